@@ -1,0 +1,4 @@
+.PHONY: tools
+
+tools:
+	@scripts/tools.sh

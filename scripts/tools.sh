@@ -1,0 +1,85 @@
+#!/usr/bin/env bash
+# Usage: scripts/tools.sh [TOOL...]
+#
+# Leaves the named tools (default: all) in .tools/bin. Each comes from PATH if
+# a suitable version is there, and otherwise, pinned, from conda-forge.
+set -euo pipefail
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+tools=$root/.tools
+kubernetes_version=1.34.3
+etcd_version=3.4.16
+
+fail() {
+  echo "$*" >&2
+  exit 1
+}
+
+# suitable TOOL FILE succeeds if FILE is a version of TOOL that the tests expect.
+suitable() {
+  local arguments pattern
+  case $1 in
+    # 3.4 on purpose: it has the watch defects that the server must survive.
+    etcd) arguments=(--version) pattern='etcd Version: 3\.4\.' ;;
+    etcdctl) arguments=(version) pattern='etcdctl version: 3\.([4-9]|[1-9][0-9])\.' ;;
+    # kubectl supports servers one minor version away.
+    kubectl) arguments=(version --client) pattern='Client Version: v1\.3[345]\.' ;;
+    *) arguments=(--version) pattern='Kubernetes v1\.34\.' ;;
+  esac
+  [[ -x $2 && $("$2" "${arguments[@]}" 2>/dev/null) =~ $pattern ]]
+}
+
+conda_package() {
+  case $1 in
+    etcd | etcdctl) echo "etcd=$etcd_version" ;;
+    kubectl) echo "kubernetes-client=$kubernetes_version" ;;
+    *) echo "kubernetes-server=$kubernetes_version" ;;
+  esac
+}
+
+conda_client() {
+  type -P micromamba || type -P mamba || type -P conda
+}
+
+provide_packaged() {
+  local tool=$1 found package prefix client
+  suitable "$tool" "$tools/bin/$tool" && return
+  rm -f "$tools/bin/$tool"
+
+  if found=$(type -P "$tool") && suitable "$tool" "$found"; then
+    ln -s "$found" "$tools/bin/$tool"
+    return
+  fi
+
+  package=$(conda_package "$tool")
+  prefix=conda/${package/=/-}
+  if ! suitable "$tool" "$tools/$prefix/bin/$tool"; then
+    client=$(conda_client) ||
+      fail "Install $tool ${package#*=}, or micromamba so that it can be fetched from conda-forge."
+    echo "Fetching $package from conda-forge" >&2
+    rm -rf "${tools:?}/$prefix"
+    "$client" create --yes --quiet --prefix "$tools/$prefix" \
+      --override-channels --channel conda-forge "$package" >"$tools/conda.log" 2>&1 ||
+      fail "Install $tool ${package#*=}: fetching it from conda-forge failed (see .tools/conda.log)."
+  fi
+  ln -s "../$prefix/bin/$tool" "$tools/bin/$tool"
+}
+
+provide_current_etcd() {
+  local source=$root/scripts/etcd-current binary=$tools/bin/etcd-current version
+  version=$(sed -n 's|.*go.etcd.io/etcd/server/v3 v\([0-9.]*\).*|\1|p' "$source/go.mod")
+  [[ -x $binary && $("$binary" --version) == *"etcd Version: $version"* ]] && return
+  type -P go >/dev/null || fail "Install Go, which builds etcd $version and runs the end-to-end tests."
+  echo "Building etcd $version" >&2
+  go -C "$source" build -o "$binary" .
+}
+
+[[ $# -gt 0 ]] || set -- etcd etcdctl kube-apiserver kube-controller-manager kubectl etcd-current
+mkdir -p "$tools/bin"
+for tool in "$@"; do
+  case $tool in
+    etcd-current) provide_current_etcd ;;
+    etcd | etcdctl | kube-apiserver | kube-controller-manager | kubectl) provide_packaged "$tool" ;;
+    *) fail "Unknown tool: $tool" ;;
+  esac
+done
