@@ -1,0 +1,4 @@
+//! A Kubernetes aggregated API server for the Open Application Model.
+#![allow(dead_code)]
+
+mod machinery;

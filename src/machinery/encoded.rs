@@ -1,0 +1,261 @@
+//! A stored object: its JSON, ready to send, beside the few fields that reads look at.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+/// A storage revision. In decimal it is a resourceVersion.
+pub type Revision = u64;
+
+/// `namespace/name`, or the name alone for a cluster-scoped object. Lists are in this key's order.
+pub type Key = Arc<str>;
+
+pub fn key(namespace: &str, name: &str) -> Key {
+    if namespace.is_empty() { name.into() } else { format!("{namespace}/{name}").into() }
+}
+
+/// Labels in key order.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Labels(Box<[(Box<str>, Box<str>)]>);
+
+impl Labels {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        let index = self.0.binary_search_by(|(held, _)| (**held).cmp(key)).ok()?;
+        self.0.get(index).map(|(_, value)| &**value)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (&**key, &**value))
+    }
+}
+
+impl<K: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(K, V)> for Labels {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        let sorted: BTreeMap<_, _> = pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
+        Labels(sorted.into_iter().collect())
+    }
+}
+
+/// Says where the value is broken, but never what it holds: this text goes to the log.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the stored value is not an object with apiVersion and metadata (column {column})")]
+pub struct Undecodable {
+    column: usize,
+}
+
+impl From<serde_json::Error> for Undecodable {
+    fn from(error: serde_json::Error) -> Self {
+        Undecodable { column: error.column() }
+    }
+}
+
+#[derive(Deserialize)]
+struct Outline<'a> {
+    #[serde(rename = "apiVersion")]
+    api_version: &'a str,
+    #[serde(borrow)]
+    metadata: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Header<'a> {
+    #[serde(borrow)]
+    labels: Option<BTreeMap<Cow<'a, str>, Cow<'a, str>>>,
+    creation_timestamp: Option<&'a str>,
+    resource_version: Option<serde::de::IgnoredAny>,
+}
+
+#[derive(Debug)]
+pub struct Encoded {
+    key: Key,
+    revision: Revision,
+    labels: Labels,
+    created: Option<jiff::Timestamp>,
+    json: Bytes,
+    api_version: Range<usize>,
+    metadata: Range<usize>,
+    /// The same object in another API version, which may in turn link to a third.
+    converted: OnceLock<Arc<Encoded>>,
+    table_cells: OnceLock<Box<[u8]>>,
+}
+
+impl Encoded {
+    /// Takes a value as storage holds it, without a resourceVersion, and stamps it with `revision`.
+    /// Revision 0 stands for an object that was never stored, and leaves no stamp.
+    pub fn from_stored(key: Key, revision: Revision, stored: &[u8]) -> Result<Self, Undecodable> {
+        let outline: Outline<'_> = serde_json::from_slice(stored)?;
+        let metadata_text = outline.metadata.get();
+        let header: Header<'_> = serde_json::from_str(metadata_text)?;
+        let span = |part: &str| {
+            let start = part.as_ptr().addr() - stored.as_ptr().addr();
+            start..start + part.len()
+        };
+        let (mut api_version, mut metadata) = (span(outline.api_version), span(metadata_text));
+        let Some(members) = metadata_text.strip_prefix('{') else {
+            return Err(Undecodable { column: metadata.start });
+        };
+        if header.resource_version.is_some() {
+            // Only a value put there by hand has one. Two would leave clients to pick either.
+            return Self::from_value(key, revision, serde_json::from_slice(stored)?);
+        }
+
+        let separator = if members.trim_start() == "}" { "" } else { "," };
+        let stamp = match revision {
+            0 => String::new(),
+            _ => format!("\"resourceVersion\":\"{revision}\"{separator}"),
+        };
+        let (before, after) = stored.split_at(metadata.start + 1);
+        if api_version.start > metadata.start {
+            api_version = api_version.start + stamp.len()..api_version.end + stamp.len();
+        }
+        metadata.end += stamp.len();
+        Ok(Encoded {
+            key,
+            revision,
+            labels: header.labels.into_iter().flatten().collect(),
+            created: header.creation_timestamp.and_then(|time| time.parse().ok()),
+            json: [before, stamp.as_bytes(), after].concat().into(),
+            api_version,
+            metadata,
+            converted: OnceLock::new(),
+            table_cells: OnceLock::new(),
+        })
+    }
+
+    /// Encodes `object`, replacing any resourceVersion that it has.
+    pub fn from_value(key: Key, revision: Revision, mut object: Value) -> Result<Self, Undecodable> {
+        if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+            metadata.remove("resourceVersion");
+        }
+        Self::from_stored(key, revision, &serde_json::to_vec(&object)?)
+    }
+
+    /// The same content at another revision, as a DELETED event carries it.
+    pub fn restamped(&self, revision: Revision) -> Result<Self, Undecodable> {
+        Self::from_value(self.key.clone(), revision, self.decode()?)
+    }
+
+    pub fn decode(&self) -> Result<Value, Undecodable> {
+        Ok(serde_json::from_slice(&self.json)?)
+    }
+
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+
+    /// Empty for a cluster-scoped object.
+    pub fn namespace(&self) -> &str {
+        self.key.split_once('/').map_or("", |(namespace, _)| namespace)
+    }
+
+    pub fn name(&self) -> &str {
+        self.key.split_once('/').map_or(&self.key, |(_, name)| name)
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    pub fn labels(&self) -> &Labels {
+        &self.labels
+    }
+
+    pub fn created(&self) -> Option<jiff::Timestamp> {
+        self.created
+    }
+
+    pub fn json(&self) -> &Bytes {
+        &self.json
+    }
+
+    pub fn metadata_json(&self) -> &[u8] {
+        self.json.get(self.metadata.clone()).unwrap_or(b"{}")
+    }
+
+    /// This object in `api_version`. `convert` runs once for each version, however many read it.
+    pub fn in_version(
+        self: &Arc<Self>,
+        api_version: &str,
+        convert: impl FnOnce(Value) -> Value,
+    ) -> Result<Arc<Self>, Undecodable> {
+        let mut last = self;
+        loop {
+            if last.json.get(last.api_version.clone()) == Some(api_version.as_bytes()) {
+                return Ok(last.clone());
+            }
+            match last.converted.get() {
+                Some(next) => last = next,
+                None => break,
+            }
+        }
+        let converted = Arc::new(Self::from_value(self.key.clone(), self.revision, convert(self.decode()?))?);
+        // Losing a race here only means that the next reader converts again.
+        let _ = last.converted.set(converted.clone());
+        Ok(converted)
+    }
+
+    /// The encoded cells of this object's table row. `render` runs once.
+    pub fn table_cells(&self, render: impl FnOnce() -> Vec<u8>) -> &[u8] {
+        self.table_cells.get_or_init(|| render().into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn stored(text: &str) -> Result<Encoded, Undecodable> {
+        Encoded::from_stored(key("ns", "a"), 7, text.as_bytes())
+    }
+
+    #[test]
+    fn the_revision_is_stamped_into_any_layout() {
+        for text in [
+            r#"{"apiVersion":"g/v1","metadata":{"name":"a"}}"#,
+            r#"{ "metadata" : { } , "apiVersion":"g/v1"}"#,
+            r#"{"apiVersion":"g/v1","metadata":{"resourceVersion":"1"}}"#,
+        ] {
+            let object = Arc::new(stored(text).unwrap());
+            let metadata: Value = serde_json::from_slice(object.metadata_json()).unwrap();
+            assert_eq!(metadata["resourceVersion"], "7");
+            assert_eq!(object.decode().unwrap()["metadata"], metadata);
+            assert!(Arc::ptr_eq(&object, &object.in_version("g/v1", |_| panic!("converted")).unwrap()));
+            assert_eq!(object.restamped(9).unwrap().decode().unwrap()["metadata"]["resourceVersion"], "9");
+        }
+    }
+
+    #[test]
+    fn broken_values_are_reported_without_their_content() {
+        for text in
+            ["secret", r#"{"apiVersion":"v","metadata":"secret"}"#, r#"{"apiVersion":"v","metadata":[null,null,null]}"#]
+        {
+            assert!(!stored(text).unwrap_err().to_string().contains("secret"));
+        }
+    }
+
+    #[test]
+    fn a_version_is_converted_once() {
+        let object = Arc::new(stored(r#"{"apiVersion":"g/v1","metadata":{}}"#).unwrap());
+        let first = object.in_version("g/v2", |_| json!({"apiVersion": "g/v2", "metadata": {}})).unwrap();
+        let second = object.in_version("g/v2", |_| panic!("converted twice")).unwrap();
+        assert!(Arc::ptr_eq(&first, &second));
+        assert_eq!(second.decode().unwrap()["metadata"]["resourceVersion"], "7");
+    }
+
+    /// No-op detection and conversion compare encodings. A dependency that turned on serde_json's
+    /// `preserve_order` would break that.
+    #[test]
+    fn encoding_is_canonical() {
+        let value: Value = serde_json::from_str(r#"{"b":1,"a":2}"#).unwrap();
+        assert_eq!(value.to_string(), r#"{"a":2,"b":1}"#);
+    }
+}

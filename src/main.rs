@@ -1,0 +1,3 @@
+//! The `oam-apiserver` program.
+
+fn main() {}

@@ -1,0 +1,96 @@
+//! How a kind is declared: a table entry, plus a strategy for what a schema cannot say.
+
+use serde_json::Value;
+
+use crate::machinery::field::{Faults, Node};
+use crate::machinery::names::NameRule;
+use crate::machinery::schema::Schema;
+use crate::machinery::status::Qualified;
+
+/// One set of objects, in all the API versions that show it.
+pub struct Resource {
+    /// Empty for the core group.
+    pub group: &'static str,
+    pub plural: &'static str,
+    pub kind: &'static str,
+    pub short_names: &'static [&'static str],
+    pub categories: &'static [&'static str],
+    pub namespaced: bool,
+    pub name_rule: NameRule,
+    /// The version in which objects are stored. It can hold all that the others can.
+    pub storage_version: &'static str,
+    pub versions: Vec<Version>,
+    /// Needed when there are several versions.
+    pub conversion: Option<Conversion>,
+}
+
+/// Moves objects between the versions of one resource, losing nothing in either direction.
+pub struct Conversion {
+    /// Returns the object in the named version (`v1alpha1`), with its `apiVersion` set. It must
+    /// take any JSON without failing.
+    pub convert: fn(object: Value, version: &str) -> Value,
+    /// The annotation in which an older version carries what it cannot show. It never reaches
+    /// storage, so it does not count towards the size limit on annotations.
+    pub annotation: &'static str,
+}
+
+pub struct Version {
+    pub name: &'static str,
+    /// The whole object: `apiVersion`, `kind` and `metadata` included. A `status` property turns
+    /// on the `/status` subresource.
+    pub schema: Schema,
+    /// Shown by `kubectl get` between the name and the age.
+    pub columns: &'static [Column],
+    pub strategy: Strategy,
+}
+
+/// What is particular to one version of one kind.
+#[derive(Clone, Copy)]
+pub struct Strategy {
+    /// Sets what the schema's defaults cannot. Runs after them, on objects of any shape.
+    pub prepare: fn(object: &mut Value),
+    /// Checks everything outside `metadata` and `status`. Runs after the schema's checks even if
+    /// those failed, so that one reply lists every fault; it leaves wrong types to them.
+    pub validate: fn(object: Node<'_>, faults: &mut Faults),
+}
+
+impl Strategy {
+    pub const SCHEMA_ONLY: Strategy = Strategy { prepare: |_| {}, validate: |_, _| {} };
+}
+
+pub struct Column {
+    /// As in `Workload-Kind`; kubectl prints it in capitals.
+    pub name: &'static str,
+    /// `string`, `integer` or `boolean`.
+    pub cell_type: &'static str,
+    pub description: &'static str,
+    /// Shown only by `-o wide`.
+    pub wide: bool,
+    /// Returns null for an empty cell.
+    pub cell: fn(object: &Value) -> Value,
+}
+
+impl Resource {
+    pub fn qualified_plural(&self) -> Qualified<'static> {
+        Qualified { name: self.plural, group: self.group }
+    }
+
+    pub fn qualified_kind(&self) -> Qualified<'static> {
+        Qualified { name: self.kind, group: self.group }
+    }
+
+    pub fn singular(&self) -> String {
+        self.kind.to_ascii_lowercase()
+    }
+
+    /// `group/version`, or the version alone in the core group.
+    pub fn api_version(&self, version: &str) -> String {
+        if self.group.is_empty() { version.to_owned() } else { format!("{}/{version}", self.group) }
+    }
+}
+
+impl Version {
+    pub fn has_status(&self) -> bool {
+        self.schema.property("status").is_some()
+    }
+}
