@@ -1,0 +1,180 @@
+//! Structural schemas.
+//!
+//! A kind is declared once, as Rust types with doc comments that derive `JsonSchema`, helped by
+//! [`declare`]. It is compiled into a [`Schema`], from which pruning, defaults, structural
+//! validation and OpenAPI all derive.
+
+mod compile;
+pub mod declare;
+mod metadata;
+mod normalize;
+mod openapi;
+#[cfg(test)]
+mod tests;
+mod validate;
+
+use std::collections::BTreeMap;
+
+use regex::Regex;
+use serde_json::{Number, Value};
+
+/// What may stand at one position in an object.
+#[derive(Clone, Debug)]
+pub struct Schema {
+    pub description: String,
+    pub default: Option<Value>,
+    pub shape: Shape,
+}
+
+#[derive(Clone, Debug)]
+pub enum Shape {
+    /// Free-form JSON.
+    Any,
+    Boolean,
+    Number(NumberShape),
+    String(StringShape),
+    IntOrString,
+    List(ListShape),
+    /// Any keys, each with a value of this schema.
+    Map(Box<Schema>),
+    Object(ObjectShape),
+    /// Dialects of one field. No two take the same JSON type, so the value's type picks one.
+    Union(Vec<Schema>),
+}
+
+#[derive(Clone, Debug)]
+pub struct NumberShape {
+    pub format: NumberFormat,
+    pub minimum: Option<Number>,
+    pub maximum: Option<Number>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NumberFormat {
+    Int32,
+    Int64,
+    Double,
+}
+
+#[derive(Clone, Debug)]
+pub struct StringShape {
+    pub choices: Option<Choices>,
+    pub pattern: Option<Regex>,
+    pub min_length: usize,
+    pub max_length: Option<usize>,
+    pub date_time: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Choices {
+    Exact(Vec<String>),
+    /// Aliases are accepted but not advertised.
+    AnyCase {
+        names: Vec<String>,
+        aliases: Vec<String>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct ListShape {
+    pub items: Box<Schema>,
+    pub list_type: ListType,
+    /// Whether a set or map list may repeat an entry, as those in `metadata` may.
+    pub tolerates_duplicates: bool,
+    pub min_items: usize,
+}
+
+/// How a list is merged and owned.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ListType {
+    Atomic,
+    Set,
+    /// Entries are identified by these fields.
+    Map(Vec<String>),
+}
+
+#[derive(Clone, Debug)]
+pub struct ObjectShape {
+    pub properties: BTreeMap<String, Schema>,
+    pub required: Vec<String>,
+    pub contents: Contents,
+    /// Whether the object is merged and owned as a whole.
+    pub atomic: bool,
+}
+
+/// What an object may hold beside its declared properties.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Contents {
+    /// Nothing: other fields are pruned.
+    Declared,
+    /// Anything. Declared properties are checked, but nothing inside is pruned or defaulted.
+    FreeForm,
+    /// As `FreeForm`, and it is a Kubernetes object with an `apiVersion` and a `kind`.
+    EmbeddedResource,
+}
+
+/// A declaration that has no structural schema. It is a bug in the declaration.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot compile the schema of {path}: {problem}")]
+pub struct SchemaError {
+    path: String,
+    problem: String,
+}
+
+impl Schema {
+    pub fn property(&self, name: &str) -> Option<&Schema> {
+        match &self.shape {
+            Shape::Object(object) => object.properties.get(name),
+            Shape::Union(alternatives) => alternatives.iter().find_map(|alternative| alternative.property(name)),
+            _ => None,
+        }
+    }
+
+    pub fn required(&self) -> &[String] {
+        match &self.shape {
+            Shape::Object(object) => &object.required,
+            _ => &[],
+        }
+    }
+
+    /// The shape that governs `value`, which is never a union, or `None` if its type is wrong.
+    pub fn shape_for(&self, value: &Value) -> Option<&Shape> {
+        let fits = match &self.shape {
+            Shape::Union(alternatives) => return alternatives.iter().find_map(|choice| choice.shape_for(value)),
+            Shape::Any => true,
+            Shape::Boolean => value.is_boolean(),
+            Shape::Number(NumberShape { format: NumberFormat::Double, .. }) => value.is_number(),
+            Shape::Number(_) => is_whole_number(value),
+            Shape::String(_) => value.is_string(),
+            Shape::IntOrString => value.is_string() || is_whole_number(value),
+            Shape::List(_) => value.is_array(),
+            Shape::Map(_) | Shape::Object(_) => value.is_object(),
+        };
+        fits.then_some(&self.shape)
+    }
+}
+
+impl Shape {
+    /// The JSON Schema types that the shape takes; none for free-form JSON.
+    fn type_names(&self) -> Vec<&'static str> {
+        match self {
+            Shape::Any => vec![],
+            Shape::Boolean => vec!["boolean"],
+            Shape::Number(NumberShape { format: NumberFormat::Double, .. }) => vec!["number"],
+            Shape::Number(_) => vec!["integer"],
+            Shape::String(_) => vec!["string"],
+            Shape::IntOrString => vec!["integer", "string"],
+            Shape::List(_) => vec!["array"],
+            Shape::Map(_) | Shape::Object(_) => vec!["object"],
+            Shape::Union(alternatives) => alternatives.iter().flat_map(|choice| choice.shape.type_names()).collect(),
+        }
+    }
+}
+
+/// Whether `value` is an integer to Kubernetes, for which `2.0` is one.
+pub fn is_whole_number(value: &Value) -> bool {
+    const LARGEST_EXACT_FLOAT: f64 = ((1_u64 << 53) - 1) as f64;
+    value.is_i64()
+        || value.is_u64()
+        || value.as_f64().is_some_and(|number| number.fract() == 0.0 && number.abs() <= LARGEST_EXACT_FLOAT)
+}
