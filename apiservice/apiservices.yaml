@@ -1,0 +1,35 @@
+# These send each version of core.oam.dev to the Service oam-system/oam-apiserver.
+# caBundle is left out because it differs in every cluster: see certs/README.md.
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata:
+  name: v1alpha1.core.oam.dev
+  labels:
+    app.kubernetes.io/name: oam-apiserver
+spec:
+  group: core.oam.dev
+  version: v1alpha1
+  # The priority that Kubernetes gives to groups made of CRDs.
+  groupPriorityMinimum: 1000
+  versionPriority: 10
+  service:
+    namespace: oam-system
+    name: oam-apiserver
+    port: 443
+---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata:
+  name: v1alpha2.core.oam.dev
+  labels:
+    app.kubernetes.io/name: oam-apiserver
+spec:
+  group: core.oam.dev
+  version: v1alpha2
+  groupPriorityMinimum: 1000
+  # The highest, which makes this the version that kubectl prefers.
+  versionPriority: 20
+  service:
+    namespace: oam-system
+    name: oam-apiserver
+    port: 443
