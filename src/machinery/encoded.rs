@@ -10,6 +10,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::decode::stored_json;
+
 /// A storage revision. In decimal it is a resourceVersion.
 pub type Revision = u64;
 
@@ -103,7 +105,7 @@ impl Encoded {
         };
         if header.resource_version.is_some() {
             // Only a value put there by hand has one. Two would leave clients to pick either.
-            return Self::from_value(key, revision, serde_json::from_slice(stored)?);
+            return Self::from_value(key, revision, stored_json(stored)?);
         }
 
         let separator = if members.trim_start() == "}" { "" } else { "," };
@@ -143,7 +145,7 @@ impl Encoded {
     }
 
     pub fn decode(&self) -> Result<Value, Undecodable> {
-        Ok(serde_json::from_slice(&self.json)?)
+        Ok(stored_json(&self.json)?)
     }
 
     pub fn key(&self) -> &Key {

@@ -1,7 +1,11 @@
 //! The rules of Kubernetes objects that hold for every kind. Nothing here does I/O.
 
+pub mod decode;
 pub mod encoded;
 pub mod field;
+pub mod metadata;
 pub mod names;
+pub mod patch;
 pub mod selector;
 pub mod status;
+pub mod user;

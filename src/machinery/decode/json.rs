@@ -1,0 +1,136 @@
+//! JSON bodies.
+
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+
+use super::{Decoded, MAX_DEPTH, SyntaxError, canonical_number, note_duplicate};
+use crate::machinery::field::Path;
+
+pub fn json(text: &[u8]) -> Result<Decoded, SyntaxError> {
+    parse(text, MAX_DEPTH).map_err(|error| SyntaxError(error.to_string()))
+}
+
+/// Reads what we encoded ourselves. `Value`'s own parser will not do: it gives a special meaning
+/// to one key, which a user could have written.
+pub fn stored_json(text: &[u8]) -> Result<Value, serde_json::Error> {
+    parse(text, usize::MAX).map(|decoded| decoded.value)
+}
+
+fn parse(text: &[u8], levels_left: usize) -> Result<Decoded, serde_json::Error> {
+    let mut duplicates = Vec::new();
+    let mut parser = serde_json::Deserializer::from_slice(text);
+    let value = Builder { path: Path::Root, levels_left, duplicates: &mut duplicates }.deserialize(&mut parser)?;
+    parser.end()?;
+    Ok(Decoded { value, duplicates })
+}
+
+struct Builder<'a> {
+    path: Path<'a>,
+    levels_left: usize,
+    duplicates: &'a mut Vec<String>,
+}
+
+impl Builder<'_> {
+    fn levels_below<E: Error>(&self) -> Result<usize, E> {
+        self.levels_left.checked_sub(1).ok_or_else(|| E::custom(format!("nested more than {MAX_DEPTH} levels deep")))
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Builder<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<Value, D::Error> {
+        parser.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Builder<'_> {
+    type Value = Value;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a JSON value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_f64<E: Error>(self, value: f64) -> Result<Value, E> {
+        canonical_number(value).ok_or_else(|| E::custom("number out of range"))
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Value, A::Error> {
+        let levels_left = self.levels_below()?;
+        let mut items = Vec::new();
+        loop {
+            let path = self.path.index(items.len());
+            match sequence.next_element_seed(Builder { path, levels_left, duplicates: self.duplicates })? {
+                Some(item) => items.push(item),
+                None => return Ok(Value::Array(items)),
+            }
+        }
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
+        let levels_left = self.levels_below()?;
+        let mut fields = Map::new();
+        while let Some(key) = map.next_key::<String>()? {
+            let path = self.path.field(&key);
+            if fields.contains_key(&key) {
+                note_duplicate(self.duplicates, path);
+            }
+            let value = map.next_value_seed(Builder { path, levels_left, duplicates: self.duplicates })?;
+            fields.insert(key, value);
+        }
+        Ok(Value::Object(fields))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn duplicates_are_reported_and_the_last_wins() {
+        let decoded = json(br#"{"a":[{"b":1,"b":2,"b":3}]}"#).unwrap();
+        assert_eq!(decoded.value.to_string(), r#"{"a":[{"b":3}]}"#);
+        assert_eq!(decoded.duplicates, ["a[0].b"]);
+    }
+
+    #[test]
+    fn numbers_stay_exact_and_have_one_spelling() {
+        let decoded = json(b"[9223372036854775807,-9223372036854775808,1.0,1e3,0.1,1e300]").unwrap();
+        assert_eq!(decoded.value.to_string(), "[9223372036854775807,-9223372036854775808,1,1000,0.1,1e+300]");
+    }
+
+    #[test]
+    fn nesting_is_bounded() {
+        let nested = |depth: usize| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+        assert!(json(nested(100).as_bytes()).is_ok());
+        assert!(json(nested(101).as_bytes()).unwrap_err().to_string().contains("100 levels"));
+    }
+
+    #[test]
+    fn no_key_is_special() {
+        let text = r#"{"$serde_json::private::RawValue":"{"}"#;
+        assert_eq!(stored_json(text.as_bytes()).unwrap().to_string(), text);
+    }
+}

@@ -1,0 +1,72 @@
+//! Request bodies to JSON values, reporting the duplicate keys that a plain parser would hide.
+
+mod json;
+mod yaml;
+
+use serde_json::{Number, Value};
+
+pub use json::{json, stored_json};
+pub use yaml::yaml;
+
+use super::field::Path;
+
+/// How deeply an object may nest. Every walk over a value recurses, so this bounds the stack.
+pub const MAX_DEPTH: usize = 100;
+const MAX_DUPLICATES: usize = 100;
+
+#[derive(Clone, Debug, Default)]
+pub struct Decoded {
+    pub value: Value,
+    /// The paths of keys that were given twice. The last value is the one kept.
+    pub duplicates: Vec<String>,
+}
+
+impl From<Value> for Decoded {
+    fn from(value: Value) -> Self {
+        Decoded { value, duplicates: Vec::new() }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SyntaxError(String);
+
+fn note_duplicate(duplicates: &mut Vec<String>, path: Path<'_>) {
+    if duplicates.len() < MAX_DUPLICATES {
+        let path = path.to_string();
+        if !duplicates.contains(&path) {
+            duplicates.push(path);
+        }
+    }
+}
+
+/// `1.0` and `1` are one number to Kubernetes, so they must have one encoding.
+fn canonical_number(float: f64) -> Option<Value> {
+    if float.fract() == 0.0 && float.abs() < i64::MAX as f64 {
+        return Some(Value::from(float as i64));
+    }
+    Number::from_f64(float).map(Value::Number)
+}
+
+/// A value's nesting, and roughly the length of its encoding.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extent {
+    pub depth: usize,
+    pub bytes: usize,
+}
+
+impl Extent {
+    pub fn of(value: &Value) -> Extent {
+        let add = |total: Extent, key: &str, child: &Value| {
+            let child = Extent::of(child);
+            Extent { depth: total.depth.max(child.depth + 1), bytes: total.bytes + key.len() + child.bytes + 1 }
+        };
+        let empty = Extent { depth: 1, bytes: 2 };
+        match value {
+            Value::Array(items) => items.iter().fold(empty, |total, item| add(total, "", item)),
+            Value::Object(fields) => fields.iter().fold(empty, |total, (key, field)| add(total, key, field)),
+            Value::String(text) => Extent { depth: 0, bytes: text.len() + 2 },
+            _ => Extent { depth: 0, bytes: 1 },
+        }
+    }
+}
