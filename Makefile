@@ -1,4 +1,50 @@
-.PHONY: tools
+TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
+GO_MODULES := e2e scripts/etcd-current
 
-tools:
+# Set OAM_APISERVER to run or test a binary built elsewhere.
+ifndef OAM_APISERVER
+OAM_APISERVER := $(TARGET_DIR)/debug/oam-apiserver
+BUILD := build
+endif
+export OAM_APISERVER
+
+.PHONY: help build run cluster test test-rust test-e2e lint corpus package-check tools
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build the server
+	cargo build --locked
+
+run: $(BUILD) ## Serve examples/ without a cluster
+	@exec scripts/run.sh "$(OAM_APISERVER)"
+
+cluster: $(BUILD) ## Run the server behind a real control plane on loopback
+	@scripts/tools.sh etcd kube-apiserver kube-controller-manager kubectl
+	@go -C e2e build -o ../.tools/bin/cluster ./cmd/cluster
+	@exec .tools/bin/cluster
+
+test: test-rust test-e2e ## Run all tests
+
+test-rust: tools ## Run the Rust tests
+	cargo test --locked
+
+test-e2e: tools $(BUILD) ## Run the Go tests against a real control plane
+	go -C e2e test -count=1 -timeout=15m ./...
+
+lint: ## Check formatting and run the linters
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	@unformatted=$$(gofmt -l $(GO_MODULES)) && test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
+	for module in $(GO_MODULES); do go -C $$module vet ./... || exit 1; done
+
+corpus: $(BUILD) ## Report which manifests under CORPUS=dir are accepted; CRDS=dir compares fields with CRDs
+	@test -n "$(CORPUS)" || { echo "Usage: make corpus CORPUS=dir [CRDS=dir]"; exit 2; }
+	@go -C e2e build -o ../.tools/bin/corpus ./cmd/corpus
+	@.tools/bin/corpus -expected=e2e/corpus/expected.yaml -crds="$(CRDS)" "$(CORPUS)"
+
+package-check: ## Check that cargo install and cargo package give a working server
+	scripts/package-check.sh
+
+tools: ## Put etcd, the Kubernetes control plane and kubectl in .tools/bin
 	@scripts/tools.sh

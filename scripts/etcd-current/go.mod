@@ -1,6 +1,6 @@
 module oam-apiserver/scripts/etcd-current
 
-go 1.26.8
+go 1.26.0
 
 require go.etcd.io/etcd/server/v3 v3.7.4
 

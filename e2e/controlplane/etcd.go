@@ -1,0 +1,158 @@
+package controlplane
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/client-go/rest"
+)
+
+// EtcdRelease is the name of an etcd binary in .tools/bin.
+type EtcdRelease string
+
+const (
+	// OldEtcd is 3.4, whose watch progress reports cannot be trusted.
+	OldEtcd EtcdRelease = "etcd"
+	// CurrentEtcd is the release that scripts/etcd-current pins.
+	CurrentEtcd EtcdRelease = "etcd-current"
+)
+
+// EtcdOptions describes an etcd cluster.
+type EtcdOptions struct {
+	Release EtcdRelease
+	// Members defaults to one.
+	Members   int
+	MutualTLS bool
+}
+
+// Etcd is a running etcd cluster. Members and Endpoints are in the same order.
+type Etcd struct {
+	Members   []*Process
+	Endpoints []string
+
+	dir       string
+	mutualTLS bool
+}
+
+// StartEtcd starts a cluster that keeps its files in dir.
+func StartEtcd(ctx context.Context, dir string, options EtcdOptions) (*Etcd, error) {
+	etcd := &Etcd{dir: dir, mutualTLS: options.MutualTLS}
+	if err := etcd.configure(options); err != nil {
+		return nil, err
+	}
+	if err := etcd.Start(ctx); err != nil {
+		etcd.Kill()
+		return nil, err
+	}
+	return etcd, nil
+}
+
+func (e *Etcd) configure(options EtcdOptions) error {
+	path, err := toolPath(string(options.Release))
+	if err != nil {
+		return err
+	}
+	scheme := "http://"
+	var clientTLS rest.TLSClientConfig
+	if e.mutualTLS {
+		scheme = "https://"
+		if clientTLS, err = e.writeCertificates(); err != nil {
+			return err
+		}
+	}
+
+	var peers []string
+	for index := range max(1, options.Members) {
+		clientPort, err := freePort()
+		if err != nil {
+			return err
+		}
+		peerPort, err := freePort()
+		if err != nil {
+			return err
+		}
+		name := fmt.Sprintf("%s-%d", options.Release, index)
+		endpoint, peerURL := scheme+loopback(clientPort), "http://"+loopback(peerPort)
+		peers = append(peers, name+"="+peerURL)
+		e.Endpoints = append(e.Endpoints, endpoint)
+		e.Members = append(e.Members, &Process{
+			Name: name, dir: e.dir, path: path,
+			args: []string{
+				"--name=" + name, "--data-dir=" + name,
+				"--listen-client-urls=" + endpoint, "--advertise-client-urls=" + endpoint,
+				"--listen-peer-urls=" + peerURL, "--initial-advertise-peer-urls=" + peerURL,
+			},
+			ready: probe(&rest.Config{Host: endpoint, TLSClientConfig: clientTLS}, "/health"),
+		})
+	}
+	for _, member := range e.Members {
+		member.args = append(member.args, "--initial-cluster="+strings.Join(peers, ","))
+		if e.mutualTLS {
+			member.args = append(member.args,
+				"--client-cert-auth", "--trusted-ca-file=ca.crt", "--cert-file=member.crt", "--key-file=member.key")
+		}
+	}
+	return nil
+}
+
+func (e *Etcd) writeCertificates() (rest.TLSClientConfig, error) {
+	authority := NewAuthority("etcd-ca")
+	member, client := authority.issueLoopback("etcd"), authority.IssueClient("etcd-client")
+	config := rest.TLSClientConfig{CAData: authority.Cert, CertData: client.Cert, KeyData: client.Key}
+	return config, writeFiles(e.dir, map[string][]byte{
+		"ca.crt":     authority.Cert,
+		"member.crt": member.Cert, "member.key": member.Key,
+		"client.crt": client.Cert, "client.key": client.Key,
+	})
+}
+
+// Start starts every member, on the data that it had before.
+func (e *Etcd) Start(ctx context.Context) error {
+	// No member is healthy without a quorum, so launch all before waiting for any.
+	for _, member := range e.Members {
+		if err := member.launch(); err != nil {
+			return err
+		}
+	}
+	for _, member := range e.Members {
+		if err := member.WaitUntilReady(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Kill kills every member.
+func (e *Etcd) Kill() {
+	for _, member := range e.Members {
+		member.Kill()
+	}
+}
+
+// Flags returns the flags that point kube-apiserver or oam-apiserver at this cluster.
+func (e *Etcd) Flags() []string {
+	return e.clientFlags("--etcd-servers=", "--etcd-cafile=", "--etcd-certfile=", "--etcd-keyfile=")
+}
+
+// Etcdctl runs etcdctl against this cluster.
+func (e *Etcd) Etcdctl(ctx context.Context, args ...string) (Output, error) {
+	path, err := toolPath("etcdctl")
+	if err != nil {
+		return Output{}, err
+	}
+	flags := e.clientFlags("--endpoints=", "--cacert=", "--cert=", "--key=")
+	return runCommand(ctx, isolatedEnvironment(e.dir), "", path, append(flags, args...)...)
+}
+
+func (e *Etcd) clientFlags(endpoints, ca, cert, key string) []string {
+	flags := []string{endpoints + strings.Join(e.Endpoints, ",")}
+	if e.mutualTLS {
+		flags = append(flags,
+			ca+filepath.Join(e.dir, "ca.crt"),
+			cert+filepath.Join(e.dir, "client.crt"),
+			key+filepath.Join(e.dir, "client.key"))
+	}
+	return flags
+}

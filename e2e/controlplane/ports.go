@@ -1,0 +1,35 @@
+package controlplane
+
+import (
+	"errors"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"sync"
+)
+
+// Ports come from below the kernel's ephemeral range. Otherwise an outgoing
+// connection could take one while its process is being restarted.
+const (
+	firstPort = 15000
+	portCount = 15000
+)
+
+var portsHandedOut sync.Map
+
+func freePort() (int, error) {
+	for range 100 {
+		port := firstPort + rand.IntN(portCount)
+		if _, taken := portsHandedOut.LoadOrStore(port, true); taken {
+			continue
+		}
+		if listener, err := net.Listen("tcp", loopback(port)); err == nil {
+			return port, listener.Close()
+		}
+	}
+	return 0, errors.New("found no free port on loopback")
+}
+
+func loopback(port int) string {
+	return net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
+}

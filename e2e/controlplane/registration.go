@@ -1,0 +1,128 @@
+package controlplane
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	discoveryv2 "k8s.io/api/apidiscovery/v2"
+	"k8s.io/client-go/discovery"
+)
+
+// Group is the API group that the server owns.
+const Group = "core.oam.dev"
+
+// Versions are those that apiservice/ registers.
+var Versions = []string{"v1alpha1", "v1alpha2"}
+
+// The Service and the ServiceAccount in apiservice/ share this name.
+const (
+	serviceNamespace = "oam-system"
+	serviceName      = "oam-apiserver"
+)
+
+func (c *Cluster) certificatePath(name string) string {
+	return filepath.Join(c.dir, "certs", name)
+}
+
+func (c *Cluster) serverKubeconfig() string {
+	return filepath.Join(c.dir, "service-account.kubeconfig")
+}
+
+// install follows certs/README.md, and gets the credentials that a pod would have.
+func (c *Cluster) install(ctx context.Context) error {
+	manifests, err := RepositoryPath("apiservice")
+	if err != nil {
+		return err
+	}
+	if _, err := c.Kubectl.Run(ctx, "", "apply", "--warnings-as-errors", "--filename", manifests); err != nil {
+		return err
+	}
+	if err := c.runScript(ctx, "certs/generate.sh", c.certificatePath("")); err != nil {
+		return err
+	}
+	if err := c.runScript(ctx, "certs/set-ca-bundle.sh", c.certificatePath("ca.crt")); err != nil {
+		return err
+	}
+	token, err := c.Kubectl.Run(ctx, "", "create", "token", serviceName, "--namespace", serviceNamespace, "--duration=8760h")
+	if err != nil {
+		return err
+	}
+	return writeKubeconfig(c.serverKubeconfig(), WithToken(c.Admin, strings.TrimSpace(token.Stdout)))
+}
+
+func (c *Cluster) runScript(ctx context.Context, script string, args ...string) error {
+	path, err := RepositoryPath(script)
+	if err == nil {
+		_, err = c.Kubectl.runProgram(ctx, "", path, args...)
+	}
+	return err
+}
+
+// route leads the APIServices to the server. No pod runs, so the Service is
+// an alias of localhost.
+func (c *Cluster) route(ctx context.Context) error {
+	manifest, err := RepositoryPath("apiservice/apiservices.yaml")
+	if err != nil {
+		return err
+	}
+	patch := fmt.Sprintf(`{"spec":{"service":{"port":%d}}}`, c.Server.port)
+	if _, err := c.Kubectl.Run(ctx, "", "patch", "--filename", manifest, "--type=merge", "--patch", patch); err != nil {
+		return err
+	}
+	// After the port is right, so that the aggregator never dials any other.
+	_, err = c.Kubectl.Run(ctx, "", "create", "service", "externalname", serviceName,
+		"--namespace", serviceNamespace, "--external-name=localhost")
+	return err
+}
+
+// WaitForAggregation waits until requests, discovery and OpenAPI v3 all work
+// through the aggregator. Each follows the APIService's status in its own time.
+func (c *Cluster) WaitForAggregation(ctx context.Context) error {
+	return WaitFor(ctx, "the aggregator", func(ctx context.Context) error {
+		for _, version := range Versions {
+			if err := c.checkAggregated(ctx, version); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (c *Cluster) checkAggregated(ctx context.Context, version string) error {
+	path := "apis/" + Group + "/" + version
+	if _, err := fetch(ctx, c.Admin, "/"+path, discovery.AcceptV1); err != nil {
+		return err
+	}
+	if err := c.checkDiscovered(ctx, version); err != nil {
+		return err
+	}
+	index, err := fetch(ctx, c.Admin, "/openapi/v3", discovery.AcceptV1)
+	if err == nil && !bytes.Contains(index, []byte(path)) {
+		err = fmt.Errorf("the OpenAPI v3 index lacks %s", path)
+	}
+	return err
+}
+
+func (c *Cluster) checkDiscovered(ctx context.Context, version string) error {
+	body, err := fetch(ctx, c.Admin, "/apis", discovery.AcceptV2)
+	if err != nil {
+		return err
+	}
+	var groups discoveryv2.APIGroupDiscoveryList
+	if err := json.Unmarshal(body, &groups); err != nil {
+		return err
+	}
+	for _, group := range groups.Items {
+		for _, found := range group.Versions {
+			current := found.Freshness == discoveryv2.DiscoveryFreshnessCurrent && len(found.Resources) > 0
+			if group.Name == Group && found.Version == version && current {
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf("discovery has no current resources for %s/%s", Group, version)
+}

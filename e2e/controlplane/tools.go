@@ -1,0 +1,53 @@
+// Package controlplane runs etcd, the Kubernetes control plane and
+// oam-apiserver as child processes on loopback.
+//
+// Everything lives in a folder that the caller provides. Nothing reads or
+// writes the user's own kubeconfig, and no child outlives its parent on Linux.
+package controlplane
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// RepositoryPath returns the absolute path of a file in the checkout that
+// contains the working directory.
+func RepositoryPath(relative string) (string, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	for {
+		if _, err := os.Stat(filepath.Join(dir, "apiservice")); err == nil {
+			return filepath.Join(dir, relative), nil
+		}
+		if dir == filepath.Dir(dir) {
+			return "", errors.New("the working directory is not inside the oam-apiserver checkout")
+		}
+		dir = filepath.Dir(dir)
+	}
+}
+
+func toolPath(name string) (string, error) {
+	return builtFile(filepath.Join(".tools", "bin", name), "make tools")
+}
+
+func serverPath() (string, error) {
+	if path := os.Getenv("OAM_APISERVER"); path != "" {
+		return filepath.Abs(path)
+	}
+	return builtFile("target/debug/oam-apiserver", "make build")
+}
+
+func builtFile(relative, command string) (string, error) {
+	path, err := RepositoryPath(relative)
+	if err != nil {
+		return "", err
+	}
+	if _, err := os.Stat(path); err != nil {
+		return "", fmt.Errorf("%s is missing: run `%s`", relative, command)
+	}
+	return path, nil
+}

@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# Checks that what users install is complete: the last commit through
+# `cargo install --git`, and the archive that `cargo package` makes. Each must
+# build outside the checkout and serve.
+set -euo pipefail
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+"$root/scripts/tools.sh" kubectl
+
+# Sharing the checkout's debug build means that no dependency is compiled again.
+CARGO_TARGET_DIR=$(cd "$root" && mkdir -p "${CARGO_TARGET_DIR:-target}" && cd "${CARGO_TARGET_DIR:-target}" && pwd)
+export CARGO_TARGET_DIR
+
+work=$(mktemp -d)
+server=
+clean_up() {
+  if [[ -n $server ]]; then
+    kill "$server" 2>/dev/null || true
+    wait "$server" || true
+  fi
+  rm -rf "$work"
+}
+trap clean_up EXIT
+
+# check_serves PREFIX runs the server installed under PREFIX and lists its kinds.
+check_serves() {
+  local prefix=$1 deadline=$((SECONDS + 60))
+  "$prefix/bin/oam-apiserver" serve --standalone --data-dir="$prefix/data" --secure-port=0 2>"$prefix/log" &
+  server=$!
+  until [[ -s $prefix/data/kubeconfig ]]; do
+    if ! kill -0 "$server" 2>/dev/null || ((SECONDS > deadline)); then
+      echo "The server in $prefix did not start:" >&2
+      cat "$prefix/log" >&2
+      exit 1
+    fi
+    sleep 0.1
+  done
+  "$root/.tools/bin/kubectl" --kubeconfig="$prefix/data/kubeconfig" --cache-dir="$prefix/cache" get oam
+  kill "$server"
+  wait "$server"
+  server=
+}
+
+cd "$work"
+
+cargo install --locked --debug --root "$work/from-git" --git "file://$root" oam-apiserver
+check_serves "$work/from-git"
+
+rm -f "$CARGO_TARGET_DIR"/package/oam-apiserver-*.crate
+cargo package --locked --no-verify --allow-dirty --manifest-path "$root/Cargo.toml"
+tar -xzf "$CARGO_TARGET_DIR"/package/oam-apiserver-*.crate
+cargo install --locked --debug --root "$work/from-package" --path "$work"/oam-apiserver-*/
+check_serves "$work/from-package"
+
+echo "Both the git checkout and the package build and serve."

@@ -1,0 +1,69 @@
+#!/usr/bin/env bash
+# Usage: scripts/run.sh SERVER_BINARY
+#
+# Runs a standalone server in the foreground with examples/ loaded. Its data
+# stays in .run/standalone between runs. PORT overrides the port.
+set -euo pipefail
+
+binary=$1
+root=$(cd "$(dirname "$0")/.." && pwd)
+state=$root/.run/standalone
+log=$root/.run/standalone.log
+export KUBECONFIG=$state/kubeconfig
+
+# Any recent kubectl will do here; only the tests need a pinned one.
+kubectl=kubectl
+if ! type -P kubectl >/dev/null; then
+  "$root/scripts/tools.sh" kubectl
+  kubectl=$root/.tools/bin/kubectl
+fi
+
+mkdir -p "$state"
+pid_file=$state.pid
+if [[ -f $pid_file && $(ps -o args= -p "$(<"$pid_file")") == *"--data-dir=$state "* ]]; then
+  echo "A server is already running on $state, as process $(<"$pid_file")." >&2
+  exit 1
+fi
+
+# The server writes its kubeconfig once it is ready, so an old one would mislead.
+rm -f "$KUBECONFIG"
+"$binary" serve --standalone --data-dir="$state" --secure-port="${PORT:-8443}" 2>"$log" &
+server=$!
+echo "$server" >"$pid_file"
+
+stop() {
+  kill "$server" 2>/dev/null || true
+  wait "$server" || true
+  rm -f "$pid_file"
+}
+trap stop EXIT
+trap 'exit 0' INT TERM
+
+report_exit() {
+  echo "The server stopped. The end of $log:" >&2
+  tail -n 20 "$log" >&2
+  exit 1
+}
+
+until [[ -s $KUBECONFIG ]]; do
+  kill -0 "$server" 2>/dev/null || report_exit
+  sleep 0.1
+done
+
+"$kubectl" --cache-dir="$root/.run/kubectl-cache" apply --filename "$root/examples"
+
+cat <<TEXT
+
+oam-apiserver is running, and logs to $log. In another terminal, try:
+
+  export KUBECONFIG=$(printf %q "$KUBECONFIG")
+  $kubectl get oam
+  $kubectl get components
+  $kubectl get traits
+  $kubectl explain components.spec.parameters
+  $kubectl explain componentschematics --recursive
+
+Ctrl-C stops it.
+TEXT
+
+wait "$server" || report_exit
