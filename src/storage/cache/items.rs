@@ -1,0 +1,72 @@
+//! The objects of a list, drawn from a snapshot as they are wanted.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::contents::{Contents, Span};
+use super::term::Term;
+use crate::machinery::encoded::{Encoded, Key};
+use crate::machinery::selector::Filter;
+
+/// Candidates taken from the snapshot at a time.
+const CHUNK: usize = 256;
+/// How far the candidates of each requirement are counted to find the one with the fewest.
+const MAX_ESTIMATE: usize = 1024;
+
+/// In key order.
+pub struct Items {
+    ready: VecDeque<Arc<Encoded>>,
+    rest: Option<Box<Cursor>>,
+}
+
+struct Cursor {
+    contents: Contents,
+    filter: Filter,
+    span: Span,
+    /// Every match has one of these. Without them, every object in the span is a candidate.
+    terms: Option<Vec<Term>>,
+}
+
+impl Items {
+    pub(in crate::storage) fn matching(contents: Contents, filter: Filter, after: Option<Key>) -> Self {
+        let span = Span::new(filter.only_namespace(), after.as_deref());
+        let estimate = |terms: &Vec<Term>| {
+            terms.iter().flat_map(|term| contents.keys_with(*term, &span)).take(MAX_ESTIMATE).count()
+        };
+        let terms = Term::required_by(&filter).into_iter().min_by_key(estimate);
+        Items { ready: VecDeque::new(), rest: Some(Box::new(Cursor { contents, filter, span, terms })) }
+    }
+}
+
+impl From<Vec<Arc<Encoded>>> for Items {
+    fn from(objects: Vec<Arc<Encoded>>) -> Self {
+        Items { ready: objects.into(), rest: None }
+    }
+}
+
+impl Cursor {
+    /// Adds the matches among the next candidates, and says whether more candidates may follow.
+    fn advance(&mut self, matches: &mut VecDeque<Arc<Encoded>>) -> bool {
+        let candidates = match &self.terms {
+            Some(terms) => self.contents.objects_with(terms, &self.span, CHUNK),
+            None => self.contents.objects_in(&self.span).take(CHUNK).collect(),
+        };
+        matches.extend(candidates.iter().copied().filter(|object| self.filter.matches(object)).cloned());
+        let Some(last) = candidates.get(CHUNK - 1).map(|object| object.key().clone()) else { return false };
+        self.span.skip_through(&last);
+        true
+    }
+}
+
+impl Iterator for Items {
+    type Item = Arc<Encoded>;
+
+    fn next(&mut self) -> Option<Arc<Encoded>> {
+        while self.ready.is_empty() {
+            if !self.rest.as_mut()?.advance(&mut self.ready) {
+                self.rest = None;
+            }
+        }
+        self.ready.pop_front()
+    }
+}

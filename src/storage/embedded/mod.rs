@@ -1,0 +1,122 @@
+//! The embedded backend: one redb file, for one process. It keeps no past revisions.
+
+mod disk;
+mod log;
+mod worker;
+
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::ops::Range;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use self::disk::Disk;
+use self::log::Log;
+use self::worker::{Reply, Request, Worker, unavailable};
+use super::OpenError;
+use super::backend::{Backend, BackendError, Batches, Commit, Event, Lookup, Scan, Snapshot, Write};
+use crate::machinery::encoded::Revision;
+
+const FILE_NAME: &str = "objects.redb";
+/// etcd's default limit, so that whatever is stored here can move there.
+const MAX_VALUE_BYTES: usize = 3 << 19;
+const MAX_QUEUED_REQUESTS: usize = 1024;
+const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct Embedded {
+    requests: mpsc::Sender<Request>,
+    log: watch::Receiver<Log>,
+}
+
+impl Embedded {
+    pub fn open(data_dir: &Path, stop: &CancellationToken) -> Result<Self, OpenError> {
+        let path = data_dir.join(FILE_NAME);
+        create_private(data_dir, &path).map_err(|error| OpenError::file(data_dir, error))?;
+        let disk = Disk::open(&path).map_err(|error| match error {
+            redb::Error::DatabaseAlreadyOpen => OpenError::Locked { path: data_dir.to_owned() },
+            error => OpenError::file(&path, error),
+        })?;
+        let (log_writer, log) = watch::channel(Log::starting_after(disk.revision()));
+        let (requests, received) = mpsc::channel(MAX_QUEUED_REQUESTS);
+        let worker = Worker::new(path, disk, log_writer);
+        let thread = std::thread::Builder::new().name("embedded-store".to_owned());
+        thread.spawn(move || worker.run(received)).map_err(|error| OpenError::file(data_dir, error))?;
+
+        let (stop, stopper) = (stop.clone(), requests.clone());
+        tokio::spawn(async move {
+            stop.cancelled().await;
+            let _ = stopper.send(Request::Stop).await;
+        });
+        Ok(Embedded { requests, log })
+    }
+
+    /// `unanswered` makes the error for a request that was queued and got no reply.
+    async fn ask<T>(
+        &self,
+        request: impl FnOnce(Reply<T>) -> Request,
+        unanswered: fn(String) -> BackendError,
+    ) -> Result<T, BackendError> {
+        let deadline = Instant::now() + CALL_TIMEOUT;
+        let slot = timeout_at(deadline, self.requests.reserve()).await.map_err(|_| unavailable("too busy"))?;
+        let (reply, answer) = oneshot::channel();
+        slot.map_err(|_| unavailable("stopped"))?.send(request(reply));
+        match timeout_at(deadline, answer).await {
+            Ok(Ok(answer)) => answer,
+            Ok(Err(_)) | Err(_) => Err(unanswered("the embedded store did not answer".to_owned())),
+        }
+    }
+}
+
+/// A folder that exists keeps its mode, as it may be a mount or shared. The file is private either way.
+fn create_private(data_dir: &Path, file: &Path) -> std::io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(data_dir)?;
+    match OpenOptions::new().write(true).create_new(true).mode(0o600).open(file) {
+        // Syncing the file later does not make its name durable.
+        Ok(_) => File::open(data_dir)?.sync_all(),
+        Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+#[async_trait]
+impl Backend for Embedded {
+    async fn get(&self, key: Bytes, at: Option<Revision>) -> Result<Lookup, BackendError> {
+        self.ask(|reply| Request::Get(key, at, reply), BackendError::Unavailable).await
+    }
+
+    async fn scan(&self, scan: Scan) -> Result<Snapshot, BackendError> {
+        let (revision, cursor) = self.ask(|reply| Request::Scan(scan, reply), BackendError::Unavailable).await?;
+        let pages = stream::try_unfold(cursor, |mut cursor| async move {
+            let reading = tokio::task::spawn_blocking(move || (cursor.next_page(), cursor));
+            let (page, cursor) = reading.await.map_err(unavailable)?;
+            let page = page.map_err(unavailable)?;
+            Ok((!page.is_empty()).then_some((page, cursor)))
+        });
+        Ok(Snapshot { revision, pages: pages.boxed() })
+    }
+
+    async fn write(&self, write: Write) -> Result<Commit, BackendError> {
+        if write.change.value().is_some_and(|value| value.len() > MAX_VALUE_BYTES) {
+            return Err(BackendError::TooLarge);
+        }
+        self.ask(|reply| Request::Write(write, reply), BackendError::UnknownOutcome).await
+    }
+
+    async fn watch(&self, keys: Range<Bytes>, after: Revision) -> Result<Batches<Event>, BackendError> {
+        let batches = stream::try_unfold((self.log.clone(), keys, after), |(mut log, keys, after)| async move {
+            let (events, revision) = {
+                let held = log.wait_for(|log| log.revision() != after).await.map_err(|_| unavailable("stopped"))?;
+                (held.after(after)?.filter(|event| keys.contains(event.key())).cloned().collect(), held.revision())
+            };
+            Ok(Some((events, (log, keys, revision))))
+        });
+        Ok(batches.boxed())
+    }
+}

@@ -1,0 +1,137 @@
+//! The etcd backend, for releases from 3.4 on.
+
+mod client;
+mod compactor;
+mod member;
+mod proto;
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use tokio_util::sync::CancellationToken;
+
+use self::client::{Call, Client};
+use self::proto::{Compare, KeyValue, RangeRequest, RangeResponse, RequestOp, TxnRequest, TxnResponse};
+use super::OpenError;
+use super::backend::{Backend, BackendError, Batches, Commit, Event, Lookup, Record, Scan, Snapshot, Write};
+use crate::machinery::encoded::Revision;
+
+/// etcd limits a page by count alone, so each count is worked out from the page before.
+const TARGET_PAGE_BYTES: u64 = 4 << 20;
+const FIRST_PAGE_KEYS: u64 = 64;
+const MAX_PAGE_GROWTH: u64 = 8;
+const MAX_PAGE_KEYS: u64 = 10_000;
+
+#[derive(Clone, Debug, Default)]
+pub struct EtcdConfig {
+    /// `host:port`, with or without a scheme. Without one, TLS is used if any file is given.
+    pub endpoints: Vec<String>,
+    pub ca_file: Option<PathBuf>,
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    /// Zero for never.
+    pub compaction_interval: Duration,
+}
+
+pub struct Etcd {
+    client: Arc<Client>,
+}
+
+impl Etcd {
+    pub fn open(config: &EtcdConfig, stop: &CancellationToken) -> Result<Self, OpenError> {
+        let client = Arc::new(Client::new(config)?);
+        if !config.compaction_interval.is_zero() {
+            let compactor = compactor::run(client.clone(), config.compaction_interval);
+            tokio::spawn(stop.clone().run_until_cancelled_owned(compactor));
+        }
+        Ok(Etcd { client })
+    }
+}
+
+#[async_trait]
+impl Backend for Etcd {
+    async fn get(&self, key: Bytes, at: Option<Revision>) -> Result<Lookup, BackendError> {
+        let request = RangeRequest { key, revision: at.unwrap_or(0), ..Default::default() };
+        let mut answer: RangeResponse = self.client.call(Call::Read, proto::RANGE, request).await?;
+        Ok(Lookup { revision: answer.header.revision, record: answer.kvs.pop().map(Record::from) })
+    }
+
+    async fn scan(&self, scan: Scan) -> Result<Snapshot, BackendError> {
+        // A small read fixes the revision, and steers the slow ones away from a member that hangs.
+        let present = self.get(scan.keys.start.clone(), scan.at).await?.revision;
+        let revision = scan.at.unwrap_or(present);
+        let first = (!scan.keys.is_empty()).then_some(RangeRequest {
+            key: scan.keys.start,
+            range_end: scan.keys.end,
+            limit: FIRST_PAGE_KEYS,
+            revision,
+            keys_only: scan.keys_only,
+        });
+        let pages = stream::try_unfold((self.client.clone(), first), |(client, request)| async move {
+            let Some(request) = request else { return Ok(None) };
+            let page: RangeResponse = client.call(Call::Page, proto::RANGE, request.clone()).await?;
+            let next = next_page(request, &page);
+            Ok(Some((page.kvs.into_iter().map(Record::from).collect(), (client, next))))
+        });
+        Ok(Snapshot { revision, pages: pages.boxed() })
+    }
+
+    async fn write(&self, write: Write) -> Result<Commit, BackendError> {
+        let Write { key, change, marker_key, marker_value } = write;
+        if change.expected() == Some(0) {
+            // No key has this revision, but etcd would find that an absent one does.
+            return Ok(Commit::Conflict);
+        }
+        let operation = match change.value() {
+            Some(value) => RequestOp::put(key.clone(), value.clone()),
+            None => RequestOp::delete(key.clone()),
+        };
+        let request = TxnRequest {
+            compare: vec![Compare::mod_revision_is(key, change.expected().unwrap_or(0))],
+            success: vec![operation, RequestOp::put(marker_key, marker_value)],
+            failure: Vec::new(),
+        };
+        let answer: TxnResponse = self.client.call(Call::Write, proto::TXN, request).await?;
+        Ok(if answer.succeeded { Commit::Done(answer.header.revision) } else { Commit::Conflict })
+    }
+
+    async fn watch(&self, keys: Range<Bytes>, after: Revision) -> Result<Batches<Event>, BackendError> {
+        // One revision early. Before 3.4.36, a watch that starts at the compaction revision is
+        // accepted but misses a delete made there; this way that watch is refused instead.
+        let create = proto::WatchCreateRequest { key: keys.start, range_end: keys.end, start_revision: after };
+        let batches = stream::try_unfold(self.client.watch(create).await?, |mut responses| async move {
+            let events = responses.next().await?.events;
+            Ok(Some((events.into_iter().map(Event::from).collect(), responses)))
+        });
+        Ok(batches.boxed())
+    }
+}
+
+fn next_page(request: RangeRequest, page: &RangeResponse) -> Option<RangeRequest> {
+    let last = page.kvs.last().filter(|_| page.more)?;
+    let bytes: usize = page.kvs.iter().map(|held| held.key.len() + held.value.len()).sum();
+    let fitting = TARGET_PAGE_BYTES * request.limit / (bytes as u64).max(1);
+    let limit = fitting.clamp(1, MAX_PAGE_KEYS.min(request.limit * MAX_PAGE_GROWTH));
+    Some(RangeRequest { key: [&*last.key, b"\0"].concat().into(), limit, ..request })
+}
+
+impl From<KeyValue> for Record {
+    fn from(held: KeyValue) -> Self {
+        Record { key: held.key, value: held.value, revision: held.mod_revision, version: held.version }
+    }
+}
+
+impl From<proto::Event> for Event {
+    fn from(event: proto::Event) -> Self {
+        if event.is_delete {
+            Event::Delete { key: event.kv.key, revision: event.kv.mod_revision }
+        } else {
+            Event::Put(event.kv.into())
+        }
+    }
+}

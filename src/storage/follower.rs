@@ -1,0 +1,202 @@
+//! Fills the cache, keeps it current from the backend's watch, and refills it when in doubt.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
+
+use super::Shared;
+use super::backend::{BackendError, Batches, Change, Event, Scan};
+use super::cache::{Doubt, Image, Marker, Phase, Step};
+use super::layout::FORMAT;
+use crate::machinery::encoded::Revision;
+
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+const CHECK_INTERVAL: Duration = Duration::from_millis(250);
+/// How long a watch may deliver nothing while the marker is ahead. It is short enough that a
+/// waiting read is still served, and doubles for as long as reopening does not help, because etcd
+/// may just need longer to find a backlog.
+const MIN_PATIENCE: Duration = Duration::from_millis(1500);
+const MAX_PATIENCE: Duration = Duration::from_secs(30);
+/// An outage is logged when it starts and then this often.
+const COMPLAINT_INTERVAL: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+enum LoadError {
+    #[error(transparent)]
+    Backend(#[from] BackendError),
+    #[error("the stored format is {0}")]
+    Format(String),
+    #[error("the load was interrupted")]
+    Interrupted,
+}
+
+/// Why a backend watch was given up.
+#[derive(Debug, thiserror::Error)]
+enum Break {
+    #[error(transparent)]
+    Backend(#[from] BackendError),
+    #[error("the watch delivers nothing although there are changes")]
+    Stalled,
+    #[error("the cache was emptied")]
+    Invalidated,
+}
+
+struct Follower<'a> {
+    store: &'a Shared,
+    patience: Duration,
+    last_complaint: Option<Instant>,
+}
+
+/// Returns only if the stored format is not ours, and says which it is.
+pub async fn run(store: &Shared) -> String {
+    let mut follower = Follower { store, patience: MIN_PATIENCE, last_complaint: None };
+    loop {
+        match load(store).await {
+            Ok(image) => {
+                tracing::info!(revision = image.revision(), "the storage cache is filled");
+                store.cache.install(image);
+                store.loaded_once.send_replace(true);
+                follower.follow().await;
+            }
+            Err(LoadError::Format(found)) => return found,
+            Err(error) => follower.complain("cannot fill the storage cache", &error),
+        }
+        sleep(RETRY_PAUSE).await;
+    }
+}
+
+async fn load(store: &Shared) -> Result<Image, LoadError> {
+    claim_format(store).await?;
+    fence(store, store.cache.progress().revision).await?;
+    let scan = store.backend.scan(Scan { keys: store.layout.everything(), at: None, keys_only: false });
+    let mut snapshot = store.metrics.measure(["list", "", ""], scan).await?;
+    let mut image = Image::new(store.layout.clone(), snapshot.revision);
+    let mut next_page = snapshot.pages.next().await;
+    while let Some(page) = next_page.transpose()? {
+        // One page is decoded, off the request threads, while the next is fetched.
+        let decoding = tokio::task::spawn_blocking(move || image.with(&page));
+        next_page = snapshot.pages.next().await;
+        image = decoding.await.map_err(|_| LoadError::Interrupted)?;
+    }
+    // The format may have changed since it was claimed.
+    if image.has_our_format() { Ok(image) } else { Err(LoadError::Interrupted) }
+}
+
+async fn claim_format(store: &Shared) -> Result<(), LoadError> {
+    let key = store.layout.format_key();
+    match store.backend.get(key.clone(), None).await?.record {
+        Some(record) if record.value == FORMAT => Ok(()),
+        Some(record) => {
+            let number = str::from_utf8(&record.value).ok().and_then(|text| text.parse::<u64>().ok());
+            Err(LoadError::Format(number.map_or_else(|| "unknown".to_owned(), |number| number.to_string())))
+        }
+        None => {
+            store.backend.write(store.layout.write(key, Change::Create(FORMAT.into()))).await?;
+            Ok(())
+        }
+    }
+}
+
+/// Moves the backend past `doubted`, the last revision of a cache that proved wrong. Clients hold
+/// wrong state under that number, and could resume from it if the new history began there too.
+async fn fence(store: &Shared, doubted: Revision) -> Result<(), BackendError> {
+    let key = store.layout.fence_key();
+    let lookup = store.backend.get(key.clone(), None).await?;
+    if lookup.revision == doubted {
+        let change = match lookup.record {
+            Some(record) => Change::Update { expected: record.revision, value: record.value },
+            None => Change::Create("".into()),
+        };
+        // A conflict means that another replica has used up a revision, which does as well.
+        store.backend.write(store.layout.write(key, change)).await?;
+    }
+    Ok(())
+}
+
+impl Follower<'_> {
+    /// Returns once the cache has been emptied.
+    async fn follow(&mut self) {
+        let cache = &self.store.cache;
+        let loaded = cache.progress();
+        let mut opened =
+            self.store.backend.watch(self.store.layout.everything(), loaded.revision).await.map_err(Break::from);
+        loop {
+            let ended = match opened {
+                Ok(events) => self.consume(events).await,
+                Err(error) => error,
+            };
+            match ended {
+                Break::Backend(BackendError::OutOfHistory) => cache.invalidate(loaded.generation, Doubt::HistoryGone),
+                Break::Invalidated => {}
+                Break::Backend(_) => {
+                    self.complain("the storage watch is broken", &ended);
+                    sleep(RETRY_PAUSE).await;
+                }
+                Break::Stalled => {
+                    tracing::warn!(patience = ?self.patience, "the storage watch has stalled and will be reopened");
+                    self.patience = MAX_PATIENCE.min(self.patience * 2);
+                }
+            }
+            if cache.progress().phase != Phase::Ready {
+                return;
+            }
+            opened = self.reopen().await;
+        }
+    }
+
+    async fn reopen(&self) -> Result<Batches<Event>, Break> {
+        let Shared { backend, cache, layout, audit_now, .. } = self.store;
+        let resume = cache.resume_point();
+        // A restore breaks the watch, and the new history may since have grown past the old.
+        let stored = backend.get(layout.marker_key(), Some(resume.revision)).await?.record;
+        if stored.as_ref().map(Marker::from).unwrap_or_default() != resume.marker {
+            cache.invalidate(resume.generation, Doubt::Diverged);
+            return Err(Break::Invalidated);
+        }
+        let events = backend.watch(layout.everything(), resume.revision).await?;
+        if resume.skips_revisions {
+            audit_now.notify_one();
+        }
+        Ok(events)
+    }
+
+    async fn consume(&mut self, mut events: Batches<Event>) -> Break {
+        let Shared { cache, layout, .. } = self.store;
+        let mut checks = interval(CHECK_INTERVAL);
+        checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut behind_since = None;
+        loop {
+            tokio::select! {
+                batch = events.next() => {
+                    let batch = match batch {
+                        Some(Ok(batch)) => batch,
+                        Some(Err(error)) => return error.into(),
+                        None => return BackendError::Unavailable("the watch ended".to_owned()).into(),
+                    };
+                    if cache.apply(Step::decode_all(layout, &batch)) {
+                        (behind_since, self.patience, self.last_complaint) = (None, MIN_PATIENCE, None);
+                    }
+                }
+                _ = checks.tick() => {
+                    cache.trim_histories();
+                    if !cache.is_behind() {
+                        behind_since = None;
+                    } else if behind_since.get_or_insert_with(Instant::now).elapsed() >= self.patience {
+                        return Break::Stalled;
+                    }
+                }
+            }
+            if cache.progress().phase != Phase::Ready {
+                return Break::Invalidated;
+            }
+        }
+    }
+
+    fn complain(&mut self, what: &str, error: &dyn std::error::Error) {
+        if self.last_complaint.is_none_or(|last| last.elapsed() >= COMPLAINT_INTERVAL) {
+            self.last_complaint = Some(Instant::now());
+            tracing::warn!(%error, "{what}; retrying");
+        }
+    }
+}

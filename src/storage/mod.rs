@@ -1,0 +1,138 @@
+//! Durable objects with Kubernetes' rules for revisions, lists and watches.
+//!
+//! Writes go straight to a [`Backend`]. Reads come from one cache, which the follower fills and
+//! keeps current from a single backend watch. The barrier tells a reader how far the cache must
+//! be, and the audit looks for what the other two missed. `docs/storage.md` has the guarantees.
+
+mod audit;
+mod backend;
+mod barrier;
+mod cache;
+mod collection;
+mod embedded;
+mod error;
+mod etcd;
+mod follower;
+mod layout;
+mod metrics;
+mod request;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
+
+pub use self::backend::{Backend, Change, Commit};
+use self::barrier::Barrier;
+use self::cache::Cache;
+pub use self::cache::{EventKind, Items, Watch, WatchEnd, WatchItem};
+pub use self::collection::Collection;
+pub use self::error::{Error, OpenError};
+pub use self::etcd::EtcdConfig;
+use self::layout::Layout;
+use self::metrics::Metrics;
+pub use self::request::{Freshness, ListAt, Listing, PageRequest, WatchStart};
+
+const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub enum BackendConfig {
+    Etcd(EtcdConfig),
+    Embedded { data_dir: PathBuf },
+}
+
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
+
+/// What a store's handles and tasks have in common.
+struct Shared {
+    backend: Arc<dyn Backend>,
+    layout: Layout,
+    cache: Arc<Cache>,
+    barrier: Barrier,
+    metrics: Metrics,
+    audit_now: Notify,
+    loaded_once: watch::Sender<bool>,
+    /// The stored format, once it has turned out to be one that this build must not touch.
+    refused_format: watch::Sender<Option<String>>,
+}
+
+impl Store {
+    /// Fails only on bad configuration, and never waits for etcd: discovery must answer while it
+    /// is down. Starts tasks on the current runtime, which end on `stop`.
+    pub fn open(
+        backend: BackendConfig,
+        prefix: &str,
+        metrics: &prometheus::Registry,
+        stop: CancellationToken,
+    ) -> Result<Store, OpenError> {
+        let layout = Layout::new(prefix)?;
+        let metrics = Metrics::register(metrics)?;
+        // A child, so that a store that refuses its format stops its own tasks and no others.
+        let stop = stop.child_token();
+        let backend: Arc<dyn Backend> = match backend {
+            BackendConfig::Etcd(config) => Arc::new(etcd::Etcd::open(&config, &stop)?),
+            BackendConfig::Embedded { data_dir } => Arc::new(embedded::Embedded::open(&data_dir, &stop)?),
+        };
+        Ok(Self::start(backend, layout, metrics, stop))
+    }
+
+    fn start(backend: Arc<dyn Backend>, layout: Layout, metrics: Metrics, stop: CancellationToken) -> Store {
+        let shared = Arc::new(Shared {
+            backend,
+            layout,
+            cache: Arc::default(),
+            barrier: Barrier::default(),
+            metrics,
+            audit_now: Notify::new(),
+            loaded_once: watch::Sender::new(false),
+            refused_format: watch::Sender::new(None),
+        });
+        tokio::spawn(stop.clone().run_until_cancelled_owned(barrier::run(shared.clone())));
+        tokio::spawn(stop.clone().run_until_cancelled_owned(audit::run(shared.clone())));
+        let store = Store(shared.clone());
+        tokio::spawn(async move {
+            let refused_format = stop.run_until_cancelled(follower::run(&shared)).await;
+            shared.cache.close();
+            shared.barrier.close();
+            stop.cancel();
+            shared.refused_format.send_replace(refused_format);
+        });
+        store
+    }
+
+    /// The objects of one resource. The group `""` is the core group.
+    pub fn collection(&self, group: &str, plural: &str) -> Collection {
+        Collection::new(self.0.clone(), group, plural)
+    }
+
+    /// Resolves once the cache has been filled for the first time.
+    pub async fn loaded(&self) {
+        // `self` holds the sender, so the wait cannot fail.
+        let _ = self.0.loaded_once.subscribe().wait_for(|loaded| *loaded).await;
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        *self.0.loaded_once.borrow()
+    }
+
+    /// Resolves only if the store must not be used, because its format is newer than ours.
+    pub async fn failed(&self) -> OpenError {
+        let mut refused = self.0.refused_format.subscribe();
+        let found = refused.wait_for(Option::is_some).await.ok().and_then(|found| found.clone());
+        OpenError::NewerFormat { found: found.unwrap_or_default() }
+    }
+
+    /// Whether the backend answers a linearizable read.
+    pub async fn check(&self) -> Result<(), Error> {
+        let read = self.0.backend.get(self.0.layout.marker_key(), None);
+        match tokio::time::timeout(CHECK_TIMEOUT, read).await {
+            Ok(answer) => answer.map(drop).map_err(Error::from),
+            Err(_) => Err(Error::no_answer(CHECK_TIMEOUT)),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! A store in good health, on each backend.
+
+use super::EventKind::{Added, Deleted, Modified};
+use super::*;
+
+on_every_backend!(
+    a_latest_read_sees_every_acknowledged_write,
+    a_watch_follows_objects_in_and_out_of_its_selector,
+    a_snapshot_ends_before_the_changes_start,
+    an_undecodable_value_harms_only_itself,
+    a_restart_keeps_objects_and_expires_older_watches,
+);
+
+async fn a_latest_read_sees_every_acknowledged_write(site: Site) {
+    let replica = site.replica().await;
+    assert!(replica.store.is_loaded());
+    assert_eq!(replica.store.check().await, Ok(()));
+    let empty = replica.things.list(&Filter::default(), LATEST, PageRequest::default()).await.unwrap();
+    assert!(empty.revision > 0);
+
+    let writer = async |key: String| {
+        let read = async || replica.things.get(&key, Freshness::Latest).await.unwrap().map(|held| held.revision());
+        let mut revision = replica.create(&key, "").await;
+        for _ in 0..10 {
+            assert_eq!(read().await, Some(revision));
+            revision = replica.update(&key, revision, "").await;
+        }
+        replica.delete(&key, revision).await;
+        assert_eq!(read().await, None);
+    };
+    futures::future::join_all((0..8).map(|index| writer(format!("ns/{index}")))).await;
+}
+
+async fn a_watch_follows_objects_in_and_out_of_its_selector(site: Site) {
+    let replica = site.replica().await;
+    let web = || filter(Some("ns"), "tier=web", "");
+    let mut live = replica.things.watch(web(), WatchStart::Now(Freshness::Latest)).await.unwrap();
+    let start = live.bookmark().unwrap();
+    replica.create("other/a", "tier=web").await;
+    let hidden = replica.create("ns/a", "tier=db").await;
+    let entered = replica.update("ns/a", hidden, "tier=web").await;
+    let changed = replica.update("ns/a", entered, "tier=web,v=2").await;
+    let left = replica.update("ns/a", changed, "tier=db").await;
+    let created = replica.create("ns/b", "tier=web").await;
+    let deleted = replica.delete("ns/b", created).await;
+
+    let mut departed = Vec::new();
+    for mut watch in [live, replica.things.watch(web(), WatchStart::After(start)).await.unwrap()] {
+        expect_event(&mut watch, Added, "ns/a", entered).await;
+        expect_event(&mut watch, Modified, "ns/a", changed).await;
+        departed.push(expect_event(&mut watch, Deleted, "ns/a", left).await);
+        expect_event(&mut watch, Added, "ns/b", created).await;
+        expect_event(&mut watch, Deleted, "ns/b", deleted).await;
+        assert!(watch.try_next().is_none());
+    }
+    assert_eq!(departed[0].labels().get("v"), Some("2"));
+    assert_eq!(departed[0].decode().unwrap()["metadata"]["resourceVersion"], left.to_string());
+    assert!(Arc::ptr_eq(&departed[0], &departed[1]));
+}
+
+async fn a_snapshot_ends_before_the_changes_start(site: Site) {
+    let replica = site.replica().await;
+    let mut empty = replica.watch(WatchStart::Snapshot(Freshness::Latest)).await.unwrap();
+    assert!(matches!(empty.try_next(), Some(WatchItem::InitialEventsEnd(1..))));
+
+    let (b, a) = (replica.create("ns/b", "").await, replica.create("ns/a", "").await);
+    let mut watch = replica.watch(WatchStart::Snapshot(Freshness::Latest)).await.unwrap();
+    let deleted = replica.delete("ns/b", b).await;
+    replica.list(LATEST).await.unwrap();
+    expect_event(&mut watch, Added, "ns/a", a).await;
+    expect_event(&mut watch, Added, "ns/b", b).await;
+    assert_eq!(watch.bookmark(), None);
+    assert!(matches!(watch.next().await, Ok(WatchItem::InitialEventsEnd(revision)) if revision == a));
+    assert_eq!(watch.bookmark(), Some(deleted - 1));
+    expect_event(&mut watch, Deleted, "ns/b", deleted).await;
+    assert_eq!(watch.bookmark(), Some(deleted));
+}
+
+async fn an_undecodable_value_harms_only_itself(site: Site) {
+    let replica = site.replica().await;
+    let (good, spoilt) = (replica.create("ns/good", "").await, replica.create("ns/bad", "").await);
+    let mut watch = replica.watch(WatchStart::After(spoilt)).await.unwrap();
+    let broken = replica.commit("ns/bad", Change::Update { expected: spoilt, value: "{".into() }).await;
+    expect_event(&mut watch, Deleted, "ns/bad", broken).await;
+    let check = async |replica: &Replica| {
+        let error = replica.things.get("ns/bad", Freshness::Latest).await.unwrap_err();
+        assert_eq!(error, Error::Undecodable { key: "ns/bad".into() });
+        assert_eq!(replica.list(LATEST).await, Ok(listed([("ns/good", good)])));
+    };
+    check(&replica).await;
+    drop(replica);
+
+    let replica = site.replica().await;
+    check(&replica).await;
+    replica.delete("ns/bad", broken).await;
+    assert!(replica.things.get("ns/bad", Freshness::Latest).await.unwrap().is_none());
+}
+
+async fn a_restart_keeps_objects_and_expires_older_watches(site: Site) {
+    let replica = site.replica().await;
+    let (kept, doomed) = (replica.create("ns/kept", "").await, replica.create("ns/doomed", "").await);
+    let last = replica.delete("ns/doomed", doomed).await;
+    let mut watch = replica.watch(WatchStart::After(last)).await.unwrap();
+    let stopped = replica.things.clone();
+    drop(replica);
+    assert_eq!(watch.next().await.unwrap_err(), WatchEnd::Reset);
+    assert!(matches!(stopped.get("ns/kept", Freshness::Cached).await, Err(Error::Unavailable(_))));
+    assert!(matches!(stopped.commit(&"ns/x".into(), Change::Create(object(""))).await, Err(Error::Unavailable(_))));
+
+    let replica = site.replica().await;
+    assert_eq!(replica.list(LATEST).await, Ok(listed([("ns/kept", kept)])));
+    for requested in [0, doomed, last + 1] {
+        let refused = replica.watch(WatchStart::After(requested)).await.err();
+        assert_eq!(refused, Some(Error::Expired { requested, oldest: last }));
+    }
+    let mut watch = replica.watch(WatchStart::After(last)).await.unwrap();
+    let created = replica.create("ns/new", "").await;
+    expect_event(&mut watch, Added, "ns/new", created).await;
+}
