@@ -168,6 +168,8 @@ impl Follower<'_> {
         let mut behind_since = None;
         loop {
             tokio::select! {
+                // If this process was the one held up, the waiting events must not pass for a stall.
+                biased;
                 batch = events.next() => {
                     let batch = match batch {
                         Some(Ok(batch)) => batch,

@@ -9,6 +9,8 @@ mod input;
 mod items;
 mod position;
 mod term;
+#[cfg(test)]
+mod tests;
 mod watch;
 mod watchers;
 

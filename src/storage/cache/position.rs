@@ -79,7 +79,9 @@ impl Position {
 
     /// `before` is this position's revision when the probe began.
     pub fn observe(&mut self, before: Revision, probe: Probe) -> Result<(), Doubt> {
-        if probe.revision < before {
+        // Probes are made one at a time, so each must find at least what the last did.
+        let undone = self.awaited.as_ref().is_some_and(|earlier| probe.marker.revision < earlier.marker.revision);
+        if probe.revision < before || undone {
             return Err(Doubt::WentBackwards);
         }
         if probe.marker.revision > self.revision {

@@ -21,7 +21,7 @@ pub struct Ticket {
     id: u64,
 }
 
-struct Watcher {
+pub(super) struct Watcher {
     filter: Filter,
     queue: Arc<Queue>,
 }
@@ -76,7 +76,7 @@ impl Watchers {
         overflowed
     }
 
-    fn candidates(&self, change: &Transition) -> impl Iterator<Item = &Watcher> {
+    pub(super) fn candidates(&self, change: &Transition) -> impl Iterator<Item = &Watcher> {
         let objects = change.previous().into_iter().chain(change.current());
         let mut terms: Vec<_> = objects.flat_map(|object| Term::all_of(object)).map(Some).chain([None]).collect();
         terms.sort_unstable();

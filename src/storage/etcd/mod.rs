@@ -4,6 +4,8 @@ mod client;
 mod compactor;
 mod member;
 mod proto;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::path::PathBuf;

@@ -1,10 +1,14 @@
 //! Tests that go through a whole backend or a whole store, and what they share.
 
 mod contract;
+mod doubts;
+mod model;
+mod opening;
+mod outages;
 mod reads;
 mod server;
+mod tampered;
 
-use std::future::Future;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +17,8 @@ use serde_json::json;
 use tempfile::TempDir;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use self::server::{Release, Server};
+pub(super) use self::server::{Release, Server};
+use self::tampered::Tampered;
 use super::embedded::Embedded;
 use super::etcd::Etcd;
 use super::*;
@@ -87,6 +92,11 @@ impl Site {
         }
     }
 
+    fn server(&mut self) -> &mut Server {
+        let Site::Etcd(server) = self else { panic!("this test needs etcd") };
+        server
+    }
+
     async fn replica(&self) -> Replica {
         Replica::open(self.config()).await.loaded().await
     }
@@ -155,13 +165,13 @@ fn done(commit: Commit) -> Revision {
 }
 
 /// `labels` is like `a=1,b=2`.
-fn object(labels: &str) -> Bytes {
+pub(super) fn object(labels: &str) -> Bytes {
     let labels = labels.split(',').filter_map(|label| label.split_once('='));
     let labels: serde_json::Map<_, _> = labels.map(|(key, value)| (key.to_owned(), value.into())).collect();
     json!({"apiVersion": "test.dev/v1", "metadata": {"labels": labels}}).to_string().into()
 }
 
-fn filter(namespace: Option<&str>, labels: &str, fields: &str) -> Filter {
+pub(super) fn filter(namespace: Option<&str>, labels: &str, fields: &str) -> Filter {
     Filter {
         namespace: namespace.map(str::to_owned),
         labels: LabelSelector::parse(labels).unwrap(),
@@ -188,7 +198,7 @@ async fn in_time<T>(work: impl Future<Output = T>) -> T {
 }
 
 /// For conditions that nothing announces, such as another process having started.
-async fn eventually<T>(mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
+pub(super) async fn eventually<T>(mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
     in_time(async {
         loop {
             match attempt().await {

@@ -9,6 +9,7 @@ on_every_backend!(
     a_snapshot_ends_before_the_changes_start,
     an_undecodable_value_harms_only_itself,
     a_restart_keeps_objects_and_expires_older_watches,
+    collections_are_apart_and_counted_once_asked_for,
 );
 
 async fn a_latest_read_sees_every_acknowledged_write(site: Site) {
@@ -116,4 +117,32 @@ async fn a_restart_keeps_objects_and_expires_older_watches(site: Site) {
     let mut watch = replica.watch(WatchStart::After(last)).await.unwrap();
     let created = replica.create("ns/new", "").await;
     expect_event(&mut watch, Added, "ns/new", created).await;
+}
+
+async fn collections_are_apart_and_counted_once_asked_for(site: Site) {
+    let replica = site.replica().await;
+    let thing = replica.create("ns/a", "").await;
+    for (group, plural) in [("test.dev", "things2"), ("", "things")] {
+        let other = replica.store.collection(group, plural);
+        done(other.commit(&"a".into(), Change::Create(object(""))).await.unwrap());
+    }
+    drop(replica);
+
+    let replica = site.replica().await;
+    assert_eq!(replica.list(LATEST).await, Ok(listed([("ns/a", thing)])));
+    assert!(replica.store.collection("", "things").get("a", Freshness::Cached).await.unwrap().is_some());
+    replica.create("ns/b", "").await;
+    replica.list(LATEST).await.unwrap();
+    let text = prometheus::TextEncoder::new().encode_to_string(&replica.registry.gather()).unwrap();
+    assert!(!text.contains("things2"));
+    for line in [
+        r#"apiserver_storage_objects{resource="things.test.dev"} 2"#,
+        r#"apiserver_storage_objects{resource="things"} 1"#,
+        r#"apiserver_resource_objects{group="test.dev",resource="things"} 2"#,
+        r#"apiserver_terminated_watchers_total{group="test.dev",resource="things"} 0"#,
+        r#"apiserver_watch_cache_read_wait_seconds_count{group="test.dev",resource="things"} 2"#,
+        r#"etcd_request_duration_seconds_count{group="test.dev",operation="create",resource="things"} 1"#,
+    ] {
+        assert!(text.lines().any(|held| held == line), "{line} is not in {text}");
+    }
 }

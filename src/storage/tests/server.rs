@@ -98,6 +98,12 @@ impl Server {
         }
     }
 
+    /// Leaves its connections open and unanswered.
+    pub fn freeze(&self) {
+        let signal = format!("kill -STOP {}", self.process.as_ref().unwrap().id());
+        assert!(Command::new("sh").args(["-c", &signal]).status().unwrap().success());
+    }
+
     /// Runs etcdctl, and returns what it printed.
     pub async fn ctl(&self, arguments: &[&str]) -> String {
         let mut command = Command::new(tool("etcdctl"));

@@ -1,0 +1,164 @@
+//! The cache's bounds and indexes, at sizes that would be slow to reach through a backend.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::*;
+use crate::storage::Freshness;
+use crate::storage::backend::{Event, Record};
+use crate::storage::layout::Layout;
+use crate::storage::metrics::Metrics;
+use crate::storage::tests::{filter, object};
+
+const COLLECTION: &str = "g/p";
+const NOW: WatchStart = WatchStart::Now(Freshness::Cached);
+
+struct Fixture {
+    cache: Arc<Cache>,
+    layout: Layout,
+    metrics: CollectionMetrics,
+}
+
+impl Fixture {
+    fn new() -> Self {
+        let (cache, layout) = (Arc::new(Cache::default()), Layout::new("/t").unwrap());
+        let metrics = Metrics::register(&prometheus::Registry::new()).unwrap().collection("g", "p");
+        cache.report(&COLLECTION.into(), metrics.clone());
+        cache.install(Image::new(layout.clone(), 1));
+        Fixture { cache, layout, metrics }
+    }
+
+    /// Puts all the keys at the next revision.
+    fn put(&self, keys: &[&str], value: &Bytes) -> Revision {
+        let revision = self.cache.progress().revision + 1;
+        let record =
+            |key| Record { key: self.layout.object_key(COLLECTION, key), value: value.clone(), revision, version: 1 };
+        let events: Vec<_> = keys.iter().copied().map(record).map(Event::Put).collect();
+        assert!(self.cache.apply(Step::decode_all(&self.layout, &events)));
+        revision
+    }
+
+    fn churn(&self, times: usize, value: &Bytes) -> Revision {
+        (0..times).map(|_| self.put(&["ns/a"], value)).max().unwrap()
+    }
+
+    fn watch(&self, start: WatchStart) -> Result<Watch, Error> {
+        self.cache.watch(&COLLECTION.into(), Filter::default(), start)
+    }
+
+    fn caught_up_watch(&self) -> Watch {
+        let mut watch = self.watch(NOW).unwrap();
+        assert!(watch.try_next().is_none());
+        watch
+    }
+}
+
+fn drain(watch: &mut Watch) -> Vec<Revision> {
+    let revision = |item| match item {
+        WatchItem::Event(_, object) => object.revision(),
+        WatchItem::InitialEventsEnd(revision) => revision,
+    };
+    std::iter::from_fn(|| watch.try_next()).map(revision).collect()
+}
+
+/// An object of a mebibyte.
+fn large() -> Bytes {
+    [&object("")[..], &[b' '; 1 << 20]].concat().into()
+}
+
+#[tokio::test]
+async fn a_slow_watcher_gets_whole_revisions_without_a_gap_and_is_ended() {
+    let fixture = Fixture::new();
+    let (mut slow, mut quick) = (fixture.caught_up_watch(), fixture.caught_up_watch());
+    let filled = fixture.churn(4_999, &object(""));
+    drain(&mut quick);
+    let double = fixture.put(&["ns/a", "ns/b"], &object(""));
+    let last = fixture.churn(2, &object(""));
+    assert_eq!(drain(&mut slow), (2..=filled).chain([double, double]).collect::<Vec<_>>());
+    let later = fixture.churn(1, &object(""));
+    assert_eq!(slow.bookmark(), None);
+    assert_eq!(slow.next().await.unwrap_err(), WatchEnd::TooSlow);
+    assert_eq!(drain(&mut quick), [double, double, last - 1, last, later]);
+    assert_eq!(fixture.metrics.terminated_watchers.get(), 1);
+}
+
+#[tokio::test]
+async fn queues_and_history_are_bounded_in_bytes() {
+    let fixture = Fixture::new();
+    let mut watch = fixture.caught_up_watch();
+    let last = fixture.churn(70, &large());
+    assert_eq!(drain(&mut watch).len(), 17);
+    assert_eq!(watch.next().await.unwrap_err(), WatchEnd::TooSlow);
+    assert_eq!(fixture.watch(WatchStart::After(1)).err(), Some(Error::Expired { requested: 1, oldest: last - 63 }));
+}
+
+#[test]
+fn a_backlog_may_build_behind_initial_events() {
+    let fixture = Fixture::new();
+    let first = fixture.churn(1, &object(""));
+    let mut watch = fixture.watch(WatchStart::Snapshot(Freshness::Cached)).unwrap();
+    let last = fixture.churn(6_000, &object(""));
+    assert_eq!(drain(&mut watch), [first].into_iter().chain(first..=last).collect::<Vec<_>>());
+    assert_eq!(watch.bookmark(), Some(last));
+}
+
+#[tokio::test(start_paused = true)]
+async fn history_lasts_75_seconds_and_then_keeps_only_its_end() {
+    let fixture = Fixture::new();
+    let last = fixture.churn(150, &object(""));
+    tokio::time::advance(Duration::from_secs(75)).await;
+    fixture.cache.trim_histories();
+    assert_eq!(drain(&mut fixture.watch(WatchStart::After(1)).unwrap()).len(), 150);
+
+    tokio::time::advance(Duration::from_secs(1)).await;
+    fixture.cache.trim_histories();
+    let oldest = last - 100;
+    assert_eq!(drain(&mut fixture.watch(WatchStart::After(oldest)).unwrap()).len(), 100);
+    let expired = Some(Error::Expired { requested: oldest - 1, oldest });
+    assert_eq!(fixture.watch(WatchStart::After(oldest - 1)).err(), expired);
+    assert_eq!(fixture.cache.contents(COLLECTION, Some(oldest - 1)).err(), expired);
+}
+
+#[test]
+fn a_long_list_is_a_snapshot_with_or_without_the_index() {
+    let fixture = Fixture::new();
+    let key = |index: usize| format!("ns{}/{index:04}", index % 2);
+    for index in 0..2_048 {
+        fixture.put(&[&key(index)], &object(&format!("third={},all=1", index % 3)));
+    }
+    let (_, contents) = fixture.cache.contents(COLLECTION, None).unwrap();
+    for index in 0..100 {
+        fixture.put(&[&key(index)], &object(""));
+    }
+    let check = |namespace, labels, wanted: fn(&usize) -> bool| {
+        let mut expected: Vec<_> = (0..2_048).filter(wanted).map(key).collect();
+        expected.sort();
+        let items = Items::matching(contents.clone(), filter(namespace, labels, ""), None);
+        assert_eq!(items.map(|object| object.key().to_string()).collect::<Vec<_>>(), expected, "{labels}");
+    };
+    check(None, "", |_| true);
+    check(Some("ns0"), "all=1", |index| index % 2 == 0);
+    check(None, "all=1,third in (0,2,9)", |index| index % 3 != 1);
+    check(Some("ns1"), "third!=1", |index| index % 2 == 1 && index % 3 != 1);
+}
+
+#[test]
+fn a_change_visits_only_watchers_that_may_match_and_are_still_there() {
+    let fixture = Fixture::new();
+    let watch = |filter| fixture.cache.watch(&COLLECTION.into(), filter, NOW).unwrap();
+    let each = |index| {
+        [
+            watch(filter(Some(&format!("ns{index}")), "shared=1", "")),
+            watch(filter(None, "", &format!("metadata.name=n{index}"))),
+            watch(filter(None, &format!("shared=1,own={index}"), "")),
+        ]
+    };
+    let watches: Vec<_> = (0..100).map(each).collect();
+    let changed = Encoded::from_stored("ns0/n0".into(), 2, &object("shared=1,own=0")).unwrap();
+    let change = Transition::new(2, None, Some(Arc::new(changed))).unwrap();
+    let visited = || fixture.cache.state.read().shelves[COLLECTION].watchers.candidates(&change).count();
+    assert_eq!(visited(), 3);
+    drop(watches);
+    assert_eq!(visited(), 0);
+}

@@ -1,0 +1,47 @@
+use super::compactor::Compactor;
+use super::*;
+use crate::storage::tests::{Release, Server, eventually};
+
+#[tokio::test]
+async fn compactors_take_turns_and_stay_a_round_behind() {
+    for release in [Release::Old, Release::Current] {
+        let server = Server::start(release, &[]).await;
+        let etcd = Etcd::open(&server.config(), &CancellationToken::new()).unwrap();
+        let round = async |compactor: &mut Compactor| compactor.round(&etcd.client).await.unwrap();
+        let read = async |at| etcd.get("compact_rev_key".into(), at).await;
+        let (mut leader, mut standby) = (Compactor::default(), Compactor::default());
+
+        assert_eq!(round(&mut leader).await, None);
+        let first = read(None).await.unwrap().revision;
+        assert_eq!(round(&mut standby).await, None);
+        server.put("other", b"").await;
+        assert_eq!(round(&mut leader).await, Some(first));
+        assert_eq!(read(None).await.unwrap().record.unwrap().value, first.to_string());
+        assert!(read(Some(first)).await.is_ok());
+        assert_eq!(read(Some(first - 1)).await.unwrap_err(), BackendError::OutOfHistory);
+
+        assert_eq!(round(&mut standby).await, None);
+        let second = read(None).await.unwrap().revision;
+        assert_eq!(round(&mut standby).await, Some(second));
+        assert_eq!(round(&mut leader).await, None);
+    }
+}
+
+#[tokio::test]
+async fn compaction_runs_by_itself_when_it_has_an_interval() {
+    let server = Server::start(Release::Old, &[]).await;
+    let config = EtcdConfig { compaction_interval: Duration::from_millis(20), ..server.config() };
+    let etcd = Etcd::open(&config, &CancellationToken::new()).unwrap();
+    let error = eventually(async || etcd.get("any".into(), Some(1)).await.err()).await;
+    assert_eq!(error, BackendError::OutOfHistory);
+}
+
+#[test]
+fn pages_grow_with_small_values_and_shrink_with_large() {
+    let limit_after = |size: usize| {
+        let held = KeyValue { key: "k".into(), value: vec![0; size].into(), ..Default::default() };
+        let page = RangeResponse { kvs: vec![held; 64], more: true, ..Default::default() };
+        next_page(RangeRequest { limit: 64, ..Default::default() }, &page).unwrap().limit
+    };
+    assert_eq!([10, 1 << 20, 8 << 20].map(limit_after), [512, 3, 1]);
+}

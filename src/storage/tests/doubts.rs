@@ -1,0 +1,235 @@
+//! A backend that lags, loses events, is edited by hand or is restored. The cache must be right or start again.
+
+use std::pin::pin;
+
+use futures::{future, poll};
+
+use super::EventKind::{Added, Deleted, Modified};
+use super::tampered::Faults;
+use super::*;
+use crate::storage::backend::Event;
+
+on_every_etcd!(
+    a_latest_list_waits_for_a_lagging_watch,
+    a_stranger_s_revision_can_be_waited_for,
+    an_edit_without_the_marker_is_an_ordinary_event,
+    a_late_edit_expires_the_revision_that_lacked_it,
+    the_audit_finds_an_edit_that_never_arrived,
+    a_delete_at_the_compaction_revision_is_not_lost,
+    a_restore_that_goes_back_resets_watches,
+    a_restore_that_has_caught_up_resets_watches,
+);
+
+const EDITED: &str = "/oam/test.dev/things/ns/edited";
+
+/// The watch must end without having delivered anything, and must not be resumable.
+async fn expect_reset(replica: &Replica, mut watch: Watch, seen: Revision) {
+    assert_eq!(watch.next().await.unwrap_err(), WatchEnd::Reset);
+    assert_eq!(watch.bookmark(), None);
+    eventually(async || replica.list(LATEST).await.ok()).await;
+    assert!(matches!(replica.watch(WatchStart::After(seen)).await, Err(Error::Expired { .. })));
+}
+
+async fn a_latest_list_waits_for_a_lagging_watch(site: Site) {
+    let (writer, (reader, backend)) = (site.replica().await, Tampered::replica(&site).await);
+    backend.set(Faults { lagging: true, ..Default::default() });
+    let (first, second) = (writer.create("ns/a", "").await, writer.create("ns/b", "").await);
+    assert_eq!(reader.list(ListAt::Fresh(Freshness::Cached)).await, Ok(vec![]));
+
+    let release = async {
+        eventually(async || reader.store.0.cache.is_behind().then_some(())).await;
+        backend.set(Faults::default());
+    };
+    let (list, watch, ()) = tokio::join!(reader.list(LATEST), reader.watch(WatchStart::After(first)), release);
+    assert_eq!(list, Ok(listed([("ns/a", first), ("ns/b", second)])));
+    expect_event(&mut watch.unwrap(), Added, "ns/b", second).await;
+}
+
+async fn a_stranger_s_revision_can_be_waited_for(mut site: Site) {
+    let replica = site.replica().await;
+    let created = replica.create("ns/a", "").await;
+    let mut watch = replica.watch(WatchStart::After(created)).await.unwrap();
+    let foreign = site.server().put("/registry/x", b"").await;
+    assert_eq!(replica.list(ListAt::Exactly(foreign)).await, Ok(listed([("ns/a", created)])));
+    assert_eq!(watch.bookmark(), Some(foreign));
+
+    let unasked = site.server().put("/registry/x", b"").await;
+    eventually(async || (watch.bookmark() == Some(unasked)).then_some(())).await;
+}
+
+async fn an_edit_without_the_marker_is_an_ordinary_event(mut site: Site) {
+    let (replica, backend) = Tampered::replica(&site).await;
+    let created = replica.create("ns/a", "").await;
+    let mut watch = replica.watch(WatchStart::After(created)).await.unwrap();
+    // No probe may get between an edit and its event.
+    backend.set(Faults { offline: true, ..Default::default() });
+    site.server().put("/oam/stray", b"").await;
+    site.server().put("/oam/unknown.dev/others/x", b"not JSON").await;
+    let edited = site.server().put(EDITED, &object("")).await;
+    site.server().ctl(&["del", "--prefix", "/oam/test.dev/"]).await;
+    expect_event(&mut watch, Added, "ns/edited", edited).await;
+    expect_event(&mut watch, Deleted, "ns/a", edited + 1).await;
+    assert_eq!(watch.bookmark(), Some(edited));
+    expect_event(&mut watch, Deleted, "ns/edited", edited + 1).await;
+
+    backend.set(Faults::default());
+    audit::compare(&replica.store.0).await.unwrap();
+    let later = replica.create("ns/b", "").await;
+    expect_event(&mut watch, Added, "ns/b", later).await;
+}
+
+async fn a_late_edit_expires_the_revision_that_lacked_it(mut site: Site) {
+    let (replica, backend) = Tampered::replica(&site).await;
+    backend.set(Faults { lagging: true, ..Default::default() });
+    let edited = site.server().put(EDITED, &object("")).await;
+    let watch = replica.watch(WatchStart::After(edited)).await.unwrap();
+    backend.set(Faults::default());
+    expect_reset(&replica, watch, edited).await;
+    assert_eq!(replica.list(LATEST).await, Ok(listed([("ns/edited", edited)])));
+}
+
+async fn the_audit_finds_an_edit_that_never_arrived(mut site: Site) {
+    let (replica, backend) = Tampered::replica(&site).await;
+    replica.create("ns/edited", "").await;
+    replica.list(LATEST).await.unwrap();
+    backend.set(Faults { loses: Some(|event| event.key() == EDITED), ..Default::default() });
+    for edit in [&["put", EDITED, str::from_utf8(&object("v=2")).unwrap()][..], &["del", EDITED]] {
+        site.server().ctl(edit).await;
+        let mut watch = replica.watch(WatchStart::Now(Freshness::Latest)).await.unwrap();
+        let seen = watch.bookmark().unwrap();
+        replica.store.0.audit_now.notify_one();
+        expect_reset(&replica, watch, seen).await;
+    }
+    assert_eq!(replica.list(LATEST).await, Ok(vec![]));
+}
+
+async fn a_delete_at_the_compaction_revision_is_not_lost(mut site: Site) {
+    let (replica, backend) = Tampered::replica(&site).await;
+    let created = replica.create("ns/edited", "").await;
+    let watch = replica.watch(WatchStart::After(created)).await.unwrap();
+    backend.set(Faults { offline: true, ..Default::default() });
+    site.server().kill();
+    site.server().resume().await;
+    site.server().ctl(&["del", EDITED]).await;
+    site.server().compact(created + 1).await;
+    backend.set(Faults::default());
+    expect_reset(&replica, watch, created).await;
+    assert_eq!(replica.list(LATEST).await, Ok(vec![]));
+}
+
+/// Writes `ns/lost` and then puts etcd back to before that, unseen by the replica.
+async fn restored(site: &mut Site) -> (Replica, Arc<Tampered>, Watch, Revision) {
+    let (replica, backend) = Tampered::replica(site).await;
+    let server = site.server();
+    let backup = server.data_dir().with_extension("backup");
+    server.kill();
+    assert!(std::process::Command::new("cp").arg("-R").arg(server.data_dir()).arg(&backup).status().unwrap().success());
+    server.resume().await;
+    let lost = replica.create("ns/lost", "").await;
+    let watch = eventually(async || replica.watch(WatchStart::After(lost)).await.ok()).await;
+
+    backend.set(Faults { offline: true, ..Default::default() });
+    server.kill();
+    std::fs::remove_dir_all(server.data_dir()).unwrap();
+    std::fs::rename(backup, server.data_dir()).unwrap();
+    server.resume().await;
+    (replica, backend, watch, lost)
+}
+
+async fn a_restore_that_goes_back_resets_watches(mut site: Site) {
+    let (replica, backend, watch, lost) = restored(&mut site).await;
+    backend.set(Faults::default());
+    assert_eq!(eventually(async || replica.list(LATEST).await.ok()).await, []);
+    expect_reset(&replica, watch, lost).await;
+}
+
+async fn a_restore_that_has_caught_up_resets_watches(mut site: Site) {
+    let (replica, backend, watch, lost) = restored(&mut site).await;
+    let writer = site.replica().await;
+    let (a, b) = (writer.create("ns/a", "").await, writer.create("ns/b", "").await);
+    assert_eq!(a, lost);
+    backend.set(Faults::default());
+    assert_eq!(eventually(async || replica.list(LATEST).await.ok()).await, listed([("ns/a", a), ("ns/b", b)]));
+    expect_reset(&replica, watch, lost).await;
+}
+
+#[tokio::test]
+async fn a_lost_event_resets_watches_before_a_later_one_is_delivered() {
+    let whole_revision: fn(&Event) -> bool = |event| event.revision() == 4;
+    let delete_alone: fn(&Event) -> bool = |event| matches!(event, Event::Delete { .. });
+    for loses in [whole_revision, delete_alone] {
+        let site = Site::embedded();
+        let (replica, backend) = Tampered::replica(&site).await;
+        let created = replica.create("ns/a", "").await;
+        let watch = replica.watch(WatchStart::After(created)).await.unwrap();
+        backend.set(Faults { loses: Some(loses), ..Default::default() });
+        assert_eq!(replica.delete("ns/a", created).await, 4);
+        let later = replica.create("ns/b", "").await;
+        in_time(expect_reset(&replica, watch, created)).await;
+        assert_eq!(replica.list(LATEST).await, Ok(listed([("ns/b", later)])));
+    }
+}
+
+#[tokio::test]
+async fn repeated_events_are_delivered_once() {
+    let site = Site::embedded();
+    let (replica, backend) = Tampered::replica(&site).await;
+    let mut watch = replica.watch(WatchStart::Now(Freshness::Latest)).await.unwrap();
+    backend.set(Faults { repeats: true, ..Default::default() });
+    let created = replica.create("ns/a", "").await;
+    let updated = replica.update("ns/a", created, "").await;
+    let deleted = replica.delete("ns/a", updated).await;
+    replica.list(LATEST).await.unwrap();
+    for (kind, revision) in [(Added, created), (Modified, updated), (Deleted, deleted)] {
+        in_time(expect_event(&mut watch, kind, "ns/a", revision)).await;
+    }
+    assert!(watch.try_next().is_none());
+}
+
+#[tokio::test]
+async fn a_silent_watch_is_reopened_and_nothing_is_missed() {
+    let site = Site::etcd(Release::Old).await;
+    let (replica, backend) = Tampered::replica(&site).await;
+    let mut watch = replica.watch(WatchStart::Now(Freshness::Latest)).await.unwrap();
+    backend.set(Faults { silenced_watches: 1, ..Default::default() });
+    let created = replica.create("ns/a", "").await;
+    in_time(expect_event(&mut watch, Added, "ns/a", created)).await;
+    assert!(backend.counts().watches > 1);
+}
+
+#[tokio::test]
+async fn a_cache_that_cannot_catch_up_says_so() {
+    let site = Site::etcd(Release::Old).await;
+    let (replica, backend) = Tampered::replica(&site).await;
+    let healthy = Site::embedded();
+    let healthy = healthy.replica().await;
+    backend.set(Faults { lagging: true, ..Default::default() });
+    replica.create("ns/a", "").await;
+    let current = healthy.create("ns/a", "").await;
+    let requested = current + 1;
+    let (stale, ahead) = tokio::join!(replica.list(LATEST), healthy.list(ListAt::Exactly(requested)));
+    assert!(matches!(stale, Err(Error::Unavailable(_))), "{stale:?}");
+    assert_eq!(ahead, Err(Error::TooNew { requested, current }));
+}
+
+#[tokio::test]
+async fn readers_share_a_probe_but_not_one_that_began_before_them() {
+    const READERS: usize = 100;
+    let site = Site::embedded();
+    let (replica, backend) = Tampered::replica(&site).await;
+    backend.set(Faults { slow_answers: true, lagging: true, ..Default::default() });
+    let gets = backend.counts().gets;
+    backend.until(|counts| counts.gets > gets).await;
+
+    let created = replica.create("ns/a", "").await;
+    let mut readers = pin!(future::join_all((0..READERS).map(|_| replica.list(LATEST))));
+    assert!(poll!(&mut readers).is_pending());
+    backend.set(Faults { lagging: true, ..Default::default() });
+    let release = async {
+        eventually(async || replica.store.0.cache.is_behind().then_some(())).await;
+        backend.set(Faults::default());
+    };
+    let (lists, ()) = in_time(future::join(readers, release)).await;
+    assert_eq!(lists, vec![Ok(listed([("ns/a", created)])); READERS]);
+    assert!(backend.counts().gets < gets + READERS / 4);
+}
