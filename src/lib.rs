@@ -2,4 +2,6 @@
 #![allow(dead_code)]
 
 mod machinery;
+mod oam;
+mod registry;
 mod storage;

@@ -6,6 +6,8 @@ pub mod field;
 pub mod metadata;
 pub mod names;
 pub mod patch;
+pub mod quantity;
+pub mod schema;
 pub mod selector;
 pub mod status;
 pub mod user;

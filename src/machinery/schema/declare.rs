@@ -7,6 +7,7 @@
 use std::borrow::Cow;
 use std::marker::PhantomData;
 
+use schemars::transform::transform_subschemas;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::json;
 
@@ -94,4 +95,13 @@ impl AnyCase {
             schema.insert(ANY_CASE.to_owned(), json!({"names": self.names, "aliases": aliases}));
         }
     }
+}
+
+/// Makes each [`AnyCase`] field under a declaration an exact enum, so that a version without that
+/// dialect can share types with one that has it: `#[schemars(transform = exact_case)]`.
+pub fn exact_case(schema: &mut Schema) {
+    if let Some(names) = schema.remove(ANY_CASE).as_ref().and_then(|spellings| spellings.get("names")) {
+        schema.insert("enum".to_owned(), names.clone());
+    }
+    transform_subschemas(&mut exact_case, schema);
 }

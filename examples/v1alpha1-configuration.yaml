@@ -1,0 +1,35 @@
+# What an application operator writes in v1alpha1.
+apiVersion: core.oam.dev/v1alpha1
+kind: ApplicationConfiguration
+metadata:
+  name: bookshop
+  annotations:
+    description: The bookshop, in production.
+spec:
+  variables:
+    - name: greeting
+      value: Books for every shelf
+  scopes:
+    - name: retail
+      type: billing.example.com/v1.Budget
+      properties:
+        costCentre: retail-eu
+  components:
+    - componentName: storefront
+      instanceName: shop
+      parameterValues:
+        - name: greeting
+          value: "[fromVariable(greeting)]"
+      traits:
+        - name: rate-limit
+          properties:
+            perSecond: 200
+      applicationScopes:
+        - retail
+    - componentName: baskets
+      instanceName: shop-baskets
+      parameterValues:
+        - name: megabytes
+          value: 256
+      applicationScopes:
+        - retail

@@ -1,0 +1,5 @@
+//! Parts that kinds of both versions are made of.
+
+pub mod container;
+pub mod reference;
+pub mod status;

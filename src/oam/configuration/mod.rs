@@ -1,0 +1,48 @@
+//! ApplicationConfiguration, the one kind that both versions have.
+//!
+//! It is stored as v1alpha2, whose declaration includes all of v1alpha1's.
+
+mod convert;
+mod data_flow;
+mod leftovers;
+mod shared;
+mod status;
+#[cfg(test)]
+mod tests;
+mod v1alpha1;
+mod v1alpha2;
+
+use serde_json::Value;
+
+use super::columns::{self, items, list, text, wide};
+use super::{V1ALPHA1, V1ALPHA2};
+use crate::machinery::schema::SchemaError;
+use crate::registry::resource::{Column, Conversion, Resource};
+
+const COLUMNS: &[Column] = &[
+    text("Components", "The components that are deployed.", |object| {
+        let names = ["componentName", "name", "revisionName"];
+        list(items(object, "/spec/components").iter().filter_map(|entry| names.iter().find_map(|name| entry.get(name))))
+    }),
+    columns::SYNCED,
+    text("Ready", "Whether every workload and trait is healthy.", |object| columns::condition(object, "Ready")),
+    wide(text("Scopes", "The scopes that it creates.", |object| columns::names(object, "/spec/scopes"))),
+    columns::DESCRIPTION,
+];
+
+pub fn resource() -> Result<Resource, SchemaError> {
+    let older = super::version::<v1alpha1::ApplicationConfiguration>(V1ALPHA1, COLUMNS, v1alpha1::validate)?;
+    let mut stored = super::version::<v1alpha2::ApplicationConfiguration>(V1ALPHA2, COLUMNS, v1alpha2::validate)?;
+    stored.strategy.prepare = drop_copied_annotation;
+
+    let short_names = &["appconfig", "appconfigs", "cfg"];
+    let mut resource = super::resource("ApplicationConfiguration", "applicationconfigurations", short_names, stored);
+    resource.versions.insert(0, older);
+    resource.conversion = Some(Conversion { convert: convert::convert, annotation: leftovers::ANNOTATION });
+    Ok(resource)
+}
+
+/// A v1alpha2 manifest made from a v1alpha1 view may still have it, and it must not be stored.
+fn drop_copied_annotation(object: &mut Value) {
+    leftovers::remove_annotation(object);
+}

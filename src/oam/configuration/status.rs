@@ -1,0 +1,133 @@
+//! The status of a configuration. v1alpha1 shows `StatusBase`, and v1alpha2 all of it.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+
+use crate::oam::common::reference::LooseReference;
+use crate::oam::common::status::Conditions;
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StatusBase {
+    #[serde(flatten)]
+    conditions: Conditions,
+    /// The `metadata.generation` that this status is about. While it is behind, the controller has
+    /// not seen the latest change.
+    observed_generation: Option<i64>,
+    /// The state of the application in a word, from a v1alpha1 runtime.
+    phase: Option<String>,
+    /// For each component, the state of each object made for it, from Rudr.
+    components: Option<BTreeMap<String, BTreeMap<String, String>>>,
+    /// The objects made for the application, from a runtime built on the OAM Go SDK.
+    modules: Option<Vec<Module>>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Module {
+    /// The API group and version of the object.
+    group_version: Option<String>,
+    /// The kind of the object.
+    kind: Option<String>,
+    /// The name of the object.
+    name: Option<String>,
+    /// The state of the object in a word.
+    status: Option<String>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    #[serde(flatten)]
+    base: StatusBase,
+    /// The state of the application in a word, from a v1alpha2 runtime.
+    status: Option<String>,
+    /// The stage that a KubeVela rollout has reached.
+    rolling_status: Option<String>,
+    /// The workload of each instance, with its traits and scopes.
+    workloads: Option<Vec<Workload>>,
+    /// Workloads of earlier revisions that are still running.
+    history_workloads: Option<Vec<EarlierWorkload>>,
+    /// What the application is waiting for.
+    dependency: Option<Dependencies>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Workload {
+    /// The component that the workload was made from.
+    component_name: Option<String>,
+    /// The revision of the component that is wanted.
+    component_revision_name: Option<String>,
+    /// The revision of the component that was last applied.
+    applied_component_revision: Option<String>,
+    /// The workload's object.
+    workload_ref: Option<LooseReference>,
+    /// The state of the workload in a word.
+    status: Option<String>,
+    /// Whether the workload is waiting for a data input.
+    dependency_unsatisfied: Option<bool>,
+    /// The traits that are attached to it.
+    traits: Option<Vec<Trait>>,
+    /// The scopes that it has joined.
+    scopes: Option<Vec<Scope>>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Trait {
+    /// The trait's object.
+    trait_ref: LooseReference,
+    /// The state of the trait in a word.
+    status: Option<String>,
+    /// More about that state, for people.
+    message: Option<String>,
+    /// The generation of the configuration from which the trait was last applied.
+    applied_generation: Option<i64>,
+    /// Whether the trait is waiting for a data input.
+    dependency_unsatisfied: Option<bool>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Scope {
+    /// The scope's object.
+    scope_ref: LooseReference,
+    /// The state of the membership in a word.
+    status: Option<String>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct EarlierWorkload {
+    /// The revision of the component that it was made from.
+    revision: Option<String>,
+    /// The workload's object.
+    workload_ref: Option<LooseReference>,
+}
+
+#[derive(JsonSchema)]
+struct Dependencies {
+    /// The data inputs that are not ready yet.
+    unsatisfied: Option<Vec<Unsatisfied>>,
+}
+
+#[derive(JsonSchema)]
+struct Unsatisfied {
+    /// Why the value is not ready.
+    reason: String,
+    /// The object and field that the value is to come from.
+    from: LooseReference,
+    /// The object that is waiting for it.
+    to: Waiting,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Waiting {
+    #[serde(flatten)]
+    object: LooseReference,
+    /// The fields that are to get the value.
+    field_paths: Option<Vec<String>>,
+}

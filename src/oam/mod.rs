@@ -1,0 +1,78 @@
+//! The kinds of the Open Application Model: their fields, defaults, rules and conversions.
+//!
+//! The structs here are declarations: no value of them is ever made, and their doc comments are
+//! what `kubectl explain` shows. Rules that a schema cannot state are functions over JSON beside
+//! them. Nothing here does I/O or looks at a second object.
+#![expect(dead_code, reason = "the declarations exist only for their schemas")]
+
+mod amount;
+mod check;
+mod columns;
+mod common;
+mod configuration;
+mod field_path;
+mod json_schema;
+#[cfg(test)]
+mod tests;
+mod type_name;
+mod v1alpha1;
+mod v1alpha2;
+
+use schemars::JsonSchema;
+
+use crate::machinery::field::{Faults, Node};
+use crate::machinery::names;
+use crate::machinery::schema::{Schema, SchemaError};
+use crate::registry::resource::{Column, Resource, Strategy, Version};
+
+const GROUP: &str = "core.oam.dev";
+const V1ALPHA1: &str = "v1alpha1";
+const V1ALPHA2: &str = "v1alpha2";
+
+/// Every resource of core.oam.dev.
+pub fn resources() -> Result<Vec<Resource>, SchemaError> {
+    Ok(vec![
+        configuration::resource()?,
+        v1alpha1::component_schematic::resource()?,
+        v1alpha1::scope::resource()?,
+        v1alpha1::traits::resource()?,
+        v1alpha1::workload_type::resource()?,
+        v1alpha2::component::resource()?,
+        v1alpha2::containerized_workload::resource()?,
+        v1alpha2::definitions::scope_resource()?,
+        v1alpha2::definitions::trait_resource()?,
+        v1alpha2::definitions::workload_resource()?,
+        v1alpha2::health_scope::resource()?,
+        v1alpha2::manual_scaler::resource()?,
+    ])
+}
+
+/// A resource with one version.
+fn resource(
+    kind: &'static str,
+    plural: &'static str,
+    short_names: &'static [&'static str],
+    version: Version,
+) -> Resource {
+    Resource {
+        group: GROUP,
+        plural,
+        kind,
+        short_names,
+        categories: &["oam"],
+        namespaced: true,
+        name_rule: if version.name == V1ALPHA1 { check::object_name } else { names::dns_subdomain },
+        storage_version: version.name,
+        versions: vec![version],
+        conversion: None,
+    }
+}
+
+fn version<T: JsonSchema>(
+    name: &'static str,
+    columns: &'static [Column],
+    validate: fn(Node<'_>, &mut Faults),
+) -> Result<Version, SchemaError> {
+    let strategy = Strategy { validate, ..Strategy::SCHEMA_ONLY };
+    Ok(Version { name, schema: Schema::of_kind::<T>()?, columns, strategy })
+}

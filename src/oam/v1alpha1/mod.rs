@@ -1,0 +1,8 @@
+//! The kinds that only v1alpha1 has.
+
+pub mod component_schematic;
+mod container;
+mod parameter;
+pub mod scope;
+pub mod traits;
+pub mod workload_type;

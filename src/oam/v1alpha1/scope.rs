@@ -1,0 +1,49 @@
+//! ApplicationScope.
+
+use schemars::JsonSchema;
+
+use super::parameter::{self, Parameter};
+use crate::machinery::field::{Faults, Node};
+use crate::machinery::schema::SchemaError;
+use crate::oam::columns::{self, at, boolean, text, wide};
+use crate::oam::{self, V1ALPHA1, check, type_name};
+use crate::registry::resource::{Column, Resource};
+
+/// An ApplicationScope is a kind of boundary that the platform can draw around components, such as a
+/// shared network or a joint health check. An ApplicationConfiguration makes an instance of it in
+/// `spec.scopes`, and components join that through `applicationScopes`.
+#[derive(JsonSchema)]
+struct ApplicationScope {
+    /// The scope's type, and what an instance of it may set.
+    spec: Spec,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    /// The type that this defines, as GROUP/VERSION.KIND. The core types are
+    /// `core.oam.dev/v1alpha1.Network` and `core.oam.dev/v1alpha1.Health`.
+    r#type: String,
+    /// Whether one component may be in several scopes of this type at once.
+    allow_component_overlap: bool,
+    /// The properties that an instance of the scope may set. Names are unique.
+    parameters: Option<Vec<Parameter>>,
+}
+
+const COLUMNS: &[Column] = &[
+    text("Type", "The scope type that is defined.", |object| at(object, "/spec/type")),
+    boolean("Overlap", "Whether a component may be in several.", |object| at(object, "/spec/allowComponentOverlap")),
+    wide(text("Parameters", "What an instance may set.", |object| columns::names(object, "/spec/parameters"))),
+    columns::DESCRIPTION,
+];
+
+pub fn resource() -> Result<Resource, SchemaError> {
+    let version = oam::version::<ApplicationScope>(V1ALPHA1, COLUMNS, validate)?;
+    Ok(oam::resource("ApplicationScope", "applicationscopes", &["appscope", "appscopes"], version))
+}
+
+fn validate(object: Node<'_>, faults: &mut Faults) {
+    let spec = object.field("spec");
+    check::text(spec.field("type"), type_name::rule, faults);
+    parameter::validate_list(spec.field("parameters"), faults);
+}

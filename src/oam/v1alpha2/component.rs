@@ -1,0 +1,93 @@
+//! Component.
+
+use schemars::JsonSchema;
+use serde_json::Value;
+
+use super::schematic::{self, Helm, Parameter};
+use crate::machinery::field::{Faults, Node};
+use crate::machinery::schema::SchemaError;
+use crate::machinery::schema::declare::{AnyJson, AnyObject};
+use crate::oam::columns::{self, at, text, wide};
+use crate::oam::common::status::{Conditions, Revision};
+use crate::oam::{self, V1ALPHA2, check};
+use crate::registry::resource::{Column, Resource};
+
+/// A Component is a developer's description of one part of an application: a workload of any kind,
+/// and the fields of it that an operator may set. Nothing runs until an ApplicationConfiguration
+/// names it.
+#[derive(JsonSchema)]
+struct Component {
+    /// The workload and its parameters.
+    spec: Spec,
+    /// What the controller last saw of the component.
+    status: Option<Status>,
+}
+
+#[derive(JsonSchema)]
+struct Spec {
+    /// The object to create for each instance: a whole Kubernetes object with `apiVersion` and `kind`,
+    /// or the short form `{type, spec}`. It is stored exactly as written.
+    workload: Workload,
+    /// The values that an ApplicationConfiguration may set, and where each goes in the workload.
+    /// Names are unique.
+    parameters: Option<Vec<Parameter>>,
+    /// A Helm release that produces the workload, for KubeVela.
+    helm: Option<Helm>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+struct Workload {
+    /// The API group and version of the workload, such as `apps/v1`.
+    api_version: Option<String>,
+    /// The kind of the workload, such as `Deployment` or `ContainerizedWorkload`.
+    kind: Option<String>,
+    /// In place of `apiVersion` and `kind`: the name of the WorkloadDefinition that gives them.
+    r#type: Option<String>,
+    /// The workload's name, labels and annotations. Without a name, the controller picks one.
+    metadata: Option<AnyObject>,
+    /// The workload's own spec. `kubectl explain` on its kind lists the fields.
+    spec: Option<AnyJson>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    #[serde(flatten)]
+    conditions: Conditions,
+    /// The `metadata.generation` that this status is about.
+    observed_generation: Option<i64>,
+    /// The newest revision of the component. A configuration can pin one by `revisionName`.
+    latest_revision: Option<Revision>,
+}
+
+const COLUMNS: &[Column] = &[
+    text("Workload-Kind", "The kind of the workload, or the definition that gives it.", workload_kind),
+    wide(text("Revision", "The newest revision.", |object| at(object, "/status/latestRevision/name"))),
+    wide(text("Parameters", "What a configuration may set.", |object| columns::names(object, "/spec/parameters"))),
+    columns::DESCRIPTION,
+];
+
+pub fn resource() -> Result<Resource, SchemaError> {
+    Ok(oam::resource("Component", "components", &[], oam::version::<Component>(V1ALPHA2, COLUMNS, validate)?))
+}
+
+fn workload_kind(object: &Value) -> Value {
+    object.pointer("/spec/workload/kind").cloned().unwrap_or_else(|| at(object, "/spec/workload/type"))
+}
+
+fn validate(object: Node<'_>, faults: &mut Faults) {
+    let spec = object.field("spec");
+    validate_workload(spec.field("workload"), faults);
+    schematic::validate_parameters(spec.field("parameters"), faults);
+}
+
+fn validate_workload(workload: Node<'_>, faults: &mut Faults) {
+    // Beside a kind, `type` is a field of that kind, as in a Secret.
+    if workload.field("type").is_set() && !check::has_type_meta(workload) {
+        check::text(workload.field("type"), check::object_name, faults);
+    } else {
+        check::embedded_object(workload, "or name a WorkloadDefinition in type", faults);
+    }
+}

@@ -1,0 +1,150 @@
+//! HealthScope.
+
+use schemars::JsonSchema;
+
+use crate::machinery::field::{Faults, Node};
+use crate::machinery::schema::SchemaError;
+use crate::oam::columns::{at, integer, items, text};
+use crate::oam::common::reference::{self, LooseReference, Reference};
+use crate::oam::common::status::Conditions;
+use crate::oam::{self, V1ALPHA2};
+use crate::registry::resource::{Column, Resource};
+
+/// A HealthScope sums up the health of a group of workloads. Components join it through `scopes` in
+/// an ApplicationConfiguration.
+#[derive(JsonSchema)]
+struct HealthScope {
+    /// The members, and how often they are checked.
+    spec: Option<Spec>,
+    /// The health of the members, together and one by one.
+    status: Option<Status>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    /// The workloads in the scope. The controller adds those of the components that join, so a new
+    /// scope can leave this out.
+    workload_refs: Option<Vec<Reference>>,
+    /// Seconds after which a check without an answer has failed. Left out, the controller uses 10.
+    #[serde(rename = "probe-timeout")]
+    #[schemars(range(min = 1))]
+    probe_timeout: Option<i32>,
+    /// Seconds from one check to the next. Left out, the controller uses 10.
+    #[serde(rename = "probe-interval")]
+    #[schemars(range(min = 1))]
+    probe_interval: Option<i32>,
+    /// The KubeVela Applications in the scope.
+    app_references: Option<Vec<Application>>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Application {
+    /// The name of the Application.
+    app_name: Option<String>,
+    /// Those of its components that are in the scope.
+    comp_references: Option<Vec<Component>>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Component {
+    /// The name of the component.
+    comp_name: Option<String>,
+    /// The component's workload.
+    workload: Option<LooseReference>,
+    /// The objects of the component's traits.
+    traits: Option<Vec<LooseReference>>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    #[serde(flatten)]
+    conditions: Conditions,
+    /// The health of the scope as a whole.
+    scope_health_condition: Option<ScopeHealth>,
+    /// The health of each workload.
+    health_conditions: Option<Vec<WorkloadHealth>>,
+    /// The health of each KubeVela Application.
+    app_health_conditions: Option<Vec<ApplicationHealth>>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ScopeHealth {
+    /// `HEALTHY` if every workload is, and otherwise `UNHEALTHY` or `UNKNOWN`.
+    health_status: String,
+    /// How many workloads are in the scope.
+    total: Option<i64>,
+    /// How many of them are healthy.
+    healthy_workloads: Option<i64>,
+    /// How many of them are unhealthy.
+    unhealthy_workloads: Option<i64>,
+    /// How many of them could not be judged.
+    unknown_workloads: Option<i64>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ApplicationHealth {
+    /// The name of the Application.
+    app_name: String,
+    /// The environment to which it is deployed.
+    env_name: Option<String>,
+    /// The health of each of its components.
+    components: Option<Vec<WorkloadHealth>>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct WorkloadHealth {
+    #[serde(flatten)]
+    verdict: Verdict,
+    /// The component that the workload belongs to.
+    component_name: Option<String>,
+    /// The workload that was checked.
+    target_workload: Option<LooseReference>,
+    /// The workload's own status as text, when its health could not be judged.
+    workload_status: Option<String>,
+    /// The health of each of the component's traits.
+    traits: Option<Vec<TraitHealth>>,
+}
+
+#[derive(JsonSchema)]
+struct TraitHealth {
+    #[serde(flatten)]
+    verdict: Verdict,
+    /// The name of the trait's definition.
+    r#type: String,
+    /// Which of the trait's objects was checked.
+    resource: String,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Verdict {
+    /// `HEALTHY`, `UNHEALTHY` or `UNKNOWN`.
+    health_status: String,
+    /// The reason for that verdict.
+    diagnosis: Option<String>,
+    /// The message that the definition's `customStatus` produced.
+    custom_status_msg: Option<String>,
+}
+
+const COLUMNS: &[Column] = &[
+    text("Health", "The health of the whole scope.", |object| at(object, "/status/scopeHealthCondition/healthStatus")),
+    integer("Workloads", "How many workloads are in it.", |object| items(object, "/spec/workloadRefs").len().into()),
+];
+
+pub fn resource() -> Result<Resource, SchemaError> {
+    let version = oam::version::<HealthScope>(V1ALPHA2, COLUMNS, validate)?;
+    Ok(oam::resource("HealthScope", "healthscopes", &["health"], version))
+}
+
+fn validate(object: Node<'_>, faults: &mut Faults) {
+    for workload in object.field("spec").field("workloadRefs").items() {
+        reference::validate(workload, faults);
+    }
+}

@@ -1,0 +1,47 @@
+//! ManualScalerTrait.
+
+use schemars::JsonSchema;
+
+use crate::machinery::field::{Faults, Node};
+use crate::machinery::schema::SchemaError;
+use crate::oam::columns::{self, at, integer, text};
+use crate::oam::common::reference::{self, Reference};
+use crate::oam::common::status::Conditions;
+use crate::oam::{self, V1ALPHA2};
+use crate::registry::resource::{Column, Resource};
+
+/// A ManualScalerTrait holds a workload at a fixed number of replicas. It is usually written as a
+/// trait in an ApplicationConfiguration, and the controller creates it from there.
+#[derive(JsonSchema)]
+struct ManualScalerTrait {
+    /// The workload and its number of replicas.
+    spec: Spec,
+    /// What the controller has made of the trait.
+    status: Option<Conditions>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    /// How many replicas to run. 0 stops the workload.
+    #[schemars(range(min = 0))]
+    replica_count: i32,
+    /// The workload to scale. Inside an ApplicationConfiguration leave it out: the controller fills
+    /// it in.
+    workload_ref: Reference,
+}
+
+const COLUMNS: &[Column] = &[
+    integer("Replicas", "How many replicas are wanted.", |object| at(object, "/spec/replicaCount")),
+    text("Workload", "The name of the workload.", |object| at(object, "/spec/workloadRef/name")),
+    columns::SYNCED,
+];
+
+pub fn resource() -> Result<Resource, SchemaError> {
+    let version = oam::version::<ManualScalerTrait>(V1ALPHA2, COLUMNS, validate)?;
+    Ok(oam::resource("ManualScalerTrait", "manualscalertraits", &[], version))
+}
+
+fn validate(object: Node<'_>, faults: &mut Faults) {
+    reference::validate(object.field("spec").field("workloadRef"), faults);
+}
