@@ -1,3 +1,5 @@
+use futures::{TryStreamExt, future};
+
 use super::compactor::Compactor;
 use super::*;
 use crate::storage::tests::{Release, Server, eventually};
@@ -34,6 +36,22 @@ async fn compaction_runs_by_itself_when_it_has_an_interval() {
     let etcd = Etcd::open(&config, &CancellationToken::new()).unwrap();
     let error = eventually(async || etcd.get("any".into(), Some(1)).await.err()).await;
     assert_eq!(error, BackendError::OutOfHistory);
+}
+
+/// Asked for exactly these changes, etcd 3.4.16 would send the put and leave out the delete.
+#[tokio::test]
+async fn a_watch_that_would_start_at_the_compaction_revision_is_refused() {
+    let server = Server::start(Release::Old, &[]).await;
+    let etcd = Etcd::open(&server.config(), &CancellationToken::new()).unwrap();
+    let created = server.put("a", b"").await;
+    server.ctl(&["del", "a"]).await;
+    server.put("b", b"").await;
+    server.compact(created + 1).await;
+    let first_events = async {
+        let batches = etcd.watch("a".into().."z".into(), created).await?;
+        batches.try_filter(|batch| future::ready(!batch.is_empty())).try_next().await
+    };
+    assert_eq!(first_events.await, Err(BackendError::OutOfHistory));
 }
 
 #[test]

@@ -68,9 +68,10 @@ async fn one_of_many_racing_writes_wins(site: Site) {
 async fn a_scan_is_one_ordered_snapshot(site: Site) {
     let backend = site.backend();
     // More than a page on either backend, and more than gRPC's default limit on a message.
-    let keys: Vec<_> = (0..150).map(|index| format!("/t/k/{index:03}")).collect();
-    let writes = keys.iter().map(|key| backend.write(create(key, vec![b'x'; 64 << 10])));
-    future::try_join_all(writes).await.unwrap();
+    let keys: Vec<_> = (0..66).map(|index| format!("/t/k/{index:03}")).collect();
+    for key in &keys {
+        backend.write(create(key, vec![b'x'; 65 << 10])).await.unwrap();
+    }
     let last = done(backend.write(create("/t/k0", "outside")).await.unwrap());
 
     let snapshot = backend.scan(scan("/t/k/", "/t/k0")).await.unwrap();
