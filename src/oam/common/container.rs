@@ -224,11 +224,12 @@ fn validate_port_numbers(ports: Node<'_>, faults: &mut Faults) {
 }
 
 fn validate_probe(probe: Node<'_>, faults: &mut Faults) {
-    const HANDLERS: [&str; 3] = ["exec", "httpGet", "tcpSocket"];
-    if probe.value.is_object() && !HANDLERS.iter().any(|handler| probe.field(handler).is_set()) {
-        faults.required(probe.path, "give one of exec, httpGet, tcpSocket");
+    const RULE: &str = "give exactly one of exec, httpGet, tcpSocket";
+    match ["exec", "httpGet", "tcpSocket"].iter().filter(|handler| probe.field(handler).is_set()).count() {
+        0 if probe.value.is_object() => faults.required(probe.path, RULE),
+        0 | 1 => {}
+        _ => faults.forbidden(probe.path, RULE),
     }
-    check::at_most_one(probe, &HANDLERS, faults);
     check::unique_names(probe.field("httpGet").field("httpHeaders"), "name", header_name, faults);
 }
 

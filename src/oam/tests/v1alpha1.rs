@@ -105,7 +105,7 @@ fn containers() {
         ("ports: [{name: a, value: 80}, {name: b, containerPort: 80}]", "ports[1].containerPort: Duplicate"),
         ("ports: [{name: a, value: 80}]}, {name: d, image: i, ports: [{name: a, value: 80}]", ""),
         ("livenessProbe: {}", "livenessProbe: Required"),
-        ("readinessProbe: {exec: {command: [a]}, tcpSocket: {port: 1}}", "readinessProbe.tcpSocket: Forbidden"),
+        ("readinessProbe: {exec: {command: [a]}, tcpSocket: {port: 1}}", "readinessProbe: Forbidden"),
         ("startupProbe: {exec: {command: []}}", "startupProbe.exec.command: Invalid"),
         ("livenessProbe: {tcpSocket: {port: 0}}", "livenessProbe.tcpSocket.port: Invalid"),
         ("livenessProbe: {tcpSocket: {port: 1}, periodSeconds: 0}", "livenessProbe.periodSeconds: Invalid"),

@@ -85,6 +85,10 @@ struct Terraform {
     path: Option<String>,
     /// The cloud region in which to create the resources.
     region: Option<String>,
+    /// The name that later versions of KubeVela give to `region`.
+    custom_region: Option<String>,
+    /// The Secret with the credentials for a private Git repository.
+    git_credentials_secret_reference: Option<CredentialsReference>,
     /// Whether the cloud resources are destroyed when the workload is deleted.
     #[schemars(extend("default" = true))]
     delete_resource: Option<bool>,
@@ -115,6 +119,15 @@ struct ProviderReference {
 struct SecretReference {
     /// The Secret's name.
     name: String,
+    /// The Secret's namespace.
+    namespace: Option<String>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+struct CredentialsReference {
+    /// The Secret's name.
+    name: Option<String>,
     /// The Secret's namespace.
     namespace: Option<String>,
 }
