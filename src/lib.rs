@@ -1,7 +1,16 @@
 //! A Kubernetes aggregated API server for the Open Application Model.
-#![allow(dead_code)]
+//!
+//! The product is the `oam-apiserver` command; this library only gives it an entry point.
 
+mod admission;
+mod cli;
+mod cluster;
 mod machinery;
 mod oam;
 mod registry;
+mod rest;
+mod server;
+mod standalone;
 mod storage;
+
+pub use cli::run;

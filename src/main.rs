@@ -1,3 +1,5 @@
 //! The `oam-apiserver` program.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    oam_apiserver::run()
+}

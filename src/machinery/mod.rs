@@ -1,6 +1,7 @@
 //! The rules of Kubernetes objects that hold for every kind. Nothing here does I/O.
 
 pub mod decode;
+pub mod duration;
 pub mod encoded;
 pub mod field;
 pub mod metadata;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::field::{Fault, Faults};
 
 /// A resource or kind with its group, as messages name it: `components.core.oam.dev`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Qualified<'a> {
     pub name: &'a str,
     pub group: &'a str,

@@ -4,7 +4,7 @@ mod fields;
 mod labels;
 
 pub use fields::{Field, FieldSelector};
-pub use labels::{LabelSelector, Operator, Requirement};
+pub use labels::{LabelSelector, Operator};
 
 use super::encoded::Encoded;
 

@@ -1,0 +1,160 @@
+//! `serve`: puts the layers together, runs them, and shuts them down in order.
+
+use std::net::SocketAddr;
+use std::os::unix::fs::DirBuilderExt;
+use std::sync::Arc;
+
+use tokio::net::TcpListener;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::serve_flags::ServeFlags;
+use crate::admission::{Admission, ClusterNamespaces};
+use crate::registry::resource::Resource;
+use crate::rest::Api;
+use crate::server::authn::Authenticator;
+use crate::server::authz::Authorizer;
+use crate::server::tls::ServingCertificate;
+use crate::server::{self, Health, Limits, Pipeline, RequestMetrics};
+use crate::standalone::credentials::Credentials;
+use crate::standalone::namespaces::{self, Keeper, StoredNamespaces};
+use crate::storage::Store;
+use crate::{cluster, oam, registry};
+
+/// Everything here ends as one line for the operator.
+type Failure = Box<dyn std::error::Error>;
+
+/// The stages of shutdown, in order.
+#[derive(Default)]
+struct Shutdown {
+    /// `/readyz` fails, but requests are still served.
+    announced: CancellationToken,
+    /// No new requests; watches end; requests in progress finish.
+    draining: CancellationToken,
+    /// Storage and the other background tasks stop.
+    stopped: CancellationToken,
+}
+
+/// What differs between a server behind a cluster and a standalone one.
+struct Surroundings {
+    certificate: Arc<ServingCertificate>,
+    authenticator: Authenticator,
+    authorizer: Authorizer,
+    admission: Admission,
+    extra_resources: Vec<Resource>,
+    credentials: Option<Credentials>,
+}
+
+pub fn run(flags: ServeFlags) -> Result<(), Failure> {
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let shutdown = Shutdown::default();
+        let result = serve(&flags, &shutdown).await;
+        shutdown.stopped.cancel();
+        result
+    })
+}
+
+async fn serve(flags: &ServeFlags, shutdown: &Shutdown) -> Result<(), Failure> {
+    let metrics = prometheus::Registry::new();
+    #[cfg(target_os = "linux")]
+    metrics.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
+    let store = Store::open(flags.backend(), &flags.etcd_prefix, &metrics, shutdown.stopped.clone())?;
+    let address = flags.address();
+    let listener = TcpListener::bind(address).await.map_err(|error| format!("cannot listen on {address}: {error}"))?;
+    let address = listener.local_addr()?;
+    let Surroundings { certificate, authenticator, authorizer, admission, extra_resources, credentials } =
+        if flags.standalone {
+            standalone(flags, &store, address)?
+        } else {
+            delegated(flags, &shutdown.stopped).await?
+        };
+
+    let admission = Arc::new(admission);
+    let resources: Vec<Resource> = oam::resources()?.into_iter().chain(extra_resources).collect();
+    let endpoints = registry::endpoints(resources.leak(), &store, &admission)?;
+    let keeper = Keeper::new(&endpoints);
+    let pipeline = Arc::new(Pipeline {
+        authenticator,
+        authorizer,
+        limits: Limits::new(&metrics)?,
+        health: Health { store: store.clone(), admission, shutting_down: shutdown.announced.clone() },
+        api: Api::new(endpoints, &metrics, shutdown.draining.clone())?,
+        metrics: Arc::new(RequestMetrics::new(&metrics)?),
+        registry: metrics,
+    });
+    let acceptor = certificate.acceptor()?;
+
+    let serving = async {
+        // A standalone server takes no request before its first namespaces exist.
+        if let Some((keeper, credentials)) = keeper.zip(credentials) {
+            if shutdown.draining.run_until_cancelled(store.loaded()).await.is_none() {
+                return Ok(());
+            }
+            keeper.create_permanent().await?;
+            tokio::spawn(shutdown.draining.clone().run_until_cancelled_owned(keeper.clean_up()));
+            let path = flags.data_dir.join("kubeconfig");
+            credentials.write_kubeconfig(&path)?;
+            tracing::info!(path = %path.display(), "wrote a kubeconfig");
+        }
+        tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "serving");
+        server::serve(listener, acceptor, pipeline, shutdown.draining.clone()).await;
+        Ok(())
+    };
+    let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+    tokio::select! {
+        result = serving => result,
+        error = store.failed() => Err(error.into()),
+        () = follow_signals(signals, flags, shutdown) => Err("stopped at once by a second signal".into()),
+    }
+}
+
+/// Begins the shutdown at the first signal, and returns at the second.
+async fn follow_signals([mut terminate, mut interrupt]: [Signal; 2], flags: &ServeFlags, shutdown: &Shutdown) {
+    let mut next = async || {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    next().await;
+    tracing::info!("shutting down");
+    shutdown.announced.cancel();
+    if tokio::time::timeout(flags.shutdown_delay_duration, next()).await.is_err() {
+        shutdown.draining.cancel();
+        next().await;
+    }
+}
+
+async fn delegated(flags: &ServeFlags, stop: &CancellationToken) -> Result<Surroundings, Failure> {
+    let (chain, key) =
+        (flags.tls_cert_file.clone().unwrap_or_default(), flags.tls_private_key_file.clone().unwrap_or_default());
+    let certificate = ServingCertificate::from_files(chain, key, stop.clone())?;
+    let general = flags.kubeconfig.as_deref();
+    let authentication = cluster::connect(flags.authentication_kubeconfig.as_deref().or(general)).await?;
+    let authorization = cluster::connect(flags.authorization_kubeconfig.as_deref().or(general)).await?;
+    let namespaces = ClusterNamespaces::start(cluster::connect(general).await?, stop.clone());
+    Ok(Surroundings {
+        certificate,
+        authenticator: Authenticator::delegated(authentication, stop.clone()).await?,
+        authorizer: Authorizer::new(Some(authorization)),
+        admission: Admission::new(namespaces),
+        extra_resources: Vec::new(),
+        credentials: None,
+    })
+}
+
+fn standalone(flags: &ServeFlags, store: &Store, address: SocketAddr) -> Result<Surroundings, Failure> {
+    let folder = &flags.data_dir;
+    let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    created.map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
+    let credentials = Credentials::issue(folder, address)?;
+    let serving = &credentials.serving;
+    Ok(Surroundings {
+        certificate: ServingCertificate::from_pem(serving.certificate.as_bytes(), serving.key.as_bytes())?,
+        authenticator: Authenticator::certificates_only(&credentials.ca)?,
+        authorizer: Authorizer::new(None),
+        admission: Admission::new(StoredNamespaces::new(store)),
+        extra_resources: vec![namespaces::resource()?],
+        credentials: Some(credentials),
+    })
+}

@@ -1,0 +1,95 @@
+//! The flags of `serve`. Where k8s.io/apiserver has one, it has the same name and meaning.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::machinery::duration;
+use crate::storage::{BackendConfig, EtcdConfig};
+
+#[derive(clap::Args)]
+pub struct ServeFlags {
+    /// Run without a cluster, with a CA of our own. Writes DATA_DIR/kubeconfig when ready.
+    #[arg(long, conflicts_with_all = ["kubeconfig", "authentication_kubeconfig", "authorization_kubeconfig", "tls_cert_file"])]
+    pub standalone: bool,
+
+    /// The address to listen on [default: 0.0.0.0, or 127.0.0.1 when standalone].
+    #[arg(long, value_name = "IP")]
+    bind_address: Option<IpAddr>,
+
+    /// The HTTPS port; 0 picks a free one [default: 443, or 8443 when standalone].
+    #[arg(long, value_name = "PORT")]
+    secure_port: Option<u16>,
+
+    /// The serving certificate, followed by any intermediates, in PEM. Reloaded when it changes.
+    #[arg(long, value_name = "FILE", required_unless_present = "standalone", requires = "tls_private_key_file")]
+    pub tls_cert_file: Option<PathBuf>,
+
+    /// The private key of --tls-cert-file, in PEM.
+    #[arg(long, value_name = "FILE", requires = "tls_cert_file")]
+    pub tls_private_key_file: Option<PathBuf>,
+
+    /// How to reach the cluster. Not needed in a pod.
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+
+    /// Replaces --kubeconfig for TokenReviews and the authentication ConfigMap.
+    #[arg(long, value_name = "FILE")]
+    pub authentication_kubeconfig: Option<PathBuf>,
+
+    /// Replaces --kubeconfig for SubjectAccessReviews.
+    #[arg(long, value_name = "FILE")]
+    pub authorization_kubeconfig: Option<PathBuf>,
+
+    /// The etcd endpoints, separated by commas. Without them, objects go to the embedded store.
+    #[arg(long, value_name = "URLS", value_delimiter = ',')]
+    etcd_servers: Vec<String>,
+
+    /// The start of every storage key.
+    #[arg(long, value_name = "PREFIX", default_value = "/oam")]
+    pub etcd_prefix: String,
+
+    /// The CA that signed etcd's certificate.
+    #[arg(long, value_name = "FILE", requires = "etcd_servers")]
+    etcd_cafile: Option<PathBuf>,
+
+    /// The client certificate to show to etcd.
+    #[arg(long, value_name = "FILE", requires_all = ["etcd_servers", "etcd_keyfile"])]
+    etcd_certfile: Option<PathBuf>,
+
+    /// The private key of --etcd-certfile.
+    #[arg(long, value_name = "FILE", requires = "etcd_certfile")]
+    etcd_keyfile: Option<PathBuf>,
+
+    /// How often to compact etcd's history; 0 for never.
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration::parse)]
+    etcd_compaction_interval: Duration,
+
+    /// The folder of the embedded store and of a standalone server's credentials.
+    #[arg(long, value_name = "DIR", default_value = "oam-data")]
+    pub data_dir: PathBuf,
+
+    /// How long to keep serving after SIGTERM with /readyz failing, while endpoints are updated.
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration::parse)]
+    pub shutdown_delay_duration: Duration,
+}
+
+impl ServeFlags {
+    pub fn address(&self) -> SocketAddr {
+        let (address, port) = if self.standalone { (Ipv4Addr::LOCALHOST, 8443) } else { (Ipv4Addr::UNSPECIFIED, 443) };
+        SocketAddr::new(self.bind_address.unwrap_or(address.into()), self.secure_port.unwrap_or(port))
+    }
+
+    pub fn backend(&self) -> BackendConfig {
+        if self.etcd_servers.is_empty() {
+            return BackendConfig::Embedded { data_dir: self.data_dir.clone() };
+        }
+        BackendConfig::Etcd(EtcdConfig {
+            endpoints: self.etcd_servers.clone(),
+            ca_file: self.etcd_cafile.clone(),
+            cert_file: self.etcd_certfile.clone(),
+            key_file: self.etcd_keyfile.clone(),
+            compaction_interval: self.etcd_compaction_interval,
+        })
+    }
+}

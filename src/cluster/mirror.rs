@@ -1,0 +1,104 @@
+//! A local copy of some of the cluster's objects, kept current by watch.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use imbl::OrdMap;
+use kube::runtime::watcher::{self, Event};
+use kube::{Api, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const SLOWEST_RETRY: Duration = Duration::from_secs(8);
+
+/// By `namespace/name`, or by name alone for a cluster-scoped kind.
+pub type Mirrored<T> = OrdMap<String, Arc<T>>;
+
+/// Holds what `digest` makes of each object, so that compiling is done once for each change.
+pub struct Mirror<T> {
+    /// `None` until the first list is complete.
+    state: watch::Receiver<Option<Mirrored<T>>>,
+}
+
+impl<T: Send + Sync + 'static> Mirror<T> {
+    /// Objects for which `digest` gives `None` are left out.
+    pub fn start<K>(
+        api: Api<K>,
+        only_name: Option<&str>,
+        digest: impl Fn(K) -> Option<T> + Send + 'static,
+        stop: CancellationToken,
+    ) -> Self
+    where
+        K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+    {
+        let field_selector = only_name.map(|name| format!("metadata.name={name}"));
+        let config = watcher::Config { field_selector, ..watcher::Config::default() };
+        let (sender, state) = watch::channel(None);
+        tokio::spawn(stop.run_until_cancelled_owned(follow(api, config, digest, sender)));
+        Mirror { state }
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.state.borrow().is_some()
+    }
+
+    pub fn get(&self, key: &str) -> Option<Arc<T>> {
+        self.state.borrow().as_ref()?.get(key).cloned()
+    }
+
+    /// Waits for a change since the last call. Returns false once the mirror has stopped.
+    pub async fn changed(&mut self) -> bool {
+        self.state.changed().await.is_ok()
+    }
+}
+
+async fn follow<K, T>(
+    api: Api<K>,
+    config: watcher::Config,
+    digest: impl Fn(K) -> Option<T>,
+    state: watch::Sender<Option<Mirrored<T>>>,
+) where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let url = api.resource_url().to_owned();
+    let key_of = |object: &K| match object.namespace() {
+        Some(namespace) => format!("{namespace}/{}", object.name_any()),
+        None => object.name_any(),
+    };
+    let mut events = std::pin::pin!(watcher::watcher(api, config));
+    let mut objects = Mirrored::new();
+    let mut retry = FIRST_RETRY;
+    while let Some(event) = events.next().await {
+        let event = match event {
+            Ok(event) => event,
+            Err(error) => {
+                tracing::warn!(url, %error, "cannot follow the cluster; keeping the last known state");
+                tokio::time::sleep(retry).await;
+                retry = SLOWEST_RETRY.min(retry * 2);
+                continue;
+            }
+        };
+        // A list in progress is not published: readers keep the previous whole state.
+        let is_whole = !matches!(event, Event::Init | Event::InitApply(_));
+        match event {
+            Event::Init => objects.clear(),
+            Event::InitDone => {}
+            Event::Delete(object) => drop(objects.remove(&key_of(&object))),
+            Event::InitApply(object) | Event::Apply(object) => {
+                let key = key_of(&object);
+                match digest(object) {
+                    Some(digested) => objects.insert(key, Arc::new(digested)),
+                    None => objects.remove(&key),
+                };
+            }
+        }
+        if is_whole {
+            retry = FIRST_RETRY;
+            state.send_replace(Some(objects.clone()));
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Our own use of the cluster's API, as its client.
+
+mod mirror;
+mod review;
+
+use std::path::Path;
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+pub use mirror::Mirror;
+pub use review::{ReviewError, Reviewer};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("cannot use the kubeconfig {path}: {source}")]
+    Kubeconfig { path: String, source: kube::config::KubeconfigError },
+    #[error("not running in a pod ({0}); pass --kubeconfig, or --standalone to run without a cluster")]
+    NotInCluster(#[from] kube::config::InClusterError),
+    #[error("cannot make a client for the cluster: {0}")]
+    Client(#[from] kube::Error),
+}
+
+/// Uses the given file, else the pod's service account. Never the user's own kubeconfig.
+pub async fn connect(kubeconfig: Option<&Path>) -> Result<kube::Client, ConnectError> {
+    let mut config = match kubeconfig {
+        None => kube::Config::incluster()?,
+        Some(path) => {
+            let unusable = |source| ConnectError::Kubeconfig { path: path.display().to_string(), source };
+            let file = Kubeconfig::read_from(path).map_err(unusable)?;
+            kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.map_err(unusable)?
+        }
+    };
+    // Each caller has its own deadline and its own idea of what may be sent twice.
+    config.default_retry = false;
+    Ok(kube::Client::try_from(config)?)
+}

@@ -1,0 +1,203 @@
+//! The steps that turn a decoded body into an object fit to store. Create and update share them.
+
+use serde_json::Value;
+
+use super::resource::Version;
+use super::{Endpoint, FieldValidation, Part, Write};
+use crate::machinery::decode::Decoded;
+use crate::machinery::field::{Faults, Node, quote};
+use crate::machinery::metadata;
+use crate::machinery::status::ApiError;
+
+/// An object on its way in, in the request's version.
+pub struct Draft {
+    pub object: Value,
+    /// Unknown and duplicate fields that strict validation refuses. The refusal waits for the other
+    /// checks, so that one reply lists every fault.
+    pub strays: Vec<Stray>,
+}
+
+#[derive(Clone)]
+pub struct Stray {
+    path: String,
+    what: &'static str,
+}
+
+impl std::fmt::Display for Stray {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{} {:?}", self.what, self.path)
+    }
+}
+
+/// How kube-apiserver reports stray fields when they are an object's only fault.
+#[derive(Clone, Copy)]
+pub enum Source {
+    Body,
+    Patch,
+}
+
+fn is_content(field: &str) -> bool {
+    !matches!(field, "apiVersion" | "kind" | "metadata" | "status")
+}
+
+/// Whether two objects agree on everything outside metadata and status.
+pub fn same_content(left: &Value, right: &Value) -> bool {
+    fn content(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+        object.as_object().into_iter().flatten().filter(|(field, _)| is_content(field))
+    }
+    content(left).eq(content(right))
+}
+
+impl Version {
+    /// Prunes and defaults, and returns the paths of the fields that it pruned.
+    pub(super) fn normalize(&self, object: &mut Value) -> Vec<String> {
+        let unknown = self.schema.prune(object);
+        metadata::drop_empty_fields(object);
+        self.schema.apply_defaults(object);
+        (self.strategy.prepare)(object);
+        unknown
+    }
+
+    fn validate_field(&self, root: Node<'_>, name: &str, faults: &mut Faults) {
+        let field = root.field(name);
+        if let Some(schema) = self.schema.property(name).filter(|_| field.is_set()) {
+            schema.validate(field, faults);
+        }
+    }
+
+    /// Checks the parts of `object` that differ from `old`. What was stored under earlier rules
+    /// must not stop a finalizer from being removed.
+    fn validate_changes(&self, object: &Value, old: Option<&Value>, faults: &mut Faults) {
+        let root = Node::root(object);
+        if old.is_none_or(|old| !same_content(object, old)) {
+            for missing in self.schema.required().iter().filter(|name| is_content(name) && !root.field(name).is_set()) {
+                faults.required(missing, "");
+            }
+            for (name, _) in root.entries().filter(|(name, _)| is_content(name)) {
+                self.validate_field(root, name, faults);
+            }
+            (self.strategy.validate)(root, faults);
+        }
+        if old.is_some_and(|old| old.get("status") != object.get("status")) {
+            self.validate_field(root, "status", faults);
+        }
+    }
+}
+
+impl Endpoint {
+    /// Checks that a body is of this kind and namespace, then prunes and defaults it.
+    pub(super) fn draft(&self, write: &mut Write, body: Decoded) -> Result<Draft, ApiError> {
+        let Decoded { value: mut object, duplicates } = body;
+        self.check_identity(write, &object)?;
+        let unknown = self.version.normalize(&mut object);
+        let duplicates = duplicates.into_iter().map(|path| Stray { path, what: "duplicate field" });
+        let mut strays: Vec<Stray> =
+            duplicates.chain(unknown.into_iter().map(|path| Stray { path, what: "unknown field" })).collect();
+        match write.field_validation {
+            FieldValidation::Strict => {}
+            FieldValidation::Warn => write.warnings.extend(strays.drain(..).map(|stray| stray.to_string())),
+            FieldValidation::Ignore => strays.clear(),
+        }
+
+        metadata::set(&mut object, "namespace", self.resource.namespaced.then(|| write.namespace.as_str().into()));
+        write.warnings.extend(metadata::dedupe_owners(&mut object));
+        Ok(Draft { object, strays })
+    }
+
+    /// Checks that a body belongs at the URL that it was sent to.
+    pub(super) fn check_identity(&self, write: &Write, object: &Value) -> Result<(), ApiError> {
+        let kind = self.resource.kind;
+        if !object.is_object() {
+            return Err(ApiError::bad_request(format!("the body must be a {kind} object")));
+        }
+        if object.get("kind").and_then(Value::as_str).is_none_or(str::is_empty) {
+            return Err(ApiError::bad_request(format!("Object 'Kind' is missing: set kind to {kind}")));
+        }
+        let given = object.get("apiVersion").unwrap_or(&Value::Null);
+        if *given != *self.api_version {
+            return Err(ApiError::bad_request(format!(
+                "the API version in the data ({}) does not match the expected API version ({})",
+                quote(given).trim_matches('"'),
+                self.api_version
+            )));
+        }
+        let namespace = metadata::text(object, "namespace");
+        if self.resource.namespaced && !namespace.is_empty() && namespace != write.namespace {
+            return Err(ApiError::bad_request(
+                "the namespace of the provided object does not match the namespace sent on the request",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Validates a draft and returns it in the storage version. `old` is the stored object in the
+    /// request's version, and in the storage version.
+    pub(super) fn finish(
+        &self,
+        write: &mut Write,
+        draft: Draft,
+        old: Option<(&Value, &Value)>,
+        source: Source,
+    ) -> Result<Value, ApiError> {
+        let Draft { mut object, strays } = draft;
+        let name = metadata::text(&object, "name").to_owned();
+        let mut faults = Faults::default();
+        self.validate_envelope(&object, old.map(|(shown, _)| shown), &mut faults);
+        self.version.validate_changes(&object, old.map(|(shown, _)| shown), &mut faults);
+        write.warnings.extend(faults.take_warnings());
+
+        if faults.is_empty() && self.version.name != self.storage_version.name {
+            // The conversion annotation is the client's to edit, so what it carried is checked too.
+            let stored = old.map(|(_, stored)| stored);
+            object = self.convert(object, self.storage_version);
+            self.storage_version.normalize(&mut object);
+            if write.part == Part::Main {
+                metadata::set_field(&mut object, "status", stored.and_then(|old| old.get("status")).cloned());
+            }
+            self.storage_version.validate_changes(&object, stored, &mut faults);
+        }
+
+        if faults.is_empty() && !strays.is_empty() {
+            return Err(self.strict_refusal(&strays, source));
+        }
+        for stray in &strays {
+            faults.forbidden(&stray.path, stray);
+        }
+        if faults.is_empty() {
+            Ok(object)
+        } else {
+            Err(ApiError::invalid(self.resource.qualified_kind(), &name, faults))
+        }
+    }
+
+    fn validate_envelope(&self, object: &Value, old: Option<&Value>, faults: &mut Faults) {
+        let root = Node::root(object);
+        let kind = root.field("kind");
+        if kind.as_str() != Some(self.resource.kind) {
+            faults.invalid(kind.path, kind.value, format_args!("must be {}", self.resource.kind));
+        }
+        self.version.validate_field(root, "metadata", faults);
+        match old {
+            None => metadata::validate_name(root.field("metadata"), self.resource.name_rule, faults),
+            Some(old) => metadata::validate_update(object, old, faults),
+        }
+        let uncounted = self.resource.conversion.as_ref().filter(|_| self.version.name != self.storage_version.name);
+        metadata::validate(root.field("metadata"), uncounted.map(|conversion| conversion.annotation), faults);
+    }
+
+    fn strict_refusal(&self, strays: &[Stray], source: Source) -> ApiError {
+        let listed: Vec<String> = strays.iter().map(Stray::to_string).collect();
+        let why = format!("strict decoding error: {}", listed.join(", "));
+        match source {
+            Source::Body => {
+                let (kind, version) = (self.resource.kind, self.version.name);
+                ApiError::bad_request(format!("{kind} in version {version:?} cannot be handled as a {kind}: {why}"))
+            }
+            Source::Patch => {
+                let mut faults = Faults::default();
+                faults.invalid("patch", &"".into(), why);
+                ApiError::invalid(crate::machinery::status::Qualified { name: "", group: "" }, "", faults)
+            }
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The Kubernetes API over HTTP: verbs, content negotiation, tables, discovery and OpenAPI.
+
+mod body;
+mod discovery;
+mod list;
+mod namespace_protobuf;
+mod negotiate;
+mod openapi;
+mod options;
+mod paging;
+mod present;
+pub mod reply;
+pub mod request;
+mod table;
+mod verbs;
+mod watch;
+
+use std::sync::Arc;
+
+use http::{HeaderMap, Method};
+use hyper::body::Incoming;
+use prometheus::{IntCounterVec, Opts};
+use tokio_util::sync::CancellationToken;
+
+use crate::machinery::status::ApiError;
+use crate::registry::Endpoint;
+use discovery::Discovery;
+use openapi::OpenApi;
+use reply::Response;
+use request::{RequestInfo, Target, Verb, method_not_allowed};
+
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error("the OpenAPI document is not valid: {0}")]
+    OpenApi(#[from] serde_json::Error),
+    #[error(transparent)]
+    Metrics(#[from] prometheus::Error),
+}
+
+pub struct Api {
+    endpoints: Vec<Arc<Endpoint>>,
+    discovery: Discovery,
+    openapi: OpenApi,
+    watch_events: IntCounterVec,
+    /// Ends the watches.
+    draining: CancellationToken,
+}
+
+impl Api {
+    pub fn new(
+        endpoints: Vec<Arc<Endpoint>>,
+        metrics: &prometheus::Registry,
+        draining: CancellationToken,
+    ) -> Result<Self, SetupError> {
+        let watch_events = IntCounterVec::new(
+            Opts::new("apiserver_watch_events_total", "Events sent to watchers."),
+            &["group", "version", "resource"],
+        )?;
+        metrics.register(Box::new(watch_events.clone()))?;
+        let (discovery, openapi) = (Discovery::new(&endpoints), OpenApi::new(&endpoints)?);
+        Ok(Api { endpoints, discovery, openapi, watch_events, draining })
+    }
+
+    /// The endpoint for a target, if we serve its resource, scope and subresource.
+    pub fn endpoint(&self, target: &Target) -> Option<&Arc<Endpoint>> {
+        let endpoint = self.endpoints.iter().find(|endpoint| {
+            endpoint.resource.plural == target.resource
+                && endpoint.version.name == target.version
+                && endpoint.resource.group == target.group
+        })?;
+        let scope_fits = if endpoint.resource.namespaced {
+            let is_collection = matches!(target.verb, Verb::List | Verb::Watch) || target.name.is_empty();
+            is_collection || !target.namespace.is_empty()
+        } else {
+            target.namespace.is_empty() || (target.resource == "namespaces" && target.namespace == target.name)
+        };
+        let part_fits =
+            target.subresource.is_empty() || (target.subresource == "status" && endpoint.version.has_status());
+        (scope_fits && part_fits).then_some(endpoint)
+    }
+
+    pub async fn handle(&self, info: &RequestInfo, headers: &HeaderMap, body: Incoming) -> Result<Response, ApiError> {
+        let Some(target) = &info.target else { return self.describe(info, headers) };
+        let endpoint = self.endpoint(target).ok_or_else(ApiError::no_such_path)?;
+        let (is_main, is_named) = (target.subresource.is_empty(), !target.name.is_empty());
+        let is_in_scope = !endpoint.resource.namespaced || !target.namespace.is_empty();
+        let is_allowed = match target.verb {
+            Verb::Get => true,
+            Verb::List | Verb::Watch | Verb::Delete => is_main,
+            Verb::Update | Verb::Patch => is_named,
+            Verb::Create | Verb::DeleteCollection => is_in_scope && !is_named,
+        };
+        if !is_allowed {
+            return Err(method_not_allowed());
+        }
+        let body = if target.verb.is_read() { bytes::Bytes::new() } else { body::read(body).await? };
+        verbs::Call { endpoint, target, query: &info.query, headers, body }.run(self).await
+    }
+
+    /// Discovery and OpenAPI come from fixed bytes. If they failed with storage, the cluster could
+    /// delete no namespace.
+    fn describe(&self, info: &RequestInfo, headers: &HeaderMap) -> Result<Response, ApiError> {
+        let path = info.path.trim_end_matches('/');
+        let found = self.discovery.reply(path, headers).or_else(|| self.openapi.reply(path, &info.query, headers));
+        let response = found.ok_or_else(ApiError::no_such_path)?;
+        if matches!(info.method, Method::GET | Method::HEAD) { response } else { Err(method_not_allowed()) }
+    }
+}
+
+/// `/apis/GROUP/VERSION`, or `/api/VERSION` in the core group.
+fn version_path(endpoint: &Endpoint) -> String {
+    let root = if endpoint.resource.group.is_empty() { "api" } else { "apis" };
+    format!("/{root}/{}", endpoint.api_version)
+}

@@ -1,0 +1,79 @@
+//! The named schemas of a document.
+
+use serde_json::{Map, Value, json};
+
+use crate::machinery::metadata::set_field;
+use crate::machinery::schema::Schema;
+use crate::registry::Endpoint;
+
+/// What differs between the two versions of OpenAPI.
+pub struct Dialect {
+    pub publish: fn(&Schema) -> Value,
+    /// A reference to a definition, with a description of its own.
+    pub described_reference: fn(name: &str, description: &Value) -> Value,
+    pub reference: fn(name: &str) -> Value,
+}
+
+/// As for a CRD: the group backwards, then the version and the kind.
+pub fn name(endpoint: &Endpoint, kind: &str) -> String {
+    let group = if endpoint.resource.group.is_empty() { "core.api.k8s.io" } else { endpoint.resource.group };
+    group.rsplit('.').chain([endpoint.version.name, kind]).collect::<Vec<_>>().join(".")
+}
+
+pub fn list_kind(endpoint: &Endpoint) -> String {
+    format!("{}List", endpoint.resource.kind)
+}
+
+pub fn group_version_kind(endpoint: &Endpoint, kind: &str) -> Value {
+    json!({"group": endpoint.resource.group, "version": endpoint.version.name, "kind": kind})
+}
+
+pub fn all(endpoints: &[&Endpoint], dialect: &Dialect) -> Map<String, Value> {
+    let mut definitions = Map::new();
+    for endpoint in endpoints {
+        let kind = endpoint.resource.kind;
+        let mut object = (dialect.publish)(&endpoint.version.schema);
+        if let Some(metadata) = object.pointer_mut("/properties/metadata") {
+            let shared_name = name(endpoint, "ObjectMeta");
+            let description = metadata.get("description").unwrap_or(&Value::Null);
+            let reference = (dialect.described_reference)(&shared_name, description);
+            definitions.insert(shared_name, std::mem::replace(metadata, reference));
+        }
+        for (kind, mut schema) in [(kind.to_owned(), object), (list_kind(endpoint), list(endpoint, dialect))] {
+            set_field(
+                &mut schema,
+                "x-kubernetes-group-version-kind",
+                Some(json!([group_version_kind(endpoint, &kind)])),
+            );
+            definitions.insert(name(endpoint, &kind), schema);
+        }
+    }
+    definitions
+}
+
+fn list(endpoint: &Endpoint, dialect: &Dialect) -> Value {
+    let kind = endpoint.resource.kind;
+    json!({
+        "description": format!("A list of {kind} objects."),
+        "type": "object",
+        "required": ["items"],
+        "properties": {
+            "apiVersion": {"type": "string", "description": format!("Always `{}`.", endpoint.api_version)},
+            "kind": {"type": "string", "description": format!("Always `{kind}List`.")},
+            "items": {
+                "type": "array",
+                "description": "The objects, ordered by namespace and name.",
+                "items": (dialect.reference)(&name(endpoint, kind)),
+            },
+            "metadata": {
+                "type": "object",
+                "description": "Which state the list shows, and how to get the rest of it.",
+                "properties": {
+                    "resourceVersion": {"type": "string", "description": "The state that the list shows. Start a watch from it to see every later change."},
+                    "continue": {"type": "string", "description": "Set when more objects remain. Send it as the `continue` parameter to get the next page."},
+                    "remainingItemCount": {"type": "integer", "format": "int64", "description": "How many objects remain after this page. Not set when the list has a selector."},
+                },
+            },
+        },
+    })
+}

@@ -1,0 +1,47 @@
+//! Continue tokens. One holds all that the next page needs, so it works on any replica.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde::{Deserialize, Serialize};
+
+use crate::machinery::encoded::Revision;
+use crate::machinery::status::ApiError;
+
+const FORMAT: u8 = 1;
+
+pub struct ContinueToken {
+    /// `None` goes on from the latest state, after the first snapshot has expired.
+    pub revision: Option<Revision>,
+    /// Only ever compared with keys inside the request's own scope, so it cannot lead out of it.
+    pub after: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Wire {
+    v: u8,
+    rv: Option<Revision>,
+    after: String,
+}
+
+impl ContinueToken {
+    pub fn encode(self) -> String {
+        URL_SAFE_NO_PAD.encode(serde_json::json!(Wire { v: FORMAT, rv: self.revision, after: self.after }).to_string())
+    }
+
+    pub fn decode(token: &str) -> Result<Self, ApiError> {
+        let wire = URL_SAFE_NO_PAD.decode(token).ok().and_then(|json| serde_json::from_slice::<Wire>(&json).ok());
+        wire.filter(|wire| wire.v == FORMAT && wire.rv != Some(0) && !wire.after.is_empty())
+            .map(|wire| ContinueToken { revision: wire.rv, after: wire.after })
+            .ok_or_else(|| ApiError::bad_request("continue key is not valid: it is not one that the server gave out"))
+    }
+}
+
+/// The 410 for a token whose snapshot is gone, with a token that goes on without it.
+pub fn expired(after: &str) -> ApiError {
+    let mut error = ApiError::expired(
+        "The provided continue parameter is too old to display a consistent list result. Start a new list without \
+         it, or use the token in this response to get the rest, which may then reflect later changes.",
+    );
+    error.details_mut().continue_token = Some(ContinueToken { revision: None, after: after.to_owned() }.encode());
+    error
+}

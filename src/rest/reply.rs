@@ -1,0 +1,145 @@
+//! Building HTTP responses.
+
+use std::collections::HashSet;
+use std::io;
+
+use bytes::Bytes;
+use futures::{Stream, StreamExt};
+use http::header::{CONTENT_TYPE, ETAG, IF_NONE_MATCH, RETRY_AFTER, WARNING};
+use http::{HeaderMap, HeaderValue, StatusCode};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::Frame;
+use serde_json::Value;
+
+use super::negotiate::Syntax;
+use crate::machinery::decode::stored_json;
+use crate::machinery::status::ApiError;
+
+/// Proxies drop a reply whose headers are too large, which would hide that a write was stored.
+const MAX_WARNING_BYTES: usize = 4 << 10;
+const MAX_WARNING_CHARS: usize = 1 << 10;
+
+pub type Body = UnsyncBoxBody<Bytes, io::Error>;
+pub type Response = http::Response<Body>;
+
+fn with_body(code: StatusCode, content_type: &'static str, body: Body) -> Response {
+    let mut response = Response::new(body);
+    *response.status_mut() = code;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+pub fn bytes(code: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Response {
+    with_body(code, content_type, Full::new(body.into()).map_err(|never| match never {}).boxed_unsync())
+}
+
+pub fn text(code: StatusCode, body: impl Into<Bytes>) -> Response {
+    bytes(code, "text/plain; charset=utf-8", body)
+}
+
+/// An error in the stream aborts the response, so the client cannot take a part for the whole.
+pub fn stream(content_type: &'static str, chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Response {
+    with_body(StatusCode::OK, content_type, StreamBody::new(chunks.map(|chunk| chunk.map(Frame::data))).boxed_unsync())
+}
+
+pub fn to_yaml(value: &Value) -> Result<String, ApiError> {
+    serde_saphyr::to_string(value).map_err(ApiError::internal)
+}
+
+/// `json` in the syntax that the client asked for.
+pub fn document(code: StatusCode, syntax: Syntax, json: Bytes) -> Result<Response, ApiError> {
+    let body = match syntax {
+        Syntax::Json => json,
+        Syntax::Yaml => to_yaml(&stored_json(&json).map_err(ApiError::internal)?)?.into(),
+    };
+    Ok(bytes(code, syntax.media_type(), body))
+}
+
+pub fn error(error: &ApiError) -> Response {
+    let mut response = bytes(error.code, "application/json", error.to_status().to_string());
+    if let Some(seconds) = error.details.as_ref().and_then(|details| details.retry_after_seconds) {
+        response.headers_mut().insert(RETRY_AFTER, seconds.into());
+    }
+    response
+}
+
+pub fn add_warnings(response: &mut Response, warnings: &[String]) {
+    let (mut seen, mut total_bytes) = (HashSet::new(), 0);
+    for (index, warning) in warnings.iter().enumerate().filter(|(_, warning)| seen.insert(warning.as_str())) {
+        let is_last = total_bytes > MAX_WARNING_BYTES;
+        let header = match is_last {
+            true => warning_header(&format!("{} more warnings are not shown", warnings.len() - index)),
+            false => warning_header(warning),
+        };
+        total_bytes += header.len();
+        response.headers_mut().extend(HeaderValue::try_from(header).ok().map(|value| (WARNING, value)));
+        if is_last {
+            break;
+        }
+    }
+}
+
+fn warning_header(warning: &str) -> String {
+    let mut header = String::from("299 - \"");
+    for character in warning.chars().take(MAX_WARNING_CHARS) {
+        if matches!(character, '"' | '\\') {
+            header.push('\\');
+        }
+        header.push(if character.is_control() { ' ' } else { character });
+    }
+    header + "\""
+}
+
+/// A document that never changes while the server runs. Its hash is the same on every replica.
+#[derive(Clone)]
+pub struct Fixed {
+    pub body: Bytes,
+    pub hash: String,
+}
+
+impl Fixed {
+    pub fn new(body: impl Into<Bytes>) -> Self {
+        let body = body.into();
+        let digest = ring::digest::digest(&ring::digest::SHA256, &body);
+        Fixed { hash: digest.as_ref().iter().map(|byte| format!("{byte:02X}")).collect(), body }
+    }
+
+    /// Answers 304 to a client that already has it.
+    pub fn reply(&self, content_type: &'static str, request: &HeaderMap) -> Response {
+        let etag = format!("\"{}\"", self.hash);
+        let mut response = match request.get(IF_NONE_MATCH) {
+            Some(held) if *held == *etag => bytes(StatusCode::NOT_MODIFIED, content_type, Bytes::new()),
+            _ => bytes(StatusCode::OK, content_type, self.body.clone()),
+        };
+        response.headers_mut().extend(HeaderValue::try_from(etag).ok().map(|value| (ETAG, value)));
+        response.headers_mut().insert(http::header::VARY, HeaderValue::from_static("Accept"));
+        response
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn warnings_are_escaped_merged_and_bounded() {
+        let mut warnings = vec!["a \"b\"\r\nX: y".to_owned(); 2];
+        warnings.extend((0..1000).map(|index| format!("unknown field {index}")));
+        let mut response = text(StatusCode::OK, "");
+        add_warnings(&mut response, &warnings);
+        let sent: Vec<&str> = response.headers().get_all(WARNING).iter().map(|value| value.to_str().unwrap()).collect();
+        assert_eq!(sent[..2], [r#"299 - "a \"b\"  X: y""#, r#"299 - "unknown field 0""#]);
+        assert!(sent.concat().len() < 4200);
+        assert_eq!(*sent.last().unwrap(), format!("299 - \"{} more warnings are not shown\"", 1002 - sent.len()));
+    }
+
+    #[test]
+    fn yaml_replies_read_back_as_they_were() {
+        let strings = ["Y", "n", "on", "0755", "1_000", "1e3", "0x1F", "~", "", " a", "a: b", "a\n b\n\n", "<<", "12"];
+        let value = json!({"list": strings, "y": 0.5, "<<": {"on": {}}, "none": [], "long": "word ".repeat(60)});
+        assert_eq!(crate::machinery::decode::yaml(to_yaml(&value).unwrap().as_bytes()).unwrap().value, value);
+    }
+}

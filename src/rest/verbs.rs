@@ -1,0 +1,129 @@
+//! Each verb, from its request to its reply.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::{HeaderMap, StatusCode};
+use serde_json::json;
+
+use super::negotiate::{self, Reading, Syntax};
+use super::present::Presenter;
+use super::reply::{self, Response};
+use super::request::{Query, Target, Verb};
+use super::{Api, body, list, options, watch};
+use crate::machinery::encoded::Encoded;
+use crate::machinery::metadata;
+use crate::machinery::selector::Filter;
+use crate::machinery::status::{ApiError, Details};
+use crate::registry::{Edit, Effect, Endpoint, Part, Write};
+
+/// One request for objects.
+pub struct Call<'a> {
+    pub endpoint: &'a Arc<Endpoint>,
+    pub target: &'a Target,
+    pub query: &'a Query,
+    pub headers: &'a HeaderMap,
+    pub body: Bytes,
+}
+
+impl Call<'_> {
+    pub async fn run(&self, api: &Api) -> Result<Response, ApiError> {
+        let reading = match self.target.verb {
+            Verb::List | Verb::DeleteCollection => Reading::List,
+            Verb::Watch => Reading::Watch,
+            _ => Reading::Object,
+        };
+        let (syntax, shape) = negotiate::representation(self.headers, self.query, reading)?;
+        let presenter = Presenter { endpoint: self.endpoint.clone(), shape };
+        let part = if self.target.subresource.is_empty() { Part::Main } else { Part::Status };
+        let mut write = Write { namespace: self.namespace().to_owned(), part, ..Write::default() };
+        let result = match self.target.verb {
+            Verb::Get => self.get(presenter, syntax).await,
+            Verb::List => self.list(presenter, syntax).await,
+            Verb::Watch => self.watch(presenter, api).await,
+            Verb::Create => self.create(presenter, syntax, &mut write).await,
+            Verb::Update | Verb::Patch => self.update(presenter, syntax, &mut write).await,
+            Verb::Delete => self.delete(presenter, syntax, &mut write).await,
+            Verb::DeleteCollection => self.delete_collection(presenter, syntax, &mut write).await,
+        };
+        // Warnings go out with a refusal too.
+        let mut response = result.unwrap_or_else(|error| reply::error(&error));
+        reply::add_warnings(&mut response, &write.warnings);
+        Ok(response)
+    }
+
+    /// A namespace's own URL names it as the namespace too, for authorization.
+    fn namespace(&self) -> &str {
+        if self.endpoint.resource.namespaced { &self.target.namespace } else { "" }
+    }
+
+    fn filter(&self) -> Result<Filter, ApiError> {
+        options::filter(self.query, self.namespace(), &self.target.name)
+    }
+
+    async fn get(&self, presenter: Presenter, syntax: Syntax) -> Result<Response, ApiError> {
+        let object = self.endpoint.get(self.namespace(), &self.target.name, options::freshness(self.query)?).await?;
+        reply::document(StatusCode::OK, syntax, presenter.object(&object)?)
+    }
+
+    async fn list(&self, presenter: Presenter, syntax: Syntax) -> Result<Response, ApiError> {
+        let (items, metadata) = list::select(&presenter, self.query, &self.filter()?).await?;
+        list::reply(presenter, syntax, negotiate::accepts_gzip(self.headers), items, metadata)
+    }
+
+    async fn watch(&self, presenter: Presenter, api: &Api) -> Result<Response, ApiError> {
+        let labels = [self.endpoint.resource.group, self.endpoint.version.name, self.endpoint.resource.plural];
+        let events_sent = api.watch_events.with_label_values(&labels);
+        watch::reply(presenter, self.filter()?, options::watch(self.query)?, events_sent, api.draining.child_token())
+            .await
+    }
+
+    async fn create(&self, presenter: Presenter, syntax: Syntax, write: &mut Write) -> Result<Response, ApiError> {
+        options::write(self.query, self.target, write)?;
+        let body = body::object(self.headers, &self.body, self.endpoint.resource)?;
+        let created = self.endpoint.create(write, body).await?;
+        reply::document(StatusCode::CREATED, syntax, presenter.object(&created)?)
+    }
+
+    async fn update(&self, presenter: Presenter, syntax: Syntax, write: &mut Write) -> Result<Response, ApiError> {
+        let edit = match self.target.verb {
+            Verb::Patch => Edit::Patch(body::patch(self.headers, &self.body, self.endpoint.resource)?),
+            _ => Edit::Replace(body::object(self.headers, &self.body, self.endpoint.resource)?),
+        };
+        options::write(self.query, self.target, write)?;
+        let outcome = self.endpoint.update(write, &self.target.name, &edit).await?;
+        reply::document(StatusCode::OK, syntax, presenter.object(&outcome.object)?)
+    }
+
+    fn delete_request(&self, write: &mut Write) -> Result<options::DeleteRequest, ApiError> {
+        let body = (!self.body.is_empty()).then(|| body::object(self.headers, &self.body, self.endpoint.resource));
+        options::delete(self.query, body.transpose()?.map(|decoded| decoded.value), write)
+    }
+
+    async fn delete(&self, presenter: Presenter, syntax: Syntax, write: &mut Write) -> Result<Response, ApiError> {
+        let request = self.delete_request(write)?;
+        let outcome = self.endpoint.delete(write, &self.target.name, &request.options).await?;
+        if outcome.effect != Effect::Removed {
+            let code = if request.pending_is_accepted { StatusCode::ACCEPTED } else { StatusCode::OK };
+            return reply::document(code, syntax, presenter.object(&outcome.object)?);
+        }
+        let uid = Some(metadata::text(&outcome.object.decode()?, "uid").to_owned());
+        let details = Details { uid, ..Details::about(self.endpoint.resource.qualified_plural(), &self.target.name) };
+        let status =
+            json!({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "details": details});
+        reply::document(StatusCode::OK, syntax, status.to_string().into())
+    }
+
+    async fn delete_collection(
+        &self,
+        presenter: Presenter,
+        syntax: Syntax,
+        write: &mut Write,
+    ) -> Result<Response, ApiError> {
+        let request = self.delete_request(write)?;
+        let (items, metadata) = list::select(&presenter, self.query, &self.filter()?).await?;
+        let items: Vec<Arc<Encoded>> = items.collect();
+        self.endpoint.delete_each(write, &items, &request.options).await?;
+        list::reply(presenter, syntax, negotiate::accepts_gzip(self.headers), items.into_iter(), metadata)
+    }
+}

@@ -1,0 +1,63 @@
+//! Authorization: the cluster decides each request, by SubjectAccessReview.
+
+mod access;
+mod impersonation;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::authorization::v1::{SubjectAccessReview, SubjectAccessReviewSpec};
+use moka::future::Cache;
+
+pub use access::Access;
+
+use crate::cluster::{ReviewError, Reviewer};
+use crate::machinery::status::ApiError;
+use crate::machinery::user::{MASTERS, User};
+
+const CACHE_LIFETIME: Duration = Duration::from_secs(10);
+const CACHE_ENTRIES: u64 = 8192;
+/// Longer questions are not cached, which bounds the cache's memory.
+const MAX_CACHED_BYTES: usize = 10_000;
+
+/// `Err` holds the cluster's reason for a denial, which may be empty.
+type Verdict = Result<(), Arc<str>>;
+
+pub struct Authorizer {
+    /// `None` without a cluster: then only `system:masters` may do anything.
+    reviewer: Option<Reviewer<SubjectAccessReview>>,
+    verdicts: Cache<String, Verdict>,
+}
+
+impl Authorizer {
+    pub fn new(client: Option<kube::Client>) -> Self {
+        let verdicts = Cache::builder().max_capacity(CACHE_ENTRIES).time_to_live(CACHE_LIFETIME).build();
+        Authorizer { reviewer: client.map(Reviewer::new), verdicts }
+    }
+
+    /// A review that fails is a 500, not a 403: clients give up on a 403.
+    pub async fn authorize(&self, user: &User, access: &Access<'_>) -> Result<(), ApiError> {
+        if user.is_in(MASTERS) {
+            return Ok(());
+        }
+        let Some(reviewer) = &self.reviewer else { return Err(access.denial(user, "")) };
+        let spec = access.review_spec(user);
+        let question = serde_json::to_string(&spec).map_err(ApiError::internal)?;
+        let verdict = if question.len() < MAX_CACHED_BYTES {
+            self.verdicts.try_get_with(question, ask(reviewer, spec)).await
+        } else {
+            ask(reviewer, spec).await.map_err(Arc::new)
+        };
+        let verdict = verdict.map_err(|error| {
+            tracing::error!(%error, "a SubjectAccessReview failed");
+            ApiError::internal("the cluster could not be asked whether this request is allowed")
+        })?;
+        verdict.map_err(|reason| access.denial(user, &reason))
+    }
+}
+
+async fn ask(reviewer: &Reviewer<SubjectAccessReview>, spec: SubjectAccessReviewSpec) -> Result<Verdict, ReviewError> {
+    let answer = reviewer.ask(&SubjectAccessReview { spec, ..SubjectAccessReview::default() }).await?;
+    let status = answer.status.unwrap_or_default();
+    Ok(if status.allowed { Ok(()) } else { Err(status.reason.unwrap_or_default().into()) })
+}

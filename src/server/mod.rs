@@ -1,0 +1,16 @@
+//! The HTTPS server: TLS, the request pipeline, authentication, authorization, limits, health and metrics.
+
+pub mod authn;
+pub mod authz;
+mod health;
+mod limits;
+mod listener;
+mod observe;
+mod pipeline;
+pub mod tls;
+
+pub use health::Health;
+pub use limits::Limits;
+pub use listener::serve;
+pub use observe::RequestMetrics;
+pub use pipeline::Pipeline;

@@ -1,0 +1,210 @@
+//! A log line and metrics for each request, written when its reply has gone out or been abandoned.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use http::{Method, StatusCode};
+use hyper::body::{Frame, SizeHint};
+use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts};
+use tokio::time::Instant;
+
+use super::limits::{Counted, Seat};
+use crate::machinery::field::shorten;
+use crate::registry::Endpoint;
+use crate::rest::reply::{Body, Response};
+use crate::rest::request::{RequestInfo, Verb};
+
+const SECONDS: [f64; 18] =
+    [0.001, 0.005, 0.025, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0, 20.0, 30.0, 60.0];
+const BYTES: [f64; 7] = [1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9];
+const LABELS: [&str; 7] = ["verb", "group", "version", "resource", "subresource", "scope", "component"];
+const PLAIN_PATHS: [&str; 5] = ["/healthz", "/livez", "/readyz", "/metrics", "/version"];
+/// What proxies log when the client left before the reply.
+const CLIENT_LEFT: u16 = 499;
+
+pub struct RequestMetrics {
+    total: IntCounterVec,
+    duration: HistogramVec,
+    sli_duration: HistogramVec,
+    sizes: HistogramVec,
+    long_running: IntGaugeVec,
+}
+
+impl RequestMetrics {
+    pub fn new(registry: &prometheus::Registry) -> Result<Self, prometheus::Error> {
+        let labels_and = |more: &[&'static str]| [LABELS.as_slice(), more].concat();
+        let histogram = |name: &str, help: &str, buckets: &[f64], labels: &[&str]| {
+            let histogram = HistogramVec::new(HistogramOpts::new(name, help).buckets(buckets.to_vec()), labels)?;
+            registry.register(Box::new(histogram.clone())).map(|()| histogram)
+        };
+        let total = Opts::new("apiserver_request_total", "Requests answered.");
+        let total = IntCounterVec::new(total, &labels_and(&["dry_run", "code"]))?;
+        let long_running = IntGaugeVec::new(Opts::new("apiserver_longrunning_requests", "Open watches."), &LABELS)?;
+        registry.register(Box::new(total.clone()))?;
+        registry.register(Box::new(long_running.clone()))?;
+        Ok(RequestMetrics {
+            total,
+            long_running,
+            duration: histogram(
+                "apiserver_request_duration_seconds",
+                "Time to answer.",
+                &SECONDS,
+                &labels_and(&["dry_run"]),
+            )?,
+            sli_duration: histogram(
+                "apiserver_request_sli_duration_seconds",
+                "Time to answer, watches aside.",
+                &SECONDS,
+                &LABELS,
+            )?,
+            sizes: histogram("apiserver_response_sizes", "Bytes in the replies to reads.", &BYTES, &LABELS)?,
+        })
+    }
+}
+
+/// What is known of a request so far.
+pub struct Record {
+    metrics: Arc<RequestMetrics>,
+    audit_id: String,
+    uri: http::Uri,
+    started: Instant,
+    /// Never a client's own text, so the number of series is bounded.
+    labels: [&'static str; 7],
+    dry_run: bool,
+    code: Option<StatusCode>,
+    sent_bytes: usize,
+    open_watch: Option<Counted>,
+    pub user: String,
+    /// The caller, when it acts as another user.
+    pub impersonator: Option<String>,
+    pub seat: Option<Seat>,
+    /// Keeps the connection from being closed as idle.
+    _activity: Arc<()>,
+}
+
+impl Record {
+    pub fn new(
+        metrics: Arc<RequestMetrics>,
+        request: &http::request::Parts,
+        audit_id: String,
+        activity: Arc<()>,
+    ) -> Self {
+        let verb = match request.method {
+            Method::GET | Method::HEAD => "GET",
+            Method::POST => "POST",
+            Method::PUT => "PUT",
+            Method::PATCH => "PATCH",
+            Method::DELETE => "DELETE",
+            _ => "other",
+        };
+        let path = PLAIN_PATHS.into_iter().find(|path| *path == request.uri.path()).unwrap_or_default();
+        Record {
+            metrics,
+            audit_id,
+            uri: request.uri.clone(),
+            started: Instant::now(),
+            labels: [verb, "", "", "", path, "", ""],
+            dry_run: false,
+            code: None,
+            sent_bytes: 0,
+            open_watch: None,
+            user: String::new(),
+            impersonator: None,
+            seat: None,
+            _activity: activity,
+        }
+    }
+
+    pub fn label(&mut self, info: &RequestInfo, endpoint: &Endpoint) {
+        let Some(target) = &info.target else { return };
+        let [method, ..] = self.labels;
+        let verb = match target.verb {
+            Verb::List => "LIST",
+            Verb::Watch => "WATCH",
+            _ => method,
+        };
+        let scope = if !target.name.is_empty() || target.verb == Verb::Create {
+            "resource"
+        } else if target.namespace.is_empty() {
+            "cluster"
+        } else {
+            "namespace"
+        };
+        let subresource = if target.subresource.is_empty() { "" } else { "status" };
+        let (resource, version) = (endpoint.resource, endpoint.version.name);
+        self.labels = [verb, resource.group, version, resource.plural, subresource, scope, "apiserver"];
+        self.dry_run = info.query.get("dryRun").is_some();
+        if target.verb == Verb::Watch {
+            self.open_watch = Some(Counted::new(self.metrics.long_running.with_label_values(&self.labels)));
+        }
+    }
+
+    pub fn attach(mut self, response: Response) -> http::Response<ObservedBody> {
+        self.code = Some(response.status());
+        response.map(|body| ObservedBody { body, record: self })
+    }
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        let seconds = self.started.elapsed().as_secs_f64();
+        let code = self.code.map_or(CLIENT_LEFT, |code| code.as_u16());
+        let [verb, group, version, resource, subresource, scope, component] = self.labels;
+        let dry_run = if self.dry_run { "All" } else { "" };
+        let metrics = &self.metrics;
+        let with_dry_run = [verb, group, version, resource, subresource, scope, component, dry_run];
+        metrics.total.with_label_values(&[with_dry_run.as_slice(), &[&code.to_string()]].concat()).inc();
+        metrics.duration.with_label_values(&with_dry_run).observe(seconds);
+        if self.open_watch.is_none() {
+            metrics.sli_duration.with_label_values(&self.labels).observe(seconds);
+        }
+        if matches!(verb, "GET" | "LIST") {
+            metrics.sizes.with_label_values(&self.labels).observe(self.sent_bytes as f64);
+        }
+        // Neither the query nor an error's message is logged: both can hold a user's data.
+        tracing::info!(
+            audit_id = self.audit_id,
+            verb,
+            path = &*shorten(self.uri.path()),
+            code,
+            user = &*shorten(&self.user),
+            impersonator = self.impersonator.as_deref(),
+            bytes = self.sent_bytes,
+            seconds,
+            "request"
+        );
+    }
+}
+
+pub struct ObservedBody {
+    body: Body,
+    record: Record,
+}
+
+impl hyper::body::Body for ObservedBody {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        let polled = Pin::new(&mut self.body).poll_frame(context);
+        if let Poll::Ready(Some(Ok(frame))) = &polled {
+            self.record.sent_bytes += frame.data_ref().map_or(0, Bytes::len);
+            // A client that stops reading a long list must not keep others from being seated.
+            if self.record.open_watch.is_none() {
+                self.record.seat = None;
+            }
+        }
+        polled
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}

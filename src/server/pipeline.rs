@@ -1,0 +1,124 @@
+//! The steps that every request goes through, in order.
+
+use std::sync::Arc;
+
+use http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
+use http::request::Parts;
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use hyper::body::Incoming;
+use serde_json::json;
+use tracing::Instrument;
+
+use super::authn::{Authenticator, Peer};
+use super::authz::{Access, Authorizer};
+use super::health::Health;
+use super::limits::{self, Limits};
+use super::observe::{ObservedBody, Record, RequestMetrics};
+use crate::machinery::status::ApiError;
+use crate::rest::Api;
+use crate::rest::reply::{self, Response};
+use crate::rest::request::RequestInfo;
+
+const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
+const MAX_AUDIT_ID_BYTES: usize = 128;
+/// The Kubernetes 1.x release whose API conventions we follow. Clients compare it with their own.
+const KUBERNETES_MINOR: &str = "34";
+
+pub struct Pipeline {
+    pub authenticator: Authenticator,
+    pub authorizer: Authorizer,
+    pub limits: Limits,
+    pub health: Health,
+    pub api: Api,
+    pub registry: prometheus::Registry,
+    pub metrics: Arc<RequestMetrics>,
+}
+
+impl Pipeline {
+    pub(super) async fn handle(
+        &self,
+        peer: &Peer,
+        request: http::Request<Incoming>,
+        activity: Arc<()>,
+    ) -> http::Response<ObservedBody> {
+        let (request, body) = request.into_parts();
+        let audit_id = audit_id(&request.headers);
+        let span = tracing::error_span!("request", audit_id);
+        let echoed = HeaderValue::try_from(&audit_id);
+        let mut record = Record::new(self.metrics.clone(), &request, audit_id, activity);
+        let result = self.within_deadline(peer, &request, body, &mut record).instrument(span).await;
+
+        let mut response = result.unwrap_or_else(|error| reply::error(&error));
+        let headers = response.headers_mut();
+        headers.extend(echoed.ok().map(|id| (AUDIT_ID, id)));
+        headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-cache, private"));
+        headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        record.attach(response)
+    }
+
+    async fn within_deadline(
+        &self,
+        peer: &Peer,
+        request: &Parts,
+        body: Incoming,
+        record: &mut Record,
+    ) -> Result<Response, ApiError> {
+        let info = RequestInfo::parse(&request.method, &request.uri)?;
+        if let Some(endpoint) = info.target.as_ref().and_then(|target| self.api.endpoint(target)) {
+            record.label(&info, endpoint);
+        }
+        let answer =
+            tokio::time::timeout(limits::deadline(&info)?, self.answer(peer, &info, &request.headers, body, record));
+        answer.await.map_err(|_| ApiError::timeout("request did not complete within the allotted timeout"))?
+    }
+
+    async fn answer(
+        &self,
+        peer: &Peer,
+        info: &RequestInfo,
+        headers: &HeaderMap,
+        body: Incoming,
+        record: &mut Record,
+    ) -> Result<Response, ApiError> {
+        let identified = self.authenticator.authenticate(peer, headers).await?;
+        if let Some(probe) = self.health.reply(info).await {
+            return probe;
+        }
+        let mut user = identified.map_or_else(|| self.authenticator.anonymous(), Ok)?;
+        record.user.clone_from(&user.name);
+        record.seat = Some(self.limits.seat(&user, info.verb())?);
+        if let Some(other) = self.authorizer.impersonate(&user, headers).await? {
+            record.impersonator = Some(std::mem::replace(&mut record.user, other.name.clone()));
+            user = other;
+        }
+        self.authorizer.authorize(&user, &Access::of(info)).await?;
+        match info.path.trim_end_matches('/') {
+            "/version" => Ok(version()),
+            "/metrics" => {
+                let text =
+                    prometheus::TextEncoder.encode_to_string(&self.registry.gather()).map_err(ApiError::internal)?;
+                Ok(reply::bytes(StatusCode::OK, prometheus::TEXT_FORMAT, text))
+            }
+            _ => self.api.handle(info, headers, body).await,
+        }
+    }
+}
+
+/// The aggregator forwards its own, which ties our log to the cluster's audit log.
+fn audit_id(headers: &HeaderMap) -> String {
+    let given = headers.get(AUDIT_ID).and_then(|id| id.to_str().ok());
+    given
+        .filter(|id| (1..=MAX_AUDIT_ID_BYTES).contains(&id.len()))
+        .map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned)
+}
+
+fn version() -> Response {
+    let version = json!({
+        "major": "1",
+        "minor": KUBERNETES_MINOR,
+        "gitVersion": format!("v1.{KUBERNETES_MINOR}.0+{}.{}", env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")),
+        "compiler": "rustc",
+        "platform": format!("{}/{}", std::env::consts::OS, std::env::consts::ARCH),
+    });
+    reply::bytes(StatusCode::OK, "application/json", version.to_string())
+}

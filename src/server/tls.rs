@@ -1,0 +1,152 @@
+//! TLS. The handshake asks for a client certificate but trusts none: chains are checked for each
+//! request, because a connection can outlive the rotation of a CA.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use rustls::client::danger::HandshakeSignatureValid;
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
+use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
+use rustls::{DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+
+const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+pub enum TlsError {
+    #[error("cannot read {path}: {source}")]
+    Read { path: String, source: std::io::Error },
+    #[error("the serving {what} is not valid PEM: {source}")]
+    Pem { what: &'static str, source: rustls::pki_types::pem::Error },
+    #[error("the serving certificate and its key cannot be used: {}", explain(.0))]
+    Unusable(#[from] rustls::Error),
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is what kube and tonic are built with")]
+pub fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// A TLS error in words that say what to do.
+pub fn explain(error: &dyn std::fmt::Display) -> String {
+    match error.to_string() {
+        text if text.contains("UnsupportedCertVersion") => {
+            "the certificate is X.509 version 1, which is not supported; reissue it as version 3".to_owned()
+        }
+        text => text,
+    }
+}
+
+#[derive(Debug)]
+pub struct ServingCertificate(ArcSwap<CertifiedKey>);
+
+impl ServingCertificate {
+    pub fn from_pem(chain: &[u8], key: &[u8]) -> Result<Arc<Self>, TlsError> {
+        Ok(Arc::new(ServingCertificate(ArcSwap::from_pointee(parse(chain, key)?))))
+    }
+
+    /// Follows the files as they change. A pair that does not fit, as during a rewrite, is ignored.
+    pub fn from_files(chain: PathBuf, key: PathBuf, stop: CancellationToken) -> Result<Arc<Self>, TlsError> {
+        let mut held = (read(&chain)?, read(&key)?);
+        let certificate = Self::from_pem(&held.0, &held.1)?;
+        let current = certificate.clone();
+        tokio::spawn(stop.run_until_cancelled_owned(async move {
+            loop {
+                tokio::time::sleep(RELOAD_INTERVAL).await;
+                let (Ok(chain), Ok(key)) = (read(&chain), read(&key)) else { continue };
+                if (&chain, &key) == (&held.0, &held.1) {
+                    continue;
+                }
+                match parse(&chain, &key) {
+                    Ok(parsed) => {
+                        current.0.store(Arc::new(parsed));
+                        tracing::info!("loaded a new serving certificate");
+                    }
+                    Err(error) => tracing::warn!(%error, "keeping the previous serving certificate"),
+                }
+                held = (chain, key);
+            }
+        }));
+        Ok(certificate)
+    }
+
+    pub fn acceptor(self: Arc<Self>) -> Result<TlsAcceptor, TlsError> {
+        let provider = provider();
+        let verifier = Arc::new(ProofOfKey(provider.signature_verification_algorithms));
+        let mut config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
+            .with_client_cert_verifier(verifier)
+            .with_cert_resolver(self);
+        config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        Ok(Arc::new(config).into())
+    }
+}
+
+impl ResolvesServerCert for ServingCertificate {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        Some(self.0.load_full())
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, TlsError> {
+    std::fs::read(path).map_err(|source| TlsError::Read { path: path.display().to_string(), source })
+}
+
+fn parse(chain: &[u8], key: &[u8]) -> Result<CertifiedKey, TlsError> {
+    let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<Vec<_>, _>>();
+    let chain = chain.map_err(|source| TlsError::Pem { what: "certificate", source })?;
+    let key = PrivateKeyDer::from_pem_slice(key).map_err(|source| TlsError::Pem { what: "private key", source })?;
+    Ok(CertifiedKey::from_der(chain, key, &provider())?)
+}
+
+/// Checks only that the client holds its certificate's private key.
+#[derive(Debug)]
+struct ProofOfKey(WebPkiSupportedAlgorithms);
+
+impl ClientCertVerifier for ProofOfKey {
+    fn client_auth_mandatory(&self) -> bool {
+        false
+    }
+
+    fn root_hint_subjects(&self) -> &[DistinguishedName] {
+        &[]
+    }
+
+    fn verify_client_cert(
+        &self,
+        _: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: UnixTime,
+    ) -> Result<ClientCertVerified, rustls::Error> {
+        Ok(ClientCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        rustls::crypto::verify_tls12_signature(message, certificate, signature, &self.0)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        rustls::crypto::verify_tls13_signature(message, certificate, signature, &self.0)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.0.supported_schemes()
+    }
+}
