@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
+use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, StrInput, Tag};
 use serde_json::{Map, Value};
 
 use super::{Decoded, Extent, MAX_DEPTH, SyntaxError, canonical_number, note_duplicate};
@@ -15,8 +15,12 @@ const MAX_ALIAS_BYTES: usize = 3 << 20;
 /// Reads one document. A second one is refused, because ignoring it would lose the user's object.
 pub fn yaml(bytes: &[u8]) -> Result<Decoded, SyntaxError> {
     let text = str::from_utf8(bytes).map_err(|error| SyntaxError(format!("YAML must be UTF-8: {error}")))?;
+    let mut options = Options::default();
+    options.emit_comments = false;
+    // As Kubernetes' parser reads a file that does not end with a line break.
+    options.block_scalar_eof_without_line_feed = true;
     let mut reader = Reader {
-        parser: Parser::new_from_str(text.trim_start_matches('\u{feff}')),
+        parser: Parser::new_from_str_with_options(text, options),
         position: Marker::default(),
         anchors: HashMap::new(),
         copied_bytes: 0,
@@ -26,7 +30,7 @@ pub fn yaml(bytes: &[u8]) -> Result<Decoded, SyntaxError> {
     loop {
         match reader.next()? {
             Event::StreamEnd => return Ok(Decoded { value, duplicates: reader.duplicates }),
-            Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd => {}
+            Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => {}
             event => match reader.value(event, Path::Root, 0)? {
                 Value::Null => {}
                 document if value.is_null() => value = document,
@@ -51,7 +55,7 @@ impl<'a> Reader<'a> {
             Some(Ok(next)) => next,
             Some(Err(error)) => {
                 self.position = *error.marker();
-                return Err(self.error(error.info()));
+                return Err(self.error(&error.info()));
             }
         };
         self.position = span.start;
@@ -90,8 +94,8 @@ impl<'a> Reader<'a> {
                 let value = scalar(&text, style, tag.as_deref());
                 (value.ok_or_else(|| self.error("JSON has no infinity or NaN; quote the value"))?, anchor)
             }
-            Event::SequenceStart(anchor, _) => (self.sequence(path, depth + 1)?, anchor),
-            Event::MappingStart(anchor, _) => (self.mapping(path, depth + 1)?, anchor),
+            Event::SequenceStart(_, anchor, _) => (self.sequence(path, depth + 1)?, anchor),
+            Event::MappingStart(_, anchor, _) => (self.mapping(path, depth + 1)?, anchor),
             _ => return Err(self.error("the document ends early")),
         };
         if anchor != 0 {
@@ -154,7 +158,7 @@ impl<'a> Reader<'a> {
 /// `None` for a number that JSON cannot hold.
 fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Option<Value> {
     let typed = match tag.filter(|tag| tag.is_yaml_core_schema()) {
-        Some(tag) => matches!(tag.suffix.as_str(), "null" | "bool" | "int" | "float"),
+        Some(tag) => matches!(tag.suffix(), "null" | "bool" | "int" | "float"),
         None => style == ScalarStyle::Plain,
     };
     Some(match text {
@@ -220,6 +224,12 @@ mod tests {
         for text in ["\u{feff}a: |\r\n  b\r\n", "---\n# note\na: |\n  b\n---\n", "{\"a\": \"b\\n\"}"] {
             assert_eq!(read(text), json!({"a": "b\n"}), "{text:?}");
         }
+    }
+
+    #[test]
+    fn indentation_and_endings_are_as_lenient_as_in_kubernetes() {
+        assert_eq!(read("a:\n  b: \"one\n  two\"\n  c: [\n  1\n]\n"), json!({"a": {"b": "one two", "c": [1]}}));
+        assert_eq!(read("a: |\n  b"), json!({"a": "b"}));
     }
 
     #[test]
