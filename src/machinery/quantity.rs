@@ -11,11 +11,6 @@ const SIGNIFICANT_DIGITS: u32 = 20;
 const MAX_MILLIS: u128 = i64::MAX as u128 * 1000;
 
 impl Quantity {
-    pub fn parse(text: &str) -> Option<Quantity> {
-        let (number, suffix) = split_suffix(text);
-        Quantity::from_parts(number, suffix)
-    }
-
     /// A decimal number with an optional sign, scaled by a suffix that may be empty.
     pub fn from_parts(number: &str, suffix: &str) -> Option<Quantity> {
         let (power_of_two, power_of_ten) = scale(suffix)?;
@@ -70,6 +65,11 @@ fn decimal(number: &str) -> Option<(u128, i64)> {
 mod tests {
     use super::*;
 
+    fn parse(text: &str) -> Option<Quantity> {
+        let (number, suffix) = split_suffix(text);
+        Quantity::from_parts(number, suffix)
+    }
+
     #[test]
     fn quantities_are_read_in_thousandths() {
         let most = i128::from(i64::MAX) * 1000;
@@ -90,14 +90,14 @@ mod tests {
             ("1.00000000000000000000000001", 1001),
         ];
         for (text, millis) in cases {
-            assert_eq!(Quantity::parse(text), Some(Quantity { millis }), "{text}");
+            assert_eq!(parse(text), Some(Quantity { millis }), "{text}");
         }
     }
 
     #[test]
     fn other_text_is_refused() {
         for text in ["", ".", "Mi", "1K", "1MB", "1 Mi", "1.2.3", "--1", "1-", "1e", "1e1.5", "１"] {
-            assert_eq!(Quantity::parse(text), None, "{text}");
+            assert_eq!(parse(text), None, "{text}");
         }
     }
 }

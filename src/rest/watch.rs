@@ -17,7 +17,7 @@ use super::reply::{self, Response};
 use crate::machinery::encoded::{Encoded, Revision};
 use crate::machinery::selector::Filter;
 use crate::machinery::status::ApiError;
-use crate::storage::{Error, EventKind, Watch, WatchItem};
+use crate::storage::{Error, EventKind, Watch, WatchEnd, WatchItem};
 
 /// A watch that names no timeout ends after one to two times this, so that clients spread out.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -110,7 +110,11 @@ impl Events {
                     }
                 }
                 item = self.watch.next() => {
-                    let Ok(item) = item else { return Ok(None) };
+                    let item = match item {
+                        Ok(item) => item,
+                        // Resuming gets the client the exact rest, or a 410.
+                        Err(WatchEnd::TooSlow | WatchEnd::Reset) => return Ok(None),
+                    };
                     self.write_item(&mut out, item)?;
                     while out.len() < BATCH_BYTES && let Some(item) = self.watch.try_next() {
                         self.write_item(&mut out, item)?;

@@ -203,11 +203,7 @@ impl Keywords {
             properties.insert(name, property);
         }
         let free_form = self.flag("x-kubernetes-preserve-unknown-fields")?;
-        let contents = match self.flag("x-kubernetes-embedded-resource")? {
-            true => Contents::EmbeddedResource,
-            false if free_form => Contents::FreeForm,
-            false => Contents::Declared,
-        };
+        let contents = if free_form { Contents::FreeForm } else { Contents::Declared };
         Ok(ObjectShape {
             properties,
             required: self.take("required")?.unwrap_or_default(),

@@ -43,15 +43,6 @@ fixed_schema! {
 }
 
 fixed_schema! {
-    /// A Kubernetes object of any kind, kept as written.
-    EmbeddedResource = {
-        "type": "object",
-        "x-kubernetes-preserve-unknown-fields": true,
-        "x-kubernetes-embedded-resource": true
-    }
-}
-
-fixed_schema! {
     /// An integer or a string.
     IntOrString = {"x-kubernetes-int-or-string": true}
 }

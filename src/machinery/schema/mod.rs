@@ -109,8 +109,6 @@ pub enum Contents {
     Declared,
     /// Anything. Declared properties are checked, but nothing inside is pruned or defaulted.
     FreeForm,
-    /// As `FreeForm`, and it is a Kubernetes object with an `apiVersion` and a `kind`.
-    EmbeddedResource,
 }
 
 /// A declaration that has no structural schema. It is a bug in the declaration.

@@ -127,7 +127,6 @@ impl ObjectShape {
     fn publish(&self, version: OpenApi, out: &mut Keywords) {
         let is_open = self.contents != Contents::Declared;
         out.set_some(PRESERVE_UNKNOWN_FIELDS, is_open.then_some(true));
-        out.set_some("x-kubernetes-embedded-resource", (self.contents == Contents::EmbeddedResource).then_some(true));
         out.set_some("x-kubernetes-map-type", self.atomic.then_some("atomic"));
         if is_open && version == OpenApi::V2 {
             out.0.remove("type");

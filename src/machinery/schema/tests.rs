@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 use super::Schema;
-use super::declare::{AnyCase, AnyJson, AnyObject, Either, EmbeddedResource, IntOrString, Time};
+use super::declare::{AnyCase, AnyJson, AnyObject, Either, IntOrString, Time};
 use crate::machinery::field::{Faults, Node};
 
 const COLOUR: AnyCase = AnyCase { names: &["Red", "Grey"], aliases: &[("gray", "Grey")] };
@@ -33,7 +33,7 @@ struct Spec {
     at: Option<Time>,
     port: Option<IntOrString>,
     any: Option<AnyJson>,
-    embedded: Option<EmbeddedResource>,
+    embedded: Option<AnyObject>,
     #[schemars(length(min = 1), extend("x-kubernetes-list-type" = "set"))]
     tags: Option<Vec<String>>,
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
@@ -120,7 +120,6 @@ fn each_mistake_is_one_fault_in_kubernetes_words() {
         (json!({"at": "2021-02-29T10:00:00Z"}), r#"must be of type date-time: "2021-02-29T10:00:00Z""#),
         (json!({"at": "2021-02-01 10:00:00Z"}), r#"must be of type date-time: "2021-02-01 10:00:00Z""#),
         (json!({"port": true}), r#"must be of type integer,string: "boolean""#),
-        (json!({"embedded": {"kind": "Pod"}}), "spec.embedded.apiVersion: Required value: must not be empty"),
         (json!({"tags": []}), "should have at least 1 items"),
         (json!({"tags": [null]}), r#"spec.tags[0] in body must be of type string: "null""#),
         (json!({"tags": ["a", "a"]}), r#"spec.tags[1]: Duplicate value: "a""#),

@@ -8,9 +8,7 @@ use std::fmt;
 
 use serde_json::{Number, Value};
 
-use super::{
-    Choices, Contents, ListShape, ListType, NumberFormat, NumberShape, ObjectShape, Schema, Shape, StringShape,
-};
+use super::{Choices, ListShape, ListType, NumberFormat, NumberShape, ObjectShape, Schema, Shape, StringShape};
 use crate::machinery::field::{Faults, Node, quote};
 
 impl Schema {
@@ -148,18 +146,6 @@ impl ObjectShape {
         for (name, field) in node.entries().filter(|(_, field)| field.is_set()) {
             if let Some(property) = self.properties.get(name) {
                 property.validate(field, faults);
-            }
-        }
-        if self.contents == Contents::EmbeddedResource {
-            for field in [node.field("apiVersion"), node.field("kind")] {
-                match field.value {
-                    Value::Null => faults.required(field.path, "must not be empty"),
-                    Value::String(text) if text.is_empty() => {
-                        faults.invalid(field.path, field.value, "must not be empty")
-                    }
-                    Value::String(_) => {}
-                    _ => faults.invalid(field.path, field.value, "must be a string"),
-                }
             }
         }
     }
