@@ -37,7 +37,17 @@ stop() {
   rm -f "$pid_file"
 }
 trap stop EXIT
-trap 'exit 0' INT TERM
+
+# Ctrl-C reaches the server too, and a second signal would cut its shutdown
+# short. So give it a moment before stop sends one.
+interrupted() {
+  for _ in {1..20}; do
+    kill -0 "$server" 2>/dev/null || break
+    sleep 0.1
+  done
+  exit 0
+}
+trap interrupted INT TERM
 
 report_exit() {
   echo "The server stopped. The end of $log:" >&2
