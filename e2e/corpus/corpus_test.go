@@ -1,0 +1,111 @@
+package corpus
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"k8s.io/client-go/rest"
+
+	"oam-apiserver/e2e/controlplane"
+)
+
+func startServer(t *testing.T) *rest.Config {
+	t.Helper()
+	server, err := controlplane.StartStandalone(t.Context(), t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(server.Kill)
+	return server.Admin
+}
+
+func folderWith(t *testing.T, files map[string]string) string {
+	t.Helper()
+	dir := t.TempDir()
+	for name, content := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}
+
+func TestSubmitJudgesEachOAMObject(t *testing.T) {
+	const scope = `apiVersion: core.oam.dev/v1alpha1
+kind: ApplicationScope
+metadata: {name: zone, namespace: fresh, finalizers: [e2e.test/hold]}
+spec: {type: example.test/v1.Zone, allowComponentOverlap: Y}
+`
+	results, err := Submit(t.Context(), startServer(t), folderWith(t, map[string]string{
+		"a-repeats.yaml":  scope + "---\n# nothing\n---\napiVersion: v1\nkind: ConfigMap\n---\n" + scope,
+		"b-invalid.yml":   strings.Replace(scope, "type: example.test/v1.Zone, ", "", 1),
+		"c-unknown.yaml":  scope + "extra: true\n",
+		"d-unserved.json": `{"kind": "List", "items": [{"apiVersion": "standard.oam.dev/v1", "kind": "Route", "metadata": {"name": "r"}}]}`,
+		"e-garbled.yaml":  scope + "  - [",
+		"f-other.yaml":    "{{ not a manifest",
+	}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	const zone = "ApplicationScope/zone"
+	want := []Result{
+		{File: "a-repeats.yaml", Object: zone, Outcome: Accepted},
+		{File: "a-repeats.yaml", Object: zone, Outcome: Accepted},
+		{File: "b-invalid.yml", Object: zone, Outcome: Refused, Fields: []string{"spec.type"}},
+		{File: "c-unknown.yaml", Object: zone, Outcome: Refused, Fields: []string{"extra"}},
+		{File: "d-unserved.json", Object: "Route/r", Outcome: Skipped},
+		{File: "e-garbled.yaml", Outcome: Refused},
+	}
+	if diff := cmp.Diff(want, results, cmpopts.IgnoreFields(Result{}, "Detail")); diff != "" {
+		t.Errorf("results (-want +got):\n%s", diff)
+	}
+}
+
+func TestDifferencesGoBothWays(t *testing.T) {
+	expectations := Expectations{Accepted: 1, Refusals: []ExpectedRefusal{{File: "bad", Object: "Trait/a", Fields: []string{"spec.x"}}}}
+	good := Result{File: "good", Object: "Trait/a", Outcome: Accepted}
+	refused := func(file, field string) Result {
+		return Result{File: file, Object: "Trait/a", Outcome: Refused, Fields: []string{field}}
+	}
+	if differences := expectations.Differences([]Result{good, refused("bad", "spec.x")}); differences != nil {
+		t.Errorf("the expected results differ: %v", differences)
+	}
+	for want, results := range map[string][]Result{
+		"newly refused":           {good, refused("bad", "spec.x"), refused("other", "spec.x")},
+		"no longer refused":       {good},
+		"refused for [spec.y]":    {good, refused("bad", "spec.y")},
+		"0 objects were accepted": {refused("bad", "spec.x")},
+	} {
+		if differences := expectations.Differences(results); len(differences) != 1 || !strings.Contains(differences[0], want) {
+			t.Errorf("got %v, want one difference with %q", differences, want)
+		}
+	}
+}
+
+func TestCompareCRDsFindsAMissingField(t *testing.T) {
+	coverage, err := CompareCRDs(startServer(t), folderWith(t, map[string]string{"crd.yaml": `
+kind: CustomResourceDefinition
+spec:
+  group: core.oam.dev
+  names: {kind: Component}
+  versions:
+    - name: v1alpha2
+      schema:
+        openAPIV3Schema:
+          properties:
+            spec:
+              properties:
+                workload: {properties: {anything: {}}}
+                parameters: {items: {properties: {name: {}, colour: {}}}}
+`}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff([]string{"crd.yaml: v1alpha2 Component: spec.parameters[*].colour"}, coverage.Missing); diff != "" {
+		t.Errorf("missing fields (-want +got):\n%s", diff)
+	}
+}
