@@ -1,0 +1,87 @@
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+
+	"oam-apiserver/e2e/controlplane"
+)
+
+func TestDiscoveryListsEveryResource(t *testing.T) {
+	t.Parallel()
+	cluster := sharedCluster(t)
+	for route, config := range map[string]*rest.Config{"proxied": cluster.Admin, "direct": cluster.DirectAdmin(cluster.Server)} {
+		for form, legacy := range map[string]bool{"aggregated": false, "legacy": true} {
+			t.Run(route+"/"+form, func(t *testing.T) {
+				client, err := discovery.NewDiscoveryClientForConfig(config)
+				check(t, err)
+				client.UseLegacyDiscovery = legacy
+				checkDiscovery(t, client)
+			})
+		}
+	}
+}
+
+func checkDiscovery(t *testing.T, client discovery.DiscoveryInterface) {
+	groups, lists, err := client.ServerGroupsAndResources()
+	check(t, err)
+
+	var preferred, got, want []string
+	for _, group := range groups {
+		if group.Name == controlplane.Group {
+			preferred = append(preferred, group.PreferredVersion.Version)
+		}
+	}
+	sameStrings(t, "preferred version", preferred, "v1alpha2")
+
+	for _, list := range lists {
+		if !strings.HasPrefix(list.GroupVersion, controlplane.Group+"/") {
+			continue
+		}
+		for _, found := range list.APIResources {
+			got = append(got, list.GroupVersion+" "+found.Name+" "+found.Kind)
+			equal(t, found.Name+" is namespaced", found.Namespaced, true)
+			if strings.HasSuffix(found.Name, "/status") {
+				sameStrings(t, "verbs of "+found.Name, found.Verbs, "get", "patch", "update")
+				continue
+			}
+			sameStrings(t, "verbs of "+found.Name, found.Verbs, "create", "delete", "deletecollection", "get", "list", "patch", "update", "watch")
+			equal(t, "singular of "+found.Name, found.SingularName, strings.ToLower(found.Kind))
+			equal(t, found.Name+" is in the category oam", slices.Contains(found.Categories, "oam"), true)
+		}
+	}
+	for _, r := range servedResources {
+		want = append(want, r.apiVersion()+" "+r.plural+" "+r.kind)
+		if r.hasStatus {
+			want = append(want, r.apiVersion()+" "+r.plural+"/status "+r.kind)
+		}
+	}
+	sameStrings(t, "resources", got, want...)
+}
+
+// The aggregator recognises the format by its Content-Type alone, and polls with the ETag.
+func TestAggregatedDiscoveryIsTypedAndCacheable(t *testing.T) {
+	t.Parallel()
+	cluster := sharedCluster(t)
+	direct := newClient(t, cluster.DirectAdmin(cluster.Server)).withHeader("Accept", discovery.AcceptV2)
+	reply := direct.fetch("/apis")
+	equal(t, "kind", reply.expect(200).text("kind"), "APIGroupDiscoveryList")
+	contains(t, reply.header.Get("Content-Type"), "g=apidiscovery.k8s.io", "v=v2", "as=APIGroupDiscoveryList")
+	check(t, direct.withHeader("If-None-Match", reply.header.Get("ETag")).fetch("/apis").is(304))
+}
+
+func TestUnknownResourcesAreNotFound(t *testing.T) {
+	t.Parallel()
+	admin := newClient(t, sharedCluster(t).Admin)
+	for _, path := range []string{
+		"/apis/core.oam.dev/v1alpha2/namespaces/default/widgets",
+		"/apis/core.oam.dev/v1alpha1/namespaces/default/components",
+		"/apis/core.oam.dev/v1alpha2/namespaces/default/components/web/scale",
+	} {
+		admin.fetch(path).refused(404, "NotFound")
+	}
+}

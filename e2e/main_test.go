@@ -1,0 +1,140 @@
+// Package e2e tests oam-apiserver as its users meet it: through a real
+// kube-apiserver, with kubectl and client-go. See docs/testing.md.
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+	"testing"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+
+	"oam-apiserver/e2e/controlplane"
+)
+
+// sharedDir holds the files of the cluster that most tests share.
+var sharedDir string
+
+var runningSharedCluster *controlplane.Cluster
+
+// kube-apiserver gets the current etcd because on 3.4.16 it refuses streaming
+// lists, and the tests compare ours with its.
+var startSharedCluster = sync.OnceValues(func() (*controlplane.Cluster, error) {
+	ctx := context.Background()
+	cluster, err := controlplane.StartCluster(ctx, sharedDir, controlplane.ClusterOptions{
+		KubernetesEtcd: controlplane.CurrentEtcd,
+		ServerEtcd:     controlplane.OldEtcd,
+	})
+	if err != nil {
+		return nil, err
+	}
+	runningSharedCluster = cluster
+	if _, err := cluster.Kubectl.Run(ctx, "", "create", "--filename=testdata/reference-crd.yaml"); err != nil {
+		return nil, err
+	}
+	return cluster, controlplane.WaitFor(ctx, "the reference CRD", func(ctx context.Context) error {
+		_, err := cluster.Kubectl.Run(ctx, "", "get", "--raw", reference.path("default"))
+		return err
+	})
+})
+
+func TestMain(m *testing.M) {
+	// Informers log every failed attempt while a test has the server down.
+	klog.SetLogger(logr.Discard())
+
+	var err error
+	if sharedDir, err = os.MkdirTemp("", "oam-e2e-"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	failed := m.Run() != 0
+	if cluster := runningSharedCluster; cluster != nil {
+		cluster.Kill()
+		if failed {
+			fmt.Fprint(os.Stderr, cluster.Server.LogTail())
+			fmt.Fprintln(os.Stderr, "All logs of the shared cluster are kept under", sharedDir)
+			return
+		}
+	}
+	os.RemoveAll(sharedDir)
+}
+
+// sharedCluster is for tests that disturb nothing outside their own namespace.
+func sharedCluster(t *testing.T) *controlplane.Cluster {
+	t.Helper()
+	cluster, err := startSharedCluster()
+	check(t, err)
+	return cluster
+}
+
+// privateCluster is for tests that stop processes or change cluster-wide trust.
+func privateCluster(t *testing.T, options controlplane.ClusterOptions) *controlplane.Cluster {
+	t.Helper()
+	cluster, err := controlplane.StartCluster(t.Context(), t.TempDir(), options)
+	check(t, err)
+	killAfterTest(t, cluster.Processes()...)
+	return cluster
+}
+
+func startEtcd(t *testing.T, options controlplane.EtcdOptions) *controlplane.Etcd {
+	t.Helper()
+	etcd, err := controlplane.StartEtcd(t.Context(), t.TempDir(), options)
+	check(t, err)
+	killAfterTest(t, etcd.Members...)
+	return etcd
+}
+
+// startServer adds a server to the shared cluster, which only direct calls reach.
+func startServer(t *testing.T, flags ...string) (*controlplane.Server, client) {
+	t.Helper()
+	cluster := sharedCluster(t)
+	server, err := cluster.StartServer(t.Context(), flags...)
+	check(t, err)
+	killAfterTest(t, server.Process)
+	return server, newClient(t, cluster.DirectAdmin(server))
+}
+
+func startStandalone(t *testing.T) *controlplane.Standalone {
+	t.Helper()
+	server, err := controlplane.StartStandalone(t.Context(), t.TempDir())
+	check(t, err)
+	killAfterTest(t, server.Process)
+	return server
+}
+
+func killAfterTest(t *testing.T, processes ...*controlplane.Process) {
+	t.Cleanup(func() {
+		for _, process := range processes {
+			process.Kill()
+			if t.Failed() {
+				t.Log(process.LogTail())
+			}
+		}
+	})
+}
+
+func forEachEtcd(t *testing.T, test func(*testing.T, controlplane.EtcdRelease)) {
+	t.Parallel()
+	for _, release := range []controlplane.EtcdRelease{controlplane.OldEtcd, controlplane.CurrentEtcd} {
+		t.Run(string(release), func(t *testing.T) {
+			t.Parallel()
+			test(t, release)
+		})
+	}
+}
+
+// againstBoth runs a test on Components and on a CRD of the same shape. The
+// second run proves that what the test expects is what kube-apiserver does.
+func againstBoth(t *testing.T, test func(*testing.T, collection)) {
+	t.Parallel()
+	for name, subject := range map[string]resource{"oam": components, "crd": reference} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			admin := newClient(t, sharedCluster(t).Admin)
+			test(t, admin.collection(subject, admin.newNamespace()))
+		})
+	}
+}

@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"oam-apiserver/e2e/controlplane"
+)
+
+func TestStandaloneWorksWithPlainKubectl(t *testing.T) {
+	t.Parallel()
+	server := startStandalone(t)
+	sh := newShell(t, server.Kubectl, "shop")
+
+	contains(t, sh.fails("apply -f testdata/every-kind.yaml"), `namespaces "shop" not found`)
+	sh.run("create namespace shop")
+	sameStrings(t, "namespaces", strings.Fields(sh.run("get namespaces -o name")), "namespace/default", "namespace/oam-system", "namespace/shop")
+	checkApplyAndGet(t, sh)
+	checkExplain(t, sh)
+	contains(t, sh.fails("apply -f testdata/broken-schematic.yaml"), brokenSchematicFaults...)
+	contains(t, sh.run("get components --all-namespaces"), "NAMESPACE", "shop", "checkout")
+
+	sh.run("delete namespace shop")
+	equal(t, "objects left", sh.run("get oam --all-namespaces -o name"), "")
+	contains(t, sh.fails("get namespace shop"), "not found")
+}
+
+// This is what `make run` does, twice in a row.
+func TestExamplesApplyAcrossARestart(t *testing.T) {
+	t.Parallel()
+	server := startStandalone(t)
+	sh := newShell(t, server.Kubectl, "default")
+	const apply = "apply --warnings-as-errors -f ../examples"
+	contains(t, sh.run(apply), " created\n")
+	stored := sh.resourceVersions()
+
+	check(t, server.Stop(syscall.SIGINT))
+	check(t, server.Start(t.Context()))
+	sh.run(apply)
+	equal(t, "resourceVersions after a second apply", sh.resourceVersions(), stored)
+}
+
+func TestStandaloneAdmitsOnlyItsKubeconfig(t *testing.T) {
+	t.Parallel()
+	server := startStandalone(t)
+	info, err := os.Stat(server.Kubectl.Kubeconfig)
+	check(t, err)
+	equal(t, "mode of the kubeconfig", info.Mode().Perm(), fs.FileMode(0o600))
+
+	path := components.path("default")
+	newClient(t, server.Admin).fetch(path).expect(200)
+	for _, config := range []*rest.Config{
+		rest.AnonymousClientConfig(server.Admin),
+		controlplane.WithToken(server.Admin, "not-a-token"),
+		controlplane.WithCertificate(server.Admin, controlplane.NewAuthority("foreign-ca").IssueClient("admin", "system:masters")),
+	} {
+		newClient(t, config).fetch(path).refused(401, "Unauthorized")
+	}
+}
+
+func TestEmbeddedStoreSurvivesKill(t *testing.T) {
+	t.Parallel()
+	server := startStandalone(t)
+	admin := newClient(t, server.Admin)
+	namespace := admin.newNamespace()
+	acknowledged := writeUntilCrash(t, admin.collection(components, namespace), server.Kill)
+
+	check(t, server.Start(t.Context()))
+	checkSurvivors(t, newClient(t, server.Admin).collection(components, namespace), acknowledged)
+}

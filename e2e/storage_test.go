@@ -1,0 +1,151 @@
+package e2e
+
+import (
+	"errors"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"oam-apiserver/e2e/controlplane"
+)
+
+// The steps take turns on one cluster, because starting one is the slow part.
+func TestStorageBehindTheAggregator(t *testing.T) {
+	forEachEtcd(t, func(t *testing.T, release controlplane.EtcdRelease) {
+		cluster := privateCluster(t, controlplane.ClusterOptions{KubernetesEtcd: controlplane.OldEtcd, ServerEtcd: release})
+		for _, step := range []struct {
+			name string
+			run  func(*testing.T, *controlplane.Cluster)
+		}{
+			{"etcdctl reads objects", checkStoredFormat},
+			{"namespace deletion removes every kind", checkNamespaceDeletion},
+			{"informers outlast a restart", checkInformersAcrossARestart},
+			{"writes survive kill -9", checkCrash},
+			{"compacted history expires", checkCompaction},
+			{"an outage is never a 404", checkOutage},
+		} {
+			t.Run(step.name, func(t *testing.T) {
+				check(t, cluster.WaitForAggregation(t.Context()))
+				step.run(t, cluster)
+			})
+		}
+	})
+}
+
+func etcdctl(t *testing.T, etcd *controlplane.Etcd, args ...string) string {
+	t.Helper()
+	output, err := etcd.Etcdctl(t.Context(), args...)
+	check(t, err)
+	return output.Stdout
+}
+
+func checkStoredFormat(t *testing.T, cluster *controlplane.Cluster) {
+	admin := newClient(t, cluster.Admin)
+	namespace := admin.newNamespace()
+	for r, created := range admin.addEveryKind(namespace) {
+		if r == configurationsV1 {
+			created = admin.collection(configurationsV2, namespace).get(created.name()).expect(200)
+		}
+		key := strings.Join([]string{"/oam", r.group, r.plural, namespace, created.name()}, "/")
+		stored, err := decodeObject([]byte(etcdctl(t, cluster.Etcd, "get", "--print-value-only", key)))
+		check(t, err)
+		equal(t, "stored resourceVersion", stored.version(), "")
+		equal(t, key, stored.with("metadata.resourceVersion", created.version()), created)
+	}
+}
+
+func checkNamespaceDeletion(t *testing.T, cluster *controlplane.Cluster) {
+	admin := newClient(t, cluster.Admin)
+	empty, filled, bystander := admin.newNamespace(), admin.newNamespace(), admin.newNamespace()
+	admin.addEveryKind(filled)
+	admin.addEveryKind(bystander)
+
+	admin.deleteNamespace(empty)
+	admin.deleteNamespace(filled)
+	eventually(t, "the namespaces to go", func() error {
+		return errors.Join(admin.fetch("/api/v1/namespaces/"+empty).is(404), admin.fetch("/api/v1/namespaces/"+filled).is(404))
+	})
+	keys := etcdctl(t, cluster.Etcd, "get", "--prefix", "--keys-only", "/oam/")
+	equal(t, "keys left in the deleted namespace", strings.Count(keys, filled), 0)
+	equal(t, "keys left in another namespace", strings.Count(keys, bystander), len(servedResources))
+}
+
+func checkCrash(t *testing.T, cluster *controlplane.Cluster) {
+	admin := newClient(t, cluster.Admin)
+	c := admin.collection(components, admin.newNamespace())
+	acknowledged := writeUntilCrash(t, c, func() {
+		cluster.Server.Kill()
+		cluster.Etcd.Kill()
+	})
+	check(t, cluster.Etcd.Start(t.Context()))
+	check(t, cluster.Server.Start(t.Context()))
+	check(t, cluster.WaitForAggregation(t.Context()))
+	checkSurvivors(t, c, acknowledged)
+}
+
+func checkCompaction(t *testing.T, cluster *controlplane.Cluster) {
+	admin := newClient(t, cluster.Admin)
+	c := admin.collection(components, admin.newNamespace())
+	c.add("a")
+	c.add("b")
+	page := c.list("limit=1").expect(200)
+	c.delete("b").expect(200)
+	c.add("c")
+	etcdctl(t, cluster.Etcd, "compact", c.add("d").version())
+	// The restart makes the server forget the history too.
+	check(t, cluster.Server.Stop(syscall.SIGTERM))
+	check(t, cluster.Server.Start(t.Context()))
+	check(t, cluster.WaitForAggregation(t.Context()))
+
+	c.list("resourceVersionMatch=Exact", "resourceVersion="+page.version()).refused(410, "Expired")
+	expired := c.list("limit=1", continueAfter(page)).refused(410, "Expired")
+	equal(t, "the rest, from the token in the 410", c.list(continueAfter(expired)).expect(200).names(), []string{"c", "d"})
+
+	changes := c.watch("resourceVersion=" + page.version())
+	failure := changes.next()
+	equal(t, "event type", failure.kind, "ERROR")
+	hasFields(t, failure.object, map[string]string{"kind": "Status", "code": "410", "reason": "Expired"})
+	equal(t, "events after the error", len(changes.drain()), 0)
+}
+
+// A false 404 would make the garbage collector delete dependents, and stale
+// discovery would block every namespace deletion in the cluster.
+func checkOutage(t *testing.T, cluster *controlplane.Cluster) {
+	admin := newClient(t, cluster.Admin)
+	c := admin.collection(components, admin.newNamespace())
+	c.add("kept")
+	c.add("doomed")
+	cluster.Etcd.Kill()
+
+	const briefly = "timeout=5s"
+	var requests sync.WaitGroup
+	for _, request := range []func() response{
+		func() response { return c.get("kept?" + briefly) },
+		func() response { return c.get("missing?" + briefly) },
+		func() response { return c.list(briefly) },
+		func() response { return c.create(c.manifest("new"), briefly) },
+		func() response { return c.merge("doomed?"+briefly, `{"metadata":{"labels":{"a":"b"}}}`) },
+		func() response { return c.delete("doomed?" + briefly) },
+		func() response { return c.delete("missing?" + briefly) },
+	} {
+		requests.Go(func() {
+			if err := request().isOneOf(500, 503, 504); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	requests.Wait()
+	direct := newClient(t, cluster.DirectAdmin(cluster.Server))
+	for _, path := range []string{"/livez", "/apis", "/openapi/v2", "/openapi/v3"} {
+		direct.fetch(path).expectText(200)
+	}
+	admin.fetch("/apis/" + c.apiVersion()).expect(200)
+
+	check(t, cluster.Etcd.Start(t.Context()))
+	eventually(t, "recovery without a restart", func() error { return errors.Join(c.list().is(200), direct.fetch("/readyz").is(200)) })
+	c.get("kept").expect(200)
+	changes := c.watchFromNow("fieldSelector=metadata.name%3Drecovered")
+	c.add("recovered")
+	changes.expect("ADDED recovered")
+}

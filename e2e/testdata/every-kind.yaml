@@ -1,0 +1,127 @@
+# One valid object for each served resource. Fields with defaults are left out.
+apiVersion: core.oam.dev/v1alpha1
+kind: WorkloadType
+metadata: {name: queue}
+spec:
+  group: example.test
+  version: v1
+  names: {kind: Queue}
+  settings:
+    - {name: depth, type: number}
+---
+apiVersion: core.oam.dev/v1alpha1
+kind: Trait
+metadata: {name: throttle}
+spec:
+  properties: |
+    {"type": "object", "properties": {"rate": {"type": "integer"}}}
+---
+apiVersion: core.oam.dev/v1alpha1
+kind: ApplicationScope
+metadata: {name: zone}
+spec:
+  type: example.test/v1.Zone
+  allowComponentOverlap: true
+---
+apiVersion: core.oam.dev/v1alpha1
+kind: ComponentSchematic
+metadata: {name: storefront}
+spec:
+  workloadType: core.oam.dev/v1alpha1.Server
+  parameters:
+    - {name: greeting, type: string, default: hello}
+  containers:
+    - name: web
+      image: example.test/storefront:1
+      env:
+        - {name: GREETING, fromParam: greeting}
+      ports:
+        - {name: http, containerPort: 8080}
+      resources:
+        volumes:
+          - {name: cache, mountPath: /cache}
+      livenessProbe:
+        httpGet: {path: /alive, port: 8080}
+---
+apiVersion: core.oam.dev/v1alpha1
+kind: ApplicationConfiguration
+metadata: {name: shop-classic}
+spec:
+  components:
+    - componentName: storefront
+      instanceName: storefront-main
+      parameterValues:
+        - {name: greeting, value: welcome}
+      traits:
+        - name: throttle
+          properties: {rate: 10}
+---
+apiVersion: core.oam.dev/v1alpha2
+kind: WorkloadDefinition
+metadata: {name: containerizedworkloads.core.oam.dev}
+spec:
+  definitionRef: {name: containerizedworkloads.core.oam.dev}
+---
+apiVersion: core.oam.dev/v1alpha2
+kind: TraitDefinition
+metadata: {name: manualscalertraits.core.oam.dev}
+spec:
+  definitionRef: {name: manualscalertraits.core.oam.dev}
+  workloadRefPath: spec.workloadRef
+---
+apiVersion: core.oam.dev/v1alpha2
+kind: ScopeDefinition
+metadata: {name: healthscopes.core.oam.dev}
+spec:
+  definitionRef: {name: healthscopes.core.oam.dev}
+  allowComponentOverlap: true
+---
+apiVersion: core.oam.dev/v1alpha2
+kind: Component
+metadata: {name: checkout}
+spec:
+  workload:
+    apiVersion: core.oam.dev/v1alpha2
+    kind: ContainerizedWorkload
+    spec:
+      containers:
+        - {name: api, image: "example.test/checkout:1"}
+  parameters:
+    - name: image
+      fieldPaths: ["spec.containers[0].image"]
+---
+apiVersion: core.oam.dev/v1alpha2
+kind: HealthScope
+metadata: {name: shop-health}
+spec:
+  workloadRefs: []
+---
+apiVersion: core.oam.dev/v1alpha2
+kind: ApplicationConfiguration
+metadata: {name: shop}
+spec:
+  components:
+    - componentName: checkout
+      parameterValues:
+        - {name: image, value: "example.test/checkout:2"}
+      traits:
+        - trait:
+            apiVersion: core.oam.dev/v1alpha2
+            kind: ManualScalerTrait
+            spec: {replicaCount: 3}
+      scopes:
+        - scopeRef: {apiVersion: core.oam.dev/v1alpha2, kind: HealthScope, name: shop-health}
+---
+apiVersion: core.oam.dev/v1alpha2
+kind: ContainerizedWorkload
+metadata: {name: ledger}
+spec:
+  containers:
+    - {name: api, image: "example.test/ledger:1"}
+---
+apiVersion: core.oam.dev/v1alpha2
+kind: ManualScalerTrait
+metadata: {name: ledger-scale}
+spec:
+  replicaCount: 2
+  workloadRef: {apiVersion: core.oam.dev/v1alpha2, kind: ContainerizedWorkload, name: ledger}
