@@ -7,10 +7,6 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 "$root/scripts/tools.sh" kubectl
 
-# Sharing the checkout's debug build means that no dependency is compiled again.
-CARGO_TARGET_DIR=$(cd "$root" && mkdir -p "${CARGO_TARGET_DIR:-target}" && cd "${CARGO_TARGET_DIR:-target}" && pwd)
-export CARGO_TARGET_DIR
-
 work=$(mktemp -d)
 server=
 clean_up() {
@@ -41,15 +37,29 @@ check_serves() {
   server=
 }
 
+# build_and_check PREFIX ARGUMENTS... installs from the source that the arguments name.
+build_and_check() {
+  local prefix=$1
+  shift
+  # Cargo takes one copy of a package for another, and would build nothing.
+  cargo clean --quiet --package oam-apiserver --manifest-path "$root/Cargo.toml"
+  PATH=$PATH:$prefix/bin cargo install --locked --debug --root "$prefix" "$@"
+  check_serves "$prefix"
+}
+
+# Starting from a copy of the checkout's build saves compiling the dependencies.
+built=$(cd "$root" && mkdir -p "${CARGO_TARGET_DIR:-target}/debug" && cd "${CARGO_TARGET_DIR:-target}/debug" && pwd)
+export CARGO_TARGET_DIR=$work/target CARGO_INCREMENTAL=0
+mkdir -p "$CARGO_TARGET_DIR/debug"
+for folder in .fingerprint build deps; do
+  [[ ! -d $built/$folder ]] || cp -Rp "$built/$folder" "$CARGO_TARGET_DIR/debug"
+done
 cd "$work"
 
-cargo install --locked --debug --root "$work/from-git" --git "file://$root" oam-apiserver
-check_serves "$work/from-git"
+build_and_check "$work/from-git" --git "file://$root" oam-apiserver
 
-rm -f "$CARGO_TARGET_DIR"/package/oam-apiserver-*.crate
-cargo package --locked --no-verify --allow-dirty --manifest-path "$root/Cargo.toml"
+cargo package --quiet --locked --no-verify --allow-dirty --manifest-path "$root/Cargo.toml"
 tar -xzf "$CARGO_TARGET_DIR"/package/oam-apiserver-*.crate
-cargo install --locked --debug --root "$work/from-package" --path "$work"/oam-apiserver-*/
-check_serves "$work/from-package"
+build_and_check "$work/from-package" --path "$work"/oam-apiserver-*/
 
 echo "Both the git checkout and the package build and serve."
