@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::field::{Faults, Node};
 use super::names::{self, NameRule};
 
-const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 pub const ORPHAN_FINALIZER: &str = "orphan";
 pub const FOREGROUND_FINALIZER: &str = "foregroundDeletion";
 
@@ -169,7 +169,7 @@ fn validate_owners(owners: Node<'_>, faults: &mut Faults) {
 
 /// Checks what may not change between two states of one object.
 pub fn validate_update(new: &Value, old: &Value, faults: &mut Faults) {
-    for field in ["uid", "deletionTimestamp", "deletionGracePeriodSeconds"] {
+    for field in ["name", "uid", "deletionTimestamp", "deletionGracePeriodSeconds"] {
         if get(new, field) != get(old, field) {
             faults.invalid(format!("metadata.{field}"), get(new, field).unwrap_or(&Value::Null), "field is immutable");
         }

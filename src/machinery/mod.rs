@@ -6,6 +6,7 @@ pub mod encoded;
 pub mod field;
 pub mod metadata;
 pub mod names;
+pub mod ownership;
 pub mod patch;
 pub mod quantity;
 pub mod schema;
