@@ -1,25 +1,14 @@
 //! The cluster's say in a write. The aggregator runs no admission for us, so we run it ourselves.
 
+mod attributes;
 mod namespaces;
 
+use serde_json::Value;
+
+pub use attributes::{Attributes, Operation, Versions};
 pub use namespaces::{ClusterNamespaces, NamespaceState, Namespaces, PERMANENT_NAMESPACES};
 
-use crate::machinery::status::{ApiError, Qualified};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operation {
-    Create,
-    Update,
-    Delete,
-}
-
-/// A write, as admission sees it.
-pub struct Attributes<'a> {
-    pub operation: Operation,
-    pub resource: Qualified<'a>,
-    pub namespace: &'a str,
-    pub name: &'a str,
-}
+use crate::machinery::status::ApiError;
 
 pub struct Admission {
     namespaces: Box<dyn Namespaces>,
@@ -34,7 +23,22 @@ impl Admission {
         self.namespaces.is_loaded()
     }
 
-    pub async fn admit(&self, write: &Attributes<'_>) -> Result<(), ApiError> {
-        namespaces::check_lifecycle(self.namespaces.as_ref(), write).await
+    /// `object` is `None` for a delete. Returns whether it changed the object.
+    pub async fn mutate(
+        &self,
+        write: &Attributes<'_>,
+        _object: Option<&mut Value>,
+        _warnings: &mut Vec<String>,
+    ) -> Result<bool, ApiError> {
+        namespaces::check_lifecycle(self.namespaces.as_ref(), write).await.map(|()| false)
+    }
+
+    pub async fn validate(
+        &self,
+        _write: &Attributes<'_>,
+        _object: Option<&Value>,
+        _warnings: &mut Vec<String>,
+    ) -> Result<(), ApiError> {
+        Ok(())
     }
 }

@@ -2,14 +2,16 @@
 
 use serde_json::Value;
 
+use super::apply::Live;
 use super::resource::Version;
-use super::{Endpoint, FieldValidation, Part, Write};
-use crate::machinery::decode::Decoded;
+use super::{Endpoint, FieldValidation, Part, Warnings, Write};
+use crate::machinery::decode::{Decoded, Extent, MAX_DEPTH};
 use crate::machinery::field::{Faults, Node, quote};
 use crate::machinery::metadata;
 use crate::machinery::status::ApiError;
 
 /// An object on its way in, in the request's version.
+#[derive(Clone)]
 pub struct Draft {
     pub object: Value,
     /// Unknown and duplicate fields that strict validation refuses. The refusal waits for the other
@@ -29,11 +31,12 @@ impl std::fmt::Display for Stray {
     }
 }
 
-/// How kube-apiserver reports stray fields when they are an object's only fault.
-#[derive(Clone, Copy)]
+/// How an object reached us. kube-apiserver treats each way a little differently.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Source {
     Body,
     Patch,
+    Apply,
 }
 
 fn is_content(field: &str) -> bool {
@@ -86,7 +89,7 @@ impl Version {
 
 impl Endpoint {
     /// Checks that a body is of this kind and namespace, then prunes and defaults it.
-    pub(super) fn draft(&self, write: &mut Write, body: Decoded) -> Result<Draft, ApiError> {
+    pub(super) fn draft(&self, write: &Write, body: Decoded, warnings: &mut Warnings) -> Result<Draft, ApiError> {
         let Decoded { value: mut object, duplicates } = body;
         self.check_identity(write, &object)?;
         let unknown = self.version.normalize(&mut object);
@@ -95,13 +98,17 @@ impl Endpoint {
             duplicates.chain(unknown.into_iter().map(|path| Stray { path, what: "unknown field" })).collect();
         match write.field_validation {
             FieldValidation::Strict => {}
-            FieldValidation::Warn => write.warnings.extend(strays.drain(..).map(|stray| stray.to_string())),
+            FieldValidation::Warn => warnings.extend(strays.drain(..).map(|stray| stray.to_string())),
             FieldValidation::Ignore => strays.clear(),
         }
 
-        metadata::set(&mut object, "namespace", self.resource.namespaced.then(|| write.namespace.as_str().into()));
-        write.warnings.extend(metadata::dedupe_owners(&mut object));
+        self.set_namespace(write, &mut object);
+        warnings.extend(metadata::dedupe_owners(&mut object));
         Ok(Draft { object, strays })
+    }
+
+    pub(super) fn set_namespace(&self, write: &Write, object: &mut Value) {
+        metadata::set(object, "namespace", self.resource.namespaced.then(|| write.namespace.as_str().into()));
     }
 
     /// Checks that a body belongs at the URL that it was sent to.
@@ -130,44 +137,48 @@ impl Endpoint {
         Ok(())
     }
 
-    /// Validates a draft and returns it in the storage version. `old` is the stored object in the
-    /// request's version, and in the storage version.
-    pub(super) fn finish(
+    /// Validates a draft. Returns it in the storage version, if that is another than the request's.
+    pub(super) fn validate(
         &self,
-        write: &mut Write,
-        draft: Draft,
-        old: Option<(&Value, &Value)>,
+        write: &Write,
+        Draft { object, strays }: &Draft,
+        live: Option<&Live>,
         source: Source,
-    ) -> Result<Value, ApiError> {
-        let Draft { mut object, strays } = draft;
-        let name = metadata::text(&object, "name").to_owned();
+        warnings: &mut Warnings,
+    ) -> Result<Option<Value>, ApiError> {
+        let (shown, stored) = live.map(|live| (&live.shown, live.stored())).unzip();
         let mut faults = Faults::default();
-        self.validate_envelope(&object, old.map(|(shown, _)| shown), &mut faults);
-        self.version.validate_changes(&object, old.map(|(shown, _)| shown), &mut faults);
-        write.warnings.extend(faults.take_warnings());
+        self.validate_envelope(object, shown, &mut faults);
+        self.version.validate_changes(object, shown, &mut faults);
+        warnings.extend(faults.take_warnings());
 
-        if faults.is_empty() && self.version.name != self.storage_version.name {
+        let mut converted = if faults.is_empty() { self.in_storage_version(object) } else { None };
+        if let Some(converted) = &mut converted {
             // The conversion annotation is the client's to edit, so what it carried is checked too.
-            let stored = old.map(|(_, stored)| stored);
-            object = self.convert(object, self.storage_version);
-            self.storage_version.normalize(&mut object);
+            self.storage_version.normalize(converted);
             if write.part == Part::Main {
-                metadata::set_field(&mut object, "status", stored.and_then(|old| old.get("status")).cloned());
+                metadata::set_field(converted, "status", stored.and_then(|old| old.get("status")).cloned());
             }
-            self.storage_version.validate_changes(&object, stored, &mut faults);
+            self.storage_version.validate_changes(converted, stored, &mut faults);
+        }
+        // What is stored must be something that a client can send back.
+        if Extent::of(converted.as_ref().unwrap_or(object)).depth > MAX_DEPTH {
+            faults.forbidden(
+                "<nil>",
+                format_args!("with its managedFields, the object nests more than {MAX_DEPTH} levels deep"),
+            );
         }
 
         if faults.is_empty() && !strays.is_empty() {
-            return Err(self.strict_refusal(&strays, source));
+            return Err(self.strict_refusal(strays, source));
         }
-        for stray in &strays {
+        for stray in strays {
             faults.forbidden(&stray.path, stray);
         }
         if faults.is_empty() {
-            Ok(object)
-        } else {
-            Err(ApiError::invalid(self.resource.qualified_kind(), &name, faults))
+            return Ok(converted);
         }
+        Err(ApiError::invalid(self.resource.qualified_kind(), metadata::text(object, "name"), faults))
     }
 
     fn validate_envelope(&self, object: &Value, old: Option<&Value>, faults: &mut Faults) {
@@ -193,7 +204,7 @@ impl Endpoint {
                 let (kind, version) = (self.resource.kind, self.version.name);
                 ApiError::bad_request(format!("{kind} in version {version:?} cannot be handled as a {kind}: {why}"))
             }
-            Source::Patch => {
+            Source::Patch | Source::Apply => {
                 let mut faults = Faults::default();
                 faults.invalid("patch", &"".into(), why);
                 ApiError::invalid(crate::machinery::status::Qualified { name: "", group: "" }, "", faults)

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt};
 use http::StatusCode;
 
+use super::checks::Source;
 use super::swap::{Intent, Outcome, Plan};
-use super::{Endpoint, Write};
-use crate::admission::Operation;
+use super::{Endpoint, Warnings, Write};
 use crate::machinery::encoded::Encoded;
 use crate::machinery::field::shorten;
 use crate::machinery::metadata::{self, FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
@@ -32,42 +32,45 @@ pub struct DeleteOptions {
 }
 
 impl Endpoint {
-    pub async fn delete(&self, write: &mut Write, name: &str, options: &DeleteOptions) -> Result<Outcome, ApiError> {
-        self.swap(write, name, Intent::Delete(options)).await
+    pub async fn delete(
+        &self,
+        write: &Write,
+        name: &str,
+        options: &DeleteOptions,
+        warnings: &mut Warnings,
+    ) -> Result<Outcome, ApiError> {
+        self.swap(write, name, Intent::Delete(options), warnings).await
     }
 
     /// Deletes each of `objects` as its own request would. Those already gone are no error.
     pub async fn delete_each(
         &self,
-        write: &mut Write,
+        write: &Write,
         objects: &[Arc<Encoded>],
         options: &DeleteOptions,
-    ) -> Result<(), ApiError> {
-        let template = &*write;
+    ) -> Result<Warnings, ApiError> {
         let delete_one = |object: Arc<Encoded>| async move {
-            let mut write =
-                Write { namespace: object.namespace().to_owned(), warnings: Vec::new(), ..template.clone() };
-            match self.delete(&mut write, object.name(), options).await {
+            let (write, mut warnings) =
+                (Write { namespace: object.namespace().to_owned(), ..write.clone() }, Vec::new());
+            match self.delete(&write, object.name(), options, &mut warnings).await {
                 Err(error) if error.code != StatusCode::NOT_FOUND => Err(error),
-                _ => Ok(write.warnings),
+                _ => Ok(warnings),
             }
         };
-        let deletes = futures::stream::iter(objects.to_vec()).map(delete_one).buffered(CONCURRENT_DELETES);
-        let warnings: Vec<String> = deletes.try_concat().await?;
-        write.warnings.extend(warnings);
-        Ok(())
+        futures::stream::iter(objects.to_vec()).map(delete_one).buffered(CONCURRENT_DELETES).try_concat().await
     }
 
     pub(super) async fn plan_delete(
         &self,
-        write: &mut Write,
-        current: &Encoded,
+        write: &Write,
+        current: &Arc<Encoded>,
         options: &DeleteOptions,
+        warnings: &mut Warnings,
     ) -> Result<Plan, ApiError> {
-        let name = current.name();
-        let stored = self.stored_value(current)?;
+        let (name, live) = (current.name(), self.live(current)?);
+        let stored = live.stored();
         let preconditions = [
-            ("UID", &options.uid, metadata::text(&stored, "uid"), "deleted and then recreated"),
+            ("UID", &options.uid, metadata::text(stored, "uid"), "deleted and then recreated"),
             ("ResourceVersion", &options.resource_version, &current.revision().to_string(), "modified"),
         ];
         for (field, wanted, actual, fate) in preconditions {
@@ -79,13 +82,13 @@ impl Endpoint {
                 return Err(ApiError::conflict(self.resource.qualified_kind(), name, why));
             }
         }
-        self.admit(Operation::Delete, write, name).await?;
+        self.approve_delete(write, name, &live.shown, warnings).await?;
 
-        let finalizers = finalizers_for(metadata::finalizers(&stored).collect(), options.propagation);
-        if finalizers.is_empty() {
-            return Ok(Plan::Remove(stored));
-        }
+        let finalizers = finalizers_for(metadata::finalizers(stored).collect(), options.propagation);
         let mut object = stored.clone();
+        if finalizers.is_empty() {
+            return Ok(Plan::Remove(object));
+        }
         metadata::set_finalizers(&mut object, finalizers);
         if !metadata::is_deleting(&object) {
             metadata::set(&mut object, "deletionTimestamp", Some(metadata::timestamp(jiff::Timestamp::now())));
@@ -93,7 +96,7 @@ impl Endpoint {
             metadata::bump_generation(&mut object);
             (self.storage_version.strategy.prepare)(&mut object);
         }
-        Ok(if object == stored { Plan::Keep } else { Plan::Store(object) })
+        Ok(if object == *stored { Plan::Keep } else { Plan::Store(object, Source::Body) })
     }
 }
 

@@ -1,6 +1,8 @@
 //! One write path for all kinds. A kind is a [`resource::Resource`]; an [`Endpoint`] serves one of
 //! its versions from storage.
 
+mod admit;
+mod apply;
 mod checks;
 mod create;
 mod delete;
@@ -8,49 +10,24 @@ mod errors;
 pub mod resource;
 mod swap;
 mod update;
+mod write;
 
 use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use apply::{Apply, CreateRight};
 pub use delete::{DeleteOptions, Propagation};
 pub use swap::Effect;
 pub use update::Edit;
+pub use write::{FieldValidation, Part, Warnings, Write};
 
-use crate::admission::{Admission, Attributes, Operation};
+use crate::admission::{Admission, Versions};
 use crate::machinery::encoded::{self, Encoded};
-use crate::machinery::metadata;
 use crate::machinery::status::ApiError;
 use crate::storage::{Collection, Freshness, Store};
+use apply::Live;
 use resource::{Resource, Version};
-
-/// What to do about unknown and duplicate fields.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum FieldValidation {
-    Ignore,
-    #[default]
-    Warn,
-    Strict,
-}
-
-/// The part of an object that a write may change.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Part {
-    /// Everything but the status.
-    #[default]
-    Main,
-    Status,
-}
-
-/// One write request: where it goes, how, and the warnings that it has earned so far.
-#[derive(Clone, Debug, Default)]
-pub struct Write {
-    pub namespace: String,
-    pub part: Part,
-    pub dry_run: bool,
-    pub field_validation: FieldValidation,
-    pub warnings: Vec<String>,
-}
 
 pub struct Endpoint {
     pub resource: &'static Resource,
@@ -101,30 +78,21 @@ impl Endpoint {
 
     /// A stored object as this endpoint's version shows it.
     pub fn view(&self, object: &Arc<Encoded>) -> Result<Arc<Encoded>, ApiError> {
-        Ok(object.in_version(&self.api_version, |value| self.convert(value, self.version))?)
+        Ok(object.in_version(&self.api_version, |value| self.convert(value, self.version.name))?)
     }
 
-    fn convert(&self, object: Value, to: &Version) -> Value {
-        let from = object.get("apiVersion").and_then(Value::as_str).and_then(|text| text.rsplit('/').next());
-        match &self.resource.conversion {
-            Some(conversion) if from != Some(to.name) => (conversion.convert)(object, to.name),
-            _ => object,
-        }
+    /// `None` if this endpoint's version is the storage version.
+    fn in_storage_version(&self, object: &Value) -> Option<Value> {
+        (self.version.name != self.storage_version.name)
+            .then(|| self.convert(object.clone(), self.storage_version.name))
     }
 
-    /// A stored object in the storage version, without its resourceVersion.
-    fn stored_value(&self, object: &Encoded) -> Result<Value, ApiError> {
-        let mut value = self.convert(object.decode()?, self.storage_version);
-        metadata::set(&mut value, "resourceVersion", None);
-        Ok(value)
+    fn live(&self, object: &Arc<Encoded>) -> Result<Live, ApiError> {
+        let shown = self.view(object)?.decode()?;
+        Ok(Live { converted: self.in_storage_version(&shown), shown })
     }
 
     fn not_found(&self, name: &str) -> ApiError {
         ApiError::not_found(self.resource.qualified_plural(), name)
-    }
-
-    async fn admit(&self, operation: Operation, write: &Write, name: &str) -> Result<(), ApiError> {
-        let resource = self.resource.qualified_plural();
-        self.admission.admit(&Attributes { operation, resource, namespace: &write.namespace, name }).await
     }
 }

@@ -1,24 +1,26 @@
-//! The compare-and-swap loop under every change to an existing object.
+//! The compare-and-swap loop under every write to a named object.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::{DeleteOptions, Edit, Endpoint, Write};
-use crate::machinery::encoded::{self, Encoded};
+use super::checks::Source;
+use super::{DeleteOptions, Edit, Endpoint, Part, Warnings, Write};
+use crate::machinery::encoded::{self, Encoded, Key, Revision};
+use crate::machinery::metadata;
 use crate::machinery::status::ApiError;
-use crate::storage::{Change, Commit, Freshness};
+use crate::storage::{Change, Commit, Error, Freshness};
 
 pub enum Intent<'a> {
-    Edit(&'a Edit),
+    Edit(&'a Edit<'a>),
     Delete(&'a DeleteOptions),
 }
 
 /// What a write has decided to do to the state that it saw.
 pub enum Plan {
     Keep,
-    Store(Value),
+    Store(Value, Source),
     /// Holds the object to show in the reply.
     Remove(Value),
 }
@@ -26,7 +28,8 @@ pub enum Plan {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     Unchanged,
-    Stored,
+    Created,
+    Updated,
     Removed,
 }
 
@@ -42,8 +45,10 @@ enum Attempt {
     Overtaken,
 }
 
-pub fn encode(object: &Value) -> Result<Bytes, ApiError> {
-    serde_json::to_vec(object).map(Bytes::from).map_err(ApiError::internal)
+impl Attempt {
+    fn of(stored: Option<Arc<Encoded>>, effect: Effect) -> Self {
+        stored.map_or(Attempt::Overtaken, |object| Attempt::Committed(Outcome { object, effect }))
+    }
 }
 
 impl Endpoint {
@@ -52,16 +57,29 @@ impl Endpoint {
     ///
     /// The first try reads the cache, so a write usually costs one storage call. A commit proves
     /// that the state was current; any other result stands only once storage confirms it.
-    pub(super) async fn swap(&self, write: &mut Write, name: &str, intent: Intent<'_>) -> Result<Outcome, ApiError> {
+    pub(super) async fn swap(
+        &self,
+        write: &Write,
+        name: &str,
+        intent: Intent<'_>,
+        warnings: &mut Warnings,
+    ) -> Result<Outcome, ApiError> {
         let key = encoded::key(&write.namespace, name);
-        let earlier_warnings = write.warnings.len();
-        let mut is_latest = write.dry_run;
-        let mut seen = self.objects.get(&key, if is_latest { Freshness::Latest } else { Freshness::Cached }).await?;
+        let earlier_warnings = warnings.len();
+        let mut seen = if write.dry_run { None } else { self.objects.get(&key, Freshness::Cached).await? };
+        // Absence is never taken from the cache: acting on it would charge a quota for nothing.
+        let mut is_latest = seen.is_none();
+        if is_latest {
+            seen = self.objects.get(&key, Freshness::Latest).await?;
+        }
         loop {
-            write.warnings.truncate(earlier_warnings);
-            let attempt = match &seen {
-                None => Attempt::Unconfirmed(Err(self.not_found(name))),
-                Some(current) => self.attempt(write, current, &intent).await?,
+            warnings.truncate(earlier_warnings);
+            let attempt = match (&seen, &intent) {
+                (Some(current), _) => self.attempt(write, current, &intent, warnings).await?,
+                (None, Intent::Edit(Edit::Apply(apply))) if write.part == Part::Main => {
+                    Attempt::of(self.create_by_apply(write, name, apply, warnings).await?, Effect::Created)
+                }
+                (None, _) => return Err(self.not_found(name)),
             };
             let unconfirmed = match attempt {
                 Attempt::Committed(outcome) => return Ok(outcome),
@@ -80,36 +98,61 @@ impl Endpoint {
 
     async fn attempt(
         &self,
-        write: &mut Write,
+        write: &Write,
         current: &Arc<Encoded>,
         intent: &Intent<'_>,
+        warnings: &mut Warnings,
     ) -> Result<Attempt, ApiError> {
         let plan = match intent {
-            Intent::Edit(edit) => self.plan_edit(write, current, edit).await,
-            Intent::Delete(options) => self.plan_delete(write, current, options).await,
+            Intent::Edit(edit) => self.plan_edit(write, current, edit, warnings).await,
+            Intent::Delete(options) => self.plan_delete(write, current, options, warnings).await,
         };
-        let (effect, value) = match plan {
-            Ok(Plan::Store(object)) => (Effect::Stored, encode(&object)?),
-            Ok(Plan::Remove(object)) => (Effect::Removed, encode(&object)?),
-            Ok(Plan::Keep) => {
-                return Ok(Attempt::Unconfirmed(Ok(Outcome { object: current.clone(), effect: Effect::Unchanged })));
+        let (key, expected) = (current.key(), current.revision());
+        Ok(match plan {
+            Err(refusal) => Attempt::Unconfirmed(Err(refusal)),
+            Ok(Plan::Keep) => Attempt::Unconfirmed(Ok(Outcome { object: current.clone(), effect: Effect::Unchanged })),
+            Ok(Plan::Store(object, source)) => {
+                Attempt::of(self.store(write, key, Some(expected), object, source).await?, Effect::Updated)
             }
-            Err(refusal) => return Ok(Attempt::Unconfirmed(Err(refusal))),
-        };
-        let expected = current.revision();
-        let mut revision = expected;
-        if !write.dry_run {
-            let change = match effect {
-                Effect::Removed => Change::Delete { expected },
-                _ => Change::Update { expected, value: value.clone() },
+            Ok(Plan::Remove(object)) => {
+                let object = Arc::new(Encoded::from_value(key.clone(), expected, object)?);
+                let is_gone = write.dry_run
+                    || matches!(self.objects.commit(key, Change::Delete { expected }).await?, Commit::Done(_));
+                Attempt::of(is_gone.then_some(object), Effect::Removed)
+            }
+        })
+    }
+
+    /// Stores `object` if the key is still at `expected`, where `None` is absent. Else returns `None`.
+    pub(super) async fn store(
+        &self,
+        write: &Write,
+        key: &Key,
+        expected: Option<Revision>,
+        mut object: Value,
+        source: Source,
+    ) -> Result<Option<Arc<Encoded>>, ApiError> {
+        metadata::set(&mut object, "resourceVersion", None);
+        loop {
+            let value = serde_json::to_vec(&object).map(Bytes::from).map_err(ApiError::internal)?;
+            let commit = match expected {
+                _ if write.dry_run => Ok(Commit::Done(expected.unwrap_or_default())),
+                None => self.objects.commit(key, Change::Create(value.clone())).await,
+                Some(expected) => self.objects.commit(key, Change::Update { expected, value: value.clone() }).await,
             };
-            match self.objects.commit(current.key(), change).await? {
-                Commit::Conflict => return Ok(Attempt::Overtaken),
-                Commit::Done(_) if effect == Effect::Removed => {}
-                Commit::Done(committed) => revision = committed,
+            match commit {
+                Ok(Commit::Done(revision)) => {
+                    return Ok(Some(Arc::new(Encoded::from_stored(key.clone(), revision, &value)?)));
+                }
+                Ok(Commit::Conflict) => return Ok(None),
+                // Our own bookkeeping must not be what keeps an object out. Only an apply depends on it.
+                Err(Error::TooLarge)
+                    if source != Source::Apply && metadata::get(&object, "managedFields").is_some() =>
+                {
+                    metadata::set(&mut object, "managedFields", None);
+                }
+                Err(error) => return Err(error.into()),
             }
         }
-        let object = Arc::new(Encoded::from_stored(current.key().clone(), revision, &value)?);
-        Ok(Attempt::Committed(Outcome { object, effect }))
     }
 }

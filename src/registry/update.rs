@@ -1,94 +1,126 @@
-//! Update and patch, of an object or of its status.
+//! Update, patch and apply, of an object or of its status.
 
 use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::admit::Subject;
 use super::checks::{Source, same_content};
 use super::swap::{Intent, Outcome, Plan};
-use super::{Endpoint, Part, Write};
+use super::{Apply, Endpoint, Part, Warnings, Write};
 use crate::admission::Operation;
 use crate::machinery::decode::Decoded;
 use crate::machinery::encoded::{Encoded, Revision};
 use crate::machinery::field::{Faults, shorten};
-use crate::machinery::metadata;
 use crate::machinery::patch::Patch;
 use crate::machinery::status::ApiError;
+use crate::machinery::{metadata, ownership};
 
 const MODIFIED: &str = "the object has been modified; please apply your changes to the latest version and try again";
 
-pub enum Edit {
+pub enum Edit<'a> {
     Replace(Decoded),
     Patch(Patch),
+    Apply(Apply<'a>),
 }
 
 impl Endpoint {
-    pub async fn update(&self, write: &mut Write, name: &str, edit: &Edit) -> Result<Outcome, ApiError> {
+    pub async fn update(
+        &self,
+        write: &Write,
+        name: &str,
+        edit: &Edit<'_>,
+        warnings: &mut Warnings,
+    ) -> Result<Outcome, ApiError> {
         if let Edit::Replace(body) = edit {
             // A body at odds with its URL is a 400 even when the object is missing.
             self.check_identity(write, &body.value)?;
             check_name(&body.value, name)?;
         }
-        self.swap(write, name, Intent::Edit(edit)).await
+        self.swap(write, name, Intent::Edit(edit), warnings).await
+    }
+
+    /// `None` if the object has appeared meanwhile.
+    pub(super) async fn create_by_apply(
+        &self,
+        write: &Write,
+        name: &str,
+        apply: &Apply<'_>,
+        warnings: &mut Warnings,
+    ) -> Result<Option<Arc<Encoded>>, ApiError> {
+        apply.create_right.check().await?;
+        let mut draft = self.draft_applied(write, None, apply, warnings)?;
+        if let Some(uid) = metadata::get(&draft.object, "uid").and_then(Value::as_str).map(shorten) {
+            let why =
+                format!("uid mismatch: the provided object specified uid {uid}, and no existing object was found");
+            return Err(ApiError::conflict(self.resource.qualified_plural(), name, why));
+        }
+        check_name(&draft.object, name)?;
+        self.prepare_new(write, &mut draft.object, warnings).await?;
+        check_name(&draft.object, name)?;
+        metadata::set(&mut draft.object, "resourceVersion", None);
+        self.insert(write, draft, Source::Apply, warnings).await
     }
 
     pub(super) async fn plan_edit(
         &self,
-        write: &mut Write,
+        write: &Write,
         current: &Arc<Encoded>,
-        edit: &Edit,
+        edit: &Edit<'_>,
+        warnings: &mut Warnings,
     ) -> Result<Plan, ApiError> {
-        let name = current.name();
-        let shown = self.view(current)?.decode()?;
-        let (body, source) = match edit {
-            Edit::Replace(body) => (body.clone(), Source::Body),
-            Edit::Patch(patch) => (patch.apply(shown.clone())?, Source::Patch),
+        let (name, live) = (current.name(), self.live(current)?);
+        let (shown, stored) = (&live.shown, live.stored());
+        let (mut draft, source) = match edit {
+            Edit::Replace(body) => (self.draft(write, body.clone(), warnings)?, Source::Body),
+            Edit::Patch(patch) => (self.draft(write, patch.apply(shown.clone())?, warnings)?, Source::Patch),
+            Edit::Apply(apply) => (self.draft_applied(write, Some(&live), apply, warnings)?, Source::Apply),
         };
-        let mut draft = self.draft(write, body)?;
         check_name(&draft.object, name)?;
-        self.admit(Operation::Update, write, name).await?;
-        self.check_preconditions(&draft.object, current, &shown, edit)?;
+        if source == Source::Body {
+            self.check_uid(&draft.object, shown, name)?;
+        }
+        if source != Source::Apply {
+            self.record_ownership(write, Some(&live), &mut draft.object);
+        }
+        let subject = Subject { operation: Operation::Update, name, old: Some(shown) };
+        self.mutate(write, subject, &mut draft.object, warnings).await?;
+        self.check_resource_version(&draft.object, current)?;
         draft.object = match write.part {
-            Part::Main => keep_server_fields(draft.object, &shown),
+            Part::Main => keep_server_fields(draft.object, shown),
             Part::Status => with_status(shown.clone(), draft.object),
         };
 
-        let stored = if self.version.name == self.storage_version.name {
-            without_resource_version(shown.clone())
-        } else {
-            self.stored_value(current)?
-        };
-        let mut object = without_resource_version(self.finish(write, draft, Some((&shown, &stored)), source)?);
+        let mut converted = self.validate(write, &draft, Some(&live), source, warnings)?;
         if write.part == Part::Status {
-            object = with_status(stored.clone(), object);
-        } else if !same_content(&object, &stored) {
-            metadata::bump_generation(&mut object);
+            converted = converted.map(|converted| with_status(stored.clone(), converted));
+        } else if !same_content(converted.as_ref().unwrap_or(&draft.object), stored) {
+            converted.iter_mut().chain([&mut draft.object]).for_each(metadata::bump_generation);
         }
+        self.approve(write, subject, &draft.object, warnings).await?;
 
-        Ok(if metadata::is_deleting(&stored) && metadata::finalizers(&object).next().is_none() {
+        let mut object = converted.unwrap_or(draft.object);
+        ownership::undo_if_only_times_differ(&mut object, stored);
+        Ok(if metadata::is_deleting(stored) && metadata::finalizers(&object).next().is_none() {
             Plan::Remove(object)
-        } else if object == stored {
+        } else if object == *stored {
             Plan::Keep
         } else {
-            Plan::Store(object)
+            Plan::Store(object, source)
         })
     }
 
-    fn check_preconditions(
-        &self,
-        object: &Value,
-        current: &Encoded,
-        shown: &Value,
-        edit: &Edit,
-    ) -> Result<(), ApiError> {
-        let (resource, name) = (self.resource.qualified_plural(), current.name());
-        let is_replace = matches!(edit, Edit::Replace(_));
-        let (given_uid, uid) = (metadata::text(object, "uid"), metadata::text(shown, "uid"));
-        if is_replace && !given_uid.is_empty() && given_uid != uid {
-            let why =
-                format!("Precondition failed: UID in precondition: {}, UID in object meta: {uid}", shorten(given_uid));
-            return Err(ApiError::conflict(resource, name, why));
+    fn check_uid(&self, object: &Value, shown: &Value, name: &str) -> Result<(), ApiError> {
+        let (given, uid) = (metadata::text(object, "uid"), metadata::text(shown, "uid"));
+        if given.is_empty() || given == uid {
+            return Ok(());
         }
+        let why = format!("Precondition failed: UID in precondition: {}, UID in object meta: {uid}", shorten(given));
+        Err(ApiError::conflict(self.resource.qualified_plural(), name, why))
+    }
+
+    fn check_resource_version(&self, object: &Value, current: &Encoded) -> Result<(), ApiError> {
+        let (resource, name) = (self.resource.qualified_plural(), current.name());
         let given = metadata::get(object, "resourceVersion").unwrap_or(&Value::Null);
         let mut faults = Faults::default();
         match if given.is_null() { Some(0) } else { given.as_str().and_then(|text| text.parse::<Revision>().ok()) } {
@@ -111,21 +143,17 @@ fn check_name(object: &Value, name: &str) -> Result<(), ApiError> {
     }
 }
 
-fn without_resource_version(mut object: Value) -> Value {
-    metadata::set(&mut object, "resourceVersion", None);
-    object
-}
-
-/// `object` with the status of `donor`.
+/// `object` with the status of `donor`, and its record of who owns what.
 fn with_status(mut object: Value, mut donor: Value) -> Value {
     metadata::set_field(&mut object, "status", donor.get_mut("status").map(Value::take));
+    metadata::set(&mut object, "managedFields", donor.pointer_mut("/metadata/managedFields").map(Value::take));
     object
 }
 
 /// Carries over what a client's write to the main resource cannot change.
 fn keep_server_fields(mut object: Value, old: &Value) -> Value {
     metadata::set_field(&mut object, "status", old.get("status").cloned());
-    for field in ["generation", "creationTimestamp", "deletionTimestamp"] {
+    for field in ["resourceVersion", "generation", "creationTimestamp", "deletionTimestamp"] {
         if let Some(value) = metadata::get(old, field) {
             metadata::set(&mut object, field, Some(value.clone()));
         }

@@ -8,14 +8,14 @@ use hyper::body::{Body, Incoming};
 
 use super::namespace_protobuf;
 use crate::machinery::decode::{self, Decoded};
-use crate::machinery::patch::Patch;
 use crate::machinery::status::ApiError;
 use crate::registry::resource::Resource;
 
 const MAX_BODY_BYTES: usize = 3 << 20;
 pub const OBJECT_TYPES: [&str; 2] = ["application/json", "application/yaml"];
 /// Strategic merge patch is left out on purpose: clients fall back only when they get a 415.
-pub const PATCH_TYPES: [&str; 2] = ["application/json-patch+json", "application/merge-patch+json"];
+pub const PATCH_TYPES: [&str; 3] = ["application/json-patch+json", "application/merge-patch+json", APPLY];
+const APPLY: &str = "application/apply-patch+yaml";
 
 pub async fn read(body: Incoming) -> Result<Bytes, ApiError> {
     let too_large = || ApiError::too_large(format!("limit is {MAX_BODY_BYTES}"));
@@ -44,13 +44,27 @@ pub fn object(headers: &HeaderMap, body: &[u8], resource: &Resource) -> Result<D
     decoded.map_err(|error| ApiError::bad_request(format!("the body cannot be decoded: {error}")))
 }
 
-pub fn patch(headers: &HeaderMap, body: &[u8], resource: &Resource) -> Result<Patch, ApiError> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PatchType {
+    Json,
+    Merge,
+    Apply,
+}
+
+pub fn patch_type(headers: &HeaderMap, resource: &Resource) -> Result<PatchType, ApiError> {
     match media_type(headers).as_str() {
-        "application/json-patch+json" => Patch::json(body),
-        "application/merge-patch+json" => Patch::merge(body),
+        "application/json-patch+json" => Ok(PatchType::Json),
+        "application/merge-patch+json" => Ok(PatchType::Merge),
+        APPLY => Ok(PatchType::Apply),
         // `kubectl apply` patches a standalone server's namespaces this way. Their labels and
         // annotations are maps, for which the two kinds of merge agree.
-        "application/strategic-merge-patch+json" if resource.group.is_empty() => Patch::merge(body),
+        "application/strategic-merge-patch+json" if resource.group.is_empty() => Ok(PatchType::Merge),
         _ => Err(ApiError::unsupported_media_type(&PATCH_TYPES)),
     }
+}
+
+/// Clients nearly always send JSON here, which the JSON parser reads several times faster.
+pub fn configuration(body: &[u8]) -> Result<Decoded, ApiError> {
+    let decoded = decode::json(body).or_else(|_| decode::yaml(body));
+    decoded.map_err(|error| ApiError::bad_request(format!("error decoding YAML: {error}")))
 }

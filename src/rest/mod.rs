@@ -23,7 +23,8 @@ use prometheus::{IntCounterVec, Opts};
 use tokio_util::sync::CancellationToken;
 
 use crate::machinery::status::ApiError;
-use crate::registry::Endpoint;
+use crate::machinery::user::User;
+use crate::registry::{CreateRight, Endpoint};
 use discovery::Discovery;
 use openapi::OpenApi;
 use reply::Response;
@@ -35,6 +36,12 @@ pub enum SetupError {
     OpenApi(#[from] serde_json::Error),
     #[error(transparent)]
     Metrics(#[from] prometheus::Error),
+}
+
+/// A user whom authorization has allowed to make the request.
+pub struct Caller<'a> {
+    pub user: &'a Arc<User>,
+    pub create_right: &'a dyn CreateRight,
 }
 
 pub struct Api {
@@ -79,7 +86,13 @@ impl Api {
         (scope_fits && part_fits).then_some(endpoint)
     }
 
-    pub async fn handle(&self, info: &RequestInfo, headers: &HeaderMap, body: Incoming) -> Result<Response, ApiError> {
+    pub async fn handle(
+        &self,
+        caller: Caller<'_>,
+        info: &RequestInfo,
+        headers: &HeaderMap,
+        body: Incoming,
+    ) -> Result<Response, ApiError> {
         let Some(target) = &info.target else { return self.describe(info, headers) };
         let endpoint = self.endpoint(target).ok_or_else(ApiError::no_such_path)?;
         let (is_main, is_named) = (target.subresource.is_empty(), !target.name.is_empty());
@@ -94,7 +107,7 @@ impl Api {
             return Err(method_not_allowed());
         }
         let body = if target.verb.is_read() { bytes::Bytes::new() } else { body::read(body).await? };
-        verbs::Call { endpoint, target, query: &info.query, headers, body }.run(self).await
+        verbs::Call { endpoint, target, query: &info.query, headers, body, caller }.run(self).await
     }
 
     /// Discovery and OpenAPI come from fixed bytes. If they failed with storage, the cluster could

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::body::PatchType;
 use super::paging::ContinueToken;
 use super::request::{Query, Target, Verb};
 use crate::machinery::encoded::Revision;
@@ -151,12 +152,25 @@ fn dry_run(given: &[&str], faults: &mut Faults) -> bool {
 }
 
 /// Reads the options of a create, update or patch into `write`.
-pub fn write(query: &Query, target: &Target, write: &mut Write) -> Result<(), ApiError> {
+pub fn write(
+    query: &Query,
+    target: &Target,
+    patch: Option<PatchType>,
+    user_agent: &str,
+    write: &mut Write,
+) -> Result<(), ApiError> {
     let mut faults = Faults::default();
-    if target.verb == Verb::Patch && query.get("force").is_some() {
-        faults.forbidden("force", "may not be specified for non-apply patch");
-    }
     let manager = query.text("fieldManager");
+    match patch {
+        Some(PatchType::Apply) if manager.is_empty() => faults.required("fieldManager", "is required for apply patch"),
+        Some(PatchType::Json | PatchType::Merge) if query.get("force").is_some() => {
+            faults.forbidden("force", "may not be specified for non-apply patch");
+        }
+        _ => {}
+    }
+    write.manager = if manager.is_empty() { default_manager(user_agent) } else { manager.to_owned() };
+    let given = ["fieldManager", "fieldValidation"].into_iter().filter(|name| !query.text(name).is_empty());
+    write.given_options = given.map(|name| (name.to_owned(), query.text(name).into())).collect();
     if manager.len() > MAX_FIELD_MANAGER_BYTES {
         faults.too_long("fieldManager", MAX_FIELD_MANAGER_BYTES);
     }
@@ -178,20 +192,30 @@ pub fn write(query: &Query, target: &Target, write: &mut Write) -> Result<(), Ap
     refuse_if_any(kind, faults)
 }
 
-#[derive(Default, Deserialize)]
+fn default_manager(user_agent: &str) -> String {
+    let mut name: String =
+        user_agent.chars().take_while(|next| *next != '/').filter(|next| !next.is_control()).collect();
+    name.truncate(name.floor_char_boundary(MAX_FIELD_MANAGER_BYTES));
+    name
+}
+
+#[derive(Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct GivenDeleteOptions {
     kind: Option<String>,
     dry_run: Option<Vec<String>>,
+    grace_period_seconds: Option<i64>,
     orphan_dependents: Option<bool>,
     propagation_policy: Option<String>,
     preconditions: Option<Preconditions>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Preconditions {
+    #[serde(skip_serializing_if = "Option::is_none")]
     uid: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     resource_version: Option<String>,
 }
 
@@ -211,11 +235,19 @@ pub fn delete(query: &Query, body: Option<Value>, write: &mut Write) -> Result<D
         None => GivenDeleteOptions {
             kind: None,
             dry_run: Some(query.all("dryRun").map(str::to_owned).collect()),
+            grace_period_seconds: query
+                .get("gracePeriodSeconds")
+                .map(|_| integer(query, "gracePeriodSeconds"))
+                .transpose()?,
             orphan_dependents: query.flag("orphanDependents"),
             propagation_policy: owned("propagationPolicy"),
-            preconditions: Some(Preconditions { uid: owned("uid"), resource_version: None }),
+            preconditions: owned("uid").map(|uid| Preconditions { uid: Some(uid), resource_version: None }),
         },
     };
+    if let Value::Object(mut fields) = serde_json::json!(given) {
+        fields.retain(|_, value| !value.is_null());
+        write.given_options = fields;
+    }
     if let Some(kind) = given.kind.filter(|kind| !matches!(kind.as_str(), "" | "DeleteOptions")) {
         return Err(ApiError::bad_request(format!("the body must be DeleteOptions, not {}", shorten(&kind))));
     }

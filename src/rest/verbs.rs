@@ -3,19 +3,22 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use http::header::USER_AGENT;
 use http::{HeaderMap, StatusCode};
 use serde_json::json;
 
+use super::body::PatchType;
 use super::negotiate::{self, Reading, Syntax};
 use super::present::Presenter;
 use super::reply::{self, Response};
 use super::request::{Query, Target, Verb};
-use super::{Api, body, list, options, watch};
+use super::{Api, Caller, body, list, options, watch};
 use crate::machinery::encoded::Encoded;
 use crate::machinery::metadata;
+use crate::machinery::patch::Patch;
 use crate::machinery::selector::Filter;
 use crate::machinery::status::{ApiError, Details};
-use crate::registry::{Edit, Effect, Endpoint, Part, Write};
+use crate::registry::{Apply, Edit, Effect, Endpoint, Part, Warnings, Write};
 
 /// One request for objects.
 pub struct Call<'a> {
@@ -24,6 +27,7 @@ pub struct Call<'a> {
     pub query: &'a Query,
     pub headers: &'a HeaderMap,
     pub body: Bytes,
+    pub caller: Caller<'a>,
 }
 
 impl Call<'_> {
@@ -36,19 +40,21 @@ impl Call<'_> {
         let (syntax, shape) = negotiate::representation(self.headers, self.query, reading)?;
         let presenter = Presenter { endpoint: self.endpoint.clone(), shape };
         let part = if self.target.subresource.is_empty() { Part::Main } else { Part::Status };
-        let mut write = Write { namespace: self.namespace().to_owned(), part, ..Write::default() };
+        let write =
+            Write { user: self.caller.user.clone(), namespace: self.namespace().to_owned(), part, ..Write::default() };
+        let mut warnings = Vec::new();
         let result = match self.target.verb {
             Verb::Get => self.get(presenter, syntax).await,
             Verb::List => self.list(presenter, syntax).await,
             Verb::Watch => self.watch(presenter, api).await,
-            Verb::Create => self.create(presenter, syntax, &mut write).await,
-            Verb::Update | Verb::Patch => self.update(presenter, syntax, &mut write).await,
-            Verb::Delete => self.delete(presenter, syntax, &mut write).await,
-            Verb::DeleteCollection => self.delete_collection(presenter, syntax, &mut write).await,
+            Verb::Create => self.create(presenter, syntax, write, &mut warnings).await,
+            Verb::Update | Verb::Patch => self.update(presenter, syntax, write, &mut warnings).await,
+            Verb::Delete => self.delete(presenter, syntax, write, &mut warnings).await,
+            Verb::DeleteCollection => self.delete_collection(presenter, syntax, write, &mut warnings).await,
         };
         // Warnings go out with a refusal too.
         let mut response = result.unwrap_or_else(|error| reply::error(&error));
-        reply::add_warnings(&mut response, &write.warnings);
+        reply::add_warnings(&mut response, &warnings);
         Ok(response)
     }
 
@@ -78,21 +84,48 @@ impl Call<'_> {
             .await
     }
 
-    async fn create(&self, presenter: Presenter, syntax: Syntax, write: &mut Write) -> Result<Response, ApiError> {
-        options::write(self.query, self.target, write)?;
+    fn read_options(&self, patch: Option<PatchType>, write: &mut Write) -> Result<(), ApiError> {
+        let user_agent = self.headers.get(USER_AGENT).map(|value| String::from_utf8_lossy(value.as_bytes()));
+        options::write(self.query, self.target, patch, &user_agent.unwrap_or_default(), write)
+    }
+
+    async fn create(
+        &self,
+        presenter: Presenter,
+        syntax: Syntax,
+        mut write: Write,
+        warnings: &mut Warnings,
+    ) -> Result<Response, ApiError> {
+        self.read_options(None, &mut write)?;
         let body = body::object(self.headers, &self.body, self.endpoint.resource)?;
-        let created = self.endpoint.create(write, body).await?;
+        let created = self.endpoint.create(&write, body, warnings).await?;
         reply::document(StatusCode::CREATED, syntax, presenter.object(&created)?)
     }
 
-    async fn update(&self, presenter: Presenter, syntax: Syntax, write: &mut Write) -> Result<Response, ApiError> {
-        let edit = match self.target.verb {
-            Verb::Patch => Edit::Patch(body::patch(self.headers, &self.body, self.endpoint.resource)?),
-            _ => Edit::Replace(body::object(self.headers, &self.body, self.endpoint.resource)?),
+    async fn update(
+        &self,
+        presenter: Presenter,
+        syntax: Syntax,
+        mut write: Write,
+        warnings: &mut Warnings,
+    ) -> Result<Response, ApiError> {
+        let patch = (self.target.verb == Verb::Patch)
+            .then(|| body::patch_type(self.headers, self.endpoint.resource))
+            .transpose()?;
+        self.read_options(patch, &mut write)?;
+        let edit = match patch {
+            None => Edit::Replace(body::object(self.headers, &self.body, self.endpoint.resource)?),
+            Some(PatchType::Json) => Edit::Patch(Patch::json(&self.body)?),
+            Some(PatchType::Merge) => Edit::Patch(Patch::merge(&self.body)?),
+            Some(PatchType::Apply) => Edit::Apply(Apply {
+                config: body::configuration(&self.body)?,
+                force: self.query.flag("force") == Some(true),
+                create_right: self.caller.create_right,
+            }),
         };
-        options::write(self.query, self.target, write)?;
-        let outcome = self.endpoint.update(write, &self.target.name, &edit).await?;
-        reply::document(StatusCode::OK, syntax, presenter.object(&outcome.object)?)
+        let outcome = self.endpoint.update(&write, &self.target.name, &edit, warnings).await?;
+        let code = if outcome.effect == Effect::Created { StatusCode::CREATED } else { StatusCode::OK };
+        reply::document(code, syntax, presenter.object(&outcome.object)?)
     }
 
     fn delete_request(&self, write: &mut Write) -> Result<options::DeleteRequest, ApiError> {
@@ -100,9 +133,15 @@ impl Call<'_> {
         options::delete(self.query, body.transpose()?.map(|decoded| decoded.value), write)
     }
 
-    async fn delete(&self, presenter: Presenter, syntax: Syntax, write: &mut Write) -> Result<Response, ApiError> {
-        let request = self.delete_request(write)?;
-        let outcome = self.endpoint.delete(write, &self.target.name, &request.options).await?;
+    async fn delete(
+        &self,
+        presenter: Presenter,
+        syntax: Syntax,
+        mut write: Write,
+        warnings: &mut Warnings,
+    ) -> Result<Response, ApiError> {
+        let request = self.delete_request(&mut write)?;
+        let outcome = self.endpoint.delete(&write, &self.target.name, &request.options, warnings).await?;
         if outcome.effect != Effect::Removed {
             let code = if request.pending_is_accepted { StatusCode::ACCEPTED } else { StatusCode::OK };
             return reply::document(code, syntax, presenter.object(&outcome.object)?);
@@ -118,12 +157,13 @@ impl Call<'_> {
         &self,
         presenter: Presenter,
         syntax: Syntax,
-        write: &mut Write,
+        mut write: Write,
+        warnings: &mut Warnings,
     ) -> Result<Response, ApiError> {
-        let request = self.delete_request(write)?;
+        let request = self.delete_request(&mut write)?;
         let (items, metadata) = list::select(&presenter, self.query, &self.filter()?).await?;
         let items: Vec<Arc<Encoded>> = items.collect();
-        self.endpoint.delete_each(write, &items, &request.options).await?;
+        warnings.extend(self.endpoint.delete_each(&write, &items, &request.options).await?);
         list::reply(presenter, syntax, negotiate::accepts_gzip(self.headers), items.into_iter(), metadata)
     }
 }

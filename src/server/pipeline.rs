@@ -10,14 +10,14 @@ use serde_json::json;
 use tracing::Instrument;
 
 use super::authn::{Authenticator, Peer};
-use super::authz::{Access, Authorizer};
+use super::authz::{Access, Authorizer, CreateReview};
 use super::health::Health;
 use super::limits::{self, Limits};
 use super::observe::{ObservedBody, Record, RequestMetrics};
 use crate::machinery::status::ApiError;
-use crate::rest::Api;
 use crate::rest::reply::{self, Response};
 use crate::rest::request::RequestInfo;
+use crate::rest::{Api, Caller};
 
 const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
 const MAX_AUDIT_ID_BYTES: usize = 128;
@@ -92,6 +92,8 @@ impl Pipeline {
             user = other;
         }
         self.authorizer.authorize(&user, &Access::of(info)).await?;
+        let user = Arc::new(user);
+        let create_right = CreateReview { authorizer: &self.authorizer, user: &user, info };
         match info.path.trim_end_matches('/') {
             "/version" => Ok(version()),
             "/metrics" => {
@@ -99,7 +101,7 @@ impl Pipeline {
                     prometheus::TextEncoder.encode_to_string(&self.registry.gather()).map_err(ApiError::internal)?;
                 Ok(reply::bytes(StatusCode::OK, prometheus::TEXT_FORMAT, text))
             }
-            _ => self.api.handle(info, headers, body).await,
+            _ => self.api.handle(Caller { user: &user, create_right: &create_right }, info, headers, body).await,
         }
     }
 }

@@ -50,6 +50,7 @@ const WRITE: [Parameter; 3] = [
         "What unknown and duplicate fields cause: `Ignore`, `Warn` (the default) or `Strict`.",
     ),
 ];
+const FORCE: Parameter = parameter("force", "boolean", "Lets an apply take fields that other managers own.");
 const DELETE: [Parameter; 2] = [
     DRY_RUN,
     parameter("propagationPolicy", "string", "What happens to dependents: `Background`, `Foreground` or `Orphan`."),
@@ -122,7 +123,7 @@ fn operation(endpoint: &Endpoint, action: Action, suffix: &str) -> Operation {
         ),
         Action::Get => ("get", "read", "get", "Reads", vec![RESOURCE_VERSION]),
         Action::Replace => ("put", "replace", "put", "Replaces", WRITE.to_vec()),
-        Action::Patch => ("patch", "patch", "patch", "Changes part of", WRITE.to_vec()),
+        Action::Patch => ("patch", "patch", "patch", "Changes part of", [WRITE.as_slice(), &[FORCE]].concat()),
         Action::Delete => ("delete", "delete", "delete", "Deletes", DELETE.to_vec()),
     };
     let object = definitions::name(endpoint, kind);

@@ -6,6 +6,7 @@ mod impersonation;
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use k8s_openapi::api::authorization::v1::{SubjectAccessReview, SubjectAccessReviewSpec};
 use moka::future::Cache;
 
@@ -14,6 +15,8 @@ pub use access::Access;
 use crate::cluster::{ReviewError, Reviewer};
 use crate::machinery::status::ApiError;
 use crate::machinery::user::{MASTERS, User};
+use crate::registry::CreateRight;
+use crate::rest::request::{RequestInfo, Verb};
 
 const CACHE_LIFETIME: Duration = Duration::from_secs(10);
 const CACHE_ENTRIES: u64 = 8192;
@@ -53,6 +56,24 @@ impl Authorizer {
             ApiError::internal("the cluster could not be asked whether this request is allowed")
         })?;
         verdict.map_err(|reason| access.denial(user, &reason))
+    }
+}
+
+/// The second review, for a request that turns out to create its object.
+pub struct CreateReview<'a> {
+    pub authorizer: &'a Authorizer,
+    pub user: &'a User,
+    pub info: &'a RequestInfo,
+}
+
+#[async_trait]
+impl CreateRight for CreateReview<'_> {
+    async fn check(&self) -> Result<(), ApiError> {
+        let mut access = Access::of(self.info);
+        if let Access::Objects(objects) = &mut access {
+            objects.verb = Verb::Create.as_str();
+        }
+        self.authorizer.authorize(self.user, &access).await
     }
 }
 

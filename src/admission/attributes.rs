@@ -1,0 +1,43 @@
+//! A write, as admission sees it.
+
+use serde_json::Value;
+
+use crate::machinery::status::Qualified;
+use crate::machinery::user::User;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Create,
+    Update,
+    Delete,
+}
+
+/// The versions of the resource being written.
+pub trait Versions: Sync {
+    fn names(&self) -> Vec<&'static str>;
+
+    /// Loses nothing.
+    fn convert(&self, object: Value, version: &str) -> Value;
+
+    /// Prunes and defaults an object, in its own version.
+    fn normalize(&self, object: &mut Value);
+}
+
+pub struct Attributes<'a> {
+    pub operation: Operation,
+    pub resource: Qualified<'a>,
+    pub version: &'a str,
+    pub kind: &'a str,
+    /// Empty, or `status`.
+    pub subresource: &'a str,
+    pub namespace: &'a str,
+    /// Empty while a name has yet to be generated.
+    pub name: &'a str,
+    pub user: &'a User,
+    pub dry_run: bool,
+    /// Makes the `CreateOptions`, `UpdateOptions` or `DeleteOptions`.
+    pub options: &'a (dyn Fn() -> Value + Sync),
+    /// In the request's version.
+    pub old: Option<&'a Value>,
+    pub versions: &'a dyn Versions,
+}

@@ -1,0 +1,110 @@
+//! Field ownership in the write path: recording it for every write, and server-side apply.
+
+use async_trait::async_trait;
+use http::StatusCode;
+use serde_json::Value;
+
+use super::checks::Draft;
+use super::{Endpoint, FieldValidation, Warnings, Write};
+use crate::admission::Versions;
+use crate::machinery::decode::Decoded;
+use crate::machinery::field::quote;
+use crate::machinery::metadata;
+use crate::machinery::ownership::{self, Application, Writer};
+use crate::machinery::status::ApiError;
+
+/// A patch that creates its object needs the right to create as well.
+#[async_trait]
+pub trait CreateRight: Sync {
+    async fn check(&self) -> Result<(), ApiError>;
+}
+
+pub struct Apply<'a> {
+    pub config: Decoded,
+    pub force: bool,
+    pub create_right: &'a dyn CreateRight,
+}
+
+/// A stored object with its resourceVersion, in the request's version and in the storage version.
+pub struct Live {
+    pub shown: Value,
+    /// `None` if the two versions are one.
+    pub converted: Option<Value>,
+}
+
+impl Live {
+    pub fn stored(&self) -> &Value {
+        self.converted.as_ref().unwrap_or(&self.shown)
+    }
+}
+
+impl Endpoint {
+    fn writer<'a>(&'a self, write: &'a Write) -> Writer<'a> {
+        Writer {
+            schema: &self.storage_version.schema,
+            manager: &write.manager,
+            api_version: &self.api_version,
+            subresource: write.part.subresource(),
+            now: jiff::Timestamp::now(),
+        }
+    }
+
+    /// Makes the writer the owner of what `object` changes.
+    pub(super) fn record_ownership(&self, write: &Write, live: Option<&Live>, object: &mut Value) {
+        let converted = self.in_storage_version(object);
+        let entries = self.writer(write).update(live.map(Live::stored), converted.as_ref().unwrap_or(object));
+        metadata::set(object, "managedFields", entries);
+    }
+
+    pub(super) fn draft_applied(
+        &self,
+        write: &Write,
+        live: Option<&Live>,
+        apply: &Apply<'_>,
+        warnings: &mut Warnings,
+    ) -> Result<Draft, ApiError> {
+        let Decoded { value: config, duplicates } = &apply.config;
+        self.check_configuration(config)?;
+        let application =
+            Application { config, live: live.map(|live| (&live.shown, live.stored())), force: apply.force };
+        let object =
+            self.writer(write).apply(&application, |object| self.convert(object, self.storage_version.name))?;
+
+        if !duplicates.is_empty() && write.field_validation != FieldValidation::Ignore {
+            let listed: Vec<String> = duplicates.iter().map(|path| format!("duplicate field {path:?}")).collect();
+            if write.field_validation == FieldValidation::Strict {
+                return Err(ApiError::bad_request(format!("error strict decoding YAML: {}", listed.join(", "))));
+            }
+            warnings.extend(listed);
+        }
+        self.draft(write, self.convert(object, self.version.name).into(), warnings)
+    }
+
+    fn check_configuration(&self, config: &Value) -> Result<(), ApiError> {
+        let [api_version, kind] = ["apiVersion", "kind"].map(|name| config.get(name).unwrap_or(&Value::Null));
+        if *api_version != *self.api_version || *kind != *self.resource.kind {
+            return Err(ApiError::bad_request(format!(
+                "invalid object type: apiVersion {} and kind {} must be {} and {}",
+                quote(api_version),
+                quote(kind),
+                self.api_version,
+                self.resource.kind
+            )));
+        }
+        if metadata::get(config, "managedFields").is_some_and(Value::is_array) {
+            return Err(ApiError::bad_request("metadata.managedFields must be nil"));
+        }
+        let why = match ownership::misfits(&self.version.schema, config).as_slice() {
+            [] => return Ok(()),
+            [only] => only.clone(),
+            several => format!("errors:\n  {}", several.join("\n  ")),
+        };
+        let [namespace, name] =
+            ["namespace", "name"].map(|field| crate::machinery::field::shorten(metadata::text(config, field)));
+        let (api_version, kind) = (&self.api_version, self.resource.kind);
+        // A 500 with no reason is what kube-apiserver answers.
+        let message =
+            format!("failed to create typed patch object ({namespace}/{name}; {api_version}, Kind={kind}): {why}");
+        Err(ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "", message))
+    }
+}

@@ -1,0 +1,64 @@
+//! One write request: who makes it, where it goes, and how.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::admission::Operation;
+use crate::machinery::metadata::set_field;
+use crate::machinery::user::User;
+
+/// What to do about unknown and duplicate fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FieldValidation {
+    Ignore,
+    #[default]
+    Warn,
+    Strict,
+}
+
+/// The part of an object that a write may change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Part {
+    /// Everything but the status.
+    #[default]
+    Main,
+    Status,
+}
+
+impl Part {
+    pub fn subresource(self) -> &'static str {
+        if self == Part::Main { "" } else { "status" }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Write {
+    pub user: Arc<User>,
+    pub namespace: String,
+    pub part: Part,
+    pub dry_run: bool,
+    pub field_validation: FieldValidation,
+    /// Who will own the fields that change.
+    pub manager: String,
+    /// The options as the client gave them, for admission.
+    pub given_options: serde_json::Map<String, Value>,
+}
+
+/// What a write has to tell its client, whether it succeeds or not.
+pub type Warnings = Vec<String>;
+
+impl Write {
+    pub(super) fn options(&self, operation: Operation) -> Value {
+        let kind = match operation {
+            Operation::Create => "CreateOptions",
+            Operation::Update => "UpdateOptions",
+            Operation::Delete => "DeleteOptions",
+        };
+        let mut options = Value::Object(self.given_options.clone());
+        set_field(&mut options, "apiVersion", Some("meta.k8s.io/v1".into()));
+        set_field(&mut options, "kind", Some(kind.into()));
+        set_field(&mut options, "dryRun", self.dry_run.then(|| json!(["All"])));
+        options
+    }
+}
