@@ -4,7 +4,8 @@ use http::StatusCode;
 use json_patch::PatchOperation;
 use serde_json::Value;
 
-use super::decode::{self, Decoded, Extent, MAX_DEPTH};
+use super::decode::{self, Decoded, Extent, MAX_DEPTH, RESERVED_KEY};
+use super::field::shorten;
 use super::status::ApiError;
 
 const MAX_OPERATIONS: usize = 10_000;
@@ -47,7 +48,8 @@ impl Patch {
                 let mut copied_bytes = 0;
                 for (index, operation) in operations.iter().enumerate() {
                     apply_operation(&mut object, operation, &mut copied_bytes).map_err(|why| {
-                        let message = format!("JSON patch operation {index} at {:?}: {why}", operation.path().as_str());
+                        let message =
+                            format!("JSON patch operation {index} at {:?}: {why}", shorten(operation.path().as_str()));
                         ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "Invalid", message)
                     })?;
                 }
@@ -80,6 +82,9 @@ fn apply_operation(object: &mut Value, operation: &PatchOperation, copied_bytes:
         }
         _ => 0,
     };
+    if operation.path().as_str().contains(RESERVED_KEY) {
+        return Err(format!("the key {RESERVED_KEY} is reserved"));
+    }
     if *copied_bytes > MAX_COPIED_BYTES {
         return Err("the patch copies more than 3 MiB".to_owned());
     }
@@ -114,6 +119,8 @@ mod tests {
     fn malformed_and_inapplicable_patches_differ() {
         assert_eq!(patched(json!({}), json!({"op": "add"})).unwrap_err().code, 400);
         assert_eq!(patched(json!({}), json!([{"op": "remove", "path": "/a"}])).unwrap_err().code, 422);
+        let reserved = json!([{"op": "add", "path": format!("/{RESERVED_KEY}"), "value": "{"}]);
+        assert_eq!(patched(json!({}), reserved).unwrap_err().code, 422);
         assert_eq!(Patch::merge(b"[]").err().unwrap().code, 400);
     }
 

@@ -5,15 +5,14 @@ use std::fmt;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::{Decoded, MAX_DEPTH, SyntaxError, canonical_number, note_duplicate};
+use super::{Decoded, MAX_DEPTH, RESERVED_KEY, SyntaxError, canonical_number, note_duplicate};
 use crate::machinery::field::Path;
 
 pub fn json(text: &[u8]) -> Result<Decoded, SyntaxError> {
     parse(text, MAX_DEPTH).map_err(|error| SyntaxError(error.to_string()))
 }
 
-/// Reads what we encoded ourselves. `Value`'s own parser will not do: it gives a special meaning
-/// to one key, which a user could have written.
+/// Reads JSON that is not a request's body, and that may nest a little deeper than one.
 pub fn stored_json(text: &[u8]) -> Result<Value, serde_json::Error> {
     parse(text, usize::MAX).map(|decoded| decoded.value)
 }
@@ -23,7 +22,7 @@ fn parse(text: &[u8], levels_left: usize) -> Result<Decoded, serde_json::Error> 
     let mut parser = serde_json::Deserializer::from_slice(text);
     let value = Builder { path: Path::Root, levels_left, duplicates: &mut duplicates }.deserialize(&mut parser)?;
     parser.end()?;
-    Ok(Decoded { value, duplicates })
+    Ok(Decoded::new(value, duplicates))
 }
 
 struct Builder<'a> {
@@ -93,6 +92,9 @@ impl<'de> Visitor<'de> for Builder<'_> {
         let levels_left = self.levels_below()?;
         let mut fields = Map::new();
         while let Some(key) = map.next_key::<String>()? {
+            if key == RESERVED_KEY {
+                return Err(A::Error::custom(format!("the key {RESERVED_KEY} is reserved")));
+            }
             let path = self.path.field(&key);
             if fields.contains_key(&key) {
                 note_duplicate(self.duplicates, path);
@@ -129,8 +131,9 @@ mod tests {
     }
 
     #[test]
-    fn no_key_is_special() {
-        let text = r#"{"$serde_json::private::RawValue":"{"}"#;
-        assert_eq!(stored_json(text.as_bytes()).unwrap().to_string(), text);
+    fn the_key_that_serde_json_reserves_is_refused_however_it_is_spelt() {
+        let text = br#"{"a":{"\u0024serde_json::private::RawValue":"{"}}"#;
+        assert!(json(text).unwrap_err().to_string().contains("reserved"));
+        assert!(super::super::yaml(text).unwrap_err().to_string().contains("reserved"));
     }
 }

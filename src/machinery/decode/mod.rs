@@ -13,12 +13,24 @@ use super::field::Path;
 /// How deeply an object may nest. Every walk over a value recurses, so this bounds the stack.
 pub const MAX_DEPTH: usize = 100;
 const MAX_DUPLICATES: usize = 100;
+/// serde_json reads the value of this key as more JSON whenever it deserializes a `Value`. Keeping
+/// it out of every object is safer than finding each place where that happens.
+pub const RESERVED_KEY: &str = "$serde_json::private::RawValue";
+/// What a map or a list counts for beside its contents. In memory, each costs far more than its brackets.
+const CONTAINER_BYTES: usize = 128;
 
 #[derive(Clone, Debug, Default)]
 pub struct Decoded {
     pub value: Value,
     /// The paths of keys that were given twice. The last value is the one kept.
     pub duplicates: Vec<String>,
+}
+
+impl Decoded {
+    fn new(value: Value, mut duplicates: Vec<String>) -> Self {
+        duplicates.dedup();
+        Decoded { value, duplicates }
+    }
 }
 
 impl From<Value> for Decoded {
@@ -32,11 +44,9 @@ impl From<Value> for Decoded {
 pub struct SyntaxError(String);
 
 fn note_duplicate(duplicates: &mut Vec<String>, path: Path<'_>) {
+    // Repeats count too, or one key given a million times would have its path built each time.
     if duplicates.len() < MAX_DUPLICATES {
-        let path = path.to_string();
-        if !duplicates.contains(&path) {
-            duplicates.push(path);
-        }
+        duplicates.push(path.to_string());
     }
 }
 
@@ -48,7 +58,7 @@ fn canonical_number(float: f64) -> Option<Value> {
     Number::from_f64(float).map(Value::Number)
 }
 
-/// A value's nesting, and roughly the length of its encoding.
+/// A value's nesting, and a measure of the memory that a copy of it takes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Extent {
     pub depth: usize,
@@ -61,12 +71,12 @@ impl Extent {
             let child = Extent::of(child);
             Extent { depth: total.depth.max(child.depth + 1), bytes: total.bytes + key.len() + child.bytes + 1 }
         };
-        let empty = Extent { depth: 1, bytes: 2 };
+        let empty = Extent { depth: 1, bytes: CONTAINER_BYTES };
         match value {
             Value::Array(items) => items.iter().fold(empty, |total, item| add(total, "", item)),
             Value::Object(fields) => fields.iter().fold(empty, |total, (key, field)| add(total, key, field)),
-            Value::String(text) => Extent { depth: 0, bytes: text.len() + 2 },
-            _ => Extent { depth: 0, bytes: 1 },
+            Value::String(text) => Extent { depth: 0, bytes: text.len() + 8 },
+            _ => Extent { depth: 0, bytes: 8 },
         }
     }
 }

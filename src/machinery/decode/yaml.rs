@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, StrInput, Tag};
 use serde_json::{Map, Value};
 
-use super::{Decoded, Extent, MAX_DEPTH, SyntaxError, canonical_number, note_duplicate};
+use super::{Decoded, Extent, MAX_DEPTH, RESERVED_KEY, SyntaxError, canonical_number, note_duplicate};
 use crate::machinery::field::Path;
 
 /// Bytes that anchors and aliases may copy, in total.
@@ -29,7 +29,7 @@ pub fn yaml(bytes: &[u8]) -> Result<Decoded, SyntaxError> {
     let mut value = Value::Null;
     loop {
         match reader.next()? {
-            Event::StreamEnd => return Ok(Decoded { value, duplicates: reader.duplicates }),
+            Event::StreamEnd => return Ok(Decoded::new(value, reader.duplicates)),
             Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => {}
             event => match reader.value(event, Path::Root, 0)? {
                 Value::Null => {}
@@ -127,6 +127,9 @@ impl<'a> Reader<'a> {
             }
             let is_merge = matches!(&event, Event::Scalar(text, ScalarStyle::Plain, _, None) if text == "<<");
             let key = match self.value(event, path, depth)? {
+                Value::String(key) if key == RESERVED_KEY => {
+                    return Err(self.error(&format!("the key {key} is reserved")));
+                }
                 Value::String(key) => key,
                 key @ (Value::Bool(_) | Value::Number(_)) => key.to_string(),
                 _ => return Err(self.error("a key must be a string, a number or a boolean")),

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde_json::Value;
 
+use crate::machinery::decode::stored_json;
 use crate::machinery::field::{Faults, Node};
 use crate::machinery::names;
 use crate::machinery::schema::declare::{AnyCase, AnyJson, Either};
@@ -76,6 +77,6 @@ pub fn fits(value: &Value, declared: &str) -> bool {
         "[]string" => value.as_array().is_some_and(|items| items.iter().all(Value::is_string)),
         _ => value.is_null(),
     };
-    let spelled = || value.as_str().and_then(|text| serde_json::from_str(text).ok());
+    let spelled = || value.as_str().and_then(|text| stored_json(text.as_bytes()).ok());
     is_of_type(value) || spelled().is_some_and(|value| is_of_type(&value))
 }
