@@ -2,6 +2,7 @@
 
 pub mod authn;
 pub mod authz;
+mod delivery;
 mod health;
 mod limits;
 mod listener;

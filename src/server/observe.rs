@@ -1,20 +1,14 @@
 //! A log line and metrics for each request, written when its reply has gone out or been abandoned.
 
-use std::io;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
-use bytes::Bytes;
 use http::{Method, StatusCode};
-use hyper::body::{Frame, SizeHint};
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts};
 use tokio::time::Instant;
 
 use super::limits::{Counted, Seat};
 use crate::machinery::field::shorten;
 use crate::registry::Endpoint;
-use crate::rest::reply::{Body, Response};
 use crate::rest::request::{RequestInfo, Verb};
 
 const SECONDS: [f64; 18] =
@@ -142,9 +136,16 @@ impl Record {
         }
     }
 
-    pub fn attach(mut self, response: Response) -> http::Response<ObservedBody> {
-        self.code = Some(response.status());
-        response.map(|body| ObservedBody { body, record: self })
+    pub fn note_status(&mut self, code: StatusCode) {
+        self.code = Some(code);
+    }
+
+    pub fn note_sent(&mut self, bytes: usize) {
+        self.sent_bytes += bytes;
+        // A client that reads a long list slowly must not keep others from being seated.
+        if self.open_watch.is_none() {
+            self.seat = None;
+        }
     }
 }
 
@@ -176,35 +177,5 @@ impl Drop for Record {
             seconds,
             "request"
         );
-    }
-}
-
-pub struct ObservedBody {
-    body: Body,
-    record: Record,
-}
-
-impl hyper::body::Body for ObservedBody {
-    type Data = Bytes;
-    type Error = io::Error;
-
-    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        let polled = Pin::new(&mut self.body).poll_frame(context);
-        if let Poll::Ready(Some(Ok(frame))) = &polled {
-            self.record.sent_bytes += frame.data_ref().map_or(0, Bytes::len);
-            // A client that stops reading a long list must not keep others from being seated.
-            if self.record.open_watch.is_none() {
-                self.record.seat = None;
-            }
-        }
-        polled
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
     }
 }

@@ -11,9 +11,10 @@ use tracing::Instrument;
 
 use super::authn::{Authenticator, Peer};
 use super::authz::{Access, Authorizer, CreateReview};
+use super::delivery::Delivery;
 use super::health::Health;
 use super::limits::{self, Limits};
-use super::observe::{ObservedBody, Record, RequestMetrics};
+use super::observe::{Record, RequestMetrics};
 use crate::machinery::status::ApiError;
 use crate::rest::reply::{self, Response};
 use crate::rest::request::RequestInfo;
@@ -40,7 +41,7 @@ impl Pipeline {
         peer: &Peer,
         request: http::Request<Incoming>,
         activity: Arc<()>,
-    ) -> http::Response<ObservedBody> {
+    ) -> http::Response<Delivery> {
         let (request, body) = request.into_parts();
         let audit_id = audit_id(&request.headers);
         let span = tracing::error_span!("request", audit_id);
@@ -53,7 +54,8 @@ impl Pipeline {
         headers.extend(echoed.ok().map(|id| (AUDIT_ID, id)));
         headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-cache, private"));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-        record.attach(response)
+        record.note_status(response.status());
+        response.map(|body| Delivery::new(body, record))
     }
 
     async fn within_deadline(
