@@ -228,6 +228,7 @@ pub struct DeleteRequest {
 /// A body, if there is one, replaces the query.
 pub fn delete(query: &Query, body: Option<Value>, write: &mut Write) -> Result<DeleteRequest, ApiError> {
     let owned = |name: &str| query.get(name).map(str::to_owned);
+    let [uid, resource_version] = ["uid", "resourceVersion"].map(|name| owned(name).filter(|text| !text.is_empty()));
     let given = match body {
         Some(body) => serde_json::from_value(body).map_err(|error| {
             ApiError::bad_request(format!("the body is not DeleteOptions: {}", shorten(&error.to_string())))
@@ -241,7 +242,8 @@ pub fn delete(query: &Query, body: Option<Value>, write: &mut Write) -> Result<D
                 .transpose()?,
             orphan_dependents: query.flag("orphanDependents"),
             propagation_policy: owned("propagationPolicy"),
-            preconditions: owned("uid").map(|uid| Preconditions { uid: Some(uid), resource_version: None }),
+            preconditions: (uid.is_some() || resource_version.is_some())
+                .then_some(Preconditions { uid, resource_version }),
         },
     };
     if let Value::Object(mut fields) = serde_json::json!(given) {
