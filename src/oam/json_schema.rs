@@ -7,13 +7,20 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, PatternOptions, ValidationError};
 use serde_json::Value;
 
+use crate::machinery::decode::stored_json;
 use crate::machinery::field::{Faults, Node, shorten};
 
 const MAX_BYTES: usize = 256 * 1024;
 const MAX_DEPTH: usize = 48;
 const MAX_REFERENCES: usize = 256;
 const MAX_PATTERNS: usize = 128;
-const MAX_COMPILED_PATTERN_BYTES: usize = 1024 * 1024;
+/// The compiler follows references by recursion, so the depths at which they stand can add up.
+const MAX_SUMMED_REFERENCE_DEPTH: usize = 2048;
+/// Several times what that depth needs. Only the pages that are used take memory.
+const COMPILER_STACK_BYTES: usize = 128 << 20;
+const MAX_COMPILED_PATTERN_BYTES: usize = 1 << 20;
+/// Shared evenly among a schema's patterns.
+const COMPILED_PATTERNS_BUDGET_BYTES: usize = 4 << 20;
 
 /// Returns the draft-07 schema in a string if it compiles, and else reports why not. Blank text is
 /// no schema.
@@ -24,23 +31,30 @@ pub fn validate(source: Node<'_>, faults: &mut Faults) -> Option<Value> {
         return None;
     }
     let document = parse(source, text, faults)?;
-    if let Err(excess) = Budget::default().spend(&document, 0) {
+    let mut budget = Budget::default();
+    if let Err(excess) = budget.spend(&document, 0) {
         faults.forbidden(source.path, excess);
         return None;
     }
-    let patterns = PatternOptions::regex().size_limit(MAX_COMPILED_PATTERN_BYTES);
-    match jsonschema::options().with_draft(Draft::Draft7).offline().with_pattern_options(patterns).build(&document) {
-        Ok(_) => Some(document),
-        Err(error) => {
-            report(source, &error, faults);
-            None
-        }
+    let pattern_bytes = MAX_COMPILED_PATTERN_BYTES.min(COMPILED_PATTERNS_BUDGET_BYTES / budget.patterns.max(1));
+    let compile = || {
+        let options = jsonschema::options().with_draft(Draft::Draft7).offline();
+        options.with_pattern_options(PatternOptions::regex().size_limit(pattern_bytes)).build(&document).map(drop)
+    };
+    let compiled = std::thread::scope(|scope| {
+        std::thread::Builder::new().stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, compile).ok()?.join().ok()
+    });
+    match compiled {
+        Some(Ok(())) => return Some(document),
+        Some(Err(error)) => report(source, &error, faults),
+        None => faults.forbidden(source.path, "the server failed to compile the schema"),
     }
+    None
 }
 
 fn parse(source: Node<'_>, text: &str, faults: &mut Faults) -> Option<Value> {
     let (json, first_comma) = blank_trailing_commas(text);
-    match serde_json::from_slice(&json) {
+    match stored_json(&json) {
         Ok(document) => {
             if let Some(line) = first_comma {
                 faults.warn(source.path, format_args!("the trailing comma on line {line} is not JSON, and is ignored"));
@@ -99,17 +113,22 @@ fn blank_trailing_commas(text: &str) -> (Vec<u8>, Option<usize>) {
 #[derive(Default)]
 struct Budget {
     references: usize,
+    reference_depths: usize,
     patterns: usize,
 }
 
 impl Budget {
     fn spend(&mut self, value: &Value, depth: usize) -> Result<(), String> {
-        self.references += usize::from(value.get("$ref").is_some_and(Value::is_string));
+        if value.get("$ref").is_some_and(Value::is_string) {
+            self.references += 1;
+            self.reference_depths += depth;
+        }
         self.patterns += usize::from(value.get("pattern").is_some_and(Value::is_string));
         self.patterns += value.get("patternProperties").and_then(Value::as_object).map_or(0, |map| map.len());
         let limits = [
             (depth, MAX_DEPTH, "levels of nesting"),
             (self.references, MAX_REFERENCES, "uses of $ref"),
+            (self.reference_depths, MAX_SUMMED_REFERENCE_DEPTH, "levels of nesting, summed over its uses of $ref"),
             (self.patterns, MAX_PATTERNS, "patterns"),
         ];
         if let Some((_, limit, what)) = limits.into_iter().find(|(used, limit, _)| used > limit) {
@@ -177,6 +196,22 @@ mod tests {
         for schema in schemas {
             assert_eq!(outcome(&schema.to_string()), (Some(schema), vec![]));
         }
+    }
+
+    #[test]
+    fn the_longest_and_widest_chains_of_references_compile() {
+        let chain = |links: usize, wrap: &dyn Fn(Value) -> Value| {
+            let link =
+                |index: usize| (index.to_string(), wrap(json!({"$ref": format!("#/definitions/{}", index + 1)})));
+            let definitions: Value = (0..links).map(link).chain([(links.to_string(), json!({}))]).collect();
+            outcome(&json!({"$ref": "#/definitions/0", "definitions": definitions}).to_string()).1
+        };
+        for keyword in ["not", "items", "additionalProperties"] {
+            let bury = |inner: Value| (0..44).fold(inner, |inner, _| json!({keyword: inner}));
+            assert_eq!(chain(44, &bury), [""; 0]);
+            assert!(chain(45, &bury)[0].contains("summed over"));
+        }
+        assert_eq!(chain(120, &|next| json!({"allOf": [next, next]})), [""; 0]);
     }
 
     #[test]
