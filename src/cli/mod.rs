@@ -1,5 +1,6 @@
 //! The command line: flags and wiring for each subcommand.
 
+mod crds;
 mod serve;
 mod serve_flags;
 
@@ -8,6 +9,9 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::LevelFilter;
+
+/// Every error here ends as one line for the operator.
+type Failure = Box<dyn std::error::Error>;
 
 /// A Kubernetes aggregated API server for the Open Application Model.
 #[derive(Parser)]
@@ -20,7 +24,9 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Serve the oam.dev API groups, behind a cluster or standalone.
-    Serve(serve_flags::ServeFlags),
+    Serve(Box<serve_flags::ServeFlags>),
+    /// Print CustomResourceDefinitions for the same kinds, as far as a CRD can express them.
+    Crds(crds::CrdsFlags),
 }
 
 /// Runs the `oam-apiserver` command with this process's arguments.
@@ -28,8 +34,9 @@ pub fn run() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Serve(flags) => {
             start_logging();
-            serve::run(flags)
+            serve::run(*flags)
         }
+        Command::Crds(flags) => crds::run(&flags),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -8,6 +8,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use super::Failure;
 use super::serve_flags::ServeFlags;
 use crate::admission::{Admission, ClusterNamespaces};
 use crate::registry::resource::Resource;
@@ -20,9 +21,6 @@ use crate::standalone::credentials::Credentials;
 use crate::standalone::namespaces::{self, Keeper, StoredNamespaces};
 use crate::storage::Store;
 use crate::{cluster, oam, registry};
-
-/// Everything here ends as one line for the operator.
-type Failure = Box<dyn std::error::Error>;
 
 /// The stages of shutdown, in order.
 #[derive(Default)]

@@ -2,39 +2,38 @@
 
 use serde_json::Value;
 
-use crate::registry::resource::Column;
+use crate::registry::resource::{Cell, Column};
 
 /// Entries that a cell lists before it only counts the rest.
 const MAX_LISTED: usize = 4;
 
-pub const DESCRIPTION: Column = wide(text("Description", "What the object's annotations say it is for.", |object| {
-    let annotations = object.pointer("/metadata/annotations");
-    let description = ["description", "definition.oam.dev/description"].iter().find_map(|key| annotations?.get(key));
-    description.and_then(Value::as_str).and_then(|text| text.lines().next()).into()
-}));
+pub const DESCRIPTION: Column = wide(text(
+    "Description",
+    "What the object's annotations say it is for.",
+    Cell::Computed(|object| {
+        let annotations = object.pointer("/metadata/annotations");
+        let description =
+            ["description", "definition.oam.dev/description"].iter().find_map(|key| annotations?.get(key));
+        description.and_then(Value::as_str).and_then(|text| text.lines().next()).into()
+    }),
+));
 
-pub const SYNCED: Column =
-    text("Synced", "Whether the controller has applied the spec.", |object| condition(object, "Synced"));
+pub const SYNCED: Column = text("Synced", "Whether the controller has applied the spec.", Cell::Condition("Synced"));
 
-pub const fn text(name: &'static str, description: &'static str, cell: fn(&Value) -> Value) -> Column {
+pub const fn text(name: &'static str, description: &'static str, cell: Cell) -> Column {
     Column { name, cell_type: "string", description, wide: false, cell }
 }
 
-pub const fn integer(name: &'static str, description: &'static str, cell: fn(&Value) -> Value) -> Column {
+pub const fn integer(name: &'static str, description: &'static str, cell: Cell) -> Column {
     Column { cell_type: "integer", ..text(name, description, cell) }
 }
 
-pub const fn boolean(name: &'static str, description: &'static str, cell: fn(&Value) -> Value) -> Column {
+pub const fn boolean(name: &'static str, description: &'static str, cell: Cell) -> Column {
     Column { cell_type: "boolean", ..text(name, description, cell) }
 }
 
 pub const fn wide(column: Column) -> Column {
     Column { wide: true, ..column }
-}
-
-/// The value at a JSON pointer, or null.
-pub fn at(object: &Value, pointer: &str) -> Value {
-    object.pointer(pointer).cloned().unwrap_or_default()
 }
 
 pub fn items<'a>(object: &'a Value, pointer: &str) -> &'a [Value] {
@@ -60,9 +59,4 @@ pub fn names(object: &Value, pointer: &str) -> Value {
 pub fn images(object: &Value) -> Value {
     let images = items(object, "/spec/containers").iter().filter_map(|container| container.get("image"));
     list(images.map(|image| image.get("name").unwrap_or(image)))
-}
-
-pub fn condition(object: &Value, condition_type: &str) -> Value {
-    let is_wanted = |condition: &&Value| condition.get("type").is_some_and(|name| name == condition_type);
-    items(object, "/status/conditions").iter().find(is_wanted).map(|found| at(found, "/status")).unwrap_or_default()
 }

@@ -192,8 +192,11 @@ impl Endpoint {
             None => metadata::validate_name(root.field("metadata"), self.resource.name_rule, faults),
             Some(old) => metadata::validate_update(object, old, faults),
         }
-        let uncounted = self.resource.conversion.as_ref().filter(|_| self.version.name != self.storage_version.name);
-        metadata::validate(root.field("metadata"), uncounted.map(|conversion| conversion.annotation), faults);
+        let conversion = self.resource.conversion.as_ref().filter(|_| self.version.name != self.storage_version.name);
+        metadata::validate(root.field("metadata"), conversion.map(|conversion| conversion.annotation), faults);
+        if let Some(conversion) = conversion {
+            (conversion.check)(root, faults);
+        }
     }
 
     fn strict_refusal(&self, strays: &[Stray], source: Source) -> ApiError {

@@ -4,6 +4,7 @@
 mod admit;
 mod apply;
 mod checks;
+pub mod crd;
 mod create;
 mod delete;
 mod errors;

@@ -32,6 +32,9 @@ pub struct Conversion {
     /// The annotation in which an older version carries what it cannot show. It never reaches
     /// storage, so it does not count towards the size limit on annotations.
     pub annotation: &'static str,
+    /// Reports what converting this object to the storage version would lose, such as the contents
+    /// of a damaged annotation.
+    pub check: fn(object: Node<'_>, faults: &mut Faults),
 }
 
 pub struct Version {
@@ -66,8 +69,47 @@ pub struct Column {
     pub description: &'static str,
     /// Shown only by `-o wide`.
     pub wide: bool,
-    /// Returns null for an empty cell.
-    pub cell: fn(object: &Value) -> Value,
+    pub cell: Cell,
+}
+
+/// Where a column's values come from.
+#[derive(Clone, Copy)]
+pub enum Cell {
+    /// The value at a JSON pointer.
+    At(&'static str),
+    /// The value at the first pointer, else at the second, which is a rarer spelling of it.
+    AtEither(&'static str, &'static str),
+    /// The status of the condition of this type.
+    Condition(&'static str),
+    /// What no CRD could show.
+    Computed(fn(object: &Value) -> Value),
+}
+
+impl Cell {
+    /// Null for an empty cell.
+    pub fn of(self, object: &Value) -> Value {
+        let found = match self {
+            Cell::Computed(compute) => return compute(object),
+            Cell::At(pointer) => object.pointer(pointer),
+            Cell::AtEither(usual, other) => object.pointer(usual).or_else(|| object.pointer(other)),
+            Cell::Condition(wanted) => {
+                let mut conditions =
+                    object.pointer("/status/conditions").and_then(Value::as_array).into_iter().flatten();
+                conditions
+                    .find(|each| each.get("type").is_some_and(|name| name == wanted))
+                    .and_then(|each| each.get("status"))
+            }
+        };
+        found.cloned().unwrap_or_default()
+    }
+
+    pub fn json_path(self) -> Option<String> {
+        match self {
+            Cell::At(pointer) | Cell::AtEither(pointer, _) => Some(pointer.replace('/', ".")),
+            Cell::Condition(wanted) => Some(format!(".status.conditions[?(@.type==\"{wanted}\")].status")),
+            Cell::Computed(_) => None,
+        }
+    }
 }
 
 impl Resource {

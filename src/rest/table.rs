@@ -22,7 +22,7 @@ pub fn write_cells(out: &mut Vec<u8>, object: &Encoded, columns: &[Column], now:
         let value = object.decode().unwrap_or_default();
         let mut cells = format!("[{}", Value::from(object.name())).into_bytes();
         for column in columns {
-            let _ = write!(cells, ",{}", (column.cell)(&value));
+            let _ = write!(cells, ",{}", column.cell.of(&value));
         }
         cells
     }));

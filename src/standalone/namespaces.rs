@@ -15,7 +15,7 @@ use crate::machinery::schema::{Schema, SchemaError};
 use crate::machinery::selector::Filter;
 use crate::machinery::status::ApiError;
 use crate::machinery::{metadata, names};
-use crate::registry::resource::{Column, Resource, Strategy, Version};
+use crate::registry::resource::{Cell, Column, Resource, Strategy, Version};
 use crate::registry::{DeleteOptions, Edit, Endpoint, Write};
 use crate::storage::{Collection, Freshness, ListAt, PageRequest, Store};
 
@@ -54,7 +54,7 @@ pub fn resource() -> Result<Resource, SchemaError> {
         cell_type: "string",
         description: "Whether the namespace is in use or being deleted.",
         wide: false,
-        cell: |object| object.pointer("/status/phase").cloned().unwrap_or_default(),
+        cell: Cell::At("/status/phase"),
     }];
     let strategy = Strategy { prepare, ..Strategy::SCHEMA_ONLY };
     Ok(Resource {

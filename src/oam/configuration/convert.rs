@@ -8,8 +8,11 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::leftovers::{Fields, InstanceNames, Leftovers, Record, match_records, object_at, remove_annotation, text};
+use super::leftovers::{
+    ANNOTATION, Fields, InstanceNames, Leftovers, Record, match_records, object_at, remove_annotation, text,
+};
 use super::shared::COMPONENT_NAME;
+use crate::machinery::field::{Faults, Node};
 use crate::oam::{GROUP, V1ALPHA1, check};
 
 const HIDDEN_IN_INSTANCE: [&str; 5] = ["revisionName", "dependencies", "scopes", "dataInputs", "dataOutputs"];
@@ -31,6 +34,55 @@ pub fn convert(mut object: Value, version: &str) -> Value {
         fields.insert("apiVersion".to_owned(), format!("{GROUP}/{version}").into());
     }
     object
+}
+
+/// Reports what going up would drop from a v1alpha1 view.
+pub fn check_lossless(object: Node<'_>, faults: &mut Faults) {
+    let Some(annotation) = object.value.pointer("/metadata/annotations").and_then(|all| all.get(ANNOTATION)) else {
+        return;
+    };
+    let Some(leftovers) = annotation.as_str().and_then(Leftovers::parse) else {
+        let detail =
+            "holds the object's v1alpha2 fields and is damaged; read the object again, or remove this to drop them";
+        return faults.invalid(format_args!("metadata.annotations[{ANNOTATION}]"), annotation, detail);
+    };
+    let hidden_traits = leftovers.components.iter().flat_map(|instance| &instance.traits);
+    let full_forms = hidden_traits
+        .filter_map(|record| record.fields.get("trait")?.as_object())
+        .filter(|hidden| is_full_form(hidden));
+    let placeholders: HashSet<String> = full_forms.map(placeholder_name).collect();
+    for instance in object.field("spec").field("components").items() {
+        for entry in instance.field("traits").items() {
+            if entry.field("name").as_str().is_none_or(|name| !placeholders.contains(name)) {
+                continue;
+            }
+            for list in [entry.field("properties"), entry.field("parameterValues")] {
+                for property in list.items() {
+                    for source in [property.field("from"), property.field("fromParam")].into_iter().filter(Node::is_set)
+                    {
+                        faults.forbidden(
+                            source.path,
+                            "this trait is an embedded object in v1alpha2, and takes only plain values",
+                        );
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// v1alpha1 declares these fields and so drops their nulls. If v1alpha2 kept them, any write through
+/// v1alpha1 would change the spec.
+pub fn drop_nulls_from_short_forms(object: &mut Value) {
+    let instances = entries(object.pointer_mut("/spec/components"));
+    let traits = instances.into_iter().flat_map(|instance| entries(instance.get_mut("traits")));
+    for named in traits.filter_map(|entry| entry.get_mut("trait")?.as_object_mut()).filter(|named| !is_full_form(named))
+    {
+        named.retain(|name, field| !(field.is_null() && SHORT_FORM.contains(&name.as_str())));
+        for property in named.values_mut().flat_map(|list| entries(Some(list))) {
+            property.retain(|_, field| !field.is_null());
+        }
+    }
 }
 
 fn down(object: &mut Value) {

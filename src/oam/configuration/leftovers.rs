@@ -54,11 +54,13 @@ impl Record {
 }
 
 impl Leftovers {
-    /// Takes them out of a view. An annotation that cannot be read holds nothing.
+    pub fn parse(annotation: &str) -> Option<Leftovers> {
+        serde_json::from_value(stored_json(annotation.as_bytes()).ok()?).ok()
+    }
+
+    /// Takes them out of a view. An annotation that cannot be read holds nothing, and a write refuses it.
     pub fn take_from(object: &mut Value) -> Leftovers {
-        let annotation = remove_annotation(object);
-        let parsed = annotation.as_ref().and_then(Value::as_str).and_then(|text| stored_json(text.as_bytes()).ok());
-        parsed.and_then(|parsed| serde_json::from_value(parsed).ok()).unwrap_or_default()
+        remove_annotation(object).as_ref().and_then(Value::as_str).and_then(Leftovers::parse).unwrap_or_default()
     }
 
     pub fn put_in(&self, object: &mut Value) {

@@ -17,32 +17,49 @@ use serde_json::Value;
 use super::columns::{self, items, list, text, wide};
 use super::{V1ALPHA1, V1ALPHA2};
 use crate::machinery::schema::SchemaError;
-use crate::registry::resource::{Column, Conversion, Resource};
+use crate::registry::resource::{Cell, Column, Conversion, Resource};
 
 const COLUMNS: &[Column] = &[
-    text("Components", "The components that are deployed.", |object| {
-        let names = ["componentName", "name", "revisionName"];
-        list(items(object, "/spec/components").iter().filter_map(|entry| names.iter().find_map(|name| entry.get(name))))
-    }),
+    text(
+        "Components",
+        "The components that are deployed.",
+        Cell::Computed(|object| {
+            let names = ["componentName", "name", "revisionName"];
+            list(
+                items(object, "/spec/components")
+                    .iter()
+                    .filter_map(|entry| names.iter().find_map(|name| entry.get(name))),
+            )
+        }),
+    ),
     columns::SYNCED,
-    text("Ready", "Whether every workload and trait is healthy.", |object| columns::condition(object, "Ready")),
-    wide(text("Scopes", "The scopes that it creates.", |object| columns::names(object, "/spec/scopes"))),
+    text("Ready", "Whether every workload and trait is healthy.", Cell::Condition("Ready")),
+    wide(text(
+        "Scopes",
+        "The scopes that it creates.",
+        Cell::Computed(|object| columns::names(object, "/spec/scopes")),
+    )),
     columns::DESCRIPTION,
 ];
 
 pub fn resource() -> Result<Resource, SchemaError> {
     let older = super::version::<v1alpha1::ApplicationConfiguration>(V1ALPHA1, COLUMNS, v1alpha1::validate)?;
     let mut stored = super::version::<v1alpha2::ApplicationConfiguration>(V1ALPHA2, COLUMNS, v1alpha2::validate)?;
-    stored.strategy.prepare = drop_copied_annotation;
+    stored.strategy.prepare = prepare;
 
     let short_names = &["appconfig", "appconfigs", "cfg"];
     let mut resource = super::resource("ApplicationConfiguration", "applicationconfigurations", short_names, stored);
     resource.versions.insert(0, older);
-    resource.conversion = Some(Conversion { convert: convert::convert, annotation: leftovers::ANNOTATION });
+    resource.conversion = Some(Conversion {
+        convert: convert::convert,
+        annotation: leftovers::ANNOTATION,
+        check: convert::check_lossless,
+    });
     Ok(resource)
 }
 
-/// A v1alpha2 manifest made from a v1alpha1 view may still have it, and it must not be stored.
-fn drop_copied_annotation(object: &mut Value) {
+fn prepare(object: &mut Value) {
+    // A v1alpha2 manifest made from a v1alpha1 view may still have it, and it must not be stored.
     leftovers::remove_annotation(object);
+    convert::drop_nulls_from_short_forms(object);
 }

@@ -92,9 +92,9 @@ struct ParameterValue {
 #[serde(rename_all = "camelCase")]
 struct ValueSource {
     /// The `instanceName` of the instance to read.
-    component: Option<String>,
+    component: String,
     /// The field of its workload to read, such as `.status.address`.
-    field_path: Option<String>,
+    field_path: String,
 }
 
 pub fn validate_spec(spec: Node<'_>, faults: &mut Faults) {
@@ -135,7 +135,7 @@ fn validate_values(values: Node<'_>, faults: &mut Faults) {
     check::unique_names(values, "name", check::not_empty, faults);
     for value in values.items() {
         check::at_least_one(value, &["value", "from", "fromParam"], faults);
-        check::text_if_given(value.field("from").field("fieldPath"), source_path, faults);
+        check::text(value.field("from").field("fieldPath"), source_path, faults);
     }
 }
 

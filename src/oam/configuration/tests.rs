@@ -3,8 +3,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::convert::convert;
+use super::convert::{check_lossless, convert};
 use super::leftovers::ANNOTATION;
+use crate::machinery::field::{Faults, Node};
 use crate::oam::tests::{object, write, yaml};
 
 fn up(view: &Value) -> Value {
@@ -259,4 +260,25 @@ proptest! {
             up(&down(&object));
         }
     }
+}
+
+#[test]
+fn a_view_that_would_lose_something_going_up_is_refused() {
+    let refused = |view: &Value| {
+        let mut faults = Faults::default();
+        check_lossless(Node::root(view), &mut faults);
+        faults.into_vec().into_iter().map(|fault| fault.field).collect::<Vec<_>>()
+    };
+    let mut view = down(&stored("{componentName: a, traits: [{trait: {apiVersion: a.b/v1, kind: X, spec: {p: 1}}}]}"));
+    assert_eq!(refused(&view), [""; 0]);
+    view["spec"]["components"][0]["traits"][0]["properties"] = yaml("[{name: p, fromParam: q}]");
+    assert_eq!(refused(&view), ["spec.components[0].traits[0].properties[0].fromParam"]);
+    view["metadata"]["annotations"][ANNOTATION] = json!("{");
+    assert_eq!(refused(&view), [format!("metadata.annotations[{ANNOTATION}]")]);
+}
+
+#[test]
+fn empty_properties_are_the_same_in_both_versions() {
+    let object = write(stored("{componentName: a, traits: [{trait: {name: t, properties: null}}]}")).object;
+    assert_eq!(up(&write(down(&object)).object), object);
 }

@@ -93,7 +93,7 @@ fn a_value_of_the_wrong_type_is_never_more_than_one_fault() {
             let written = write(broken);
             assert!(written.faults.len() <= 1, "{pointer}: {:#?}", written.faults);
             for column in find(&example).unwrap().1.columns {
-                (column.cell)(&written.object);
+                column.cell.of(&written.object);
             }
         }
     }
@@ -104,7 +104,7 @@ fn columns_sum_up_an_object() {
     let rows: Vec<(Value, Value)> = (examples().into_iter())
         .map(|example| {
             let columns = find(&example).unwrap().1.columns.iter().filter(|column| !column.wide);
-            (example["metadata"]["name"].clone(), columns.map(|column| (column.cell)(&example)).collect())
+            (example["metadata"]["name"].clone(), columns.map(|column| column.cell.of(&example)).collect())
         })
         .collect();
     let expected = [

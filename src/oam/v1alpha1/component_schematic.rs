@@ -10,11 +10,11 @@ use super::parameter::{self, PARAMETER_TYPE, Parameter};
 use crate::machinery::field::{Faults, Node, shorten};
 use crate::machinery::schema::SchemaError;
 use crate::machinery::schema::declare::{AnyJson, AnyObject, Either};
-use crate::oam::columns::{self, at, text, wide};
+use crate::oam::columns::{self, text, wide};
 use crate::oam::common::container::{ARCH, OS_TYPE};
 use crate::oam::type_name::{self, CORE_WORKLOAD_KINDS, TypeName};
 use crate::oam::{self, V1ALPHA1, check};
-use crate::registry::resource::{Column, Resource};
+use crate::registry::resource::{Cell, Column, Resource};
 
 /// A ComponentSchematic is a developer's description of one part of an application: what runs, and
 /// which parameters an operator may set. Nothing runs until an ApplicationConfiguration makes an
@@ -82,9 +82,13 @@ struct Status {
 }
 
 const COLUMNS: &[Column] = &[
-    text("Workload-Type", "How the component is run.", |object| at(object, "/spec/workloadType")),
-    wide(text("Images", "The images of its containers.", columns::images)),
-    wide(text("Parameters", "What a configuration may set.", |object| columns::names(object, "/spec/parameters"))),
+    text("Workload-Type", "How the component is run.", Cell::At("/spec/workloadType")),
+    wide(text("Images", "The images of its containers.", Cell::Computed(columns::images))),
+    wide(text(
+        "Parameters",
+        "What a configuration may set.",
+        Cell::Computed(|object| columns::names(object, "/spec/parameters")),
+    )),
     columns::DESCRIPTION,
 ];
 

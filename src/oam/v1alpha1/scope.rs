@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use super::parameter::{self, Parameter};
 use crate::machinery::field::{Faults, Node};
 use crate::machinery::schema::SchemaError;
-use crate::oam::columns::{self, at, boolean, text, wide};
+use crate::oam::columns::{self, boolean, text, wide};
 use crate::oam::{self, V1ALPHA1, check, type_name};
-use crate::registry::resource::{Column, Resource};
+use crate::registry::resource::{Cell, Column, Resource};
 
 /// An ApplicationScope is a kind of boundary that the platform can draw around components, such as a
 /// shared network or a joint health check. An ApplicationConfiguration makes an instance of it in
@@ -31,9 +31,13 @@ struct Spec {
 }
 
 const COLUMNS: &[Column] = &[
-    text("Type", "The scope type that is defined.", |object| at(object, "/spec/type")),
-    boolean("Overlap", "Whether a component may be in several.", |object| at(object, "/spec/allowComponentOverlap")),
-    wide(text("Parameters", "What an instance may set.", |object| columns::names(object, "/spec/parameters"))),
+    text("Type", "The scope type that is defined.", Cell::At("/spec/type")),
+    boolean("Overlap", "Whether a component may be in several.", Cell::At("/spec/allowComponentOverlap")),
+    wide(text(
+        "Parameters",
+        "What an instance may set.",
+        Cell::Computed(|object| columns::names(object, "/spec/parameters")),
+    )),
     columns::DESCRIPTION,
 ];
 

@@ -11,7 +11,7 @@ use crate::machinery::schema::SchemaError;
 use crate::machinery::schema::declare::Either;
 use crate::oam::columns::{self, text};
 use crate::oam::{self, V1ALPHA1, check, type_name};
-use crate::registry::resource::{Column, Resource};
+use crate::registry::resource::{Cell, Column, Resource};
 
 /// A Trait is an operational feature that the platform offers, such as scaling or ingress. An
 /// operator attaches it to a component, by this object's name, in an ApplicationConfiguration.
@@ -51,8 +51,10 @@ struct NestedProperties {
     properties: Option<SchemaOrParameters>,
 }
 
-const COLUMNS: &[Column] =
-    &[text("Applies-To", "The workload types that may have the trait.", applies_to_cell), columns::DESCRIPTION];
+const COLUMNS: &[Column] = &[
+    text("Applies-To", "The workload types that may have the trait.", Cell::Computed(applies_to_cell)),
+    columns::DESCRIPTION,
+];
 
 pub fn resource() -> Result<Resource, SchemaError> {
     Ok(oam::resource("Trait", "traits", &[], oam::version::<Trait>(V1ALPHA1, COLUMNS, validate)?))

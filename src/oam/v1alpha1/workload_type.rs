@@ -6,9 +6,9 @@ use super::parameter::{self, SchemaOrParameters};
 use crate::machinery::field::{Faults, Node};
 use crate::machinery::names;
 use crate::machinery::schema::SchemaError;
-use crate::oam::columns::{self, at, text};
+use crate::oam::columns::{self, text};
 use crate::oam::{self, V1ALPHA1, check};
-use crate::registry::resource::{Column, Resource};
+use crate::registry::resource::{Cell, Column, Resource};
 
 /// A WorkloadType is a way of running components that the platform offers beyond the core ones, such
 /// as a function or a managed database. A ComponentSchematic picks it by naming its group, version
@@ -46,9 +46,9 @@ pub struct Names {
 }
 
 const COLUMNS: &[Column] = &[
-    text("Group", "The API group of the type.", |object| at(object, "/spec/group")),
-    text("Version", "The API version of the type.", |object| at(object, "/spec/version")),
-    text("Kind", "The kind of the type.", |object| at(object, "/spec/names/kind")),
+    text("Group", "The API group of the type.", Cell::At("/spec/group")),
+    text("Version", "The API version of the type.", Cell::At("/spec/version")),
+    text("Kind", "The kind of the type.", Cell::At("/spec/names/kind")),
     columns::DESCRIPTION,
 ];
 

@@ -1,16 +1,15 @@
 //! Component.
 
 use schemars::JsonSchema;
-use serde_json::Value;
 
 use super::schematic::{self, Helm, Parameter};
 use crate::machinery::field::{Faults, Node};
 use crate::machinery::schema::SchemaError;
 use crate::machinery::schema::declare::{AnyJson, AnyObject};
-use crate::oam::columns::{self, at, text, wide};
+use crate::oam::columns::{self, text, wide};
 use crate::oam::common::status::{Conditions, Revision};
 use crate::oam::{self, V1ALPHA2, check};
-use crate::registry::resource::{Column, Resource};
+use crate::registry::resource::{Cell, Column, Resource};
 
 /// A Component is a developer's description of one part of an application: a workload of any kind,
 /// and the fields of it that an operator may set. Nothing runs until an ApplicationConfiguration
@@ -63,18 +62,22 @@ struct Status {
 }
 
 const COLUMNS: &[Column] = &[
-    text("Workload-Kind", "The kind of the workload, or the definition that gives it.", workload_kind),
-    wide(text("Revision", "The newest revision.", |object| at(object, "/status/latestRevision/name"))),
-    wide(text("Parameters", "What a configuration may set.", |object| columns::names(object, "/spec/parameters"))),
+    text(
+        "Workload-Kind",
+        "The kind of the workload, or the definition that gives it.",
+        Cell::AtEither("/spec/workload/kind", "/spec/workload/type"),
+    ),
+    wide(text("Revision", "The newest revision.", Cell::At("/status/latestRevision/name"))),
+    wide(text(
+        "Parameters",
+        "What a configuration may set.",
+        Cell::Computed(|object| columns::names(object, "/spec/parameters")),
+    )),
     columns::DESCRIPTION,
 ];
 
 pub fn resource() -> Result<Resource, SchemaError> {
     Ok(oam::resource("Component", "components", &[], oam::version::<Component>(V1ALPHA2, COLUMNS, validate)?))
-}
-
-fn workload_kind(object: &Value) -> Value {
-    object.pointer("/spec/workload/kind").cloned().unwrap_or_else(|| at(object, "/spec/workload/type"))
 }
 
 fn validate(object: Node<'_>, faults: &mut Faults) {

@@ -12,7 +12,7 @@ use crate::oam::common::container::{ARCH, ContainerBase, ContainerRules, OS_TYPE
 use crate::oam::common::reference::LooseReference;
 use crate::oam::common::status::Conditions;
 use crate::oam::{self, V1ALPHA2, check};
-use crate::registry::resource::{Column, Resource};
+use crate::registry::resource::{Cell, Column, Resource};
 
 /// A ContainerizedWorkload is a set of containers that run side by side and stay up. It is usually
 /// written as the `workload` of a Component, and the controller creates it from there.
@@ -109,9 +109,13 @@ struct Status {
 }
 
 const COLUMNS: &[Column] = &[
-    text("Containers", "The names of the containers.", |object| columns::names(object, "/spec/containers")),
+    text(
+        "Containers",
+        "The names of the containers.",
+        Cell::Computed(|object| columns::names(object, "/spec/containers")),
+    ),
     columns::SYNCED,
-    wide(text("Images", "The images of the containers.", columns::images)),
+    wide(text("Images", "The images of the containers.", Cell::Computed(columns::images))),
 ];
 
 const RULES: ContainerRules =

@@ -10,10 +10,10 @@ use crate::machinery::names;
 use crate::machinery::schema::SchemaError;
 use crate::machinery::schema::declare::AnyObject;
 use crate::machinery::selector::LabelSelector;
-use crate::oam::columns::{self, at, boolean, items, list, text, wide};
+use crate::oam::columns::{self, boolean, items, list, text, wide};
 use crate::oam::common::status::{Conditions, Revision};
 use crate::oam::{self, V1ALPHA2, check};
-use crate::registry::resource::{Column, Resource};
+use crate::registry::resource::{Cell, Column, Resource};
 
 /// A WorkloadDefinition offers a kind of Kubernetes object as a workload for Components. By custom
 /// it is named after that kind's resource, as in `deployments.apps`.
@@ -146,7 +146,7 @@ struct StatusRules {
 }
 
 const DEFINITION_NAME: Column =
-    text("Definition-Name", "The resource that is offered.", |object| at(object, "/spec/definitionRef/name"));
+    text("Definition-Name", "The resource that is offered.", Cell::At("/spec/definitionRef/name"));
 
 pub fn workload_resource() -> Result<Resource, SchemaError> {
     let columns = &[DEFINITION_NAME, columns::DESCRIPTION];
@@ -157,8 +157,16 @@ pub fn workload_resource() -> Result<Resource, SchemaError> {
 pub fn trait_resource() -> Result<Resource, SchemaError> {
     const COLUMNS: &[Column] = &[
         DEFINITION_NAME,
-        text("Applies-To", "The workloads that may have it.", |object| list(items(object, "/spec/appliesToWorkloads"))),
-        wide(text("Conflicts-With", "The traits it excludes.", |object| list(items(object, "/spec/conflictsWith")))),
+        text(
+            "Applies-To",
+            "The workloads that may have it.",
+            Cell::Computed(|object| list(items(object, "/spec/appliesToWorkloads"))),
+        ),
+        wide(text(
+            "Conflicts-With",
+            "The traits it excludes.",
+            Cell::Computed(|object| list(items(object, "/spec/conflictsWith"))),
+        )),
         columns::DESCRIPTION,
     ];
     let version = oam::version::<TraitDefinition>(V1ALPHA2, COLUMNS, validate_trait)?;
@@ -169,9 +177,7 @@ pub fn trait_resource() -> Result<Resource, SchemaError> {
 pub fn scope_resource() -> Result<Resource, SchemaError> {
     const COLUMNS: &[Column] = &[
         DEFINITION_NAME,
-        boolean("Overlap", "Whether a component may be in several.", |object| {
-            at(object, "/spec/allowComponentOverlap")
-        }),
+        boolean("Overlap", "Whether a component may be in several.", Cell::At("/spec/allowComponentOverlap")),
         columns::DESCRIPTION,
     ];
     let version = oam::version::<ScopeDefinition>(V1ALPHA2, COLUMNS, validate_scope)?;

@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 
 use crate::machinery::field::{Faults, Node};
 use crate::machinery::schema::SchemaError;
-use crate::oam::columns::{at, integer, items, text};
+use crate::oam::columns::{integer, items, text};
 use crate::oam::common::reference::{self, LooseReference, Reference};
 use crate::oam::common::status::Conditions;
 use crate::oam::{self, V1ALPHA2};
-use crate::registry::resource::{Column, Resource};
+use crate::registry::resource::{Cell, Column, Resource};
 
 /// A HealthScope sums up the health of a group of workloads. Components join it through `scopes` in
 /// an ApplicationConfiguration.
@@ -134,8 +134,12 @@ struct Verdict {
 }
 
 const COLUMNS: &[Column] = &[
-    text("Health", "The health of the whole scope.", |object| at(object, "/status/scopeHealthCondition/healthStatus")),
-    integer("Workloads", "How many workloads are in it.", |object| items(object, "/spec/workloadRefs").len().into()),
+    text("Health", "The health of the whole scope.", Cell::At("/status/scopeHealthCondition/healthStatus")),
+    integer(
+        "Workloads",
+        "How many workloads are in it.",
+        Cell::Computed(|object| items(object, "/spec/workloadRefs").len().into()),
+    ),
 ];
 
 pub fn resource() -> Result<Resource, SchemaError> {

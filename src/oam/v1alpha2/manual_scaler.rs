@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 
 use crate::machinery::field::{Faults, Node};
 use crate::machinery::schema::SchemaError;
-use crate::oam::columns::{self, at, integer, text};
+use crate::oam::columns::{self, integer, text};
 use crate::oam::common::reference::{self, Reference};
 use crate::oam::common::status::Conditions;
 use crate::oam::{self, V1ALPHA2};
-use crate::registry::resource::{Column, Resource};
+use crate::registry::resource::{Cell, Column, Resource};
 
 /// A ManualScalerTrait holds a workload at a fixed number of replicas. It is usually written as a
 /// trait in an ApplicationConfiguration, and the controller creates it from there.
@@ -32,8 +32,8 @@ struct Spec {
 }
 
 const COLUMNS: &[Column] = &[
-    integer("Replicas", "How many replicas are wanted.", |object| at(object, "/spec/replicaCount")),
-    text("Workload", "The name of the workload.", |object| at(object, "/spec/workloadRef/name")),
+    integer("Replicas", "How many replicas are wanted.", Cell::At("/spec/replicaCount")),
+    text("Workload", "The name of the workload.", Cell::At("/spec/workloadRef/name")),
     columns::SYNCED,
 ];
 

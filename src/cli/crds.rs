@@ -1,0 +1,32 @@
+//! `crds`: prints the kinds as CustomResourceDefinitions.
+
+use std::io::Write;
+
+use super::Failure;
+use crate::machinery::names;
+use crate::registry::crd;
+use crate::rest::reply::to_yaml;
+
+#[derive(clap::Args)]
+pub struct CrdsFlags {
+    /// The API group to define them in, so that they can stand beside the server's own.
+    #[arg(long, value_parser = group)]
+    group: Option<String>,
+}
+
+fn group(text: &str) -> Result<String, &'static str> {
+    match names::dns_subdomain(text) {
+        Some(why) => Err(why),
+        None if !text.contains('.') => Err("a CRD's group must have a dot, as in example.com"),
+        None => Ok(text.to_owned()),
+    }
+}
+
+pub fn run(flags: &CrdsFlags) -> Result<(), Failure> {
+    let mut out = std::io::stdout().lock();
+    for resource in crate::oam::resources()? {
+        let definition = crd::definition(&resource, flags.group.as_deref().unwrap_or(resource.group));
+        write!(out, "---\n{}", to_yaml(&definition)?)?;
+    }
+    Ok(())
+}
