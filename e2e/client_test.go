@@ -18,6 +18,7 @@ const (
 	jsonType       = "application/json"
 	mergePatchType = "application/merge-patch+json"
 	jsonPatchType  = "application/json-patch+json"
+	applyType      = "application/apply-patch+yaml"
 )
 
 // acceptAs asks for one of the meta.k8s.io views of an object, such as Table.

@@ -133,6 +133,12 @@ func (c collection) jsonPatch(target, patch string) response {
 	return c.send(http.MethodPatch, c.itemURL(target), jsonPatchType, patch)
 }
 
+// apply sends a manifest to its own name, with a target's suffix such as "/status".
+func (c collection) apply(manager string, manifest object, suffix string, query ...string) response {
+	target := manifest.name() + suffix + "?" + strings.Join(append(query, "fieldManager="+manager), "&")
+	return c.send(http.MethodPatch, c.itemURL(target), applyType, manifest.json())
+}
+
 func (c collection) delete(target string) response {
 	return c.send(http.MethodDelete, c.itemURL(target), "", "")
 }

@@ -85,3 +85,16 @@ func TestUnknownResourcesAreNotFound(t *testing.T) {
 		admin.fetch(path).refused(404, "NotFound")
 	}
 }
+
+// A stale version blocks every namespace deletion, while the APIService looks healthy.
+func TestTheClustersDiscoveryOfUsIsCurrent(t *testing.T) {
+	t.Parallel()
+	admin := newClient(t, sharedCluster(t).Admin).withHeader("Accept", "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList")
+	var freshness []string
+	for _, group := range admin.fetch("/apis").expect(200).children("items") {
+		if group.name() == components.group {
+			freshness = group.each("versions", "freshness")
+		}
+	}
+	equal(t, "freshness of each version", freshness, []string{"Current", "Current"})
+}

@@ -73,4 +73,6 @@ func TestFrontProxyRotationNeedsNoRestart(t *testing.T) {
 	check(t, cluster.WaitForAggregation(t.Context()))
 	proxied.add("after")
 	sameStrings(t, "objects", proxied.list().expect(200).names(), "before", "after")
+
+	t.Run("damaged trust is ignored", func(t *testing.T) { checkDamagedTrust(t, cluster) })
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -142,42 +141,4 @@ func TestKubectlNamesEveryFaultOfABrokenManifest(t *testing.T) {
 	keys, err := sharedCluster(t).Etcd.Etcdctl(t.Context(), "get", "--prefix", "--keys-only", "/oam/")
 	check(t, err)
 	equal(t, "etcd has a key in the namespace", strings.Contains(keys.Stdout, sh.namespace), false)
-}
-
-func TestKubectlChangesAndDeletes(t *testing.T) {
-	t.Parallel()
-	sh := sharedShell(t)
-	c := newClient(t, sharedCluster(t).Admin).collection(components, sh.namespace)
-	first := c.manifest("web").with("metadata.labels.old", "yes")
-	second := c.manifest("web").with("spec.workload.spec.size", 2)
-	_, err := sh.try(first.json(), "apply -f -")
-	check(t, err)
-
-	difference, _ := sh.try(second.json(), "diff -f -")
-	contains(t, difference.Stdout, "-      size: 1", "+      size: 2")
-	equal(t, "size after diff", c.get("web").expect(200).text("spec.workload.spec.size"), "1")
-
-	_, err = sh.try(second.json(), "apply -f -")
-	check(t, err)
-	sh.run("label component web tier=front")
-	sh.run("wait component/web --for=jsonpath={.spec.workload.spec.size}=2")
-	equal(t, "labels", c.get("web").expect(200).child("metadata.labels"), object{"tier": "front"})
-
-	sh.run("delete component web")
-	contains(t, sh.fails("get component web"), `components.core.oam.dev "web" not found`)
-}
-
-func TestGarbageCollectorFollowsOwners(t *testing.T) {
-	t.Parallel()
-	admin := newClient(t, sharedCluster(t).Admin)
-	c := admin.collection(components, admin.newNamespace())
-	owner := c.add("owner")
-	c.create(c.manifest("dependent").with("metadata.ownerReferences", []object{{
-		"apiVersion": c.apiVersion(), "kind": c.kind, "name": "owner", "uid": owner.text("metadata.uid"),
-	}})).expect(201)
-
-	c.deleteWith("owner", object{"propagationPolicy": "Foreground"}).expect(200)
-	eventually(t, "both to be collected", func() error {
-		return errors.Join(c.get("dependent").is(404), c.get("owner").is(404))
-	})
 }

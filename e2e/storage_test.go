@@ -21,6 +21,7 @@ func TestStorageBehindTheAggregator(t *testing.T) {
 			{"etcdctl reads objects", checkStoredFormat},
 			{"namespace deletion removes every kind", checkNamespaceDeletion},
 			{"informers outlast a restart", checkInformersAcrossARestart},
+			{"a watch from before a restart expires", checkResumingAcrossARestart},
 			{"writes survive kill -9", checkCrash},
 			{"compacted history expires", checkCompaction},
 			{"an outage is never a 404", checkOutage},

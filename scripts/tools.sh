@@ -9,6 +9,8 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 tools=$root/.tools
 kubernetes_version=1.34.3
 etcd_version=3.4.16
+helm3_version=3.19.0
+helm4_version=4.2.0
 
 fail() {
   echo "$*" >&2
@@ -24,6 +26,7 @@ suitable() {
     etcdctl) arguments=(version) pattern='etcdctl version: 3\.([4-9]|[1-9][0-9])\.' ;;
     # kubectl supports servers one minor version away.
     kubectl) arguments=(version --client) pattern='Client Version: v1\.3[345]\.' ;;
+    helm3 | helm4) arguments=(version --short) pattern="^v${1#helm}\." ;;
     *) arguments=(--version) pattern='Kubernetes v1\.34\.' ;;
   esac
   [[ -x $2 && $("$2" "${arguments[@]}" 2>/dev/null) =~ $pattern ]]
@@ -33,6 +36,8 @@ conda_package() {
   case $1 in
     etcd | etcdctl) echo "etcd=$etcd_version" ;;
     kubectl) echo "kubernetes-client=$kubernetes_version" ;;
+    helm3) echo "kubernetes-helm=$helm3_version" ;;
+    helm4) echo "kubernetes-helm=$helm4_version" ;;
     *) echo "kubernetes-server=$kubernetes_version" ;;
   esac
 }
@@ -42,27 +47,27 @@ conda_client() {
 }
 
 provide_packaged() {
-  local tool=$1 found package prefix client
+  local tool=$1 program=${1%[34]} found package prefix client
   suitable "$tool" "$tools/bin/$tool" && return
   rm -f "$tools/bin/$tool"
 
-  if found=$(type -P "$tool") && suitable "$tool" "$found"; then
+  if found=$(type -P "$program") && suitable "$tool" "$found"; then
     ln -s "$found" "$tools/bin/$tool"
     return
   fi
 
   package=$(conda_package "$tool")
   prefix=conda/${package/=/-}
-  if ! suitable "$tool" "$tools/$prefix/bin/$tool"; then
+  if ! suitable "$tool" "$tools/$prefix/bin/$program"; then
     client=$(conda_client) ||
-      fail "Install $tool ${package#*=}, or micromamba so that it can be fetched from conda-forge."
+      fail "Install $program ${package#*=}, or micromamba so that it can be fetched from conda-forge."
     echo "Fetching $package from conda-forge" >&2
     rm -rf "${tools:?}/$prefix"
     "$client" create --yes --quiet --prefix "$tools/$prefix" \
       --override-channels --channel conda-forge "$package" >"$tools/conda.log" 2>&1 ||
-      fail "Install $tool ${package#*=}: fetching it from conda-forge failed (see .tools/conda.log)."
+      fail "Install $program ${package#*=}: fetching it from conda-forge failed (see .tools/conda.log)."
   fi
-  ln -s "../$prefix/bin/$tool" "$tools/bin/$tool"
+  ln -s "../$prefix/bin/$program" "$tools/bin/$tool"
 }
 
 provide_current_etcd() {
@@ -74,12 +79,12 @@ provide_current_etcd() {
   go -C "$source" build -o "$binary" .
 }
 
-[[ $# -gt 0 ]] || set -- etcd etcdctl kube-apiserver kube-controller-manager kubectl etcd-current
+[[ $# -gt 0 ]] || set -- etcd etcdctl kube-apiserver kube-controller-manager kubectl helm3 helm4 etcd-current
 mkdir -p "$tools/bin"
 for tool in "$@"; do
   case $tool in
     etcd-current) provide_current_etcd ;;
-    etcd | etcdctl | kube-apiserver | kube-controller-manager | kubectl) provide_packaged "$tool" ;;
+    etcd | etcdctl | kube-apiserver | kube-controller-manager | kubectl | helm3 | helm4) provide_packaged "$tool" ;;
     *) fail "Unknown tool: $tool" ;;
   esac
 done

@@ -23,11 +23,18 @@ type Kubectl struct {
 	Kubeconfig string
 	// Home takes the place of the user's home folder, and so holds the cache.
 	Home string
+	// Environment holds further variables, as NAME=value.
+	Environment []string
 }
 
 // Run runs kubectl with the given standard input.
 func (k Kubectl) Run(ctx context.Context, stdin string, args ...string) (Output, error) {
-	path, err := toolPath("kubectl")
+	return k.RunTool(ctx, stdin, "kubectl", args...)
+}
+
+// RunTool runs another of the pinned tools, such as helm4, with the same kubeconfig.
+func (k Kubectl) RunTool(ctx context.Context, stdin, tool string, args ...string) (Output, error) {
+	path, err := toolPath(tool)
 	if err != nil {
 		return Output{}, err
 	}
@@ -43,7 +50,7 @@ func (k Kubectl) runProgram(ctx context.Context, stdin, path string, args ...str
 	environment := append(isolatedEnvironment(k.Home),
 		"KUBECONFIG="+k.Kubeconfig,
 		"PATH="+filepath.Dir(kubectl)+string(os.PathListSeparator)+os.Getenv("PATH"))
-	return runCommand(ctx, environment, stdin, path, args...)
+	return runCommand(ctx, append(environment, k.Environment...), stdin, path, args...)
 }
 
 func runCommand(ctx context.Context, environment []string, stdin, path string, args ...string) (Output, error) {

@@ -1,0 +1,3 @@
+image: shop:1
+protocol: TCP
+worker: true
