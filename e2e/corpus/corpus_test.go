@@ -86,7 +86,7 @@ func TestDifferencesGoBothWays(t *testing.T) {
 	}
 }
 
-func TestCompareCRDsFindsAMissingField(t *testing.T) {
+func TestCompareCRDsFindsAMissingFieldAndAnotherListType(t *testing.T) {
 	coverage, err := CompareCRDs(startServer(t), folderWith(t, map[string]string{"crd.yaml": `
 kind: CustomResourceDefinition
 spec:
@@ -100,12 +100,15 @@ spec:
             spec:
               properties:
                 workload: {properties: {anything: {}}}
-                parameters: {items: {properties: {name: {}, colour: {}}}}
+                parameters: {x-kubernetes-list-type: set, items: {properties: {name: {}, colour: {}}}}
 `}))
 	if err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff([]string{"crd.yaml: v1alpha2 Component: spec.parameters[*].colour"}, coverage.Missing); diff != "" {
 		t.Errorf("missing fields (-want +got):\n%s", diff)
+	}
+	if got := coverage.MergedDifferently; len(got) != 1 || !strings.Contains(got[0], "spec.parameters is (list atomic") {
+		t.Errorf("merged differently: %v, want only spec.parameters", got)
 	}
 }

@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -19,6 +20,8 @@ import (
 type Coverage struct {
 	Schemas, Fields int
 	Missing         []string
+	// MergedDifferently lists the fields that server-side apply would treat in another way.
+	MergedDifferently []string
 }
 
 // CompareCRDs looks for each field of the CRDs under dir in the server's
@@ -53,6 +56,7 @@ func CompareCRDs(config *rest.Config, dir string) (Coverage, error) {
 		return coverage, fmt.Errorf("no CRD under %s has a schema for a served kind", dir)
 	}
 	slices.Sort(coverage.Missing)
+	slices.Sort(coverage.MergedDifferently)
 	return coverage, nil
 }
 
@@ -77,6 +81,9 @@ func (c *Coverage) compareField(published publishedSchemas, prefix, name string,
 
 func (c *Coverage) compareChildren(published publishedSchemas, path string, theirs, ours *spec.Schema) {
 	ours = published.resolve(ours)
+	if got, want := mergeRule(ours), mergeRule(theirs); got != want {
+		c.MergedDifferently = append(c.MergedDifferently, fmt.Sprintf("%s is %s, not %s", path, got, want))
+	}
 	for name, field := range theirs.Properties {
 		c.compareField(published, path+".", name, &field, ours)
 	}
@@ -87,6 +94,14 @@ func (c *Coverage) compareChildren(published publishedSchemas, path string, thei
 			c.Missing = append(c.Missing, path+"[*]")
 		}
 	}
+}
+
+// mergeRule describes a node's list and map types, with the defaults filled in.
+func mergeRule(node *spec.Schema) string {
+	listType, _ := node.Extensions.GetString("x-kubernetes-list-type")
+	mapType, _ := node.Extensions.GetString("x-kubernetes-map-type")
+	keys, _ := node.Extensions.GetStringSlice("x-kubernetes-list-map-keys")
+	return fmt.Sprintf("(list %s%v, map %s)", cmp.Or(listType, "atomic"), keys, cmp.Or(mapType, "granular"))
 }
 
 // element returns the schema of a list's items or of a map's values.

@@ -86,7 +86,10 @@ func checkCRDs(config *rest.Config) error {
 	if len(coverage.Missing) > 0 {
 		return listError("The server's OpenAPI lacks these fields", coverage.Missing)
 	}
-	fmt.Printf("The server's OpenAPI covers all %d fields of %d CRD schemas.\n", coverage.Fields, coverage.Schemas)
+	if len(coverage.MergedDifferently) > 0 {
+		return listError("The server merges these fields differently", coverage.MergedDifferently)
+	}
+	fmt.Printf("The server's OpenAPI covers all %d fields of %d CRD schemas, with the same list types.\n", coverage.Fields, coverage.Schemas)
 	return nil
 }
 
