@@ -22,6 +22,7 @@ pub type Mirrored<T> = OrdMap<String, Arc<T>>;
 pub struct Mirror<T> {
     /// `None` until the first list is complete.
     state: watch::Receiver<Option<Mirrored<T>>>,
+    refusal: watch::Receiver<Option<String>>,
 }
 
 impl<T: Send + Sync + 'static> Mirror<T> {
@@ -38,8 +39,9 @@ impl<T: Send + Sync + 'static> Mirror<T> {
         let field_selector = only_name.map(|name| format!("metadata.name={name}"));
         let config = watcher::Config { field_selector, ..watcher::Config::default() };
         let (sender, state) = watch::channel(None);
-        tokio::spawn(stop.run_until_cancelled_owned(follow(api, config, digest, sender)));
-        Mirror { state }
+        let (refused, refusal) = watch::channel(None);
+        tokio::spawn(stop.run_until_cancelled_owned(follow(api, config, digest, sender, refused)));
+        Mirror { state, refusal }
     }
 
     pub fn is_loaded(&self) -> bool {
@@ -48,6 +50,31 @@ impl<T: Send + Sync + 'static> Mirror<T> {
 
     pub fn get(&self, key: &str) -> Option<Arc<T>> {
         self.state.borrow().as_ref()?.get(key).cloned()
+    }
+
+    /// Copies nothing. Empty until the first list is complete.
+    pub fn all(&self) -> Mirrored<T> {
+        self.state.borrow().clone().unwrap_or_default()
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> Vec<Arc<T>> {
+        let state = self.state.borrow();
+        let Some(objects) = state.as_ref().filter(|objects| !objects.is_empty()) else { return Vec::new() };
+        // `0` is the character after `/`.
+        objects.range(format!("{namespace}/")..format!("{namespace}0")).map(|(_, object)| object.clone()).collect()
+    }
+
+    /// Why the cluster last refused to show the objects at all, if it ever has.
+    pub fn refusal(&self) -> Option<String> {
+        self.refusal.borrow().clone()
+    }
+
+    /// Waits until the first list is complete or refused, or the mirror has stopped.
+    pub async fn settled(&mut self) {
+        tokio::select! {
+            _ = self.state.wait_for(Option::is_some) => {}
+            _ = self.refusal.wait_for(Option::is_some) => {}
+        }
     }
 
     /// Waits for a change since the last call. Returns false once the mirror has stopped.
@@ -61,6 +88,7 @@ async fn follow<K, T>(
     config: watcher::Config,
     digest: impl Fn(K) -> Option<T>,
     state: watch::Sender<Option<Mirrored<T>>>,
+    refusal: watch::Sender<Option<String>>,
 ) where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
@@ -77,6 +105,9 @@ async fn follow<K, T>(
             Ok(event) => event,
             Err(error) => {
                 tracing::warn!(url, %error, "cannot follow the cluster; keeping the last known state");
+                if let Some(why) = refusal_in(&error) {
+                    refusal.send_replace(Some(why));
+                }
                 tokio::time::sleep(retry).await;
                 retry = SLOWEST_RETRY.min(retry * 2);
                 continue;
@@ -100,5 +131,17 @@ async fn follow<K, T>(
             retry = FIRST_RETRY;
             state.send_replace(Some(objects.clone()));
         }
+    }
+}
+
+/// The message of a 403 or a 404, which waiting does not mend.
+fn refusal_in(error: &watcher::Error) -> Option<String> {
+    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+    match error {
+        InitialListFailed(kube::Error::Api(status))
+        | WatchStartFailed(kube::Error::Api(status))
+        | WatchFailed(kube::Error::Api(status))
+        | WatchError(status) => matches!(status.code, 403 | 404).then(|| status.message.clone()),
+        _ => None,
     }
 }

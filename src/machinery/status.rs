@@ -43,6 +43,9 @@ pub struct Details {
     /// Lets a list whose snapshot has expired go on from a newer one.
     #[serde(skip)]
     pub continue_token: Option<String>,
+    /// Sent in place of the fields above. An admission webhook may give details of any shape.
+    #[serde(skip)]
+    pub verbatim: Option<Value>,
 }
 
 impl Details {
@@ -190,7 +193,8 @@ impl ApiError {
         });
         if let Some(fields) = status.as_object_mut() {
             fields.extend((!self.reason.is_empty()).then(|| ("reason".to_owned(), json!(self.reason))));
-            fields.extend(self.details.as_ref().map(|details| ("details".to_owned(), json!(details))));
+            let details = self.details.as_ref().map(|own| own.verbatim.clone().unwrap_or_else(|| json!(own)));
+            fields.extend(details.map(|details| ("details".to_owned(), details)));
         }
         status
     }

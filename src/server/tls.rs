@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use rustls::client::danger::HandshakeSignatureValid;
-use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms};
+use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
@@ -16,6 +16,8 @@ use rustls::sign::CertifiedKey;
 use rustls::{DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
+
+use crate::cluster::crypto_provider;
 
 const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -27,11 +29,6 @@ pub enum TlsError {
     Pem { what: &'static str, source: rustls::pki_types::pem::Error },
     #[error("the serving certificate and its key cannot be used: {}", explain(.0))]
     Unusable(#[from] rustls::Error),
-}
-
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is what kube and tonic are built with")]
-pub fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 /// A TLS error in words that say what to do.
@@ -78,7 +75,7 @@ impl ServingCertificate {
     }
 
     pub fn acceptor(self: Arc<Self>) -> Result<TlsAcceptor, TlsError> {
-        let provider = provider();
+        let provider = crypto_provider();
         let verifier = Arc::new(ProofOfKey(provider.signature_verification_algorithms));
         let mut config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
@@ -103,7 +100,7 @@ fn parse(chain: &[u8], key: &[u8]) -> Result<CertifiedKey, TlsError> {
     let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<Vec<_>, _>>();
     let chain = chain.map_err(|source| TlsError::Pem { what: "certificate", source })?;
     let key = PrivateKeyDer::from_pem_slice(key).map_err(|source| TlsError::Pem { what: "private key", source })?;
-    Ok(CertifiedKey::from_der(chain, key, &provider())?)
+    Ok(CertifiedKey::from_der(chain, key, &crypto_provider())?)
 }
 
 /// Checks only that the client holds its certificate's private key.
