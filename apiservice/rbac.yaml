@@ -32,8 +32,8 @@ subjects:
     namespace: oam-system
     name: oam-apiserver
 ---
-# The aggregator runs no admission for us, so the server itself refuses writes
-# to namespaces that are missing or terminating.
+# The aggregator runs no admission for us, so the server applies the cluster's
+# namespace rule, webhooks, policies and quotas itself.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -42,8 +42,26 @@ metadata:
     app.kubernetes.io/name: oam-apiserver
 rules:
   - apiGroups: [""]
-    resources: [namespaces]
+    resources: [namespaces, resourcequotas]
     verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [resourcequotas/status]
+    verbs: [update]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources:
+      - mutatingwebhookconfigurations
+      - validatingwebhookconfigurations
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
+    verbs: [list, watch]
+  # A webhook's Service may be an ExternalName.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get]
+  # The params of policies. They are read only once a policy for our kinds needs them.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -55,6 +73,34 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: oam-apiserver
+subjects:
+  - kind: ServiceAccount
+    namespace: oam-system
+    name: oam-apiserver
+---
+# To let policies take params of another kind, create a ClusterRole that has the
+# label below and grants list and watch on that kind.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: oam-apiserver:policy-params
+  labels:
+    app.kubernetes.io/name: oam-apiserver
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels:
+        oam.dev/aggregate-to-policy-params: "true"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: oam-apiserver:policy-params
+  labels:
+    app.kubernetes.io/name: oam-apiserver
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: oam-apiserver:policy-params
 subjects:
   - kind: ServiceAccount
     namespace: oam-system

@@ -1,44 +1,103 @@
 //! The cluster's say in a write. The aggregator runs no admission for us, so we run it ourselves.
 
 mod attributes;
+mod cel;
+mod conditions;
+mod matching;
 mod namespaces;
+mod policy;
+mod quota;
+mod subject;
+mod webhook;
+
+use std::sync::Arc;
 
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 
 pub use attributes::{Attributes, Operation, Versions};
-pub use namespaces::{ClusterNamespaces, NamespaceState, Namespaces, PERMANENT_NAMESPACES};
+pub use namespaces::{NamespaceState, Namespaces, PERMANENT_NAMESPACES};
 
+use self::namespaces::ClusterNamespaces;
+use self::subject::Subject;
 use crate::machinery::status::ApiError;
 
 pub struct Admission {
-    namespaces: Box<dyn Namespaces>,
+    namespaces: Arc<dyn Namespaces>,
+    /// `None` for a standalone server.
+    cluster: Option<Cluster>,
+}
+
+struct Cluster {
+    services: Services,
+    webhooks: webhook::Webhooks,
+    policies: policy::Policies,
+    quotas: quota::Quotas,
+}
+
+/// What both webhooks and policies need.
+struct Services {
+    namespaces: Arc<ClusterNamespaces>,
+    cel: cel::Engine,
 }
 
 impl Admission {
-    pub fn new(namespaces: impl Namespaces + 'static) -> Self {
-        Admission { namespaces: Box::new(namespaces) }
+    /// Only the namespace rule.
+    pub fn standalone(namespaces: impl Namespaces + 'static) -> Self {
+        Admission { namespaces: Arc::new(namespaces), cluster: None }
+    }
+
+    /// Follows the cluster's configurations until `stop`. CEL's `authorizer` asks `authorization`.
+    pub fn delegated(client: kube::Client, authorization: kube::Client, stop: &CancellationToken) -> Self {
+        let namespaces = Arc::new(ClusterNamespaces::start(client.clone(), stop.clone()));
+        let cluster = Cluster {
+            services: Services { namespaces: namespaces.clone(), cel: cel::Engine::new(authorization) },
+            webhooks: webhook::Webhooks::start(&client, stop),
+            policies: policy::Policies::start(&client, stop),
+            quotas: quota::Quotas::start(client, stop.clone()),
+        };
+        Admission { namespaces, cluster: Some(cluster) }
     }
 
     pub fn is_loaded(&self) -> bool {
-        self.namespaces.is_loaded()
+        let is_loaded = |cluster: &Cluster| {
+            cluster.webhooks.is_loaded() && cluster.policies.is_loaded() && cluster.quotas.is_loaded()
+        };
+        self.namespaces.is_loaded() && self.cluster.as_ref().is_none_or(is_loaded)
     }
 
-    /// `object` is `None` for a delete. Returns whether it changed the object.
+    /// The namespace rule, then mutating webhooks. `object` is `None` for a delete. Returns whether
+    /// it changed the object.
     pub async fn mutate(
         &self,
         write: &Attributes<'_>,
-        _object: Option<&mut Value>,
-        _warnings: &mut Vec<String>,
+        object: Option<&mut Value>,
+        warnings: &mut Vec<String>,
     ) -> Result<bool, ApiError> {
-        namespaces::check_lifecycle(self.namespaces.as_ref(), write).await.map(|()| false)
+        self.require_loaded()?;
+        namespaces::check_lifecycle(self.namespaces.as_ref(), write).await?;
+        let Some(cluster) = &self.cluster else { return Ok(false) };
+        cluster.webhooks.mutate(write, object, &cluster.services, warnings).await
     }
 
+    /// Policies, validating webhooks, then quota, which comes last because it charges.
     pub async fn validate(
         &self,
-        _write: &Attributes<'_>,
-        _object: Option<&Value>,
-        _warnings: &mut Vec<String>,
+        write: &Attributes<'_>,
+        object: Option<&Value>,
+        warnings: &mut Vec<String>,
     ) -> Result<(), ApiError> {
-        Ok(())
+        self.require_loaded()?;
+        let Some(cluster) = &self.cluster else { return Ok(()) };
+        let subject = Subject::new(write, object, &cluster.services);
+        cluster.policies.validate(&subject, warnings).await?;
+        cluster.webhooks.validate(&subject, warnings).await?;
+        cluster.quotas.charge(write).await
+    }
+
+    fn require_loaded(&self) -> Result<(), ApiError> {
+        let refusal =
+            || ApiError::unavailable("the cluster's admission configuration is not loaded yet").retry_after(1);
+        self.is_loaded().then_some(()).ok_or_else(refusal)
     }
 }

@@ -1,15 +1,19 @@
 //! The namespace rule: nothing is written to a missing namespace or created in a terminating one.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
-use kube::core::PartialObjectMeta;
+use kube::api::ObjectMeta;
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use super::cel::Val;
 use super::{Attributes, Operation};
 use crate::cluster::Mirror;
+use crate::machinery::encoded::Labels;
 use crate::machinery::status::{ApiError, Qualified};
 
 const NAMESPACES: Qualified<'static> = Qualified { name: "namespaces", group: "" };
@@ -59,38 +63,62 @@ pub async fn check_lifecycle(namespaces: &dyn Namespaces, write: &Attributes<'_>
 
 /// The namespaces of the cluster that we serve.
 pub struct ClusterNamespaces {
-    api: Api<PartialObjectMeta<Namespace>>,
-    states: Mirror<NamespaceState>,
+    api: Api<Namespace>,
+    known: Mirror<ClusterNamespace>,
+}
+
+pub struct ClusterNamespace {
+    state: NamespaceState,
+    pub labels: Labels,
+    /// CEL's `namespaceObject`.
+    pub object: Val,
+}
+
+impl From<Namespace> for ClusterNamespace {
+    fn from(Namespace { metadata, spec, status }: Namespace) -> Self {
+        let metadata = ObjectMeta { managed_fields: None, owner_references: None, ..metadata };
+        ClusterNamespace {
+            state: metadata.deletion_timestamp.as_ref().map_or(NamespaceState::Active, |_| NamespaceState::Terminating),
+            object: Val::from_json(&json!({"metadata": metadata, "spec": spec, "status": status})),
+            labels: metadata.labels.into_iter().flatten().collect(),
+        }
+    }
 }
 
 impl ClusterNamespaces {
     pub fn start(client: kube::Client, stop: CancellationToken) -> Self {
-        let api = Api::all(client);
-        ClusterNamespaces { states: Mirror::start(api.clone(), None, |found| Some(state_of(&found)), stop), api }
+        let api = Api::<Namespace>::all(client);
+        ClusterNamespaces { known: Mirror::start(api.clone(), None, |found| Some(found.into()), stop), api }
     }
-}
 
-fn state_of(namespace: &PartialObjectMeta<Namespace>) -> NamespaceState {
-    if namespace.metadata.deletion_timestamp.is_some() { NamespaceState::Terminating } else { NamespaceState::Active }
+    pub async fn get(&self, name: &str) -> Result<Arc<ClusterNamespace>, ApiError> {
+        match self.known.get(name) {
+            Some(known) => Ok(known),
+            None => self.read(name).await?.map(Arc::new).ok_or_else(|| ApiError::not_found(NAMESPACES, name)),
+        }
+    }
+
+    async fn read(&self, name: &str) -> Result<Option<ClusterNamespace>, ApiError> {
+        // The name goes into a URL as it is.
+        if crate::machinery::names::dns_label(name).is_some() {
+            return Ok(None);
+        }
+        let failed = |why: &dyn std::fmt::Display| ApiError::internal(format!("cannot read namespace {name}: {why}"));
+        let found = tokio::time::timeout(LOOKUP_TIMEOUT, Box::pin(self.api.get_opt(name))).await;
+        Ok(found.map_err(|error| failed(&error))?.map_err(|error| failed(&error))?.map(ClusterNamespace::from))
+    }
 }
 
 #[async_trait]
 impl Namespaces for ClusterNamespaces {
     async fn state(&self, name: &str) -> Result<NamespaceState, ApiError> {
-        if self.states.get(name).as_deref() == Some(&NamespaceState::Active) {
+        if self.known.get(name).is_some_and(|known| known.state == NamespaceState::Active) {
             return Ok(NamespaceState::Active);
         }
-        // The name goes into a URL as it is.
-        if crate::machinery::names::dns_label(name).is_some() {
-            return Ok(NamespaceState::Missing);
-        }
-        let failed = |why: &dyn std::fmt::Display| ApiError::internal(format!("cannot read namespace {name}: {why}"));
-        let found = tokio::time::timeout(LOOKUP_TIMEOUT, self.api.get_opt(name)).await;
-        let found = found.map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
-        Ok(found.as_ref().map_or(NamespaceState::Missing, state_of))
+        Ok(self.read(name).await?.map_or(NamespaceState::Missing, |found| found.state))
     }
 
     fn is_loaded(&self) -> bool {
-        self.states.is_loaded()
+        self.known.is_loaded()
     }
 }

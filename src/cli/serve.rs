@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Failure;
 use super::serve_flags::ServeFlags;
-use crate::admission::{Admission, ClusterNamespaces};
+use crate::admission::Admission;
 use crate::registry::resource::Resource;
 use crate::rest::Api;
 use crate::server::authn::Authenticator;
@@ -130,12 +130,12 @@ async fn delegated(flags: &ServeFlags, stop: &CancellationToken) -> Result<Surro
     let general = flags.kubeconfig.as_deref();
     let authentication = cluster::connect(flags.authentication_kubeconfig.as_deref().or(general)).await?;
     let authorization = cluster::connect(flags.authorization_kubeconfig.as_deref().or(general)).await?;
-    let namespaces = ClusterNamespaces::start(cluster::connect(general).await?, stop.clone());
+    let admission = Admission::delegated(cluster::connect(general).await?, authorization.clone(), stop);
     Ok(Surroundings {
         certificate,
         authenticator: Authenticator::delegated(authentication, stop.clone()).await?,
         authorizer: Authorizer::new(Some(authorization)),
-        admission: Admission::new(namespaces),
+        admission,
         extra_resources: Vec::new(),
         credentials: None,
     })
@@ -151,7 +151,7 @@ fn standalone(flags: &ServeFlags, store: &Store, address: SocketAddr) -> Result<
         certificate: ServingCertificate::from_pem(serving.certificate.as_bytes(), serving.key.as_bytes())?,
         authenticator: Authenticator::certificates_only(&credentials.ca)?,
         authorizer: Authorizer::new(None),
-        admission: Admission::new(StoredNamespaces::new(store)),
+        admission: Admission::standalone(StoredNamespaces::new(store)),
         extra_resources: vec![namespaces::resource()?],
         credentials: Some(credentials),
     })
