@@ -51,6 +51,14 @@ func (a *Authority) IssueClient(user string, groups ...string) KeyPair {
 	})
 }
 
+// IssueServer makes a serving certificate for a DNS name.
+func (a *Authority) IssueServer(name string) KeyPair {
+	return a.issue(&x509.Certificate{
+		DNSNames:    []string{name},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	})
+}
+
 // issueLoopback makes a serving certificate. It is a client certificate too,
 // because etcd dials itself with it.
 func (a *Authority) issueLoopback(name string) KeyPair {

@@ -12,12 +12,14 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// ClusterOptions chooses the storage of a Cluster.
+// ClusterOptions chooses the storage and the controllers of a Cluster.
 type ClusterOptions struct {
 	// KubernetesEtcd is the release that kube-apiserver uses.
 	KubernetesEtcd EtcdRelease
 	// ServerEtcd gives oam-apiserver an etcd of its own. Otherwise the two share one.
 	ServerEtcd EtcdRelease
+	// ExtraControllers run in kube-controller-manager beside the usual few.
+	ExtraControllers []string
 }
 
 // Cluster is a Kubernetes control plane with oam-apiserver registered behind
@@ -59,6 +61,9 @@ func (c *Cluster) start(ctx context.Context, options ClusterOptions) (err error)
 	}
 	if c.Kubernetes, err = newKubernetes(filepath.Join(c.dir, "kubernetes"), c.Etcd); err != nil {
 		return err
+	}
+	for _, name := range options.ExtraControllers {
+		c.ControllerManager.args = append(c.ControllerManager.args, "--controllers="+name)
 	}
 	c.processes = append(c.processes, c.APIServer, c.ControllerManager)
 	if err := c.APIServer.Start(ctx); err != nil {

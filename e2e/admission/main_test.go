@@ -1,0 +1,63 @@
+// Package admission tests that the cluster's webhooks, policies and quotas apply
+// to the OAM kinds. Most tests send each request to a CRD of the same shape too,
+// and require the answer that kube-apiserver gives there.
+//
+// Admission is cluster-wide, so the package has a control plane of its own.
+package admission
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"testing"
+
+	"oam-apiserver/e2e/controlplane"
+)
+
+var cluster *controlplane.Cluster
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "oam-admission-")
+	if err == nil {
+		err = run(m, dir)
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%v\nThe cluster's logs are kept under %s\n", err, dir)
+		os.Exit(1)
+	}
+	os.RemoveAll(dir)
+}
+
+func run(m *testing.M, dir string) (err error) {
+	ctx := context.Background()
+	cluster, err = controlplane.StartCluster(ctx, dir, controlplane.ClusterOptions{
+		KubernetesEtcd:   controlplane.CurrentEtcd,
+		ExtraControllers: []string{"resourcequota-controller", "validatingadmissionpolicy-status-controller"},
+	})
+	if err != nil {
+		return err
+	}
+	defer cluster.Kill()
+	for _, verb := range [][]string{{"create"}, {"wait", "--for=condition=Established"}} {
+		if _, err := cluster.Kubectl.Run(ctx, "", append(verb, "--filename=../testdata/reference-crd.yaml")...); err != nil {
+			return err
+		}
+	}
+	if m.Run() != 0 {
+		return errors.New("tests failed")
+	}
+	return nil
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventually(t *testing.T, what string, condition func() error) {
+	t.Helper()
+	check(t, controlplane.WaitFor(t.Context(), what, func(context.Context) error { return condition() }))
+}
