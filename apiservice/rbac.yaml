@@ -49,6 +49,8 @@ rules:
     verbs: [update]
   - apiGroups: [admissionregistration.k8s.io]
     resources:
+      - mutatingadmissionpolicies
+      - mutatingadmissionpolicybindings
       - mutatingwebhookconfigurations
       - validatingwebhookconfigurations
       - validatingadmissionpolicies

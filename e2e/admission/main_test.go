@@ -34,6 +34,10 @@ func run(m *testing.M, dir string) (err error) {
 	cluster, err = controlplane.StartCluster(ctx, dir, controlplane.ClusterOptions{
 		KubernetesEtcd:   controlplane.CurrentEtcd,
 		ExtraControllers: []string{"resourcequota-controller", "validatingadmissionpolicy-status-controller"},
+		ExtraAPIServerFlags: []string{
+			"--feature-gates=MutatingAdmissionPolicy=true",
+			"--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+		},
 	})
 	if err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// ClusterOptions chooses the storage and the controllers of a Cluster.
+// ClusterOptions chooses the storage and the features of a Cluster.
 type ClusterOptions struct {
 	// KubernetesEtcd is the release that kube-apiserver uses.
 	KubernetesEtcd EtcdRelease
@@ -20,6 +20,8 @@ type ClusterOptions struct {
 	ServerEtcd EtcdRelease
 	// ExtraControllers run in kube-controller-manager beside the usual few.
 	ExtraControllers []string
+	// ExtraAPIServerFlags are added to kube-apiserver's.
+	ExtraAPIServerFlags []string
 }
 
 // Cluster is a Kubernetes control plane with oam-apiserver registered behind
@@ -62,6 +64,7 @@ func (c *Cluster) start(ctx context.Context, options ClusterOptions) (err error)
 	if c.Kubernetes, err = newKubernetes(filepath.Join(c.dir, "kubernetes"), c.Etcd); err != nil {
 		return err
 	}
+	c.APIServer.args = append(c.APIServer.args, options.ExtraAPIServerFlags...)
 	for _, name := range options.ExtraControllers {
 		c.ControllerManager.args = append(c.ControllerManager.args, "--controllers="+name)
 	}

@@ -1,5 +1,6 @@
 //! ValidatingAdmissionPolicy and its bindings.
 
+mod mutating;
 mod params;
 mod rules;
 
@@ -11,8 +12,10 @@ use kube::{Api, ResourceExt};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use self::mutating::MutatingPolicies;
 use self::params::{KindName, ParamKind, ParamRef, Params};
 use self::rules::{Finding, Rules};
+use super::Operation;
 use super::cel::{Inputs, Outcome, Program, Val, Variables};
 use super::conditions::{Conditions, FailurePolicy};
 use super::matching::Criteria;
@@ -23,19 +26,26 @@ use crate::machinery::status::ApiError;
 const MAX_ANNOTATION_BYTES: usize = 10 << 10;
 
 pub struct Policies {
-    policies: Mirror<Policy>,
-    bindings: Mirror<Binding>,
+    validating: Source,
+    mutating: MutatingPolicies,
     params: Params,
 }
 
+struct Source {
+    policies: Mirror<Policy>,
+    bindings: Mirror<Binding>,
+}
+
 struct Policy {
+    kind: &'static str,
     name: String,
     criteria: Criteria,
     param_kind: Option<KindName>,
     on_failure: FailurePolicy,
     conditions: Conditions,
     variables: Arc<Variables>,
-    rules: Arc<Rules>,
+    /// `None` for a kind that we cannot apply.
+    rules: Option<Arc<Rules>>,
 }
 
 struct Binding {
@@ -51,13 +61,14 @@ impl Policy {
         let (name, spec) = (policy.name_any(), policy.spec?);
         let variables = spec.variables.into_iter().flatten();
         Some(Policy {
+            kind: "ValidatingAdmissionPolicy",
             name,
             criteria: spec.match_constraints.unwrap_or_default().into(),
             param_kind: spec.param_kind.map(KindName::from),
             on_failure: spec.failure_policy.into(),
             conditions: spec.match_conditions.into(),
             variables: Arc::new(variables.map(|each| (each.name.into(), Program::compile(each.expression))).collect()),
-            rules: Arc::new(Rules::compile(spec.validations, spec.audit_annotations)),
+            rules: Some(Arc::new(Rules::compile(spec.validations, spec.audit_annotations))),
         })
     }
 
@@ -72,7 +83,7 @@ impl Policy {
             let namespace = services.namespaces.get(subject.write.namespace).await;
             inputs.namespace = namespace.map_err(|error| error.message)?.object.clone();
         }
-        let rules = self.rules.clone();
+        let rules = self.rules.clone().ok_or("this kind of policy is not supported by this API server")?;
         services.cel.run(&inputs, move |evaluator| rules.evaluate(evaluator)).await
     }
 }
@@ -93,33 +104,48 @@ impl Binding {
 impl Policies {
     pub fn start(client: &kube::Client, stop: &CancellationToken) -> Self {
         Policies {
-            policies: Mirror::start(Api::all(client.clone()), None, Policy::compile, stop.clone()),
-            bindings: Mirror::start(Api::all(client.clone()), None, Binding::compile, stop.clone()),
+            validating: Source {
+                policies: Mirror::start(Api::all(client.clone()), None, Policy::compile, stop.clone()),
+                bindings: Mirror::start(Api::all(client.clone()), None, Binding::compile, stop.clone()),
+            },
+            mutating: MutatingPolicies::start(client.clone(), stop),
             params: Params::start(client.clone(), stop.clone()),
         }
     }
 
     pub fn is_loaded(&self) -> bool {
-        self.policies.is_loaded() && self.bindings.is_loaded()
+        self.validating.policies.is_loaded() && self.validating.bindings.is_loaded() && self.mutating.is_loaded()
+    }
+
+    pub async fn validate(&self, subject: &Subject<'_>, warnings: &mut Vec<String>) -> Result<(), ApiError> {
+        if let Some(mutating) = self.mutating.source().filter(|_| subject.write.operation != Operation::Delete) {
+            self.apply_all(&mutating, subject, warnings).await?;
+        }
+        self.apply_all(&self.validating, subject, warnings).await
     }
 
     /// Every policy is evaluated, for its warnings and audit lines. The first denial is the answer.
-    pub async fn validate(&self, subject: &Subject<'_>, warnings: &mut Vec<String>) -> Result<(), ApiError> {
-        let policies = self.policies.all();
+    async fn apply_all(
+        &self,
+        source: &Source,
+        subject: &Subject<'_>,
+        warnings: &mut Vec<String>,
+    ) -> Result<(), ApiError> {
+        let policies = source.policies.all();
         let matching = policies.values().filter_map(|policy| Some((policy, policy.criteria.version(subject.write)?)));
         let mut verdict = Ok(());
         for (policy, version) in matching.collect::<Vec<_>>() {
             let mut report = Report { subject, policy, warnings, verdict: &mut verdict };
-            if let Err(why) = Box::pin(self.apply(&mut report, version)).await {
+            if let Err(why) = Box::pin(self.apply(source, &mut report, version)).await {
                 report.broken(None, format!("failed to configure policy: {why}"));
             }
         }
         verdict
     }
 
-    async fn apply<'a>(&self, report: &mut Report<'_, 'a>, version: &'a str) -> Outcome<()> {
+    async fn apply<'a>(&self, source: &Source, report: &mut Report<'_, 'a>, version: &'a str) -> Outcome<()> {
         let Report { subject, policy, .. } = *report;
-        let bindings = self.bindings.all();
+        let bindings = source.bindings.all();
         let bindings: Vec<_> = bindings.values().filter(|binding| binding.policy == policy.name).collect();
         if bindings.is_empty() || !policy.criteria.selects(subject).await.map_err(|error| error.message)? {
             return Ok(());
@@ -211,7 +237,7 @@ impl Report<'_, '_> {
             return;
         }
         let binding = binding.map(|binding| format!(" with binding '{}'", binding.name)).unwrap_or_default();
-        let message = format!("ValidatingAdmissionPolicy '{}'{binding} denied request: {why}", self.policy.name);
+        let message = format!("{} '{}'{binding} denied request: {why}", self.policy.kind, self.policy.name);
         let (resource, name) = (self.subject.write.resource, self.subject.write.name);
         let mut error = ApiError::forbidden(resource, name, &message);
         error.reason = reason.unwrap_or("Invalid").to_owned().into();
