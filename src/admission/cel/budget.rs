@@ -75,6 +75,14 @@ impl Budget {
         Ok(())
     }
 
+    /// Pays for shared work as if it were done again, so that no result depends on what is cached. It takes no time, so
+    /// it brings the move to a thread no closer.
+    pub fn spend_on_shared(&mut self, steps: usize, bytes: usize) -> Outcome<()> {
+        self.next_pause = self.next_pause.saturating_add(steps + bytes / BYTES_PER_STEP);
+        self.spend(steps)?;
+        self.allocate(bytes)
+    }
+
     /// Comes before work that an async thread must not do.
     pub fn require_thread(&mut self) -> Outcome<()> {
         match &self.abandoned {

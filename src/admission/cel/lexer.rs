@@ -58,7 +58,7 @@ fn starts_with_digit(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_digit())
 }
 
-fn skip(rest: &mut &str, prefix: &str) -> bool {
+pub fn skip(rest: &mut &str, prefix: &str) -> bool {
     rest.strip_prefix(prefix).map(|after| *rest = after).is_some()
 }
 
@@ -104,7 +104,7 @@ fn quoted(rest: &mut &str, is_raw: bool, is_bytes: bool) -> Option<Val> {
     Some(if is_bytes { Val::Bytes(bytes.into()) } else { Val::text(String::from_utf8(bytes).ok()?) })
 }
 
-fn next_char(rest: &mut &str) -> Option<char> {
+pub fn next_char(rest: &mut &str) -> Option<char> {
     let mut characters = rest.chars();
     let first = characters.next();
     *rest = characters.as_str();

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 
 use super::budget::Budget;
-use super::library::display;
+use super::library::{Timestamp, display};
 use super::value::Key;
 use super::{Outcome, Val, no_overload};
 use crate::machinery::field::shorten;
@@ -95,15 +95,10 @@ impl Operator {
             (Operator::Add | Operator::Subtract, Val::Duration(a), Val::Duration(b)) => {
                 duration(a.as_nanos(), b.as_nanos())
             }
-            (Operator::Subtract, Val::Timestamp(a), Val::Timestamp(b)) => {
-                duration(a.as_nanosecond(), b.as_nanosecond())
-            }
-            (Operator::Subtract, Val::Timestamp(time), Val::Duration(span)) => {
-                time.checked_sub(*span).ok().map(Val::Timestamp)
-            }
-            (Operator::Add, Val::Timestamp(time), Val::Duration(span))
+            (Operator::Subtract, Val::Timestamp(a), Val::Timestamp(b)) => duration(a.nanos(), b.nanos()),
+            (Operator::Add | Operator::Subtract, Val::Timestamp(time), Val::Duration(span))
             | (Operator::Add, Val::Duration(span), Val::Timestamp(time)) => {
-                time.checked_add(*span).ok().map(Val::Timestamp)
+                self.on_integers(time.nanos(), span.as_nanos()).and_then(Timestamp::new).map(Val::Timestamp)
             }
             _ => return no_overload(),
         };

@@ -1,9 +1,7 @@
 //! Tokens to a tree.
 
-use std::sync::Arc;
-
 use super::lexer::{self, Token};
-use super::library::Pattern;
+use super::library::is_qualified;
 use super::loops::Macro;
 use super::operators::Operator;
 use super::{Outcome, Val};
@@ -12,10 +10,6 @@ use super::{Outcome, Val};
 pub const MAX_HEIGHT: usize = 250;
 /// Each level of brackets takes the parser several frames.
 const MAX_BRACKETS: usize = 64;
-/// Further patterns of one expression are compiled when they are used.
-const MAX_COMPILED_PATTERNS: usize = 32;
-/// Words that begin a function's name, as in `sets.contains(a, b)`.
-const NAMESPACES: [&str; 6] = ["format", "ip", "lists", "optional", "sets", "strings"];
 
 pub struct Expr {
     pub form: Form,
@@ -67,7 +61,7 @@ fn literal(value: Val) -> Expr {
 
 pub fn parse(source: &str) -> Outcome<Expr> {
     let tokens = lexer::tokens(source)?;
-    let mut parser = Parser { rest: &tokens, locals: Vec::new(), brackets: 0, patterns: 0 };
+    let mut parser = Parser { rest: &tokens, locals: Vec::new(), brackets: 0 };
     let tree = parser.expression()?;
     if parser.rest.is_empty() { Ok(tree) } else { parser.unexpected() }
 }
@@ -76,7 +70,6 @@ struct Parser<'a> {
     rest: &'a [Token<'a>],
     locals: Vec<&'a str>,
     brackets: usize,
-    patterns: usize,
 }
 
 impl<'a> Parser<'a> {
@@ -178,12 +171,9 @@ impl<'a> Parser<'a> {
         if optional || !self.skip("(") {
             return node(Form::Select { optional }, vec![operand, literal(Val::text(name))]);
         }
-        match (&operand.form, Macro::named(name)) {
-            (Form::Global(prefix), _) if NAMESPACES.contains(&prefix.as_str()) => {
-                self.call(format!("{prefix}.{name}"), Vec::new())
-            }
-            (_, Some(kind)) => self.comprehension(kind, operand),
-            (_, None) => self.call(name.to_owned(), vec![operand]),
+        match Macro::named(name) {
+            Some(kind) => self.comprehension(kind, operand),
+            None => self.call(name.to_owned(), vec![operand]),
         }
     }
 
@@ -214,17 +204,10 @@ impl<'a> Parser<'a> {
 
     fn call(&mut self, name: String, receiver: Vec<Expr>) -> Outcome<Expr> {
         let mut parts = self.arguments(receiver)?;
-        match (name.as_str(), parts.as_mut_slice()) {
-            ("has", [Expr { form: Form::Select { optional: false }, parts, .. }]) => {
-                return node(Form::Has, std::mem::take(parts));
-            }
-            ("matches" | "find" | "findAll", [_, Expr { form: Form::Literal(pattern), .. }, ..]) => {
-                self.patterns += 1;
-                if let (Val::Text(text), ..=MAX_COMPILED_PATTERNS) = (&pattern, self.patterns) {
-                    *pattern = Val::Pattern(Arc::new(Pattern::compile(text)?));
-                }
-            }
-            _ => {}
+        if let ("has", [Expr { form: Form::Select { optional: false }, parts, .. }]) =
+            (name.as_str(), parts.as_mut_slice())
+        {
+            return node(Form::Has, std::mem::take(parts));
         }
         node(Form::Call(name), parts)
     }
@@ -251,7 +234,15 @@ impl<'a> Parser<'a> {
     }
 
     fn name(&mut self) -> Outcome<Expr> {
+        // A leading dot names the root scope, and policies have no other.
+        self.skip(".");
         let name = self.word()?;
+        if let [Token::Symbol("."), Token::Word(function), Token::Symbol("("), ..] = self.rest
+            && is_qualified(name, function)
+        {
+            self.advance(3);
+            return self.call(format!("{name}.{function}"), Vec::new());
+        }
         if self.skip("(") {
             return self.call(name.to_owned(), Vec::new());
         }

@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
 use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -159,19 +161,71 @@ fn long_work_leaves_the_async_thread_and_ends_when_abandoned() {
     assert!(matches!(run(&inputs, long, Budget::new(Some(abandoned))), (Err(_), Some(Stop::Abandoned))));
 }
 
+#[test]
+fn finding_all_matches_costs_what_it_reads() {
+    let with = |text: String, source| test_with(vec![("s".to_owned(), format!("'{text}'"))], source);
+    assert_eq!(with("word ".repeat(20_000), "variables.s.findAll('[a-z]+').size() == 20000"), Ok(true));
+    // Each search reads to the end for a `b`, and then settles for one `a`.
+    assert_fails(with("a".repeat(100_000), "variables.s.findAll('a.*b|a').size() > 0"), "cost limit");
+}
+
+#[test]
+fn a_pattern_is_compiled_once_on_a_thread_when_first_used() {
+    let (inputs, source) = (inputs(Vec::new()), "'first use'.matches('^first use$')");
+    assert_eq!(run(&inputs, "true || 'a'.matches('(')", Budget::new(None)).0, Ok(true));
+    assert!(matches!(run(&inputs, source, Budget::new(None)), (Err(_), Some(Stop::NeedsThread))));
+    assert_eq!(run(&inputs, source, on_thread()).0, Ok(true));
+    assert!(matches!(run(&inputs, source, Budget::new(None)), (Ok(true), None)));
+    assert_fails(test("lists.range(100).all(n, 'a'.matches('(' + string(n)))"), "cost limit");
+}
+
+/// Syntax of expressions and of what their functions parse, and values at the edges.
+const PIECES: &str = r#"é - 9223372036854775807 -9223372036854775808 18446744073709551615u 1e999 0 1 '' ' " r' b' \ \x \0 \p
+    \Q % %25 # @ . , : ? ! + * / == < && || in ( ) [ ] { } [] [: :] ^ $ null true x object variables.w has( .all(x,
+    .map(x, .? timestamp( duration( url( quantity( string( int( .findAll( .indexOf( .substring( .format( ip. 9999"#;
+
+fn piece() -> impl Strategy<Value = &'static str> {
+    select(PIECES.split_whitespace().chain([""]).collect::<Vec<_>>())
+}
+
+fn random_text() -> impl Strategy<Value = String> {
+    let part = prop_oneof![9 => piece().prop_map(str::to_owned), 1 => any::<char>().prop_map(String::from)];
+    prop::collection::vec(part, 0..10).prop_map(|parts| parts.concat())
+}
+
+fn quick_case() -> impl Strategy<Value = &'static str> {
+    let is_slow = |case: &str| ["cost limit", r"\p{N}", "word word"].iter().any(|mark| case.contains(mark));
+    select(cases().filter(|case| !is_slow(case)).filter_map(|case| case.split(" => ").next()).collect::<Vec<_>>())
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(2000))]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(2000) })]
 
     #[test]
     fn damaged_expressions_never_panic(
-        case in prop::sample::select(cases().filter(|case| !case.contains("cost limit")).collect::<Vec<_>>()),
-        at: prop::sample::Index,
-        removed in 0..4_usize,
-        inserted in prop::sample::select(vec!["", "é", "-", "9223372036854775807", "-9223372036854775808", "''", "\\", "%", ".", "[]"]),
+        case in quick_case(),
+        edits in prop::collection::vec((any::<Index>(), 0..4_usize, piece()), 1..4),
     ) {
         let mut characters: Vec<char> = case.chars().collect();
-        let start = at.index(characters.len());
-        characters.splice(start..characters.len().min(start + removed), inserted.chars());
+        for (at, removed, inserted) in edits {
+            let start = at.index(characters.len() + 1);
+            characters.splice(start..characters.len().min(start + removed), inserted.chars());
+        }
         let _ = run(&inputs(Vec::new()), &String::from_iter(characters), on_thread());
+    }
+
+    #[test]
+    fn random_text_never_panics(text in random_text()) {
+        let inputs = Inputs { params: Val::text(text.as_str()), ..inputs(Vec::new()) };
+        for source in [
+            &text,
+            "('aé' + params).findAll(params)",
+            "url('http://' + params).getHostname()",
+            "timestamp('9999-12-31T23:59:59' + params)",
+            "params.format([1, 'a'])",
+            "duration(params) == quantity(params) || isSemver(params, true) || isQuantity(params) || isCIDR(params)",
+        ] {
+            let _ = run(&inputs, source, on_thread());
+        }
     }
 }

@@ -5,12 +5,12 @@ use std::net::IpAddr;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use k8s_openapi::api::authorization::v1::{SubjectAccessReviewSpec, SubjectAccessReviewStatus};
 use serde_json::Value;
 
 use super::Outcome;
-use super::library::{Pattern, Semver, Url};
+use super::library::{Semver, Timestamp, Url};
 
 const TEXT_BYTES_PER_STEP: usize = 16;
 
@@ -37,8 +37,6 @@ pub enum Val {
     Url(Arc<Url>),
     Semver(Arc<Semver>),
     Format(&'static str),
-    /// A string literal that was compiled along with its expression.
-    Pattern(Arc<Pattern>),
     /// `authorizer`, and each stage of a check that is built from it.
     Question(Arc<SubjectAccessReviewSpec>),
     Decision(Arc<SubjectAccessReviewStatus>),
@@ -199,7 +197,7 @@ impl Val {
             Val::Int(_) => "int",
             Val::Uint(_) => "uint",
             Val::Double(_) => "double",
-            Val::Text(_) | Val::Pattern(_) => "string",
+            Val::Text(_) => "string",
             Val::Bytes(_) => "bytes",
             Val::List(_) => "list",
             Val::Map(_) => "map",

@@ -8,7 +8,7 @@ pub fn call(name: &str, arguments: &[Val], _: &mut Context<'_>) -> Outcome<Optio
         ("string", Val::Bytes(bytes)) => std::str::from_utf8(bytes).ok().map(Val::text),
         ("string", _) => return Ok(display(value).map(Val::text)),
         ("int", Val::Text(text)) => text.parse().ok().map(Val::Int),
-        ("int", Val::Timestamp(time)) => Some(Val::Int(time.as_second())),
+        ("int", Val::Timestamp(time)) => Some(Val::Int(time.seconds())),
         ("int", Val::Duration(duration)) => duration.as_nanos().try_into().ok().map(Val::Int),
         ("int", Val::Int(_) | Val::Uint(_) | Val::Double(_)) => {
             Some(Val::Int(truncate(value).ok_or("integer overflow")?))

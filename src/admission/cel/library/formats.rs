@@ -4,7 +4,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::time::parse_timestamp;
-use super::{Context, Outcome, Url, Val};
+use super::url::is_url;
+use super::{Context, Outcome, Val};
 use crate::machinery::names::{self, NameRule};
 
 const FORMATS: [(&str, NameRule); 13] = [
@@ -16,7 +17,7 @@ const FORMATS: [(&str, NameRule); 13] = [
     ("dns1035LabelPrefix", |text| letter_first_label(&completed(text))),
     ("qualifiedName", names::qualified_name),
     ("labelValue", names::label_value),
-    ("uri", |text| Url::parse(text).is_none().then_some("invalid URI")),
+    ("uri", |text| (!is_url(text)).then_some("invalid URI")),
     ("uuid", |text| {
         (text.len() > 36 || uuid::Uuid::try_parse(text).is_err()).then_some("does not match the UUID format")
     }),
@@ -38,8 +39,11 @@ fn completed(prefix: &str) -> String {
         .map_or_else(|| prefix.to_owned(), |rest| format!("{rest}a"))
 }
 
+pub fn find(name: &str) -> Option<(&'static str, NameRule)> {
+    FORMATS.into_iter().find(|(known, _)| *known == name)
+}
+
 pub fn call(name: &str, arguments: &[Val], _: &mut Context<'_>) -> Outcome<Option<Val>> {
-    let find = |name: &str| FORMATS.into_iter().find(|(known, _)| *known == name);
     let named = |name: &str| find(name).map(|(name, _)| Val::Format(name));
     Ok(match (name, arguments) {
         ("format.named", [Val::Text(name)]) => Some(Val::optional(named(name))),

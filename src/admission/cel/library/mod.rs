@@ -6,6 +6,7 @@
 
 mod authorizer;
 mod convert;
+mod dialect;
 mod formats;
 mod interpolate;
 mod lists;
@@ -23,8 +24,8 @@ use std::sync::Arc;
 pub use authorizer::Answer;
 pub use convert::display;
 pub use lists::sort_by_keys;
-pub use pattern::Pattern;
 pub use semver::Semver;
+pub use time::Timestamp;
 pub use url::Url;
 
 use super::budget::Budget;
@@ -50,12 +51,25 @@ pub struct Context<'a> {
     pub budget: Budget,
     answers: &'a [Answer],
     /// Bounded by the budget, which pays for each.
-    patterns: HashMap<Arc<str>, Arc<Pattern>>,
+    patterns: HashMap<Arc<str>, pattern::Searcher>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(budget: Budget, answers: &'a [Answer]) -> Self {
         Context { budget, answers, patterns: HashMap::new() }
+    }
+}
+
+/// Whether `prefix.name(..)` is a function of that whole name, and not a method of a variable `prefix`.
+pub fn is_qualified(prefix: &str, name: &str) -> bool {
+    match (prefix, name) {
+        ("format", _) => name == "named" || formats::find(name).is_some(),
+        ("ip", "isCanonical")
+        | ("lists", "range")
+        | ("optional", "none" | "of" | "ofNonZeroValue" | "unwrap")
+        | ("sets", "contains" | "equivalent" | "intersects")
+        | ("strings", "quote") => true,
+        _ => false,
     }
 }
 

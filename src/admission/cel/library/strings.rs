@@ -27,6 +27,12 @@ pub fn call(name: &str, arguments: &[Val], context: &mut Context<'_>) -> Outcome
         }
         ("substring", [Val::Int(start), Val::Int(end)]) => Val::text(split_at(split_at(text, *end)?.0, *start)?.1),
         ("indexOf", [Val::Text(part)]) => position(text, text.find(&**part)),
+        ("indexOf" | "lastIndexOf", [Val::Text(part), Val::Int(from)]) if part.is_empty() => Val::Int(*from),
+        ("indexOf" | "lastIndexOf", [Val::Text(_), Val::Int(from)])
+            if usize::try_from(*from).is_ok_and(|from| from >= text.chars().count()) =>
+        {
+            Val::Int(-1)
+        }
         ("indexOf", [Val::Text(part), Val::Int(from)]) => {
             let (before, after) = split_at(text, *from)?;
             position(text, after.find(&**part).map(|offset| before.len() + offset))

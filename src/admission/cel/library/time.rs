@@ -1,10 +1,49 @@
 //! Timestamps and durations.
 
-use jiff::tz::Offset;
-use jiff::{SignedDuration, Timestamp};
+use std::fmt;
+
+use jiff::SignedDuration;
+use jiff::civil::DateTime;
 
 use super::{Context, Outcome, Val};
 use crate::admission::cel::lexer::take_while;
+
+const SECOND: i128 = 1_000_000_000;
+const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+/// The calendar repeats every 400 years, weekdays included.
+const CYCLE: i128 = 146_097 * 86_400 * SECOND;
+
+/// Nanoseconds since 1970, within the years 1 to 9999. jiff's own type ends a day before that.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub struct Timestamp(i128);
+
+impl Timestamp {
+    pub fn new(nanos: i128) -> Option<Timestamp> {
+        (-62_135_596_800 * SECOND..253_402_300_800 * SECOND).contains(&nanos).then_some(Timestamp(nanos))
+    }
+
+    pub fn nanos(self) -> i128 {
+        self.0
+    }
+
+    pub fn seconds(self) -> i64 {
+        self.0.div_euclid(SECOND) as i64
+    }
+
+    /// The year, which an offset can make 10000, and the same time in a year with the same calendar.
+    fn local(self, offset: i128) -> (i64, DateTime) {
+        let nanos = self.0 + offset;
+        let alike = EPOCH.saturating_add(SignedDuration::from_nanos_i128(nanos.rem_euclid(CYCLE)));
+        (i64::from(alike.year()) + 400 * nanos.div_euclid(CYCLE) as i64, alike)
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (year, local) = self.local(0);
+        write!(out, "{year:04}-{:02}-{:02}T{}Z", local.month(), local.day(), local.time())
+    }
+}
 
 pub fn call(name: &str, arguments: &[Val], _: &mut Context<'_>) -> Outcome<Option<Val>> {
     let unconvertible =
@@ -12,10 +51,11 @@ pub fn call(name: &str, arguments: &[Val], _: &mut Context<'_>) -> Outcome<Optio
     Ok(Some(match (name, arguments) {
         ("timestamp", [same @ Val::Timestamp(_)]) | ("duration", [same @ Val::Duration(_)]) => same.clone(),
         ("timestamp", [from @ Val::Text(text)]) => {
-            Val::Timestamp(parse_timestamp(text).ok_or_else(|| unconvertible(from, "Timestamp"))?)
+            let nanos = parse_timestamp(text).ok_or_else(|| unconvertible(from, "Timestamp"))?;
+            Val::Timestamp(Timestamp::new(nanos).ok_or("timestamp overflow")?)
         }
         ("timestamp", [Val::Int(seconds)]) => {
-            Val::Timestamp(Timestamp::from_second(*seconds).map_err(|_| "timestamp overflow")?)
+            Val::Timestamp(Timestamp::new(i128::from(*seconds) * SECOND).ok_or("timestamp overflow")?)
         }
         ("duration", [from @ Val::Text(text)]) => {
             Val::Duration(parse_duration(text).ok_or_else(|| unconvertible(from, "Duration"))?)
@@ -24,7 +64,7 @@ pub fn call(name: &str, arguments: &[Val], _: &mut Context<'_>) -> Outcome<Optio
         ("getMinutes", [Val::Duration(duration)]) => Val::Int(duration.as_mins()),
         ("getSeconds", [Val::Duration(duration)]) => Val::Int(duration.as_secs()),
         ("getMilliseconds", [Val::Duration(duration)]) => Val::Int(duration.as_millis() as i64),
-        (_, [Val::Timestamp(time)]) => return Ok(field(name, *time, Offset::UTC)),
+        (_, [Val::Timestamp(time)]) => return Ok(field(name, *time, 0)),
         (_, [Val::Timestamp(time), Val::Text(zone)]) => {
             let offset =
                 offset(zone).ok_or("time zones other than UTC and offsets such as +02:00 are not supported")?;
@@ -34,11 +74,25 @@ pub fn call(name: &str, arguments: &[Val], _: &mut Context<'_>) -> Outcome<Optio
     }))
 }
 
-/// RFC 3339 only, which is less than jiff reads.
-pub fn parse_timestamp(text: &str) -> Option<Timestamp> {
-    let has_separators = matches!(text.as_bytes().get(10..17), Some([b'T', _, _, b':', _, _, b':']));
-    let has_zone = matches!(text.as_bytes(), [.., b'Z'] | [.., b'+' | b'-', _, _, b':', _, _]);
-    (has_separators && has_zone).then(|| text.parse().ok())?
+/// Nanoseconds since 1970. RFC 3339 only, which is less than jiff reads.
+pub fn parse_timestamp(text: &str) -> Option<i128> {
+    let (local, mut zone) = text.split_at_checked(19)?;
+    let has_shape = matches!(local.as_bytes(), [.., b'-', _, _, b'T', _, _, b':', _, _, b':', b'0'..=b'5', _]);
+    let local: DateTime = has_shape.then(|| local.parse().ok())??;
+    let mut fraction = 0;
+    if let Some(after) = zone.strip_prefix(['.', ',']) {
+        zone = after;
+        let digits = Some(take_while(&mut zone, |c| c.is_ascii_digit())).filter(|digits| !digits.is_empty())?;
+        fraction = format!("{digits:0<9.9}").parse().ok()?;
+    }
+    let offset = match zone.as_bytes() {
+        b"Z" => 0,
+        [b'+' | b'-', b'0'..=b'2', _, b':', b'0'..=b'5', _] => {
+            offset(zone).filter(|by| by.abs() < 25 * 3600 * SECOND)?
+        }
+        _ => return None,
+    };
+    Some(local.duration_since(EPOCH).as_nanos() + fraction - offset)
 }
 
 /// Go's syntax only: jiff would also read `PT1H` and `1 hour`.
@@ -69,19 +123,20 @@ fn parse_duration(text: &str) -> Option<SignedDuration> {
     }
 }
 
-fn offset(zone: &str) -> Option<Offset> {
+/// In nanoseconds.
+fn offset(zone: &str) -> Option<i128> {
     if zone == "UTC" {
-        return Some(Offset::UTC);
+        return Some(0);
     }
     let (hours, minutes) = zone.strip_prefix(['+', '-']).unwrap_or(zone).split_once(':')?;
-    let seconds = i32::from(hours.parse::<u8>().ok()?) * 3600 + i32::from(minutes.parse::<u8>().ok()?) * 60;
-    Offset::from_seconds(if zone.starts_with('-') { -seconds } else { seconds }).ok()
+    let seconds = i128::from(hours.parse::<u8>().ok()?) * 3600 + i128::from(minutes.parse::<u8>().ok()?) * 60;
+    Some(SECOND * if zone.starts_with('-') { -seconds } else { seconds })
 }
 
-fn field(name: &str, time: Timestamp, offset: Offset) -> Option<Val> {
-    let local = offset.to_datetime(time);
+fn field(name: &str, time: Timestamp, offset: i128) -> Option<Val> {
+    let (year, local) = time.local(offset);
     Some(Val::Int(match name {
-        "getFullYear" => local.year().into(),
+        "getFullYear" => year,
         "getMonth" => i64::from(local.month()) - 1,
         "getDate" => local.day().into(),
         "getDayOfMonth" => i64::from(local.day()) - 1,
