@@ -102,10 +102,13 @@ func TestOwnershipHoldsAcrossVersions(t *testing.T) {
 	replacement := manifest(older, `metadata: {name: app}, spec: {components: [{componentName: api, instanceName: api}]}`)
 	equal(t, "conflict", older.apply("old", replacement, "").refused(409, "Conflict").text("details.causes.0.field"), ".spec.components")
 
-	// An applier is one manager in both versions.
+	// An applier is one manager in both versions, and its list replaces what v1alpha1 could not show.
+	replacement = manifest(older, `metadata: {name: app}, spec: {components: [{componentName: web, instanceName: web}]}`)
+	newer.apply("new", manifest(newer, `metadata: {name: app}, spec: {components: [{componentName: web, dependencies: [db]}]}`), "").expect(200)
 	taken := older.apply("new", replacement, "").expect(200)
 	sameStrings(t, "managers", taken.managers(), "new Apply")
 	equal(t, "version of the entry", taken.text("metadata.managedFields.0.apiVersion"), older.apiVersion())
+	equal(t, "spec", newer.get("app").expect(200).child("spec"), replacement.child("spec"))
 }
 
 func TestAnApplyThatCreatesNeedsTheRightToCreate(t *testing.T) {

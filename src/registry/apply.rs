@@ -8,7 +8,7 @@ use super::checks::Draft;
 use super::{Endpoint, FieldValidation, Warnings, Write};
 use crate::admission::Versions;
 use crate::machinery::decode::Decoded;
-use crate::machinery::field::quote;
+use crate::machinery::field::{Faults, Node, quote};
 use crate::machinery::metadata;
 use crate::machinery::ownership::{self, Application, Writer};
 use crate::machinery::status::ApiError;
@@ -65,10 +65,14 @@ impl Endpoint {
     ) -> Result<Draft, ApiError> {
         let Decoded { value: config, duplicates } = &apply.config;
         self.check_configuration(config)?;
-        let application =
-            Application { config, live: live.map(|live| (&live.shown, live.stored())), force: apply.force };
-        let object =
-            self.writer(write).apply(&application, |object| self.convert(object, self.storage_version.name))?;
+        // Converted on its own, so that a list in it replaces what its version cannot show, too.
+        let converted = self.in_storage_version(config);
+        let application = Application {
+            config: (config, converted.as_ref().unwrap_or(config)),
+            live: live.map(|live| (&live.shown, live.stored())),
+            force: apply.force,
+        };
+        let object = self.writer(write).apply(&application)?;
 
         if !duplicates.is_empty() && write.field_validation != FieldValidation::Ignore {
             let listed: Vec<String> = duplicates.iter().map(|path| format!("duplicate field {path:?}")).collect();
@@ -93,6 +97,15 @@ impl Endpoint {
         }
         if metadata::get(config, "managedFields").is_some_and(Value::is_array) {
             return Err(ApiError::bad_request("metadata.managedFields must be nil"));
+        }
+        if let Some(conversion) =
+            self.resource.conversion.as_ref().filter(|_| self.version.name != self.storage_version.name)
+        {
+            let mut faults = Faults::default();
+            (conversion.check)(Node::root(config), &mut faults);
+            if !faults.is_empty() {
+                return Err(ApiError::invalid(self.resource.qualified_kind(), metadata::text(config, "name"), faults));
+            }
         }
         let why = match ownership::misfits(&self.version.schema, config).as_slice() {
             [] => return Ok(()),

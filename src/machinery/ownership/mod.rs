@@ -62,7 +62,8 @@ pub struct Writer<'a> {
 
 /// What an apply starts from.
 pub struct Application<'a> {
-    pub config: &'a Value,
+    /// The configuration as it was given, and in the storage version.
+    pub config: (&'a Value, &'a Value),
     /// The object in the configuration's version and in the storage version, if it exists.
     pub live: Option<(&'a Value, &'a Value)>,
     pub force: bool,
@@ -85,14 +86,9 @@ impl Writer<'_> {
         managers.into_value()
     }
 
-    /// The object that an apply leaves, with its `managedFields`. `to_storage` converts from the
-    /// configuration's version.
-    pub fn apply(
-        &self,
-        application: &Application<'_>,
-        to_storage: impl FnOnce(Value) -> Value,
-    ) -> Result<Value, ApiError> {
-        let (place, config) = (self.place(), application.config);
+    /// The object that an apply leaves, with its `managedFields`.
+    pub fn apply(&self, application: &Application<'_>) -> Result<Value, ApiError> {
+        let (place, (given, config)) = (self.place(), application.config);
         let (shown, live) = application.live.unzip();
         let mut managers = live.and_then(|live| Managers::of(live).ok()).unwrap_or_default();
         if let Some(live) = live.filter(|_| managers.is_empty()) {
@@ -103,7 +99,7 @@ impl Writer<'_> {
             Manager { name: self.manager.to_owned(), update_version: None, subresource: self.subresource.to_owned() };
         let before = managers.0.remove(&applier);
         let mut fields = self.within_reach(place.claims(config));
-        let mut object = to_storage(merge::merge(place, shown.cloned().unwrap_or_default(), config));
+        let mut object = merge::merge(place, live.cloned().unwrap_or_default(), config);
         if let Some(before) = &before {
             let mut now = NEVER_OWNED.clone();
             now.add(fields.clone());
@@ -131,7 +127,7 @@ impl Writer<'_> {
 
         metadata::set(&mut object, MANAGED_FIELDS, managers.into_value());
         if self.manager == last_applied::KUBECTL {
-            last_applied::refresh(&mut object, config);
+            last_applied::refresh(&mut object, given);
         }
         Ok(object)
     }
