@@ -132,6 +132,7 @@ func TestConfigMapsServeAsParams(t *testing.T) {
 	configMaps := "/api/v1/namespaces/" + s.namespace + "/configmaps"
 	for name, open := range map[string]string{"a": "true", "b": "false"} {
 		s.send("POST", configMaps, parse(t, `{metadata: {name: %s, labels: {gate: g}}, data: {open: %q}}`, name, open)).want(t, 201)
+		s.makeAwkward(configMaps + "/" + name)
 	}
 	const spec = `paramKind: {apiVersion: v1, kind: ConfigMap}, validations: [{expression: "params.data.open == 'true'", messageExpression: "params.kind + ' ' + params.metadata.name"}]`
 	for name, reference := range map[string]string{

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::cel::Val;
 use super::{Attributes, Operation};
-use crate::cluster::Mirror;
+use crate::cluster::{Mirror, Tolerant};
 use crate::machinery::encoded::Labels;
 use crate::machinery::status::{ApiError, Qualified};
 
@@ -63,7 +63,7 @@ pub async fn check_lifecycle(namespaces: &dyn Namespaces, write: &Attributes<'_>
 
 /// The namespaces of the cluster that we serve.
 pub struct ClusterNamespaces {
-    api: Api<Namespace>,
+    api: Api<Tolerant<Namespace>>,
     known: Mirror<ClusterNamespace>,
 }
 
@@ -76,7 +76,7 @@ pub struct ClusterNamespace {
 
 impl From<Namespace> for ClusterNamespace {
     fn from(Namespace { metadata, spec, status }: Namespace) -> Self {
-        let metadata = ObjectMeta { managed_fields: None, owner_references: None, ..metadata };
+        let metadata = ObjectMeta { owner_references: None, ..metadata };
         ClusterNamespace {
             state: metadata.deletion_timestamp.as_ref().map_or(NamespaceState::Active, |_| NamespaceState::Terminating),
             object: Val::from_json(&json!({"metadata": metadata, "spec": spec, "status": status})),
@@ -87,7 +87,7 @@ impl From<Namespace> for ClusterNamespace {
 
 impl ClusterNamespaces {
     pub fn start(client: kube::Client, stop: CancellationToken) -> Self {
-        let api = Api::<Namespace>::all(client);
+        let api = Api::<Tolerant<Namespace>>::all(client);
         ClusterNamespaces { known: Mirror::start(api.clone(), None, |found| Some(found.into()), stop), api }
     }
 
@@ -105,7 +105,8 @@ impl ClusterNamespaces {
         }
         let failed = |why: &dyn std::fmt::Display| ApiError::internal(format!("cannot read namespace {name}: {why}"));
         let found = tokio::time::timeout(LOOKUP_TIMEOUT, Box::pin(self.api.get_opt(name))).await;
-        Ok(found.map_err(|error| failed(&error))?.map_err(|error| failed(&error))?.map(ClusterNamespace::from))
+        let found = found.map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
+        found.map(|found| found.read().map(ClusterNamespace::from).map_err(|error| failed(&error))).transpose()
     }
 }
 

@@ -15,7 +15,7 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::{Attributes, Operation};
-use crate::cluster::Mirror;
+use crate::cluster::{Mirror, Tolerant};
 use crate::machinery::quantity::{Quantity, split_suffix};
 use crate::machinery::status::ApiError;
 
@@ -75,21 +75,22 @@ impl Quotas {
     }
 
     async fn charge_all(&self, write: &Attributes<'_>, key: &str, mut names: Vec<&str>) -> Result<(), ApiError> {
-        let api = Api::<ResourceQuota>::namespaced(self.client.clone(), write.namespace);
+        let api = Api::<Tolerant<ResourceQuota>>::namespaced(self.client.clone(), write.namespace);
         let failed = |error| ApiError::internal(format!("cannot charge the namespace's resource quota: {error}"));
-        let queue = self.queues.get(self.hasher.hash_one(write.namespace) as usize % QUEUES);
+        let queue = self.queues.get(self.hasher.hash_one(write.namespace) as usize % QUEUES).filter(|_| !write.dry_run);
         let _turn = futures::future::OptionFuture::from(queue.map(Mutex::lock)).await;
         while !names.is_empty() {
             // All are checked before any is charged, so that a refusal costs nothing.
             let mut charged = Vec::new();
             for name in names.drain(..) {
-                let Some(mut quota) = api.get_opt(name).await.map_err(failed)? else { continue };
+                let Some(quota) = api.get_opt(name).await.map_err(failed)? else { continue };
+                let mut quota = quota.read().map_err(ApiError::internal)?;
                 if add_one(&mut quota, key).map_err(|why| ApiError::forbidden(write.resource, write.name, why))? {
                     charged.push((name, quota));
                 }
             }
             for (name, quota) in charged.into_iter().filter(|_| !write.dry_run) {
-                match api.replace_status(name, &PostParams::default(), &quota).await {
+                match api.replace_status(name, &PostParams::default(), &quota.into()).await {
                     Ok(_) => {}
                     Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => names.push(name),
                     Err(error) => return Err(failed(error)),

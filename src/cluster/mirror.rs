@@ -12,6 +12,8 @@ use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::{Tolerant, Unreadable};
+
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const SLOWEST_RETRY: Duration = Duration::from_secs(8);
 
@@ -28,9 +30,22 @@ pub struct Mirror<T> {
 impl<T: Send + Sync + 'static> Mirror<T> {
     /// Objects for which `digest` gives `None` are left out.
     pub fn start<K>(
-        api: Api<K>,
+        api: Api<Tolerant<K>>,
         only_name: Option<&str>,
         digest: impl Fn(K) -> Option<T> + Send + 'static,
+        stop: CancellationToken,
+    ) -> Self
+    where
+        K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+    {
+        Self::start_with_unreadable(api, only_name, move |object| digest(object.ok()?), stop)
+    }
+
+    /// For a kind with free-form contents. Those of a built-in kind can always be read.
+    pub fn start_with_unreadable<K>(
+        api: Api<Tolerant<K>>,
+        only_name: Option<&str>,
+        digest: impl Fn(Result<K, Unreadable>) -> Option<T> + Send + 'static,
         stop: CancellationToken,
     ) -> Self
     where
@@ -70,10 +85,11 @@ impl<T: Send + Sync + 'static> Mirror<T> {
     }
 
     /// Waits until the first list is complete or refused, or the mirror has stopped.
-    pub async fn settled(&mut self) {
+    pub async fn settled(&self) {
+        let (mut state, mut refusal) = (self.state.clone(), self.refusal.clone());
         tokio::select! {
-            _ = self.state.wait_for(Option::is_some) => {}
-            _ = self.refusal.wait_for(Option::is_some) => {}
+            _ = state.wait_for(Option::is_some) => {}
+            _ = refusal.wait_for(Option::is_some) => {}
         }
     }
 
@@ -84,16 +100,16 @@ impl<T: Send + Sync + 'static> Mirror<T> {
 }
 
 async fn follow<K, T>(
-    api: Api<K>,
+    api: Api<Tolerant<K>>,
     config: watcher::Config,
-    digest: impl Fn(K) -> Option<T>,
+    digest: impl Fn(Result<K, Unreadable>) -> Option<T>,
     state: watch::Sender<Option<Mirrored<T>>>,
     refusal: watch::Sender<Option<String>>,
 ) where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
     let url = api.resource_url().to_owned();
-    let key_of = |object: &K| match object.namespace() {
+    let key_of = |object: &Tolerant<K>| match object.namespace() {
         Some(namespace) => format!("{namespace}/{}", object.name_any()),
         None => object.name_any(),
     };
@@ -121,6 +137,7 @@ async fn follow<K, T>(
             Event::Delete(object) => drop(objects.remove(&key_of(&object))),
             Event::InitApply(object) | Event::Apply(object) => {
                 let key = key_of(&object);
+                let object = object.read().inspect_err(|_| tracing::error!(url, key, "cannot decode an object"));
                 match digest(object) {
                     Some(digested) => objects.insert(key, Arc::new(digested)),
                     None => objects.remove(&key),

@@ -2,6 +2,7 @@
 
 mod mirror;
 mod review;
+mod tolerant;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use rustls::crypto::CryptoProvider;
 
 pub use mirror::Mirror;
 pub use review::{ReviewError, Reviewer};
+pub use tolerant::{Tolerant, Unreadable};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {

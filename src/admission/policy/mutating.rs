@@ -101,7 +101,7 @@ async fn load(client: &kube::Client, version: &str, stop: CancellationToken) -> 
         let binding = ValidatingAdmissionPolicyBinding { spec: spec_of(&object), metadata: object.metadata };
         Some(Binding { actions: vec!["Deny".to_owned()], ..Binding::compile(binding)? })
     };
-    let mut source = Source {
+    let source = Source {
         policies: Mirror::start(api(KIND), None, policy, stop.clone()),
         bindings: Mirror::start(api(&format!("{KIND}Binding")), None, binding, stop),
     };

@@ -11,15 +11,15 @@ use kube::Api;
 use kube::api::{ApiResource, DynamicObject, TypeMeta};
 use moka::Expiry;
 use moka::future::Cache;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::admission::cel::{Outcome, Val};
 use crate::admission::matching::{Selector, labels_of};
-use crate::cluster::Mirror;
+use crate::cluster::{Mirror, Unreadable};
 use crate::machinery::encoded::Labels;
 
-/// For finding a kind, and again for listing its objects.
+/// How long a write waits for a kind to be found, and again for its objects to be listed.
 const LOAD_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_WATCHES: u64 = 256;
 /// How long a kind or a watch is kept after its last use.
@@ -66,11 +66,12 @@ impl From<api::ParamRef> for ParamRef {
 
 struct Param {
     labels: Labels,
-    object: Val,
+    object: Outcome<Val>,
 }
 
 struct Watch {
     objects: Mirror<Param>,
+    started: Instant,
     _stop: DropGuard,
 }
 
@@ -79,7 +80,7 @@ pub struct Params {
     stop: CancellationToken,
     kinds: Cache<KindName, Outcome<Arc<ParamKind>>>,
     /// By kind, and by namespace unless it is of them all.
-    watches: Cache<(KindName, Option<String>), Outcome<Arc<Watch>>>,
+    watches: Cache<(KindName, Option<String>), Arc<Watch>>,
 }
 
 struct ForgetFailures;
@@ -103,8 +104,7 @@ impl<K, T> Expiry<K, Outcome<T>> for ForgetFailures {
 impl Params {
     pub fn start(client: kube::Client, stop: CancellationToken) -> Self {
         let kinds = Cache::builder().max_capacity(MAX_WATCHES).time_to_idle(IDLE_LIFETIME).expire_after(ForgetFailures);
-        let watches =
-            Cache::builder().max_capacity(MAX_WATCHES).time_to_idle(IDLE_LIFETIME).expire_after(ForgetFailures);
+        let watches = Cache::builder().max_capacity(MAX_WATCHES).time_to_idle(IDLE_LIFETIME);
         let params = Params { client, stop: stop.clone(), kinds: kinds.build(), watches: watches.build() };
         // The cache evicts only while it is used, and an idle watch has to end even if nothing is.
         let watches = params.watches.clone();
@@ -158,7 +158,8 @@ impl Params {
         };
         let mut params = Vec::new();
         for candidate in candidates {
-            params.extend(reference.selector.matches(&candidate.labels)?.then(|| candidate.object.clone()));
+            params
+                .extend(reference.selector.matches(&candidate.labels)?.then(|| candidate.object.clone()).transpose()?);
         }
         if params.is_empty() && reference.deny_if_missing {
             return Err("no params found for policy binding with `Deny` parameterNotFoundAction".to_owned());
@@ -170,33 +171,43 @@ impl Params {
         let key = (kind.name.clone(), namespace);
         // A copy that the cluster has stopped updating must not go on deciding.
         let is_cut_off =
-            |known: &Outcome<Arc<Watch>>| known.as_ref().is_ok_and(|watch| watch.objects.refusal().is_some());
-        let load = self.load(kind, key.1.as_deref());
-        self.watches.entry_by_ref(&key).or_insert_with_if(load, is_cut_off).await.into_value()
-    }
-
-    async fn load(&self, kind: &ParamKind, namespace: Option<&str>) -> Outcome<Arc<Watch>> {
-        let api = match namespace {
-            Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &kind.resource),
-            None => Api::all_with(self.client.clone(), &kind.resource),
-        };
-        let types = TypeMeta { api_version: kind.name.api_version.clone(), kind: kind.name.kind.clone() };
-        let digest = move |object: DynamicObject| {
-            // The items of a built-in kind's list do not say what they are.
-            let object = serde_json::to_value(DynamicObject { types: Some(types.clone()), ..object }).ok()?;
-            Some(Param { labels: labels_of(&object), object: Val::from_json(&object) })
-        };
-        let stop = self.stop.child_token();
-        let mut watch = Watch { objects: Mirror::start(api, None, digest, stop.clone()), _stop: stop.drop_guard() };
-        let _ = timeout(LOAD_TIMEOUT, watch.objects.settled()).await;
-        let KindName { api_version, kind: name } = &kind.name;
+            |known: &Arc<Watch>| known.objects.refusal().is_some() && known.started.elapsed() > FAILURE_LIFETIME;
+        let start = async { self.start_watch(kind, key.1.as_deref()) };
+        let watch = self.watches.entry_by_ref(&key).or_insert_with_if(start, is_cut_off).await.into_value();
+        if !watch.objects.is_loaded() {
+            // A long list goes on after this write has given up on it.
+            let _ = timeout(LOAD_TIMEOUT, watch.objects.settled()).await;
+        }
         let why = match watch.objects.refusal() {
-            None if watch.objects.is_loaded() => return Ok(Arc::new(watch)),
+            None if watch.objects.is_loaded() => return Ok(watch),
             None => "not yet synced to use for admission".to_owned(),
             Some(refusal) => format!("cannot be read: {refusal}"),
         };
         // The kind may have been removed, and may come back with another scope.
         self.kinds.invalidate(&kind.name).await;
+        let KindName { api_version, kind: name } = &kind.name;
         Err(format!("paramKind kind `{api_version}, Kind={name}` {why}"))
+    }
+
+    fn start_watch(&self, kind: &ParamKind, namespace: Option<&str>) -> Arc<Watch> {
+        let api = match namespace {
+            Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &kind.resource),
+            None => Api::all_with(self.client.clone(), &kind.resource),
+        };
+        let types = TypeMeta { api_version: kind.name.api_version.clone(), kind: kind.name.kind.clone() };
+        let digest = move |object: Result<DynamicObject, Unreadable>| match object {
+            Ok(object) => {
+                // The items of a built-in kind's list do not say what they are.
+                let object = serde_json::to_value(DynamicObject { types: Some(types.clone()), ..object }).ok()?;
+                Some(Param { labels: labels_of(&object), object: Ok(Val::from_json(&object)) })
+            }
+            Err(error) => {
+                let object = Err(format!("the param {error}"));
+                Some(Param { labels: error.0.labels.into_iter().flatten().collect(), object })
+            }
+        };
+        let stop = self.stop.child_token();
+        let objects = Mirror::start_with_unreadable(api, None, digest, stop.clone());
+        Arc::new(Watch { objects, started: Instant::now(), _stop: stop.drop_guard() })
     }
 }

@@ -19,6 +19,7 @@ use k8s_openapi::api::core::v1::Service;
 use kube::Api;
 
 /// Some webhooks send the request back with their answer: two objects, and a patch in base64.
+use crate::cluster::Tolerant;
 const MAX_REPLY_BYTES: usize = 12 << 20;
 const MAX_IDLE_CONNECTIONS: usize = 32;
 /// Below that of common servers, so that they seldom close a connection just as we reuse it.
@@ -82,7 +83,7 @@ fn root_cause(error: &(dyn Error + 'static)) -> String {
 /// Finds the addresses for a new connection. The certificate is still checked against the URL's host.
 #[derive(Clone)]
 struct Resolver {
-    service: Option<(Api<Service>, String)>,
+    service: Option<(Api<Tolerant<Service>>, String)>,
 }
 
 impl Resolver {
@@ -92,7 +93,11 @@ impl Resolver {
             match tokio::time::timeout(SERVICE_LOOKUP_TIMEOUT, services.get_opt(&name)).await {
                 Ok(Ok(None)) => return Err(std::io::Error::other(format!("service {name:?} not found"))),
                 Ok(Ok(Some(service))) => {
-                    let alias = service.spec.filter(|spec| spec.type_.as_deref() == Some("ExternalName"));
+                    let alias = service
+                        .read()
+                        .unwrap_or_default()
+                        .spec
+                        .filter(|spec| spec.type_.as_deref() == Some("ExternalName"));
                     host = alias.and_then(|spec| spec.external_name).unwrap_or(host);
                 }
                 // DNS knows the Service too.
