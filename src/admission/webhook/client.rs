@@ -18,8 +18,9 @@ use k8s_openapi::api::admissionregistration::v1::WebhookClientConfig;
 use k8s_openapi::api::core::v1::Service;
 use kube::Api;
 
-/// Some webhooks send the request back with their answer: two objects, and a patch in base64.
 use crate::cluster::Tolerant;
+
+/// Some webhooks send the request back with their answer: two objects, and a patch in base64.
 const MAX_REPLY_BYTES: usize = 12 << 20;
 const MAX_IDLE_CONNECTIONS: usize = 32;
 /// Below that of common servers, so that they seldom close a connection just as we reuse it.
