@@ -114,6 +114,12 @@ impl Faults {
         });
     }
 
+    pub fn wrong_format(&mut self, path: impl fmt::Display, value: &Value, format: &str) {
+        self.add("FieldValueTypeInvalid", &path, || {
+            format!("Invalid value: {given}: {path} in body must be of type {format}: {given}", given = quote(value))
+        });
+    }
+
     pub fn unsupported<S: AsRef<str>>(&mut self, path: impl fmt::Display, value: &Value, supported: &[S]) {
         self.add("FieldValueNotSupported", path, || {
             let names: Vec<String> = supported.iter().map(|name| format!("{:?}", name.as_ref())).collect();

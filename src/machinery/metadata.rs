@@ -1,6 +1,6 @@
 //! Reading, tidying and checking an object's `metadata`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::{Map, Value};
 
@@ -10,6 +10,7 @@ use super::names::{self, NameRule};
 pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 pub const ORPHAN_FINALIZER: &str = "orphan";
 pub const FOREGROUND_FINALIZER: &str = "foregroundDeletion";
+const OWNER_IDENTITY: [&str; 4] = ["apiVersion", "kind", "name", "uid"];
 
 pub fn get<'a>(object: &'a Value, field: &str) -> Option<&'a Value> {
     object.get("metadata")?.get(field)
@@ -59,22 +60,43 @@ pub fn timestamp(time: jiff::Timestamp) -> Value {
     format!("{time:.0}").into()
 }
 
-/// Drops empty fields, as Go's encoding does, so that `labels: {}` is no change from no labels.
-pub fn drop_empty_fields(object: &mut Value) {
-    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
-        metadata.remove("selfLink");
-        metadata.retain(|_, value| match value {
-            Value::Null => false,
-            Value::String(text) => !text.is_empty(),
-            Value::Array(items) => !items.is_empty(),
-            Value::Object(fields) => !fields.is_empty(),
-            _ => true,
-        });
+/// Leaves metadata as it comes out of Go's structs: a null or missing string is empty, and empty
+/// fields are gone, so that `labels: {}` is no change from no labels.
+pub fn tidy(object: &mut Value) {
+    let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return };
+    metadata.remove("selfLink");
+    metadata.retain(|name, value| match value {
+        Value::Null => false,
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) if name == "ownerReferences" => {
+            items.iter_mut().filter_map(Value::as_object_mut).for_each(tidy_owner);
+            !items.is_empty()
+        }
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => {
+            fields.values_mut().filter(|value| value.is_null()).for_each(|value| *value = "".into());
+            !fields.is_empty()
+        }
+        _ => true,
+    });
+}
+
+fn tidy_owner(owner: &mut Map<String, Value>) {
+    owner.retain(|_, value| !value.is_null());
+    for name in OWNER_IDENTITY {
+        owner.entry(name).or_insert_with(|| "".into());
     }
 }
 
+/// When repeated owners are removed. The warning says which.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Received,
+    Admitted,
+}
+
 /// Removes repeated owner references, and returns the warning to give if there were any.
-pub fn dedupe_owners(object: &mut Value) -> Option<String> {
+pub fn dedupe_owners(object: &mut Value, stage: Stage) -> Option<String> {
     let owners = object.get_mut("metadata")?.get_mut("ownerReferences")?.as_array_mut()?;
     let (mut seen, mut repeated) = (HashSet::new(), Vec::new());
     owners.retain(|owner| {
@@ -84,13 +106,30 @@ pub fn dedupe_owners(object: &mut Value) -> Option<String> {
         }
         is_new
     });
+    let when = if stage == Stage::Admitted { " after mutating admission happens" } else { "" };
     (!repeated.is_empty()).then(|| {
         format!(
-            ".metadata.ownerReferences contains duplicate entries; API server dedups owner references in 1.20+, \
+            ".metadata.ownerReferences contains duplicate entries{when}; API server dedups owner references in 1.20+, \
              and may reject such requests as early as 1.24; please fix your requests; duplicate UID(s) observed: {}",
             repeated.join(", ")
         )
     })
+}
+
+/// A warning for each new finalizer that has no domain and path.
+pub fn finalizer_warnings(new: &Value, old: Option<&Value>) -> Vec<String> {
+    let is_bare =
+        |name: &&str| !name.contains('/') && ![ORPHAN_FINALIZER, FOREGROUND_FINALIZER, "kubernetes"].contains(name);
+    let held: HashSet<&str> = old.into_iter().flat_map(finalizers).filter(is_bare).collect();
+    let added: BTreeSet<&str> = finalizers(new).filter(is_bare).filter(|name| !held.contains(name)).collect();
+    let warn = |name: &str| {
+        let path = if name.contains('.') { " including a path (/)" } else { "" };
+        format!(
+            "metadata.finalizers: {name:?}: prefer a domain-qualified finalizer name{path} to avoid accidental \
+             conflicts with other finalizer writers"
+        )
+    };
+    added.into_iter().map(warn).collect()
 }
 
 fn check(path: impl std::fmt::Display, text: &str, rule: NameRule, faults: &mut Faults) {
@@ -148,18 +187,17 @@ pub fn validate(metadata: Node<'_>, uncounted: Option<&str>, faults: &mut Faults
 }
 
 fn validate_owners(owners: Node<'_>, faults: &mut Faults) {
-    for owner in owners.items() {
-        for field in ["apiVersion", "kind", "name", "uid"].map(|name| owner.field(name)) {
-            if field.as_str() == Some("") {
-                faults.invalid(field.path, field.value, "must not be empty");
-            }
+    // Kubernetes leaves the entry's index out of these paths.
+    for (index, owner) in owners.items().enumerate() {
+        for name in OWNER_IDENTITY.into_iter().filter(|name| owner.field(name).as_str() == Some("")) {
+            faults.invalid(owners.path.field(name), &"".into(), format_args!("must not be empty, as in entry {index}"));
         }
         let api_version = owner.field("apiVersion");
         if api_version.as_str().is_some_and(|text| text.ends_with('/') || text.matches('/').count() > 1) {
-            faults.invalid(api_version.path, api_version.value, "must be VERSION or GROUP/VERSION");
+            faults.invalid(owners.path.field("apiVersion"), api_version.value, "must be VERSION or GROUP/VERSION");
         }
         if api_version.as_str() == Some("v1") && owner.field("kind").as_str() == Some("Event") {
-            faults.invalid(owner.path, owner.value, "/v1, Kind=Event is disallowed from being an owner");
+            faults.invalid(owners.path, owner.value, "/v1, Kind=Event is disallowed from being an owner");
         }
     }
     if owners.items().filter(|owner| *owner.field("controller").value == true).count() > 1 {
@@ -212,7 +250,7 @@ mod tests {
                 "name": "A", "labels": {"a": "b c"}, "annotations": {"a": large},
                 "ownerReferences": [owner(""), owner("1")], "finalizers": ["orphan", "foregroundDeletion"],
             })),
-            ["name", "labels", "annotations", "ownerReferences[0].uid", "ownerReferences", "finalizers"]
+            ["name", "labels", "annotations", "ownerReferences.uid", "ownerReferences", "finalizers"]
                 .map(|field| format!("metadata.{field}"))
         );
     }
@@ -220,9 +258,25 @@ mod tests {
     #[test]
     fn identical_owners_are_merged_with_a_warning() {
         let mut object = json!({"metadata": {"ownerReferences": [{"uid": "1"}, {"uid": "2"}, {"uid": "1"}]}});
-        assert!(dedupe_owners(&mut object).unwrap().ends_with("observed: 1"));
+        assert!(dedupe_owners(&mut object, Stage::Received).unwrap().ends_with("observed: 1"));
         assert_eq!(object["metadata"]["ownerReferences"], json!([{"uid": "1"}, {"uid": "2"}]));
-        assert_eq!(dedupe_owners(&mut object), None);
+        assert_eq!(dedupe_owners(&mut object, Stage::Received), None);
+    }
+
+    #[test]
+    fn metadata_is_tidied_as_go_would() {
+        let mut object =
+            json!({"metadata": {"labels": {"a": null}, "finalizers": [], "ownerReferences": [{"uid": "1"}]}});
+        tidy(&mut object);
+        let owner = json!({"apiVersion": "", "kind": "", "name": "", "uid": "1"});
+        assert_eq!(object, json!({"metadata": {"labels": {"a": ""}, "ownerReferences": [owner]}}));
+    }
+
+    #[test]
+    fn only_new_bare_finalizers_are_warned_of() {
+        let holding = |finalizers: &[&str]| json!({"metadata": {"finalizers": finalizers}});
+        let warnings = finalizer_warnings(&holding(&["old", "a.b/c", "orphan", "new"]), Some(&holding(&["old"])));
+        assert!(matches!(warnings.as_slice(), [only] if only.contains("\"new\"")));
     }
 
     #[test]

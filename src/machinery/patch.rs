@@ -1,8 +1,10 @@
-//! JSON patches (RFC 6902) and merge patches (RFC 7386), within bounds.
+//! JSON patches and merge patches, within bounds.
+//!
+//! Kubernetes is looser than RFC 6902 and RFC 7386, and clients rely on it: `replace` may add a
+//! key, a missing key reads as null, and a negative index counts from the end.
 
 use http::StatusCode;
-use json_patch::PatchOperation;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::decode::{self, Decoded, Extent, MAX_DEPTH, RESERVED_KEY};
 use super::field::shorten;
@@ -10,6 +12,7 @@ use super::status::ApiError;
 
 const MAX_OPERATIONS: usize = 10_000;
 const MAX_COPIED_BYTES: usize = 3 << 20;
+const NO_SUCH_PATH: &str = "path is invalid";
 
 pub struct Patch {
     steps: Steps,
@@ -17,20 +20,25 @@ pub struct Patch {
 }
 
 enum Steps {
-    Json(Vec<PatchOperation>),
+    Json(Vec<Value>),
     Merge(Value),
 }
 
 impl Patch {
     pub fn json(body: &[u8]) -> Result<Self, ApiError> {
         let Decoded { value, duplicates } = decode::json(body).map_err(malformed)?;
-        let count = value.as_array().map_or(0, Vec::len);
-        if count > MAX_OPERATIONS {
+        let operations = match value {
+            Value::Null => Vec::new(),
+            Value::Array(operations) if operations.iter().all(Value::is_object) => operations,
+            _ => return Err(malformed("a JSON patch must be a list of objects")),
+        };
+        if operations.len() > MAX_OPERATIONS {
             return Err(ApiError::too_large(format!(
-                "The allowed maximum operations in a JSON patch is {MAX_OPERATIONS}, got {count}"
+                "The allowed maximum operations in a JSON patch is {MAX_OPERATIONS}, got {}",
+                operations.len()
             )));
         }
-        Ok(Patch { steps: Steps::Json(serde_json::from_value(value).map_err(malformed)?), duplicates })
+        Ok(Patch { steps: Steps::Json(operations), duplicates })
     }
 
     pub fn merge(body: &[u8]) -> Result<Self, ApiError> {
@@ -43,14 +51,16 @@ impl Patch {
 
     pub fn apply(&self, mut object: Value) -> Result<Decoded, ApiError> {
         match &self.steps {
-            Steps::Merge(changes) => json_patch::merge(&mut object, changes),
+            Steps::Merge(changes) => merge(&mut object, changes),
             Steps::Json(operations) => {
                 let mut copied_bytes = 0;
                 for (index, operation) in operations.iter().enumerate() {
                     apply_operation(&mut object, operation, &mut copied_bytes).map_err(|why| {
-                        let message =
-                            format!("JSON patch operation {index} at {:?}: {why}", shorten(operation.path().as_str()));
-                        ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "Invalid", message)
+                        let path = shorten(operation.get("path").and_then(Value::as_str).unwrap_or_default());
+                        let message = format!("JSON patch operation {index} at {path:?}: {why}");
+                        let mut error = ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "Invalid", message);
+                        error.details = Some(Box::default());
+                        error
                     })?;
                 }
             }
@@ -63,36 +73,137 @@ fn malformed(why: impl std::fmt::Display) -> ApiError {
     ApiError::bad_request(format!("error decoding patch: {why}"))
 }
 
-fn apply_operation(object: &mut Value, operation: &PatchOperation, copied_bytes: &mut usize) -> Result<(), String> {
-    let mut measure_source = |from: &str| {
-        let extent = object.pointer(from).map(Extent::of).unwrap_or_default();
-        *copied_bytes += extent.bytes;
-        extent.depth
-    };
-    let added_depth = match operation {
-        PatchOperation::Add(add) => Extent::of(&add.value).depth,
-        PatchOperation::Replace(replace) => Extent::of(&replace.value).depth,
-        PatchOperation::Copy(copy) => measure_source(copy.from.as_str()),
-        // Measuring costs as much as copying, so it draws on the same budget.
-        PatchOperation::Move(moved) if moved.path.count() > moved.from.count() => measure_source(moved.from.as_str()),
-        // Kubernetes lets a test for null pass on a missing field, and clients use that as a lock.
-        PatchOperation::Test(test) if test.value.is_null() && object.pointer(test.path.as_str()).is_none() => {
-            let parent = test.path.parent().and_then(|parent| object.pointer(parent.as_str()));
-            return if parent.is_some_and(Value::is_object) { Ok(()) } else { Err("path is invalid".to_owned()) };
+fn merge(target: &mut Value, changes: &Value) {
+    match (target, changes) {
+        (Value::Object(fields), Value::Object(changes)) => {
+            for (name, change) in changes {
+                if change.is_null() {
+                    fields.remove(name);
+                } else {
+                    merge(fields.entry(name.as_str()).or_insert(Value::Null), change);
+                }
+            }
         }
-        _ => 0,
+        (target @ Value::Object(_), _) => *target = changes.clone(),
+        (target, _) => *target = without_null_fields(changes),
+    }
+}
+
+/// Inside lists too, where RFC 7386 would keep them.
+fn without_null_fields(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(without_null_fields).collect(),
+        Value::Object(fields) => {
+            let kept = fields.iter().filter(|(_, field)| !field.is_null());
+            kept.map(|(name, field)| (name.clone(), without_null_fields(field))).collect::<Map<_, _>>().into()
+        }
+        _ => value.clone(),
+    }
+}
+
+fn apply_operation(object: &mut Value, operation: &Value, copied_bytes: &mut usize) -> Result<(), String> {
+    let text = |name: &str| operation.get(name).and_then(Value::as_str).ok_or_else(|| format!("it has no {name}"));
+    let (action, path, given) = (text("op")?, text("path")?, operation.get("value").unwrap_or(&Value::Null));
+    let depth = |pointer: &str| pointer.matches('/').count();
+    let mut charge = |value: &Value| {
+        *copied_bytes += Extent::of(value).bytes;
+        if *copied_bytes > MAX_COPIED_BYTES { Err("the patch copies more than 3 MiB") } else { Ok(()) }
     };
-    if operation.path().as_str().contains(RESERVED_KEY) {
+    let (value, may_deepen) = match action {
+        "test" => {
+            let is_equal = if path.is_empty() { object == given } else { Slot::find(object, path)?.get()? == given };
+            return if is_equal { Ok(()) } else { Err("value did not match".to_owned()) };
+        }
+        "remove" => return Ok(Slot::find(object, path)?.take().map(drop)?),
+        "add" | "replace" => (given.clone(), true),
+        "copy" => {
+            let source = Slot::find(object, text("from")?)?;
+            charge(source.get()?)?;
+            (source.get()?.clone(), true)
+        }
+        "move" => {
+            let from = text("from")?;
+            let (value, is_deeper) = (Slot::find(object, from)?.take()?, depth(path) > depth(from));
+            // Measuring costs as much as copying, so it draws on the same budget.
+            if is_deeper {
+                charge(&value)?;
+            }
+            (value, is_deeper)
+        }
+        other => return Err(format!("{:?} is not an operation", shorten(other))),
+    };
+    if path.contains(RESERVED_KEY) {
         return Err(format!("the key {RESERVED_KEY} is reserved"));
     }
-    if *copied_bytes > MAX_COPIED_BYTES {
-        return Err("the patch copies more than 3 MiB".to_owned());
-    }
-    if operation.path().count() + added_depth > MAX_DEPTH {
+    if may_deepen && depth(path) + Extent::of(&value).depth > MAX_DEPTH {
         return Err(format!("the result would nest more than {MAX_DEPTH} levels deep"));
     }
-    // "Unsafe" here means that a failure leaves `object` half patched; the caller then drops it.
-    json_patch::patch_unsafe(object, std::slice::from_ref(operation)).map_err(|error| error.kind.to_string())
+    match (action, path) {
+        ("replace", "") => *object = value,
+        ("replace", _) => Slot::find(object, path)?.replace(value)?,
+        _ => Slot::find(object, path)?.insert(value)?,
+    }
+    Ok(())
+}
+
+/// Where a JSON pointer leads. Its parent exists, but it may hold nothing.
+struct Slot<'a> {
+    parent: &'a mut Value,
+    key: String,
+}
+
+/// A negative index counts back from `length`.
+fn position(key: &str, length: usize) -> Result<usize, &'static str> {
+    let index: isize = key.parse().map_err(|_| NO_SUCH_PATH)?;
+    let index = if index < 0 { length } else { 0 }.checked_add_signed(index);
+    index.filter(|index| *index < length).ok_or(NO_SUCH_PATH)
+}
+
+impl<'a> Slot<'a> {
+    fn find(root: &'a mut Value, pointer: &str) -> Result<Self, &'static str> {
+        let mut keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
+        let mut slot = Slot { parent: root, key: keys.next().ok_or(NO_SUCH_PATH)? };
+        for key in keys {
+            let child = match slot.parent {
+                Value::Array(items) => position(&slot.key, items.len()).ok().and_then(|index| items.get_mut(index)),
+                parent => parent.get_mut(&slot.key),
+            };
+            slot = Slot { parent: child.ok_or(NO_SUCH_PATH)?, key };
+        }
+        Ok(slot)
+    }
+
+    fn get(&self) -> Result<&Value, &'static str> {
+        match &*self.parent {
+            Value::Object(fields) => Ok(fields.get(&self.key).unwrap_or(&Value::Null)),
+            Value::Array(items) => items.get(position(&self.key, items.len())?).ok_or(NO_SUCH_PATH),
+            _ => Err(NO_SUCH_PATH),
+        }
+    }
+
+    fn take(self) -> Result<Value, &'static str> {
+        match self.parent {
+            Value::Object(fields) => fields.remove(&self.key).ok_or(NO_SUCH_PATH),
+            Value::Array(items) => Ok(items.remove(position(&self.key, items.len())?)),
+            _ => Err(NO_SUCH_PATH),
+        }
+    }
+
+    fn insert(self, value: Value) -> Result<(), &'static str> {
+        match self.parent {
+            Value::Object(fields) => drop(fields.insert(self.key, value)),
+            Value::Array(items) if self.key == "-" => items.push(value),
+            Value::Array(items) => items.insert(position(&self.key, items.len() + 1)?, value),
+            _ => return Err(NO_SUCH_PATH),
+        }
+        Ok(())
+    }
+
+    fn replace(self, value: Value) -> Result<(), &'static str> {
+        let Value::Array(items) = self.parent else { return self.insert(value) };
+        let index = position(&self.key, items.len())?;
+        items.get_mut(index).map(|item| *item = value).ok_or(NO_SUCH_PATH)
+    }
 }
 
 #[cfg(test)]
@@ -113,6 +224,22 @@ mod tests {
             {"op": "add", "path": "/b/-", "value": 2},
         ]);
         assert_eq!(patched(json!({"a": [1]}), operations).unwrap(), json!({"a": [1], "b": [1, 2]}));
+    }
+
+    #[test]
+    fn patches_are_as_loose_as_in_kubernetes() {
+        let operations = json!([
+            {"op": "replace", "path": "/new", "value": 1},
+            {"op": "copy", "from": "/missing", "path": "/a~1b"},
+            {"op": "add", "path": "/list/-1", "value": 3},
+            {"op": "remove", "path": "/list/-3"},
+        ]);
+        let expected = json!({"new": 1, "a/b": null, "list": [2, 3]});
+        assert_eq!(patched(json!({"list": [1, 2]}), operations).unwrap(), expected);
+        assert_eq!(patched(json!({}), json!([{"op": "shuffle", "path": "/a"}])).unwrap_err().code, 422);
+
+        let patch = Patch::merge(br#"{"list": [{"a": null}, null], "gone": null}"#).unwrap();
+        assert_eq!(patch.apply(json!({"gone": 1})).unwrap().value, json!({"list": [{}, null]}));
     }
 
     #[test]

@@ -6,7 +6,7 @@ use http::StatusCode;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::field::{Fault, Faults};
+use super::field::{Fault, Faults, shorten};
 
 /// A resource or kind with its group, as messages name it: `components.core.oam.dev`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,6 +151,12 @@ impl ApiError {
 
     pub fn internal(message: impl Display) -> Self {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "InternalError", format!("Internal error occurred: {message}"))
+    }
+
+    /// A 500 with no reason is what kube-apiserver answers, except to a list.
+    pub fn bad_resource_version(given: &str) -> Self {
+        let message = format!("invalid resource version: {:?} is not one that the server gave out", shorten(given));
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "", message)
     }
 
     pub fn unavailable(message: impl Display) -> Self {

@@ -62,7 +62,7 @@ impl Endpoint {
                 ".metadata.managedFields was in an invalid state after admission, and was restored: {why}"
             ));
         }
-        warnings.extend(metadata::dedupe_owners(object));
+        warnings.extend(metadata::dedupe_owners(object, metadata::Stage::Admitted));
         Ok(())
     }
 

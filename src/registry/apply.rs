@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use http::StatusCode;
 use serde_json::Value;
 
-use super::checks::Draft;
+use super::checks::{Draft, Source};
 use super::{Endpoint, FieldValidation, Warnings, Write};
 use crate::admission::Versions;
 use crate::machinery::decode::Decoded;
@@ -81,7 +81,7 @@ impl Endpoint {
             }
             warnings.extend(listed);
         }
-        self.draft(write, self.convert(object, self.version.name).into(), warnings)
+        self.draft(write, self.convert(object, self.version.name).into(), Source::Apply, warnings)
     }
 
     fn check_configuration(&self, config: &Value) -> Result<(), ApiError> {

@@ -6,9 +6,9 @@ use super::apply::Live;
 use super::resource::Version;
 use super::{Endpoint, FieldValidation, Part, Warnings, Write};
 use crate::machinery::decode::{Decoded, Extent, MAX_DEPTH};
-use crate::machinery::field::{Faults, Node, quote};
+use crate::machinery::field::{Faults, Node, quote, shorten};
 use crate::machinery::metadata;
-use crate::machinery::status::ApiError;
+use crate::machinery::status::{ApiError, Qualified};
 
 /// An object on its way in, in the request's version.
 #[derive(Clone)]
@@ -54,17 +54,23 @@ pub fn same_content(left: &Value, right: &Value) -> bool {
 impl Version {
     /// Prunes and defaults, and returns the paths of the fields that it pruned.
     pub(super) fn normalize(&self, object: &mut Value) -> Vec<String> {
-        let unknown = self.schema.prune(object);
-        metadata::drop_empty_fields(object);
+        self.normalize_from(Source::Body, object)
+    }
+
+    fn normalize_from(&self, source: Source, object: &mut Value) -> Vec<String> {
+        metadata::tidy(object);
+        let mut unknown =
+            if source == Source::Apply { self.schema.prune_applied(object) } else { self.schema.prune(object) };
+        // The order in which kube-apiserver reports them.
+        unknown.sort_by_cached_key(|path| (!path.starts_with("metadata."), path.clone()));
         self.schema.apply_defaults(object);
         (self.strategy.prepare)(object);
         unknown
     }
 
     fn validate_field(&self, root: Node<'_>, name: &str, faults: &mut Faults) {
-        let field = root.field(name);
-        if let Some(schema) = self.schema.property(name).filter(|_| field.is_set()) {
-            schema.validate(field, faults);
+        if let Some(schema) = self.schema.property(name).filter(|_| root.value.get(name).is_some()) {
+            schema.validate(root.field(name), faults);
         }
     }
 
@@ -73,7 +79,7 @@ impl Version {
     fn validate_changes(&self, object: &Value, old: Option<&Value>, faults: &mut Faults) {
         let root = Node::root(object);
         if old.is_none_or(|old| !same_content(object, old)) {
-            for missing in self.schema.required().iter().filter(|name| is_content(name) && !root.field(name).is_set()) {
+            for missing in self.schema.required().iter().filter(|name| is_content(name) && object.get(name).is_none()) {
                 faults.required(missing, "");
             }
             for (name, _) in root.entries().filter(|(name, _)| is_content(name)) {
@@ -89,10 +95,21 @@ impl Version {
 
 impl Endpoint {
     /// Checks that a body is of this kind and namespace, then prunes and defaults it.
-    pub(super) fn draft(&self, write: &Write, body: Decoded, warnings: &mut Warnings) -> Result<Draft, ApiError> {
+    pub(super) fn draft(
+        &self,
+        write: &Write,
+        body: Decoded,
+        source: Source,
+        warnings: &mut Warnings,
+    ) -> Result<Draft, ApiError> {
         let Decoded { value: mut object, duplicates } = body;
-        self.check_identity(write, &object)?;
-        let unknown = self.version.normalize(&mut object);
+        let mut unknown = self.version.normalize_from(source, &mut object);
+        if source != Source::Apply {
+            self.check_readable(&object).map_err(|why| self.undecodable(source, why))?;
+        }
+        if !self.is_own_kind(&object) {
+            unknown.retain(|path| path.starts_with("metadata."));
+        }
         let duplicates = duplicates.into_iter().map(|path| Stray { path, what: "duplicate field" });
         let mut strays: Vec<Stray> =
             duplicates.chain(unknown.into_iter().map(|path| Stray { path, what: "unknown field" })).collect();
@@ -102,9 +119,32 @@ impl Endpoint {
             FieldValidation::Ignore => strays.clear(),
         }
 
+        self.check_identity(write, &object).map_err(|error| self.strays_first(&strays, source, error))?;
         self.set_namespace(write, &mut object);
-        warnings.extend(metadata::dedupe_owners(&mut object));
         Ok(Draft { object, strays })
+    }
+
+    /// What must hold for a Go client to decode the object at all.
+    fn check_readable(&self, object: &Value) -> Result<(), String> {
+        if object.get("kind").and_then(Value::as_str).is_none_or(str::is_empty) {
+            return Err(format!("Object 'Kind' is missing: set kind to {}", self.resource.kind));
+        }
+        let mut faults = Faults::default();
+        self.version.validate_field(Node::root(object), "metadata", &mut faults);
+        faults.into_vec().first().map_or(Ok(()), |fault| Err(fault.to_string()))
+    }
+
+    fn is_own_kind(&self, object: &Value) -> bool {
+        object.get("kind").is_some_and(|kind| kind == self.resource.kind)
+    }
+
+    /// kube-apiserver refuses strays as it decodes, so they come before any refusal that does not list them.
+    pub(super) fn strays_first(&self, strays: &[Stray], source: Source, error: ApiError) -> ApiError {
+        let mut causes = error.details.iter().flat_map(|details| &details.causes);
+        match strays.first() {
+            Some(first) if !causes.any(|cause| cause.field == first.path) => self.strict_refusal(strays, source),
+            _ => error,
+        }
     }
 
     pub(super) fn set_namespace(&self, write: &Write, object: &mut Value) {
@@ -149,7 +189,9 @@ impl Endpoint {
         let (shown, stored) = live.map(|live| (&live.shown, live.stored())).unzip();
         let mut faults = Faults::default();
         self.validate_envelope(object, shown, &mut faults);
-        self.version.validate_changes(object, shown, &mut faults);
+        if self.is_own_kind(object) {
+            self.version.validate_changes(object, shown, &mut faults);
+        }
         warnings.extend(faults.take_warnings());
 
         let mut converted = if faults.is_empty() { self.in_storage_version(object) } else { None };
@@ -176,9 +218,15 @@ impl Endpoint {
             faults.forbidden(&stray.path, stray);
         }
         if faults.is_empty() {
+            warnings.extend(metadata::finalizer_warnings(object, shown));
             return Ok(converted);
         }
-        Err(ApiError::invalid(self.resource.qualified_kind(), metadata::text(object, "name"), faults))
+        let given_kind = shorten(object.get("kind").and_then(Value::as_str).unwrap_or_default());
+        Err(ApiError::invalid(
+            Qualified { name: &given_kind, group: self.resource.group },
+            metadata::text(object, "name"),
+            faults,
+        ))
     }
 
     fn validate_envelope(&self, object: &Value, old: Option<&Value>, faults: &mut Faults) {
@@ -186,6 +234,9 @@ impl Endpoint {
         let kind = root.field("kind");
         if kind.as_str() != Some(self.resource.kind) {
             faults.invalid(kind.path, kind.value, format_args!("must be {}", self.resource.kind));
+            if old.is_none() {
+                return;
+            }
         }
         self.version.validate_field(root, "metadata", faults);
         match old {
@@ -201,7 +252,10 @@ impl Endpoint {
 
     fn strict_refusal(&self, strays: &[Stray], source: Source) -> ApiError {
         let listed: Vec<String> = strays.iter().map(Stray::to_string).collect();
-        let why = format!("strict decoding error: {}", listed.join(", "));
+        self.undecodable(source, format!("strict decoding error: {}", listed.join(", ")))
+    }
+
+    fn undecodable(&self, source: Source, why: String) -> ApiError {
         match source {
             Source::Body => {
                 let (kind, version) = (self.resource.kind, self.version.name);
@@ -210,7 +264,7 @@ impl Endpoint {
             Source::Patch | Source::Apply => {
                 let mut faults = Faults::default();
                 faults.invalid("patch", &"".into(), why);
-                ApiError::invalid(crate::machinery::status::Qualified { name: "", group: "" }, "", faults)
+                ApiError::invalid(Qualified { name: "", group: "" }, "", faults)
             }
         }
     }

@@ -11,7 +11,7 @@ use super::checks::{Draft, Source};
 use super::{Endpoint, Warnings, Write};
 use crate::admission::Operation;
 use crate::machinery::decode::Decoded;
-use crate::machinery::encoded::{self, Encoded};
+use crate::machinery::encoded::{self, Encoded, Revision};
 use crate::machinery::metadata;
 use crate::machinery::status::ApiError;
 use crate::storage::Freshness;
@@ -30,7 +30,18 @@ impl Endpoint {
         body: Decoded,
         warnings: &mut Warnings,
     ) -> Result<Arc<Encoded>, ApiError> {
-        let mut draft = self.draft(write, body, warnings)?;
+        let draft = self.draft(write, body, Source::Body, warnings)?;
+        let strays = draft.strays.clone();
+        self.create_from(write, draft, warnings).await.map_err(|error| self.strays_first(&strays, Source::Body, error))
+    }
+
+    async fn create_from(
+        &self,
+        write: &Write,
+        mut draft: Draft,
+        warnings: &mut Warnings,
+    ) -> Result<Arc<Encoded>, ApiError> {
+        warnings.extend(metadata::dedupe_owners(&mut draft.object, metadata::Stage::Received));
         for field in SERVER_FIELDS {
             metadata::set(&mut draft.object, field, None);
         }
@@ -40,8 +51,9 @@ impl Endpoint {
         let prefix = metadata::text(&draft.object, "generateName");
         if prefix.is_empty() || metadata::get(&draft.object, "name").is_some() {
             let name = metadata::text(&draft.object, "name").to_owned();
+            let has_prefix = !prefix.is_empty();
             let created = self.insert(write, draft, Source::Body, warnings).await?;
-            return created.ok_or_else(|| ApiError::already_exists(self.resource.qualified_plural(), &name));
+            return created.ok_or_else(|| self.name_taken(&name, has_prefix));
         }
 
         let earlier_warnings = warnings.len();
@@ -55,9 +67,16 @@ impl Endpoint {
                 return Ok(created);
             }
         }
-        let mut error = ApiError::already_exists(self.resource.qualified_plural(), &name).retry_after(1);
+        Err(self.name_taken(&name, true))
+    }
+
+    fn name_taken(&self, name: &str, has_prefix: bool) -> ApiError {
+        let mut error = ApiError::already_exists(self.resource.qualified_plural(), name);
+        if !has_prefix {
+            return error;
+        }
         error.message.push_str(", the server was not able to generate a unique name for the object");
-        Err(error)
+        error.retry_after(1)
     }
 
     /// Runs mutating admission, then sets the fields that only the server may set.
@@ -70,10 +89,8 @@ impl Endpoint {
         let name = metadata::text(object, "name").to_owned();
         self.mutate(write, Subject { operation: Operation::Create, name: &name, old: None }, object, warnings).await?;
         metadata::set_field(object, "status", None);
-        let (uid, now) = (uuid::Uuid::new_v4().to_string().into(), metadata::timestamp(jiff::Timestamp::now()));
-        for (field, value) in SERVER_FIELDS.into_iter().zip([Some(uid), Some(now), None, None]) {
-            metadata::set(object, field, value);
-        }
+        metadata::set(object, "uid", Some(uuid::Uuid::new_v4().to_string().into()));
+        metadata::set(object, "creationTimestamp", Some(metadata::timestamp(jiff::Timestamp::now())));
         metadata::set(object, "generation", Some(1.into()));
         (self.version.strategy.prepare)(object);
         Ok(())
@@ -94,7 +111,9 @@ impl Endpoint {
         if write.dry_run && self.objects.get(&key, Freshness::Latest).await?.is_some() {
             return Ok(None);
         }
-        if !write.dry_run && !matches!(metadata::text(&draft.object, "resourceVersion"), "" | "0") {
+        if !write.dry_run
+            && metadata::text(&draft.object, "resourceVersion").parse().is_ok_and(|given: Revision| given != 0)
+        {
             // A 500 with no reason is what kube-apiserver answers.
             let message = "resourceVersion should not be set on objects to be created";
             return Err(ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "", message));

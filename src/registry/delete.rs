@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt};
 use http::StatusCode;
 
+use super::apply::Live;
 use super::checks::Source;
 use super::swap::{Intent, Outcome, Plan};
 use super::{Endpoint, Warnings, Write};
@@ -63,12 +64,12 @@ impl Endpoint {
     pub(super) async fn plan_delete(
         &self,
         write: &Write,
-        current: &Arc<Encoded>,
+        current: &Encoded,
+        live: &Live,
         options: &DeleteOptions,
         warnings: &mut Warnings,
     ) -> Result<Plan, ApiError> {
-        let (name, live) = (current.name(), self.live(current)?);
-        let stored = live.stored();
+        let (name, stored) = (current.name(), live.stored());
         let preconditions = [
             ("UID", &options.uid, metadata::text(stored, "uid"), "deleted and then recreated"),
             ("ResourceVersion", &options.resource_version, &current.revision().to_string(), "modified"),
@@ -90,9 +91,9 @@ impl Endpoint {
             return Ok(Plan::Remove(object));
         }
         metadata::set_finalizers(&mut object, finalizers);
+        metadata::set(&mut object, "deletionGracePeriodSeconds", Some(0.into()));
         if !metadata::is_deleting(&object) {
             metadata::set(&mut object, "deletionTimestamp", Some(metadata::timestamp(jiff::Timestamp::now())));
-            metadata::set(&mut object, "deletionGracePeriodSeconds", Some(0.into()));
             metadata::bump_generation(&mut object);
             (self.storage_version.strategy.prepare)(&mut object);
         }

@@ -5,15 +5,18 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::checks::Source;
-use super::{DeleteOptions, Edit, Endpoint, Part, Warnings, Write};
+use super::checks::{Draft, Source};
+use super::{Apply, DeleteOptions, Endpoint, Part, Warnings, Write};
 use crate::machinery::encoded::{self, Encoded, Key, Revision};
 use crate::machinery::metadata;
+use crate::machinery::patch::Patch;
 use crate::machinery::status::ApiError;
 use crate::storage::{Change, Commit, Error, Freshness};
 
 pub enum Intent<'a> {
-    Edit(&'a Edit<'a>),
+    Replace(&'a Draft),
+    Patch(&'a Patch),
+    Apply(&'a Apply<'a>),
     Delete(&'a DeleteOptions),
 }
 
@@ -76,7 +79,7 @@ impl Endpoint {
             warnings.truncate(earlier_warnings);
             let attempt = match (&seen, &intent) {
                 (Some(current), _) => self.attempt(write, current, &intent, warnings).await?,
-                (None, Intent::Edit(Edit::Apply(apply))) if write.part == Part::Main => {
+                (None, Intent::Apply(apply)) if write.part == Part::Main => {
                     Attempt::of(self.create_by_apply(write, name, apply, warnings).await?, Effect::Created)
                 }
                 (None, _) => return Err(self.not_found(name)),
@@ -103,10 +106,7 @@ impl Endpoint {
         intent: &Intent<'_>,
         warnings: &mut Warnings,
     ) -> Result<Attempt, ApiError> {
-        let plan = match intent {
-            Intent::Edit(edit) => self.plan_edit(write, current, edit, warnings).await,
-            Intent::Delete(options) => self.plan_delete(write, current, options, warnings).await,
-        };
+        let plan = self.plan(write, current, intent, warnings).await;
         let (key, expected) = (current.key(), current.revision());
         Ok(match plan {
             Err(refusal) => Attempt::Unconfirmed(Err(refusal)),

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::admit::Subject;
-use super::checks::{Source, same_content};
+use super::apply::Live;
+use super::checks::{Draft, Source, same_content};
 use super::swap::{Intent, Outcome, Plan};
 use super::{Apply, Endpoint, Part, Warnings, Write};
 use crate::admission::Operation;
@@ -29,15 +30,22 @@ impl Endpoint {
         &self,
         write: &Write,
         name: &str,
-        edit: &Edit<'_>,
+        edit: Edit<'_>,
         warnings: &mut Warnings,
     ) -> Result<Outcome, ApiError> {
-        if let Edit::Replace(body) = edit {
-            // A body at odds with its URL is a 400 even when the object is missing.
-            self.check_identity(write, &body.value)?;
-            check_name(&body.value, name)?;
-        }
-        self.swap(write, name, Intent::Edit(edit), warnings).await
+        let body = match edit {
+            Edit::Patch(patch) => return self.swap(write, name, Intent::Patch(&patch), warnings).await,
+            Edit::Apply(apply) => return self.swap(write, name, Intent::Apply(&apply), warnings).await,
+            Edit::Replace(body) => body,
+        };
+        // A body's own faults and warnings are given even when the object is missing.
+        let mut draft = self.draft(write, body, Source::Body, warnings)?;
+        let outcome = async {
+            check_name(&draft.object, name)?;
+            warnings.extend(metadata::dedupe_owners(&mut draft.object, metadata::Stage::Received));
+            self.swap(write, name, Intent::Replace(&draft), warnings).await
+        };
+        outcome.await.map_err(|error| self.strays_first(&draft.strays, Source::Body, error))
     }
 
     /// `None` if the object has appeared meanwhile.
@@ -58,40 +66,61 @@ impl Endpoint {
         check_name(&draft.object, name)?;
         self.prepare_new(write, &mut draft.object, warnings).await?;
         check_name(&draft.object, name)?;
+        let given = metadata::text(&draft.object, "resourceVersion");
+        if !given.is_empty() && given.parse::<Revision>().is_err() {
+            return Err(ApiError::bad_resource_version(given));
+        }
         metadata::set(&mut draft.object, "resourceVersion", None);
         self.insert(write, draft, Source::Apply, warnings).await
     }
 
-    pub(super) async fn plan_edit(
+    pub(super) async fn plan(
         &self,
         write: &Write,
         current: &Arc<Encoded>,
-        edit: &Edit<'_>,
+        intent: &Intent<'_>,
         warnings: &mut Warnings,
     ) -> Result<Plan, ApiError> {
-        let (name, live) = (current.name(), self.live(current)?);
-        let (shown, stored) = (&live.shown, live.stored());
-        let (mut draft, source) = match edit {
-            Edit::Replace(body) => (self.draft(write, body.clone(), warnings)?, Source::Body),
-            Edit::Patch(patch) => (self.draft(write, patch.apply(shown.clone())?, warnings)?, Source::Patch),
-            Edit::Apply(apply) => (self.draft_applied(write, Some(&live), apply, warnings)?, Source::Apply),
+        let live = self.live(current)?;
+        let (draft, source) = match intent {
+            Intent::Delete(options) => return self.plan_delete(write, current, &live, options, warnings).await,
+            Intent::Replace(draft) => (Draft::clone(draft), Source::Body),
+            Intent::Patch(patch) => {
+                (self.draft(write, patch.apply(live.shown.clone())?, Source::Patch, warnings)?, Source::Patch)
+            }
+            Intent::Apply(apply) => (self.draft_applied(write, Some(&live), apply, warnings)?, Source::Apply),
         };
+        let strays = draft.strays.clone();
+        let plan = self.plan_edit(write, current, &live, (draft, source), warnings).await;
+        plan.map_err(|error| self.strays_first(&strays, source, error))
+    }
+
+    async fn plan_edit(
+        &self,
+        write: &Write,
+        current: &Encoded,
+        live: &Live,
+        (mut draft, source): (Draft, Source),
+        warnings: &mut Warnings,
+    ) -> Result<Plan, ApiError> {
+        let (name, shown, stored) = (current.name(), &live.shown, live.stored());
         check_name(&draft.object, name)?;
         if source == Source::Body {
             self.check_uid(&draft.object, shown, name)?;
         }
         if source != Source::Apply {
-            self.record_ownership(write, Some(&live), &mut draft.object);
+            self.record_ownership(write, Some(live), &mut draft.object);
         }
         let subject = Subject { operation: Operation::Update, name, old: Some(shown) };
         self.mutate(write, subject, &mut draft.object, warnings).await?;
+        warnings.extend(metadata::dedupe_owners(&mut draft.object, metadata::Stage::Admitted));
         self.check_resource_version(&draft.object, current)?;
         draft.object = match write.part {
             Part::Main => keep_server_fields(draft.object, shown),
             Part::Status => with_status(shown.clone(), draft.object),
         };
 
-        let mut converted = self.validate(write, &draft, Some(&live), source, warnings)?;
+        let mut converted = self.validate(write, &draft, Some(live), source, warnings)?;
         if write.part == Part::Status {
             converted = converted.map(|converted| with_status(stored.clone(), converted));
         } else if !same_content(converted.as_ref().unwrap_or(&draft.object), stored) {
@@ -127,7 +156,7 @@ impl Endpoint {
             Some(revision) if revision == current.revision() => return Ok(()),
             Some(0) => faults.invalid("metadata.resourceVersion", &0.into(), "must be specified for an update"),
             Some(_) => return Err(ApiError::conflict(resource, name, MODIFIED)),
-            None => faults.invalid("metadata.resourceVersion", given, "must be a value that the server gave out"),
+            None => return Err(ApiError::bad_resource_version(given.as_str().unwrap_or_default())),
         }
         Err(ApiError::invalid(resource, name, faults))
     }
@@ -145,7 +174,13 @@ fn check_name(object: &Value, name: &str) -> Result<(), ApiError> {
 
 /// `object` with the status of `donor`, and its record of who owns what.
 fn with_status(mut object: Value, mut donor: Value) -> Value {
-    metadata::set_field(&mut object, "status", donor.get_mut("status").map(Value::take));
+    // An applied null is a fault only in place of a status that exists.
+    let has_status = object.get("status").is_some();
+    metadata::set_field(
+        &mut object,
+        "status",
+        donor.get_mut("status").map(Value::take).filter(|status| has_status || !status.is_null()),
+    );
     metadata::set(&mut object, "managedFields", donor.pointer_mut("/metadata/managedFields").map(Value::take));
     object
 }

@@ -53,7 +53,12 @@ pub fn reply(
     metadata: Value,
 ) -> Result<Response, ApiError> {
     let mut items = items.peekable();
-    let header = presenter.list_header(metadata, true);
+    let mut header = presenter.list_header(metadata, true);
+    if matches!(presenter.shape, Shape::Metadata { .. }) && items.peek().is_none() {
+        // Only a list of whole objects has `[]` for no items.
+        set_field(&mut header, presenter.items_field(), Some(Value::Null));
+        return reply::document(StatusCode::OK, syntax, header.to_string().into());
+    }
     let mut start = Vec::new();
     match syntax {
         Syntax::Json => presenter.open_list(&mut start, &header),

@@ -70,20 +70,27 @@ impl Api {
 
     /// The endpoint for a target, if we serve its resource, scope and subresource.
     pub fn endpoint(&self, target: &Target) -> Option<&Arc<Endpoint>> {
+        self.route(target).ok()
+    }
+
+    fn route(&self, target: &Target) -> Result<&Arc<Endpoint>, ApiError> {
         let endpoint = self.endpoints.iter().find(|endpoint| {
             endpoint.resource.plural == target.resource
                 && endpoint.version.name == target.version
                 && endpoint.resource.group == target.group
-        })?;
+        });
+        let endpoint = endpoint.ok_or_else(ApiError::no_such_path)?;
         let scope_fits = if endpoint.resource.namespaced {
-            let is_collection = matches!(target.verb, Verb::List | Verb::Watch) || target.name.is_empty();
-            is_collection || !target.namespace.is_empty()
+            matches!(target.verb, Verb::List | Verb::Watch) || !target.namespace.is_empty()
         } else {
             target.namespace.is_empty() || (target.resource == "namespaces" && target.namespace == target.name)
         };
-        let part_fits =
-            target.subresource.is_empty() || (target.subresource == "status" && endpoint.version.has_status());
-        (scope_fits && part_fits).then_some(endpoint)
+        match target.subresource.as_str() {
+            _ if !scope_fits => Err(ApiError::no_such_path()),
+            "" => Ok(endpoint),
+            "status" if endpoint.version.has_status() => Ok(endpoint),
+            _ => Err(ApiError::not_found(endpoint.resource.qualified_plural(), &target.name)),
+        }
     }
 
     pub async fn handle(
@@ -94,17 +101,27 @@ impl Api {
         body: Incoming,
     ) -> Result<Response, ApiError> {
         let Some(target) = &info.target else { return self.describe(info, headers) };
-        let endpoint = self.endpoint(target).ok_or_else(ApiError::no_such_path)?;
-        let (is_main, is_named) = (target.subresource.is_empty(), !target.name.is_empty());
-        let is_in_scope = !endpoint.resource.namespaced || !target.namespace.is_empty();
+        let result = self.serve(caller, target, info, headers, body).await;
+        Ok(result.unwrap_or_else(|error| reply::error_in(&error, negotiate::error_syntax(headers))))
+    }
+
+    async fn serve(
+        &self,
+        caller: Caller<'_>,
+        target: &Target,
+        info: &RequestInfo,
+        headers: &HeaderMap,
+        body: Incoming,
+    ) -> Result<Response, ApiError> {
+        let endpoint = self.route(target)?;
         let is_allowed = match target.verb {
-            Verb::Get => true,
-            Verb::List | Verb::Watch | Verb::Delete => is_main,
-            Verb::Update | Verb::Patch => is_named,
-            Verb::Create | Verb::DeleteCollection => is_in_scope && !is_named,
+            Verb::Get | Verb::Update | Verb::Patch => true,
+            Verb::List | Verb::Watch | Verb::Delete => target.subresource.is_empty(),
+            // With a name, a right to create that one name would cover whatever name the body holds.
+            Verb::Create | Verb::DeleteCollection => target.name.is_empty(),
         };
         if !is_allowed {
-            return Err(method_not_allowed());
+            return Err(method_not_allowed().about(endpoint.resource.qualified_plural(), ""));
         }
         let body = if target.verb.is_read() { bytes::Bytes::new() } else { body::read(body).await? };
         verbs::Call { endpoint, target, query: &info.query, headers, body, caller }.run(self).await

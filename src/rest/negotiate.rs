@@ -87,6 +87,12 @@ pub fn accepts_gzip(headers: &HeaderMap) -> bool {
     header.is_some_and(|encodings| encodings.split(',').any(|encoding| encoding.trim() == "gzip"))
 }
 
+/// A refusal is neither a table nor metadata, so choices that ask for those do not count.
+pub fn error_syntax(headers: &HeaderMap) -> Syntax {
+    let ranges = accepted(headers);
+    ranges.iter().filter(|range| range.parameter("as").is_none()).find_map(MediaRange::syntax).unwrap_or(Syntax::Json)
+}
+
 pub fn not_acceptable() -> ApiError {
     ApiError::not_acceptable("only the following media types are accepted: application/json, application/yaml")
 }

@@ -9,7 +9,7 @@ use super::body::PatchType;
 use super::paging::ContinueToken;
 use super::request::{Query, Target, Verb};
 use crate::machinery::encoded::Revision;
-use crate::machinery::field::{Faults, shorten};
+use crate::machinery::field::{Faults, quote, shorten};
 use crate::machinery::selector::{Field, FieldSelector, Filter, LabelSelector};
 use crate::machinery::status::{ApiError, Qualified};
 use crate::registry::{DeleteOptions, FieldValidation, Propagation, Write};
@@ -35,12 +35,7 @@ fn integer(query: &Query, name: &str) -> Result<i64, ApiError> {
 fn resource_version(query: &Query) -> Result<Option<Revision>, ApiError> {
     match query.text("resourceVersion") {
         "" => Ok(None),
-        text => text.parse().map(Some).map_err(|_| {
-            ApiError::bad_request(format!(
-                "invalid resource version: {:?} is not one that the server gave out",
-                shorten(text)
-            ))
-        }),
+        text => text.parse().map(Some).map_err(|_| ApiError::bad_resource_version(text)),
     }
 }
 
@@ -95,7 +90,7 @@ pub fn list(query: &Query) -> Result<(ListAt, PageRequest), ApiError> {
         let at = revision.map_or(ListAt::Fresh(Freshness::Latest), ListAt::Exactly);
         return Ok((at, PageRequest { after: Some(after.into()), limit }));
     }
-    let (at, limit) = match freshness(query)? {
+    let (at, limit) = match freshness(query).map_err(|error| ApiError::bad_request(error.message))? {
         Freshness::Cached => (ListAt::Fresh(Freshness::Cached), None),
         Freshness::AtLeast(revision) if matching == EXACT || (matching.is_empty() && limit.is_some()) => {
             (ListAt::Exactly(revision), limit)
@@ -230,6 +225,10 @@ pub fn delete(query: &Query, body: Option<Value>, write: &mut Write) -> Result<D
     let owned = |name: &str| query.get(name).map(str::to_owned);
     let [uid, resource_version] = ["uid", "resourceVersion"].map(|name| owned(name).filter(|text| !text.is_empty()));
     let given = match body {
+        Some(Value::Null) => GivenDeleteOptions::default(),
+        Some(body @ Value::Array(_)) => {
+            return Err(ApiError::bad_request(format!("the body is not DeleteOptions: {}", quote(&body))));
+        }
         Some(body) => serde_json::from_value(body).map_err(|error| {
             ApiError::bad_request(format!("the body is not DeleteOptions: {}", shorten(&error.to_string())))
         })?,

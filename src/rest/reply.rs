@@ -57,7 +57,15 @@ pub fn document(code: StatusCode, syntax: Syntax, json: Bytes) -> Result<Respons
 }
 
 pub fn error(error: &ApiError) -> Response {
-    let mut response = bytes(error.code, "application/json", error.to_status().to_string());
+    error_in(error, Syntax::Json)
+}
+
+pub fn error_in(error: &ApiError, syntax: Syntax) -> Response {
+    let status = error.to_status();
+    let mut response = match (syntax == Syntax::Yaml).then(|| to_yaml(&status)) {
+        Some(Ok(yaml)) => bytes(error.code, syntax.media_type(), yaml),
+        _ => bytes(error.code, "application/json", status.to_string()),
+    };
     if let Some(seconds) = error.details.as_ref().and_then(|details| details.retry_after_seconds) {
         response.headers_mut().insert(RETRY_AFTER, seconds.into());
     }

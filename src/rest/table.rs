@@ -28,7 +28,7 @@ pub fn write_cells(out: &mut Vec<u8>, object: &Encoded, columns: &[Column], now:
     }));
     let _ = match object.created() {
         Some(created) => write!(out, ",\"{}\"]", age(now.as_second() - created.as_second())),
-        None => write!(out, ",\"<unknown>\"]"),
+        None => write!(out, ",null]"),
     };
 }
 

@@ -19,6 +19,7 @@ use crate::machinery::patch::Patch;
 use crate::machinery::selector::Filter;
 use crate::machinery::status::{ApiError, Details};
 use crate::registry::{Apply, Edit, Effect, Endpoint, Part, Warnings, Write};
+use crate::storage::Freshness;
 
 /// One request for objects.
 pub struct Call<'a> {
@@ -53,7 +54,8 @@ impl Call<'_> {
             Verb::DeleteCollection => self.delete_collection(presenter, syntax, write, &mut warnings).await,
         };
         // Warnings go out with a refusal too.
-        let mut response = result.unwrap_or_else(|error| reply::error(&error));
+        let mut response =
+            result.unwrap_or_else(|error| reply::error_in(&error, negotiate::error_syntax(self.headers)));
         reply::add_warnings(&mut response, &warnings);
         Ok(response)
     }
@@ -96,9 +98,13 @@ impl Call<'_> {
         mut write: Write,
         warnings: &mut Warnings,
     ) -> Result<Response, ApiError> {
+        let body = match body::object(self.headers, &self.body, self.endpoint.resource) {
+            // A create's media type is checked before its options, and its contents after them.
+            Err(error) if error.code == StatusCode::UNSUPPORTED_MEDIA_TYPE => return Err(error),
+            body => body,
+        };
         self.read_options(None, &mut write)?;
-        let body = body::object(self.headers, &self.body, self.endpoint.resource)?;
-        let created = self.endpoint.create(&write, body, warnings).await?;
+        let created = self.endpoint.create(&write, body?, warnings).await?;
         reply::document(StatusCode::CREATED, syntax, presenter.object(&created)?)
     }
 
@@ -112,20 +118,37 @@ impl Call<'_> {
         let patch = (self.target.verb == Verb::Patch)
             .then(|| body::patch_type(self.headers, self.endpoint.resource))
             .transpose()?;
+        if self.target.name.is_empty() {
+            return Err(ApiError::bad_request("name must be provided"));
+        }
         self.read_options(patch, &mut write)?;
         let edit = match patch {
             None => Edit::Replace(body::object(self.headers, &self.body, self.endpoint.resource)?),
-            Some(PatchType::Json) => Edit::Patch(Patch::json(&self.body)?),
-            Some(PatchType::Merge) => Edit::Patch(Patch::merge(&self.body)?),
-            Some(PatchType::Apply) => Edit::Apply(Apply {
+            Some(patch) => match self.patch(patch) {
+                Ok(edit) => edit,
+                Err(malformed) if patch == PatchType::Apply && write.part == Part::Main => return Err(malformed),
+                Err(malformed) => {
+                    // kube-apiserver reads a patch only once it has found the object.
+                    self.endpoint.get(self.namespace(), &self.target.name, Freshness::Latest).await?;
+                    return Err(malformed);
+                }
+            },
+        };
+        let outcome = self.endpoint.update(&write, &self.target.name, edit, warnings).await?;
+        let code = if outcome.effect == Effect::Created { StatusCode::CREATED } else { StatusCode::OK };
+        reply::document(code, syntax, presenter.object(&outcome.object)?)
+    }
+
+    fn patch(&self, patch_type: PatchType) -> Result<Edit<'_>, ApiError> {
+        Ok(match patch_type {
+            PatchType::Json => Edit::Patch(Patch::json(&self.body)?),
+            PatchType::Merge => Edit::Patch(Patch::merge(&self.body)?),
+            PatchType::Apply => Edit::Apply(Apply {
                 config: body::configuration(&self.body)?,
                 force: self.query.flag("force") == Some(true),
                 create_right: self.caller.create_right,
             }),
-        };
-        let outcome = self.endpoint.update(&write, &self.target.name, &edit, warnings).await?;
-        let code = if outcome.effect == Effect::Created { StatusCode::CREATED } else { StatusCode::OK };
-        reply::document(code, syntax, presenter.object(&outcome.object)?)
+        })
     }
 
     fn delete_request(&self, write: &mut Write) -> Result<options::DeleteRequest, ApiError> {
@@ -160,8 +183,8 @@ impl Call<'_> {
         mut write: Write,
         warnings: &mut Warnings,
     ) -> Result<Response, ApiError> {
-        let request = self.delete_request(&mut write)?;
-        let (items, metadata) = list::select(&presenter, self.query, &self.filter()?).await?;
+        let (filter, request) = (self.filter()?, self.delete_request(&mut write)?);
+        let (items, metadata) = list::select(&presenter, self.query, &filter).await?;
         let items: Vec<Arc<Encoded>> = items.collect();
         warnings.extend(self.endpoint.delete_each(&write, &items, &request.options).await?);
         list::reply(presenter, syntax, negotiate::accepts_gzip(self.headers), items.into_iter(), metadata)

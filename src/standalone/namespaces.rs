@@ -168,7 +168,7 @@ impl Keeper {
             let version = metadata::text(namespace, "resourceVersion");
             let release = json!({"metadata": {"finalizers": others, "resourceVersion": version}});
             let edit = Edit::Patch(Patch::merge(release.to_string().as_bytes())?);
-            self.namespaces.update(&own_write(), name, &edit, &mut Vec::new()).await?;
+            self.namespaces.update(&own_write(), name, edit, &mut Vec::new()).await?;
         }
         Ok(())
     }

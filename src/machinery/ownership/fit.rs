@@ -30,6 +30,8 @@ fn check(schema: &Schema, value: &Value, path: Path<'_>, found: &mut Vec<String>
             let expected = match &schema.shape {
                 Shape::Number(_) if !value.is_number() => "numeric (int or float)",
                 Shape::Boolean => "boolean",
+                // Any scalar passes for a time here.
+                Shape::String(string) if string.date_time && !value.is_array() && !value.is_object() => return,
                 Shape::String(_) => "string",
                 Shape::List(_) => "list",
                 Shape::Map(_) | Shape::Object(_) => "map",
@@ -55,7 +57,9 @@ fn check(schema: &Schema, value: &Value, path: Path<'_>, found: &mut Vec<String>
             for (index, item) in items.iter().enumerate() {
                 check(&list.items, item, path.index(index), found);
                 let Some(Parts::Entries { keys, .. }) = parts else { continue };
-                if item.is_null() || (!keys.is_empty() && keys.iter().all(|key| item.get(key).is_none())) {
+                // In metadata a missing key is an empty one, which validation refuses.
+                let lacks_key = !keys.is_empty() && keys.iter().all(|key| item.get(key).is_none());
+                if item.is_null() || (lacks_key && !list.tolerates_duplicates) {
                     report(found, path, &format!("element {index}: an entry of this list is null or omits its key"));
                 } else if let Some(element) = seen.replace(entry(keys, item)) {
                     report(found, path, &format!("duplicate entries for key {}", shorten(&readable(&element))));

@@ -49,7 +49,10 @@ impl Managers {
             return;
         }
         let mut by_age: Vec<_> = updaters.map(|(manager, claim)| (claim.time, manager.clone())).collect();
-        by_age.sort();
+        // Ties fall as in Kubernetes, which compares each entry's JSON.
+        by_age.sort_by_cached_key(|(time, Manager { name, update_version, subresource })| {
+            (*time, name.is_empty(), name.clone(), update_version.clone(), subresource.is_empty())
+        });
         let mut oldest_of_version = BTreeMap::new();
         for (_, manager) in by_age {
             let oldest = oldest_of_version.entry(manager.update_version.clone()).or_insert_with(|| manager.clone());
@@ -58,11 +61,15 @@ impl Managers {
             }
             let ancient = Manager { name: ANCIENT.to_owned(), subresource: String::new(), ..manager.clone() };
             let Some(mut claim) = self.0.remove(&manager) else { continue };
+            excess -= 1;
+            // Kubernetes drops the folded entry itself when another is older.
+            if manager == ancient {
+                continue;
+            }
             if let Some(earlier) = self.0.remove(&ancient).or_else(|| self.0.remove(oldest)) {
                 claim.fields.add(earlier.fields);
             }
             self.0.insert(ancient, claim);
-            excess -= 1;
         }
     }
 

@@ -112,7 +112,7 @@ impl Writer<'_> {
             let is_kubectl = self.manager == last_applied::KUBECTL;
             let mut contested = changes.written.clone();
             if let Some(shown) = shown.filter(|_| is_kubectl) {
-                contested.subtract(&last_applied::unchanged_fields(place, shown));
+                contested.subtract(&last_applied::unchanged_fields(self.schema, shown));
             }
             refuse_conflicts(&managers, &contested)?;
         }

@@ -2,6 +2,7 @@ use schemars::JsonSchema;
 use serde_json::json;
 
 use super::*;
+use crate::machinery::patch::Patch;
 use crate::machinery::schema::declare::AnyObject;
 
 #[derive(JsonSchema)]
@@ -52,7 +53,7 @@ impl Live {
     fn patch(&mut self, manager: &str, patch: Value) {
         self.seconds += 1;
         let mut new = self.object.clone().unwrap_or_default();
-        json_patch::merge(&mut new, &patch);
+        new = Patch::merge(patch.to_string().as_bytes()).unwrap().apply(new).unwrap().value;
         let entries = self.writer(manager).update(self.object.as_ref(), &new);
         metadata::set(&mut new, MANAGED_FIELDS, entries);
         self.object = Some(new);
@@ -155,7 +156,7 @@ fn the_oldest_updaters_are_folded_together() {
 #[test]
 fn kubectl_takes_over_what_client_side_apply_last_set() {
     const KEY: &str = "kubectl.kubernetes.io/last-applied-configuration";
-    let config = |a: i32, b: i32| json!({"apiVersion": "g/v1", "spec": {"a": a, "b": b}});
+    let config = |a: i32, b: i32| json!({"apiVersion": "g/v1", "kind": "Thing", "metadata": {"name": "a"}, "spec": {"a": a, "b": b}});
     let mut live = Live::new();
     live.patch("kubectl-client-side-apply", config(1, 1));
     live.patch("kubectl-client-side-apply", json!({"metadata": {"annotations": {KEY: config(1, 1).to_string()}}}));

@@ -107,7 +107,7 @@ pub struct ObjectShape {
 pub enum Contents {
     /// Nothing: other fields are pruned.
     Declared,
-    /// Anything. Declared properties are checked, but nothing inside is pruned or defaulted.
+    /// Anything. Declared properties are checked unless null, and nothing inside is pruned or defaulted.
     FreeForm,
 }
 

@@ -10,39 +10,63 @@ use crate::machinery::field::Path;
 /// Unknown fields reported for one object. All are pruned.
 const MAX_UNKNOWN_FIELDS: usize = 100;
 
+/// What pruning does with a declared field that is null.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Nulls {
+    Drop,
+    KeepIfTyped,
+}
+
+struct Pruning {
+    nulls: Nulls,
+    unknown: Vec<String>,
+}
+
 impl Schema {
-    /// Drops unknown fields and returns their paths. Fields that are null go too, silently.
+    /// Drops unknown fields and returns their paths. Declared fields that are null go too, silently.
     pub fn prune(&self, value: &mut Value) -> Vec<String> {
-        let mut unknown = Vec::new();
-        self.prune_at(value, Path::Root, &mut unknown);
-        unknown
+        self.prune_with(value, Nulls::Drop)
     }
 
-    fn prune_at(&self, value: &mut Value, path: Path<'_>, unknown: &mut Vec<String>) {
+    /// For the result of an apply, where a null in place of a string, list or the like is a fault.
+    pub fn prune_applied(&self, value: &mut Value) -> Vec<String> {
+        self.prune_with(value, Nulls::KeepIfTyped)
+    }
+
+    fn prune_with(&self, value: &mut Value, nulls: Nulls) -> Vec<String> {
+        let mut pruning = Pruning { nulls, unknown: Vec::new() };
+        self.prune_at(value, Path::Root, &mut pruning);
+        pruning.unknown
+    }
+
+    /// Whether the field stays.
+    fn prune_at(&self, value: &mut Value, path: Path<'_>, pruning: &mut Pruning) -> bool {
         match (self.shape_for(value), value) {
+            (_, Value::Null) => {
+                return pruning.nulls == Nulls::KeepIfTyped && !matches!(self.shape, Shape::Any | Shape::Union(_));
+            }
             (Some(Shape::Object(object)), Value::Object(fields)) if object.contents == Contents::Declared => {
                 fields.retain(|name, field| {
                     let Some(property) = object.properties.get(name) else {
-                        if unknown.len() < MAX_UNKNOWN_FIELDS {
-                            unknown.push(path.field(name).to_string());
+                        if pruning.unknown.len() < MAX_UNKNOWN_FIELDS {
+                            pruning.unknown.push(path.field(name).to_string());
                         }
                         return false;
                     };
-                    property.prune_at(field, path.field(name), unknown);
-                    !field.is_null()
+                    property.prune_at(field, path.field(name), pruning)
                 });
             }
-            (Some(Shape::Map(values)), Value::Object(entries)) => entries.retain(|key, entry| {
-                values.prune_at(entry, path.field(key), unknown);
-                !entry.is_null()
-            }),
+            (Some(Shape::Map(values)), Value::Object(entries)) => {
+                entries.retain(|key, entry| values.prune_at(entry, path.field(key), pruning));
+            }
             (Some(Shape::List(list)), Value::Array(items)) => {
                 for (index, item) in items.iter_mut().enumerate() {
-                    list.items.prune_at(item, path.index(index), unknown);
+                    list.items.prune_at(item, path.index(index), pruning);
                 }
             }
             _ => {}
         }
+        true
     }
 
     /// Sets each missing field that has a default, wherever its parent exists.

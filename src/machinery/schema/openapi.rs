@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{Choices, Contents, ListShape, ListType, NumberFormat, ObjectShape, Schema, Shape, StringShape};
+use crate::machinery::metadata::set_field;
 
 const PRESERVE_UNKNOWN_FIELDS: &str = "x-kubernetes-preserve-unknown-fields";
 
@@ -137,7 +138,12 @@ impl ObjectShape {
 
     fn publish_properties(&self, version: OpenApi, out: &mut Keywords) {
         if !self.properties.is_empty() {
-            let properties = self.properties.iter().map(|(name, property)| (name.as_str(), property.publish(version)));
+            let properties = self.properties.iter().map(|(name, property)| {
+                let mut published = property.publish(version);
+                // Or a CRD would drop a null that the server keeps.
+                set_field(&mut published, "nullable", (self.contents == Contents::FreeForm).then_some(true.into()));
+                (name.as_str(), published)
+            });
             out.set("properties", properties.collect::<Value>());
         }
         if !self.required.is_empty() {

@@ -8,8 +8,10 @@ use std::fmt;
 
 use serde_json::{Number, Value};
 
-use super::{Choices, ListShape, ListType, NumberFormat, NumberShape, ObjectShape, Schema, Shape, StringShape};
-use crate::machinery::field::{Faults, Node, quote};
+use super::{
+    Choices, Contents, ListShape, ListType, NumberFormat, NumberShape, ObjectShape, Schema, Shape, StringShape,
+};
+use crate::machinery::field::{Faults, Node};
 
 impl Schema {
     /// Reports every way in which `node`, which is taken to be present, departs from the schema.
@@ -69,7 +71,7 @@ impl StringShape {
         } else if let Some(pattern) = self.pattern.as_ref().filter(|pattern| !pattern.is_match(text)) {
             breaks(node, format_args!("should match '{pattern}'"), faults);
         } else if self.date_time && !is_date_time(text) {
-            breaks(node, format_args!("must be of type date-time: {}", quote(node.value)), faults);
+            faults.wrong_format(node.path, node.value, "date-time");
         }
     }
 }
@@ -140,10 +142,10 @@ impl ListShape {
 
 impl ObjectShape {
     fn validate(&self, node: Node<'_>, faults: &mut Faults) {
-        for field in self.required.iter().map(|name| node.field(name)).filter(|field| !field.is_set()) {
-            faults.required(field.path, "");
+        for name in self.required.iter().filter(|name| node.value.get(name).is_none()) {
+            faults.required(node.path.field(name), "");
         }
-        for (name, field) in node.entries().filter(|(_, field)| field.is_set()) {
+        for (name, field) in node.entries().filter(|(_, field)| field.is_set() || self.contents == Contents::Declared) {
             if let Some(property) = self.properties.get(name) {
                 property.validate(field, faults);
             }
