@@ -8,7 +8,7 @@ BUILD := build
 endif
 export OAM_APISERVER
 
-.PHONY: help build run cluster test test-rust test-e2e lint corpus package-check tools
+.PHONY: help build run cluster test test-rust test-e2e differential lint corpus package-check tools
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -31,6 +31,9 @@ test-rust: tools ## Run the Rust tests
 
 test-e2e: tools $(BUILD) ## Run the Go tests against a real control plane
 	go -C e2e test -count=1 -timeout=15m ./...
+
+differential: tools $(BUILD) ## Compare REQUESTS=n random requests with kube-apiserver, from SEED=s
+	go -C e2e test -count=1 -timeout=0 -v -run=TestRandomRequests ./differential -requests=$(or $(REQUESTS),5000) -seed=$(or $(SEED),1)
 
 lint: ## Check formatting and run the linters
 	cargo fmt --check

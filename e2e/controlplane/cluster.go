@@ -106,7 +106,7 @@ func (c *Cluster) startEtcd(ctx context.Context, folder string, release EtcdRele
 // shipped ServiceAccount. The flags choose its storage. The aggregator does not
 // call it, and the caller must kill it.
 func (c *Cluster) StartServer(ctx context.Context, flags ...string) (*Server, error) {
-	path, err := serverPath()
+	path, err := ServerPath()
 	if err != nil {
 		return nil, err
 	}

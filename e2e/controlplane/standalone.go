@@ -21,7 +21,7 @@ type Standalone struct {
 
 // StartStandalone starts a server that keeps its files in dir.
 func StartStandalone(ctx context.Context, dir string) (*Standalone, error) {
-	path, err := serverPath()
+	path, err := ServerPath()
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,8 @@ func toolPath(name string) (string, error) {
 	return builtFile(filepath.Join(".tools", "bin", name), "make tools")
 }
 
-func serverPath() (string, error) {
+// ServerPath returns the oam-apiserver binary under test.
+func ServerPath() (string, error) {
 	if path := os.Getenv("OAM_APISERVER"); path != "" {
 		return filepath.Abs(path)
 	}

@@ -1,0 +1,145 @@
+package differential
+
+import (
+	_ "embed"
+	"encoding/json"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+)
+
+//go:embed testdata/kinds.yaml
+var kindsFile []byte
+
+// A kind has templates from which its objects are drawn. The file explains their notation.
+type kind struct {
+	Kind, Version, Plural string
+	Spec, Status          any
+	// Smallest is a valid spec.
+	Smallest object
+	// AddedRules is merged into the CRD's schema.
+	AddedRules object
+	// Paths are JSON pointers for JSON patches, each with a template for its value.
+	Paths object
+}
+
+func loadKinds() ([]*kind, error) {
+	var file struct {
+		Kinds []*kind
+	}
+	err := yaml.Unmarshal(kindsFile, &file)
+	return file.Kinds, err
+}
+
+func (k *kind) object(name string) object {
+	return object{"apiVersion": "$GROUP/" + k.Version, "kind": k.Kind, "metadata": object{"name": name}}
+}
+
+const markerName = "marker"
+
+// marker creates an object that every generated watch selects.
+func (k *kind) marker() step {
+	body := merged(k.object(markerName), object{"metadata": object{"labels": object{"tier": "web"}}, "spec": k.Smallest})
+	return step{method: http.MethodPost, contentType: jsonType, body: encode(body)}
+}
+
+type dice struct {
+	*rand.Rand
+}
+
+func (d dice) percent(chance int) bool {
+	return d.IntN(100) < chance
+}
+
+func pick[T any](d dice, choices ...T) T {
+	return choices[d.IntN(len(choices))]
+}
+
+// draw makes a value from a template. faults is the chance, in percent, of a mistake at each field.
+func (d dice) draw(template any, faults int) any {
+	switch template := template.(type) {
+	case string:
+		if template == "$json" {
+			return d.freeForm(2)
+		}
+		if template == "$map" {
+			return d.freeFormMap(2)
+		}
+	case []any:
+		items := []any{}
+		for index, item := range template {
+			if index == 0 || d.percent(50) {
+				items = append(items, d.draw(item, faults))
+			}
+		}
+		return items
+	case object:
+		if bad := listAt(template, "$bad"); bad != nil && d.percent(2*faults) {
+			return pick(d, bad...)
+		}
+		if choices := listAt(template, "$any"); choices != nil {
+			return d.draw(pick(d, choices...), faults)
+		}
+		return d.drawFields(template, faults)
+	}
+	return template
+}
+
+func (d dice) drawFields(template object, faults int) object {
+	fields := object{}
+	for _, key := range sortedKeys(template) {
+		name := strings.TrimRight(key, "~=")
+		switch {
+		case strings.Contains(key, "~") && d.percent(50):
+		case strings.Contains(key, "="):
+			fields[name] = d.draw(template[key], 0)
+		case !d.percent(faults):
+			fields[name] = d.draw(template[key], faults)
+		case d.percent(30):
+			fields[name] = nil
+		case d.percent(40):
+			fields[name] = d.ofAnotherType(d.draw(template[key], 0))
+		}
+	}
+	if d.percent(faults) {
+		fields[pick(d, "stray", "Typo")] = d.freeForm(1)
+	}
+	return fields
+}
+
+func (d dice) ofAnotherType(value any) any {
+	switch value.(type) {
+	case string:
+		return pick[any](d, 7, true, object{}, []any{})
+	case object:
+		return pick[any](d, 7, "text", []any{})
+	case []any:
+		return pick[any](d, false, "text", object{})
+	}
+	return pick[any](d, "text", 0.5, object{})
+}
+
+// freeForm draws from few keys, so that writers meet, and changes a key's type often.
+func (d dice) freeForm(depth int) any {
+	switch roll := d.IntN(100); {
+	case depth > 0 && roll < 45:
+		return d.freeFormMap(depth - 1)
+	case depth > 0 && roll < 55:
+		return []any{d.freeForm(depth - 1), d.freeForm(0)}[:1+d.IntN(2)]
+	case roll < 85:
+		return pick[any](d, "x", "z", 1, 2, true)
+	}
+	return pick[any](d, nil, nil, object{}, []any{}, "", 1.5, json.Number("9007199254740993"), "é<&>\n", "on", "010")
+}
+
+func (d dice) freeFormMap(depth int) object {
+	fields := object{}
+	for _, name := range []string{"p", "q", "r.s"} {
+		if d.percent(50) {
+			fields[name] = d.freeForm(depth)
+		}
+	}
+	return fields
+}
