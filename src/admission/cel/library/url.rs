@@ -65,7 +65,9 @@ impl Url {
 
     fn parameters(&self) -> Val {
         let mut parameters = BTreeMap::<_, Vec<Val>>::new();
-        for (name, value) in form_urlencoded::parse(self.query.as_bytes()) {
+        // Go leaves out a pair with a semicolon or a bad escape.
+        let pairs = self.query.split('&').filter(|pair| !pair.contains(';') && has_valid_escapes(pair));
+        for (name, value) in pairs.flat_map(|pair| form_urlencoded::parse(pair.as_bytes())) {
             parameters.entry(Key::Text(name.into())).or_default().push(Val::text(value));
         }
         Val::map(parameters.into_iter().map(|(name, values)| (name, Val::list(values))).collect())
