@@ -1,6 +1,7 @@
 //! Structural validation, worded as kube-apiserver words it for custom resources.
 //!
-//! A value gets at most one fault of its own: the first rule that it breaks.
+//! A value gets at most one fault of its own: the first rule that it breaks. The exception is a
+//! fraction in place of an integer, which is held to the range as well.
 
 use std::cmp::Ordering;
 use std::collections::HashSet;
@@ -17,7 +18,12 @@ impl Schema {
     /// Reports every way in which `node`, which is taken to be present, departs from the schema.
     pub fn validate(&self, node: Node<'_>, faults: &mut Faults) {
         match self.shape_for(node.value) {
-            None => faults.wrong_type(node.path, node.value, &self.shape.type_names().join(",")),
+            None => {
+                faults.wrong_type(node.path, node.value, &self.shape.type_names().join(","));
+                if let Shape::Number(number) = &self.shape {
+                    number.validate(node, faults);
+                }
+            }
             Some(Shape::Number(number)) => number.validate(node, faults),
             Some(Shape::String(string)) => string.validate(node, faults),
             Some(Shape::List(list)) => list.validate(node, faults),
