@@ -20,7 +20,7 @@ use super::request::Query;
 use crate::machinery::decode::stored_json;
 use crate::machinery::encoded::Encoded;
 use crate::machinery::metadata::set_field;
-use crate::machinery::selector::Filter;
+use crate::machinery::selector::{Field, Filter};
 use crate::machinery::status::ApiError;
 use crate::storage::{Error, Items};
 
@@ -29,7 +29,8 @@ const CHUNK_BYTES: usize = 128 << 10;
 
 /// The objects that a list or a deletecollection selects, and the list's metadata.
 pub async fn select(presenter: &Presenter, query: &Query, filter: &Filter) -> Result<(Items, Value), ApiError> {
-    let (at, page) = options::list(query)?;
+    let is_in_one_scope = filter.namespace.is_some() || !presenter.endpoint.resource.namespaced;
+    let (at, page) = options::list(query, is_in_one_scope && filter.fields.exact(Field::Name).is_some())?;
     let after = page.after.clone();
     let listing = presenter.endpoint.objects.list(filter, at, page).await.map_err(|error| match (error, after) {
         (Error::Expired { .. }, Some(after)) => paging::expired(&after),

@@ -59,7 +59,8 @@ pub fn filter(query: &Query, namespace: &str, name: &str) -> Result<Filter, ApiE
     Ok(Filter { namespace: (!namespace.is_empty()).then(|| namespace.to_owned()), labels, fields })
 }
 
-pub fn list(query: &Query) -> Result<(ListAt, PageRequest), ApiError> {
+/// A limit pins a list to its resourceVersion, unless `is_of_one_key` and so there are no pages.
+pub fn list(query: &Query, is_of_one_key: bool) -> Result<(ListAt, PageRequest), ApiError> {
     let limit = usize::try_from(integer(query, "limit")?).ok().filter(|limit| *limit > 0);
     let (matching, token, given) = (query.text(MATCH), query.text("continue"), query.text("resourceVersion"));
     let mut faults = Faults::default();
@@ -92,7 +93,9 @@ pub fn list(query: &Query) -> Result<(ListAt, PageRequest), ApiError> {
     }
     let (at, limit) = match freshness(query).map_err(|error| ApiError::bad_request(error.message))? {
         Freshness::Cached => (ListAt::Fresh(Freshness::Cached), None),
-        Freshness::AtLeast(revision) if matching == EXACT || (matching.is_empty() && limit.is_some()) => {
+        Freshness::AtLeast(revision)
+            if matching == EXACT || (matching.is_empty() && limit.is_some() && !is_of_one_key) =>
+        {
             (ListAt::Exactly(revision), limit)
         }
         freshness => (ListAt::Fresh(freshness), limit),
