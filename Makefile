@@ -29,8 +29,9 @@ test: test-rust test-e2e ## Run all tests
 test-rust: tools ## Run the Rust tests
 	cargo test --locked
 
+# One package at a time: each runs control planes of its own.
 test-e2e: tools $(BUILD) ## Run the Go tests against a real control plane
-	go -C e2e test -count=1 -timeout=15m ./...
+	go -C e2e test -count=1 -p=1 -timeout=15m ./...
 
 differential: tools $(BUILD) ## Compare REQUESTS=n random requests with kube-apiserver, from SEED=s
 	go -C e2e test -count=1 -timeout=0 -v -run=TestRandomRequests ./differential -requests=$(or $(REQUESTS),5000) -seed=$(or $(SEED),1)

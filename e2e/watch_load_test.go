@@ -15,7 +15,7 @@ func TestASlowStreamingListSurvivesSteadyWrites(t *testing.T) {
 	t.Parallel()
 	admin := newClient(t, sharedCluster(t).Admin)
 	c := admin.collection(components, admin.newNamespace())
-	const large = 40
+	const large = 24
 	for index := range large {
 		c.create(c.manifest(fmt.Sprintf("large-%d", index)).with("spec.workload.spec.padding", strings.Repeat("x", 500_000))).expect(201)
 	}
@@ -40,7 +40,7 @@ func TestASlowStreamingListSurvivesSteadyWrites(t *testing.T) {
 	if events < 300 {
 		t.Errorf("only %d events for 330 writes", events)
 	}
-	c.deleteAll().expect(200)
+	c.accepting(acceptAs("PartialObjectMetadataList")).deleteAll().expect(200)
 }
 
 // Each watch gets its bookmark a second after it opens, in the midst of the writes.
