@@ -135,6 +135,17 @@ fn each_mistake_is_one_fault_in_kubernetes_words() {
 }
 
 #[test]
+fn a_value_of_the_wrong_type_is_also_told_the_enum() {
+    assert_eq!(
+        faults(&json!({"spec": {"size": true}})),
+        [
+            r#"spec.size: Invalid value: "boolean": spec.size in body must be of type string: "boolean""#,
+            r#"spec.size: Unsupported value: true: supported values: "Small", "Large""#,
+        ]
+    );
+}
+
+#[test]
 fn v3_keeps_what_explain_needs_and_v2_drops_what_clients_would_enforce() {
     let (v3, v2) = (widget().to_openapi_v3(), widget().to_openapi_v2());
     let (v3, v2) = (&v3["properties"]["spec"]["properties"], &v2["properties"]["spec"]["properties"]);

@@ -1,7 +1,7 @@
 //! Structural validation, worded as kube-apiserver words it for custom resources.
 //!
 //! A value gets at most one fault of its own: the first rule that it breaks. The exception is a
-//! fraction in place of an integer, which is held to the range as well.
+//! value of the wrong type, which is held to an integer's range or an exact enum as well.
 
 use std::cmp::Ordering;
 use std::collections::HashSet;
@@ -20,8 +20,12 @@ impl Schema {
         match self.shape_for(node.value) {
             None => {
                 faults.wrong_type(node.path, node.value, &self.shape.type_names().join(","));
-                if let Shape::Number(number) = &self.shape {
-                    number.validate(node, faults);
+                match &self.shape {
+                    Shape::Number(number) => number.validate(node, faults),
+                    Shape::String(StringShape { choices: Some(Choices::Exact(names)), .. }) if node.is_set() => {
+                        faults.unsupported(node.path, node.value, names);
+                    }
+                    _ => {}
                 }
             }
             Some(Shape::Number(number)) => number.validate(node, faults),
