@@ -64,6 +64,8 @@ async fn a_page_outlives_its_replica_until_compaction(mut site: Site) {
     assert_eq!(page("zz/z").await, Ok((vec![], None)));
     assert!(matches!(second.list(ListAt::Exactly(0)).await, Err(Error::Expired { .. })));
 
+    // A replica whose watch is still behind when etcd compacts must refill, and so forgets its history.
+    first.list(LATEST).await.unwrap();
     site.server().compact(deleted).await;
     assert_eq!(page("ns/a").await, Err(Error::Expired { requested: snapshot, oldest: deleted }));
     assert_eq!(first.list(ListAt::Exactly(snapshot)).await.unwrap().len(), 6);
