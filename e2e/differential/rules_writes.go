@@ -42,7 +42,7 @@ func (e *exchange) hideRewrites() (found bool) {
 	revisionOf := func(event any) string { return textAt(event, "object", "metadata", "resourceVersion") }
 	if e.sent.method == "" {
 		// These are the events of a watch.
-		e.theirs.events = slices.DeleteFunc(e.theirs.events, func(event any) bool {
+		e.theirs.events = withoutEvents(e.theirs.events, func(event any) bool {
 			return textAt(event, "type") == "MODIFIED" && s.rewrites[revisionOf(event)]
 		})
 		return false

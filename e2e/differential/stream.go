@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -33,18 +34,32 @@ func (s *stream) untilMarker(ctx context.Context) (events []any, err error) {
 	for {
 		event, err := s.next()
 		if err == io.EOF {
-			return append(events, "the watch ended"), nil
+			return append(withoutEvents(events, isPeriodicBookmark), "the watch ended"), nil
 		}
 		if err != nil {
 			return nil, fmt.Errorf("waiting for the marker's event after %s: %w (%v)", encode(events), err, ctx.Err())
 		}
-		if !isPeriodicBookmark(event) {
-			events = append(events, event)
-		}
+		events = append(events, event)
 		if eventName(event) == markerName {
-			return events, nil
+			return withoutEvents(events, isPeriodicBookmark), nil
 		}
 	}
+}
+
+// withoutEvents drops events from a watch. A table's columns come only with
+// the first event, so they pass to whichever is first afterwards.
+func withoutEvents(events []any, isDropped func(event any) bool) []any {
+	if len(events) == 0 {
+		return events
+	}
+	columns := at(events[0], "object", "columnDefinitions")
+	kept := slices.DeleteFunc(events, isDropped)
+	if len(kept) > 0 {
+		if table, _ := at(kept[0], "object").(object); table["kind"] == "Table" {
+			table["columnDefinitions"] = columns
+		}
+	}
+	return kept
 }
 
 // Each server sends these by its own timer.
