@@ -18,6 +18,12 @@ pub const DESCRIPTION: Column = wide(text(
     }),
 ));
 
+pub const PARAMETERS: Column = wide(text(
+    "Parameters",
+    "What a configuration may set.",
+    Cell::Computed(|object| names(object, "/spec/parameters")),
+));
+
 pub const SYNCED: Column = text("Synced", "Whether the controller has applied the spec.", Cell::Condition("Synced"));
 
 pub const fn text(name: &'static str, description: &'static str, cell: Cell) -> Column {

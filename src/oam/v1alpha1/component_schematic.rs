@@ -84,11 +84,7 @@ struct Status {
 const COLUMNS: &[Column] = &[
     text("Workload-Type", "How the component is run.", Cell::At("/spec/workloadType")),
     wide(text("Images", "The images of its containers.", Cell::Computed(columns::images))),
-    wide(text(
-        "Parameters",
-        "What a configuration may set.",
-        Cell::Computed(|object| columns::names(object, "/spec/parameters")),
-    )),
+    columns::PARAMETERS,
     columns::DESCRIPTION,
 ];
 

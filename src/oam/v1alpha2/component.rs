@@ -68,11 +68,7 @@ const COLUMNS: &[Column] = &[
         Cell::AtEither("/spec/workload/kind", "/spec/workload/type"),
     ),
     wide(text("Revision", "The newest revision.", Cell::At("/status/latestRevision/name"))),
-    wide(text(
-        "Parameters",
-        "What a configuration may set.",
-        Cell::Computed(|object| columns::names(object, "/spec/parameters")),
-    )),
+    columns::PARAMETERS,
     columns::DESCRIPTION,
 ];
 
