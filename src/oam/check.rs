@@ -3,19 +3,13 @@
 //! Each is silent about a value that is missing or of the wrong type, which the schema reports.
 
 use std::collections::HashSet;
-use std::fmt;
 
 use serde_json::Value;
 
 use super::field_path;
-use crate::machinery::field::{Faults, Node, shorten};
+use crate::machinery::field::{Faults, Node};
+pub use crate::machinery::hint::hint;
 use crate::machinery::names::{self, NameRule};
-
-/// Bounds on the search for a near name, whose cost is the product of these.
-const MAX_CANDIDATES: usize = 64;
-const MAX_COMPARED_BYTES: usize = 64;
-/// Names that a message lists when none is near.
-const MAX_LISTED: usize = 8;
 
 /// The name of an object of either generation: a subdomain, to which v1alpha1 adds capitals and `_`.
 pub fn object_name(name: &str) -> Option<&'static str> {
@@ -130,45 +124,4 @@ pub fn embedded_object(object: Node<'_>, short_form: &str, faults: &mut Faults) 
 /// Whether a list is absent or has no entries, as opposed to being of the wrong type.
 pub fn is_empty_list(list: &Value) -> bool {
     list.is_null() || list.as_array().is_some_and(Vec::is_empty)
-}
-
-/// The end of a message about an unknown name: the nearest known one, or else the first few.
-/// The search runs only if the message is kept.
-pub fn hint<'a>(given: &'a str, known: &'a [&'a str]) -> impl fmt::Display + 'a {
-    fmt::from_fn(move |out| {
-        if let Some(name) = nearest(given, known) {
-            return write!(out, "did you mean {name:?}?");
-        }
-        out.write_str(if known.is_empty() { "there are none" } else { "known names: " })?;
-        for (index, name) in known.iter().take(MAX_LISTED).enumerate() {
-            write!(out, "{}{:?}", if index == 0 { "" } else { ", " }, shorten(name))?;
-        }
-        out.write_str(if known.len() > MAX_LISTED { ", ..." } else { "" })
-    })
-}
-
-fn nearest<'a>(given: &str, known: &[&'a str]) -> Option<&'a str> {
-    if given.len() > MAX_COMPARED_BYTES {
-        return None;
-    }
-    let given = given.to_ascii_lowercase();
-    let tolerance = (given.len() / 3).clamp(1, 3);
-    let candidates = known.iter().take(MAX_CANDIDATES).filter(|name| name.len().abs_diff(given.len()) <= tolerance);
-    let distances = candidates.map(|name| (strsim::osa_distance(&given, &name.to_ascii_lowercase()), *name));
-    distances.min().filter(|(distance, _)| *distance <= tolerance).map(|(_, name)| name)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_hint_offers_the_nearest_name_or_else_the_choice() {
-        let known = ["message", "port"];
-        assert_eq!(hint("mesasge", &known).to_string(), r#"did you mean "message"?"#);
-        assert_eq!(hint("PORT", &known).to_string(), r#"did you mean "port"?"#);
-        assert_eq!(hint("host", &known).to_string(), r#"known names: "message", "port""#);
-        assert_eq!(hint("host", &[]).to_string(), "there are none");
-        assert!(hint("host", &["a"; 100]).to_string().ends_with(r#""a", ..."#));
-    }
 }

@@ -1,7 +1,8 @@
 //! The JSON Schemas that Traits and WorkloadTypes carry as text.
 //!
-//! They come from users, so compiling one reads no file or network and takes bounded work. This is
-//! the only module that knows the jsonschema crate.
+//! They come from users, so compiling one reads no file or network and takes bounded work. The
+//! jsonschema crate only judges whether a schema may be stored. It cannot bound an evaluation, so
+//! values are checked by `machinery::json_schema`.
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, PatternOptions, ValidationError};
@@ -9,6 +10,7 @@ use serde_json::Value;
 
 use crate::machinery::decode::stored_json;
 use crate::machinery::field::{Faults, Node, shorten};
+use crate::machinery::json_schema::JsonSchema;
 
 const MAX_BYTES: usize = 256 * 1024;
 const MAX_DEPTH: usize = 48;
@@ -50,6 +52,17 @@ pub fn validate(source: Node<'_>, faults: &mut Faults) -> Option<Value> {
         None => faults.forbidden(source.path, "the server failed to compile the schema"),
     }
     None
+}
+
+/// The schema in stored text, without the cost of compiling it. Blank text is no schema, nor is text
+/// that is not JSON or is out of bounds.
+pub fn read(text: &str) -> Option<JsonSchema> {
+    if text.len() > MAX_BYTES {
+        return None;
+    }
+    let document = stored_json(&blank_trailing_commas(text).0).ok()?;
+    Budget::default().spend(&document, 0).ok()?;
+    Some(JsonSchema::draft7(document))
 }
 
 fn parse(source: Node<'_>, text: &str, faults: &mut Faults) -> Option<Value> {
@@ -181,6 +194,15 @@ mod tests {
         let (document, messages) = outcome("{\"title\": \"\\\",]\\\\\",\n\"required\": [\"a\", ],\n}");
         assert_eq!(document, Some(json!({"title": "\",]\\", "required": ["a"]})));
         assert_eq!(messages, [": the trailing comma on line 2 is not JSON, and is ignored"]);
+    }
+
+    #[test]
+    fn stored_text_is_read_within_the_same_bounds() {
+        assert_eq!(read(r#"{"type": "object",}"#).unwrap().value(), &json!({"type": "object"}));
+        let deep = format!("{}true{}", "{\"not\":".repeat(60), "}".repeat(60));
+        for text in ["", " \n", "{", &deep, &json!({"title": "a".repeat(MAX_BYTES)}).to_string()] {
+            assert!(read(text).is_none());
+        }
     }
 
     #[test]

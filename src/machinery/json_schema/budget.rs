@@ -1,0 +1,49 @@
+//! The bound on the work of checking.
+
+use std::collections::HashSet;
+
+use crate::machinery::hint::{MAX_CANDIDATES, MAX_COMPARED_BYTES};
+
+/// Of text that is compared, hashed or counted.
+const BYTES_PER_STEP: usize = 64;
+const EDIT_DISTANCE_CELLS_PER_STEP: usize = 16;
+
+/// A step is roughly 50 to 100 ns of work in a release build.
+#[derive(Debug)]
+pub struct Budget {
+    steps: u64,
+    /// The addresses of the compiled patterns that are paid for. Each budget pays once, even for one
+    /// that was compiled before, so that a verdict does not depend on earlier requests.
+    pub(super) patterns: HashSet<usize>,
+}
+
+/// The budget ran out, or the schema nests too deeply to follow.
+#[derive(Debug)]
+pub struct Exhausted;
+
+impl Budget {
+    pub fn new(steps: u64) -> Self {
+        Budget { steps, patterns: HashSet::new() }
+    }
+
+    /// A failure leaves nothing to spend.
+    pub fn spend(&mut self, steps: u64) -> Result<(), Exhausted> {
+        let left = self.steps.checked_sub(steps);
+        self.steps = left.unwrap_or(0);
+        left.map(drop).ok_or(Exhausted)
+    }
+
+    pub(super) fn spend_on(&mut self, things: usize) -> Result<(), Exhausted> {
+        self.spend(things as u64)
+    }
+
+    pub(super) fn spend_on_bytes(&mut self, bytes: usize) -> Result<(), Exhausted> {
+        self.spend_on(1 + bytes / BYTES_PER_STEP)
+    }
+
+    /// Pays for gathering `candidates` names and finding the one nearest to `given`.
+    pub fn spend_on_hint(&mut self, given: &str, candidates: usize) -> Result<(), Exhausted> {
+        let comparison = 4 + given.len().min(MAX_COMPARED_BYTES).pow(2) / EDIT_DISTANCE_CELLS_PER_STEP;
+        self.spend_on(candidates + candidates.min(MAX_CANDIDATES) * comparison)
+    }
+}
