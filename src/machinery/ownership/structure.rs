@@ -113,6 +113,15 @@ pub fn entry(keys: &[String], value: &Value) -> String {
     if keys.is_empty() {
         return format!("v:{value}");
     }
-    let identity = keys.iter().filter_map(|key| Some((key.clone(), value.get(key)?.clone())));
+    // Only an owner reference can lack its key here, and to Kubernetes its uid is then empty.
+    let identity = keys.iter().map(|key| (key.clone(), value.get(key).cloned().unwrap_or_else(|| "".into())));
     format!("k:{}", Value::Object(identity.collect()))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_owner_without_a_uid_is_keyed_by_the_empty_one() {
+        assert_eq!(super::entry(&["uid".to_owned()], &serde_json::json!({"name": "a"})), r#"k:{"uid":""}"#);
+    }
 }
