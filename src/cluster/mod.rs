@@ -1,6 +1,7 @@
 //! Our own use of the cluster's API, as its client.
 
 mod mirror;
+mod openapi;
 mod review;
 mod tolerant;
 
@@ -11,6 +12,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use rustls::crypto::CryptoProvider;
 
 pub use mirror::Mirror;
+pub use openapi::ClusterKinds;
 pub use review::{ReviewError, Reviewer};
 pub use tolerant::{Tolerant, Unreadable};
 
