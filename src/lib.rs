@@ -7,6 +7,7 @@ mod cli;
 mod cluster;
 mod machinery;
 mod oam;
+mod references;
 mod registry;
 mod rest;
 mod server;

@@ -59,6 +59,10 @@ impl Admission {
         Admission { namespaces, cluster: Some(cluster) }
     }
 
+    pub fn namespaces(&self) -> Arc<dyn Namespaces> {
+        self.namespaces.clone()
+    }
+
     pub fn is_loaded(&self) -> bool {
         let is_loaded = |cluster: &Cluster| {
             cluster.webhooks.is_loaded() && cluster.policies.is_loaded() && cluster.quotas.is_loaded()

@@ -18,6 +18,8 @@ use crate::machinery::status::{ApiError, Qualified};
 
 const NAMESPACES: Qualified<'static> = Qualified { name: "namespaces", group: "" };
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
+/// After this, the watched copy of a label does.
+const LABEL_TIMEOUT: Duration = Duration::from_secs(2);
 /// Matters only to a standalone server, which holds its own namespaces.
 pub const PERMANENT_NAMESPACES: [&str; 2] = ["default", "oam-system"];
 
@@ -32,6 +34,9 @@ pub enum NamespaceState {
 pub trait Namespaces: Send + Sync {
     /// Only `Active` may come from a cache: a refusal must rest on the current state.
     async fn state(&self, name: &str) -> Result<NamespaceState, ApiError>;
+
+    /// As it is now, since a refusal may rest on it.
+    async fn label(&self, name: &str, key: &str) -> Result<Option<String>, ApiError>;
 
     fn is_loaded(&self) -> bool;
 }
@@ -117,6 +122,14 @@ impl Namespaces for ClusterNamespaces {
             return Ok(NamespaceState::Active);
         }
         Ok(self.read(name).await?.map_or(NamespaceState::Missing, |found| found.state))
+    }
+
+    async fn label(&self, name: &str, key: &str) -> Result<Option<String>, ApiError> {
+        let current = match tokio::time::timeout(LABEL_TIMEOUT, self.read(name)).await {
+            Ok(Ok(Some(current))) => Arc::new(current),
+            _ => self.get(name).await?,
+        };
+        Ok(current.labels.get(key).map(str::to_owned))
     }
 
     fn is_loaded(&self) -> bool {

@@ -1,6 +1,7 @@
 //! The command line: flags and wiring for each subcommand.
 
 mod crds;
+mod platform_flags;
 mod serve;
 mod serve_flags;
 

@@ -11,6 +11,10 @@ use tokio_util::sync::CancellationToken;
 use super::Failure;
 use super::serve_flags::ServeFlags;
 use crate::admission::Admission;
+use crate::cluster::ClusterKinds;
+use crate::oam::resolve::own_kinds;
+use crate::references::{self, Checks, References};
+use crate::registry::Relations;
 use crate::registry::resource::Resource;
 use crate::rest::Api;
 use crate::server::authn::Authenticator;
@@ -39,6 +43,7 @@ struct Surroundings {
     authenticator: Authenticator,
     authorizer: Authorizer,
     admission: Admission,
+    kinds: ClusterKinds,
     extra_resources: Vec<Resource>,
     credentials: Option<Credentials>,
 }
@@ -56,26 +61,40 @@ async fn serve(flags: &ServeFlags, shutdown: &Shutdown) -> Result<(), Failure> {
     let metrics = prometheus::Registry::new();
     #[cfg(target_os = "linux")]
     metrics.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
-    let store = Store::open(flags.backend(), &flags.etcd_prefix, &metrics, shutdown.stopped.clone())?;
+    let store = Store::open(flags.backend(), &flags.etcd_prefix, references::tags, &metrics, shutdown.stopped.clone())?;
     let address = flags.address();
     let listener = TcpListener::bind(address).await.map_err(|error| format!("cannot listen on {address}: {error}"))?;
     let address = listener.local_addr()?;
-    let Surroundings { certificate, authenticator, authorizer, admission, extra_resources, credentials } =
+    let Surroundings { certificate, authenticator, authorizer, admission, kinds, extra_resources, credentials } =
         if flags.standalone {
             standalone(flags, &store, address)?
         } else {
             delegated(flags, &shutdown.stopped).await?
         };
 
-    let admission = Arc::new(admission);
+    let (admission, authorizer) = (Arc::new(admission), Arc::new(authorizer));
     let resources: Vec<Resource> = oam::resources()?.into_iter().chain(extra_resources).collect();
-    let endpoints = registry::endpoints(resources.leak(), &store, &admission)?;
+    let resources = &*resources.leak();
+    let platform = flags.platform.platform_namespaces.clone();
+    let references = Arc::new(References::new(resources, &store, platform, kinds));
+    let checks: Arc<dyn Relations> =
+        Arc::new(Checks::new(references.clone(), admission.namespaces(), authorizer.clone()));
+    let endpoints = registry::endpoints(resources, &store, &admission, &checks)?;
+    let started = CancellationToken::new();
+    let installing =
+        references::install(flags.platform.built_ins()?, store.clone(), endpoints.clone(), started.clone());
+    tokio::spawn(shutdown.draining.clone().run_until_cancelled_owned(installing));
     let keeper = Keeper::new(&endpoints);
     let pipeline = Arc::new(Pipeline {
         authenticator,
         authorizer,
         limits: Limits::new(&metrics)?,
-        health: Health { store: store.clone(), admission, shutting_down: shutdown.announced.clone() },
+        health: Health {
+            store: store.clone(),
+            admission,
+            started: started.clone(),
+            shutting_down: shutdown.announced.clone(),
+        },
         api: Api::new(endpoints, &metrics, shutdown.draining.clone())?,
         metrics: Arc::new(RequestMetrics::new(&metrics)?),
         registry: metrics,
@@ -83,9 +102,9 @@ async fn serve(flags: &ServeFlags, shutdown: &Shutdown) -> Result<(), Failure> {
     let acceptor = certificate.acceptor()?;
 
     let serving = async {
-        // A standalone server takes no request before its first namespaces exist.
+        // A standalone server takes no request before its built-ins and first namespaces exist.
         if let Some((keeper, credentials)) = keeper.zip(credentials) {
-            if shutdown.draining.run_until_cancelled(store.loaded()).await.is_none() {
+            if shutdown.draining.run_until_cancelled(started.cancelled()).await.is_none() {
                 return Ok(());
             }
             keeper.create_permanent().await?;
@@ -130,12 +149,14 @@ async fn delegated(flags: &ServeFlags, stop: &CancellationToken) -> Result<Surro
     let general = flags.kubeconfig.as_deref();
     let authentication = cluster::connect(flags.authentication_kubeconfig.as_deref().or(general)).await?;
     let authorization = cluster::connect(flags.authorization_kubeconfig.as_deref().or(general)).await?;
-    let admission = Admission::delegated(cluster::connect(general).await?, authorization.clone(), stop);
+    let client = cluster::connect(general).await?;
+    let admission = Admission::delegated(client.clone(), authorization.clone(), stop);
     Ok(Surroundings {
         certificate,
         authenticator: Authenticator::delegated(authentication, stop.clone()).await?,
         authorizer: Authorizer::new(Some(authorization)),
         admission,
+        kinds: ClusterKinds::new(Some(client), own_kinds()),
         extra_resources: Vec::new(),
         credentials: None,
     })
@@ -152,6 +173,7 @@ fn standalone(flags: &ServeFlags, store: &Store, address: SocketAddr) -> Result<
         authenticator: Authenticator::certificates_only(&credentials.ca)?,
         authorizer: Authorizer::new(None),
         admission: Admission::standalone(StoredNamespaces::new(store)),
+        kinds: ClusterKinds::new(None, own_kinds()),
         extra_resources: vec![namespaces::resource()?],
         credentials: Some(credentials),
     })

@@ -4,6 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::platform_flags::PlatformFlags;
 use crate::machinery::duration;
 use crate::storage::{BackendConfig, EtcdConfig};
 
@@ -68,6 +69,9 @@ pub struct ServeFlags {
     /// The folder of the embedded store and of a standalone server's credentials.
     #[arg(long, value_name = "DIR", default_value = "oam-data")]
     pub data_dir: PathBuf,
+
+    #[command(flatten)]
+    pub platform: PlatformFlags,
 
     /// How long to keep serving after SIGTERM with /readyz failing, while endpoints are updated.
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration::parse)]

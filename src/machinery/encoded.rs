@@ -79,6 +79,8 @@ pub struct Encoded {
     key: Key,
     revision: Revision,
     labels: Labels,
+    /// Hashes by which the cache indexes the object, beside its name and labels.
+    tags: Box<[u64]>,
     created: Option<jiff::Timestamp>,
     json: Bytes,
     api_version: Range<usize>,
@@ -122,6 +124,7 @@ impl Encoded {
             key,
             revision,
             labels: header.labels.into_iter().flatten().collect(),
+            tags: Box::default(),
             created: header.creation_timestamp.and_then(|time| time.parse().ok()),
             json: [before, stamp.as_bytes(), after].concat().into(),
             api_version,
@@ -167,6 +170,14 @@ impl Encoded {
 
     pub fn labels(&self) -> &Labels {
         &self.labels
+    }
+
+    pub fn with_tags(self, tags: impl IntoIterator<Item = u64>) -> Self {
+        Encoded { tags: tags.into_iter().collect(), ..self }
+    }
+
+    pub fn tags(&self) -> &[u64] {
+        &self.tags
     }
 
     pub fn created(&self) -> Option<jiff::Timestamp> {

@@ -94,6 +94,7 @@ impl fmt::Display for Fault {
 pub struct Faults {
     faults: Vec<Fault>,
     omitted: usize,
+    undeclared: Vec<Fault>,
     warnings: Vec<String>,
 }
 
@@ -144,6 +145,29 @@ impl Faults {
         if self.warnings.len() < MAX_FAULTS {
             self.warnings.push(format!("{path}: {message}"));
         }
+    }
+
+    pub fn push(&mut self, fault: Fault) {
+        self.add(fault.reason, fault.field, || fault.message);
+    }
+
+    /// A field that nothing declares and that is kept. The request's `fieldValidation` says what it counts as.
+    pub fn undeclared(&mut self, path: impl fmt::Display, message: impl fmt::Display) {
+        if self.undeclared.len() < MAX_FAULTS {
+            self.undeclared.push(Fault {
+                reason: "FieldValueForbidden",
+                message: message.to_string(),
+                field: path.to_string(),
+            });
+        }
+    }
+
+    pub fn refuse_undeclared(&mut self) {
+        std::mem::take(&mut self.undeclared).into_iter().for_each(|fault| self.push(fault));
+    }
+
+    pub fn warn_of_undeclared(&mut self) {
+        std::mem::take(&mut self.undeclared).into_iter().for_each(|fault| self.warn(fault.field, fault.message));
     }
 
     pub fn is_empty(&self) -> bool {

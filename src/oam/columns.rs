@@ -10,12 +10,7 @@ const MAX_LISTED: usize = 4;
 pub const DESCRIPTION: Column = wide(text(
     "Description",
     "What the object's annotations say it is for.",
-    Cell::Computed(|object| {
-        let annotations = object.pointer("/metadata/annotations");
-        let description =
-            ["description", "definition.oam.dev/description"].iter().find_map(|key| annotations?.get(key));
-        description.and_then(Value::as_str).and_then(|text| text.lines().next()).into()
-    }),
+    Cell::Computed(|object| description(object).and_then(|text| text.lines().next()).into()),
 ));
 
 pub const PARAMETERS: Column = wide(text(
@@ -40,6 +35,11 @@ pub const fn boolean(name: &'static str, description: &'static str, cell: Cell) 
 
 pub const fn wide(column: Column) -> Column {
     Column { wide: true, ..column }
+}
+
+pub fn description(object: &Value) -> Option<&str> {
+    let annotations = object.pointer("/metadata/annotations")?;
+    ["description", "definition.oam.dev/description"].iter().find_map(|key| annotations.get(key)?.as_str())
 }
 
 pub fn items<'a>(object: &'a Value, pointer: &str) -> &'a [Value] {

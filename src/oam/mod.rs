@@ -2,16 +2,18 @@
 //!
 //! The structs here are declarations: no value of them is ever made, and their doc comments are
 //! what `kubectl explain` shows. Rules that a schema cannot state are functions over JSON beside
-//! them. Nothing here does I/O or looks at a second object.
+//! them. Nothing here does I/O, and only [`resolve`] looks at a second object.
 #![expect(dead_code, reason = "the declarations exist only for their schemas")]
 
 mod amount;
+pub mod built_in;
 mod check;
 mod columns;
 mod common;
 mod configuration;
 mod field_path;
 mod json_schema;
+pub mod resolve;
 #[cfg(test)]
 mod tests;
 mod type_name;
@@ -25,7 +27,7 @@ use crate::machinery::names;
 use crate::machinery::schema::{Schema, SchemaError};
 use crate::registry::resource::{Column, Resource, Strategy, Version};
 
-const GROUP: &str = "core.oam.dev";
+pub const GROUP: &str = "core.oam.dev";
 const V1ALPHA1: &str = "v1alpha1";
 const V1ALPHA2: &str = "v1alpha2";
 

@@ -178,7 +178,7 @@ impl Endpoint {
     }
 
     /// Validates a draft. Returns it in the storage version, if that is another than the request's.
-    pub(super) fn validate(
+    pub(super) async fn validate(
         &self,
         write: &Write,
         Draft { object, strays }: &Draft,
@@ -203,6 +203,20 @@ impl Endpoint {
             }
             self.storage_version.validate_changes(converted, stored, &mut faults);
         }
+        faults.take_warnings();
+        let is_changed = match &converted {
+            Some(converted) => stored.is_none_or(|stored| !same_content(converted, stored)),
+            None => shown.is_none_or(|shown| !same_content(object, shown)),
+        };
+        if is_changed && self.is_own_kind(object) {
+            self.relations.check(write, object, &mut faults).await?;
+        }
+        match write.field_validation {
+            FieldValidation::Strict => faults.refuse_undeclared(),
+            FieldValidation::Warn => faults.warn_of_undeclared(),
+            FieldValidation::Ignore => {}
+        }
+        warnings.extend(faults.take_warnings());
         // What is stored must be something that a client can send back.
         if Extent::of(converted.as_ref().unwrap_or(object)).depth > MAX_DEPTH {
             faults.forbidden(
@@ -219,6 +233,9 @@ impl Endpoint {
         }
         if faults.is_empty() {
             warnings.extend(metadata::finalizer_warnings(object, shown));
+            if is_changed {
+                warnings.extend(self.relations.consequences(write, shown, Some(object)).await);
+            }
             return Ok(converted);
         }
         let given_kind = shorten(object.get("kind").and_then(Value::as_str).unwrap_or_default());

@@ -88,12 +88,16 @@ impl Endpoint {
     ) -> Result<(), ApiError> {
         let name = metadata::text(object, "name").to_owned();
         self.mutate(write, Subject { operation: Operation::Create, name: &name, old: None }, object, warnings).await?;
+        self.set_first_fields(object);
+        Ok(())
+    }
+
+    pub(super) fn set_first_fields(&self, object: &mut Value) {
         metadata::set_field(object, "status", None);
         metadata::set(object, "uid", Some(uuid::Uuid::new_v4().to_string().into()));
         metadata::set(object, "creationTimestamp", Some(metadata::timestamp(jiff::Timestamp::now())));
         metadata::set(object, "generation", Some(1.into()));
         (self.version.strategy.prepare)(object);
-        Ok(())
     }
 
     /// `None` if the name is taken.
@@ -104,7 +108,7 @@ impl Endpoint {
         source: Source,
         warnings: &mut Warnings,
     ) -> Result<Option<Arc<Encoded>>, ApiError> {
-        let converted = self.validate(write, &draft, None, source, warnings)?;
+        let converted = self.validate(write, &draft, None, source, warnings).await?;
         let name = metadata::text(&draft.object, "name");
         self.approve(write, Subject { operation: Operation::Create, name, old: None }, &draft.object, warnings).await?;
         let key = encoded::key(&write.namespace, name);

@@ -84,6 +84,9 @@ impl Endpoint {
             }
         }
         self.approve_delete(write, name, &live.shown, warnings).await?;
+        if !metadata::is_deleting(stored) {
+            warnings.extend(self.relations.consequences(write, Some(&live.shown), None).await);
+        }
 
         let finalizers = finalizers_for(metadata::finalizers(stored).collect(), options.propagation);
         let mut object = stored.clone();

@@ -8,7 +8,9 @@ pub mod crd;
 mod create;
 mod delete;
 mod errors;
+mod relations;
 pub mod resource;
+mod seed;
 mod swap;
 mod update;
 mod write;
@@ -19,6 +21,7 @@ use serde_json::Value;
 
 pub use apply::{Apply, CreateRight};
 pub use delete::{DeleteOptions, Propagation};
+pub use relations::Relations;
 pub use swap::Effect;
 pub use update::Edit;
 pub use write::{FieldValidation, Part, Warnings, Write};
@@ -37,6 +40,7 @@ pub struct Endpoint {
     pub objects: Collection,
     storage_version: &'static Version,
     admission: Arc<Admission>,
+    relations: Arc<dyn Relations>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -48,6 +52,7 @@ pub fn endpoints(
     resources: &'static [Resource],
     store: &Store,
     admission: &Arc<Admission>,
+    relations: &Arc<dyn Relations>,
 ) -> Result<Vec<Arc<Endpoint>>, BadDeclaration> {
     let mut endpoints = Vec::new();
     for resource in resources {
@@ -65,6 +70,7 @@ pub fn endpoints(
                 objects,
                 storage_version,
                 admission: admission.clone(),
+                relations: relations.clone(),
             })
         }));
     }

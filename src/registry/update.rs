@@ -120,7 +120,7 @@ impl Endpoint {
             Part::Status => with_status(shown.clone(), draft.object),
         };
 
-        let mut converted = self.validate(write, &draft, Some(live), source, warnings)?;
+        let mut converted = self.validate(write, &draft, Some(live), source, warnings).await?;
         if write.part == Part::Status {
             converted = converted.map(|converted| with_status(stored.clone(), converted));
         } else if !same_content(converted.as_ref().unwrap_or(&draft.object), stored) {

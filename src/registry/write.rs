@@ -49,6 +49,11 @@ pub struct Write {
 pub type Warnings = Vec<String>;
 
 impl Write {
+    /// One that the server makes for itself.
+    pub fn own() -> Self {
+        Write { manager: env!("CARGO_PKG_NAME").to_owned(), ..Write::default() }
+    }
+
     pub(super) fn options(&self, operation: Operation) -> Value {
         let kind = match operation {
             Operation::Create => "CreateOptions",

@@ -18,6 +18,7 @@ enum Check {
     Storage,
     CacheLoaded,
     AdmissionLoaded,
+    Started,
     NotShuttingDown,
 }
 
@@ -28,6 +29,7 @@ impl Check {
             Check::Storage => "etcd",
             Check::CacheLoaded => "watch-cache",
             Check::AdmissionLoaded => "informer-sync",
+            Check::Started => "poststarthook",
             Check::NotShuttingDown => "shutdown",
         }
     }
@@ -37,13 +39,15 @@ impl Check {
 /// too: with no ready replica our discovery goes stale, and the cluster can delete no namespace.
 const PROBES: [(&str, &[Check]); 3] = [
     ("livez", &[Check::Ping]),
-    ("readyz", &[Check::Ping, Check::CacheLoaded, Check::AdmissionLoaded, Check::NotShuttingDown]),
+    ("readyz", &[Check::Ping, Check::CacheLoaded, Check::AdmissionLoaded, Check::Started, Check::NotShuttingDown]),
     ("healthz", &[Check::Ping, Check::Storage, Check::CacheLoaded, Check::AdmissionLoaded]),
 ];
 
 pub struct Health {
     pub store: Store,
     pub admission: Arc<Admission>,
+    /// Cancelled once the work that follows a start has been tried.
+    pub started: CancellationToken,
     pub shutting_down: CancellationToken,
 }
 
@@ -81,6 +85,7 @@ impl Health {
             }
             Check::CacheLoaded => self.store.is_loaded(),
             Check::AdmissionLoaded => self.admission.is_loaded(),
+            Check::Started => self.started.is_cancelled(),
             Check::NotShuttingDown => !self.shutting_down.is_cancelled(),
         }
     }

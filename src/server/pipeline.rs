@@ -27,7 +27,7 @@ const KUBERNETES_MINOR: &str = "34";
 
 pub struct Pipeline {
     pub authenticator: Authenticator,
-    pub authorizer: Authorizer,
+    pub authorizer: Arc<Authorizer>,
     pub limits: Limits,
     pub health: Health,
     pub api: Api,

@@ -98,6 +98,11 @@ impl Namespaces for StoredNamespaces {
         })
     }
 
+    async fn label(&self, name: &str, key: &str) -> Result<Option<String>, ApiError> {
+        let found = self.0.get(name, Freshness::Latest).await?;
+        Ok(found.and_then(|found| found.labels().get(key).map(str::to_owned)))
+    }
+
     fn is_loaded(&self) -> bool {
         true
     }
@@ -125,7 +130,7 @@ impl Keeper {
     pub async fn create_permanent(&self) -> Result<(), ApiError> {
         for name in PERMANENT_NAMESPACES {
             let object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-            match self.namespaces.create(&own_write(), object.into(), &mut Vec::new()).await {
+            match self.namespaces.create(&Write::own(), object.into(), &mut Vec::new()).await {
                 Err(error) if error.code != StatusCode::CONFLICT => return Err(error),
                 _ => {}
             }
@@ -161,21 +166,17 @@ impl Keeper {
         for endpoint in &self.contents {
             let objects = objects_in(endpoint, Some(name), Freshness::Latest).await?;
             is_empty &= objects.is_empty();
-            endpoint.delete_each(&own_write(), &objects, &DeleteOptions::default()).await?;
+            endpoint.delete_each(&Write::own(), &objects, &DeleteOptions::default()).await?;
         }
         if is_empty {
             let others: Vec<&str> = metadata::finalizers(namespace).filter(|held| *held != FINALIZER).collect();
             let version = metadata::text(namespace, "resourceVersion");
             let release = json!({"metadata": {"finalizers": others, "resourceVersion": version}});
             let edit = Edit::Patch(Patch::merge(release.to_string().as_bytes())?);
-            self.namespaces.update(&own_write(), name, edit, &mut Vec::new()).await?;
+            self.namespaces.update(&Write::own(), name, edit, &mut Vec::new()).await?;
         }
         Ok(())
     }
-}
-
-fn own_write() -> Write {
-    Write { manager: env!("CARGO_PKG_NAME").to_owned(), ..Write::default() }
 }
 
 async fn objects_in(

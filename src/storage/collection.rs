@@ -41,6 +41,10 @@ impl Collection {
         Collection { store, identity: Arc::new(identity) }
     }
 
+    pub(super) fn name(&self) -> &str {
+        &self.identity.name
+    }
+
     pub async fn get(&self, key: &str, freshness: Freshness) -> Result<Option<Arc<Encoded>>, Error> {
         self.reach(freshness).await?;
         self.store.cache.get(&self.identity.name, key)

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::OpenError;
 use super::backend::{Change, Write};
+use super::{OpenError, Tagger};
 
 /// The version of this layout and of the values in it.
 pub const FORMAT: &str = "1";
@@ -27,6 +27,7 @@ pub enum Place<'a> {
 pub struct Layout {
     /// The prefix, with a slash at each end.
     root: String,
+    pub tagger: Tagger,
 }
 
 impl Layout {
@@ -34,7 +35,7 @@ impl Layout {
         match prefix.trim_matches('/') {
             // The root of a shared etcd would take in all of Kubernetes.
             "" => Err(OpenError::EmptyPrefix),
-            folder => Ok(Layout { root: format!("/{folder}/") }),
+            folder => Ok(Layout { root: format!("/{folder}/"), tagger: |_, _| Vec::new() }),
         }
     }
 

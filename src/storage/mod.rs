@@ -16,6 +16,7 @@ mod follower;
 mod layout;
 mod metrics;
 mod request;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 
@@ -36,6 +37,11 @@ pub use self::etcd::EtcdConfig;
 use self::layout::Layout;
 use self::metrics::Metrics;
 pub use self::request::{Freshness, ListAt, Listing, PageRequest, WatchStart};
+pub use self::snapshot::Snapshot;
+use crate::machinery::encoded::Encoded;
+
+/// Gives the tags by which [`Snapshot::tagged`] finds an object. `collection` is `GROUP/PLURAL`.
+pub type Tagger = fn(collection: &str, object: &Encoded) -> Vec<String>;
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -67,10 +73,12 @@ impl Store {
     pub fn open(
         backend: BackendConfig,
         prefix: &str,
+        tagger: Tagger,
         metrics: &prometheus::Registry,
         stop: CancellationToken,
     ) -> Result<Store, OpenError> {
-        let layout = Layout::new(prefix)?;
+        let mut layout = Layout::new(prefix)?;
+        layout.tagger = tagger;
         let metrics = Metrics::register(metrics)?;
         // A child, so that a store that refuses its format stops its own tasks and no others.
         let stop = stop.child_token();
@@ -108,6 +116,12 @@ impl Store {
     /// The objects of one resource. The group `""` is the core group.
     pub fn collection(&self, group: &str, plural: &str) -> Collection {
         Collection::new(self.0.clone(), group, plural)
+    }
+
+    pub async fn snapshot(&self, freshness: Freshness) -> Result<Snapshot, Error> {
+        barrier::reach(&self.0, freshness).await?;
+        let (progress, collections) = self.0.cache.all_contents().ok_or(Error::NotLoaded)?;
+        Ok(Snapshot { revision: progress.revision, collections })
     }
 
     /// Resolves once the cache has been filled for the first time.

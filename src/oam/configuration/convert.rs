@@ -198,7 +198,9 @@ fn trait_up(entry: &mut Fields, mut record: Record) {
     } else {
         // A renamed placeholder is another trait, which the old object's metadata is not meant for.
         if !is_full_form(&hidden) {
-            restore(&mut shown, take(&mut hidden, &["metadata"]));
+            take(&mut hidden, &SHORT_FORM);
+            take(&mut hidden, &["apiVersion", "kind"]);
+            restore(&mut shown, hidden);
         }
         shown
     };
@@ -224,7 +226,7 @@ fn placeholder_name(embedded: &Fields) -> String {
 }
 
 /// Controllers name a revision `COMPONENT-vNUMBER`.
-fn component_of_revision(revision: &str) -> &str {
+pub fn component_of_revision(revision: &str) -> &str {
     let is_number = |text: &str| text.parse::<u64>().is_ok();
     match revision.rsplit_once("-v") {
         Some((component, number)) if is_number(number) && check::object_name(component).is_none() => component,

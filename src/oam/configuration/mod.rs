@@ -58,6 +58,29 @@ pub fn resource() -> Result<Resource, SchemaError> {
     Ok(resource)
 }
 
+/// The field by which an instance names its component, and that component.
+pub fn component_of(instance: &Value) -> Option<(&'static str, &str)> {
+    let given = |field: &'static str| Some((field, instance.get(field)?.as_str()?));
+    let pinned = || given("revisionName").map(|(field, name)| (field, convert::component_of_revision(name)));
+    shared::COMPONENT_NAME.into_iter().find_map(given).or_else(pinned)
+}
+
+/// The object in its storage version, if it is in the other.
+pub fn from_older_version(object: &Value) -> Option<Value> {
+    let version = object.get("apiVersion")?.as_str()?.rsplit('/').next()?;
+    (version == V1ALPHA1).then(|| convert::convert(object.clone(), V1ALPHA2))
+}
+
+/// Turns the path of a stored field into the one that v1alpha1 shows.
+pub fn respell_for_older_version(path: &mut String) {
+    let mut parts = path.splitn(3, ']');
+    let (Some(instance), Some(entry), Some(rest)) = (parts.next(), parts.next(), parts.next()) else { return };
+    let Some(rest) = rest.strip_prefix(".trait").filter(|_| entry.starts_with(".traits[")) else { return };
+    let in_spec = rest.strip_prefix(".spec").map(|rest| format!(".properties{rest}"));
+    *path =
+        format!("{instance}]{entry}]{}", in_spec.as_deref().unwrap_or(if rest == ".kind" { ".name" } else { rest }));
+}
+
 fn prepare(object: &mut Value) {
     // A v1alpha2 manifest made from a v1alpha1 view may still have it, and it must not be stored.
     leftovers::remove_annotation(object);

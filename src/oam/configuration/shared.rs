@@ -140,11 +140,11 @@ fn validate_values(values: Node<'_>, faults: &mut Faults) {
 }
 
 /// For a named trait that lies inside free-form JSON, where pruning does not look for typos.
-pub fn refuse_unknown_fields(named: Node<'_>, faults: &mut Faults) {
+pub fn report_unknown_fields(named: Node<'_>, faults: &mut Faults) {
     let mut allow_only = |object: Node<'_>, known: &[&str]| {
         for (name, field) in object.entries().filter(|(name, _)| !known.contains(name)) {
             let hint = check::hint(name, known);
-            faults.forbidden(field.path, format_args!("not a field of a trait that is given by name; {hint}"));
+            faults.undeclared(field.path, format_args!("not a field of a trait that is given by name; {hint}"));
         }
     };
     allow_only(named, &["name", "properties", "parameterValues", "metadata"]);

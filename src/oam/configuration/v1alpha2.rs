@@ -125,5 +125,5 @@ fn validate_trait(embedded: Node<'_>, faults: &mut Faults) {
         faults.required(embedded.path.field("name"), "name the trait that these properties are for");
     }
     shared::validate_named_trait(embedded, faults);
-    shared::refuse_unknown_fields(embedded, faults);
+    shared::report_unknown_fields(embedded, faults);
 }

@@ -39,6 +39,7 @@ pub fn write(mut object: Value) -> Written {
     let mut faults = Faults::default();
     version.schema.validate(Node::root(&object), &mut faults);
     (version.strategy.validate)(Node::root(&object), &mut faults);
+    faults.refuse_undeclared();
     let warnings = faults.take_warnings();
     let unknown = unknown.iter().map(|path| format!("{path}: unknown field"));
     Written { object, faults: unknown.chain(faults.into_vec().iter().map(ToString::to_string)).collect(), warnings }

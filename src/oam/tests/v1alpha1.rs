@@ -27,12 +27,9 @@ fn workload_types() {
 
 #[test]
 fn likely_typos_that_could_be_meant_are_warnings() {
-    let spec = "workloadType: core.oam.dev/v1alpha1.Sever, workloadSettings: {a: '[fromParam(size)]'}";
+    let spec = "workloadType: a.io/v1.A, workloadSettings: {a: '[fromParam(size)]'}";
     let written = write(object(SCHEMATIC, spec));
-    let warnings = [
-        r#"spec.workloadType: "Sever" is not a core workload type; did you mean "Server"?"#,
-        r#"spec.workloadSettings.a: "size" is not one of spec.parameters; there are none"#,
-    ];
+    let warnings = [r#"spec.workloadSettings.a: "size" is not one of spec.parameters; there are none"#];
     assert_eq!((written.faults, written.warnings), (vec![], warnings.map(String::from).to_vec()));
 }
 

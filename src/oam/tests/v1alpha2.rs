@@ -62,9 +62,9 @@ fn embedded_traits() {
         ("apiVersion: a.io/v1, kind: A, name: t, properties: {}", "name: Forbidden"),
         (
             "name: t, propertes: {}",
-            r#"propertes: Forbidden: not a field of a trait that is given by name; did you mean "properties"?"#,
+            r#"propertes: not a field of a trait that is given by name; did you mean "properties"?"#,
         ),
-        ("name: t, properties: [{name: a, value: 1, type: int}]", "properties[0].type: Forbidden"),
+        ("name: t, properties: [{name: a, value: 1, type: int}]", "properties[0].type: not a field"),
     ];
     let template = "components: [{name: a, traits: [{trait: {@}}]}]";
     assert_cases(CONFIGURATION, template, "spec.components[0].traits[0].trait.", &cases);

@@ -105,12 +105,8 @@ fn validate(object: Node<'_>, faults: &mut Faults) {
 fn validate_workload_type(spec: Node<'_>, faults: &mut Faults) {
     let (workload_type, containers) = (spec.field("workloadType"), spec.field("containers"));
     let name = check::text(workload_type, type_name::rule, faults).and_then(TypeName::parse);
-    let Some(kind) = name.and_then(|name| name.core_kind()) else { return };
-    if !CORE_WORKLOAD_KINDS.contains(&kind) {
-        // Only a warning, since a WorkloadType may define it.
-        let hint = check::hint(kind, &CORE_WORKLOAD_KINDS);
-        return faults.warn(workload_type.path, format_args!("{kind:?} is not a core workload type; {hint}"));
-    }
+    let kind = name.and_then(|name| name.core_kind()).filter(|kind| CORE_WORKLOAD_KINDS.contains(kind));
+    let Some(kind) = kind else { return };
     if check::is_empty_list(containers.value) {
         faults.required(containers.path, format_args!("a {kind} needs at least one container"));
     }
@@ -130,6 +126,11 @@ fn validate_settings(settings: Node<'_>, faults: &mut Faults) {
             parameter::validate_value(setting.field("value"), declared, faults);
         }
     }
+}
+
+/// How a setting in the map form names its parameter.
+pub fn parameter_in(setting: &str) -> Option<&str> {
+    setting.strip_prefix("[fromParam(")?.strip_suffix(")]")
 }
 
 fn validate_parameter_uses(spec: Node<'_>, faults: &mut Faults) {
@@ -159,7 +160,7 @@ fn validate_parameter_uses(spec: Node<'_>, faults: &mut Faults) {
 
     // In the map form this may be meant literally, so it is only a warning.
     for (_, setting) in settings.entries() {
-        let used = setting.as_str().and_then(|text| text.strip_prefix("[fromParam(")?.strip_suffix(")]"));
+        let used = setting.as_str().and_then(parameter_in);
         if let Some(name) = used.filter(|name| !declared.contains(name)) {
             let hint = check::hint(name, &names);
             faults.warn(setting.path, format_args!("{:?} is not one of spec.parameters; {hint}", shorten(name)));

@@ -2,7 +2,7 @@
 
 pub mod component_schematic;
 mod container;
-mod parameter;
+pub mod parameter;
 pub mod scope;
 pub mod traits;
 pub mod workload_type;

@@ -58,15 +58,20 @@ pub fn declared_type(parameter: Node<'_>) -> Option<&'static str> {
 }
 
 pub fn validate_value(value: Node<'_>, declared: &str, faults: &mut Faults) {
-    if value.is_set() && !fits(value.value, declared) {
+    if value.is_set() && typed(value.value, declared).is_none() {
         let advice = if declared == "string" { "; put it in quotes" } else { "" };
         faults.invalid(value.path, value.value, format_args!("must be of the declared type, {declared}{advice}"));
     }
 }
 
-/// Whether `value` is of one of the names of [`PARAMETER_TYPE`]. Some clients can only send strings,
-/// so one that spells such a value in JSON fits too.
-pub fn fits(value: &Value, declared: &str) -> bool {
+/// A parameter's default under either spelling, as a value of its type.
+pub fn default_of(parameter: &Value) -> Option<Value> {
+    typed(parameter.get("default").or(parameter.get("value"))?, declared_type(Node::root(parameter))?)
+}
+
+/// `value`, if it is of one of the names of [`PARAMETER_TYPE`]. Some clients can only send strings,
+/// so one that spells such a value in JSON gives that value.
+pub fn typed(value: &Value, declared: &str) -> Option<Value> {
     let is_of_type = |value: &Value| match declared {
         "string" => value.is_string(),
         "number" => value.is_number(),
@@ -78,5 +83,5 @@ pub fn fits(value: &Value, declared: &str) -> bool {
         _ => value.is_null(),
     };
     let spelled = || value.as_str().and_then(|text| stored_json(text.as_bytes()).ok());
-    is_of_type(value) || spelled().is_some_and(|value| is_of_type(&value))
+    if is_of_type(value) { Some(value.clone()) } else { spelled().filter(is_of_type) }
 }

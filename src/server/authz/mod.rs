@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use k8s_openapi::api::authorization::v1::{SubjectAccessReview, SubjectAccessReviewSpec};
 use moka::future::Cache;
 
-pub use access::Access;
+pub use access::{Access, ObjectAccess};
 
 use crate::cluster::{ReviewError, Reviewer};
 use crate::machinery::status::ApiError;

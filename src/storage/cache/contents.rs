@@ -2,6 +2,7 @@
 
 use std::ops::Bound;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use imbl::{OrdMap, OrdSet};
 
@@ -62,9 +63,17 @@ pub struct Contents {
     undecodable: OrdMap<Key, Revision>,
     /// One flat set, because most terms belong to one object and a set for each would be costly.
     index: OrdSet<(Term, Key)>,
+    edition: u64,
 }
 
+static EDITIONS: AtomicU64 = AtomicU64::new(1);
+
 impl Contents {
+    /// Two with the same edition hold the same objects.
+    pub fn edition(&self) -> u64 {
+        self.edition
+    }
+
     /// Counts undecodable values too.
     pub fn len(&self) -> usize {
         self.objects.len() + self.undecodable.len()
@@ -92,11 +101,15 @@ impl Contents {
             Some(object) => self.objects.insert(key.clone(), object.clone()),
             None => self.objects.remove(&key),
         };
-        if previous.as_ref().map(|object| object.labels()) != current.map(|object| object.labels()) {
-            for term in previous.iter().flat_map(|object| Term::all_of(object)) {
+        self.edition = EDITIONS.fetch_add(1, Ordering::Relaxed);
+        let indexed = |object: &'_ Arc<Encoded>| Vec::from_iter(Term::all_of(object).chain(Term::tags_of(object)));
+        let is_same =
+            |(old, new): (&Arc<Encoded>, &Arc<Encoded>)| old.labels() == new.labels() && old.tags() == new.tags();
+        if !previous.as_ref().zip(current).is_some_and(is_same) {
+            for term in previous.iter().flat_map(indexed) {
                 self.index.remove(&(term, key.clone()));
             }
-            for term in current.iter().flat_map(|object| Term::all_of(object)) {
+            for term in current.into_iter().flat_map(indexed) {
                 self.index.insert((term, key.clone()));
             }
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Marker;
 use super::contents::{Contents, Entry};
+use super::term::Term;
 use crate::machinery::encoded::{Encoded, Key, Revision};
 use crate::storage::backend::{Event, Record};
 use crate::storage::layout::{FORMAT, Layout, Place};
@@ -29,7 +30,7 @@ impl Image {
                 Place::Format => self.has_our_format = record.value == FORMAT,
                 Place::Marker => self.marker = record.into(),
                 Place::Object { collection, key } => {
-                    let Update { collection, key, entry } = Update::decode(collection, key, Some(record));
+                    let Update { collection, key, entry } = Update::decode(&self.layout, collection, key, Some(record));
                     self.collections.entry(collection).or_default().set(key, entry);
                 }
                 Place::Other => {}
@@ -80,7 +81,7 @@ impl Step {
                     step.marker = record.map(Marker::from);
                     step.edits_guard |= record.is_none();
                 }
-                Place::Object { collection, key } => step.updates.push(Update::decode(collection, key, record)),
+                Place::Object { collection, key } => step.updates.push(Update::decode(layout, collection, key, record)),
                 Place::Other => {}
             }
         }
@@ -95,11 +96,14 @@ pub struct Update {
 }
 
 impl Update {
-    fn decode(collection: &str, key: &str, record: Option<&Record>) -> Self {
+    fn decode(layout: &Layout, collection: &str, key: &str, record: Option<&Record>) -> Self {
         let key = Key::from(key);
         let entry = record.map_or(Entry::Absent, |record| {
             match Encoded::from_stored(key.clone(), record.revision, &record.value) {
-                Ok(object) => Entry::Object(Arc::new(object)),
+                Ok(object) => {
+                    let tags = (layout.tagger)(collection, &object);
+                    Entry::Object(Arc::new(Term::attach(object, &tags)))
+                }
                 Err(error) => {
                     tracing::error!(collection, ?key, revision = record.revision, %error, "leaving a value out of lists");
                     Entry::Undecodable(record.revision)

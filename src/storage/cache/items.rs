@@ -36,6 +36,15 @@ impl Items {
         let terms = Term::required_by(&filter).into_iter().min_by_key(estimate);
         Items { ready: VecDeque::new(), rest: Some(Box::new(Cursor { contents, filter, span, terms })) }
     }
+
+    /// A hash collision may add others.
+    pub(in crate::storage) fn tagged(contents: Contents, namespace: Option<&str>, tag: &str) -> Self {
+        let (span, terms) = (Span::new(namespace, None), Some(vec![Term::tag(tag)]));
+        Items {
+            ready: VecDeque::new(),
+            rest: Some(Box::new(Cursor { contents, filter: Filter::default(), span, terms })),
+        }
+    }
 }
 
 impl From<Vec<Arc<Encoded>>> for Items {

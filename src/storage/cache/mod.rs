@@ -20,7 +20,7 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use tokio::time::Instant;
 
-use self::contents::Contents;
+pub use self::contents::Contents;
 use self::history::{History, Transition};
 use self::input::Update;
 pub use self::input::{Image, Step};

@@ -8,7 +8,7 @@ use crate::machinery::selector::{Filter, Operator};
 
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
-/// The hash of a name, a namespace or a label. An index only proposes candidates to a filter, so
+/// The hash of a name, a namespace, a label or a tag. An index only proposes candidates to a filter, so
 /// a collision costs time and nothing else.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Term(u64);
@@ -24,6 +24,18 @@ impl Term {
 
     fn label(key: &str, value: &str) -> Self {
         Term(HASHER.hash_one(("label", key, value)))
+    }
+
+    pub fn tag(tag: &str) -> Self {
+        Term(HASHER.hash_one(("tag", tag)))
+    }
+
+    pub fn attach(object: Encoded, tags: &[String]) -> Encoded {
+        object.with_tags(tags.iter().map(|tag| Term::tag(tag).0))
+    }
+
+    pub fn tags_of(object: &Encoded) -> impl Iterator<Item = Term> {
+        object.tags().iter().copied().map(Term)
     }
 
     /// The object's name and labels.

@@ -115,7 +115,7 @@ impl Replica {
     async fn open(config: BackendConfig) -> Self {
         eventually(async || {
             let (registry, stop) = (prometheus::Registry::new(), CancellationToken::new());
-            match Store::open(config.clone(), "/oam", &registry, stop.clone()) {
+            match Store::open(config.clone(), "/oam", tag_by_label, &registry, stop.clone()) {
                 Err(OpenError::Locked { .. }) => None,
                 opened => Some(Replica::of(opened.unwrap(), registry, stop)),
             }
@@ -155,6 +155,10 @@ impl Replica {
     async fn watch(&self, start: WatchStart) -> Result<Watch, Error> {
         self.things.watch(Filter::default(), start).await
     }
+}
+
+fn tag_by_label(_: &str, object: &Encoded) -> Vec<String> {
+    Vec::from_iter(object.labels().get("tag").map(str::to_owned))
 }
 
 fn done(commit: Commit) -> Revision {

@@ -4,6 +4,7 @@ use super::EventKind::{Added, Deleted, Modified};
 use super::*;
 
 on_every_backend!(
+    a_snapshot_finds_objects_by_tag_and_never_changes,
     a_latest_read_sees_every_acknowledged_write,
     a_watch_follows_objects_in_and_out_of_its_selector,
     a_snapshot_ends_before_the_changes_start,
@@ -145,4 +146,19 @@ async fn collections_are_apart_and_counted_once_asked_for(site: Site) {
     ] {
         assert!(text.lines().any(|held| held == line), "{line} is not in {text}");
     }
+}
+
+async fn a_snapshot_finds_objects_by_tag_and_never_changes(site: Site) {
+    let replica = site.replica().await;
+    let (a, b) = (replica.create("ns/a", "tag=x").await, replica.create("other/b", "tag=x").await);
+    let before = replica.store.snapshot(Freshness::Latest).await.unwrap();
+    let retagged = replica.update("ns/a", a, "tag=y").await;
+    let after = replica.store.snapshot(Freshness::Latest).await.unwrap();
+
+    let things = &replica.things;
+    assert_eq!(summary(before.tagged(things, None, "x")), listed([("ns/a", a), ("other/b", b)]));
+    assert_eq!(summary(before.tagged(things, Some("ns"), "x")), listed([("ns/a", a)]));
+    assert_eq!(summary(after.tagged(things, None, "x")), listed([("other/b", b)]));
+    assert_eq!(summary(after.tagged(things, None, "y")), listed([("ns/a", retagged)]));
+    assert_ne!(before.edition(things), after.edition(things));
 }

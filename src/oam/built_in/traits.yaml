@@ -1,0 +1,136 @@
+- apiVersion: core.oam.dev/v1alpha1
+  kind: Trait
+  metadata:
+    name: manual-scaler
+    annotations:
+      description: Runs a fixed number of replicas.
+  spec:
+    appliesTo:
+      - core.oam.dev/v1alpha1.Server
+      - core.oam.dev/v1alpha1.Worker
+      - core.oam.dev/v1alpha1.Task
+      - core.oam.dev/v1alpha2.ContainerizedWorkload
+    properties:
+      $schema: http://json-schema.org/draft-07/schema#
+      type: object
+      required: [replicaCount]
+      properties:
+        replicaCount:
+          description: How many replicas to run. 0 stops the workload.
+          type: integer
+          minimum: 0
+          maximum: 2147483647
+
+- apiVersion: core.oam.dev/v1alpha1
+  kind: Trait
+  metadata:
+    name: auto-scaler
+    annotations:
+      description: Adds and removes replicas as their load changes.
+  spec:
+    appliesTo:
+      - core.oam.dev/v1alpha1.Server
+      - core.oam.dev/v1alpha1.Worker
+      - core.oam.dev/v1alpha2.ContainerizedWorkload
+    properties:
+      $schema: http://json-schema.org/draft-07/schema#
+      type: object
+      properties:
+        minimum:
+          description: The fewest replicas to keep.
+          type: integer
+          minimum: 1
+          maximum: 2147483647
+          default: 1
+        maximum:
+          description: The most replicas to run. Left out, it is ten more than the minimum.
+          type: integer
+          minimum: 1
+          maximum: 2147483647
+        cpu:
+          description: The average use of CPU to aim for, as a percentage of what the containers ask for.
+          type: integer
+          minimum: 1
+          maximum: 2147483647
+        memory:
+          description: The average use of memory to aim for, as a percentage of what the containers ask for.
+          type: integer
+          minimum: 1
+          maximum: 2147483647
+
+- apiVersion: core.oam.dev/v1alpha1
+  kind: Trait
+  metadata:
+    name: ingress
+    annotations:
+      description: Sends HTTP requests from outside the cluster to a server.
+  spec:
+    appliesTo:
+      - core.oam.dev/v1alpha1.Server
+      - core.oam.dev/v1alpha1.SingletonServer
+      - core.oam.dev/v1alpha2.ContainerizedWorkload
+    properties:
+      $schema: http://json-schema.org/draft-07/schema#
+      type: object
+      required: [hostname]
+      properties:
+        hostname:
+          description: The host that clients ask for, in lower case, such as shop.example.com or *.example.com.
+          type: string
+          maxLength: 253
+          pattern: '^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'
+        path:
+          description: Only requests whose path starts with this are sent.
+          type: string
+          pattern: ^/
+          default: /
+        servicePort:
+          description: The port of the component that gets the requests.
+          type: integer
+          minimum: 1
+          maximum: 65535
+          default: 80
+        tlsHosts:
+          description: The hosts to serve over TLS, separated by commas.
+          type: string
+        tlsSecretName:
+          description: The Secret that holds the certificate and key for those hosts.
+          type: string
+
+- apiVersion: core.oam.dev/v1alpha1
+  kind: Trait
+  metadata:
+    name: volume-mounter
+    annotations:
+      description: Backs one of a component's volumes with persistent storage.
+  spec:
+    appliesTo:
+      - core.oam.dev/v1alpha1.Server
+      - core.oam.dev/v1alpha1.SingletonServer
+      - core.oam.dev/v1alpha1.Worker
+      - core.oam.dev/v1alpha1.SingletonWorker
+      - core.oam.dev/v1alpha1.Task
+      - core.oam.dev/v1alpha1.SingletonTask
+      - core.oam.dev/v1alpha2.ContainerizedWorkload
+    properties:
+      $schema: http://json-schema.org/draft-07/schema#
+      type: object
+      required: [volumeName, storageClass]
+      properties:
+        volumeName:
+          description: The volume to back, as a container of the component names it in resources.volumes.
+          type: string
+          minLength: 1
+        storageClass:
+          description: The StorageClass from which to claim the storage.
+          type: string
+
+- apiVersion: core.oam.dev/v1alpha2
+  kind: TraitDefinition
+  metadata:
+    name: manualscalertraits.core.oam.dev
+    annotations:
+      description: Runs a fixed number of replicas, as an embedded ManualScalerTrait.
+  spec:
+    definitionRef: {name: manualscalertraits.core.oam.dev}
+    workloadRefPath: spec.workloadRef

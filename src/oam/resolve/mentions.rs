@@ -1,0 +1,113 @@
+//! The names that an object refers to, by which a [`Library`] finds what uses a thing.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde_json::Value;
+
+use super::capability::{Capability, Role, Type, stem};
+use super::library::{COMPONENT_KINDS, CONFIGURATION, Library, SCHEMATIC, kind_of};
+use super::target::named_definition;
+use crate::machinery::field::Node;
+use crate::machinery::kinds::Kinds;
+use crate::machinery::metadata;
+use crate::oam::configuration;
+
+pub(super) fn component(name: &str) -> String {
+    format!("component {name}")
+}
+
+pub(super) fn created_scope(name: &str) -> String {
+    format!("scope {name}")
+}
+
+fn named(role: Role, name: &str) -> String {
+    format!("{role} named {name}")
+}
+
+fn like(role: Role, stem: &str) -> String {
+    format!("{role} like {stem}")
+}
+
+/// Of a configuration in its storage version, or of a component. Other kinds have none.
+pub fn mentions(object: &Value) -> BTreeSet<String> {
+    let mut found = BTreeSet::new();
+    let root = Node::root(object);
+    let spec = root.field("spec");
+    match kind_of(object) {
+        "Component" => found.extend(of_embedded(Role::Workload, spec.field("workload"), "type")),
+        SCHEMATIC => found.extend(of_type(Role::Workload, spec.field("workloadType"))),
+        CONFIGURATION => {
+            for scope in spec.field("scopes").items() {
+                found.extend(scope.field("name").as_str().map(created_scope));
+                found.extend(of_type(Role::Scope, scope.field("type")));
+            }
+            for instance in spec.field("components").items() {
+                found.extend(configuration::component_of(instance.value).map(|(_, name)| component(name)));
+                for entry in instance.field("traits").items() {
+                    found.extend(of_embedded(Role::Trait, entry.field("trait"), "name"));
+                }
+                for entry in instance.field("scopes").items() {
+                    found.extend(of_embedded(Role::Scope, entry.field("scopeRef"), "type"));
+                }
+            }
+        }
+        _ => {}
+    }
+    found
+}
+
+fn of_type(role: Role, type_name: Node<'_>) -> Option<String> {
+    let parsed = Type::parse(type_name.as_str()?)?;
+    Some(like(role, &stem(&parsed.kind, &parsed.group)))
+}
+
+fn of_embedded(role: Role, object: Node<'_>, short_form: &str) -> Vec<String> {
+    let Some((api_version, kind)) = object.field("apiVersion").as_str().zip(object.field("kind").as_str()) else {
+        return Vec::from_iter(object.field(short_form).as_str().map(|name| named(role, name)));
+    };
+    let by_label = named_definition(role, object.value).map(|name| named(role, name));
+    by_label.into_iter().chain([like(role, &stem(kind, &Type::of_kind(api_version, kind).group))]).collect()
+}
+
+/// Where an object in `namespace` can be referred to from: there, or everywhere.
+pub(super) fn reach<'a>(namespace: &'a str, library: &dyn Library) -> Option<&'a str> {
+    Some(namespace).filter(|_| !library.platform_namespaces().iter().any(|platform| platform == namespace))
+}
+
+/// Every configuration that may use the capability, each once.
+pub(super) fn possible_users<'a>(
+    capability: &Capability,
+    namespace: Option<&'a str>,
+    library: &'a dyn Library,
+    kinds: &dyn Kinds,
+) -> Box<dyn Iterator<Item = Value> + 'a> {
+    let served = capability.served(kinds).ok().flatten().map(|served| stem(&served.kind, served.group()));
+    let stems = capability.stems().into_iter().chain(served).map(|stem| like(capability.role, &stem));
+    let wanted: BTreeSet<String> = stems.chain([named(capability.role, &capability.name)]).collect();
+    if capability.role != Role::Workload {
+        return distinct(wanted.into_iter().flat_map(move |each| library.mentioning(CONFIGURATION, namespace, &each)));
+    }
+    let mut homes = vec![namespace];
+    if let Some(own) = namespace {
+        let platforms = library.platform_namespaces().iter().filter(|platform| *platform != own);
+        homes.extend(platforms.map(|platform| Some(platform.as_str())));
+    }
+    let questions: Vec<_> = homes
+        .into_iter()
+        .flat_map(|home| COMPONENT_KINDS.map(|kind| (kind, home)))
+        .flat_map(|(kind, home)| wanted.iter().map(move |mention| (kind, home, mention.clone())))
+        .collect();
+    let components = questions.into_iter().flat_map(|(kind, home, mention)| library.mentioning(kind, home, &mention));
+    distinct(components.flat_map(move |found| {
+        let within = namespace.or(reach(metadata::text(&found, "namespace"), library));
+        library.mentioning(CONFIGURATION, within, &component(metadata::text(&found, "name")))
+    }))
+}
+
+pub(super) fn distinct<'a>(objects: impl Iterator<Item = Value> + 'a) -> Box<dyn Iterator<Item = Value> + 'a> {
+    let mut seen = HashSet::new();
+    Box::new(
+        objects
+            .filter(move |object| seen.insert(["namespace", "name"].map(|key| metadata::text(object, key).to_owned()))),
+    )
+}

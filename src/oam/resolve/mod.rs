@@ -1,0 +1,167 @@
+//! The resolver: what a configuration means, given what is installed, and all that is wrong with it.
+//!
+//! It reads objects of any shape. A value that is missing or of the wrong type is the schema's to
+//! report, and is passed over here. `docs/references.md` has the rules.
+
+mod application;
+mod assembly;
+mod capability;
+mod impact;
+mod library;
+mod mentions;
+mod order;
+mod own_kinds;
+mod parameters;
+mod problems;
+mod scopes;
+mod shadowing;
+mod target;
+#[cfg(test)]
+mod tests;
+mod traits;
+mod uses;
+mod values;
+mod variables;
+mod workload;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use self::application::Application;
+pub use self::capability::{Capability, Role};
+pub use self::impact::{Broken, impact};
+pub use self::library::{COMPONENT_KINDS, CONFIGURATION, Definitions, FixedLibrary, Library, kind_of};
+pub use self::mentions::mentions;
+pub use self::own_kinds::own_kinds;
+use self::problems::{FORBIDDEN, Place};
+pub use self::problems::{Problems, Strictness};
+pub use self::uses::{Use, uses};
+use super::configuration;
+use crate::machinery::decode::Extent;
+use crate::machinery::hint::{hint, nearest};
+use crate::machinery::json_schema::{Budget, Exhausted};
+use crate::machinery::kinds::Kinds;
+use crate::machinery::metadata;
+
+/// The work that one object may take: about a second, or 20 MB of copies.
+pub const FULL_BUDGET: u64 = 10_000_000;
+const BYTES_PER_STEP: usize = 2;
+/// Searches for a near name, for one object. Later messages go without.
+const MAX_HINTS: usize = 32;
+const MAX_HINT_NAMES: usize = 2048;
+
+struct Resolver<'a> {
+    namespace: &'a str,
+    library: &'a dyn Library,
+    kinds: &'a dyn Kinds,
+    /// Of each namespace, in the order of looking.
+    definitions: Vec<Arc<Definitions>>,
+    components: HashMap<String, Option<Arc<Value>>>,
+    budget: &'a mut Budget,
+    hints_left: usize,
+    checks_schemas: bool,
+    problems: Problems,
+}
+
+/// Resolves a configuration of either version, which has its namespace. The application is whole
+/// only if no problem is more than a warning.
+pub fn resolve(
+    configuration: &Value,
+    library: &dyn Library,
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+) -> Result<(Application, Problems), Exhausted> {
+    let converted = configuration::from_older_version(configuration);
+    let mut resolver = Resolver::new(metadata::text(configuration, "namespace"), library, kinds, budget);
+    resolver.charge_for(configuration)?;
+    let application = resolver.application(converted.as_ref().unwrap_or(configuration))?;
+    if converted.is_some() {
+        resolver.problems.fields_mut().for_each(configuration::respell_for_older_version);
+    }
+    Ok((application, resolver.problems))
+}
+
+/// What is wrong between an object of any kind and the others.
+pub fn review(object: &Value, library: &dyn Library, kinds: &dyn Kinds) -> Problems {
+    try_review(object, library, kinds, &mut Budget::new(FULL_BUDGET)).unwrap_or_else(|Exhausted| {
+        let mut problems = Problems::default();
+        let why = "checking this takes more work than one object may; split it, or simplify the schemas that it uses";
+        problems.fault(FORBIDDEN, &Place::of("spec"), why);
+        problems
+    })
+}
+
+pub fn try_review(
+    object: &Value,
+    library: &dyn Library,
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+) -> Result<Problems, Exhausted> {
+    if kind_of(object) == CONFIGURATION {
+        return Ok(resolve(object, library, kinds, budget)?.1);
+    }
+    let mut resolver = Resolver::new(metadata::text(object, "namespace"), library, kinds, budget);
+    resolver.check_shadowing(object);
+    if COMPONENT_KINDS.contains(&kind_of(object)) {
+        resolver.workload(object, &Place::default(), None)?;
+    }
+    Ok(resolver.problems)
+}
+
+impl<'a> Resolver<'a> {
+    fn new(namespace: &'a str, library: &'a dyn Library, kinds: &'a dyn Kinds, budget: &'a mut Budget) -> Self {
+        let mut resolver = Resolver {
+            namespace,
+            library,
+            kinds,
+            definitions: Vec::new(),
+            components: HashMap::new(),
+            budget,
+            hints_left: MAX_HINTS,
+            checks_schemas: true,
+            problems: Problems::default(),
+        };
+        resolver.definitions = resolver.namespaces().map(|namespace| library.definitions(namespace)).collect();
+        resolver
+    }
+
+    fn namespaces(&self) -> impl Iterator<Item = &str> {
+        let platforms = self.library.platform_namespaces().iter().map(String::as_str);
+        std::iter::once(self.namespace).chain(platforms.filter(|platform| *platform != self.namespace))
+    }
+
+    fn charge_for(&mut self, value: &Value) -> Result<(), Exhausted> {
+        self.budget.spend((Extent::of(value).bytes / BYTES_PER_STEP) as u64)
+    }
+
+    fn copy(&mut self, value: &Value) -> Result<Value, Exhausted> {
+        self.charge_for(value).map(|()| value.clone())
+    }
+
+    /// The end of a message about an unknown name: the nearest known one, or else the choice.
+    fn hint(&mut self, given: &str, known: impl FnOnce(&Self) -> Vec<String>) -> String {
+        self.search(known, |known| Some(hint(given, known).to_string()))
+    }
+
+    /// The same for names that are too many to offer as a choice.
+    fn near(&mut self, given: &str, known: impl FnOnce(&Self) -> Vec<String>) -> String {
+        self.search(known, |known| nearest(given, known).map(|name| format!("did you mean {name:?}?")))
+    }
+
+    fn search(
+        &mut self,
+        known: impl FnOnce(&Self) -> Vec<String>,
+        find: impl FnOnce(&[&str]) -> Option<String>,
+    ) -> String {
+        let Some(left) = self.hints_left.checked_sub(1).filter(|_| self.checks_schemas) else { return String::new() };
+        self.hints_left = left;
+        let known = known(self);
+        let mut seen = std::collections::HashSet::new();
+        let distinct: Vec<&str> = known.iter().map(String::as_str).filter(|name| seen.insert(*name)).collect();
+        // Too little budget for this shows at the next charge.
+        let _ = self.budget.spend(8 * distinct.len() as u64);
+        find(&distinct).map_or_else(String::new, |found| format!("; {found}"))
+    }
+}

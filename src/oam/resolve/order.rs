@@ -1,0 +1,138 @@
+//! What waits for what: `dependencies`, data inputs, and values read from another instance.
+//!
+//! A workload and each of its traits wait separately, since a trait may feed its own workload.
+
+use std::collections::BTreeMap;
+
+use super::Resolver;
+use super::application::instance_name;
+use super::problems::{INVALID, NOT_FOUND, Place};
+use crate::machinery::field::{Node, shorten};
+
+const MAX_LISTED_STEPS: usize = 8;
+
+/// A workload or a trait.
+#[derive(Default)]
+struct Part {
+    name: String,
+    waits: Vec<(usize, Place)>,
+}
+
+/// Parts by the names under which others wait for them.
+#[derive(Default)]
+struct Names {
+    instances: BTreeMap<String, usize>,
+    outputs: BTreeMap<String, usize>,
+}
+
+/// Calls `visit` with each instance and then each of its traits.
+fn for_each_part(instances: Node<'_>, mut visit: impl FnMut(Node<'_>, Option<(usize, Node<'_>)>)) {
+    for instance in instances.items() {
+        visit(instance, None);
+        instance.field("traits").items().enumerate().for_each(|entry| visit(instance, Some(entry)));
+    }
+}
+
+impl Resolver<'_> {
+    pub(super) fn check_order(&mut self, spec: Node<'_>) {
+        let (mut parts, mut names) = (Vec::new(), Names::default());
+        for_each_part(spec.field("components"), |instance, attached| {
+            let mut name = shorten(instance_name(instance.value)).into_owned();
+            match attached {
+                None => drop(names.instances.entry(instance_name(instance.value).to_owned()).or_insert(parts.len())),
+                Some((index, _)) => name = format!("{name}.traits[{index}]"),
+            }
+            for output in attached.map_or(instance, |(_, entry)| entry).field("dataOutputs").items() {
+                names.outputs.extend(output.field("name").as_str().map(|name| (name.to_owned(), parts.len())));
+            }
+            parts.push(Part { name, waits: Vec::new() });
+        });
+
+        let mut unfilled = parts.iter_mut();
+        for_each_part(spec.field("components"), |instance, attached| {
+            let Some(part) = unfilled.next() else { return };
+            match attached {
+                None => {
+                    for dependency in instance.field("dependencies").items() {
+                        part.waits.extend(self.awaited(dependency, &names.instances, "instance"));
+                    }
+                    self.add_reads(instance, &names, &mut part.waits);
+                }
+                Some((_, entry)) => self.add_reads(entry.field("trait"), &names, &mut part.waits),
+            }
+            for input in attached.map_or(instance, |(_, entry)| entry).field("dataInputs").items() {
+                let output = input.field("valueFrom");
+                part.waits.extend(self.awaited(output.field("dataOutputName"), &names.outputs, "data output"));
+            }
+        });
+        for scope in spec.field("scopes").items() {
+            self.add_reads(scope, &names, &mut Vec::new());
+        }
+        self.report_cycles(&parts);
+    }
+
+    fn add_reads(&mut self, owner: Node<'_>, names: &Names, waits: &mut Vec<(usize, Place)>) {
+        for spelling in ["properties", "parameterValues"] {
+            for value in owner.field(spelling).items() {
+                waits.extend(self.awaited(value.field("from").field("component"), &names.instances, "instance"));
+            }
+        }
+    }
+
+    fn awaited(&mut self, name: Node<'_>, known: &BTreeMap<String, usize>, what: &str) -> Option<(usize, Place)> {
+        let (text, place) = (name.as_str().filter(|text| !text.is_empty())?, Place::of(name.path));
+        if let Some(part) = known.get(text) {
+            return Some((*part, place));
+        }
+        let hint = self.hint(text, |_| known.keys().cloned().collect());
+        self.problems.fault(
+            NOT_FOUND,
+            &place,
+            format_args!("this configuration has no {what} {:?}{hint}", shorten(text)),
+        );
+        None
+    }
+
+    /// A depth-first search without recursion, since a chain can be as long as a body allows.
+    fn report_cycles(&mut self, parts: &[Part]) {
+        #[derive(Clone, Copy)]
+        enum Seen {
+            No,
+            AtDepth(usize),
+            Done,
+        }
+        let mut seen = vec![Seen::No; parts.len()];
+        let (mut roots, mut trail) = (0..parts.len(), Vec::<(usize, std::slice::Iter<'_, (usize, Place)>)>::new());
+        loop {
+            let (next, place) = match trail.last_mut().map(|(index, waits)| (*index, waits.next())) {
+                Some((_, Some((next, place)))) => (*next, Some(place)),
+                Some((index, None)) => {
+                    seen.get_mut(index).into_iter().for_each(|state| *state = Seen::Done);
+                    trail.pop();
+                    continue;
+                }
+                None => match roots.next() {
+                    Some(root) => (root, None),
+                    None => return,
+                },
+            };
+            let Some((state, part)) = seen.get_mut(next).zip(parts.get(next)) else { continue };
+            match (*state, place) {
+                (Seen::No, _) => {
+                    *state = Seen::AtDepth(trail.len());
+                    trail.push((next, part.waits.iter()));
+                }
+                (Seen::AtDepth(depth), Some(place)) => {
+                    let cycle = trail.get(depth..).unwrap_or_default();
+                    let listed = cycle.iter().take(MAX_LISTED_STEPS).filter_map(|(index, _)| parts.get(*index));
+                    let cut = (cycle.len() > MAX_LISTED_STEPS).then_some("...");
+                    let names: Vec<&str> = listed.map(|part| &*part.name).chain(cut).chain([&*part.name]).collect();
+                    let message =
+                        format_args!("closes a cycle in which each waits for the next: {}", names.join(" -> "));
+                    self.problems.fault(INVALID, place, message);
+                }
+                _ => {}
+            }
+        }
+    }
+}

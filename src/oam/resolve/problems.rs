@@ -1,0 +1,181 @@
+//! What the resolver finds, and which of it refuses a write.
+
+use std::collections::HashSet;
+use std::fmt::{self, Write};
+
+use crate::machinery::field::{Fault, Faults, shorten};
+use crate::machinery::json_schema::Step;
+
+/// Kept of each weight, so that a flood of warnings cannot hide a fault.
+const MAX_PROBLEMS: usize = 200;
+
+pub const INVALID: &str = "FieldValueInvalid";
+pub const REQUIRED: &str = "FieldValueRequired";
+pub const NOT_FOUND: &str = "FieldValueNotFound";
+pub const FORBIDDEN: &str = "FieldValueForbidden";
+pub const DUPLICATE: &str = "FieldValueDuplicate";
+pub const WRONG_TYPE: &str = "FieldValueTypeInvalid";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Weight {
+    Fault,
+    /// Refused, unless the namespace is lenient.
+    UnknownCapability,
+    /// A warning, unless the namespace is strict. Helm sends a configuration before its components.
+    MissingReference,
+    /// Follows the request's `fieldValidation`.
+    Undeclared,
+    Warning,
+}
+
+/// How a namespace treats names that do not resolve.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Strictness {
+    Lenient,
+    #[default]
+    Usual,
+    Strict,
+}
+
+impl Strictness {
+    pub const LABEL: &str = "oam.dev/references";
+
+    pub fn of_label(value: Option<&str>) -> Self {
+        match value {
+            Some("lenient") => Strictness::Lenient,
+            Some("strict") => Strictness::Strict,
+            _ => Strictness::Usual,
+        }
+    }
+}
+
+/// A field of the object under review, and perhaps a position inside what that field stands for.
+#[derive(Clone, Debug, Default)]
+pub struct Place {
+    field: String,
+    within: Option<Within>,
+}
+
+#[derive(Clone, Debug)]
+struct Within {
+    context: String,
+    path: String,
+    is_another_object: bool,
+}
+
+impl Place {
+    pub fn of(path: impl fmt::Display) -> Self {
+        Place { field: path.to_string(), within: None }
+    }
+
+    /// `context` is a phrase such as `in the workload`.
+    pub fn within(&self, context: impl fmt::Display) -> Self {
+        let is_another_object = self.within.as_ref().is_some_and(|within| within.is_another_object);
+        let within = Within { context: context.to_string(), path: String::new(), is_another_object };
+        Place { field: self.field.clone(), within: Some(within) }
+    }
+
+    pub fn in_component(&self, name: &str) -> Self {
+        let within = Within { context: format!("in component {name:?}"), path: String::new(), is_another_object: true };
+        Place { field: self.field.clone(), within: Some(within) }
+    }
+
+    /// `path` starts with a field's name.
+    pub fn at(&self, path: impl fmt::Display) -> Self {
+        let mut place = self.clone();
+        let end = place.end();
+        let _ = write!(end, "{}{path}", if end.is_empty() { "" } else { "." });
+        place
+    }
+
+    pub fn down(&self, steps: &[Step]) -> Self {
+        steps.iter().fold(self.clone(), |mut place, step| match step {
+            Step::Field(name) => place.at(shorten(name)),
+            Step::Index(index) => {
+                let _ = write!(place.end(), "[{index}]");
+                place
+            }
+        })
+    }
+
+    fn end(&mut self) -> &mut String {
+        self.within.as_mut().map_or(&mut self.field, |within| &mut within.path)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub weight: Weight,
+    pub fault: Fault,
+}
+
+#[derive(Debug, Default)]
+pub struct Problems {
+    found: Vec<Problem>,
+    counts: [usize; 5],
+}
+
+impl Problems {
+    pub(super) fn add(&mut self, mut weight: Weight, reason: &'static str, place: &Place, message: impl fmt::Display) {
+        // The writer of that object chose to keep the field, and this writer cannot remove it.
+        if weight == Weight::Undeclared && place.within.as_ref().is_some_and(|within| within.is_another_object) {
+            weight = Weight::Warning;
+        }
+        let Some(count) = self.counts.get_mut(weight as usize).filter(|count| **count < MAX_PROBLEMS) else { return };
+        *count += 1;
+        let message = match &place.within {
+            None => message.to_string(),
+            Some(Within { context, path, .. }) if path.is_empty() => format!("{context}: {message}"),
+            Some(Within { context, path, .. }) => format!("{context} at {path}: {message}"),
+        };
+        self.found.push(Problem { weight, fault: Fault { reason, message, field: place.field.clone() } });
+    }
+
+    pub(super) fn fault(&mut self, reason: &'static str, place: &Place, message: impl fmt::Display) {
+        self.add(Weight::Fault, reason, place, message);
+    }
+
+    pub(super) fn warn(&mut self, place: &Place, message: impl fmt::Display) {
+        self.add(Weight::Warning, "", place, message);
+    }
+
+    pub(super) fn fields_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.found.iter_mut().map(|problem| &mut problem.fault.field)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Problem> {
+        self.found.iter()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+
+    pub fn depend_on_strictness(&self) -> bool {
+        self.iter().any(|problem| matches!(problem.weight, Weight::UnknownCapability | Weight::MissingReference))
+    }
+
+    /// The first one, other than a warning, that `earlier` does not have. Messages are not compared,
+    /// because their hints change with what is installed.
+    pub(super) fn first_beyond(self, earlier: &Problems) -> Option<Fault> {
+        let identity = |problem: &Problem| (problem.weight, problem.fault.reason, problem.fault.field.clone());
+        let known: HashSet<_> = earlier.iter().map(identity).collect();
+        let is_new = |problem: &Problem| problem.weight != Weight::Warning && !known.contains(&identity(problem));
+        self.found.into_iter().find(is_new).map(|problem| problem.fault)
+    }
+
+    pub fn settle(self, strictness: Strictness, faults: &mut Faults) {
+        for Problem { weight, fault } in self.found {
+            match (weight, strictness) {
+                (Weight::Undeclared, _) => faults.undeclared(fault.field, fault.message),
+                (Weight::Fault, _) | (Weight::UnknownCapability, Strictness::Usual | Strictness::Strict) => {
+                    faults.push(fault);
+                }
+                (Weight::MissingReference, Strictness::Strict) => faults.push(fault),
+                (Weight::Warning | Weight::UnknownCapability | Weight::MissingReference, _) => {
+                    faults.warn(fault.field, fault.message);
+                }
+            }
+        }
+    }
+}

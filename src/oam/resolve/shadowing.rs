@@ -1,0 +1,35 @@
+//! Warnings for an object that hides another of its namespace, or is hidden by one.
+
+use serde_json::Value;
+
+use super::Resolver;
+use super::capability::{Capability, Role};
+use super::library::{COMPONENT_KINDS, kind_of};
+use super::problems::Place;
+use crate::machinery::metadata;
+
+impl Resolver<'_> {
+    pub(super) fn check_shadowing(&mut self, object: &Value) {
+        let (kind, name) = (kind_of(object), metadata::text(object, "name"));
+        let mut rivalries = [COMPONENT_KINDS, Role::Workload.kinds(), Role::Trait.kinds()].into_iter();
+        if let Some([newer, older]) = rivalries.find(|pair| pair.contains(&kind))
+            && self.library.get(if kind == newer { older } else { newer }, self.namespace, name).is_some()
+        {
+            let message = format_args!("in this namespace the {newer} {name:?} hides the {older} of the same name");
+            self.problems.warn(&Place::of("metadata.name"), message);
+        }
+
+        let Some(own) = Capability::read(object).filter(|own| own.role != Role::Trait) else { return };
+        let Some(type_name) = &own.type_name else { return };
+        let neighbours = self.library.definitions(self.namespace);
+        let mut alike = own.stems().into_iter().flat_map(|stem| neighbours.with_stem(own.role, &stem));
+        let rival = alike
+            .find(|other| other.name != name && other.type_name.as_ref().is_some_and(|its| its.overlaps(type_name)));
+        if let Some(rival) = rival {
+            let (rival, winner) = (&rival.name, name.min(&rival.name));
+            let message =
+                format_args!("the {kind} {rival:?} also defines {type_name}; {winner:?} is used, as the first by name");
+            self.problems.warn(&Place::of("spec"), message);
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Where a capability is in use.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::application::Application;
+use super::capability::Capability;
+use super::library::{Library, SCHEMATIC, kind_of};
+use super::mentions::possible_users;
+use super::target::Target;
+use super::{FULL_BUDGET, Resolver};
+use crate::machinery::json_schema::Budget;
+use crate::machinery::kinds::Kinds;
+use crate::machinery::metadata;
+
+#[derive(Debug)]
+pub struct Use {
+    /// In its storage version.
+    pub configuration: Arc<Value>,
+    /// Empty for a scope that the configuration creates.
+    pub instance: String,
+    pub component: String,
+    /// The scope's name or the trait's `instanceName`, if there is one.
+    pub name: Option<String>,
+    /// What the use sets, with variables and parameters filled in. It fits [`Capability::schema`].
+    pub properties: Value,
+}
+
+/// Decodes and resolves each configuration that may have one. Those of one configuration are in its order.
+pub fn uses<'a>(
+    capability: &'a Capability,
+    namespace: Option<&'a str>,
+    library: &'a dyn Library,
+    kinds: &'a dyn Kinds,
+) -> impl Iterator<Item = Use> + 'a {
+    possible_users(capability, namespace, library, kinds).flat_map(move |configuration| {
+        let mut budget = Budget::new(FULL_BUDGET);
+        let mut resolver = Resolver::new(metadata::text(&configuration, "namespace"), library, kinds, &mut budget);
+        resolver.checks_schemas = false;
+        let application = resolver.application(&configuration).unwrap_or_default();
+        uses_in(application, &Arc::new(configuration), capability)
+    })
+}
+
+fn uses_in(application: Application, configuration: &Arc<Value>, capability: &Capability) -> Vec<Use> {
+    let is_it = |target: &Target| target.capability.as_ref().is_some_and(|own| own.is(capability));
+    let spec_of = |object: &Value| object.get("spec").cloned().unwrap_or_default();
+    let mut found = Vec::new();
+    let mut add = |instance: &str, component: &str, name: Option<String>, properties: Value| {
+        let (instance, component) = (instance.to_owned(), component.to_owned());
+        found.push(Use { configuration: configuration.clone(), instance, component, name, properties });
+    };
+    for scope in application.scopes.into_iter().filter(|scope| is_it(&scope.target)) {
+        add("", "", Some(scope.name), scope.properties);
+    }
+    for instance in application.instances {
+        let mut add = |name, properties| add(&instance.name, &instance.component_name, name, properties);
+        if let Some((workload, component)) =
+            instance.workload.zip(instance.component).filter(|(own, _)| is_it(&own.target))
+        {
+            let properties = match kind_of(&component) {
+                SCHEMATIC if capability.is_core_workload() => spec_of(&component),
+                SCHEMATIC => workload.content,
+                _ => spec_of(&workload.content),
+            };
+            add(None, properties);
+        }
+        for attached in instance.traits.into_iter().filter(|attached| is_it(&attached.target)) {
+            add(attached.instance_name, if attached.is_object { spec_of(&attached.content) } else { attached.content });
+        }
+        let objects = instance.memberships.into_iter().filter(|scope| scope.configuration.is_none());
+        for scope in objects.filter(|scope| is_it(&scope.target)) {
+            add(Some(scope.name), Value::Null);
+        }
+    }
+    found
+}

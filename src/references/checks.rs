@@ -1,0 +1,79 @@
+//! Holding a write to what is installed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::Value;
+use tokio::task::block_in_place;
+
+use super::{References, Snapshot};
+use crate::admission::Namespaces;
+use crate::machinery::field::Faults;
+use crate::machinery::json_schema::Budget;
+use crate::machinery::kinds::Kinds;
+use crate::machinery::status::ApiError;
+use crate::oam::resolve::{self, COMPONENT_KINDS, CONFIGURATION, Problems, Role, Strictness, kind_of};
+use crate::registry::{Relations, Warnings, Write};
+use crate::server::authz::Authorizer;
+use crate::storage::Freshness;
+
+/// How old our copy of the cluster's kinds may be when it finds nothing wrong.
+pub(super) const USUAL_KINDS_AGE: Duration = Duration::from_secs(10);
+/// And when it does: the CRD may just have been installed or upgraded.
+const DOUBTED_KINDS_AGE: Duration = Duration::from_millis(250);
+/// The work that may hold up an async thread: a few milliseconds.
+pub(super) const QUICK_BUDGET: u64 = 200_000;
+
+pub struct Checks {
+    pub(super) references: Arc<References>,
+    pub(super) authorizer: Arc<Authorizer>,
+    namespaces: Arc<dyn Namespaces>,
+}
+
+impl Checks {
+    pub fn new(references: Arc<References>, namespaces: Arc<dyn Namespaces>, authorizer: Arc<Authorizer>) -> Self {
+        Checks { references, authorizer, namespaces }
+    }
+}
+
+/// Whether configurations may refer to objects of this kind by name.
+pub(super) fn is_referred_to(kind: &str) -> bool {
+    COMPONENT_KINDS.contains(&kind) || Role::all_kinds().any(|(_, defining)| defining == kind)
+}
+
+fn review(object: &Value, snapshot: &Snapshot, kinds: &dyn Kinds) -> Problems {
+    resolve::try_review(object, snapshot, kinds, &mut Budget::new(QUICK_BUDGET))
+        .unwrap_or_else(|_| block_in_place(|| resolve::review(object, snapshot, kinds)))
+}
+
+#[async_trait]
+impl Relations for Checks {
+    async fn check(&self, write: &Write, object: &Value, faults: &mut Faults) -> Result<(), ApiError> {
+        if kind_of(object) != CONFIGURATION && !is_referred_to(kind_of(object)) {
+            return Ok(());
+        }
+        // A definition that another replica has acknowledged must count.
+        let snapshot = self.references.snapshot(Freshness::Latest).await?;
+        let review_with = |max_age| self.references.kinds.with(max_age, |kinds| review(object, &snapshot, kinds));
+        let mut problems = review_with(USUAL_KINDS_AGE).await;
+        if !problems.is_empty() {
+            problems = review_with(DOUBTED_KINDS_AGE).await;
+        }
+        let label = match problems.depend_on_strictness() {
+            true => self.namespaces.label(&write.namespace, Strictness::LABEL).await?,
+            false => None,
+        };
+        let strictness = Strictness::of_label(label.as_deref());
+        if let Some(label) = label.filter(|_| strictness == Strictness::Usual) {
+            let message = format_args!("its label {}={label} has no effect; use strict or lenient", Strictness::LABEL);
+            faults.warn("metadata.namespace", message);
+        }
+        problems.settle(strictness, faults);
+        Ok(())
+    }
+
+    async fn consequences(&self, write: &Write, old: Option<&Value>, new: Option<&Value>) -> Warnings {
+        self.broken_configurations(write, old, new).await.unwrap_or_default()
+    }
+}

@@ -1,0 +1,95 @@
+//! Telling a writer which configurations a change breaks.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::task::block_in_place;
+use tokio::time::{Instant, timeout_at};
+
+use super::checks::{Checks, QUICK_BUDGET, USUAL_KINDS_AGE, is_referred_to};
+use crate::machinery::json_schema::Budget;
+use crate::machinery::metadata;
+use crate::machinery::user::User;
+use crate::oam::GROUP;
+use crate::oam::resolve::{self, Broken, FULL_BUDGET, kind_of};
+use crate::registry::{Warnings, Write};
+use crate::server::authz::{Access, ObjectAccess};
+use crate::storage::Freshness;
+
+/// Of the configurations that are named, these come with their fault. Warnings have 4 KiB in all.
+const MAX_EXPLAINED: usize = 5;
+const MAX_NAMED: usize = 20;
+const REVIEWS_TIMEOUT: Duration = Duration::from_secs(3);
+
+impl Checks {
+    /// `None` if there is nothing to say, or storage cannot tell. This never stops a write.
+    pub(super) async fn broken_configurations(
+        &self,
+        write: &Write,
+        old: Option<&Value>,
+        new: Option<&Value>,
+    ) -> Option<Warnings> {
+        let subject = new.or(old).filter(|subject| is_referred_to(kind_of(subject)))?;
+        // The check of a new state has just brought the cache up to date.
+        let freshness = if new.is_some() { Freshness::Cached } else { Freshness::Latest };
+        let snapshot = self.references.snapshot(freshness).await.ok()?;
+        let is_taken = || snapshot.find(kind_of(subject), &write.namespace, metadata::text(subject, "name")).is_some();
+        if old.is_none() && is_taken() {
+            return None;
+        }
+        let search = self.references.kinds.with(USUAL_KINDS_AGE, |kinds| {
+            let within = |steps| resolve::impact((old, new), &snapshot, kinds, &mut Budget::new(steps));
+            Some(within(QUICK_BUDGET))
+                .filter(|quick| !quick.is_partial)
+                .unwrap_or_else(|| block_in_place(|| within(FULL_BUDGET)))
+        });
+        let impact = search.await;
+        let (visible, has_hidden) = self.visible(&write.user, impact.broken).await;
+
+        let named = |broken: &Broken| format!("{}/{}", broken.namespace, broken.name);
+        let explain =
+            |broken: &Broken| format!("this breaks the ApplicationConfiguration {}: {}", named(broken), broken.fault);
+        let mut warnings: Warnings = visible.iter().take(MAX_EXPLAINED).map(explain).collect();
+        let others: Vec<String> = visible.iter().take(MAX_NAMED).skip(MAX_EXPLAINED).map(named).collect();
+        if !others.is_empty() {
+            let rest = visible.len().checked_sub(MAX_NAMED + 1).map(|rest| format!(" and {} more", rest + 1));
+            warnings.push(format!("it also breaks {}{}", others.join(", "), rest.unwrap_or_default()));
+        }
+        warnings.extend(has_hidden.then(|| "this breaks ApplicationConfigurations that you may not read".to_owned()));
+        warnings.extend(
+            impact.is_partial.then(|| "not all of the ApplicationConfigurations that use this were checked".to_owned()),
+        );
+        Some(warnings)
+    }
+
+    /// Those that the user may read, and whether there are others.
+    async fn visible(&self, user: &User, broken: Vec<Broken>) -> (Vec<Broken>, bool) {
+        let deadline = Instant::now() + REVIEWS_TIMEOUT;
+        let may = async |verb: &str, namespace: &str, name: &str| {
+            let resource = "applicationconfigurations";
+            let access = Access::Objects(ObjectAccess {
+                verb,
+                group: GROUP,
+                namespace,
+                resource,
+                name,
+                ..ObjectAccess::default()
+            });
+            Instant::now() < deadline
+                && matches!(timeout_at(deadline, self.authorizer.authorize(user, &access)).await, Ok(Ok(())))
+        };
+        let (mut visible, mut has_hidden, mut may_list) = (Vec::new(), false, HashMap::new());
+        for each in broken {
+            if !may_list.contains_key(&each.namespace) {
+                may_list.insert(each.namespace.clone(), may("list", &each.namespace, "").await);
+            }
+            if may_list.get(&each.namespace) == Some(&true) || may("get", &each.namespace, &each.name).await {
+                visible.push(each);
+            } else {
+                has_hidden = true;
+            }
+        }
+        (visible, has_hidden)
+    }
+}

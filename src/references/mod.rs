@@ -1,0 +1,59 @@
+//! The resolver, put to work on stored objects and the cluster's kinds.
+
+mod built_ins;
+mod checks;
+mod consequences;
+mod shelves;
+mod snapshot;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub use self::built_ins::install;
+pub use self::checks::Checks;
+use self::shelves::Shelves;
+pub use self::snapshot::Snapshot;
+use crate::cluster::ClusterKinds;
+use crate::machinery::encoded::Encoded;
+use crate::oam::{GROUP, resolve};
+use crate::registry::resource::Resource;
+use crate::storage::{self, Collection, Freshness, Store};
+
+/// The resources whose objects mention others.
+const MENTIONING: [&str; 3] = ["applicationconfigurations", "components", "componentschematics"];
+
+pub struct References {
+    pub kinds: ClusterKinds,
+    store: Store,
+    /// By kind.
+    collections: HashMap<&'static str, Collection>,
+    platform_namespaces: Vec<String>,
+    shelves: Shelves,
+}
+
+impl References {
+    pub fn new(
+        resources: &[Resource],
+        store: &Store,
+        mut platform_namespaces: Vec<String>,
+        kinds: ClusterKinds,
+    ) -> Self {
+        let ours = resources.iter().filter(|resource| resource.group == GROUP);
+        let collections = ours.map(|resource| (resource.kind, store.collection(GROUP, resource.plural))).collect();
+        let mut seen = std::collections::HashSet::new();
+        platform_namespaces.retain(|name| seen.insert(name.clone()));
+        References { kinds, store: store.clone(), collections, platform_namespaces, shelves: Shelves::default() }
+    }
+
+    pub async fn snapshot(self: &Arc<Self>, freshness: Freshness) -> Result<Snapshot, storage::Error> {
+        Ok(Snapshot::new(self.clone(), self.store.snapshot(freshness).await?))
+    }
+}
+
+/// For the store's index, so that finding what uses a thing reads nothing else.
+pub fn tags(collection: &str, object: &Encoded) -> Vec<String> {
+    let mentions_others =
+        collection.split_once('/').is_some_and(|(group, plural)| group == GROUP && MENTIONING.contains(&plural));
+    let decoded = mentions_others.then(|| object.decode().ok()).flatten();
+    decoded.iter().flat_map(resolve::mentions).collect()
+}

@@ -1,0 +1,91 @@
+//! Stored objects at one revision, as the resolver sees them.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::References;
+use crate::machinery::encoded::{self, Encoded, Revision};
+use crate::machinery::kinds::Kinds;
+use crate::oam::resolve::{self, Capability, Definitions, Library, Role, Use};
+use crate::storage::{self, Collection};
+
+/// Equal for two snapshots only if they have the same definitions.
+pub type Edition = Vec<u64>;
+
+#[derive(Clone)]
+pub struct Snapshot {
+    references: Arc<References>,
+    stored: storage::Snapshot,
+}
+
+impl Snapshot {
+    pub(super) fn new(references: Arc<References>, stored: storage::Snapshot) -> Self {
+        Snapshot { references, stored }
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.stored.revision
+    }
+
+    pub fn definitions_edition(&self) -> Edition {
+        self.definition_collections().map(|collection| self.stored.edition(collection)).collect()
+    }
+
+    /// In the order in which names are looked up. Each keeps its `Arc` until it is written again.
+    pub fn platform_capabilities(&self) -> Vec<Arc<Capability>> {
+        self.platform_namespaces().iter().flat_map(|namespace| self.definitions(namespace).all().to_vec()).collect()
+    }
+
+    /// Decodes every configuration that may have one, so this is not for an async thread.
+    pub fn uses<'a>(
+        &'a self,
+        capability: &'a Capability,
+        namespace: Option<&'a str>,
+        kinds: &'a dyn Kinds,
+    ) -> impl Iterator<Item = Use> + 'a {
+        resolve::uses(capability, namespace, self, kinds)
+    }
+
+    pub(super) fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<Arc<Encoded>> {
+        self.stored.get(self.references.collections.get(kind)?, &encoded::key(namespace, name))
+    }
+
+    fn definition_collections(&self) -> impl Iterator<Item = &Collection> {
+        Role::all_kinds().filter_map(|(_, kind)| self.references.collections.get(kind))
+    }
+}
+
+impl Library for Snapshot {
+    fn platform_namespaces(&self) -> &[String] {
+        &self.references.platform_namespaces
+    }
+
+    fn definitions(&self, namespace: &str) -> Arc<Definitions> {
+        let is_platform = self.platform_namespaces().iter().any(|platform| platform == namespace);
+        let stored =
+            || self.definition_collections().flat_map(|each| self.stored.in_namespace(each, namespace)).collect();
+        self.references.shelves.definitions(namespace, is_platform, self.definitions_edition(), stored)
+    }
+
+    fn get(&self, kind: &str, namespace: &str, name: &str) -> Option<Value> {
+        self.find(kind, namespace, name)?.decode().ok()
+    }
+
+    fn names(&self, kind: &str, namespace: &str, limit: usize) -> Vec<String> {
+        let objects =
+            self.references.collections.get(kind).map(|collection| self.stored.in_namespace(collection, namespace));
+        objects.into_iter().flatten().take(limit).map(|object| object.name().to_owned()).collect()
+    }
+
+    fn mentioning<'a>(
+        &'a self,
+        kind: &str,
+        namespace: Option<&str>,
+        mention: &str,
+    ) -> Box<dyn Iterator<Item = Value> + 'a> {
+        let objects =
+            self.references.collections.get(kind).map(|collection| self.stored.tagged(collection, namespace, mention));
+        Box::new(objects.into_iter().flatten().filter_map(|object| object.decode().ok()))
+    }
+}

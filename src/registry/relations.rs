@@ -1,0 +1,19 @@
+//! The seam for rules that look at more than one object.
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::{Warnings, Write};
+use crate::machinery::field::Faults;
+use crate::machinery::status::ApiError;
+
+/// Asked only about writes that change something outside metadata and status. Objects are in the
+/// request's version.
+#[async_trait]
+pub trait Relations: Send + Sync {
+    /// Runs even if `object` has faults of its own, so that one reply lists all.
+    async fn check(&self, write: &Write, object: &Value, faults: &mut Faults) -> Result<(), ApiError>;
+
+    /// What a valid write does to other objects. `old` is `None` for a create, and `new` for a delete.
+    async fn consequences(&self, write: &Write, old: Option<&Value>, new: Option<&Value>) -> Warnings;
+}

@@ -1,0 +1,25 @@
+//! Objects that come with the server.
+
+use serde_json::Value;
+
+use super::checks::Source;
+use super::{Endpoint, Write};
+use crate::machinery::status::ApiError;
+use crate::machinery::{encoded, metadata};
+use crate::storage::Freshness;
+
+impl Endpoint {
+    /// Creates a valid object of the storage version, unless its name is taken. It passes no
+    /// admission, because a webhook that is down must not keep the server from starting.
+    pub async fn seed(&self, mut object: Value) -> Result<(), ApiError> {
+        let key = encoded::key(metadata::text(&object, "namespace"), metadata::text(&object, "name"));
+        if self.objects.get(&key, Freshness::Cached).await?.is_none() {
+            let write = Write::own();
+            self.version.normalize(&mut object);
+            self.record_ownership(&write, None, &mut object);
+            self.set_first_fields(&mut object);
+            self.store(&write, &key, None, object, Source::Body).await?;
+        }
+        Ok(())
+    }
+}
