@@ -40,7 +40,7 @@ pub struct Evaluation<'a> {
 
 impl<'a> Evaluation<'a> {
     const FOR_OBJECTS: &'a [Rule<'a>] =
-        &[Self::required, Self::field_count, Self::fields, Self::names, Self::dependencies];
+        &[Self::required, Self::field_count, Self::fields, Self::awaited_fields, Self::names, Self::dependencies];
     const FOR_LISTS: &'a [Rule<'a>] = &[Self::item_count, Self::items, Self::contains, Self::unique_items];
     const FOR_STRINGS: &'a [Rule<'a>] = &[Self::length, Self::pattern, Self::format];
     const FOR_NUMBERS: &'a [Rule<'a>] = &[Self::bounds, Self::multiple];

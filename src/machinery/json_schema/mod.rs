@@ -5,15 +5,18 @@
 
 mod alternatives;
 mod budget;
-mod containers;
 mod document;
 mod equality;
 mod evaluate;
 mod format;
+mod lists;
+mod objects;
 mod pattern;
 mod respell;
 mod scalars;
 mod spot;
+#[cfg(test)]
+mod tests;
 mod types;
 mod undeclared;
 

@@ -29,16 +29,19 @@ pub fn amount(count: usize, noun: &str) -> String {
 
 impl<'a> Evaluation<'a> {
     pub fn choices(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
+        let is_container = spot.value.is_object() || spot.value.is_array();
         'lists: for choices in choice_lists(schema) {
+            // What is filled in later may make it equal to a choice, or different.
+            if is_container && spot.supplied.is_some() {
+                return Ok(Verdict::Unsure);
+            }
             for choice in choices {
                 if equal(choice, spot.value, self.budget)? {
                     continue 'lists;
                 }
             }
             // To a Go type, an empty string is an unset field.
-            let is_unset = self.is_kubernetes() && spot.value == "";
-            let is_unfinished = spot.supplied.is_some() && (spot.value.is_object() || spot.value.is_array());
-            if is_unset || is_unfinished {
+            if self.is_kubernetes() && spot.value == "" {
                 return Ok(Verdict::Unsure);
             }
             return self.refuse_choice(&[choices], spot);

@@ -6,8 +6,8 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::containers::item_schema;
 use super::evaluate::Evaluation;
+use super::lists::item_schema;
 use super::spot::{Key, Spot};
 use super::{Flaw, Keywords, Outcome, Step, is_on, list, map};
 use crate::machinery::field::shorten;

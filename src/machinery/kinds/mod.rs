@@ -12,10 +12,14 @@ use super::json_schema::JsonSchema;
 const BUILT_IN: [&str; 4] =
     ["io.k8s.api.", "io.k8s.apimachinery.", "io.k8s.apiextensions-apiserver.", "io.k8s.kube-aggregator."];
 /// Published as required, although kube-apiserver defaults them or takes them empty.
-const OPTIONAL_IN_FACT: [(&str, &str); 5] = [
+const OPTIONAL_IN_FACT: [(&str, &str); 9] = [
     ("io.k8s.api.apps.v1.StatefulSetSpec", "serviceName"),
     ("io.k8s.api.batch.v1.PodFailurePolicyOnPodConditionsPattern", "status"),
     ("io.k8s.api.core.v1.HTTPHeader", "value"),
+    ("io.k8s.api.core.v1.LimitRangeSpec", "limits"),
+    ("io.k8s.api.core.v1.SleepAction", "seconds"),
+    ("io.k8s.api.core.v1.Sysctl", "value"),
+    ("io.k8s.api.discovery.v1.EndpointSlice", "endpoints"),
     ("io.k8s.api.rbac.v1.RoleRef", "apiGroup"),
     ("io.k8s.api.scheduling.v1.PriorityClass", "value"),
 ];
@@ -235,3 +239,6 @@ fn drop_zero_default(schema: &mut Value) {
         schema.get_mut(keyword).into_iter().for_each(drop_zero_default);
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,24 +1,12 @@
-//! The keywords for objects and lists.
-
-use std::collections::HashMap;
-use std::hash::{BuildHasher, Hasher};
+//! The keywords for objects.
 
 use serde_json::Value;
 
-use super::equality::{equal, hash};
 use super::evaluate::{Evaluation, Verdict};
 use super::scalars::amount;
 use super::spot::{Key, Spot};
 use super::{Flaw, Keywords, Outcome, count, is_on, list, map};
 use crate::machinery::field::shorten;
-
-/// The schema for one item of a list, which for a tuple depends on its position.
-pub fn item_schema(schema: &Keywords, index: usize) -> Option<&Value> {
-    match schema.get("items")? {
-        Value::Array(tuple) => tuple.get(index).or_else(|| schema.get("additionalItems")),
-        each => Some(each),
-    }
-}
 
 impl<'a> Evaluation<'a> {
     pub fn required(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
@@ -82,16 +70,8 @@ impl<'a> Evaluation<'a> {
         self.size((least, most), (present, possible), "field", spot)
     }
 
-    pub fn item_count(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
-        let present = spot.value.as_array().map_or(0, Vec::len);
-        let possible = match spot.supplied.and_then(|supplied| supplied.below.last_key_value()) {
-            Some((Key::Index(last), _)) => present.max(last.saturating_add(1)),
-            _ => present,
-        };
-        self.size((count(schema, "minItems"), count(schema, "maxItems")), (present, possible), "item", spot)
-    }
-
-    fn size(
+    /// `possible` counts what is present and what may be filled in later.
+    pub fn size(
         &mut self,
         bounds: (Option<usize>, Option<usize>),
         (present, possible): (usize, usize),
@@ -113,7 +93,7 @@ impl<'a> Evaluation<'a> {
         if !["properties", "patternProperties", "additionalProperties"].iter().any(|key| schema.contains_key(*key)) {
             return Ok(Verdict::Passes);
         }
-        let mut verdict = self.awaited_fields(schema, spot)?;
+        let mut verdict = Verdict::Passes;
         let mut applicable = Vec::new();
         for (name, field) in spot.value.as_object().into_iter().flatten() {
             let child = spot.child(Key::Field(name), field);
@@ -131,14 +111,19 @@ impl<'a> Evaluation<'a> {
         Ok(verdict)
     }
 
-    /// Nobody can tell yet whether a property that comes later will pass.
-    fn awaited_fields(&mut self, schema: &Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
-        if self.is_hypothetical() && (spot.supplied.is_some() || self.is_kubernetes()) {
-            for name in map(schema, "properties").into_iter().flat_map(Keywords::keys) {
-                self.budget.spend_on_bytes(name.len())?;
-                if !self.has(spot, name) && self.may_come(name, schema, spot) {
-                    return Ok(Verdict::Unsure);
-                }
+    /// Nobody can tell yet whether a field that comes later will pass, or what it will depend on.
+    pub fn awaited_fields(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
+        if !self.is_hypothetical() || (spot.supplied.is_none() && !self.is_kubernetes()) {
+            return Ok(Verdict::Passes);
+        }
+        let for_any_name = ["patternProperties", "additionalProperties", "propertyNames", "dependencies"];
+        if spot.supplied.is_some() && for_any_name.iter().any(|keyword| schema.contains_key(*keyword)) {
+            return Ok(Verdict::Unsure);
+        }
+        for name in map(schema, "properties").into_iter().flat_map(Keywords::keys) {
+            self.budget.spend_on_bytes(name.len())?;
+            if !self.has(spot, name) && self.may_come(name, schema, spot) {
+                return Ok(Verdict::Unsure);
             }
         }
         Ok(Verdict::Passes)
@@ -207,56 +192,6 @@ impl<'a> Evaluation<'a> {
             });
             if self.is_settled(verdict) {
                 break;
-            }
-        }
-        Ok(verdict)
-    }
-
-    pub fn items(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
-        let mut verdict = Verdict::Passes;
-        for (index, item) in spot.value.as_array().into_iter().flatten().enumerate() {
-            let Some(item_schema) = item_schema(schema, index).filter(|_| !self.is_settled(verdict)) else { break };
-            verdict = verdict.min(self.evaluate(item_schema, &spot.child(Key::Index(index), item))?);
-        }
-        Ok(verdict)
-    }
-
-    pub fn contains(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
-        let Some(wanted) = schema.get("contains") else { return Ok(Verdict::Passes) };
-        let mut best = if spot.supplied.is_some() { Verdict::Unsure } else { Verdict::Fails };
-        for (index, item) in spot.value.as_array().into_iter().flatten().enumerate() {
-            best = best.max(self.test(wanted, &spot.child(Key::Index(index), item))?);
-            if best == Verdict::Passes {
-                break;
-            }
-        }
-        if best != Verdict::Fails || !self.is_reporting() {
-            return Ok(best);
-        }
-        let wanted = self.excerpt(wanted)?;
-        self.refuse(spot, Flaw::Invalid, || format!("must have an item that fits {wanted}"))
-    }
-
-    pub fn unique_items(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
-        let Some(items) = spot.value.as_array().filter(|_| is_on(schema, "uniqueItems")) else {
-            return Ok(Verdict::Passes);
-        };
-        let mut verdict = Verdict::Passes;
-        // Keyed at random, so that nobody can pick different items with one hash.
-        let mut seen = HashMap::<u64, (usize, &Value)>::new();
-        for (index, item) in items.iter().enumerate() {
-            self.budget.spend(2)?;
-            let child = spot.child(Key::Index(index), item);
-            if child.supplied.is_some() {
-                verdict = verdict.min(Verdict::Unsure);
-                continue;
-            }
-            let mut hasher = seen.hasher().build_hasher();
-            hash(item, &mut hasher, self.budget)?;
-            let (first_index, first) = *seen.entry(hasher.finish()).or_insert((index, item));
-            if first_index != index && equal(first, item, self.budget)? {
-                return self
-                    .refuse(&child, Flaw::Invalid, || format!("must be unique, but repeats item {first_index}"));
             }
         }
         Ok(verdict)

@@ -1,0 +1,80 @@
+//! The keywords for lists.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, Hasher};
+
+use serde_json::Value;
+
+use super::equality::{equal, hash};
+use super::evaluate::{Evaluation, Verdict};
+use super::spot::{Key, Spot};
+use super::{Flaw, Keywords, Outcome, count, is_on};
+
+/// The schema for one item of a list, which for a tuple depends on its position.
+pub fn item_schema(schema: &Keywords, index: usize) -> Option<&Value> {
+    match schema.get("items")? {
+        Value::Array(tuple) => tuple.get(index).or_else(|| schema.get("additionalItems")),
+        each => Some(each),
+    }
+}
+
+impl<'a> Evaluation<'a> {
+    pub fn item_count(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
+        let present = spot.value.as_array().map_or(0, Vec::len);
+        let possible = match spot.supplied.and_then(|supplied| supplied.below.last_key_value()) {
+            Some((Key::Index(last), _)) => present.max(last.saturating_add(1)),
+            _ => present,
+        };
+        self.size((count(schema, "minItems"), count(schema, "maxItems")), (present, possible), "item", spot)
+    }
+
+    pub fn items(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
+        let mut verdict = Verdict::Passes;
+        for (index, item) in spot.value.as_array().into_iter().flatten().enumerate() {
+            let Some(item_schema) = item_schema(schema, index).filter(|_| !self.is_settled(verdict)) else { break };
+            verdict = verdict.min(self.evaluate(item_schema, &spot.child(Key::Index(index), item))?);
+        }
+        Ok(verdict)
+    }
+
+    pub fn contains(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
+        let Some(wanted) = schema.get("contains") else { return Ok(Verdict::Passes) };
+        let mut best = if spot.supplied.is_some() { Verdict::Unsure } else { Verdict::Fails };
+        for (index, item) in spot.value.as_array().into_iter().flatten().enumerate() {
+            best = best.max(self.test(wanted, &spot.child(Key::Index(index), item))?);
+            if best == Verdict::Passes {
+                break;
+            }
+        }
+        if best != Verdict::Fails || !self.is_reporting() {
+            return Ok(best);
+        }
+        let wanted = self.excerpt(wanted)?;
+        self.refuse(spot, Flaw::Invalid, || format!("must have an item that fits {wanted}"))
+    }
+
+    pub fn unique_items(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
+        let Some(items) = spot.value.as_array().filter(|_| is_on(schema, "uniqueItems")) else {
+            return Ok(Verdict::Passes);
+        };
+        let mut verdict = Verdict::Passes;
+        // Keyed at random, so that nobody can pick different items with one hash.
+        let mut seen = HashMap::<u64, (usize, &Value)>::new();
+        for (index, item) in items.iter().enumerate() {
+            self.budget.spend(2)?;
+            let child = spot.child(Key::Index(index), item);
+            if child.supplied.is_some() {
+                verdict = verdict.min(Verdict::Unsure);
+                continue;
+            }
+            let mut hasher = seen.hasher().build_hasher();
+            hash(item, &mut hasher, self.budget)?;
+            let (first_index, first) = *seen.entry(hasher.finish()).or_insert((index, item));
+            if first_index != index && equal(first, item, self.budget)? {
+                return self
+                    .refuse(&child, Flaw::Invalid, || format!("must be unique, but repeats item {first_index}"));
+            }
+        }
+        Ok(verdict)
+    }
+}
