@@ -6,6 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 use tokio::task::block_in_place;
+use tokio::time::Instant;
 
 use super::{References, Snapshot};
 use crate::admission::Namespaces;
@@ -20,8 +21,6 @@ use crate::storage::Freshness;
 
 /// How old our copy of the cluster's kinds may be when it finds nothing wrong.
 pub(super) const USUAL_KINDS_AGE: Duration = Duration::from_secs(10);
-/// And when it does: the CRD may just have been installed or upgraded.
-const DOUBTED_KINDS_AGE: Duration = Duration::from_millis(250);
 /// The work that may hold up an async thread: a few milliseconds.
 pub(super) const QUICK_BUDGET: u64 = 200_000;
 
@@ -53,12 +52,14 @@ impl Relations for Checks {
         if kind_of(object) != CONFIGURATION && !is_referred_to(kind_of(object)) {
             return Ok(());
         }
+        let began = Instant::now();
         // A definition that another replica has acknowledged must count.
         let snapshot = self.references.snapshot(Freshness::Latest).await?;
         let review_with = |max_age| self.references.kinds.with(max_age, |kinds| review(object, &snapshot, kinds));
         let mut problems = review_with(USUAL_KINDS_AGE).await;
         if !problems.is_empty() {
-            problems = review_with(DOUBTED_KINDS_AGE).await;
+            // A CRD may have been installed or upgraded a moment ago.
+            problems = review_with(began.elapsed()).await;
         }
         let label = match problems.depend_on_strictness() {
             true => self.namespaces.label(&write.namespace, Strictness::LABEL).await?,

@@ -24,7 +24,7 @@ mod values;
 mod variables;
 mod workload;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -48,8 +48,8 @@ use crate::machinery::metadata;
 /// The work that one object may take: about a second, or 20 MB of copies.
 pub const FULL_BUDGET: u64 = 10_000_000;
 const BYTES_PER_STEP: usize = 2;
-/// Searches for a near name, for one object. Later messages go without.
-const MAX_HINTS: usize = 32;
+/// The part of that which may go into looking for near names. Later messages go without.
+const HINT_BUDGET: u64 = FULL_BUDGET / 10;
 const MAX_HINT_NAMES: usize = 2048;
 
 struct Resolver<'a> {
@@ -60,7 +60,7 @@ struct Resolver<'a> {
     definitions: Vec<Arc<Definitions>>,
     components: HashMap<String, Option<Arc<Value>>>,
     budget: &'a mut Budget,
-    hints_left: usize,
+    hint_budget: Budget,
     checks_schemas: bool,
     problems: Problems,
 }
@@ -119,7 +119,7 @@ impl<'a> Resolver<'a> {
             definitions: Vec::new(),
             components: HashMap::new(),
             budget,
-            hints_left: MAX_HINTS,
+            hint_budget: Budget::new(HINT_BUDGET),
             checks_schemas: true,
             problems: Problems::default(),
         };
@@ -142,26 +142,27 @@ impl<'a> Resolver<'a> {
 
     /// The end of a message about an unknown name: the nearest known one, or else the choice.
     fn hint(&mut self, given: &str, known: impl FnOnce(&Self) -> Vec<String>) -> String {
-        self.search(known, |known| Some(hint(given, known).to_string()))
+        self.search(given, known, |known| Some(hint(given, known).to_string())).unwrap_or_default()
     }
 
     /// The same for names that are too many to offer as a choice.
     fn near(&mut self, given: &str, known: impl FnOnce(&Self) -> Vec<String>) -> String {
-        self.search(known, |known| nearest(given, known).map(|name| format!("did you mean {name:?}?")))
+        let find = |known: &[&str]| nearest(given, known).map(|name| format!("did you mean {name:?}?"));
+        self.search(given, known, find).unwrap_or_default()
     }
 
     fn search(
         &mut self,
+        given: &str,
         known: impl FnOnce(&Self) -> Vec<String>,
         find: impl FnOnce(&[&str]) -> Option<String>,
-    ) -> String {
-        let Some(left) = self.hints_left.checked_sub(1).filter(|_| self.checks_schemas) else { return String::new() };
-        self.hints_left = left;
-        let known = known(self);
-        let mut seen = std::collections::HashSet::new();
+    ) -> Option<String> {
+        self.hint_budget.spend(1).ok().filter(|()| self.checks_schemas)?;
+        let (known, mut seen) = (known(self), HashSet::new());
         let distinct: Vec<&str> = known.iter().map(String::as_str).filter(|name| seen.insert(*name)).collect();
-        // Too little budget for this shows at the next charge.
-        let _ = self.budget.spend(8 * distinct.len() as u64);
-        find(&distinct).map_or_else(String::new, |found| format!("; {found}"))
+        self.hint_budget.spend_on_hint(given, known.len()).ok()?;
+        // If this is more than is left, the next charge tells.
+        let _ = self.budget.spend_on_hint(given, known.len());
+        find(&distinct).map(|found| format!("; {found}"))
     }
 }
