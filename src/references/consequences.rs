@@ -12,7 +12,7 @@ use crate::machinery::json_schema::Budget;
 use crate::machinery::metadata;
 use crate::machinery::user::User;
 use crate::oam::GROUP;
-use crate::oam::resolve::{self, Broken, FULL_BUDGET, kind_of};
+use crate::oam::resolve::{self, Broken, COMPONENT_KINDS, FULL_BUDGET, kind_of};
 use crate::registry::{Warnings, Write};
 use crate::server::authz::{Access, ObjectAccess};
 use crate::storage::Freshness;
@@ -40,7 +40,10 @@ impl Checks {
         }
         let search = self.references.kinds.with(USUAL_KINDS_AGE, |kinds| {
             let within = |steps| resolve::impact((old, new), &snapshot, kinds, &mut Budget::new(steps));
-            Some(within(QUICK_BUDGET))
+            // Finding the users of a definition may itself take long.
+            COMPONENT_KINDS
+                .contains(&kind_of(subject))
+                .then(|| within(QUICK_BUDGET))
                 .filter(|quick| !quick.is_partial)
                 .unwrap_or_else(|| block_in_place(|| within(FULL_BUDGET)))
         });

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::capability::Declaration;
+use super::capability::{Declaration, Role};
 use super::problems::{FORBIDDEN, INVALID, Place, REQUIRED, WRONG_TYPE, Weight};
 use super::target::Target;
 use super::{Resolver, own_kinds};
@@ -49,6 +49,21 @@ impl Assembly {
 
     pub fn supply(&mut self, at: Vec<Step>) {
         self.supplied.push(at);
+    }
+
+    /// The runtime makes the field, and so its parent, whose other fields are then demanded.
+    fn supply_with_parent(&mut self, at: Vec<Step>) {
+        let parent = at.split_last().map_or(&[][..], |(_, parent)| parent);
+        if let Ok((absent @ Value::Null, existing)) = field_path::make(&mut self.value, parent) {
+            *absent = Map::new().into();
+            self.scaffolding.extend(parent.get(..=existing).map(<[Step]>::to_vec));
+        }
+        self.supplied.push(at);
+    }
+
+    /// An empty string does not count: it is how a blank to fill in is often written.
+    pub fn holds(&mut self, at: &[Step]) -> bool {
+        field_path::get_mut(&mut self.value, at).is_some_and(|value| !value.is_null() && *value != "")
     }
 
     pub fn disregard(&mut self, at: Vec<Step>) {
@@ -212,8 +227,15 @@ impl Resolver<'_> {
             }
         };
         let reference_path = target.capability.as_ref().and_then(|capability| capability.reference_path.as_deref());
-        let filled = reference_path.into_iter().chain(["spec.workloadRef", "metadata.name", "apiVersion", "kind"]);
-        filled.filter_map(|path| field_path::parse(path).ok()).for_each(|at| object.supply(at));
+        let has_usual_reference =
+            || served.schema.property("spec").is_some_and(|spec| spec.property("workloadRef").is_some());
+        let usual = (target.role == Role::Trait && has_usual_reference()).then_some("spec.workloadRef");
+        for at in reference_path.into_iter().chain(usual).filter_map(|path| field_path::parse(path).ok()) {
+            object.supply_with_parent(at);
+        }
+        for at in [&["apiVersion"][..], &["kind"], &["metadata", "name"]] {
+            object.supply(at.iter().copied().map(field).collect());
+        }
         // A status is never applied, and generated manifests are full of empty ones.
         object.disregard(vec![field("status")]);
         let mut findings = self.findings(object, &served.schema, false)?;

@@ -29,7 +29,10 @@ impl Resolver<'_> {
         for (name, value) in values {
             let at = [field(name)];
             let Some(declaration) = declared.get(name.as_str()) else {
-                let hint = self.hint(name, |_| declared.keys().map(|name| (*name).to_owned()).collect());
+                let hint = match declared.is_empty() {
+                    true => "; it declares none".to_owned(),
+                    false => self.hint(name, |_| declared.keys().map(|name| (*name).to_owned()).collect()),
+                };
                 let message = format_args!("component {component_name:?} has no parameter {:?}{hint}", shorten(name));
                 self.problems.add(Weight::Undeclared, FORBIDDEN, &given.place_of_name(&at), message);
                 continue;

@@ -34,7 +34,8 @@ impl Target {
     pub(super) fn name(&self) -> String {
         let defined = self.capability.as_ref().map(|capability| capability.name.clone());
         let typed = self.type_name.as_ref().map(Type::to_string);
-        if self.is_named { defined.or(typed) } else { typed.or(defined) }.unwrap_or_default()
+        if self.is_named || self.role == Role::Trait { defined.or(typed) } else { typed.or(defined) }
+            .unwrap_or_default()
     }
 
     fn resource(&self) -> Option<(&str, &str)> {
@@ -113,12 +114,16 @@ impl Resolver<'_> {
         if let Some(found) = served.iter().find(|served| served.kind == wanted.kind) {
             return Ok(found.clone());
         }
-        let (given, known) = if served.is_empty() {
-            (wanted.version.as_deref().unwrap_or_default(), self.kinds.versions(&wanted.group).unwrap_or_default())
+        let hint = if served.is_empty() {
+            let versions = self.kinds.versions(&wanted.group).unwrap_or_default();
+            if versions.is_empty() {
+                String::new()
+            } else {
+                format!("; its versions are {}", shorten(&versions.join(", ")))
+            }
         } else {
-            (wanted.kind.as_str(), served.iter().map(|served| served.kind.clone()).collect())
+            self.near(&wanted.kind, |_| served.iter().map(|served| served.kind.clone()).collect())
         };
-        let hint = if known.is_empty() { String::new() } else { self.hint(given, |_| known) };
         Err(format!("the cluster serves no {} in {api_version}{hint}", wanted.kind))
     }
 
@@ -189,7 +194,10 @@ impl Resolver<'_> {
         if target.capability.is_none() {
             let weight = if role == Role::Scope { Weight::UnknownCapability } else { Weight::MissingReference };
             let guess = format!("{}s.{}", kind.to_ascii_lowercase(), wanted.group);
-            let hint = self.near(&guess, |resolver| resolver.installed(role, |each| each.resource.clone()));
+            let hint = match target.stem().and_then(|stem| self.definition_like(role, &stem, |_| true)) {
+                Some(other) => format!("; {:?} is only for those who name it", other.name),
+                None => self.near(&guess, |resolver| resolver.installed(role, |each| each.resource.clone())),
+            };
             let [definition, _] = role.kinds();
             let message = format_args!("no {definition} offers the kind {kind} of {api_version}{hint}");
             self.problems.add(weight, NOT_FOUND, &place.at("kind"), message);

@@ -44,6 +44,7 @@ fn an_embedded_workload_fits_its_kind() {
         ("type: stateles", r#"capability type: no workload type "stateles" is installed; did you mean "stateless"?"#),
         ("type: templated, spec: {a: 1}", "warning spec: not checked"),
         ("type: cache, spec: {megabytes: 1}", ""),
+        ("apiVersion: core.oam.dev/v1alpha2, kind: ContainerizedWorkload", "spec: is required"),
         ("apiVersion: data.example.com/v1, kind: Cache, spec: {}", "spec.megabytes: is required"),
         (
             "apiVersion: apps/v1, kind: Deploymnet",
@@ -92,4 +93,12 @@ fn a_field_path_can_be_set_and_its_field_is_not_demanded() {
         spec: {containers: [{name: a, image: '', env: [{name: A}]}]}}, parameters: [{name: a, fieldPaths: ['spec.containers[0].image', @]}]";
     let cases = [("'spec.containers[0].env[0].value'", ""), ("spec.osType", "env[0].value: Required")];
     assert_cases(&library(""), "v1alpha2.Component", template, "spec.workload.spec.containers[0].", &cases);
+}
+
+#[test]
+fn what_an_optional_parameter_would_replace_must_be_valid() {
+    let cases = [("required: true", ""), ("required: false", "spec.replicas: must be an integer")];
+    let template = "workload: {type: stateless, spec: {containers: [], replicas: some}},
+        parameters: [{name: a, fieldPaths: [spec.replicas], @}]";
+    assert_cases(&library(""), "v1alpha2.Component", template, "spec.workload.", &cases);
 }

@@ -133,6 +133,7 @@ fn an_embedded_trait_fits_its_kind_but_for_what_is_filled_in() {
     let input = |path: &str| format!("dataInputs: [{{valueFrom: {{dataOutputName: out}}, toFieldPaths: [{path}]}}]");
     let cases = [
         ("trait: {apiVersion: core.oam.dev/v1alpha2, kind: ManualScalerTrait, spec: {replicaCount: 1}}", ""),
+        ("trait: {apiVersion: example.com/v1, kind: Canary}", "trait.spec.weight: is required"),
         (&canary("weight: '[fromVariable(count)]'", ""), ""),
         (&canary("", ""), "trait.spec.weight: is required"),
         (&canary("", &input("spec.weight")), ""),
@@ -197,7 +198,7 @@ fn conflicting_traits_are_refused_in_either_order() {
             "{{kind: v1alpha2.TraitDefinition, name: scaler, spec: {{definitionRef: {{name: manualscalertraits.core.oam.dev}},
                 conflictsWith: [{rule}]}}}}"
         ));
-        let expected = ["name: trait \"scaler\" cannot be", "kind: trait \"example.com/v1.Canary\" cannot be"];
+        let expected = ["name: trait \"scaler\" cannot be", "kind: trait \"canary\" cannot be"];
         let expected = expected.map(|text| if rules.contains(rule) { text } else { "" });
         let cases = [
             (&*format!("{canary}, {scaler}"), expected[0]),
