@@ -33,6 +33,19 @@ impl Budget {
         left.map(drop).ok_or(Exhausted)
     }
 
+    /// Lets `work` spend at most `steps`. Gives `None` if it needs more, and fails if less was left.
+    pub fn capped<T>(
+        &mut self,
+        steps: u64,
+        work: impl FnOnce(&mut Self) -> Result<T, Exhausted>,
+    ) -> Result<Option<T>, Exhausted> {
+        let held_back = self.steps.saturating_sub(steps);
+        self.steps -= held_back;
+        let outcome = work(self);
+        self.steps += held_back;
+        if self.steps == 0 { outcome.map(Some) } else { Ok(outcome.ok()) }
+    }
+
     pub(super) fn spend_on(&mut self, things: usize) -> Result<(), Exhausted> {
         self.spend(things as u64)
     }

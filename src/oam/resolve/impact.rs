@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::capability::Capability;
 use super::library::{COMPONENT_KINDS, CONFIGURATION, Definitions, Library, kind_of};
 use super::mentions::{self, distinct, possible_users, reach};
-use super::try_review;
+use super::{Problems, Resolver};
 use crate::machinery::field::Fault;
-use crate::machinery::json_schema::Budget;
+use crate::machinery::json_schema::{Budget, Exhausted};
 use crate::machinery::kinds::Kinds;
 use crate::machinery::metadata;
 
@@ -60,9 +60,9 @@ pub fn impact(
     });
     let changed = Changed { library, identity: (kind, namespace, name), object: new, definitions };
     for user in users {
-        let fault = try_review(&user, &changed, kinds, budget).and_then(|after| match after.is_empty() {
+        let fault = problems_of(&user, &changed, kinds, budget).and_then(|after| match after.is_empty() {
             true => Ok(None),
-            false => Ok(after.first_beyond(&try_review(&user, library, kinds, budget)?)),
+            false => Ok(after.first_beyond(&problems_of(&user, library, kinds, budget)?)),
         });
         let (Ok(fault), ..MAX_BROKEN) = (fault, impact.broken.len()) else {
             impact.is_partial = true;
@@ -72,6 +72,20 @@ pub fn impact(
         impact.broken.extend(fault.map(|fault| Broken { namespace, name, fault }));
     }
     impact
+}
+
+/// Without hints, which would tell the writer what else is in the configuration's namespace.
+fn problems_of(
+    configuration: &Value,
+    library: &dyn Library,
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+) -> Result<Problems, Exhausted> {
+    let mut resolver = Resolver::new(metadata::text(configuration, "namespace"), library, kinds, budget);
+    resolver.hint_budget = Budget::new(0);
+    resolver.charge_for(configuration)?;
+    resolver.application(configuration)?;
+    Ok(resolver.problems)
 }
 
 /// A library as it would be with one object replaced or gone.
@@ -102,9 +116,8 @@ impl Library for Changed<'_> {
         }
     }
 
-    /// These serve only hints, which would cost more than the rest of the search.
-    fn names(&self, _: &str, _: &str, _: usize) -> Vec<String> {
-        Vec::new()
+    fn names(&self, kind: &str, namespace: &str, limit: usize) -> Vec<String> {
+        self.library.names(kind, namespace, limit)
     }
 
     fn mentioning<'a>(

@@ -6,6 +6,8 @@
 mod application;
 mod assembly;
 mod capability;
+mod conformance;
+mod definition;
 mod impact;
 mod library;
 mod mentions;
@@ -14,7 +16,6 @@ mod own_kinds;
 mod parameters;
 mod problems;
 mod scopes;
-mod shadowing;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -104,6 +105,9 @@ pub fn try_review(
     }
     let mut resolver = Resolver::new(metadata::text(object, "namespace"), library, kinds, budget);
     resolver.check_shadowing(object);
+    if let Some(capability) = Capability::read(object) {
+        resolver.check_definition(&capability)?;
+    }
     if COMPONENT_KINDS.contains(&kind_of(object)) {
         resolver.workload(object, &Place::default(), None)?;
     }
@@ -157,7 +161,7 @@ impl<'a> Resolver<'a> {
         known: impl FnOnce(&Self) -> Vec<String>,
         find: impl FnOnce(&[&str]) -> Option<String>,
     ) -> Option<String> {
-        self.hint_budget.spend(1).ok().filter(|()| self.checks_schemas)?;
+        self.hint_budget.spend(1).ok()?;
         let (known, mut seen) = (known(self), HashSet::new());
         let distinct: Vec<&str> = known.iter().map(String::as_str).filter(|name| seen.insert(*name)).collect();
         self.hint_budget.spend_on_hint(given, known.len()).ok()?;

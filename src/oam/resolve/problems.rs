@@ -63,6 +63,12 @@ struct Within {
     is_another_object: bool,
 }
 
+impl fmt::Display for Within {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}{}{}", self.context, if self.path.is_empty() { "" } else { " at " }, self.path)
+    }
+}
+
 impl Place {
     pub fn of(path: impl fmt::Display) -> Self {
         Place { field: path.to_string(), within: None }
@@ -70,8 +76,10 @@ impl Place {
 
     /// `context` is a phrase such as `in the workload`.
     pub fn within(&self, context: impl fmt::Display) -> Self {
-        let is_another_object = self.within.as_ref().is_some_and(|within| within.is_another_object);
-        let within = Within { context: context.to_string(), path: String::new(), is_another_object };
+        let within = match &self.within {
+            None => Within { context: context.to_string(), path: String::new(), is_another_object: false },
+            Some(outer) => Within { context: format!("{outer}, {context}"), path: String::new(), ..*outer },
+        };
         Place { field: self.field.clone(), within: Some(within) }
     }
 
@@ -125,8 +133,7 @@ impl Problems {
         *count += 1;
         let message = match &place.within {
             None => message.to_string(),
-            Some(Within { context, path, .. }) if path.is_empty() => format!("{context}: {message}"),
-            Some(Within { context, path, .. }) => format!("{context} at {path}: {message}"),
+            Some(within) => format!("{within}: {message}"),
         };
         self.found.push(Problem { weight, fault: Fault { reason, message, field: place.field.clone() } });
     }

@@ -37,7 +37,7 @@ pub fn uses<'a>(
     possible_users(capability, namespace, library, kinds).flat_map(move |configuration| {
         let mut budget = Budget::new(FULL_BUDGET);
         let mut resolver = Resolver::new(metadata::text(&configuration, "namespace"), library, kinds, &mut budget);
-        resolver.checks_schemas = false;
+        (resolver.checks_schemas, resolver.hint_budget) = (false, Budget::new(0));
         let application = resolver.application(&configuration).unwrap_or_default();
         uses_in(application, &Arc::new(configuration), capability)
     })

@@ -155,7 +155,10 @@ impl Resolver<'_> {
                 let Some(at) = self.steps(path)? else { continue };
                 let outcome = match used.zip(value) {
                     // What is written there runs if the parameter is left out.
-                    None if used.is_none() && parameter.field("required").value != true && object.holds(&at) => Ok(()),
+                    None if used.is_none() && parameter.field("required").value != true && object.holds(&at) => {
+                        object.supply(at);
+                        Ok(())
+                    }
                     None => object.reserve(at, &place.at(path.path), IN_WORKLOAD),
                     Some((used, value)) => {
                         self.charge_for_tracing(used.given, 1)?;

@@ -14,7 +14,7 @@ const USERS: &str = "
 
 fn broken(old: Option<&Value>, new: Option<&Value>) -> Vec<String> {
     let found = impact((old, new), &library(USERS), &kinds(), &mut Budget::new(FULL_BUDGET));
-    assert!(!found.is_partial);
+    assert!(!found.is_partial && found.broken.iter().all(|each| !each.fault.message.contains("known names")));
     let mut names: Vec<_> = found.broken.iter().map(|each| format!("{}/{}", each.namespace, each.name)).collect();
     names.sort();
     names

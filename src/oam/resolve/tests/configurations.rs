@@ -40,6 +40,10 @@ fn parameters_are_declared_given_and_of_their_type() {
             "name: baskets, parameterValues: [{name: owner, value: a}, {name: size, value: big}]",
             r#"parameterValues[1].value: as the setting "megabytes", from the parameter "size": must be an integer"#,
         ),
+        (
+            "name: api, parameterValues: [{name: replicas, value: '[fromVariable(host)]'}]",
+            r#"parameterValues[0].value: from variable "host", in the workload at spec.replicas: must be an integer"#,
+        ),
         ("name: api, parameterValues: [{name: replicas, value: '[fromVariable(count)]'}]", ""),
         (
             "name: api, parameterValues: [{name: image, value: 5}]",
@@ -320,16 +324,24 @@ fn work_that_would_not_end_is_refused() {
         (0..60).map(|index| (index.to_string(), json!({"allOf": [link(index + 1), link(index + 1)]}))).collect();
     let mut schema = json!({"allOf": [link(0)], "definitions": chain});
     schema["definitions"]["60"] = json!({"type": "object"});
-    let library = library(
-        &json!({"kind": "v1alpha1.Trait", "name": "heavy", "spec": {"properties": schema.to_string()}}).to_string(),
-    );
-    let copies = format!("{{name: anything, properties: {{a: [{}]}}}}", "'[fromVariable(big)]', ".repeat(1000));
-    for attached in ["{name: heavy}", &copies] {
-        let spec = format!(
-            "variables: [{{name: big, value: {}}}], components: [{{name: web, traits: [{{trait: {attached}}}]}}]",
-            "a".repeat(50_000)
-        );
-        let found = try_review(&subject(NEWER, &spec), &library, &kinds(), &mut Budget::new(FULL_BUDGET / 10));
-        assert!(found.is_err(), "{found:?}");
+    for schema in [schema, json!({"$ref": "#"})] {
+        let heavy = json!({"kind": "v1alpha1.Trait", "name": "heavy", "spec": {"properties": schema.to_string()}});
+        let library = library(&heavy.to_string());
+        assert!(lines(&review(&stored(&heavy), &library, &kinds()))[0].starts_with("warning spec: the schema takes"));
+        let cases = [("heavy", "traits[0].trait.properties: cannot be checked")];
+        assert_cases(&library, NEWER, "components: [{name: web, traits: [{trait: {name: @}}]}]", INSTANCE, &cases);
     }
+
+    let template = format!(
+        "variables: [{{name: big, value: {}}}], components: [{{name: web, traits: [{{trait: {{name: anything, properties: {{a: [@]}}}}}}]}}]",
+        "a".repeat(50_000)
+    );
+    let copies = |count| "'[fromVariable(big)]', ".repeat(count);
+    assert_cases(
+        &library(""),
+        NEWER,
+        &template,
+        "",
+        &[(&copies(10), ""), (&copies(1000), "spec: checking this takes more work")],
+    );
 }

@@ -1,11 +1,12 @@
-//! Warnings for an object that hides another of its namespace, or is hidden by one.
+//! Warnings for a definition or component that hides another, is hidden, or cannot be used.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Resolver;
-use super::capability::{Capability, Role};
+use super::capability::{Capability, Declaration, Role};
 use super::library::{COMPONENT_KINDS, kind_of};
 use super::problems::Place;
+use crate::machinery::json_schema::Exhausted;
 use crate::machinery::metadata;
 
 impl Resolver<'_> {
@@ -18,9 +19,22 @@ impl Resolver<'_> {
             let message = format_args!("in this namespace the {newer} {name:?} hides the {older} of the same name");
             self.problems.warn(&Place::of("metadata.name"), message);
         }
+    }
 
-        let Some(own) = Capability::read(object).filter(|own| own.role != Role::Trait) else { return };
-        let Some(type_name) = &own.type_name else { return };
+    pub(super) fn check_definition(&mut self, own: &Capability) -> Result<(), Exhausted> {
+        if let Declaration::Schema(schema) = &own.declaration
+            && self.evaluate(schema, &json!({}), &[])?.is_none()
+        {
+            let why = "the schema takes too much work, or refers to itself without end; its uses will be refused";
+            self.problems.warn(&Place::of("spec"), why);
+        }
+        self.check_rivals(own);
+        Ok(())
+    }
+
+    fn check_rivals(&mut self, own: &Capability) {
+        let Some(type_name) = own.type_name.as_ref().filter(|_| own.role != Role::Trait) else { return };
+        let (kind, name) = (own.kind, own.name.as_str());
         let neighbours = self.library.definitions(self.namespace);
         let mut alike = own.stems().into_iter().flat_map(|stem| neighbours.with_stem(own.role, &stem));
         let rival = alike
