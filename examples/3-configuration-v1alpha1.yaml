@@ -1,4 +1,4 @@
-# What an application operator writes in v1alpha1.
+# What an application operator writes in v1alpha1. The ingress trait is built in.
 apiVersion: core.oam.dev/v1alpha1
 kind: ApplicationConfiguration
 metadata:
@@ -24,6 +24,10 @@ spec:
         - name: rate-limit
           properties:
             perSecond: 200
+        - name: ingress
+          properties:
+            hostname: books.example.com
+            servicePort: 8080
       applicationScopes:
         - retail
     - componentName: baskets
