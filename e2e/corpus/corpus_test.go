@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,7 +28,8 @@ func folderWith(t *testing.T, files map[string]string) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, content := range files {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -47,7 +49,7 @@ spec: {type: example.test/v1.Zone, allowComponentOverlap: Y}
 		"d-unserved.json": `{"kind": "List", "items": [{"apiVersion": "standard.oam.dev/v1", "kind": "Route", "metadata": {"name": "r"}}]}`,
 		"e-garbled.yaml":  scope + "  - [",
 		"f-other.yaml":    "{{ not a manifest",
-	}))
+	}), Layout{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -62,6 +64,51 @@ spec: {type: example.test/v1.Zone, allowComponentOverlap: Y}
 	}
 	if diff := cmp.Diff(want, results, cmpopts.IgnoreFields(Result{}, "Detail")); diff != "" {
 		t.Errorf("results (-want +got):\n%s", diff)
+	}
+}
+
+func TestAFileMeetsTheNearestDefinitionsOfItsProject(t *testing.T) {
+	trait := func(property string) string {
+		return `---
+{apiVersion: core.oam.dev/v1alpha1, kind: Trait, metadata: {name: tune}, spec: {properties: [{name: ` + property + `, type: int}]}}`
+	}
+	// It has no warning only if the component is there.
+	using := func(property string) string {
+		return `---
+{apiVersion: core.oam.dev/v1alpha1, kind: ApplicationConfiguration, metadata: {name: app},
+  spec: {components: [{componentName: web, instanceName: web, traits: [{name: tune, properties: {` + property + `: 1}}]}]}}`
+	}
+	const component = `---
+{apiVersion: core.oam.dev/v1alpha1, kind: ComponentSchematic, metadata: {name: web, namespace: elsewhere},
+  spec: {workloadType: core.oam.dev/v1alpha1.Server, containers: [{name: web, image: web}]}}`
+	results, err := Submit(t.Context(), startServer(t), folderWith(t, map[string]string{
+		"one/a/1-trait.yaml": trait("first"),
+		"one/a/2-app.yaml":   using("first"),
+		"one/a/3-trait.yaml": trait("second"),
+		"one/a/4-app.yaml":   using("second"),
+		"one/a/5-own.yaml":   using("own") + "\n" + trait("own"),
+		"one/b__app.yaml":    using("near"),
+		"one/b__left.yaml":   trait("left"),
+		"one/b__trait.yaml":  trait("near"),
+		"one/b__wrong.yaml":  using("first"),
+		"one/web.yaml":       component,
+		"two/app.yaml":       using("near"),
+	}), Layout{ProjectDepth: 1, NotInstalled: []string{"one/b__left.yaml"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := map[string][]string{}
+	for _, result := range results {
+		if result.Outcome != Accepted || result.Warnings != nil {
+			got[result.File] = result.Fields
+		}
+	}
+	want := map[string][]string{
+		"one/b__wrong.yaml": {"spec.components[0].traits[0].properties.first"},
+		"two/app.yaml":      {"spec.components[0].traits[0].name"},
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("faults (-want +got):\n%s%+v", diff, results)
 	}
 }
 

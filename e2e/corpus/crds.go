@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/openapi3"
 	"k8s.io/client-go/rest"
 	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"oam-apiserver/e2e/controlplane"
 )
 
 // Coverage says how much of some CRDs' spec and status the server publishes.
@@ -28,7 +30,7 @@ type Coverage struct {
 // OpenAPI v3. Kinds and versions that the server lacks are left out.
 func CompareCRDs(config *rest.Config, dir string) (Coverage, error) {
 	var coverage Coverage
-	files, err := readFolder(dir)
+	files, err := readFolder(dir, oamDomain)
 	if err != nil {
 		return coverage, err
 	}
@@ -177,6 +179,9 @@ func fetchPublished(config *rest.Config) (publishedSchemas, error) {
 		return published, err
 	}
 	for _, version := range versions {
+		if version.Group != controlplane.Group {
+			continue
+		}
 		document, err := root.GVSpec(version)
 		if err != nil {
 			return published, err

@@ -3,6 +3,7 @@ package corpus
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"sigs.k8s.io/yaml"
@@ -10,6 +11,7 @@ import (
 
 // Expectations is the known result for one particular folder.
 type Expectations struct {
+	Layout
 	// Accepted counts objects, so that a kind which stops being served is noticed.
 	Accepted int               `json:"accepted"`
 	Refusals []ExpectedRefusal `json:"refusals"`
@@ -41,11 +43,12 @@ func LoadExpectations(path string) (Expectations, error) {
 	return expectations, nil
 }
 
-// Cover tells whether the results come from the folder that the expectations
-// describe. One shared path is enough, so that losing a file is a difference.
-func (e Expectations) Cover(results []Result) bool {
-	return slices.ContainsFunc(results, func(result Result) bool {
-		return slices.ContainsFunc(e.Refusals, func(refusal ExpectedRefusal) bool { return refusal.File == result.File })
+// Cover tells whether dir is the folder that the expectations describe.
+// One shared path is enough, so that losing a file is a difference.
+func (e Expectations) Cover(dir string) bool {
+	return slices.ContainsFunc(e.Refusals, func(refusal ExpectedRefusal) bool {
+		_, err := os.Stat(filepath.Join(dir, refusal.File))
+		return err == nil
 	})
 }
 

@@ -1,8 +1,19 @@
 # What `make corpus` must find in the public manifests that CI runs it on.
-# Only a real mistake in a manifest belongs here. If the server refuses a
-# dialect that real tools accept, fix the server.
-accepted: 261
+# Only a refusal of one of the four classes below belongs here. If the server
+# refuses a dialect that real tools accept, fix the server.
+# The reasons are model-labelled.
+
+# A project is GENERATION/REPOSITORY.
+projectDepth: 2
+# The built-in traits stand for these. The chart's ingress would refuse Rudr's own examples.
+notInstalled:
+  - v1alpha1/oam-dev+rudr/at-v1.0.0-alpha.1__charts__rudr__templates__traits.yaml
+  - v1alpha1/oam-dev+rudr/charts__rudr__templates__traits.yaml
+
+accepted: 225
 refusals:
+  # Real mistakes.
+
   - file: v1alpha1/article/10-health.yaml
     reason: It is not YAML, because an unquoted []string starts a flow sequence.
 
@@ -14,14 +25,21 @@ refusals:
   - file: v1alpha1/article/13-my-app-deployment.yaml
     object: ApplicationConfiguration/my-app-deployment
     fields:
+      - spec.components[0].traits[0].properties.CUSTOM_OBJECT
       - spec.scopes[0].name
       - spec.scopes[0].type
-    reason: The scope's type is written where its name belongs, which leaves it with neither.
+    reason: The scope's type is written where its name belongs, which leaves it with neither, and Ingress declares no CUSTOM_OBJECT.
 
   - file: v1alpha1/oam-dev+cloud-provider/alibabacloud__ros__example__nas__appconf_nas.yaml
     object: ApplicationConfiguration/nas-demo
-    fields: [spec.subresources]
-    reason: subresources is a field of a CustomResourceDefinition, and means nothing in a configuration.
+    fields:
+      - spec.components[0].traits[0].name
+      - spec.components[1].traits[0].name
+      - spec.components[2].traits[0].name
+      - spec.components[3].traits[0].name
+      - spec.components[4].traits[0].name
+      - spec.subresources
+    reason: subresources is a field of a CustomResourceDefinition, and the project does not define the trait DeletionPolicy.
 
   - file: v1alpha1/oam-dev+oam-go-sdk/examples__traits.yaml
     object: Trait/rollout
@@ -59,8 +77,10 @@ refusals:
     fields:
       - spec.components[3].traits[0].hostname
       - spec.components[3].traits[0].path
+      - spec.components[3].traits[0].properties.hostname
       - spec.components[4].traits[0].hostname
       - spec.components[4].traits[0].path
+      - spec.components[4].traits[0].properties.hostname
     reason: The settings of both ingress traits are indented one level too little, so they fall outside properties.
 
   - file: v1alpha2/crossplane+oam-kubernetes-runtime/examples__data-passing__demo.yaml
@@ -69,3 +89,228 @@ refusals:
       - spec.components[0].dataOutputs[0].OutputStore
       - spec.components[1].dataInputs[0].InputStore
     reason: Field names are case-sensitive, and these two must start with a small letter.
+
+  - file: v1alpha1/article/06-custom-single-app.yaml
+    object: ApplicationConfiguration/custom-single-app
+    fields:
+      - spec.components[0].traits[0].properties[0].value
+    reason: fromVariable is misspelt as fromVaraible.
+
+  - file: v1alpha1/oam-dev+oam-go-sdk/pkg__examples__extendworkload__component.yaml
+    object: ComponentSchematic/example-workload
+    fields: [spec.workloadType]
+    reason: The project's WorkloadType is in the group oam.dev, not core.oam.dev, so it cannot be installed.
+
+  - file: v1alpha2/oam-dev+catalog/applications__istio__bookinfo__appconfig-1-bookinfo.yaml
+    object: ApplicationConfiguration/bookinfo
+    fields:
+      - spec.components[3].scopes[0].scopeRef.kind
+    reason: The project's ScopeDefinition misspells the Gateway's resource as gateways.netwoking.istio.scops.
+
+  - file: v1alpha2/oam-dev+catalog/applications__istio__bookinfo__appconfig-2-bookinfo-reviews-v2.yaml
+    object: ApplicationConfiguration/bookinfo
+    fields:
+      - spec.components[3].scopes[0].scopeRef.kind
+    reason: The project's ScopeDefinition misspells the Gateway's resource as gateways.netwoking.istio.scops.
+
+  - file: v1alpha2/oam-dev+catalog/applications__istio__bookinfo__appconfig-3-bookinfo-reviews-v3.yaml
+    object: ApplicationConfiguration/bookinfo
+    fields:
+      - spec.components[3].scopes[0].scopeRef.kind
+    reason: The project's ScopeDefinition misspells the Gateway's resource as gateways.netwoking.istio.scops.
+
+  - file: v1alpha2/oam-dev+catalog/traits__metrichpatrait__config__samples__sample_component.yaml
+    object: Component/example-component-mhpa
+    fields:
+      - spec.workload.spec.containers[0].imagePullPolicy
+    reason: A ContainerizedWorkload's container has no imagePullPolicy.
+
+  # Parameters and properties that are not declared.
+
+  - file: v1alpha1/oam-dev+rudr/at-v1.0.0-alpha.1__examples__first-app-config.yaml
+    object: ApplicationConfiguration/first-app
+    fields:
+      - spec.components[0].traits[0].parameterValues[2].name
+    reason: The built-in ingress takes servicePort, as Rudr's later examples do, and not service_port.
+
+  - file: v1alpha1/oam-dev+rudr/at-v1.0.0-alpha.1__examples__image-pull-secret.yaml
+    object: ApplicationConfiguration/example-image-pull-secret-task
+    fields:
+      - spec.components[0].parameterValues[0].name
+    reason: Its component declares no message.
+
+  - file: v1alpha1/oam-dev+rudr/at-v1.0.0-alpha.1__examples__manual-scaler.yaml
+    object: ApplicationConfiguration/manual-scaler-example
+    fields:
+      - spec.components[0].parameterValues[0].name
+      - spec.components[0].parameterValues[1].name
+    reason: Its component declares no poem or poet.
+
+  - file: v1alpha1/oam-dev+rudr/at-v1.0.0-alpha.1__examples__multi-component.yaml
+    object: ApplicationConfiguration/example-multi-component
+    fields:
+      - spec.components[0].parameterValues[0].name
+      - spec.components[0].parameterValues[1].name
+      - spec.components[1].parameterValues[0].name
+    reason: Its components declare no message or poem or poet.
+
+  - file: v1alpha1/oam-dev+rudr/at-v1.0.0-alpha.1__examples__replicable-task.yaml
+    object: ApplicationConfiguration/example-replicable-task
+    fields:
+      - spec.components[0].parameterValues[0].name
+    reason: Its component declares no message.
+
+  - file: v1alpha1/oam-dev+rudr/at-v1.0.0-alpha.1__examples__task.yaml
+    object: ApplicationConfiguration/example-task
+    fields:
+      - spec.components[0].parameterValues[0].name
+    reason: Its component declares no message.
+
+  - file: v1alpha1/oam-dev+rudr/at-v1.0.0-alpha.1__examples__worker.yaml
+    object: ApplicationConfiguration/worker-app
+    fields:
+      - spec.components[0].parameterValues[0].name
+      - spec.components[0].parameterValues[1].name
+    reason: Its component declares no poem or poet.
+
+  - file: v1alpha1/oam-dev+rudr/examples__autoscaler.yaml
+    object: ApplicationConfiguration/autoscaler-example
+    fields:
+      - spec.components[0].parameterValues[0].name
+      - spec.components[0].parameterValues[1].name
+    reason: Its component declares no poem or poet.
+
+  - file: v1alpha1/oam-dev+rudr/examples__image-pull-secret.yaml
+    object: ApplicationConfiguration/example-image-pull-secret-task
+    fields:
+      - spec.components[0].parameterValues[0].name
+    reason: Its component declares no message.
+
+  - file: v1alpha1/oam-dev+rudr/examples__manual-scaler.yaml
+    object: ApplicationConfiguration/manual-scaler-example
+    fields:
+      - spec.components[0].parameterValues[0].name
+      - spec.components[0].parameterValues[1].name
+    reason: Its component declares no poem or poet.
+
+  - file: v1alpha1/oam-dev+rudr/examples__multi-component.yaml
+    object: ApplicationConfiguration/example-multi-component
+    fields:
+      - spec.components[0].parameterValues[0].name
+      - spec.components[0].parameterValues[1].name
+      - spec.components[1].parameterValues[0].name
+    reason: Its components declare no message or poem or poet.
+
+  - file: v1alpha1/oam-dev+rudr/examples__replicable-task.yaml
+    object: ApplicationConfiguration/example-replicable-task
+    fields:
+      - spec.components[0].parameterValues[0].name
+    reason: Its component declares no message.
+
+  - file: v1alpha1/oam-dev+rudr/examples__task.yaml
+    object: ApplicationConfiguration/example-task
+    fields:
+      - spec.components[0].parameterValues[0].name
+    reason: Its component declares no message.
+
+  - file: v1alpha1/oam-dev+rudr/examples__worker.yaml
+    object: ApplicationConfiguration/worker-app
+    fields:
+      - spec.components[0].parameterValues[0].name
+      - spec.components[0].parameterValues[1].name
+    reason: Its component declares no poem or poet.
+
+  # Capabilities that are not installed.
+
+  - file: v1alpha1/article/02-backend.yaml
+    object: ComponentSchematic/backend
+    fields: [spec.workloadType]
+    reason: The project's files in this collection do not define the workload type data.oam.dev/v1.Cassandra.
+
+  - file: v1alpha1/article/08-alibabacloudFunctions.yaml
+    object: ComponentSchematic/alibabacloudFunctions
+    fields: [spec.workloadType]
+    reason: The project's files in this collection do not define the workload type alibabacloud.com/v1.Function.
+
+  - file: v1alpha1/oam-dev+cloud-provider/alibabacloud__ros__example__nas__comp_ecs_vswitch.yaml
+    object: ComponentSchematic/ecs-vswitch
+    fields: [spec.workloadType]
+    reason: The project's files in this collection do not define the workload type ros.aliyun.com/v1alpha1.ECS_VSwitch.
+
+  - file: v1alpha1/oam-dev+cloud-provider/alibabacloud__ros__example__nas__comp_nas_accessgroup.yaml
+    object: ComponentSchematic/nas-access-group
+    fields: [spec.workloadType]
+    reason: The project's files in this collection do not define the workload type ros.aliyun.com/v1alpha1.NAS_AccessGroup.
+
+  - file: v1alpha1/oam-dev+cloud-provider/alibabacloud__ros__example__nas__comp_nas_filesystem.yaml
+    object: ComponentSchematic/nas-file-system
+    fields: [spec.workloadType]
+    reason: The project's files in this collection do not define the workload type ros.aliyun.com/v1alpha1.NAS_FileSystem.
+
+  - file: v1alpha1/oam-dev+cloud-provider/alibabacloud__ros__example__nas__comp_nas_mounttarget.yaml
+    object: ComponentSchematic/nas-mount-target
+    fields: [spec.workloadType]
+    reason: The project's files in this collection do not define the workload type ros.aliyun.com/v1alpha1.NAS_MountTarget.
+
+  - file: v1alpha1/oam-dev+cloud-provider/alibabacloud__ros__example__sls-by-ros-crd__comp_sls_index.yaml
+    object: ComponentSchematic/sls-index
+    fields: [spec.workloadType]
+    reason: The project's files in this collection do not define the workload type ros.aliyun.com/v1alpha1.SLS_Index.
+
+  - file: v1alpha1/oam-dev+cloud-provider/alibabacloud__ros__example__sls-by-ros-crd__comp_sls_logstore.yaml
+    object: ComponentSchematic/sls-logstore
+    fields: [spec.workloadType]
+    reason: The project's files in this collection do not define the workload type ros.aliyun.com/v1alpha1.SLS_Logstore.
+
+  - file: v1alpha1/oam-dev+cloud-provider/alibabacloud__ros__example__sls-by-ros-crd__comp_sls_project.yaml
+    object: ComponentSchematic/sls-project
+    fields: [spec.workloadType]
+    reason: The project's files in this collection do not define the workload type ros.aliyun.com/v1alpha1.SLS_Project.
+
+  - file: v1alpha1/oam-dev+cloud-provider/alibabacloud__ros__example__sls__appconf_sls.yaml
+    object: ApplicationConfiguration/sls-demo
+    fields:
+      - spec.components[0].traits[0].name
+      - spec.components[1].traits[0].name
+      - spec.components[2].traits[0].name
+    reason: The project's files in this collection do not define the trait DeletionPolicy.
+
+  - file: v1alpha1/oam-dev+oam-crd-migration/crd__appconfig_v1alpha1_example.yaml
+    object: ApplicationConfiguration/complete-app
+    fields:
+      - spec.components[0].traits[0].name
+    reason: The project's files in this collection do not define the trait rollout.
+
+  - file: v1alpha1/oam-dev+oam-go-sdk/examples__app.yaml
+    object: ApplicationConfiguration/edas-app
+    fields:
+      - spec.components[0].traits[1].name
+    reason: The project's Trait servicebinding is itself refused.
+
+  - file: v1alpha1/oam-dev+rudr/at-v1.0.0-alpha.1__examples__autoscaler.yaml
+    object: ApplicationConfiguration/autoscaler-example
+    fields:
+      - spec.components[0].parameterValues[0].name
+      - spec.components[0].parameterValues[1].name
+      - spec.components[0].traits[0].name
+    reason: The built-in trait is auto-scaler, while this release's chart calls it autoscaler. The component also declares neither poet nor poem.
+
+  # Traits on workloads that they do not apply to.
+
+  - file: v1alpha1/oam-dev+rudr/examples__openfaasapp.yaml
+    object: ApplicationConfiguration/openfaas
+    fields:
+      - spec.components[0].traits[0].name
+    reason: manual-scaler does not apply to an OpenFaaS Function, in Rudr's chart either.
+
+  - file: v1alpha1/oam-dev+rudr/examples__singleton-nginx-config.yaml
+    object: ApplicationConfiguration/singleton-nginx-app
+    fields:
+      - spec.components[0].traits[0].name
+    reason: ingress does not apply to a SingletonWorker, in Rudr's chart either.
+
+  - file: v1alpha2/oam-dev+catalog/traits__metricstrait__metrics-demo__appConfig.yaml
+    object: ApplicationConfiguration/sample-application-with-metrics
+    fields:
+      - spec.components[1].traits[0].trait.kind
+    reason: The project's only definition of MetricsTrait does not list PodSpecWorkload.

@@ -20,16 +20,18 @@ import (
 
 const oamDomain = "oam.dev"
 
+type manifest = unstructured.Unstructured
+
 // manifestFile is the objects of one file, up to the first that does not parse.
 type manifestFile struct {
 	// path is relative to the folder, with forward slashes.
 	path       string
-	objects    []*unstructured.Unstructured
+	objects    []*manifest
 	parseError error
 }
 
-// readFolder parses every file under dir that mentions OAM, in path order.
-func readFolder(dir string) ([]manifestFile, error) {
+// readFolder parses every file under dir whose text contains mention, in path order.
+func readFolder(dir, mention string) ([]manifestFile, error) {
 	if _, err := os.ReadDir(dir); err != nil {
 		return nil, err
 	}
@@ -40,7 +42,7 @@ func readFolder(dir string) ([]manifestFile, error) {
 			return err
 		}
 		content, err := fs.ReadFile(folder, name)
-		if bytes.Contains(content, []byte(oamDomain)) {
+		if bytes.Contains(content, []byte(mention)) {
 			objects, parseError := parse(content)
 			files = append(files, manifestFile{path: name, objects: objects, parseError: parseError})
 		}
@@ -50,8 +52,8 @@ func readFolder(dir string) ([]manifestFile, error) {
 }
 
 // parse uses kubectl's decoder, for which a bare Y is a boolean.
-func parse(content []byte) ([]*unstructured.Unstructured, error) {
-	var objects []*unstructured.Unstructured
+func parse(content []byte) ([]*manifest, error) {
+	var objects []*manifest
 	decoder := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(content), 4096)
 	for {
 		var raw runtime.RawExtension
@@ -72,23 +74,27 @@ func parse(content []byte) ([]*unstructured.Unstructured, error) {
 }
 
 // flatten unwraps lists, such as those that `kubectl get -o yaml` prints.
-func flatten(document any) []*unstructured.Unstructured {
+func flatten(document any) []*manifest {
 	fields, isObject := document.(map[string]any)
 	if !isObject {
 		return nil
 	}
 	items, isList := fields["items"].([]any)
 	if !isList {
-		return []*unstructured.Unstructured{{Object: fields}}
+		return []*manifest{{Object: fields}}
 	}
-	var objects []*unstructured.Unstructured
+	var objects []*manifest
 	for _, item := range items {
 		objects = append(objects, flatten(item)...)
 	}
 	return objects
 }
 
-func isOAM(object *unstructured.Unstructured) bool {
+func identity(object *manifest) string {
+	return object.GetKind() + "/" + object.GetName()
+}
+
+func isOAM(object *manifest) bool {
 	group := object.GroupVersionKind().Group
 	return group == oamDomain || strings.HasSuffix(group, "."+oamDomain)
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Report prints each file's outcome with the reasons under it, then the totals.
+// Report prints each file's outcome with the reasons and warnings under it, then the totals.
 // A file is refused if any of its objects is, and skipped if all of them are.
 func Report(out io.Writer, results []Result) {
 	var paths []string
@@ -24,11 +24,11 @@ func Report(out io.Writer, results []Result) {
 		files[outcome]++
 		fmt.Fprintf(out, "%-8s  %s\n", outcome, path)
 		for _, result := range byFile[path] {
-			if result.Outcome == Accepted {
-				continue
+			for line := range strings.Lines(result.Detail) {
+				fmt.Fprintf(out, "            %s: %s\n", result.subject(), strings.TrimSuffix(line, "\n"))
 			}
-			for line := range strings.SplitSeq(result.Detail, "\n") {
-				fmt.Fprintf(out, "            %s: %s\n", result.subject(), line)
+			for _, warning := range result.Warnings {
+				fmt.Fprintf(out, "            %s: warning: %s\n", result.subject(), warning)
 			}
 		}
 	}

@@ -1,7 +1,6 @@
 package corpus
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,15 +9,8 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/restmapper"
 )
 
 // Outcome is what became of an object.
@@ -39,37 +31,35 @@ type Result struct {
 	Outcome Outcome
 	Detail  string
 	// Fields are the paths that a refusal names, sorted.
-	Fields []string
+	Fields   []string
+	Warnings []string
 }
 
-type submitter struct {
-	client dynamic.Interface
-	mapper meta.RESTMapper
-}
-
-// Submit creates each OAM object under dir with strict field validation. It
-// deletes each again, because names repeat, so the server must be a disposable one.
-func Submit(ctx context.Context, config *rest.Config, dir string) ([]Result, error) {
-	files, err := readFolder(dir)
+// Submit creates each OAM object under dir with strict field validation, beside what
+// its file's user would have installed. The server must be a disposable one.
+func Submit(ctx context.Context, config *rest.Config, dir string, layout Layout) ([]Result, error) {
+	files, err := readFolder(dir, oamDomain)
 	if err != nil {
 		return nil, err
 	}
-	s, err := newSubmitter(config)
+	s, err := newSite(config)
 	if err != nil {
 		return nil, err
 	}
 	var results []Result
-	for _, file := range files {
-		for _, object := range file.objects {
-			if !isOAM(object) {
-				continue
+	for index, file := range files {
+		objects := inInstallOrder(slices.DeleteFunc(slices.Clone(file.objects), func(o *manifest) bool { return !isOAM(o) }))
+		if slices.ContainsFunc(objects, s.serves) {
+			if err := s.holdOnly(ctx, layout.surroundings(files, index)); err != nil {
+				return nil, fmt.Errorf("preparing for %s: %w", file.path, err)
 			}
-			name := object.GetKind() + "/" + object.GetName()
-			result, err := s.submit(ctx, object)
+		}
+		for _, object := range objects {
+			result, err := s.judge(ctx, object)
 			if err != nil {
-				return nil, fmt.Errorf("%s: %s: %w", file.path, name, err)
+				return nil, fmt.Errorf("%s: %s: %w", file.path, identity(object), err)
 			}
-			result.File, result.Object = file.path, name
+			result.File, result.Object = file.path, identity(object)
 			results = append(results, result)
 		}
 		if file.parseError != nil {
@@ -79,79 +69,39 @@ func Submit(ctx context.Context, config *rest.Config, dir string) ([]Result, err
 	return results, nil
 }
 
-func newSubmitter(config *rest.Config) (submitter, error) {
-	config = rest.CopyConfig(config)
-	config.WarningHandler = rest.NoWarnings{}
-	client, err := dynamic.NewForConfig(config)
-	if err != nil {
-		return submitter{}, err
-	}
-	discoverer, err := discovery.NewDiscoveryClientForConfig(config)
-	if err != nil {
-		return submitter{}, err
-	}
-	groups, err := restmapper.GetAPIGroupResources(discoverer)
-	return submitter{client: client, mapper: restmapper.NewDiscoveryRESTMapper(groups)}, err
-}
-
-// submit returns an error only when the server, and not the object, is at fault.
-func (s submitter) submit(ctx context.Context, object *unstructured.Unstructured) (Result, error) {
-	kind := object.GroupVersionKind()
-	mapping, err := s.mapper.RESTMapping(kind.GroupKind(), kind.Version)
-	if meta.IsNoMatchError(err) {
+// judge returns an error only when the server, and not the object, is at fault.
+func (s *site) judge(ctx context.Context, object *manifest) (Result, error) {
+	if !s.serves(object) {
 		return Result{Outcome: Skipped, Detail: "this kind is not served in " + object.GetAPIVersion()}, nil
-	} else if err != nil {
+	}
+	if err := s.remove(ctx, identity(object)); err != nil {
 		return Result{}, err
 	}
-
-	namespace := ""
-	if mapping.Scope.Name() == meta.RESTScopeNameNamespace {
-		namespace = cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)
-		if err := s.ensureNamespace(ctx, namespace); err != nil {
-			return refusal(err)
-		}
-	}
-	objects := s.client.Resource(mapping.Resource).Namespace(namespace)
-
-	// As kubectl create does, so that an exported object is judged on its content.
-	object.SetResourceVersion("")
-	created, err := objects.Create(ctx, object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+	created, warnings, err := s.create(ctx, object, metav1.FieldValidationStrict)
 	if err != nil {
-		return refusal(err)
+		result, err := refusal(err)
+		result.Warnings = warnings
+		if err == nil && isReferredTo(object) {
+			err = s.install(ctx, object)
+		}
+		return result, err
 	}
 	if path := firstChange("spec", object.Object["spec"], created.Object["spec"]); path != "" {
 		return Result{}, fmt.Errorf("the server accepted it but changed %s", path)
 	}
-	return Result{Outcome: Accepted}, remove(ctx, objects, created)
-}
-
-func (s submitter) ensureNamespace(ctx context.Context, name string) error {
-	namespace := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace"}}
-	namespace.SetName(name)
-	_, err := s.client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}).
-		Create(ctx, namespace, metav1.CreateOptions{})
-	if apierrors.IsAlreadyExists(err) {
-		return nil
-	}
-	return err
-}
-
-func remove(ctx context.Context, objects dynamic.ResourceInterface, object *unstructured.Unstructured) error {
-	if len(object.GetFinalizers()) > 0 {
-		patch := []byte(`{"metadata":{"finalizers":null}}`)
-		if _, err := objects.Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
-			return err
-		}
-	}
-	return objects.Delete(ctx, object.GetName(), metav1.DeleteOptions{})
+	return Result{Outcome: Accepted, Warnings: warnings}, nil
 }
 
 // A strict decoding error has no causes, and names its fields only in its message.
 var strictFieldPattern = regexp.MustCompile(`(?:unknown|duplicate) field "([^"]+)"`)
 
+func isRefusal(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
+}
+
 func refusal(err error) (Result, error) {
 	failure, isStatus := errors.AsType[*apierrors.StatusError](err)
-	if !isStatus || !(apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)) {
+	if !isStatus || !isRefusal(err) {
 		return Result{}, err
 	}
 	result := Result{Outcome: Refused, Detail: failure.Error()}

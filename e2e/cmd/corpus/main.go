@@ -1,5 +1,5 @@
-// Command corpus starts a standalone server, sends it every OAM manifest under
-// a folder, and reports what it accepted and what it refused.
+// Command corpus starts the server behind a control plane, sends it every OAM
+// manifest under a folder, and reports what it accepted and what it refused.
 package main
 
 import (
@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -38,18 +39,29 @@ func main() {
 }
 
 func run(ctx context.Context, folder string) error {
+	expectations, err := expectationsFor(folder)
+	if err != nil {
+		return err
+	}
 	dir, err := os.MkdirTemp("", "oam-corpus-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	server, err := controlplane.StartStandalone(ctx, dir)
+	cluster, err := controlplane.StartCluster(ctx, dir, controlplane.ClusterOptions{KubernetesEtcd: controlplane.OldEtcd})
 	if err != nil {
 		return err
 	}
-	defer server.Kill()
+	defer cluster.Kill()
+	// The garbage collector would delete an object whose owner is not in the folder.
+	cluster.ControllerManager.Kill()
 
-	results, err := corpus.Submit(ctx, server.Admin, folder)
+	installed, err := corpus.InstallCRDs(ctx, cluster.Admin, slices.DeleteFunc([]string{folder, *crdDir}, func(dir string) bool { return dir == "" })...)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("Installed %d CRDs.\n", installed)
+	results, err := corpus.Submit(ctx, cluster.Admin, folder, expectations.Layout)
 	if err != nil {
 		return err
 	}
@@ -57,16 +69,24 @@ func run(ctx context.Context, folder string) error {
 		return fmt.Errorf("there is no OAM manifest under %s", folder)
 	}
 	corpus.Report(os.Stdout, results)
-	return errors.Join(checkExpectations(results), checkCRDs(server.Admin))
+	return errors.Join(checkExpectations(expectations, results), checkCRDs(cluster.Admin))
 }
 
-func checkExpectations(results []corpus.Result) error {
+// expectationsFor returns none for a folder that the file does not describe.
+func expectationsFor(folder string) (corpus.Expectations, error) {
 	if *expectedPath == "" {
-		return nil
+		return corpus.Expectations{}, nil
 	}
 	expectations, err := corpus.LoadExpectations(*expectedPath)
-	if err != nil || !expectations.Cover(results) {
-		return err
+	if err != nil || !expectations.Cover(folder) {
+		return corpus.Expectations{}, err
+	}
+	return expectations, nil
+}
+
+func checkExpectations(expectations corpus.Expectations, results []corpus.Result) error {
+	if len(expectations.Refusals) == 0 {
+		return nil
 	}
 	if differences := expectations.Differences(results); len(differences) > 0 {
 		return listError("The result differs from "+*expectedPath, differences)

@@ -1,0 +1,88 @@
+package corpus
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Layout says which files of a folder belong together. In the zero value, all do.
+type Layout struct {
+	// ProjectDepth is how many leading folders the files of one project share.
+	ProjectDepth int `json:"projectDepth"`
+	// NotInstalled lists files that are judged, but that no other file can refer to.
+	NotInstalled []string `json:"notInstalled"`
+}
+
+// surroundings returns what someone who applies files[index] would have installed:
+// of each name in its project, the object from the nearest folder. Within a folder the
+// last earlier file wins, and then the first later one. The file's own names are left out.
+func (l Layout) surroundings(files []manifestFile, index int) []*manifest {
+	earlier := slices.Clone(files[:index])
+	slices.Reverse(earlier)
+	others := slices.Concat(earlier, files[index+1:])
+	nearness := func(other manifestFile) int { return sharedFolders(files[index].path, other.path) }
+	others = slices.DeleteFunc(others, func(other manifestFile) bool {
+		return nearness(other) < l.ProjectDepth || slices.Contains(l.NotInstalled, other.path)
+	})
+	slices.SortStableFunc(others, func(a, b manifestFile) int { return cmp.Compare(nearness(b), nearness(a)) })
+
+	taken := map[string]bool{}
+	for _, object := range files[index].objects {
+		taken[identity(object)] = true
+	}
+	var found []*manifest
+	for _, other := range others {
+		for _, object := range other.objects {
+			if isReferredTo(object) && !taken[identity(object)] {
+				taken[identity(object)] = true
+				found = append(found, object)
+			}
+		}
+	}
+	return inInstallOrder(found)
+}
+
+// sharedFolders counts the leading folders that two paths have in common.
+// A flattened tree has __ in its file names where its folders were.
+func sharedFolders(a, b string) (count int) {
+	split := func(path string) []string { return strings.Split(strings.ReplaceAll(path, "__", "/"), "/") }
+	left, right := split(a), split(b)
+	for count < min(len(left), len(right))-1 && left[count] == right[count] {
+		count++
+	}
+	return count
+}
+
+// A stage refers only to earlier ones.
+type stage int
+
+const (
+	definitions stage = iota
+	componentsAndScopes
+	scopeCreators
+	unreferenced
+)
+
+func stageOf(object *manifest) stage {
+	spec, _ := object.Object["spec"].(map[string]any)
+	switch kind := object.GetKind(); {
+	case !isOAM(object):
+		return unreferenced
+	case strings.HasSuffix(kind, "Definition"), kind == "WorkloadType", kind == "Trait", kind == "ApplicationScope":
+		return definitions
+	case kind == "Component", kind == "ComponentSchematic", kind == "HealthScope":
+		return componentsAndScopes
+	case kind == "ApplicationConfiguration" && spec["scopes"] != nil:
+		return scopeCreators
+	}
+	return unreferenced
+}
+
+func isReferredTo(object *manifest) bool {
+	return stageOf(object) != unreferenced
+}
+
+func inInstallOrder(objects []*manifest) []*manifest {
+	return slices.SortedStableFunc(slices.Values(objects), func(a, b *manifest) int { return cmp.Compare(stageOf(a), stageOf(b)) })
+}
