@@ -2,6 +2,7 @@ package differential
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"net/http"
 	"os/exec"
@@ -14,6 +15,9 @@ import (
 
 	"oam-apiserver/e2e/controlplane"
 )
+
+//go:embed testdata/platform.yaml
+var platform string
 
 // An arena is one kube-apiserver that serves the kinds twice: through
 // oam-apiserver, and as CRDs of another group.
@@ -32,6 +36,9 @@ func startArena(ctx context.Context, dir string) (*arena, error) {
 	// The garbage collector would edit finalizers and delete dependents in its own time.
 	cluster.ControllerManager.Kill()
 	client, err := rest.HTTPClientFor(cluster.Admin)
+	if err == nil {
+		_, err = cluster.Kubectl.Run(ctx, platform, "create", "--warnings-as-errors", "--namespace=oam-system", "--filename=-")
+	}
 	if err != nil {
 		cluster.Kill()
 		return nil, err

@@ -6,6 +6,8 @@
 #   [a, b]   A list with its first item, and each other item half of the time.
 #   $any     One of these. As a mistake, one of $bad.
 #   $json    Any JSON. $map is any JSON object.
+#
+# Whatever an object names must be in platform.yaml.
 parts:
   conditions: &conditions
     - type: Synced
@@ -21,9 +23,10 @@ parts:
     cpu~: {required=: {$any: [0.5, 2, 500m]}}
     volumes~: [{name: data, mountPath: /data, accessMode~=: RO}]
     extended~: [{name: example.com/card, required=: {$any: [1, two]}}]
+  # Nothing else writes under `values`, so these paths can always be set.
   parameters: &parameters
-    - {name: image, fieldPaths: {$any: [[spec.image, spec.other]], $bad: [[]]}, required~: true}
-    - {name: size, fieldPaths: [spec.size], description~: How many}
+    - {name: image, fieldPaths: {$any: [[values.image, values.other]], $bad: [[]]}, required~: true}
+    - {name: size, fieldPaths: [values.size], description~: How many}
   typedParameters: &typedParameters
     - {name: message, type=: {$any: [string, String]}, default~=: hello}
     - {name: count, type=: int, required~: true}
@@ -34,13 +37,13 @@ kinds:
   - kind: Component
     version: v1alpha2
     plural: components
-    smallest: {workload: {apiVersion: v1, kind: Pod}}
+    smallest: {workload: {apiVersion: example.com/v1, kind: Job}}
     # The server's rule for a workload without `type`. Applies can break it by dropping fields.
     addedRules: {properties: {spec: {properties: {workload: {required: [apiVersion, kind]}}}}}
     spec:
       workload=:
-        apiVersion: apps/v1
-        kind: {$any: [Deployment, Deployment, Deployment, StatefulSet]}
+        apiVersion: example.com/v1
+        kind: {$any: [Function, Function, Function, Job]}
         metadata~: $map
         spec~: $json
         data~: $json
