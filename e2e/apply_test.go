@@ -104,7 +104,7 @@ func TestOwnershipHoldsAcrossVersions(t *testing.T) {
 
 	// An applier is one manager in both versions, and its list replaces what v1alpha1 could not show.
 	replacement = manifest(older, `metadata: {name: app}, spec: {components: [{componentName: web, instanceName: web}]}`)
-	newer.apply("new", manifest(newer, `metadata: {name: app}, spec: {components: [{componentName: web, dependencies: [db]}]}`), "").expect(200)
+	newer.apply("new", manifest(newer, `metadata: {name: app}, spec: {components: [{componentName: web, dependencies: [db]}, {componentName: db}]}`), "").expect(200)
 	taken := older.apply("new", replacement, "").expect(200)
 	sameStrings(t, "managers", taken.managers(), "new Apply")
 	equal(t, "version of the entry", taken.text("metadata.managedFields.0.apiVersion"), older.apiVersion())

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -61,7 +60,6 @@ func (s *scalerController) Reconcile(ctx context.Context, request ctrl.Request) 
 }
 
 func startScalerController(t *testing.T, namespace string) *scalerController {
-	ctrl.SetLogger(logr.Discard())
 	options := ctrl.Options{
 		Cache:   cache.Options{DefaultNamespaces: map[string]cache.Config{namespace: {}}},
 		Client:  runtimeclient.Options{Cache: &runtimeclient.CacheOptions{Unstructured: true}},

@@ -53,15 +53,24 @@ func TestFluxSeesNoDriftUntilThereIsSome(t *testing.T) {
 	check(t, err)
 	flux := ssa.NewResourceManager(client, nil, ssa.Owner{Field: "flux", Group: "example.test"})
 	applyAll := func() map[ssa.Action]int {
-		var objects []*unstructured.Unstructured
+		// Flux tries a whole set as a dry run before it applies any of it, so definitions
+		// need a set of their own, as with two Kustomizations and dependsOn.
+		var platform, applications []*unstructured.Unstructured
 		for _, manifest := range append(manifests(t, "every-kind.yaml"), c.manifest("drifting")) {
-			objects = append(objects, manifest.with("metadata.namespace", sh.namespace).unstructured())
+			placed := manifest.with("metadata.namespace", sh.namespace).unstructured()
+			if placed.GetKind() == configurationsV2.kind {
+				applications = append(applications, placed)
+			} else {
+				platform = append(platform, placed)
+			}
 		}
-		changes, err := flux.ApplyAll(t.Context(), objects, ssa.DefaultApplyOptions())
-		check(t, err)
 		counts := map[ssa.Action]int{}
-		for _, change := range changes.Entries {
-			counts[change.Action]++
+		for _, objects := range [][]*unstructured.Unstructured{platform, applications} {
+			changes, err := flux.ApplyAll(t.Context(), objects, ssa.DefaultApplyOptions())
+			check(t, err)
+			for _, change := range changes.Entries {
+				counts[change.Action]++
+			}
 		}
 		return counts
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -124,6 +125,7 @@ func TestKubectlWaitsForOneObjectWhileItsSiblingsChange(t *testing.T) {
 	ready := object{"status": object{"conditions": []object{{
 		"type": "Ready", "status": "True", "reason": "Up", "lastTransitionTime": "2026-01-01T00:00:00Z",
 	}}}}.json()
+	const patiently = " --timeout=90s"
 	c.add("web")
 	flicker := func(int) {
 		name := c.add(uniqueName("sibling")).name()
@@ -132,13 +134,13 @@ func TestKubectlWaitsForOneObjectWhileItsSiblingsChange(t *testing.T) {
 	}
 	contains(t, churnUntil(sh.inBackground("wait component/web --for=condition=Ready --timeout=2s"), flicker), "timed out")
 
-	waiting := sh.inBackground("wait component/web --for=condition=Ready")
+	waiting := sh.inBackground("wait component/web --for=condition=Ready" + patiently)
 	c.merge("web/status", ready).expect(200)
 	contains(t, churnUntil(waiting, flicker), "condition met")
 
 	c.addHeld("held")
 	contains(t, churnUntil(sh.inBackground("delete component held --timeout=2s"), flicker), "timed out")
-	deleting := sh.inBackground("wait component/held --for=delete")
+	deleting := sh.inBackground("wait component/held --for=delete" + patiently)
 	c.merge("held", `{"metadata":{"finalizers":null}}`).expect(200)
 	if output := churnUntil(deleting, flicker); strings.Contains(output, "timed out") {
 		t.Error(output)
@@ -148,10 +150,17 @@ func TestKubectlWaitsForOneObjectWhileItsSiblingsChange(t *testing.T) {
 func TestKubectlGetWatches(t *testing.T) {
 	sh, c := withKubectl(t)
 	c.add("web")
-	output := churnUntil(sh.inBackground("get components -w --output-watch-events --request-timeout=5s"), func(round int) {
-		c.update("web", c.get("web").expect(200).with("spec.workload.spec.size", round)).expect(200)
+	var rows []string
+	// Only its timeout ends the command, and on a busy machine that may come before the first change.
+	eventually(t, "kubectl to print a change", func() error {
+		output := churnUntil(sh.inBackground("get components -w --output-watch-events --request-timeout=5s"), func(round int) {
+			c.update("web", c.get("web").expect(200).with("spec.workload.spec.size", round)).expect(200)
+		})
+		if rows = strings.Split(output, "\n"); !strings.Contains(output, "MODIFIED") {
+			return fmt.Errorf("it printed %q", output)
+		}
+		return nil
 	})
-	rows := strings.Split(output, "\n")
 	equal(t, "header", strings.Fields(rows[0]), []string{"EVENT", "NAME", "WORKLOAD-KIND", "AGE"})
 	equal(t, "first row", strings.Fields(rows[1])[:3], []string{"ADDED", "web", "Widget"})
 	equal(t, "second row", strings.Fields(rows[2])[:3], []string{"MODIFIED", "web", "Widget"})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
 
 	"oam-apiserver/e2e/controlplane"
 )
@@ -44,6 +45,7 @@ var startSharedCluster = sync.OnceValues(func() (*controlplane.Cluster, error) {
 func TestMain(m *testing.M) {
 	// Informers log every failed attempt while a test has the server down.
 	klog.SetLogger(logr.Discard())
+	ctrl.SetLogger(logr.Discard())
 
 	var err error
 	if sharedDir, err = os.MkdirTemp("", "oam-e2e-"); err != nil {

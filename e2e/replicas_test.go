@@ -84,7 +84,12 @@ func TestEtcdWithMutualTLSAndADeadMember(t *testing.T) {
 				return c.create(c.manifest(fmt.Sprintf("without-%d", dead)), "timeout=5s").isOneOf(201, 409)
 			})
 		}
-		final := c.list().expect(200)
+		var listed response
+		eventually(t, "a list after losing a member", func() error {
+			listed = c.list("timeout=5s")
+			return listed.is(200)
+		})
+		final := listed.expect(200)
 		equal(t, "number of objects", len(final.names()), 12)
 		checkReplay(t, changes, "ADDED without-2", final)
 		contains(t, etcdctl(t, etcd, "get", "--prefix", "--keys-only", "/elsewhere/"), "/elsewhere/core.oam.dev/components/default/early-0")

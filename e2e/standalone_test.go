@@ -16,6 +16,8 @@ func TestStandaloneWorksWithPlainKubectl(t *testing.T) {
 	t.Parallel()
 	server := startStandalone(t)
 	sh := newShell(t, server.Kubectl, "shop")
+	const everything = "get oam --all-namespaces -o name"
+	builtIn := sh.run(everything)
 
 	contains(t, sh.fails("apply -f testdata/every-kind.yaml"), `namespaces "shop" not found`)
 	sh.run("create namespace shop")
@@ -26,7 +28,7 @@ func TestStandaloneWorksWithPlainKubectl(t *testing.T) {
 	contains(t, sh.run("get components --all-namespaces"), "NAMESPACE", "shop", "checkout")
 
 	sh.run("delete namespace shop")
-	equal(t, "objects left", sh.run("get oam --all-namespaces -o name"), "")
+	equal(t, "objects left", sh.run(everything), builtIn)
 	contains(t, sh.fails("get namespace shop"), "not found")
 }
 

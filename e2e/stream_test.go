@@ -34,7 +34,8 @@ type stream struct {
 
 func (c collection) watch(query ...string) stream {
 	c.t.Helper()
-	ctx, cancel := context.WithTimeout(c.t.Context(), controlplane.Patience)
+	// A watch stays open across several waits.
+	ctx, cancel := context.WithTimeout(c.t.Context(), 3*controlplane.Patience)
 	c.t.Cleanup(cancel)
 	url := c.url(append(query, "watch=true")...)
 	reply, err := c.open(ctx, http.MethodGet, url, "", "")

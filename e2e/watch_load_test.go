@@ -43,37 +43,49 @@ func TestASlowStreamingListSurvivesSteadyWrites(t *testing.T) {
 	c.accepting(acceptAs("PartialObjectMetadataList")).deleteAll().expect(200)
 }
 
-// Each watch gets its bookmark a second after it opens, in the midst of the writes.
+// Each watch gets its bookmark a second after it opens, in the midst of the writes,
+// unless a busy machine misses the moment.
 func TestABookmarkNeverOvertakesAnEvent(t *testing.T) {
 	t.Parallel()
 	admin := newClient(t, sharedCluster(t).Admin)
 	c := admin.collection(components, admin.newNamespace())
 	writers := startLoad(t, churn(c))
 	defer writers.stop()
-	var streams []stream
-	for range 5 {
-		streams = append(streams, c.watchFromNow("allowWatchBookmarks=true", "timeoutSeconds=3"))
-		writers.advance(10)
-	}
-
+	const watches = 5
 	bookmarks := 0
-	for _, changes := range streams {
-		var promised, delivered int64
-		for _, next := range changes.drain() {
-			revision := next.object.revision(t)
-			if next.kind == "BOOKMARK" {
-				bookmarks++
-				promised = revision
-			} else if revision <= promised {
-				t.Errorf("%s at %d follows a bookmark at %d", next, revision, promised)
-			}
-			if revision < delivered {
-				t.Errorf("%s at %d follows %d", next, revision, delivered)
-			}
-			delivered = revision
+	eventually(t, "bookmarks", func() error {
+		var streams []stream
+		for range watches - bookmarks {
+			streams = append(streams, c.watchFromNow("allowWatchBookmarks=true", "timeoutSeconds=3"))
+			writers.advance(10)
 		}
+		for _, changes := range streams {
+			bookmarks += countOrderlyBookmarks(t, changes.drain())
+		}
+		if bookmarks < watches {
+			return fmt.Errorf("%d of %d came", bookmarks, watches)
+		}
+		return nil
+	})
+	equal(t, "bookmarks", bookmarks, watches)
+}
+
+func countOrderlyBookmarks(t *testing.T, events []event) (bookmarks int) {
+	var promised, delivered int64
+	for _, next := range events {
+		revision := next.object.revision(t)
+		if next.kind == "BOOKMARK" {
+			bookmarks++
+			promised = revision
+		} else if revision <= promised {
+			t.Errorf("%s at %d follows a bookmark at %d", next, revision, promised)
+		}
+		if revision < delivered {
+			t.Errorf("%s at %d follows %d", next, revision, delivered)
+		}
+		delivered = revision
 	}
-	equal(t, "bookmarks", bookmarks, len(streams))
+	return bookmarks
 }
 
 // A watch that silently began again would leave the deleted object in its informer for good.

@@ -48,9 +48,12 @@ func TestAWriteThatNothingMatchesAsksNobody(t *testing.T) {
 	s.policy(`validations: [{expression: "false"}]`, denying("other"))
 	s.settle()
 	direct := newClient(t, cluster.DirectAdmin(cluster.Server))
+	// A workload of a kind that is not ours would be looked for in the cluster's OpenAPI.
+	component := components.object("a", nil)
+	component["spec"] = parse(t, `workload: {apiVersion: %s, kind: ContainerizedWorkload, spec: {containers: [{name: a, image: a}]}}`, components.apiVersion)
 
 	check(t, cluster.APIServer.Signal(syscall.SIGSTOP))
 	defer func() { check(t, cluster.APIServer.Signal(syscall.SIGCONT)) }()
-	direct.send("POST", components.path(s.namespace), components.object("a", nil)).want(t, 201)
+	direct.send("POST", components.path(s.namespace), component).want(t, 201)
 	direct.send("DELETE", components.path(s.namespace)+"/a", nil).want(t, 200)
 }

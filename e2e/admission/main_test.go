@@ -15,6 +15,14 @@ import (
 	"oam-apiserver/e2e/controlplane"
 )
 
+// sampleType defines the workload of the tests' Components, so that every warning is admission's.
+const sampleType = `
+apiVersion: core.oam.dev/v1alpha1
+kind: WorkloadType
+metadata: {name: sample, namespace: oam-system}
+spec: {group: example.com, version: v1, names: {kind: Sample}}
+`
+
 var cluster *controlplane.Cluster
 
 func TestMain(m *testing.M) {
@@ -43,10 +51,16 @@ func run(m *testing.M, dir string) (err error) {
 		return err
 	}
 	defer cluster.Kill()
-	for _, verb := range [][]string{{"create"}, {"wait", "--for=condition=Established"}} {
-		if _, err := cluster.Kubectl.Run(ctx, "", append(verb, "--filename=../testdata/reference-crd.yaml")...); err != nil {
-			return err
-		}
+	if _, err := cluster.Kubectl.Run(ctx, sampleType, "create", "--filename=-", "--filename=../testdata/reference-crd.yaml"); err != nil {
+		return err
+	}
+	// Not `kubectl wait`, which fails on a CRD that has no conditions yet.
+	err = controlplane.WaitFor(ctx, "the reference CRD", func(ctx context.Context) error {
+		_, err := cluster.Kubectl.Run(ctx, "", "get", "--raw", references.path("default"))
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	if m.Run() != 0 {
 		return errors.New("tests failed")

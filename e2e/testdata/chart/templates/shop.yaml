@@ -30,8 +30,10 @@ metadata:
   name: worker
 spec:
   workload:
-    apiVersion: example.test/v1
-    kind: Worker
+    apiVersion: core.oam.dev/v1alpha2
+    kind: ContainerizedWorkload
     spec:
-      image: {{ .Values.image }}
+      containers:
+        - name: worker
+          image: {{ .Values.image }}
 {{- end }}
