@@ -1,4 +1,5 @@
-# These send each version of core.oam.dev to the Service oam-system/oam-apiserver.
+# These send each version of core.oam.dev, and catalog.oam.dev, to the Service
+# oam-system/oam-apiserver.
 # caBundle is left out because it differs in every cluster: see certs/README.md.
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
@@ -29,6 +30,23 @@ spec:
   groupPriorityMinimum: 1000
   # The highest, which makes this the version that kubectl prefers.
   versionPriority: 20
+  service:
+    namespace: oam-system
+    name: oam-apiserver
+    port: 443
+---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata:
+  name: v1alpha1.catalog.oam.dev
+  labels:
+    app.kubernetes.io/name: oam-apiserver
+spec:
+  group: catalog.oam.dev
+  version: v1alpha1
+  # Below CRDs, so that a capability never takes a name from a real resource.
+  groupPriorityMinimum: 900
+  versionPriority: 10
   service:
     namespace: oam-system
     name: oam-apiserver

@@ -12,10 +12,14 @@ import (
 	"k8s.io/client-go/discovery"
 )
 
-// Group is the API group that the server owns.
-const Group = "core.oam.dev"
+// The API groups that the server owns, and the catalog's only version.
+const (
+	Group          = "core.oam.dev"
+	CatalogGroup   = "catalog.oam.dev"
+	CatalogVersion = "v1alpha1"
+)
 
-// Versions are those that apiservice/ registers.
+// Versions are those of Group that apiservice/ registers.
 var Versions = []string{"v1alpha1", "v1alpha2"}
 
 // The Service and the ServiceAccount in apiservice/ share this name.
@@ -84,20 +88,20 @@ func (c *Cluster) route(ctx context.Context) error {
 func (c *Cluster) WaitForAggregation(ctx context.Context) error {
 	return WaitFor(ctx, "the aggregator", func(ctx context.Context) error {
 		for _, version := range Versions {
-			if err := c.checkAggregated(ctx, version); err != nil {
+			if err := c.checkAggregated(ctx, Group, version); err != nil {
 				return err
 			}
 		}
-		return nil
+		return c.checkAggregated(ctx, CatalogGroup, CatalogVersion)
 	})
 }
 
-func (c *Cluster) checkAggregated(ctx context.Context, version string) error {
-	path := "apis/" + Group + "/" + version
+func (c *Cluster) checkAggregated(ctx context.Context, group, version string) error {
+	path := "apis/" + group + "/" + version
 	if _, err := fetch(ctx, c.Admin, "/"+path, discovery.AcceptV1); err != nil {
 		return err
 	}
-	if err := c.checkDiscovered(ctx, version); err != nil {
+	if err := c.checkDiscovered(ctx, group, version); err != nil {
 		return err
 	}
 	index, err := fetch(ctx, c.Admin, "/openapi/v3", discovery.AcceptV1)
@@ -107,7 +111,7 @@ func (c *Cluster) checkAggregated(ctx context.Context, version string) error {
 	return err
 }
 
-func (c *Cluster) checkDiscovered(ctx context.Context, version string) error {
+func (c *Cluster) checkDiscovered(ctx context.Context, name, version string) error {
 	body, err := fetch(ctx, c.Admin, "/apis", discovery.AcceptV2)
 	if err != nil {
 		return err
@@ -119,10 +123,10 @@ func (c *Cluster) checkDiscovered(ctx context.Context, version string) error {
 	for _, group := range groups.Items {
 		for _, found := range group.Versions {
 			current := found.Freshness == discoveryv2.DiscoveryFreshnessCurrent && len(found.Resources) > 0
-			if group.Name == Group && found.Version == version && current {
+			if group.Name == name && found.Version == version && current {
 				return nil
 			}
 		}
 	}
-	return fmt.Errorf("discovery has no current resources for %s/%s", Group, version)
+	return fmt.Errorf("discovery has no current resources for %s/%s", name, version)
 }

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -11,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::Failure;
 use super::serve_flags::ServeFlags;
 use crate::admission::Admission;
+use crate::catalog::Catalog;
 use crate::cluster::ClusterKinds;
 use crate::oam::resolve::own_kinds;
 use crate::references::{self, Checks, References};
@@ -43,7 +45,7 @@ struct Surroundings {
     authenticator: Authenticator,
     authorizer: Authorizer,
     admission: Admission,
-    kinds: ClusterKinds,
+    cluster: Option<kube::Client>,
     extra_resources: Vec<Resource>,
     credentials: Option<Credentials>,
 }
@@ -65,7 +67,7 @@ async fn serve(flags: &ServeFlags, shutdown: &Shutdown) -> Result<(), Failure> {
     let address = flags.address();
     let listener = TcpListener::bind(address).await.map_err(|error| format!("cannot listen on {address}: {error}"))?;
     let address = listener.local_addr()?;
-    let Surroundings { certificate, authenticator, authorizer, admission, kinds, extra_resources, credentials } =
+    let Surroundings { certificate, authenticator, authorizer, admission, cluster, extra_resources, credentials } =
         if flags.standalone {
             standalone(flags, &store, address)?
         } else {
@@ -76,15 +78,21 @@ async fn serve(flags: &ServeFlags, shutdown: &Shutdown) -> Result<(), Failure> {
     let resources: Vec<Resource> = oam::resources()?.into_iter().chain(extra_resources).collect();
     let resources = &*resources.leak();
     let platform = flags.platform.platform_namespaces.clone();
+    let kinds = ClusterKinds::new(cluster.clone(), own_kinds());
     let references = Arc::new(References::new(resources, &store, platform, kinds));
     let checks: Arc<dyn Relations> =
         Arc::new(Checks::new(references.clone(), admission.namespaces(), authorizer.clone()));
     let endpoints = registry::endpoints(resources, &store, &admission, &checks)?;
-    let started = CancellationToken::new();
+    let (installed, started) = (CancellationToken::new(), CancellationToken::new());
     let installing =
-        references::install(flags.platform.built_ins()?, store.clone(), endpoints.clone(), started.clone());
+        references::install(flags.platform.built_ins()?, store.clone(), endpoints.clone(), installed.clone());
     tokio::spawn(shutdown.draining.clone().run_until_cancelled_owned(installing));
     let keeper = Keeper::new(&endpoints);
+    let catalog = Catalog::new(references, cluster, &shutdown.stopped)?;
+    let api = Api::new(endpoints, catalog.permanent_views(), &metrics, shutdown.draining.clone())?;
+    // The first catalog has the built-ins, and a ready server has a catalog.
+    let publishing = catalog.follow(api.views(), started.clone());
+    tokio::spawn(shutdown.stopped.clone().run_until_cancelled_owned(installed.cancelled_owned().then(|()| publishing)));
     let pipeline = Arc::new(Pipeline {
         authenticator,
         authorizer,
@@ -95,14 +103,14 @@ async fn serve(flags: &ServeFlags, shutdown: &Shutdown) -> Result<(), Failure> {
             started: started.clone(),
             shutting_down: shutdown.announced.clone(),
         },
-        api: Api::new(endpoints, &metrics, shutdown.draining.clone())?,
+        api,
         metrics: Arc::new(RequestMetrics::new(&metrics)?),
         registry: metrics,
     });
     let acceptor = certificate.acceptor()?;
 
     let serving = async {
-        // A standalone server takes no request before its built-ins and first namespaces exist.
+        // A standalone server takes no request before its built-ins, catalog and first namespaces exist.
         if let Some((keeper, credentials)) = keeper.zip(credentials) {
             if shutdown.draining.run_until_cancelled(started.cancelled()).await.is_none() {
                 return Ok(());
@@ -156,7 +164,7 @@ async fn delegated(flags: &ServeFlags, stop: &CancellationToken) -> Result<Surro
         authenticator: Authenticator::delegated(authentication, stop.clone()).await?,
         authorizer: Authorizer::new(Some(authorization)),
         admission,
-        kinds: ClusterKinds::new(Some(client), own_kinds()),
+        cluster: Some(client),
         extra_resources: Vec::new(),
         credentials: None,
     })
@@ -173,7 +181,7 @@ fn standalone(flags: &ServeFlags, store: &Store, address: SocketAddr) -> Result<
         authenticator: Authenticator::certificates_only(&credentials.ca)?,
         authorizer: Authorizer::new(None),
         admission: Admission::standalone(StoredNamespaces::new(store)),
-        kinds: ClusterKinds::new(None, own_kinds()),
+        cluster: None,
         extra_resources: vec![namespaces::resource()?],
         credentials: Some(credentials),
     })

@@ -8,7 +8,7 @@
 mod amount;
 pub mod built_in;
 mod check;
-mod columns;
+pub mod columns;
 mod common;
 mod configuration;
 mod field_path;

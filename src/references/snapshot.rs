@@ -7,8 +7,9 @@ use serde_json::Value;
 use super::References;
 use crate::machinery::encoded::{self, Encoded, Revision};
 use crate::machinery::kinds::Kinds;
+use crate::machinery::selector::Filter;
 use crate::oam::resolve::{self, Capability, Definitions, Library, Role, Use};
-use crate::storage::{self, Collection};
+use crate::storage::{self, Collection, Freshness, WatchStart};
 
 /// Equal for two snapshots only if they have the same definitions.
 pub type Edition = Vec<u64>;
@@ -30,6 +31,19 @@ impl Snapshot {
 
     pub fn definitions_edition(&self) -> Edition {
         self.definition_collections().map(|collection| self.stored.edition(collection)).collect()
+    }
+
+    /// Resolves once the definitions, in any namespace, may differ from this snapshot's.
+    pub async fn definitions_changed(self) -> Result<(), storage::Error> {
+        let start = WatchStart::Now(Freshness::Cached);
+        let watches: Vec<_> = self.definition_collections().map(|each| each.watch(Filter::default(), start)).collect();
+        let mut watches = futures::future::try_join_all(watches).await?;
+        if self.references.snapshot(Freshness::Cached).await?.definitions_edition() == self.definitions_edition() {
+            // A long wait must not keep replaced objects alive.
+            drop(self);
+            let _ = futures::future::select_all(watches.iter_mut().map(|watch| Box::pin(watch.next()))).await;
+        }
+        Ok(())
     }
 
     /// In the order in which names are looked up. Each keeps its `Arc` until it is written again.

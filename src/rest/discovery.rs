@@ -1,20 +1,20 @@
 //! Discovery, in the aggregated form and the older one that takes a request for each version.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 
 use http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
 
+use super::documents::{Description, array, with_member};
 use super::negotiate::{self, Syntax};
 use super::reply::{self, Fixed, Response};
-use super::version_path;
+use super::subject::{Identity, Verbs};
 use crate::machinery::status::ApiError;
-use crate::registry::Endpoint;
 
 /// The aggregator recognises the aggregated form by exactly this type.
 const AGGREGATED_TYPE: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 const VERBS: [&str; 8] = ["delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"];
+const READ_VERBS: [&str; 2] = ["get", "list"];
 const STATUS_VERBS: [&str; 3] = ["get", "patch", "update"];
 
 pub struct Discovery {
@@ -22,35 +22,48 @@ pub struct Discovery {
     aggregated: HashMap<&'static str, Fixed>,
 }
 
-/// A group's versions, the preferred one first, each with its endpoints.
-type Versions<'a> = Vec<(&'static str, Vec<&'a Endpoint>)>;
+/// One resource's entries in the two forms, as JSON.
+pub struct Entries {
+    legacy: Vec<String>,
+    aggregated: String,
+}
 
-fn by_group(endpoints: &[Arc<Endpoint>]) -> BTreeMap<&'static str, Versions<'_>> {
-    let mut groups: BTreeMap<&str, BTreeMap<&str, Vec<&Endpoint>>> = BTreeMap::new();
-    for endpoint in endpoints {
-        groups.entry(endpoint.resource.group).or_default().entry(endpoint.version.name).or_default().push(endpoint);
+impl Entries {
+    pub fn new(resource: &Identity) -> Self {
+        let legacy = legacy_resources(resource).map(|entry| entry.to_string()).collect();
+        Entries { legacy, aggregated: aggregated_resource(resource).to_string() }
+    }
+}
+
+/// A group's versions, the preferred one first, each with its resources.
+type Versions<'a> = Vec<(&'static str, Vec<&'a Description>)>;
+
+fn by_group<'a>(resources: &[&'a Description]) -> BTreeMap<&'static str, Versions<'a>> {
+    let mut groups: BTreeMap<&str, BTreeMap<&str, Vec<&Description>>> = BTreeMap::new();
+    for resource in resources {
+        groups.entry(resource.identity.group).or_default().entry(resource.identity.version).or_default().push(resource);
     }
     let ordered = groups.into_iter().map(|(group, versions)| {
         let mut versions: Versions<'_> = versions.into_iter().collect();
         versions.sort_by_cached_key(|(name, _)| std::cmp::Reverse(kube::core::Version::parse(name).priority()));
-        versions.iter_mut().for_each(|(_, endpoints)| endpoints.sort_by_key(|endpoint| endpoint.resource.plural));
         (group, versions)
     });
     ordered.collect()
 }
 
 impl Discovery {
-    pub fn new(endpoints: &[Arc<Endpoint>]) -> Self {
+    pub fn new(resources: &[&Description]) -> Self {
         let mut legacy = HashMap::new();
-        let mut publish = |path: String, document: Value| legacy.insert(path, Fixed::new(document.to_string()));
+        let mut publish = |path: String, document: String| legacy.insert(path, Fixed::new(document));
         let (mut groups, mut core_versions) = (Vec::new(), Vec::new());
         let (mut aggregated_groups, mut aggregated_core) = (Vec::new(), Vec::new());
-        for (group, versions) in by_group(endpoints) {
-            for (_, endpoints) in &versions {
-                let resources: Vec<Value> = endpoints.iter().flat_map(|endpoint| legacy_resources(endpoint)).collect();
-                if let Some(first) = endpoints.first() {
-                    let list = json!({"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": first.api_version, "resources": resources});
-                    publish(version_path(first), list);
+        for (group, versions) in by_group(resources) {
+            for (_, resources) in &versions {
+                if let Some(first) = resources.first().map(|first| &first.identity) {
+                    let list =
+                        json!({"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": first.api_version()});
+                    let entries = array(resources.iter().flat_map(|resource| &resource.discovery.legacy));
+                    publish(first.version_path(), with_member(list, "resources", &entries));
                 }
             }
             if group.is_empty() {
@@ -62,19 +75,19 @@ impl Discovery {
                 versions.iter().map(|(name, _)| json!({"groupVersion": format!("{group}/{name}"), "version": name}));
             let names: Vec<Value> = names.collect();
             let entry = json!({"kind": "APIGroup", "apiVersion": "v1", "name": group, "versions": names, "preferredVersion": names.first()});
-            publish(format!("/apis/{group}"), entry.clone());
+            publish(format!("/apis/{group}"), entry.to_string());
             groups.push(entry);
             aggregated_groups.push(aggregated_group(group, &versions));
         }
-        publish("/apis".to_owned(), json!({"kind": "APIGroupList", "apiVersion": "v1", "groups": groups}));
+        publish("/apis".to_owned(), json!({"kind": "APIGroupList", "apiVersion": "v1", "groups": groups}).to_string());
         publish(
             "/api".to_owned(),
-            json!({"kind": "APIVersions", "versions": core_versions, "serverAddressByClientCIDRs": []}),
+            json!({"kind": "APIVersions", "versions": core_versions, "serverAddressByClientCIDRs": []}).to_string(),
         );
 
         let aggregated = [("/apis", aggregated_groups), ("/api", aggregated_core)].map(|(path, items)| {
-            let list = json!({"kind": "APIGroupDiscoveryList", "apiVersion": "apidiscovery.k8s.io/v2", "metadata": {}, "items": items});
-            (path, Fixed::new(list.to_string()))
+            let list = json!({"kind": "APIGroupDiscoveryList", "apiVersion": "apidiscovery.k8s.io/v2", "metadata": {}});
+            (path, Fixed::new(with_member(list, "items", &array(items))))
         });
         Discovery { legacy, aggregated: aggregated.into() }
     }
@@ -111,18 +124,21 @@ fn compact(mut entry: Value) -> Value {
     entry
 }
 
-fn legacy_resources(endpoint: &Endpoint) -> impl Iterator<Item = Value> {
-    let resource = endpoint.resource;
+fn verbs(resource: &Identity) -> &'static [&'static str] {
+    if resource.verbs == Verbs::GetAndList { &READ_VERBS } else { &VERBS }
+}
+
+fn legacy_resources(resource: &Identity) -> impl Iterator<Item = Value> {
     let main = compact(json!({
         "name": resource.plural,
-        "singularName": resource.singular(),
+        "singularName": resource.singular,
         "namespaced": resource.namespaced,
         "kind": resource.kind,
-        "verbs": VERBS,
+        "verbs": verbs(resource),
         "shortNames": resource.short_names,
         "categories": resource.categories,
     }));
-    let status = endpoint.version.has_status().then(|| {
+    let status = (resource.verbs == Verbs::AllWithStatus).then(|| {
         json!({
             "name": format!("{}/status", resource.plural),
             "singularName": "",
@@ -134,26 +150,25 @@ fn legacy_resources(endpoint: &Endpoint) -> impl Iterator<Item = Value> {
     std::iter::once(main).chain(status)
 }
 
-fn aggregated_group(group: &str, versions: &Versions<'_>) -> Value {
-    let versions = versions.iter().map(|(name, endpoints)| {
-        let resources: Value = endpoints.iter().map(|endpoint| aggregated_resource(endpoint)).collect();
-        json!({"version": name, "resources": resources, "freshness": "Current"})
+fn aggregated_group(group: &str, versions: &Versions<'_>) -> String {
+    let versions = versions.iter().map(|(name, resources)| {
+        let entries = array(resources.iter().map(|resource| &resource.discovery.aggregated));
+        with_member(json!({"version": name, "freshness": "Current"}), "resources", &entries)
     });
-    json!({"metadata": {"name": group}, "versions": versions.collect::<Value>()})
+    with_member(json!({"metadata": {"name": group}}), "versions", &array(versions))
 }
 
-fn aggregated_resource(endpoint: &Endpoint) -> Value {
-    let resource = endpoint.resource;
-    let kind = json!({"group": resource.group, "version": endpoint.version.name, "kind": resource.kind});
+fn aggregated_resource(resource: &Identity) -> Value {
+    let kind = json!({"group": resource.group, "version": resource.version, "kind": resource.kind});
     let status = json!({"subresource": "status", "responseKind": kind, "verbs": STATUS_VERBS});
     compact(json!({
         "resource": resource.plural,
         "responseKind": kind,
         "scope": if resource.namespaced { "Namespaced" } else { "Cluster" },
-        "singularResource": resource.singular(),
-        "verbs": VERBS,
+        "singularResource": resource.singular,
+        "verbs": verbs(resource),
         "shortNames": resource.short_names,
         "categories": resource.categories,
-        "subresources": Vec::from_iter(endpoint.version.has_status().then_some(status)),
+        "subresources": Vec::from_iter((resource.verbs == Verbs::AllWithStatus).then_some(status)),
     }))
 }

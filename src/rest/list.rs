@@ -18,32 +18,41 @@ use super::present::Presenter;
 use super::reply::{self, Response};
 use super::request::Query;
 use crate::machinery::decode::stored_json;
-use crate::machinery::encoded::Encoded;
+use crate::machinery::encoded::{Encoded, Key, Revision};
 use crate::machinery::metadata::set_field;
 use crate::machinery::selector::{Field, Filter};
 use crate::machinery::status::ApiError;
+use crate::registry::Endpoint;
 use crate::storage::{Error, Items};
 
 /// A list shorter than this goes out whole and uncompressed; a longer one in chunks of this size.
 const CHUNK_BYTES: usize = 128 << 10;
 
 /// The objects that a list or a deletecollection selects, and the list's metadata.
-pub async fn select(presenter: &Presenter, query: &Query, filter: &Filter) -> Result<(Items, Value), ApiError> {
-    let is_in_one_scope = filter.namespace.is_some() || !presenter.endpoint.resource.namespaced;
+pub async fn select(
+    endpoint: &Endpoint,
+    shape: Shape,
+    query: &Query,
+    filter: &Filter,
+) -> Result<(Items, Value), ApiError> {
+    let is_in_one_scope = filter.namespace.is_some() || !endpoint.resource.namespaced;
     let (at, page) = options::list(query, is_in_one_scope && filter.fields.exact(Field::Name).is_some())?;
     let after = page.after.clone();
-    let listing = presenter.endpoint.objects.list(filter, at, page).await.map_err(|error| match (error, after) {
+    let listing = endpoint.objects.list(filter, at, page).await.map_err(|error| match (error, after) {
         (Error::Expired { .. }, Some(after)) => paging::expired(&after),
         (error, _) => error.into(),
     })?;
-    let revision = listing.revision;
-    let token = listing.next_after.map(|after| ContinueToken { revision: Some(revision), after: after.to_string() });
+    Ok((listing.items, metadata(shape, listing.revision, listing.next_after, listing.remaining)))
+}
+
+pub fn metadata(shape: Shape, revision: Revision, next_after: Option<Key>, remaining: Option<u64>) -> Value {
+    let token = next_after.map(|after| ContinueToken { revision: Some(revision), after: after.to_string() });
     let mut metadata = json!({"resourceVersion": revision.to_string()});
-    set_field(&mut metadata, "remainingItemCount", listing.remaining.filter(|_| token.is_some()).map(Value::from));
+    set_field(&mut metadata, "remainingItemCount", remaining.filter(|_| token.is_some()).map(Value::from));
     // Lists of custom resources always have the field; tables and metadata lists only when it is set.
-    let token = token.map(ContinueToken::encode).or((presenter.shape == Shape::Whole).then(String::new));
+    let token = token.map(ContinueToken::encode).or((shape == Shape::Whole).then(String::new));
     set_field(&mut metadata, "continue", token.map(Value::from));
-    Ok((listing.items, metadata))
+    metadata
 }
 
 pub fn reply(

@@ -2,6 +2,7 @@
 
 mod body;
 mod discovery;
+mod documents;
 mod list;
 mod namespace_protobuf;
 mod negotiate;
@@ -11,13 +12,16 @@ mod paging;
 mod present;
 pub mod reply;
 pub mod request;
+mod subject;
 mod table;
 mod verbs;
+mod view_reads;
+pub mod views;
 mod watch;
 
 use std::sync::Arc;
 
-use http::{HeaderMap, Method};
+use http::HeaderMap;
 use hyper::body::Incoming;
 use prometheus::{IntCounterVec, Opts};
 use tokio_util::sync::CancellationToken;
@@ -25,10 +29,12 @@ use tokio_util::sync::CancellationToken;
 use crate::machinery::status::ApiError;
 use crate::machinery::user::User;
 use crate::registry::{CreateRight, Endpoint};
-use discovery::Discovery;
-use openapi::OpenApi;
+use documents::Description;
 use reply::Response;
 use request::{RequestInfo, Target, Verb, method_not_allowed};
+use subject::Identity;
+use view_reads::ViewReader;
+use views::{View, Views};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
@@ -46,8 +52,8 @@ pub struct Caller<'a> {
 
 pub struct Api {
     endpoints: Vec<Arc<Endpoint>>,
-    discovery: Discovery,
-    openapi: OpenApi,
+    views: Arc<Views>,
+    view_reader: ViewReader,
     watch_events: IntCounterVec,
     /// Ends the watches.
     draining: CancellationToken,
@@ -56,6 +62,7 @@ pub struct Api {
 impl Api {
     pub fn new(
         endpoints: Vec<Arc<Endpoint>>,
+        permanent_views: Vec<Arc<View>>,
         metrics: &prometheus::Registry,
         draining: CancellationToken,
     ) -> Result<Self, SetupError> {
@@ -64,13 +71,26 @@ impl Api {
             &["group", "version", "resource"],
         )?;
         metrics.register(Box::new(watch_events.clone()))?;
-        let (discovery, openapi) = (Discovery::new(&endpoints), OpenApi::new(&endpoints)?);
-        Ok(Api { endpoints, discovery, openapi, watch_events, draining })
+        let stored =
+            endpoints.iter().map(|endpoint| Description::new(Identity::of(endpoint), &endpoint.version.schema));
+        let views = Arc::new(Views::new(stored.collect(), permanent_views));
+        // A malformed document stops the server here, before the cluster can fetch it.
+        views.documents("").openapi.check()?;
+        Ok(Api { endpoints, views, view_reader: ViewReader::new(), watch_events, draining })
     }
 
-    /// The endpoint for a target, if we serve its resource, scope and subresource.
-    pub fn endpoint(&self, target: &Target) -> Option<&Arc<Endpoint>> {
-        self.route(target).ok()
+    pub fn views(&self) -> Arc<Views> {
+        self.views.clone()
+    }
+
+    /// The group, version and resource that metrics know a target by, if we serve it.
+    pub fn metric_names(&self, target: &Target) -> Option<[&'static str; 3]> {
+        if let Some(view) = self.views.route(target) {
+            let view = view.ok()?;
+            return Some([view.description.identity.group, view.description.identity.version, view.metric_name]);
+        }
+        let endpoint = self.route(target).ok()?;
+        Some([endpoint.resource.group, endpoint.version.name, endpoint.resource.plural])
     }
 
     fn route(&self, target: &Target) -> Result<&Arc<Endpoint>, ApiError> {
@@ -100,7 +120,9 @@ impl Api {
         headers: &HeaderMap,
         body: Incoming,
     ) -> Result<Response, ApiError> {
-        let Some(target) = &info.target else { return self.describe(info, headers) };
+        // Discovery and OpenAPI come from ready bytes. If they failed with storage, the cluster could
+        // delete no namespace.
+        let Some(target) = &info.target else { return self.views.documents(&info.path).reply(info, headers) };
         let result = self.serve(caller, target, info, headers, body).await;
         Ok(result.unwrap_or_else(|error| reply::error_in(&error, negotiate::error_syntax(headers))))
     }
@@ -113,6 +135,9 @@ impl Api {
         headers: &HeaderMap,
         body: Incoming,
     ) -> Result<Response, ApiError> {
+        if let Some(view) = self.views.route(target) {
+            return self.view_reader.serve(view?, target, &info.query, headers).await;
+        }
         let endpoint = self.route(target)?;
         let is_allowed = match target.verb {
             Verb::Get | Verb::Update | Verb::Patch => true,
@@ -126,19 +151,4 @@ impl Api {
         let body = if target.verb.is_read() { bytes::Bytes::new() } else { body::read(body).await? };
         verbs::Call { endpoint, target, query: &info.query, headers, body, caller }.run(self).await
     }
-
-    /// Discovery and OpenAPI come from fixed bytes. If they failed with storage, the cluster could
-    /// delete no namespace.
-    fn describe(&self, info: &RequestInfo, headers: &HeaderMap) -> Result<Response, ApiError> {
-        let path = info.path.trim_end_matches('/');
-        let found = self.discovery.reply(path, headers).or_else(|| self.openapi.reply(path, &info.query, headers));
-        let response = found.ok_or_else(ApiError::no_such_path)?;
-        if matches!(info.method, Method::GET | Method::HEAD) { response } else { Err(method_not_allowed()) }
-    }
-}
-
-/// `/apis/GROUP/VERSION`, or `/api/VERSION` in the core group.
-fn version_path(endpoint: &Endpoint) -> String {
-    let root = if endpoint.resource.group.is_empty() { "api" } else { "apis" };
-    format!("/{root}/{}", endpoint.api_version)
 }

@@ -7,13 +7,13 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 
 use super::negotiate::{RowObject, Shape};
+use super::subject::Subject;
 use super::table;
 use crate::machinery::encoded::Encoded;
 use crate::machinery::status::ApiError;
-use crate::registry::Endpoint;
 
 pub struct Presenter {
-    pub endpoint: Arc<Endpoint>,
+    pub subject: Arc<dyn Subject>,
     pub shape: Shape,
 }
 
@@ -21,7 +21,7 @@ impl Presenter {
     /// A whole reply about one object.
     pub fn object(&self, object: &Arc<Encoded>) -> Result<Bytes, ApiError> {
         if self.shape == Shape::Whole {
-            return Ok(self.endpoint.view(object)?.json().clone());
+            return Ok(self.subject.show(object)?.json().clone());
         }
         let mut out = Vec::new();
         self.write_object(&mut out, object, true)?;
@@ -47,14 +47,14 @@ impl Presenter {
     pub fn list_header(&self, metadata: Value, with_columns: bool) -> Value {
         match self.shape {
             Shape::Whole => {
-                let kind = format!("{}List", self.endpoint.resource.kind);
-                json!({"apiVersion": self.endpoint.api_version, "kind": kind, "metadata": metadata})
+                let kind = format!("{}List", self.subject.kind());
+                json!({"apiVersion": self.subject.api_version(), "kind": kind, "metadata": metadata})
             }
             Shape::Metadata { api_version } => {
                 json!({"apiVersion": api_version, "kind": "PartialObjectMetadataList", "metadata": metadata})
             }
             Shape::Table { api_version, .. } => {
-                let columns = with_columns.then(|| table::column_definitions(self.endpoint.version.columns));
+                let columns = with_columns.then(|| table::column_definitions(self.subject.columns()));
                 json!({"apiVersion": api_version, "kind": "Table", "metadata": metadata, "columnDefinitions": columns})
             }
         }
@@ -73,13 +73,13 @@ impl Presenter {
 
     /// One element of a list's items or a table's rows.
     pub fn write_item(&self, out: &mut Vec<u8>, object: &Arc<Encoded>) -> Result<(), ApiError> {
-        let object = self.endpoint.view(object)?;
+        let object = self.subject.show(object)?;
         match self.shape {
             Shape::Whole => out.extend_from_slice(object.json()),
             Shape::Metadata { api_version } => write_metadata(out, &object, api_version),
             Shape::Table { api_version, row_object } => {
                 out.extend_from_slice(b"{\"cells\":");
-                table::write_cells(out, &object, self.endpoint.version.columns, jiff::Timestamp::now());
+                table::write_cells(out, &object, self.subject.columns(), jiff::Timestamp::now());
                 out.extend_from_slice(b",\"object\":");
                 match row_object {
                     RowObject::None => out.extend_from_slice(b"null"),

@@ -99,7 +99,7 @@ fn warning_header(warning: &str) -> String {
     header + "\""
 }
 
-/// A document that never changes while the server runs. Its hash is the same on every replica.
+/// A document that is encoded ahead of its requests. Its hash is the same on every replica.
 #[derive(Clone)]
 pub struct Fixed {
     pub body: Bytes,

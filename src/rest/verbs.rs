@@ -39,7 +39,7 @@ impl Call<'_> {
             _ => Reading::Object,
         };
         let (syntax, shape) = negotiate::representation(self.headers, self.query, reading)?;
-        let presenter = Presenter { endpoint: self.endpoint.clone(), shape };
+        let presenter = Presenter { subject: self.endpoint.clone(), shape };
         let part = if self.target.subresource.is_empty() { Part::Main } else { Part::Status };
         let write =
             Write { user: self.caller.user.clone(), namespace: self.namespace().to_owned(), part, ..Write::default() };
@@ -75,15 +75,15 @@ impl Call<'_> {
     }
 
     async fn list(&self, presenter: Presenter, syntax: Syntax) -> Result<Response, ApiError> {
-        let (items, metadata) = list::select(&presenter, self.query, &self.filter()?).await?;
+        let (items, metadata) = list::select(self.endpoint, presenter.shape, self.query, &self.filter()?).await?;
         list::reply(presenter, syntax, negotiate::accepts_gzip(self.headers), items, metadata)
     }
 
     async fn watch(&self, presenter: Presenter, api: &Api) -> Result<Response, ApiError> {
         let labels = [self.endpoint.resource.group, self.endpoint.version.name, self.endpoint.resource.plural];
         let events_sent = api.watch_events.with_label_values(&labels);
-        watch::reply(presenter, self.filter()?, options::watch(self.query)?, events_sent, api.draining.child_token())
-            .await
+        let (filter, options) = (self.filter()?, options::watch(self.query)?);
+        watch::reply(&self.endpoint.objects, presenter, filter, options, events_sent, api.draining.child_token()).await
     }
 
     fn read_options(&self, patch: Option<PatchType>, write: &mut Write) -> Result<(), ApiError> {
@@ -184,7 +184,7 @@ impl Call<'_> {
         warnings: &mut Warnings,
     ) -> Result<Response, ApiError> {
         let (filter, request) = (self.filter()?, self.delete_request(&mut write)?);
-        let (items, metadata) = list::select(&presenter, self.query, &filter).await?;
+        let (items, metadata) = list::select(self.endpoint, presenter.shape, self.query, &filter).await?;
         let items: Vec<Arc<Encoded>> = items.collect();
         warnings.extend(self.endpoint.delete_each(&write, &items, &request.options).await?);
         list::reply(presenter, syntax, negotiate::accepts_gzip(self.headers), items.into_iter(), metadata)

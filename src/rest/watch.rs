@@ -17,7 +17,7 @@ use super::reply::{self, Response};
 use crate::machinery::encoded::{Encoded, Revision};
 use crate::machinery::selector::Filter;
 use crate::machinery::status::ApiError;
-use crate::storage::{Error, EventKind, Watch, WatchEnd, WatchItem};
+use crate::storage::{Collection, Error, EventKind, Watch, WatchEnd, WatchItem};
 
 /// A watch that names no timeout ends after one to two times this, so that clients spread out.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -31,13 +31,14 @@ const SHUTDOWN_SPREAD: Duration = Duration::from_millis(500);
 const BATCH_BYTES: usize = 64 << 10;
 
 pub async fn reply(
+    objects: &Collection,
     presenter: Presenter,
     filter: Filter,
     options: WatchOptions,
     events_sent: IntCounter,
     draining: CancellationToken,
 ) -> Result<Response, ApiError> {
-    let watch = match presenter.endpoint.objects.watch(filter, options.start).await {
+    let watch = match objects.watch(filter, options.start).await {
         Ok(watch) => watch,
         // Reflectors expect these inside the stream.
         Err(error @ (Error::Expired { .. } | Error::TooNew { .. })) => {
@@ -142,11 +143,10 @@ impl Events {
     }
 
     fn write_bookmark(&mut self, out: &mut Vec<u8>, revision: Revision, ends_initial: bool) -> Result<(), ApiError> {
-        let endpoint = &self.presenter.endpoint;
+        let subject = &self.presenter.subject;
         let metadata =
             if ends_initial { json!({"annotations": {"k8s.io/initial-events-end": "true"}}) } else { json!({}) };
-        let bookmark =
-            json!({"apiVersion": endpoint.api_version, "kind": endpoint.resource.kind, "metadata": metadata});
+        let bookmark = json!({"apiVersion": subject.api_version(), "kind": subject.kind(), "metadata": metadata});
         self.write_event(out, "BOOKMARK", &Arc::new(Encoded::from_value("".into(), revision, bookmark)?))
     }
 

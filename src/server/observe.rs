@@ -8,7 +8,6 @@ use tokio::time::Instant;
 
 use super::limits::{Counted, Seat};
 use crate::machinery::field::shorten;
-use crate::registry::Endpoint;
 use crate::rest::request::{RequestInfo, Verb};
 
 const SECONDS: [f64; 18] =
@@ -112,7 +111,7 @@ impl Record {
         }
     }
 
-    pub fn label(&mut self, info: &RequestInfo, endpoint: &Endpoint) {
+    pub fn label(&mut self, info: &RequestInfo, [group, version, resource]: [&'static str; 3]) {
         let Some(target) = &info.target else { return };
         let [method, ..] = self.labels;
         let verb = match target.verb {
@@ -128,8 +127,7 @@ impl Record {
             "namespace"
         };
         let subresource = if target.subresource.is_empty() { "" } else { "status" };
-        let (resource, version) = (endpoint.resource, endpoint.version.name);
-        self.labels = [verb, resource.group, version, resource.plural, subresource, scope, "apiserver"];
+        self.labels = [verb, group, version, resource, subresource, scope, "apiserver"];
         self.dry_run = info.query.get("dryRun").is_some();
         if target.verb == Verb::Watch {
             self.open_watch = Some(Counted::new(self.metrics.long_running.with_label_values(&self.labels)));

@@ -66,8 +66,8 @@ impl Pipeline {
         record: &mut Record,
     ) -> Result<Response, ApiError> {
         let info = RequestInfo::parse(&request.method, &request.uri)?;
-        if let Some(endpoint) = info.target.as_ref().and_then(|target| self.api.endpoint(target)) {
-            record.label(&info, endpoint);
+        if let Some(names) = info.target.as_ref().and_then(|target| self.api.metric_names(target)) {
+            record.label(&info, names);
         }
         let answer =
             tokio::time::timeout(limits::deadline(&info)?, self.answer(peer, &info, &request.headers, body, record));

@@ -31,7 +31,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use self::application::Application;
-pub use self::capability::{Capability, Role};
+pub use self::capability::{Capability, Declaration, Role};
 pub use self::impact::{Broken, impact};
 pub use self::library::{COMPONENT_KINDS, CONFIGURATION, Definitions, FixedLibrary, Library, kind_of};
 pub use self::mentions::mentions;

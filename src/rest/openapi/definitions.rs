@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::machinery::metadata::set_field;
 use crate::machinery::schema::Schema;
-use crate::registry::Endpoint;
+use crate::rest::subject::Identity;
 
 /// What differs between the two versions of OpenAPI.
 pub struct Dialect {
@@ -15,55 +15,49 @@ pub struct Dialect {
 }
 
 /// As for a CRD: the group backwards, then the version and the kind.
-pub fn name(endpoint: &Endpoint, kind: &str) -> String {
-    let group = if endpoint.resource.group.is_empty() { "core.api.k8s.io" } else { endpoint.resource.group };
-    group.rsplit('.').chain([endpoint.version.name, kind]).collect::<Vec<_>>().join(".")
+pub fn name(resource: &Identity, kind: &str) -> String {
+    let group = if resource.group.is_empty() { "core.api.k8s.io" } else { resource.group };
+    group.rsplit('.').chain([resource.version, kind]).collect::<Vec<_>>().join(".")
 }
 
-pub fn list_kind(endpoint: &Endpoint) -> String {
-    format!("{}List", endpoint.resource.kind)
+pub fn list_kind(resource: &Identity) -> String {
+    format!("{}List", resource.kind)
 }
 
-pub fn group_version_kind(endpoint: &Endpoint, kind: &str) -> Value {
-    json!({"group": endpoint.resource.group, "version": endpoint.version.name, "kind": kind})
+pub fn group_version_kind(resource: &Identity, kind: &str) -> Value {
+    json!({"group": resource.group, "version": resource.version, "kind": kind})
 }
 
-pub fn all(endpoints: &[&Endpoint], dialect: &Dialect) -> Map<String, Value> {
+/// The kind, its list, and the metadata that all kinds of its group and version share.
+pub fn all(resource: &Identity, schema: &Schema, dialect: &Dialect) -> Map<String, Value> {
     let mut definitions = Map::new();
-    for endpoint in endpoints {
-        let kind = endpoint.resource.kind;
-        let mut object = (dialect.publish)(&endpoint.version.schema);
-        if let Some(metadata) = object.pointer_mut("/properties/metadata") {
-            let shared_name = name(endpoint, "ObjectMeta");
-            let description = metadata.get("description").unwrap_or(&Value::Null);
-            let reference = (dialect.described_reference)(&shared_name, description);
-            definitions.insert(shared_name, std::mem::replace(metadata, reference));
-        }
-        for (kind, mut schema) in [(kind.to_owned(), object), (list_kind(endpoint), list(endpoint, dialect))] {
-            set_field(
-                &mut schema,
-                "x-kubernetes-group-version-kind",
-                Some(json!([group_version_kind(endpoint, &kind)])),
-            );
-            definitions.insert(name(endpoint, &kind), schema);
-        }
+    let mut object = (dialect.publish)(schema);
+    if let Some(metadata) = object.pointer_mut("/properties/metadata") {
+        let shared_name = name(resource, "ObjectMeta");
+        let description = metadata.get("description").unwrap_or(&Value::Null);
+        let reference = (dialect.described_reference)(&shared_name, description);
+        definitions.insert(shared_name, std::mem::replace(metadata, reference));
+    }
+    for (kind, mut schema) in [(resource.kind.clone(), object), (list_kind(resource), list(resource, dialect))] {
+        set_field(&mut schema, "x-kubernetes-group-version-kind", Some(json!([group_version_kind(resource, &kind)])));
+        definitions.insert(name(resource, &kind), schema);
     }
     definitions
 }
 
-fn list(endpoint: &Endpoint, dialect: &Dialect) -> Value {
-    let kind = endpoint.resource.kind;
+fn list(resource: &Identity, dialect: &Dialect) -> Value {
+    let kind = &resource.kind;
     json!({
         "description": format!("A list of {kind} objects."),
         "type": "object",
         "required": ["items"],
         "properties": {
-            "apiVersion": {"type": "string", "description": format!("Always `{}`.", endpoint.api_version)},
+            "apiVersion": {"type": "string", "description": format!("Always `{}`.", resource.api_version())},
             "kind": {"type": "string", "description": format!("Always `{kind}List`.")},
             "items": {
                 "type": "array",
                 "description": "The objects, ordered by namespace and name.",
-                "items": (dialect.reference)(&name(endpoint, kind)),
+                "items": (dialect.reference)(&name(resource, kind)),
             },
             "metadata": {
                 "type": "object",

@@ -3,9 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::definitions;
-use crate::registry::Endpoint;
 use crate::rest::body::{OBJECT_TYPES, PATCH_TYPES};
-use crate::rest::version_path;
+use crate::rest::subject::{Identity, Verbs};
 
 #[derive(Clone, Copy)]
 pub struct Parameter {
@@ -84,17 +83,18 @@ enum Action {
     Delete,
 }
 
-pub fn paths(endpoint: &Endpoint) -> Vec<Path> {
+pub fn paths(resource: &Identity) -> Vec<Path> {
     use Action::{Create, Delete, DeleteCollection, Get, List, Patch, Replace};
 
-    let (root, plural) = (version_path(endpoint), endpoint.resource.plural);
+    let (root, plural) = (resource.version_path(), &resource.plural);
+    let is_served = |action: &&Action| resource.verbs != Verbs::GetAndList || matches!(action, Get | List);
     let path = |url: String, parameters: &[Parameter], actions: &[Action], suffix: &str| Path {
         url,
         parameters: parameters.to_vec(),
-        operations: actions.iter().map(|action| operation(endpoint, *action, suffix)).collect(),
+        operations: actions.iter().filter(is_served).map(|action| operation(resource, *action, suffix)).collect(),
     };
     let mut paths = Vec::new();
-    let (collection, scope) = if endpoint.resource.namespaced {
+    let (collection, scope) = if resource.namespaced {
         paths.push(path(format!("{root}/{plural}"), &[], &[List], "ForAllNamespaces"));
         (format!("{root}/namespaces/{{namespace}}/{plural}"), vec![NAMESPACE])
     } else {
@@ -102,16 +102,17 @@ pub fn paths(endpoint: &Endpoint) -> Vec<Path> {
     };
     let named = [scope.as_slice(), &[NAME]].concat();
     paths.push(path(format!("{collection}/{{name}}"), &named, &[Get, Replace, Patch, Delete], ""));
-    if endpoint.version.has_status() {
+    if resource.verbs == Verbs::AllWithStatus {
         paths.push(path(format!("{collection}/{{name}}/status"), &named, &[Get, Replace, Patch], "Status"));
     }
     paths.push(path(collection, &scope, &[List, Create, DeleteCollection], ""));
     paths
 }
 
-fn operation(endpoint: &Endpoint, action: Action, suffix: &str) -> Operation {
-    let kind = endpoint.resource.kind;
+fn operation(resource: &Identity, action: Action, suffix: &str) -> Operation {
+    let kind = &resource.kind;
     let (method, id, kubernetes_action, summary, query) = match action {
+        Action::List if resource.verbs == Verbs::GetAndList => ("get", "list", "list", "Lists", SELECT.to_vec()),
         Action::List => ("get", "list", "list", "Lists or watches", [SELECT.as_slice(), &WATCH].concat()),
         Action::Create => ("post", "create", "post", "Creates", WRITE.to_vec()),
         Action::DeleteCollection => (
@@ -126,8 +127,9 @@ fn operation(endpoint: &Endpoint, action: Action, suffix: &str) -> Operation {
         Action::Patch => ("patch", "patch", "patch", "Changes part of", [WRITE.as_slice(), &[FORCE]].concat()),
         Action::Delete => ("delete", "delete", "delete", "Deletes", DELETE.to_vec()),
     };
-    let object = definitions::name(endpoint, kind);
-    let words = endpoint.api_version.split(['.', '/', '-']).flat_map(|word| {
+    let object = definitions::name(resource, kind);
+    let api_version = resource.api_version();
+    let words = api_version.split(['.', '/', '-']).flat_map(|word| {
         let mut letters = word.chars();
         letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters)
     });
@@ -136,8 +138,8 @@ fn operation(endpoint: &Endpoint, action: Action, suffix: &str) -> Operation {
         ("operationId", format!("{id}{}{kind}{suffix}", words.collect::<String>()).into()),
         ("description", format!("{summary} {kind}{part}.").into()),
         ("x-kubernetes-action", kubernetes_action.into()),
-        ("x-kubernetes-group-version-kind", definitions::group_version_kind(endpoint, kind)),
-        ("tags", json!([endpoint.api_version])),
+        ("x-kubernetes-group-version-kind", definitions::group_version_kind(resource, kind)),
+        ("tags", json!([api_version])),
     ];
     Operation {
         method,
@@ -151,7 +153,7 @@ fn operation(endpoint: &Endpoint, action: Action, suffix: &str) -> Operation {
         success_code: if matches!(action, Action::Create) { "201" } else { "200" },
         reply: match action {
             Action::List | Action::DeleteCollection => {
-                Some(definitions::name(endpoint, &definitions::list_kind(endpoint)))
+                Some(definitions::name(resource, &definitions::list_kind(resource)))
             }
             Action::Delete => None,
             _ => Some(object),
@@ -159,13 +161,13 @@ fn operation(endpoint: &Endpoint, action: Action, suffix: &str) -> Operation {
     }
 }
 
-/// The `paths` object of a document, given how its version writes the two things that differ.
+/// A resource's paths, given how a version of OpenAPI writes the two things that differ.
 pub fn write_paths(
-    endpoints: &[&Endpoint],
+    resource: &Identity,
     path_parameter: fn(&Parameter) -> Value,
     operation: fn(Operation) -> Value,
 ) -> Map<String, Value> {
-    let paths = endpoints.iter().flat_map(|endpoint| paths(endpoint)).map(|path| {
+    let paths = paths(resource).into_iter().map(|path| {
         let mut item: Map<String, Value> =
             path.operations.into_iter().map(|each| (each.method.to_owned(), operation(each))).collect();
         if !path.parameters.is_empty() {

@@ -19,6 +19,10 @@ fn wrap(tag: u32, inner: Vec<u8>) -> Vec<u8> {
     out
 }
 
+fn pair(tag: u32, name: &str, value: Vec<u8>) -> Vec<u8> {
+    wrap(tag, [wrap(1, name.into()), wrap(2, value)].concat())
+}
+
 fn text(value: &Value) -> Vec<u8> {
     value.as_str().unwrap_or_default().into()
 }
@@ -65,19 +69,26 @@ impl<'a> Message<'a> {
     fn named(mut self, tag: u32, prefix: &str, encode: Encoder) -> Self {
         for (name, value) in self.source.as_object().into_iter().flatten().filter(|(name, _)| name.starts_with(prefix))
         {
-            self.out.extend(wrap(tag, [wrap(1, name.as_str().into()), wrap(2, encode(value))].concat()));
+            self.out.extend(pair(tag, name, encode(value)));
         }
         self
     }
 }
 
-pub fn encode(document: &Value) -> Vec<u8> {
-    Message::from(document)
+/// Joins the results of [`named_path`] and [`named_definition`].
+pub fn document(header: &Value, paths: Vec<u8>, definitions: Vec<u8>) -> Vec<u8> {
+    let header = Message::from(header)
         .one(1, "swagger", text)
-        .one(2, "info", |info| Message::from(info).one(1, "title", text).one(2, "version", text).out)
-        .one(8, "paths", |paths| Message::from(paths).named(2, "", path).out)
-        .one(9, "definitions", schemas)
-        .out
+        .one(2, "info", |info| Message::from(info).one(1, "title", text).one(2, "version", text).out);
+    [header.out, wrap(8, paths), wrap(9, definitions)].concat()
+}
+
+pub fn named_path(url: &str, item: &Value) -> Vec<u8> {
+    pair(2, url, path(item))
+}
+
+pub fn named_definition(name: &str, definition: &Value) -> Vec<u8> {
+    pair(1, name, schema(definition))
 }
 
 fn path(path: &Value) -> Vec<u8> {

@@ -1,25 +1,24 @@
-//! The OpenAPI v2 document of the whole server.
+//! A resource in OpenAPI v2.
 
 use serde_json::{Value, json};
 
+use super::Sections;
 use super::definitions::{self, Dialect};
 use super::operations::{self, Operation, Parameter};
 use crate::machinery::schema::Schema;
-use crate::registry::Endpoint;
 use crate::rest::body::OBJECT_TYPES;
+use crate::rest::subject::Identity;
 
-pub fn document(endpoints: &[&Endpoint]) -> Value {
+pub fn sections(resource: &Identity, schema: &Schema) -> Sections {
     let dialect = Dialect {
         publish: Schema::to_openapi_v2,
         described_reference: |name, description| json!({"$ref": pointer(name), "description": description}),
         reference: |name| json!({"$ref": pointer(name)}),
     };
-    json!({
-        "swagger": "2.0",
-        "info": super::info(),
-        "paths": operations::write_paths(endpoints, |each| parameter(each, "path"), operation),
-        "definitions": definitions::all(endpoints, &dialect),
-    })
+    Sections {
+        paths: operations::write_paths(resource, |each| parameter(each, "path"), operation),
+        definitions: definitions::all(resource, schema, &dialect),
+    }
 }
 
 fn pointer(name: &str) -> String {

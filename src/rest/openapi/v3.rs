@@ -1,29 +1,24 @@
-//! The OpenAPI v3 document of one group and version.
+//! A resource in OpenAPI v3.
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::Sections;
 use super::definitions::{self, Dialect};
 use super::operations::{self, Operation, Parameter};
 use crate::machinery::schema::Schema;
-use crate::registry::Endpoint;
 use crate::rest::body::OBJECT_TYPES;
+use crate::rest::subject::Identity;
 
-pub fn document(endpoints: &[&Endpoint]) -> Result<String, serde_json::Error> {
+pub fn sections(resource: &Identity, schema: &Schema) -> Sections {
     let dialect = Dialect {
         publish: Schema::to_openapi_v3,
         described_reference: |name, description| json!({"allOf": [reference(name)], "description": description}),
         reference,
     };
-    let document = json!({
-        "openapi": "3.0.0",
-        "info": super::info(),
-        "paths": operations::write_paths(endpoints, |each| parameter(each, "path"), operation),
-        "components": {"schemas": definitions::all(endpoints, &dialect)},
-    });
-    // A malformed document stops the server here, before the cluster can fetch it.
-    openapiv3::OpenAPI::deserialize(&document)?;
-    Ok(document.to_string())
+    Sections {
+        paths: operations::write_paths(resource, |each| parameter(each, "path"), operation),
+        definitions: definitions::all(resource, schema, &dialect),
+    }
 }
 
 fn reference(name: &str) -> Value {

@@ -1,0 +1,171 @@
+//! Tells the aggregator that the catalog has changed.
+//!
+//! It reads our discovery once a minute, and at once when our APIService changes. So a replica whose
+//! documents have changed writes an annotation there. It never reacts to another's write, so replicas
+//! cannot fight, and nothing is written at rest.
+
+use std::time::Duration;
+
+use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
+use kube::api::{Patch, PatchParams};
+use serde_json::json;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use super::GROUP;
+use crate::rest::views::Publication;
+
+const HASH: &str = "catalog.oam.dev/hash";
+/// Makes a write a change even when another replica has already written the same hash.
+const ANNOUNCED_AT: &str = "catalog.oam.dev/announced-at";
+/// Lets the rest of a `kubectl apply` arrive, and the other replicas catch up.
+const SETTLE: Duration = Duration::from_millis(300);
+/// The least time between two writes. Each makes every kube-apiserver fetch and merge our OpenAPI.
+const PAUSE: Duration = Duration::from_secs(2);
+const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
+
+/// What this replica has published.
+#[derive(Clone, Default)]
+pub struct News {
+    hash: String,
+    /// How many publications have outdated a copy that was taken from this replica.
+    outdated_copies: u64,
+}
+
+impl News {
+    /// Returns whether there is anything to announce.
+    pub fn record(&mut self, publication: Publication) -> bool {
+        self.outdated_copies += u64::from(publication.outdates_a_copy);
+        std::mem::replace(&mut self.hash, publication.hash) != self.hash
+    }
+}
+
+/// Where the announcements go.
+pub trait Board {
+    async fn hash(&self) -> Result<Option<String>, String>;
+    async fn post(&self, hash: &str) -> Result<(), String>;
+}
+
+pub struct OurApiService(kube::Api<APIService>);
+
+impl OurApiService {
+    pub fn new(client: kube::Client) -> Self {
+        OurApiService(kube::Api::all(client))
+    }
+
+    fn name() -> String {
+        format!("{}.{}", GROUP.version, GROUP.name)
+    }
+}
+
+impl Board for OurApiService {
+    async fn hash(&self) -> Result<Option<String>, String> {
+        let found = self.0.get(&Self::name()).await.map_err(|error| error.to_string())?;
+        Ok(found.metadata.annotations.and_then(|mut annotations| annotations.remove(HASH)))
+    }
+
+    async fn post(&self, hash: &str) -> Result<(), String> {
+        let patch =
+            json!({"metadata": {"annotations": {HASH: hash, ANNOUNCED_AT: jiff::Timestamp::now().to_string()}}});
+        let options = PatchParams { field_manager: Some(env!("CARGO_PKG_NAME").to_owned()), ..PatchParams::default() };
+        self.0.patch(&Self::name(), &options, &Patch::Merge(patch)).await.map(drop).map_err(|error| error.to_string())
+    }
+}
+
+/// Runs until the sender of `news` is gone.
+pub async fn run(board: impl Board, mut news: watch::Receiver<News>) {
+    let (mut refreshed_copies, mut retry) = (0, None);
+    while retry.is_some() || news.changed().await.is_ok() {
+        sleep(SETTLE).await;
+        let News { hash, outdated_copies } = news.borrow_and_update().clone();
+        let announce = async {
+            // If this replica lagged, the aggregator may have answered another's write by copying
+            // our old documents. The right hash on the APIService then proves nothing.
+            if outdated_copies != refreshed_copies || board.hash().await?.as_ref() != Some(&hash) {
+                board.post(&hash).await?;
+            }
+            Ok(())
+        };
+        match timeout(CALL_TIMEOUT, announce).await.unwrap_or_else(|_| Err("no answer in time".to_owned())) {
+            Ok(()) => (refreshed_copies, retry) = (outdated_copies, None),
+            Err(error) => {
+                if retry.is_none() {
+                    tracing::warn!(
+                        error,
+                        "cannot annotate the catalog's APIService, so kubectl may take a minute to see a new capability"
+                    );
+                }
+                retry = Some(retry.map_or(PAUSE, |last| LONGEST_RETRY.min(last * 2)));
+            }
+        }
+        sleep(retry.unwrap_or(PAUSE)).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use parking_lot::Mutex;
+
+    use super::*;
+
+    #[derive(Default)]
+    struct FakeBoard {
+        posts: Mutex<Vec<String>>,
+        refusals: Mutex<usize>,
+    }
+
+    impl Board for &FakeBoard {
+        async fn hash(&self) -> Result<Option<String>, String> {
+            Ok(self.posts.lock().last().cloned())
+        }
+
+        async fn post(&self, hash: &str) -> Result<(), String> {
+            let mut refusals = self.refusals.lock();
+            if *refusals > 0 {
+                *refusals -= 1;
+                return Err("forbidden".to_owned());
+            }
+            self.posts.lock().push(hash.to_owned());
+            Ok(())
+        }
+    }
+
+    /// Runs a replica that publishes these hashes 100 ms apart, and then rests for an hour.
+    async fn replica(board: &FakeBoard, hashes: impl IntoIterator<Item = u32>, outdates_a_copy: bool) {
+        let (sender, news) = watch::channel(News::default());
+        let publish = async move {
+            for hash in hashes {
+                sender.send_if_modified(|news| news.record(Publication { hash: hash.to_string(), outdates_a_copy }));
+                sleep(Duration::from_millis(100)).await;
+            }
+            sleep(Duration::from_secs(3600)).await;
+        };
+        tokio::join!(run(board, news), publish);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_burst_is_a_few_writes_and_ends_with_the_last_hash() {
+        let board = FakeBoard::default();
+        replica(&board, 1..=40, true).await;
+        let posts = board.posts.lock();
+        assert_eq!((posts.len(), posts.last().unwrap().as_str()), (3, "40"));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_second_replica_writes_only_if_it_gave_out_old_documents() {
+        let board = FakeBoard::default();
+        replica(&board, [1], false).await;
+        replica(&board, [1], false).await;
+        assert_eq!(*board.posts.lock(), ["1"]);
+        replica(&board, [1], true).await;
+        assert_eq!(*board.posts.lock(), ["1", "1"]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_refused_write_is_tried_until_it_passes() {
+        let board = FakeBoard { refusals: Mutex::new(20), ..FakeBoard::default() };
+        replica(&board, [1, 2], true).await;
+        assert_eq!(*board.posts.lock(), ["2"]);
+    }
+}

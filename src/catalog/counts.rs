@@ -1,0 +1,77 @@
+//! How many uses each capability has.
+//!
+//! Counting resolves every configuration, and any user may ask for it. So one count runs at a time,
+//! and its result serves for several times as long as it took: at once in a small cluster, and at a
+//! fraction of one core in a large one.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::entries::identity;
+use super::kind_schemas::Found;
+use super::off_thread;
+use crate::machinery::encoded::Revision;
+use crate::oam::resolve::Capability;
+use crate::references::Snapshot;
+
+const REST_PER_WORK: u32 = 9;
+/// After this a request makes do with the last count, and the new one goes on without it.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+pub struct Counts {
+    by_identity: HashMap<String, usize>,
+    revision: Option<Revision>,
+    good_until: Instant,
+}
+
+impl Counts {
+    pub fn of(&self, capability: &Capability) -> Option<i64> {
+        self.by_identity.get(&identity(capability)).and_then(|count| i64::try_from(*count).ok())
+    }
+}
+
+pub struct Counter {
+    last: Arc<ArcSwap<Counts>>,
+    turn: Arc<Mutex<()>>,
+    stop: CancellationToken,
+}
+
+impl Counter {
+    pub fn new(stop: CancellationToken) -> Self {
+        let none = Counts { by_identity: HashMap::new(), revision: None, good_until: Instant::now() };
+        Counter { last: Arc::new(ArcSwap::from_pointee(none)), turn: Arc::default(), stop }
+    }
+
+    pub async fn counts(&self, snapshot: Snapshot, found: Arc<Found>) -> Arc<Counts> {
+        let _ = timeout(PATIENCE, self.refresh(snapshot, found)).await;
+        self.last.load_full()
+    }
+
+    async fn refresh(&self, snapshot: Snapshot, found: Arc<Found>) {
+        let turn = self.turn.clone().lock_owned().await;
+        let (held, revision) = (self.last.load_full(), Some(snapshot.revision()));
+        if held.revision == revision || Instant::now() < held.good_until {
+            return;
+        }
+        let (last, stop) = (self.last.clone(), self.stop.clone());
+        let count = move || {
+            let (_turn, started) = (turn, Instant::now());
+            let counts = snapshot.platform_capabilities().into_iter().map(|capability| {
+                (
+                    identity(&capability),
+                    snapshot.uses(&capability, None, &found.kinds).take_while(|_| !stop.is_cancelled()).count(),
+                )
+            });
+            let by_identity = counts.collect();
+            let good_until = Instant::now() + started.elapsed() * REST_PER_WORK;
+            last.store(Arc::new(Counts { by_identity, revision, good_until }));
+        };
+        let _ = off_thread(count).await;
+    }
+}

@@ -1,0 +1,125 @@
+//! The resource and the kind that stand for each capability, and the names of their objects.
+
+use std::collections::HashSet;
+
+const MAX_NAME_BYTES: usize = 63;
+const SUFFIX_BYTES: usize = 4;
+/// Ends every kind. So none is another's list kind, and the trait `definition` is no `TraitDefinition`.
+const KIND_ENDING: &str = "Use";
+/// A list's kind is a name too.
+const MAX_KIND_STEM_BYTES: usize = MAX_NAME_BYTES - KIND_ENDING.len() - "List".len();
+
+/// A capability that needs names.
+pub struct Claim<'a> {
+    /// `trait`, `workload` or `scope`.
+    pub prefix: &'static str,
+    pub name: &'a str,
+    /// Tells it from any other capability, and never changes.
+    pub identity: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Names {
+    /// The singular too, so that a capability claims no word without a prefix.
+    pub plural: String,
+    pub kind: String,
+}
+
+/// Names for each claim. Of two that want the same, the earlier keeps it.
+pub fn assign(claims: &[Claim<'_>]) -> Vec<Names> {
+    let wanted = claims.iter().map(|claim| format!("{}-{}", claim.prefix, slug(claim.name)));
+    let plurals = make_unique(wanted.collect(), claims, MAX_NAME_BYTES, "-");
+    let stems = make_unique(plurals.iter().map(|plural| camel_case(plural)).collect(), claims, MAX_KIND_STEM_BYTES, "");
+    plurals.into_iter().zip(stems).map(|(plural, stem)| Names { plural, kind: stem + KIND_ENDING }).collect()
+}
+
+/// Unique in any letter case, because kubectl matches kinds that way.
+fn make_unique(wanted: Vec<String>, claims: &[Claim<'_>], max_bytes: usize, separator: &str) -> Vec<String> {
+    let mut taken = HashSet::new();
+    // All plain names go first, so that a name with a suffix never displaces one.
+    let is_kept: Vec<bool> =
+        wanted.iter().map(|name| name.len() <= max_bytes && taken.insert(name.to_ascii_lowercase())).collect();
+    let names = wanted.into_iter().zip(is_kept).zip(claims).map(|((name, is_kept), claim)| {
+        if is_kept {
+            return name;
+        }
+        let mut candidates = (0..=claims.len())
+            .map(|attempt| with_suffix(&name, separator, &format!("{}#{attempt}", claim.identity), max_bytes));
+        candidates.find(|candidate| taken.insert(candidate.to_ascii_lowercase())).unwrap_or_default()
+    });
+    names.collect()
+}
+
+/// A valid name that starts like `readable` and is as unique as `identity`.
+pub fn object_name(readable: &str, identity: &str) -> String {
+    with_suffix(&slug(readable), "-", identity, MAX_NAME_BYTES)
+}
+
+/// `name`, cut to leave room, and then a digest of `identity`.
+fn with_suffix(name: &str, separator: &str, identity: &str, max_bytes: usize) -> String {
+    let digest = ring::digest::digest(&ring::digest::SHA256, identity.as_bytes());
+    let suffix: String = digest.as_ref().iter().take(SUFFIX_BYTES).map(|byte| format!("{byte:02x}")).collect();
+    let start: String = name.chars().take(max_bytes - separator.len() - suffix.len()).collect();
+    format!("{}{separator}{suffix}", start.trim_end_matches('-'))
+}
+
+/// Lower-case letters and digits, with `-` for anything else between them.
+pub fn slug(name: &str) -> String {
+    let letters = name.chars().map(|each| if each.is_ascii_alphanumeric() { each.to_ascii_lowercase() } else { '-' });
+    match letters.collect::<String>().trim_matches('-') {
+        "" => "unnamed".to_owned(),
+        slug => slug.to_owned(),
+    }
+}
+
+fn camel_case(plural: &str) -> String {
+    let words = plural.split('-').flat_map(|word| {
+        let mut letters = word.chars();
+        letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters)
+    });
+    words.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+    use crate::machinery::names::dns_label;
+
+    fn named(names: &[&str]) -> Vec<Names> {
+        let claims = names.iter().map(|name| Claim { prefix: "trait", name, identity: (*name).to_owned() });
+        assign(&claims.collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn the_first_claim_keeps_a_name_and_the_others_suffix_is_stable() {
+        let names = named(&["Auto_Scaler", "auto.scaler", "autoscaler"]);
+        assert_eq!(names[0], Names { plural: "trait-auto-scaler".into(), kind: "TraitAutoScalerUse".into() });
+        assert!(names[1].plural.starts_with("trait-auto-scaler-"));
+        assert_eq!(names[1], named(&["auto-scaler", "Auto-scaler", "auto.scaler"])[2]);
+        assert_eq!(names[2].plural, "trait-autoscaler");
+        assert!(!names[2].kind.eq_ignore_ascii_case(&names[0].kind));
+
+        let squatter = names[1].plural.strip_prefix("trait-").unwrap();
+        let crowded = named(&["Auto_Scaler", "auto.scaler", squatter]);
+        assert_eq!(crowded[2].plural, names[1].plural);
+        assert_ne!(crowded[1].plural, names[1].plural);
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn names_are_valid_and_unique(given in prop::collection::hash_set("(x{45,60})?[aA1._-]{0,4}(list|use)?", 0..30)) {
+            let mut seen = HashSet::new();
+            for Names { plural, kind } in named(&given.iter().map(String::as_str).collect::<Vec<_>>()) {
+                for name in [plural, kind.to_lowercase(), format!("{kind}List").to_lowercase()] {
+                    prop_assert_eq!(dns_label(&name), None, "{}", name);
+                    prop_assert!(seen.insert(name));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! What a schema says about one position, and how two such statements combine.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Number, Value};
+
+use crate::machinery::schema::is_whole_number;
+
+/// A longer enum is not shown.
+pub const MAX_CHOICES: usize = 256;
+
+/// A set of JSON types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Types(u8);
+
+impl Types {
+    pub const NONE: Types = Types(0);
+    pub const NULL: Types = Types(1);
+    pub const BOOLEAN: Types = Types(2);
+    pub const INTEGER: Types = Types(4);
+    /// Includes the integers.
+    pub const NUMBER: Types = Types(4 | 8);
+    pub const STRING: Types = Types(16);
+    pub const ARRAY: Types = Types(32);
+    pub const OBJECT: Types = Types(64);
+    pub const ALL: Types = Types(127);
+
+    pub fn named(name: &str) -> Types {
+        match name {
+            "null" => Types::NULL,
+            "boolean" => Types::BOOLEAN,
+            "integer" => Types::INTEGER,
+            "number" => Types::NUMBER,
+            "string" => Types::STRING,
+            "array" => Types::ARRAY,
+            "object" => Types::OBJECT,
+            _ => Types::ALL,
+        }
+    }
+
+    pub fn of(value: &Value) -> Types {
+        match value {
+            Value::Null => Types::NULL,
+            Value::Bool(_) => Types::BOOLEAN,
+            Value::Number(_) if is_whole_number(value) => Types::INTEGER,
+            Value::Number(_) => Types::NUMBER,
+            Value::String(_) => Types::STRING,
+            Value::Array(_) => Types::ARRAY,
+            Value::Object(_) => Types::OBJECT,
+        }
+    }
+
+    pub fn or(self, other: Types) -> Types {
+        Types(self.0 | other.0)
+    }
+
+    pub fn and(self, other: Types) -> Types {
+        Types(self.0 & other.0)
+    }
+
+    pub fn has(self, other: Types) -> bool {
+        self.and(other) == other
+    }
+}
+
+impl Default for Types {
+    fn default() -> Self {
+        Types::ALL
+    }
+}
+
+/// The default accepts anything.
+#[derive(Debug, Default)]
+pub struct Outline {
+    pub types: Types,
+    pub description: String,
+    /// Why less is shown than the schema says.
+    pub omission: Option<&'static str>,
+    pub default: Option<Value>,
+    pub choices: Option<Vec<Value>>,
+    pub number: NumberRules,
+    pub string: StringRules,
+    pub items: Option<Box<Outline>>,
+    pub object: ObjectRules,
+    /// Whether this describes a field in only some of its parent's alternatives.
+    pub is_conditional: bool,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct NumberRules {
+    pub minimum: Option<Number>,
+    pub maximum: Option<Number>,
+    pub is_int32: bool,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct StringRules {
+    pub min_length: Option<usize>,
+    pub max_length: Option<usize>,
+    pub pattern: Option<String>,
+    pub is_date_time: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct ObjectRules {
+    pub properties: BTreeMap<String, Outline>,
+    pub required: BTreeSet<String>,
+    /// The schema of undeclared fields, if it says that there may be any.
+    pub others: Option<Box<Outline>>,
+}
+
+type Merge = fn(Outline, Outline) -> Outline;
+
+fn merge_nested(left: Option<Box<Outline>>, right: Option<Box<Outline>>, merge: Merge) -> Option<Box<Outline>> {
+    match (left, right) {
+        (Some(left), Some(right)) => Some(Box::new(merge(*left, *right))),
+        (left, right) => left.or(right),
+    }
+}
+
+fn by_size(left: &Number, right: &Number) -> std::cmp::Ordering {
+    left.as_f64().unwrap_or_default().total_cmp(&right.as_f64().unwrap_or_default())
+}
+
+/// The rules for one type in a choice between two outlines, of which either may not take that type.
+fn either_rules<T>(takes: [bool; 2], left: T, right: T, merge: impl FnOnce(T, T) -> T) -> T {
+    match takes {
+        [true, true] => merge(left, right),
+        [true, false] => left,
+        [false, _] => right,
+    }
+}
+
+fn if_equal<T: PartialEq + Default>(left: T, right: T) -> T {
+    if left == right { left } else { T::default() }
+}
+
+impl Outline {
+    pub fn of_types(types: Types) -> Self {
+        Outline { types, ..Outline::default() }
+    }
+
+    pub fn omitted(why: &'static str) -> Self {
+        Outline { omission: Some(why), ..Outline::default() }
+    }
+
+    /// What fits both. Where only one can be shown, it is `self`'s.
+    pub fn both(mut self, mut other: Outline) -> Outline {
+        // What holds in only some alternatives must not narrow what holds in all.
+        if self.is_conditional != other.is_conditional {
+            if self.is_conditional {
+                std::mem::swap(&mut self, &mut other);
+            }
+            other = Outline { description: other.description, ..Outline::default() };
+        }
+        let mut properties = self.object.properties;
+        for (name, theirs) in other.object.properties {
+            let merged = match properties.remove(&name) {
+                Some(ours) => ours.both(theirs),
+                None => theirs,
+            };
+            properties.insert(name, merged);
+        }
+        self.object.required.extend(other.object.required);
+        Outline {
+            types: self.types.and(other.types),
+            description: if self.description.is_empty() { other.description } else { self.description },
+            omission: self.omission.or(other.omission),
+            default: self.default.or(other.default),
+            choices: match (self.choices, other.choices) {
+                (Some(ours), Some(theirs)) => Some(ours.into_iter().filter(|each| theirs.contains(each)).collect()),
+                (ours, theirs) => ours.or(theirs),
+            },
+            number: NumberRules {
+                minimum: self.number.minimum.into_iter().chain(other.number.minimum).max_by(by_size),
+                maximum: self.number.maximum.into_iter().chain(other.number.maximum).min_by(by_size),
+                is_int32: self.number.is_int32 || other.number.is_int32,
+            },
+            string: StringRules {
+                min_length: self.string.min_length.max(other.string.min_length),
+                max_length: self.string.max_length.into_iter().chain(other.string.max_length).min(),
+                pattern: self.string.pattern.or(other.string.pattern),
+                is_date_time: self.string.is_date_time || other.string.is_date_time,
+            },
+            items: merge_nested(self.items, other.items, Outline::both),
+            object: ObjectRules {
+                properties,
+                required: self.object.required,
+                others: merge_nested(self.object.others, other.object.others, Outline::both),
+            },
+            is_conditional: self.is_conditional,
+        }
+    }
+
+    /// What fits any of the alternatives, or `None` if there are none.
+    pub fn any_of(alternatives: Vec<Outline>) -> Option<Outline> {
+        // One alternative's description would mislead about another that has its own.
+        let mut described = alternatives.iter().map(|each| &each.description).filter(|text| !text.is_empty());
+        let description = described.next().filter(|first| described.all(|text| text == *first)).cloned();
+        let merged = alternatives.into_iter().reduce(Outline::either)?;
+        Some(Outline { description: description.unwrap_or_default(), ..merged })
+    }
+
+    fn either(self, other: Outline) -> Outline {
+        let takes = |wanted: Types| [self.types.has(wanted), other.types.has(wanted)];
+        let takes_a_value = [self.types, other.types].map(|types| !Types::NULL.has(types));
+        Outline {
+            types: self.types.or(other.types),
+            description: if self.description.is_empty() { other.description } else { self.description },
+            omission: self.omission.or(other.omission),
+            default: self.default.or(other.default),
+            choices: either_rules(takes_a_value, self.choices, other.choices, |ours, theirs| {
+                let (mut ours, theirs) = ours.zip(theirs)?;
+                ours.extend(theirs);
+                Some(ours).filter(|all| all.len() <= MAX_CHOICES)
+            }),
+            number: either_rules(takes(Types::INTEGER), self.number, other.number, if_equal),
+            string: either_rules(takes(Types::STRING), self.string, other.string, if_equal),
+            items: either_rules(takes(Types::ARRAY), self.items, other.items, |ours, theirs| {
+                merge_nested(ours, theirs, Outline::either)
+            }),
+            object: either_rules(takes(Types::OBJECT), self.object, other.object, ObjectRules::either),
+            is_conditional: self.is_conditional || other.is_conditional,
+        }
+    }
+}
+
+impl ObjectRules {
+    /// Shows the fields of both, and requires only what both do.
+    fn either(mut self, mut other: ObjectRules) -> ObjectRules {
+        let mut properties = BTreeMap::new();
+        for (name, ours) in self.properties {
+            let merged = match other.properties.remove(&name) {
+                Some(theirs) => ours.either(theirs),
+                None => Outline { is_conditional: true, ..ours },
+            };
+            properties.insert(name, merged);
+        }
+        let only_theirs = other.properties.into_iter();
+        properties.extend(only_theirs.map(|(name, theirs)| (name, Outline { is_conditional: true, ..theirs })));
+        self.required.retain(|name| other.required.contains(name));
+        let others = merge_nested(self.others, other.others, Outline::either);
+        ObjectRules { properties, required: self.required, others }
+    }
+}

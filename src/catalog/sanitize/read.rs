@@ -1,0 +1,213 @@
+//! Reads a JSON Schema, draft-07 or Kubernetes' dialect, into an [`Outline`] with its references inlined.
+
+use serde_json::{Map, Number, Value};
+
+use super::MAX_SCHEMA_BYTES;
+use super::outline::{MAX_CHOICES, NumberRules, ObjectRules, Outline, StringRules, Types};
+use super::text::{is_field_name, is_plain, printable};
+
+/// Schemas inside schemas, through any keyword. It bounds the stack.
+const MAX_NESTING: usize = 80;
+/// Merging alternatives takes time in proportion to their number times their fields.
+const MAX_ALTERNATIVES: usize = MAX_CHOICES;
+const MAX_DESCRIPTION_BYTES: usize = 4 << 10;
+/// For a default, a pattern or one of an enum's values.
+const MAX_VALUE_BYTES: usize = 512;
+/// What each schema that is read counts for beside its text. It also bounds the work.
+const NODE_BYTES: usize = 64;
+/// Go holds a bound as a float, and writes one outside this range in forms that not all parsers read.
+const BOUND_SIZES: std::ops::RangeInclusive<f64> = 1e-6..=9e15;
+
+/// The outline down to `depth` levels of fields, with its size. `None` if that is too large.
+pub fn outline<'a>(
+    root: &'a Value,
+    follow: &dyn Fn(&str) -> Option<&'a Value>,
+    depth: usize,
+) -> Option<(Outline, usize)> {
+    let mut reader = Reader { follow, open: Vec::new(), bytes: 0 };
+    let outline = reader.schema(root, depth)?;
+    Some((outline, reader.bytes))
+}
+
+/// Each method returns `None` once the size limit is passed.
+struct Reader<'a, 'f> {
+    follow: &'f dyn Fn(&str) -> Option<&'a Value>,
+    /// The schemas being read, outermost first. To meet one of them again is a cycle.
+    open: Vec<&'a Value>,
+    bytes: usize,
+}
+
+type Keywords = Map<String, Value>;
+
+fn list<'a>(keywords: &'a Keywords, name: &str) -> &'a [Value] {
+    keywords.get(name).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+fn text<'a>(keywords: &'a Keywords, name: &str) -> Option<&'a str> {
+    keywords.get(name).and_then(Value::as_str)
+}
+
+fn entries<'a>(keywords: &'a Keywords, name: &str) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
+    keywords.get(name).and_then(Value::as_object).into_iter().flatten()
+}
+
+fn is_on(keywords: &Keywords, name: &str) -> bool {
+    keywords.get(name) == Some(&Value::Bool(true))
+}
+
+/// The length of `value` as JSON, unless it is too long to show. It stops early on a long one.
+fn short_length(value: &Value) -> Option<usize> {
+    let mut buffer = [0; MAX_VALUE_BYTES];
+    let mut room = buffer.as_mut_slice();
+    serde_json::to_writer(&mut room, value).ok()?;
+    Some(MAX_VALUE_BYTES - room.len())
+}
+
+impl<'a> Reader<'a, '_> {
+    fn spend(&mut self, bytes: usize) -> Option<()> {
+        self.bytes += bytes;
+        (self.bytes <= MAX_SCHEMA_BYTES).then_some(())
+    }
+
+    fn schema(&mut self, schema: &'a Value, depth: usize) -> Option<Outline> {
+        self.spend(NODE_BYTES)?;
+        let keywords = match schema {
+            Value::Object(keywords) => keywords,
+            Value::Bool(false) => return Some(Outline::of_types(Types::NONE)),
+            _ => return Some(Outline::default()),
+        };
+        if self.open.iter().any(|open| std::ptr::eq(*open, schema)) {
+            return Some(Outline::omitted("It repeats a structure that it is part of."));
+        }
+        if self.open.len() >= MAX_NESTING {
+            return Some(Outline::omitted("It is nested too deeply to show here."));
+        }
+        self.open.push(schema);
+        let outline = self.keywords(keywords, depth);
+        self.open.pop();
+        outline
+    }
+
+    fn keywords(&mut self, keywords: &'a Keywords, depth: usize) -> Option<Outline> {
+        let mut outline = self.annotations(keywords)?;
+        // In draft-07 the other keywords beside a reference do not apply.
+        if let Some(reference) = text(keywords, "$ref") {
+            self.spend(reference.len())?;
+            return Some(outline.both(match (self.follow)(reference) {
+                Some(target) => self.schema(target, depth)?,
+                None => Outline::omitted("It refers to a schema that cannot be shown here."),
+            }));
+        }
+        self.scalars(keywords, &mut outline)?;
+        self.contents(keywords, depth, &mut outline)?;
+        for part in list(keywords, "allOf") {
+            outline = outline.both(self.schema(part, depth)?);
+        }
+        let branches = match keywords.contains_key("if") {
+            true => ["then", "else"].map(|name| keywords.get(name).unwrap_or(&Value::Bool(true))).to_vec(),
+            false => Vec::new(),
+        };
+        outline = outline.both(self.any_of(list(keywords, "anyOf"), depth)?.unwrap_or_default());
+        outline = outline.both(self.any_of(list(keywords, "oneOf"), depth)?.unwrap_or_default());
+        Some(outline.both(self.any_of(branches, depth)?.unwrap_or_default()))
+    }
+
+    /// The inner `None` stands for no alternatives.
+    fn any_of(&mut self, schemas: impl IntoIterator<Item = &'a Value>, depth: usize) -> Option<Option<Outline>> {
+        let schemas: Vec<&Value> = schemas.into_iter().take(MAX_ALTERNATIVES + 1).collect();
+        if schemas.len() > MAX_ALTERNATIVES {
+            self.spend(schemas.len())?;
+            return Some(Some(Outline::omitted("It has too many alternatives to show here.")));
+        }
+        let alternatives = schemas.into_iter().map(|schema| self.schema(schema, depth));
+        alternatives.collect::<Option<_>>().map(Outline::any_of)
+    }
+
+    fn annotations(&mut self, keywords: &Keywords) -> Option<Outline> {
+        let description = text(keywords, "description").or_else(|| text(keywords, "title")).unwrap_or_default();
+        let description = printable(description, MAX_DESCRIPTION_BYTES);
+        let default = keywords.get("default").and_then(|value| Some((value, short_length(value)?)));
+        self.spend(description.len() + default.as_ref().map_or(0, |(_, length)| 2 * length))?;
+        Some(Outline { description, default: default.map(|(value, _)| value.clone()), ..Outline::default() })
+    }
+
+    fn scalars(&mut self, keywords: &Keywords, outline: &mut Outline) -> Option<()> {
+        let format = text(keywords, "format");
+        outline.types = match keywords.get("type") {
+            _ if is_on(keywords, "x-kubernetes-int-or-string") || format == Some("int-or-string") => {
+                Types::INTEGER.or(Types::STRING)
+            }
+            Some(Value::String(name)) => Types::named(name),
+            Some(Value::Array(names)) => {
+                self.spend(names.len())?;
+                names.iter().filter_map(Value::as_str).map(Types::named).fold(Types::NONE, Types::or)
+            }
+            _ => Types::ALL,
+        };
+        let choices = keywords.get("const").map_or(list(keywords, "enum"), std::slice::from_ref);
+        if !choices.is_empty() {
+            self.spend(choices.len())?;
+            outline.types = outline.types.and(choices.iter().map(Types::of).fold(Types::NONE, Types::or));
+            let length: Option<usize> = choices.iter().take(MAX_CHOICES).map(short_length).sum();
+            self.spend(length.unwrap_or(MAX_VALUE_BYTES))?;
+            outline.choices = (length.is_some() && choices.len() <= MAX_CHOICES).then(|| choices.to_vec());
+        }
+
+        let bound = |name: &str| -> Option<Number> {
+            let number = keywords.get(name)?.as_number()?;
+            number.as_f64().filter(|size| *size == 0.0 || BOUND_SIZES.contains(&size.abs())).map(|_| number.clone())
+        };
+        outline.number =
+            NumberRules { minimum: bound("minimum"), maximum: bound("maximum"), is_int32: format == Some("int32") };
+        let length = |name: &str| usize::try_from(i32::try_from(keywords.get(name)?.as_u64()?).ok()?).ok();
+        let pattern = text(keywords, "pattern").filter(|pattern| is_plain(pattern, MAX_VALUE_BYTES));
+        outline.string = StringRules {
+            min_length: length("minLength"),
+            max_length: length("maxLength"),
+            pattern: pattern.map(str::to_owned),
+            is_date_time: format == Some("date-time"),
+        };
+        self.spend(pattern.map_or(0, str::len))
+    }
+
+    fn contents(&mut self, keywords: &'a Keywords, depth: usize, outline: &mut Outline) -> Option<()> {
+        let items: Vec<&Value> = match keywords.get("items") {
+            Some(Value::Array(tuple)) => {
+                tuple.iter().take(MAX_ALTERNATIVES + 1).chain(keywords.get("additionalItems")).collect()
+            }
+            items => items.into_iter().collect(),
+        };
+        let others = keywords.get("additionalProperties").filter(|schema| **schema != Value::Bool(false));
+        let mut others = entries(keywords, "patternProperties").map(|(_, schema)| schema).chain(others).peekable();
+        let mut properties = entries(keywords, "properties").peekable();
+        let Some(depth) = depth.checked_sub(1) else {
+            if !items.is_empty() || others.peek().is_some() || properties.peek().is_some() {
+                outline.omission = Some("Its contents are too large or too deep to show here.");
+            }
+            return Some(());
+        };
+        outline.items = self.any_of(items, depth)?.map(Box::new);
+        let mut object = ObjectRules { others: self.any_of(others, depth)?.map(Box::new), ..ObjectRules::default() };
+        let mut is_open = is_on(keywords, "x-kubernetes-preserve-unknown-fields");
+        for (name, schema) in properties {
+            if is_field_name(name) {
+                self.spend(name.len())?;
+                object.properties.insert(name.clone(), self.schema(schema, depth)?);
+            } else {
+                self.spend(NODE_BYTES)?;
+                outline.omission = Some("It has fields whose names cannot be shown here.");
+                is_open = true;
+            }
+        }
+        for name in list(keywords, "required") {
+            let name = name.as_str().filter(|name| is_field_name(name));
+            self.spend(name.map_or(NODE_BYTES, str::len))?;
+            object.required.extend(name.map(str::to_owned));
+        }
+        if is_open {
+            object.others = Some(Box::default());
+        }
+        outline.object = object;
+        Some(())
+    }
+}

@@ -1,0 +1,173 @@
+//! `trait-NAME`, `workload-NAME` and `scope-NAME`: a resource whose objects are one capability's uses.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::capabilities::summary;
+use super::names::{self, Names};
+use super::sanitize::sentences;
+use super::{GROUP, Reader, api_version, off_thread};
+use crate::machinery::encoded::{self, Encoded, Revision};
+use crate::machinery::field::quote;
+use crate::machinery::metadata::{self, set_field};
+use crate::machinery::schema::{Schema, SchemaError, Shape};
+use crate::machinery::status::ApiError;
+use crate::oam::columns::{text, wide};
+use crate::oam::resolve::{Capability, Role, Use};
+use crate::registry::resource::{Cell, Column};
+use crate::rest::views::{RowSource, Rows, View, ViewDeclaration};
+use crate::storage::Freshness;
+
+/// Lists that are being worked out at once: across all namespaces, and in one. The first kind can
+/// take long, and must not keep the second waiting.
+const CONCURRENT_LISTS: [usize; 2] = [2, 8];
+const MAX_LIST_BYTES: usize = 256 << 20;
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[expect(dead_code, reason = "it exists only for its schema")]
+struct Declaration {
+    /// Where the capability is used.
+    used_by: UsedBy,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it exists only for its schema")]
+struct UsedBy {
+    /// The ApplicationConfiguration, which is in the same namespace. Edit that to change this use.
+    configuration: String,
+    /// The instance of a component. Absent for a scope that the configuration creates.
+    instance: Option<String>,
+    /// The component that the instance is made from.
+    component: Option<String>,
+    /// The name of the scope, or the one that the configuration gives to the trait.
+    name: Option<String>,
+}
+
+const CONFIGURATION: Column =
+    text("Configuration", "The ApplicationConfiguration that has the use.", Cell::At("/usedBy/configuration"));
+const INSTANCE: Column = text("Instance", "The instance of a component.", Cell::At("/usedBy/instance"));
+const COMPONENT: Column = text("Component", "What the instance is made from.", Cell::At("/usedBy/component"));
+const SCOPE: Column = text("Scope", "The name of the scope.", Cell::At("/usedBy/name"));
+const SPEC: Column = wide(text("Spec", "What the use sets.", Cell::Computed(spec_cell)));
+
+fn spec_cell(object: &Value) -> Value {
+    object.get("spec").map(quote).into()
+}
+
+/// Makes the views.
+pub struct Maker {
+    reader: Reader,
+    /// All of an object's schema but `spec`.
+    envelope: Schema,
+    turns: [Arc<Semaphore>; 2],
+}
+
+impl Maker {
+    pub fn new(reader: Reader) -> Result<Self, SchemaError> {
+        let turns = CONCURRENT_LISTS.map(|count| Arc::new(Semaphore::new(count)));
+        Ok(Maker { reader, envelope: Schema::of_kind::<Declaration>()?, turns })
+    }
+
+    pub fn view(&self, capability: &Arc<Capability>, names: &Names, mut spec: Schema) -> Arc<View> {
+        let about = summary(capability);
+        let Capability { role, kind, namespace, name, .. } = &**capability;
+        let origin = format!("Each object is one use of this {role}, which the {kind} {namespace}/{name} defines");
+        let mut schema = Schema { description: sentences([&about, &origin]), ..self.envelope.clone() };
+        if !about.is_empty() && !spec.description.starts_with(&about) {
+            spec.description = sentences([&about, &spec.description]);
+        } else if spec.description.is_empty() {
+            spec.description = format!("What a use of this {role} may set.");
+        }
+        if let Shape::Object(object) = &mut schema.shape {
+            object.properties.insert("spec".to_owned(), spec);
+        }
+        let (metric_name, columns): (_, &[Column]) = match role {
+            Role::Workload => ("workload-*", &[CONFIGURATION, INSTANCE, COMPONENT, SPEC]),
+            Role::Trait => ("trait-*", &[CONFIGURATION, INSTANCE, COMPONENT, SPEC]),
+            Role::Scope => ("scope-*", &[CONFIGURATION, SCOPE, INSTANCE, COMPONENT, SPEC]),
+        };
+        let declaration = ViewDeclaration {
+            group: GROUP,
+            plural: &names.plural,
+            singular: &names.plural,
+            kind: &names.kind,
+            namespaced: true,
+            schema: &schema,
+            columns,
+            metric_name,
+        };
+        let (reader, turns) = (self.reader.clone(), self.turns.clone());
+        View::new(declaration, Uses { reader, turns, capability: capability.clone(), kind: names.kind.clone() })
+    }
+}
+
+struct Uses {
+    reader: Reader,
+    turns: [Arc<Semaphore>; 2],
+    capability: Arc<Capability>,
+    kind: String,
+}
+
+#[async_trait::async_trait]
+impl RowSource for Uses {
+    async fn rows(&self, namespace: Option<&str>, freshness: Freshness) -> Result<Rows, ApiError> {
+        let [everywhere, in_one] = &self.turns;
+        let turns = if namespace.is_some() { in_one } else { everywhere };
+        let turn = turns.clone().acquire_owned().await.map_err(ApiError::internal)?;
+        let (snapshot, found) = self.reader.state(freshness).await?;
+        let (capability, kind, namespace) = (self.capability.clone(), self.kind.clone(), namespace.map(str::to_owned));
+        let abandoned = CancellationToken::new();
+        let _abandon_on_drop = abandoned.clone().drop_guard();
+        let work = move || {
+            let _turn = turn;
+            let uses = snapshot
+                .uses(&capability, namespace.as_deref(), &found.kinds)
+                .take_while(|_| !abandoned.is_cancelled());
+            rows(uses, &kind, snapshot.revision())
+        };
+        off_thread(work).await?
+    }
+}
+
+fn rows(uses: impl Iterator<Item = Use>, kind: &str, revision: Revision) -> Result<Rows, ApiError> {
+    let (mut objects, mut bytes) = (Vec::new(), 0);
+    let mut repeats = HashMap::<String, usize>::new();
+    for found in uses {
+        let [namespace, configuration] = ["namespace", "name"].map(|field| metadata::text(&found.configuration, field));
+        let own_name = found.name.as_deref().unwrap_or_default();
+        // Only twins are told apart by their order, so a name outlasts edits to the rest.
+        let identity = json!([namespace, configuration, found.instance, own_name]).to_string();
+        let repeat = *repeats.entry(identity.clone()).and_modify(|count| *count += 1).or_default();
+        let readable =
+            format!("{configuration}-{}", if found.instance.is_empty() { own_name } else { &found.instance });
+        let name = names::object_name(&readable, &format!("{identity}#{repeat}"));
+
+        let mut own = json!({"name": name, "namespace": namespace});
+        for field in ["labels", "creationTimestamp"] {
+            set_field(&mut own, field, metadata::get(&found.configuration, field).cloned());
+        }
+        let mut used_by = json!({"configuration": configuration});
+        for (field, text) in
+            [("instance", found.instance.as_str()), ("component", &found.component), ("name", own_name)]
+        {
+            set_field(&mut used_by, field, (!text.is_empty()).then(|| text.into()));
+        }
+        let key = encoded::key(namespace, &name);
+        let mut object = json!({"apiVersion": api_version(), "kind": kind, "metadata": own, "usedBy": used_by});
+        set_field(&mut object, "spec", Some(found.properties).filter(|properties| !properties.is_null()));
+
+        let object = Encoded::from_value(key, revision, object)?;
+        bytes += object.json().len();
+        if bytes > MAX_LIST_BYTES {
+            return Err(ApiError::too_large("these uses are too large to list together; list one namespace at a time"));
+        }
+        objects.push(Arc::new(object));
+    }
+    Ok(Rows::new(revision, objects))
+}

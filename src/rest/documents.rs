@@ -1,0 +1,61 @@
+//! Discovery and OpenAPI as ready bytes. Each resource is encoded once, and the documents are
+//! joined from those pieces, so a change to one resource costs the others only a copy.
+
+use http::{HeaderMap, Method};
+
+use super::discovery::{self, Discovery};
+use super::openapi::{self, OpenApi};
+use super::reply::Response;
+use super::request::{RequestInfo, method_not_allowed};
+use super::subject::Identity;
+use crate::machinery::schema::Schema;
+use crate::machinery::status::ApiError;
+
+/// One resource's part of every document.
+pub struct Description {
+    pub identity: Identity,
+    pub discovery: discovery::Entries,
+    pub openapi: openapi::Pieces,
+}
+
+impl Description {
+    pub fn new(identity: Identity, schema: &Schema) -> Self {
+        let (discovery, openapi) = (discovery::Entries::new(&identity), openapi::Pieces::new(&identity, schema));
+        Description { identity, discovery, openapi }
+    }
+}
+
+pub struct Documents {
+    discovery: Discovery,
+    pub openapi: OpenApi,
+}
+
+impl Documents {
+    /// The same resources give the same bytes, in whatever order they come.
+    pub fn new<'a>(resources: impl IntoIterator<Item = &'a Description>) -> Self {
+        let mut resources: Vec<&Description> = resources.into_iter().collect();
+        resources.sort_by(|left, right| left.identity.plural.cmp(&right.identity.plural));
+        Documents { discovery: Discovery::new(&resources), openapi: OpenApi::new(&resources) }
+    }
+
+    pub fn reply(&self, info: &RequestInfo, headers: &HeaderMap) -> Result<Response, ApiError> {
+        let path = info.path.trim_end_matches('/');
+        let found = self.discovery.reply(path, headers).or_else(|| self.openapi.reply(path, &info.query, headers));
+        let response = found.ok_or_else(ApiError::no_such_path)?;
+        if matches!(info.method, Method::GET | Method::HEAD) { response } else { Err(method_not_allowed()) }
+    }
+}
+
+/// Appends one member, which is JSON already, to the encoding of an object that has others.
+pub fn with_member(object: impl ToString, name: &str, json: &str) -> String {
+    let mut text = object.to_string();
+    text.pop();
+    text.extend([",\"", name, "\":", json, "}"]);
+    text
+}
+
+/// A JSON array of items that are JSON already.
+pub fn array<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    let items: Vec<T> = items.into_iter().collect();
+    format!("[{}]", items.iter().map(T::as_ref).collect::<Vec<_>>().join(","))
+}
