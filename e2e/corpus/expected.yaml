@@ -10,7 +10,7 @@ notInstalled:
   - v1alpha1/oam-dev+rudr/at-v1.0.0-alpha.1__charts__rudr__templates__traits.yaml
   - v1alpha1/oam-dev+rudr/charts__rudr__templates__traits.yaml
 
-accepted: 225
+accepted: 224
 refusals:
   # Real mistakes.
 
@@ -124,6 +124,12 @@ refusals:
     fields:
       - spec.workload.spec.containers[0].imagePullPolicy
     reason: A ContainerizedWorkload's container has no imagePullPolicy.
+
+  - file: v1alpha2/crossplane+oam-kubernetes-runtime/examples__flight-tracker__components__tracker-data-component.yaml
+    object: Component/data-api
+    fields:
+      - spec.workload.spec.containers[0].env[4].value
+    reason: The value of an environment variable is a number, where it must be a string.
 
   # Parameters and properties that are not declared.
 
