@@ -21,6 +21,21 @@ var sharedDir string
 
 var runningSharedCluster *controlplane.Cluster
 
+// widgetType defines the workload of collection.manifest. Without it, each write
+// would draw a warning, after a fresh look at the cluster's OpenAPI.
+const widgetType = `{"apiVersion": "core.oam.dev/v1alpha1", "kind": "WorkloadType",
+"metadata": {"name": "widget", "namespace": "oam-system"},
+"spec": {"group": "example.test", "version": "v1", "names": {"kind": "Widget"}}}`
+
+// defineWidget accepts that another replica, or an earlier try, has done so.
+func (c client) defineWidget() client {
+	c.t.Helper()
+	eventually(c.t, "the workload type", func() error {
+		return c.send("POST", "/apis/core.oam.dev/v1alpha1/namespaces/oam-system/workloadtypes", jsonType, widgetType).isOneOf(201, 409)
+	})
+	return c
+}
+
 // kube-apiserver gets the current etcd because on 3.4.16 it refuses streaming
 // lists, and the tests compare ours with its.
 var startSharedCluster = sync.OnceValues(func() (*controlplane.Cluster, error) {
@@ -33,7 +48,7 @@ var startSharedCluster = sync.OnceValues(func() (*controlplane.Cluster, error) {
 		return nil, err
 	}
 	runningSharedCluster = cluster
-	if _, err := cluster.Kubectl.Run(ctx, "", "create", "--filename=testdata/reference-crd.yaml"); err != nil {
+	if _, err := cluster.Kubectl.Run(ctx, widgetType, "create", "--filename=-", "--filename=testdata/reference-crd.yaml"); err != nil {
 		return nil, err
 	}
 	return cluster, controlplane.WaitFor(ctx, "the reference CRD", func(ctx context.Context) error {
@@ -78,6 +93,7 @@ func privateCluster(t *testing.T, options controlplane.ClusterOptions) *controlp
 	cluster, err := controlplane.StartCluster(t.Context(), t.TempDir(), options)
 	check(t, err)
 	killAfterTest(t, cluster.Processes()...)
+	newClient(t, cluster.Admin).defineWidget()
 	return cluster
 }
 
@@ -96,7 +112,7 @@ func startServer(t *testing.T, flags ...string) (*controlplane.Server, client) {
 	server, err := cluster.StartServer(t.Context(), flags...)
 	check(t, err)
 	killAfterTest(t, server.Process)
-	return server, newClient(t, cluster.DirectAdmin(server))
+	return server, newClient(t, cluster.DirectAdmin(server)).defineWidget()
 }
 
 func startStandalone(t *testing.T) *controlplane.Standalone {

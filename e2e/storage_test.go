@@ -36,8 +36,12 @@ func TestStorageBehindTheAggregator(t *testing.T) {
 
 func etcdctl(t *testing.T, etcd *controlplane.Etcd, args ...string) string {
 	t.Helper()
-	output, err := etcd.Etcdctl(t.Context(), args...)
-	check(t, err)
+	var output controlplane.Output
+	// A read that meets an election times out.
+	eventually(t, "etcdctl", func() (err error) {
+		output, err = etcd.Etcdctl(t.Context(), args...)
+		return err
+	})
 	return output.Stdout
 }
 

@@ -143,6 +143,7 @@ func (e *Etcd) Etcdctl(ctx context.Context, args ...string) (Output, error) {
 		return Output{}, err
 	}
 	flags := e.clientFlags("--endpoints=", "--cacert=", "--cert=", "--key=")
+	flags = append(flags, "--dial-timeout=30s", "--command-timeout=30s")
 	return runCommand(ctx, isolatedEnvironment(e.dir), "", path, append(flags, args...)...)
 }
 
