@@ -1,0 +1,95 @@
+package references
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"oam-apiserver/e2e/references/api"
+)
+
+func readManifests(t *testing.T, path string) (manifests []object) {
+	content, err := os.ReadFile(path)
+	check(t, err)
+	for document := range strings.SplitSeq(string(content), "\n---\n") {
+		var manifest object
+		check(t, yaml.UnmarshalStrict([]byte(document), &manifest))
+		manifests = append(manifests, manifest)
+	}
+	return manifests
+}
+
+func inline(t *testing.T, value any) string {
+	content, err := json.Marshal(value)
+	check(t, err)
+	return string(content)
+}
+
+func TestATypoInAnEmbeddedDeploymentIsRefused(t *testing.T) {
+	s := newScene(t)
+	s.install(definition(api.WorkloadDefinition, "deployments.apps"))
+	s.create(deployment("web", "replcas: 2")).refuses("spec.workload.spec.replcas", `did you mean "replicas"?`)
+	s.create(deployment("web", "replicas: two")).refuses("spec.workload.spec.replicas", "integer", `"two"`)
+	s.create(deployment("web", "replicas: 2")).clean()
+}
+
+func TestWhatKubernetesAcceptsIsAcceptedWhenEmbedded(t *testing.T) {
+	s := newScene(t)
+	s.install(containerized("web"))
+	for _, manifest := range readManifests(t, "testdata/ordinary.yaml") {
+		resource := api.Resource(manifest).GroupResource().String()
+		s.install(definition(api.WorkloadDefinition, resource), definition(api.TraitDefinition, resource))
+		// The second form is what `kubectl get -o yaml` prints: defaults, status and managedFields.
+		for _, embedded := range []object{manifest, s.try(manifest).clean().object()} {
+			s.try(api.New(api.Component, "part", "workload: %s", inline(t, embedded))).clean()
+			s.try(api.New(api.NewerConfiguration, "shop", "components: [{componentName: web, traits: [{trait: %s}]}]", inline(t, embedded))).clean()
+		}
+	}
+}
+
+func TestWhatParametersOrTheRuntimeFillInIsNotDemanded(t *testing.T) {
+	s := newScene(t)
+	s.install(definition(api.WorkloadDefinition, "cronjobs.batch"))
+	const workload = "workload: {apiVersion: batch/v1, kind: CronJob, spec: {jobTemplate: {spec: {template: " + pod + "}}}}"
+	s.create(api.New(api.Component, "report", workload)).refuses("spec.workload.spec.schedule", "required")
+	s.create(api.New(api.Component, "report", workload+", parameters: [{name: when, required: true, fieldPaths: [spec.schedule]}]")).clean()
+
+	s.install(containerized("web"))
+	scaled := func(spec string) answer {
+		return s.try(api.New(api.NewerConfiguration, "shop",
+			"components: [{componentName: web, traits: [{trait: {apiVersion: core.oam.dev/v1alpha2, kind: ManualScalerTrait, spec: {%s}}}]}]", spec))
+	}
+	scaled("replicaCount: 2").clean()
+	scaled("").refuses("spec.components[0].traits[0].trait.spec.replicaCount", "equired")
+}
+
+func TestACRDCountsAsSoonAsTheClusterPublishesIt(t *testing.T) {
+	s := newScene(t)
+	apiVersion := unique("data") + ".example.com/v1"
+	crd := func(properties string) object { return api.CRD(apiVersion+".Database", "properties: {"+properties+"}") }
+	first := crd("engine: {type: string}, legacy: {type: boolean}")
+	database := func(spec string) answer {
+		return s.try(api.New(api.Component, "orders", "workload: {apiVersion: %s, kind: Database, spec: {%s}}", apiVersion, spec))
+	}
+	published := func(field string) {
+		eventually(t, "the CRD's schema", func() error { return s.client.Publishes(t.Context(), apiVersion, `"`+field+`"`) })
+	}
+
+	s.create(definition(api.WorkloadDefinition, api.Name(first))).code(201)
+	database("engin: postgres").warns("spec.workload", "not checked")
+
+	s.in("").install(first)
+	published("engine")
+	database("engin: postgres").refuses("spec.workload.spec.engin", `did you mean "engine"?`)
+	database("engine: postgres, legacy: true").clean()
+	database("gigabytes: 10").refuses("spec.workload.spec.gigabytes", "unknown")
+
+	s.in("").patch(first, "spec: %s", inline(t, crd("engine: {type: string}, gigabytes: {type: integer}")["spec"])).clean()
+	published("gigabytes")
+	database("gigabytes: 10").clean()
+	database("gigabites: 10").refuses("spec.workload.spec.gigabites", `did you mean "gigabytes"?`)
+	database("legacy: true").refuses("spec.workload.spec.legacy", "unknown")
+}
