@@ -1,0 +1,64 @@
+// Command mutation starts a control plane, puts mistakes into valid applications,
+// and reports the share that the server catches, and that the upstream CRDs do.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/mutation"
+	"oam-apiserver/e2e/references/api"
+)
+
+var (
+	crdDir       = flag.String("crds", "", "`folder` of the upstream CRDs to compare with")
+	seed         = flag.Uint64("seed", 1, "the seed of the first application")
+	applications = flag.Uint64("applications", 200, "how many applications to generate")
+)
+
+func main() {
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if err := run(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) error {
+	dir, err := os.MkdirTemp("", "oam-mutation-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	cluster, err := controlplane.StartCluster(ctx, dir, controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd})
+	if err != nil {
+		return err
+	}
+	defer cluster.Kill()
+	client, err := api.NewClient(cluster.Admin)
+	if err != nil {
+		return err
+	}
+	if *crdDir != "" {
+		if err := mutation.InstallUpstream(ctx, client, *crdDir); err != nil {
+			return err
+		}
+	}
+	if err := mutation.InstallPlatform(ctx, client); err != nil {
+		return err
+	}
+	options := mutation.Options{Seed: *seed, Applications: *applications, Mutated: *applications, Upstream: *crdDir != ""}
+	results, err := mutation.Run(ctx, client, options)
+	if err != nil {
+		return err
+	}
+	results.Report(os.Stdout)
+	return results.Err()
+}

@@ -1,0 +1,58 @@
+package mutation
+
+import (
+	"flag"
+	"reflect"
+	"testing"
+
+	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/references/api"
+)
+
+const applications, mutated = 200, 50
+
+var seed = flag.Uint64("seed", 1, "the seed of the first application")
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestEveryMistakeIsCaughtAndNoValidApplicationIsRefused(t *testing.T) {
+	cluster, err := controlplane.StartCluster(t.Context(), t.TempDir(), controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd})
+	check(t, err)
+	defer cluster.Kill()
+	client, err := api.NewClient(cluster.Admin)
+	check(t, err)
+	check(t, InstallPlatform(t.Context(), client))
+
+	results, err := Run(t.Context(), client, Options{Seed: *seed, Applications: applications, Mutated: mutated})
+	check(t, err)
+	results.Report(t.Output())
+	check(t, results.Err())
+	for _, kind := range Kinds {
+		if results.tallies[kind].tried == 0 {
+			t.Errorf("no application had the mistake %q", kind)
+		}
+	}
+}
+
+func TestASeedGivesTheSameApplicationAndEachMistakeChangesIt(t *testing.T) {
+	for seed := range uint64(mutated) {
+		application := Generate(seed)
+		objects := map[string]object{}
+		for _, valid := range application.Objects {
+			objects[api.Name(valid)] = valid
+		}
+		for _, mistake := range application.Mistakes {
+			if valid := objects[mistake.Object]; reflect.DeepEqual(mistake.In(valid), Mistake{}.In(valid)) {
+				t.Errorf("seed %d: %s changes nothing", seed, mistake.Kind)
+			}
+		}
+		if !reflect.DeepEqual(application, Generate(seed)) {
+			t.Errorf("seed %d gives two applications", seed)
+		}
+	}
+}
