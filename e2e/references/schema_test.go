@@ -60,7 +60,8 @@ func TestASchemaCannotRunWithoutBound(t *testing.T) {
 	for name, schema := range map[string]string{"doubling": string(doubling), "endless": `{"allOf": [{"$ref": "#"}]}`} {
 		// Either the schema or its use may be what is refused.
 		if reply := s.create(api.New(api.Trait, name, "properties: %q", schema)); reply.Succeeded() {
-			s.create(using("shop", name, "a: 1")).code(422)
+			reply.warns("too much work")
+			s.create(using("shop", name, "a: 1")).refuses("spec.components[0].traits[0].properties", "cannot be checked")
 		} else {
 			reply.refuses("spec.properties")
 		}
