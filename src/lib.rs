@@ -7,6 +7,7 @@ mod catalog;
 mod cli;
 mod cluster;
 mod machinery;
+mod manifests;
 mod oam;
 mod references;
 mod registry;

@@ -4,6 +4,7 @@ mod crds;
 mod platform_flags;
 mod serve;
 mod serve_flags;
+mod validate;
 
 use std::process::ExitCode;
 
@@ -26,6 +27,8 @@ struct Arguments {
 enum Command {
     /// Serve the oam.dev API groups, behind a cluster or standalone.
     Serve(Box<serve_flags::ServeFlags>),
+    /// Give the server's verdict on manifests, without a cluster.
+    Validate(validate::ValidateFlags),
     /// Print CustomResourceDefinitions for the same kinds, as far as a CRD can express them.
     Crds(crds::CrdsFlags),
 }
@@ -37,6 +40,7 @@ pub fn run() -> ExitCode {
             start_logging();
             serve::run(*flags)
         }
+        Command::Validate(flags) => return validate::run(&flags),
         Command::Crds(flags) => crds::run(&flags),
     };
     match result {

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::resource::version_of;
 use super::{Endpoint, Warnings, Write};
 use crate::admission::{Attributes, Operation, Versions};
 use crate::machinery::status::ApiError;
@@ -55,7 +56,7 @@ impl Endpoint {
         }
         self.check_identity(write, object)?;
         self.version.normalize(object);
-        self.set_namespace(write, object);
+        self.rules.set_namespace(write, object);
         if let Some(why) = ownership::malformed(object) {
             metadata::set(object, "managedFields", managed_fields);
             warnings.push(format!(
@@ -98,10 +99,7 @@ impl Versions for Endpoint {
     }
 
     fn convert(&self, object: Value, version: &str) -> Value {
-        match &self.resource.conversion {
-            Some(conversion) if version_of(&object) != version => (conversion.convert)(object, version),
-            _ => object,
-        }
+        self.resource.convert(object, version)
     }
 
     fn normalize(&self, object: &mut Value) {
@@ -109,8 +107,4 @@ impl Versions for Endpoint {
             version.normalize(object);
         }
     }
-}
-
-fn version_of(object: &Value) -> &str {
-    object.get("apiVersion").and_then(Value::as_str).and_then(|text| text.rsplit('/').next()).unwrap_or_default()
 }

@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use http::StatusCode;
 use serde_json::Value;
 
-use super::checks::{Draft, Source};
-use super::{Endpoint, FieldValidation, Warnings, Write};
+use super::draft::{Draft, Source};
+use super::{Endpoint, FieldValidation, Rules, Warnings, Write};
 use crate::admission::Versions;
 use crate::machinery::decode::Decoded;
 use crate::machinery::field::{Faults, Node, quote};
@@ -38,7 +38,7 @@ impl Live {
     }
 }
 
-impl Endpoint {
+impl Rules {
     fn writer<'a>(&'a self, write: &'a Write) -> Writer<'a> {
         Writer {
             schema: &self.storage_version.schema,
@@ -55,7 +55,9 @@ impl Endpoint {
         let entries = self.writer(write).update(live.map(Live::stored), converted.as_ref().unwrap_or(object));
         metadata::set(object, "managedFields", entries);
     }
+}
 
+impl Endpoint {
     pub(super) fn draft_applied(
         &self,
         write: &Write,
@@ -66,13 +68,13 @@ impl Endpoint {
         let Decoded { value: config, duplicates } = &apply.config;
         self.check_configuration(config)?;
         // Converted on its own, so that a list in it replaces what its version cannot show, too.
-        let converted = self.in_storage_version(config);
+        let converted = self.rules.in_storage_version(config);
         let application = Application {
             config: (config, converted.as_ref().unwrap_or(config)),
             live: live.map(|live| (&live.shown, live.stored())),
             force: apply.force,
         };
-        let object = self.writer(write).apply(&application)?;
+        let object = self.rules.writer(write).apply(&application)?;
 
         if !duplicates.is_empty() && write.field_validation != FieldValidation::Ignore {
             let listed: Vec<String> = duplicates.iter().map(|path| format!("duplicate field {path:?}")).collect();
@@ -99,7 +101,7 @@ impl Endpoint {
             return Err(ApiError::bad_request("metadata.managedFields must be nil"));
         }
         if let Some(conversion) =
-            self.resource.conversion.as_ref().filter(|_| self.version.name != self.storage_version.name)
+            self.resource.conversion.as_ref().filter(|_| self.version.name != self.resource.storage_version)
         {
             let mut faults = Faults::default();
             (conversion.check)(Node::root(config), &mut faults);

@@ -1,97 +1,15 @@
-//! The steps that turn a decoded body into an object fit to store. Create and update share them.
+//! The checks of a write in their order, and how the server words a refusal. Create and update share them.
 
 use serde_json::Value;
 
 use super::apply::Live;
-use super::resource::Version;
-use super::{Endpoint, FieldValidation, Part, Warnings, Write};
-use crate::machinery::decode::{Decoded, Extent, MAX_DEPTH};
-use crate::machinery::field::{Faults, Node, quote, shorten};
+use super::draft::{Draft, Source, Stray};
+use super::rules::Examination;
+use super::{Endpoint, Warnings, Write};
+use crate::machinery::decode::Decoded;
+use crate::machinery::field::{Faults, quote, shorten};
 use crate::machinery::metadata;
 use crate::machinery::status::{ApiError, Qualified};
-
-/// An object on its way in, in the request's version.
-#[derive(Clone)]
-pub struct Draft {
-    pub object: Value,
-    /// Unknown and duplicate fields that strict validation refuses. The refusal waits for the other
-    /// checks, so that one reply lists every fault.
-    pub strays: Vec<Stray>,
-}
-
-#[derive(Clone)]
-pub struct Stray {
-    path: String,
-    what: &'static str,
-}
-
-impl std::fmt::Display for Stray {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{} {:?}", self.what, self.path)
-    }
-}
-
-/// How an object reached us. kube-apiserver treats each way a little differently.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Source {
-    Body,
-    Patch,
-    Apply,
-}
-
-fn is_content(field: &str) -> bool {
-    !matches!(field, "apiVersion" | "kind" | "metadata" | "status")
-}
-
-/// Whether two objects agree on everything outside metadata and status.
-pub fn same_content(left: &Value, right: &Value) -> bool {
-    fn content(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
-        object.as_object().into_iter().flatten().filter(|(field, _)| is_content(field))
-    }
-    content(left).eq(content(right))
-}
-
-impl Version {
-    /// Prunes and defaults, and returns the paths of the fields that it pruned.
-    pub(super) fn normalize(&self, object: &mut Value) -> Vec<String> {
-        self.normalize_from(Source::Body, object)
-    }
-
-    fn normalize_from(&self, source: Source, object: &mut Value) -> Vec<String> {
-        metadata::tidy(object);
-        let mut unknown =
-            if source == Source::Apply { self.schema.prune_applied(object) } else { self.schema.prune(object) };
-        // The order in which kube-apiserver reports them.
-        unknown.sort_by_cached_key(|path| (!path.starts_with("metadata."), path.clone()));
-        self.schema.apply_defaults(object);
-        (self.strategy.prepare)(object);
-        unknown
-    }
-
-    fn validate_field(&self, root: Node<'_>, name: &str, faults: &mut Faults) {
-        if let Some(schema) = self.schema.property(name).filter(|_| root.value.get(name).is_some()) {
-            schema.validate(root.field(name), faults);
-        }
-    }
-
-    /// Checks the parts of `object` that differ from `old`. What was stored under earlier rules
-    /// must not stop a finalizer from being removed.
-    fn validate_changes(&self, object: &Value, old: Option<&Value>, faults: &mut Faults) {
-        let root = Node::root(object);
-        if old.is_none_or(|old| !same_content(object, old)) {
-            for missing in self.schema.required().iter().filter(|name| is_content(name) && object.get(name).is_none()) {
-                faults.required(missing, "");
-            }
-            for (name, _) in root.entries().filter(|(name, _)| is_content(name)) {
-                self.validate_field(root, name, faults);
-            }
-            (self.strategy.validate)(root, faults);
-        }
-        if old.is_some_and(|old| old.get("status") != object.get("status")) {
-            self.validate_field(root, "status", faults);
-        }
-    }
-}
 
 impl Endpoint {
     /// Checks that a body is of this kind and namespace, then prunes and defaults it.
@@ -102,26 +20,14 @@ impl Endpoint {
         source: Source,
         warnings: &mut Warnings,
     ) -> Result<Draft, ApiError> {
-        let Decoded { value: mut object, duplicates } = body;
-        let mut unknown = self.version.normalize_from(source, &mut object);
+        let mut draft = self.rules.draft(body, source);
         if source != Source::Apply {
-            self.check_readable(&object).map_err(|why| self.undecodable(source, why))?;
+            self.check_readable(&draft.object).map_err(|why| self.undecodable(source, why))?;
         }
-        if !self.is_own_kind(&object) {
-            unknown.retain(|path| path.starts_with("metadata."));
-        }
-        let duplicates = duplicates.into_iter().map(|path| Stray { path, what: "duplicate field" });
-        let mut strays: Vec<Stray> =
-            duplicates.chain(unknown.into_iter().map(|path| Stray { path, what: "unknown field" })).collect();
-        match write.field_validation {
-            FieldValidation::Strict => {}
-            FieldValidation::Warn => warnings.extend(strays.drain(..).map(|stray| stray.to_string())),
-            FieldValidation::Ignore => strays.clear(),
-        }
-
-        self.check_identity(write, &object).map_err(|error| self.strays_first(&strays, source, error))?;
-        self.set_namespace(write, &mut object);
-        Ok(Draft { object, strays })
+        warnings.extend(draft.tolerate_strays(write.field_validation).iter().map(Stray::to_string));
+        self.check_identity(write, &draft.object).map_err(|error| self.strays_first(&draft.strays, source, error))?;
+        self.rules.set_namespace(write, &mut draft.object);
+        Ok(draft)
     }
 
     /// What must hold for a Go client to decode the object at all.
@@ -129,13 +35,7 @@ impl Endpoint {
         if object.get("kind").and_then(Value::as_str).is_none_or(str::is_empty) {
             return Err(format!("Object 'Kind' is missing: set kind to {}", self.resource.kind));
         }
-        let mut faults = Faults::default();
-        self.version.validate_field(Node::root(object), "metadata", &mut faults);
-        faults.into_vec().first().map_or(Ok(()), |fault| Err(fault.to_string()))
-    }
-
-    fn is_own_kind(&self, object: &Value) -> bool {
-        object.get("kind").is_some_and(|kind| kind == self.resource.kind)
+        self.rules.unreadable_metadata(object).first().map_or(Ok(()), |fault| Err(fault.to_string()))
     }
 
     /// kube-apiserver refuses strays as it decodes, so they come before any refusal that does not list them.
@@ -145,10 +45,6 @@ impl Endpoint {
             Some(first) if !causes.any(|cause| cause.field == first.path) => self.strict_refusal(strays, source),
             _ => error,
         }
-    }
-
-    pub(super) fn set_namespace(&self, write: &Write, object: &mut Value) {
-        metadata::set(object, "namespace", self.resource.namespaced.then(|| write.namespace.as_str().into()));
     }
 
     /// Checks that a body belongs at the URL that it was sent to.
@@ -186,44 +82,13 @@ impl Endpoint {
         source: Source,
         warnings: &mut Warnings,
     ) -> Result<Option<Value>, ApiError> {
-        let (shown, stored) = live.map(|live| (&live.shown, live.stored())).unzip();
-        let mut faults = Faults::default();
-        self.validate_envelope(object, shown, &mut faults);
-        if self.is_own_kind(object) {
-            self.version.validate_changes(object, shown, &mut faults);
+        let shown = live.map(|live| &live.shown);
+        let mut examination = self.rules.examine(write, object, live, warnings);
+        if examination.is_changed && self.rules.is_own_kind(object) {
+            self.relations.check(write, object, &mut examination.faults).await?;
         }
-        warnings.extend(faults.take_warnings());
-
-        let mut converted = if faults.is_empty() { self.in_storage_version(object) } else { None };
-        if let Some(converted) = &mut converted {
-            // The conversion annotation is the client's to edit, so what it carried is checked too.
-            self.storage_version.normalize(converted);
-            if write.part == Part::Main {
-                metadata::set_field(converted, "status", stored.and_then(|old| old.get("status")).cloned());
-            }
-            self.storage_version.validate_changes(converted, stored, &mut faults);
-        }
-        faults.take_warnings();
-        let is_changed = match &converted {
-            Some(converted) => stored.is_none_or(|stored| !same_content(converted, stored)),
-            None => shown.is_none_or(|shown| !same_content(object, shown)),
-        };
-        if is_changed && self.is_own_kind(object) {
-            self.relations.check(write, object, &mut faults).await?;
-        }
-        match write.field_validation {
-            FieldValidation::Strict => faults.refuse_undeclared(),
-            FieldValidation::Warn => faults.warn_of_undeclared(),
-            FieldValidation::Ignore => {}
-        }
-        warnings.extend(faults.take_warnings());
-        // What is stored must be something that a client can send back.
-        if Extent::of(converted.as_ref().unwrap_or(object)).depth > MAX_DEPTH {
-            faults.forbidden(
-                "<nil>",
-                format_args!("with its managedFields, the object nests more than {MAX_DEPTH} levels deep"),
-            );
-        }
+        examination.conclude(write, object, warnings);
+        let Examination { mut faults, converted, is_changed } = examination;
 
         if faults.is_empty() && !strays.is_empty() {
             return Err(self.strict_refusal(strays, source));
@@ -244,27 +109,6 @@ impl Endpoint {
             metadata::text(object, "name"),
             faults,
         ))
-    }
-
-    fn validate_envelope(&self, object: &Value, old: Option<&Value>, faults: &mut Faults) {
-        let root = Node::root(object);
-        let kind = root.field("kind");
-        if kind.as_str() != Some(self.resource.kind) {
-            faults.invalid(kind.path, kind.value, format_args!("must be {}", self.resource.kind));
-            if old.is_none() {
-                return;
-            }
-        }
-        self.version.validate_field(root, "metadata", faults);
-        match old {
-            None => metadata::validate_name(root.field("metadata"), self.resource.name_rule, faults),
-            Some(old) => metadata::validate_update(object, old, faults),
-        }
-        let conversion = self.resource.conversion.as_ref().filter(|_| self.version.name != self.storage_version.name);
-        metadata::validate(root.field("metadata"), conversion.map(|conversion| conversion.annotation), faults);
-        if let Some(conversion) = conversion {
-            (conversion.check)(root, faults);
-        }
     }
 
     fn strict_refusal(&self, strays: &[Stray], source: Source) -> ApiError {

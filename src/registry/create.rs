@@ -7,7 +7,7 @@ use rand::seq::IndexedRandom;
 use serde_json::Value;
 
 use super::admit::Subject;
-use super::checks::{Draft, Source};
+use super::draft::{Draft, Source};
 use super::{Endpoint, Warnings, Write};
 use crate::admission::Operation;
 use crate::machinery::decode::Decoded;
@@ -21,7 +21,6 @@ const SUFFIX_LENGTH: usize = 5;
 const MAX_PREFIX_LENGTH: usize = 63 - SUFFIX_LENGTH;
 /// No vowels, and no digits that look like them, so that a suffix never spells a word.
 const SUFFIX_ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
-const SERVER_FIELDS: [&str; 4] = ["uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"];
 
 impl Endpoint {
     pub async fn create(
@@ -41,11 +40,7 @@ impl Endpoint {
         mut draft: Draft,
         warnings: &mut Warnings,
     ) -> Result<Arc<Encoded>, ApiError> {
-        warnings.extend(metadata::dedupe_owners(&mut draft.object, metadata::Stage::Received));
-        for field in SERVER_FIELDS {
-            metadata::set(&mut draft.object, field, None);
-        }
-        self.record_ownership(write, None, &mut draft.object);
+        warnings.extend(self.rules.adopt_new(write, &mut draft.object));
         self.prepare_new(write, &mut draft.object, warnings).await?;
 
         let prefix = metadata::text(&draft.object, "generateName");
@@ -60,7 +55,7 @@ impl Endpoint {
         let mut name = String::new();
         for _ in 0..GENERATED_NAME_TRIES {
             warnings.truncate(earlier_warnings);
-            name = generate_name(prefix);
+            name = generate_name(prefix, &mut rand::rng());
             let mut named = draft.clone();
             metadata::set(&mut named.object, "name", Some(name.as_str().into()));
             if let Some(created) = self.insert(write, named, Source::Body, warnings).await? {
@@ -88,16 +83,8 @@ impl Endpoint {
     ) -> Result<(), ApiError> {
         let name = metadata::text(object, "name").to_owned();
         self.mutate(write, Subject { operation: Operation::Create, name: &name, old: None }, object, warnings).await?;
-        self.set_first_fields(object);
+        self.rules.set_first_fields(object);
         Ok(())
-    }
-
-    pub(super) fn set_first_fields(&self, object: &mut Value) {
-        metadata::set_field(object, "status", None);
-        metadata::set(object, "uid", Some(uuid::Uuid::new_v4().to_string().into()));
-        metadata::set(object, "creationTimestamp", Some(metadata::timestamp(jiff::Timestamp::now())));
-        metadata::set(object, "generation", Some(1.into()));
-        (self.version.strategy.prepare)(object);
     }
 
     /// `None` if the name is taken.
@@ -126,8 +113,7 @@ impl Endpoint {
     }
 }
 
-fn generate_name(prefix: &str) -> String {
-    let mut random = rand::rng();
-    let suffix = (0..SUFFIX_LENGTH).filter_map(|_| SUFFIX_ALPHABET.choose(&mut random).copied().map(char::from));
+pub(super) fn generate_name(prefix: &str, random: &mut impl rand::Rng) -> String {
+    let suffix = (0..SUFFIX_LENGTH).filter_map(|_| SUFFIX_ALPHABET.choose(random).copied().map(char::from));
     prefix.chars().take(MAX_PREFIX_LENGTH).chain(suffix).collect()
 }

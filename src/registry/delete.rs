@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt};
 use http::StatusCode;
 
 use super::apply::Live;
-use super::checks::Source;
+use super::draft::Source;
 use super::swap::{Intent, Outcome, Plan};
 use super::{Endpoint, Warnings, Write};
 use crate::machinery::encoded::Encoded;
@@ -98,7 +98,7 @@ impl Endpoint {
         if !metadata::is_deleting(&object) {
             metadata::set(&mut object, "deletionTimestamp", Some(metadata::timestamp(jiff::Timestamp::now())));
             metadata::bump_generation(&mut object);
-            (self.storage_version.strategy.prepare)(&mut object);
+            (self.rules.storage_version.strategy.prepare)(&mut object);
         }
         Ok(if object == *stored { Plan::Keep } else { Plan::Store(object, Source::Body) })
     }

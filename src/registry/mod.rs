@@ -1,5 +1,5 @@
 //! One write path for all kinds. A kind is a [`resource::Resource`]; an [`Endpoint`] serves one of
-//! its versions from storage.
+//! its versions from storage. That version's [`Rules`] are the steps that need no I/O.
 
 mod admit;
 mod apply;
@@ -7,9 +7,12 @@ mod checks;
 pub mod crd;
 mod create;
 mod delete;
+mod draft;
 mod errors;
+mod rehearsal;
 mod relations;
 pub mod resource;
+mod rules;
 mod seed;
 mod swap;
 mod update;
@@ -17,11 +20,11 @@ mod write;
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
 pub use apply::{Apply, CreateRight};
 pub use delete::{DeleteOptions, Propagation};
+pub use rehearsal::{Rehearsal, Remark};
 pub use relations::Relations;
+pub use rules::{BadDeclaration, Rules};
 pub use swap::Effect;
 pub use update::Edit;
 pub use write::{FieldValidation, Part, Warnings, Write};
@@ -38,14 +41,10 @@ pub struct Endpoint {
     pub version: &'static Version,
     pub api_version: String,
     pub objects: Collection,
-    storage_version: &'static Version,
+    rules: Rules,
     admission: Arc<Admission>,
     relations: Arc<dyn Relations>,
 }
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0} does not declare its storage version, or has several versions and no conversion")]
-pub struct BadDeclaration(&'static str);
 
 /// An endpoint for each version of each resource.
 pub fn endpoints(
@@ -56,19 +55,14 @@ pub fn endpoints(
 ) -> Result<Vec<Arc<Endpoint>>, BadDeclaration> {
     let mut endpoints = Vec::new();
     for resource in resources {
-        let storage_version = resource.versions.iter().find(|version| version.name == resource.storage_version);
-        let storage_version = storage_version
-            .filter(|_| resource.versions.len() == 1 || resource.conversion.is_some())
-            .ok_or(BadDeclaration(resource.plural))?;
         let objects = store.collection(resource.group, resource.plural);
-        endpoints.extend(resource.versions.iter().map(|version| {
-            let (api_version, objects) = (resource.api_version(version.name), objects.clone());
+        endpoints.extend(Rules::of(resource)?.into_iter().map(|rules| {
             Arc::new(Endpoint {
                 resource,
-                version,
-                api_version,
-                objects,
-                storage_version,
+                version: rules.version,
+                api_version: rules.api_version.clone(),
+                objects: objects.clone(),
+                rules,
                 admission: admission.clone(),
                 relations: relations.clone(),
             })
@@ -88,15 +82,9 @@ impl Endpoint {
         Ok(object.in_version(&self.api_version, |value| self.convert(value, self.version.name))?)
     }
 
-    /// `None` if this endpoint's version is the storage version.
-    fn in_storage_version(&self, object: &Value) -> Option<Value> {
-        (self.version.name != self.storage_version.name)
-            .then(|| self.convert(object.clone(), self.storage_version.name))
-    }
-
     fn live(&self, object: &Arc<Encoded>) -> Result<Live, ApiError> {
         let shown = self.view(object)?.decode()?;
-        Ok(Live { converted: self.in_storage_version(&shown), shown })
+        Ok(Live { converted: self.rules.in_storage_version(&shown), shown })
     }
 
     fn not_found(&self, name: &str) -> ApiError {

@@ -129,10 +129,21 @@ impl Resource {
     pub fn api_version(&self, version: &str) -> String {
         if self.group.is_empty() { version.to_owned() } else { format!("{}/{version}", self.group) }
     }
+
+    pub(super) fn convert(&self, object: Value, version: &str) -> Value {
+        match &self.conversion {
+            Some(conversion) if version_of(&object) != version => (conversion.convert)(object, version),
+            _ => object,
+        }
+    }
 }
 
 impl Version {
     pub fn has_status(&self) -> bool {
         self.schema.property("status").is_some()
     }
+}
+
+pub(super) fn version_of(object: &Value) -> &str {
+    object.get("apiVersion").and_then(Value::as_str).and_then(|text| text.rsplit('/').next()).unwrap_or_default()
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::checks::Source;
+use super::draft::Source;
 use super::{Endpoint, Write};
 use crate::machinery::status::ApiError;
 use crate::machinery::{encoded, metadata};
@@ -16,8 +16,8 @@ impl Endpoint {
         if self.objects.get(&key, Freshness::Cached).await?.is_none() {
             let write = Write::own();
             self.version.normalize(&mut object);
-            self.record_ownership(&write, None, &mut object);
-            self.set_first_fields(&mut object);
+            self.rules.record_ownership(&write, None, &mut object);
+            self.rules.set_first_fields(&mut object);
             self.store(&write, &key, None, object, Source::Body).await?;
         }
         Ok(())

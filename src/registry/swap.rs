@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::checks::{Draft, Source};
+use super::draft::{Draft, Source};
 use super::{Apply, DeleteOptions, Endpoint, Part, Warnings, Write};
 use crate::machinery::encoded::{self, Encoded, Key, Revision};
 use crate::machinery::metadata;

@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::admit::Subject;
 use super::apply::Live;
-use super::checks::{Draft, Source, same_content};
+use super::draft::{Draft, Source};
+use super::rules::same_content;
 use super::swap::{Intent, Outcome, Plan};
 use super::{Apply, Endpoint, Part, Warnings, Write};
 use crate::admission::Operation;
@@ -109,7 +110,7 @@ impl Endpoint {
             self.check_uid(&draft.object, shown, name)?;
         }
         if source != Source::Apply {
-            self.record_ownership(write, Some(live), &mut draft.object);
+            self.rules.record_ownership(write, Some(live), &mut draft.object);
         }
         let subject = Subject { operation: Operation::Update, name, old: Some(shown) };
         self.mutate(write, subject, &mut draft.object, warnings).await?;

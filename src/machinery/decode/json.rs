@@ -5,11 +5,17 @@ use std::fmt;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::{Decoded, MAX_DEPTH, RESERVED_KEY, SyntaxError, canonical_number, note_duplicate};
+use super::{Decoded, MAX_DEPTH, Position, RESERVED_KEY, SyntaxError, canonical_number, note_duplicate};
 use crate::machinery::field::Path;
 
 pub fn json(text: &[u8]) -> Result<Decoded, SyntaxError> {
-    parse(text, MAX_DEPTH).map_err(|error| SyntaxError(error.to_string()))
+    parse(text, MAX_DEPTH).map_err(|error| {
+        let (line, bytes, sentence) = (error.line().max(1), error.column(), error.to_string());
+        let on_line = text.split(|byte| *byte == b'\n').nth(line - 1).unwrap_or_default();
+        let column = String::from_utf8_lossy(on_line.get(..bytes).unwrap_or(on_line)).chars().count().max(1);
+        let what = sentence.rsplit_once(" at line ").map_or(sentence.as_str(), |(what, _)| what).to_owned();
+        SyntaxError { at: Position { line, column }, what, sentence }
+    })
 }
 
 /// Reads JSON that is not a request's body, and that may nest a little deeper than one.

@@ -1,11 +1,13 @@
 //! Request bodies to JSON values, reporting the duplicate keys that a plain parser would hide.
 
 mod json;
+mod outline;
 mod yaml;
 
 use serde_json::{Number, Value};
 
 pub use json::{json, stored_json};
+pub use outline::{Found, Outline};
 pub use yaml::yaml;
 
 use super::field::Path;
@@ -39,9 +41,37 @@ impl From<Value> for Decoded {
     }
 }
 
+/// A place in a text. Both count from 1, and a column is a character.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+impl Position {
+    pub const START: Position = Position { line: 1, column: 1 };
+
+    /// Where the character after `text` stands.
+    pub fn after(text: &str) -> Position {
+        let last_line = text.rsplit('\n').next().unwrap_or_default();
+        Position { line: text.matches('\n').count() + 1, column: last_line.chars().count() + 1 }
+    }
+
+    /// The same place in a longer text, within which this one begins at `start`.
+    pub fn counted_from(self, start: Position) -> Position {
+        let indent = if self.line == 1 { start.column - 1 } else { 0 };
+        Position { line: start.line + self.line - 1, column: self.column + indent }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct SyntaxError(String);
+#[error("{sentence}")]
+pub struct SyntaxError {
+    pub at: Position,
+    pub what: String,
+    /// The two together, in each format's customary words.
+    sentence: String,
+}
 
 fn note_duplicate(duplicates: &mut Vec<String>, path: Path<'_>) {
     // Repeats count too, or one key given a million times would have its path built each time.

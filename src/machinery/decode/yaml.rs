@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, StrInput, Tag};
 use serde_json::{Map, Value};
 
-use super::{Decoded, Extent, MAX_DEPTH, RESERVED_KEY, SyntaxError, canonical_number, note_duplicate};
+use super::{Decoded, Extent, MAX_DEPTH, Position, RESERVED_KEY, SyntaxError, canonical_number, note_duplicate};
 use crate::machinery::field::Path;
 
 /// Bytes that anchors and aliases may copy, in total.
@@ -14,13 +14,13 @@ const MAX_ALIAS_BYTES: usize = 3 << 20;
 
 /// Reads one document. A second one is refused, because ignoring it would lose the user's object.
 pub fn yaml(bytes: &[u8]) -> Result<Decoded, SyntaxError> {
-    let text = str::from_utf8(bytes).map_err(|error| SyntaxError(format!("YAML must be UTF-8: {error}")))?;
-    let mut options = Options::default();
-    options.emit_comments = false;
-    // As Kubernetes' parser reads a file that does not end with a line break.
-    options.block_scalar_eof_without_line_feed = true;
+    let text = str::from_utf8(bytes).map_err(|error| {
+        let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let what = format!("YAML must be UTF-8: {error}");
+        SyntaxError { at: Position::after(valid), sentence: what.clone(), what }
+    })?;
     let mut reader = Reader {
-        parser: Parser::new_from_str_with_options(text, options),
+        parser: parser(text),
         position: Marker::default(),
         anchors: HashMap::new(),
         copied_bytes: 0,
@@ -38,6 +38,22 @@ pub fn yaml(bytes: &[u8]) -> Result<Decoded, SyntaxError> {
             },
         }
     }
+}
+
+pub(super) fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
+    let mut options = Options::default();
+    options.emit_comments = false;
+    // As Kubernetes' parser reads a file that does not end with a line break.
+    options.block_scalar_eof_without_line_feed = true;
+    Parser::new_from_str_with_options(text, options)
+}
+
+pub(super) fn position(marker: Marker) -> Position {
+    Position { line: marker.line().max(1), column: marker.col() + 1 }
+}
+
+pub(super) fn is_merge_key(event: &Event<'_>) -> bool {
+    matches!(event, Event::Scalar(text, ScalarStyle::Plain, _, None) if text == "<<")
 }
 
 struct Reader<'a> {
@@ -63,7 +79,12 @@ impl<'a> Reader<'a> {
     }
 
     fn error(&self, what: &str) -> SyntaxError {
-        SyntaxError(format!("yaml: line {}, column {}: {what}", self.position.line(), self.position.col() + 1))
+        let at = position(self.position);
+        SyntaxError {
+            at,
+            what: what.to_owned(),
+            sentence: format!("yaml: line {}, column {}: {what}", at.line, at.column),
+        }
     }
 
     fn check_depth(&self, depth: usize) -> Result<(), SyntaxError> {
@@ -125,7 +146,7 @@ impl<'a> Reader<'a> {
             if event == Event::MappingEnd {
                 break;
             }
-            let is_merge = matches!(&event, Event::Scalar(text, ScalarStyle::Plain, _, None) if text == "<<");
+            let is_merge = is_merge_key(&event);
             let key = match self.value(event, path, depth)? {
                 Value::String(key) if key == RESERVED_KEY => {
                     return Err(self.error(&format!("the key {key} is reserved")));
@@ -159,7 +180,7 @@ impl<'a> Reader<'a> {
 }
 
 /// `None` for a number that JSON cannot hold.
-fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Option<Value> {
+pub(super) fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Option<Value> {
     let typed = match tag.filter(|tag| tag.is_yaml_core_schema()) {
         Some(tag) => matches!(tag.suffix(), "null" | "bool" | "int" | "float"),
         None => style == ScalarStyle::Plain,

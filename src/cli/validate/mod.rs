@@ -1,0 +1,166 @@
+//! `validate`: the server's verdict on manifests, without a cluster. `docs/validate.md` is its manual.
+
+mod inventory;
+mod judge;
+mod recognize;
+mod report;
+mod schemas;
+
+use std::collections::HashMap;
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use self::inventory::{Inventory, Standing};
+use self::report::Report;
+use super::Failure;
+use super::platform_flags::PlatformFlags;
+use crate::machinery::names;
+use crate::manifests::{self, Reader, Source};
+use crate::oam::resolve::Strictness;
+use crate::registry::{FieldValidation, Rules};
+
+/// As for a mistake in the flags.
+const NO_VERDICT: u8 = 2;
+
+#[derive(clap::Args)]
+#[command(after_help = "Exits with 0 if all is valid, 1 if there are faults, and 2 if a flag or a path is wrong.")]
+pub struct ValidateFlags {
+    /// A file, a folder to search for .yaml, .yml and .json files, or - for standard input.
+    #[arg(required = true, value_name = "FILE|DIR|-")]
+    paths: Vec<PathBuf>,
+
+    /// What to take as installed: definitions, components, CRDs and saved OpenAPI v3 documents. May be repeated.
+    #[arg(long, value_name = "FILE|DIR")]
+    definitions: Vec<PathBuf>,
+
+    /// The namespace of objects that name none.
+    #[arg(long, short, default_value = "default", value_parser = namespace)]
+    namespace: String,
+
+    /// What a name that does not resolve counts as, in namespaces whose Namespace is not among the files.
+    #[arg(long, value_enum, value_name = "MODE", default_value = "usual")]
+    references: References,
+
+    /// What an unknown or repeated field counts as.
+    #[arg(long, value_enum, value_name = "MODE", default_value = "strict", ignore_case = true)]
+    field_validation: Fields,
+
+    /// Exit with 1 if there are warnings.
+    #[arg(long)]
+    warnings_as_errors: bool,
+
+    /// How to print the result.
+    #[arg(long, short, value_enum, value_name = "FORMAT", default_value = "text")]
+    output: Output,
+
+    #[command(flatten)]
+    platform: PlatformFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum References {
+    /// Warn of all.
+    Lenient,
+    /// Refuse an unknown capability, and warn of a missing component or scope.
+    Usual,
+    /// Refuse all.
+    Strict,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Fields {
+    Strict,
+    Warn,
+    Ignore,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    Text,
+    Json,
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    names::dns_label(text).map_or_else(|| Ok(text.to_owned()), Err)
+}
+
+impl ValidateFlags {
+    fn strictness(&self) -> Strictness {
+        match self.references {
+            References::Lenient => Strictness::Lenient,
+            References::Usual => Strictness::Usual,
+            References::Strict => Strictness::Strict,
+        }
+    }
+
+    fn field_validation(&self) -> FieldValidation {
+        match self.field_validation {
+            Fields::Strict => FieldValidation::Strict,
+            Fields::Warn => FieldValidation::Warn,
+            Fields::Ignore => FieldValidation::Ignore,
+        }
+    }
+
+    fn default_namespace(&self, standing: Standing) -> &str {
+        self.platform.platform_namespaces.first().filter(|_| standing == Standing::Installed).unwrap_or(&self.namespace)
+    }
+
+    /// A file that both lists reach belongs to the one that names it more closely, so that either may
+    /// lie inside the other.
+    fn sources(&self) -> Result<Vec<(Source, Standing)>, manifests::Error> {
+        let mut chosen: HashMap<PathBuf, (Source, Standing)> = HashMap::new();
+        for (paths, standing) in [(&self.paths, Standing::Input), (&self.definitions, Standing::Installed)] {
+            for source in manifests::sources(paths)? {
+                if chosen.get(&source.identity).is_none_or(|(rival, _)| source.depth < rival.depth) {
+                    chosen.insert(source.identity.clone(), (source, standing));
+                }
+            }
+        }
+        let mut sources: Vec<_> = chosen.into_values().collect();
+        sources.sort_by_cached_key(|(source, _)| source.name());
+        Ok(sources)
+    }
+}
+
+pub fn run(flags: &ValidateFlags) -> ExitCode {
+    validate(flags).unwrap_or_else(|error| {
+        let _ = writeln!(io::stderr(), "error: {}", report::printable(&error.to_string()));
+        ExitCode::from(NO_VERDICT)
+    })
+}
+
+fn validate(flags: &ValidateFlags) -> Result<ExitCode, Failure> {
+    let report = examine(flags)?;
+    let is_valid = report.summary.errors == 0 && !(flags.warnings_as_errors && report.summary.warnings > 0);
+    let mut out = BufWriter::new(io::stdout().lock());
+    let written = match flags.output {
+        Output::Text => report.write_text(is_valid, &mut out),
+        Output::Json => report.write_json(is_valid, &mut out),
+    };
+    match written.and_then(|()| out.flush()) {
+        // A reader that has seen enough, such as `head`, does not change the verdict.
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(format!("cannot write the result: {error}").into()),
+        _ => Ok(if is_valid { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
+    }
+}
+
+fn examine(flags: &ValidateFlags) -> Result<Report, Failure> {
+    let mut served = Vec::new();
+    for resource in crate::oam::resources()?.leak() {
+        served.extend(Rules::of(resource)?);
+    }
+    let (mut inventory, mut reader, mut report) =
+        (Inventory::new(flags, &served), Reader::default(), Report::default());
+    for (source, standing) in flags.sources()? {
+        report.summary.files += usize::from(standing == Standing::Input);
+        for entry in reader.read(&source)? {
+            inventory.add(entry, standing, &mut report);
+        }
+    }
+    if report.summary.objects + report.summary.unchecked + report.summary.errors == 0 {
+        report.add_error(None, format!("the input holds no object of {}", crate::oam::GROUP));
+    }
+    judge::judge(inventory, flags, &mut report)?;
+    Ok(report)
+}

@@ -1,0 +1,103 @@
+//! What a manifest is to us.
+
+use serde_json::Value;
+
+use crate::machinery::field::quote;
+use crate::machinery::hint::{hint, nearest};
+use crate::machinery::kinds::split_api_version;
+use crate::oam::GROUP;
+use crate::oam::resolve::kind_of;
+use crate::registry::{Remark, Rules};
+
+const KUBEVELA_VERSION: &str = "core.oam.dev/v1beta1";
+const KUBEVELA_KINDS: (&str, [&str; 3]) = ("core.oam.dev/v1alpha1", ["Policy", "Workflow", "WorkflowRun"]);
+
+pub enum Nature<'a> {
+    Served(&'a Rules),
+    /// KubeVela's, and not served here.
+    Unchecked,
+    /// Meant for us, but no server would take its `apiVersion` and `kind`.
+    Misnamed(Remark),
+    Namespace,
+    Crd,
+    OpenApi,
+    Foreign,
+}
+
+pub fn api_version_of(object: &Value) -> &str {
+    object.get("apiVersion").and_then(Value::as_str).unwrap_or_default()
+}
+
+pub fn recognize<'a>(object: &Value, served: &'a [Rules]) -> Nature<'a> {
+    let (api_version, kind) = (api_version_of(object), kind_of(object));
+    let of_kind = || served.iter().filter(|rules| rules.resource.kind == kind);
+    if let Some(rules) = of_kind().find(|rules| rules.api_version == api_version) {
+        return Nature::Served(rules);
+    }
+    if !kind.is_empty()
+        && (api_version == KUBEVELA_VERSION || (api_version == KUBEVELA_KINDS.0 && KUBEVELA_KINDS.1.contains(&kind)))
+    {
+        return Nature::Unchecked;
+    }
+    let group = split_api_version(api_version).0;
+    // Other projects have a Component too, but in a group of their own.
+    let resembles_ours = nearest(group, &[GROUP]).is_some() || group == "oam.dev" || !group.contains('.');
+    if api_version.trim_start().starts_with(GROUP)
+        || (of_kind().next().is_some() && resembles_ours)
+        || (nearest(group, &[GROUP]).is_some() && group.contains("oam"))
+    {
+        return Nature::Misnamed(misnaming(object, served));
+    }
+    match (group, kind) {
+        ("", "Namespace") => Nature::Namespace,
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => Nature::Crd,
+        ("", "") if object.get("openapi").or(object.get("swagger")).is_some() => Nature::OpenApi,
+        _ => Nature::Foreign,
+    }
+}
+
+pub fn probably_meant<'a>(object: &Value, served: &'a [Rules]) -> Option<&'a Rules> {
+    let kinds: Vec<&str> = served.iter().map(|rules| rules.resource.kind).collect();
+    let kind = nearest(kind_of(object), &kinds)?;
+    let of_kind = served.iter().filter(|rules| rules.resource.kind == kind);
+    of_kind.max_by_key(|rules| rules.api_version == api_version_of(object))
+}
+
+fn misnaming(object: &Value, served: &[Rules]) -> Remark {
+    let (api_version, kind) = (api_version_of(object), kind_of(object));
+    let versions_where = |fits: &dyn Fn(&Rules) -> bool| {
+        let mut versions: Vec<&str> =
+            served.iter().filter(|rules| fits(rules)).map(|rules| &*rules.api_version).collect();
+        versions.sort_unstable();
+        versions.dedup();
+        versions
+    };
+    let homes = versions_where(&|rules| rules.resource.kind == kind);
+    let in_version = served.iter().filter(|rules| rules.api_version == api_version);
+    let neighbours: Vec<&str> = in_version.map(|rules| rules.resource.kind).collect();
+    let given = |field: &str| object.get(field).filter(|value| !value.is_null()).map(quote);
+
+    let (field, message) = match (given("apiVersion"), given("kind")) {
+        (_, None) => ("kind", "Required value".to_owned()),
+        (None, _) => ("apiVersion", format!("Required value: {kind} is in {}", homes.join(" and "))),
+        (Some(given), _) if !homes.is_empty() => {
+            ("apiVersion", format!("no {kind} is served in {given}; it is in {}", homes.join(" and ")))
+        }
+        (Some(given), _) if neighbours.is_empty() => {
+            let known = [versions_where(&|_| true), vec![KUBEVELA_VERSION]].concat();
+            ("apiVersion", format!("{given} is not served; {}", hint(api_version, &known)))
+        }
+        (_, Some(given)) => {
+            let all: Vec<&str> = served.iter().map(|rules| rules.resource.kind).collect();
+            let advice = match nearest(kind, &all).filter(|_| nearest(kind, &neighbours).is_none()) {
+                Some(near) => {
+                    let homes = versions_where(&|rules| rules.resource.kind == near);
+                    format!("did you mean {near:?}, in {}?", homes.join(" and "))
+                }
+                None => hint(kind, &neighbours).to_string(),
+            };
+            ("kind", format!("no kind {given} is served in {api_version}; {advice}"))
+        }
+    };
+    Remark { field: field.to_owned(), message }
+}

@@ -1,0 +1,133 @@
+//! From a file's bytes to its documents. It is cut up before it is parsed, as kubectl does, so that a
+//! syntax error spoils one document only.
+
+use std::rc::Rc;
+
+use serde::de::IgnoredAny;
+
+use super::{Entry, Error, Location, Manifest, Origin, Sink, Unreadable};
+use crate::machinery::decode::{self, Decoded, Position, SyntaxError};
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+/// Gives `sink` each document. An empty one is null.
+pub fn each(file: &Rc<str>, bytes: &[u8], sink: &mut Sink<'_>) -> Result<(), Error> {
+    // A byte-order mark overrides UTF-8.
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    // Files that were joined keep their marks.
+    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
+    let mut rest = Piece { file, text: &text, start: Position::START };
+    if let Some(offset) = text.find('\0') {
+        return sink(
+            rest.refuse_at(offset, "a NUL character: save the file as UTF-8, or as UTF-16 with a byte-order mark"),
+        );
+    }
+    while !rest.text.is_empty() {
+        let section = rest.take(section_length(rest.text));
+        match section.text.find(char::REPLACEMENT_CHARACTER).filter(|_| is_damaged) {
+            Some(offset) => sink(section.refuse_at(offset, "these bytes are not text: save the file as UTF-8"))?,
+            None => each_in_section(section, sink)?,
+        }
+    }
+    Ok(())
+}
+
+fn has_marker(line: &str, marker: &str) -> bool {
+    line.strip_prefix(marker).is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\n']))
+}
+
+/// Up to the next `---`, or past the next `...`. YAML allows neither at the start of a line inside a value.
+fn section_length(text: &str) -> usize {
+    let (mut length, mut has_begun) = (0, false);
+    for line in text.split_inclusive('\n') {
+        if has_begun && has_marker(line, "---") {
+            break;
+        }
+        length += line.len();
+        if has_marker(line, "...") {
+            break;
+        }
+        // Comments and directives belong to the document that follows them.
+        has_begun |= !(line.starts_with('%') || line.trim_start().starts_with('#') || line.trim().is_empty());
+    }
+    length
+}
+
+/// A section is one YAML document, or JSON objects one after another.
+fn each_in_section(section: Piece<'_>, sink: &mut Sink<'_>) -> Result<(), Error> {
+    let mut rest = section;
+    rest.take(if has_marker(rest.text, "---") { 3 } else { 0 });
+    rest.skip_blanks();
+    if rest.text.starts_with("//") {
+        return sink(rest.refuse_at(0, "JSON has no comments, and those of YAML start with #"));
+    }
+    if !rest.text.starts_with('{') {
+        return sink(section.entry(decode::yaml(section.text.as_bytes())));
+    }
+    while rest.text.starts_with('{') {
+        let mut values = serde_json::Deserializer::from_str(rest.text).into_iter::<IgnoredAny>();
+        if let Some(Ok(_)) = values.next() {
+            let object = rest.take(values.byte_offset());
+            sink(object.entry(decode::json(object.text.as_bytes())))?;
+        } else {
+            let as_yaml = decode::yaml(rest.text.as_bytes());
+            let looks_like_json = rest.text.trim_start_matches(['{', ' ', '\t', '\n']).starts_with('"');
+            if as_yaml.is_ok() || !looks_like_json {
+                return sink(rest.entry(as_yaml));
+            }
+            let as_json = decode::json(rest.text.as_bytes());
+            let good_lines = as_json.as_ref().err().map_or(0, |error| error.at.line - 1);
+            sink(rest.entry(as_json))?;
+            rest.take(next_object(rest.text, good_lines));
+        }
+        rest.skip_blanks();
+    }
+    sink(rest.entry(decode::yaml(rest.text.as_bytes())))
+}
+
+/// Where to go on after broken JSON: at the next line that starts an object.
+fn next_object(text: &str, good_lines: usize) -> usize {
+    let lines = text.split_inclusive('\n').enumerate();
+    lines
+        .take_while(|(index, line)| *index < good_lines.max(1) || !line.starts_with('{'))
+        .map(|(_, line)| line.len())
+        .sum()
+}
+
+/// Some of a file's text.
+#[derive(Clone, Copy)]
+struct Piece<'a> {
+    file: &'a Rc<str>,
+    text: &'a str,
+    start: Position,
+}
+
+impl<'a> Piece<'a> {
+    /// Splits off its first bytes.
+    fn take(&mut self, length: usize) -> Piece<'a> {
+        let (head, tail) = self.text.split_at_checked(length).unwrap_or((self.text, ""));
+        let taken = Piece { text: head, ..*self };
+        (self.text, self.start) = (tail, Position::after(head).counted_from(self.start));
+        taken
+    }
+
+    fn skip_blanks(&mut self) {
+        self.take(self.text.len() - self.text.trim_start_matches([' ', '\t', '\n', BYTE_ORDER_MARK]).len());
+    }
+
+    fn location(&self, at: Position) -> Location {
+        Location { file: self.file.clone(), at: at.counted_from(self.start) }
+    }
+
+    fn refuse_at(mut self, offset: usize, message: &str) -> Entry {
+        self.take(offset);
+        Err(Unreadable { location: self.location(Position::START), message: message.to_owned() })
+    }
+
+    fn entry(&self, decoded: Result<Decoded, SyntaxError>) -> Entry {
+        match decoded {
+            Ok(content) => Ok(Manifest { content, origin: Origin::new(self.location(Position::START), self.text) }),
+            Err(error) => Err(Unreadable { location: self.location(error.at), message: error.what }),
+        }
+    }
+}

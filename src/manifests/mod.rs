@@ -1,0 +1,82 @@
+//! Kubernetes objects from files, as kubectl reads them, each with the means to find its fields there.
+
+mod documents;
+mod lists;
+mod origin;
+mod sources;
+#[cfg(test)]
+mod tests;
+
+use std::rc::Rc;
+
+pub use self::origin::{Location, Origin};
+pub use self::sources::{Source, sources};
+use crate::machinery::decode::{Decoded, Extent};
+
+const MAX_FILE_BYTES: usize = 64 << 20;
+/// Objects and unreadable documents, in all files together.
+const MAX_ENTRIES: usize = 200_000;
+/// Their text and their [`Extent`], which counts what aliases expand to.
+const MAX_TOTAL_BYTES: usize = 512 << 20;
+
+/// A document or an item of a List. It is not null, but need not be an object.
+pub struct Manifest {
+    pub content: Decoded,
+    pub origin: Origin,
+}
+
+/// A document that cannot be read. The others of its file still are.
+#[derive(Debug)]
+pub struct Unreadable {
+    pub location: Location,
+    pub message: String,
+}
+
+pub type Entry = Result<Manifest, Unreadable>;
+
+/// What ends the reading.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {0}: {1}")]
+    Io(String, std::io::Error),
+    #[error("{0} is larger than {limit} MiB; split it", limit = MAX_FILE_BYTES >> 20)]
+    FileTooLarge(String),
+    #[error("{0} takes the input past {1} {2}; give fewer files at a time")]
+    TooMuch(String, usize, &'static str),
+}
+
+/// Holds all that it reads to one set of bounds.
+#[derive(Default)]
+pub struct Reader {
+    entries: usize,
+    bytes: usize,
+}
+
+impl Reader {
+    pub fn read(&mut self, source: &Source) -> Result<Vec<Entry>, Error> {
+        self.parse(source.name().into(), &source.bytes()?)
+    }
+
+    fn parse(&mut self, file: Rc<str>, bytes: &[u8]) -> Result<Vec<Entry>, Error> {
+        let mut entries = Vec::new();
+        self.bytes += bytes.len();
+        documents::each(&file, bytes, &mut |document| {
+            lists::each_object(document, &mut |entry| {
+                self.entries += 1;
+                self.bytes += entry.as_ref().map_or(0, |manifest| Extent::of(&manifest.content.value).bytes);
+                entries.push(entry);
+                if self.entries > MAX_ENTRIES {
+                    return Err(Error::TooMuch(file.to_string(), MAX_ENTRIES, "objects"));
+                }
+                if self.bytes > MAX_TOTAL_BYTES {
+                    return Err(Error::TooMuch(file.to_string(), MAX_TOTAL_BYTES >> 20, "MiB"));
+                }
+                Ok(())
+            })
+        })?;
+        Ok(entries)
+    }
+}
+
+/// Takes entries as they are read, so that a bound stops the reading.
+type Sink<'a> = dyn FnMut(Entry) -> Result<(), Error> + 'a;

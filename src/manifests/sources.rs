@@ -1,0 +1,94 @@
+//! From the paths on a command line to the files that they stand for.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use super::{Error, MAX_FILE_BYTES};
+
+const STANDARD_INPUT: &str = "-";
+const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+/// Files and folders of any kind that one search looks at.
+const MAX_VISITED: usize = 1_000_000;
+
+#[derive(Debug)]
+pub struct Source {
+    path: PathBuf,
+    /// The same for all the paths of one file.
+    pub identity: PathBuf,
+    /// How far below the path on the command line it was found. 0 if that names it.
+    pub depth: usize,
+}
+
+impl Source {
+    fn new(path: PathBuf, depth: usize) -> Source {
+        // A pipe, such as a shell's `<(command)`, has no canonical path.
+        let canonical = (path != Path::new(STANDARD_INPUT)).then(|| fs::canonicalize(&path).ok()).flatten();
+        Source { identity: canonical.unwrap_or_else(|| path.clone()), path, depth }
+    }
+
+    fn is_standard_input(&self) -> bool {
+        self.path == Path::new(STANDARD_INPUT)
+    }
+
+    pub fn name(&self) -> String {
+        if self.is_standard_input() { "<stdin>".to_owned() } else { self.path.display().to_string() }
+    }
+
+    pub(super) fn bytes(&self) -> Result<Vec<u8>, Error> {
+        let (mut bytes, limit) = (Vec::new(), MAX_FILE_BYTES as u64 + 1);
+        let read = match self.is_standard_input() {
+            true => io::stdin().take(limit).read_to_end(&mut bytes),
+            false => File::open(&self.path).and_then(|file| file.take(limit).read_to_end(&mut bytes)),
+        };
+        match read.map_err(|error| self.failed(error))? {
+            ..=MAX_FILE_BYTES => Ok(bytes),
+            _ => Err(Error::FileTooLarge(self.name())),
+        }
+    }
+
+    fn failed(&self, error: io::Error) -> Error {
+        Error::Io(self.name(), error)
+    }
+}
+
+/// Each file once, in the order of their paths. A folder stands for the YAML and JSON files in it at
+/// any depth, outside hidden folders, and `-` for standard input.
+pub fn sources(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
+    let mut level: Vec<Source> = paths.iter().map(|path| Source::new(path.clone(), 0)).collect();
+    let (mut files, mut seen, mut visited) = (Vec::new(), HashSet::new(), 0);
+    // Level by level, so that a file keeps the shortest way to it, and a link back to a folder ends there.
+    while !level.is_empty() {
+        level.sort_by(|a, b| a.path.cmp(&b.path));
+        for source in std::mem::take(&mut level).into_iter().filter(|source| seen.insert(source.identity.clone())) {
+            if source.is_standard_input() || !fs::metadata(&source.path).map_err(|error| source.failed(error))?.is_dir()
+            {
+                files.push(source);
+                continue;
+            }
+            for entry in fs::read_dir(&source.path).map_err(|error| source.failed(error))? {
+                let path = entry.map_err(|error| source.failed(error))?.path();
+                visited += 1;
+                if visited > MAX_VISITED {
+                    return Err(Error::TooMuch(source.name(), MAX_VISITED, "files and folders"));
+                }
+                level.extend(is_wanted(&path).then(|| Source::new(path, source.depth + 1)));
+            }
+        }
+    }
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(files)
+}
+
+fn is_wanted(path: &Path) -> bool {
+    let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let is_manifest = path.extension().is_some_and(|own| EXTENSIONS.iter().any(|each| own.eq_ignore_ascii_case(each)));
+    match fs::metadata(path) {
+        Ok(found) if found.is_dir() => !is_hidden,
+        // Opening a named pipe would wait for a writer.
+        Ok(found) => found.is_file() && is_manifest,
+        // A broken link is reported, unless it is hidden like an editor's lock.
+        Err(_) => is_manifest && !is_hidden,
+    }
+}
