@@ -20,6 +20,8 @@ use crate::storage::Freshness;
 /// Of the configurations that are named, these come with their fault. Warnings have 4 KiB in all.
 const MAX_EXPLAINED: usize = 5;
 const MAX_NAMED: usize = 20;
+/// A warning must not hold up a delete for long.
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(3);
 const REVIEWS_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Checks {
@@ -39,7 +41,8 @@ impl Checks {
             return None;
         }
         let search = self.references.kinds.with(USUAL_KINDS_AGE, |kinds| {
-            let within = |steps| resolve::impact((old, new), &snapshot, kinds, &mut Budget::new(steps));
+            let within =
+                |steps| resolve::impact((old, new), &snapshot, kinds, &mut Budget::new(steps).within(SEARCH_TIMEOUT));
             // Finding the users of a definition may itself take long.
             COMPONENT_KINDS
                 .contains(&kind_of(subject))

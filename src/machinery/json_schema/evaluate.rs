@@ -59,6 +59,9 @@ impl<'a> Evaluation<'a> {
         self.enter()?;
         let verdict = match schema {
             _ if spot.value.is_null() && self.is_kubernetes() => Ok(Verdict::Unsure),
+            Value::Object(_) if spot.value.is_null() && spot.supplied.is_some_and(|supplied| supplied.is_whole) => {
+                Ok(Verdict::Unsure)
+            }
             Value::Object(keywords) => self.keywords(keywords, spot),
             Value::Bool(false) => self.refuse(spot, Flaw::Invalid, || "is not allowed".to_owned()),
             _ => Ok(Verdict::Passes),

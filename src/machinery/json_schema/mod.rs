@@ -35,7 +35,7 @@ const MAX_FINDINGS: usize = 100;
 type Keywords = Map<String, Value>;
 type Outcome<T> = Result<T, Exhausted>;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Step {
     Field(String),
     Index(usize),
@@ -117,7 +117,8 @@ impl JsonSchema {
 
     /// What is wrong with `value`: at most 100 findings, with the undeclared fields last.
     ///
-    /// `supplied` are the paths that someone fills in later. Nothing at, above or under one is missing.
+    /// `supplied` are the paths that someone fills in later. Nothing at, above or under one is missing,
+    /// and a null there stands for any value.
     pub fn check(&self, value: &Value, supplied: &[Vec<Step>], budget: &mut Budget) -> Result<Vec<Finding>, Exhausted> {
         budget.spend_on_bytes(self.place.bytes())?;
         let schema = self.value();

@@ -106,9 +106,7 @@ impl Resolver<'_> {
         let place = Place::of(written.field(field).path);
         let mut component = self.component(component_name, &place)?;
         if let Some(revision) = written.field("revisionName").as_str() {
-            // Only the latest revision's content is stored here, and an older one may differ in anything.
-            component =
-                component.filter(|found| found.pointer("/status/latestRevision/name") == Some(&revision.into()));
+            component = component.filter(|found| self.is_at_revision(found, revision, &place));
         }
         let given = self.named_values(written.field("parameterValues"), sources)?;
         let (mut parameters, mut workload) = (Parameters { are_open: true, ..Parameters::default() }, None);
@@ -121,6 +119,28 @@ impl Resolver<'_> {
         let traits = self.traits(written, target, Sources { parameters: &parameters, ..sources })?;
         let (name, component_name) = (instance_name(written.value).to_owned(), component_name.to_owned());
         Ok(Instance { name, component_name, component, parameters, workload, traits, memberships: Vec::new() })
+    }
+
+    /// Only the latest revision's content is at hand, and an older one may differ in anything.
+    fn is_at_revision(&mut self, component: &Value, revision: &str, place: &Place) -> bool {
+        let latest = component.pointer("/status/latestRevision/name").and_then(Value::as_str);
+        let number = |name: &str| name.rsplit_once("-v").and_then(|(_, number)| number.parse::<u64>().ok());
+        let missing = format_args!("no revision {:?} exists", shorten(revision));
+        match latest {
+            Some(latest) if latest == revision => return true,
+            Some(latest) if number(revision).zip(number(latest)).is_some_and(|(pinned, last)| pinned < last) => {
+                self.problems.warn(place, "this is not the latest revision, so the instance is not checked against it");
+            }
+            Some(latest) => {
+                let message = format_args!("{missing}; the latest is {:?}", shorten(latest));
+                self.problems.add(Weight::MissingReference, NOT_FOUND, place, message);
+            }
+            None => {
+                let message = format_args!("{missing}; the component has none yet");
+                self.problems.add(Weight::MissingReference, NOT_FOUND, place, message);
+            }
+        }
+        false
     }
 
     fn component(&mut self, name: &str, place: &Place) -> Result<Option<Arc<Value>>, Exhausted> {

@@ -158,16 +158,20 @@ impl Assembly {
         let is_related = |other: &Vec<Step>| at.starts_with(other) || other.starts_with(at);
         match flaw {
             Flaw::Missing => self.supplied.iter().chain(&self.placeholders).any(is_related),
-            // A rule about a whole list or map may hold once its parts are in.
-            Flaw::Invalid => self.placeholders.iter().any(is_related),
-            Flaw::WrongType => self.placeholders.iter().any(|placeholder| at.starts_with(placeholder)),
-            Flaw::Undeclared => self.placeholders.iter().any(|held| at.len() > held.len() && at.starts_with(held)),
+            // Of a field that is only reserved, all that can be wrong is its name.
+            Flaw::Invalid if self.scaffolding.contains(at) => false,
+            Flaw::Invalid | Flaw::WrongType => self.is_placeholder(at),
+            Flaw::Undeclared => at.split_last().is_some_and(|(_, parent)| self.is_placeholder(parent)),
         }
+    }
+
+    pub fn is_placeholder(&self, at: &[Step]) -> bool {
+        self.placeholders.iter().any(|placeholder| at.starts_with(placeholder))
     }
 
     /// What tracing one path to its origin costs grows with this.
     pub fn paths(&self) -> usize {
-        self.origins.len() + self.supplied.len() + self.placeholders.len()
+        self.origins.len() + self.supplied.len() + self.placeholders.len() + self.scaffolding.len()
     }
 
     pub fn finish(mut self) -> Value {

@@ -92,7 +92,10 @@ impl Resolver<'_> {
         if self.checks_schemas && served.group() == GROUP {
             self.charge_for(&object.value)?;
             let mut more = own_kinds::broken_rules(served, &object.value);
-            more.retain(|new| findings.iter().all(|found| !new.at.starts_with(&found.at)));
+            self.charge_for_tracing(object, more.len())?;
+            more.retain(|new| {
+                !object.is_placeholder(&new.at) && findings.iter().all(|found| !new.at.starts_with(&found.at))
+            });
             findings.extend(more);
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::capability::{Capability, Role};
+use super::capability::{Capability, Role, split_resource};
 use super::mentions::mentions;
 use crate::machinery::metadata;
 
@@ -14,6 +14,9 @@ pub const HEALTH_SCOPE: &str = "HealthScope";
 pub const SCHEMATIC: &str = "ComponentSchematic";
 /// The one that wins a name comes first.
 pub const COMPONENT_KINDS: [&str; 2] = ["Component", SCHEMATIC];
+
+/// Of the definitions of one kind in one namespace, the others are found only by name.
+const MAX_ALIKE: usize = 32;
 
 /// Stored objects by kind, each in its storage version.
 pub trait Library {
@@ -51,7 +54,12 @@ impl FromIterator<Arc<Capability>> for Definitions {
         for capability in &all {
             definitions.by_name.entry((capability.role, capability.name.clone())).or_insert_with(|| capability.clone());
             for stem in capability.stems() {
-                definitions.by_stem.entry((capability.role, stem)).or_default().push(capability.clone());
+                let (plural, group) = split_resource(&capability.name);
+                let has_usual_name = stem == super::capability::stem(plural, group);
+                let alike = definitions.by_stem.entry((capability.role, stem)).or_default();
+                if alike.len() < MAX_ALIKE || (has_usual_name && alike.len() < 2 * MAX_ALIKE) {
+                    alike.push(capability.clone());
+                }
             }
         }
         Definitions { all, ..definitions }

@@ -16,6 +16,7 @@ mod own_kinds;
 mod parameters;
 mod problems;
 mod scopes;
+mod slots;
 mod target;
 #[cfg(test)]
 mod tests;

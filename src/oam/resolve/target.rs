@@ -90,8 +90,8 @@ impl Resolver<'_> {
     }
 
     fn definition_like(&self, role: Role, stem: &str, fits: impl Fn(&Capability) -> bool) -> Option<Arc<Capability>> {
-        let candidates = self.definitions.iter().flat_map(|definitions| definitions.with_stem(role, stem));
-        candidates.into_iter().find(|candidate| fits(candidate)).cloned()
+        let mut candidates = self.definitions.iter().flat_map(|definitions| definitions.with_stem(role, stem));
+        candidates.find(|candidate| fits(candidate)).cloned()
     }
 
     fn definition_of_type(&self, role: Role, wanted: &Type) -> Option<Arc<Capability>> {
@@ -103,9 +103,13 @@ impl Resolver<'_> {
     fn definition_of_resource(&self, target: &Target) -> Option<Arc<Capability>> {
         let (role, stem) = (target.role, target.stem()?);
         let has_usual_name = |candidate: &Capability| !candidate.is_older_kind() && target.is_resource(&candidate.name);
-        self.definition_like(role, &stem, has_usual_name).or_else(|| {
+        let found = self.definition_like(role, &stem, has_usual_name).or_else(|| {
             self.definition_like(role, &stem, |candidate| matches!(candidate.declaration, Declaration::Resource))
-        })
+        })?;
+        // A stem is only a guess. It is wrong if the cluster serves that resource and not this kind.
+        let is_answered = || target.type_name.as_ref().is_some_and(|own| self.kinds.kinds(&own.api_version()).is_ok());
+        let is_mistaken = target.served.is_err() && is_answered() && matches!(found.served(self.kinds), Ok(Some(_)));
+        (!is_mistaken).then_some(found)
     }
 
     fn served(&mut self, wanted: &Type) -> Result<Arc<ServedKind>, String> {
@@ -194,7 +198,9 @@ impl Resolver<'_> {
         if target.capability.is_none() {
             let weight = if role == Role::Scope { Weight::UnknownCapability } else { Weight::MissingReference };
             let guess = format!("{}s.{}", kind.to_ascii_lowercase(), wanted.group);
-            let hint = match target.stem().and_then(|stem| self.definition_like(role, &stem, |_| true)) {
+            let hint = match target.stem().and_then(|stem| {
+                self.definition_like(role, &stem, |other| matches!(other.declaration, Declaration::Template))
+            }) {
                 Some(other) => format!("; {:?} is only for those who name it", other.name),
                 None => self.near(&guess, |resolver| resolver.installed(role, |each| each.resource.clone())),
             };

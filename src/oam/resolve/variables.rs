@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::Resolver;
 use super::assembly::{Assembly, field};
 use super::problems::{INVALID, NOT_FOUND, Place};
+use super::{BYTES_PER_STEP, Resolver};
 use crate::machinery::field::{Node, quote, shorten};
 use crate::machinery::json_schema::{Exhausted, Step};
 
@@ -52,7 +52,7 @@ fn classify(text: &str) -> Text<'_> {
 
 fn holds_reference(value: &Value) -> bool {
     match value {
-        Value::String(text) => matches!(classify(text), Text::Variable(_)),
+        Value::String(text) => classify(text) != Text::Literal,
         Value::Array(items) => items.iter().any(holds_reference),
         Value::Object(fields) => fields.values().any(holds_reference),
         _ => false,
@@ -98,12 +98,18 @@ impl Resolver<'_> {
             Value::String(text) => match classify(text) {
                 Text::Literal => Ok(written.value.clone()),
                 reference => {
-                    self.budget.spend(8 * at.len() as u64)?;
+                    self.charge_for_path(at)?;
                     self.substitute(reference, written, variables, at, assembly)
                 }
             },
             other => Ok(other.clone()),
         }
+    }
+
+    /// For keeping it twice: as it is, and as text.
+    fn charge_for_path(&mut self, at: &[Step]) -> Result<(), Exhausted> {
+        let bytes = at.iter().map(|step| size_of::<Step>() + if let Step::Field(name) = step { name.len() } else { 0 });
+        self.budget.spend((2 * bytes.sum::<usize>() / BYTES_PER_STEP) as u64)
     }
 
     fn substitute(

@@ -1,5 +1,7 @@
 //! A component's workload: on its own when the component is written, or with an instance's values.
 
+use std::rc::Rc;
+
 use serde_json::{Map, Value};
 
 use super::Resolver;
@@ -7,14 +9,15 @@ use super::application::Workload;
 use super::assembly::{Assembly, field};
 use super::capability::{Declaration, Role};
 use super::library::{SCHEMATIC, kind_of};
-use super::problems::{INVALID, Place, REQUIRED};
+use super::problems::{Place, REQUIRED};
+use super::slots::Filling;
 use super::target::Target;
 use super::values::Parameters;
 use crate::machinery::field::{Node, quote};
-use crate::machinery::json_schema::{Exhausted, Step};
+use crate::machinery::json_schema::Exhausted;
 use crate::machinery::metadata::set_field;
+use crate::oam::check;
 use crate::oam::v1alpha1::component_schematic;
-use crate::oam::{check, field_path};
 
 const IN_WORKLOAD: &str = "in the workload";
 
@@ -147,61 +150,21 @@ impl Resolver<'_> {
         place: &Place,
         used: Option<Use<'_>>,
     ) -> Result<(), Exhausted> {
+        let mut slots = Vec::new();
         for parameter in declared.items() {
-            let name = parameter.field("name").as_str().unwrap_or_default().to_owned();
-            let value = used.and_then(|used| used.parameters.known.get(&name));
-            let is_reserved = used.is_none_or(|used| used.parameters.pending.contains(&name));
-            for path in parameter.field("fieldPaths").items().filter(|_| is_reserved || value.is_some()) {
-                let Some(at) = self.steps(path)? else { continue };
-                let outcome = match used.zip(value) {
-                    // What is written there runs if the parameter is left out.
-                    None if used.is_none() && parameter.field("required").value != true && object.holds(&at) => {
-                        object.supply(at);
-                        Ok(())
-                    }
-                    None => object.reserve(at, &place.at(path.path), IN_WORKLOAD),
-                    Some((used, value)) => {
-                        self.charge_for_tracing(used.given, 1)?;
-                        object.set(at, self.copy(value)?, &used.given.place_of(&[field(&name)]), IN_WORKLOAD)
-                    }
-                };
-                if let Err(why) = outcome {
-                    let message = format_args!("{} cannot be set {IN_WORKLOAD}: {why}", quote(path.value));
-                    self.problems.fault(INVALID, &place.at(path.path), message);
+            let name = parameter.value.get("name").and_then(Value::as_str).unwrap_or_default();
+            let filling = match used.map(|used| (used, used.parameters.known.get(name))) {
+                None if parameter.field("required").value == true => Filling::Later,
+                None => Filling::Perhaps,
+                Some((used, Some(value))) => {
+                    self.charge_for_tracing(used.given, 1)?;
+                    Filling::Now(value, Rc::new(used.given.place_of(&[field(name)])))
                 }
-            }
+                Some((used, None)) if used.parameters.pending.contains(name) => Filling::Later,
+                Some(_) => continue,
+            };
+            self.add_slots(&mut slots, parameter.field("fieldPaths"), place, &filling)?;
         }
-        Ok(())
-    }
-
-    /// Makes room for what the `dataInputs` of an instance or a trait bring.
-    pub(super) fn reserve_inputs(
-        &mut self,
-        object: &mut Assembly,
-        owner: Node<'_>,
-        context: &str,
-    ) -> Result<(), Exhausted> {
-        for input in owner.field("dataInputs").items() {
-            for path in input.field("toFieldPaths").items() {
-                let place = Place::of(path.path);
-                if let Some(Err(why)) = self.steps(path)?.map(|at| object.reserve(at, &place, context)) {
-                    self.problems.fault(
-                        INVALID,
-                        &place,
-                        format_args!("{} cannot be set {context}: {why}", quote(path.value)),
-                    );
-                }
-            }
-            for edit in input.field("inputStore").field("operations").items() {
-                self.steps(edit.field("toFieldPath"))?.into_iter().for_each(|at| object.supply(at));
-            }
-        }
-        Ok(())
-    }
-
-    fn steps(&mut self, path: Node<'_>) -> Result<Option<Vec<Step>>, Exhausted> {
-        let text = path.as_str().unwrap_or_default();
-        self.budget.spend(16 + 8 * text.len() as u64)?;
-        Ok(field_path::parse(text).ok())
+        self.fill(object, slots, IN_WORKLOAD)
     }
 }

@@ -25,6 +25,7 @@ fn a_schematic_has_an_installed_type_and_fitting_settings() {
         ),
         ("workloadType: data.example.com/v2.Cache", "capability workloadType: no workload type"),
         ("workloadType: apps/v1.Deployment, workloadSettings: {containers: []}", ""),
+        ("workloadType: core.oam.dev/v9.ContainerizedWorkload", "capability workloadType: no workload type"),
         ("workloadType: apps/v1.Deployment", "workloadSettings.containers: is required"),
     ];
     let template = "parameters: [{name: size, type: string}], @";
@@ -69,6 +70,8 @@ fn a_field_path_can_be_set_and_its_field_is_not_demanded() {
     let cases = [
         ("'spec.containers[0].name'", ""),
         ("spec.containers", ""),
+        ("'spec.containers[2].name', 'spec.containers[1].name', 'spec.containers[0].name'", ""),
+        ("spec.containers, kind", r#"fieldPaths[1]: "kind" cannot be set in the workload"#),
         ("'spec.containers[0].name', metadata.name, spec.replicas", ""),
         ("spec.replicas", "spec.workload.spec.containers[0].name: is required"),
         (

@@ -73,7 +73,7 @@ fn a_fault_inside_a_component_is_reported_where_it_is_used() {
             "componentName: orphan",
             r#"capability componentName: in component "orphan" at spec.workloadType: no workload type"#,
         ),
-        ("revisionName: orphan-v1, parameterValues: [{name: a, value: 1}]", ""),
+        ("revisionName: orphan-v1", r#"reference revisionName: no revision "orphan-v1" exists"#),
         ("revisionName: gone-v1", r#"reference revisionName: no Component or ComponentSchematic "gone""#),
     ];
     assert_cases(&library, NEWER, "components: [{@}]", INSTANCE, &cases);
@@ -238,6 +238,10 @@ fn scopes_resolve_and_overlap_only_if_they_may() {
     let cases = [
         ("applicationScopes: [vpc, private, well, fit]", ""),
         ("applicationScopes: [subject]", ""),
+        (
+            "scopes: [{scopeRef: {apiVersion: core.oam.dev/v1alpha2, kind: HealthScopes, name: a}}]",
+            "capability scopes[0].scopeRef.kind: no Scope",
+        ),
         ("applicationScopes: [vcp]", r#"reference applicationScopes[0]: no scope "vcp" exists"#),
         (
             "applicationScopes: [own, vpc]",
@@ -344,4 +348,51 @@ fn work_that_would_not_end_is_refused() {
         "",
         &[(&copies(10), ""), (&copies(1000), "spec: checking this takes more work")],
     );
+}
+
+#[test]
+fn only_the_latest_revision_is_known() {
+    let mut component = library("").get("Component", "team", "api").unwrap();
+    component["status"] = json!({"latestRevision": {"name": "api-v2"}});
+    let definition = library("").get("WorkloadDefinition", "team", "stateless").unwrap();
+    let cases = [
+        ("api-v1", "warning revisionName: this is not the latest revision"),
+        ("api-v2", "undeclared parameterValues[0].name"),
+        ("api-v3", r#"reference revisionName: no revision "api-v3" exists; the latest is "api-v2""#),
+    ];
+    let template = "components: [{revisionName: @, parameterValues: [{name: a, value: 1}]}]";
+    assert_cases(&FixedLibrary::new(vec![], [component, definition]), NEWER, template, INSTANCE, &cases);
+}
+
+#[test]
+fn a_value_that_comes_later_excuses_only_itself() {
+    let schema = json!({"properties": {"a": {}, "b": {}, "c": {"enum": [1]}}, "additionalProperties": false, "not": {"required": ["a", "b"]}});
+    let library = library(
+        &json!({"kind": "v1alpha1.Trait", "name": "closed", "spec": {"properties": schema.to_string()}}).to_string(),
+    );
+    let later = |name: &str| format!("{{name: {name}, from: {{component: web, fieldPath: a}}}}");
+    let cases = [
+        (&*later("c"), ""),
+        (&later("d"), "properties[0]."),
+        (&format!("{}, {{name: a, value: 1}}, {{name: b, value: 1}}", later("c")), "properties: "),
+    ];
+    let template = "components: [{name: web, traits: [{trait: {name: closed, properties: [@]}}]}]";
+    assert_cases(&library, NEWER, template, "spec.components[0].traits[0].trait.", &cases);
+}
+
+#[test]
+fn copied_paths_and_loops_over_them_are_paid_for() {
+    let is_refused = |library: &FixedLibrary, spec: Value| {
+        let configuration = stored(&json!({"kind": NEWER, "name": "a", "spec": spec}));
+        try_review(&configuration, library, &kinds(), &mut Budget::new(FULL_BUDGET / 10)).is_err()
+    };
+    let properties = json!({"k".repeat(50_000): vec!["[fromVariable(v)]"; 100]});
+    let instance = json!({"name": "web", "traits": [{"trait": {"name": "anything", "properties": properties}}]});
+    assert!(is_refused(&library(""), json!({"variables": [{"name": "v", "value": 1}], "components": [instance]})));
+
+    let paths = |name: &str| json!({"name": name, "fieldPaths": Vec::from_iter((0..1000).map(|index| format!("{name}{index}")))});
+    let spec = json!({"workload": {"type": "templated"}, "parameters": [paths("p"), paths("q")]});
+    let library = library(&json!({"kind": "v1alpha2.Component", "name": "wide", "spec": spec}).to_string());
+    let values = json!([{"name": "p", "from": {"component": "b", "fieldPath": "a"}}, {"name": "q", "value": 1}]);
+    assert!(is_refused(&library, json!({"components": [{"name": "wide", "parameterValues": values}]})));
 }
