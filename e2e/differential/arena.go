@@ -39,6 +39,11 @@ func startArena(ctx context.Context, dir string) (*arena, error) {
 	if err == nil {
 		_, err = cluster.Kubectl.Run(ctx, platform, "create", "--warnings-as-errors", "--namespace=oam-system", "--filename=-")
 	}
+	if err == nil {
+		// Some configurations pin this revision.
+		_, err = cluster.Kubectl.Run(ctx, "", "patch", "component", "db", "--namespace=oam-system", "--subresource=status",
+			"--type=merge", `--patch={"status":{"latestRevision":{"name":"db-v1","revision":1}}}`)
+	}
 	if err != nil {
 		cluster.Kill()
 		return nil, err

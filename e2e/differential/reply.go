@@ -30,6 +30,8 @@ func (r *reply) compared() object {
 	}
 }
 
+const recentTime = "a recent time"
+
 var (
 	uidPattern       = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 	generatedPattern = regexp.MustCompile(`^(generated-\d+-)[a-z0-9]{5}$`)
@@ -97,7 +99,7 @@ func (m *mask) text(key, text string) string {
 		}
 	case "time", "creationTimestamp", "deletionTimestamp":
 		if _, err := time.Parse(time.RFC3339, text); err == nil && m.unsureFrom != "" && text >= m.unsureFrom {
-			return "a recent time"
+			return recentTime
 		}
 	case "name", "cells":
 		text = agePattern.ReplaceAllString(generatedPattern.ReplaceAllString(text, "${1}xxxxx"), "an age")

@@ -39,6 +39,7 @@ var rules = []rule{
 	{"table-columns", tableColumns},
 	{"unstored-reply-is-tidy", unstoredReplyIsTidy},
 	{"dry-run-delete", dryRunDelete},
+	{"delete-precondition-holds", deletePreconditionHolds},
 	{"null-keeps-generation", nullKeepsGeneration},
 	{noOpRule, noOpKeepsTimes},
 	{"ownership-survives", ownershipSurvives},
@@ -113,7 +114,8 @@ func twoMistakes(e *exchange) bool {
 }
 
 func listIsNotATime(e *exchange) bool {
-	return e.excuse(strings.Contains(e.ours.message, `Time in body must be of type string: "array"`))
+	hasFewerFaults := len(listAt(e.theirs.body, "details", "causes")) < len(listAt(e.ours.body, "details", "causes"))
+	return e.excuse(hasFewerFaults && strings.Contains(e.ours.message, `Time in body must be of type string: "array"`))
 }
 
 func unreadableBody(e *exchange) bool {

@@ -80,8 +80,12 @@ func timeless(managedFields any) []string {
 func noOpKeepsTimes(e *exchange) bool {
 	held := at(e.before, "metadata", "managedFields")
 	theirs := metadataIn(e.theirs)
-	if e.sent.method == http.MethodGet || len(theirs) == 0 || len(e.ours.events) > 0 || len(e.theirs.events) > 1 ||
-		reflect.DeepEqual(theirs[0]["managedFields"], held) || !slices.Equal(timeless(theirs[0]["managedFields"]), timeless(held)) {
+	if e.sent.method == http.MethodGet || len(theirs) == 0 || len(e.ours.events) > 0 || len(e.theirs.events) > 1 {
+		return false
+	}
+	// Masked times look the same even if they were renewed.
+	keptTimes := reflect.DeepEqual(theirs[0]["managedFields"], held) && !strings.Contains(encode(held), recentTime)
+	if keptTimes || !slices.Equal(timeless(theirs[0]["managedFields"]), timeless(held)) {
 		return false
 	}
 	for _, metadata := range theirs {
@@ -176,6 +180,15 @@ func dropExtraNulls(theirs, ours any) (found bool) {
 }
 
 // dryRunDelete covers a dry run that would drop the garbage collector's finalizer, and with it the object.
+// deletePreconditionHolds goes by the empty precondition that kube-apiserver puts in place of the client's.
+func deletePreconditionHolds(e *exchange) bool {
+	applies := e.sent.method == http.MethodDelete && e.theirs.code == http.StatusConflict &&
+		strings.Contains(e.theirs.message, "ResourceVersion in precondition: ,") &&
+		slices.ContainsFunc(e.ours.events, func(event any) bool { return textAt(event, "type") == "DELETED" })
+	e.statesDiverge = e.statesDiverge || applies
+	return e.excuse(applies)
+}
+
 func dryRunDelete(e *exchange) bool {
 	isDryRun := e.sent.query.Has("dryRun") || strings.Contains(e.sent.body, "dryRun")
 	return e.excuse(e.sent.verb() == "delete" && isDryRun && at(e.before, "metadata", "finalizers") != nil &&
