@@ -116,6 +116,9 @@ func TestFieldValidation(t *testing.T) {
 		status := c.create(misspelt("strict"), "fieldValidation=Strict").refused(400, "BadRequest")
 		contains(t, status.text("message"), `unknown field "spec.paramters"`)
 
+		status = c.create(c.manifest("empty").with("metadata.lables", object{}), "fieldValidation=Strict").refused(400, "BadRequest")
+		contains(t, status.text("message"), `unknown field "metadata.lables"`)
+
 		warned := c.create(misspelt("warned"))
 		contains(t, warned.warnings(), `299 - "unknown field \"spec.paramters\""`)
 		hasFields(t, warned.expect(201), map[string]string{"spec.paramters": ""})

@@ -1,5 +1,7 @@
 //! The flags that say what the platform offers, for every subcommand that resolves names.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::Failure;
@@ -22,6 +24,12 @@ fn namespace(text: &str) -> Result<String, &'static str> {
 }
 
 impl PlatformFlags {
+    /// Each once.
+    pub fn namespaces(&self) -> Vec<String> {
+        let mut seen = HashSet::new();
+        self.platform_namespaces.iter().filter(|name| seen.insert(*name)).cloned().collect()
+    }
+
     /// They go in `oam-system`, or where that is not looked in, the first platform namespace.
     pub fn built_ins(&self) -> Result<Vec<Value>, Failure> {
         let usual = self.platform_namespaces.iter().find(|name| *name == built_in::NAMESPACE);

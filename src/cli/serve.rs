@@ -77,7 +77,7 @@ async fn serve(flags: &ServeFlags, shutdown: &Shutdown) -> Result<(), Failure> {
     let (admission, authorizer) = (Arc::new(admission), Arc::new(authorizer));
     let resources: Vec<Resource> = oam::resources()?.into_iter().chain(extra_resources).collect();
     let resources = &*resources.leak();
-    let platform = flags.platform.platform_namespaces.clone();
+    let platform = flags.platform.namespaces();
     let kinds = ClusterKinds::new(cluster.clone(), own_kinds());
     let references = Arc::new(References::new(resources, &store, platform, kinds));
     let checks: Arc<dyn Relations> =

@@ -62,10 +62,12 @@ pub fn timestamp(time: jiff::Timestamp) -> Value {
 
 /// Leaves metadata as it comes out of Go's structs: a null or missing string is empty, and empty
 /// fields are gone, so that `labels: {}` is no change from no labels.
-pub fn tidy(object: &mut Value) {
+pub fn tidy(object: &mut Value, is_declared: impl Fn(&str) -> bool) {
     let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return };
     metadata.remove("selfLink");
     metadata.retain(|name, value| match value {
+        // Pruning reports these.
+        _ if !is_declared(name) => true,
         Value::Null => false,
         Value::String(text) => !text.is_empty(),
         Value::Array(items) if name == "ownerReferences" => {
@@ -267,7 +269,7 @@ mod tests {
     fn metadata_is_tidied_as_go_would() {
         let mut object =
             json!({"metadata": {"labels": {"a": null}, "finalizers": [], "ownerReferences": [{"uid": "1"}]}});
-        tidy(&mut object);
+        tidy(&mut object, |_| true);
         let owner = json!({"apiVersion": "", "kind": "", "name": "", "uid": "1"});
         assert_eq!(object, json!({"metadata": {"labels": {"a": ""}, "ownerReferences": [owner]}}));
     }

@@ -5,7 +5,7 @@
 //! values are checked by `machinery::json_schema`.
 
 use jsonschema::error::ValidationErrorKind;
-use jsonschema::{Draft, PatternOptions, ValidationError};
+use jsonschema::{Draft, PatternOptions, ReferencingError, ValidationError};
 use serde_json::Value;
 
 use crate::machinery::decode::stored_json;
@@ -159,7 +159,10 @@ fn report(source: Node<'_>, error: &ValidationError<'_>, faults: &mut Faults) {
     let position = error.instance_path().as_str();
     let problem = match error.kind() {
         ValidationErrorKind::Referencing(cause) => {
-            let cause = cause.to_string();
+            let cause = match cause {
+                ReferencingError::Unretrievable { uri, .. } => format!("{uri:?} is outside it"),
+                other => other.to_string(),
+            };
             let detail = format_args!("a $ref must point to a place inside the schema: {}", shorten(&cause));
             return faults.forbidden(source.path, detail);
         }

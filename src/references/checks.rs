@@ -65,12 +65,7 @@ impl Relations for Checks {
             true => self.namespaces.label(&write.namespace, Strictness::LABEL).await?,
             false => None,
         };
-        let strictness = Strictness::of_label(label.as_deref());
-        if let Some(label) = label.filter(|_| strictness == Strictness::Usual) {
-            let message = format_args!("its label {}={label} has no effect; use strict or lenient", Strictness::LABEL);
-            faults.warn("metadata.namespace", message);
-        }
-        problems.settle(strictness, faults);
+        problems.settle(Strictness::of_label(label.as_deref(), faults), faults);
         Ok(())
     }
 

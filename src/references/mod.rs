@@ -32,16 +32,9 @@ pub struct References {
 }
 
 impl References {
-    pub fn new(
-        resources: &[Resource],
-        store: &Store,
-        mut platform_namespaces: Vec<String>,
-        kinds: ClusterKinds,
-    ) -> Self {
+    pub fn new(resources: &[Resource], store: &Store, platform_namespaces: Vec<String>, kinds: ClusterKinds) -> Self {
         let ours = resources.iter().filter(|resource| resource.group == GROUP);
         let collections = ours.map(|resource| (resource.kind, store.collection(GROUP, resource.plural))).collect();
-        let mut seen = std::collections::HashSet::new();
-        platform_namespaces.retain(|name| seen.insert(name.clone()));
         References { kinds, store: store.clone(), collections, platform_namespaces, shelves: Shelves::default() }
     }
 

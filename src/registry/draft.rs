@@ -60,7 +60,8 @@ impl Version {
     }
 
     fn normalize_from(&self, source: Source, object: &mut Value) -> Vec<String> {
-        metadata::tidy(object);
+        let declared = self.schema.property("metadata");
+        metadata::tidy(object, |name| declared.is_some_and(|declared| declared.property(name).is_some()));
         let mut unknown =
             if source == Source::Apply { self.schema.prune_applied(object) } else { self.schema.prune(object) };
         // The order in which kube-apiserver reports them.

@@ -10,15 +10,11 @@ use super::create::generate_name;
 use super::draft::{Draft, Source, Stray};
 use super::{Rules, Warnings, Write};
 use crate::machinery::decode::Decoded;
+use crate::machinery::decode::MAX_BODY_BYTES;
 use crate::machinery::field::{Fault, Faults};
 use crate::machinery::metadata;
 use crate::machinery::status::ApiError;
-use crate::storage;
-
-/// What the server reads of a request, which kubectl sends as JSON.
-const MAX_BODY_BYTES: usize = 3 << 20;
-/// What the embedded store takes, and etcd unless it is told otherwise.
-const MAX_STORED_BYTES: usize = 3 << 19;
+use crate::storage::{self, MAX_VALUE_BYTES};
 
 /// A create that has got as far as validation. It pauses there, so that a set of objects can be
 /// judged against each other.
@@ -133,7 +129,7 @@ impl Rehearsal<'_> {
         if verdict.faults.is_empty() {
             warnings.extend(metadata::finalizer_warnings(&object, None));
             let too_large = || Remark::new("", ApiError::from(storage::Error::TooLarge).message);
-            verdict.faults.extend((stored_bytes > MAX_STORED_BYTES).then(too_large));
+            verdict.faults.extend((stored_bytes > MAX_VALUE_BYTES).then(too_large));
         }
         verdict.warnings.extend(warnings.into_iter().map(Remark::of_warning));
         verdict

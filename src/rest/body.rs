@@ -7,11 +7,10 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
 
 use super::namespace_protobuf;
-use crate::machinery::decode::{self, Decoded};
+use crate::machinery::decode::{self, Decoded, MAX_BODY_BYTES};
 use crate::machinery::status::ApiError;
 use crate::registry::resource::Resource;
 
-const MAX_BODY_BYTES: usize = 3 << 20;
 pub const OBJECT_TYPES: [&str; 2] = ["application/json", "application/yaml"];
 /// Strategic merge patch is left out on purpose: clients fall back only when they get a 415.
 pub const PATCH_TYPES: [&str; 3] = ["application/json-patch+json", "application/merge-patch+json", APPLY];

@@ -32,6 +32,7 @@ use self::barrier::Barrier;
 use self::cache::Cache;
 pub use self::cache::{EventKind, Items, Watch, WatchEnd, WatchItem};
 pub use self::collection::Collection;
+pub use self::embedded::MAX_VALUE_BYTES;
 pub use self::error::{Error, OpenError};
 pub use self::etcd::EtcdConfig;
 use self::layout::Layout;

@@ -1,6 +1,6 @@
 //! Judging every object against all the others, so that their order does not matter.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ use super::inventory::{Inventory, Item, Standing};
 use super::report::{Report, Severity};
 use super::schemas::GivenKinds;
 use crate::cli::Failure;
-use crate::machinery::field::{Faults, shorten};
+use crate::machinery::field::Faults;
 use crate::machinery::metadata;
 use crate::oam::resolve::{self, FixedLibrary, Strictness};
 use crate::registry::Remark;
@@ -27,9 +27,7 @@ pub fn judge(inventory: Inventory<'_>, flags: &ValidateFlags, report: &mut Repor
 
     let [of_openapi, of_crds] = [openapi, crds].map(|items| items.into_iter().flat_map(|item| item.payload));
     let stored = objects.iter_mut().map(|object| object.substance.take());
-    let mut platforms = flags.platform.platform_namespaces.clone();
-    let mut seen = HashSet::new();
-    platforms.retain(|name| seen.insert(name.clone()));
+    let platforms = flags.platform.namespaces();
     let cluster = Cluster {
         library: FixedLibrary::new(platforms, flags.platform.built_ins()?.into_iter().chain(presumed).chain(stored)),
         kinds: GivenKinds::new(of_openapi, of_crds),
@@ -42,8 +40,8 @@ pub fn judge(inventory: Inventory<'_>, flags: &ValidateFlags, report: &mut Repor
             report.remark(Severity::Error, &subject, fault);
         }
         // What is installed has had its warnings.
-        for Remark { field, message } in verdict.warnings.into_iter().filter(|_| standing == Standing::Input) {
-            report.remark(Severity::Warning, &subject, Remark { field, message: cluster.kinds.reword(message) });
+        for warning in verdict.warnings.into_iter().filter(|_| standing == Standing::Input) {
+            report.remark(Severity::Warning, &subject, warning);
         }
     }
     Ok(())
@@ -97,14 +95,8 @@ impl Cluster {
     fn check_relations(&self, object: &Value, faults: &mut Faults) {
         let problems = resolve::review(object, &self.library, &self.kinds);
         let label = self.labels.get(metadata::text(object, "namespace")).map(Value::as_str);
-        let strictness = label.map_or(self.strictness, Strictness::of_label);
-        if let Some(label) =
-            label.flatten().filter(|_| strictness == Strictness::Usual && problems.depend_on_strictness())
-        {
-            let message =
-                format!("its label {}={} has no effect; use strict or lenient", Strictness::LABEL, shorten(label));
-            faults.warn("metadata.namespace", message);
-        }
+        let label = label.filter(|_| problems.depend_on_strictness());
+        let strictness = label.map_or(self.strictness, |label| Strictness::of_label(label, faults));
         problems.settle(strictness, faults);
     }
 }

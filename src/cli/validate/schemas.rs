@@ -3,14 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::machinery::kinds::{Kinds, KnownKinds, ServedKind, Unavailable, split_api_version};
+use crate::machinery::kinds::{Kinds, KnownKinds, ServedKind, Unavailable, join_api_version, split_api_version};
 use crate::oam::GROUP;
 use crate::oam::resolve::own_kinds;
-
-/// How the resolver begins a warning that a cluster lacks a kind.
-const NOT_CHECKED: &str = "its fields are not checked: ";
-const NO_SUCH_KIND: &str = "the cluster serves no ";
-const NO_SUCH_RESOURCE: &str = "the cluster does not serve ";
 
 pub struct GivenKinds {
     known: KnownKinds,
@@ -33,22 +28,6 @@ impl GivenKinds {
     fn is_complete(&self, api_version: &str) -> bool {
         split_api_version(api_version).0 == GROUP || self.complete.contains(api_version)
     }
-
-    /// The resolver takes a list of kinds to be all that a cluster has. Where ours may not be, its
-    /// warning has to say what to pass instead.
-    pub fn reword(&self, warning: String) -> String {
-        let Some((context, why)) = warning.split_once(NOT_CHECKED) else { return warning };
-        let (lacking, hint) = why.split_once("; ").unwrap_or((why, ""));
-        let of_kind = lacking.strip_prefix(NO_SUCH_KIND).and_then(|rest| rest.split_once(" in "));
-        let of_resource = lacking.strip_prefix(NO_SUCH_RESOURCE).and_then(|rest| rest.split_once('.'));
-        let Unavailable(advice) = match (of_kind, of_resource) {
-            (Some((_, api_version)), _) if !self.is_complete(api_version) => advice(api_version),
-            (_, Some((_, group))) if group != GROUP => advice_for_group(group),
-            _ => return warning,
-        };
-        let hint = if hint.starts_with("did you mean") { format!("; or {hint}") } else { String::new() };
-        format!("{context}{NOT_CHECKED}{advice}{hint}")
-    }
 }
 
 fn advice(api_version: &str) -> Unavailable {
@@ -66,6 +45,12 @@ fn advice_for_group(group: &str) -> Unavailable {
 impl Kinds for GivenKinds {
     fn versions(&self, group: &str) -> Result<Vec<String>, Unavailable> {
         self.known.versions(group).map_err(|_| advice_for_group(group))
+    }
+
+    fn doubt(&self, group: &str, version: Option<&str>) -> Option<Unavailable> {
+        let Some(version) = version else { return (group != GROUP).then(|| advice_for_group(group)) };
+        let api_version = join_api_version(group, version);
+        (!self.is_complete(&api_version)).then(|| advice(&api_version))
     }
 
     fn kinds(&self, api_version: &str) -> Result<Vec<Arc<ServedKind>>, Unavailable> {

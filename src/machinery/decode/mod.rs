@@ -12,6 +12,7 @@ pub use yaml::yaml;
 
 use super::field::Path;
 
+pub const MAX_BODY_BYTES: usize = 3 << 20;
 /// How deeply an object may nest. Every walk over a value recurses, so this bounds the stack.
 pub const MAX_DEPTH: usize = 100;
 const MAX_DUPLICATES: usize = 100;

@@ -42,6 +42,14 @@ pub trait Kinds {
     fn versions(&self, group: &str) -> Result<Vec<String>, Unavailable>;
     /// Empty if the group or the version is not served.
     fn kinds(&self, api_version: &str) -> Result<Vec<Arc<ServedKind>>, Unavailable>;
+    /// Set if a kind may exist although it is not listed.
+    fn doubt(&self, _group: &str, _version: Option<&str>) -> Option<Unavailable> {
+        None
+    }
+}
+
+pub fn join_api_version(group: &str, version: &str) -> String {
+    if group.is_empty() { version.to_owned() } else { format!("{group}/{version}") }
 }
 
 /// The group and the version of an `apiVersion`.

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::own_kinds;
 use crate::machinery::encoded::Labels;
 use crate::machinery::json_schema::JsonSchema;
-use crate::machinery::kinds::{Kinds, ServedKind, Unavailable};
+use crate::machinery::kinds::{Kinds, ServedKind, Unavailable, join_api_version, split_api_version};
 use crate::machinery::metadata;
 use crate::oam::type_name::{CORE_WORKLOAD_KINDS, TypeName};
 use crate::oam::v1alpha1::parameter::{self, PARAMETER_TYPE};
@@ -62,7 +62,7 @@ impl Type {
     }
 
     pub fn of_kind(api_version: &str, kind: &str) -> Self {
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let (group, version) = split_api_version(api_version);
         Type { group: group.to_owned(), version: Some(version.to_owned()), kind: kind.to_owned() }
     }
 
@@ -72,7 +72,7 @@ impl Type {
     }
 
     pub fn api_version(&self) -> String {
-        api_version(&self.group, self.version.as_deref().unwrap_or("v1"))
+        join_api_version(&self.group, self.version.as_deref().unwrap_or("v1"))
     }
 }
 
@@ -80,10 +80,6 @@ impl fmt::Display for Type {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}.{}", self.api_version(), self.kind)
     }
-}
-
-fn api_version(group: &str, version: &str) -> String {
-    if group.is_empty() { version.to_owned() } else { format!("{group}/{version}") }
 }
 
 /// What a kind and its plural have in common, such as `polic.example.com`. It pairs the two where
@@ -200,7 +196,7 @@ impl Capability {
             None => kinds.versions(group)?,
         };
         for version in versions {
-            let served = kinds.kinds(&api_version(group, &version))?;
+            let served = kinds.kinds(&join_api_version(group, &version))?;
             if let Some(found) = served.into_iter().find(|kind| kind.plural == plural) {
                 return Ok(Some(found));
             }

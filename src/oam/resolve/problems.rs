@@ -40,11 +40,17 @@ pub enum Strictness {
 impl Strictness {
     pub const LABEL: &str = "oam.dev/references";
 
-    pub fn of_label(value: Option<&str>) -> Self {
+    pub fn of_label(value: Option<&str>, faults: &mut Faults) -> Self {
         match value {
             Some("lenient") => Strictness::Lenient,
             Some("strict") => Strictness::Strict,
-            _ => Strictness::Usual,
+            Some(other) => {
+                let message =
+                    format_args!("its label {}={} has no effect; use strict or lenient", Self::LABEL, shorten(other));
+                faults.warn("metadata.namespace", message);
+                Strictness::Usual
+            }
+            None => Strictness::Usual,
         }
     }
 }

@@ -118,6 +118,7 @@ impl Resolver<'_> {
         if let Some(found) = served.iter().find(|served| served.kind == wanted.kind) {
             return Ok(found.clone());
         }
+        let doubt = self.kinds.doubt(&wanted.group, wanted.version.as_deref());
         let hint = if served.is_empty() {
             let versions = self.kinds.versions(&wanted.group).unwrap_or_default();
             if versions.is_empty() {
@@ -128,7 +129,9 @@ impl Resolver<'_> {
         } else {
             self.near(&wanted.kind, |_| served.iter().map(|served| served.kind.clone()).collect())
         };
-        Err(format!("the cluster serves no {} in {api_version}{hint}", wanted.kind))
+        let why = doubt
+            .map_or_else(|| format!("the cluster serves no {} in {api_version}", wanted.kind), |Unavailable(why)| why);
+        Err(why + &hint)
     }
 
     fn installed(&self, role: Role, spell: impl Fn(&Capability) -> Option<String>) -> Vec<String> {
@@ -149,7 +152,11 @@ impl Resolver<'_> {
         };
         let served = match capability.served(self.kinds) {
             Ok(Some(served)) => Ok(served),
-            Ok(None) => Err(format!("the cluster does not serve {}", capability.resource.as_deref().unwrap_or("it"))),
+            Ok(None) => {
+                let resource = capability.resource.as_deref().unwrap_or_default();
+                let doubt = self.kinds.doubt(split_resource(resource).1, capability.resource_version.as_deref());
+                Err(doubt.map_or_else(|| format!("the cluster does not serve {resource}"), |Unavailable(why)| why))
+            }
             Err(Unavailable(why)) => Err(why),
         };
         let of_served = served.as_ref().ok().map(|served| Type::of_kind(&served.api_version, &served.kind));

@@ -26,7 +26,7 @@ use crate::machinery::encoded::Revision;
 
 const FILE_NAME: &str = "objects.redb";
 /// etcd's default limit, so that whatever is stored here can move there.
-const MAX_VALUE_BYTES: usize = 3 << 19;
+pub const MAX_VALUE_BYTES: usize = 3 << 19;
 const MAX_QUEUED_REQUESTS: usize = 1024;
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
