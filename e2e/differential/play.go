@@ -16,6 +16,13 @@ import (
 // A sequence is played again only while each of its mismatches may come from the clock.
 const maxPlays = 20
 
+// Each replay starts its writes earlier in a second. On a busy machine they take so
+// long that luck alone would not keep the end of a second out of all of them.
+const (
+	headroomPerReplay = 300 * time.Millisecond
+	maxHeadroom       = 900 * time.Millisecond
+)
+
 // An outcome is the result of playing one sequence.
 type outcome struct {
 	// reached counts the steps that were compared, by what they did.
@@ -35,22 +42,23 @@ type match struct {
 }
 
 func (m match) play(ctx context.Context, q sequence) (result outcome, err error) {
-	for range maxPlays {
-		if result, err = m.playOnce(ctx, q); err != nil || result.mismatch == "" || !result.mayBeClock {
+	for replays := range time.Duration(maxPlays) {
+		headroom := min(replays*headroomPerReplay, maxHeadroom)
+		if result, err = m.playOnce(ctx, q, headroom); err != nil || result.mismatch == "" || !result.mayBeClock {
 			break
 		}
 	}
 	return result, err
 }
 
-func (m match) playOnce(ctx context.Context, q sequence) (outcome, error) {
+func (m match) playOnce(ctx context.Context, q sequence, headroom time.Duration) (outcome, error) {
 	ctx, cancel := context.WithTimeout(ctx, controlplane.Patience)
 	defer cancel()
 	namespace, err := m.newNamespace(ctx)
 	if err != nil {
 		return outcome{}, err
 	}
-	g := game{outcome: outcome{reached: tally{}}}
+	g := game{outcome: outcome{reached: tally{}}, headroom: headroom}
 	for index, group := range []string{m.crdGroup, controlplane.Group} {
 		g.sides[index] = &side{arena: m.arena, group: group, namespace: namespace, kind: q.kind}
 		g.masks[index] = &mask{side: g.sides[index], uids: map[string]int{}}
@@ -74,6 +82,8 @@ type game struct {
 	sides  [2]*side
 	masks  [2]*mask
 	isOver bool
+	// headroom is how much of a second must be left when a write starts.
+	headroom time.Duration
 }
 
 func (g *game) onBothSides(do func(index int, s *side) error) error {
@@ -94,6 +104,9 @@ func (g *game) take(ctx context.Context, next step) error {
 	g.steps++
 	var replies [2]*reply
 	before := g.sides[0].live[next.name]
+	if left := time.Second - time.Duration(time.Now().Nanosecond()); next.method != "GET" && left < g.headroom {
+		time.Sleep(left)
+	}
 	began := thisSecond()
 	err := g.onBothSides(func(index int, s *side) (err error) {
 		replies[index], err = s.send(ctx, next)
