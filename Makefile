@@ -42,12 +42,11 @@ lint: ## Check formatting and run the linters
 	@unformatted=$$(gofmt -l $(GO_MODULES)) && test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
 	for module in $(GO_MODULES); do go -C $$module vet ./... || exit 1; done
 
-corpus: $(BUILD) ## Report which manifests under CORPUS=dir are accepted; CRDS=dir compares fields and caught mistakes with CRDs
+corpus: tools $(BUILD) ## Report which manifests under CORPUS=dir are accepted; CRDS=dir compares fields and caught mistakes with CRDs
 	@test -n "$(CORPUS)" || { echo "Usage: make corpus CORPUS=dir [CRDS=dir]"; exit 2; }
 	@go -C e2e build -o ../.tools/bin/corpus ./cmd/corpus
 	@.tools/bin/corpus -expected=e2e/corpus/expected.yaml -crds="$(CRDS)" "$(CORPUS)"
 ifdef CRDS
-	@scripts/tools.sh
 	@go -C e2e build -o ../.tools/bin/mutation ./cmd/mutation
 	@.tools/bin/mutation -crds="$(CRDS)"
 endif

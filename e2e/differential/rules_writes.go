@@ -138,7 +138,10 @@ func ownershipSurvives(e *exchange) bool {
 		return false
 	}
 	for _, metadata := range theirs {
-		metadata["managedFields"] = ours[0]["managedFields"]
+		// A DELETED event has the object as it was stored.
+		if metadata["managedFields"] == nil {
+			metadata["managedFields"] = ours[0]["managedFields"]
+		}
 	}
 	if len(e.theirs.events) == 1 {
 		e.statesDiverge = true

@@ -4,9 +4,6 @@ package references
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os"
 	"testing"
 
 	"oam-apiserver/e2e/controlplane"
@@ -15,27 +12,11 @@ import (
 var cluster *controlplane.Cluster
 
 func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "oam-references-")
-	if err == nil {
-		err = run(m, dir)
-	}
-	if err != nil {
-		fmt.Fprintf(os.Stderr, "%v\nThe cluster's logs are kept under %s\n", err, dir)
-		os.Exit(1)
-	}
-	os.RemoveAll(dir)
-}
-
-func run(m *testing.M, dir string) (err error) {
-	cluster, err = controlplane.StartCluster(context.Background(), dir, controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd})
-	if err != nil {
-		return err
-	}
-	defer cluster.Kill()
-	if m.Run() != 0 {
-		return errors.New("tests failed")
-	}
-	return nil
+	options := controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd}
+	controlplane.RunSuite("references", options, func(_ context.Context, started *controlplane.Cluster) error {
+		cluster = started
+		return nil
+	}, m.Run)
 }
 
 func check(t *testing.T, err error) {
