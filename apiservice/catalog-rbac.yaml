@@ -54,9 +54,9 @@ subjects:
     kind: Group
     name: system:authenticated
 ---
-# Whoever has view, edit or admin in a namespace may list the uses there. A use
-# shows part of an ApplicationConfiguration. The resources come and go with the
-# capabilities, hence the wildcard.
+# Whoever has view, edit or admin in a namespace may list the uses there. Their
+# resources come and go with the capabilities, hence the wildcard. A use shows
+# parts of a configuration and a component, so the two rights go together.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -70,3 +70,6 @@ rules:
   - apiGroups: [catalog.oam.dev]
     resources: ["*"]
     verbs: [get, list]
+  - apiGroups: [core.oam.dev]
+    resources: ["*"]
+    verbs: [get, list, watch]

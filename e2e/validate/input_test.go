@@ -173,3 +173,15 @@ func TestAFloodOfWarningsHidesNoError(t *testing.T) {
 		t.Errorf("exit code %d, and at the end:\n%s", code, output[max(0, len(output)-500):])
 	}
 }
+
+func TestADocumentThatLostItsHeaderIsNotPassedInSilence(t *testing.T) {
+	for _, broken := range []string{
+		"metadata: {name: b}\nspec: {}",
+		"apiversion: core.oam.dev/v1alpha2\nKind: HealthScope",
+		"apiVersion:core.oam.dev/v1alpha2\nkind:HealthScope",
+		"- {apiVersion: core.oam.dev/v1alpha2, kind: HealthScope}",
+	} {
+		given := files{"a.yaml": schematic("name: web") + "---#next\n" + broken + "\n"}
+		expect(t, given, "a.yaml --warnings-as-errors", 1, "a.yaml:7:1: warning: ", "1 warning")
+	}
+}

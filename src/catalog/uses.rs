@@ -26,7 +26,10 @@ use crate::storage::Freshness;
 /// Lists that are being worked out at once: across all namespaces, and in one. The first kind can
 /// take long, and must not keep the second waiting.
 const CONCURRENT_LISTS: [usize; 2] = [2, 8];
-const MAX_LIST_BYTES: usize = 256 << 20;
+const MAX_LIST_BYTES: usize = 128 << 20;
+/// Past this, uses are listed without their spec: one large component may have thousands.
+const MAX_BYTES_WITH_SPECS: usize = 32 << 20;
+const SPEC_OMITTED: &str = "catalog.oam.dev/spec-omitted";
 
 #[derive(JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -152,6 +155,8 @@ fn rows(uses: impl Iterator<Item = Use>, kind: &str, revision: Revision) -> Resu
         for field in ["labels", "creationTimestamp"] {
             set_field(&mut own, field, metadata::get(&found.configuration, field).cloned());
         }
+        let has_room = bytes <= MAX_BYTES_WITH_SPECS;
+        set_field(&mut own, "annotations", (!has_room).then(|| json!({SPEC_OMITTED: "the list is too large"})));
         let mut used_by = json!({"configuration": configuration});
         for (field, text) in
             [("instance", found.instance.as_str()), ("component", &found.component), ("name", own_name)]
@@ -160,14 +165,47 @@ fn rows(uses: impl Iterator<Item = Use>, kind: &str, revision: Revision) -> Resu
         }
         let key = encoded::key(namespace, &name);
         let mut object = json!({"apiVersion": api_version(), "kind": kind, "metadata": own, "usedBy": used_by});
-        set_field(&mut object, "spec", Some(found.properties).filter(|properties| !properties.is_null()));
+        set_field(
+            &mut object,
+            "spec",
+            Some(found.properties()).filter(|properties| has_room && !properties.is_null()).cloned(),
+        );
 
         let object = Encoded::from_value(key, revision, object)?;
         bytes += object.json().len();
         if bytes > MAX_LIST_BYTES {
-            return Err(ApiError::too_large("these uses are too large to list together; list one namespace at a time"));
+            return Err(ApiError::too_large(
+                "these uses are too many to list together; if they are of several namespaces, list each",
+            ));
         }
         objects.push(Arc::new(object));
     }
     Ok(Rows::new(revision, objects))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::oam::built_in;
+    use crate::oam::resolve::{self, FixedLibrary, Library, own_kinds};
+
+    #[test]
+    fn a_large_component_with_many_instances_is_not_copied_for_each() {
+        let object =
+            |kind: &str, spec| json!({"kind": kind, "metadata": {"name": "a", "namespace": "ns"}, "spec": spec});
+        let instances = Vec::from_iter((0..500).map(|index| json!({"name": "a", "instanceName": format!("i{index}")})));
+        let objects = [
+            object(
+                "ComponentSchematic",
+                json!({"workloadType": "core.oam.dev/v1.Server", "osType": "a".repeat(1 << 20)}),
+            ),
+            object("ApplicationConfiguration", json!({"components": instances})),
+        ];
+        let library = FixedLibrary::new(vec![], built_in::definitions("ns").unwrap().into_iter().chain(objects));
+        let server = library.definitions("ns").named(Role::Workload, "server").unwrap().clone();
+        let uses: Vec<Use> = resolve::uses(&server, None, &library, &own_kinds()).collect();
+        assert_eq!(uses.len(), 500);
+        assert!(std::ptr::eq(uses[0].properties(), uses[499].properties()));
+        assert!(rows(uses.into_iter(), "Use", 1).is_ok());
+    }
 }

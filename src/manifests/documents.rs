@@ -16,6 +16,8 @@ pub fn each(file: &Rc<str>, bytes: &[u8], sink: &mut Sink<'_>) -> Result<(), Err
     let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
     // Files that were joined keep their marks.
     let text = text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
+    // To kubectl, a comment needs no space after the marker.
+    let text = text.replace("\n---#", "\n--- #");
     let mut rest = Piece { file, text: &text, start: Position::START };
     if let Some(offset) = text.find('\0') {
         return sink(

@@ -108,6 +108,10 @@ impl<'a> Inventory<'a> {
                 let why = "this is not the OpenAPI v3 of a group version, as from `kubectl get --raw /openapi/v3/apis/apps/v1`";
                 self.openapi.extend(usable(item, why, report));
             }
+            Nature::Headless => {
+                let message = "not checked: this has no apiVersion and kind, so kubectl would refuse it";
+                report.remark(Severity::Warning, &subject, Remark::new("", message));
+            }
             Nature::Foreign => {}
         }
     }

@@ -21,6 +21,8 @@ pub enum Nature<'a> {
     Namespace,
     Crd,
     OpenApi,
+    /// No Kubernetes object, though it seems meant as one.
+    Headless,
     Foreign,
 }
 
@@ -52,7 +54,20 @@ pub fn recognize<'a>(object: &Value, served: &'a [Rules]) -> Nature<'a> {
         ("", "Namespace") => Nature::Namespace,
         ("apiextensions.k8s.io", "CustomResourceDefinition") => Nature::Crd,
         ("", "") if object.get("openapi").or(object.get("swagger")).is_some() => Nature::OpenApi,
+        _ if (api_version.is_empty() || kind.is_empty()) && seems_meant_as_object(object) => Nature::Headless,
         _ => Nature::Foreign,
+    }
+}
+
+/// A folder also holds files such as Helm's values, which are none of our business.
+fn seems_meant_as_object(document: &Value) -> bool {
+    let names_group = |value: &Value| value.as_str().is_some_and(|text| text.contains(GROUP));
+    match document {
+        Value::Object(fields) => {
+            fields.contains_key("spec") || fields.contains_key("metadata") || fields.values().any(names_group)
+        }
+        Value::Array(items) => items.iter().any(|item| api_version_of(item).starts_with(GROUP)),
+        other => names_group(other),
     }
 }
 

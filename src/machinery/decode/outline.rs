@@ -140,7 +140,7 @@ impl<'a> Tracer<'a> {
     }
 
     fn entries(&mut self, depth: usize) -> Vec<Entry> {
-        let (mut entries, mut merged) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
         while let Some((event, name_at)) = self.next_event() {
             let is_merge = is_merge_key(&event);
             let (Some(key), Some((event, at))) = (self.value(event, name_at, depth), self.next_event()) else { break };
@@ -149,14 +149,13 @@ impl<'a> Tracer<'a> {
                 matches!(&event, Event::Scalar(text, ScalarStyle::Plain, ..) if matches!(&**text, "" | "~"));
             let Some(value) = self.value(event, if is_absent { name_at } else { at }, depth) else { break };
             if is_merge {
-                merged.extend(value.items().iter().chain([&value]).flat_map(Outline::entries).cloned());
+                entries.extend(value.items().iter().rev().chain([&value]).flat_map(Outline::entries).cloned());
             } else if let Contents::Scalar(name) = &*key.contents {
                 entries.push(Entry { name: name.clone(), name_at, value });
             }
         }
-        // The last of a repeated key counts, and then the first that a merge brings.
+        // The last of a repeated key counts, whether it is written or merged.
         entries.reverse();
-        entries.append(&mut merged);
         let mut seen = HashSet::new();
         entries.retain(|entry| seen.insert(entry.name.clone()));
         entries
@@ -203,7 +202,7 @@ mod tests {
     fn the_place_is_that_of_the_value_that_counts() {
         let text = "a: &a {p: 1, q: 2}\nb: &b {p: 3, r: 4}\nc:\n  q: 5\n  <<: [*a, *b]\n  s: 6\n  s: 7\nd: *a\n";
         assert_eq!(find(text, "c.p"), "1:8 1:11");
-        assert_eq!(find(text, "c.q"), "4:3 4:6");
+        assert_eq!(find(text, "c.q"), "1:14 1:17");
         assert_eq!(find(text, "c.r"), "2:14 2:17");
         assert_eq!(find(text, "c.s"), "7:3 7:6");
         assert_eq!(find(text, "d"), "8:1 8:4");

@@ -1,7 +1,7 @@
 //! YAML bodies, with the YAML 1.1 reading of plain scalars that Kubernetes has: `Y` and `on` are
 //! booleans and `0755` is octal.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, StrInput, Tag};
 use serde_json::{Map, Value};
@@ -140,7 +140,7 @@ impl<'a> Reader<'a> {
 
     fn mapping(&mut self, path: Path<'_>, depth: usize) -> Result<Value, SyntaxError> {
         self.check_depth(depth)?;
-        let (mut fields, mut merged) = (Map::new(), Vec::new());
+        let (mut fields, mut merged) = (Map::new(), HashSet::new());
         loop {
             let event = self.next()?;
             if event == Event::MappingEnd {
@@ -157,25 +157,34 @@ impl<'a> Reader<'a> {
             };
             let event = self.next()?;
             match self.value(event, path.field(&key), depth)? {
-                Value::Array(sources) if is_merge => merged.extend(sources),
-                source if is_merge => merged.push(source),
+                Value::Array(sources) if is_merge => {
+                    sources.into_iter().rev().try_for_each(|source| self.merge(&mut fields, &mut merged, source))?;
+                }
+                source if is_merge => self.merge(&mut fields, &mut merged, source)?,
                 value => {
-                    if fields.contains_key(&key) {
+                    if fields.contains_key(&key) && !merged.remove(&key) {
                         note_duplicate(&mut self.duplicates, path.field(&key));
                     }
                     fields.insert(key, value);
                 }
             }
         }
-        for source in merged {
-            let Value::Object(source) = source else {
-                return Err(self.error("the value of << must be a map or a list of maps"));
-            };
-            for (key, value) in source {
-                fields.entry(key).or_insert(value);
-            }
-        }
         Ok(Value::Object(fields))
+    }
+
+    /// Against the YAML specification, but as in kubectl, a merge replaces the keys above it.
+    fn merge(
+        &self,
+        fields: &mut Map<String, Value>,
+        merged: &mut HashSet<String>,
+        source: Value,
+    ) -> Result<(), SyntaxError> {
+        let Value::Object(source) = source else {
+            return Err(self.error("the value of << must be a map or a list of maps"));
+        };
+        merged.extend(source.keys().cloned());
+        fields.extend(source);
+        Ok(())
     }
 }
 
@@ -257,9 +266,9 @@ mod tests {
     }
 
     #[test]
-    fn merges_give_way_to_explicit_keys_and_are_no_duplicates() {
-        let decoded = yaml(b"base: &b {p: 1, q: 2}\nuse: {q: 3, <<: *b, r: 1, r: 2}").unwrap();
-        assert_eq!(decoded.value["use"], json!({"p": 1, "q": 3, "r": 2}));
+    fn a_merge_replaces_only_the_keys_above_it_and_is_no_duplicate() {
+        let decoded = yaml(b"base: &b {p: 1, q: 2}\nuse: {q: 3, <<: *b, p: 4, r: 1, r: 2}").unwrap();
+        assert_eq!(decoded.value["use"], json!({"p": 4, "q": 2, "r": 2}));
         assert_eq!(decoded.duplicates, ["use.r"]);
     }
 

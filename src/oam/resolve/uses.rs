@@ -23,8 +23,24 @@ pub struct Use {
     pub component: String,
     /// The scope's name or the trait's `instanceName`, if there is one.
     pub name: Option<String>,
+    properties: Properties,
+}
+
+#[derive(Debug)]
+enum Properties {
+    Own(Value),
+    /// Shared, since a thousand instances of a component may show it.
+    SpecOf(Arc<Value>),
+}
+
+impl Use {
     /// What the use sets, with variables and parameters filled in. It fits [`Capability::schema`].
-    pub properties: Value,
+    pub fn properties(&self) -> &Value {
+        match &self.properties {
+            Properties::Own(properties) => properties,
+            Properties::SpecOf(object) => object.get("spec").unwrap_or(&Value::Null),
+        }
+    }
 }
 
 /// Decodes and resolves each configuration that may have one. Those of one configuration are in its order.
@@ -45,14 +61,14 @@ pub fn uses<'a>(
 
 fn uses_in(application: Application, configuration: &Arc<Value>, capability: &Capability) -> Vec<Use> {
     let is_it = |target: &Target| target.capability.as_ref().is_some_and(|own| own.is(capability));
-    let spec_of = |object: &Value| object.get("spec").cloned().unwrap_or_default();
+    let spec_of = |object: Value| Properties::SpecOf(Arc::new(object));
     let mut found = Vec::new();
-    let mut add = |instance: &str, component: &str, name: Option<String>, properties: Value| {
+    let mut add = |instance: &str, component: &str, name: Option<String>, properties: Properties| {
         let (instance, component) = (instance.to_owned(), component.to_owned());
         found.push(Use { configuration: configuration.clone(), instance, component, name, properties });
     };
     for scope in application.scopes.into_iter().filter(|scope| is_it(&scope.target)) {
-        add("", "", Some(scope.name), scope.properties);
+        add("", "", Some(scope.name), Properties::Own(scope.properties));
     }
     for instance in application.instances {
         let mut add = |name, properties| add(&instance.name, &instance.component_name, name, properties);
@@ -60,18 +76,21 @@ fn uses_in(application: Application, configuration: &Arc<Value>, capability: &Ca
             instance.workload.zip(instance.component).filter(|(own, _)| is_it(&own.target))
         {
             let properties = match kind_of(&component) {
-                SCHEMATIC if capability.is_core_workload() => spec_of(&component),
-                SCHEMATIC => workload.content,
-                _ => spec_of(&workload.content),
+                SCHEMATIC if capability.is_core_workload() => Properties::SpecOf(component),
+                SCHEMATIC => Properties::Own(workload.content),
+                _ => spec_of(workload.content),
             };
             add(None, properties);
         }
         for attached in instance.traits.into_iter().filter(|attached| is_it(&attached.target)) {
-            add(attached.instance_name, if attached.is_object { spec_of(&attached.content) } else { attached.content });
+            add(
+                attached.instance_name,
+                if attached.is_object { spec_of(attached.content) } else { Properties::Own(attached.content) },
+            );
         }
         let objects = instance.memberships.into_iter().filter(|scope| scope.configuration.is_none());
         for scope in objects.filter(|scope| is_it(&scope.target)) {
-            add(Some(scope.name), Value::Null);
+            add(Some(scope.name), Properties::Own(Value::Null));
         }
     }
     found

@@ -65,7 +65,7 @@ fn uses_follow_shadowing_and_components() {
                 "{} {} {}",
                 each.configuration["metadata"]["name"].as_str().unwrap(),
                 each.instance,
-                each.properties["hostname"]
+                each.properties()["hostname"]
             )
         };
         let mut lines: Vec<_> = uses(&capability, namespace, &library, &kinds).map(line).collect();
