@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Checks that what users install is complete: the last commit through
-# `cargo install --git`, and the archive that `cargo package` makes. Each must
-# build outside the checkout and serve.
+# Checks that what users install is complete: the archive that `cargo package`
+# makes of the last commit must build outside the checkout, and serve. It holds
+# only files of that commit, so `cargo install --git` then builds too.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -37,16 +37,6 @@ check_serves() {
   server=
 }
 
-# build_and_check PREFIX ARGUMENTS... installs from the source that the arguments name.
-build_and_check() {
-  local prefix=$1
-  shift
-  # Cargo takes one copy of a package for another, and would build nothing.
-  cargo clean --quiet --package oam-apiserver --manifest-path "$root/Cargo.toml"
-  PATH=$PATH:$prefix/bin cargo install --locked --debug --root "$prefix" "$@"
-  check_serves "$prefix"
-}
-
 # Starting from a copy of the checkout's build saves compiling the dependencies.
 built=$(cd "$root" && mkdir -p "${CARGO_TARGET_DIR:-target}/debug" && cd "${CARGO_TARGET_DIR:-target}/debug" && pwd)
 export CARGO_TARGET_DIR=$work/target CARGO_INCREMENTAL=0
@@ -56,10 +46,12 @@ for folder in .fingerprint build deps; do
 done
 cd "$work"
 
-build_and_check "$work/from-git" --git "file://$root" oam-apiserver
-
-cargo package --quiet --locked --no-verify --allow-dirty --manifest-path "$root/Cargo.toml"
+git clone --quiet "$root" commit
+cargo package --quiet --locked --no-verify --manifest-path commit/Cargo.toml
 tar -xzf "$CARGO_TARGET_DIR"/package/oam-apiserver-*.crate
-build_and_check "$work/from-package" --path "$work"/oam-apiserver-*/
+# Cargo takes one copy of a package for another, and would build nothing.
+cargo clean --quiet --package oam-apiserver --manifest-path commit/Cargo.toml
+PATH=$PATH:$work/installed/bin cargo install --locked --debug --root "$work/installed" --path "$work"/oam-apiserver-*/
+check_serves "$work/installed"
 
-echo "Both the git checkout and the package build and serve."
+echo "The package of the last commit builds and serves."
