@@ -107,6 +107,11 @@ func (p *Process) Exited() <-chan struct{} {
 	return p.run.exited
 }
 
+// PID is that of the current run.
+func (p *Process) PID() int {
+	return p.run.command.Process.Pid
+}
+
 // Signal sends a signal and returns at once.
 func (p *Process) Signal(signal syscall.Signal) error {
 	return p.run.command.Process.Signal(signal)

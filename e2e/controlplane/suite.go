@@ -5,33 +5,42 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 )
 
-// RunSuite is the TestMain of a package whose tests share one cluster, which it
-// hands to setUp first. After a failure it keeps the cluster's logs and exits.
+// Main is the whole life of a command that needs one cluster. After a failure
+// it keeps the cluster's logs and exits.
+func Main(name string, options ClusterOptions, run func(context.Context, *Cluster) error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	withCluster(ctx, name, options, run)
+}
+
+// RunSuite is Main for a package whose tests share one cluster, which it hands to setUp first.
 func RunSuite(name string, options ClusterOptions, setUp func(context.Context, *Cluster) error, tests func() int) {
+	withCluster(context.Background(), name, options, func(ctx context.Context, cluster *Cluster) error {
+		err := setUp(ctx, cluster)
+		if err == nil && tests() != 0 {
+			err = errors.New("tests failed")
+		}
+		return err
+	})
+}
+
+func withCluster(ctx context.Context, name string, options ClusterOptions, run func(context.Context, *Cluster) error) {
 	dir, err := os.MkdirTemp("", "oam-"+name+"-")
+	var cluster *Cluster
 	if err == nil {
-		err = runSuite(context.Background(), dir, options, setUp, tests)
+		cluster, err = StartCluster(ctx, dir, options)
+	}
+	if err == nil {
+		err = run(ctx, cluster)
+		cluster.Kill()
 	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%v\nThe cluster's logs are kept under %s\n", err, dir)
 		os.Exit(1)
 	}
 	os.RemoveAll(dir)
-}
-
-func runSuite(ctx context.Context, dir string, options ClusterOptions, setUp func(context.Context, *Cluster) error, tests func() int) error {
-	cluster, err := StartCluster(ctx, dir, options)
-	if err != nil {
-		return err
-	}
-	defer cluster.Kill()
-	if err := setUp(ctx, cluster); err != nil {
-		return err
-	}
-	if tests() != 0 {
-		return errors.New("tests failed")
-	}
-	return nil
 }

@@ -5,10 +5,7 @@ package main
 import (
 	"context"
 	"flag"
-	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/mutation"
@@ -23,25 +20,10 @@ var (
 
 func main() {
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	if err := run(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	controlplane.Main("mutation", controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd}, run)
 }
 
-func run(ctx context.Context) error {
-	dir, err := os.MkdirTemp("", "oam-mutation-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	cluster, err := controlplane.StartCluster(ctx, dir, controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd})
-	if err != nil {
-		return err
-	}
-	defer cluster.Kill()
+func run(ctx context.Context, cluster *controlplane.Cluster) error {
 	client, err := api.NewClient(cluster.Admin)
 	if err != nil {
 		return err

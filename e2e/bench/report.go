@@ -1,0 +1,62 @@
+package bench
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"time"
+)
+
+const rowFormat = "%-36s %-10s %9s %19s %7s %9s %9s %9s %9s %7s\n"
+
+func printHeading(out io.Writer) {
+	fmt.Fprintln(out, "\nTimes are in ms: the median round's mean for CPU and WALL. Ratios are the CRD's figure over this one.")
+	fmt.Fprintf(out, rowFormat, "WORK", "SIDE", "CPU", "RANGE OF ROUNDS", "RATIO", "PROXY CPU", "WALL", "P50", "P99", "RATIO")
+}
+
+func milliseconds(took time.Duration) string {
+	value := took.Seconds() * 1000
+	if value >= 100 {
+		return fmt.Sprintf("%.0f", value)
+	}
+	return fmt.Sprintf("%.3g", value)
+}
+
+func quantile(values []time.Duration, share float64) time.Duration {
+	return slices.Sorted(slices.Values(values))[int(share*float64(len(values)-1)+0.5)]
+}
+
+// figures has one entry for each round, but all rounds' latencies.
+type figures struct{ cpu, proxyCPU, wall, latencies []time.Duration }
+
+func gather(rounds []sample) (all figures) {
+	for _, round := range rounds {
+		var total time.Duration
+		for _, latency := range round.latencies {
+			total += latency
+		}
+		all.cpu, all.proxyCPU = append(all.cpu, round.cpu), append(all.proxyCPU, round.proxyCPU)
+		all.wall = append(all.wall, total/time.Duration(len(round.latencies)))
+		all.latencies = append(all.latencies, round.latencies...)
+	}
+	return all
+}
+
+// printRows takes the first side as the peer.
+func printRows(out io.Writer, name string, sides []*side, samples [][]sample) {
+	median := func(values []time.Duration) string { return milliseconds(quantile(values, 0.5)) }
+	ratio := func(peer, own []time.Duration) string {
+		return fmt.Sprintf("%.1fx", float64(quantile(peer, 0.5))/float64(quantile(own, 0.5)))
+	}
+	peer := gather(samples[0])
+	for index, s := range sides {
+		own, proxy := gather(samples[index]), ""
+		if s.proxy != nil {
+			proxy = median(own.proxyCPU)
+		}
+		fmt.Fprintf(out, rowFormat, name, s.name,
+			median(own.cpu), milliseconds(slices.Min(own.cpu))+" to "+milliseconds(slices.Max(own.cpu)), ratio(peer.cpu, own.cpu), proxy,
+			median(own.wall), median(own.latencies), milliseconds(quantile(own.latencies, 0.99)), ratio(peer.wall, own.wall))
+		name = ""
+	}
+}

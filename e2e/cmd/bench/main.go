@@ -1,0 +1,30 @@
+// Command bench starts a control plane, and measures the server against the same kinds as CRDs.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"os"
+
+	"oam-apiserver/e2e/bench"
+	"oam-apiserver/e2e/controlplane"
+)
+
+func main() {
+	var options bench.Options
+	flag.IntVar(&options.Objects, "objects", 10_000, "how many Components each side holds")
+	flag.IntVar(&options.Rounds, "rounds", 5, "how often each work is measured")
+	flag.StringVar(&options.Only, "only", "", "measure only the works whose names contain this `text`")
+	scale := flag.Bool("scale", false, "grow the server to ten times as many objects, instead of comparing it")
+	flag.Parse()
+	controlplane.Main("bench", controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd}, func(ctx context.Context, cluster *controlplane.Cluster) error {
+		if options.Objects < 100 || options.Rounds < 1 {
+			return errors.New("it takes at least 100 objects and one round")
+		}
+		if *scale {
+			return bench.Scale(ctx, cluster, options, os.Stdout)
+		}
+		return bench.Run(ctx, cluster, options, os.Stdout)
+	})
+}
