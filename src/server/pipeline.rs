@@ -86,14 +86,18 @@ impl Pipeline {
         if let Some(probe) = self.health.reply(info).await {
             return probe;
         }
-        let mut user = identified.map_or_else(|| self.authenticator.anonymous(), Ok)?;
+        let is_proxied = identified.as_ref().is_some_and(|identity| identity.is_proxied);
+        let mut user = identified.map_or_else(|| self.authenticator.anonymous(), |identity| Ok(identity.user))?;
         record.user.clone_from(&user.name);
         record.seat = Some(self.limits.seat(&user, info.verb())?);
         if let Some(other) = self.authorizer.impersonate(&user, headers).await? {
             record.impersonator = Some(std::mem::replace(&mut record.user, other.name.clone()));
             user = other;
         }
-        self.authorizer.authorize(&user, &Access::of(info)).await?;
+        match is_proxied && record.impersonator.is_none() {
+            true => self.authorizer.confirm(&user, &Access::of(info)).await?,
+            false => self.authorizer.authorize(&user, &Access::of(info)).await?,
+        }
         let user = Arc::new(user);
         let create_right = CreateReview { authorizer: &self.authorizer, user: &user, info };
         match info.path.trim_end_matches('/') {

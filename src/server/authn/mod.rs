@@ -21,6 +21,12 @@ use crate::machinery::user::User;
 use token::Tokens;
 use trust::{Authority, Trust};
 
+pub struct Identity {
+    pub user: User,
+    /// Whether the front proxy named the user, and so has authorized the request already.
+    pub is_proxied: bool,
+}
+
 pub struct Authenticator {
     trust: Arc<ArcSwap<Trust>>,
     /// `None` without a cluster to review them.
@@ -40,12 +46,13 @@ impl Authenticator {
     }
 
     /// `None` if the request brings no credentials. Bad ones are a 401, never anonymous.
-    pub async fn authenticate(&self, peer: &Peer, headers: &HeaderMap) -> Result<Option<User>, ApiError> {
+    pub async fn authenticate(&self, peer: &Peer, headers: &HeaderMap) -> Result<Option<Identity>, ApiError> {
         let mut refusal = None;
         if let Some(standing) = peer.standing(&self.trust.load()) {
             let proxied = standing.front_proxy.as_ref().and_then(|names| names.user(headers));
+            let is_proxied = proxied.is_some();
             match proxied.map_or_else(|| standing.user.clone(), Ok) {
-                Ok(user) => return Ok(Some(user.with_implied_group())),
+                Ok(user) => return Ok(Some(Identity { user: user.with_implied_group(), is_proxied })),
                 Err(why) => refusal = Some(why),
             }
         }
@@ -55,7 +62,7 @@ impl Authenticator {
                 None => Err("this server accepts only client certificates".to_owned()),
             };
             match reviewed {
-                Ok(user) => return Ok(Some(user.with_implied_group())),
+                Ok(user) => return Ok(Some(Identity { user: user.with_implied_group(), is_proxied: false })),
                 Err(why) => refusal = Some(why),
             }
         }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use http::StatusCode;
 use k8s_openapi::api::authorization::v1::{SubjectAccessReview, SubjectAccessReviewSpec};
 use moka::future::Cache;
 
@@ -36,6 +37,21 @@ impl Authorizer {
     pub fn new(client: Option<kube::Client>) -> Self {
         let verdicts = Cache::builder().max_capacity(CACHE_ENTRIES).time_to_live(CACHE_LIFETIME).build();
         Authorizer { reviewer: client.map(Reviewer::new), verdicts }
+    }
+
+    /// For a request that the front proxy has authorized as it is. A right to all names and selectors
+    /// then settles it, and one cached review serves a client that works through many objects.
+    pub async fn confirm(&self, user: &User, access: &Access<'_>) -> Result<(), ApiError> {
+        if let Access::Objects(objects) = access
+            && (!objects.name.is_empty() || objects.selectors.is_some())
+        {
+            let any = Access::Objects(ObjectAccess { name: "", selectors: None, ..*objects });
+            match self.authorize(user, &any).await {
+                Err(denial) if denial.code == StatusCode::FORBIDDEN => {}
+                settled => return settled,
+            }
+        }
+        self.authorize(user, access).await
     }
 
     /// A review that fails is a 500, not a 403: clients give up on a 403.
