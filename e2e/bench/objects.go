@@ -11,7 +11,7 @@ func componentName(index int) string {
 	return fmt.Sprintf("component-%05d", index)
 }
 
-// component is about 1.6 KB once stored. Its workload is of a built-in capability, so every check runs.
+// component is about 1.5 KB once stored. Its workload is of a built-in capability, so every check runs.
 func component(group, name, image string) string {
 	var env []string
 	for index := range 8 {
