@@ -67,6 +67,7 @@ impl Resolver<'_> {
             }
         };
         let reference_path = target.capability.as_ref().and_then(|capability| capability.reference_path.as_deref());
+        self.budget.spend(reference_path.map_or(0, str::len) as u64)?;
         let has_usual_reference =
             || served.schema.property("spec").is_some_and(|spec| spec.property("workloadRef").is_some());
         let usual = (target.role == Role::Trait && has_usual_reference()).then_some("spec.workloadRef");

@@ -386,6 +386,12 @@ fn copied_paths_and_loops_over_them_are_paid_for() {
         let configuration = stored(&json!({"kind": NEWER, "name": "a", "spec": spec}));
         try_review(&configuration, library, &kinds(), &mut Budget::new(FULL_BUDGET / 10)).is_err()
     };
+    let long =
+        json!({"definitionRef": {"name": "canaries.example.com"}, "workloadRefPath": "a.".repeat(100_000) + "a"});
+    let definition = json!({"kind": "v1alpha2.TraitDefinition", "name": "canary", "spec": long});
+    let instance = json!({"name": "web", "traits": vec![json!({"trait": {"name": "canary"}}); 10]});
+    assert!(is_refused(&library(&definition.to_string()), json!({"components": [instance]})));
+
     let properties = json!({"k".repeat(50_000): vec!["[fromVariable(v)]"; 100]});
     let instance = json!({"name": "web", "traits": [{"trait": {"name": "anything", "properties": properties}}]});
     assert!(is_refused(&library(""), json!({"variables": [{"name": "v", "value": 1}], "components": [instance]})));
