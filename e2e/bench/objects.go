@@ -11,10 +11,10 @@ func componentName(index int) string {
 	return fmt.Sprintf("component-%05d", index)
 }
 
-// component is about 1.5 KB once stored. Its workload is of a built-in capability, so every check runs.
+// component is about 1.6 KB once stored. Its workload is of a built-in capability, so every check runs.
 func component(group, name, image string) string {
 	var env []string
-	for index := range 8 {
+	for index := range 10 {
 		env = append(env, fmt.Sprintf(`{"name":"SETTING_%d","value":"the value of setting %[1]d"}`, index))
 	}
 	return fmt.Sprintf(`{"apiVersion":"%s/v1alpha2","kind":"Component",

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-const rowFormat = "%-36s %-10s %9s %19s %7s %9s %9s %9s %9s %7s\n"
+const rowFormat = "%-44s %-10s %9s %19s %7s %9s %9s %9s %9s %7s\n"
 
 func printHeading(out io.Writer) {
 	fmt.Fprintln(out, "\nTimes are in ms: the median round's mean for CPU and WALL. Ratios are the CRD's figure over this one.")
@@ -29,34 +29,28 @@ func quantile(values []time.Duration, share float64) time.Duration {
 // figures has one entry for each round, but all rounds' latencies.
 type figures struct{ cpu, proxyCPU, wall, latencies []time.Duration }
 
-func gather(rounds []sample) (all figures) {
-	for _, round := range rounds {
-		var total time.Duration
-		for _, latency := range round.latencies {
-			total += latency
-		}
-		all.cpu, all.proxyCPU = append(all.cpu, round.cpu), append(all.proxyCPU, round.proxyCPU)
-		all.wall = append(all.wall, total/time.Duration(len(round.latencies)))
-		all.latencies = append(all.latencies, round.latencies...)
-	}
-	return all
+func (f *figures) add(round sample) {
+	f.cpu, f.proxyCPU, f.wall = append(f.cpu, round.cpu), append(f.proxyCPU, round.proxyCPU), append(f.wall, round.wall)
+	f.latencies = append(f.latencies, round.latencies...)
+}
+
+func ratio(peer, own []time.Duration) float64 {
+	return float64(quantile(peer, 0.5)) / float64(quantile(own, 0.5))
 }
 
 // printRows takes the first side as the peer.
-func printRows(out io.Writer, name string, sides []*side, samples [][]sample) {
+func printRows(out io.Writer, name string, sides []*side, measured []figures) {
 	median := func(values []time.Duration) string { return milliseconds(quantile(values, 0.5)) }
-	ratio := func(peer, own []time.Duration) string {
-		return fmt.Sprintf("%.1fx", float64(quantile(peer, 0.5))/float64(quantile(own, 0.5)))
-	}
-	peer := gather(samples[0])
+	times := func(peer, own []time.Duration) string { return fmt.Sprintf("%.1fx", ratio(peer, own)) }
+	peer := measured[0]
 	for index, s := range sides {
-		own, proxy := gather(samples[index]), ""
+		own, proxy := measured[index], ""
 		if s.proxy != nil {
 			proxy = median(own.proxyCPU)
 		}
 		fmt.Fprintf(out, rowFormat, name, s.name,
-			median(own.cpu), milliseconds(slices.Min(own.cpu))+" to "+milliseconds(slices.Max(own.cpu)), ratio(peer.cpu, own.cpu), proxy,
-			median(own.wall), median(own.latencies), milliseconds(quantile(own.latencies, 0.99)), ratio(peer.wall, own.wall))
+			median(own.cpu), milliseconds(slices.Min(own.cpu))+" to "+milliseconds(slices.Max(own.cpu)), times(peer.cpu, own.cpu), proxy,
+			median(own.wall), median(own.latencies), milliseconds(quantile(own.latencies, 0.99)), times(peer.wall, own.wall))
 		name = ""
 	}
 }

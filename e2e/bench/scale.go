@@ -8,7 +8,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"oam-apiserver/e2e/controlplane"
@@ -18,13 +18,17 @@ const (
 	definitions     = 1000
 	idleWatchers    = 5000
 	concurrentLists = 50
+	// Long enough for the catalog to follow a change, whose work is to be counted.
+	catalogPause = 2 * time.Second
 )
 
 // A trial grows one server, called directly, and measures it along the way.
 type trial struct {
 	*side
-	rounds, objects, serial int
-	out                     io.Writer
+	rounds, objects int
+	// storedMiB is the components' JSON.
+	storedMiB float64
+	out       io.Writer
 }
 
 // Scale grows the server to ten times options.Objects, and prints its results to out as they come.
@@ -41,7 +45,8 @@ func Scale(ctx context.Context, cluster *controlplane.Cluster, options Options, 
 	t := &trial{side: s, rounds: options.Rounds, out: out}
 	for _, step := range []func(context.Context) error{
 		func(context.Context) error { return t.memory("empty") },
-		t.installDefinitions,
+		func(ctx context.Context) error { return t.installDefinitions(ctx, definitions/100) },
+		func(ctx context.Context) error { return t.installDefinitions(ctx, definitions) },
 		func(ctx context.Context) error { return t.growTo(ctx, options.Objects) },
 		func(ctx context.Context) error { return t.growTo(ctx, 10*options.Objects) },
 		t.withWatchers,
@@ -56,21 +61,32 @@ func Scale(ctx context.Context, cluster *controlplane.Cluster, options Options, 
 
 func (t *trial) memory(state string) error {
 	resident, err := residentMiB(t.serving)
-	fmt.Fprintf(t.out, "%s: %.1f MiB resident\n", state, resident)
+	fmt.Fprintf(t.out, "%s: %.1f MiB resident", state, resident)
+	if t.storedMiB > 0 {
+		fmt.Fprintf(t.out, ", %.2f times the JSON", resident/t.storedMiB)
+	}
+	fmt.Fprintln(t.out)
 	return err
 }
 
 func (t *trial) report(ctx context.Context, w work) error {
-	var rounds []sample
+	return t.reportRounds(w.name, func() (sample, error) { return measure(ctx, t.side, w, 1) })
+}
+
+func (t *trial) reportWatch(ctx context.Context) error {
+	return t.reportRounds(watchWork.name, func() (sample, error) { return measureWatch(ctx, t.side, 1) })
+}
+
+func (t *trial) reportRounds(name string, round func() (sample, error)) error {
+	var all figures
 	for range t.rounds {
-		round, err := measure(ctx, t.side, &t.serial, w)
+		result, err := round()
 		if err != nil {
 			return err
 		}
-		rounds = append(rounds, round)
+		all.add(result)
 	}
-	all := gather(rounds)
-	fmt.Fprintf(t.out, "  %-24s CPU %8s ms, p50 %8s ms, p99 %8s ms\n", w.name,
+	fmt.Fprintf(t.out, "  %-34s CPU %8s ms, p50 %8s ms, p99 %8s ms\n", name,
 		milliseconds(quantile(all.cpu, 0.5)), milliseconds(quantile(all.latencies, 0.5)), milliseconds(quantile(all.latencies, 0.99)))
 	return nil
 }
@@ -89,26 +105,26 @@ func (t *trial) reportWorks(ctx context.Context, names ...string) (err error) {
 func (t *trial) applyTrait(ctx context.Context, index, maximum int) (time.Duration, error) {
 	schema := fmt.Sprintf(`{"type":"object","properties":{"size":{"type":"integer","maximum":%d,"description":"How many."}}}`, maximum)
 	name := fmt.Sprint("trait-", index)
-	return new(exchanger).one(ctx, t.side, request{
+	return new(client).one(ctx, t.side, request{
 		method: http.MethodPatch, version: "v1alpha1", namespace: "oam-system", path: "traits/" + name + "?fieldManager=bench",
 		contentType: applyType,
 		body:        fmt.Sprintf(`{"apiVersion":"%s/v1alpha1","kind":"Trait","metadata":{"name":%q},"spec":{"properties":%q}}`, t.group, name, schema),
 	}, name, fmt.Sprint(maximum))
 }
 
-func (t *trial) installDefinitions(ctx context.Context) error {
-	for index := range definitions {
+func (t *trial) installDefinitions(ctx context.Context, count int) error {
+	for index := range count {
 		if _, err := t.applyTrait(ctx, index, 1); err != nil {
 			return err
 		}
 	}
-	if err := t.memory(fmt.Sprint(definitions, " definitions")); err != nil {
+	time.Sleep(catalogPause)
+	if err := t.memory(fmt.Sprint(count, " definitions")); err != nil {
 		return err
 	}
-	return t.report(ctx, work{"change a definition", 3, func(ctx context.Context, _ *side, serial int) (time.Duration, error) {
+	return t.report(ctx, work{name: "change a definition", operations: 1, do: func(ctx context.Context, _ *side, _ *client, serial int) (time.Duration, error) {
 		took, err := t.applyTrait(ctx, 0, serial+1)
-		// Long enough for the catalog to follow, whose work is to be counted.
-		time.Sleep(time.Second)
+		time.Sleep(catalogPause)
 		return took, err
 	}})
 }
@@ -120,9 +136,10 @@ func (t *trial) growTo(ctx context.Context, objects int) error {
 	t.objects = objects
 	size, err := t.drainList(ctx)
 	if err == nil {
-		err = t.memory(fmt.Sprintf("%d components, %.1f MiB as JSON", objects, float64(size)/(1<<20)))
+		t.storedMiB = float64(size) / (1 << 20)
+		err = t.memory(fmt.Sprintf("%d components, %.1f MiB as JSON", objects, t.storedMiB))
 	}
-	return errors.Join(err, t.reportWorks(ctx, "get", "select 1 by label", "create"))
+	return errors.Join(err, t.reportWorks(ctx, "get", "select 1 by label", "create"), t.reportWatch(ctx))
 }
 
 func (t *trial) drainList(ctx context.Context) (int64, error) {
@@ -141,11 +158,12 @@ func (t *trial) drainList(ctx context.Context) (int64, error) {
 // withWatchers opens many that match no write, and one that matches all and never reads.
 func (t *trial) withWatchers(ctx context.Context) error {
 	for index := range idleWatchers + 1 {
-		selector := fmt.Sprint("app%3Dnone-", index)
+		watch := request{method: http.MethodGet, namespace: writeNamespace, path: fmt.Sprint("components?watch=true&labelSelector=app%3Dnone-", index)}
 		if index == idleWatchers {
-			selector = ""
+			// Its initial events are far more than the client buffers.
+			watch = request{method: http.MethodGet, path: "components?watch=true"}
 		}
-		response, err := t.open(ctx, request{method: http.MethodGet, namespace: writeNamespace, path: "components?watch=true&labelSelector=" + selector})
+		response, err := t.open(ctx, watch)
 		if err != nil {
 			return err
 		}
@@ -155,27 +173,31 @@ func (t *trial) withWatchers(ctx context.Context) error {
 		}
 	}
 	err := t.memory(fmt.Sprint("and ", idleWatchers, " watchers that match nothing, and a stalled one"))
-	return errors.Join(err, t.reportWorks(ctx, "get", "select 1 by label", "create"), t.duringLists(ctx))
+	return errors.Join(err, t.reportWorks(ctx, "get", "select 1 by label", "create"), t.reportWatch(ctx), t.duringLists(ctx))
 }
 
 func (t *trial) duringLists(ctx context.Context) error {
-	var group sync.WaitGroup
-	failures := make([]error, concurrentLists)
-	for index := range concurrentLists {
-		group.Go(func() { _, failures[index] = t.drainList(ctx) })
+	// A connection of its own, or the client would queue these behind the lists.
+	other, err := t.reconnected()
+	if err != nil {
+		return err
 	}
+	bystander := *t
+	bystander.side, bystander.rounds = other, 1
+	var isMeasured atomic.Bool
+	listed := make(chan error)
+	go func() {
+		listed <- together(concurrentLists, func(*client) (err error) {
+			for err == nil && !isMeasured.Load() {
+				_, err = t.drainList(ctx)
+			}
+			return err
+		})
+	}()
 	fmt.Fprintln(t.out, "during", concurrentLists, "full lists, whose work is in the CPU figure:")
-	// The writes need a connection of their own, or the client would queue them behind the lists.
-	writer := *t
-	writer.rounds = 1
-	var err error
-	if writer.side, err = t.reconnected(); err == nil {
-		err = writer.reportWorks(ctx, "create")
-		t.serial = writer.serial
-	}
-	err = errors.Join(err, t.memory("  by then"))
-	group.Wait()
-	return errors.Join(append(failures, err)...)
+	err = errors.Join(bystander.reportWorks(ctx, "create"), bystander.reportWatch(ctx), t.memory("  by then"))
+	isMeasured.Store(true)
+	return errors.Join(err, <-listed)
 }
 
 func (t *trial) restart(ctx context.Context) error {

@@ -20,7 +20,6 @@ import (
 
 const (
 	crdGroup = "core.oam.example"
-	user     = "bench"
 	// Reads find a fixed number of objects here, and writes go elsewhere.
 	readNamespace  = "bench-reads"
 	writeNamespace = "bench-writes"
@@ -57,8 +56,11 @@ type request struct {
 }
 
 func (s *side) open(ctx context.Context, r request) (*http.Response, error) {
-	url := fmt.Sprintf("%s/apis/%s/%s/namespaces/%s/%s", s.config.Host, s.group, cmp.Or(r.version, "v1alpha2"), r.namespace, r.path)
-	sent, err := http.NewRequestWithContext(ctx, r.method, url, strings.NewReader(r.body))
+	url := fmt.Sprintf("%s/apis/%s/%s/", s.config.Host, s.group, cmp.Or(r.version, "v1alpha2"))
+	if r.namespace != "" {
+		url += "namespaces/" + r.namespace + "/"
+	}
+	sent, err := http.NewRequestWithContext(ctx, r.method, url+r.path, strings.NewReader(r.body))
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +92,7 @@ func (s *side) send(ctx context.Context, r request, into *bytes.Buffer) (time.Du
 	return took, nil
 }
 
-// sides installs the CRDs. The client is an ordinary user, so every request is authorized.
+// sides installs the CRDs. The client is a service account under RBAC, so every request is authorized.
 func sides(ctx context.Context, cluster *controlplane.Cluster) ([]*side, error) {
 	server, err := controlplane.ServerPath()
 	if err != nil {
@@ -104,15 +106,21 @@ func sides(ctx context.Context, cluster *controlplane.Cluster) ([]*side, error) 
 		"create --filename=-",
 		"create namespace " + readNamespace,
 		"create namespace " + writeNamespace,
-		"create clusterrolebinding bench --clusterrole=cluster-admin --user=" + user,
+		"create serviceaccount bench --namespace=" + readNamespace,
+		"create clusterrolebinding bench --clusterrole=cluster-admin --serviceaccount=" + readNamespace + ":bench",
 	} {
 		if _, err := cluster.Kubectl.Run(ctx, string(crds), strings.Fields(command)...); err != nil {
 			return nil, err
 		}
 	}
 
-	credentials := cluster.ClientCA.IssueClient(user)
-	front, back := controlplane.WithCertificate(cluster.Admin, credentials), controlplane.WithCertificate(cluster.Server.Direct, credentials)
+	// A token is kube-apiserver's best case: it verifies a client certificate anew for each request.
+	token, err := cluster.Kubectl.Run(ctx, "", "create", "token", "bench", "--namespace="+readNamespace, "--duration=4h")
+	if err != nil {
+		return nil, err
+	}
+	bearer := strings.TrimSpace(token.Stdout)
+	front, back := controlplane.WithToken(cluster.Admin, bearer), controlplane.WithToken(cluster.Server.Direct, bearer)
 	all := []*side{
 		{name: "CRD", group: crdGroup, config: front, serving: cluster.APIServer},
 		{name: "aggregated", group: controlplane.Group, config: front, serving: cluster.Server.Process, proxy: cluster.APIServer},

@@ -11,21 +11,31 @@ import (
 
 const watchers = 200
 
+var watchWork = work{name: fmt.Sprintf("one event to one of %d watchers", watchers), isShort: true, target: 10}
+
 // measureWatch gives the cost of one event to one watcher, with its share of the write that caused it.
-// A latency runs from sending that write until the last watcher has its event.
-func measureWatch(ctx context.Context, s *side, serial *int) (sample, error) {
+// In each step every writer makes one change. A latency runs until the last watcher has them all.
+func measureWatch(ctx context.Context, s *side, writers int) (sample, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	e := new(exchanger)
-	image := func() string { return fmt.Sprintf("example.com/web:%d-", *serial) }
-	*serial++
-	first, _, err := e.exchange(ctx, s, apply(s, "watched", image()))
+	change := func(image string) error {
+		return together(writers, func(c *client) error {
+			name := fmt.Sprint("watched-", c.number)
+			_, err := c.one(ctx, s, apply(s, name, image), name, image)
+			return err
+		})
+	}
+	image := func(serial int) string { return fmt.Sprintf("example.com/web:%d-", serial) }
+	if err := change(image(nextSerial())); err != nil {
+		return sample{}, err
+	}
+	now, _, err := new(client).exchange(ctx, s, request{method: http.MethodGet, namespace: writeNamespace, path: "components?limit=1"})
 	if err != nil {
 		return sample{}, err
 	}
 	streams := make([]*bufio.Reader, watchers)
 	for index := range streams {
-		path := "components?watch=true&resourceVersion=" + first.Metadata.ResourceVersion
+		path := "components?watch=true&resourceVersion=" + now.Metadata.ResourceVersion
 		response, err := s.open(ctx, request{method: http.MethodGet, namespace: writeNamespace, path: path})
 		if err != nil {
 			return sample{}, err
@@ -33,19 +43,23 @@ func measureWatch(ctx context.Context, s *side, serial *int) (sample, error) {
 		defer response.Body.Close()
 		streams[index] = bufio.NewReader(response.Body)
 	}
-	result, err := measure(ctx, s, serial, work{operations: 50, do: func(ctx context.Context, s *side, _ int) (time.Duration, error) {
-		began := time.Now()
-		if _, err := e.one(ctx, s, apply(s, "watched", image()), "watched", image()); err != nil {
+	step := func(_ context.Context, _ *side, _ *client, serial int) (time.Duration, error) {
+		began, wanted := time.Now(), []byte(image(serial))
+		if err := change(image(serial)); err != nil {
 			return 0, err
 		}
 		for _, stream := range streams {
-			event, err := stream.ReadBytes('\n')
-			if err != nil || !bytes.Contains(event, []byte(`"MODIFIED"`)) || !bytes.Contains(event, []byte(image())) {
-				return 0, fmt.Errorf("wanted the change to %s, got %.300s (%v)", image(), event, err)
+			for range writers {
+				event, err := stream.ReadSlice('\n')
+				if err != nil || !bytes.Contains(event, []byte(`"MODIFIED"`)) || !bytes.Contains(event, wanted) {
+					return 0, fmt.Errorf("wanted the change to %s, got %.300s (%v)", wanted, event, err)
+				}
 			}
 		}
 		return time.Since(began), nil
-	}})
-	result.cpu, result.proxyCPU = result.cpu/watchers, result.proxyCPU/watchers
+	}
+	result, err := measure(ctx, s, work{operations: max(50/writers, 10), do: step}, 1)
+	events := time.Duration(watchers * writers)
+	result.cpu, result.proxyCPU, result.wall = result.cpu/events, result.proxyCPU/events, result.wall/events
 	return result, err
 }

@@ -27,7 +27,25 @@ const (
 type work struct {
 	name       string
 	operations int
-	do         func(ctx context.Context, s *side, serial int) (time.Duration, error)
+	// A short work is also measured with a crowd of clients.
+	isShort bool
+	// target is the ratio of CPU that is aimed at, or 0.
+	target float64
+	do     func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error)
+}
+
+func (w work) crowds() []int {
+	if w.isShort {
+		return []int{1, crowd}
+	}
+	return []int{1}
+}
+
+func (w work) nameFor(clients int) string {
+	if clients == 1 {
+		return w.name
+	}
+	return fmt.Sprintf("%s, %d clients", w.name, clients)
 }
 
 // reply holds what the checks read of an object, a list or a table.
@@ -38,14 +56,17 @@ type reply struct {
 	Rows     []struct{ Object reply }
 }
 
-// An exchanger sends requests one at a time, and keeps its buffer so that growing it is not timed.
-type exchanger struct{ buffer bytes.Buffer }
+// A client sends requests one at a time, and keeps its buffer so that growing it is not timed.
+type client struct {
+	number int
+	buffer bytes.Buffer
+}
 
-func (e *exchanger) exchange(ctx context.Context, s *side, r request) (got reply, took time.Duration, err error) {
-	if took, err = s.send(ctx, r, &e.buffer); err != nil {
+func (c *client) exchange(ctx context.Context, s *side, r request) (got reply, took time.Duration, err error) {
+	if took, err = s.send(ctx, r, &c.buffer); err != nil {
 		return got, 0, err
 	}
-	var body io.Reader = &e.buffer
+	var body io.Reader = &c.buffer
 	if r.gzip {
 		if body, err = gzip.NewReader(body); err != nil {
 			return got, 0, err
@@ -54,8 +75,8 @@ func (e *exchanger) exchange(ctx context.Context, s *side, r request) (got reply
 	return got, took, json.NewDecoder(body).Decode(&got)
 }
 
-func (e *exchanger) one(ctx context.Context, s *side, r request, name, inSpec string) (time.Duration, error) {
-	got, took, err := e.exchange(ctx, s, r)
+func (c *client) one(ctx context.Context, s *side, r request, name, inSpec string) (time.Duration, error) {
+	got, took, err := c.exchange(ctx, s, r)
 	if err == nil && (got.Metadata.Name != name || got.Metadata.UID == "" || !bytes.Contains(got.Spec, []byte(inSpec))) {
 		err = fmt.Errorf("%s %s: wanted %s with %s, got %+v %s", r.method, r.path, name, inSpec, got.Metadata, got.Spec)
 	}
@@ -63,12 +84,12 @@ func (e *exchanger) one(ctx context.Context, s *side, r request, name, inSpec st
 }
 
 // list follows continue tokens, and wants the components from first on, in order.
-func (e *exchanger) list(ctx context.Context, s *side, r request, query string, first, count int) (total time.Duration, err error) {
+func (c *client) list(ctx context.Context, s *side, r request, query string, first, count int) (total time.Duration, err error) {
 	r.method, r.namespace = http.MethodGet, readNamespace
 	next := first
 	for token, more := "", true; more; more = token != "" {
 		r.path = "components?" + query + "&continue=" + url.QueryEscape(token)
-		got, took, err := e.exchange(ctx, s, r)
+		got, took, err := c.exchange(ctx, s, r)
 		if err != nil {
 			return 0, err
 		}
@@ -105,46 +126,45 @@ func apply(s *side, name, image string) request {
 
 // works are for a namespace that holds the given number of components.
 func works(objects int) []work {
-	e := new(exchanger)
 	// A prime step, so that successive operations are about different objects.
 	pick := func(serial int) int { return serial * 7919 % objects }
-	get := func(name, query string) work {
-		return work{name, 1000, func(ctx context.Context, s *side, serial int) (time.Duration, error) {
+	get := func(name, query string, target float64) work {
+		return work{name, 1000, true, target, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
 			wanted := componentName(pick(serial))
-			return e.one(ctx, s, request{method: http.MethodGet, namespace: readNamespace, path: "components/" + wanted + "?" + query}, wanted, "web:1")
+			return c.one(ctx, s, request{method: http.MethodGet, namespace: readNamespace, path: "components/" + wanted + "?" + query}, wanted, "web:1")
 		}}
 	}
-	listAll := func(name string, r request, query string) work {
-		return work{name, 2, func(ctx context.Context, s *side, _ int) (time.Duration, error) {
-			return e.list(ctx, s, r, query, 0, objects)
+	listAll := func(name string, r request, query string, target float64) work {
+		return work{name, 2, false, target, func(ctx context.Context, s *side, c *client, _ int) (time.Duration, error) {
+			return c.list(ctx, s, r, query, 0, objects)
 		}}
 	}
 	return []work{
-		get("get", cached),
-		get("get, consistent", ""),
-		{"select 1 by label", 100, func(ctx context.Context, s *side, serial int) (time.Duration, error) {
-			return e.list(ctx, s, request{}, cached+"&labelSelector=app%3D"+componentName(pick(serial)), pick(serial), 1)
+		get("get", cached, 10),
+		get("get, consistent", "", 0),
+		{"select 1 by label", 100, true, 50, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
+			return c.list(ctx, s, request{}, cached+"&labelSelector=app%3D"+componentName(pick(serial)), pick(serial), 1)
 		}},
-		listAll("list", request{}, cached),
-		listAll("list, consistent", request{}, ""),
-		listAll("list, paged", request{}, fmt.Sprint("limit=", pageSize)),
-		listAll("list, as a Table", request{accept: tableType}, cached),
-		listAll("list, gzip", request{gzip: true}, cached),
-		{"create", 400, func(ctx context.Context, s *side, serial int) (time.Duration, error) {
+		listAll("list", request{}, cached, 40),
+		listAll("list, consistent", request{}, "", 0),
+		listAll("list, paged", request{}, fmt.Sprint("limit=", pageSize), 0),
+		listAll("list, as a Table", request{accept: tableType}, cached, 0),
+		listAll("list, gzip", request{gzip: true}, cached, 0),
+		{"create", 400, true, 8, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
 			name := fmt.Sprint("created-", serial)
-			return e.one(ctx, s, create(s, writeNamespace, name), name, "web:1")
+			return c.one(ctx, s, create(s, writeNamespace, name), name, "web:1")
 		}},
-		{"server-side apply", 200, func(ctx context.Context, s *side, serial int) (time.Duration, error) {
-			image := fmt.Sprint("example.com/web:", serial)
-			return e.one(ctx, s, apply(s, "applied", image), "applied", image)
+		{"server-side apply", 200, true, 0, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
+			name, image := fmt.Sprint("applied-", c.number), fmt.Sprint("example.com/web:", serial)
+			return c.one(ctx, s, apply(s, name, image), name, image)
 		}},
-		{fmt.Sprintf("create a %d-component configuration", instances), 50, func(ctx context.Context, s *side, serial int) (time.Duration, error) {
+		{fmt.Sprintf("create a %d-component configuration", instances), 50, false, 0, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
 			name := fmt.Sprint("configuration-", serial)
 			r := request{
 				method: http.MethodPost, namespace: readNamespace, path: "applicationconfigurations?fieldValidation=Strict",
 				contentType: jsonType, body: configuration(s.group, name),
 			}
-			return e.one(ctx, s, r, name, componentName(instances-1))
+			return c.one(ctx, s, r, name, componentName(instances-1))
 		}},
 	}
 }

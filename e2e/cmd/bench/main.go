@@ -6,16 +6,18 @@ import (
 	"errors"
 	"flag"
 	"os"
+	"regexp"
 
 	"oam-apiserver/e2e/bench"
 	"oam-apiserver/e2e/controlplane"
 )
 
 func main() {
-	var options bench.Options
+	options := bench.Options{Only: regexp.MustCompile("")}
 	flag.IntVar(&options.Objects, "objects", 10_000, "how many Components each side holds")
 	flag.IntVar(&options.Rounds, "rounds", 5, "how often each work is measured")
-	flag.StringVar(&options.Only, "only", "", "measure only the works whose names contain this `text`")
+	flag.TextVar(options.Only, "only", options.Only, "measure only the rows whose names match this `pattern`")
+	flag.StringVar(&options.Chart, "chart", "", "draw the ratios in this SVG `file`")
 	scale := flag.Bool("scale", false, "grow the server to ten times as many objects, instead of comparing it")
 	flag.Parse()
 	controlplane.Main("bench", controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd}, func(ctx context.Context, cluster *controlplane.Cluster) error {
