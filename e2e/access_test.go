@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 // account is a new ServiceAccount in a new namespace, with no role at first.
@@ -48,7 +49,7 @@ func (a account) grant(kind, subject, verb string, names ...string) {
 	review := object{"spec": object{"user": subject, "groups": []string{subject}, "resourceAttributes": object{
 		"group": components.group, "resource": components.plural, "namespace": a.namespace, "verb": verb, "name": strings.Join(names, ""),
 	}}}
-	eventually(t, "the role to take effect", func() error {
+	expect.Eventually(t, "the role to take effect", func() error {
 		if answer := a.admin.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", review).expect(201); answer.at("status.allowed") != true {
 			return fmt.Errorf("not allowed: %s", answer.json())
 		}

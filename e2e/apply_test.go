@@ -7,6 +7,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 func (o object) managers() []string {
@@ -31,7 +32,7 @@ func TestApplySharesConflictsAndRemoves(t *testing.T) {
 		c.apply("two", larger, "", "force=true").expect(200)
 
 		final := c.apply("one", larger, "").expect(200)
-		equal(t, "workload after one dropped the colour", final.child("spec.workload.spec"), object{"size": int64(2)})
+		expect.Equal(t, "workload after one dropped the colour", final.child("spec.workload.spec"), object{"size": int64(2)})
 		sameStrings(t, "managers", final.managers(), "one Apply", "two Apply")
 	})
 }
@@ -40,7 +41,7 @@ func TestApplyToTheStatusOwnsNoSpec(t *testing.T) {
 	againstBoth(t, func(t *testing.T, c collection) {
 		both := c.manifest("web").with("status.observedGeneration", 1)
 		c.apply("controller", both, "/status").refused(404, "NotFound")
-		equal(t, "status after a create", c.apply("user", both, "").expect(201).at("status"), nil)
+		expect.Equal(t, "status after a create", c.apply("user", both, "").expect(201).at("status"), nil)
 
 		stored := c.apply("controller", both.with("spec.workload.spec.size", 9), "/status").expect(200)
 		hasFields(t, stored, map[string]string{"status.observedGeneration": "1", "spec.workload.spec.size": "1"})
@@ -53,7 +54,7 @@ func TestApplyNeedsALiveNamespace(t *testing.T) {
 		c.in("missing").apply("one", c.manifest("web"), "").refused(404, "NotFound")
 		c.addHeld("held")
 		c.deleteNamespace(c.namespace)
-		eventually(t, "the namespace to refuse", func() error {
+		expect.Eventually(t, "the namespace to refuse", func() error {
 			return c.apply("one", c.manifest(uniqueName("late")), "").is(403)
 		})
 	})
@@ -73,11 +74,11 @@ func TestReapplyingEveryKindStoresNothing(t *testing.T) {
 			c.apply("gitops", manifest, "").expect(201)
 			// An old time shows a rewrite that would otherwise fall within the same second.
 			aged := c.jsonPatch(manifest.name(), `[{"op":"replace","path":"/metadata/managedFields/0/time","value":"2020-01-01T00:00:00Z"}]`).expect(200)
-			equal(t, r.id(), c.apply("gitops", manifest, "").expect(200), aged)
+			expect.Equal(t, r.id(), c.apply("gitops", manifest, "").expect(200), aged)
 			applied++
 		}
 	}
-	equal(t, "kinds applied", applied, len(servedResources))
+	expect.Equal(t, "kinds applied", applied, len(servedResources))
 }
 
 func TestOwnershipHoldsAcrossVersions(t *testing.T) {
@@ -96,19 +97,19 @@ func TestOwnershipHoldsAcrossVersions(t *testing.T) {
 	hasFields(t, newer.get("app").expect(200), map[string]string{"spec.variables.0.value": "x", "spec.components.0.traits.0.trait.kind": "Scaler"})
 	older.apply("old", manifest(older, `metadata: {name: app}`), "").expect(200)
 	stored := newer.get("app").expect(200)
-	equal(t, "spec", stored.child("spec"), created.child("spec"))
-	equal(t, "annotations", stored.at("metadata.annotations"), nil)
+	expect.Equal(t, "spec", stored.child("spec"), created.child("spec"))
+	expect.Equal(t, "annotations", stored.at("metadata.annotations"), nil)
 
 	replacement := manifest(older, `metadata: {name: app}, spec: {components: [{componentName: api, instanceName: api}]}`)
-	equal(t, "conflict", older.apply("old", replacement, "").refused(409, "Conflict").text("details.causes.0.field"), ".spec.components")
+	expect.Equal(t, "conflict", older.apply("old", replacement, "").refused(409, "Conflict").text("details.causes.0.field"), ".spec.components")
 
 	// An applier is one manager in both versions, and its list replaces what v1alpha1 could not show.
 	replacement = manifest(older, `metadata: {name: app}, spec: {components: [{componentName: web, instanceName: web}]}`)
 	newer.apply("new", manifest(newer, `metadata: {name: app}, spec: {components: [{componentName: web, dependencies: [db]}, {componentName: db}]}`), "").expect(200)
 	taken := older.apply("new", replacement, "").expect(200)
 	sameStrings(t, "managers", taken.managers(), "new Apply")
-	equal(t, "version of the entry", taken.text("metadata.managedFields.0.apiVersion"), older.apiVersion())
-	equal(t, "spec", newer.get("app").expect(200).child("spec"), replacement.child("spec"))
+	expect.Equal(t, "version of the entry", taken.text("metadata.managedFields.0.apiVersion"), older.apiVersion())
+	expect.Equal(t, "spec", newer.get("app").expect(200).child("spec"), replacement.child("spec"))
 }
 
 func TestAnApplyThatCreatesNeedsTheRightToCreate(t *testing.T) {

@@ -1,29 +1,12 @@
 package e2e
 
 import (
-	"context"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
-
-	"oam-apiserver/e2e/controlplane"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
 
 // sameStrings compares without regard to order.
 func sameStrings(t *testing.T, what string, got []string, want ...string) {
@@ -41,9 +24,4 @@ func contains(t *testing.T, text string, parts ...string) {
 			t.Errorf("%q is missing from:\n%.3000s", part, text)
 		}
 	}
-}
-
-func eventually(t *testing.T, what string, condition func() error) {
-	t.Helper()
-	check(t, controlplane.WaitFor(t.Context(), what, func(context.Context) error { return condition() }))
 }

@@ -11,6 +11,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+
+	"oam-apiserver/e2e/expect"
 )
 
 func unthrottledAdmin(t *testing.T) *rest.Config {
@@ -28,28 +30,28 @@ func TestDynamicClient(t *testing.T) {
 		ctx := t.Context()
 		objects := dynamic.NewForConfigOrDie(unthrottledAdmin(t)).Resource(c.groupVersionResource()).Namespace(c.namespace)
 		created, err := objects.Create(ctx, c.manifest("web").unstructured(), metav1.CreateOptions{})
-		check(t, err)
+		expect.NoError(t, err)
 		_, err = objects.Create(ctx, c.manifest("web").unstructured(), metav1.CreateOptions{})
-		equal(t, "a second create already exists", apierrors.IsAlreadyExists(err), true)
+		expect.Equal(t, "a second create already exists", apierrors.IsAlreadyExists(err), true)
 
 		observed := object(created.Object).with("status.observedGeneration", 1).unstructured()
 		_, err = objects.UpdateStatus(ctx, observed, metav1.UpdateOptions{})
-		check(t, err)
+		expect.NoError(t, err)
 		_, err = objects.Update(ctx, created, metav1.UpdateOptions{})
-		equal(t, "a stale update conflicts", apierrors.IsConflict(err), true)
+		expect.Equal(t, "a stale update conflicts", apierrors.IsConflict(err), true)
 
 		larger := c.manifest("web").with("spec.workload.spec.size", 2).unstructured()
 		_, err = objects.Apply(ctx, "web", larger, metav1.ApplyOptions{FieldManager: "test"})
-		equal(t, "an apply conflicts", apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict), true)
+		expect.Equal(t, "an apply conflicts", apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict), true)
 		_, err = objects.Apply(ctx, "web", larger, metav1.ApplyOptions{FieldManager: "test", Force: true})
-		check(t, err)
+		expect.NoError(t, err)
 
 		list, err := objects.List(ctx, metav1.ListOptions{})
-		check(t, err)
+		expect.NoError(t, err)
 		hasFields(t, list.UnstructuredContent(), map[string]string{"items.0.metadata.generation": "2", "items.0.status.observedGeneration": "1"})
-		check(t, objects.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+		expect.NoError(t, objects.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
 		_, err = objects.Get(ctx, "web", metav1.GetOptions{})
-		equal(t, "it is gone", apierrors.IsNotFound(err), true)
+		expect.Equal(t, "it is gone", apierrors.IsNotFound(err), true)
 	})
 }
 
@@ -63,26 +65,26 @@ func TestMetadataClientOnEveryResource(t *testing.T) {
 		stored := admin.addEveryKind(namespace)[r]
 		objects := client.Resource(r.groupVersionResource()).Namespace(namespace)
 		got, err := objects.Get(ctx, stored.name(), metav1.GetOptions{})
-		check(t, err)
-		equal(t, r.id()+" uid", string(got.UID), stored.text("metadata.uid"))
+		expect.NoError(t, err)
+		expect.Equal(t, r.id()+" uid", string(got.UID), stored.text("metadata.uid"))
 
 		list, err := objects.List(ctx, metav1.ListOptions{})
-		check(t, err)
+		expect.NoError(t, err)
 		changes, err := objects.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion})
-		check(t, err)
+		expect.NoError(t, err)
 		label := []byte(`{"metadata":{"labels":{"seen":"yes"}}}`)
 		_, err = objects.Patch(ctx, got.Name, types.StrategicMergePatchType, label, metav1.PatchOptions{})
-		equal(t, r.id()+" refuses a strategic patch", apierrors.IsUnsupportedMediaType(err), true)
+		expect.Equal(t, r.id()+" refuses a strategic patch", apierrors.IsUnsupportedMediaType(err), true)
 		_, err = objects.Patch(ctx, got.Name, types.MergePatchType, label, metav1.PatchOptions{})
-		check(t, err)
+		expect.NoError(t, err)
 		change := <-changes.ResultChan()
 		changes.Stop()
-		equal(t, r.id()+" event", change.Type, watch.Modified)
-		equal(t, r.id()+" label", change.Object.(*metav1.PartialObjectMetadata).Labels["seen"], "yes")
+		expect.Equal(t, r.id()+" event", change.Type, watch.Modified)
+		expect.Equal(t, r.id()+" label", change.Object.(*metav1.PartialObjectMetadata).Labels["seen"], "yes")
 
-		check(t, objects.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+		expect.NoError(t, objects.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
 		list, err = objects.List(ctx, metav1.ListOptions{})
-		check(t, err)
-		equal(t, r.id()+" left", len(list.Items), 0)
+		expect.NoError(t, err)
+		expect.Equal(t, r.id()+" left", len(list.Items), 0)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 const (
@@ -38,7 +39,7 @@ type client struct {
 func newClient(t *testing.T, config *rest.Config) client {
 	t.Helper()
 	httpClient, err := rest.HTTPClientFor(config)
-	check(t, err)
+	expect.NoError(t, err)
 	return client{t: t, host: config.Host, http: httpClient, headers: http.Header{}}
 }
 
@@ -124,7 +125,7 @@ func (r response) is(code int) error {
 
 func (r response) expectText(code int) string {
 	r.t.Helper()
-	check(r.t, r.is(code))
+	expect.NoError(r.t, r.is(code))
 	return string(r.body)
 }
 

@@ -15,6 +15,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 const scalerFinalizer = "example.test/scaler"
@@ -66,12 +67,12 @@ func startScalerController(t *testing.T, namespace string) *scalerController {
 		Metrics: metricsserver.Options{BindAddress: "0"},
 	}
 	manager, err := ctrl.NewManager(unthrottledAdmin(t), options)
-	check(t, err)
+	expect.NoError(t, err)
 	controller := &scalerController{Client: manager.GetClient()}
-	check(t, ctrl.NewControllerManagedBy(manager).Named(namespace).For(components.empty()).Owns(scalers.empty()).Complete(controller))
+	expect.NoError(t, ctrl.NewControllerManagedBy(manager).Named(namespace).For(components.empty()).Owns(scalers.empty()).Complete(controller))
 	stopped := make(chan error)
 	go func() { stopped <- manager.Start(t.Context()) }()
-	t.Cleanup(func() { check(t, <-stopped) })
+	t.Cleanup(func() { expect.NoError(t, <-stopped) })
 	return controller
 }
 
@@ -84,7 +85,7 @@ func TestControllerRuntimeManager(t *testing.T) {
 	controller := startScalerController(t, namespace)
 	awaitReplicas := func(want string) {
 		t.Helper()
-		eventually(t, "the scaler to have "+want+" replicas", func() error {
+		expect.Eventually(t, "the scaler to have "+want+" replicas", func() error {
 			if got := owned.list().expect(200).text("items.0.spec.replicaCount"); got != want {
 				return fmt.Errorf("it has %q", got)
 			}
@@ -94,8 +95,8 @@ func TestControllerRuntimeManager(t *testing.T) {
 
 	c.add("web")
 	changes.expect("ADDED web")
-	equal(t, "finalizer", changes.expect("MODIFIED web").text("metadata.finalizers.0"), scalerFinalizer)
-	equal(t, "observed", changes.expect("MODIFIED web").text("status.observedGeneration"), "1")
+	expect.Equal(t, "finalizer", changes.expect("MODIFIED web").text("metadata.finalizers.0"), scalerFinalizer)
+	expect.Equal(t, "observed", changes.expect("MODIFIED web").text("status.observedGeneration"), "1")
 	awaitReplicas("1")
 
 	owned.merge("web", `{"spec":{"replicaCount":9}}`).expect(200)
@@ -104,12 +105,12 @@ func TestControllerRuntimeManager(t *testing.T) {
 	awaitReplicas("1")
 
 	c.merge("web", `{"spec":{"workload":{"spec":{"size":3}}}}`).expect(200)
-	equal(t, "generation of the very next event", changes.expect("MODIFIED web").text("metadata.generation"), "2")
-	equal(t, "observed", changes.expect("MODIFIED web").text("status.observedGeneration"), "2")
+	expect.Equal(t, "generation of the very next event", changes.expect("MODIFIED web").text("metadata.generation"), "2")
+	expect.Equal(t, "observed", changes.expect("MODIFIED web").text("status.observedGeneration"), "2")
 	awaitReplicas("3")
 
 	c.delete("web").expect(200)
-	eventually(t, "the component and its scaler to go", func() error { return errors.Join(c.get("web").is(404), owned.get("web").is(404)) })
+	expect.Eventually(t, "the component and its scaler to go", func() error { return errors.Join(c.get("web").is(404), owned.get("web").is(404)) })
 	if controller.finalized.Load() == 0 {
 		t.Error("the component went without being finalized")
 	}

@@ -1,6 +1,10 @@
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"oam-apiserver/e2e/expect"
+)
 
 func TestConfigurationsSurviveAnEditInTheOtherVersion(t *testing.T) {
 	t.Parallel()
@@ -15,18 +19,18 @@ func TestConfigurationsSurviveAnEditInTheOtherVersion(t *testing.T) {
 			}
 
 			created := written.create(manifest, "fieldValidation=Strict").expect(201)
-			equal(t, "spec as created", created.child("spec"), manifest.child("spec"))
+			expect.Equal(t, "spec as created", created.child("spec"), manifest.child("spec"))
 
 			view := other.get(name).expect(200)
 			hasFields(t, view, map[string]string{
 				"apiVersion": other.apiVersion(), "metadata.uid": created.text("metadata.uid"), "metadata.resourceVersion": created.version(),
 			})
-			equal(t, "resourceVersion after writing the view back", other.update(name, view).expect(200).version(), created.version())
+			expect.Equal(t, "resourceVersion after writing the view back", other.update(name, view).expect(200).version(), created.version())
 
 			other.update(name+"?fieldValidation=Strict", view.with("metadata.labels.edited", "yes")).expect(200)
 			final := written.get(name).expect(200)
-			equal(t, "spec after the edit", final.child("spec"), manifest.child("spec"))
-			equal(t, "annotations after the edit", final.child("metadata.annotations"), created.child("metadata.annotations"))
+			expect.Equal(t, "spec after the edit", final.child("spec"), manifest.child("spec"))
+			expect.Equal(t, "annotations after the edit", final.child("metadata.annotations"), created.child("metadata.annotations"))
 			hasFields(t, final, map[string]string{"metadata.labels.edited": "yes", "metadata.generation": "1"})
 		})
 	}
@@ -42,9 +46,9 @@ func TestBothVersionsAreOneSetOfObjects(t *testing.T) {
 
 	for changes, c := range map[stream]collection{olderChanges: older, newerChanges: newer} {
 		classic, modern := c.get("shop-classic").expect(200), c.get("shop").expect(200)
-		equal(t, "event", changes.expect("ADDED shop-classic"), classic)
-		equal(t, "event", changes.expect("ADDED shop"), modern)
-		equal(t, "list", c.list().expect(200).children("items"), []object{modern, classic})
+		expect.Equal(t, "event", changes.expect("ADDED shop-classic"), classic)
+		expect.Equal(t, "event", changes.expect("ADDED shop"), modern)
+		expect.Equal(t, "list", c.list().expect(200).children("items"), []object{modern, classic})
 	}
 
 	older.jsonPatch("shop-classic", `[{"op":"replace","path":"/spec/components/0/traits/0/properties/rate","value":20}]`).expect(200)

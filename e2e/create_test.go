@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"oam-apiserver/e2e/expect"
 )
 
 func TestCreateSetsSystemFields(t *testing.T) {
@@ -27,7 +29,7 @@ func TestCreateSetsSystemFields(t *testing.T) {
 				t.Errorf("%s is %q, want a value from the server", path, value)
 			}
 		}
-		equal(t, "object read back", c.get("web").expect(200), created)
+		expect.Equal(t, "object read back", c.get("web").expect(200), created)
 	})
 }
 
@@ -65,7 +67,7 @@ func TestCreateValidatesMetadata(t *testing.T) {
 		} {
 			status := c.create(manifest).refused(422, "Invalid")
 			contains(t, status.text("details.causes.0.field"), field)
-			equal(t, "kind in the details", status.text("details.kind"), c.kind)
+			expect.Equal(t, "kind in the details", status.text("details.kind"), c.kind)
 		}
 		contains(t, c.create(c.manifest("")).refused(422, "Invalid").text("message"), "name or generateName is required")
 	})
@@ -80,7 +82,7 @@ func TestGenerateName(t *testing.T) {
 		if !regexp.MustCompile(`^web-[a-z0-9]{5}$`).MatchString(first) {
 			t.Errorf("generated %q, want web- and five characters", first)
 		}
-		equal(t, "length of a name from a long prefix", len(long), 63)
+		expect.Equal(t, "length of a name from a long prefix", len(long), 63)
 		sameStrings(t, "stored objects", c.list().expect(200).names(), first, second, long)
 	})
 }
@@ -124,7 +126,7 @@ func TestFieldValidation(t *testing.T) {
 		hasFields(t, warned.expect(201), map[string]string{"spec.paramters": ""})
 
 		ignored := c.create(misspelt("ignored"), "fieldValidation=Ignore")
-		equal(t, "warning under Ignore", strings.Contains(ignored.warnings(), "paramters"), false)
+		expect.Equal(t, "warning under Ignore", strings.Contains(ignored.warnings(), "paramters"), false)
 		hasFields(t, ignored.expect(201), map[string]string{"spec.paramters": ""})
 
 		c.update("warned?fieldValidation=Strict", warned.expect(201).with("spec.paramters", "x")).refused(400, "BadRequest")
@@ -144,7 +146,7 @@ func TestFieldValidationSeesDuplicateKeys(t *testing.T) {
 
 		warned := c.send(http.MethodPost, c.url(), jsonType, body)
 		contains(t, warned.warnings(), `duplicate field \"metadata.name\"`)
-		equal(t, "name", warned.expect(201).name(), "second")
+		expect.Equal(t, "name", warned.expect(201).name(), "second")
 	})
 }
 
@@ -153,7 +155,7 @@ func TestDryRunChecksEverythingAndStoresNothing(t *testing.T) {
 		stored := c.add("web")
 		changes := c.watchFromNow()
 
-		equal(t, "name", c.create(c.manifest("other"), "dryRun=All").expect(201).name(), "other")
+		expect.Equal(t, "name", c.create(c.manifest("other"), "dryRun=All").expect(201).name(), "other")
 		resized := map[string]string{"spec.workload.spec.size": "2", "metadata.generation": "2"}
 		hasFields(t, c.update("web?dryRun=All", stored.with("spec.workload.spec.size", 2)).expect(200), resized)
 		hasFields(t, c.merge("web?dryRun=All", `{"spec":{"workload":{"spec":{"size":2}}}}`).expect(200), resized)
@@ -166,7 +168,7 @@ func TestDryRunChecksEverythingAndStoresNothing(t *testing.T) {
 		c.delete("other?dryRun=All").refused(404, "NotFound")
 		c.create(c.manifest("other"), "dryRun=Some").refused(422, "Invalid")
 
-		equal(t, "stored object", c.get("web").expect(200), stored)
+		expect.Equal(t, "stored object", c.get("web").expect(200), stored)
 		c.add("marker")
 		changes.expect("ADDED marker")
 	})

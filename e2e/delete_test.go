@@ -1,6 +1,10 @@
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"oam-apiserver/e2e/expect"
+)
 
 const (
 	testFinalizer    = "e2e.test/hold"
@@ -35,7 +39,7 @@ func TestDeletePreconditions(t *testing.T) {
 		c.deleteWith("web", current.with("preconditions.uid", "another")).refused(409, "Conflict")
 		c.deleteWith("web", current.with("preconditions.resourceVersion", "1")).refused(409, "Conflict")
 		c.deleteWith("web", object{"orphanDependents": true, "propagationPolicy": "Orphan"}).refused(422, "Invalid")
-		equal(t, "stored object", c.get("web").expect(200), stored)
+		expect.Equal(t, "stored object", c.get("web").expect(200), stored)
 
 		c.deleteWith("web", current).expect(200)
 		c.get("web").refused(404, "NotFound")
@@ -54,13 +58,13 @@ func TestFinalizersHoldAnObjectUntilRemoved(t *testing.T) {
 		if deleting.text("metadata.deletionTimestamp") == "" {
 			t.Error("deletionTimestamp is not set")
 		}
-		equal(t, "event", changes.expect("MODIFIED web"), deleting)
-		equal(t, "object after a second delete", c.delete("web").expect(200), deleting)
+		expect.Equal(t, "event", changes.expect("MODIFIED web"), deleting)
+		expect.Equal(t, "object after a second delete", c.delete("web").expect(200), deleting)
 
 		status := c.merge("web", `{"metadata":{"finalizers":["e2e.test/hold","e2e.test/late"]}}`).refused(422, "Invalid")
-		equal(t, "fault", status.text("details.causes.0.field"), "metadata.finalizers")
+		expect.Equal(t, "fault", status.text("details.causes.0.field"), "metadata.finalizers")
 
-		equal(t, "reply to the last patch", c.merge("web", removeFinalizers).expect(200).name(), "web")
+		expect.Equal(t, "reply to the last patch", c.merge("web", removeFinalizers).expect(200).name(), "web")
 		changes.expect("DELETED web")
 		c.get("web").refused(404, "NotFound")
 	})
@@ -76,7 +80,7 @@ func TestDeleteCollectionHonoursSelectorsAndFinalizers(t *testing.T) {
 		elsewhere.add("a", "tier=front")
 
 		deleted := c.deleteAll("labelSelector=tier%3Dfront").expect(200)
-		equal(t, "kind", deleted.text("kind"), c.kind+"List")
+		expect.Equal(t, "kind", deleted.text("kind"), c.kind+"List")
 		sameStrings(t, "deleted objects", deleted.names(), "a", "b")
 		sameStrings(t, "remaining objects", c.list().expect(200).names(), "c", "held")
 
@@ -100,7 +104,7 @@ func TestWritesNeedALiveNamespace(t *testing.T) {
 
 		c.addHeld("held")
 		c.deleteNamespace(c.namespace)
-		eventually(t, "the server to see the namespace terminating", func() error {
+		expect.Eventually(t, "the server to see the namespace terminating", func() error {
 			return c.create(c.manifest("late"), "dryRun=All").is(403)
 		})
 		hasFields(t, c.create(c.manifest("late")).refused(403, "Forbidden"), map[string]string{

@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 func TestDiscoveryListsEveryResource(t *testing.T) {
@@ -18,7 +19,7 @@ func TestDiscoveryListsEveryResource(t *testing.T) {
 		for form, legacy := range map[string]bool{"aggregated": false, "legacy": true} {
 			t.Run(route+"/"+form, func(t *testing.T) {
 				client, err := discovery.NewDiscoveryClientForConfig(config)
-				check(t, err)
+				expect.NoError(t, err)
 				client.UseLegacyDiscovery = legacy
 				checkDiscovery(t, client)
 			})
@@ -28,7 +29,7 @@ func TestDiscoveryListsEveryResource(t *testing.T) {
 
 func checkDiscovery(t *testing.T, client discovery.DiscoveryInterface) {
 	groups, lists, err := client.ServerGroupsAndResources()
-	check(t, err)
+	expect.NoError(t, err)
 
 	var preferred, got, want []string
 	for _, group := range groups {
@@ -44,14 +45,14 @@ func checkDiscovery(t *testing.T, client discovery.DiscoveryInterface) {
 		}
 		for _, found := range list.APIResources {
 			got = append(got, list.GroupVersion+" "+found.Name+" "+found.Kind)
-			equal(t, found.Name+" is namespaced", found.Namespaced, true)
+			expect.Equal(t, found.Name+" is namespaced", found.Namespaced, true)
 			if strings.HasSuffix(found.Name, "/status") {
 				sameStrings(t, "verbs of "+found.Name, found.Verbs, "get", "patch", "update")
 				continue
 			}
 			sameStrings(t, "verbs of "+found.Name, found.Verbs, "create", "delete", "deletecollection", "get", "list", "patch", "update", "watch")
-			equal(t, "singular of "+found.Name, found.SingularName, strings.ToLower(found.Kind))
-			equal(t, found.Name+" is in the category oam", slices.Contains(found.Categories, "oam"), true)
+			expect.Equal(t, "singular of "+found.Name, found.SingularName, strings.ToLower(found.Kind))
+			expect.Equal(t, found.Name+" is in the category oam", slices.Contains(found.Categories, "oam"), true)
 		}
 	}
 	for _, r := range servedResources {
@@ -69,9 +70,9 @@ func TestAggregatedDiscoveryIsTypedAndCacheable(t *testing.T) {
 	cluster := sharedCluster(t)
 	direct := newClient(t, cluster.DirectAdmin(cluster.Server)).withHeader("Accept", discovery.AcceptV2)
 	reply := direct.fetch("/apis")
-	equal(t, "kind", reply.expect(200).text("kind"), "APIGroupDiscoveryList")
+	expect.Equal(t, "kind", reply.expect(200).text("kind"), "APIGroupDiscoveryList")
 	contains(t, reply.header.Get("Content-Type"), "g=apidiscovery.k8s.io", "v=v2", "as=APIGroupDiscoveryList")
-	check(t, direct.withHeader("If-None-Match", reply.header.Get("ETag")).fetch("/apis").is(304))
+	expect.NoError(t, direct.withHeader("If-None-Match", reply.header.Get("ETag")).fetch("/apis").is(304))
 }
 
 func TestUnknownResourcesAreNotFound(t *testing.T) {
@@ -96,5 +97,5 @@ func TestTheClustersDiscoveryOfUsIsCurrent(t *testing.T) {
 			freshness = group.each("versions", "freshness")
 		}
 	}
-	equal(t, "freshness of each version", freshness, []string{"Current", "Current"})
+	expect.Equal(t, "freshness of each version", freshness, []string{"Current", "Current"})
 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 // claimingAdmin sends the headers with which the aggregator vouches for an administrator.
@@ -61,16 +62,16 @@ func TestFrontProxyRotationNeedsNoRestart(t *testing.T) {
 	oldProxy := claimingAdmin(t, controlplane.WithCertificate(cluster.Server.Direct, cluster.FrontProxyCA.IssueClient(controlplane.FrontProxyName)))
 	oldProxy.list().expect(200)
 
-	check(t, cluster.RotateFrontProxy(t.Context()))
-	eventually(t, "the new certificate to be trusted", func() error { return proxied.list().is(200) })
+	expect.NoError(t, cluster.RotateFrontProxy(t.Context()))
+	expect.Eventually(t, "the new certificate to be trusted", func() error { return proxied.list().is(200) })
 	oldProxy.list().expect(200)
 
 	onlyNew := object{"data": object{"requestheader-client-ca-file": string(cluster.FrontProxyCA.Cert)}}
 	const configMap = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"
 	admin.send(http.MethodPatch, configMap, mergePatchType, onlyNew.json()).expect(200)
-	eventually(t, "the old certificate to be refused", func() error { return oldProxy.list().is(401) })
+	expect.Eventually(t, "the old certificate to be refused", func() error { return oldProxy.list().is(401) })
 
-	check(t, cluster.WaitForAggregation(t.Context()))
+	expect.NoError(t, cluster.WaitForAggregation(t.Context()))
 	proxied.add("after")
 	sameStrings(t, "objects", proxied.list().expect(200).names(), "before", "after")
 

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+
+	"oam-apiserver/e2e/expect"
 )
 
 // family is an owner with one dependent. Each is one of our kinds or a ConfigMap.
@@ -34,7 +36,7 @@ func (c collection) addMember(kind, name string, owners ...object) (object, stri
 }
 
 func (f family) awaitDependent(what string, holds func(object) bool) {
-	eventually(f.t, "the dependent to be "+what, func() error {
+	expect.Eventually(f.t, "the dependent to be "+what, func() error {
 		if dependent := f.fetch(f.dependentPath).expect(200); !holds(dependent) {
 			return fmt.Errorf("it is %s", dependent.json())
 		}
@@ -68,18 +70,18 @@ func isDeleting(o object) bool { return o.text("metadata.deletionTimestamp") != 
 
 func checkCascade(t *testing.T, f family, cascade string) {
 	if cascade == "orphan" {
-		eventually(t, "the owner to go", func() error { return f.fetch(f.ownerPath).is(404) })
+		expect.Eventually(t, "the owner to go", func() error { return f.fetch(f.ownerPath).is(404) })
 		hasFields(t, f.fetch(f.dependentPath).expect(200), map[string]string{"metadata.ownerReferences": "", "metadata.deletionTimestamp": ""})
 		return
 	}
 	f.awaitDependent("deleted", isDeleting)
 	if cascade == "foreground" {
-		equal(t, "what holds the owner", f.fetch(f.ownerPath).expect(200).text("metadata.finalizers.0"), "foregroundDeletion")
+		expect.Equal(t, "what holds the owner", f.fetch(f.ownerPath).expect(200).text("metadata.finalizers.0"), "foregroundDeletion")
 	} else {
 		f.fetch(f.ownerPath).expect(404)
 	}
 	f.send("PATCH", f.dependentPath, mergePatchType, `{"metadata":{"finalizers":null}}`).expect(200)
-	eventually(t, "both to be gone", func() error {
+	expect.Eventually(t, "both to be gone", func() error {
 		return errors.Join(f.fetch(f.dependentPath).is(404), f.fetch(f.ownerPath).is(404))
 	})
 }
@@ -93,5 +95,5 @@ func TestEveryObjectHasItsOwnUID(t *testing.T) {
 			uids[stored.text("metadata.uid")] = true
 		}
 	}
-	equal(t, "distinct UIDs", len(uids), 2*len(servedResources))
+	expect.Equal(t, "distinct UIDs", len(uids), 2*len(servedResources))
 }

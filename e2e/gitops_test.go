@@ -7,6 +7,8 @@ import (
 	"github.com/fluxcd/pkg/ssa"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	runtimeclient "sigs.k8s.io/controller-runtime/pkg/client"
+
+	"oam-apiserver/e2e/expect"
 )
 
 func TestHelmManagesARelease(t *testing.T) {
@@ -18,31 +20,31 @@ func TestHelmManagesARelease(t *testing.T) {
 				_, err := sh.kubectl.RunTool(t.Context(), "", helm, append(strings.Fields(command), "--wait", "-n", sh.namespace)...)
 				return err
 			}
-			expect := func(image string, instances ...string) {
+			wantObjects := func(image string, instances ...string) {
 				t.Helper()
-				equal(t, "image", sh.run("get componentschematic web -o jsonpath={.spec.containers[0].image}"), image)
+				expect.Equal(t, "image", sh.run("get componentschematic web -o jsonpath={.spec.containers[0].image}"), image)
 				stored := workers.collection(configurationsV2, sh.namespace).get("shop").expect(200)
-				equal(t, "instances", stored.each("spec.components", "instanceName"), instances)
-				equal(t, "operation", stored.text("metadata.managedFields.0.operation"), operation)
+				expect.Equal(t, "instances", stored.each("spec.components", "instanceName"), instances)
+				expect.Equal(t, "operation", stored.text("metadata.managedFields.0.operation"), operation)
 				sameStrings(t, "components", workers.list().expect(200).names(), instances[1:]...)
 			}
 
-			check(t, try("install shop testdata/chart"))
-			expect("shop:1", "web", "worker")
-			check(t, try("upgrade shop testdata/chart --set=image=shop:2,worker=false"))
-			expect("shop:2", "web")
+			expect.NoError(t, try("install shop testdata/chart"))
+			wantObjects("shop:1", "web", "worker")
+			expect.NoError(t, try("upgrade shop testdata/chart --set=image=shop:2,worker=false"))
+			wantObjects("shop:2", "web")
 
 			err := try("upgrade shop testdata/chart --set=image=shop:3,worker=false,protocol=HTTP")
 			if err == nil {
 				t.Fatal("an upgrade to an unknown protocol succeeded")
 			}
 			contains(t, err.Error(), "spec.containers[0].ports[0].protocol")
-			expect("shop:2", "web")
+			wantObjects("shop:2", "web")
 
-			check(t, try("rollback shop 1"))
-			expect("shop:1", "web", "worker")
-			check(t, try("uninstall shop"))
-			equal(t, "what is left", sh.run("get oam -o name"), "")
+			expect.NoError(t, try("rollback shop 1"))
+			wantObjects("shop:1", "web", "worker")
+			expect.NoError(t, try("uninstall shop"))
+			expect.Equal(t, "what is left", sh.run("get oam -o name"), "")
 		})
 	}
 }
@@ -50,7 +52,7 @@ func TestHelmManagesARelease(t *testing.T) {
 func TestFluxSeesNoDriftUntilThereIsSome(t *testing.T) {
 	sh, c := withKubectl(t)
 	client, err := runtimeclient.New(unthrottledAdmin(t), runtimeclient.Options{})
-	check(t, err)
+	expect.NoError(t, err)
 	flux := ssa.NewResourceManager(client, nil, ssa.Owner{Field: "flux", Group: "example.test"})
 	applyAll := func() map[ssa.Action]int {
 		// Flux tries a whole set as a dry run before it applies any of it, so definitions
@@ -67,7 +69,7 @@ func TestFluxSeesNoDriftUntilThereIsSome(t *testing.T) {
 		counts := map[ssa.Action]int{}
 		for _, objects := range [][]*unstructured.Unstructured{platform, applications} {
 			changes, err := flux.ApplyAll(t.Context(), objects, ssa.DefaultApplyOptions())
-			check(t, err)
+			expect.NoError(t, err)
 			for _, change := range changes.Entries {
 				counts[change.Action]++
 			}
@@ -76,12 +78,12 @@ func TestFluxSeesNoDriftUntilThereIsSome(t *testing.T) {
 	}
 
 	total := len(servedResources) + 1
-	equal(t, "first apply", applyAll(), map[ssa.Action]int{ssa.CreatedAction: total})
+	expect.Equal(t, "first apply", applyAll(), map[ssa.Action]int{ssa.CreatedAction: total})
 	versions := sh.resourceVersions()
-	equal(t, "second apply", applyAll(), map[ssa.Action]int{ssa.UnchangedAction: total})
-	equal(t, "resource versions", sh.resourceVersions(), versions)
+	expect.Equal(t, "second apply", applyAll(), map[ssa.Action]int{ssa.UnchangedAction: total})
+	expect.Equal(t, "resource versions", sh.resourceVersions(), versions)
 
 	c.merge("drifting", `{"spec":{"workload":{"spec":{"size":7}}}}`).expect(200)
-	equal(t, "apply after drift", applyAll(), map[ssa.Action]int{ssa.UnchangedAction: total - 1, ssa.ConfiguredAction: 1})
-	equal(t, "size", c.get("drifting").expect(200).text("spec.workload.spec.size"), "1")
+	expect.Equal(t, "apply after drift", applyAll(), map[ssa.Action]int{ssa.UnchangedAction: total - 1, ssa.ConfiguredAction: 1})
+	expect.Equal(t, "size", c.get("drifting").expect(200).text("spec.workload.spec.size"), "1")
 }

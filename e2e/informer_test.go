@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 // listMode tells client-go whether to fill its cache by LIST or by streaming list.
@@ -28,7 +29,7 @@ func (m listMode) IsWatchListSemanticsUnSupported() bool { return bool(m) }
 func startInformer(t *testing.T, config *rest.Config, c collection, mode listMode) cache.Store {
 	t.Helper()
 	client, err := dynamic.NewForConfig(config)
-	check(t, err)
+	expect.NoError(t, err)
 	objects := client.Resource(c.groupVersionResource()).Namespace(c.namespace)
 	var listed atomic.Bool
 	source := cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
@@ -41,14 +42,14 @@ func startInformer(t *testing.T, config *rest.Config, c collection, mode listMod
 	informer := cache.NewSharedInformer(source, &unstructured.Unstructured{}, 0)
 	go informer.RunWithContext(t.Context())
 
-	eventually(t, "the informer", func() error {
+	expect.Eventually(t, "the informer", func() error {
 		if !informer.HasSynced() {
 			return errors.New("it has not synced")
 		}
 		return nil
 	})
 	// client-go falls back to LIST silently, which would hide a broken streaming list.
-	equal(t, "synced by LIST", listed.Load(), bool(mode))
+	expect.Equal(t, "synced by LIST", listed.Load(), bool(mode))
 	return informer.GetStore()
 }
 
@@ -62,8 +63,8 @@ func checkInformersAcrossARestart(t *testing.T, cluster *controlplane.Cluster) {
 		"streaming-list": startInformer(t, cluster.Admin, c, false),
 	}
 	writers.advance(100)
-	check(t, cluster.Server.Stop(syscall.SIGTERM))
-	check(t, cluster.Server.Start(t.Context()))
+	expect.NoError(t, cluster.Server.Stop(syscall.SIGTERM))
+	expect.NoError(t, cluster.Server.Start(t.Context()))
 	writers.advance(100)
 	writers.stop()
 
@@ -72,7 +73,7 @@ func checkInformersAcrossARestart(t *testing.T, cluster *controlplane.Cluster) {
 		want[item.name()] = item
 	}
 	for mode, store := range caches {
-		eventually(t, "the "+mode+" informer to equal a fresh list", func() error {
+		expect.Eventually(t, "the "+mode+" informer to equal a fresh list", func() error {
 			got := map[string]object{}
 			for _, item := range store.List() {
 				cached := object(item.(*unstructured.Unstructured).Object)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"oam-apiserver/e2e/expect"
 )
 
 // withKubectl runs a test with kubectl and a plain client in one new namespace.
@@ -24,7 +26,7 @@ func (s shell) pipe(command string, manifests ...object) string {
 		documents = append(documents, manifest.json())
 	}
 	output, err := s.try(strings.Join(documents, "\n"), command+" -f -")
-	check(s.t, err)
+	expect.NoError(s.t, err)
 	return output.Stdout
 }
 
@@ -38,26 +40,26 @@ func TestKubectlChangesAndDeletes(t *testing.T) {
 		difference, _ := sh.try(sized(2).json(), command)
 		contains(t, difference.Stdout, "-      size: 1", "+      size: 2")
 	}
-	equal(t, "size after diff", size(), "1")
+	expect.Equal(t, "size after diff", size(), "1")
 
 	sh.pipe("apply", sized(2))
 	sh.run("label component web tier=front")
-	equal(t, "labels", c.get("web").expect(200).child("metadata.labels"), object{"tier": "front"})
+	expect.Equal(t, "labels", c.get("web").expect(200).child("metadata.labels"), object{"tier": "front"})
 
 	sh.run(`patch component web --type=merge -p {"spec":{"workload":{"spec":{"size":3}}}}`)
-	equal(t, "size after a merge patch", size(), "3")
+	expect.Equal(t, "size after a merge patch", size(), "3")
 	sh.run(`patch component web --type=json -p [{"op":"replace","path":"/spec/workload/spec/size","value":4}]`)
-	equal(t, "size after a JSON patch", size(), "4")
+	expect.Equal(t, "size after a JSON patch", size(), "4")
 	contains(t, sh.fails(`patch component web -p {"spec":{}}`), "strategic-merge-patch+json is not supported", "application/merge-patch+json")
 
 	sh.pipe("replace", sized(5))
-	equal(t, "size after replace", size(), "5")
+	expect.Equal(t, "size after replace", size(), "5")
 
 	editor := filepath.Join(t.TempDir(), "editor")
-	check(t, os.WriteFile(editor+".sh", []byte(`sed -i 's/size: 5/size: 6/' "$1"`), 0o600))
+	expect.NoError(t, os.WriteFile(editor+".sh", []byte(`sed -i 's/size: 5/size: 6/' "$1"`), 0o600))
 	sh.kubectl.Environment = []string{"KUBE_EDITOR=sh " + editor + ".sh"}
 	sh.run("edit component web")
-	equal(t, "size after edit", size(), "6")
+	expect.Equal(t, "size after edit", size(), "6")
 
 	contains(t, sh.run("describe component web"), "Kind:         Component", "Size:  6", "Events:")
 	sh.run("delete component web")
@@ -72,7 +74,7 @@ func TestKubectlMovesFromClientSideToServerSideApply(t *testing.T) {
 		larger := c.manifest("web").with("spec.workload.spec.size", 2)
 		sh.pipe("apply --server-side", larger)
 		stored := c.get("web").expect(200)
-		equal(t, "workload", stored.child("spec.workload.spec"), object{"size": int64(2)})
+		expect.Equal(t, "workload", stored.child("spec.workload.spec"), object{"size": int64(2)})
 		if slices.Contains(stored.managers(), "kubectl-client-side-apply Update") {
 			t.Errorf("the client-side manager is left: %v", stored.managers())
 		}
@@ -81,7 +83,7 @@ func TestKubectlMovesFromClientSideToServerSideApply(t *testing.T) {
 		output, _ := sh.try(larger.json(), "apply --server-side -f -")
 		contains(t, output.Stderr, `conflict with "autoscaler"`, ".spec.workload.spec.size")
 		sh.pipe("apply --server-side --force-conflicts", larger)
-		equal(t, "size after force", c.get("web").expect(200).text("spec.workload.spec.size"), "2")
+		expect.Equal(t, "size after force", c.get("web").expect(200).text("spec.workload.spec.size"), "2")
 	})
 }
 
@@ -152,7 +154,7 @@ func TestKubectlGetWatches(t *testing.T) {
 	c.add("web")
 	var rows []string
 	// Only its timeout ends the command, and on a busy machine that may come before the first change.
-	eventually(t, "kubectl to print a change", func() error {
+	expect.Eventually(t, "kubectl to print a change", func() error {
 		output := churnUntil(sh.inBackground("get components -w --output-watch-events --request-timeout=5s"), func(round int) {
 			c.update("web", c.get("web").expect(200).with("spec.workload.spec.size", round)).expect(200)
 		})
@@ -161,9 +163,9 @@ func TestKubectlGetWatches(t *testing.T) {
 		}
 		return nil
 	})
-	equal(t, "header", strings.Fields(rows[0]), []string{"EVENT", "NAME", "WORKLOAD-KIND", "AGE"})
-	equal(t, "first row", strings.Fields(rows[1])[:3], []string{"ADDED", "web", "Widget"})
-	equal(t, "second row", strings.Fields(rows[2])[:3], []string{"MODIFIED", "web", "Widget"})
+	expect.Equal(t, "header", strings.Fields(rows[0]), []string{"EVENT", "NAME", "WORKLOAD-KIND", "AGE"})
+	expect.Equal(t, "first row", strings.Fields(rows[1])[:3], []string{"ADDED", "web", "Widget"})
+	expect.Equal(t, "second row", strings.Fields(rows[2])[:3], []string{"MODIFIED", "web", "Widget"})
 }
 
 func TestKubectlAsksAndActsAsAnotherUser(t *testing.T) {
@@ -173,9 +175,9 @@ func TestKubectlAsksAndActsAsAnotherUser(t *testing.T) {
 	a.admin.collection(components, a.namespace).add("web")
 	sh := newShell(t, sharedCluster(t).Kubectl, a.namespace)
 
-	equal(t, "can list", sh.run("auth can-i list components --as=jane"), "yes\n")
+	expect.Equal(t, "can list", sh.run("auth can-i list components --as=jane"), "yes\n")
 	denied, _ := sh.try("", "auth can-i delete components --as=jane")
-	equal(t, "can delete", denied.Stdout, "no\n")
+	expect.Equal(t, "can delete", denied.Stdout, "no\n")
 	contains(t, sh.run("get components --as=jane"), "web")
 	contains(t, sh.fails("delete component web --as=jane"), `User "jane" cannot delete resource "components"`)
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 // shell runs kubectl in one namespace, with a cache that no other test has filled.
@@ -33,7 +34,7 @@ func (s shell) try(stdin, command string) (controlplane.Output, error) {
 func (s shell) run(command string) string {
 	s.t.Helper()
 	output, err := s.try("", command)
-	check(s.t, err)
+	expect.NoError(s.t, err)
 	return output.Stdout
 }
 
@@ -61,13 +62,13 @@ func TestReapplyingAListWithDefaultsStoresNothing(t *testing.T) {
 		sh := newShell(t, sharedCluster(t).Kubectl, c.namespace)
 		manifest := c.manifest("web").with("spec.parameters", []object{{"name": "size", "fieldPaths": []string{"spec.size"}}})
 		_, err := sh.try(manifest.json(), "apply -f -")
-		check(t, err)
+		expect.NoError(t, err)
 		stored := c.get("web").expect(200)
 
 		output, err := sh.try(manifest.json(), "apply -f -")
-		check(t, err)
+		expect.NoError(t, err)
 		contains(t, output.Stdout, "web configured")
-		equal(t, "stored object", c.get("web").expect(200), stored)
+		expect.Equal(t, "stored object", c.get("web").expect(200), stored)
 	})
 }
 
@@ -78,10 +79,10 @@ func TestKubectlAppliesAndShowsEveryKind(t *testing.T) {
 
 func checkApplyAndGet(t *testing.T, sh shell) {
 	const apply = "apply --warnings-as-errors -f testdata/every-kind.yaml"
-	equal(t, "objects created", strings.Count(sh.run(apply), " created\n"), len(servedResources))
+	expect.Equal(t, "objects created", strings.Count(sh.run(apply), " created\n"), len(servedResources))
 	stored := sh.resourceVersions()
 	sh.run(apply)
-	equal(t, "resourceVersions after a second apply", sh.resourceVersions(), stored)
+	expect.Equal(t, "resourceVersions after a second apply", sh.resourceVersions(), stored)
 
 	contains(t, sh.run("get components"), "NAME", "WORKLOAD-KIND", "AGE", "checkout", "ContainerizedWorkload")
 	contains(t, sh.run("get traits"), "NAME", "APPLIES-TO", "AGE", "throttle", "*")
@@ -91,7 +92,7 @@ func checkApplyAndGet(t *testing.T, sh shell) {
 	everything := sh.run("get oam")
 	for _, manifest := range manifests(t, "every-kind.yaml") {
 		row := strings.ToLower(manifest.text("kind")) + ".core.oam.dev/" + manifest.name() + " "
-		equal(t, "rows of `get oam` for "+row, strings.Count(everything, row), 1)
+		expect.Equal(t, "rows of `get oam` for "+row, strings.Count(everything, row), 1)
 	}
 
 	read := func(target string) object { return parseYAML(t, sh.run("get -o yaml "+target)) }
@@ -136,9 +137,9 @@ func TestKubectlNamesEveryFaultOfABrokenManifest(t *testing.T) {
 	t.Parallel()
 	sh := sharedShell(t)
 	contains(t, sh.fails("apply -f testdata/broken-schematic.yaml"), slices.Concat([]string{`"broken" is invalid`}, brokenSchematicFaults)...)
-	equal(t, "stored objects", sh.run("get oam -o name"), "")
+	expect.Equal(t, "stored objects", sh.run("get oam -o name"), "")
 
 	keys, err := sharedCluster(t).Etcd.Etcdctl(t.Context(), "get", "--prefix", "--keys-only", "/oam/")
-	check(t, err)
-	equal(t, "etcd has a key in the namespace", strings.Contains(keys.Stdout, sh.namespace), false)
+	expect.NoError(t, err)
+	expect.Equal(t, "etcd has a key in the namespace", strings.Contains(keys.Stdout, sh.namespace), false)
 }

@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+
+	"oam-apiserver/e2e/expect"
 )
 
 func TestListIsOrderedAndVersioned(t *testing.T) {
@@ -14,7 +16,7 @@ func TestListIsOrderedAndVersioned(t *testing.T) {
 
 		b, a := c.add("b"), c.add("a")
 		list := c.list().expect(200)
-		equal(t, "items", list.children("items"), []object{a, b})
+		expect.Equal(t, "items", list.children("items"), []object{a, b})
 		if empty.revision(t) >= b.revision(t) || list.revision(t) < a.revision(t) {
 			t.Errorf("lists at %s and %s surround writes at %s and %s", empty.version(), list.version(), b.version(), a.version())
 		}
@@ -27,15 +29,15 @@ func TestPagesComeFromOneSnapshot(t *testing.T) {
 			c.add(name)
 		}
 		first := c.list("limit=2").expect(200)
-		equal(t, "first page", first.names(), []string{"a", "b"})
-		equal(t, "remainingItemCount", first.text("metadata.remainingItemCount"), "3")
+		expect.Equal(t, "first page", first.names(), []string{"a", "b"})
+		expect.Equal(t, "remainingItemCount", first.text("metadata.remainingItemCount"), "3")
 
 		c.delete("c").expect(200)
 		c.add("cc")
 		second := c.list("limit=2", continueAfter(first)).expect(200)
-		equal(t, "second page", second.names(), []string{"c", "d"})
+		expect.Equal(t, "second page", second.names(), []string{"c", "d"})
 		last := c.list("limit=2", continueAfter(second)).expect(200)
-		equal(t, "last page", last.names(), []string{"e"})
+		expect.Equal(t, "last page", last.names(), []string{"e"})
 		hasFields(t, last, map[string]string{"metadata.continue": "", "metadata.resourceVersion": first.version()})
 
 		c.list("limit=2", "continue=nonsense").refused(400, "BadRequest")
@@ -61,7 +63,7 @@ func TestPagingWithASelectorAcrossNamespaces(t *testing.T) {
 		var got []string
 		for page := (object{}); ; {
 			page = c.in("").list("limit=3", "labelSelector="+url.QueryEscape(label), continueAfter(page)).expect(200)
-			equal(t, "remainingItemCount", page.text("metadata.remainingItemCount"), "")
+			expect.Equal(t, "remainingItemCount", page.text("metadata.remainingItemCount"), "")
 			for _, item := range page.children("items") {
 				got = append(got, item.text("metadata.namespace")+"/"+item.name())
 			}
@@ -90,7 +92,7 @@ func TestLabelSelectors(t *testing.T) {
 			"tier=front,size=5":    "",
 		} {
 			names := c.list("labelSelector=" + url.QueryEscape(selector)).expect(200).names()
-			equal(t, selector, strings.Join(names, " "), want)
+			expect.Equal(t, selector, strings.Join(names, " "), want)
 		}
 		c.list("labelSelector="+url.QueryEscape("tier in (")).refused(400, "BadRequest")
 	})
@@ -120,14 +122,14 @@ func TestListAtAResourceVersion(t *testing.T) {
 
 		for _, exactly := range []string{"resourceVersionMatch=Exact", "limit=10"} {
 			list := c.list("resourceVersion="+old.version(), exactly).expect(200)
-			equal(t, "items with "+exactly, list.children("items"), []object{old})
-			equal(t, "resourceVersion with "+exactly, list.version(), old.version())
+			expect.Equal(t, "items with "+exactly, list.children("items"), []object{old})
+			expect.Equal(t, "resourceVersion with "+exactly, list.version(), old.version())
 		}
 		for _, atLeast := range []string{"resourceVersionMatch=NotOlderThan", ""} {
 			sameStrings(t, "items", c.list("resourceVersion="+latest.version(), atLeast).expect(200).names(), "a", "b")
 		}
 		sameStrings(t, "items at 0, which ignores limit", c.list("resourceVersion=0", "limit=1").expect(200).names(), "a", "b")
-		equal(t, "object", c.get("b?resourceVersion="+latest.version()).expect(200), latest)
+		expect.Equal(t, "object", c.get("b?resourceVersion="+latest.version()).expect(200), latest)
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 const (
@@ -51,7 +52,7 @@ func startLoad(t *testing.T, step func(writer, index int) error) *load {
 func (l *load) advance(count int64) {
 	l.t.Helper()
 	target := l.steps.Load() + count
-	eventually(l.t, "the writers", func() error {
+	expect.Eventually(l.t, "the writers", func() error {
 		if done := l.steps.Load(); done < target {
 			return fmt.Errorf("%d of %d steps are done", done, target)
 		}
@@ -114,7 +115,7 @@ func checkSurvivors(t *testing.T, c collection, acknowledged map[string]string) 
 		newest = max(newest, item.revision(t))
 	}
 	for name, uid := range acknowledged {
-		equal(t, "uid of "+name, stored[name], uid)
+		expect.Equal(t, "uid of "+name, stored[name], uid)
 	}
 	if next := c.add("after-the-crash").revision(t); next <= newest {
 		t.Errorf("a new write has resourceVersion %d, though %d was stored before", next, newest)

@@ -14,6 +14,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 // sharedDir holds the files of the cluster that most tests share.
@@ -30,7 +31,7 @@ const widgetType = `{"apiVersion": "core.oam.dev/v1alpha1", "kind": "WorkloadTyp
 // defineWidget accepts that another replica, or an earlier try, has done so.
 func (c client) defineWidget() client {
 	c.t.Helper()
-	eventually(c.t, "the workload type", func() error {
+	expect.Eventually(c.t, "the workload type", func() error {
 		return c.send("POST", "/apis/core.oam.dev/v1alpha1/namespaces/oam-system/workloadtypes", jsonType, widgetType).isOneOf(201, 409)
 	})
 	return c
@@ -83,7 +84,7 @@ func TestMain(m *testing.M) {
 func sharedCluster(t *testing.T) *controlplane.Cluster {
 	t.Helper()
 	cluster, err := startSharedCluster()
-	check(t, err)
+	expect.NoError(t, err)
 	return cluster
 }
 
@@ -91,7 +92,7 @@ func sharedCluster(t *testing.T) *controlplane.Cluster {
 func privateCluster(t *testing.T, options controlplane.ClusterOptions) *controlplane.Cluster {
 	t.Helper()
 	cluster, err := controlplane.StartCluster(t.Context(), t.TempDir(), options)
-	check(t, err)
+	expect.NoError(t, err)
 	killAfterTest(t, cluster.Processes()...)
 	newClient(t, cluster.Admin).defineWidget()
 	return cluster
@@ -100,7 +101,7 @@ func privateCluster(t *testing.T, options controlplane.ClusterOptions) *controlp
 func startEtcd(t *testing.T, options controlplane.EtcdOptions) *controlplane.Etcd {
 	t.Helper()
 	etcd, err := controlplane.StartEtcd(t.Context(), t.TempDir(), options)
-	check(t, err)
+	expect.NoError(t, err)
 	killAfterTest(t, etcd.Members...)
 	return etcd
 }
@@ -110,7 +111,7 @@ func startServer(t *testing.T, flags ...string) (*controlplane.Server, client) {
 	t.Helper()
 	cluster := sharedCluster(t)
 	server, err := cluster.StartServer(t.Context(), flags...)
-	check(t, err)
+	expect.NoError(t, err)
 	killAfterTest(t, server.Process)
 	return server, newClient(t, cluster.DirectAdmin(server)).defineWidget()
 }
@@ -118,7 +119,7 @@ func startServer(t *testing.T, flags ...string) (*controlplane.Server, client) {
 func startStandalone(t *testing.T) *controlplane.Standalone {
 	t.Helper()
 	server, err := controlplane.StartStandalone(t.Context(), t.TempDir())
-	check(t, err)
+	expect.NoError(t, err)
 	killAfterTest(t, server.Process)
 	return server
 }

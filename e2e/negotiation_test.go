@@ -1,6 +1,10 @@
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"oam-apiserver/e2e/expect"
+)
 
 func TestTables(t *testing.T) {
 	againstBoth(t, func(t *testing.T, c collection) {
@@ -15,14 +19,14 @@ func TestTables(t *testing.T) {
 			"rows.0.cells.0": "a", "rows.1": "",
 			"rows.0.object.kind": "PartialObjectMetadata", "rows.0.object.metadata.uid": a.text("metadata.uid"),
 		})
-		equal(t, "cells per row", len(page.children("rows.0.cells")), len(page.children("columnDefinitions")))
+		expect.Equal(t, "cells per row", len(page.children("rows.0.cells")), len(page.children("columnDefinitions")))
 		sameStrings(t, "next page", tables.list(continueAfter(page)).expect(200).each("rows", "cells.0"), "b")
 
 		hasFields(t, tables.get("a").expect(200), map[string]string{
 			"kind": "Table", "rows.0.cells.0": "a", "metadata.resourceVersion": a.version(),
 		})
-		equal(t, "embedded object", tables.list("includeObject=Object").expect(200).child("rows.0.object"), a)
-		equal(t, "embedded object", tables.list("includeObject=None").expect(200).text("rows.0.object"), "")
+		expect.Equal(t, "embedded object", tables.list("includeObject=Object").expect(200).child("rows.0.object"), a)
+		expect.Equal(t, "embedded object", tables.list("includeObject=None").expect(200).text("rows.0.object"), "")
 		tables.get("missing").refused(404, "NotFound")
 	})
 }
@@ -44,12 +48,12 @@ func TestMetadataOnlyReplies(t *testing.T) {
 		stored := c.add("web", "tier=front")
 		want := object{"apiVersion": "meta.k8s.io/v1", "kind": "PartialObjectMetadata", "metadata": stored.at("metadata")}
 
-		equal(t, "object", single.get("web").expect(200), want)
-		equal(t, "event", changes.expect("ADDED web"), want)
-		equal(t, "reply to a patch", single.merge("web", `{}`).expect(200), want)
+		expect.Equal(t, "object", single.get("web").expect(200), want)
+		expect.Equal(t, "event", changes.expect("ADDED web"), want)
+		expect.Equal(t, "reply to a patch", single.merge("web", `{}`).expect(200), want)
 		list := lists.list().expect(200)
 		hasFields(t, list, map[string]string{"apiVersion": "meta.k8s.io/v1", "kind": "PartialObjectMetadataList"})
-		equal(t, "items", list.children("items"), []object{want})
+		expect.Equal(t, "items", list.children("items"), []object{want})
 	})
 }
 
@@ -64,7 +68,7 @@ func TestAcceptIsWalkedInOrder(t *testing.T) {
 			"text/csv," + acceptAs("Table"):                     "Table",
 			"application/json;as=Table;g=meta.k8s.io;v=v1beta1": "Table",
 		} {
-			equal(t, "kind for "+accept, c.accepting(accept).get("web").expect(200).text("kind"), kind)
+			expect.Equal(t, "kind for "+accept, c.accepting(accept).get("web").expect(200).text("kind"), kind)
 		}
 		c.accepting("text/csv").get("web").refused(406, "NotAcceptable")
 	})

@@ -11,6 +11,8 @@ import (
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
+
+	"oam-apiserver/e2e/expect"
 )
 
 // object is decoded JSON. Whole numbers are int64, so that none is rounded.
@@ -25,9 +27,9 @@ func decodeObject(data []byte) (object, error) {
 func parseYAML(t *testing.T, text string) object {
 	t.Helper()
 	data, err := yaml.YAMLToJSON([]byte(text))
-	check(t, err)
+	expect.NoError(t, err)
 	parsed, err := decodeObject(data)
-	check(t, err)
+	expect.NoError(t, err)
 	return parsed
 }
 
@@ -35,7 +37,7 @@ func parseYAML(t *testing.T, text string) object {
 func manifests(t *testing.T, name string) []object {
 	t.Helper()
 	content, err := os.ReadFile(filepath.Join("testdata", name))
-	check(t, err)
+	expect.NoError(t, err)
 	var documents []object
 	for document := range strings.SplitSeq(string(content), "\n---\n") {
 		documents = append(documents, parseYAML(t, document))
@@ -128,7 +130,7 @@ func (o object) names() []string { return o.each("items", "metadata.name") }
 func (o object) revision(t *testing.T) int64 {
 	t.Helper()
 	revision, err := strconv.ParseInt(o.version(), 10, 64)
-	check(t, err)
+	expect.NoError(t, err)
 	return revision
 }
 

@@ -16,6 +16,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 const gvkExtension = "x-kubernetes-group-version-kind"
@@ -25,7 +26,7 @@ func mergedOpenAPIV2(t *testing.T) []byte {
 	t.Helper()
 	admin := newClient(t, sharedCluster(t).Admin).withHeader("Accept", jsonType)
 	var reply response
-	eventually(t, "our paths in the cluster's OpenAPI v2", func() error {
+	expect.Eventually(t, "our paths in the cluster's OpenAPI v2", func() error {
 		reply = admin.fetch("/openapi/v2")
 		err := reply.is(200)
 		for _, r := range []resource{configurationsV1, configurationsV2} {
@@ -41,12 +42,12 @@ func mergedOpenAPIV2(t *testing.T) []byte {
 func TestMergedOpenAPIV2DefinesEachKindOnce(t *testing.T) {
 	t.Parallel()
 	var document spec.Swagger
-	check(t, json.Unmarshal(mergedOpenAPIV2(t), &document))
+	expect.NoError(t, json.Unmarshal(mergedOpenAPIV2(t), &document))
 
 	definitions := map[schema.GroupVersionKind][]string{}
 	for name, definition := range document.Definitions {
 		var kinds []schema.GroupVersionKind
-		check(t, definition.Extensions.GetObject(gvkExtension, &kinds))
+		expect.NoError(t, definition.Extensions.GetObject(gvkExtension, &kinds))
 		for _, kind := range kinds {
 			definitions[kind] = append(definitions[kind], name)
 		}
@@ -57,7 +58,7 @@ func TestMergedOpenAPIV2DefinesEachKindOnce(t *testing.T) {
 		}
 	}
 	for _, r := range servedResources {
-		equal(t, "definitions of "+r.id(), len(definitions[r.groupVersionKind()]), 1)
+		expect.Equal(t, "definitions of "+r.id(), len(definitions[r.groupVersionKind()]), 1)
 	}
 }
 
@@ -67,13 +68,13 @@ func TestMergedOpenAPIV2ParsesAsProtobuf(t *testing.T) {
 	t.Parallel()
 	mergedOpenAPIV2(t)
 	client, err := discovery.NewDiscoveryClientForConfig(sharedCluster(t).Admin)
-	check(t, err)
+	expect.NoError(t, err)
 	document, err := client.OpenAPISchema()
-	check(t, err)
+	expect.NoError(t, err)
 	models, err := proto.NewOpenAPIData(document)
-	check(t, err)
+	expect.NoError(t, err)
 	parser, err := managedfields.NewGVKParser(models, false)
-	check(t, err)
+	expect.NoError(t, err)
 
 	for _, manifest := range manifests(t, "every-kind.yaml") {
 		kind := schema.FromAPIVersionAndKind(manifest.text("apiVersion"), manifest.text("kind"))
@@ -89,10 +90,10 @@ func TestMergedOpenAPIV2ParsesAsProtobuf(t *testing.T) {
 func TestOpenAPIV3DescribesEveryField(t *testing.T) {
 	t.Parallel()
 	client, err := discovery.NewDiscoveryClientForConfig(sharedCluster(t).Admin)
-	check(t, err)
+	expect.NoError(t, err)
 	for _, version := range controlplane.Versions {
 		document, err := openapi3.NewRoot(client.OpenAPIV3()).GVSpec(schema.GroupVersion{Group: controlplane.Group, Version: version})
-		check(t, err)
+		expect.NoError(t, err)
 		schemas := document.Components.Schemas
 		for name, definition := range schemas {
 			checkSchema(t, schemas, name, definition)
@@ -135,5 +136,5 @@ func TestStaleOpenAPIHashGetsTheCurrentDocument(t *testing.T) {
 	t.Parallel()
 	reply := newClient(t, sharedCluster(t).Admin).fetch("/openapi/v3/apis/core.oam.dev/v1alpha2?hash=STALE")
 	contains(t, reply.expect(200).text("openapi"), "3.0")
-	equal(t, "cached for good", strings.Contains(reply.header.Get("Cache-Control"), "immutable"), false)
+	expect.Equal(t, "cached for good", strings.Contains(reply.header.Get("Cache-Control"), "immutable"), false)
 }

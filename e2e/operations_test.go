@@ -9,13 +9,14 @@ import (
 	"testing"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 func TestHealthNeedsNoCredentials(t *testing.T) {
 	t.Parallel()
 	anonymous := newClient(t, sharedCluster(t).Server.Direct)
 	for _, path := range []string{"/livez", "/readyz", "/healthz"} {
-		equal(t, path, anonymous.fetch(path).expectText(200), "ok")
+		expect.Equal(t, path, anonymous.fetch(path).expectText(200), "ok")
 		contains(t, anonymous.fetch(path+"?verbose").expectText(200), "[+]", "check passed")
 	}
 }
@@ -46,7 +47,7 @@ func TestMetricsUseKubernetesNames(t *testing.T) {
 		"apiserver_request_duration_seconds", "apiserver_response_sizes", "apiserver_current_inflight_requests",
 		"apiserver_longrunning_requests", "apiserver_watch_events_total", "apiserver_storage_objects", "etcd_request_duration_seconds",
 	} {
-		equal(t, "has "+name, strings.Contains(metrics, "# TYPE "+name+" "), true)
+		expect.Equal(t, "has "+name, strings.Contains(metrics, "# TYPE "+name+" "), true)
 	}
 	creates := []string{"apiserver_request_total{", `verb="POST"`, `code="201"`, `group="core.oam.dev"`, `version="v1alpha2"`, `resource="components"`}
 	if lineWith(metrics, creates...) == "" {
@@ -80,7 +81,7 @@ func TestLogsCarryTheAuditIDAndNoSecrets(t *testing.T) {
 		422: direct.create(manifest.with("metadata.labels.password", secret+" !")),
 		401: a.components(t, controlplane.WithToken(cluster.Server.Direct, badToken)).list(),
 	}
-	equal(t, "echoed Audit-ID", replies[409].header.Get("Audit-ID"), chosenID)
+	expect.Equal(t, "echoed Audit-ID", replies[409].header.Get("Audit-ID"), chosenID)
 
 	var log []byte
 	for code, reply := range replies {
@@ -89,18 +90,18 @@ func TestLogsCarryTheAuditIDAndNoSecrets(t *testing.T) {
 		if id == "" {
 			t.Fatalf("the %d has no Audit-ID", code)
 		}
-		eventually(t, "the request to be logged", func() (err error) {
+		expect.Eventually(t, "the request to be logged", func() (err error) {
 			if log, err = os.ReadFile(cluster.Server.LogPath()); err == nil && lineWith(string(log), id, `"path"`, "\n") == "" {
 				err = fmt.Errorf("no line has %s", id)
 			}
 			return err
 		})
 		entry, err := decodeObject([]byte(lineWith(string(log), id, `"path"`)))
-		check(t, err)
+		expect.NoError(t, err)
 		hasFields(t, entry, map[string]string{"audit_id": id, "code": fmt.Sprint(code)})
 	}
 	for _, hidden := range []string{secret, badToken, a.token} {
-		equal(t, "line that leaks", lineWith(string(log), hidden), "")
+		expect.Equal(t, "line that leaks", lineWith(string(log), hidden), "")
 	}
 }
 
@@ -108,8 +109,8 @@ func TestShutdownFailsReadinessButKeepsServing(t *testing.T) {
 	t.Parallel()
 	// The delay outlasts the test, which ends by killing the server.
 	server, admin := startServer(t, "--data-dir="+t.TempDir(), "--shutdown-delay-duration=10m")
-	check(t, server.Signal(syscall.SIGTERM))
-	eventually(t, "readiness to fail", func() error { return admin.fetch("/readyz").is(500) })
+	expect.NoError(t, server.Signal(syscall.SIGTERM))
+	expect.Eventually(t, "readiness to fail", func() error { return admin.fetch("/readyz").is(500) })
 	admin.fetch("/livez").expectText(200)
 	admin.collection(components, "default").add("late")
 }
@@ -119,7 +120,7 @@ func TestShutdownEndsWatchesCleanly(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT} {
 		server, admin := startServer(t, "--data-dir="+t.TempDir())
 		changes := admin.collection(components, "default").watchFromNow()
-		check(t, server.Stop(signal))
-		equal(t, "events before the end", len(changes.drain()), 0)
+		expect.NoError(t, server.Stop(signal))
+		expect.Equal(t, "events before the end", len(changes.drain()), 0)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 func TestReplicasAgree(t *testing.T) {
@@ -21,10 +22,10 @@ func TestReplicasAgree(t *testing.T) {
 		for round := range 50 {
 			written := writer.add(fmt.Sprintf("probe-%d", round), fmt.Sprintf("round=%d", round))
 			selector := fmt.Sprintf("labelSelector=round%%3D%d", round)
-			equal(t, "list on the other replica", reader.list(selector).expect(200).children("items"), []object{written})
+			expect.Equal(t, "list on the other replica", reader.list(selector).expect(200).children("items"), []object{written})
 			writer.delete(written.name()).expect(200)
 			added, _ := reader.watch(streamingList, selector).initialEvents()
-			equal(t, "streaming list on the other replica", added, nil)
+			expect.Equal(t, "streaming list on the other replica", added, nil)
 		}
 		writers.stop()
 		writer.add("marker-1")
@@ -35,7 +36,7 @@ func TestReplicasAgree(t *testing.T) {
 		checkReplay(t, readerChanges, "ADDED marker-2", final)
 
 		page := writer.list("limit=1").expect(200)
-		equal(t, "pages from two replicas", append(page.names(), reader.list(continueAfter(page)).expect(200).names()...), final.names())
+		expect.Equal(t, "pages from two replicas", append(page.names(), reader.list(continueAfter(page)).expect(200).names()...), final.names())
 	})
 }
 
@@ -59,14 +60,14 @@ func checkReplay(t *testing.T, changes stream, last string, list object) {
 	for _, item := range list.children("items") {
 		want[item.name()] = item
 	}
-	equal(t, "replayed objects", got, want)
+	expect.Equal(t, "replayed objects", got, want)
 }
 
 func TestEtcdWithMutualTLSAndADeadMember(t *testing.T) {
 	forEachEtcd(t, func(t *testing.T, release controlplane.EtcdRelease) {
 		etcd := startEtcd(t, controlplane.EtcdOptions{Release: release, Members: 3, MutualTLS: true})
 		etcd.Members[0].Kill()
-		check(t, etcd.Members[1].WaitUntilReady(t.Context()))
+		expect.NoError(t, etcd.Members[1].WaitUntilReady(t.Context()))
 		_, admin := startServer(t, append(etcd.Flags(), "--etcd-prefix=/elsewhere")...)
 		c := admin.collection(components, "default")
 		changes := c.watchFromNow()
@@ -78,19 +79,19 @@ func TestEtcdWithMutualTLSAndADeadMember(t *testing.T) {
 
 		// Whichever member the server chose, it loses it at some point.
 		for dead := 1; dead < len(etcd.Members); dead++ {
-			check(t, etcd.Members[dead-1].Start(t.Context()))
+			expect.NoError(t, etcd.Members[dead-1].Start(t.Context()))
 			etcd.Members[dead].Kill()
-			eventually(t, "a write after losing a member", func() error {
+			expect.Eventually(t, "a write after losing a member", func() error {
 				return c.create(c.manifest(fmt.Sprintf("without-%d", dead)), "timeout=5s").isOneOf(201, 409)
 			})
 		}
 		var listed response
-		eventually(t, "a list after losing a member", func() error {
+		expect.Eventually(t, "a list after losing a member", func() error {
 			listed = c.list("timeout=5s")
 			return listed.is(200)
 		})
 		final := listed.expect(200)
-		equal(t, "number of objects", len(final.names()), 12)
+		expect.Equal(t, "number of objects", len(final.names()), 12)
 		checkReplay(t, changes, "ADDED without-2", final)
 		contains(t, etcdctl(t, etcd, "get", "--prefix", "--keys-only", "/elsewhere/"), "/elsewhere/core.oam.dev/components/default/early-0")
 	})

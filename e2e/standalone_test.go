@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 func TestStandaloneWorksWithPlainKubectl(t *testing.T) {
@@ -28,7 +29,7 @@ func TestStandaloneWorksWithPlainKubectl(t *testing.T) {
 	contains(t, sh.run("get components --all-namespaces"), "NAMESPACE", "shop", "checkout")
 
 	sh.run("delete namespace shop")
-	equal(t, "objects left", sh.run(everything), builtIn)
+	expect.Equal(t, "objects left", sh.run(everything), builtIn)
 	contains(t, sh.fails("get namespace shop"), "not found")
 }
 
@@ -41,18 +42,18 @@ func TestExamplesApplyAcrossARestart(t *testing.T) {
 	contains(t, sh.run(apply), " created\n")
 	stored := sh.resourceVersions()
 
-	check(t, server.Stop(syscall.SIGINT))
-	check(t, server.Start(t.Context()))
+	expect.NoError(t, server.Stop(syscall.SIGINT))
+	expect.NoError(t, server.Start(t.Context()))
 	sh.run(apply)
-	equal(t, "resourceVersions after a second apply", sh.resourceVersions(), stored)
+	expect.Equal(t, "resourceVersions after a second apply", sh.resourceVersions(), stored)
 }
 
 func TestStandaloneAdmitsOnlyItsKubeconfig(t *testing.T) {
 	t.Parallel()
 	server := startStandalone(t)
 	info, err := os.Stat(server.Kubectl.Kubeconfig)
-	check(t, err)
-	equal(t, "mode of the kubeconfig", info.Mode().Perm(), fs.FileMode(0o600))
+	expect.NoError(t, err)
+	expect.Equal(t, "mode of the kubeconfig", info.Mode().Perm(), fs.FileMode(0o600))
 
 	path := components.path("default")
 	newClient(t, server.Admin).fetch(path).expect(200)
@@ -72,6 +73,6 @@ func TestEmbeddedStoreSurvivesKill(t *testing.T) {
 	namespace := admin.newNamespace()
 	acknowledged := writeUntilCrash(t, admin.collection(components, namespace), server.Kill)
 
-	check(t, server.Start(t.Context()))
+	expect.NoError(t, server.Start(t.Context()))
 	checkSurvivors(t, newClient(t, server.Admin).collection(components, namespace), acknowledged)
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 // The steps take turns on one cluster, because starting one is the slow part.
@@ -27,7 +28,7 @@ func TestStorageBehindTheAggregator(t *testing.T) {
 			{"an outage is never a 404", checkOutage},
 		} {
 			t.Run(step.name, func(t *testing.T) {
-				check(t, cluster.WaitForAggregation(t.Context()))
+				expect.NoError(t, cluster.WaitForAggregation(t.Context()))
 				step.run(t, cluster)
 			})
 		}
@@ -38,7 +39,7 @@ func etcdctl(t *testing.T, etcd *controlplane.Etcd, args ...string) string {
 	t.Helper()
 	var output controlplane.Output
 	// A read that meets an election times out.
-	eventually(t, "etcdctl", func() (err error) {
+	expect.Eventually(t, "etcdctl", func() (err error) {
 		output, err = etcd.Etcdctl(t.Context(), args...)
 		return err
 	})
@@ -54,9 +55,9 @@ func checkStoredFormat(t *testing.T, cluster *controlplane.Cluster) {
 		}
 		key := strings.Join([]string{"/oam", r.group, r.plural, namespace, created.name()}, "/")
 		stored, err := decodeObject([]byte(etcdctl(t, cluster.Etcd, "get", "--print-value-only", key)))
-		check(t, err)
-		equal(t, "stored resourceVersion", stored.version(), "")
-		equal(t, key, stored.with("metadata.resourceVersion", created.version()), created)
+		expect.NoError(t, err)
+		expect.Equal(t, "stored resourceVersion", stored.version(), "")
+		expect.Equal(t, key, stored.with("metadata.resourceVersion", created.version()), created)
 	}
 }
 
@@ -68,12 +69,12 @@ func checkNamespaceDeletion(t *testing.T, cluster *controlplane.Cluster) {
 
 	admin.deleteNamespace(empty)
 	admin.deleteNamespace(filled)
-	eventually(t, "the namespaces to go", func() error {
+	expect.Eventually(t, "the namespaces to go", func() error {
 		return errors.Join(admin.fetch("/api/v1/namespaces/"+empty).is(404), admin.fetch("/api/v1/namespaces/"+filled).is(404))
 	})
 	keys := etcdctl(t, cluster.Etcd, "get", "--prefix", "--keys-only", "/oam/")
-	equal(t, "keys left in the deleted namespace", strings.Count(keys, filled), 0)
-	equal(t, "keys left in another namespace", strings.Count(keys, bystander), len(servedResources))
+	expect.Equal(t, "keys left in the deleted namespace", strings.Count(keys, filled), 0)
+	expect.Equal(t, "keys left in another namespace", strings.Count(keys, bystander), len(servedResources))
 }
 
 func checkCrash(t *testing.T, cluster *controlplane.Cluster) {
@@ -83,9 +84,9 @@ func checkCrash(t *testing.T, cluster *controlplane.Cluster) {
 		cluster.Server.Kill()
 		cluster.Etcd.Kill()
 	})
-	check(t, cluster.Etcd.Start(t.Context()))
-	check(t, cluster.Server.Start(t.Context()))
-	check(t, cluster.WaitForAggregation(t.Context()))
+	expect.NoError(t, cluster.Etcd.Start(t.Context()))
+	expect.NoError(t, cluster.Server.Start(t.Context()))
+	expect.NoError(t, cluster.WaitForAggregation(t.Context()))
 	checkSurvivors(t, c, acknowledged)
 }
 
@@ -99,19 +100,19 @@ func checkCompaction(t *testing.T, cluster *controlplane.Cluster) {
 	c.add("c")
 	etcdctl(t, cluster.Etcd, "compact", c.add("d").version())
 	// The restart makes the server forget the history too.
-	check(t, cluster.Server.Stop(syscall.SIGTERM))
-	check(t, cluster.Server.Start(t.Context()))
-	check(t, cluster.WaitForAggregation(t.Context()))
+	expect.NoError(t, cluster.Server.Stop(syscall.SIGTERM))
+	expect.NoError(t, cluster.Server.Start(t.Context()))
+	expect.NoError(t, cluster.WaitForAggregation(t.Context()))
 
 	c.list("resourceVersionMatch=Exact", "resourceVersion="+page.version()).refused(410, "Expired")
 	expired := c.list("limit=1", continueAfter(page)).refused(410, "Expired")
-	equal(t, "the rest, from the token in the 410", c.list(continueAfter(expired)).expect(200).names(), []string{"c", "d"})
+	expect.Equal(t, "the rest, from the token in the 410", c.list(continueAfter(expired)).expect(200).names(), []string{"c", "d"})
 
 	changes := c.watch("resourceVersion=" + page.version())
 	failure := changes.next()
-	equal(t, "event type", failure.kind, "ERROR")
+	expect.Equal(t, "event type", failure.kind, "ERROR")
 	hasFields(t, failure.object, map[string]string{"kind": "Status", "code": "410", "reason": "Expired"})
-	equal(t, "events after the error", len(changes.drain()), 0)
+	expect.Equal(t, "events after the error", len(changes.drain()), 0)
 }
 
 // A false 404 would make the garbage collector delete dependents, and stale
@@ -147,8 +148,8 @@ func checkOutage(t *testing.T, cluster *controlplane.Cluster) {
 	}
 	admin.fetch("/apis/" + c.apiVersion()).expect(200)
 
-	check(t, cluster.Etcd.Start(t.Context()))
-	eventually(t, "recovery without a restart", func() error { return errors.Join(c.list().is(200), direct.fetch("/readyz").is(200)) })
+	expect.NoError(t, cluster.Etcd.Start(t.Context()))
+	expect.Eventually(t, "recovery without a restart", func() error { return errors.Join(c.list().is(200), direct.fetch("/readyz").is(200)) })
 	c.get("kept").expect(200)
 	changes := c.watchFromNow("fieldSelector=metadata.name%3Drecovered")
 	c.add("recovered")

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 const streamingList = "sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true"
@@ -39,7 +40,7 @@ func (c collection) watch(query ...string) stream {
 	c.t.Cleanup(cancel)
 	url := c.url(append(query, "watch=true")...)
 	reply, err := c.open(ctx, http.MethodGet, url, "", "")
-	check(c.t, err)
+	expect.NoError(c.t, err)
 	c.t.Cleanup(func() { reply.Body.Close() })
 	if reply.StatusCode != http.StatusOK {
 		body, _ := io.ReadAll(reply.Body)
@@ -62,9 +63,9 @@ func (s stream) read() (event, bool) {
 	if errors.Is(err, io.EOF) {
 		return event{}, false
 	}
-	check(s.t, err)
+	expect.NoError(s.t, err)
 	decoded, err := decodeObject(line)
-	check(s.t, err)
+	expect.NoError(s.t, err)
 	return event{kind: decoded.text("type"), object: decoded.child("object")}, true
 }
 

@@ -10,13 +10,14 @@ import (
 	"testing"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 const authenticationConfigMaps = "/api/v1/namespaces/kube-system/configmaps"
 
 func awaitLog(t *testing.T, server *controlplane.Server, text string) {
 	t.Helper()
-	eventually(t, "the log to say "+text, func() error {
+	expect.Eventually(t, "the log to say "+text, func() error {
 		log, err := os.ReadFile(server.LogPath())
 		if err == nil && !strings.Contains(string(log), text) {
 			return fmt.Errorf("it ends with %s", server.LogTail())
@@ -40,7 +41,7 @@ func checkDamagedTrust(t *testing.T, cluster *controlplane.Cluster) {
 
 	admin.send(http.MethodDelete, configMap, "", "").expect(200)
 	checkUnchanged()
-	eventually(t, "kube-apiserver to make it anew", func() error { return admin.fetch(configMap).is(200) })
+	expect.Eventually(t, "kube-apiserver to make it anew", func() error { return admin.fetch(configMap).is(200) })
 
 	for _, damage := range []struct{ patch, logged string }{
 		{`{"data":{"requestheader-allowed-names":"[not json"}}`, "requestheader-allowed-names is not a JSON list"},
@@ -57,7 +58,7 @@ func checkDamagedTrust(t *testing.T, cluster *controlplane.Cluster) {
 func TestAVersion1CertificateIsRefusedInPlainWords(t *testing.T) {
 	t.Parallel()
 	cluster, dir := sharedCluster(t), t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, "empty.cnf"), []byte("[req]\ndistinguished_name=dn\n[dn]\n"), 0o600))
+	expect.NoError(t, os.WriteFile(filepath.Join(dir, "empty.cnf"), []byte("[req]\ndistinguished_name=dn\n[dn]\n"), 0o600))
 	openssl := func(arguments string) error {
 		command := exec.CommandContext(t.Context(), "openssl", strings.Fields(arguments)...)
 		command.Dir = dir
@@ -69,12 +70,12 @@ func TestAVersion1CertificateIsRefusedInPlainWords(t *testing.T) {
 	const request = "req -config empty.cnf -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=front-proxy -keyout key -out cert "
 	// From 3.2, openssl makes version 1 only when asked, with a flag that earlier releases lack.
 	if openssl(request+"-x509v1") != nil {
-		check(t, openssl(request+"-x509"))
+		expect.NoError(t, openssl(request+"-x509"))
 	}
 	cert, err := os.ReadFile(filepath.Join(dir, "cert"))
-	check(t, err)
+	expect.NoError(t, err)
 	key, err := os.ReadFile(filepath.Join(dir, "key"))
-	check(t, err)
+	expect.NoError(t, err)
 
 	if reply := claimingAdmin(t, controlplane.WithCertificate(cluster.Server.Direct, controlplane.KeyPair{Cert: cert, Key: key})).list(); reply.err == nil {
 		t.Fatalf("the handshake succeeded, and the answer was %d", reply.code)

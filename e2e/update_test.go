@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"sync"
 	"testing"
+
+	"oam-apiserver/e2e/expect"
 )
 
 func TestUpdateNeedsTheCurrentResourceVersion(t *testing.T) {
@@ -21,7 +23,7 @@ func TestUpdateNeedsTheCurrentResourceVersion(t *testing.T) {
 		sameStrings(t, "faults", status.each("details.causes", "field"), "metadata.resourceVersion")
 		c.update("web", second.with("metadata.name", "other")).refused(400, "BadRequest")
 		c.update("other", c.manifest("other").with("metadata.resourceVersion", second.version())).refused(404, "NotFound")
-		equal(t, "stored object", c.get("web").expect(200), second)
+		expect.Equal(t, "stored object", c.get("web").expect(200), second)
 	})
 }
 
@@ -35,7 +37,7 @@ func TestGenerationFollowsTheSpec(t *testing.T) {
 			{"web", `{"metadata":{"generation":9}}`, "2"},
 		} {
 			got := c.merge(step.target, step.patch).expect(200).text("metadata.generation")
-			equal(t, "generation after "+step.patch, got, step.generation)
+			expect.Equal(t, "generation after "+step.patch, got, step.generation)
 		}
 	})
 }
@@ -57,7 +59,7 @@ func TestStatusAndSpecAreWrittenApart(t *testing.T) {
 			"spec.workload.spec.size": "6", "metadata.labels.value": "6", "status.observedGeneration": "5",
 		})
 
-		equal(t, "object read through /status", c.get("web/status").expect(200), afterMain)
+		expect.Equal(t, "object read through /status", c.get("web/status").expect(200), afterMain)
 		c.update("web/status", changeAll(created, 7)).refused(409, "Conflict")
 		c.merge("web/status", `{"status":{"observedGeneration":"soon"}}`).refused(422, "Invalid")
 		c.delete("web/status").refused(405, "MethodNotAllowed")
@@ -78,7 +80,7 @@ func TestNoOpWritesStoreNothing(t *testing.T) {
 			"merge patch":      c.merge("web", `{"spec":{"workload":{"spec":{"size":1}}}}`),
 			"empty JSON patch": c.jsonPatch("web", `[]`),
 		} {
-			equal(t, "resourceVersion after "+what, reply.expect(200).version(), stored.version())
+			expect.Equal(t, "resourceVersion after "+what, reply.expect(200).version(), stored.version())
 		}
 		c.add("marker")
 		changes.expect("ADDED marker")
@@ -89,7 +91,7 @@ func TestMergePatch(t *testing.T) {
 	againstBoth(t, func(t *testing.T, c collection) {
 		created := c.add("web", "kept=yes", "dropped=yes")
 		patched := c.merge("web", `{"metadata":{"labels":{"dropped":null,"added":"yes"}}}`).expect(200)
-		equal(t, "labels", patched.child("metadata.labels"), object{"kept": "yes", "added": "yes"})
+		expect.Equal(t, "labels", patched.child("metadata.labels"), object{"kept": "yes", "added": "yes"})
 
 		stale := object{}.with("metadata.resourceVersion", created.version()).with("metadata.labels.late", "yes")
 		c.merge("web", stale.json()).refused(409, "Conflict")
@@ -97,7 +99,7 @@ func TestMergePatch(t *testing.T) {
 		c.merge("web", `{"metadata":{"name":"other"}}`).refused(400, "BadRequest")
 		c.merge("web", `{"spec":`).refused(400, "BadRequest")
 		c.merge("missing", `{}`).refused(404, "NotFound")
-		equal(t, "stored object", c.get("web").expect(200), patched)
+		expect.Equal(t, "stored object", c.get("web").expect(200), patched)
 	})
 }
 
@@ -137,7 +139,7 @@ func TestConcurrentPatchesAllLand(t *testing.T) {
 			})
 		}
 		group.Wait()
-		equal(t, "number of labels", len(c.get("web").expect(200).child("metadata.labels")), writers)
+		expect.Equal(t, "number of labels", len(c.get("web").expect(200).child("metadata.labels")), writers)
 	})
 }
 
@@ -153,6 +155,6 @@ func TestOneOfConcurrentUpdatesWins(t *testing.T) {
 		for range writers {
 			counts[<-codes]++
 		}
-		equal(t, "replies by code", counts, map[int]int{200: 1, 409: writers - 1})
+		expect.Equal(t, "replies by code", counts, map[int]int{200: 1, 409: writers - 1})
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 // The initial events are more than every buffer on the way holds, so the server has to wait for
@@ -24,7 +25,7 @@ func TestASlowStreamingListSurvivesSteadyWrites(t *testing.T) {
 	writers.advance(300)
 
 	added, end := changes.initialEvents()
-	equal(t, "initial events", len(added), large)
+	expect.Equal(t, "initial events", len(added), large)
 	writers.advance(30)
 	writers.stop()
 	c.add("marker")
@@ -53,7 +54,7 @@ func TestABookmarkNeverOvertakesAnEvent(t *testing.T) {
 	defer writers.stop()
 	const watches = 5
 	bookmarks := 0
-	eventually(t, "bookmarks", func() error {
+	expect.Eventually(t, "bookmarks", func() error {
 		var streams []stream
 		for range watches - bookmarks {
 			streams = append(streams, c.watchFromNow("allowWatchBookmarks=true", "timeoutSeconds=3"))
@@ -67,7 +68,7 @@ func TestABookmarkNeverOvertakesAnEvent(t *testing.T) {
 		}
 		return nil
 	})
-	equal(t, "bookmarks", bookmarks, watches)
+	expect.Equal(t, "bookmarks", bookmarks, watches)
 }
 
 func countOrderlyBookmarks(t *testing.T, events []event) (bookmarks int) {
@@ -96,10 +97,10 @@ func checkResumingAcrossARestart(t *testing.T, cluster *controlplane.Cluster) {
 	c.delete("doomed").expect(200)
 	c.add("later")
 
-	check(t, cluster.Server.Stop(syscall.SIGTERM))
-	eventually(t, "the aggregator to fail requests, and not with a 404", func() error { return c.get("later").is(503) })
-	check(t, cluster.Server.Start(t.Context()))
-	check(t, cluster.WaitForAggregation(t.Context()))
+	expect.NoError(t, cluster.Server.Stop(syscall.SIGTERM))
+	expect.Eventually(t, "the aggregator to fail requests, and not with a 404", func() error { return c.get("later").is(503) })
+	expect.NoError(t, cluster.Server.Start(t.Context()))
+	expect.NoError(t, cluster.WaitForAggregation(t.Context()))
 
 	hasFields(t, c.watch("resourceVersion="+seen).next().object, map[string]string{"kind": "Status", "code": "410", "reason": "Expired"})
 }

@@ -3,6 +3,8 @@ package e2e
 import (
 	"errors"
 	"testing"
+
+	"oam-apiserver/e2e/expect"
 )
 
 func TestWatchReplaysExactlyTheLaterChanges(t *testing.T) {
@@ -14,10 +16,10 @@ func TestWatchReplaysExactlyTheLaterChanges(t *testing.T) {
 		c.delete("web").expect(200)
 
 		changes := c.watch("resourceVersion=" + start.version())
-		equal(t, "added object", changes.expect("ADDED web"), created)
-		equal(t, "modified object", changes.expect("MODIFIED web"), modified)
+		expect.Equal(t, "added object", changes.expect("ADDED web"), created)
+		expect.Equal(t, "modified object", changes.expect("MODIFIED web"), modified)
 		deleted := changes.expect("DELETED web")
-		equal(t, "deleted object", deleted.with("metadata.resourceVersion", modified.version()), modified)
+		expect.Equal(t, "deleted object", deleted.with("metadata.resourceVersion", modified.version()), modified)
 		if deleted.revision(t) <= modified.revision(t) {
 			t.Errorf("DELETED is at %s, which is not after %s", deleted.version(), modified.version())
 		}
@@ -37,7 +39,7 @@ func TestWatchWithoutAVersionStartsFromCurrentState(t *testing.T) {
 
 		streams := []stream{c.watch(), c.watch("resourceVersion=0")}
 		for _, changes := range streams {
-			equal(t, "initial object", changes.expect("ADDED web"), current)
+			expect.Equal(t, "initial object", changes.expect("ADDED web"), current)
 		}
 		c.add("marker")
 		for _, changes := range streams {
@@ -84,7 +86,7 @@ func TestBookmarksComeOnlyWhenAskedFor(t *testing.T) {
 
 		// A bookmark precedes the timeout, unless a busy machine misses the moment.
 		var events []event
-		eventually(t, "a bookmark", func() error {
+		expect.Eventually(t, "a bookmark", func() error {
 			changes := c.watch(from, "timeoutSeconds=4", "allowWatchBookmarks=true")
 			// kube-apiserver sends none unless there is progress to report.
 			elsewhere.add(uniqueName("progress"))
@@ -93,14 +95,14 @@ func TestBookmarksComeOnlyWhenAskedFor(t *testing.T) {
 			}
 			return nil
 		})
-		equal(t, "first event", events[0].String(), "ADDED web")
+		expect.Equal(t, "first event", events[0].String(), "ADDED web")
 		bookmark := events[1]
-		equal(t, "type", bookmark.kind, "BOOKMARK")
+		expect.Equal(t, "type", bookmark.kind, "BOOKMARK")
 		hasFields(t, bookmark.object, map[string]string{"apiVersion": c.apiVersion(), "kind": c.kind, "metadata.annotations": ""})
 		if bookmark.object.revision(t) < last.revision(t) {
 			t.Errorf("the bookmark at %s is behind the event at %s", bookmark.object.version(), last.version())
 		}
-		equal(t, "number of events without bookmarks", len(plain.drain()), 1)
+		expect.Equal(t, "number of events without bookmarks", len(plain.drain()), 1)
 
 		c.add("after")
 		c.watch("resourceVersion=" + bookmark.object.version()).expect("ADDED after")
@@ -113,7 +115,7 @@ func TestStreamingListHandsOverToChanges(t *testing.T) {
 		web := c.add("web", "tier=front")
 		changes := c.watch(streamingList, "labelSelector=tier%3Dfront")
 		added, bookmark := changes.initialEvents()
-		equal(t, "initial objects", added, []object{web})
+		expect.Equal(t, "initial objects", added, []object{web})
 		if bookmark.revision(t) < web.revision(t) {
 			t.Errorf("the bookmark at %s is behind the object at %s", bookmark.version(), web.version())
 		}
@@ -145,7 +147,7 @@ func TestEveryResourceStreamsItsList(t *testing.T) {
 						names = append(names, item.name())
 					}
 					sameStrings(t, "initial objects", names, c.list().expect(200).names()...)
-					equal(t, "has initial objects", len(names) > 0, namespace == filled)
+					expect.Equal(t, "has initial objects", len(names) > 0, namespace == filled)
 					for _, item := range append(added, bookmark) {
 						hasFields(t, item, map[string]string{"apiVersion": form.apiVersion, "kind": form.kind})
 					}

@@ -8,13 +8,14 @@ import (
 	"testing"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 func readCases(t *testing.T, name string) []byte {
 	path, err := controlplane.RepositoryPath("src/admission/cel/" + name)
-	check(t, err)
+	expect.NoError(t, err)
 	content, err := os.ReadFile(path)
-	check(t, err)
+	expect.NoError(t, err)
 	return content
 }
 

@@ -18,6 +18,8 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
+
+	"oam-apiserver/e2e/expect"
 )
 
 type object = map[string]any
@@ -70,7 +72,7 @@ func (r reply) is(code int, parts ...string) error {
 
 func (r reply) want(t *testing.T, code int, parts ...string) reply {
 	t.Helper()
-	check(t, r.is(code, parts...))
+	expect.NoError(t, r.is(code, parts...))
 	return r
 }
 
@@ -82,7 +84,7 @@ type client struct {
 
 func newClient(t *testing.T, config *rest.Config) client {
 	transport, err := rest.HTTPClientFor(config)
-	check(t, err)
+	expect.NoError(t, err)
 	return client{t, config.Host, transport}
 }
 
@@ -124,7 +126,7 @@ func (c client) send(method, path string, body any) reply {
 
 func parse(t *testing.T, manifest string, args ...any) (parsed object) {
 	t.Helper()
-	check(t, yaml.Unmarshal(fmt.Appendf(nil, manifest, args...), &parsed))
+	expect.NoError(t, yaml.Unmarshal(fmt.Appendf(nil, manifest, args...), &parsed))
 	return parsed
 }
 
@@ -194,7 +196,7 @@ func (s scene) settle() {
 	marker.policy(`validations: [{expression: "false", message: marked by policy}]`,
 		"validationActions: [Warn], matchResources: {"+selector+"}")
 	for _, kind := range []resource{components, references} {
-		eventually(s.t, "the configurations", func() error {
+		expect.Eventually(s.t, "the configurations", func() error {
 			return s.send("POST", kind.path("default")+"?dryRun=All", kind.object(id, object{"marker": id})).
 				is(201, "marked by "+mutating, "marked by "+validating, "marked by policy")
 		})
@@ -236,7 +238,7 @@ func (s scene) request(method, name string, body any) reply {
 // eventuallyBoth is for what follows a change that settle does not cover.
 func (s scene) eventuallyBoth(labels object, code int, parts ...string) {
 	s.t.Helper()
-	eventually(s.t, "both servers", func() error {
+	expect.Eventually(s.t, "both servers", func() error {
 		return cmp.Or(s.dryRun(references, labels).is(code, parts...), s.dryRun(components, labels).is(code, parts...))
 	})
 	s.try(labels)

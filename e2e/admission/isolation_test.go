@@ -4,6 +4,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"oam-apiserver/e2e/expect"
 )
 
 // awkwardFields is a patch that any tenant may send, and that a strict decoder cannot read back.
@@ -52,8 +54,8 @@ func TestAWriteThatNothingMatchesAsksNobody(t *testing.T) {
 	component := components.object("a", nil)
 	component["spec"] = parse(t, `workload: {apiVersion: %s, kind: ContainerizedWorkload, spec: {containers: [{name: a, image: a}]}}`, components.apiVersion)
 
-	check(t, cluster.APIServer.Signal(syscall.SIGSTOP))
-	defer func() { check(t, cluster.APIServer.Signal(syscall.SIGCONT)) }()
+	expect.NoError(t, cluster.APIServer.Signal(syscall.SIGSTOP))
+	defer func() { expect.NoError(t, cluster.APIServer.Signal(syscall.SIGCONT)) }()
 	direct.send("POST", components.path(s.namespace), component).want(t, 201)
 	direct.send("DELETE", components.path(s.namespace)+"/a", nil).want(t, 200)
 }

@@ -44,15 +44,3 @@ func setUp(ctx context.Context, started *controlplane.Cluster) error {
 		return err
 	})
 }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func eventually(t *testing.T, what string, condition func() error) {
-	t.Helper()
-	check(t, controlplane.WaitFor(t.Context(), what, func(context.Context) error { return condition() }))
-}

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 const rbac = "/apis/rbac.authorization.k8s.io/v1/"
@@ -28,7 +29,7 @@ func (s scene) grant(user, rule string) {
 
 func (c client) awaitAccess(user string, access authorizationv1.ResourceAttributes, allowed bool) {
 	c.t.Helper()
-	eventually(c.t, "RBAC", func() error {
+	expect.Eventually(c.t, "RBAC", func() error {
 		review := authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: user, ResourceAttributes: &access}}
 		answer := c.send("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review).want(c.t, 201)
 		if err := json.Unmarshal(answer.body, &review); err != nil || review.Status.Allowed != allowed {
@@ -95,7 +96,7 @@ func TestWarnAuditAndIgnoredFailuresLeaveATrace(t *testing.T) {
 
 	s.create("a", nil).want(t, 201, "Validation failed for ValidatingAdmissionPolicy", "to be audited")
 	log, err := os.ReadFile(cluster.Server.LogPath())
-	check(t, err)
+	expect.NoError(t, err)
 	for _, trace := range []string{"to be audited", "to be noted", "no such key: toBeIgnored"} {
 		if !slices.ContainsFunc(strings.Split(string(log), "\n"), func(line string) bool {
 			return strings.Contains(line, trace) && strings.Contains(line, "audit_id")
@@ -189,7 +190,7 @@ func TestAMutatingPolicyIsNeverSkippedSilently(t *testing.T) {
 			t.Cleanup(func() { s.send("DELETE", beta+plural+"/"+name, nil) })
 		}
 	}
-	eventually(t, "the policies", func() error {
+	expect.Eventually(t, "the policies", func() error {
 		return s.dryRun(components, labelled("Fail")).is(422, "MutatingAdmissionPolicy", "not supported")
 	})
 	s.dryRun(components, labelled("Ignore")).want(t, 201)
@@ -203,7 +204,7 @@ func TestTheControllerManagerTypeChecksPoliciesForEveryKind(t *testing.T) {
 	var policies []string
 	for _, version := range controlplane.Versions {
 		var served metav1.APIResourceList
-		check(t, json.Unmarshal(s.send("GET", "/apis/"+controlplane.Group+"/"+version, nil).want(t, 200).body, &served))
+		expect.NoError(t, json.Unmarshal(s.send("GET", "/apis/"+controlplane.Group+"/"+version, nil).want(t, 200).body, &served))
 		for _, kind := range served.APIResources {
 			if !strings.Contains(kind.Name, "/") {
 				policies = append(policies, s.policy(fmt.Sprintf(
@@ -214,8 +215,8 @@ func TestTheControllerManagerTypeChecksPoliciesForEveryKind(t *testing.T) {
 	}
 	for _, name := range policies {
 		var policy admissionregistrationv1.ValidatingAdmissionPolicy
-		eventually(t, "the type check", func() error {
-			check(t, json.Unmarshal(s.send("GET", configurations+"validatingadmissionpolicies/"+name, nil).body, &policy))
+		expect.Eventually(t, "the type check", func() error {
+			expect.NoError(t, json.Unmarshal(s.send("GET", configurations+"validatingadmissionpolicies/"+name, nil).body, &policy))
 			if policy.Status.TypeChecking == nil {
 				return fmt.Errorf("%s has no status\n%s", name, cluster.ControllerManager.LogTail())
 			}

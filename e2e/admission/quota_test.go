@@ -10,13 +10,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 const countKey = "count/components.core.oam.dev"
 
 func startReplica(t *testing.T) (*controlplane.Server, client) {
 	server, err := cluster.StartServer(t.Context(), cluster.Etcd.Flags()...)
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(server.Kill)
 	return server, newClient(t, cluster.DirectAdmin(server))
 }
@@ -31,7 +32,7 @@ func (s scene) limit(name string, most int, servers ...client) {
 	probe := scopes.object("probe", nil)
 	probe["spec"] = object{"workloadRefs": []any{}}
 	for _, server := range servers {
-		eventually(s.t, "the quota", func() error {
+		expect.Eventually(s.t, "the quota", func() error {
 			return server.send("POST", scopes.path(s.namespace)+"?dryRun=All", probe).is(403, "exceeded quota: "+name)
 		})
 	}
@@ -39,7 +40,7 @@ func (s scene) limit(name string, most int, servers ...client) {
 
 func (s scene) used(name string) int64 {
 	var quota corev1.ResourceQuota
-	check(s.t, json.Unmarshal(s.send("GET", "/api/v1/namespaces/"+s.namespace+"/resourcequotas/"+name, nil).body, &quota))
+	expect.NoError(s.t, json.Unmarshal(s.send("GET", "/api/v1/namespaces/"+s.namespace+"/resourcequotas/"+name, nil).body, &quota))
 	used := quota.Status.Used[countKey]
 	return used.Value()
 }
@@ -66,7 +67,7 @@ func TestAQuotaCountsOnlyCreatesThatPassAdmission(t *testing.T) {
 	wantEqual(t, []int64{s.used("tight"), s.used("roomy")}, []int64{1, 1})
 
 	s.send("DELETE", path+"/a", nil).want(t, 200)
-	eventually(t, "the recount", func() error { return s.send("POST", path, components.object("b", nil)).is(201) })
+	expect.Eventually(t, "the recount", func() error { return s.send("POST", path, components.object("b", nil)).is(201) })
 }
 
 func TestAQuotaHoldsUnderConcurrentCreatesOnTwoReplicas(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+
+	"oam-apiserver/e2e/expect"
 )
 
 // Not parallel: it takes a right away from every replica.
@@ -17,7 +19,7 @@ func TestAServerThatCannotLoadThePoliciesRefusesWrites(t *testing.T) {
 
 	const path, withheld = rbac + "clusterroles/oam-apiserver", "validatingadmissionpolicybindings"
 	var role rbacv1.ClusterRole
-	check(t, json.Unmarshal(s.send("GET", path, nil).want(t, 200).body, &role))
+	expect.NoError(t, json.Unmarshal(s.send("GET", path, nil).want(t, 200).body, &role))
 	restore := func() { s.send("PATCH", path, object{"rules": role.Rules}).want(t, 200) }
 	defer restore()
 	fewer := role.DeepCopy().Rules
@@ -31,11 +33,11 @@ func TestAServerThatCannotLoadThePoliciesRefusesWrites(t *testing.T) {
 	ready := make(chan error, 1)
 	go func() { ready <- server.Start(t.Context()) }()
 	create := func() reply { return direct.send("POST", components.path(s.namespace), components.object("a", nil)) }
-	eventually(t, "the cache", func() error { return direct.send("GET", "/readyz/watch-cache", nil).is(200) })
+	expect.Eventually(t, "the cache", func() error { return direct.send("GET", "/readyz/watch-cache", nil).is(200) })
 	create().want(t, 503, "admission configuration is not loaded")
 	direct.send("GET", "/readyz", nil).want(t, 500)
 
 	restore()
-	check(t, <-ready)
+	expect.NoError(t, <-ready)
 	create().want(t, 201)
 }

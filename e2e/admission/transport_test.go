@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 func TestAFailingWebhookFollowsItsFailurePolicy(t *testing.T) {
@@ -75,7 +76,7 @@ func TestAServiceIsCalledByItsNameOverPooledConnections(t *testing.T) {
 	authority := controlplane.NewAuthority("webhooks")
 	pair := authority.IssueServer("right." + s.namespace + ".svc")
 	certificate, err := tls.X509KeyPair(pair.Cert, pair.Key)
-	check(t, err)
+	expect.NoError(t, err)
 	server := s.newServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		warn(r.TLS.ServerName+r.URL.String())(w, r)
 	}))

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"oam-apiserver/e2e/expect"
 )
 
 func metadataOf(raw []byte) metav1.ObjectMeta {
@@ -225,7 +227,7 @@ func TestChangesToAConfigurationTakeEffect(t *testing.T) {
 	path := configurations + "validatingwebhookconfigurations/" + s.webhook(validating, "", deny(nil))
 	s.eventuallyBoth(nil, 400)
 	var configuration object
-	check(t, json.Unmarshal(s.send("GET", path, nil).body, &configuration))
+	expect.NoError(t, json.Unmarshal(s.send("GET", path, nil).body, &configuration))
 	configuration["webhooks"].([]any)[0].(object)["name"] = "renamed.e2e.example"
 	s.send("PUT", path, configuration).want(t, 200)
 	s.eventuallyBoth(nil, 400, "renamed")

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 const (
@@ -26,25 +26,6 @@ const (
 )
 
 type object = map[string]any
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if difference := cmp.Diff(want, got); difference != "" {
-		t.Errorf("%s (-want +got):\n%s", what, difference)
-	}
-}
-
-func eventually(t *testing.T, what string, condition func() error) {
-	t.Helper()
-	check(t, controlplane.WaitFor(t.Context(), what, func(context.Context) error { return condition() }))
-}
 
 // lacking reports the first of the parts that text does not have. Runs of white space count as one space.
 func lacking(text string, parts ...string) error {
@@ -60,14 +41,14 @@ func lacking(text string, parts ...string) error {
 func kubectl(t *testing.T, args ...string) string {
 	t.Helper()
 	output, err := cluster.Kubectl.Run(t.Context(), "", args...)
-	check(t, err)
+	expect.NoError(t, err)
 	return output.Stdout
 }
 
 // prints waits until the command's output has all the parts.
 func prints(t *testing.T, client controlplane.Kubectl, command string, parts ...string) {
 	t.Helper()
-	eventually(t, "kubectl "+command, func() error {
+	expect.Eventually(t, "kubectl "+command, func() error {
 		output, err := client.Run(t.Context(), "", strings.Fields(command)...)
 		if err != nil {
 			return err
@@ -80,10 +61,10 @@ func prints(t *testing.T, client controlplane.Kubectl, command string, parts ...
 func apply(t *testing.T, manifest string) {
 	t.Helper()
 	_, err := cluster.Kubectl.Run(t.Context(), manifest, "apply", "--filename=-")
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() {
 		_, err := cluster.Kubectl.Run(context.Background(), manifest, "delete", "--filename=-", "--ignore-not-found")
-		check(t, err)
+		expect.NoError(t, err)
 	})
 }
 
@@ -92,7 +73,7 @@ var traitResource = schema.GroupVersionResource{Group: controlplane.Group, Versi
 func trait(t *testing.T, name string, properties object) *unstructured.Unstructured {
 	t.Helper()
 	text, err := json.Marshal(properties)
-	check(t, err)
+	expect.NoError(t, err)
 	return &unstructured.Unstructured{Object: object{
 		"apiVersion": traitResource.GroupVersion().String(),
 		"kind":       "Trait",
@@ -106,14 +87,14 @@ func installTrait(t *testing.T, namespace, name string, properties object) {
 	t.Helper()
 	traits := dynamic.NewForConfigOrDie(cluster.Admin).Resource(traitResource).Namespace(namespace)
 	_, err := traits.Create(t.Context(), trait(t, name, properties), metav1.CreateOptions{})
-	check(t, err)
-	t.Cleanup(func() { check(t, traits.Delete(context.Background(), name, metav1.DeleteOptions{})) })
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, traits.Delete(context.Background(), name, metav1.DeleteOptions{})) })
 }
 
 func readFile(t *testing.T, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	check(t, err)
+	expect.NoError(t, err)
 	return string(content)
 }
 
@@ -130,15 +111,15 @@ type reply struct {
 func send(t *testing.T, config *rest.Config, method, path, accept string) reply {
 	t.Helper()
 	client, err := rest.HTTPClientFor(config)
-	check(t, err)
+	expect.NoError(t, err)
 	request, err := http.NewRequestWithContext(t.Context(), method, config.Host+path, nil)
-	check(t, err)
+	expect.NoError(t, err)
 	request.Header.Set("Accept", accept)
 	response, err := client.Do(request)
-	check(t, err)
+	expect.NoError(t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	check(t, err)
+	expect.NoError(t, err)
 	return reply{response.StatusCode, response.Header, body}
 }
 
@@ -154,7 +135,7 @@ func list(t *testing.T, config *rest.Config, path string) *unstructured.Unstruct
 		t.Fatalf("GET %s: %d: %s", path, answer.code, answer.body)
 	}
 	var items unstructured.UnstructuredList
-	check(t, items.UnmarshalJSON(answer.body))
+	expect.NoError(t, items.UnmarshalJSON(answer.body))
 	return &items
 }
 
@@ -164,7 +145,7 @@ func resourceNames(t *testing.T) map[string]string {
 	names := map[string]string{}
 	for _, capability := range list(t, cluster.Admin, root+"/capabilities").Items {
 		definition, _, err := unstructured.NestedStringMap(capability.Object, "spec", "definition")
-		check(t, err)
+		expect.NoError(t, err)
 		names[definition["namespace"]+"/"+definition["name"]] = capability.GetName()
 	}
 	return names
@@ -179,7 +160,7 @@ func discovered(t *testing.T, resource string) bool {
 
 func waitForDiscovery(t *testing.T, resource string, want bool) {
 	t.Helper()
-	eventually(t, "the cluster's discovery", func() error {
+	expect.Eventually(t, "the cluster's discovery", func() error {
 		if discovered(t, resource) != want {
 			return fmt.Errorf("%s is listed: %t", resource, !want)
 		}

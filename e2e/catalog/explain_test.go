@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 func TestExplainShowsEachCapabilitysOwnFields(t *testing.T) {
@@ -53,8 +54,8 @@ func TestACapabilityIsExplainedOnceInstalledAndGoesWhenRemoved(t *testing.T) {
 		prints(t, cluster.Kubectl, "explain trait-first.spec", "edited <boolean>")
 	})
 	waitForDiscovery(t, "trait-first", false)
-	equal(t, "a removed resource", get(t, cluster.Admin, root+"/trait-first").code, http.StatusNotFound)
-	equal(t, "its capability", get(t, cluster.Admin, root+"/capabilities/trait-first").code, http.StatusNotFound)
+	expect.Equal(t, "a removed resource", get(t, cluster.Admin, root+"/trait-first").code, http.StatusNotFound)
+	expect.Equal(t, "its capability", get(t, cluster.Admin, root+"/capabilities/trait-first").code, http.StatusNotFound)
 }
 
 func crd(kind, field string) string {
@@ -119,11 +120,11 @@ func TestClashingAndLongNamesGetASuffix(t *testing.T) {
 		installTrait(t, definition[0], definition[1], withField(fmt.Sprint("field", index)))
 	}
 	names := resourceNames(t)
-	equal(t, "the first platform namespace's", names["oam-system/DNS_alias"], "trait-dns-alias")
-	equal(t, "the other has a suffix", regexp.MustCompile(`^trait-dns-alias-[0-9a-f]{8}$`).MatchString(names["vela-system/dns-alias"]), true)
+	expect.Equal(t, "the first platform namespace's", names["oam-system/DNS_alias"], "trait-dns-alias")
+	expect.Equal(t, "the other has a suffix", regexp.MustCompile(`^trait-dns-alias-[0-9a-f]{8}$`).MatchString(names["vela-system/dns-alias"]), true)
 	for index, definition := range definitions {
 		name := names[definition[0]+"/"+definition[1]]
-		equal(t, "faults of "+name, validation.IsDNS1035Label(name), nil)
+		expect.Equal(t, "faults of "+name, validation.IsDNS1035Label(name), nil)
 		prints(t, cluster.Kubectl, "explain "+name+".spec", fmt.Sprint("field", index, " <string>"))
 	}
 	prints(t, cluster.Kubectl, "explain traitdefinition", "GROUP: "+controlplane.Group)
@@ -135,18 +136,18 @@ func TestTenantsDefinitionsAreNotPublished(t *testing.T) {
 	waitForDiscovery(t, "trait-public", true)
 	for _, path := range []string{root, root + "/capabilities", "/openapi/v3" + root} {
 		body := string(get(t, cluster.Admin, path).body)
-		check(t, lacking(body, "trait-public"))
-		equal(t, path+" names the tenant's trait", strings.Contains(body, "trait-private") || strings.Contains(body, "secretField"), false)
+		expect.NoError(t, lacking(body, "trait-public"))
+		expect.Equal(t, path+" names the tenant's trait", strings.Contains(body, "trait-private") || strings.Contains(body, "secretField"), false)
 	}
 }
 
 func TestAStandaloneServerHasACatalog(t *testing.T) {
 	server, err := controlplane.StartStandalone(t.Context(), t.TempDir())
-	check(t, err)
+	expect.NoError(t, err)
 	defer server.Kill()
 	for _, args := range []string{"--namespace=oam-system --filename=testdata/platform.yaml", "--filename=testdata/application.yaml"} {
 		_, err := server.Kubectl.Run(t.Context(), "", strings.Fields("create "+args)...)
-		check(t, err)
+		expect.NoError(t, err)
 	}
 	prints(t, server.Kubectl, "explain trait-throttle.spec", "perSecond <integer>")
 	prints(t, server.Kubectl, "explain trait-throttle.spec.rules --output=plaintext-openapiv2", "path <string>")

@@ -24,6 +24,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 var (
@@ -45,11 +46,11 @@ func TestAnySchemaAndNameLeaveTheClusterHealthy(t *testing.T) {
 	installTrait(t, "oam-system", "zz-last", withField("lastField"))
 	waitForDiscovery(t, "trait-zz-last", true)
 	var served metav1.APIResourceList
-	check(t, json.Unmarshal(get(t, cluster.Admin, root).body, &served))
+	expect.NoError(t, json.Unmarshal(get(t, cluster.Admin, root).body, &served))
 	resources := slices.DeleteFunc(served.APIResources, func(each metav1.APIResource) bool { return !each.Namespaced })
-	equal(t, "resources", len(resources), len(resourceNames(t)))
+	expect.Equal(t, "resources", len(resources), len(resourceNames(t)))
 
-	eventually(t, "the cluster's OpenAPI v2", func() error {
+	expect.Eventually(t, "the cluster's OpenAPI v2", func() error {
 		if !strings.Contains(string(get(t, cluster.Admin, "/openapi/v2").body), "TraitZzLastUse") {
 			return fmt.Errorf("it lacks the last trait")
 		}
@@ -63,10 +64,10 @@ func TestAnySchemaAndNameLeaveTheClusterHealthy(t *testing.T) {
 		names := resourceNames(t)
 		for index, name := range slices.Sorted(maps.Keys(installed)) {
 			if index%4 == 0 || name == "oddities" || name == "doubling" {
-				check(t, lacking(kubectl(t, "explain", names["oam-system/"+name]+".spec", "--recursive"), "FIELD: spec"))
+				expect.NoError(t, lacking(kubectl(t, "explain", names["oam-system/"+name]+".spec", "--recursive"), "FIELD: spec"))
 			}
 		}
-		check(t, lacking(kubectl(t, "explain", "deployment.spec", "--output=plaintext-openapiv2"), "replicas"))
+		expect.NoError(t, lacking(kubectl(t, "explain", "deployment.spec", "--output=plaintext-openapiv2"), "replicas"))
 	})
 	t.Run("policies", func(t *testing.T) {
 		// The type checker looks at no more than ten kinds for one policy.
@@ -78,7 +79,7 @@ func TestAnySchemaAndNameLeaveTheClusterHealthy(t *testing.T) {
 		kubectl(t, "create", "namespace", "doomed")
 		kubectl(t, "create", "--namespace=doomed", "--filename=testdata/application.yaml")
 		kubectl(t, "delete", "namespace", "doomed")
-		equal(t, "uses left", len(list(t, cluster.Admin, root+"/namespaces/doomed/trait-throttle").Items), 0)
+		expect.Equal(t, "uses left", len(list(t, cluster.Admin, root+"/namespaces/doomed/trait-throttle").Items), 0)
 	})
 	select {
 	case <-cluster.ControllerManager.Exited():
@@ -86,42 +87,42 @@ func TestAnySchemaAndNameLeaveTheClusterHealthy(t *testing.T) {
 	default:
 	}
 	for _, process := range []*controlplane.Process{cluster.ControllerManager, cluster.APIServer} {
-		equal(t, process.Name+" panicked", strings.Contains(readFile(t, process.LogPath()), "Observed a panic"), false)
+		expect.Equal(t, process.Name+" panicked", strings.Contains(readFile(t, process.LogPath()), "Observed a panic"), false)
 	}
 }
 
 // checkV2 runs the parsers behind kubectl and Argo CD, which reject the whole document over one definition.
 func checkV2(t *testing.T, config *rest.Config, resources []metav1.APIResource) {
 	var swagger spec.Swagger
-	check(t, json.Unmarshal(get(t, config, "/openapi/v2").body, &swagger))
+	expect.NoError(t, json.Unmarshal(get(t, config, "/openapi/v2").body, &swagger))
 	document, err := discovery.NewDiscoveryClientForConfigOrDie(config).OpenAPISchema()
-	check(t, err)
-	equal(t, "definitions in protobuf", len(document.Definitions.AdditionalProperties), len(swagger.Definitions))
+	expect.NoError(t, err)
+	expect.Equal(t, "definitions in protobuf", len(document.Definitions.AdditionalProperties), len(swagger.Definitions))
 	models, err := proto.NewOpenAPIData(document)
-	check(t, err)
+	expect.NoError(t, err)
 	parser, err := managedfields.NewGVKParser(models, false)
-	check(t, err)
+	expect.NoError(t, err)
 	for _, resource := range resources {
 		model := parser.Type(catalogVersion.WithKind(resource.Kind))
-		equal(t, "a model for "+resource.Kind, model != nil && model.IsValid(), true)
+		expect.Equal(t, "a model for "+resource.Kind, model != nil && model.IsValid(), true)
 	}
 }
 
 func checkV3(t *testing.T) {
 	document, err := openapi3.NewRoot(discovery.NewDiscoveryClientForConfigOrDie(cluster.Admin).OpenAPIV3()).GVSpec(catalogVersion)
-	check(t, err)
+	expect.NoError(t, err)
 	converter, err := managedfields.NewTypeConverter(document.Components.Schemas, false)
-	check(t, err)
+	expect.NoError(t, err)
 	_, err = converter.ObjectToTyped(&list(t, cluster.Admin, root+"/trait-throttle").Items[0])
-	check(t, err)
+	expect.NoError(t, err)
 
 	raw := get(t, cluster.Admin, "/openapi/v3"+root).body
 	parsed, err := openapiv3.ParseDocument(raw)
-	check(t, err)
+	expect.NoError(t, err)
 	_, err = proto.NewOpenAPIV3Data(parsed)
-	check(t, err)
+	expect.NoError(t, err)
 	for _, boolean := range []string{`"additionalProperties":true`, `"additionalProperties":false`} {
-		equal(t, boolean, strings.Contains(string(raw), boolean), false)
+		expect.Equal(t, boolean, strings.Contains(string(raw), boolean), false)
 	}
 }
 
@@ -135,7 +136,7 @@ func checkPolicy(t *testing.T, resources []metav1.APIResource) {
 	}
 	policies := kubernetes.NewForConfigOrDie(cluster.Admin).AdmissionregistrationV1().ValidatingAdmissionPolicies()
 	// A policy is checked once, perhaps with discovery that is out of date. Hence a new one for each try.
-	eventually(t, "warnings about each kind", func() error {
+	expect.Eventually(t, "warnings about each kind", func() error {
 		policy, err := policies.Create(t.Context(), &admissionv1.ValidatingAdmissionPolicy{
 			ObjectMeta: metav1.ObjectMeta{GenerateName: "catalog-"},
 			Spec: admissionv1.ValidatingAdmissionPolicySpec{
@@ -145,10 +146,10 @@ func checkPolicy(t *testing.T, resources []metav1.APIResource) {
 				Validations: []admissionv1.Validation{{Expression: "object.usedBy.misspelt == 'a'"}},
 			},
 		}, metav1.CreateOptions{})
-		check(t, err)
+		expect.NoError(t, err)
 		name := policy.Name
-		t.Cleanup(func() { check(t, policies.Delete(context.Background(), name, metav1.DeleteOptions{})) })
-		eventually(t, "the type checker", func() error {
+		t.Cleanup(func() { expect.NoError(t, policies.Delete(context.Background(), name, metav1.DeleteOptions{})) })
+		expect.Eventually(t, "the type checker", func() error {
 			if policy, err = policies.Get(t.Context(), name, metav1.GetOptions{}); err == nil && policy.Status.TypeChecking == nil {
 				return fmt.Errorf("%s is not checked yet\n%s", name, cluster.ControllerManager.LogTail())
 			}

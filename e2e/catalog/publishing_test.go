@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 const hashAnnotation = "catalog.oam.dev/hash"
@@ -33,7 +34,7 @@ func documentHash(t *testing.T, server *rest.Config) string {
 // announced waits until the APIService has the hash of the server's current document.
 func announced(t *testing.T) (service *unstructured.Unstructured) {
 	t.Helper()
-	eventually(t, "the announcement", func() (err error) {
+	expect.Eventually(t, "the announcement", func() (err error) {
 		if service, err = apiServices().Get(t.Context(), apiService, metav1.GetOptions{}); err != nil {
 			return err
 		}
@@ -45,22 +46,22 @@ func announced(t *testing.T) (service *unstructured.Unstructured) {
 func startReplica(t *testing.T, etcd *controlplane.Etcd) (*controlplane.Server, *rest.Config) {
 	t.Helper()
 	server, err := cluster.StartServer(t.Context(), etcd.Flags()...)
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(server.Kill)
 	return server, cluster.DirectAdmin(server)
 }
 
 func waitForResource(t *testing.T, server *rest.Config, resource string) {
 	t.Helper()
-	eventually(t, resource, func() error { return lacking(string(get(t, server, root).body), `"`+resource+`"`) })
+	expect.Eventually(t, resource, func() error { return lacking(string(get(t, server, root).body), `"`+resource+`"`) })
 }
 
 func TestABurstOfInstallsIsAnnouncedInFewWrites(t *testing.T) {
 	const installs = 60
 	before, err := apiServices().Get(t.Context(), apiService, metav1.GetOptions{})
-	check(t, err)
+	expect.NoError(t, err)
 	events, err := apiServices().Watch(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + apiService, ResourceVersion: before.GetResourceVersion()})
-	check(t, err)
+	expect.NoError(t, err)
 	defer events.Stop()
 
 	started := time.Now()
@@ -90,9 +91,9 @@ func TestAnyHashGetsTheCurrentDocumentUncached(t *testing.T) {
 	waitForResource(t, cluster.Admin, "trait-newer")
 	for _, hash := range []string{stale, documentHash(t, cluster.Admin)} {
 		answer := get(t, cluster.Admin, "/openapi/v3"+root+"?hash="+hash)
-		equal(t, "status", answer.code, http.StatusOK)
-		check(t, lacking(string(answer.body), "TraitNewerUse"))
-		equal(t, "cached for good", strings.Contains(strings.Join(answer.header.Values("Cache-Control"), ","), "immutable"), false)
+		expect.Equal(t, "status", answer.code, http.StatusOK)
+		expect.NoError(t, lacking(string(answer.body), "TraitNewerUse"))
+		expect.Equal(t, "cached for good", strings.Contains(strings.Join(answer.header.Values("Cache-Control"), ","), "immutable"), false)
 	}
 }
 
@@ -102,7 +103,7 @@ func TestReplicasPublishTheSameDocuments(t *testing.T) {
 	_, second := startReplica(t, cluster.Etcd)
 	installTrait(t, "oam-system", "after", withField("b"))
 	waitForResource(t, first, "trait-after")
-	eventually(t, "the replicas to agree", func() error {
+	expect.Eventually(t, "the replicas to agree", func() error {
 		for _, path := range []string{root, "/openapi/v2", "/openapi/v3"} {
 			if string(get(t, first, path).body) != string(get(t, second, path).body) {
 				return fmt.Errorf("%s differs", path)
@@ -113,13 +114,13 @@ func TestReplicasPublishTheSameDocuments(t *testing.T) {
 	announced(t)
 
 	token := list(t, first, root+"/trait-throttle?limit=3").GetContinue()
-	equal(t, "the rest of a list from the other replica", len(list(t, second, root+"/trait-throttle?continue="+token).Items), 1)
+	expect.Equal(t, "the rest of a list from the other replica", len(list(t, second, root+"/trait-throttle?continue="+token).Items), 1)
 }
 
 func TestAnAnnouncementWaitsForTheRightToMakeIt(t *testing.T) {
 	const binding = "oam-apiserver:catalog-announcer"
 	canPatch := func(name, want string) {
-		eventually(t, "the server's rights", func() error {
+		expect.Eventually(t, "the server's rights", func() error {
 			output, _ := cluster.Kubectl.Run(t.Context(), "", "auth", "can-i", "patch", "apiservices/"+name, "--as=system:serviceaccount:oam-system:oam-apiserver")
 			return lacking(output.Stdout, want)
 		})
@@ -129,7 +130,7 @@ func TestAnAnnouncementWaitsForTheRightToMakeIt(t *testing.T) {
 	canPatch(apiService, "no")
 	installTrait(t, "oam-system", "unannounced", withField("a"))
 	waitForResource(t, cluster.Admin, "trait-unannounced")
-	eventually(t, "a warning", func() error {
+	expect.Eventually(t, "a warning", func() error {
 		return lacking(readFile(t, cluster.Server.LogPath()), "cannot annotate the catalog's APIService")
 	})
 	kubectl(t, "apply", "--filename=../../apiservice/catalog-rbac.yaml")
@@ -138,21 +139,21 @@ func TestAnAnnouncementWaitsForTheRightToMakeIt(t *testing.T) {
 
 func TestDiscoveryOutlivesStorage(t *testing.T) {
 	etcd, err := controlplane.StartEtcd(t.Context(), t.TempDir(), controlplane.EtcdOptions{Release: controlplane.CurrentEtcd})
-	check(t, err)
+	expect.NoError(t, err)
 	defer etcd.Kill()
 	server, direct := startReplica(t, etcd)
 	_, err = dynamic.NewForConfigOrDie(direct).Resource(traitResource).Namespace("oam-system").Create(t.Context(), trait(t, "kept", object{}), metav1.CreateOptions{})
-	check(t, err)
+	expect.NoError(t, err)
 	waitForResource(t, direct, "trait-kept")
 
 	etcd.Kill()
-	eventually(t, "the outage to be noticed", func() error {
+	expect.Eventually(t, "the outage to be noticed", func() error {
 		return lacking(string(get(t, direct, "/healthz").body), "etcd failed")
 	})
 	var resources metav1.APIResourceList
-	check(t, json.Unmarshal(get(t, direct, root).body, &resources))
-	check(t, lacking(resources.String(), "trait-kept"))
-	check(t, lacking(string(get(t, direct, "/openapi/v3"+root).body), "TraitKeptUse"))
+	expect.NoError(t, json.Unmarshal(get(t, direct, root).body, &resources))
+	expect.NoError(t, lacking(resources.String(), "trait-kept"))
+	expect.NoError(t, lacking(string(get(t, direct, "/openapi/v3"+root).body), "TraitKeptUse"))
 
 	// A server that starts during the outage knows no capability, and must not deny that one exists.
 	server.Kill()
@@ -162,13 +163,13 @@ func TestDiscoveryOutlivesStorage(t *testing.T) {
 		t.Fatal("the server is ready without its storage")
 	}
 	client, err := discovery.NewDiscoveryClientForConfig(direct)
-	check(t, err)
-	eventually(t, "discovery from a cold server", func() error {
+	expect.NoError(t, err)
+	expect.Eventually(t, "discovery from a cold server", func() error {
 		found, err := client.ServerResourcesForGroupVersion(strings.TrimPrefix(root, "/apis/"))
 		if err != nil {
 			return err
 		}
 		return lacking(found.String(), "capabilities")
 	})
-	equal(t, "a resource that is not loaded", get(t, direct, root+"/trait-kept").code, http.StatusTooManyRequests)
+	expect.Equal(t, "a resource that is not loaded", get(t, direct, root+"/trait-kept").code, http.StatusTooManyRequests)
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 func TestCapabilitiesAreListedWithTheirUses(t *testing.T) {
@@ -20,7 +21,7 @@ func TestCapabilitiesAreListedWithTheirUses(t *testing.T) {
 		"scope-budget ApplicationScope 2",
 		"workload-cache WorkloadType 4",
 		"workload-deployments-apps WorkloadDefinition 0")
-	equal(t, "selected by label", kubectl(t, "get", "capabilities", "--selector=tier=edge", "--output=name"),
+	expect.Equal(t, "selected by label", kubectl(t, "get", "capabilities", "--selector=tier=edge", "--output=name"),
 		"capability.catalog.oam.dev/trait-throttle\n")
 
 	apply(t, `
@@ -36,17 +37,17 @@ spec:
 
 func TestEachUseIsAnObject(t *testing.T) {
 	table := kubectl(t, "get", "trait-throttle", "--all-namespaces", "--output=wide")
-	check(t, lacking(table, "NAMESPACE NAME CONFIGURATION INSTANCE COMPONENT SPEC AGE", "team-a shop-east-", "team-b shop-west-",
+	expect.NoError(t, lacking(table, "NAMESPACE NAME CONFIGURATION INSTANCE COMPONENT SPEC AGE", "team-a shop-east-", "team-b shop-west-",
 		`shop east baskets {"perSecond":200}`, `shop west baskets {"perSecond":50}`))
-	check(t, lacking(kubectl(t, "get", "scope-budget", "--namespace=team-a", "--output=wide"), `shop retail {"alertAt":80,"costCentre":"eu"}`))
-	check(t, lacking(kubectl(t, "get", "workload-cache", "--namespace=team-a", "--output=wide"), `shop east baskets {"megabytes":64}`))
+	expect.NoError(t, lacking(kubectl(t, "get", "scope-budget", "--namespace=team-a", "--output=wide"), `shop retail {"alertAt":80,"costCentre":"eu"}`))
+	expect.NoError(t, lacking(kubectl(t, "get", "workload-cache", "--namespace=team-a", "--output=wide"), `shop east baskets {"megabytes":64}`))
 
 	uses := list(t, cluster.Admin, root+"/namespaces/team-a/trait-throttle")
 	configuration := list(t, cluster.Admin, "/apis/core.oam.dev/v1alpha1/namespaces/team-a/applicationconfigurations").Items[0]
-	equal(t, "uses", len(uses.Items), 2)
+	expect.Equal(t, "uses", len(uses.Items), 2)
 	use := uses.Items[0]
-	equal(t, "faults of its name", validation.IsDNS1123Label(use.GetName()), nil)
-	equal(t, "metadata", use.Object["metadata"], any(object{
+	expect.Equal(t, "faults of its name", validation.IsDNS1123Label(use.GetName()), nil)
+	expect.Equal(t, "metadata", use.Object["metadata"], any(object{
 		"name":              use.GetName(),
 		"namespace":         "team-a",
 		"labels":            object{"stage": "live"},
@@ -57,7 +58,7 @@ func TestEachUseIsAnObject(t *testing.T) {
 	// What kubectl prints as an object's name leads back to it, after an edit too.
 	name, _, _ := strings.Cut(kubectl(t, "get", "trait-throttle", "--namespace=team-a", "--output=name"), "\n")
 	kubectl(t, "annotate", "applicationconfigurations", "shop", "--namespace=team-a", "--overwrite", "edited=yes")
-	equal(t, "its property", kubectl(t, "get", name, "--namespace=team-a", "--output=jsonpath={.spec.perSecond}"), "200")
+	expect.Equal(t, "its property", kubectl(t, "get", name, "--namespace=team-a", "--output=jsonpath={.spec.perSecond}"), "200")
 }
 
 func TestUsesAreSelectedPagedAndNegotiated(t *testing.T) {
@@ -66,29 +67,29 @@ func TestUsesAreSelectedPagedAndNegotiated(t *testing.T) {
 		"labelSelector=stage%3Dlive": 4, "labelSelector=stage%3Dtest": 0, "fieldSelector=metadata.namespace%3Dteam-b": 2,
 		"fieldSelector=metadata.namespace!%3Dteam-b": 2, "resourceVersion=0": 4,
 	} {
-		equal(t, query, len(list(t, cluster.Admin, all+"?"+query).Items), want)
+		expect.Equal(t, query, len(list(t, cluster.Admin, all+"?"+query).Items), want)
 	}
 
 	first := list(t, cluster.Admin, all+"?limit=3")
-	equal(t, "remaining", *first.GetRemainingItemCount(), 1)
+	expect.Equal(t, "remaining", *first.GetRemainingItemCount(), 1)
 	kubectl(t, "annotate", "applicationconfigurations", "shop", "--namespace=team-b", "--overwrite", "paged="+first.GetResourceVersion())
 	second := list(t, cluster.Admin, all+"?limit=3&continue="+first.GetContinue())
-	equal(t, "the second page", []any{len(second.Items), second.GetContinue(), second.GetResourceVersion()}, []any{1, "", first.GetResourceVersion()})
-	equal(t, "a past state", get(t, cluster.Admin, all+"?resourceVersion=1&resourceVersionMatch=Exact").code, http.StatusGone)
+	expect.Equal(t, "the second page", []any{len(second.Items), second.GetContinue(), second.GetResourceVersion()}, []any{1, "", first.GetResourceVersion()})
+	expect.Equal(t, "a past state", get(t, cluster.Admin, all+"?resourceVersion=1&resourceVersionMatch=Exact").code, http.StatusGone)
 
 	var partial metav1.PartialObjectMetadataList
-	check(t, json.Unmarshal(send(t, cluster.Admin, http.MethodGet, all, "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1").body, &partial))
-	equal(t, "metadata alone", []any{partial.Kind, len(partial.Items)}, []any{"PartialObjectMetadataList", 4})
-	check(t, lacking(string(send(t, cluster.Admin, http.MethodGet, all, "application/yaml").body), "kind: TraitThrottleUseList", "perSecond: 200"))
+	expect.NoError(t, json.Unmarshal(send(t, cluster.Admin, http.MethodGet, all, "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1").body, &partial))
+	expect.Equal(t, "metadata alone", []any{partial.Kind, len(partial.Items)}, []any{"PartialObjectMetadataList", 4})
+	expect.NoError(t, lacking(string(send(t, cluster.Admin, http.MethodGet, all, "application/yaml").body), "kind: TraitThrottleUseList", "perSecond: 200"))
 }
 
 func TestTheCatalogIsReadOnly(t *testing.T) {
 	var resources metav1.APIResourceList
-	check(t, json.Unmarshal(get(t, cluster.Admin, root).body, &resources))
-	equal(t, "there are resources", len(resources.APIResources) > 4, true)
+	expect.NoError(t, json.Unmarshal(get(t, cluster.Admin, root).body, &resources))
+	expect.Equal(t, "there are resources", len(resources.APIResources) > 4, true)
 	for _, resource := range resources.APIResources {
-		equal(t, "verbs of "+resource.Name, resource.Verbs, metav1.Verbs{"get", "list"})
-		equal(t, "categories of "+resource.Name, resource.Categories, nil)
+		expect.Equal(t, "verbs of "+resource.Name, resource.Verbs, metav1.Verbs{"get", "list"})
+		expect.Equal(t, "categories of "+resource.Name, resource.Categories, nil)
 	}
 	for request, want := range map[string]int{
 		"POST /namespaces/team-a/trait-throttle":     405,
@@ -101,7 +102,7 @@ func TestTheCatalogIsReadOnly(t *testing.T) {
 		"GET /namespaces/team-a/trait-throttle/none": 404,
 	} {
 		method, path, _ := strings.Cut(request, " ")
-		equal(t, request, send(t, cluster.Admin, method, root+path, "application/json").code, want)
+		expect.Equal(t, request, send(t, cluster.Admin, method, root+path, "application/json").code, want)
 	}
 }
 
@@ -121,21 +122,21 @@ func TestAUserSeesOnlyTheUsesInTheirNamespace(t *testing.T) {
 	for route, base := range map[string]*rest.Config{"proxied": cluster.Admin, "direct": cluster.Server.Direct} {
 		user := controlplane.WithCertificate(base, viewer)
 		for _, path := range []string{"/trait-throttle", "/namespaces/team-b/trait-throttle", "/namespaces/team-b/trait-throttle/" + foreign} {
-			equal(t, route+" "+path, get(t, user, root+path).code, http.StatusForbidden)
+			expect.Equal(t, route+" "+path, get(t, user, root+path).code, http.StatusForbidden)
 		}
-		equal(t, route+" without a role", get(t, controlplane.WithCertificate(base, nobody), own).code, http.StatusForbidden)
-		equal(t, route+" by another namespace's name", get(t, user, own+"/"+foreign).code, http.StatusNotFound)
+		expect.Equal(t, route+" without a role", get(t, controlplane.WithCertificate(base, nobody), own).code, http.StatusForbidden)
+		expect.Equal(t, route+" by another namespace's name", get(t, user, own+"/"+foreign).code, http.StatusNotFound)
 		for _, query := range []string{"fieldSelector=metadata.namespace%3Dteam-b", "continue=" + elsewhere.GetContinue()} {
-			equal(t, route+" "+query, len(list(t, user, own+"?"+query).Items), 0)
+			expect.Equal(t, route+" "+query, len(list(t, user, own+"?"+query).Items), 0)
 		}
 	}
 }
 
 func TestMetricsDoNotNameCapabilities(t *testing.T) {
 	list(t, cluster.Admin, root+"/trait-throttle")
-	eventually(t, "the request's metrics", func() error {
+	expect.Eventually(t, "the request's metrics", func() error {
 		metrics := string(get(t, cluster.DirectAdmin(cluster.Server), "/metrics").body)
-		equal(t, "a capability is named", strings.Contains(metrics, "throttle"), false)
+		expect.Equal(t, "a capability is named", strings.Contains(metrics, "throttle"), false)
 		return lacking(metrics, `resource="trait-*"`)
 	})
 }

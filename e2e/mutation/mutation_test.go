@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 	"oam-apiserver/e2e/references/api"
 )
 
@@ -13,25 +14,18 @@ const applications, mutated = 200, 50
 
 var seed = flag.Uint64("seed", 1, "the seed of the first application")
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestEveryMistakeIsCaughtAndNoValidApplicationIsRefused(t *testing.T) {
 	cluster, err := controlplane.StartCluster(t.Context(), t.TempDir(), controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd})
-	check(t, err)
+	expect.NoError(t, err)
 	defer cluster.Kill()
 	client, err := api.NewClient(cluster.Admin)
-	check(t, err)
-	check(t, InstallPlatform(t.Context(), client))
+	expect.NoError(t, err)
+	expect.NoError(t, InstallPlatform(t.Context(), client))
 
 	results, err := Run(t.Context(), client, Options{Seed: *seed, Applications: applications, Mutated: mutated})
-	check(t, err)
+	expect.NoError(t, err)
 	results.Report(t.Output())
-	check(t, results.Err())
+	expect.NoError(t, results.Err())
 	for _, kind := range Kinds {
 		if results.tallies[kind].tried == 0 {
 			t.Errorf("no application had the mistake %q", kind)

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 	"oam-apiserver/e2e/references/api"
 )
 
@@ -58,7 +59,7 @@ func TestReplicasThatStartTogetherEachHaveTheBuiltInsOnceReady(t *testing.T) {
 		})
 	}
 	group.Wait()
-	check(t, errors.Join(failures...))
+	expect.NoError(t, errors.Join(failures...))
 	for _, server := range servers {
 		if difference := cmp.Diff(builtIns, s.through(cluster.DirectAdmin(server)).definitions()); difference != "" {
 			t.Error(difference)
@@ -82,7 +83,7 @@ func TestARestartKeepsAnOperatorsEdit(t *testing.T) {
 	ingress := trait("ingress", "edited")
 	edited := s.in(platform).patch(ingress, "spec: %s", inline(t, ingress["spec"])).clean().object()
 	server.Kill()
-	check(t, server.Start(t.Context()))
+	expect.NoError(t, server.Start(t.Context()))
 
 	s = s.through(cluster.DirectAdmin(server))
 	if difference := cmp.Diff(edited, s.in(platform).get(ingress).object()); difference != "" {

@@ -8,15 +8,16 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"oam-apiserver/e2e/expect"
 	"oam-apiserver/e2e/references/api"
 )
 
 func readManifests(t *testing.T, path string) (manifests []object) {
 	content, err := os.ReadFile(path)
-	check(t, err)
+	expect.NoError(t, err)
 	for document := range strings.SplitSeq(string(content), "\n---\n") {
 		var manifest object
-		check(t, yaml.UnmarshalStrict([]byte(document), &manifest))
+		expect.NoError(t, yaml.UnmarshalStrict([]byte(document), &manifest))
 		manifests = append(manifests, manifest)
 	}
 	return manifests
@@ -24,7 +25,7 @@ func readManifests(t *testing.T, path string) (manifests []object) {
 
 func inline(t *testing.T, value any) string {
 	content, err := json.Marshal(value)
-	check(t, err)
+	expect.NoError(t, err)
 	return string(content)
 }
 
@@ -75,7 +76,7 @@ func TestACRDCountsAsSoonAsTheClusterPublishesIt(t *testing.T) {
 		return s.try(api.New(api.Component, "orders", "workload: {apiVersion: %s, kind: Database, spec: {%s}}", apiVersion, spec))
 	}
 	published := func(field string) {
-		eventually(t, "the CRD's schema", func() error { return s.client.Publishes(t.Context(), apiVersion, `"`+field+`"`) })
+		expect.Eventually(t, "the CRD's schema", func() error { return s.client.Publishes(t.Context(), apiVersion, `"`+field+`"`) })
 	}
 
 	s.create(definition(api.WorkloadDefinition, api.Name(first))).code(201)

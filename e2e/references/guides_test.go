@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
@@ -15,9 +16,9 @@ func TestTheGuidesManifestsApplyWithoutAWarning(t *testing.T) {
 	s := newScene(t)
 	for _, role := range []string{"platform-operator", "developer", "application-operator"} {
 		path, err := controlplane.RepositoryPath("docs/guides/" + role + ".md")
-		check(t, err)
+		expect.NoError(t, err)
 		page, err := os.ReadFile(path)
-		check(t, err)
+		expect.NoError(t, err)
 		blocks := yamlBlock.FindAllStringSubmatch(string(page), -1)
 		if len(blocks) == 0 {
 			t.Errorf("%s has no manifest", path)
@@ -26,7 +27,7 @@ func TestTheGuidesManifestsApplyWithoutAWarning(t *testing.T) {
 			// The other tests would see what is in the platform's namespace.
 			manifest := strings.ReplaceAll(block[1], "namespace: "+platform, "namespace: "+s.namespace)
 			_, err := cluster.Kubectl.Run(t.Context(), manifest, "create", "--filename=-", "--namespace", s.namespace, "--warnings-as-errors")
-			check(t, err)
+			expect.NoError(t, err)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 	"oam-apiserver/e2e/references/api"
 )
 
@@ -20,7 +21,7 @@ func (s scene) grant(user, verbs, resource, objectName string) {
 			roleRef: {kind: Role, name: %[2]s}, subjects: [{kind: User, name: %s}]`, rbac, name, user))
 	review := api.New("authorization.k8s.io/v1.SubjectAccessReview", "",
 		"user: %s, resourceAttributes: {verb: get, group: core.oam.dev, resource: %s, namespace: %s, name: %q}", user, resource, s.namespace, objectName)
-	eventually(s.t, "the grant", func() error {
+	expect.Eventually(s.t, "the grant", func() error {
 		if status := s.in("").create(review).object()["status"].(object); status["allowed"] != true {
 			return fmt.Errorf("the review says %v", status)
 		}

@@ -18,15 +18,3 @@ func TestMain(m *testing.M) {
 		return nil
 	}, m.Run)
 }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func eventually(t *testing.T, what string, condition func() error) {
-	t.Helper()
-	check(t, controlplane.WaitFor(t.Context(), what, func(context.Context) error { return condition() }))
-}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 	"oam-apiserver/e2e/references/api"
 )
 
@@ -53,7 +54,7 @@ func (s scene) in(namespace string) scene {
 
 func (s scene) through(config *rest.Config) scene {
 	client, err := api.NewClient(config)
-	check(s.t, err)
+	expect.NoError(s.t, err)
 	s.client = client
 	return s
 }
@@ -62,7 +63,7 @@ func (s scene) through(config *rest.Config) scene {
 func (s scene) replica(flags ...string) (scene, *controlplane.Server) {
 	s.t.Helper()
 	server, err := cluster.StartServer(s.t.Context(), append(cluster.Etcd.Flags(), flags...)...)
-	check(s.t, err)
+	expect.NoError(s.t, err)
 	s.t.Cleanup(server.Kill)
 	return s.through(cluster.DirectAdmin(server)), server
 }
@@ -70,7 +71,7 @@ func (s scene) replica(flags ...string) (scene, *controlplane.Server) {
 func (s scene) send(method, path, contentType string, body object) answer {
 	s.t.Helper()
 	reply, err := s.client.Send(s.t.Context(), method, path, contentType, body)
-	check(s.t, err)
+	expect.NoError(s.t, err)
 	if len(reply.Warnings) > 0 || !reply.Succeeded() {
 		s.t.Log(reply)
 	}
@@ -100,7 +101,7 @@ func (s scene) try(manifest object) answer {
 func (s scene) install(manifests ...object) {
 	s.t.Helper()
 	for _, manifest := range manifests {
-		check(s.t, s.client.MustCreate(s.t.Context(), s.namespace, manifest))
+		expect.NoError(s.t, s.client.MustCreate(s.t.Context(), s.namespace, manifest))
 	}
 }
 
@@ -141,7 +142,7 @@ func (a answer) code(want int) answer {
 
 func (a answer) object() (decoded object) {
 	a.t.Helper()
-	check(a.t, json.Unmarshal(a.Body, &decoded))
+	expect.NoError(a.t, json.Unmarshal(a.Body, &decoded))
 	return decoded
 }
 

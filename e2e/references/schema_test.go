@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"oam-apiserver/e2e/expect"
 	"oam-apiserver/e2e/references/api"
 )
 
@@ -24,7 +25,7 @@ func TestASchemaReadsNoFileAndNoNetwork(t *testing.T) {
 	}))
 	defer server.Close()
 	file := filepath.Join(t.TempDir(), "schema.json")
-	check(t, os.WriteFile(file, []byte(harmless), 0o600))
+	expect.NoError(t, os.WriteFile(file, []byte(harmless), 0o600))
 
 	for _, schema := range []string{
 		fmt.Sprintf(`{"$ref": "file://%s"}`, file),
@@ -55,7 +56,7 @@ func TestASchemaCannotRunWithoutBound(t *testing.T) {
 		definitions[fmt.Sprint("level", level)] = object{"allOf": []any{link(level + 1), link(level + 1)}}
 	}
 	doubling, err := json.Marshal(object{"allOf": []any{link(0)}, "definitions": definitions})
-	check(t, err)
+	expect.NoError(t, err)
 
 	for name, schema := range map[string]string{"doubling": string(doubling), "endless": `{"allOf": [{"$ref": "#"}]}`} {
 		// Either the schema or its use may be what is refused.

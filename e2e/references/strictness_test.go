@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"oam-apiserver/e2e/expect"
 	"oam-apiserver/e2e/references/api"
 )
 
@@ -54,7 +55,7 @@ func TestRelabellingANamespaceTakesEffect(t *testing.T) {
 	early := using("shop", "auto-scaler", "")
 	s.try(early).warns(`"web"`)
 	s.in("").patch(api.Namespace(s.namespace, ""), "metadata: {labels: {oam.dev/references: strict}}").clean()
-	eventually(t, "the label", func() error { return s.try(early).is(422) })
+	expect.Eventually(t, "the label", func() error { return s.try(early).is(422) })
 }
 
 func TestWhatIsUndeclaredFollowsFieldValidationAndIsNeverPruned(t *testing.T) {

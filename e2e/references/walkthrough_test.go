@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"oam-apiserver/e2e/expect"
 )
 
 // The first example of the article that introduced OAM, with the typo that it was printed with.
@@ -22,12 +24,12 @@ func TestTheWalkThroughOfAFrontendABackendAnIngressAndANetwork(t *testing.T) {
 			}
 			for _, file := range []string{"platform.yaml", "components.yaml", "network.yaml"} {
 				_, err := kubectl("", "apply", apply, "--filename", folder+file)
-				check(t, err)
+				expect.NoError(t, err)
 			}
 
 			const application = folder + "application.yaml"
 			correct, err := os.ReadFile(application)
-			check(t, err)
+			expect.NoError(t, err)
 			written := readManifests(t, application)[0]
 			misspelt := strings.Replace(string(correct), "fromVariable(domainName)", "fromVaraible(domainName)", 1)
 			_, err = kubectl(misspelt, "apply", apply, "--filename=-")
@@ -40,11 +42,11 @@ func TestTheWalkThroughOfAFrontendABackendAnIngressAndANetwork(t *testing.T) {
 			s.get(written).code(404)
 
 			_, err = kubectl("", "apply", apply, "--filename", application)
-			check(t, err)
+			expect.NoError(t, err)
 			output, err := kubectl("", "get", "--filename", application, "--output=json")
-			check(t, err)
+			expect.NoError(t, err)
 			var stored object
-			check(t, json.Unmarshal([]byte(output), &stored))
+			expect.NoError(t, json.Unmarshal([]byte(output), &stored))
 			if difference := cmp.Diff(written["spec"], stored["spec"]); difference != "" {
 				t.Errorf("it does not read back as written: %s", difference)
 			}

@@ -15,11 +15,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 func TestExamplesAreValid(t *testing.T) {
 	examples, err := controlplane.RepositoryPath("examples")
-	check(t, err)
+	expect.NoError(t, err)
 	if result := runJSON(t, nil, examples, "--warnings-as-errors"); !result.Valid || result.Summary.Objects < 10 {
 		t.Errorf("%+v", result)
 	}
@@ -36,7 +37,7 @@ func TestDiagnosticsPointAtTheirFields(t *testing.T) {
 	}
 	windows := "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")
 	powerShell, err := binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune(windows)))
-	check(t, err)
+	expect.NoError(t, err)
 	for name, variant := range map[string]string{
 		"plain":                 text,
 		"a mark and CRLF":       windows,
@@ -58,7 +59,7 @@ func TestDiagnosticsPointAtTheirFields(t *testing.T) {
 
 func TestFoldersAreSearched(t *testing.T) {
 	asJSON, err := yaml.YAMLToJSON([]byte(schematic("name: web")))
-	check(t, err)
+	expect.NoError(t, err)
 	given := files{
 		"z/app.yml":       configuration("name: own, properties: {a: 1}"),
 		"a/b/web.json":    `{"apiVersion": "v1", "kind": "Service"}` + string(asJSON),
@@ -68,7 +69,7 @@ func TestFoldersAreSearched(t *testing.T) {
 		"README.md":       "{",
 		".cache/old.yaml": "{",
 	}
-	expect(t, given, ". trait.yaml", 0, "valid: 3 objects in 5 files, 0 errors, 0 warnings; 3 skipped as not OAM")
+	wantOutput(t, given, ". trait.yaml", 0, "valid: 3 objects in 5 files, 0 errors, 0 warnings; 3 skipped as not OAM")
 }
 
 func TestASyntaxErrorHidesNothingElse(t *testing.T) {
@@ -77,7 +78,7 @@ func TestASyntaxErrorHidesNothingElse(t *testing.T) {
 		"b.json": "{\n  \"kind\": \"é\" \"a\": 1\n}\n",
 		"c.yaml": schematic("name: web"),
 	}
-	expect(t, given, "c.yaml b.json a.yaml", 1,
+	wantOutput(t, given, "c.yaml b.json a.yaml", 1,
 		"a.yaml:1:8: error: ",
 		`a.yaml:6:75: error: ApplicationConfiguration default/app: spec.components[0].traits[0].name: no trait "ingres" is installed; did you mean "ingress"?`,
 		"b.json:2:15: error: expected `,` or `}`",
@@ -85,7 +86,7 @@ func TestASyntaxErrorHidesNothingElse(t *testing.T) {
 }
 
 func TestAMissingSeparatorDoesNotHideAnObject(t *testing.T) {
-	expect(t, files{"-": schematic("name: web") + "apiVersion: v1\nkind: Service\n"}, "-", 1,
+	wantOutput(t, files{"-": schematic("name: web") + "apiVersion: v1\nkind: Service\n"}, "-", 1,
 		`<stdin>:6:1: error: Service web: apiVersion: duplicate field "apiVersion"; is a --- missing above?`, "not valid")
 }
 
@@ -102,24 +103,24 @@ func TestMisspeltKindsAndVersionsAreErrors(t *testing.T) {
 		"apiVersion: core.oam.dev/v1alpha1\nKind: Trait":       "kind: Required value",
 		"apiVersion: core.oam.dev/v1alpha1\nkind: [Component]": `no kind ["Component"] is served`,
 	} {
-		expect(t, files{"-": head}, "-", 1, want, "not valid: 1 object")
+		wantOutput(t, files{"-": head}, "-", 1, want, "not valid: 1 object")
 	}
 }
 
 func TestKubeVelaKindsAreNotChecked(t *testing.T) {
 	given := files{"-": object("v1beta1", "Application", "name: a", "") + object("v1alpha1", "Policy", "name: a", "")}
 	warnings := []string{"warning: Application default/a: kind: not checked", "warning: Policy default/a: kind: not checked"}
-	expect(t, given, "-", 0, slices.Concat(warnings, []string{"2 warnings; 2 not checked"})...)
-	expect(t, given, "- --warnings-as-errors", 1, slices.Concat(warnings, []string{"not valid"})...)
+	wantOutput(t, given, "-", 0, slices.Concat(warnings, []string{"2 warnings; 2 not checked"})...)
+	wantOutput(t, given, "- --warnings-as-errors", 1, slices.Concat(warnings, []string{"not valid"})...)
 }
 
 func TestNothingToCheckIsNoSuccess(t *testing.T) {
 	given := files{"empty.yaml": "", "service.yaml": "apiVersion: v1\nkind: Service", "defs/t.yaml": trait("name: a", "a")}
 	for _, args := range []string{"-", "empty.yaml", "service.yaml --definitions=defs"} {
-		expect(t, given, args, 1, "error: the input holds no object of core.oam.dev", "not valid: 0 objects")
+		wantOutput(t, given, args, 1, "error: the input holds no object of core.oam.dev", "not valid: 0 objects")
 	}
-	expect(t, given, "service.yaml missing.yaml", 2, "error: cannot read missing.yaml")
-	expect(t, given, "service.yaml --definitions=missing", 2, "error: cannot read missing")
+	wantOutput(t, given, "service.yaml missing.yaml", 2, "error: cannot read missing.yaml")
+	wantOutput(t, given, "service.yaml --definitions=missing", 2, "error: cannot read missing")
 	for _, args := range [][]string{nil, {"-", "-n", "Bad"}, {"-", "--output=xml"}} {
 		if output, code := run(t, given, args...); code != 2 || !strings.Contains(output, "--help") {
 			t.Errorf("validate %q: exit code %d:\n%s", args, code, output)
@@ -129,14 +130,14 @@ func TestNothingToCheckIsNoSuccess(t *testing.T) {
 
 func TestControlCharactersAreEscaped(t *testing.T) {
 	given := files{"a\nb.yaml": object("v1alpha2", "HealthScope", `name: "\e[2J"`, `"x\ry": 1`)}
-	expect(t, given, ".", 1, `./a\nb.yaml:4:18: error: HealthScope default/\u{1b}[2J: metadata.name: `, `spec.x\ry: unknown field`, "not valid")
+	wantOutput(t, given, ".", 1, `./a\nb.yaml:4:18: error: HealthScope default/\u{1b}[2J: metadata.name: `, `spec.x\ry: unknown field`, "not valid")
 }
 
 func TestJSONOutputHasEveryKey(t *testing.T) {
 	output, _ := run(t, files{"-": object("v1alpha2", "HealthScope", "generateName: a-", "b: 1") + "--- ]"}, "-", "-o", "json")
 	var got, want any
-	check(t, yaml.Unmarshal([]byte(output), &got))
-	check(t, yaml.Unmarshal([]byte(`
+	expect.NoError(t, yaml.Unmarshal([]byte(output), &got))
+	expect.NoError(t, yaml.Unmarshal([]byte(`
 valid: false
 summary: {files: 1, objects: 1, unchecked: 0, skipped: 0, errors: 2, warnings: 0}
 diagnostics:
@@ -152,13 +153,13 @@ func TestAClosedPipeKeepsTheVerdict(t *testing.T) {
 	for wantCode, text := range []string{schematic("name: web"), schematic("")} {
 		for _, format := range []string{"text", "json"} {
 			reader, writer, err := os.Pipe()
-			check(t, err)
-			check(t, reader.Close())
+			expect.NoError(t, err)
+			expect.NoError(t, reader.Close())
 			var complaints strings.Builder
 			cmd := command(t, files{"-": text}, "-", "--output", format)
 			cmd.Stdout, cmd.Stderr = writer, &complaints
 			err = cmd.Run()
-			check(t, writer.Close())
+			expect.NoError(t, writer.Close())
 			if cmd.ProcessState.ExitCode() != wantCode || complaints.Len() > 0 {
 				t.Errorf("%s: %v, want exit code %d: %s", format, err, wantCode, &complaints)
 			}
@@ -182,6 +183,6 @@ func TestADocumentThatLostItsHeaderIsNotPassedInSilence(t *testing.T) {
 		"- {apiVersion: core.oam.dev/v1alpha2, kind: HealthScope}",
 	} {
 		given := files{"a.yaml": schematic("name: web") + "---#next\n" + broken + "\n"}
-		expect(t, given, "a.yaml --warnings-as-errors", 1, "a.yaml:7:1: warning: ", "1 warning")
+		wantOutput(t, given, "a.yaml --warnings-as-errors", 1, "a.yaml:7:1: warning: ", "1 warning")
 	}
 }

@@ -10,10 +10,10 @@ import (
 func TestAFaultyObjectIsStillInstalled(t *testing.T) {
 	given := files{"-": configuration("name: own, properties: {a: 1}") +
 		schematic("name: web, labels: {a: 1}") + trait("name: own, colour: red", "a")}
-	expect(t, given, "-", 1, "ComponentSchematic default/web: metadata.labels.a", "Trait default/own: metadata.colour", "2 errors, 0 warnings")
+	wantOutput(t, given, "-", 1, "ComponentSchematic default/web: metadata.labels.a", "Trait default/own: metadata.colour", "2 errors, 0 warnings")
 	given["-"] = configuration("name: own") + strings.Replace(schematic("name: web"), "v1alpha1", "v1alpha2", 1) +
 		object("v1alpha1", "TRAIT", "name: own", "")
-	expect(t, given, "-", 1, "ComponentSchematic default/web: apiVersion", "TRAIT default/own: kind", "2 errors, 0 warnings")
+	wantOutput(t, given, "-", 1, "ComponentSchematic default/web: apiVersion", "TRAIT default/own: kind", "2 errors, 0 warnings")
 }
 
 func TestAnInputReplacesItsInstalledNamesake(t *testing.T) {
@@ -22,14 +22,14 @@ func TestAnInputReplacesItsInstalledNamesake(t *testing.T) {
 		"installed.yaml": trait("name: ingress", "older"),
 		"upgrade.yaml":   trait("name: ingress, namespace: oam-system", "newer"),
 	}
-	expect(t, given, "app.yaml --definitions=installed.yaml", 1, "properties.older: is required", "2 objects in 1 file")
-	expect(t, given, "app.yaml upgrade.yaml --definitions=installed.yaml", 1, "properties.newer: is required", "3 objects in 2 files")
-	expect(t, given, "app.yaml --no-built-ins", 1, `in component "web"`, `no trait "ingress"`, "no workload type", "not valid")
+	wantOutput(t, given, "app.yaml --definitions=installed.yaml", 1, "properties.older: is required", "2 objects in 1 file")
+	wantOutput(t, given, "app.yaml upgrade.yaml --definitions=installed.yaml", 1, "properties.newer: is required", "3 objects in 2 files")
+	wantOutput(t, given, "app.yaml --no-built-ins", 1, `in component "web"`, `no trait "ingress"`, "no workload type", "not valid")
 }
 
 func TestNamesakesNameEachOtherAndTheirOrderDoesNotMatter(t *testing.T) {
 	app, one, other := configuration("name: own")+schematic("name: web"), trait("name: own", "a"), trait("name: own, namespace: default", "b")
-	expect(t, files{"a.yaml": one, "b.yaml": other}, "a.yaml b.yaml", 1,
+	wantOutput(t, files{"a.yaml": one, "b.yaml": other}, "a.yaml b.yaml", 1,
 		"a.yaml:4:18: error: Trait default/own: metadata.name: this object is also defined at b.yaml:4:18",
 		"b.yaml:4:18: error: Trait default/own: metadata.name: this object is also defined at a.yaml:4:18", "not valid")
 	forward := runJSON(t, files{"app.yaml": app, "b.yaml": one, "c.yaml": other}, ".")
@@ -37,8 +37,8 @@ func TestNamesakesNameEachOtherAndTheirOrderDoesNotMatter(t *testing.T) {
 	if diff := cmp.Diff(forward, backward); diff != "" || forward.Summary.Errors != 3 {
 		t.Errorf("%+v\n%s", forward, diff)
 	}
-	expect(t, files{"a.yaml": one, "b.yaml": other}, ". -n shop", 0, "valid: 2 objects")
-	expect(t, files{"-": schematic("generateName: web-") + schematic("generateName: web-")}, "-", 0, "valid: 2 objects")
+	wantOutput(t, files{"a.yaml": one, "b.yaml": other}, ". -n shop", 0, "valid: 2 objects")
+	wantOutput(t, files{"-": schematic("generateName: web-") + schematic("generateName: web-")}, "-", 0, "valid: 2 objects")
 }
 
 func TestStrictnessComesFromTheNamespaceOrElseTheFlag(t *testing.T) {
@@ -60,9 +60,9 @@ func TestStrictnessComesFromTheNamespaceOrElseTheFlag(t *testing.T) {
 		"plain.yaml again.yaml --references=strict": {"warning", "error"},
 	} {
 		code := strings.Count(want[1], "error")
-		expect(t, given, "app.yaml -n shop "+args, code, want[0]+": ApplicationConfiguration shop/app", want[1]+": ", "1 object")
+		wantOutput(t, given, "app.yaml -n shop "+args, code, want[0]+": ApplicationConfiguration shop/app", want[1]+": ", "1 object")
 	}
-	expect(t, given, "plain.yaml strict.yaml", 1, "error: the input holds no", "differently, at strict.yaml:1", "differently, at plain.yaml:1", "not valid")
+	wantOutput(t, given, "plain.yaml strict.yaml", 1, "error: the input holds no", "differently, at strict.yaml:1", "differently, at plain.yaml:1", "not valid")
 }
 
 func TestDefinitionsAreInstalledAndNotCounted(t *testing.T) {
@@ -71,10 +71,10 @@ func TestDefinitionsAreInstalledAndNotCounted(t *testing.T) {
 		"platform/own.yaml": trait("name: own, finalizers: [warned]", "a"),
 	}
 	for _, args := range []string{"app.yaml --definitions=platform", ". --definitions=platform", "app.yaml --definitions=."} {
-		expect(t, given, args+" -n shop --platform-namespaces=first,oam-system", 0, "valid: 2 objects in 1 file, 0 errors, 0 warnings")
+		wantOutput(t, given, args+" -n shop --platform-namespaces=first,oam-system", 0, "valid: 2 objects in 1 file, 0 errors, 0 warnings")
 	}
 	given["more.yaml"] = trait("name: bad, colour: red", "a") + "--- ]\n--- {swagger: '2.0'}"
-	expect(t, given, "app.yaml --definitions=platform --definitions=more.yaml --platform-namespaces=first,oam-system", 1,
+	wantOutput(t, given, "app.yaml --definitions=platform --definitions=more.yaml --platform-namespaces=first,oam-system", 1,
 		"more.yaml:4:23: error: Trait first/bad: metadata.colour", "more.yaml:6:5: error: ", "not the OpenAPI v3", "2 objects in 1 file")
 }
 
@@ -95,19 +95,19 @@ func TestEmbeddedKindsAreCheckedAgainstTheGivenSchemas(t *testing.T) {
 	}
 	const base = "- --definitions=defs.yaml "
 	deployment := given("apiVersion: apps/v1, kind: Deployment, spec: {replcas: 1}")
-	expect(t, deployment, base, 0, "not checked: give --definitions the output of `kubectl get --raw /openapi/v3/apis/apps/v1`", "1 warning")
-	expect(t, deployment, base+"--definitions=apps.json", 1, `spec.workload.spec.replcas: unknown field "replcas"; did you mean "replicas"?`, "not valid")
-	expect(t, given("apiVersion: apps/v1, kind: Deploymnt"), base+"--definitions=apps.json", 0,
+	wantOutput(t, deployment, base, 0, "not checked: give --definitions the output of `kubectl get --raw /openapi/v3/apis/apps/v1`", "1 warning")
+	wantOutput(t, deployment, base+"--definitions=apps.json", 1, `spec.workload.spec.replcas: unknown field "replcas"; did you mean "replicas"?`, "not valid")
+	wantOutput(t, given("apiVersion: apps/v1, kind: Deploymnt"), base+"--definitions=apps.json", 0,
 		`the cluster serves no Deploymnt in apps/v1; did you mean "Deployment"?`, "no WorkloadDefinition", "2 warnings")
 
 	for _, args := range []string{"crd.yaml", "--definitions=crd.yaml"} {
-		expect(t, given("apiVersion: example.com/v1, kind: Gadget, spec: {size: big}"), base+args, 1, "spec.workload.spec.size: must be an integer", "not valid")
+		wantOutput(t, given("apiVersion: example.com/v1, kind: Gadget, spec: {size: big}"), base+args, 1, "spec.workload.spec.size: must be an integer", "not valid")
 	}
-	expect(t, given("apiVersion: example.com/v1, kind: Gizmo"), base+"crd.yaml", 0,
+	wantOutput(t, given("apiVersion: example.com/v1, kind: Gizmo"), base+"crd.yaml", 0,
 		"not checked: give --definitions its CRD or the output of `kubectl get --raw /openapi/v3/apis/example.com/v1`", "1 warning")
-	expect(t, given("apiVersion: example.com/v2, kind: Gadget"), base+"crd.yaml", 0, "not checked: give --definitions its CRD", "1 warning")
-	expect(t, given("type: gizmos.example.com, properties: {a: 1}"), base+"crd.yaml", 0, "not checked: give --definitions its CRD", "1 warning")
+	wantOutput(t, given("apiVersion: example.com/v2, kind: Gadget"), base+"crd.yaml", 0, "not checked: give --definitions its CRD", "1 warning")
+	wantOutput(t, given("type: gizmos.example.com, properties: {a: 1}"), base+"crd.yaml", 0, "not checked: give --definitions its CRD", "1 warning")
 
 	ours := given("apiVersion: core.oam.dev/v1alpha2, kind: ContainerizedWorkload, spec: {containers: [{name: a, image: a}]}")
-	expect(t, ours, base+"ours.yaml", 0, "0 errors, 0 warnings")
+	wantOutput(t, ours, base+"ours.yaml", 0, "0 errors, 0 warnings")
 }

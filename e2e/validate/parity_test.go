@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 // verdicts holds the sorted errors and warnings of each object that has any, by its name.
@@ -47,7 +48,7 @@ type head struct {
 
 func headOf(t *testing.T, document string) (h head, name string) {
 	t.Helper()
-	check(t, yaml.Unmarshal([]byte(document), &h))
+	expect.NoError(t, yaml.Unmarshal([]byte(document), &h))
 	return h, h.Metadata.Name + h.Metadata.GenerateName
 }
 
@@ -58,10 +59,10 @@ type server struct {
 
 func startServer(t *testing.T) server {
 	standalone, err := controlplane.StartStandalone(t.Context(), t.TempDir())
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(standalone.Kill)
 	client, err := rest.HTTPClientFor(standalone.Admin)
-	check(t, err)
+	expect.NoError(t, err)
 	return server{client, standalone.Admin.Host}
 }
 
@@ -74,10 +75,10 @@ func (s server) create(t *testing.T, document, query string, into verdicts) {
 		path = "/api/v1/namespaces"
 	}
 	reply, err := s.client.Post(s.url+path+"?"+query, "application/yaml", strings.NewReader(document))
-	check(t, err)
+	expect.NoError(t, err)
 	defer reply.Body.Close()
 	body, err := io.ReadAll(reply.Body)
-	check(t, err)
+	expect.NoError(t, err)
 	warnings, _ := utilnet.ParseWarningHeaders(reply.Header.Values("Warning"))
 	for _, warning := range warnings {
 		into.add(name, "warning", warning.Text)
@@ -86,7 +87,7 @@ func (s server) create(t *testing.T, document, query string, into verdicts) {
 		return
 	}
 	var status metav1.Status
-	check(t, json.Unmarshal(body, &status))
+	expect.NoError(t, json.Unmarshal(body, &status))
 	if status.Details != nil && len(status.Details.Causes) > 0 {
 		for _, cause := range status.Details.Causes {
 			into.add(name, "error", cause.Field+": "+cause.Message)

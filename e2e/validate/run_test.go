@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/expect"
 )
 
 // files maps names to contents. The one named "-" is standard input.
@@ -35,17 +36,10 @@ type diagnostic struct {
 	Message      string
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func fixture(t *testing.T, name string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join("testdata", name))
-	check(t, err)
+	expect.NoError(t, err)
 	return string(text)
 }
 
@@ -53,14 +47,14 @@ func fixture(t *testing.T, name string) string {
 func command(t *testing.T, given files, args ...string) *exec.Cmd {
 	t.Helper()
 	binary, err := controlplane.ServerPath()
-	check(t, err)
+	expect.NoError(t, err)
 	cmd := exec.CommandContext(t.Context(), binary, append([]string{"validate"}, args...)...)
 	cmd.Dir, cmd.Stdin = t.TempDir(), strings.NewReader(given["-"])
 	for name, text := range given {
 		path := filepath.Join(cmd.Dir, name)
-		check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		expect.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		if name != "-" {
-			check(t, os.WriteFile(path, []byte(text), 0o644))
+			expect.NoError(t, os.WriteFile(path, []byte(text), 0o644))
 		}
 	}
 	return cmd
@@ -72,7 +66,7 @@ func run(t *testing.T, given files, args ...string) (string, int) {
 	cmd := command(t, given, args...)
 	output, err := cmd.CombinedOutput()
 	if !errors.As(err, new(*exec.ExitError)) {
-		check(t, err)
+		expect.NoError(t, err)
 	}
 	return string(output), cmd.ProcessState.ExitCode()
 }
@@ -89,8 +83,8 @@ func runJSON(t *testing.T, given files, args ...string) report {
 	return result
 }
 
-// expect requires an exit code, and output whose lines hold the wanted texts, one each.
-func expect(t *testing.T, given files, args string, wantCode int, want ...string) {
+// wantOutput requires an exit code, and output whose lines hold the wanted texts, one each.
+func wantOutput(t *testing.T, given files, args string, wantCode int, want ...string) {
 	t.Helper()
 	output, code := run(t, given, strings.Fields(args)...)
 	lines := strings.Split(strings.TrimSuffix(output, "\n"), "\n")
