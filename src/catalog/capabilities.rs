@@ -115,6 +115,7 @@ pub fn view(reader: Reader, stop: CancellationToken) -> Result<Arc<View>, Schema
         singular: "capability",
         kind: KIND,
         namespaced: false,
+        is_permanent: true,
         schema: &Schema::of_kind::<Capability>()?,
         columns: COLUMNS,
         metric_name: "capabilities",

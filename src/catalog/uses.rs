@@ -101,6 +101,7 @@ impl Maker {
             singular: &names.plural,
             kind: &names.kind,
             namespaced: true,
+            is_permanent: false,
             schema: &schema,
             columns,
             metric_name,

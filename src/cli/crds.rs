@@ -25,7 +25,7 @@ fn group(text: &str) -> Result<String, &'static str> {
 pub fn run(flags: &CrdsFlags) -> Result<(), Failure> {
     let mut out = std::io::stdout().lock();
     for resource in crate::oam::resources()? {
-        let definition = crd::definition(&resource, flags.group.as_deref().unwrap_or(resource.group));
+        let definition = crd::definition(resource, flags.group.as_deref().unwrap_or(resource.group));
         write!(out, "---\n{}", to_yaml(&definition)?)?;
     }
     Ok(())

@@ -9,8 +9,6 @@ mod validate;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
-use tracing_subscriber::filter::LevelFilter;
 
 /// Every error here ends as one line for the operator.
 type Failure = Box<dyn std::error::Error>;
@@ -36,10 +34,7 @@ enum Command {
 /// Runs the `oam-apiserver` command with this process's arguments.
 pub fn run() -> ExitCode {
     let result = match Arguments::parse().command {
-        Command::Serve(flags) => {
-            start_logging();
-            serve::run(*flags)
-        }
+        Command::Serve(flags) => serve::run(*flags),
         Command::Validate(flags) => return validate::run(&flags),
         Command::Crds(flags) => crds::run(&flags),
     };
@@ -50,12 +45,4 @@ pub fn run() -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-fn start_logging() {
-    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
-    // At its finer levels the Kubernetes client logs the bodies of reviews, which hold tokens.
-    let filter = "kube_client=error".parse().into_iter().fold(filter, EnvFilter::add_directive);
-    let json = tracing_subscriber::fmt().json().flatten_event(true).with_span_list(false).with_target(false);
-    json.with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false).init();
 }

@@ -22,7 +22,7 @@ use crate::rest::Api;
 use crate::server::authn::Authenticator;
 use crate::server::authz::Authorizer;
 use crate::server::tls::ServingCertificate;
-use crate::server::{self, Health, Limits, Pipeline, RequestMetrics};
+use crate::server::{self, Health, Limits, Log, Pipeline, RequestMetrics};
 use crate::standalone::credentials::Credentials;
 use crate::standalone::namespaces::{self, Keeper, StoredNamespaces};
 use crate::storage::Store;
@@ -51,6 +51,7 @@ struct Surroundings {
 }
 
 pub fn run(flags: ServeFlags) -> Result<(), Failure> {
+    let _log = Log::start()?;
     tokio::runtime::Runtime::new()?.block_on(async {
         let shutdown = Shutdown::default();
         let result = serve(&flags, &shutdown).await;
@@ -75,14 +76,13 @@ async fn serve(flags: &ServeFlags, shutdown: &Shutdown) -> Result<(), Failure> {
         };
 
     let (admission, authorizer) = (Arc::new(admission), Arc::new(authorizer));
-    let resources: Vec<Resource> = oam::resources()?.into_iter().chain(extra_resources).collect();
-    let resources = &*resources.leak();
+    let resources = oam::resources()?;
     let platform = flags.platform.namespaces();
     let kinds = ClusterKinds::new(cluster.clone(), own_kinds());
     let references = Arc::new(References::new(resources, &store, platform, kinds));
     let checks: Arc<dyn Relations> =
         Arc::new(Checks::new(references.clone(), admission.namespaces(), authorizer.clone()));
-    let endpoints = registry::endpoints(resources, &store, &admission, &checks)?;
+    let endpoints = registry::endpoints(resources.iter().chain(&*extra_resources.leak()), &store, &admission, &checks)?;
     let (installed, started) = (CancellationToken::new(), CancellationToken::new());
     let installing =
         references::install(flags.platform.built_ins()?, store.clone(), endpoints.clone(), installed.clone());

@@ -6,10 +6,8 @@ mod review;
 mod tolerant;
 
 use std::path::Path;
-use std::sync::Arc;
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use rustls::crypto::CryptoProvider;
 
 pub use mirror::Mirror;
 pub use openapi::ClusterKinds;
@@ -24,11 +22,6 @@ pub enum ConnectError {
     NotInCluster(#[from] kube::config::InClusterError),
     #[error("cannot make a client for the cluster: {0}")]
     Client(#[from] kube::Error),
-}
-
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is what kube and tonic are built with")]
-pub fn crypto_provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 /// Uses the given file, else the pod's service account. Never the user's own kubeconfig.

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::decode::stored_json;
+use super::decode::{Wanted, excerpt, stored_json};
 
 /// A storage revision. In decimal it is a resourceVersion.
 pub type Revision = u64;
@@ -20,6 +20,13 @@ pub type Key = Arc<str>;
 
 pub fn key(namespace: &str, name: &str) -> Key {
     if namespace.is_empty() { name.into() } else { format!("{namespace}/{name}").into() }
+}
+
+pub fn to_json(object: &Value) -> Result<Vec<u8>, Undecodable> {
+    // Room for most objects, which saves growing to it in five steps.
+    let mut json = Vec::with_capacity(4096);
+    serde_json::to_writer(&mut json, object)?;
+    Ok(json)
 }
 
 /// Labels in key order.
@@ -139,7 +146,7 @@ impl Encoded {
         if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
             metadata.remove("resourceVersion");
         }
-        Self::from_stored(key, revision, &serde_json::to_vec(&object)?)
+        Self::from_stored(key, revision, &to_json(&object)?)
     }
 
     /// The same content at another revision, as a DELETED event carries it.
@@ -149,6 +156,11 @@ impl Encoded {
 
     pub fn decode(&self) -> Result<Value, Undecodable> {
         Ok(stored_json(&self.json)?)
+    }
+
+    /// The object with only the wanted fields, which is much less to build.
+    pub fn decode_only(&self, wanted: Wanted) -> Result<Value, Undecodable> {
+        Ok(excerpt(&self.json, wanted)?)
     }
 
     pub fn key(&self) -> &Key {

@@ -20,6 +20,8 @@ mod type_name;
 mod v1alpha1;
 mod v1alpha2;
 
+use std::sync::LazyLock;
+
 use schemars::JsonSchema;
 
 use crate::machinery::field::{Faults, Node};
@@ -32,7 +34,12 @@ const V1ALPHA1: &str = "v1alpha1";
 const V1ALPHA2: &str = "v1alpha2";
 
 /// Every resource of core.oam.dev.
-pub fn resources() -> Result<Vec<Resource>, SchemaError> {
+pub fn resources() -> Result<&'static [Resource], &'static SchemaError> {
+    static RESOURCES: LazyLock<Result<Vec<Resource>, SchemaError>> = LazyLock::new(declare);
+    RESOURCES.as_deref()
+}
+
+fn declare() -> Result<Vec<Resource>, SchemaError> {
     Ok(vec![
         configuration::resource()?,
         v1alpha1::component_schematic::resource()?,

@@ -17,12 +17,14 @@ use crate::machinery::status::ApiError;
 use crate::oam::resolve::{self, COMPONENT_KINDS, CONFIGURATION, Problems, Role, Strictness, kind_of};
 use crate::registry::{Relations, Warnings, Write};
 use crate::server::authz::Authorizer;
-use crate::storage::Freshness;
+use crate::storage::{Freshness, Premise};
 
 /// How old our copy of the cluster's kinds may be when it finds nothing wrong.
 pub(super) const USUAL_KINDS_AGE: Duration = Duration::from_secs(10);
 /// The work that may hold up an async thread: a few milliseconds.
 pub(super) const QUICK_BUDGET: u64 = 200_000;
+/// A configuration with more would probably use that up, and have to start over.
+const MAX_QUICK_INSTANCES: usize = 5;
 
 pub struct Checks {
     pub(super) references: Arc<References>,
@@ -42,12 +44,26 @@ pub(super) fn is_referred_to(kind: &str) -> bool {
 }
 
 fn review(object: &Value, snapshot: &Snapshot, kinds: &dyn Kinds) -> Problems {
-    resolve::try_review(object, snapshot, kinds, &mut Budget::new(QUICK_BUDGET))
-        .unwrap_or_else(|_| block_in_place(|| resolve::review(object, snapshot, kinds)))
+    let instances = object.pointer("/spec/components").and_then(Value::as_array).map_or(0, Vec::len);
+    let quick = || resolve::try_review(object, snapshot, kinds, &mut Budget::new(QUICK_BUDGET)).ok();
+    let problems = (instances <= MAX_QUICK_INSTANCES).then(quick).flatten();
+    problems.unwrap_or_else(|| block_in_place(|| resolve::review(object, snapshot, kinds)))
 }
 
 #[async_trait]
 impl Relations for Checks {
+    async fn presume(&self, old: Option<&Value>, new: &Value) -> Option<Premise> {
+        // Definitions are written seldom, and finding their users is not quick.
+        let is_component = COMPONENT_KINDS.contains(&kind_of(new));
+        let snapshot =
+            (is_component || kind_of(new) == CONFIGURATION).then(|| self.references.presumed_snapshot())??;
+        let is_plain = |kinds: &dyn Kinds| {
+            let impact = || resolve::impact((old, Some(new)), &snapshot, kinds, &mut Budget::new(QUICK_BUDGET));
+            review(new, &snapshot, kinds).is_empty() && (!is_component || impact().is_nothing())
+        };
+        self.references.kinds.with(USUAL_KINDS_AGE, is_plain).await.then(|| snapshot.premise())
+    }
+
     async fn check(&self, write: &Write, object: &Value, faults: &mut Faults) -> Result<(), ApiError> {
         if kind_of(object) != CONFIGURATION && !is_referred_to(kind_of(object)) {
             return Ok(());
@@ -55,11 +71,11 @@ impl Relations for Checks {
         let began = Instant::now();
         // A definition that another replica has acknowledged must count.
         let snapshot = self.references.snapshot(Freshness::Latest).await?;
-        let review_with = |max_age| self.references.kinds.with(max_age, |kinds| review(object, &snapshot, kinds));
-        let mut problems = review_with(USUAL_KINDS_AGE).await;
-        if !problems.is_empty() {
+        let review_with = |max_age| self.references.kinds.consult(max_age, |kinds| review(object, &snapshot, kinds));
+        let (mut problems, rests_on_cluster) = review_with(USUAL_KINDS_AGE).await;
+        if rests_on_cluster && !problems.is_empty() {
             // A CRD may have been installed or upgraded a moment ago.
-            problems = review_with(began.elapsed()).await;
+            (problems, _) = review_with(began.elapsed()).await;
         }
         let label = match problems.depend_on_strictness() {
             true => self.namespaces.label(&write.namespace, Strictness::LABEL).await?,

@@ -41,12 +41,16 @@ impl References {
     pub async fn snapshot(self: &Arc<Self>, freshness: Freshness) -> Result<Snapshot, storage::Error> {
         Ok(Snapshot::new(self.clone(), self.store.snapshot(freshness).await?))
     }
+
+    fn presumed_snapshot(self: &Arc<Self>) -> Option<Snapshot> {
+        Some(Snapshot::new(self.clone(), self.store.presumed_snapshot()?))
+    }
 }
 
 /// For the store's index, so that finding what uses a thing reads nothing else.
 pub fn tags(collection: &str, object: &Encoded) -> Vec<String> {
     let mentions_others =
         collection.split_once('/').is_some_and(|(group, plural)| group == GROUP && MENTIONING.contains(&plural));
-    let decoded = mentions_others.then(|| object.decode().ok()).flatten();
+    let decoded = mentions_others.then(|| object.decode_only(resolve::MENTIONING_FIELDS).ok()).flatten();
     decoded.iter().flat_map(resolve::mentions).collect()
 }

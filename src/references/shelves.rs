@@ -13,6 +13,8 @@ use crate::oam::resolve::{Capability, Definitions};
 const MAX_TENANT_WEIGHT: usize = 8 << 20;
 /// What a definition with patterns weighs beside its JSON, since they are kept compiled.
 const PATTERNS_WEIGHT: usize = 256 << 10;
+/// Most namespaces have no definitions, and that is kept too.
+const EMPTY_WEIGHT: usize = 512;
 
 #[derive(Default)]
 pub struct Shelves {
@@ -53,7 +55,7 @@ impl Shelves {
         &self,
         namespace: &str,
         is_platform: bool,
-        edition: Edition,
+        edition: &[u64],
         stored: impl FnOnce() -> Vec<Arc<Encoded>>,
     ) -> Arc<Definitions> {
         let kept = if is_platform { &self.platform } else { &self.tenants };
@@ -67,19 +69,18 @@ impl Shelves {
             |source: Arc<Encoded>| known.get(&Arc::as_ptr(&source)).copied().cloned().or_else(|| Read::of(source));
         let read: Vec<Read> = stored().into_iter().filter_map(reread).collect();
         let definitions: Arc<Definitions> = Arc::new(read.iter().map(|read| read.capability.clone()).collect());
-        if read.is_empty() && earlier.is_none() && !is_platform {
-            return definitions;
-        }
 
-        let weight = read.iter().map(|read| read.weight).sum::<usize>() + size_of::<Shelf>();
+        let weight = read.iter().map(|read| read.weight).sum::<usize>() + EMPTY_WEIGHT;
         let mut kept = kept.lock();
         kept.weight -= kept.by_namespace.remove(namespace).map_or(0, |replaced| replaced.weight);
         if !is_platform && kept.weight + weight > MAX_TENANT_WEIGHT {
             *kept = Kept::default();
         }
         kept.weight += weight;
-        kept.by_namespace
-            .insert(namespace.to_owned(), Arc::new(Shelf { edition, read, definitions: definitions.clone(), weight }));
+        kept.by_namespace.insert(
+            namespace.to_owned(),
+            Arc::new(Shelf { edition: edition.to_vec(), read, definitions: definitions.clone(), weight }),
+        );
         definitions
     }
 }
@@ -98,9 +99,9 @@ mod tests {
     #[test]
     fn a_change_to_one_definition_leaves_the_others_as_they_were_read() {
         let (shelves, unchanged) = (Shelves::default(), stored("a"));
-        let before = shelves.definitions("ns", true, vec![1], || vec![unchanged.clone(), stored("b")]);
-        assert!(Arc::ptr_eq(&before, &shelves.definitions("ns", true, vec![1], || panic!("listed again"))));
-        let after = shelves.definitions("ns", true, vec![2], || vec![unchanged.clone(), stored("b")]);
+        let before = shelves.definitions("ns", true, &[1], || vec![unchanged.clone(), stored("b")]);
+        assert!(Arc::ptr_eq(&before, &shelves.definitions("ns", true, &[1], || panic!("listed again"))));
+        let after = shelves.definitions("ns", true, &[2], || vec![unchanged.clone(), stored("b")]);
         assert_eq!([0, 1].map(|index| Arc::ptr_eq(&before.all()[index], &after.all()[index])), [true, false]);
     }
 
@@ -108,7 +109,7 @@ mod tests {
     fn what_is_kept_of_tenants_is_bounded() {
         let shelves = Shelves::default();
         for tenant in 0..100 {
-            assert_eq!(shelves.definitions(&tenant.to_string(), false, vec![1], || vec![stored("a")]).all().len(), 1);
+            assert_eq!(shelves.definitions(&tenant.to_string(), false, &[1], || vec![stored("a")]).all().len(), 1);
             assert!(shelves.tenants.lock().by_namespace.len() <= MAX_TENANT_WEIGHT / PATTERNS_WEIGHT);
         }
     }

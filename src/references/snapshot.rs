@@ -1,6 +1,6 @@
 //! Stored objects at one revision, as the resolver sees them.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ use crate::machinery::encoded::{self, Encoded, Revision};
 use crate::machinery::kinds::Kinds;
 use crate::machinery::selector::Filter;
 use crate::oam::resolve::{self, Capability, Definitions, Library, Role, Use};
-use crate::storage::{self, Collection, Freshness, WatchStart};
+use crate::storage::{self, Collection, Freshness, Premise, WatchStart};
 
 /// Equal for two snapshots only if they have the same definitions.
 pub type Edition = Vec<u64>;
@@ -18,15 +18,20 @@ pub type Edition = Vec<u64>;
 pub struct Snapshot {
     references: Arc<References>,
     stored: storage::Snapshot,
+    edition: OnceLock<Edition>,
 }
 
 impl Snapshot {
     pub(super) fn new(references: Arc<References>, stored: storage::Snapshot) -> Self {
-        Snapshot { references, stored }
+        Snapshot { references, stored, edition: OnceLock::new() }
     }
 
     pub fn revision(&self) -> Revision {
         self.stored.revision
+    }
+
+    pub(super) fn premise(&self) -> Premise {
+        self.stored.premise.clone()
     }
 
     pub fn definitions_edition(&self) -> Edition {
@@ -79,7 +84,8 @@ impl Library for Snapshot {
         let is_platform = self.platform_namespaces().iter().any(|platform| platform == namespace);
         let stored =
             || self.definition_collections().flat_map(|each| self.stored.in_namespace(each, namespace)).collect();
-        self.references.shelves.definitions(namespace, is_platform, self.definitions_edition(), stored)
+        let edition = self.edition.get_or_init(|| self.definitions_edition());
+        self.references.shelves.definitions(namespace, is_platform, edition, stored)
     }
 
     fn get(&self, kind: &str, namespace: &str, name: &str) -> Option<Value> {

@@ -1,5 +1,7 @@
 //! The checks of a write in their order, and how the server words a refusal. Create and update share them.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::apply::Live;
@@ -7,9 +9,18 @@ use super::draft::{Draft, Source, Stray};
 use super::rules::Examination;
 use super::{Endpoint, Warnings, Write};
 use crate::machinery::decode::Decoded;
+use crate::machinery::encoded::Encoded;
 use crate::machinery::field::{Faults, quote, shorten};
 use crate::machinery::metadata;
 use crate::machinery::status::{ApiError, Qualified};
+use crate::storage::Premise;
+
+pub struct Validated {
+    /// The object in the storage version, if that is another than the request's.
+    pub converted: Option<Value>,
+    /// Set if its references were checked against a state that only the commit can confirm.
+    pub premise: Option<Premise>,
+}
 
 impl Endpoint {
     /// Checks that a body is of this kind and namespace, then prunes and defaults it.
@@ -73,7 +84,6 @@ impl Endpoint {
         Ok(())
     }
 
-    /// Validates a draft. Returns it in the storage version, if that is another than the request's.
     pub(super) async fn validate(
         &self,
         write: &Write,
@@ -81,14 +91,22 @@ impl Endpoint {
         live: Option<&Live>,
         source: Source,
         warnings: &mut Warnings,
-    ) -> Result<Option<Value>, ApiError> {
+    ) -> Result<Validated, ApiError> {
         let shown = live.map(|live| &live.shown);
         let mut examination = self.rules.examine(write, object, live, warnings);
-        if examination.is_changed && self.rules.is_own_kind(object) {
+        let has_relations = examination.is_changed && self.rules.is_own_kind(object);
+        // An update of an object that is being deleted may remove it instead.
+        let is_stored_if_valid = !write.dry_run && !shown.is_some_and(metadata::is_deleting);
+        let is_headed_for_storage = is_stored_if_valid && strays.is_empty() && examination.faults.is_empty();
+        let premise = match has_relations && is_headed_for_storage {
+            true => self.relations.presume(shown, object).await,
+            false => None,
+        };
+        if has_relations && premise.is_none() {
             self.relations.check(write, object, &mut examination.faults).await?;
         }
         examination.conclude(write, object, warnings);
-        let Examination { mut faults, converted, is_changed } = examination;
+        let Examination { mut faults, converted, .. } = examination;
 
         if faults.is_empty() && !strays.is_empty() {
             return Err(self.strict_refusal(strays, source));
@@ -96,19 +114,40 @@ impl Endpoint {
         for stray in strays {
             faults.forbidden(&stray.path, stray);
         }
+        self.refuse_any(object, faults)?;
+        warnings.extend(metadata::finalizer_warnings(object, shown));
+        if has_relations && premise.is_none() {
+            warnings.extend(self.relations.consequences(write, shown, Some(object)).await);
+        }
+        Ok(Validated { converted, premise })
+    }
+
+    /// Makes up the checks that a write was spared on a premise that has failed. Admission is not
+    /// asked again, since it may have had effects. `object` is in the storage version.
+    pub(super) async fn check_relations(
+        &self,
+        write: &Write,
+        current: Option<&Arc<Encoded>>,
+        object: &Value,
+        warnings: &mut Warnings,
+    ) -> Result<(), ApiError> {
+        let object = self.resource.convert(object.clone(), self.version.name);
+        let mut examination = Examination { faults: Faults::default(), converted: None, is_changed: true };
+        self.relations.check(write, &object, &mut examination.faults).await?;
+        examination.conclude(write, &object, warnings);
+        self.refuse_any(&object, examination.faults)?;
+        let shown = current.map(|current| self.live(current)).transpose()?.map(|live| live.shown);
+        warnings.extend(self.relations.consequences(write, shown.as_ref(), Some(&object)).await);
+        Ok(())
+    }
+
+    fn refuse_any(&self, object: &Value, faults: Faults) -> Result<(), ApiError> {
         if faults.is_empty() {
-            warnings.extend(metadata::finalizer_warnings(object, shown));
-            if is_changed {
-                warnings.extend(self.relations.consequences(write, shown, Some(object)).await);
-            }
-            return Ok(converted);
+            return Ok(());
         }
         let given_kind = shorten(object.get("kind").and_then(Value::as_str).unwrap_or_default());
-        Err(ApiError::invalid(
-            Qualified { name: &given_kind, group: self.resource.group },
-            metadata::text(object, "name"),
-            faults,
-        ))
+        let kind = Qualified { name: &given_kind, group: self.resource.group };
+        Err(ApiError::invalid(kind, metadata::text(object, "name"), faults))
     }
 
     fn strict_refusal(&self, strays: &[Stray], source: Source) -> ApiError {

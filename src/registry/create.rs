@@ -7,7 +7,9 @@ use rand::seq::IndexedRandom;
 use serde_json::Value;
 
 use super::admit::Subject;
+use super::checks::Validated;
 use super::draft::{Draft, Source};
+use super::swap::Approved;
 use super::{Endpoint, Warnings, Write};
 use crate::admission::Operation;
 use crate::machinery::decode::Decoded;
@@ -95,7 +97,7 @@ impl Endpoint {
         source: Source,
         warnings: &mut Warnings,
     ) -> Result<Option<Arc<Encoded>>, ApiError> {
-        let converted = self.validate(write, &draft, None, source, warnings).await?;
+        let Validated { converted, premise } = self.validate(write, &draft, None, source, warnings).await?;
         let name = metadata::text(&draft.object, "name");
         self.approve(write, Subject { operation: Operation::Create, name, old: None }, &draft.object, warnings).await?;
         let key = encoded::key(&write.namespace, name);
@@ -109,7 +111,8 @@ impl Endpoint {
             let message = "resourceVersion should not be set on objects to be created";
             return Err(ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "", message));
         }
-        self.store(write, &key, None, converted.unwrap_or(draft.object), source).await
+        let approved = Approved { object: converted.unwrap_or(draft.object), source, premise };
+        self.store(write, &key, None, approved, warnings).await
     }
 }
 

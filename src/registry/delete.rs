@@ -6,8 +6,7 @@ use futures::{StreamExt, TryStreamExt};
 use http::StatusCode;
 
 use super::apply::Live;
-use super::draft::Source;
-use super::swap::{Intent, Outcome, Plan};
+use super::swap::{Approved, Intent, Outcome, Plan};
 use super::{Endpoint, Warnings, Write};
 use crate::machinery::encoded::Encoded;
 use crate::machinery::field::shorten;
@@ -100,7 +99,7 @@ impl Endpoint {
             metadata::bump_generation(&mut object);
             (self.rules.storage_version.strategy.prepare)(&mut object);
         }
-        Ok(if object == *stored { Plan::Keep } else { Plan::Store(object, Source::Body) })
+        Ok(if object == *stored { Plan::Keep } else { Plan::Store(Approved::outright(object)) })
     }
 }
 

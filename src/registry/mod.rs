@@ -48,7 +48,7 @@ pub struct Endpoint {
 
 /// An endpoint for each version of each resource.
 pub fn endpoints(
-    resources: &'static [Resource],
+    resources: impl Iterator<Item = &'static Resource>,
     store: &Store,
     admission: &Arc<Admission>,
     relations: &Arc<dyn Relations>,

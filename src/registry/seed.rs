@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::draft::Source;
+use super::swap::Approved;
 use super::{Endpoint, Write};
 use crate::machinery::status::ApiError;
 use crate::machinery::{encoded, metadata};
@@ -18,7 +18,7 @@ impl Endpoint {
             self.version.normalize(&mut object);
             self.rules.record_ownership(&write, None, &mut object);
             self.rules.set_first_fields(&mut object);
-            self.store(&write, &key, None, object, Source::Body).await?;
+            self.store(&write, &key, None, Approved::outright(object), &mut Vec::new()).await?;
         }
         Ok(())
     }

@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::draft::{Draft, Source};
 use super::{Apply, DeleteOptions, Endpoint, Part, Warnings, Write};
-use crate::machinery::encoded::{self, Encoded, Key, Revision};
+use crate::machinery::encoded::{self, Encoded, Key};
 use crate::machinery::metadata;
 use crate::machinery::patch::Patch;
 use crate::machinery::status::ApiError;
-use crate::storage::{Change, Commit, Error, Freshness};
+use crate::storage::{Change, Commit, Error, Freshness, Premise};
 
 pub enum Intent<'a> {
     Replace(&'a Draft),
@@ -23,9 +23,22 @@ pub enum Intent<'a> {
 /// What a write has decided to do to the state that it saw.
 pub enum Plan {
     Keep,
-    Store(Value, Source),
+    Store(Approved),
     /// Holds the object to show in the reply.
     Remove(Value),
+}
+
+/// An object that has passed its checks, in the storage version.
+pub struct Approved {
+    pub object: Value,
+    pub source: Source,
+    pub premise: Option<Premise>,
+}
+
+impl Approved {
+    pub fn outright(object: Value) -> Self {
+        Approved { object, source: Source::Body, premise: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,40 +124,47 @@ impl Endpoint {
         Ok(match plan {
             Err(refusal) => Attempt::Unconfirmed(Err(refusal)),
             Ok(Plan::Keep) => Attempt::Unconfirmed(Ok(Outcome { object: current.clone(), effect: Effect::Unchanged })),
-            Ok(Plan::Store(object, source)) => {
-                Attempt::of(self.store(write, key, Some(expected), object, source).await?, Effect::Updated)
+            Ok(Plan::Store(approved)) => {
+                Attempt::of(self.store(write, key, Some(current), approved, warnings).await?, Effect::Updated)
             }
             Ok(Plan::Remove(object)) => {
                 let object = Arc::new(Encoded::from_value(key.clone(), expected, object)?);
                 let is_gone = write.dry_run
-                    || matches!(self.objects.commit(key, Change::Delete { expected }).await?, Commit::Done(_));
+                    || matches!(self.objects.commit(key, Change::Delete { expected }, None).await?, Commit::Done(_));
                 Attempt::of(is_gone.then_some(object), Effect::Removed)
             }
         })
     }
 
-    /// Stores `object` if the key is still at `expected`, where `None` is absent. Else returns `None`.
+    /// Stores an object if the key still holds `current`, where `None` is absent. Else returns `None`.
     pub(super) async fn store(
         &self,
         write: &Write,
         key: &Key,
-        expected: Option<Revision>,
-        mut object: Value,
-        source: Source,
+        current: Option<&Arc<Encoded>>,
+        Approved { mut object, source, mut premise }: Approved,
+        warnings: &mut Warnings,
     ) -> Result<Option<Arc<Encoded>>, ApiError> {
+        let expected = current.map(|current| current.revision());
         metadata::set(&mut object, "resourceVersion", None);
         loop {
-            let value = serde_json::to_vec(&object).map(Bytes::from).map_err(ApiError::internal)?;
+            let value = Bytes::from(encoded::to_json(&object)?);
             let commit = match expected {
                 _ if write.dry_run => Ok(Commit::Done(expected.unwrap_or_default())),
-                None => self.objects.commit(key, Change::Create(value.clone())).await,
-                Some(expected) => self.objects.commit(key, Change::Update { expected, value: value.clone() }).await,
+                None => self.objects.commit(key, Change::Create(value.clone()), premise.as_ref()).await,
+                Some(expected) => {
+                    self.objects.commit(key, Change::Update { expected, value: value.clone() }, premise.as_ref()).await
+                }
             };
             match commit {
                 Ok(Commit::Done(revision)) => {
                     return Ok(Some(Arc::new(Encoded::from_stored(key.clone(), revision, &value)?)));
                 }
                 Ok(Commit::Conflict) => return Ok(None),
+                Ok(Commit::Outdated) => {
+                    Box::pin(self.check_relations(write, current, &object, warnings)).await?;
+                    premise = None;
+                }
                 // Our own bookkeeping must not be what keeps an object out. Only an apply depends on it.
                 Err(Error::TooLarge)
                     if source != Source::Apply && metadata::get(&object, "managedFields").is_some() =>

@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use super::admit::Subject;
 use super::apply::Live;
+use super::checks::Validated;
 use super::draft::{Draft, Source};
 use super::rules::same_content;
-use super::swap::{Intent, Outcome, Plan};
+use super::swap::{Approved, Intent, Outcome, Plan};
 use super::{Apply, Endpoint, Part, Warnings, Write};
 use crate::admission::Operation;
 use crate::machinery::decode::Decoded;
@@ -121,7 +122,7 @@ impl Endpoint {
             Part::Status => with_status(shown.clone(), draft.object),
         };
 
-        let mut converted = self.validate(write, &draft, Some(live), source, warnings).await?;
+        let Validated { mut converted, premise } = self.validate(write, &draft, Some(live), source, warnings).await?;
         if write.part == Part::Status {
             converted = converted.map(|converted| with_status(stored.clone(), converted));
         } else if !same_content(converted.as_ref().unwrap_or(&draft.object), stored) {
@@ -136,7 +137,7 @@ impl Endpoint {
         } else if object == *stored {
             Plan::Keep
         } else {
-            Plan::Store(object, source)
+            Plan::Store(Approved { object, source, premise })
         })
     }
 

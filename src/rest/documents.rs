@@ -1,5 +1,5 @@
 //! Discovery and OpenAPI as ready bytes. Each resource is encoded once, and the documents are
-//! joined from those pieces, so a change to one resource costs the others only a copy.
+//! joined from those pieces, so a change to one resource encodes no other.
 
 use http::{HeaderMap, Method};
 
@@ -19,8 +19,10 @@ pub struct Description {
 }
 
 impl Description {
-    pub fn new(identity: Identity, schema: &Schema) -> Self {
-        let (discovery, openapi) = (discovery::Entries::new(&identity), openapi::Pieces::new(&identity, schema));
+    /// A resource that comes and goes leaves it to a permanent one to describe what they share.
+    pub fn new(identity: Identity, schema: &Schema, is_permanent: bool) -> Self {
+        let discovery = discovery::Entries::new(&identity);
+        let openapi = openapi::Pieces::new(&identity, schema, is_permanent);
         Description { identity, discovery, openapi }
     }
 }

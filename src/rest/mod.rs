@@ -22,6 +22,7 @@ mod watch;
 use std::sync::Arc;
 
 use http::HeaderMap;
+use http::header::ACCEPT;
 use hyper::body::Incoming;
 use prometheus::{IntCounterVec, Opts};
 use tokio_util::sync::CancellationToken;
@@ -35,14 +36,6 @@ use request::{RequestInfo, Target, Verb, method_not_allowed};
 use subject::Identity;
 use view_reads::ViewReader;
 use views::{View, Views};
-
-#[derive(Debug, thiserror::Error)]
-pub enum SetupError {
-    #[error("the OpenAPI document is not valid: {0}")]
-    OpenApi(#[from] serde_json::Error),
-    #[error(transparent)]
-    Metrics(#[from] prometheus::Error),
-}
 
 /// A user whom authorization has allowed to make the request.
 pub struct Caller<'a> {
@@ -59,23 +52,28 @@ pub struct Api {
     draining: CancellationToken,
 }
 
+/// Whether a request is answered by copying stored bytes, with little other work.
+pub fn is_light(info: &RequestInfo, headers: &HeaderMap) -> bool {
+    let mentions_yaml = |accepted: &http::HeaderValue| accepted.to_str().is_ok_and(|text| text.contains("yaml"));
+    matches!(info.verb(), Some(Verb::Get | Verb::Watch)) && !headers.get_all(ACCEPT).iter().any(mentions_yaml)
+}
+
 impl Api {
     pub fn new(
         endpoints: Vec<Arc<Endpoint>>,
         permanent_views: Vec<Arc<View>>,
         metrics: &prometheus::Registry,
         draining: CancellationToken,
-    ) -> Result<Self, SetupError> {
+    ) -> Result<Self, prometheus::Error> {
         let watch_events = IntCounterVec::new(
             Opts::new("apiserver_watch_events_total", "Events sent to watchers."),
             &["group", "version", "resource"],
         )?;
         metrics.register(Box::new(watch_events.clone()))?;
-        let stored =
-            endpoints.iter().map(|endpoint| Description::new(Identity::of(endpoint), &endpoint.version.schema));
+        let stored = endpoints.iter().map(|endpoint| {
+            Description::new(Identity::of(endpoint.resource, endpoint.version), &endpoint.version.schema, true)
+        });
         let views = Arc::new(Views::new(stored.collect(), permanent_views));
-        // A malformed document stops the server here, before the cluster can fetch it.
-        views.documents("").openapi.check()?;
         Ok(Api { endpoints, views, view_reader: ViewReader::new(), watch_events, draining })
     }
 
@@ -136,7 +134,7 @@ impl Api {
         body: Incoming,
     ) -> Result<Response, ApiError> {
         if let Some(view) = self.views.route(target) {
-            return self.view_reader.serve(view?, target, &info.query, headers).await;
+            return Box::pin(self.view_reader.serve(view?, target, &info.query, headers)).await;
         }
         let endpoint = self.route(target)?;
         let is_allowed = match target.verb {

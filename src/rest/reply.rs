@@ -10,6 +10,7 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::Frame;
+use ring::digest::{self, Digest};
 use serde_json::Value;
 
 use super::negotiate::Syntax;
@@ -109,21 +110,33 @@ pub struct Fixed {
 impl Fixed {
     pub fn new(body: impl Into<Bytes>) -> Self {
         let body = body.into();
-        let digest = ring::digest::digest(&ring::digest::SHA256, &body);
-        Fixed { hash: digest.as_ref().iter().map(|byte| format!("{byte:02X}")).collect(), body }
+        Fixed { hash: hexadecimal(digest::digest(&digest::SHA256, &body)), body }
     }
 
-    /// Answers 304 to a client that already has it.
     pub fn reply(&self, content_type: &'static str, request: &HeaderMap) -> Response {
-        let etag = format!("\"{}\"", self.hash);
-        let mut response = match request.get(IF_NONE_MATCH) {
-            Some(held) if *held == *etag => bytes(StatusCode::NOT_MODIFIED, content_type, Bytes::new()),
-            _ => bytes(StatusCode::OK, content_type, self.body.clone()),
-        };
-        response.headers_mut().extend(HeaderValue::try_from(etag).ok().map(|value| (ETAG, value)));
-        response.headers_mut().insert(http::header::VARY, HeaderValue::from_static("Accept"));
-        response
+        unless_held(&self.hash, content_type, request, || bytes(StatusCode::OK, content_type, self.body.clone()))
     }
+}
+
+pub fn hexadecimal(digest: Digest) -> String {
+    digest.as_ref().iter().map(|byte| format!("{byte:02X}")).collect()
+}
+
+/// Answers 304 to a client that already has the document with this hash.
+pub fn unless_held(
+    hash: &str,
+    content_type: &'static str,
+    request: &HeaderMap,
+    whole: impl FnOnce() -> Response,
+) -> Response {
+    let etag = format!("\"{hash}\"");
+    let mut response = match request.get(IF_NONE_MATCH) {
+        Some(held) if *held == *etag => bytes(StatusCode::NOT_MODIFIED, content_type, Bytes::new()),
+        _ => whole(),
+    };
+    response.headers_mut().extend(HeaderValue::try_from(etag).ok().map(|value| (ETAG, value)));
+    response.headers_mut().insert(http::header::VARY, HeaderValue::from_static("Accept"));
+    response
 }
 
 #[cfg(test)]

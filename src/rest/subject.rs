@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::machinery::encoded::Encoded;
 use crate::machinery::status::ApiError;
 use crate::registry::Endpoint;
-use crate::registry::resource::Column;
+use crate::registry::resource::{Column, Resource, Version};
 
 /// How one version of one resource is known to clients.
 #[derive(Clone, Debug)]
@@ -31,18 +31,17 @@ pub enum Verbs {
 }
 
 impl Identity {
-    pub fn of(endpoint: &Endpoint) -> Self {
-        let resource = endpoint.resource;
+    pub fn of(resource: &Resource, version: &Version) -> Self {
         Identity {
             group: resource.group,
-            version: endpoint.version.name,
+            version: version.name,
             plural: resource.plural.to_owned(),
             singular: resource.singular(),
             kind: resource.kind.to_owned(),
             short_names: resource.short_names,
             categories: resource.categories,
             namespaced: resource.namespaced,
-            verbs: if endpoint.version.has_status() { Verbs::AllWithStatus } else { Verbs::All },
+            verbs: if version.has_status() { Verbs::AllWithStatus } else { Verbs::All },
         }
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures::FutureExt;
 use http::header::USER_AGENT;
 use http::{HeaderMap, StatusCode};
 use serde_json::json;
@@ -40,19 +41,22 @@ impl Call<'_> {
         };
         let (syntax, shape) = negotiate::representation(self.headers, self.query, reading)?;
         let presenter = Presenter { subject: self.endpoint.clone(), shape };
-        let part = if self.target.subresource.is_empty() { Part::Main } else { Part::Status };
-        let write =
-            Write { user: self.caller.user.clone(), namespace: self.namespace().to_owned(), part, ..Write::default() };
-        let mut warnings = Vec::new();
-        let result = match self.target.verb {
-            Verb::Get => self.get(presenter, syntax).await,
-            Verb::List => self.list(presenter, syntax).await,
-            Verb::Watch => self.watch(presenter, api).await,
-            Verb::Create => self.create(presenter, syntax, write, &mut warnings).await,
-            Verb::Update | Verb::Patch => self.update(presenter, syntax, write, &mut warnings).await,
-            Verb::Delete => self.delete(presenter, syntax, write, &mut warnings).await,
-            Verb::DeleteCollection => self.delete_collection(presenter, syntax, write, &mut warnings).await,
+        let write = || {
+            let part = if self.target.subresource.is_empty() { Part::Main } else { Part::Status };
+            Write { user: self.caller.user.clone(), namespace: self.namespace().to_owned(), part, ..Write::default() }
         };
+        let mut warnings = Vec::new();
+        // Boxed, so that a read's future is not as large as a write's.
+        let answer = match self.target.verb {
+            Verb::Get => self.get(presenter, syntax).boxed(),
+            Verb::List => self.list(presenter, syntax).boxed(),
+            Verb::Watch => self.watch(presenter, api).boxed(),
+            Verb::Create => self.create(presenter, syntax, write(), &mut warnings).boxed(),
+            Verb::Update | Verb::Patch => self.update(presenter, syntax, write(), &mut warnings).boxed(),
+            Verb::Delete => self.delete(presenter, syntax, write(), &mut warnings).boxed(),
+            Verb::DeleteCollection => self.delete_collection(presenter, syntax, write(), &mut warnings).boxed(),
+        };
+        let result = answer.await;
         // Warnings go out with a refusal too.
         let mut response =
             result.unwrap_or_else(|error| reply::error_in(&error, negotiate::error_syntax(self.headers)));

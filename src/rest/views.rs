@@ -46,6 +46,8 @@ pub struct ViewDeclaration<'a> {
     pub singular: &'a str,
     pub kind: &'a str,
     pub namespaced: bool,
+    /// Whether it is among those that are served from the start.
+    pub is_permanent: bool,
     pub schema: &'a Schema,
     pub columns: &'static [Column],
     /// Stands for the plural in metrics, so that views that come and go leave no series behind.
@@ -76,7 +78,7 @@ impl View {
         };
         Arc::new(View {
             api_version: identity.api_version(),
-            description: Description::new(identity, declared.schema),
+            description: Description::new(identity, declared.schema, declared.is_permanent),
             metric_name: declared.metric_name,
             source: Box::new(source),
             columns: declared.columns,
@@ -135,8 +137,8 @@ impl Views {
         Views { stored, permanent, current }
     }
 
-    /// Replaces all but the permanent views at once. It copies and hashes every document, so it
-    /// belongs off the async threads.
+    /// Replaces all but the permanent views at once. It goes through all of them, so it belongs off
+    /// the async threads.
     pub fn publish(&self, views: &[Arc<View>]) -> Publication {
         let mut next = Current::new(&self.stored, self.permanent.iter().chain(views), true);
         let hash = next.documents.openapi.hash_of_views().to_owned();

@@ -1,15 +1,18 @@
 //! Watch replies: a stream of events that ends cleanly or with an ERROR event, and never skips one.
 
-use std::io::{self, Write};
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::FutureExt;
+use futures::future::Fuse;
 use http::StatusCode;
 use prometheus::IntCounter;
 use serde_json::json;
-use tokio::time::{Instant, sleep_until};
-use tokio_util::sync::CancellationToken;
+use tokio::time::{Instant, Sleep, sleep_until};
+use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
 use super::options::WatchOptions;
 use super::present::Presenter;
@@ -52,22 +55,24 @@ pub async fn reply(
         presenter,
         watch,
         deadline,
-        next_bookmark: None,
+        alarm: Box::pin(sleep_until(deadline)),
         marks_initial_end: options.marks_initial_end,
         has_sent_columns: false,
+        owes_turn: false,
         events_sent,
-        draining: Some(draining),
+        draining: Box::pin(draining.cancelled_owned().fuse()),
     };
     if options.bookmarks {
         events.schedule_bookmark();
     }
-    let chunks = futures::stream::unfold(Some(events), |events| async {
-        let mut events = events?;
-        match events.next_chunk().await {
-            Ok(Some(chunk)) => Some((io::Result::Ok(chunk), Some(events))),
-            Ok(None) => None,
-            Err(error) => Some((Ok(error_event(&error)), None)),
-        }
+    let mut events = Some(events);
+    let chunks = futures::stream::poll_fn(move |context| {
+        let Some(open) = &mut events else { return Poll::Ready(None) };
+        let chunk = ready!(open.poll_chunk(context)).unwrap_or_else(|error| {
+            events = None;
+            Some(error_event(&error))
+        });
+        Poll::Ready(chunk.map(Ok))
     });
     Ok(reply::stream("application/json", chunks))
 }
@@ -80,56 +85,59 @@ struct Events {
     presenter: Presenter,
     watch: Watch,
     deadline: Instant,
-    next_bookmark: Option<Instant>,
+    /// For the next bookmark, or else the deadline.
+    alarm: Pin<Box<Sleep>>,
     marks_initial_end: bool,
     has_sent_columns: bool,
+    /// After a full batch, the connection's other streams go first.
+    owes_turn: bool,
     events_sent: IntCounter,
-    /// `None` once shutdown has moved the deadline.
-    draining: Option<CancellationToken>,
+    draining: Pin<Box<Fuse<WaitForCancellationFutureOwned>>>,
 }
 
 impl Events {
     /// `None` ends the watch; the client then resumes from the last event that it saw.
-    async fn next_chunk(&mut self) -> Result<Option<Bytes>, ApiError> {
+    fn poll_chunk(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Bytes>, ApiError>> {
+        if self.draining.poll_unpin(context).is_ready() {
+            self.deadline = self.deadline.min(Instant::now() + SHUTDOWN_SPREAD.mul_f64(rand::random()));
+            self.alarm.as_mut().reset(self.deadline);
+        }
+        if std::mem::take(&mut self.owes_turn) {
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
         let mut out = Vec::new();
-        while out.is_empty() {
-            let wake = self.next_bookmark.map_or(self.deadline, |bookmark| bookmark.min(self.deadline));
-            let draining = futures::future::OptionFuture::from(self.draining.as_ref().map(|token| token.cancelled()));
-            tokio::select! {
-                biased;
-                Some(()) = draining => {
-                    self.draining = None;
-                    self.deadline = self.deadline.min(Instant::now() + SHUTDOWN_SPREAD.mul_f64(rand::random()));
-                }
-                () = sleep_until(wake) => {
-                    if wake == self.deadline {
-                        return Ok(None);
-                    }
-                    self.schedule_bookmark();
-                    if let Some(revision) = self.watch.bookmark() {
-                        self.write_bookmark(&mut out, revision, false)?;
-                    }
-                }
-                item = self.watch.next() => {
-                    let item = match item {
-                        Ok(item) => item,
-                        // Resuming gets the client the exact rest, or a 410.
-                        Err(WatchEnd::TooSlow | WatchEnd::Reset) => return Ok(None),
-                    };
-                    self.write_item(&mut out, item)?;
-                    while out.len() < BATCH_BYTES && let Some(item) = self.watch.try_next() {
-                        self.write_item(&mut out, item)?;
-                    }
-                }
+        while self.alarm.poll_unpin(context).is_ready() {
+            if self.alarm.deadline() == self.deadline {
+                return Poll::Ready(Ok(None));
+            }
+            self.schedule_bookmark();
+            if let Some(revision) = self.watch.bookmark() {
+                self.write_bookmark(&mut out, revision, false)?;
             }
         }
-        Ok(Some(out.into()))
+        // Counts stored bytes: a short table row may take converting a long object.
+        let mut handled = 0;
+        while handled.max(out.len()) < BATCH_BYTES {
+            match self.watch.poll_next(context) {
+                Poll::Ready(Ok(item)) => {
+                    handled += if let WatchItem::Event(_, object) = &item { object.json().len() } else { 0 };
+                    self.write_item(&mut out, item)?;
+                }
+                _ if !out.is_empty() => break,
+                // Resuming gets the client the exact rest, or a 410.
+                Poll::Ready(Err(WatchEnd::TooSlow | WatchEnd::Reset)) => return Poll::Ready(Ok(None)),
+                Poll::Pending => return Poll::Pending,
+            }
+        }
+        self.owes_turn = handled.max(out.len()) >= BATCH_BYTES;
+        Poll::Ready(Ok(Some(out.into())))
     }
 
     fn schedule_bookmark(&mut self) {
         let now = Instant::now();
         let last = self.deadline.checked_sub(LAST_BOOKMARK_LEAD).filter(|last| *last > now);
-        self.next_bookmark = last.map(|last| last.min(now + BOOKMARK_INTERVAL));
+        self.alarm.as_mut().reset(last.map_or(self.deadline, |last| last.min(now + BOOKMARK_INTERVAL)));
     }
 
     fn write_item(&mut self, out: &mut Vec<u8>, item: WatchItem) -> Result<(), ApiError> {
@@ -152,7 +160,9 @@ impl Events {
 
     fn write_event(&mut self, out: &mut Vec<u8>, event_type: &str, object: &Arc<Encoded>) -> Result<(), ApiError> {
         out.reserve(object.json().len() + 64);
-        let _ = write!(out, "{{\"type\":\"{event_type}\",\"object\":");
+        for part in ["{\"type\":\"", event_type, "\",\"object\":"] {
+            out.extend_from_slice(part.as_bytes());
+        }
         self.presenter.write_object(out, object, !std::mem::replace(&mut self.has_sent_columns, true))?;
         out.extend_from_slice(b"}\n");
         self.events_sent.inc();

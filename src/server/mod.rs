@@ -2,10 +2,12 @@
 
 pub mod authn;
 pub mod authz;
+mod connection;
 mod delivery;
 mod health;
 mod limits;
 mod listener;
+mod log;
 mod observe;
 mod pipeline;
 pub mod tls;
@@ -13,5 +15,6 @@ pub mod tls;
 pub use health::Health;
 pub use limits::Limits;
 pub use listener::serve;
+pub use log::Log;
 pub use observe::RequestMetrics;
 pub use pipeline::Pipeline;

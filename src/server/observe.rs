@@ -1,12 +1,15 @@
 //! A log line and metrics for each request, written when its reply has gone out or been abandoned.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use http::{Method, StatusCode};
-use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts};
+use parking_lot::RwLock;
+use prometheus::{Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGaugeVec, Opts};
 use tokio::time::Instant;
 
 use super::limits::{Counted, Seat};
+use super::log;
 use crate::machinery::field::shorten;
 use crate::rest::request::{RequestInfo, Verb};
 
@@ -24,6 +27,23 @@ pub struct RequestMetrics {
     sli_duration: HistogramVec,
     sizes: HistogramVec,
     long_running: IntGaugeVec,
+    /// One look here saves one in each of the others.
+    series: RwLock<HashMap<Outcome, Series>>,
+}
+
+/// The values of all labels.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Outcome {
+    labels: [&'static str; 7],
+    dry_run: bool,
+    code: u16,
+}
+
+struct Series {
+    total: IntCounter,
+    duration: Histogram,
+    sli_duration: Option<Histogram>,
+    size: Option<Histogram>,
 }
 
 impl RequestMetrics {
@@ -41,6 +61,7 @@ impl RequestMetrics {
         Ok(RequestMetrics {
             total,
             long_running,
+            series: RwLock::default(),
             duration: histogram(
                 "apiserver_request_duration_seconds",
                 "Time to answer.",
@@ -56,12 +77,35 @@ impl RequestMetrics {
             sizes: histogram("apiserver_response_sizes", "Bytes in the replies to reads.", &BYTES, &LABELS)?,
         })
     }
+
+    fn count(&self, outcome: Outcome, seconds: f64, bytes: usize) {
+        let count_in = |series: &Series| {
+            series.total.inc();
+            series.duration.observe(seconds);
+            series.sli_duration.iter().for_each(|histogram| histogram.observe(seconds));
+            series.size.iter().for_each(|histogram| histogram.observe(bytes as f64));
+        };
+        if self.series.read().get(&outcome).map(count_in).is_none() {
+            count_in(self.series.write().entry(outcome).or_insert_with(|| self.series_of(outcome)));
+        }
+    }
+
+    fn series_of(&self, Outcome { labels, dry_run, code }: Outcome) -> Series {
+        let ([verb, ..], code) = (labels, code.to_string());
+        let with_dry_run = [labels.as_slice(), &[if dry_run { "All" } else { "" }]].concat();
+        Series {
+            total: self.total.with_label_values(&[with_dry_run.as_slice(), &[&code]].concat()),
+            duration: self.duration.with_label_values(&with_dry_run),
+            sli_duration: (verb != "WATCH").then(|| self.sli_duration.with_label_values(&labels)),
+            size: matches!(verb, "GET" | "LIST").then(|| self.sizes.with_label_values(&labels)),
+        }
+    }
 }
 
 /// What is known of a request so far.
 pub struct Record {
     metrics: Arc<RequestMetrics>,
-    audit_id: String,
+    audit_id: Arc<str>,
     uri: http::Uri,
     started: Instant,
     /// Never a client's own text, so the number of series is bounded.
@@ -82,7 +126,7 @@ impl Record {
     pub fn new(
         metrics: Arc<RequestMetrics>,
         request: &http::request::Parts,
-        audit_id: String,
+        audit_id: Arc<str>,
         activity: Arc<()>,
     ) -> Self {
         let verb = match request.method {
@@ -151,21 +195,12 @@ impl Drop for Record {
     fn drop(&mut self) {
         let seconds = self.started.elapsed().as_secs_f64();
         let code = self.code.map_or(CLIENT_LEFT, |code| code.as_u16());
-        let [verb, group, version, resource, subresource, scope, component] = self.labels;
-        let dry_run = if self.dry_run { "All" } else { "" };
-        let metrics = &self.metrics;
-        let with_dry_run = [verb, group, version, resource, subresource, scope, component, dry_run];
-        metrics.total.with_label_values(&[with_dry_run.as_slice(), &[&code.to_string()]].concat()).inc();
-        metrics.duration.with_label_values(&with_dry_run).observe(seconds);
-        if self.open_watch.is_none() {
-            metrics.sli_duration.with_label_values(&self.labels).observe(seconds);
-        }
-        if matches!(verb, "GET" | "LIST") {
-            metrics.sizes.with_label_values(&self.labels).observe(self.sent_bytes as f64);
-        }
+        let [verb, ..] = self.labels;
+        self.metrics.count(Outcome { labels: self.labels, dry_run: self.dry_run, code }, seconds, self.sent_bytes);
         // Neither the query nor an error's message is logged: both can hold a user's data.
         tracing::info!(
-            audit_id = self.audit_id,
+            target: log::REQUESTS,
+            audit_id = &*self.audit_id,
             verb,
             path = &*shorten(self.uri.path()),
             code,

@@ -7,18 +7,18 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use hyper::body::Incoming;
 use serde_json::json;
-use tracing::Instrument;
 
 use super::authn::{Authenticator, Peer};
 use super::authz::{Access, Authorizer, CreateReview};
 use super::delivery::Delivery;
 use super::health::Health;
 use super::limits::{self, Limits};
+use super::log;
 use super::observe::{Record, RequestMetrics};
 use crate::machinery::status::ApiError;
 use crate::rest::reply::{self, Response};
 use crate::rest::request::RequestInfo;
-use crate::rest::{Api, Caller};
+use crate::rest::{self, Api, Caller};
 
 const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
 const MAX_AUDIT_ID_BYTES: usize = 128;
@@ -35,23 +35,46 @@ pub struct Pipeline {
     pub metrics: Arc<RequestMetrics>,
 }
 
-impl Pipeline {
-    pub(super) async fn handle(
-        &self,
-        peer: &Peer,
-        request: http::Request<Incoming>,
-        activity: Arc<()>,
-    ) -> http::Response<Delivery> {
+/// A request whose URL has been read.
+pub(super) struct Arrival {
+    request: Parts,
+    body: Incoming,
+    info: Result<RequestInfo, ApiError>,
+    peer: Arc<Peer>,
+    activity: Arc<()>,
+}
+
+impl Arrival {
+    pub fn new(request: http::Request<Incoming>, peer: Arc<Peer>, activity: Arc<()>) -> Self {
         let (request, body) = request.into_parts();
+        Arrival { info: RequestInfo::parse(&request.method, &request.uri), request, body, peer, activity }
+    }
+
+    /// Whether answering takes little more than copying bytes.
+    pub fn is_light(&self) -> bool {
+        self.info.as_ref().is_ok_and(|info| rest::is_light(info, &self.request.headers))
+    }
+}
+
+impl Pipeline {
+    pub(super) async fn handle(self: Arc<Self>, arrival: Arrival) -> http::Response<Delivery> {
+        let Arrival { request, body, info, peer, activity } = arrival;
         let audit_id = audit_id(&request.headers);
-        let span = tracing::error_span!("request", audit_id);
-        let echoed = HeaderValue::try_from(&audit_id);
-        let mut record = Record::new(self.metrics.clone(), &request, audit_id, activity);
-        let result = self.within_deadline(peer, &request, body, &mut record).instrument(span).await;
+        let mut echoed = HeaderValue::try_from(&*audit_id).ok();
+        // It never repeats, and this keeps it out of HTTP/2's table of headers.
+        echoed.iter_mut().for_each(|id| id.set_sensitive(true));
+        let mut record = Record::new(self.metrics.clone(), &request, audit_id.clone(), activity);
+        let result = match info {
+            Ok(info) => {
+                let answer = self.within_deadline(&peer, &info, &request.headers, body, &mut record);
+                log::AUDIT_ID.scope(audit_id, answer).await
+            }
+            Err(error) => Err(error),
+        };
 
         let mut response = result.unwrap_or_else(|error| reply::error(&error));
         let headers = response.headers_mut();
-        headers.extend(echoed.ok().map(|id| (AUDIT_ID, id)));
+        headers.extend(echoed.map(|id| (AUDIT_ID, id)));
         headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-cache, private"));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         record.note_status(response.status());
@@ -61,16 +84,15 @@ impl Pipeline {
     async fn within_deadline(
         &self,
         peer: &Peer,
-        request: &Parts,
+        info: &RequestInfo,
+        headers: &HeaderMap,
         body: Incoming,
         record: &mut Record,
     ) -> Result<Response, ApiError> {
-        let info = RequestInfo::parse(&request.method, &request.uri)?;
         if let Some(names) = info.target.as_ref().and_then(|target| self.api.metric_names(target)) {
-            record.label(&info, names);
+            record.label(info, names);
         }
-        let answer =
-            tokio::time::timeout(limits::deadline(&info)?, self.answer(peer, &info, &request.headers, body, record));
+        let answer = tokio::time::timeout(limits::deadline(info)?, self.answer(peer, info, headers, body, record));
         answer.await.map_err(|_| ApiError::timeout("request did not complete within the allotted timeout"))?
     }
 
@@ -83,7 +105,9 @@ impl Pipeline {
         record: &mut Record,
     ) -> Result<Response, ApiError> {
         let identified = self.authenticator.authenticate(peer, headers).await?;
-        if let Some(probe) = self.health.reply(info).await {
+        if info.target.is_none()
+            && let Some(probe) = Box::pin(self.health.reply(info)).await
+        {
             return probe;
         }
         let is_proxied = identified.as_ref().is_some_and(|identity| identity.is_proxied);
@@ -113,11 +137,11 @@ impl Pipeline {
 }
 
 /// The aggregator forwards its own, which ties our log to the cluster's audit log.
-fn audit_id(headers: &HeaderMap) -> String {
+fn audit_id(headers: &HeaderMap) -> Arc<str> {
     let given = headers.get(AUDIT_ID).and_then(|id| id.to_str().ok());
     given
         .filter(|id| (1..=MAX_AUDIT_ID_BYTES).contains(&id.len()))
-        .map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned)
+        .map_or_else(|| uuid::Builder::from_random_bytes(rand::random()).into_uuid().to_string().into(), Arc::from)
 }
 
 fn version() -> Response {

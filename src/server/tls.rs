@@ -17,7 +17,7 @@ use rustls::{DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureSc
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-use crate::cluster::crypto_provider;
+use crate::machinery::crypto::crypto_provider;
 
 const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
 

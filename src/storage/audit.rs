@@ -31,20 +31,20 @@ pub async fn run(store: Arc<Shared>) {
 
 /// Empties the cache unless it has the backend's keys, each at the backend's revision.
 pub async fn compare(store: &Shared) -> Result<(), BackendError> {
-    let Some((progress, cached)) = store.cache.all_contents() else { return Ok(()) };
+    let Some((progress, cached)) = store.cache.snapshot() else { return Ok(()) };
     let scan = Scan { keys: store.layout.everything(), at: Some(progress.revision), keys_only: true };
     let mut pages = store.backend.scan(scan).await?.pages;
     let (mut stored, mut agreeing) = (0, 0);
     while let Some(page) = pages.try_next().await? {
         for record in page {
             if let Place::Object { collection, key } = store.layout.place(&record.key) {
-                let revision = cached.get(collection).and_then(|contents| contents.revision_of(key));
+                let revision = cached.named(collection).and_then(|contents| contents.revision_of(key));
                 stored += 1;
                 agreeing += usize::from(revision == Some(record.revision));
             }
         }
     }
-    if agreeing != stored || stored != cached.values().map(|contents| contents.len()).sum::<usize>() {
+    if agreeing != stored || stored != cached.collections.iter().map(|(_, contents)| contents.len()).sum::<usize>() {
         store.cache.invalidate(progress.generation, Doubt::Differs);
     }
     Ok(())

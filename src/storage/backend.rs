@@ -22,7 +22,7 @@ pub trait Backend: Send + Sync {
     /// Reads a range in key order, all at one revision, which is chosen as for [`Backend::get`].
     async fn scan(&self, scan: Scan) -> Result<Snapshot, BackendError>;
 
-    /// If the change's condition holds, makes the change and puts the marker, both at one
+    /// If the write's conditions hold, makes the change and puts the marker, both at one
     /// revision, and returns once they are durable. Otherwise changes nothing. The write is
     /// attempted at most once. A dropped call commits whole or not at all.
     async fn write(&self, write: Write) -> Result<Commit, BackendError>;
@@ -99,12 +99,16 @@ pub struct Write {
     pub change: Change,
     pub marker_key: Bytes,
     pub marker_value: Bytes,
+    /// A second condition: that the marker has this value.
+    pub marker_expected: Option<Bytes>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Commit {
     Done(Revision),
     Conflict,
+    /// The change's own condition held, but not the one on the marker.
+    Outdated,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,12 +6,12 @@ use std::time::Duration;
 use futures::TryStreamExt;
 use tokio::time::timeout;
 
-use super::backend::{BackendError, Scan};
+use super::backend::{BackendError, Scan, Write};
 use super::cache::Phase;
 use super::layout::{Layout, Place};
 use super::metrics::CollectionMetrics;
 use super::{
-    Change, Commit, Error, Freshness, Items, ListAt, Listing, PageRequest, Shared, Watch, WatchStart, barrier,
+    Change, Commit, Error, Freshness, Items, ListAt, Listing, PageRequest, Premise, Shared, Watch, WatchStart, barrier,
 };
 use crate::machinery::encoded::{Encoded, Key, Revision};
 use crate::machinery::selector::Filter;
@@ -79,7 +79,7 @@ impl Collection {
     }
 
     /// One compare-and-swap transaction. If the call is dropped, it commits whole or not at all.
-    pub async fn commit(&self, key: &Key, change: Change) -> Result<Commit, Error> {
+    pub async fn commit(&self, key: &Key, change: Change, premise: Option<&Premise>) -> Result<Commit, Error> {
         // Only a filled cache vouches for the stored format.
         if self.store.cache.progress().phase != Phase::Ready {
             self.reach(Freshness::Latest).await?;
@@ -90,7 +90,12 @@ impl Collection {
             Change::Delete { .. } => "delete",
         };
         let write = self.store.layout.write(self.store.layout.object_key(&self.identity.name, key), change);
-        Ok(self.measure(operation, self.store.backend.write(write)).await?)
+        let write = Write { marker_expected: premise.map(|premise| premise.marker_value.clone()), ..write };
+        let in_flight = self.store.traffic.begin();
+        let commit = self.measure(operation, self.store.backend.write(write)).await?;
+        in_flight.end(commit);
+        self.store.metrics.outdated_writes.inc_by((commit == Commit::Outdated).into());
+        Ok(commit)
     }
 
     /// A watch after a revision that the backend has not reached is [`Error::Expired`]. Such a
@@ -106,8 +111,11 @@ impl Collection {
     }
 
     async fn reach(&self, freshness: Freshness) -> Result<(), Error> {
+        if freshness == Freshness::Cached && self.store.cache.progress().phase == Phase::Ready {
+            return Ok(());
+        }
         let _timer = self.identity.metrics.read_wait.start_timer();
-        barrier::reach(&self.store, freshness).await
+        Box::pin(barrier::reach(&self.store, freshness)).await
     }
 
     async fn measure<T, E>(&self, operation: &str, call: impl Future<Output = Result<T, E>>) -> Result<T, E> {

@@ -96,7 +96,7 @@ impl Layout {
     /// even where their revisions are the same.
     pub fn write(&self, key: Bytes, change: Change) -> Write {
         let marker_value = format!("{:016x}", rand::random::<u64>()).into();
-        Write { key, change, marker_key: self.marker_key(), marker_value }
+        Write { key, change, marker_key: self.marker_key(), marker_value, marker_expected: None }
     }
 }
 

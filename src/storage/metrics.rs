@@ -12,6 +12,7 @@ pub struct Metrics {
     resource_objects: IntGaugeVec,
     terminated_watchers: IntCounterVec,
     read_wait: HistogramVec,
+    pub outdated_writes: IntCounter,
 }
 
 #[derive(Clone)]
@@ -57,6 +58,13 @@ impl Metrics {
                 "apiserver_watch_cache_read_wait_seconds",
                 "Time that reads waited for the cache to be fresh enough.",
                 BY_RESOURCE,
+            )?,
+            outdated_writes: registered(
+                registry,
+                IntCounter::new(
+                    "oam_storage_outdated_writes_total",
+                    "Writes that were checked again, because another came between their check and their commit.",
+                )?,
             )?,
         })
     }

@@ -15,6 +15,7 @@ mod etcd;
 mod follower;
 mod layout;
 mod metrics;
+mod premise;
 mod request;
 mod snapshot;
 #[cfg(test)]
@@ -37,6 +38,8 @@ pub use self::error::{Error, OpenError};
 pub use self::etcd::EtcdConfig;
 use self::layout::Layout;
 use self::metrics::Metrics;
+pub use self::premise::Premise;
+use self::premise::Traffic;
 pub use self::request::{Freshness, ListAt, Listing, PageRequest, WatchStart};
 pub use self::snapshot::Snapshot;
 use crate::machinery::encoded::Encoded;
@@ -61,6 +64,7 @@ struct Shared {
     layout: Layout,
     cache: Arc<Cache>,
     barrier: Barrier,
+    traffic: Traffic,
     metrics: Metrics,
     audit_now: Notify,
     loaded_once: watch::Sender<bool>,
@@ -96,6 +100,7 @@ impl Store {
             layout,
             cache: Arc::default(),
             barrier: Barrier::default(),
+            traffic: Traffic::default(),
             metrics,
             audit_now: Notify::new(),
             loaded_once: watch::Sender::new(false),
@@ -121,8 +126,13 @@ impl Store {
 
     pub async fn snapshot(&self, freshness: Freshness) -> Result<Snapshot, Error> {
         barrier::reach(&self.0, freshness).await?;
-        let (progress, collections) = self.0.cache.all_contents().ok_or(Error::NotLoaded)?;
-        Ok(Snapshot { revision: progress.revision, collections })
+        Ok(self.0.cache.snapshot().ok_or(Error::NotLoaded)?.1)
+    }
+
+    /// The cache as it is, if it is likely to be current still when a write on its premise arrives.
+    pub fn presumed_snapshot(&self) -> Option<Snapshot> {
+        let (_, snapshot) = self.0.cache.snapshot()?;
+        self.0.traffic.favours(snapshot.premise.revision).then_some(snapshot)
     }
 
     /// Resolves once the cache has been filled for the first time.

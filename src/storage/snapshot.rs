@@ -1,10 +1,9 @@
 //! Every collection at one revision, for a reader that looks at several objects.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::cache::Contents;
-use super::{Collection, Items};
+use super::{Collection, Items, Premise};
 use crate::machinery::encoded::{Encoded, Revision};
 use crate::machinery::selector::Filter;
 
@@ -12,12 +11,14 @@ use crate::machinery::selector::Filter;
 #[derive(Clone)]
 pub struct Snapshot {
     pub revision: Revision,
-    pub(super) collections: HashMap<Arc<str>, Contents>,
+    pub premise: Premise,
+    /// By name. They are few.
+    pub(super) collections: Vec<(Arc<str>, Arc<Contents>)>,
 }
 
 impl Snapshot {
     pub fn get(&self, collection: &Collection, key: &str) -> Option<Arc<Encoded>> {
-        self.collections.get(collection.name())?.get(key).ok()?
+        self.named(collection.name())?.get(key).ok()?
     }
 
     pub fn in_namespace(&self, collection: &Collection, namespace: &str) -> Items {
@@ -32,10 +33,14 @@ impl Snapshot {
 
     /// Equal in two snapshots only if the collection is the same in both.
     pub fn edition(&self, collection: &Collection) -> u64 {
-        self.collections.get(collection.name()).map_or(0, Contents::edition)
+        self.named(collection.name()).map_or(0, |contents| contents.edition())
     }
 
-    fn contents(&self, collection: &Collection) -> Contents {
-        self.collections.get(collection.name()).cloned().unwrap_or_default()
+    pub(super) fn named(&self, collection: &str) -> Option<&Arc<Contents>> {
+        self.collections.iter().find(|(name, _)| **name == *collection).map(|(_, contents)| contents)
+    }
+
+    fn contents(&self, collection: &Collection) -> Arc<Contents> {
+        self.named(collection.name()).cloned().unwrap_or_default()
     }
 }

@@ -10,7 +10,7 @@ use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use x509_parser::time::ASN1Time;
 
-use crate::cluster::crypto_provider;
+use crate::machinery::crypto::crypto_provider;
 
 static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> =
     LazyLock::new(|| store(rustls_native_certs::load_native_certs().certs));

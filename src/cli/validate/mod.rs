@@ -147,7 +147,7 @@ fn validate(flags: &ValidateFlags) -> Result<ExitCode, Failure> {
 
 fn examine(flags: &ValidateFlags) -> Result<Report, Failure> {
     let mut served = Vec::new();
-    for resource in crate::oam::resources()?.leak() {
+    for resource in crate::oam::resources()? {
         served.extend(Rules::of(resource)?);
     }
     let (mut inventory, mut reader, mut report) =

@@ -41,8 +41,13 @@ impl ClusterKinds {
     /// Runs `work` against what is cached; if it asked for something that is not, fetches that and runs it again.
     ///
     /// The cluster's list of API versions is at most `max_age` old, unless reading it again fails.
-    pub async fn with<T>(&self, max_age: Duration, mut work: impl FnMut(&dyn Kinds) -> T + Send) -> T {
-        let Some(cache) = &self.cache else { return work(&self.own) };
+    pub async fn with<T>(&self, max_age: Duration, work: impl FnMut(&dyn Kinds) -> T + Send) -> T {
+        self.consult(max_age, work).await.0
+    }
+
+    /// The same, and whether `work` asked about any group but our own.
+    pub async fn consult<T>(&self, max_age: Duration, mut work: impl FnMut(&dyn Kinds) -> T + Send) -> (T, bool) {
+        let Some(cache) = &self.cache else { return (work(&self.own), false) };
         let mut view =
             View { own: &self.own, cache, oldest: Instant::now().checked_sub(max_age), seen: RefCell::default() };
         let mut deadline = None;
@@ -51,13 +56,13 @@ impl ClusterKinds {
             {
                 let result = work(&view);
                 if !view.seen.get_mut().lacks_something {
-                    return result;
+                    return (result, view.seen.get_mut().index.is_some());
                 }
             }
             // Boxed, or every request's future would carry room for fetches that few of them make.
             Box::pin(view.fetch(*deadline.get_or_insert_with(|| Instant::now() + MAX_WAIT))).await;
         }
-        work(&view)
+        (work(&view), true)
     }
 }
 

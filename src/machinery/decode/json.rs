@@ -102,7 +102,8 @@ impl<'de> Visitor<'de> for Builder<'_> {
                 return Err(A::Error::custom(format!("the key {RESERVED_KEY} is reserved")));
             }
             let path = self.path.field(&key);
-            if fields.contains_key(&key) {
+            // Stored JSON is in key order, and then one comparison rules out a repeat.
+            if fields.keys().next_back().is_some_and(|last| *last >= key) && fields.contains_key(&key) {
                 note_duplicate(self.duplicates, path);
             }
             let value = map.next_value_seed(Builder { path, levels_left, duplicates: self.duplicates })?;

@@ -1,11 +1,13 @@
 //! Request bodies to JSON values, reporting the duplicate keys that a plain parser would hide.
 
+mod excerpt;
 mod json;
 mod outline;
 mod yaml;
 
 use serde_json::{Number, Value};
 
+pub use excerpt::{Wanted, excerpt};
 pub use json::{json, stored_json};
 pub use outline::{Found, Outline};
 pub use yaml::yaml;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::document::{Dialect, Document};
 use super::spot::Spot;
-use super::{Budget, Exhausted, Finding, Flaw, Keywords, MAX_FINDINGS, Outcome, list};
+use super::{Budget, Exhausted, Finding, Flaw, Keywords, MAX_FINDINGS, Outcome, is_plain, list};
 
 /// Schemas being evaluated inside one another. It allows several for each level of the deepest
 /// value, ends any cycle of references, and fits a 2 MiB stack in a debug build.
@@ -41,6 +41,8 @@ pub struct Evaluation<'a> {
 impl<'a> Evaluation<'a> {
     const FOR_OBJECTS: &'a [Rule<'a>] =
         &[Self::required, Self::field_count, Self::fields, Self::awaited_fields, Self::names, Self::dependencies];
+    const FOR_PLAIN_OBJECTS: &'a [Rule<'a>] = &[Self::required, Self::fields, Self::awaited_fields];
+    const FOR_PLAIN_LISTS: &'a [Rule<'a>] = &[Self::items];
     const FOR_LISTS: &'a [Rule<'a>] = &[Self::item_count, Self::items, Self::contains, Self::unique_items];
     const FOR_STRINGS: &'a [Rule<'a>] = &[Self::length, Self::pattern, Self::format];
     const FOR_NUMBERS: &'a [Rule<'a>] = &[Self::bounds, Self::multiple];
@@ -71,7 +73,8 @@ impl<'a> Evaluation<'a> {
     }
 
     fn keywords(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
-        if self.is_only_reference(schema) {
+        let is_plain = is_plain(schema);
+        if !is_plain && self.is_only_reference(schema) {
             return self.reference(schema, spot);
         }
         // Whatever else is wrong with a value of the wrong type is noise.
@@ -79,6 +82,9 @@ impl<'a> Evaluation<'a> {
             return Ok(Verdict::Fails);
         }
         let for_type = match spot.value {
+            Value::Object(_) if is_plain => Self::FOR_PLAIN_OBJECTS,
+            Value::Array(_) if is_plain => Self::FOR_PLAIN_LISTS,
+            _ if is_plain => &[],
             Value::Object(_) => Self::FOR_OBJECTS,
             Value::Array(_) => Self::FOR_LISTS,
             Value::String(_) => Self::FOR_STRINGS,
@@ -86,7 +92,7 @@ impl<'a> Evaluation<'a> {
             _ => &[],
         };
         let mut verdict = Verdict::Passes;
-        for rule in for_type.iter().chain(Self::FOR_ALL) {
+        for rule in for_type.iter().chain(if is_plain { &[] } else { Self::FOR_ALL }) {
             verdict = verdict.min(rule(self, schema, spot)?);
             if self.is_settled(verdict) {
                 break;

@@ -136,6 +136,14 @@ impl JsonSchema {
     }
 }
 
+/// Whether a schema only gives a type, fields or items, as most do. One pass over its few keys saves
+/// looking for each of the other keywords.
+fn is_plain(schema: &Keywords) -> bool {
+    schema.keys().all(|keyword| {
+        matches!(keyword.as_str(), "type" | "properties" | "required" | "items" | "default" | "description" | "title")
+    })
+}
+
 /// The entries of a keyword that takes a list.
 fn list<'a>(schema: &'a Keywords, keyword: &str) -> &'a [Value] {
     schema.get(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)

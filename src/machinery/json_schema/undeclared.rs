@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::evaluate::Evaluation;
 use super::lists::item_schema;
 use super::spot::{Key, Spot};
-use super::{Flaw, Keywords, Outcome, Step, is_on, list, map};
+use super::{Flaw, Keywords, Outcome, Step, is_on, is_plain, list, map};
 use crate::machinery::field::shorten;
 use crate::machinery::hint::{hint, nearest};
 
@@ -174,6 +174,13 @@ impl<'a> Evaluation<'a> {
 
     fn applicable(&mut self, mut queue: Vec<&'a Value>) -> Outcome<Applicable<'a>> {
         let mut all = Applicable::default();
+        if let [Value::Object(only)] = queue.as_slice()
+            && is_plain(only)
+        {
+            self.budget.spend(STEPS_PER_SCHEMA)?;
+            let lists_properties = map(only, "properties").is_some_and(|properties| !properties.is_empty());
+            return Ok(Applicable { schemas: vec![only], lists_properties, ..all });
+        }
         let mut seen = HashSet::new();
         while let Some(next) = queue.pop() {
             self.budget.spend(STEPS_PER_SCHEMA)?;

@@ -31,6 +31,12 @@ pub struct Impact {
     pub is_partial: bool,
 }
 
+impl Impact {
+    pub fn is_nothing(&self) -> bool {
+        self.broken.is_empty() && !self.is_partial
+    }
+}
+
 /// `old` is `None` for a create, and `new` for a delete.
 pub fn impact(
     (old, new): (Option<&Value>, Option<&Value>),

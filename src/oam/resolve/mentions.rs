@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::capability::{Capability, Role, Type, stem};
 use super::library::{COMPONENT_KINDS, CONFIGURATION, Library, SCHEMATIC, kind_of};
 use super::target::named_definition;
+use crate::machinery::decode::Wanted;
 use crate::machinery::field::Node;
 use crate::machinery::kinds::Kinds;
 use crate::machinery::metadata;
@@ -27,6 +28,27 @@ fn named(role: Role, name: &str) -> String {
 fn like(role: Role, stem: &str) -> String {
     format!("{role} like {stem}")
 }
+
+const TEXT: Wanted = Wanted::TEXT;
+const LABELS: Wanted = Wanted(&[("trait.oam.dev/type", TEXT), ("workload.oam.dev/type", TEXT)]);
+const EMBEDDED: Wanted = Wanted(&[
+    ("apiVersion", TEXT),
+    ("kind", TEXT),
+    ("name", TEXT),
+    ("type", TEXT),
+    ("metadata", Wanted(&[("labels", LABELS)])),
+]);
+const INSTANCE: Wanted = Wanted(&[
+    ("componentName", TEXT),
+    ("name", TEXT),
+    ("revisionName", TEXT),
+    ("traits", Wanted(&[("trait", EMBEDDED)])),
+    ("scopes", Wanted(&[("scopeRef", EMBEDDED)])),
+]);
+const SPEC: Wanted =
+    Wanted(&[("workload", EMBEDDED), ("workloadType", TEXT), ("scopes", EMBEDDED), ("components", INSTANCE)]);
+/// All that [`mentions`] reads.
+pub const MENTIONING_FIELDS: Wanted = Wanted(&[("kind", TEXT), ("spec", SPEC)]);
 
 /// Of a configuration in its storage version, or of a component. Other kinds have none.
 pub fn mentions(object: &Value) -> BTreeSet<String> {

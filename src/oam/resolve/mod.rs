@@ -35,7 +35,7 @@ pub use self::application::Application;
 pub use self::capability::{Capability, Declaration, Role};
 pub use self::impact::{Broken, impact};
 pub use self::library::{COMPONENT_KINDS, CONFIGURATION, Definitions, FixedLibrary, Library, kind_of};
-pub use self::mentions::mentions;
+pub use self::mentions::{MENTIONING_FIELDS, mentions};
 pub use self::own_kinds::own_kinds;
 use self::problems::{FORBIDDEN, Place};
 pub use self::problems::{Problems, Strictness};

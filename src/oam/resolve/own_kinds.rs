@@ -11,11 +11,13 @@ use crate::oam::{self, GROUP, V1ALPHA1, field_path};
 use crate::registry::resource::Resource;
 
 // The server does not start if these fail to compile.
-static RESOURCES: LazyLock<Vec<Resource>> = LazyLock::new(|| oam::resources().unwrap_or_default());
+fn resources() -> &'static [Resource] {
+    oam::resources().unwrap_or_default()
+}
 
 static KINDS: LazyLock<KnownKinds> = LazyLock::new(|| {
     let mut kinds = KnownKinds::default();
-    for resource in RESOURCES.iter() {
+    for resource in resources() {
         for version in &resource.versions {
             kinds.add(ServedKind {
                 api_version: resource.api_version(version.name),
@@ -39,7 +41,7 @@ pub(super) fn schematic_spec() -> Option<JsonSchema> {
 
 /// What a write of `object` would be refused for, including the rules that OpenAPI cannot state.
 pub(super) fn broken_rules(served: &ServedKind, object: &Value) -> Vec<Finding> {
-    let resource = RESOURCES.iter().find(|resource| resource.kind == served.kind);
+    let resource = resources().iter().find(|resource| resource.kind == served.kind);
     let version = resource.and_then(|resource| {
         resource.versions.iter().find(|version| resource.api_version(version.name) == served.api_version)
     });

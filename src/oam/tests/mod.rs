@@ -13,7 +13,7 @@ use crate::machinery::decode;
 use crate::machinery::field::{Faults, Node};
 use crate::registry::resource::{Resource, Version};
 
-static RESOURCES: LazyLock<Vec<Resource>> = LazyLock::new(|| super::resources().unwrap());
+static RESOURCES: LazyLock<&[Resource]> = LazyLock::new(|| super::resources().unwrap());
 
 /// What a write makes of an object.
 #[derive(Debug)]

@@ -28,21 +28,21 @@ pub fn group_version_kind(resource: &Identity, kind: &str) -> Value {
     json!({"group": resource.group, "version": resource.version, "kind": kind})
 }
 
-/// The kind, its list, and the metadata that all kinds of its group and version share.
-pub fn all(resource: &Identity, schema: &Schema, dialect: &Dialect) -> Map<String, Value> {
-    let mut definitions = Map::new();
+/// The kind and its list, and apart from them the metadata that all kinds of its group and version share.
+pub fn all(resource: &Identity, schema: &Schema, dialect: &Dialect) -> (Map<String, Value>, Map<String, Value>) {
+    let (mut definitions, mut shared) = (Map::new(), Map::new());
     let mut object = (dialect.publish)(schema);
     if let Some(metadata) = object.pointer_mut("/properties/metadata") {
         let shared_name = name(resource, "ObjectMeta");
         let description = metadata.get("description").unwrap_or(&Value::Null);
         let reference = (dialect.described_reference)(&shared_name, description);
-        definitions.insert(shared_name, std::mem::replace(metadata, reference));
+        shared.insert(shared_name, std::mem::replace(metadata, reference));
     }
     for (kind, mut schema) in [(resource.kind.clone(), object), (list_kind(resource), list(resource, dialect))] {
         set_field(&mut schema, "x-kubernetes-group-version-kind", Some(json!([group_version_kind(resource, &kind)])));
         definitions.insert(name(resource, &kind), schema);
     }
-    definitions
+    (definitions, shared)
 }
 
 fn list(resource: &Identity, dialect: &Dialect) -> Value {

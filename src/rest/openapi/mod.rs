@@ -5,18 +5,20 @@
 
 mod definitions;
 mod operations;
+mod pieces;
 mod protobuf;
 mod v2;
 mod v3;
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 
 use http::header::CACHE_CONTROL;
 use http::{HeaderMap, HeaderValue};
 use serde_json::{Map, Value, json};
 
-use super::documents::{Description, with_member};
+use self::pieces::{Joined, Part, Piece, Section};
+use super::documents::Description;
 use super::negotiate::{self, Syntax};
 use super::reply::{Fixed, Response};
 use super::request::Query;
@@ -32,72 +34,76 @@ const V3_INDEX: &str = "/openapi/v3";
 struct Sections {
     paths: Map<String, Value>,
     definitions: Map<String, Value>,
+    /// The definitions that all resources of its group and version have.
+    shared: Map<String, Value>,
 }
 
-/// Encoded entries by name. Resources that share a definition each have a copy of it.
-type Entries<T> = Vec<(String, T)>;
-
-fn encode<T>(section: &Map<String, Value>, encode: fn(&str, &Value) -> T) -> Entries<T> {
-    section.iter().map(|(name, value)| (name.clone(), encode(name, value))).collect()
+struct Encoded {
+    paths: Vec<Arc<Piece>>,
+    definitions: Vec<Arc<Piece>>,
 }
 
-/// One resource's part of each document, encoded.
+/// One resource's part of each document.
 pub struct Pieces {
-    v3_paths: Entries<String>,
-    v3_definitions: Entries<String>,
-    v2_paths: Entries<String>,
-    v2_definitions: Entries<String>,
-    protobuf_paths: Entries<Vec<u8>>,
-    protobuf_definitions: Entries<Vec<u8>>,
+    v2: Encoded,
+    v3: Encoded,
 }
 
 impl Pieces {
-    pub fn new(resource: &Identity, schema: &Schema) -> Self {
-        let member = |name: &str, value: &Value| format!("{}:{value}", Value::from(name));
-        let (v3, v2) = (v3::sections(resource, schema), v2::sections(resource, schema));
-        Pieces {
-            v3_paths: encode(&v3.paths, member),
-            v3_definitions: encode(&v3.definitions, member),
-            v2_paths: encode(&v2.paths, member),
-            v2_definitions: encode(&v2.definitions, member),
-            protobuf_paths: encode(&v2.paths, protobuf::named_path),
-            protobuf_definitions: encode(&v2.definitions, protobuf::named_definition),
-        }
+    /// One resource of each group and version must have the shared definitions.
+    pub fn new(resource: &Identity, schema: &Schema, with_shared: bool) -> Self {
+        let encode = |Sections { paths, mut definitions, shared }| {
+            definitions.extend(shared.into_iter().filter(|_| with_shared));
+            Encoded { paths: Piece::all_of(paths), definitions: Piece::all_of(definitions) }
+        };
+        Pieces { v2: encode(v2::sections(resource, schema)), v3: encode(v3::sections(resource, schema)) }
     }
 }
 
-/// One section's entries from all the resources, once each and in order of name.
-fn gather<'a, T: Deref + 'a>(resources: &[&'a Description], section: fn(&Pieces) -> &Entries<T>) -> Vec<&'a T::Target> {
-    let entries = resources.iter().flat_map(|resource| section(&resource.openapi));
-    entries.map(|(name, entry)| (name, &**entry)).collect::<BTreeMap<_, _>>().into_values().collect()
+/// The paths and the definitions of these resources.
+fn gather(resources: &[&Description], version: fn(&Pieces) -> &Encoded) -> [Section; 2] {
+    let encoded = resources.iter().map(|resource| version(&resource.openapi));
+    [encoded.clone().flat_map(|each| &each.paths).collect(), encoded.flat_map(|each| &each.definitions).collect()]
 }
 
-fn json_object(resources: &[&Description], section: fn(&Pieces) -> &Entries<String>) -> String {
-    format!("{{{}}}", gather(resources, section).join(","))
+fn info() -> Value {
+    json!({"title": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION")})
+}
+
+/// `definitions_in` has the names of the objects that hold the definitions, from the outermost on.
+fn document(version: &str, [paths, definitions]: [Section; 2], definitions_in: &[&str]) -> Joined {
+    let opening: String = definitions_in.iter().map(|name| format!("\"{name}\":{{")).collect();
+    Joined::new(vec![
+        Part::Text(format!("{{\"info\":{},{version},\"paths\":{{", info())),
+        Part::Members(paths),
+        Part::Text(format!("}},{opening}")),
+        Part::Members(definitions),
+        Part::Text("}".repeat(definitions_in.len() + 1)),
+    ])
 }
 
 pub struct OpenApi {
-    v2: Fixed,
-    v2_protobuf: Fixed,
+    v2: Joined,
+    v2_sections: [Section; 2],
+    /// Made for the first who asks, since the aggregator never does.
+    v2_protobuf: OnceLock<Fixed>,
     /// The index, and a document for each group and version, by path.
-    v3: HashMap<String, Fixed>,
+    v3: HashMap<String, Joined>,
     /// The path of the one that changes while the server runs.
     views_path: String,
 }
 
 impl OpenApi {
     pub fn new(resources: &[&Description]) -> Self {
-        let info = json!({"title": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION")});
-        let mut by_version: BTreeMap<String, Vec<&Description>> = BTreeMap::new();
+        let mut by_version: BTreeMap<_, Vec<&Description>> = BTreeMap::new();
         for resource in resources {
-            by_version.entry(resource.identity.version_path()).or_default().push(resource);
+            by_version.entry((resource.identity.group, resource.identity.version)).or_default().push(resource);
         }
         let (mut v3, mut index, mut views_path) = (HashMap::new(), Map::new(), String::new());
-        for (path, resources) in by_version {
-            let header = json!({"openapi": "3.0.0", "info": info});
-            let components = format!("{{\"schemas\":{}}}", json_object(&resources, |pieces| &pieces.v3_definitions));
-            let document = with_member(header, "paths", &json_object(&resources, |pieces| &pieces.v3_paths));
-            let document = Fixed::new(with_member(document, "components", &components));
+        for resources in by_version.into_values() {
+            let Some(path) = resources.first().map(|first| first.identity.version_path()) else { continue };
+            let sections = gather(&resources, |pieces| &pieces.v3);
+            let document = document(r#""openapi":"3.0.0""#, sections, &["components", "schemas"]);
             let url = format!("{V3_INDEX}{path}");
             let entry = json!({"serverRelativeURL": format!("{url}?hash={}", document.hash)});
             index.insert(path.trim_start_matches('/').to_owned(), entry);
@@ -106,23 +112,24 @@ impl OpenApi {
             }
             v3.insert(url, document);
         }
-        v3.insert(V3_INDEX.to_owned(), Fixed::new(json!({"paths": index}).to_string()));
+        v3.insert(V3_INDEX.to_owned(), Joined::new(vec![Part::Text(json!({"paths": index}).to_string())]));
 
-        let header = json!({"swagger": "2.0", "info": info});
-        let v2 = with_member(&header, "paths", &json_object(resources, |pieces| &pieces.v2_paths));
-        let v2 = with_member(v2, "definitions", &json_object(resources, |pieces| &pieces.v2_definitions));
-        let v2_protobuf = protobuf::document(
-            &header,
-            gather(resources, |pieces| &pieces.protobuf_paths).concat(),
-            gather(resources, |pieces| &pieces.protobuf_definitions).concat(),
-        );
-        OpenApi { v2: Fixed::new(v2), v2_protobuf: Fixed::new(v2_protobuf), v3, views_path }
+        let v2_sections = gather(resources, |pieces| &pieces.v2);
+        let v2 = document(r#""swagger":"2.0""#, v2_sections.clone(), &["definitions"]);
+        OpenApi { v2, v2_sections, v2_protobuf: OnceLock::new(), v3, views_path }
     }
 
-    /// Whether the v3 documents are well formed.
-    pub fn check(&self) -> Result<(), serde_json::Error> {
-        let mut documents = self.v3.iter().filter(|(path, _)| *path != V3_INDEX);
-        documents.try_for_each(|(_, document)| serde_json::from_slice::<openapiv3::OpenAPI>(&document.body).map(drop))
+    fn v2_protobuf(&self) -> &Fixed {
+        let encode = |section: &Section, encode: fn(&str, &Value) -> Vec<u8>| {
+            section.0.iter().map(|piece| piece.decode()).flat_map(|(name, value)| encode(name, &value)).collect()
+        };
+        let make = || {
+            let ([paths, definitions], header) = (&self.v2_sections, json!({"swagger": "2.0", "info": info()}));
+            let (paths, definitions) =
+                (encode(paths, protobuf::named_path), encode(definitions, protobuf::named_definition));
+            Fixed::new(protobuf::document(&header, paths, definitions))
+        };
+        self.v2_protobuf.get().unwrap_or_else(|| tokio::task::block_in_place(|| self.v2_protobuf.get_or_init(make)))
     }
 
     pub fn hash_of_views(&self) -> &str {
@@ -135,10 +142,10 @@ impl OpenApi {
         let document = if is_v2 { &self.v2 } else { self.v3.get(path)? };
         for range in negotiate::accepted(headers) {
             if is_v2 && [V2_PROTOBUF, V2_PROTOBUF_OLDER_NAME].contains(&range.media_type) {
-                return Some(Ok(self.v2_protobuf.reply(V2_PROTOBUF, headers)));
+                return Some(Ok(self.v2_protobuf().reply(V2_PROTOBUF, headers)));
             }
             if range.syntax() == Some(Syntax::Json) {
-                let mut response = document.reply("application/json", headers);
+                let mut response = document.reply(headers);
                 // A stale hash gets the current document, uncached. The proxy turns a redirect into a 502.
                 // The views' document is never cached for good: the cluster's index goes on naming
                 // its old hash for up to a minute, and kubectl would not look again.
@@ -150,5 +157,27 @@ impl OpenApi {
             }
         }
         Some(Err(negotiate::not_acceptable()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_v3_documents_are_well_formed() {
+        let mut descriptions = Vec::new();
+        for resource in crate::oam::resources().unwrap() {
+            for version in &resource.versions {
+                descriptions.push(Description::new(Identity::of(resource, version), &version.schema, true));
+            }
+        }
+        let mut documents = OpenApi::new(&Vec::from_iter(&descriptions)).v3;
+        documents.remove(V3_INDEX);
+        assert_eq!(documents.len(), 2);
+        for document in documents.values() {
+            let read: openapiv3::OpenAPI = serde_json::from_slice(&Vec::from_iter(document.chunks()).concat()).unwrap();
+            assert!(read.components.unwrap().schemas.keys().any(|name| name.ends_with(".ObjectMeta")));
+        }
     }
 }

@@ -15,9 +15,11 @@ pub fn sections(resource: &Identity, schema: &Schema) -> Sections {
         described_reference: |name, description| json!({"allOf": [reference(name)], "description": description}),
         reference,
     };
+    let (definitions, shared) = definitions::all(resource, schema, &dialect);
     Sections {
         paths: operations::write_paths(resource, |each| parameter(each, "path"), operation),
-        definitions: definitions::all(resource, schema, &dialect),
+        definitions,
+        shared,
     }
 }
 

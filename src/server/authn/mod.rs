@@ -58,7 +58,7 @@ impl Authenticator {
         }
         if let Some(token) = bearer_token(headers) {
             let reviewed = match &self.tokens {
-                Some(tokens) => tokens.review(token).await,
+                Some(tokens) => Box::pin(tokens.review(token)).await,
                 None => Err("this server accepts only client certificates".to_owned()),
             };
             match reviewed {

@@ -57,7 +57,7 @@ impl Authority {
         for certificate in CertificateDer::pem_slice_iter(bundle.as_bytes()) {
             roots.add(certificate.map_err(|error| bad(&error))?).map_err(|error| bad(&error))?;
         }
-        let provider = crate::cluster::crypto_provider();
+        let provider = crate::machinery::crypto::crypto_provider();
         WebPkiClientVerifier::builder_with_provider(roots.into(), provider)
             .build()
             .map(Authority)

@@ -46,6 +46,37 @@ impl<'a> Access<'a> {
         })
     }
 
+    /// Equal for two requests only if their reviews are. It is far cheaper to make than the review.
+    pub(super) fn question(&self, user: &User) -> Vec<u8> {
+        let User { name, uid, groups, extra } = user;
+        let mut question = Vec::with_capacity(512);
+        add_list(&mut question, [name, uid].into_iter().chain(groups));
+        match self {
+            Access::Path { verb, path } => add_list(&mut question, [verb.as_str(), *path]),
+            Access::Objects(ObjectAccess {
+                verb,
+                group,
+                version,
+                namespace,
+                resource,
+                subresource,
+                name,
+                selectors,
+            }) => {
+                let selector = |name: &str| selectors.map_or("", |query| query.text(name));
+                let (labels, fields) = (selector("labelSelector"), selector("fieldSelector"));
+                add_list(
+                    &mut question,
+                    [verb, group, version, namespace, resource, subresource, name, &labels, &fields],
+                );
+            }
+        }
+        for (key, values) in extra {
+            add_list(&mut question, [key].into_iter().chain(values));
+        }
+        question
+    }
+
     pub(super) fn review_spec(&self, user: &User) -> SubjectAccessReviewSpec {
         let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
         let mut spec = SubjectAccessReviewSpec {
@@ -98,6 +129,15 @@ impl<'a> Access<'a> {
     }
 }
 
+/// No UTF-8 has either of these bytes, so no text can pass for the end of itself or of its list.
+fn add_list(question: &mut Vec<u8>, texts: impl IntoIterator<Item = impl AsRef<str>>) {
+    for text in texts {
+        question.extend_from_slice(text.as_ref().as_bytes());
+        question.push(0xFE);
+    }
+    question.push(0xFF);
+}
+
 /// What a review cannot express is left out, which only widens the question.
 fn label_selector(query: &Query) -> Option<LabelSelectorAttributes> {
     let selector = LabelSelector::parse(query.text("labelSelector")).ok()?;
@@ -127,4 +167,45 @@ fn field_selector(query: &Query) -> Option<FieldSelectorAttributes> {
     let requirements: Vec<_> = requirements.collect();
     (!requirements.is_empty())
         .then_some(FieldSelectorAttributes { raw_selector: None, requirements: Some(requirements) })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn different_reviews_are_different_questions() {
+        let user = |name: &str, uid: &str, groups: &[&str], extra: &[(&str, &[&str])]| {
+            let owned = |texts: &[&str]| texts.iter().map(|text| text.to_string()).collect();
+            let extra = extra.iter().map(|(key, values)| (key.to_string(), owned(values))).collect();
+            User { name: name.into(), uid: uid.into(), groups: owned(groups), extra }
+        };
+        let users = [
+            user("ab", "", &[], &[]),
+            user("a", "b", &[], &[]),
+            user("a", "", &["b"], &[]),
+            user("a", "", &["b", "c"], &[]),
+            user("a", "", &["bc"], &[]),
+            user("a", "", &[], &[("b", &["c"])]),
+            user("a", "", &[], &[("b", &[]), ("c", &[])]),
+        ];
+        let urls = [
+            "/get",
+            "/apis/g/v/r",
+            "/apis/g/w/r",
+            "/apis/h/v/r",
+            "/apis/g/v/s",
+            "/apis/g/v/r?watch",
+            "/apis/g/v/r/a",
+            "/apis/g/v/r/a/status",
+            "/apis/g/v/namespaces/a/r",
+            "/apis/g/v/r?labelSelector=metadata.namespace%3Da",
+            "/apis/g/v/r?fieldSelector=metadata.namespace%3Da",
+        ];
+        let requests = urls.map(|url| RequestInfo::parse(&http::Method::GET, &url.parse().unwrap()).unwrap());
+        let questions = users.iter().flat_map(|user| requests.iter().map(|info| Access::of(info).question(user)));
+        assert_eq!(questions.collect::<HashSet<_>>().len(), users.len() * urls.len());
+    }
 }

@@ -30,7 +30,7 @@ type Verdict = Result<(), Arc<str>>;
 pub struct Authorizer {
     /// `None` without a cluster: then only `system:masters` may do anything.
     reviewer: Option<Reviewer<SubjectAccessReview>>,
-    verdicts: Cache<String, Verdict>,
+    verdicts: Cache<Vec<u8>, Verdict>,
 }
 
 impl Authorizer {
@@ -60,18 +60,30 @@ impl Authorizer {
             return Ok(());
         }
         let Some(reviewer) = &self.reviewer else { return Err(access.denial(user, "")) };
-        let spec = access.review_spec(user);
-        let question = serde_json::to_string(&spec).map_err(ApiError::internal)?;
-        let verdict = if question.len() < MAX_CACHED_BYTES {
-            self.verdicts.try_get_with(question, ask(reviewer, spec)).await
-        } else {
-            ask(reviewer, spec).await.map_err(Arc::new)
+        let question = access.question(user);
+        let verdict = match self.verdicts.get(&question).await {
+            Some(verdict) => Ok(verdict),
+            // Boxed, or every request's future would carry room for a review that few of them make.
+            None => Box::pin(self.review(reviewer, question, access.review_spec(user))).await,
         };
         let verdict = verdict.map_err(|error| {
             tracing::error!(%error, "a SubjectAccessReview failed");
             ApiError::internal("the cluster could not be asked whether this request is allowed")
         })?;
         verdict.map_err(|reason| access.denial(user, &reason))
+    }
+
+    async fn review(
+        &self,
+        reviewer: &Reviewer<SubjectAccessReview>,
+        question: Vec<u8>,
+        spec: SubjectAccessReviewSpec,
+    ) -> Result<Verdict, Arc<ReviewError>> {
+        if question.len() < MAX_CACHED_BYTES {
+            self.verdicts.try_get_with(question, ask(reviewer, spec)).await
+        } else {
+            ask(reviewer, spec).await.map_err(Arc::new)
+        }
     }
 }
 

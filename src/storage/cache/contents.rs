@@ -127,8 +127,8 @@ impl Contents {
     }
 
     pub fn objects_in<'a>(&'a self, span: &'a Span) -> impl Iterator<Item = &'a Arc<Encoded>> {
-        let onward = self.objects.range::<_, str>((Bound::Included(&*span.start), Bound::Unbounded));
-        onward.take_while(|(key, _)| span.is_short_of_end(key)).map(|(_, object)| object)
+        let end = span.end.as_deref().map_or(Bound::Unbounded, |end| Bound::Excluded(end.max(&span.start)));
+        self.objects.range::<_, str>((Bound::Included(&*span.start), end)).map(|(_, object)| object)
     }
 
     pub fn keys_with<'a>(&'a self, term: Term, span: &'a Span) -> impl Iterator<Item = &'a Key> {

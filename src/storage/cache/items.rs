@@ -20,7 +20,7 @@ pub struct Items {
 }
 
 struct Cursor {
-    contents: Contents,
+    contents: Arc<Contents>,
     filter: Filter,
     span: Span,
     /// Every match has one of these. Without them, every object in the span is a candidate.
@@ -28,7 +28,7 @@ struct Cursor {
 }
 
 impl Items {
-    pub(in crate::storage) fn matching(contents: Contents, filter: Filter, after: Option<Key>) -> Self {
+    pub(in crate::storage) fn matching(contents: Arc<Contents>, filter: Filter, after: Option<Key>) -> Self {
         let span = Span::new(filter.only_namespace(), after.as_deref());
         let estimate = |terms: &Vec<Term>| {
             terms.iter().flat_map(|term| contents.keys_with(*term, &span)).take(MAX_ESTIMATE).count()
@@ -38,7 +38,7 @@ impl Items {
     }
 
     /// A hash collision may add others.
-    pub(in crate::storage) fn tagged(contents: Contents, namespace: Option<&str>, tag: &str) -> Self {
+    pub(in crate::storage) fn tagged(contents: Arc<Contents>, namespace: Option<&str>, tag: &str) -> Self {
         let (span, terms) = (Span::new(namespace, None), Some(vec![Term::tag(tag)]));
         Items {
             ready: VecDeque::new(),
@@ -67,15 +67,21 @@ impl Cursor {
     }
 }
 
+impl Items {
+    /// Does a bounded part of the search. False if the next item takes more of it.
+    pub(super) fn prepare(&mut self) -> bool {
+        if self.ready.is_empty() {
+            self.rest.take_if(|rest| !rest.advance(&mut self.ready));
+        }
+        !self.ready.is_empty() || self.rest.is_none()
+    }
+}
+
 impl Iterator for Items {
     type Item = Arc<Encoded>;
 
     fn next(&mut self) -> Option<Arc<Encoded>> {
-        while self.ready.is_empty() {
-            if !self.rest.as_mut()?.advance(&mut self.ready) {
-                self.rest = None;
-            }
-        }
+        while !self.prepare() {}
         self.ready.pop_front()
     }
 }

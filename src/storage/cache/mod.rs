@@ -31,7 +31,7 @@ use self::watch::Queue;
 pub use self::watch::{EventKind, Watch, WatchEnd, WatchItem};
 use self::watchers::{Ticket, Watchers};
 use super::metrics::CollectionMetrics;
-use super::{Error, WatchStart};
+use super::{Error, Snapshot, WatchStart};
 use crate::machinery::encoded::{Encoded, Revision};
 use crate::machinery::selector::Filter;
 
@@ -95,7 +95,7 @@ struct State {
 /// One collection.
 #[derive(Default)]
 struct Shelf {
-    contents: Contents,
+    contents: Arc<Contents>,
     history: History,
     watchers: Watchers,
     /// Set once somebody asks for the collection, so that stray keys make no time series.
@@ -127,7 +127,7 @@ impl Cache {
             state.loaded_at = image.revision();
             state.position = Position::new(image.revision(), image.marker);
             for (name, contents) in image.collections {
-                state.shelves.entry(name).or_default().contents = contents;
+                state.shelves.entry(name).or_default().contents = Arc::new(contents);
             }
             state.shelves.values().for_each(Shelf::report_size);
         });
@@ -201,7 +201,7 @@ impl Cache {
     }
 
     /// A snapshot for listing, as of `at` or else the present, and its revision.
-    pub fn contents(&self, collection: &str, at: Option<Revision>) -> Result<(Revision, Contents), Error> {
+    pub fn contents(&self, collection: &str, at: Option<Revision>) -> Result<(Revision, Arc<Contents>), Error> {
         let state = self.state.read();
         state.progress().require_ready()?;
         let revision = at.unwrap_or(state.position.revision());
@@ -209,15 +209,19 @@ impl Cache {
         let mut contents = state.shelves.get(collection).map(|shelf| shelf.contents.clone()).unwrap_or_default();
         drop(state);
         for transition in later.iter().rev() {
-            contents.undo(transition);
+            Arc::make_mut(&mut contents).undo(transition);
         }
         Ok((revision, contents))
     }
 
-    pub fn all_contents(&self) -> Option<(Progress, HashMap<Arc<str>, Contents>)> {
+    pub fn snapshot(&self) -> Option<(Progress, Snapshot)> {
         let state = self.state.read();
-        let contents = state.shelves.iter().map(|(name, shelf)| (name.clone(), shelf.contents.clone()));
-        (state.phase == Phase::Ready).then(|| (state.progress(), contents.collect()))
+        let snapshot = Snapshot {
+            revision: state.position.revision(),
+            premise: state.position.marker().premise(),
+            collections: state.shelves.iter().map(|(name, shelf)| (name.clone(), shelf.contents.clone())).collect(),
+        };
+        (state.phase == Phase::Ready).then(|| (state.progress(), snapshot))
     }
 
     pub fn watch(self: &Arc<Self>, collection: &Arc<str>, filter: Filter, start: WatchStart) -> Result<Watch, Error> {
@@ -302,7 +306,7 @@ impl State {
         self.generation += 1;
         for shelf in self.shelves.values_mut() {
             shelf.watchers.reset();
-            shelf.contents = Contents::default();
+            shelf.contents = Arc::default();
             shelf.history = History::default();
         }
     }
@@ -315,7 +319,7 @@ impl Shelf {
             return;
         }
         let current = entry.object().cloned();
-        let previous = self.contents.set(key, entry);
+        let previous = Arc::make_mut(&mut self.contents).set(key, entry);
         self.report_size();
         if let Some(transition) = Transition::new(revision, previous, current).map(Arc::new) {
             let overflowed = self.watchers.announce(&transition);

@@ -1,7 +1,10 @@
 //! How far the cache has got, and whether what the backend says next agrees with that.
 
+use bytes::Bytes;
+
 use super::Step;
 use crate::machinery::encoded::Revision;
+use crate::storage::Premise;
 use crate::storage::backend::Record;
 
 /// The state of the key that every write puts. The default stands for an absent key.
@@ -10,12 +13,18 @@ pub struct Marker {
     revision: Revision,
     /// Counts writes, so a gap in it is a lost event.
     version: u64,
-    value: Vec<u8>,
+    value: Bytes,
+}
+
+impl Marker {
+    pub fn premise(&self) -> Premise {
+        Premise { revision: self.revision, marker_value: self.value.clone() }
+    }
 }
 
 impl From<&Record> for Marker {
     fn from(record: &Record) -> Self {
-        Marker { revision: record.revision, version: record.version, value: record.value.to_vec() }
+        Marker { revision: record.revision, version: record.version, value: Bytes::copy_from_slice(&record.value) }
     }
 }
 

@@ -162,3 +162,31 @@ fn a_change_visits_only_watchers_that_may_match_and_are_still_there() {
     drop(watches);
     assert_eq!(visited(), 0);
 }
+
+#[test]
+fn a_watch_that_passes_over_many_objects_lets_others_run() {
+    let fixture = Fixture::new();
+    let keys = Vec::from_iter((0..1000).map(|index| format!("ns/{index}")));
+    let revision = fixture.put(&Vec::from_iter(keys.iter().map(String::as_str)), &object("a=1"));
+    let start = WatchStart::Snapshot(Freshness::Cached);
+    let mut watch = fixture.cache.watch(&COLLECTION.into(), filter(None, "!a", ""), start).unwrap();
+    let mut poll = || watch.poll_next(&mut std::task::Context::from_waker(std::task::Waker::noop()));
+    assert!((0..3).all(|_| poll().is_pending()));
+    assert!(matches!(poll(), std::task::Poll::Ready(Ok(WatchItem::InitialEventsEnd(end))) if end == revision));
+}
+
+#[test]
+fn a_count_stays_within_its_namespace_wherever_that_lies_in_the_tree() {
+    let fixture = Fixture::new();
+    let size = |namespace: usize| namespace % 3 * namespace;
+    let keys = (0..100).flat_map(|namespace| (0..size(namespace)).map(move |name| format!("{namespace}/{name:03}")));
+    fixture.put(&Vec::from_iter(Vec::from_iter(keys).iter().map(String::as_str)), &object(""));
+    let (_, contents) = fixture.cache.contents(COLLECTION, None).unwrap();
+    for namespace in 0..100 {
+        let count = |after: &str| contents.count_after(Some(&namespace.to_string()), after) as usize;
+        assert_eq!([count(""), count("z")], [size(namespace), 0]);
+        for last in 0..size(namespace) {
+            assert_eq!(count(&format!("{namespace}/{last:03}")), size(namespace) - last - 1);
+        }
+    }
+}

@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
+use futures::task::AtomicWaker;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
 
 use super::history::Transition;
 use super::{Items, Registration};
@@ -54,17 +55,24 @@ impl Watch {
 
     /// Safe to cancel: no item is lost.
     pub async fn next(&mut self) -> Result<WatchItem, WatchEnd> {
-        loop {
-            if let Some(item) = self.poll()? {
-                return Ok(item);
-            }
-            self.queue.changed.notified().await;
-        }
+        std::future::poll_fn(|context| self.poll_next(context)).await
     }
 
-    /// What is ready now. Only [`Watch::next`] reports the end.
+    /// Once it has ended, it goes on saying so.
+    pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<WatchItem, WatchEnd>> {
+        // A selector may pass over many objects, and others share this thread.
+        if self.initial.as_mut().is_some_and(|(items, _)| !items.prepare()) {
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        self.queue.reader.register(context.waker());
+        self.take().transpose().map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// What is ready now, without the end.
+    #[cfg(test)]
     pub fn try_next(&mut self) -> Option<WatchItem> {
-        self.poll().ok().flatten()
+        self.take().ok().flatten()
     }
 
     /// A revision through which everything has been returned. `None` during the initial events
@@ -82,7 +90,7 @@ impl Watch {
         }
     }
 
-    fn poll(&mut self) -> Result<Option<WatchItem>, WatchEnd> {
+    fn take(&mut self) -> Result<Option<WatchItem>, WatchEnd> {
         let Some((items, revision)) = &mut self.initial else {
             return Ok(self.queue.pop()?.map(|(kind, change)| WatchItem::Event(kind, change.object_for(kind))));
         };
@@ -110,7 +118,7 @@ pub struct Overflow;
 
 pub struct Queue {
     state: Mutex<QueueState>,
-    changed: Notify,
+    reader: AtomicWaker,
 }
 
 struct QueueState {
@@ -125,7 +133,7 @@ impl Queue {
         let events: VecDeque<_> = replayed.collect();
         let bytes = events.iter().map(|(_, change)| change.size()).sum();
         let allowed = Backlog { events: events.len() + STARTING_BACKLOG.events, bytes: bytes + STARTING_BACKLOG.bytes };
-        Queue { state: Mutex::new(QueueState { events, bytes, allowed, end: None }), changed: Notify::new() }
+        Queue { state: Mutex::new(QueueState { events, bytes, allowed, end: None }), reader: AtomicWaker::new() }
     }
 
     /// Fails once, with the first change that does not fit. Nothing is queued after that.
@@ -143,7 +151,7 @@ impl Queue {
         state.bytes += change.size();
         state.events.push_back((kind, change.clone()));
         drop(state);
-        self.changed.notify_one();
+        self.reader.wake();
         Ok(())
     }
 
@@ -151,7 +159,7 @@ impl Queue {
     pub fn reset(&self) {
         let mut state = self.state.lock();
         (state.events, state.bytes, state.end) = (VecDeque::new(), 0, Some(WatchEnd::Reset));
-        self.changed.notify_one();
+        self.reader.wake();
     }
 
     fn pop(&self) -> Result<Option<Queued>, WatchEnd> {

@@ -72,6 +72,12 @@ impl Disk {
                 outcomes.push(Commit::Conflict);
                 continue;
             }
+            if let Some(expected) = &write.marker_expected
+                && record(&records, &write.marker_key, false)?.is_none_or(|marker| marker.value != expected)
+            {
+                outcomes.push(Commit::Outdated);
+                continue;
+            }
             revision += 1;
             events.push(match write.change.value() {
                 Some(value) => put(&mut records, &write.key, value, revision)?,
@@ -118,7 +124,11 @@ type Records<'a> = Table<'a, &'static [u8], &'static [u8]>;
 
 /// The record without its value.
 fn held(records: &Records<'_>, key: &[u8]) -> Result<Option<Record>, redb::Error> {
-    records.get(key)?.map(|stored| decode(key, stored.value(), true)).transpose()
+    record(records, key, true)
+}
+
+fn record(records: &Records<'_>, key: &[u8], keys_only: bool) -> Result<Option<Record>, redb::Error> {
+    records.get(key)?.map(|stored| decode(key, stored.value(), keys_only)).transpose()
 }
 
 fn put(records: &mut Records<'_>, key: &Bytes, value: &Bytes, revision: Revision) -> Result<Event, redb::Error> {

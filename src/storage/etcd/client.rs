@@ -1,22 +1,14 @@
 //! Calls to an etcd cluster: which member to ask, and when it is safe to ask another.
 
-use std::error::Error as _;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use futures::{StreamExt, stream};
-use http::uri::PathAndQuery;
 use prost::Message;
-use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
-use tonic::client::Grpc;
-use tonic::metadata::MetadataValue;
-use tonic::transport::Channel;
-use tonic::{Code, ConnectError, Request, Status, Streaming};
-use tonic_prost::ProstCodec;
 
 use super::EtcdConfig;
-use super::member::{Member, causes, root_cause};
+use super::grpc::{CallError, Replies, code};
+use super::member::Member;
 use super::proto::{self, RangeRequest, RangeResponse, WatchCreateRequest, WatchRequest, WatchResponse};
 use crate::storage::OpenError;
 use crate::storage::backend::BackendError;
@@ -28,8 +20,6 @@ const PAGE_TIMEOUT: Duration = Duration::from_secs(30);
 /// No new round of the members starts after this long, which is enough for an election.
 const RETRY_WINDOW: Duration = Duration::from_secs(2);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
-/// The most that etcd sends. A watch that catches up gets a thousand revisions in one message.
-const MAX_RESPONSE_BYTES: usize = i32::MAX as usize;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Call {
@@ -55,11 +45,7 @@ pub struct Client {
     next_watched: AtomicUsize,
 }
 
-pub struct WatchStream {
-    responses: Streaming<WatchResponse>,
-    /// Dropping this ends the request stream, which would otherwise keep the connection open.
-    _requests_open: oneshot::Sender<()>,
-}
+pub struct WatchStream(Replies);
 
 impl Client {
     pub fn new(config: &EtcdConfig) -> Result<Self, OpenError> {
@@ -72,8 +58,8 @@ impl Client {
 
     pub async fn call<Q, A>(&self, call: Call, path: &'static str, request: Q) -> Result<A, BackendError>
     where
-        Q: Message + Clone + 'static,
-        A: Message + Default + 'static,
+        Q: Message,
+        A: Message + Default,
     {
         let started = Instant::now();
         let deadline = started + if call == Call::Page { PAGE_TIMEOUT } else { CALL_TIMEOUT };
@@ -86,7 +72,7 @@ impl Client {
                     Call::Read if self.members.len() > 1 => deadline.min(Instant::now() + FAILOVER_TIMEOUT),
                     _ => deadline,
                 };
-                let (why, may_have_run) = match attempt(member, path, request.clone(), deadline).await {
+                let (why, may_have_run) = match attempt(member, path, &request, deadline).await {
                     Ok(answer) => return Ok(answer),
                     Err(Failure::Final(error)) => return Err(error),
                     Err(Failure::Refused(why)) => (why, false),
@@ -133,94 +119,58 @@ impl Client {
 impl WatchStream {
     pub async fn next(&mut self) -> Result<WatchResponse, BackendError> {
         let broken = |why: String| BackendError::Unavailable(format!("etcd ended the watch: {why}"));
-        match self.responses.message().await {
+        match self.0.next::<WatchResponse>().await {
             Ok(Some(response)) if response.compact_revision != 0 => Err(BackendError::OutOfHistory),
             Ok(Some(response)) if response.canceled => Err(broken(response.cancel_reason)),
             Ok(Some(response)) => Ok(response),
             Ok(None) => Err(broken("no reason given".to_owned())),
-            Err(status) => Err(broken(describe(&status))),
+            Err(error) => Err(broken(error.to_string())),
         }
     }
 }
 
-async fn attempt<Q, A>(member: &Member, path: &'static str, request: Q, deadline: Instant) -> Result<A, Failure>
-where
-    Q: Message + 'static,
-    A: Message + Default + 'static,
-{
-    let channel = timeout_at(deadline, member.channel()).await;
-    let channel = channel.unwrap_or_else(|_| Err("timed out connecting".to_owned())).map_err(Failure::Refused)?;
-    match timeout_at(deadline, unary(channel, path, request)).await {
-        Ok(Ok(answer)) => Ok(answer),
-        Ok(Err(status)) => {
-            // A status that etcd sent has no source, and shows that the connection works.
-            if status.source().is_some() {
-                member.disconnect();
-            }
-            Err(status.into())
-        }
-        Err(_) => {
+async fn attempt<A: Message + Default>(
+    member: &Member,
+    path: &'static str,
+    request: &impl Message,
+    deadline: Instant,
+) -> Result<A, Failure> {
+    let connection = timeout_at(deadline, member.shared_connection()).await;
+    let connection = connection.unwrap_or_else(|_| Err("timed out connecting".to_owned())).map_err(Failure::Refused)?;
+    let answer = timeout_at(deadline, connection.unary(path, request)).await;
+    answer.unwrap_or_else(|_| Err(CallError::Broken("timed out".to_owned()))).map_err(|error| {
+        // A status shows that the connection works.
+        if !matches!(error, CallError::Status { .. }) {
             member.disconnect();
-            Err(Failure::Interrupted("timed out".to_owned()))
         }
-    }
+        error.into()
+    })
 }
 
 /// A watch has a connection of its own, so that reopening it leaves a bad one behind.
 async fn open_watch(member: &Member, create: WatchCreateRequest) -> Result<WatchStream, Failure> {
-    let channel = member.connect().await.map_err(Failure::Refused)?;
+    let connection = member.watch_connection().await.map_err(Failure::Refused)?;
     // This brings a lagging member up to the start: a watch from its future can get old events.
     let probe = RangeRequest { key: create.key.clone(), revision: create.start_revision, ..Default::default() };
-    unary::<_, RangeResponse>(channel.clone(), proto::RANGE, probe).await?;
-
-    let (requests_open, closed) = oneshot::channel();
-    let requests = stream::iter([WatchRequest { create }]).chain(stream::pending()).take_until(closed);
-    let path = PathAndQuery::from_static(proto::WATCH);
-    let responses = ready(channel).await?.streaming(with_leader(requests), path, ProstCodec::default()).await?;
-    Ok(WatchStream { responses: responses.into_inner(), _requests_open: requests_open })
+    connection.clone().unary::<RangeResponse>(proto::RANGE, &probe).await?;
+    Ok(WatchStream(connection.stream(proto::WATCH, &WatchRequest { create }).await?))
 }
 
-async fn unary<Q, A>(channel: Channel, path: &'static str, request: Q) -> Result<A, Status>
-where
-    Q: Message + 'static,
-    A: Message + Default + 'static,
-{
-    let path = PathAndQuery::from_static(path);
-    Ok(ready(channel).await?.unary(with_leader(request), path, ProstCodec::default()).await?.into_inner())
-}
-
-async fn ready(channel: Channel) -> Result<Grpc<Channel>, Status> {
-    let mut grpc = Grpc::new(channel).max_decoding_message_size(MAX_RESPONSE_BYTES);
-    grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;
-    Ok(grpc)
-}
-
-/// Makes a member that is cut off from its cluster refuse calls and end watches, rather than hang.
-fn with_leader<T>(message: T) -> Request<T> {
-    let mut request = Request::new(message);
-    request.metadata_mut().insert("hasleader", MetadataValue::from_static("true"));
-    request
-}
-
-fn describe(status: &Status) -> String {
-    status.source().map_or_else(|| status.message().to_owned(), root_cause)
-}
-
-impl From<Status> for Failure {
-    fn from(status: Status) -> Self {
-        let says = |words: &str| status.message().contains(words);
-        let why = describe(&status);
-        if status.source().is_some() {
-            let never_left = causes(&status).any(|cause| cause.is::<ConnectError>());
-            return if never_left { Failure::Refused(why) } else { Failure::Interrupted(why) };
-        }
+impl From<CallError> for Failure {
+    fn from(error: CallError) -> Self {
+        let (code, why) = match error {
+            CallError::NotSent(error) => return Failure::Refused(error.to_string()),
+            CallError::Broken(why) => return Failure::Interrupted(why),
+            CallError::Status { code, message } => (code, message),
+        };
+        let says = |words: &str| why.contains(words);
         // etcd tells its errors apart by their text alone.
-        match status.code() {
-            Code::OutOfRange if says("required revision") => Failure::Final(BackendError::OutOfHistory),
-            Code::ResourceExhausted if says("database space exceeded") => Failure::Final(BackendError::Full),
-            Code::ResourceExhausted if says("received message larger") => Failure::Final(BackendError::TooLarge),
-            Code::InvalidArgument if says("request is too large") => Failure::Final(BackendError::TooLarge),
-            Code::InvalidArgument | Code::PermissionDenied | Code::Unauthenticated => {
+        match code {
+            code::OUT_OF_RANGE if says("required revision") => Failure::Final(BackendError::OutOfHistory),
+            code::RESOURCE_EXHAUSTED if says("database space exceeded") => Failure::Final(BackendError::Full),
+            code::RESOURCE_EXHAUSTED if says("received message larger") => Failure::Final(BackendError::TooLarge),
+            code::INVALID_ARGUMENT if says("request is too large") => Failure::Final(BackendError::TooLarge),
+            code::INVALID_ARGUMENT | code::PERMISSION_DENIED | code::UNAUTHENTICATED => {
                 Failure::Final(BackendError::Unavailable(why))
             }
             // All of these are checked before a write is proposed.

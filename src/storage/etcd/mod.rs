@@ -2,6 +2,7 @@
 
 mod client;
 mod compactor;
+mod grpc;
 mod member;
 mod proto;
 #[cfg(test)]
@@ -84,7 +85,7 @@ impl Backend for Etcd {
     }
 
     async fn write(&self, write: Write) -> Result<Commit, BackendError> {
-        let Write { key, change, marker_key, marker_value } = write;
+        let Write { key, change, marker_key, marker_value, marker_expected } = write;
         if change.expected() == Some(0) {
             // No key has this revision, but etcd would find that an absent one does.
             return Ok(Commit::Conflict);
@@ -93,13 +94,23 @@ impl Backend for Etcd {
             Some(value) => RequestOp::put(key.clone(), value.clone()),
             None => RequestOp::delete(key.clone()),
         };
-        let request = TxnRequest {
-            compare: vec![Compare::mod_revision_is(key, change.expected().unwrap_or(0))],
-            success: vec![operation, RequestOp::put(marker_key, marker_value)],
+        let expected = change.expected().unwrap_or(0);
+        let mut request = TxnRequest {
+            compare: vec![Compare::mod_revision_is(key.clone(), expected)],
+            success: vec![operation, RequestOp::put(marker_key.clone(), marker_value)],
             failure: Vec::new(),
         };
+        if let Some(value) = marker_expected {
+            request.compare.push(Compare::value_is(marker_key, value));
+            request.failure.push(RequestOp::get(key));
+        }
         let answer: TxnResponse = self.client.call(Call::Write, proto::TXN, request).await?;
-        Ok(if answer.succeeded { Commit::Done(answer.header.revision) } else { Commit::Conflict })
+        let held = answer.responses.into_iter().find_map(|response| response.range);
+        Ok(match held.map(|held| held.kvs.first().map_or(0, |held| held.mod_revision)) {
+            _ if answer.succeeded => Commit::Done(answer.header.revision),
+            Some(revision) if revision == expected => Commit::Outdated,
+            _ => Commit::Conflict,
+        })
     }
 
     async fn watch(&self, keys: Range<Bytes>, after: Revision) -> Result<Batches<Event>, BackendError> {

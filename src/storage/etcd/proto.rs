@@ -97,7 +97,8 @@ pub struct ResponseOp {
     pub range: Option<RangeResponse>,
 }
 
-/// A test for equality, which is the default operator. An absent key has 0 for either target.
+/// A test for equality, which is the default operator. An absent key has 0 for either number, and
+/// equals no value.
 #[derive(Clone, Message)]
 pub struct Compare {
     #[prost(int32, tag = "2")]
@@ -108,18 +109,25 @@ pub struct Compare {
     version: Option<u64>,
     #[prost(uint64, optional, tag = "6")]
     mod_revision: Option<u64>,
+    #[prost(bytes = "bytes", optional, tag = "7")]
+    value: Option<Bytes>,
 }
 
 impl Compare {
     const TARGET_VERSION: i32 = 0;
     const TARGET_MOD_REVISION: i32 = 2;
+    const TARGET_VALUE: i32 = 3;
 
     pub fn version_is(key: Bytes, version: u64) -> Self {
-        Compare { target: Self::TARGET_VERSION, key, version: Some(version), mod_revision: None }
+        Compare { target: Self::TARGET_VERSION, key, version: Some(version), ..Default::default() }
     }
 
     pub fn mod_revision_is(key: Bytes, revision: u64) -> Self {
-        Compare { target: Self::TARGET_MOD_REVISION, key, version: None, mod_revision: Some(revision) }
+        Compare { target: Self::TARGET_MOD_REVISION, key, mod_revision: Some(revision), ..Default::default() }
+    }
+
+    pub fn value_is(key: Bytes, value: Bytes) -> Self {
+        Compare { target: Self::TARGET_VALUE, key, value: Some(value), ..Default::default() }
     }
 }
 

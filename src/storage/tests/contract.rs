@@ -7,6 +7,7 @@ use crate::storage::backend::{BackendError, Batches, Event, Record, Scan, Write}
 
 on_every_backend!(
     a_write_happens_only_if_its_condition_holds,
+    a_write_may_demand_that_no_other_came_first,
     one_of_many_racing_writes_wins,
     a_scan_is_one_ordered_snapshot,
     a_watch_gives_every_change_in_whole_revisions,
@@ -17,7 +18,13 @@ on_every_backend!(
 const MARKER: &str = "/t/_marker";
 
 fn write(key: &str, change: Change) -> Write {
-    Write { key: key.to_owned().into(), change, marker_key: MARKER.into(), marker_value: "m".into() }
+    Write {
+        key: key.to_owned().into(),
+        change,
+        marker_key: MARKER.into(),
+        marker_value: "m".into(),
+        marker_expected: None,
+    }
 }
 
 fn create(key: &str, value: impl Into<Bytes>) -> Write {
@@ -57,6 +64,25 @@ async fn a_write_happens_only_if_its_condition_holds(site: Site) {
     let deleted = done(backend.write(delete(updated)).await.unwrap());
     assert_eq!(get("/t/a").await.record, None);
     assert_eq!(get(MARKER).await.record, Some(record(MARKER, "m", deleted, 3)));
+}
+
+async fn a_write_may_demand_that_no_other_came_first(site: Site) {
+    let backend = site.backend();
+    let after = async |marker: &'static str, write| {
+        let write = Write { marker_expected: Some(marker.into()), marker_value: "next".into(), ..write };
+        backend.write(write).await.unwrap()
+    };
+    assert_eq!(after("m", create("/t/a", "1")).await, Commit::Outdated);
+    let first = done(backend.write(create("/t/a", "1")).await.unwrap());
+    let second = done(after("m", create("/t/b", "1")).await);
+    let update = |expected| write("/t/a", Change::Update { expected, value: "2".into() });
+    assert_eq!(after("m", create("/t/c", "1")).await, Commit::Outdated);
+    assert_eq!(after("m", update(first)).await, Commit::Outdated);
+    for marker in ["m", "next"] {
+        assert_eq!(after(marker, create("/t/a", "1")).await, Commit::Conflict);
+        assert_eq!(after(marker, update(second)).await, Commit::Conflict);
+    }
+    assert_eq!(done(after("next", update(first)).await), second + 1);
 }
 
 async fn one_of_many_racing_writes_wins(site: Site) {

@@ -133,7 +133,7 @@ impl Replica {
     }
 
     async fn commit(&self, key: &str, change: Change) -> Revision {
-        done(self.things.commit(&key.into(), change).await.unwrap())
+        done(self.things.commit(&key.into(), change, None).await.unwrap())
     }
 
     async fn create(&self, key: &str, labels: &str) -> Revision {
@@ -164,7 +164,7 @@ fn tag_by_label(_: &str, object: &Encoded) -> Vec<String> {
 fn done(commit: Commit) -> Revision {
     match commit {
         Commit::Done(revision) => revision,
-        Commit::Conflict => panic!("the write conflicted"),
+        refused => panic!("the write was refused: {refused:?}"),
     }
 }
 

@@ -30,7 +30,7 @@ async fn a_newer_format_is_refused_and_left_alone(site: Site) {
     replica.store.failed().await;
 
     let restarted = Replica::open(site.config()).await;
-    let write = restarted.things.commit(&"ns/a".into(), Change::Create(object(""))).await;
+    let write = restarted.things.commit(&"ns/a".into(), Change::Create(object("")), None).await;
     assert!(matches!(write, Err(Error::Unavailable(_))), "{write:?}");
     assert!(matches!(restarted.store.failed().await, OpenError::NewerFormat { found } if found == "2"));
     assert!(!restarted.store.is_loaded());

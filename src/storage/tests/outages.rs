@@ -32,7 +32,7 @@ async fn a_killed_etcd_gives_errors_and_then_recovers(mut site: Site) {
     assert!(matches!(get, Err(Error::Unavailable(_))) && matches!(check, Err(Error::Unavailable(_))));
     assert_eq!(cold.unwrap_err(), Error::NotLoaded);
     assert!(!newcomer.store.is_loaded());
-    let refused = replica.things.commit(&"ns/a".into(), Change::Delete { expected: created }).await;
+    let refused = replica.things.commit(&"ns/a".into(), Change::Delete { expected: created }, None).await;
     assert!(matches!(refused, Err(Error::Unavailable(_))), "{refused:?}");
     assert_eq!(replica.list(ListAt::Fresh(Freshness::Cached)).await, Ok(listed([("ns/a", created)])));
 
@@ -154,7 +154,8 @@ async fn a_watch_survives_each_member_hanging_or_dying_in_turn() {
         let key = format!("ns/{index}");
         // A read waits out the election. After an unknown outcome, a conflict is success too.
         eventually(async || replica.list(LATEST).await.ok()).await;
-        eventually(async || replica.things.commit(&key.as_str().into(), Change::Create(object(""))).await.ok()).await;
+        eventually(async || replica.things.commit(&key.as_str().into(), Change::Create(object("")), None).await.ok())
+            .await;
         let stored = eventually(async || replica.things.get(&key, Freshness::Latest).await.ok()).await.unwrap();
         in_time(expect_event(&mut watch, Added, &key, stored.revision())).await;
         member.kill();
@@ -168,6 +169,6 @@ async fn a_full_etcd_refuses_writes_and_serves_reads() {
     let replica = in_time(site.replica()).await;
     let created = replica.create("ns/a", "").await;
     let large = Change::Create(vec![b' '; 600_000].into());
-    assert_eq!(replica.things.commit(&"ns/b".into(), large).await, Err(Error::Full));
+    assert_eq!(replica.things.commit(&"ns/b".into(), large, None).await, Err(Error::Full));
     assert_eq!(replica.list(LATEST).await, Ok(listed([("ns/a", created)])));
 }

@@ -107,7 +107,10 @@ async fn a_restart_keeps_objects_and_expires_older_watches(site: Site) {
     drop(replica);
     assert_eq!(watch.next().await.unwrap_err(), WatchEnd::Reset);
     assert!(matches!(stopped.get("ns/kept", Freshness::Cached).await, Err(Error::Unavailable(_))));
-    assert!(matches!(stopped.commit(&"ns/x".into(), Change::Create(object(""))).await, Err(Error::Unavailable(_))));
+    assert!(matches!(
+        stopped.commit(&"ns/x".into(), Change::Create(object("")), None).await,
+        Err(Error::Unavailable(_))
+    ));
 
     let replica = site.replica().await;
     assert_eq!(replica.list(LATEST).await, Ok(listed([("ns/kept", kept)])));
@@ -125,7 +128,7 @@ async fn collections_are_apart_and_counted_once_asked_for(site: Site) {
     let thing = replica.create("ns/a", "").await;
     for (group, plural) in [("test.dev", "things2"), ("", "things")] {
         let other = replica.store.collection(group, plural);
-        done(other.commit(&"a".into(), Change::Create(object(""))).await.unwrap());
+        done(other.commit(&"a".into(), Change::Create(object("")), None).await.unwrap());
     }
     drop(replica);
 

@@ -1,0 +1,92 @@
+//! Reading a few fields of stored JSON, and skipping the rest.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+
+/// Fields by name, each with what is wanted of it. A list's items are each read as the list is.
+/// Text is kept wherever it stands, and other scalars read as null.
+#[derive(Clone, Copy)]
+pub struct Wanted(pub &'static [(&'static str, Wanted)]);
+
+impl Wanted {
+    pub const TEXT: Wanted = Wanted(&[]);
+}
+
+pub fn excerpt(json: &[u8], wanted: Wanted) -> Result<Value, serde_json::Error> {
+    wanted.deserialize(&mut serde_json::Deserializer::from_slice(json))
+}
+
+#[derive(Deserialize)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'de> DeserializeSeed<'de> for Wanted {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<Value, D::Error> {
+        parser.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Wanted {
+    type Value = Value;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a JSON value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, _: bool) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_i64<E>(self, _: i64) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_u64<E>(self, _: u64) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_f64<E>(self, _: f64) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        std::iter::from_fn(|| items.next_element_seed(self).transpose()).collect()
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
+        let mut fields = Map::new();
+        while let Some(Name(name)) = map.next_key()? {
+            if let Some((_, below)) = self.0.iter().find(|(wanted, _)| *wanted == name) {
+                fields.insert(name.into_owned(), map.next_value_seed(*below)?);
+            } else {
+                map.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(fields.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_wanted_text_is_kept_whatever_the_shape() {
+        const WANTED: Wanted = Wanted(&[("a", Wanted(&[("b", Wanted::TEXT)]))]);
+        let read = excerpt(br#"{"x":{"a":"no"},"\u0061":[{"b":"yes","c":"no"},{"b":{"c":1}},1.5,"text"]}"#, WANTED);
+        assert_eq!(read.unwrap().to_string(), r#"{"a":[{"b":"yes"},{"b":{}},null,"text"]}"#);
+    }
+}

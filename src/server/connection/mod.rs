@@ -1,0 +1,121 @@
+//! One connection, from its handshake to its end.
+
+mod cork;
+mod streams;
+
+use std::convert::Infallible;
+use std::future::poll_fn;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::conn::auto::Builder;
+use tokio::net::TcpStream;
+use tokio::time::{Instant, interval_at, timeout};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+
+use self::cork::Cork;
+use self::streams::{Executor, Turns};
+use super::authn::Peer;
+use super::pipeline::{Arrival, Pipeline};
+use super::tls;
+
+/// All of a cluster's users share the aggregator's few connections.
+const MAX_STREAMS: u32 = 1000;
+const MAX_HEADER_BYTES: u32 = 1 << 20;
+/// A request whose body is not being read yet holds at most one stream's window of the connection's.
+const STREAM_WINDOW_BYTES: u32 = 256 << 10;
+const CONNECTION_WINDOW_BYTES: u32 = 64 * STREAM_WINDOW_BYTES;
+/// A stream is asked for more of its reply only while less than this waits to be sent.
+const STREAM_BUFFER_BYTES: usize = 128 << 10;
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
+const PING_INTERVAL: Duration = Duration::from_secs(30);
+pub const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
+
+fn protocol(executor: Executor) -> Builder<Executor> {
+    let mut builder = Builder::new(executor);
+    builder.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(MAX_HEADER_BYTES as usize);
+    builder
+        .http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(PING_INTERVAL)
+        .max_concurrent_streams(MAX_STREAMS)
+        .max_header_list_size(MAX_HEADER_BYTES)
+        .max_send_buf_size(STREAM_BUFFER_BYTES)
+        .initial_stream_window_size(STREAM_WINDOW_BYTES)
+        .initial_connection_window_size(CONNECTION_WINDOW_BYTES);
+    builder
+}
+
+pub async fn serve(
+    stream: TcpStream,
+    address: SocketAddr,
+    acceptor: TlsAcceptor,
+    pipeline: Arc<Pipeline>,
+    draining: CancellationToken,
+) {
+    // Failing to set it costs only latency.
+    let _ = stream.set_nodelay(true);
+    let stream = match draining.run_until_cancelled(timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream))).await {
+        Some(Ok(Ok(stream))) => stream,
+        // A TCP probe connects and leaves, and is not worth a line.
+        Some(Ok(Err(error))) if error.kind() == std::io::ErrorKind::InvalidData => {
+            return tracing::warn!(peer = %address, error = tls::explain(&error), "TLS handshake failed");
+        }
+        _ => return,
+    };
+    let chain = stream.get_ref().1.peer_certificates().unwrap_or_default().to_vec();
+    let peer = Arc::new(Peer::new(address, chain));
+
+    // Each request holds a count on `activity` until its reply is out.
+    let (activity, was_used, executor) = (Arc::new(()), AtomicBool::new(false), Executor::default());
+    let service = hyper::service::service_fn(|request| {
+        was_used.store(true, Ordering::Relaxed);
+        let arrival = Arrival::new(request, peer.clone(), activity.clone());
+        executor.expect(arrival.is_light());
+        // Boxed, so that a watch does not keep the room that answering took.
+        Box::pin(pipeline.clone().handle(arrival)).map(Ok::<_, Infallible>)
+    });
+    let (protocol, socket, mut turns) = (protocol(executor.clone()), Cork::new(stream), Turns::new(executor.clone()));
+    let mut serving = pin!(protocol.serve_connection(TokioIo::new(socket.clone()), service));
+    let until_broken = |context: &mut Context<'_>| match socket.poll_send(context) {
+        Poll::Ready(Err(_)) => Poll::Ready(()),
+        _ => Poll::Pending,
+    };
+    let mut idle_checks = interval_at(Instant::now() + IDLE_TIMEOUT, IDLE_TIMEOUT);
+    let until_idle = async {
+        loop {
+            idle_checks.tick().await;
+            if !was_used.swap(false, Ordering::Relaxed) && Arc::strong_count(&activity) == 1 {
+                break;
+            }
+        }
+    };
+    // Polled only when one of the two has woken it, and not at each request.
+    let mut closing = FuturesUnordered::from_iter([draining.run_until_cancelled(until_idle)]);
+
+    let mut is_closing = false;
+    let mut drained = pin!(async { tokio::time::sleep(DRAIN_TIMEOUT).await });
+    poll_fn(|context| {
+        if !is_closing && closing.poll_next_unpin(context).is_ready() {
+            is_closing = true;
+            serving.as_mut().graceful_shutdown();
+            turns.wake_connection();
+        }
+        if is_closing && drained.as_mut().poll(context).is_ready() {
+            return Poll::Ready(());
+        }
+        turns.poll(context, |context| serving.as_mut().poll(context).map(drop), until_broken)
+    })
+    .await;
+    // A connection that ends in an error may have a last word, such as a 400.
+    let _ = poll_fn(|context| socket.poll_send(context)).now_or_never();
+}

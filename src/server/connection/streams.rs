@@ -1,0 +1,187 @@
+//! Where a connection's HTTP/2 streams run.
+//!
+//! A get or a watch only copies bytes, and handing it to a task of its own would cost more than
+//! that. So these run in the connection's task, in turn with the connection. All others get a task.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::task::{Context, Poll, Wake, Waker};
+
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::task::AtomicWaker;
+use futures::{FutureExt, StreamExt};
+use parking_lot::Mutex;
+
+/// Turns that the streams and the connection may take before other tasks get the thread.
+const MAX_TURNS: usize = 4;
+
+/// hyper's executor for one connection.
+#[derive(Clone, Default)]
+pub struct Executor(Arc<Arrivals>);
+
+#[derive(Default)]
+struct Arrivals {
+    next_is_light: AtomicBool,
+    light: Mutex<Vec<BoxFuture<'static, ()>>>,
+}
+
+impl Executor {
+    /// hyper shows a request to the service just before it hands over the stream.
+    pub fn expect(&self, is_light: bool) {
+        self.0.next_is_light.store(is_light, Relaxed);
+    }
+}
+
+impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Executor {
+    fn execute(&self, stream: F) {
+        if self.0.next_is_light.swap(false, Relaxed) {
+            // As in a task, a panic ends only its own request.
+            self.0.light.lock().push(AssertUnwindSafe(stream).catch_unwind().map(drop).boxed());
+        } else {
+            tokio::spawn(stream);
+        }
+    }
+}
+
+/// Polls the light streams and the connection, each when it was woken.
+pub struct Turns {
+    executor: Executor,
+    streams: FuturesUnordered<BoxFuture<'static, ()>>,
+    task: Arc<Task>,
+    streams_alarm: (Arc<Alarm>, Waker),
+    connection_alarm: (Arc<Alarm>, Waker),
+}
+
+#[derive(Default)]
+struct Task {
+    waker: AtomicWaker,
+    is_running: AtomicBool,
+}
+
+/// The two wake each other all the time. If that reached tokio, it would rouse another thread for
+/// a task that is running already.
+struct Alarm {
+    has_rung: AtomicBool,
+    task: Arc<Task>,
+}
+
+impl Wake for Alarm {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.has_rung.store(true, SeqCst);
+        if !self.task.is_running.load(SeqCst) {
+            self.task.waker.wake();
+        }
+    }
+}
+
+impl Turns {
+    pub fn new(executor: Executor) -> Self {
+        let task = Arc::new(Task::default());
+        let alarm = || {
+            let alarm = Arc::new(Alarm { has_rung: AtomicBool::new(true), task: task.clone() });
+            (alarm.clone(), Waker::from(alarm))
+        };
+        Turns { executor, streams: FuturesUnordered::new(), streams_alarm: alarm(), connection_alarm: alarm(), task }
+    }
+
+    /// For when the connection has been told something outside its turn.
+    pub fn wake_connection(&self) {
+        self.connection_alarm.1.wake_by_ref();
+    }
+
+    /// Ready once the connection is. `send` runs after the last turn, and may end the connection too.
+    pub fn poll(
+        &mut self,
+        context: &mut Context<'_>,
+        mut connection: impl FnMut(&mut Context<'_>) -> Poll<()>,
+        send: impl FnOnce(&mut Context<'_>) -> Poll<()>,
+    ) -> Poll<()> {
+        let Turns { executor, streams, task, streams_alarm, connection_alarm } = self;
+        let is_due = || streams_alarm.0.has_rung.load(SeqCst) || connection_alarm.0.has_rung.load(SeqCst);
+        let (mut for_streams, mut for_connection) =
+            (Context::from_waker(&streams_alarm.1), Context::from_waker(&connection_alarm.1));
+        task.waker.register(context.waker());
+        task.is_running.store(true, SeqCst);
+        for _ in (0..MAX_TURNS).take_while(|_| is_due()) {
+            if streams_alarm.0.has_rung.swap(false, SeqCst) {
+                while let Poll::Ready(Some(())) = streams.poll_next_unpin(&mut for_streams) {}
+            }
+            if connection_alarm.0.has_rung.swap(false, SeqCst) && connection(&mut for_connection).is_ready() {
+                return Poll::Ready(());
+            }
+            for stream in executor.0.light.lock().drain(..) {
+                streams.push(stream);
+                streams_alarm.0.has_rung.store(true, SeqCst);
+            }
+        }
+        let sent = send(&mut for_connection);
+        task.is_running.store(false, SeqCst);
+        if is_due() {
+            context.waker().wake_by_ref();
+        }
+        sent
+    }
+}
+
+impl Drop for Turns {
+    /// A stream holds the executor, so one that never had a turn would keep itself alive.
+    fn drop(&mut self) {
+        self.executor.0.light.lock().clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::poll_fn;
+
+    use hyper::rt::Executor as _;
+    use tokio::sync::mpsc;
+
+    use super::*;
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn no_wake_is_lost_and_a_panic_ends_only_its_stream() {
+        let (executor, (frames, mut written)) = (Executor::default(), mpsc::channel(1));
+        for is_light in [true, true, false, true] {
+            let frames = frames.clone();
+            executor.expect(is_light);
+            executor.execute(async move {
+                for _ in 0..1000 {
+                    tokio::spawn(async {}).await.unwrap();
+                    frames.send(()).await.unwrap();
+                }
+            });
+        }
+        executor.expect(true);
+        executor.execute(async { panic!("on purpose") });
+        drop(frames);
+
+        let (mut turns, mut count) = (Turns::new(executor), 0);
+        let mut connection = |context: &mut Context<'_>| {
+            while std::task::ready!(written.poll_recv(context)).is_some() {
+                count += 1;
+            }
+            Poll::Ready(())
+        };
+        let all = poll_fn(|context| turns.poll(context, &mut connection, |_| Poll::Pending));
+        tokio::time::timeout(std::time::Duration::from_secs(60), all).await.unwrap();
+        assert_eq!(count, 4000);
+    }
+
+    #[test]
+    fn a_stream_that_arrives_as_the_connection_ends_is_dropped() {
+        let executor = Executor::default();
+        let (turns, held_by_stream) = (Turns::new(executor.clone()), executor.clone());
+        executor.expect(true);
+        executor.execute(async move { drop(held_by_stream) });
+        drop(turns);
+        assert_eq!(Arc::strong_count(&executor.0), 1);
+    }
+}
