@@ -36,9 +36,9 @@ test-e2e: tools $(BUILD) ## Run the Go tests against a real control plane
 differential: tools $(BUILD) ## Compare REQUESTS=n random requests with kube-apiserver, from SEED=s
 	go -C e2e test -count=1 -timeout=0 -v -run=TestRandomRequests ./differential -requests=$(or $(REQUESTS),5000) -seed=$(or $(SEED),1)
 
-bench: tools ## Measure a release build against the same kinds as CRDs, over ROUNDS=n
+bench: tools ## Measure a release build against the same kinds as CRDs, over ROUNDS=n; CHART=file draws it
 	cargo build --locked --release
-	OAM_APISERVER=$(TARGET_DIR)/release/oam-apiserver go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5)
+	OAM_APISERVER=$(TARGET_DIR)/release/oam-apiserver go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -chart="$(abspath $(CHART))"
 	OAM_APISERVER=$(TARGET_DIR)/release/oam-apiserver go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -scale
 
 lint: ## Check formatting and run the linters

@@ -47,7 +47,7 @@ func together(clients int, do func(*client) error) error {
 func measure(ctx context.Context, s *side, w work, clients int) (result sample, err error) {
 	each := w.operations
 	if clients > 1 {
-		each = 4 * w.operations / clients
+		each = 2 * w.operations / clients
 	}
 	result.latencies = make([]time.Duration, each*clients)
 	servingBefore, proxyBefore, err := s.usedCPU()

@@ -10,7 +10,7 @@ import (
 const rowFormat = "%-44s %-10s %9s %19s %7s %9s %9s %9s %9s %7s\n"
 
 func printHeading(out io.Writer) {
-	fmt.Fprintln(out, "\nTimes are in ms: the median round's mean for CPU and WALL. Ratios are the CRD's figure over this one.")
+	fmt.Fprintln(out, "\nTimes are in ms: for CPU and WALL, the mean of all rounds. Ratios are the CRD's figure over this one.")
 	fmt.Fprintf(out, rowFormat, "WORK", "SIDE", "CPU", "RANGE OF ROUNDS", "RATIO", "PROXY CPU", "WALL", "P50", "P99", "RATIO")
 }
 
@@ -34,23 +34,31 @@ func (f *figures) add(round sample) {
 	f.latencies = append(f.latencies, round.latencies...)
 }
 
+// mean is used across rounds, because the median would leave out garbage collections that only some rounds have.
+func mean(values []time.Duration) (total time.Duration) {
+	for _, value := range values {
+		total += value
+	}
+	return total / time.Duration(len(values))
+}
+
 func ratio(peer, own []time.Duration) float64 {
-	return float64(quantile(peer, 0.5)) / float64(quantile(own, 0.5))
+	return float64(mean(peer)) / float64(mean(own))
 }
 
 // printRows takes the first side as the peer.
 func printRows(out io.Writer, name string, sides []*side, measured []figures) {
-	median := func(values []time.Duration) string { return milliseconds(quantile(values, 0.5)) }
+	average := func(values []time.Duration) string { return milliseconds(mean(values)) }
 	times := func(peer, own []time.Duration) string { return fmt.Sprintf("%.1fx", ratio(peer, own)) }
 	peer := measured[0]
 	for index, s := range sides {
 		own, proxy := measured[index], ""
 		if s.proxy != nil {
-			proxy = median(own.proxyCPU)
+			proxy = average(own.proxyCPU)
 		}
 		fmt.Fprintf(out, rowFormat, name, s.name,
-			median(own.cpu), milliseconds(slices.Min(own.cpu))+" to "+milliseconds(slices.Max(own.cpu)), times(peer.cpu, own.cpu), proxy,
-			median(own.wall), median(own.latencies), milliseconds(quantile(own.latencies, 0.99)), times(peer.wall, own.wall))
+			average(own.cpu), milliseconds(slices.Min(own.cpu))+" to "+milliseconds(slices.Max(own.cpu)), times(peer.cpu, own.cpu), proxy,
+			average(own.wall), milliseconds(quantile(own.latencies, 0.5)), milliseconds(quantile(own.latencies, 0.99)), times(peer.wall, own.wall))
 		name = ""
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -25,6 +26,8 @@ const (
 // A trial grows one server, called directly, and measures it along the way.
 type trial struct {
 	*side
+	// yardstick stays small. It is measured in turn with the other, because the machine's speed drifts.
+	yardstick       *trial
 	rounds, objects int
 	// storedMiB is the components' JSON.
 	storedMiB float64
@@ -37,18 +40,33 @@ func Scale(ctx context.Context, cluster *controlplane.Cluster, options Options, 
 	if _, err := sides(ctx, cluster); err != nil {
 		return err
 	}
-	// An administrator needs no access reviews, which would make this a test of kube-apiserver.
-	s, err := newSide("direct", controlplane.Group, cluster.DirectAdmin(cluster.Server), cluster.Server.Process, nil)
+	small, err := cluster.StartServer(ctx, append(cluster.Etcd.Flags(), "--etcd-prefix=/yardstick")...)
 	if err != nil {
 		return err
 	}
-	t := &trial{side: s, rounds: options.Rounds, out: out}
+	defer small.Kill()
+	var trials [2]*trial
+	for index, server := range []*controlplane.Server{cluster.Server, small} {
+		// An administrator needs no access reviews, which would make this a test of kube-apiserver.
+		s, err := newSide("direct", controlplane.Group, cluster.DirectAdmin(server), server.Process, nil)
+		if err != nil {
+			return err
+		}
+		trials[index] = &trial{side: s, rounds: options.Rounds, out: out}
+	}
+	t := trials[0]
+	t.yardstick = trials[1]
+	fmt.Fprintf(out, "Ratios are to a second server that holds %d components and nothing else.\n", options.Objects)
 	for _, step := range []func(context.Context) error{
 		func(context.Context) error { return t.memory("empty") },
 		func(ctx context.Context) error { return t.installDefinitions(ctx, definitions/100) },
 		func(ctx context.Context) error { return t.installDefinitions(ctx, definitions) },
-		func(ctx context.Context) error { return t.growTo(ctx, options.Objects) },
+		func(ctx context.Context) error { return t.yardstick.growTo(ctx, options.Objects) },
 		func(ctx context.Context) error { return t.growTo(ctx, 10*options.Objects) },
+		func(ctx context.Context) error {
+			err := t.memory(fmt.Sprintf("%d components, %.1f MiB as JSON", t.objects, t.storedMiB))
+			return errors.Join(err, t.compare(ctx, "get", "select 1 by label", "create"))
+		},
 		t.withWatchers,
 		t.restart,
 	} {
@@ -69,37 +87,32 @@ func (t *trial) memory(state string) error {
 	return err
 }
 
-func (t *trial) report(ctx context.Context, w work) error {
-	return t.reportRounds(w.name, func() (sample, error) { return measure(ctx, t.side, w, 1) })
+// compare measures the named works, and then a watch.
+func (t *trial) compare(ctx context.Context, names ...string) (err error) {
+	for index, w := range works(t.objects) {
+		if slices.Contains(names, w.name) && err == nil {
+			err = t.compareRounds(w.name, func(on *trial) (sample, error) { return measure(ctx, on.side, works(on.objects)[index], 1) })
+		}
+	}
+	return errors.Join(err, t.compareRounds(watchWork.name, func(on *trial) (sample, error) { return measureWatch(ctx, on.side, 1) }))
 }
 
-func (t *trial) reportWatch(ctx context.Context) error {
-	return t.reportRounds(watchWork.name, func() (sample, error) { return measureWatch(ctx, t.side, 1) })
-}
-
-func (t *trial) reportRounds(name string, round func() (sample, error)) error {
-	var all figures
+func (t *trial) compareRounds(name string, round func(on *trial) (sample, error)) error {
+	var all [2]figures
 	for range t.rounds {
-		result, err := round()
-		if err != nil {
-			return err
-		}
-		all.add(result)
-	}
-	fmt.Fprintf(t.out, "  %-34s CPU %8s ms, p50 %8s ms, p99 %8s ms\n", name,
-		milliseconds(quantile(all.cpu, 0.5)), milliseconds(quantile(all.latencies, 0.5)), milliseconds(quantile(all.latencies, 0.99)))
-	return nil
-}
-
-func (t *trial) reportWorks(ctx context.Context, names ...string) (err error) {
-	for _, w := range works(t.objects) {
-		for _, name := range names {
-			if w.name == name && err == nil {
-				err = t.report(ctx, w)
+		for index, on := range []*trial{t, t.yardstick} {
+			result, err := round(on)
+			if err != nil {
+				return err
 			}
+			all[index].add(result)
 		}
 	}
-	return err
+	own, small := all[0], all[1]
+	fmt.Fprintf(t.out, "  %-34s CPU %7s ms (%.2fx), latency %6s ms (%.2fx), p99 %6s ms\n", name,
+		milliseconds(mean(own.cpu)), ratio(own.cpu, small.cpu),
+		milliseconds(mean(own.latencies)), ratio(own.latencies, small.latencies), milliseconds(quantile(own.latencies, 0.99)))
+	return nil
 }
 
 func (t *trial) applyTrait(ctx context.Context, index, maximum int) (time.Duration, error) {
@@ -122,11 +135,14 @@ func (t *trial) installDefinitions(ctx context.Context, count int) error {
 	if err := t.memory(fmt.Sprint(count, " definitions")); err != nil {
 		return err
 	}
-	return t.report(ctx, work{name: "change a definition", operations: 1, do: func(ctx context.Context, _ *side, _ *client, serial int) (time.Duration, error) {
+	change := work{operations: t.rounds, do: func(ctx context.Context, _ *side, _ *client, serial int) (time.Duration, error) {
 		took, err := t.applyTrait(ctx, 0, serial+1)
 		time.Sleep(catalogPause)
 		return took, err
-	}})
+	}}
+	result, err := measure(ctx, t.side, change, 1)
+	fmt.Fprintf(t.out, "  changing one takes %s ms, and %s ms of CPU with all that follows\n", milliseconds(result.wall), milliseconds(result.cpu))
+	return err
 }
 
 func (t *trial) growTo(ctx context.Context, objects int) error {
@@ -135,11 +151,8 @@ func (t *trial) growTo(ctx context.Context, objects int) error {
 	}
 	t.objects = objects
 	size, err := t.drainList(ctx)
-	if err == nil {
-		t.storedMiB = float64(size) / (1 << 20)
-		err = t.memory(fmt.Sprintf("%d components, %.1f MiB as JSON", objects, t.storedMiB))
-	}
-	return errors.Join(err, t.reportWorks(ctx, "get", "select 1 by label", "create"), t.reportWatch(ctx))
+	t.storedMiB = float64(size) / (1 << 20)
+	return err
 }
 
 func (t *trial) drainList(ctx context.Context) (int64, error) {
@@ -173,7 +186,7 @@ func (t *trial) withWatchers(ctx context.Context) error {
 		}
 	}
 	err := t.memory(fmt.Sprint("and ", idleWatchers, " watchers that match nothing, and a stalled one"))
-	return errors.Join(err, t.reportWorks(ctx, "get", "select 1 by label", "create"), t.reportWatch(ctx), t.duringLists(ctx))
+	return errors.Join(err, t.compare(ctx, "get", "select 1 by label", "create"), t.duringLists(ctx))
 }
 
 func (t *trial) duringLists(ctx context.Context) error {
@@ -195,7 +208,7 @@ func (t *trial) duringLists(ctx context.Context) error {
 		})
 	}()
 	fmt.Fprintln(t.out, "during", concurrentLists, "full lists, whose work is in the CPU figure:")
-	err = errors.Join(bystander.reportWorks(ctx, "create"), bystander.reportWatch(ctx), t.memory("  by then"))
+	err = errors.Join(bystander.compare(ctx, "create"), t.memory("  by then"))
 	isMeasured.Store(true)
 	return errors.Join(err, <-listed)
 }

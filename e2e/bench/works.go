@@ -129,7 +129,7 @@ func works(objects int) []work {
 	// A prime step, so that successive operations are about different objects.
 	pick := func(serial int) int { return serial * 7919 % objects }
 	get := func(name, query string, target float64) work {
-		return work{name, 1000, true, target, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
+		return work{name, 2000, true, target, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
 			wanted := componentName(pick(serial))
 			return c.one(ctx, s, request{method: http.MethodGet, namespace: readNamespace, path: "components/" + wanted + "?" + query}, wanted, "web:1")
 		}}
@@ -150,11 +150,11 @@ func works(objects int) []work {
 		listAll("list, paged", request{}, fmt.Sprint("limit=", pageSize), 0),
 		listAll("list, as a Table", request{accept: tableType}, cached, 0),
 		listAll("list, gzip", request{gzip: true}, cached, 0),
-		{"create", 400, true, 8, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
+		{"create", 800, true, 8, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
 			name := fmt.Sprint("created-", serial)
 			return c.one(ctx, s, create(s, writeNamespace, name), name, "web:1")
 		}},
-		{"server-side apply", 200, true, 0, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
+		{"server-side apply", 400, true, 0, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
 			name, image := fmt.Sprint("applied-", c.number), fmt.Sprint("example.com/web:", serial)
 			return c.one(ctx, s, apply(s, name, image), name, image)
 		}},
