@@ -60,7 +60,10 @@ impl Cursor {
             Some(terms) => self.contents.objects_with(terms, &self.span, CHUNK),
             None => self.contents.objects_in(&self.span).take(CHUNK).collect(),
         };
-        matches.extend(candidates.iter().copied().filter(|object| self.filter.matches(object)).cloned());
+        // Keys are in order, so all between two of one namespace are of it too. That saves fetching each key.
+        let ends = [candidates.first(), candidates.last()];
+        let all_match = !self.filter.has_selectors() && ends.into_iter().flatten().all(|end| self.filter.matches(end));
+        matches.extend(candidates.iter().copied().filter(|object| all_match || self.filter.matches(object)).cloned());
         let Some(last) = candidates.get(CHUNK - 1).map(|object| object.key().clone()) else { return false };
         self.span.skip_through(&last);
         true
