@@ -4,6 +4,7 @@
 
 mod admission;
 mod catalog;
+mod certificates;
 mod cli;
 mod cluster;
 mod machinery;

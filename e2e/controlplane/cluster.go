@@ -22,6 +22,8 @@ type ClusterOptions struct {
 	ExtraControllers []string
 	// ExtraAPIServerFlags are added to kube-apiserver's.
 	ExtraAPIServerFlags []string
+	// Bare leaves oam-apiserver for the caller to install.
+	Bare bool
 }
 
 // Cluster is a Kubernetes control plane with oam-apiserver registered behind
@@ -72,6 +74,9 @@ func (c *Cluster) start(ctx context.Context, options ClusterOptions) (err error)
 	if err := c.APIServer.Start(ctx); err != nil {
 		return err
 	}
+	if options.Bare {
+		return c.ControllerManager.Start(ctx)
+	}
 	if options.ServerEtcd != "" {
 		if c.Etcd, err = c.startEtcd(ctx, "server-etcd", options.ServerEtcd); err != nil {
 			return err
@@ -84,7 +89,7 @@ func (c *Cluster) start(ctx context.Context, options ClusterOptions) (err error)
 		return err
 	}
 	c.processes = append(c.processes, c.Server.Process)
-	if err := c.route(ctx); err != nil {
+	if err := c.Route(ctx, c.Server.port); err != nil {
 		return err
 	}
 	if err := c.WaitForAggregation(ctx); err != nil {
@@ -110,7 +115,7 @@ func (c *Cluster) StartServer(ctx context.Context, flags ...string) (*Server, er
 	if err != nil {
 		return nil, err
 	}
-	port, err := freePort()
+	port, err := FreePort()
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +124,7 @@ func (c *Cluster) StartServer(ctx context.Context, flags ...string) (*Server, er
 		return nil, err
 	}
 	direct := &rest.Config{
-		Host:            "https://" + loopback(port),
+		Host:            "https://" + Loopback(port),
 		TLSClientConfig: rest.TLSClientConfig{CAData: ca, ServerName: serviceName + "." + serviceNamespace + ".svc"},
 		QPS:             -1,
 	}
@@ -133,7 +138,7 @@ func (c *Cluster) StartServer(ctx context.Context, flags ...string) (*Server, er
 			fmt.Sprintf("--secure-port=%d", port),
 			"--tls-cert-file=" + c.certificatePath("tls.crt"),
 			"--tls-private-key-file=" + c.certificatePath("tls.key"),
-			"--kubeconfig=" + c.serverKubeconfig(),
+			"--kubeconfig=" + c.ServerKubeconfig(),
 		}, flags...),
 		ready: probe(direct, "/readyz"),
 	}}

@@ -50,7 +50,7 @@ func StartEtcd(ctx context.Context, dir string, options EtcdOptions) (*Etcd, err
 }
 
 func (e *Etcd) configure(options EtcdOptions) error {
-	path, err := toolPath(string(options.Release))
+	path, err := ToolPath(string(options.Release))
 	if err != nil {
 		return err
 	}
@@ -65,16 +65,16 @@ func (e *Etcd) configure(options EtcdOptions) error {
 
 	var peers []string
 	for index := range max(1, options.Members) {
-		clientPort, err := freePort()
+		clientPort, err := FreePort()
 		if err != nil {
 			return err
 		}
-		peerPort, err := freePort()
+		peerPort, err := FreePort()
 		if err != nil {
 			return err
 		}
 		name := fmt.Sprintf("%s-%d", options.Release, index)
-		endpoint, peerURL := scheme+loopback(clientPort), "http://"+loopback(peerPort)
+		endpoint, peerURL := scheme+Loopback(clientPort), "http://"+Loopback(peerPort)
 		peers = append(peers, name+"="+peerURL)
 		e.Endpoints = append(e.Endpoints, endpoint)
 		e.Members = append(e.Members, &Process{
@@ -138,7 +138,7 @@ func (e *Etcd) Flags() []string {
 
 // Etcdctl runs etcdctl against this cluster.
 func (e *Etcd) Etcdctl(ctx context.Context, args ...string) (Output, error) {
-	path, err := toolPath("etcdctl")
+	path, err := ToolPath("etcdctl")
 	if err != nil {
 		return Output{}, err
 	}

@@ -34,7 +34,7 @@ func (k Kubectl) Run(ctx context.Context, stdin string, args ...string) (Output,
 
 // RunTool runs another of the pinned tools, such as helm4, with the same kubeconfig.
 func (k Kubectl) RunTool(ctx context.Context, stdin, tool string, args ...string) (Output, error) {
-	path, err := toolPath(tool)
+	path, err := ToolPath(tool)
 	if err != nil {
 		return Output{}, err
 	}
@@ -43,7 +43,7 @@ func (k Kubectl) RunTool(ctx context.Context, stdin, tool string, args ...string
 
 // runProgram runs a program for which `kubectl` means this one.
 func (k Kubectl) runProgram(ctx context.Context, stdin, path string, args ...string) (Output, error) {
-	kubectl, err := toolPath("kubectl")
+	kubectl, err := ToolPath("kubectl")
 	if err != nil {
 		return Output{}, err
 	}

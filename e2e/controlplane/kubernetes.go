@@ -28,15 +28,15 @@ type Kubernetes struct {
 
 // newKubernetes writes the control plane's files, and starts nothing.
 func newKubernetes(dir string, etcd *Etcd) (*Kubernetes, error) {
-	apiServer, err := toolPath("kube-apiserver")
+	apiServer, err := ToolPath("kube-apiserver")
 	if err != nil {
 		return nil, err
 	}
-	controllerManager, err := toolPath("kube-controller-manager")
+	controllerManager, err := ToolPath("kube-controller-manager")
 	if err != nil {
 		return nil, err
 	}
-	port, err := freePort()
+	port, err := FreePort()
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func newKubernetes(dir string, etcd *Etcd) (*Kubernetes, error) {
 		Kubectl:  Kubectl{Kubeconfig: filepath.Join(dir, "admin.kubeconfig"), Home: dir},
 	}
 	k.Admin = WithCertificate(&rest.Config{
-		Host:            "https://" + loopback(port),
+		Host:            "https://" + Loopback(port),
 		TLSClientConfig: rest.TLSClientConfig{CAData: k.ClientCA.Cert},
 		QPS:             -1,
 	}, k.ClientCA.IssueClient("admin", "system:masters"))

@@ -17,19 +17,21 @@ const (
 
 var portsHandedOut sync.Map
 
-func freePort() (int, error) {
+// FreePort never returns one port twice.
+func FreePort() (int, error) {
 	for range 100 {
 		port := firstPort + rand.IntN(portCount)
 		if _, taken := portsHandedOut.LoadOrStore(port, true); taken {
 			continue
 		}
-		if listener, err := net.Listen("tcp", loopback(port)); err == nil {
+		if listener, err := net.Listen("tcp", Loopback(port)); err == nil {
 			return port, listener.Close()
 		}
 	}
 	return 0, errors.New("found no free port on loopback")
 }
 
-func loopback(port int) string {
+// Loopback returns the address of a port on this machine.
+func Loopback(port int) string {
 	return net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
 }

@@ -32,11 +32,12 @@ func (c *Cluster) certificatePath(name string) string {
 	return filepath.Join(c.dir, "certs", name)
 }
 
-func (c *Cluster) serverKubeconfig() string {
+// ServerKubeconfig is the path of a file with only the rights of the shipped ServiceAccount.
+func (c *Cluster) ServerKubeconfig() string {
 	return filepath.Join(c.dir, "service-account.kubeconfig")
 }
 
-// install follows certs/README.md, and gets the credentials that a pod would have.
+// install follows certs/README.md.
 func (c *Cluster) install(ctx context.Context) error {
 	manifests, err := RepositoryPath("apiservice")
 	if err != nil {
@@ -51,11 +52,16 @@ func (c *Cluster) install(ctx context.Context) error {
 	if err := c.runScript(ctx, "certs/set-ca-bundle.sh", c.certificatePath("ca.crt")); err != nil {
 		return err
 	}
+	return c.WriteServerKubeconfig(ctx)
+}
+
+// WriteServerKubeconfig gives ServerKubeconfig the credentials that a pod would have.
+func (c *Cluster) WriteServerKubeconfig(ctx context.Context) error {
 	token, err := c.Kubectl.Run(ctx, "", "create", "token", serviceName, "--namespace", serviceNamespace, "--duration=8760h")
 	if err != nil {
 		return err
 	}
-	return writeKubeconfig(c.serverKubeconfig(), WithToken(c.Admin, strings.TrimSpace(token.Stdout)))
+	return writeKubeconfig(c.ServerKubeconfig(), WithToken(c.Admin, strings.TrimSpace(token.Stdout)))
 }
 
 func (c *Cluster) runScript(ctx context.Context, script string, args ...string) error {
@@ -66,14 +72,14 @@ func (c *Cluster) runScript(ctx context.Context, script string, args ...string) 
 	return err
 }
 
-// route leads the APIServices to the server. No pod runs, so the Service is
+// Route leads the APIServices to a port. No pod runs, so the Service is
 // an alias of localhost.
-func (c *Cluster) route(ctx context.Context) error {
+func (c *Cluster) Route(ctx context.Context, port int) error {
 	manifest, err := RepositoryPath("apiservice/apiservices.yaml")
 	if err != nil {
 		return err
 	}
-	patch := fmt.Sprintf(`{"spec":{"service":{"port":%d}}}`, c.Server.port)
+	patch := fmt.Sprintf(`{"spec":{"service":{"port":%d}}}`, port)
 	if _, err := c.Kubectl.Run(ctx, "", "patch", "--filename", manifest, "--type=merge", "--patch", patch); err != nil {
 		return err
 	}

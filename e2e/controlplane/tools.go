@@ -30,7 +30,8 @@ func RepositoryPath(relative string) (string, error) {
 	}
 }
 
-func toolPath(name string) (string, error) {
+// ToolPath returns one of the pinned tools.
+func ToolPath(name string) (string, error) {
 	return builtFile(filepath.Join(".tools", "bin", name), "make tools")
 }
 

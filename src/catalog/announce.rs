@@ -12,7 +12,7 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::GROUP;
+use super::api_service;
 use crate::rest::views::Publication;
 
 const HASH: &str = "catalog.oam.dev/hash";
@@ -53,15 +53,11 @@ impl OurApiService {
     pub fn new(client: kube::Client) -> Self {
         OurApiService(kube::Api::all(client))
     }
-
-    fn name() -> String {
-        format!("{}.{}", GROUP.version, GROUP.name)
-    }
 }
 
 impl Board for OurApiService {
     async fn hash(&self) -> Result<Option<String>, String> {
-        let found = self.0.get(&Self::name()).await.map_err(|error| error.to_string())?;
+        let found = self.0.get(&api_service()).await.map_err(|error| error.to_string())?;
         Ok(found.metadata.annotations.and_then(|mut annotations| annotations.remove(HASH)))
     }
 
@@ -69,7 +65,7 @@ impl Board for OurApiService {
         let patch =
             json!({"metadata": {"annotations": {HASH: hash, ANNOUNCED_AT: jiff::Timestamp::now().to_string()}}});
         let options = PatchParams { field_manager: Some(env!("CARGO_PKG_NAME").to_owned()), ..PatchParams::default() };
-        self.0.patch(&Self::name(), &options, &Patch::Merge(patch)).await.map(drop).map_err(|error| error.to_string())
+        self.0.patch(&api_service(), &options, &Patch::Merge(patch)).await.map(drop).map_err(|error| error.to_string())
     }
 }
 

@@ -122,3 +122,8 @@ async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static
 fn api_version() -> String {
     format!("{}/{}", GROUP.name, GROUP.version)
 }
+
+/// The name of the APIService that leads to the catalog.
+pub fn api_service() -> String {
+    format!("{}.{}", GROUP.version, GROUP.name)
+}

@@ -1,5 +1,6 @@
 //! `serve`: puts the layers together, runs them, and shuts them down in order.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
@@ -26,7 +27,7 @@ use crate::server::{self, Health, Limits, Log, Pipeline, RequestMetrics};
 use crate::standalone::credentials::Credentials;
 use crate::standalone::namespaces::{self, Keeper, StoredNamespaces};
 use crate::storage::Store;
-use crate::{cluster, oam, registry};
+use crate::{catalog, certificates, cluster, oam, registry};
 
 /// The stages of shutdown, in order.
 #[derive(Default)]
@@ -75,6 +76,7 @@ async fn serve(flags: &ServeFlags, shutdown: &Shutdown) -> Result<(), Failure> {
             delegated(flags, &shutdown.stopped).await?
         };
 
+    certificate.clone().report(&metrics)?;
     let (admission, authorizer) = (Arc::new(admission), Arc::new(authorizer));
     let resources = oam::resources()?;
     let platform = flags.platform.namespaces();
@@ -151,13 +153,14 @@ async fn follow_signals([mut terminate, mut interrupt]: [Signal; 2], flags: &Ser
 }
 
 async fn delegated(flags: &ServeFlags, stop: &CancellationToken) -> Result<Surroundings, Failure> {
-    let (chain, key) =
-        (flags.tls_cert_file.clone().unwrap_or_default(), flags.tls_private_key_file.clone().unwrap_or_default());
-    let certificate = ServingCertificate::from_files(chain, key, stop.clone())?;
     let general = flags.kubeconfig.as_deref();
     let authentication = cluster::connect(flags.authentication_kubeconfig.as_deref().or(general)).await?;
     let authorization = cluster::connect(flags.authorization_kubeconfig.as_deref().or(general)).await?;
     let client = cluster::connect(general).await?;
+    let certificate = match flags.tls_cert_file.clone().zip(flags.tls_private_key_file.clone()) {
+        Some((chain, key)) => ServingCertificate::from_files(chain, key, stop.clone())?,
+        None => certificates::keep(client.clone(), flags.own_certificates(api_services()?), stop.clone()).await?,
+    };
     let admission = Admission::delegated(client.clone(), authorization.clone(), stop);
     Ok(Surroundings {
         certificate,
@@ -168,6 +171,14 @@ async fn delegated(flags: &ServeFlags, stop: &CancellationToken) -> Result<Surro
         extra_resources: Vec::new(),
         credentials: None,
     })
+}
+
+/// The names of the APIServices for all that we serve.
+fn api_services() -> Result<Vec<String>, Failure> {
+    let versions = oam::resources()?
+        .iter()
+        .flat_map(|resource| resource.versions.iter().map(|version| format!("{}.{}", version.name, resource.group)));
+    Ok(BTreeSet::from_iter(versions).into_iter().chain([catalog::api_service()]).collect())
 }
 
 fn standalone(flags: &ServeFlags, store: &Store, address: SocketAddr) -> Result<Surroundings, Failure> {

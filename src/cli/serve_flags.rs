@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::platform_flags::PlatformFlags;
+use crate::certificates;
 use crate::machinery::duration;
+use crate::machinery::names::dns_label;
 use crate::storage::{BackendConfig, EtcdConfig};
 
 #[derive(clap::Args)]
@@ -23,12 +25,23 @@ pub struct ServeFlags {
     secure_port: Option<u16>,
 
     /// The serving certificate, followed by any intermediates, in PEM. Reloaded when it changes.
-    #[arg(long, value_name = "FILE", required_unless_present = "standalone", requires = "tls_private_key_file")]
+    /// Without it, the server makes and rotates its own.
+    #[arg(long, value_name = "FILE", requires = "tls_private_key_file")]
     pub tls_cert_file: Option<PathBuf>,
 
     /// The private key of --tls-cert-file, in PEM.
     #[arg(long, value_name = "FILE", requires = "tls_cert_file")]
     pub tls_private_key_file: Option<PathBuf>,
+
+    /// The Service that the server's own certificate is for. It is kept in the Secret NAME-certificates there.
+    #[arg(long, value_name = "NAMESPACE/NAME", default_value = "oam-system/oam-apiserver", value_parser = service)]
+    #[arg(conflicts_with_all = ["standalone", "tls_cert_file"])]
+    service: (String, String),
+
+    /// How long the server's own certificates last. Each is replaced after half of that.
+    #[arg(long, value_name = "DURATION", default_value = "8760h", value_parser = lifetime)]
+    #[arg(conflicts_with_all = ["standalone", "tls_cert_file"])]
+    certificate_lifetime: Duration,
 
     /// How to reach the cluster. Not needed in a pod.
     #[arg(long, value_name = "FILE")]
@@ -78,7 +91,23 @@ pub struct ServeFlags {
     pub shutdown_delay_duration: Duration,
 }
 
+fn service(text: &str) -> Result<(String, String), &'static str> {
+    let parts = text.split_once('/').filter(|(namespace, name)| dns_label(namespace).or(dns_label(name)).is_none());
+    parts.map(|(namespace, name)| (namespace.to_owned(), name.to_owned())).ok_or("expected NAMESPACE/NAME")
+}
+
+fn lifetime(text: &str) -> Result<Duration, String> {
+    let allowed = Duration::from_secs(60)..=Duration::from_secs(87_600 * 3600);
+    let lifetime = duration::parse(text).map_err(|why| why.to_string())?;
+    allowed.contains(&lifetime).then_some(lifetime).ok_or_else(|| "it must be from 1m to 87600h".to_owned())
+}
+
 impl ServeFlags {
+    pub fn own_certificates(&self, api_services: Vec<String>) -> certificates::Settings {
+        let (namespace, service) = self.service.clone();
+        certificates::Settings { namespace, service, lifetime: self.certificate_lifetime, api_services }
+    }
+
     pub fn address(&self) -> SocketAddr {
         let (address, port) = if self.standalone { (Ipv4Addr::LOCALHOST, 8443) } else { (Ipv4Addr::UNSPECIFIED, 443) };
         SocketAddr::new(self.bind_address.unwrap_or(address.into()), self.secure_port.unwrap_or(port))

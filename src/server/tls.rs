@@ -61,17 +61,34 @@ impl ServingCertificate {
                 if (&chain, &key) == (&held.0, &held.1) {
                     continue;
                 }
-                match parse(&chain, &key) {
-                    Ok(parsed) => {
-                        current.0.store(Arc::new(parsed));
-                        tracing::info!("loaded a new serving certificate");
-                    }
-                    Err(error) => tracing::warn!(%error, "keeping the previous serving certificate"),
+                if let Err(error) = current.replace(&chain, &key) {
+                    tracing::warn!(%error, "keeping the previous serving certificate");
                 }
                 held = (chain, key);
             }
         }));
         Ok(certificate)
+    }
+
+    /// Open connections go on as they are.
+    pub fn replace(&self, chain: &[u8], key: &[u8]) -> Result<(), TlsError> {
+        self.0.store(Arc::new(parse(chain, key)?));
+        tracing::info!("loaded a new serving certificate");
+        Ok(())
+    }
+
+    pub fn expires(&self) -> Option<jiff::Timestamp> {
+        let current = self.0.load();
+        let (_, parsed) = x509_parser::parse_x509_certificate(current.cert.first()?).ok()?;
+        jiff::Timestamp::from_second(parsed.validity().not_after.timestamp()).ok()
+    }
+
+    pub fn report(self: Arc<Self>, metrics: &prometheus::Registry) -> Result<(), prometheus::Error> {
+        metrics.register(Box::new(prometheus::PullingGauge::new(
+            "oam_serving_certificate_expiration_timestamp_seconds",
+            "When the certificate that is being served expires.",
+            Box::new(move || self.expires().map_or(0.0, |time| time.as_second() as f64)),
+        )?))
     }
 
     pub fn acceptor(self: Arc<Self>) -> Result<TlsAcceptor, TlsError> {

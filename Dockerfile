@@ -1,0 +1,12 @@
+# Both stages are of one Debian release, so that the binary finds the C library that it was linked with.
+FROM rust:1.95-slim-trixie AS build
+WORKDIR /source
+COPY Cargo.toml Cargo.lock README.md ./
+COPY src src
+RUN CARGO_PROFILE_RELEASE_STRIP=symbols cargo build --locked --release
+
+FROM gcr.io/distroless/cc-debian13:nonroot
+COPY --from=build /source/target/release/oam-apiserver /usr/local/bin/oam-apiserver
+USER 65532:65532
+EXPOSE 8443
+ENTRYPOINT ["/usr/local/bin/oam-apiserver"]

@@ -1,0 +1,56 @@
+# OAM's three roles. Bind each with a RoleBinding, in the namespaces where it applies.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: oam:developer
+  labels:
+    app.kubernetes.io/name: oam-apiserver
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [core.oam.dev]
+    resources: [components, componentschematics, containerizedworkloads]
+    verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [core.oam.dev]
+    resources: ["*"]
+    verbs: [get, list, watch]
+  - apiGroups: [catalog.oam.dev]
+    resources: ["*"]
+    verbs: [get, list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: oam:application-operator
+  labels:
+    app.kubernetes.io/name: oam-apiserver
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [core.oam.dev]
+    resources: [applicationconfigurations, healthscopes, manualscalertraits]
+    verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [core.oam.dev]
+    resources: ["*"]
+    verbs: [get, list, watch]
+  - apiGroups: [catalog.oam.dev]
+    resources: ["*"]
+    verbs: [get, list]
+---
+# Not part of admin: a definition in a namespace overrides the platform's there.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: oam:platform-operator
+  labels:
+    app.kubernetes.io/name: oam-apiserver
+rules:
+  - apiGroups: [core.oam.dev]
+    resources: [workloaddefinitions, traitdefinitions, scopedefinitions, workloadtypes, traits, applicationscopes]
+    verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [core.oam.dev]
+    resources: ["*"]
+    verbs: [get, list, watch]
+  - apiGroups: [catalog.oam.dev]
+    resources: ["*"]
+    verbs: [get, list]

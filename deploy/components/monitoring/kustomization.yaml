@@ -1,0 +1,4 @@
+# For the Prometheus Operator.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources: [monitor.yaml, alerts.yaml]
