@@ -3,6 +3,7 @@
 //! The product is the `oam-apiserver` command; this library only gives it an entry point.
 
 mod admission;
+mod backup;
 mod catalog;
 mod certificates;
 mod cli;

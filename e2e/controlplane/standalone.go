@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// Standalone is `oam-apiserver serve --standalone` on the embedded store.
+// Standalone is `oam-apiserver serve --standalone`.
 type Standalone struct {
 	*Process
 	// Admin comes from the kubeconfig that the server wrote at its last start.
@@ -19,8 +19,8 @@ type Standalone struct {
 	Kubectl Kubectl
 }
 
-// StartStandalone starts a server that keeps its files in dir.
-func StartStandalone(ctx context.Context, dir string) (*Standalone, error) {
+// StartStandalone starts a server that keeps its files in dir, and its objects in dir/data unless the flags name an etcd.
+func StartStandalone(ctx context.Context, dir string, flags ...string) (*Standalone, error) {
 	path, err := ServerPath()
 	if err != nil {
 		return nil, err
@@ -29,7 +29,7 @@ func StartStandalone(ctx context.Context, dir string) (*Standalone, error) {
 	s := &Standalone{Kubectl: Kubectl{Kubeconfig: filepath.Join(data, "kubeconfig"), Home: dir}}
 	s.Process = &Process{
 		Name: "oam-apiserver", dir: dir, path: path,
-		args:  []string{"serve", "--standalone", "--data-dir=" + data, "--secure-port=0"},
+		args:  append([]string{"serve", "--standalone", "--data-dir=" + data, "--secure-port=0"}, flags...),
 		ready: s.loadKubeconfig,
 	}
 	if err := s.Start(ctx); err != nil {

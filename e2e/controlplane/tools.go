@@ -6,6 +6,7 @@
 package controlplane
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -52,4 +53,13 @@ func builtFile(relative, command string) (string, error) {
 		return "", fmt.Errorf("%s is missing: run `%s`", relative, command)
 	}
 	return path, nil
+}
+
+// RunServerCommand runs one of the subcommands that end by themselves, with home as its home folder.
+func RunServerCommand(ctx context.Context, home string, args ...string) (Output, error) {
+	path, err := ServerPath()
+	if err != nil {
+		return Output{}, err
+	}
+	return runCommand(ctx, isolatedEnvironment(home), "", path, args...)
 }

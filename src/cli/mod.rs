@@ -1,9 +1,11 @@
 //! The command line: flags and wiring for each subcommand.
 
+mod backup;
 mod crds;
 mod platform_flags;
 mod serve;
 mod serve_flags;
+mod storage_flags;
 mod validate;
 
 use std::process::ExitCode;
@@ -29,6 +31,10 @@ enum Command {
     Validate(validate::ValidateFlags),
     /// Print CustomResourceDefinitions for the same kinds, as far as a CRD can express them.
     Crds(crds::CrdsFlags),
+    /// Write every stored object, as of one moment, to a backup file.
+    Export(backup::ExportFlags),
+    /// Put the objects of a backup file into etcd or an embedded store.
+    Import(backup::ImportFlags),
 }
 
 /// Runs the `oam-apiserver` command with this process's arguments.
@@ -37,6 +43,8 @@ pub fn run() -> ExitCode {
         Command::Serve(flags) => serve::run(*flags),
         Command::Validate(flags) => return validate::run(&flags),
         Command::Crds(flags) => crds::run(&flags),
+        Command::Export(flags) => backup::export(&flags),
+        Command::Import(flags) => backup::import(&flags),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

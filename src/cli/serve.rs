@@ -65,7 +65,8 @@ async fn serve(flags: &ServeFlags, shutdown: &Shutdown) -> Result<(), Failure> {
     let metrics = prometheus::Registry::new();
     #[cfg(target_os = "linux")]
     metrics.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
-    let store = Store::open(flags.backend(), &flags.etcd_prefix, references::tags, &metrics, shutdown.stopped.clone())?;
+    let store =
+        Store::open(flags.backend(), &flags.storage.etcd_prefix, references::tags, &metrics, shutdown.stopped.clone())?;
     let address = flags.address();
     let listener = TcpListener::bind(address).await.map_err(|error| format!("cannot listen on {address}: {error}"))?;
     let address = listener.local_addr()?;
@@ -119,7 +120,7 @@ async fn serve(flags: &ServeFlags, shutdown: &Shutdown) -> Result<(), Failure> {
             }
             keeper.create_permanent().await?;
             tokio::spawn(shutdown.draining.clone().run_until_cancelled_owned(keeper.clean_up()));
-            let path = flags.data_dir.join("kubeconfig");
+            let path = flags.storage.data_dir.join("kubeconfig");
             credentials.write_kubeconfig(&path)?;
             tracing::info!(path = %path.display(), "wrote a kubeconfig");
         }
@@ -182,7 +183,7 @@ fn api_services() -> Result<Vec<String>, Failure> {
 }
 
 fn standalone(flags: &ServeFlags, store: &Store, address: SocketAddr) -> Result<Surroundings, Failure> {
-    let folder = &flags.data_dir;
+    let folder = &flags.storage.data_dir;
     let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
     created.map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
     let credentials = Credentials::issue(folder, address)?;

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::platform_flags::PlatformFlags;
+use super::storage_flags::StorageFlags;
 use crate::certificates;
 use crate::machinery::duration;
 use crate::machinery::names::dns_label;
-use crate::storage::{BackendConfig, EtcdConfig};
+use crate::storage::BackendConfig;
 
 #[derive(clap::Args)]
 pub struct ServeFlags {
@@ -55,33 +56,12 @@ pub struct ServeFlags {
     #[arg(long, value_name = "FILE")]
     pub authorization_kubeconfig: Option<PathBuf>,
 
-    /// The etcd endpoints, separated by commas. Without them, objects go to the embedded store.
-    #[arg(long, value_name = "URLS", value_delimiter = ',')]
-    etcd_servers: Vec<String>,
-
-    /// The start of every storage key.
-    #[arg(long, value_name = "PREFIX", default_value = "/oam")]
-    pub etcd_prefix: String,
-
-    /// The CA that signed etcd's certificate.
-    #[arg(long, value_name = "FILE", requires = "etcd_servers")]
-    etcd_cafile: Option<PathBuf>,
-
-    /// The client certificate to show to etcd.
-    #[arg(long, value_name = "FILE", requires_all = ["etcd_servers", "etcd_keyfile"])]
-    etcd_certfile: Option<PathBuf>,
-
-    /// The private key of --etcd-certfile.
-    #[arg(long, value_name = "FILE", requires = "etcd_certfile")]
-    etcd_keyfile: Option<PathBuf>,
+    #[command(flatten)]
+    pub storage: StorageFlags,
 
     /// How often to compact etcd's history; 0 for never.
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration::parse)]
     etcd_compaction_interval: Duration,
-
-    /// The folder of the embedded store and of a standalone server's credentials.
-    #[arg(long, value_name = "DIR", default_value = "oam-data")]
-    pub data_dir: PathBuf,
 
     #[command(flatten)]
     pub platform: PlatformFlags,
@@ -114,15 +94,6 @@ impl ServeFlags {
     }
 
     pub fn backend(&self) -> BackendConfig {
-        if self.etcd_servers.is_empty() {
-            return BackendConfig::Embedded { data_dir: self.data_dir.clone() };
-        }
-        BackendConfig::Etcd(EtcdConfig {
-            endpoints: self.etcd_servers.clone(),
-            ca_file: self.etcd_cafile.clone(),
-            cert_file: self.etcd_certfile.clone(),
-            key_file: self.etcd_keyfile.clone(),
-            compaction_interval: self.etcd_compaction_interval,
-        })
+        self.storage.backend(self.etcd_compaction_interval)
     }
 }

@@ -1,11 +1,10 @@
 //! Field ownership in the write path: recording it for every write, and server-side apply.
 
-use async_trait::async_trait;
 use http::StatusCode;
 use serde_json::Value;
 
 use super::draft::{Draft, Source};
-use super::{Endpoint, FieldValidation, Rules, Warnings, Write};
+use super::{Endpoint, FieldValidation, Rights, Rules, Warnings, Write};
 use crate::admission::Versions;
 use crate::machinery::decode::Decoded;
 use crate::machinery::field::{Faults, Node, quote};
@@ -13,16 +12,10 @@ use crate::machinery::metadata;
 use crate::machinery::ownership::{self, Application, Writer};
 use crate::machinery::status::ApiError;
 
-/// A patch that creates its object needs the right to create as well.
-#[async_trait]
-pub trait CreateRight: Sync {
-    async fn check(&self) -> Result<(), ApiError>;
-}
-
 pub struct Apply<'a> {
     pub config: Decoded,
     pub force: bool,
-    pub create_right: &'a dyn CreateRight,
+    pub rights: &'a dyn Rights,
 }
 
 /// A stored object with its resourceVersion, in the request's version and in the storage version.

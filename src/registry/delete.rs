@@ -7,11 +7,12 @@ use http::StatusCode;
 
 use super::apply::Live;
 use super::swap::{Approved, Intent, Outcome, Plan};
-use super::{Endpoint, Warnings, Write};
-use crate::machinery::encoded::Encoded;
+use super::{Endpoint, Rights, Warnings, Write};
+use crate::machinery::encoded::{self, Encoded};
 use crate::machinery::field::shorten;
 use crate::machinery::metadata::{self, FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
 use crate::machinery::status::ApiError;
+use crate::storage::{Change, Commit};
 
 /// Deletes in flight for one deletecollection, enough for storage to sync them in batches.
 const CONCURRENT_DELETES: usize = 16;
@@ -40,6 +41,26 @@ impl Endpoint {
         warnings: &mut Warnings,
     ) -> Result<Outcome, ApiError> {
         self.swap(write, name, Intent::Delete(options), warnings).await
+    }
+
+    /// False if the name has no value that cannot be decoded. Nothing can be known of finalizers or
+    /// shown to admission, so this takes a right of its own, as in Kubernetes.
+    pub async fn delete_undecodable(
+        &self,
+        write: &Write,
+        name: &str,
+        options: &DeleteOptions,
+        rights: &dyn Rights,
+    ) -> Result<bool, ApiError> {
+        let key = encoded::key(&write.namespace, name);
+        let Some(expected) = self.objects.undecodable(&key).await? else { return Ok(false) };
+        rights.require("unsafe-delete-ignore-read-errors").await?;
+        if options.uid.is_some() || options.resource_version.is_some() {
+            return Err(ApiError::bad_request("preconditions cannot be checked on a value that cannot be decoded"));
+        }
+        // After a conflict it may be an object again, and is then deleted as one.
+        Ok(write.dry_run
+            || matches!(self.objects.commit(&key, Change::Delete { expected }, None).await?, Commit::Done(_)))
     }
 
     /// Deletes each of `objects` as its own request would. Those already gone are no error.

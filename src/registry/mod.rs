@@ -20,14 +20,14 @@ mod write;
 
 use std::sync::Arc;
 
-pub use apply::{Apply, CreateRight};
+pub use apply::Apply;
 pub use delete::{DeleteOptions, Propagation};
 pub use rehearsal::{Rehearsal, Remark};
 pub use relations::Relations;
 pub use rules::{BadDeclaration, Rules};
 pub use swap::Effect;
 pub use update::Edit;
-pub use write::{FieldValidation, Part, Warnings, Write};
+pub use write::{FieldValidation, Part, Rights, Warnings, Write};
 
 use crate::admission::{Admission, Versions};
 use crate::machinery::encoded::{self, Encoded};

@@ -58,7 +58,7 @@ impl Endpoint {
         apply: &Apply<'_>,
         warnings: &mut Warnings,
     ) -> Result<Option<Arc<Encoded>>, ApiError> {
-        apply.create_right.check().await?;
+        apply.rights.require("create").await?;
         let mut draft = self.draft_applied(write, None, apply, warnings)?;
         if let Some(uid) = metadata::get(&draft.object, "uid").and_then(Value::as_str).map(shorten) {
             let why =

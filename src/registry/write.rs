@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use crate::admission::Operation;
 use crate::machinery::metadata::set_field;
+use crate::machinery::status::ApiError;
 use crate::machinery::user::User;
 
 /// What to do about unknown and duplicate fields.
@@ -43,6 +45,13 @@ pub struct Write {
     pub manager: String,
     /// The options as the client gave them, for admission.
     pub given_options: serde_json::Map<String, Value>,
+}
+
+/// For a write that turns out to need more than the right that it was authorized with.
+#[async_trait]
+pub trait Rights: Sync {
+    /// Refuses unless the user may also do this to the request's object.
+    async fn require(&self, verb: &str) -> Result<(), ApiError>;
 }
 
 /// What a write has to tell its client, whether it succeeds or not.

@@ -29,7 +29,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::machinery::status::ApiError;
 use crate::machinery::user::User;
-use crate::registry::{CreateRight, Endpoint};
+use crate::registry::{Endpoint, Rights};
 use documents::Description;
 use reply::Response;
 use request::{RequestInfo, Target, Verb, method_not_allowed};
@@ -40,7 +40,7 @@ use views::{View, Views};
 /// A user whom authorization has allowed to make the request.
 pub struct Caller<'a> {
     pub user: &'a Arc<User>,
-    pub create_right: &'a dyn CreateRight,
+    pub rights: &'a dyn Rights,
 }
 
 pub struct Api {

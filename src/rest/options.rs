@@ -217,16 +217,24 @@ struct Preconditions {
     resource_version: Option<String>,
 }
 
+const IGNORE_READ_ERRORS: &str = "ignoreStoreReadErrorWithClusterBreakingPotential";
+
 pub struct DeleteRequest {
     pub options: DeleteOptions,
     /// `orphanDependents=false` asks for 202 in place of 200 when finalizers delay the deletion.
     pub pending_is_accepted: bool,
+    /// Whether a value that cannot be decoded is to be removed all the same.
+    pub ignores_read_errors: bool,
 }
 
 /// A body, if there is one, replaces the query.
 pub fn delete(query: &Query, body: Option<Value>, write: &mut Write) -> Result<DeleteRequest, ApiError> {
     let owned = |name: &str| query.get(name).map(str::to_owned);
     let [uid, resource_version] = ["uid", "resourceVersion"].map(|name| owned(name).filter(|text| !text.is_empty()));
+    let ignores_read_errors = match &body {
+        Some(body) => body.get(IGNORE_READ_ERRORS) == Some(&Value::Bool(true)),
+        None => query.flag(IGNORE_READ_ERRORS) == Some(true),
+    };
     let given = match body {
         Some(Value::Null) => GivenDeleteOptions::default(),
         Some(body @ Value::Array(_)) => {
@@ -281,5 +289,6 @@ pub fn delete(query: &Query, body: Option<Value>, write: &mut Write) -> Result<D
     Ok(DeleteRequest {
         options: DeleteOptions { propagation, uid, resource_version },
         pending_is_accepted: given.orphan_dependents == Some(false),
+        ignores_read_errors,
     })
 }

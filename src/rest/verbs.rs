@@ -150,7 +150,7 @@ impl Call<'_> {
             PatchType::Apply => Edit::Apply(Apply {
                 config: body::configuration(&self.body)?,
                 force: self.query.flag("force") == Some(true),
-                create_right: self.caller.create_right,
+                rights: self.caller.rights,
             }),
         })
     }
@@ -168,12 +168,20 @@ impl Call<'_> {
         warnings: &mut Warnings,
     ) -> Result<Response, ApiError> {
         let request = self.delete_request(&mut write)?;
+        if request.ignores_read_errors
+            && self.endpoint.delete_undecodable(&write, &self.target.name, &request.options, self.caller.rights).await?
+        {
+            return self.deleted(syntax, None);
+        }
         let outcome = self.endpoint.delete(&write, &self.target.name, &request.options, warnings).await?;
         if outcome.effect != Effect::Removed {
             let code = if request.pending_is_accepted { StatusCode::ACCEPTED } else { StatusCode::OK };
             return reply::document(code, syntax, presenter.object(&outcome.object)?);
         }
-        let uid = Some(metadata::text(&outcome.object.decode()?, "uid").to_owned());
+        self.deleted(syntax, Some(metadata::text(&outcome.object.decode()?, "uid").to_owned()))
+    }
+
+    fn deleted(&self, syntax: Syntax, uid: Option<String>) -> Result<Response, ApiError> {
         let details = Details { uid, ..Details::about(self.endpoint.resource.qualified_plural(), &self.target.name) };
         let status =
             json!({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "details": details});

@@ -9,7 +9,7 @@ use hyper::body::Incoming;
 use serde_json::json;
 
 use super::authn::{Authenticator, Peer};
-use super::authz::{Access, Authorizer, CreateReview};
+use super::authz::{Access, Authorizer, SecondReview};
 use super::delivery::Delivery;
 use super::health::Health;
 use super::limits::{self, Limits};
@@ -123,7 +123,7 @@ impl Pipeline {
             false => self.authorizer.authorize(&user, &Access::of(info)).await?,
         }
         let user = Arc::new(user);
-        let create_right = CreateReview { authorizer: &self.authorizer, user: &user, info };
+        let rights = SecondReview { authorizer: &self.authorizer, user: &user, info };
         match info.path.trim_end_matches('/') {
             "/version" => Ok(version()),
             "/metrics" => {
@@ -131,7 +131,7 @@ impl Pipeline {
                     prometheus::TextEncoder.encode_to_string(&self.registry.gather()).map_err(ApiError::internal)?;
                 Ok(reply::bytes(StatusCode::OK, prometheus::TEXT_FORMAT, text))
             }
-            _ => self.api.handle(Caller { user: &user, create_right: &create_right }, info, headers, body).await,
+            _ => self.api.handle(Caller { user: &user, rights: &rights }, info, headers, body).await,
         }
     }
 }

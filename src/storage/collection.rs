@@ -50,6 +50,13 @@ impl Collection {
         self.store.cache.get(&self.identity.name, key)
     }
 
+    /// The revision of the key's value, if it has one that cannot be decoded.
+    pub async fn undecodable(&self, key: &str) -> Result<Option<Revision>, Error> {
+        self.reach(Freshness::Latest).await?;
+        let (_, contents) = self.store.cache.contents(&self.identity.name, None)?;
+        Ok(contents.undecodable().get(key).copied())
+    }
+
     pub async fn list(&self, filter: &Filter, at: ListAt, page: PageRequest) -> Result<Listing, Error> {
         let (freshness, exactly) = match at {
             ListAt::Fresh(freshness) => (freshness, None),

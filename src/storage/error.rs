@@ -68,6 +68,10 @@ pub enum OpenError {
     Locked { path: PathBuf },
     #[error("the stored data has format {found}, and this build knows only format {FORMAT}: run a newer release")]
     NewerFormat { found: String },
+    #[error("nothing has been stored there under {prefix:?}; check --etcd-servers, --etcd-prefix and --data-dir")]
+    NoStore { prefix: String },
+    #[error(transparent)]
+    Unavailable(#[from] Error),
     #[error("cannot register the storage metrics: {0}")]
     Metrics(#[from] prometheus::Error),
 }

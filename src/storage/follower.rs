@@ -8,7 +8,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 use super::Shared;
 use super::backend::{BackendError, Batches, Change, Event, Scan};
 use super::cache::{Doubt, Image, Marker, Phase, Step};
-use super::layout::FORMAT;
+use super::layout::{FORMAT, format_name};
 use crate::machinery::encoded::Revision;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
@@ -87,10 +87,7 @@ async fn claim_format(store: &Shared) -> Result<(), LoadError> {
     let key = store.layout.format_key();
     match store.backend.get(key.clone(), None).await?.record {
         Some(record) if record.value == FORMAT => Ok(()),
-        Some(record) => {
-            let number = str::from_utf8(&record.value).ok().and_then(|text| text.parse::<u64>().ok());
-            Err(LoadError::Format(number.map_or_else(|| "unknown".to_owned(), |number| number.to_string())))
-        }
+        Some(record) => Err(LoadError::Format(format_name(&record.value))),
         None => {
             store.backend.write(store.layout.write(key, Change::Create(FORMAT.into()))).await?;
             Ok(())

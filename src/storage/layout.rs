@@ -60,7 +60,7 @@ impl Layout {
         format!("{}{collection}/{key}", self.root).into()
     }
 
-    fn key(&self, name: &str) -> Bytes {
+    pub fn key(&self, name: &str) -> Bytes {
         format!("{}{name}", self.root).into()
     }
 
@@ -98,6 +98,12 @@ impl Layout {
         let marker_value = format!("{:016x}", rand::random::<u64>()).into();
         Write { key, change, marker_key: self.marker_key(), marker_value, marker_expected: None }
     }
+}
+
+/// A stored format for a message, which must not repeat whatever the key may hold.
+pub fn format_name(value: &[u8]) -> String {
+    let number = str::from_utf8(value).ok().and_then(|text| text.parse::<u64>().ok());
+    number.map_or_else(|| "unknown".to_owned(), |number| number.to_string())
 }
 
 /// The first key past those that start with `folder/`: `0` follows `/` in ASCII.

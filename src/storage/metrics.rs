@@ -10,6 +10,7 @@ pub struct Metrics {
     request_errors: IntCounterVec,
     storage_objects: IntGaugeVec,
     resource_objects: IntGaugeVec,
+    undecodable: IntGaugeVec,
     terminated_watchers: IntCounterVec,
     read_wait: HistogramVec,
     pub outdated_writes: IntCounter,
@@ -18,12 +19,14 @@ pub struct Metrics {
 #[derive(Clone)]
 pub struct CollectionMetrics {
     object_counts: [IntGauge; 2],
+    undecodable: IntGauge,
     pub terminated_watchers: IntCounter,
     pub read_wait: Histogram,
 }
 
 impl CollectionMetrics {
-    pub fn set_objects(&self, count: usize) {
+    pub fn set_objects(&self, count: usize, undecodable: usize) {
+        self.undecodable.set(undecodable.try_into().unwrap_or(i64::MAX));
         for gauge in &self.object_counts {
             gauge.set(count.try_into().unwrap_or(i64::MAX));
         }
@@ -49,6 +52,7 @@ impl Metrics {
             request_errors: counter("etcd_request_errors_total", "Backend calls that failed.", BY_OPERATION)?,
             storage_objects: gauge("apiserver_storage_objects", "Objects stored, by qualified name.", &["resource"])?,
             resource_objects: gauge("apiserver_resource_objects", "Objects stored.", BY_RESOURCE)?,
+            undecodable: gauge("oam_storage_undecodable_values", "Stored values that are not objects.", BY_RESOURCE)?,
             terminated_watchers: counter(
                 "apiserver_terminated_watchers_total",
                 "Watches ended because their reader fell behind.",
@@ -76,6 +80,7 @@ impl Metrics {
                 self.storage_objects.with_label_values(&[qualified]),
                 self.resource_objects.with_label_values(&[group, plural]),
             ],
+            undecodable: self.undecodable.with_label_values(&[group, plural]),
             terminated_watchers: self.terminated_watchers.with_label_values(&[group, plural]),
             read_wait: self.read_wait.with_label_values(&[group, plural]),
         }

@@ -9,6 +9,7 @@ mod backend;
 mod barrier;
 mod cache;
 mod collection;
+mod direct;
 mod embedded;
 mod error;
 mod etcd;
@@ -33,6 +34,7 @@ use self::barrier::Barrier;
 use self::cache::Cache;
 pub use self::cache::{EventKind, Items, Watch, WatchEnd, WatchItem};
 pub use self::collection::Collection;
+pub use self::direct::{Direct, Stored};
 pub use self::embedded::MAX_VALUE_BYTES;
 pub use self::error::{Error, OpenError};
 pub use self::etcd::EtcdConfig;
@@ -53,6 +55,15 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 pub enum BackendConfig {
     Etcd(EtcdConfig),
     Embedded { data_dir: PathBuf },
+}
+
+impl BackendConfig {
+    fn open(&self, stop: &CancellationToken) -> Result<Arc<dyn Backend>, OpenError> {
+        Ok(match self {
+            BackendConfig::Etcd(config) => Arc::new(etcd::Etcd::open(config, stop)?),
+            BackendConfig::Embedded { data_dir } => Arc::new(embedded::Embedded::open(data_dir, stop)?),
+        })
+    }
 }
 
 #[derive(Clone)]
@@ -87,11 +98,7 @@ impl Store {
         let metrics = Metrics::register(metrics)?;
         // A child, so that a store that refuses its format stops its own tasks and no others.
         let stop = stop.child_token();
-        let backend: Arc<dyn Backend> = match backend {
-            BackendConfig::Etcd(config) => Arc::new(etcd::Etcd::open(&config, &stop)?),
-            BackendConfig::Embedded { data_dir } => Arc::new(embedded::Embedded::open(&data_dir, &stop)?),
-        };
-        Ok(Self::start(backend, layout, metrics, stop))
+        Ok(Self::start(backend.open(&stop)?, layout, metrics, stop))
     }
 
     fn start(backend: Arc<dyn Backend>, layout: Layout, metrics: Metrics, stop: CancellationToken) -> Store {

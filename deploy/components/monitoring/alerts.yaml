@@ -27,6 +27,11 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: "{{ $labels.pod }} cannot use its storage. It stays ready, but writes and consistent reads fail."
+        - alert: OAMUndecodableValue
+          expr: max by (resource) (oam_storage_undecodable_values) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: A stored value among {{ $labels.resource }} is not an object, and is left out of lists.
         - alert: OAMServerErrors
           expr: >-
             sum(rate(apiserver_request_total{job="oam-apiserver", code=~"5.."}[5m]))

@@ -16,8 +16,8 @@ pub use access::{Access, ObjectAccess};
 use crate::cluster::{ReviewError, Reviewer};
 use crate::machinery::status::ApiError;
 use crate::machinery::user::{MASTERS, User};
-use crate::registry::CreateRight;
-use crate::rest::request::{RequestInfo, Verb};
+use crate::registry::Rights;
+use crate::rest::request::RequestInfo;
 
 const CACHE_LIFETIME: Duration = Duration::from_secs(10);
 const CACHE_ENTRIES: u64 = 8192;
@@ -87,19 +87,19 @@ impl Authorizer {
     }
 }
 
-/// The second review, for a request that turns out to create its object.
-pub struct CreateReview<'a> {
+/// Asks about the same objects as a request, with another verb.
+pub struct SecondReview<'a> {
     pub authorizer: &'a Authorizer,
     pub user: &'a User,
     pub info: &'a RequestInfo,
 }
 
 #[async_trait]
-impl CreateRight for CreateReview<'_> {
-    async fn check(&self) -> Result<(), ApiError> {
+impl Rights for SecondReview<'_> {
+    async fn require(&self, verb: &str) -> Result<(), ApiError> {
         let mut access = Access::of(self.info);
         if let Access::Objects(objects) = &mut access {
-            objects.verb = Verb::Create.as_str();
+            objects.verb = verb;
         }
         self.authorizer.authorize(self.user, &access).await
     }

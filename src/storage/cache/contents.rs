@@ -79,6 +79,11 @@ impl Contents {
         self.objects.len() + self.undecodable.len()
     }
 
+    /// The revision of each.
+    pub fn undecodable(&self) -> &OrdMap<Key, Revision> {
+        &self.undecodable
+    }
+
     pub fn get(&self, key: &str) -> Result<Option<Arc<Encoded>>, Error> {
         if self.undecodable.contains_key(key) {
             return Err(Error::Undecodable { key: key.into() });

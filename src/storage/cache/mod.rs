@@ -332,7 +332,7 @@ impl Shelf {
 
     fn report_size(&self) {
         if let Some(metrics) = &self.metrics {
-            metrics.set_objects(self.contents.len());
+            metrics.set_objects(self.contents.len(), self.contents.undecodable().len());
         }
     }
 }
