@@ -5,6 +5,7 @@ package deploy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"testing"
 
@@ -56,8 +57,13 @@ func TestAnInstallation(t *testing.T) {
 	expect.NoError(t, cluster.WaitForAggregation(t.Context()))
 
 	t.Run("no request fails during a rolling restart or a rotation", func(step *testing.T) {
-		first := servedBy(step, replicas[0])
-		expect.Equal(step, "the other replica's certificate", servedBy(step, replicas[1]), first)
+		var first string
+		expect.Eventually(step, "one certificate on both replicas", func() error {
+			if first = servedBy(step, replicas[0]); servedBy(step, replicas[1]) != first {
+				return errors.New("they differ")
+			}
+			return nil
+		})
 		load := startLoad(step)
 		for index, old := range replicas {
 			replicas[index] = start()

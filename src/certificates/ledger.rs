@@ -16,7 +16,6 @@ use rcgen::{
 
 use crate::server::tls::ServingCertificate;
 
-const CLOCK_SKEW: Duration = Duration::from_secs(3600);
 /// Time for every kube-apiserver to see a new caBundle, if the lifetime allows so much.
 const LONGEST_SPREAD: Duration = Duration::from_secs(600);
 const CURRENT_KEYS: [&str; 3] = ["issuer.crt", "tls.crt", "tls.key"];
@@ -55,7 +54,7 @@ impl Issue {
         let named = |name: String, hosts: Vec<String>| {
             let mut params = CertificateParams::new(hosts)?;
             params.distinguished_name.push(DnType::CommonName, name);
-            params.not_before = SystemTime::from(now - CLOCK_SKEW).into();
+            // Its start stays far in the past, so that one replica's fast clock cannot make it invalid for all.
             params.not_after = SystemTime::from(expires).into();
             Ok::<_, rcgen::Error>(params)
         };

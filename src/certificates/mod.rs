@@ -24,7 +24,9 @@ use crate::server::tls::{ServingCertificate, TlsError};
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const ROUND_TIMEOUT: Duration = Duration::from_secs(10);
 const START_TIMEOUT: Duration = Duration::from_secs(30);
-const START_RETRY: Duration = Duration::from_millis(250);
+const RETRY: Duration = Duration::from_millis(250);
+/// Long enough for a running replica to fill an emptied Secret again.
+const REFILL_WAIT: Duration = Duration::from_secs(15);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -40,6 +42,14 @@ pub enum Error {
     TimedOut,
 }
 
+impl Error {
+    /// Another replica was first, and the next round sees what it wrote.
+    fn is_conflict(&self) -> bool {
+        let (Error::Secret { source, .. } | Error::ApiService { source, .. }) = self else { return false };
+        matches!(&**source, kube::Error::Api(status) if status.code == 409)
+    }
+}
+
 pub struct Settings {
     /// Those of the Service that leads to us.
     pub namespace: String,
@@ -53,6 +63,7 @@ struct Keeper {
     settings: Settings,
     secrets: Api<Secret>,
     api_services: Api<APIService>,
+    started: Instant,
     /// As it was last seen in the Secret, and the certificate that is being served from it.
     held: Option<(Ledger, Arc<ServingCertificate>)>,
 }
@@ -65,20 +76,23 @@ pub async fn keep(
 ) -> Result<Arc<ServingCertificate>, Error> {
     let (secrets, api_services) = (Api::namespaced(client.clone(), &settings.namespace), Api::all(client));
     let pause = LONGEST_PAUSE.min(settings.lifetime / 60);
-    let (mut keeper, deadline) =
-        (Keeper { settings, secrets, api_services, held: None }, Instant::now() + START_TIMEOUT);
+    let mut keeper = Keeper { settings, secrets, api_services, started: Instant::now(), held: None };
     let certificate = loop {
         match (keeper.round_in_time().await, &keeper.held) {
             (_, Some((_, certificate))) => break certificate.clone(),
-            (Err(error), None) if Instant::now() >= deadline => return Err(error),
-            _ => sleep(START_RETRY).await,
+            (Err(error), None) if keeper.started.elapsed() >= START_TIMEOUT => return Err(error),
+            _ => sleep(RETRY).await,
         }
     };
     tokio::spawn(stop.run_until_cancelled_owned(async move {
         loop {
-            sleep(pause).await;
-            if let Err(error) = keeper.round_in_time().await {
-                tracing::warn!(%error, "the serving certificate is not being looked after");
+            match keeper.round_in_time().await {
+                Ok(()) => sleep(pause).await,
+                Err(error) if error.is_conflict() => sleep(RETRY).await,
+                Err(error) => {
+                    tracing::warn!(%error, "the serving certificate is not being looked after");
+                    sleep(pause).await;
+                }
             }
         }
     }));
@@ -87,28 +101,18 @@ pub async fn keep(
 
 impl Keeper {
     async fn round_in_time(&mut self) -> Result<(), Error> {
-        match timeout(ROUND_TIMEOUT, self.round()).await.unwrap_or(Err(Error::TimedOut)) {
-            // Another replica was first, and the next round sees what it wrote.
-            Err(Error::Secret { source, .. } | Error::ApiService { source, .. }) if matches!(&*source, kube::Error::Api(status) if status.code == 409) => {
-                Ok(())
-            }
-            result => result,
-        }
+        timeout(ROUND_TIMEOUT, self.round()).await.unwrap_or(Err(Error::TimedOut))
     }
 
     async fn round(&mut self) -> Result<(), Error> {
         // Read before the Secret, so that a bundle older than theirs cannot pass the write's condition.
         let api_services = self.own_api_services().await;
-        let has = |api_service: &APIService, ledger: &Ledger| {
-            api_service
-                .spec
-                .as_ref()
-                .and_then(|spec| spec.ca_bundle.as_ref())
-                .is_some_and(|held| held.0 == ledger.bundle)
-        };
+        let has = |api_service: &APIService, ledger: &Ledger| bundle_of(api_service) == ledger.bundle;
         let is_published =
             |ledger: &Ledger| api_services.as_ref().is_ok_and(|all| all.iter().all(|each| has(each, ledger)));
-        let ledger = self.update_secret(is_published).await?;
+        let is_first_install = api_services.as_ref().is_ok_and(|all| all.iter().all(|each| bundle_of(each).is_empty()));
+        let may_begin = is_first_install || self.started.elapsed() >= REFILL_WAIT;
+        let Some(ledger) = self.update_secret(is_published, may_begin).await? else { return Ok(()) };
         let certificate = match self.held.clone() {
             Some((earlier, certificate)) if earlier.current == ledger.current => certificate,
             Some((_, certificate)) => {
@@ -145,7 +149,12 @@ impl Keeper {
         Ok(own)
     }
 
-    async fn update_secret(&self, is_published: impl Fn(&Ledger) -> bool) -> Result<Ledger, Error> {
+    /// `None` if there is no certificate yet, and this replica may not begin one.
+    async fn update_secret(
+        &self,
+        is_published: impl Fn(&Ledger) -> bool,
+        may_begin: bool,
+    ) -> Result<Option<Ledger>, Error> {
         let Settings { namespace, service, lifetime, .. } = &self.settings;
         let terms = Terms { host: format!("{service}.{namespace}.svc"), lifetime: *lifetime };
         let name = format!("{service}-certificates");
@@ -156,11 +165,16 @@ impl Keeper {
         let known = secret.data.as_ref().and_then(Ledger::read).or_else(|| Some(self.held.as_ref()?.0.clone()));
         let ledger = match known.map(|known| (is_published(&known), known)) {
             Some((is_published, known)) => known.advance(&terms, Timestamp::now(), is_published)?,
-            None => Ledger::new(&terms, Timestamp::now())?,
+            None if may_begin => Ledger::new(&terms, Timestamp::now())?,
+            None => return Ok(None),
         };
         if secret.data.replace(ledger.to_data()) != secret.data {
             self.secrets.replace(&name, &PostParams::default(), &secret).await.map_err(unusable)?;
         }
-        Ok(ledger)
+        Ok(Some(ledger))
     }
+}
+
+fn bundle_of(api_service: &APIService) -> &[u8] {
+    api_service.spec.as_ref().and_then(|spec| spec.ca_bundle.as_ref()).map_or(&[], |bundle| &bundle.0)
 }

@@ -71,11 +71,7 @@ async fn serve(flags: &ServeFlags, shutdown: &Shutdown) -> Result<(), Failure> {
     let listener = TcpListener::bind(address).await.map_err(|error| format!("cannot listen on {address}: {error}"))?;
     let address = listener.local_addr()?;
     let Surroundings { certificate, authenticator, authorizer, admission, cluster, extra_resources, credentials } =
-        if flags.standalone {
-            standalone(flags, &store, address)?
-        } else {
-            delegated(flags, &shutdown.stopped).await?
-        };
+        if flags.standalone { standalone(flags, &store, address)? } else { delegated(flags, shutdown).await? };
 
     certificate.clone().report(&metrics)?;
     let (admission, authorizer) = (Arc::new(admission), Arc::new(authorizer));
@@ -153,14 +149,19 @@ async fn follow_signals([mut terminate, mut interrupt]: [Signal; 2], flags: &Ser
     }
 }
 
-async fn delegated(flags: &ServeFlags, stop: &CancellationToken) -> Result<Surroundings, Failure> {
+async fn delegated(flags: &ServeFlags, shutdown: &Shutdown) -> Result<Surroundings, Failure> {
+    let stop = &shutdown.stopped;
     let general = flags.kubeconfig.as_deref();
     let authentication = cluster::connect(flags.authentication_kubeconfig.as_deref().or(general)).await?;
     let authorization = cluster::connect(flags.authorization_kubeconfig.as_deref().or(general)).await?;
     let client = cluster::connect(general).await?;
     let certificate = match flags.tls_cert_file.clone().zip(flags.tls_private_key_file.clone()) {
         Some((chain, key)) => ServingCertificate::from_files(chain, key, stop.clone())?,
-        None => certificates::keep(client.clone(), flags.own_certificates(api_services()?), stop.clone()).await?,
+        // A replica that is leaving must not write back a key that is being replaced.
+        None => {
+            certificates::keep(client.clone(), flags.own_certificates(api_services()?), shutdown.announced.clone())
+                .await?
+        }
     };
     let admission = Admission::delegated(client.clone(), authorization.clone(), stop);
     Ok(Surroundings {

@@ -22,8 +22,8 @@ spec:
           annotations:
             summary: No replica of oam-apiserver can be scraped.
         - alert: OAMStorageFailing
-          expr: sum by (pod) (rate(etcd_request_errors_total{job="oam-apiserver"}[2m])) > 0.1
-          for: 3m
+          expr: sum by (pod) (rate(etcd_request_errors_total{job="oam-apiserver"}[2m])) > 0
+          for: 5m
           labels: {severity: critical}
           annotations:
             summary: "{{ $labels.pod }} cannot use its storage. It stays ready, but writes and consistent reads fail."
@@ -34,7 +34,7 @@ spec:
             summary: A stored value among {{ $labels.resource }} is not an object, and is left out of lists.
         - alert: OAMServerErrors
           expr: >-
-            sum(rate(apiserver_request_total{job="oam-apiserver", code=~"5.."}[5m]))
+            sum(rate(apiserver_request_total{job="oam-apiserver", component="apiserver", code=~"5.."}[5m]))
             / sum(rate(apiserver_request_total{job="oam-apiserver", component="apiserver"}[5m])) > 0.05
           for: 10m
           labels: {severity: warning}
