@@ -137,7 +137,11 @@ func TestABackupOfTheFirstVersionIsImported(t *testing.T) {
 	whole := readFormat1(t, "backup.jsonl")
 	expect.NoError(t, os.WriteFile(file, whole[:bytes.LastIndex(whole, []byte(`{"key"`))], 0o600))
 	target.fails("without its trailer", "import", file)
+	expect.NoError(t, os.Mkdir(filepath.Join(target.dir, "data"), 0o700))
 	target.fails("nothing has been stored there", "export", "-")
+	left, err := os.ReadDir(filepath.Join(target.dir, "data"))
+	expect.NoError(t, err)
+	expect.Equal(t, "files after two refusals", len(left), 0)
 
 	expect.NoError(t, os.WriteFile(file, whole, 0o600))
 	server := target.serve()

@@ -102,8 +102,12 @@ impl<W: Write> Writer<W> {
 }
 
 fn write_line(out: &mut impl Write, line: &impl Serialize) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, line)?;
-    out.write_all(b"\n")
+    let mut text = serde_json::to_vec(line)?;
+    text.push(b'\n');
+    if text.len() as u64 >= MAX_LINE_BYTES {
+        return Err(io::Error::other(format!("an object takes more than {MAX_LINE_BYTES} bytes")));
+    }
+    out.write_all(&text)
 }
 
 pub struct Reader<R> {

@@ -32,16 +32,17 @@ pub enum Error {
     Differs { count: u64, first: String },
     #[error("cannot import {key:?}: {why}; the same command goes on from here")]
     Interrupted { key: String, why: String },
+    #[error("all was imported but {count} objects that are too large for this store, such as {first:?}")]
+    TooLarge { count: usize, first: String },
 }
 
-/// Returns the revision that all the objects are from. `progress` gets each count.
-pub async fn export(store: &Direct, out: impl Write, mut progress: impl FnMut(u64)) -> Result<Revision, Error> {
+/// Returns the revision that all the objects are from. `added` is shown each.
+pub async fn export(store: &Direct, out: impl Write, mut added: impl FnMut(&Stored)) -> Result<Revision, Error> {
     let (revision, mut objects) = store.objects().await?;
-    let (mut writer, mut count) = (Writer::new(out, revision)?, 0);
+    let mut writer = Writer::new(out, revision)?;
     while let Some((object, _)) = objects.try_next().await? {
         writer.add(&object)?;
-        count += 1;
-        progress(count);
+        added(&object);
     }
     writer.finish()?;
     Ok(revision)
@@ -61,6 +62,12 @@ enum Need {
     Nothing,
     /// With the revision of what it replaces.
     Write(Option<Revision>),
+}
+
+enum Outcome {
+    Kept,
+    Written,
+    TooLarge(String),
 }
 
 /// What the store held when the import began.
@@ -100,21 +107,27 @@ pub async fn import(
 
     let write = async |object: Result<Stored, Error>| {
         let object = object?;
-        let Need::Write(expected) = held.need(&object) else { return Ok(0) };
+        let Need::Write(expected) = held.need(&object) else { return Ok(Outcome::Kept) };
         let key = shorten(&object.key).into_owned();
         match store.put(object, expected).await {
-            Ok(true) => Ok(1),
+            Ok(true) => Ok(Outcome::Written),
+            // No second try would get past it.
+            Err(storage::Error::TooLarge) => Ok(Outcome::TooLarge(key)),
             Ok(false) => Err(Error::Interrupted { key, why: "it was written meanwhile".to_owned() }),
             Err(error) => Err(Error::Interrupted { key, why: error.to_string() }),
         }
     };
     let mut writes = futures::stream::iter(objects_in(file)?).map(write).buffer_unordered(CONCURRENT_WRITES);
-    let mut count = 0;
-    while let Some(written) = writes.try_next().await? {
-        count += written;
+    let (mut count, mut too_large) = (0, Vec::new());
+    while let Some(outcome) = writes.try_next().await? {
+        match outcome {
+            Outcome::Kept => {}
+            Outcome::Written => count += 1,
+            Outcome::TooLarge(key) => too_large.push(key),
+        }
         progress(count, survey.new + survey.differing);
     }
-    Ok(survey)
+    too_large.first().map_or(Ok(survey), |first| Err(Error::TooLarge { count: too_large.len(), first: first.clone() }))
 }
 
 fn survey(
@@ -141,5 +154,34 @@ fn survey(
     match first_differing.filter(|_| !overwrite) {
         Some(first) => Err(Error::Differs { count: survey.differing, first }),
         None => Ok(survey),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::storage::{BackendConfig, MAX_VALUE_BYTES};
+
+    fn file_of(objects: &[(&str, usize)]) -> io::Cursor<Vec<u8>> {
+        let mut file = io::Cursor::new(Vec::new());
+        let mut writer = Writer::new(&mut file, 1).unwrap();
+        for (key, bytes) in objects {
+            writer.add(&Stored { key: (*key).to_owned(), value: vec![b' '; *bytes].into() }).unwrap();
+        }
+        writer.finish().unwrap();
+        file
+    }
+
+    #[tokio::test]
+    async fn a_foreign_key_stops_an_import_and_a_large_object_only_itself() {
+        let folder = tempfile::TempDir::new().unwrap();
+        let config = BackendConfig::Embedded { data_dir: folder.path().to_owned() };
+        let store = Direct::open(config, "/oam", true).await.unwrap();
+        let refusal = async |objects| import(&store, &mut file_of(objects), true, |_, _| {}).await.err().unwrap();
+        assert!(matches!(refusal(&[("g/p/first", 1), ("_format", 1)]).await, Error::Key(_)));
+        let large = refusal(&[("g/p/large", MAX_VALUE_BYTES + 1), ("g/p/small", 1)]).await;
+        assert!(matches!(large, Error::TooLarge { count: 1, first } if first == "g/p/large"));
+        let keys = store.objects().await.unwrap().1.map_ok(|(object, _)| object.key);
+        assert_eq!(keys.try_collect::<Vec<_>>().await.unwrap(), ["g/p/small"]);
     }
 }

@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use super::Failure;
 use super::storage_flags::StorageFlags;
 use crate::backup::{self, Survey};
-use crate::storage::Direct;
+use crate::machinery::encoded::Encoded;
+use crate::storage::{Direct, Stored};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -58,18 +59,30 @@ fn about(path: &Path) -> impl Fn(std::io::Error) -> String {
 pub async fn export(flags: &ExportFlags) -> Result<(), Failure> {
     let (store, path) = (open(&flags.storage, false).await?, flags.file.as_path());
     let (mut show, mut total) = (progress(), 0);
-    let count = |count| {
-        total = count;
-        show(format_args!("{count} objects so far"));
+    let count = |object: &Stored| {
+        if Encoded::from_stored("".into(), 0, &object.value).is_err() {
+            eprintln!("warning: {:?} cannot be decoded, and is exported as it is", object.key);
+        }
+        total += 1;
+        show(format_args!("{total} objects so far"));
     };
     let revision = if path == "-" {
         backup::export(&store, BufWriter::new(std::io::stdout()), count).await?
     } else {
-        // Never over an earlier backup, which a failure would then cost.
-        let file = File::options().write(true).create_new(true).mode(0o600).open(path).map_err(about(path))?;
+        // The name appears only on a whole backup, and never replaces an earlier one.
+        if path.exists() {
+            return Err(format!("{} exists already", path.display()).into());
+        }
+        let partial = path.with_added_extension(format!("{:08x}.partial", rand::random::<u32>()));
+        let file = File::options().write(true).create_new(true).mode(0o600).open(&partial).map_err(about(path))?;
         let exported = backup::export(&store, BufWriter::new(&file), count).await;
-        let synced = exported.and_then(|revision| Ok(file.sync_all().map(|()| revision)?));
-        synced.inspect_err(|_| drop(std::fs::remove_file(path)))?
+        let named = exported.and_then(|revision| {
+            file.sync_all()?;
+            std::fs::rename(&partial, path)?;
+            File::open(path.with_file_name("."))?.sync_all()?;
+            Ok(revision)
+        });
+        named.inspect_err(|_| drop(std::fs::remove_file(&partial)))?
     };
     eprintln!("exported {total} objects, as of revision {revision}");
     Ok(())

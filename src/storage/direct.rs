@@ -8,6 +8,7 @@ use futures::{StreamExt, TryStreamExt};
 use tokio_util::sync::CancellationToken;
 
 use super::backend::{Record, Scan};
+use super::embedded::FILE_NAME;
 use super::layout::{FORMAT, Layout, Place, format_name};
 use super::{Backend, BackendConfig, Change, Commit, Error, OpenError};
 use crate::machinery::encoded::Revision;
@@ -31,7 +32,8 @@ impl Direct {
     pub async fn open(config: BackendConfig, prefix: &str, may_create: bool) -> Result<Self, OpenError> {
         let layout = Layout::new(prefix)?;
         let no_store = || OpenError::NoStore { prefix: prefix.to_owned() };
-        if !may_create && matches!(&config, BackendConfig::Embedded { data_dir } if !data_dir.exists()) {
+        if !may_create && matches!(&config, BackendConfig::Embedded { data_dir } if !data_dir.join(FILE_NAME).exists())
+        {
             return Err(no_store());
         }
         let backend = config.open(&CancellationToken::new())?;

@@ -24,7 +24,7 @@ use super::OpenError;
 use super::backend::{Backend, BackendError, Batches, Commit, Event, Lookup, Scan, Snapshot, Write};
 use crate::machinery::encoded::Revision;
 
-const FILE_NAME: &str = "objects.redb";
+pub const FILE_NAME: &str = "objects.redb";
 /// etcd's default limit, so that whatever is stored here can move there.
 pub const MAX_VALUE_BYTES: usize = 3 << 19;
 const MAX_QUEUED_REQUESTS: usize = 1024;
