@@ -1,5 +1,6 @@
 //! The rules of Kubernetes objects that hold for every kind. Nothing here does I/O.
 
+pub mod cause;
 pub mod crypto;
 pub mod decode;
 pub mod duration;

@@ -9,7 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::backend::{Record, Scan};
 use super::embedded::FILE_NAME;
-use super::layout::{FORMAT, Layout, Place, format_name};
+use super::format::{self, Format};
+use super::layout::{Layout, Place};
 use super::{Backend, BackendConfig, Change, Commit, Error, OpenError};
 use crate::machinery::encoded::Revision;
 
@@ -37,16 +38,15 @@ impl Direct {
             return Err(no_store());
         }
         let backend = config.open(&CancellationToken::new())?;
-        match backend.get(layout.format_key(), None).await.map_err(Error::from)?.record {
-            Some(format) if format.value == FORMAT => {}
-            Some(format) => return Err(OpenError::NewerFormat { found: format_name(&format.value) }),
-            None if may_create => {
-                let claim = layout.write(layout.format_key(), Change::Create(FORMAT.into()));
-                backend.write(claim).await.map_err(Error::from)?;
-            }
-            None => return Err(no_store()),
+        let found = match may_create {
+            true => format::claim(&*backend, &layout).await,
+            false => format::read(&*backend, &layout).await,
+        };
+        match found.map_err(Error::from)? {
+            Format::Ours => Ok(Direct { backend, layout }),
+            Format::Other(found) => Err(OpenError::NewerFormat { found }),
+            Format::Unclaimed => Err(no_store()),
         }
-        Ok(Direct { backend, layout })
     }
 
     /// Every object at one revision, each with that of its last change.

@@ -8,7 +8,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 use super::Shared;
 use super::backend::{BackendError, Batches, Change, Event, Scan};
 use super::cache::{Doubt, Image, Marker, Phase, Step};
-use super::layout::{FORMAT, format_name};
+use super::format::{self, Format};
 use crate::machinery::encoded::Revision;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
@@ -67,7 +67,9 @@ pub async fn run(store: &Shared) -> String {
 }
 
 async fn load(store: &Shared) -> Result<Image, LoadError> {
-    claim_format(store).await?;
+    if let Format::Other(found) = format::claim(&*store.backend, &store.layout).await? {
+        return Err(LoadError::Format(found));
+    }
     fence(store, store.cache.progress().revision).await?;
     let scan = store.backend.scan(Scan { keys: store.layout.everything(), at: None, keys_only: false });
     let mut snapshot = store.metrics.measure(["list", "", ""], scan).await?;
@@ -81,18 +83,6 @@ async fn load(store: &Shared) -> Result<Image, LoadError> {
     }
     // The format may have changed since it was claimed.
     if image.has_our_format() { Ok(image) } else { Err(LoadError::Interrupted) }
-}
-
-async fn claim_format(store: &Shared) -> Result<(), LoadError> {
-    let key = store.layout.format_key();
-    match store.backend.get(key.clone(), None).await?.record {
-        Some(record) if record.value == FORMAT => Ok(()),
-        Some(record) => Err(LoadError::Format(format_name(&record.value))),
-        None => {
-            store.backend.write(store.layout.write(key, Change::Create(FORMAT.into()))).await?;
-            Ok(())
-        }
-    }
 }
 
 /// Moves the backend past `doubted`, the last revision of a cache that proved wrong. Clients hold

@@ -100,12 +100,6 @@ impl Layout {
     }
 }
 
-/// A stored format for a message, which must not repeat whatever the key may hold.
-pub fn format_name(value: &[u8]) -> String {
-    let number = str::from_utf8(value).ok().and_then(|text| text.parse::<u64>().ok());
-    number.map_or_else(|| "unknown".to_owned(), |number| number.to_string())
-}
-
 /// The first key past those that start with `folder/`: `0` follows `/` in ASCII.
 pub fn end_of_folder(folder: &str) -> String {
     format!("{}0", folder.strip_suffix('/').unwrap_or(folder))

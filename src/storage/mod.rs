@@ -14,6 +14,7 @@ mod embedded;
 mod error;
 mod etcd;
 mod follower;
+mod format;
 mod layout;
 mod metrics;
 mod premise;

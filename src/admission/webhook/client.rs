@@ -1,6 +1,5 @@
 //! HTTPS to one webhook, over pooled connections. Redirects are not followed.
 
-use std::error::Error;
 use std::net::SocketAddr;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -19,6 +18,7 @@ use k8s_openapi::api::core::v1::Service;
 use kube::Api;
 
 use crate::cluster::Tolerant;
+use crate::machinery::cause::root_cause;
 
 /// Some webhooks send the request back with their answer: two objects, and a patch in base64.
 const MAX_REPLY_BYTES: usize = 12 << 20;
@@ -75,10 +75,6 @@ impl Client {
         let body = Limited::new(response.into_body(), MAX_REPLY_BYTES).collect().await;
         body.map(|body| body.to_bytes()).map_err(|error| format!("cannot read the reply: {}", root_cause(&*error)))
     }
-}
-
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
 }
 
 /// Finds the addresses for a new connection. The certificate is still checked against the URL's host.

@@ -18,6 +18,7 @@ use tower_service::Service;
 
 use super::EtcdConfig;
 use super::grpc::Connection;
+use crate::machinery::cause::root_cause;
 use crate::machinery::crypto::crypto_provider;
 use crate::storage::OpenError;
 
@@ -107,11 +108,7 @@ async fn in_time(
     connecting: impl Future<Output = Result<Connection, Box<dyn Error + Send + Sync>>>,
 ) -> Result<Connection, String> {
     let connected = timeout(CONNECT_TIMEOUT, connecting).await.map_err(|_| "timed out connecting")?;
-    // The outer errors say little more than "connect error".
-    connected.map_err(|error| {
-        let causes = std::iter::successors(Some(&*error as &dyn Error), |error| (*error).source());
-        causes.last().map(ToString::to_string).unwrap_or_default()
-    })
+    connected.map_err(|error| root_cause(&*error))
 }
 
 struct Route {
