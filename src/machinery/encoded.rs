@@ -22,13 +22,6 @@ pub fn key(namespace: &str, name: &str) -> Key {
     if namespace.is_empty() { name.into() } else { format!("{namespace}/{name}").into() }
 }
 
-pub fn to_json(object: &Value) -> Result<Vec<u8>, Undecodable> {
-    // Room for most objects, which saves growing to it in five steps.
-    let mut json = Vec::with_capacity(4096);
-    serde_json::to_writer(&mut json, object)?;
-    Ok(json)
-}
-
 /// Labels in key order.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Labels(Box<[(Box<str>, Box<str>)]>);
@@ -81,6 +74,61 @@ struct Header<'a> {
     resource_version: Option<serde::de::IgnoredAny>,
 }
 
+/// An object as storage will hold it. Encoding notes where its parts are, so that it need not be parsed.
+pub struct Unstamped {
+    json: Bytes,
+    parts: Parts,
+}
+
+struct Parts {
+    api_version: Range<usize>,
+    metadata: Range<usize>,
+    labels: Labels,
+    created: Option<jiff::Timestamp>,
+}
+
+impl Parts {
+    fn new(api_version: Range<usize>, metadata: Range<usize>, header: Header<'_>) -> Self {
+        let created = header.creation_timestamp.and_then(|time| time.parse().ok());
+        Parts { api_version, metadata, labels: header.labels.into_iter().flatten().collect(), created }
+    }
+}
+
+impl Unstamped {
+    /// Takes any resourceVersion out of `object`.
+    pub fn of(object: &mut Value) -> Result<Self, Undecodable> {
+        if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+            metadata.remove("resourceVersion");
+        }
+        // Room for most objects, which saves growing to it in five steps.
+        let mut json = Vec::with_capacity(4096);
+        let (mut api_version, mut metadata) = (None, None);
+        for (name, field) in object.as_object().into_iter().flatten() {
+            json.push(if json.is_empty() { b'{' } else { b',' });
+            serde_json::to_writer(&mut json, name)?;
+            json.push(b':');
+            let start = json.len();
+            serde_json::to_writer(&mut json, field)?;
+            match (name.as_str(), field) {
+                ("apiVersion", Value::String(_)) => api_version = Some(start + 1..json.len() - 1),
+                ("metadata", Value::Object(_)) => metadata = Some((start..json.len(), Header::deserialize(field)?)),
+                _ => {}
+            }
+        }
+        json.push(b'}');
+        let (api_version, (metadata, header)) = api_version.zip(metadata).ok_or(Undecodable { column: 0 })?;
+        Ok(Unstamped { json: json.into(), parts: Parts::new(api_version, metadata, header) })
+    }
+
+    pub fn json(&self) -> Bytes {
+        self.json.clone()
+    }
+
+    pub fn stamp(self, key: Key, revision: Revision) -> Encoded {
+        Encoded::stamped(key, revision, &self.json, self.parts)
+    }
+}
+
 #[derive(Debug)]
 pub struct Encoded {
     key: Key,
@@ -108,45 +156,46 @@ impl Encoded {
             let start = part.as_ptr().addr() - stored.as_ptr().addr();
             start..start + part.len()
         };
-        let (mut api_version, mut metadata) = (span(outline.api_version), span(metadata_text));
-        let Some(members) = metadata_text.strip_prefix('{') else {
+        let metadata = span(metadata_text);
+        if !metadata_text.starts_with('{') {
             return Err(Undecodable { column: metadata.start });
-        };
+        }
         if header.resource_version.is_some() {
             // Only a value put there by hand has one. Two would leave clients to pick either.
             return Self::from_value(key, revision, stored_json(stored)?);
         }
+        Ok(Self::stamped(key, revision, stored, Parts::new(span(outline.api_version), metadata, header)))
+    }
 
-        let separator = if members.trim_start() == "}" { "" } else { "," };
+    fn stamped(key: Key, revision: Revision, stored: &[u8], parts: Parts) -> Self {
+        let Parts { mut api_version, mut metadata, labels, created } = parts;
+        let (before, after) = stored.split_at(metadata.start + 1);
+        let separator = if after.trim_ascii_start().starts_with(b"}") { "" } else { "," };
         let stamp = match revision {
             0 => String::new(),
             _ => format!("\"resourceVersion\":\"{revision}\"{separator}"),
         };
-        let (before, after) = stored.split_at(metadata.start + 1);
         if api_version.start > metadata.start {
             api_version = api_version.start + stamp.len()..api_version.end + stamp.len();
         }
         metadata.end += stamp.len();
-        Ok(Encoded {
+        Encoded {
             key,
             revision,
-            labels: header.labels.into_iter().flatten().collect(),
+            labels,
             tags: Box::default(),
-            created: header.creation_timestamp.and_then(|time| time.parse().ok()),
+            created,
             json: [before, stamp.as_bytes(), after].concat().into(),
             api_version,
             metadata,
             converted: OnceLock::new(),
             table_cells: OnceLock::new(),
-        })
+        }
     }
 
     /// Encodes `object`, replacing any resourceVersion that it has.
     pub fn from_value(key: Key, revision: Revision, mut object: Value) -> Result<Self, Undecodable> {
-        if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
-            metadata.remove("resourceVersion");
-        }
-        Self::from_stored(key, revision, &to_json(&object)?)
+        Ok(Unstamped::of(&mut object)?.stamp(key, revision))
     }
 
     /// The same content at another revision, as a DELETED event carries it.
@@ -255,6 +304,21 @@ mod tests {
             assert_eq!(object.decode().unwrap()["metadata"], metadata);
             assert!(Arc::ptr_eq(&object, &object.in_version("g/v1", |_| panic!("converted")).unwrap()));
             assert_eq!(object.restamped(9).unwrap().decode().unwrap()["metadata"]["resourceVersion"], "9");
+        }
+    }
+
+    #[test]
+    fn an_object_is_the_same_as_it_is_written_and_as_it_is_read_back() {
+        let labelled = json!({"labels": {"a": "\"b"}, "creationTimestamp": "2020-01-02T03:04:05Z"});
+        for metadata in [json!({}), json!({"resourceVersion": "1", "labels": null}), labelled] {
+            let mut object = json!({"\n": [1], "apiVersion": "g/v1", "metadata": metadata, "spec": {"metadata": {}}});
+            let written = Unstamped::of(&mut object).unwrap();
+            assert_eq!(written.json(), object.to_string());
+            let read = stored(&object.to_string()).unwrap();
+            assert_eq!(format!("{:?}", written.stamp(key("ns", "a"), 7)), format!("{read:?}"));
+        }
+        for mut broken in [json!([]), json!({"metadata": {}}), json!({"apiVersion": "v", "metadata": {"labels": 1}})] {
+            assert!(Unstamped::of(&mut broken).is_err());
         }
     }
 

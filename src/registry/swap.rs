@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use serde_json::Value;
 
 use super::draft::{Draft, Source};
 use super::{Apply, DeleteOptions, Endpoint, Part, Warnings, Write};
-use crate::machinery::encoded::{self, Encoded, Key};
+use crate::machinery::encoded::{self, Encoded, Key, Unstamped};
 use crate::machinery::metadata;
 use crate::machinery::patch::Patch;
 use crate::machinery::status::ApiError;
@@ -146,20 +145,17 @@ impl Endpoint {
         warnings: &mut Warnings,
     ) -> Result<Option<Arc<Encoded>>, ApiError> {
         let expected = current.map(|current| current.revision());
-        metadata::set(&mut object, "resourceVersion", None);
         loop {
-            let value = Bytes::from(encoded::to_json(&object)?);
+            let value = Unstamped::of(&mut object)?;
             let commit = match expected {
                 _ if write.dry_run => Ok(Commit::Done(expected.unwrap_or_default())),
-                None => self.objects.commit(key, Change::Create(value.clone()), premise.as_ref()).await,
+                None => self.objects.commit(key, Change::Create(value.json()), premise.as_ref()).await,
                 Some(expected) => {
-                    self.objects.commit(key, Change::Update { expected, value: value.clone() }, premise.as_ref()).await
+                    self.objects.commit(key, Change::Update { expected, value: value.json() }, premise.as_ref()).await
                 }
             };
             match commit {
-                Ok(Commit::Done(revision)) => {
-                    return Ok(Some(Arc::new(Encoded::from_stored(key.clone(), revision, &value)?)));
-                }
+                Ok(Commit::Done(revision)) => return Ok(Some(Arc::new(value.stamp(key.clone(), revision)))),
                 Ok(Commit::Conflict) => return Ok(None),
                 Ok(Commit::Outdated) => {
                     Box::pin(self.check_relations(write, current, &object, warnings)).await?;

@@ -79,8 +79,17 @@ impl Resolver<'_> {
         }
         // A status is never applied, and generated manifests are full of empty ones.
         object.disregard(vec![field("status")]);
+        let has_own_rules = self.checks_schemas && served.group() == GROUP;
+        if has_own_rules {
+            self.charge_for(&object.value)?;
+            if own_kinds::is_flawless(served, &object.value) {
+                return Ok(());
+            }
+        }
         let mut findings = self.findings(object, &served.schema, false)?;
-        self.add_own_rules(object, served, &mut findings)?;
+        if has_own_rules {
+            self.add_own_rules(object, served, &mut findings)?;
+        }
         self.report(object, findings)
     }
 
@@ -90,15 +99,13 @@ impl Resolver<'_> {
         served: &ServedKind,
         findings: &mut Vec<Finding>,
     ) -> Result<(), Exhausted> {
-        if self.checks_schemas && served.group() == GROUP {
-            self.charge_for(&object.value)?;
-            let mut more = own_kinds::broken_rules(served, &object.value);
-            self.charge_for_tracing(object, more.len())?;
-            more.retain(|new| {
-                !object.is_placeholder(&new.at) && findings.iter().all(|found| !new.at.starts_with(&found.at))
-            });
-            findings.extend(more);
-        }
+        self.charge_for(&object.value)?;
+        let mut more = own_kinds::broken_rules(served, &object.value);
+        self.charge_for_tracing(object, more.len())?;
+        more.retain(|new| {
+            !object.is_placeholder(&new.at) && findings.iter().all(|found| !new.at.starts_with(&found.at))
+        });
+        findings.extend(more);
         Ok(())
     }
 
