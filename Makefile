@@ -8,7 +8,7 @@ BUILD := build
 endif
 export OAM_APISERVER
 
-.PHONY: help build run cluster test test-rust test-e2e differential bench lint corpus package-check tools
+.PHONY: help build run cluster test test-rust test-e2e differential faults bench lint corpus package-check tools
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -35,6 +35,9 @@ test-e2e: tools $(BUILD) ## Run the Go tests against a real control plane
 
 differential: tools $(BUILD) ## Compare REQUESTS=n random requests with kube-apiserver, from SEED=s
 	go -C e2e test -count=1 -timeout=0 -v -run=TestRandomRequests ./differential -requests=$(or $(REQUESTS),5000) -seed=$(or $(SEED),1)
+
+faults: tools $(BUILD) ## Inject ROUNDS=n faults from SEED=s on each etcd release, and check what clients saw
+	go -C e2e test -count=1 -timeout=0 -v -run=TestFaults ./faults -rounds=$(or $(ROUNDS),100) -seed=$(or $(SEED),1)
 
 bench: tools ## Measure a release build against the same kinds as CRDs, over ROUNDS=n; CHART=file draws it
 	cargo build --locked --release

@@ -13,6 +13,7 @@ import (
 
 	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/expect"
+	"oam-apiserver/e2e/fixture"
 )
 
 // readFormat1 reads a fixture that a released server wrote. Never make these anew.
@@ -37,7 +38,7 @@ type store struct {
 func newStore(t *testing.T, backend string) store {
 	s := store{t: t, dir: t.TempDir()}
 	if backend == "etcd" {
-		s.etcd = startEtcd(t, controlplane.EtcdOptions{Release: controlplane.OldEtcd})
+		s.etcd = fixture.StartEtcd(t, controlplane.EtcdOptions{Release: controlplane.OldEtcd})
 	}
 	return s
 }
@@ -52,7 +53,7 @@ func format1Store(t *testing.T, backend string) store {
 	var values map[string]string
 	expect.NoError(t, json.Unmarshal(readFormat1(t, "etcd.json"), &values))
 	for key, value := range values {
-		etcdctl(t, s.etcd, "put", key, value)
+		fixture.Etcdctl(t, s.etcd, "put", key, value)
 	}
 	return s
 }
@@ -67,7 +68,7 @@ func (s store) etcdFlags() []string {
 func (s store) serve() *controlplane.Standalone {
 	server, err := controlplane.StartStandalone(s.t.Context(), s.dir, append(s.etcdFlags(), "--no-built-ins")...)
 	expect.NoError(s.t, err)
-	killAfterTest(s.t, server.Process)
+	fixture.KillAfterTest(s.t, server.Process)
 	return server
 }
 
@@ -184,11 +185,11 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	t.Parallel()
 	newer, file := newStore(t, "etcd"), filepath.Join(t.TempDir(), "backup")
 	expect.NoError(t, os.WriteFile(file, readFormat1(t, "backup.jsonl"), 0o600))
-	etcdctl(t, newer.etcd, "put", "/oam/_format", "2")
+	fixture.Etcdctl(t, newer.etcd, "put", "/oam/_format", "2")
 	for _, command := range [][]string{{"serve", "--standalone", "--secure-port=0"}, {"export", "-"}, {"import", file}} {
 		newer.fails("the stored data has format 2", command...)
 	}
-	expect.Equal(t, "keys", strings.Fields(etcdctl(t, newer.etcd, "get", "--prefix", "--keys-only", "/oam/")), []string{"/oam/_format"})
+	expect.Equal(t, "keys", strings.Fields(fixture.Etcdctl(t, newer.etcd, "get", "--prefix", "--keys-only", "/oam/")), []string{"/oam/_format"})
 }
 
 func TestAnUndecodableValueIsReportedAndCanBeRemoved(t *testing.T) {
@@ -200,7 +201,7 @@ func TestAnUndecodableValueIsReportedAndCanBeRemoved(t *testing.T) {
 	server, direct := startServer(t, append(cluster.Etcd.Flags(), "--etcd-prefix="+prefix)...)
 	c := direct.collection(components, admin.newNamespace())
 	c.add("sound")
-	etcdctl(t, cluster.Etcd, "put", prefix+"/core.oam.dev/components/"+c.namespace+"/damaged", "{")
+	fixture.Etcdctl(t, cluster.Etcd, "put", prefix+"/core.oam.dev/components/"+c.namespace+"/damaged", "{")
 	expect.Eventually(t, "the damage", func() error { return c.get("damaged").is(500) })
 	contains(t, direct.fetch("/metrics").expectText(200), `oam_storage_undecodable_values{group="core.oam.dev",resource="components"} 1`)
 	expect.Equal(t, "listed", c.list().expect(200).names(), []string{"sound"})

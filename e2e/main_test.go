@@ -15,6 +15,7 @@ import (
 
 	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/expect"
+	"oam-apiserver/e2e/fixture"
 )
 
 // sharedDir holds the files of the cluster that most tests share.
@@ -93,17 +94,9 @@ func privateCluster(t *testing.T, options controlplane.ClusterOptions) *controlp
 	t.Helper()
 	cluster, err := controlplane.StartCluster(t.Context(), t.TempDir(), options)
 	expect.NoError(t, err)
-	killAfterTest(t, cluster.Processes()...)
+	fixture.KillAfterTest(t, cluster.Processes()...)
 	newClient(t, cluster.Admin).defineWidget()
 	return cluster
-}
-
-func startEtcd(t *testing.T, options controlplane.EtcdOptions) *controlplane.Etcd {
-	t.Helper()
-	etcd, err := controlplane.StartEtcd(t.Context(), t.TempDir(), options)
-	expect.NoError(t, err)
-	killAfterTest(t, etcd.Members...)
-	return etcd
 }
 
 // startServer adds a server to the shared cluster, which only direct calls reach.
@@ -112,7 +105,7 @@ func startServer(t *testing.T, flags ...string) (*controlplane.Server, client) {
 	cluster := sharedCluster(t)
 	server, err := cluster.StartServer(t.Context(), flags...)
 	expect.NoError(t, err)
-	killAfterTest(t, server.Process)
+	fixture.KillAfterTest(t, server.Process)
 	return server, newClient(t, cluster.DirectAdmin(server)).defineWidget()
 }
 
@@ -120,29 +113,8 @@ func startStandalone(t *testing.T) *controlplane.Standalone {
 	t.Helper()
 	server, err := controlplane.StartStandalone(t.Context(), t.TempDir())
 	expect.NoError(t, err)
-	killAfterTest(t, server.Process)
+	fixture.KillAfterTest(t, server.Process)
 	return server
-}
-
-func killAfterTest(t *testing.T, processes ...*controlplane.Process) {
-	t.Cleanup(func() {
-		for _, process := range processes {
-			process.Kill()
-			if t.Failed() {
-				t.Log(process.LogTail())
-			}
-		}
-	})
-}
-
-func forEachEtcd(t *testing.T, test func(*testing.T, controlplane.EtcdRelease)) {
-	t.Parallel()
-	for _, release := range []controlplane.EtcdRelease{controlplane.OldEtcd, controlplane.CurrentEtcd} {
-		t.Run(string(release), func(t *testing.T) {
-			t.Parallel()
-			test(t, release)
-		})
-	}
 }
 
 // againstBoth runs a test on Components and on a CRD of the same shape. The

@@ -6,11 +6,12 @@ import (
 
 	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/expect"
+	"oam-apiserver/e2e/fixture"
 )
 
 func TestReplicasAgree(t *testing.T) {
-	forEachEtcd(t, func(t *testing.T, release controlplane.EtcdRelease) {
-		etcd := startEtcd(t, controlplane.EtcdOptions{Release: release})
+	fixture.ForEachEtcd(t, func(t *testing.T, release controlplane.EtcdRelease) {
+		etcd := fixture.StartEtcd(t, controlplane.EtcdOptions{Release: release})
 		_, first := startServer(t, etcd.Flags()...)
 		_, second := startServer(t, etcd.Flags()...)
 		writer, reader := first.collection(components, "default"), second.collection(components, "default")
@@ -64,8 +65,8 @@ func checkReplay(t *testing.T, changes stream, last string, list object) {
 }
 
 func TestEtcdWithMutualTLSAndADeadMember(t *testing.T) {
-	forEachEtcd(t, func(t *testing.T, release controlplane.EtcdRelease) {
-		etcd := startEtcd(t, controlplane.EtcdOptions{Release: release, Members: 3, MutualTLS: true})
+	fixture.ForEachEtcd(t, func(t *testing.T, release controlplane.EtcdRelease) {
+		etcd := fixture.StartEtcd(t, controlplane.EtcdOptions{Release: release, Members: 3, MutualTLS: true})
 		etcd.Members[0].Kill()
 		expect.NoError(t, etcd.Members[1].WaitUntilReady(t.Context()))
 		_, admin := startServer(t, append(etcd.Flags(), "--etcd-prefix=/elsewhere")...)
@@ -93,6 +94,6 @@ func TestEtcdWithMutualTLSAndADeadMember(t *testing.T) {
 		final := listed.expect(200)
 		expect.Equal(t, "number of objects", len(final.names()), 12)
 		checkReplay(t, changes, "ADDED without-2", final)
-		contains(t, etcdctl(t, etcd, "get", "--prefix", "--keys-only", "/elsewhere/"), "/elsewhere/core.oam.dev/components/default/early-0")
+		contains(t, fixture.Etcdctl(t, etcd, "get", "--prefix", "--keys-only", "/elsewhere/"), "/elsewhere/core.oam.dev/components/default/early-0")
 	})
 }

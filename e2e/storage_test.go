@@ -9,11 +9,12 @@ import (
 
 	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/expect"
+	"oam-apiserver/e2e/fixture"
 )
 
 // The steps take turns on one cluster, because starting one is the slow part.
 func TestStorageBehindTheAggregator(t *testing.T) {
-	forEachEtcd(t, func(t *testing.T, release controlplane.EtcdRelease) {
+	fixture.ForEachEtcd(t, func(t *testing.T, release controlplane.EtcdRelease) {
 		cluster := privateCluster(t, controlplane.ClusterOptions{KubernetesEtcd: controlplane.OldEtcd, ServerEtcd: release})
 		for _, step := range []struct {
 			name string
@@ -35,17 +36,6 @@ func TestStorageBehindTheAggregator(t *testing.T) {
 	})
 }
 
-func etcdctl(t *testing.T, etcd *controlplane.Etcd, args ...string) string {
-	t.Helper()
-	var output controlplane.Output
-	// A read that meets an election times out.
-	expect.Eventually(t, "etcdctl", func() (err error) {
-		output, err = etcd.Etcdctl(t.Context(), args...)
-		return err
-	})
-	return output.Stdout
-}
-
 func checkStoredFormat(t *testing.T, cluster *controlplane.Cluster) {
 	admin := newClient(t, cluster.Admin)
 	namespace := admin.newNamespace()
@@ -54,7 +44,7 @@ func checkStoredFormat(t *testing.T, cluster *controlplane.Cluster) {
 			created = admin.collection(configurationsV2, namespace).get(created.name()).expect(200)
 		}
 		key := strings.Join([]string{"/oam", r.group, r.plural, namespace, created.name()}, "/")
-		stored, err := decodeObject([]byte(etcdctl(t, cluster.Etcd, "get", "--print-value-only", key)))
+		stored, err := decodeObject([]byte(fixture.Etcdctl(t, cluster.Etcd, "get", "--print-value-only", key)))
 		expect.NoError(t, err)
 		expect.Equal(t, "stored resourceVersion", stored.version(), "")
 		expect.Equal(t, key, stored.with("metadata.resourceVersion", created.version()), created)
@@ -72,7 +62,7 @@ func checkNamespaceDeletion(t *testing.T, cluster *controlplane.Cluster) {
 	expect.Eventually(t, "the namespaces to go", func() error {
 		return errors.Join(admin.fetch("/api/v1/namespaces/"+empty).is(404), admin.fetch("/api/v1/namespaces/"+filled).is(404))
 	})
-	keys := etcdctl(t, cluster.Etcd, "get", "--prefix", "--keys-only", "/oam/")
+	keys := fixture.Etcdctl(t, cluster.Etcd, "get", "--prefix", "--keys-only", "/oam/")
 	expect.Equal(t, "keys left in the deleted namespace", strings.Count(keys, filled), 0)
 	expect.Equal(t, "keys left in another namespace", strings.Count(keys, bystander), len(servedResources))
 }
@@ -98,7 +88,7 @@ func checkCompaction(t *testing.T, cluster *controlplane.Cluster) {
 	page := c.list("limit=1").expect(200)
 	c.delete("b").expect(200)
 	c.add("c")
-	etcdctl(t, cluster.Etcd, "compact", c.add("d").version())
+	fixture.Etcdctl(t, cluster.Etcd, "compact", c.add("d").version())
 	// The restart makes the server forget the history too.
 	expect.NoError(t, cluster.Server.Stop(syscall.SIGTERM))
 	expect.NoError(t, cluster.Server.Start(t.Context()))

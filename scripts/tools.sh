@@ -70,20 +70,23 @@ provide_packaged() {
   ln -s "../$prefix/bin/$program" "$tools/bin/$tool"
 }
 
-provide_current_etcd() {
-  local source=$root/scripts/etcd-current binary=$tools/bin/etcd-current version
+# provide_current TOOL PACKAGE builds a part of the current etcd release.
+provide_current() {
+  local source=$root/scripts/etcd-current binary=$tools/bin/$1 version asking=--version
+  [[ $1 == etcdutl ]] && asking=version
   version=$(sed -n 's|.*go.etcd.io/etcd/server/v3 v\([0-9.]*\).*|\1|p' "$source/go.mod")
-  [[ -x $binary && $("$binary" --version) == *"etcd Version: $version"* ]] && return
+  [[ -x $binary && $("$binary" "$asking") == *"ersion: $version"* ]] && return
   type -P go >/dev/null || fail "Install Go, which builds etcd $version and runs the end-to-end tests."
-  echo "Building etcd $version" >&2
-  go -C "$source" build -o "$binary" .
+  echo "Building $1 $version" >&2
+  go -C "$source" build -o "$binary" "$2"
 }
 
-[[ $# -gt 0 ]] || set -- etcd etcdctl kube-apiserver kube-controller-manager kubectl helm3 helm4 etcd-current
+[[ $# -gt 0 ]] || set -- etcd etcdctl kube-apiserver kube-controller-manager kubectl helm3 helm4 etcd-current etcdutl
 mkdir -p "$tools/bin"
 for tool in "$@"; do
   case $tool in
-    etcd-current) provide_current_etcd ;;
+    etcd-current) provide_current "$tool" . ;;
+    etcdutl) provide_current "$tool" go.etcd.io/etcd/etcdutl/v3 ;;
     etcd | etcdctl | kube-apiserver | kube-controller-manager | kubectl | helm3 | helm4) provide_packaged "$tool" ;;
     *) fail "Unknown tool: $tool" ;;
   esac

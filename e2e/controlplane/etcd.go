@@ -3,7 +3,9 @@ package controlplane
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"k8s.io/client-go/rest"
@@ -25,6 +27,10 @@ type EtcdOptions struct {
 	// Members defaults to one.
 	Members   int
 	MutualTLS bool
+	// Flags are added to each member's.
+	Flags []string
+	// Reroute gives the address at which the others reach a member that listens for them at address.
+	Reroute func(member int, address string) (string, error)
 }
 
 // Etcd is a running etcd cluster. Members and Endpoints are in the same order.
@@ -34,11 +40,14 @@ type Etcd struct {
 
 	dir       string
 	mutualTLS bool
+	release   EtcdRelease
+	// peers holds NAME=URL for each member.
+	peers []string
 }
 
 // StartEtcd starts a cluster that keeps its files in dir.
 func StartEtcd(ctx context.Context, dir string, options EtcdOptions) (*Etcd, error) {
-	etcd := &Etcd{dir: dir, mutualTLS: options.MutualTLS}
+	etcd := &Etcd{dir: dir, mutualTLS: options.MutualTLS, release: options.Release}
 	if err := etcd.configure(options); err != nil {
 		return nil, err
 	}
@@ -63,7 +72,6 @@ func (e *Etcd) configure(options EtcdOptions) error {
 		}
 	}
 
-	var peers []string
 	for index := range max(1, options.Members) {
 		clientPort, err := FreePort()
 		if err != nil {
@@ -74,21 +82,27 @@ func (e *Etcd) configure(options EtcdOptions) error {
 			return err
 		}
 		name := fmt.Sprintf("%s-%d", options.Release, index)
-		endpoint, peerURL := scheme+Loopback(clientPort), "http://"+Loopback(peerPort)
-		peers = append(peers, name+"="+peerURL)
+		endpoint, advertised := scheme+Loopback(clientPort), Loopback(peerPort)
+		if options.Reroute != nil {
+			if advertised, err = options.Reroute(index, advertised); err != nil {
+				return err
+			}
+		}
+		e.peers = append(e.peers, name+"=http://"+advertised)
 		e.Endpoints = append(e.Endpoints, endpoint)
 		e.Members = append(e.Members, &Process{
 			Name: name, dir: e.dir, path: path,
 			args: []string{
 				"--name=" + name, "--data-dir=" + name,
 				"--listen-client-urls=" + endpoint, "--advertise-client-urls=" + endpoint,
-				"--listen-peer-urls=" + peerURL, "--initial-advertise-peer-urls=" + peerURL,
+				"--listen-peer-urls=http://" + Loopback(peerPort), "--initial-advertise-peer-urls=http://" + advertised,
 			},
 			ready: probe(&rest.Config{Host: endpoint, TLSClientConfig: clientTLS}, "/health"),
 		})
 	}
 	for _, member := range e.Members {
-		member.args = append(member.args, "--initial-cluster="+strings.Join(peers, ","))
+		member.args = append(member.args, "--initial-cluster="+strings.Join(e.peers, ","))
+		member.args = append(member.args, options.Flags...)
 		if e.mutualTLS {
 			member.args = append(member.args,
 				"--client-cert-auth", "--trusted-ca-file=ca.crt", "--cert-file=member.crt", "--key-file=member.key")
@@ -129,6 +143,42 @@ func (e *Etcd) Kill() {
 	for _, member := range e.Members {
 		member.Kill()
 	}
+}
+
+// Only returns a view of the cluster whose clients call one member.
+func (e *Etcd) Only(member int) *Etcd {
+	view := *e
+	view.Members, view.Endpoints = e.Members[member:member+1], e.Endpoints[member:member+1]
+	return &view
+}
+
+// BumpsRevision tells whether Restore can keep revisions from being issued again.
+func (e *Etcd) BumpsRevision() bool {
+	return e.release == CurrentEtcd
+}
+
+// Restore replaces the data of every member, none of which may be running, as docs/storage.md advises.
+func (e *Etcd) Restore(ctx context.Context, snapshot string) error {
+	tool, args := "etcdctl", []string{"snapshot", "restore", snapshot, "--initial-cluster=" + strings.Join(e.peers, ",")}
+	if e.BumpsRevision() {
+		tool, args = "etcdutl", append(args, "--bump-revision=1000000000", "--mark-compacted")
+	}
+	path, err := ToolPath(tool)
+	if err != nil {
+		return err
+	}
+	for _, peer := range e.peers {
+		name, url, _ := strings.Cut(peer, "=")
+		data := filepath.Join(e.dir, name)
+		if err := os.RemoveAll(data); err != nil {
+			return err
+		}
+		own := []string{"--name=" + name, "--data-dir=" + data, "--initial-advertise-peer-urls=" + url}
+		if _, err := runCommand(ctx, isolatedEnvironment(e.dir), "", path, slices.Concat(args, own)...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Flags returns the flags that point kube-apiserver or oam-apiserver at this cluster.
