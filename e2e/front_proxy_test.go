@@ -1,7 +1,11 @@
 package e2e
 
 import (
+	"errors"
+	"fmt"
 	"net/http"
+	"os"
+	"strings"
 	"testing"
 
 	"k8s.io/client-go/rest"
@@ -52,28 +56,46 @@ func TestTheFrontProxysUserIsAuthorizedAgain(t *testing.T) {
 	proxy.fetch("/openapi/v3").expect(200)
 }
 
-func TestFrontProxyRotationNeedsNoRestart(t *testing.T) {
+func TestFrontProxyRotationFailsNoRequest(t *testing.T) {
 	t.Parallel()
 	cluster := privateCluster(t, controlplane.ClusterOptions{KubernetesEtcd: controlplane.OldEtcd})
 	admin := newClient(t, cluster.Admin)
 	proxied := admin.collection(components, "default")
-	proxied.add("before")
-	// This client keeps its connection, as the aggregator would.
-	oldProxy := claimingAdmin(t, controlplane.WithCertificate(cluster.Server.Direct, cluster.FrontProxyCA.IssueClient(controlplane.FrontProxyName)))
+	proxied.add("web")
+	oldCA, newCA := cluster.FrontProxyCA, controlplane.NewAuthority("rotated-front-proxy-ca")
+	// These clients keep their connections, as the aggregator would.
+	holding := func(authority *controlplane.Authority) collection {
+		return claimingAdmin(t, controlplane.WithCertificate(cluster.Server.Direct, authority.IssueClient(controlplane.FrontProxyName)))
+	}
+	oldProxy, newProxy := holding(oldCA), holding(newCA)
+	oldProxy.list().expect(200)
+	newProxy.list().refused(401, "Unauthorized")
+	traffic := startFlawlessLoad(t, func(writer, index int) error {
+		return proxied.merge("web", object{}.with(fmt.Sprint("metadata.labels.writer-", writer), fmt.Sprint(index)).json()).is(200)
+	})
+
+	expect.NoError(t, cluster.TrustFrontProxies(oldCA, newCA))
+	expect.Eventually(t, "the new CA to be trusted", func() error { return newProxy.list().is(200) })
+	expect.NoError(t, cluster.IssueFrontProxy(newCA))
+	expect.Eventually(t, "kube-apiserver to reload its certificate", func() error {
+		log, err := os.ReadFile(cluster.APIServer.LogPath())
+		if err == nil && strings.Count(string(log), `"Loaded a new cert/key pair" name="aggregator-proxy-cert`) < 2 {
+			err = errors.New("it has not")
+		}
+		return err
+	})
+	traffic.advance(100)
 	oldProxy.list().expect(200)
 
-	expect.NoError(t, cluster.RotateFrontProxy(t.Context()))
-	expect.Eventually(t, "the new certificate to be trusted", func() error { return proxied.list().is(200) })
-	oldProxy.list().expect(200)
-
-	onlyNew := object{"data": object{"requestheader-client-ca-file": string(cluster.FrontProxyCA.Cert)}}
-	const configMap = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"
-	admin.send(http.MethodPatch, configMap, mergePatchType, onlyNew.json()).expect(200)
-	expect.Eventually(t, "the old certificate to be refused", func() error { return oldProxy.list().is(401) })
-
+	expect.NoError(t, cluster.TrustFrontProxies(newCA))
+	onlyNew := object{"data": object{"requestheader-client-ca-file": string(newCA.Cert)}}
+	expect.Eventually(t, "the old CA to be refused", func() error {
+		admin.send(http.MethodPatch, authenticationConfigMap, mergePatchType, onlyNew.json()).expect(200)
+		return oldProxy.list().is(401)
+	})
+	traffic.advance(100)
+	traffic.stop()
 	expect.NoError(t, cluster.WaitForAggregation(t.Context()))
-	proxied.add("after")
-	sameStrings(t, "objects", proxied.list().expect(200).names(), "before", "after")
 
 	t.Run("damaged trust is ignored", func(t *testing.T) { checkDamagedTrust(t, cluster) })
 }

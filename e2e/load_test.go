@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/expect"
@@ -15,7 +16,8 @@ import (
 const (
 	loadWriters = 4
 	// maxSteps bounds each writer, should a test never stop it.
-	maxSteps = 5000
+	maxSteps      = 5000
+	flawlessPause = 50 * time.Millisecond
 )
 
 // load is a few writers that keep going until stopped. A step that fails is
@@ -46,6 +48,17 @@ func startLoad(t *testing.T, step func(writer, index int) error) *load {
 		})
 	}
 	return l
+}
+
+// startFlawlessLoad fails the test at the first step that fails. Its steps leave room for other work.
+func startFlawlessLoad(t *testing.T, step func(writer, index int) error) *load {
+	return startLoad(t, func(writer, index int) error {
+		time.Sleep(flawlessPause)
+		if err := step(writer, index); err != nil && t.Context().Err() == nil {
+			t.Error(err)
+		}
+		return nil
+	})
 }
 
 // advance waits for count more steps.

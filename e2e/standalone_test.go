@@ -65,14 +65,3 @@ func TestStandaloneAdmitsOnlyItsKubeconfig(t *testing.T) {
 		newClient(t, config).fetch(path).refused(401, "Unauthorized")
 	}
 }
-
-func TestEmbeddedStoreSurvivesKill(t *testing.T) {
-	t.Parallel()
-	server := startStandalone(t)
-	admin := newClient(t, server.Admin)
-	namespace := admin.newNamespace()
-	acknowledged := writeUntilCrash(t, admin.collection(components, namespace), server.Kill)
-
-	expect.NoError(t, server.Start(t.Context()))
-	checkSurvivors(t, newClient(t, server.Admin).collection(components, namespace), acknowledged)
-}

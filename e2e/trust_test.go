@@ -13,7 +13,7 @@ import (
 	"oam-apiserver/e2e/expect"
 )
 
-const authenticationConfigMaps = "/api/v1/namespaces/kube-system/configmaps"
+const authenticationConfigMap = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"
 
 func awaitLog(t *testing.T, server *controlplane.Server, text string) {
 	t.Helper()
@@ -28,7 +28,6 @@ func awaitLog(t *testing.T, server *controlplane.Server, text string) {
 
 // checkDamagedTrust needs a cluster of its own, whose trust it leaves damaged until kube-apiserver mends it.
 func checkDamagedTrust(t *testing.T, cluster *controlplane.Cluster) {
-	const configMap = authenticationConfigMaps + "/extension-apiserver-authentication"
 	admin := newClient(t, cluster.Admin)
 	holding := func(name string) collection {
 		return claimingAdmin(t, controlplane.WithCertificate(cluster.Server.Direct, cluster.FrontProxyCA.IssueClient(name)))
@@ -39,16 +38,16 @@ func checkDamagedTrust(t *testing.T, cluster *controlplane.Cluster) {
 		holding("another-proxy").list().refused(401, "Unauthorized")
 	}
 
-	admin.send(http.MethodDelete, configMap, "", "").expect(200)
+	admin.send(http.MethodDelete, authenticationConfigMap, "", "").expect(200)
 	checkUnchanged()
-	expect.Eventually(t, "kube-apiserver to make it anew", func() error { return admin.fetch(configMap).is(200) })
+	expect.Eventually(t, "kube-apiserver to make it anew", func() error { return admin.fetch(authenticationConfigMap).is(200) })
 
 	for _, damage := range []struct{ patch, logged string }{
 		{`{"data":{"requestheader-allowed-names":"[not json"}}`, "requestheader-allowed-names is not a JSON list"},
 		{`{"data":null}`, "it names no CA"},
 		{`{"data":{"requestheader-client-ca-file":"not PEM"}}`, "a CA bundle is not valid"},
 	} {
-		admin.send(http.MethodPatch, configMap, mergePatchType, damage.patch).expect(200)
+		admin.send(http.MethodPatch, authenticationConfigMap, mergePatchType, damage.patch).expect(200)
 		awaitLog(t, cluster.Server, damage.logged)
 		checkUnchanged()
 	}

@@ -8,6 +8,7 @@ mod catalog;
 mod certificates;
 mod cli;
 mod cluster;
+mod fairness;
 mod machinery;
 mod manifests;
 mod oam;

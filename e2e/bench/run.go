@@ -32,7 +32,7 @@ func createAll(ctx context.Context, s *side, first, end int) error {
 
 // fill creates the components, lists them once, and returns the memory that this added.
 func fill(ctx context.Context, s *side, objects int, out io.Writer) (float64, error) {
-	before, err := residentMiB(s.serving)
+	before, err := s.serving.ResidentMiB()
 	if err != nil {
 		return 0, err
 	}
@@ -42,7 +42,7 @@ func fill(ctx context.Context, s *side, objects int, out io.Writer) (float64, er
 	if _, err := new(client).list(ctx, s, request{}, cached, 0, objects); err != nil {
 		return 0, err
 	}
-	after, err := residentMiB(s.serving)
+	after, err := s.serving.ResidentMiB()
 	fmt.Fprintf(out, "%s had %.1f MiB, and %d objects added %.1f MiB\n", s.serving.Name, before, objects, after-before)
 	return after - before, err
 }

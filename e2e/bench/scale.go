@@ -78,7 +78,7 @@ func Scale(ctx context.Context, cluster *controlplane.Cluster, options Options, 
 }
 
 func (t *trial) memory(state string) error {
-	resident, err := residentMiB(t.serving)
+	resident, err := t.serving.ResidentMiB()
 	fmt.Fprintf(t.out, "%s: %.1f MiB resident", state, resident)
 	if t.storedMiB > 0 {
 		fmt.Fprintf(t.out, ", %.2f times the JSON", resident/t.storedMiB)

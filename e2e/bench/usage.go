@@ -1,9 +1,6 @@
 package bench
 
 import (
-	"fmt"
-	"os"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,15 +15,4 @@ func cpuTime(process *controlplane.Process) (time.Duration, error) {
 	// The clock's number is made as in clock_getcpuclockid(3).
 	err := unix.ClockGettime(int32(^process.PID()<<3|scheduledTime), &used)
 	return time.Duration(used.Nano()), err
-}
-
-func residentMiB(process *controlplane.Process) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID()))
-	if err != nil {
-		return 0, err
-	}
-	_, line, _ := strings.Cut(string(status), "VmRSS:")
-	var kibibytes float64
-	_, err = fmt.Sscan(line, &kibibytes)
-	return kibibytes / 1024, err
 }

@@ -1,7 +1,6 @@
 package controlplane
 
 import (
-	"context"
 	"fmt"
 	"path/filepath"
 
@@ -82,11 +81,13 @@ func apiServerFlags(port int) []string {
 		"--tls-private-key-file=serving.key",
 		"--client-ca-file=ca.crt",
 		"--authorization-mode=RBAC",
+		// Logs when a certificate is reloaded.
+		"--vmodule=dynamic_serving_content=2",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=service-accounts.key",
 		"--service-account-signing-key-file=service-accounts.key",
-		"--proxy-client-cert-file=front-proxy.crt",
-		"--proxy-client-key-file=front-proxy.key",
+		"--proxy-client-cert-file=front-proxy.pem",
+		"--proxy-client-key-file=front-proxy.pem",
 		"--requestheader-client-ca-file=front-proxy-ca.crt",
 		"--requestheader-allowed-names=" + FrontProxyName,
 		"--requestheader-username-headers=X-Remote-User",
@@ -114,22 +115,25 @@ func (k *Kubernetes) writeCredentials() error {
 }
 
 func (k *Kubernetes) writeFrontProxy(authority *Authority) error {
-	k.FrontProxyCA = authority
-	client := authority.IssueClient(FrontProxyName)
-	return writeFiles(k.dir, map[string][]byte{
-		"front-proxy-ca.crt": authority.Cert,
-		"front-proxy.crt":    client.Cert,
-		"front-proxy.key":    client.Key,
-	})
-}
-
-// RotateFrontProxy restarts kube-apiserver with a new front-proxy CA and
-// certificate. It adds the new CA to the authentication ConfigMap by itself,
-// and leaves the old one there.
-func (k *Kubernetes) RotateFrontProxy(ctx context.Context) error {
-	k.APIServer.Kill()
-	if err := k.writeFrontProxy(NewAuthority("rotated-front-proxy-ca")); err != nil {
+	if err := k.TrustFrontProxies(authority); err != nil {
 		return err
 	}
-	return k.APIServer.Start(ctx)
+	return k.IssueFrontProxy(authority)
+}
+
+// TrustFrontProxies replaces the request-header CAs. kube-apiserver reloads them, and adds
+// them to the authentication ConfigMap, where it leaves the earlier ones.
+func (k *Kubernetes) TrustFrontProxies(authorities ...*Authority) error {
+	var bundle []byte
+	for _, authority := range authorities {
+		bundle = append(bundle, authority.Cert...)
+	}
+	return writeFiles(k.dir, map[string][]byte{"front-proxy-ca.crt": bundle})
+}
+
+// IssueFrontProxy replaces the aggregator's certificate, which kube-apiserver reloads.
+func (k *Kubernetes) IssueFrontProxy(authority *Authority) error {
+	k.FrontProxyCA = authority
+	client := authority.IssueClient(FrontProxyName)
+	return writeFiles(k.dir, map[string][]byte{"front-proxy.pem": append(client.Cert, client.Key...)})
 }

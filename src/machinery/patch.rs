@@ -49,6 +49,11 @@ impl Patch {
         Ok(Patch { steps: Steps::Merge(value), duplicates })
     }
 
+    /// Whether the result can be larger than the object and the patch together.
+    pub fn copies(&self) -> bool {
+        matches!(&self.steps, Steps::Json(operations) if operations.iter().any(|each| each["op"] == "copy"))
+    }
+
     pub fn apply(&self, mut object: Value) -> Result<Decoded, ApiError> {
         match &self.steps {
             Steps::Merge(changes) => merge(&mut object, changes),

@@ -43,25 +43,34 @@ pub(super) fn is_referred_to(kind: &str) -> bool {
     COMPONENT_KINDS.contains(&kind) || Role::all_kinds().any(|(_, defining)| defining == kind)
 }
 
-fn review(object: &Value, snapshot: &Snapshot, kinds: &dyn Kinds) -> Problems {
-    let instances = object.pointer("/spec/components").and_then(Value::as_array).map_or(0, Vec::len);
-    let quick = || resolve::try_review(object, snapshot, kinds, &mut Budget::new(QUICK_BUDGET)).ok();
-    let problems = (instances <= MAX_QUICK_INSTANCES).then(quick).flatten();
-    problems.unwrap_or_else(|| block_in_place(|| resolve::review(object, snapshot, kinds)))
+impl Checks {
+    /// The problems, and whether the cluster's kinds had a part in finding them.
+    async fn review(&self, write: &Write, object: &Value, snapshot: &Snapshot, max_age: Duration) -> (Problems, bool) {
+        let kinds = &self.references.kinds;
+        let instances = object.pointer("/spec/components").and_then(Value::as_array).map_or(0, Vec::len);
+        let quick = |kinds: &dyn Kinds| resolve::try_review(object, snapshot, kinds, &mut Budget::new(QUICK_BUDGET));
+        if instances <= MAX_QUICK_INSTANCES
+            && let (Ok(problems), rests_on_cluster) = kinds.consult(max_age, quick).await
+        {
+            return (problems, rests_on_cluster);
+        }
+        write.allowance.take_turn().await;
+        kinds.consult(max_age, |kinds| block_in_place(|| resolve::review(object, snapshot, kinds))).await
+    }
 }
 
 #[async_trait]
 impl Relations for Checks {
-    async fn presume(&self, old: Option<&Value>, new: &Value) -> Option<Premise> {
+    async fn presume(&self, write: &Write, old: Option<&Value>, new: &Value) -> Option<Premise> {
         // Definitions are written seldom, and finding their users is not quick.
         let is_component = COMPONENT_KINDS.contains(&kind_of(new));
         let snapshot =
             (is_component || kind_of(new) == CONFIGURATION).then(|| self.references.presumed_snapshot())??;
-        let is_plain = |kinds: &dyn Kinds| {
-            let impact = || resolve::impact((old, Some(new)), &snapshot, kinds, &mut Budget::new(QUICK_BUDGET));
-            review(new, &snapshot, kinds).is_empty() && (!is_component || impact().is_nothing())
-        };
-        self.references.kinds.with(USUAL_KINDS_AGE, is_plain).await.then(|| snapshot.premise())
+        let impact =
+            |kinds: &dyn Kinds| resolve::impact((old, Some(new)), &snapshot, kinds, &mut Budget::new(QUICK_BUDGET));
+        let is_plain = self.review(write, new, &snapshot, USUAL_KINDS_AGE).await.0.is_empty()
+            && (!is_component || self.references.kinds.with(USUAL_KINDS_AGE, impact).await.is_nothing());
+        is_plain.then(|| snapshot.premise())
     }
 
     async fn check(&self, write: &Write, object: &Value, faults: &mut Faults) -> Result<(), ApiError> {
@@ -71,7 +80,7 @@ impl Relations for Checks {
         let began = Instant::now();
         // A definition that another replica has acknowledged must count.
         let snapshot = self.references.snapshot(Freshness::Latest).await?;
-        let review_with = |max_age| self.references.kinds.consult(max_age, |kinds| review(object, &snapshot, kinds));
+        let review_with = |max_age| self.review(write, object, &snapshot, max_age);
         let (mut problems, rests_on_cluster) = review_with(USUAL_KINDS_AGE).await;
         if rests_on_cluster && !problems.is_empty() {
             // A CRD may have been installed or upgraded a moment ago.

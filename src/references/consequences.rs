@@ -9,6 +9,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::checks::{Checks, QUICK_BUDGET, USUAL_KINDS_AGE, is_referred_to};
 use crate::machinery::json_schema::Budget;
+use crate::machinery::kinds::Kinds;
 use crate::machinery::metadata;
 use crate::machinery::user::User;
 use crate::oam::GROUP;
@@ -40,17 +41,22 @@ impl Checks {
         if old.is_none() && is_taken() {
             return None;
         }
-        let search = self.references.kinds.with(USUAL_KINDS_AGE, |kinds| {
-            let within =
-                |steps| resolve::impact((old, new), &snapshot, kinds, &mut Budget::new(steps).within(SEARCH_TIMEOUT));
-            // Finding the users of a definition may itself take long.
-            COMPONENT_KINDS
-                .contains(&kind_of(subject))
-                .then(|| within(QUICK_BUDGET))
-                .filter(|quick| !quick.is_partial)
-                .unwrap_or_else(|| block_in_place(|| within(FULL_BUDGET)))
-        });
-        let impact = search.await;
+        let search = |kinds: &dyn Kinds, steps| {
+            resolve::impact((old, new), &snapshot, kinds, &mut Budget::new(steps).within(SEARCH_TIMEOUT))
+        };
+        let kinds = &self.references.kinds;
+        // Finding the users of a definition may itself take long.
+        let quick = match COMPONENT_KINDS.contains(&kind_of(subject)) {
+            true => Some(kinds.with(USUAL_KINDS_AGE, |kinds| search(kinds, QUICK_BUDGET)).await),
+            false => None,
+        };
+        let impact = match quick.filter(|quick| !quick.is_partial) {
+            Some(impact) => impact,
+            None => {
+                write.allowance.take_turn().await;
+                kinds.with(USUAL_KINDS_AGE, |kinds| block_in_place(|| search(kinds, FULL_BUDGET))).await
+            }
+        };
         let (visible, has_hidden) = self.visible(&write.user, impact.broken).await;
 
         let named = |broken: &Broken| format!("{}/{}", broken.namespace, broken.name);

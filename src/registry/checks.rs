@@ -99,7 +99,7 @@ impl Endpoint {
         let is_stored_if_valid = !write.dry_run && !shown.is_some_and(metadata::is_deleting);
         let is_headed_for_storage = is_stored_if_valid && strays.is_empty() && examination.faults.is_empty();
         let premise = match has_relations && is_headed_for_storage {
-            true => self.relations.presume(shown, object).await,
+            true => self.relations.presume(write, shown, object).await,
             false => None,
         };
         if has_relations && premise.is_none() {

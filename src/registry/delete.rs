@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt};
 use http::StatusCode;
 
 use super::apply::Live;
-use super::swap::{Approved, Intent, Outcome, Plan};
+use super::swap::{Approved, Intent, Outcome, Plan, footprint_of};
 use super::{Endpoint, Rights, Warnings, Write};
 use crate::machinery::encoded::{self, Encoded};
 use crate::machinery::field::shorten;
@@ -16,6 +16,7 @@ use crate::storage::{Change, Commit};
 
 /// Deletes in flight for one deletecollection, enough for storage to sync them in batches.
 const CONCURRENT_DELETES: usize = 16;
+const MAX_CONCURRENT_FOOTPRINT: usize = 2 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Propagation {
@@ -78,7 +79,15 @@ impl Endpoint {
                 _ => Ok(warnings),
             }
         };
-        futures::stream::iter(objects.to_vec()).map(delete_one).buffered(CONCURRENT_DELETES).try_concat().await
+        let mut warnings = Vec::new();
+        for some in objects.chunks(CONCURRENT_DELETES) {
+            let together: usize = some.iter().map(|object| footprint_of(object)).sum();
+            let fits = together <= MAX_CONCURRENT_FOOTPRINT && write.allowance.make_room(together).await.is_ok();
+            let deletes =
+                futures::stream::iter(some.to_vec()).map(delete_one).buffered(if fits { some.len() } else { 1 });
+            warnings.extend(deletes.try_concat().await?);
+        }
+        Ok(warnings)
     }
 
     pub(super) async fn plan_delete(

@@ -14,7 +14,7 @@ use crate::storage::Premise;
 pub trait Relations: Send + Sync {
     /// `Some` if neither of the others would have anything to say, judging by a state that may be
     /// out of date. The write must then be committed on that premise.
-    async fn presume(&self, old: Option<&Value>, new: &Value) -> Option<Premise>;
+    async fn presume(&self, write: &Write, old: Option<&Value>, new: &Value) -> Option<Premise>;
 
     /// Runs even if `object` has faults of its own, so that one reply lists all.
     async fn check(&self, write: &Write, object: &Value, faults: &mut Faults) -> Result<(), ApiError>;

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::draft::{Draft, Source};
 use super::{Apply, DeleteOptions, Endpoint, Part, Warnings, Write};
+use crate::machinery::decode::footprint;
 use crate::machinery::encoded::{self, Encoded, Key, Unstamped};
 use crate::machinery::metadata;
 use crate::machinery::patch::Patch;
@@ -147,6 +148,7 @@ impl Endpoint {
         let expected = current.map(|current| current.revision());
         loop {
             let value = Unstamped::of(&mut object)?;
+            check_footprint(&value, current, &object)?;
             let commit = match expected {
                 _ if write.dry_run => Ok(Commit::Done(expected.unwrap_or_default())),
                 None => self.objects.commit(key, Change::Create(value.json()), premise.as_ref()).await,
@@ -171,4 +173,20 @@ impl Endpoint {
             }
         }
     }
+}
+
+/// The room that a write of a stored object takes. One that was imported past the bound must stay writable.
+pub(super) fn footprint_of(stored: &Encoded) -> usize {
+    footprint::of_json(stored.json()).min(footprint::MAX)
+}
+
+/// Patches must not build what no body could hold. A deletion adds fields, and is never refused for that.
+fn check_footprint(new: &Unstamped, current: Option<&Arc<Encoded>>, object: &Value) -> Result<(), ApiError> {
+    let footprint = footprint::of_json(&new.json());
+    let Err(excess) = footprint::check(footprint) else { return Ok(()) };
+    let is_excused = |current: &Arc<Encoded>| {
+        let was_deleting = || current.decode().is_ok_and(|current| metadata::is_deleting(&current));
+        footprint <= footprint::of_json(current.json()) || (metadata::is_deleting(object) && !was_deleting())
+    };
+    if current.is_some_and(is_excused) { Ok(()) } else { Err(excess) }
 }

@@ -9,10 +9,10 @@ use super::apply::Live;
 use super::checks::Validated;
 use super::draft::{Draft, Source};
 use super::rules::same_content;
-use super::swap::{Approved, Intent, Outcome, Plan};
+use super::swap::{Approved, Intent, Outcome, Plan, footprint_of};
 use super::{Apply, Endpoint, Part, Warnings, Write};
 use crate::admission::Operation;
-use crate::machinery::decode::Decoded;
+use crate::machinery::decode::{Decoded, footprint};
 use crate::machinery::encoded::{Encoded, Revision};
 use crate::machinery::field::{Faults, shorten};
 use crate::machinery::patch::Patch;
@@ -83,12 +83,17 @@ impl Endpoint {
         intent: &Intent<'_>,
         warnings: &mut Warnings,
     ) -> Result<Plan, ApiError> {
+        write.allowance.make_room(footprint_of(current)).await?;
         let live = self.live(current)?;
         let (draft, source) = match intent {
             Intent::Delete(options) => return self.plan_delete(write, current, &live, options, warnings).await,
             Intent::Replace(draft) => (Draft::clone(draft), Source::Body),
             Intent::Patch(patch) => {
-                (self.draft(write, patch.apply(live.shown.clone())?, Source::Patch, warnings)?, Source::Patch)
+                let patched = patch.apply(live.shown.clone())?;
+                if patch.copies() {
+                    write.allowance.make_room(footprint::of(&patched.value).min(footprint::MAX)).await?;
+                }
+                (self.draft(write, patched, Source::Patch, warnings)?, Source::Patch)
             }
             Intent::Apply(apply) => (self.draft_applied(write, Some(&live), apply, warnings)?, Source::Apply),
         };

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use crate::admission::Operation;
+use crate::fairness::Allowance;
 use crate::machinery::metadata::set_field;
 use crate::machinery::status::ApiError;
 use crate::machinery::user::User;
@@ -37,6 +38,7 @@ impl Part {
 #[derive(Clone, Debug, Default)]
 pub struct Write {
     pub user: Arc<User>,
+    pub allowance: Allowance,
     pub namespace: String,
     pub part: Part,
     pub dry_run: bool,

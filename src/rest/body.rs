@@ -1,13 +1,17 @@
 //! Reading request bodies.
 
+use std::time::Duration;
+
 use bytes::Bytes;
-use http::HeaderMap;
 use http::header::CONTENT_TYPE;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http::{HeaderMap, StatusCode};
+use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
+use tokio::time::{Instant, timeout_at};
 
 use super::namespace_protobuf;
-use crate::machinery::decode::{self, Decoded, MAX_BODY_BYTES};
+use crate::fairness::Allowance;
+use crate::machinery::decode::{self, Decoded, MAX_BODY_BYTES, SyntaxError, footprint};
 use crate::machinery::status::ApiError;
 use crate::registry::resource::Resource;
 
@@ -15,17 +19,40 @@ pub const OBJECT_TYPES: [&str; 2] = ["application/json", "application/yaml"];
 /// Strategic merge patch is left out on purpose: clients fall back only when they get a 415.
 pub const PATCH_TYPES: [&str; 3] = ["application/json-patch+json", "application/merge-patch+json", APPLY];
 const APPLY: &str = "application/apply-patch+yaml";
+const MAX_SILENCE: Duration = Duration::from_secs(10);
+/// Less than a write's deadline, so that a slow sender learns that the fault is its own.
+const MAX_SENDING_TIME: Duration = Duration::from_secs(30);
 
-pub async fn read(body: Incoming) -> Result<Bytes, ApiError> {
-    let too_large = || ApiError::too_large(format!("limit is {MAX_BODY_BYTES}"));
-    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
-        return Err(too_large());
+/// Returns once there is room to decode the body as JSON.
+pub async fn read(mut body: Incoming, allowance: &Allowance) -> Result<Bytes, ApiError> {
+    let (mut received, deadline) = (Vec::new(), Instant::now() + MAX_SENDING_TIME);
+    let too_slow = |_| {
+        let why = format!("the body must arrive within {MAX_SENDING_TIME:?}, and pause for at most {MAX_SILENCE:?}");
+        ApiError::new(StatusCode::REQUEST_TIMEOUT, "Timeout", why)
+    };
+    loop {
+        if body.size_hint().lower().saturating_add(received.len() as u64) > MAX_BODY_BYTES as u64 {
+            return Err(ApiError::too_large(format!("limit is {MAX_BODY_BYTES}")));
+        }
+        let next = timeout_at(deadline.min(Instant::now() + MAX_SILENCE), body.frame());
+        let Some(frame) = next.await.map_err(too_slow)? else { break };
+        let frame = frame.map_err(|error| ApiError::bad_request(format!("cannot read the body: {error}")))?;
+        // Copied, since a frame of one byte keeps the whole of its connection's buffer.
+        received.extend_from_slice(frame.data_ref().map_or(&[][..], |data| data));
+        allowance.make_room(received.capacity()).await?;
     }
-    match Limited::new(body, MAX_BODY_BYTES).collect().await {
-        Ok(collected) => Ok(collected.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
-        Err(error) => Err(ApiError::bad_request(format!("cannot read the body: {error}"))),
+    allowance.make_room(footprint::check(footprint::of_json(&received))?).await?;
+    Ok(received.into())
+}
+
+/// The outer error is for want of room.
+async fn yaml(body: &[u8], allowance: &Allowance) -> Result<Result<Decoded, SyntaxError>, ApiError> {
+    allowance.make_room(footprint::at_most_of_yaml(body)).await?;
+    let decoded = decode::yaml(body);
+    if let Ok(Decoded { value, .. }) = &decoded {
+        allowance.make_room(footprint::check(footprint::of(value))?).await?;
     }
+    Ok(decoded)
 }
 
 fn media_type(headers: &HeaderMap) -> String {
@@ -33,10 +60,15 @@ fn media_type(headers: &HeaderMap) -> String {
     header.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
 }
 
-pub fn object(headers: &HeaderMap, body: &[u8], resource: &Resource) -> Result<Decoded, ApiError> {
+pub async fn object(
+    headers: &HeaderMap,
+    body: &[u8],
+    resource: &Resource,
+    allowance: &Allowance,
+) -> Result<Decoded, ApiError> {
     let decoded = match media_type(headers).as_str() {
         "" | "application/json" => decode::json(body),
-        "application/yaml" => decode::yaml(body),
+        "application/yaml" => yaml(body, allowance).await?,
         namespace_protobuf::MEDIA_TYPE if resource.group.is_empty() => return namespace_protobuf::decode(body),
         _ => return Err(ApiError::unsupported_media_type(&OBJECT_TYPES)),
     };
@@ -63,7 +95,10 @@ pub fn patch_type(headers: &HeaderMap, resource: &Resource) -> Result<PatchType,
 }
 
 /// Clients nearly always send JSON here, which the JSON parser reads several times faster.
-pub fn configuration(body: &[u8]) -> Result<Decoded, ApiError> {
-    let decoded = decode::json(body).or_else(|_| decode::yaml(body));
+pub async fn configuration(body: &[u8], allowance: &Allowance) -> Result<Decoded, ApiError> {
+    let decoded = match decode::json(body) {
+        Err(_) => yaml(body, allowance).await?,
+        json => json,
+    };
     decoded.map_err(|error| ApiError::bad_request(format!("error decoding YAML: {error}")))
 }

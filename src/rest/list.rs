@@ -6,7 +6,6 @@ use std::sync::Arc;
 use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use futures::StreamExt;
 use http::header::{CONTENT_ENCODING, VARY};
 use http::{HeaderValue, StatusCode};
 use serde_json::{Value, json};
@@ -84,13 +83,13 @@ pub fn reply(
     }
 
     chunks.gzip = accepts_gzip.then(|| GzEncoder::new(Vec::new(), Compression::fast()));
-    let first = chunks.encode(first);
-    let stream = futures::stream::iter(std::iter::once(first).chain(chunks)).then(|chunk| async {
+    let first = chunks.encode(first).map_err(ApiError::internal)?;
+    let rest = futures::stream::unfold(chunks, |mut chunks| async {
         // A fast reader would otherwise keep this thread for the whole list.
         tokio::task::yield_now().await;
-        chunk
+        Some((chunks.next()?, chunks))
     });
-    let mut response = reply::stream(syntax.media_type(), stream);
+    let mut response = reply::stream_after(syntax.media_type(), first, rest);
     if accepts_gzip {
         response.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
         response.headers_mut().insert(VARY, HeaderValue::from_static("Accept-Encoding"));

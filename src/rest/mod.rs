@@ -27,6 +27,7 @@ use hyper::body::Incoming;
 use prometheus::{IntCounterVec, Opts};
 use tokio_util::sync::CancellationToken;
 
+use crate::fairness::{Account, Allowance};
 use crate::machinery::status::ApiError;
 use crate::machinery::user::User;
 use crate::registry::{Endpoint, Rights};
@@ -41,6 +42,8 @@ use views::{View, Views};
 pub struct Caller<'a> {
     pub user: &'a Arc<User>,
     pub rights: &'a dyn Rights,
+    pub account: &'a Arc<Account>,
+    pub allowance: &'a Allowance,
 }
 
 pub struct Api {
@@ -134,7 +137,7 @@ impl Api {
         body: Incoming,
     ) -> Result<Response, ApiError> {
         if let Some(view) = self.views.route(target) {
-            return Box::pin(self.view_reader.serve(view?, target, &info.query, headers)).await;
+            return Box::pin(self.view_reader.serve(caller.account, view?, target, &info.query, headers)).await;
         }
         let endpoint = self.route(target)?;
         let is_allowed = match target.verb {
@@ -146,7 +149,7 @@ impl Api {
         if !is_allowed {
             return Err(method_not_allowed().about(endpoint.resource.qualified_plural(), ""));
         }
-        let body = if target.verb.is_read() { bytes::Bytes::new() } else { body::read(body).await? };
+        let body = if target.verb.is_read() { bytes::Bytes::new() } else { body::read(body, caller.allowance).await? };
         verbs::Call { endpoint, target, query: &info.query, headers, body, caller }.run(self).await
     }
 }

@@ -16,6 +16,8 @@ use crate::registry::{DeleteOptions, FieldValidation, Propagation, Write};
 use crate::storage::{Freshness, ListAt, PageRequest, WatchStart};
 
 const MAX_FIELD_MANAGER_BYTES: usize = 128;
+/// Each is tried on every candidate.
+const MAX_REQUIREMENTS: usize = 100;
 const MATCH: &str = "resourceVersionMatch";
 const NOT_OLDER_THAN: &str = "NotOlderThan";
 const EXACT: &str = "Exact";
@@ -50,6 +52,9 @@ pub fn freshness(query: &Query) -> Result<Freshness, ApiError> {
 pub fn filter(query: &Query, namespace: &str, name: &str) -> Result<Filter, ApiError> {
     let labels = LabelSelector::parse(query.text("labelSelector")).map_err(ApiError::bad_request)?;
     let mut fields = FieldSelector::parse(query.text("fieldSelector")).map_err(ApiError::bad_request)?;
+    if labels.requirements().len().max(fields.terms().len()) > MAX_REQUIREMENTS {
+        return Err(ApiError::bad_request(format!("a selector may have at most {MAX_REQUIREMENTS} requirements")));
+    }
     if !name.is_empty() && fields.terms().is_empty() {
         fields = FieldSelector::named(name);
     }

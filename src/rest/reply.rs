@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
@@ -9,7 +11,7 @@ use http::header::{CONTENT_TYPE, ETAG, IF_NONE_MATCH, RETRY_AFTER, WARNING};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
-use hyper::body::Frame;
+use hyper::body::{Frame, SizeHint};
 use ring::digest::{self, Digest};
 use serde_json::Value;
 
@@ -42,6 +44,38 @@ pub fn text(code: StatusCode, body: impl Into<Bytes>) -> Response {
 /// An error in the stream aborts the response, so the client cannot take a part for the whole.
 pub fn stream(content_type: &'static str, chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Response {
     with_body(StatusCode::OK, content_type, StreamBody::new(chunks.map(|chunk| chunk.map(Frame::data))).boxed_unsync())
+}
+
+/// A stream whose size hint tells how much of it is in memory already.
+pub fn stream_after(
+    content_type: &'static str,
+    first: Bytes,
+    rest: impl Stream<Item = io::Result<Bytes>> + Send + 'static,
+) -> Response {
+    stream(content_type, rest).map(|rest| Begun { first: Some(first), rest }.boxed_unsync())
+}
+
+struct Begun {
+    first: Option<Bytes>,
+    rest: Body,
+}
+
+impl hyper::body::Body for Begun {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        match self.first.take() {
+            Some(first) => Poll::Ready(Some(Ok(Frame::data(first)))),
+            None => Pin::new(&mut self.rest).poll_frame(context),
+        }
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        let mut hint = SizeHint::new();
+        hint.set_lower(self.first.as_ref().map_or(0, Bytes::len) as u64);
+        hint
+    }
 }
 
 pub fn to_yaml(value: &Value) -> Result<String, ApiError> {

@@ -6,6 +6,9 @@ use crate::machinery::names;
 use crate::machinery::selector::{Field, FieldSelector};
 use crate::machinery::status::ApiError;
 
+const SELECTORS: [&str; 2] = ["labelSelector", "fieldSelector"];
+const MAX_SELECTOR_BYTES: usize = 16 << 10;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verb {
     Get,
@@ -89,6 +92,9 @@ impl RequestInfo {
         let path = percent_encoding::percent_decode_str(uri.path()).decode_utf8();
         let path = path.map_err(|_| ApiError::bad_request("the request path is not UTF-8"))?.into_owned();
         let query = Query(form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect());
+        if let Some(name) = SELECTORS.into_iter().find(|name| query.text(name).len() > MAX_SELECTOR_BYTES) {
+            return Err(ApiError::bad_request(format!("{name} may have at most {MAX_SELECTOR_BYTES} bytes")));
+        }
         let target = parse_target(method, &path, &query)?;
         Ok(RequestInfo { method: method.clone(), path, query, target })
     }

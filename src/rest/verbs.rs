@@ -14,6 +14,7 @@ use super::present::Presenter;
 use super::reply::{self, Response};
 use super::request::{Query, Target, Verb};
 use super::{Api, Caller, body, list, options, watch};
+use crate::machinery::decode::Decoded;
 use crate::machinery::encoded::Encoded;
 use crate::machinery::metadata;
 use crate::machinery::patch::Patch;
@@ -43,7 +44,8 @@ impl Call<'_> {
         let presenter = Presenter { subject: self.endpoint.clone(), shape };
         let write = || {
             let part = if self.target.subresource.is_empty() { Part::Main } else { Part::Status };
-            Write { user: self.caller.user.clone(), namespace: self.namespace().to_owned(), part, ..Write::default() }
+            let (user, allowance) = (self.caller.user.clone(), self.caller.allowance.clone());
+            Write { user, allowance, namespace: self.namespace().to_owned(), part, ..Write::default() }
         };
         let mut warnings = Vec::new();
         // Boxed, so that a read's future is not as large as a write's.
@@ -90,6 +92,10 @@ impl Call<'_> {
         watch::reply(&self.endpoint.objects, presenter, filter, options, events_sent, api.draining.child_token()).await
     }
 
+    async fn object(&self) -> Result<Decoded, ApiError> {
+        body::object(self.headers, &self.body, self.endpoint.resource, self.caller.allowance).await
+    }
+
     fn read_options(&self, patch: Option<PatchType>, write: &mut Write) -> Result<(), ApiError> {
         let user_agent = self.headers.get(USER_AGENT).map(|value| String::from_utf8_lossy(value.as_bytes()));
         options::write(self.query, self.target, patch, &user_agent.unwrap_or_default(), write)
@@ -102,7 +108,7 @@ impl Call<'_> {
         mut write: Write,
         warnings: &mut Warnings,
     ) -> Result<Response, ApiError> {
-        let body = match body::object(self.headers, &self.body, self.endpoint.resource) {
+        let body = match self.object().await {
             // A create's media type is checked before its options, and its contents after them.
             Err(error) if error.code == StatusCode::UNSUPPORTED_MEDIA_TYPE => return Err(error),
             body => body,
@@ -127,8 +133,8 @@ impl Call<'_> {
         }
         self.read_options(patch, &mut write)?;
         let edit = match patch {
-            None => Edit::Replace(body::object(self.headers, &self.body, self.endpoint.resource)?),
-            Some(patch) => match self.patch(patch) {
+            None => Edit::Replace(self.object().await?),
+            Some(patch) => match self.patch(patch).await {
                 Ok(edit) => edit,
                 Err(malformed) if patch == PatchType::Apply && write.part == Part::Main => return Err(malformed),
                 Err(malformed) => {
@@ -143,21 +149,21 @@ impl Call<'_> {
         reply::document(code, syntax, presenter.object(&outcome.object)?)
     }
 
-    fn patch(&self, patch_type: PatchType) -> Result<Edit<'_>, ApiError> {
+    async fn patch(&self, patch_type: PatchType) -> Result<Edit<'_>, ApiError> {
         Ok(match patch_type {
             PatchType::Json => Edit::Patch(Patch::json(&self.body)?),
             PatchType::Merge => Edit::Patch(Patch::merge(&self.body)?),
             PatchType::Apply => Edit::Apply(Apply {
-                config: body::configuration(&self.body)?,
+                config: body::configuration(&self.body, self.caller.allowance).await?,
                 force: self.query.flag("force") == Some(true),
                 rights: self.caller.rights,
             }),
         })
     }
 
-    fn delete_request(&self, write: &mut Write) -> Result<options::DeleteRequest, ApiError> {
-        let body = (!self.body.is_empty()).then(|| body::object(self.headers, &self.body, self.endpoint.resource));
-        options::delete(self.query, body.transpose()?.map(|decoded| decoded.value), write)
+    async fn delete_request(&self, write: &mut Write) -> Result<options::DeleteRequest, ApiError> {
+        let body = if self.body.is_empty() { None } else { Some(self.object().await?.value) };
+        options::delete(self.query, body, write)
     }
 
     async fn delete(
@@ -167,7 +173,7 @@ impl Call<'_> {
         mut write: Write,
         warnings: &mut Warnings,
     ) -> Result<Response, ApiError> {
-        let request = self.delete_request(&mut write)?;
+        let request = self.delete_request(&mut write).await?;
         if request.ignores_read_errors
             && self.endpoint.delete_undecodable(&write, &self.target.name, &request.options, self.caller.rights).await?
         {
@@ -195,7 +201,7 @@ impl Call<'_> {
         mut write: Write,
         warnings: &mut Warnings,
     ) -> Result<Response, ApiError> {
-        let (filter, request) = (self.filter()?, self.delete_request(&mut write)?);
+        let (filter, request) = (self.filter()?, self.delete_request(&mut write).await?);
         let (items, metadata) = list::select(self.endpoint, presenter.shape, self.query, &filter).await?;
         let items: Vec<Arc<Encoded>> = items.collect();
         warnings.extend(self.endpoint.delete_each(&write, &items, &request.options).await?);

@@ -12,12 +12,13 @@ use super::reply::{self, Response};
 use super::request::{Query, Target, Verb, method_not_allowed};
 use super::views::{Rows, View};
 use super::{list, options};
-use crate::machinery::encoded::{self, Revision};
+use crate::fairness::{Account, Pool};
+use crate::machinery::encoded::{self, Encoded, Revision};
 use crate::machinery::selector::Filter;
 use crate::machinery::status::ApiError;
 use crate::storage::{Freshness, ListAt, PageRequest};
 
-const MAX_PAGED_BYTES: u64 = 256 << 20;
+const MAX_PAGED_BYTES: u64 = 128 << 20;
 const PAGED_LIFETIME: Duration = Duration::from_secs(60);
 /// What an object costs in memory beside its JSON.
 const OBJECT_BYTES: usize = 512;
@@ -32,16 +33,14 @@ pub struct ViewReader {
 
 impl ViewReader {
     pub fn new() -> Self {
-        let weigh = |_: &PagedKey, rows: &Rows| {
-            let bytes: usize = rows.objects.iter().map(|object| object.json().len() + OBJECT_BYTES).sum();
-            u32::try_from(bytes).unwrap_or(u32::MAX)
-        };
+        let weigh = |_: &PagedKey, rows: &Rows| u32::try_from(weight(&rows.objects)).unwrap_or(u32::MAX);
         let paged = Cache::builder().max_capacity(MAX_PAGED_BYTES).weigher(weigh).time_to_idle(PAGED_LIFETIME);
         ViewReader { paged: paged.eviction_policy(moka::policy::EvictionPolicy::lru()).build() }
     }
 
     pub async fn serve(
         &self,
+        account: &Arc<Account>,
         view: Arc<View>,
         target: &Target,
         query: &Query,
@@ -61,6 +60,10 @@ impl ViewReader {
         };
         let (syntax, shape) = negotiate::representation(headers, query, reading)?;
         let presenter = Presenter { subject: view.clone(), shape };
+        let _lead = account.lead().await?;
+        if !account.may_overdraw(Pool::Rows) {
+            return Err(Pool::Rows.refusal());
+        }
         if reading == Reading::Object {
             let namespace = Some(target.namespace.as_str()).filter(|namespace| !namespace.is_empty());
             let rows = view.source.rows(namespace, options::freshness(query)?).await?;
@@ -83,7 +86,12 @@ impl ViewReader {
             self.paged.entry(paged_key(&view, &filter, rows.revision)).or_insert(rows.clone()).await;
         }
         let metadata = list::metadata(shape, rows.revision, next_after, remaining);
-        list::reply(presenter, syntax, negotiate::accepts_gzip(headers), items.into_iter(), metadata)
+        // Unlike stored objects, these exist only for their reader, until it has taken them.
+        let holding = account.overdraw(Pool::Rows, weight(&items));
+        let items = items.into_iter().inspect(move |_| {
+            let _held = &holding;
+        });
+        list::reply(presenter, syntax, negotiate::accepts_gzip(headers), items, metadata)
     }
 
     /// A view has no history. A later page whose list is not kept here goes on from a newer state.
@@ -101,6 +109,10 @@ impl ViewReader {
         }
         Ok(rows)
     }
+}
+
+fn weight(objects: &[Arc<Encoded>]) -> usize {
+    objects.iter().map(|object| object.json().len() + OBJECT_BYTES).sum()
 }
 
 fn paged_key(view: &View, filter: &Filter, revision: Revision) -> PagedKey {

@@ -3,37 +3,102 @@
 use std::io;
 use std::pin::Pin;
 use std::sync::{Arc, Weak};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::FutureExt;
 use hyper::body::{Body as _, Frame, SizeHint};
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::time::{Instant, Sleep, sleep};
 
 use super::observe::Record;
+use crate::fairness::{Account, Holding, Pace, Pool};
 use crate::rest::reply::Body;
 
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 const STALL_CHECK_INTERVAL: Duration = Duration::from_secs(30);
+/// How often a reply looks whether its user has read enough of the others. It doubles from the one to the other.
+const PAUSES: [Duration; 2] = [Duration::from_millis(5), Duration::from_secs(1)];
 
 /// hyper does not poll a body while its client is not reading, so no timer inside the body could
 /// fire. The body is kept where a task of our own can reach it.
 pub struct Delivery<R = Record>(Arc<Slot<R>>);
 
+type Polled = Poll<Option<io::Result<Frame<Bytes>>>>;
 type Slot<R> = Mutex<Option<Held<R>>>;
 
 struct Held<R> {
     body: Body,
     record: R,
-    /// When the last chunk was handed over, until the next is asked for.
+    reader: Option<Reader>,
+    /// When the last chunk was handed over, until the next is asked for and may be made.
     waiting_since: Option<Instant>,
 }
 
+/// The user whose share the reply's bytes count against.
+struct Reader {
+    account: Arc<Account>,
+    /// For a first chunk that is made already.
+    prepaid: Option<Holding>,
+    /// For a stream that has a task of its own.
+    pace: Option<Pace>,
+    pause: Option<(Pin<Box<Sleep>>, Duration)>,
+}
+
+/// A chunk that counts until the connection lets go of it.
+struct Unsent {
+    bytes: Bytes,
+    _holding: Holding,
+}
+
+impl AsRef<[u8]> for Unsent {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Reader {
+    /// Chunks are let go too often, and replies may be too many, to wake each for each.
+    fn poll_room(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        let [shortest, longest] = PAUSES;
+        while self.prepaid.is_none() && !self.account.may_overdraw(Pool::Unsent) {
+            let (alarm, length) = self.pause.get_or_insert_with(|| (Box::pin(sleep(shortest)), shortest));
+            ready!(alarm.poll_unpin(context));
+            *length = longest.min(*length * 2);
+            alarm.as_mut().reset(Instant::now() + *length);
+            // A place in the queue would be kept from the user's other requests meanwhile.
+            self.pace.iter_mut().for_each(|pace| *pace = Pace::default());
+        }
+        self.pause = None;
+        Poll::Ready(())
+    }
+
+    fn poll_chunk(&mut self, body: &mut Body, context: &mut Context<'_>) -> Polled {
+        let mut next = |context: &mut Context<'_>| Pin::new(&mut *body).poll_frame(context);
+        let polled = match &mut self.pace {
+            Some(pace) => pace.poll(&self.account, false, context, next),
+            None => next(context),
+        };
+        polled.map_ok(|frame| {
+            frame.map_data(|bytes| {
+                let _holding = self.prepaid.take().unwrap_or_else(|| self.account.overdraw(Pool::Unsent, bytes.len()));
+                Bytes::from_owner(Unsent { bytes, _holding })
+            })
+        })
+    }
+}
+
 impl<R: Send + 'static> Delivery<R> {
-    pub fn new(body: Body, record: R) -> Self {
-        let is_streamed = body.size_hint().exact().is_none();
-        let slot = Arc::new(Mutex::new(Some(Held { body, record, waiting_since: Some(Instant::now()) })));
+    pub fn new(body: Body, record: R, account: Option<Arc<Account>>, is_light: bool) -> Self {
+        let (ready, is_streamed) = (body.size_hint().lower() as usize, body.size_hint().exact().is_none());
+        let reader = account.map(|account| Reader {
+            prepaid: (ready > 0).then(|| account.overdraw(Pool::Unsent, ready)),
+            pace: (is_streamed && !is_light).then(Pace::default),
+            pause: None,
+            account,
+        });
+        let slot = Arc::new(Mutex::new(Some(Held { body, record, reader, waiting_since: Some(Instant::now()) })));
         if is_streamed {
             tokio::spawn(drop_when_stalled(Arc::downgrade(&slot)));
         }
@@ -43,13 +108,11 @@ impl<R: Send + 'static> Delivery<R> {
 
 async fn drop_when_stalled<R>(slot: Weak<Slot<R>>) {
     loop {
-        tokio::time::sleep(STALL_CHECK_INTERVAL).await;
+        sleep(STALL_CHECK_INTERVAL).await;
         let Some(slot) = slot.upgrade() else { return };
-        if slot
-            .lock()
-            .take_if(|held| held.waiting_since.is_some_and(|since| since.elapsed() >= STALL_TIMEOUT))
-            .is_some()
-        {
+        let is_stalled = |held: &mut Held<R>| held.waiting_since.is_some_and(|since| since.elapsed() >= STALL_TIMEOUT);
+        // A body that is being polled has not stalled, and that may take long.
+        if slot.try_lock().is_some_and(|mut slot| slot.take_if(is_stalled).is_some()) {
             return;
         }
     }
@@ -59,10 +122,19 @@ impl hyper::body::Body for Delivery {
     type Data = Bytes;
     type Error = io::Error;
 
-    fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+    fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled {
         let mut slot = self.0.lock();
         let Some(held) = slot.as_mut() else { return Poll::Ready(Some(Err(io::ErrorKind::TimedOut.into()))) };
-        let polled = Pin::new(&mut held.body).poll_frame(context);
+        let polled = match &mut held.reader {
+            Some(reader) => {
+                if reader.poll_room(context).is_pending() {
+                    held.waiting_since.get_or_insert_with(Instant::now);
+                    return Poll::Pending;
+                }
+                reader.poll_chunk(&mut held.body, context)
+            }
+            None => Pin::new(&mut held.body).poll_frame(context),
+        };
         held.waiting_since = polled.is_ready().then(Instant::now);
         if let Poll::Ready(Some(Ok(frame))) = &polled {
             held.record.note_sent(frame.data_ref().map_or(0, Bytes::len));
@@ -87,8 +159,9 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_stream_is_dropped_when_its_reader_stalls_but_not_when_it_is_quiet() {
         let held = [Arc::new(()), Arc::new(())];
-        let open =
-            |held: &Arc<()>| Delivery::new(reply::stream("", futures::stream::pending()).into_body(), held.clone());
+        let open = |held: &Arc<()>| {
+            Delivery::new(reply::stream("", futures::stream::pending()).into_body(), held.clone(), None, true)
+        };
         let [_unread, quiet] = held.each_ref().map(open);
         quiet.0.lock().as_mut().unwrap().waiting_since = None;
         tokio::time::sleep(STALL_TIMEOUT + STALL_CHECK_INTERVAL).await;

@@ -4,30 +4,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prometheus::{IntGauge, IntGaugeVec, Opts};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::fairness::{Account, Accounts, Holding, Pool};
 use crate::machinery::duration;
 use crate::machinery::status::ApiError;
 use crate::machinery::user::{MASTERS, User};
 use crate::rest::request::{RequestInfo, Verb};
 
-const MAX_READS: usize = 400;
-const MAX_WRITES: usize = 200;
-const MAX_WATCHES: usize = 20_000;
+/// A watch takes one more seat for each of these, since it keeps its URL and tries its selectors on each change.
+const QUERY_BYTES_PER_SEAT: usize = 256;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(34);
 
 pub struct Limits {
-    reads: Arc<Semaphore>,
-    writes: Arc<Semaphore>,
-    watches: Arc<Semaphore>,
+    pub accounts: Accounts,
     reads_in_flight: IntGauge,
     writes_in_flight: IntGauge,
 }
 
 /// A request's place among those in progress.
 pub struct Seat {
-    _permit: Option<OwnedSemaphorePermit>,
+    _holding: Holding,
     _counted: Option<Counted>,
 }
 
@@ -53,27 +50,36 @@ impl Limits {
         let in_flight = IntGaugeVec::new(options, &["request_kind"])?;
         metrics.register(Box::new(in_flight.clone()))?;
         Ok(Limits {
-            reads: Arc::new(Semaphore::new(MAX_READS)),
-            writes: Arc::new(Semaphore::new(MAX_WRITES)),
-            watches: Arc::new(Semaphore::new(MAX_WATCHES)),
+            accounts: Accounts::default(),
             reads_in_flight: in_flight.get_metric_with_label_values(&["readOnly"])?,
             writes_in_flight: in_flight.get_metric_with_label_values(&["mutating"])?,
         })
     }
 
-    /// `system:masters` is always seated, which keeps the aggregator's probe alive under load.
-    pub fn seat(&self, user: &User, verb: Option<Verb>) -> Result<Seat, ApiError> {
-        let (seats, gauge) = match verb {
-            Some(Verb::Watch) => (&self.watches, None),
-            Some(verb) if !verb.is_read() => (&self.writes, Some(&self.writes_in_flight)),
-            _ => (&self.reads, Some(&self.reads_in_flight)),
+    /// A watch needs one of these too, until its reply begins.
+    pub fn seat(&self, user: &User, account: &Arc<Account>, verb: Option<Verb>) -> Result<Seat, ApiError> {
+        let (pool, gauge) = match verb {
+            Some(Verb::Watch) => (Pool::Reads, None),
+            Some(verb) if !verb.is_read() => (Pool::Writes, Some(&self.writes_in_flight)),
+            _ => (Pool::Reads, Some(&self.reads_in_flight)),
         };
-        let permit = seats.clone().try_acquire_owned().ok();
-        if permit.is_none() && !user.is_in(MASTERS) {
-            return Err(ApiError::too_many_requests("Too many requests, please try again later."));
-        }
-        Ok(Seat { _permit: permit, _counted: gauge.cloned().map(Counted::new) })
+        check_unsent(user, account)?;
+        Ok(Seat { _holding: take(user, account, pool, 1)?, _counted: gauge.cloned().map(Counted::new) })
     }
+}
+
+pub fn watch_seat(user: &User, account: &Arc<Account>, uri: &http::Uri) -> Result<Seat, ApiError> {
+    let seats = 1 + uri.query().map_or(0, str::len) / QUERY_BYTES_PER_SEAT;
+    Ok(Seat { _holding: take(user, account, Pool::Watches, seats)?, _counted: None })
+}
+
+/// `system:masters` is always seated, which keeps the aggregator's probe alive under load. It takes nobody's seat.
+fn take(user: &User, account: &Arc<Account>, pool: Pool, seats: usize) -> Result<Holding, ApiError> {
+    if user.is_in(MASTERS) { Ok(account.overdraw(pool, 0)) } else { account.take(pool, seats) }
+}
+
+pub fn check_unsent(user: &User, account: &Account) -> Result<(), ApiError> {
+    if account.may_overdraw(Pool::Unsent) || user.is_in(MASTERS) { Ok(()) } else { Err(Pool::Unsent.refusal()) }
 }
 
 /// How long a request has until its reply begins. `?timeout=` can only shorten it.
@@ -95,15 +101,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_full_class_refuses_all_but_masters_and_leaves_the_others_alone() {
+    fn a_user_past_its_share_is_refused_unless_it_is_a_master() {
         let limits = Limits::new(&prometheus::Registry::new()).unwrap();
         let (user, master) = (User::anonymous(), User { groups: vec![MASTERS.into()], ..User::default() });
-        let mut held: Vec<Seat> = (0..200).map(|_| limits.seat(&user, Some(Verb::Create)).unwrap()).collect();
-        let refusal = limits.seat(&user, Some(Verb::Patch)).err().unwrap();
+        let account = limits.accounts.of("");
+        let seat = |user, verb| limits.seat(user, &account, Some(verb));
+        let mut held: Vec<Seat> = (0..100).map(|_| seat(&user, Verb::Create).unwrap()).collect();
+        let refusal = seat(&user, Verb::Patch).err().unwrap();
         assert_eq!((refusal.code.as_u16(), refusal.details.unwrap().retry_after_seconds), (429, Some(1)));
-        assert!(limits.seat(&master, Some(Verb::Patch)).is_ok());
-        assert!(limits.seat(&user, Some(Verb::Get)).is_ok());
+        assert!(seat(&master, Verb::Patch).is_ok());
+        assert!(seat(&user, Verb::Get).is_ok());
         held.pop();
-        assert!(limits.seat(&user, Some(Verb::Patch)).is_ok());
+        assert!(seat(&user, Verb::Patch).is_ok());
     }
 }

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 
 use super::limits::{Counted, Seat};
 use super::log;
+use crate::fairness::Account;
 use crate::machinery::field::shorten;
 use crate::rest::request::{RequestInfo, Verb};
 
@@ -106,7 +107,7 @@ impl RequestMetrics {
 pub struct Record {
     metrics: Arc<RequestMetrics>,
     audit_id: Arc<str>,
-    uri: http::Uri,
+    pub uri: http::Uri,
     started: Instant,
     /// Never a client's own text, so the number of series is bounded.
     labels: [&'static str; 7],
@@ -118,6 +119,7 @@ pub struct Record {
     /// The caller, when it acts as another user.
     pub impersonator: Option<String>,
     pub seat: Option<Seat>,
+    pub account: Option<Arc<Account>>,
     /// Keeps the connection from being closed as idle.
     _activity: Arc<()>,
 }
@@ -151,6 +153,7 @@ impl Record {
             user: String::new(),
             impersonator: None,
             seat: None,
+            account: None,
             _activity: activity,
         }
     }
@@ -184,10 +187,6 @@ impl Record {
 
     pub fn note_sent(&mut self, bytes: usize) {
         self.sent_bytes += bytes;
-        // A client that reads a long list slowly must not keep others from being seated.
-        if self.open_watch.is_none() {
-            self.seat = None;
-        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! The steps that every request goes through, in order.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
 
 use http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
@@ -15,9 +17,10 @@ use super::health::Health;
 use super::limits::{self, Limits};
 use super::log;
 use super::observe::{Record, RequestMetrics};
+use crate::fairness::Allowance;
 use crate::machinery::status::ApiError;
 use crate::rest::reply::{self, Response};
-use crate::rest::request::RequestInfo;
+use crate::rest::request::{RequestInfo, Verb};
 use crate::rest::{self, Api, Caller};
 
 const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
@@ -58,6 +61,7 @@ impl Arrival {
 
 impl Pipeline {
     pub(super) async fn handle(self: Arc<Self>, arrival: Arrival) -> http::Response<Delivery> {
+        let is_light = arrival.is_light();
         let Arrival { request, body, info, peer, activity } = arrival;
         let audit_id = audit_id(&request.headers);
         let mut echoed = HeaderValue::try_from(&*audit_id).ok();
@@ -78,7 +82,8 @@ impl Pipeline {
         headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-cache, private"));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         record.note_status(response.status());
-        response.map(|body| Delivery::new(body, record))
+        let account = record.account.take();
+        response.map(|body| Delivery::new(body, record, account, is_light))
     }
 
     async fn within_deadline(
@@ -113,7 +118,14 @@ impl Pipeline {
         let is_proxied = identified.as_ref().is_some_and(|identity| identity.is_proxied);
         let mut user = identified.map_or_else(|| self.authenticator.anonymous(), |identity| Ok(identity.user))?;
         record.user.clone_from(&user.name);
-        record.seat = Some(self.limits.seat(&user, info.verb())?);
+        let account = self.limits.accounts.of(&user.name);
+        let seat = self.limits.seat(&user, &account, info.verb())?;
+        let watch_seat = (info.verb() == Some(Verb::Watch)).then(|| limits::watch_seat(&user, &account, &record.uri));
+        let (lasting_seat, _passing_seat) = match watch_seat.transpose()? {
+            Some(watch_seat) => (watch_seat, Some(seat)),
+            None => (seat, None),
+        };
+        (record.seat, record.account) = (Some(lasting_seat), Some(account.clone()));
         if let Some(other) = self.authorizer.impersonate(&user, headers).await? {
             record.impersonator = Some(std::mem::replace(&mut record.user, other.name.clone()));
             user = other;
@@ -131,7 +143,18 @@ impl Pipeline {
                     prometheus::TextEncoder.encode_to_string(&self.registry.gather()).map_err(ApiError::internal)?;
                 Ok(reply::bytes(StatusCode::OK, prometheus::TEXT_FORMAT, text))
             }
-            _ => self.api.handle(Caller { user: &user, rights: &rights }, info, headers, body).await,
+            _ => {
+                let allowance = Allowance::new(&account);
+                let caller = Caller { user: &user, rights: &rights, account: &account, allowance: &allowance };
+                let mut answer = pin!(self.api.handle(caller, info, headers, body));
+                // Reads that were seated together may fill the user's share. A write may be stored by then.
+                let is_read = info.verb().is_none_or(Verb::is_read);
+                let answer = poll_fn(|context| {
+                    is_read.then(|| limits::check_unsent(&user, &account)).transpose()?;
+                    answer.as_mut().poll(context)
+                });
+                if rest::is_light(info, headers) { answer.await } else { allowance.pace(&account, answer).await }
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Request bodies to JSON values, reporting the duplicate keys that a plain parser would hide.
 
 mod excerpt;
+pub mod footprint;
 mod json;
 mod outline;
 mod yaml;

@@ -6,7 +6,9 @@ use std::collections::{HashMap, HashSet};
 use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, StrInput, Tag};
 use serde_json::{Map, Value};
 
-use super::{Decoded, Extent, MAX_DEPTH, Position, RESERVED_KEY, SyntaxError, canonical_number, note_duplicate};
+use super::{
+    Decoded, Extent, MAX_DEPTH, Position, RESERVED_KEY, SyntaxError, canonical_number, footprint, note_duplicate,
+};
 use crate::machinery::field::Path;
 
 /// Bytes that anchors and aliases may copy, in total.
@@ -24,6 +26,7 @@ pub fn yaml(bytes: &[u8]) -> Result<Decoded, SyntaxError> {
         position: Marker::default(),
         anchors: HashMap::new(),
         copied_bytes: 0,
+        footprint: 0,
         duplicates: Vec::new(),
     };
     let mut value = Value::Null;
@@ -61,6 +64,7 @@ struct Reader<'a> {
     position: Marker,
     anchors: HashMap<usize, (Value, Extent)>,
     copied_bytes: usize,
+    footprint: usize,
     duplicates: Vec<String>,
 }
 
@@ -75,6 +79,15 @@ impl<'a> Reader<'a> {
             }
         };
         self.position = span.start;
+        self.footprint += match event {
+            Event::MappingStart(..) => footprint::MAP,
+            Event::SequenceStart(..) => footprint::LIST,
+            Event::Scalar(..) | Event::Alias(_) => footprint::MEMBER,
+            _ => 0,
+        };
+        if self.footprint > footprint::MAX {
+            return Err(self.error(&footprint::excess()));
+        }
         Ok(event)
     }
 

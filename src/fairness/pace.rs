@@ -1,0 +1,119 @@
+//! Keeps long work off the async threads, and to a few of each user's requests at a time.
+//!
+//! A turn lasts for one poll, so it is never held across a wait.
+
+use std::sync::{Arc, LazyLock};
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::Account;
+
+/// After a poll this long, its user takes turns for a multiple of that time. This catches the
+/// work that nobody knew would be long.
+const LONG_POLL: Duration = Duration::from_millis(10);
+const PENALTY: u32 = 4;
+/// Each may take as much memory as the longest check, so a large machine gets no more.
+const MAX_TURNS: usize = 2;
+
+static TURNS: LazyLock<usize> =
+    LazyLock::new(|| (std::thread::available_parallelism().map_or(1, usize::from) / 2).clamp(1, MAX_TURNS));
+
+#[derive(Debug)]
+pub(super) struct Turns {
+    free: Arc<Semaphore>,
+    required_until: Mutex<Option<Instant>>,
+}
+
+impl Default for Turns {
+    fn default() -> Self {
+        Turns { free: Arc::new(Semaphore::new(*TURNS)), required_until: Mutex::default() }
+    }
+}
+
+/// One request's place in its user's queue.
+#[derive(Default)]
+pub struct Pace(Option<BoxFuture<'static, Option<OwnedSemaphorePermit>>>);
+
+impl Pace {
+    /// It may block its task, so this is not for one that serves other requests too.
+    pub fn poll<T>(
+        &mut self,
+        account: &Account,
+        is_long: bool,
+        context: &mut Context<'_>,
+        work: impl FnOnce(&mut Context<'_>) -> Poll<T>,
+    ) -> Poll<T> {
+        let Turns { free, required_until } = &account.turns;
+        if self.0.is_none() && (is_long || required_until.lock().is_some_and(|until| Instant::now() < until)) {
+            self.0 = Some(free.clone().acquire_owned().map(Result::ok).boxed());
+        }
+        let turn = match &mut self.0 {
+            Some(waiting) => ready!(waiting.poll_unpin(context)),
+            None => None,
+        };
+        self.0 = None;
+        let began = Instant::now();
+        let polled = if turn.is_some() { tokio::task::block_in_place(|| work(context)) } else { work(context) };
+        let took = began.elapsed();
+        if took >= LONG_POLL {
+            let mut until = required_until.lock();
+            *until = Some(began + took * (1 + PENALTY)).max(*until);
+        }
+        polled
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::poll_fn;
+    use std::sync::Barrier;
+    use std::sync::atomic::AtomicUsize;
+    use std::sync::atomic::Ordering::SeqCst;
+
+    use super::*;
+    use crate::fairness::Accounts;
+
+    async fn paced(account: Arc<Account>, is_long: bool, work: impl Fn()) {
+        let mut pace = Pace::default();
+        poll_fn(|context| {
+            pace.poll(&account, is_long, context, |_| {
+                work();
+                Poll::Ready(())
+            })
+        })
+        .await;
+    }
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    async fn a_users_long_work_waits_for_its_own_and_holds_up_nobody_else() {
+        let (accounts, started, release) =
+            (Accounts::default(), Arc::new(AtomicUsize::new(0)), Arc::new(Barrier::new(*TURNS + 1)));
+        let busy = Vec::from_iter((0..3 * *TURNS).map(|_| {
+            let (started, release) = (started.clone(), release.clone());
+            tokio::spawn(paced(accounts.of("busy"), true, move || {
+                started.fetch_add(1, SeqCst);
+                release.wait();
+            }))
+        }));
+        for wave in 1..=3 {
+            while started.load(SeqCst) < wave * *TURNS {
+                tokio::spawn(paced(accounts.of("other"), true, || {})).await.unwrap();
+            }
+            assert_eq!(started.load(SeqCst), wave * *TURNS);
+            release.wait();
+        }
+        futures::future::try_join_all(busy).await.unwrap();
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_long_poll_makes_its_user_take_turns() {
+        let (account, began) = (Accounts::default().of("user"), Instant::now());
+        paced(account.clone(), false, || std::thread::sleep(LONG_POLL)).await;
+        assert!(*account.turns.required_until.lock() >= Some(began + LONG_POLL * PENALTY));
+    }
+}
