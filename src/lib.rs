@@ -9,6 +9,8 @@ mod certificates;
 mod cli;
 mod cluster;
 mod fairness;
+#[cfg(test)]
+mod fuzz;
 mod machinery;
 mod manifests;
 mod oam;

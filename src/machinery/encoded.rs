@@ -149,7 +149,12 @@ impl Encoded {
     /// Takes a value as storage holds it, without a resourceVersion, and stamps it with `revision`.
     /// Revision 0 stands for an object that was never stored, and leaves no stamp.
     pub fn from_stored(key: Key, revision: Revision, stored: &[u8]) -> Result<Self, Undecodable> {
-        let outline: Outline<'_> = serde_json::from_slice(stored)?;
+        // serde_json would skip over bytes that are not text, and read a list as a struct.
+        let text = str::from_utf8(stored).map_err(|error| Undecodable { column: error.valid_up_to() + 1 })?;
+        if !text.trim_ascii_start().starts_with('{') {
+            return Err(Undecodable { column: 1 });
+        }
+        let outline: Outline<'_> = serde_json::from_str(text)?;
         let metadata_text = outline.metadata.get();
         let header: Header<'_> = serde_json::from_str(metadata_text)?;
         let span = |part: &str| {
@@ -328,6 +333,13 @@ mod tests {
             ["secret", r#"{"apiVersion":"v","metadata":"secret"}"#, r#"{"apiVersion":"v","metadata":[null,null,null]}"#]
         {
             assert!(!stored(text).unwrap_err().to_string().contains("secret"));
+        }
+    }
+
+    #[test]
+    fn a_value_that_would_spoil_a_list_is_undecodable() {
+        for value in [&br#"["g/v1",{}]"#[..], b"{\"apiVersion\":\"g/v1\",\"metadata\":{},\"spec\":\"\xd2\"}"] {
+            assert!(Encoded::from_stored(key("ns", "a"), 7, value).is_err());
         }
     }
 

@@ -12,6 +12,8 @@ use super::status::ApiError;
 
 const MAX_OPERATIONS: usize = 10_000;
 const MAX_COPIED_BYTES: usize = 3 << 20;
+/// Adding to a list or removing from it moves every later item.
+const MAX_SHIFTED_ITEMS: usize = 32_000_000;
 const NO_SUCH_PATH: &str = "path is invalid";
 
 pub struct Patch {
@@ -58,9 +60,9 @@ impl Patch {
         match &self.steps {
             Steps::Merge(changes) => merge(&mut object, changes),
             Steps::Json(operations) => {
-                let mut copied_bytes = 0;
+                let mut work = Work::default();
                 for (index, operation) in operations.iter().enumerate() {
-                    apply_operation(&mut object, operation, &mut copied_bytes).map_err(|why| {
+                    apply_operation(&mut object, operation, &mut work).map_err(|why| {
                         let path = shorten(operation.get("path").and_then(Value::as_str).unwrap_or_default());
                         let message = format!("JSON patch operation {index} at {path:?}: {why}");
                         let mut error = ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "Invalid", message);
@@ -106,32 +108,50 @@ fn without_null_fields(value: &Value) -> Value {
     }
 }
 
-fn apply_operation(object: &mut Value, operation: &Value, copied_bytes: &mut usize) -> Result<(), String> {
+/// What a patch has done that its own size does not bound.
+#[derive(Default)]
+struct Work {
+    copied_bytes: usize,
+    shifted_items: usize,
+}
+
+impl Work {
+    fn copy(&mut self, value: &Value) -> Result<(), &'static str> {
+        self.copied_bytes += Extent::of(value).bytes;
+        if self.copied_bytes > MAX_COPIED_BYTES { Err("the patch copies more than 3 MiB") } else { Ok(()) }
+    }
+
+    /// Passes on an index at which `items` is about to grow or shrink.
+    fn shift(&mut self, items: &[Value], index: usize) -> Result<usize, &'static str> {
+        self.shifted_items += items.len() - index;
+        (self.shifted_items <= MAX_SHIFTED_ITEMS)
+            .then_some(index)
+            .ok_or("the patch shifts more than 32 million items of lists; replace the list whole")
+    }
+}
+
+fn apply_operation(object: &mut Value, operation: &Value, work: &mut Work) -> Result<(), String> {
     let text = |name: &str| operation.get(name).and_then(Value::as_str).ok_or_else(|| format!("it has no {name}"));
     let (action, path, given) = (text("op")?, text("path")?, operation.get("value").unwrap_or(&Value::Null));
     let depth = |pointer: &str| pointer.matches('/').count();
-    let mut charge = |value: &Value| {
-        *copied_bytes += Extent::of(value).bytes;
-        if *copied_bytes > MAX_COPIED_BYTES { Err("the patch copies more than 3 MiB") } else { Ok(()) }
-    };
     let (value, may_deepen) = match action {
         "test" => {
             let is_equal = if path.is_empty() { object == given } else { Slot::find(object, path)?.get()? == given };
             return if is_equal { Ok(()) } else { Err("value did not match".to_owned()) };
         }
-        "remove" => return Ok(Slot::find(object, path)?.take().map(drop)?),
+        "remove" => return Ok(Slot::find(object, path)?.take(work).map(drop)?),
         "add" | "replace" => (given.clone(), true),
         "copy" => {
             let source = Slot::find(object, text("from")?)?;
-            charge(source.get()?)?;
+            work.copy(source.get()?)?;
             (source.get()?.clone(), true)
         }
         "move" => {
             let from = text("from")?;
-            let (value, is_deeper) = (Slot::find(object, from)?.take()?, depth(path) > depth(from));
+            let (value, is_deeper) = (Slot::find(object, from)?.take(work)?, depth(path) > depth(from));
             // Measuring costs as much as copying, so it draws on the same budget.
             if is_deeper {
-                charge(&value)?;
+                work.copy(&value)?;
             }
             (value, is_deeper)
         }
@@ -145,8 +165,8 @@ fn apply_operation(object: &mut Value, operation: &Value, copied_bytes: &mut usi
     }
     match (action, path) {
         ("replace", "") => *object = value,
-        ("replace", _) => Slot::find(object, path)?.replace(value)?,
-        _ => Slot::find(object, path)?.insert(value)?,
+        ("replace", _) => Slot::find(object, path)?.replace(value, work)?,
+        _ => Slot::find(object, path)?.insert(value, work)?,
     }
     Ok(())
 }
@@ -186,26 +206,32 @@ impl<'a> Slot<'a> {
         }
     }
 
-    fn take(self) -> Result<Value, &'static str> {
+    fn take(self, work: &mut Work) -> Result<Value, &'static str> {
         match self.parent {
             Value::Object(fields) => fields.remove(&self.key).ok_or(NO_SUCH_PATH),
-            Value::Array(items) => Ok(items.remove(position(&self.key, items.len())?)),
+            Value::Array(items) => {
+                let index = work.shift(items, position(&self.key, items.len())?)?;
+                Ok(items.remove(index))
+            }
             _ => Err(NO_SUCH_PATH),
         }
     }
 
-    fn insert(self, value: Value) -> Result<(), &'static str> {
+    fn insert(self, value: Value, work: &mut Work) -> Result<(), &'static str> {
         match self.parent {
             Value::Object(fields) => drop(fields.insert(self.key, value)),
             Value::Array(items) if self.key == "-" => items.push(value),
-            Value::Array(items) => items.insert(position(&self.key, items.len() + 1)?, value),
+            Value::Array(items) => {
+                let index = work.shift(items, position(&self.key, items.len() + 1)?)?;
+                items.insert(index, value);
+            }
             _ => return Err(NO_SUCH_PATH),
         }
         Ok(())
     }
 
-    fn replace(self, value: Value) -> Result<(), &'static str> {
-        let Value::Array(items) = self.parent else { return self.insert(value) };
+    fn replace(self, value: Value, work: &mut Work) -> Result<(), &'static str> {
+        let Value::Array(items) = self.parent else { return self.insert(value, work) };
         let index = position(&self.key, items.len())?;
         items.get_mut(index).map(|item| *item = value).ok_or(NO_SUCH_PATH)
     }
@@ -271,5 +297,15 @@ mod tests {
             json!({"op": "move", "from": "/b", "path": "/a"}),
         ];
         assert!(patched(json!({"a": {}}), repeat(&bury, 200)).unwrap_err().message.contains("100 levels"));
+    }
+
+    #[test]
+    fn shifting_the_items_of_a_long_list_is_bounded() {
+        let object = json!({"a": vec![0; 100_000]});
+        let at = |op: &str, path: &str| json!(vec![json!({"op": op, "path": path, "from": "/a/0", "value": 1}); 400]);
+        for operations in [at("add", "/a/0"), at("remove", "/a/0"), at("move", "/a/-")] {
+            assert!(patched(object.clone(), operations).unwrap_err().message.contains("shifts"));
+        }
+        assert!(patched(object.clone(), at("add", "/a/-")).is_ok() && patched(object, at("remove", "/a/-1")).is_ok());
     }
 }

@@ -9,6 +9,8 @@ use super::{Entry, Error, Location, Manifest, Origin, Sink, Unreadable};
 use crate::machinery::decode::{self, Decoded, Position, SyntaxError};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
+/// In one section. Finding each may read all the rest of it.
+const MAX_BROKEN_OBJECTS: usize = 100;
 
 /// Gives `sink` each document. An empty one is null.
 pub fn each(file: &Rc<str>, bytes: &[u8], sink: &mut Sink<'_>) -> Result<(), Error> {
@@ -66,7 +68,11 @@ fn each_in_section(section: Piece<'_>, sink: &mut Sink<'_>) -> Result<(), Error>
     if !rest.text.starts_with('{') {
         return sink(section.entry(decode::yaml(section.text.as_bytes())));
     }
+    let mut broken = 0;
     while rest.text.starts_with('{') {
+        if broken == MAX_BROKEN_OBJECTS {
+            return sink(rest.refuse_at(0, "too many syntax errors; the JSON from here on is not read"));
+        }
         let mut values = serde_json::Deserializer::from_str(rest.text).into_iter::<IgnoredAny>();
         if let Some(Ok(_)) = values.next() {
             let object = rest.take(values.byte_offset());
@@ -80,6 +86,7 @@ fn each_in_section(section: Piece<'_>, sink: &mut Sink<'_>) -> Result<(), Error>
             let as_json = decode::json(rest.text.as_bytes());
             let good_lines = as_json.as_ref().err().map_or(0, |error| error.at.line - 1);
             sink(rest.entry(as_json))?;
+            broken += 1;
             rest.take(next_object(rest.text, good_lines));
         }
         rest.skip_blanks();

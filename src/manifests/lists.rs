@@ -3,9 +3,12 @@
 use serde_json::Value;
 
 use super::{Entry, Error, Manifest, Sink, Unreadable};
-use crate::machinery::decode::Decoded;
+use crate::machinery::decode::{Decoded, Extent};
 use crate::machinery::field::type_name;
 use crate::machinery::metadata::set_field;
+
+/// More than any kind and apiVersion have together. Each item of a typed list may get a copy of them.
+const MAX_TYPE_BYTES: usize = 512;
 
 /// Gives `sink` the entry itself, or its items if it is a list. The decoder has bounded their nesting.
 pub fn each_object(entry: Entry, sink: &mut Sink<'_>) -> Result<(), Error> {
@@ -34,9 +37,11 @@ pub fn each_object(entry: Entry, sink: &mut Sink<'_>) -> Result<(), Error> {
         }
         _ => return sink(Ok(Manifest { content: Decoded { value, duplicates }, origin })),
     };
+    let type_bytes = item_kind.len() + value.get("apiVersion").map_or(0, |version| Extent::of(version).bytes);
+    let is_typed = !item_kind.is_empty() && type_bytes <= MAX_TYPE_BYTES;
     for (index, mut item) in items.into_iter().enumerate() {
         // A server may leave these out of the items of a typed list.
-        if !item_kind.is_empty() && item.get("kind").is_none() && item.get("apiVersion").is_none() {
+        if is_typed && item.get("kind").is_none() && item.get("apiVersion").is_none() {
             set_field(&mut item, "kind", Some(item_kind.as_str().into()));
             set_field(&mut item, "apiVersion", value.get("apiVersion").cloned());
         }

@@ -134,3 +134,41 @@ proptest! {
         prop_assert!(entries.last().is_some_and(|last| last.starts_with("Last ")), "{entries:?}");
     }
 }
+
+#[test]
+fn fuzz_files() {
+    let list = r#"{"apiVersion":"v1","kind":"AList","items":[{"metadata":{}},{"kind":"List","items":[{"kind":"B"}]}]}"#;
+    let seeds = [
+        crate::fuzz::documents()[..2].join("\n---\n"),
+        "%YAML 1.1\n---\nkind: &k A\nb: *k\n...\n--- {kind: B}\r\n---# c\nkind: List\nitems:\n- kind: C\n".to_owned(),
+        "{\"kind\": \"A\"}\n{\"kind\": [\n{\"kind\": \"B\"} {\"kind\": \"C\"}\n".to_owned(),
+        list.to_owned(),
+    ];
+    let tokens = r#"--- ... { } [ ] " : , # % // {"a": kind items List"#;
+    crate::fuzz::Fuzzer::new(seeds, tokens).short_run(500).bytes(|input| {
+        let Ok(entries) = Reader::default().parse("f".into(), input) else { return false };
+        let lines = input.iter().filter(|byte| b"\r\n".contains(byte)).count() + 2;
+        assert!(entries.len() <= input.len());
+        for entry in entries.iter().take(100) {
+            let location = entry.as_ref().map_or_else(|bad| bad.location.clone(), |good| good.origin.value("kind"));
+            assert!(location.at.line <= lines && location.at.column <= input.len() + 2, "{location}");
+        }
+        entries.iter().any(Result::is_ok)
+    });
+}
+
+#[test]
+fn a_run_of_broken_json_is_given_up_on() {
+    let entries = read(format!("{}---\nkind: A", "{\"a\": tru]\n".repeat(1000)));
+    assert_eq!(entries[100..], ["f:101:1 too many syntax errors; the JSON from here on is not read", "A f:1002:7"]);
+}
+
+#[test]
+fn the_items_of_a_list_do_not_inherit_a_type_that_cannot_be_one() {
+    let long = "a".repeat(1000);
+    for list in
+        [format!("{{kind: {long}List, items: [{{}}]}}"), format!("{{kind: AList, apiVersion: {long}, items: [{{}}]}}")]
+    {
+        assert!(read(list)[0].starts_with("? "));
+    }
+}

@@ -10,12 +10,15 @@ use serde_json::Value;
 
 use crate::machinery::decode::stored_json;
 use crate::machinery::field::{Faults, Node, shorten};
-use crate::machinery::json_schema::JsonSchema;
+use crate::machinery::json_schema::{JsonSchema, may_ignore_case};
 
 const MAX_BYTES: usize = 256 * 1024;
 const MAX_DEPTH: usize = 48;
 const MAX_REFERENCES: usize = 256;
 const MAX_PATTERNS: usize = 128;
+/// These two bound the reading of all patterns together, which comes before any limit on their compiled size.
+const MAX_PATTERN_BYTES: usize = 32 << 10;
+const MAX_COSTLY_PIECES: usize = 128;
 /// The compiler follows references by recursion, so the depths at which they stand can add up.
 const MAX_SUMMED_REFERENCE_DEPTH: usize = 2048;
 /// Several times what that depth needs. Only the pages that are used take memory.
@@ -128,6 +131,8 @@ struct Budget {
     references: usize,
     reference_depths: usize,
     patterns: usize,
+    pattern_bytes: usize,
+    costly_pieces: usize,
 }
 
 impl Budget {
@@ -136,13 +141,23 @@ impl Budget {
             self.references += 1;
             self.reference_depths += depth;
         }
-        self.patterns += usize::from(value.get("pattern").is_some_and(Value::is_string));
-        self.patterns += value.get("patternProperties").and_then(Value::as_object).map_or(0, |map| map.len());
+        let keys = value.get("patternProperties").and_then(Value::as_object).into_iter().flat_map(|map| map.keys());
+        for pattern in keys.map(String::as_str).chain(value.get("pattern").and_then(Value::as_str)) {
+            self.patterns += 1;
+            self.pattern_bytes += pattern.len();
+            self.costly_pieces += costly_pieces(pattern);
+        }
         let limits = [
             (depth, MAX_DEPTH, "levels of nesting"),
             (self.references, MAX_REFERENCES, "uses of $ref"),
             (self.reference_depths, MAX_SUMMED_REFERENCE_DEPTH, "levels of nesting, summed over its uses of $ref"),
             (self.patterns, MAX_PATTERNS, "patterns"),
+            (self.pattern_bytes, MAX_PATTERN_BYTES, "bytes of patterns"),
+            (
+                self.costly_pieces,
+                MAX_COSTLY_PIECES,
+                r"costly pieces in patterns: \p, \P, \b, \c, \k, \0, or a class that ignores case",
+            ),
         ];
         if let Some((_, limit, what)) = limits.into_iter().find(|(used, limit, _)| used > limit) {
             return Err(format!("a schema may not have more than {limit} {what}"));
@@ -153,6 +168,19 @@ impl Budget {
             _ => Ok(()),
         }
     }
+}
+
+/// A Unicode class takes kilobytes, and ignoring case visits each character of a class. For each of
+/// the other escapes the compiler reads the whole pattern again.
+fn costly_pieces(pattern: &str) -> usize {
+    let (mut characters, ignores_case, mut count) = (pattern.chars(), may_ignore_case(pattern), 0);
+    while let Some(character) = characters.next() {
+        count += usize::from(match character {
+            '\\' => characters.next().is_some_and(|letter| "pPbck0".contains(letter)),
+            other => other == '[' && ignores_case,
+        });
+    }
+    count
 }
 
 fn report(source: Node<'_>, error: &ValidationError<'_>, faults: &mut Faults) {
@@ -263,5 +291,19 @@ mod tests {
             assert!(matches!(messages.as_slice(), [only] if only.contains(expected)), "{expected}: {messages:?}");
             assert_eq!(document, None);
         }
+    }
+
+    #[test]
+    fn patterns_that_are_costly_to_read_are_refused_before_they_are_read() {
+        for (piece, expected) in
+            [(r"\cA", "costly"), (r"\pL", "costly"), (r"(?i:[\Wa])", "costly"), (&"a".repeat(200), "bytes")]
+        {
+            for schema in
+                [json!({"pattern": piece.repeat(200)}), json!({"patternProperties": {piece.repeat(200): true}})]
+            {
+                assert!(outcome(&schema.to_string()).1.concat().contains(expected), "{piece}");
+            }
+        }
+        assert_eq!(outcome(&json!({"pattern": r"[a-z]\\p\d".repeat(200)}).to_string()).1, [""; 0]);
     }
 }

@@ -86,3 +86,21 @@ pub fn decode(body: &[u8]) -> Result<Decoded, ApiError> {
     };
     value.map(Decoded::from).map_err(ApiError::bad_request)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_protobuf_bodies() {
+        let seeds: [&[u8]; 2] = [
+            b"k8s\0\x0a\x0f\x0a\x02v1\x12\x09Namespace\x12\x10\x0a\x0e\x0a\x01a\x5a\x06\x0a\x01k\x12\x01v\x72\x01f",
+            b"k8s\0\x0a\x0f\x12\x0dDeleteOptions\x12\x0c\x12\x03\x0a\x01u\x18\x01\x2a\x03All",
+        ];
+        crate::fuzz::Fuzzer::new(seeds, "\x01 \x12 \x1b \x1c \x5a \x72 \x7f").bytes(|input| {
+            let Ok(decoded) = decode(input).inspect_err(|error| assert_eq!(error.code, 400)) else { return false };
+            assert!(decoded.value.to_string().len() <= 200 + 6 * input.len());
+            true
+        });
+    }
+}

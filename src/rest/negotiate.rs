@@ -6,6 +6,9 @@ use http::header::{ACCEPT, ACCEPT_ENCODING};
 use super::request::Query;
 use crate::machinery::status::ApiError;
 
+/// Later entries of an Accept header are ignored.
+const MAX_RANGES: usize = 100;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
     Json,
@@ -64,22 +67,21 @@ impl<'a> MediaRange<'a> {
     }
 
     fn quality(&self) -> f32 {
-        self.parameter("q").and_then(|quality| quality.parse().ok()).unwrap_or(1.0)
+        self.parameter("q").and_then(|quality| quality.parse().ok()).filter(|q: &f32| q.is_finite()).unwrap_or(1.0)
     }
 }
 
 /// The client's choices, best first.
 pub fn accepted(headers: &HeaderMap) -> Vec<MediaRange<'_>> {
     let header = headers.get(ACCEPT).and_then(|value| value.to_str().ok()).filter(|text| !text.trim().is_empty());
-    let ranges = header.unwrap_or("*/*").split(',').map(|range| {
+    let ranges = header.unwrap_or("*/*").split(',').take(MAX_RANGES).map(|range| {
         let (media_type, parameters) = range.split_once(';').unwrap_or((range, ""));
         MediaRange { media_type: media_type.trim(), parameters }
     });
-    let mut ranges: Vec<_> = ranges.collect();
-    let wildcards = |range: &MediaRange<'_>| range.media_type.matches('*').count();
-    ranges
-        .sort_by(|left, right| right.quality().total_cmp(&left.quality()).then(wildcards(left).cmp(&wildcards(right))));
-    ranges
+    let mut ranked: Vec<_> =
+        ranges.map(|range| (range.quality(), range.media_type.matches('*').count(), range)).collect();
+    ranked.sort_by(|left, right| right.0.total_cmp(&left.0).then(left.1.cmp(&right.1)));
+    ranked.into_iter().map(|(_quality, _wildcards, range)| range).collect()
 }
 
 pub fn accepts_gzip(headers: &HeaderMap) -> bool {
@@ -156,5 +158,32 @@ mod tests {
         );
         assert_eq!(choose("application/json;as=Table;g=meta.k8s.io;v=v2", Reading::List), None);
         assert_eq!(choose("application/yaml", Reading::Watch), None);
+    }
+
+    #[test]
+    fn fuzz_accept_headers() {
+        let seeds = ["application/json;as=Table;g=meta.k8s.io;v=v1;q=0.9, application/yaml, */*;q=0.1"];
+        crate::fuzz::Fuzzer::new(seeds, ", ; = * ;q= NaN inf ;as= application/json").max_bytes(1 << 20).bytes(
+            |input| {
+                let Ok(value) = http::HeaderValue::from_bytes(input) else { return false };
+                let headers = HeaderMap::from_iter([(ACCEPT, value)]);
+                let ranges = accepted(&headers);
+                assert!(ranges.is_sorted_by(|better, worse| better.quality() >= worse.quality()));
+                let chosen = representation(&headers, &Query::default(), Reading::Watch);
+                chosen.inspect(|(syntax, _)| assert_eq!(*syntax, Syntax::Json)).is_ok()
+            },
+        );
+    }
+
+    #[test]
+    fn a_quality_that_is_not_a_number_counts_as_absent() {
+        let chosen = choose("application/json, application/yaml;q=NaN", Reading::List);
+        assert_eq!(chosen, Some((Syntax::Json, Shape::Whole)));
+    }
+
+    #[test]
+    fn only_the_first_hundred_choices_are_sorted() {
+        let long = format!("a;{}{}", "b;".repeat(1000), ",a".repeat(1000));
+        assert_eq!(accepted(&HeaderMap::from_iter([(ACCEPT, long.parse().unwrap())])).len(), 100);
     }
 }

@@ -45,3 +45,22 @@ pub fn expired(after: &str) -> ApiError {
     error.details_mut().continue_token = Some(ContinueToken { revision: None, after: after.to_owned() }.encode());
     error
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_continue_tokens() {
+        let seeds = [r#"{"after":"ns/a","rv":7,"v":1}"#, r#"{"after":"a","rv":null,"v":1}"#];
+        crate::fuzz::Fuzzer::new(seeds, "after rv v / .. null").max_bytes(48 << 10).bytes(|input| {
+            assert!(ContinueToken::decode(&String::from_utf8_lossy(input)).err().is_none_or(|error| error.code == 400));
+            let Ok(ContinueToken { revision, after }) = ContinueToken::decode(&URL_SAFE_NO_PAD.encode(input)) else {
+                return false;
+            };
+            let again = ContinueToken::decode(&ContinueToken { revision, after: after.clone() }.encode()).unwrap();
+            assert!((again.revision, again.after) == (revision, after) && revision != Some(0));
+            true
+        });
+    }
+}

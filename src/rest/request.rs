@@ -2,6 +2,7 @@
 
 use http::{Method, Uri};
 
+use crate::machinery::field::shorten;
 use crate::machinery::names;
 use crate::machinery::selector::{Field, FieldSelector};
 use crate::machinery::status::ApiError;
@@ -126,7 +127,7 @@ fn parse_target(method: &Method, path: &str, query: &Query) -> Result<Option<Tar
     let [resource, name, subresource] = [0, 1, 2].map(|index| rest.get(index).copied().unwrap_or_default());
     for (what, segment) in [("Namespace", namespace), ("Name", name)] {
         if let Some(why) = names::path_segment(segment) {
-            return Err(ApiError::bad_request(format!("{what} parameter invalid: {segment:?}: {why}")));
+            return Err(ApiError::bad_request(format!("{what} parameter invalid: {:?}: {why}", shorten(segment))));
         }
     }
 
@@ -194,5 +195,51 @@ mod tests {
         ] {
             assert_eq!(read(method, uri), expected, "{method} {uri}");
         }
+    }
+
+    #[test]
+    fn a_refusal_repeats_only_the_start_of_a_long_name() {
+        let uri = format!("/apis/g/v1/things/{}", "%25".repeat(2000)).parse().unwrap();
+        assert!(RequestInfo::parse(&Method::GET, &uri).unwrap_err().message.len() < 500);
+    }
+
+    #[test]
+    fn fuzz_urls_and_options() {
+        use crate::fuzz::{Fuzzer, assert_brief};
+        use crate::rest::options;
+        let seeds = [
+            "/apis/g/v1/namespaces/n/things/a/status?fieldManager=m&dryRun=All&fieldValidation=Strict",
+            "/apis/g/v1/things?limit=5&resourceVersion=7&resourceVersionMatch=Exact&labelSelector=a+in+(b)",
+            "/api/v1/watch/namespaces?fieldSelector=metadata.name%3Da&timeoutSeconds=9&sendInitialEvents=true",
+            "/apis/g/v1/namespaces/n/things?gracePeriodSeconds=0&propagationPolicy=Orphan&uid=1&continue=e30",
+        ];
+        let tokens = "/ . .. % %2F %2e %25 %00 %ff ? & = + watch namespaces status &resourceVersion= &watch";
+        Fuzzer::new(seeds, tokens).max_bytes(64 << 10).bytes(|input| {
+            let Ok(uri) = Uri::try_from(input) else { return false };
+            let refused = |error: ApiError| {
+                // That one is a 500 in Kubernetes too.
+                assert!(
+                    error.code.is_client_error() || error.message.starts_with("invalid resource version"),
+                    "{error:?}"
+                );
+                assert_brief(&error.message);
+            };
+            let read = RequestInfo::parse(&Method::GET, &uri).map_err(refused);
+            let Ok(RequestInfo { query, target: Some(target), .. }) = read else { return false };
+            assert_eq!([&target.namespace, &target.name].map(|part| names::path_segment(part)), [None; 2]);
+            // A list that was authorized for one name can show no other.
+            if let Ok(filter) = options::filter(&query, &target.namespace, &target.name).map_err(refused) {
+                assert!(target.name.is_empty() || filter.only_name() == Some(&target.name));
+            }
+            let write = &mut crate::registry::Write::default();
+            let errors = [
+                options::list(&query, false).err(),
+                options::watch(&query).err(),
+                options::write(&query, &target, None, "", write).err(),
+                options::delete(&query, None, write).err(),
+            ];
+            errors.into_iter().flatten().for_each(refused);
+            true
+        });
     }
 }

@@ -131,4 +131,21 @@ mod tests {
         assert_eq!(keys("ns/a").start, "/oam/g/p/ns/a\0");
         assert!(keys("other/a").is_empty());
     }
+
+    #[test]
+    fn fuzz_keys() {
+        let layout = Layout::new("/oam").unwrap();
+        let (everything, folder) = (layout.everything(), layout.objects("g/p", Some("ns"), None));
+        crate::fuzz::Fuzzer::new(["/oam/g/p/ns/a", "/oam/_marker", "ns/a"], "/ .. 0 _format /oam ns").bytes(
+            move |input| {
+                let page = layout.objects("g/p", Some("ns"), Some(&String::from_utf8_lossy(input)));
+                assert!(page.start >= folder.start && page.end == folder.end);
+                let Place::Object { collection, key } = layout.place(input) else { return false };
+                assert!(
+                    layout.object_key(collection, key) == input && everything.contains(&Bytes::copy_from_slice(input))
+                );
+                true
+            },
+        );
+    }
 }

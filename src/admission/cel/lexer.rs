@@ -122,7 +122,7 @@ fn escape(rest: &mut &str) -> Option<char> {
             letter => return "\x07\x08\x0c\n\r\t\x0b".chars().nth("abfnrtv".find(letter)?),
         },
     };
-    let (digits, after) = rest.split_at_checked(length)?;
+    let (digits, after) = rest.split_at_checked(length).filter(|_| !rest.starts_with('+'))?;
     *rest = after;
     char::from_u32(u32::from_str_radix(digits, radix).ok()?)
 }

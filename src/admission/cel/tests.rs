@@ -1,14 +1,12 @@
 use std::sync::Arc;
 
-use proptest::prelude::*;
-use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::budget::{Budget, Stop};
 use super::engine::attempt;
 use super::*;
+use crate::fuzz::Fuzzer;
 
 /// Half of what tokio gives a thread, and a debug build's frames are the larger.
 const STACK_BYTES: usize = 1 << 20;
@@ -179,53 +177,64 @@ fn a_pattern_is_compiled_once_on_a_thread_when_first_used() {
     assert_fails(test("lists.range(100).all(n, 'a'.matches('(' + string(n)))"), "cost limit");
 }
 
+#[test]
+fn ignoring_the_case_of_wide_classes_is_paid_for() {
+    for class in [r"[\Wa]", r"[a-\x{10ffff}]", "[a-\u{10ffff}]", "[[:^alpha:]]", r"\p{Any}"] {
+        assert_fails(test(&format!("'a'.matches(r'(?i){}')", class.repeat(100))), "cost limit");
+    }
+    assert_eq!(test(&format!("'a'.matches('(?i){}')", "[A-Z]?".repeat(100))), Ok(true));
+}
+
+#[test]
+fn repetitions_that_would_overflow_the_stack_are_refused() {
+    assert_eq!(test(&format!("'a'.matches('a{}')", "+".repeat(50))), Ok(true));
+    assert_fails(test(&format!("'a'.matches('a{}')", "+".repeat(249))), "not supported");
+}
+
+#[test]
+fn a_signed_escape_is_refused() {
+    assert_fails(test(r"'\x+9' == '\t'"), "invalid string literal");
+}
+
 /// Syntax of expressions and of what their functions parse, and values at the edges.
 const PIECES: &str = r#"é - 9223372036854775807 -9223372036854775808 18446744073709551615u 1e999 0 1 '' ' " r' b' \ \x \0 \p
     \Q % %25 # @ . , : ? ! + * / == < && || in ( ) [ ] { } [] [: :] ^ $ null true x object variables.w has( .all(x,
     .map(x, .? timestamp( duration( url( quantity( string( int( .findAll( .indexOf( .substring( .format( ip. 9999"#;
 
-fn piece() -> impl Strategy<Value = &'static str> {
-    select(PIECES.split_whitespace().chain([""]).collect::<Vec<_>>())
-}
-
-fn random_text() -> impl Strategy<Value = String> {
-    let part = prop_oneof![9 => piece().prop_map(str::to_owned), 1 => any::<char>().prop_map(String::from)];
-    prop::collection::vec(part, 0..10).prop_map(|parts| parts.concat())
-}
-
-fn quick_case() -> impl Strategy<Value = &'static str> {
+#[test]
+fn fuzz_expressions() {
     let is_slow = |case: &str| ["cost limit", r"\p{N}", "word word"].iter().any(|mark| case.contains(mark));
-    select(cases().filter(|case| !is_slow(case)).filter_map(|case| case.split(" => ").next()).collect::<Vec<_>>())
+    let seeds = cases().filter(|case| !is_slow(case)).filter_map(|case| case.split(" => ").next());
+    let inputs = inputs(Vec::new());
+    Fuzzer::new(seeds, PIECES).short_run(1500).text(move |source| run(&inputs, source, on_thread()).0.is_ok());
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(2000) })]
-
-    #[test]
-    fn damaged_expressions_never_panic(
-        case in quick_case(),
-        edits in prop::collection::vec((any::<Index>(), 0..4_usize, piece()), 1..4),
-    ) {
-        let mut characters: Vec<char> = case.chars().collect();
-        for (at, removed, inserted) in edits {
-            let start = at.index(characters.len() + 1);
-            characters.splice(start..characters.len().min(start + removed), inserted.chars());
-        }
-        let _ = run(&inputs(Vec::new()), &String::from_iter(characters), on_thread());
-    }
-
-    #[test]
-    fn random_text_never_panics(text in random_text()) {
-        let inputs = Inputs { params: Val::text(text.as_str()), ..inputs(Vec::new()) };
-        for source in [
-            &text,
-            "('aé' + params).findAll(params)",
-            "url('http://' + params).getHostname()",
-            "timestamp('9999-12-31T23:59:59' + params)",
-            "params.format([1, 'a'])",
-            "duration(params) == quantity(params) || isSemver(params, true) || isQuantity(params) || isCIDR(params)",
-        ] {
-            let _ = run(&inputs, source, on_thread());
-        }
-    }
+/// Each law holds for any text, unless it is an error. No error may be that of a law's own mistake.
+#[test]
+fn fuzz_library_parsers() {
+    let laws = [
+        "timestamp(string(timestamp(params))) == timestamp(params)",
+        "duration(params) + timestamp(0) - timestamp(0) == duration(params)",
+        "quantity(params).sub(quantity(params)).sign() == (isQuantity(params) ? 0 : 1)",
+        "semver(params).compareTo(semver(params, true)) == 0",
+        "ip(string(ip(params))) == ip(params)",
+        "cidr(params).masked().containsIP(cidr(params).ip())",
+        "url(params).getHost().endsWith(url(params).getPort()) && url(params).getQuery().size() <= params.size()",
+        "'aé1 b'.findAll(params).all(found, 'aé1 b'.contains(found) && 'aé1 b'.matches(params))",
+        "params.format([1, 'a', 2.5, [b'x'.size()]]).size() <= params.size() + 1000",
+        "format.date().validate(params).hasValue() || timestamp(params + 'T00:00:00Z').getHours() == 0",
+    ];
+    let laws = laws.map(|law| Program::compile(law.to_owned()));
+    let seeds = "9999-12-31T23:59:59.5+01:00 2024-02-29 -1h2.5m3µs 1.5Gi 1.2.3-a.1+b fe80::1 10.1.2.3/8 \
+        https://u:p@[fe80::1%25e]:80/a%20b?k=1&k=2#f (?i)[[:alpha:]\\d-]+\\Qa\\E|\\x{e9}{1,2} %d%s%.3f%s";
+    Fuzzer::new(seeds.split(' '), PIECES).short_run(300).text(move |text| {
+        let inputs = Inputs { params: Val::text(text), ..Inputs::default() };
+        let holds = |law: &&Program| {
+            let (result, _) = attempt(&inputs, &[], on_thread(), &|evaluator| evaluator.test(law));
+            assert!(result != Ok(false), "{}", law.source);
+            assert!(!result.as_ref().is_err_and(|why| why.contains("no such overload")), "{result:?}");
+            result.is_ok()
+        };
+        laws.iter().filter(holds).count() > 1
+    });
 }

@@ -178,3 +178,23 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn fuzz_sanitizing() {
+    let seeds = [
+        json!({"definitions": {"a": {"properties": {"b": {"$ref": "#"}}}}, "allOf": [{"$ref": "#/definitions/a"}]}),
+        json!({"required": ["a"], "properties": {"a": {"enum": ["x", 1], "default": "x", "description": "A"}}}),
+        json!({"oneOf": [{"items": [{"minimum": 1}]}, {"type": ["string"], "pattern": "a"}], "if": {}, "then": {}}),
+    ];
+    let tokens = "type properties additionalProperties patternProperties items allOf anyOf else $ref # const default \
+        maxLength format object array integer int-or-string x-kubernetes-preserve-unknown-fields";
+    crate::fuzz::Fuzzer::new(seeds.map(|seed| seed.to_string()), tokens).max_bytes(256 << 10).short_run(500).json(
+        |source| {
+            let Sanitized { schema, bytes } = sanitized(&source);
+            let published = schema.to_openapi_v3();
+            assert_structural(&published);
+            assert!(bytes <= MAX_SCHEMA_BYTES && published.to_string().len() <= 4 * bytes + 200);
+            published["type"].is_string()
+        },
+    );
+}

@@ -28,6 +28,8 @@ use serde_json::{Map, Value};
 pub use budget::{Budget, Exhausted};
 use document::{Dialect, Document, Place};
 use evaluate::Evaluation;
+pub use pattern::pattern_syntax;
+pub use respell::may_ignore_case;
 use spot::{Spot, Supplied};
 
 const MAX_FINDINGS: usize = 100;

@@ -8,13 +8,16 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use regex_automata::nfa::thompson::pikevm::PikeVM;
 use regex_automata::nfa::thompson::{NFA, State, WhichCaptures};
+use regex_automata::util::syntax;
 
 use super::document::Dialect;
 use super::evaluate::Verdict;
-use super::respell::respell;
+use super::respell::{may_ignore_case, respell};
 use super::{Budget, Outcome};
 
 const MAX_SOURCE_BYTES: usize = 16 << 10;
+/// Of groups, repetitions, sequences and classes. Compiling recurses, with large frames, on a stack already in use.
+const MAX_NESTING: u32 = 50;
 const MAX_COMPILED_BYTES: usize = 1 << 20;
 /// Once a document's patterns take this much, any others are skipped.
 const MAX_DOCUMENT_BYTES: usize = 8 << 20;
@@ -27,6 +30,11 @@ const STEPS_PER_WIDE_CLASS: usize = 2_000;
 const STEPS_PER_FOLDED_WIDE_CLASS: usize = 100_000;
 /// A search takes at worst the text's length times the pattern's width. This much of that is one step.
 const WORK_PER_STEP: usize = 8;
+
+/// How any user's pattern is parsed.
+pub fn pattern_syntax() -> syntax::Config {
+    syntax::Config::new().nest_limit(MAX_NESTING)
+}
 
 #[derive(Default)]
 pub struct Patterns(RwLock<Compiled>);
@@ -89,11 +97,14 @@ impl Pattern {
         let mut pattern = Pattern::default();
         pattern.pay(source.len() * STEPS_PER_SOURCE_BYTE, budget)?;
         let Some(respelt) = respell(source, dialect) else { return Ok(pattern) };
-        let class_steps = if respelt.may_ignore_case { STEPS_PER_FOLDED_WIDE_CLASS } else { STEPS_PER_WIDE_CLASS };
+        let class_steps = if may_ignore_case(source) { STEPS_PER_FOLDED_WIDE_CLASS } else { STEPS_PER_WIDE_CLASS };
         pattern.pay(respelt.wide_classes * class_steps, budget)?;
         // Skipping the empty matches within a character would make a search quadratic.
         let config = NFA::config().utf8(false).which_captures(WhichCaptures::None);
-        let built = NFA::compiler().configure(config.nfa_size_limit(Some(MAX_COMPILED_BYTES))).build(&respelt.text);
+        let built = NFA::compiler()
+            .syntax(pattern_syntax())
+            .configure(config.nfa_size_limit(Some(MAX_COMPILED_BYTES)))
+            .build(&respelt.text);
         let bytes = match &built {
             Ok(nfa) => nfa.memory_usage(),
             Err(error) => error.size_limit().unwrap_or(0),

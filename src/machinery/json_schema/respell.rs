@@ -9,7 +9,6 @@ pub struct Respelt {
     pub text: String,
     /// Classes that reach beyond ASCII, which are costly to compile.
     pub wide_classes: usize,
-    pub may_ignore_case: bool,
 }
 
 enum Atom {
@@ -27,17 +26,17 @@ pub fn respell(source: &str, dialect: Dialect) -> Option<Respelt> {
                 format!("(?-u:\\{})", reader.rest.next()?)
             }
             '\\' => reader.escape()?.spell(),
-            '(' => {
-                let flags = reader.rest.as_str().strip_prefix('?').unwrap_or_default();
-                reader.out.may_ignore_case |=
-                    flags.chars().take_while(char::is_ascii_alphabetic).any(|flag| flag == 'i');
-                next.to_string()
-            }
             _ => next.to_string(),
         };
         reader.out.text += &piece;
     }
     Some(reader.out)
+}
+
+/// Whether a group has the flag `i`, or `x`, under which spaces can hide a later one.
+pub fn may_ignore_case(source: &str) -> bool {
+    let sets_flag = |flags: &str| flags.chars().take_while(char::is_ascii_alphabetic).any(|flag| "ix".contains(flag));
+    source.split("(?").skip(1).any(sets_flag)
 }
 
 impl Atom {
@@ -127,6 +126,6 @@ impl<'a> Reader<'a> {
             _ if letter.is_ascii_alphanumeric() => return "\x08\x0c\n\r\t\x0b".chars().nth("bfnrtv".find(letter)?),
             _ => return Some(letter),
         };
-        char::from_u32(u32::from_str_radix(&digits, 16).ok()?)
+        char::from_u32(u32::from_str_radix(&digits, 16).ok().filter(|_| !digits.starts_with('+'))?)
     }
 }

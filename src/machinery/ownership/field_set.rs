@@ -5,6 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 use crate::machinery::decode::stored_json;
+use crate::machinery::field::shorten;
+
+/// Past this, the middle of a path is left out.
+const MAX_PATH_BYTES: usize = 1024;
 
 /// A tree of path elements, spelt as FieldsV1 spells them: `f:name` for a field, `k:{"uid":"1"}` for
 /// a keyed list entry and `v:"text"` for a set's value. No branch is kept that leads to no member.
@@ -83,18 +87,28 @@ impl FieldSet {
         self.children.retain(|element, _| element.strip_prefix("f:").is_none_or(&keep));
     }
 
-    /// The members as people read them, such as `.metadata.finalizers[="a"]`. Shallow ones come first.
-    pub fn paths(&self) -> Vec<String> {
+    /// The number of members below this node.
+    pub fn count(&self) -> usize {
+        self.children.values().map(|child| usize::from(child.is_member) + child.count()).sum()
+    }
+
+    /// The first members as people read them, such as `.metadata.finalizers[="a"]`. Shallow ones come first.
+    pub fn paths(&self, limit: usize) -> Vec<String> {
         let mut paths = Vec::new();
-        self.collect_paths("", &mut paths);
+        self.collect_paths("", limit, &mut paths);
         paths
     }
 
-    fn collect_paths(&self, prefix: &str, paths: &mut Vec<String>) {
-        let named: Vec<_> =
-            self.children().map(|(element, child)| (format!("{prefix}{}", readable(element)), child)).collect();
-        paths.extend(named.iter().filter(|(_, child)| child.is_member).map(|(path, _)| path.clone()));
-        named.iter().for_each(|(path, child)| child.collect_paths(path, paths));
+    fn collect_paths(&self, prefix: &str, limit: usize, paths: &mut Vec<String>) {
+        let prefix = if prefix.len() > MAX_PATH_BYTES { shorten(prefix) } else { prefix.into() };
+        let path = |element: &str| format!("{prefix}{}", shorten(&readable(element)));
+        let members = self.children().filter(|(_, child)| child.is_member);
+        paths.extend(members.take(limit - paths.len()).map(|(element, _)| path(element)));
+        for (element, child) in self.children() {
+            if paths.len() < limit && !child.children.is_empty() {
+                child.collect_paths(&path(element), limit, paths);
+            }
+        }
     }
 
     pub fn into_fields_v1(self) -> Value {

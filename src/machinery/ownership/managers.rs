@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::field_set::FieldSet;
+use crate::machinery::field::shorten;
 use crate::machinery::metadata;
 
 const MAX_UPDATERS: usize = 10;
@@ -131,12 +132,12 @@ fn parse_entry(entry: &Value) -> Result<(Manager, Claim), &'static str> {
 impl Manager {
     /// As a conflict names it.
     pub fn describe(&self) -> String {
-        let mut text = format!("{:?}", self.name);
+        let mut text = format!("{:?}", shorten(&self.name));
         if !self.subresource.is_empty() {
-            text += &format!(" with subresource {:?}", self.subresource);
+            text += &format!(" with subresource {:?}", shorten(&self.subresource));
         }
         if let Some(version) = &self.update_version {
-            text += &format!(" using {version}");
+            text += &format!(" using {}", shorten(version));
         }
         text
     }

@@ -179,9 +179,9 @@ fn release(managers: &mut Managers, changes: &Changes) {
 fn refuse_conflicts(managers: &Managers, contested: &FieldSet) -> Result<(), ApiError> {
     let (mut causes, mut lines, mut count) = (Vec::new(), Vec::new(), 0);
     for (manager, claim) in &managers.0 {
-        let (owner, mut paths) = (manager.describe(), claim.fields.intersection(contested).paths());
-        count += paths.len();
-        paths.truncate(MAX_CONFLICTS - causes.len());
+        let conflicts = claim.fields.intersection(contested);
+        let (owner, paths) = (manager.describe(), conflicts.paths(MAX_CONFLICTS - causes.len()));
+        count += conflicts.count();
         lines.extend((!paths.is_empty()).then(|| format!("conflicts with {owner}:")));
         lines.extend(paths.iter().map(|path| format!("- {path}")));
         let cause = |field| Fault { reason: "FieldManagerConflict", message: format!("conflict with {owner}"), field };

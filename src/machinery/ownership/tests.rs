@@ -66,7 +66,7 @@ impl Live {
     /// `manager: path path`, in the order of the entries.
     fn owners(&self) -> Vec<String> {
         let describe = |entry: &Value| {
-            let paths = FieldSet::from_fields_v1(&entry["fieldsV1"]).unwrap().paths();
+            let paths = FieldSet::from_fields_v1(&entry["fieldsV1"]).unwrap().paths(usize::MAX);
             format!("{}: {}", entry["manager"].as_str().unwrap(), paths.join(" "))
         };
         self.at("/metadata/managedFields").as_array().into_iter().flatten().map(describe).collect()
@@ -195,4 +195,19 @@ fn a_configuration_must_fit_the_schema() {
             ".spec.c: field not declared in schema",
         ]
     );
+}
+
+#[test]
+fn many_conflicts_below_a_long_key_are_told_briefly() {
+    let config = |value: i32| {
+        let below: Value = (0..1000).map(|index| (index.to_string(), value)).collect();
+        json!({"spec": {"free": {"k".repeat(10_000): below}}})
+    };
+    let mut live = Live::new();
+    live.apply(&"m".repeat(10_000), config(1));
+    let mut error = live.try_apply("b", config(2), false).unwrap_err();
+    assert!(error.message.starts_with("Apply failed with 1000 conflicts") && error.message.len() < 500 * 300);
+    let causes = &error.details_mut().causes;
+    assert_eq!(causes.len(), 500);
+    assert!(causes.iter().all(|cause| cause.to_string().len() < 500));
 }

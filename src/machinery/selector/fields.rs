@@ -1,5 +1,7 @@
 //! Field selectors: `metadata.name=a,metadata.namespace!=b`.
 
+use crate::machinery::field::shorten;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {
     Name,
@@ -60,8 +62,9 @@ impl FieldSelector {
 }
 
 fn parse_term(selector: &str, term: &str) -> Result<Option<Term>, String> {
-    let (left, right) =
-        term.split_once('=').ok_or_else(|| format!("invalid selector: '{selector}'; can't understand '{term}'"))?;
+    let (left, right) = term
+        .split_once('=')
+        .ok_or_else(|| format!("invalid selector: '{}'; can't understand '{}'", shorten(selector), shorten(term)))?;
     let (label, equal, value) = match left.strip_suffix('!') {
         Some(label) => (label, false, right),
         None => (left, true, right.strip_prefix('=').unwrap_or(right)),
@@ -71,7 +74,7 @@ fn parse_term(selector: &str, term: &str) -> Result<Option<Term>, String> {
         return Ok(None);
     }
     let field = [Field::Name, Field::Namespace].into_iter().find(|field| field.label() == label);
-    let field = field.ok_or_else(|| format!("field label not supported: {label}"))?;
+    let field = field.ok_or_else(|| format!("field label not supported: {}", shorten(label)))?;
     Ok(Some(Term { field, equal, value }))
 }
 
@@ -82,9 +85,9 @@ fn unescape(value: &str) -> Result<String, String> {
         plain.push(match character {
             '\\' => match characters.next() {
                 Some(escaped @ ('\\' | ',' | '=')) => escaped,
-                _ => return Err(format!("invalid field selector: invalid escape sequence in {value:?}")),
+                _ => return Err(format!("invalid field selector: invalid escape sequence in {:?}", shorten(value))),
             },
-            '=' => return Err(format!("invalid field selector: unescaped '=' in value {value:?}")),
+            '=' => return Err(format!("invalid field selector: unescaped '=' in value {:?}", shorten(value))),
             other => other,
         });
     }
@@ -110,6 +113,13 @@ mod tests {
         assert_eq!(FieldSelector::parse("spec.x=1").unwrap_err(), "field label not supported: spec.x");
         for text in ["metadata.name", "metadata.name=a=b", r"metadata.name=a\b"] {
             assert!(FieldSelector::parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_repeats_only_the_start_of_a_long_text() {
+        for template in ["@", "@=a", "metadata.name=@=", r"metadata.name=@\a"] {
+            assert!(FieldSelector::parse(&template.replace('@', &"a".repeat(2000))).unwrap_err().len() < 500);
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::iter::Peekable;
 
 use crate::machinery::encoded::Labels;
+use crate::machinery::field::shorten;
 use crate::machinery::names;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,14 +96,14 @@ fn is_word(token: &&str) -> bool {
 }
 
 fn expected(found: Option<&str>, wanted: &str) -> String {
-    format!("found '{}', expected: {wanted}", found.unwrap_or_default())
+    format!("found '{}', expected: {wanted}", shorten(found.unwrap_or_default()))
 }
 
 fn requirement(tokens: &mut Peekable<Tokens<'_>>) -> Result<Requirement, String> {
     let negated = tokens.next_if_eq(&"!").is_some();
     let key = tokens.next_if(is_word).ok_or_else(|| expected(tokens.next(), "identifier"))?;
     if let Some(why) = names::qualified_name(key) {
-        return Err(format!("invalid label key {key:?}: {why}"));
+        return Err(format!("invalid label key {:?}: {why}", shorten(key)));
     }
     let symbol = if negated { None } else { tokens.next_if(|token| *token != ",") };
     let mut one_value = || vec![tokens.next_if(is_word).unwrap_or_default()];
@@ -122,7 +123,7 @@ fn requirement(tokens: &mut Peekable<Tokens<'_>>) -> Result<Requirement, String>
         other => return Err(expected(other, "in, notin, =, ==, !=, gt, lt")),
     };
     if let Some((value, why)) = values.iter().find_map(|value| Some((value, names::label_value(value)?))) {
-        return Err(format!("invalid label value {value:?}: {why}"));
+        return Err(format!("invalid label value {:?}: {why}", shorten(value)));
     }
     Ok(Requirement { key: key.to_owned(), operator, values: values.into_iter().map(str::to_owned).collect() })
 }
@@ -176,6 +177,13 @@ mod tests {
     fn bad_syntax_is_refused() {
         for text in [",", "a,", "a b", "a=b=c", "!a=b", "a in b", "a in (b", "a>b", "a=b c", "-a", "a=é", "=a", "!"] {
             assert!(LabelSelector::parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_repeats_only_the_start_of_a_long_text() {
+        for template in ["@", "a=@", "a @"] {
+            assert!(LabelSelector::parse(&template.replace('@', &"a".repeat(2000))).unwrap_err().len() < 500);
         }
     }
 }

@@ -79,6 +79,10 @@ pub(super) fn instance_name(instance: &Value) -> &str {
     naming(instance).map_or("", |(_, name)| name)
 }
 
+fn latest_revision(component: &Value) -> Option<&str> {
+    component.pointer("/status/latestRevision/name")?.as_str()
+}
+
 impl Resolver<'_> {
     pub(super) fn application(&mut self, configuration: &Value) -> Result<Application, Exhausted> {
         let root = Node::root(configuration);
@@ -106,6 +110,7 @@ impl Resolver<'_> {
         let place = Place::of(written.field(field).path);
         let mut component = self.component(component_name, &place)?;
         if let Some(revision) = written.field("revisionName").as_str() {
+            self.charge_for_text(component.as_deref().and_then(latest_revision).unwrap_or_default())?;
             component = component.filter(|found| self.is_at_revision(found, revision, &place));
         }
         let given = self.named_values(written.field("parameterValues"), sources)?;
@@ -123,10 +128,9 @@ impl Resolver<'_> {
 
     /// Only the latest revision's content is at hand, and an older one may differ in anything.
     fn is_at_revision(&mut self, component: &Value, revision: &str, place: &Place) -> bool {
-        let latest = component.pointer("/status/latestRevision/name").and_then(Value::as_str);
         let number = |name: &str| name.rsplit_once("-v").and_then(|(_, number)| number.parse::<u64>().ok());
         let missing = format_args!("no revision {:?} exists", shorten(revision));
-        match latest {
+        match latest_revision(component) {
             Some(latest) if latest == revision => return true,
             Some(latest) if number(revision).zip(number(latest)).is_some_and(|(pinned, last)| pinned < last) => {
                 self.problems.warn(place, "this is not the latest revision, so the instance is not checked against it");

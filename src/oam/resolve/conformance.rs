@@ -51,6 +51,7 @@ impl Resolver<'_> {
         for (name, declared) in schema.value().get("properties").and_then(Value::as_object).into_iter().flatten() {
             self.budget.spend(1)?;
             if let Some(default) = declared.get("default").filter(|_| properties.get(name).is_none()) {
+                self.charge_for_text(name)?;
                 set_field(properties, name, Some(self.copy(default)?));
             }
         }

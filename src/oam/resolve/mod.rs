@@ -53,6 +53,8 @@ const BYTES_PER_STEP: usize = 2;
 /// The part of that which may go into looking for near names. Later messages go without.
 const HINT_BUDGET: u64 = FULL_BUDGET / 10;
 const MAX_HINT_NAMES: usize = 2048;
+/// Of names that are gathered for a hint, and not kept.
+const HINT_BYTES_PER_STEP: usize = 16;
 
 struct Resolver<'a> {
     namespace: &'a str,
@@ -61,6 +63,8 @@ struct Resolver<'a> {
     /// Of each namespace, in the order of looking.
     definitions: Vec<Arc<Definitions>>,
     components: HashMap<String, Option<Arc<Value>>>,
+    /// Whether each that was asked for exists.
+    health_scopes: HashMap<String, bool>,
     budget: &'a mut Budget,
     hint_budget: Budget,
     checks_schemas: bool,
@@ -123,6 +127,7 @@ impl<'a> Resolver<'a> {
             kinds,
             definitions: Vec::new(),
             components: HashMap::new(),
+            health_scopes: HashMap::new(),
             budget,
             hint_budget: Budget::new(HINT_BUDGET),
             checks_schemas: true,
@@ -139,6 +144,11 @@ impl<'a> Resolver<'a> {
 
     fn charge_for(&mut self, value: &Value) -> Result<(), Exhausted> {
         self.budget.spend((Extent::of(value).bytes / BYTES_PER_STEP) as u64)
+    }
+
+    /// For text of any length that is read or copied once for each of its uses.
+    fn charge_for_text(&mut self, text: &str) -> Result<(), Exhausted> {
+        self.budget.spend((text.len() / BYTES_PER_STEP) as u64)
     }
 
     fn copy(&mut self, value: &Value) -> Result<Value, Exhausted> {
@@ -164,6 +174,7 @@ impl<'a> Resolver<'a> {
     ) -> Option<String> {
         self.hint_budget.spend(1).ok()?;
         let (known, mut seen) = (known(self), HashSet::new());
+        self.hint_budget.spend((known.iter().map(String::len).sum::<usize>() / HINT_BYTES_PER_STEP) as u64).ok()?;
         let distinct: Vec<&str> = known.iter().map(String::as_str).filter(|name| seen.insert(*name)).collect();
         self.hint_budget.spend_on_hint(given, known.len()).ok()?;
         // If this is more than is left, the next charge tells.

@@ -59,6 +59,9 @@ impl Resolver<'_> {
         }
 
         for (name, declaration) in declared.into_iter().filter(|(name, _)| given.value.get(name).is_none()) {
+            // It may be spelt at far greater length than it has as a value.
+            let spelling = declaration.get("default").or(declaration.get("value")).and_then(Value::as_str);
+            self.charge_for_text(spelling.unwrap_or_default())?;
             if let Some(default) = parameter::default_of(declaration) {
                 self.charge_for(&default)?;
                 parameters.known.insert(name.to_owned(), default);

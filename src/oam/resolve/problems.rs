@@ -97,19 +97,24 @@ impl Place {
     /// `path` starts with a field's name.
     pub fn at(&self, path: impl fmt::Display) -> Self {
         let mut place = self.clone();
-        let end = place.end();
-        let _ = write!(end, "{}{path}", if end.is_empty() { "" } else { "." });
+        place.push_field(path);
         place
     }
 
     pub fn down(&self, steps: &[Step]) -> Self {
-        steps.iter().fold(self.clone(), |mut place, step| match step {
-            Step::Field(name) => place.at(shorten(name)),
-            Step::Index(index) => {
-                let _ = write!(place.end(), "[{index}]");
-                place
+        let mut place = self.clone();
+        for step in steps {
+            match step {
+                Step::Field(name) => place.push_field(shorten(name)),
+                Step::Index(index) => place.end().push_str(&format!("[{index}]")),
             }
-        })
+        }
+        place
+    }
+
+    fn push_field(&mut self, path: impl fmt::Display) {
+        let end = self.end();
+        let _ = write!(end, "{}{path}", if end.is_empty() { "" } else { "." });
     }
 
     fn end(&mut self) -> &mut String {

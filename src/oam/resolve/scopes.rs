@@ -64,7 +64,7 @@ impl Resolver<'_> {
             }
         }
         for entry in instance.field("scopes").items() {
-            if let Some(scope) = self.referenced_scope(entry.field("scopeRef")) {
+            if let Some(scope) = self.referenced_scope(entry.field("scopeRef"))? {
                 self.join(&mut joined, scope, &Place::of(entry.field("scopeRef").field("name").path))?;
             }
         }
@@ -109,6 +109,7 @@ impl Resolver<'_> {
                 continue;
             }
             self.budget.spend(64)?;
+            self.charge_for_text(metadata::text(creator, "name"))?;
             // A type that does not resolve is reported where the scope is created.
             let reported = std::mem::take(&mut self.problems);
             let target = self.target_of_type(Role::Scope, type_name, &Place::default());
@@ -127,22 +128,36 @@ impl Resolver<'_> {
         own.map(str::to_owned).chain(others.filter(|name| name != own_name)).collect()
     }
 
-    fn referenced_scope(&mut self, reference: Node<'_>) -> Option<Membership> {
-        let target = self.target_of_kind(Role::Scope, reference, &Place::of(reference.path))?;
-        let name = reference.value.get("name")?.as_str()?;
+    fn referenced_scope(&mut self, reference: Node<'_>) -> Result<Option<Membership>, Exhausted> {
+        let target = self.target_of_kind(Role::Scope, reference, &Place::of(reference.path));
+        let Some((target, name)) = target.zip(reference.value.get("name").and_then(Value::as_str)) else {
+            return Ok(None);
+        };
         // Objects of other kinds are not ours to read.
         let is_ours = target.name() == format!("{GROUP}/{V1ALPHA2}.{HEALTH_SCOPE}");
-        if is_ours && !name.is_empty() && self.library.get(HEALTH_SCOPE, self.namespace, name).is_none() {
+        if is_ours && !name.is_empty() && !self.has_health_scope(name)? {
             let hint =
                 self.hint(name, |resolver| resolver.library.names(HEALTH_SCOPE, resolver.namespace, MAX_HINT_NAMES));
             let message = format_args!("no {HEALTH_SCOPE} {:?} exists in this namespace{hint}", shorten(name));
             self.problems.add(Weight::MissingReference, NOT_FOUND, &Place::of(reference.field("name").path), message);
         }
-        Some(Membership { target, name: name.to_owned(), configuration: None })
+        Ok(Some(Membership { target, name: name.to_owned(), configuration: None }))
+    }
+
+    fn has_health_scope(&mut self, name: &str) -> Result<bool, Exhausted> {
+        if let Some(exists) = self.health_scopes.get(name) {
+            return Ok(*exists);
+        }
+        let found = self.library.get(HEALTH_SCOPE, self.namespace, name);
+        found.iter().try_for_each(|found| self.charge_for(found))?;
+        self.health_scopes.insert(name.to_owned(), found.is_some());
+        Ok(found.is_some())
     }
 
     fn join(&mut self, joined: &mut Vec<Membership>, scope: Membership, place: &Place) -> Result<(), Exhausted> {
         self.budget.spend(128 + joined.len() as u64)?;
+        self.charge_for_text(&scope.name)?;
+        self.charge_for_text(scope.configuration.as_deref().unwrap_or_default())?;
         let Some(capability) = &scope.target.capability else { return Ok(()) };
         let mut alike =
             joined.iter().filter(|other| other.target.capability.as_ref().is_some_and(|own| own.is(capability)));

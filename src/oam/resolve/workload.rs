@@ -121,6 +121,8 @@ impl Resolver<'_> {
         used: Option<Use<'_>>,
     ) -> Result<(), Exhausted> {
         self.budget.spend(16)?;
+        self.charge_for_text(name)?;
+        self.charge_for_text(source.unwrap_or_default())?;
         let mut value = literal;
         if let Some(source) = source {
             let Some(used) = used.filter(|used| !used.parameters.pending.contains(source)) else {

@@ -2,6 +2,7 @@
 
 mod declarations;
 mod defaults;
+mod fuzz;
 mod v1alpha1;
 mod v1alpha2;
 

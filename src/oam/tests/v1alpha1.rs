@@ -239,3 +239,12 @@ fn configurations_have_the_same_rules_in_both_versions() {
     let unnamed = [("components: [{name: a}]", "spec.components[0].instanceName: Required")];
     assert_cases("v1alpha1.ApplicationConfiguration", "@", "", &unnamed);
 }
+
+#[test]
+fn only_the_first_unknown_parameters_get_a_hint() {
+    let settings = Vec::from_iter((0..50).map(|index| format!("{{name: s{index}, fromParam: prot}}"))).join(",");
+    let spec =
+        format!("workloadType: a.b/v1.C, parameters: [{{name: port, type: int}}], workloadSettings: [{settings}]");
+    let faults = write(object("v1alpha1.ComponentSchematic", &spec)).faults;
+    assert_eq!((faults.len(), faults.iter().filter(|fault| fault.contains("did you mean")).count()), (50, 10));
+}

@@ -133,6 +133,9 @@ pub fn parameter_in(setting: &str) -> Option<&str> {
     setting.strip_prefix("[fromParam(")?.strip_suffix(")]")
 }
 
+/// Each compares a name with all the parameters, of which there may be thousands.
+const MAX_HINTS: usize = 10;
+
 fn validate_parameter_uses(spec: Node<'_>, faults: &mut Faults) {
     let parameters = spec.field("parameters");
     let names = parameters.items().map(|parameter| parameter.value.get("name").and_then(Value::as_str));
@@ -142,12 +145,13 @@ fn validate_parameter_uses(spec: Node<'_>, faults: &mut Faults) {
         return;
     }
     let declared: HashSet<&str> = names.iter().copied().collect();
+    let mut hints_left = 0..MAX_HINTS;
+    let mut hint = |name: &str| hints_left.next().map_or(String::new(), |_| format!("; {}", check::hint(name, &names)));
     let mut validate_uses = |users: Node<'_>| {
         for user in users.items() {
             let used = user.field("fromParam");
             if let Some(name) = used.as_str().filter(|name| !declared.contains(name)) {
-                let detail = format_args!("must name one of spec.parameters; {}", check::hint(name, &names));
-                faults.invalid(used.path, used.value, detail);
+                faults.invalid(used.path, used.value, format_args!("must name one of spec.parameters{}", hint(name)));
             }
         }
     };
@@ -162,8 +166,8 @@ fn validate_parameter_uses(spec: Node<'_>, faults: &mut Faults) {
     for (_, setting) in settings.entries() {
         let used = setting.as_str().and_then(parameter_in);
         if let Some(name) = used.filter(|name| !declared.contains(name)) {
-            let hint = check::hint(name, &names);
-            faults.warn(setting.path, format_args!("{:?} is not one of spec.parameters; {hint}", shorten(name)));
+            let hint = hint(name);
+            faults.warn(setting.path, format_args!("{:?} is not one of spec.parameters{hint}", shorten(name)));
         }
     }
 }

@@ -208,4 +208,22 @@ mod tests {
         }
         assert!(take_message(&mut BytesMut::from("HTTP/1.1 400")).is_err());
     }
+
+    #[test]
+    fn fuzz_framing() {
+        let seeds = [b"\0\0\0\0\x02ab\0\0\0\0\0\0\0\0\0\x01c"];
+        crate::fuzz::Fuzzer::new(seeds, "\0 \0\0\0\0\0 \x01 \x7f").bytes(|input| {
+            let (mut unread, mut framed) = (BytesMut::new(), Vec::new());
+            for piece in input.chunks(1 + input.len() / 7) {
+                unread.extend_from_slice(piece);
+                while let Some(message) = take_message(&mut unread).transpose() {
+                    let Ok(message) = message else { return false };
+                    framed.extend([&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat());
+                }
+                assert!(unread.capacity() <= 4 * (input.len() + MAX_RESERVED_BYTES));
+            }
+            assert!([&framed, &*unread].concat() == input);
+            true
+        });
+    }
 }

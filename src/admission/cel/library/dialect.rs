@@ -26,6 +26,13 @@ pub fn translate(mut rest: &str) -> Option<String> {
     Some(out)
 }
 
+/// No fewer than the classes in `source` that reach far beyond ASCII.
+pub fn wide_classes(source: &str) -> usize {
+    let named = [r"\D", r"\S", r"\W", r"\p", r"\P", "[:^", r"-\x{"].map(|mark| source.matches(mark).count());
+    let ranges = source.split('-').skip(1).filter(|end| end.starts_with(|last| last >= '\u{800}'));
+    named.iter().sum::<usize>() + ranges.count()
+}
+
 fn literal(character: char) -> String {
     format!("\\x{{{:x}}}", u32::from(character))
 }

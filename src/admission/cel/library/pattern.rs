@@ -14,10 +14,11 @@ use regex_automata::hybrid::dfa::{self, DFA};
 use regex_automata::nfa::thompson::pikevm::{self, PikeVM};
 use regex_automata::nfa::thompson::{NFA, State, WhichCaptures};
 
-use super::dialect::translate;
+use super::dialect::{translate, wide_classes};
 use super::strings::limit;
 use super::{Budget, Context, Outcome, Val};
 use crate::machinery::field::shorten;
+use crate::machinery::json_schema::{may_ignore_case, pattern_syntax};
 
 const MAX_PATTERN_BYTES: usize = 16 << 10;
 /// Enough for 253 Unicode letters or digits, the longest of names.
@@ -28,6 +29,8 @@ const SHARED_BYTES: usize = 32 << 20;
 const FIXED_BYTES: usize = 2 << 10;
 const COMPILED_BYTES_PER_STEP: usize = 8;
 const STEPS_PER_SOURCE_BYTE: usize = 64;
+/// Ignoring case visits each character of a class, of which there may be a million.
+const STEPS_PER_FOLDED_WIDE_CLASS: usize = 50_000;
 /// A search takes at worst the bytes read times the pattern's width. This much of that is one step.
 const WORK_PER_STEP: usize = 32;
 
@@ -69,6 +72,7 @@ impl Pattern {
         // `Searcher::next_end` skips empty matches within a character; the engines' way is quadratic.
         let config = NFA::config().utf8(false).which_captures(WhichCaptures::Implicit);
         let nfa = NFA::compiler()
+            .syntax(pattern_syntax())
             .configure(config.nfa_size_limit(Some(MAX_COMPILED_BYTES)))
             .build(&translate(source).ok_or(INVALID)?)
             .map_err(|error| if error.size_limit().is_some() { "is too large" } else { INVALID })?;
@@ -109,7 +113,8 @@ impl Searcher {
         if source.len() > MAX_PATTERN_BYTES {
             return Err(format!("a regular expression may have at most {MAX_PATTERN_BYTES} bytes"));
         }
-        budget.spend_on_shared(source.len() * STEPS_PER_SOURCE_BYTE, 0)?;
+        let folded = if may_ignore_case(source) { wide_classes(source) } else { 0 };
+        budget.spend_on_shared(source.len() * STEPS_PER_SOURCE_BYTE + folded * STEPS_PER_FOLDED_WIDE_CLASS, 0)?;
         let known = SHARED.read().patterns.get(source).cloned();
         let pattern = known.map_or_else(|| compile_and_share(source, budget), Ok)?;
         budget.spend_on_shared(pattern.bytes / COMPILED_BYTES_PER_STEP, pattern.bytes)?;

@@ -61,7 +61,7 @@ fn the_deepest_values_are_checked_within_a_small_stack() {
 fn the_costliest_frames_fit_a_small_stack() {
     on_small_stack(|| {
         // Explaining alternatives recurses through the most functions, and compiling at the end adds its own.
-        let pattern = format!("{}b{}", "(".repeat(100), ")*".repeat(100));
+        let pattern = format!("b{}", "+".repeat(50));
         let end = json!({"format": "iri-reference", "pattern": pattern, "maxLength": 0});
         let bury = |next| (0..100).fold(next, |inner, _| json!({"anyOf": [inner, {"maxLength": 0}]}));
         let document = chain(5, bury, end);
@@ -113,4 +113,24 @@ fn patterns_beyond_a_documents_memory_are_skipped() {
     let patterns: Vec<_> = (0..20).map(|number| json!({"pattern": format!("{number}a{{25000}}")})).collect();
     let found = findings(&JsonSchema::draft7(json!({"allOf": patterns})), &json!(""), &[]);
     assert!((8..20).contains(&found.len()), "{}", found.len());
+}
+
+#[test]
+fn ignoring_case_is_charged_when_its_flag_is_spaced_out() {
+    assert!(is_exhausted(&json!({"pattern": r"(?x)( ?i)\p{Any}"}), &json!(""), 10_000));
+}
+
+#[test]
+fn a_signed_escape_is_not_a_character() {
+    assert_eq!(findings(&JsonSchema::draft7(json!({"pattern": r"\x+9"})), &json!("a"), &[]), [""; 0]);
+}
+
+#[test]
+fn repetitions_that_would_overflow_the_stack_are_skipped() {
+    on_small_stack(|| {
+        let judge = |depth| {
+            findings(&JsonSchema::draft7(json!({"pattern": format!("b{}", "+".repeat(depth))})), &json!("a"), &[]).len()
+        };
+        assert_eq!([50, 249].map(judge), [1, 0]);
+    });
 }

@@ -3,6 +3,7 @@
 mod changes;
 mod components;
 mod configurations;
+mod costs;
 
 use serde_json::json;
 
