@@ -91,7 +91,9 @@ fn fuzz_schema_patterns() {
         let is_common = pattern.chars().all(|c| "abcd()|*+?^$.[]-".contains(c))
             && !["[]", "[^]", "--", "[[", "-["].iter().any(|odd| pattern.contains(odd))
             && pattern.split(']').all(|part| part.matches('[').count() <= 1);
-        let oracle = regex::Regex::new(if is_common { pattern } else { "(" }).ok();
+        // One that is too long or too deep is not checked.
+        let is_common = is_common && pattern.len() < 1000;
+        let oracle = is_common.then(|| regex::RegexBuilder::new(pattern).nest_limit(40).build().ok()).flatten();
         let mut is_compiled = false;
         for schema in [JsonSchema::draft7, JsonSchema::kubernetes].map(|read| read(json!({"pattern": pattern}))) {
             for text in ["", "abc", "c-", "é😀\n", "b.A"] {

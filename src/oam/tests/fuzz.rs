@@ -69,8 +69,10 @@ fn fuzz_schemas_in_strings() {
         assert_eq!(serde_json::from_str::<Value>(text).is_err(), was_warned);
         let schema = json_schema::read(text).unwrap();
         assert!(*schema.value() == document);
-        // The crate has no budget, and its patterns are of another dialect.
-        let oracle = (text.len() < 500 && !text.contains("pattern"))
+        // The crate has no budget, and its patterns are of another dialect. The draft leaves a repeated $id undefined.
+        let mut seen = std::collections::HashSet::new();
+        let has_unique_ids = text.split("\"$id\"").skip(1).all(|rest| seen.insert(rest.split('"').nth(1)));
+        let oracle = (has_unique_ids && text.len() < 500 && !text.contains("pattern"))
             .then(|| jsonschema::options().with_draft(jsonschema::Draft::Draft7).offline().build(&document).unwrap());
         for value in json!([{"a": 1}, {"a": "xy"}, {}, [1.5], [0, 0], "x", 2, null]).as_array().unwrap() {
             let Ok(findings) = schema.check(value, &[], &mut Budget::new(100_000)) else { break };
