@@ -109,7 +109,7 @@ func (c client) send(ctx context.Context, method, path, body string) (outcome, o
 		return refused, reply, nil
 	// etcd keeps the write that crosses its quota.
 	case http.StatusGatewayTimeout, http.StatusInsufficientStorage:
-		return unknown, reply, nil
+		return unknown, object{Code: response.StatusCode}, nil
 	}
 	return unknown, reply, fmt.Errorf("%s %s: %s", method, path, content)
 }

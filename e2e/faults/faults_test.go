@@ -61,6 +61,10 @@ func check(t *testing.T, histories []*history) {
 		}
 	}
 	t.Logf("operations: %v; %d events after %d lists; %d violations", outcomes, events, sessions, len(violations))
+	// A watcher lists again only after a replica has lost its history.
+	if mostLists := watcherCount * (1 + *rounds); sessions > mostLists || events < outcomes[done]/10 {
+		t.Errorf("the watches were too short to show anything")
+	}
 	for _, violation := range violations[:min(len(violations), 10)] {
 		t.Error(violation)
 	}

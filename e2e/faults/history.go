@@ -100,6 +100,10 @@ func (h *history) locked(do func()) {
 	do()
 }
 
+func (h *history) complain(oddity error) {
+	h.locked(func() { h.oddities = append(h.oddities, oddity.Error()) })
+}
+
 // add records an operation that has just ended.
 func (h *history) add(op operation) {
 	op.answer = now()

@@ -3,6 +3,7 @@ package faults
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -102,22 +103,42 @@ func (s *site) moveLeader() {
 }
 
 func (s *site) compact() {
-	// A try that timed out may have worked, so each asks for the revision anew.
+	// A try that timed out may have worked.
 	expect.Eventually(s.t, "a compaction", func() error {
 		revision := statuses(s.t, s.etcd)[s.leader()].Header.Revision
 		_, err := s.etcd.Etcdctl(s.t.Context(), "compact", "--physical", fmt.Sprint(revision))
+		if err != nil && strings.Contains(err.Error(), "has been compacted") {
+			return nil
+		}
 		return err
 	})
 }
 
 func (s *site) compactUnseen() {
-	s.partition(isolating(s.anyReplica()), func() {
+	victim := s.anyReplica()
+	refills := func() int {
+		log, err := os.ReadFile(s.servers[victim.index].LogPath())
+		expect.NoError(s.t, err)
+		return strings.Count(string(log), "no longer has the revision to resume from")
+	}
+	before := refills()
+	s.partition(isolating(victim), func() {
+		s.awaitWrites(1 - victim.index)
 		s.linger()
 		s.compact()
+		// Or the changes that were held back would reach it after all.
+		s.network.reset()
+	})
+	expect.Eventually(s.t, "the replica to load everything again", func() error {
+		if refills() == before {
+			return fmt.Errorf("it has not")
+		}
+		return nil
 	})
 }
 
 func (s *site) fillQuota() {
+	refusedBefore := s.full.Load()
 	ballast := map[string]any{"key": []byte("ballast"), "value": make([]byte, 1<<20)}
 	expect.Eventually(s.t, "the quota to fill", func() error {
 		for range 4 {
@@ -130,7 +151,12 @@ func (s *site) fillQuota() {
 		}
 		return nil
 	})
-	time.Sleep(time.Second)
+	expect.Eventually(s.t, "a write to be refused", func() error {
+		if s.full.Load() == refusedBefore {
+			return fmt.Errorf("none got a 507")
+		}
+		return nil
+	})
 	s.compact()
 	fixture.Etcdctl(s.t, s.etcd, "defrag")
 	// A write that was checked against the old size may raise the alarm again.

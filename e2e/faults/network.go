@@ -25,10 +25,17 @@ type network struct {
 	isCut   func(a, b node) bool
 	// peers has the URL by which each member names itself to the others.
 	peers map[node]string
+	// open has both ends of each relayed connection, by its caller's.
+	open map[net.Conn]link
+}
+
+type link struct {
+	from, to node
+	callee   net.Conn
 }
 
 func newNetwork(ctx context.Context) *network {
-	n := &network{ctx: ctx, changed: sync.NewCond(&sync.Mutex{}), peers: map[node]string{}}
+	n := &network{ctx: ctx, changed: sync.NewCond(&sync.Mutex{}), peers: map[node]string{}, open: map[net.Conn]link{}}
 	context.AfterFunc(ctx, n.heal)
 	return n
 }
@@ -44,10 +51,26 @@ func (n *network) heal() {
 	n.cut(nil)
 }
 
+// reset breaks the connections that cross the partition, as a long one would.
+func (n *network) reset() {
+	n.changed.L.Lock()
+	defer n.changed.L.Unlock()
+	for caller, link := range n.open {
+		if n.separates(link.from, link.to) {
+			caller.Close()
+			link.callee.Close()
+		}
+	}
+}
+
+func (n *network) separates(a, b node) bool {
+	return n.isCut != nil && (n.isCut(a, b) || n.isCut(b, a))
+}
+
 func (n *network) await(a, b node) {
 	n.changed.L.Lock()
 	defer n.changed.L.Unlock()
-	for n.isCut != nil && (n.isCut(a, b) || n.isCut(b, a)) {
+	for n.separates(a, b) {
 		n.changed.Wait()
 	}
 }
@@ -105,6 +128,14 @@ func (n *network) relay(caller net.Conn, to node, address string, identify func(
 	greeting := make([]byte, 4096)
 	length, _ := caller.Read(greeting)
 	from := identify(greeting[:length])
+	n.changed.L.Lock()
+	n.open[caller] = link{from, to, callee}
+	n.changed.L.Unlock()
+	defer func() {
+		n.changed.L.Lock()
+		defer n.changed.L.Unlock()
+		delete(n.open, caller)
+	}()
 	pass := func(destination net.Conn, source io.Reader) {
 		// An error is one end going away, which the other learns as it would without a relay.
 		_, _ = io.Copy(held{destination, func() { n.await(from, to) }}, source)

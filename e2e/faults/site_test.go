@@ -54,17 +54,22 @@ func startSite(t *testing.T, release controlplane.EtcdRelease, seed uint64) *sit
 	return s
 }
 
+func (s *site) awaitWrites(replica int) {
+	s.t.Helper()
+	target := s.written[replica].Load() + recoveredAfter
+	expect.Eventually(s.t, "writes", func() error {
+		if s.written[replica].Load() < target {
+			return fmt.Errorf("replica %d takes none", replica)
+		}
+		return nil
+	})
+}
+
 // awaitRecovery waits until each replica takes writes, and each watcher has seen them.
 func (s *site) awaitRecovery() {
 	s.t.Helper()
 	for replica := range replicaCount {
-		target := s.written[replica].Load() + recoveredAfter
-		expect.Eventually(s.t, "writes", func() error {
-			if s.written[replica].Load() < target {
-				return fmt.Errorf("replica %d takes none", replica)
-			}
-			return nil
-		})
+		s.awaitWrites(replica)
 	}
 	newest := s.newest.Load()
 	expect.Eventually(s.t, "the watchers", func() error { return s.watchersReached(newest) })

@@ -13,6 +13,7 @@ import (
 
 const (
 	replicaCount = 2
+	watcherCount = 3
 	// Each round has objects of its own. The search for an order is exponential
 	// in the unknown writes to one object, and this keeps them few.
 	objectsPerRound = 4
@@ -32,13 +33,15 @@ type workload struct {
 	// written counts each replica's acknowledged writes, the last of which had the revision newest.
 	written [replicaCount]atomic.Int64
 	newest  atomic.Int64
+	// full counts the writes that found storage full.
+	full atomic.Int64
 	// readsOnly keeps the clients from writing.
 	readsOnly atomic.Bool
 
 	// gate is held by every request, and exclusively to stop them. It guards history and watchers.
 	gate     sync.RWMutex
 	history  *history
-	watchers [3]watcher
+	watchers [watcherCount]watcher
 }
 
 type watcher struct {
@@ -129,7 +132,10 @@ func (w *workload) step(ctx context.Context, replica int, random *rand.Rand, las
 func (w *workload) send(ctx context.Context, replica int, method, path, body string) (outcome, object) {
 	outcome, reply, err := w.replicas[replica].send(ctx, method, path, body)
 	if err != nil {
-		w.history.locked(func() { w.history.oddities = append(w.history.oddities, err.Error()) })
+		w.history.complain(err)
+	}
+	if reply.Code == http.StatusInsufficientStorage {
+		w.full.Add(1)
 	}
 	if outcome == unknown && method == http.MethodGet {
 		return refused, reply
@@ -161,8 +167,14 @@ func (w *workload) watch(ctx context.Context, index int, random *rand.Rand) {
 	for ; ctx.Err() == nil; time.Sleep(thinkingTime) {
 		if current.session == nil {
 			current = w.beginSession(ctx, index, pick(index, random))
-		} else if current.follow(ctx, w.replicas[pick(index, random)]) == http.StatusGone {
+			continue
+		}
+		switch code := current.follow(ctx, w.replicas[pick(index, random)]); code {
+		case http.StatusGone:
 			current.session = nil
+		case 0, http.StatusServiceUnavailable:
+		default:
+			current.history.complain(fmt.Errorf("a watch ended with %d", code))
 		}
 	}
 }
@@ -196,7 +208,14 @@ func (w watcher) follow(ctx context.Context, replica client) int {
 			Type   string
 			Object object
 		}
-		if decoder.Decode(&event) != nil || event.Type == "ERROR" {
+		var whole json.RawMessage
+		if decoder.Decode(&whole) != nil {
+			return 0
+		}
+		if err := json.Unmarshal(whole, &event); err != nil {
+			w.history.complain(err)
+		}
+		if event.Type == "ERROR" {
 			return event.Object.Code
 		}
 		seen := change{event.Type, event.Object.Metadata.Name, event.Object.value(), event.Object.Metadata.ResourceVersion}

@@ -11,7 +11,8 @@ use tokio_util::sync::CancellationToken;
 use super::capabilities::summary;
 use super::names::{self, Names};
 use super::sanitize::sentences;
-use super::{GROUP, Reader, api_version, off_thread};
+use super::{GROUP, Reader, api_version};
+use crate::fairness;
 use crate::machinery::encoded::{self, Encoded, Revision};
 use crate::machinery::field::quote;
 use crate::machinery::metadata::{self, set_field};
@@ -123,19 +124,17 @@ impl RowSource for Uses {
     async fn rows(&self, namespace: Option<&str>, freshness: Freshness) -> Result<Rows, ApiError> {
         let [everywhere, in_one] = &self.turns;
         let turns = if namespace.is_some() { in_one } else { everywhere };
-        let turn = turns.clone().acquire_owned().await.map_err(ApiError::internal)?;
         let (snapshot, found) = self.reader.state(freshness).await?;
         let (capability, kind, namespace) = (self.capability.clone(), self.kind.clone(), namespace.map(str::to_owned));
         let abandoned = CancellationToken::new();
         let _abandon_on_drop = abandoned.clone().drop_guard();
         let work = move || {
-            let _turn = turn;
             let uses = snapshot
                 .uses(&capability, namespace.as_deref(), &found.kinds)
                 .take_while(|_| !abandoned.is_cancelled());
             rows(uses, &kind, snapshot.revision())
         };
-        off_thread(work).await?
+        fairness::with_permit(turns.clone(), work).await.map_err(ApiError::internal)?
     }
 }
 

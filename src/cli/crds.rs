@@ -26,7 +26,7 @@ pub fn run(flags: &CrdsFlags) -> Result<(), Failure> {
     let mut out = std::io::stdout().lock();
     for resource in crate::oam::resources()? {
         let definition = crd::definition(resource, flags.group.as_deref().unwrap_or(resource.group));
-        write!(out, "---\n{}", to_yaml(&definition)?)?;
+        write!(out, "---\n{}", to_yaml(&definition).ok_or("a definition is too large")?)?;
     }
     Ok(())
 }

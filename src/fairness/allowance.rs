@@ -34,6 +34,10 @@ impl Allowance {
         self.0.as_ref().map_or(Ok(()), |used| used.lock().workspace.raise_to(footprint))?;
         if footprint > LONG_FOOTPRINT {
             self.take_turn().await;
+            // Its reply will be as large, and earlier ones may have gone unread since it was seated.
+            if self.0.as_ref().is_some_and(|used| !used.lock().workspace.account.may_overdraw(Pool::Unsent)) {
+                return Err(Pool::Unsent.refusal());
+            }
         }
         Ok(())
     }

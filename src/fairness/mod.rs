@@ -12,12 +12,14 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub use self::allowance::Allowance;
-pub use self::pace::Pace;
 use self::pace::Turns;
+pub use self::pace::{Pace, with_permit};
 use crate::machinery::status::ApiError;
 
 /// A user who holds less is served however far the others are overdrawn.
 const ASSURED_BYTES: usize = 1 << 20;
+/// What a user's only large write must leave for the small writes of others.
+const RESERVED_BYTES: usize = 4 << 20;
 /// Idle accounts are closed once there are this many, or twice as many as were last in use.
 const MIN_ACCOUNTS_TO_SWEEP: usize = 1024;
 
@@ -30,7 +32,7 @@ pub enum Pool {
     Workspace,
     /// Bytes of replies that their clients have not taken yet.
     Unsent,
-    /// Bytes of objects that were worked out for a list that has not been sent yet.
+    /// Bytes of objects that were made for a list, or read from the backend for it, and have not been sent yet.
     Rows,
 }
 
@@ -129,9 +131,10 @@ impl Account {
         pool.of(&self.held).load(Relaxed) < ASSURED_BYTES || self.is_within_share(pool)
     }
 
-    /// Lets one of a user's requests at a time into a queue that all users share.
-    pub async fn lead(&self) -> Result<SemaphorePermit<'_>, ApiError> {
-        self.line.acquire().await.map_err(ApiError::internal)
+    /// A user's requests make [`Pool::Rows`] one at a time, so that each sees what the last has taken.
+    pub async fn lead_for_rows(&self) -> Result<SemaphorePermit<'_>, ApiError> {
+        let lead = self.line.acquire().await.map_err(ApiError::internal)?;
+        if self.may_overdraw(Pool::Rows) { Ok(lead) } else { Err(Pool::Rows.refusal()) }
     }
 }
 
@@ -157,7 +160,10 @@ impl Holding {
             return Ok(());
         }
         self.resize(amount);
-        if !self.account.is_within_share(self.pool) {
+        // Or a few small holdings, renewed, would keep a large one out for good.
+        let is_only = self.pool.of(&self.account.held).load(Relaxed) == amount;
+        let fits = self.pool.of(&self.account.totals).load(Relaxed) + RESERVED_BYTES <= self.pool.capacity();
+        if !(self.account.is_within_share(self.pool) || is_only && fits) {
             self.resize(before);
             return Err(self.pool.refusal());
         }
@@ -194,6 +200,17 @@ mod tests {
         assert_eq!(["a", "b"].map(|user| accounts.of(user).may_overdraw(Pool::Unsent)), [false, true]);
         drop(held);
         assert!(accounts.of("a").may_overdraw(Pool::Unsent));
+    }
+
+    #[test]
+    fn the_largest_write_gets_in_beside_one_greedy_user() {
+        let accounts = Accounts::default();
+        let _greedy = accounts.of("greedy").take(Pool::Workspace, 36 << 20).unwrap();
+        let [mut first, mut second, mut small] =
+            ["a", "a", "b"].map(|user| accounts.of(user).overdraw(Pool::Workspace, 0));
+        assert!(first.raise_to(32 << 20).is_ok());
+        assert!(second.raise_to(1000).is_err());
+        assert!(small.raise_to(1 << 20).is_ok());
     }
 
     #[test]

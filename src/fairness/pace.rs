@@ -10,6 +10,8 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::JoinError;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Account;
 
@@ -66,6 +68,23 @@ impl Pace {
         }
         polled
     }
+}
+
+/// Runs `work` on a thread, under a permit that all users share. The wait has a task of its own, or
+/// the permit would lie idle with a request that is waiting for its turn.
+pub async fn with_permit<T: Send + 'static>(
+    permits: Arc<Semaphore>,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, JoinError> {
+    let waiting = tokio::spawn(async move {
+        let permit = permits.acquire_owned().await;
+        let holding = move || {
+            let _permit = permit;
+            work()
+        };
+        tokio::task::spawn_blocking(holding).await
+    });
+    AbortOnDropHandle::new(waiting).await?
 }
 
 #[cfg(test)]

@@ -80,6 +80,8 @@ impl Endpoint {
             }
         };
         let mut warnings = Vec::new();
+        // Before anything is deleted.
+        write.allowance.make_room(objects.iter().map(|object| footprint_of(object)).max().unwrap_or(0)).await?;
         for some in objects.chunks(CONCURRENT_DELETES) {
             let together: usize = some.iter().map(|object| footprint_of(object)).sum();
             let fits = together <= MAX_CONCURRENT_FOOTPRINT && write.allowance.make_room(together).await.is_ok();

@@ -16,32 +16,50 @@ use super::paging::{self, ContinueToken};
 use super::present::Presenter;
 use super::reply::{self, Response};
 use super::request::Query;
+use crate::fairness::{Account, Pool};
 use crate::machinery::decode::stored_json;
 use crate::machinery::encoded::{Encoded, Key, Revision};
 use crate::machinery::metadata::set_field;
 use crate::machinery::selector::{Field, Filter};
 use crate::machinery::status::ApiError;
 use crate::registry::Endpoint;
-use crate::storage::{Error, Items};
+use crate::storage::{Error, ListAt};
 
 /// A list shorter than this goes out whole and uncompressed; a longer one in chunks of this size.
 const CHUNK_BYTES: usize = 128 << 10;
 
 /// The objects that a list or a deletecollection selects, and the list's metadata.
 pub async fn select(
+    account: &Arc<Account>,
     endpoint: &Endpoint,
     shape: Shape,
     query: &Query,
     filter: &Filter,
-) -> Result<(Items, Value), ApiError> {
+) -> Result<(impl Iterator<Item = Arc<Encoded>> + Send + use<>, Value), ApiError> {
     let is_in_one_scope = filter.namespace.is_some() || !endpoint.resource.namespaced;
     let (at, page) = options::list(query, is_in_one_scope && filter.fields.exact(Field::Name).is_some())?;
     let after = page.after.clone();
+    // The past may have to be read from the backend, as a copy for this reader alone.
+    let _lead = match at {
+        ListAt::Exactly(_) => Some(account.lead_for_rows().await?),
+        ListAt::Fresh(_) => None,
+    };
     let listing = endpoint.objects.list(filter, at, page).await.map_err(|error| match (error, after) {
         (Error::Expired { .. }, Some(after)) => paging::expired(&after),
         (error, _) => error.into(),
     })?;
-    Ok((listing.items, metadata(shape, listing.revision, listing.next_after, listing.remaining)))
+    Ok((
+        charged(account, listing.copied_bytes, listing.items),
+        metadata(shape, listing.revision, listing.next_after, listing.remaining),
+    ))
+}
+
+/// Counts objects that exist only for this list against its user, until the list is done.
+pub fn charged<I: Iterator>(account: &Arc<Account>, bytes: usize, items: I) -> impl Iterator<Item = I::Item> + use<I> {
+    let holding = account.overdraw(Pool::Rows, bytes);
+    items.inspect(move |_| {
+        let _held = &holding;
+    })
 }
 
 pub fn metadata(shape: Shape, revision: Revision, next_after: Option<Key>, remaining: Option<u64>) -> Value {
@@ -73,7 +91,8 @@ pub fn reply(
         Syntax::Json => presenter.open_list(&mut start, &header),
         Syntax::Yaml => {
             let empty = if items.peek().is_none() { " []" } else { "" };
-            start = format!("{}{}:{empty}\n", reply::to_yaml(&header)?, presenter.items_field()).into_bytes();
+            start = format!("{}{}:{empty}\n", reply::to_yaml(&header).unwrap_or_default(), presenter.items_field())
+                .into_bytes();
         }
     }
     let mut chunks = Chunks { presenter, syntax, items, is_first: true, is_done: false, gzip: None };
@@ -118,7 +137,10 @@ impl<I: Iterator<Item = Arc<Encoded>>> Chunks<I> {
                     let mut json = Vec::new();
                     self.presenter.write_item(&mut json, &item)?;
                     let item = stored_json(&json).map_err(ApiError::internal)?;
-                    out.extend_from_slice(reply::to_yaml(&Value::Array(vec![item]))?.as_bytes());
+                    match reply::to_yaml(&Value::Array(vec![item])) {
+                        Some(yaml) => out.extend_from_slice(yaml.as_bytes()),
+                        None => out.extend([b"- ", &*json, b"\n"].concat()),
+                    }
                 }
                 (None, syntax) => {
                     out.extend_from_slice(if syntax == Syntax::Json { b"]}\n" } else { b"" });

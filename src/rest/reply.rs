@@ -1,9 +1,9 @@
 //! Building HTTP responses.
 
 use std::collections::HashSet;
-use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::{fmt, io};
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
@@ -22,6 +22,8 @@ use crate::machinery::status::ApiError;
 /// Proxies drop a reply whose headers are too large, which would hide that a write was stored.
 const MAX_WARNING_BYTES: usize = 4 << 10;
 const MAX_WARNING_CHARS: usize = 1 << 10;
+/// For one object. Indentation can make YAML a hundred times as long as JSON.
+const MAX_YAML_BYTES: usize = 4 << 20;
 
 pub type Body = UnsyncBoxBody<Bytes, io::Error>;
 pub type Response = http::Response<Body>;
@@ -78,15 +80,24 @@ impl hyper::body::Body for Begun {
     }
 }
 
-pub fn to_yaml(value: &Value) -> Result<String, ApiError> {
-    serde_saphyr::to_string(value).map_err(ApiError::internal)
+/// `None` past [`MAX_YAML_BYTES`]. JSON is YAML too, and serves instead.
+pub fn to_yaml(value: &Value) -> Option<String> {
+    struct Bounded(String);
+    impl fmt::Write for Bounded {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            self.0.push_str(text);
+            if self.0.len() <= MAX_YAML_BYTES { Ok(()) } else { Err(fmt::Error) }
+        }
+    }
+    let mut yaml = Bounded(String::new());
+    serde_saphyr::to_fmt_writer(&mut yaml, value).ok().map(|()| yaml.0)
 }
 
 /// `json` in the syntax that the client asked for.
 pub fn document(code: StatusCode, syntax: Syntax, json: Bytes) -> Result<Response, ApiError> {
     let body = match syntax {
         Syntax::Json => json,
-        Syntax::Yaml => to_yaml(&stored_json(&json).map_err(ApiError::internal)?)?.into(),
+        Syntax::Yaml => to_yaml(&stored_json(&json).map_err(ApiError::internal)?).map_or(json, Bytes::from),
     };
     Ok(bytes(code, syntax.media_type(), body))
 }
@@ -98,7 +109,7 @@ pub fn error(error: &ApiError) -> Response {
 pub fn error_in(error: &ApiError, syntax: Syntax) -> Response {
     let status = error.to_status();
     let mut response = match (syntax == Syntax::Yaml).then(|| to_yaml(&status)) {
-        Some(Ok(yaml)) => bytes(error.code, syntax.media_type(), yaml),
+        Some(Some(yaml)) => bytes(error.code, syntax.media_type(), yaml),
         _ => bytes(error.code, "application/json", status.to_string()),
     };
     if let Some(seconds) = error.details.as_ref().and_then(|details| details.retry_after_seconds) {
@@ -189,6 +200,12 @@ mod tests {
         assert_eq!(sent[..2], [r#"299 - "a \"b\"  X: y""#, r#"299 - "unknown field 0""#]);
         assert!(sent.concat().len() < 4200);
         assert_eq!(*sent.last().unwrap(), format!("299 - \"{} more warnings are not shown\"", 1002 - sent.len()));
+    }
+
+    #[test]
+    fn yaml_that_indentation_would_blow_up_is_not_written() {
+        let deep = (0..90).fold(json!(vec![0; 30_000]), |inner, _| json!({"a": inner}));
+        assert_eq!(to_yaml(&deep), None);
     }
 
     #[test]

@@ -81,7 +81,8 @@ impl Call<'_> {
     }
 
     async fn list(&self, presenter: Presenter, syntax: Syntax) -> Result<Response, ApiError> {
-        let (items, metadata) = list::select(self.endpoint, presenter.shape, self.query, &self.filter()?).await?;
+        let (items, metadata) =
+            list::select(self.caller.account, self.endpoint, presenter.shape, self.query, &self.filter()?).await?;
         list::reply(presenter, syntax, negotiate::accepts_gzip(self.headers), items, metadata)
     }
 
@@ -202,7 +203,8 @@ impl Call<'_> {
         warnings: &mut Warnings,
     ) -> Result<Response, ApiError> {
         let (filter, request) = (self.filter()?, self.delete_request(&mut write).await?);
-        let (items, metadata) = list::select(self.endpoint, presenter.shape, self.query, &filter).await?;
+        let (items, metadata) =
+            list::select(self.caller.account, self.endpoint, presenter.shape, self.query, &filter).await?;
         let items: Vec<Arc<Encoded>> = items.collect();
         warnings.extend(self.endpoint.delete_each(&write, &items, &request.options).await?);
         list::reply(presenter, syntax, negotiate::accepts_gzip(self.headers), items.into_iter(), metadata)

@@ -12,7 +12,7 @@ use super::reply::{self, Response};
 use super::request::{Query, Target, Verb, method_not_allowed};
 use super::views::{Rows, View};
 use super::{list, options};
-use crate::fairness::{Account, Pool};
+use crate::fairness::Account;
 use crate::machinery::encoded::{self, Encoded, Revision};
 use crate::machinery::selector::Filter;
 use crate::machinery::status::ApiError;
@@ -60,10 +60,7 @@ impl ViewReader {
         };
         let (syntax, shape) = negotiate::representation(headers, query, reading)?;
         let presenter = Presenter { subject: view.clone(), shape };
-        let _lead = account.lead().await?;
-        if !account.may_overdraw(Pool::Rows) {
-            return Err(Pool::Rows.refusal());
-        }
+        let _lead = account.lead_for_rows().await?;
         if reading == Reading::Object {
             let namespace = Some(target.namespace.as_str()).filter(|namespace| !namespace.is_empty());
             let rows = view.source.rows(namespace, options::freshness(query)?).await?;
@@ -86,11 +83,7 @@ impl ViewReader {
             self.paged.entry(paged_key(&view, &filter, rows.revision)).or_insert(rows.clone()).await;
         }
         let metadata = list::metadata(shape, rows.revision, next_after, remaining);
-        // Unlike stored objects, these exist only for their reader, until it has taken them.
-        let holding = account.overdraw(Pool::Rows, weight(&items));
-        let items = items.into_iter().inspect(move |_| {
-            let _held = &holding;
-        });
+        let items = list::charged(account, weight(&items), items.into_iter());
         list::reply(presenter, syntax, negotiate::accepts_gzip(headers), items, metadata)
     }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::FutureExt;
+use futures::future::AbortHandle;
 use hyper::body::{Body as _, Frame, SizeHint};
 use parking_lot::Mutex;
 use tokio::time::{Instant, Sleep, sleep};
@@ -90,7 +91,13 @@ impl Reader {
 }
 
 impl<R: Send + 'static> Delivery<R> {
-    pub fn new(body: Body, record: R, account: Option<Arc<Account>>, is_light: bool) -> Self {
+    pub fn new(
+        body: Body,
+        record: R,
+        account: Option<Arc<Account>>,
+        is_light: bool,
+        hang_up: Option<AbortHandle>,
+    ) -> Self {
         let (ready, is_streamed) = (body.size_hint().lower() as usize, body.size_hint().exact().is_none());
         let reader = account.map(|account| Reader {
             prepaid: (ready > 0).then(|| account.overdraw(Pool::Unsent, ready)),
@@ -100,20 +107,20 @@ impl<R: Send + 'static> Delivery<R> {
         });
         let slot = Arc::new(Mutex::new(Some(Held { body, record, reader, waiting_since: Some(Instant::now()) })));
         if is_streamed {
-            tokio::spawn(drop_when_stalled(Arc::downgrade(&slot)));
+            tokio::spawn(drop_when_stalled(Arc::downgrade(&slot), hang_up));
         }
         Delivery(slot)
     }
 }
 
-async fn drop_when_stalled<R>(slot: Weak<Slot<R>>) {
+async fn drop_when_stalled<R>(slot: Weak<Slot<R>>, hang_up: Option<AbortHandle>) {
     loop {
         sleep(STALL_CHECK_INTERVAL).await;
         let Some(slot) = slot.upgrade() else { return };
         let is_stalled = |held: &mut Held<R>| held.waiting_since.is_some_and(|since| since.elapsed() >= STALL_TIMEOUT);
         // A body that is being polled has not stalled, and that may take long.
         if slot.try_lock().is_some_and(|mut slot| slot.take_if(is_stalled).is_some()) {
-            return;
+            return hang_up.iter().for_each(AbortHandle::abort);
         }
     }
 }
@@ -158,13 +165,15 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_stream_is_dropped_when_its_reader_stalls_but_not_when_it_is_quiet() {
-        let held = [Arc::new(()), Arc::new(())];
-        let open = |held: &Arc<()>| {
-            Delivery::new(reply::stream("", futures::stream::pending()).into_body(), held.clone(), None, true)
+        let held = [(); 2].map(|()| (Arc::new(()), AbortHandle::new_pair().0));
+        let open = |(record, hang_up): &(Arc<()>, AbortHandle)| {
+            let body = reply::stream("", futures::stream::pending()).into_body();
+            Delivery::new(body, record.clone(), None, true, Some(hang_up.clone()))
         };
         let [_unread, quiet] = held.each_ref().map(open);
         quiet.0.lock().as_mut().unwrap().waiting_since = None;
         tokio::time::sleep(STALL_TIMEOUT + STALL_CHECK_INTERVAL).await;
-        assert_eq!(held.each_ref().map(Arc::strong_count), [1, 2]);
+        let states = held.each_ref().map(|(record, hang_up)| (Arc::strong_count(record), hang_up.is_aborted()));
+        assert_eq!(states, [(1, true), (2, false)]);
     }
 }

@@ -12,7 +12,7 @@ use crate::machinery::user::{MASTERS, User};
 use crate::rest::request::{RequestInfo, Verb};
 
 /// A watch takes one more seat for each of these, since it keeps its URL and tries its selectors on each change.
-const QUERY_BYTES_PER_SEAT: usize = 256;
+const URL_BYTES_PER_SEAT: usize = 512;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(34);
 
@@ -69,7 +69,7 @@ impl Limits {
 }
 
 pub fn watch_seat(user: &User, account: &Arc<Account>, uri: &http::Uri) -> Result<Seat, ApiError> {
-    let seats = 1 + uri.query().map_or(0, str::len) / QUERY_BYTES_PER_SEAT;
+    let seats = 1 + uri.path_and_query().map_or(0, |url| url.as_str().len()) / URL_BYTES_PER_SEAT;
     Ok(Seat { _holding: take(user, account, Pool::Watches, seats)?, _counted: None })
 }
 

@@ -4,6 +4,7 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
 
+use futures::future::{AbortHandle, AbortRegistration};
 use http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
@@ -45,12 +46,28 @@ pub(super) struct Arrival {
     info: Result<RequestInfo, ApiError>,
     peer: Arc<Peer>,
     activity: Arc<()>,
+    hang_up: Option<AbortHandle>,
 }
 
 impl Arrival {
     pub fn new(request: http::Request<Incoming>, peer: Arc<Peer>, activity: Arc<()>) -> Self {
         let (request, body) = request.into_parts();
-        Arrival { info: RequestInfo::parse(&request.method, &request.uri), request, body, peer, activity }
+        Arrival {
+            info: RequestInfo::parse(&request.method, &request.uri),
+            request,
+            body,
+            peer,
+            activity,
+            hang_up: None,
+        }
+    }
+
+    /// For a reply that may be streamed. Only dropping its stream frees what waits to be sent.
+    pub fn hang_up_on_stall(&mut self) -> Option<AbortRegistration> {
+        let is_streamed = self.info.as_ref().is_ok_and(|info| matches!(info.verb(), Some(Verb::List | Verb::Watch)));
+        let (hang_up, registration) = is_streamed.then(AbortHandle::new_pair).unzip();
+        self.hang_up = hang_up;
+        registration
     }
 
     /// Whether answering takes little more than copying bytes.
@@ -62,7 +79,7 @@ impl Arrival {
 impl Pipeline {
     pub(super) async fn handle(self: Arc<Self>, arrival: Arrival) -> http::Response<Delivery> {
         let is_light = arrival.is_light();
-        let Arrival { request, body, info, peer, activity } = arrival;
+        let Arrival { request, body, info, peer, activity, hang_up } = arrival;
         let audit_id = audit_id(&request.headers);
         let mut echoed = HeaderValue::try_from(&*audit_id).ok();
         // It never repeats, and this keeps it out of HTTP/2's table of headers.
@@ -83,7 +100,7 @@ impl Pipeline {
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         record.note_status(response.status());
         let account = record.account.take();
-        response.map(|body| Delivery::new(body, record, account, is_light))
+        response.map(|body| Delivery::new(body, record, account, is_light, hang_up))
     }
 
     async fn within_deadline(

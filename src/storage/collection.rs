@@ -76,7 +76,11 @@ impl Collection {
             Err(expired @ Error::Expired { requested: revision @ 1.., .. }) => {
                 let read = self.read_past(filter, revision, page.after.as_deref(), limit);
                 match self.measure("list", read).await {
-                    Ok(objects) => Ok(paged(revision, Items::from(objects), limit)),
+                    Ok(objects) => {
+                        let copied_bytes =
+                            objects.iter().take(limit.unwrap_or(usize::MAX)).map(|object| object.json().len()).sum();
+                        Ok(Listing { copied_bytes, ..paged(revision, Items::from(objects), limit) })
+                    }
                     Err(BackendError::OutOfHistory) => Err(expired),
                     Err(error) => Err(error.into()),
                 }
@@ -157,8 +161,10 @@ impl Collection {
 }
 
 fn paged(revision: Revision, mut items: Items, limit: Option<usize>) -> Listing {
-    let Some(limit) = limit else { return Listing { revision, next_after: None, remaining: None, items } };
+    let Some(limit) = limit else {
+        return Listing { revision, next_after: None, remaining: None, copied_bytes: 0, items };
+    };
     let page: Vec<_> = items.by_ref().take(limit).collect();
     let next_after = items.next().and(page.last()).map(|last| last.key().clone());
-    Listing { revision, next_after, remaining: None, items: page.into() }
+    Listing { revision, next_after, remaining: None, copied_bytes: 0, items: page.into() }
 }

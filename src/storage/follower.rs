@@ -168,7 +168,7 @@ impl Follower<'_> {
                     }
                 }
                 _ = checks.tick() => {
-                    cache.trim_histories();
+                    cache.trim();
                     if !cache.is_behind() {
                         behind_since = None;
                     } else if behind_since.get_or_insert_with(Instant::now).elapsed() >= self.patience {

@@ -31,6 +31,8 @@ pub struct Listing {
     pub next_after: Option<Key>,
     /// How many remain. Known only for a page that has a successor, no selectors, and came from the cache.
     pub remaining: Option<u64>,
+    /// The size of the items that are not the cache's own, and so take memory of their own.
+    pub copied_bytes: usize,
     pub items: Items,
 }
 

@@ -15,6 +15,7 @@ use super::budget::{Budget, Stop};
 use super::library::{Answer, Context};
 use super::{Evaluator, Inputs, Outcome};
 use crate::cluster::Reviewer;
+use crate::fairness;
 
 /// Each may allocate its whole budget, so this bounds memory as well as processors.
 const MAX_THREADS: usize = 4;
@@ -50,15 +51,12 @@ impl Engine {
         let (mut answers, mut needs_thread) = (Vec::new(), false);
         loop {
             let (result, stop) = if needs_thread {
-                let permit = self.threads.clone().acquire_owned().await.map_err(|error| error.to_string())?;
                 let abandoned = CancellationToken::new();
                 let _abandon_on_drop = abandoned.clone().drop_guard();
                 let (inputs, answers, work) = (inputs.clone(), answers.clone(), work.clone());
-                let thread = tokio::task::spawn_blocking(move || {
-                    let _permit = permit;
-                    attempt(&inputs, &answers, Budget::new(Some(abandoned)), &work)
-                });
-                thread.await.map_err(|error| format!("the evaluation failed: {error}"))?
+                let evaluate = move || attempt(&inputs, &answers, Budget::new(Some(abandoned)), &work);
+                let evaluated = fairness::with_permit(self.threads.clone(), evaluate).await;
+                evaluated.map_err(|error| format!("the evaluation failed: {error}"))?
             } else {
                 // One write may run many short evaluations in a row.
                 tokio::task::yield_now().await;

@@ -27,12 +27,13 @@ use super::authn::Peer;
 use super::pipeline::{Arrival, Pipeline};
 use super::tls;
 
-/// All of a cluster's users share the aggregator's few connections.
-const MAX_STREAMS: u32 = 1000;
+/// All of a cluster's users share the aggregator's connections. It buffers 4 MiB for each reply that
+/// is not read, and 1 GiB for a connection, so with more streams one user could stop them all.
+const MAX_STREAMS: u32 = 250;
 const MAX_HEADER_BYTES: u32 = 1 << 20;
 /// A request whose body is not being read yet holds at most one stream's window of the connection's.
-const STREAM_WINDOW_BYTES: u32 = 256 << 10;
-const CONNECTION_WINDOW_BYTES: u32 = 64 * STREAM_WINDOW_BYTES;
+const STREAM_WINDOW_BYTES: u32 = 64 << 10;
+const CONNECTION_WINDOW_BYTES: u32 = (MAX_STREAMS + 1) * STREAM_WINDOW_BYTES;
 /// A stream is asked for more of its reply only while less than this waits to be sent.
 const STREAM_BUFFER_BYTES: usize = 128 << 10;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -79,8 +80,8 @@ pub async fn serve(
     let (activity, was_used, executor) = (Arc::new(()), AtomicBool::new(false), Executor::default());
     let service = hyper::service::service_fn(|request| {
         was_used.store(true, Ordering::Relaxed);
-        let arrival = Arrival::new(request, peer.clone(), activity.clone());
-        executor.expect(arrival.is_light());
+        let mut arrival = Arrival::new(request, peer.clone(), activity.clone());
+        executor.expect(arrival.is_light(), arrival.hang_up_on_stall());
         // Boxed, so that a watch does not keep the room that answering took.
         Box::pin(pipeline.clone().handle(arrival)).map(Ok::<_, Infallible>)
     });

@@ -6,10 +6,10 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Context, Poll, Wake, Waker};
 
-use futures::future::BoxFuture;
+use futures::future::{AbortRegistration, Abortable, BoxFuture};
 use futures::stream::FuturesUnordered;
 use futures::task::AtomicWaker;
 use futures::{FutureExt, StreamExt};
@@ -24,20 +24,26 @@ pub struct Executor(Arc<Arrivals>);
 
 #[derive(Default)]
 struct Arrivals {
-    next_is_light: AtomicBool,
+    /// Whether the next stream is light, and what ends it early.
+    next: Mutex<(bool, Option<AbortRegistration>)>,
     light: Mutex<Vec<BoxFuture<'static, ()>>>,
 }
 
 impl Executor {
     /// hyper shows a request to the service just before it hands over the stream.
-    pub fn expect(&self, is_light: bool) {
-        self.0.next_is_light.store(is_light, Relaxed);
+    pub fn expect(&self, is_light: bool, hang_up: Option<AbortRegistration>) {
+        *self.0.next.lock() = (is_light, hang_up);
     }
 }
 
 impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Executor {
     fn execute(&self, stream: F) {
-        if self.0.next_is_light.swap(false, Relaxed) {
+        let (is_light, hang_up) = std::mem::take(&mut *self.0.next.lock());
+        let stream = match hang_up {
+            Some(hang_up) => Abortable::new(stream, hang_up).map(drop).left_future(),
+            None => stream.right_future(),
+        };
+        if is_light {
             // As in a task, a panic ends only its own request.
             self.0.light.lock().push(AssertUnwindSafe(stream).catch_unwind().map(drop).boxed());
         } else {
@@ -151,7 +157,7 @@ mod tests {
         let (executor, (frames, mut written)) = (Executor::default(), mpsc::channel(1));
         for is_light in [true, true, false, true] {
             let frames = frames.clone();
-            executor.expect(is_light);
+            executor.expect(is_light, None);
             executor.execute(async move {
                 for _ in 0..1000 {
                     tokio::spawn(async {}).await.unwrap();
@@ -159,7 +165,7 @@ mod tests {
                 }
             });
         }
-        executor.expect(true);
+        executor.expect(true, None);
         executor.execute(async { panic!("on purpose") });
         drop(frames);
 
@@ -179,7 +185,7 @@ mod tests {
     fn a_stream_that_arrives_as_the_connection_ends_is_dropped() {
         let executor = Executor::default();
         let (turns, held_by_stream) = (Turns::new(executor.clone()), executor.clone());
-        executor.expect(true);
+        executor.expect(true, None);
         executor.execute(async move { drop(held_by_stream) });
         drop(turns);
         assert_eq!(Arc::strong_count(&executor.0), 1);

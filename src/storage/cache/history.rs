@@ -110,15 +110,25 @@ impl History {
         self.trim(now);
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Returns the bytes that this frees.
+    pub fn forget_oldest(&mut self) -> usize {
+        let Some((_, oldest)) = self.changes.pop_front() else { return 0 };
+        self.bytes -= oldest.superseded_size();
+        self.forgotten_through = oldest.revision;
+        oldest.superseded_size()
+    }
+
     pub fn trim(&mut self, now: Instant) {
-        while let Some((made, oldest)) = self.changes.front() {
+        while let Some((made, _)) = self.changes.front() {
             let aged = self.changes.len() > MIN_CHANGES && now.duration_since(*made) > MIN_AGE;
             if !aged && self.changes.len() <= MAX_CHANGES && self.bytes <= MAX_BYTES {
                 break;
             }
-            self.bytes -= oldest.superseded_size();
-            self.forgotten_through = oldest.revision;
-            self.changes.pop_front();
+            self.forget_oldest();
         }
         if self.changes.capacity() > 4 * self.changes.len().max(MIN_CHANGES) {
             self.changes.shrink_to_fit();

@@ -11,6 +11,7 @@ mod position;
 mod term;
 #[cfg(test)]
 mod tests;
+mod thrift;
 mod watch;
 mod watchers;
 
@@ -34,6 +35,8 @@ use super::metrics::CollectionMetrics;
 use super::{Error, Snapshot, WatchStart};
 use crate::machinery::encoded::{Encoded, Revision};
 use crate::machinery::selector::Filter;
+
+const LONG_REPLAY: usize = 5_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Phase {
@@ -182,9 +185,10 @@ impl Cache {
         }
     }
 
-    pub fn trim_histories(&self) {
+    pub fn trim(&self) {
         let now = Instant::now();
         self.state.write().shelves.values_mut().for_each(|shelf| shelf.history.trim(now));
+        self.state.read().shorten_backlogs();
     }
 
     pub fn report(&self, collection: &Arc<str>, metrics: CollectionMetrics) {
@@ -237,6 +241,10 @@ impl Cache {
         let shelf = state.shelves.entry(collection.clone()).or_default();
         let initial = matches!(start, WatchStart::Snapshot(_)).then(|| (shelf.contents.clone(), filter.clone()));
         let ticket = shelf.watchers.add(filter, queue.clone());
+        // Between two trims, a crowd of these could take far more than the bound.
+        if queue.backlog().is_some_and(|(_, backlog)| backlog.events > LONG_REPLAY) {
+            state.shorten_backlogs();
+        }
         drop(state);
         let initial = initial.map(|(contents, filter)| (Items::matching(contents, filter, None), revision));
         Ok(Watch::new(Registration { cache: self.clone(), collection: collection.clone(), ticket }, queue, initial))
@@ -292,6 +300,7 @@ impl State {
             for update in step.updates {
                 self.shelves.entry(update.collection.clone()).or_default().apply(step.revision, update);
             }
+            self.shorten_histories();
         }
         admitted
     }

@@ -108,11 +108,11 @@ async fn history_lasts_75_seconds_and_then_keeps_only_its_end() {
     let fixture = Fixture::new();
     let last = fixture.churn(150, &object(""));
     tokio::time::advance(Duration::from_secs(75)).await;
-    fixture.cache.trim_histories();
+    fixture.cache.trim();
     assert_eq!(drain(&mut fixture.watch(WatchStart::After(1)).unwrap()).len(), 150);
 
     tokio::time::advance(Duration::from_secs(1)).await;
-    fixture.cache.trim_histories();
+    fixture.cache.trim();
     let oldest = last - 100;
     assert_eq!(drain(&mut fixture.watch(WatchStart::After(oldest)).unwrap()).len(), 100);
     let expired = Some(Error::Expired { requested: oldest - 1, oldest });
@@ -189,4 +189,46 @@ fn a_count_stays_within_its_namespace_wherever_that_lies_in_the_tree() {
             assert_eq!(count(&format!("{namespace}/{last:03}")), size(namespace) - last - 1);
         }
     }
+}
+
+fn large_value() -> Bytes {
+    format!(r#"{{"apiVersion":"g/v1","metadata":{{}},"data":"{}"}}"#, "x".repeat(1 << 20)).into()
+}
+
+#[test]
+fn the_largest_history_gives_way_to_the_others() {
+    let (fixture, value) = (Fixture::new(), large_value());
+    let held = |collection: &str| fixture.cache.state.read().shelves[collection].history.bytes();
+    for (collection, times) in [("g/first", 60), ("g/quiet", 5), ("g/second", 60)] {
+        for _ in 0..times {
+            let (key, revision) =
+                (fixture.layout.object_key(collection, "ns/a"), fixture.cache.progress().revision + 1);
+            let put = Event::Put(Record { key, value: value.clone(), revision, version: 1 });
+            assert!(fixture.cache.apply(Step::decode_all(&fixture.layout, &[put])));
+        }
+    }
+    assert_eq!(["g/first", "g/quiet", "g/second"].map(|collection| held(collection) >> 20).iter().sum::<usize>(), 95);
+    assert_eq!(held("g/quiet") >> 20, 4);
+}
+
+#[test]
+fn a_crowd_of_stalled_watches_is_cut_without_a_gap_and_a_short_backlog_is_not() {
+    let (fixture, value) = (Fixture::new(), Bytes::from_static(br#"{"apiVersion":"g/v1","metadata":{}}"#));
+    let last = fixture.churn(8000, &value);
+    let mut modest = fixture.watch(WatchStart::After(last - 10)).unwrap();
+    let mut crowd = Vec::from_iter((0..300).map(|_| fixture.watch(WatchStart::After(1)).unwrap()));
+    let cut =
+        crowd.iter_mut().map(drain).filter(|seen| seen.len() < 8000).inspect(|seen| assert_eq!(seen, &[2])).count();
+    assert!((40..50).contains(&cut), "{cut}");
+    assert_eq!(fixture.metrics.terminated_watchers.get(), cut as u64);
+    assert_eq!(drain(&mut modest).len(), 10);
+}
+
+#[test]
+fn stalled_watches_do_not_keep_what_history_has_let_go() {
+    let (fixture, value) = (Fixture::new(), large_value());
+    let mut stalled = [(); 2].map(|()| fixture.watch(NOW).unwrap());
+    fixture.churn(70, &value);
+    fixture.cache.trim();
+    assert_eq!(stalled.each_mut().map(|watch| drain(watch).len()), [1, 1]);
 }

@@ -34,7 +34,7 @@ pub enum WatchItem {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum WatchEnd {
-    /// Comes after everything that was queued.
+    /// What was returned before it has no gap.
     #[error("the watch fell too far behind")]
     TooSlow,
     #[error("the cache was rebuilt or the store has stopped")]
@@ -107,9 +107,9 @@ impl Watch {
 }
 
 #[derive(Clone, Copy)]
-struct Backlog {
-    events: usize,
-    bytes: usize,
+pub struct Backlog {
+    pub events: usize,
+    pub bytes: usize,
 }
 
 type Queued = (EventKind, Arc<Transition>);
@@ -153,6 +153,24 @@ impl Queue {
         drop(state);
         self.reader.wake();
         Ok(())
+    }
+
+    /// The oldest revision that is queued, and the memory that the queue takes.
+    pub fn backlog(&self) -> Option<(Revision, Backlog)> {
+        let state = self.state.lock();
+        let (_, oldest) = state.events.front()?;
+        Some((oldest.revision(), Backlog { events: state.events.capacity(), bytes: state.bytes }))
+    }
+
+    /// Ends the watch after its oldest revision, part of which may have been read. False if it had ended already.
+    pub fn cut(&self) -> bool {
+        let mut state = self.state.lock();
+        let oldest = state.events.front().map(|(_, change)| change.revision());
+        let Some(oldest) = oldest else { return false };
+        state.events.retain(|(_, change)| change.revision() == oldest);
+        state.events.shrink_to_fit();
+        state.bytes = state.events.iter().map(|(_, change)| change.size()).sum();
+        state.end.replace(WatchEnd::TooSlow).is_none()
     }
 
     /// Drops what is queued too, as it comes from a cache that is no longer trusted.

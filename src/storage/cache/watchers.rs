@@ -56,6 +56,10 @@ impl Watchers {
         }
     }
 
+    pub fn queues(&self) -> impl Iterator<Item = &Queue> {
+        self.filed.values().flat_map(HashMap::values).map(|watcher| &*watcher.queue)
+    }
+
     pub fn reset(&mut self) {
         for watcher in std::mem::take(&mut self.filed).values().flat_map(HashMap::values) {
             watcher.queue.reset();
