@@ -60,6 +60,10 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [get]
+  # To warn of CRDs that the server would hide.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list]
   # The params of policies. They are read only once a policy for our kinds needs them.
   - apiGroups: [""]
     resources: [configmaps]

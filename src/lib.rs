@@ -13,6 +13,7 @@ mod fairness;
 mod fuzz;
 mod machinery;
 mod manifests;
+mod migrate;
 mod oam;
 mod references;
 mod registry;

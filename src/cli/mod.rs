@@ -2,6 +2,7 @@
 
 mod backup;
 mod crds;
+mod migrate;
 mod platform_flags;
 mod serve;
 mod serve_flags;
@@ -35,6 +36,8 @@ enum Command {
     Export(backup::ExportFlags),
     /// Put the objects of a backup file into etcd or an embedded store.
     Import(backup::ImportFlags),
+    /// Take over the OAM objects that a cluster has in CRDs, or give them back.
+    Migrate(Box<migrate::MigrateFlags>),
 }
 
 /// Runs the `oam-apiserver` command with this process's arguments.
@@ -45,6 +48,7 @@ pub fn run() -> ExitCode {
         Command::Crds(flags) => crds::run(&flags),
         Command::Export(flags) => backup::export(&flags),
         Command::Import(flags) => backup::import(&flags),
+        Command::Migrate(flags) => migrate::run(*flags),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

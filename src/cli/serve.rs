@@ -27,7 +27,7 @@ use crate::server::{self, Health, Limits, Log, Pipeline, RequestMetrics};
 use crate::standalone::credentials::Credentials;
 use crate::standalone::namespaces::{self, Keeper, StoredNamespaces};
 use crate::storage::Store;
-use crate::{catalog, certificates, cluster, oam, registry};
+use crate::{catalog, certificates, cluster, migrate, oam, registry};
 
 /// The stages of shutdown, in order.
 #[derive(Default)]
@@ -163,6 +163,7 @@ async fn delegated(flags: &ServeFlags, shutdown: &Shutdown) -> Result<Surroundin
                 .await?
         }
     };
+    tokio::spawn(stop.clone().run_until_cancelled_owned(migrate::warn_of_crds(client.clone(), oam::resources()?)));
     let admission = Admission::delegated(client.clone(), authorization.clone(), stop);
     Ok(Surroundings {
         certificate,

@@ -5,18 +5,24 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::backend::{Record, Scan};
+use super::backend::{BackendError, Record, Scan, Write};
 use super::embedded::FILE_NAME;
 use super::format::{self, Format};
 use super::layout::{Layout, Place};
 use super::{Backend, BackendConfig, Change, Commit, Error, OpenError};
 use crate::machinery::encoded::Revision;
 
+/// Keys that are written side by side to use up revisions.
+const SPENDING_LANES: u64 = 16;
+const MAX_TRIES: usize = 100;
+
 pub struct Direct {
     backend: Arc<dyn Backend>,
     layout: Layout,
+    /// Frees an embedded store for another process.
+    _stop: DropGuard,
 }
 
 /// An object as it is stored, whether or not it can be decoded.
@@ -37,13 +43,14 @@ impl Direct {
         {
             return Err(no_store());
         }
-        let backend = config.open(&CancellationToken::new())?;
+        let stop = CancellationToken::new();
+        let (backend, _stop) = (config.open(&stop)?, stop.drop_guard());
         let found = match may_create {
             true => format::claim(&*backend, &layout).await,
             false => format::read(&*backend, &layout).await,
         };
         match found.map_err(Error::from)? {
-            Format::Ours => Ok(Direct { backend, layout }),
+            Format::Ours => Ok(Direct { backend, layout, _stop }),
             Format::Other(found) => Err(OpenError::NewerFormat { found }),
             Format::Unclaimed => Err(no_store()),
         }
@@ -73,5 +80,48 @@ impl Direct {
             None => Change::Create(value),
         };
         Ok(matches!(self.backend.write(self.layout.write(self.layout.key(&key), change)).await?, Commit::Done(_)))
+    }
+
+    /// False if the key is no longer at `expected`.
+    pub async fn remove(&self, key: &str, expected: Revision) -> Result<bool, Error> {
+        let write = self.layout.write(self.layout.key(key), Change::Delete { expected });
+        Ok(matches!(self.backend.write(write).await?, Commit::Done(_)))
+    }
+
+    pub async fn revision(&self) -> Result<Revision, Error> {
+        Ok(self.backend.get(self.layout.marker_key(), None).await?.revision)
+    }
+
+    /// Takes the revision at least this much further, and changes no object.
+    pub async fn spend_revisions(&self, count: u64) -> Result<(), Error> {
+        let spend = async |lane: u64| {
+            let key = self.layout.key(&format!("_spent{lane}"));
+            for _ in 0..count.div_ceil(2 * SPENDING_LANES) {
+                // A run that was killed may have left the key.
+                self.backend.write(self.layout.write(key.clone(), Change::Create(Bytes::new()))).await?;
+                if let Some(Record { revision: expected, .. }) = self.backend.get(key.clone(), None).await?.record {
+                    self.backend.write(self.layout.write(key.clone(), Change::Delete { expected })).await?;
+                }
+            }
+            Ok::<_, Error>(())
+        };
+        futures::future::try_join_all((0..SPENDING_LANES).map(spend)).await.map(drop)
+    }
+
+    /// Makes every running server refill its cache, which expires all earlier revisions. They do so
+    /// when the marker is deleted, so here the fence takes the marker's place in the write.
+    pub async fn expire_watches(&self) -> Result<(), Error> {
+        let (marker, fence) = (self.layout.marker_key(), self.layout.fence_key());
+        // An absent marker could not be deleted.
+        self.spend_revisions(1).await?;
+        for _ in 0..MAX_TRIES {
+            let Some(record) = self.backend.get(marker.clone(), None).await?.record else { return Ok(()) };
+            let write = self.layout.write(marker.clone(), Change::Delete { expected: record.revision });
+            let write = Write { marker_key: fence.clone(), marker_value: Bytes::new(), ..write };
+            if let Commit::Done(_) = self.backend.write(write).await? {
+                return Ok(());
+            }
+        }
+        Err(BackendError::Unavailable("other writes keep changing the marker".to_owned()).into())
     }
 }

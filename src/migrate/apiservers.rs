@@ -1,0 +1,122 @@
+//! Showing that something holds on every kube-apiserver, each of which follows a change in its own time.
+//!
+//! Their Leases say how many there are. A load balancer deals out connections, so we make new ones
+//! until that many have answered, and tell them apart by the start time in their metrics.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use http::Method;
+
+use super::api::{Cluster, METADATA};
+use super::{Error, Migration, Result, require};
+use crate::oam::GROUP;
+
+const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases\
+                      ?labelSelector=apiserver.kubernetes.io%2Fidentity%3Dkube-apiserver";
+const CONNECTIONS_PER_SERVER: usize = 10;
+/// Lets a connection return to its pool, so that the next request takes the same one.
+const BETWEEN_REQUESTS: Duration = Duration::from_millis(10);
+
+/// What one kube-apiserver says of itself.
+#[derive(Debug, PartialEq)]
+struct Metrics {
+    started: String,
+    /// The plurals of our group on which it serves a watch from a CRD. What it proxies is not counted.
+    watched: Vec<String>,
+}
+
+impl Metrics {
+    async fn of(server: &Cluster) -> Result<Metrics> {
+        let text = server.send(Method::GET, "/metrics", "text/plain", None).await?;
+        Metrics::parse(&text).ok_or_else(|| Error::Unmet("kube-apiserver's metrics do not count its watches".into()))
+    }
+
+    /// A kube-apiserver always watches itself, so one that counts no watch at all proves nothing.
+    fn parse(text: &str) -> Option<Metrics> {
+        let started = text.lines().find_map(|line| line.strip_prefix("process_start_time_seconds "))?.to_owned();
+        let mut series =
+            text.lines().filter_map(|line| line.strip_prefix("apiserver_longrunning_requests{")).peekable();
+        series.peek()?;
+        let label = |line: &str, name: &str| {
+            let value = line.split([',', '}']).find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+            value.unwrap_or_default().trim_matches('"').to_owned()
+        };
+        let open = series.filter(|line| label(line, "group") == GROUP && !line.ends_with("} 0"));
+        Some(Metrics { started, watched: open.map(|line| label(line, "resource")).collect() })
+    }
+}
+
+impl Migration {
+    /// One connection to each kube-apiserver, by its start time.
+    pub(super) async fn reach_every_apiserver(&self) -> Result<HashMap<String, Cluster>> {
+        let kubeconfigs = &self.settings.kubeconfigs;
+        let leases = self.cluster.list(LEASES, METADATA, |_| true).await?.len();
+        require(leases > 0, || "no kube-apiserver has an identity Lease, so they cannot be counted".to_owned())?;
+        let (expected, mut reached) = (leases.max(kubeconfigs.len()), HashMap::new());
+        let mut turns = kubeconfigs.iter().cycle();
+        for _ in 0..expected * CONNECTIONS_PER_SERVER {
+            let server = Cluster::connect(turns.next(), self.settings.timeout).await?;
+            reached.insert(Metrics::of(&server).await?.started, server);
+            if reached.len() == expected {
+                return Ok(reached);
+            }
+        }
+        Err(Error::Unmet(format!(
+            "only {} of {expected} kube-apiservers answered: give a --kubeconfig for each, or, if one is gone for \
+             good, delete its Lease apiserver-… in kube-system",
+            reached.len()
+        )))
+    }
+
+    /// Waits until `check` passes on each, and after that none has a watch on the CRD of an `unwatched` plural.
+    pub(super) async fn on_every_apiserver(
+        &self,
+        what: &str,
+        unwatched: &[String],
+        check: impl AsyncFn(&Cluster) -> Result<()>,
+    ) -> Result<()> {
+        let attempt = async || {
+            // Each is seen again after all were seen once, so one that restarted cannot count twice.
+            for (started, server) in self.reach_every_apiserver().await? {
+                tokio::time::sleep(BETWEEN_REQUESTS).await;
+                check(&server).await?;
+                tokio::time::sleep(BETWEEN_REQUESTS).await;
+                let metrics = Metrics::of(&server).await?;
+                require(metrics.started == started, || "one connection led to two kube-apiservers".to_owned())?;
+                if let Some(plural) = metrics.watched.iter().find(|plural| unwatched.contains(plural)) {
+                    return Err(Error::Unmet(format!("a watch on the old {plural} is still open")));
+                }
+            }
+            Ok(())
+        };
+        self.cluster.until(what, attempt).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const START: &str = "process_start_time_seconds 1.7e+09\n";
+
+    fn series(group: &str, resource: &str, count: u32) -> String {
+        format!(
+            "apiserver_longrunning_requests{{component=\"apiserver\",group=\"{group}\",resource=\"{resource}\",\
+             subresource=\"\",verb=\"WATCH\"}} {count}\n"
+        )
+    }
+
+    #[test]
+    fn only_open_watches_of_our_group_count() {
+        let all = [series(GROUP, "traits", 10), series(GROUP, "components", 0), series("a.core.oam.dev", "b", 1)];
+        let metrics = Metrics::parse(&format!("{}{START}", all.concat())).unwrap();
+        assert_eq!(metrics, Metrics { started: "1.7e+09".into(), watched: vec!["traits".into()] });
+    }
+
+    #[test]
+    fn metrics_that_are_turned_off_prove_nothing() {
+        assert_eq!(Metrics::parse(START), None);
+        assert_eq!(Metrics::parse(&series("", "pods", 1)), None);
+    }
+}

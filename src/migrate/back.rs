@@ -1,0 +1,179 @@
+//! From the server to CRDs.
+//!
+//! kube-apiserver gives each object a new UID, so references to them are put aside for the switch.
+
+use serde_json::Value;
+
+use super::api::{METADATA, collection};
+use super::crd::{self, Crd, Standing};
+use super::deployment::Deployment;
+use super::objects::{Objects, Pair, describe, is_built_in};
+use super::record::{self, Direction, Record};
+use super::routes::{self, Priority};
+use super::{Migration, Result, freeze, refuse, require, text};
+use crate::machinery::metadata;
+use crate::oam::GROUP;
+
+pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
+    let Migration { cluster, settings } = migration;
+    let mut record = match record {
+        Some(_) if settings.dry_run => {
+            println!("the way back is under way already");
+            return Ok(());
+        }
+        Some(record) => record,
+        None => {
+            let Some(record) = survey(migration).await? else { return Ok(()) };
+            record.create(cluster).await?;
+            record
+        }
+    };
+    if record.last_revision.is_none() {
+        copy(migration, &mut record).await?;
+    }
+    if !has_switched(migration).await? {
+        require(freeze::is_on(cluster).await?, || "the freeze was lifted, so the copy may be out of date".to_owned())?;
+        // That ends the watches. Closing the side doors then restarts kube-apiserver's history, at a
+        // revision past all that clients hold, so that each has to list again.
+        record.server.stop(cluster).await?;
+        if !record::outrun(cluster, record.last_revision.unwrap_or_default()).await? {
+            println!("warning: the server's revisions are far ahead of the cluster's, so a watch may miss changes");
+            println!("warning: restart every client that watches {GROUP}, and kube-controller-manager");
+        }
+        migration.close_side_doors(&record.plurals).await?;
+        migration.let_discovery_go_stale().await?;
+    }
+    eprintln!("switching the APIServices");
+    migration.lead_to_crds().await?;
+    migration.reattach(&record.plurals).await?;
+    migration.thaw().await?;
+    Record::remove(cluster).await?;
+    eprintln!("the objects are in CRDs, and the server is scaled to zero");
+    Ok(())
+}
+
+pub async fn abort(migration: &Migration, record: &Record) -> Result<()> {
+    let cluster = &migration.cluster;
+    require(!has_switched(migration).await?, || "the switch has begun: finish it with --back".to_owned())?;
+    // A run after an abort that was cut short must copy and detach again.
+    Record { last_revision: None, ..record.clone() }.save(cluster).await?;
+    record.server.start(cluster).await?;
+    migration.set_priorities(Priority::AboveCrds).await?;
+    migration.end_old_watches(&record.plurals).await?;
+    migration.reattach(&record.plurals).await?;
+    migration.remove_crds(&record.plurals).await?;
+    migration.set_priorities(Priority::Usual).await?;
+    migration.thaw().await?;
+    Record::remove(cluster).await
+}
+
+async fn has_switched(migration: &Migration) -> Result<bool> {
+    let versions = migration.versions();
+    Ok(routes::count_aggregated(&migration.cluster, &versions).await? < versions.len())
+}
+
+fn definitions(migration: &Migration) -> Vec<Value> {
+    let own = migration.settings.resources.iter().map(|resource| crate::registry::crd::definition(resource, GROUP));
+    if migration.settings.crds.is_empty() { own.collect() } else { migration.settings.crds.clone() }
+}
+
+/// Looks for what would stop us, and changes nothing. `None` if we are not to go on.
+async fn survey(migration: &Migration) -> Result<Option<Record>> {
+    let Migration { cluster, settings } = migration;
+    require(!has_switched(migration).await?, || format!("the server does not answer for {GROUP}"))?;
+    let mut findings = Vec::new();
+    for crd in crd::of_our_group(cluster).await? {
+        if settings.resources.iter().any(|resource| resource.plural == crd.spec.names.plural) {
+            findings.push(format!("the CRD {} exists already, and may hold objects", crd.metadata.name));
+        }
+    }
+    let objects = read(migration, &mut findings).await?;
+    objects.summarize();
+    examine(migration, &objects, &mut findings).await?;
+    findings.extend(migration.reach_every_apiserver().await.err().map(|error| error.to_string()));
+    let server = Deployment::behind(cluster, &routes::catalog(cluster).await?).await?;
+    refuse(&findings)?;
+    if settings.dry_run {
+        println!("nothing would be refused, unless by a CRD's schema");
+        return Ok(None);
+    }
+    Ok(Some(Record { plurals: objects.plurals(), ..Record::new(Direction::Back, server) }))
+}
+
+/// The server's objects, each in the version that its CRD will store.
+async fn read(migration: &Migration, findings: &mut Vec<String>) -> Result<Objects> {
+    let mut pairs: Vec<Pair> = Vec::new();
+    for definition in definitions(migration) {
+        let name = text(&definition, "/metadata/name").escape_debug().to_string();
+        let is_v1 = text(&definition, "/apiVersion") == "apiextensions.k8s.io/v1";
+        let crd = serde_json::from_value::<Crd>(definition.clone()).ok();
+        let Some(mut crd) = crd.filter(|_| is_v1 && text(&definition, "/spec/group") == GROUP) else {
+            findings.push(format!("{name} is not an apiextensions.k8s.io/v1 CRD of {GROUP}"));
+            continue;
+        };
+        // A file may have been saved from a cluster.
+        crd.metadata.uid.clear();
+        match crd.standing(migration.settings.resources) {
+            _ if text(&definition, "/spec/conversion/strategy") == "Webhook" => {
+                findings.push(format!("the CRD {name} has a conversion webhook: add that afterwards"));
+            }
+            _ if pairs.iter().any(|pair| pair.crd.spec.names.plural == crd.spec.names.plural) => {
+                findings.push(format!("the CRD {name} is given twice"));
+            }
+            Standing::Replaceable(resource, version) => pairs.push(Pair { resource, crd, version }),
+            _ => findings.push(format!("the CRD {name} serves what the server does not: create it afterwards")),
+        }
+    }
+    Objects::read(&migration.cluster, pairs).await
+}
+
+async fn examine(migration: &Migration, objects: &Objects, findings: &mut Vec<String>) -> Result<()> {
+    let (plurals, home) = (objects.plurals(), migration.home());
+    for resource in migration.settings.resources.iter().filter(|each| !plurals.iter().any(|has| has == each.plural)) {
+        let path = collection(&resource.api_version(resource.storage_version), "", resource.plural);
+        let left = migration.cluster.list(&path, METADATA, |object| !is_built_in(object)).await?;
+        findings.extend(left.iter().map(|object| format!("{}: no CRD is given", describe(resource.plural, object))));
+    }
+    for shelf in &objects.shelves {
+        for object in shelf.objects() {
+            let object = object?;
+            let name = describe(shelf.pair.resource.plural, &object);
+            if metadata::is_deleting(&object) {
+                findings.push(format!("{name}: it is being deleted, which a new object cannot be"));
+            }
+            if shelf.pair.changes_scope() && metadata::text(&object, "namespace") != home {
+                findings.push(format!("{name}: its CRD is cluster-scoped, and takes only those in {home}"));
+            }
+        }
+    }
+    findings.extend(migration.endangered_dependents(objects, &[]).await?);
+    Ok(())
+}
+
+async fn copy(migration: &Migration, record: &mut Record) -> Result<()> {
+    let Migration { cluster, settings } = migration;
+    let changed = || "the objects or the CRDs have changed since the freeze: use --abort, and start again".to_owned();
+    if record.fingerprint.is_none() || !freeze::is_on(cluster).await? {
+        migration.freeze(&settings.resources.iter().map(|resource| resource.kind).collect::<Vec<_>>()).await?;
+    }
+    let mut findings = Vec::new();
+    let objects = read(migration, &mut findings).await?;
+    examine(migration, &objects, &mut findings).await?;
+    refuse(&findings)?;
+    let frozen = record.fingerprint.get_or_insert_with(|| objects.fingerprint.clone());
+    require(*frozen == objects.fingerprint && record.plurals == objects.plurals(), changed)?;
+    record.save(cluster).await?;
+
+    eprintln!("copying the objects into CRDs");
+    migration.set_priorities(Priority::AboveCrds).await?;
+    for definition in definitions(migration) {
+        migration.create_crd(&definition).await?;
+    }
+    refuse(&migration.stage(&objects).await?)?;
+    eprintln!("putting owner references aside");
+    migration.detach(&objects).await?;
+    let latest = read(migration, &mut findings).await?;
+    require(latest.fingerprint == objects.fingerprint, changed)?;
+    record.last_revision = Some(latest.revision);
+    record.save(cluster).await
+}

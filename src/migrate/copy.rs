@@ -1,0 +1,214 @@
+//! Writing the objects into our storage, which is the only way to keep their UIDs.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use futures::{StreamExt, TryStreamExt};
+use ring::digest::{Digest, SHA256, digest};
+use serde_json::{Value, json};
+
+use super::api::{CONCURRENT_WRITES, JSON, collection, escaped, path_of};
+use super::judge::to_stored;
+use super::objects::is_built_in;
+use super::{Error, Migration, Result, record, require, text};
+use crate::machinery::decode::stored_json;
+use crate::machinery::encoded::Revision;
+use crate::machinery::metadata;
+use crate::oam::GROUP;
+use crate::storage::{Direct, Stored};
+
+const PROOF_LABEL: &str = "oam.dev/migration";
+const PROOF_VERSION: &str = "v1alpha1";
+const PROOF_PLURAL: &str = "traits";
+/// How far our revision is taken past the cluster's, which moves on until the old watches end.
+const HEAD_START: Revision = 500;
+const MAX_SPENT_REVISIONS: Revision = 20_000;
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+
+/// A stored object that the copy replaces or removes.
+struct Held {
+    revision: Revision,
+    digest: Digest,
+    uid: String,
+    is_built_in: bool,
+    is_proof: bool,
+}
+
+/// What has to be written for the store to hold what the CRDs do.
+#[derive(Default)]
+pub struct Changes {
+    puts: Vec<(Stored, Option<Revision>)>,
+    removals: Vec<(String, Revision)>,
+    /// The keys of objects that are not from these CRDs, and would be replaced or removed.
+    pub strangers: Vec<String>,
+}
+
+impl Changes {
+    pub async fn plan(store: &Direct, plurals: &[String], objects: Vec<Stored>) -> Result<Changes> {
+        let (mut held, mut changes) = (HashMap::new(), Changes::default());
+        let mut stored = store.objects().await?.1;
+        while let Some((Stored { key, value }, revision)) = stored.try_next().await? {
+            let object = stored_json(&value).unwrap_or_default();
+            let is_proof = metadata::get(&object, "labels").is_some_and(|labels| labels.get(PROOF_LABEL).is_some());
+            if is_proof || plurals.iter().any(|plural| key.starts_with(&format!("{GROUP}/{plural}/"))) {
+                let (uid, digest) = (metadata::text(&object, "uid").to_owned(), digest(&SHA256, &value));
+                held.insert(key, Held { revision, digest, uid, is_built_in: is_built_in(&object), is_proof });
+            }
+        }
+        for object in objects {
+            match held.remove(&object.key) {
+                Some(held) if held.digest.as_ref() == digest(&SHA256, &object.value).as_ref() => {}
+                Some(held) => {
+                    if !held.is_built_in && held.uid != metadata::text(&stored_json(&object.value)?, "uid") {
+                        changes.strangers.push(object.key.clone());
+                    }
+                    changes.puts.push((object, Some(held.revision)));
+                }
+                None => changes.puts.push((object, None)),
+            }
+        }
+        for (key, held) in held.into_iter().filter(|(_, held)| !held.is_built_in) {
+            changes.strangers.extend((!held.is_proof).then(|| key.clone()));
+            changes.removals.push((key, held.revision));
+        }
+        changes.strangers.sort();
+        Ok(changes)
+    }
+
+    async fn apply(self, store: &Direct) -> Result<()> {
+        let raced = |key: &str| format!("{key} was written meanwhile: is another server using this store?");
+        for (key, revision) in self.removals {
+            require(store.remove(&key, revision).await?, || raced(&key))?;
+        }
+        let put = async |(object, expected): (Stored, _)| {
+            let key = object.key.clone();
+            let stored = store.put(object, expected).await;
+            require(stored.map_err(|error| Error::Unmet(format!("cannot store {key}: {error}")))?, || raced(&key))
+        };
+        let (total, mut count, mut shown) = (self.puts.len(), 0, Instant::now());
+        let mut writes = futures::stream::iter(self.puts).map(put).buffer_unordered(CONCURRENT_WRITES);
+        while writes.try_next().await?.is_some() {
+            count += 1;
+            if shown.elapsed() >= PROGRESS_INTERVAL || count == total {
+                shown = Instant::now();
+                eprintln!("copied {count} of {total} objects");
+            }
+        }
+        Ok(())
+    }
+}
+
+fn proof_name(fingerprint: &str) -> String {
+    format!("migration-{fingerprint}")
+}
+
+impl Migration {
+    /// The server has run, so a store that it has not claimed is the wrong one.
+    pub(super) async fn open_store(&self) -> Result<Direct> {
+        Ok(Direct::open(self.settings.backend.clone(), &self.settings.prefix, false).await?)
+    }
+
+    /// Ends with a trait that shows in the catalog, where we can see it before the switch.
+    pub(super) async fn copy(&self, store: &Direct, changes: Changes, fingerprint: &str) -> Result<()> {
+        changes.apply(store).await?;
+        let proof = json!({
+            "apiVersion": format!("{GROUP}/{PROOF_VERSION}"),
+            "kind": "Trait",
+            "metadata": {
+                "namespace": self.home(),
+                "name": proof_name(fingerprint),
+                "uid": uuid::Uuid::new_v4().to_string(),
+                "creationTimestamp": metadata::timestamp(jiff::Timestamp::now()),
+                "labels": {PROOF_LABEL: "true"},
+                "annotations": {"description": "Shows that the server has the migrated objects."},
+            },
+            "spec": {"appliesTo": ["*"]},
+        });
+        store.put(to_stored(PROOF_PLURAL, proof)?, None).await?;
+        self.outrun_cluster(store).await
+    }
+
+    /// A watch is expired if it resumes from before the server's history or from beyond its present.
+    /// So where the two stores' revisions are close, ours is taken past all that clients may hold.
+    pub(super) async fn outrun_cluster(&self, store: &Direct) -> Result<()> {
+        let theirs = record::cluster_revision(&self.cluster).await?;
+        let ours = store.revision().await?;
+        // A shared etcd is never behind.
+        if ours < theirs && theirs - ours <= MAX_SPENT_REVISIONS {
+            store.spend_revisions(theirs - ours + HEAD_START).await?;
+        }
+        Ok(())
+    }
+
+    /// The server must show the last object of the copy. That proves the store, the platform
+    /// namespace, the Service and the caBundle at once.
+    pub(super) async fn await_proof(&self, fingerprint: &str) -> Result<()> {
+        let catalog = crate::catalog::api_service();
+        let (version, group) = catalog.split_once('.').unwrap_or_default();
+        let path = format!("/apis/{group}/{version}/capabilities/trait-{}", proof_name(fingerprint));
+        let check = async || {
+            let elsewhere = || "it lacks them: has it the same storage flags and --platform-namespaces?".to_owned();
+            require(self.cluster.find(&path).await?.is_some(), elsewhere)
+        };
+        self.cluster.until("the server has the copied objects", check).await
+    }
+
+    pub(super) async fn remove_proof(&self) -> Result<()> {
+        let traits = collection(&format!("{GROUP}/{PROOF_VERSION}"), "", PROOF_PLURAL);
+        let attempt = async || {
+            let labelled = format!("{traits}?labelSelector={}", escaped(PROOF_LABEL));
+            for proof in self.cluster.list(&labelled, JSON, |_: &Value| true).await? {
+                self.cluster.delete(&path_of(text(&proof, "/apiVersion"), PROOF_PLURAL, &proof)).await?;
+            }
+            Ok(())
+        };
+        self.cluster.until("the server takes writes", attempt).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::storage::BackendConfig;
+
+    fn object(plural: &str, name: &str, uid: &str, label: &str) -> Stored {
+        let metadata = json!({"namespace": "ns", "name": name, "uid": uid, "labels": {label: "true"}});
+        to_stored(plural, json!({"apiVersion": "v", "metadata": metadata})).unwrap()
+    }
+
+    #[tokio::test]
+    async fn only_what_is_neither_built_in_nor_an_earlier_copy_is_a_stranger() {
+        let folder = tempfile::TempDir::new().unwrap();
+        let config = BackendConfig::Embedded { data_dir: folder.path().to_owned() };
+        let store = Direct::open(config, "/oam", true).await.unwrap();
+        let held = [
+            object("a", "same", "1", "x"),
+            object("a", "older", "2", "x"),
+            object("a", "shadowed", "3", "oam.dev/built-in"),
+            object("a", "built-in", "4", "oam.dev/built-in"),
+            object("a", "namesake", "5", "x"),
+            object("a", "deleted", "6", "x"),
+            object("ab", "other", "7", "x"),
+            object("traits", "proof", "8", PROOF_LABEL),
+        ];
+        for object in held {
+            store.put(object, None).await.unwrap();
+        }
+        let plan = async || {
+            let wanted = [("same", "1", "x"), ("older", "2", "y"), ("shadowed", "9", "x"), ("namesake", "10", "x")];
+            let wanted = wanted.map(|(name, uid, label)| object("a", name, uid, label));
+            Changes::plan(&store, &["a".to_owned()], wanted.into()).await.unwrap()
+        };
+        let changes = plan().await;
+        assert_eq!(changes.strangers, ["core.oam.dev/a/ns/deleted", "core.oam.dev/a/ns/namesake"]);
+        assert_eq!((changes.puts.len(), changes.removals.len()), (3, 2));
+        changes.apply(&store).await.unwrap();
+        let again = plan().await;
+        assert_eq!((again.puts.len(), again.removals.len()), (0, 0));
+
+        let before = store.revision().await.unwrap();
+        store.spend_revisions(100).await.unwrap();
+        assert!(store.revision().await.unwrap() >= before + 100);
+        assert_eq!(store.objects().await.unwrap().1.count().await, 6);
+    }
+}

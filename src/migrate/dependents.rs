@@ -1,0 +1,216 @@
+//! The objects, of any kind, that have OAM objects as owners.
+
+use std::collections::{HashMap, HashSet};
+
+use futures::{StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::api::{CONCURRENT_WRITES, METADATA, collection, escaped, path_of, unless};
+use super::crd::SIDE_DOOR;
+use super::objects::{Objects, describe};
+use super::{Error, Migration, Result, items, require, text};
+use crate::machinery::kinds::split_api_version;
+use crate::machinery::metadata;
+use crate::oam::GROUP;
+
+/// Holds an object's references to OAM owners while those get new UIDs.
+pub const DETACHED: &str = "oam.dev/detached-owners";
+
+#[derive(Default, Serialize, Deserialize)]
+struct Detached {
+    /// Of the object. A Deployment's annotations are copied to its ReplicaSets, whose owners they are not.
+    uid: String,
+    owners: Vec<Value>,
+}
+
+struct Dependent {
+    api_version: String,
+    plural: String,
+    /// Only its metadata.
+    object: Value,
+}
+
+pub fn owners(object: &Value) -> &[Value] {
+    items(object, "/metadata/ownerReferences")
+}
+
+fn annotation(object: &Value) -> Option<&str> {
+    metadata::get(object, "annotations")?.get(DETACHED)?.as_str()
+}
+
+fn detached(object: &Value) -> Vec<Value> {
+    let detached: Detached = annotation(object).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    if detached.uid == metadata::text(object, "uid") { detached.owners } else { Vec::new() }
+}
+
+/// The value of the annotation for an object with this UID.
+pub fn note(uid: &str, owners: Vec<Value>) -> Result<String> {
+    Ok(serde_json::to_string(&Detached { uid: uid.to_owned(), owners })?)
+}
+
+impl Objects {
+    pub fn has(&self, owner: &Value) -> bool {
+        self.shelves.iter().any(|shelf| shelf.uids.contains(text(owner, "/uid")))
+    }
+}
+
+impl Migration {
+    /// Each resource that the garbage collector looks after, in one version, less the `skipped`
+    /// versions of our group. Fails if an API cannot be discovered.
+    async fn collected_resources(&self, skipped: &[&str]) -> Result<Vec<(String, String)>> {
+        let groups = self.cluster.get("/apis").await?;
+        let versions = items(&groups, "/groups").iter().flat_map(|group| items(group, "/versions"));
+        let (mut seen, mut resources) = (HashSet::new(), Vec::new());
+        let catalog = crate::catalog::api_service();
+        for api_version in versions.map(|version| text(version, "/groupVersion")).chain(["v1"]) {
+            let (group, version) = split_api_version(api_version);
+            let is_skipped = group == GROUP && (version == SIDE_DOOR || skipped.contains(&version));
+            if is_skipped || format!("{version}.{group}") == catalog {
+                continue;
+            }
+            let discovery = self.cluster.find(collection(api_version, "", "").trim_end_matches('/')).await?;
+            for resource in items(&discovery.unwrap_or_default(), "/resources") {
+                let (plural, verbs) = (text(resource, "/name"), items(resource, "/verbs"));
+                let is_collected = ["list", "watch", "delete"].iter().all(|verb| verbs.iter().any(|has| has == verb));
+                let is_event = plural == "events" && matches!(group, "" | "events.k8s.io");
+                if is_collected && !is_event && seen.insert(format!("{plural}.{group}")) {
+                    resources.push((api_version.to_owned(), plural.to_owned()));
+                }
+            }
+        }
+        Ok(resources)
+    }
+
+    async fn find_everywhere(&self, skipped: &[&str], is_wanted: impl Fn(&Value) -> bool) -> Result<Vec<Dependent>> {
+        let mut found = Vec::new();
+        for (api_version, plural) in self.collected_resources(skipped).await? {
+            let objects = self.cluster.list(&collection(&api_version, "", &plural), METADATA, &is_wanted).await?;
+            let dependent = |object| Dependent { api_version: api_version.clone(), plural: plural.clone(), object };
+            found.extend(objects.into_iter().map(dependent));
+        }
+        Ok(found)
+    }
+
+    /// A finding for each object whose owner would be missed: a CRD, an object whose scope changes,
+    /// or one of a kind that has no CRD. Even in an owner's new namespace, the collector may go on
+    /// looking for it in the old place. The `untouched` versions are the server's before and after.
+    pub(super) async fn endangered_dependents(&self, objects: &Objects, untouched: &[&str]) -> Result<Vec<String>> {
+        let crds = objects.shelves.iter().map(|shelf| &shelf.pair.crd.metadata.uid).filter(|uid| !uid.is_empty());
+        let lost: HashSet<&str> =
+            objects.changing_scope().flat_map(|shelf| &shelf.uids).chain(crds).map(String::as_str).collect();
+        let mut without_crd: HashSet<&str> = self.settings.resources.iter().map(|resource| resource.kind).collect();
+        without_crd.retain(|kind| objects.shelves.iter().all(|shelf| shelf.pair.resource.kind != *kind));
+        let is_lost = |owner: &&Value| {
+            let (group, version) = split_api_version(text(owner, "/apiVersion"));
+            let has_no_crd =
+                group == GROUP && !untouched.contains(&version) && without_crd.contains(text(owner, "/kind"));
+            has_no_crd || lost.contains(text(owner, "/uid"))
+        };
+        let lost_owner = |object: &Value| {
+            let owner = owners(object).iter().find(is_lost)?;
+            Some(format!("{} {}", text(owner, "/kind").escape_debug(), text(owner, "/name").escape_debug()))
+        };
+        let finding = |Dependent { plural, object, .. }: &Dependent| {
+            let (name, owner) = (describe(plural, object), lost_owner(object).unwrap_or_default());
+            format!("{name} would be garbage-collected: remove its reference to the owner {owner}")
+        };
+        // The server may be stopped.
+        Ok(self.find_everywhere(untouched, |object| lost_owner(object).is_some()).await?.iter().map(finding).collect())
+    }
+
+    /// Gives each wanted object the owners and the annotation from `edit`, until a whole pass finds none.
+    async fn edit_everywhere(
+        &self,
+        what: &str,
+        is_wanted: impl Fn(&Dependent) -> bool,
+        is_candidate: impl Fn(&Value) -> bool,
+        edit: impl AsyncFn(&Value) -> Result<(Vec<Value>, Option<String>)>,
+    ) -> Result<()> {
+        let change = async |Dependent { api_version, plural, object }: &Dependent| {
+            let (owners, note) = edit(object).await?;
+            let patch = json!({"metadata": {
+                "resourceVersion": metadata::get(object, "resourceVersion"),
+                "ownerReferences": owners,
+                "annotations": {DETACHED: note},
+            }});
+            // One that has changed or gone is left to the next pass.
+            let patched = self.cluster.patch(&path_of(api_version, plural, object), &patch).await;
+            unless(409, unless(404, patched)).map(drop)
+        };
+        let pass = async || {
+            let mut found = self.find_everywhere(&[], &is_candidate).await?;
+            found.retain(&is_wanted);
+            futures::stream::iter(&found).map(&change).buffer_unordered(CONCURRENT_WRITES).try_collect::<()>().await?;
+            require(found.is_empty(), || format!("the last pass found {}", found.len()))
+        };
+        self.cluster.until(what, pass).await
+    }
+
+    /// Moves references to `objects` into an annotation, on everything but those objects themselves.
+    pub(super) async fn detach(&self, objects: &Objects) -> Result<()> {
+        let is_other = |dependent: &Dependent| !objects.has(dependent.object.get("metadata").unwrap_or(&Value::Null));
+        let is_owned = |object: &Value| owners(object).iter().any(|owner| objects.has(owner));
+        let edit = async |object: &Value| {
+            let (mut ours, others): (Vec<_>, _) = owners(object).iter().cloned().partition(|owner| objects.has(owner));
+            ours.extend(detached(object));
+            Ok((others, Some(note(metadata::text(object, "uid"), ours)?)))
+        };
+        self.edit_everywhere("every dependent is detached", is_other, is_owned, edit).await
+    }
+
+    /// Points the references that were put aside at whatever now has their owner's name.
+    pub(super) async fn reattach(&self, plurals: &[String]) -> Result<()> {
+        let discover = async || {
+            let ours = self.collected_resources(&[]).await?.into_iter();
+            let ours = ours.filter(|(api_version, _)| split_api_version(api_version).0 == GROUP);
+            let preferred: HashMap<_, _> = ours.map(|(api_version, plural)| (plural, api_version)).collect();
+            require(plurals.iter().all(|plural| preferred.contains_key(plural)), || "some are missing".to_owned())?;
+            Ok(preferred)
+        };
+        let preferred = self.cluster.until("the OAM kinds can be discovered", discover).await?;
+        let edit = async |object: &Value| {
+            let mut all = owners(object).to_vec();
+            for mut owner in detached(object) {
+                self.renew(&mut owner, metadata::text(object, "namespace"), &preferred).await?;
+                if !all.iter().any(|held| held.get("uid") == owner.get("uid")) {
+                    all.push(owner);
+                }
+            }
+            Ok((all, None))
+        };
+        self.edit_everywhere("every dependent has its owners", |_| true, |object| annotation(object).is_some(), edit)
+            .await
+    }
+
+    /// The reference keeps its version if that is still served, and else gets the plural's `preferred` one.
+    async fn renew(&self, owner: &mut Value, namespace: &str, preferred: &HashMap<String, String>) -> Result<()> {
+        let (kind, name) = (text(owner, "/kind").to_owned(), escaped(text(owner, "/name")));
+        let resource = self.settings.resources.iter().find(|resource| resource.kind == kind);
+        // Such a reference never led to its owner.
+        let Some(resource) = resource.filter(|_| !namespace.is_empty()) else { return Ok(()) };
+        for api_version in [text(owner, "/apiVersion").to_owned()].iter().chain(preferred.get(resource.plural)) {
+            let path = format!("{}/{name}", collection(api_version, namespace, resource.plural));
+            if let Some(found) = self.cluster.find(&path).await? {
+                metadata::set_field(owner, "apiVersion", Some(api_version.as_str().into()));
+                metadata::set_field(owner, "uid", metadata::get(&found, "uid").cloned());
+                return Ok(());
+            }
+        }
+        // The freeze lets no owner go, and the old UID would get the dependent deleted.
+        Err(Error::Unmet(format!("the owner {kind} {namespace}/{name} cannot be found")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_annotation_that_was_copied_from_another_object_names_no_owners() {
+        let note = note("original", vec![json!({"name": "owner"})]).unwrap();
+        let object = |uid| json!({"metadata": {"uid": uid, "annotations": {DETACHED: note}}});
+        assert_eq!(detached(&object("original")), [json!({"name": "owner"})]);
+        assert!(detached(&object("copy")).is_empty());
+    }
+}

@@ -1,0 +1,185 @@
+//! What the server would store for each object of a CRD, and what it would refuse or lose.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::api::METADATA;
+use super::objects::{Objects, Pair, describe};
+use super::{Error, Migration, Result, text};
+use crate::cluster::ClusterKinds;
+use crate::machinery::encoded::{self, Unstamped};
+use crate::machinery::field::{Faults, Node, shorten};
+use crate::machinery::metadata;
+use crate::oam::resolve::{self, CONFIGURATION, FixedLibrary, Strictness, own_kinds};
+use crate::registry::resource::Version;
+use crate::registry::{Remark, Rules, Write};
+use crate::storage::{MAX_VALUE_BYTES, Stored};
+
+const OPENAPI_MAX_AGE: Duration = Duration::from_secs(3600);
+
+/// Turns the objects of one CRD into ours.
+struct Translator<'a> {
+    rules: Rules,
+    /// Where a cluster-scoped object goes.
+    home: Option<&'a str>,
+}
+
+/// Prunes and defaults as a write would, and returns the fields that were pruned.
+fn normalize(version: &Version, object: &mut Value) -> Vec<String> {
+    let unknown = version.schema.prune(object);
+    version.schema.apply_defaults(object);
+    (version.strategy.prepare)(object);
+    unknown
+}
+
+impl<'a> Translator<'a> {
+    fn new(pair: &Pair, home: &'a str) -> Result<Self> {
+        let all = Rules::of(pair.resource).map_err(|error| Error::Unmet(error.to_string()))?;
+        let rules = all.into_iter().find(|rules| rules.version.name == pair.version);
+        let rules = rules.ok_or_else(|| Error::Unmet(format!("{} is not served", pair.version)))?;
+        Ok(Translator { rules, home: pair.changes_scope().then_some(home) })
+    }
+
+    fn place(&self, mut object: Value) -> Value {
+        for field in ["resourceVersion", "selfLink"] {
+            metadata::set(&mut object, field, None);
+        }
+        if let Some(home) = self.home {
+            metadata::set(&mut object, "namespace", Some(home.into()));
+        }
+        object
+    }
+
+    /// The object in the storage version, and the fields for which that has no place.
+    fn translate(&self, mut object: Value) -> (Value, Vec<String>) {
+        let Rules { resource, version, .. } = self.rules;
+        let mut lost = normalize(version, &mut object);
+        let stored = resource.versions.iter().find(|each| each.name == resource.storage_version);
+        if let Some((conversion, stored)) = resource.conversion.as_ref().zip(stored)
+            && stored.name != version.name
+        {
+            object = (conversion.convert)(object, stored.name);
+            lost.extend(normalize(stored, &mut object));
+        }
+        (object, lost)
+    }
+
+    /// What a create would be refused for, and then a write of the status.
+    fn faults(&self, object: Value, check_relations: impl FnOnce(&Value, &mut Faults)) -> Vec<Remark> {
+        let (root, mut of_status) = (Node::root(&object), Faults::default());
+        if let Some(schema) = self.rules.version.schema.property("status").filter(|_| root.field("status").is_set()) {
+            schema.validate(root.field("status"), &mut of_status);
+        }
+        let write = Write { namespace: metadata::text(&object, "namespace").to_owned(), ..Write::own() };
+        let mut faults = self.rules.rehearse(write, object.into()).finish(check_relations).faults;
+        faults.extend(of_status.into_vec().into_iter().map(Remark::from));
+        faults
+    }
+}
+
+pub fn to_stored(plural: &str, mut object: Value) -> Result<Stored> {
+    let key = encoded::key(metadata::text(&object, "namespace"), metadata::text(&object, "name"));
+    let value = Unstamped::of(&mut object).map_err(|error| Error::Unmet(format!("{plural} {key}: {error}")))?.json();
+    Ok(Stored { key: format!("{}/{plural}/{key}", crate::oam::GROUP), value })
+}
+
+impl Migration {
+    /// Where definitions go that had no namespace.
+    pub(super) fn home(&self) -> &str {
+        self.settings.platform_namespaces.first().map_or("", String::as_str)
+    }
+
+    /// The objects to store. What stops the migration is added to `findings`.
+    pub(super) async fn judge(&self, objects: &Objects, findings: &mut Vec<String>) -> Result<Vec<Stored>> {
+        let (library, namespaces) = (self.library(objects)?, self.namespaces().await?);
+        let kinds = ClusterKinds::new(Some(self.cluster.client()), own_kinds());
+        if objects.changing_scope().next().is_some() && namespaces.get(self.home()).is_none_or(metadata::is_deleting) {
+            findings.push(format!("the namespace {}, for the definitions, is missing or being deleted", self.home()));
+        }
+        let mut report = |is_allowed: bool, flag: &str, finding: String| match is_allowed {
+            true => println!("allowed: {finding}"),
+            false => findings.push(format!("{finding}{flag}")),
+        };
+        let mut all = Vec::new();
+        for shelf in &objects.shelves {
+            let (translator, plural) = (Translator::new(&shelf.pair, self.home())?, shelf.pair.resource.plural);
+            for object in shelf.objects() {
+                let object = object?;
+                let (name, object) = (describe(plural, &object), translator.place(object));
+                let (translated, lost) = translator.translate(object.clone());
+                for field in lost {
+                    let finding = format!("{name}: {:?} is not a field here, and would be lost", shorten(&field));
+                    report(self.settings.drop_unknown_fields, " (--drop-unknown-fields)", finding);
+                }
+                let problems = kinds.with(OPENAPI_MAX_AGE, |kinds| resolve::review(&translated, &library, kinds)).await;
+                let labels =
+                    namespaces.get(metadata::text(&object, "namespace")).and_then(|of| metadata::get(of, "labels"));
+                let label = labels.and_then(|labels| labels.get(Strictness::LABEL)?.as_str());
+                let settle =
+                    |_: &Value, faults: &mut Faults| problems.settle(Strictness::of_label(label, faults), faults);
+                for Remark { field, message } in translator.faults(object, settle) {
+                    report(self.settings.keep_invalid, " (--keep-invalid)", format!("{name}: {field}: {message}"));
+                }
+                let stored = to_stored(plural, translated)?;
+                if stored.value.len() > MAX_VALUE_BYTES {
+                    report(false, "", format!("{name}: it takes more than {MAX_VALUE_BYTES} bytes"));
+                }
+                all.push(stored);
+            }
+        }
+        Ok(all)
+    }
+
+    /// All that an object may refer to, as the server will have it.
+    fn library(&self, objects: &Objects) -> Result<FixedLibrary> {
+        let mut all = self.settings.built_ins.clone();
+        for shelf in objects.shelves.iter().filter(|shelf| shelf.pair.resource.kind != CONFIGURATION) {
+            let translator = Translator::new(&shelf.pair, self.home())?;
+            for object in shelf.objects() {
+                let (mut object, _) = translator.translate(translator.place(object?));
+                metadata::set(&mut object, "managedFields", None);
+                all.push(object);
+            }
+        }
+        Ok(FixedLibrary::new(self.settings.platform_namespaces.clone(), all))
+    }
+
+    async fn namespaces(&self) -> Result<HashMap<String, Value>> {
+        let all = self.cluster.list("/api/v1/namespaces", METADATA, |_| true).await?;
+        Ok(all.into_iter().map(|namespace| (text(&namespace, "/metadata/name").to_owned(), namespace)).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_older_version_is_stored_with_its_identity_and_status() {
+        let resource = crate::oam::resources().unwrap().iter().find(|each| each.kind == CONFIGURATION).unwrap();
+        let rules = Rules::of(resource).unwrap().into_iter().find(|rules| rules.version.name == "v1alpha1").unwrap();
+        let translator = Translator { rules, home: None };
+        let mut original = json!({
+            "apiVersion": "core.oam.dev/v1alpha1",
+            "kind": CONFIGURATION,
+            "metadata": {
+                "name": "shop", "namespace": "ns", "uid": "1", "generation": 4, "finalizers": ["example.com/keep"],
+                "creationTimestamp": "2020-01-01T00:00:00Z", "deletionTimestamp": "2020-01-02T00:00:00Z",
+            },
+            "spec": {"components": [{"componentName": "web", "instanceName": "front"}], "colour": "red"},
+            "status": {"phase": "synced", "components": {"web": {"deployment/front": "running"}}},
+        });
+        let (stored, lost) = translator.translate(original.clone());
+        assert_eq!((text(&stored, "/apiVersion"), lost), ("core.oam.dev/v1alpha2", vec!["spec.colour".to_owned()]));
+        original["spec"].as_object_mut().unwrap().remove("colour");
+        assert_eq!((resource.conversion.as_ref().unwrap().convert)(stored, "v1alpha1"), original);
+
+        assert!(translator.faults(original.clone(), |_, _| {}).is_empty());
+        original["status"]["phase"] = 1.into();
+        assert_eq!(translator.faults(original, |_, _| {})[0].field, "status.phase");
+    }
+}

@@ -1,0 +1,33 @@
+//! The running server's warning of CRDs that it would hide or split.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::api::Cluster;
+use super::crd::{self, Crd, Standing};
+use crate::registry::resource::Resource;
+
+/// CRDs are large and change seldom, so they are polled and not mirrored.
+const INTERVAL: Duration = Duration::from_secs(300);
+
+/// Logs each warning when it first holds. Never returns.
+pub async fn warn_of_crds(client: kube::Client, resources: &'static [Resource]) {
+    let (cluster, mut given) = (Cluster::new(client, Duration::ZERO), BTreeSet::new());
+    let warning = |crd: &Crd| match crd.standing(resources) {
+        Standing::Apart => None,
+        Standing::Conflict(why) => Some(why),
+        Standing::Replaceable(..) => Some(format!(
+            "the CRD {} would be hidden with its objects, unless `oam-apiserver migrate` takes them over",
+            crd.metadata.name
+        )),
+    };
+    loop {
+        let current = match crd::of_our_group(&cluster).await {
+            Ok(crds) => crds.iter().filter_map(warning).collect(),
+            Err(error) => BTreeSet::from([format!("cannot look for CRDs that the server would hide: {error}")]),
+        };
+        current.difference(&given).for_each(|warning| tracing::warn!("{warning}"));
+        given = current;
+        tokio::time::sleep(INTERVAL).await;
+    }
+}
