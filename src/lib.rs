@@ -18,6 +18,7 @@ mod oam;
 mod references;
 mod registry;
 mod rest;
+mod runtime;
 mod server;
 mod standalone;
 mod storage;

@@ -47,10 +47,7 @@ pub struct Found {
 impl Found {
     fn new(served: Served) -> Arc<Self> {
         let mut kinds = own_kinds();
-        for ServedKind { api_version, kind, plural, schema } in served.values().map(Arc::as_ref) {
-            let (api_version, kind, plural) = (api_version.clone(), kind.clone(), plural.clone());
-            kinds.add(ServedKind { api_version, kind, plural, schema: schema.clone() });
-        }
+        served.values().for_each(|kind| kinds.add(ServedKind::clone(kind)));
         Arc::new(Found { served, kinds })
     }
 

@@ -1,6 +1,7 @@
 //! The command line: flags and wiring for each subcommand.
 
 mod backup;
+mod controller;
 mod crds;
 mod migrate;
 mod platform_flags;
@@ -28,6 +29,12 @@ struct Arguments {
 enum Command {
     /// Serve the oam.dev API groups, behind a cluster or standalone.
     Serve(Box<serve_flags::ServeFlags>),
+    /// Make applications run: render configurations, apply their objects and report on them.
+    Controller(controller::ControllerFlags),
+    /// Return an ApplicationConfiguration to an earlier release.
+    Rollback(controller::RollbackFlags),
+    /// Print the objects that the controller would apply for some manifests, without a cluster.
+    Render(validate::RenderFlags),
     /// Give the server's verdict on manifests, without a cluster.
     Validate(validate::ValidateFlags),
     /// Print CustomResourceDefinitions for the same kinds, as far as a CRD can express them.
@@ -45,6 +52,9 @@ pub fn run() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Serve(flags) => serve::run(*flags),
         Command::Validate(flags) => return validate::run(&flags),
+        Command::Controller(flags) => controller::run(flags),
+        Command::Rollback(flags) => controller::roll_back(&flags),
+        Command::Render(flags) => return validate::render(&flags),
         Command::Crds(flags) => crds::run(&flags),
         Command::Export(flags) => backup::export(&flags),
         Command::Import(flags) => backup::import(&flags),

@@ -9,31 +9,47 @@ use crate::machinery::names;
 use crate::oam::built_in;
 
 #[derive(clap::Args)]
-pub struct PlatformFlags {
+pub struct LookupFlags {
     /// Where a definition or component is looked up after the object's own namespace, in order.
     #[arg(long, value_name = "NAMES", value_delimiter = ',', default_value = "oam-system,vela-system", value_parser = namespace)]
-    pub platform_namespaces: Vec<String>,
+    platform_namespaces: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct PlatformFlags {
+    #[command(flatten)]
+    lookup: LookupFlags,
 
     /// Leave out the built-in workload types, traits and scopes.
     #[arg(long)]
     no_built_ins: bool,
 }
 
-fn namespace(text: &str) -> Result<String, &'static str> {
+pub fn namespace(text: &str) -> Result<String, &'static str> {
     names::dns_label(text.trim()).map_or_else(|| Ok(text.trim().to_owned()), Err)
 }
 
-impl PlatformFlags {
+impl LookupFlags {
     /// Each once.
     pub fn namespaces(&self) -> Vec<String> {
         let mut seen = HashSet::new();
         self.platform_namespaces.iter().filter(|name| seen.insert(*name)).cloned().collect()
     }
+}
+
+impl PlatformFlags {
+    pub fn namespaces(&self) -> Vec<String> {
+        self.lookup.namespaces()
+    }
+
+    pub fn first_namespace(&self) -> Option<&String> {
+        self.lookup.platform_namespaces.first()
+    }
 
     /// They go in `oam-system`, or where that is not looked in, the first platform namespace.
     pub fn built_ins(&self) -> Result<Vec<Value>, Failure> {
-        let usual = self.platform_namespaces.iter().find(|name| *name == built_in::NAMESPACE);
-        match usual.or(self.platform_namespaces.first()).filter(|_| !self.no_built_ins) {
+        let usual = self.lookup.platform_namespaces.iter().find(|name| *name == built_in::NAMESPACE);
+        match usual.or(self.first_namespace()).filter(|_| !self.no_built_ins) {
             Some(namespace) => Ok(built_in::definitions(namespace)?),
             None => Ok(Vec::new()),
         }

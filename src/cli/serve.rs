@@ -16,7 +16,7 @@ use crate::admission::Admission;
 use crate::catalog::Catalog;
 use crate::cluster::ClusterKinds;
 use crate::oam::resolve::own_kinds;
-use crate::references::{self, Checks, References};
+use crate::references::{self, Checks, References, Rendered};
 use crate::registry::Relations;
 use crate::registry::resource::Resource;
 use crate::rest::Api;
@@ -87,8 +87,14 @@ async fn serve(flags: &ServeFlags, shutdown: &Shutdown) -> Result<(), Failure> {
         references::install(flags.platform.built_ins()?, store.clone(), endpoints.clone(), installed.clone());
     tokio::spawn(shutdown.draining.clone().run_until_cancelled_owned(installing));
     let keeper = Keeper::new(&endpoints);
-    let catalog = Catalog::new(references, cluster, &shutdown.stopped)?;
-    let api = Api::new(endpoints, catalog.permanent_views(), &metrics, shutdown.draining.clone())?;
+    let catalog = Catalog::new(references.clone(), cluster, &shutdown.stopped)?;
+    let api = Api::new(
+        endpoints,
+        Box::new(Rendered(references)),
+        catalog.permanent_views(),
+        &metrics,
+        shutdown.draining.clone(),
+    )?;
     // The first catalog has the built-ins, and a ready server has a catalog.
     let publishing = catalog.follow(api.views(), started.clone());
     tokio::spawn(shutdown.stopped.clone().run_until_cancelled_owned(installed.cancelled_owned().then(|()| publishing)));

@@ -80,7 +80,7 @@ fn malformed(why: impl std::fmt::Display) -> ApiError {
     ApiError::bad_request(format!("error decoding patch: {why}"))
 }
 
-fn merge(target: &mut Value, changes: &Value) {
+pub fn merge(target: &mut Value, changes: &Value) {
     match (target, changes) {
         (Value::Object(fields), Value::Object(changes)) => {
             for (name, change) in changes {

@@ -10,7 +10,25 @@ pub struct Quantity {
 const SIGNIFICANT_DIGITS: u32 = 20;
 const MAX_MILLIS: u128 = i64::MAX as u128 * 1000;
 
+impl std::fmt::Display for Quantity {
+    /// As Kubernetes reads it.
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let units = [("Gi", 1 << 30), ("Mi", 1 << 20), ("G", 1_000_000_000), ("M", 1_000_000), ("", 1)];
+        match units
+            .into_iter()
+            .find(|(unit, size)| self.millis % (size * 1000) == 0 && (self.millis != 0 || unit.is_empty()))
+        {
+            Some((unit, size)) => write!(out, "{}{unit}", self.millis / (size * 1000)),
+            None => write!(out, "{}m", self.millis),
+        }
+    }
+}
+
 impl Quantity {
+    pub fn rounded_up(self) -> Quantity {
+        Quantity { millis: (self.millis + 999).div_euclid(1000) * 1000 }
+    }
+
     /// A decimal number with an optional sign, scaled by a suffix that may be empty.
     pub fn from_parts(number: &str, suffix: &str) -> Option<Quantity> {
         let (power_of_two, power_of_ten) = scale(suffix)?;
@@ -91,6 +109,7 @@ mod tests {
         ];
         for (text, millis) in cases {
             assert_eq!(parse(text), Some(Quantity { millis }), "{text}");
+            assert_eq!(parse(&Quantity { millis }.to_string()), Some(Quantity { millis }));
         }
     }
 

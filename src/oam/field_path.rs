@@ -44,6 +44,22 @@ fn bracketed_segment(key: &str) -> Result<Step, &'static str> {
     }
 }
 
+/// For a path that may lead anywhere but to what the object is, and where.
+pub fn parse_content(path: &str) -> Result<Vec<Step>, String> {
+    let steps = parse(path)?;
+    match steps.first() {
+        Some(Step::Field(name)) if !["apiVersion", "kind", "metadata"].contains(&name.as_str()) => Ok(steps),
+        _ => Err("it must lead into the object's content, such as its spec".to_owned()),
+    }
+}
+
+pub fn get<'a>(value: &'a Value, path: &[Step]) -> Option<&'a Value> {
+    path.iter().try_fold(value, |value, step| match step {
+        Step::Field(name) => value.get(name),
+        Step::Index(index) => value.get(index),
+    })
+}
+
 pub fn get_mut<'a>(value: &'a mut Value, path: &[Step]) -> Option<&'a mut Value> {
     path.iter().try_fold(value, |value, step| match step {
         Step::Field(name) => value.get_mut(name),

@@ -2,7 +2,7 @@
 //!
 //! The structs here are declarations: no value of them is ever made, and their doc comments are
 //! what `kubectl explain` shows. Rules that a schema cannot state are functions over JSON beside
-//! them. Nothing here does I/O, and only [`resolve`] looks at a second object.
+//! them. Nothing here does I/O, and only [`resolve`] and [`render`] look at a second object.
 #![expect(dead_code, reason = "the declarations exist only for their schemas")]
 
 mod amount;
@@ -11,8 +11,9 @@ mod check;
 pub mod columns;
 mod common;
 mod configuration;
-mod field_path;
+pub mod field_path;
 mod json_schema;
+pub mod render;
 pub mod resolve;
 #[cfg(test)]
 mod tests;
@@ -24,12 +25,15 @@ use std::sync::LazyLock;
 
 use schemars::JsonSchema;
 
+pub use self::v1alpha2::history;
 use crate::machinery::field::{Faults, Node};
 use crate::machinery::names;
 use crate::machinery::schema::{Schema, SchemaError};
 use crate::registry::resource::{Column, Resource, Strategy, Version};
 
 pub const GROUP: &str = "core.oam.dev";
+/// Who last wrote the spec of a configuration or a component. The server keeps it.
+pub const WRITER_ANNOTATION: &str = "oam.dev/last-writer";
 const V1ALPHA1: &str = "v1alpha1";
 const V1ALPHA2: &str = "v1alpha2";
 
@@ -52,6 +56,8 @@ fn declare() -> Result<Vec<Resource>, SchemaError> {
         v1alpha2::definitions::trait_resource()?,
         v1alpha2::definitions::workload_resource()?,
         v1alpha2::health_scope::resource()?,
+        history::release_resource()?,
+        history::revision_resource()?,
         v1alpha2::manual_scaler::resource()?,
     ])
 }
@@ -74,6 +80,8 @@ fn resource(
         storage_version: version.name,
         versions: vec![version],
         conversion: None,
+        writer_annotation: None,
+        derived: None,
     }
 }
 

@@ -3,6 +3,7 @@
 mod built_ins;
 mod checks;
 mod consequences;
+mod rendered;
 mod shelves;
 mod snapshot;
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 pub use self::built_ins::install;
 pub use self::checks::Checks;
+pub use self::rendered::Rendered;
 use self::shelves::Shelves;
 pub use self::snapshot::Snapshot;
 use crate::cluster::ClusterKinds;

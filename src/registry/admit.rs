@@ -55,6 +55,7 @@ impl Endpoint {
             return Ok(());
         }
         self.check_identity(write, object)?;
+        self.rules.take_writer(object);
         self.version.normalize(object);
         self.rules.set_namespace(write, object);
         if let Some(why) = ownership::malformed(object) {

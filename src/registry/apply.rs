@@ -23,6 +23,8 @@ pub struct Live {
     pub shown: Value,
     /// `None` if the two versions are one.
     pub converted: Option<Value>,
+    /// The record of who last wrote it, which is in neither of those.
+    pub writer: Option<Value>,
 }
 
 impl Live {
@@ -60,6 +62,11 @@ impl Endpoint {
     ) -> Result<Draft, ApiError> {
         let Decoded { value: config, duplicates } = &apply.config;
         self.check_configuration(config)?;
+        let claims_writer =
+            self.resource.writer_annotation.and_then(|key| metadata::get(config, "annotations")?.get(key));
+        let mut tidied = claims_writer.map(|_| config.clone());
+        tidied.iter_mut().for_each(|config| drop(self.rules.take_writer(config)));
+        let config = tidied.as_ref().unwrap_or(config);
         // Converted on its own, so that a list in it replaces what its version cannot show, too.
         let converted = self.rules.in_storage_version(config);
         let application = Application {

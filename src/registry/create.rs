@@ -111,7 +111,9 @@ impl Endpoint {
             let message = "resourceVersion should not be set on objects to be created";
             return Err(ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "", message));
         }
-        let approved = Approved { object: converted.unwrap_or(draft.object), source, premise };
+        let mut object = converted.unwrap_or(draft.object);
+        self.rules.put_writer(&mut object, self.rules.writer_after(write, &Value::Null, None));
+        let approved = Approved { object, source, premise };
         self.store(write, &key, None, approved, warnings).await
     }
 }

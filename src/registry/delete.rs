@@ -122,6 +122,7 @@ impl Endpoint {
         let finalizers = finalizers_for(metadata::finalizers(stored).collect(), options.propagation);
         let mut object = stored.clone();
         if finalizers.is_empty() {
+            self.rules.put_writer(&mut object, live.writer.clone());
             return Ok(Plan::Remove(object));
         }
         metadata::set_finalizers(&mut object, finalizers);
@@ -131,7 +132,9 @@ impl Endpoint {
             metadata::bump_generation(&mut object);
             (self.rules.storage_version.strategy.prepare)(&mut object);
         }
-        Ok(if object == *stored { Plan::Keep } else { Plan::Store(Approved::outright(object)) })
+        let is_unchanged = object == *stored;
+        self.rules.put_writer(&mut object, live.writer.clone());
+        Ok(if is_unchanged { Plan::Keep } else { Plan::Store(Approved::outright(object)) })
     }
 }
 

@@ -76,6 +76,7 @@ impl Rules {
     /// Prunes and defaults a body.
     pub(super) fn draft(&self, body: Decoded, source: Source) -> Draft {
         let Decoded { value: mut object, duplicates } = body;
+        self.take_writer(&mut object);
         let mut unknown = self.version.normalize_from(source, &mut object);
         if !self.is_own_kind(&object) {
             unknown.retain(|path| path.starts_with("metadata."));

@@ -3,6 +3,7 @@
 
 mod admit;
 mod apply;
+mod authorship;
 mod checks;
 pub mod crd;
 mod create;
@@ -83,8 +84,9 @@ impl Endpoint {
     }
 
     fn live(&self, object: &Arc<Encoded>) -> Result<Live, ApiError> {
-        let shown = self.view(object)?.decode()?;
-        Ok(Live { converted: self.rules.in_storage_version(&shown), shown })
+        let mut shown = self.view(object)?.decode()?;
+        let writer = self.rules.take_writer(&mut shown);
+        Ok(Live { converted: self.rules.in_storage_version(&shown), shown, writer })
     }
 
     fn not_found(&self, name: &str) -> ApiError {

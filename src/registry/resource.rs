@@ -22,6 +22,10 @@ pub struct Resource {
     pub versions: Vec<Version>,
     /// Needed when there are several versions.
     pub conversion: Option<Conversion>,
+    /// The annotation in which the server records who last wrote the spec.
+    pub writer_annotation: Option<&'static str>,
+    /// The name of a read-only subresource that lists objects worked out from this one.
+    pub derived: Option<&'static str>,
 }
 
 /// Moves objects between the versions of one resource, losing nothing in either direction.

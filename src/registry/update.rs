@@ -89,7 +89,10 @@ impl Endpoint {
             Intent::Delete(options) => return self.plan_delete(write, current, &live, options, warnings).await,
             Intent::Replace(draft) => (Draft::clone(draft), Source::Body),
             Intent::Patch(patch) => {
-                let patched = patch.apply(live.shown.clone())?;
+                // A patch is written against the object as its client reads it.
+                let mut read = live.shown.clone();
+                self.rules.put_writer(&mut read, live.writer.clone());
+                let patched = patch.apply(read)?;
                 if patch.copies() {
                     write.allowance.make_room(footprint::of(&patched.value).min(footprint::MAX)).await?;
                 }
@@ -118,6 +121,7 @@ impl Endpoint {
         if source != Source::Apply {
             self.rules.record_ownership(write, Some(live), &mut draft.object);
         }
+        let writer = self.rules.writer_after(write, &draft.object, Some(live));
         let subject = Subject { operation: Operation::Update, name, old: Some(shown) };
         self.mutate(write, subject, &mut draft.object, warnings).await?;
         warnings.extend(metadata::dedupe_owners(&mut draft.object, metadata::Stage::Admitted));
@@ -137,9 +141,12 @@ impl Endpoint {
 
         let mut object = converted.unwrap_or(draft.object);
         ownership::undo_if_only_times_differ(&mut object, stored);
+        let is_unchanged = object == *stored;
+        let writer = if same_content(&object, stored) { live.writer.clone() } else { writer };
+        self.rules.put_writer(&mut object, writer);
         Ok(if metadata::is_deleting(stored) && metadata::finalizers(&object).next().is_none() {
             Plan::Remove(object)
-        } else if object == *stored {
+        } else if is_unchanged {
             Plan::Keep
         } else {
             Plan::Store(Approved { object, source, premise })

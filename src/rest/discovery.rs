@@ -147,7 +147,11 @@ fn legacy_resources(resource: &Identity) -> impl Iterator<Item = Value> {
             "verbs": STATUS_VERBS,
         })
     });
-    std::iter::once(main).chain(status)
+    let derived = resource.derived.map(|name| {
+        let name = format!("{}/{name}", resource.plural);
+        json!({"name": name, "singularName": "", "namespaced": resource.namespaced, "version": "v1", "kind": "List", "verbs": ["get"]})
+    });
+    std::iter::once(main).chain(derived).chain(status)
 }
 
 fn aggregated_group(group: &str, versions: &Versions<'_>) -> String {
@@ -161,6 +165,8 @@ fn aggregated_group(group: &str, versions: &Versions<'_>) -> String {
 fn aggregated_resource(resource: &Identity) -> Value {
     let kind = json!({"group": resource.group, "version": resource.version, "kind": resource.kind});
     let status = json!({"subresource": "status", "responseKind": kind, "verbs": STATUS_VERBS});
+    let list = json!({"group": "", "version": "v1", "kind": "List"});
+    let derived = resource.derived.map(|name| json!({"subresource": name, "responseKind": list, "verbs": ["get"]}));
     compact(json!({
         "resource": resource.plural,
         "responseKind": kind,
@@ -169,6 +175,6 @@ fn aggregated_resource(resource: &Identity) -> Value {
         "verbs": verbs(resource),
         "shortNames": resource.short_names,
         "categories": resource.categories,
-        "subresources": Vec::from_iter((resource.verbs == Verbs::AllWithStatus).then_some(status)),
+        "subresources": Vec::from_iter(derived.into_iter().chain((resource.verbs == Verbs::AllWithStatus).then_some(status))),
     }))
 }

@@ -1,6 +1,7 @@
 //! The Kubernetes API over HTTP: verbs, content negotiation, tables, discovery and OpenAPI.
 
 mod body;
+mod derived;
 mod discovery;
 mod documents;
 mod list;
@@ -31,6 +32,7 @@ use crate::fairness::{Account, Allowance};
 use crate::machinery::status::ApiError;
 use crate::machinery::user::User;
 use crate::registry::{Endpoint, Rights};
+pub use derived::Derived;
 use documents::Description;
 use reply::Response;
 use request::{RequestInfo, Target, Verb, method_not_allowed};
@@ -48,6 +50,7 @@ pub struct Caller<'a> {
 
 pub struct Api {
     endpoints: Vec<Arc<Endpoint>>,
+    derived: Box<dyn Derived>,
     views: Arc<Views>,
     view_reader: ViewReader,
     watch_events: IntCounterVec,
@@ -58,12 +61,16 @@ pub struct Api {
 /// Whether a request is answered by copying stored bytes, with little other work.
 pub fn is_light(info: &RequestInfo, headers: &HeaderMap) -> bool {
     let mentions_yaml = |accepted: &http::HeaderValue| accepted.to_str().is_ok_and(|text| text.contains("yaml"));
-    matches!(info.verb(), Some(Verb::Get | Verb::Watch)) && !headers.get_all(ACCEPT).iter().any(mentions_yaml)
+    let is_stored = |target: &Target| {
+        matches!(target.verb, Verb::Get | Verb::Watch) && matches!(&*target.subresource, "" | "status")
+    };
+    info.target.as_ref().is_some_and(is_stored) && !headers.get_all(ACCEPT).iter().any(mentions_yaml)
 }
 
 impl Api {
     pub fn new(
         endpoints: Vec<Arc<Endpoint>>,
+        derived: Box<dyn Derived>,
         permanent_views: Vec<Arc<View>>,
         metrics: &prometheus::Registry,
         draining: CancellationToken,
@@ -77,21 +84,28 @@ impl Api {
             Description::new(Identity::of(endpoint.resource, endpoint.version), &endpoint.version.schema, true)
         });
         let views = Arc::new(Views::new(stored.collect(), permanent_views));
-        Ok(Api { endpoints, views, view_reader: ViewReader::new(), watch_events, draining })
+        Ok(Api { endpoints, derived, views, view_reader: ViewReader::new(), watch_events, draining })
     }
 
     pub fn views(&self) -> Arc<Views> {
         self.views.clone()
     }
 
-    /// The group, version and resource that metrics know a target by, if we serve it.
-    pub fn metric_names(&self, target: &Target) -> Option<[&'static str; 3]> {
+    /// The group, version, resource and subresource that metrics know a target by, if we serve it.
+    pub fn metric_names(&self, target: &Target) -> Option<[&'static str; 4]> {
         if let Some(view) = self.views.route(target) {
             let view = view.ok()?;
-            return Some([view.description.identity.group, view.description.identity.version, view.metric_name]);
+            return Some([view.description.identity.group, view.description.identity.version, view.metric_name, ""]);
         }
         let endpoint = self.route(target).ok()?;
-        Some([endpoint.resource.group, endpoint.version.name, endpoint.resource.plural])
+        let subresource =
+            ["status"].into_iter().chain(endpoint.resource.derived).find(|name| *name == target.subresource);
+        Some([
+            endpoint.resource.group,
+            endpoint.version.name,
+            endpoint.resource.plural,
+            subresource.unwrap_or_default(),
+        ])
     }
 
     fn route(&self, target: &Target) -> Result<&Arc<Endpoint>, ApiError> {
@@ -110,6 +124,7 @@ impl Api {
             _ if !scope_fits => Err(ApiError::no_such_path()),
             "" => Ok(endpoint),
             "status" if endpoint.version.has_status() => Ok(endpoint),
+            name if endpoint.resource.derived == Some(name) => Ok(endpoint),
             _ => Err(ApiError::not_found(endpoint.resource.qualified_plural(), &target.name)),
         }
     }
@@ -141,7 +156,8 @@ impl Api {
         }
         let endpoint = self.route(target)?;
         let is_allowed = match target.verb {
-            Verb::Get | Verb::Update | Verb::Patch => true,
+            Verb::Get => true,
+            Verb::Update | Verb::Patch => endpoint.resource.derived != Some(&target.subresource),
             Verb::List | Verb::Watch | Verb::Delete => target.subresource.is_empty(),
             // With a name, a right to create that one name would cover whatever name the body holds.
             Verb::Create | Verb::DeleteCollection => target.name.is_empty(),

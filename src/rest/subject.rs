@@ -20,6 +20,8 @@ pub struct Identity {
     pub categories: &'static [&'static str],
     pub namespaced: bool,
     pub verbs: Verbs,
+    /// See [`Resource::derived`].
+    pub derived: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +43,7 @@ impl Identity {
             short_names: resource.short_names,
             categories: resource.categories,
             namespaced: resource.namespaced,
+            derived: resource.derived,
             verbs: if version.has_status() { Verbs::AllWithStatus } else { Verbs::All },
         }
     }

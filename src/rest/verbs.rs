@@ -50,6 +50,9 @@ impl Call<'_> {
         let mut warnings = Vec::new();
         // Boxed, so that a read's future is not as large as a write's.
         let answer = match self.target.verb {
+            Verb::Get if self.endpoint.resource.derived == Some(&self.target.subresource) => {
+                self.derive(syntax, api, &mut warnings).boxed()
+            }
             Verb::Get => self.get(presenter, syntax).boxed(),
             Verb::List => self.list(presenter, syntax).boxed(),
             Verb::Watch => self.watch(presenter, api).boxed(),
@@ -78,6 +81,14 @@ impl Call<'_> {
     async fn get(&self, presenter: Presenter, syntax: Syntax) -> Result<Response, ApiError> {
         let object = self.endpoint.get(self.namespace(), &self.target.name, options::freshness(self.query)?).await?;
         reply::document(StatusCode::OK, syntax, presenter.object(&object)?)
+    }
+
+    async fn derive(&self, syntax: Syntax, api: &Api, warnings: &mut Warnings) -> Result<Response, ApiError> {
+        let object = self.endpoint.get(self.namespace(), &self.target.name, options::freshness(self.query)?).await?;
+        let mut list = json!({"apiVersion": "v1", "kind": "List", "metadata": {}});
+        let items = api.derived.items(&object, self.caller.allowance, warnings).await?;
+        metadata::set_field(&mut list, "items", Some(items.into()));
+        reply::document(StatusCode::OK, syntax, list.to_string().into())
     }
 
     async fn list(&self, presenter: Presenter, syntax: Syntax) -> Result<Response, ApiError> {

@@ -75,6 +75,7 @@ impl View {
             categories: &[],
             namespaced: declared.namespaced,
             verbs: Verbs::GetAndList,
+            derived: None,
         };
         Arc::new(View {
             api_version: identity.api_version(),

@@ -158,7 +158,7 @@ impl Record {
         }
     }
 
-    pub fn label(&mut self, info: &RequestInfo, [group, version, resource]: [&'static str; 3]) {
+    pub fn label(&mut self, info: &RequestInfo, [group, version, resource, subresource]: [&'static str; 4]) {
         let Some(target) = &info.target else { return };
         let [method, ..] = self.labels;
         let verb = match target.verb {
@@ -173,7 +173,6 @@ impl Record {
         } else {
             "namespace"
         };
-        let subresource = if target.subresource.is_empty() { "" } else { "status" };
         self.labels = [verb, group, version, resource, subresource, scope, "apiserver"];
         self.dry_run = info.query.get("dryRun").is_some();
         if target.verb == Verb::Watch {

@@ -68,6 +68,8 @@ pub fn resource() -> Result<Resource, SchemaError> {
         storage_version: "v1",
         versions: vec![Version { name: "v1", schema: Schema::of_kind::<Namespace>()?, columns: COLUMNS, strategy }],
         conversion: None,
+        writer_annotation: None,
+        derived: None,
     })
 }
 

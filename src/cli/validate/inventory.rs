@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::ValidateFlags;
+use super::InputFlags;
 use super::recognize::{Nature, probably_meant, recognize};
 use super::report::{Report, Severity, Subject};
 use crate::machinery::decode::Decoded;
@@ -30,7 +30,7 @@ pub struct Item<T> {
 }
 
 pub struct Inventory<'a> {
-    flags: &'a ValidateFlags,
+    flags: &'a InputFlags,
     served: &'a [Rules],
     /// Their substance is what the server would store.
     pub objects: Vec<Item<Rehearsal<'a>>>,
@@ -43,7 +43,7 @@ pub struct Inventory<'a> {
 }
 
 impl<'a> Inventory<'a> {
-    pub fn new(flags: &'a ValidateFlags, served: &'a [Rules]) -> Self {
+    pub fn new(flags: &'a InputFlags, served: &'a [Rules]) -> Self {
         Inventory {
             flags,
             served,

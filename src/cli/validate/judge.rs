@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::ValidateFlags;
+use super::InputFlags;
 use super::inventory::{Inventory, Item, Standing};
 use super::report::{Report, Severity};
 use super::schemas::GivenKinds;
@@ -14,7 +14,7 @@ use crate::machinery::metadata;
 use crate::oam::resolve::{self, FixedLibrary, Strictness};
 use crate::registry::Remark;
 
-pub fn judge(inventory: Inventory<'_>, flags: &ValidateFlags, report: &mut Report) -> Result<(), Failure> {
+pub fn judge(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Report) -> Result<Cluster, Failure> {
     let Inventory { mut objects, mut presumed, mut namespaces, mut crds, mut openapi, .. } = inventory;
     rank(&mut objects);
     presumed.sort_by_cached_key(Value::to_string);
@@ -26,6 +26,8 @@ pub fn judge(inventory: Inventory<'_>, flags: &ValidateFlags, report: &mut Repor
     report_namesakes(&crds, Repeats::AllowedIfEqual, report);
 
     let [of_openapi, of_crds] = [openapi, crds].map(|items| items.into_iter().flat_map(|item| item.payload));
+    let inputs = objects.iter().filter(|object| object.standing == Standing::Input).map(|object| &object.substance);
+    let configurations = inputs.filter(|object| resolve::kind_of(object) == resolve::CONFIGURATION).cloned().collect();
     let stored = objects.iter_mut().map(|object| object.substance.take());
     let platforms = flags.platform.namespaces();
     let cluster = Cluster {
@@ -33,6 +35,7 @@ pub fn judge(inventory: Inventory<'_>, flags: &ValidateFlags, report: &mut Repor
         kinds: GivenKinds::new(of_openapi, of_crds),
         labels: namespaces.into_iter().map(|item| (item.subject.label.name, item.substance)).collect(),
         strictness: flags.strictness(),
+        configurations,
     };
     for Item { subject, standing, payload, .. } in objects {
         let verdict = payload.finish(|object, faults| cluster.check_relations(object, faults));
@@ -44,7 +47,7 @@ pub fn judge(inventory: Inventory<'_>, flags: &ValidateFlags, report: &mut Repor
             report.remark(Severity::Warning, &subject, warning);
         }
     }
-    Ok(())
+    Ok(cluster)
 }
 
 /// Puts namesakes side by side, and last the one that counts.
@@ -82,9 +85,11 @@ fn report_namesakes<T>(ranked: &[Item<T>], repeats: Repeats, report: &mut Report
 }
 
 /// What a server would know, had it all the objects.
-struct Cluster {
-    library: FixedLibrary,
-    kinds: GivenKinds,
+pub struct Cluster {
+    pub library: FixedLibrary,
+    /// Those among the inputs, by namespace and name.
+    pub configurations: Vec<Value>,
+    pub kinds: GivenKinds,
     /// The label that sets the strictness of each namespace that is among the files.
     labels: HashMap<String, Value>,
     /// That of the other namespaces.

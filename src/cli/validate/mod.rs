@@ -1,8 +1,10 @@
-//! `validate`: the server's verdict on manifests, without a cluster. `docs/validate.md` is its manual.
+//! `validate`: the server's verdict on manifests, without a cluster, and `render`, which starts from that.
+//! `docs/validate.md` is the manual.
 
 mod inventory;
 mod judge;
 mod recognize;
+mod render;
 mod report;
 mod schemas;
 
@@ -12,10 +14,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use self::inventory::{Inventory, Standing};
+use self::judge::Cluster;
+pub use self::render::{RenderFlags, run as render};
 use self::report::Report;
 use super::Failure;
-use super::platform_flags::PlatformFlags;
-use crate::machinery::names;
+use super::platform_flags::{PlatformFlags, namespace};
 use crate::manifests::{self, Reader, Source};
 use crate::oam::resolve::Strictness;
 use crate::registry::{FieldValidation, Rules};
@@ -26,6 +29,20 @@ const NO_VERDICT: u8 = 2;
 #[derive(clap::Args)]
 #[command(after_help = "Exits with 0 if all is valid, 1 if there are faults, and 2 if a flag or a path is wrong.")]
 pub struct ValidateFlags {
+    #[command(flatten)]
+    input: InputFlags,
+
+    /// Exit with 1 if there are warnings.
+    #[arg(long)]
+    warnings_as_errors: bool,
+
+    /// How to print the result.
+    #[arg(long, short, value_enum, value_name = "FORMAT", default_value = "text")]
+    output: Output,
+}
+
+#[derive(clap::Args)]
+struct InputFlags {
     /// A file, a folder to search for .yaml, .yml and .json files, or - for standard input.
     #[arg(required = true, value_name = "FILE|DIR|-")]
     paths: Vec<PathBuf>,
@@ -45,14 +62,6 @@ pub struct ValidateFlags {
     /// What an unknown or repeated field counts as.
     #[arg(long, value_enum, value_name = "MODE", default_value = "strict", ignore_case = true)]
     field_validation: Fields,
-
-    /// Exit with 1 if there are warnings.
-    #[arg(long)]
-    warnings_as_errors: bool,
-
-    /// How to print the result.
-    #[arg(long, short, value_enum, value_name = "FORMAT", default_value = "text")]
-    output: Output,
 
     #[command(flatten)]
     platform: PlatformFlags,
@@ -81,11 +90,7 @@ enum Output {
     Json,
 }
 
-fn namespace(text: &str) -> Result<String, &'static str> {
-    names::dns_label(text).map_or_else(|| Ok(text.to_owned()), Err)
-}
-
-impl ValidateFlags {
+impl InputFlags {
     fn strictness(&self) -> Strictness {
         match self.references {
             References::Lenient => Strictness::Lenient,
@@ -103,7 +108,7 @@ impl ValidateFlags {
     }
 
     fn default_namespace(&self, standing: Standing) -> &str {
-        self.platform.platform_namespaces.first().filter(|_| standing == Standing::Installed).unwrap_or(&self.namespace)
+        self.platform.first_namespace().filter(|_| standing == Standing::Installed).unwrap_or(&self.namespace)
     }
 
     /// A file that both lists reach belongs to the one that names it more closely, so that either may
@@ -124,14 +129,16 @@ impl ValidateFlags {
 }
 
 pub fn run(flags: &ValidateFlags) -> ExitCode {
-    validate(flags).unwrap_or_else(|error| {
-        let _ = writeln!(io::stderr(), "error: {}", report::printable(&error.to_string()));
-        ExitCode::from(NO_VERDICT)
-    })
+    validate(flags).unwrap_or_else(no_verdict)
+}
+
+fn no_verdict(error: Failure) -> ExitCode {
+    let _ = writeln!(io::stderr(), "error: {}", report::printable(&error.to_string()));
+    ExitCode::from(NO_VERDICT)
 }
 
 fn validate(flags: &ValidateFlags) -> Result<ExitCode, Failure> {
-    let report = examine(flags)?;
+    let (report, _) = examine(&flags.input)?;
     let is_valid = report.summary.errors == 0 && !(flags.warnings_as_errors && report.summary.warnings > 0);
     let mut out = BufWriter::new(io::stdout().lock());
     let written = match flags.output {
@@ -145,7 +152,7 @@ fn validate(flags: &ValidateFlags) -> Result<ExitCode, Failure> {
     }
 }
 
-fn examine(flags: &ValidateFlags) -> Result<Report, Failure> {
+fn examine(flags: &InputFlags) -> Result<(Report, Cluster), Failure> {
     let mut served = Vec::new();
     for resource in crate::oam::resources()? {
         served.extend(Rules::of(resource)?);
@@ -161,6 +168,6 @@ fn examine(flags: &ValidateFlags) -> Result<Report, Failure> {
     if report.summary.objects + report.summary.unchecked + report.summary.errors == 0 {
         report.add_error(None, format!("the input holds no object of {}", crate::oam::GROUP));
     }
-    judge::judge(inventory, flags, &mut report)?;
-    Ok(report)
+    let cluster = judge::judge(inventory, flags, &mut report)?;
+    Ok((report, cluster))
 }

@@ -59,7 +59,13 @@ impl Cluster {
         cluster.serve("apps/v1", APPS, "Deployment");
         let mut own = KnownKinds::default();
         let schema = JsonSchema::kubernetes(json!({}));
-        own.add(ServedKind { api_version: "own.io/v1".into(), kind: "Own".into(), plural: "owns".into(), schema });
+        own.add(ServedKind {
+            api_version: "own.io/v1".into(),
+            kind: "Own".into(),
+            plural: "owns".into(),
+            is_namespaced: true,
+            schema,
+        });
         (cluster.clone(), Arc::new(ClusterKinds::new(Some(kube::Client::new(cluster, "default")), own)))
     }
 

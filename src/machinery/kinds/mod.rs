@@ -24,11 +24,12 @@ const OPTIONAL_IN_FACT: [(&str, &str); 9] = [
     ("io.k8s.api.scheduling.v1.PriorityClass", "value"),
 ];
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ServedKind {
     pub api_version: String,
     pub kind: String,
     pub plural: String,
+    pub is_namespaced: bool,
     /// Of the whole object.
     pub schema: JsonSchema,
 }
@@ -172,16 +173,16 @@ impl ServedKind {
             if let Some(kind) = operations.post.or(operations.get).and_then(|operation| operation.kind)
                 && let Some(plural) = kind.plural_in(&path)
             {
-                plurals.entry(kind).or_insert_with(|| plural.to_owned());
+                plurals.entry(kind).or_insert_with(|| (plural.to_owned(), false)).1 |= path.contains("/{namespace}/");
             }
         }
         // Not with `json!`, which would copy the definitions.
         let wrap = |name: &str, inner: Value| Value::Object(Map::from_iter([(name.to_owned(), inner)]));
         let shared = JsonSchema::kubernetes(wrap("components", wrap("schemas", schemas.into())));
-        let served = plurals.into_iter().map(|(kind, plural)| {
+        let served = plurals.into_iter().map(|(kind, (plural, is_namespaced))| {
             let schema = references.get(&kind).and_then(|reference| shared.at(reference));
             let schema = schema.unwrap_or_else(|| JsonSchema::kubernetes(json!({})));
-            ServedKind { api_version: kind.api_version(), kind: kind.kind, plural, schema }
+            ServedKind { api_version: kind.api_version(), kind: kind.kind, plural, is_namespaced, schema }
         });
         Ok(served.collect())
     }
@@ -206,6 +207,7 @@ impl ServedKind {
                     api_version: format!("{group}/{}", version.get("name")?.as_str()?),
                     kind: kind.to_owned(),
                     plural: plural.to_owned(),
+                    is_namespaced: text("/spec/scope") != Some("Cluster"),
                     schema: schema_in(version, "/schema/openAPIV3Schema").unwrap_or_else(|| common.clone()),
                 })
             });

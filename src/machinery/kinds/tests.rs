@@ -76,7 +76,7 @@ fn known_kinds_speak_only_for_their_groups() {
     let mut known = KnownKinds::default();
     for version in ["v1alpha1", "v1", "v2beta1", "v1"] {
         let (api_version, schema) = (format!("example.io/{version}"), JsonSchema::kubernetes(json!({})));
-        known.add(ServedKind { api_version, kind: "Job".into(), plural: "jobs".into(), schema });
+        known.add(ServedKind { api_version, kind: "Job".into(), plural: "jobs".into(), is_namespaced: true, schema });
     }
     assert_eq!(known.versions("example.io").unwrap(), ["v1", "v2beta1", "v1alpha1"]);
     assert_eq!(["example.io/v1", "example.io/v9"].map(|each| known.kinds(each).unwrap().len()), [1, 0]);

@@ -34,6 +34,7 @@ const COLUMNS: &[Column] = &[
     ),
     columns::SYNCED,
     text("Ready", "Whether every workload and trait is healthy.", Cell::Condition("Ready")),
+    wide(columns::integer("Release", "The number of its latest release.", Cell::At("/status/release"))),
     wide(text(
         "Scopes",
         "The scopes that it creates.",
@@ -49,6 +50,7 @@ pub fn resource() -> Result<Resource, SchemaError> {
 
     let short_names = &["appconfig", "appconfigs", "cfg"];
     let mut resource = super::resource("ApplicationConfiguration", "applicationconfigurations", short_names, stored);
+    (resource.writer_annotation, resource.derived) = (Some(super::WRITER_ANNOTATION), Some("rendered"));
     resource.versions.insert(0, older);
     resource.conversion = Some(Conversion {
         convert: convert::convert,

@@ -15,12 +15,49 @@ pub struct StatusBase {
     /// The `metadata.generation` that this status is about. While it is behind, the controller has
     /// not seen the latest change.
     observed_generation: Option<i64>,
+    /// The number of the release that this status is about. `kubectl get appreleases` lists them.
+    release: Option<i64>,
+    /// Every object that the configuration has, or is to have, with its state.
+    objects: Option<Vec<Object>>,
+    /// The entries that the controller has made in the objects of scopes, and will take out again.
+    memberships: Option<Vec<Membership>>,
     /// The state of the application in a word, from a v1alpha1 runtime.
     phase: Option<String>,
     /// For each component, the state of each object made for it, from Rudr.
     components: Option<BTreeMap<String, BTreeMap<String, String>>>,
     /// The objects made for the application, from a runtime built on the OAM Go SDK.
     modules: Option<Vec<Module>>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Object {
+    /// The API group and version of the object.
+    api_version: String,
+    /// The kind of the object.
+    kind: String,
+    /// The name of the object, which is in the configuration's namespace.
+    name: String,
+    /// The instance that it belongs to. Absent for a scope's.
+    instance_name: Option<String>,
+    /// `Ready`; `Progressing` or `Unhealthy` once it is applied; `Waiting` or `Failed` if it is not;
+    /// or `Kept`, if it is from an earlier release of something that cannot be rendered now.
+    status: String,
+    /// More about that state, for people.
+    message: Option<String>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Membership {
+    /// The instance that has joined.
+    instance_name: String,
+    /// Its workload's object.
+    workload_ref: LooseReference,
+    /// The scope's object.
+    scope_ref: LooseReference,
+    /// The list in that object which names the workload.
+    workload_refs_path: String,
 }
 
 #[derive(JsonSchema)]
@@ -56,6 +93,10 @@ pub struct Status {
 #[derive(JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Workload {
+    /// The name of the instance.
+    instance_name: Option<String>,
+    /// More about its state, such as what it waits for.
+    message: Option<String>,
     /// The component that the workload was made from.
     component_name: Option<String>,
     /// The revision of the component that is wanted.
@@ -77,7 +118,9 @@ struct Workload {
 #[derive(JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Trait {
-    /// The trait's object.
+    /// The name of the trait, or its kind.
+    name: Option<String>,
+    /// The trait's object. Empty if it has none.
     trait_ref: LooseReference,
     /// The state of the trait in a word.
     status: Option<String>,
@@ -96,6 +139,8 @@ struct Scope {
     scope_ref: LooseReference,
     /// The state of the membership in a word.
     status: Option<String>,
+    /// More about that state, for people.
+    message: Option<String>,
 }
 
 #[derive(JsonSchema)]

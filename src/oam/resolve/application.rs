@@ -14,7 +14,8 @@ use super::workload::Use;
 use super::{MAX_HINT_NAMES, Resolver};
 use crate::machinery::field::{Node, shorten};
 use crate::machinery::json_schema::Exhausted;
-use crate::oam::{check, configuration};
+use crate::machinery::metadata;
+use crate::oam::{check, configuration, history};
 
 /// What every instance, trait and scope counts for beside its contents.
 const ENTRY_STEPS: u64 = 200;
@@ -110,8 +111,7 @@ impl Resolver<'_> {
         let place = Place::of(written.field(field).path);
         let mut component = self.component(component_name, &place)?;
         if let Some(revision) = written.field("revisionName").as_str() {
-            self.charge_for_text(component.as_deref().and_then(latest_revision).unwrap_or_default())?;
-            component = component.filter(|found| self.is_at_revision(found, revision, &place));
+            component = component.map(|found| self.pinned(found, revision, &place)).transpose()?.flatten();
         }
         let given = self.named_values(written.field("parameterValues"), sources)?;
         let (mut parameters, mut workload) = (Parameters { are_open: true, ..Parameters::default() }, None);
@@ -126,7 +126,21 @@ impl Resolver<'_> {
         Ok(Instance { name, component_name, component, parameters, workload, traits, memberships: Vec::new() })
     }
 
-    /// Only the latest revision's content is at hand, and an older one may differ in anything.
+    fn pinned(
+        &mut self,
+        component: Arc<Value>,
+        revision: &str,
+        place: &Place,
+    ) -> Result<Option<Arc<Value>>, Exhausted> {
+        if let Some(kept) = self.library.get(history::REVISION, metadata::text(&component, "namespace"), revision) {
+            self.charge_for(&kept)?;
+            return Ok(Some(Arc::new(history::component_in(kept))));
+        }
+        self.charge_for_text(latest_revision(&component).unwrap_or_default())?;
+        Ok(Some(component).filter(|found| self.is_at_revision(found, revision, place)))
+    }
+
+    /// For a revision that another runtime keeps. Only the latest one's content is then at hand.
     fn is_at_revision(&mut self, component: &Value, revision: &str, place: &Place) -> bool {
         let number = |name: &str| name.rsplit_once("-v").and_then(|(_, number)| number.parse::<u64>().ok());
         let missing = format_args!("no revision {:?} exists", shorten(revision));

@@ -78,7 +78,7 @@ impl Resolver<'_> {
         for at in [&["apiVersion"][..], &["kind"], &["metadata", "name"]] {
             object.supply(at.iter().copied().map(field).collect());
         }
-        // A status is never applied, and generated manifests are full of empty ones.
+        // Most kinds ignore a status here, and generated manifests are full of empty ones.
         object.disregard(vec![field("status")]);
         let has_own_rules = self.checks_schemas && served.group() == GROUP;
         if has_own_rules {

@@ -31,14 +31,17 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use self::application::Application;
-pub use self::capability::{Capability, Declaration, Role};
+pub use self::application::{Application, Instance, Membership, Scope, Trait, Workload};
+pub use self::capability::{Capability, Declaration, Role, Type};
 pub use self::impact::{Broken, impact};
-pub use self::library::{COMPONENT_KINDS, CONFIGURATION, Definitions, FixedLibrary, Library, kind_of};
+pub use self::library::{
+    COMPONENT_KINDS, CONFIGURATION, Definitions, FixedLibrary, HEALTH_SCOPE, Library, SCHEMATIC, kind_of,
+};
 pub use self::mentions::{MENTIONING_FIELDS, mentions};
 pub use self::own_kinds::own_kinds;
 use self::problems::{FORBIDDEN, Place};
 pub use self::problems::{Problems, Strictness};
+pub use self::target::Target;
 pub use self::uses::{Use, uses};
 use super::configuration;
 use crate::machinery::decode::Extent;

@@ -23,6 +23,7 @@ static KINDS: LazyLock<KnownKinds> = LazyLock::new(|| {
                 api_version: resource.api_version(version.name),
                 kind: resource.kind.to_owned(),
                 plural: resource.plural.to_owned(),
+                is_namespaced: resource.namespaced,
                 schema: JsonSchema::kubernetes(version.schema.to_openapi_v3()),
             });
         }

@@ -8,6 +8,7 @@ use crate::machinery::json_schema::Step;
 
 /// Kept of each weight, so that a flood of warnings cannot hide a fault.
 const MAX_PROBLEMS: usize = 200;
+const BLOCKING: [Weight; 3] = [Weight::Fault, Weight::UnknownCapability, Weight::MissingReference];
 
 pub const INVALID: &str = "FieldValueInvalid";
 pub const REQUIRED: &str = "FieldValueRequired";
@@ -23,6 +24,8 @@ pub enum Weight {
     UnknownCapability,
     /// A warning, unless the namespace is strict. Helm sends a configuration before its components.
     MissingReference,
+    /// As a missing reference, but the object can be rendered all the same.
+    UndefinedKind,
     /// Follows the request's `fieldValidation`.
     Undeclared,
     Warning,
@@ -131,7 +134,7 @@ pub struct Problem {
 #[derive(Debug, Default)]
 pub struct Problems {
     found: Vec<Problem>,
-    counts: [usize; 5],
+    counts: [usize; 6],
 }
 
 impl Problems {
@@ -169,8 +172,21 @@ impl Problems {
         self.found.is_empty()
     }
 
+    /// Those that keep something from being rendered, each with whether it only waits for an object to appear.
+    pub fn blocking(&self) -> Vec<(&Fault, bool)> {
+        let blocks = |problem: &&Problem| BLOCKING.contains(&problem.weight);
+        self.iter().filter(blocks).map(|problem| (&problem.fault, problem.weight == Weight::MissingReference)).collect()
+    }
+
+    /// Whether some of those may have been left out.
+    pub fn are_cut_short(&self) -> bool {
+        BLOCKING.iter().any(|weight| self.counts.get(*weight as usize) == Some(&MAX_PROBLEMS))
+    }
+
     pub fn depend_on_strictness(&self) -> bool {
-        self.iter().any(|problem| matches!(problem.weight, Weight::UnknownCapability | Weight::MissingReference))
+        self.iter().any(|problem| {
+            matches!(problem.weight, Weight::UnknownCapability | Weight::MissingReference | Weight::UndefinedKind)
+        })
     }
 
     /// The first one, other than a warning, that `earlier` does not have. Messages are not compared,
@@ -189,8 +205,8 @@ impl Problems {
                 (Weight::Fault, _) | (Weight::UnknownCapability, Strictness::Usual | Strictness::Strict) => {
                     faults.push(fault);
                 }
-                (Weight::MissingReference, Strictness::Strict) => faults.push(fault),
-                (Weight::Warning | Weight::UnknownCapability | Weight::MissingReference, _) => {
+                (Weight::MissingReference | Weight::UndefinedKind, Strictness::Strict) => faults.push(fault),
+                (Weight::Warning | Weight::UnknownCapability | Weight::MissingReference | Weight::UndefinedKind, _) => {
                     faults.warn(fault.field, fault.message);
                 }
             }

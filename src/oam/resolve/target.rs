@@ -8,7 +8,7 @@ use super::Resolver;
 use super::capability::{Capability, Declaration, Role, Type, split_resource, stem};
 use super::problems::{NOT_FOUND, Place, Weight};
 use crate::machinery::field::{Node, shorten};
-use crate::machinery::kinds::{ServedKind, Unavailable};
+use crate::machinery::kinds::{Kinds, ServedKind, Unavailable};
 use crate::machinery::metadata;
 use crate::oam::check;
 
@@ -30,6 +30,17 @@ pub(super) fn named_definition(role: Role, object: &Value) -> Option<&str> {
 }
 
 impl Target {
+    /// The kind of its objects. That of a v1alpha1 type is not needed for checking it, and is looked up only now.
+    pub fn served_kind(&self, kinds: &dyn Kinds) -> Option<Arc<ServedKind>> {
+        let wanted = self.type_name.as_ref()?;
+        let find = || kinds.kinds(&wanted.api_version()).ok()?.into_iter().find(|served| served.kind == wanted.kind);
+        self.served.clone().ok().filter(|served| served.kind == wanted.kind).or_else(find)
+    }
+
+    pub fn why_unserved(&self) -> &str {
+        self.served.as_ref().err().map_or("", String::as_str)
+    }
+
     /// For messages.
     pub(super) fn name(&self) -> String {
         let defined = self.capability.as_ref().map(|capability| capability.name.clone());
@@ -203,7 +214,7 @@ impl Resolver<'_> {
             .or_else(|| self.definition_of_resource(&target))
             .or_else(|| self.definition_of_type(role, &wanted));
         if target.capability.is_none() {
-            let weight = if role == Role::Scope { Weight::UnknownCapability } else { Weight::MissingReference };
+            let weight = if role == Role::Scope { Weight::UnknownCapability } else { Weight::UndefinedKind };
             let guess = format!("{}s.{}", kind.to_ascii_lowercase(), wanted.group);
             let hint = match target.stem().and_then(|stem| {
                 self.definition_like(role, &stem, |other| matches!(other.declaration, Declaration::Template))

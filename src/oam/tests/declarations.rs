@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{RESOURCES, find, write, yaml};
 use crate::machinery::field::Node;
+use crate::oam::history;
 
 fn examples() -> Vec<Value> {
     let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples")).unwrap();
@@ -62,10 +63,10 @@ fn no_two_resources_answer_to_one_name() {
 }
 
 #[test]
-fn only_kinds_that_v1alpha2_lacks_may_have_capitals_in_their_names() {
+fn only_kinds_of_v1alpha1_and_their_revisions_may_have_capitals_in_their_names() {
     let lenient = RESOURCES.iter().filter(|resource| (resource.name_rule)("My_Name").is_none());
     let kinds: Vec<&str> = lenient.map(|resource| resource.kind).collect();
-    assert_eq!(kinds, ["ComponentSchematic", "ApplicationScope", "Trait", "WorkloadType"]);
+    assert_eq!(kinds, ["ComponentSchematic", "ApplicationScope", "Trait", "WorkloadType", "ComponentRevision"]);
 }
 
 #[test]
@@ -80,6 +81,8 @@ fn the_examples_are_valid_and_cover_every_kind_and_version() {
         assert!(written.faults.is_empty() && written.warnings.is_empty(), "{written:#?}");
         assert_eq!(write(written.object.clone()).object, written.object);
     }
+    // Only the controller writes these.
+    covered.extend([history::REVISION, history::RELEASE].map(|kind| (kind, "v1alpha2")));
     assert_eq!(covered.len(), RESOURCES.iter().map(|resource| resource.versions.len()).sum::<usize>());
 }
 

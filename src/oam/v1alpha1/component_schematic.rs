@@ -90,7 +90,8 @@ const COLUMNS: &[Column] = &[
 
 pub fn resource() -> Result<Resource, SchemaError> {
     let version = oam::version::<ComponentSchematic>(V1ALPHA1, COLUMNS, validate)?;
-    Ok(oam::resource("ComponentSchematic", "componentschematics", &["schematic", "schematics"], version))
+    let resource = oam::resource("ComponentSchematic", "componentschematics", &["schematic", "schematics"], version);
+    Ok(Resource { writer_annotation: Some(oam::WRITER_ANNOTATION), ..resource })
 }
 
 fn validate(object: Node<'_>, faults: &mut Faults) {

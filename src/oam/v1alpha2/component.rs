@@ -73,7 +73,9 @@ const COLUMNS: &[Column] = &[
 ];
 
 pub fn resource() -> Result<Resource, SchemaError> {
-    Ok(oam::resource("Component", "components", &[], oam::version::<Component>(V1ALPHA2, COLUMNS, validate)?))
+    let resource =
+        oam::resource("Component", "components", &[], oam::version::<Component>(V1ALPHA2, COLUMNS, validate)?);
+    Ok(Resource { writer_annotation: Some(oam::WRITER_ANNOTATION), ..resource })
 }
 
 fn validate(object: Node<'_>, faults: &mut Faults) {

@@ -14,8 +14,8 @@ use crate::oam::common::status::Conditions;
 use crate::oam::{self, V1ALPHA2, check};
 use crate::registry::resource::{Cell, Column, Resource};
 
-/// A ContainerizedWorkload is a set of containers that run side by side and stay up. It is usually
-/// written as the `workload` of a Component, and the controller creates it from there.
+/// A ContainerizedWorkload is a set of containers that run side by side and stay up. Write it as the
+/// `workload` of a Component, which the controller runs as a Deployment and a Service.
 #[derive(JsonSchema)]
 struct ContainerizedWorkload {
     /// The containers and the machines that they need.

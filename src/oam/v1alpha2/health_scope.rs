@@ -26,11 +26,11 @@ struct Spec {
     /// The workloads in the scope. The controller adds those of the components that join, so a new
     /// scope can leave this out.
     workload_refs: Option<Vec<Reference>>,
-    /// Seconds after which a check without an answer has failed. Left out, the controller uses 10.
+    /// Seconds after which a check without an answer has failed. It is for controllers that probe.
     #[serde(rename = "probe-timeout")]
     #[schemars(range(min = 1))]
     probe_timeout: Option<i32>,
-    /// Seconds from one check to the next. Left out, the controller uses 10.
+    /// Seconds from one check to the next. It is for controllers that probe.
     #[serde(rename = "probe-interval")]
     #[schemars(range(min = 1))]
     probe_interval: Option<i32>,

@@ -4,5 +4,6 @@ pub mod component;
 pub mod containerized_workload;
 pub mod definitions;
 pub mod health_scope;
+pub mod history;
 pub mod manual_scaler;
 mod schematic;

@@ -27,7 +27,13 @@ fn kinds() -> KnownKinds {
     {
         let schema = json!({"properties": {"apiVersion": {}, "kind": {}, "metadata": {}, "spec": yaml(spec)}});
         let [api_version, kind, plural] = [api_version, kind, plural].map(str::to_owned);
-        kinds.add(ServedKind { api_version, kind, plural, schema: JsonSchema::kubernetes(schema) });
+        kinds.add(ServedKind {
+            api_version,
+            kind,
+            plural,
+            is_namespaced: true,
+            schema: JsonSchema::kubernetes(schema),
+        });
     }
     kinds
 }
@@ -63,7 +69,7 @@ fn lines(problems: &Problems) -> Vec<String> {
     let mark = |weight| match weight {
         Weight::Fault => "",
         Weight::UnknownCapability => "capability ",
-        Weight::MissingReference => "reference ",
+        Weight::MissingReference | Weight::UndefinedKind => "reference ",
         Weight::Undeclared => "undeclared ",
         Weight::Warning => "warning ",
     };

@@ -1,0 +1,35 @@
+package controlplane
+
+import "context"
+
+// Controller is `oam-apiserver controller`.
+type Controller struct {
+	*Process
+	// URL is where its probes and metrics are.
+	URL string
+}
+
+// StartController starts a replica that the caller must kill, and waits until it leads or stands by.
+func (c *Cluster) StartController(ctx context.Context, kubeconfig string, flags ...string) (*Controller, error) {
+	path, err := ServerPath()
+	if err != nil {
+		return nil, err
+	}
+	port, err := FreePort()
+	if err != nil {
+		return nil, err
+	}
+	args := append([]string{"controller", "--kubeconfig=" + kubeconfig, "--metrics-bind-address=" + Loopback(port)}, flags...)
+	url := "http://" + Loopback(port)
+	controller := &Controller{c.Program(path, args, url, "/readyz"), url}
+	if err := controller.Start(ctx); err != nil {
+		controller.Kill()
+		return nil, err
+	}
+	return controller, nil
+}
+
+// KubectlAs writes a kubeconfig for a user with a client certificate.
+func (c *Cluster) KubectlAs(path, user string, groups ...string) (Kubectl, error) {
+	return Kubectl{Kubeconfig: path, Home: c.Kubectl.Home}, writeKubeconfig(path, WithCertificate(c.Admin, c.ClientCA.IssueClient(user, groups...)))
+}

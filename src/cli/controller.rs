@@ -1,0 +1,110 @@
+//! `controller` and `rollback`.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::Failure;
+use super::platform_flags::{LookupFlags, namespace};
+use crate::machinery::duration;
+use crate::server::Log;
+use crate::{cluster, runtime};
+
+const SHORTEST_LEASE: Duration = Duration::from_secs(2);
+
+#[derive(clap::Args)]
+pub struct ControllerFlags {
+    /// How to reach the cluster. Left out, it is the pod's service account.
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+
+    /// How many releases to keep of each configuration, and revisions of each component.
+    #[arg(long, value_name = "COUNT", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    history: u16,
+
+    /// Whether to wait for the Lease oam-controller, so that only one replica works.
+    #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true", num_args = 0..=1, action = clap::ArgAction::Set)]
+    leader_elect: bool,
+
+    /// Where that Lease is.
+    #[arg(long, value_name = "NAME", default_value = "oam-system", value_parser = namespace)]
+    leader_elect_resource_namespace: String,
+
+    /// How long a leader that has died keeps the others waiting.
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease)]
+    leader_elect_lease_duration: Duration,
+
+    /// Where to serve /healthz, /readyz and /metrics over plain HTTP, such as 0.0.0.0:8080.
+    #[arg(long, value_name = "ADDRESS")]
+    metrics_bind_address: Option<SocketAddr>,
+
+    #[command(flatten)]
+    lookup: LookupFlags,
+}
+
+fn lease(text: &str) -> Result<Duration, String> {
+    let given = duration::parse(text).map_err(|why| why.to_string())?;
+    Some(given)
+        .filter(|given| (SHORTEST_LEASE..=Duration::from_secs(3600)).contains(given))
+        .ok_or("it must be from 2s to 1h".to_owned())
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "`kubectl get appreleases` lists the releases.")]
+pub struct RollbackFlags {
+    /// The ApplicationConfiguration.
+    name: String,
+
+    /// The number of the release. Left out, it is the one before the latest.
+    #[arg(long, value_name = "NUMBER")]
+    to: Option<i64>,
+
+    /// Left out, it is that of the kubeconfig's context.
+    #[arg(long, short, value_parser = namespace)]
+    namespace: Option<String>,
+
+    /// Left out, it is found as kubectl finds it.
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+}
+
+pub fn run(flags: ControllerFlags) -> Result<(), Failure> {
+    let _log = Log::start()?;
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let stop = CancellationToken::new();
+        let stopping = stop.clone().drop_guard();
+        tokio::spawn(async move {
+            futures::future::select(Box::pin(terminate.recv()), Box::pin(interrupt.recv())).await;
+            drop(stopping);
+        });
+        let options = runtime::Options {
+            platform_namespaces: flags.lookup.namespaces(),
+            history: flags.history.into(),
+            election: flags
+                .leader_elect
+                .then_some((flags.leader_elect_resource_namespace, flags.leader_elect_lease_duration)),
+            probes: flags.metrics_bind_address,
+        };
+        Ok(runtime::run(cluster::connect(flags.kubeconfig.as_deref()).await?, options, stop).await?)
+    })
+}
+
+pub fn roll_back(flags: &RollbackFlags) -> Result<(), Failure> {
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let client = match &flags.kubeconfig {
+            Some(path) => cluster::connect(Some(path)).await?,
+            None => kube::Client::try_default().await?,
+        };
+        let namespace = flags.namespace.as_deref().unwrap_or(client.default_namespace());
+        let outcome = runtime::rollback::roll_back(&client, namespace, &flags.name, flags.to).await?;
+        println!("applicationconfiguration.core.oam.dev/{} rolled back to release {}", flags.name, outcome.release);
+        for revision in outcome.pinned {
+            println!("{revision} is pinned by revisionName, so changes to its component do not reach it");
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,128 @@
+//! The objects of the scopes that a configuration creates, and what joining a scope does to a workload.
+
+use serde_json::{Value, json};
+
+use super::names::{self, SCOPE_LABEL};
+use super::object::{compact, mark, object, pod_template};
+use super::quota::{self, Ledger};
+use super::{Obstacle, Part, Reference, Renderer, Stop};
+use crate::oam::resolve::{HEALTH_SCOPE, Membership, Scope, Target};
+use crate::oam::{GROUP, V1ALPHA2};
+
+/// On a HealthScope: the `percentage` of members, and the `required` instances, that must be healthy.
+pub const HEALTH_RULE: &str = "runtime.oam.dev/health-rule";
+const HEALTH_MEMBERS: &str = "spec.workloadRefs";
+
+/// A workload's place in a scope.
+#[derive(Clone, Debug)]
+pub struct Join {
+    pub scope: Reference,
+    /// The list in the scope's object that is to name the workload.
+    pub path: Option<String>,
+    pub is_granted: bool,
+    /// What the scope cannot do for this workload.
+    pub note: Option<String>,
+}
+
+#[derive(PartialEq, Eq)]
+enum BuiltIn {
+    Network,
+    Health,
+    Quota,
+}
+
+fn built_in(target: &Target) -> Option<BuiltIn> {
+    let name = target.type_name.as_ref()?;
+    match (name.group.as_str(), name.kind.as_str()) {
+        (GROUP, "Network") => Some(BuiltIn::Network),
+        (GROUP, "Health") => Some(BuiltIn::Health),
+        ("resources.oam.dev", "ResourceQuotaScope") => Some(BuiltIn::Quota),
+        _ => None,
+    }
+}
+
+pub fn is_network(membership: &Membership) -> bool {
+    membership.configuration.is_some() && built_in(&membership.target) == Some(BuiltIn::Network)
+}
+
+fn network_label(scope: &str) -> String {
+    format!("network.runtime.oam.dev/{scope}")
+}
+
+fn health_scope(name: &str, properties: &Value) -> Value {
+    let either = |names: [&str; 2]| names.into_iter().find_map(|name| properties.get(name));
+    let required: Vec<&str> = match either(["requiredHealthyComponents", "required-healthy-components"]) {
+        Some(Value::String(list)) => list.split(',').map(str::trim).filter(|name| !name.is_empty()).collect(),
+        other => other.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).collect(),
+    };
+    let rule = json!({"percentage": either(["healthThresholdPercentage", "health-threshold-percentage"]), "required": required});
+    let mut scope =
+        json!({"apiVersion": format!("{GROUP}/{V1ALPHA2}"), "kind": HEALTH_SCOPE, "metadata": {"name": name}});
+    mark(&mut scope, "annotations", HEALTH_RULE, &compact(rule).to_string());
+    scope
+}
+
+impl Renderer<'_> {
+    pub(super) fn scope(&mut self, scope: &Scope) -> Result<Part, Stop> {
+        let name = names::of_scope(self.name(), &scope.name);
+        let objects = match built_in(&scope.target) {
+            Some(BuiltIn::Network) => {
+                let members = json!({"podSelector": {"matchLabels": {network_label(&name): "true"}}});
+                let spec = json!({"podSelector": members["podSelector"], "policyTypes": ["Ingress"], "ingress": [{"from": [members]}]});
+                vec![object("networking.k8s.io/v1", "NetworkPolicy", &name, spec)]
+            }
+            Some(BuiltIn::Health) => vec![health_scope(&name, &scope.properties)],
+            Some(BuiltIn::Quota) => quota::bound(&scope.properties).map(|_| Vec::new())?,
+            None => return Err("nothing implements its type".to_owned().into()),
+        };
+        let mut part = Part { objects, is_granted: self.is_from_platform(&scope.target), ..Part::default() };
+        self.claim(&mut part, SCOPE_LABEL, &scope.name)?;
+        Ok(part)
+    }
+
+    pub(super) fn join_all(
+        &mut self,
+        memberships: &[Membership],
+        workload: &mut Part,
+        most_replicas: Option<i64>,
+        ledger: &mut Ledger,
+    ) -> Result<Vec<Join>, Stop> {
+        let mut joins = Vec::new();
+        let Some(main) = workload.objects.first_mut() else { return Ok(joins) };
+        for Membership { target, name, configuration } in memberships {
+            let Some(kind) = &target.type_name else { continue };
+            let scope = Reference { api_version: kind.api_version(), kind: kind.kind.clone(), name: name.clone() };
+            let mut join = Join { scope, path: None, is_granted: self.is_from_platform(target), note: None };
+            let Some(creator) = configuration else {
+                join.path = target.capability.as_ref().and_then(|capability| capability.reference_path.clone());
+                joins.push(Join { is_granted: self.grants_own_kind(target), ..join });
+                continue;
+            };
+            let id = names::of_scope(creator, name);
+            match built_in(target) {
+                Some(BuiltIn::Network) => {
+                    mark(main, "labels", &network_label(&id), "true");
+                    match pod_template(main) {
+                        Some(pods) => mark(pods, "labels", &network_label(&id), "true"),
+                        None => {
+                            join.note =
+                                Some("the workload has no pod template, so its pods are not isolated".to_owned())
+                        }
+                    }
+                }
+                Some(BuiltIn::Health) => {
+                    join.scope = Reference::to(&health_scope(&id, &Value::Null));
+                    join.path = Some(HEALTH_MEMBERS.to_owned());
+                }
+                Some(BuiltIn::Quota) => {
+                    if let Some(why) = self.count(ledger, (creator, name), main, most_replicas)? {
+                        workload.obstacle.get_or_insert(Obstacle::Failed(why));
+                    }
+                }
+                None => join.note = Some("nothing implements its type".to_owned()),
+            }
+            joins.push(join);
+        }
+        Ok(joins)
+    }
+}

@@ -1,0 +1,187 @@
+//! Reconciling one configuration: render, record, apply, join, prune, report.
+
+mod apply;
+mod events;
+mod joins;
+mod prune;
+mod releases;
+mod rights;
+mod rollout;
+mod status;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::task::block_in_place;
+use tokio::time::Instant;
+
+use self::status::Report;
+use super::KINDS_AGE;
+use super::api::{Failure, Kind, is_owned_by};
+use super::store::{Reader, Store, Term};
+use super::workers::Turn;
+use crate::machinery::kinds::Kinds;
+use crate::machinery::metadata;
+use crate::oam::columns::items;
+use crate::oam::render::{self, Reference, Rendering, World};
+use crate::oam::resolve::CONFIGURATION;
+
+/// Each round of rendering may find other kinds to follow, and other reads to ask about.
+const MAX_ROUNDS: usize = 8;
+
+/// What a worker knows from its earlier turns. Losing it costs only requests that change nothing.
+#[derive(Default)]
+pub struct Memory {
+    /// A digest of each object as our last apply left it.
+    applied: HashMap<Reference, String>,
+    awaiting_revisions_since: Option<Instant>,
+}
+
+struct Reconciler<'a, 'b> {
+    turn: &'a mut Turn<'b>,
+    /// As of our last write to it.
+    configuration: Value,
+    memory: &'a mut Memory,
+}
+
+/// One object of each kind that a status lists.
+pub fn kinds_in_use(store: &Store) -> BTreeSet<Reference> {
+    let configurations = store.peek(&Term::Configurations);
+    let objects = configurations.iter().flat_map(|(_, configuration)| listed_objects(configuration));
+    objects.map(|object| Reference { name: String::new(), ..object }).collect()
+}
+
+fn listed_objects(configuration: &Value) -> impl Iterator<Item = Reference> {
+    items(configuration, "/status/objects").iter().filter_map(|object| Reference::deserialize(object).ok())
+}
+
+pub async fn reconcile(turn: &mut Turn<'_>, configuration: &Value, memory: &mut Memory) -> Result<(), Failure> {
+    let neighbours = turn.neighbours;
+    let mut reconciler = Reconciler { turn, configuration: configuration.clone(), memory };
+    if metadata::is_deleting(configuration) {
+        return reconciler.leave_all().await;
+    }
+    let (mut rendering, has_quota) = reconciler.render().await;
+    let mut quota = None;
+    if has_quota {
+        quota = Some(neighbours.quota.lock().await);
+        (rendering, _) = reconciler.render().await;
+    }
+    let outcome = reconciler.converge(&rendering).await;
+    if quota.is_some() {
+        reconciler.turn.catch_up().await;
+    }
+    outcome
+}
+
+/// What is running, and the questions that rendering has had about it.
+struct Live<'a> {
+    reader: &'a Reader,
+    configuration: &'a Value,
+    readable: &'a BTreeMap<Read, bool>,
+    asked: RefCell<Questions>,
+}
+
+/// An object, and the instances whose writers would get a value from it.
+type Read = (Reference, BTreeSet<usize>);
+
+#[derive(Default)]
+struct Questions {
+    objects: BTreeSet<Reference>,
+    reads: BTreeSet<Read>,
+    has_quota: bool,
+}
+
+impl World for Live<'_> {
+    fn owned(&self, object: &Reference) -> Option<Arc<Value>> {
+        self.asked.borrow_mut().objects.insert(Reference { name: String::new(), ..object.clone() });
+        let live = self.reader.object(metadata::text(self.configuration, "namespace"), object);
+        live.filter(|live| is_owned_by(live, self.configuration))
+    }
+
+    fn may_read(&self, object: &Reference, authors: &BTreeSet<usize>) -> bool {
+        let read = (object.clone(), authors.clone());
+        let answer = self.readable.get(&read).copied();
+        self.asked.borrow_mut().reads.extend(answer.is_none().then_some(read));
+        answer == Some(true)
+    }
+
+    fn labelled(&self, label: &str) -> Vec<Arc<Value>> {
+        self.asked.borrow_mut().has_quota = true;
+        self.reader.all(Term::InQuota(metadata::text(self.configuration, "namespace").to_owned(), label.to_owned()))
+    }
+}
+
+impl Reconciler<'_, '_> {
+    fn namespace(&self) -> &str {
+        metadata::text(&self.configuration, "namespace")
+    }
+
+    /// Also says whether a quota was counted.
+    async fn render(&mut self) -> (Rendering, bool) {
+        let (runtime, reader) = (self.turn.runtime, self.turn.reader);
+        let (mut readable, mut followed, mut rounds) = (BTreeMap::new(), BTreeSet::new(), 0);
+        loop {
+            let work = |kinds: &dyn Kinds| {
+                let world =
+                    Live { reader, configuration: &self.configuration, readable: &readable, asked: RefCell::default() };
+                (
+                    block_in_place(|| render::render(&self.configuration, reader, kinds, &world)),
+                    world.asked.into_inner(),
+                )
+            };
+            let (rendering, mut asked) = runtime.kinds.with(KINDS_AGE, work).await;
+            asked.objects.retain(|object| !Kind::is_always_followed(object) && followed.insert(object.clone()));
+            rounds += 1;
+            if rounds == MAX_ROUNDS || (asked.objects.is_empty() && asked.reads.is_empty()) {
+                return (rendering, asked.has_quota);
+            }
+            for object in &asked.objects {
+                // Applying the object reports it.
+                let _ = runtime.follow(object).await;
+            }
+            for read in asked.reads {
+                let may_read = self.may_read(&rendering, &read).await;
+                self.turn.wants_retry |= !may_read;
+                readable.insert(read, may_read);
+            }
+        }
+    }
+
+    async fn converge(&mut self, rendering: &Rendering) -> Result<(), Failure> {
+        let Some(release) = self.release(rendering).await? else { return Ok(()) };
+        self.record_kinds(rendering).await?;
+        let mut report = Report { release, ..self.roll_out(rendering).await };
+        self.join_and_leave(rendering, &mut report).await?;
+        self.prune(rendering, &mut report).await;
+        self.report(rendering, &report).await
+    }
+
+    async fn amend(&mut self, subresource: &str, changes: Value) -> Result<(), Failure> {
+        let kind = Kind::own(CONFIGURATION);
+        self.configuration = self.turn.runtime.api.merge(&kind, &self.configuration, subresource, changes).await?;
+        self.turn.wrote(&kind, &self.configuration);
+        Ok(())
+    }
+
+    /// After a crash, only the status can tell which other kinds may hold objects to remove.
+    async fn record_kinds(&mut self, rendering: &Rendering) -> Result<(), Failure> {
+        let kind = |object: &Reference| (object.api_version.clone(), object.kind.clone());
+        let mut known: BTreeSet<_> = listed_objects(&self.configuration).map(|object| kind(&object)).collect();
+        let new = rendering
+            .objects()
+            .map(Reference::to)
+            .filter(|object| !Kind::is_always_followed(object) && known.insert(kind(object)));
+        let new: Vec<Value> = new
+            .map(|object| status::entry(&object, None, &status::Standing::waiting("it is about to be applied")))
+            .collect();
+        if new.is_empty() {
+            return Ok(());
+        }
+        let objects = [items(&self.configuration, "/status/objects"), &new].concat();
+        self.amend("/status", json!({"status": {"objects": objects}})).await
+    }
+}

@@ -1,0 +1,77 @@
+//! The status of a HealthScope, summed up from its members.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::api::{Failure, Kind};
+use super::workers::Turn;
+use crate::machinery::metadata;
+use crate::oam::columns::items;
+use crate::oam::render::health::{self, Health};
+use crate::oam::render::names::{self, INSTANCE_LABEL};
+use crate::oam::render::{HEALTH_RULE, Reference};
+use crate::oam::resolve::HEALTH_SCOPE;
+
+const HEALTHY: &str = "HEALTHY";
+const UNHEALTHY: &str = "UNHEALTHY";
+const UNKNOWN: &str = "UNKNOWN";
+
+/// What a v1alpha1 Health scope asks for. By default, every member.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Rule {
+    percentage: Option<f64>,
+    required: Vec<String>,
+}
+
+pub async fn reconcile(turn: &mut Turn<'_>, scope: &Value) -> Result<(), Failure> {
+    // One with applications is KubeVela's to judge.
+    if metadata::is_deleting(scope) || !items(scope, "/spec/appReferences").is_empty() {
+        return Ok(());
+    }
+    let (mut members, mut healthy_instances) = (Vec::new(), Vec::new());
+    for member in items(scope, "/spec/workloadRefs").iter().filter_map(|member| Reference::deserialize(member).ok()) {
+        let live = turn.reader.object(metadata::text(scope, "namespace"), &member);
+        let (verdict, diagnosis) = match live.as_deref().map(health::of) {
+            None => (UNKNOWN, Some("no configuration has this object".to_owned())),
+            Some(Health::Healthy) => (HEALTHY, None),
+            // What another kind says of itself may not be for this scope's readers.
+            Some(Health::Progressing(why) | Health::Failed(why)) => {
+                (UNHEALTHY, Kind::is_always_followed(&member).then_some(why))
+            }
+        };
+        let instance = live.as_deref().and_then(|live| metadata::get(live, "labels")?.get(INSTANCE_LABEL).cloned());
+        healthy_instances.extend(instance.filter(|_| verdict == HEALTHY));
+        members.push(crate::oam::render::compact(
+            json!({"targetWorkload": member, "healthStatus": verdict, "diagnosis": diagnosis}),
+        ));
+    }
+
+    let rule =
+        metadata::get(scope, "annotations").and_then(|all| serde_json::from_str(all.get(HEALTH_RULE)?.as_str()?).ok());
+    let Rule { percentage, required } = rule.unwrap_or_default();
+    let [healthy, unhealthy, unknown] = [HEALTHY, UNHEALTHY, UNKNOWN]
+        .map(|verdict| members.iter().filter(|member| member["healthStatus"] == verdict).count());
+    let is_enough = 100.0 * healthy as f64 >= percentage.unwrap_or(100.0) * members.len() as f64;
+    let has_required = required.iter().all(|name| healthy_instances.contains(&names::safe(name).into()));
+    let verdict = match () {
+        () if members.is_empty() => UNKNOWN,
+        () if is_enough && has_required => HEALTHY,
+        () if unhealthy == 0 && unknown > 0 => UNKNOWN,
+        () => UNHEALTHY,
+    };
+    let whole = json!({
+        "healthStatus": verdict,
+        "total": members.len(),
+        "healthyWorkloads": healthy,
+        "unhealthyWorkloads": unhealthy,
+        "unknownWorkloads": unknown,
+    });
+    if scope["status"]["scopeHealthCondition"] != whole || items(scope, "/status/healthConditions") != members {
+        let (kind, status) =
+            (Kind::own(HEALTH_SCOPE), json!({"scopeHealthCondition": whole, "healthConditions": members}));
+        let written = turn.runtime.api.merge(&kind, scope, "/status", json!({"status": status})).await?;
+        turn.wrote(&kind, &written);
+    }
+    Ok(())
+}
