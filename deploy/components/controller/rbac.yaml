@@ -1,0 +1,84 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: oam-controller
+  namespace: oam-system
+  labels:
+    app.kubernetes.io/name: oam-controller
+---
+# For each kind that a definition offers, add a ClusterRole with this label.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: oam-controller
+  labels:
+    app.kubernetes.io/name: oam-controller
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels:
+        rbac.oam.dev/aggregate-to-controller: "true"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: oam-controller:built-ins
+  labels:
+    app.kubernetes.io/name: oam-controller
+    rbac.oam.dev/aggregate-to-controller: "true"
+rules:
+  - apiGroups: [core.oam.dev]
+    resources: ["*"]
+    verbs: [get, list, watch]
+  - apiGroups: [core.oam.dev]
+    resources: [applicationconfigurations, applicationconfigurations/status, components/status, componentschematics/status, healthscopes/status]
+    verbs: [patch]
+  # Some clusters ask for this before an owner reference may block deletion.
+  - apiGroups: [core.oam.dev]
+    resources: [applicationconfigurations/finalizers, components/finalizers, componentschematics/finalizers]
+    verbs: [update]
+  - apiGroups: [core.oam.dev]
+    resources: [applicationreleases, componentrevisions]
+    verbs: [create, delete]
+  - apiGroups: [core.oam.dev]
+    resources: [healthscopes, manualscalertraits]
+    verbs: [create, update, patch, delete]
+  - apiGroups: [""]
+    resources: [configmaps, persistentvolumeclaims, services]
+    verbs: &managed [get, list, watch, create, patch, delete]
+  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: *managed}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: *managed}
+  - {apiGroups: [batch], resources: [jobs], verbs: *managed}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses, networkpolicies], verbs: *managed}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: oam-controller
+  labels:
+    app.kubernetes.io/name: oam-controller
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: oam-controller}
+subjects:
+  - {kind: ServiceAccount, name: oam-controller, namespace: oam-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: oam-controller
+  namespace: oam-system
+  labels:
+    app.kubernetes.io/name: oam-controller
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [oam-controller], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: oam-controller
+  namespace: oam-system
+  labels:
+    app.kubernetes.io/name: oam-controller
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: oam-controller}
+subjects:
+  - {kind: ServiceAccount, name: oam-controller, namespace: oam-system}
