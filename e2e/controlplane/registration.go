@@ -57,11 +57,16 @@ func (c *Cluster) install(ctx context.Context) error {
 
 // WriteServerKubeconfig gives ServerKubeconfig the credentials that a pod would have.
 func (c *Cluster) WriteServerKubeconfig(ctx context.Context) error {
-	token, err := c.Kubectl.Run(ctx, "", "create", "token", serviceName, "--namespace", serviceNamespace, "--duration=8760h")
+	return c.WriteAccountKubeconfig(ctx, c.ServerKubeconfig(), serviceName)
+}
+
+// WriteAccountKubeconfig does the same for another ServiceAccount of that namespace.
+func (c *Cluster) WriteAccountKubeconfig(ctx context.Context, path, account string) error {
+	token, err := c.Kubectl.Run(ctx, "", "create", "token", account, "--namespace", serviceNamespace, "--duration=8760h")
 	if err != nil {
 		return err
 	}
-	return writeKubeconfig(c.ServerKubeconfig(), WithToken(c.Admin, strings.TrimSpace(token.Stdout)))
+	return writeKubeconfig(path, WithToken(c.Admin, strings.TrimSpace(token.Stdout)))
 }
 
 func (c *Cluster) runScript(ctx context.Context, script string, args ...string) error {
