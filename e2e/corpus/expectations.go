@@ -13,8 +13,9 @@ import (
 type Expectations struct {
 	Layout
 	// Accepted counts objects, so that a kind which stops being served is noticed.
-	Accepted int               `json:"accepted"`
-	Refusals []ExpectedRefusal `json:"refusals"`
+	Accepted int                 `json:"accepted"`
+	Refusals []ExpectedRefusal   `json:"refusals"`
+	Runtime  RuntimeExpectations `json:"runtime"`
 }
 
 // ExpectedRefusal is a real mistake in a manifest. File, Object and Fields are as in Result.
@@ -38,6 +39,11 @@ func LoadExpectations(path string) (Expectations, error) {
 	for _, refusal := range expectations.Refusals {
 		if refusal.Reason == "" {
 			return expectations, fmt.Errorf("%s: the refusal of %s has no reason", path, refusal.File)
+		}
+	}
+	for _, failure := range expectations.Runtime.Failures {
+		if failure.Reason == "" || failure.Message == "" {
+			return expectations, fmt.Errorf("%s: the failure of %s needs a reason and a message", path, failure.File)
 		}
 	}
 	return expectations, nil

@@ -320,3 +320,41 @@ refusals:
     fields:
       - spec.components[1].traits[0].trait.kind
     reason: The project's only definition of MetricsTrait does not list PodSpecWorkload.
+
+# The controller runs every accepted configuration of these projects.
+runtime:
+  projects:
+    - v1alpha1/oam-dev+rudr
+    - v1alpha2/crossplane+oam-kubernetes-runtime
+  synced: 16
+  waiting: 3
+  # Only a kind that is not installed, or a real mistake, belongs here.
+  failures:
+    - file: v1alpha1/oam-dev+rudr/examples__prometheusapp.yaml
+      object: ApplicationConfiguration/prometheus
+      message: >-
+        prometheus-ap: Prometheus prometheus-ap: the cluster serves no Prometheus in monitoring.coreos.com/v1
+      reason: The kind Prometheus comes with an operator that is not installed.
+
+    - file: v1alpha2/crossplane+oam-kubernetes-runtime/examples__component-versioning__versioning-demo-app.yaml
+      object: ApplicationConfiguration/example-appconfig-rollout
+      message: >-
+        trait SimpleRolloutTrait of example-component: SimpleRolloutTrait example-component-simplerollouttrait:
+        the cluster serves no SimpleRolloutTrait in extend.oam.dev/v1alpha2
+      reason: The kind SimpleRolloutTrait is not installed, and the project has no CRD for it.
+
+    - file: v1alpha2/crossplane+oam-kubernetes-runtime/examples__flight-tracker__tracker-app-config.yaml
+      object: ApplicationConfiguration/service-tracker
+      message: >-
+        trait Ingress of service-tracker-ui: Ingress tracker-ingress: the cluster serves no Ingress in extensions/v1beta1;
+        data-api: spec.components[1].componentName: no Component or ComponentSchematic "data-api" exists
+      reason: >-
+        Kubernetes no longer serves Ingress in extensions/v1beta1. Also, the Component data-api is refused above for
+        a number where a string belongs, although this configuration would overwrite it with a string.
+
+    - file: v1alpha2/crossplane+oam-kubernetes-runtime/test__e2e-test__testdata__revision__app.yaml
+      object: ApplicationConfiguration/example-appconfig
+      message: >-
+        example-component: Bar example-component: the cluster serves no Bar in example.com/v1;
+        trait Bar of example-component: Bar example-component-bar: the cluster serves no Bar in example.com/v1
+      reason: The kind Bar is not installed, and no manifest of the project has its CRD.

@@ -46,17 +46,64 @@ func InstallCRDs(ctx context.Context, config *rest.Config, dirs ...string) (int,
 			}
 		}
 	}
+	return len(installed), waitForSchemas(ctx, config, installed)
+}
+
+func waitForSchemas(ctx context.Context, config *rest.Config, crds []*manifest) error {
 	discoverer, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	for _, crd := range installed {
+	for _, crd := range crds {
 		err := controlplane.WaitFor(ctx, "the schema of "+crd.GetName(), func(context.Context) error { return checkPublished(discoverer, crd) })
 		if err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return len(installed), nil
+	return nil
+}
+
+// installOldCRDs creates, without their schemas, the CRDs that are written in the
+// version v1beta1, which no cluster serves any more.
+func installOldCRDs(ctx context.Context, config *rest.Config, files []manifestFile) error {
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	var installed []*manifest
+	for _, file := range files {
+		for _, old := range file.objects {
+			if old.GetAPIVersion() != crdResource.Group+"/v1beta1" {
+				continue
+			}
+			crd := withoutSchema(old)
+			if !isForeignCRD(crd) {
+				continue
+			}
+			if _, err := client.Resource(crdResource).Create(ctx, crd, metav1.CreateOptions{}); err == nil {
+				installed = append(installed, crd)
+			} else if !apierrors.IsAlreadyExists(err) {
+				return fmt.Errorf("%s: %w", file.path, err)
+			}
+		}
+	}
+	return waitForSchemas(ctx, config, installed)
+}
+
+func withoutSchema(old *manifest) *manifest {
+	names, _, _ := unstructured.NestedMap(old.Object, "spec", "names")
+	return &manifest{Object: map[string]any{
+		"apiVersion": crdResource.GroupVersion().String(),
+		"kind":       old.GetKind(),
+		"metadata":   map[string]any{"name": old.GetName()},
+		"spec": map[string]any{
+			"group": specText(old, "group"), "scope": specText(old, "scope"), "names": names,
+			"versions": []any{map[string]any{
+				"name": specText(old, "version"), "served": true, "storage": true,
+				"schema": map[string]any{"openAPIV3Schema": map[string]any{"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+			}},
+		},
+	}}
 }
 
 func specText(crd *manifest, path ...string) string {

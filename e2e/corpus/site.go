@@ -18,11 +18,12 @@ import (
 	"oam-apiserver/e2e/controlplane"
 )
 
-// A site is the one namespace to which every object goes, whichever it names.
+// A site is the one namespace to which its objects go, whichever they name.
 // It sends one request at a time.
 type site struct {
-	client dynamic.Interface
-	mapper meta.RESTMapper
+	client    dynamic.Interface
+	mapper    meta.RESTMapper
+	namespace string
 	// held is what the namespace has, by identity.
 	held map[string]stored
 	// warnings are those since the last create began.
@@ -34,7 +35,7 @@ type stored struct {
 }
 
 func newSite(config *rest.Config) (*site, error) {
-	s := &site{held: map[string]stored{}}
+	s := &site{namespace: metav1.NamespaceDefault, held: map[string]stored{}}
 	config = rest.CopyConfig(config)
 	config.WarningHandler = s
 	discoverer, err := discovery.NewDiscoveryClientForConfig(config)
@@ -62,7 +63,7 @@ func (s *site) collection(object *manifest) dynamic.ResourceInterface {
 	if err != nil || kind.Group != controlplane.Group {
 		return nil
 	}
-	return s.client.Resource(mapping.Resource).Namespace(metav1.NamespaceDefault)
+	return s.client.Resource(mapping.Resource).Namespace(s.namespace)
 }
 
 func (s *site) serves(object *manifest) bool {

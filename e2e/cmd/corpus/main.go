@@ -1,5 +1,6 @@
 // Command corpus starts the server behind a control plane, sends it every OAM
-// manifest under a folder, and reports what it accepted and what it refused.
+// manifest under a folder, and reports what it accepted and what it refused. Then
+// it has the controller run the projects that the file of expectations names.
 package main
 
 import (
@@ -69,7 +70,23 @@ func run(ctx context.Context, folder string) error {
 		return fmt.Errorf("there is no OAM manifest under %s", folder)
 	}
 	corpus.Report(os.Stdout, results)
-	return errors.Join(checkExpectations(expectations, results), checkCRDs(cluster.Admin))
+	return errors.Join(checkExpectations(expectations, results), checkCRDs(cluster.Admin), checkRuntime(ctx, cluster, folder, expectations, results))
+}
+
+func checkRuntime(ctx context.Context, cluster *controlplane.Cluster, folder string, expectations corpus.Expectations, results []corpus.Result) error {
+	if len(expectations.Runtime.Projects) == 0 {
+		return nil
+	}
+	runs, err := corpus.Deploy(ctx, cluster, folder, expectations, results)
+	if err != nil {
+		return err
+	}
+	corpus.ReportRuns(os.Stdout, expectations.Runtime.Projects, runs)
+	if differences := expectations.Runtime.Differences(runs); len(differences) > 0 {
+		return listError("What the controller did differs from "+*expectedPath, differences)
+	}
+	fmt.Printf("The failures are exactly the %d in %s.\n", len(expectations.Runtime.Failures), *expectedPath)
+	return nil
 }
 
 // expectationsFor returns none for a folder that the file does not describe.
