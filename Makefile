@@ -43,6 +43,7 @@ bench: tools ## Measure a release build against the same kinds as CRDs, over ROU
 	cargo build --locked --release
 	OAM_APISERVER=$(TARGET_DIR)/release/oam-apiserver go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -chart="$(abspath $(CHART))"
 	OAM_APISERVER=$(TARGET_DIR)/release/oam-apiserver go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -scale
+	OAM_APISERVER=$(TARGET_DIR)/release/oam-apiserver go -C e2e run ./cmd/bench -applications=1000
 
 lint: ## Check formatting and run the linters
 	cargo fmt --check

@@ -19,10 +19,19 @@ func main() {
 	flag.TextVar(options.Only, "only", options.Only, "measure only the rows whose names match this `pattern`")
 	flag.StringVar(&options.Chart, "chart", "", "draw the ratios in this SVG `file`")
 	scale := flag.Bool("scale", false, "grow the server to ten times as many objects, instead of comparing it")
+	applications := flag.Int("applications", 0, "time the controller on this many applications, instead of comparing the server")
 	flag.Parse()
-	controlplane.Main("bench", controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd}, func(ctx context.Context, cluster *controlplane.Cluster) error {
+	clusterOptions := controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd}
+	if *applications > 0 {
+		// The usual range has addresses for only 254 Services.
+		clusterOptions.ExtraAPIServerFlags = []string{"--service-cluster-ip-range=10.0.0.0/16"}
+	}
+	controlplane.Main("bench", clusterOptions, func(ctx context.Context, cluster *controlplane.Cluster) error {
 		if options.Objects < 100 || options.Rounds < 1 {
 			return errors.New("it takes at least 100 objects and one round")
+		}
+		if *applications > 0 {
+			return bench.Converge(ctx, cluster, *applications, os.Stdout)
 		}
 		if *scale {
 			return bench.Scale(ctx, cluster, options, os.Stdout)
