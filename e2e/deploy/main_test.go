@@ -83,7 +83,7 @@ func TestAnInstallation(t *testing.T) {
 	})
 	t.Run("an emptied Secret is filled again", checkEmptiedSecret)
 	t.Run("each role writes only its own kinds", checkRoles)
-	for _, overlay := range []string{"", "existing-etcd", "embedded", "cert-manager", "monitoring", "migration"} {
+	for _, overlay := range []string{"", "existing-etcd", "embedded", "cert-manager", "monitoring", "migration", "controller"} {
 		t.Run("the cluster takes the manifests of "+cmp.Or(overlay, "the default"), func(t *testing.T) { checkOverlay(t, overlay, etcd) })
 	}
 	t.Run("uninstalling leaves namespaces deletable", func(t *testing.T) {

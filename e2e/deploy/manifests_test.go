@@ -50,7 +50,11 @@ func checkOverlay(t *testing.T, overlay string, pairs []string) {
 	})
 	list := unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "List"}, Items: known}
 	expect.NoError(t, submit(t, "apply", &list))
-	checkPod(t, all.template(t, "Deployment"))
+	for _, each := range all {
+		if each.GetKind() == "Deployment" {
+			checkPod(t, manifests{each}.template(t, "Deployment"))
+		}
+	}
 
 	volume := t.TempDir()
 	switch overlay {
@@ -60,7 +64,7 @@ func checkOverlay(t *testing.T, overlay string, pairs []string) {
 		etcd.Spec.Volumes = append(etcd.Spec.Volumes, corev1.Volume{Name: "data", VolumeSource: claim})
 		checkPod(t, etcd)
 		return
-	case "monitoring", "migration":
+	case "monitoring", "migration", "controller":
 		return
 	case "existing-etcd":
 		etcd, err := controlplane.StartEtcd(t.Context(), volume, controlplane.EtcdOptions{Release: controlplane.CurrentEtcd, MutualTLS: true})
@@ -79,8 +83,9 @@ func checkRoles(t *testing.T) {
 	definitions := []string{"applicationscopes", "scopedefinitions", "traitdefinitions", "traits", "workloaddefinitions", "workloadtypes"}
 	developer := []string{"components", "componentschematics", "containerizedworkloads"}
 	operator := []string{"applicationconfigurations", "healthscopes", "manualscalertraits"}
+	history := []string{"applicationreleases", "componentrevisions"}
 	served := strings.Fields(strings.ReplaceAll(kubectl(t, "api-resources --api-group=core.oam.dev --output=name"), ".core.oam.dev", ""))
-	expect.Equal(t, "kinds that have a role", slices.Sorted(slices.Values(slices.Concat(definitions, developer, operator))), served)
+	expect.Equal(t, "kinds that have a role", slices.Sorted(slices.Values(slices.Concat(definitions, developer, operator, history))), served)
 
 	reviews := kubernetes.NewForConfigOrDie(cluster.Admin).AuthorizationV1().SubjectAccessReviews()
 	allowed := func(user, verb string) (resources []string) {

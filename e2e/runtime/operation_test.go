@@ -35,8 +35,14 @@ func metric(t *testing.T, controller *controlplane.Controller, start string) (su
 	return sum
 }
 
+// clearCluster deletes the configurations of every scene.
+func (s scene) clearCluster(wait string) {
+	_, err := s.kubectl.Run(s.t.Context(), "", "delete", "appconfig", "--all", "--all-namespaces", wait)
+	expect.NoError(s.t, err)
+}
+
 func checkRest(s scene, controller *controlplane.Controller) {
-	s.run("delete appconfig --all --all-namespaces")
+	s.clearCluster("--wait=true")
 	s.load("everything.yaml")
 	s.awaitCondition("everything", "Synced", "Applied", "")
 	const reconciles, writes = `oam_controller_reconciles_total{kind="ApplicationConfiguration"`, "oam_controller_writes_total"
@@ -84,7 +90,7 @@ func TestAStandbyTakesOver(t *testing.T) {
 
 func TestItConvergesWhereverItIsKilled(t *testing.T) {
 	s, random := newScene(t), rand.New(rand.NewPCG(1, 2))
-	s.run("delete appconfig --all --all-namespaces --wait=false")
+	s.clearCluster("--wait=false")
 	s.load("shop-v1alpha2.yaml")
 	s.putWorker("web", "example.com/web")
 	const rounds = 10

@@ -12,6 +12,7 @@ use crate::cluster::ClusterKinds;
 use crate::machinery::encoded::{self, Unstamped};
 use crate::machinery::field::{Faults, Node, shorten};
 use crate::machinery::metadata;
+use crate::oam::history;
 use crate::oam::resolve::{self, CONFIGURATION, FixedLibrary, Strictness, own_kinds};
 use crate::registry::resource::Version;
 use crate::registry::{Remark, Rules, Write};
@@ -45,6 +46,11 @@ impl<'a> Translator<'a> {
     fn place(&self, mut object: Value) -> Value {
         for field in ["resourceVersion", "selfLink"] {
             metadata::set(&mut object, field, None);
+        }
+        // A CRD lets anyone claim to be any writer.
+        self.rules.take_writer(&mut object);
+        if let Some(spec) = object.get_mut("spec").filter(|_| self.rules.resource.kind == history::REVISION) {
+            metadata::set_field(spec, "writer", None);
         }
         if let Some(home) = self.home {
             metadata::set(&mut object, "namespace", Some(home.into()));
@@ -158,11 +164,25 @@ mod tests {
 
     use super::*;
 
+    fn translator(kind: &str, version: &str) -> Translator<'static> {
+        let resource = crate::oam::resources().unwrap().iter().find(|each| each.kind == kind).unwrap();
+        let rules = Rules::of(resource).unwrap().into_iter().find(|rules| rules.version.name == version).unwrap();
+        Translator { rules, home: None }
+    }
+
+    #[test]
+    fn no_writer_is_taken_on_a_crds_word() {
+        let claimed = json!({"metadata": {"annotations": {"oam.dev/last-writer": "root", "a": "b"}}});
+        let placed = translator("Component", "v1alpha2").place(claimed);
+        assert_eq!(placed, json!({"metadata": {"annotations": {"a": "b"}}}));
+        let claimed = json!({"metadata": {}, "spec": {"writer": "root", "revision": 1}});
+        assert_eq!(translator(history::REVISION, "v1alpha2").place(claimed)["spec"], json!({"revision": 1}));
+    }
+
     #[test]
     fn an_older_version_is_stored_with_its_identity_and_status() {
-        let resource = crate::oam::resources().unwrap().iter().find(|each| each.kind == CONFIGURATION).unwrap();
-        let rules = Rules::of(resource).unwrap().into_iter().find(|rules| rules.version.name == "v1alpha1").unwrap();
-        let translator = Translator { rules, home: None };
+        let translator = translator(CONFIGURATION, "v1alpha1");
+        let resource = translator.rules.resource;
         let mut original = json!({
             "apiVersion": "core.oam.dev/v1alpha1",
             "kind": CONFIGURATION,

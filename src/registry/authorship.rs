@@ -9,7 +9,7 @@ use super::{Part, Rules, Write};
 use crate::machinery::metadata;
 
 impl Rules {
-    pub(super) fn take_writer(&self, object: &mut Value) -> Option<Value> {
+    pub fn take_writer(&self, object: &mut Value) -> Option<Value> {
         let key = self.resource.writer_annotation?;
         let annotations = object.pointer_mut("/metadata/annotations")?.as_object_mut()?;
         let writer = annotations.remove(key)?;

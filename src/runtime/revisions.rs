@@ -9,7 +9,7 @@ use super::store::{Reader, Term};
 use super::workers::Turn;
 use crate::machinery::metadata;
 use crate::oam::history::{self, REVISION};
-use crate::oam::resolve::{SCHEMATIC, kind_of};
+use crate::oam::resolve::{Library, SCHEMATIC, kind_of};
 
 fn number(revision: &Value) -> i64 {
     revision.pointer("/spec/revision").and_then(Value::as_i64).unwrap_or(0)
@@ -84,8 +84,11 @@ pub async fn reconcile(turn: &mut Turn<'_>, component: &Value) -> Result<(), Fai
     }
 
     let own: Vec<_> = all.iter().filter(|revision| is_owned_by(revision, component)).collect();
+    let namespace = metadata::text(component, "namespace");
+    let is_shared = turn.reader.platform_namespaces().iter().any(|platform| platform == namespace);
     for old in own.iter().rev().skip(turn.runtime.history) {
-        if turn.reader.all(Term::Pinning(metadata::text(old, "name").to_owned())).is_empty() {
+        let pins = turn.reader.entries(Term::Pinning(metadata::text(old, "name").to_owned()));
+        if !pins.iter().any(|(holder, _)| is_shared || holder.namespace == namespace) {
             api.delete(&kind, old).await?;
         }
     }

@@ -90,6 +90,7 @@ spec:
     - {name: health, type: core.oam.dev/v1alpha1.Health, properties: {healthThresholdPercentage: 50, requiredHealthyComponents: worker}}
   components:
     - componentName: server
+      instanceName: server
       traits:
         - {name: volume-mounter, properties: {volumeName: shared, storageClass: fast}}
         - {name: ingress, properties: {hostname: a.example.com, tlsHosts: a.example.com, tlsSecretName: tls}}
@@ -97,8 +98,8 @@ spec:
         - {name: manual-scaler, properties: {replicaCount: 2}}
       applicationScopes: [everything]
     - {componentName: singletonserver, instanceName: 1_Odd.Name}
-    - {componentName: worker, traits: [{name: auto-scaler}], applicationScopes: [health]}
-    - {componentName: singletonworker}
-    - {componentName: task, traits: [{name: manual-scaler, properties: {replicaCount: 4}}]}
-    - {componentName: singletontask}
-    - {componentName: portless}
+    - {componentName: worker, instanceName: worker, traits: [{name: auto-scaler}], applicationScopes: [health]}
+    - {componentName: singletonworker, instanceName: singletonworker}
+    - {componentName: task, instanceName: task, traits: [{name: manual-scaler, properties: {replicaCount: 4}}]}
+    - {componentName: singletontask, instanceName: singletontask}
+    - {componentName: portless, instanceName: portless}

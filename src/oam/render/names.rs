@@ -54,6 +54,6 @@ mod tests {
         let names: std::collections::BTreeSet<String> = given.map(safe).into();
         assert_eq!(names.len(), given.len());
         assert!(names.iter().all(|name| is_plain(name)), "{names:?}");
-        assert_eq!([safe("web"), safe("Web")], ["web", "web-2975104784a401e3".get(..12).unwrap()]);
+        assert_eq!([safe("web"), safe("Web")], ["web", "web-29751047"]);
     }
 }

@@ -19,7 +19,7 @@ mod scopes;
 mod slots;
 mod target;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 mod traits;
 mod uses;
 mod values;

@@ -15,7 +15,7 @@ use crate::machinery::kinds::{KnownKinds, ServedKind};
 use crate::oam::built_in;
 use crate::oam::tests::{write, yaml};
 
-fn kinds() -> KnownKinds {
+pub fn kinds() -> KnownKinds {
     let mut kinds = own_kinds();
     let deployment =
         "{type: object, required: [containers], properties: {replicas: {type: integer}, containers: {type: array,
@@ -52,7 +52,7 @@ fn stored(entry: &Value) -> Value {
 }
 
 /// `more` is the inside of a YAML list of entries, which replace their namesakes.
-fn library(more: &str) -> FixedLibrary {
+pub fn library(more: &str) -> FixedLibrary {
     let entries = [yaml(include_str!("platform.yaml")), yaml(&format!("[{more}]"))];
     let objects = entries.iter().flat_map(|list| list.as_array().unwrap()).map(stored);
     FixedLibrary::new(
@@ -61,7 +61,7 @@ fn library(more: &str) -> FixedLibrary {
     )
 }
 
-fn subject(kind: &str, spec: &str) -> Value {
+pub fn subject(kind: &str, spec: &str) -> Value {
     stored(&yaml(&format!("{{kind: {kind}, name: subject, spec: {{{spec}}}}}")))
 }
 
