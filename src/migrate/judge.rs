@@ -12,7 +12,6 @@ use crate::cluster::ClusterKinds;
 use crate::machinery::encoded::{self, Unstamped};
 use crate::machinery::field::{Faults, Node, shorten};
 use crate::machinery::metadata;
-use crate::oam::history;
 use crate::oam::resolve::{self, CONFIGURATION, FixedLibrary, Strictness, own_kinds};
 use crate::registry::resource::Version;
 use crate::registry::{Remark, Rules, Write};
@@ -49,9 +48,6 @@ impl<'a> Translator<'a> {
         }
         // A CRD lets anyone claim to be any writer.
         self.rules.take_writer(&mut object);
-        if let Some(spec) = object.get_mut("spec").filter(|_| self.rules.resource.kind == history::REVISION) {
-            metadata::set_field(spec, "writer", None);
-        }
         if let Some(home) = self.home {
             metadata::set(&mut object, "namespace", Some(home.into()));
         }
@@ -175,8 +171,6 @@ mod tests {
         let claimed = json!({"metadata": {"annotations": {"oam.dev/last-writer": "root", "a": "b"}}});
         let placed = translator("Component", "v1alpha2").place(claimed);
         assert_eq!(placed, json!({"metadata": {"annotations": {"a": "b"}}}));
-        let claimed = json!({"metadata": {}, "spec": {"writer": "root", "revision": 1}});
-        assert_eq!(translator(history::REVISION, "v1alpha2").place(claimed)["spec"], json!({"revision": 1}));
     }
 
     #[test]

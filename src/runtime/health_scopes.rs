@@ -67,7 +67,9 @@ pub async fn reconcile(turn: &mut Turn<'_>, scope: &Value) -> Result<(), Failure
         "unhealthyWorkloads": unhealthy,
         "unknownWorkloads": unknown,
     });
-    if scope["status"]["scopeHealthCondition"] != whole || items(scope, "/status/healthConditions") != members {
+    if scope.pointer("/status/scopeHealthCondition") != Some(&whole)
+        || items(scope, "/status/healthConditions") != members
+    {
         let (kind, status) =
             (Kind::own(HEALTH_SCOPE), json!({"scopeHealthCondition": whole, "healthConditions": members}));
         let written = turn.runtime.api.merge(&kind, scope, "/status", json!({"status": status})).await?;

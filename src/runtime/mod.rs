@@ -87,7 +87,10 @@ pub async fn run(client: kube::Client, options: Options, stop: CancellationToken
         is_ready.store(true, Relaxed);
         workers::run(runtime.clone(), arrivals, working.clone()).await;
     };
-    let Some(mut election) = election else { return Ok(stop.run_until_cancelled(work).await.unwrap_or_default()) };
+    let Some(mut election) = election else {
+        stop.run_until_cancelled(work).await;
+        return Ok(());
+    };
     let is_lost = tokio::select! {
         _ = stop.run_until_cancelled(work) => false,
         () = election.keep() => true,

@@ -49,7 +49,7 @@ fn spec_of(release: &Value, latest: &Value) -> (Value, Vec<String>) {
     let is_current = |revision: &str| {
         instances(latest).any(|(instance, ran)| ran == revision && instance.get("revisionName").is_none())
     };
-    let (mut spec, mut pinned) = (release["spec"]["content"].clone(), Vec::new());
+    let (mut spec, mut pinned) = (release.pointer("/spec/content").cloned().unwrap_or_default(), Vec::new());
     let written = spec.get_mut("components").and_then(Value::as_array_mut).into_iter().flatten();
     for (instance, (_, revision)) in written.zip(instances(release)) {
         if revision.is_empty() || instance.get("revisionName").is_some() || is_current(revision) {

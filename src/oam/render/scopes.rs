@@ -67,8 +67,8 @@ impl Renderer<'_> {
         let name = names::of_scope(self.name(), &scope.name);
         let objects = match built_in(&scope.target) {
             Some(BuiltIn::Network) => {
-                let members = json!({"podSelector": {"matchLabels": {network_label(&name): "true"}}});
-                let spec = json!({"podSelector": members["podSelector"], "policyTypes": ["Ingress"], "ingress": [{"from": [members]}]});
+                let members = json!({"matchLabels": {network_label(&name): "true"}});
+                let spec = json!({"podSelector": members, "policyTypes": ["Ingress"], "ingress": [{"from": [{"podSelector": members}]}]});
                 vec![object("networking.k8s.io/v1", "NetworkPolicy", &name, spec)]
             }
             Some(BuiltIn::Health) => vec![health_scope(&name, &scope.properties)],

@@ -25,7 +25,8 @@ fn rendering(components: &str, spec: &str) -> Rendering {
 #[track_caller]
 fn objects(component: &str, traits: &[&str]) -> Vec<Value> {
     let traits: Vec<String> = traits.iter().map(|each| format!("{{trait: {{{each}}}}}")).collect();
-    let rendered = rendering(component, &format!("components: [{{componentName: part, traits: [{}]}}]", traits.join(",")));
+    let rendered =
+        rendering(component, &format!("components: [{{componentName: part, traits: [{}]}}]", traits.join(",")));
     assert_eq!(remarks(&rendered), [""; 0]);
     rendered.objects().cloned().collect()
 }
@@ -109,7 +110,10 @@ fn a_user_chooses_only_a_name_labels_and_annotations() {
     assert_eq!(objects(component, &[])[0]["metadata"], json!({"name": "mine", "namespace": "team", "labels": labels}));
 
     let twice = rendering(component, "components: [{componentName: part}, {componentName: part, instanceName: again}]");
-    assert_eq!(remarks(&twice), ["instance again: the configuration already has a Deployment mine; name one differently"]);
+    assert_eq!(
+        remarks(&twice),
+        ["instance again: the configuration already has a Deployment mine; name one differently"]
+    );
     assert_eq!(twice.objects().count(), 1);
 }
 
@@ -138,7 +142,10 @@ fn a_quota_counts_an_autoscaler_at_its_most() {
         remarks(&rendering(&schematic("Worker", "resources: {cpu: {required: 1}}"), &spec))
     };
     assert_eq!(with(4), [""; 0]);
-    assert_eq!(with(5), ["instance part: it asks for 5 of cpu, and the quota scope cores allows 4, of which others have 0"]);
+    assert_eq!(
+        with(5),
+        ["instance part: it asks for 5 of cpu, and the quota scope cores allows 4, of which others have 0"]
+    );
 }
 
 #[test]
@@ -150,11 +157,19 @@ fn health_follows_each_kinds_status() {
     for (object, status, expected) in [
         (deployment, "observedGeneration: 1", progressing("its controller has not seen its latest change")),
         (deployment, &format!("{rolled}, availableReplicas: 1"), progressing("1 of 2 pods are ready")),
-        (deployment, &format!("{rolled}, availableReplicas: 2, replicas: 3"), progressing("1 old pods are still running")),
+        (
+            deployment,
+            &format!("{rolled}, availableReplicas: 2, replicas: 3"),
+            progressing("1 old pods are still running"),
+        ),
         (deployment, &format!("{rolled}, availableReplicas: 2, replicas: 2"), Health::Healthy),
         (job, "", progressing("it has not finished")),
         (job, "conditions: [{type: Complete, status: 'True'}]", Health::Healthy),
-        (job, "conditions: [{type: Failed, status: 'True', reason: Late}]", Health::Failed("Failed is True: Late".to_owned())),
+        (
+            job,
+            "conditions: [{type: Failed, status: 'True', reason: Late}]",
+            Health::Failed("Failed is True: Late".to_owned()),
+        ),
         (other, "", Health::Healthy),
         (other, "conditions: [{type: Ready, status: Unknown}]", progressing("Ready is Unknown")),
     ] {

@@ -128,16 +128,16 @@ pub fn recorded_writer(object: &Value) -> Option<&Value> {
 /// The component that a revision holds.
 pub fn component_in(mut revision: Value) -> Value {
     let spec = revision.get_mut("spec").map(Value::take).unwrap_or_default();
-    let version = if spec["componentKind"] == SCHEMATIC { V1ALPHA1 } else { V1ALPHA2 };
+    let version = if spec.get("componentKind").is_some_and(|kind| kind == SCHEMATIC) { V1ALPHA1 } else { V1ALPHA2 };
     let mut component = json!({
         "apiVersion": format!("{GROUP}/{version}"),
-        "kind": spec["componentKind"],
+        "kind": spec.get("componentKind"),
         "metadata": {
-            "name": spec["componentName"],
+            "name": spec.get("componentName"),
             "namespace": metadata::text(&revision, "namespace"),
-            "annotations": {WRITER_ANNOTATION: spec["writer"]},
+            "annotations": {WRITER_ANNOTATION: spec.get("writer")},
         },
-        "spec": spec["content"],
+        "spec": spec.get("content"),
     });
     set_field(&mut component, FROM_REVISION, Some(revision));
     component

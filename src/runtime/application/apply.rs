@@ -22,6 +22,10 @@ pub struct Applied {
     pub was_changed: bool,
 }
 
+fn digest_of(live: &Value) -> Option<&str> {
+    metadata::get(live, "annotations")?.get(DIGEST_ANNOTATION)?.as_str()
+}
+
 /// Changes whenever a field that we set may have, and seldom otherwise.
 fn fingerprint(live: &Value, wanted: &Value) -> String {
     let shadow = |pointer: &str| -> Vec<Option<&Value>> {
@@ -74,7 +78,7 @@ impl Reconciler<'_, '_> {
             if live.as_ref().is_some_and(|live| !is_owned_by(live, &self.configuration)) {
                 return Err(NOT_OURS.to_owned());
             }
-            let rolled_out = live.as_ref().filter(|live| live["metadata"]["annotations"][DIGEST_ANNOTATION] == digest);
+            let rolled_out = live.as_ref().filter(|live| digest_of(live) == Some(&digest));
             match (&live, rolled_out, gate) {
                 (Some(live), ..) if metadata::is_deleting(live) => {
                     return unchanged(Standing::waiting("waits for its deletion to end"));

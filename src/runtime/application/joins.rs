@@ -99,7 +99,10 @@ impl Reconciler<'_, '_> {
                 Err(failure) => Err(failure),
             };
             match written {
-                Ok(written) => return Ok(watched.into_iter().for_each(|_| self.turn.wrote(&kind, &written))),
+                Ok(written) => {
+                    watched.into_iter().for_each(|_| self.turn.wrote(&kind, &written));
+                    return Ok(());
+                }
                 Err(failure) if failure.is_conflict() && tries_left > 0 => {}
                 // A scope that is gone, or closed to us, must not keep the configuration from being deleted.
                 Err(failure) if !is_member && matches!(failure.code, 403 | 404) => return Ok(()),

@@ -50,7 +50,7 @@ impl Reconciler<'_, '_> {
         let generation = metadata::get(configuration, "generation");
         let latest = releases.last().filter(|latest| {
             latest.pointer("/spec/configurationGeneration") == generation
-                && (latest["spec"]["revisions"] == json!(revisions) || !rendering.faults.is_empty())
+                && (latest.pointer("/spec/revisions") == Some(&json!(revisions)) || !rendering.faults.is_empty())
         });
         if let Some(latest) = latest {
             for old in releases.iter().rev().skip(self.turn.runtime.history) {

@@ -246,7 +246,7 @@ impl Reconciler<'_, '_> {
             "objects": Some(report.objects(rendering)).filter(|objects| !objects.is_empty()),
             "workloads": Some(workloads).filter(|workloads| !workloads.is_empty()),
         });
-        let held = &self.configuration["status"];
+        let held = self.configuration.get("status").unwrap_or(&Value::Null);
         if status.as_object().into_iter().flatten().all(|(field, value)| held[field] == *value) {
             return Ok(());
         }

@@ -43,13 +43,16 @@ struct Progress {
     trouble: Option<String>,
 }
 
+/// A namespace's definitions, and the objects that they were read from.
+type Parsed = (Vec<Arc<Value>>, Arc<Definitions>);
+
 pub struct Store {
     client: kube::Client,
     platform_namespaces: Vec<String>,
     followed: Mutex<HashMap<Kind, watch::Receiver<Progress>>>,
     state: Mutex<State>,
     /// By namespace, with the objects that they were read from.
-    definitions: Mutex<HashMap<String, (Vec<Arc<Value>>, Arc<Definitions>)>>,
+    definitions: Mutex<HashMap<String, Parsed>>,
     /// Gets the key of each OAM object as it appears. It holds no more than the store does.
     arrivals: mpsc::UnboundedSender<Key>,
     stop: CancellationToken,
