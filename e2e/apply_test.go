@@ -98,7 +98,7 @@ func TestOwnershipHoldsAcrossVersions(t *testing.T) {
 	older.apply("old", manifest(older, `metadata: {name: app}`), "").expect(200)
 	stored := newer.get("app").expect(200)
 	expect.Equal(t, "spec", stored.child("spec"), created.child("spec"))
-	expect.Equal(t, "annotations", stored.at("metadata.annotations"), nil)
+	expect.Equal(t, "annotations", stored.child("metadata.annotations"), object{writerAnnotation: created.writerRecord()})
 
 	replacement := manifest(older, `metadata: {name: app}, spec: {components: [{componentName: api, instanceName: api}]}`)
 	expect.Equal(t, "conflict", older.apply("old", replacement, "").refused(409, "Conflict").text("details.causes.0.field"), ".spec.components")

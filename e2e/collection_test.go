@@ -18,6 +18,9 @@ var (
 	components       = resource{controlplane.Group, "v1alpha2", "components", "Component", true}
 	configurationsV1 = resource{controlplane.Group, "v1alpha1", "applicationconfigurations", "ApplicationConfiguration", true}
 	configurationsV2 = resource{controlplane.Group, "v1alpha2", "applicationconfigurations", "ApplicationConfiguration", true}
+	schematics       = resource{controlplane.Group, "v1alpha1", "componentschematics", "ComponentSchematic", true}
+	releases         = resource{controlplane.Group, "v1alpha2", "applicationreleases", "ApplicationRelease", false}
+	revisions        = resource{controlplane.Group, "v1alpha2", "componentrevisions", "ComponentRevision", false}
 	reference        = resource{"e2e.test", "v1", "references", "Reference", true}
 )
 
@@ -25,10 +28,12 @@ var (
 var servedResources = []resource{
 	configurationsV1,
 	{controlplane.Group, "v1alpha1", "applicationscopes", "ApplicationScope", false},
-	{controlplane.Group, "v1alpha1", "componentschematics", "ComponentSchematic", true},
+	schematics,
 	{controlplane.Group, "v1alpha1", "traits", "Trait", false},
 	{controlplane.Group, "v1alpha1", "workloadtypes", "WorkloadType", false},
 	configurationsV2,
+	releases,
+	revisions,
 	components,
 	{controlplane.Group, "v1alpha2", "containerizedworkloads", "ContainerizedWorkload", true},
 	{controlplane.Group, "v1alpha2", "healthscopes", "HealthScope", true},
@@ -37,6 +42,12 @@ var servedResources = []resource{
 	{controlplane.Group, "v1alpha2", "traitdefinitions", "TraitDefinition", true},
 	{controlplane.Group, "v1alpha2", "workloaddefinitions", "WorkloadDefinition", true},
 }
+
+// isHistory tells the kinds that the controller writes, which `kubectl get oam` leaves out.
+func isHistory(kind string) bool { return kind == releases.kind || kind == revisions.kind }
+
+// everyKind names all served resources to kubectl.
+const everyKind = "oam,applicationreleases,componentrevisions"
 
 func (r resource) apiVersion() string { return r.group + "/" + r.version }
 func (r resource) id() string         { return r.plural + "." + r.version }

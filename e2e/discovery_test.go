@@ -50,15 +50,26 @@ func checkDiscovery(t *testing.T, client discovery.DiscoveryInterface) {
 				sameStrings(t, "verbs of "+found.Name, found.Verbs, "get", "patch", "update")
 				continue
 			}
+			if strings.HasSuffix(found.Name, "/rendered") {
+				sameStrings(t, "verbs of "+found.Name, found.Verbs, "get")
+				continue
+			}
 			sameStrings(t, "verbs of "+found.Name, found.Verbs, "create", "delete", "deletecollection", "get", "list", "patch", "update", "watch")
 			expect.Equal(t, "singular of "+found.Name, found.SingularName, strings.ToLower(found.Kind))
-			expect.Equal(t, found.Name+" is in the category oam", slices.Contains(found.Categories, "oam"), true)
+			if isHistory(found.Kind) {
+				sameStrings(t, "categories of "+found.Name, found.Categories)
+			} else {
+				expect.Equal(t, found.Name+" is in the category oam", slices.Contains(found.Categories, "oam"), true)
+			}
 		}
 	}
 	for _, r := range servedResources {
 		want = append(want, r.apiVersion()+" "+r.plural+" "+r.kind)
 		if r.hasStatus {
 			want = append(want, r.apiVersion()+" "+r.plural+"/status "+r.kind)
+		}
+		if r.plural == configurationsV2.plural {
+			want = append(want, r.apiVersion()+" "+r.plural+"/rendered List")
 		}
 	}
 	sameStrings(t, "resources", got, want...)
@@ -84,6 +95,25 @@ func TestUnknownResourcesAreNotFound(t *testing.T) {
 		"/apis/core.oam.dev/v1alpha2/namespaces/default/components/web/scale",
 	} {
 		admin.fetch(path).refused(404, "NotFound")
+	}
+}
+
+func TestOnlyConfigurationsAreRenderedAndOnlyForReading(t *testing.T) {
+	t.Parallel()
+	admin := newClient(t, sharedCluster(t).Admin)
+	namespace := admin.newNamespace()
+	stored := admin.addEveryKind(namespace)
+	admin.collection(components, namespace).get(stored[components].name()+"/rendered").refused(404, "NotFound")
+	for _, r := range []resource{configurationsV1, configurationsV2} {
+		c := admin.collection(r, namespace)
+		const target = "shop/rendered"
+		rendered := c.get(target).expect(200)
+		hasFields(t, rendered, map[string]string{"apiVersion": "v1", "kind": "List"})
+		expect.Equal(t, "has a Deployment", slices.Contains(rendered.each("items", "kind"), "Deployment"), true)
+		c.get("missing/rendered").refused(404, "NotFound")
+		for _, reply := range []response{c.update(target, c.get("shop").expect(200)), c.merge(target, `{}`), c.delete(target)} {
+			reply.refused(405, "MethodNotAllowed")
+		}
 	}
 }
 

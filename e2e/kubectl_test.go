@@ -52,7 +52,7 @@ func (s shell) fails(command string) string {
 // does not: see TestReapplyingAListWithDefaultsStoresNothing.
 func (s shell) resourceVersions() string {
 	s.t.Helper()
-	return s.run("get oam -o jsonpath={.items[*].metadata.resourceVersion}")
+	return s.run("get " + everyKind + " -o jsonpath={.items[*].metadata.resourceVersion}")
 }
 
 // kubectl resends a list whose items gained defaults, and says "configured"
@@ -89,10 +89,18 @@ func checkApplyAndGet(t *testing.T, sh shell) {
 	contains(t, sh.run("get componentschematics"), "storefront", "core.oam.dev/v1alpha1.Server")
 	sameStrings(t, "configurations", strings.Fields(sh.run("get appconfig -o jsonpath={.items[*].metadata.name}")), "shop", "shop-classic")
 
-	everything := sh.run("get oam")
+	contains(t, sh.run("get appconfig -o wide"), "RELEASE")
+	contains(t, sh.run("get appreleases"), "CONFIGURATION", "RELEASE", "REVISIONS", "shop-1", "checkout-v1")
+	contains(t, sh.run("get componentrevisions"), "COMPONENT", "REVISION", "checkout-v1")
+
+	category := sh.run("get oam")
 	for _, manifest := range manifests(t, "every-kind.yaml") {
 		row := strings.ToLower(manifest.text("kind")) + ".core.oam.dev/" + manifest.name() + " "
-		expect.Equal(t, "rows of `get oam` for "+row, strings.Count(everything, row), 1)
+		want := 1
+		if isHistory(manifest.text("kind")) {
+			want = 0
+		}
+		expect.Equal(t, "rows of `get oam` for "+row, strings.Count(category, row), want)
 	}
 
 	read := func(target string) object { return parseYAML(t, sh.run("get -o yaml "+target)) }

@@ -17,7 +17,7 @@ func TestStandaloneWorksWithPlainKubectl(t *testing.T) {
 	t.Parallel()
 	server := startStandalone(t)
 	sh := newShell(t, server.Kubectl, "shop")
-	const everything = "get oam --all-namespaces -o name"
+	const everything = "get " + everyKind + " --all-namespaces -o name"
 	builtIn := sh.run(everything)
 
 	contains(t, sh.fails("apply -f testdata/every-kind.yaml"), `namespaces "shop" not found`)

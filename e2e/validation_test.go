@@ -68,6 +68,8 @@ func TestEachKindIsValidated(t *testing.T) {
 		{"v1alpha2", "WorkloadDefinition", `{definitionRef: {version: v1}}`, "spec.definitionRef.name"},
 		{"v1alpha2", "TraitDefinition", `{definitionRef: {name: a.example.test}, revisionEnabled: sometimes}`, "spec.revisionEnabled"},
 		{"v1alpha2", "ScopeDefinition", `{definitionRef: {name: a.example.test}, allowComponentOverlap: 1}`, "spec.allowComponentOverlap"},
+		{"v1alpha2", "ComponentRevision", `{componentName: a, componentKind: Trait, revision: 1, content: {}}`, "spec.componentKind"},
+		{"v1alpha2", "ApplicationRelease", `{configurationName: a, release: 0, content: {}}`, "spec.release"},
 	} {
 		manifest := parseYAML(t, fmt.Sprintf("{apiVersion: core.oam.dev/%s, kind: %s, metadata: {name: broken}, spec: %s}",
 			example.version, example.kind, example.spec))

@@ -24,6 +24,8 @@ import (
 
 type object = map[string]any
 
+const writerAnnotation = "oam.dev/last-writer"
+
 type resource struct{ apiVersion, plural, kind string }
 
 var (
@@ -60,6 +62,8 @@ type verdict struct {
 type reply struct {
 	verdict
 	body []byte
+	// writer is the one annotation that the CRD has no counterpart of, so the verdict is without it.
+	writer string
 }
 
 func (r reply) is(code int, parts ...string) error {
@@ -114,7 +118,11 @@ func (c client) send(method, path string, body any) reply {
 	if r.Code >= 400 && json.Unmarshal(respelt, &status) == nil {
 		r.Reason, r.Message, r.Details = string(status.Reason), status.Message, status.Details
 	} else if json.Unmarshal(respelt, &stored) == nil {
-		r.Annotations = stored.Annotations
+		r.writer = stored.Annotations[writerAnnotation]
+		delete(stored.Annotations, writerAnnotation)
+		if len(stored.Annotations) > 0 {
+			r.Annotations = stored.Annotations
+		}
 	}
 	warnings, _ := utilnet.ParseWarningHeaders(response.Header.Values("Warning"))
 	for _, warning := range warnings {

@@ -21,8 +21,8 @@ const rbac = "/apis/rbac.authorization.k8s.io/v1/"
 // grant gives a user a rule that includes create, in the scene's namespace.
 func (s scene) grant(user, rule string) {
 	s.t.Helper()
-	s.send("POST", rbac+"namespaces/"+s.namespace+"/roles", parse(s.t, "{metadata: {name: r}, rules: [%s]}", rule)).want(s.t, 201)
-	binding := parse(s.t, "{metadata: {name: r}, roleRef: {kind: Role, name: r}, subjects: [{kind: User, name: %s}]}", user)
+	s.send("POST", rbac+"namespaces/"+s.namespace+"/roles", parse(s.t, "{metadata: {name: %s}, rules: [%s]}", user, rule)).want(s.t, 201)
+	binding := parse(s.t, "{metadata: {name: %s}, roleRef: {kind: Role, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}", user)
 	s.send("POST", rbac+"namespaces/"+s.namespace+"/rolebindings", binding).want(s.t, 201)
 	s.awaitAccess(user, authorizationv1.ResourceAttributes{Namespace: s.namespace, Verb: "create", Resource: "any"}, true)
 }

@@ -32,6 +32,8 @@ type rule struct {
 }
 
 var rules = []rule{
+	// First, because the others compare whole objects.
+	{"last-writer", lastWriter},
 	{"protobuf-refusals", protobufRefusals},
 	{"repeated-causes", repeatedCauses},
 	{"strict-with-other-faults", strictWithOtherFaults},

@@ -34,6 +34,7 @@ func examples(k *kind) map[string][]step {
 	mistyped := patch("status", `{"spec":{"parameters":7},"status":{"observedGeneration":1}}`)
 	mistyped.ignoredPartIsMistyped = true
 	return map[string][]step{
+		"last-writer":              {create},
 		"protobuf-refusals":        {{method: http.MethodGet, name: "a", accept: protobufType + "," + jsonType}},
 		"repeated-causes":          {create, patch("", `{"metadata":{"labels":{"tier":"not valid"}}}`)},
 		"strict-with-other-faults": {post(body("a", object{"stray": 1, "spec": nil}), url.Values{"fieldValidation": {"Strict"}})},

@@ -62,4 +62,4 @@ spec:
     - revisionName: checkout-v1
       dataInputs:
         - valueFrom: {dataOutputName: address}
-          toFieldPaths: [spec.upstream]
+          toFieldPaths: ["spec.containers[0].image"]

@@ -125,3 +125,32 @@ metadata: {name: ledger-scale}
 spec:
   replicaCount: 2
   workloadRef: {apiVersion: core.oam.dev/v1alpha2, kind: ContainerizedWorkload, name: ledger}
+---
+apiVersion: core.oam.dev/v1alpha2
+kind: ComponentRevision
+metadata: {name: checkout-v1}
+spec:
+  componentName: checkout
+  componentKind: Component
+  revision: 1
+  content:
+    workload:
+      apiVersion: core.oam.dev/v1alpha2
+      kind: ContainerizedWorkload
+      spec:
+        containers:
+          - {name: api, image: "example.test/checkout:1"}
+    parameters:
+      - name: image
+        fieldPaths: ["spec.containers[0].image"]
+---
+apiVersion: core.oam.dev/v1alpha2
+kind: ApplicationRelease
+metadata: {name: shop-1}
+spec:
+  configurationName: shop
+  release: 1
+  revisions: [checkout-v1]
+  content:
+    components:
+      - componentName: checkout
