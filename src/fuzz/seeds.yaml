@@ -85,3 +85,22 @@ metadata: {generateName: scaler-}
 spec:
   replicaCount: 2
   workloadRef: {apiVersion: core.oam.dev/v1alpha2, kind: ContainerizedWorkload, name: reviews}
+---
+apiVersion: core.oam.dev/v1alpha2
+kind: ComponentRevision
+metadata: {name: reviews-v1}
+spec:
+  componentName: reviews
+  componentKind: Component
+  revision: 1
+  content:
+    workload: {apiVersion: core.oam.dev/v1alpha2, kind: ContainerizedWorkload, spec: {containers: [{name: api, image: old}]}}
+---
+apiVersion: core.oam.dev/v1alpha2
+kind: ApplicationRelease
+metadata: {name: storefront-r1}
+spec:
+  configurationName: storefront
+  release: 1
+  revisions: [reviews-v1]
+  content: {components: [{componentName: reviews}]}

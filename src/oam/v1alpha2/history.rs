@@ -31,7 +31,7 @@ struct ComponentRevision {
 struct RevisionSpec {
     /// The name of the component, which is in the same namespace.
     component_name: String,
-    /// Its kind.
+    /// The kind of the component.
     component_kind: ComponentKind,
     /// Its `metadata.generation` at the time.
     component_generation: Option<i64>,
