@@ -164,3 +164,30 @@ impl ClientCertVerifier for ProofOfKey {
         self.0.supported_schemes()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn rewritten_files_are_served_once_they_fit_each_other() {
+        let folder = tempfile::TempDir::new().unwrap();
+        let [chain, key] = ["tls.crt", "tls.key"].map(|name| folder.path().join(name));
+        let [old, new] = [(); 2].map(|()| rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap());
+        std::fs::write(&chain, old.cert.pem()).unwrap();
+        std::fs::write(&key, old.signing_key.serialize_pem()).unwrap();
+        let serving = ServingCertificate::from_files(chain.clone(), key.clone(), CancellationToken::new()).unwrap();
+        let served = || serving.0.load().cert[0].clone();
+
+        std::fs::write(&chain, new.cert.pem()).unwrap();
+        tokio::time::sleep(RELOAD_INTERVAL * 3 / 2).await;
+        assert_eq!(served(), *old.cert.der());
+        std::fs::write(&key, new.signing_key.serialize_pem()).unwrap();
+        let reload = async {
+            while served() != *new.cert.der() {
+                tokio::time::sleep(RELOAD_INTERVAL / 20).await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(60), reload).await.unwrap();
+    }
+}
