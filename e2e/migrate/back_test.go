@@ -33,11 +33,17 @@ func (s *scene) checkAbortedWayBack(t *testing.T) {
 
 	withoutStatus := object{"type": "object", "properties": object{"spec": anything}}
 	contains(t, s.front.migrate(t, failed, run{}, "--back", crdsFlag(t, originalCRDs(withoutStatus)...)), `applicationconfigurations default/shop: its CRD does not keep "status`)
-	// As late as it can be undone: the dependents are detached, and the server is stopped.
+	foreign := s.reference(t, configMap)
+	foreign.Controller = nil
+	both := []metav1.OwnerReference{foreign, s.reference(t, shop)}
+	s.patch(t, deployment, object{"metadata": object{"ownerReferences": both}})
+	// The dependents are detached, and the server is stopped.
 	s.front.migrate(t, killed, run{beforeWrite: func(write string) bool { return strings.Contains(write, `"replicas":0`) }},
 		"--back", "--drop-unknown-fields", crdsFlag(t, originalCRDs(withoutStatus)...))
 	expect.Equal(t, "the owners of a detached workload", len(s.get(t, deployment).GetOwnerReferences()), 0)
-	s.front.migrate(t, succeeded, run{}, "--abort")
+	s.front.killAfterEveryWrite(t, kindOfWrite, nil, "--abort")
+	expect.Equal(t, "the owners of a workload that has two", s.get(t, deployment).GetOwnerReferences(), both)
+	s.own(t, shop, deployment)
 
 	expect.Equal(t, "the objects", s.state(t, []place{shop, web, ingress, moved}), before)
 	s.checkOwners(t)

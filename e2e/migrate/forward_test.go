@@ -109,6 +109,7 @@ func (s *scene) checkRefusals(t *testing.T) {
 	ofNothing := place{configMaps, "default", "of-nothing"}
 	s.create(t, ofNothing, "ConfigMap", nil)
 	s.patch(t, ofNothing, ownedBy(metav1.OwnerReference{APIVersion: "core.oam.dev/v1alpha2", Kind: "ManualScalerTrait", Name: "gone", UID: "1"}))
+	s.own(t, configMap, definition)
 	addLease(t, "unreachable")
 	etcdctl(t, "put", "/oam/core.oam.dev/components/default/stranger", `{"apiVersion":"core.oam.dev/v1alpha2","metadata":{"uid":"1"}}`)
 	tolerable := []string{
@@ -122,12 +123,14 @@ func (s *scene) checkRefusals(t *testing.T) {
 			"configmaps oam-system/of-definition would be garbage-collected",
 			"configmaps default/of-crd would be garbage-collected",
 			"configmaps default/of-nothing would be garbage-collected",
+			"poddisruptionbudgets.policy would be garbage-collected: remove its reference to the owner ConfigMap",
 			"only 2 of 3 kube-apiservers answered",
 			`the store has "core.oam.dev/components/default/stranger"`,
 		})...)
 	}
 
 	s.remove(t, ofDefinition, ofCRD, ofNothing)
+	s.patch(t, definition, object{"metadata": object{"ownerReferences": nil}})
 	kubectl(t, "delete lease apiserver-unreachable --namespace kube-system")
 	lenient := withEtcd("--keep-invalid", "--drop-unknown-fields", "--overwrite")
 	contains(t, s.front.migrate(t, failed, readOnly(t), lenient...), conflicts...)

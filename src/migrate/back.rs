@@ -4,10 +4,10 @@
 
 use serde_json::Value;
 
-use super::api::{METADATA, collection};
+use super::api::{JSON, collection};
 use super::crd::{self, Crd, Standing};
 use super::deployment::Deployment;
-use super::objects::{Objects, Pair, describe, is_built_in};
+use super::objects::{Objects, Pair, describe};
 use super::record::{self, Direction, Record};
 use super::routes::{self, Priority};
 use super::{Migration, Result, freeze, refuse, require, text};
@@ -129,9 +129,14 @@ async fn read(migration: &Migration, findings: &mut Vec<String>) -> Result<Objec
 
 async fn examine(migration: &Migration, objects: &Objects, findings: &mut Vec<String>) -> Result<()> {
     let (plurals, home) = (objects.plurals(), migration.home());
+    let is_as_shipped = |object: &Value| {
+        let compared = ["/kind", "/metadata/namespace", "/metadata/name", "/spec"];
+        let is_it = |shipped: &Value| compared.iter().all(|field| shipped.pointer(field) == object.pointer(field));
+        migration.settings.built_ins.iter().any(is_it)
+    };
     for resource in migration.settings.resources.iter().filter(|each| !plurals.iter().any(|has| has == each.plural)) {
         let path = collection(&resource.api_version(resource.storage_version), "", resource.plural);
-        let left = migration.cluster.list(&path, METADATA, |object| !is_built_in(object)).await?;
+        let left = migration.cluster.list(&path, JSON, |object| !is_as_shipped(object)).await?;
         findings.extend(left.iter().map(|object| format!("{}: no CRD is given", describe(resource.plural, object))));
     }
     for shelf in &objects.shelves {

@@ -49,6 +49,11 @@ pub fn note(uid: &str, owners: Vec<Value>) -> Result<String> {
     Ok(serde_json::to_string(&Detached { uid: uid.to_owned(), owners })?)
 }
 
+fn endangered(plural: &str, object: &Value, owner: &Value) -> String {
+    let [kind, name] = ["/kind", "/name"].map(|field| text(owner, field).escape_debug());
+    format!("{} would be garbage-collected: remove its reference to the owner {kind} {name}", describe(plural, object))
+}
+
 impl Objects {
     pub fn has(&self, owner: &Value) -> bool {
         self.shelves.iter().any(|shelf| shelf.uids.contains(text(owner, "/uid")))
@@ -107,16 +112,32 @@ impl Migration {
                 group == GROUP && !untouched.contains(&version) && without_crd.contains(text(owner, "/kind"));
             has_no_crd || lost.contains(text(owner, "/uid"))
         };
-        let lost_owner = |object: &Value| {
-            let owner = owners(object).iter().find(is_lost)?;
-            Some(format!("{} {}", text(owner, "/kind").escape_debug(), text(owner, "/name").escape_debug()))
-        };
         let finding = |Dependent { plural, object, .. }: &Dependent| {
-            let (name, owner) = (describe(plural, object), lost_owner(object).unwrap_or_default());
-            format!("{name} would be garbage-collected: remove its reference to the owner {owner}")
+            Some(endangered(plural, object, owners(object).iter().find(is_lost)?))
         };
         // The server may be stopped.
-        Ok(self.find_everywhere(untouched, |object| lost_owner(object).is_some()).await?.iter().map(finding).collect())
+        let found =
+            self.find_everywhere(untouched, |object| owners(object).iter().any(|owner| is_lost(&owner))).await?;
+        Ok(found.iter().filter_map(finding).collect())
+    }
+
+    /// An owner that has a namespace is out of a cluster-scoped object's reach, and would be missed in its new one.
+    pub(super) async fn endangered_movers(&self, objects: &Objects) -> Result<Vec<String>> {
+        let mut findings = Vec::new();
+        for shelf in objects.changing_scope() {
+            for object in shelf.objects() {
+                let object = object?;
+                for owner in owners(&object) {
+                    let discovery = collection(text(owner, "/apiVersion"), "", "");
+                    let discovery = self.cluster.find(discovery.trim_end_matches('/')).await?.unwrap_or_default();
+                    let is_its = |resource: &&Value| resource.get("kind") == owner.get("kind");
+                    if items(&discovery, "/resources").iter().filter(is_its).any(|kind| kind["namespaced"] == true) {
+                        findings.push(endangered(shelf.pair.resource.plural, &object, owner));
+                    }
+                }
+            }
+        }
+        Ok(findings)
     }
 
     /// Gives each wanted object the owners and the annotation from `edit`, until a whole pass finds none.
@@ -147,14 +168,14 @@ impl Migration {
         self.cluster.until(what, pass).await
     }
 
-    /// Moves references to `objects` into an annotation, on everything but those objects themselves.
+    /// Moves the references of whatever `objects` own into an annotation, except on those objects themselves.
+    /// Its other owners go too: if the last of those were deleted meanwhile, it would be collected.
     pub(super) async fn detach(&self, objects: &Objects) -> Result<()> {
         let is_other = |dependent: &Dependent| !objects.has(dependent.object.get("metadata").unwrap_or(&Value::Null));
         let is_owned = |object: &Value| owners(object).iter().any(|owner| objects.has(owner));
         let edit = async |object: &Value| {
-            let (mut ours, others): (Vec<_>, _) = owners(object).iter().cloned().partition(|owner| objects.has(owner));
-            ours.extend(detached(object));
-            Ok((others, Some(note(metadata::text(object, "uid"), ours)?)))
+            let all = [owners(object), &detached(object)].concat();
+            Ok((Vec::new(), Some(note(metadata::text(object, "uid"), all)?)))
         };
         self.edit_everywhere("every dependent is detached", is_other, is_owned, edit).await
     }
@@ -186,8 +207,9 @@ impl Migration {
     /// The reference keeps its version if that is still served, and else gets the plural's `preferred` one.
     async fn renew(&self, owner: &mut Value, namespace: &str, preferred: &HashMap<String, String>) -> Result<()> {
         let (kind, name) = (text(owner, "/kind").to_owned(), escaped(text(owner, "/name")));
-        let resource = self.settings.resources.iter().find(|resource| resource.kind == kind);
-        // Such a reference never led to its owner.
+        let is_ours = split_api_version(text(owner, "/apiVersion")).0 == GROUP;
+        let resource = self.settings.resources.iter().find(|resource| is_ours && resource.kind == kind);
+        // Without a namespace, the reference never led to its owner.
         let Some(resource) = resource.filter(|_| !namespace.is_empty()) else { return Ok(()) };
         for api_version in [text(owner, "/apiVersion").to_owned()].iter().chain(preferred.get(resource.plural)) {
             let path = format!("{}/{name}", collection(api_version, namespace, resource.plural));

@@ -15,14 +15,16 @@ pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
         Some(record) => count_switched(migration, record).await?,
         None => 0,
     };
-    let record = match record {
+    let mut record = match record {
         Some(_) if switched > 0 && settings.dry_run => {
             println!("the objects are with the server already, and only the last steps remain");
             return Ok(());
         }
         Some(record) if switched > 0 => {
             let is_whole = switched == record.versions.len() || freeze::is_on(cluster).await?;
-            require(is_whole, || "the freeze was lifted in mid-switch, so the copy may be out of date".to_owned())?;
+            require(is_whole, || {
+                "the freeze was lifted in mid-switch, so the copy may be out of date; see docs/migration.md".to_owned()
+            })?;
             record
         }
         record => match prepare(migration, record).await? {
@@ -39,6 +41,8 @@ pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
         tokio::time::sleep(settings.write_timeout).await;
         expire_old_revisions(migration, &record).await?;
     }
+    record.is_final = true;
+    record.save(cluster).await?;
     migration.thaw().await?;
     migration.remove_proof().await?;
     eprintln!("removing the CRDs");
@@ -59,6 +63,7 @@ pub async fn abort(migration: &Migration, record: &Record) -> Result<()> {
 
 async fn count_switched(migration: &Migration, record: &Record) -> Result<usize> {
     match record.fingerprint {
+        _ if record.is_final => Ok(record.versions.len()),
         Some(_) => routes::count_aggregated(&migration.cluster, &record.versions).await,
         None => Ok(0),
     }
@@ -110,8 +115,9 @@ async fn survey(migration: &Migration) -> Result<Option<Deployment>> {
     let server = async { Deployment::behind(cluster, &routes::catalog(cluster).await?).await }.await.map_err(&mut note);
     match migration.open_store().await {
         Ok(store) => drop(plan(migration, &store, &objects, stored, &mut findings).await?),
-        // The server holds it, so it is looked at once that has stopped.
-        Err(Error::Open(OpenError::Locked { .. })) => {}
+        Err(Error::Open(OpenError::Locked { .. })) => {
+            println!("not checked: the store's own objects, which can be read only once the server has stopped");
+        }
         Err(error) => note(error),
     }
     refuse(&findings)?;
@@ -153,6 +159,7 @@ async fn examine(migration: &Migration, objects: &Objects, findings: &mut Vec<St
         ours_already.extend((routes::count_aggregated(&migration.cluster, &[version]).await? > 0).then_some(version));
     }
     findings.extend(migration.endangered_dependents(objects, &ours_already).await?);
+    findings.extend(migration.endangered_movers(objects).await?);
     migration.judge(objects, findings).await
 }
 

@@ -35,6 +35,8 @@ pub struct Record {
     pub fingerprint: Option<String>,
     /// Whether the copy went to etcd, which has to be reached once more after the switch.
     pub is_in_etcd: bool,
+    /// Going forward, it is set before the server takes writes. The CRDs' objects are then never copied again.
+    pub is_final: bool,
     /// Going back, it is set once the objects are copied: the server's revision then.
     pub last_revision: Option<Revision>,
 }
@@ -48,6 +50,7 @@ impl Record {
             versions: Vec::new(),
             fingerprint: None,
             is_in_etcd: false,
+            is_final: false,
             last_revision: None,
         }
     }

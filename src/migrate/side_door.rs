@@ -68,9 +68,11 @@ impl Migration {
         self.on_every_apiserver("every kube-apiserver has the final CRDs", &[], check).await
     }
 
-    /// Only after [`Self::end_old_watches`]: whoever saw these objects go would take them for ours.
+    /// No watch may be open: whoever saw these objects go would take them for ours.
     pub(super) async fn remove_crds(&self, plurals: &[String]) -> Result<()> {
         for plural in plurals {
+            // While the server is unavailable, a client may have turned to the side door.
+            self.end_old_watches(std::slice::from_ref(plural)).await?;
             let attempt = async || {
                 if self.cluster.find(&crd::path(plural)).await?.is_some() {
                     self.remove_finalizers(plural).await?;
