@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -41,6 +42,11 @@ var servedResources = []resource{
 	{controlplane.Group, "v1alpha2", "scopedefinitions", "ScopeDefinition", false},
 	{controlplane.Group, "v1alpha2", "traitdefinitions", "TraitDefinition", true},
 	{controlplane.Group, "v1alpha2", "workloaddefinitions", "WorkloadDefinition", true},
+}
+
+// served is the first version of a plural.
+func served(plural string) resource {
+	return servedResources[slices.IndexFunc(servedResources, func(r resource) bool { return r.plural == plural })]
 }
 
 // isHistory tells the kinds that the controller writes, which `kubectl get oam` leaves out.

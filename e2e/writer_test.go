@@ -28,6 +28,12 @@ var recordedSpecs = map[resource]string{
 	components:       `{workload: {apiVersion: example.test/v1, kind: Widget, spec: {colour: %s}}}`,
 	schematics:       `{workloadType: core.oam.dev/v1alpha1.Worker, containers: [{name: a, image: %s}]}`,
 	revisions:        `{componentName: web, componentKind: Component, revision: 1, content: {colour: %s}}`,
+
+	served("traits"):              `{appliesTo: [example.test/v1.Kind%s]}`,
+	served("workloadtypes"):       `{group: %s.test, names: {kind: Queue}}`,
+	served("scopedefinitions"):    `{definitionRef: {name: %s.example.test}, allowComponentOverlap: true}`,
+	served("traitdefinitions"):    `{definitionRef: {name: %s.example.test}}`,
+	served("workloaddefinitions"): `{definitionRef: {name: %s.example.test}}`,
 }
 
 func (o object) writerRecord() string {

@@ -103,6 +103,10 @@ func TestNoPrivilegeGain(t *testing.T) {
 		"an edit to someone's component":     checkComponentEdit,
 		"a value from an unreadable object":  checkUnreadableValue,
 		"a configuration without its writer": checkNoRecordedWriter,
+		"a component inside a component":     checkNoLaundering,
+		"a definition in the namespace":      checkOwnDefinition,
+		"a forged membership":                checkForgedMembership,
+		"a Job of one's own runs anew":       checkOwnJob,
 	})
 	expect.NoError(t, controller.Stop(syscall.SIGTERM))
 }

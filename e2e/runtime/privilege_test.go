@@ -95,6 +95,15 @@ func checkUnreadableValue(s scene) {
 	s.run("create role reader --verb=get --resource=secrets")
 	s.run("create rolebinding reader --role=reader --user=blind")
 	s.await(cassandra, "sink", "spec.stolen", "c2VjcmV0")
+
+	// The cluster's refusal would quote it.
+	s.merge("v1.Secret", "secret", "data: {token: c2VjcmV0cw==}")
+	blind.put(configuration, "shop", `components: [{componentName: secret, dataOutputs: [{name: token, fieldPath: data.token}]},
+		{componentName: sink, dataInputs: [{valueFrom: {dataOutputName: token}, toFieldPaths: [metadata.labels.stolen]}]}]`)
+	s.awaitCondition("shop", "Synced", "Failed", "422 about metadata.labels")
+	if status := at(s.await(configuration, "shop"), "status"); strings.Contains(status, "c2VjcmV0") {
+		s.t.Errorf("the status has the value: %s", status)
+	}
 }
 
 // It is stored as an older release, or a migration, would leave it.
@@ -109,4 +118,52 @@ func checkNoRecordedWriter(s scene) {
 	s.await(deployment, "web")
 	s.awaitCondition("old", "Synced", "Failed", "the ApplicationConfiguration old has no recorded writer")
 	s.expectAbsent(roleBinding, "gain-view")
+}
+
+// The controller would be recorded as the inner one's writer.
+func checkNoLaundering(s scene) {
+	s.put(api.Component, "outer", `workload: {apiVersion: core.oam.dev/v1alpha2, kind: Component, metadata: {name: inner},
+		spec: {workload: {apiVersion: v1, kind: Secret}}}`)
+	s.put(configuration, "shop", "components: [{componentName: outer}]")
+	s.awaitCondition("shop", "Synced", "Failed", "the controller makes no Component")
+	s.expectAbsent(api.Component, "inner")
+
+	s.putWorker("web", "example.com/web")
+	s.put(api.ScopeDefinition, "components.core.oam.dev", "definitionRef: {name: components.core.oam.dev}, allowComponentOverlap: true, workloadRefsPath: spec.workload.members")
+	s.put(configuration, "shop", "components: [{componentName: web, scopes: [{scopeRef: {apiVersion: core.oam.dev/v1alpha2, kind: Component, name: outer}}]}]")
+	s.awaitCondition("shop", "Synced", "Failed", "a Component cannot be a scope")
+	s.await(api.Component, "outer", "metadata.generation", "1")
+}
+
+func checkOwnDefinition(s scene) {
+	s.putWorker("web", "example.com/web")
+	s.as("mallory", "oam:platform-operator").put(api.TraitDefinition, "limit", "definitionRef: {name: limitranges}")
+	s.put(configuration, "shop", "components: [{componentName: web, traits: [{trait: {name: limit, properties: {limits: []}}}]}]")
+	s.awaitCondition("shop", "Synced", "Failed", "mallory may not write it")
+	s.awaitNames("v1.LimitRange", "")
+	s.put(api.TraitDefinition, "limit", "definitionRef: {name: limitranges, version: v1}")
+	s.awaitNames("v1.LimitRange", "web-limit")
+}
+
+func checkForgedMembership(s scene) {
+	const route, entry = "data.example.com/v1.Route", "{apiVersion: v1, kind: Service, name: door}"
+	s.put(route, "other", "backends: [%s]", entry)
+	s.putWorker("web", "example.com/web")
+	s.as("mallory", "oam:application-operator").put(configuration, "shop", "components: [{componentName: web}]")
+	s.awaitCondition("shop", "Synced", "Applied", "")
+	s.merge(configuration, "shop/status", `status: {memberships: [{instanceName: web, workloadRefsPath: spec.backends, workloadRef: %s,
+		scopeRef: {apiVersion: data.example.com/v1, kind: Route, name: other}}]}`, entry)
+	s.putWorker("web", "example.com/next")
+	s.await(configuration, "shop", "status.memberships", "")
+	s.await(route, "other", "spec.backends.0.name", "door")
+}
+
+func checkOwnJob(s scene) {
+	editor := s.as("editor", "edit")
+	for _, wanted := range []string{"example.com/one", "example.com/two"} {
+		editor.put(api.Component, "task", `workload: {apiVersion: batch/v1, kind: Job,
+			spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: %s}]}}}}`, wanted)
+		editor.put(configuration, "shop", "components: [{componentName: task}]")
+		s.await("batch/v1.Job", "task", image, wanted)
+	}
 }

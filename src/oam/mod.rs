@@ -32,7 +32,7 @@ use crate::machinery::schema::{Schema, SchemaError};
 use crate::registry::resource::{Column, Resource, Strategy, Version};
 
 pub const GROUP: &str = "core.oam.dev";
-/// Who last wrote the spec of a configuration or a component. The server keeps it.
+/// Who last wrote the spec of an object that has a say in what is rendered. The server keeps it.
 pub const WRITER_ANNOTATION: &str = "oam.dev/last-writer";
 const V1ALPHA1: &str = "v1alpha1";
 const V1ALPHA2: &str = "v1alpha2";
@@ -45,21 +45,31 @@ pub fn resources() -> Result<&'static [Resource], &'static SchemaError> {
 
 fn declare() -> Result<Vec<Resource>, SchemaError> {
     Ok(vec![
-        configuration::resource()?,
-        v1alpha1::component_schematic::resource()?,
+        with_writer(configuration::resource()?),
+        with_writer(v1alpha1::component_schematic::resource()?),
         v1alpha1::scope::resource()?,
-        v1alpha1::traits::resource()?,
-        v1alpha1::workload_type::resource()?,
-        v1alpha2::component::resource()?,
+        with_writer(v1alpha1::traits::resource()?),
+        with_writer(v1alpha1::workload_type::resource()?),
+        with_writer(v1alpha2::component::resource()?),
         v1alpha2::containerized_workload::resource()?,
-        v1alpha2::definitions::scope_resource()?,
-        v1alpha2::definitions::trait_resource()?,
-        v1alpha2::definitions::workload_resource()?,
+        with_writer(v1alpha2::definitions::scope_resource()?),
+        with_writer(v1alpha2::definitions::trait_resource()?),
+        with_writer(v1alpha2::definitions::workload_resource()?),
         v1alpha2::health_scope::resource()?,
         history::release_resource()?,
-        history::revision_resource()?,
+        with_writer(history::revision_resource()?),
         v1alpha2::manual_scaler::resource()?,
     ])
+}
+
+/// Whether the controller acts on the word of whoever writes this kind, and so must not write it for another.
+pub fn is_believed(group: &str, kind: &str) -> bool {
+    let has_writer = |resource: &Resource| resource.kind == kind && resource.writer_annotation.is_some();
+    group == GROUP && (kind == history::RELEASE || resources().unwrap_or_default().iter().any(has_writer))
+}
+
+fn with_writer(resource: Resource) -> Resource {
+    Resource { writer_annotation: Some(WRITER_ANNOTATION), ..resource }
 }
 
 /// A resource with one version.

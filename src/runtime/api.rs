@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::machinery::cause::root_cause;
 use crate::machinery::decode::stored_json;
+use crate::machinery::field::shorten;
 use crate::machinery::metadata;
 use crate::machinery::user::User;
 use crate::oam;
@@ -94,16 +95,29 @@ pub struct Failure {
     pub code: u16,
     pub message: String,
     /// Whether all that is wrong is that fields cannot be changed.
-    pub is_immutable: bool,
+    is_immutable: bool,
+    /// Those that it is about.
+    fields: Vec<String>,
 }
 
 impl Failure {
     fn unanswered(message: String) -> Self {
-        Failure { code: 0, message, is_immutable: false }
+        Failure { code: 0, message, is_immutable: false, fields: Vec::new() }
     }
 
     pub fn is_conflict(&self) -> bool {
         self.code == 409
+    }
+
+    /// A Job cannot be changed, only run anew.
+    pub fn needs_new_job(&self, kind: &Kind) -> bool {
+        self.is_immutable && kind.api_version.starts_with("batch/") && kind.kind == "Job"
+    }
+
+    /// For readers who may not see the values that the message may quote.
+    pub fn without_values(&self) -> String {
+        let about = self.fields.first().map(|field| format!(" about {}", shorten(field))).unwrap_or_default();
+        format!("the cluster answered {}{about}; its words are withheld, as they may quote a passed value", self.code)
     }
 
     pub fn is_not_found(&self) -> bool {
@@ -117,7 +131,8 @@ impl From<kube::Error> for Failure {
         let causes = status.details.as_ref().map_or(&[][..], |details| &details.causes);
         let is_immutable =
             !causes.is_empty() && causes.iter().all(|cause| cause.message.ends_with("field is immutable"));
-        Failure { code: status.code, message: status.message.clone(), is_immutable }
+        let fields = causes.iter().map(|cause| cause.field.clone()).filter(|field| !field.is_empty()).collect();
+        Failure { code: status.code, message: status.message.clone(), is_immutable, fields }
     }
 }
 
@@ -182,9 +197,12 @@ impl Api {
 
     /// Succeeds if it is gone already, or another has its name.
     pub async fn delete(&self, kind: &Kind, object: &Value) -> Result<(), Failure> {
-        let options =
-            json!({"propagationPolicy": "Background", "preconditions": {"uid": metadata::text(object, "uid")}});
-        self.writes.with_label_values(&["DELETE", &kind.kind]).inc();
+        let options = json!({
+            "propagationPolicy": "Background",
+            "preconditions": {"uid": metadata::text(object, "uid")},
+            "dryRun": self.is_dry_run.then_some(["All"]),
+        });
+        self.writes.with_label_values(&["DELETE", &kind.kind]).inc_by((!self.is_dry_run).into());
         match self.send(Method::DELETE, kind.url_of(object), "application/json", Some(&options)).await {
             Err(failure) if !failure.is_not_found() && !failure.is_conflict() => Err(failure),
             _ => Ok(()),

@@ -1,12 +1,12 @@
 //! One task for each object that is reconciled, and the order in which they get to work.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{OwnedMutexGuard, Semaphore, mpsc};
 use tokio::time::{Instant, interval, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -47,8 +47,26 @@ pub struct Turn<'a> {
 /// What the workers of a namespace share.
 pub struct Neighbours {
     places: Semaphore,
-    /// Held from counting a quota until the store shows what was let in.
-    pub quota: tokio::sync::Mutex<()>,
+    /// By each quota scope's label.
+    quotas: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
+}
+
+impl Neighbours {
+    /// To hold from counting these quotas until the store shows what was let in. All take them in one order.
+    pub async fn lock_quotas(&self, labels: &BTreeSet<String>) -> Vec<OwnedMutexGuard<()>> {
+        let mut held = Vec::new();
+        for label in labels {
+            let quota = {
+                let mut quotas = self.quotas.lock();
+                quotas.retain(|_, quota| quota.strong_count() > 0);
+                let quota = quotas.get(label).and_then(Weak::upgrade).unwrap_or_default();
+                quotas.insert(label.clone(), Arc::downgrade(&quota));
+                quota
+            };
+            held.push(quota.lock_owned().await);
+        }
+        held
+    }
 }
 
 impl Turn<'_> {
@@ -109,7 +127,7 @@ impl Workers {
         let mut namespaces = self.namespaces.lock();
         namespaces.get(namespace).and_then(Weak::upgrade).unwrap_or_else(|| {
             let neighbours =
-                Arc::new(Neighbours { places: Semaphore::new(PLACES_PER_NAMESPACE), quota: Default::default() });
+                Arc::new(Neighbours { places: Semaphore::new(PLACES_PER_NAMESPACE), quotas: Default::default() });
             namespaces.insert(namespace.to_owned(), Arc::downgrade(&neighbours));
             neighbours
         })

@@ -50,7 +50,7 @@ pub fn resource() -> Result<Resource, SchemaError> {
 
     let short_names = &["appconfig", "appconfigs", "cfg"];
     let mut resource = super::resource("ApplicationConfiguration", "applicationconfigurations", short_names, stored);
-    (resource.writer_annotation, resource.derived) = (Some(super::WRITER_ANNOTATION), Some("rendered"));
+    resource.derived = Some("rendered");
     resource.versions.insert(0, older);
     resource.conversion = Some(Conversion {
         convert: convert::convert,

@@ -34,6 +34,7 @@ impl Renderer<'_> {
             name: resolved.name.clone(),
             component_name: resolved.component_name.clone(),
             component: resolved.component.clone(),
+            own_definitions: self.own_definitions(&resolved),
             dependencies: items(written, "/dependencies").iter().filter_map(position).collect(),
             ..Instance::default()
         };

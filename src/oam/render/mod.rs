@@ -21,9 +21,9 @@ use serde_json::Value;
 use self::flow::Flow;
 pub use self::object::{Reference, compact, mark};
 pub use self::quota::is_quota_label;
-pub use self::scopes::{HEALTH_RULE, Join};
+pub use self::scopes::{HEALTH_MEMBERS, HEALTH_RULE, Join};
 use super::columns::items;
-use super::resolve::{self, FULL_BUDGET, Library};
+use super::resolve::{self, Capability, FULL_BUDGET, Library};
 use crate::machinery::decode::Extent;
 use crate::machinery::json_schema::{Budget, Exhausted};
 use crate::machinery::kinds::Kinds;
@@ -73,6 +73,8 @@ pub struct Instance {
     pub component_name: String,
     /// A Component, a ComponentSchematic, or one of their revisions in the same form.
     pub component: Option<Arc<Value>>,
+    /// The definitions of its own namespace that have a say in its objects.
+    pub own_definitions: Vec<Arc<Capability>>,
     /// The instances that must be ready first.
     pub dependencies: Vec<usize>,
     pub workload: Part,

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -11,7 +12,7 @@ use super::{Obstacle, Part, Renderer, Rendering, Stop};
 use crate::machinery::field::shorten;
 use crate::machinery::kinds::split_api_version;
 use crate::machinery::metadata::{self, set_field};
-use crate::oam::resolve::{Target, kind_of};
+use crate::oam::resolve::{self, Capability, Declaration, SCHEMATIC, Target, kind_of};
 
 /// Labels and annotations under it decide what is watched, isolated and counted, so users cannot set them.
 const RESERVED: &str = "runtime.oam.dev/";
@@ -99,6 +100,24 @@ impl Renderer<'_> {
             .is_some_and(|defined| self.library.platform_namespaces().contains(&defined.namespace))
     }
 
+    /// Those outside the platform that choose a kind, give defaults or name a field to set.
+    pub(super) fn own_definitions(&self, instance: &resolve::Instance) -> Vec<Arc<Capability>> {
+        let is_schematic = instance.component.as_deref().is_some_and(|component| kind_of(component) == SCHEMATIC);
+        let workload = instance.workload.iter().map(|workload| (&workload.target, is_schematic));
+        let traits = instance.traits.iter().map(|attached| (&attached.target, !attached.is_object));
+        let scopes = instance.memberships.iter().map(|membership| (&membership.target, false));
+        let own = workload.chain(traits).chain(scopes).filter(|(target, _)| !self.is_from_platform(target));
+        own.filter_map(|(target, is_named)| {
+            let has_say = |defined: &Arc<Capability>| {
+                is_named
+                    || defined.reference_path.is_some()
+                    || matches!(defined.declaration, Declaration::Schema(_) | Declaration::Parameters(_))
+            };
+            target.capability.clone().filter(has_say)
+        })
+        .collect()
+    }
+
     /// Definitions are found by likeness, but a grant is for exactly the kind that was defined.
     pub(super) fn grants_own_kind(&self, target: &Target) -> bool {
         let Some((capability, kind)) = target.capability.as_ref().zip(target.type_name.as_ref()) else { return false };
@@ -130,6 +149,9 @@ impl Renderer<'_> {
             target.type_name.as_ref().ok_or_else(|| format!("its kind is not known: {}", target.why_unserved()))?;
         if target.served_kind(self.kinds).is_some_and(|served| !served.is_namespaced) {
             return Err(format!("a {} has no namespace, and objects stay in the configuration's", kind.kind).into());
+        }
+        if crate::oam::is_believed(&kind.group, &kind.kind) {
+            return Err(format!("the controller makes no {}, since it would count as its writer", kind.kind).into());
         }
         let chosen = self.metadata_of(&written, default_name)?;
         let status = written

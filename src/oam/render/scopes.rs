@@ -11,7 +11,7 @@ use crate::oam::{GROUP, V1ALPHA2};
 
 /// On a HealthScope: the `percentage` of members, and the `required` instances, that must be healthy.
 pub const HEALTH_RULE: &str = "runtime.oam.dev/health-rule";
-const HEALTH_MEMBERS: &str = "spec.workloadRefs";
+pub const HEALTH_MEMBERS: &str = "spec.workloadRefs";
 
 /// A workload's place in a scope.
 #[derive(Clone, Debug)]

@@ -12,7 +12,7 @@ use crate::machinery::kinds::{Kinds, ServedKind, Unavailable, join_api_version, 
 use crate::machinery::metadata;
 use crate::oam::type_name::{CORE_WORKLOAD_KINDS, TypeName};
 use crate::oam::v1alpha1::parameter::{self, PARAMETER_TYPE};
-use crate::oam::{GROUP, columns, json_schema};
+use crate::oam::{GROUP, columns, history, json_schema};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Role {
@@ -116,6 +116,8 @@ pub struct Capability {
     pub created: String,
     pub description: String,
     pub labels: Labels,
+    /// The record of who last wrote it.
+    pub writer: Option<String>,
     pub type_name: Option<Type>,
     /// As PLURAL.GROUP.
     pub resource: Option<String>,
@@ -154,6 +156,7 @@ impl Capability {
             created: metadata::text(object, "creationTimestamp").to_owned(),
             description: columns::description(object).unwrap_or_default().trim().to_owned(),
             labels: labels.filter_map(|(key, value)| Some((key.as_str(), value.as_str()?))).collect(),
+            writer: history::recorded_writer(object).and_then(Value::as_str).map(str::to_owned),
             type_name,
             resource,
             resource_version: text("/definitionRef/version").map(str::to_owned),

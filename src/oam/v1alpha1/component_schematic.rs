@@ -90,8 +90,7 @@ const COLUMNS: &[Column] = &[
 
 pub fn resource() -> Result<Resource, SchemaError> {
     let version = oam::version::<ComponentSchematic>(V1ALPHA1, COLUMNS, validate)?;
-    let resource = oam::resource("ComponentSchematic", "componentschematics", &["schematic", "schematics"], version);
-    Ok(Resource { writer_annotation: Some(oam::WRITER_ANNOTATION), ..resource })
+    Ok(oam::resource("ComponentSchematic", "componentschematics", &["schematic", "schematics"], version))
 }
 
 fn validate(object: Node<'_>, faults: &mut Faults) {

@@ -73,9 +73,7 @@ const COLUMNS: &[Column] = &[
 ];
 
 pub fn resource() -> Result<Resource, SchemaError> {
-    let resource =
-        oam::resource("Component", "components", &[], oam::version::<Component>(V1ALPHA2, COLUMNS, validate)?);
-    Ok(Resource { writer_annotation: Some(oam::WRITER_ANNOTATION), ..resource })
+    Ok(oam::resource("Component", "components", &[], oam::version::<Component>(V1ALPHA2, COLUMNS, validate)?))
 }
 
 fn validate(object: Node<'_>, faults: &mut Faults) {

@@ -95,12 +95,7 @@ pub fn revision_resource() -> Result<Resource, SchemaError> {
     })?;
     let resource = oam::resource(REVISION, "componentrevisions", &[], version);
     // It is named after its component, whichever kind that is.
-    Ok(Resource {
-        name_rule: check::object_name,
-        categories: &[],
-        writer_annotation: Some(WRITER_ANNOTATION),
-        ..resource
-    })
+    Ok(Resource { name_rule: check::object_name, categories: &[], ..resource })
 }
 
 pub fn release_resource() -> Result<Resource, SchemaError> {

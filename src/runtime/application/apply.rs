@@ -72,6 +72,8 @@ impl Reconciler<'_, '_> {
         metadata::set(&mut wanted, "ownerReferences", Some(owner_reference(&self.configuration)));
         let standing = |live: &Value| Standing::of_health(health::of(live), part.is_granted);
         let unchanged = |standing| Ok(Applied { standing, was_changed: false });
+        let has_private_values = part.sources.iter().any(|id| rendering.part(*id).is_some_and(|each| !each.is_granted));
+        let tell = |failure: Failure| if has_private_values { failure.without_values() } else { failure.message };
 
         let (mut live, mut is_fresh) = (self.turn.reader.object(self.namespace(), &reference), false);
         loop {
@@ -92,7 +94,10 @@ impl Reconciler<'_, '_> {
             let body =
                 conditional(&wanted, live.as_deref(), part.is_autoscaled && part.objects.first() == Some(rendered));
             if !part.is_granted {
-                self.may_write(&self.writers(rendering, &part.authors)?, &kind, &body, live.is_some()).await?;
+                let writers = self.writers(rendering, &part.authors)?;
+                self.may_write(&writers, &kind, &body, live.as_deref()).await.map_err(|(writer, refusal)| {
+                    format!("no platform namespace defines its kind, and {writer} may not write it: {}", tell(refusal))
+                })?;
             }
             match (api.apply(&kind, &body).await, &live) {
                 (Ok(written), _) => {
@@ -106,17 +111,14 @@ impl Reconciler<'_, '_> {
                 (Err(failure), _) if failure.is_conflict() && !is_fresh => {
                     (live, is_fresh) = (self.read(&kind, &reference).await.map_err(|failure| failure.message)?, true);
                 }
-                // A Job cannot be changed, only run anew.
-                (Err(failure), Some(job))
-                    if failure.is_immutable && reference.identity().starts_with(&["batch".into(), "Job".into()]) =>
-                {
+                (Err(failure), Some(job)) if failure.needs_new_job(&kind) => {
                     api.delete(&kind, job).await.map_err(|failure| failure.message)?;
                     return Ok(Applied {
                         standing: Standing::waiting("waits for the earlier Job to go"),
                         was_changed: true,
                     });
                 }
-                (Err(failure), _) => return Err(failure.message),
+                (Err(failure), _) => return Err(tell(failure)),
             }
         }
     }

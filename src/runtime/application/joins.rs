@@ -4,6 +4,7 @@
 //! finalizer holds the configuration until the last is undone.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -11,11 +12,13 @@ use serde_json::{Value, json};
 
 use super::Reconciler;
 use super::status::{Report, Standing};
+use crate::machinery::kinds::split_api_version;
 use crate::machinery::metadata;
 use crate::machinery::user::User;
 use crate::oam::columns::items;
-use crate::oam::field_path;
-use crate::oam::render::{PartId, Reference, Rendering};
+use crate::oam::render::{HEALTH_MEMBERS, PartId, Reference, Rendering};
+use crate::oam::resolve::{Capability, HEALTH_SCOPE, Library, Role};
+use crate::oam::{self, field_path, history};
 use crate::runtime::api::{Api, Failure, Kind};
 
 const FINALIZER: &str = "runtime.oam.dev/scopes";
@@ -81,6 +84,9 @@ impl Reconciler<'_, '_> {
 
     async fn edit(&mut self, api: &Api, membership: &Membership, is_member: bool) -> Result<(), String> {
         let scope = &membership.scope_ref;
+        if oam::is_believed(split_api_version(&scope.api_version).0, &scope.kind) {
+            return if is_member { Err(format!("a {} cannot be a scope", scope.kind)) } else { Ok(()) };
+        }
         let watched = self.turn.reader.object(self.namespace(), scope);
         if watched.as_ref().is_some_and(|watched| membership.edited(watched, is_member) == Ok(None)) {
             return Ok(());
@@ -111,6 +117,22 @@ impl Reconciler<'_, '_> {
         }
     }
 
+    /// The status is no proof of a grant, so that is looked up again. Without one, the writer leaves.
+    async fn leaver(&self, membership: &Membership) -> Result<Option<Api>, String> {
+        let (runtime, reader, path) = (self.turn.runtime, self.turn.reader, &membership.workload_refs_path);
+        let kind = runtime.kind_of(&membership.scope_ref).await?;
+        let resource = format!("{}.{}", kind.plural, split_api_version(&kind.api_version).0);
+        let grants = |defined: &Arc<Capability>| {
+            defined.role == Role::Scope
+                && defined.resource.as_deref() == Some(resource.trim_end_matches('.'))
+                && defined.reference_path.as_ref() == Some(path)
+        };
+        let is_granted = (kind == Kind::own(HEALTH_SCOPE) && path == HEALTH_MEMBERS)
+            || reader.platform_namespaces().iter().any(|each| reader.definitions(each).all().iter().any(grants));
+        let writer = history::writers(&self.configuration).and_then(|mut writers| writers.pop());
+        Ok(if is_granted { Some(runtime.api.clone()) } else { writer.map(|writer| runtime.api.acting_as(&writer)) })
+    }
+
     /// Returns those that could not be left.
     async fn leave(&mut self, memberships: impl Iterator<Item = Membership>) -> Vec<(Membership, String)> {
         let mut stuck = Vec::new();
@@ -118,7 +140,11 @@ impl Reconciler<'_, '_> {
             if self.turn.runtime.is_served(&membership.scope_ref).await == Some(false) {
                 continue;
             }
-            if let Err(why) = self.edit(&self.turn.runtime.api, &membership, false).await {
+            let left = match self.leaver(&membership).await {
+                Ok(Some(api)) => self.edit(&api, &membership, false).await,
+                nobody => nobody.map(drop),
+            };
+            if let Err(why) = left {
                 stuck.push((membership, why));
             }
         }

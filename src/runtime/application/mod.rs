@@ -64,14 +64,16 @@ pub async fn reconcile(turn: &mut Turn<'_>, configuration: &Value, memory: &mut 
     if metadata::is_deleting(configuration) {
         return reconciler.leave_all().await;
     }
-    let (mut rendering, has_quota) = reconciler.render().await;
-    let mut quota = None;
-    if has_quota {
-        quota = Some(neighbours.quota.lock().await);
-        (rendering, _) = reconciler.render().await;
+    let (mut rendering, mut quotas) = reconciler.render().await;
+    let (mut locked, mut guards) = (BTreeSet::new(), Vec::new());
+    while !quotas.is_subset(&locked) {
+        guards.clear();
+        locked.append(&mut quotas);
+        guards = neighbours.lock_quotas(&locked).await;
+        (rendering, quotas) = reconciler.render().await;
     }
     let outcome = reconciler.converge(&rendering).await;
-    if quota.is_some() {
+    if !guards.is_empty() {
         reconciler.turn.catch_up().await;
     }
     outcome
@@ -92,7 +94,7 @@ type Read = (Reference, BTreeSet<usize>);
 struct Questions {
     objects: BTreeSet<Reference>,
     reads: BTreeSet<Read>,
-    has_quota: bool,
+    quotas: BTreeSet<String>,
 }
 
 impl World for Live<'_> {
@@ -110,7 +112,7 @@ impl World for Live<'_> {
     }
 
     fn labelled(&self, label: &str) -> Vec<Arc<Value>> {
-        self.asked.borrow_mut().has_quota = true;
+        self.asked.borrow_mut().quotas.insert(label.to_owned());
         self.reader.all(Term::InQuota(metadata::text(self.configuration, "namespace").to_owned(), label.to_owned()))
     }
 }
@@ -120,8 +122,8 @@ impl Reconciler<'_, '_> {
         metadata::text(&self.configuration, "namespace")
     }
 
-    /// Also says whether a quota was counted.
-    async fn render(&mut self) -> (Rendering, bool) {
+    /// Also gives the labels of the quotas that were counted.
+    async fn render(&mut self) -> (Rendering, BTreeSet<String>) {
         let (runtime, reader) = (self.turn.runtime, self.turn.reader);
         let (mut readable, mut followed, mut rounds) = (BTreeMap::new(), BTreeSet::new(), 0);
         loop {
@@ -137,7 +139,7 @@ impl Reconciler<'_, '_> {
             asked.objects.retain(|object| !Kind::is_always_followed(object) && followed.insert(object.clone()));
             rounds += 1;
             if rounds == MAX_ROUNDS || (asked.objects.is_empty() && asked.reads.is_empty()) {
-                return (rendering, asked.has_quota);
+                return (rendering, asked.quotas);
             }
             for object in &asked.objects {
                 // Applying the object reports it.
