@@ -1,5 +1,5 @@
-# These send each version of core.oam.dev, and catalog.oam.dev, to the Service
-# oam-system/oam-apiserver.
+# These send v1alpha1 and v1alpha2 of core.oam.dev, and catalog.oam.dev, to the Service
+# oam-system/oam-apiserver. v1beta1 is in kubevela.yaml.
 # caBundle is left out because it differs in every cluster: see certs/README.md.
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
@@ -28,7 +28,7 @@ spec:
   group: core.oam.dev
   version: v1alpha2
   groupPriorityMinimum: 1000
-  # The highest, which makes this the version that kubectl prefers.
+  # kubectl prefers this version to v1alpha1.
   versionPriority: 20
   service:
     namespace: oam-system

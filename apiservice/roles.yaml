@@ -9,7 +9,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [core.oam.dev]
-    resources: [components, componentschematics, containerizedworkloads]
+    resources: [components, componentschematics, containerizedworkloads, applications]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [core.oam.dev]
     resources: ["*"]
@@ -28,7 +28,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [core.oam.dev]
-    resources: [applicationconfigurations, healthscopes, manualscalertraits]
+    resources: [applicationconfigurations, healthscopes, manualscalertraits, applications, policies, workflows, workflowruns]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [core.oam.dev]
     resources: ["*"]
@@ -47,6 +47,9 @@ metadata:
 rules:
   - apiGroups: [core.oam.dev]
     resources: [workloaddefinitions, traitdefinitions, scopedefinitions, workloadtypes, traits, applicationscopes]
+    verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [core.oam.dev]
+    resources: [componentdefinitions, policydefinitions, workflowstepdefinitions]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [core.oam.dev]
     resources: ["*"]

@@ -11,5 +11,11 @@ if [ $# -ne 1 ] || [ ! -s "$1" ]; then
 fi
 
 bundle=$(base64 <"$1" | tr -d '\n')
-kubectl patch --filename "$(dirname "$0")/../apiservice/apiservices.yaml" \
-  --type merge --patch "{\"spec\":{\"caBundle\":\"$bundle\"}}"
+# By label, since the one for v1beta1 may be left out, or belong to KubeVela's CRDs.
+names=$(kubectl get apiservices --selector app.kubernetes.io/name=oam-apiserver --output name)
+if [ -z "$names" ]; then
+  echo "The APIServices are missing: run kubectl apply -f apiservice/ first." >&2
+  exit 1
+fi
+# shellcheck disable=SC2086 # One argument for each name.
+kubectl patch $names --type merge --patch "{\"spec\":{\"caBundle\":\"$bundle\"}}"

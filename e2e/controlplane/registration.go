@@ -20,7 +20,7 @@ const (
 )
 
 // Versions are those of Group that apiservice/ registers.
-var Versions = []string{"v1alpha1", "v1alpha2"}
+var Versions = []string{"v1alpha1", "v1alpha2", "v1beta1"}
 
 // The Service and the ServiceAccount in apiservice/ share this name.
 const (
@@ -80,12 +80,13 @@ func (c *Cluster) runScript(ctx context.Context, script string, args ...string) 
 // Route leads the APIServices to a port. No pod runs, so the Service is
 // an alias of localhost.
 func (c *Cluster) Route(ctx context.Context, port int) error {
-	manifest, err := RepositoryPath("apiservice/apiservices.yaml")
+	names, err := c.Kubectl.Run(ctx, "", "get", "apiservices", "--selector=app.kubernetes.io/name="+serviceName, "--output=name")
 	if err != nil {
 		return err
 	}
 	patch := fmt.Sprintf(`{"spec":{"service":{"port":%d}}}`, port)
-	if _, err := c.Kubectl.Run(ctx, "", "patch", "--filename", manifest, "--type=merge", "--patch", patch); err != nil {
+	args := append([]string{"patch", "--type=merge", "--patch", patch}, strings.Fields(names.Stdout)...)
+	if _, err := c.Kubectl.Run(ctx, "", args...); err != nil {
 		return err
 	}
 	// After the port is right, so that the aggregator never dials any other.

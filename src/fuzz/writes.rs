@@ -85,8 +85,7 @@ fn fuzz_creates(is_wanted: fn(&str) -> bool) {
         assert!(mentions(&excerpt(stored.to_string().as_bytes(), MENTIONING_FIELDS).unwrap()) == mentions(&stored));
         // What is read in any version can be written back, and changes nothing.
         for version in &resource.versions {
-            let view =
-                resource.conversion.as_ref().map_or(stored.clone(), |to| (to.convert)(stored.clone(), version.name));
+            let view = resource.convert(stored.clone(), version.name);
             version.columns.iter().for_each(|column| drop(column.cell.of(&view)));
             match cluster.create(view, FieldValidation::Warn) {
                 Ok(again) => assert!(again == stored, "through {}: {again:.3000}", version.name),
@@ -123,7 +122,14 @@ fn fuzz_managed_fields_and_apply() {
     Fuzzer::new(seeds, TOKENS).short_run(200).json(|mut object| {
         let Some(rules) = rules_of(&object).filter(|_| object["metadata"].is_object()) else { return false };
         let schema = &rules.version.schema;
-        let writer = |manager| Writer { schema, manager, api_version: "g/v1", subresource: "", now: Timestamp::MIN };
+        let writer = |manager| Writer {
+            schema,
+            manager,
+            api_version: "g/v1",
+            subresource: "",
+            has_status: true,
+            now: Timestamp::MIN,
+        };
         let mut live = object.clone();
         live["metadata"]["managedFields"] = writer("creator").update(None, &object).into();
         assert_eq!(ownership::malformed(&live), None);

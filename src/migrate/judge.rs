@@ -59,10 +59,8 @@ impl<'a> Translator<'a> {
         let Rules { resource, version, .. } = self.rules;
         let mut lost = normalize(version, &mut object);
         let stored = resource.versions.iter().find(|each| each.name == resource.storage_version);
-        if let Some((conversion, stored)) = resource.conversion.as_ref().zip(stored)
-            && stored.name != version.name
-        {
-            object = (conversion.convert)(object, stored.name);
+        if let Some(stored) = stored.filter(|stored| stored.name != version.name) {
+            object = resource.convert(object, stored.name);
             lost.extend(normalize(stored, &mut object));
         }
         (object, lost)

@@ -13,6 +13,14 @@ pub const DESCRIPTION: Column = wide(text(
     Cell::Computed(|object| description(object).and_then(|text| text.lines().next()).into()),
 ));
 
+/// As KubeVela's definitions show it.
+pub const PURPOSE: Column =
+    text("DESCRIPTION", "What it is for.", Cell::At("/metadata/annotations/definition.oam.dev~1description"));
+
+pub const AGE: Column = Column { name: "AGE", ..Column::AGE };
+/// For KubeVela's kinds that show no age.
+pub const WIDE_AGE: Column = wide(AGE);
+
 pub const PARAMETERS: Column = wide(text(
     "Parameters",
     "What a configuration may set.",

@@ -20,6 +20,7 @@ mod tests;
 mod type_name;
 mod v1alpha1;
 mod v1alpha2;
+mod v1beta1;
 
 use std::sync::LazyLock;
 
@@ -36,6 +37,7 @@ pub const GROUP: &str = "core.oam.dev";
 pub const WRITER_ANNOTATION: &str = "oam.dev/last-writer";
 const V1ALPHA1: &str = "v1alpha1";
 const V1ALPHA2: &str = "v1alpha2";
+pub const V1BETA1: &str = "v1beta1";
 
 /// Every resource of core.oam.dev.
 pub fn resources() -> Result<&'static [Resource], &'static SchemaError> {
@@ -44,7 +46,7 @@ pub fn resources() -> Result<&'static [Resource], &'static SchemaError> {
 }
 
 fn declare() -> Result<Vec<Resource>, SchemaError> {
-    Ok(vec![
+    let mut resources = vec![
         with_writer(configuration::resource()?),
         with_writer(v1alpha1::component_schematic::resource()?),
         v1alpha1::scope::resource()?,
@@ -52,14 +54,28 @@ fn declare() -> Result<Vec<Resource>, SchemaError> {
         with_writer(v1alpha1::workload_type::resource()?),
         with_writer(v1alpha2::component::resource()?),
         v1alpha2::containerized_workload::resource()?,
-        with_writer(v1alpha2::definitions::scope_resource()?),
-        with_writer(v1alpha2::definitions::trait_resource()?),
-        with_writer(v1alpha2::definitions::workload_resource()?),
+        with_writer(v1beta1::inherited::scope_resource()?),
+        with_writer(v1beta1::inherited::trait_resource()?),
+        with_writer(v1beta1::inherited::workload_resource()?),
         v1alpha2::health_scope::resource()?,
         history::release_resource()?,
         with_writer(history::revision_resource()?),
         v1alpha2::manual_scaler::resource()?,
-    ])
+        v1beta1::application::resource()?,
+        v1beta1::definitions::component_resource()?,
+        v1beta1::definitions::policy_resource()?,
+        v1beta1::definitions::step_resource()?,
+        v1beta1::records::application_revision()?,
+        v1beta1::records::definition_revision()?,
+        v1beta1::records::resource_tracker()?,
+    ];
+    resources.extend(v1alpha1::kubevela::resources()?);
+    Ok(resources)
+}
+
+/// Whether only KubeVela's controllers act on this resource, and ours does not.
+pub fn is_kubevelas(resource: &Resource) -> bool {
+    resource.storage_version == V1BETA1 || matches!(resource.kind, "Policy" | "Workflow" | "WorkflowRun")
 }
 
 /// Whether the controller acts on the word of whoever writes this kind, and so must not write it for another.
@@ -101,5 +117,5 @@ fn version<T: JsonSchema>(
     validate: fn(Node<'_>, &mut Faults),
 ) -> Result<Version, SchemaError> {
     let strategy = Strategy { validate, ..Strategy::SCHEMA_ONLY };
-    Ok(Version { name, schema: Schema::of_kind::<T>()?, columns, strategy })
+    Ok(Version::new(name, Schema::of_kind::<T>()?, columns, strategy))
 }

@@ -40,6 +40,7 @@ impl Rules {
             manager: &write.manager,
             api_version: &self.api_version,
             subresource: write.part.subresource(),
+            has_status: self.version.has_status,
             now: jiff::Timestamp::now(),
         }
     }

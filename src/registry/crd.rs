@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::resource::{Resource, Version};
+use super::resource::{Column, Resource, Version};
 use crate::machinery::metadata::set_field;
 
 pub fn definition(resource: &Resource, group: &str) -> Value {
@@ -31,7 +31,7 @@ fn version(resource: &Resource, version: &Version) -> Value {
     if let Some(properties) = schema.get_mut("properties") {
         set_field(properties, "metadata", Some(json!({"type": "object"})));
     }
-    let columns = version.columns.iter().filter_map(|column| {
+    let columns = Column::with_age(version.columns).filter_map(|column| {
         Some(json!({
             "name": column.name,
             "type": column.cell_type,
@@ -40,15 +40,14 @@ fn version(resource: &Resource, version: &Version) -> Value {
             "jsonPath": column.cell.json_path()?,
         }))
     });
-    let age = json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"});
     // Without a webhook a CRD cannot convert, and would prune one version's fields by another's schema.
     let is_stored = version.name == resource.storage_version;
     json!({
         "name": version.name,
-        "served": is_stored,
+        "served": is_stored || resource.conversion.is_none(),
         "storage": is_stored,
         "schema": {"openAPIV3Schema": schema},
-        "subresources": if version.has_status() { json!({"status": {}}) } else { json!({}) },
-        "additionalPrinterColumns": columns.chain([age]).collect::<Value>(),
+        "subresources": if version.has_status { json!({"status": {}}) } else { json!({}) },
+        "additionalPrinterColumns": columns.collect::<Value>(),
     })
 }

@@ -102,7 +102,9 @@ impl Rules {
     }
 
     pub(super) fn set_first_fields(&self, object: &mut Value) {
-        metadata::set_field(object, "status", None);
+        if self.version.has_status {
+            metadata::set_field(object, "status", None);
+        }
         metadata::set(object, "uid", Some(uuid::Uuid::new_v4().to_string().into()));
         metadata::set(object, "creationTimestamp", Some(metadata::timestamp(jiff::Timestamp::now())));
         metadata::set(object, "generation", Some(1.into()));

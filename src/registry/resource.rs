@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::machinery::field::{Faults, Node};
+use crate::machinery::metadata::set_field;
 use crate::machinery::names::NameRule;
 use crate::machinery::schema::Schema;
 use crate::machinery::status::Qualified;
@@ -20,7 +21,7 @@ pub struct Resource {
     /// The version in which objects are stored. It can hold all that the others can.
     pub storage_version: &'static str,
     pub versions: Vec<Version>,
-    /// Needed when there are several versions.
+    /// Needed unless all versions have the same fields.
     pub conversion: Option<Conversion>,
     /// The annotation in which the server records who last wrote the spec.
     pub writer_annotation: Option<&'static str>,
@@ -43,10 +44,13 @@ pub struct Conversion {
 
 pub struct Version {
     pub name: &'static str,
-    /// The whole object: `apiVersion`, `kind` and `metadata` included. A `status` property turns
-    /// on the `/status` subresource.
+    /// The whole object: `apiVersion`, `kind` and `metadata` included.
     pub schema: Schema,
-    /// Shown by `kubectl get` between the name and the age.
+    /// Whether there is a `/status` subresource. Without one, a status is written with the rest.
+    pub has_status: bool,
+    /// In place of the resource's.
+    pub short_names: Option<&'static [&'static str]>,
+    /// Shown by `kubectl get` after the name. The age follows, unless it is among them.
     pub columns: &'static [Column],
     pub strategy: Strategy,
 }
@@ -59,21 +63,39 @@ pub struct Strategy {
     /// Checks everything outside `metadata` and `status`. Runs after the schema's checks even if
     /// those failed, so that one reply lists every fault; it leaves wrong types to them.
     pub validate: fn(object: Node<'_>, faults: &mut Faults),
+    /// The annotations that `validate` reads. It also runs when only one of these changes.
+    pub annotations: &'static [&'static str],
 }
 
 impl Strategy {
-    pub const SCHEMA_ONLY: Strategy = Strategy { prepare: |_| {}, validate: |_, _| {} };
+    pub const SCHEMA_ONLY: Strategy = Strategy { prepare: |_| {}, validate: |_, _| {}, annotations: &[] };
 }
 
 pub struct Column {
     /// As in `Workload-Kind`; kubectl prints it in capitals.
     pub name: &'static str,
-    /// `string`, `integer` or `boolean`.
+    /// `string`, `integer`, `number`, `boolean` or `date`.
     pub cell_type: &'static str,
     pub description: &'static str,
     /// Shown only by `-o wide`.
     pub wide: bool,
     pub cell: Cell,
+}
+
+impl Column {
+    pub const AGE: Column = Column {
+        name: "Age",
+        cell_type: "date",
+        description: "How long ago the object was created.",
+        wide: false,
+        cell: Cell::Age,
+    };
+
+    /// `columns`, and then the age unless it is among them.
+    pub fn with_age(columns: &[Column]) -> impl Iterator<Item = &Column> {
+        let has_age = columns.iter().any(|column| matches!(column.cell, Cell::Age));
+        columns.iter().chain((!has_age).then_some(&Column::AGE))
+    }
 }
 
 /// Where a column's values come from.
@@ -83,6 +105,12 @@ pub enum Cell {
     At(&'static str),
     /// The value at the first pointer, else at the second, which is a rarer spelling of it.
     AtEither(&'static str, &'static str),
+    /// The value at a JSON pointer, written as JSON.
+    Printed(&'static str),
+    /// This field of the first entry that has it, in the list at the pointer.
+    First(&'static str, &'static str),
+    /// The time since creation, which a table works out for each reader.
+    Age,
     /// The status of the condition of this type.
     Condition(&'static str),
     /// What no CRD could show.
@@ -96,6 +124,11 @@ impl Cell {
             Cell::Computed(compute) => return compute(object),
             Cell::At(pointer) => object.pointer(pointer),
             Cell::AtEither(usual, other) => object.pointer(usual).or_else(|| object.pointer(other)),
+            Cell::Printed(pointer) => return object.pointer(pointer).map(Value::to_string).into(),
+            Cell::First(list, field) => {
+                object.pointer(list).and_then(Value::as_array).into_iter().flatten().find_map(|each| each.get(field))
+            }
+            Cell::Age => None,
             Cell::Condition(wanted) => {
                 let mut conditions =
                     object.pointer("/status/conditions").and_then(Value::as_array).into_iter().flatten();
@@ -108,8 +141,11 @@ impl Cell {
     }
 
     pub fn json_path(self) -> Option<String> {
+        let path = |pointer: &str| pointer.replace('.', "\\.").replace('/', ".").replace("~1", "/");
         match self {
-            Cell::At(pointer) | Cell::AtEither(pointer, _) => Some(pointer.replace('/', ".")),
+            Cell::At(pointer) | Cell::AtEither(pointer, _) | Cell::Printed(pointer) => Some(path(pointer)),
+            Cell::First(list, field) => Some(format!("{}[*].{field}", path(list))),
+            Cell::Age => Some(".metadata.creationTimestamp".to_owned()),
             Cell::Condition(wanted) => Some(format!(".status.conditions[?(@.type==\"{wanted}\")].status")),
             Cell::Computed(_) => None,
         }
@@ -134,17 +170,22 @@ impl Resource {
         if self.group.is_empty() { version.to_owned() } else { format!("{}/{version}", self.group) }
     }
 
-    pub(super) fn convert(&self, object: Value, version: &str) -> Value {
-        match &self.conversion {
-            Some(conversion) if version_of(&object) != version => (conversion.convert)(object, version),
-            _ => object,
+    pub fn convert(&self, mut object: Value, version: &str) -> Value {
+        if self.versions.len() == 1 || version_of(&object) == version {
+            return object;
         }
+        if let Some(conversion) = &self.conversion {
+            return (conversion.convert)(object, version);
+        }
+        set_field(&mut object, "apiVersion", Some(self.api_version(version).into()));
+        object
     }
 }
 
 impl Version {
-    pub fn has_status(&self) -> bool {
-        self.schema.property("status").is_some()
+    /// A `status` in the schema turns on the subresource.
+    pub fn new(name: &'static str, schema: Schema, columns: &'static [Column], strategy: Strategy) -> Self {
+        Version { name, has_status: schema.property("status").is_some(), short_names: None, schema, columns, strategy }
     }
 }
 

@@ -18,7 +18,7 @@ pub struct Rules {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{0} does not declare its storage version, or has several versions and no conversion")]
+#[error("{0} does not declare its storage version")]
 pub struct BadDeclaration(&'static str);
 
 /// What is known of an object between its own checks and those that look at other objects.
@@ -61,10 +61,17 @@ impl Version {
                 self.validate_field(root, name, faults);
             }
             (self.strategy.validate)(root, faults);
+        } else if old.is_some_and(|old| self.changes_checked_annotations(object, old)) {
+            (self.strategy.validate)(root, faults);
         }
-        if old.is_some_and(|old| old.get("status") != object.get("status")) {
+        if old.and_then(|old| old.get("status")) != object.get("status") {
             self.validate_field(root, "status", faults);
         }
+    }
+
+    fn changes_checked_annotations(&self, object: &Value, old: &Value) -> bool {
+        let [now, before] = [object, old].map(|each| metadata::get(each, "annotations").unwrap_or(&Value::Null));
+        !metadata::is_deleting(old) && self.strategy.annotations.iter().any(|key| now.get(key) != before.get(key))
     }
 }
 
@@ -72,9 +79,7 @@ impl Rules {
     /// Those of each version.
     pub fn of(resource: &'static Resource) -> Result<Vec<Rules>, BadDeclaration> {
         let storage_version = resource.versions.iter().find(|version| version.name == resource.storage_version);
-        let storage_version = storage_version
-            .filter(|_| resource.versions.len() == 1 || resource.conversion.is_some())
-            .ok_or(BadDeclaration(resource.plural))?;
+        let storage_version = storage_version.ok_or(BadDeclaration(resource.plural))?;
         let of_version = |version: &'static Version| Rules {
             resource,
             version,
@@ -117,7 +122,7 @@ impl Rules {
         warnings.extend(faults.take_warnings());
 
         let mut converted = if faults.is_empty() { self.in_storage_version(object) } else { None };
-        if let Some(converted) = &mut converted {
+        if let Some(converted) = converted.as_mut().filter(|_| self.resource.conversion.is_some()) {
             // The conversion annotation is the client's to edit, so what it carried is checked too.
             self.storage_version.normalize(converted);
             if write.part == Part::Main {

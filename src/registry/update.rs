@@ -127,7 +127,12 @@ impl Endpoint {
         warnings.extend(metadata::dedupe_owners(&mut draft.object, metadata::Stage::Admitted));
         self.check_resource_version(&draft.object, current)?;
         draft.object = match write.part {
-            Part::Main => keep_server_fields(draft.object, shown),
+            Part::Main => {
+                if self.version.has_status {
+                    metadata::set_field(&mut draft.object, "status", shown.get("status").cloned());
+                }
+                keep_server_fields(draft.object, shown)
+            }
             Part::Status => with_status(shown.clone(), draft.object),
         };
 
@@ -199,9 +204,8 @@ fn with_status(mut object: Value, mut donor: Value) -> Value {
     object
 }
 
-/// Carries over what a client's write to the main resource cannot change.
+/// Carries over the metadata that a client's write to the main resource cannot change.
 fn keep_server_fields(mut object: Value, old: &Value) -> Value {
-    metadata::set_field(&mut object, "status", old.get("status").cloned());
     for field in ["resourceVersion", "generation", "creationTimestamp", "deletionTimestamp"] {
         if let Some(value) = metadata::get(old, field) {
             metadata::set(&mut object, field, Some(value.clone()));

@@ -123,7 +123,7 @@ impl Api {
         match target.subresource.as_str() {
             _ if !scope_fits => Err(ApiError::no_such_path()),
             "" => Ok(endpoint),
-            "status" if endpoint.version.has_status() => Ok(endpoint),
+            "status" if endpoint.version.has_status => Ok(endpoint),
             name if endpoint.resource.derived == Some(name) => Ok(endpoint),
             _ => Err(ApiError::not_found(endpoint.resource.qualified_plural(), &target.name)),
         }

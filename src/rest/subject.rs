@@ -40,11 +40,11 @@ impl Identity {
             plural: resource.plural.to_owned(),
             singular: resource.singular(),
             kind: resource.kind.to_owned(),
-            short_names: resource.short_names,
+            short_names: version.short_names.unwrap_or(resource.short_names),
             categories: resource.categories,
             namespaced: resource.namespaced,
             derived: resource.derived,
-            verbs: if version.has_status() { Verbs::AllWithStatus } else { Verbs::All },
+            verbs: if version.has_status { Verbs::AllWithStatus } else { Verbs::All },
         }
     }
 

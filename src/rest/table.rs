@@ -6,30 +6,41 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::machinery::encoded::Encoded;
-use crate::registry::resource::Column;
+use crate::registry::resource::{Cell, Column};
+
+/// Holds the place of the age among the kept cells. JSON never has this byte.
+const AGE_MARK: u8 = 0;
 
 pub fn column_definitions(columns: &[Column]) -> Value {
     let define = |name: &str, cell_type: &str, format: &str, description: &str, wide: bool| json!({"name": name, "type": cell_type, "format": format, "description": description, "priority": u8::from(wide)});
-    let own = columns.iter().map(|column| define(column.name, column.cell_type, "", column.description, column.wide));
+    let own = Column::with_age(columns)
+        .map(|column| define(column.name, column.cell_type, "", column.description, column.wide));
     let name = define("Name", "string", "name", "The object's name, unique within its namespace.", false);
-    let age = define("Age", "date", "", "How long ago the object was created.", false);
-    std::iter::once(name).chain(own).chain([age]).collect()
+    std::iter::once(name).chain(own).collect()
 }
 
 /// Appends the row's `cells` array. Only the age is worked out for each reader.
 pub fn write_cells(out: &mut Vec<u8>, object: &Encoded, columns: &[Column], now: Timestamp) {
-    out.extend_from_slice(object.table_cells(|| {
+    let cells = object.table_cells(|| {
         let value = object.decode().unwrap_or_default();
         let mut cells = format!("[{}", Value::from(object.name())).into_bytes();
-        for column in columns {
-            let _ = write!(cells, ",{}", column.cell.of(&value));
+        for column in Column::with_age(columns) {
+            let _ = match column.cell {
+                Cell::Age => cells.write_all(&[b',', AGE_MARK]),
+                cell => write!(cells, ",{}", cell.of(&value)),
+            };
         }
+        cells.push(b']');
         cells
-    }));
+    });
+    let mut parts = cells.rsplitn(2, |byte| *byte == AGE_MARK);
+    let (after, before) = (parts.next(), parts.next());
+    out.extend_from_slice(before.unwrap_or_default());
     let _ = match object.created() {
-        Some(created) => write!(out, ",\"{}\"]", age(now.as_second() - created.as_second())),
-        None => write!(out, ",null]"),
+        Some(created) => write!(out, "\"{}\"", age(now.as_second() - created.as_second())),
+        None => write!(out, "null"),
     };
+    out.extend_from_slice(after.unwrap_or_default());
 }
 
 /// Two or three significant figures, with kubectl's thresholds.

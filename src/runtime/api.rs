@@ -49,9 +49,9 @@ impl Kind {
         BUILT_INS.into_iter().map(|[api_version, kind, plural]| Kind::new(api_version, kind, plural))
     }
 
-    /// Each in its storage version.
+    /// Each in its storage version. KubeVela's own are not our business, and may not be served.
     pub fn of_oam() -> impl Iterator<Item = Kind> {
-        let resources = oam::resources().unwrap_or_default().iter();
+        let resources = oam::resources().unwrap_or_default().iter().filter(|resource| !oam::is_kubevelas(resource));
         resources
             .map(|resource| Kind::new(&resource.api_version(resource.storage_version), resource.kind, resource.plural))
     }

@@ -66,7 +66,7 @@ pub fn resource() -> Result<Resource, SchemaError> {
         namespaced: false,
         name_rule: names::dns_label,
         storage_version: "v1",
-        versions: vec![Version { name: "v1", schema: Schema::of_kind::<Namespace>()?, columns: COLUMNS, strategy }],
+        versions: vec![Version::new("v1", Schema::of_kind::<Namespace>()?, COLUMNS, strategy)],
         conversion: None,
         writer_annotation: None,
         derived: None,

@@ -130,6 +130,7 @@ impl Outline {
                 min_length: self.string.min_length.unwrap_or(0),
                 max_length: self.string.max_length,
                 date_time: self.string.is_date_time,
+                nullable: false,
             }),
             Types::ARRAY => Shape::List(ListShape {
                 items: Box::new(self.items.take().unwrap_or_default().into_schema()),

@@ -57,6 +57,8 @@ pub struct Writer<'a> {
     pub api_version: &'a str,
     /// Empty, or `status`.
     pub subresource: &'a str,
+    /// Whether the status is written apart from the rest.
+    pub has_status: bool,
     pub now: Timestamp,
 }
 
@@ -139,7 +141,7 @@ impl Writer<'_> {
     /// Leaves out the part of the object that this write ignores.
     fn within_reach(&self, mut fields: FieldSet) -> FieldSet {
         let is_status_write = !self.subresource.is_empty();
-        fields.retain_fields(|name| name == "metadata" || (name == "status") == is_status_write);
+        fields.retain_fields(|name| name == "metadata" || !self.has_status || (name == "status") == is_status_write);
         fields
     }
 

@@ -36,7 +36,14 @@ impl Live {
 
     fn writer<'a>(&'a self, manager: &'a str) -> Writer<'a> {
         let now = Timestamp::from_second(self.seconds).unwrap();
-        Writer { schema: &self.schema, manager, api_version: "g/v1", subresource: self.subresource, now }
+        Writer {
+            schema: &self.schema,
+            manager,
+            api_version: "g/v1",
+            subresource: self.subresource,
+            has_status: true,
+            now,
+        }
     }
 
     fn try_apply(&mut self, manager: &str, config: Value, force: bool) -> Result<(), ApiError> {

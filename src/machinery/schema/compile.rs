@@ -168,6 +168,7 @@ impl Keywords {
             min_length: self.take("minLength")?.unwrap_or(0),
             max_length: self.take("maxLength")?,
             date_time,
+            nullable: self.flag("nullable")?,
         })
     }
 

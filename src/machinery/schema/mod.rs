@@ -63,6 +63,8 @@ pub struct StringShape {
     pub min_length: usize,
     pub max_length: Option<usize>,
     pub date_time: bool,
+    /// Whether a null is kept, as Go writes one for a time that is not set.
+    pub nullable: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -126,6 +128,10 @@ impl Schema {
             Shape::Union(alternatives) => alternatives.iter().find_map(|alternative| alternative.property(name)),
             _ => None,
         }
+    }
+
+    fn is_nullable(&self) -> bool {
+        matches!(&self.shape, Shape::String(string) if string.nullable)
     }
 
     pub fn required(&self) -> &[String] {

@@ -23,7 +23,8 @@ struct Pruning {
 }
 
 impl Schema {
-    /// Drops unknown fields and returns their paths. Declared fields that are null go too, silently.
+    /// Drops unknown fields and returns their paths. Declared fields that are null go too, silently,
+    /// unless they are nullable.
     pub fn prune(&self, value: &mut Value) -> Vec<String> {
         self.prune_with(value, Nulls::Drop)
     }
@@ -42,6 +43,7 @@ impl Schema {
     /// Whether the field stays.
     fn prune_at(&self, value: &mut Value, path: Path<'_>, pruning: &mut Pruning) -> bool {
         match (self.shape_for(value), value) {
+            (_, Value::Null) if self.is_nullable() => {}
             (_, Value::Null) => {
                 return pruning.nulls == Nulls::KeepIfTyped && !matches!(self.shape, Shape::Any | Shape::Union(_));
             }

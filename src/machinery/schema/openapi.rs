@@ -44,6 +44,7 @@ impl Schema {
         let mut out = Keywords::default();
         out.set_some("description", Some(self.full_description()).filter(|text| !text.is_empty()));
         out.set_some("default", self.default.clone().filter(|_| version == OpenApi::V3));
+        out.set_some("nullable", (self.is_nullable() && version == OpenApi::V3).then_some(true));
         if let [type_name] = self.shape.type_names().as_slice() {
             out.set("type", *type_name);
         }
@@ -141,7 +142,9 @@ impl ObjectShape {
             let properties = self.properties.iter().map(|(name, property)| {
                 let mut published = property.publish(version);
                 // Or a CRD would drop a null that the server keeps.
-                set_field(&mut published, "nullable", (self.contents == Contents::FreeForm).then_some(true.into()));
+                if self.contents == Contents::FreeForm {
+                    set_field(&mut published, "nullable", Some(true.into()));
+                }
                 (name.as_str(), published)
             });
             out.set("properties", properties.collect::<Value>());

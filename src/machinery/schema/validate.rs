@@ -18,6 +18,7 @@ impl Schema {
     /// Reports every way in which `node`, which is taken to be present, departs from the schema.
     pub fn validate(&self, node: Node<'_>, faults: &mut Faults) {
         match self.shape_for(node.value) {
+            None if node.value.is_null() && self.is_nullable() => {}
             None => {
                 faults.wrong_type(node.path, node.value, &self.shape.type_names().join(","));
                 match &self.shape {

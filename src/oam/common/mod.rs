@@ -1,5 +1,6 @@
-//! Parts that kinds of both versions are made of.
+//! Parts that kinds of several versions are made of.
 
 pub mod container;
 pub mod reference;
 pub mod status;
+pub mod workflow;

@@ -33,6 +33,13 @@ pub struct LooseReference {
 }
 
 #[derive(JsonSchema)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct AtomicReference {
+    #[serde(flatten)]
+    reference: LooseReference,
+}
+
+#[derive(JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Details {
     /// The namespace of the object. Left out, it is that of the object that refers to it.

@@ -5,14 +5,14 @@ use schemars::JsonSchema;
 use crate::machinery::schema::declare::Time;
 
 #[derive(JsonSchema)]
-pub struct Conditions {
+pub struct Conditions<C = Condition> {
     /// The controller's latest findings, one of each type.
-    conditions: Option<Vec<Condition>>,
+    conditions: Option<Vec<C>>,
 }
 
 #[derive(JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Condition {
+pub struct Condition {
     /// The question that the condition answers, such as `Synced` or `Ready`.
     r#type: String,
     /// The answer: `True`, `False` or `Unknown`.
@@ -27,6 +27,13 @@ struct Condition {
     last_update_time: Option<Time>,
     /// The `metadata.generation` that the condition is about.
     observed_generation: Option<i64>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(extend("required" = ["type", "status", "reason", "lastTransitionTime"]))]
+pub struct FullCondition {
+    #[serde(flatten)]
+    condition: Condition,
 }
 
 #[derive(JsonSchema)]

@@ -2,6 +2,7 @@
 
 pub mod component_schematic;
 mod container;
+pub mod kubevela;
 pub mod parameter;
 pub mod scope;
 pub mod traits;

@@ -11,7 +11,8 @@ use crate::machinery::schema::SchemaError;
 use crate::machinery::schema::declare::AnyObject;
 use crate::machinery::selector::LabelSelector;
 use crate::oam::columns::{self, boolean, items, list, text, wide};
-use crate::oam::common::status::{Conditions, Revision};
+use crate::oam::common::status::{Condition, Conditions, Revision};
+use crate::oam::v1beta1::versioning::Versioned;
 use crate::oam::{self, V1ALPHA2, check};
 use crate::registry::resource::{Cell, Column, Resource};
 
@@ -27,9 +28,22 @@ struct WorkloadDefinition {
 
 #[derive(JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct WorkloadSpec {
+pub struct WorkloadSpec {
     /// The resource whose objects are the workloads.
     definition_ref: DefinitionReference,
+    #[serde(flatten)]
+    layout: WorkloadLayout,
+    /// A template from which KubeVela produces the workload.
+    schematic: Option<Schematic>,
+    /// How KubeVela judges and describes the state of the workload.
+    status: Option<StatusRules>,
+    /// Anything else that the platform wants to record. It is stored exactly as written.
+    extension: Option<AnyObject>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkloadLayout {
     /// The kinds of object that the workload's own controller creates, so that a trait can find them.
     child_resource_kinds: Option<Vec<ChildResourceKind>>,
     /// The path of the pod spec in the workload, such as `spec.template.spec`, for traits that edit
@@ -37,12 +51,6 @@ struct WorkloadSpec {
     pod_spec_path: Option<String>,
     /// The label that tells the pods of one revision of the workload from those of another.
     revision_label: Option<String>,
-    /// A template from which KubeVela produces the workload.
-    schematic: Option<Schematic>,
-    /// How KubeVela judges and describes the state of the workload.
-    status: Option<StatusRules>,
-    /// Anything else that the platform wants to record. It is stored exactly as written.
-    extension: Option<AnyObject>,
 }
 
 #[derive(JsonSchema)]
@@ -63,12 +71,12 @@ struct TraitDefinition {
     /// The kind that is offered, and where it may be used.
     spec: TraitSpec,
     /// What the controller last saw of the definition.
-    status: Option<TraitStatus>,
+    status: Option<DefinitionStatus<Condition>>,
 }
 
 #[derive(JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct TraitSpec {
+pub struct TraitSpec {
     /// The resource whose objects are the traits. Required, unless a template produces them.
     definition_ref: Option<DefinitionReference>,
     /// The workloads to which the trait may be attached. Each is the name of a WorkloadDefinition, a
@@ -86,6 +94,14 @@ struct TraitSpec {
     revision_enabled: Option<bool>,
     /// Whether a change to the trait restarts the workload's pods.
     pod_disruptive: Option<bool>,
+    /// When KubeVela applies the trait: `PreDispatch` or `PostDispatch`. Left out, with the workload.
+    stage: Option<String>,
+    /// Whether the trait creates the workload, so that KubeVela does not.
+    manage_workload: Option<bool>,
+    /// Whether KubeVela keeps the trait's objects in its own cluster, wherever the workload goes.
+    control_plane_only: Option<bool>,
+    #[serde(flatten)]
+    version: Versioned,
     /// A template from which KubeVela produces the trait.
     schematic: Option<Schematic>,
     /// How KubeVela judges and describes the state of the trait.
@@ -96,10 +112,10 @@ struct TraitSpec {
 
 #[derive(JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct TraitStatus {
+pub struct DefinitionStatus<C> {
     #[serde(flatten)]
-    conditions: Conditions,
-    /// The name of the ConfigMap in which KubeVela publishes the schema of the trait's properties.
+    conditions: Conditions<C>,
+    /// The name of the ConfigMap in which KubeVela publishes the schema of the properties.
     config_map_ref: Option<String>,
     /// The newest revision of the definition.
     latest_revision: Option<Revision>,
@@ -115,7 +131,7 @@ struct ScopeDefinition {
 
 #[derive(JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct ScopeSpec {
+pub struct ScopeSpec {
     /// The resource whose objects are the scopes.
     definition_ref: DefinitionReference,
     /// Whether one component may be in several scopes of this kind at once.
@@ -128,7 +144,7 @@ struct ScopeSpec {
 }
 
 #[derive(JsonSchema)]
-struct DefinitionReference {
+pub struct DefinitionReference {
     /// The resource as PLURAL.GROUP, such as `deployments.apps`. For a custom resource this is the
     /// name of its CustomResourceDefinition.
     name: String,
@@ -138,14 +154,16 @@ struct DefinitionReference {
 
 #[derive(JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct StatusRules {
+pub struct StatusRules {
     /// CUE that sets `isHealth` from the running objects.
     health_policy: Option<String>,
     /// CUE that sets `message`, a line about the running objects for users.
     custom_status: Option<String>,
+    /// CUE whose fields are reported, by name, in the Application's status.
+    details: Option<String>,
 }
 
-const DEFINITION_NAME: Column =
+pub const DEFINITION_NAME: Column =
     text("Definition-Name", "The resource that is offered.", Cell::At("/spec/definitionRef/name"));
 
 pub fn workload_resource() -> Result<Resource, SchemaError> {
@@ -170,7 +188,6 @@ pub fn trait_resource() -> Result<Resource, SchemaError> {
         columns::DESCRIPTION,
     ];
     let version = oam::version::<TraitDefinition>(V1ALPHA2, COLUMNS, validate_trait)?;
-    // KubeVela's short name, `trait`, is the singular of v1alpha1's Trait.
     Ok(oam::resource("TraitDefinition", "traitdefinitions", &["traitdef"], version))
 }
 
@@ -184,7 +201,7 @@ pub fn scope_resource() -> Result<Resource, SchemaError> {
     Ok(oam::resource("ScopeDefinition", "scopedefinitions", &["scope"], version))
 }
 
-fn validate_workload(object: Node<'_>, faults: &mut Faults) {
+pub fn validate_workload(object: Node<'_>, faults: &mut Faults) {
     let spec = object.field("spec");
     validate_reference(spec.field("definitionRef"), faults);
     for child in spec.field("childResourceKinds").items() {
@@ -195,7 +212,7 @@ fn validate_workload(object: Node<'_>, faults: &mut Faults) {
     schematic::validate(spec.field("schematic"), faults);
 }
 
-fn validate_trait(object: Node<'_>, faults: &mut Faults) {
+pub fn validate_trait(object: Node<'_>, faults: &mut Faults) {
     let spec = object.field("spec");
     let reference = spec.field("definitionRef");
     let has_template = spec.field("schematic").is_set() || spec.field("extension").field("template").is_set();
@@ -220,7 +237,7 @@ fn validate_trait(object: Node<'_>, faults: &mut Faults) {
     schematic::validate(spec.field("schematic"), faults);
 }
 
-fn validate_scope(object: Node<'_>, faults: &mut Faults) {
+pub fn validate_scope(object: Node<'_>, faults: &mut Faults) {
     let spec = object.field("spec");
     validate_reference(spec.field("definitionRef"), faults);
     check::text_if_given(spec.field("workloadRefsPath"), check::field_path, faults);

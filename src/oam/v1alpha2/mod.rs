@@ -6,4 +6,4 @@ pub mod definitions;
 pub mod health_scope;
 pub mod history;
 pub mod manual_scaler;
-mod schematic;
+pub mod schematic;

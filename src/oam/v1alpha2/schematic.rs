@@ -25,12 +25,19 @@ pub struct Parameter {
 
 #[derive(JsonSchema)]
 pub struct Schematic {
-    /// A template in the CUE language.
-    cue: Option<Cue>,
+    #[serde(flatten)]
+    template: Template,
     /// A Helm chart, which Flux installs.
     helm: Option<Helm>,
     /// A plain Kubernetes object with parameters.
     kube: Option<Kube>,
+}
+
+// The ways that KubeVela still has.
+#[derive(JsonSchema)]
+pub struct Template {
+    /// A template in the CUE language.
+    cue: Option<Cue>,
     /// A Terraform module, for cloud resources.
     terraform: Option<Terraform>,
 }

@@ -174,7 +174,7 @@ mod tests {
         }
         let mut documents = OpenApi::new(&Vec::from_iter(&descriptions)).v3;
         documents.remove(V3_INDEX);
-        assert_eq!(documents.len(), 2);
+        assert_eq!(documents.len(), 3);
         for document in documents.values() {
             let read: openapiv3::OpenAPI = serde_json::from_slice(&Vec::from_iter(document.chunks()).concat()).unwrap();
             assert!(read.components.unwrap().schemas.keys().any(|name| name.ends_with(".ObjectMeta")));

@@ -1,0 +1,19 @@
+//! KubeVela's kinds. Its controller runs them, so they take whatever it accepts and writes.
+
+pub mod application;
+mod application_status;
+pub mod definitions;
+pub mod inherited;
+pub mod records;
+pub mod versioning;
+
+use crate::machinery::field::Node;
+
+/// The annotation `key` of an object, unless it is empty.
+fn annotation<'a>(object: Node<'a>, key: &str) -> Option<&'a str> {
+    crate::machinery::metadata::get(object.value, "annotations")?.get(key)?.as_str().filter(|text| !text.is_empty())
+}
+
+fn annotation_path(key: &str) -> String {
+    format!("metadata.annotations[{key}]")
+}
