@@ -22,10 +22,16 @@ var (
 	schematics       = resource{controlplane.Group, "v1alpha1", "componentschematics", "ComponentSchematic", true}
 	releases         = resource{controlplane.Group, "v1alpha2", "applicationreleases", "ApplicationRelease", false}
 	revisions        = resource{controlplane.Group, "v1alpha2", "componentrevisions", "ComponentRevision", false}
+	applications     = resource{controlplane.Group, "v1beta1", "applications", "Application", true}
+	traitsV2         = resource{controlplane.Group, "v1alpha2", "traitdefinitions", "TraitDefinition", true}
+	traitsBeta       = resource{controlplane.Group, "v1beta1", "traitdefinitions", "TraitDefinition", true}
+	workloadsBeta    = resource{controlplane.Group, "v1beta1", "workloaddefinitions", "WorkloadDefinition", false}
+	trackers         = resource{controlplane.Group, "v1beta1", "resourcetrackers", "ResourceTracker", true}
 	reference        = resource{"e2e.test", "v1", "references", "Reference", true}
 )
 
-// servedResources is written out so that discovery is tested, not trusted.
+// servedResources is written out so that discovery is tested, not trusted. It
+// lacks only trackers, which have no namespace.
 var servedResources = []resource{
 	configurationsV1,
 	{controlplane.Group, "v1alpha1", "applicationscopes", "ApplicationScope", false},
@@ -40,8 +46,20 @@ var servedResources = []resource{
 	{controlplane.Group, "v1alpha2", "healthscopes", "HealthScope", true},
 	{controlplane.Group, "v1alpha2", "manualscalertraits", "ManualScalerTrait", true},
 	{controlplane.Group, "v1alpha2", "scopedefinitions", "ScopeDefinition", false},
-	{controlplane.Group, "v1alpha2", "traitdefinitions", "TraitDefinition", true},
+	traitsV2,
 	{controlplane.Group, "v1alpha2", "workloaddefinitions", "WorkloadDefinition", true},
+	{controlplane.Group, "v1alpha1", "policies", "Policy", false},
+	{controlplane.Group, "v1alpha1", "workflowruns", "WorkflowRun", true},
+	{controlplane.Group, "v1alpha1", "workflows", "Workflow", false},
+	{controlplane.Group, "v1beta1", "applicationrevisions", "ApplicationRevision", true},
+	applications,
+	{controlplane.Group, "v1beta1", "componentdefinitions", "ComponentDefinition", true},
+	{controlplane.Group, "v1beta1", "definitionrevisions", "DefinitionRevision", false},
+	{controlplane.Group, "v1beta1", "policydefinitions", "PolicyDefinition", true},
+	{controlplane.Group, "v1beta1", "scopedefinitions", "ScopeDefinition", false},
+	traitsBeta,
+	{controlplane.Group, "v1beta1", "workflowstepdefinitions", "WorkflowStepDefinition", true},
+	workloadsBeta,
 }
 
 // served is the first version of a plural.
@@ -52,7 +70,7 @@ func served(plural string) resource {
 // isHistory tells the kinds that the controller writes, which `kubectl get oam` leaves out.
 func isHistory(kind string) bool { return kind == releases.kind || kind == revisions.kind }
 
-// everyKind names all served resources to kubectl.
+// everyKind names all of servedResources to kubectl.
 const everyKind = "oam,applicationreleases,componentrevisions"
 
 func (r resource) apiVersion() string { return r.group + "/" + r.version }

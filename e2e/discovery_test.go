@@ -37,7 +37,7 @@ func checkDiscovery(t *testing.T, client discovery.DiscoveryInterface) {
 			preferred = append(preferred, group.PreferredVersion.Version)
 		}
 	}
-	sameStrings(t, "preferred version", preferred, "v1alpha2")
+	sameStrings(t, "preferred version", preferred, "v1beta1")
 
 	for _, list := range lists {
 		if !strings.HasPrefix(list.GroupVersion, controlplane.Group+"/") {
@@ -45,7 +45,7 @@ func checkDiscovery(t *testing.T, client discovery.DiscoveryInterface) {
 		}
 		for _, found := range list.APIResources {
 			got = append(got, list.GroupVersion+" "+found.Name+" "+found.Kind)
-			expect.Equal(t, found.Name+" is namespaced", found.Namespaced, true)
+			expect.Equal(t, found.Name+" is namespaced", found.Namespaced, found.Kind != trackers.kind)
 			if strings.HasSuffix(found.Name, "/status") {
 				sameStrings(t, "verbs of "+found.Name, found.Verbs, "get", "patch", "update")
 				continue
@@ -56,14 +56,14 @@ func checkDiscovery(t *testing.T, client discovery.DiscoveryInterface) {
 			}
 			sameStrings(t, "verbs of "+found.Name, found.Verbs, "create", "delete", "deletecollection", "get", "list", "patch", "update", "watch")
 			expect.Equal(t, "singular of "+found.Name, found.SingularName, strings.ToLower(found.Kind))
-			if isHistory(found.Kind) {
+			if isHistory(found.Kind) || found.Kind == trackers.kind {
 				sameStrings(t, "categories of "+found.Name, found.Categories)
 			} else {
 				expect.Equal(t, found.Name+" is in the category oam", slices.Contains(found.Categories, "oam"), true)
 			}
 		}
 	}
-	for _, r := range servedResources {
+	for _, r := range append([]resource{trackers}, servedResources...) {
 		want = append(want, r.apiVersion()+" "+r.plural+" "+r.kind)
 		if r.hasStatus {
 			want = append(want, r.apiVersion()+" "+r.plural+"/status "+r.kind)
@@ -127,5 +127,5 @@ func TestTheClustersDiscoveryOfUsIsCurrent(t *testing.T) {
 			freshness = group.each("versions", "freshness")
 		}
 	}
-	expect.Equal(t, "freshness of each version", freshness, []string{"Current", "Current"})
+	expect.Equal(t, "freshness of each version", freshness, []string{"Current", "Current", "Current"})
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,7 +61,7 @@ func TestFluxSeesNoDriftUntilThereIsSome(t *testing.T) {
 		var platform, applications []*unstructured.Unstructured
 		for _, manifest := range append(manifests(t, "every-kind.yaml"), c.manifest("drifting")) {
 			placed := manifest.with("metadata.namespace", sh.namespace).unstructured()
-			if placed.GetKind() == configurationsV2.kind {
+			if slices.Contains([]string{configurationsV2.kind, "Application", "Policy", "Workflow", "WorkflowRun"}, placed.GetKind()) {
 				applications = append(applications, placed)
 			} else {
 				platform = append(platform, placed)

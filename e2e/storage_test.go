@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -40,8 +41,10 @@ func checkStoredFormat(t *testing.T, cluster *controlplane.Cluster) {
 	admin := newClient(t, cluster.Admin)
 	namespace := admin.newNamespace()
 	for r, created := range admin.addEveryKind(namespace) {
-		if r == configurationsV1 {
-			created = admin.collection(configurationsV2, namespace).get(created.name()).expect(200)
+		inStorage := r
+		inStorage.version = "v1alpha2"
+		if slices.ContainsFunc(servedResources, func(each resource) bool { return each.id() == inStorage.id() }) {
+			created = admin.collection(inStorage, namespace).get(created.name()).expect(200)
 		}
 		key := strings.Join([]string{"/oam", r.group, r.plural, namespace, created.name()}, "/")
 		stored, err := decodeObject([]byte(fixture.Etcdctl(t, cluster.Etcd, "get", "--print-value-only", key)))

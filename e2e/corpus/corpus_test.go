@@ -159,3 +159,35 @@ spec:
 		t.Errorf("merged differently: %v, want only spec.parameters", got)
 	}
 }
+
+func TestCompareCRDsFindsWhereAKindIsUnlikeKubeVelas(t *testing.T) {
+	coverage, err := CompareCRDs(startServer(t), folderWith(t, map[string]string{"crd.yaml": `
+kind: CustomResourceDefinition
+spec:
+  group: core.oam.dev
+  scope: Cluster
+  names: {kind: ResourceTracker, plural: resourcetrackers, shortNames: [rt, tracker]}
+  versions:
+    - name: v1beta1
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                applicationGeneration: {type: integer, default: 1}
+`}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	wanted := []string{"what .spec requires", "the default of .spec.applicationGeneration", "/status", "tracker is a short name", "the table"}
+	if len(coverage.Unlike) != len(wanted) {
+		t.Fatalf("got %q, want %q", coverage.Unlike, wanted)
+	}
+	for index, part := range wanted {
+		if !strings.Contains(coverage.Unlike[index], part) {
+			t.Errorf("%q is not about %q", coverage.Unlike[index], part)
+		}
+	}
+}

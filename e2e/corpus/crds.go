@@ -18,12 +18,15 @@ import (
 	"oam-apiserver/e2e/controlplane"
 )
 
-// Coverage says how much of some CRDs' spec and status the server publishes.
+// Coverage says how much of some CRDs' fields the server publishes.
 type Coverage struct {
 	Schemas, Fields int
 	Missing         []string
 	// MergedDifferently lists the fields that server-side apply would treat in another way.
 	MergedDifferently []string
+	// KubeVelaKinds must be like their CRDs in more ways, and Unlike lists where they are not.
+	KubeVelaKinds int
+	Unlike        []string
 }
 
 // CompareCRDs looks for each field of the CRDs under dir in the server's
@@ -43,13 +46,26 @@ func CompareCRDs(config *rest.Config, dir string) (Coverage, error) {
 			return coverage, fmt.Errorf("%s: %w", file.path, file.parseError)
 		}
 		for _, object := range file.objects {
-			theirs, err := crdSchemas(object)
+			theirs, err := crdVersions(object)
 			if err != nil {
 				return coverage, fmt.Errorf("%s: %w", file.path, err)
 			}
-			for kind, root := range theirs {
-				if ours := published.kinds[kind]; ours != nil {
-					coverage.compareRoot(published, fmt.Sprintf("%s: %s %s: ", file.path, kind.Version, kind.Kind), root, ours)
+			for _, kind := range theirs {
+				ours, label := published.kinds[kind.GroupVersionKind], fmt.Sprintf("%s: %s %s: ", file.path, kind.Version, kind.Kind)
+				// An old release that is filed under an earlier version has a v1beta1 that KubeVela has since changed.
+				if ours == nil || kind.Version == "v1beta1" && strings.HasPrefix(file.path, "v1alpha") {
+					continue
+				}
+				coverage.compareRoot(published, label, kind.root, ours)
+				if kind.isKubeVelas() {
+					differences, err := compareWithKubeVela(config, kind, ours)
+					if err != nil {
+						return coverage, fmt.Errorf("%s%w", label, err)
+					}
+					coverage.KubeVelaKinds++
+					for _, difference := range differences {
+						coverage.Unlike = append(coverage.Unlike, label+difference)
+					}
 				}
 			}
 		}
@@ -64,9 +80,9 @@ func CompareCRDs(config *rest.Config, dir string) (Coverage, error) {
 
 func (c *Coverage) compareRoot(published publishedSchemas, label string, theirs, ours *spec.Schema) {
 	c.Schemas++
-	for _, name := range []string{"spec", "status"} {
-		// A status without fields is scaffolding that nothing writes to.
-		if field := theirs.Properties[name]; len(field.Properties) > 0 {
+	for name, field := range theirs.Properties {
+		// A spec or status without fields is scaffolding that nothing writes to.
+		if len(field.Properties) > 0 || !slices.Contains([]string{"apiVersion", "kind", "metadata", "spec", "status"}, name) {
 			c.compareField(published, label, name, &field, ours)
 		}
 	}
@@ -122,22 +138,38 @@ func preservesUnknownFields(node *spec.Schema) bool {
 	return preserves
 }
 
-// crdSchemas reads both apiextensions.k8s.io/v1 and v1beta1, where one schema
-// could serve all versions.
-func crdSchemas(object *unstructured.Unstructured) (map[schema.GroupVersionKind]*spec.Schema, error) {
+// A crdVersion is one kind, as a CRD has it.
+type crdVersion struct {
+	schema.GroupVersionKind
+	plural     string
+	shortNames []string
+	namespaced bool
+	hasStatus  bool
+	columns    []column
+	root       *spec.Schema
+}
+
+// crdVersions reads both apiextensions.k8s.io/v1 and v1beta1, where one schema
+// could serve all versions. Those without a schema are left out.
+func crdVersions(object *unstructured.Unstructured) ([]crdVersion, error) {
 	if object.GetKind() != "CustomResourceDefinition" {
 		return nil, nil
 	}
 	type validation struct{ OpenAPIV3Schema *spec.Schema }
 	type version struct {
-		Name   string
-		Schema validation
+		Name                     string
+		Schema                   validation
+		Subresources             struct{ Status *struct{} }
+		AdditionalPrinterColumns []column
 	}
 	var crd struct {
-		Group, Version string
-		Names          struct{ Kind string }
-		Validation     validation
-		Versions       []version
+		Group, Version, Scope string
+		Names                 struct {
+			Kind, Plural string
+			ShortNames   []string
+		}
+		Validation validation
+		Versions   []version
 	}
 	content, err := json.Marshal(object.Object["spec"])
 	if err != nil {
@@ -149,17 +181,17 @@ func crdSchemas(object *unstructured.Unstructured) (map[schema.GroupVersionKind]
 	if len(crd.Versions) == 0 {
 		crd.Versions = []version{{Name: crd.Version}}
 	}
-	schemas := map[schema.GroupVersionKind]*spec.Schema{}
+	var all []crdVersion
 	for _, version := range crd.Versions {
-		root := version.Schema.OpenAPIV3Schema
-		if root == nil {
-			root = crd.Validation.OpenAPIV3Schema
-		}
-		if root != nil {
-			schemas[schema.GroupVersionKind{Group: crd.Group, Version: version.Name, Kind: crd.Names.Kind}] = root
+		if root := cmp.Or(version.Schema.OpenAPIV3Schema, crd.Validation.OpenAPIV3Schema); root != nil {
+			all = append(all, crdVersion{
+				GroupVersionKind: schema.GroupVersionKind{Group: crd.Group, Version: version.Name, Kind: crd.Names.Kind},
+				plural:           crd.Names.Plural, shortNames: crd.Names.ShortNames, namespaced: crd.Scope != "Cluster",
+				hasStatus: version.Subresources.Status != nil, columns: version.AdditionalPrinterColumns, root: root,
+			})
 		}
 	}
-	return schemas, nil
+	return all, nil
 }
 
 type publishedSchemas struct {

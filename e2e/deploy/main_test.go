@@ -86,6 +86,7 @@ func TestAnInstallation(t *testing.T) {
 	for _, overlay := range []string{"", "existing-etcd", "embedded", "cert-manager", "monitoring", "migration", "controller"} {
 		t.Run("the cluster takes the manifests of "+cmp.Or(overlay, "the default"), func(t *testing.T) { checkOverlay(t, overlay, etcd) })
 	}
+	t.Run("the APIService of v1beta1 can be left out", checkWithoutV1beta1)
 	t.Run("uninstalling leaves namespaces deletable", func(t *testing.T) {
 		kubectl(t, "create namespace bystander")
 		kubectl(t, "delete oam --all --all-namespaces")

@@ -79,13 +79,31 @@ func checkOverlay(t *testing.T, overlay string, pairs []string) {
 	startServer(t, all, append([]string{mounted, volume}, pairs...)).Kill()
 }
 
+func checkWithoutV1beta1(t *testing.T) {
+	names := func(folder string) (names []string) {
+		for _, each := range render(t, folder) {
+			names = append(names, each.GetKind()+"/"+each.GetName())
+		}
+		return names
+	}
+	others := slices.DeleteFunc(names(root), func(name string) bool { return name == "APIService/v1beta1.core.oam.dev" })
+	expect.Equal(t, "the overlay's objects", names(filepath.Join(root, "overlays", "without-v1beta1")), others)
+
+	kubectl(t, "delete --filename ../../apiservice/kubevela.yaml")
+	checkEmptiedSecret(t)
+}
+
 func checkRoles(t *testing.T) {
-	definitions := []string{"applicationscopes", "scopedefinitions", "traitdefinitions", "traits", "workloaddefinitions", "workloadtypes"}
-	developer := []string{"components", "componentschematics", "containerizedworkloads"}
-	operator := []string{"applicationconfigurations", "healthscopes", "manualscalertraits"}
-	history := []string{"applicationreleases", "componentrevisions"}
+	definitions := []string{
+		"applicationscopes", "componentdefinitions", "policydefinitions", "scopedefinitions", "traitdefinitions",
+		"traits", "workflowstepdefinitions", "workloaddefinitions", "workloadtypes",
+	}
+	developer := []string{"applications", "components", "componentschematics", "containerizedworkloads"}
+	operator := []string{"applicationconfigurations", "applications", "healthscopes", "manualscalertraits", "policies", "workflowruns", "workflows"}
+	history := []string{"applicationreleases", "applicationrevisions", "componentrevisions", "definitionrevisions", "resourcetrackers"}
+	both := slices.Compact(slices.Sorted(slices.Values(slices.Concat(developer, operator))))
 	served := strings.Fields(strings.ReplaceAll(kubectl(t, "api-resources --api-group=core.oam.dev --output=name"), ".core.oam.dev", ""))
-	expect.Equal(t, "kinds that have a role", slices.Sorted(slices.Values(slices.Concat(definitions, developer, operator, history))), served)
+	expect.Equal(t, "kinds that have a role", slices.Sorted(slices.Values(slices.Concat(definitions, both, history))), served)
 
 	reviews := kubernetes.NewForConfigOrDie(cluster.Admin).AuthorizationV1().SubjectAccessReviews()
 	allowed := func(user, verb string) (resources []string) {
@@ -100,7 +118,6 @@ func checkRoles(t *testing.T) {
 		}
 		return resources
 	}
-	both := slices.Sorted(slices.Values(slices.Concat(developer, operator)))
 	for role, writable := range map[string][]string{
 		"view": nil, "edit": both, "admin": both,
 		"oam:developer": developer, "oam:application-operator": operator, "oam:platform-operator": definitions,

@@ -51,7 +51,7 @@ func startArena(ctx context.Context, dir string) (*arena, error) {
 	return &arena{cluster: cluster, client: client}, nil
 }
 
-// install defines kinds as CRDs of a group. edit may change each one's stored version first.
+// install defines kinds as CRDs of a group. edit may change each one's version first.
 func (a *arena) install(ctx context.Context, group string, kinds []*kind, edit func(version object)) error {
 	server, err := controlplane.ServerPath()
 	if err != nil {
@@ -66,12 +66,13 @@ func (a *arena) install(ctx context.Context, group string, kinds []*kind, edit f
 		if err := yaml.Unmarshal([]byte(document), &definition); err != nil {
 			return err
 		}
-		index := slices.IndexFunc(kinds, func(k *kind) bool { return k.Kind == textAt(definition, "spec", "names", "kind") })
-		if index < 0 {
+		isOfIt := func(k *kind) bool { return k.Kind == textAt(definition, "spec", "names", "kind") }
+		if !slices.ContainsFunc(kinds, isOfIt) {
 			continue
 		}
 		for _, version := range listAt(definition, "spec", "versions") {
-			if version, _ := version.(object); version["name"] == kinds[index].Version {
+			version, _ := version.(object)
+			if index := slices.IndexFunc(kinds, func(k *kind) bool { return isOfIt(k) && k.Version == version["name"] }); index >= 0 {
 				version["schema"] = merged(version["schema"], object{"openAPIV3Schema": kinds[index].AddedRules})
 				edit(version)
 			}

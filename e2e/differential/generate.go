@@ -72,7 +72,7 @@ func (g *generator) body(name, subresource string) object {
 	}
 	body["metadata"] = metadata
 	if subresource == "" && g.percent(92) || g.percent(25) {
-		body["spec"] = g.draw(g.kind.Spec, faults)
+		maps.Copy(body, g.kind.content(g.draw(g.kind.Spec, faults)))
 	}
 	if subresource != "" && g.percent(90) || g.percent(8) {
 		body["status"] = g.draw(g.kind.Status, faults)

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strings"
+	"sync"
 
 	"sigs.k8s.io/yaml"
 )
@@ -17,6 +18,10 @@ var kindsFile []byte
 type kind struct {
 	Kind, Version, Plural string
 	Spec, Status          any
+	// Inline kinds have no spec: its fields stand beside the metadata.
+	Inline, ClusterScoped bool
+	// turn is held by a sequence of a cluster-scoped kind, which has no namespace to itself.
+	turn sync.Mutex
 	// Smallest is a valid spec.
 	Smallest object
 	// AddedRules is merged into the CRD's schema.
@@ -37,11 +42,20 @@ func (k *kind) object(name string) object {
 	return object{"apiVersion": "$GROUP/" + k.Version, "kind": k.Kind, "metadata": object{"name": name}}
 }
 
+// content is the part of an object that holds a spec.
+func (k *kind) content(spec any) object {
+	if fields, isObject := spec.(object); k.Inline && isObject {
+		return fields
+	}
+	return object{"spec": spec}
+}
+
 const markerName = "marker"
 
 // marker creates an object that every generated watch selects.
 func (k *kind) marker() step {
-	body := merged(k.object(markerName), object{"metadata": object{"labels": object{"tier": "web"}}, "spec": k.Smallest})
+	body := merged(k.object(markerName), object{"metadata": object{"labels": object{"tier": "web"}}})
+	body = merged(body, k.content(k.Smallest))
 	return step{method: http.MethodPost, contentType: jsonType, body: encode(body)}
 }
 

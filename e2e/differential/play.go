@@ -52,6 +52,10 @@ func (m match) play(ctx context.Context, q sequence) (result outcome, err error)
 }
 
 func (m match) playOnce(ctx context.Context, q sequence, headroom time.Duration) (outcome, error) {
+	if q.kind.ClusterScoped {
+		q.kind.turn.Lock()
+		defer q.kind.turn.Unlock()
+	}
 	ctx, cancel := context.WithTimeout(ctx, controlplane.Patience)
 	defer cancel()
 	namespace, err := m.newNamespace(ctx)
@@ -63,7 +67,7 @@ func (m match) playOnce(ctx context.Context, q sequence, headroom time.Duration)
 		g.sides[index] = &side{arena: m.arena, group: group, namespace: namespace, kind: q.kind}
 		g.masks[index] = &mask{side: g.sides[index], uids: map[string]int{}}
 		defer g.sides[index].close()
-		if err := g.sides[index].open(ctx); err != nil {
+		if err := errors.Join(g.sides[index].clear(ctx), g.sides[index].open(ctx)); err != nil {
 			return outcome{}, err
 		}
 	}

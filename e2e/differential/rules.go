@@ -212,7 +212,7 @@ func tableColumns(e *exchange) bool {
 		return kept
 	}
 	for _, column := range slices.Concat(theirColumns, ourColumns) {
-		if column, _ := column.(object); column["name"] == "Name" || column["name"] == "Age" {
+		if column, _ := column.(object); column["name"] == "Name" || column["type"] == "date" {
 			delete(column, "description")
 		}
 	}

@@ -50,6 +50,26 @@ func (s *side) open(ctx context.Context) error {
 	return nil
 }
 
+// clear removes what the last sequence of a cluster-scoped kind left, until the cache shows nothing.
+func (s *side) clear(ctx context.Context) error {
+	for s.kind.ClusterScoped {
+		listed, err := s.send(ctx, step{method: http.MethodGet, query: url.Values{"resourceVersion": {"0"}}})
+		if err != nil || len(listAt(listed.body, "items")) == 0 {
+			return err
+		}
+		for _, item := range listAt(listed.body, "items") {
+			name := textAt(item, "metadata", "name")
+			release := step{method: http.MethodPatch, name: name, contentType: mergePatch, body: `{"metadata":{"finalizers":null}}`}
+			for _, next := range []step{release, {method: http.MethodDelete, name: name}} {
+				if _, err := s.send(ctx, next); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
 func (s *side) close() {
 	for _, watch := range append(s.watches, s.changes) {
 		if watch != nil {

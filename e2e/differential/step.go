@@ -64,7 +64,7 @@ func (s step) verb() string {
 
 func (s step) path(k *kind) string {
 	segments := []string{"/apis/$GROUP", k.Version}
-	if !s.allNamespaces {
+	if !s.allNamespaces && !k.ClusterScoped {
 		segments = append(segments, "namespaces/$NAMESPACE")
 	}
 	return strings.TrimRight(strings.Join(append(segments, k.Plural, s.name, s.subresource), "/"), "/")

@@ -85,6 +85,7 @@ func (s *scene) checkWayBack(t *testing.T) {
 	expect.Equal(t, "the managers", s.get(t, shop).GetManagedFields(), managers)
 	expect.Equal(t, "the workloads", []any{s.get(t, deployment).GetUID(), s.get(t, configMap).GetUID()}, workloads)
 	s.checkOwners(t)
+	s.checkKubeVela(t, false)
 	checkNothingIsLeft(t)
 	expect.Equal(t, "our APIServices", kubectl(t, "get apiservices --output=name --selector=app.kubernetes.io/name=oam-apiserver"), "")
 	// Both fail if the server's discovery is still around.
@@ -92,18 +93,21 @@ func (s *scene) checkWayBack(t *testing.T) {
 	kubectl(t, "apply --server-side --filename testdata/objects.yaml")
 }
 
-// checkEmbedded has a store whose revisions are not the cluster's.
+// checkEmbedded has a store whose revisions are not the cluster's, and leaves KubeVela's CRDs alone.
 func (s *scene) checkEmbedded(t *testing.T) {
 	storage := "--data-dir=" + t.TempDir()
 	s.node.install(t, storage)
 	collect, checkCache := s.sacrifice(t, "before-embedded"), startCache(t, s.apiServers[1], components)
 	places := []place{shop, web, ingress, deployment, configMap}
+	untouched := []any{s.get(t, application), s.get(t, tracker), s.get(t, tracked)}
 	before, revision := s.state(t, places), s.revision(t, components)
-	s.front.migrate(t, succeeded, run{}, storage)
+	s.front.migrate(t, succeeded, run{}, storage, "--without-v1beta1")
 	s.expectExpired(t, revision)
 	checkCache()
 	expect.Equal(t, "the objects", s.state(t, places), before)
-	s.checkTakenOver(t)
+	expect.Equal(t, "the CRDs", kubectl(t, "get crds --output=jsonpath={.items[*].spec.names.plural}"), "applications gadgets resourcetrackers")
+	checkNothingIsLeft(t)
+	expect.NoError(t, cluster.WaitForAggregation(t.Context()))
 
 	checkCache = startCache(t, s.apiServers[1], components)
 	before, revision = s.state(t, append(places, moved), renewed...), s.revision(t, components)
@@ -113,4 +117,5 @@ func (s *scene) checkEmbedded(t *testing.T) {
 	collect()
 	expect.Equal(t, "the objects", s.state(t, append(places, moved), renewed...), before)
 	s.checkOwners(t)
+	expect.Equal(t, "KubeVela's objects", []any{s.get(t, application), s.get(t, tracker), s.get(t, tracked)}, untouched)
 }

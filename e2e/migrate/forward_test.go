@@ -81,7 +81,7 @@ func (s *scene) checkRefusals(t *testing.T) {
 	s.node.install(t, withEtcd()...)
 	conflicts := []string{"widgets.core.oam.dev would be hidden", "scopedefinitions.core.oam.dev would be split"}
 	expect.Eventually(t, "the server's warnings", func() error {
-		if log := s.node.log(); strings.Count(log, "the CRD ") != 6 {
+		if log := s.node.log(); strings.Count(log, "the CRD ") != 8 {
 			return errors.New(log)
 		}
 		return nil
@@ -94,6 +94,7 @@ func (s *scene) checkRefusals(t *testing.T) {
 	s.own(t, shop, deployment)
 	s.own(t, shop, web)
 	s.own(t, web, configMap)
+	s.addKubeVela(t)
 
 	stray, invalid, unknown := place{components, "default", "stray"}, place{components, "default", "invalid"}, place{configurations, "default", "unknown"}
 	s.create(t, stray, "Component", object{"workload": s.get(t, web).Object["spec"].(object)["workload"], "colour": "red"})
@@ -259,6 +260,7 @@ func (s *scene) checkTakeover(t *testing.T) {
 
 // checkTakenOver requires what a new installation would have, and nothing else.
 func (s *scene) checkTakenOver(t *testing.T) {
+	s.checkKubeVela(t, true)
 	expect.Equal(t, "the CRDs", kubectl(t, "get crds --output=name"), "customresourcedefinition.apiextensions.k8s.io/gadgets.core.oam.dev")
 	expect.Equal(t, "the old objects", etcdctl(t, "get", "--prefix", "--keys-only", "/registry/core.oam.dev/"), "")
 	expect.Equal(t, "the proof", kubectl(t, "get traits.v1alpha1.core.oam.dev --all-namespaces --output=name --selector=oam.dev/migration"), "")
@@ -266,7 +268,9 @@ func (s *scene) checkTakenOver(t *testing.T) {
 	expect.NoError(t, cluster.WaitForAggregation(t.Context()))
 	shipped, err := os.ReadFile("../../apiservice/apiservices.yaml")
 	expect.NoError(t, err)
-	for document := range strings.SplitSeq(string(shipped), "\n---\n") {
+	optional, err := os.ReadFile("../../apiservice/kubevela.yaml")
+	expect.NoError(t, err)
+	for _, document := range append(strings.Split(string(shipped), "\n---\n"), string(optional)) {
 		var want unstructured.Unstructured
 		expect.NoError(t, yaml.Unmarshal([]byte(document), &want))
 		expect.NoError(t, unstructured.SetNestedField(want.Object, int64(s.node.port), "spec", "service", "port"))

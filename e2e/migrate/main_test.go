@@ -51,7 +51,7 @@ func TestAClusterMovesInAndOut(t *testing.T) {
 		{"a takeover that is killed after every write keeps everything", s.checkTakeover},
 		{"a way back that would lose a field can be undone", s.checkAbortedWayBack},
 		{"a way back that is killed in every step keeps everything", s.checkWayBack},
-		{"the embedded store takes over, and gives back to its own CRDs", s.checkEmbedded},
+		{"the embedded store takes over, and gives back to its own CRDs, without v1beta1", s.checkEmbedded},
 	} {
 		if !t.Run(step.name, step.run) {
 			return

@@ -60,6 +60,8 @@ func originalCRDs(configurationSchema object) []object {
 		crd("Component", "Namespaced", anything, "v1alpha2"),
 		crd("TraitDefinition", "Cluster", anything, "v1alpha2"),
 		crd("Trait", "Namespaced", anything, "v1alpha1"),
+		crd("Application", "Namespaced", anything, "v1beta1"),
+		crd("ResourceTracker", "Cluster", anything, "v1beta1"),
 	}
 }
 

@@ -154,3 +154,107 @@ spec:
   content:
     components:
       - componentName: checkout
+---
+apiVersion: core.oam.dev/v1beta1
+kind: WorkloadDefinition
+metadata: {name: statefulsets.apps}
+spec:
+  definitionRef: {name: statefulsets.apps}
+---
+apiVersion: core.oam.dev/v1beta1
+kind: ScopeDefinition
+metadata: {name: districts.example.test}
+spec:
+  definitionRef: {name: districts.example.test}
+  allowComponentOverlap: false
+---
+apiVersion: core.oam.dev/v1beta1
+kind: ComponentDefinition
+metadata:
+  name: kiosk
+  annotations: {definition.oam.dev/description: Sells things.}
+spec:
+  workload:
+    definition: {apiVersion: apps/v1, kind: StatefulSet}
+  schematic:
+    cue: {template: "parameter: image: string"}
+---
+apiVersion: core.oam.dev/v1beta1
+kind: TraitDefinition
+metadata: {name: awning}
+spec:
+  appliesToWorkloads: [statefulsets.apps]
+  stage: PostDispatch
+  schematic:
+    cue: {template: "parameter: width: int"}
+---
+apiVersion: core.oam.dev/v1beta1
+kind: PolicyDefinition
+metadata: {name: hours}
+spec:
+  schematic:
+    cue: {template: "parameter: until: int"}
+---
+apiVersion: core.oam.dev/v1beta1
+kind: WorkflowStepDefinition
+metadata: {name: unlock}
+spec:
+  schematic:
+    cue: {template: "parameter: door?: string"}
+---
+apiVersion: core.oam.dev/v1beta1
+kind: Application
+metadata: {name: market}
+spec:
+  components:
+    - name: stall
+      type: kiosk
+      properties: {image: "example.test/stall:1"}
+      traits:
+        - {type: awning, properties: {width: 3}}
+  workflow:
+    steps:
+      - {type: unlock}
+---
+apiVersion: core.oam.dev/v1alpha1
+kind: Policy
+metadata: {name: late}
+type: hours
+properties: {until: 22}
+---
+apiVersion: core.oam.dev/v1alpha1
+kind: Workflow
+metadata: {name: morning}
+steps:
+  - {name: front, type: unlock, properties: {door: front}}
+---
+apiVersion: core.oam.dev/v1alpha1
+kind: WorkflowRun
+metadata: {name: today}
+spec:
+  workflowSpec:
+    steps:
+      - {type: unlock}
+---
+apiVersion: core.oam.dev/v1beta1
+kind: DefinitionRevision
+metadata: {name: hours-v1}
+spec:
+  revision: 1
+  revisionHash: 5c1e
+  definitionType: Policy
+  policyDefinition:
+    metadata: {name: hours}
+    spec:
+      schematic:
+        cue: {template: "parameter: until: int"}
+---
+apiVersion: core.oam.dev/v1beta1
+kind: ApplicationRevision
+metadata:
+  name: market-v1
+  annotations: {app.oam.dev/publishVersion: spring}
+spec:
+  application:
+    metadata: {name: market}
+    spec: {components: [{name: stall, type: kiosk}]}

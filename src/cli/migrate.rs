@@ -47,6 +47,10 @@ pub struct MigrateFlags {
     #[arg(long, conflicts_with = "back")]
     overwrite: bool,
 
+    /// Leave core.oam.dev/v1beta1 to the cluster's CRDs, and make no APIService for it.
+    #[arg(long, conflicts_with = "back")]
+    without_v1beta1: bool,
+
     /// How long a write may be under way, which is waited out twice. kube-apiserver allows it 34s.
     #[arg(long, value_name = "DURATION", default_value = "35s", value_parser = duration::parse)]
     write_timeout: Duration,
@@ -95,6 +99,7 @@ pub async fn run(flags: MigrateFlags) -> Result<(), Failure> {
         keep_invalid: flags.keep_invalid,
         drop_unknown_fields: flags.drop_unknown_fields,
         overwrite: flags.overwrite,
+        without_v1beta1: flags.without_v1beta1,
         write_timeout: flags.write_timeout,
         timeout: flags.timeout,
     };

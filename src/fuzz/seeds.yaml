@@ -104,3 +104,56 @@ spec:
   release: 1
   revisions: [reviews-v1]
   content: {components: [{componentName: reviews}]}
+---
+apiVersion: core.oam.dev/v1beta1
+kind: WorkloadDefinition
+metadata: {name: statefulsets.apps}
+spec: {definitionRef: {name: statefulsets.apps, version: v1}, podSpecPath: spec.template.spec}
+---
+apiVersion: core.oam.dev/v1beta1
+kind: ScopeDefinition
+metadata: {name: zones}
+spec: {definitionRef: {name: zones.example.com}, allowComponentOverlap: false}
+---
+apiVersion: core.oam.dev/v1beta1
+kind: PolicyDefinition
+metadata: {name: everywhere, annotations: {definitionrevision.oam.dev/name: "1.0"}}
+spec: {global: true, scope: Application, priority: 5, schematic: {cue: {template: "parameter: {}"}}}
+---
+apiVersion: core.oam.dev/v1beta1
+kind: Application
+metadata: {name: staged, annotations: {app.oam.dev/autoUpdate: "true"}}
+spec:
+  components:
+    - {name: first, type: shop-service, properties: {image: a}, outputs: [{name: image, valueFrom: output.kind}]}
+    - {name: second, type: shop-service, dependsOn: [first], properties: {image: b}, inputs: [{from: image, parameterKey: image}]}
+  workflow:
+    mode: {steps: DAG}
+    steps:
+      - {type: step-group, mode: null, timeout: 1h30m, subSteps: [{type: announce, properties: {text: a}}]}
+---
+apiVersion: core.oam.dev/v1beta1
+kind: DefinitionRevision
+metadata: {name: copies-v1}
+spec:
+  revision: 1
+  revisionHash: 5c1e
+  definitionType: Trait
+  traitDefinition:
+    metadata: {name: copies, creationTimestamp: null}
+    spec: {definitionRef: {name: ""}, schematic: {cue: {template: "parameter: count: int"}}}
+---
+apiVersion: core.oam.dev/v1beta1
+kind: ApplicationRevision
+metadata: {name: staged-v1}
+spec:
+  application: {metadata: {creationTimestamp: null}, spec: {components: null}, status: {}}
+  compression: {type: zstd, data: AAAA}
+---
+apiVersion: core.oam.dev/v1beta1
+kind: ResourceTracker
+metadata: {name: staged-v1-team, labels: {app.oam.dev/name: staged}}
+spec:
+  type: versioned
+  applicationGeneration: 1
+  managedResources: [{apiVersion: apps/v1, kind: Deployment, name: first, raw: {spec: null}, skipGC: true}]

@@ -15,7 +15,7 @@ use crate::machinery::metadata;
 use crate::oam::GROUP;
 
 pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
-    let Migration { cluster, settings } = migration;
+    let Migration { cluster, settings, .. } = migration;
     let mut record = match record {
         Some(_) if settings.dry_run => {
             println!("the way back is under way already");
@@ -73,17 +73,24 @@ async fn has_switched(migration: &Migration) -> Result<bool> {
 }
 
 fn definitions(migration: &Migration) -> Vec<Value> {
-    let own = migration.settings.resources.iter().map(|resource| crate::registry::crd::definition(resource, GROUP));
+    let versions = migration.versions();
+    let own = migration.resources().map(|resource| {
+        let mut definition = crate::registry::crd::definition(resource, GROUP);
+        if let Some(Value::Array(all)) = definition.pointer_mut("/spec/versions") {
+            all.retain(|version| versions.contains(&text(version, "/name")));
+        }
+        definition
+    });
     if migration.settings.crds.is_empty() { own.collect() } else { migration.settings.crds.clone() }
 }
 
 /// Looks for what would stop us, and changes nothing. `None` if we are not to go on.
 async fn survey(migration: &Migration) -> Result<Option<Record>> {
-    let Migration { cluster, settings } = migration;
+    let Migration { cluster, settings, .. } = migration;
     require(!has_switched(migration).await?, || format!("the server does not answer for {GROUP}"))?;
     let mut findings = Vec::new();
     for crd in crd::of_our_group(cluster).await? {
-        if settings.resources.iter().any(|resource| resource.plural == crd.spec.names.plural) {
+        if migration.resources().any(|resource| resource.plural == crd.spec.names.plural) {
             findings.push(format!("the CRD {} exists already, and may hold objects", crd.metadata.name));
         }
     }
@@ -97,7 +104,7 @@ async fn survey(migration: &Migration) -> Result<Option<Record>> {
         println!("nothing would be refused, unless by a CRD's schema");
         return Ok(None);
     }
-    Ok(Some(Record { plurals: objects.plurals(), ..Record::new(Direction::Back, server) }))
+    Ok(Some(Record { plurals: objects.plurals(), ..Record::new(Direction::Back, server, migration.with_v1beta1) }))
 }
 
 /// The server's objects, each in the version that its CRD will store.
@@ -113,7 +120,7 @@ async fn read(migration: &Migration, findings: &mut Vec<String>) -> Result<Objec
         };
         // A file may have been saved from a cluster.
         crd.metadata.uid.clear();
-        match crd.standing(migration.settings.resources) {
+        match crd.standing(migration.settings.resources, &migration.versions()) {
             _ if text(&definition, "/spec/conversion/strategy") == "Webhook" => {
                 findings.push(format!("the CRD {name} has a conversion webhook: add that afterwards"));
             }
@@ -134,7 +141,7 @@ async fn examine(migration: &Migration, objects: &Objects, findings: &mut Vec<St
         let is_it = |shipped: &Value| compared.iter().all(|field| shipped.pointer(field) == object.pointer(field));
         migration.settings.built_ins.iter().any(is_it)
     };
-    for resource in migration.settings.resources.iter().filter(|each| !plurals.iter().any(|has| has == each.plural)) {
+    for resource in migration.resources().filter(|each| !plurals.iter().any(|has| has == each.plural)) {
         let path = collection(&resource.api_version(resource.storage_version), "", resource.plural);
         let left = migration.cluster.list(&path, JSON, |object| !is_as_shipped(object)).await?;
         findings.extend(left.iter().map(|object| format!("{}: no CRD is given", describe(resource.plural, object))));
@@ -156,10 +163,10 @@ async fn examine(migration: &Migration, objects: &Objects, findings: &mut Vec<St
 }
 
 async fn copy(migration: &Migration, record: &mut Record) -> Result<()> {
-    let Migration { cluster, settings } = migration;
+    let cluster = &migration.cluster;
     let changed = || "the objects or the CRDs have changed since the freeze: use --abort, and start again".to_owned();
     if record.fingerprint.is_none() || !freeze::is_on(cluster).await? {
-        migration.freeze(&settings.resources.iter().map(|resource| resource.kind).collect::<Vec<_>>()).await?;
+        migration.freeze(&migration.resources().map(|resource| resource.kind).collect::<Vec<_>>()).await?;
     }
     let mut findings = Vec::new();
     let objects = read(migration, &mut findings).await?;

@@ -60,9 +60,10 @@ pub enum Standing {
     Conflict(String),
 }
 
-/// Those for which we register an APIService, oldest first.
-pub fn registered_versions(resources: &[Resource]) -> BTreeSet<&'static str> {
-    resources.iter().flat_map(|resource| &resource.versions).map(|version| version.name).collect()
+/// Those for which we have an APIService, oldest first.
+pub fn all_versions(resources: &[Resource]) -> Vec<&'static str> {
+    let names = resources.iter().flat_map(|resource| &resource.versions).map(|version| version.name);
+    BTreeSet::from_iter(names).into_iter().collect()
 }
 
 pub fn path(plural: &str) -> String {
@@ -100,10 +101,11 @@ impl Crd {
         served.map(|version| version.name.as_str())
     }
 
-    pub fn standing(&self, resources: &'static [Resource]) -> Standing {
-        let (Names { plural, kind }, registered) = (&self.spec.names, registered_versions(resources));
+    /// `registered` are the versions that the server takes.
+    pub fn standing(&self, resources: &'static [Resource], registered: &[&str]) -> Standing {
+        let Names { plural, kind } = &self.spec.names;
         let conflict = |why: String| Standing::Conflict(format!("the CRD {} {why}", self.metadata.name));
-        let ours = resources.iter().find(|resource| resource.plural == plural);
+        let ours = resources.iter().find(|each| each.plural == plural && registered.contains(&each.storage_version));
         let our_version =
             |name: &str| ours?.versions.iter().map(|version| version.name).find(|version| *version == name);
         if let Some(version) = self.served().find(|name| registered.contains(name) && our_version(name).is_none()) {
@@ -131,16 +133,31 @@ mod tests {
     use super::*;
 
     /// The first version is the stored one, and one that starts with `-` is not served.
-    fn standing(plural: &str, kind: &str, versions: &[&str]) -> String {
+    fn standing_among(registered: &[&str], plural: &str, kind: &str, versions: &[&str]) -> String {
         let version = |(index, name): (usize, &&str)| json!({"name": name.trim_start_matches('-'), "served": !name.starts_with('-'), "storage": index == 0});
         let versions: Value = versions.iter().enumerate().map(version).collect();
         let spec = json!({"names": {"plural": plural, "kind": kind}, "scope": "Cluster", "versions": versions});
         let crd: Crd = serde_json::from_value(json!({"metadata": {"name": "x"}, "spec": spec})).unwrap();
-        match crd.standing(crate::oam::resources().unwrap()) {
+        match crd.standing(crate::oam::resources().unwrap(), registered) {
             Standing::Apart => "apart".to_owned(),
             Standing::Replaceable(_, version) => version.to_owned(),
             Standing::Conflict(why) => why.split([' ', ':']).nth(5).unwrap().to_owned(),
         }
+    }
+
+    fn standing(plural: &str, kind: &str, versions: &[&str]) -> String {
+        standing_among(&all_versions(crate::oam::resources().unwrap()), plural, kind, versions)
+    }
+
+    #[test]
+    fn kubevelas_crds_are_replaced_only_with_its_version() {
+        let without = |plural, kind, versions| standing_among(&["v1alpha1", "v1alpha2"], plural, kind, versions);
+        assert_eq!(standing("applications", "Application", &["v1beta1"]), "v1beta1");
+        assert_eq!(standing("applications", "Application", &["v1beta1", "v1alpha2"]), "hidden");
+        assert_eq!(standing("traitdefinitions", "TraitDefinition", &["v1beta1", "v1alpha2"]), "v1beta1");
+        assert_eq!(without("applications", "Application", &["v1beta1"]), "apart");
+        assert_eq!(without("traitdefinitions", "TraitDefinition", &["v1beta1", "v1alpha2"]), "split");
+        assert_eq!(without("policies", "Policy", &["v1alpha1"]), "v1alpha1");
     }
 
     #[test]

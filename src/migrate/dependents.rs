@@ -104,7 +104,7 @@ impl Migration {
         let crds = objects.shelves.iter().map(|shelf| &shelf.pair.crd.metadata.uid).filter(|uid| !uid.is_empty());
         let lost: HashSet<&str> =
             objects.changing_scope().flat_map(|shelf| &shelf.uids).chain(crds).map(String::as_str).collect();
-        let mut without_crd: HashSet<&str> = self.settings.resources.iter().map(|resource| resource.kind).collect();
+        let mut without_crd: HashSet<&str> = self.resources().map(|resource| resource.kind).collect();
         without_crd.retain(|kind| objects.shelves.iter().all(|shelf| shelf.pair.resource.kind != *kind));
         let is_lost = |owner: &&Value| {
             let (group, version) = split_api_version(text(owner, "/apiVersion"));
@@ -208,9 +208,10 @@ impl Migration {
     async fn renew(&self, owner: &mut Value, namespace: &str, preferred: &HashMap<String, String>) -> Result<()> {
         let (kind, name) = (text(owner, "/kind").to_owned(), escaped(text(owner, "/name")));
         let is_ours = split_api_version(text(owner, "/apiVersion")).0 == GROUP;
-        let resource = self.settings.resources.iter().find(|resource| is_ours && resource.kind == kind);
-        // Without a namespace, the reference never led to its owner.
-        let Some(resource) = resource.filter(|_| !namespace.is_empty()) else { return Ok(()) };
+        let resource = self.resources().find(|resource| is_ours && resource.kind == kind);
+        // From an object without a namespace, the reference never led to an owner that has one.
+        let Some(resource) = resource.filter(|owner| !owner.namespaced || !namespace.is_empty()) else { return Ok(()) };
+        let namespace = if resource.namespaced { namespace } else { "" };
         for api_version in [text(owner, "/apiVersion").to_owned()].iter().chain(preferred.get(resource.plural)) {
             let path = format!("{}/{name}", collection(api_version, namespace, resource.plural));
             if let Some(found) = self.cluster.find(&path).await? {

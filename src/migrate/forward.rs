@@ -10,7 +10,7 @@ use super::{Error, Migration, Result, freeze, refuse, require};
 use crate::storage::{BackendConfig, Direct, OpenError, Stored};
 
 pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
-    let Migration { cluster, settings } = migration;
+    let Migration { cluster, settings, .. } = migration;
     let switched = match &record {
         Some(record) => count_switched(migration, record).await?,
         None => 0,
@@ -71,12 +71,12 @@ async fn count_switched(migration: &Migration, record: &Record) -> Result<usize>
 
 /// Everything before the switch. `None` if there is to be none.
 async fn prepare(migration: &Migration, record: Option<Record>) -> Result<Option<Record>> {
-    let Migration { cluster, settings } = migration;
+    let Migration { cluster, settings, .. } = migration;
     let mut record = match record {
         Some(record) if !settings.dry_run => record,
         _ => {
             let Some(server) = survey(migration).await? else { return Ok(None) };
-            let record = Record::new(Direction::Forward, server);
+            let record = Record::new(Direction::Forward, server, migration.with_v1beta1);
             record.create(cluster).await?;
             record
         }
@@ -100,7 +100,7 @@ async fn prepare(migration: &Migration, record: Option<Record>) -> Result<Option
 
 /// Looks for all that would stop us, and changes nothing. `None` if we are not to go on.
 async fn survey(migration: &Migration) -> Result<Option<Deployment>> {
-    let Migration { cluster, settings } = migration;
+    let Migration { cluster, settings, .. } = migration;
     let mut findings = Vec::new();
     let objects = read(migration, &mut findings).await?;
     if objects.shelves.is_empty() {
@@ -132,7 +132,7 @@ async fn read(migration: &Migration, findings: &mut Vec<String>) -> Result<Objec
     let mut pairs = Vec::new();
     for crd in crd::of_our_group(&migration.cluster).await? {
         let (name, served) = (&crd.metadata.name, crd.served().collect::<Vec<_>>());
-        match crd.standing(migration.settings.resources) {
+        match crd.standing(migration.settings.resources, &migration.versions()) {
             Standing::Apart => {}
             Standing::Conflict(why) => findings.push(why),
             _ if crd.metadata.deletion_timestamp.is_some() => findings.push(format!("the CRD {name} is being deleted")),

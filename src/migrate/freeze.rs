@@ -7,15 +7,13 @@ use super::api::{Cluster, MANAGER, MERGE_PATCH};
 use super::record::{self, NAME};
 use super::{Error, Migration, Result};
 use crate::oam::GROUP;
-use crate::registry::resource::Resource;
 
 const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
 const BINDINGS: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";
 const FROZEN: &str = "OAM objects are being migrated; try again later";
 
 /// Refuses writes to our resources, and on any object a new reference to an owner of the given kinds.
-fn specification(resources: &[Resource], owner_kinds: &[&str]) -> Value {
-    let plurals: Vec<_> = resources.iter().map(|resource| resource.plural).collect();
+fn specification(plurals: &[&str], owner_kinds: &[&str]) -> Value {
     let with_parts: Vec<_> = plurals.iter().flat_map(|plural| [(*plural).to_owned(), format!("{plural}/*")]).collect();
     let mut rules = vec![
         json!({
@@ -80,9 +78,9 @@ impl Migration {
     /// Returns once no write can be admitted, and those that were have had their time.
     pub(super) async fn freeze(&self, owner_kinds: &[&str]) -> Result<()> {
         eprintln!("freezing writes");
+        let plurals: Vec<_> = self.resources().map(|resource| resource.plural).collect();
         let binding = json!({"policyName": NAME, "validationActions": ["Deny"]});
-        for (collection, spec) in [(POLICIES, specification(self.settings.resources, owner_kinds)), (BINDINGS, binding)]
-        {
+        for (collection, spec) in [(POLICIES, specification(&plurals, owner_kinds)), (BINDINGS, binding)] {
             let object = json!({"metadata": {"name": NAME}, "spec": spec});
             if self.cluster.create(collection, &object).await?.is_none() {
                 self.cluster.patch(&format!("{collection}/{NAME}"), &object).await?;

@@ -69,7 +69,8 @@ impl<'a> Translator<'a> {
     /// What a create would be refused for, and then a write of the status.
     fn faults(&self, object: Value, check_relations: impl FnOnce(&Value, &mut Faults)) -> Vec<Remark> {
         let (root, mut of_status) = (Node::root(&object), Faults::default());
-        if let Some(schema) = self.rules.version.schema.property("status").filter(|_| root.field("status").is_set()) {
+        let is_apart = self.rules.version.has_status && root.field("status").is_set();
+        if let Some(schema) = self.rules.version.schema.property("status").filter(|_| is_apart) {
             schema.validate(root.field("status"), &mut of_status);
         }
         let write = Write { namespace: metadata::text(&object, "namespace").to_owned(), ..Write::own() };
@@ -135,7 +136,8 @@ impl Migration {
     /// All that an object may refer to, as the server will have it.
     fn library(&self, objects: &Objects) -> Result<FixedLibrary> {
         let mut all = self.settings.built_ins.clone();
-        for shelf in objects.shelves.iter().filter(|shelf| shelf.pair.resource.kind != CONFIGURATION) {
+        let never_named = [CONFIGURATION, "ApplicationRevision", "ResourceTracker"];
+        for shelf in objects.shelves.iter().filter(|shelf| !never_named.contains(&shelf.pair.resource.kind)) {
             let translator = Translator::new(&shelf.pair, self.home())?;
             for object in shelf.objects() {
                 let (mut object, _) = translator.translate(translator.place(object?));

@@ -29,6 +29,7 @@ use serde_json::Value;
 use self::api::Cluster;
 use self::record::{Direction, Record};
 pub use self::warning::warn_of_crds;
+use crate::oam::V1BETA1;
 use crate::registry::resource::Resource;
 use crate::storage::{self, BackendConfig, OpenError};
 
@@ -73,6 +74,8 @@ pub struct Settings {
     pub keep_invalid: bool,
     pub drop_unknown_fields: bool,
     pub overwrite: bool,
+    /// For the way in: whether to leave KubeVela's version to its CRDs.
+    pub without_v1beta1: bool,
     pub write_timeout: Duration,
     /// For each wait.
     pub timeout: Duration,
@@ -88,12 +91,19 @@ pub enum Task {
 struct Migration {
     cluster: Cluster,
     settings: Settings,
+    /// Whether KubeVela's version, whose APIService may be left out, is among those that move.
+    with_v1beta1: bool,
 }
 
 pub async fn run(task: Task, settings: Settings) -> Result<()> {
     let cluster = Cluster::connect(settings.kubeconfigs.first(), settings.timeout).await?;
-    let migration = Migration { cluster, settings };
-    let record = Record::load(&migration.cluster).await?;
+    let record = Record::load(&cluster).await?;
+    let with_v1beta1 = match (&record, task) {
+        (Some(record), _) => record.with_v1beta1,
+        (None, Task::GiveBack) => routes::count_aggregated(&cluster, &[V1BETA1]).await? > 0,
+        (None, _) => !settings.without_v1beta1,
+    };
+    let migration = Migration { cluster, settings, with_v1beta1 };
     let result = match (task, record.as_ref().map(|record| record.direction), record) {
         (Task::Abort, Some(Direction::Forward), Some(record)) => forward::abort(&migration, &record).await,
         (Task::Abort, Some(Direction::Back), Some(record)) => back::abort(&migration, &record).await,
@@ -109,6 +119,20 @@ pub async fn run(task: Task, settings: Settings) -> Result<()> {
         eprintln!("Until the switch, --abort undoes it.");
     }
     result
+}
+
+impl Migration {
+    /// Those that move, oldest first.
+    fn versions(&self) -> Vec<&'static str> {
+        let all = crd::all_versions(self.settings.resources).into_iter();
+        all.filter(|version| self.with_v1beta1 || *version != V1BETA1).collect()
+    }
+
+    /// Those that are stored in a version that moves.
+    fn resources(&self) -> impl Iterator<Item = &'static Resource> {
+        let versions = self.versions();
+        self.settings.resources.iter().filter(move |resource| versions.contains(&resource.storage_version))
+    }
 }
 
 /// Prints each on standard output, and fails if there are any.

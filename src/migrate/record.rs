@@ -27,6 +27,9 @@ pub struct Record {
     pub direction: Direction,
     /// As it was before we scaled it.
     pub server: Deployment,
+    /// Whether v1beta1 moves too. A record from before that was served does not say.
+    #[serde(default)]
+    pub with_v1beta1: bool,
     /// The plurals of the CRDs that are taken over, or made.
     pub plurals: Vec<String>,
     /// The versions that those serve.
@@ -42,10 +45,11 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn new(direction: Direction, server: Deployment) -> Self {
+    pub fn new(direction: Direction, server: Deployment, with_v1beta1: bool) -> Self {
         Record {
             direction,
             server,
+            with_v1beta1,
             plurals: Vec::new(),
             versions: Vec::new(),
             fingerprint: None,

@@ -4,7 +4,6 @@ use http::Method;
 use serde_json::{Map, Value, json};
 
 use super::api::{Cluster, parse};
-use super::crd::registered_versions;
 use super::{Error, Migration, Result, items, require, text};
 use crate::machinery::metadata;
 use crate::oam::GROUP;
@@ -69,10 +68,6 @@ fn entries<'a>(object: &'a Value, field: &str) -> impl Iterator<Item = (&'a Stri
 }
 
 impl Migration {
-    pub(super) fn versions(&self) -> Vec<&'static str> {
-        registered_versions(self.settings.resources).into_iter().collect()
-    }
-
     fn priority(&self, version: &str, priority: Priority) -> usize {
         let usual = 10 * self.versions().iter().take_while(|older| **older <= version).count();
         match priority {

@@ -78,6 +78,10 @@ impl Migration {
         if pair.changes_scope() {
             metadata::set(&mut copy, "namespace", None);
         }
+        // KubeVela stops at a tracker that names another UID than its Application's, and takes one that names none.
+        if let Some(labels) = copy.pointer_mut("/metadata/labels").filter(|_| pair.resource.kind == "ResourceTracker") {
+            metadata::set_field(labels, "app.oam.dev/uid", None);
+        }
         let (name, path) = (describe(plural, &original), path_of(&api_version, plural, &copy));
         let into = collection(&api_version, metadata::text(&copy, "namespace"), plural);
         let stored = match self.cluster.create(&into, &copy).await {

@@ -13,7 +13,8 @@ const INTERVAL: Duration = Duration::from_secs(300);
 /// Logs each warning when it first holds. Never returns.
 pub async fn warn_of_crds(client: kube::Client, resources: &'static [Resource]) {
     let (cluster, mut given) = (Cluster::new(client, Duration::ZERO), BTreeSet::new());
-    let warning = |crd: &Crd| match crd.standing(resources) {
+    let versions = crd::all_versions(resources);
+    let warning = |crd: &Crd| match crd.standing(resources, &versions) {
         Standing::Apart => None,
         Standing::Conflict(why) => Some(why),
         Standing::Replaceable(..) => Some(format!(

@@ -18,6 +18,7 @@ use crate::machinery::decode::Decoded;
 use crate::machinery::encoded::Encoded;
 use crate::machinery::metadata;
 use crate::machinery::patch::Patch;
+use crate::machinery::selector::Field;
 use crate::machinery::selector::Filter;
 use crate::machinery::status::{ApiError, Details};
 use crate::registry::{Apply, Edit, Effect, Endpoint, Part, Warnings, Write};
@@ -75,7 +76,12 @@ impl Call<'_> {
     }
 
     fn filter(&self) -> Result<Filter, ApiError> {
-        options::filter(self.query, self.namespace(), &self.target.name)
+        let filter = options::filter(self.query, self.namespace(), &self.target.name)?;
+        let names_namespace = filter.fields.terms().iter().any(|term| term.field == Field::Namespace);
+        if names_namespace && !self.endpoint.resource.namespaced {
+            return Err(ApiError::bad_request("field label not supported: metadata.namespace"));
+        }
+        Ok(filter)
     }
 
     async fn get(&self, presenter: Presenter, syntax: Syntax) -> Result<Response, ApiError> {

@@ -126,6 +126,10 @@ func checkCRDs(config *rest.Config) error {
 	if len(coverage.MergedDifferently) > 0 {
 		return listError("The server merges these fields differently", coverage.MergedDifferently)
 	}
+	if len(coverage.Unlike) > 0 {
+		return listError("The server's kinds differ from KubeVela's", coverage.Unlike)
+	}
+	fmt.Printf("%d kinds match KubeVela's CRDs, and keep all that its controller may write.\n", coverage.KubeVelaKinds)
 	fmt.Printf("The server's OpenAPI covers all %d fields of %d CRD schemas, with the same list types.\n", coverage.Fields, coverage.Schemas)
 	return nil
 }

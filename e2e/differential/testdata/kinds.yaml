@@ -32,6 +32,26 @@ parts:
     - {name: count, type=: int, required~: true}
   properties: &properties
     $any: [$map, [{name: size, value: 2}, {name: colour, value: red}]]
+  fullConditions: &fullConditions
+    - {type: Ready, status: {$any: ["True", "False"]}, reason: Done, lastTransitionTime: "2024-01-02T03:04:05Z"}
+  cue: &cue {cue: {template: {$any: ["parameter: {...}", "parameter: size?: int"]}}}
+  version: &version {$any: [1.0.0, 1.1.0]}
+  definitionStatus: &definitionStatus
+    conditions~: *fullConditions
+    configMapRef~: {$any: [schema-a, schema-b]}
+    latestRevision~: {name: a-v1, revision: {$any: [1, 2]}}
+  # Each has a name, or the server would give it one.
+  steps: &steps
+    - {name=: first, type=: notify, properties~: $map, timeout~=: 1m, mode~: {$any: [DAG, null]}, outputs~: [{name: out, valueFrom: a}]}
+    - {name=: second, type=: notify, if~: always, subSteps~: [{name=: inner, type=: notify, meta~: {alias: Inner}}]}
+  progress: &progress
+    mode: DAG
+    suspend: {$any: [true, false]}
+    terminated: false
+    finished: false
+    endTime~: {$any: [null, "2024-01-02T03:04:05Z"]}
+    contextBackend~: {name~: {$any: [one, two]}, uid~: u1}
+    steps~: [{id: s1, phase~: running, subSteps~: [{id: s2}]}]
 
 kinds:
   - kind: Component
@@ -186,3 +206,188 @@ kinds:
     paths:
       /spec/appliesTo/0: example.com/v1.Function
       /spec/version: v3
+
+  - kind: Application
+    version: v1beta1
+    plural: applications
+    smallest: {components: []}
+    addedRules: {}
+    spec:
+      components:
+        - {name=: web, type=: service, properties~: $map, traits~: [{type=: sidecar, properties~: $map}]}
+        - {name=: db, type=: service, externalRevision~: db-v1}
+      policies~: [{name=: where, type=: placement, properties=: {p: $json}}]
+      workflow~: {mode~: {steps: DAG}, steps~: *steps}
+    status:
+      status~: {$any: [running, rendering]}
+      conditions~: *fullConditions
+      services~: [{name: web, healthy: {$any: [true, false]}, details~: {ready: "1"}}, {name: db, healthy: true, message~: Up}]
+      workflow~: *progress
+    paths:
+      /spec/components/0/properties: $map
+      /spec/components/0/properties/p: $json
+      /spec/workflow/mode: {subSteps: StepByStep}
+
+  - kind: ComponentDefinition
+    version: v1beta1
+    plural: componentdefinitions
+    smallest: {}
+    # What the server fills in.
+    addedRules:
+      properties:
+        spec: {default: {workload: {}}, properties: {workload: {default: {}, properties: {type: {default: autodetects.core.oam.dev}}}}}
+    spec:
+      workload~=: {type~: autodetects.core.oam.dev}
+      schematic~=: *cue
+      version~=: *version
+      status~: {healthPolicy~: "isHealth: true", details~: "ready: 1"}
+      extension~: $map
+    status: *definitionStatus
+    paths:
+      /spec/extension: $map
+      /spec/podSpecPath: spec.template.spec
+
+  - kind: TraitDefinition
+    version: v1beta1
+    plural: traitdefinitions
+    smallest: {definitionRef: {name: gates.example.com}}
+    addedRules: {properties: {spec: {required: [definitionRef]}}}
+    spec:
+      definitionRef=: {name: gates.example.com}
+      appliesToWorkloads~: ["*", deployments.apps]
+      stage~: {$any: [PreDispatch, PostDispatch]}
+      manageWorkload~: true
+      version~=: *version
+    status: *definitionStatus
+    paths:
+      /spec/appliesToWorkloads/-: jobs.batch
+      /spec/controlPlaneOnly: {$any: [true, text]}
+
+  - kind: WorkloadDefinition
+    version: v1beta1
+    plural: workloaddefinitions
+    smallest: {definitionRef: {name: routes.example.com}}
+    addedRules: {}
+    spec:
+      definitionRef: {name: routes.example.com, version~: v1}
+      extension~: $map
+    # It is written with the rest.
+    status: {conditions~: *fullConditions}
+    paths:
+      /spec/extension/p: $json
+
+  - kind: ScopeDefinition
+    version: v1beta1
+    plural: scopedefinitions
+    smallest: {definitionRef: {name: zones.example.com}, allowComponentOverlap: true}
+    addedRules: {}
+    spec:
+      definitionRef: {name: zones.example.com}
+      allowComponentOverlap: {$any: [true, false]}
+    status: {phase: Ready}
+    paths:
+      /spec/workloadRefsPath: spec.members
+
+  - kind: PolicyDefinition
+    version: v1beta1
+    plural: policydefinitions
+    smallest: {schematic: {cue: {template: "parameter: {...}"}}}
+    addedRules: {properties: {spec: {required: [schematic], properties: {schematic: {required: [cue]}}}}}
+    spec:
+      schematic=: *cue
+      priority~: {$any: [1, 2]}
+      manageHealthCheck~: true
+    status: *definitionStatus
+    paths:
+      /spec/scope: Application
+
+  - kind: WorkflowStepDefinition
+    version: v1beta1
+    plural: workflowstepdefinitions
+    smallest: {}
+    addedRules: {}
+    spec:
+      schematic~=: *cue
+      definitionRef~: {name: jobs.batch}
+    status: *definitionStatus
+    paths:
+      /spec/version: *version
+
+  - kind: DefinitionRevision
+    version: v1beta1
+    plural: definitionrevisions
+    smallest: {revision: 1, revisionHash: a, definitionType: Trait}
+    addedRules: {}
+    spec:
+      revision: {$any: [1, 2]}
+      revisionHash: abc
+      definitionType: {$any: [Trait, Policy], $bad: [Scope]}
+      traitDefinition~: {metadata=: {name: a, creationTimestamp: null}, spec~: $json}
+    status: {phase: Ready}
+    paths:
+      /spec/traitDefinition/spec: $json
+
+  - kind: ApplicationRevision
+    version: v1beta1
+    plural: applicationrevisions
+    smallest: {application: {}}
+    addedRules: {}
+    spec:
+      application: {metadata=: {name: a, creationTimestamp: null}, spec~: $json}
+      traitDefinitions~: {sidecar~: $map, scaler~: $map}
+      referredObjects~: [$map, $map]
+      compression~: {type~: zstd}
+    status: {succeeded: {$any: [true, false]}, workflow~: *progress}
+    paths:
+      /spec/application/spec: $json
+      /spec/traitDefinitions/sidecar: $map
+
+  - kind: ResourceTracker
+    version: v1beta1
+    plural: resourcetrackers
+    clusterScoped: true
+    smallest: {applicationGeneration: 0}
+    addedRules: {}
+    spec:
+      type~: {$any: [root, versioned]}
+      applicationGeneration: {$any: [0, 1]}
+      managedResources~: [{name: web, raw~: $map, deleted~: true}, {name: db, skipGC~: true}]
+    status: $map
+    paths:
+      /spec/managedResources/0/deleted: true
+      /spec/managedResources/-: {name: cache}
+
+  - kind: Policy
+    version: v1alpha1
+    plural: policies
+    inline: true
+    smallest: {type: placement, properties: {}}
+    addedRules: {}
+    spec: {type=: placement, properties=: $map}
+    status: {phase: Ready}
+    paths:
+      /properties/p: $json
+
+  - kind: Workflow
+    version: v1alpha1
+    plural: workflows
+    inline: true
+    smallest: {}
+    addedRules: {}
+    spec: {mode~: {steps~: DAG}, steps~: *steps}
+    status: {phase: Ready}
+    paths:
+      /steps/0/properties: $map
+      /mode: {subSteps: DAG}
+
+  - kind: WorkflowRun
+    version: v1alpha1
+    plural: workflowruns
+    smallest: {workflowSpec: {}}
+    addedRules: {properties: {spec: {required: [workflowSpec]}}}
+    spec:
+      workflowSpec=: {steps~: *steps}
+      context~: $map
+    status: {<<: *progress, mode: {steps~: DAG}, status: executing}
+    paths:
+      /spec/context/p: $json

@@ -52,8 +52,7 @@ fn every_kind_and_field_is_described() {
 
 #[test]
 fn no_two_resources_answer_to_one_name() {
-    let mut taken: BTreeSet<String> =
-        ["app", "velaapp", "comp", "def-policy", "workflowstep", "defrev", "apprev", "rt"].map(String::from).into();
+    let mut taken = BTreeSet::new();
     for resource in RESOURCES.iter() {
         let singular = resource.singular();
         for name in resource.short_names.iter().chain(&[resource.plural, &singular]) {
@@ -81,15 +80,19 @@ fn the_examples_are_valid_and_cover_every_kind_and_version() {
         assert!(written.faults.is_empty() && written.warnings.is_empty(), "{written:#?}");
         assert_eq!(write(written.object.clone()).object, written.object);
     }
-    // Only the controller writes these.
+    // Only controllers write these.
     covered.extend([history::REVISION, history::RELEASE].map(|kind| (kind, "v1alpha2")));
+    covered.extend(["ApplicationRevision", "DefinitionRevision", "ResourceTracker"].map(|kind| (kind, "v1beta1")));
+    // These would only repeat v1alpha2's.
+    covered.extend(["ScopeDefinition", "WorkloadDefinition"].map(|kind| (kind, "v1beta1")));
     assert_eq!(covered.len(), RESOURCES.iter().map(|resource| resource.versions.len()).sum::<usize>());
 }
 
 #[test]
 fn a_value_of_the_wrong_type_is_never_more_than_one_fault() {
     for example in examples() {
-        for pointer in pointers("/spec", &example["spec"]) {
+        let contents = ["spec", "steps", "properties"].into_iter().filter(|field| !example[field].is_null());
+        for pointer in contents.flat_map(|field| pointers(&format!("/{field}"), &example[field])) {
             let mut broken = example.clone();
             let value = broken.pointer_mut(&pointer).unwrap();
             *value = if value.is_boolean() { json!(7) } else { json!(true) };

@@ -5,6 +5,7 @@ mod defaults;
 mod fuzz;
 mod v1alpha1;
 mod v1alpha2;
+mod v1beta1;
 
 use std::sync::LazyLock;
 

@@ -139,10 +139,14 @@ pub fn step_resource() -> Result<Resource, SchemaError> {
 /// `None` where a value of the wrong type is in the way.
 fn default_workload_type(object: &mut Value) -> Option<()> {
     fn inner<'a>(outer: &'a mut Map<String, Value>, name: &str) -> Option<&'a mut Map<String, Value>> {
-        outer.entry(name).or_insert_with(|| json!({})).as_object_mut()
+        let found = outer.entry(name).or_insert(Value::Null);
+        if found.is_null() {
+            *found = json!({});
+        }
+        found.as_object_mut()
     }
     let workload = inner(inner(object.as_object_mut()?, "spec")?, "workload")?;
-    if workload.get("type").is_none_or(|given| given == "") {
+    if workload.get("type").is_none_or(|given| given.is_null() || given == "") {
         let made = workload.get("definition").and_then(conventional_type);
         workload.insert("type".into(), made.as_deref().unwrap_or(AUTODETECT).into());
     }
@@ -163,22 +167,15 @@ pub fn conventional_type(definition: &Value) -> Option<String> {
     Some(plural + &group.unwrap_or_default())
 }
 
-/// Refuses a spec that has nothing to run. The schema lets the whole spec be left out, which is only warned of.
-pub(super) fn demand(spec: Node<'_>, path: &str, detail: &str, faults: &mut Faults) {
-    if spec.value.is_object() {
-        faults.required(path, detail);
-    } else if !spec.is_set() {
-        faults.warn(path, format_args!("the definition cannot be used: {detail}"));
-    }
-}
-
 fn validate_policy(object: Node<'_>, faults: &mut Faults) {
     versioning::validate_version(object, faults);
     versioning::validate_revision_name(object, faults);
     let spec = object.field("spec");
     let (schematic, scope, priority) = (spec.field("schematic"), spec.field("scope"), spec.field("priority"));
-    if !schematic.is_set() || (schematic.value.is_object() && !schematic.field("cue").is_set()) {
-        demand(spec, "spec.schematic.cue", "a policy needs a template in CUE", faults);
+    for (outer, name) in [(spec, "schematic"), (schematic, "cue")] {
+        if outer.value.is_object() && !outer.field(name).is_set() {
+            faults.required(outer.path.field(name), "a policy needs a template in CUE");
+        }
     }
     if *spec.field("global").value != true {
         return;

@@ -4,8 +4,9 @@
 //! is a warning here, since KubeVela accepts it.
 
 use schemars::JsonSchema;
+use serde_json::Value;
 
-use super::{definitions, versioning};
+use super::versioning;
 use crate::machinery::field::{Faults, Node};
 use crate::machinery::schema::SchemaError;
 use crate::oam::columns::{self, text};
@@ -81,15 +82,23 @@ fn warn_of(validate: fn(Node<'_>, &mut Faults), object: Node<'_>, faults: &mut F
     found.into_vec().into_iter().for_each(|fault| faults.warn(fault.field, fault.message));
 }
 
+/// True also where a value of the wrong type is in the way, which the schema reports.
+fn may_have(spec: &Value, path: &str) -> bool {
+    let found = path.split('.').try_fold(spec, |value, name| match value {
+        Value::Object(fields) => Some(fields.get(name).unwrap_or(&Value::Null)),
+        other => other.is_null().then_some(other),
+    });
+    found.is_none_or(|text| check::is_given(Node::root(text)))
+}
+
 fn validate_trait(object: Node<'_>, faults: &mut Faults) {
     versioning::validate_version(object, faults);
     versioning::validate_revision_name(object, faults);
     let spec = object.field("spec");
-    let sources = ["/definitionRef/name", "/schematic/cue/template", "/extension/template"];
-    if sources.iter().filter_map(|source| spec.value.pointer(source)).any(|text| check::is_given(Node::root(text))) {
+    let sources = ["definitionRef.name", "schematic.cue.template", "extension.template"];
+    if sources.iter().any(|source| may_have(spec.value, source)) {
         warn_of(older::validate_trait, object, faults);
-    } else {
-        let detail = "name the trait's resource, or give a template in schematic.cue";
-        definitions::demand(spec, "spec.definitionRef", detail, faults);
+    } else if spec.is_set() {
+        faults.required("spec.definitionRef", "name the trait's resource, or give a template in schematic.cue");
     }
 }

@@ -180,5 +180,8 @@ pub fn resource_tracker() -> Result<Resource, SchemaError> {
         columns::WIDE_AGE,
     ];
     let version = oam::version::<ResourceTracker>(V1BETA1, COLUMNS, |_, _| {})?;
-    Ok(Resource { namespaced: false, ..oam::resource("ResourceTracker", "resourcetrackers", &["rt"], version) })
+    let resource = oam::resource("ResourceTracker", "resourcetrackers", &["rt"], version);
+    // In the category it would fail a tenant's `kubectl get oam`, and go with an administrator's
+    // `kubectl delete oam --all` in any one namespace.
+    Ok(Resource { namespaced: false, categories: &[], ..resource })
 }
