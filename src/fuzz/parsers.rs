@@ -1,4 +1,4 @@
-//! Selectors, durations, quantities, schemas and the backup file.
+//! Selectors, durations, quantities, schemas, CUE and the backup file.
 
 use std::io::Cursor;
 
@@ -9,6 +9,7 @@ use crate::machinery::duration;
 use crate::machinery::json_schema::{Budget, JsonSchema};
 use crate::machinery::quantity::{Quantity, split_suffix};
 use crate::machinery::selector::{FieldSelector, LabelSelector, Operator};
+use crate::oam::cue;
 
 #[test]
 fn fuzz_label_selectors() {
@@ -103,6 +104,25 @@ fn fuzz_schema_patterns() {
             }
         }
         is_compiled
+    });
+}
+
+/// Whatever is translated is a valid schema that can be checked against, and white space does not change it.
+#[test]
+fn fuzz_cue_templates() {
+    let tokens = r##"{ } [ ] ( ) : , ... ? ! * | & == != =~ < _|_ " """ ' #" "# \( \ // @a( if for in let #A _ close( int
+        parameter parameter: [string]: [... 1.5Ki 0x"##;
+    let seeds = cue::tests::cases().map(|(template, _)| template);
+    Fuzzer::new(seeds, tokens).max_bytes(cue::MAX_TEMPLATE_BYTES - 2).text(|template| {
+        let Ok(translation) = cue::translate(template).inspect_err(|why| assert_brief(&why.to_string())) else {
+            return false;
+        };
+        translation.gaps.iter().for_each(|gap| assert_brief(&format!("{}: {}", gap.path, gap.why)));
+        assert!(cue::translate(&format!("{template} \n")).is_ok_and(|again| again.schema == translation.schema));
+        translation.schema.is_some_and(|schema| {
+            assert!(jsonschema::draft7::meta::is_valid(&schema), "{schema}");
+            is_accepted(&JsonSchema::draft7(schema), &json!({"a": {"b": [1]}})).is_some()
+        })
     });
 }
 

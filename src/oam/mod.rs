@@ -11,6 +11,7 @@ mod check;
 pub mod columns;
 mod common;
 mod configuration;
+pub mod cue;
 pub mod field_path;
 mod json_schema;
 pub mod render;

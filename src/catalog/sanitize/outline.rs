@@ -146,10 +146,19 @@ impl Outline {
 
     /// What fits both. Where only one can be shown, it is `self`'s.
     pub fn both(mut self, mut other: Outline) -> Outline {
+        // The two may never hold together.
+        if self.is_conditional && other.is_conditional {
+            return self.either(other);
+        }
         // What holds in only some alternatives must not narrow what holds in all.
         if self.is_conditional != other.is_conditional {
             if self.is_conditional {
                 std::mem::swap(&mut self, &mut other);
+            }
+            // Unless nothing is said for all, as of a field that is listed only to be allowed.
+            if self.types == Types::ALL && self.object.properties.is_empty() && other.types != Types::NONE {
+                let description = if self.description.is_empty() { other.description } else { self.description };
+                return Outline { description, ..other };
             }
             other = Outline { description: other.description, ..Outline::default() };
         }

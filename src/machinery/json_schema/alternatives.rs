@@ -6,7 +6,7 @@ use super::evaluate::{Evaluation, Verdict};
 use super::scalars::choice_lists;
 use super::spot::Spot;
 use super::types::Types;
-use super::{Finding, Flaw, Keywords, Outcome, Step, list};
+use super::{Finding, Flaw, Keywords, Outcome, Step, WHEN, list};
 use crate::machinery::decode::Extent;
 use crate::machinery::field::{quote, shorten};
 
@@ -66,7 +66,16 @@ impl<'a> Evaluation<'a> {
             }
             Verdict::Unsure => return Ok(Verdict::Unsure),
         };
-        self.evaluate(branch, spot)
+        let known = self.findings.len();
+        let verdict = self.evaluate(branch, spot)?;
+        if let Some(when) = schema.get(WHEN).and_then(Value::as_str).filter(|_| std::ptr::eq(branch, then)) {
+            for finding in self.findings.iter_mut().skip(known) {
+                if matches!(finding.message.as_str(), "is required" | "is not allowed") {
+                    finding.message += &format!(" when {}", shorten(when));
+                }
+            }
+        }
+        Ok(verdict)
     }
 
     /// Reports a value that fits no branch, as precisely as its type allows.

@@ -33,6 +33,8 @@ pub use respell::may_ignore_case;
 use spot::{Spot, Supplied};
 
 const MAX_FINDINGS: usize = 100;
+/// Beside `if`, the condition in words, for the messages about the fields that `then` requires or forbids.
+pub const WHEN: &str = "x-oam-when";
 
 type Keywords = Map<String, Value>;
 type Outcome<T> = Result<T, Exhausted>;

@@ -1,0 +1,147 @@
+//! Splits a template into tokens, and supplies the commas that line ends stand for.
+
+use serde_json::Value;
+
+use super::Error;
+use super::comments::Comments;
+use super::literal::{self, Quote, before};
+
+const MAX_TOKENS: usize = 200_000;
+/// Each delimiter is compared at every escape.
+const MAX_HASHES: usize = 64;
+/// Longer ones come before their prefixes.
+const SYMBOLS: [&str; 32] = [
+    "_|_", "...", "&&", "||", "==", "!=", "<=", ">=", "=~", "!~", "{", "}", "[", "]", "(", ")", ":", ",", ".", "?", "!",
+    "|", "&", "*", "=", "<", ">", "+", "-", "/", ";", "@",
+];
+
+#[derive(Clone, PartialEq)]
+pub enum Kind<'a> {
+    /// An identifier or a keyword.
+    Word(&'a str),
+    Symbol(&'static str),
+    /// `None` if JSON cannot hold it.
+    Literal(Option<Value>),
+    /// A string up to its first interpolation.
+    StringStart { is_bytes: bool },
+    StringMiddle,
+    StringEnd,
+    End,
+}
+
+pub struct Token<'a> {
+    pub kind: Kind<'a>,
+    pub offset: usize,
+    pub line: usize,
+}
+
+struct Lexer<'a> {
+    source: &'a str,
+    rest: &'a str,
+    line: usize,
+    tokens: Vec<Token<'a>>,
+    comments: Comments<'a>,
+    /// One for each open parenthesis, with the string that it interrupts.
+    parentheses: Vec<Option<Quote<'a>>>,
+}
+
+/// The last token is `End`.
+pub fn tokenize(source: &str) -> Result<(Vec<Token<'_>>, Comments<'_>), Error> {
+    let rest = source.trim_start_matches('\u{feff}');
+    let mut lexer =
+        Lexer { source, rest, line: 1, tokens: Vec::new(), comments: Comments::default(), parentheses: Vec::new() };
+    while lexer.tokens.last().is_none_or(|token| token.kind != Kind::End) {
+        if lexer.tokens.len() > MAX_TOKENS {
+            return Err(Error::TooLarge { why: format!("the template has more than {MAX_TOKENS} tokens") });
+        }
+        lexer.skip_space();
+        let (offset, line, start) = (lexer.offset(), lexer.line, lexer.rest);
+        let kind = lexer.token()?;
+        lexer.line += before(start, lexer.rest).matches('\n').count();
+        lexer.tokens.push(Token { kind, offset, line });
+    }
+    Ok((lexer.tokens, lexer.comments))
+}
+
+fn is_word_letter(letter: char) -> bool {
+    letter.is_alphanumeric() || matches!(letter, '_' | '$')
+}
+
+impl<'a> Lexer<'a> {
+    fn offset(&self) -> usize {
+        self.source.len() - self.rest.len()
+    }
+
+    fn error(&self, why: impl Into<String>) -> Error {
+        Error::syntax(self.source, self.offset(), why)
+    }
+
+    fn skip_space(&mut self) {
+        let (offset, line) = (self.offset(), self.line);
+        loop {
+            self.rest = self.rest.trim_start_matches([' ', '\t', '\r']);
+            if let Some(comment) = self.rest.strip_prefix("//") {
+                let text = comment.split('\n').next().unwrap_or_default();
+                self.comments.add(self.line, text, self.line > line || self.tokens.is_empty());
+                self.rest = comment.strip_prefix(text).unwrap_or_default();
+            }
+            let Some(rest) = self.rest.strip_prefix('\n') else { break };
+            self.rest = rest;
+            self.line += 1;
+        }
+        let may_end = self.tokens.last().is_some_and(|token| match token.kind {
+            Kind::Symbol(symbol) => matches!(symbol, ")" | "]" | "}" | "_|_" | "..." | "?"),
+            Kind::StringStart { .. } | Kind::StringMiddle => false,
+            _ => true,
+        });
+        if may_end && self.line > line && !self.rest.starts_with([',', ':']) {
+            self.tokens.push(Token { kind: Kind::Symbol(","), offset, line });
+        }
+    }
+
+    fn token(&mut self) -> Result<Kind<'a>, Error> {
+        let Some(first) = self.rest.chars().next() else { return Ok(Kind::End) };
+        if self.rest.strip_prefix('.').unwrap_or(self.rest).starts_with(|digit: char| digit.is_ascii_digit()) {
+            let (number, rest) = literal::number(self.rest);
+            self.rest = rest;
+            return Ok(Kind::Literal(number.map(Value::Number)));
+        }
+        if self.rest.bytes().take_while(|byte| *byte == b'#').nth(MAX_HASHES).is_some() {
+            return Err(Error::TooLarge { why: format!("the template has more than {MAX_HASHES} `#` in a row") });
+        }
+        if let Some((quote, text)) = Quote::open(self.rest) {
+            if quote.is_multiline() && !text.starts_with(['\r', '\n']) {
+                return Err(self.error("expected a new line after the opening quotes"));
+            }
+            let start = Kind::StringStart { is_bytes: quote.is_bytes() };
+            return Ok(self.string(quote, text)?.map_or(start, |value| Kind::Literal(value.map(Value::String))));
+        }
+        if let Some((symbol, rest)) = SYMBOLS.iter().find_map(|each| Some((*each, self.rest.strip_prefix(each)?))) {
+            match symbol {
+                "(" => self.parentheses.push(None),
+                ")" => {
+                    if let Some(quote) = self.parentheses.pop().flatten() {
+                        return Ok(self.string(quote, rest)?.map_or(Kind::StringMiddle, |_| Kind::StringEnd));
+                    }
+                }
+                _ => {}
+            }
+            // An attribute's name is of no interest, and need not be an identifier.
+            self.rest = if symbol == "@" { rest.trim_start_matches(is_word_letter) } else { rest };
+            return Ok(Kind::Symbol(symbol));
+        }
+        let rest = self.rest.trim_start_matches('_').trim_start_matches('#').trim_start_matches(is_word_letter);
+        let word = Some(before(self.rest, rest)).filter(|word| !word.is_empty());
+        let word = word.ok_or_else(|| self.error(format!("the character {first:?} has no meaning here")))?;
+        self.rest = rest;
+        Ok(Kind::Word(word))
+    }
+
+    /// The value, if the string ends before another interpolation.
+    fn string(&mut self, quote: Quote<'a>, text: &'a str) -> Result<Option<Option<String>>, Error> {
+        let piece = quote.read(text).map_err(|why| self.error(why))?;
+        self.rest = piece.rest;
+        self.parentheses.extend((!piece.is_last).then_some(Some(quote)));
+        Ok(piece.is_last.then_some(piece.value))
+    }
+}

@@ -1,0 +1,204 @@
+//! The syntax tree. Chains of operators and of selectors are flat, so its depth follows the nesting of the text.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::comments::Notes;
+
+pub struct File {
+    pub body: Struct,
+    /// Import paths, by the name that they are used under.
+    pub imports: HashMap<String, String>,
+    /// How many fields have each name, at any depth.
+    pub label_counts: HashMap<String, usize>,
+}
+
+pub enum Expr {
+    Bottom,
+    Literal(Value),
+    /// A string that is put together from these.
+    Interpolation(Vec<Expr>),
+    /// Bytes, or a literal that JSON cannot hold exactly, with what it interpolates.
+    Opaque(Vec<Expr>),
+    Name(String),
+    Parenthesized(Box<Expr>),
+    Aliased(String, Box<Expr>),
+    Struct(Box<Struct>),
+    List(Box<List>),
+    Unary(&'static str, Box<Expr>),
+    /// Operators of one precedence.
+    Chain(Box<Expr>, Vec<(&'static str, Expr)>),
+    Access(Box<Expr>, Vec<Suffix>),
+}
+
+pub enum Suffix {
+    /// `.name` or `["name"]`.
+    Select(Name),
+    /// Any other index, or a slice.
+    Index(Vec<Expr>),
+    Call(Vec<Expr>),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Name {
+    pub text: String,
+    /// Neither hidden nor a definition, and so part of the data.
+    pub is_regular: bool,
+}
+
+pub struct List {
+    /// Embeddings and comprehensions.
+    pub items: Vec<Declaration>,
+    /// What follows `...`.
+    pub rest: Option<Expr>,
+}
+
+pub struct Struct {
+    pub declarations: Vec<Declaration>,
+    /// The declaration that each identifier refers to.
+    bindings: HashMap<String, usize>,
+    fields: HashMap<Name, Vec<usize>>,
+}
+
+pub enum Declaration {
+    Field(Box<Field>),
+    Let(String, Expr),
+    Embedding(Expr),
+    /// Its body is a struct.
+    Comprehension(Vec<Clause>, Expr),
+    Ellipsis,
+}
+
+pub struct Field {
+    pub label: Label,
+    pub alias: Option<String>,
+    pub marker: Marker,
+    pub value: Expr,
+    pub notes: Notes,
+}
+
+pub enum Label {
+    Identifier(Name),
+    Quoted(Name),
+    /// With the alias for the name that matched.
+    Pattern(Option<String>, Expr),
+    Dynamic(Expr),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Marker {
+    Optional,
+    Plain,
+    Required,
+}
+
+pub enum Clause {
+    For { key: Option<String>, value: String, source: Expr },
+    If(Expr),
+    Let(String, Expr),
+}
+
+impl Name {
+    pub fn identifier(text: &str) -> Self {
+        Name { text: text.to_owned(), is_regular: !text.starts_with(['_', '#']) }
+    }
+
+    pub fn quoted(text: String) -> Self {
+        Name { text, is_regular: true }
+    }
+
+    pub fn is_definition(&self) -> bool {
+        !self.is_regular && self.text.trim_start_matches('_').starts_with('#')
+    }
+}
+
+impl Field {
+    pub fn name(&self) -> Option<&Name> {
+        match &self.label {
+            Label::Identifier(name) | Label::Quoted(name) => Some(name),
+            Label::Pattern(..) | Label::Dynamic(_) => None,
+        }
+    }
+}
+
+impl Declaration {
+    pub fn as_field(&self) -> Option<&Field> {
+        if let Declaration::Field(field) = self { Some(field) } else { None }
+    }
+}
+
+impl Struct {
+    pub fn new(declarations: Vec<Declaration>) -> Self {
+        let (mut bindings, mut fields) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        for (index, declaration) in declarations.iter().enumerate() {
+            if let Declaration::Let(name, _) = declaration {
+                bindings.insert(name.clone(), index);
+            }
+            let Some(field) = declaration.as_field() else { continue };
+            bindings.extend(field.alias.clone().map(|alias| (alias, index)));
+            if let Label::Identifier(name) = &field.label {
+                bindings.insert(name.text.clone(), index);
+            }
+            if let Some(name) = field.name() {
+                fields.entry(name.clone()).or_default().push(index);
+            }
+        }
+        Struct { declarations, bindings, fields }
+    }
+
+    pub fn binding(&self, identifier: &str) -> Option<&Declaration> {
+        self.declarations.get(*self.bindings.get(identifier)?)
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.declarations.iter().filter_map(Declaration::as_field)
+    }
+
+    pub fn fields_named(&self, name: &Name) -> Vec<&Field> {
+        let indices = self.fields.get(name).into_iter().flatten();
+        indices.filter_map(|index| self.declarations.get(*index)?.as_field()).collect()
+    }
+}
+
+impl Expr {
+    pub fn bare(&self) -> &Expr {
+        let mut expr = self;
+        while let Expr::Parenthesized(inner) = expr {
+            expr = inner;
+        }
+        expr
+    }
+
+    /// The operands, if this is a chain of `operator`, and otherwise the expression itself.
+    pub fn operands(&self, operator: &str) -> Vec<&Expr> {
+        match self {
+            Expr::Chain(first, rest) if rest.iter().all(|(each, _)| *each == operator) => {
+                [&**first].into_iter().chain(rest.iter().map(|(_, operand)| operand)).collect()
+            }
+            _ => vec![self],
+        }
+    }
+
+    /// The sides and the operator of a chain of two.
+    pub fn as_binary(&self) -> Option<(&Expr, &'static str, &Expr)> {
+        let Expr::Chain(left, rest) = self else { return None };
+        let [(operator, right)] = rest.as_slice() else { return None };
+        Some((left.bare(), operator, right.bare()))
+    }
+
+    /// What is compared with `_|_`, and whether the comparison holds if that is present.
+    pub fn as_presence_test(&self) -> Option<(&Expr, bool)> {
+        match self.as_binary()? {
+            (subject, operator @ ("==" | "!="), Expr::Bottom) | (Expr::Bottom, operator @ ("==" | "!="), subject) => {
+                Some((subject, operator == "!="))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Identifies a node of the tree.
+pub fn address<T>(node: &T) -> usize {
+    std::ptr::from_ref(node).addr()
+}
