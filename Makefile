@@ -55,6 +55,8 @@ corpus: tools $(BUILD) ## Report which manifests under CORPUS=dir are accepted; 
 	@test -n "$(CORPUS)" || { echo "Usage: make corpus CORPUS=dir [CRDS=dir]"; exit 2; }
 	@go -C e2e build -o ../.tools/bin/corpus ./cmd/corpus
 	@.tools/bin/corpus -expected=e2e/corpus/expected.yaml -crds="$(CRDS)" "$(CORPUS)"
+	@go -C e2e build -o ../.tools/bin/cue-comparison ./cmd/cue
+	@.tools/bin/cue-comparison "$(CORPUS)"
 ifdef CRDS
 	@go -C e2e build -o ../.tools/bin/mutation ./cmd/mutation
 	@.tools/bin/mutation -crds="$(CRDS)"

@@ -1,0 +1,15 @@
+parameter: {
+	names: [...string]
+	any?: [...]
+	empty?: []
+	pair?: [string, int]
+	atLeastOne?: [string, ...string]
+	headed?: [bool, ...int]
+	constant?: ["a", 1]
+	grid?: [...[...int]]
+	mixed?: [...(string | int)]
+	uniform?: [...string] | [...int]
+	oneOrMany?: string | [...string]
+	both?: [...int] & [...>0]
+	records?: [...{id: int, tags?: [...string], weight: *1 | number}]
+}

@@ -1,0 +1,1 @@
+output: {apiVersion: "v1", kind: "ConfigMap"}

@@ -1,0 +1,1 @@
+parameter: [string]: int | null

@@ -1,0 +1,7 @@
+parameter: {
+	name: string
+	size: int
+}
+if context.namespace == "shop" {
+	parameter: size: *1 | int
+}

@@ -1,0 +1,9 @@
+#Node: {
+	value: int
+	children?: [...#Node]
+	next?: #Node
+}
+parameter: {
+	name: string
+	tree: #Node
+}
