@@ -9,6 +9,8 @@ projectDepth: 2
 notInstalled:
   - v1alpha1/oam-dev+rudr/at-v1.0.0-alpha.1__charts__rudr__templates__traits.yaml
   - v1alpha1/oam-dev+rudr/charts__rudr__templates__traits.yaml
+# KubeVela's built-in definitions.
+shipped: .rendered.yaml
 
 accepted: 224
 refusals:

@@ -12,6 +12,8 @@ type Layout struct {
 	ProjectDepth int `json:"projectDepth"`
 	// NotInstalled lists files that are judged, but that no other file can refer to.
 	NotInstalled []string `json:"notInstalled"`
+	// Shipped ends the names of the files that every project in their top folder has installed.
+	Shipped string `json:"shipped"`
 }
 
 // surroundings returns what someone who applies files[index] would have installed:
@@ -23,7 +25,8 @@ func (l Layout) surroundings(files []manifestFile, index int) []*manifest {
 	others := slices.Concat(earlier, files[index+1:])
 	nearness := func(other manifestFile) int { return sharedFolders(files[index].path, other.path) }
 	others = slices.DeleteFunc(others, func(other manifestFile) bool {
-		return nearness(other) < l.ProjectDepth || slices.Contains(l.NotInstalled, other.path)
+		isShipped := l.Shipped != "" && strings.HasSuffix(other.path, l.Shipped) && nearness(other) > 0
+		return (nearness(other) < l.ProjectDepth && !isShipped) || slices.Contains(l.NotInstalled, other.path)
 	})
 	slices.SortStableFunc(others, func(a, b manifestFile) int { return cmp.Compare(nearness(b), nearness(a)) })
 
@@ -69,9 +72,9 @@ func stageOf(object *manifest) stage {
 	switch kind := object.GetKind(); {
 	case !isOAM(object):
 		return unreferenced
-	case strings.HasSuffix(kind, "Definition"), kind == "WorkloadType", kind == "Trait", kind == "ApplicationScope":
+	case strings.HasSuffix(kind, "Definition"), kind == "WorkloadType", kind == "Trait", kind == "ApplicationScope", kind == "DefinitionRevision":
 		return definitions
-	case kind == "Component", kind == "ComponentSchematic", kind == "HealthScope":
+	case kind == "Component", kind == "ComponentSchematic", kind == "HealthScope", kind == "Policy", kind == "Workflow":
 		return componentsAndScopes
 	case kind == "ApplicationConfiguration" && spec["scopes"] != nil:
 		return scopeCreators

@@ -14,7 +14,7 @@ var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
 
 func TestTheGuidesManifestsApplyWithoutAWarning(t *testing.T) {
 	s := newScene(t)
-	for _, role := range []string{"platform-operator", "developer", "application-operator"} {
+	for _, role := range []string{"platform-operator", "developer", "application-operator", "kubevela"} {
 		path, err := controlplane.RepositoryPath("docs/guides/" + role + ".md")
 		expect.NoError(t, err)
 		page, err := os.ReadFile(path)

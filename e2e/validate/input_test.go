@@ -107,11 +107,14 @@ func TestMisspeltKindsAndVersionsAreErrors(t *testing.T) {
 	}
 }
 
-func TestKubeVelaKindsAreNotChecked(t *testing.T) {
-	given := files{"-": object("v1beta1", "Application", "name: a", "") + object("v1alpha1", "Policy", "name: a", "")}
-	warnings := []string{"warning: Application default/a: kind: not checked", "warning: Policy default/a: kind: not checked"}
-	wantOutput(t, given, "-", 0, slices.Concat(warnings, []string{"2 warnings; 2 not checked"})...)
-	wantOutput(t, given, "- --warnings-as-errors", 1, slices.Concat(warnings, []string{"not valid"})...)
+func TestKubeVelaKindsAreChecked(t *testing.T) {
+	definition := object("v1beta1", "ComponentDefinition", "name: site", `workload: {}, schematic: {cue: {template: "parameter: port: int"}}`)
+	using := func(port string) files {
+		application := object("v1beta1", "Application", "name: a", "components: [{name: a, type: site, properties: {port: "+port+"}}]")
+		return files{"-": application + definition + object("v1beta1", "ResourceTracker", "name: a", "applicationGeneration: 1")}
+	}
+	wantOutput(t, using("80"), "- --warnings-as-errors", 0, "valid: 3 objects")
+	wantOutput(t, using("http"), "-", 1, "error: Application default/a: spec.components[0].properties.port: must be an integer", "not valid")
 }
 
 func TestNothingToCheckIsNoSuccess(t *testing.T) {
@@ -168,7 +171,7 @@ func TestAClosedPipeKeepsTheVerdict(t *testing.T) {
 }
 
 func TestAFloodOfWarningsHidesNoError(t *testing.T) {
-	flood := strings.Repeat("---\n{apiVersion: core.oam.dev/v1beta1, kind: Application}\n", 10_002)
+	flood := strings.Repeat("---\n{metadata: {name: headless}}\n", 10_002)
 	output, code := run(t, files{"-": flood + schematic("")}, "-")
 	if code != 1 || !strings.Contains(output, "name or generateName is required") || !strings.Contains(output, "10002 warnings; 2 not listed") {
 		t.Errorf("exit code %d, and at the end:\n%s", code, output[max(0, len(output)-500):])

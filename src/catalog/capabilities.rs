@@ -1,4 +1,4 @@
-//! `capabilities`: an object for each workload type, trait and scope of the platform namespaces.
+//! `capabilities`: an object for each definition of the platform namespaces.
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ use crate::storage::Freshness;
 const KIND: &str = "Capability";
 const MAX_SUMMARY_BYTES: usize = 1 << 10;
 
-/// A Capability is a workload type, trait or scope that the platform offers to every namespace. Its
+/// A Capability is a workload type, trait, scope, policy or workflow step that the platform offers to every namespace. Its
 /// name is that of a resource in this group: `kubectl explain NAME.spec` shows the properties that it
 /// takes, and `kubectl get NAME` its uses. It is read-only, and follows its definition.
 #[derive(JsonSchema, Serialize)]
@@ -39,7 +39,7 @@ struct Capability {
 #[derive(JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Spec {
-    /// `workload`, `trait` or `scope`.
+    /// `workload`, `trait`, `scope`, `policy` or `step`.
     role: &'static str,
     /// The object that defines the capability.
     definition: Definition,

@@ -19,6 +19,8 @@ pub fn prefix(role: Role) -> &'static str {
         Role::Workload => "workload",
         Role::Trait => "trait",
         Role::Scope => "scope",
+        Role::Policy => "policy",
+        Role::Step => "step",
     }
 }
 
@@ -30,8 +32,9 @@ pub fn identity(capability: &Capability) -> String {
 /// get names: within a namespace the newer kind first, and then a name that needs no respelling.
 pub fn named(mut capabilities: Vec<Arc<Capability>>) -> Vec<(Arc<Capability>, Names)> {
     for namespace in capabilities.chunk_by_mut(|left, right| left.namespace == right.namespace) {
-        namespace
-            .sort_by_cached_key(|each| (each.is_older_kind(), names::slug(&each.name) != each.name, identity(each)));
+        namespace.sort_by_cached_key(|each| {
+            (each.is_older_kind(), each.is_for_configurations(), names::slug(&each.name) != each.name, identity(each))
+        });
     }
     let claims =
         capabilities.iter().map(|each| Claim { prefix: prefix(each.role), name: &each.name, identity: identity(each) });
@@ -123,7 +126,9 @@ impl Plan {
             (None, Declaration::Resource) => {
                 "The cluster publishes no schema for the spec of the kind that it points at."
             }
-            (None, Declaration::Template) => "Its properties are declared in a template, and are not shown here.",
+            (None, Declaration::Template(template)) if !matches!(template.parameter(), Some(Ok(_))) => {
+                "Its properties are declared in a template, and are not shown here."
+            }
             (None, _) => "It declares no properties, so any are accepted.",
         };
         Sanitized { schema: anything(why_not), bytes: 0 }

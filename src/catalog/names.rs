@@ -11,7 +11,7 @@ const MAX_KIND_STEM_BYTES: usize = MAX_NAME_BYTES - KIND_ENDING.len() - "List".l
 
 /// A capability that needs names.
 pub struct Claim<'a> {
-    /// `trait`, `workload` or `scope`.
+    /// Such as `trait` or `workload`.
     pub prefix: &'static str,
     pub name: &'a str,
     /// Tells it from any other capability, and never changes.

@@ -1,4 +1,4 @@
-//! `trait-NAME`, `workload-NAME` and `scope-NAME`: a resource whose objects are one capability's uses.
+//! `trait-NAME`, `workload-NAME` and the like: a resource whose objects are one capability's uses.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::machinery::metadata::{self, set_field};
 use crate::machinery::schema::{Schema, SchemaError, Shape};
 use crate::machinery::status::ApiError;
 use crate::oam::columns::{text, wide};
-use crate::oam::resolve::{Capability, Role, Use};
+use crate::oam::resolve::{APPLICATION, Capability, Role, Use, kind_of};
 use crate::registry::resource::{Cell, Column};
 use crate::rest::views::{RowSource, Rows, View, ViewDeclaration};
 use crate::storage::Freshness;
@@ -43,21 +43,25 @@ struct Declaration {
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "it exists only for its schema")]
 struct UsedBy {
-    /// The ApplicationConfiguration, which is in the same namespace. Edit that to change this use.
+    /// The ApplicationConfiguration or Application, which is in the same namespace. Edit that to change this use.
     configuration: String,
-    /// The instance of a component. Absent for a scope that the configuration creates.
+    /// `Application` if it is one of those. Absent for an ApplicationConfiguration.
+    kind: Option<String>,
+    /// The instance of a component. Absent for a policy, a step, or a scope that the configuration creates.
     instance: Option<String>,
     /// The component that the instance is made from.
     component: Option<String>,
-    /// The name of the scope, or the one that the configuration gives to the trait.
+    /// The name of the scope, policy or step, or the one that the configuration gives to the trait.
     name: Option<String>,
 }
 
 const CONFIGURATION: Column =
-    text("Configuration", "The ApplicationConfiguration that has the use.", Cell::At("/usedBy/configuration"));
+    text("Configuration", "The configuration or Application that has the use.", Cell::At("/usedBy/configuration"));
 const INSTANCE: Column = text("Instance", "The instance of a component.", Cell::At("/usedBy/instance"));
 const COMPONENT: Column = text("Component", "What the instance is made from.", Cell::At("/usedBy/component"));
 const SCOPE: Column = text("Scope", "The name of the scope.", Cell::At("/usedBy/name"));
+const POLICY: Column = text("Policy", "The name of the policy.", Cell::At("/usedBy/name"));
+const STEP: Column = text("Step", "The name of the step.", Cell::At("/usedBy/name"));
 const SPEC: Column = wide(text("Spec", "What the use sets.", Cell::Computed(spec_cell)));
 
 fn spec_cell(object: &Value) -> Value {
@@ -95,6 +99,8 @@ impl Maker {
             Role::Workload => ("workload-*", &[CONFIGURATION, INSTANCE, COMPONENT, SPEC]),
             Role::Trait => ("trait-*", &[CONFIGURATION, INSTANCE, COMPONENT, SPEC]),
             Role::Scope => ("scope-*", &[CONFIGURATION, SCOPE, INSTANCE, COMPONENT, SPEC]),
+            Role::Policy => ("policy-*", &[CONFIGURATION, POLICY, SPEC]),
+            Role::Step => ("step-*", &[CONFIGURATION, STEP, SPEC]),
         };
         let declaration = ViewDeclaration {
             group: GROUP,
@@ -145,7 +151,8 @@ fn rows(uses: impl Iterator<Item = Use>, kind: &str, revision: Revision) -> Resu
         let [namespace, configuration] = ["namespace", "name"].map(|field| metadata::text(&found.configuration, field));
         let own_name = found.name.as_deref().unwrap_or_default();
         // Only twins are told apart by their order, so a name outlasts edits to the rest.
-        let identity = json!([namespace, configuration, found.instance, own_name]).to_string();
+        let owner_kind = if kind_of(&found.configuration) == APPLICATION { APPLICATION } else { "" };
+        let identity = json!([namespace, configuration, found.instance, own_name]).to_string() + owner_kind;
         let repeat = *repeats.entry(identity.clone()).and_modify(|count| *count += 1).or_default();
         let readable =
             format!("{configuration}-{}", if found.instance.is_empty() { own_name } else { &found.instance });
@@ -158,9 +165,12 @@ fn rows(uses: impl Iterator<Item = Use>, kind: &str, revision: Revision) -> Resu
         let has_room = bytes <= MAX_BYTES_WITH_SPECS;
         set_field(&mut own, "annotations", (!has_room).then(|| json!({SPEC_OMITTED: "the list is too large"})));
         let mut used_by = json!({"configuration": configuration});
-        for (field, text) in
-            [("instance", found.instance.as_str()), ("component", &found.component), ("name", own_name)]
-        {
+        for (field, text) in [
+            ("instance", found.instance.as_str()),
+            ("component", &found.component),
+            ("name", own_name),
+            ("kind", owner_kind),
+        ] {
             set_field(&mut used_by, field, (!text.is_empty()).then(|| text.into()));
         }
         let key = encoded::key(namespace, &name);

@@ -54,7 +54,7 @@ impl Cluster {
         let rehearsal = rules.rehearse(write(validation), object.into());
         let stored = rehearsal.stored();
         let verdict = rehearsal.finish(|object, faults| {
-            resolve::review(object, &self.library, &self.kinds).settle(Strictness::Usual, faults);
+            resolve::review(object, None, &self.library, &self.kinds).settle(Strictness::Usual, faults);
         });
         for remark in verdict.faults.iter().chain(&verdict.warnings) {
             assert!(remark.field.len() + remark.message.len() <= MAX_REMARK_BYTES, "{:.300}", remark.message);

@@ -114,7 +114,8 @@ impl Migration {
                     let finding = format!("{name}: {:?} is not a field here, and would be lost", shorten(&field));
                     report(self.settings.drop_unknown_fields, " (--drop-unknown-fields)", finding);
                 }
-                let problems = kinds.with(OPENAPI_MAX_AGE, |kinds| resolve::review(&translated, &library, kinds)).await;
+                let problems =
+                    kinds.with(OPENAPI_MAX_AGE, |kinds| resolve::review(&translated, None, &library, kinds)).await;
                 let labels =
                     namespaces.get(metadata::text(&object, "namespace")).and_then(|of| metadata::get(of, "labels"));
                 let label = labels.and_then(|labels| labels.get(Strictness::LABEL)?.as_str());

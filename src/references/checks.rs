@@ -14,7 +14,7 @@ use crate::machinery::field::Faults;
 use crate::machinery::json_schema::Budget;
 use crate::machinery::kinds::Kinds;
 use crate::machinery::status::ApiError;
-use crate::oam::resolve::{self, COMPONENT_KINDS, CONFIGURATION, Problems, Role, Strictness, kind_of};
+use crate::oam::resolve::{self, COMPONENT_KINDS, CONFIGURATION, Problems, Role, Strictness, VELA_KINDS, kind_of};
 use crate::registry::{Relations, Warnings, Write};
 use crate::server::authz::Authorizer;
 use crate::storage::{Freshness, Premise};
@@ -45,17 +45,24 @@ pub(super) fn is_referred_to(kind: &str) -> bool {
 
 impl Checks {
     /// The problems, and whether the cluster's kinds had a part in finding them.
-    async fn review(&self, write: &Write, object: &Value, snapshot: &Snapshot, max_age: Duration) -> (Problems, bool) {
+    async fn review(
+        &self,
+        write: &Write,
+        (old, object): (Option<&Value>, &Value),
+        snapshot: &Snapshot,
+        max_age: Duration,
+    ) -> (Problems, bool) {
         let kinds = &self.references.kinds;
         let instances = object.pointer("/spec/components").and_then(Value::as_array).map_or(0, Vec::len);
-        let quick = |kinds: &dyn Kinds| resolve::try_review(object, snapshot, kinds, &mut Budget::new(QUICK_BUDGET));
+        let quick =
+            |kinds: &dyn Kinds| resolve::try_review(object, old, snapshot, kinds, &mut Budget::new(QUICK_BUDGET));
         if instances <= MAX_QUICK_INSTANCES
             && let (Ok(problems), rests_on_cluster) = kinds.consult(max_age, quick).await
         {
             return (problems, rests_on_cluster);
         }
         write.allowance.take_turn().await;
-        kinds.consult(max_age, |kinds| block_in_place(|| resolve::review(object, snapshot, kinds))).await
+        kinds.consult(max_age, |kinds| block_in_place(|| resolve::review(object, old, snapshot, kinds))).await
     }
 }
 
@@ -68,19 +75,26 @@ impl Relations for Checks {
             (is_component || kind_of(new) == CONFIGURATION).then(|| self.references.presumed_snapshot())??;
         let impact =
             |kinds: &dyn Kinds| resolve::impact((old, Some(new)), &snapshot, kinds, &mut Budget::new(QUICK_BUDGET));
-        let is_plain = self.review(write, new, &snapshot, USUAL_KINDS_AGE).await.0.is_empty()
+        let is_plain = self.review(write, (old, new), &snapshot, USUAL_KINDS_AGE).await.0.is_empty()
             && (!is_component || self.references.kinds.with(USUAL_KINDS_AGE, impact).await.is_nothing());
         is_plain.then(|| snapshot.premise())
     }
 
-    async fn check(&self, write: &Write, object: &Value, faults: &mut Faults) -> Result<(), ApiError> {
-        if kind_of(object) != CONFIGURATION && !is_referred_to(kind_of(object)) {
+    async fn check(
+        &self,
+        write: &Write,
+        old: Option<&Value>,
+        object: &Value,
+        faults: &mut Faults,
+    ) -> Result<(), ApiError> {
+        let kind = kind_of(object);
+        if kind != CONFIGURATION && !VELA_KINDS.contains(&kind) && !is_referred_to(kind) {
             return Ok(());
         }
         let began = Instant::now();
         // A definition that another replica has acknowledged must count.
         let snapshot = self.references.snapshot(Freshness::Latest).await?;
-        let review_with = |max_age| self.review(write, object, &snapshot, max_age);
+        let review_with = |max_age| self.review(write, (old, object), &snapshot, max_age);
         let (mut problems, rests_on_cluster) = review_with(USUAL_KINDS_AGE).await;
         if rests_on_cluster && !problems.is_empty() {
             // A CRD may have been installed or upgraded a moment ago.

@@ -1,6 +1,7 @@
 //! Telling a writer which configurations a change breaks.
 
-use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -13,7 +14,7 @@ use crate::machinery::kinds::Kinds;
 use crate::machinery::metadata;
 use crate::machinery::user::User;
 use crate::oam::GROUP;
-use crate::oam::resolve::{self, Broken, COMPONENT_KINDS, FULL_BUDGET, kind_of};
+use crate::oam::resolve::{self, APPLICATION, Broken, COMPONENT_KINDS, CONFIGURATION, FULL_BUDGET, kind_of};
 use crate::registry::{Warnings, Write};
 use crate::server::authz::{Access, ObjectAccess};
 use crate::storage::Freshness;
@@ -24,6 +25,10 @@ const MAX_NAMED: usize = 20;
 /// A warning must not hold up a delete for long.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(3);
 const REVIEWS_TIMEOUT: Duration = Duration::from_secs(3);
+
+fn kind(broken: &Broken) -> &'static str {
+    if broken.is_application { APPLICATION } else { CONFIGURATION }
+}
 
 impl Checks {
     /// `None` if there is nothing to say, or storage cannot tell. This never stops a write.
@@ -57,33 +62,30 @@ impl Checks {
                 kinds.with(USUAL_KINDS_AGE, |kinds| block_in_place(|| search(kinds, FULL_BUDGET))).await
             }
         };
-        let (visible, has_hidden) = self.visible(&write.user, impact.broken).await;
+        let (visible, hidden) = self.visible(&write.user, impact.broken).await;
 
         let named = |broken: &Broken| format!("{}/{}", broken.namespace, broken.name);
-        let explain =
-            |broken: &Broken| format!("this breaks the ApplicationConfiguration {}: {}", named(broken), broken.fault);
+        let explain = |broken: &Broken| format!("this breaks the {} {}: {}", kind(broken), named(broken), broken.fault);
         let mut warnings: Warnings = visible.iter().take(MAX_EXPLAINED).map(explain).collect();
         let others: Vec<String> = visible.iter().take(MAX_NAMED).skip(MAX_EXPLAINED).map(named).collect();
         if !others.is_empty() {
             let rest = visible.len().checked_sub(MAX_NAMED + 1).map(|rest| format!(" and {} more", rest + 1));
             warnings.push(format!("it also breaks {}{}", others.join(", "), rest.unwrap_or_default()));
         }
-        warnings.extend(has_hidden.then(|| "this breaks ApplicationConfigurations that you may not read".to_owned()));
-        warnings.extend(
-            impact.is_partial.then(|| "not all of the ApplicationConfigurations that use this were checked".to_owned()),
-        );
+        warnings.extend(hidden.iter().map(|kind| format!("this breaks {kind}s that you may not read")));
+        warnings.extend(impact.is_partial.then(|| "not all of the applications that use this were checked".to_owned()));
         Some(warnings)
     }
 
-    /// Those that the user may read, and whether there are others.
-    async fn visible(&self, user: &User, broken: Vec<Broken>) -> (Vec<Broken>, bool) {
+    /// Those that the user may read, and the kinds of the others.
+    async fn visible(&self, user: &User, broken: Vec<Broken>) -> (Vec<Broken>, BTreeSet<&'static str>) {
         let deadline = Instant::now() + REVIEWS_TIMEOUT;
-        let may = async |verb: &str, namespace: &str, name: &str| {
-            let resource = "applicationconfigurations";
+        let may = async |verb: &str, broken: &Broken, name: &str| {
+            let resource = if broken.is_application { "applications" } else { "applicationconfigurations" };
             let access = Access::Objects(ObjectAccess {
                 verb,
                 group: GROUP,
-                namespace,
+                namespace: &broken.namespace,
                 resource,
                 name,
                 ..ObjectAccess::default()
@@ -91,17 +93,18 @@ impl Checks {
             Instant::now() < deadline
                 && matches!(timeout_at(deadline, self.authorizer.authorize(user, &access)).await, Ok(Ok(())))
         };
-        let (mut visible, mut has_hidden, mut may_list) = (Vec::new(), false, HashMap::new());
+        let (mut visible, mut hidden, mut may_list) = (Vec::new(), BTreeSet::new(), HashMap::new());
         for each in broken {
-            if !may_list.contains_key(&each.namespace) {
-                may_list.insert(each.namespace.clone(), may("list", &each.namespace, "").await);
-            }
-            if may_list.get(&each.namespace) == Some(&true) || may("get", &each.namespace, &each.name).await {
+            let may_list = match may_list.entry((kind(&each), each.namespace.clone())) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(unknown) => *unknown.insert(may("list", &each, "").await),
+            };
+            if may_list || may("get", &each, &each.name).await {
                 visible.push(each);
             } else {
-                has_hidden = true;
+                hidden.insert(kind(&each));
             }
         }
-        (visible, has_hidden)
+        (visible, hidden)
     }
 }

@@ -22,7 +22,7 @@ use crate::registry::resource::Resource;
 use crate::storage::{self, Collection, Freshness, Store};
 
 /// The resources whose objects mention others.
-const MENTIONING: [&str; 3] = ["applicationconfigurations", "components", "componentschematics"];
+const MENTIONING: [&str; 4] = ["applicationconfigurations", "applications", "components", "componentschematics"];
 
 pub struct References {
     pub kinds: ClusterKinds,

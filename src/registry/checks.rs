@@ -103,7 +103,7 @@ impl Endpoint {
             false => None,
         };
         if has_relations && premise.is_none() {
-            self.relations.check(write, object, &mut examination.faults).await?;
+            self.relations.check(write, shown, object, &mut examination.faults).await?;
         }
         examination.conclude(write, object, warnings);
         let Examination { mut faults, converted, .. } = examination;
@@ -133,10 +133,10 @@ impl Endpoint {
     ) -> Result<(), ApiError> {
         let object = self.resource.convert(object.clone(), self.version.name);
         let mut examination = Examination { faults: Faults::default(), converted: None, is_changed: true };
-        self.relations.check(write, &object, &mut examination.faults).await?;
+        let shown = current.map(|current| self.live(current)).transpose()?.map(|live| live.shown);
+        self.relations.check(write, shown.as_ref(), &object, &mut examination.faults).await?;
         examination.conclude(write, &object, warnings);
         self.refuse_any(&object, examination.faults)?;
-        let shown = current.map(|current| self.live(current)).transpose()?.map(|live| live.shown);
         warnings.extend(self.relations.consequences(write, shown.as_ref(), Some(&object)).await);
         Ok(())
     }

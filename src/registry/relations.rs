@@ -17,7 +17,13 @@ pub trait Relations: Send + Sync {
     async fn presume(&self, write: &Write, old: Option<&Value>, new: &Value) -> Option<Premise>;
 
     /// Runs even if `object` has faults of its own, so that one reply lists all.
-    async fn check(&self, write: &Write, object: &Value, faults: &mut Faults) -> Result<(), ApiError>;
+    async fn check(
+        &self,
+        write: &Write,
+        old: Option<&Value>,
+        object: &Value,
+        faults: &mut Faults,
+    ) -> Result<(), ApiError>;
 
     /// What a valid write does to other objects. `old` is `None` for a create, and `new` for a delete.
     async fn consequences(&self, write: &Write, old: Option<&Value>, new: Option<&Value>) -> Warnings;

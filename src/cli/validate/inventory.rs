@@ -62,8 +62,11 @@ impl<'a> Inventory<'a> {
         };
         let (object, counted) = (&content.value, usize::from(standing == Standing::Input));
         let nature = recognize(object, self.served);
-        let is_ours = matches!(nature, Nature::Served(_) | Nature::Unchecked | Nature::Misnamed(_));
-        let namespace = if is_ours { self.flags.default_namespace(standing) } else { "" };
+        let is_namespaced = match nature {
+            Nature::Served(rules) => rules.resource.namespaced,
+            ref other => matches!(other, Nature::Misnamed(_)),
+        };
+        let namespace = if is_namespaced { self.flags.default_namespace(standing) } else { "" };
         let subject = Subject::new(object, namespace, origin);
         if !matches!(nature, Nature::Served(_)) && content.duplicates.iter().any(|path| path == "apiVersion") {
             // The later object has overwritten one that may have been ours.
@@ -72,7 +75,6 @@ impl<'a> Inventory<'a> {
         }
         match nature {
             Nature::Served(_) | Nature::Misnamed(_) => report.summary.objects += counted,
-            Nature::Unchecked => report.summary.unchecked += counted,
             _ => report.summary.skipped += counted,
         }
         match nature {
@@ -80,10 +82,6 @@ impl<'a> Inventory<'a> {
             Nature::Misnamed(remark) => {
                 self.presumed.extend(self.presume(content.value, &subject.label.namespace));
                 report.remark(Severity::Error, &subject, remark);
-            }
-            Nature::Unchecked => {
-                let message = "not checked: this is one of KubeVela's kinds, which this server does not serve";
-                report.remark(Severity::Warning, &subject, Remark::new("kind", message));
             }
             Nature::Namespace => {
                 let label = metadata::get(object, "labels").and_then(|labels| labels.get(Strictness::LABEL));
@@ -131,8 +129,8 @@ impl<'a> Inventory<'a> {
         standing: Standing,
         report: &mut Report,
     ) {
-        let namespace = subject.label.namespace.clone();
-        if let Some(why) = names::dns_label(&namespace) {
+        let namespace = if rules.resource.namespaced { subject.label.namespace.clone() } else { String::new() };
+        if let Some(why) = names::dns_label(&namespace).filter(|_| rules.resource.namespaced) {
             let mut faults = Faults::default();
             faults.invalid("metadata.namespace", &namespace.as_str().into(), why);
             faults.into_vec().into_iter().for_each(|fault| report.remark(Severity::Error, &subject, fault.into()));

@@ -98,7 +98,7 @@ pub struct Cluster {
 
 impl Cluster {
     fn check_relations(&self, object: &Value, faults: &mut Faults) {
-        let problems = resolve::review(object, &self.library, &self.kinds);
+        let problems = resolve::review(object, None, &self.library, &self.kinds);
         let label = self.labels.get(metadata::text(object, "namespace")).map(Value::as_str);
         let label = label.filter(|_| problems.depend_on_strictness());
         let strictness = label.map_or(self.strictness, |label| Strictness::of_label(label, faults));

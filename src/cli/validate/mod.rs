@@ -165,7 +165,7 @@ fn examine(flags: &InputFlags) -> Result<(Report, Cluster), Failure> {
             inventory.add(entry, standing, &mut report);
         }
     }
-    if report.summary.objects + report.summary.unchecked + report.summary.errors == 0 {
+    if report.summary.objects + report.summary.errors == 0 {
         report.add_error(None, format!("the input holds no object of {}", crate::oam::GROUP));
     }
     let cluster = judge::judge(inventory, flags, &mut report)?;

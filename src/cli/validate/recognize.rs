@@ -9,13 +9,8 @@ use crate::oam::GROUP;
 use crate::oam::resolve::kind_of;
 use crate::registry::{Remark, Rules};
 
-const KUBEVELA_VERSION: &str = "core.oam.dev/v1beta1";
-const KUBEVELA_KINDS: (&str, [&str; 3]) = ("core.oam.dev/v1alpha1", ["Policy", "Workflow", "WorkflowRun"]);
-
 pub enum Nature<'a> {
     Served(&'a Rules),
-    /// KubeVela's, and not served here.
-    Unchecked,
     /// Meant for us, but no server would take its `apiVersion` and `kind`.
     Misnamed(Remark),
     Namespace,
@@ -35,11 +30,6 @@ pub fn recognize<'a>(object: &Value, served: &'a [Rules]) -> Nature<'a> {
     let of_kind = || served.iter().filter(|rules| rules.resource.kind == kind);
     if let Some(rules) = of_kind().find(|rules| rules.api_version == api_version) {
         return Nature::Served(rules);
-    }
-    if !kind.is_empty()
-        && (api_version == KUBEVELA_VERSION || (api_version == KUBEVELA_KINDS.0 && KUBEVELA_KINDS.1.contains(&kind)))
-    {
-        return Nature::Unchecked;
     }
     let group = split_api_version(api_version).0;
     // Other projects have a Component too, but in a group of their own.
@@ -99,7 +89,7 @@ fn misnaming(object: &Value, served: &[Rules]) -> Remark {
             ("apiVersion", format!("no {kind} is served in {given}; it is in {}", homes.join(" and ")))
         }
         (Some(given), _) if neighbours.is_empty() => {
-            let known = [versions_where(&|_| true), vec![KUBEVELA_VERSION]].concat();
+            let known = versions_where(&|_| true);
             ("apiVersion", format!("{given} is not served; {}", hint(api_version, &known)))
         }
         (_, Some(given)) => {

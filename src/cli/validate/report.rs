@@ -99,7 +99,8 @@ struct Diagnostic {
 pub struct Summary {
     pub files: usize,
     pub objects: usize,
-    pub unchecked: usize,
+    /// Always 0. It stays for the programs that read it.
+    unchecked: usize,
     pub skipped: usize,
     pub errors: usize,
     pub warnings: usize,
@@ -164,12 +165,12 @@ impl Report {
             let parts: Vec<&str> = parts.into_iter().filter(|part| !part.is_empty()).collect();
             writeln!(out, "{}", printable(&parts.join(": ")))?;
         }
-        let Summary { files, objects, unchecked, skipped, errors, warnings } = self.summary;
+        let Summary { files, objects, skipped, errors, warnings, .. } = self.summary;
         let verdict = if is_valid { "valid" } else { "not valid" };
         write!(out, "{verdict}: {} in {}", count(objects, "object"), count(files, "file"))?;
         write!(out, ", {}, {}", count(errors, "error"), count(warnings, "warning"))?;
         let unlisted = errors + warnings - self.diagnostics.len();
-        for (number, what) in [(unlisted, "not listed"), (unchecked, "not checked"), (skipped, "skipped as not OAM")] {
+        for (number, what) in [(unlisted, "not listed"), (skipped, "skipped as not OAM")] {
             if number > 0 {
                 write!(out, "; {number} {what}")?;
             }

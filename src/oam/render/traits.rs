@@ -83,7 +83,7 @@ impl Renderer<'_> {
         if let Some(capability) = target.capability.as_ref().filter(|_| !attached.is_object) {
             let has_kind =
                 capability.resource.is_some() || capability.type_name.as_ref().is_some_and(|name| name.group != GROUP);
-            if matches!(capability.declaration, Declaration::Template) {
+            if matches!(capability.declaration, Declaration::Template(_)) {
                 return Err("nothing implements it: its definition is a template, which is not evaluated"
                     .to_owned()
                     .into());

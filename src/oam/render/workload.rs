@@ -70,7 +70,7 @@ impl Renderer<'_> {
         let core = target.type_name.as_ref().filter(|_| is_core(workload)).and_then(|name| core_shape(&name.kind));
         let Some((api_version, kind, serves, is_scalable)) = core else {
             let is_template =
-                target.capability.as_ref().is_some_and(|each| matches!(each.declaration, Declaration::Template));
+                target.capability.as_ref().is_some_and(|each| matches!(each.declaration, Declaration::Template(_)));
             if is_template && written.get("kind").is_none() {
                 return Err("its definition is a template, which nothing here evaluates".to_owned().into());
             }

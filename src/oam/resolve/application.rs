@@ -11,14 +11,11 @@ use super::scopes::Joinable;
 use super::target::Target;
 use super::values::{Parameters, Sources};
 use super::workload::Use;
-use super::{MAX_HINT_NAMES, Resolver};
+use super::{ENTRY_STEPS, MAX_HINT_NAMES, Resolver};
 use crate::machinery::field::{Node, shorten};
 use crate::machinery::json_schema::Exhausted;
 use crate::machinery::metadata;
 use crate::oam::{check, configuration, history};
-
-/// What every instance, trait and scope counts for beside its contents.
-const ENTRY_STEPS: u64 = 200;
 
 /// A configuration with its names looked up, and its variables, parameters and defaults filled in.
 /// What does not resolve is left out.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::own_kinds;
+use super::template::Template;
 use crate::machinery::encoded::Labels;
 use crate::machinery::json_schema::JsonSchema;
 use crate::machinery::kinds::{Kinds, ServedKind, Unavailable, join_api_version, split_api_version};
@@ -19,20 +20,42 @@ pub enum Role {
     Workload,
     Trait,
     Scope,
+    Policy,
+    Step,
 }
 
+/// It defines a workload type that only KubeVela's Applications can use.
+pub const COMPONENT_DEFINITION: &str = "ComponentDefinition";
+/// As a ComponentDefinition's workload type, it leaves the kind to the template.
+const AUTODETECT: &str = "autodetects.core.oam.dev";
+
 impl Role {
-    /// The kinds that define it, the one that wins a name first.
-    pub fn kinds(self) -> [&'static str; 2] {
+    /// The kind that defines it, and wins a name.
+    pub fn newer_kind(self) -> &'static str {
         match self {
-            Role::Workload => ["WorkloadDefinition", "WorkloadType"],
-            Role::Trait => ["TraitDefinition", "Trait"],
-            Role::Scope => ["ScopeDefinition", "ApplicationScope"],
+            Role::Workload => "WorkloadDefinition",
+            Role::Trait => "TraitDefinition",
+            Role::Scope => "ScopeDefinition",
+            Role::Policy => "PolicyDefinition",
+            Role::Step => "WorkflowStepDefinition",
+        }
+    }
+
+    /// The kind that defines it in v1alpha1.
+    pub fn older_kind(self) -> Option<&'static str> {
+        match self {
+            Role::Workload => Some("WorkloadType"),
+            Role::Trait => Some("Trait"),
+            Role::Scope => Some("ApplicationScope"),
+            Role::Policy | Role::Step => None,
         }
     }
 
     pub fn all_kinds() -> impl Iterator<Item = (Role, &'static str)> {
-        [Role::Workload, Role::Trait, Role::Scope].into_iter().flat_map(|role| role.kinds().map(|kind| (role, kind)))
+        let roles = [Role::Workload, Role::Trait, Role::Scope, Role::Policy, Role::Step].into_iter();
+        let of_role =
+            |role: Role| std::iter::once(role.newer_kind()).chain(role.older_kind()).map(move |kind| (role, kind));
+        roles.flat_map(of_role).chain([(Role::Workload, COMPONENT_DEFINITION)])
     }
 }
 
@@ -42,6 +65,8 @@ impl fmt::Display for Role {
             Role::Workload => "workload type",
             Role::Trait => "trait",
             Role::Scope => "scope type",
+            Role::Policy => "policy type",
+            Role::Step => "step type",
         })
     }
 }
@@ -103,7 +128,7 @@ pub enum Declaration {
     Parameters(JsonSchema),
     /// In the `spec` of the resource.
     Resource,
-    Template,
+    Template(Template),
 }
 
 #[derive(Debug)]
@@ -127,6 +152,8 @@ pub struct Capability {
     pub applies_to: Vec<String>,
     pub conflicts_with: Vec<String>,
     pub allows_overlap: bool,
+    /// Whether a policy acts on the Application itself, instead of adding objects to it.
+    pub has_scope: bool,
     /// The field in which the runtime puts references to workloads.
     pub reference_path: Option<String>,
 }
@@ -148,6 +175,11 @@ impl Capability {
                 .map(|parsed| Type { version: parsed.version.filter(|_| version.is_some()), ..parsed });
             resource = text("/names/plural").map(|plural| format!("{}.{group}", plural.to_ascii_lowercase()));
         }
+        if kind == COMPONENT_DEFINITION {
+            let declared = text("/workload/definition/apiVersion").zip(text("/workload/definition/kind"));
+            type_name = declared.map(|(api_version, kind)| Type::of_kind(api_version, kind));
+            resource = text("/workload/type").filter(|name| *name != AUTODETECT).map(str::to_owned);
+        }
         Some(Capability {
             role,
             kind,
@@ -164,17 +196,22 @@ impl Capability {
             applies_to: texts("/appliesTo").chain(texts("/appliesToWorkloads")).collect(),
             conflicts_with: texts("/conflictsWith").collect(),
             allows_overlap: spec.get("allowComponentOverlap") == Some(&Value::Bool(true)),
+            has_scope: text("/scope").is_some(),
             reference_path: text("/workloadRefPath").or(text("/workloadRefsPath")).map(str::to_owned),
         })
     }
 
     pub fn is_older_kind(&self) -> bool {
-        self.role.kinds().ends_with(&[self.kind])
+        self.role.older_kind() == Some(self.kind)
+    }
+
+    pub fn is_for_configurations(&self) -> bool {
+        self.kind != COMPONENT_DEFINITION && !matches!(self.role, Role::Policy | Role::Step)
     }
 
     pub fn is_core_workload(&self) -> bool {
         let is_core = |name: &Type| name.group == GROUP && CORE_WORKLOAD_KINDS.contains(&name.kind.as_str());
-        self.role == Role::Workload && self.type_name.as_ref().is_some_and(is_core)
+        self.role == Role::Workload && self.is_for_configurations() && self.type_name.as_ref().is_some_and(is_core)
     }
 
     pub fn is(&self, other: &Capability) -> bool {
@@ -213,16 +250,17 @@ impl Capability {
             Declaration::Schema(schema) | Declaration::Parameters(schema) => Some(schema.clone()),
             Declaration::Resource => self.served(kinds).ok()??.schema.property("spec"),
             Declaration::Open if self.is_core_workload() => own_kinds::schematic_spec(),
-            Declaration::Open | Declaration::Template => None,
+            Declaration::Template(template) => template.schema().cloned(),
+            Declaration::Open => None,
         }
     }
 }
 
 fn declaration(spec: &Value) -> Declaration {
-    if spec.get("schematic").or(spec.pointer("/extension/template")).is_some() {
-        return Declaration::Template;
+    if let Some(template) = Template::in_spec(spec) {
+        return Declaration::Template(template);
     }
-    if spec.get("definitionRef").is_some() {
+    if spec.pointer("/definitionRef/name").is_some_and(|name| name != "") {
         return Declaration::Resource;
     }
     let spellings = ["/properties", "/parameters/properties", "/parameters", "/settings", "/workloadSettings"];

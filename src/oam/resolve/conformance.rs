@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::assembly::{Assembly, field};
 use super::capability::{Declaration, Role};
-use super::problems::{FORBIDDEN, INVALID, Place, REQUIRED, WRONG_TYPE, Weight};
+use super::problems::{FORBIDDEN, INVALID, REQUIRED, WRONG_TYPE, Weight};
 use super::target::Target;
+use super::template::Parameter;
 use super::{Resolver, own_kinds};
 use crate::machinery::decode::Extent;
 use crate::machinery::json_schema::{Exhausted, Finding, Flaw, JsonSchema, Step};
@@ -23,7 +24,15 @@ impl Resolver<'_> {
         let Some(capability) = &target.capability else { return Ok(given.finish()) };
         match &capability.declaration {
             Declaration::Open => {}
-            Declaration::Template => self.warn_of_template(&given.place, target),
+            Declaration::Template(template) => match template.parameter() {
+                Some(Ok(Parameter { schema: Some(schema), .. })) => self.hold_to(&mut given, schema, false)?,
+                Some(Ok(_)) => {}
+                Some(Err(_)) | None => {
+                    let (role, name) = (target.role, target.name());
+                    let message = format_args!("not checked, because {role} {name:?} takes them through a template");
+                    self.problems.warn(&given.place, message);
+                }
+            },
             Declaration::Resource => {
                 let mut object = given.into_spec();
                 let has_no_spec = target.served.as_ref().is_ok_and(|served| served.schema.property("spec").is_none());
@@ -33,18 +42,16 @@ impl Resolver<'_> {
                 return Ok(object.finish().get_mut("spec").map(Value::take).unwrap_or_default());
             }
             declared @ (Declaration::Schema(schema) | Declaration::Parameters(schema)) => {
-                let findings = self.findings(&mut given, schema, matches!(declared, Declaration::Parameters(_)))?;
-                self.report(&given, findings)?;
-                self.add_defaults(&mut given.value, schema)?;
+                self.hold_to(&mut given, schema, matches!(declared, Declaration::Parameters(_)))?;
             }
         }
         Ok(given.finish())
     }
 
-    pub(super) fn warn_of_template(&mut self, place: &Place, target: &Target) {
-        let message =
-            format_args!("not checked, because {} {:?} takes them through a template", target.role, target.name());
-        self.problems.warn(place, message);
+    fn hold_to(&mut self, given: &mut Assembly, schema: &JsonSchema, all_is_text: bool) -> Result<(), Exhausted> {
+        let findings = self.findings(given, schema, all_is_text)?;
+        self.report(given, findings)?;
+        self.add_defaults(&mut given.value, schema)
     }
 
     fn add_defaults(&mut self, properties: &mut Value, schema: &JsonSchema) -> Result<(), Exhausted> {

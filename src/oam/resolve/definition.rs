@@ -12,7 +12,10 @@ use crate::machinery::metadata;
 impl Resolver<'_> {
     pub(super) fn check_shadowing(&mut self, object: &Value) {
         let (kind, name) = (kind_of(object), metadata::text(object, "name"));
-        let mut rivalries = [COMPONENT_KINDS, Role::Workload.kinds(), Role::Trait.kinds()].into_iter();
+        let mut rivalries = [Role::Workload, Role::Trait]
+            .into_iter()
+            .filter_map(|role| Some([role.newer_kind(), role.older_kind()?]))
+            .chain([COMPONENT_KINDS]);
         if let Some([newer, older]) = rivalries.find(|pair| pair.contains(&kind))
             && self.library.get(if kind == newer { older } else { newer }, self.namespace, name).is_some()
         {
@@ -21,7 +24,8 @@ impl Resolver<'_> {
         }
     }
 
-    pub(super) fn check_definition(&mut self, own: &Capability) -> Result<(), Exhausted> {
+    pub(super) fn check_definition(&mut self, object: &Value, own: &Capability) -> Result<(), Exhausted> {
+        self.check_vela_definition(object, own)?;
         if let Declaration::Schema(schema) = &own.declaration
             && self.evaluate(schema, &json!({}), &[])?.is_none()
         {
@@ -33,7 +37,10 @@ impl Resolver<'_> {
     }
 
     fn check_rivals(&mut self, own: &Capability) {
-        let Some(type_name) = own.type_name.as_ref().filter(|_| own.role != Role::Trait) else { return };
+        let Some(type_name) = own.type_name.as_ref().filter(|_| own.role != Role::Trait && own.is_for_configurations())
+        else {
+            return;
+        };
         let (kind, name) = (own.kind, own.name.as_str());
         let neighbours = self.library.definitions(self.namespace);
         let mut alike = own.stems().into_iter().flat_map(|stem| neighbours.with_stem(own.role, &stem));

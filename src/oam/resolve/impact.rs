@@ -1,4 +1,4 @@
-//! What writing or deleting a definition or a component would do to the configurations that use it.
+//! What writing or deleting a definition or a component would do to the configurations and Applications that use it.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::capability::Capability;
 use super::library::{COMPONENT_KINDS, CONFIGURATION, Definitions, Library, kind_of};
 use super::mentions::{self, distinct, possible_users, reach};
-use super::{Problems, Resolver};
+use super::{APPLICATION, Problems, Resolver};
 use crate::machinery::field::Fault;
 use crate::machinery::json_schema::{Budget, Exhausted};
 use crate::machinery::kinds::Kinds;
@@ -18,6 +18,7 @@ const MAX_BROKEN: usize = 100;
 
 #[derive(Debug)]
 pub struct Broken {
+    pub is_application: bool,
     pub namespace: String,
     pub name: String,
     /// The first fault that the change gives it.
@@ -75,7 +76,12 @@ pub fn impact(
             break;
         };
         let [namespace, name] = ["namespace", "name"].map(|key| metadata::text(&user, key).to_owned());
-        impact.broken.extend(fault.map(|fault| Broken { namespace, name, fault }));
+        impact.broken.extend(fault.map(|fault| Broken {
+            is_application: kind_of(&user) == APPLICATION,
+            namespace,
+            name,
+            fault,
+        }));
     }
     impact
 }
@@ -90,7 +96,10 @@ fn problems_of(
     let mut resolver = Resolver::new(metadata::text(configuration, "namespace"), library, kinds, budget);
     resolver.hint_budget = Budget::new(0);
     resolver.charge_for(configuration)?;
-    resolver.application(configuration)?;
+    match kind_of(configuration) {
+        APPLICATION => drop(resolver.vela(configuration)?),
+        _ => drop(resolver.application(configuration)?),
+    }
     Ok(resolver.problems)
 }
 

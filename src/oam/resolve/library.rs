@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::capability::{Capability, Role, split_resource};
+use super::capability::{COMPONENT_DEFINITION, Capability, Role, split_resource};
 use super::mentions::mentions;
 use crate::machinery::metadata;
 
@@ -44,14 +44,22 @@ pub struct Definitions {
     all: Vec<Arc<Capability>>,
     by_name: HashMap<(Role, String), Arc<Capability>>,
     by_stem: HashMap<(Role, String), Vec<Arc<Capability>>>,
+    /// ComponentDefinitions, which are in neither of those.
+    components: HashMap<String, Arc<Capability>>,
 }
 
 impl FromIterator<Arc<Capability>> for Definitions {
     fn from_iter<I: IntoIterator<Item = Arc<Capability>>>(capabilities: I) -> Self {
         let mut all: Vec<_> = capabilities.into_iter().collect();
-        all.sort_by(|a, b| (a.role, a.is_older_kind(), &a.name).cmp(&(b.role, b.is_older_kind(), &b.name)));
+        all.sort_by(|a, b| {
+            (a.role, a.is_older_kind(), &a.name, a.kind).cmp(&(b.role, b.is_older_kind(), &b.name, b.kind))
+        });
         let mut definitions = Definitions::default();
         for capability in &all {
+            if capability.kind == COMPONENT_DEFINITION {
+                definitions.components.insert(capability.name.clone(), capability.clone());
+                continue;
+            }
             definitions.by_name.entry((capability.role, capability.name.clone())).or_insert_with(|| capability.clone());
             for stem in capability.stems() {
                 let (plural, group) = split_resource(&capability.name);
@@ -73,6 +81,10 @@ impl Definitions {
 
     pub fn named(&self, role: Role, name: &str) -> Option<&Arc<Capability>> {
         self.by_name.get(&(role, name.to_owned()))
+    }
+
+    pub(super) fn component(&self, name: &str) -> Option<&Arc<Capability>> {
+        self.components.get(name)
     }
 
     pub(super) fn with_stem(&self, role: Role, stem: &str) -> &[Arc<Capability>] {

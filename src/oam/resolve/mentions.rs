@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::capability::{Capability, Role, Type, stem};
 use super::library::{COMPONENT_KINDS, CONFIGURATION, Library, SCHEMATIC, kind_of};
 use super::target::named_definition;
+use super::vela::{APPLICATION, entries};
 use crate::machinery::decode::Wanted;
 use crate::machinery::field::Node;
 use crate::machinery::kinds::Kinds;
@@ -42,15 +43,24 @@ const INSTANCE: Wanted = Wanted(&[
     ("componentName", TEXT),
     ("name", TEXT),
     ("revisionName", TEXT),
-    ("traits", Wanted(&[("trait", EMBEDDED)])),
+    ("type", TEXT),
+    ("traits", Wanted(&[("trait", EMBEDDED), ("type", TEXT)])),
     ("scopes", Wanted(&[("scopeRef", EMBEDDED)])),
 ]);
-const SPEC: Wanted =
-    Wanted(&[("workload", EMBEDDED), ("workloadType", TEXT), ("scopes", EMBEDDED), ("components", INSTANCE)]);
+const TYPED: Wanted = Wanted(&[("type", TEXT)]);
+const WORKFLOW: Wanted = Wanted(&[("steps", Wanted(&[("type", TEXT), ("subSteps", TYPED)]))]);
+const SPEC: Wanted = Wanted(&[
+    ("workload", EMBEDDED),
+    ("workloadType", TEXT),
+    ("scopes", EMBEDDED),
+    ("components", INSTANCE),
+    ("policies", TYPED),
+    ("workflow", WORKFLOW),
+]);
 /// All that [`mentions`] reads.
 pub const MENTIONING_FIELDS: Wanted = Wanted(&[("kind", TEXT), ("spec", SPEC)]);
 
-/// Of a configuration in its storage version, or of a component. Other kinds have none.
+/// Of a configuration in its storage version, a component or an Application. Other kinds have none.
 pub fn mentions(object: &Value) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
     let root = Node::root(object);
@@ -58,6 +68,7 @@ pub fn mentions(object: &Value) -> BTreeSet<String> {
     match kind_of(object) {
         "Component" => found.extend(of_embedded(Role::Workload, spec.field("workload"), "type")),
         SCHEMATIC => found.extend(of_type(Role::Workload, spec.field("workloadType"))),
+        APPLICATION => found.extend(entries(object).iter().map(|entry| named(entry.role, entry.definition_name()))),
         CONFIGURATION => {
             for scope in spec.field("scopes").items() {
                 found.extend(scope.field("name").as_str().map(created_scope));
@@ -96,8 +107,21 @@ pub(super) fn reach<'a>(namespace: &'a str, library: &dyn Library) -> Option<&'a
     Some(namespace).filter(|_| !library.platform_namespaces().iter().any(|platform| platform == namespace))
 }
 
-/// Every configuration that may use the capability, each once.
+/// Every configuration and Application that may use the capability, each once.
 pub(super) fn possible_users<'a>(
+    capability: &Capability,
+    namespace: Option<&'a str>,
+    library: &'a dyn Library,
+    kinds: &dyn Kinds,
+) -> Box<dyn Iterator<Item = Value> + 'a> {
+    let configurations =
+        capability.is_for_configurations().then(|| possible_configurations(capability, namespace, library, kinds));
+    let applications = (!capability.is_older_kind())
+        .then(|| library.mentioning(APPLICATION, namespace, &named(capability.role, &capability.name)));
+    Box::new(configurations.into_iter().chain(applications).flatten())
+}
+
+fn possible_configurations<'a>(
     capability: &Capability,
     namespace: Option<&'a str>,
     library: &'a dyn Library,
@@ -128,8 +152,8 @@ pub(super) fn possible_users<'a>(
 
 pub(super) fn distinct<'a>(objects: impl Iterator<Item = Value> + 'a) -> Box<dyn Iterator<Item = Value> + 'a> {
     let mut seen = HashSet::new();
-    Box::new(
-        objects
-            .filter(move |object| seen.insert(["namespace", "name"].map(|key| metadata::text(object, key).to_owned()))),
-    )
+    let identity = |object: &Value| {
+        [kind_of(object), metadata::text(object, "namespace"), metadata::text(object, "name")].map(str::to_owned)
+    };
+    Box::new(objects.filter(move |object| seen.insert(identity(object))))
 }

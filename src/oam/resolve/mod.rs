@@ -18,12 +18,14 @@ mod problems;
 mod scopes;
 mod slots;
 mod target;
+mod template;
 #[cfg(test)]
 pub(super) mod tests;
 mod traits;
 mod uses;
 mod values;
 mod variables;
+mod vela;
 mod workload;
 
 use std::collections::{HashMap, HashSet};
@@ -43,6 +45,7 @@ use self::problems::{FORBIDDEN, Place};
 pub use self::problems::{Problems, Strictness};
 pub use self::target::Target;
 pub use self::uses::{Use, uses};
+pub use self::vela::{APPLICATION, VELA_KINDS};
 use super::configuration;
 use crate::machinery::decode::Extent;
 use crate::machinery::hint::{hint, nearest};
@@ -52,6 +55,8 @@ use crate::machinery::metadata;
 
 /// The work that one object may take: about a second, or 20 MB of copies.
 pub const FULL_BUDGET: u64 = 10_000_000;
+/// What every instance, trait, scope, policy and step counts for beside its contents.
+const ENTRY_STEPS: u64 = 200;
 const BYTES_PER_STEP: usize = 2;
 /// The part of that which may go into looking for near names. Later messages go without.
 const HINT_BUDGET: u64 = FULL_BUDGET / 10;
@@ -92,9 +97,9 @@ pub fn resolve(
     Ok((application, resolver.problems))
 }
 
-/// What is wrong between an object of any kind and the others.
-pub fn review(object: &Value, library: &dyn Library, kinds: &dyn Kinds) -> Problems {
-    try_review(object, library, kinds, &mut Budget::new(FULL_BUDGET)).unwrap_or_else(|Exhausted| {
+/// What is wrong between an object of any kind and the others. `old` is what it replaces.
+pub fn review(object: &Value, old: Option<&Value>, library: &dyn Library, kinds: &dyn Kinds) -> Problems {
+    try_review(object, old, library, kinds, &mut Budget::new(FULL_BUDGET)).unwrap_or_else(|Exhausted| {
         let mut problems = Problems::default();
         let why = "checking this takes more work than one object may; split it, or simplify the schemas that it uses";
         problems.fault(FORBIDDEN, &Place::of("spec"), why);
@@ -104,6 +109,7 @@ pub fn review(object: &Value, library: &dyn Library, kinds: &dyn Kinds) -> Probl
 
 pub fn try_review(
     object: &Value,
+    old: Option<&Value>,
     library: &dyn Library,
     kinds: &dyn Kinds,
     budget: &mut Budget,
@@ -112,9 +118,16 @@ pub fn try_review(
         return Ok(resolve(object, library, kinds, budget)?.1);
     }
     let mut resolver = Resolver::new(metadata::text(object, "namespace"), library, kinds, budget);
+    if VELA_KINDS.contains(&kind_of(object)) && !metadata::is_deleting(object) {
+        resolver.charge_for(object)?;
+        let usages = resolver.vela(object)?;
+        if let Some(old) = old.filter(|_| kind_of(object) == APPLICATION) {
+            resolver.check_immutable(old, object, &usages)?;
+        }
+    }
     resolver.check_shadowing(object);
     if let Some(capability) = Capability::read(object) {
-        resolver.check_definition(&capability)?;
+        resolver.check_definition(object, &capability)?;
     }
     if COMPONENT_KINDS.contains(&kind_of(object)) {
         resolver.workload(object, &Place::default(), None)?;

@@ -11,11 +11,16 @@ use crate::machinery::field::{Node, shorten};
 
 const MAX_LISTED_STEPS: usize = 8;
 
-/// A workload or a trait.
-#[derive(Default)]
-struct Part {
+/// Something that waits: a workload, a trait or a step.
+pub struct Part {
     name: String,
-    waits: Vec<(usize, Place)>,
+    pub waits: Vec<(usize, Place)>,
+}
+
+impl Part {
+    pub fn named(name: &str) -> Self {
+        Part { name: shorten(name).into_owned(), waits: Vec::new() }
+    }
 }
 
 /// Parts by the names under which others wait for them.
@@ -80,21 +85,29 @@ impl Resolver<'_> {
     }
 
     fn awaited(&mut self, name: Node<'_>, known: &BTreeMap<String, usize>, what: &str) -> Option<(usize, Place)> {
-        let (text, place) = (name.as_str().filter(|text| !text.is_empty())?, Place::of(name.path));
+        self.one_of(name.as_str()?, Place::of(name.path), known, ["configuration", what])
+    }
+
+    pub(super) fn one_of(
+        &mut self,
+        text: &str,
+        place: Place,
+        known: &BTreeMap<String, usize>,
+        [owner, what]: [&str; 2],
+    ) -> Option<(usize, Place)> {
+        if text.is_empty() {
+            return None;
+        }
         if let Some(part) = known.get(text) {
             return Some((*part, place));
         }
         let hint = self.hint(text, |_| known.keys().cloned().collect());
-        self.problems.fault(
-            NOT_FOUND,
-            &place,
-            format_args!("this configuration has no {what} {:?}{hint}", shorten(text)),
-        );
+        self.problems.fault(NOT_FOUND, &place, format_args!("this {owner} has no {what} {:?}{hint}", shorten(text)));
         None
     }
 
     /// A depth-first search without recursion, since a chain can be as long as a body allows.
-    fn report_cycles(&mut self, parts: &[Part]) {
+    pub(super) fn report_cycles(&mut self, parts: &[Part]) {
         #[derive(Clone, Copy)]
         enum Seen {
             No,

@@ -65,6 +65,11 @@ impl Target {
         self.resource().map(|(plural, group)| stem(plural, group)).or_else(guessed)
     }
 
+    /// Whether its kind is left to a template.
+    pub(super) fn is_undetermined(&self) -> bool {
+        self.type_name.is_none() && self.resource().is_none()
+    }
+
     fn is_resource(&self, resource: &str) -> bool {
         let (plural, group) = split_resource(resource);
         self.stem() == Some(stem(plural, group))
@@ -147,7 +152,9 @@ impl Resolver<'_> {
 
     fn installed(&self, role: Role, spell: impl Fn(&Capability) -> Option<String>) -> Vec<String> {
         let all = self.definitions.iter().flat_map(|definitions| definitions.all());
-        all.filter(|capability| capability.role == role).filter_map(|capability| spell(capability)).collect()
+        all.filter(|capability| capability.role == role && capability.is_for_configurations())
+            .filter_map(|capability| spell(capability))
+            .collect()
     }
 
     /// A definition's name, as in a trait's `name`.
@@ -161,7 +168,13 @@ impl Resolver<'_> {
             self.problems.add(Weight::UnknownCapability, NOT_FOUND, place, message);
             return None;
         };
-        let served = match capability.served(self.kinds) {
+        Some(self.target_of_capability(capability))
+    }
+
+    pub(super) fn target_of_capability(&self, capability: Arc<Capability>) -> Target {
+        // KubeVela's definitions are checked by their templates alone, so the cluster is not asked.
+        let served = if capability.is_for_configurations() { capability.served(self.kinds) } else { Ok(None) };
+        let served = match served {
             Ok(Some(served)) => Ok(served),
             Ok(None) => {
                 let resource = capability.resource.as_deref().unwrap_or_default();
@@ -172,7 +185,7 @@ impl Resolver<'_> {
         };
         let of_served = served.as_ref().ok().map(|served| Type::of_kind(&served.api_version, &served.kind));
         let type_name = capability.type_name.clone().or(of_served);
-        Some(Target { role, capability: Some(capability), type_name, served, is_named: true })
+        Target { role: capability.role, capability: Some(capability), type_name, served, is_named: true }
     }
 
     /// GROUP/VERSION.KIND, as in a schematic's `workloadType`.
@@ -217,12 +230,12 @@ impl Resolver<'_> {
             let weight = if role == Role::Scope { Weight::UnknownCapability } else { Weight::UndefinedKind };
             let guess = format!("{}s.{}", kind.to_ascii_lowercase(), wanted.group);
             let hint = match target.stem().and_then(|stem| {
-                self.definition_like(role, &stem, |other| matches!(other.declaration, Declaration::Template))
+                self.definition_like(role, &stem, |other| matches!(other.declaration, Declaration::Template(_)))
             }) {
                 Some(other) => format!("; {:?} is only for those who name it", other.name),
                 None => self.near(&guess, |resolver| resolver.installed(role, |each| each.resource.clone())),
             };
-            let [definition, _] = role.kinds();
+            let definition = role.newer_kind();
             let message = format_args!("no {definition} offers the kind {kind} of {api_version}{hint}");
             self.problems.add(weight, NOT_FOUND, &place.at("kind"), message);
         }

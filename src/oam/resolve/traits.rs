@@ -38,7 +38,7 @@ impl Resolver<'_> {
             if let Some(workload) = workload {
                 self.check_applies(&target, workload, &place)?;
             }
-            self.check_conflicts(&target, &traits, &place)?;
+            self.check_conflicts(&target, traits.iter().map(|each: &Trait| &each.target), &place)?;
             let instance_name = entry.field("instanceName").as_str().map(str::to_owned);
             traits.push(Trait { target, instance_name, content, is_object });
         }
@@ -69,10 +69,19 @@ impl Resolver<'_> {
         Ok(Some((target, content)))
     }
 
-    fn check_applies(&mut self, attached: &Target, workload: &Target, place: &Place) -> Result<(), Exhausted> {
+    pub(super) fn check_applies(
+        &mut self,
+        attached: &Target,
+        workload: &Target,
+        place: &Place,
+    ) -> Result<(), Exhausted> {
         let rules = attached.capability.as_ref().map_or(&[][..], |capability| &capability.applies_to);
         self.charge_for_rules(rules)?;
-        if rules.is_empty() || rules.iter().any(|rule| self.means(rule, workload)) {
+        // A template may make any kind, so then only a rule that names another definition is sure to miss.
+        let may_mean = |rule: &str| {
+            workload.is_undetermined() && self.definitions.iter().all(|each| each.component(rule).is_none())
+        };
+        if rules.is_empty() || rules.iter().any(|rule| self.means(rule, workload) || may_mean(rule)) {
             return Ok(());
         }
         let listed: Vec<_> = rules.iter().take(MAX_LISTED_RULES).map(|rule| shorten(rule)).collect();
@@ -85,8 +94,13 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn check_conflicts(&mut self, later: &Target, earlier: &[Trait], place: &Place) -> Result<(), Exhausted> {
-        for Trait { target: earlier, .. } in earlier {
+    pub(super) fn check_conflicts<'t>(
+        &mut self,
+        later: &Target,
+        earlier: impl IntoIterator<Item = &'t Target>,
+        place: &Place,
+    ) -> Result<(), Exhausted> {
+        for earlier in earlier {
             for (objector, other) in [(later, earlier), (earlier, later)] {
                 let rules = objector.capability.as_ref().map_or(&[][..], |capability| &capability.conflicts_with);
                 self.charge_for_rules(rules)?;

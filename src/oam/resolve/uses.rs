@@ -9,6 +9,7 @@ use super::capability::Capability;
 use super::library::{Library, SCHEMATIC, kind_of};
 use super::mentions::possible_users;
 use super::target::Target;
+use super::vela::{APPLICATION, Usage};
 use super::{FULL_BUDGET, Resolver};
 use crate::machinery::json_schema::Budget;
 use crate::machinery::kinds::Kinds;
@@ -16,12 +17,12 @@ use crate::machinery::metadata;
 
 #[derive(Debug)]
 pub struct Use {
-    /// In its storage version.
+    /// In its storage version. It may be an Application.
     pub configuration: Arc<Value>,
-    /// Empty for a scope that the configuration creates.
+    /// Empty for a policy, a step, or a scope that the configuration creates.
     pub instance: String,
     pub component: String,
-    /// The scope's name or the trait's `instanceName`, if there is one.
+    /// That of the scope, policy or step, or the trait's `instanceName`, if there is one.
     pub name: Option<String>,
     properties: Properties,
 }
@@ -51,12 +52,23 @@ pub fn uses<'a>(
     kinds: &'a dyn Kinds,
 ) -> impl Iterator<Item = Use> + 'a {
     possible_users(capability, namespace, library, kinds).flat_map(move |configuration| {
-        let mut budget = Budget::new(FULL_BUDGET);
+        let (configuration, mut budget) = (Arc::new(configuration), Budget::new(FULL_BUDGET));
         let mut resolver = Resolver::new(metadata::text(&configuration, "namespace"), library, kinds, &mut budget);
         (resolver.checks_schemas, resolver.hint_budget) = (false, Budget::new(0));
-        let application = resolver.application(&configuration).unwrap_or_default();
-        uses_in(application, &Arc::new(configuration), capability)
+        if kind_of(&configuration) != APPLICATION {
+            return uses_in(resolver.application(&configuration).unwrap_or_default(), &configuration, capability);
+        }
+        let usages = resolver.vela(&configuration).unwrap_or_default().into_iter();
+        let of_it = usages.filter(|usage| usage.target.capability.as_ref().is_some_and(|own| own.is(capability)));
+        of_it.map(|usage| use_of(usage, &configuration)).collect()
     })
+}
+
+fn use_of(Usage { entry, properties, .. }: Usage<'_>, application: &Arc<Value>) -> Use {
+    let component = entry.component().unwrap_or_default().to_owned();
+    let name = entry.component().is_none().then(|| entry.name().to_owned());
+    let (configuration, properties) = (application.clone(), Properties::Own(properties));
+    Use { configuration, instance: component.clone(), component, name, properties }
 }
 
 fn uses_in(application: Application, configuration: &Arc<Value>, capability: &Capability) -> Vec<Use> {

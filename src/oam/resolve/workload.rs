@@ -73,20 +73,20 @@ impl Resolver<'_> {
         target: &Target,
         is_short_form: bool,
     ) -> Result<Value, Exhausted> {
-        match target.capability.as_ref().map(|capability| &capability.declaration) {
-            Some(Declaration::Template) if is_short_form => {
-                self.warn_of_template(&object.place_of(&[field("spec")]), target)
-            }
+        let takes_properties = match target.capability.as_ref().map(|capability| &capability.declaration) {
+            Some(Declaration::Template(_)) => is_short_form,
             // A v1alpha1 definition describes the spec, of a kind that the cluster need not serve.
-            Some(Declaration::Open | Declaration::Schema(_) | Declaration::Parameters(_))
-                if is_short_form || target.served.is_err() =>
-            {
-                let (mut object, spec) = object.take_spec();
-                set_field(&mut object, "spec", Some(self.check_properties(spec, target)?));
-                return Ok(object);
+            Some(Declaration::Open | Declaration::Schema(_) | Declaration::Parameters(_)) => {
+                is_short_form || target.served.is_err()
             }
-            _ => self.check_object(&mut object, target)?,
+            Some(Declaration::Resource) | None => false,
+        };
+        if takes_properties {
+            let (mut object, spec) = object.take_spec();
+            set_field(&mut object, "spec", Some(self.check_properties(spec, target)?));
+            return Ok(object);
         }
+        self.check_object(&mut object, target)?;
         Ok(object.finish())
     }
 

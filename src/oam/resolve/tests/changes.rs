@@ -84,7 +84,7 @@ fn the_newer_kind_wins_a_name_with_a_warning() {
     let hiding = "{kind: v1alpha2.TraitDefinition, name: route, spec: {definitionRef: {name: canaries.example.com}, workloadRefPath: spec.target}}";
     let warning =
         r#"warning metadata.name: in this namespace the TraitDefinition "route" hides the Trait of the same name"#;
-    assert_eq!(lines(&review(&stored(&yaml(hiding)), &library(""), &kinds())), [warning]);
+    assert_eq!(lines(&review(&stored(&yaml(hiding)), None, &library(""), &kinds())), [warning]);
     let cases = [("route", "weight: is required")];
     let template = "components: [{name: web, instanceName: a, traits: [{name: @}]}]";
     assert_cases(
@@ -96,5 +96,5 @@ fn the_newer_kind_wins_a_name_with_a_warning() {
     );
 
     let twin = subject("v1alpha1.WorkloadType", "group: data.example.com, names: {kind: Cache}");
-    assert!(lines(&review(&twin, &library(""), &kinds()))[0].contains(r#""cache" is used"#));
+    assert!(lines(&review(&twin, None, &library(""), &kinds()))[0].contains(r#""cache" is used"#));
 }

@@ -331,7 +331,9 @@ fn work_that_would_not_end_is_refused() {
     for schema in [schema, json!({"$ref": "#"})] {
         let heavy = json!({"kind": "v1alpha1.Trait", "name": "heavy", "spec": {"properties": schema.to_string()}});
         let library = library(&heavy.to_string());
-        assert!(lines(&review(&stored(&heavy), &library, &kinds()))[0].starts_with("warning spec: the schema takes"));
+        assert!(
+            lines(&review(&stored(&heavy), None, &library, &kinds()))[0].starts_with("warning spec: the schema takes")
+        );
         let cases = [("heavy", "traits[0].trait.properties: cannot be checked")];
         assert_cases(&library, NEWER, "components: [{name: web, traits: [{trait: {name: @}}]}]", INSTANCE, &cases);
     }
@@ -384,7 +386,7 @@ fn a_value_that_comes_later_excuses_only_itself() {
 fn copied_paths_and_loops_over_them_are_paid_for() {
     let is_refused = |library: &FixedLibrary, spec: Value| {
         let configuration = stored(&json!({"kind": NEWER, "name": "a", "spec": spec}));
-        try_review(&configuration, library, &kinds(), &mut Budget::new(FULL_BUDGET / 10)).is_err()
+        try_review(&configuration, None, library, &kinds(), &mut Budget::new(FULL_BUDGET / 10)).is_err()
     };
     let long =
         json!({"definitionRef": {"name": "canaries.example.com"}, "workloadRefPath": "a.".repeat(100_000) + "a"});

@@ -17,7 +17,7 @@ fn configuration(name: &str, mut spec: Value, instance: &Value, count: usize) ->
 }
 
 fn fits(configuration: &Value, library: &FixedLibrary) -> bool {
-    try_review(configuration, library, &kinds(), &mut Budget::new(300_000)).is_ok()
+    try_review(configuration, None, library, &kinds(), &mut Budget::new(300_000)).is_ok()
 }
 
 #[track_caller]
@@ -91,6 +91,6 @@ fn the_names_that_a_hint_gathers() {
     let variables = json!([{"name": long().repeat(10), "value": 1}, {"name": "host", "value": 1}]);
     let instance = json!({"name": "web", "parameterValues": [{"name": "message", "value": "[fromVariable(hots)]"}]});
     let configuration = configuration("a", json!({"variables": variables}), &instance, 100);
-    let found = lines(&review(&configuration, &library(""), &kinds()));
+    let found = lines(&review(&configuration, None, &library(""), &kinds()));
     assert_eq!([0, 99].map(|index| found[index].contains("did you mean")), [true, false]);
 }

@@ -4,6 +4,7 @@ mod changes;
 mod components;
 mod configurations;
 mod costs;
+mod kubevela;
 
 use serde_json::json;
 
@@ -82,7 +83,7 @@ fn lines(problems: &Problems) -> Vec<String> {
 fn assert_cases(library: &FixedLibrary, kind: &str, template: &str, prefix: &str, cases: &[(&str, &str)]) {
     let mut failures = Vec::new();
     for (case, expected) in cases {
-        let found = lines(&review(&subject(kind, &template.replace('@', case)), library, &kinds()));
+        let found = lines(&review(&subject(kind, &template.replace('@', case)), None, library, &kinds()));
         let fits = |(found, expected): (&String, &str)| found.replacen(prefix, "", 1).starts_with(expected.trim());
         if found.len() != expected.lines().count() || !found.iter().zip(expected.lines()).all(fits) {
             failures.push(format!("{case}\nexpected: {expected}\n     got: {found:#?}"));

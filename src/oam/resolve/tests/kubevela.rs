@@ -1,0 +1,225 @@
+//! KubeVela's Applications and definitions.
+
+use super::*;
+
+const PLATFORM: &str = r#"
+{kind: v1beta1.ComponentDefinition, name: web, namespace: oam-system, spec: {
+  workload: {definition: {apiVersion: apps/v1, kind: Deployment}},
+  schematic: {cue: {template: "parameter: {\nimage: string\n// +immutable\nzone?: string\ndisk?: {\n// +immutable\nclass: string\nsize: int}}"}}}},
+{kind: v1beta1.ComponentDefinition, name: any, namespace: oam-system, spec: {workload: {}, schematic: {cue: {template: "output: {}"}}}},
+{kind: v1beta1.TraitDefinition, name: scaler, namespace: oam-system, spec: {appliesToWorkloads: [deployments.apps], conflictsWith: [hpa],
+  schematic: {cue: {template: "parameter: replicas: int"}}}},
+{kind: v1beta1.TraitDefinition, name: hpa, namespace: oam-system, spec: {schematic: {cue: {template: "parameter: {}"}}}},
+{kind: v1beta1.TraitDefinition, name: cron, namespace: oam-system, spec: {appliesToWorkloads: [jobs.batch], schematic: {cue: {template: "a: 1"}}}},
+{kind: v1beta1.TraitDefinition, name: door, namespace: oam-system, spec: {appliesToWorkloads: [web], schematic: {cue: {template: "a: 1"}}}},
+{kind: v1beta1.PolicyDefinition, name: budget, namespace: oam-system, spec: {schematic: {cue: {template: "parameter: limit: int"}}}},
+{kind: v1beta1.PolicyDefinition, name: stamp, namespace: oam-system, spec: {scope: Application, schematic: {cue: {template: "a: 1"}}}},
+{kind: v1beta1.WorkflowStepDefinition, name: notify, namespace: oam-system, spec: {schematic: {cue: {template: "parameter: to: {url: string}"}}}},
+{kind: v1beta1.DefinitionRevision, name: web-v1.2.0, namespace: oam-system, spec: {revision: 1, revisionHash: a, definitionType: Component,
+  componentDefinition: {spec: {workload: {type: deployments.apps}, schematic: {cue: {template: "parameter: picture: string"}}}}}},
+{kind: v1beta1.DefinitionRevision, name: web-v1.10.0, namespace: oam-system, spec: {revision: 2, revisionHash: b, definitionType: Component,
+  componentDefinition: {spec: {workload: {type: deployments.apps}, schematic: {cue: {template: "parameter: photo: string"}}}}}},
+{kind: v1beta1.DefinitionRevision, name: scaler-v1, namespace: team, spec: {revision: 1, revisionHash: c, definitionType: Trait,
+  traitDefinition: {spec: {definitionRef: {name: ""}, schematic: {cue: {template: "a: 1"}}}}}}"#;
+
+const KIND: &str = "v1beta1.Application";
+const WEB: &str = "{name: a, type: web, properties: {image: x}}";
+
+fn annotated(mut object: Value, key: &str, value: &str) -> Value {
+    object["metadata"]["annotations"] = json!({key: value});
+    object
+}
+
+#[test]
+fn components_and_traits_fit_their_definitions() {
+    let cases = [
+        ("type: web, properties: {image: x}, traits: [{type: scaler, properties: {replicas: 1}}, {type: door}]", ""),
+        ("type: web", "properties.image: Required value"),
+        ("type: web, properties: {image: 1}", "properties.image: must be a string"),
+        ("type: web, properties: {image: x, zoen: a}", "undeclared properties.zoen:"),
+        ("type: wep", r#"capability type: no component type "wep" is installed; did you mean "web"?"#),
+        ("type: worker", r#"capability type: no component type "worker" is installed"#),
+        ("type: any, traits: [{type: ingress}]", r#"capability traits[0].type: no trait "ingress" is installed"#),
+        ("type: any, properties: {a: 1}, traits: [{type: cron}]", ""),
+        (
+            "type: any, traits: [{type: door}]",
+            r#"traits[0].type: trait "door" does not apply to the workload type "any""#,
+        ),
+        ("type: web, properties: {image: x}, traits: [{type: cron}]", r#"traits[0].type: trait "cron" does not apply"#),
+        (
+            "type: any, traits: [{type: hpa}, {type: scaler, properties: {replicas: '1'}}]",
+            "traits[1].type: trait \"scaler\" cannot be on the same component as \"hpa\"\ntraits[1].properties.replicas: must be an integer",
+        ),
+        ("type: containerizedworkloads.core.oam.dev, properties: {containers: [{name: a, image: b}]}", ""),
+        ("type: web%v1.2.0, properties: {picture: x}, traits: [{type: scaler%v1}]", ""),
+        ("type: web%v1.2.0, properties: {picture: 1}", "properties.picture: must be a string"),
+        ("type: web%v1", r#"capability type: no DefinitionRevision holds the component type "web@v1""#),
+    ];
+    let cases = cases.map(|(case, expected)| (case.replace('%', "@"), expected));
+    let cases: Vec<_> = cases.iter().map(|(case, expected)| (case.as_str(), *expected)).collect();
+    assert_cases(&library(PLATFORM), KIND, "components: [{name: a, @}]", "spec.components[0].", &cases);
+}
+
+#[test]
+fn a_configuration_does_not_see_component_definitions() {
+    let cases = [("type: web", r#"capability spec.workload.type: no workload type "web" is installed"#)];
+    assert_cases(&library(PLATFORM), "v1alpha2.Component", "workload: {@}", "", &cases);
+}
+
+#[test]
+fn automatic_updates_take_the_highest_version_in_range() {
+    let application = subject(KIND, "components: [{name: a, type: web@v1}]");
+    let application = annotated(application, "app.oam.dev/autoUpdate", "true");
+    let found = lines(&review(&application, None, &library(PLATFORM), &kinds()));
+    assert!(found.len() == 1 && found[0].starts_with("spec.components[0].properties.photo: Required"), "{found:?}");
+}
+
+#[test]
+fn policies_and_steps_fit_theirs() {
+    let cases = [
+        (
+            "policies: [{type: topology, properties: {a: 1}}, {type: debug}, {type: stamp}, {type: budget, properties: {limit: 1}}]",
+            "",
+        ),
+        ("policies: [{type: topology}]", "policies[0].properties: Required value"),
+        ("policies: [{type: budget, properties: {}}]", "policies[0].properties.limit: Required value"),
+        (
+            "policies: [{type: topolgy, properties: {}}]",
+            r#"capability policies[0].type: no policy type "topolgy" is installed; did you mean "topology"?"#,
+        ),
+        (
+            "workflow: {steps: [{name: g, type: step-group, subSteps: [{name: s, type: notify, properties: {to: {url: 1}}}]}]}",
+            "workflow.steps[0].subSteps[0].properties.to.url: must be a string",
+        ),
+        (
+            "workflow: {steps: [{name: s, type: apply-component, properties: {component: b}}]}",
+            r#"workflow.steps[0].properties.component: this application has no component "b""#,
+        ),
+        (
+            "workflow: {steps: [{name: s, type: suspend, dependsOn: [t]}]}",
+            r#"workflow.steps[0].dependsOn[0]: this workflow has no step "t""#,
+        ),
+        (
+            "workflow: {steps: [{name: s, type: suspend, dependsOn: [s]}]}",
+            "workflow.steps[0].dependsOn[0]: closes a cycle",
+        ),
+    ];
+    assert_cases(&library(PLATFORM), KIND, &format!("components: [{WEB}], @"), "spec.", &cases);
+}
+
+#[test]
+fn components_wait_only_for_each_other() {
+    let cases = [
+        ("[]}, {name: b, type: any, dependsOn: [a]", ""),
+        ("[b]", r#"[0].dependsOn[0]: this application has no component "b""#),
+        (
+            "[b]}, {name: b, type: any, dependsOn: [a]",
+            "[1].dependsOn[0]: closes a cycle in which each waits for the next: a -> b -> a",
+        ),
+    ];
+    assert_cases(
+        &library(PLATFORM),
+        KIND,
+        "components: [{name: a, type: any, dependsOn: @}]",
+        "spec.components",
+        &cases,
+    );
+}
+
+#[test]
+fn what_the_workflow_supplies_is_not_demanded() {
+    let input = |key: &str| format!("inputs: [{{from: x, parameterKey: '{key}'}}]");
+    let step = |rest: &str| format!("}}], workflow: {{steps: [{{name: s, {rest}}}]}}");
+    let patch = |of: &str| {
+        format!("}}], policies: [{{type: override, properties: {{components: [{{{of}, properties: {{image: x}}}}]}}}}]")
+    };
+    let missing = "components[0].properties.image: Required value";
+    let cases = [
+        (format!(", {}}}]", input("image")), ""),
+        (format!(", {}}}]", input("properties.image")), ""),
+        (format!(", {}}}]", input("zone")), missing),
+        (
+            format!(", properties: {{image: x}}, {}}}]", input("zoen")),
+            "undeclared components[0].inputs[0].parameterKey: in the properties at zoen",
+        ),
+        (
+            format!(
+                ", properties: {{image: x}}, traits: [{{type: scaler}}], {}}}]",
+                input("traits[0].properties.replicas")
+            ),
+            "",
+        ),
+        (step(&format!("type: apply-component, properties: {{component: a}}, {}", input("image"))), ""),
+        (step(&format!("type: notify, {}", input("to.url"))), missing),
+        (patch("name: a"), ""),
+        (patch("name: b"), missing),
+        ("}], workflow: {ref: later}".to_owned(), r#"reference workflow.ref: this namespace has no Workflow "later""#),
+    ];
+    let cases: Vec<_> = cases.iter().map(|(case, expected)| (case.as_str(), *expected)).collect();
+    assert_cases(&library(PLATFORM), KIND, "components: [{name: a, type: web@", "spec.", &cases);
+}
+
+#[test]
+fn an_immutable_parameter_keeps_the_value_that_it_has() {
+    let with = |properties: &str| {
+        subject(KIND, &format!("components: [{{name: a, type: web, properties: {{image: x, {properties}}}}}]"))
+    };
+    let library = library(PLATFORM);
+    let refused = |old: &Value, new: &Value| -> Vec<String> {
+        let problems = review(new, Some(old), &library, &kinds());
+        problems.iter().map(|problem| problem.fault.field.replace("spec.components[0].properties.", "")).collect()
+    };
+    let set = with("zone: a, disk: {class: b, size: 1}");
+    assert_eq!(refused(&with(""), &set), [""; 0]);
+    assert_eq!(refused(&set, &with("zone: a, disk: {class: b, size: 2}")), [""; 0]);
+    assert_eq!(refused(&set, &with("zone: c, disk: {class: d, size: 1}")), ["disk.class", "zone"]);
+    assert_eq!(refused(&set, &with("")), ["disk.class", "zone"]);
+    assert_eq!(refused(&set, &annotated(with(""), "app.oam.dev/force-param-mutations", "true")), [""; 0]);
+}
+
+#[test]
+fn definitions_are_held_to_kubevelas_rules() {
+    let library = library(PLATFORM);
+    let broken = "schematic: {cue: {template: 'parameter: {'}}";
+    let check = |kind, cases: &[(&str, &str)]| assert_cases(&library, kind, "@", "spec.", cases);
+    check("v1beta1.TraitDefinition", &[(broken, "schematic.cue.template: is not valid CUE")]);
+    check("v1alpha2.TraitDefinition", &[(broken, "warning schematic.cue.template: parameter is not checked")]);
+    check(
+        "v1beta1.WorkflowStepDefinition",
+        &[(
+            "schematic: {cue: {template: 'parameter: a: context.b'}}",
+            "warning schematic.cue.template: parameter.a is not checked",
+        )],
+    );
+    check(
+        "v1beta1.PolicyDefinition",
+        &[
+            (
+                "global: true, priority: 1, scope: Application, schematic: {cue: {template: 'parameter: a: *1 | int'}}",
+                "",
+            ),
+            (
+                "global: true, priority: 1, scope: Application, schematic: {cue: {template: 'parameter: a: int'}}",
+                "schematic.cue.template: in parameter at a: needs a default",
+            ),
+        ],
+    );
+    check(
+        "v1beta1.ComponentDefinition",
+        &[
+            ("workload: {type: deployments.apps}", ""),
+            ("workload: {type: things.example.com}", "capability workload.type: no WorkloadDefinition"),
+            (
+                "workload: {type: jobs.batch, definition: {apiVersion: apps/v1, kind: Deployment}}",
+                r#"workload.type: must be "deployments.apps""#,
+            ),
+        ],
+    );
+    for (template, faults) in [("a: 1", 0), ("a: 2", 1)] {
+        let entry = format!(
+            "{{kind: v1beta1.TraitDefinition, name: scaler, spec: {{schematic: {{cue: {{template: '{template}'}}}}}}}}"
+        );
+        let named = annotated(stored(&yaml(&entry)), "definitionrevision.oam.dev/name", "1");
+        assert_eq!(lines(&review(&named, None, &library, &kinds())).len(), faults, "{template}");
+    }
+}

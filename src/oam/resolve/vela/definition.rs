@@ -1,0 +1,128 @@
+//! What KubeVela demands of a definition beyond its own fields.
+
+use serde_json::{Value, json};
+
+use super::entries::text;
+use super::lookup::definition_in;
+use super::{REVISION, annotation};
+use crate::machinery::field::shorten;
+use crate::machinery::json_schema::{Exhausted, Flaw};
+use crate::oam::resolve::capability::COMPONENT_DEFINITION;
+use crate::oam::resolve::problems::{FORBIDDEN, INVALID, NOT_FOUND, Place, Weight};
+use crate::oam::resolve::template::Template;
+use crate::oam::resolve::{Capability, Declaration, Resolver, Role};
+
+const MAX_LISTED_GAPS: usize = 10;
+const REVISION_NAME: &str = "definitionrevision.oam.dev/name";
+
+/// Go writes a field that it never had as its zero value, or not at all.
+fn without_zeros(value: &Value) -> Value {
+    let is_zero =
+        |value: &Value| [json!(null), json!(false), json!(0), json!(""), json!([]), json!({})].contains(value);
+    match value {
+        Value::Object(fields) => {
+            let kept = fields.iter().map(|(name, value)| (name.clone(), without_zeros(value)));
+            Value::Object(kept.filter(|(_, value)| !is_zero(value)).collect())
+        }
+        Value::Array(items) => items.iter().map(without_zeros).collect(),
+        other => other.clone(),
+    }
+}
+
+impl Resolver<'_> {
+    pub(in crate::oam::resolve) fn check_vela_definition(
+        &mut self,
+        object: &Value,
+        own: &Capability,
+    ) -> Result<(), Exhausted> {
+        // KubeVela's webhooks see neither steps nor the older version.
+        let is_guarded = text(object, "apiVersion").ends_with("/v1beta1") && own.role != Role::Step;
+        if let Declaration::Template(template) = &own.declaration {
+            self.budget.spend(super::TRANSLATION_STEPS)?;
+            self.charge_for_text(template.text())?;
+            self.check_template(template, is_guarded);
+            if own.role == Role::Policy && object.pointer("/spec/global") == Some(&Value::Bool(true)) {
+                self.check_needs_nothing(template)?;
+            }
+        }
+        if own.kind == COMPONENT_DEFINITION {
+            self.check_workload_type(own);
+        }
+        if is_guarded {
+            self.check_named_revision(object, own);
+        }
+        Ok(())
+    }
+
+    fn check_template(&mut self, template: &Template, is_guarded: bool) {
+        let place = Place::of(template.field());
+        let gaps = match template.parameter() {
+            None => return,
+            Some(Ok(parameter)) => &parameter.gaps,
+            Some(Err(error)) if is_guarded && error.is_certain() => {
+                return self.problems.fault(INVALID, &place, format_args!("is not valid CUE: {error}"));
+            }
+            Some(Err(error)) => return self.problems.warn(&place, format_args!("parameter is not checked: {error}")),
+        };
+        for gap in gaps.iter().take(MAX_LISTED_GAPS) {
+            self.problems.warn(&place, format_args!("{} is not checked: {}", gap.path, gap.why));
+        }
+        if let Some(more @ 1..) = gaps.len().checked_sub(MAX_LISTED_GAPS) {
+            self.problems.warn(&place, format_args!("nor are {more} more parameters checked"));
+        }
+    }
+
+    fn check_needs_nothing(&mut self, template: &Template) -> Result<(), Exhausted> {
+        let Some(schema) = template.schema() else { return Ok(()) };
+        let findings = self.evaluate(schema, &json!({}), &[])?.unwrap_or_default();
+        for missing in findings.iter().filter(|finding| finding.flaw == Flaw::Missing) {
+            let place = Place::of(template.field()).within("in parameter").down(&missing.at);
+            self.problems.fault(FORBIDDEN, &place, "needs a default, since nobody gives properties to a global policy");
+        }
+        Ok(())
+    }
+
+    fn check_workload_type(&mut self, own: &Capability) {
+        let Some(resource) = own.resource.as_deref() else { return };
+        let place = Place::of("spec.workload.type");
+        let Some(kind) = &own.type_name else {
+            // KubeVela would have made a WorkloadDefinition for each of these.
+            let mut all = self.definitions.iter().flat_map(|definitions| definitions.all());
+            let offers = |each: &Capability| match each.kind {
+                COMPONENT_DEFINITION => each.type_name.is_some() && each.resource.as_deref() == Some(resource),
+                kind => kind == Role::Workload.newer_kind() && each.name == resource,
+            };
+            if !all.any(|each| offers(each)) {
+                let message = format_args!(
+                    "no WorkloadDefinition {:?} is installed; install it, or give spec.workload.definition",
+                    shorten(resource)
+                );
+                self.problems.add(Weight::UnknownCapability, NOT_FOUND, &place, message);
+            }
+            return;
+        };
+        let served = self.kinds.kinds(&kind.api_version()).unwrap_or_default();
+        let Some(served) = served.iter().find(|served| served.kind == kind.kind) else { return };
+        let wanted = format!("{}.{}", served.plural, served.group());
+        let wanted = wanted.trim_end_matches('.');
+        if wanted != resource {
+            let message =
+                format_args!("must be {wanted:?}, the resource of the {} in spec.workload.definition", kind.kind);
+            self.problems.fault(INVALID, &place, message);
+        }
+    }
+
+    fn check_named_revision(&mut self, object: &Value, own: &Capability) {
+        let version = annotation(object, REVISION_NAME);
+        let name = format!("{}-v{version}", own.name);
+        let revision = self.library.get(REVISION, self.namespace, &name).filter(|_| !version.is_empty());
+        let spec_of = |definition: &Value| definition.get("spec").map(without_zeros);
+        if revision.and_then(|each| definition_in(each, own.kind)).is_some_and(|kept| spec_of(&kept) != spec_of(object))
+        {
+            let message = format_args!(
+                "Forbidden: it differs from the DefinitionRevision {name:?}, which cannot change; name a new one in the annotation {REVISION_NAME}"
+            );
+            self.problems.fault(FORBIDDEN, &Place::of("spec"), message);
+        }
+    }
+}
