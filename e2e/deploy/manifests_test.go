@@ -50,6 +50,15 @@ func checkOverlay(t *testing.T, overlay string, pairs []string) {
 	})
 	list := unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "List"}, Items: known}
 	expect.NoError(t, submit(t, "apply", &list))
+	// A pod is refused until its account exists.
+	for _, each := range all {
+		if each.GetKind() == "ServiceAccount" {
+			encoded, err := each.MarshalJSON()
+			expect.NoError(t, err)
+			_, err = try(t, string(encoded), "apply --filename=-")
+			expect.NoError(t, err)
+		}
+	}
 	for _, each := range all {
 		if each.GetKind() == "Deployment" {
 			checkPod(t, manifests{each}.template(t, "Deployment"))

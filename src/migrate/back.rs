@@ -13,6 +13,7 @@ use super::routes::{self, Priority};
 use super::{Migration, Result, freeze, refuse, require, text};
 use crate::machinery::metadata;
 use crate::oam::GROUP;
+use crate::registry::resource::Resource;
 
 pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
     let Migration { cluster, settings, .. } = migration;
@@ -134,16 +135,27 @@ async fn read(migration: &Migration, findings: &mut Vec<String>) -> Result<Objec
     Objects::read(&migration.cluster, pairs).await
 }
 
+fn essence(object: &Value) -> [Option<Value>; 3] {
+    ["/metadata/namespace", "/metadata/name", "/spec"].map(|field| object.pointer(field).cloned())
+}
+
+/// The built-ins of a kind as the server stores them, with their defaults.
+fn shipped(migration: &Migration, resource: &Resource) -> Vec<[Option<Value>; 3]> {
+    let stored = resource.versions.iter().find(|version| version.name == resource.storage_version);
+    let of_kind = migration.settings.built_ins.iter().filter(|object| text(object, "/kind") == resource.kind);
+    let normalized = |mut object: Value| {
+        stored?.normalize(&mut object);
+        Some(essence(&object))
+    };
+    of_kind.cloned().filter_map(normalized).collect()
+}
+
 async fn examine(migration: &Migration, objects: &Objects, findings: &mut Vec<String>) -> Result<()> {
     let (plurals, home) = (objects.plurals(), migration.home());
-    let is_as_shipped = |object: &Value| {
-        let compared = ["/kind", "/metadata/namespace", "/metadata/name", "/spec"];
-        let is_it = |shipped: &Value| compared.iter().all(|field| shipped.pointer(field) == object.pointer(field));
-        migration.settings.built_ins.iter().any(is_it)
-    };
     for resource in migration.resources().filter(|each| !plurals.iter().any(|has| has == each.plural)) {
         let path = collection(&resource.api_version(resource.storage_version), "", resource.plural);
-        let left = migration.cluster.list(&path, JSON, |object| !is_as_shipped(object)).await?;
+        let shipped = shipped(migration, resource);
+        let left = migration.cluster.list(&path, JSON, |object| !shipped.contains(&essence(object))).await?;
         findings.extend(left.iter().map(|object| format!("{}: no CRD is given", describe(resource.plural, object))));
     }
     for shelf in &objects.shelves {

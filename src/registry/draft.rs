@@ -55,7 +55,7 @@ impl Draft {
 
 impl Version {
     /// Prunes and defaults, and returns the paths of the fields that it pruned.
-    pub(super) fn normalize(&self, object: &mut Value) -> Vec<String> {
+    pub fn normalize(&self, object: &mut Value) -> Vec<String> {
         self.normalize_from(Source::Body, object)
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
@@ -51,7 +51,7 @@ impl Place {
 }
 
 pub struct Document {
-    pub root: Value,
+    pub root: LazyLock<Value, Box<dyn FnOnce() -> Value + Send>>,
     pub dialect: Dialect,
     pub patterns: Patterns,
     identifiers: OnceLock<Identifiers>,
@@ -64,7 +64,8 @@ impl fmt::Debug for Document {
 }
 
 impl Document {
-    pub fn new(root: Value, dialect: Dialect) -> Self {
+    pub fn new(root: impl FnOnce() -> Value + Send + 'static, dialect: Dialect) -> Self {
+        let root = LazyLock::new(Box::new(root) as Box<_>);
         Document { root, dialect, patterns: Patterns::default(), identifiers: OnceLock::new() }
     }
 

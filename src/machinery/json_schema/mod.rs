@@ -73,12 +73,17 @@ pub struct JsonSchema {
 
 impl JsonSchema {
     pub fn draft7(document: Value) -> Self {
-        JsonSchema { document: Arc::new(Document::new(document, Dialect::Draft7)), place: Place::default() }
+        JsonSchema { document: Arc::new(Document::new(|| document, Dialect::Draft7)), place: Place::default() }
     }
 
     /// A self-contained OpenAPI v3 or CRD schema.
     pub fn kubernetes(document: Value) -> Self {
-        JsonSchema { document: Arc::new(Document::new(document, Dialect::Kubernetes)), place: Place::default() }
+        Self::kubernetes_on_demand(|| document)
+    }
+
+    /// One that takes no memory until it is first read.
+    pub fn kubernetes_on_demand(make: impl FnOnce() -> Value + Send + 'static) -> Self {
+        JsonSchema { document: Arc::new(Document::new(make, Dialect::Kubernetes)), place: Place::default() }
     }
 
     /// The schema at this place, as written.

@@ -170,9 +170,9 @@ impl<'a> Translator<'a> {
             forms = self.unify(forms, &more)?;
         }
         // Braces around an embedded value and nothing else that is data are that value, of whatever type.
-        is_struct |= body.fields().any(|field| {
-            field.marker == Marker::Plain && field.name().is_some_and(|name| name.is_regular)
-        });
+        is_struct |= body
+            .fields()
+            .any(|field| field.marker == Marker::Plain && field.name().is_some_and(|name| name.is_regular));
         if is_struct {
             forms = self.unify(forms, &[Form::of(Kinds::STRUCT)])?;
         }

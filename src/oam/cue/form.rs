@@ -174,7 +174,8 @@ impl<'a> Form<'a> {
 
     /// `None` if no value fits both.
     pub fn and(mut self, other: &Form<'a>) -> Option<Form<'a>> {
-        let do_differ = self.constant.as_ref().zip(other.constant.as_ref()).is_some_and(|(ours, theirs)| ours != theirs);
+        let do_differ =
+            self.constant.as_ref().zip(other.constant.as_ref()).is_some_and(|(ours, theirs)| ours != theirs);
         if do_differ || !self.kinds.meets(other.kinds) {
             return None;
         }

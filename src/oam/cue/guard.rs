@@ -27,7 +27,11 @@ pub struct Condition {
 #[derive(PartialEq)]
 enum Test {
     /// The field at a path fits a schema, or with `None` is present. The words say so, and deny it.
-    Field { path: Vec<String>, schema: Option<Value>, words: [String; 2] },
+    Field {
+        path: Vec<String>,
+        schema: Option<Value>,
+        words: [String; 2],
+    },
     Not(Box<Test>),
     All(Vec<Test>),
 }
@@ -40,7 +44,9 @@ impl Condition {
     pub fn implies(&self, other: &Condition) -> Option<bool> {
         match (self.as_equality(), other.as_equality()) {
             _ if self == other => Some(true),
-            (Some((path, value)), Some((other_path, other_value))) if self.level == other.level && path == other_path => {
+            (Some((path, value)), Some((other_path, other_value)))
+                if self.level == other.level && path == other_path =>
+            {
                 (value.is_string() && value != other_value).then_some(false)
             }
             _ => None,
@@ -86,7 +92,8 @@ fn subject(expr: &Expr, scope: &Scope<'_>) -> Option<(usize, Vec<String>)> {
     };
     let selected = suffixes.iter().map(|suffix| if let Suffix::Select(name) = suffix { Some(name) } else { None });
     let names = first.into_iter().chain(selected).take(MAX_PATH + 1);
-    let path: Vec<_> = names.map(|name| Some(name.filter(|name| name.is_regular)?.text.clone())).collect::<Option<_>>()?;
+    let path: Vec<_> =
+        names.map(|name| Some(name.filter(|name| name.is_regular)?.text.clone())).collect::<Option<_>>()?;
     (1..=MAX_PATH).contains(&path.len()).then_some((level, path))
 }
 

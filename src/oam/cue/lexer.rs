@@ -11,8 +11,8 @@ const MAX_TOKENS: usize = 200_000;
 const MAX_HASHES: usize = 64;
 /// Longer ones come before their prefixes.
 const SYMBOLS: [&str; 32] = [
-    "_|_", "...", "&&", "||", "==", "!=", "<=", ">=", "=~", "!~", "{", "}", "[", "]", "(", ")", ":", ",", ".", "?", "!",
-    "|", "&", "*", "=", "<", ">", "+", "-", "/", ";", "@",
+    "_|_", "...", "&&", "||", "==", "!=", "<=", ">=", "=~", "!~", "{", "}", "[", "]", "(", ")", ":", ",", ".", "?",
+    "!", "|", "&", "*", "=", "<", ">", "+", "-", "/", ";", "@",
 ];
 
 #[derive(Clone, PartialEq)]
@@ -23,7 +23,9 @@ pub enum Kind<'a> {
     /// `None` if JSON cannot hold it.
     Literal(Option<Value>),
     /// A string up to its first interpolation.
-    StringStart { is_bytes: bool },
+    StringStart {
+        is_bytes: bool,
+    },
     StringMiddle,
     StringEnd,
     End,

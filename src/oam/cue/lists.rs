@@ -27,13 +27,17 @@ impl<'a> Translator<'a> {
             absents.extend((index < least).then_some(item.facts.absent));
         }
         let is_refused = absents.contains(&Absent::Refused);
-        let values = absents.into_iter().map(|absent| if let Absent::Value(value) = absent { Some(value) } else { None });
+        let values =
+            absents.into_iter().map(|absent| if let Absent::Value(value) = absent { Some(value) } else { None });
         spot.facts.absent = match values.collect::<Option<Value>>() {
-            Some(value) if form.rules.is_empty() || self.accepts(&keywords.clone().into(), &value)? => Absent::Value(value),
+            Some(value) if form.rules.is_empty() || self.accepts(&keywords.clone().into(), &value)? => {
+                Absent::Value(value)
+            }
             None if !is_refused => Absent::Unknown,
             _ => Absent::Refused,
         };
-        let is_constant = |schema: &Value| schema.get("enum").and_then(Value::as_array).is_some_and(|all| all.len() == 1);
+        let is_constant =
+            |schema: &Value| schema.get("enum").and_then(Value::as_array).is_some_and(|all| all.len() == 1);
         if let Absent::Value(value) = &spot.facts.absent
             && most.is_some()
             && schemas.iter().all(is_constant)
@@ -43,7 +47,8 @@ impl<'a> Translator<'a> {
         }
         match most {
             Some(most) => add(&mut keywords, "maxItems", most.into()),
-            None => keywords.extend(schemas.pop().map(|rest| (if least == 0 { "items" } else { "additionalItems" }.into(), rest))),
+            None => keywords
+                .extend(schemas.pop().map(|rest| (if least == 0 { "items" } else { "additionalItems" }.into(), rest))),
         }
         if least > 0 {
             add(&mut keywords, "minItems", json!(least));

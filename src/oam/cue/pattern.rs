@@ -63,7 +63,9 @@ fn respell(source: &str) -> Option<String> {
                 }
             }
             // To Go, a count with spaces in it is plain text.
-            '{' if !is_in_class && rest.as_str().trim_start_matches(is_count_letter).starts_with(char::is_whitespace) => {
+            '{' if !is_in_class
+                && rest.as_str().trim_start_matches(is_count_letter).starts_with(char::is_whitespace) =>
+            {
                 out += r"\{";
             }
             _ => {

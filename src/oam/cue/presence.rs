@@ -165,7 +165,9 @@ impl<'a> Tracer<'a> {
                 let arguments = arguments.into_iter().flatten();
                 self.queue.extend(arguments.map(|(value, scope)| (*value, scope.clone(), path.clone())));
             }
-            Some(Binding::Let(value, scope) | Binding::Enclosing(value, scope)) => self.queue.push((value, scope, path)),
+            Some(Binding::Let(value, scope) | Binding::Enclosing(value, scope)) => {
+                self.queue.push((value, scope, path))
+            }
             Some(Binding::Item(source, scope)) => {
                 path.push(None);
                 self.queue.push((source, scope, path));

@@ -135,7 +135,8 @@ impl<'a> Translator<'a> {
             self.spend(body.declarations.len() + name.text.len())?;
             for declaration in &body.declarations {
                 match declaration {
-                    Declaration::Embedding(Expr::Struct(inner)) | Declaration::Comprehension(_, Expr::Struct(inner))
+                    Declaration::Embedding(Expr::Struct(inner))
+                    | Declaration::Comprehension(_, Expr::Struct(inner))
                         if inner.fields_named(name).is_empty() =>
                     {
                         unvisited.push(inner);

@@ -17,7 +17,12 @@ enum Frame<'a> {
 #[derive(Clone)]
 pub enum Binding<'a> {
     Parameter,
-    Field { field: &'a Field, owner: &'a Struct, level: Option<usize>, scope: Scope<'a> },
+    Field {
+        field: &'a Field,
+        owner: &'a Struct,
+        level: Option<usize>,
+        scope: Scope<'a>,
+    },
     Let(&'a Expr, Scope<'a>),
     /// The alias of a value, seen from inside it.
     Enclosing(&'a Expr, Scope<'a>),

@@ -142,7 +142,9 @@ impl<'a> Translator<'a> {
         self.spend(STEPS_PER_FORM)?;
         let keywords = self.keywords(form)?;
         let mut spot = match &form.constant {
-            Some(value) if !form.rules.is_empty() && !self.accepts(&keywords.clone().into(), value)? => return Ok(None),
+            Some(value) if !form.rules.is_empty() && !self.accepts(&keywords.clone().into(), value)? => {
+                return Ok(None);
+            }
             Some(value) => {
                 let facts = Facts { absent: Absent::Value(self.copy(value)?), ..Facts::default() };
                 Spot { facts, ..Spot::of(json!({"const": **value})) }
@@ -200,7 +202,9 @@ impl<'a> Translator<'a> {
             match schema.get_mut("const").map(Value::take) {
                 Some(Value::Null) => bare = bare.or(Kinds::NULL),
                 Some(value) => constants.extend(seen.insert(value.to_string()).then_some(value)),
-                None if schema.as_object().is_some_and(|all| all.keys().all(|key| key == "type")) => bare = bare.or(kinds),
+                None if schema.as_object().is_some_and(|all| all.keys().all(|key| key == "type")) => {
+                    bare = bare.or(kinds)
+                }
                 None => others.push(schema),
             }
         }
@@ -263,7 +267,9 @@ fn absent(arms: &[(&Form<'_>, Spot<'_>)]) -> Absent {
     let differs = |form: &Form<'_>| form.kinds != first.kinds || form.constant != first.constant;
     match &spot.facts.absent {
         Absent::Refused if others.is_empty() && !is_sure => Absent::Unknown,
-        only if others.iter().all(|(_, other)| other.facts.absent == *only) && (is_sure || others.is_empty()) => only.clone(),
+        only if others.iter().all(|(_, other)| other.facts.absent == *only) && (is_sure || others.is_empty()) => {
+            only.clone()
+        }
         _ if is_sure && others.iter().any(|(form, _)| differs(form)) => Absent::Refused,
         _ => Absent::Unknown,
     }

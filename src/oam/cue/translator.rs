@@ -76,7 +76,8 @@ impl<'a> Translator<'a> {
         } else if fields.is_empty() {
             return Ok(None);
         }
-        let conjuncts: Vec<_> = fields.iter().map(|field| Conjunct::new(&field.value, self.root.clone(), &[])).collect();
+        let conjuncts: Vec<_> =
+            fields.iter().map(|field| Conjunct::new(&field.value, self.root.clone(), &[])).collect();
         let mut schema = self.spot(PARAMETER.into(), vec![&self.presence.paths], &conjuncts, is_vague)?.schema;
         self.annotate(&mut schema, &fields)?;
         if let Some(keywords) = schema.as_object_mut().filter(|_| !self.definitions.is_empty()) {

@@ -24,7 +24,7 @@ static KINDS: LazyLock<KnownKinds> = LazyLock::new(|| {
                 kind: resource.kind.to_owned(),
                 plural: resource.plural.to_owned(),
                 is_namespaced: resource.namespaced,
-                schema: JsonSchema::kubernetes(version.schema.to_openapi_v3()),
+                schema: JsonSchema::kubernetes_on_demand(|| version.schema.to_openapi_v3()),
             });
         }
     }

@@ -56,7 +56,12 @@ impl<'a> Translator<'a> {
     }
 
     /// What always holds for a field. What depends on guards is in `guarded`, as schemas for the object.
-    fn guarded_field(&mut self, name: &'a str, declared: &[Member<'a, '_>], members: &Members<'a, '_>) -> Outcome<Spot<'a>> {
+    fn guarded_field(
+        &mut self,
+        name: &'a str,
+        declared: &[Member<'a, '_>],
+        members: &Members<'a, '_>,
+    ) -> Outcome<Spot<'a>> {
         let Some(cases) = self.cases(declared)? else {
             self.gap(Some(&field_step(name)), "it is declared under a guard or a loop that cannot be translated");
             let certain: Vec<_> = declared.iter().filter(|member| member.part.guard.is_empty()).collect();

@@ -120,7 +120,9 @@ impl Parser<'_> {
     /// `if` and `for` can also be names.
     fn is_at_comprehension(&self) -> bool {
         match (self.peek(0), self.peek(1), self.peek(2)) {
-            (_, Kind::Symbol(":" | "=" | "?" | ",") | Kind::End, _) | (_, Kind::Symbol("!"), Kind::Symbol(":")) => false,
+            (_, Kind::Symbol(":" | "=" | "?" | ",") | Kind::End, _) | (_, Kind::Symbol("!"), Kind::Symbol(":")) => {
+                false
+            }
             (Kind::Word("for"), next, _) => matches!(next, Kind::Word(_)),
             (first, ..) => *first == Kind::Word("if"),
         }

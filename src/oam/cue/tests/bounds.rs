@@ -13,9 +13,13 @@ fn definitions(count: usize, body: &str) -> String {
 
 #[test]
 fn nesting_is_followed_up_to_the_bound() {
-    let shapes = [("(", ")"), ("[...", "]"), ("{a: ", "}"), ("a: ", ""), ("!", ""), ("{if a {", "}}"), ("\"\\(", ")\"")];
-    for (open, close) in shapes.into_iter().chain([("close(", ")"), ("1|2&3||4&&5==6+7*(", ")"), ("(", "*1+2==3&&4||5&6|7)")]) {
-        let nest = |depth: usize| on_small_stack(format!("parameter: {}int{}", open.repeat(depth), close.repeat(depth)));
+    let shapes =
+        [("(", ")"), ("[...", "]"), ("{a: ", "}"), ("a: ", ""), ("!", ""), ("{if a {", "}}"), ("\"\\(", ")\"")];
+    for (open, close) in
+        shapes.into_iter().chain([("close(", ")"), ("1|2&3||4&&5==6+7*(", ")"), ("(", "*1+2==3&&4||5&6|7)")])
+    {
+        let nest =
+            |depth: usize| on_small_stack(format!("parameter: {}int{}", open.repeat(depth), close.repeat(depth)));
         let deepest = (1..100).take_while(|depth| nest(*depth).is_ok()).count();
         assert!((10..99).contains(&deepest), "{open} nests {deepest} deep");
         assert!(matches!(nest(5000), Err(Error::TooLarge { .. })));
