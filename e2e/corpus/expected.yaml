@@ -12,7 +12,7 @@ notInstalled:
 # KubeVela's built-in definitions.
 shipped: .rendered.yaml
 
-accepted: 224
+accepted: 393
 refusals:
   # Real mistakes.
 
@@ -133,6 +133,11 @@ refusals:
       - spec.workload.spec.containers[0].env[4].value
     reason: The value of an environment variable is a number, where it must be a string.
 
+  - file: v1beta1/kubevela+kubevela/docs__examples__helm-module__webapp-chart-cd.yaml
+    object: ComponentDefinition/webapp-chart
+    fields: [spec.schematic.helm]
+    reason: KubeVela has removed schematic.helm from ComponentDefinition.
+
   # Parameters and properties that are not declared.
 
   - file: v1alpha1/oam-dev+rudr/at-v1.0.0-alpha.1__examples__first-app-config.yaml
@@ -228,6 +233,42 @@ refusals:
       - spec.components[0].parameterValues[1].name
     reason: Its component declares no poem or poet.
 
+  - file: v1beta1/kubevela+kubevela/docs__examples__advanced-cue__app2.yaml
+    object: Application/testapp
+    fields:
+      - spec.components[0].traits[0].properties.http
+    reason: The built-in expose declares port, and no http.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__advanced-cue__app3.yaml
+    object: Application/testapp
+    fields:
+      - spec.components[0].traits[0].properties.command
+    reason: The built-in init-container declares cmd, and no command.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__app-with-status__app.yaml
+    object: Application/application-sample
+    fields:
+      - spec.components[0].properties.enemies
+      - spec.components[0].properties.lives
+    reason: The built-in worker declares neither enemies nor lives. The definition beside it, which does, is called nworker.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__enduser__sample.yaml
+    object: Application/website
+    fields:
+      - spec.components[0].traits[0].properties.cpuPercent
+    reason: The built-in cpuscaler declares cpuUtil, and no cpuPercent.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__live-diff__app-modified.yaml
+    object: Application/livediff-demo
+    fields:
+      - spec.components[0].properties.enemies
+      - spec.components[0].properties.lives
+      - spec.components[1].properties.enemies
+      - spec.components[1].properties.lives
+      - spec.components[2].properties.enemies
+      - spec.components[2].properties.lives
+    reason: The project's myworker, which is another example's, declares neither enemies nor lives.
+
   # Capabilities that are not installed.
 
   - file: v1alpha1/article/02-backend.yaml
@@ -303,6 +344,339 @@ refusals:
       - spec.components[0].traits[0].name
     reason: The built-in trait is auto-scaler, while this release's chart calls it autoscaler. The component also declares neither poet nor poem.
 
+  - file: v1beta1/kubevela+catalog/addons__cloudshell__template.yaml
+    object: Application/cloudshell
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define helm.
+
+  - file: v1beta1/kubevela+catalog/addons__model-serving__template.yaml
+    object: Application/model-serving
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define helm.
+
+  - file: v1beta1/kubevela+catalog/addons__model-training__template.yaml
+    object: Application/model-training
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define helm.
+
+  - file: v1beta1/kubevela+catalog/examples__backstage__app-location.yaml
+    object: Application/vela-app-location
+    fields:
+      - spec.components[0].traits[0].type
+    reason: Neither the built-ins nor the project's files in this collection define backstage-location.
+
+  - file: v1beta1/kubevela+catalog/examples__clickhouse__ckapp.yaml
+    object: Application/ck-app
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define clickhouse.
+
+  - file: v1beta1/kubevela+catalog/examples__crossplane-azure__resourceGroup.yaml
+    object: Application/crossplane-azure-rg-app
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define azure-rg.
+
+  - file: v1beta1/kubevela+catalog/examples__crossplane-azure__virtualNetwork.yaml
+    object: Application/crossplane-azure-vnet-app
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define azure-vnet.
+
+  - file: v1beta1/kubevela+catalog/examples__elasticsearch-operator__elasticsearch-apm.yaml
+    object: Application/elasticsearch-apm-server-sample
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define elasticsearch-apm-server.
+
+  - file: v1beta1/kubevela+catalog/examples__elasticsearch-operator__elasticsearch-cluster-expose.yaml
+    object: Application/elasticsearch-cluster-sample-with-custom-expose-trait
+    fields:
+      - spec.components[0].traits[0].type
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define elasticsearch-cluster or elasticsearch-cluster-expose.
+
+  - file: v1beta1/kubevela+catalog/examples__elasticsearch-operator__kibana-expose.yaml
+    object: Application/kibana-sample-with-custom-expose-trait
+    fields:
+      - spec.components[0].traits[0].type
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define kibana or kibana-expose.
+
+  - file: v1beta1/kubevela+catalog/examples__fluxcd__helm-values-files.yaml
+    object: Application/hello-kubernetes
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define helm.
+
+  - file: v1beta1/kubevela+catalog/examples__fluxcd__oci-registry-helm.yaml
+    object: Application/oci-app
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define helm.
+
+  - file: v1beta1/kubevela+catalog/examples__kafka-operator__kafka-cluster.yaml
+    object: Application/kafka-cluster-sample
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define kafka-cluster.
+
+  - file: v1beta1/kubevela+catalog/examples__kafka-operator__kafka-connector.yaml
+    object: Application/kafka-connector-sample
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define kafka-connector.
+
+  - file: v1beta1/kubevela+catalog/examples__koordinator__koordinator-colocation-profile.yaml
+    object: Application/colocation-profile-sample
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define koordinator-colocation-profile.
+
+  - file: v1beta1/kubevela+catalog/examples__kruise__cloneset.yaml
+    object: Application/app-cloneset
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define cloneset.
+
+  - file: v1beta1/kubevela+catalog/examples__kruise__rollout-gateway.yaml
+    object: Application/canary-demo
+    fields:
+      - spec.components[0].traits[2].type
+    reason: Neither the built-ins nor the project's files in this collection define kruise-rollout.
+
+  - file: v1beta1/kubevela+catalog/examples__kube-trigger__sample.yaml
+    object: Application/this-app-will-be-updated
+    fields:
+      - spec.components[1].type
+    reason: Neither the built-ins nor the project's files in this collection define apprev-bumper.
+
+  - file: v1beta1/kubevela+catalog/examples__loki__collect-std-with-nginx-parser.yaml
+    object: Application/nginx-app-2
+    fields:
+      - spec.components[0].traits[0].type
+    reason: Neither the built-ins nor the project's files in this collection define stdout-logs.
+
+  - file: v1beta1/kubevela+catalog/examples__nacos-operator__nacos-type-standalone.yaml
+    object: Application/nacos-cluster-sample
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define nacos-cluster.
+
+  - file: v1beta1/kubevela+catalog/examples__postgres-operator__demo.yaml
+    object: Application/postgres-operator-sample
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define postgres-cluster.
+
+  - file: v1beta1/kubevela+catalog/examples__spark-kubernetes-operator__sparkapp-py.yaml
+    object: Application/spark-app-v1
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define spark-workload.
+
+  - file: v1beta1/kubevela+catalog/examples__vector-config__log2metric.yaml
+    object: Application/vector
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define vector-log2metric.
+
+  - file: v1beta1/kubevela+catalog/examples__volcano__volcano-pod-group.yaml
+    object: Application/volcano-pod-group-sample
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define volcano-pod-group.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__canary-rollout-use-case__rollout-v2.yaml
+    object: Application/book-info
+    fields:
+      - spec.components[0].traits[0].type
+      - spec.components[0].traits[1].type
+      - spec.components[1].traits[1].type
+      - spec.workflow.steps[0].type
+      - spec.workflow.steps[2].type
+    reason: Neither the built-ins nor the project's files in this collection define canary-traffic, rollout, istio-gateway or canary-rollout.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__custom-trait__app.yaml
+    object: Application/website
+    fields:
+      - spec.components[0].traits[0].type
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define test-stateful or storageclass.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__helm-module__helm-chart-app.yaml
+    object: Application/myapp
+    fields:
+      - spec.components[0].traits[1].type
+    reason: Neither the built-ins nor the project's files in this collection define virtualgroup.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__imagepulljob__basic_image_pull.yaml
+    object: Application/pullimage-sample
+    fields:
+      - spec.workflow.steps[0].type
+      - spec.workflow.steps[1].type
+    reason: Neither the built-ins nor the project's files in this collection define predownloadimage or apply.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__kube-module__kube-app.yaml
+    object: Application/myapp
+    fields:
+      - spec.components[0].traits[1].type
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define kube-worker or virtualgroup.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__live-diff__app.yaml
+    object: Application/livediff-demo
+    fields:
+      - spec.components[0].properties.enemies
+      - spec.components[0].properties.lives
+      - spec.components[0].traits[1].type
+      - spec.components[1].properties.enemies
+      - spec.components[1].properties.lives
+    reason: The trait myscaler is not in this collection, and its myworker declares neither enemies nor lives.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__rollout-trait__app-revert.yaml
+    object: Application/rollout-trait-test
+    fields:
+      - spec.components[0].traits[0].type
+    reason: Neither the built-ins nor the project's files in this collection define rollout.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__rollout-trait__app-scale.yaml
+    object: Application/rollout-trait-test
+    fields:
+      - spec.components[0].traits[0].type
+    reason: Neither the built-ins nor the project's files in this collection define rollout.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__rollout-trait__app-v2.yaml
+    object: Application/rollout-trait-test
+    fields:
+      - spec.components[0].traits[0].type
+    reason: Neither the built-ins nor the project's files in this collection define rollout.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__rollout-trait__application.yaml
+    object: Application/rollout-trait-test
+    fields:
+      - spec.components[0].traits[0].type
+    reason: Neither the built-ins nor the project's files in this collection define rollout.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__terraform__app-jdbc.yaml
+    object: Application/jdbc
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define alibaba-rds.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__terraform__application-force-delete.yaml
+    object: Application/app-terraform-force-delete
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define alibaba-vpc.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__terraform__cloud-resource-provision-and-consume__application-aws-s3.yaml
+    object: Application/app-aws-s3
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define aws-s3.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__terraform__cloud-resource-provision-and-consume__application-oss-deploy-website.yaml
+    object: Application/a-static-website
+    fields:
+      - spec.components[0].type
+      - spec.components[1].type
+    reason: Neither the built-ins nor the project's files in this collection define alibaba-oss-website or deploy-website.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__terraform__cloud-resource-provision-and-consume__application-rds-data-outputs.yaml
+    object: Application/webapp
+    fields:
+      - spec.components[0].properties.ports
+      - spec.components[1].type
+    reason: The component type alibaba-rds is not in this collection, and ports is a number where webservice takes a list.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__terraform__cloud-resource-provision-and-consume__application-rds.yaml
+    object: Application/app-rds-sample
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define alibaba-rds.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__terraform__cloud-resource-provision-and-consume__application-sls-store.yaml
+    object: Application/app-sls-store-sample
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define alibaba-sls-store.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__terraform__cloud-resource-provision-and-consume__application-vpc.yaml
+    object: Application/app-vpc-sample
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define alibaba-vpc.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__terraform__cloud-resource-provision-and-consume__application-vswitch.yaml
+    object: Application/app-vpc-sample
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define alibaba-vswitch.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__workflow__Li-Auto-Inc__app.yaml
+    object: Application/lixiang-app
+    fields:
+      - spec.components[1].type
+    reason: Neither the built-ins nor the project's files in this collection define helm.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__workflow__apply-remaining__app.yaml
+    object: Application/application-remaining
+    fields:
+      - spec.components[0].type
+      - spec.components[1].type
+    reason: Neither the built-ins nor the project's files in this collection define singleton-server.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__workflow__basic-app.yaml
+    object: Application/application-sample
+    fields:
+      - spec.components[0].type
+      - spec.components[1].type
+      - spec.workflow.steps[0].type
+      - spec.workflow.steps[1].type
+    reason: Neither the built-ins nor the project's files in this collection define singleton-server, custom-apply-component or apply-with-ip.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__workflow__canary-rollout__first-deploy.yaml
+    object: Application/canary-test
+    fields:
+      - spec.components[0].traits[0].type
+      - spec.components[0].traits[1].type
+      - spec.components[1].traits[1].type
+    reason: Neither the built-ins nor the project's files in this collection define canary-traffic, rollout or istio-gateway.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__workflow__canary-rollout__rollout-v2.yaml
+    object: Application/canary-test
+    fields:
+      - spec.components[0].traits[0].type
+      - spec.components[0].traits[1].type
+      - spec.components[1].traits[1].type
+      - spec.workflow.steps[0].type
+      - spec.workflow.steps[2].type
+    reason: Neither the built-ins nor the project's files in this collection define canary-traffic, rollout, istio-gateway or canary-rollout.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__workflow__depends-on-app__app.yaml
+    object: Application/kruise
+    fields:
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define helm.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__workflow__rollout__first-scale.yaml
+    object: Application/rollout-multi-comp
+    fields:
+      - spec.components[0].traits[0].type
+      - spec.components[1].traits[0].type
+    reason: Neither the built-ins nor the project's files in this collection define rollout.
+
+  - file: v1beta1/tiagoReichert+PlatformCon-KubeVela-Crossplane/demonstration__application.yaml
+    object: Application/my-app
+    fields:
+      - spec.components[0].traits[0].type
+      - spec.components[0].type
+    reason: Neither the built-ins nor the project's files in this collection define three-tier-app or ddb-table.
+
   # Traits on workloads that they do not apply to.
 
   - file: v1alpha1/oam-dev+rudr/examples__openfaasapp.yaml
@@ -322,6 +696,12 @@ refusals:
     fields:
       - spec.components[1].traits[0].trait.kind
     reason: The project's only definition of MetricsTrait does not list PodSpecWorkload.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__app-with-volumes__app-task-volumes.yaml
+    object: Application/app-task
+    fields:
+      - spec.components[0].traits[0].type
+    reason: The built-in volumes applies to deployments.apps, and a task is a Job.
 
 # The controller runs every accepted configuration of these projects.
 runtime:

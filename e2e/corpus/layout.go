@@ -18,15 +18,26 @@ type Layout struct {
 
 // surroundings returns what someone who applies files[index] would have installed:
 // of each name in its project, the object from the nearest folder. Within a folder the
-// last earlier file wins, and then the first later one. The file's own names are left out.
+// last earlier file wins, and then the first later one. Only its own folder comes before
+// what is shipped. The file's own names are left out.
 func (l Layout) surroundings(files []manifestFile, index int) []*manifest {
 	earlier := slices.Clone(files[:index])
 	slices.Reverse(earlier)
 	others := slices.Concat(earlier, files[index+1:])
-	nearness := func(other manifestFile) int { return sharedFolders(files[index].path, other.path) }
+	own := files[index].path
+	nearness := func(other manifestFile) int {
+		shared := sharedFolders(own, other.path)
+		// Another example's variant of a shipped object is not meant for this one.
+		if shared > 0 && l.Shipped != "" && strings.HasSuffix(other.path, l.Shipped) {
+			return 2*max(sharedFolders(own, own), l.ProjectDepth) - 1
+		}
+		if shared < l.ProjectDepth {
+			return -1
+		}
+		return 2 * shared
+	}
 	others = slices.DeleteFunc(others, func(other manifestFile) bool {
-		isShipped := l.Shipped != "" && strings.HasSuffix(other.path, l.Shipped) && nearness(other) > 0
-		return (nearness(other) < l.ProjectDepth && !isShipped) || slices.Contains(l.NotInstalled, other.path)
+		return nearness(other) < 0 || slices.Contains(l.NotInstalled, other.path)
 	})
 	slices.SortStableFunc(others, func(a, b manifestFile) int { return cmp.Compare(nearness(b), nearness(a)) })
 

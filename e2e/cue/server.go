@@ -42,6 +42,9 @@ func StartServer(ctx context.Context, dir string) (*Server, error) {
 	}
 	s := &Server{Standalone: standalone}
 	if s.client, err = api.NewClient(s.Admin); err == nil {
+		err = s.client.MustCreate(ctx, "", api.Namespace(platform, ""))
+	}
+	if err == nil {
 		_, err = s.Install(ctx, newDefinition(component, host, `output: {apiVersion: "apps/v1", kind: "Deployment"}, parameter: {}`))
 	}
 	if err != nil {
@@ -92,8 +95,9 @@ func refusalsIn(reply api.Reply, uses int) ([]string, error) {
 	}
 	refusals := make([]string, uses)
 	for _, cause := range reply.Causes {
-		// A trait need not apply to the host.
-		if atTraitType.MatchString(cause.Field) && strings.Contains(cause.Message, "appl") {
+		// CUE does not know whether a trait applies to the host, or which components apply-component may name.
+		if atTraitType.MatchString(cause.Field) && strings.Contains(cause.Message, "appl") ||
+			strings.HasPrefix(cause.Message, "this application has no component") {
 			continue
 		}
 		use := uses

@@ -120,7 +120,10 @@ fn fuzz_cue_templates() {
         translation.gaps.iter().for_each(|gap| assert_brief(&format!("{}: {}", gap.path, gap.why)));
         assert!(cue::translate(&format!("{template} \n")).is_ok_and(|again| again.schema == translation.schema));
         translation.schema.is_some_and(|schema| {
-            assert!(jsonschema::draft7::meta::is_valid(&schema), "{schema}");
+            // Go's patterns may say more than ECMAScript's, and the checker reads both.
+            let is_of_pattern =
+                |error: jsonschema::ValidationError| error.instance_path().as_str().ends_with("/pattern");
+            assert!(jsonschema::draft7::meta::validate(&schema).map_or_else(is_of_pattern, |()| true), "{schema}");
             is_accepted(&JsonSchema::draft7(schema), &json!({"a": {"b": [1]}})).is_some()
         })
     });

@@ -50,7 +50,7 @@ fn declare() -> Result<Vec<Resource>, SchemaError> {
     let mut resources = vec![
         with_writer(configuration::resource()?),
         with_writer(v1alpha1::component_schematic::resource()?),
-        v1alpha1::scope::resource()?,
+        with_writer(v1alpha1::scope::resource()?),
         with_writer(v1alpha1::traits::resource()?),
         with_writer(v1alpha1::workload_type::resource()?),
         with_writer(v1alpha2::component::resource()?),

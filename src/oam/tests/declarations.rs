@@ -127,3 +127,11 @@ fn columns_sum_up_an_object() {
         assert!(rows.contains(&(name.into(), cells)), "{name}: {rows:?}");
     }
 }
+
+#[test]
+fn every_definition_that_a_configuration_can_use_has_its_writer_recorded() {
+    let defined: Vec<_> = examples().iter().filter_map(crate::oam::resolve::Capability::read).collect();
+    let kinds: BTreeSet<_> = defined.iter().filter(|each| each.is_for_configurations()).map(|each| each.kind).collect();
+    assert_eq!(kinds.len(), 6, "{kinds:?}");
+    assert!(kinds.iter().all(|kind| crate::oam::is_believed(crate::oam::GROUP, kind)));
+}

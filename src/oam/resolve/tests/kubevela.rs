@@ -34,7 +34,7 @@ fn annotated(mut object: Value, key: &str, value: &str) -> Value {
 fn components_and_traits_fit_their_definitions() {
     let cases = [
         ("type: web, properties: {image: x}, traits: [{type: scaler, properties: {replicas: 1}}, {type: door}]", ""),
-        ("type: web", "properties.image: Required value"),
+        ("type: web", "properties.image: is required"),
         ("type: web, properties: {image: 1}", "properties.image: must be a string"),
         ("type: web, properties: {image: x, zoen: a}", "undeclared properties.zoen:"),
         ("type: wep", r#"capability type: no component type "wep" is installed; did you mean "web"?"#),
@@ -71,7 +71,7 @@ fn automatic_updates_take_the_highest_version_in_range() {
     let application = subject(KIND, "components: [{name: a, type: web@v1}]");
     let application = annotated(application, "app.oam.dev/autoUpdate", "true");
     let found = lines(&review(&application, None, &library(PLATFORM), &kinds()));
-    assert!(found.len() == 1 && found[0].starts_with("spec.components[0].properties.photo: Required"), "{found:?}");
+    assert!(found.len() == 1 && found[0].starts_with("spec.components[0].properties.photo: is required"), "{found:?}");
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn policies_and_steps_fit_theirs() {
             "",
         ),
         ("policies: [{type: topology}]", "policies[0].properties: Required value"),
-        ("policies: [{type: budget, properties: {}}]", "policies[0].properties.limit: Required value"),
+        ("policies: [{type: budget, properties: {}}]", "policies[0].properties.limit: is required"),
         (
             "policies: [{type: topolgy, properties: {}}]",
             r#"capability policies[0].type: no policy type "topolgy" is installed; did you mean "topology"?"#,
@@ -133,7 +133,7 @@ fn what_the_workflow_supplies_is_not_demanded() {
     let patch = |of: &str| {
         format!("}}], policies: [{{type: override, properties: {{components: [{{{of}, properties: {{image: x}}}}]}}}}]")
     };
-    let missing = "components[0].properties.image: Required value";
+    let missing = "components[0].properties.image: is required";
     let cases = [
         (format!(", {}}}]", input("image")), ""),
         (format!(", {}}}]", input("properties.image")), ""),

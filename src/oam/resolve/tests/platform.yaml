@@ -18,7 +18,8 @@
 - {kind: v1alpha1.Trait, name: secret-sauce, namespace: other, spec: {}}
 - {kind: v1alpha2.WorkloadDefinition, name: deployments.apps, spec: {definitionRef: {name: deployments.apps}}}
 - {kind: v1alpha2.WorkloadDefinition, name: stateless, spec: {definitionRef: {name: deployments.apps}}}
-- {kind: v1alpha2.WorkloadDefinition, name: templated, spec: {definitionRef: {name: deployments.apps}, extension: {template: a}}}
+- {kind: v1alpha2.WorkloadDefinition, name: templated, spec: {definitionRef: {name: deployments.apps}, extension: {template: 'parameter: a: int'}}}
+- {kind: v1alpha2.WorkloadDefinition, name: charted, spec: {definitionRef: {name: deployments.apps}, schematic: {helm: {release: {}, repository: {}}}}}
 - kind: v1alpha2.TraitDefinition
   name: canary
   labels: {family: rollout}

@@ -109,8 +109,11 @@ impl Resolver<'_> {
                     let place = entry.place.at(format_args!("dependsOn[{index}]"));
                     part.waits.extend(self.one_of(awaited.as_str().unwrap_or_default(), place, &names, [owner, what]));
                 }
-                if is_application && role == Role::Step && entry.type_name() == APPLY_COMPONENT {
-                    let (name, place) = (text(entry.properties(), "component"), entry.place.at("properties.component"));
+                if is_application
+                    && (role, entry.type_name()) == (Role::Step, APPLY_COMPONENT)
+                    && let Some(name) = entry.properties().get("component").and_then(Value::as_str)
+                {
+                    let place = entry.place.at("properties.component");
                     self.one_of(name, place, &components, ["application", "component"]);
                 }
                 parts.push(part);
