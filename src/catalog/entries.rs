@@ -126,7 +126,7 @@ impl Plan {
             (None, Declaration::Resource) => {
                 "The cluster publishes no schema for the spec of the kind that it points at."
             }
-            (None, Declaration::Template(template)) if !matches!(template.parameter(), Some(Ok(_))) => {
+            (None, Declaration::Template(template)) if template.pin().is_none_or(|done| done.parameter.is_err()) => {
                 "Its properties are declared in a template, and are not shown here."
             }
             (None, _) => "It declares no properties, so any are accepted.",

@@ -93,7 +93,7 @@ impl Maker {
             spec.description = format!("What a use of this {role} may set.");
         }
         if let Shape::Object(object) = &mut schema.shape {
-            object.properties.insert("spec".to_owned(), spec);
+            object.properties.insert("spec".to_owned(), Arc::new(spec));
         }
         let (metric_name, columns): (_, &[Column]) = match role {
             Role::Workload => ("workload-*", &[CONFIGURATION, INSTANCE, COMPONENT, SPEC]),

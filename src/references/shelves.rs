@@ -11,7 +11,7 @@ use crate::oam::resolve::{Capability, Definitions};
 
 /// Past this weight, what is kept of tenants' namespaces is dropped and read again as it is needed.
 const MAX_TENANT_WEIGHT: usize = 8 << 20;
-/// What a definition with patterns or CUE parameters weighs beside its JSON, since they are kept compiled.
+/// What a definition with patterns weighs beside its JSON, since they are kept compiled.
 const PATTERNS_WEIGHT: usize = 256 << 10;
 /// Most namespaces have no definitions, and that is kept too.
 const EMPTY_WEIGHT: usize = 512;
@@ -44,8 +44,7 @@ struct Read {
 
 impl Read {
     fn of(source: Arc<Encoded>) -> Option<Self> {
-        let has_patterns =
-            str::from_utf8(source.json()).is_ok_and(|json| json.contains("pattern") || json.contains("parameter:"));
+        let has_patterns = str::from_utf8(source.json()).is_ok_and(|json| json.contains("pattern"));
         let weight = source.json().len() + if has_patterns { PATTERNS_WEIGHT } else { 0 };
         Some(Read { capability: Arc::new(Capability::read(&source.decode().ok()?)?), source, weight })
     }

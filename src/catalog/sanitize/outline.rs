@@ -77,6 +77,10 @@ pub struct Outline {
     /// Why less is shown than the schema says.
     pub omission: Option<&'static str>,
     pub default: Option<Value>,
+    /// Whether its alternatives have different defaults, of which none is then shown.
+    pub has_several_defaults: bool,
+    /// Sentences on the guards under which it is declared.
+    pub conditions: Vec<String>,
     pub choices: Option<Vec<Value>>,
     pub number: NumberRules,
     pub string: StringRules,
@@ -176,6 +180,8 @@ impl Outline {
             description: if self.description.is_empty() { other.description } else { self.description },
             omission: self.omission.or(other.omission),
             default: self.default.or(other.default),
+            has_several_defaults: self.has_several_defaults || other.has_several_defaults,
+            conditions: self.conditions.into_iter().chain(other.conditions).collect(),
             choices: match (self.choices, other.choices) {
                 (Some(ours), Some(theirs)) => Some(ours.into_iter().filter(|each| theirs.contains(each)).collect()),
                 (ours, theirs) => ours.or(theirs),
@@ -212,12 +218,16 @@ impl Outline {
 
     fn either(self, other: Outline) -> Outline {
         let takes = |wanted: Types| [self.types.has(wanted), other.types.has(wanted)];
+        let do_differ = self.default.as_ref().zip(other.default.as_ref()).is_some_and(|(ours, theirs)| ours != theirs);
+        let has_several_defaults = do_differ || self.has_several_defaults || other.has_several_defaults;
         let takes_a_value = [self.types, other.types].map(|types| !Types::NULL.has(types));
         Outline {
             types: self.types.or(other.types),
             description: if self.description.is_empty() { other.description } else { self.description },
             omission: self.omission.or(other.omission),
-            default: self.default.or(other.default),
+            default: self.default.or(other.default).filter(|_| !has_several_defaults),
+            has_several_defaults,
+            conditions: self.conditions.into_iter().chain(other.conditions).collect(),
             choices: either_rules(takes_a_value, self.choices, other.choices, |ours, theirs| {
                 let (mut ours, theirs) = ours.zip(theirs)?;
                 ours.extend(theirs);

@@ -1,10 +1,13 @@
 //! Reads a JSON Schema, draft-07 or Kubernetes' dialect, into an [`Outline`] with its references inlined.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Number, Value};
 
 use super::MAX_SCHEMA_BYTES;
 use super::outline::{MAX_CHOICES, NumberRules, ObjectRules, Outline, StringRules, Types};
 use super::text::{is_field_name, is_plain, printable};
+use crate::machinery::json_schema::WHEN;
 
 /// Schemas inside schemas, through any keyword. It bounds the stack.
 const MAX_NESTING: usize = 80;
@@ -109,7 +112,23 @@ impl<'a> Reader<'a, '_> {
         };
         outline = outline.both(self.any_of(list(keywords, "anyOf"), depth)?.unwrap_or_default());
         outline = outline.both(self.any_of(list(keywords, "oneOf"), depth)?.unwrap_or_default());
-        Some(outline.both(self.any_of(branches, depth)?.unwrap_or_default()))
+        let mut guarded = self.any_of(branches, depth)?.unwrap_or_default();
+        self.note_guard(keywords, &mut guarded)?;
+        Some(outline.both(guarded))
+    }
+
+    /// Says of each field under a guard that is put in words when it applies.
+    fn note_guard(&mut self, keywords: &Keywords, guarded: &mut Outline) -> Option<()> {
+        let then = keywords.get("then").and_then(Value::as_object);
+        let Some((when, then)) = text(keywords, WHEN).zip(then) else { return Some(()) };
+        let when = printable(when, MAX_VALUE_BYTES);
+        let required: HashSet<_> = list(then, "required").iter().filter_map(Value::as_str).collect();
+        for (name, field) in guarded.object.properties.iter_mut().filter(|(_, field)| field.types != Types::NONE) {
+            self.spend(when.len() + NODE_BYTES)?;
+            let verb = if required.contains(name.as_str()) { "Required" } else { "Used" };
+            field.conditions.push(format!("{verb} when {when}"));
+        }
+        Some(())
     }
 
     /// The inner `None` stands for no alternatives.

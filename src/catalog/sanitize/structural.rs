@@ -1,6 +1,8 @@
 //! Turns an [`Outline`] into a structural schema. What that cannot hold, or `kubectl explain` would
 //! not print, goes into the description.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::outline::{ObjectRules, Outline, Types};
@@ -9,6 +11,7 @@ use crate::machinery::schema::{
     Choices, Contents, ListShape, ListType, NumberFormat, NumberShape, ObjectShape, Schema, Shape, StringShape,
 };
 
+const MAX_CONDITIONS: usize = 8;
 const TYPE_NAMES: [(Types, &str); 6] = [
     (Types::BOOLEAN, "a boolean"),
     (Types::INTEGER, "an integer"),
@@ -43,6 +46,8 @@ impl Outline {
         }
         let choices = self.choices(matches!(types.as_slice(), [(Types::STRING, _)]), &mut notes);
         self.note_limits(&mut notes);
+        self.conditions.dedup();
+        notes.extend(self.conditions.drain(..).take(MAX_CONDITIONS));
         notes.extend(self.omission.map(str::to_owned));
 
         let mut shapes: Vec<Shape> = types.iter().map(|(each, _)| self.take_shape(*each, choices.clone())).collect();
@@ -157,7 +162,7 @@ impl ObjectRules {
         let properties = properties.into_iter().map(|(name, mut property)| {
             // Kubernetes gives a required field Go's zero value as a default, which says nothing.
             property.default.take_if(|default| required.contains(&name) && (*default == "" || *default == 0));
-            (name, property.into_schema())
+            (name, Arc::new(property.into_schema()))
         });
         let properties = properties.collect();
         Shape::Object(ObjectShape { properties, required: required.into_iter().collect(), contents, atomic: false })

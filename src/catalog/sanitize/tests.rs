@@ -15,6 +15,15 @@ fn published(source: Value) -> Value {
 }
 
 #[test]
+fn a_guarded_field_says_when_it_applies_and_shows_no_default_of_one_case() {
+    let template =
+        r#"parameter: {t: *"a" | "b", if t == "a" {size: *1 | int}, if t == "b" {size: *2 | int, claim: string}}"#;
+    let fields = &published(crate::oam::cue::translate(template).unwrap().schema.unwrap())["properties"];
+    assert_eq!(fields["claim"]["description"], r#"Required when t is "b"."#);
+    assert_eq!(fields["size"]["description"], r#"Used when t is "a". Used when t is "b"."#);
+}
+
+#[test]
 fn fields_keep_their_types_defaults_enums_and_descriptions() {
     let source = json!({
         "required": ["mode", "undeclared"],

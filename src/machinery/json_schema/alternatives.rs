@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::evaluate::{Evaluation, Verdict};
 use super::scalars::choice_lists;
-use super::spot::Spot;
+use super::spot::{Key, Spot};
 use super::types::Types;
 use super::{Finding, Flaw, Keywords, Outcome, Step, WHEN, list};
 use crate::machinery::decode::Extent;
@@ -107,11 +107,38 @@ impl<'a> Evaluation<'a> {
         if let Some(lists) = self.as_choices(branches, spot)? {
             return self.refuse_choice(&lists, spot);
         }
+        if let Some(verdict) = self.refuse_by_discriminator(branches, spot)? {
+            return Ok(verdict);
+        }
         let mut findings = Vec::new();
         for branch in branches.iter().take(MAX_EXPLAINED) {
             findings.extend(self.first_finding(branch, spot)?);
         }
         self.summarize(findings, branches.len(), spot)
+    }
+
+    /// Where each branch has its own values for one field, such as `type`, that field says which is meant.
+    fn refuse_by_discriminator(&mut self, branches: &[&'a Value], spot: &Spot<'_>) -> Outcome<Option<Verdict>> {
+        for (name, value) in spot.value.as_object().into_iter().flatten() {
+            self.budget.spend_on_bytes(name.len() * branches.len())?;
+            self.budget.spend_on(branches.len())?;
+            let choices = |branch: &&'a Value| choice_lists(branch.get("properties")?.get(name)?.as_object()?).next();
+            let Some(lists) = branches.iter().map(choices).collect::<Option<Vec<_>>>() else { continue };
+            let mut meant = Vec::new();
+            for (branch, choices) in branches.iter().zip(&lists) {
+                for choice in *choices {
+                    meant.extend(super::equality::equal(choice, value, self.budget)?.then_some(*branch));
+                }
+            }
+            match meant.as_slice() {
+                [only] => return self.evaluate(only, spot).map(Some),
+                [] if !value.is_null() => {
+                    return self.refuse_choice(&lists, &spot.child(Key::Field(name), value)).map(Some);
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
     }
 
     /// Alternatives that each name their values are an enum, as schemas write one to describe each value.
@@ -135,15 +162,14 @@ impl<'a> Evaluation<'a> {
         let depth = spot.path(self.budget)?.len();
         let mut reasons = Vec::new();
         for (number, finding) in (1..).zip(findings) {
-            let field = finding.at.iter().skip(depth).rev().find_map(|step| match step {
-                Step::Field(name) => Some(format!("{:?} ", shorten(name))),
-                Step::Index(_) => None,
+            let below = finding.at.iter().skip(depth).map(|step| match step {
+                Step::Field(name) => format!(".{}", shorten(name)),
+                Step::Index(index) => format!("[{index}]"),
             });
-            let subject = match field {
-                _ if finding.message.starts_with(super::undeclared::UNKNOWN_FIELD) => String::new(),
-                None if finding.at.len() > depth => "an item ".to_owned(),
-                field => field.unwrap_or_default(),
-            };
+            let path = String::from_iter(below);
+            let is_named = path.is_empty() || finding.message.starts_with(super::undeclared::UNKNOWN_FIELD);
+            let subject =
+                if is_named { String::new() } else { format!("{:?} ", shorten(path.trim_start_matches('.'))) };
             reasons.push(format!("({number}) {subject}{}", shorten(&finding.message)));
         }
         let more = if branches > reasons.len() { " ..." } else { "" };
@@ -172,6 +198,12 @@ impl<'a> Evaluation<'a> {
             (Some(_), Some(names)) if spot.value.is_object() => format!("may not have {names}"),
             (Some(keywords), _) if choice_lists(keywords).next().is_some() => {
                 format!("may not be {}", self.excerpt(spot.value)?)
+            }
+            (Some(keywords), _)
+                if spot.value.is_string()
+                    && let Some(pattern) = keywords.get("pattern") =>
+            {
+                format!("may not match {}", self.excerpt(pattern)?)
             }
             _ => format!("may not be anything that fits {}", self.excerpt(forbidden)?),
         };

@@ -45,6 +45,15 @@ impl Budget {
         left.map(drop).ok_or(Exhausted)
     }
 
+    /// Fails as `spend` would, but otherwise takes nothing.
+    pub fn demand(&mut self, steps: u64) -> Result<(), Exhausted> {
+        self.spend(steps).map(|()| self.steps += steps)
+    }
+
+    pub fn left(&self) -> u64 {
+        self.steps
+    }
+
     /// Lets `work` spend at most `steps`. Gives `None` if it needs more, and fails if less was left.
     pub fn capped<T>(
         &mut self,

@@ -1,6 +1,7 @@
 //! How a schema divides a value into parts that can be owned apart.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -15,7 +16,7 @@ pub struct Place<'a>(pub Option<&'a Schema>);
 #[derive(Clone, Copy)]
 pub enum Parts<'a> {
     Fields {
-        declared: Option<&'a BTreeMap<String, Schema>>,
+        declared: Option<&'a BTreeMap<String, Arc<Schema>>>,
         others: Place<'a>,
     },
     /// With no keys, entries are told apart by their whole value.

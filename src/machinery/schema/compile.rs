@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 use schemars::JsonSchema;
@@ -24,9 +25,9 @@ use crate::machinery::field::{Faults, Node};
 impl Schema {
     /// The schema of a whole object. `T` declares all but `apiVersion`, `kind` and `metadata`.
     pub fn of_kind<T: JsonSchema>() -> Result<Schema, SchemaError> {
+        static ENVELOPE: LazyLock<Result<Schema, SchemaError>> = LazyLock::new(Schema::of::<Envelope>);
         let mut schema = Schema::of::<T>()?;
-        let (Shape::Object(kind), Shape::Object(envelope)) = (&mut schema.shape, Schema::of::<Envelope>()?.shape)
-        else {
+        let (Shape::Object(kind), Shape::Object(envelope)) = (&mut schema.shape, ENVELOPE.clone()?.shape) else {
             return Err(SchemaError { path: T::schema_name().into(), problem: "a kind must be a struct".into() });
         };
         kind.properties.extend(envelope.properties);
@@ -201,7 +202,7 @@ impl Keywords {
         let mut properties = BTreeMap::new();
         for (name, source) in self.take::<Map<String, Value>>("properties")?.unwrap_or_default() {
             let property = compile(source, format!("{}.{name}", self.path))?;
-            properties.insert(name, property);
+            properties.insert(name, Arc::new(property));
         }
         let free_form = self.flag("x-kubernetes-preserve-unknown-fields")?;
         let contents = if free_form { Contents::FreeForm } else { Contents::Declared };

@@ -14,6 +14,7 @@ mod tests;
 mod validate;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use regex::Regex;
 use serde_json::{Number, Value};
@@ -97,7 +98,8 @@ pub enum ListType {
 
 #[derive(Clone, Debug)]
 pub struct ObjectShape {
-    pub properties: BTreeMap<String, Schema>,
+    /// Shared, since every kind has the same metadata.
+    pub properties: BTreeMap<String, Arc<Schema>>,
     pub required: Vec<String>,
     pub contents: Contents,
     /// Whether the object is merged and owned as a whole.
@@ -114,7 +116,7 @@ pub enum Contents {
 }
 
 /// A declaration that has no structural schema. It is a bug in the declaration.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("cannot compile the schema of {path}: {problem}")]
 pub struct SchemaError {
     path: String,
@@ -124,7 +126,7 @@ pub struct SchemaError {
 impl Schema {
     pub fn property(&self, name: &str) -> Option<&Schema> {
         match &self.shape {
-            Shape::Object(object) => object.properties.get(name),
+            Shape::Object(object) => object.properties.get(name).map(Arc::as_ref),
             Shape::Union(alternatives) => alternatives.iter().find_map(|alternative| alternative.property(name)),
             _ => None,
         }

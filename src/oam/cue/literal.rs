@@ -4,6 +4,7 @@ use serde_json::Number;
 
 /// As many as a float keeps.
 const MAX_FLOAT_DIGITS: usize = 17;
+const UNKNOWN_ESCAPE: &str = r"the string has an unknown escape sequence; a backslash is written as `\\`";
 
 /// The part of `text` that precedes `rest`, which is its end.
 pub fn before<'a>(text: &'a str, rest: &str) -> &'a str {
@@ -108,7 +109,7 @@ impl<'a> Quote<'a> {
                     if let Some(rest) = escaped.strip_prefix('(') {
                         return Ok(Piece { value: None, is_last: false, rest });
                     }
-                    let (meant, after) = self.escape(escaped).ok_or("the string has an unknown escape sequence")?;
+                    let (meant, after) = self.escape(escaped).ok_or(UNKNOWN_ESCAPE)?;
                     // Escaped white space would be mistaken for indentation.
                     is_exact &= meant.is_some_and(|meant| !(self.is_multiline() && meant.is_whitespace()));
                     value.extend(meant);

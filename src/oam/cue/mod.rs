@@ -24,6 +24,8 @@ mod translator;
 
 use serde_json::Value;
 
+pub use self::translator::MAX_STEPS;
+
 /// True in the schema of a field that has the comment `// +immutable`.
 pub const IMMUTABLE: &str = "x-oam-immutable";
 pub const MAX_TEMPLATE_BYTES: usize = 1 << 20;
@@ -35,6 +37,8 @@ pub struct Translation {
     pub schema: Option<Value>,
     /// The first few spots that are not checked in full, because they could not be translated.
     pub gaps: Vec<Gap>,
+    /// The work that it took, which also bounds the schema's size.
+    pub steps: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,10 +78,20 @@ fn position(source: &str, offset: usize) -> (usize, usize) {
     (before.split('\n').count(), before.chars().rev().take_while(|letter| *letter != '\n').count() + 1)
 }
 
-pub fn translate(template: &str) -> Result<Translation, Error> {
+fn parse(template: &str) -> Result<syntax::File, Error> {
     if template.len() > MAX_TEMPLATE_BYTES {
         return Err(Error::TooLarge { why: format!("the template is longer than {MAX_TEMPLATE_BYTES} bytes") });
     }
-    let file = parser::parse(template)?;
-    translator::translate(&file).map_err(|_| Error::TooLarge { why: "`parameter` is too large to translate".into() })
+    parser::parse(template)
+}
+
+pub fn translate(template: &str) -> Result<Translation, Error> {
+    let too_large = |_| Error::TooLarge { why: "`parameter` is too large to translate".into() };
+    translator::translate(&parse(template)?).map_err(too_large)
+}
+
+/// Whether a field at the top is written with anything but `bool`, `true` and `false` as its alternatives.
+pub fn has_other_than_boolean(template: &str, field: &str) -> bool {
+    let Ok(file) = parse(template) else { return false };
+    file.body.fields_named(&syntax::Name::identifier(field)).iter().any(|field| !field.value.is_boolean())
 }

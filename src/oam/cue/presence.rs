@@ -11,6 +11,7 @@ use crate::machinery::json_schema::{Budget, Exhausted};
 /// Ends the tracing of a field that is defined by a part of itself.
 const MAX_PATH: usize = 24;
 const STEPS_PER_TRACE: u64 = 8;
+const BYTES_PER_STEP: usize = 64;
 
 /// `None` stands for any field or item.
 type Step<'a> = Option<&'a str>;
@@ -53,10 +54,15 @@ pub fn find<'a>(body: &'a Struct, budget: &mut Budget) -> Result<Presence<'a>, E
         tracer.visit(expr, &scope, &mut unvisited);
     }
     while let Some((expr, scope, path)) = tracer.queue.pop() {
+        // Each name is hashed and compared.
+        let identifier = if let Expr::Name(identifier) = expr { identifier.as_str() } else { "" };
+        let bytes = identifier.len() + path.iter().flatten().map(|name| name.len()).sum::<usize>();
+        let for_names = (bytes / BYTES_PER_STEP) as u64;
+        budget.spend(for_names)?;
         if path.len() <= MAX_PATH && seen.insert((address(expr), path.clone())) {
             let queued = tracer.queue.len();
             let work = tracer.trace(expr, &scope, path) + tracer.queue.len() - queued;
-            budget.spend(STEPS_PER_TRACE * (1 + work as u64))?;
+            budget.spend((STEPS_PER_TRACE + for_names) * (1 + work as u64))?;
         }
     }
     Ok(tracer.presence)
@@ -199,10 +205,10 @@ impl<'a> Tracer<'a> {
         let mut work = declarations.len();
         for declaration in declarations {
             match (declaration, path.split_last()) {
-                (Declaration::Field(field), Some((step, below))) => {
-                    if field.name().is_none_or(|name| step.map_or(name.is_regular, |step| step == name.text)) {
-                        self.trace_field(field, scope, below);
-                    }
+                (Declaration::Field(field), Some((step, below)))
+                    if field.name().is_none_or(|name| step.map_or(name.is_regular, |step| step == name.text)) =>
+                {
+                    self.trace_field(field, scope, below);
                 }
                 (Declaration::Embedding(inner), _) => self.queue.push((inner, scope.clone(), path.to_vec())),
                 (Declaration::Comprehension(clauses, body), _) => {

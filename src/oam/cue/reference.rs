@@ -126,6 +126,13 @@ impl<'a> Translator<'a> {
     /// Whether a field may have declarations besides those directly in `owner`.
     pub fn is_declared_elsewhere(&mut self, owner: &Struct, name: &Name, is_root: bool) -> Outcome<bool> {
         self.spend_on_text(&name.text)?;
+        if is_root && name.is_regular {
+            self.spend(owner.declarations.len() / 16)?;
+            // A pattern or a computed label may stand for any name.
+            if owner.fields().any(|field| field.name().is_none()) {
+                return Ok(true);
+            }
+        }
         if self.file.label_counts.get(&name.text).is_none_or(|count| *count == owner.fields_named(name).len()) {
             return Ok(false);
         }

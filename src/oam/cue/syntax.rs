@@ -162,6 +162,18 @@ impl Struct {
 }
 
 impl Expr {
+    pub fn is_boolean(&self) -> bool {
+        match self {
+            Expr::Literal(value) => value.is_boolean(),
+            Expr::Name(name) => name == "bool",
+            Expr::Unary(_, inner) => inner.is_boolean(),
+            Expr::Chain(first, rest) => {
+                first.is_boolean() && rest.iter().all(|(operator, other)| *operator == "|" && other.is_boolean())
+            }
+            _ => false,
+        }
+    }
+
     pub fn bare(&self) -> &Expr {
         let mut expr = self;
         while let Expr::Parenthesized(inner) = expr {

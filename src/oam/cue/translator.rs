@@ -15,7 +15,7 @@ use crate::machinery::field::shorten;
 use crate::machinery::json_schema::{Budget, Exhausted, JsonSchema};
 
 /// For finding the presence tests, and again for translating. What is written is paid for too, so this bounds the schema.
-const MAX_STEPS: u64 = 2_000_000;
+pub const MAX_STEPS: u64 = 2_000_000;
 const BYTES_PER_STEP: usize = 4;
 const MAX_GAPS: usize = 20;
 const MAX_GAP_PATH_BYTES: usize = 512;
@@ -50,7 +50,8 @@ pub struct Frame<'a> {
 }
 
 pub fn translate(file: &File) -> Outcome<Translation> {
-    let presence = presence::find(&file.body, &mut Budget::new(MAX_STEPS))?;
+    let mut for_presence = Budget::new(MAX_STEPS);
+    let presence = presence::find(&file.body, &mut for_presence)?;
     let mut translator = Translator {
         file,
         root: Scope::root(&file.body),
@@ -63,7 +64,9 @@ pub fn translate(file: &File) -> Outcome<Translation> {
         seals: 0,
         gaps: Vec::new(),
     };
-    Ok(Translation { schema: translator.parameter()?, gaps: translator.gaps })
+    let schema = translator.parameter()?;
+    let steps = 2 * MAX_STEPS - for_presence.left() - translator.budget.left();
+    Ok(Translation { schema, gaps: translator.gaps, steps })
 }
 
 impl<'a> Translator<'a> {
@@ -72,7 +75,7 @@ impl<'a> Translator<'a> {
         let fields = self.file.body.fields_named(&name);
         let is_vague = self.is_declared_elsewhere(&self.file.body, &name, true)?;
         if is_vague {
-            self.gap(Some(PARAMETER), "it is also declared in a comprehension or an embedded value");
+            self.gap(Some(PARAMETER), "a comprehension, a pattern or an embedded value may also declare it");
         } else if fields.is_empty() {
             return Ok(None);
         }
@@ -80,8 +83,11 @@ impl<'a> Translator<'a> {
             fields.iter().map(|field| Conjunct::new(&field.value, self.root.clone(), &[])).collect();
         let mut schema = self.spot(PARAMETER.into(), vec![&self.presence.paths], &conjuncts, is_vague)?.schema;
         self.annotate(&mut schema, &fields)?;
-        if let Some(keywords) = schema.as_object_mut().filter(|_| !self.definitions.is_empty()) {
-            keywords.insert("definitions".into(), std::mem::take(&mut self.definitions).into());
+        if let Some(keywords) = schema.as_object_mut() {
+            // It would only repeat those of its fields.
+            keywords.remove("default");
+            let definitions = Some(std::mem::take(&mut self.definitions)).filter(|all| !all.is_empty());
+            keywords.extend(definitions.map(|all| ("definitions".into(), all.into())));
         }
         Ok(Some(schema))
     }

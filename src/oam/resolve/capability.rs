@@ -250,7 +250,7 @@ impl Capability {
             Declaration::Schema(schema) | Declaration::Parameters(schema) => Some(schema.clone()),
             Declaration::Resource => self.served(kinds).ok()??.schema.property("spec"),
             Declaration::Open if self.is_core_workload() => own_kinds::schematic_spec(),
-            Declaration::Template(template) => template.schema().cloned(),
+            Declaration::Template(template) => template.pin()?.schema().cloned(),
             Declaration::Open => None,
         }
     }

@@ -6,7 +6,6 @@ use super::assembly::{Assembly, field};
 use super::capability::{Declaration, Role};
 use super::problems::{FORBIDDEN, INVALID, REQUIRED, WRONG_TYPE, Weight};
 use super::target::Target;
-use super::template::Parameter;
 use super::{Resolver, own_kinds};
 use crate::machinery::decode::Extent;
 use crate::machinery::json_schema::{Exhausted, Finding, Flaw, JsonSchema, Step};
@@ -24,15 +23,20 @@ impl Resolver<'_> {
         let Some(capability) = &target.capability else { return Ok(given.finish()) };
         match &capability.declaration {
             Declaration::Open => {}
-            Declaration::Template(template) => match template.parameter() {
-                Some(Ok(Parameter { schema: Some(schema), .. })) => self.hold_to(&mut given, schema, false)?,
-                Some(Ok(_)) => {}
-                Some(Err(_)) | None => {
-                    let (role, name) = (target.role, target.name());
-                    let message = format_args!("not checked, because {role} {name:?} takes them through a template");
-                    self.problems.warn(&given.place, message);
-                }
-            },
+            declared @ Declaration::Template(template) => {
+                let translated = self.translated(template)?;
+                let why_not = match translated.as_ref().map(|translated| &translated.parameter) {
+                    Some(Ok(parameter)) => {
+                        parameter.schema.iter().try_for_each(|schema| self.hold_to(&mut given, schema, declared))?;
+                        return Ok(given.finish());
+                    }
+                    Some(Err(error)) => format!("has a template that cannot be translated: {error}"),
+                    None if template.text().is_empty() => "takes them through a template".to_owned(),
+                    None => "comes after too many large templates in this object".to_owned(),
+                };
+                let (role, name) = (target.role, target.name());
+                self.problems.warn(&given.place, format_args!("not checked, because {role} {name:?} {why_not}"));
+            }
             Declaration::Resource => {
                 let mut object = given.into_spec();
                 let has_no_spec = target.served.as_ref().is_ok_and(|served| served.schema.property("spec").is_none());
@@ -42,14 +46,14 @@ impl Resolver<'_> {
                 return Ok(object.finish().get_mut("spec").map(Value::take).unwrap_or_default());
             }
             declared @ (Declaration::Schema(schema) | Declaration::Parameters(schema)) => {
-                self.hold_to(&mut given, schema, matches!(declared, Declaration::Parameters(_)))?;
+                self.hold_to(&mut given, schema, declared)?;
             }
         }
         Ok(given.finish())
     }
 
-    fn hold_to(&mut self, given: &mut Assembly, schema: &JsonSchema, all_is_text: bool) -> Result<(), Exhausted> {
-        let findings = self.findings(given, schema, all_is_text)?;
+    fn hold_to(&mut self, given: &mut Assembly, schema: &JsonSchema, declared: &Declaration) -> Result<(), Exhausted> {
+        let findings = self.findings(given, schema, declared)?;
         self.report(given, findings)?;
         self.add_defaults(&mut given.value, schema)
     }
@@ -94,7 +98,7 @@ impl Resolver<'_> {
                 return Ok(());
             }
         }
-        let mut findings = self.findings(object, &served.schema, false)?;
+        let mut findings = self.findings(object, &served.schema, &Declaration::Resource)?;
         if has_own_rules {
             self.add_own_rules(object, served, &mut findings)?;
         }
@@ -121,15 +125,20 @@ impl Resolver<'_> {
         &mut self,
         given: &mut Assembly,
         schema: &JsonSchema,
-        all_is_text: bool,
+        declared: &Declaration,
     ) -> Result<Vec<Finding>, Exhausted> {
+        let all_is_text = matches!(declared, Declaration::Parameters(_));
         if !self.checks_schemas {
             return Ok(Vec::new());
         }
         loop {
             let Some(findings) = self.evaluate(schema, &given.value, &given.supplied)? else {
                 let why = "cannot be checked: the schema for this takes too much work, or refers to itself without end";
-                self.problems.fault(FORBIDDEN, &given.place, why);
+                match declared {
+                    // The schema is our translation, so its cost is not the user's mistake.
+                    Declaration::Template(_) => self.problems.warn(&given.place, why),
+                    _ => self.problems.fault(FORBIDDEN, &given.place, why),
+                }
                 return Ok(Vec::new());
             };
             self.charge_for_tracing(given, findings.len())?;

@@ -73,6 +73,7 @@ struct Resolver<'a> {
     components: HashMap<String, Option<Arc<Value>>>,
     /// Whether each that was asked for exists.
     health_scopes: HashMap<String, bool>,
+    translations: HashMap<template::Fingerprint, Arc<template::Translated>>,
     budget: &'a mut Budget,
     hint_budget: Budget,
     checks_schemas: bool,
@@ -144,6 +145,7 @@ impl<'a> Resolver<'a> {
             definitions: Vec::new(),
             components: HashMap::new(),
             health_scopes: HashMap::new(),
+            translations: HashMap::new(),
             budget,
             hint_budget: Budget::new(HINT_BUDGET),
             checks_schemas: true,

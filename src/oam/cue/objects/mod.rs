@@ -12,6 +12,7 @@ use super::syntax::{Marker, address};
 use super::translator::{Outcome, Translator, field_step};
 use crate::machinery::field::shorten;
 use crate::machinery::json_schema::WHEN;
+use crate::machinery::metadata::set_field;
 use members::{Member, Members};
 
 const STEPS_PER_GUARDED: usize = 256;
@@ -120,9 +121,14 @@ impl<'a> Translator<'a> {
         if is_tested && spot.facts.absent == Absent::Refused {
             spot.facts.absent = Absent::Unknown;
         }
+        // A struct that is left out is there all the same, and lacks what a guard requires of it.
+        let is_implied = has(Marker::Plain) && !is_tested && !is_vague && !spot.facts.fields.is_empty();
         for rule in &mut spot.guarded {
             self.spend(STEPS_PER_GUARDED + name.len())?;
+            let is_required =
+                is_implied && spot.facts.absent != Absent::Refused && rule.schema.get("required").is_some();
             rule.schema = object("properties", object(name, rule.schema.take()));
+            set_field(&mut rule.schema, "required", is_required.then(|| json!([name])));
         }
         Ok(spot)
     }
@@ -146,7 +152,10 @@ impl<'a> Translator<'a> {
                 let tests = own.iter().map(|assumption| self.assumption_schema(assumption, &spot.facts));
                 let test = object("allOf", tests.collect::<Outcome<_>>()?);
                 is_demanding |= has_required && outer.is_empty() && self.accepts(&test, &json!({}))?;
-                let words: Vec<_> = own.iter().map(|(condition, holds)| condition.describe(*holds)).collect();
+                // Guards that fail only tell this case from others, unless there is nothing else to say.
+                let does_any_hold = own.iter().any(|(_, holds)| *holds);
+                let told = own.iter().filter(|(_, holds)| *holds == does_any_hold);
+                let words: Vec<_> = told.map(|(condition, holds)| condition.describe(*holds)).collect();
                 let parts = [("if", test), ("then", schema), (WHEN, shorten(&words.join(" and ")).into())];
                 schema = parts.into_iter().collect();
             }
@@ -168,7 +177,10 @@ fn into_keywords(schema: Value) -> Keywords {
 fn merge(merged: &mut Keywords, schema: Value) {
     for (keyword, argument) in into_keywords(schema) {
         match (keyword.as_str(), merged.get_mut(&keyword), argument) {
-            ("required", Some(Value::Array(names)), Value::Array(more)) => names.extend(more),
+            ("required", Some(Value::Array(names)), Value::Array(more)) => {
+                let new: Vec<_> = more.into_iter().filter(|name| !names.contains(name)).collect();
+                names.extend(new);
+            }
             ("required", None, names) => drop(merged.insert(keyword, names)),
             ("properties", Some(Value::Object(fields)), Value::Object(more))
                 if more.keys().all(|name| !fields.contains_key(name)) =>

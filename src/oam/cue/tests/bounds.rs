@@ -52,3 +52,9 @@ fn growth_is_bounded() {
         }
     }
 }
+
+#[test]
+fn a_long_name_is_paid_for_wherever_it_is_traced() {
+    let template = format!("parameter: {{}}, x: {}1, y: x.{} != _|_", "1|".repeat(6000), "a".repeat(200_000));
+    assert!(matches!(translate(&template), Err(Error::TooLarge { .. })));
+}

@@ -80,6 +80,12 @@ fn a_message_names_the_guard() {
 }
 
 #[test]
+fn a_message_leaves_out_the_guards_that_do_not_matter() {
+    let schema = schema("parameter: {a: *false | bool, b: *false | bool, if a {c: x: int}, if b {c: y: int}}");
+    assert_eq!(findings(&schema, &json!({"b": true}))[0].message, "is required when b is true");
+}
+
+#[test]
 fn a_template_may_have_no_parameter() {
     for template in ["", "// nothing", "output: parameter: 1\nif true {x: 1}"] {
         assert!(translate(template).unwrap().schema.is_none());
@@ -93,7 +99,7 @@ fn syntax_errors_say_where() {
         ("a: 1 b: 2", "line 1, column 6: expected `,` or `}`, but found `b`"),
         ("a: 1\n}", "line 2, column 1: expected a field, but found `}`"),
         ("é: \"x\ny\"", "line 1, column 4: the string does not end"),
-        (r#"a: "\d""#, "line 1, column 4: the string has an unknown escape sequence"),
+        (r#"a: "\d""#, r"line 1, column 4: the string has an unknown escape sequence; a backslash is written as `\\`"),
         ("a: 1 % 2", "line 1, column 6: the character '%' has no meaning here"),
         ("a.b: 1", "line 1, column 4: what precedes `:` is not a field's name"),
         ("for x on y {}", "line 1, column 7: expected `in`, but found `on`"),

@@ -61,6 +61,16 @@ fn components_and_traits_fit_their_definitions() {
 }
 
 #[test]
+fn a_costly_parameter_is_left_unchecked() {
+    let costly = r#"{kind: v1beta1.ComponentDefinition, name: costly, spec: {workload: {},
+        schematic: {cue: {template: 'parameter: v: =~"^(?s:.){1,1000}"'}}}}"#;
+    let application =
+        subject(KIND, &format!("components: [{{name: a, type: costly, properties: {{v: {}}}}}]", "x".repeat(10_000)));
+    let found = lines(&review(&application, None, &library(costly), &kinds()));
+    assert!(found.len() == 1 && found[0].starts_with("warning spec.components[0].properties: cannot be"), "{found:?}");
+}
+
+#[test]
 fn a_configuration_does_not_see_component_definitions() {
     let cases = [("type: web", r#"capability spec.workload.type: no workload type "web" is installed"#)];
     assert_cases(&library(PLATFORM), "v1alpha2.Component", "workload: {@}", "", &cases);
@@ -137,6 +147,8 @@ fn what_the_workflow_supplies_is_not_demanded() {
     let cases = [
         (format!(", {}}}]", input("image")), ""),
         (format!(", {}}}]", input("properties.image")), ""),
+        (format!(", {}}}]", input(r#"properties."image""#)), ""),
+        (format!(", {}}}]", input(r#""properties"["image"]"#)), ""),
         (format!(", {}}}]", input("zone")), missing),
         (
             format!(", properties: {{image: x}}, {}}}]", input("zoen")),
@@ -202,6 +214,8 @@ fn definitions_are_held_to_kubevelas_rules() {
                 "global: true, priority: 1, scope: Application, schematic: {cue: {template: 'parameter: a: int'}}",
                 "schematic.cue.template: in parameter at a: needs a default",
             ),
+            ("schematic: {cue: {template: 'enabled: *true | bool, config: enabled: 1 > 0'}}", ""),
+            ("schematic: {cue: {template: 'enabled: true | 1'}}", "schematic.cue.template: enabled must be written as"),
         ],
     );
     check(

@@ -6,10 +6,11 @@ use super::entries::text;
 use super::lookup::definition_in;
 use super::{REVISION, annotation};
 use crate::machinery::field::shorten;
-use crate::machinery::json_schema::{Exhausted, Flaw};
+use crate::machinery::json_schema::{Exhausted, Flaw, JsonSchema};
+use crate::oam::cue;
 use crate::oam::resolve::capability::COMPONENT_DEFINITION;
 use crate::oam::resolve::problems::{FORBIDDEN, INVALID, NOT_FOUND, Place, Weight};
-use crate::oam::resolve::template::Template;
+use crate::oam::resolve::template::{TRANSLATION_STEPS, Template, Translated};
 use crate::oam::resolve::{Capability, Declaration, Resolver, Role};
 
 const MAX_LISTED_GAPS: usize = 10;
@@ -38,11 +39,19 @@ impl Resolver<'_> {
         // KubeVela's webhooks see neither steps nor the older version.
         let is_guarded = text(object, "apiVersion").ends_with("/v1beta1") && own.role != Role::Step;
         if let Declaration::Template(template) = &own.declaration {
-            self.budget.spend(super::TRANSLATION_STEPS)?;
+            self.budget.demand(TRANSLATION_STEPS)?;
             self.charge_for_text(template.text())?;
-            self.check_template(template, is_guarded);
-            if own.role == Role::Policy && object.pointer("/spec/global") == Some(&Value::Bool(true)) {
-                self.check_needs_nothing(template)?;
+            let translated = self.translated(template)?;
+            translated.iter().for_each(|translated| self.check_template(template, translated, is_guarded));
+            if own.role == Role::Policy && cue::has_other_than_boolean(template.text(), "enabled") {
+                let why =
+                    "enabled must be written as true, false or bool; one that is computed belongs in config.enabled";
+                self.problems.fault(INVALID, &Place::of(template.field()), why);
+            }
+            if object.pointer("/spec/global") == Some(&Value::Bool(true))
+                && let Some(schema) = translated.as_ref().and_then(|translated| translated.schema())
+            {
+                self.check_needs_nothing(template, schema)?;
             }
         }
         if own.kind == COMPONENT_DEFINITION {
@@ -54,15 +63,14 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn check_template(&mut self, template: &Template, is_guarded: bool) {
+    fn check_template(&mut self, template: &Template, translated: &Translated, is_guarded: bool) {
         let place = Place::of(template.field());
-        let gaps = match template.parameter() {
-            None => return,
-            Some(Ok(parameter)) => &parameter.gaps,
-            Some(Err(error)) if is_guarded && error.is_certain() => {
+        let gaps = match &translated.parameter {
+            Ok(parameter) => &parameter.gaps,
+            Err(error) if is_guarded && error.is_certain() => {
                 return self.problems.fault(INVALID, &place, format_args!("is not valid CUE: {error}"));
             }
-            Some(Err(error)) => return self.problems.warn(&place, format_args!("parameter is not checked: {error}")),
+            Err(error) => return self.problems.warn(&place, format_args!("parameter is not checked: {error}")),
         };
         for gap in gaps.iter().take(MAX_LISTED_GAPS) {
             self.problems.warn(&place, format_args!("{} is not checked: {}", gap.path, gap.why));
@@ -72,8 +80,7 @@ impl Resolver<'_> {
         }
     }
 
-    fn check_needs_nothing(&mut self, template: &Template) -> Result<(), Exhausted> {
-        let Some(schema) = template.schema() else { return Ok(()) };
+    fn check_needs_nothing(&mut self, template: &Template, schema: &JsonSchema) -> Result<(), Exhausted> {
         let findings = self.evaluate(schema, &json!({}), &[])?.unwrap_or_default();
         for missing in findings.iter().filter(|finding| finding.flaw == Flaw::Missing) {
             let place = Place::of(template.field()).within("in parameter").down(&missing.at);

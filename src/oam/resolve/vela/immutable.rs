@@ -37,7 +37,8 @@ impl Resolver<'_> {
         for Usage { entry, target, .. } in usages {
             let Some(before) = earlier.get_mut(&identity(entry)).and_then(Vec::pop) else { continue };
             if let Some(Declaration::Template(template)) = target.capability.as_ref().map(|each| &each.declaration)
-                && let Some(document) = template.schema()
+                && let Some(translated) = self.translated(template)?
+                && let Some(document) = translated.schema()
             {
                 let place = entry.place.at("properties");
                 self.compare(document, vec![document.value()], (before, Some(entry.properties())), &place)?;

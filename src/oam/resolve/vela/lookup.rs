@@ -145,7 +145,6 @@ impl Resolver<'_> {
                 "metadata",
                 Some(json!({"name": name, "namespace": namespace, "labels": labels})),
             );
-            self.budget.spend(super::TRANSLATION_STEPS)?;
             return Ok(Capability::read(&definition).map(Arc::new));
         }
         Ok(None)

@@ -30,8 +30,6 @@ const WORKFLOW_RUN: &str = "WorkflowRun";
 pub const VELA_KINDS: [&str; 4] = [APPLICATION, POLICY, WORKFLOW, WORKFLOW_RUN];
 const REVISION: &str = "DefinitionRevision";
 const APPLY_COMPONENT: &str = "apply-component";
-/// For a template that is translated for this write alone. It is more than an async thread may do.
-const TRANSLATION_STEPS: u64 = 250_000;
 
 /// An entry whose type resolves.
 pub struct Usage<'a> {

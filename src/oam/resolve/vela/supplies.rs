@@ -32,9 +32,25 @@ struct Input {
 
 fn inputs_of<'a>(entry: &'a Entry<'_>, is_own: bool) -> impl Iterator<Item = Input> + 'a {
     items(entry.written, "/inputs").iter().enumerate().filter_map(move |(index, input)| {
-        let at = field_path::parse(text(input, "parameterKey").trim()).ok()?;
-        Some(Input { at, place: is_own.then(|| entry.place.at(format_args!("inputs[{index}].parameterKey"))) })
+        let key = Some(text(input, "parameterKey").trim()).filter(|key| !key.is_empty())?;
+        let place = is_own.then(|| entry.place.at(format_args!("inputs[{index}].parameterKey")));
+        // A key that only CUE can read may supply anything.
+        let anything = Input { at: Vec::new(), place: None };
+        Some(field_path::parse(&with_brackets(key)).map_or(anything, |at| Input { at, place }))
     })
+}
+
+/// CUE also writes `a["b.c"]` as `a."b.c"`.
+fn with_brackets(key: &str) -> String {
+    let (mut path, mut pieces) = (String::new(), key.split('"'));
+    while let Some(plain) = pieces.next() {
+        path += &match pieces.next() {
+            None => plain.to_owned(),
+            Some(quoted) if plain.ends_with('[') => format!("{plain}\"{quoted}\""),
+            Some(quoted) => format!("{}[\"{quoted}\"]", plain.trim_end_matches('.')),
+        };
+    }
+    path
 }
 
 impl Supplies {
@@ -132,7 +148,7 @@ impl Resolver<'_> {
     fn make_room(&mut self, given: &mut Assembly, Input { at, place }: &Input) -> Result<(), Exhausted> {
         self.budget.spend(ENTRY_STEPS + 16 * at.len() as u64)?;
         // KubeVela fills in lists past their end, so a path that does not fit yet is no mistake.
-        if !place.as_ref().is_some_and(|place| given.reserve(at.clone(), place, "in the properties").is_ok()) {
+        if place.as_ref().is_none_or(|place| given.reserve(at.clone(), place, "in the properties").is_err()) {
             given.supply(at.clone());
         }
         Ok(())
