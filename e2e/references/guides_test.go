@@ -3,14 +3,16 @@ package references
 import (
 	"os"
 	"regexp"
-	"strings"
 	"testing"
 
 	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/expect"
 )
 
-var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
+var (
+	yamlBlock         = regexp.MustCompile("(?s)```yaml\n(.*?)```")
+	platformNamespace = regexp.MustCompile("namespace: (oam|vela)-system")
+)
 
 func TestTheGuidesManifestsApplyWithoutAWarning(t *testing.T) {
 	s := newScene(t)
@@ -25,7 +27,7 @@ func TestTheGuidesManifestsApplyWithoutAWarning(t *testing.T) {
 		}
 		for _, block := range blocks {
 			// The other tests would see what is in the platform's namespace.
-			manifest := strings.ReplaceAll(block[1], "namespace: "+platform, "namespace: "+s.namespace)
+			manifest := platformNamespace.ReplaceAllString(block[1], "namespace: "+s.namespace)
 			_, err := cluster.Kubectl.Run(t.Context(), manifest, "create", "--filename=-", "--namespace", s.namespace, "--warnings-as-errors")
 			expect.NoError(t, err)
 		}

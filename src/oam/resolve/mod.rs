@@ -121,6 +121,10 @@ pub fn try_review(
     let mut resolver = Resolver::new(metadata::text(object, "namespace"), library, kinds, budget);
     if VELA_KINDS.contains(&kind_of(object)) && !metadata::is_deleting(object) {
         resolver.charge_for(object)?;
+        // KubeVela's controller respells the spec when it only means to change the metadata.
+        if object.get("spec").is_some() && old.is_some_and(|old| vela::have_the_same_spec(old, object)) {
+            return Ok(resolver.problems);
+        }
         let usages = resolver.vela(object)?;
         if let Some(old) = old.filter(|_| kind_of(object) == APPLICATION) {
             resolver.check_immutable(old, object, &usages)?;

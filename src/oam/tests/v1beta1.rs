@@ -40,6 +40,16 @@ fn unnamed_steps_are_named_after_their_position() {
 }
 
 #[test]
+fn a_workflow_is_named_or_written_out() {
+    let cases = [
+        ("ref: a, steps: []", ""),
+        ("ref: '', steps: [{type: a}]", ""),
+        ("ref: a, steps: [{type: a}]", "steps: Forbidden"),
+    ];
+    assert_cases("v1beta1.Application", "components: [], workflow: {@}", "spec.workflow.", &cases);
+}
+
+#[test]
 fn components_have_unique_names_of_any_form() {
     let cases = [
         ("{name: My_Part, type: a}, {name: b, type: a}", ""),

@@ -114,5 +114,10 @@ fn validate(object: Node<'_>, faults: &mut Faults) {
     }
     let spec = object.field("spec");
     check::unique_names(spec.field("components"), "name", |_| None, faults);
-    workflow::validate_steps(spec.field("workflow").field("steps"), faults);
+    let workflow = spec.field("workflow");
+    let steps = workflow.field("steps");
+    if check::is_given(workflow.field("ref")) && steps.items().next().is_some() {
+        faults.forbidden(steps.path, "may not be set together with ref");
+    }
+    workflow::validate_steps(steps, faults);
 }

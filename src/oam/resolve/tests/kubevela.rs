@@ -110,11 +110,77 @@ fn policies_and_steps_fit_theirs() {
             r#"workflow.steps[0].dependsOn[0]: this workflow has no step "t""#,
         ),
         (
+            "workflow: {steps: [{name: s, type: apply-component, properties: {component: a}}, {type: suspend, dependsOn: [a]}]}",
+            "",
+        ),
+        (
             "workflow: {steps: [{name: s, type: suspend, dependsOn: [s]}]}",
             "workflow.steps[0].dependsOn[0]: closes a cycle",
         ),
     ];
     assert_cases(&library(PLATFORM), KIND, &format!("components: [{WEB}], @"), "spec.", &cases);
+}
+
+#[test]
+fn the_types_that_kubevela_reads_in_go_have_its_rules() {
+    let definitions = r##"
+        {kind: v1beta1.PolicyDefinition, name: garbage-collect, spec: {schematic: {cue: {template: "parameter: keep?: bool"}}}},
+        {kind: v1beta1.PolicyDefinition, name: override, spec: {schematic: {cue: {template:
+            "#Patch: {name?: string, type?: string, traits?: [...]}, parameter: components: [...#Patch]"}}}},
+        {kind: v1beta1.WorkflowStepDefinition, name: deploy, spec: {}},
+        {kind: v1beta1.ComponentDefinition, name: ref-objects, spec: {workload: {}}}"##;
+    let cases = [
+        ("], policies: [{type: garbage-collect, properties: {order: dependency}}]", ""),
+        ("], policies: [{type: override, properties: {components: [{externalRevision: a}]}}]", ""),
+        (
+            "], policies: [{type: override, properties: {components: [{type: a, traits: [{type: b}]}]}}]",
+            "capability policies[0].properties.components[0].type: no component type
+             capability policies[0].properties.components[0].traits[0].type: no trait",
+        ),
+        (
+            "], policies: [{name: a, type: debug}], workflow: {steps: [{type: deploy, properties: {policies: [a, b]}}]}",
+            "reference workflow.steps[0].properties.policies[1]: neither this application nor its namespace",
+        ),
+        (
+            "{name: a, type: ref-objects, properties: {objects: [{name: a}, {name: a, labelSelector: {}}]}}]",
+            "components[0].properties.objects[1].labelSelector: Forbidden",
+        ),
+    ];
+    assert_cases(&library(definitions), KIND, "components: [@", "spec.", &cases);
+}
+
+#[test]
+fn a_spec_that_is_only_respelt_is_not_checked_again() {
+    let with = |more: &str| subject(KIND, &format!("components: [{{name: a, type: web, {more}}}]"));
+    let is_checked = |old, new| !review(&with(new), Some(&with(old)), &library(PLATFORM), &kinds()).is_empty();
+    assert!(!is_checked("traits: [], externalRevision: ''", ""));
+    assert!(is_checked("properties: {image: ''}", "properties: {}"));
+}
+
+#[test]
+fn kubevelas_own_namespace_comes_before_the_one_where_it_does_not_look() {
+    let definition = |name: &str, namespace: &str| {
+        let spec = format!("{{workload: {{}}, schematic: {{cue: {{template: 'parameter: in?: \"{namespace}\"'}}}}}}");
+        stored(&yaml(&format!(
+            "{{kind: v1beta1.ComponentDefinition, name: {name}, namespace: {namespace}, spec: {spec}}}"
+        )))
+    };
+    let all =
+        vec![definition("both", "oam-system"), definition("both", "vela-system"), definition("one", "oam-system")];
+    let library = FixedLibrary::new(vec!["oam-system".into(), "vela-system".into()], all);
+    let cases = [("both, properties: {in: vela-system}", ""), ("one", "warning type: its definition is in oam-system")];
+    assert_cases(&library, KIND, "components: [{name: a, type: @}]", "spec.components[0].", &cases);
+}
+
+#[test]
+fn an_irregular_plural_in_the_default_workload_type_is_only_a_warning() {
+    let mut kinds = kinds();
+    let [api_version, kind, plural] = ["example.com/v1", "Redis", "redis"].map(str::to_owned);
+    kinds.add(ServedKind { api_version, kind, plural, is_namespaced: true, schema: JsonSchema::kubernetes(json!({})) });
+    let written =
+        subject("v1beta1.ComponentDefinition", "workload: {definition: {apiVersion: example.com/v1, kind: Redis}}");
+    let found = lines(&review(&written, None, &library(""), &kinds));
+    assert!(found[0].starts_with(r#"warning spec.workload.type: must be "redis.example.com""#), "{found:?}");
 }
 
 #[test]
@@ -165,6 +231,9 @@ fn what_the_workflow_supplies_is_not_demanded() {
         (step(&format!("type: notify, {}", input("to.url"))), missing),
         (patch("name: a"), ""),
         (patch("name: b"), missing),
+        (patch("name: 'a|b'"), ""),
+        ("}], policies: [{type: override, properties: {selector: [b]}}]".to_owned(), ""),
+        ("}], policies: [{type: override, properties: {selector: [a]}}]".to_owned(), missing),
         ("}], workflow: {ref: later}".to_owned(), r#"reference workflow.ref: this namespace has no Workflow "later""#),
     ];
     let cases: Vec<_> = cases.iter().map(|(case, expected)| (case.as_str(), *expected)).collect();
@@ -222,6 +291,14 @@ fn definitions_are_held_to_kubevelas_rules() {
         "v1beta1.ComponentDefinition",
         &[
             ("workload: {type: deployments.apps}", ""),
+            (
+                "workload: {definition: {apiVersion: apps/v1, kind: Deploy}}",
+                "warning workload.definition: the cluster serves no",
+            ),
+            (
+                "workload: {type: autodetects.core.oam.dev, definition: {apiVersion: apps/v1, kind: Deployment}}",
+                r#"workload.type: must be "deployments.apps""#,
+            ),
             ("workload: {type: things.example.com}", "capability workload.type: no WorkloadDefinition"),
             (
                 "workload: {type: jobs.batch, definition: {apiVersion: apps/v1, kind: Deployment}}",

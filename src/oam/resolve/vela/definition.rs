@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::entries::text;
 use super::lookup::definition_in;
-use super::{REVISION, annotation};
+use super::{REVISION, annotation, have_the_same_spec};
 use crate::machinery::field::shorten;
 use crate::machinery::json_schema::{Exhausted, Flaw, JsonSchema};
 use crate::oam::cue;
@@ -12,23 +12,10 @@ use crate::oam::resolve::capability::COMPONENT_DEFINITION;
 use crate::oam::resolve::problems::{FORBIDDEN, INVALID, NOT_FOUND, Place, Weight};
 use crate::oam::resolve::template::{TRANSLATION_STEPS, Template, Translated};
 use crate::oam::resolve::{Capability, Declaration, Resolver, Role};
+use crate::oam::v1beta1::definitions::conventional_type;
 
 const MAX_LISTED_GAPS: usize = 10;
 const REVISION_NAME: &str = "definitionrevision.oam.dev/name";
-
-/// Go writes a field that it never had as its zero value, or not at all.
-fn without_zeros(value: &Value) -> Value {
-    let is_zero =
-        |value: &Value| [json!(null), json!(false), json!(0), json!(""), json!([]), json!({})].contains(value);
-    match value {
-        Value::Object(fields) => {
-            let kept = fields.iter().map(|(name, value)| (name.clone(), without_zeros(value)));
-            Value::Object(kept.filter(|(_, value)| !is_zero(value)).collect())
-        }
-        Value::Array(items) => items.iter().map(without_zeros).collect(),
-        other => other.clone(),
-    }
-}
 
 impl Resolver<'_> {
     pub(in crate::oam::resolve) fn check_vela_definition(
@@ -55,7 +42,7 @@ impl Resolver<'_> {
             }
         }
         if own.kind == COMPONENT_DEFINITION {
-            self.check_workload_type(own);
+            self.check_workload(own, object.pointer("/spec/workload").unwrap_or(&Value::Null));
         }
         if is_guarded {
             self.check_named_revision(object, own);
@@ -89,10 +76,10 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn check_workload_type(&mut self, own: &Capability) {
-        let Some(resource) = own.resource.as_deref() else { return };
+    fn check_workload(&mut self, own: &Capability, workload: &Value) {
         let place = Place::of("spec.workload.type");
         let Some(kind) = &own.type_name else {
+            let Some(resource) = own.resource.as_deref() else { return };
             // KubeVela would have made a WorkloadDefinition for each of these.
             let mut all = self.definitions.iter().flat_map(|definitions| definitions.all());
             let offers = |each: &Capability| match each.kind {
@@ -108,14 +95,22 @@ impl Resolver<'_> {
             }
             return;
         };
-        let served = self.kinds.kinds(&kind.api_version()).unwrap_or_default();
-        let Some(served) = served.iter().find(|served| served.kind == kind.kind) else { return };
+        let Ok(served) = self.kinds.kinds(&kind.api_version()) else { return };
+        let Some(served) = served.iter().find(|served| served.kind == kind.kind) else {
+            let why = format!("the cluster serves no {} in {}", shorten(&kind.kind), shorten(&kind.api_version()));
+            return self.problems.warn(&Place::of("spec.workload.definition"), why);
+        };
         let wanted = format!("{}.{}", served.plural, served.group());
         let wanted = wanted.trim_end_matches('.');
-        if wanted != resource {
+        let given = text(workload, "type");
+        if wanted != given {
             let message =
                 format_args!("must be {wanted:?}, the resource of the {} in spec.workload.definition", kind.kind);
-            self.problems.fault(INVALID, &place, message);
+            // The default is made without the cluster, and misses an irregular plural.
+            match workload.get("definition").and_then(conventional_type).is_some_and(|default| default == given) {
+                true => self.problems.warn(&place, message),
+                false => self.problems.fault(INVALID, &place, message),
+            }
         }
     }
 
@@ -123,8 +118,9 @@ impl Resolver<'_> {
         let version = annotation(object, REVISION_NAME);
         let name = format!("{}-v{version}", own.name);
         let revision = self.library.get(REVISION, self.namespace, &name).filter(|_| !version.is_empty());
-        let spec_of = |definition: &Value| definition.get("spec").map(without_zeros);
-        if revision.and_then(|each| definition_in(each, own.kind)).is_some_and(|kept| spec_of(&kept) != spec_of(object))
+        if revision
+            .and_then(|each| definition_in(each, own.kind))
+            .is_some_and(|kept| !have_the_same_spec(&kept, object))
         {
             let message = format_args!(
                 "Forbidden: it differs from the DefinitionRevision {name:?}, which cannot change; name a new one in the annotation {REVISION_NAME}"

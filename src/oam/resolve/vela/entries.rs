@@ -69,7 +69,7 @@ pub fn entries(object: &Value) -> Vec<Entry<'_>> {
     found
 }
 
-fn listed<'a>(role: Role, holder: &'a Value, list: &str, place: &Place) -> Vec<Entry<'a>> {
+pub fn listed<'a>(role: Role, holder: &'a Value, list: &str, place: &Place) -> Vec<Entry<'a>> {
     let items = holder.get(list).and_then(Value::as_array).into_iter().flatten().enumerate();
     let entry =
         |(index, written)| Entry { role, written, place: place.at(format_args!("{list}[{index}]")), host: None };

@@ -6,31 +6,18 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::entries::text;
-use super::{APPLICATION, APPLY_COMPONENT, Entry, REVISION};
+use super::{APPLICATION, Entry, REVISION, built_ins};
 use crate::machinery::field::shorten;
 use crate::machinery::json_schema::Exhausted;
 use crate::machinery::metadata::{self, set_field};
+use crate::oam::built_in;
 use crate::oam::resolve::capability::COMPONENT_DEFINITION;
 use crate::oam::resolve::problems::{NOT_FOUND, Weight};
 use crate::oam::resolve::{Capability, Resolver, Role, Target, kind_of};
 
-/// KubeVela runs these without a definition.
-const BUILT_IN_POLICIES: [&str; 11] = [
-    "apply-once",
-    "debug",
-    "env-binding",
-    "garbage-collect",
-    "override",
-    "read-only",
-    "replication",
-    "resource-update",
-    "shared-resource",
-    "take-over",
-    "topology",
-];
-const BUILT_IN_STEPS: [&str; 4] = [APPLY_COMPONENT, "builtin-apply-component", "step-group", "suspend"];
 /// Of one namespace's revisions, those that a range of versions is looked for among.
 const MAX_REVISIONS: usize = 20_000;
+const VELA_NAMESPACE: &str = "vela-system";
 
 /// What one object's types have resolved to, so that a revision is read once.
 pub struct Lookups<'a> {
@@ -46,14 +33,6 @@ impl Lookups<'_> {
         let follows_versions = super::annotation(object, "app.oam.dev/autoUpdate") == "true";
         let unknown = if kind_of(object) == APPLICATION { Weight::UnknownCapability } else { Weight::MissingReference };
         Lookups { found: HashMap::new(), follows_versions, unknown }
-    }
-}
-
-fn built_ins(role: Role) -> &'static [&'static str] {
-    match role {
-        Role::Policy => &BUILT_IN_POLICIES,
-        Role::Step => &BUILT_IN_STEPS,
-        Role::Workload | Role::Trait | Role::Scope => &[],
     }
 }
 
@@ -77,23 +56,35 @@ impl Resolver<'_> {
                 Some((name, version)) => self.revision(role, name, version, lookups.follows_versions)?,
                 None => self.vela_definition(role, written),
             };
+            if let Some(found) = found.as_ref().filter(|found| self.is_unseen_by_vela(&found.namespace)) {
+                let why =
+                    format_args!("its definition is in {}, and KubeVela looks in {VELA_NAMESPACE}", found.namespace);
+                self.problems.warn(&entry.place.at("type"), why);
+            }
             lookups.found.insert((role, written), found);
         }
         if let Some(capability) = lookups.found.get(&(role, written)).cloned().flatten() {
             return Ok(Some(self.target_of_capability(capability)));
         }
-        if entry.written.get("type").is_some_and(Value::is_string) && !built_ins(role).contains(&written) {
+        if entry.written.get("type").is_some_and(Value::is_string) && !built_ins::names(role).contains(&written) {
             let message = self.why_unknown(entry);
             self.problems.add(lookups.unknown, NOT_FOUND, &entry.place.at("type"), message);
         }
         Ok(None)
     }
 
+    /// Any other platform namespace may be the one that KubeVela was given.
+    fn is_unseen_by_vela(&self, namespace: &str) -> bool {
+        namespace == built_in::NAMESPACE
+            && namespace != self.namespace
+            && self.namespaces().any(|each| each == VELA_NAMESPACE)
+    }
+
     /// Only `*Definition` kinds, and a ComponentDefinition in any namespace before a WorkloadDefinition.
-    pub(super) fn vela_definition(&self, role: Role, name: &str) -> Option<Arc<Capability>> {
+    fn vela_definition(&self, role: Role, name: &str) -> Option<Arc<Capability>> {
         let components = self.definitions.iter().filter(|_| role == Role::Workload).map(|each| each.component(name));
         let others = self.definitions.iter().map(|each| each.named(role, name).filter(|found| !found.is_older_kind()));
-        components.chain(others).flatten().next().cloned()
+        components.chain(others).flatten().min_by_key(|found| self.is_unseen_by_vela(&found.namespace)).cloned()
     }
 
     fn why_unknown(&mut self, entry: &Entry<'_>) -> String {
@@ -111,7 +102,7 @@ impl Resolver<'_> {
             let all = resolver.definitions.iter().flat_map(|definitions| definitions.all());
             let installed =
                 all.filter(|each| each.role == role && !each.is_older_kind()).map(|each| each.name.as_str());
-            installed.chain(built_ins(role).iter().copied()).map(str::to_owned).collect()
+            installed.chain(built_ins::names(role).iter().copied()).map(str::to_owned).collect()
         });
         format!("no {what} {:?} is installed{hint}", shorten(written))
     }
@@ -125,7 +116,9 @@ impl Resolver<'_> {
     ) -> Result<Option<Arc<Capability>>, Exhausted> {
         let kind = if role == Role::Workload { COMPONENT_DEFINITION } else { role.newer_kind() };
         let exact = format!("{name}-v{version}");
-        for namespace in self.namespaces().map(str::to_owned).collect::<Vec<_>>() {
+        let mut namespaces: Vec<_> = self.namespaces().map(str::to_owned).collect();
+        namespaces.sort_by_key(|namespace| self.is_unseen_by_vela(namespace));
+        for namespace in namespaces {
             let mut revision = self.library.get(REVISION, &namespace, &exact);
             if revision.is_none() && follows_versions {
                 let names = self.library.names(REVISION, &namespace, MAX_REVISIONS);

@@ -1,9 +1,11 @@
 //! KubeVela's Applications, policies and workflows, held to their definitions. No template is evaluated.
 
+mod built_ins;
 mod definition;
 mod entries;
 mod immutable;
 mod lookup;
+mod respelling;
 mod supplies;
 
 use std::collections::BTreeMap;
@@ -13,6 +15,7 @@ use serde_json::{Map, Value};
 use self::entries::text;
 pub use self::entries::{Entry, entries};
 use self::lookup::Lookups;
+pub use self::respelling::have_the_same_spec;
 use super::assembly::Assembly;
 use super::order::Part;
 use super::problems::{REQUIRED, WRONG_TYPE};
@@ -48,7 +51,11 @@ impl Resolver<'_> {
         let supplies = self.supplies(object, &entries)?;
         let (mut lookups, mut usages) = (Lookups::of(object), Vec::new());
         let (mut workload, mut attached) = (None, Vec::new());
+        let policies = entries.iter().filter(|entry| entry.role == Role::Policy).map(Entry::name).collect();
         for entry in entries {
+            if is_application {
+                self.check_built_in(&entry, &policies, &mut lookups)?;
+            }
             let target = self.vela_target(&entry, &mut lookups)?;
             let place = entry.place.at("type");
             match (entry.role, &target) {
@@ -62,6 +69,7 @@ impl Resolver<'_> {
                 _ => {}
             }
             let Some((target, mut given)) = target.zip(self.given_properties(&entry)?) else { continue };
+            built_ins::drop_undeclared(&entry, &mut given.value);
             self.supply(&mut given, &entry, &supplies)?;
             let properties = self.check_properties(given, &target)?;
             usages.push(Usage { entry, target, properties });
@@ -96,8 +104,15 @@ impl Resolver<'_> {
         let mut components = BTreeMap::new();
         for (role, what) in [(Role::Workload, "component"), (Role::Step, "step")] {
             let peers = || entries.iter().filter(|entry| entry.role == role);
-            let names: BTreeMap<_, _> =
+            let mut names: BTreeMap<_, _> =
                 peers().zip(0..).map(|(entry, index)| (entry.name().to_owned(), index)).collect();
+            // A step also goes by the name or the component in its properties.
+            for (step, index) in peers().zip(0..).filter(|_| role == Role::Step) {
+                let aliases = ["name", "component"].map(|field| text(step.properties(), field));
+                if let Some(alias) = aliases.into_iter().find(|alias| !alias.is_empty()) {
+                    names.entry(alias.to_owned()).or_insert(index);
+                }
+            }
             let owner = if role == Role::Step { "workflow" } else { "application" };
             let mut parts = Vec::new();
             for entry in peers() {

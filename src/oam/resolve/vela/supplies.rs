@@ -1,9 +1,10 @@
 //! The properties that get their values only once the workflow runs, and so are not demanded.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
+use super::built_ins::OVERRIDE;
 use super::entries::text;
 use super::{APPLICATION, APPLY_COMPONENT, Entry, POLICY, WORKFLOW, entries};
 use crate::machinery::field::shorten;
@@ -20,6 +21,8 @@ pub struct Supplies {
     inputs: HashMap<(String, Option<usize>), Vec<Input>>,
     /// The changes that policies make to components.
     patches: Vec<Value>,
+    /// The components that policies select, if any does. The others may never be rendered.
+    selected: Option<HashSet<String>>,
     /// The workflow is not here yet, and could supply anything.
     is_unknown: bool,
 }
@@ -72,7 +75,12 @@ impl Supplies {
             (Role::Step, APPLY_COMPONENT) => {
                 inputs_of(entry, is_own).for_each(|input| self.add(text(properties, "component"), input));
             }
-            (Role::Policy, "override") => self.patches.extend_from_slice(items(properties, "/components")),
+            (Role::Policy, OVERRIDE) => {
+                self.patches.extend_from_slice(items(properties, "/components"));
+                for name in items(properties, "/selector").iter().filter_map(Value::as_str) {
+                    self.selected.get_or_insert_default().insert(name.to_owned());
+                }
+            }
             (Role::Policy, "env-binding") => {
                 self.patches
                     .extend(items(properties, "/envs").iter().flat_map(|env| items(env, "/patch/components")).cloned());
@@ -126,15 +134,17 @@ impl Resolver<'_> {
             let mut inputs = inputs_of(entry, true).filter(|_| entry.type_name() != APPLY_COMPONENT);
             return inputs.try_for_each(|input| self.make_room(given, &input));
         };
-        if supplies.is_unknown {
+        if supplies.is_unknown || supplies.selected.as_ref().is_some_and(|selected| !selected.contains(component)) {
             given.supply(Vec::new());
         }
         let inputs = supplies.inputs.get(&(component.to_owned(), entry.host.map(|(_, index)| index)));
         inputs.into_iter().flatten().try_for_each(|input| self.make_room(given, input))?;
         for patch in &supplies.patches {
             let name = text(patch, "name");
-            self.budget.spend(1 + (name.len() / 16 + items(patch, "/traits").len()) as u64)?;
-            if name.is_empty() || name == component || name.contains('*') {
+            self.budget.spend(1 + ((name.len() + component.len()) / 16 + items(patch, "/traits").len()) as u64)?;
+            // To KubeVela the name is a regular expression, which need not match the whole of a component's.
+            if component.contains(name) || name.contains(|letter: char| letter != '-' && letter.is_ascii_punctuation())
+            {
                 let of_traits = items(patch, "/traits").iter().filter(|each| text(each, "type") == entry.type_name());
                 let parts: Vec<&Value> = if entry.host.is_some() { of_traits.collect() } else { vec![patch] };
                 for properties in parts.into_iter().filter_map(|part| part.get("properties")) {
