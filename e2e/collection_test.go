@@ -26,6 +26,7 @@ var (
 	traitsV2         = resource{controlplane.Group, "v1alpha2", "traitdefinitions", "TraitDefinition", true}
 	traitsBeta       = resource{controlplane.Group, "v1beta1", "traitdefinitions", "TraitDefinition", true}
 	workloadsBeta    = resource{controlplane.Group, "v1beta1", "workloaddefinitions", "WorkloadDefinition", false}
+	scopesBeta       = resource{controlplane.Group, "v1beta1", "scopedefinitions", "ScopeDefinition", false}
 	trackers         = resource{controlplane.Group, "v1beta1", "resourcetrackers", "ResourceTracker", true}
 	reference        = resource{"e2e.test", "v1", "references", "Reference", true}
 )
@@ -56,7 +57,7 @@ var servedResources = []resource{
 	{controlplane.Group, "v1beta1", "componentdefinitions", "ComponentDefinition", true},
 	{controlplane.Group, "v1beta1", "definitionrevisions", "DefinitionRevision", false},
 	{controlplane.Group, "v1beta1", "policydefinitions", "PolicyDefinition", true},
-	{controlplane.Group, "v1beta1", "scopedefinitions", "ScopeDefinition", false},
+	scopesBeta,
 	traitsBeta,
 	{controlplane.Group, "v1beta1", "workflowstepdefinitions", "WorkflowStepDefinition", true},
 	workloadsBeta,

@@ -29,6 +29,11 @@ var recordedSpecs = map[resource]string{
 	schematics:       `{workloadType: core.oam.dev/v1alpha1.Worker, containers: [{name: a, image: %s}]}`,
 	revisions:        `{componentName: web, componentKind: Component, revision: 1, content: {colour: %s}}`,
 
+	traitsBeta:    `{definitionRef: {name: %s.example.test}}`,
+	workloadsBeta: `{definitionRef: {name: %s.example.test}}`,
+	scopesBeta:    `{definitionRef: {name: %s.example.test}, allowComponentOverlap: true}`,
+
+	served("applicationscopes"):   `{type: %s.test/v1.Zone, allowComponentOverlap: true}`,
 	served("traits"):              `{appliesTo: [example.test/v1.Kind%s]}`,
 	served("workloadtypes"):       `{group: %s.test, names: {kind: Queue}}`,
 	served("scopedefinitions"):    `{definitionRef: {name: %s.example.test}, allowComponentOverlap: true}`,

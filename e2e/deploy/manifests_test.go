@@ -99,6 +99,14 @@ func checkWithoutV1beta1(t *testing.T) {
 	expect.Equal(t, "the overlay's objects", names(filepath.Join(root, "overlays", "without-v1beta1")), others)
 
 	kubectl(t, "delete --filename ../../apiservice/kubevela.yaml")
+	// This also renews kubectl's cache.
+	expect.Eventually(t, "discovery without v1beta1", func() error {
+		served, err := try(t, "", "api-resources --api-group=core.oam.dev")
+		if err == nil && strings.Contains(served, "v1beta1") {
+			err = fmt.Errorf("it has %s", served)
+		}
+		return err
+	})
 	checkEmptiedSecret(t)
 }
 

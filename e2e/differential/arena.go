@@ -19,6 +19,9 @@ import (
 //go:embed testdata/platform.yaml
 var platform string
 
+//go:embed testdata/kubevela.yaml
+var kubevela string
+
 // An arena is one kube-apiserver that serves the kinds twice: through
 // oam-apiserver, and as CRDs of another group.
 type arena struct {
@@ -38,6 +41,9 @@ func startArena(ctx context.Context, dir string) (*arena, error) {
 	client, err := rest.HTTPClientFor(cluster.Admin)
 	if err == nil {
 		_, err = cluster.Kubectl.Run(ctx, platform, "create", "--warnings-as-errors", "--namespace=oam-system", "--filename=-")
+	}
+	if err == nil {
+		_, err = cluster.Kubectl.Run(ctx, kubevela, "create", "--warnings-as-errors", "--namespace=vela-system", "--filename=-")
 	}
 	if err == nil {
 		// Some configurations pin this revision.

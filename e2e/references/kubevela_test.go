@@ -36,7 +36,7 @@ func TestAnApplicationIsHeldToItsCUEParameters(t *testing.T) {
 	s.install(site)
 	const properties = "spec.components[0].properties."
 	s.try(application("a", "{name: a, type: site, properties: {ports: [{port: http}]}, traits: [{type: ingress}]}")).
-		refuses(properties+"image", "Required").
+		refuses(properties+"image", "is required").
 		refuses(properties+"ports[0].port", "integer").
 		refuses("spec.components[0].traits[0].type", `no trait "ingress" is installed`)
 
@@ -45,7 +45,7 @@ func TestAnApplicationIsHeldToItsCUEParameters(t *testing.T) {
 	s.post(stray, "?fieldValidation=Ignore&dryRun=All").clean()
 	s.post(stray, "").warns("prots")
 
-	moved := "spec: {components: [{name: a, type: site, properties: {image: x, zone: west}}]}"
+	const moved = "spec: {components: [{name: a, type: site, properties: {image: x, zone: west}}]}"
 	s.patch(stray, moved).refuses(properties+"zone", "immutable", `"east"`)
 	s.patch(stray, `metadata: {annotations: {app.oam.dev/force-param-mutations: "true"}}, `+moved).clean()
 
@@ -65,7 +65,7 @@ func TestAWorkflowsInputsCountForItsApplication(t *testing.T) {
 		return api.New(vela+"Application", "a", "components: [{name: a, type: site}], workflow: {ref: %s}", name)
 	}
 	s.try(following("feeds")).clean()
-	s.try(following("idle")).refuses("spec.components[0].properties.image", "Required")
+	s.try(following("idle")).refuses("spec.components[0].properties.image", "is required")
 	s.try(following("absent")).warns("spec.workflow.ref", "absent")
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -96,7 +95,7 @@ func TestMisspeltKindsAndVersionsAreErrors(t *testing.T) {
 		"apiVersion: core.oam.dev/v1alpha2\nkind: Triat":       `did you mean "Trait", in core.oam.dev/v1alpha1?`,
 		"apiVersion: core.oam.dev/v1alpha1\nkind: Component":   "it is in core.oam.dev/v1alpha2",
 		"apiVersion: core.oam.dev/v1alhpa1\nkind: Trait":       "1:13: error: Trait: apiVersion: no Trait is served",
-		"apiVersion: core.oam.dev/v1btea1\nkind: Application":  `did you mean "core.oam.dev/v1beta1"?`,
+		"apiVersion: core.oam.dev/v1btea1\nkind: Application":  "it is in core.oam.dev/v1beta1",
 		"apiVersion: core.oam.io/v1alpha1\nkind: Trait":        "it is in core.oam.dev/v1alpha1",
 		"apiVersion: core.oam.dev.v1alpha1\nkind: Trait":       "it is in core.oam.dev/v1alpha1",
 		"apiversion: core.oam.dev/v1alpha1\nkind: Trait":       "apiVersion: Required value",
@@ -114,6 +113,8 @@ func TestKubeVelaKindsAreChecked(t *testing.T) {
 		return files{"-": application + definition + object("v1beta1", "ResourceTracker", "name: a", "applicationGeneration: 1")}
 	}
 	wantOutput(t, using("80"), "- --warnings-as-errors", 0, "valid: 3 objects")
+	apart := files{"-": strings.Replace(using("80")["-"], definition, "", 1), "site.yaml": definition}
+	wantOutput(t, apart, "- --definitions=site.yaml --warnings-as-errors", 0, "valid: 2 objects")
 	wantOutput(t, using("http"), "-", 1, "error: Application default/a: spec.components[0].properties.port: must be an integer", "not valid")
 }
 

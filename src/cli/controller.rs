@@ -81,6 +81,7 @@ pub fn run(flags: ControllerFlags) -> Result<(), Failure> {
             futures::future::select(Box::pin(terminate.recv()), Box::pin(interrupt.recv())).await;
             drop(stopping);
         });
+        tokio::spawn(super::memory::return_freed());
         let options = runtime::Options {
             platform_namespaces: flags.lookup.namespaces(),
             history: flags.history.into(),

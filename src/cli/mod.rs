@@ -3,6 +3,7 @@
 mod backup;
 mod controller;
 mod crds;
+mod memory;
 mod migrate;
 mod platform_flags;
 mod serve;

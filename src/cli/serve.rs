@@ -98,7 +98,7 @@ async fn serve(flags: &ServeFlags, shutdown: &Shutdown) -> Result<(), Failure> {
     // The first catalog has the built-ins, and a ready server has a catalog.
     let publishing = catalog.follow(api.views(), started.clone());
     tokio::spawn(shutdown.stopped.clone().run_until_cancelled_owned(installed.cancelled_owned().then(|()| publishing)));
-    let returning = started.clone().cancelled_owned().then(|()| server::return_freed_memory());
+    let returning = started.clone().cancelled_owned().then(|()| super::memory::return_freed());
     tokio::spawn(shutdown.stopped.clone().run_until_cancelled_owned(returning));
     let pipeline = Arc::new(Pipeline {
         authenticator,

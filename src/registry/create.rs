@@ -42,7 +42,7 @@ impl Endpoint {
         mut draft: Draft,
         warnings: &mut Warnings,
     ) -> Result<Arc<Encoded>, ApiError> {
-        warnings.extend(self.rules.adopt_new(write, &mut draft.object));
+        warnings.extend(self.rules.adopt_new(write, &mut draft.object).filter(|_| draft.strays.is_empty()));
         self.prepare_new(write, &mut draft.object, warnings).await?;
 
         let prefix = metadata::text(&draft.object, "generateName");

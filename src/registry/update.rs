@@ -44,7 +44,9 @@ impl Endpoint {
         let mut draft = self.draft(write, body, Source::Body, warnings)?;
         let outcome = async {
             check_name(&draft.object, name)?;
-            warnings.extend(metadata::dedupe_owners(&mut draft.object, metadata::Stage::Received));
+            // kube-apiserver does not get this far with unknown fields that it refuses.
+            let warning = metadata::dedupe_owners(&mut draft.object, metadata::Stage::Received);
+            warnings.extend(warning.filter(|_| draft.strays.is_empty()));
             self.swap(write, name, Intent::Replace(&draft), warnings).await
         };
         outcome.await.map_err(|error| self.strays_first(&draft.strays, Source::Body, error))
@@ -139,7 +141,10 @@ impl Endpoint {
         let Validated { mut converted, premise } = self.validate(write, &draft, Some(live), source, warnings).await?;
         if write.part == Part::Status {
             converted = converted.map(|converted| with_status(stored.clone(), converted));
-        } else if !same_content(converted.as_ref().unwrap_or(&draft.object), stored) {
+        } else if !same_content(converted.as_ref().unwrap_or(&draft.object), stored)
+            // Without the subresource, a status is content like any other.
+            || (!self.version.has_status && draft.object.get("status") != live.shown.get("status"))
+        {
             converted.iter_mut().chain([&mut draft.object]).for_each(metadata::bump_generation);
         }
         self.approve(write, subject, &draft.object, warnings).await?;

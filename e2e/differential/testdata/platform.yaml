@@ -32,23 +32,3 @@ kind: Component
 metadata: {name: db}
 spec:
   workload: {apiVersion: example.com/v1, kind: Job}
----
-apiVersion: core.oam.dev/v1beta1
-kind: ComponentDefinition
-metadata: {name: service}
-spec: {schematic: {cue: {template: "parameter: {...}"}}}
----
-apiVersion: core.oam.dev/v1beta1
-kind: TraitDefinition
-metadata: {name: sidecar}
-spec: {schematic: {cue: {template: "parameter: {...}"}}}
----
-apiVersion: core.oam.dev/v1beta1
-kind: PolicyDefinition
-metadata: {name: placement}
-spec: {schematic: {cue: {template: "parameter: {...}"}}}
----
-apiVersion: core.oam.dev/v1beta1
-kind: WorkflowStepDefinition
-metadata: {name: notify}
-spec: {schematic: {cue: {template: "parameter: {...}"}}}

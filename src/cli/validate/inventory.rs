@@ -10,6 +10,7 @@ use crate::machinery::field::Faults;
 use crate::machinery::kinds::ServedKind;
 use crate::machinery::{metadata, names};
 use crate::manifests::{Entry, Manifest, Unreadable};
+use crate::oam::V1BETA1;
 use crate::oam::resolve::Strictness;
 use crate::registry::{Rehearsal, Remark, Rules, Write};
 
@@ -66,7 +67,8 @@ impl<'a> Inventory<'a> {
             Nature::Served(rules) => rules.resource.namespaced,
             ref other => matches!(other, Nature::Misnamed(_)),
         };
-        let namespace = if is_namespaced { self.flags.default_namespace(standing) } else { "" };
+        let is_kubevelas = matches!(nature, Nature::Served(rules) if rules.version.name == V1BETA1);
+        let namespace = if is_namespaced { self.flags.default_namespace(standing, is_kubevelas) } else { "" };
         let subject = Subject::new(object, namespace, origin);
         if !matches!(nature, Nature::Served(_)) && content.duplicates.iter().any(|path| path == "apiVersion") {
             // The later object has overwritten one that may have been ours.

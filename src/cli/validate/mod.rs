@@ -20,7 +20,7 @@ use self::report::Report;
 use super::Failure;
 use super::platform_flags::{PlatformFlags, namespace};
 use crate::manifests::{self, Reader, Source};
-use crate::oam::resolve::Strictness;
+use crate::oam::resolve::{Strictness, VELA_NAMESPACE};
 use crate::registry::{FieldValidation, Rules};
 
 /// As for a mistake in the flags.
@@ -107,8 +107,13 @@ impl InputFlags {
         }
     }
 
-    fn default_namespace(&self, standing: Standing) -> &str {
-        self.platform.first_namespace().filter(|_| standing == Standing::Installed).unwrap_or(&self.namespace)
+    fn default_namespace(&self, standing: Standing, is_kubevelas: bool) -> &str {
+        match self.platform.first_namespace().filter(|_| standing == Standing::Installed) {
+            Some(_) if is_kubevelas && self.platform.namespaces().iter().any(|each| each == VELA_NAMESPACE) => {
+                VELA_NAMESPACE
+            }
+            first => first.unwrap_or(&self.namespace),
+        }
     }
 
     /// A file that both lists reach belongs to the one that names it more closely, so that either may

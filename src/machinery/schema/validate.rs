@@ -23,7 +23,7 @@ impl Schema {
                 faults.wrong_type(node.path, node.value, &self.shape.type_names().join(","));
                 match &self.shape {
                     Shape::Number(number) => number.validate(node, faults),
-                    Shape::String(StringShape { choices: Some(Choices::Exact(names)), .. }) if node.is_set() => {
+                    Shape::String(StringShape { choices: Some(Choices::Exact(names)), .. }) => {
                         faults.unsupported(node.path, node.value, names);
                     }
                     _ => {}

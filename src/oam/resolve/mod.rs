@@ -45,7 +45,7 @@ use self::problems::{FORBIDDEN, Place};
 pub use self::problems::{Problems, Strictness};
 pub use self::target::Target;
 pub use self::uses::{Use, uses};
-pub use self::vela::{APPLICATION, VELA_KINDS};
+pub use self::vela::{APPLICATION, VELA_KINDS, VELA_NAMESPACE};
 use super::configuration;
 use crate::machinery::decode::Extent;
 use crate::machinery::hint::{hint, nearest};

@@ -88,7 +88,11 @@ pub fn resources() -> Result<[Resource; 3], SchemaError> {
 fn validate_run(object: Node<'_>, faults: &mut Faults) {
     if !metadata::is_deleting(object.value) {
         let spec = object.field("spec");
-        check::at_least_one(spec, &["workflowSpec", "workflowRef"], faults);
+        const SOURCES: [&str; 2] = ["workflowSpec", "workflowRef"];
+        // A null that is still here is the schema's to report.
+        if SOURCES.iter().all(|name| spec.value.get(name).is_none()) {
+            check::at_least_one(spec, &SOURCES, faults);
+        }
         workflow::validate_steps(spec.field("workflowSpec").field("steps"), faults);
     }
 }

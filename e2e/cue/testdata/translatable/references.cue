@@ -20,6 +20,5 @@ parameter: {
 	selected?: #Outer.field
 	alias?:    #Alias
 	split?:    #Split
-	shadow?: {#Local: int, value: #Local}
 }
 parameter: later?: [...#Alias]

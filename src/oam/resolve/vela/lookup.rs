@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::entries::text;
-use super::{APPLICATION, Entry, REVISION, built_ins};
+use super::{APPLICATION, Entry, REVISION, VELA_NAMESPACE, built_ins};
 use crate::machinery::field::shorten;
 use crate::machinery::json_schema::Exhausted;
 use crate::machinery::metadata::{self, set_field};
@@ -17,7 +17,6 @@ use crate::oam::resolve::{Capability, Resolver, Role, Target, kind_of};
 
 /// Of one namespace's revisions, those that a range of versions is looked for among.
 const MAX_REVISIONS: usize = 20_000;
-const VELA_NAMESPACE: &str = "vela-system";
 
 /// What one object's types have resolved to, so that a revision is read once.
 pub struct Lookups<'a> {

@@ -31,6 +31,8 @@ const WORKFLOW: &str = "Workflow";
 const WORKFLOW_RUN: &str = "WorkflowRun";
 /// Those whose objects name definitions as KubeVela does.
 pub const VELA_KINDS: [&str; 4] = [APPLICATION, POLICY, WORKFLOW, WORKFLOW_RUN];
+/// Where KubeVela keeps its definitions.
+pub const VELA_NAMESPACE: &str = "vela-system";
 const REVISION: &str = "DefinitionRevision";
 const APPLY_COMPONENT: &str = "apply-component";
 

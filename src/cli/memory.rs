@@ -4,8 +4,8 @@ use std::time::Duration;
 
 const PAUSE: Duration = Duration::from_secs(1);
 
-/// The allocator does so only in passing, so a server that fell idle would keep the peak of its last work.
-pub async fn return_freed_memory() {
+/// The allocator does so only in passing, so a process that fell idle would keep the peak of its last work.
+pub async fn return_freed() {
     // What starting took is not needed again.
     mimalloc::collect(true);
     loop {

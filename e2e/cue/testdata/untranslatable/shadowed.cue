@@ -1,0 +1,6 @@
+parameter: {
+	#Local: {key: string}
+	name:   string
+	local?: #Local
+	shadow?: {#Local: int, value: #Local}
+}
