@@ -68,6 +68,8 @@ func Scale(ctx context.Context, cluster *controlplane.Cluster, options Options, 
 			return errors.Join(err, t.compare(ctx, "get", "select 1 by label", "create"))
 		},
 		t.withWatchers,
+		// Twice, since the first time etcd may have to read its file from disk.
+		t.restart,
 		t.restart,
 	} {
 		if err := step(ctx); err != nil {
@@ -220,6 +222,10 @@ func (t *trial) restart(ctx context.Context) error {
 		return err
 	}
 	took := time.Since(began)
+	used, err := cpuTime(t.serving)
+	if err != nil {
+		return err
+	}
 	last := componentName(t.objects - 1)
 	var body bytes.Buffer
 	if _, err := t.send(ctx, request{method: http.MethodGet, namespace: readNamespace, path: "components/" + last}, &body); err != nil {
@@ -228,5 +234,5 @@ func (t *trial) restart(ctx context.Context) error {
 	if !strings.Contains(body.String(), last) {
 		return fmt.Errorf("after the restart, wanted %s and got %.300s", last, &body)
 	}
-	return t.memory(fmt.Sprintf("ready %.1f s after a restart", took.Seconds()))
+	return t.memory(fmt.Sprintf("ready %.1f s after a restart, with %.1f s of CPU", took.Seconds(), used.Seconds()))
 }
