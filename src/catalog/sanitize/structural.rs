@@ -46,6 +46,7 @@ impl Outline {
         }
         let choices = self.choices(matches!(types.as_slice(), [(Types::STRING, _)]), &mut notes);
         self.note_limits(&mut notes);
+        self.conditions.sort_unstable();
         self.conditions.dedup();
         notes.extend(self.conditions.drain(..).take(MAX_CONDITIONS));
         notes.extend(self.omission.map(str::to_owned));
