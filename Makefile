@@ -29,9 +29,11 @@ test: test-rust test-e2e ## Run all tests
 test-rust: tools ## Run the Rust tests
 	cargo test --locked
 
-# One package at a time: each runs control planes of its own.
+# One package at a time, since each runs control planes of its own. Only migrate, which mostly waits, runs beside them.
 test-e2e: tools $(BUILD) ## Run the Go tests against a real control plane
-	go -C e2e test -count=1 -p=1 -timeout=15m ./...
+	go -C e2e test -count=1 -timeout=15m ./migrate & beside=$$!; \
+	go -C e2e test -count=1 -p=1 -timeout=15m $$(go -C e2e list ./... | grep -v '/migrate$$'); others=$$?; \
+	wait $$beside && exit $$others
 
 differential: tools $(BUILD) ## Compare REQUESTS=n random requests with kube-apiserver, from SEED=s
 	go -C e2e test -count=1 -timeout=0 -v -run=TestRandomRequests ./differential -requests=$(or $(REQUESTS),5000) -seed=$(or $(SEED),1)

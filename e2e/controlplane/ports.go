@@ -10,12 +10,14 @@ import (
 
 // Ports come from below the kernel's ephemeral range. Otherwise an outgoing
 // connection could take one while its process is being restarted.
-const (
-	firstPort = 15000
-	portCount = 15000
-)
+var firstPort, portCount = 15000, 15000
 
 var portsHandedOut sync.Map
+
+// UseSparePorts is for the one package that runs beside the others, and must not take the port of a process of theirs that is down.
+func UseSparePorts() {
+	firstPort, portCount = 11000, 4000
+}
 
 // FreePort never returns one port twice.
 func FreePort() (int, error) {

@@ -25,7 +25,14 @@ const (
 
 var (
 	inProperties = regexp.MustCompile(`^spec\.(?:components|policies|workflow\.steps)\[(\d+)\](?:\.traits\[0\])?\.properties($|[.\[])`)
-	atTraitType  = regexp.MustCompile(`^spec\.components\[\d+\]\.traits\[0\]\.type$`)
+	// beyondCUE are the rules that no template states: whether a trait applies to the host, and
+	// what apply-component, override and ref-objects may name.
+	beyondCUE = regexp.MustCompile(`^spec\.(?:` + strings.Join([]string{
+		`components\[\d+\]\.traits\[0\]\.type: .*appl`,
+		`workflow\.steps\[\d+\]\.properties\.component: this application has no component`,
+		`policies\[\d+\]\.properties\.components\[\d+\](?:\.traits\[\d+\])?\.type: no (?:component type|trait) .* is installed`,
+		`components\[\d+\]\.properties\.objects\[\d+\]\.labelSelector: Forbidden: may not be set together`,
+	}, "|") + `)`)
 )
 
 // Server is a standalone server, which the caller kills.
@@ -95,9 +102,7 @@ func refusalsIn(reply api.Reply, uses int) ([]string, error) {
 	}
 	refusals := make([]string, uses)
 	for _, cause := range reply.Causes {
-		// CUE does not know whether a trait applies to the host, or which components apply-component may name.
-		if atTraitType.MatchString(cause.Field) && strings.Contains(cause.Message, "appl") ||
-			strings.HasPrefix(cause.Message, "this application has no component") {
+		if beyondCUE.MatchString(cause.Field + ": " + cause.Message) {
 			continue
 		}
 		use := uses

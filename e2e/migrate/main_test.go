@@ -18,6 +18,7 @@ import (
 var cluster *controlplane.Cluster
 
 func TestMain(m *testing.M) {
+	controlplane.UseSparePorts()
 	options := controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd, Bare: true}
 	controlplane.RunSuite("migrate", options, func(_ context.Context, started *controlplane.Cluster) error {
 		cluster = started
