@@ -31,7 +31,7 @@ type front struct {
 
 	// Writes take turns, so that a kill falls between two.
 	mutex sync.Mutex
-	run   *run
+	run   atomic.Pointer[run]
 }
 
 // run is one execution of `migrate`.
@@ -45,7 +45,10 @@ type run struct {
 	kill context.CancelFunc
 }
 
-type backendKey struct{}
+type (
+	backendKey struct{}
+	runKey     struct{}
+)
 
 func newFront(t *testing.T, apiServers [2]*rest.Config) *front {
 	f := &front{kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
@@ -64,6 +67,8 @@ func newFront(t *testing.T, apiServers [2]*rest.Config) *front {
 	server := httptest.NewUnstartedServer(f)
 	server.Config.ErrorLog = quiet
 	server.Config.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
+		// A killed run's last writes may be read late, and must not count as the next run's.
+		ctx = context.WithValue(ctx, runKey{}, f.run.Load())
 		return context.WithValue(ctx, backendKey{}, backends[int(connections.Add(1))%len(backends)])
 	}
 	var err error
@@ -84,7 +89,7 @@ func (f *front) ServeHTTP(response http.ResponseWriter, request *http.Request) {
 	request.Body = io.NopCloser(bytes.NewReader(body))
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	switch run := f.run; {
+	switch run := request.Context().Value(runKey{}).(*run); {
 	case err != nil || run.ctx.Err() != nil || request.Context().Err() != nil:
 		response.WriteHeader(http.StatusBadGateway)
 	case run.beforeWrite != nil && run.beforeWrite(request.Method+" "+request.URL.Path+" "+string(body)):
@@ -113,7 +118,7 @@ func (f *front) try(t *testing.T, r run, flags ...string) (string, outcome) {
 	r.ctx, r.kill = context.WithCancel(r.ctx)
 	defer r.kill()
 	f.mutex.Lock()
-	f.run = &r
+	f.run.Store(&r)
 	f.mutex.Unlock()
 	args := []string{"migrate", "--kubeconfig=" + f.kubeconfig, "--write-timeout=500ms", "--timeout=" + controlplane.Patience.String()}
 	command := exec.CommandContext(r.ctx, path, append(args, flags...)...)
