@@ -15,7 +15,7 @@ use crate::oam::common::workflow::{self, Exchange, Mode, Step};
 use crate::oam::{self, V1BETA1, check};
 use crate::registry::resource::{Cell, Column, Resource};
 
-const AUTO_UPDATE: &str = "app.oam.dev/autoUpdate";
+pub const AUTO_UPDATE: &str = "app.oam.dev/autoUpdate";
 const PUBLISH_VERSION: &str = "app.oam.dev/publishVersion";
 
 /// An Application is what KubeVela deploys: components with their traits, the policies that govern
@@ -108,7 +108,7 @@ fn validate(object: Node<'_>, faults: &mut Faults) {
     if metadata::is_deleting(object.value) {
         return;
     }
-    if annotation(object, AUTO_UPDATE) == Some("true") && annotation(object, PUBLISH_VERSION).is_some() {
+    if annotation(object.value, AUTO_UPDATE) == Some("true") && annotation(object.value, PUBLISH_VERSION).is_some() {
         let why = format_args!("may not be \"true\" together with the annotation {PUBLISH_VERSION}");
         faults.forbidden(annotation_path(AUTO_UPDATE), why);
     }

@@ -7,11 +7,11 @@ pub mod inherited;
 pub mod records;
 pub mod versioning;
 
-use crate::machinery::field::Node;
+use serde_json::Value;
 
 /// The annotation `key` of an object, unless it is empty.
-fn annotation<'a>(object: Node<'a>, key: &str) -> Option<&'a str> {
-    crate::machinery::metadata::get(object.value, "annotations")?.get(key)?.as_str().filter(|text| !text.is_empty())
+pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    crate::machinery::metadata::get(object, "annotations")?.get(key)?.as_str().filter(|text| !text.is_empty())
 }
 
 fn annotation_path(key: &str) -> String {

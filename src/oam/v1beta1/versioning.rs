@@ -32,14 +32,14 @@ pub(super) fn validate_version(object: Node<'_>, faults: &mut Faults) {
     let spec = object.field("spec");
     let version = spec.field("version");
     check::text_if_given(version, three_numbers, faults);
-    if version.as_str().is_some_and(|text| !text.is_empty()) && annotation(object, REVISION_NAME).is_some() {
+    if version.as_str().is_some_and(|text| !text.is_empty()) && annotation(object.value, REVISION_NAME).is_some() {
         faults.forbidden(version.path, format_args!("may not be given together with the annotation {REVISION_NAME}"));
     }
 }
 
 /// KubeVela asks this of all but a step's definition.
 pub(super) fn validate_revision_name(object: Node<'_>, faults: &mut Faults) {
-    let Some(given) = annotation(object, REVISION_NAME) else { return };
+    let Some(given) = annotation(object.value, REVISION_NAME) else { return };
     let name = format!("{}-v{given}", metadata::text(object.value, "name"));
     if let Some(problem) = names::qualified_name(&name) {
         let why = format_args!("the revision's name, NAME-vVALUE, is not valid: {problem}");

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::entries::text;
 use super::lookup::definition_in;
-use super::{REVISION, annotation, have_the_same_spec};
+use super::{REVISION, have_the_same_spec};
 use crate::machinery::field::shorten;
 use crate::machinery::json_schema::{Exhausted, Flaw, JsonSchema};
 use crate::oam::cue;
@@ -12,10 +12,11 @@ use crate::oam::resolve::capability::COMPONENT_DEFINITION;
 use crate::oam::resolve::problems::{FORBIDDEN, INVALID, NOT_FOUND, Place, Weight};
 use crate::oam::resolve::template::{TRANSLATION_STEPS, Template, Translated};
 use crate::oam::resolve::{Capability, Declaration, Resolver, Role};
+use crate::oam::v1beta1::annotation;
 use crate::oam::v1beta1::definitions::conventional_type;
+use crate::oam::v1beta1::versioning::REVISION_NAME;
 
 const MAX_LISTED_GAPS: usize = 10;
-const REVISION_NAME: &str = "definitionrevision.oam.dev/name";
 
 impl Resolver<'_> {
     pub(in crate::oam::resolve) fn check_vela_definition(
@@ -115,9 +116,9 @@ impl Resolver<'_> {
     }
 
     fn check_named_revision(&mut self, object: &Value, own: &Capability) {
-        let version = annotation(object, REVISION_NAME);
+        let Some(version) = annotation(object, REVISION_NAME) else { return };
         let name = format!("{}-v{version}", own.name);
-        let revision = self.library.get(REVISION, self.namespace, &name).filter(|_| !version.is_empty());
+        let revision = self.library.get(REVISION, self.namespace, &name);
         if revision
             .and_then(|each| definition_in(each, own.kind))
             .is_some_and(|kept| !have_the_same_spec(&kept, object))

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Entry, Usage, annotation, entries};
+use super::{Entry, Usage, entries};
 use crate::machinery::field::quote;
 use crate::machinery::json_schema::{Exhausted, JsonSchema};
 use crate::oam::columns::items;
@@ -12,6 +12,7 @@ use crate::oam::cue::IMMUTABLE;
 use crate::oam::resolve::assembly::field;
 use crate::oam::resolve::problems::{FORBIDDEN, Place};
 use crate::oam::resolve::{Declaration, Resolver, Role};
+use crate::oam::v1beta1::annotation;
 
 const FORCE: &str = "app.oam.dev/force-param-mutations";
 
@@ -27,7 +28,7 @@ impl Resolver<'_> {
         new: &Value,
         usages: &[Usage<'_>],
     ) -> Result<(), Exhausted> {
-        if annotation(new, FORCE) == "true" {
+        if annotation(new, FORCE) == Some("true") {
             return Ok(());
         }
         let mut earlier = HashMap::<_, Vec<&Value>>::new();

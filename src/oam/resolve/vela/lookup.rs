@@ -14,6 +14,8 @@ use crate::oam::built_in;
 use crate::oam::resolve::capability::COMPONENT_DEFINITION;
 use crate::oam::resolve::problems::{NOT_FOUND, Weight};
 use crate::oam::resolve::{Capability, Resolver, Role, Target, kind_of};
+use crate::oam::v1beta1::annotation;
+use crate::oam::v1beta1::application::AUTO_UPDATE;
 
 /// Of one namespace's revisions, those that a range of versions is looked for among.
 const MAX_REVISIONS: usize = 20_000;
@@ -29,7 +31,7 @@ pub struct Lookups<'a> {
 
 impl Lookups<'_> {
     pub fn of(object: &Value) -> Self {
-        let follows_versions = super::annotation(object, "app.oam.dev/autoUpdate") == "true";
+        let follows_versions = annotation(object, AUTO_UPDATE) == Some("true");
         let unknown = if kind_of(object) == APPLICATION { Weight::UnknownCapability } else { Weight::MissingReference };
         Lookups { found: HashMap::new(), follows_versions, unknown }
     }

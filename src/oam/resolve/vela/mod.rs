@@ -22,7 +22,6 @@ use super::problems::{REQUIRED, WRONG_TYPE};
 use super::{ENTRY_STEPS, MAX_HINT_NAMES, Resolver, Role, Target, kind_of};
 use crate::machinery::field::type_name;
 use crate::machinery::json_schema::Exhausted;
-use crate::machinery::metadata;
 use crate::oam::columns::items;
 
 pub const APPLICATION: &str = "Application";
@@ -138,8 +137,4 @@ impl Resolver<'_> {
         }
         Ok(())
     }
-}
-
-fn annotation<'a>(object: &'a Value, key: &str) -> &'a str {
-    metadata::get(object, "annotations").map_or("", |all| text(all, key))
 }
