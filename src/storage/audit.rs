@@ -8,7 +8,7 @@ use futures::TryStreamExt;
 use tokio::time::timeout;
 
 use super::Shared;
-use super::backend::{BackendError, Scan};
+use super::backend::{BackendError, Order, Scan};
 use super::cache::Doubt;
 use super::layout::Place;
 
@@ -32,7 +32,8 @@ pub async fn run(store: Arc<Shared>) {
 /// Empties the cache unless it has the backend's keys, each at the backend's revision.
 pub async fn compare(store: &Shared) -> Result<(), BackendError> {
     let Some((progress, cached)) = store.cache.snapshot() else { return Ok(()) };
-    let scan = Scan { keys: store.layout.everything(), at: Some(progress.revision), keys_only: true };
+    let scan =
+        Scan { keys: store.layout.everything(), at: Some(progress.revision), keys_only: true, order: Order::ByKey };
     let mut pages = store.backend.scan(scan).await?.pages;
     let (mut stored, mut agreeing) = (0, 0);
     while let Some(page) = pages.try_next().await? {

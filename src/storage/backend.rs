@@ -19,7 +19,7 @@ pub trait Backend: Send + Sync {
     /// past: any revision but the present one may be [`BackendError::OutOfHistory`].
     async fn get(&self, key: Bytes, at: Option<Revision>) -> Result<Lookup, BackendError>;
 
-    /// Reads a range in key order, all at one revision, which is chosen as for [`Backend::get`].
+    /// Reads a range, all at one revision, which is chosen as for [`Backend::get`].
     async fn scan(&self, scan: Scan) -> Result<Snapshot, BackendError>;
 
     /// If the write's conditions hold, makes the change and puts the marker, both at one
@@ -59,6 +59,14 @@ pub struct Scan {
     pub at: Option<Revision>,
     /// Leaves the values empty.
     pub keys_only: bool,
+    pub order: Order,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    ByKey,
+    /// Lets the backend read several pages at once.
+    Any,
 }
 
 pub struct Snapshot {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::TryStreamExt;
 use tokio::time::timeout;
 
-use super::backend::{BackendError, Scan, Write};
+use super::backend::{BackendError, Order, Scan, Write};
 use super::cache::Phase;
 use super::layout::{Layout, Place};
 use super::metrics::CollectionMetrics;
@@ -144,7 +144,7 @@ impl Collection {
         let Shared { backend, layout, .. } = &*self.store;
         let timed_out = |_| BackendError::Unavailable(format!("no page within {BACKEND_PAGE_TIMEOUT:?}"));
         let keys = layout.objects(&self.identity.name, filter.only_namespace(), after);
-        let scan = backend.scan(Scan { keys, at: Some(revision), keys_only: false });
+        let scan = backend.scan(Scan { keys, at: Some(revision), keys_only: false, order: Order::ByKey });
         let mut pages = timeout(BACKEND_PAGE_TIMEOUT, scan).await.map_err(timed_out)??.pages;
         let mut objects = Vec::new();
         while limit.is_none_or(|limit| objects.len() <= limit)

@@ -7,7 +7,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::backend::{BackendError, Record, Scan, Write};
+use super::backend::{BackendError, Order, Record, Scan, Write};
 use super::embedded::FILE_NAME;
 use super::format::{self, Format};
 use super::layout::{Layout, Place};
@@ -58,7 +58,8 @@ impl Direct {
 
     /// Every object at one revision, each with that of its last change.
     pub async fn objects(&self) -> Result<(Revision, Objects<'_>), Error> {
-        let snapshot = self.backend.scan(Scan { keys: self.layout.everything(), at: None, keys_only: false }).await?;
+        let scan = Scan { keys: self.layout.everything(), at: None, keys_only: false, order: Order::ByKey };
+        let snapshot = self.backend.scan(scan).await?;
         let object = |record: Record| match self.layout.place(&record.key) {
             Place::Object { collection, key } => {
                 Some(Ok((Stored { key: format!("{collection}/{key}"), value: record.value }, record.revision)))

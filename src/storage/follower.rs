@@ -6,7 +6,7 @@ use futures::StreamExt;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use super::Shared;
-use super::backend::{BackendError, Batches, Change, Event, Scan};
+use super::backend::{BackendError, Batches, Change, Event, Order, Scan};
 use super::cache::{Doubt, Image, Marker, Phase, Step};
 use super::format::{self, Format};
 use crate::machinery::encoded::Revision;
@@ -71,7 +71,8 @@ async fn load(store: &Shared) -> Result<Image, LoadError> {
         return Err(LoadError::Format(found));
     }
     fence(store, store.cache.progress().revision).await?;
-    let scan = store.backend.scan(Scan { keys: store.layout.everything(), at: None, keys_only: false });
+    let scan =
+        store.backend.scan(Scan { keys: store.layout.everything(), at: None, keys_only: false, order: Order::Any });
     let mut snapshot = store.metrics.measure(["list", "", ""], scan).await?;
     let mut image = Image::new(store.layout.clone(), snapshot.revision);
     let mut next_page = snapshot.pages.next().await;

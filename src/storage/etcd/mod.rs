@@ -4,6 +4,7 @@ mod client;
 mod compactor;
 mod grpc;
 mod member;
+mod pages;
 mod proto;
 #[cfg(test)]
 mod tests;
@@ -23,12 +24,6 @@ use self::proto::{Compare, KeyValue, RangeRequest, RangeResponse, RequestOp, Txn
 use super::OpenError;
 use super::backend::{Backend, BackendError, Batches, Commit, Event, Lookup, Record, Scan, Snapshot, Write};
 use crate::machinery::encoded::Revision;
-
-/// etcd limits a page by count alone, so each count is worked out from the page before.
-const TARGET_PAGE_BYTES: u64 = 4 << 20;
-const FIRST_PAGE_KEYS: u64 = 64;
-const MAX_PAGE_GROWTH: u64 = 8;
-const MAX_PAGE_KEYS: u64 = 10_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct EtcdConfig {
@@ -68,20 +63,7 @@ impl Backend for Etcd {
         // A small read fixes the revision, and steers the slow ones away from a member that hangs.
         let present = self.get(scan.keys.start.clone(), scan.at).await?.revision;
         let revision = scan.at.unwrap_or(present);
-        let first = (!scan.keys.is_empty()).then_some(RangeRequest {
-            key: scan.keys.start,
-            range_end: scan.keys.end,
-            limit: FIRST_PAGE_KEYS,
-            revision,
-            keys_only: scan.keys_only,
-        });
-        let pages = stream::try_unfold((self.client.clone(), first), |(client, request)| async move {
-            let Some(request) = request else { return Ok(None) };
-            let page: RangeResponse = client.call(Call::Page, proto::RANGE, request.clone()).await?;
-            let next = next_page(request, &page);
-            Ok(Some((page.kvs.into_iter().map(Record::from).collect(), (client, next))))
-        });
-        Ok(Snapshot { revision, pages: pages.boxed() })
+        Ok(Snapshot { revision, pages: pages::read(self.client.clone(), scan, revision) })
     }
 
     async fn write(&self, write: Write) -> Result<Commit, BackendError> {
@@ -123,14 +105,6 @@ impl Backend for Etcd {
         });
         Ok(batches.boxed())
     }
-}
-
-fn next_page(request: RangeRequest, page: &RangeResponse) -> Option<RangeRequest> {
-    let last = page.kvs.last().filter(|_| page.more)?;
-    let bytes: usize = page.kvs.iter().map(|held| held.key.len() + held.value.len()).sum();
-    let fitting = TARGET_PAGE_BYTES * request.limit / (bytes as u64).max(1);
-    let limit = fitting.clamp(1, MAX_PAGE_KEYS.min(request.limit * MAX_PAGE_GROWTH));
-    Some(RangeRequest { key: [&*last.key, b"\0"].concat().into(), limit, ..request })
 }
 
 impl From<KeyValue> for Record {

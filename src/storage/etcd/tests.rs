@@ -53,13 +53,3 @@ async fn a_watch_that_would_start_at_the_compaction_revision_is_refused() {
     };
     assert_eq!(first_events.await, Err(BackendError::OutOfHistory));
 }
-
-#[test]
-fn pages_grow_with_small_values_and_shrink_with_large() {
-    let limit_after = |size: usize| {
-        let held = KeyValue { key: "k".into(), value: vec![0; size].into(), ..Default::default() };
-        let page = RangeResponse { kvs: vec![held; 64], more: true, ..Default::default() };
-        next_page(RangeRequest { limit: 64, ..Default::default() }, &page).unwrap().limit
-    };
-    assert_eq!([10, 1 << 20, 8 << 20].map(limit_after), [512, 3, 1]);
-}

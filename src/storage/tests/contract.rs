@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, future};
 
 use super::*;
-use crate::storage::backend::{BackendError, Batches, Event, Record, Scan, Write};
+use crate::storage::backend::{BackendError, Batches, Event, Order, Record, Scan, Write};
 
 on_every_backend!(
     a_write_happens_only_if_its_condition_holds,
@@ -36,7 +36,7 @@ fn record(key: &'static str, value: &'static str, revision: Revision, version: u
 }
 
 fn scan(from: &'static str, to: &'static str) -> Scan {
-    Scan { keys: from.into()..to.into(), at: None, keys_only: false }
+    Scan { keys: from.into()..to.into(), at: None, keys_only: false, order: Order::ByKey }
 }
 
 async fn a_write_happens_only_if_its_condition_holds(site: Site) {
@@ -111,6 +111,10 @@ async fn a_scan_is_one_ordered_snapshot(site: Site) {
     let bare = all(Scan { keys_only: true, ..scan("/t/k0", "/t/l") }).await;
     assert_eq!(bare, [record("/t/k0", "", last, 1)]);
     assert_eq!(all(scan("/t/z", "/t/a")).await, []);
+
+    let mut unordered = all(Scan { order: Order::Any, ..scan("/t/", "/t0") }).await;
+    unordered.sort_by(|left, right| left.key.cmp(&right.key));
+    assert!(unordered == all(scan("/t/", "/t0")).await);
 }
 
 /// Reads through revision `last`, and leaves out the repeats that the contract allows.
