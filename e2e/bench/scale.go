@@ -19,8 +19,6 @@ const (
 	definitions     = 1000
 	idleWatchers    = 5000
 	concurrentLists = 50
-	// Long enough for the catalog to follow a change, whose work is to be counted.
-	catalogPause = 2 * time.Second
 )
 
 // A trial grows one server, called directly, and measures it along the way.
@@ -115,36 +113,6 @@ func (t *trial) compareRounds(name string, round func(on *trial) (sample, error)
 		milliseconds(mean(own.cpu)), ratio(own.cpu, small.cpu),
 		milliseconds(mean(own.latencies)), ratio(own.latencies, small.latencies), milliseconds(quantile(own.latencies, 0.99)))
 	return nil
-}
-
-func (t *trial) applyTrait(ctx context.Context, index, maximum int) (time.Duration, error) {
-	schema := fmt.Sprintf(`{"type":"object","properties":{"size":{"type":"integer","maximum":%d,"description":"How many."}}}`, maximum)
-	name := fmt.Sprint("trait-", index)
-	return new(client).one(ctx, t.side, request{
-		method: http.MethodPatch, version: "v1alpha1", namespace: "oam-system", path: "traits/" + name + "?fieldManager=bench",
-		contentType: applyType,
-		body:        fmt.Sprintf(`{"apiVersion":"%s/v1alpha1","kind":"Trait","metadata":{"name":%q},"spec":{"properties":%q}}`, t.group, name, schema),
-	}, name, fmt.Sprint(maximum))
-}
-
-func (t *trial) installDefinitions(ctx context.Context, count int) error {
-	for index := range count {
-		if _, err := t.applyTrait(ctx, index, 1); err != nil {
-			return err
-		}
-	}
-	time.Sleep(catalogPause)
-	if err := t.memory(fmt.Sprint(count, " definitions")); err != nil {
-		return err
-	}
-	change := work{operations: t.rounds, do: func(ctx context.Context, _ *side, _ *client, serial int) (time.Duration, error) {
-		took, err := t.applyTrait(ctx, 0, serial+1)
-		time.Sleep(catalogPause)
-		return took, err
-	}}
-	result, err := measure(ctx, t.side, change, 1)
-	fmt.Fprintf(t.out, "  changing one takes %s ms, and %s ms of CPU with all that follows\n", milliseconds(result.wall), milliseconds(result.cpu))
-	return err
 }
 
 func (t *trial) growTo(ctx context.Context, objects int) error {

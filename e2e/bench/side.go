@@ -47,6 +47,7 @@ func (s *side) reconnected() (*side, error) {
 }
 
 type request struct {
+	// path is within the group, unless it starts with a slash.
 	method, namespace, path string
 	// version defaults to v1alpha2.
 	version             string
@@ -59,6 +60,9 @@ func (s *side) open(ctx context.Context, r request) (*http.Response, error) {
 	url := fmt.Sprintf("%s/apis/%s/%s/", s.config.Host, s.group, cmp.Or(r.version, "v1alpha2"))
 	if r.namespace != "" {
 		url += "namespaces/" + r.namespace + "/"
+	}
+	if strings.HasPrefix(r.path, "/") {
+		url = s.config.Host
 	}
 	sent, err := http.NewRequestWithContext(ctx, r.method, url+r.path, strings.NewReader(r.body))
 	if err != nil {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::counts::{Counter, Counts};
-use super::entries::{named, prefix};
+use super::naming::{named, prefix};
 use super::sanitize::printable;
 use super::{GROUP, Reader, api_version, off_thread};
 use crate::machinery::encoded::{self, Encoded, Revision};

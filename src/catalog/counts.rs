@@ -13,8 +13,8 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::entries::identity;
 use super::kind_schemas::Found;
+use super::naming::identity;
 use super::off_thread;
 use crate::machinery::encoded::Revision;
 use crate::oam::resolve::Capability;

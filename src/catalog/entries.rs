@@ -3,49 +3,20 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::names::{self, Claim, Names};
+use super::names::Names;
+use super::naming::{MAX_RESOURCES, Naming, address};
 use super::sanitize::{Sanitized, anything, sanitize};
 use crate::machinery::json_schema::JsonSchema;
 use crate::machinery::schema::Schema;
-use crate::oam::resolve::{Capability, Declaration, Role};
+use crate::oam::resolve::{Capability, Declaration};
 
-/// Each resource adds about 5 KiB to a document beside its schema, and every client reads discovery.
-const MAX_RESOURCES: usize = 5000;
 /// For all schemas together. kube-apiserver holds several copies, and `kubectl explain` reads them all.
 const MAX_TOTAL_SCHEMA_BYTES: usize = 16 << 20;
-
-pub fn prefix(role: Role) -> &'static str {
-    match role {
-        Role::Workload => "workload",
-        Role::Trait => "trait",
-        Role::Scope => "scope",
-        Role::Policy => "policy",
-        Role::Step => "step",
-    }
-}
-
-pub fn identity(capability: &Capability) -> String {
-    format!("{}/{}/{}", capability.kind, capability.namespace, capability.name)
-}
-
-/// Takes capabilities in the order of their namespaces, and gives them in the order in which they
-/// get names: within a namespace the newer kind first, and then a name that needs no respelling.
-pub fn named(mut capabilities: Vec<Arc<Capability>>) -> Vec<(Arc<Capability>, Names)> {
-    for namespace in capabilities.chunk_by_mut(|left, right| left.namespace == right.namespace) {
-        namespace.sort_by_cached_key(|each| {
-            (each.is_older_kind(), each.is_for_configurations(), names::slug(&each.name) != each.name, identity(each))
-        });
-    }
-    let claims =
-        capabilities.iter().map(|each| Claim { prefix: prefix(each.role), name: &each.name, identity: identity(each) });
-    let names = names::assign(&claims.collect::<Vec<_>>());
-    capabilities.into_iter().zip(names).collect()
-}
 
 /// All that a view is made from.
 struct Plan {
     capability: Arc<Capability>,
-    names: Names,
+    names: Arc<Names>,
     source: Option<JsonSchema>,
     /// Of the sanitised schema.
     bytes: usize,
@@ -53,13 +24,14 @@ struct Plan {
 }
 
 pub struct Entries<View> {
-    /// By the capability's identity. `None` before the first update.
-    made: Option<HashMap<String, (Plan, Arc<View>)>>,
+    naming: Naming,
+    /// By the capability's address. `None` before the first update.
+    made: Option<HashMap<usize, (Plan, Arc<View>)>>,
 }
 
 impl<View> Entries<View> {
     pub fn new() -> Self {
-        Entries { made: None }
+        Entries { naming: Naming::default(), made: None }
     }
 
     /// The views of these capabilities, or `None` if they are the same as last time.
@@ -72,29 +44,31 @@ impl<View> Entries<View> {
         let total = capabilities.len();
         let mut is_changed = self.made.is_none();
         let mut last = self.made.take().unwrap_or_default();
-        let plans = named(capabilities).into_iter().take(MAX_RESOURCES).map(|(capability, names)| {
+        let plans = self.naming.update(capabilities).cloned().map(|(capability, names)| {
             let mut plan = Plan { source: source(&capability), capability, names, bytes: 0, has_room: false };
-            plan.bytes = match last.get(&identity(&plan.capability)) {
-                Some((earlier, _)) if earlier.has_the_inputs_of(&plan) => earlier.bytes,
+            plan.bytes = match last.get(&address(&plan.capability)) {
+                Some((earlier, _)) if earlier.has_the_source_of(&plan) => earlier.bytes,
                 _ => plan.sanitized().bytes,
             };
             plan
         });
         let mut plans: Vec<Plan> = plans.collect();
-        // The smallest first, so that it is the few large schemas that go without.
-        plans.sort_by_key(|plan| plan.bytes);
+        if plans.iter().map(|plan| plan.bytes).sum::<usize>() > MAX_TOTAL_SCHEMA_BYTES {
+            // The smallest first, so that it is the few large schemas that go without.
+            plans.sort_by(|left, right| (left.bytes, &left.names.plural).cmp(&(right.bytes, &right.names.plural)));
+        }
 
-        let (mut made, mut bytes) = (HashMap::new(), 0);
+        let (mut made, mut bytes) = (HashMap::with_capacity(plans.len()), 0);
         for mut plan in plans {
             bytes += plan.bytes;
             plan.has_room = plan.bytes == 0 || bytes <= MAX_TOTAL_SCHEMA_BYTES;
-            let identity = identity(&plan.capability);
-            let kept = last.remove(&identity).filter(|(earlier, _)| {
-                earlier.has_the_inputs_of(&plan) && (&earlier.names, earlier.has_room) == (&plan.names, plan.has_room)
+            let address = address(&plan.capability);
+            let kept = last.remove(&address).filter(|(earlier, _)| {
+                earlier.has_the_source_of(&plan) && (&earlier.names, earlier.has_room) == (&plan.names, plan.has_room)
             });
             is_changed |= kept.is_none();
             let view = kept.map_or_else(|| make(&plan.capability, &plan.names, plan.spec()), |(_, view)| view);
-            made.insert(identity, (plan, view));
+            made.insert(address, (plan, view));
         }
         let views = made.values().map(|(_, view)| view.clone()).collect();
         self.made = Some(made);
@@ -114,10 +88,10 @@ impl Plan {
         }
     }
 
-    fn has_the_inputs_of(&self, other: &Plan) -> bool {
+    fn has_the_source_of(&self, other: &Plan) -> bool {
         // A plan keeps its source's document alive, so an equal address means the same schema.
         let place = |plan: &Plan| plan.source.as_ref().map(|source| std::ptr::from_ref(source.value()));
-        Arc::ptr_eq(&self.capability, &other.capability) && place(self) == place(other)
+        place(self) == place(other)
     }
 
     fn sanitized(&self) -> Sanitized {
@@ -184,16 +158,5 @@ mod tests {
         let made = update(&mut entries, &all).unwrap();
         assert_eq!(Vec::from_iter(made.iter().filter(|name| name.ends_with('!'))), ["trait-largest!"]);
         assert_eq!(update(&mut entries, &all[..50]).unwrap(), ["trait-largest"]);
-    }
-
-    #[test]
-    fn a_name_goes_to_the_first_namespace_then_the_newer_kind_then_the_exact_spelling() {
-        let holder = |claims: [(&str, &str, &str); 2]| {
-            let all = named(claims.map(|(kind, namespace, name)| capability(kind, namespace, name, 0)).to_vec());
-            all.iter().find(|(_, names)| names.plural == "trait-a-b").map(|(each, _)| identity(each)).unwrap()
-        };
-        assert_eq!(holder([("Trait", "z", "a.b"), ("TraitDefinition", "y", "a-b")]), "Trait/z/a.b");
-        assert_eq!(holder([("Trait", "z", "a-b"), ("TraitDefinition", "z", "a.b")]), "TraitDefinition/z/a.b");
-        assert_eq!(holder([("Trait", "z", "A-b"), ("Trait", "z", "a-b")]), "Trait/z/a-b");
     }
 }

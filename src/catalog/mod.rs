@@ -6,6 +6,7 @@ mod counts;
 mod entries;
 mod kind_schemas;
 mod names;
+mod naming;
 mod sanitize;
 mod uses;
 

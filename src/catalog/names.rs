@@ -1,6 +1,6 @@
 //! The resource and the kind that stand for each capability, and the names of their objects.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 const MAX_NAME_BYTES: usize = 63;
 const SUFFIX_BYTES: usize = 4;
@@ -25,29 +25,89 @@ pub struct Names {
     pub kind: String,
 }
 
-/// Names for each claim. Of two that want the same, the earlier keeps it.
-pub fn assign(claims: &[Claim<'_>]) -> Vec<Names> {
-    let wanted = claims.iter().map(|claim| format!("{}-{}", claim.prefix, slug(claim.name)));
-    let plurals = make_unique(wanted.collect(), claims, MAX_NAME_BYTES, "-");
-    let stems = make_unique(plurals.iter().map(|plural| camel_case(plural)).collect(), claims, MAX_KIND_STEM_BYTES, "");
-    plurals.into_iter().zip(stems).map(|(plural, stem)| Names { plural, kind: stem + KIND_ENDING }).collect()
+impl Claim<'_> {
+    fn plain_plural(&self) -> String {
+        format!("{}-{}", self.prefix, slug(self.name))
+    }
 }
 
-/// Unique in any letter case, because kubectl matches kinds that way.
-fn make_unique(wanted: Vec<String>, claims: &[Claim<'_>], max_bytes: usize, separator: &str) -> Vec<String> {
-    let mut taken = HashSet::new();
-    // All plain names go first, so that a name with a suffix never displaces one.
-    let is_kept: Vec<bool> =
-        wanted.iter().map(|name| name.len() <= max_bytes && taken.insert(name.to_ascii_lowercase())).collect();
-    let names = wanted.into_iter().zip(is_kept).zip(claims).map(|((name, is_kept), claim)| {
-        if is_kept {
-            return name;
-        }
-        let mut candidates = (0..=claims.len())
-            .map(|attempt| with_suffix(&name, separator, &format!("{}#{attempt}", claim.identity), max_bytes));
-        candidates.find(|candidate| taken.insert(candidate.to_ascii_lowercase())).unwrap_or_default()
-    });
-    names.collect()
+/// The names that are in use.
+pub struct Register {
+    plurals: Pool,
+    kind_stems: Pool,
+}
+
+impl Default for Register {
+    fn default() -> Self {
+        Register { plurals: Pool::new(MAX_NAME_BYTES, "-"), kind_stems: Pool::new(MAX_KIND_STEM_BYTES, "") }
+    }
+}
+
+impl Register {
+    /// Names for each claim. Of two that want the same, the earlier keeps it.
+    pub fn assign(&mut self, claims: &[Claim<'_>]) -> Vec<Names> {
+        let plurals = self.plurals.share_out(claims.iter().map(Claim::plain_plural).collect(), claims);
+        let stems = self.kind_stems.share_out(plurals.iter().map(|plural| camel_case(plural)).collect(), claims);
+        plurals.into_iter().zip(stems).map(|(plural, stem)| Names { plural, kind: stem + KIND_ENDING }).collect()
+    }
+
+    /// `None` if the claim has a rival, so that all must be assigned in a new register.
+    pub fn add(&mut self, claim: &Claim<'_>) -> Option<Names> {
+        let plural = self.plurals.take_first_choice(claim.plain_plural(), claim)?;
+        Some(Names { kind: self.kind_stems.take_first_choice(camel_case(&plural), claim)? + KIND_ENDING, plural })
+    }
+
+    /// False if the names have a rival, so that all must be assigned in a new register.
+    pub fn remove(&mut self, names: &Names) -> bool {
+        self.plurals.release(&names.plural)
+            && names.kind.strip_suffix(KIND_ENDING).is_some_and(|stem| self.kind_stems.release(stem))
+    }
+}
+
+/// Names that are unique in any letter case, because kubectl matches kinds that way.
+struct Pool {
+    max_bytes: usize,
+    separator: &'static str,
+    /// In lower case, with whether another has asked for it too.
+    taken: HashMap<String, bool>,
+}
+
+impl Pool {
+    fn new(max_bytes: usize, separator: &'static str) -> Self {
+        Pool { max_bytes, separator, taken: HashMap::new() }
+    }
+
+    fn share_out(&mut self, wanted: Vec<String>, claims: &[Claim<'_>]) -> Vec<String> {
+        // All plain names go first, so that a name with a suffix never displaces one.
+        let is_kept: Vec<bool> = wanted.iter().map(|name| name.len() <= self.max_bytes && self.take(name)).collect();
+        let names = wanted.into_iter().zip(is_kept).zip(claims).map(|((name, is_kept), claim)| {
+            if is_kept {
+                return name;
+            }
+            let mut attempts = 0..=claims.len();
+            let free =
+                attempts.find_map(|attempt| Some(self.variant(&name, claim, attempt)).filter(|it| self.take(it)));
+            free.unwrap_or_default()
+        });
+        names.collect()
+    }
+
+    fn take_first_choice(&mut self, wanted: String, claim: &Claim<'_>) -> Option<String> {
+        let name = if wanted.len() <= self.max_bytes { wanted } else { self.variant(&wanted, claim, 0) };
+        self.take(&name).then_some(name)
+    }
+
+    fn variant(&self, name: &str, claim: &Claim<'_>, attempt: usize) -> String {
+        with_suffix(name, self.separator, &format!("{}#{attempt}", claim.identity), self.max_bytes)
+    }
+
+    fn take(&mut self, name: &str) -> bool {
+        !*self.taken.entry(name.to_ascii_lowercase()).and_modify(|has_rival| *has_rival = true).or_default()
+    }
+
+    fn release(&mut self, name: &str) -> bool {
+        self.taken.remove(&name.to_ascii_lowercase()) == Some(false)
+    }
 }
 
 /// A valid name that starts like `readable` and is as unique as `identity`.
@@ -82,6 +142,8 @@ fn camel_case(plural: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashSet;
+
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 
@@ -90,7 +152,7 @@ mod tests {
 
     fn named(names: &[&str]) -> Vec<Names> {
         let claims = names.iter().map(|name| Claim { prefix: "trait", name, identity: (*name).to_owned() });
-        assign(&claims.collect::<Vec<_>>())
+        Register::default().assign(&claims.collect::<Vec<_>>())
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Each namespace's definitions, read once and kept until they are written again.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -63,12 +63,17 @@ impl Shelves {
         if let Some(current) = earlier.as_ref().filter(|shelf| shelf.edition == edition) {
             return current.definitions.clone();
         }
-        let known: HashMap<_, _> =
+        let mut unseen: HashMap<_, _> =
             earlier.iter().flat_map(|shelf| &shelf.read).map(|read| (Arc::as_ptr(&read.source), read)).collect();
-        let reread =
-            |source: Arc<Encoded>| known.get(&Arc::as_ptr(&source)).copied().cloned().or_else(|| Read::of(source));
+        let mut new = Vec::new();
+        let reread = |source: Arc<Encoded>| match unseen.remove(&Arc::as_ptr(&source)) {
+            Some(known) => Some(known.clone()),
+            None => Read::of(source).inspect(|read| new.push(read.capability.clone())),
+        };
         let read: Vec<Read> = stored().into_iter().filter_map(reread).collect();
-        let definitions: Arc<Definitions> = Arc::new(read.iter().map(|read| read.capability.clone()).collect());
+        let gone: HashSet<_> = unseen.values().map(|read| Arc::as_ptr(&read.capability)).collect();
+        let before = earlier.as_ref().map(|shelf| shelf.definitions.clone()).unwrap_or_default();
+        let definitions = Arc::new(before.changed(|each| gone.contains(&Arc::as_ptr(each)), new));
 
         let weight = read.iter().map(|read| read.weight).sum::<usize>() + EMPTY_WEIGHT;
         let mut kept = kept.lock();
@@ -103,6 +108,7 @@ mod tests {
         assert!(Arc::ptr_eq(&before, &shelves.definitions("ns", true, &[1], || panic!("listed again"))));
         let after = shelves.definitions("ns", true, &[2], || vec![unchanged.clone(), stored("b")]);
         assert_eq!([0, 1].map(|index| Arc::ptr_eq(&before.all()[index], &after.all()[index])), [true, false]);
+        assert_eq!(after.all().len(), 2);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
 
@@ -18,11 +19,12 @@ const READ_VERBS: [&str; 2] = ["get", "list"];
 const STATUS_VERBS: [&str; 3] = ["get", "patch", "update"];
 
 pub struct Discovery {
-    legacy: HashMap<String, Fixed>,
+    legacy: HashMap<String, Bytes>,
     aggregated: HashMap<&'static str, Fixed>,
 }
 
 /// One resource's entries in the two forms, as JSON.
+#[derive(PartialEq, Eq)]
 pub struct Entries {
     legacy: Vec<String>,
     aggregated: String,
@@ -54,7 +56,7 @@ fn by_group<'a>(resources: &[&'a Description]) -> BTreeMap<&'static str, Version
 impl Discovery {
     pub fn new(resources: &[&Description]) -> Self {
         let mut legacy = HashMap::new();
-        let mut publish = |path: String, document: String| legacy.insert(path, Fixed::new(document));
+        let mut publish = |path: String, document: String| legacy.insert(path, Bytes::from(document));
         let (mut groups, mut core_versions) = (Vec::new(), Vec::new());
         let (mut aggregated_groups, mut aggregated_core) = (Vec::new(), Vec::new());
         for (group, versions) in by_group(resources) {
@@ -100,7 +102,7 @@ impl Discovery {
             match (range.syntax(), asked, self.aggregated.get(path)) {
                 // No ETag here: the aggregator treats a 304 from this form as a failure.
                 (Some(syntax), [None, None, None], _) => {
-                    return Some(reply::document(StatusCode::OK, syntax, legacy.body.clone()));
+                    return Some(reply::document(StatusCode::OK, syntax, legacy.clone()));
                 }
                 (
                     Some(Syntax::Json),

@@ -1,6 +1,8 @@
 //! Discovery and OpenAPI as ready bytes. Each resource is encoded once, and the documents are
 //! joined from those pieces, so a change to one resource encodes no other.
 
+use std::sync::Arc;
+
 use http::{HeaderMap, Method};
 
 use super::discovery::{self, Discovery};
@@ -28,16 +30,36 @@ impl Description {
 }
 
 pub struct Documents {
-    discovery: Discovery,
+    discovery: Arc<Discovery>,
     pub openapi: OpenApi,
 }
 
+/// So that the same resources give the same bytes, in whatever order they come.
+fn sorted<'a>(resources: impl IntoIterator<Item = &'a Description>) -> Vec<&'a Description> {
+    let mut resources = Vec::from_iter(resources);
+    resources.sort_by(|left, right| left.identity.plural.cmp(&right.identity.plural));
+    resources
+}
+
 impl Documents {
-    /// The same resources give the same bytes, in whatever order they come.
     pub fn new<'a>(resources: impl IntoIterator<Item = &'a Description>) -> Self {
-        let mut resources: Vec<&Description> = resources.into_iter().collect();
-        resources.sort_by(|left, right| left.identity.plural.cmp(&right.identity.plural));
-        Documents { discovery: Discovery::new(&resources), openapi: OpenApi::new(&resources) }
+        let resources = sorted(resources);
+        Documents { discovery: Arc::new(Discovery::new(&resources)), openapi: OpenApi::new(&resources) }
+    }
+
+    /// `all` is what the change leaves. It is read only if discovery changes too.
+    pub fn changed<'a>(
+        &self,
+        gone: impl IntoIterator<Item = &'a Description>,
+        new: impl IntoIterator<Item = &'a Description>,
+        all: impl IntoIterator<Item = &'a Description>,
+    ) -> Self {
+        let (gone, new) = (sorted(gone), sorted(new));
+        let discovery = match gone.iter().map(|each| &each.discovery).eq(new.iter().map(|each| &each.discovery)) {
+            true => self.discovery.clone(),
+            false => Arc::new(Discovery::new(&sorted(all))),
+        };
+        Documents { discovery, openapi: self.openapi.changed(&gone, &new) }
     }
 
     pub fn reply(&self, info: &RequestInfo, headers: &HeaderMap) -> Result<Response, ApiError> {

@@ -1,8 +1,9 @@
 //! Read-only resources whose objects are worked out on request, and whose set changes at run time.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use imbl::OrdMap;
 use parking_lot::Mutex;
 
 use super::documents::{Description, Documents};
@@ -86,8 +87,12 @@ impl View {
         })
     }
 
+    fn plural(&self) -> &str {
+        &self.description.identity.plural
+    }
+
     pub(super) fn qualified_plural(&self) -> Qualified<'_> {
-        Qualified { name: &self.description.identity.plural, group: self.description.identity.group }
+        Qualified { name: self.plural(), group: self.description.identity.group }
     }
 }
 
@@ -117,8 +122,9 @@ pub struct Views {
     current: Mutex<Current>,
 }
 
+#[derive(Clone)]
 struct Current {
-    by_plural: HashMap<String, Arc<View>>,
+    by_plural: OrdMap<String, Arc<View>>,
     documents: Arc<Documents>,
     is_complete: bool,
     was_polled: bool,
@@ -134,14 +140,16 @@ pub struct Publication {
 
 impl Views {
     pub(super) fn new(stored: Vec<Description>, permanent: Vec<Arc<View>>) -> Self {
-        let current = Mutex::new(Current::new(&stored, permanent.iter(), false));
+        let by_plural = permanent.iter().map(|view| (view.plural().to_owned(), view.clone())).collect();
+        let documents = Arc::new(Documents::new(stored.iter().chain(permanent.iter().map(|view| &view.description))));
+        let current = Mutex::new(Current { by_plural, documents, is_complete: false, was_polled: false });
         Views { stored, permanent, current }
     }
 
-    /// Replaces all but the permanent views at once. It goes through all of them, so it belongs off
-    /// the async threads.
+    /// Replaces all but the permanent views at once. Many may be new, so it belongs off the async threads.
     pub fn publish(&self, views: &[Arc<View>]) -> Publication {
-        let mut next = Current::new(&self.stored, self.permanent.iter().chain(views), true);
+        let earlier = self.current.lock().clone();
+        let mut next = earlier.changed_to(&self.stored, &[&self.permanent, views].concat());
         let hash = next.documents.openapi.hash_of_views().to_owned();
         let mut current = self.current.lock();
         let is_changed = current.documents.openapi.hash_of_views() != hash;
@@ -175,10 +183,88 @@ impl Views {
 }
 
 impl Current {
-    fn new<'a>(stored: &[Description], views: impl Iterator<Item = &'a Arc<View>>, is_complete: bool) -> Self {
-        let by_plural: HashMap<_, _> =
-            views.map(|view| (view.description.identity.plural.clone(), view.clone())).collect();
-        let documents = Documents::new(stored.iter().chain(by_plural.values().map(|view| &view.description)));
-        Current { by_plural, documents: Arc::new(documents), is_complete, was_polled: false }
+    fn changed_to(&self, stored: &[Description], views: &[Arc<View>]) -> Self {
+        let had: HashSet<_> = self.by_plural.values().map(Arc::as_ptr).collect();
+        let has: HashSet<_> = views.iter().map(Arc::as_ptr).collect();
+        let gone = self.by_plural.values().filter(|view| !has.contains(&Arc::as_ptr(view)));
+        let new = views.iter().filter(|view| !had.contains(&Arc::as_ptr(view)));
+        let (gone, new) = (Vec::from_iter(gone), Vec::from_iter(new));
+
+        let mut by_plural = self.by_plural.clone();
+        for view in &gone {
+            by_plural.remove(view.plural());
+        }
+        by_plural.extend(new.iter().map(|&view| (view.plural().to_owned(), view.clone())));
+        let [gone, new] = [gone, new].map(|views| views.into_iter().map(|view| &view.description));
+        let all = stored.iter().chain(by_plural.values().map(|view| &view.description));
+        let documents = Arc::new(self.documents.changed(gone, new, all));
+        Current { by_plural, documents, is_complete: true, was_polled: false }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use http::header::ACCEPT;
+    use http::{HeaderMap, Method};
+    use http_body_util::BodyExt;
+
+    use super::*;
+    use crate::machinery::schema::Shape;
+    use crate::rest::request::RequestInfo;
+
+    struct NoRows;
+
+    #[async_trait::async_trait]
+    impl RowSource for NoRows {
+        async fn rows(&self, _: Option<&str>, _: Freshness) -> Result<Rows, ApiError> {
+            Ok(Rows::new(1, Vec::new()))
+        }
+    }
+
+    fn view(plural: &str, kind: &str, description: &str) -> Arc<View> {
+        let declared = ViewDeclaration {
+            group: ViewGroup { name: "g", version: "v1" },
+            plural,
+            singular: plural,
+            kind,
+            namespaced: true,
+            is_permanent: plural == "permanent",
+            schema: &Schema { description: description.to_owned(), default: None, shape: Shape::Any },
+            columns: &[],
+            metric_name: "",
+        };
+        View::new(declared, NoRows)
+    }
+
+    async fn documents(views: &Views) -> Vec<String> {
+        let accepted = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
+        let headers = HeaderMap::from_iter([(ACCEPT, accepted.parse().unwrap())]);
+        let mut all = Vec::new();
+        for path in ["/apis", "/apis/g/v1", "/openapi/v2", "/openapi/v3", "/openapi/v3/apis/g/v1"] {
+            let info = RequestInfo::parse(&Method::GET, &path.parse().unwrap()).unwrap();
+            let (head, body) = views.documents(path).reply(&info, &headers).unwrap().into_parts();
+            all.push(format!("{:?} {:?}", head.headers, body.collect().await.unwrap().to_bytes()));
+        }
+        all
+    }
+
+    #[tokio::test]
+    async fn the_documents_do_not_depend_on_what_was_published_before() {
+        let empty = || Views::new(Vec::new(), vec![view("permanent", "P", "")]);
+        let (followed, kept, mut last) = (empty(), view("k", "K", ""), Vec::new());
+        for mut views in [
+            vec![view("a", "A", "first"), view("b", "B", "")],
+            vec![view("a", "A", "second"), view("b", "B", "")],
+            vec![view("a", "B", "second"), view("b", "A", "")],
+            vec![view("c", "A", "")],
+            vec![],
+        ] {
+            views.push(kept.clone());
+            let fresh = empty();
+            assert_eq!(followed.publish(&views).hash, fresh.publish(&views).hash);
+            let now = documents(&followed).await;
+            assert_eq!(now, documents(&fresh).await);
+            assert_ne!(now, std::mem::replace(&mut last, now.clone()));
+        }
     }
 }

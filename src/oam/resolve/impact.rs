@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::capability::Capability;
-use super::library::{COMPONENT_KINDS, CONFIGURATION, Definitions, Library, kind_of};
+use super::index::Definitions;
+use super::library::{COMPONENT_KINDS, CONFIGURATION, Library, kind_of};
 use super::mentions::{self, distinct, possible_users, reach};
 use super::{APPLICATION, Problems, Resolver};
 use crate::machinery::field::Fault;
@@ -61,9 +62,8 @@ pub fn impact(
     }
 
     let definitions = (before.is_some() || after.is_some()).then(|| {
-        let stored = library.definitions(namespace);
-        let others = stored.all().iter().filter(|other| (other.kind, other.name.as_str()) != (kind, name));
-        Arc::new(others.cloned().chain(after.map(Arc::new)).collect())
+        let is_replaced = |other: &Arc<Capability>| (other.kind, other.name.as_str()) == (kind, name);
+        Arc::new(library.definitions(namespace).changed(is_replaced, Vec::from_iter(after.map(Arc::new))))
     });
     let changed = Changed { library, identity: (kind, namespace, name), object: new, definitions };
     for user in users {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::capability::{COMPONENT_DEFINITION, Capability, Role, split_resource};
+use super::capability::Capability;
+use super::index::Definitions;
 use super::mentions::mentions;
 use crate::machinery::metadata;
 
@@ -14,9 +15,6 @@ pub const HEALTH_SCOPE: &str = "HealthScope";
 pub const SCHEMATIC: &str = "ComponentSchematic";
 /// The one that wins a name comes first.
 pub const COMPONENT_KINDS: [&str; 2] = ["Component", SCHEMATIC];
-
-/// Of the definitions of one kind in one namespace, the others are found only by name.
-const MAX_ALIKE: usize = 32;
 
 /// Stored objects by kind, each in its storage version.
 pub trait Library {
@@ -36,60 +34,6 @@ pub trait Library {
         namespace: Option<&str>,
         mention: &str,
     ) -> Box<dyn Iterator<Item = Value> + 'a>;
-}
-
-/// The capabilities of one namespace. Of several that answer a question, the newer kind comes first.
-#[derive(Debug, Default)]
-pub struct Definitions {
-    all: Vec<Arc<Capability>>,
-    by_name: HashMap<(Role, String), Arc<Capability>>,
-    by_stem: HashMap<(Role, String), Vec<Arc<Capability>>>,
-    /// ComponentDefinitions, which are in neither of those.
-    components: HashMap<String, Arc<Capability>>,
-}
-
-impl FromIterator<Arc<Capability>> for Definitions {
-    fn from_iter<I: IntoIterator<Item = Arc<Capability>>>(capabilities: I) -> Self {
-        let mut all: Vec<_> = capabilities.into_iter().collect();
-        all.sort_by(|a, b| {
-            (a.role, a.is_older_kind(), &a.name, a.kind).cmp(&(b.role, b.is_older_kind(), &b.name, b.kind))
-        });
-        let mut definitions = Definitions::default();
-        for capability in &all {
-            if capability.kind == COMPONENT_DEFINITION {
-                definitions.components.insert(capability.name.clone(), capability.clone());
-                continue;
-            }
-            definitions.by_name.entry((capability.role, capability.name.clone())).or_insert_with(|| capability.clone());
-            for stem in capability.stems() {
-                let (plural, group) = split_resource(&capability.name);
-                let has_usual_name = stem == super::capability::stem(plural, group);
-                let alike = definitions.by_stem.entry((capability.role, stem)).or_default();
-                if alike.len() < MAX_ALIKE || (has_usual_name && alike.len() < 2 * MAX_ALIKE) {
-                    alike.push(capability.clone());
-                }
-            }
-        }
-        Definitions { all, ..definitions }
-    }
-}
-
-impl Definitions {
-    pub fn all(&self) -> &[Arc<Capability>] {
-        &self.all
-    }
-
-    pub fn named(&self, role: Role, name: &str) -> Option<&Arc<Capability>> {
-        self.by_name.get(&(role, name.to_owned()))
-    }
-
-    pub(super) fn component(&self, name: &str) -> Option<&Arc<Capability>> {
-        self.components.get(name)
-    }
-
-    pub(super) fn with_stem(&self, role: Role, stem: &str) -> &[Arc<Capability>] {
-        self.by_stem.get(&(role, stem.to_owned())).map_or(&[], Vec::as_slice)
-    }
 }
 
 /// A library of given objects, such as those of some files.

@@ -9,6 +9,7 @@ mod capability;
 mod conformance;
 mod definition;
 mod impact;
+mod index;
 mod library;
 mod mentions;
 mod order;
@@ -36,9 +37,8 @@ use serde_json::Value;
 pub use self::application::{Application, Instance, Membership, Scope, Trait, Workload};
 pub use self::capability::{Capability, Declaration, Role, Type};
 pub use self::impact::{Broken, impact};
-pub use self::library::{
-    COMPONENT_KINDS, CONFIGURATION, Definitions, FixedLibrary, HEALTH_SCOPE, Library, SCHEMATIC, kind_of,
-};
+pub use self::index::Definitions;
+pub use self::library::{COMPONENT_KINDS, CONFIGURATION, FixedLibrary, HEALTH_SCOPE, Library, SCHEMATIC, kind_of};
 pub use self::mentions::{MENTIONING_FIELDS, mentions};
 pub use self::own_kinds::own_kinds;
 use self::problems::{FORBIDDEN, Place};

@@ -60,10 +60,27 @@ impl Pieces {
     }
 }
 
-/// The paths and the definitions of these resources.
-fn gather(resources: &[&Description], version: fn(&Pieces) -> &Encoded) -> [Section; 2] {
-    let encoded = resources.iter().map(|resource| version(&resource.openapi));
-    [encoded.clone().flat_map(|each| &each.paths).collect(), encoded.flat_map(|each| &each.definitions).collect()]
+/// The paths and the definitions of each document.
+#[derive(Clone, Default)]
+struct Contents {
+    v2: [Section; 2],
+    /// By the path of a group's version.
+    v3: BTreeMap<String, [Section; 2]>,
+    /// The path of the v3 document that changes while the server runs.
+    views_path: String,
+}
+
+impl Contents {
+    fn edit(&mut self, resource: &Description, edit: fn(&mut Section, &Arc<Piece>)) {
+        let (path, Pieces { v2, v3 }) = (resource.identity.version_path(), &resource.openapi);
+        if resource.identity.verbs == Verbs::GetAndList {
+            self.views_path = format!("{V3_INDEX}{path}");
+        }
+        for ([paths, definitions], encoded) in [(&mut self.v2, v2), (self.v3.entry(path).or_default(), v3)] {
+            encoded.paths.iter().for_each(|piece| edit(paths, piece));
+            encoded.definitions.iter().for_each(|piece| edit(definitions, piece));
+        }
+    }
 }
 
 fn info() -> Value {
@@ -83,48 +100,47 @@ fn document(version: &str, [paths, definitions]: [Section; 2], definitions_in: &
 }
 
 pub struct OpenApi {
+    contents: Contents,
     v2: Joined,
-    v2_sections: [Section; 2],
     /// Made for the first who asks, since the aggregator never does.
     v2_protobuf: OnceLock<Fixed>,
     /// The index, and a document for each group and version, by path.
     v3: HashMap<String, Joined>,
-    /// The path of the one that changes while the server runs.
-    views_path: String,
 }
 
 impl OpenApi {
     pub fn new(resources: &[&Description]) -> Self {
-        let mut by_version: BTreeMap<_, Vec<&Description>> = BTreeMap::new();
-        for resource in resources {
-            by_version.entry((resource.identity.group, resource.identity.version)).or_default().push(resource);
-        }
-        let (mut v3, mut index, mut views_path) = (HashMap::new(), Map::new(), String::new());
-        for resources in by_version.into_values() {
-            let Some(path) = resources.first().map(|first| first.identity.version_path()) else { continue };
-            let sections = gather(&resources, |pieces| &pieces.v3);
-            let document = document(r#""openapi":"3.0.0""#, sections, &["components", "schemas"]);
+        Self::of(Contents::default(), resources)
+    }
+
+    /// None of `gone` may have shared definitions.
+    pub fn changed(&self, gone: &[&Description], new: &[&Description]) -> Self {
+        let mut contents = self.contents.clone();
+        gone.iter().for_each(|resource| contents.edit(resource, Section::remove));
+        Self::of(contents, new)
+    }
+
+    fn of(mut contents: Contents, more: &[&Description]) -> Self {
+        more.iter().for_each(|resource| contents.edit(resource, Section::insert));
+        let (mut v3, mut index) = (HashMap::new(), Map::new());
+        for (path, sections) in &contents.v3 {
+            let document = document(r#""openapi":"3.0.0""#, sections.clone(), &["components", "schemas"]);
             let url = format!("{V3_INDEX}{path}");
             let entry = json!({"serverRelativeURL": format!("{url}?hash={}", document.hash)});
             index.insert(path.trim_start_matches('/').to_owned(), entry);
-            if resources.iter().any(|resource| resource.identity.verbs == Verbs::GetAndList) {
-                views_path.clone_from(&url);
-            }
             v3.insert(url, document);
         }
         v3.insert(V3_INDEX.to_owned(), Joined::new(vec![Part::Text(json!({"paths": index}).to_string())]));
-
-        let v2_sections = gather(resources, |pieces| &pieces.v2);
-        let v2 = document(r#""swagger":"2.0""#, v2_sections.clone(), &["definitions"]);
-        OpenApi { v2, v2_sections, v2_protobuf: OnceLock::new(), v3, views_path }
+        let v2 = document(r#""swagger":"2.0""#, contents.v2.clone(), &["definitions"]);
+        OpenApi { contents, v2, v2_protobuf: OnceLock::new(), v3 }
     }
 
     fn v2_protobuf(&self) -> &Fixed {
         let encode = |section: &Section, encode: fn(&str, &Value) -> Vec<u8>| {
-            section.0.iter().map(|piece| piece.decode()).flat_map(|(name, value)| encode(name, &value)).collect()
+            section.decode().flat_map(|(name, value)| encode(name, &value)).collect()
         };
         let make = || {
-            let ([paths, definitions], header) = (&self.v2_sections, json!({"swagger": "2.0", "info": info()}));
+            let ([paths, definitions], header) = (&self.contents.v2, json!({"swagger": "2.0", "info": info()}));
             let (paths, definitions) =
                 (encode(paths, protobuf::named_path), encode(definitions, protobuf::named_definition));
             Fixed::new(protobuf::document(&header, paths, definitions))
@@ -133,7 +149,7 @@ impl OpenApi {
     }
 
     pub fn hash_of_views(&self) -> &str {
-        self.v3.get(&self.views_path).map_or("", |document| &document.hash)
+        self.v3.get(&self.contents.views_path).map_or("", |document| &document.hash)
     }
 
     /// `None` if the path is not one of OpenAPI's.
@@ -149,7 +165,7 @@ impl OpenApi {
                 // A stale hash gets the current document, uncached. The proxy turns a redirect into a 502.
                 // The views' document is never cached for good: the cluster's index goes on naming
                 // its old hash for up to a minute, and kubectl would not look again.
-                if query.text("hash") == document.hash && path != self.views_path {
+                if query.text("hash") == document.hash && path != self.contents.views_path {
                     let forever = HeaderValue::from_static("public, max-age=31536000, immutable");
                     response.headers_mut().insert(CACHE_CONTROL, forever);
                 }

@@ -3,12 +3,12 @@
 //! With a thousand capabilities each document has megabytes. A change to one resource encodes and
 //! hashes only its own pieces.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
-use ring::digest::{self, Digest, SHA256};
+use imbl::OrdMap;
+use ring::digest::{self, Digest, SHA256, SHA256_OUTPUT_LEN};
 use serde_json::{Map, Value};
 
 use crate::machinery::decode::stored_json;
@@ -18,34 +18,50 @@ const CHUNK_BYTES: usize = 64 << 10;
 
 /// One member of a JSON object.
 pub struct Piece {
-    name: Box<str>,
-    value: Bytes,
+    name: Arc<str>,
+    /// `,"name":value`
+    json: Bytes,
+    value_start: usize,
     digest: Digest,
 }
 
 impl Piece {
     pub fn all_of(members: Map<String, Value>) -> Vec<Arc<Piece>> {
         let encode = |(name, value): (String, Value)| {
-            let value = value.to_string().into_bytes().into_boxed_slice();
-            let digest = digest::digest(&SHA256, &[name.as_bytes(), b"\0", &value].concat());
-            Arc::new(Piece { name: name.into(), value: value.into(), digest })
+            let start = format!(",{}:", Value::from(&*name));
+            let json = [&*start, &value.to_string()].concat();
+            let digest = digest::digest(&SHA256, json.as_bytes());
+            Arc::new(Piece { name: name.into(), json: json.into(), value_start: start.len(), digest })
         };
         members.into_iter().map(encode).collect()
-    }
-
-    pub fn decode(&self) -> (&str, Value) {
-        (&self.name, stored_json(&self.value).unwrap_or_default())
     }
 }
 
 /// The members of one object, once each and in order of name.
-#[derive(Clone)]
-pub struct Section(pub Arc<[Arc<Piece>]>);
+#[derive(Clone, Default)]
+pub struct Section {
+    pieces: OrdMap<Arc<str>, Arc<Piece>>,
+    /// The XOR of their digests, which follows a change without a look at the others.
+    digest: [u8; SHA256_OUTPUT_LEN],
+}
 
-impl<'a> FromIterator<&'a Arc<Piece>> for Section {
-    fn from_iter<I: IntoIterator<Item = &'a Arc<Piece>>>(pieces: I) -> Self {
-        let by_name: BTreeMap<_, _> = pieces.into_iter().map(|piece| (&piece.name, piece)).collect();
-        Section(by_name.into_values().cloned().collect())
+impl Section {
+    pub fn insert(&mut self, piece: &Arc<Piece>) {
+        let replaced = self.pieces.insert(piece.name.clone(), piece.clone());
+        replaced.iter().chain([piece]).for_each(|each| self.toggle(each));
+    }
+
+    pub fn remove(&mut self, piece: &Arc<Piece>) {
+        self.pieces.remove(&piece.name).inspect(|removed| self.toggle(removed));
+    }
+
+    fn toggle(&mut self, piece: &Piece) {
+        self.digest.iter_mut().zip(piece.digest.as_ref()).for_each(|(all, its)| *all ^= its);
+    }
+
+    pub fn decode(&self) -> impl Iterator<Item = (&str, Value)> {
+        let value = |piece: &Piece| stored_json(&piece.json.slice(piece.value_start..)).unwrap_or_default();
+        self.pieces.values().map(move |piece| (&*piece.name, value(piece)))
     }
 }
 
@@ -67,7 +83,7 @@ impl Joined {
         for part in &parts {
             match part {
                 Part::Text(text) => hash.update(text.as_bytes()),
-                Part::Members(section) => section.0.iter().for_each(|piece| hash.update(piece.digest.as_ref())),
+                Part::Members(section) => hash.update(&section.digest),
             }
         }
         Joined { parts, hash: reply::hexadecimal(hash.finish()) }
@@ -77,12 +93,9 @@ impl Joined {
         let fragments = self.parts.clone().into_iter().flat_map(|part| -> Box<dyn Iterator<Item = Bytes> + Send> {
             match part {
                 Part::Text(text) => Box::new(std::iter::once(text.into())),
-                Part::Members(Section(pieces)) => {
-                    let member = move |index: usize| {
-                        let (piece, comma) = (pieces.get(index)?, if index == 0 { "" } else { "," });
-                        Some([format!("{comma}{}:", Value::from(&*piece.name)).into(), piece.value.clone()])
-                    };
-                    Box::new((0..).map_while(member).flatten())
+                Part::Members(section) => {
+                    let members = section.pieces.into_iter().enumerate();
+                    Box::new(members.map(|(index, (_, piece))| piece.json.slice(usize::from(index == 0)..)))
                 }
             }
         });
@@ -114,10 +127,19 @@ mod tests {
 
     use super::*;
 
+    fn pieces(objects: &[&Value]) -> Vec<Arc<Piece>> {
+        objects.iter().flat_map(|object| Piece::all_of(object.as_object().unwrap().clone())).collect()
+    }
+
     fn joined(objects: &[&Value]) -> (Value, String) {
-        let pieces = objects.iter().flat_map(|object| Piece::all_of(object.as_object().unwrap().clone()));
-        let members = Part::Members(Vec::from_iter(pieces).iter().collect());
-        let document = Joined::new(vec![Part::Text("{".into()), members, Part::Text("}".into())]);
+        joined_without(objects, &[])
+    }
+
+    fn joined_without(objects: &[&Value], removed: &[&Value]) -> (Value, String) {
+        let mut section = Section::default();
+        pieces(objects).iter().for_each(|piece| section.insert(piece));
+        pieces(removed).iter().for_each(|piece| section.remove(piece));
+        let document = Joined::new(vec![Part::Text("{".into()), Part::Members(section), Part::Text("}".into())]);
         (serde_json::from_slice(&Vec::from_iter(document.chunks()).concat()).unwrap(), document.hash)
     }
 
@@ -129,6 +151,7 @@ mod tests {
         assert_eq!(joined(&[&quoted, &long, &quoted]), (document, hash.clone()));
         for other in [json!({"b\"": 2}), json!({"c": 1}), json!({})] {
             assert_ne!(joined(&[&long, &other]).1, hash);
+            assert_eq!(joined_without(&[&other, &long], &[&other, &other]), joined(&[&long]));
         }
     }
 }

@@ -44,7 +44,7 @@ struct Progress {
 }
 
 /// A namespace's definitions, and the objects that they were read from.
-type Parsed = (Vec<Arc<Value>>, Arc<Definitions>);
+type Parsed = (Arc<[Arc<Value>]>, Arc<Definitions>);
 
 pub struct Store {
     client: kube::Client,

@@ -1,13 +1,15 @@
 //! One worker's view of the store. All that it reads, it is woken for.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 use tokio::sync::Notify;
 
 use super::{Key, Store, Term};
+use crate::machinery::metadata;
 use crate::oam::render::Reference;
-use crate::oam::resolve::{CONFIGURATION, Capability, Definitions, Library};
+use crate::oam::resolve::{CONFIGURATION, Capability, Definitions, Library, kind_of};
 use crate::runtime::api::Kind;
 
 pub struct Reader {
@@ -41,6 +43,11 @@ impl Reader {
     }
 }
 
+fn only_in<'a>(these: &'a [Arc<Value>], others: &[Arc<Value>]) -> impl Iterator<Item = &'a Value> {
+    let others: HashSet<_> = others.iter().map(Arc::as_ptr).collect();
+    these.iter().filter(move |each| !others.contains(&Arc::as_ptr(each))).map(Arc::as_ref)
+}
+
 impl Library for Reader {
     fn platform_namespaces(&self) -> &[String] {
         &self.store.platform_namespaces
@@ -48,17 +55,17 @@ impl Library for Reader {
 
     fn definitions(&self, namespace: &str) -> Arc<Definitions> {
         let sources = self.all(Term::Definitions(namespace.to_owned()));
-        let is_current = |held: &[Arc<Value>]| held.iter().map(Arc::as_ptr).eq(sources.iter().map(Arc::as_ptr));
-        if let Some((_, definitions)) =
-            self.store.definitions.lock().get(namespace).filter(|(held, _)| is_current(held))
-        {
-            return definitions.clone();
+        let (held, before) = self.store.definitions.lock().get(namespace).cloned().unwrap_or_default();
+        if held.iter().map(Arc::as_ptr).eq(sources.iter().map(Arc::as_ptr)) {
+            return before;
         }
-        let definitions: Arc<Definitions> =
-            Arc::new(sources.iter().filter_map(|source| Capability::read(source)).map(Arc::new).collect());
+        let gone = only_in(&held, &sources).map(|source| (kind_of(source), metadata::text(source, "name")));
+        let gone: HashSet<_> = gone.collect();
+        let new = only_in(&sources, &held).filter_map(Capability::read).map(Arc::new).collect();
+        let definitions = Arc::new(before.changed(|each| gone.contains(&(each.kind, &*each.name)), new));
         match sources.is_empty() {
             true => self.store.definitions.lock().remove(namespace),
-            false => self.store.definitions.lock().insert(namespace.to_owned(), (sources, definitions.clone())),
+            false => self.store.definitions.lock().insert(namespace.to_owned(), (sources.into(), definitions.clone())),
         };
         definitions
     }
@@ -83,5 +90,36 @@ impl Library for Reader {
             .filter(|_| kind == CONFIGURATION)
             .map(|namespace| Term::Mentioning(namespace.to_owned(), mention.to_owned()));
         Box::new(term.into_iter().flat_map(|term| self.all(term)).map(Arc::unwrap_or_clone))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tokio_util::sync::CancellationToken;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn only_a_definition_that_has_changed_is_read_again() {
+        let never_called = kube::Client::try_from(kube::Config::new("http://127.0.0.1:0".parse().unwrap())).unwrap();
+        let (store, _arrivals) = Store::new(never_called, Vec::new(), CancellationToken::new());
+        let reader = Reader::new(store.clone());
+        let set = |name: &str, applies_to: Option<&str>| {
+            let key = Key { kind: Arc::new(Kind::own("Trait")), namespace: "ns".into(), name: name.into() };
+            let metadata = json!({"namespace": "ns", "name": name});
+            store.set(
+                key,
+                applies_to.map(|to| json!({"kind": "Trait", "metadata": metadata, "spec": {"appliesTo": [to]}})),
+            );
+            reader.definitions("ns").all().to_vec()
+        };
+        let bystander = set("a", Some("kept")).remove(0);
+        for (applies_to, expected) in [(Some("x"), &["kept", "x"][..]), (Some("y"), &["kept", "y"]), (None, &["kept"])]
+        {
+            let all = set("b", applies_to);
+            assert_eq!(Vec::from_iter(all.iter().map(|each| &each.applies_to[0])), expected);
+            assert!(Arc::ptr_eq(&all[0], &bystander));
+        }
     }
 }
