@@ -70,17 +70,17 @@ impl Admission {
         self.namespaces.is_loaded() && self.cluster.as_ref().is_none_or(is_loaded)
     }
 
-    /// The namespace rule, then mutating webhooks. `object` is `None` for a delete. Returns whether
-    /// it changed the object.
+    /// The namespace rule, then mutating webhooks. `object` is `None` for a delete. Returns `None`
+    /// if they left it as it was.
     pub async fn mutate(
         &self,
         write: &Attributes<'_>,
         object: Option<&mut Value>,
         warnings: &mut Vec<String>,
-    ) -> Result<bool, ApiError> {
+    ) -> Result<Option<webhook::Mutated>, ApiError> {
         self.require_loaded()?;
         namespaces::check_lifecycle(self.namespaces.as_ref(), write).await?;
-        let Some(cluster) = &self.cluster else { return Ok(false) };
+        let Some(cluster) = &self.cluster else { return Ok(None) };
         cluster.webhooks.mutate(write, object, &cluster.services, warnings).await
     }
 

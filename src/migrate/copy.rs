@@ -11,6 +11,7 @@ use super::api::{CONCURRENT_WRITES, JSON, collection, escaped, path_of};
 use super::judge::to_stored;
 use super::objects::is_built_in;
 use super::{Error, Migration, Result, record, require, text};
+use crate::machinery::crypto::random_uuid;
 use crate::machinery::decode::stored_json;
 use crate::machinery::encoded::Revision;
 use crate::machinery::metadata;
@@ -117,7 +118,7 @@ impl Migration {
             "metadata": {
                 "namespace": self.home(),
                 "name": proof_name(fingerprint),
-                "uid": uuid::Uuid::new_v4().to_string(),
+                "uid": random_uuid(),
                 "creationTimestamp": metadata::timestamp(jiff::Timestamp::now()),
                 "labels": {PROOF_LABEL: "true"},
                 "annotations": {"description": "Shows that the server has the migrated objects."},

@@ -40,8 +40,7 @@ impl Endpoint {
         }
     }
 
-    /// Runs mutating admission, and
-    /// leaves it as fit to validate as it was before.
+    /// Runs mutating admission, and leaves the object as fit to validate as it was before.
     pub(super) async fn mutate(
         &self,
         write: &Write,
@@ -50,16 +49,14 @@ impl Endpoint {
         warnings: &mut Warnings,
     ) -> Result<(), ApiError> {
         let options = || write.options(subject.operation);
-        let managed_fields = metadata::get(object, "managedFields").cloned();
-        if !self.admission.mutate(&self.attributes(write, subject, &options), Some(object), warnings).await? {
-            return Ok(());
-        }
+        let attributes = self.attributes(write, subject, &options);
+        let Some(before) = self.admission.mutate(&attributes, Some(object), warnings).await? else { return Ok(()) };
         self.check_identity(write, object)?;
         self.rules.take_writer(object);
         self.version.normalize(object);
         self.rules.set_namespace(write, object);
         if let Some(why) = ownership::malformed(object) {
-            metadata::set(object, "managedFields", managed_fields);
+            metadata::set(object, "managedFields", before.managed_fields);
             warnings.push(format!(
                 ".metadata.managedFields was in an invalid state after admission, and was restored: {why}"
             ));

@@ -6,7 +6,7 @@ use super::resource::Version;
 use super::rules::Rules;
 use super::{FieldValidation, Write};
 use crate::machinery::decode::Decoded;
-use crate::machinery::metadata;
+use crate::machinery::{crypto, metadata};
 
 const SERVER_FIELDS: [&str; 4] = ["uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"];
 
@@ -105,7 +105,7 @@ impl Rules {
         if self.version.has_status {
             metadata::set_field(object, "status", None);
         }
-        metadata::set(object, "uid", Some(uuid::Uuid::new_v4().to_string().into()));
+        metadata::set(object, "uid", Some(crypto::random_uuid().into()));
         metadata::set(object, "creationTimestamp", Some(metadata::timestamp(jiff::Timestamp::now())));
         metadata::set(object, "generation", Some(1.into()));
         (self.version.strategy.prepare)(object);

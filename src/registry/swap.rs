@@ -182,6 +182,9 @@ pub(super) fn footprint_of(stored: &Encoded) -> usize {
 
 /// Patches must not build what no body could hold. A deletion adds fields, and is never refused for that.
 fn check_footprint(new: &Unstamped, current: Option<&Arc<Encoded>>, object: &Value) -> Result<(), ApiError> {
+    if footprint::is_surely_small(&new.json()) {
+        return Ok(());
+    }
     let footprint = footprint::of_json(&new.json());
     let Err(excess) = footprint::check(footprint) else { return Ok(()) };
     let is_excused = |current: &Arc<Encoded>| {

@@ -27,6 +27,8 @@ use crate::storage::{Error, ListAt};
 
 /// A list shorter than this goes out whole and uncompressed; a longer one in chunks of this size.
 const CHUNK_BYTES: usize = 128 << 10;
+/// Room for a list of one usual object.
+const FIRST_BYTES: usize = 4 << 10;
 
 /// The objects that a list or a deletecollection selects, and the list's metadata.
 pub async fn select(
@@ -86,7 +88,7 @@ pub fn reply(
         set_field(&mut header, presenter.items_field(), Some(Value::Null));
         return reply::document(StatusCode::OK, syntax, header.to_string().into());
     }
-    let mut start = Vec::new();
+    let mut start = Vec::with_capacity(FIRST_BYTES);
     match syntax {
         Syntax::Json => presenter.open_list(&mut start, &header),
         Syntax::Yaml => {

@@ -66,7 +66,7 @@ impl Presenter {
 
     /// Writes up to the `[` that opens the items.
     pub fn open_list(&self, out: &mut Vec<u8>, header: &Value) {
-        let _ = write!(out, "{header}");
+        let _ = serde_json::to_writer(&mut *out, header);
         out.pop();
         let _ = write!(out, ",\"{}\":[", self.items_field());
     }

@@ -8,6 +8,8 @@ use kube::Api;
 use kube::api::{ObjectMeta, PostParams};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
+use crate::machinery::crypto::random_uuid;
+
 const NAME: &str = "oam-controller";
 
 pub struct Election {
@@ -22,7 +24,7 @@ pub struct Election {
 
 impl Election {
     pub fn new(client: kube::Client, namespace: &str, duration: Duration) -> Self {
-        let identity = format!("{}_{}", std::env::var("HOSTNAME").unwrap_or_default(), uuid::Uuid::new_v4());
+        let identity = format!("{}_{}", std::env::var("HOSTNAME").unwrap_or_default(), random_uuid());
         Election { leases: Api::namespaced(client, namespace), identity, duration, seen: None, renewed: Instant::now() }
     }
 

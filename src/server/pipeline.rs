@@ -19,6 +19,7 @@ use super::limits::{self, Limits};
 use super::log;
 use super::observe::{Record, RequestMetrics};
 use crate::fairness::Allowance;
+use crate::machinery::crypto::random_uuid;
 use crate::machinery::status::ApiError;
 use crate::rest::reply::{self, Response};
 use crate::rest::request::{RequestInfo, Verb};
@@ -179,9 +180,7 @@ impl Pipeline {
 /// The aggregator forwards its own, which ties our log to the cluster's audit log.
 fn audit_id(headers: &HeaderMap) -> Arc<str> {
     let given = headers.get(AUDIT_ID).and_then(|id| id.to_str().ok());
-    given
-        .filter(|id| (1..=MAX_AUDIT_ID_BYTES).contains(&id.len()))
-        .map_or_else(|| uuid::Builder::from_random_bytes(rand::random()).into_uuid().to_string().into(), Arc::from)
+    given.filter(|id| (1..=MAX_AUDIT_ID_BYTES).contains(&id.len())).map_or_else(|| random_uuid().into(), Arc::from)
 }
 
 fn version() -> Response {

@@ -17,6 +17,7 @@ use self::hook::Hook;
 use super::subject::Subject;
 use super::{Attributes, Services};
 use crate::cluster::Mirror;
+use crate::machinery::metadata;
 use crate::machinery::patch::Patch;
 use crate::machinery::status::ApiError;
 
@@ -27,6 +28,11 @@ const MAX_PARALLEL_CALLS: usize = 32;
 pub struct Webhooks {
     mutating: Mirror<Vec<Arc<Hook>>>,
     validating: Mirror<Vec<Arc<Hook>>>,
+}
+
+/// What is kept of an object from before webhooks changed it.
+pub struct Mutated {
+    pub managed_fields: Option<Value>,
 }
 
 /// A webhook whose rules match a write, and the version in which they do.
@@ -58,9 +64,9 @@ impl Webhooks {
         mut object: Option<&mut Value>,
         services: &Services,
         warnings: &mut Vec<String>,
-    ) -> Result<bool, ApiError> {
+    ) -> Result<Option<Mutated>, ApiError> {
         let candidates = candidates(&self.mutating, write);
-        let mut changes = 0;
+        let (mut mutated, mut changes) = (None, 0);
         // For each webhook that asks to be reinvoked: the number of changes that it has seen.
         let mut seen = vec![None; candidates.len()];
         for is_reinvocation in [false, true] {
@@ -76,13 +82,16 @@ impl Webhooks {
                 let patched = patch.map(|patch| apply(&patch, hook, &subject, version)).transpose()?.flatten();
                 drop(subject);
                 if let Some((object, patched)) = object.as_deref_mut().zip(patched) {
+                    mutated.get_or_insert_with(|| Mutated {
+                        managed_fields: metadata::get(object, "managedFields").cloned(),
+                    });
                     *object = patched;
                     changes += 1;
                 }
                 *seen = hook.reinvoke.then_some(changes);
             }
         }
-        Ok(changes > 0)
+        Ok(mutated)
     }
 
     pub async fn validate(&self, subject: &Subject<'_>, warnings: &mut Vec<String>) -> Result<(), ApiError> {

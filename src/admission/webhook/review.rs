@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::admission::subject::View;
+use crate::machinery::crypto::random_uuid;
 use crate::machinery::decode;
 use crate::machinery::field::shorten;
 use crate::machinery::patch::Patch;
@@ -94,7 +95,7 @@ struct Status {
 
 impl Review {
     pub fn new(dialect: Dialect, may_patch: bool) -> Self {
-        Review { dialect, may_patch, uid: uuid::Uuid::new_v4().to_string() }
+        Review { dialect, may_patch, uid: random_uuid() }
     }
 
     pub fn encode(&self, view: &View<'_>) -> Result<Vec<u8>, String> {

@@ -29,6 +29,11 @@ pub fn of_json(text: &[u8]) -> usize {
     total
 }
 
+/// Whether a text is too short to come to [`MAX`], whatever it holds.
+pub fn is_surely_small(text: &[u8]) -> bool {
+    text.len() <= MAX / (MAP + 1)
+}
+
 pub fn of(value: &Value) -> usize {
     of_json(value.to_string().as_bytes())
 }
@@ -57,6 +62,14 @@ mod tests {
         // Defaults may fill these.
         assert_eq!(maps("[{},{},{}]"), 3);
         assert_eq!(maps(r#""[{\"a\":1},\u007b\"a\":1}]""#), 2);
+    }
+
+    #[test]
+    fn the_densest_text_that_is_surely_small_is_within_the_bound() {
+        let mut text = vec![b'{'; MAX / (MAP + 1)];
+        assert!(is_surely_small(&text) && of_json(&text) <= MAX);
+        text.push(b'{');
+        assert!(!is_surely_small(&text));
     }
 
     #[test]

@@ -33,7 +33,8 @@ impl Items {
         let estimate = |terms: &Vec<Term>| {
             terms.iter().flat_map(|term| contents.keys_with(*term, &span)).take(MAX_ESTIMATE).count()
         };
-        let terms = Term::required_by(&filter).into_iter().min_by_key(estimate);
+        let mut choices = Term::required_by(&filter);
+        let terms = if choices.len() > 1 { choices.into_iter().min_by_key(estimate) } else { choices.pop() };
         Items { ready: VecDeque::new(), rest: Some(Box::new(Cursor { contents, filter, span, terms })) }
     }
 
