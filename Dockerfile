@@ -1,12 +1,17 @@
-# Both stages are of one Debian release, so that the binary finds the C library that it was linked with.
+# The build and the image are of one Debian release, so that the binary finds the C library that it was linked with.
 FROM rust:1.95-slim-trixie AS build
 WORKDIR /source
 COPY Cargo.toml Cargo.lock README.md ./
 COPY src src
 RUN CARGO_PROFILE_RELEASE_STRIP=symbols cargo build --locked --release
 
+# --build-context program=target/dist takes the faster binary of `make release` instead. That must come
+# from a machine of the same architecture, whose C library is no newer.
+FROM scratch AS program
+COPY --from=build /source/target/release/oam-apiserver /oam-apiserver
+
 FROM gcr.io/distroless/cc-debian13:nonroot
-COPY --from=build /source/target/release/oam-apiserver /usr/local/bin/oam-apiserver
+COPY --from=program /oam-apiserver /usr/local/bin/oam-apiserver
 USER 65532:65532
 EXPOSE 8443
 ENTRYPOINT ["/usr/local/bin/oam-apiserver"]

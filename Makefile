@@ -1,4 +1,5 @@
 TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
+RELEASE := $(TARGET_DIR)/dist/oam-apiserver
 GO_MODULES := e2e scripts/etcd-current
 
 # Set OAM_APISERVER to run or test a binary built elsewhere.
@@ -8,13 +9,18 @@ BUILD := build
 endif
 export OAM_APISERVER
 
-.PHONY: help build run cluster test test-rust test-e2e differential faults bench lint corpus package-check tools
+.PHONY: help build release run cluster test test-rust test-e2e differential faults bench lint corpus package-check tools
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build the server
 	cargo build --locked
+
+release: $(RELEASE) ## Build the fastest server, guided by a profile, as target/dist/oam-apiserver
+
+$(RELEASE): Cargo.toml Cargo.lock scripts/release.sh $(shell find src e2e/bench e2e/cmd/bench e2e/controlplane -type f)
+	scripts/release.sh $@
 
 run: $(BUILD) ## Serve examples/ without a cluster
 	@exec scripts/run.sh "$(OAM_APISERVER)"
@@ -41,11 +47,10 @@ differential: tools $(BUILD) ## Compare REQUESTS=n random requests with kube-api
 faults: tools $(BUILD) ## Inject ROUNDS=n faults from SEED=s on each etcd release, and check what clients saw
 	go -C e2e test -count=1 -timeout=0 -v -run=TestFaults ./faults -rounds=$(or $(ROUNDS),100) -seed=$(or $(SEED),1)
 
-bench: tools ## Measure a release build against the same kinds as CRDs, over ROUNDS=n; CHART=file draws it
-	cargo build --locked --release
-	OAM_APISERVER=$(TARGET_DIR)/release/oam-apiserver go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -chart="$(abspath $(CHART))"
-	OAM_APISERVER=$(TARGET_DIR)/release/oam-apiserver go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -scale
-	OAM_APISERVER=$(TARGET_DIR)/release/oam-apiserver go -C e2e run ./cmd/bench -applications=1000
+bench: release ## Measure the release build against the same kinds as CRDs, over ROUNDS=n; CHART=file draws it
+	OAM_APISERVER=$(RELEASE) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -chart="$(abspath $(CHART))"
+	OAM_APISERVER=$(RELEASE) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -scale
+	OAM_APISERVER=$(RELEASE) go -C e2e run ./cmd/bench -applications=1000
 
 lint: ## Check formatting and run the linters
 	cargo fmt --check

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: scripts/tools.sh [TOOL...]
 #
-# Leaves the named tools (default: all) in .tools/bin. Each comes from PATH if
+# Leaves the named tools (default: all that the tests need) in .tools/bin. Each comes from PATH if
 # a suitable version is there, and otherwise, pinned, from conda-forge.
 set -euo pipefail
 
@@ -17,6 +17,10 @@ fail() {
   exit 1
 }
 
+llvm_major() {
+  rustc --version --verbose | sed -n 's/^LLVM version: \([0-9]*\).*/\1/p'
+}
+
 # suitable TOOL FILE succeeds if FILE is a version of TOOL that the tests expect.
 suitable() {
   local arguments pattern
@@ -27,6 +31,8 @@ suitable() {
     # kubectl supports servers one minor version away.
     kubectl) arguments=(version --client) pattern='Client Version: v1\.3[345]\.' ;;
     helm3 | helm4) arguments=(version --short) pattern="^v${1#helm}\." ;;
+    # The format of a profile changes with the compiler's LLVM.
+    llvm-profdata) arguments=(--version) pattern="LLVM version $(llvm_major)\." ;;
     *) arguments=(--version) pattern='Kubernetes v1\.34\.' ;;
   esac
   [[ -x $2 && $("$2" "${arguments[@]}" 2>/dev/null) =~ $pattern ]]
@@ -38,6 +44,7 @@ conda_package() {
     kubectl) echo "kubernetes-client=$kubernetes_version" ;;
     helm3) echo "kubernetes-helm=$helm3_version" ;;
     helm4) echo "kubernetes-helm=$helm4_version" ;;
+    llvm-profdata) echo "llvm-tools=$(llvm_major)" ;;
     *) echo "kubernetes-server=$kubernetes_version" ;;
   esac
 }
@@ -87,7 +94,9 @@ for tool in "$@"; do
   case $tool in
     etcd-current) provide_current "$tool" . ;;
     etcdutl) provide_current "$tool" go.etcd.io/etcd/etcdutl/v3 ;;
-    etcd | etcdctl | kube-apiserver | kube-controller-manager | kubectl | helm3 | helm4) provide_packaged "$tool" ;;
+    etcd | etcdctl | kube-apiserver | kube-controller-manager | kubectl | helm3 | helm4 | llvm-profdata)
+      provide_packaged "$tool"
+      ;;
     *) fail "Unknown tool: $tool" ;;
   esac
 done

@@ -20,6 +20,7 @@ func main() {
 	flag.StringVar(&options.Chart, "chart", "", "draw the ratios in this SVG `file`")
 	scale := flag.Bool("scale", false, "grow the server to ten times as many objects, instead of comparing it")
 	applications := flag.Int("applications", 0, "time the controller on this many applications, instead of comparing the server")
+	train := flag.Bool("train", false, "only put an instrumented server to work, so that it writes a profile for the compiler")
 	flag.Parse()
 	clusterOptions := controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd}
 	if *applications > 0 {
@@ -32,6 +33,9 @@ func main() {
 		}
 		if *applications > 0 {
 			return bench.Converge(ctx, cluster, *applications, os.Stdout)
+		}
+		if *train {
+			return bench.Train(ctx, cluster)
 		}
 		if *scale {
 			return bench.Scale(ctx, cluster, options, os.Stdout)
