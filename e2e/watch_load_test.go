@@ -44,6 +44,24 @@ func TestASlowStreamingListSurvivesSteadyWrites(t *testing.T) {
 	c.accepting(acceptAs("PartialObjectMetadataList")).deleteAll().expect(200)
 }
 
+// A connection carries 250 streams, and all users share the aggregator's. It must open more, and not queue.
+func TestWatchesThatFillAConnectionHoldUpNothing(t *testing.T) {
+	t.Parallel()
+	admin := newClient(t, sharedCluster(t).Admin)
+	c := admin.collection(components, admin.newNamespace())
+	from := "resourceVersion=" + c.list().expect(200).version()
+	watches := make([]stream, 2*250+1)
+	for index := range watches {
+		watches[index] = c.watch(from)
+	}
+
+	added := c.add("marker")
+	expect.Equal(t, "version read", c.get("marker").expect(200).version(), added.version())
+	for _, changes := range watches {
+		changes.expect("ADDED marker")
+	}
+}
+
 // Each watch gets its bookmark a second after it opens, in the midst of the writes,
 // unless a busy machine misses the moment.
 func TestABookmarkNeverOvertakesAnEvent(t *testing.T) {
