@@ -9,7 +9,7 @@ BUILD := build
 endif
 export OAM_APISERVER
 
-.PHONY: help build release run cluster test test-rust test-e2e differential faults bench lint corpus package-check tools
+.PHONY: help build release run cluster test test-rust test-e2e e2e-packages differential faults bench lint corpus package-check tools
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -36,10 +36,15 @@ test-rust: tools ## Run the Rust tests
 	cargo test --locked
 
 # One package at a time, since each runs control planes of its own. Only migrate, which mostly waits, runs beside them.
-test-e2e: tools $(BUILD) ## Run the Go tests against a real control plane
-	go -C e2e test -count=1 -timeout=15m ./migrate & beside=$$!; \
-	go -C e2e test -count=1 -p=1 -timeout=15m $$(go -C e2e list ./... | grep -v '/migrate$$'); others=$$?; \
+# Vetting is left to lint.
+test-e2e: tools e2e-packages $(BUILD) ## Run the Go tests against a real control plane
+	go -C e2e test -count=1 -vet=off -timeout=15m ./migrate & beside=$$!; \
+	go -C e2e test -count=1 -vet=off -p=1 -timeout=15m $$(go -C e2e list ./... | grep -v '/migrate$$'); others=$$?; \
 	wait $$beside && exit $$others
+
+# Compiles without linking. Two go commands that start together would each compile what they share.
+e2e-packages:
+	go -C e2e list -export -deps -test ./... >/dev/null
 
 differential: tools $(BUILD) ## Compare REQUESTS=n random requests with kube-apiserver, from SEED=s
 	go -C e2e test -count=1 -timeout=0 -v -run=TestRandomRequests ./differential -requests=$(or $(REQUESTS),5000) -seed=$(or $(SEED),1)
@@ -48,6 +53,7 @@ faults: tools $(BUILD) ## Inject ROUNDS=n faults from SEED=s on each etcd releas
 	go -C e2e test -count=1 -timeout=0 -v -run=TestFaults ./faults -rounds=$(or $(ROUNDS),100) -seed=$(or $(SEED),1)
 
 bench: release ## Measure the release build against the same kinds as CRDs, over ROUNDS=n; CHART=file draws it
+	@scripts/tools.sh kube-apiserver kube-controller-manager kubectl etcd-current
 	OAM_APISERVER=$(RELEASE) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -chart="$(abspath $(CHART))"
 	OAM_APISERVER=$(RELEASE) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -scale
 	OAM_APISERVER=$(RELEASE) go -C e2e run ./cmd/bench -applications=1000

@@ -77,15 +77,12 @@ provide_packaged() {
   ln -s "../$prefix/bin/$program" "$tools/bin/$tool"
 }
 
-# provide_current TOOL PACKAGE builds a part of the current etcd release.
+# provide_current TOOL PACKAGE builds a part of the current etcd release. Go leaves it alone unless its
+# sources or flags changed, so a benchmark never gets the slower build that .ci/run makes.
 provide_current() {
-  local source=$root/scripts/etcd-current binary=$tools/bin/$1 version asking=--version
-  [[ $1 == etcdutl ]] && asking=version
-  version=$(sed -n 's|.*go.etcd.io/etcd/server/v3 v\([0-9.]*\).*|\1|p' "$source/go.mod")
-  [[ -x $binary && $("$binary" "$asking") == *"ersion: $version"* ]] && return
-  type -P go >/dev/null || fail "Install Go, which builds etcd $version and runs the end-to-end tests."
-  echo "Building $1 $version" >&2
-  go -C "$source" build -o "$binary" "$2"
+  type -P go >/dev/null || fail "Install Go, which builds the current etcd and runs the end-to-end tests."
+  [[ -x $tools/bin/$1 ]] || echo "Building $1" >&2
+  go -C "$root/scripts/etcd-current" build -o "$tools/bin/$1" "$2"
 }
 
 [[ $# -gt 0 ]] || set -- etcd etcdctl kube-apiserver kube-controller-manager kubectl helm3 helm4 etcd-current etcdutl
