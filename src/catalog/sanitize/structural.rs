@@ -1,7 +1,7 @@
 //! Turns an [`Outline`] into a structural schema. What that cannot hold, or `kubectl explain` would
 //! not print, goes into the description.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
@@ -166,7 +166,13 @@ impl ObjectRules {
             (name, Arc::new(property.into_schema()))
         });
         let properties = properties.collect();
-        Shape::Object(ObjectShape { properties, required: required.into_iter().collect(), contents, atomic: false })
+        Shape::Object(ObjectShape {
+            properties,
+            required: required.into_iter().collect(),
+            contents,
+            atomic: false,
+            defaulted: OnceLock::new(),
+        })
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use regex::Regex;
 use schemars::JsonSchema;
@@ -211,6 +211,7 @@ impl Keywords {
             required: self.take("required")?.unwrap_or_default(),
             contents,
             atomic: self.take::<String>("x-kubernetes-map-type")?.is_some_and(|map_type| map_type == "atomic"),
+            defaulted: OnceLock::new(),
         })
     }
 }

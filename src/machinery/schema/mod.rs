@@ -14,7 +14,7 @@ mod tests;
 mod validate;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use regex::Regex;
 use serde_json::{Number, Value};
@@ -104,6 +104,8 @@ pub struct ObjectShape {
     pub contents: Contents,
     /// Whether the object is merged and owned as a whole.
     pub atomic: bool,
+    /// The few properties that have a default in or below them, found when defaults are first applied.
+    pub defaulted: OnceLock<Vec<(String, Arc<Schema>)>>,
 }
 
 /// What an object may hold beside its declared properties.

@@ -2,9 +2,11 @@
 //!
 //! Both leave a value of the wrong type alone, for validation to report.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
-use super::{Contents, Schema, Shape};
+use super::{Contents, ObjectShape, Schema, Shape};
 use crate::machinery::field::Path;
 
 /// Unknown fields reported for one object. All are pruned.
@@ -75,7 +77,7 @@ impl Schema {
     pub fn apply_defaults(&self, value: &mut Value) {
         match (self.shape_for(value), value) {
             (Some(Shape::Object(object)), Value::Object(fields)) if object.contents == Contents::Declared => {
-                for (name, property) in &object.properties {
+                for (name, property) in object.defaulted() {
                     if let Some(default) = &property.default
                         && fields.get(name).is_none_or(Value::is_null)
                     {
@@ -94,5 +96,25 @@ impl Schema {
             }
             _ => {}
         }
+    }
+
+    fn has_defaults(&self) -> bool {
+        self.default.is_some()
+            || match &self.shape {
+                Shape::Object(object) => !object.defaulted().is_empty(),
+                Shape::Map(values) => values.has_defaults(),
+                Shape::List(list) => list.items.has_defaults(),
+                Shape::Union(alternatives) => alternatives.iter().any(Schema::has_defaults),
+                Shape::Any | Shape::Boolean | Shape::Number(_) | Shape::String(_) | Shape::IntOrString => false,
+            }
+    }
+}
+
+impl ObjectShape {
+    fn defaulted(&self) -> &[(String, Arc<Schema>)] {
+        self.defaulted.get_or_init(|| {
+            let found = self.properties.iter().filter(|(_, property)| property.has_defaults());
+            found.map(|(name, property)| (name.clone(), property.clone())).collect()
+        })
     }
 }
