@@ -65,8 +65,13 @@ async fn serve(flags: &ServeFlags, shutdown: &Shutdown) -> Result<(), Failure> {
     let metrics = prometheus::Registry::new();
     #[cfg(target_os = "linux")]
     metrics.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
-    let store =
-        Store::open(flags.backend(), &flags.storage.etcd_prefix, references::tags, &metrics, shutdown.stopped.clone())?;
+    let store = Store::open(
+        flags.backend(),
+        &flags.storage.etcd_prefix,
+        references::TAGGER,
+        &metrics,
+        shutdown.stopped.clone(),
+    )?;
     let address = flags.address();
     let listener = TcpListener::bind(address).await.map_err(|error| format!("cannot listen on {address}: {error}"))?;
     let address = listener.local_addr()?;

@@ -98,19 +98,21 @@ fn excerpt_of(value: &Value, wanted: Wanted) -> Value {
 #[test]
 fn fuzz_stored_values_and_excerpts() {
     const NAME: Wanted = Wanted(&[("name", Wanted::TEXT)]);
-    const WANTED: Wanted = Wanted(&[("metadata", NAME), ("spec", Wanted(&[("components", NAME), ("scopes", NAME)]))]);
+    const WANTED: Wanted =
+        Wanted(&[("kind", Wanted::TEXT), ("spec", Wanted(&[("components", NAME), ("scopes", NAME)]))]);
     let odd =
         r#"{ "metadata" : {"labels":{"a":"\n"},"creationTimestamp":"2020-01-02T03:04:05Z"} , "apiVersion":"g/v1"}"#;
     Fuzzer::new(objects().into_iter().chain([odd, odd, odd, r#"["g/v1",{}]"#].map(str::to_owned)), JSON).bytes(
         |input| {
-            let Ok(read) = Encoded::from_stored(key("ns", "a"), 7, input).map(Arc::new) else { return false };
+            let Ok((read, excerpt)) = Encoded::with_excerpt(key("ns", "a"), 7, input, WANTED) else { return false };
+            let read = Arc::new(read);
             // Its bytes are copied into lists as they are.
             assert!(read.json().trim_ascii_start().starts_with(b"{"), "it is not an object");
             serde_json::from_str::<serde::de::IgnoredAny>(str::from_utf8(read.json()).unwrap()).unwrap();
             let Ok(mut object) = read.decode() else { return false };
             assert_eq!(object["metadata"]["resourceVersion"], "7");
             assert!(decode::stored_json(read.metadata_json()).unwrap() == object["metadata"]);
-            assert!(read.decode_only(WANTED).unwrap() == excerpt_of(&object, WANTED));
+            assert!(excerpt == excerpt_of(&object, WANTED));
             let same = read.in_version(object["apiVersion"].as_str().unwrap(), |_| panic!("converted")).unwrap();
             assert!(Arc::ptr_eq(&read, &same));
             let written = Unstamped::of(&mut object).unwrap().stamp(key("ns", "a"), 7);

@@ -16,10 +16,10 @@ pub use self::rendered::Rendered;
 use self::shelves::Shelves;
 pub use self::snapshot::Snapshot;
 use crate::cluster::ClusterKinds;
-use crate::machinery::encoded::Encoded;
+use crate::machinery::decode::Wanted;
 use crate::oam::{GROUP, resolve};
 use crate::registry::resource::Resource;
-use crate::storage::{self, Collection, Freshness, Store};
+use crate::storage::{self, Collection, Freshness, Store, Tagger};
 
 /// The resources whose objects mention others.
 const MENTIONING: [&str; 4] = ["applicationconfigurations", "applications", "components", "componentschematics"];
@@ -50,9 +50,11 @@ impl References {
 }
 
 /// For the store's index, so that finding what uses a thing reads nothing else.
-pub fn tags(collection: &str, object: &Encoded) -> Vec<String> {
+pub const TAGGER: Tagger =
+    Tagger { fields: mentioning_fields, tags: |excerpt| resolve::mentions(excerpt).into_iter().collect() };
+
+fn mentioning_fields(collection: &str) -> Wanted {
     let mentions_others =
         collection.split_once('/').is_some_and(|(group, plural)| group == GROUP && MENTIONING.contains(&plural));
-    let decoded = mentions_others.then(|| object.decode_only(resolve::MENTIONING_FIELDS).ok()).flatten();
-    decoded.iter().flat_map(resolve::mentions).collect()
+    if mentions_others { resolve::MENTIONING_FIELDS } else { Wanted::TEXT }
 }

@@ -2,15 +2,17 @@
 
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use super::Shared;
-use super::backend::{BackendError, Batches, Change, Event, Order, Scan};
-use super::cache::{Doubt, Image, Marker, Phase, Step};
+use super::backend::{BackendError, Batches, Change, Event, Order, Record, Scan};
+use super::cache::{Doubt, Image, Marker, Page, Phase, Step};
 use super::format::{self, Format};
 use crate::machinery::encoded::Revision;
 
+/// Pages that are decoded at once, while the one before them is indexed.
+const DECODERS: usize = 2;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 /// How long a watch may deliver nothing while the marker is ahead. It is short enough that a
@@ -73,17 +75,22 @@ async fn load(store: &Shared) -> Result<Image, LoadError> {
     fence(store, store.cache.progress().revision).await?;
     let scan =
         store.backend.scan(Scan { keys: store.layout.everything(), at: None, keys_only: false, order: Order::Any });
-    let mut snapshot = store.metrics.measure(["list", "", ""], scan).await?;
-    let mut image = Image::new(store.layout.clone(), snapshot.revision);
-    let mut next_page = snapshot.pages.next().await;
-    while let Some(page) = next_page.transpose()? {
-        // One page is decoded, off the request threads, while the next is fetched.
-        let decoding = tokio::task::spawn_blocking(move || image.with(&page));
-        next_page = snapshot.pages.next().await;
-        image = decoding.await.map_err(|_| LoadError::Interrupted)?;
+    let snapshot = store.metrics.measure(["list", "", ""], scan).await?;
+    let decode = |records: Vec<Record>| {
+        let layout = store.layout.clone();
+        off_thread(move || Page::decode(&layout, &records))
+    };
+    let mut pages = snapshot.pages.err_into().map_ok(decode).try_buffer_unordered(DECODERS);
+    let (mut image, mut next_page) = (Image::new(snapshot.revision), pages.try_next().await?);
+    while let Some(page) = next_page {
+        (image, next_page) = tokio::try_join!(off_thread(move || image.with(page)), pages.try_next())?;
     }
     // The format may have changed since it was claimed.
     if image.has_our_format() { Ok(image) } else { Err(LoadError::Interrupted) }
+}
+
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, LoadError> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| LoadError::Interrupted)
 }
 
 /// Moves the backend past `doubted`, the last revision of a cache that proved wrong. Clients hold

@@ -35,7 +35,7 @@ impl Layout {
         match prefix.trim_matches('/') {
             // The root of a shared etcd would take in all of Kubernetes.
             "" => Err(OpenError::EmptyPrefix),
-            folder => Ok(Layout { root: format!("/{folder}/"), tagger: |_, _| Vec::new() }),
+            folder => Ok(Layout { root: format!("/{folder}/"), tagger: Tagger::NONE }),
         }
     }
 

@@ -45,10 +45,19 @@ pub use self::premise::Premise;
 use self::premise::Traffic;
 pub use self::request::{Freshness, ListAt, Listing, PageRequest, WatchStart};
 pub use self::snapshot::Snapshot;
-use crate::machinery::encoded::Encoded;
+use crate::machinery::decode::Wanted;
 
-/// Gives the tags by which [`Snapshot::tagged`] finds an object. `collection` is `GROUP/PLURAL`.
-pub type Tagger = fn(collection: &str, object: &Encoded) -> Vec<String>;
+/// Gives the tags by which [`Snapshot::tagged`] finds an object.
+#[derive(Clone, Copy)]
+pub struct Tagger {
+    /// What `tags` is shown of an object in this collection, which is `GROUP/PLURAL`.
+    pub fields: fn(collection: &str) -> Wanted,
+    pub tags: fn(excerpt: &serde_json::Value) -> Vec<String>,
+}
+
+impl Tagger {
+    const NONE: Tagger = Tagger { fields: |_| Wanted::TEXT, tags: |_| Vec::new() };
+}
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 

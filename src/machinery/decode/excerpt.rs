@@ -14,14 +14,31 @@ pub struct Wanted(pub &'static [(&'static str, Wanted)]);
 
 impl Wanted {
     pub const TEXT: Wanted = Wanted(&[]);
+
+    /// Takes the value that follows `name`, and keeps what is wanted of it in `fields`.
+    pub fn read_field<'de, A: MapAccess<'de>>(
+        self,
+        FieldName(name): FieldName<'de>,
+        map: &mut A,
+        fields: &mut Map<String, Value>,
+    ) -> Result<(), A::Error> {
+        if let Some((_, below)) = self.0.iter().find(|(wanted, _)| *wanted == name) {
+            fields.insert(name.into_owned(), map.next_value_seed(*below)?);
+        } else {
+            map.next_value::<IgnoredAny>()?;
+        }
+        Ok(())
+    }
 }
 
+#[cfg(test)]
 pub fn excerpt(json: &[u8], wanted: Wanted) -> Result<Value, serde_json::Error> {
     wanted.deserialize(&mut serde_json::Deserializer::from_slice(json))
 }
 
+/// Copied only if it has an escape.
 #[derive(Deserialize)]
-struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+pub struct FieldName<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 impl<'de> DeserializeSeed<'de> for Wanted {
     type Value = Value;
@@ -68,12 +85,8 @@ impl<'de> Visitor<'de> for Wanted {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
         let mut fields = Map::new();
-        while let Some(Name(name)) = map.next_key()? {
-            if let Some((_, below)) = self.0.iter().find(|(wanted, _)| *wanted == name) {
-                fields.insert(name.into_owned(), map.next_value_seed(*below)?);
-            } else {
-                map.next_value::<IgnoredAny>()?;
-            }
+        while let Some(name) = map.next_key()? {
+            self.read_field(name, &mut map, &mut fields)?;
         }
         Ok(fields.into())
     }

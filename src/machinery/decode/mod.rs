@@ -8,7 +8,9 @@ mod yaml;
 
 use serde_json::{Number, Value};
 
-pub use excerpt::{Wanted, excerpt};
+#[cfg(test)]
+pub use excerpt::excerpt;
+pub use excerpt::{FieldName, Wanted};
 pub use json::{json, stored_json};
 pub use outline::{Found, Outline};
 pub use yaml::yaml;

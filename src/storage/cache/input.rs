@@ -7,12 +7,12 @@ use super::Marker;
 use super::contents::{Contents, Entry};
 use super::term::Term;
 use crate::machinery::encoded::{Encoded, Key, Revision};
+use crate::storage::Tagger;
 use crate::storage::backend::{Event, Record};
 use crate::storage::layout::{FORMAT, Layout, Place};
 
 /// Everything under the prefix at one revision.
 pub struct Image {
-    layout: Layout,
     revision: Revision,
     has_our_format: bool,
     pub(super) marker: Marker,
@@ -20,21 +20,15 @@ pub struct Image {
 }
 
 impl Image {
-    pub fn new(layout: Layout, revision: Revision) -> Self {
-        Image { layout, revision, has_our_format: false, marker: Marker::default(), collections: HashMap::new() }
+    pub fn new(revision: Revision) -> Self {
+        Image { revision, has_our_format: false, marker: Marker::default(), collections: HashMap::new() }
     }
 
-    pub fn with(mut self, records: &[Record]) -> Self {
-        for record in records {
-            match self.layout.place(&record.key) {
-                Place::Format => self.has_our_format = record.value == FORMAT,
-                Place::Marker => self.marker = record.into(),
-                Place::Object { collection, key } => {
-                    let Update { collection, key, entry } = Update::decode(&self.layout, collection, key, Some(record));
-                    self.collections.entry(collection).or_default().set(key, entry);
-                }
-                Place::Other => {}
-            }
+    pub fn with(mut self, page: Page) -> Self {
+        self.has_our_format |= page.has_our_format;
+        self.marker = page.marker.unwrap_or(self.marker);
+        for Update { collection, key, entry } in page.updates {
+            self.collections.entry(collection).or_default().set(key, entry);
         }
         self
     }
@@ -45,6 +39,31 @@ impl Image {
 
     pub fn has_our_format(&self) -> bool {
         self.has_our_format
+    }
+}
+
+/// A part of an [`Image`], decoded apart from the others.
+#[derive(Default)]
+pub struct Page {
+    has_our_format: bool,
+    marker: Option<Marker>,
+    updates: Vec<Update>,
+}
+
+impl Page {
+    pub fn decode(layout: &Layout, records: &[Record]) -> Self {
+        let mut page = Page::default();
+        for record in records {
+            match layout.place(&record.key) {
+                Place::Format => page.has_our_format = record.value == FORMAT,
+                Place::Marker => page.marker = Some(record.into()),
+                Place::Object { collection, key } => {
+                    page.updates.push(Update::decode(layout, collection, key, Some(record)));
+                }
+                Place::Other => {}
+            }
+        }
+        page
     }
 }
 
@@ -99,11 +118,9 @@ impl Update {
     fn decode(layout: &Layout, collection: &str, key: &str, record: Option<&Record>) -> Self {
         let key = Key::from(key);
         let entry = record.map_or(Entry::Absent, |record| {
-            match Encoded::from_stored(key.clone(), record.revision, &record.value) {
-                Ok(object) => {
-                    let tags = (layout.tagger)(collection, &object);
-                    Entry::Object(Arc::new(Term::attach(object, &tags)))
-                }
+            let Tagger { fields, tags } = layout.tagger;
+            match Encoded::with_excerpt(key.clone(), record.revision, &record.value, fields(collection)) {
+                Ok((object, excerpt)) => Entry::Object(Arc::new(Term::attach(object, &tags(&excerpt)))),
                 Err(error) => {
                     tracing::error!(collection, ?key, revision = record.revision, %error, "leaving a value out of lists");
                     Entry::Undecodable(record.revision)

@@ -24,7 +24,7 @@ use tokio::time::Instant;
 pub use self::contents::Contents;
 use self::history::{History, Transition};
 use self::input::Update;
-pub use self::input::{Image, Step};
+pub use self::input::{Image, Page, Step};
 pub use self::items::Items;
 use self::position::Position;
 pub use self::position::{Doubt, Marker, Probe};

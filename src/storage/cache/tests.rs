@@ -25,7 +25,7 @@ impl Fixture {
         let (cache, layout) = (Arc::new(Cache::default()), Layout::new("/t").unwrap());
         let metrics = Metrics::register(&prometheus::Registry::new()).unwrap().collection("g", "p");
         cache.report(&COLLECTION.into(), metrics.clone());
-        cache.install(Image::new(layout.clone(), 1));
+        cache.install(Image::new(1));
         Fixture { cache, layout, metrics }
     }
 

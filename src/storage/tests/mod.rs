@@ -115,7 +115,7 @@ impl Replica {
     async fn open(config: BackendConfig) -> Self {
         eventually(async || {
             let (registry, stop) = (prometheus::Registry::new(), CancellationToken::new());
-            match Store::open(config.clone(), "/oam", tag_by_label, &registry, stop.clone()) {
+            match Store::open(config.clone(), "/oam", BY_TAG, &registry, stop.clone()) {
                 Err(OpenError::Locked { .. }) => None,
                 opened => Some(Replica::of(opened.unwrap(), registry, stop)),
             }
@@ -157,9 +157,10 @@ impl Replica {
     }
 }
 
-fn tag_by_label(_: &str, object: &Encoded) -> Vec<String> {
-    Vec::from_iter(object.labels().get("tag").map(str::to_owned))
-}
+const BY_TAG: Tagger = Tagger {
+    fields: |_| Wanted(&[("tag", Wanted::TEXT)]),
+    tags: |excerpt| Vec::from_iter(excerpt["tag"].as_str().map(str::to_owned)),
+};
 
 fn done(commit: Commit) -> Revision {
     match commit {
@@ -172,7 +173,7 @@ fn done(commit: Commit) -> Revision {
 pub(super) fn object(labels: &str) -> Bytes {
     let labels = labels.split(',').filter_map(|label| label.split_once('='));
     let labels: serde_json::Map<_, _> = labels.map(|(key, value)| (key.to_owned(), value.into())).collect();
-    json!({"apiVersion": "test.dev/v1", "metadata": {"labels": labels}}).to_string().into()
+    json!({"apiVersion": "test.dev/v1", "metadata": {"labels": labels}, "tag": labels.get("tag")}).to_string().into()
 }
 
 pub(super) fn filter(namespace: Option<&str>, labels: &str, fields: &str) -> Filter {

@@ -11,9 +11,7 @@ use super::*;
 on_every_backend!(a_newer_format_is_refused_and_left_alone);
 
 fn open_error(config: BackendConfig) -> OpenError {
-    Store::open(config, "/oam", |_, _| Vec::new(), &prometheus::Registry::new(), CancellationToken::new())
-        .err()
-        .unwrap()
+    Store::open(config, "/oam", Tagger::NONE, &prometheus::Registry::new(), CancellationToken::new()).err().unwrap()
 }
 
 async fn a_newer_format_is_refused_and_left_alone(site: Site) {

@@ -1,5 +1,9 @@
 //! A stored object: its JSON, ready to send, beside the few fields that reads look at.
 
+mod stored;
+#[cfg(test)]
+mod tests;
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -8,9 +12,8 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
-use super::decode::{Wanted, excerpt, stored_json};
+use super::decode::stored_json;
 
 /// A storage revision. In decimal it is a resourceVersion.
 pub type Revision = u64;
@@ -55,14 +58,6 @@ impl From<serde_json::Error> for Undecodable {
     fn from(error: serde_json::Error) -> Self {
         Undecodable { column: error.column() }
     }
-}
-
-#[derive(Deserialize)]
-struct Outline<'a> {
-    #[serde(rename = "apiVersion")]
-    api_version: &'a str,
-    #[serde(borrow)]
-    metadata: &'a RawValue,
 }
 
 #[derive(Deserialize)]
@@ -146,32 +141,6 @@ pub struct Encoded {
 }
 
 impl Encoded {
-    /// Takes a value as storage holds it, without a resourceVersion, and stamps it with `revision`.
-    /// Revision 0 stands for an object that was never stored, and leaves no stamp.
-    pub fn from_stored(key: Key, revision: Revision, stored: &[u8]) -> Result<Self, Undecodable> {
-        // serde_json would skip over bytes that are not text, and read a list as a struct.
-        let text = str::from_utf8(stored).map_err(|error| Undecodable { column: error.valid_up_to() + 1 })?;
-        if !text.trim_ascii_start().starts_with('{') {
-            return Err(Undecodable { column: 1 });
-        }
-        let outline: Outline<'_> = serde_json::from_str(text)?;
-        let metadata_text = outline.metadata.get();
-        let header: Header<'_> = serde_json::from_str(metadata_text)?;
-        let span = |part: &str| {
-            let start = part.as_ptr().addr() - stored.as_ptr().addr();
-            start..start + part.len()
-        };
-        let metadata = span(metadata_text);
-        if !metadata_text.starts_with('{') {
-            return Err(Undecodable { column: metadata.start });
-        }
-        if header.resource_version.is_some() {
-            // Only a value put there by hand has one. Two would leave clients to pick either.
-            return Self::from_value(key, revision, stored_json(stored)?);
-        }
-        Ok(Self::stamped(key, revision, stored, Parts::new(span(outline.api_version), metadata, header)))
-    }
-
     fn stamped(key: Key, revision: Revision, stored: &[u8], parts: Parts) -> Self {
         let Parts { mut api_version, mut metadata, labels, created } = parts;
         let (before, after) = stored.split_at(metadata.start + 1);
@@ -210,11 +179,6 @@ impl Encoded {
 
     pub fn decode(&self) -> Result<Value, Undecodable> {
         Ok(stored_json(&self.json)?)
-    }
-
-    /// The object with only the wanted fields, which is much less to build.
-    pub fn decode_only(&self, wanted: Wanted) -> Result<Value, Undecodable> {
-        Ok(excerpt(&self.json, wanted)?)
     }
 
     pub fn key(&self) -> &Key {
@@ -283,80 +247,5 @@ impl Encoded {
     /// The encoded cells of this object's table row. `render` runs once.
     pub fn table_cells(&self, render: impl FnOnce() -> Vec<u8>) -> &[u8] {
         self.table_cells.get_or_init(|| render().into())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    fn stored(text: &str) -> Result<Encoded, Undecodable> {
-        Encoded::from_stored(key("ns", "a"), 7, text.as_bytes())
-    }
-
-    #[test]
-    fn the_revision_is_stamped_into_any_layout() {
-        for text in [
-            r#"{"apiVersion":"g/v1","metadata":{"name":"a"}}"#,
-            r#"{ "metadata" : { } , "apiVersion":"g/v1"}"#,
-            r#"{"apiVersion":"g/v1","metadata":{"resourceVersion":"1"}}"#,
-        ] {
-            let object = Arc::new(stored(text).unwrap());
-            let metadata: Value = serde_json::from_slice(object.metadata_json()).unwrap();
-            assert_eq!(metadata["resourceVersion"], "7");
-            assert_eq!(object.decode().unwrap()["metadata"], metadata);
-            assert!(Arc::ptr_eq(&object, &object.in_version("g/v1", |_| panic!("converted")).unwrap()));
-            assert_eq!(object.restamped(9).unwrap().decode().unwrap()["metadata"]["resourceVersion"], "9");
-        }
-    }
-
-    #[test]
-    fn an_object_is_the_same_as_it_is_written_and_as_it_is_read_back() {
-        let labelled = json!({"labels": {"a": "\"b"}, "creationTimestamp": "2020-01-02T03:04:05Z"});
-        for metadata in [json!({}), json!({"resourceVersion": "1", "labels": null}), labelled] {
-            let mut object = json!({"\n": [1], "apiVersion": "g/v1", "metadata": metadata, "spec": {"metadata": {}}});
-            let written = Unstamped::of(&mut object).unwrap();
-            assert_eq!(written.json(), object.to_string());
-            let read = stored(&object.to_string()).unwrap();
-            assert_eq!(format!("{:?}", written.stamp(key("ns", "a"), 7)), format!("{read:?}"));
-        }
-        for mut broken in [json!([]), json!({"metadata": {}}), json!({"apiVersion": "v", "metadata": {"labels": 1}})] {
-            assert!(Unstamped::of(&mut broken).is_err());
-        }
-    }
-
-    #[test]
-    fn broken_values_are_reported_without_their_content() {
-        for text in
-            ["secret", r#"{"apiVersion":"v","metadata":"secret"}"#, r#"{"apiVersion":"v","metadata":[null,null,null]}"#]
-        {
-            assert!(!stored(text).unwrap_err().to_string().contains("secret"));
-        }
-    }
-
-    #[test]
-    fn a_value_that_would_spoil_a_list_is_undecodable() {
-        for value in [&br#"["g/v1",{}]"#[..], b"{\"apiVersion\":\"g/v1\",\"metadata\":{},\"spec\":\"\xd2\"}"] {
-            assert!(Encoded::from_stored(key("ns", "a"), 7, value).is_err());
-        }
-    }
-
-    #[test]
-    fn a_version_is_converted_once() {
-        let object = Arc::new(stored(r#"{"apiVersion":"g/v1","metadata":{}}"#).unwrap());
-        let first = object.in_version("g/v2", |_| json!({"apiVersion": "g/v2", "metadata": {}})).unwrap();
-        let second = object.in_version("g/v2", |_| panic!("converted twice")).unwrap();
-        assert!(Arc::ptr_eq(&first, &second));
-        assert_eq!(second.decode().unwrap()["metadata"]["resourceVersion"], "7");
-    }
-
-    /// No-op detection and conversion compare encodings. A dependency that turned on serde_json's
-    /// `preserve_order` would break that.
-    #[test]
-    fn encoding_is_canonical() {
-        let value: Value = serde_json::from_str(r#"{"b":1,"a":2}"#).unwrap();
-        assert_eq!(value.to_string(), r#"{"a":2,"b":1}"#);
     }
 }
