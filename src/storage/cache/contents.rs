@@ -127,6 +127,11 @@ impl Contents {
         self.set(transition.key().clone(), transition.previous().cloned().map_or(Entry::Absent, Entry::Object));
     }
 
+    /// For a reader that may be slow. Writes replace nodes all over the index, and it would keep the old ones alive.
+    pub fn without_index(&self) -> Contents {
+        Contents { index: OrdSet::new(), ..self.clone() }
+    }
+
     pub fn count_after(&self, namespace: Option<&str>, after: &str) -> u64 {
         self.objects_in(&Span::new(namespace, Some(after))).count() as u64
     }

@@ -35,6 +35,7 @@ impl Items {
         };
         let mut choices = Term::required_by(&filter);
         let terms = if choices.len() > 1 { choices.into_iter().min_by_key(estimate) } else { choices.pop() };
+        let contents = if terms.is_some() { contents } else { Arc::new(contents.without_index()) };
         Items { ready: VecDeque::new(), rest: Some(Box::new(Cursor { contents, filter, span, terms })) }
     }
 

@@ -232,3 +232,21 @@ fn stalled_watches_do_not_keep_what_history_has_let_go() {
     fixture.cache.trim();
     assert_eq!(stalled.each_mut().map(|watch| drain(watch).len()), [1, 1]);
 }
+
+#[test]
+fn a_list_keeps_the_index_only_if_it_reads_it() {
+    let fixture = Fixture::new();
+    fixture.put(&["ns/a"], &object("app=x"));
+    let (_, contents) = fixture.cache.contents(COLLECTION, None).unwrap();
+    let key = contents.get("ns/a").unwrap().unwrap().key().clone();
+    let [whole, selected] =
+        ["", "app=x"].map(|labels| Items::matching(contents.clone(), filter(None, labels, ""), None));
+    drop(contents);
+    fixture.put(&["ns/a"], &object("app=y"));
+
+    // Each entry of an index holds the key.
+    let holders = Arc::strong_count(&key);
+    assert_eq!(selected.count(), 1);
+    assert!(Arc::strong_count(&key) < holders);
+    assert_eq!(Vec::from_iter(whole.map(|object| object.labels().get("app") == Some("x"))), [true]);
+}
