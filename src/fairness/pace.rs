@@ -9,14 +9,15 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
+use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinError;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Account;
 
-/// After a poll this long, its user takes turns for a multiple of that time. This catches the
-/// work that nobody knew would be long.
+/// After a poll that used this much processor time, its user takes turns for a multiple of that.
+/// This catches the work that nobody knew would be long.
 const LONG_POLL: Duration = Duration::from_millis(10);
 const PENALTY: u32 = 4;
 /// Each may take as much memory as the longest check, so a large machine gets no more.
@@ -59,15 +60,24 @@ impl Pace {
             None => None,
         };
         self.0 = None;
-        let began = Instant::now();
+        let (began, used_before) = (Instant::now(), processor_time());
         let polled = if turn.is_some() { tokio::task::block_in_place(|| work(context)) } else { work(context) };
-        let took = began.elapsed();
-        if took >= LONG_POLL {
+        // This clock is the cheaper to read.
+        if began.elapsed() >= LONG_POLL
+            && let used = processor_time().saturating_sub(used_before)
+            && used >= LONG_POLL
+        {
             let mut until = required_until.lock();
-            *until = Some(began + took * (1 + PENALTY)).max(*until);
+            *until = Some(Instant::now() + used * PENALTY).max(*until);
         }
         polled
     }
+}
+
+/// This thread's. By the wall clock, a CPU limit or a busy machine makes any poll look long, and moving
+/// every chunk of a list to another thread then starts hundreds of them.
+fn processor_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 /// Runs `work` on a thread, under a permit that all users share. The wait has a task of its own, or
@@ -130,9 +140,15 @@ mod tests {
     }
 
     #[tokio::test(flavor = "multi_thread")]
-    async fn a_long_poll_makes_its_user_take_turns() {
+    async fn a_long_poll_makes_its_user_take_turns_and_one_that_was_held_up_does_not() {
         let (account, began) = (Accounts::default().of("user"), Instant::now());
-        paced(account.clone(), false, || std::thread::sleep(LONG_POLL)).await;
+        paced(account.clone(), false, || std::thread::sleep(2 * LONG_POLL)).await;
+        assert_eq!(*account.turns.required_until.lock(), None);
+        let spin = || {
+            let until = processor_time() + 2 * LONG_POLL;
+            while processor_time() < until {}
+        };
+        paced(account.clone(), false, spin).await;
         assert!(*account.turns.required_until.lock() >= Some(began + LONG_POLL * PENALTY));
     }
 }
