@@ -1,6 +1,7 @@
 //! One connection, from its handshake to its end.
 
 mod cork;
+mod handshakes;
 mod streams;
 
 use std::convert::Infallible;
@@ -65,7 +66,8 @@ pub async fn serve(
 ) {
     // Failing to set it costs only latency.
     let _ = stream.set_nodelay(true);
-    let stream = match draining.run_until_cancelled(timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream))).await {
+    let handshake = timeout(HANDSHAKE_TIMEOUT, handshakes::paced(acceptor.accept(stream)));
+    let stream = match draining.run_until_cancelled(handshake).await {
         Some(Ok(Ok(stream))) => stream,
         // A TCP probe connects and leaves, and is not worth a line.
         Some(Ok(Err(error))) if error.kind() == std::io::ErrorKind::InvalidData => {
