@@ -79,7 +79,12 @@ func (p *Process) launch() error {
 
 // isolatedEnvironment hides the user's kubeconfig, proxies and ETCD_ settings.
 func isolatedEnvironment(home string) []string {
-	return []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "RUST_BACKTRACE=1"}
+	environment := []string{"HOME=" + home, "RUST_BACKTRACE=1"}
+	// With the last two, CI trades memory for time.
+	for _, name := range []string{"PATH", "GOGC", "GOMEMLIMIT"} {
+		environment = append(environment, name+"="+os.Getenv(name))
+	}
+	return environment
 }
 
 // WaitUntilReady waits for the readiness check, or for the process to exit.
