@@ -7,14 +7,28 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::LazyLock;
 use std::task::ready;
+use std::time::Duration;
 
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+/// On a busy server turns pass slowly, and the kubelet's probes wait in the same queue.
+const PACED_FOR: Duration = Duration::from_secs(2);
 
 static TURNS: LazyLock<Semaphore> =
     LazyLock::new(|| Semaphore::new((std::thread::available_parallelism().map_or(1, usize::from) / 2).max(1)));
 
 pub async fn paced<T>(handshake: impl Future<Output = T>) -> T {
-    in_turns(&TURNS, handshake).await
+    paced_by(&TURNS, handshake).await
+}
+
+async fn paced_by<T>(turns: &Semaphore, work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    let in_time = timeout(PACED_FOR, in_turns(turns, work.as_mut())).await;
+    match in_time {
+        Ok(done) => done,
+        Err(_) => work.await,
+    }
 }
 
 /// A turn lasts for one poll, so a silent peer holds none.
@@ -47,5 +61,16 @@ mod tests {
         drop(taken);
         assert_eq!(next.await, 0);
         assert_eq!(turns.available_permits(), 1);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn work_that_gets_no_turn_goes_ahead_and_leaves_the_queue() {
+        let (turns, began) = (Semaphore::new(1), tokio::time::Instant::now());
+        let taken = turns.try_acquire().unwrap();
+        let work = async {
+            drop(taken);
+            turns.available_permits()
+        };
+        assert_eq!((paced_by(&turns, work).await, began.elapsed()), (1, PACED_FOR));
     }
 }
