@@ -13,7 +13,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub use self::allowance::Allowance;
 use self::pace::Turns;
-pub use self::pace::{Pace, with_permit};
+pub use self::pace::{Pace, half_of_cores, with_permit};
 use crate::machinery::status::ApiError;
 
 /// A user who holds less is served however far the others are overdrawn.

@@ -23,8 +23,12 @@ const PENALTY: u32 = 4;
 /// Each may take as much memory as the longest check, so a large machine gets no more.
 const MAX_TURNS: usize = 2;
 
-static TURNS: LazyLock<usize> =
-    LazyLock::new(|| (std::thread::available_parallelism().map_or(1, usize::from) / 2).clamp(1, MAX_TURNS));
+static TURNS: LazyLock<usize> = LazyLock::new(|| half_of_cores().min(MAX_TURNS));
+
+/// What one kind of long work may take, so that the rest stay free for requests. At least one.
+pub fn half_of_cores() -> usize {
+    (std::thread::available_parallelism().map_or(1, usize::from) / 2).max(1)
+}
 
 #[derive(Debug)]
 pub(super) struct Turns {
@@ -62,7 +66,7 @@ impl Pace {
         self.0 = None;
         let (began, used_before) = (Instant::now(), processor_time());
         let polled = if turn.is_some() { tokio::task::block_in_place(|| work(context)) } else { work(context) };
-        // This clock is the cheaper to read.
+        // The wall clock is cheaper to read, and rules out most polls.
         if began.elapsed() >= LONG_POLL
             && let used = processor_time().saturating_sub(used_before)
             && used >= LONG_POLL

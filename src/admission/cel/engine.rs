@@ -30,9 +30,8 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(authorization: kube::Client) -> Self {
-        let processors = std::thread::available_parallelism().map_or(1, usize::from);
         Engine {
-            threads: Arc::new(Semaphore::new((processors / 2).clamp(1, MAX_THREADS))),
+            threads: Arc::new(Semaphore::new(fairness::half_of_cores().min(MAX_THREADS))),
             reviewer: Reviewer::new(authorization),
             decisions: Cache::builder()
                 .weigher(|question: &String, _| question.len().try_into().unwrap_or(u32::MAX))

@@ -12,11 +12,12 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
+use crate::fairness::half_of_cores;
+
 /// On a busy server turns pass slowly, and the kubelet's probes wait in the same queue.
 const PACED_FOR: Duration = Duration::from_secs(2);
 
-static TURNS: LazyLock<Semaphore> =
-    LazyLock::new(|| Semaphore::new((std::thread::available_parallelism().map_or(1, usize::from) / 2).max(1)));
+static TURNS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(half_of_cores()));
 
 pub async fn paced<T>(handshake: impl Future<Output = T>) -> T {
     paced_by(&TURNS, handshake).await
