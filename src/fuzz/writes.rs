@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Fuzzer, objects};
-use crate::machinery::decode::{self, excerpt};
+use crate::machinery::decode;
+use crate::machinery::encoded::Encoded;
 use crate::machinery::json_schema::Budget;
 use crate::machinery::kinds::KnownKinds;
 use crate::machinery::ownership::{self, Application, Writer};
@@ -82,7 +83,9 @@ fn fuzz_creates(is_wanted: fn(&str) -> bool) {
     Fuzzer::new(seeds, TOKENS).short_run(200).json(move |object| {
         let Ok(stored) = cluster.create(object, FieldValidation::Warn) else { return false };
         let resource = rules_of(&stored).unwrap().resource;
-        assert!(mentions(&excerpt(stored.to_string().as_bytes(), MENTIONING_FIELDS).unwrap()) == mentions(&stored));
+        let (_, excerpt) =
+            Encoded::with_excerpt("".into(), 0, stored.to_string().as_bytes(), MENTIONING_FIELDS).unwrap();
+        assert!(mentions(&excerpt) == mentions(&stored));
         // What is read in any version can be written back, and changes nothing.
         for version in &resource.versions {
             let view = resource.convert(stored.clone(), version.name);

@@ -31,11 +31,6 @@ impl Wanted {
     }
 }
 
-#[cfg(test)]
-pub fn excerpt(json: &[u8], wanted: Wanted) -> Result<Value, serde_json::Error> {
-    wanted.deserialize(&mut serde_json::Deserializer::from_slice(json))
-}
-
 /// Copied only if it has an escape.
 #[derive(Deserialize)]
 pub struct FieldName<'a>(#[serde(borrow)] pub Cow<'a, str>);
@@ -99,7 +94,8 @@ mod tests {
     #[test]
     fn only_the_wanted_text_is_kept_whatever_the_shape() {
         const WANTED: Wanted = Wanted(&[("a", Wanted(&[("b", Wanted::TEXT)]))]);
-        let read = excerpt(br#"{"x":{"a":"no"},"\u0061":[{"b":"yes","c":"no"},{"b":{"c":1}},1.5,"text"]}"#, WANTED);
+        let json = br#"{"x":{"a":"no"},"\u0061":[{"b":"yes","c":"no"},{"b":{"c":1}},1.5,"text"]}"#;
+        let read = WANTED.deserialize(&mut serde_json::Deserializer::from_slice(json));
         assert_eq!(read.unwrap().to_string(), r#"{"a":[{"b":"yes"},{"b":{}},null,"text"]}"#);
     }
 }

@@ -8,8 +8,6 @@ mod yaml;
 
 use serde_json::{Number, Value};
 
-#[cfg(test)]
-pub use excerpt::excerpt;
 pub use excerpt::{FieldName, Wanted};
 pub use json::{json, stored_json};
 pub use outline::{Found, Outline};

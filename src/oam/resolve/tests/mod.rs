@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::problems::Weight;
 use super::*;
-use crate::machinery::decode::excerpt;
+use crate::machinery::encoded::Encoded;
 use crate::machinery::json_schema::JsonSchema;
 use crate::machinery::kinds::{KnownKinds, ServedKind};
 use crate::oam::built_in;
@@ -47,7 +47,8 @@ fn stored(entry: &Value) -> Value {
         json!({"apiVersion": format!("core.oam.dev/{version}"), "kind": kind, "metadata": metadata, "spec": entry["spec"]}),
     );
     assert_eq!(written.faults, [""; 0], "{entry}");
-    let excerpt = excerpt(written.object.to_string().as_bytes(), MENTIONING_FIELDS).unwrap();
+    let (_, excerpt) =
+        Encoded::with_excerpt("".into(), 0, written.object.to_string().as_bytes(), MENTIONING_FIELDS).unwrap();
     assert_eq!(mentions(&excerpt), mentions(&written.object), "the store would index it wrongly: {entry}");
     written.object
 }
