@@ -60,6 +60,11 @@ func setUp(ctx context.Context, started *controlplane.Cluster) (err error) {
 
 func startController(t *testing.T, flags ...string) *controlplane.Controller {
 	t.Helper()
+	return startControllerWith(t, kubeconfig, flags...)
+}
+
+func startControllerWith(t *testing.T, kubeconfig string, flags ...string) *controlplane.Controller {
+	t.Helper()
 	controller, err := cluster.StartController(t.Context(), kubeconfig, append([]string{"--history=3"}, flags...)...)
 	expect.NoError(t, err)
 	fixture.KillAfterTest(t, controller.Process)

@@ -2,6 +2,7 @@
 
 mod apply;
 mod events;
+mod inputs;
 mod joins;
 mod prune;
 mod releases;
@@ -16,8 +17,9 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::task::block_in_place;
-use tokio::time::Instant;
 
+use self::inputs::{Inputs, Noting};
+use self::releases::Wait;
 use self::status::Report;
 use super::KINDS_AGE;
 use super::api::{Failure, Kind, is_owned_by};
@@ -37,13 +39,16 @@ const MAX_ROUNDS: usize = 8;
 pub struct Memory {
     /// A digest of each object as our last apply left it.
     applied: HashMap<Reference, String>,
-    awaiting_revisions_since: Option<Instant>,
+    for_revisions: Wait,
+    for_watches: Wait,
 }
 
 struct Reconciler<'a, 'b> {
     turn: &'a mut Turn<'b>,
     /// As of our last write to it.
     configuration: Value,
+    /// Of the last rendering.
+    inputs: Inputs,
     memory: &'a mut Memory,
 }
 
@@ -60,7 +65,7 @@ fn listed_objects(configuration: &Value) -> impl Iterator<Item = Reference> {
 
 pub async fn reconcile(turn: &mut Turn<'_>, configuration: &Value, memory: &mut Memory) -> Result<(), Failure> {
     let neighbours = turn.neighbours;
-    let mut reconciler = Reconciler { turn, configuration: configuration.clone(), memory };
+    let mut reconciler = Reconciler { turn, configuration: configuration.clone(), inputs: Inputs::default(), memory };
     if metadata::is_deleting(configuration) {
         return reconciler.leave_all().await;
     }
@@ -130,12 +135,12 @@ impl Reconciler<'_, '_> {
             let work = |kinds: &dyn Kinds| {
                 let world =
                     Live { reader, configuration: &self.configuration, readable: &readable, asked: RefCell::default() };
-                (
-                    block_in_place(|| render::render(&self.configuration, reader, kinds, &world)),
-                    world.asked.into_inner(),
-                )
+                let library = Noting::new(reader, &self.configuration);
+                let rendering = block_in_place(|| render::render(&self.configuration, &library, kinds, &world));
+                (rendering, world.asked.into_inner(), library.into_inputs())
             };
-            let (rendering, mut asked) = runtime.kinds.with(KINDS_AGE, work).await;
+            let (rendering, mut asked, inputs) = runtime.kinds.with(KINDS_AGE, work).await;
+            self.inputs = inputs;
             asked.objects.retain(|object| !Kind::is_always_followed(object) && followed.insert(object.clone()));
             rounds += 1;
             if rounds == MAX_ROUNDS || (asked.objects.is_empty() && asked.reads.is_empty()) {

@@ -15,8 +15,20 @@ use crate::runtime::api::{Failure, Kind, is_owned_by, owner_reference};
 use crate::runtime::revisions;
 use crate::runtime::store::Term;
 
-/// After this, a component whose revision cannot be made runs without one.
-const REVISION_PATIENCE: Duration = Duration::from_secs(10);
+/// After this, a component whose revision cannot be made runs without one, and a watch that lags is believed.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// When it began, if it has.
+#[derive(Default)]
+pub struct Wait(Option<Instant>);
+
+impl Wait {
+    /// How long it may still take, if there is cause to wait.
+    fn left(&mut self, has_cause: bool) -> Option<Duration> {
+        self.0 = has_cause.then(|| self.0.unwrap_or_else(Instant::now));
+        PATIENCE.checked_sub(self.0?.elapsed())
+    }
+}
 
 impl Reconciler<'_, '_> {
     /// `None` while it is still to be made.
@@ -35,10 +47,8 @@ impl Reconciler<'_, '_> {
     pub(super) async fn release(&mut self, rendering: &Rendering) -> Result<Option<(i64, Vec<String>)>, Failure> {
         let revisions: Vec<Option<String>> =
             rendering.instances.iter().map(|instance| self.revision_of(instance)).collect();
-        if !revisions.contains(&None) {
-            self.memory.awaiting_revisions_since = None;
-        } else if self.memory.awaiting_revisions_since.get_or_insert_with(Instant::now).elapsed() < REVISION_PATIENCE {
-            self.turn.look_again_in = Some(REVISION_PATIENCE);
+        if let Some(left) = self.memory.for_revisions.left(revisions.contains(&None)) {
+            self.turn.look_again_in = Some(left);
             return Ok(None);
         }
         let revisions: Vec<String> = revisions.into_iter().map(Option::unwrap_or_default).collect();
@@ -52,6 +62,11 @@ impl Reconciler<'_, '_> {
             latest.pointer("/spec/configurationGeneration") == generation
                 && (latest.pointer("/spec/revisions") == Some(&json!(revisions)) || !rendering.faults.is_empty())
         });
+        let is_behind = latest.is_none() && self.inputs.are_outdated(api).await;
+        if let Some(left) = self.memory.for_watches.left(is_behind) {
+            self.turn.look_again_in = Some(left);
+            return Ok(None);
+        }
         if let Some(latest) = latest {
             for old in releases.iter().rev().skip(self.turn.runtime.history) {
                 api.delete(&kind, old).await?;
