@@ -7,8 +7,8 @@ use std::time::Duration;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::Failure;
 use super::platform_flags::{LookupFlags, namespace};
+use super::{Failure, tasks};
 use crate::machinery::duration;
 use crate::server::Log;
 use crate::{cluster, runtime};
@@ -73,7 +73,7 @@ pub struct RollbackFlags {
 
 pub fn run(flags: ControllerFlags) -> Result<(), Failure> {
     let _log = Log::start()?;
-    tokio::runtime::Runtime::new()?.block_on(async {
+    tasks::run_to_exit(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let stop = CancellationToken::new();
         let stopping = stop.clone().drop_guard();
@@ -95,7 +95,7 @@ pub fn run(flags: ControllerFlags) -> Result<(), Failure> {
 }
 
 pub fn roll_back(flags: &RollbackFlags) -> Result<(), Failure> {
-    tokio::runtime::Runtime::new()?.block_on(async {
+    tasks::run_to_exit(async {
         let client = match &flags.kubeconfig {
             Some(path) => cluster::connect(Some(path)).await?,
             None => kube::Client::try_default().await?,

@@ -9,6 +9,7 @@ mod platform_flags;
 mod serve;
 mod serve_flags;
 mod storage_flags;
+mod tasks;
 mod validate;
 
 use std::process::ExitCode;

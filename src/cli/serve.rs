@@ -53,25 +53,25 @@ struct Surroundings {
 
 pub fn run(flags: ServeFlags) -> Result<(), Failure> {
     let _log = Log::start()?;
-    tokio::runtime::Runtime::new()?.block_on(async {
-        let shutdown = Shutdown::default();
-        let result = serve(&flags, &shutdown).await;
+    super::tasks::run_to_exit(async {
+        let (shutdown, metrics) = (Shutdown::default(), prometheus::Registry::new());
+        let stop = shutdown.stopped.clone();
+        let store = Store::open(flags.backend(), &flags.storage.etcd_prefix, references::TAGGER, &metrics, stop)?;
+        let result = serve(&flags, store.clone(), metrics, &shutdown).await;
         shutdown.stopped.cancel();
+        store.closed().await;
         result
     })
 }
 
-async fn serve(flags: &ServeFlags, shutdown: &Shutdown) -> Result<(), Failure> {
-    let metrics = prometheus::Registry::new();
+async fn serve(
+    flags: &ServeFlags,
+    store: Store,
+    metrics: prometheus::Registry,
+    shutdown: &Shutdown,
+) -> Result<(), Failure> {
     #[cfg(target_os = "linux")]
     metrics.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
-    let store = Store::open(
-        flags.backend(),
-        &flags.storage.etcd_prefix,
-        references::TAGGER,
-        &metrics,
-        shutdown.stopped.clone(),
-    )?;
     let address = flags.address();
     let listener = TcpListener::bind(address).await.map_err(|error| format!("cannot listen on {address}: {error}"))?;
     let address = listener.local_addr()?;

@@ -32,6 +32,9 @@ pub trait Backend: Send + Sync {
     /// [`BackendError::OutOfHistory`]. A stream is of no use after an error, and may also fall
     /// silent; so where there are several servers, each call prefers another than the last did.
     async fn watch(&self, keys: Range<Bytes>, after: Revision) -> Result<Batches<Event>, BackendError>;
+
+    /// After the stop, waits a while for whatever should be done before the process exits.
+    async fn closed(&self) {}
 }
 
 pub type Batches<T> = BoxStream<'static, Result<Vec<T>, BackendError>>;

@@ -169,6 +169,11 @@ impl Store {
         OpenError::NewerFormat { found: found.unwrap_or_default() }
     }
 
+    /// To be awaited between the stop and the exit.
+    pub async fn closed(&self) {
+        self.0.backend.closed().await;
+    }
+
     /// Whether the backend answers a linearizable read.
     pub async fn check(&self) -> Result<(), Error> {
         let read = self.0.backend.get(self.0.layout.marker_key(), None);

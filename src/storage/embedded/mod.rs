@@ -14,7 +14,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use self::disk::Disk;
@@ -118,5 +118,10 @@ impl Backend for Embedded {
             Ok(Some((events, (log, keys, revision))))
         });
         Ok(batches.boxed())
+    }
+
+    /// A file that was not closed loses nothing, but the next start has to read all of it.
+    async fn closed(&self) {
+        let _ = timeout(CALL_TIMEOUT, self.log.clone().wait_for(|_| false)).await;
     }
 }

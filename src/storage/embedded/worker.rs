@@ -27,6 +27,7 @@ pub struct Worker {
     path: PathBuf,
     /// `None` after an I/O error: redb refuses all further work until it is opened again.
     disk: Option<Disk>,
+    /// Dropped after `disk`, so its end says that the file is closed.
     log: watch::Sender<Log>,
 }
 

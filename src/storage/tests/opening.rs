@@ -44,6 +44,19 @@ async fn a_data_directory_is_private_and_has_one_user() {
 }
 
 #[tokio::test]
+async fn a_closed_file_needs_no_repair() {
+    let site = Site::embedded();
+    let BackendConfig::Embedded { data_dir } = site.config() else { unreachable!() };
+    let replica = site.replica().await;
+    replica.create("ns/a", "").await;
+    let store = replica.store.clone();
+    drop(replica);
+    store.closed().await;
+    let refuse = |repair: &mut redb::RepairSession| repair.abort();
+    redb::Database::builder().set_repair_callback(refuse).open(data_dir.join("objects.redb")).unwrap();
+}
+
+#[tokio::test]
 async fn bad_etcd_settings_are_named() {
     let folder = TempDir::new().unwrap();
     let good = certified(folder.path());
