@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -149,6 +150,18 @@ func (p *Process) Kill() {
 // LogPath is the file that holds the output of all runs.
 func (p *Process) LogPath() string {
 	return filepath.Join(p.dir, p.Name+".log")
+}
+
+// CheckNoPanic fails if a task of any run has panicked, which the process may well survive.
+func (p *Process) CheckNoPanic() error {
+	if p.run == nil {
+		return nil
+	}
+	content, err := os.ReadFile(p.LogPath())
+	if _, report, found := bytes.Cut(content, []byte(" panicked at ")); found {
+		return fmt.Errorf("%s panicked at %.4000s", p.LogPath(), report)
+	}
+	return err
 }
 
 // LogTail returns the end of the log under a heading, for failure reports.

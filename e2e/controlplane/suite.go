@@ -24,6 +24,9 @@ func RunSuite(name string, options ClusterOptions, setUp func(context.Context, *
 		if err == nil && tests() != 0 {
 			err = errors.New("tests failed")
 		}
+		for _, process := range cluster.processes {
+			err = errors.Join(err, process.CheckNoPanic())
+		}
 		return err
 	})
 }
