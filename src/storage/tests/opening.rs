@@ -46,7 +46,7 @@ async fn a_data_directory_is_private_and_has_one_user() {
 #[tokio::test]
 async fn a_closed_file_needs_no_repair() {
     let site = Site::embedded();
-    let BackendConfig::Embedded { data_dir } = site.config() else { unreachable!() };
+    let BackendConfig::Embedded { data_dir } = site.config() else { panic!("not embedded") };
     let replica = site.replica().await;
     replica.create("ns/a", "").await;
     let store = replica.store.clone();
