@@ -31,6 +31,8 @@ type lag struct {
 type laggingFront struct {
 	kubeconfig string
 	lag        atomic.Pointer[lag]
+	// Whether a get of a configuration fails.
+	failsReads atomic.Bool
 }
 
 type laggingWatch struct {
@@ -72,6 +74,9 @@ func (f *laggingFront) see(response *http.Response) error {
 		_, asked, _ := strings.Cut(request.URL.Path, "/namespaces/"+lag.namespace+"/")
 		if asked == "applicationreleases" || request.Method == http.MethodGet && path.Dir(asked) == lag.resource {
 			lag.hasActed.Store(true)
+		}
+		if f.failsReads.Load() && request.Method == http.MethodGet && path.Dir(asked) == "applicationconfigurations" {
+			return errors.New("on purpose")
 		}
 	}
 	return nil
@@ -120,4 +125,11 @@ func TestAReleaseIsOnlyWhatWasStoredTogether(t *testing.T) {
 		s.putWorker("web", "example.com/web:3")
 	})
 	expectReleases("1 2 3", "web-v1 web-v2 web-v2")
+
+	front.failsReads.Store(true)
+	front.hide(s, "components", func() {
+		s.putWorker("web", "example.com/web:4")
+		s.put(configuration, "shop", "components: [{componentName: web}]")
+	})
+	expectReleases("2 3 4", "web-v2 web-v2 web-v4")
 }

@@ -5,7 +5,9 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures::StreamExt;
 use serde_json::Value;
 
 use crate::machinery::metadata;
@@ -13,6 +15,8 @@ use crate::oam::history::REVISION;
 use crate::oam::resolve::{COMPONENT_KINDS, CONFIGURATION, Definitions, Library};
 use crate::runtime::api::{Api, Kind};
 use crate::runtime::store::Reader;
+
+const READS_AT_ONCE: usize = 4;
 
 /// A kind, a namespace and a name.
 type Lookup = [String; 3];
@@ -38,20 +42,21 @@ impl Inputs {
         self.0.entry(lookup.map(str::to_owned)).or_insert_with(|| found.map(Edition::of));
     }
 
-    /// Only an answer counts, so that a read which fails holds up no application.
-    pub async fn are_outdated(&self, api: &Api) -> bool {
-        for ([kind, namespace, name], seen) in &self.0 {
-            let stored = match api.get(&Kind::own(kind), namespace, name).await {
-                Ok(object) => Some(Edition::of(&object)),
-                Err(failure) if failure.is_not_found() => None,
-                Err(_) => return false,
-            };
-            if stored != *seen {
-                return true;
+    /// Only an answer counts, so that a read which fails or hangs cannot stop an application.
+    pub async fn are_outdated(&self, api: &Api, patience: Duration) -> bool {
+        let checks = self.0.iter().map(|([kind, namespace, name], seen)| async move {
+            match api.get(&Kind::own(kind), namespace, name).await {
+                Ok(object) => Some(Edition::of(&object)) != *seen,
+                Err(failure) => failure.is_not_found() && seen.is_some(),
             }
-        }
-        false
+        });
+        any_within(patience, checks.collect()).await
     }
+}
+
+async fn any_within(patience: Duration, checks: Vec<impl Future<Output = bool>>) -> bool {
+    let any = futures::stream::iter(checks).buffer_unordered(READS_AT_ONCE).any(std::future::ready);
+    tokio::time::timeout(patience, any).await.unwrap_or(false)
 }
 
 /// A reader that notes the inputs of one configuration.
@@ -101,5 +106,29 @@ impl Library for Noting<'_> {
         mention: &str,
     ) -> Box<dyn Iterator<Item = Value> + 'a> {
         self.reader.mentioning(kind, namespace, mention)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::{Instant, sleep};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn slow_reads_hide_no_answer_and_share_one_limit() {
+        let answer = async |(seconds, is_outdated)| {
+            sleep(Duration::from_secs(seconds)).await;
+            is_outdated
+        };
+        for (answers, expected) in [
+            (vec![(35, false), (1, true)], (true, 1)),
+            (vec![(1, false), (2, false)], (false, 2)),
+            (vec![(9, false); 100], (false, 10)),
+        ] {
+            let started = Instant::now();
+            let found = any_within(Duration::from_secs(10), answers.into_iter().map(answer).collect()).await;
+            assert_eq!((found, started.elapsed().as_secs()), expected);
+        }
     }
 }

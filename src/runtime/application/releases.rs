@@ -47,6 +47,7 @@ impl Reconciler<'_, '_> {
     pub(super) async fn release(&mut self, rendering: &Rendering) -> Result<Option<(i64, Vec<String>)>, Failure> {
         let revisions: Vec<Option<String>> =
             rendering.instances.iter().map(|instance| self.revision_of(instance)).collect();
+        // The wait for the watches runs on meanwhile, or a stream of edits could keep the two alternating.
         if let Some(left) = self.memory.for_revisions.left(revisions.contains(&None)) {
             self.turn.look_again_in = Some(left);
             return Ok(None);
@@ -62,7 +63,7 @@ impl Reconciler<'_, '_> {
             latest.pointer("/spec/configurationGeneration") == generation
                 && (latest.pointer("/spec/revisions") == Some(&json!(revisions)) || !rendering.faults.is_empty())
         });
-        let is_behind = latest.is_none() && self.inputs.are_outdated(api).await;
+        let is_behind = latest.is_none() && self.inputs.are_outdated(api, PATIENCE).await;
         if let Some(left) = self.memory.for_watches.left(is_behind) {
             self.turn.look_again_in = Some(left);
             return Ok(None);
