@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -123,4 +125,24 @@ func TestShutdownEndsWatchesCleanly(t *testing.T) {
 		expect.NoError(t, server.Stop(signal))
 		expect.Equal(t, "events before the end", len(changes.drain()), 0)
 	}
+}
+
+func TestARequestThatShutdownCutsOffIsLogged(t *testing.T) {
+	t.Parallel()
+	server, admin := startServer(t, "--data-dir="+t.TempDir())
+	body, sender := io.Pipe()
+	defer sender.Close()
+	request, err := http.NewRequestWithContext(t.Context(), "POST", admin.host+components.path("default"), body)
+	expect.NoError(t, err)
+	request.Header = http.Header{"Content-Type": {jsonType}, "Audit-Id": {"unfinished"}}
+	go admin.http.Do(request)
+	// More than the client buffers, so the server is reading it by the time this returns.
+	_, err = io.WriteString(sender, strings.Repeat(" ", 2<<20))
+	expect.NoError(t, err)
+
+	expect.NoError(t, server.Signal(syscall.SIGTERM))
+	expect.Equal(t, "the exit", fmt.Sprint(server.Stop(syscall.SIGINT)), "exit status 1")
+	log, err := os.ReadFile(server.LogPath())
+	expect.NoError(t, err)
+	contains(t, lineWith(string(log), `"audit_id":"unfinished"`, `"path"`), `"verb":"POST"`)
 }

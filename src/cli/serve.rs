@@ -23,7 +23,7 @@ use crate::rest::Api;
 use crate::server::authn::Authenticator;
 use crate::server::authz::Authorizer;
 use crate::server::tls::ServingCertificate;
-use crate::server::{self, Health, Limits, Log, Pipeline, RequestMetrics};
+use crate::server::{Connections, Health, Limits, Log, Pipeline, RequestMetrics};
 use crate::standalone::credentials::Credentials;
 use crate::standalone::namespaces::{self, Keeper, StoredNamespaces};
 use crate::storage::Store;
@@ -119,7 +119,7 @@ async fn serve(
         metrics: Arc::new(RequestMetrics::new(&metrics)?),
         registry: metrics,
     });
-    let acceptor = certificate.acceptor()?;
+    let (acceptor, connections) = (certificate.acceptor()?, Connections::new(&shutdown.draining));
 
     let serving = async {
         // A standalone server takes no request before its built-ins, catalog and first namespaces exist.
@@ -134,15 +134,17 @@ async fn serve(
             tracing::info!(path = %path.display(), "wrote a kubeconfig");
         }
         tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "serving");
-        server::serve(listener, acceptor, pipeline, shutdown.draining.clone()).await;
+        connections.serve(listener, acceptor, pipeline).await;
         Ok(())
     };
     let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
-    tokio::select! {
+    let result = tokio::select! {
         result = serving => result,
         error = store.failed() => Err(error.into()),
         () = follow_signals(signals, flags, shutdown) => Err("stopped at once by a second signal".into()),
-    }
+    };
+    connections.cut_off().await;
+    result
 }
 
 /// Begins the shutdown at the first signal, and returns at the second.

@@ -9,39 +9,67 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::connection::{self, DRAIN_TIMEOUT};
+use super::connection::{self, DRAIN_TIMEOUT, Ending};
 use super::pipeline::Pipeline;
 
 const MAX_CONNECTIONS: usize = 10_000;
 /// Lets descriptors come free before the next accept.
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+const CUT_OFF_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Serves until `draining` is cancelled, then lets requests in progress finish.
-pub async fn serve(listener: TcpListener, acceptor: TlsAcceptor, pipeline: Arc<Pipeline>, draining: CancellationToken) {
-    let connections = TaskTracker::new();
-    while let Some(accepted) = draining.run_until_cancelled(listener.accept()).await {
-        match accepted {
-            Ok((_, address)) if connections.len() >= MAX_CONNECTIONS => {
-                tracing::warn!(peer = %address, "refusing a connection: {MAX_CONNECTIONS} are open");
-            }
-            Ok((stream, address)) => {
-                connections.spawn(connection::serve(
-                    stream,
-                    address,
-                    acceptor.clone(),
-                    pipeline.clone(),
-                    draining.child_token(),
-                ));
-            }
-            Err(error) => {
-                tracing::warn!(%error, "cannot accept a connection");
-                sleep(ACCEPT_RETRY).await;
-            }
+pub struct Connections {
+    open: TaskTracker,
+    /// The requests that have a task of their own.
+    requests: TaskTracker,
+    draining: CancellationToken,
+    cut_off: CancellationToken,
+}
+
+impl Connections {
+    pub fn new(draining: &CancellationToken) -> Self {
+        Connections {
+            open: TaskTracker::new(),
+            requests: TaskTracker::new(),
+            draining: draining.child_token(),
+            cut_off: CancellationToken::new(),
         }
     }
-    drop(listener);
-    connections.close();
-    if timeout(DRAIN_TIMEOUT, connections.wait()).await.is_err() {
-        tracing::warn!(connections = connections.len(), "closing connections that did not finish in time");
+
+    /// Serves until `draining` is cancelled, then lets requests in progress finish.
+    pub async fn serve(&self, listener: TcpListener, acceptor: TlsAcceptor, pipeline: Arc<Pipeline>) {
+        while let Some(accepted) = self.draining.run_until_cancelled(listener.accept()).await {
+            match accepted {
+                Ok((_, address)) if self.open.len() >= MAX_CONNECTIONS => {
+                    tracing::warn!(peer = %address, "refusing a connection: {MAX_CONNECTIONS} are open");
+                }
+                Ok((stream, address)) => {
+                    let ending = Ending { draining: self.draining.child_token(), cut_off: self.cut_off.clone() };
+                    let (acceptor, pipeline, requests) = (acceptor.clone(), pipeline.clone(), self.requests.clone());
+                    self.open.spawn(connection::serve(stream, address, acceptor, pipeline, requests, ending));
+                }
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    sleep(ACCEPT_RETRY).await;
+                }
+            }
+        }
+        drop(listener);
+        self.open.close();
+        if timeout(DRAIN_TIMEOUT, self.open.wait()).await.is_err() {
+            tracing::warn!(connections = self.open.len(), "closing connections that did not finish in time");
+        }
+    }
+
+    /// Ends what is left, and gives each unfinished request the moment it needs to write its log line.
+    pub async fn cut_off(self) {
+        self.cut_off.cancel();
+        self.draining.cancel();
+        let ended = async {
+            for tasks in [self.open, self.requests] {
+                tasks.close();
+                tasks.wait().await;
+            }
+        };
+        let _ = timeout(CUT_OFF_TIMEOUT, ended).await;
     }
 }

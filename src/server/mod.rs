@@ -14,7 +14,7 @@ pub mod tls;
 
 pub use health::Health;
 pub use limits::Limits;
-pub use listener::serve;
+pub use listener::Connections;
 pub use log::Log;
 pub use observe::RequestMetrics;
 pub use pipeline::Pipeline;

@@ -21,6 +21,7 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, interval_at, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use self::cork::Cork;
 use self::streams::{Executor, Turns};
@@ -42,6 +43,13 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 pub const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 
+pub struct Ending {
+    /// Takes no more requests.
+    pub draining: CancellationToken,
+    /// While draining, waits no longer for those in progress.
+    pub cut_off: CancellationToken,
+}
+
 fn protocol(executor: Executor) -> Builder<Executor> {
     let mut builder = Builder::new(executor);
     builder.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(MAX_HEADER_BYTES as usize);
@@ -62,7 +70,8 @@ pub async fn serve(
     address: SocketAddr,
     acceptor: TlsAcceptor,
     pipeline: Arc<Pipeline>,
-    draining: CancellationToken,
+    requests: TaskTracker,
+    Ending { draining, cut_off }: Ending,
 ) {
     // Failing to set it costs only latency.
     let _ = stream.set_nodelay(true);
@@ -79,7 +88,7 @@ pub async fn serve(
     let peer = Arc::new(Peer::new(address, chain));
 
     // Each request holds a count on `activity` until its reply is out.
-    let (activity, was_used, executor) = (Arc::new(()), AtomicBool::new(false), Executor::default());
+    let (activity, was_used, executor) = (Arc::new(()), AtomicBool::new(false), Executor::new(requests));
     let service = hyper::service::service_fn(|request| {
         was_used.store(true, Ordering::Relaxed);
         let mut arrival = Arrival::new(request, peer.clone(), activity.clone());
@@ -106,7 +115,7 @@ pub async fn serve(
     let mut closing = FuturesUnordered::from_iter([draining.run_until_cancelled(until_idle)]);
 
     let mut is_closing = false;
-    let mut drained = pin!(async { tokio::time::sleep(DRAIN_TIMEOUT).await });
+    let mut drained = pin!(async { timeout(DRAIN_TIMEOUT, cut_off.cancelled()).await });
     poll_fn(|context| {
         if !is_closing && closing.poll_next_unpin(context).is_ready() {
             is_closing = true;

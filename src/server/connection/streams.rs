@@ -14,12 +14,13 @@ use futures::stream::FuturesUnordered;
 use futures::task::AtomicWaker;
 use futures::{FutureExt, StreamExt};
 use parking_lot::Mutex;
+use tokio_util::task::TaskTracker;
 
 /// Turns that the streams and the connection may take before other tasks get the thread.
 const MAX_TURNS: usize = 4;
 
 /// hyper's executor for one connection.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Executor(Arc<Arrivals>);
 
 #[derive(Default)]
@@ -27,9 +28,14 @@ struct Arrivals {
     /// Whether the next stream is light, and what ends it early.
     next: Mutex<(bool, Option<AbortRegistration>)>,
     light: Mutex<Vec<BoxFuture<'static, ()>>>,
+    heavy: TaskTracker,
 }
 
 impl Executor {
+    pub fn new(heavy: TaskTracker) -> Self {
+        Executor(Arc::new(Arrivals { heavy, ..Arrivals::default() }))
+    }
+
     /// hyper shows a request to the service just before it hands over the stream.
     pub fn expect(&self, is_light: bool, hang_up: Option<AbortRegistration>) {
         *self.0.next.lock() = (is_light, hang_up);
@@ -47,7 +53,7 @@ impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Executo
             // As in a task, a panic ends only its own request.
             self.0.light.lock().push(AssertUnwindSafe(stream).catch_unwind().map(drop).boxed());
         } else {
-            tokio::spawn(stream);
+            self.0.heavy.spawn(stream);
         }
     }
 }
@@ -154,7 +160,7 @@ mod tests {
 
     #[tokio::test(flavor = "multi_thread")]
     async fn no_wake_is_lost_and_a_panic_ends_only_its_stream() {
-        let (executor, (frames, mut written)) = (Executor::default(), mpsc::channel(1));
+        let (executor, (frames, mut written)) = (Executor::new(TaskTracker::new()), mpsc::channel(1));
         for is_light in [true, true, false, true] {
             let frames = frames.clone();
             executor.expect(is_light, None);
@@ -183,7 +189,7 @@ mod tests {
 
     #[test]
     fn a_stream_that_arrives_as_the_connection_ends_is_dropped() {
-        let executor = Executor::default();
+        let executor = Executor::new(TaskTracker::new());
         let (turns, held_by_stream) = (Turns::new(executor.clone()), executor.clone());
         executor.expect(true, None);
         executor.execute(async move { drop(held_by_stream) });
