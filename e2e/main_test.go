@@ -72,10 +72,14 @@ func TestMain(m *testing.M) {
 	failed := m.Run() != 0
 	if cluster := runningSharedCluster; cluster != nil {
 		cluster.Kill()
+		if err := cluster.CheckNoPanic(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			failed = true
+		}
 		if failed {
 			fmt.Fprint(os.Stderr, cluster.Server.LogTail())
 			fmt.Fprintln(os.Stderr, "All logs of the shared cluster are kept under", sharedDir)
-			return
+			os.Exit(1)
 		}
 	}
 	os.RemoveAll(sharedDir)

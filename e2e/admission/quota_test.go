@@ -11,6 +11,7 @@ import (
 
 	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/expect"
+	"oam-apiserver/e2e/fixture"
 )
 
 const countKey = "count/components.core.oam.dev"
@@ -18,7 +19,7 @@ const countKey = "count/components.core.oam.dev"
 func startReplica(t *testing.T) (*controlplane.Server, client) {
 	server, err := cluster.StartServer(t.Context(), cluster.Etcd.Flags()...)
 	expect.NoError(t, err)
-	t.Cleanup(server.Kill)
+	fixture.KillAfterTest(t, server.Process)
 	return server, newClient(t, cluster.DirectAdmin(server))
 }
 

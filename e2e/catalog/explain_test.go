@@ -12,6 +12,7 @@ import (
 
 	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/expect"
+	"oam-apiserver/e2e/fixture"
 )
 
 func TestExplainShowsEachCapabilitysOwnFields(t *testing.T) {
@@ -144,7 +145,7 @@ func TestTenantsDefinitionsAreNotPublished(t *testing.T) {
 func TestAStandaloneServerHasACatalog(t *testing.T) {
 	server, err := controlplane.StartStandalone(t.Context(), t.TempDir())
 	expect.NoError(t, err)
-	defer server.Kill()
+	fixture.KillAfterTest(t, server.Process)
 	for _, args := range []string{"--namespace=oam-system --filename=testdata/platform.yaml", "--filename=testdata/application.yaml"} {
 		_, err := server.Kubectl.Run(t.Context(), "", strings.Fields("create "+args)...)
 		expect.NoError(t, err)

@@ -18,6 +18,7 @@ import (
 
 	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/expect"
+	"oam-apiserver/e2e/fixture"
 )
 
 const hashAnnotation = "catalog.oam.dev/hash"
@@ -47,7 +48,7 @@ func startReplica(t *testing.T, etcd *controlplane.Etcd) (*controlplane.Server, 
 	t.Helper()
 	server, err := cluster.StartServer(t.Context(), etcd.Flags()...)
 	expect.NoError(t, err)
-	t.Cleanup(server.Kill)
+	fixture.KillAfterTest(t, server.Process)
 	return server, cluster.DirectAdmin(server)
 }
 

@@ -2,6 +2,7 @@ package controlplane
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -164,6 +165,14 @@ func (c *Cluster) Kill() {
 	for _, process := range slices.Backward(c.processes) {
 		process.Kill()
 	}
+}
+
+// CheckNoPanic is Process.CheckNoPanic for every process.
+func (c *Cluster) CheckNoPanic() (err error) {
+	for _, process := range c.processes {
+		err = errors.Join(err, process.CheckNoPanic())
+	}
+	return err
 }
 
 // LogTails returns the end of every process's log.

@@ -24,10 +24,7 @@ func RunSuite(name string, options ClusterOptions, setUp func(context.Context, *
 		if err == nil && tests() != 0 {
 			err = errors.New("tests failed")
 		}
-		for _, process := range cluster.processes {
-			err = errors.Join(err, process.CheckNoPanic())
-		}
-		return err
+		return errors.Join(err, cluster.CheckNoPanic())
 	})
 }
 

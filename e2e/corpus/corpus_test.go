@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/fixture"
 )
 
 func startServer(t *testing.T) *rest.Config {
@@ -20,7 +21,7 @@ func startServer(t *testing.T) *rest.Config {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(server.Kill)
+	fixture.KillAfterTest(t, server.Process)
 	return server.Admin
 }
 

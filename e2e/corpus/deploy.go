@@ -60,7 +60,7 @@ func Deploy(ctx context.Context, cluster *controlplane.Cluster, dir string, expe
 			return nil, fmt.Errorf("%s: %w", example.file, err)
 		}
 	}
-	return runs, nil
+	return runs, controller.CheckNoPanic()
 }
 
 func isIn(project, file string) bool {

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"oam-apiserver/e2e/expect"
+	"oam-apiserver/e2e/fixture"
 )
 
 var (
@@ -91,7 +92,7 @@ func TestOnlyTheAbsenceOfATestedFieldIsExcused(t *testing.T) {
 func compareWithServer(t *testing.T, folder string, wantWarnings bool) *Results {
 	server, err := StartServer(t.Context(), t.TempDir())
 	expect.NoError(t, err)
-	defer server.Kill()
+	fixture.KillAfterTest(t, server.Process)
 	definitions := own(t, folder)
 	for _, definition := range definitions {
 		warnings, err := server.Install(t.Context(), definition)

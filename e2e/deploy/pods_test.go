@@ -17,6 +17,7 @@ import (
 
 	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/expect"
+	"oam-apiserver/e2e/fixture"
 )
 
 type manifests []unstructured.Unstructured
@@ -85,7 +86,7 @@ func startEtcd(t *testing.T, installed manifests) (addresses []string) {
 	for _, pairs := range own {
 		// The last port is the one for probes.
 		process := cluster.Program(file, arguments(t, container, append(pairs, addresses...)), "http://"+pairs[len(pairs)-1], container.ReadinessProbe.HTTPGet.Path)
-		t.Cleanup(process.Kill)
+		fixture.KillAfterTest(t, process)
 		go func() { started <- process.Start(t.Context()) }()
 	}
 	expect.NoError(t, errors.Join(<-started, <-started, <-started))
@@ -105,7 +106,7 @@ func startServer(t *testing.T, installed manifests, pairs []string, more ...stri
 	pairs = append([]string{fmt.Sprint("--secure-port=", container.Ports[0].ContainerPort), fmt.Sprint("--secure-port=", port)}, pairs...)
 	args := append(arguments(t, container, pairs), "--bind-address=127.0.0.1", "--kubeconfig="+cluster.ServerKubeconfig())
 	process := cluster.Program(file, append(args, more...), "https://"+address, container.ReadinessProbe.HTTPGet.Path)
-	t.Cleanup(process.Kill)
+	fixture.KillAfterTest(t, process)
 	expect.NoError(t, process.Start(t.Context()))
 	return &replica{process, address}
 }

@@ -53,7 +53,7 @@ func runInArena(m *testing.M) (err error) {
 	}
 	reference = match{arena: a, crdGroup: referenceGroup}
 	m.Run()
-	return nil
+	return a.cluster.CheckNoPanic()
 }
 
 func TestRandomRequests(t *testing.T) {

@@ -57,6 +57,7 @@ func newNode(t *testing.T) *node {
 		running.Wait()
 		if n.server != nil {
 			n.server.Kill()
+			expect.NoError(t, n.server.CheckNoPanic())
 		}
 	})
 	return n
@@ -106,6 +107,9 @@ func (n *node) reconcile(ctx context.Context) error {
 
 func (n *node) stop(ctx context.Context) error {
 	n.server.Kill()
+	if err := n.server.CheckNoPanic(); err != nil {
+		return err
+	}
 	n.server = nil
 	return n.client.CoreV1().Pods(home).Delete(ctx, serverName, metav1.DeleteOptions{})
 }

@@ -7,6 +7,7 @@ import (
 
 	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/expect"
+	"oam-apiserver/e2e/fixture"
 	"oam-apiserver/e2e/references/api"
 )
 
@@ -17,7 +18,7 @@ var seed = flag.Uint64("seed", 1, "the seed of the first application")
 func TestEveryMistakeIsCaughtAndNoValidApplicationIsRefused(t *testing.T) {
 	cluster, err := controlplane.StartCluster(t.Context(), t.TempDir(), controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd})
 	expect.NoError(t, err)
-	defer cluster.Kill()
+	fixture.KillAfterTest(t, cluster.Processes()...)
 	client, err := api.NewClient(cluster.Admin)
 	expect.NoError(t, err)
 	expect.NoError(t, InstallPlatform(t.Context(), client))

@@ -15,6 +15,7 @@ import (
 
 	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/expect"
+	"oam-apiserver/e2e/fixture"
 	"oam-apiserver/e2e/references/api"
 )
 
@@ -54,7 +55,7 @@ func TestReplicasThatStartTogetherEachHaveTheBuiltInsOnceReady(t *testing.T) {
 	for i := range servers {
 		group.Go(func() {
 			if servers[i], failures[i] = cluster.StartServer(t.Context(), flags...); failures[i] == nil {
-				t.Cleanup(servers[i].Kill)
+				fixture.KillAfterTest(t, servers[i].Process)
 			}
 		})
 	}

@@ -12,6 +12,7 @@ import (
 
 	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/expect"
+	"oam-apiserver/e2e/fixture"
 	"oam-apiserver/e2e/references/api"
 )
 
@@ -64,7 +65,7 @@ func (s scene) replica(flags ...string) (scene, *controlplane.Server) {
 	s.t.Helper()
 	server, err := cluster.StartServer(s.t.Context(), append(cluster.Etcd.Flags(), flags...)...)
 	expect.NoError(s.t, err)
-	s.t.Cleanup(server.Kill)
+	fixture.KillAfterTest(s.t, server.Process)
 	return s.through(cluster.DirectAdmin(server)), server
 }
 

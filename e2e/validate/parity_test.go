@@ -19,6 +19,7 @@ import (
 
 	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/expect"
+	"oam-apiserver/e2e/fixture"
 )
 
 // verdicts holds the sorted errors and warnings of each object that has any, by its name.
@@ -60,7 +61,7 @@ type server struct {
 func startServer(t *testing.T) server {
 	standalone, err := controlplane.StartStandalone(t.Context(), t.TempDir())
 	expect.NoError(t, err)
-	t.Cleanup(standalone.Kill)
+	fixture.KillAfterTest(t, standalone.Process)
 	client, err := rest.HTTPClientFor(standalone.Admin)
 	expect.NoError(t, err)
 	return server{client, standalone.Admin.Host}

@@ -70,7 +70,7 @@ func run(ctx context.Context, folder string) error {
 		return fmt.Errorf("there is no OAM manifest under %s", folder)
 	}
 	corpus.Report(os.Stdout, results)
-	return errors.Join(checkExpectations(expectations, results), checkCRDs(cluster.Admin), checkRuntime(ctx, cluster, folder, expectations, results))
+	return errors.Join(checkExpectations(expectations, results), checkCRDs(cluster.Admin), checkRuntime(ctx, cluster, folder, expectations, results), cluster.CheckNoPanic())
 }
 
 func checkRuntime(ctx context.Context, cluster *controlplane.Cluster, folder string, expectations corpus.Expectations, results []corpus.Result) error {

@@ -58,7 +58,7 @@ func run(ctx context.Context, folder string, options cue.Options) error {
 	loaded, loadErr := install(ctx, server, definitions)
 	results, err := cue.Compare(ctx, loaded, server.Judge, options)
 	results.Report(os.Stdout)
-	return errors.Join(loadErr, err, results.Err())
+	return errors.Join(loadErr, err, results.Err(), server.CheckNoPanic())
 }
 
 func install(ctx context.Context, server *cue.Server, definitions []cue.Definition) (loaded []cue.Definition, failures error) {
