@@ -131,5 +131,5 @@ func TestAReleaseIsOnlyWhatWasStoredTogether(t *testing.T) {
 		s.putWorker("web", "example.com/web:4")
 		s.put(configuration, "shop", "components: [{componentName: web}]")
 	})
-	expectReleases("2 3 4", "web-v2 web-v2 web-v4")
+	expectReleases("1 2 3 4", "web-v1 web-v2 web-v2 web-v4")
 }

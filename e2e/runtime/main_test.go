@@ -60,12 +60,12 @@ func setUp(ctx context.Context, started *controlplane.Cluster) (err error) {
 
 func startController(t *testing.T, flags ...string) *controlplane.Controller {
 	t.Helper()
-	return startControllerWith(t, kubeconfig, flags...)
+	return startControllerWith(t, kubeconfig, append([]string{"--history=3"}, flags...)...)
 }
 
 func startControllerWith(t *testing.T, kubeconfig string, flags ...string) *controlplane.Controller {
 	t.Helper()
-	controller, err := cluster.StartController(t.Context(), kubeconfig, append([]string{"--history=3"}, flags...)...)
+	controller, err := cluster.StartController(t.Context(), kubeconfig, flags...)
 	expect.NoError(t, err)
 	fixture.KillAfterTest(t, controller.Process)
 	return controller
