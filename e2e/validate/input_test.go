@@ -26,7 +26,7 @@ func TestExamplesAreValid(t *testing.T) {
 }
 
 func TestDiagnosticsPointAtTheirFields(t *testing.T) {
-	text := fixture(t, "places.yaml")
+	text := testdata(t, "places.yaml")
 	var want []string
 	for index, line := range strings.Split(text, "\n") {
 		if match := regexp.MustCompile(`^(.*) # (\w+) (\S+) at (\S+)$`).FindStringSubmatch(line); match != nil {

@@ -83,12 +83,12 @@ func TestEmbeddedKindsAreCheckedAgainstTheGivenSchemas(t *testing.T) {
 	for _, name := range []string{"deployments.apps", "gadgets.example.com", "gizmos.example.com"} {
 		definitions += object("v1alpha2", "WorkloadDefinition", "name: "+name, "definitionRef: {name: "+name+"}")
 	}
-	gadget := fixture(t, "gadget-crd.yaml")
+	gadget := testdata(t, "gadget-crd.yaml")
 	given := func(workload string) files {
 		return files{
 			"-":         object("v1alpha2", "Component", "name: a", "workload: {"+workload+"}"),
 			"defs.yaml": definitions,
-			"apps.json": fixture(t, "apps-v1.json"),
+			"apps.json": testdata(t, "apps-v1.json"),
 			"crd.yaml":  gadget,
 			"ours.yaml": strings.NewReplacer("example.com", "core.oam.dev", "Gadget", "ContainerizedWorkload", "name: v1", "name: v1alpha2").Replace(gadget),
 		}

@@ -114,7 +114,7 @@ func validateAll(t *testing.T, given files, args ...string) verdicts {
 }
 
 func TestVerdictsAreTheServersInAnyOrder(t *testing.T) {
-	installed, cases := strings.Split(fixture(t, "installed.yaml"), "---\n"), strings.Split(fixture(t, "cases.yaml"), "---\n")
+	installed, cases := strings.Split(testdata(t, "installed.yaml"), "---\n"), strings.Split(testdata(t, "cases.yaml"), "---\n")
 	running, ofInstalled := startServer(t), verdicts{}
 	for _, document := range installed {
 		running.create(t, document, "fieldValidation=Strict", ofInstalled)

@@ -36,7 +36,7 @@ type diagnostic struct {
 	Message      string
 }
 
-func fixture(t *testing.T, name string) string {
+func testdata(t *testing.T, name string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join("testdata", name))
 	expect.NoError(t, err)
