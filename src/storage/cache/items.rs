@@ -65,10 +65,20 @@ impl Cursor {
         // Keys are in order, so all between two of one namespace are of it too. That saves fetching each key.
         let ends = [candidates.first(), candidates.last()];
         let all_match = !self.filter.has_selectors() && ends.into_iter().flatten().all(|end| self.filter.matches(end));
+        if all_match {
+            warm(&candidates);
+        }
         matches.extend(candidates.iter().copied().filter(|object| all_match || self.filter.matches(object)).cloned());
         let Some(last) = candidates.get(CHUNK - 1).map(|object| object.key().clone()) else { return false };
         self.span.skip_through(&last);
         true
+    }
+}
+
+/// A list waits for memory at each object. In a loop this short, the processor fetches many at once.
+fn warm(objects: &[&Arc<Encoded>]) {
+    for object in objects {
+        std::hint::black_box((Arc::strong_count(object), object.json().first().copied()));
     }
 }
 
