@@ -66,10 +66,7 @@ func (s store) etcdFlags() []string {
 }
 
 func (s store) serve() *controlplane.Standalone {
-	server, err := controlplane.StartStandalone(s.t.Context(), s.dir, append(s.etcdFlags(), "--no-built-ins")...)
-	expect.NoError(s.t, err)
-	fixture.KillAfterTest(s.t, server.Process)
-	return server
+	return fixture.StartStandalone(s.t, s.dir, append(s.etcdFlags(), "--no-built-ins")...)
 }
 
 func (s store) run(args ...string) (controlplane.Output, error) {

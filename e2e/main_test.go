@@ -115,10 +115,7 @@ func startServer(t *testing.T, flags ...string) (*controlplane.Server, client) {
 
 func startStandalone(t *testing.T) *controlplane.Standalone {
 	t.Helper()
-	server, err := controlplane.StartStandalone(t.Context(), t.TempDir())
-	expect.NoError(t, err)
-	fixture.KillAfterTest(t, server.Process)
-	return server
+	return fixture.StartStandalone(t, t.TempDir())
 }
 
 // againstBoth runs a test on Components and on a CRD of the same shape. The

@@ -214,9 +214,7 @@ func TestExportAndImportKeepTheWriter(t *testing.T) {
 	t.Parallel()
 	source, target, file := newStore(t, "embedded"), newStore(t, "embedded"), filepath.Join(t.TempDir(), "backup")
 	// With the built-ins, which every-kind.yaml needs.
-	server, err := controlplane.StartStandalone(t.Context(), source.dir)
-	expect.NoError(t, err)
-	fixture.KillAfterTest(t, server.Process)
+	server := fixture.StartStandalone(t, source.dir)
 	ann := newClient(t, server.Admin).withHeader("Impersonate-User", "ann").withHeader("Impersonate-Group", "system:masters")
 	exported := ann.addEveryKind("default")
 	server.Kill()

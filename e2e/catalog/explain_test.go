@@ -143,9 +143,7 @@ func TestTenantsDefinitionsAreNotPublished(t *testing.T) {
 }
 
 func TestAStandaloneServerHasACatalog(t *testing.T) {
-	server, err := controlplane.StartStandalone(t.Context(), t.TempDir())
-	expect.NoError(t, err)
-	fixture.KillAfterTest(t, server.Process)
+	server := fixture.StartStandalone(t, t.TempDir())
 	for _, args := range []string{"--namespace=oam-system --filename=testdata/platform.yaml", "--filename=testdata/application.yaml"} {
 		_, err := server.Kubectl.Run(t.Context(), "", strings.Fields("create "+args)...)
 		expect.NoError(t, err)

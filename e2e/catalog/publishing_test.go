@@ -139,11 +139,9 @@ func TestAnAnnouncementWaitsForTheRightToMakeIt(t *testing.T) {
 }
 
 func TestDiscoveryOutlivesStorage(t *testing.T) {
-	etcd, err := controlplane.StartEtcd(t.Context(), t.TempDir(), controlplane.EtcdOptions{Release: controlplane.CurrentEtcd})
-	expect.NoError(t, err)
-	defer etcd.Kill()
+	etcd := fixture.StartEtcd(t, controlplane.EtcdOptions{Release: controlplane.CurrentEtcd})
 	server, direct := startReplica(t, etcd)
-	_, err = dynamic.NewForConfigOrDie(direct).Resource(traitResource).Namespace("oam-system").Create(t.Context(), trait(t, "kept", object{}), metav1.CreateOptions{})
+	_, err := dynamic.NewForConfigOrDie(direct).Resource(traitResource).Namespace("oam-system").Create(t.Context(), trait(t, "kept", object{}), metav1.CreateOptions{})
 	expect.NoError(t, err)
 	waitForResource(t, direct, "trait-kept")
 

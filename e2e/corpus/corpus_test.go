@@ -11,18 +11,12 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"k8s.io/client-go/rest"
 
-	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/fixture"
 )
 
 func startServer(t *testing.T) *rest.Config {
 	t.Helper()
-	server, err := controlplane.StartStandalone(t.Context(), t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
-	fixture.KillAfterTest(t, server.Process)
-	return server.Admin
+	return fixture.StartStandalone(t, t.TempDir()).Admin
 }
 
 func folderWith(t *testing.T, files map[string]string) string {

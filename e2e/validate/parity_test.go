@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/expect"
 	"oam-apiserver/e2e/fixture"
 )
@@ -59,9 +58,7 @@ type server struct {
 }
 
 func startServer(t *testing.T) server {
-	standalone, err := controlplane.StartStandalone(t.Context(), t.TempDir())
-	expect.NoError(t, err)
-	fixture.KillAfterTest(t, standalone.Process)
+	standalone := fixture.StartStandalone(t, t.TempDir())
 	client, err := rest.HTTPClientFor(standalone.Admin)
 	expect.NoError(t, err)
 	return server{client, standalone.Admin.Host}
