@@ -131,3 +131,61 @@ pub async fn serve(
     // A connection that ends in an error may have a last word, such as a 400.
     let _ = poll_fn(|context| socket.poll_send(context)).now_or_never();
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicUsize;
+
+    use bytes::Bytes;
+    use tokio::sync::watch;
+
+    use super::*;
+    use crate::rest::reply;
+
+    /// The clock stands still, so no slice of time runs out.
+    #[tokio::test(start_paused = true)]
+    async fn one_change_reaches_a_connections_watchers_in_one_burst() {
+        let ((ours, theirs), (change, changes)) = (tokio::io::duplex(1 << 20), watch::channel(()));
+        let (executor, bursts) = (Executor::new(TaskTracker::new()), AtomicUsize::new(0));
+        let service = hyper::service::service_fn(|_| {
+            executor.expect(true, None);
+            let events = futures::stream::unfold(changes.clone(), |mut changes| async {
+                tokio::task::unconstrained(changes.changed()).await.ok()?;
+                Some((Ok(Bytes::from_static(&[b'x'; 2000])), changes))
+            });
+            std::future::ready(Ok::<_, Infallible>(reply::stream("text/plain", events)))
+        });
+        let (protocol, socket, mut turns) = (protocol(executor.clone()), Cork::new(ours), Turns::new(executor.clone()));
+        let mut serving = pin!(protocol.serve_connection(TokioIo::new(socket.clone()), service));
+        let server = poll_fn(|context| {
+            let send = |context: &mut Context<'_>| {
+                bursts.fetch_add(1, Ordering::Relaxed);
+                assert!(socket.poll_send(context).is_ready());
+                Poll::Pending
+            };
+            turns.poll(context, |context| serving.as_mut().poll(context).map(drop), send)
+        });
+        let client = async {
+            let handshake =
+                h2::client::Builder::new().initial_connection_window_size(1 << 30).handshake::<_, Bytes>(theirs);
+            let (mut requests, connection) = handshake.await.unwrap();
+            tokio::spawn(connection);
+            let mut watches = Vec::new();
+            for _ in 0..200 {
+                let request = http::Request::get("https://server/").body(()).unwrap();
+                watches.push(requests.send_request(request, true).unwrap().0.await.unwrap().into_body());
+            }
+            bursts.store(0, Ordering::Relaxed);
+            change.send(()).unwrap();
+            for watch in &mut watches {
+                assert_eq!(watch.data().await.unwrap().unwrap().len(), 2000);
+            }
+        };
+        tokio::select! {
+            biased;
+            () = client => {}
+            () = server => panic!("the connection ended"),
+        }
+        assert_eq!(bursts.into_inner(), 1);
+    }
+}

@@ -8,16 +8,21 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
 
 use futures::future::{AbortRegistration, Abortable, BoxFuture};
 use futures::stream::FuturesUnordered;
 use futures::task::AtomicWaker;
 use futures::{FutureExt, StreamExt};
 use parking_lot::Mutex;
+use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
-/// Turns that the streams and the connection may take before other tasks get the thread.
-const MAX_TURNS: usize = 4;
+/// How long the streams and the connection may take turns before other tasks get the thread.
+const SLICE: Duration = Duration::from_micros(500);
+/// A stream wakes itself whenever it sends, and `FuturesUnordered` ends a turn at the second that does.
+/// So it takes many turns to gather enough for the connection's to be worth its cost.
+const MAX_TURNS_IN_A_ROW: usize = 16;
 
 /// hyper's executor for one connection.
 #[derive(Clone)]
@@ -121,9 +126,13 @@ impl Turns {
             (Context::from_waker(&streams_alarm.1), Context::from_waker(&connection_alarm.1));
         task.waker.register(context.waker());
         task.is_running.store(true, SeqCst);
-        for _ in (0..MAX_TURNS).take_while(|_| is_due()) {
-            if streams_alarm.0.has_rung.swap(false, SeqCst) {
+        let (until, mut has_time) = (Instant::now() + SLICE, true);
+        while has_time && is_due() {
+            for _ in (0..MAX_TURNS_IN_A_ROW).take_while(|_| streams_alarm.0.has_rung.swap(false, SeqCst)) {
                 while let Poll::Ready(Some(())) = streams.poll_next_unpin(&mut for_streams) {}
+                if Instant::now() >= until {
+                    break;
+                }
             }
             if connection_alarm.0.has_rung.swap(false, SeqCst) && connection(&mut for_connection).is_ready() {
                 return Poll::Ready(());
@@ -132,6 +141,7 @@ impl Turns {
                 streams.push(stream);
                 streams_alarm.0.has_rung.store(true, SeqCst);
             }
+            has_time = Instant::now() < until;
         }
         let sent = send(&mut for_connection);
         task.is_running.store(false, SeqCst);
@@ -183,8 +193,29 @@ mod tests {
             Poll::Ready(())
         };
         let all = poll_fn(|context| turns.poll(context, &mut connection, |_| Poll::Pending));
-        tokio::time::timeout(std::time::Duration::from_secs(60), all).await.unwrap();
+        tokio::time::timeout(Duration::from_secs(60), all).await.unwrap();
         assert_eq!(count, 4000);
+    }
+
+    #[test]
+    fn a_stream_that_never_rests_lets_the_connection_and_other_tasks_run() {
+        let executor = Executor::new(TaskTracker::new());
+        executor.expect(true, None);
+        executor.execute(poll_fn(|context| {
+            context.waker().wake_by_ref();
+            Poll::Pending
+        }));
+        let mut turns = Turns::new(executor);
+        for _ in 0..3 {
+            let mut has_had_turn = false;
+            let connection = |_: &mut Context<'_>| {
+                has_had_turn = true;
+                Poll::Pending
+            };
+            turns.wake_connection();
+            assert!(turns.poll(&mut Context::from_waker(Waker::noop()), connection, |_| Poll::Pending).is_pending());
+            assert!(has_had_turn);
+        }
     }
 
     #[test]
