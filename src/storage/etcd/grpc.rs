@@ -16,6 +16,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::pongs::SparingPongs;
+
 const STREAM_WINDOW_BYTES: u32 = 4 << 20;
 const CONNECTION_WINDOW_BYTES: u32 = 16 << 20;
 /// A flag for compression, which is never asked for, and the message's length.
@@ -69,7 +71,7 @@ impl Connection {
     {
         let mut settings = h2::client::Builder::new();
         settings.initial_window_size(STREAM_WINDOW_BYTES).initial_connection_window_size(CONNECTION_WINDOW_BYTES);
-        let (requests, mut connection) = settings.enable_push(false).handshake(socket).await?;
+        let (requests, mut connection) = settings.enable_push(false).handshake(SparingPongs::new(socket)).await?;
         let driver = match connection.ping_pong().filter(|_| keep_alive) {
             None => tokio::spawn(async { drop(connection.await) }),
             Some(pings) => tokio::spawn(async {

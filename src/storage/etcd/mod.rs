@@ -5,6 +5,7 @@ mod compactor;
 mod grpc;
 mod member;
 mod pages;
+mod pongs;
 mod proto;
 #[cfg(test)]
 mod tests;

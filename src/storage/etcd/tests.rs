@@ -1,6 +1,8 @@
 use futures::{TryStreamExt, future};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::compactor::Compactor;
+use super::grpc::Connection;
 use super::*;
 use crate::storage::tests::{Release, Server, eventually};
 
@@ -52,4 +54,36 @@ async fn a_watch_that_would_start_at_the_compaction_revision_is_refused() {
         batches.try_filter(|batch| future::ready(!batch.is_empty())).try_next().await
     };
     assert_eq!(first_events.await, Err(BackendError::OutOfHistory));
+}
+
+#[tokio::test]
+async fn etcd_measures_the_connection_only_now_and_then() {
+    for release in [Release::Old, Release::Current] {
+        let server = Server::start(release, &[]).await;
+        let origin: http::Uri = server.config().endpoints[0].parse().unwrap();
+        let socket = tokio::net::TcpStream::connect(origin.authority().unwrap().as_str()).await.unwrap();
+        socket.set_nodelay(true).unwrap();
+        let ((mut from_etcd, to_etcd), (mut relay, relayed)) = (socket.into_split(), tokio::io::duplex(1 << 16));
+        let mut heard = Vec::new();
+        let listening = async {
+            loop {
+                let before = heard.len();
+                assert_ne!(from_etcd.read_buf(&mut heard).await.unwrap(), 0);
+                relay.write_all(&heard[before..]).await.unwrap();
+            }
+        };
+        let calling = async {
+            let connection = Connection::over(tokio::io::join(relayed, to_etcd), origin, false).await.unwrap();
+            let request = proto::RangeRequest { key: vec![b'k'; 1000].into(), ..Default::default() };
+            for _ in 0..100 {
+                connection.clone().unary::<proto::RangeResponse>(proto::RANGE, &request).await.unwrap();
+            }
+        };
+        tokio::select! {
+            () = listening => {}
+            () = calling => {}
+        }
+        let pings = heard.windows(9).filter(|head| head == b"\0\0\x08\x06\0\0\0\0\0").count();
+        assert!((2..=10).contains(&pings), "{pings} pings for 100 requests");
+    }
 }
