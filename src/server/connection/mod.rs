@@ -144,9 +144,9 @@ mod tests {
 
     /// The clock stands still, so no slice of time runs out.
     #[tokio::test(start_paused = true)]
-    async fn one_change_reaches_a_connections_watchers_in_one_burst() {
+    async fn one_change_reaches_a_connections_watchers_in_one_poll() {
         let ((ours, theirs), (change, changes)) = (tokio::io::duplex(1 << 20), watch::channel(()));
-        let (executor, bursts) = (Executor::new(TaskTracker::new()), AtomicUsize::new(0));
+        let (executor, polls) = (Executor::new(TaskTracker::new()), AtomicUsize::new(0));
         let service = hyper::service::service_fn(|_| {
             executor.expect(true, None);
             let events = futures::stream::unfold(changes.clone(), |mut changes| async {
@@ -159,7 +159,7 @@ mod tests {
         let mut serving = pin!(protocol.serve_connection(TokioIo::new(socket.clone()), service));
         let server = poll_fn(|context| {
             let send = |context: &mut Context<'_>| {
-                bursts.fetch_add(1, Ordering::Relaxed);
+                polls.fetch_add(1, Ordering::Relaxed);
                 assert!(socket.poll_send(context).is_ready());
                 Poll::Pending
             };
@@ -175,7 +175,7 @@ mod tests {
                 let request = http::Request::get("https://server/").body(()).unwrap();
                 watches.push(requests.send_request(request, true).unwrap().0.await.unwrap().into_body());
             }
-            bursts.store(0, Ordering::Relaxed);
+            polls.store(0, Ordering::Relaxed);
             change.send(()).unwrap();
             for watch in &mut watches {
                 assert_eq!(watch.data().await.unwrap().unwrap().len(), 2000);
@@ -186,6 +186,6 @@ mod tests {
             () = client => {}
             () = server => panic!("the connection ended"),
         }
-        assert_eq!(bursts.into_inner(), 1);
+        assert_eq!(polls.into_inner(), 1);
     }
 }

@@ -15,6 +15,7 @@ use futures::stream::FuturesUnordered;
 use futures::task::AtomicWaker;
 use futures::{FutureExt, StreamExt};
 use parking_lot::Mutex;
+use tokio::task::yield_now;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
@@ -70,6 +71,8 @@ pub struct Turns {
     task: Arc<Task>,
     streams_alarm: (Arc<Alarm>, Waker),
     connection_alarm: (Arc<Alarm>, Waker),
+    /// Wakes the task after a slice that ran out.
+    rest: Option<BoxFuture<'static, ()>>,
 }
 
 #[derive(Default)]
@@ -105,7 +108,8 @@ impl Turns {
             let alarm = Arc::new(Alarm { has_rung: AtomicBool::new(true), task: task.clone() });
             (alarm.clone(), Waker::from(alarm))
         };
-        Turns { executor, streams: FuturesUnordered::new(), streams_alarm: alarm(), connection_alarm: alarm(), task }
+        let (streams_alarm, connection_alarm) = (alarm(), alarm());
+        Turns { executor, streams: FuturesUnordered::new(), streams_alarm, connection_alarm, task, rest: None }
     }
 
     /// For when the connection has been told something outside its turn.
@@ -120,7 +124,7 @@ impl Turns {
         mut connection: impl FnMut(&mut Context<'_>) -> Poll<()>,
         send: impl FnOnce(&mut Context<'_>) -> Poll<()>,
     ) -> Poll<()> {
-        let Turns { executor, streams, task, streams_alarm, connection_alarm } = self;
+        let Turns { executor, streams, task, streams_alarm, connection_alarm, rest } = self;
         let is_due = || streams_alarm.0.has_rung.load(SeqCst) || connection_alarm.0.has_rung.load(SeqCst);
         let (mut for_streams, mut for_connection) =
             (Context::from_waker(&streams_alarm.1), Context::from_waker(&connection_alarm.1));
@@ -145,7 +149,8 @@ impl Turns {
         }
         let sent = send(&mut for_connection);
         task.is_running.store(false, SeqCst);
-        if is_due() {
+        // A yield has tokio look at its sockets and timers first. It would not for 61 slices otherwise.
+        if is_due() && (has_time || rest.insert(yield_now().boxed()).poll_unpin(context).is_ready()) {
             context.waker().wake_by_ref();
         }
         sent
@@ -197,25 +202,33 @@ mod tests {
         assert_eq!(count, 4000);
     }
 
-    #[test]
-    fn a_stream_that_never_rests_lets_the_connection_and_other_tasks_run() {
-        let executor = Executor::new(TaskTracker::new());
+    #[tokio::test]
+    async fn a_stream_that_never_rests_holds_up_neither_the_connection_nor_a_timer() {
+        let (executor, began) = (Executor::new(TaskTracker::new()), Instant::now());
         executor.expect(true, None);
-        executor.execute(poll_fn(|context| {
+        executor.execute(poll_fn(move |context| {
+            assert!(began.elapsed() < Duration::from_secs(60));
             context.waker().wake_by_ref();
             Poll::Pending
         }));
-        let mut turns = Turns::new(executor);
-        for _ in 0..3 {
+        let (mut turns, (slices, mut count)) = (Turns::new(executor), tokio::sync::watch::channel(0));
+        let serving = tokio::spawn(poll_fn(move |context| {
             let mut has_had_turn = false;
-            let connection = |_: &mut Context<'_>| {
+            let connection = |context: &mut Context<'_>| {
                 has_had_turn = true;
+                context.waker().wake_by_ref();
                 Poll::Pending
             };
-            turns.wake_connection();
-            assert!(turns.poll(&mut Context::from_waker(Waker::noop()), connection, |_| Poll::Pending).is_pending());
-            assert!(has_had_turn);
-        }
+            let polled = turns.poll(context, connection, |_| Poll::Pending);
+            slices.send_modify(|count| *count += u32::from(has_had_turn));
+            polled
+        }));
+        tokio::time::sleep(2 * SLICE).await;
+        // A slower machine has fewer.
+        assert!(*count.borrow() < 20, "{} slices", *count.borrow());
+        let goes_on = count.wait_for(|count| *count >= 20);
+        tokio::time::timeout(Duration::from_secs(30), goes_on).await.unwrap().unwrap();
+        serving.abort();
     }
 
     #[test]
