@@ -1,6 +1,6 @@
 //! Answers few of the pings by which etcd sizes its receive window.
 //!
-//! A gRPC server sends one for every request that finds the last answered, and each costs both sides a
+//! grpc-go's transport sends one for every request that finds the last answered, and each costs both sides a
 //! wake-up and a packet. It waits for this answer without limit, unlike for that to any other ping.
 
 use std::io::{self, IoSlice};
@@ -11,13 +11,18 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 /// The whole HTTP/2 frame. Its last eight bytes are what grpc-go marks these pings with.
 const SIZING_PONG: &[u8] = b"\0\0\x08\x06\x01\0\0\0\0\x02\x04\x10\x10\x09\x0e\x07\x07";
-/// A quarter of etcd's first window. Traffic that needs a larger one passes this at once, and so is still measured.
+/// A quarter of etcd's first window, and the most that one frame holds.
 const BYTES_PER_PONG: usize = 16 << 10;
+/// etcd takes a late pong for a slow network, and does not widen its window. So this many go at once
+/// after a full frame, which is the sign of a request that may need a wider one.
+const PROMPT_PONGS: usize = 100;
 
 /// A socket for a writer that flushes only between frames.
 pub struct SparingPongs<S> {
     socket: S,
-    is_between_frames: bool,
+    /// Bytes since the last flush.
+    unflushed: usize,
+    prompt_pongs: usize,
     /// While a pong is held back, how much has been sent ahead of it.
     overtaken_by: Option<usize>,
     /// What is left of a pong that was let go.
@@ -26,7 +31,7 @@ pub struct SparingPongs<S> {
 
 impl<S: AsyncWrite + Unpin> SparingPongs<S> {
     pub fn new(socket: S) -> Self {
-        SparingPongs { socket, is_between_frames: true, overtaken_by: None, unsent: &[] }
+        SparingPongs { socket, unflushed: 0, prompt_pongs: 0, overtaken_by: None, unsent: &[] }
     }
 
     fn poll_unsent(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -57,12 +62,14 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for SparingPongs<S> {
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         ready!(self.poll_unsent(context))?;
-        if self.is_between_frames && self.overtaken_by.is_none() && matches!(parts, [only] if **only == *SIZING_PONG) {
+        let is_pong = self.unflushed == 0 && matches!(parts, [only] if **only == *SIZING_PONG);
+        if is_pong && self.prompt_pongs == 0 && self.overtaken_by.is_none() {
             self.overtaken_by = Some(0);
             return Poll::Ready(Ok(SIZING_PONG.len()));
         }
         let sent = ready!(Pin::new(&mut self.socket).poll_write_vectored(context, parts))?;
-        self.is_between_frames = false;
+        self.unflushed += sent;
+        self.prompt_pongs = self.prompt_pongs.saturating_sub(is_pong.into());
         self.overtaken_by = self.overtaken_by.map(|before| before + sent);
         Poll::Ready(Ok(sent))
     }
@@ -72,7 +79,9 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for SparingPongs<S> {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.is_between_frames = true;
+        if std::mem::take(&mut self.unflushed) >= BYTES_PER_PONG {
+            self.prompt_pongs = PROMPT_PONGS;
+        }
         if self.overtaken_by.take_if(|bytes| *bytes >= BYTES_PER_PONG).is_some() {
             self.unsent = SIZING_PONG;
         }
@@ -87,6 +96,7 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for SparingPongs<S> {
 
 #[cfg(test)]
 mod tests {
+    use futures::FutureExt;
     use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
 
     use super::*;
@@ -113,6 +123,24 @@ mod tests {
         assert!(received(&[&[SIZING_PONG], &[half]]).await == half);
         let twice = received(&[&[SIZING_PONG], &[half], &[half, b"end"], &[SIZING_PONG], &[b"next"]]).await;
         assert!(twice == [half, half, b"end", SIZING_PONG, b"next"].concat());
+    }
+
+    #[tokio::test]
+    async fn pongs_are_prompt_for_a_while_after_a_full_frame() {
+        const FULL: &[u8] = &[b'x'; BYTES_PER_PONG];
+        let mut frames: Vec<&[&[u8]]> = vec![&[SIZING_PONG]; PROMPT_PONGS + 1];
+        frames.insert(0, &[FULL]);
+        assert!(received(&frames).await == [FULL, &SIZING_PONG.repeat(PROMPT_PONGS)].concat());
+    }
+
+    #[tokio::test]
+    async fn no_frame_cuts_into_a_pong_that_the_socket_took_only_part_of() {
+        let ((ours, mut theirs), mut received) = (duplex(5), Vec::new());
+        let mut socket = SparingPongs { overtaken_by: Some(BYTES_PER_PONG), ..SparingPongs::new(ours) };
+        assert!(socket.flush().now_or_never().is_none());
+        let writing = async move { socket.write_all(b"next").await.unwrap() };
+        tokio::join!(writing, theirs.read_to_end(&mut received)).1.unwrap();
+        assert_eq!(received, [SIZING_PONG, b"next"].concat());
     }
 
     #[tokio::test]
