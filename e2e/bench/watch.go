@@ -58,7 +58,7 @@ func measureWatch(ctx context.Context, s *side, writers int) (sample, error) {
 		}
 		return time.Since(began), nil
 	}
-	result, err := measure(ctx, s, work{operations: max(50/writers, 10), do: step}, 1)
+	result, err := measure(ctx, s, work{operations: max(200/writers, 20), do: step}, 1)
 	events := time.Duration(watchers * writers)
 	result.cpu, result.proxyCPU, result.wall = result.cpu/events, result.proxyCPU/events, result.wall/events
 	return result, err

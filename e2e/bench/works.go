@@ -25,7 +25,8 @@ const (
 // A work is one kind of operation. do performs it once, checks the reply, and returns how long the
 // client waited. No two calls get the same serial number.
 type work struct {
-	name       string
+	name string
+	// operations make a round. It must span several of the peer's garbage collections, which are much of its cost.
 	operations int
 	// A short work is also measured with a crowd of clients.
 	isShort bool
@@ -142,7 +143,7 @@ func works(objects int) []work {
 	return []work{
 		get("get", cached, 10),
 		get("get, consistent", "", 0),
-		{"select 1 by label", 100, true, 50, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
+		{"select 1 by label", 600, true, 50, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
 			return c.list(ctx, s, request{}, cached+"&labelSelector=app%3D"+componentName(pick(serial)), pick(serial), 1)
 		}},
 		listAll("list", request{}, cached, 40),
