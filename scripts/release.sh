@@ -14,7 +14,7 @@ counts=$target/counts
 
 # Naming the target keeps the flags away from build scripts.
 build() {
-  CARGO_ENCODED_RUSTFLAGS=$1 cargo rustc --locked --profile=guided --target="$host" --bin=oam-apiserver -- "$2"
+  CARGO_ENCODED_RUSTFLAGS=$1 cargo rustc --locked --profile=guided --target="$host" --bin=oam-apiserver -- "${@:2}"
 }
 
 scripts/tools.sh kube-apiserver kube-controller-manager kubectl etcd-current llvm-profdata
@@ -26,8 +26,10 @@ rm -rf "$counts"
 OAM_APISERVER=$built go -C e2e run ./cmd/bench -train
 .tools/bin/llvm-profdata merge --output="$counts.profdata" "$counts"/*.profraw
 
-# Code that runs often is kept together, so that little else is ever in memory.
-build "-Cprofile-use=$counts.profdata" -Clink-arg=-Wl,-z,keep-text-section-prefix
+# Code that runs often is kept together, and a function's rare branches apart from it. Little else is then
+# ever in memory, and a request fetches less of it.
+build "-Cprofile-use=$counts.profdata" -Clink-arg=-Wl,-z,keep-text-section-prefix \
+  -Cllvm-args=-enable-split-machine-functions -Cllvm-args=-enable-ext-tsp-block-placement
 mkdir -p "$(dirname "$output")"
 strip -o "$output" "$built"
 # So that make notices a source that was edited meanwhile.
