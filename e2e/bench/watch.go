@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"oam-apiserver/e2e/controlplane"
 )
 
 const watchers = 200
@@ -26,7 +28,9 @@ func measureWatch(ctx context.Context, s *side, writers int) (sample, error) {
 		})
 	}
 	image := func(serial int) string { return fmt.Sprintf("example.com/web:%d-", serial) }
-	if err := change(image(nextSerial())); err != nil {
+	// The aggregator may drop a write while it cancels the last round's watches: see docs/limits.md.
+	first := func(context.Context) error { return change(image(nextSerial())) }
+	if err := controlplane.WaitFor(ctx, "the watched components", first); err != nil {
 		return sample{}, err
 	}
 	now, _, err := new(client).exchange(ctx, s, request{method: http.MethodGet, namespace: writeNamespace, path: "components?limit=1"})

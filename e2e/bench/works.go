@@ -25,8 +25,7 @@ const (
 // A work is one kind of operation. do performs it once, checks the reply, and returns how long the
 // client waited. No two calls get the same serial number.
 type work struct {
-	name string
-	// operations make a round. It must span several of the peer's garbage collections, which are much of its cost.
+	name       string
 	operations int
 	// A short work is also measured with a crowd of clients.
 	isShort bool
