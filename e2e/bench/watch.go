@@ -6,9 +6,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
-
-	"oam-apiserver/e2e/controlplane"
 )
 
 const watchers = 200
@@ -28,9 +27,12 @@ func measureWatch(ctx context.Context, s *side, writers int) (sample, error) {
 		})
 	}
 	image := func(serial int) string { return fmt.Sprintf("example.com/web:%d-", serial) }
+	err := change(image(nextSerial()))
 	// The aggregator may drop a write while it cancels the last round's watches: see docs/limits.md.
-	first := func(context.Context) error { return change(image(nextSerial())) }
-	if err := controlplane.WaitFor(ctx, "the watched components", first); err != nil {
+	if err != nil && strings.Contains(err.Error(), "body closed by handler") {
+		err = change(image(nextSerial()))
+	}
+	if err != nil {
 		return sample{}, err
 	}
 	now, _, err := new(client).exchange(ctx, s, request{method: http.MethodGet, namespace: writeNamespace, path: "components?limit=1"})
