@@ -117,24 +117,32 @@ func checkOutage(t *testing.T, cluster *controlplane.Cluster) {
 	c.add("doomed")
 	cluster.Etcd.Kill()
 
-	const briefly = "timeout=5s"
+	// None has ?timeout=, which is the aggregator's deadline too. Past it the aggregator answers for us, at times with a reset.
+	reads := []func() response{
+		func() response { return c.get("kept") },
+		func() response { return c.get("missing") },
+		func() response { return c.list() },
+		func() response { return c.delete("missing") },
+	}
+	writes := []func() response{
+		func() response { return c.create(c.manifest("new")) },
+		func() response { return c.merge("doomed", `{"metadata":{"labels":{"a":"b"}}}`) },
+		func() response { return c.delete("doomed") },
+	}
+	replies := make([]response, len(reads)+len(writes))
 	var requests sync.WaitGroup
-	for _, request := range []func() response{
-		func() response { return c.get("kept?" + briefly) },
-		func() response { return c.get("missing?" + briefly) },
-		func() response { return c.list(briefly) },
-		func() response { return c.create(c.manifest("new"), briefly) },
-		func() response { return c.merge("doomed?"+briefly, `{"metadata":{"labels":{"a":"b"}}}`) },
-		func() response { return c.delete("doomed?" + briefly) },
-		func() response { return c.delete("missing?" + briefly) },
-	} {
-		requests.Go(func() {
-			if err := request().isOneOf(500, 503, 504); err != nil {
-				t.Error(err)
-			}
-		})
+	for index, request := range slices.Concat(reads, writes) {
+		requests.Go(func() { replies[index] = request() })
 	}
 	requests.Wait()
+	for index, reply := range replies {
+		// A write may have left on the connection before its end was noticed.
+		if index >= len(reads) && reply.code == 504 {
+			contains(t, reply.refused(504, "Timeout").text("message"), "may or may not have been stored")
+		} else {
+			contains(t, reply.refused(503, "ServiceUnavailable").text("message"), "storage is unavailable")
+		}
+	}
 	direct := newClient(t, cluster.DirectAdmin(cluster.Server))
 	for _, path := range []string{"/livez", "/apis", "/openapi/v2", "/openapi/v3"} {
 		direct.fetch(path).expectText(200)
