@@ -157,13 +157,20 @@ mod tests {
         });
         let (protocol, socket, mut turns) = (protocol(executor.clone()), Cork::new(ours), Turns::new(executor.clone()));
         let mut serving = pin!(protocol.serve_connection(TokioIo::new(socket.clone()), service));
+        let mut connection_turns = 0;
         let server = poll_fn(|context| {
+            let connection = |context: &mut Context<'_>| {
+                // Nothing else would end a busy loop while the clock stands still.
+                connection_turns += 1;
+                assert!(connection_turns < 100_000);
+                serving.as_mut().poll(context).map(drop)
+            };
             let send = |context: &mut Context<'_>| {
                 polls.fetch_add(1, Ordering::Relaxed);
                 assert!(socket.poll_send(context).is_ready());
                 Poll::Pending
             };
-            turns.poll(context, |context| serving.as_mut().poll(context).map(drop), send)
+            turns.poll(context, connection, send)
         });
         let client = async {
             let handshake =
@@ -183,7 +190,7 @@ mod tests {
         };
         tokio::select! {
             biased;
-            () = client => {}
+            ended = timeout(Duration::from_secs(60), client) => ended.unwrap(),
             () = server => panic!("the connection ended"),
         }
         assert_eq!(polls.into_inner(), 1);
