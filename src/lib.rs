@@ -8,6 +8,7 @@ mod catalog;
 mod certificates;
 mod cli;
 mod cluster;
+mod drain;
 mod fairness;
 #[cfg(test)]
 mod fuzz;

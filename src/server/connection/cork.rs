@@ -7,9 +7,11 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use bytes::{Buf, BytesMut};
+use bytes::BytesMut;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+use crate::drain::poll_drain;
 
 /// Once this much is gathered, it is sent before more is taken.
 const FULL_BYTES: usize = 48 << 10;
@@ -54,13 +56,7 @@ impl<S: AsyncWrite + Unpin> Cork<S> {
 
 impl<S: AsyncWrite + Unpin> State<S> {
     fn poll_drain(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        while !self.gathered.is_empty() {
-            match ready!(Pin::new(&mut self.socket).poll_write(context, &self.gathered))? {
-                0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
-                sent => self.gathered.advance(sent),
-            }
-        }
-        Poll::Ready(Ok(()))
+        poll_drain(&mut self.socket, context, &mut self.gathered)
     }
 }
 

@@ -9,6 +9,8 @@ use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
+use crate::drain::poll_drain;
+
 /// The whole HTTP/2 frame. Its last eight bytes are what grpc-go marks these pings with.
 const SIZING_PONG: &[u8] = b"\0\0\x08\x06\x01\0\0\0\0\x02\x04\x10\x10\x09\x0e\x07\x07";
 /// A quarter of etcd's first window, and the most that one frame holds.
@@ -35,13 +37,7 @@ impl<S: AsyncWrite + Unpin> SparingPongs<S> {
     }
 
     fn poll_unsent(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        while !self.unsent.is_empty() {
-            match ready!(Pin::new(&mut self.socket).poll_write(context, self.unsent))? {
-                0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
-                sent => self.unsent = self.unsent.get(sent..).unwrap_or_default(),
-            }
-        }
-        Poll::Ready(Ok(()))
+        poll_drain(&mut self.socket, context, &mut self.unsent)
     }
 }
 
