@@ -8,10 +8,10 @@ mod assembly;
 mod capability;
 mod conformance;
 mod definition;
-mod impact;
+pub mod impact;
 mod index;
 mod library;
-mod mentions;
+pub mod mentions;
 mod order;
 mod own_kinds;
 mod parameters;
@@ -100,12 +100,15 @@ pub fn resolve(
 
 /// What is wrong between an object of any kind and the others. `old` is what it replaces.
 pub fn review(object: &Value, old: Option<&Value>, library: &dyn Library, kinds: &dyn Kinds) -> Problems {
-    try_review(object, old, library, kinds, &mut Budget::new(FULL_BUDGET)).unwrap_or_else(|Exhausted| {
-        let mut problems = Problems::default();
-        let why = "checking this takes more work than one object may; split it, or simplify the schemas that it uses";
-        problems.fault(FORBIDDEN, &Place::of("spec"), why);
-        problems
-    })
+    try_review(object, old, library, kinds, &mut Budget::new(FULL_BUDGET)).unwrap_or_else(too_much_work)
+}
+
+/// The verdict on an object that cannot be checked within the full budget.
+pub fn too_much_work(_: Exhausted) -> Problems {
+    let mut problems = Problems::default();
+    let why = "checking this takes more work than one object may; split it, or simplify the schemas that it uses";
+    problems.fault(FORBIDDEN, &Place::of("spec"), why);
+    problems
 }
 
 pub fn try_review(
