@@ -59,6 +59,12 @@ pub struct ServeFlags {
     #[command(flatten)]
     pub storage: StorageFlags,
 
+    /// The ConfigMap in kube-system that records which store holds the cluster's objects. Only a second
+    /// server, which has a store of its own and to which no APIService leads, needs another name.
+    #[arg(long, value_name = "NAME", default_value = "oam-apiserver-store", value_parser = record_name)]
+    #[arg(conflicts_with = "standalone")]
+    pub store_record: String,
+
     /// How often to compact etcd's history; 0 for never.
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration::parse)]
     etcd_compaction_interval: Duration,
@@ -74,6 +80,10 @@ pub struct ServeFlags {
 fn service(text: &str) -> Result<(String, String), &'static str> {
     let parts = text.split_once('/').filter(|(namespace, name)| dns_label(namespace).or(dns_label(name)).is_none());
     parts.map(|(namespace, name)| (namespace.to_owned(), name.to_owned())).ok_or("expected NAMESPACE/NAME")
+}
+
+fn record_name(text: &str) -> Result<String, &'static str> {
+    dns_label(text).map_or_else(|| Ok(text.to_owned()), Err)
 }
 
 fn lifetime(text: &str) -> Result<Duration, String> {
