@@ -3,8 +3,6 @@ apiVersion: core.oam.dev/v1alpha2
 kind: HealthScope
 metadata:
   name: reviews-health
-spec:
-  probe-interval: 30
 ---
 apiVersion: core.oam.dev/v1alpha2
 kind: ApplicationConfiguration

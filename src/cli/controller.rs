@@ -58,7 +58,7 @@ pub struct RollbackFlags {
     /// The ApplicationConfiguration.
     name: String,
 
-    /// The number of the release. Left out, it is the one before the latest.
+    /// The number of the release. Left out, it is the latest that was Ready and that differs from what is written now.
     #[arg(long, value_name = "NUMBER")]
     to: Option<i64>,
 
@@ -102,6 +102,9 @@ pub fn roll_back(flags: &RollbackFlags) -> Result<(), Failure> {
         };
         let namespace = flags.namespace.as_deref().unwrap_or(client.default_namespace());
         let outcome = runtime::rollback::roll_back(&client, namespace, &flags.name, flags.to).await?;
+        for warning in &outcome.warnings {
+            eprintln!("Warning: {warning}");
+        }
         println!("applicationconfiguration.core.oam.dev/{} rolled back to release {}", flags.name, outcome.release);
         for revision in outcome.pinned {
             println!("{revision} is pinned by revisionName, so changes to its component do not reach it");

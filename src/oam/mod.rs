@@ -27,7 +27,8 @@ use std::sync::LazyLock;
 
 use schemars::JsonSchema;
 
-pub use self::v1alpha2::history;
+pub use self::configuration::{component_of, component_of_revision};
+pub use self::v1alpha2::{health_scope, history};
 use crate::machinery::field::{Faults, Node};
 use crate::machinery::names;
 use crate::machinery::schema::{Schema, SchemaError};

@@ -78,7 +78,7 @@ impl Kind {
         format!("{}/{}", self.collection(namespace), escaped(name))
     }
 
-    fn url_of(&self, object: &Value) -> String {
+    pub fn url_of(&self, object: &Value) -> String {
         self.item(metadata::text(object, "namespace"), metadata::text(object, "name"))
     }
 }
@@ -101,12 +101,17 @@ pub struct Failure {
 }
 
 impl Failure {
-    fn unanswered(message: String) -> Self {
+    pub fn unanswered(message: String) -> Self {
         Failure { code: 0, message, is_immutable: false, fields: Vec::new() }
     }
 
     pub fn is_conflict(&self) -> bool {
         self.code == 409
+    }
+
+    /// Whether the same request may well succeed in a moment, or there is no object left to report on.
+    pub fn is_transient(&self) -> bool {
+        matches!(self.code, 0 | 404 | 409 | 429 | 502..=504)
     }
 
     /// A Job cannot be changed, only run anew.
@@ -134,6 +139,15 @@ impl From<kube::Error> for Failure {
         let fields = causes.iter().map(|cause| cause.field.clone()).filter(|field| !field.is_empty()).collect();
         Failure { code: status.code, message: status.message.clone(), is_immutable, fields }
     }
+}
+
+/// What happens to the dependents of a deleted object.
+#[derive(Clone, Copy, serde::Serialize)]
+pub enum Propagation {
+    /// The object goes at once, and its dependents after it.
+    Background,
+    /// The object stays until its dependents are gone.
+    Foreground,
 }
 
 #[derive(Clone)]
@@ -197,15 +211,21 @@ impl Api {
 
     /// Succeeds if it is gone already, or another has its name.
     pub async fn delete(&self, kind: &Kind, object: &Value) -> Result<(), Failure> {
+        self.delete_with(kind, object, Propagation::Background).await.map(drop)
+    }
+
+    /// Also says whether the object was still there to delete.
+    pub async fn delete_with(&self, kind: &Kind, object: &Value, propagation: Propagation) -> Result<bool, Failure> {
         let options = json!({
-            "propagationPolicy": "Background",
+            "propagationPolicy": propagation,
             "preconditions": {"uid": metadata::text(object, "uid")},
             "dryRun": self.is_dry_run.then_some(["All"]),
         });
         self.writes.with_label_values(&["DELETE", &kind.kind]).inc_by((!self.is_dry_run).into());
         match self.send(Method::DELETE, kind.url_of(object), "application/json", Some(&options)).await {
-            Err(failure) if !failure.is_not_found() && !failure.is_conflict() => Err(failure),
-            _ => Ok(()),
+            Ok(_) => Ok(true),
+            Err(failure) if failure.is_not_found() || failure.is_conflict() => Ok(false),
+            Err(failure) => Err(failure),
         }
     }
 

@@ -3,10 +3,12 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::SETTINGS_IN_EFFECT;
 use super::api::{Failure, Kind};
 use super::workers::Turn;
 use crate::machinery::metadata;
 use crate::oam::columns::items;
+use crate::oam::health_scope::{NO_PROBES, probe_settings};
 use crate::oam::render::health::{self, Health};
 use crate::oam::render::names::{self, INSTANCE_LABEL};
 use crate::oam::render::{HEALTH_RULE, Reference};
@@ -22,6 +24,20 @@ const UNKNOWN: &str = "UNKNOWN";
 struct Rule {
     percentage: Option<f64>,
     required: Vec<String>,
+}
+
+/// The scope's conditions, with one that names its probe settings if it has any.
+fn conditions(scope: &Value) -> Vec<Value> {
+    let held = items(scope, "/status/conditions").iter();
+    let mut conditions: Vec<Value> =
+        held.filter(|condition| condition["type"] != SETTINGS_IN_EFFECT).cloned().collect();
+    let settings: Vec<String> = probe_settings(scope).map(|name| format!("spec.{name}")).collect();
+    if !settings.is_empty() {
+        let message = format!("{}: has no effect: {NO_PROBES}", settings.join(", "));
+        conditions
+            .push(json!({"type": SETTINGS_IN_EFFECT, "status": "False", "reason": "NoEffect", "message": message}));
+    }
+    conditions
 }
 
 pub async fn reconcile(turn: &mut Turn<'_>, scope: &Value) -> Result<(), Failure> {
@@ -67,11 +83,14 @@ pub async fn reconcile(turn: &mut Turn<'_>, scope: &Value) -> Result<(), Failure
         "unhealthyWorkloads": unhealthy,
         "unknownWorkloads": unknown,
     });
+    let conditions = conditions(scope);
     if scope.pointer("/status/scopeHealthCondition") != Some(&whole)
+        || items(scope, "/status/conditions") != conditions
         || items(scope, "/status/healthConditions") != members
     {
-        let (kind, status) =
-            (Kind::own(HEALTH_SCOPE), json!({"scopeHealthCondition": whole, "healthConditions": members}));
+        let kind = Kind::own(HEALTH_SCOPE);
+        let conditions = Some(conditions).filter(|conditions| !conditions.is_empty());
+        let status = json!({"scopeHealthCondition": whole, "healthConditions": members, "conditions": conditions});
         let written = turn.runtime.api.merge(&kind, scope, "/status", json!({"status": status})).await?;
         turn.wrote(&kind, &written);
     }

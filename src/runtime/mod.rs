@@ -9,6 +9,7 @@ mod probes;
 mod revisions;
 pub mod rollback;
 mod store;
+mod wait;
 mod workers;
 
 use std::net::SocketAddr;
@@ -31,6 +32,8 @@ use crate::oam::resolve::own_kinds;
 
 /// How old our copy of the cluster's kinds may be.
 const KINDS_AGE: Duration = Duration::from_secs(10);
+/// The condition that is present, and false, while an object has settings that nothing acts on.
+const SETTINGS_IN_EFFECT: &str = "SettingsInEffect";
 
 pub struct Options {
     pub platform_namespaces: Vec<String>,

@@ -12,8 +12,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::api::{Failure, Kind};
 use super::store::{Key, Reader, Term};
+use super::wait::Wait;
 use super::{Runtime, application, health_scopes, revisions};
 use crate::machinery::metadata;
+use crate::oam::history::REVISION;
 use crate::oam::resolve::{COMPONENT_KINDS, CONFIGURATION, HEALTH_SCOPE};
 
 /// At work at once: in all, in one namespace, and among those that failed last time. The last have
@@ -81,6 +83,13 @@ impl Turn<'_> {
     }
 }
 
+/// What a worker knows from its earlier reconciles.
+#[derive(Default)]
+struct Memory {
+    of_configuration: application::Memory,
+    since_component_deletion: Wait,
+}
+
 struct Workers {
     runtime: Arc<Runtime>,
     running: Mutex<HashSet<Key>>,
@@ -104,9 +113,9 @@ pub async fn run(runtime: Arc<Runtime>, mut arrivals: mpsc::UnboundedReceiver<Ke
     loop {
         tokio::select! {
             Some(key) = arrivals.recv() => {
-                let kind = key.kind.kind.as_str();
-                let is_reconciled = [CONFIGURATION, HEALTH_SCOPE].contains(&kind) || COMPONENT_KINDS.contains(&kind);
-                if is_reconciled && workers.running.lock().insert(key.clone()) {
+                if let Some(key) = workers.worker_for(key)
+                    && workers.running.lock().insert(key.clone())
+                {
                     tokio::spawn(stop.clone().run_until_cancelled_owned(workers.clone().tend(key)));
                 }
             }
@@ -133,15 +142,30 @@ impl Workers {
         })
     }
 
+    /// The key of the worker that looks after an object, if one does. A component shares one with its revisions.
+    fn worker_for(&self, object: Key) -> Option<Key> {
+        match object.kind.kind.as_str() {
+            CONFIGURATION | HEALTH_SCOPE => Some(object),
+            kind if kind == REVISION || COMPONENT_KINDS.contains(&kind) => {
+                revisions::history_key(&self.runtime.store, &object)
+            }
+            _ => None,
+        }
+    }
+
     /// Under the lock, so that an object that arrives meanwhile gets either this worker or a new one.
     fn retire(&self, key: &Key) -> bool {
         let mut running = self.running.lock();
-        self.runtime.store.peek(&Term::of_key(key)).is_empty() && running.remove(key)
+        let is_gone = match key.kind.kind.as_str() {
+            REVISION => revisions::is_history_empty(&self.runtime.store, key),
+            _ => self.runtime.store.peek(&Term::of_key(key)).is_empty(),
+        };
+        is_gone && running.remove(key)
     }
 
     async fn tend(self: Arc<Self>, key: Key) {
         let (reader, neighbours) = (Reader::new(self.runtime.store.clone()), self.neighbours(&key.namespace));
-        let (mut memory, mut failures, mut writes_in_a_row) = (application::Memory::default(), 0_u32, 0_u32);
+        let (mut memory, mut failures, mut writes_in_a_row) = (Memory::default(), 0_u32, 0_u32);
         while !self.retire(&key) {
             let mut turn = Turn {
                 runtime: &self.runtime,
@@ -175,27 +199,30 @@ impl Workers {
                 writes_in_a_row = 0;
             }
         }
+        memory.of_configuration.forget(&self.runtime);
     }
 
     async fn take_turn(
         &self,
         key: &Key,
         turn: &mut Turn<'_>,
-        memory: &mut application::Memory,
+        memory: &mut Memory,
         is_retry: bool,
     ) -> Result<(), Failure> {
         let places = match is_retry {
             true => (self.retries.acquire().await.ok(), None),
             false => (turn.neighbours.places.acquire().await.ok(), self.places.acquire().await.ok()),
         };
-        let Some(object) = turn.reader.all(Term::of_key(key)).pop() else { return Ok(()) };
         let (kind, began) = (key.kind.kind.as_str(), Instant::now());
         let outcome = {
             let mut work = std::pin::pin!(async {
+                if kind == REVISION {
+                    return revisions::reconcile(turn, key, &mut memory.since_component_deletion).await;
+                }
+                let Some(object) = turn.reader.all(Term::of_key(key)).pop() else { return Ok(()) };
                 match kind {
-                    CONFIGURATION => application::reconcile(turn, &object, memory).await,
-                    HEALTH_SCOPE => health_scopes::reconcile(turn, &object).await,
-                    _ => revisions::reconcile(turn, &object).await,
+                    CONFIGURATION => application::reconcile(turn, &object, &mut memory.of_configuration).await,
+                    _ => health_scopes::reconcile(turn, &object).await,
                 }
             });
             match timeout(LONGEST_STAY, &mut work).await {

@@ -30,11 +30,11 @@ rules:
     resources: ["*"]
     verbs: [get, list, watch]
   - apiGroups: [core.oam.dev]
-    resources: [applicationconfigurations, applicationconfigurations/status, components/status, componentschematics/status, healthscopes/status]
+    resources: [applicationconfigurations, applicationconfigurations/status, applicationreleases/status, componentrevisions, components/status, componentschematics/status, healthscopes/status]
     verbs: [patch]
   # Some clusters ask for this before an owner reference may block deletion.
   - apiGroups: [core.oam.dev]
-    resources: [applicationconfigurations/finalizers, components/finalizers, componentschematics/finalizers]
+    resources: [applicationconfigurations/finalizers]
     verbs: [update]
   - apiGroups: [core.oam.dev]
     resources: [applicationreleases, componentrevisions]
@@ -49,6 +49,8 @@ rules:
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: *managed}
   - {apiGroups: [batch], resources: [jobs], verbs: *managed}
   - {apiGroups: [networking.k8s.io], resources: [ingresses, networkpolicies], verbs: *managed}
+  # A singleton's StatefulSet does not replace a broken pod by itself.
+  - {apiGroups: [""], resources: [pods], verbs: [get, delete]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

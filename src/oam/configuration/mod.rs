@@ -14,6 +14,7 @@ mod v1alpha2;
 
 use serde_json::Value;
 
+pub use self::convert::component_of_revision;
 use super::columns::{self, items, list, text, wide};
 use super::{V1ALPHA1, V1ALPHA2};
 use crate::machinery::schema::SchemaError;
@@ -63,7 +64,7 @@ pub fn resource() -> Result<Resource, SchemaError> {
 /// The field by which an instance names its component, and that component.
 pub fn component_of(instance: &Value) -> Option<(&'static str, &str)> {
     let given = |field: &'static str| Some((field, instance.get(field)?.as_str()?));
-    let pinned = || given("revisionName").map(|(field, name)| (field, convert::component_of_revision(name)));
+    let pinned = || given("revisionName").map(|(field, name)| (field, component_of_revision(name)));
     shared::COMPONENT_NAME.into_iter().find_map(given).or_else(pinned)
 }
 

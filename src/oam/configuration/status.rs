@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 
+use crate::machinery::schema::declare::AnyObject;
 use crate::oam::common::reference::LooseReference;
 use crate::oam::common::status::Conditions;
 
@@ -19,6 +20,10 @@ pub struct StatusBase {
     release: Option<i64>,
     /// Every object that the configuration has, or is to have, with its state.
     objects: Option<Vec<Object>>,
+    /// How many entries are left out of `objects` and `workloads`, to keep the status small enough to store.
+    omitted_entries: Option<i64>,
+    /// The latest run of each Job, so that one which is removed after it has finished does not run again.
+    jobs: Option<Vec<JobRun>>,
     /// The entries that the controller has made in the objects of scopes, and will take out again.
     memberships: Option<Vec<Membership>>,
     /// The state of the application in a word, from a v1alpha1 runtime.
@@ -41,10 +46,32 @@ struct Object {
     /// The instance that it belongs to. Absent for a scope's.
     instance_name: Option<String>,
     /// `Ready`; `Progressing` or `Unhealthy` once it is applied; `Waiting` or `Failed` if it is not;
-    /// or `Kept`, if it is from an earlier release of something that cannot be rendered now.
+    /// `Kept`, if it is from an earlier release and cannot be deleted yet; or `Retained`, if it is from an
+    /// earlier release and is never deleted.
     status: String,
     /// More about that state, for people.
     message: Option<String>,
+    /// True if the object has no owner, and outlives its instance and the configuration.
+    retained: Option<bool>,
+    /// A digest of the object as it was last applied, by which a repair is told from a change.
+    applied_digest: Option<String>,
+    /// The instances that must be ready before a `Kept` object is deleted. `*` stands for all.
+    replaced_by: Option<Vec<String>>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct JobRun {
+    /// The name of the Job.
+    name: String,
+    /// The UID of the Job.
+    uid: String,
+    /// A digest of the Job as it was rendered. The Job runs again when this changes.
+    digest: String,
+    /// True if the cluster deletes the Job some time after it has finished.
+    expires: Option<bool>,
+    /// The status of the Job at its end. Absent until it has finished.
+    result: Option<AnyObject>,
 }
 
 #[derive(JsonSchema)]
@@ -101,6 +128,8 @@ struct Workload {
     component_name: Option<String>,
     /// The revision of the component that is wanted.
     component_revision_name: Option<String>,
+    /// The `revisionName` that the instance has in the spec, if it has one.
+    pinned_revision_name: Option<String>,
     /// The revision of the component that was last applied.
     applied_component_revision: Option<String>,
     /// The workload's object.

@@ -40,7 +40,8 @@ struct Instance {
     /// reach the instance.
     revision_name: Option<String>,
     /// The name of this instance, unique in the configuration: up to 63 letters, digits, `-`, `_`
-    /// and `.`. Left out, the instance goes by the name of its component.
+    /// and `.`. Left out, the instance goes by the name of its component. Several pins of one component go
+    /// by the names of their revisions. A pin never renames an instance that is running.
     instance_name: Option<String>,
     /// The instances of this configuration that must be ready before this one starts.
     dependencies: Option<Vec<String>>,

@@ -8,9 +8,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde_json::Value;
 
 use super::pods::text;
-use super::{Obstacle, Part, PartId, Renderer, Rendering};
+use super::{Obstacle, Part, PartId, Renderer, Rendering, health};
 use crate::machinery::field::shorten;
-use crate::machinery::json_schema::Exhausted;
+use crate::machinery::json_schema::{Exhausted, Step};
 use crate::machinery::metadata::set_field;
 use crate::oam::columns::items;
 use crate::oam::field_path;
@@ -115,6 +115,11 @@ fn read<'a>(object: &'a Value, path: &str) -> &'a Value {
     at.and_then(|at| field_path::get(object, &at)).unwrap_or(&Value::Null)
 }
 
+fn is_in_status(path: &str) -> bool {
+    let at = field_path::parse(path.strip_prefix('.').unwrap_or(path)).unwrap_or_default();
+    matches!(at.first(), Some(Step::Field(name)) if name == "status")
+}
+
 fn spelt(value: &Value) -> Cow<'_, str> {
     match value {
         Value::Null => "".into(),
@@ -167,8 +172,6 @@ impl<'a> Renderer<'a> {
             .flat_map(|(id, _, written)| items(written, "/dataOutputs").iter().map(move |output| (id, output)))
             .filter_map(|(id, output)| Some((text(output, "name")?, (id, output))))
             .collect();
-        let instances: HashMap<&str, usize> =
-            earlier.instances.iter().enumerate().map(|(index, each)| (&*each.name, index)).collect();
         let mut taps = BTreeMap::<PartId, Vec<Tap<'a>>>::new();
         for (id, pointer, written) in written_parts(self.configuration) {
             let uses_store = |list: &str, store: &str| {
@@ -195,8 +198,10 @@ impl<'a> Renderer<'a> {
                     .enumerate()
                     .filter_map(|(index, entry)| Some((index, entry.get("from")?)))
                 {
-                    let Some(instance) = text(from, "component").and_then(|name| instances.get(name)) else { continue };
-                    let source = Some(PartId { instance: *instance, attached: None });
+                    let Some(instance) = text(from, "component").and_then(|name| earlier.names.position(name)) else {
+                        continue;
+                    };
+                    let source = Some(PartId { instance, attached: None });
                     let (outlet, path) = (
                         Outlet::Entry(format!("{pointer}{list}/{index}")),
                         text(from, "fieldPath").unwrap_or_default(),
@@ -222,6 +227,12 @@ impl<'a> Renderer<'a> {
         if !part.is_some_and(|part| part.is_granted) && !self.world.may_read(&object, authors) {
             return Err(Obstacle::Failed(format!(
                 "it takes a value from the {object}, which not all of its writers may read"
+            )));
+        }
+        let tested = tap.conditions.iter().filter_map(|condition| text(condition, "fieldPath"));
+        if tested.chain([tap.path]).any(is_in_status) && !health::is_status_current(&live) {
+            return Err(Obstacle::Waiting(format!(
+                "waits for the status of the {object} to reflect its latest change"
             )));
         }
         for condition in &tap.conditions {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Reference;
+use super::{Reference, compact};
 use crate::machinery::field::shorten;
 use crate::machinery::metadata;
 use crate::oam::columns::items;
@@ -14,9 +14,16 @@ pub enum Health {
     Failed(String),
 }
 
-fn condition<'a>(object: &'a Value, wanted: &str) -> Option<(bool, &'a Value)> {
-    let found = items(object, "/status/conditions").iter().find(|each| each["type"] == wanted)?;
-    Some((found["status"] == "True", found))
+/// The conditions by which an object says how it is doing.
+const VERDICT_CONDITIONS: [&str; 4] = ["Ready", "Available", "Reconciling", "Stalled"];
+
+fn condition<'a>(object: &'a Value, wanted: &str) -> Option<&'a Value> {
+    items(object, "/status/conditions").iter().find(|each| each["type"] == wanted)
+}
+
+/// Describes the condition if it has this status. `Unknown` is neither true nor false.
+fn if_condition(object: &Value, wanted: &str, status: &str) -> Option<String> {
+    condition(object, wanted).filter(|found| found["status"] == status).map(explained)
 }
 
 fn explained(condition: &Value) -> String {
@@ -46,43 +53,89 @@ fn of_pods(object: &Value, wanted: i64, [updated, ready]: [&str; 2]) -> Health {
     }
 }
 
+/// Whether the status is about the object's present spec, as far as the status says which one it is about.
+pub fn is_status_current(object: &Value) -> bool {
+    let generation = number(object, "/metadata/generation");
+    let [group, ..] = Reference::to(object).identity();
+    match number(object, "/status/observedGeneration") {
+        Some(observed) => Some(observed) >= generation,
+        // These kinds always report a generation once their controller has seen them.
+        None if group == "apps" => generation.is_none(),
+        None => {
+            let verdicts = VERDICT_CONDITIONS.into_iter().filter_map(|name| condition(object, name));
+            let observed = verdicts.filter_map(|found| number(found, "/observedGeneration")).max();
+            observed.is_none() || observed >= generation
+        }
+    }
+}
+
+/// Whether a Job has run to its end, well or badly.
+fn has_finished(job: &Value) -> bool {
+    ["Complete", "Failed"].into_iter().any(|name| if_condition(job, name, "True").is_some())
+}
+
+/// The status of a finished Job, without free text, to keep after the Job is gone.
+pub fn result_of_job(job: &Value) -> Option<Value> {
+    let status = job.get("status").filter(|_| has_finished(job))?;
+    let pick =
+        |from: &Value, fields: &[&str]| compact(fields.iter().map(|field| (*field, from[field].clone())).collect());
+    let conditions = items(status, "/conditions").iter().map(|each| pick(each, &["type", "status", "reason"]));
+    let mut result = pick(status, &["succeeded", "failed", "startTime", "completionTime"]);
+    metadata::set_field(&mut result, "conditions", Some(conditions.collect()));
+    Some(result)
+}
+
+fn of_deployment(object: &Value, replicas: i64) -> Health {
+    // A paused Deployment has Progressing=Unknown, which is no failure.
+    if let Some(why) = if_condition(object, "Progressing", "False") {
+        return Health::Failed(why);
+    }
+    let health = of_pods(object, replicas, ["/status/updatedReplicas", "/status/availableReplicas"]);
+    let Health::Progressing(why) = health else { return health };
+    if object.pointer("/spec/paused") == Some(&Value::Bool(true)) {
+        return Health::Progressing(format!("it is paused, and {why}"));
+    }
+    Health::Progressing(if_condition(object, "ReplicaFailure", "True").unwrap_or(why))
+}
+
+/// Judges as kstatus does, the convention that Flux and kpt follow, except that a Job must have finished.
 pub fn of(object: &Value) -> Health {
     if metadata::is_deleting(object) {
         return Health::Progressing("it is being deleted".to_owned());
     }
-    let observed = number(object, "/status/observedGeneration");
-    let [group, kind, _] = Reference::to(object).identity();
-    if (observed.is_some() || group == "apps") && observed < number(object, "/metadata/generation") {
+    if !is_status_current(object) {
         return Health::Progressing("its controller has not seen its latest change".to_owned());
     }
+    if let Some(why) = if_condition(object, "Stalled", "True") {
+        return Health::Failed(why);
+    }
+    if let Some(why) = if_condition(object, "Reconciling", "True") {
+        return Health::Progressing(why);
+    }
+    let [group, kind, _] = Reference::to(object).identity();
     let replicas = number(object, "/spec/replicas").unwrap_or(1);
     let phase = object.pointer("/status/phase").and_then(Value::as_str).unwrap_or("Pending");
-    let failure = |name: &str, when: bool| {
-        condition(object, name).filter(|(is, _)| *is == when).map(|(_, found)| Health::Failed(explained(found)))
-    };
     match (group.as_str(), kind.as_str()) {
-        ("apps", "Deployment") => failure("Progressing", false)
-            .or(failure("ReplicaFailure", true))
-            .unwrap_or_else(|| of_pods(object, replicas, ["/status/updatedReplicas", "/status/availableReplicas"])),
+        ("apps", "Deployment") => of_deployment(object, replicas),
         ("apps", "StatefulSet") => of_pods(object, replicas, ["/status/updatedReplicas", "/status/readyReplicas"]),
         ("apps", "ReplicaSet") => of_pods(object, replicas, ["/status/replicas", "/status/readyReplicas"]),
         ("apps", "DaemonSet") => {
             let wanted = number(object, "/status/desiredNumberScheduled").unwrap_or(0);
             of_pods(object, wanted, ["/status/updatedNumberScheduled", "/status/numberAvailable"])
         }
-        ("batch", "Job") if condition(object, "Complete").is_some_and(|(is, _)| is) => Health::Healthy,
-        ("batch", "Job") => {
-            failure("Failed", true).unwrap_or_else(|| Health::Progressing("it has not finished".to_owned()))
+        ("batch", "Job") if !has_finished(object) => Health::Progressing("it has not finished".to_owned()),
+        ("batch", "Job") => if_condition(object, "Failed", "True").map_or(Health::Healthy, Health::Failed),
+        ("autoscaling", "HorizontalPodAutoscaler") => {
+            if_condition(object, "AbleToScale", "False").map_or(Health::Healthy, Health::Failed)
         }
-        ("autoscaling", "HorizontalPodAutoscaler") => failure("AbleToScale", false).unwrap_or(Health::Healthy),
         ("", "PersistentVolumeClaim" | "Pod") => match phase {
             "Bound" | "Succeeded" => Health::Healthy,
-            "Running" if condition(object, "Ready").is_some_and(|(is, _)| is) => Health::Healthy,
+            "Running" if if_condition(object, "Ready", "True").is_some() => Health::Healthy,
             "Lost" | "Failed" => Health::Failed(format!("it is {phase}")),
             _ => Health::Progressing(format!("it is {}, and not ready", shorten(phase))),
         },
         _ => match condition(object, "Ready").or(condition(object, "Available")) {
-            Some((false, found)) => Health::Progressing(explained(found)),
+            Some(found) if found["status"] != "True" => Health::Progressing(explained(found)),
             _ => Health::Healthy,
         },
     }

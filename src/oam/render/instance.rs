@@ -5,17 +5,16 @@ use serde_json::{Value, json};
 use super::flow::Flow;
 use super::names::INSTANCE_LABEL;
 use super::quota::Ledger;
-use super::{Instance, Obstacle, Part, PartId, Renderer, Stop, or_failed, scopes, traits, workload};
+use super::{Instance, Obstacle, Part, PartId, Renderer, Stop, network, or_failed, traits, workload};
 use crate::machinery::json_schema::Exhausted;
 use crate::machinery::metadata::set_field;
 use crate::oam::columns::items;
-use crate::oam::resolve::{self, SCHEMATIC, kind_of};
+use crate::oam::resolve::{self, BuiltInTrait, InstanceNames, SCHEMATIC, kind_of};
 
 /// Where an instance stands in its configuration.
 pub struct Site<'a> {
     pub index: usize,
-    /// Of all the instances.
-    pub names: &'a [String],
+    pub names: &'a InstanceNames,
     pub flow: &'a Flow,
     /// What the resolver has against it.
     pub obstacle: Option<Obstacle>,
@@ -29,10 +28,11 @@ impl Renderer<'_> {
         ledger: &mut Ledger,
     ) -> Result<Instance, Exhausted> {
         let written = items(self.configuration, "/spec/components").get(site.index).unwrap_or(&Value::Null);
-        let position = |name: &Value| site.names.iter().position(|each| name == each);
+        let position = |name: &Value| site.names.position(name.as_str()?);
         let mut instance = Instance {
             name: resolved.name.clone(),
             component_name: resolved.component_name.clone(),
+            pin: written.get("revisionName").and_then(Value::as_str).map(str::to_owned),
             component: resolved.component.clone(),
             own_definitions: self.own_definitions(&resolved),
             dependencies: items(written, "/dependencies").iter().filter_map(position).collect(),
@@ -79,7 +79,7 @@ impl Renderer<'_> {
         let mut content = if is_schematic { json!({"spec": workload.content}) } else { workload.content.clone() };
         site.flow.feed(id, &mut content)?;
         let mut draft = self.draft(resolved, workload, content)?;
-        draft.is_isolated = resolved.memberships.iter().any(scopes::is_network);
+        draft.is_isolated = resolved.memberships.iter().any(network::is_network);
         site.flow.annotate(id, &mut draft.part);
 
         for (index, (attached, entry)) in resolved.traits.iter().zip(entries).enumerate() {
@@ -94,6 +94,9 @@ impl Renderer<'_> {
                 }
                 site.flow.feed(id, &mut content)?;
                 let mut part = self.attach(attached, content, &object_name, &mut draft)?;
+                // Of all traits' objects, only the claim for a volume comes from the component too.
+                let is_volume = BuiltInTrait::of(&attached.target) == Some(BuiltInTrait::VolumeMounter);
+                self.label_retention(&mut part, resolved.retention.filter(|_| is_volume), &attached.target);
                 self.claim(&mut part, INSTANCE_LABEL, &resolved.name)?;
                 Ok(part)
             })();
@@ -115,6 +118,7 @@ impl Renderer<'_> {
         let most_replicas = draft.most_replicas;
         let mut part = draft.finish();
         instance.joins = self.join_all(&resolved.memberships, &mut part, most_replicas, ledger)?;
+        self.label_retention(&mut part, resolved.retention, &workload.target);
         self.claim(&mut part, INSTANCE_LABEL, &resolved.name)?;
         Ok(part)
     }

@@ -4,9 +4,11 @@ mod flow;
 pub mod health;
 mod instance;
 pub mod names;
+mod network;
 mod object;
 mod pods;
 mod quota;
+mod retention;
 mod scopes;
 #[cfg(test)]
 mod tests;
@@ -19,11 +21,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use self::flow::Flow;
-pub use self::object::{Reference, compact, mark};
+pub use self::object::{Reference, compact, label, mark, pod_spec};
 pub use self::quota::is_quota_label;
+pub use self::retention::{RETAINED_LABEL, is_claim, is_retained, must_retain, requested_storage};
 pub use self::scopes::{HEALTH_MEMBERS, HEALTH_RULE, Join};
 use super::columns::items;
-use super::resolve::{self, Capability, FULL_BUDGET, Library};
+use super::resolve::{self, Capability, FULL_BUDGET, InstanceNames, Library};
 use crate::machinery::decode::Extent;
 use crate::machinery::json_schema::{Budget, Exhausted};
 use crate::machinery::kinds::Kinds;
@@ -63,14 +66,20 @@ impl World for EmptyWorld {
 pub struct Rendering {
     /// Faults outside any instance or scope. With one, nothing is rendered.
     pub faults: Vec<String>,
+    /// The scopes that the configuration creates, and then its copies of the networks that it joins.
     pub scopes: Vec<Part>,
     pub instances: Vec<Instance>,
+    /// The settings that nothing acts on, each with its field and the reason.
+    pub without_effect: Vec<String>,
+    names: InstanceNames,
 }
 
 #[derive(Debug, Default)]
 pub struct Instance {
     pub name: String,
     pub component_name: String,
+    /// The revision that it pins, whether or not that exists.
+    pub pin: Option<String>,
     /// A Component, a ComponentSchematic, or one of their revisions in the same form.
     pub component: Option<Arc<Value>>,
     /// The definitions of its own namespace that have a say in its objects.
@@ -108,6 +117,8 @@ pub struct Part {
     /// The claims and files that its pods mount, some of which may be its traits'.
     pub mounts: Vec<Reference>,
     pub is_autoscaled: bool,
+    /// Whether it is a workload of which two pods must never run at once.
+    pub is_singleton: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -137,6 +148,12 @@ impl Rendering {
     pub fn part(&self, id: PartId) -> Option<&Part> {
         let instance = self.instances.get(id.instance)?;
         id.attached.map_or(Some(&instance.workload), |index| instance.traits.get(index))
+    }
+
+    /// Whether the objects of some instance are not known. Nothing is pruned until they are, because a
+    /// misspelt name looks like the removal of the instance that was meant.
+    pub fn is_unresolved(&self) -> bool {
+        !self.faults.is_empty() || self.instances.iter().any(|instance| instance.workload.objects.is_empty())
     }
 
     /// In the order written: scopes, then each workload with its traits.
@@ -261,19 +278,22 @@ impl Renderer<'_> {
             let name = written.get("name").and_then(Value::as_str).unwrap_or_default();
             let resolved = application.scopes.iter().find(|scope| scope.name == name);
             rendering.scopes.push(match (about("scopes", index), resolved) {
-                (None, Some(scope)) => or_failed(name, self.scope(scope))?,
+                (None, Some(scope)) => or_failed(name, self.scope(scope, &application.names))?,
                 (Some(obstacle), _) => Part { name: name.to_owned(), obstacle: Some(obstacle), ..Part::default() },
                 (None, None) => Part::failed(name, "its type does not resolve".to_owned()),
             });
         }
+        rendering.scopes.extend(self.joined_networks(&application.instances)?);
+        rendering.without_effect = problems.settings_without_effect().iter().map(ToString::to_string).collect();
         let mut ledger = quota::Ledger::default();
-        let names: Vec<String> = application.instances.iter().map(|instance| instance.name.clone()).collect();
+        let names = application.names;
         for (index, resolved) in application.instances.into_iter().enumerate() {
-            self.budget.spend((names.len() + blocking.len()) as u64)?;
+            self.budget.spend(blocking.len() as u64)?;
             let site = instance::Site { index, names: &names, flow, obstacle: about("components", index) };
             rendering.instances.push(self.instance(resolved, site, &mut ledger)?);
         }
         object::refuse_namesakes(&mut rendering);
+        rendering.names = names;
         Ok(rendering)
     }
 }

@@ -12,10 +12,10 @@ use super::{Obstacle, Part, Renderer, Rendering, Stop};
 use crate::machinery::field::shorten;
 use crate::machinery::kinds::split_api_version;
 use crate::machinery::metadata::{self, set_field};
-use crate::oam::resolve::{self, Capability, Declaration, SCHEMATIC, Target, kind_of};
+use crate::oam::resolve::{self, Capability, Declaration, RESERVED_PREFIX, SCHEMATIC, Target, kind_of};
 
-/// Labels and annotations under it decide what is watched, isolated and counted, so users cannot set them.
-const RESERVED: &str = "runtime.oam.dev/";
+/// Where an object may have the metadata and the spec of its pods. The last is for a Pod itself.
+const POD_TEMPLATE_PLACES: [&str; 3] = ["/spec/template", "/spec/jobTemplate/spec/template", ""];
 
 /// An object in the configuration's namespace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -69,14 +69,23 @@ pub fn mark(object: &mut Value, field: &str, key: &str, value: &str) {
     metadata::set(object, field, Some(marks));
 }
 
-/// Whatever has the metadata and the spec of the workload's pods.
-pub fn pod_template(workload: &mut Value) -> Option<&mut Value> {
-    let places = ["/spec/template", "/spec/jobTemplate/spec/template", ""];
+pub fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    metadata::get(object, "labels")?.get(key)?.as_str()
+}
+
+fn pod_template_place(workload: &Value) -> Option<&'static str> {
     let has_containers =
         |place: &&str| workload.pointer(&format!("{place}/spec/containers")).is_some_and(Value::is_array);
-    let place =
-        places.into_iter().filter(|place| !place.is_empty() || kind_of(workload) == "Pod").find(has_containers)?;
-    workload.pointer_mut(place)
+    POD_TEMPLATE_PLACES.into_iter().filter(|place| !place.is_empty() || kind_of(workload) == "Pod").find(has_containers)
+}
+
+/// Whatever has the metadata and the spec of the workload's pods.
+pub fn pod_template(workload: &mut Value) -> Option<&mut Value> {
+    workload.pointer_mut(pod_template_place(workload)?)
+}
+
+pub fn pod_spec(workload: &Value) -> Option<&Value> {
+    workload.pointer(pod_template_place(workload)?)?.get("spec")
 }
 
 /// The metadata that a user may choose.
@@ -84,7 +93,7 @@ fn chosen_metadata(written: &Value, default_name: &str) -> Value {
     let unreserved = |field: &str| {
         let marks = metadata::get(written, field).and_then(Value::as_object).into_iter().flatten();
         marks
-            .filter(|(key, _)| !key.contains(RESERVED))
+            .filter(|(key, _)| !key.contains(RESERVED_PREFIX))
             .map(|(key, value)| (key.clone(), value.clone()))
             .collect::<Value>()
     };

@@ -45,6 +45,8 @@ pub struct Volume {
     size: Option<String>,
     access_mode: &'static str,
     pub is_lasting: bool,
+    /// Whether the component says that the data may be lost. A volume without a disk says nothing.
+    pub is_ephemeral: bool,
     pub storage_class: Option<String>,
 }
 
@@ -220,10 +222,12 @@ impl Pods {
         };
         let size = amount(given, "/disk/required", self.disk)?.filter(|size| size.millis > 0);
         let size = size.map(|size| size.rounded_up().to_string());
-        let is_lasting = given.get("disk").is_some_and(|disk| disk.get("ephemeral") != Some(&Value::Bool(true)));
+        let is_ephemeral = given.pointer("/disk/ephemeral") == Some(&Value::Bool(true));
+        let is_lasting = given.get("disk").is_some() && !is_ephemeral;
         // Containers share a volume by naming it alike. The first that gives a disk describes it.
         if self.volumes.get(name).is_none_or(|earlier| earlier.size.is_none()) {
-            self.volumes.insert(name.to_owned(), Volume { size, access_mode, is_lasting, storage_class: None });
+            self.volumes
+                .insert(name.to_owned(), Volume { size, access_mode, is_lasting, is_ephemeral, storage_class: None });
         }
         Ok(compact(
             json!({"name": names::safe(name), "mountPath": given.get("mountPath"), "readOnly": is_read_only.then_some(true)}),
@@ -246,7 +250,7 @@ impl Pods {
         compact(json!({"name": fits.then_some(name), "containerPort": number, "protocol": protocol}))
     }
 
-    fn claim_name(&self, volume: &str) -> String {
+    pub fn claim_name(&self, volume: &str) -> String {
         names::safe(&format!("{}-{volume}", self.name))
     }
 

@@ -7,11 +7,10 @@ use serde_json::{Value, json};
 use super::object::{mark, pod_template};
 use super::{Reference, Renderer, Stop, names};
 use crate::machinery::field::shorten;
-use crate::machinery::metadata::{self, set_field};
+use crate::machinery::metadata;
 use crate::machinery::quantity::Quantity;
 use crate::oam::amount::Notation;
 use crate::oam::columns::items;
-use crate::oam::resolve::{self, CONFIGURATION};
 
 const LABEL_PREFIX: &str = "quota.runtime.oam.dev/";
 /// On a member: what it was let in with.
@@ -78,7 +77,8 @@ impl Renderer<'_> {
         if !ledger.0.contains_key(&label) {
             let running = self.world.labelled(&label);
             let members = running.iter().map(|member| (Reference::to(member).identity(), recorded(member))).collect();
-            ledger.0.insert(label.clone(), (self.bound_of(creator, scope)?, members));
+            let properties = self.properties_of_scope(creator, scope)?;
+            ledger.0.insert(label.clone(), (bound(&properties.unwrap_or_default())?, members));
         }
         let Some((bound, members)) = ledger.0.get_mut(&label) else { return Ok(None) };
         self.budget.spend(members.len() as u64)?;
@@ -102,15 +102,5 @@ impl Renderer<'_> {
         }
         members.insert(identity, wanted);
         Ok(None)
-    }
-
-    fn bound_of(&mut self, creator: &str, scope: &str) -> Result<Amounts, Stop> {
-        let own = (creator == self.name()).then(|| self.configuration.clone());
-        let mut creator =
-            own.or_else(|| self.library.get(CONFIGURATION, self.namespace(), creator)).unwrap_or_default();
-        creator.get_mut("spec").into_iter().for_each(|spec| set_field(spec, "components", None));
-        let (application, _) = resolve::resolve(&creator, self.library, self.kinds, &mut self.budget)?;
-        let found = application.scopes.iter().find(|each| each.name == scope);
-        Ok(bound(found.map_or(&Value::Null, |scope| &scope.properties))?)
     }
 }

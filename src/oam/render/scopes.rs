@@ -3,10 +3,12 @@
 use serde_json::{Value, json};
 
 use super::names::{self, SCOPE_LABEL};
-use super::object::{compact, mark, object, pod_template};
+use super::object::{compact, mark, pod_template};
 use super::quota::{self, Ledger};
-use super::{Obstacle, Part, Reference, Renderer, Stop};
-use crate::oam::resolve::{HEALTH_SCOPE, Membership, Scope, Target};
+use super::{Obstacle, Part, Reference, Renderer, Stop, network};
+use crate::machinery::json_schema::Exhausted;
+use crate::machinery::metadata::set_field;
+use crate::oam::resolve::{self, BuiltInScope, CONFIGURATION, HEALTH_SCOPE, InstanceNames, Membership, Scope};
 use crate::oam::{GROUP, V1ALPHA2};
 
 /// On a HealthScope: the `percentage` of members, and the `required` instances, that must be healthy.
@@ -24,37 +26,15 @@ pub struct Join {
     pub note: Option<String>,
 }
 
-#[derive(PartialEq, Eq)]
-enum BuiltIn {
-    Network,
-    Health,
-    Quota,
-}
-
-fn built_in(target: &Target) -> Option<BuiltIn> {
-    let name = target.type_name.as_ref()?;
-    match (name.group.as_str(), name.kind.as_str()) {
-        (GROUP, "Network") => Some(BuiltIn::Network),
-        (GROUP, "Health") => Some(BuiltIn::Health),
-        ("resources.oam.dev", "ResourceQuotaScope") => Some(BuiltIn::Quota),
-        _ => None,
-    }
-}
-
-pub fn is_network(membership: &Membership) -> bool {
-    membership.configuration.is_some() && built_in(&membership.target) == Some(BuiltIn::Network)
-}
-
-fn network_label(scope: &str) -> String {
-    format!("network.runtime.oam.dev/{scope}")
-}
-
-fn health_scope(name: &str, properties: &Value) -> Value {
+fn health_scope(name: &str, properties: &Value, instances: &InstanceNames) -> Value {
     let either = |names: [&str; 2]| names.into_iter().find_map(|name| properties.get(name));
     let required: Vec<&str> = match either(["requiredHealthyComponents", "required-healthy-components"]) {
         Some(Value::String(list)) => list.split(',').map(str::trim).filter(|name| !name.is_empty()).collect(),
         other => other.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).collect(),
     };
+    // An instance of this configuration may be named by its pin, and its objects have its actual name.
+    let actual = |name| instances.position(name).map_or(name, |position| instances.name(position));
+    let required: Vec<&str> = required.into_iter().map(actual).collect();
     let rule = json!({"percentage": either(["healthThresholdPercentage", "health-threshold-percentage"]), "required": required});
     let mut scope =
         json!({"apiVersion": format!("{GROUP}/{V1ALPHA2}"), "kind": HEALTH_SCOPE, "metadata": {"name": name}});
@@ -63,21 +43,29 @@ fn health_scope(name: &str, properties: &Value) -> Value {
 }
 
 impl Renderer<'_> {
-    pub(super) fn scope(&mut self, scope: &Scope) -> Result<Part, Stop> {
+    pub(super) fn scope(&mut self, scope: &Scope, instances: &InstanceNames) -> Result<Part, Stop> {
         let name = names::of_scope(self.name(), &scope.name);
-        let objects = match built_in(&scope.target) {
-            Some(BuiltIn::Network) => {
-                let members = json!({"matchLabels": {network_label(&name): "true"}});
-                let spec = json!({"podSelector": members, "policyTypes": ["Ingress"], "ingress": [{"from": [{"podSelector": members}]}]});
-                vec![object("networking.k8s.io/v1", "NetworkPolicy", &name, spec)]
-            }
-            Some(BuiltIn::Health) => vec![health_scope(&name, &scope.properties)],
-            Some(BuiltIn::Quota) => quota::bound(&scope.properties).map(|_| Vec::new())?,
+        let objects = match BuiltInScope::of(&scope.target) {
+            Some(BuiltInScope::Network) => vec![network::policy(&name, &name, &scope.properties)],
+            Some(BuiltInScope::Health) => vec![health_scope(&name, &scope.properties, instances)],
+            Some(BuiltInScope::Quota) => quota::bound(&scope.properties).map(|_| Vec::new())?,
             None => return Err("nothing implements its type".to_owned().into()),
         };
         let mut part = Part { objects, is_granted: self.is_from_platform(&scope.target), ..Part::default() };
         self.claim(&mut part, SCOPE_LABEL, &scope.name)?;
         Ok(part)
+    }
+
+    /// The resolved properties of a scope that any configuration of the namespace creates.
+    pub(super) fn properties_of_scope(&mut self, creator: &str, scope: &str) -> Result<Option<Value>, Exhausted> {
+        let own = (creator == self.name()).then(|| self.configuration.clone());
+        let mut creator =
+            own.or_else(|| self.library.get(CONFIGURATION, self.namespace(), creator)).unwrap_or_default();
+        if let Some(spec) = creator.get_mut("spec") {
+            set_field(spec, "components", None);
+        }
+        let (application, _) = resolve::resolve(&creator, self.library, self.kinds, &mut self.budget)?;
+        Ok(application.scopes.into_iter().find(|each| each.name == scope).map(|found| found.properties))
     }
 
     pub(super) fn join_all(
@@ -99,22 +87,22 @@ impl Renderer<'_> {
                 continue;
             };
             let id = names::of_scope(creator, name);
-            match built_in(target) {
-                Some(BuiltIn::Network) => {
-                    mark(main, "labels", &network_label(&id), "true");
+            match BuiltInScope::of(target) {
+                Some(BuiltInScope::Network) => {
+                    mark(main, "labels", &network::member_label(&id), "true");
                     match pod_template(main) {
-                        Some(pods) => mark(pods, "labels", &network_label(&id), "true"),
+                        Some(pods) => mark(pods, "labels", &network::member_label(&id), "true"),
                         None => {
                             join.note =
                                 Some("the workload has no pod template, so its pods are not isolated".to_owned())
                         }
                     }
                 }
-                Some(BuiltIn::Health) => {
-                    join.scope = Reference::to(&health_scope(&id, &Value::Null));
+                Some(BuiltInScope::Health) => {
+                    join.scope = Reference::to(&health_scope(&id, &Value::Null, &InstanceNames::default()));
                     join.path = Some(HEALTH_MEMBERS.to_owned());
                 }
-                Some(BuiltIn::Quota) => {
+                Some(BuiltInScope::Quota) => {
                     if let Some(why) = self.count(ledger, (creator, name), main, most_replicas)? {
                         workload.obstacle.get_or_insert(Obstacle::Failed(why));
                     }

@@ -153,6 +153,8 @@ fn health_follows_each_kinds_status() {
     let deployment = "apiVersion: apps/v1, kind: Deployment, metadata: {generation: 2}, spec: {replicas: 2}";
     let (job, other) = ("apiVersion: batch/v1, kind: Job", "apiVersion: example.com/v1, kind: Job");
     let progressing = |why: &str| Health::Progressing(why.to_owned());
+    let paused = "apiVersion: apps/v1, kind: Deployment, metadata: {generation: 2}, spec: {replicas: 2, paused: true}";
+    let is_paused = "conditions: [{type: Progressing, status: Unknown, reason: DeploymentPaused}]";
     let rolled = "observedGeneration: 2, updatedReplicas: 2";
     for (object, status, expected) in [
         (deployment, "observedGeneration: 1", progressing("its controller has not seen its latest change")),
@@ -171,8 +173,114 @@ fn health_follows_each_kinds_status() {
             Health::Failed("Failed is True: Late".to_owned()),
         ),
         (other, "", Health::Healthy),
+        (other, "conditions: [{type: Stalled, status: 'True'}]", Health::Failed("Stalled is True".to_owned())),
+        (
+            other,
+            "conditions: [{type: Ready, status: 'True'}, {type: Reconciling, status: 'True'}]",
+            progressing("Reconciling is True"),
+        ),
+        (
+            other,
+            "conditions: [{type: Stalled, status: 'False'}, {type: Reconciling, status: 'False'}]",
+            Health::Healthy,
+        ),
+        (
+            &format!("{other}, metadata: {{generation: 2}}"),
+            "conditions: [{type: Ready, status: 'True', observedGeneration: 1}]",
+            progressing("its controller has not seen its latest change"),
+        ),
+        (paused, &format!("{rolled}, availableReplicas: 2, replicas: 2, {is_paused}"), Health::Healthy),
+        (
+            paused,
+            &format!("observedGeneration: 2, {is_paused}"),
+            progressing("it is paused, and 0 of 2 pods are up to date"),
+        ),
+        (
+            deployment,
+            "observedGeneration: 2, conditions: [{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}]",
+            Health::Failed("Progressing is False: ProgressDeadlineExceeded".to_owned()),
+        ),
         (other, "conditions: [{type: Ready, status: Unknown}]", progressing("Ready is Unknown")),
     ] {
         assert_eq!(health::of(&yaml(&format!("{{{object}, status: {{{status}}}}}"))), expected, "{object} {status}");
+    }
+}
+
+#[test]
+fn only_an_empty_gateway_cuts_a_network_off_from_the_internet() {
+    let policy = |properties: &str| {
+        let spec =
+            format!("scopes: [{{name: private, type: core.oam.dev/v1alpha1.Network, properties: {{{properties}}}}}]");
+        rendering("", &spec).objects().next().unwrap()["spec"].clone()
+    };
+    assert_eq!(policy("")["policyTypes"], json!(["Ingress"]));
+    assert_eq!(policy("internet-gateway-type: nat"), policy(""));
+    let closed = policy("internet-gateway-type: ''");
+    assert_eq!(closed["policyTypes"], json!(["Ingress", "Egress"]));
+    assert!(items(&closed, "/egress").iter().all(|rule| !items(rule, "/to").is_empty()), "{closed}");
+}
+
+#[test]
+fn the_nearest_mark_decides_what_is_retained() {
+    let retained = |of_object: &str, of_component: &str| {
+        let component = format!(
+            "{{kind: v1alpha2.Component, name: part, labels: {{{of_component}}}, spec: {{workload: {{apiVersion: core.oam.dev/v1alpha2,
+            kind: ContainerizedWorkload, metadata: {{annotations: {{{of_object}}}}}, spec: {{containers: [{{name: main, image: main,
+            resources: {{volumes: [{{name: data, mountPath: /data, disk: {{required: 1Gi}}}}]}}}}]}}}}}}}}"
+        );
+        let mut objects = objects(&component, &["name: auto-scaler"]);
+        objects.retain(is_retained);
+        kinds_of(&objects)
+    };
+    let [keep, delete, typo] = ["keep", "delete", "delte"].map(|value| format!("oam.dev/retention: {value}"));
+    assert_eq!(retained("", ""), "PersistentVolumeClaim");
+    assert_eq!(retained("", &delete), "");
+    assert_eq!(retained("", &keep), "Deployment PersistentVolumeClaim");
+    assert_eq!(retained("", &typo), "Deployment PersistentVolumeClaim");
+    assert_eq!(retained(&delete, &keep), "PersistentVolumeClaim");
+}
+
+#[test]
+fn what_a_marked_definition_makes_is_retained() {
+    let definition = "{kind: v1alpha2.TraitDefinition, name: canary, labels: {oam.dev/retention: keep},
+        spec: {definitionRef: {name: canaries.example.com}, workloadRefPath: spec.target}}";
+    let mut rendered =
+        objects(&format!("{definition}, {}", schematic("Worker", "")), &["name: canary, properties: {weight: 1}"]);
+    rendered.retain(is_retained);
+    assert_eq!(kinds_of(&rendered), "Canary");
+}
+
+#[test]
+fn settings_without_effect_are_named() {
+    let installed = format!(
+        r#"{}, {{kind: v1alpha1.Trait, name: ingress, spec: {{properties: '{{"properties": {{"hostname": {{}}, "className": {{}}}}}}'}}}},
+        {{kind: v1alpha2.TraitDefinition, name: canary, spec: {{definitionRef: {{name: canaries.example.com}},
+            workloadRefPath: spec.target, status: {{healthPolicy: 'isHealth: false'}}}}}}"#,
+        schematic("Server", PORT)
+    );
+    let scaler = "{trait: {name: manual-scaler, properties: {replicaCount: 1}}}";
+    for (traits, expected) in [
+        (
+            "{trait: {name: ingress, properties: {hostname: a, className: b}}}",
+            "traits[0].trait.properties.className: has no effect",
+        ),
+        (
+            "{trait: {name: ingress, metadata: {name: b}, properties: {hostname: a}}}",
+            "traits[0].trait.metadata: has no effect",
+        ),
+        (
+            "{trait: {name: canary, properties: {weight: 1}}}",
+            "traits[0].trait.name: healthPolicy of the TraitDefinition",
+        ),
+        (&format!("{scaler}, {{trait: {{name: auto-scaler}}}}"), "traits[0].trait.name: has no effect: replicaCount"),
+        (&format!("{scaler}, {scaler}"), "traits[0].trait.name: has no effect: replicaCount"),
+        ("{refName: mine, trait: {name: auto-scaler}}", "traits[0].refName: has no effect"),
+    ] {
+        let found =
+            rendering(&installed, &format!("components: [{{componentName: part, traits: [{traits}]}}]")).without_effect;
+        assert!(
+            found.len() == 1 && found[0].starts_with(&format!("spec.components[0].{expected}")),
+            "{traits}: {found:?}"
+        );
     }
 }

@@ -7,48 +7,17 @@ use super::pods::text;
 use super::workload::Draft;
 use super::{Part, Renderer, Stop, names};
 use crate::machinery::field::shorten;
-use crate::oam::resolve::{self, Declaration, Target, kind_of};
+use crate::oam::columns::items;
+use crate::oam::resolve::{self, AUTOSCALER_KINDS, BuiltInTrait, Declaration, Target, kind_of};
 use crate::oam::{GROUP, field_path};
 
-const MANUAL_SCALER: &str = "ManualScalerTrait";
-/// Kinds that set their workload's replicas themselves, and the field with the most that they may.
-const AUTOSCALERS: [(&str, &str); 2] =
-    [("HorizontalPodAutoscaler", "/spec/maxReplicas"), ("ScaledObject", "/spec/maxReplicaCount")];
 const DEFAULT_HEADROOM: i64 = 10;
 const DEFAULT_PORT: i64 = 80;
 
-#[derive(Clone, Copy)]
-enum BuiltIn {
-    ManualScaler,
-    AutoScaler,
-    Ingress,
-    VolumeMounter,
-}
-
-/// A platform may have installed its own copy, as `Ingress` or `ManualScaler`.
-fn built_in(target: &Target) -> Option<BuiltIn> {
-    let capability = target.capability.as_ref().filter(|capability| capability.is_older_kind())?;
-    let name = match &capability.type_name {
-        Some(name) if name.group != GROUP => return None,
-        Some(name) => &name.kind,
-        None => &capability.name,
-    };
-    match name.to_ascii_lowercase().replace('-', "").as_str() {
-        "manualscaler" => Some(BuiltIn::ManualScaler),
-        "autoscaler" => Some(BuiltIn::AutoScaler),
-        "ingress" => Some(BuiltIn::Ingress),
-        "volumemounter" => Some(BuiltIn::VolumeMounter),
-        _ => None,
-    }
-}
-
-fn is_manual_scaler(target: &Target) -> bool {
-    target.type_name.as_ref().is_some_and(|name| name.group == GROUP && name.kind == MANUAL_SCALER)
-}
-
 /// Whether the workload's own objects depend on the trait's values.
 pub fn edits_workload(target: &Target) -> bool {
-    is_manual_scaler(target) || built_in(target).is_some_and(|each| !matches!(each, BuiltIn::Ingress))
+    target.is_manual_scaler_object()
+        || BuiltInTrait::of(target).is_some_and(|each| !matches!(each, BuiltInTrait::Ingress))
 }
 
 /// A definition without a schema lets a number through as text.
@@ -70,13 +39,13 @@ impl Renderer<'_> {
         workload: &mut Draft,
     ) -> Result<Part, Stop> {
         let target = &attached.target;
-        if let Some(built_in) = built_in(target) {
+        if let Some(built_in) = BuiltInTrait::of(target) {
             let properties = written.get("spec").unwrap_or(&Value::Null);
             let part = match built_in {
-                BuiltIn::ManualScaler => scale(properties, workload).map(|()| Part::default())?,
-                BuiltIn::AutoScaler => autoscale(properties, name, workload)?,
-                BuiltIn::Ingress => ingress(properties, name, workload)?,
-                BuiltIn::VolumeMounter => mount(properties, workload)?,
+                BuiltInTrait::ManualScaler => scale(properties, workload).map(|()| Part::default())?,
+                BuiltInTrait::AutoScaler => autoscale(properties, name, workload)?,
+                BuiltInTrait::Ingress => ingress(properties, name, workload)?,
+                BuiltInTrait::VolumeMounter => mount(properties, workload, self.configuration)?,
             };
             return Ok(Part { is_granted: self.is_from_platform(target), ..part });
         }
@@ -104,9 +73,9 @@ impl Renderer<'_> {
             *place.map_err(|why| format!("workloadRefPath {:?} cannot be set: {why}", shorten(path)))? =
                 workload.reference().to_value();
         }
-        if is_manual_scaler(target) {
+        if target.is_manual_scaler_object() {
             scale(object.get("spec").unwrap_or(&Value::Null), workload)?;
-        } else if let Some((_, most)) = AUTOSCALERS.iter().find(|(kind, _)| *kind == kind_of(object)) {
+        } else if let Some((_, most)) = AUTOSCALER_KINDS.iter().find(|(kind, _)| *kind == kind_of(object)) {
             workload.part.is_autoscaled = true;
             workload.most_replicas = object.pointer(most).and_then(Value::as_i64);
         }
@@ -190,11 +159,23 @@ fn ingress(properties: &Value, name: &str, workload: &Draft) -> Result<Part, Str
     Ok(Part { objects, flaw, ..Part::default() })
 }
 
-fn mount(properties: &Value, workload: &mut Draft) -> Result<Part, String> {
+/// Whether the status lists the claim as one that is in use.
+fn has_claim(configuration: &Value, claim: &str) -> bool {
+    items(configuration, "/status/objects").iter().any(|object| {
+        object["kind"] == "PersistentVolumeClaim" && object["name"] == claim && object["status"] != "Retained"
+    })
+}
+
+fn mount(properties: &Value, workload: &mut Draft, configuration: &Value) -> Result<Part, String> {
     let name = text(properties, "volumeName").unwrap_or_default();
     let unknown = || format!("no container of the component has a volume {:?}", shorten(name));
     let pods = workload.pods.as_mut().ok_or_else(unknown)?;
+    let claim = pods.claim_name(name);
     let volume = pods.volumes.get_mut(name).ok_or_else(unknown)?;
+    // An ephemeral volume gets no claim. Taking away one that it has would take the data from running pods.
+    if volume.is_ephemeral && !has_claim(configuration, &claim) {
+        return Ok(Part::default());
+    }
     volume.is_lasting = true;
     // Without a class the claim is the workload's, as if there were no trait.
     volume.storage_class = text(properties, "storageClass").map(str::to_owned);

@@ -94,7 +94,8 @@ impl Renderer<'_> {
         };
         let pods = Pods::of(&name, source.get("spec").unwrap_or(&Value::Null), parameters, &mut self.budget)?;
         let objects = vec![json!({"apiVersion": api_version, "kind": kind, "metadata": metadata})];
-        let part = Part { objects, is_granted: self.is_from_platform(target), ..Part::default() };
+        let is_granted = self.is_from_platform(target);
+        let part = Part { objects, is_granted, is_singleton: !is_scalable, ..Part::default() };
         Ok(Draft { part, has_service: serves && !pods.ports.is_empty(), pods: Some(pods), is_scalable, ..draft })
     }
 }

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::instance_names::{InstanceNames, runs_revision};
 use super::library::COMPONENT_KINDS;
 use super::problems::{DUPLICATE, NOT_FOUND, Place, Weight};
+use super::retention::Retention;
 use super::scopes::Joinable;
 use super::target::Target;
 use super::values::{Parameters, Sources};
@@ -15,7 +17,10 @@ use super::{ENTRY_STEPS, MAX_HINT_NAMES, Resolver};
 use crate::machinery::field::{Node, shorten};
 use crate::machinery::json_schema::Exhausted;
 use crate::machinery::metadata;
+use crate::oam::columns::items;
 use crate::oam::{check, configuration, history};
+
+const RUNNING_INSTANCES_PER_STEP: u64 = 4;
 
 /// A configuration with its names looked up, and its variables, parameters and defaults filled in.
 /// What does not resolve is left out.
@@ -23,6 +28,7 @@ use crate::oam::{check, configuration, history};
 pub struct Application {
     pub instances: Vec<Instance>,
     pub scopes: Vec<Scope>,
+    pub names: InstanceNames,
 }
 
 #[derive(Debug)]
@@ -30,6 +36,8 @@ pub struct Instance {
     pub name: String,
     pub component_name: String,
     pub component: Option<Arc<Value>>,
+    /// The mark on the component as it is now, which holds for its earlier revisions too.
+    pub retention: Option<Retention>,
     pub parameters: Parameters,
     pub workload: Option<Workload>,
     pub traits: Vec<Trait>,
@@ -67,14 +75,10 @@ pub struct Membership {
     pub configuration: Option<String>,
 }
 
-/// The field that names an instance, and the name.
-fn naming(instance: &Value) -> Option<(&'static str, &str)> {
+/// The field from which an instance has its name.
+fn naming_field(instance: &Value) -> Option<&'static str> {
     let fields = ["instanceName", "componentName", "name", "revisionName"];
-    fields.into_iter().find_map(|field| Some((field, instance.get(field)?.as_str()?)))
-}
-
-pub(super) fn instance_name(instance: &Value) -> &str {
-    naming(instance).map_or("", |(_, name)| name)
+    fields.into_iter().find(|field| instance.get(field).is_some_and(Value::is_string))
 }
 
 fn latest_revision(component: &Value) -> Option<&str> {
@@ -89,52 +93,96 @@ impl Resolver<'_> {
         let sources = Sources { variables: &variables, parameters: &Parameters::default() };
         self.budget.spend(ENTRY_STEPS * spec.field("scopes").items().count() as u64)?;
         let scopes = self.created_scopes(spec.field("scopes"), sources)?;
-        let (mut instances, mut joinable) = (Vec::new(), Joinable::new());
-        for written in spec.field("components").items() {
+        self.check_retention_mark(configuration, &Place::default());
+        let names = InstanceNames::of(configuration);
+        let mut instances = Vec::new();
+        let mut joinable = Joinable::new();
+        for (position, written) in spec.field("components").items().enumerate() {
             let lists = ["traits", "scopes", "applicationScopes", "dependencies", "dataInputs"];
             let entries: usize = lists.map(|list| written.field(list).items().count()).iter().sum();
             self.budget.spend(ENTRY_STEPS * (entries as u64 + 1))?;
-            let mut instance = self.instance(written, sources)?;
+            let mut instance = self.instance(written, names.name(position), configuration, sources)?;
             instance.memberships = self.memberships(written, configuration, &mut joinable)?;
+            self.check_traits_have_effect(written, &instance)?;
             instances.push(instance);
         }
-        self.check_instance_names(spec.field("components"));
-        self.check_order(spec);
-        Ok(Application { instances, scopes })
+        self.check_instance_names(spec.field("components"), &names);
+        self.check_order(spec, &names);
+        Ok(Application { instances, scopes, names })
     }
 
-    fn instance(&mut self, written: Node<'_>, sources: Sources<'_>) -> Result<Instance, Exhausted> {
+    fn instance(
+        &mut self,
+        written: Node<'_>,
+        name: &str,
+        configuration: &Value,
+        sources: Sources<'_>,
+    ) -> Result<Instance, Exhausted> {
         let (field, component_name) = configuration::component_of(written.value).unwrap_or_default();
         let place = Place::of(written.field(field).path);
-        let mut component = self.component(component_name, &place)?;
-        if let Some(revision) = written.field("revisionName").as_str() {
-            component = component.map(|found| self.pinned(found, revision, &place)).transpose()?.flatten();
-        }
+        let current = self.find_component(component_name)?;
+        let retention = current.as_deref().and_then(Retention::marked_on);
+        let pin = written.field("revisionName").as_str();
+        let kept = pin.map(|revision| self.find_revision(revision, current.as_deref(), configuration));
+        let component = match (kept.transpose()?.flatten(), current, pin) {
+            (Some(kept), ..) => Some(kept),
+            (None, None, _) => {
+                self.report_missing_component(component_name, &place);
+                None
+            }
+            (None, Some(current), None) => Some(current),
+            (None, Some(current), Some(revision)) => {
+                self.charge_for_text(latest_revision(&current).unwrap_or_default())?;
+                self.is_at_revision(&current, revision, &place).then_some(current)
+            }
+        };
         let given = self.named_values(written.field("parameterValues"), sources)?;
-        let (mut parameters, mut workload) = (Parameters { are_open: true, ..Parameters::default() }, None);
+        let mut parameters = Parameters { are_open: true, ..Parameters::default() };
+        let mut workload = None;
         if let Some(component) = &component {
             parameters = self.parameters(component, &given)?;
             let used = Use { instance: written, given: &given, parameters: &parameters };
             workload = self.workload(component, &place.in_component(component_name), Some(used))?;
         }
         let target = workload.as_ref().map(|workload| &workload.target);
+        if let Some(target) = target {
+            self.check_definition_is_followed(target, &place);
+        }
         let traits = self.traits(written, target, Sources { parameters: &parameters, ..sources })?;
-        let (name, component_name) = (instance_name(written.value).to_owned(), component_name.to_owned());
-        Ok(Instance { name, component_name, component, parameters, workload, traits, memberships: Vec::new() })
+        Ok(Instance {
+            name: name.to_owned(),
+            component_name: component_name.to_owned(),
+            component,
+            retention,
+            parameters,
+            workload,
+            traits,
+            memberships: Vec::new(),
+        })
     }
 
-    fn pinned(
+    /// The content of a pinned revision, which outlives its component.
+    ///
+    /// The search ends in the namespace of the `current` component, because a revision further on belongs to
+    /// the component that this one hides. Only an instance that runs that revision already may keep it.
+    fn find_revision(
         &mut self,
-        component: Arc<Value>,
         revision: &str,
-        place: &Place,
+        current: Option<&Value>,
+        configuration: &Value,
     ) -> Result<Option<Arc<Value>>, Exhausted> {
-        if let Some(kept) = self.library.get(history::REVISION, metadata::text(&component, "namespace"), revision) {
-            self.charge_for(&kept)?;
-            return Ok(Some(Arc::new(history::component_in(kept))));
+        self.budget.spend(items(configuration, "/status/workloads").len() as u64 / RUNNING_INSTANCES_PER_STEP)?;
+        let last = current.map(|component| metadata::text(component, "namespace"));
+        let mut found = None;
+        for namespace in self.namespaces() {
+            found = self.library.get(history::REVISION, namespace, revision);
+            if found.is_some() || (Some(namespace) == last && !runs_revision(configuration, revision)) {
+                break;
+            }
         }
-        self.charge_for_text(latest_revision(&component).unwrap_or_default())?;
-        Ok(Some(component).filter(|found| self.is_at_revision(found, revision, place)))
+        let Some(found) = found else { return Ok(None) };
+        self.charge_for(&found)?;
+        Ok(Some(Arc::new(history::component_in(found))))
     }
 
     /// For a revision that another runtime keeps. Only the latest one's content is then at hand.
@@ -158,7 +206,7 @@ impl Resolver<'_> {
         false
     }
 
-    fn component(&mut self, name: &str, place: &Place) -> Result<Option<Arc<Value>>, Exhausted> {
+    fn find_component(&mut self, name: &str) -> Result<Option<Arc<Value>>, Exhausted> {
         if check::object_name(name).is_some() {
             return Ok(None);
         }
@@ -167,18 +215,22 @@ impl Resolver<'_> {
             found.iter().try_for_each(|found| self.charge_for(found))?;
             self.components.insert(name.to_owned(), found.map(Arc::new));
         }
-        let found = self.components.get(name).cloned().flatten();
-        if found.is_none() {
-            let hint = self.near(name, |resolver| {
-                resolver
-                    .homes()
-                    .flat_map(|(kind, namespace)| resolver.library.names(kind, namespace, MAX_HINT_NAMES))
-                    .collect()
-            });
-            let message = format_args!("no Component or ComponentSchematic {name:?} exists{hint}");
-            self.problems.add(Weight::MissingReference, NOT_FOUND, place, message);
+        Ok(self.components.get(name).cloned().flatten())
+    }
+
+    fn report_missing_component(&mut self, name: &str, place: &Place) {
+        // A name that no object can have is the schema's to report.
+        if check::object_name(name).is_some() {
+            return;
         }
-        Ok(found)
+        let hint = self.near(name, |resolver| {
+            resolver
+                .homes()
+                .flat_map(|(kind, namespace)| resolver.library.names(kind, namespace, MAX_HINT_NAMES))
+                .collect()
+        });
+        let message = format_args!("no Component or ComponentSchematic {name:?} exists{hint}");
+        self.problems.add(Weight::MissingReference, NOT_FOUND, place, message);
     }
 
     /// Where a component may be, in the order of looking.
@@ -187,10 +239,11 @@ impl Resolver<'_> {
     }
 
     /// Two that are both written as `instanceName` are a fault of the object alone.
-    fn check_instance_names(&mut self, instances: Node<'_>) {
+    fn check_instance_names(&mut self, instances: Node<'_>, names: &InstanceNames) {
         let mut taken = HashMap::new();
         for (index, instance) in instances.items().enumerate() {
-            let Some((field, name)) = naming(instance.value) else { continue };
+            let Some(field) = naming_field(instance.value) else { continue };
+            let name = names.name(index);
             let (first, first_field) = *taken.entry(name).or_insert((index, field));
             if first != index && [field, first_field] != ["instanceName"; 2] {
                 let message = format_args!(

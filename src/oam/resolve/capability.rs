@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::own_kinds;
+use super::retention::Retention;
 use super::template::Template;
 use crate::machinery::encoded::Labels;
 use crate::machinery::json_schema::JsonSchema;
@@ -156,6 +157,10 @@ pub struct Capability {
     pub has_scope: bool,
     /// The field in which the runtime puts references to workloads.
     pub reference_path: Option<String>,
+    /// Whether the objects that come from it outlive their application, if it is marked.
+    pub retention: Option<Retention>,
+    /// The fields that it sets and that the controller does not act on.
+    pub unimplemented: Vec<&'static str>,
 }
 
 impl Capability {
@@ -198,6 +203,8 @@ impl Capability {
             allows_overlap: spec.get("allowComponentOverlap") == Some(&Value::Bool(true)),
             has_scope: text("/scope").is_some(),
             reference_path: text("/workloadRefPath").or(text("/workloadRefsPath")).map(str::to_owned),
+            retention: Retention::marked_on(object),
+            unimplemented: unimplemented_fields(spec),
         })
     }
 
@@ -254,6 +261,13 @@ impl Capability {
             Declaration::Open => None,
         }
     }
+}
+
+fn unimplemented_fields(spec: &Value) -> Vec<&'static str> {
+    let has_text = |field: &&str| spec.get("status").and_then(|rules| rules.get(field)).is_some_and(|text| text != "");
+    let status_rules = ["healthPolicy", "customStatus", "details"].into_iter().filter(has_text);
+    let keeps_revisions = spec.get("revisionEnabled") == Some(&Value::Bool(true));
+    status_rules.chain(keeps_revisions.then_some("revisionEnabled")).collect()
 }
 
 fn declaration(spec: &Value) -> Declaration {

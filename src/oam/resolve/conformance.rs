@@ -49,6 +49,7 @@ impl Resolver<'_> {
                 self.hold_to(&mut given, schema, declared)?;
             }
         }
+        self.check_properties_are_read(&given, target)?;
         Ok(given.finish())
     }
 

@@ -9,13 +9,17 @@ mod capability;
 mod conformance;
 mod definition;
 pub mod impact;
+mod implemented;
 mod index;
+mod instance_names;
 mod library;
 pub mod mentions;
+mod no_effect;
 mod order;
 mod own_kinds;
 mod parameters;
 mod problems;
+mod retention;
 mod scopes;
 mod slots;
 mod target;
@@ -37,12 +41,16 @@ use serde_json::Value;
 pub use self::application::{Application, Instance, Membership, Scope, Trait, Workload};
 pub use self::capability::{Capability, Declaration, Role, Type};
 pub use self::impact::{Broken, impact};
+pub use self::implemented::{AUTOSCALER_KINDS, BuiltInScope, BuiltInTrait};
 pub use self::index::Definitions;
+pub use self::instance_names::InstanceNames;
 pub use self::library::{COMPONENT_KINDS, CONFIGURATION, FixedLibrary, HEALTH_SCOPE, Library, SCHEMATIC, kind_of};
 pub use self::mentions::{MENTIONING_FIELDS, mentions};
+pub use self::no_effect::RESERVED_PREFIX;
 pub use self::own_kinds::own_kinds;
 use self::problems::{FORBIDDEN, Place};
 pub use self::problems::{Problems, Strictness};
+pub use self::retention::Retention;
 pub use self::target::Target;
 pub use self::uses::{Use, uses};
 pub use self::vela::{APPLICATION, VELA_KINDS, VELA_NAMESPACE};
@@ -134,6 +142,7 @@ pub fn try_review(
         }
     }
     resolver.check_shadowing(object);
+    resolver.check_retention_mark(object, &Place::default());
     if let Some(capability) = Capability::read(object) {
         resolver.check_definition(object, &capability)?;
     }

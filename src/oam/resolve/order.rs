@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::Resolver;
-use super::application::instance_name;
+use super::instance_names::InstanceNames;
 use super::problems::{INVALID, NOT_FOUND, Place};
 use crate::machinery::field::{Node, shorten};
 
@@ -39,19 +39,26 @@ fn for_each_part(instances: Node<'_>, mut visit: impl FnMut(Node<'_>, Option<(us
 }
 
 impl Resolver<'_> {
-    pub(super) fn check_order(&mut self, spec: Node<'_>) {
-        let (mut parts, mut names) = (Vec::new(), Names::default());
+    pub(super) fn check_order(&mut self, spec: Node<'_>, instance_names: &InstanceNames) {
+        let mut parts = Vec::new();
+        let mut names = Names::default();
+        let mut workload_parts = Vec::new();
         for_each_part(spec.field("components"), |instance, attached| {
-            let mut name = shorten(instance_name(instance.value)).into_owned();
-            match attached {
-                None => drop(names.instances.entry(instance_name(instance.value).to_owned()).or_insert(parts.len())),
-                Some((index, _)) => name = format!("{name}.traits[{index}]"),
+            if attached.is_none() {
+                workload_parts.push(parts.len());
+            }
+            let mut name = shorten(instance_names.name(workload_parts.len().saturating_sub(1))).into_owned();
+            if let Some((index, _)) = attached {
+                name = format!("{name}.traits[{index}]");
             }
             for output in attached.map_or(instance, |(_, entry)| entry).field("dataOutputs").items() {
                 names.outputs.extend(output.field("name").as_str().map(|name| (name.to_owned(), parts.len())));
             }
             parts.push(Part { name, waits: Vec::new() });
         });
+        for (name, position) in instance_names.positions() {
+            names.instances.extend(workload_parts.get(position).map(|part| (name.to_owned(), *part)));
+        }
 
         let mut unfilled = parts.iter_mut();
         for_each_part(spec.field("components"), |instance, attached| {

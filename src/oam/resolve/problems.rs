@@ -115,6 +115,14 @@ impl Place {
         place
     }
 
+    fn fault(&self, reason: &'static str, message: impl fmt::Display) -> Fault {
+        let message = match &self.within {
+            None => message.to_string(),
+            Some(within) => format!("{within}: {message}"),
+        };
+        Fault { reason, message, field: self.field.clone() }
+    }
+
     fn push_field(&mut self, path: impl fmt::Display) {
         let end = self.end();
         let _ = write!(end, "{}{path}", if end.is_empty() { "" } else { "." });
@@ -135,6 +143,8 @@ pub struct Problem {
 pub struct Problems {
     found: Vec<Problem>,
     counts: [usize; 6],
+    /// The settings that the controller does not act on, for the status.
+    without_effect: Vec<Fault>,
 }
 
 impl Problems {
@@ -145,11 +155,24 @@ impl Problems {
         }
         let Some(count) = self.counts.get_mut(weight as usize).filter(|count| **count < MAX_PROBLEMS) else { return };
         *count += 1;
-        let message = match &place.within {
-            None => message.to_string(),
-            Some(within) => format!("{within}: {message}"),
-        };
-        self.found.push(Problem { weight, fault: Fault { reason, message, field: place.field.clone() } });
+        self.found.push(Problem { weight, fault: place.fault(reason, message) });
+    }
+
+    /// Records a setting that the controller does not act on, and warns of it unless the field is already
+    /// reported as undeclared.
+    pub(super) fn no_effect(&mut self, place: &Place, why: impl fmt::Display) {
+        if self.without_effect.len() == MAX_PROBLEMS {
+            return;
+        }
+        let message = format_args!("has no effect: {why}");
+        self.without_effect.push(place.fault("", message));
+        if !self.iter().any(|problem| problem.weight == Weight::Undeclared && problem.fault.field == place.field) {
+            self.warn(place, message);
+        }
+    }
+
+    pub fn settings_without_effect(&self) -> &[Fault] {
+        &self.without_effect
     }
 
     pub(super) fn fault(&mut self, reason: &'static str, place: &Place, message: impl fmt::Display) {

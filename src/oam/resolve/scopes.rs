@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::application::{Membership, Scope};
-use super::capability::Role;
+use super::capability::{Role, Type};
+use super::implemented::BuiltInScope;
 use super::library::{CONFIGURATION, HEALTH_SCOPE};
 use super::problems::{FORBIDDEN, NOT_FOUND, Place, Problems, Weight};
 use super::values::Sources;
@@ -114,6 +115,11 @@ impl Resolver<'_> {
             let reported = std::mem::take(&mut self.problems);
             let target = self.target_of_type(Role::Scope, type_name, &Place::default());
             let _: Problems = std::mem::replace(&mut self.problems, reported);
+            // Running an instance outside a network that it asks for would take its isolation away.
+            let built_in = Type::parse(type_name).and_then(|name| BuiltInScope::of_kind(&name.group, &name.kind));
+            if target.is_none() && built_in == Some(BuiltInScope::Network) {
+                return Ok(None);
+            }
             let configuration = Some(metadata::text(creator, "name").to_owned());
             let membership = target.map(|target| Membership { target, name: name.to_owned(), configuration });
             found.get_or_insert_with(Vec::new).extend(membership);
@@ -135,23 +141,28 @@ impl Resolver<'_> {
         };
         // Objects of other kinds are not ours to read.
         let is_ours = target.name() == format!("{GROUP}/{V1ALPHA2}.{HEALTH_SCOPE}");
-        if is_ours && !name.is_empty() && !self.has_health_scope(name)? {
-            let hint =
-                self.hint(name, |resolver| resolver.library.names(HEALTH_SCOPE, resolver.namespace, MAX_HINT_NAMES));
-            let message = format_args!("no {HEALTH_SCOPE} {:?} exists in this namespace{hint}", shorten(name));
-            self.problems.add(Weight::MissingReference, NOT_FOUND, &Place::of(reference.field("name").path), message);
+        if is_ours && !name.is_empty() {
+            self.check_health_scope(name, &Place::of(reference.field("name").path))?;
         }
         Ok(Some(Membership { target, name: name.to_owned(), configuration: None }))
     }
 
-    fn has_health_scope(&mut self, name: &str) -> Result<bool, Exhausted> {
-        if let Some(exists) = self.health_scopes.get(name) {
-            return Ok(*exists);
+    fn check_health_scope(&mut self, name: &str, place: &Place) -> Result<(), Exhausted> {
+        if !self.health_scopes.contains_key(name) {
+            let found = self.library.get(HEALTH_SCOPE, self.namespace, name);
+            if let Some(found) = &found {
+                self.charge_for(found)?;
+                self.check_health_scope_is_followed(found, place);
+            }
+            self.health_scopes.insert(name.to_owned(), found.is_some());
         }
-        let found = self.library.get(HEALTH_SCOPE, self.namespace, name);
-        found.iter().try_for_each(|found| self.charge_for(found))?;
-        self.health_scopes.insert(name.to_owned(), found.is_some());
-        Ok(found.is_some())
+        if self.health_scopes.get(name) == Some(&false) {
+            let hint =
+                self.hint(name, |resolver| resolver.library.names(HEALTH_SCOPE, resolver.namespace, MAX_HINT_NAMES));
+            let message = format_args!("no {HEALTH_SCOPE} {:?} exists in this namespace{hint}", shorten(name));
+            self.problems.add(Weight::MissingReference, NOT_FOUND, place, message);
+        }
+        Ok(())
     }
 
     fn join(&mut self, joined: &mut Vec<Membership>, scope: Membership, place: &Place) -> Result<(), Exhausted> {

@@ -44,7 +44,12 @@ impl Resolver<'_> {
             let target =
                 self.target_of_type(Role::Workload, type_name.as_str().unwrap_or_default(), &place.at(type_name.path));
             let Some(target) = target else { return Ok(None) };
-            let settings = self.settings(spec.field("workloadSettings"), place, used)?;
+            let written = spec.field("workloadSettings");
+            let is_core = target.capability.as_ref().is_some_and(|capability| capability.is_core_workload());
+            if is_core && (written.items().next().is_some() || written.entries().next().is_some()) {
+                self.problems.no_effect(&place.at(written.path), "a core workload type has no settings");
+            }
+            let settings = self.settings(written, place, used)?;
             return Ok(Some(Workload { content: self.check_properties(settings, &target)?, target }));
         }
 
@@ -54,6 +59,7 @@ impl Resolver<'_> {
             Some(name) => self.target_named(Role::Workload, name, &place.at(written.field("type").path)),
             None => self.target_of_kind(Role::Workload, written, &place.at(written.path)),
         };
+        self.check_embedded_metadata(written.value, &place.at(written.path));
         let mut object = Assembly::new(self.copy(written.value)?, place.at(written.path));
         if is_short_form {
             set_field(&mut object.value, "type", None);

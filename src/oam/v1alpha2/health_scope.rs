@@ -1,6 +1,7 @@
 //! HealthScope.
 
 use schemars::JsonSchema;
+use serde_json::Value;
 
 use crate::machinery::field::{Faults, Node};
 use crate::machinery::schema::SchemaError;
@@ -147,7 +148,20 @@ pub fn resource() -> Result<Resource, SchemaError> {
     Ok(oam::resource("HealthScope", "healthscopes", &["health"], version))
 }
 
+/// Why the probe settings have no effect.
+pub const NO_PROBES: &str = "the controller sends no probes, and judges each member by its status";
+
+/// The probe settings that a HealthScope has. One with applications is KubeVela's, whose controller uses them.
+pub fn probe_settings(scope: &Value) -> impl Iterator<Item = &'static str> {
+    let is_ours = items(scope, "/spec/appReferences").is_empty();
+    let is_set = move |name: &&str| is_ours && scope.get("spec").is_some_and(|spec| spec.get(name).is_some());
+    ["probe-timeout", "probe-interval"].into_iter().filter(is_set)
+}
+
 fn validate(object: Node<'_>, faults: &mut Faults) {
+    for setting in probe_settings(object.value) {
+        faults.warn(format_args!("spec.{setting}"), format_args!("has no effect: {NO_PROBES}"));
+    }
     for workload in object.field("spec").field("workloadRefs").items() {
         reference::validate(workload, faults);
     }

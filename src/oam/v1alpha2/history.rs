@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::machinery::field::{Faults, Node};
 use crate::machinery::metadata::{self, set_field};
 use crate::machinery::schema::SchemaError;
-use crate::machinery::schema::declare::AnyObject;
+use crate::machinery::schema::declare::{AnyObject, Time};
 use crate::machinery::user::User;
 use crate::oam::columns::{self, integer, items, text};
 use crate::oam::resolve::{SCHEMATIC, kind_of};
@@ -56,6 +56,24 @@ enum ComponentKind {
 struct ApplicationRelease {
     /// Which configuration it is of, and what that held.
     spec: ReleaseSpec,
+    /// What became of it.
+    status: Option<ReleaseStatus>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ReleaseStatus {
+    /// When the configuration first became Ready with this release. Absent if it never did.
+    ready_time: Option<Time>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ReleasedInstance {
+    /// The name that the instance went by.
+    name: String,
+    /// The platform namespace that its component was in. Absent if that was the configuration's own.
+    component_namespace: Option<String>,
 }
 
 #[derive(JsonSchema)]
@@ -70,6 +88,8 @@ struct ReleaseSpec {
     release: i64,
     /// For each of its instances, the ComponentRevision that it ran. Empty if its component was missing.
     revisions: Option<Vec<String>>,
+    /// Each of its instances, in the same order.
+    instances: Option<Vec<ReleasedInstance>>,
     /// The configuration's spec, as v1alpha2 has it.
     content: AnyObject,
 }
@@ -87,6 +107,7 @@ const RELEASE_COLUMNS: &[Column] = &[
         "Those of the components that it ran.",
         Cell::Computed(|object| columns::list(items(object, "/spec/revisions").iter().filter(|name| **name != ""))),
     ),
+    text("Ready-At", "When it first became Ready.", Cell::At("/status/readyTime")),
 ];
 
 pub fn revision_resource() -> Result<Resource, SchemaError> {
@@ -114,6 +135,10 @@ fn names(object: Node<'_>, field: &str, faults: &mut Faults) {
 
 pub fn release_number(release: &Value) -> i64 {
     release.pointer("/spec/release").and_then(Value::as_i64).unwrap_or(0)
+}
+
+pub fn was_ready(release: &Value) -> bool {
+    release.pointer("/status/readyTime").is_some()
 }
 
 pub fn recorded_writer(object: &Value) -> Option<&Value> {

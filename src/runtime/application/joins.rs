@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Reconciler;
-use super::status::{Report, Standing};
+use super::standing::Standing;
+use super::status::Report;
 use crate::machinery::kinds::split_api_version;
 use crate::machinery::metadata;
 use crate::machinery::user::User;
@@ -207,7 +208,7 @@ impl Reconciler<'_, '_> {
         }
 
         let is_stale = |old: &Membership| {
-            rendering.faults.is_empty()
+            !rendering.is_unresolved()
                 && !unsettled.contains(&old.instance_name)
                 && wanted.iter().all(|(_, each, _)| each != old)
         };

@@ -1,14 +1,21 @@
 //! Reconciling one configuration: render, record, apply, join, prune, report.
 
 mod apply;
+mod earlier;
 mod events;
 mod inputs;
+mod jobs;
 mod joins;
+mod obsolete;
 mod prune;
 mod releases;
+mod retention;
 mod rights;
 mod rollout;
+mod singletons;
+mod standing;
 mod status;
+mod status_size;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -18,13 +25,19 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
+use self::earlier::{Earlier, ObjectEntry};
+use self::events::{Events, Subject};
 use self::inputs::{Inputs, Noting};
-use self::releases::Wait;
+use self::jobs::{Jobs, is_job};
+use self::obsolete::Obsolete;
+use self::retention::belongs_to;
+use self::standing::Standing;
 use self::status::Report;
-use super::KINDS_AGE;
-use super::api::{Failure, Kind, is_owned_by};
+use super::api::{Failure, Kind};
 use super::store::{Reader, Store, Term};
+use super::wait::{Debounce, Wait};
 use super::workers::Turn;
+use super::{KINDS_AGE, Runtime};
 use crate::machinery::kinds::Kinds;
 use crate::machinery::metadata;
 use crate::oam::columns::items;
@@ -40,7 +53,19 @@ pub struct Memory {
     /// A digest of each object as our last apply left it.
     applied: HashMap<Reference, String>,
     for_revisions: Wait,
+    for_more_changes: Debounce,
     for_watches: Wait,
+    /// The configuration that all this is about. Another of its name may take its place.
+    subject: Option<Subject>,
+}
+
+impl Memory {
+    /// Forgets a configuration that has been deleted, and records in Events what the cluster deletes with it.
+    pub fn forget(&mut self, runtime: &Runtime) {
+        let Memory { subject: Some(subject), applied, .. } = std::mem::take(self) else { return };
+        let events = Events { api: runtime.api.clone(), subject };
+        tokio::spawn(events.record_collection(Reader::new(runtime.store.clone()), applied.into_keys().collect()));
+    }
 }
 
 struct Reconciler<'a, 'b> {
@@ -49,6 +74,10 @@ struct Reconciler<'a, 'b> {
     configuration: Value,
     /// Of the last rendering.
     inputs: Inputs,
+    /// What the status said when this reconcile began.
+    earlier: Earlier,
+    jobs: Jobs,
+    obsolete: Vec<Obsolete>,
     memory: &'a mut Memory,
 }
 
@@ -65,8 +94,28 @@ fn listed_objects(configuration: &Value) -> impl Iterator<Item = Reference> {
 
 pub async fn reconcile(turn: &mut Turn<'_>, configuration: &Value, memory: &mut Memory) -> Result<(), Failure> {
     let neighbours = turn.neighbours;
-    let mut reconciler = Reconciler { turn, configuration: configuration.clone(), inputs: Inputs::default(), memory };
+    let subject = Subject::of(configuration);
+    if memory.subject.as_ref() != Some(&subject) {
+        memory.forget(turn.runtime);
+        memory.subject = Some(subject);
+    }
+    let mut reconciler = Reconciler {
+        turn,
+        configuration: configuration.clone(),
+        inputs: Inputs::default(),
+        earlier: Earlier::of(configuration),
+        jobs: Jobs::of(configuration),
+        obsolete: Vec::new(),
+        memory,
+    };
     if metadata::is_deleting(configuration) {
+        // The garbage collector has not started yet if a finalizer holds the configuration.
+        for error in reconciler.detach_retained(&Rendering::default()).await {
+            tracing::warn!(namespace = reconciler.namespace(), error, "cannot let a configuration go");
+        }
+        if reconciler.turn.wants_retry {
+            return Ok(());
+        }
         return reconciler.leave_all().await;
     }
     let (mut rendering, mut quotas) = reconciler.render().await;
@@ -78,6 +127,9 @@ pub async fn reconcile(turn: &mut Turn<'_>, configuration: &Value, memory: &mut 
         (rendering, quotas) = reconciler.render().await;
     }
     let outcome = reconciler.converge(&rendering).await;
+    if let Some(failure) = outcome.as_ref().err().filter(|failure| !failure.is_transient()) {
+        reconciler.report_failure(failure).await?;
+    }
     if !guards.is_empty() {
         reconciler.turn.catch_up().await;
     }
@@ -87,7 +139,9 @@ pub async fn reconcile(turn: &mut Turn<'_>, configuration: &Value, memory: &mut 
 /// What is running, and the questions that rendering has had about it.
 struct Live<'a> {
     reader: &'a Reader,
+    store: &'a Store,
     configuration: &'a Value,
+    jobs: &'a Jobs,
     readable: &'a BTreeMap<Read, bool>,
     asked: RefCell<Questions>,
 }
@@ -106,7 +160,11 @@ impl World for Live<'_> {
     fn owned(&self, object: &Reference) -> Option<Arc<Value>> {
         self.asked.borrow_mut().objects.insert(Reference { name: String::new(), ..object.clone() });
         let live = self.reader.object(metadata::text(self.configuration, "namespace"), object);
-        live.filter(|live| is_owned_by(live, self.configuration))
+        match live {
+            Some(live) => belongs_to(&live, self.configuration).then_some(live),
+            None if is_job(object) => self.jobs.finished(&object.name, self.store).map(Arc::new),
+            None => None,
+        }
     }
 
     fn may_read(&self, object: &Reference, authors: &BTreeSet<usize>) -> bool {
@@ -127,14 +185,24 @@ impl Reconciler<'_, '_> {
         metadata::text(&self.configuration, "namespace")
     }
 
+    fn events(&self) -> Events {
+        Events { api: self.turn.runtime.api.clone(), subject: Subject::of(&self.configuration) }
+    }
+
     /// Also gives the labels of the quotas that were counted.
     async fn render(&mut self) -> (Rendering, BTreeSet<String>) {
         let (runtime, reader) = (self.turn.runtime, self.turn.reader);
         let (mut readable, mut followed, mut rounds) = (BTreeMap::new(), BTreeSet::new(), 0);
         loop {
             let work = |kinds: &dyn Kinds| {
-                let world =
-                    Live { reader, configuration: &self.configuration, readable: &readable, asked: RefCell::default() };
+                let world = Live {
+                    reader,
+                    store: &runtime.store,
+                    configuration: &self.configuration,
+                    jobs: &self.jobs,
+                    readable: &readable,
+                    asked: RefCell::default(),
+                };
                 let library = Noting::new(reader, &self.configuration);
                 let rendering = block_in_place(|| render::render(&self.configuration, &library, kinds, &world));
                 (rendering, world.asked.into_inner(), library.into_inputs())
@@ -159,12 +227,25 @@ impl Reconciler<'_, '_> {
     }
 
     async fn converge(&mut self, rendering: &Rendering) -> Result<(), Failure> {
+        let failures = self.detach_retained(rendering).await;
         let Some(release) = self.release(rendering).await? else { return Ok(()) };
         self.record_kinds(rendering).await?;
-        let mut report = Report { release, ..self.roll_out(rendering).await };
+        let leftovers = self.follow_earlier_kinds(rendering).await;
+        self.obsolete = self.find_obsolete(rendering);
+        let mut report = Report { release, leftovers, failures, ..self.roll_out(rendering).await };
         self.join_and_leave(rendering, &mut report).await?;
         self.prune(rendering, &mut report).await;
+        self.forget_removed_jobs(rendering, &report);
         self.report(rendering, &report).await
+    }
+
+    /// A Job that is added again runs again. One that is missing because something failed must not.
+    fn forget_removed_jobs(&mut self, rendering: &Rendering, report: &Report) {
+        if !rendering.is_unresolved() && report.parts.values().all(|part| part.standing.is_applied()) {
+            let jobs = rendering.objects().map(Reference::to).filter(is_job);
+            let wanted: BTreeSet<String> = jobs.map(|job| job.name).collect();
+            self.jobs.retain(|name| wanted.contains(name));
+        }
     }
 
     async fn amend(&mut self, subresource: &str, changes: Value) -> Result<(), Failure> {
@@ -182,9 +263,8 @@ impl Reconciler<'_, '_> {
             .objects()
             .map(Reference::to)
             .filter(|object| !Kind::is_always_followed(object) && known.insert(kind(object)));
-        let new: Vec<Value> = new
-            .map(|object| status::entry(&object, None, &status::Standing::waiting("it is about to be applied")))
-            .collect();
+        let standing = Standing::waiting("it is about to be applied");
+        let new: Vec<Value> = new.map(|object| json!(ObjectEntry::new(object, &standing))).collect();
         if new.is_empty() {
             return Ok(());
         }

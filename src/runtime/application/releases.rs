@@ -1,33 +1,36 @@
 //! An ApplicationRelease for each change to a configuration or its components.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::time::Instant;
 
 use super::Reconciler;
 use crate::machinery::metadata;
-use crate::oam::history::{self, RELEASE, release_number as number};
+use crate::oam::history::{self, RELEASE, release_number as number, was_ready};
 use crate::oam::render::names::{self, CONFIGURATION_LABEL};
-use crate::oam::render::{Instance, Rendering};
+use crate::oam::render::{Instance, Rendering, compact};
 use crate::oam::resolve::kind_of;
 use crate::runtime::api::{Failure, Kind, is_owned_by, owner_reference};
 use crate::runtime::revisions;
 use crate::runtime::store::Term;
+use crate::runtime::wait::Debounce;
 
 /// After this, a component whose revision cannot be made runs without one, and a watch that lags is believed.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// Tools write a configuration and its components one at a time. Changes this close together are one release.
+const QUIET_PERIOD: Duration = Duration::from_secs(1);
+/// A stream of changes delays a release by no more than this.
+const MAX_DELAY: Duration = Duration::from_secs(5);
 
-/// When it began, if it has.
+/// The release that a reconcile applies.
 #[derive(Default)]
-pub struct Wait(Option<Instant>);
-
-impl Wait {
-    /// How long it may still take, if there is cause to wait.
-    fn left(&mut self, has_cause: bool) -> Option<Duration> {
-        self.0 = has_cause.then(|| self.0.unwrap_or_else(Instant::now));
-        PATIENCE.checked_sub(self.0?.elapsed())
-    }
+pub struct Release {
+    pub number: i64,
+    /// The revision of each instance, which is empty if its component is missing.
+    pub revisions: Vec<String>,
+    /// The ApplicationRelease, unless the cluster refused it.
+    stored: Option<Arc<Value>>,
 }
 
 impl Reconciler<'_, '_> {
@@ -43,16 +46,54 @@ impl Reconciler<'_, '_> {
         history::pinned_name(component).map(str::to_owned).or_else(current)
     }
 
-    /// The latest release's number and revisions. `None` if it is too early to say.
-    pub(super) async fn release(&mut self, rendering: &Rendering) -> Result<Option<(i64, Vec<String>)>, Failure> {
+    /// What a release records of each instance beside its revision. The namespace tells a platform's component
+    /// from a namesake, whose revisions may have the same names.
+    fn instances_to_record(&self, rendering: &Rendering) -> Value {
+        let record = |instance: &Instance| {
+            let namespace = instance.component.as_deref().map(|component| metadata::text(component, "namespace"));
+            let foreign = namespace.filter(|namespace| *namespace != self.namespace());
+            compact(json!({"name": instance.name, "componentNamespace": foreign}))
+        };
+        rendering.instances.iter().map(record).collect()
+    }
+
+    /// Records that a release has been Ready, which makes it a target for a rollback.
+    pub(super) async fn mark_ready(&mut self, release: &Release) {
+        let Some(stored) = release.stored.as_deref().filter(|stored| !was_ready(stored)) else { return };
+        let kind = Kind::own(RELEASE);
+        let status = json!({"status": {"readyTime": metadata::timestamp(jiff::Timestamp::now())}});
+        match self.turn.runtime.api.merge(&kind, stored, "/status", status).await {
+            Ok(written) => self.turn.wrote(&kind, &written),
+            Err(failure) => {
+                let name = metadata::text(stored, "name");
+                tracing::warn!(namespace = self.namespace(), name, error = %failure, "cannot mark a release as ready");
+                self.turn.wants_retry = true;
+            }
+        }
+    }
+
+    /// Deletes the releases that are too old. The last earlier one that was Ready stays, however many have failed since.
+    async fn trim(&self, releases: &[Arc<Value>]) -> Result<(), Failure> {
+        let to_return_to = releases.iter().rev().skip(1).find(|release| was_ready(release));
+        for old in releases.iter().rev().skip(self.turn.runtime.history) {
+            if to_return_to.is_none_or(|kept| !Arc::ptr_eq(kept, old)) {
+                self.turn.runtime.api.delete(&Kind::own(RELEASE), old).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The latest release, which is made if it is due. `None` if it is too early to say.
+    pub(super) async fn release(&mut self, rendering: &Rendering) -> Result<Option<Release>, Failure> {
         let revisions: Vec<Option<String>> =
             rendering.instances.iter().map(|instance| self.revision_of(instance)).collect();
-        // The wait for the watches runs on meanwhile, or a stream of edits could keep the two alternating.
-        if let Some(left) = self.memory.for_revisions.left(revisions.contains(&None)) {
+        // The other waits run on meanwhile, or a stream of edits could keep them alternating.
+        if let Some(left) = self.memory.for_revisions.left(revisions.contains(&None), PATIENCE) {
             self.turn.look_again_in = Some(left);
             return Ok(None);
         }
         let revisions: Vec<String> = revisions.into_iter().map(Option::unwrap_or_default).collect();
+        let instances = self.instances_to_record(rendering);
 
         let (api, kind, configuration) = (&self.turn.runtime.api, Kind::own(RELEASE), &self.configuration);
         let mut releases = self.turn.reader.all(Term::Owned(metadata::text(configuration, "uid").to_owned()));
@@ -60,19 +101,25 @@ impl Reconciler<'_, '_> {
         releases.sort_by_key(|release| number(release));
         let generation = metadata::get(configuration, "generation");
         let latest = releases.last().filter(|latest| {
+            let ran_the_same = latest.pointer("/spec/revisions") == Some(&json!(revisions))
+                && latest.pointer("/spec/instances").is_none_or(|recorded| *recorded == instances);
             latest.pointer("/spec/configurationGeneration") == generation
-                && (latest.pointer("/spec/revisions") == Some(&json!(revisions)) || !rendering.faults.is_empty())
+                && (ran_the_same || !rendering.faults.is_empty())
         });
+        let is_change = latest.is_none() && !releases.is_empty();
+        let change = is_change.then(|| names::hash(&json!([generation, revisions, instances]).to_string()));
+        if let Some(left) = self.memory.for_more_changes.left(change, QUIET_PERIOD, MAX_DELAY) {
+            self.turn.look_again_in = Some(left);
+            return Ok(None);
+        }
         let is_behind = latest.is_none() && self.inputs.are_outdated(api, PATIENCE).await;
-        if let Some(left) = self.memory.for_watches.left(is_behind) {
+        if let Some(left) = self.memory.for_watches.left(is_behind, PATIENCE) {
             self.turn.look_again_in = Some(left);
             return Ok(None);
         }
         if let Some(latest) = latest {
-            for old in releases.iter().rev().skip(self.turn.runtime.history) {
-                api.delete(&kind, old).await?;
-            }
-            return Ok(Some((number(latest), revisions)));
+            self.trim(&releases).await?;
+            return Ok(Some(Release { number: number(latest), revisions, stored: Some(latest.clone()) }));
         }
 
         let announced = configuration.pointer("/status/release").and_then(Value::as_i64);
@@ -92,6 +139,7 @@ impl Reconciler<'_, '_> {
                 "configurationGeneration": generation,
                 "release": next,
                 "revisions": revisions,
+                "instances": instances,
                 "content": configuration["spec"],
             },
         });
@@ -104,15 +152,18 @@ impl Reconciler<'_, '_> {
             created = api.create(&kind, &release).await;
         }
         match created {
-            Ok(created) => self.turn.wrote(&kind, &created),
+            Ok(created) => {
+                self.turn.wrote(&kind, &created);
+                self.memory.for_more_changes = Debounce::default();
+                Ok(Some(Release { number: next, revisions, stored: Some(Arc::new(created)) }))
+            }
             // A quota on releases, or their size, must not stop the application.
             Err(failure) if matches!(failure.code, 403 | 413 | 422) => {
                 tracing::warn!(namespace = self.namespace(), name, error = %failure, "cannot record a release");
                 self.turn.wants_retry = true;
-                return Ok(Some((next - 1, revisions)));
+                Ok(Some(Release { number: next - 1, revisions, stored: None }))
             }
-            Err(failure) => return Err(failure),
+            Err(failure) => Err(failure),
         }
-        Ok(Some((next, revisions)))
     }
 }

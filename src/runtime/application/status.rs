@@ -5,124 +5,40 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::Reconciler;
+use super::earlier::{Earlier, ObjectEntry};
+use super::releases::Release;
+use super::standing::{Standing, State};
+use super::status_size::{fit, room_for_status};
 use crate::machinery::metadata::{self, set_field};
 use crate::oam::columns::items;
-use crate::oam::render::health::Health;
-use crate::oam::render::{Instance, Obstacle, PartId, Reference, Rendering, compact};
+use crate::oam::render::{Instance, PartId, Rendering, compact, names};
+use crate::runtime::SETTINGS_IN_EFFECT;
 use crate::runtime::api::Failure;
 
-const MAX_MESSAGE_CHARS: usize = 1024;
 /// A condition names this many of the things that hold it back.
 const MAX_CAUSES: usize = 3;
-
-/// From best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum State {
-    Ready,
-    Kept,
-    Progressing,
-    Unhealthy,
-    Waiting,
-    Failed,
-}
-
-#[derive(Clone)]
-pub struct Standing {
-    state: State,
-    message: Option<String>,
-}
-
-impl Standing {
-    fn new(state: State, message: impl AsRef<str>) -> Self {
-        Standing { state, message: Some(message.as_ref().chars().take(MAX_MESSAGE_CHARS).collect()) }
-    }
-
-    pub fn ready() -> Self {
-        Standing { state: State::Ready, message: None }
-    }
-
-    pub fn kept(why: impl AsRef<str>) -> Self {
-        Standing::new(State::Kept, why)
-    }
-
-    pub fn unhealthy(why: &str) -> Self {
-        Standing::new(State::Unhealthy, why)
-    }
-
-    pub fn waiting(why: &str) -> Self {
-        Standing::new(State::Waiting, why)
-    }
-
-    pub fn failed(why: String) -> Self {
-        Standing::new(State::Failed, why)
-    }
-
-    pub fn of_obstacle(obstacle: &Obstacle) -> Self {
-        match obstacle {
-            Obstacle::Waiting(why) => Standing::new(State::Waiting, why),
-            Obstacle::Failed(why) => Standing::new(State::Failed, why),
-        }
-    }
-
-    /// What an object says of itself is a value from it, so it is repeated only for a granted kind.
-    pub fn of_health(health: Health, is_granted: bool) -> Self {
-        let (state, why) = match health {
-            Health::Healthy => return Standing::ready(),
-            Health::Progressing(why) => (State::Progressing, why),
-            Health::Failed(why) => (State::Unhealthy, why),
-        };
-        Standing::new(state, if is_granted { &why } else { "see its status" })
-    }
-
-    pub fn is_ready(&self) -> bool {
-        self.state == State::Ready
-    }
-
-    pub fn is_applied(&self) -> bool {
-        self.state < State::Waiting
-    }
-
-    pub fn about(&self, subject: impl std::fmt::Display) -> Self {
-        Standing { state: self.state, message: self.message.as_ref().map(|message| format!("{subject}: {message}")) }
-    }
-
-    pub fn worsen(&mut self, other: Standing) {
-        if other.state > self.state {
-            *self = other;
-        }
-    }
-
-    fn word(&self) -> String {
-        format!("{:?}", self.state)
-    }
-}
+const MAX_SETTINGS_WITHOUT_EFFECT: usize = 32;
+const SYNCED: &str = "Synced";
+const READY: &str = "Ready";
 
 pub struct PartReport {
     /// The worst of its objects'.
     pub standing: Standing,
-    pub objects: Vec<(Reference, Standing)>,
+    pub objects: Vec<ObjectEntry>,
     pub was_changed: bool,
 }
 
 #[derive(Default)]
 pub struct Report {
-    /// Its number, and the revision of each instance.
-    pub release: (i64, Vec<String>),
+    pub release: Release,
     pub scopes: Vec<PartReport>,
     pub parts: BTreeMap<PartId, PartReport>,
     /// By instance and position, for the scopes whose objects name their members.
     pub joins: BTreeMap<(usize, usize), Standing>,
-    pub leftovers: Vec<(Reference, Standing)>,
+    /// The objects that exist although the rendering does not have them.
+    pub leftovers: Vec<ObjectEntry>,
     /// Of no part in particular.
     pub failures: Vec<String>,
-}
-
-pub fn entry(object: &Reference, instance: Option<&str>, standing: &Standing) -> Value {
-    let Reference { api_version, kind, name } = object;
-    compact(json!({
-        "apiVersion": api_version, "kind": kind, "name": name,
-        "instanceName": instance, "status": standing.word(), "message": standing.message,
-    }))
 }
 
 impl Report {
@@ -151,22 +67,22 @@ impl Report {
         all
     }
 
-    fn objects(&self, rendering: &Rendering) -> Vec<Value> {
+    fn objects(&self, rendering: &Rendering) -> Vec<ObjectEntry> {
         let of_scopes = self.scopes.iter().flat_map(|scope| &scope.objects).chain(&self.leftovers);
         let of_parts = self.parts.iter().flat_map(|(id, part)| {
-            let instance = rendering.instances.get(id.instance).map(|instance| instance.name.as_str());
-            part.objects.iter().map(move |(object, standing)| entry(object, instance, standing))
+            let instance = rendering.instances.get(id.instance).map(|instance| &instance.name);
+            part.objects.iter().map(move |entry| ObjectEntry { instance_name: instance.cloned(), ..entry.clone() })
         });
-        of_parts.chain(of_scopes.map(|(object, standing)| entry(object, None, standing))).collect()
+        of_parts.chain(of_scopes.cloned()).collect()
     }
 
-    fn workload(&self, index: usize, instance: &Instance) -> Option<Value> {
+    fn workload(&self, index: usize, instance: &Instance, earlier: &Earlier) -> Option<Value> {
         let standing = |attached| self.parts.get(&PartId { instance: index, attached }).map(|part| &part.standing);
         let is_waiting = |standing: &Standing| (standing.state == State::Waiting).then_some(true);
         let traits = instance.traits.iter().enumerate().filter_map(|(position, attached)| {
             let standing = standing(Some(position))?;
             let mut entry = compact(json!({
-                "name": attached.name, "status": standing.word(), "message": standing.message, "dependencyUnsatisfied": is_waiting(standing),
+                "name": attached.name, "status": standing.state.word(), "message": standing.message, "dependencyUnsatisfied": is_waiting(standing),
             }));
             set_field(&mut entry, "traitRef", Some(attached.reference().map_or_else(|| json!({}), |object| object.to_value())));
             Some(entry)
@@ -175,14 +91,17 @@ impl Report {
         let scopes = instance.joins.iter().enumerate().map(|(position, join)| {
             let usual = if own.is_applied() { Standing::ready() } else { Standing::waiting("waits for the workload to be applied") };
             let standing = self.joins.get(&(index, position)).unwrap_or(&usual);
-            compact(json!({"scopeRef": join.scope, "status": standing.word(), "message": standing.message.as_ref().or(join.note.as_ref())}))
+            compact(json!({"scopeRef": join.scope, "status": standing.state.word(), "message": standing.message.as_ref().or(join.note.as_ref())}))
         });
+        // The workload of an instance that cannot be rendered goes on running.
+        let running = || earlier.workload(&names::safe(&instance.name))?.workload_ref.clone();
         Some(compact(json!({
             "instanceName": instance.name,
             "componentName": instance.component_name,
-            "componentRevisionName": self.release.1.get(index).filter(|name| !name.is_empty()),
-            "workloadRef": instance.workload.reference(),
-            "status": own.word(),
+            "componentRevisionName": self.release.revisions.get(index).filter(|name| !name.is_empty()),
+            "pinnedRevisionName": instance.pin,
+            "workloadRef": instance.workload.reference().or_else(running),
+            "status": own.state.word(),
             "message": own.message,
             "dependencyUnsatisfied": is_waiting(own),
             "traits": traits.collect::<Value>(),
@@ -191,17 +110,14 @@ impl Report {
     }
 }
 
-/// `causes` are what keeps it from being true, the worst first.
-fn condition(configuration: &Value, name: &str, success: (&str, String), causes: &[&Standing]) -> Value {
-    let (status, reason, message) = match causes.first() {
-        None => ("True", success.0.to_owned(), success.1),
-        Some(worst) => {
-            let mut named: Vec<String> =
-                causes.iter().take(MAX_CAUSES).filter_map(|cause| cause.message.clone()).collect();
-            named.extend(causes.len().checked_sub(MAX_CAUSES + 1).map(|more| format!("and {} more", more + 1)));
-            ("False", worst.word(), named.join("; "))
-        }
-    };
+/// The first `most` of `texts`, and how many others there are.
+fn summary(texts: &[&str], most: usize) -> String {
+    let mut named: Vec<String> = texts.iter().take(most).map(|text| (*text).to_owned()).collect();
+    named.extend(texts.len().checked_sub(most + 1).map(|more| format!("and {} more", more + 1)));
+    named.join("; ")
+}
+
+fn condition(configuration: &Value, name: &str, status: &str, reason: &str, message: &str) -> Value {
     let earlier =
         items(configuration, "/status/conditions").iter().find(|each| each["type"] == name && each["status"] == status);
     let since = earlier.and_then(|earlier| earlier.get("lastTransitionTime").cloned());
@@ -212,46 +128,89 @@ fn condition(configuration: &Value, name: &str, success: (&str, String), causes:
     })
 }
 
+/// A false condition, unless there are no `causes`. They are what keeps it from being true, the worst first.
+fn false_condition(configuration: &Value, name: &str, causes: Vec<&Standing>) -> Option<Value> {
+    let reason = causes.first()?.state.word();
+    let messages: Vec<&str> = causes.iter().filter_map(|cause| cause.message.as_deref()).collect();
+    Some(condition(configuration, name, "False", reason, &summary(&messages, MAX_CAUSES)))
+}
+
+fn or_null<T: serde::Serialize>(list: &[T]) -> Value {
+    if list.is_empty() { Value::Null } else { json!(list) }
+}
+
 impl Reconciler<'_, '_> {
     pub(super) async fn report(&mut self, rendering: &Rendering, report: &Report) -> Result<(), Failure> {
-        let (standings, (release, _)) = (report.standings(rendering), &report.release);
-        let failing =
-            |holds: fn(&Standing) -> bool| Vec::from_iter(standings.iter().filter(|standing| !holds(standing)));
-        let ours = [
-            condition(
-                &self.configuration,
-                "Synced",
-                ("Applied", format!("release {release} is applied")),
-                &failing(Standing::is_applied),
-            ),
-            condition(
-                &self.configuration,
-                "Ready",
-                ("Healthy", "every workload and trait is healthy".to_owned()),
-                &failing(Standing::is_ready),
-            ),
-        ];
-        let earlier = items(&self.configuration, "/status/conditions").to_vec();
-        let others = earlier.iter().filter(|each| ours.iter().all(|own| own["type"] != each["type"]));
-        let workloads: Vec<Value> = rendering
-            .instances
-            .iter()
-            .enumerate()
-            .filter_map(|(index, instance)| report.workload(index, instance))
-            .collect();
-        let status = json!({
-            "observedGeneration": metadata::get(&self.configuration, "generation"),
-            "release": release,
-            "conditions": ours.iter().chain(others).collect::<Vec<_>>(),
-            "objects": Some(report.objects(rendering)).filter(|objects| !objects.is_empty()),
-            "workloads": Some(workloads).filter(|workloads| !workloads.is_empty()),
+        let configuration = &self.configuration;
+        let standings = report.standings(rendering);
+        let unapplied = standings.iter().filter(|standing| !standing.is_applied()).collect();
+        let unready = standings.iter().filter(|standing| !standing.is_ready()).collect();
+        let synced = false_condition(configuration, SYNCED, unapplied).unwrap_or_else(|| {
+            let message = format!("release {} is applied", report.release.number);
+            condition(configuration, SYNCED, "True", "Applied", &message)
         });
+        let ready = false_condition(configuration, READY, unready).unwrap_or_else(|| {
+            condition(configuration, READY, "True", "Healthy", "every workload and trait is healthy")
+        });
+        let mut conditions = vec![synced, ready];
+        let without_effect: Vec<&str> = rendering.without_effect.iter().map(String::as_str).collect();
+        if !without_effect.is_empty() {
+            let message = summary(&without_effect, MAX_SETTINGS_WITHOUT_EFFECT);
+            conditions.push(condition(configuration, SETTINGS_IN_EFFECT, "False", "NoEffect", &message));
+        }
+
+        let instances = rendering.instances.iter().enumerate();
+        let mut workloads: Vec<Value> =
+            instances.filter_map(|(index, instance)| report.workload(index, instance, &self.earlier)).collect();
+        // With such a fault no instance is rendered, and the list is the only record of the running ones' names.
+        if !rendering.faults.is_empty() {
+            workloads = items(configuration, "/status/workloads").to_vec();
+        }
+        let status = json!({
+            "release": report.release.number,
+            "objects": or_null(&report.objects(rendering)),
+            "workloads": or_null(&workloads),
+            "jobs": or_null(items(&self.jobs.to_status(), "")),
+            "omittedEntries": null,
+        });
+        // The release is marked first, so that whoever has seen Ready can roll back to it.
+        if standings.iter().all(Standing::is_ready) {
+            self.mark_ready(&report.release).await;
+        }
+        let room = room_for_status(&self.configuration);
+        self.write_status(status, conditions, room).await
+    }
+
+    /// Says that the reconcile itself has failed, in a status that is as small as it can be if it has to be.
+    /// Otherwise conditions about an earlier state would stay.
+    pub(super) async fn report_failure(&mut self, failure: &Failure) -> Result<(), Failure> {
+        let cause = Standing::failed(format!("the controller cannot record its work: {failure}"));
+        let conditions = [SYNCED, READY].map(|name| false_condition(&self.configuration, name, vec![&cause]));
+        let conditions: Vec<Value> = conditions.into_iter().flatten().collect();
+        let held = self.configuration.get("status").unwrap_or(&Value::Null);
+        let lists: Value =
+            ["objects", "workloads", "omittedEntries"].map(|field| (field, held[field].clone())).into_iter().collect();
+        let room = room_for_status(&self.configuration);
+        match self.write_status(lists.clone(), conditions.clone(), room).await {
+            Err(failure) if !failure.is_transient() => self.write_status(lists, conditions, 0).await,
+            outcome => outcome,
+        }
+    }
+
+    /// Writes the fields of `status` and our conditions, unless they are there already.
+    async fn write_status(&mut self, mut status: Value, ours: Vec<Value>, room: usize) -> Result<(), Failure> {
+        let earlier = items(&self.configuration, "/status/conditions").to_vec();
+        let others =
+            earlier.iter().filter(|each| ![SYNCED, READY, SETTINGS_IN_EFFECT].iter().any(|own| each["type"] == *own));
+        set_field(&mut status, "conditions", Some(ours.iter().chain(others).cloned().collect()));
+        set_field(&mut status, "observedGeneration", metadata::get(&self.configuration, "generation").cloned());
+        fit(&mut status, room);
         let held = self.configuration.get("status").unwrap_or(&Value::Null);
         if status.as_object().into_iter().flatten().all(|(field, value)| held[field] == *value) {
             return Ok(());
         }
         self.amend("/status", json!({"status": status})).await?;
-        self.announce(&earlier, &ours).await;
+        self.events().record_changes(&earlier, &ours).await;
         Ok(())
     }
 }

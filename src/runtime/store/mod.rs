@@ -10,6 +10,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use moka::policy::EvictionPolicy;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::{Notify, mpsc, watch};
@@ -21,9 +22,11 @@ pub use self::reader::Reader;
 pub use self::terms::Term;
 use super::api::Kind;
 use crate::machinery::metadata;
+use crate::oam::render::health;
 use crate::oam::resolve::Definitions;
 
 const MAX_KINDS: usize = 256;
+const MAX_JOB_RESULTS: u64 = 10_000;
 /// For a new kind to be listed, and for a write to show.
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -53,6 +56,8 @@ pub struct Store {
     state: Mutex<State>,
     /// By namespace, with the objects that they were read from.
     definitions: Mutex<HashMap<String, Parsed>>,
+    /// The results of removed Jobs, by uid. A TTL can remove a Job before any reconcile has seen it finish.
+    job_results: moka::sync::Cache<String, Value>,
     /// Gets the key of each OAM object as it appears. It holds no more than the store does.
     arrivals: mpsc::UnboundedSender<Key>,
     stop: CancellationToken,
@@ -74,7 +79,10 @@ impl Store {
     ) -> (Arc<Self>, mpsc::UnboundedReceiver<Key>) {
         let (arrivals, arrived) = mpsc::unbounded_channel();
         let (followed, state, definitions) = Default::default();
-        (Arc::new(Store { client, platform_namespaces, followed, state, definitions, arrivals, stop }), arrived)
+        let job_results =
+            moka::sync::Cache::builder().max_capacity(MAX_JOB_RESULTS).eviction_policy(EvictionPolicy::lru()).build();
+        let store = Store { client, platform_namespaces, followed, state, definitions, job_results, arrivals, stop };
+        (Arc::new(store), arrived)
     }
 
     fn progress(self: &Arc<Self>, kind: &Kind) -> Option<watch::Receiver<Progress>> {
@@ -124,6 +132,10 @@ impl Store {
         self.state.lock().under(term)
     }
 
+    pub fn result_of_job(&self, uid: &str) -> Option<Value> {
+        self.job_results.get(uid)
+    }
+
     pub fn forget_dead_readers(&self) {
         self.state.lock().interested.retain(|_, alarms| {
             alarms.retain(|_, alarm| alarm.strong_count() > 0);
@@ -139,6 +151,11 @@ impl Store {
         let mut state = self.state.lock();
         let old = state.objects.remove(&key);
         let [before, after] = [&old, &new].map(|entry| entry.as_ref().map(|(object, _)| &**object));
+        if let Some(job) = before.filter(|_| after.is_none() && key.kind.api_version == "batch/v1")
+            && let Some(result) = health::result_of_job(job)
+        {
+            self.job_results.insert(metadata::text(job, "uid").to_owned(), result);
+        }
         let is_noteworthy = before.zip(after).is_none_or(|(before, after)| terms::differ_beyond_status(before, after));
         for term in old.iter().flat_map(|(_, terms)| terms) {
             if state.filed.get_mut(term).is_some_and(|keys| keys.remove(&key) && keys.is_empty()) {

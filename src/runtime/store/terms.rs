@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::Key;
 use crate::machinery::metadata;
 use crate::oam::columns::items;
+use crate::oam::render::names::CONFIGURATION_LABEL;
 use crate::oam::resolve::{self, CONFIGURATION, Role};
 use crate::oam::{GROUP, history, render};
 use crate::runtime::api::{Kind, owner_of};
@@ -15,6 +16,8 @@ pub enum Term {
     Named([String; 4]),
     /// By the uid of its controller.
     Owned(String),
+    /// A namespace's retained objects, by the label of the configuration that they are from.
+    Retained(String, String),
     Configurations,
     /// Of a namespace.
     Definitions(String),
@@ -46,6 +49,10 @@ pub fn of(key: &Key, object: &Value) -> Vec<Term> {
     let namespace = || key.namespace.clone();
     let mut terms = vec![Term::of_key(key)];
     terms.extend(owner_of(object).map(|uid| Term::Owned(uid.to_owned())));
+    if owner_of(object).is_none() && render::is_retained(object) {
+        let configuration = render::label(object, CONFIGURATION_LABEL);
+        terms.extend(configuration.map(|name| Term::Retained(namespace(), name.to_owned())));
+    }
     let labels =
         metadata::get(object, "labels").and_then(Value::as_object).into_iter().flat_map(|labels| labels.keys());
     terms.extend(
