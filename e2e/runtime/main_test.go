@@ -25,7 +25,12 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	controlplane.RunSuite("runtime", controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd}, setUp, m.Run)
+	options := controlplane.ClusterOptions{
+		KubernetesEtcd:      controlplane.CurrentEtcd,
+		ExtraControllers:    []string{"statefulset", "ttl-after-finished"},
+		ExtraAPIServerFlags: []string{"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"},
+	}
+	controlplane.RunSuite("runtime", options, setUp, m.Run)
 }
 
 func setUp(ctx context.Context, started *controlplane.Cluster) (err error) {
@@ -95,6 +100,37 @@ func TestWithTheShippedRights(t *testing.T) {
 		"an autoscaler takes over":       checkAutoscalerHandover,
 	})
 	t.Run("at rest it writes nothing", func(t *testing.T) { checkRest(newScene(t), controller) })
+	expect.NoError(t, controller.Stop(syscall.SIGTERM))
+}
+
+func TestNothingIsLost(t *testing.T) {
+	controller := startController(t)
+	inParallel(t, map[string]func(scene){
+		"claims are retained":                     checkClaimsAreRetained,
+		"marks decide what is retained":           checkRetentionMarks,
+		"a claim that was grown by hand":          checkGrownClaim,
+		"an old workload waits for its successor": checkReplacement,
+		"a singleton stops first":                 checkSingletonStopsFirst,
+		"the holder of a claim stops first":       checkClaimHolderStopsFirst,
+		"a pin renames nothing":                   checkPinKeepsObjects,
+		"a pinned revision keeps its content":     checkPinKeepsContent,
+		"a namesake of a platform's component":    checkNamesake,
+		"members of a network stay isolated":      checkNetworkOutlivesItsConfiguration,
+	})
+	expect.NoError(t, controller.Stop(syscall.SIGTERM))
+}
+
+func TestResultsAreRight(t *testing.T) {
+	controller := startController(t)
+	inParallel(t, map[string]func(scene){
+		"a rollback finds the last good release": checkRollback,
+		"a broken singleton recovers":            checkBrokenSingleton,
+		"an output is of the latest generation":  checkStaleOutput,
+		"a wait stops no repair":                 checkRepairWhileWaiting,
+		"a status that is too large":             checkLargeStatus,
+		"a write that the cluster refuses":       checkRefusedStatus,
+		"settings without effect":                checkSettingsWithoutEffect,
+	})
 	expect.NoError(t, controller.Stop(syscall.SIGTERM))
 }
 

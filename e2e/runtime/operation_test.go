@@ -103,11 +103,15 @@ func TestItConvergesWhereverItIsKilled(t *testing.T) {
 		}
 		s.put(configuration, "churn", "components: [{componentName: web, instanceName: a%d%s}, {componentName: web, instanceName: b%[1]d%s}]", round, extras)
 		controller := startController(t, "--leader-elect=false")
-		time.Sleep(time.Duration(random.IntN(500)) * time.Millisecond)
+		// A change is held back for a second, so the clock starts at its release.
+		s.await(release, fmt.Sprint("churn-r", round+1))
+		time.Sleep(time.Duration(random.IntN(100)) * time.Millisecond)
 		controller.Kill()
 	}
 	startController(t, "--leader-elect=false")
 	s.awaitCondition("churn", "Synced", "Applied", "")
+	s.runPods(fmt.Sprint("a", rounds-1))
+	s.runPods(fmt.Sprint("b", rounds-1))
 	s.awaitNames(deployment, fmt.Sprintf("a%d b%[1]d", rounds-1))
 	s.awaitNames(route, "")
 	s.await(backup, "nightly", "spec.members.*.name", "someone-else database")

@@ -42,7 +42,6 @@ func checkEverything(s scene) {
 	s.merge(deployment, "server/status", "status: {readyReplicas: 0, availableReplicas: 0}")
 	s.await(api.HealthScope, "", "items.0.status.scopeHealthCondition.unhealthyWorkloads", "1", verdict, "HEALTHY")
 
-	const job = "batch/v1.Job"
 	s.await(job, "task", "spec.completions", "4")
 	s.load("everything.yaml", "image: example.com/main}", "image: example.com/next}")
 	s.await(job, "task", image, "example.com/next")

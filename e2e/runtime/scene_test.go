@@ -69,10 +69,14 @@ func (s scene) run(command string, args ...any) string {
 	return output.Stdout
 }
 
+func (s scene) tryRollBack(args ...string) (controlplane.Output, error) {
+	args = append([]string{"rollback", "--kubeconfig=" + s.kubectl.Kubeconfig, "--namespace=" + s.namespace}, args...)
+	return controlplane.RunServerCommand(s.t.Context(), s.t.TempDir(), args...)
+}
+
 func (s scene) rollBack(args ...string) string {
 	s.t.Helper()
-	args = append([]string{"rollback", "--kubeconfig=" + s.kubectl.Kubeconfig, "--namespace=" + s.namespace}, args...)
-	output, err := controlplane.RunServerCommand(s.t.Context(), s.t.TempDir(), args...)
+	output, err := s.tryRollBack(args...)
 	expect.NoError(s.t, err)
 	return output.Stdout
 }
@@ -197,6 +201,20 @@ func (s scene) awaitCondition(name, condition, reason, message string) {
 		}
 		return err
 	})
+}
+
+// awaitEvent waits until the namespace has Events with each of these in their messages.
+func (s scene) awaitEvent(messages ...string) {
+	s.t.Helper()
+	for _, message := range messages {
+		expect.Eventually(s.t, "the Event "+message, func() error {
+			events, err := s.get("v1.Event", "")
+			if all := at(events, "items.*.message"); err == nil && !strings.Contains(all, message) {
+				err = fmt.Errorf("the Events say: %s", all)
+			}
+			return err
+		})
+	}
 }
 
 // runPods stands in for the kubelet and Kubernetes' controllers.

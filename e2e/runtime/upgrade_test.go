@@ -1,0 +1,80 @@
+package runtime
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"oam-apiserver/e2e/expect"
+	"oam-apiserver/e2e/references/api"
+)
+
+func readUpgradeData(t *testing.T, name string, into any) {
+	content, err := os.ReadFile(filepath.Join("testdata", "upgrade", name))
+	expect.NoError(t, err)
+	expect.NoError(t, json.Unmarshal(content, into))
+}
+
+// restoreFirstRelease puts the namespace in the state in which the first release left it.
+func (s scene) restoreFirstRelease() {
+	var stored map[string]json.RawMessage
+	readUpgradeData(s.t, "stored.json", &stored)
+	for key, value := range stored {
+		_, err := cluster.Etcd.Etcdctl(s.t.Context(), "put", key, string(value))
+		expect.NoError(s.t, err)
+	}
+	// The garbage collector has to find the owners as soon as their objects exist.
+	s.awaitNames(configuration, "network store")
+	var applied []api.Object
+	readUpgradeData(s.t, "applied.json", &applied)
+	for _, object := range applied {
+		url := api.Collection(s.namespace, object) + "/" + api.Name(object) + "?fieldManager=oam-controller"
+		s.must(s.send(http.MethodPatch, url, "application/apply-patch+yaml", object))
+	}
+}
+
+func TestAnUpgradeChangesNothingThatRuns(t *testing.T) {
+	s := scene{t, "upgraded", admin, cluster.Kubectl}
+	expect.NoError(t, admin.MustCreate(t.Context(), "", api.Namespace(s.namespace, "")))
+	s.restoreFirstRelease()
+	running := func() string {
+		return s.run("get deployments,statefulsets,jobs,services,ingresses,configmaps,persistentvolumeclaims " +
+			`--output=go-template={{range.items}}{{.kind}}/{{.metadata.name}}/{{.metadata.uid}}/{{.spec}}/{{.data}}{{"\n"}}{{end}}`)
+	}
+	before := running()
+	s.contains(before, "Deployment/db-v1/", "Service/db-v1/", "PersistentVolumeClaim/db-v1-data/", "PersistentVolumeClaim/resizer-scratch/", "Job/seed/")
+
+	// No pod runs, so the replica waits for its dependency, and its claim has to be retained all the same.
+	startController(t, "--leader-elect=false")
+	s.await(claim, "", "items.*.metadata.name", "db-v1-data replica-data resizer-scratch", "items.*.metadata.ownerReferences", "  ")
+	s.await(revision, "db-v1", "metadata.ownerReferences", "")
+	s.await(configuration, "store", "status.workloads.*.instanceName", "db-v1 resizer seed replica", "status.workloads.0.pinnedRevisionName", "db-v1")
+	s.awaitCondition("store", "Synced", "Applied", "release 1")
+	s.awaitNames(revision, "db-v1 resizer-v1 seed-v1")
+	expect.Equal(t, "what runs after the upgrade", running(), before)
+
+	for _, flags := range []string{"", "--server-side"} {
+		s.run("apply --filename=testdata/upgrade/manifests.yaml %s", flags)
+		s.awaitCondition("store", "Synced", "Applied", "release 1")
+		expect.Equal(t, "what runs after kubectl apply "+flags, running(), before)
+	}
+
+	// The instance keeps its name when its pin moves, and its dependents may use the new one.
+	s.load("upgrade/manifests.yaml", "db:1", "db:2", "db-v1", "db-v2")
+	s.await(deployment, "db-v1", image, "example.com/db:2")
+	s.awaitNames(deployment, "db-v1 replica")
+	s.contains(s.rollBack("store"), "release 1")
+	s.await(deployment, "db-v1", image, "example.com/db:1")
+
+	s.delete(configuration, "store")
+	s.awaitNames(deployment, "")
+	for line := range strings.Lines(before) {
+		if strings.HasPrefix(line, "PersistentVolumeClaim/") {
+			s.contains(running(), line)
+		}
+	}
+	s.await(claim, "", "items.*.metadata.deletionTimestamp", "  ")
+}
