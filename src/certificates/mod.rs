@@ -2,7 +2,10 @@
 //!
 //! Replicas share it through a Secret, and write its CA into their APIServices. Any of them may take
 //! the next step of a rotation; every write is conditional, so they need no leader.
+//!
+//! The certificates of the bundled etcd are apart from it, in [`etcd`].
 
+pub mod etcd;
 mod ledger;
 
 use std::sync::Arc;

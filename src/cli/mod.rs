@@ -1,6 +1,7 @@
 //! The command line: flags and wiring for each subcommand.
 
 mod backup;
+mod bundled_etcd;
 mod controller;
 mod crds;
 mod memory;
@@ -47,6 +48,9 @@ enum Command {
     Import(backup::ImportFlags),
     /// Take over the OAM objects that a cluster has in CRDs, or give them back.
     Migrate(Box<migrate::MigrateFlags>),
+    /// Look after the TLS of the bundled etcd. The manifests in deploy/ run this.
+    #[command(subcommand)]
+    BundledEtcd(bundled_etcd::Task),
 }
 
 /// Runs the `oam-apiserver` command with this process's arguments.
@@ -61,6 +65,7 @@ pub fn run() -> ExitCode {
         Command::Export(flags) => backup::export(&flags),
         Command::Import(flags) => backup::import(&flags),
         Command::Migrate(flags) => migrate::run(*flags),
+        Command::BundledEtcd(task) => bundled_etcd::run(task),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

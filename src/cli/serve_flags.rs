@@ -77,7 +77,7 @@ pub struct ServeFlags {
     pub shutdown_delay_duration: Duration,
 }
 
-fn service(text: &str) -> Result<(String, String), &'static str> {
+pub fn service(text: &str) -> Result<(String, String), &'static str> {
     let parts = text.split_once('/').filter(|(namespace, name)| dns_label(namespace).or(dns_label(name)).is_none());
     parts.map(|(namespace, name)| (namespace.to_owned(), name.to_owned())).ok_or("expected NAMESPACE/NAME")
 }
@@ -86,7 +86,7 @@ fn record_name(text: &str) -> Result<String, &'static str> {
     dns_label(text).map_or_else(|| Ok(text.to_owned()), Err)
 }
 
-fn lifetime(text: &str) -> Result<Duration, String> {
+pub fn lifetime(text: &str) -> Result<Duration, String> {
     let allowed = Duration::from_secs(60)..=Duration::from_secs(87_600 * 3600);
     let lifetime = duration::parse(text).map_err(|why| why.to_string())?;
     allowed.contains(&lifetime).then_some(lifetime).ok_or_else(|| "it must be from 1m to 87600h".to_owned())

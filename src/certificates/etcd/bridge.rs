@@ -1,0 +1,59 @@
+//! A listener without TLS that leads to a member's peer listener with TLS.
+//!
+//! etcd could have both listeners itself, but it would have to be restarted to close one.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use tokio::io::{copy, split};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::peer_client::{Credentials, TlsUrl};
+
+/// Each other member keeps about ten connections open. Any beyond this limit are closed at once.
+const MAX_CONNECTIONS: usize = 128;
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// Dropping it closes the listener and all of its connections.
+pub struct Bridge {
+    _accepting: AbortOnDropHandle<()>,
+}
+
+impl Bridge {
+    pub async fn open(address: SocketAddr, target: TlsUrl, credentials: Credentials) -> std::io::Result<Self> {
+        let listener = TcpListener::bind(address).await?;
+        Ok(Bridge { _accepting: AbortOnDropHandle::new(tokio::spawn(accept(listener, target, credentials))) })
+    }
+}
+
+async fn accept(listener: TcpListener, target: TlsUrl, credentials: Credentials) {
+    let mut connections = JoinSet::new();
+    loop {
+        let Ok((socket, _)) = listener.accept().await else {
+            tokio::time::sleep(ACCEPT_PAUSE).await;
+            continue;
+        };
+        while connections.try_join_next().is_some() {}
+        if connections.len() < MAX_CONNECTIONS {
+            connections.spawn(forward(socket, target.clone(), credentials.clone()));
+        }
+    }
+}
+
+/// Ends when either side closes, so etcd's own timeouts bound an idle connection.
+async fn forward(mut plain: TcpStream, target: TlsUrl, credentials: Credentials) {
+    let secure = match credentials.connect(&target).await {
+        Ok(secure) => secure,
+        Err(error) => return tracing::debug!(%error, "cannot pass on a peer's connection"),
+    };
+    // Without this option the connection is slower, but still works.
+    let _ = plain.set_nodelay(true);
+    let (mut from_peer, mut to_peer) = plain.split();
+    let (mut from_member, mut to_member) = split(secure);
+    tokio::select! {
+        _ = copy(&mut from_peer, &mut to_member) => {}
+        _ = copy(&mut from_member, &mut to_peer) => {}
+    }
+}

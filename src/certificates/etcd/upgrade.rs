@@ -1,0 +1,122 @@
+//! Moves one member of an etcd that was set up without TLS over to it, while the pods are replaced one at a time.
+//!
+//! Members reach each other at the peer URLs that they have stored, whatever their flags say. So this runs beside a
+//! member that listens only with TLS, and takes it through three stages:
+//!
+//! 1. While its stored URL has no TLS, a [`Bridge`] answers there.
+//! 2. Once every member answers with TLS, the stored URL is updated.
+//! 3. The bridge is closed.
+//!
+//! The stage is read from etcd's own list of members, so the upgrade goes on after any restart, and a cluster that
+//! was set up with TLS never has a bridge.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use super::bridge::Bridge;
+use super::peer_client::{Credentials, Member, PeerError, TlsUrl};
+use super::readiness::Readiness;
+
+const PAUSE: Duration = Duration::from_secs(1);
+
+pub struct Settings {
+    /// The name of the member that this process runs beside.
+    pub name: String,
+    /// The peer URL that each member should have, by its name.
+    pub peer_urls: BTreeMap<String, TlsUrl>,
+    /// The member's peer listener and its JSON gateway, as they are reached without DNS.
+    pub local_peer_url: TlsUrl,
+    pub local_gateway_url: TlsUrl,
+    /// Where the member listened for peers without TLS.
+    pub plain_address: SocketAddr,
+    pub credentials: Credentials,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Obstacle {
+    #[error("this member does not answer yet: {0}")]
+    OwnMember(PeerError),
+    #[error("etcd has no member named {0:?}")]
+    NotAMember(String),
+    #[error("cannot listen on {address}: {source}")]
+    Listen { address: SocketAddr, source: std::io::Error },
+    #[error("etcd has a member named {0:?}, which is not in --members")]
+    UnknownMember(String),
+    #[error("the member {name} does not use TLS yet: {source}")]
+    OtherMember { name: String, source: Box<PeerError> },
+    #[error("cannot update the peer URL: {0}")]
+    Update(PeerError),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    BothListeners,
+    TlsOnly,
+}
+
+struct Upgrade {
+    settings: Settings,
+    bridge: Option<Bridge>,
+    /// Whether the other members can reach this one at its stored URL. Until then, the next pod must not be replaced.
+    is_reachable: bool,
+}
+
+/// Returns once the member uses nothing but TLS, and leaves `readiness` ready.
+pub async fn run(settings: Settings, readiness: &mut Readiness) {
+    let mut upgrade = Upgrade { settings, bridge: None, is_reachable: false };
+    let mut last_reason = String::new();
+    loop {
+        let outcome = upgrade.round().await;
+        readiness.set(upgrade.is_reachable).await;
+        match outcome {
+            Ok(Stage::TlsOnly) if readiness.is_ready() => return tracing::info!("this member uses only TLS"),
+            Ok(_) => {}
+            Err(obstacle) => {
+                let reason = obstacle.to_string();
+                if reason != last_reason {
+                    tracing::info!(reason, "waiting");
+                }
+                last_reason = reason;
+            }
+        }
+        tokio::time::sleep(PAUSE).await;
+    }
+}
+
+impl Upgrade {
+    async fn round(&mut self) -> Result<Stage, Obstacle> {
+        let Settings { name, credentials, local_peer_url, local_gateway_url, plain_address, .. } = &self.settings;
+        let members = credentials.members(local_peer_url).await.map_err(Obstacle::OwnMember)?;
+        let own = members.iter().find(|member| member.name == *name);
+        let own = own.ok_or_else(|| Obstacle::NotAMember(name.clone()))?;
+        if own.peer_urls.iter().all(|url| url.starts_with("https://")) {
+            self.bridge = None;
+            self.is_reachable = true;
+            return Ok(Stage::TlsOnly);
+        }
+
+        if self.bridge.is_none() {
+            let opened = Bridge::open(*plain_address, local_peer_url.clone(), credentials.clone()).await;
+            self.bridge = Some(opened.map_err(|source| Obstacle::Listen { address: *plain_address, source })?);
+            self.is_reachable = true;
+            tracing::warn!(address = %plain_address, "accepting peers without TLS until every member uses it");
+            return Ok(Stage::BothListeners);
+        }
+
+        // A member without certificates could not reach this one at its new URL.
+        for member in &members {
+            let answer = credentials.members(self.wanted_url(member)?).await;
+            answer.map_err(|source| Obstacle::OtherMember { name: member.name.clone(), source: source.into() })?;
+        }
+        let url = self.wanted_url(own)?;
+        credentials.update_member(local_gateway_url, own.id, url).await.map_err(Obstacle::Update)?;
+        tracing::info!(%url, "updated the peer URL");
+        // The bridge stays for one more round, in which the other members apply the update too.
+        Ok(Stage::BothListeners)
+    }
+
+    fn wanted_url(&self, member: &Member) -> Result<&TlsUrl, Obstacle> {
+        self.settings.peer_urls.get(&member.name).ok_or_else(|| Obstacle::UnknownMember(member.name.clone()))
+    }
+}
