@@ -46,7 +46,7 @@ func TestAnInstallation(t *testing.T) {
 	kubectl(t, "apply --warnings-as-errors --kustomize "+root)
 	expect.NoError(t, cluster.WriteServerKubeconfig(t.Context()))
 	installed := render(t, root)
-	etcd := startEtcd(t, installed)
+	etcd := startEtcd(t, installed).serverPairs(t, installed)
 	service := newBalancer(t)
 	// The shortest lifetime, so that a rotation comes within the test.
 	start := func() *replica { return startServer(t, installed, etcd, "--certificate-lifetime=1m") }
@@ -83,6 +83,7 @@ func TestAnInstallation(t *testing.T) {
 	})
 	t.Run("an emptied Secret is filled again", checkEmptiedSecret)
 	t.Run("each role writes only its own kinds", checkRoles)
+	t.Run("only the issuer reaches the CA of etcd", func(t *testing.T) { checkWhoReachesTheCA(t, installed) })
 	for _, overlay := range []string{"", "existing-etcd", "embedded", "cert-manager", "monitoring", "migration", "controller"} {
 		t.Run("the cluster takes the manifests of "+cmp.Or(overlay, "the default"), func(t *testing.T) { checkOverlay(t, overlay, etcd) })
 	}

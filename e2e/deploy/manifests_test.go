@@ -61,14 +61,14 @@ func checkOverlay(t *testing.T, overlay string, pairs []string) {
 	}
 	for _, each := range all {
 		if each.GetKind() == "Deployment" {
-			checkPod(t, manifests{each}.template(t, "Deployment"))
+			checkPod(t, all.template(t, each.GetName()))
 		}
 	}
 
 	volume := t.TempDir()
 	switch overlay {
 	case "":
-		etcd := all.template(t, "StatefulSet")
+		etcd := all.template(t, "oam-etcd")
 		claim := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}
 		etcd.Spec.Volumes = append(etcd.Spec.Volumes, corev1.Volume{Name: "data", VolumeSource: claim})
 		checkPod(t, etcd)
@@ -83,7 +83,7 @@ func checkOverlay(t *testing.T, overlay string, pairs []string) {
 	case "cert-manager":
 		expect.NoError(t, exec.CommandContext(t.Context(), "../../certs/generate.sh", volume).Run())
 	}
-	mounted := all.template(t, "Deployment").Spec.Containers[0].VolumeMounts[0].MountPath
+	mounted := all.template(t, "oam-apiserver").Spec.Containers[0].VolumeMounts[0].MountPath
 	// It is ready only once it has used its storage.
 	startServer(t, all, append([]string{mounted, volume}, pairs...)).Kill()
 }

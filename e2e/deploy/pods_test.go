@@ -22,8 +22,12 @@ import (
 
 type manifests []unstructured.Unstructured
 
-func render(t *testing.T, folder string) (all manifests) {
-	documents := yaml.NewYAMLToJSONDecoder(strings.NewReader(kubectl(t, "kustomize "+folder)))
+func render(t *testing.T, folder string) manifests {
+	return parse(t, kubectl(t, "kustomize "+folder))
+}
+
+func parse(t *testing.T, text string) (all manifests) {
+	documents := yaml.NewYAMLToJSONDecoder(strings.NewReader(text))
 	for {
 		var next unstructured.Unstructured
 		err := documents.Decode(&next)
@@ -35,11 +39,13 @@ func render(t *testing.T, folder string) (all manifests) {
 	}
 }
 
-// template is that of the one workload of this kind.
-func (m manifests) template(t *testing.T, kind string) (template corev1.PodTemplateSpec) {
-	index := slices.IndexFunc(m, func(each unstructured.Unstructured) bool { return each.GetKind() == kind })
+// template is that of the Deployment or StatefulSet of this name.
+func (m manifests) template(t *testing.T, name string) (template corev1.PodTemplateSpec) {
+	index := slices.IndexFunc(m, func(each unstructured.Unstructured) bool {
+		return each.GetName() == name && (each.GetKind() == "Deployment" || each.GetKind() == "StatefulSet")
+	})
 	if index < 0 {
-		t.Fatalf("there is no %s", kind)
+		t.Fatalf("there is no workload %s", name)
 	}
 	fields, _, _ := unstructured.NestedMap(m[index].Object, "spec", "template")
 	expect.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &template))
@@ -66,40 +72,13 @@ func freeAddress(t *testing.T) (string, int) {
 	return controlplane.Loopback(port), port
 }
 
-// startEtcd runs the StatefulSet's members, and returns their names and addresses in pairs.
-func startEtcd(t *testing.T, installed manifests) (addresses []string) {
-	const members = 3
-	container := installed.template(t, "StatefulSet").Spec.Containers[0]
-	file, err := controlplane.ToolPath(string(controlplane.CurrentEtcd))
-	expect.NoError(t, err)
-	var own [members][]string
-	for member := range members {
-		name := fmt.Sprint("oam-etcd-", member)
-		own[member] = []string{"$(POD_NAME)", name, "/var/lib/etcd", t.TempDir()}
-		for _, port := range container.Ports {
-			address, _ := freeAddress(t)
-			own[member] = append(own[member], fmt.Sprint("0.0.0.0:", port.ContainerPort), address)
-			addresses = append(addresses, fmt.Sprintf("%s.oam-etcd.%s.svc:%d", name, namespace, port.ContainerPort), address)
-		}
-	}
-	started := make(chan error)
-	for _, pairs := range own {
-		// The last port is the one for probes.
-		process := cluster.Program(file, arguments(t, container, append(pairs, addresses...)), "http://"+pairs[len(pairs)-1], container.ReadinessProbe.HTTPGet.Path)
-		fixture.KillAfterTest(t, process)
-		go func() { started <- process.Start(t.Context()) }()
-	}
-	expect.NoError(t, errors.Join(<-started, <-started, <-started))
-	return addresses
-}
-
 type replica struct {
 	*controlplane.Process
 	address string
 }
 
 func startServer(t *testing.T, installed manifests, pairs []string, more ...string) *replica {
-	container := installed.template(t, "Deployment").Spec.Containers[0]
+	container := installed.template(t, "oam-apiserver").Spec.Containers[0]
 	file, err := controlplane.ServerPath()
 	expect.NoError(t, err)
 	address, port := freeAddress(t)
