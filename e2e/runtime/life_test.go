@@ -198,7 +198,7 @@ func checkHistory(s scene) {
 	s.putWorker("web", "example.com/web:1")
 	s.put(configuration, "following", "components: [{componentName: web}]")
 	s.awaitNames(revision, "web-v1")
-	s.put(configuration, "pinned", "components: [{revisionName: web-v1}]")
+	s.put(configuration, "pinned", "components: [{revisionName: web-v1, instanceName: web-pinned}]")
 	for version := 1; version <= 6; version++ {
 		s.putWorker("web", fmt.Sprint("example.com/web:", version))
 		s.awaitCondition("following", "Synced", "Applied", fmt.Sprint("release ", version))

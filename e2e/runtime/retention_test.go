@@ -66,7 +66,7 @@ func checkClaimsAreRetained(s scene) {
 	s.put(configuration, "store", "components: [{componentName: bd}]")
 	s.awaitObject("store", "Deployment db", "Kept")
 	s.put(configuration, "store", "components: [{componentName: db}]")
-	s.awaitCondition("store", "Synced", "Applied", "")
+	s.awaitCondition("store", "Synced", "Applied", "release 3")
 	s.expectIntact(deployment, running)
 
 	s.t.Log("a developer renames the volume, and an operator rolls back")
@@ -74,7 +74,7 @@ func checkClaimsAreRetained(s scene) {
 	s.awaitObject("store", "PersistentVolumeClaim db-data", "Retained")
 	s.awaitEvent("retained the PersistentVolumeClaim db-data")
 	files := s.await(claim, "db-files")
-	s.rollBack("store", "--to=1")
+	s.rollBack("store")
 	s.awaitObject("store", "PersistentVolumeClaim db-files", "Retained")
 	s.await(deployment, "db", "spec.template.spec.volumes.0.persistentVolumeClaim.claimName", "db-data")
 

@@ -115,6 +115,6 @@ func checkSettingsWithoutEffect(s scene) {
 	s.awaitNames(claim, "")
 	s.contains(at(s.await(api.HealthScope, "vitals", "status.conditions.0.reason", "NoEffect"), "status.conditions.0.message"), "spec.probe-interval")
 
-	s.put(configuration, "shop", "components: [{componentName: web}]")
+	s.put(configuration, "shop", "scopes: [], components: [{componentName: web}]")
 	s.await(configuration, "shop", "status.conditions.*.type", "Synced Ready")
 }

@@ -22,12 +22,20 @@ func readUpgradeData(t *testing.T, name string, into any) {
 func (s scene) restoreFirstRelease() {
 	var stored map[string]json.RawMessage
 	readUpgradeData(s.t, "stored.json", &stored)
-	for key, value := range stored {
-		_, err := cluster.Etcd.Etcdctl(s.t.Context(), "put", key, string(value))
-		expect.NoError(s.t, err)
+	// Owners come first, because the garbage collector deletes an object whose owner it cannot find.
+	put := func(hasOwner bool) {
+		for key, value := range stored {
+			if strings.Contains(string(value), `"ownerReferences"`) == hasOwner {
+				_, err := cluster.Etcd.Etcdctl(s.t.Context(), "put", key, string(value))
+				expect.NoError(s.t, err)
+			}
+		}
 	}
-	// The garbage collector has to find the owners as soon as their objects exist.
+	put(false)
 	s.awaitNames(configuration, "network store")
+	s.awaitNames(api.Component, "db")
+	s.awaitNames(api.Schematic, "resizer seed")
+	put(true)
 	var applied []api.Object
 	readUpgradeData(s.t, "applied.json", &applied)
 	for _, object := range applied {
@@ -56,11 +64,12 @@ func TestAnUpgradeChangesNothingThatRuns(t *testing.T) {
 	s.awaitNames(revision, "db-v1 resizer-v1 seed-v1")
 	expect.Equal(t, "what runs after the upgrade", running(), before)
 
-	for _, flags := range []string{"", "--server-side"} {
-		s.run("apply --filename=testdata/upgrade/manifests.yaml %s", flags)
-		s.awaitCondition("store", "Synced", "Applied", "release 1")
-		expect.Equal(t, "what runs after kubectl apply "+flags, running(), before)
-	}
+	// Once on the client's side, and once on the server's.
+	s.run("apply --filename=testdata/upgrade/manifests.yaml")
+	s.load("upgrade/manifests.yaml")
+	s.awaitCondition("store", "Synced", "Applied", "release 1")
+	s.await(api.Schematic, "", "items.*.metadata.generation", "1 1")
+	expect.Equal(t, "what runs after the manifests are applied again", running(), before)
 
 	// The instance keeps its name when its pin moves, and its dependents may use the new one.
 	s.load("upgrade/manifests.yaml", "db:1", "db:2", "db-v1", "db-v2")

@@ -158,15 +158,15 @@ impl Problems {
         self.found.push(Problem { weight, fault: place.fault(reason, message) });
     }
 
-    /// Records a setting that the controller does not act on, and warns of it unless the field is already
-    /// reported as undeclared.
+    /// Records a setting that the controller does not act on, and warns of it unless something worse has
+    /// been said of the field.
     pub(super) fn no_effect(&mut self, place: &Place, why: impl fmt::Display) {
         if self.without_effect.len() == MAX_PROBLEMS {
             return;
         }
         let message = format_args!("has no effect: {why}");
         self.without_effect.push(place.fault("", message));
-        if !self.iter().any(|problem| problem.weight == Weight::Undeclared && problem.fault.field == place.field) {
+        if !self.iter().any(|problem| problem.weight != Weight::Warning && problem.fault.field == place.field) {
             self.warn(place, message);
         }
     }

@@ -222,7 +222,10 @@ fn conflicting_traits_are_refused_in_either_order() {
 #[test]
 fn scopes_resolve_and_overlap_only_if_they_may() {
     let cases = [
-        ("type: core.oam.dev/v1.NetworkScope, properties: [{name: network-id, value: '[fromVariable(host)]'}]", ""),
+        (
+            "type: core.oam.dev/v1.NetworkScope, properties: [{name: network-id, value: '[fromVariable(host)]'}]",
+            "warning properties[0].name: has no effect",
+        ),
         ("type: core.oam.dev/v1alpha1.Netwrok", "capability type: no scope type"),
         ("type: resources.oam.dev/v1.ResourceQuotaScope, properties: {CPU: '1.5'}", "properties.Memory: is required"),
         (
