@@ -176,7 +176,9 @@ impl Rendering {
             };
             Some(Remark { message: format!("{what}: {why}"), is_failure })
         });
-        self.faults.iter().map(|fault| Remark { message: fault.clone(), is_failure: true }).chain(of_parts).collect()
+        let faults = self.faults.iter().map(|fault| Remark { message: fault.clone(), is_failure: true });
+        let settings = self.without_effect.iter().map(|why| Remark { message: why.clone(), is_failure: false });
+        faults.chain(of_parts).chain(settings).collect()
     }
 }
 

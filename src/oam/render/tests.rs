@@ -85,7 +85,12 @@ fn an_autoscaler_has_the_replicas_in_either_order() {
     let worker = schematic("Worker", "");
     assert_eq!(objects(&worker, &[manual])[0]["spec"]["replicas"], 3);
     for traits in [[manual, auto], [auto, manual]] {
-        let rendered = objects(&worker, &traits);
+        let [first, second] = traits;
+        let spec =
+            format!("components: [{{componentName: part, traits: [{{trait: {{{first}}}}}, {{trait: {{{second}}}}}]}}]");
+        let rendering = rendering(&worker, &spec);
+        assert!(remarks(&rendering).concat().contains("replicaCount is not used"));
+        let rendered: Vec<Value> = rendering.objects().cloned().collect();
         assert_eq!(kinds_of(&rendered), "Deployment HorizontalPodAutoscaler");
         assert_eq!(rendered[0]["spec"].get("replicas"), None);
     }
