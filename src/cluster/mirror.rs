@@ -12,9 +12,8 @@ use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{Tolerant, Unreadable};
+use super::{Backoff, Tolerant, Unreadable};
 
-const FIRST_RETRY: Duration = Duration::from_millis(250);
 const SLOWEST_RETRY: Duration = Duration::from_secs(8);
 
 /// By `namespace/name`, or by name alone for a cluster-scoped kind.
@@ -115,7 +114,7 @@ async fn follow<K, T>(
     };
     let mut events = std::pin::pin!(watcher::watcher(api, config));
     let mut objects = Mirrored::new();
-    let mut retry = FIRST_RETRY;
+    let mut backoff = Backoff::up_to(SLOWEST_RETRY);
     while let Some(event) = events.next().await {
         let event = match event {
             Ok(event) => event,
@@ -124,8 +123,7 @@ async fn follow<K, T>(
                 if let Some(why) = refusal_in(&error) {
                     refusal.send_replace(Some(why));
                 }
-                tokio::time::sleep(retry).await;
-                retry = SLOWEST_RETRY.min(retry * 2);
+                backoff.pause().await;
                 continue;
             }
         };
@@ -145,7 +143,7 @@ async fn follow<K, T>(
             }
         }
         if is_whole {
-            retry = FIRST_RETRY;
+            backoff.reset();
             state.send_replace(Some(objects.clone()));
         }
     }

@@ -1,14 +1,17 @@
 //! Our own use of the cluster's API, as its client.
 
+mod backoff;
 mod mirror;
 mod openapi;
 mod review;
 mod tolerant;
+mod transport;
 
 use std::path::Path;
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
+pub use backoff::Backoff;
 pub use mirror::Mirror;
 pub use openapi::ClusterKinds;
 pub use review::{ReviewError, Reviewer};
@@ -22,11 +25,17 @@ pub enum ConnectError {
     NotInCluster(#[from] kube::config::InClusterError),
     #[error("cannot make a client for the cluster: {0}")]
     Client(#[from] kube::Error),
+    #[error("the kubeconfig's tls-server-name {0:?} is neither a DNS name nor an IP address")]
+    ServerName(String),
+    #[error(
+        "the cluster cannot be reached through a proxy; remove proxy-url from the kubeconfig, and unset HTTPS_PROXY"
+    )]
+    Proxy,
 }
 
 /// Uses the given file, else the pod's service account. Never the user's own kubeconfig.
 pub async fn connect(kubeconfig: Option<&Path>) -> Result<kube::Client, ConnectError> {
-    let mut config = match kubeconfig {
+    let config = match kubeconfig {
         None => kube::Config::incluster()?,
         Some(path) => {
             let unusable = |source| ConnectError::Kubeconfig { path: path.display().to_string(), source };
@@ -34,7 +43,5 @@ pub async fn connect(kubeconfig: Option<&Path>) -> Result<kube::Client, ConnectE
             kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.map_err(unusable)?
         }
     };
-    // Each caller has its own deadline and its own idea of what may be sent twice.
-    config.default_retry = false;
-    Ok(kube::Client::try_from(config)?)
+    transport::client(&config)
 }

@@ -8,8 +8,12 @@ use kube::{Api, Resource};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
 
-const TIMEOUT: Duration = Duration::from_secs(10);
+/// For all tries together.
+const TIMEOUT: Duration = Duration::from_secs(15);
+/// Short, because the next try gets a new connection. It doubles, so that a cluster that is only slow can answer.
+const FIRST_TRY_TIMEOUT: Duration = Duration::from_secs(2);
 const TRIES: u32 = 5;
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 /// A flood of requests to us must not become a flood of requests to kube-apiserver.
@@ -34,23 +38,60 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwne
     }
 
     pub async fn ask(&self, review: &K) -> Result<K, ReviewError> {
-        let attempts = async {
-            let _permit = self.in_flight.acquire().await;
-            let (mut tries_left, mut pause) = (TRIES, FIRST_RETRY);
-            loop {
-                tries_left -= 1;
-                match self.api.create(&PostParams::default(), review).await {
-                    Err(error) if tries_left > 0 && may_pass(&error) => tokio::time::sleep(pause).await,
-                    answer => return answer,
-                }
-                pause = pause.mul_f64(1.5);
-            }
-        };
         // Boxed, or every request's future would carry room for a client call that few of them make.
-        Ok(tokio::time::timeout(TIMEOUT, Box::pin(attempts)).await.map_err(|_| ReviewError::Timeout)??)
+        timeout(TIMEOUT, Box::pin(self.keep_trying(review))).await.map_err(|_| ReviewError::Timeout)?
+    }
+
+    async fn keep_trying(&self, review: &K) -> Result<K, ReviewError> {
+        let _permit = self.in_flight.acquire().await;
+        let mut try_timeout = FIRST_TRY_TIMEOUT;
+        let mut pause = FIRST_RETRY;
+        for tries_left in (0..TRIES).rev() {
+            match timeout(try_timeout, self.api.create(&PostParams::default(), review)).await {
+                Ok(Err(error)) if tries_left > 0 && may_pass(&error) => {
+                    sleep(pause).await;
+                    pause = pause.mul_f64(1.5);
+                }
+                Ok(answer) => return Ok(answer?),
+                Err(_) => try_timeout *= 2,
+            }
+        }
+        Err(ReviewError::Timeout)
     }
 }
 
 fn may_pass(error: &kube::Error) -> bool {
     !matches!(error, kube::Error::Api(status) if status.code < 500 && status.code != 429)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use k8s_openapi::api::authentication::v1::TokenReview;
+    use tokio::time::Instant;
+
+    use super::*;
+
+    /// Whether a review succeeds, and after how many seconds, when the cluster takes these times over its tries.
+    async fn review_with_delays(seconds: [u64; 4]) -> (bool, u64) {
+        let mut delays = seconds.into_iter().map(Duration::from_secs);
+        let cluster = tower::service_fn(move |request: http::Request<kube::client::Body>| {
+            let delay = delays.next().unwrap();
+            async move {
+                sleep(delay).await;
+                Ok::<_, Infallible>(http::Response::new(request.into_body()))
+            }
+        });
+        let began = Instant::now();
+        let answer = Reviewer::new(kube::Client::new(cluster, "default")).ask(&TokenReview::default()).await;
+        (answer.is_ok(), began.elapsed().as_secs())
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_try_without_an_answer_makes_way_for_a_more_patient_one() {
+        assert_eq!(review_with_delays([600, 0, 0, 0]).await, (true, 2));
+        assert_eq!(review_with_delays([7; 4]).await, (true, 13));
+        assert_eq!(review_with_delays([600; 4]).await, (false, 15));
+    }
 }

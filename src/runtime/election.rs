@@ -11,6 +11,8 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use crate::machinery::crypto::random_uuid;
 
 const NAME: &str = "oam-controller";
+/// Under a very short Lease, cutting a try short would do more harm than waiting for it.
+const SHORTEST_TRY: Duration = Duration::from_secs(2);
 
 pub struct Election {
     leases: Api<Lease>,
@@ -47,13 +49,20 @@ impl Election {
 
     /// Returns well before another replica may take over.
     pub async fn keep(&mut self) {
+        let mut pause = self.pause();
         loop {
-            sleep(self.pause()).await;
+            sleep(pause).await;
             let deadline = self.renewed + self.duration * 2 / 3;
-            if Instant::now() >= deadline || matches!(timeout_at(deadline, self.claim()).await, Ok(Ok(false)) | Err(_))
-            {
+            if Instant::now() >= deadline {
                 return;
             }
+            // A try on a silent connection must leave time for another, which gets a new connection.
+            let try_deadline = deadline.min(Instant::now() + SHORTEST_TRY.max(self.duration / 3));
+            pause = match timeout_at(try_deadline, self.claim()).await {
+                Ok(Ok(false)) => return,
+                Ok(Ok(true) | Err(_)) => self.pause(),
+                Err(_) => Duration::ZERO,
+            };
         }
     }
 

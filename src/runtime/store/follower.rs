@@ -16,6 +16,7 @@ use serde_json::value::RawValue;
 use tokio::sync::watch;
 
 use super::{Key, Progress, Store, revision, terms};
+use crate::cluster::Backoff;
 use crate::machinery::cause::root_cause;
 use crate::machinery::decode::stored_json;
 use crate::machinery::kinds::split_api_version;
@@ -24,7 +25,7 @@ use crate::oam::columns::items;
 use crate::oam::render::names::CONFIGURATION_LABEL;
 use crate::runtime::api::{FIELD_MANAGER, Kind};
 
-const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(15)];
+const SLOWEST_RETRY: Duration = Duration::from_secs(15);
 const OWNS_REPLICAS: &str = "ownsReplicas";
 
 /// An object as JSON. One that nests too deeply to decode has only its identity, and spoils no list.
@@ -124,8 +125,8 @@ pub(super) async fn run(store: Arc<Store>, kind: Arc<Kind>, progress: watch::Sen
         store.set(key_of(identity), object.map(|object| tidy(object, &kind)));
         seen
     };
-    let [shortest, longest] = RETRY_PAUSES;
-    let (mut listed, mut pause) = (Vec::new(), shortest);
+    let mut listed = Vec::new();
+    let mut backoff = Backoff::up_to(SLOWEST_RETRY);
     while let Some(event) = events.next().await {
         match event {
             Ok(Event::Init) => listed.clear(),
@@ -142,7 +143,7 @@ pub(super) async fn run(store: Arc<Store>, kind: Arc<Kind>, progress: watch::Sen
             Ok(Event::Apply(object)) => {
                 let seen = put(object);
                 progress.send_modify(|progress| progress.revision = progress.revision.max(seen));
-                pause = shortest;
+                backoff.reset();
             }
             Ok(Event::Delete(object)) => store.set(key_of(object.identity), None),
             Err(error) => {
@@ -153,8 +154,7 @@ pub(super) async fn run(store: Arc<Store>, kind: Arc<Kind>, progress: watch::Sen
                     "cannot follow the cluster; keeping the last known state"
                 );
                 progress.send_modify(|progress| progress.trouble = Some(trouble));
-                tokio::time::sleep(pause).await;
-                pause = longest.min(pause * 2);
+                backoff.pause().await;
             }
         }
     }
