@@ -6,7 +6,6 @@ use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
 
 use futures::FutureExt;
-use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -73,8 +72,8 @@ async fn serve(
     #[cfg(target_os = "linux")]
     metrics.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
     let address = flags.address();
-    let listener = TcpListener::bind(address).await.map_err(|error| format!("cannot listen on {address}: {error}"))?;
-    let address = listener.local_addr()?;
+    let listener = crate::server::bind(address).map_err(|error| format!("cannot listen on {address}: {error}"))?;
+    let address = SocketAddr::new(address.ip(), listener.local_addr()?.port());
     let Surroundings { certificate, authenticator, authorizer, admission, cluster, extra_resources, credentials } =
         if flags.standalone { standalone(flags, &store, address)? } else { delegated(flags, shutdown).await? };
 

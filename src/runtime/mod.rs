@@ -18,7 +18,6 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use self::api::{Api, Kind};
@@ -67,7 +66,7 @@ struct Runtime {
 pub async fn run(client: kube::Client, options: Options, stop: CancellationToken) -> Result<(), Error> {
     let (metrics, is_ready) = (Metrics::new()?, Arc::new(AtomicBool::new(false)));
     if let Some(address) = options.probes {
-        let listener = TcpListener::bind(address).await.map_err(|error| Error::Listen(address, error))?;
+        let listener = crate::server::bind(address).map_err(|error| Error::Listen(address, error))?;
         tokio::spawn(probes::serve(listener, metrics.registry.clone(), is_ready.clone()));
     }
     let api = Api::new(client.clone(), metrics.writes.clone());

@@ -1,5 +1,6 @@
 //! Accepting connections, and draining them at shutdown.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -38,7 +39,7 @@ impl Connections {
     /// Serves until `draining` is cancelled, then lets requests in progress finish.
     pub async fn serve(&self, listener: TcpListener, acceptor: TlsAcceptor, pipeline: Arc<Pipeline>) {
         while let Some(accepted) = self.draining.run_until_cancelled(listener.accept()).await {
-            match accepted {
+            match accepted.map(|(stream, peer)| (stream, in_own_family(peer))) {
                 Ok((_, address)) if self.open.len() >= MAX_CONNECTIONS => {
                     tracing::warn!(peer = %address, "refusing a connection: {MAX_CONNECTIONS} are open");
                 }
@@ -72,4 +73,10 @@ impl Connections {
         };
         let _ = timeout(CUT_OFF_TIMEOUT, ended).await;
     }
+}
+
+/// A socket that takes both families reports the IPv4 peer `10.0.0.1` as `::ffff:10.0.0.1`.
+fn in_own_family(mut peer: SocketAddr) -> SocketAddr {
+    peer.set_ip(peer.ip().to_canonical());
+    peer
 }

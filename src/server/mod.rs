@@ -2,6 +2,7 @@
 
 pub mod authn;
 pub mod authz;
+mod bind;
 mod connection;
 mod delivery;
 mod health;
@@ -12,6 +13,7 @@ mod observe;
 mod pipeline;
 pub mod tls;
 
+pub use bind::bind;
 pub use health::Health;
 pub use limits::Limits;
 pub use listener::Connections;
