@@ -24,8 +24,10 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Call {
     Read,
-    /// A read that may be large.
-    Page,
+    /// A read that may be large. A longer reply than `max_bytes` is [`BackendError::TooLarge`].
+    Page {
+        max_bytes: usize,
+    },
     /// Never sent twice.
     Write,
 }
@@ -62,7 +64,11 @@ impl Client {
         A: Message + Default,
     {
         let started = Instant::now();
-        let deadline = started + if call == Call::Page { PAGE_TIMEOUT } else { CALL_TIMEOUT };
+        let (time_allowed, max_bytes) = match call {
+            Call::Page { max_bytes } => (PAGE_TIMEOUT, max_bytes),
+            Call::Read | Call::Write => (CALL_TIMEOUT, usize::MAX),
+        };
+        let deadline = started + time_allowed;
         let mut last_failure = String::new();
         while started.elapsed() < RETRY_WINDOW {
             let mut members: Vec<_> = self.members.iter().collect();
@@ -72,7 +78,7 @@ impl Client {
                     Call::Read if self.members.len() > 1 => deadline.min(Instant::now() + FAILOVER_TIMEOUT),
                     _ => deadline,
                 };
-                let (why, may_have_run) = match attempt(member, path, &request, deadline).await {
+                let (why, may_have_run) = match attempt(member, path, &request, max_bytes, deadline).await {
                     Ok(answer) => return Ok(answer),
                     Err(Failure::Final(error)) => return Err(error),
                     Err(Failure::Refused(why)) => (why, false),
@@ -133,14 +139,15 @@ async fn attempt<A: Message + Default>(
     member: &Member,
     path: &'static str,
     request: &impl Message,
+    max_bytes: usize,
     deadline: Instant,
 ) -> Result<A, Failure> {
     let connection = timeout_at(deadline, member.shared_connection()).await;
     let connection = connection.unwrap_or_else(|_| Err("timed out connecting".to_owned())).map_err(Failure::Refused)?;
-    let answer = timeout_at(deadline, connection.unary(path, request)).await;
+    let answer = timeout_at(deadline, connection.unary_within(path, request, max_bytes)).await;
     answer.unwrap_or_else(|_| Err(CallError::Broken("timed out".to_owned()))).map_err(|error| {
-        // A status shows that the connection works.
-        if !matches!(error, CallError::Status { .. }) {
+        // A status or a reply shows that the connection works.
+        if !matches!(error, CallError::Status { .. } | CallError::TooLong) {
             member.disconnect();
         }
         error.into()
@@ -161,6 +168,7 @@ impl From<CallError> for Failure {
         let (code, why) = match error {
             CallError::NotSent(error) => return Failure::Refused(error.to_string()),
             CallError::Broken(why) => return Failure::Interrupted(why),
+            CallError::TooLong => return Failure::Final(BackendError::TooLarge),
             CallError::Status { code, message } => (code, message),
         };
         let says = |words: &str| why.contains(words);

@@ -49,6 +49,8 @@ pub enum CallError {
     Broken(String),
     #[error("{message}")]
     Status { code: u8, message: String },
+    #[error("the reply is longer than the caller allows")]
+    TooLong,
 }
 
 fn broken(why: impl ToString) -> CallError {
@@ -89,7 +91,18 @@ impl Connection {
     }
 
     pub async fn unary<A: Message + Default>(self, path: &'static str, request: &impl Message) -> Result<A, CallError> {
+        self.unary_within(path, request, MAX_MESSAGE_BYTES).await
+    }
+
+    /// Cancels the call as soon as the reply's prefix announces more than `max_bytes`.
+    pub async fn unary_within<A: Message + Default>(
+        self,
+        path: &'static str,
+        request: &impl Message,
+        max_bytes: usize,
+    ) -> Result<A, CallError> {
         let mut replies = self.call(path, request, true).await?;
+        replies.max_bytes = max_bytes;
         let answer = replies.next().await?.ok_or_else(|| broken("the reply is empty"))?;
         // Reading to the end finds the status, and spares the stream a reset.
         replies.next::<A>().await?;
@@ -127,7 +140,13 @@ impl Connection {
         }
         // A refusal has its status in the headers.
         status(&head.headers).unwrap_or(Ok(()))?;
-        Ok(Replies { body, unread: BytesMut::new(), _sending: sending, _driver: self.driver })
+        Ok(Replies {
+            body,
+            unread: BytesMut::new(),
+            max_bytes: MAX_MESSAGE_BYTES,
+            _sending: sending,
+            _driver: self.driver,
+        })
     }
 }
 
@@ -153,6 +172,7 @@ fn status(headers: &HeaderMap) -> Option<Result<(), CallError>> {
 pub struct Replies {
     body: RecvStream,
     unread: BytesMut,
+    max_bytes: usize,
     _sending: SendStream<Bytes>,
     _driver: Arc<AbortOnDropHandle<()>>,
 }
@@ -161,7 +181,7 @@ impl Replies {
     /// `None` once the server has ended the call well. Safe to cancel.
     pub async fn next<A: Message + Default>(&mut self) -> Result<Option<A>, CallError> {
         loop {
-            if let Some(message) = take_message(&mut self.unread)? {
+            if let Some(message) = take_message(&mut self.unread, self.max_bytes)? {
                 return A::decode(message).map(Some).map_err(broken);
             }
             let Some(data) = self.body.data().await.transpose().map_err(broken)? else { break };
@@ -174,11 +194,14 @@ impl Replies {
     }
 }
 
-fn take_message(unread: &mut BytesMut) -> Result<Option<Bytes>, CallError> {
+fn take_message(unread: &mut BytesMut, max_bytes: usize) -> Result<Option<Bytes>, CallError> {
     let Some(&[is_compressed, ref length @ ..]) = unread.first_chunk::<PREFIX_BYTES>() else { return Ok(None) };
     let length = u32::from_be_bytes(*length) as usize;
     if is_compressed != 0 || length > MAX_MESSAGE_BYTES {
         return Err(broken("the reply is not plain gRPC"));
+    }
+    if length > max_bytes {
+        return Err(CallError::TooLong);
     }
     if let missing @ 1.. = (PREFIX_BYTES + length).saturating_sub(unread.len()) {
         unread.reserve(missing.min(MAX_RESERVED_BYTES));
@@ -204,11 +227,12 @@ mod tests {
             let (mut unread, mut messages) = (BytesMut::new(), Vec::new());
             for piece in sent.chunks(size) {
                 unread.extend_from_slice(piece);
-                messages.extend(std::iter::from_fn(|| take_message(&mut unread).unwrap()));
+                messages.extend(std::iter::from_fn(|| take_message(&mut unread, 2).unwrap()));
             }
             assert_eq!(messages, ["ab", "", "c"]);
         }
-        assert!(take_message(&mut BytesMut::from("HTTP/1.1 400")).is_err());
+        assert!(take_message(&mut BytesMut::from("HTTP/1.1 400"), MAX_MESSAGE_BYTES).is_err());
+        assert!(matches!(take_message(&mut BytesMut::from("\0\0\0\0\x03"), 2), Err(CallError::TooLong)));
     }
 
     #[test]
@@ -218,7 +242,7 @@ mod tests {
             let (mut unread, mut framed) = (BytesMut::new(), Vec::new());
             for piece in input.chunks(1 + input.len() / 7) {
                 unread.extend_from_slice(piece);
-                while let Some(message) = take_message(&mut unread).transpose() {
+                while let Some(message) = take_message(&mut unread, MAX_MESSAGE_BYTES).transpose() {
                     let Ok(message) = message else { return false };
                     framed.extend([&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat());
                 }

@@ -1,128 +1,147 @@
 //! Reading a range of keys page by page, at one revision.
+//!
+//! etcd limits a page by its number of keys alone, and does not tell the size of a value without reading it. So each
+//! page's limit is worked out from the page before. When that guess is wrong, the reply is dropped unread and the keys
+//! are asked for again in smaller pages.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::stream::FuturesUnordered;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 
 use super::client::{Call, Client};
 use super::proto::{self, RangeRequest, RangeResponse};
 use crate::storage::backend::{BackendError, Batches, Order, Record, Scan};
 
-/// For all pages in flight. etcd limits a page by count alone, so each count is worked out from the page before.
-const TARGET_BYTES: u64 = 8 << 20;
-const MAX_PAGE_BYTES: u64 = 4 << 20;
-const FIRST_PAGE_KEYS: u64 = 64;
-const MAX_PAGE_GROWTH: u64 = 8;
-const MAX_PAGE_KEYS: u64 = 10_000;
+/// The size to aim for, of all pages in flight together and of one.
+const TOTAL_TARGET_BYTES: usize = 8 << 20;
+const PAGE_TARGET_BYTES: usize = 4 << 20;
+/// A page of several keys is dropped if it is this many times its target.
+const MAX_OVERSHOOT: usize = 2;
+const FIRST_PAGE_KEYS: u64 = 32;
+const MAX_PAGE_GROWTH: u64 = 2;
+/// Bounds the memory that a wrong guess costs etcd, which loads all values of a page, even if it only sends the keys.
+const MAX_PAGE_KEYS: u64 = 128;
 /// Within one request, etcd waits for its disk once for each value that is not in memory.
-const MAX_LANES: usize = 4;
+const MAX_PAGES_IN_FLIGHT: usize = 4;
 
 pub fn read(client: Arc<Client>, scan: Scan, revision: u64) -> Batches<Record> {
-    let lanes = if scan.order == Order::Any { MAX_LANES } else { 1 };
-    let page_bytes = MAX_PAGE_BYTES.min(TARGET_BYTES / lanes as u64);
-    let fetch = move |request: RangeRequest| {
+    let fetch = move |request: RangeRequest, max_bytes: usize| {
         let client = client.clone();
-        async move {
-            let page: RangeResponse = client.call(Call::Page, proto::RANGE, request.clone()).await?;
-            Ok::<_, BackendError>((request, page))
-        }
+        async move { client.call(Call::Page { max_bytes }, proto::RANGE, request).await }
     };
-    let first = (!scan.keys.is_empty()).then_some(RangeRequest {
+    read_with(fetch, scan, revision)
+}
+
+/// `fetch` gives [`BackendError::TooLarge`] for a reply of more than so many bytes.
+fn read_with<F>(fetch: impl Fn(RangeRequest, usize) -> F + Send + 'static, scan: Scan, revision: u64) -> Batches<Record>
+where
+    F: Future<Output = Result<RangeResponse, BackendError>> + Send + 'static,
+{
+    let max_in_flight = if scan.order == Order::Any { MAX_PAGES_IN_FLIGHT } else { 1 };
+    let target_bytes = PAGE_TARGET_BYTES.min(TOTAL_TARGET_BYTES / max_in_flight);
+    let mut plan = Plan { target_bytes, unread: BTreeMap::new() };
+    plan.add(RangeRequest {
         key: scan.keys.start,
         range_end: scan.keys.end,
         limit: FIRST_PAGE_KEYS,
         revision,
         keys_only: scan.keys_only,
     });
-    let in_flight = FuturesUnordered::from_iter(first.map(&fetch));
-    let pages = stream::try_unfold((in_flight, fetch), move |(mut in_flight, fetch)| async move {
-        let Some((request, page)) = in_flight.try_next().await? else { return Ok(None) };
-        in_flight.extend(rest(request, &page, page_bytes, lanes - in_flight.len()).into_iter().map(&fetch));
-        Ok(Some((page.kvs.into_iter().map(Record::from).collect(), (in_flight, fetch))))
+
+    let start = (plan, FuturesUnordered::new(), fetch);
+    let pages = stream::try_unfold(start, move |(mut plan, mut in_flight, fetch)| async move {
+        loop {
+            while in_flight.len() < max_in_flight
+                && let Some((_, request)) = plan.unread.pop_first()
+            {
+                let reply = fetch(request.clone(), plan.max_bytes(&request));
+                in_flight.push(async { (request, reply.await) });
+            }
+            match in_flight.next().await {
+                None => return Ok(None),
+                Some((request, Err(BackendError::TooLarge))) if request.limit > 1 => plan.start_small(request),
+                Some((request, reply)) => {
+                    let page = reply?;
+                    plan.add_rest(request, &page);
+                    if !page.kvs.is_empty() {
+                        let records = page.kvs.into_iter().map(Record::from).collect();
+                        return Ok(Some((records, (plan, in_flight, fetch))));
+                    }
+                }
+            }
+        }
     });
     pages.boxed()
 }
 
-/// At most `parts` requests, which together cover what `request` asked for beyond `page`.
-fn rest(request: RangeRequest, page: &RangeResponse, page_bytes: u64, parts: usize) -> Vec<RangeRequest> {
-    let Some((first, last)) = page.kvs.first().zip(page.kvs.last()).filter(|_| page.more) else { return Vec::new() };
-    let bytes: usize = page.kvs.iter().map(|held| held.key.len() + held.value.len()).sum();
-    let fitting = page_bytes * request.limit / (bytes as u64).max(1);
-    let limit = fitting.clamp(1, MAX_PAGE_KEYS.min(request.limit * MAX_PAGE_GROWTH));
-
-    let cuts = likely_page_ends(&first.key, &last.key).take(parts - 1).take_while(|cut| *cut < request.range_end);
-    let mut key = Bytes::from([&*last.key, b"\0"].concat());
-    let part = |range_end: Bytes| {
-        let key = std::mem::replace(&mut key, range_end.clone());
-        RangeRequest { key, range_end, limit, ..request }
-    };
-    cuts.chain([request.range_end.clone()]).map(part).collect()
+/// The requests that are still to be made.
+struct Plan {
+    target_bytes: usize,
+    /// By their first key. Their ranges do not overlap.
+    unread: BTreeMap<Bytes, RangeRequest>,
 }
 
-/// Rising keys beyond `last`, as far apart as it is from `first`. A wrong guess costs only a small request.
-fn likely_page_ends<'a>(first: &[u8], last: &'a [u8]) -> impl Iterator<Item = Bytes> + use<'a> {
-    let parting = first.iter().zip(last).enumerate().find(|(_, (from, to))| from < to);
-    let parting = parting.and_then(|(at, (from, to))| Some((last.get(..at)?, usize::from(to - from), *to)));
-    parting.into_iter().flat_map(|(common, stride, to)| {
-        (to..=u8::MAX).skip(1 + stride).step_by(stride).map(move |byte| [common, &[byte]].concat().into())
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
-
-    use super::super::proto::KeyValue;
-    use super::*;
-
-    fn page(keys: impl IntoIterator<Item = impl Into<Bytes>>, value_bytes: usize) -> RangeResponse {
-        let value = Bytes::from(vec![0; value_bytes]);
-        let kvs = keys.into_iter().map(|key| KeyValue { key: key.into(), value: value.clone(), ..Default::default() });
-        RangeResponse { kvs: kvs.collect(), more: true, ..Default::default() }
+impl Plan {
+    fn add(&mut self, request: RangeRequest) {
+        if request.key < request.range_end {
+            self.unread.insert(request.key.clone(), request);
+        }
     }
 
-    #[test]
-    fn pages_grow_with_small_values_and_shrink_with_large() {
-        let request = || RangeRequest { limit: 64, ..Default::default() };
-        let limit_after = |size| rest(request(), &page(["k"; 64], size), MAX_PAGE_BYTES, 1)[0].limit;
-        assert_eq!([10, 1 << 20, 8 << 20].map(limit_after), [512, 3, 1]);
+    /// A single value has to be read whatever its size.
+    fn max_bytes(&self, request: &RangeRequest) -> usize {
+        if request.limit == 1 { usize::MAX } else { self.target_bytes * MAX_OVERSHOOT }
     }
 
-    #[test]
-    fn the_rest_is_cut_where_the_next_pages_are_likely_to_end() {
-        let request = RangeRequest { limit: 2, range_end: "z".into(), ..Default::default() };
-        let parts = rest(request, &page(["app-1200", "app-3400"], 1), MAX_PAGE_BYTES, 3);
-        assert_eq!(Vec::from_iter(parts.iter().map(|part| &part.range_end)), ["app-6", "app-8", "z"]);
+    /// Takes back a request whose reply was too large. The limits of the others rest on the same wrong guess.
+    fn start_small(&mut self, request: RangeRequest) {
+        self.add(request);
+        for request in self.unread.values_mut() {
+            request.limit = 1;
+        }
     }
 
-    proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    /// Adds what `request` asked for beyond `page`.
+    fn add_rest(&mut self, request: RangeRequest, page: &RangeResponse) {
+        let Some((first, last)) = page.kvs.first().zip(page.kvs.last()).filter(|_| page.more) else { return };
+        let bytes: usize = page.kvs.iter().map(|held| held.key.len() + held.value.len()).sum();
+        let fitting = self.target_bytes as u64 * request.limit / (bytes as u64).max(1);
+        let limit = fitting.clamp(1, MAX_PAGE_KEYS.min(request.limit * MAX_PAGE_GROWTH));
 
-        #[test]
-        fn every_key_is_read_once(
-            keys in prop::collection::btree_set(prop::collection::vec(prop::sample::select(&[0, 1, 2, 5, 254, 255][..]), 1..5), 0..200),
-            parts in 1..=MAX_LANES,
-        ) {
-            let keys: BTreeSet<Bytes> = keys.into_iter().map(Bytes::from).collect();
-            let whole = RangeRequest { range_end: vec![255, 2].into(), limit: 2, ..Default::default() };
-            let (mut asked, mut read) = (vec![whole.clone()], Vec::new());
-            while let Some(request) = asked.pop() {
-                prop_assert!(request.key <= request.range_end);
-                let mut within = keys.range(request.key.clone()..request.range_end.clone()).cloned();
-                let mut answer = page(within.by_ref().take(request.limit as usize), 0);
-                answer.more = within.next().is_some();
-                let next = rest(request, &answer, 12, parts);
-                prop_assert!(next.len() <= parts);
-                asked.extend(next);
-                read.extend(answer.kvs.into_iter().map(|held| held.key));
-            }
-            read.sort();
-            prop_assert_eq!(read, Vec::from_iter(keys.range(..whole.range_end).cloned()));
+        let mut key = Bytes::from([&*last.key, b"\0"].concat());
+        let cuts = cuts(&request.key, &first.key, &last.key).take_while(|cut| *cut < request.range_end);
+        for range_end in cuts.chain([request.range_end.clone()]) {
+            self.add(RangeRequest { key, range_end: range_end.clone(), limit, ..request });
+            key = range_end;
         }
     }
 }
+
+/// Where to divide the keys that follow a page, in rising order. The page was asked for from `start`, and goes from
+/// `first` to `last`.
+///
+/// For each request etcd counts all keys of its range, so small pages of one long range would take quadratic time.
+/// The cuts are where the keys end that begin as the page's keys do, and where those end that begin as `start` does.
+/// After `app-1200` to `app-1327`, asked for from `app-12`, the cut is at `app-2`. A useless cut costs one empty reply.
+fn cuts(start: &[u8], first: &[u8], last: &[u8]) -> impl Iterator<Item = Bytes> {
+    let shared_with_last = |key: &[u8]| key.iter().zip(last).take_while(|(own, other)| own == other).count();
+    let of_page = shared_with_last(first);
+    // The last byte of `start` belongs to no key: it was raised for a cut, or added to pass the previous page.
+    let of_start = shared_with_last(start).min(start.len().saturating_sub(1));
+    let mut lengths = vec![of_page, of_page.min(of_start + 1), of_page.min(of_start)];
+    lengths.dedup();
+    let prefixes = lengths.into_iter().filter(|length| *length < last.len()).filter_map(|length| last.get(..length));
+    prefixes.filter_map(end_of_prefix)
+}
+
+/// The first key past all that have this prefix, unless it ends in the highest byte.
+fn end_of_prefix(prefix: &[u8]) -> Option<Bytes> {
+    let (last_byte, others) = prefix.split_last()?;
+    Some([others, &[last_byte.checked_add(1)?]].concat().into())
+}
+
+#[cfg(test)]
+mod tests;
