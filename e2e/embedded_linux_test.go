@@ -1,18 +1,22 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/expect"
+	"oam-apiserver/e2e/fixture"
 )
 
 func TestEmbeddedStoreSurvivesKill(t *testing.T) {
@@ -83,4 +87,60 @@ func TestAFullDiskRefusesWritesAndLosesNothing(t *testing.T) {
 	server.Kill()
 	expect.NoError(t, server.Start(t.Context()))
 	checkSurvivors(t, newClient(t, server.Admin).collection(components, "default"), acknowledged)
+}
+
+// killWhileCreating kills a new server as soon as its store's file has a length, under whatever name.
+func killWhileCreating(t *testing.T, data string) {
+	binary, err := controlplane.ServerPath()
+	expect.NoError(t, err)
+	command := exec.CommandContext(t.Context(), binary, "serve", "--standalone", "--secure-port=0", "--data-dir="+data)
+	expect.NoError(t, command.Start())
+	defer func() {
+		expect.NoError(t, command.Process.Kill())
+		_ = command.Wait()
+	}()
+	// Without a pause, since creating the file takes about a millisecond.
+	for began := time.Now(); time.Since(began) < controlplane.Patience; {
+		files, _ := os.ReadDir(data)
+		for _, file := range files {
+			if info, err := file.Info(); err == nil && info.Size() > 0 {
+				return
+			}
+		}
+	}
+	t.Fatal("the server created no file")
+}
+
+func TestAKillWhileTheStoreIsCreatedLeavesNothingInTheWay(t *testing.T) {
+	t.Parallel()
+	for range 5 {
+		dir := t.TempDir()
+		killWhileCreating(t, filepath.Join(dir, "data"))
+		server := fixture.StartStandalone(t, dir, "--no-built-ins")
+		newClient(t, server.Admin).collection(components, "default").add("first")
+		server.Kill()
+	}
+}
+
+func TestADamagedStoreIsNeverTakenForANewOne(t *testing.T) {
+	t.Parallel()
+	whole := readFormat1(t, "objects.redb")
+	for damage, content := range map[string][]byte{
+		"emptied":            {},
+		"zeroed":             make([]byte, len(whole)),
+		"without its header": append(make([]byte, 4096), whole[4096:]...),
+		"cut short":          whole[:4096],
+	} {
+		t.Run(damage, func(t *testing.T) {
+			data := t.TempDir()
+			path := filepath.Join(data, "objects.redb")
+			expect.NoError(t, os.WriteFile(path, content, 0o600))
+			output, err := controlplane.RunServerCommand(t.Context(), t.TempDir(), "serve", "--standalone", "--secure-port=0", "--data-dir="+data)
+			expect.Equal(t, "the server failed", err != nil, true)
+			contains(t, output.Stderr, path, "the store is damaged")
+			after, err := os.ReadFile(path)
+			expect.NoError(t, err)
+			expect.Equal(t, "the file is as it was", bytes.Equal(after, content), true)
+		})
+	}
 }

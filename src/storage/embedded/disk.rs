@@ -3,10 +3,12 @@
 //! Only plain bytes and integers are stored, because redb's encodings of other types have changed
 //! between releases.
 
+use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 
 use bytes::{Buf, Bytes};
+use redb::backends::FileBackend;
 use redb::{Database, OwnedRange, ReadableDatabase, ReadableTable, Table, TableDefinition};
 
 use crate::machinery::encoded::Revision;
@@ -29,21 +31,26 @@ pub struct Disk {
 }
 
 impl Disk {
-    /// Locks the file, and recovers it if it was not closed.
+    /// Makes an empty store of an empty file.
+    pub fn create(file: File) -> Result<Self, redb::Error> {
+        Self::of(Database::builder().set_cache_size(PAGE_CACHE_BYTES).create_with_backend(FileBackend::new(file))?)
+    }
+
+    /// Locks the file, and recovers it if it was not closed. A missing or empty file is an error.
     pub fn open(path: &Path) -> Result<Self, redb::Error> {
-        let database = Database::builder().set_cache_size(PAGE_CACHE_BYTES).create(path)?;
-        let stored = match database.begin_read()?.open_table(COUNTERS) {
-            Ok(counters) => counters.get(REVISION)?.map(|revision| revision.value()),
-            Err(redb::TableError::TableDoesNotExist(_)) => None,
-            Err(error) => return Err(error.into()),
-        };
-        if stored.is_none() {
+        Self::of(Database::builder().set_cache_size(PAGE_CACHE_BYTES).open(path)?)
+    }
+
+    fn of(database: Database) -> Result<Self, redb::Error> {
+        if database.begin_read()?.list_tables()?.next().is_none() {
             let transaction = database.begin_write()?;
             transaction.open_table(RECORDS)?;
             transaction.open_table(COUNTERS)?.insert(REVISION, FIRST_REVISION)?;
             transaction.commit()?;
         }
-        Ok(Disk { database, revision: stored.unwrap_or(FIRST_REVISION) })
+        let revision = database.begin_read()?.open_table(COUNTERS)?.get(REVISION)?.map(|revision| revision.value());
+        let revision = revision.ok_or_else(|| redb::Error::Corrupted("the store has no revision".to_owned()))?;
+        Ok(Disk { database, revision })
     }
 
     pub fn revision(&self) -> Revision {

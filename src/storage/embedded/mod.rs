@@ -1,12 +1,12 @@
 //! The embedded backend: one redb file, for one process. It keeps no past revisions.
 
+mod create;
 mod disk;
 mod log;
 mod worker;
 
-use std::fs::{DirBuilder, File, OpenOptions};
+use std::io::ErrorKind;
 use std::ops::Range;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::Duration;
 
@@ -38,11 +38,8 @@ pub struct Embedded {
 impl Embedded {
     pub fn open(data_dir: &Path, stop: &CancellationToken) -> Result<Self, OpenError> {
         let path = data_dir.join(FILE_NAME);
-        create_private(data_dir, &path).map_err(|error| OpenError::file(data_dir, error))?;
-        let disk = Disk::open(&path).map_err(|error| match error {
-            redb::Error::DatabaseAlreadyOpen => OpenError::Locked { path: data_dir.to_owned() },
-            error => OpenError::file(&path, error),
-        })?;
+        create::create_if_absent(data_dir).map_err(|error| open_error(data_dir, data_dir, error))?;
+        let disk = Disk::open(&path).map_err(|error| open_error(data_dir, &path, error))?;
         let (log_writer, log) = watch::channel(Log::starting_after(disk.revision()));
         let (requests, received) = mpsc::channel(MAX_QUEUED_REQUESTS);
         let worker = Worker::new(path, disk, log_writer);
@@ -74,15 +71,16 @@ impl Embedded {
     }
 }
 
-/// A folder that exists keeps its mode, as it may be a mount or shared. The file is private either way.
-fn create_private(data_dir: &Path, file: &Path) -> std::io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(data_dir)?;
-    match OpenOptions::new().write(true).create_new(true).mode(0o600).open(file) {
-        // Syncing the file later does not make its name durable.
-        Ok(_) => File::open(data_dir)?.sync_all(),
-        Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Ok(()),
-        Err(error) => Err(error),
+fn open_error(data_dir: &Path, path: &Path, error: redb::Error) -> OpenError {
+    let is_damaged = match &error {
+        redb::Error::DatabaseAlreadyOpen => return OpenError::Locked { path: data_dir.to_owned() },
+        redb::Error::Io(error) => matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::UnexpectedEof),
+        other => matches!(other, redb::Error::Corrupted(_)),
+    };
+    if !is_damaged {
+        return OpenError::file(path, error);
     }
+    OpenError::file(path, format!("the store is damaged ({error}); move the file away and import a backup"))
 }
 
 #[async_trait]
