@@ -107,7 +107,7 @@ func checkApplyAndGet(t *testing.T, sh shell) {
 	hasFields(t, read("trait/throttle"), map[string]string{"spec.appliesTo": "[*]"})
 	hasFields(t, read("component/checkout"), map[string]string{"spec.parameters.0.required": "false"})
 	schematic := read("componentschematic/storefront")
-	hasFields(t, schematic, map[string]string{"spec.osType": "linux", "spec.arch": "amd64", "spec.parameters.0.required": "false"})
+	hasFields(t, schematic, map[string]string{"spec.osType": "linux", "spec.parameters.0.required": "false"})
 	hasFields(t, schematic.child("spec.containers.0"), map[string]string{
 		"ports.0.protocol":                  "TCP",
 		"resources.volumes.0.accessMode":    "RW",

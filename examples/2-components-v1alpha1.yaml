@@ -1,4 +1,4 @@
-# What a developer writes in v1alpha1. The server adds osType, arch, protocol and the probe's timings.
+# What a developer writes in v1alpha1. The server adds osType, protocol and the probe's timings.
 apiVersion: core.oam.dev/v1alpha1
 kind: ComponentSchematic
 metadata:

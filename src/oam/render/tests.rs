@@ -60,7 +60,7 @@ fn a_server_is_rendered_whole() {
     let rendered = objects(&schematic("Server", &container), &[]);
     let labels = json!({names::CONFIGURATION_LABEL: "subject", names::INSTANCE_LABEL: "part"});
     let pod = yaml(
-        "{nodeSelector: {kubernetes.io/os: linux, kubernetes.io/arch: amd64}, containers: [{name: main, image: example.com/main,
+        "{nodeSelector: {kubernetes.io/os: linux}, containers: [{name: main, image: example.com/main,
         env: [{name: A, value: b}], ports: [{name: http, containerPort: 8080, protocol: TCP}], resources: {requests: {cpu: 500m}}}]}",
     );
     let template = json!({"metadata": {"labels": labels}, "spec": pod});

@@ -12,7 +12,7 @@ fn defaults_are_added_and_nothing_else_changes() {
     let cases = [
         (
             "v1alpha1.ComponentSchematic",
-            "workloadType: core.oam.dev/v1.Server, <osType: linux, arch: amd64,>
+            "workloadType: core.oam.dev/v1.Server, <osType: linux,>
              parameters: [{name: p, type: int, value: 1, <required: false>}],
              workloadSettings: [{name: s, fromParam: p, <type: string>}],
              containers: [{name: c, image: {name: i}, ports: [{name: http, value: 80, <protocol: TCP>}],

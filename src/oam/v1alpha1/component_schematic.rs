@@ -38,8 +38,9 @@ struct Spec {
     /// The operating system that the containers need.
     #[schemars(transform = OS_TYPE.only(), extend("default" = "linux"))]
     os_type: Option<String>,
-    /// The processor architecture that the containers need. `x86` means amd64.
-    #[schemars(transform = ARCH.only(), extend("default" = "amd64"))]
+    /// The processor architecture that the containers need. `x86` means amd64. Left out, they may run
+    /// on any.
+    #[schemars(transform = ARCH.only())]
     arch: Option<String>,
     /// The values that an ApplicationConfiguration may set. `fromParam` puts one to use. Names are
     /// unique.
