@@ -31,16 +31,64 @@ pub fn nearest<'a>(given: &str, known: &[&'a str]) -> Option<&'a str> {
         return None;
     }
     let given: String = letters(given).collect();
-    let length = given.chars().count();
-    let tolerance = (length / 3).clamp(1, 3);
-    let is_about_as_long = |name: &&&str| {
-        name.len() + tolerance >= length
-            && name.len() <= 2 * MAX_COMPARED_BYTES
-            && letters(name).count().abs_diff(length) <= tolerance
-    };
-    let candidates = known.iter().take(MAX_CANDIDATES).filter(is_about_as_long);
-    let distances = candidates.map(|name| (strsim::osa_distance(&given, &letters(name).collect::<String>()), *name));
-    distances.min().filter(|(distance, _)| *distance <= tolerance).map(|(_, name)| name)
+    let given_counts = LetterCounts::of(&given);
+    let mut tolerance = (given.chars().count() / 3).clamp(1, 3);
+    let mut best: Option<(usize, &str)> = None;
+    for &name in known.iter().take(MAX_CANDIDATES).filter(|name| name.len() <= 2 * MAX_COMPARED_BYTES) {
+        // Of two names that are equally near, the first in the alphabet wins. So a later one has to be nearer.
+        let must_be_nearer = best.is_some_and(|(_, best_name)| best_name < name);
+        if given_counts.least_distance_to(name) + usize::from(must_be_nearer) > tolerance {
+            continue;
+        }
+        let distance = edit_distance(&given, name);
+        if distance + usize::from(must_be_nearer) <= tolerance {
+            best = Some((distance, name));
+            tolerance = distance;
+        }
+    }
+    best.map(|(_, name)| name)
+}
+
+fn edit_distance(given_letters: &str, name: &str) -> usize {
+    #[cfg(test)]
+    tests::COMPARISONS.set(tests::COMPARISONS.get() + 1);
+    strsim::osa_distance(given_letters, &letters(name).collect::<String>())
+}
+
+/// How often each letter occurs in a name. It rules out most names at a small part of the cost of an edit distance.
+struct LetterCounts {
+    /// By the letter's code, modulo the length of this.
+    counts: [u8; 128],
+    total: usize,
+}
+
+impl LetterCounts {
+    fn of(name: &str) -> Self {
+        let mut counts = [0; 128];
+        for letter in letters(name) {
+            if let Some(count) = counts.get_mut(letter as usize % 128) {
+                *count += 1;
+            }
+        }
+        LetterCounts { counts, total: letters(name).count() }
+    }
+
+    /// An edit adds one letter at most, and removes one at most.
+    fn least_distance_to(&self, name: &str) -> usize {
+        let mut unmatched = self.counts;
+        let mut matched = 0;
+        let mut added = 0;
+        for letter in letters(name) {
+            match unmatched.get_mut(letter as usize % 128) {
+                Some(count) if *count > 0 => {
+                    *count -= 1;
+                    matched += 1;
+                }
+                _ => added += 1,
+            }
+        }
+        added.max(self.total - matched)
+    }
 }
 
 fn letters(name: &str) -> impl Iterator<Item = char> {
@@ -49,7 +97,41 @@ fn letters(name: &str) -> impl Iterator<Item = char> {
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
     use super::*;
+
+    thread_local! {
+        pub static COMPARISONS: Cell<usize> = const { Cell::new(0) };
+    }
+
+    #[test]
+    fn few_of_many_similar_names_are_compared_in_full() {
+        let names = Vec::from_iter((0..2000).map(|index| format!("component-{index:05}")));
+        let known = Vec::from_iter(names.iter().map(String::as_str));
+        for (given, expected) in [("compnent-01234", Some("component-01234")), ("composite-01234", None)] {
+            COMPARISONS.set(0);
+            assert_eq!(nearest(given, &known), expected);
+            assert!(COMPARISONS.get() <= known.len() / 10, "{} comparisons for {given}", COMPARISONS.get());
+        }
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn ruling_names_out_changes_no_answer(given in "[abAé-]{0,10}", names in prop::collection::vec("[abiAé-]{0,10}", 0..30)) {
+            let known = Vec::from_iter(names.iter().map(String::as_str));
+            let given_letters: String = letters(&given).collect();
+            let tolerance = (given_letters.chars().count() / 3).clamp(1, 3);
+            let best = known.iter().map(|name| (edit_distance(&given_letters, name), *name)).min();
+            let expected = best.filter(|(distance, _)| *distance <= tolerance).map(|(_, name)| name);
+            prop_assert_eq!(nearest(&given, &known), expected);
+        }
+    }
 
     #[test]
     fn a_hint_offers_the_nearest_name_or_else_the_choice() {

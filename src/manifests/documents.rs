@@ -5,22 +5,34 @@ use std::rc::Rc;
 
 use serde::de::IgnoredAny;
 
+use super::origin::LatestOutline;
 use super::{Entry, Error, Location, Manifest, Origin, Sink, Unreadable};
 use crate::machinery::decode::{self, Decoded, Position, SyntaxError};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 /// In one section. Finding each may read all the rest of it.
 const MAX_BROKEN_OBJECTS: usize = 100;
+/// Far more than one object may have, since a JSON document may be a List of thousands.
+const MAX_JSON_FOOTPRINT: usize = 192 << 20;
+/// Applied in this order to the whole file.
+const RESPELLINGS: [(&str, &str); 4] = [
+    ("\r\n", "\n"),
+    ("\r", "\n"),
+    // Files that were joined keep their byte-order marks.
+    ("\n\u{feff}", "\n"),
+    // To kubectl, a comment needs no space after the marker.
+    ("\n---#", "\n--- #"),
+];
 
 /// Gives `sink` each document. An empty one is null.
-pub fn each(file: &Rc<str>, bytes: &[u8], sink: &mut Sink<'_>) -> Result<(), Error> {
+pub fn each(file: &Rc<str>, bytes: &[u8], outline: &LatestOutline, sink: &mut Sink<'_>) -> Result<(), Error> {
     // A byte-order mark overrides UTF-8.
     let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
-    // Files that were joined keep their marks.
-    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
-    // To kubectl, a comment needs no space after the marker.
-    let text = text.replace("\n---#", "\n--- #");
-    let mut rest = Piece { file, text: &text, start: Position::START };
+    let text = RESPELLINGS.iter().fold(text, |text, (from, to)| match text.contains(from) {
+        true => text.replace(from, to).into(),
+        false => text,
+    });
+    let mut rest = Piece { file, outline, text: &text, start: Position::START };
     if let Some(offset) = text.find('\0') {
         return sink(
             rest.refuse_at(offset, "a NUL character: save the file as UTF-8, or as UTF-16 with a byte-order mark"),
@@ -76,14 +88,14 @@ fn each_in_section(section: Piece<'_>, sink: &mut Sink<'_>) -> Result<(), Error>
         let mut values = serde_json::Deserializer::from_str(rest.text).into_iter::<IgnoredAny>();
         if let Some(Ok(_)) = values.next() {
             let object = rest.take(values.byte_offset());
-            sink(object.entry(decode::json(object.text.as_bytes())))?;
+            sink(object.entry(decode::json_within(object.text.as_bytes(), MAX_JSON_FOOTPRINT)))?;
         } else {
             let as_yaml = decode::yaml(rest.text.as_bytes());
             let looks_like_json = rest.text.trim_start_matches(['{', ' ', '\t', '\n']).starts_with('"');
             if as_yaml.is_ok() || !looks_like_json {
                 return sink(rest.entry(as_yaml));
             }
-            let as_json = decode::json(rest.text.as_bytes());
+            let as_json = decode::json_within(rest.text.as_bytes(), MAX_JSON_FOOTPRINT);
             let good_lines = as_json.as_ref().err().map_or(0, |error| error.at.line - 1);
             sink(rest.entry(as_json))?;
             broken += 1;
@@ -107,6 +119,7 @@ fn next_object(text: &str, good_lines: usize) -> usize {
 #[derive(Clone, Copy)]
 struct Piece<'a> {
     file: &'a Rc<str>,
+    outline: &'a LatestOutline,
     text: &'a str,
     start: Position,
 }
@@ -135,7 +148,9 @@ impl<'a> Piece<'a> {
 
     fn entry(&self, decoded: Result<Decoded, SyntaxError>) -> Entry {
         match decoded {
-            Ok(content) => Ok(Manifest { content, origin: Origin::new(self.location(Position::START), self.text) }),
+            Ok(content) => {
+                Ok(Manifest { content, origin: Origin::new(self.location(Position::START), self.text, self.outline) })
+            }
             Err(error) => Err(Unreadable { location: self.location(error.at), message: error.what }),
         }
     }

@@ -9,6 +9,7 @@ mod tests;
 
 use std::rc::Rc;
 
+use self::origin::LatestOutline;
 pub use self::origin::{Location, Origin};
 pub use self::sources::{Source, sources};
 use crate::machinery::decode::{Decoded, Extent};
@@ -50,6 +51,7 @@ pub enum Error {
 pub struct Reader {
     entries: usize,
     bytes: usize,
+    latest_outline: LatestOutline,
 }
 
 impl Reader {
@@ -57,26 +59,37 @@ impl Reader {
         self.parse(source.name().into(), &source.bytes()?)
     }
 
+    /// Unlike [`Reader::read`], this holds only one decoded document at a time.
+    pub fn read_into(&mut self, source: &Source, sink: &mut Sink<'_>) -> Result<(), Error> {
+        self.parse_into(source.name().into(), &source.bytes()?, sink)
+    }
+
     fn parse(&mut self, file: Rc<str>, bytes: &[u8]) -> Result<Vec<Entry>, Error> {
         let mut entries = Vec::new();
+        self.parse_into(file, bytes, &mut |entry| {
+            entries.push(entry);
+            Ok(())
+        })?;
+        Ok(entries)
+    }
+
+    fn parse_into(&mut self, file: Rc<str>, bytes: &[u8], sink: &mut Sink<'_>) -> Result<(), Error> {
         self.bytes += bytes.len();
-        documents::each(&file, bytes, &mut |document| {
+        documents::each(&file, bytes, &self.latest_outline, &mut |document| {
             lists::each_object(document, &mut |entry| {
                 self.entries += 1;
                 self.bytes += entry.as_ref().map_or(0, |manifest| Extent::of(&manifest.content.value).bytes);
-                entries.push(entry);
                 if self.entries > MAX_ENTRIES {
                     return Err(Error::TooMuch(file.to_string(), MAX_ENTRIES, "objects"));
                 }
                 if self.bytes > MAX_TOTAL_BYTES {
                     return Err(Error::TooMuch(file.to_string(), MAX_TOTAL_BYTES >> 20, "MiB"));
                 }
-                Ok(())
+                sink(entry)
             })
-        })?;
-        Ok(entries)
+        })
     }
 }
 
 /// Takes entries as they are read, so that a bound stops the reading.
-type Sink<'a> = dyn FnMut(Entry) -> Result<(), Error> + 'a;
+pub type Sink<'a> = dyn FnMut(Entry) -> Result<(), Error> + 'a;

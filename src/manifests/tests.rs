@@ -95,8 +95,8 @@ fn objects_that_a_wrong_wrapping_would_hide_are_an_error() {
 #[test]
 fn the_input_is_bounded_as_a_whole() {
     let refusal = |mut reader: Reader| reader.parse("f".into(), b"a: 1\n---\nb: 2").err().unwrap().to_string();
-    assert!(refusal(Reader { entries: MAX_ENTRIES - 1, bytes: 0 }).contains("past 200000 objects"));
-    assert!(refusal(Reader { entries: 0, bytes: MAX_TOTAL_BYTES - 200 }).contains("past 512 MiB"));
+    assert!(refusal(Reader { entries: MAX_ENTRIES - 1, ..Reader::default() }).contains("past 200000 objects"));
+    assert!(refusal(Reader { bytes: MAX_TOTAL_BYTES - 200, ..Reader::default() }).contains("past 512 MiB"));
     let file = tempfile::NamedTempFile::new().unwrap();
     file.as_file().set_len(MAX_FILE_BYTES as u64 + 1).unwrap();
     let source = sources(&[file.path().to_owned()]).unwrap().remove(0);

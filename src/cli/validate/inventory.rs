@@ -1,18 +1,28 @@
 //! Sorting manifests into what is to be judged and what it is judged against.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::InputFlags;
 use super::recognize::{Nature, probably_meant, recognize};
 use super::report::{Report, Severity, Subject};
-use crate::machinery::decode::Decoded;
+use crate::machinery::decode::{Decoded, footprint, stored_json};
 use crate::machinery::field::Faults;
 use crate::machinery::kinds::ServedKind;
 use crate::machinery::{metadata, names};
-use crate::manifests::{Entry, Manifest, Unreadable};
+use crate::manifests::{Entry, Manifest, Origin, Unreadable};
 use crate::oam::V1BETA1;
-use crate::oam::resolve::Strictness;
+use crate::oam::resolve::{FixedLibrary, Strictness};
 use crate::registry::{Rehearsal, Remark, Rules, Write};
+
+/// The memory for what is kept of all files until it is judged.
+pub const MAX_KEPT_BYTES: usize = 320 << 20;
+/// About the memory of an [`Item`] and its origin, beside their texts.
+const ITEM_BYTES: usize = 640;
+
+/// What is kept has passed [`MAX_KEPT_BYTES`].
+pub struct OutOfRoom;
 
 /// An input replaces its installed namesake, as applying it would.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,22 +35,44 @@ pub enum Standing {
 pub struct Item<T> {
     pub subject: Subject,
     pub standing: Standing,
-    /// What it says. This, and never its place in the input, settles which of two namesakes counts.
-    pub substance: Value,
+    /// What it says, as JSON. This, and never its place in the input, settles which of two namesakes counts.
+    pub substance: Arc<str>,
     pub payload: T,
 }
 
+/// An object that waits to be judged. It is kept as JSON, because a decoded one takes many times the memory.
+pub struct Body<'a> {
+    rules: &'a Rules,
+    json: Box<str>,
+    duplicates: Vec<String>,
+}
+
+impl<'a> Body<'a> {
+    pub fn rehearse(self, subject: &Subject, flags: &InputFlags) -> Result<Rehearsal<'a>, serde_json::Error> {
+        let body = Decoded { value: stored_json(self.json.as_bytes())?, duplicates: self.duplicates };
+        Ok(self.rules.rehearse(write_of(subject, flags), body))
+    }
+}
+
+fn write_of(subject: &Subject, flags: &InputFlags) -> Write {
+    Write { namespace: subject.label.namespace.clone(), field_validation: flags.field_validation(), ..Write::own() }
+}
+
+/// All lists are in the order of the files.
 pub struct Inventory<'a> {
     flags: &'a InputFlags,
     served: &'a [Rules],
     /// Their substance is what the server would store.
-    pub objects: Vec<Item<Rehearsal<'a>>>,
+    pub objects: Vec<Item<Body<'a>>>,
     /// Objects with a slip in their kind or version, as they were probably meant. Their users are not to blame.
-    pub presumed: Vec<Value>,
-    /// Their substance is the label that sets their strictness.
-    pub namespaces: Vec<Item<()>>,
+    pub presumed: Vec<Arc<str>>,
+    /// Their substance and payload are the label that sets their strictness.
+    pub namespaces: Vec<Item<Value>>,
     pub crds: Vec<Item<Vec<ServedKind>>>,
     pub openapi: Vec<Item<Vec<ServedKind>>>,
+    kept_bytes: usize,
+    /// That of the latest item. The items of a List share one document.
+    latest_origin: Option<Origin>,
 }
 
 impl<'a> Inventory<'a> {
@@ -53,13 +85,18 @@ impl<'a> Inventory<'a> {
             namespaces: Vec::new(),
             crds: Vec::new(),
             openapi: Vec::new(),
+            kept_bytes: 0,
+            latest_origin: None,
         }
     }
 
-    pub fn add(&mut self, entry: Entry, standing: Standing, report: &mut Report) {
+    pub fn add(&mut self, entry: Entry, standing: Standing, report: &mut Report) -> Result<(), OutOfRoom> {
         let Manifest { content, origin } = match entry {
             Ok(manifest) => manifest,
-            Err(Unreadable { location, message }) => return report.add_error(Some(location), message),
+            Err(Unreadable { location, message }) => {
+                report.add_error(Some(location), message);
+                return Ok(());
+            }
         };
         let (object, counted) = (&content.value, usize::from(standing == Standing::Input));
         let nature = recognize(object, self.served);
@@ -80,33 +117,31 @@ impl<'a> Inventory<'a> {
             _ => report.summary.skipped += counted,
         }
         match nature {
-            Nature::Served(rules) => self.add_object(rules, content, subject, standing, report),
+            Nature::Served(rules) => self.add_object(rules, content, subject, standing, report)?,
             Nature::Misnamed(remark) => {
-                self.presumed.extend(self.presume(content.value, &subject.label.namespace));
+                self.presume(content.value, &subject.label.namespace)?;
                 report.remark(Severity::Error, &subject, remark);
             }
             Nature::Namespace => {
                 let label = metadata::get(object, "labels").and_then(|labels| labels.get(Strictness::LABEL));
-                let substance = label.cloned().unwrap_or_default();
-                self.namespaces.push(Item { subject, standing, substance, payload: () });
+                let label = label.unwrap_or(&Value::Null);
+                let substance = self.keep_decoded(label, &subject)?;
+                self.namespaces.push(Item { subject, standing, substance, payload: label.clone() });
             }
             Nature::Crd => {
+                let substance = self.keep_decoded(object.get("spec").unwrap_or(&Value::Null), &subject)?;
                 let payload = ServedKind::all_in_crd(object);
-                let substance = object.get("spec").cloned().unwrap_or_default();
                 let why = "a CRD needs a group, a kind, a plural and a version that is served";
                 self.crds.extend(usable(Item { subject, standing, substance, payload }, why, report));
             }
             Nature::OpenApi => {
-                let payload = ServedKind::all_in_openapi(object.to_string().as_bytes()).unwrap_or_default();
-                let is_v3 = object.get("openapi").is_some();
-                let item = Item {
-                    subject,
-                    standing,
-                    substance: content.value,
-                    payload: if is_v3 { payload } else { Vec::new() },
+                let substance = self.keep_decoded(object, &subject)?;
+                let payload = match object.get("openapi") {
+                    Some(_) => ServedKind::all_in_openapi(substance.as_bytes()).unwrap_or_default(),
+                    None => Vec::new(),
                 };
                 let why = "this is not the OpenAPI v3 of a group version, as from `kubectl get --raw /openapi/v3/apis/apps/v1`";
-                self.openapi.extend(usable(item, why, report));
+                self.openapi.extend(usable(Item { subject, standing, substance, payload }, why, report));
             }
             Nature::Headless => {
                 let message = "not checked: this has no apiVersion and kind, so kubectl would refuse it";
@@ -114,13 +149,20 @@ impl<'a> Inventory<'a> {
             }
             Nature::Foreign => {}
         }
+        Ok(())
     }
 
-    fn presume(&self, mut object: Value, namespace: &str) -> Option<Value> {
-        let rules = probably_meant(&object, self.served)?;
+    fn presume(&mut self, mut object: Value, namespace: &str) -> Result<(), OutOfRoom> {
+        let Some(rules) = probably_meant(&object, self.served) else { return Ok(()) };
+        if footprint::of(&object) > footprint::MAX {
+            return Ok(());
+        }
         metadata::set_field(&mut object, "apiVersion", Some(rules.api_version.as_str().into()));
         metadata::set_field(&mut object, "kind", Some(rules.resource.kind.into()));
-        Some(rules.rehearse(Write { namespace: namespace.to_owned(), ..Write::own() }, object.into()).stored())
+        let stored = rules.rehearse(Write { namespace: namespace.to_owned(), ..Write::own() }, object.into()).stored();
+        let json = self.keep_for_library(&stored)?;
+        self.presumed.push(json);
+        Ok(())
     }
 
     fn add_object(
@@ -130,16 +172,53 @@ impl<'a> Inventory<'a> {
         subject: Subject,
         standing: Standing,
         report: &mut Report,
-    ) {
-        let namespace = if rules.resource.namespaced { subject.label.namespace.clone() } else { String::new() };
-        if let Some(why) = names::dns_label(&namespace).filter(|_| rules.resource.namespaced) {
+    ) -> Result<(), OutOfRoom> {
+        let json: Box<str> = body.value.to_string().into();
+        // The server does not decode such a body, so it finds no other fault in it.
+        if let Err(refusal) = footprint::check(footprint::of_json(json.as_bytes())) {
+            report.remark(Severity::Error, &subject, Remark::new("", refusal.message));
+            return Ok(());
+        }
+        let namespace = subject.label.namespace.as_str();
+        if let Some(why) = names::dns_label(namespace).filter(|_| rules.resource.namespaced) {
             let mut faults = Faults::default();
-            faults.invalid("metadata.namespace", &namespace.as_str().into(), why);
+            faults.invalid("metadata.namespace", &namespace.into(), why);
             faults.into_vec().into_iter().for_each(|fault| report.remark(Severity::Error, &subject, fault.into()));
         }
-        let write = Write { namespace, field_validation: self.flags.field_validation(), ..Write::own() };
-        let payload = rules.rehearse(write, body);
-        self.objects.push(Item { subject, standing, substance: payload.stored(), payload });
+        let duplicates = body.duplicates.clone();
+        self.keep_item(&subject)?;
+        self.keep(json.len() + duplicates.iter().map(|path| size_of::<String>() + path.len()).sum::<usize>())?;
+        let substance = self.keep_for_library(&rules.rehearse(write_of(&subject, self.flags), body).stored())?;
+        self.objects.push(Item { subject, standing, substance, payload: Body { rules, json, duplicates } });
+        Ok(())
+    }
+
+    /// Makes room for a stored object, and gives its JSON.
+    fn keep_for_library(&mut self, stored: &Value) -> Result<Arc<str>, OutOfRoom> {
+        let json = stored.to_string();
+        self.keep(json.len() + FixedLibrary::overhead_of(stored))?;
+        Ok(json.into())
+    }
+
+    /// Makes room for an item that holds both the JSON and a decoded copy of its substance, and gives the JSON.
+    fn keep_decoded(&mut self, substance: &Value, subject: &Subject) -> Result<Arc<str>, OutOfRoom> {
+        let json = substance.to_string();
+        self.keep_item(subject)?;
+        self.keep(json.len() + footprint::of_json(json.as_bytes()))?;
+        Ok(json.into())
+    }
+
+    fn keep_item(&mut self, Subject { origin, .. }: &Subject) -> Result<(), OutOfRoom> {
+        let latest = self.latest_origin.replace(origin.clone());
+        if !latest.is_some_and(|latest| latest.is_in_document_of(origin)) {
+            self.keep(origin.document_bytes())?;
+        }
+        self.keep(ITEM_BYTES)
+    }
+
+    fn keep(&mut self, bytes: usize) -> Result<(), OutOfRoom> {
+        self.kept_bytes += bytes;
+        if self.kept_bytes > MAX_KEPT_BYTES { Err(OutOfRoom) } else { Ok(()) }
     }
 }
 

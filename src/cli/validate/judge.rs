@@ -1,6 +1,7 @@
 //! Judging every object against all the others, so that their order does not matter.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -9,36 +10,40 @@ use super::inventory::{Inventory, Item, Standing};
 use super::report::{Report, Severity};
 use super::schemas::GivenKinds;
 use crate::cli::Failure;
+use crate::machinery::decode::stored_json;
 use crate::machinery::field::Faults;
 use crate::machinery::metadata;
 use crate::oam::resolve::{self, FixedLibrary, Strictness};
 use crate::registry::Remark;
 
 pub fn judge(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Report) -> Result<Cluster, Failure> {
-    let Inventory { mut objects, mut presumed, mut namespaces, mut crds, mut openapi, .. } = inventory;
-    rank(&mut objects);
-    presumed.sort_by_cached_key(Value::to_string);
-    rank(&mut namespaces);
-    rank(&mut crds);
-    rank(&mut openapi);
-    report_namesakes(&objects, Repeats::Refused, report);
-    report_namesakes(&namespaces, Repeats::AllowedIfEqual, report);
-    report_namesakes(&crds, Repeats::AllowedIfEqual, report);
+    let Inventory { objects, mut presumed, namespaces, crds, openapi, .. } = inventory;
+    let ranked_objects = rank(&objects);
+    let ranked_namespaces = rank(&namespaces);
+    let ranked_crds = rank(&crds);
+    report_namesakes(&ranked_objects, Repeats::Refused, report);
+    report_namesakes(&ranked_namespaces, Repeats::AllowedIfEqual, report);
+    report_namesakes(&ranked_crds, Repeats::AllowedIfEqual, report);
 
-    let [of_openapi, of_crds] = [openapi, crds].map(|items| items.into_iter().flat_map(|item| item.payload));
-    let inputs = objects.iter().filter(|object| object.standing == Standing::Input).map(|object| &object.substance);
-    let configurations = inputs.filter(|object| resolve::kind_of(object) == resolve::CONFIGURATION).cloned().collect();
-    let stored = objects.iter_mut().map(|object| object.substance.take());
-    let platforms = flags.platform.namespaces();
+    presumed.sort();
+    let built_ins = flags.platform.built_ins()?.into_iter().map(|object| object.to_string().into());
+    let stored = ranked_objects.iter().map(|object| object.substance.clone());
+    let configurations = ranked_objects
+        .iter()
+        .filter(|object| object.standing == Standing::Input && object.subject.label.kind == resolve::CONFIGURATION);
+    let [of_openapi, of_crds] =
+        [rank(&openapi), ranked_crds].map(|items| items.into_iter().flat_map(|each| each.item.payload.clone()));
     let cluster = Cluster {
-        library: FixedLibrary::new(platforms, flags.platform.built_ins()?.into_iter().chain(presumed).chain(stored)),
+        library: FixedLibrary::of_json(flags.platform.namespaces(), built_ins.chain(presumed).chain(stored).collect()),
         kinds: GivenKinds::new(of_openapi, of_crds),
-        labels: namespaces.into_iter().map(|item| (item.subject.label.name, item.substance)).collect(),
+        labels: ranked_namespaces.iter().map(|item| (item.subject.label.name.clone(), item.payload.clone())).collect(),
         strictness: flags.strictness(),
-        configurations,
+        configurations: configurations.map(|object| object.substance.clone()).collect(),
     };
+    // In the order of the files, because finding a field in another document than the last means parsing that again.
     for Item { subject, standing, payload, .. } in objects {
-        let verdict = payload.finish(|object, faults| cluster.check_relations(object, faults));
+        let verdict =
+            payload.rehearse(&subject, flags)?.finish(|object, faults| cluster.check_relations(object, faults));
         for fault in verdict.faults {
             report.remark(Severity::Error, &subject, fault);
         }
@@ -50,12 +55,28 @@ pub fn judge(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Report) 
     Ok(cluster)
 }
 
+/// An item, with its position in the order of the files.
+struct Ranked<'a, T> {
+    position: usize,
+    item: &'a Item<T>,
+}
+
+impl<T> std::ops::Deref for Ranked<'_, T> {
+    type Target = Item<T>;
+
+    fn deref(&self) -> &Item<T> {
+        self.item
+    }
+}
+
 /// Puts namesakes side by side, and last the one that counts.
-fn rank<T>(items: &mut [Item<T>]) {
-    items.sort_by_cached_key(|Item { subject, standing, substance, .. }| {
-        let label = &subject.label;
-        (*standing, label.kind.clone(), label.namespace.clone(), label.name.clone(), substance.to_string())
+fn rank<T>(items: &[Item<T>]) -> Vec<Ranked<'_, T>> {
+    let mut ranked: Vec<_> = items.iter().enumerate().map(|(position, item)| Ranked { position, item }).collect();
+    ranked.sort_by_key(|each| {
+        let Item { subject, standing, substance, .. } = each.item;
+        (*standing, &subject.label.kind, &subject.label.namespace, &subject.label.name, substance)
     });
+    ranked
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,21 +86,35 @@ enum Repeats {
     AllowedIfEqual,
 }
 
-fn report_namesakes<T>(ranked: &[Item<T>], repeats: Repeats, report: &mut Report) {
-    let are_namesakes =
-        |a: &Item<T>, b: &Item<T>| a.standing == b.standing && a.subject.label.is_namesake(&b.subject.label);
+fn report_namesakes<T>(ranked: &[Ranked<'_, T>], repeats: Repeats, report: &mut Report) {
+    const NAME: &str = "metadata.name";
+    let are_namesakes = |a: &Ranked<'_, T>, b: &Ranked<'_, T>| {
+        a.standing == b.standing && a.subject.label.is_namesake(&b.subject.label)
+    };
+    // Both maps are by position, so that each document is parsed once to find its fields.
+    let mut repeated = BTreeMap::new();
+    let mut cited = BTreeMap::new();
     for group in ranked.chunk_by(are_namesakes) {
-        let ([first, .., last], name) = (group, "metadata.name") else { continue };
+        let [first, .., last] = group else { continue };
         if repeats == Repeats::AllowedIfEqual && first.substance == last.substance {
             continue;
         }
         for item in group {
-            let is_like_first =
-                std::ptr::eq(item, first) || (first.substance != last.substance && item.substance == first.substance);
-            let other = if is_like_first { last } else { first }.subject.origin.value(name);
-            let how = if repeats == Repeats::Refused { "" } else { ", differently," };
-            let message = format!("this object is also defined{how} at {other}");
-            report.remark(Severity::Error, &item.subject, Remark::new(name, message));
+            let is_like_first = item.position == first.position
+                || (first.substance != last.substance && item.substance == first.substance);
+            let other = if is_like_first { last } else { first };
+            repeated.insert(item.position, (&item.subject, other.position));
+            cited.insert(other.position, &other.subject);
+        }
+    }
+
+    let places: HashMap<_, _> =
+        cited.into_iter().map(|(position, other)| (position, other.origin.value(NAME))).collect();
+    let how = if repeats == Repeats::Refused { "" } else { ", differently," };
+    for (subject, other) in repeated.into_values() {
+        if let Some(place) = places.get(&other) {
+            let message = format!("this object is also defined{how} at {place}");
+            report.remark(Severity::Error, subject, Remark::new(NAME, message));
         }
     }
 }
@@ -87,8 +122,7 @@ fn report_namesakes<T>(ranked: &[Item<T>], repeats: Repeats, report: &mut Report
 /// What a server would know, had it all the objects.
 pub struct Cluster {
     pub library: FixedLibrary,
-    /// Those among the inputs, by namespace and name.
-    pub configurations: Vec<Value>,
+    configurations: Vec<Arc<str>>,
     pub kinds: GivenKinds,
     /// The label that sets the strictness of each namespace that is among the files.
     labels: HashMap<String, Value>,
@@ -97,6 +131,11 @@ pub struct Cluster {
 }
 
 impl Cluster {
+    /// Those among the inputs, by namespace and name. Each is decoded when its turn comes.
+    pub fn configurations(&self) -> impl ExactSizeIterator<Item = Result<Value, serde_json::Error>> {
+        self.configurations.iter().map(|json| stored_json(json.as_bytes()))
+    }
+
     fn check_relations(&self, object: &Value, faults: &mut Faults) {
         let problems = resolve::review(object, None, &self.library, &self.kinds);
         let label = self.labels.get(metadata::text(object, "namespace")).map(Value::as_str);

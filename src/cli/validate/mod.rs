@@ -3,6 +3,7 @@
 
 mod inventory;
 mod judge;
+mod printer;
 mod recognize;
 mod render;
 mod report;
@@ -13,7 +14,7 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use self::inventory::{Inventory, Standing};
+use self::inventory::{Inventory, OutOfRoom, Standing};
 use self::judge::Cluster;
 pub use self::render::{RenderFlags, run as render};
 use self::report::Report;
@@ -166,9 +167,11 @@ fn examine(flags: &InputFlags) -> Result<(Report, Cluster), Failure> {
         (Inventory::new(flags, &served), Reader::default(), Report::default());
     for (source, standing) in flags.sources()? {
         report.summary.files += usize::from(standing == Standing::Input);
-        for entry in reader.read(&source)? {
-            inventory.add(entry, standing, &mut report);
-        }
+        reader.read_into(&source, &mut |entry| {
+            inventory.add(entry, standing, &mut report).map_err(|OutOfRoom| {
+                manifests::Error::TooMuch(source.name(), inventory::MAX_KEPT_BYTES >> 20, "MiB of memory")
+            })
+        })?;
     }
     if report.summary.objects + report.summary.errors == 0 {
         report.add_error(None, format!("the input holds no object of {}", crate::oam::GROUP));

@@ -1,16 +1,14 @@
 //! `render`: the objects that the controller would apply, from files that `validate` accepts.
 
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use serde_json::{Value, json};
-
+use super::printer::{Output, Printer};
 use super::report::printable;
 use super::{InputFlags, examine, no_verdict};
 use crate::cli::Failure;
 use crate::machinery::metadata;
 use crate::oam::render::{self, EmptyWorld};
-use crate::rest::reply::to_yaml;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits with 0 if all is rendered, 1 if something is not, and 2 if a flag or a path is wrong.")]
@@ -21,12 +19,6 @@ pub struct RenderFlags {
     /// How to print the objects.
     #[arg(long, short, value_enum, value_name = "FORMAT", default_value = "yaml")]
     output: Output,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Output {
-    Yaml,
-    Json,
 }
 
 pub fn run(flags: &RenderFlags) -> ExitCode {
@@ -40,34 +32,23 @@ fn render_all(flags: &RenderFlags) -> Result<ExitCode, Failure> {
         report.write_text(false, &mut errors)?;
         return Ok(ExitCode::FAILURE);
     }
-    if cluster.configurations.is_empty() {
+    if cluster.configurations().len() == 0 {
         return Err("the input holds no ApplicationConfiguration".into());
     }
-    let (mut objects, mut is_whole) = (Vec::new(), true);
-    for configuration in &cluster.configurations {
+    let mut printer = Printer::new(io::stdout().lock(), flags.output);
+    let mut is_whole = true;
+    for configuration in cluster.configurations() {
+        let configuration = &configuration?;
         let rendering = render::render(configuration, &cluster.library, &cluster.kinds, &EmptyWorld);
         for remark in rendering.remarks() {
             let severity = if remark.is_failure { "error" } else { "warning" };
             writeln!(errors, "{severity}: {}: {}", metadata::text(configuration, "name"), printable(&remark.message))?;
             is_whole &= !remark.is_failure;
         }
-        objects.extend(rendering.objects().cloned());
+        rendering.objects().for_each(|object| printer.print(object));
     }
-    match print(objects, flags.output) {
+    match printer.finish() {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(format!("cannot write the result: {error}").into()),
         _ => Ok(if is_whole { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
     }
-}
-
-fn print(objects: Vec<Value>, output: Output) -> io::Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
-    match output {
-        Output::Json => {
-            writeln!(out, "{:#}", json!({"apiVersion": "v1", "kind": "List", "metadata": {}, "items": objects}))?
-        }
-        Output::Yaml => objects
-            .iter()
-            .try_for_each(|object| write!(out, "---\n{}", to_yaml(object).unwrap_or_else(|| format!("{object}\n"))))?,
-    }
-    out.flush()
 }

@@ -43,12 +43,12 @@ pub fn at_most_of_yaml(text: &[u8]) -> usize {
     MAX.min(text.len() * MOST_PER_YAML_BYTE)
 }
 
-pub(super) fn excess() -> String {
-    format!("the object has too many maps, lists and values: it would take more than {} MiB of memory", MAX >> 20)
+pub(super) fn excess(bound: usize) -> String {
+    format!("the object has too many maps, lists and values: it would take more than {} MiB of memory", bound >> 20)
 }
 
 pub fn check(footprint: usize) -> Result<usize, ApiError> {
-    if footprint <= MAX { Ok(footprint) } else { Err(ApiError::too_large(excess())) }
+    if footprint <= MAX { Ok(footprint) } else { Err(ApiError::too_large(excess(MAX))) }
 }
 
 #[cfg(test)]

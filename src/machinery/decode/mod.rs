@@ -9,7 +9,7 @@ mod yaml;
 use serde_json::{Number, Value};
 
 pub use excerpt::{FieldName, Wanted};
-pub use json::{json, stored_json};
+pub use json::{json, json_within, stored_json};
 pub use outline::{Found, Outline};
 pub use yaml::yaml;
 

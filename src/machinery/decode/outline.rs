@@ -10,6 +10,8 @@ use super::yaml::{is_merge_key, parser, position, scalar};
 use super::{MAX_DEPTH, Position};
 use crate::machinery::field::shorten;
 
+const NO_ANCHOR: usize = 0;
+
 /// The shape of a value. What an alias or a merge key brings in stands where its anchor spells it.
 #[derive(Clone, Debug)]
 pub struct Outline {
@@ -21,6 +23,8 @@ pub struct Outline {
 enum Contents {
     /// With its spelling as a key, which an alias can make of it.
     Scalar(String),
+    /// A scalar that is no key and cannot become one.
+    Other,
     List(Vec<Outline>),
     Map(Vec<Entry>),
 }
@@ -47,7 +51,7 @@ pub struct Found<'a> {
 impl Outline {
     /// `text` is one YAML or JSON document that has been decoded, which bounds what its aliases expand to.
     pub fn of(text: &str) -> Outline {
-        let mut tracer = Tracer { parser: parser(text), anchors: HashMap::new() };
+        let mut tracer = Tracer { parser: parser(text), anchors: HashMap::new(), other: Rc::new(Contents::Other) };
         tracer.next_value(0).unwrap_or_else(|| Outline::new(Position::START, Contents::List(Vec::new())))
     }
 
@@ -94,6 +98,8 @@ impl Outline {
 struct Tracer<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Rc<Contents>>,
+    /// Shared, so that an outline takes less memory than its value.
+    other: Rc<Contents>,
 }
 
 impl<'a> Tracer<'a> {
@@ -119,6 +125,13 @@ impl<'a> Tracer<'a> {
     }
 
     fn value(&mut self, event: Event<'a>, at: Position, depth: usize) -> Option<Outline> {
+        match event {
+            Event::Scalar(_, _, NO_ANCHOR, _) => Some(Outline { at, contents: self.other.clone() }),
+            _ => self.key_or_value(event, at, depth),
+        }
+    }
+
+    fn key_or_value(&mut self, event: Event<'a>, at: Position, depth: usize) -> Option<Outline> {
         let (contents, anchor) = match event {
             _ if depth > MAX_DEPTH => return None,
             Event::Alias(anchor) => return Some(Outline { at, contents: self.anchors.get(&anchor)?.clone() }),
@@ -133,7 +146,7 @@ impl<'a> Tracer<'a> {
             _ => return None,
         };
         let outline = Outline::new(at, contents);
-        if anchor != 0 {
+        if anchor != NO_ANCHOR {
             self.anchors.insert(anchor, outline.contents.clone());
         }
         Some(outline)
@@ -143,7 +156,9 @@ impl<'a> Tracer<'a> {
         let mut entries = Vec::new();
         while let Some((event, name_at)) = self.next_event() {
             let is_merge = is_merge_key(&event);
-            let (Some(key), Some((event, at))) = (self.value(event, name_at, depth), self.next_event()) else { break };
+            let (Some(key), Some((event, at))) = (self.key_or_value(event, name_at, depth), self.next_event()) else {
+                break;
+            };
             // A value that is left out has no place of its own.
             let is_absent =
                 matches!(&event, Event::Scalar(text, ScalarStyle::Plain, ..) if matches!(&**text, "" | "~"));
@@ -158,6 +173,7 @@ impl<'a> Tracer<'a> {
         entries.reverse();
         let mut seen = HashSet::new();
         entries.retain(|entry| seen.insert(entry.name.clone()));
+        entries.shrink_to_fit();
         entries
     }
 }

@@ -86,7 +86,7 @@ impl<'a> Reader<'a> {
             _ => 0,
         };
         if self.footprint > footprint::MAX {
-            return Err(self.error(&footprint::excess()));
+            return Err(self.error(&footprint::excess(footprint::MAX)));
         }
         Ok(event)
     }

@@ -206,8 +206,12 @@ impl<'a> Resolver<'a> {
         known: impl FnOnce(&Self) -> Vec<String>,
         find: impl FnOnce(&[&str]) -> Option<String>,
     ) -> Option<String> {
+        if !self.library.allows_hints() {
+            return None;
+        }
         self.hint_budget.spend(1).ok()?;
         let (known, mut seen) = (known(self), HashSet::new());
+        self.library.count_hint(known.len());
         self.hint_budget.spend((known.iter().map(String::len).sum::<usize>() / HINT_BYTES_PER_STEP) as u64).ok()?;
         let distinct: Vec<&str> = known.iter().map(String::as_str).filter(|name| seen.insert(*name)).collect();
         self.hint_budget.spend_on_hint(given, known.len()).ok()?;
