@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
-use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
-use http::{Request, Uri};
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
+use http::{HeaderMap, Request, Response, StatusCode, Uri};
 use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::dns::Name;
@@ -22,6 +23,8 @@ use crate::machinery::cause::root_cause;
 
 /// Some webhooks send the request back with their answer: two objects, and a patch in base64.
 const MAX_REPLY_BYTES: usize = 12 << 20;
+/// As many as client-go makes.
+const MAX_RETRIES: usize = 10;
 const MAX_IDLE_CONNECTIONS: usize = 32;
 /// Below that of common servers, so that they seldom close a connection just as we reuse it.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -61,20 +64,41 @@ impl Client {
         Ok(Client { url, pool })
     }
 
-    pub async fn post(&self, body: Vec<u8>) -> Result<Bytes, String> {
-        let request = Request::post(&self.url)
-            .header(CONTENT_TYPE, "application/json")
-            .header(ACCEPT, "application/json")
-            .header(USER_AGENT, concat!(env!("CARGO_PKG_NAME"), "-admission"))
-            .body(Full::from(body))
-            .map_err(|error| error.to_string())?;
-        let response = self.pool.request(request).await.map_err(|error| root_cause(&error))?;
+    /// The caller's timeout covers all tries, and the waits between them.
+    pub async fn post(&self, body: Bytes) -> Result<Bytes, String> {
+        let mut response = self.send(body.clone()).await?;
+        for _ in 0..MAX_RETRIES {
+            let Some(delay) = retry_delay(response.status(), response.headers()) else { break };
+            drop(response);
+            tokio::time::sleep(delay).await;
+            response = self.send(body.clone()).await?;
+        }
         if !response.status().is_success() {
             return Err(format!("the webhook answered {}", response.status()));
         }
         let body = Limited::new(response.into_body(), MAX_REPLY_BYTES).collect().await;
         body.map(|body| body.to_bytes()).map_err(|error| format!("cannot read the reply: {}", root_cause(&*error)))
     }
+
+    async fn send(&self, body: Bytes) -> Result<Response<Incoming>, String> {
+        let request = Request::post(&self.url)
+            .header(CONTENT_TYPE, "application/json")
+            .header(ACCEPT, "application/json")
+            .header(USER_AGENT, concat!(env!("CARGO_PKG_NAME"), "-admission"))
+            .body(Full::from(body))
+            .map_err(|error| error.to_string())?;
+        self.pool.request(request).await.map_err(|error| root_cause(&error))
+    }
+}
+
+/// How long to wait before another try. As in client-go, only a 429 or a 5xx is tried again, and only if its
+/// `Retry-After` is a whole number of seconds.
+fn retry_delay(status: StatusCode, headers: &HeaderMap) -> Option<Duration> {
+    if status != StatusCode::TOO_MANY_REQUESTS && status.as_u16() < 500 {
+        return None;
+    }
+    let seconds: i64 = headers.get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
+    Some(Duration::from_secs(seconds.try_into().unwrap_or(0)))
 }
 
 /// Finds the addresses for a new connection. The certificate is still checked against the URL's host.

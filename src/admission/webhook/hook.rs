@@ -138,7 +138,7 @@ impl Hook {
         let client = self.client.as_ref().map_err(|why| format!("could not get REST client: {why}"))?;
         let review = Review::new(dialect, self.may_patch);
         let body = review.encode(&subject.view(version))?;
-        let reply = tokio::time::timeout(self.timeout, client.post(body)).await;
+        let reply = tokio::time::timeout(self.timeout, client.post(body.into())).await;
         let reply = reply.unwrap_or_else(|_| Err("context deadline exceeded".to_owned()));
         let reply = reply.map_err(|why| format!("failed to call webhook: Post \"{}\": {why}", client.url))?;
         review.read(&reply)
