@@ -100,7 +100,8 @@ impl<'a> Evaluator<'a> {
             (Form::Select { optional }, [container, key]) => self.select(container, key, *optional),
             (Form::Has, [container, key]) => self.has(container, key),
             (Form::List, items) => self.list(items),
-            (Form::Map, entries) => self.map(entries),
+            (Form::Map, entries) => self.map(entries, Val::map),
+            (Form::Struct(type_name), fields) => self.map(fields, |fields| Val::structure(type_name.clone(), fields)),
             (Form::Logic { decisive }, terms) => self.settle(*decisive, terms.iter(), Self::truth),
             (Form::Conditional, [test, then, other]) => {
                 self.truth(test).and_then(|holds| self.value(if holds { then } else { other }))
@@ -184,7 +185,7 @@ impl<'a> Evaluator<'a> {
         self.budget().keep(Val::list(list))
     }
 
-    fn map(&mut self, entries: &[Expr]) -> Outcome {
+    fn map(&mut self, entries: &[Expr], make: impl FnOnce(BTreeMap<Key, Val>) -> Val) -> Outcome {
         let mut map = BTreeMap::new();
         for [key, value] in entries.as_chunks().0 {
             let key = self.value(key)?;
@@ -193,7 +194,7 @@ impl<'a> Evaluator<'a> {
                 map.insert(Key::of(&key)?, value);
             }
         }
-        self.budget().keep(Val::map(map))
+        self.budget().keep(make(map))
     }
 
     /// `||`, `&&`, `exists` and `all`: a decisive term outweighs an error in any other.

@@ -13,6 +13,8 @@ const SYMBOLS: [&str; 24] = [
 pub enum Token<'a> {
     Symbol(&'static str),
     Word(&'a str),
+    /// A field's name in backticks, such as `app.kubernetes.io/name`.
+    QuotedField(&'a str),
     /// Without its sign, which decides whether it is in range.
     Integer(u64),
     Literal(Val),
@@ -38,6 +40,11 @@ fn token<'a>(rest: &mut &'a str) -> Outcome<Token<'a>> {
     }
     if let Some(symbol) = SYMBOLS.into_iter().find(|symbol| skip(rest, symbol)) {
         return Ok(Token::Symbol(symbol));
+    }
+    if skip(rest, "`") {
+        let name = take_while(rest, |c| c.is_ascii_alphanumeric() || "_.-/ ".contains(c));
+        let is_valid = !name.is_empty() && skip(rest, "`");
+        return is_valid.then_some(Token::QuotedField(name)).ok_or_else(|| "invalid quoted field name".to_owned());
     }
     let word = take_while(rest, |c| c.is_ascii_alphanumeric() || c == '_');
     let prefix = word.to_ascii_lowercase();

@@ -6,6 +6,7 @@
 mod budget;
 mod engine;
 mod evaluator;
+mod json;
 mod lexer;
 mod library;
 mod loops;
@@ -17,6 +18,7 @@ mod value;
 
 pub use engine::Engine;
 pub use evaluator::{Evaluator, Inputs, Variables};
+pub use json::ToJsonError;
 pub use value::Val;
 
 /// An error is its message, which a policy's failurePolicy then acts on.

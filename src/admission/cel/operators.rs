@@ -124,9 +124,8 @@ fn same(left: &Val, right: &Val) -> bool {
         (Val::Null, Val::Null) | (Val::Optional(None), Val::Optional(None)) => true,
         (Val::Optional(Some(a)), Val::Optional(Some(b))) => same(a, b),
         (Val::List(a), Val::List(b)) => a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| same(a, b)),
-        (Val::Map(a), Val::Map(b)) => {
-            a.len() == b.len() && a.iter().all(|(key, a)| get(b, &key.to_val()).is_some_and(|b| same(a, b)))
-        }
+        (Val::Map(a), Val::Map(b)) => same_entries(a, b),
+        (Val::Struct(a_type, a), Val::Struct(b_type, b)) => a_type == b_type && same_entries(a, b),
         (Val::Type(a), Val::Type(b)) | (Val::Format(a), Val::Format(b)) => a == b,
         (Val::Quantity(a), Val::Quantity(b)) => a == b,
         (Val::Ip(a), Val::Ip(b)) => a == b,
@@ -135,6 +134,10 @@ fn same(left: &Val, right: &Val) -> bool {
         (Val::Semver(a), Val::Semver(b)) => a == b,
         _ => order(left, right) == Some(Ordering::Equal),
     }
+}
+
+fn same_entries(left: &BTreeMap<Key, Val>, right: &BTreeMap<Key, Val>) -> bool {
+    left.len() == right.len() && left.iter().all(|(key, a)| get(right, &key.to_val()).is_some_and(|b| same(a, b)))
 }
 
 pub fn compare(left: &Val, right: &Val, budget: &mut Budget) -> Outcome<Ordering> {
@@ -177,7 +180,7 @@ fn get<'a>(map: &'a BTreeMap<Key, Val>, key: &Val) -> Option<&'a Val> {
 /// A field, an entry or an item. What is not a container has none, and that includes null.
 pub fn select(container: &Val, key: &Val) -> Outcome<Option<Val>> {
     Ok(match container {
-        Val::Map(map) => get(map, key).cloned(),
+        Val::Map(map) | Val::Struct(_, map) => get(map, key).cloned(),
         Val::List(items) => {
             let index = key.whole().ok_or_else(|| format!("unsupported index type '{}' in list", key.type_name()))?;
             usize::try_from(index).ok().and_then(|index| items.get(index)).cloned()

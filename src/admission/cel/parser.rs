@@ -1,15 +1,27 @@
 //! Tokens to a tree.
 
+use std::sync::Arc;
+
 use super::lexer::{self, Token};
 use super::library::is_qualified;
 use super::loops::Macro;
 use super::operators::Operator;
 use super::{Outcome, Val};
+use crate::machinery::field::shorten;
 
 /// Evaluating and dropping a tree recurse, so this bounds the stack.
 pub const MAX_HEIGHT: usize = 250;
 /// Each level of brackets takes the parser several frames.
 const MAX_BRACKETS: usize = 64;
+const QUALIFIED_TYPES: [&str; 7] = [
+    "google.protobuf.Duration",
+    "google.protobuf.Timestamp",
+    "kubernetes.Quantity",
+    "kubernetes.Semver",
+    "kubernetes.URL",
+    "net.CIDR",
+    "net.IP",
+];
 
 pub struct Expr {
     pub form: Form,
@@ -30,7 +42,9 @@ pub enum Form {
     List,
     /// Keys and values alternate.
     Map,
-    /// An item or a map's value that is marked with `?`, and is left out if it holds nothing.
+    /// `Object.spec{..}` or `JSONPatch{..}`, with the name of its type. Field names and values alternate.
+    Struct(Arc<str>),
+    /// An item, a field or a map's value that is marked with `?`, and is left out if it holds nothing.
     IfPresent,
     /// `||` or `&&` over any number of terms. One term with the `decisive` value settles it.
     Logic {
@@ -101,6 +115,12 @@ impl<'a> Parser<'a> {
         Ok(word)
     }
 
+    fn field_name(&mut self) -> Outcome<Expr> {
+        let [Token::Word(name) | Token::QuotedField(name), ..] = self.rest else { return self.unexpected() };
+        self.advance(1);
+        Ok(literal(Val::text(*name)))
+    }
+
     fn expression(&mut self) -> Outcome<Expr> {
         self.brackets += 1;
         if self.brackets > MAX_BRACKETS {
@@ -167,10 +187,11 @@ impl<'a> Parser<'a> {
             self.expect("]")?;
             return node(Form::Select { optional }, vec![operand, index]);
         }
-        let name = self.word()?;
-        if optional || !self.skip("(") {
-            return node(Form::Select { optional }, vec![operand, literal(Val::text(name))]);
+        if optional || !matches!(self.rest, [Token::Word(_), Token::Symbol("("), ..]) {
+            return node(Form::Select { optional }, vec![operand, self.field_name()?]);
         }
+        let name = self.word()?;
+        self.expect("(")?;
         match Macro::named(name) {
             Some(kind) => self.comprehension(kind, operand),
             None => self.call(name.to_owned(), vec![operand]),
@@ -247,7 +268,34 @@ impl<'a> Parser<'a> {
             return self.call(name.to_owned(), Vec::new());
         }
         let local = self.locals.iter().rposition(|local| *local == name);
+        let (dotted_name, after) = self.peek_dotted_name(name);
+        if let [Token::Symbol("{"), fields @ ..] = after {
+            self.rest = fields;
+            return self.initializer(dotted_name);
+        }
+        if let Some(type_name) = QUALIFIED_TYPES.into_iter().find(|known| *known == dotted_name && local.is_none()) {
+            self.rest = after;
+            return Ok(literal(Val::Type(type_name)));
+        }
         node(local.map_or_else(|| Form::Global(name.to_owned()), Form::Local), Vec::new())
+    }
+
+    /// `first` with each `.word` that follows it, and the tokens after those.
+    fn peek_dotted_name(&self, first: &str) -> (String, &'a [Token<'a>]) {
+        let mut name = first.to_owned();
+        let mut rest = self.rest;
+        while let [Token::Symbol("."), Token::Word(word), after @ ..] = rest {
+            name.extend([".", word]);
+            rest = after;
+        }
+        (name, rest)
+    }
+
+    fn initializer(&mut self, type_name: String) -> Outcome<Expr> {
+        if type_name != "JSONPatch" && type_name != "Object" && !type_name.starts_with("Object.") {
+            return Err(format!("a literal of the type '{}' is not supported", shorten(&type_name)));
+        }
+        self.collection(Form::Struct(type_name.into()), "}")
     }
 
     fn collection(&mut self, form: Form, closing: &str) -> Outcome<Expr> {
@@ -256,6 +304,9 @@ impl<'a> Parser<'a> {
             let optional = self.skip("?");
             if matches!(form, Form::Map) {
                 parts.push(self.expression()?);
+                self.expect(":")?;
+            } else if matches!(form, Form::Struct(_)) {
+                parts.push(self.field_name()?);
                 self.expect(":")?;
             }
             let value = self.expression()?;

@@ -83,20 +83,67 @@ fn the_newest_list_functions_work() {
     assert_fails(test("[1.0, 0.0 / 0.0].sort() == []"), "no such overload");
 }
 
+/// kube-apiserver 1.34 does not know these, so they cannot be among the shared cases.
+#[test]
+fn what_kubernetes_added_up_to_1_38_works() {
+    for source in [
+        "[1, 2].includes(2) && ![1, 2].includes(3) && ![].includes([]) && [[1]].includes([1]) && ![1].includes([1])",
+        "'ab'.includes('ab') && !'ab'.includes('a') && 1.includes(1.0) && !{'a': 1}.includes('a') && !null.includes(1)",
+        "cidr('10.0.0.0/8').isMask() && !cidr('10.0.0.1/8').isMask() && cidr('::1/128').isMask()",
+        "cidr('0.0.0.0/0').isMask() && !cidr('2001:db8::1/64').isMask()",
+        "variables.w.labels.`app.kubernetes.io/name` == 'shop' && has(variables.w.`name`)",
+        "!variables.w.?`a-b c`.hasValue() && Object{`in`: 1}.`in` == 1",
+    ] {
+        assert_eq!(test(source), Ok(true), "{source}");
+    }
+    assert_fails(test("object.`a` ()"), "unsupported syntax");
+    assert_fails(test("object.`a'b`"), "invalid quoted field name");
+}
+
+#[test]
+fn initializers_make_values_with_fields() {
+    for source in [
+        "Object.spec{a: 1, ?b: optional.none(), ?c: optional.of(2),} == Object.spec{c: 2, a: 1}",
+        "Object.spec{} != Object.status{} && Object{a: 1} != {'a': 1} && !optional.ofNonZeroValue(Object{}).hasValue()",
+        "[JSONPatch{op: 'add', path: '/a'}].all(patch, patch.op == 'add' && !has(patch.from))",
+        "jsonpatch.escapeKey('a/~1') == 'a~1~01'",
+    ] {
+        assert_eq!(test(source), Ok(true), "{source}");
+    }
+}
+
+#[test]
+fn writing_json_is_paid_for() {
+    for step in ["[#, #]", "{'a': #, 'b': #}"] {
+        let program = Program::compile("variables.v40".to_owned());
+        let work = |evaluator: &mut Evaluator<'_>| {
+            let shared = evaluator.evaluate(&program).unwrap();
+            evaluator.encode(&shared)
+        };
+        let (encoded, _) = attempt(&inputs(chain("1", step, 40)), &[], on_thread(), &work);
+        assert_fails(Err(encoded.unwrap_err().to_string()), "operation cancelled");
+    }
+}
+
 #[test]
 fn what_is_not_supported_is_an_error_that_says_so() {
-    for source in ["'a'.later() == 1", "later == 1", "timestamp(0).getHours('Europe/Paris') == 1", "'%e'.format([1.0])"]
-    {
+    for source in ["'a'.later() == 1", "later == 1", "google.protobuf.Int64Value{value: 1} == 1"] {
         assert_fails(test(source), "not supported");
     }
-    assert_fails(test("Object{a: 1} == 1"), "compilation error: unsupported syntax");
     assert_fails(test("1"), "must evaluate to bool");
 }
 
 #[test]
 fn nesting_of_every_kind_is_bounded() {
-    for (before, after) in [("(", ")"), ("[", "]"), ("{1:", "}"), ("dyn(", ")"), ("[1].all(x,", ")"), ("1==1+1*(", ")")]
-    {
+    for (before, after) in [
+        ("(", ")"),
+        ("[", "]"),
+        ("{1:", "}"),
+        ("Object{a:", "}"),
+        ("dyn(", ")"),
+        ("[1].all(x,", ")"),
+        ("1==1+1*(", ")"),
+    ] {
         assert_fails(test(&format!("{}1{}", before.repeat(10_000), after.repeat(10_000))), "levels deep");
     }
     for piece in ["1+", "!", "true?1:", "object.", "[1].map(x,x)+"] {
@@ -199,7 +246,8 @@ fn a_signed_escape_is_refused() {
 /// Syntax of expressions and of what their functions parse, and values at the edges.
 const PIECES: &str = r#"é - 9223372036854775807 -9223372036854775808 18446744073709551615u 1e999 0 1 '' ' " r' b' \ \x \0 \p
     \Q % %25 # @ . , : ? ! + * / == < && || in ( ) [ ] { } [] [: :] ^ $ null true x object variables.w has( .all(x,
-    .map(x, .? timestamp( duration( url( quantity( string( int( .findAll( .indexOf( .substring( .format( ip. 9999"#;
+    .map(x, .? timestamp( duration( url( quantity( string( int( .findAll( .indexOf( .substring( .format( ip. 9999
+    ` Object{ JSONPatch{ net.IP"#;
 
 #[test]
 fn fuzz_expressions() {

@@ -26,6 +26,8 @@ pub enum Val {
     Bytes(Arc<[u8]>),
     List(Arc<Measured<Vec<Val>>>),
     Map(Arc<Measured<BTreeMap<Key, Val>>>),
+    /// What `Object.spec{..}` or `JSONPatch{..}` makes: the name of its type, and its fields.
+    Struct(Arc<str>, Arc<Measured<BTreeMap<Key, Val>>>),
     Optional(Option<Arc<Measured<Val>>>),
     Timestamp(Timestamp),
     Duration(SignedDuration),
@@ -64,6 +66,11 @@ fn measure<'a>(parts: impl Iterator<Item = (usize, &'a Val)>) -> (usize, usize) 
     parts.fold((1, 1), |(depth, weight), (key_weight, part)| {
         (depth.max(part.depth() + 1), part.weight().saturating_add(key_weight).saturating_add(weight))
     })
+}
+
+fn measure_entries(contents: BTreeMap<Key, Val>) -> Arc<Measured<BTreeMap<Key, Val>>> {
+    let (depth, weight) = measure(contents.iter().map(|(key, value)| (key.to_val().weight(), value)));
+    Arc::new(Measured { contents, depth, weight })
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -111,8 +118,15 @@ impl Val {
     }
 
     pub fn map(contents: BTreeMap<Key, Val>) -> Val {
-        let (depth, weight) = measure(contents.iter().map(|(key, value)| (key.to_val().weight(), value)));
-        Val::Map(Arc::new(Measured { contents, depth, weight }))
+        Val::Map(measure_entries(contents))
+    }
+
+    pub fn structure(type_name: Arc<str>, fields: BTreeMap<Key, Val>) -> Val {
+        Val::Struct(type_name, measure_entries(fields))
+    }
+
+    pub fn is_struct(&self, wanted: &str) -> bool {
+        matches!(self, Val::Struct(type_name, _) if &**type_name == wanted)
     }
 
     pub fn optional(value: Option<Val>) -> Val {
@@ -158,7 +172,7 @@ impl Val {
     pub fn depth(&self) -> usize {
         match self {
             Val::List(list) => list.depth,
-            Val::Map(map) => map.depth,
+            Val::Map(map) | Val::Struct(_, map) => map.depth,
             Val::Optional(Some(held)) => held.depth,
             _ => 0,
         }
@@ -169,6 +183,7 @@ impl Val {
         match self {
             Val::List(list) => list.weight,
             Val::Map(map) => map.weight,
+            Val::Struct(type_name, fields) => fields.weight.saturating_add(type_name.len() / TEXT_BYTES_PER_STEP),
             Val::Optional(Some(held)) => held.weight,
             other => 1 + other.own_bytes() / TEXT_BYTES_PER_STEP,
         }
@@ -182,7 +197,7 @@ impl Val {
             Val::Bytes(bytes) => bytes.len(),
             Val::List(list) => HEADER + list.len() * size_of::<Val>(),
             // A tree's nodes have room for eleven entries, and may be half empty.
-            Val::Map(map) => HEADER + (2 * map.len()).max(11) * size_of::<(Key, Val)>(),
+            Val::Map(map) | Val::Struct(_, map) => HEADER + (2 * map.len()).max(11) * size_of::<(Key, Val)>(),
             Val::Optional(Some(_)) => HEADER,
             Val::Url(url) => url.bytes(),
             Val::Semver(version) => version.bytes(),
@@ -201,6 +216,8 @@ impl Val {
             Val::Bytes(_) => "bytes",
             Val::List(_) => "list",
             Val::Map(_) => "map",
+            Val::Struct(type_name, _) if &**type_name == "JSONPatch" => "JSONPatch",
+            Val::Struct(..) => "Object",
             Val::Optional(_) => "optional_type",
             Val::Timestamp(_) => "google.protobuf.Timestamp",
             Val::Duration(_) => "google.protobuf.Duration",

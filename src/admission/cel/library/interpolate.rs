@@ -42,7 +42,16 @@ fn clause(verb: &str, precision: usize, value: &Val) -> Option<String> {
         ("s", Val::Bytes(bytes)) => String::from_utf8(bytes.to_vec()).ok(),
         ("s", _) => display(value),
         ("d", _) => Some(integer?.to_string()),
-        ("f", Val::Double(value)) => Some(with_thousands(&format!("{value:.precision$}"))),
+        ("e" | "f", Val::Text(text)) if matches!(&**text, "NaN" | "Infinity" | "-Infinity") => {
+            clause(verb, precision, &Val::Double(text.parse().ok()?))
+        }
+        // Kubernetes takes the precision of `%e` for a width.
+        ("e", Val::Double(value)) => {
+            Some(format!("{:>precision$}", not_finite(*value).or_else(|| scientific(*value))?))
+        }
+        ("f", Val::Double(value)) => {
+            not_finite(*value).or_else(|| Some(with_thousands(&format!("{value:.precision$}"))))
+        }
         ("b", Val::Bool(value)) => Some(u8::from(*value).to_string()),
         ("b", _) => Some(format!("{sign}{:b}", integer?.abs())),
         ("o", _) => Some(format!("{sign}{:o}", integer?.abs())),
@@ -65,9 +74,25 @@ fn with_thousands(number: &str) -> String {
     text
 }
 
+fn not_finite(value: f64) -> Option<String> {
+    (!value.is_finite()).then(|| value.to_string().replace("inf", "∞"))
+}
+
+/// As the locale en-US has it: `1.052033×10⁰³`.
+fn scientific(value: f64) -> Option<String> {
+    const SUPERSCRIPTS: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
+    let plain = format!("{value:.6e}");
+    let (mantissa, exponent) = plain.split_once('e')?;
+    let sign = if exponent.starts_with('-') { "⁻" } else { "" };
+    let digits = format!("{:0>2}", exponent.trim_start_matches('-'));
+    let raised: Option<String> = digits.chars().map(|digit| SUPERSCRIPTS.get(digit.to_digit(10)? as usize)).collect();
+    Some(format!("{mantissa}×10{sign}{}", raised?))
+}
+
 fn as_element(value: &Val) -> Option<String> {
     match value {
         Val::Text(text) => Some(quote(text)),
+        Val::Bytes(bytes) => Some(format!("b{}", quote(std::str::from_utf8(bytes).ok()?))),
         Val::Double(value) => Some(format!("{value:.6}")),
         Val::List(items) => Some(format!("[{}]", items.iter().map(as_element).collect::<Option<Vec<_>>>()?.join(", "))),
         Val::Map(map) => {

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::{Budget, Context, Outcome, Val};
 use crate::admission::cel::no_overload;
-use crate::admission::cel::operators::{Operator, compare, order, position};
+use crate::admission::cel::operators::{Operator, compare, equal, order, position};
 
 pub fn call(name: &str, arguments: &[Val], context: &mut Context<'_>) -> Outcome<Option<Val>> {
     let budget = &mut context.budget;
@@ -14,11 +14,14 @@ pub fn call(name: &str, arguments: &[Val], context: &mut Context<'_>) -> Outcome
             return Ok(Some(Val::list((0..*count).map(Val::Int))));
         }
         (_, [Val::List(items), rest @ ..]) => (items, rest),
+        // What is not a list includes only itself.
+        ("includes", [single, wanted]) => return Ok(Some(Val::Bool(equal(single, wanted, budget)?))),
         _ => return Ok(None),
     };
     budget.spend(items.len())?;
     let index = |found: Option<usize>| found.map_or(Val::Int(-1), Val::count);
     Ok(Some(match (name, rest) {
+        ("includes", [wanted]) => Val::Bool(position(items.iter(), wanted, budget)?.is_some()),
         ("indexOf", [wanted]) => index(position(items.iter(), wanted, budget)?),
         ("lastIndexOf", [wanted]) => {
             index(position(items.iter().rev(), wanted, budget)?.map(|at| items.len() - 1 - at))

@@ -65,6 +65,7 @@ pub fn is_qualified(prefix: &str, name: &str) -> bool {
     match (prefix, name) {
         ("format", _) => name == "named" || formats::find(name).is_some(),
         ("ip", "isCanonical")
+        | ("jsonpatch", "escapeKey")
         | ("lists", "range")
         | ("optional", "none" | "of" | "ofNonZeroValue" | "unwrap")
         | ("sets", "contains" | "equivalent" | "intersects")
@@ -114,7 +115,7 @@ fn is_zero(value: &Val) -> bool {
         Val::Text(text) => text.is_empty(),
         Val::Bytes(bytes) => bytes.is_empty(),
         Val::List(items) => items.is_empty(),
-        Val::Map(map) => map.is_empty(),
+        Val::Map(map) | Val::Struct(_, map) => map.is_empty(),
         Val::Duration(duration) => duration.is_zero(),
         other => other.whole() == Some(0),
     }

@@ -15,6 +15,7 @@ pub fn call(name: &str, arguments: &[Val], _: &mut Context<'_>) -> Outcome<Optio
         ("isCIDR", [Val::Text(text)]) => Val::Bool(parse_cidr(text).is_ok()),
         ("ip", [Val::Cidr(address, _)]) => Val::Ip(*address),
         ("prefixLength", [Val::Cidr(_, bits)]) => Val::Int((*bits).into()),
+        ("isMask", [Val::Cidr(address, bits)]) => Val::Bool(masked(*address, *bits) == *address),
         ("masked", [Val::Cidr(address, bits)]) => Val::Cidr(masked(*address, *bits), *bits),
         ("containsIP" | "containsCIDR", [Val::Cidr(address, bits), inner]) => {
             let (inner, inner_bits) = match inner {

@@ -19,6 +19,7 @@ pub fn call(name: &str, arguments: &[Val], context: &mut Context<'_>) -> Outcome
         ("upperAscii", []) => Val::text(text.to_ascii_uppercase()),
         ("trim", []) => Val::text(text.trim()),
         ("strings.quote", []) => Val::text(quote(text)),
+        ("jsonpatch.escapeKey", []) => Val::text(text.replace('~', "~0").replace('/', "~1")),
         ("format", [Val::List(values)]) => interpolate::format(text, values, budget)?,
         ("charAt", [Val::Int(at)]) => Val::text(split_at(text, *at)?.1.chars().take(1).collect::<String>()),
         ("substring", [Val::Int(start)]) => Val::text(split_at(text, *start)?.1),
