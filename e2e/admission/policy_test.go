@@ -176,27 +176,6 @@ func TestParamsOfAnotherKindNeedTheAggregatedRole(t *testing.T) {
 	s.eventuallyBoth(labelled("strict"), 422, "failed expression: params.value < 0")
 }
 
-func TestAMutatingPolicyIsNeverSkippedSilently(t *testing.T) {
-	t.Parallel()
-	s := newScene(t)
-	const beta = "/apis/admissionregistration.k8s.io/v1beta1/"
-	for _, onFailure := range []string{"Ignore", "Fail"} {
-		name := newName()
-		spec := parse(t, `{failurePolicy: %s, reinvocationPolicy: Never, matchConditions: [{name: c, expression: "object.metadata.labels.case == '%[1]s'"}],
-  mutations: [{patchType: JSONPatch, jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/metadata/labels/a', value: 'b'}]"}}]}`, onFailure)
-		spec["matchConstraints"] = object{"resourceRules": s.bothKinds(), "namespaceSelector": s.selector()}
-		for plural, spec := range map[string]object{"mutatingadmissionpolicies": spec, "mutatingadmissionpolicybindings": {"policyName": name}} {
-			s.send("POST", beta+plural, object{"metadata": object{"name": name}, "spec": spec}).want(t, 201)
-			t.Cleanup(func() { s.send("DELETE", beta+plural+"/"+name, nil) })
-		}
-	}
-	expect.Eventually(t, "the policies", func() error {
-		return s.dryRun(components, labelled("Fail")).is(422, "MutatingAdmissionPolicy", "not supported")
-	})
-	s.dryRun(components, labelled("Ignore")).want(t, 201)
-	s.dryRun(components, labelled("other")).want(t, 201)
-}
-
 // The controller that type-checks policies has crashed on aggregated servers' schemas.
 func TestTheControllerManagerTypeChecksPoliciesForEveryKind(t *testing.T) {
 	t.Parallel()

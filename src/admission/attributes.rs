@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::machinery::schema::Schema;
 use crate::machinery::status::Qualified;
 use crate::machinery::user::User;
 
@@ -18,6 +19,9 @@ pub trait Versions: Sync {
 
     /// Loses nothing.
     fn convert(&self, object: Value, version: &str) -> Value;
+
+    /// `None` for a version that the resource does not have.
+    fn schema(&self, version: &str) -> Option<&Schema>;
 
     /// Prunes and defaults an object, in its own version.
     fn normalize(&self, object: &mut Value);

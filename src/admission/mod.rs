@@ -4,6 +4,7 @@ mod attributes;
 mod cel;
 mod conditions;
 mod matching;
+mod mutation;
 mod namespaces;
 mod policy;
 mod quota;
@@ -18,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 pub use attributes::{Attributes, Operation, Versions};
 pub use namespaces::{NamespaceState, Namespaces, PERMANENT_NAMESPACES};
 
+use self::mutation::{Mutated, Round, Target};
 use self::namespaces::ClusterNamespaces;
 use self::subject::Subject;
 use crate::machinery::status::ApiError;
@@ -70,18 +72,29 @@ impl Admission {
         self.namespaces.is_loaded() && self.cluster.as_ref().is_none_or(is_loaded)
     }
 
-    /// The namespace rule, then mutating webhooks. `object` is `None` for a delete. Returns `None`
+    /// The namespace rule, then mutating policies and webhooks. `object` is `None` for a delete. Returns `None`
     /// if they left it as it was.
     pub async fn mutate(
         &self,
         write: &Attributes<'_>,
         object: Option<&mut Value>,
         warnings: &mut Vec<String>,
-    ) -> Result<Option<webhook::Mutated>, ApiError> {
+    ) -> Result<Option<Mutated>, ApiError> {
         self.require_loaded()?;
         namespaces::check_lifecycle(self.namespaces.as_ref(), write).await?;
         let Some(cluster) = &self.cluster else { return Ok(None) };
-        cluster.webhooks.mutate(write, object, &cluster.services, warnings).await
+        let mut target = Target::new(object);
+        let mut policies = cluster.policies.mutating(write, &cluster.services);
+        let mut webhooks = cluster.webhooks.mutating(write, &cluster.services);
+        for round in [Round::First, Round::Reinvocation] {
+            policies.run(round, &mut target).await?;
+            webhooks.run(round, &mut target, warnings).await?;
+            // Kubernetes counts a policy's mutation as a change even if it left the object as it was.
+            if target.changes() == 0 && !policies.have_mutated() {
+                break;
+            }
+        }
+        Ok(target.finish())
     }
 
     /// Policies, validating webhooks, then quota, which comes last because it charges.

@@ -10,11 +10,10 @@ use super::decode::{self, Decoded, Extent, MAX_DEPTH, RESERVED_KEY};
 use super::field::shorten;
 use super::status::ApiError;
 
-const MAX_OPERATIONS: usize = 10_000;
+pub const MAX_OPERATIONS: usize = 10_000;
 const MAX_COPIED_BYTES: usize = 3 << 20;
 /// Adding to a list or removing from it moves every later item.
 const MAX_SHIFTED_ITEMS: usize = 32_000_000;
-const NO_SUCH_PATH: &str = "path is invalid";
 
 pub struct Patch {
     steps: Steps,
@@ -24,6 +23,35 @@ pub struct Patch {
 enum Steps {
     Json(Vec<Value>),
     Merge(Value),
+}
+
+/// Why one operation of a JSON patch does not apply.
+#[derive(Debug, thiserror::Error)]
+#[error("JSON patch operation {index} at {path:?}: {reason}")]
+pub struct OperationError {
+    index: usize,
+    path: String,
+    pub reason: Reason,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Reason {
+    #[error("value did not match")]
+    TestFailed,
+    #[error("path is invalid")]
+    NoSuchPath,
+    #[error("it has no {0}")]
+    MissingField(&'static str),
+    #[error("{0:?} is not an operation")]
+    UnknownOperation(String),
+    #[error("the key {RESERVED_KEY} is reserved")]
+    ReservedKey,
+    #[error("the result would nest more than {MAX_DEPTH} levels deep")]
+    TooDeep,
+    #[error("the patch copies more than 3 MiB")]
+    CopiesTooMuch,
+    #[error("the patch shifts more than 32 million items of lists; replace the list whole")]
+    ShiftsTooMuch,
 }
 
 impl Patch {
@@ -59,21 +87,26 @@ impl Patch {
     pub fn apply(&self, mut object: Value) -> Result<Decoded, ApiError> {
         match &self.steps {
             Steps::Merge(changes) => merge(&mut object, changes),
-            Steps::Json(operations) => {
-                let mut work = Work::default();
-                for (index, operation) in operations.iter().enumerate() {
-                    apply_operation(&mut object, operation, &mut work).map_err(|why| {
-                        let path = shorten(operation.get("path").and_then(Value::as_str).unwrap_or_default());
-                        let message = format!("JSON patch operation {index} at {path:?}: {why}");
-                        let mut error = ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "Invalid", message);
-                        error.details = Some(Box::default());
-                        error
-                    })?;
-                }
-            }
+            Steps::Json(operations) => apply_operations(&mut object, operations).map_err(|failure| {
+                let mut error = ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "Invalid", failure);
+                error.details = Some(Box::default());
+                error
+            })?,
         }
         Ok(Decoded { value: object, duplicates: self.duplicates.clone() })
     }
+}
+
+/// Applies a JSON patch. After an error the object is half patched, and must be dropped.
+pub fn apply_operations(object: &mut Value, operations: &[Value]) -> Result<(), OperationError> {
+    let mut work = Work::default();
+    for (index, operation) in operations.iter().enumerate() {
+        apply_operation(object, operation, &mut work).map_err(|reason| {
+            let path = shorten(operation.get("path").and_then(Value::as_str).unwrap_or_default());
+            OperationError { index, path: path.to_string(), reason }
+        })?;
+    }
+    Ok(())
 }
 
 fn malformed(why: impl std::fmt::Display) -> ApiError {
@@ -116,30 +149,28 @@ struct Work {
 }
 
 impl Work {
-    fn copy(&mut self, value: &Value) -> Result<(), &'static str> {
+    fn copy(&mut self, value: &Value) -> Result<(), Reason> {
         self.copied_bytes += Extent::of(value).bytes;
-        if self.copied_bytes > MAX_COPIED_BYTES { Err("the patch copies more than 3 MiB") } else { Ok(()) }
+        if self.copied_bytes > MAX_COPIED_BYTES { Err(Reason::CopiesTooMuch) } else { Ok(()) }
     }
 
     /// Passes on an index at which `items` is about to grow or shrink.
-    fn shift(&mut self, items: &[Value], index: usize) -> Result<usize, &'static str> {
+    fn shift(&mut self, items: &[Value], index: usize) -> Result<usize, Reason> {
         self.shifted_items += items.len() - index;
-        (self.shifted_items <= MAX_SHIFTED_ITEMS)
-            .then_some(index)
-            .ok_or("the patch shifts more than 32 million items of lists; replace the list whole")
+        (self.shifted_items <= MAX_SHIFTED_ITEMS).then_some(index).ok_or(Reason::ShiftsTooMuch)
     }
 }
 
-fn apply_operation(object: &mut Value, operation: &Value, work: &mut Work) -> Result<(), String> {
-    let text = |name: &str| operation.get(name).and_then(Value::as_str).ok_or_else(|| format!("it has no {name}"));
+fn apply_operation(object: &mut Value, operation: &Value, work: &mut Work) -> Result<(), Reason> {
+    let text = |name: &'static str| operation.get(name).and_then(Value::as_str).ok_or(Reason::MissingField(name));
     let (action, path, given) = (text("op")?, text("path")?, operation.get("value").unwrap_or(&Value::Null));
     let depth = |pointer: &str| pointer.matches('/').count();
     let (value, may_deepen) = match action {
         "test" => {
             let is_equal = if path.is_empty() { object == given } else { Slot::find(object, path)?.get()? == given };
-            return if is_equal { Ok(()) } else { Err("value did not match".to_owned()) };
+            return if is_equal { Ok(()) } else { Err(Reason::TestFailed) };
         }
-        "remove" => return Ok(Slot::find(object, path)?.take(work).map(drop)?),
+        "remove" => return Slot::find(object, path)?.take(work).map(drop),
         "add" | "replace" => (given.clone(), true),
         "copy" => {
             let source = Slot::find(object, text("from")?)?;
@@ -155,13 +186,13 @@ fn apply_operation(object: &mut Value, operation: &Value, work: &mut Work) -> Re
             }
             (value, is_deeper)
         }
-        other => return Err(format!("{:?} is not an operation", shorten(other))),
+        other => return Err(Reason::UnknownOperation(shorten(other).to_string())),
     };
     if path.contains(RESERVED_KEY) {
-        return Err(format!("the key {RESERVED_KEY} is reserved"));
+        return Err(Reason::ReservedKey);
     }
     if may_deepen && depth(path) + Extent::of(&value).depth > MAX_DEPTH {
-        return Err(format!("the result would nest more than {MAX_DEPTH} levels deep"));
+        return Err(Reason::TooDeep);
     }
     match (action, path) {
         ("replace", "") => *object = value,
@@ -178,46 +209,46 @@ struct Slot<'a> {
 }
 
 /// A negative index counts back from `length`.
-fn position(key: &str, length: usize) -> Result<usize, &'static str> {
-    let index: isize = key.parse().map_err(|_| NO_SUCH_PATH)?;
+fn position(key: &str, length: usize) -> Result<usize, Reason> {
+    let index: isize = key.parse().map_err(|_| Reason::NoSuchPath)?;
     let index = if index < 0 { length } else { 0 }.checked_add_signed(index);
-    index.filter(|index| *index < length).ok_or(NO_SUCH_PATH)
+    index.filter(|index| *index < length).ok_or(Reason::NoSuchPath)
 }
 
 impl<'a> Slot<'a> {
-    fn find(root: &'a mut Value, pointer: &str) -> Result<Self, &'static str> {
+    fn find(root: &'a mut Value, pointer: &str) -> Result<Self, Reason> {
         let mut keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
-        let mut slot = Slot { parent: root, key: keys.next().ok_or(NO_SUCH_PATH)? };
+        let mut slot = Slot { parent: root, key: keys.next().ok_or(Reason::NoSuchPath)? };
         for key in keys {
             let child = match slot.parent {
                 Value::Array(items) => position(&slot.key, items.len()).ok().and_then(|index| items.get_mut(index)),
                 parent => parent.get_mut(&slot.key),
             };
-            slot = Slot { parent: child.ok_or(NO_SUCH_PATH)?, key };
+            slot = Slot { parent: child.ok_or(Reason::NoSuchPath)?, key };
         }
         Ok(slot)
     }
 
-    fn get(&self) -> Result<&Value, &'static str> {
+    fn get(&self) -> Result<&Value, Reason> {
         match &*self.parent {
             Value::Object(fields) => Ok(fields.get(&self.key).unwrap_or(&Value::Null)),
-            Value::Array(items) => items.get(position(&self.key, items.len())?).ok_or(NO_SUCH_PATH),
-            _ => Err(NO_SUCH_PATH),
+            Value::Array(items) => items.get(position(&self.key, items.len())?).ok_or(Reason::NoSuchPath),
+            _ => Err(Reason::NoSuchPath),
         }
     }
 
-    fn take(self, work: &mut Work) -> Result<Value, &'static str> {
+    fn take(self, work: &mut Work) -> Result<Value, Reason> {
         match self.parent {
-            Value::Object(fields) => fields.remove(&self.key).ok_or(NO_SUCH_PATH),
+            Value::Object(fields) => fields.remove(&self.key).ok_or(Reason::NoSuchPath),
             Value::Array(items) => {
                 let index = work.shift(items, position(&self.key, items.len())?)?;
                 Ok(items.remove(index))
             }
-            _ => Err(NO_SUCH_PATH),
+            _ => Err(Reason::NoSuchPath),
         }
     }
 
-    fn insert(self, value: Value, work: &mut Work) -> Result<(), &'static str> {
+    fn insert(self, value: Value, work: &mut Work) -> Result<(), Reason> {
         match self.parent {
             Value::Object(fields) => drop(fields.insert(self.key, value)),
             Value::Array(items) if self.key == "-" => items.push(value),
@@ -225,15 +256,15 @@ impl<'a> Slot<'a> {
                 let index = work.shift(items, position(&self.key, items.len() + 1)?)?;
                 items.insert(index, value);
             }
-            _ => return Err(NO_SUCH_PATH),
+            _ => return Err(Reason::NoSuchPath),
         }
         Ok(())
     }
 
-    fn replace(self, value: Value, work: &mut Work) -> Result<(), &'static str> {
+    fn replace(self, value: Value, work: &mut Work) -> Result<(), Reason> {
         let Value::Array(items) = self.parent else { return self.insert(value, work) };
         let index = position(&self.key, items.len())?;
-        items.get_mut(index).map(|item| *item = value).ok_or(NO_SUCH_PATH)
+        items.get_mut(index).map(|item| *item = value).ok_or(Reason::NoSuchPath)
     }
 }
 

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::resource::version_of;
 use super::{Endpoint, Warnings, Write};
 use crate::admission::{Attributes, Operation, Versions};
+use crate::machinery::schema::Schema;
 use crate::machinery::status::ApiError;
 use crate::machinery::{metadata, ownership};
 
@@ -98,6 +99,10 @@ impl Versions for Endpoint {
 
     fn convert(&self, object: Value, version: &str) -> Value {
         self.resource.convert(object, version)
+    }
+
+    fn schema(&self, version: &str) -> Option<&Schema> {
+        self.resource.versions.iter().find(|each| each.name == version).map(|found| &found.schema)
     }
 
     fn normalize(&self, object: &mut Value) {

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::admissionregistration::v1 as api;
-use kube::Api;
 use kube::api::{ApiResource, DynamicObject, TypeMeta};
+use kube::{Api, ResourceExt};
 use moka::Expiry;
 use moka::future::Cache;
 use tokio::time::{Instant, timeout};
@@ -64,13 +64,20 @@ impl From<api::ParamRef> for ParamRef {
     }
 }
 
-struct Param {
+#[derive(Clone)]
+pub struct Param {
+    pub name: Arc<str>,
+    pub object: Val,
+}
+
+/// An object of a watched kind, which a binding may choose.
+struct Candidate {
     labels: Labels,
-    object: Outcome<Val>,
+    param: Outcome<Param>,
 }
 
 struct Watch {
-    objects: Mirror<Param>,
+    objects: Mirror<Candidate>,
     started: Instant,
     _stop: DropGuard,
 }
@@ -140,7 +147,7 @@ impl Params {
         Ok(Arc::new(ParamKind { name: name.clone(), resource, is_namespaced: found.namespaced }))
     }
 
-    pub async fn collect(&self, kind: &ParamKind, reference: &ParamRef, written_in: &str) -> Outcome<Vec<Val>> {
+    pub async fn collect(&self, kind: &ParamKind, reference: &ParamRef, written_in: &str) -> Outcome<Vec<Param>> {
         let namespace = match (kind.is_namespaced, reference.namespace.as_deref()) {
             (false, None) => None,
             (false, Some(_)) => Err("paramRef.namespace must not be provided for a cluster-scoped `paramKind`")?,
@@ -150,7 +157,7 @@ impl Params {
             (true, named) => Some(named.unwrap_or(written_in)),
         };
         let watch = self.watch(kind, reference.namespace.clone()).await?;
-        let candidates: Vec<Arc<Param>> = match (namespace, &reference.name) {
+        let candidates: Vec<Arc<Candidate>> = match (namespace, &reference.name) {
             (Some(namespace), Some(name)) => watch.objects.get(&format!("{namespace}/{name}")).into_iter().collect(),
             (None, Some(name)) => watch.objects.get(name).into_iter().collect(),
             (Some(namespace), None) => watch.objects.in_namespace(namespace),
@@ -158,8 +165,7 @@ impl Params {
         };
         let mut params = Vec::new();
         for candidate in candidates {
-            params
-                .extend(reference.selector.matches(&candidate.labels)?.then(|| candidate.object.clone()).transpose()?);
+            params.extend(reference.selector.matches(&candidate.labels)?.then(|| candidate.param.clone()).transpose()?);
         }
         if params.is_empty() && reference.deny_if_missing {
             return Err("no params found for policy binding with `Deny` parameterNotFoundAction".to_owned());
@@ -197,13 +203,17 @@ impl Params {
         let types = TypeMeta { api_version: kind.name.api_version.clone(), kind: kind.name.kind.clone() };
         let digest = move |object: Result<DynamicObject, Unreadable>| match object {
             Ok(object) => {
+                let name = object.name_any().into();
                 // The items of a built-in kind's list do not say what they are.
                 let object = serde_json::to_value(DynamicObject { types: Some(types.clone()), ..object }).ok()?;
-                Some(Param { labels: labels_of(&object), object: Ok(Val::from_json(&object)) })
+                Some(Candidate {
+                    labels: labels_of(&object),
+                    param: Ok(Param { name, object: Val::from_json(&object) }),
+                })
             }
             Err(error) => {
-                let object = Err(format!("the param {error}"));
-                Some(Param { labels: error.0.labels.into_iter().flatten().collect(), object })
+                let param = Err(format!("the param {error}"));
+                Some(Candidate { labels: error.0.labels.into_iter().flatten().collect(), param })
             }
         };
         let stop = self.stop.child_token();

@@ -14,10 +14,10 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use self::hook::Hook;
+use super::mutation::{Round, Target, accept_patched};
 use super::subject::Subject;
 use super::{Attributes, Services};
 use crate::cluster::Mirror;
-use crate::machinery::metadata;
 use crate::machinery::patch::Patch;
 use crate::machinery::status::ApiError;
 
@@ -30,9 +30,13 @@ pub struct Webhooks {
     validating: Mirror<Vec<Arc<Hook>>>,
 }
 
-/// What is kept of an object from before webhooks changed it.
-pub struct Mutated {
-    pub managed_fields: Option<Value>,
+/// One write's way through the mutating webhooks.
+pub struct WebhookRounds<'a> {
+    write: &'a Attributes<'a>,
+    services: &'a Services,
+    candidates: Vec<Candidate<'a>>,
+    /// For each candidate that has been called and asks to be reinvoked: the number of changes that it has seen.
+    seen: Vec<Option<usize>>,
 }
 
 /// A webhook whose rules match a write, and the version in which they do.
@@ -58,40 +62,9 @@ impl Webhooks {
         self.mutating.is_loaded() && self.validating.is_loaded()
     }
 
-    pub(super) async fn mutate(
-        &self,
-        write: &Attributes<'_>,
-        mut object: Option<&mut Value>,
-        services: &Services,
-        warnings: &mut Vec<String>,
-    ) -> Result<Option<Mutated>, ApiError> {
+    pub(super) fn mutating<'a>(&self, write: &'a Attributes<'a>, services: &'a Services) -> WebhookRounds<'a> {
         let candidates = candidates(&self.mutating, write);
-        let (mut mutated, mut changes) = (None, 0);
-        // For each webhook that asks to be reinvoked: the number of changes that it has seen.
-        let mut seen = vec![None; candidates.len()];
-        for is_reinvocation in [false, true] {
-            for ((hook, version), seen) in candidates.iter().zip(&mut seen) {
-                if is_reinvocation && seen.is_none_or(|seen| seen == changes) {
-                    continue;
-                }
-                let subject = Subject::new(write, object.as_deref(), services);
-                if !hook.applies(&subject, version).await? {
-                    continue;
-                }
-                let patch = Box::pin(hook.call(&subject, version, warnings)).await?;
-                let patched = patch.map(|patch| apply(&patch, hook, &subject, version)).transpose()?.flatten();
-                drop(subject);
-                if let Some((object, patched)) = object.as_deref_mut().zip(patched) {
-                    mutated.get_or_insert_with(|| Mutated {
-                        managed_fields: metadata::get(object, "managedFields").cloned(),
-                    });
-                    *object = patched;
-                    changes += 1;
-                }
-                *seen = hook.reinvoke.then_some(changes);
-            }
-        }
-        Ok(mutated)
+        WebhookRounds { write, services, seen: vec![None; candidates.len()], candidates }
     }
 
     pub async fn validate(&self, subject: &Subject<'_>, warnings: &mut Vec<String>) -> Result<(), ApiError> {
@@ -117,6 +90,33 @@ impl Webhooks {
     }
 }
 
+impl WebhookRounds<'_> {
+    pub async fn run(
+        &mut self,
+        round: Round,
+        target: &mut Target<'_>,
+        warnings: &mut Vec<String>,
+    ) -> Result<(), ApiError> {
+        for ((hook, version), seen) in self.candidates.iter().zip(&mut self.seen) {
+            if round == Round::Reinvocation && seen.is_none_or(|seen| seen == target.changes()) {
+                continue;
+            }
+            let subject = Subject::new(self.write, target.object(), self.services);
+            if !hook.applies(&subject, version).await? {
+                continue;
+            }
+            let patch = Box::pin(hook.call(&subject, version, warnings)).await?;
+            let patched = patch.map(|patch| apply(&patch, hook, &subject, version)).transpose()?.flatten();
+            drop(subject);
+            if let Some(patched) = patched {
+                target.replace(patched);
+            }
+            *seen = hook.reinvoke.then_some(target.changes());
+        }
+        Ok(())
+    }
+}
+
 fn candidates<'a>(configurations: &Mirror<Vec<Arc<Hook>>>, write: &Attributes<'a>) -> Vec<Candidate<'a>> {
     let configurations = configurations.all();
     let hooks = configurations.values().flat_map(|hooks| hooks.iter());
@@ -139,14 +139,6 @@ fn apply<'a>(patch: &Patch, hook: &Hook, subject: &Subject<'a>, version: &'a str
         return Err(failed("attempted to modify the object, which is not supported for this operation"));
     };
     let patched = patch.apply(before.clone());
-    let mut after = patched.map_err(|error| failed(&format!("returned a patch that does not apply: {error}")))?.value;
-    if after == *before {
-        return Ok(None);
-    }
-    if ["apiVersion", "kind"].into_iter().any(|field| after.get(field) != before.get(field)) {
-        return Err(failed("changed the object's apiVersion or kind"));
-    }
-    let Attributes { versions, version: requested, .. } = subject.write;
-    versions.normalize(&mut after);
-    Ok(Some(if version == *requested { after } else { versions.convert(after, requested) }))
+    let after = patched.map_err(|error| failed(&format!("returned a patch that does not apply: {error}")))?.value;
+    accept_patched(subject.write, version, before, after).map_err(|error| failed(&error.to_string()))
 }

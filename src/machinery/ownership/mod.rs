@@ -9,6 +9,7 @@ mod fit;
 mod last_applied;
 mod managers;
 mod merge;
+mod overlay;
 mod structure;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 pub use fit::misfits;
+pub use overlay::{OverlayError, overlay};
 
 use super::field::Fault;
 use super::metadata;

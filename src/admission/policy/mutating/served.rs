@@ -1,18 +1,17 @@
-//! MutatingAdmissionPolicy, which we cannot apply. Where the cluster has the kind, such a policy is
-//! matched like any other and then fails, so that its failurePolicy decides and nothing slips past it.
+//! Follows the cluster's MutatingAdmissionPolicies, in whichever version it serves them.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding};
-use kube::Api;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::{Api, ResourceExt};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Binding, Policy, Source};
+use super::patches::Mutations;
+use crate::admission::policy::selection::{Binding, Policy, Source};
 use crate::cluster::Mirror;
 
 const GROUP: &str = "admissionregistration.k8s.io";
@@ -26,7 +25,7 @@ const RECHECK_INTERVAL: Duration = Duration::from_secs(30);
 enum State {
     Unknown,
     NotServed,
-    Loaded(Arc<Source>),
+    Loaded(Arc<Source<Mutations>>),
 }
 
 pub struct MutatingPolicies(watch::Receiver<State>);
@@ -42,7 +41,7 @@ impl MutatingPolicies {
         !matches!(*self.0.borrow(), State::Unknown)
     }
 
-    pub(super) fn source(&self) -> Option<Arc<Source>> {
+    pub fn source(&self) -> Option<Arc<Source<Mutations>>> {
         if let State::Loaded(source) = &*self.0.borrow() { Some(source.clone()) } else { None }
     }
 }
@@ -88,19 +87,16 @@ async fn served_version(client: &kube::Client) -> Result<Option<&'static str>, S
     Ok(None)
 }
 
-/// The fields that choose the writes are those of the validating kinds, in every version.
-async fn load(client: &kube::Client, version: &str, stop: CancellationToken) -> Result<Source, String> {
+/// All versions have the same fields, and those that choose the writes are the same as in the validating kinds.
+async fn load(client: &kube::Client, version: &str, stop: CancellationToken) -> Result<Source<Mutations>, String> {
     let api = |kind: &str| {
         Api::all_with(client.clone(), &ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, version, kind)))
     };
     let policy = |object: DynamicObject| {
-        let policy = ValidatingAdmissionPolicy { spec: spec_of(&object), metadata: object.metadata, status: None };
-        Some(Policy { kind: KIND, rules: None, ..Policy::compile(policy)? })
+        let mutations = Mutations::compile(spec_of(&object)?);
+        Some(Policy::compile(object.name_any(), spec_of(&object)?, mutations))
     };
-    let binding = |object: DynamicObject| {
-        let binding = ValidatingAdmissionPolicyBinding { spec: spec_of(&object), metadata: object.metadata };
-        Some(Binding { actions: vec!["Deny".to_owned()], ..Binding::compile(binding)? })
-    };
+    let binding = |object: DynamicObject| Binding::compile(object.name_any(), spec_of(&object)?);
     let source = Source {
         policies: Mirror::start(api(KIND), None, policy, stop.clone()),
         bindings: Mirror::start(api(&format!("{KIND}Binding")), None, binding, stop),
@@ -111,5 +107,8 @@ async fn load(client: &kube::Client, version: &str, stop: CancellationToken) -> 
 }
 
 fn spec_of<T: DeserializeOwned>(object: &DynamicObject) -> Option<T> {
-    T::deserialize(object.data.get("spec")?).ok()
+    let log = |error: &serde_json::Error| {
+        tracing::error!(name = object.name_any(), %error, "cannot decode a mutating policy or its binding");
+    };
+    T::deserialize(object.data.get("spec")?).inspect_err(log).ok()
 }
