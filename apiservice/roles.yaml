@@ -1,4 +1,4 @@
-# OAM's three roles. Bind each with a RoleBinding, in the namespaces where it applies.
+# OAM's three roles, and one for KubeVela. Bind each with a RoleBinding, in the namespaces where it applies.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -9,7 +9,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [core.oam.dev]
-    resources: [components, componentschematics, containerizedworkloads, applications]
+    resources: [components, componentschematics, containerizedworkloads]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [core.oam.dev]
     resources: ["*"]
@@ -28,7 +28,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [core.oam.dev]
-    resources: [applicationconfigurations, healthscopes, manualscalertraits, applications, policies, workflows, workflowruns]
+    resources: [applicationconfigurations, healthscopes, manualscalertraits]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [core.oam.dev]
     resources: ["*"]
@@ -50,6 +50,25 @@ rules:
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [core.oam.dev]
     resources: [componentdefinitions, policydefinitions, workflowstepdefinitions]
+    verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [core.oam.dev]
+    resources: ["*"]
+    verbs: [get, list, watch]
+  - apiGroups: [catalog.oam.dev]
+    resources: ["*"]
+    verbs: [get, list]
+---
+# Not part of edit or admin: KubeVela's controllers run these kinds with their own
+# rights, so whoever may write one can have them create any object in the cluster.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: oam:kubevela-user
+  labels:
+    app.kubernetes.io/name: oam-apiserver
+rules:
+  - apiGroups: [core.oam.dev]
+    resources: [applications, policies, workflows, workflowruns]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [core.oam.dev]
     resources: ["*"]
