@@ -1,14 +1,17 @@
 //! `render`: the objects that the controller would apply, from files that `validate` accepts.
 
+use std::collections::HashMap;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
+
+use serde_json::Value;
 
 use super::printer::{Output, Printer};
 use super::report::printable;
 use super::{InputFlags, examine, no_verdict};
 use crate::cli::Failure;
 use crate::machinery::metadata;
-use crate::oam::render::{self, EmptyWorld};
+use crate::oam::render::{self, EmptyWorld, Reference};
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits with 0 if all is rendered, 1 if something is not, and 2 if a flag or a path is wrong.")]
@@ -19,6 +22,25 @@ pub struct RenderFlags {
     /// How to print the objects.
     #[arg(long, short, value_enum, value_name = "FORMAT", default_value = "yaml")]
     output: Output,
+}
+
+/// The configuration that first rendered each object. Configurations come in the order of their namespaces, so
+/// this holds only the objects of one namespace.
+#[derive(Default)]
+struct Owners {
+    namespace: String,
+    by_object: HashMap<[String; 3], String>,
+}
+
+impl Owners {
+    /// Gives the name of the object's owner, which is `configuration` unless another came first.
+    fn claim(&mut self, object: &Reference, configuration: &Value) -> &str {
+        let namespace = metadata::text(configuration, "namespace");
+        if self.namespace != namespace {
+            *self = Owners { namespace: namespace.to_owned(), by_object: HashMap::new() };
+        }
+        self.by_object.entry(object.identity()).or_insert_with(|| metadata::text(configuration, "name").to_owned())
+    }
 }
 
 pub fn run(flags: &RenderFlags) -> ExitCode {
@@ -36,16 +58,28 @@ fn render_all(flags: &RenderFlags) -> Result<ExitCode, Failure> {
         return Err("the input holds no ApplicationConfiguration".into());
     }
     let mut printer = Printer::new(io::stdout().lock(), flags.output);
+    let mut owners = Owners::default();
     let mut is_whole = true;
     for configuration in cluster.configurations() {
         let configuration = &configuration?;
+        let name = metadata::text(configuration, "name");
         let rendering = render::render(configuration, &cluster.library, &cluster.kinds, &EmptyWorld);
         for remark in rendering.remarks() {
             let severity = if remark.is_failure { "error" } else { "warning" };
-            writeln!(errors, "{severity}: {}: {}", metadata::text(configuration, "name"), printable(&remark.message))?;
+            writeln!(errors, "{severity}: {name}: {}", printable(&remark.message))?;
             is_whole &= !remark.is_failure;
         }
-        rendering.objects().for_each(|object| printer.print(object));
+        for object in rendering.objects() {
+            let reference = Reference::to(object);
+            let owner = owners.claim(&reference, configuration);
+            if owner == name {
+                printer.print(object);
+                continue;
+            }
+            let fault = format!("the {reference} belongs to the ApplicationConfiguration {owner} already");
+            writeln!(errors, "error: {name}: {}; choose another instanceName or metadata.name", printable(&fault))?;
+            is_whole = false;
+        }
     }
     match printer.finish() {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(format!("cannot write the result: {error}").into()),
