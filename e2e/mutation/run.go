@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"sync"
 
@@ -15,6 +16,9 @@ import (
 )
 
 const workers = 4
+
+// withoutEffect matches the warnings of the valid settings that the generator writes and the controller does not act on.
+var withoutEffect = regexp.MustCompile(`has no effect: (.* the property "(network-id|subnet-ids|probe-timeout)"|.* a later trait sets the replicas)$`)
 
 // Options chooses the applications of a run.
 type Options struct {
@@ -80,6 +84,7 @@ func (t trial) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		reply.Warnings = slices.DeleteFunc(reply.Warnings, withoutEffect.MatchString)
 		if reply.Clean() != nil {
 			isClean = false
 			t.fault("a valid object", valid, reply)

@@ -80,8 +80,18 @@ func trait(name, property string) object {
 
 // using is a configuration that attaches a trait to an instance of "web".
 func using(name, trait, properties string) object {
-	return api.New(api.OlderConfiguration, name,
-		"components: [{componentName: web, instanceName: front, traits: [{name: %s, properties: {%s}}]}]", trait, properties)
+	return renamed(api.New(api.OlderConfiguration, "",
+		"components: [{componentName: web, traits: [{name: %s, properties: {%s}}]}]", trait, properties), name)
+}
+
+// renamed names a manifest. A configuration's instances are named after it, so that no other renders their objects.
+func renamed(manifest object, name string) object {
+	manifest["metadata"] = object{"name": name}
+	instances, _ := manifest["spec"].(object)["components"].([]any)
+	for index, instance := range instances {
+		instance.(object)["instanceName"] = fmt.Sprintf("in-%s-%d", name, index)
+	}
+	return manifest
 }
 
 func definition(typeName, resource string) object {

@@ -37,8 +37,7 @@ func TestChangingOrDeletingWhatIsInUseNamesTheConfigurationsThatBreak(t *testing
 	inEachPairing(t, func(s scene, p pairing) {
 		throttle, web := trait("throttle", "rate"), p.component("web")
 		throttled, tuned := p.withTraits("name: throttle, properties: {rate: 1}"), p.web("parameterValues: [{name: port, value: 1}]")
-		throttled["metadata"], tuned["metadata"] = object{"name": "throttled"}, object{"name": "tuned"}
-		s.install(throttle, throttled, tuned)
+		s.install(throttle, renamed(throttled, "throttled"), renamed(tuned, "tuned"))
 		first, second := s.namespace+"/throttled", s.namespace+"/tuned"
 
 		s.patch(throttle, "metadata: {labels: {tier: gold}}").clean()

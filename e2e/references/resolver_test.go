@@ -77,10 +77,10 @@ func TestVariablesResolveAtAnyDepthAndAreCheckedAfterwards(t *testing.T) {
 			p.traitPath(0) + ".properties.rules[1].port": func(value string) object {
 				return p.withTraits("name: route, properties: {rules: [{port: 1}, {port: '" + value + "'}]}")
 			},
-			"spec.scopes[0].properties.probe-timeout": func(value string) object {
+			"spec.scopes[0].properties.healthThresholdPercentage": func(value string) object {
 				configuration := p.web("")
 				configuration["spec"].(object)["scopes"] = []any{
-					api.Fields("name: well, type: core.oam.dev/v1alpha1.Health, properties: {probe-timeout: '%s'}", value)}
+					api.Fields("name: well, type: core.oam.dev/v1alpha1.Health, properties: {healthThresholdPercentage: '%s'}", value)}
 				return configuration
 			},
 		}

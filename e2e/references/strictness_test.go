@@ -84,8 +84,8 @@ func TestWhatIsUndeclaredFollowsFieldValidationAndIsNeverPruned(t *testing.T) {
 			for _, validation := range []string{"Strict", "Warn", "Ignore", ""} {
 				t.Log(subject.field, verb, validation)
 				name := unique("subject")
-				valid, wrong := subject.with(subject.declared), subject.with("stray")
-				valid["metadata"], wrong["metadata"] = object{"name": name}, object{"name": name}
+				valid := renamed(subject.with(subject.declared), name)
+				wrong := renamed(subject.with("stray"), name)
 
 				switch reply := s.change(verb, valid, wrong, validation); validation {
 				case "Strict":

@@ -22,10 +22,11 @@ func TestTheWalkThroughOfAFrontendABackendAnIngressAndANetwork(t *testing.T) {
 				output, err := cluster.Kubectl.Run(t.Context(), stdin, append(args, "--namespace", s.namespace, "--warnings-as-errors")...)
 				return output.Stdout, err
 			}
-			for _, file := range []string{"platform.yaml", "components.yaml", "network.yaml"} {
+			for _, file := range []string{"platform.yaml", "components.yaml"} {
 				_, err := kubectl("", "apply", apply, "--filename", folder+file)
 				expect.NoError(t, err)
 			}
+			s.create(readManifests(t, folder+"network.yaml")[0]).warns("has no effect", `"network-id"`)
 
 			const application = folder + "application.yaml"
 			correct, err := os.ReadFile(application)

@@ -12,6 +12,7 @@ pub mod columns;
 mod common;
 mod configuration;
 pub mod cue;
+pub mod effects;
 pub mod field_path;
 mod json_schema;
 pub mod render;

@@ -1,5 +1,6 @@
 //! Holding a write to what is installed.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,14 +9,21 @@ use serde_json::Value;
 use tokio::task::block_in_place;
 use tokio::time::Instant;
 
-use super::{References, Snapshot};
+use super::readers::Readers;
+use super::review::Review;
+use super::rights::{Inquiry, Order};
+use super::{References, Snapshot, outlooks};
 use crate::admission::Namespaces;
 use crate::machinery::field::Faults;
-use crate::machinery::json_schema::Budget;
+use crate::machinery::json_schema::{Budget, Exhausted};
 use crate::machinery::kinds::Kinds;
 use crate::machinery::status::ApiError;
-use crate::oam::resolve::{self, COMPONENT_KINDS, CONFIGURATION, Problems, Role, Strictness, VELA_KINDS, kind_of};
-use crate::registry::{Relations, Warnings, Write};
+use crate::oam::columns::items;
+use crate::oam::effects::rights::Needs;
+use crate::oam::effects::{Change, forecast};
+use crate::oam::history::REVISION;
+use crate::oam::resolve::{self, COMPONENT_KINDS, CONFIGURATION, Role, Strictness, VELA_KINDS, mentions};
+use crate::registry::{Clearance, Relations, Warnings, Write};
 use crate::server::authz::Authorizer;
 use crate::storage::{Freshness, Premise};
 
@@ -28,7 +36,7 @@ const MAX_QUICK_INSTANCES: usize = 5;
 
 pub struct Checks {
     pub(super) references: Arc<References>,
-    pub(super) authorizer: Arc<Authorizer>,
+    authorizer: Arc<Authorizer>,
     namespaces: Arc<dyn Namespaces>,
 }
 
@@ -39,44 +47,108 @@ impl Checks {
 }
 
 /// Whether configurations may refer to objects of this kind by name.
-pub(super) fn is_referred_to(kind: &str) -> bool {
+fn is_referred_to(kind: &str) -> bool {
     COMPONENT_KINDS.contains(&kind) || Role::all_kinds().any(|(_, defining)| defining == kind)
 }
 
+/// Whether objects of this kind have a say in what a configuration's pods get.
+fn shapes_pods(kind: &str) -> bool {
+    kind == CONFIGURATION || kind == REVISION || is_referred_to(kind)
+}
+
 impl Checks {
-    /// The problems, and whether the cluster's kinds had a part in finding them.
+    /// Runs long work in the user's turn, off the async threads.
+    pub(super) async fn in_turn<T>(&self, write: &Write, work: impl Fn(&dyn Kinds) -> T + Sync) -> T {
+        write.allowance.take_turn().await;
+        self.references.kinds.with(USUAL_KINDS_AGE, |kinds| block_in_place(|| work(kinds))).await
+    }
+
+    /// Also says whether the cluster's kinds had a part in the review.
     async fn review(
         &self,
         write: &Write,
-        (old, object): (Option<&Value>, &Value),
+        change: Change<'_>,
         snapshot: &Snapshot,
         max_age: Duration,
-    ) -> (Problems, bool) {
+    ) -> (Review, bool) {
         let kinds = &self.references.kinds;
-        let instances = object.pointer("/spec/components").and_then(Value::as_array).map_or(0, Vec::len);
-        let quick =
-            |kinds: &dyn Kinds| resolve::try_review(object, old, snapshot, kinds, &mut Budget::new(QUICK_BUDGET));
+        let instances = items(change.subject(), "/spec/components").len();
+        let quick = |kinds: &dyn Kinds| Review::quick(change, snapshot, kinds, QUICK_BUDGET);
         if instances <= MAX_QUICK_INSTANCES
-            && let (Ok(problems), rests_on_cluster) = kinds.consult(max_age, quick).await
+            && let (Some(review), rests_on_cluster) = kinds.consult(max_age, quick).await
         {
-            return (problems, rests_on_cluster);
+            return (review, rests_on_cluster);
         }
         write.allowance.take_turn().await;
-        kinds.consult(max_age, |kinds| block_in_place(|| resolve::review(object, old, snapshot, kinds))).await
+        kinds.consult(max_age, |kinds| block_in_place(|| Review::full(change, snapshot, kinds))).await
+    }
+
+    /// Refuses a writer who lacks a right. Gives a premise if the verdict holds only for this snapshot.
+    async fn require_rights(
+        &self,
+        write: &Write,
+        change: Change<'_>,
+        needs: &Result<Needs, Exhausted>,
+        snapshot: &Snapshot,
+    ) -> Result<Option<Premise>, ApiError> {
+        if needs.as_ref().is_ok_and(|needs| needs.list.is_empty() && !needs.can_race) {
+            return Ok(None);
+        }
+        let reach = match change.kind() {
+            CONFIGURATION => Some(change.namespace()),
+            _ => mentions::reach(change.namespace(), snapshot),
+        };
+        // Boxed, or every write's future would carry room for reviews that few of them make.
+        let order = Box::pin(Inquiry::new(&self.authorizer, &write.user, change, reach).settle(needs)).await?;
+        Ok((order == Order::BeforeOthers).then(|| snapshot.premise()))
+    }
+
+    /// The warnings of what a valid write does to applications.
+    async fn consequences(
+        &self,
+        write: &Write,
+        change: Change<'_>,
+        rivals: &BTreeSet<String>,
+        snapshot: &Snapshot,
+    ) -> Warnings {
+        let is_dependency = is_referred_to(change.kind());
+        // Such a create is about to fail.
+        let is_taken =
+            change.old.is_none() && snapshot.find(change.kind(), change.namespace(), change.name()).is_some();
+        if is_taken || !(is_dependency || change.kind() == CONFIGURATION) {
+            return Warnings::new();
+        }
+        let mut readers = Readers::new(&self.authorizer, &write.user);
+        let forecast = self.forecast(write, change, rivals, snapshot).await;
+        let mut warnings = outlooks::warnings(change, forecast, &mut readers).await;
+        if is_dependency {
+            warnings.extend(self.broken_configurations(write, change, snapshot, &mut readers).await);
+        }
+        warnings
     }
 }
 
 #[async_trait]
 impl Relations for Checks {
     async fn presume(&self, write: &Write, old: Option<&Value>, new: &Value) -> Option<Premise> {
+        let change = Change { old, new: Some(new) };
         // Definitions are written seldom, and finding their users is not quick.
-        let is_component = COMPONENT_KINDS.contains(&kind_of(new));
-        let snapshot =
-            (is_component || kind_of(new) == CONFIGURATION).then(|| self.references.presumed_snapshot())??;
+        if !change.is_of_component() && ![CONFIGURATION, REVISION].contains(&change.kind()) {
+            return None;
+        }
+        let snapshot = self.references.presumed_snapshot()?;
+        let (review, _) = self.review(write, change, &snapshot, USUAL_KINDS_AGE).await;
+        if !review.problems.is_empty() {
+            return None;
+        }
+        self.require_rights(write, change, &review.needs, &snapshot).await.ok()?;
         let impact =
             |kinds: &dyn Kinds| resolve::impact((old, Some(new)), &snapshot, kinds, &mut Budget::new(QUICK_BUDGET));
-        let is_plain = self.review(write, (old, new), &snapshot, USUAL_KINDS_AGE).await.0.is_empty()
-            && (!is_component || self.references.kinds.with(USUAL_KINDS_AGE, impact).await.is_nothing());
+        if change.is_of_component() && !self.references.kinds.with(USUAL_KINDS_AGE, impact).await.is_nothing() {
+            return None;
+        }
+        let is_plain =
+            change.kind() == REVISION || self.forecast(write, change, &review.rivals, &snapshot).await.is_empty();
         is_plain.then(|| snapshot.premise())
     }
 
@@ -86,29 +158,60 @@ impl Relations for Checks {
         old: Option<&Value>,
         object: &Value,
         faults: &mut Faults,
-    ) -> Result<(), ApiError> {
-        let kind = kind_of(object);
-        if kind != CONFIGURATION && !VELA_KINDS.contains(&kind) && !is_referred_to(kind) {
-            return Ok(());
+    ) -> Result<Clearance, ApiError> {
+        let change = Change { old, new: Some(object) };
+        if !shapes_pods(change.kind()) && !VELA_KINDS.contains(&change.kind()) {
+            return Ok(Clearance::default());
         }
         let began = Instant::now();
         // A definition that another replica has acknowledged must count.
         let snapshot = self.references.snapshot(Freshness::Latest).await?;
-        let review_with = |max_age| self.review(write, (old, object), &snapshot, max_age);
-        let (mut problems, rests_on_cluster) = review_with(USUAL_KINDS_AGE).await;
-        if rests_on_cluster && !problems.is_empty() {
+        let (mut review, rests_on_cluster) = self.review(write, change, &snapshot, USUAL_KINDS_AGE).await;
+        if rests_on_cluster && !review.problems.is_empty() {
             // A CRD may have been installed or upgraded a moment ago.
-            (problems, _) = review_with(began.elapsed()).await;
+            (review, _) = self.review(write, change, &snapshot, began.elapsed()).await;
         }
+        let Review { problems, needs, rivals } = review;
         let label = match problems.depend_on_strictness() {
             true => self.namespaces.label(&write.namespace, Strictness::LABEL).await?,
             false => None,
         };
         problems.settle(Strictness::of_label(label.as_deref(), faults), faults);
-        Ok(())
+        if !faults.is_empty() {
+            return Ok(Clearance::default());
+        }
+        let premise = self.require_rights(write, change, &needs, &snapshot).await?;
+        Ok(Clearance { premise, consequences: self.consequences(write, change, &rivals, &snapshot).await })
     }
 
-    async fn consequences(&self, write: &Write, old: Option<&Value>, new: Option<&Value>) -> Warnings {
-        self.broken_configurations(write, old, new).await.unwrap_or_default()
+    async fn authorize(
+        &self,
+        write: &Write,
+        old: Option<&Value>,
+        new: Option<&Value>,
+    ) -> Result<Option<Premise>, ApiError> {
+        let change = Change { old, new };
+        // Of all deletes, only that of something with a namesake can give pods anything.
+        if !(is_referred_to(change.kind()) || (new.is_some() && shapes_pods(change.kind()))) {
+            return Ok(None);
+        }
+        let snapshot = self.references.snapshot(Freshness::Latest).await?;
+        let (review, _) = self.review(write, change, &snapshot, USUAL_KINDS_AGE).await;
+        self.require_rights(write, change, &review.needs, &snapshot).await
+    }
+
+    async fn consequences_of_delete(&self, write: &Write, old: &Value, orphans: bool) -> Warnings {
+        let change = Change { old: Some(old), new: None };
+        let is_running = change.kind() == CONFIGURATION && forecast::is_running(old);
+        if !is_running && !is_referred_to(change.kind()) {
+            return Warnings::new();
+        }
+        // For a component or a definition, `authorize` has just brought the cache up to date.
+        let Ok(snapshot) = self.references.snapshot(Freshness::Cached).await else { return Warnings::new() };
+        if !is_running {
+            return self.consequences(write, change, &BTreeSet::new(), &snapshot).await;
+        }
+        let forecast = self.forecast_deletion(write, old, orphans, &snapshot).await;
+        outlooks::warnings(change, forecast, &mut Readers::new(&self.authorizer, &write.user)).await
     }
 }

@@ -3,7 +3,11 @@
 mod built_ins;
 mod checks;
 mod consequences;
+mod outlooks;
+mod readers;
 mod rendered;
+mod review;
+mod rights;
 mod shelves;
 mod snapshot;
 
@@ -50,8 +54,10 @@ impl References {
 }
 
 /// For the store's index, so that finding what uses a thing reads nothing else.
-pub const TAGGER: Tagger =
-    Tagger { fields: mentioning_fields, tags: |excerpt| resolve::mentions(excerpt).into_iter().collect() };
+pub const TAGGER: Tagger = Tagger {
+    fields: mentioning_fields,
+    tags: |excerpt| resolve::mentions(excerpt).into_iter().chain(resolve::mentions::object_names(excerpt)).collect(),
+};
 
 fn mentioning_fields(collection: &str) -> Wanted {
     let mentions_others =

@@ -8,6 +8,7 @@ use super::References;
 use crate::machinery::encoded::{self, Encoded, Revision};
 use crate::machinery::kinds::Kinds;
 use crate::machinery::selector::Filter;
+use crate::oam::effects::name_conflicts::Index;
 use crate::oam::resolve::{self, Capability, Definitions, Library, Role, Use};
 use crate::storage::{self, Collection, Freshness, Premise, WatchStart};
 
@@ -107,5 +108,13 @@ impl Library for Snapshot {
         let objects =
             self.references.collections.get(kind).map(|collection| self.stored.tagged(collection, namespace, mention));
         Box::new(objects.into_iter().flatten().filter_map(|object| object.decode().ok()))
+    }
+}
+
+impl Index for Snapshot {
+    fn names_with(&self, kind: &str, namespace: &str, entry: &str, limit: usize) -> Vec<String> {
+        let collection = self.references.collections.get(kind);
+        let objects = collection.map(|collection| self.stored.tagged(collection, Some(namespace), entry));
+        objects.into_iter().flatten().take(limit).map(|object| object.name().to_owned()).collect()
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::apply::Live;
 use super::draft::{Draft, Source, Stray};
 use super::rules::Examination;
-use super::{Endpoint, Warnings, Write};
+use super::{Clearance, Endpoint, Warnings, Write};
 use crate::machinery::decode::Decoded;
 use crate::machinery::encoded::Encoded;
 use crate::machinery::field::{Faults, quote, shorten};
@@ -93,18 +93,20 @@ impl Endpoint {
         warnings: &mut Warnings,
     ) -> Result<Validated, ApiError> {
         let shown = live.map(|live| &live.shown);
+        let earlier_warnings = warnings.len();
         let mut examination = self.rules.examine(write, object, live, warnings);
         let has_relations = examination.is_changed && self.rules.is_own_kind(object);
         // An update of an object that is being deleted may remove it instead.
         let is_stored_if_valid = !write.dry_run && !shown.is_some_and(metadata::is_deleting);
         let is_headed_for_storage = is_stored_if_valid && strays.is_empty() && examination.faults.is_empty();
-        let premise = match has_relations && is_headed_for_storage {
+        let presumed = match has_relations && is_headed_for_storage {
             true => self.relations.presume(write, shown, object).await,
             false => None,
         };
-        if has_relations && premise.is_none() {
-            self.relations.check(write, shown, object, &mut examination.faults).await?;
-        }
+        let Clearance { premise, consequences } = match has_relations && presumed.is_none() {
+            true => self.relations.check(write, shown, object, &mut examination.faults).await?,
+            false => Clearance { premise: presumed, ..Clearance::default() },
+        };
         examination.conclude(write, object, warnings);
         let Examination { mut faults, converted, .. } = examination;
 
@@ -116,29 +118,40 @@ impl Endpoint {
         }
         self.refuse_any(object, faults)?;
         warnings.extend(metadata::finalizer_warnings(object, shown));
-        if has_relations && premise.is_none() {
-            warnings.extend(self.relations.consequences(write, shown, Some(object)).await);
-        }
+        // A reply has room for only so many warnings, and these may tell of data that is about to go.
+        warnings.splice(earlier_warnings..earlier_warnings, consequences);
         Ok(Validated { converted, premise })
     }
 
     /// Makes up the checks that a write was spared on a premise that has failed. Admission is not
     /// asked again, since it may have had effects. `object` is in the storage version.
+    /// Gives the premise for the next try, if that needs one.
     pub(super) async fn check_relations(
         &self,
         write: &Write,
         current: Option<&Arc<Encoded>>,
         object: &Value,
         warnings: &mut Warnings,
-    ) -> Result<(), ApiError> {
+    ) -> Result<Option<Premise>, ApiError> {
         let object = self.resource.convert(object.clone(), self.version.name);
         let mut examination = Examination { faults: Faults::default(), converted: None, is_changed: true };
         let shown = current.map(|current| self.live(current)).transpose()?.map(|live| live.shown);
-        self.relations.check(write, shown.as_ref(), &object, &mut examination.faults).await?;
+        let clearance = self.relations.check(write, shown.as_ref(), &object, &mut examination.faults).await?;
         examination.conclude(write, &object, warnings);
         self.refuse_any(&object, examination.faults)?;
-        warnings.extend(self.relations.consequences(write, shown.as_ref(), Some(&object)).await);
-        Ok(())
+        warnings.extend(clearance.consequences);
+        Ok(clearance.premise)
+    }
+
+    /// Checks only the rights again, for a write that others keep overtaking. `object` is in the storage version.
+    pub(super) async fn authorize_again(
+        &self,
+        write: &Write,
+        current: Option<&Arc<Encoded>>,
+        object: &Value,
+    ) -> Result<Option<Premise>, ApiError> {
+        let old = current.map(|current| current.decode()).transpose()?;
+        self.relations.authorize(write, old.as_ref(), Some(object)).await
     }
 
     fn refuse_any(&self, object: &Value, faults: Faults) -> Result<(), ApiError> {

@@ -115,15 +115,17 @@ impl Endpoint {
             }
         }
         self.approve_delete(write, name, &live.shown, warnings).await?;
+        let premise = self.relations.authorize(write, Some(&live.shown), None).await?;
+        let finalizers = finalizers_for(metadata::finalizers(stored).collect(), options.propagation);
         if !metadata::is_deleting(stored) {
-            warnings.extend(self.relations.consequences(write, Some(&live.shown), None).await);
+            let orphans = finalizers.iter().any(|name| name == ORPHAN_FINALIZER);
+            warnings.extend(self.relations.consequences_of_delete(write, &live.shown, orphans).await);
         }
 
-        let finalizers = finalizers_for(metadata::finalizers(stored).collect(), options.propagation);
         let mut object = stored.clone();
         if finalizers.is_empty() {
             self.rules.put_writer(&mut object, live.writer.clone());
-            return Ok(Plan::Remove(object));
+            return Ok(Plan::Remove(object, premise));
         }
         metadata::set_finalizers(&mut object, finalizers);
         metadata::set(&mut object, "deletionGracePeriodSeconds", Some(0.into()));

@@ -24,7 +24,7 @@ use std::sync::Arc;
 pub use apply::Apply;
 pub use delete::{DeleteOptions, Propagation};
 pub use rehearsal::{Rehearsal, Remark};
-pub use relations::Relations;
+pub use relations::{Clearance, Relations};
 pub use rules::{BadDeclaration, Rules};
 pub use swap::Effect;
 pub use update::Edit;

@@ -8,23 +8,42 @@ use crate::machinery::field::Faults;
 use crate::machinery::status::ApiError;
 use crate::storage::Premise;
 
+/// What a valid write gets from [`Relations::check`].
+#[derive(Default)]
+pub struct Clearance {
+    /// Set if the write may be committed only while nothing else has been written.
+    pub premise: Option<Premise>,
+    /// What the write does to other objects.
+    pub consequences: Warnings,
+}
+
 /// Asked only about writes that change something outside metadata and status. Objects are in the
 /// request's version.
 #[async_trait]
 pub trait Relations: Send + Sync {
-    /// `Some` if neither of the others would have anything to say, judging by a state that may be
+    /// `Some` if `check` would have nothing to say, judging by a state that may be
     /// out of date. The write must then be committed on that premise.
     async fn presume(&self, write: &Write, old: Option<&Value>, new: &Value) -> Option<Premise>;
 
-    /// Runs even if `object` has faults of its own, so that one reply lists all.
+    /// Runs even if `object` has faults of its own, so that one reply lists all. If there is no fault, it
+    /// also does what `authorize` does.
     async fn check(
         &self,
         write: &Write,
         old: Option<&Value>,
         object: &Value,
         faults: &mut Faults,
-    ) -> Result<(), ApiError>;
+    ) -> Result<Clearance, ApiError>;
 
-    /// What a valid write does to other objects. `old` is `None` for a create, and `new` for a delete.
-    async fn consequences(&self, write: &Write, old: Option<&Value>, new: Option<&Value>) -> Warnings;
+    /// Refuses a write that needs a right which its user lacks. `old` is `None` for a create, and `new` for a
+    /// delete. If this gives a premise, the write must be committed on it.
+    async fn authorize(
+        &self,
+        write: &Write,
+        old: Option<&Value>,
+        new: Option<&Value>,
+    ) -> Result<Option<Premise>, ApiError>;
+
+    /// What a delete does to other objects. With `orphans`, the garbage collector keeps its dependents.
+    async fn consequences_of_delete(&self, write: &Write, old: &Value, orphans: bool) -> Warnings;
 }

@@ -1,6 +1,7 @@
 //! The compare-and-swap loop under every write to a named object.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -13,6 +14,11 @@ use crate::machinery::patch::Patch;
 use crate::machinery::status::ApiError;
 use crate::storage::{Change, Commit, Error, Freshness, Premise};
 
+/// How often a write whose rights hold only on a premise is tried before its client is told to retry.
+const MAX_OUTDATED_TRIES: u32 = 40;
+/// Before each further try it pauses for up to this long, so that such writes stop overtaking each other.
+const MAX_OUTDATED_PAUSE: Duration = Duration::from_millis(100);
+
 pub enum Intent<'a> {
     Replace(&'a Draft),
     Patch(&'a Patch),
@@ -24,8 +30,8 @@ pub enum Intent<'a> {
 pub enum Plan {
     Keep,
     Store(Approved),
-    /// Holds the object to show in the reply.
-    Remove(Value),
+    /// Holds the object to show in the reply, and the premise on which it may be removed.
+    Remove(Value, Option<Premise>),
 }
 
 /// An object that has passed its checks, in the storage version.
@@ -127,10 +133,10 @@ impl Endpoint {
             Ok(Plan::Store(approved)) => {
                 Attempt::of(self.store(write, key, Some(current), approved, warnings).await?, Effect::Updated)
             }
-            Ok(Plan::Remove(object)) => {
+            Ok(Plan::Remove(object, premise)) => {
                 let object = Arc::new(Encoded::from_value(key.clone(), expected, object)?);
-                let is_gone = write.dry_run
-                    || matches!(self.objects.commit(key, Change::Delete { expected }, None).await?, Commit::Done(_));
+                let delete = self.objects.commit(key, Change::Delete { expected }, premise.as_ref());
+                let is_gone = write.dry_run || matches!(delete.await?, Commit::Done(_));
                 Attempt::of(is_gone.then_some(object), Effect::Removed)
             }
         })
@@ -146,6 +152,7 @@ impl Endpoint {
         warnings: &mut Warnings,
     ) -> Result<Option<Arc<Encoded>>, ApiError> {
         let expected = current.map(|current| current.revision());
+        let mut outdated_tries = 0;
         loop {
             let value = Unstamped::of(&mut object)?;
             check_footprint(&value, current, &object)?;
@@ -160,8 +167,15 @@ impl Endpoint {
                 Ok(Commit::Done(revision)) => return Ok(Some(Arc::new(value.stamp(key.clone(), revision)))),
                 Ok(Commit::Conflict) => return Ok(None),
                 Ok(Commit::Outdated) => {
-                    Box::pin(self.check_relations(write, current, &object, warnings)).await?;
-                    premise = None;
+                    outdated_tries += 1;
+                    premise = match outdated_tries {
+                        1 => Box::pin(self.check_relations(write, current, &object, warnings)).await?,
+                        MAX_OUTDATED_TRIES => return Err(overtaken_too_often()),
+                        _ => {
+                            tokio::time::sleep(MAX_OUTDATED_PAUSE.mul_f64(rand::random())).await;
+                            Box::pin(self.authorize_again(write, current, &object)).await?
+                        }
+                    };
                 }
                 // Our own bookkeeping must not be what keeps an object out. Only an apply depends on it.
                 Err(Error::TooLarge)
@@ -173,6 +187,10 @@ impl Endpoint {
             }
         }
     }
+}
+
+fn overtaken_too_often() -> ApiError {
+    ApiError::too_many_requests("other writes kept overtaking the check of this write's rights; try again")
 }
 
 /// The room that a write of a stored object takes. One that was imported past the bound must stay writable.

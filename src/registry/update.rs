@@ -155,7 +155,8 @@ impl Endpoint {
         let writer = if same_content(&object, stored) { live.writer.clone() } else { writer };
         self.rules.put_writer(&mut object, writer);
         Ok(if metadata::is_deleting(stored) && metadata::finalizers(&object).next().is_none() {
-            Plan::Remove(object)
+            // The state may have changed since the delete was authorized, and only now does the object go.
+            Plan::Remove(object, self.relations.authorize(write, Some(shown), None).await?)
         } else if is_unchanged {
             Plan::Keep
         } else {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::capability::Capability;
+use super::capability::{Capability, Role};
 use super::index::Definitions;
 use super::library::{COMPONENT_KINDS, CONFIGURATION, Library, kind_of};
 use super::mentions::{self, distinct, possible_users, reach};
@@ -47,25 +47,11 @@ pub fn impact(
     budget: &mut Budget,
 ) -> Impact {
     let mut impact = Impact::default();
-    let Some(subject) = new.or(old) else { return impact };
-    let (kind, [namespace, name]) = (kind_of(subject), ["namespace", "name"].map(|key| metadata::text(subject, key)));
-    let within = reach(namespace, library);
-    let [before, after] = [old, new].map(|object| object.and_then(Capability::read));
-    let mut users: Vec<_> =
-        before.iter().chain(&after).map(|each| possible_users(each, within, library, kinds)).collect();
-    if COMPONENT_KINDS.contains(&kind) {
-        users.push(library.mentioning(CONFIGURATION, within, &mentions::component(name)));
-    }
-    let mut users = distinct(users.into_iter().flatten()).filter(|user| !metadata::is_deleting(user)).peekable();
+    let mut users = users((old, new), possible_users, library, kinds).peekable();
     if users.peek().is_none() {
         return impact;
     }
-
-    let definitions = (before.is_some() || after.is_some()).then(|| {
-        let is_replaced = |other: &Arc<Capability>| (other.kind, other.name.as_str()) == (kind, name);
-        Arc::new(library.definitions(namespace).changed(is_replaced, Vec::from_iter(after.map(Arc::new))))
-    });
-    let changed = Changed { library, identity: (kind, namespace, name), object: new, definitions };
+    let changed = Changed::new(library, (old, new));
     for user in users {
         let fault = problems_of(&user, &changed, kinds, budget).and_then(|after| match after.is_empty() {
             true => Ok(None),
@@ -86,6 +72,26 @@ pub fn impact(
     impact
 }
 
+/// How the users of a definition are found: with or without KubeVela's Applications.
+type Search<'a> = fn(&Capability, Option<&'a str>, &'a dyn Library, &dyn Kinds) -> Box<dyn Iterator<Item = Value> + 'a>;
+
+/// Those that may use a definition or a component, before or after its change, unless they are being deleted.
+pub fn users<'a>(
+    (old, new): (Option<&'a Value>, Option<&'a Value>),
+    search: Search<'a>,
+    library: &'a dyn Library,
+    kinds: &dyn Kinds,
+) -> impl Iterator<Item = Value> + use<'a> {
+    let subject = new.or(old).unwrap_or(&Value::Null);
+    let within = reach(metadata::text(subject, "namespace"), library);
+    let capabilities = old.into_iter().chain(new).filter_map(Capability::read);
+    let mut users: Vec<_> = capabilities.map(|each| search(&each, within, library, kinds)).collect();
+    if COMPONENT_KINDS.contains(&kind_of(subject)) {
+        users.push(library.mentioning(CONFIGURATION, within, &mentions::component(metadata::text(subject, "name"))));
+    }
+    distinct(users.into_iter().flatten()).filter(|user| !metadata::is_deleting(user))
+}
+
 /// Without hints, which would tell the writer what else is in the configuration's namespace.
 fn problems_of(
     configuration: &Value,
@@ -104,13 +110,29 @@ fn problems_of(
 }
 
 /// A library as it would be with one object replaced or gone.
-struct Changed<'a> {
+pub struct Changed<'a> {
     library: &'a dyn Library,
     /// Kind, namespace and name.
     identity: (&'a str, &'a str, &'a str),
     object: Option<&'a Value>,
     /// Those of its namespace, if it is one of them.
     definitions: Option<Arc<Definitions>>,
+}
+
+impl<'a> Changed<'a> {
+    /// `old` is `None` for a create, and `new` for a delete.
+    pub fn new(library: &'a dyn Library, (old, new): (Option<&'a Value>, Option<&'a Value>)) -> Self {
+        let subject = new.or(old).unwrap_or(&Value::Null);
+        let kind = kind_of(subject);
+        let namespace = metadata::text(subject, "namespace");
+        let name = metadata::text(subject, "name");
+        let definitions = Role::all_kinds().any(|(_, defining)| defining == kind).then(|| {
+            let is_replaced = |other: &Arc<Capability>| other.kind == kind && other.name == name;
+            let added = new.and_then(Capability::read).map(Arc::new);
+            Arc::new(library.definitions(namespace).changed(is_replaced, Vec::from_iter(added)))
+        });
+        Changed { library, identity: (kind, namespace, name), object: new, definitions }
+    }
 }
 
 impl Library for Changed<'_> {

@@ -12,14 +12,20 @@ use crate::machinery::decode::Wanted;
 use crate::machinery::field::Node;
 use crate::machinery::kinds::Kinds;
 use crate::machinery::metadata;
+use crate::oam::columns::items;
 use crate::oam::configuration;
 
-pub(super) fn component(name: &str) -> String {
+pub fn component(name: &str) -> String {
     format!("component {name}")
 }
 
 pub(super) fn created_scope(name: &str) -> String {
     format!("scope {name}")
+}
+
+/// The entry of [`object_names`] for one name.
+pub fn object_name(name: &str) -> String {
+    format!("object {name}")
 }
 
 fn named(role: Role, name: &str) -> String {
@@ -37,10 +43,11 @@ const EMBEDDED: Wanted = Wanted(&[
     ("kind", TEXT),
     ("name", TEXT),
     ("type", TEXT),
-    ("metadata", Wanted(&[("labels", LABELS)])),
+    ("metadata", Wanted(&[("labels", LABELS), ("name", TEXT)])),
 ]);
 const INSTANCE: Wanted = Wanted(&[
     ("componentName", TEXT),
+    ("instanceName", TEXT),
     ("name", TEXT),
     ("revisionName", TEXT),
     ("type", TEXT),
@@ -57,8 +64,9 @@ const SPEC: Wanted = Wanted(&[
     ("policies", TYPED),
     ("workflow", WORKFLOW),
 ]);
-/// All that [`mentions`] reads.
-pub const MENTIONING_FIELDS: Wanted = Wanted(&[("kind", TEXT), ("spec", SPEC)]);
+const STATUS: Wanted = Wanted(&[("objects", Wanted(&[("name", TEXT)]))]);
+/// All that [`mentions`] and [`object_names`] read.
+pub const MENTIONING_FIELDS: Wanted = Wanted(&[("kind", TEXT), ("spec", SPEC), ("status", STATUS)]);
 
 /// Of a configuration in its storage version, a component or an Application. Other kinds have none.
 pub fn mentions(object: &Value) -> BTreeSet<String> {
@@ -89,6 +97,31 @@ pub fn mentions(object: &Value) -> BTreeSet<String> {
     found
 }
 
+/// The names that a configuration or a Component gives to rendered objects, as far as it shows them by itself.
+/// An index of these finds the few configurations that may render an object, without rendering the others.
+pub fn object_names(object: &Value) -> BTreeSet<String> {
+    let mut names = Vec::new();
+    match kind_of(object) {
+        "Component" => names.extend(object.pointer("/spec/workload/metadata/name").and_then(Value::as_str)),
+        CONFIGURATION => {
+            for instance in items(object, "/spec/components") {
+                let text = |field: &str| instance.get(field).and_then(Value::as_str);
+                if let Some(name) = text("instanceName") {
+                    names.push(name);
+                } else {
+                    names.extend(configuration::component_of(instance).map(|(_, name)| name));
+                    names.extend(text("revisionName"));
+                }
+                let traits = items(instance, "/traits").iter();
+                names.extend(traits.filter_map(|entry| entry.pointer("/trait/metadata/name")?.as_str()));
+            }
+            names.extend(items(object, "/status/objects").iter().filter_map(|listed| listed.get("name")?.as_str()));
+        }
+        _ => {}
+    }
+    names.into_iter().map(object_name).collect()
+}
+
 fn of_type(role: Role, type_name: Node<'_>) -> Option<String> {
     let parsed = Type::parse(type_name.as_str()?)?;
     Some(like(role, &stem(&parsed.kind, &parsed.group)))
@@ -103,7 +136,7 @@ fn of_embedded(role: Role, object: Node<'_>, short_form: &str) -> Vec<String> {
 }
 
 /// Where an object in `namespace` can be referred to from: there, or everywhere.
-pub(super) fn reach<'a>(namespace: &'a str, library: &dyn Library) -> Option<&'a str> {
+pub fn reach<'a>(namespace: &'a str, library: &dyn Library) -> Option<&'a str> {
     Some(namespace).filter(|_| !library.platform_namespaces().iter().any(|platform| platform == namespace))
 }
 
@@ -114,19 +147,22 @@ pub(super) fn possible_users<'a>(
     library: &'a dyn Library,
     kinds: &dyn Kinds,
 ) -> Box<dyn Iterator<Item = Value> + 'a> {
-    let configurations =
-        capability.is_for_configurations().then(|| possible_configurations(capability, namespace, library, kinds));
+    let configurations = possible_configurations(capability, namespace, library, kinds);
     let applications = (!capability.is_older_kind())
         .then(|| library.mentioning(APPLICATION, namespace, &named(capability.role, &capability.name)));
-    Box::new(configurations.into_iter().chain(applications).flatten())
+    Box::new(configurations.chain(applications.into_iter().flatten()))
 }
 
-fn possible_configurations<'a>(
+/// The same without Applications.
+pub fn possible_configurations<'a>(
     capability: &Capability,
     namespace: Option<&'a str>,
     library: &'a dyn Library,
     kinds: &dyn Kinds,
 ) -> Box<dyn Iterator<Item = Value> + 'a> {
+    if !capability.is_for_configurations() {
+        return Box::new(std::iter::empty());
+    }
     let served = capability.served(kinds).ok().flatten().map(|served| stem(&served.kind, served.group()));
     let stems = capability.stems().into_iter().chain(served).map(|stem| like(capability.role, &stem));
     let wanted: BTreeSet<String> = stems.chain([named(capability.role, &capability.name)]).collect();

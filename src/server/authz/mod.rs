@@ -39,6 +39,11 @@ impl Authorizer {
         Authorizer { reviewer: client.map(Reviewer::new), verdicts }
     }
 
+    /// False for a standalone server, which knows of no pods or Secrets to have rights to.
+    pub fn has_cluster(&self) -> bool {
+        self.reviewer.is_some()
+    }
+
     /// For a request that the front proxy has authorized as it is. A right to all names and selectors
     /// then settles it, and one cached review serves a client that works through many objects.
     pub async fn confirm(&self, user: &User, access: &Access<'_>) -> Result<(), ApiError> {
