@@ -11,6 +11,7 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::peer_client::{Credentials, TlsUrl};
+use crate::server::bind;
 
 /// Each other member keeps about ten connections open. Any beyond this limit are closed at once.
 const MAX_CONNECTIONS: usize = 128;
@@ -22,8 +23,8 @@ pub struct Bridge {
 }
 
 impl Bridge {
-    pub async fn open(address: SocketAddr, target: TlsUrl, credentials: Credentials) -> std::io::Result<Self> {
-        let listener = TcpListener::bind(address).await?;
+    pub fn open(address: SocketAddr, target: TlsUrl, credentials: Credentials) -> std::io::Result<Self> {
+        let listener = bind(address)?;
         Ok(Bridge { _accepting: AbortOnDropHandle::new(tokio::spawn(accept(listener, target, credentials))) })
     }
 }

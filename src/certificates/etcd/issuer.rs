@@ -56,7 +56,7 @@ pub async fn run(client: kube::Client, settings: Settings, mut readiness: Readin
     };
     loop {
         let outcome = timeout(ROUND_TIMEOUT, issuer.round()).await.unwrap_or(Err(IssuerError::TimedOut));
-        readiness.set(outcome.is_ok()).await;
+        readiness.set(outcome.is_ok());
         if let Err(error) = outcome {
             tracing::error!(%error, "the certificates of etcd are not being renewed");
         }

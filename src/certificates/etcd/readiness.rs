@@ -6,6 +6,8 @@ use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::server::bind;
+
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Accepts connections only while the process is ready, and closes them unread.
@@ -24,11 +26,11 @@ impl Readiness {
     }
 
     /// If the port cannot be opened, the process stays unready until a later call succeeds.
-    pub(super) async fn set(&mut self, is_ready: bool) {
+    pub(super) fn set(&mut self, is_ready: bool) {
         if !is_ready {
             self.accepting = None;
         } else if self.accepting.is_none() {
-            match TcpListener::bind(self.address).await {
+            match bind(self.address) {
                 Ok(listener) => self.accepting = Some(AbortOnDropHandle::new(tokio::spawn(accept(listener)))),
                 Err(error) => tracing::error!(%error, address = %self.address, "cannot listen for readiness probes"),
             }

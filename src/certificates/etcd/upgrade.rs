@@ -68,7 +68,7 @@ pub async fn run(settings: Settings, readiness: &mut Readiness) {
     let mut last_reason = String::new();
     loop {
         let outcome = upgrade.round().await;
-        readiness.set(upgrade.is_reachable).await;
+        readiness.set(upgrade.is_reachable);
         match outcome {
             Ok(Stage::TlsOnly) if readiness.is_ready() => return tracing::info!("this member uses only TLS"),
             Ok(_) => {}
@@ -97,7 +97,7 @@ impl Upgrade {
         }
 
         if self.bridge.is_none() {
-            let opened = Bridge::open(*plain_address, local_peer_url.clone(), credentials.clone()).await;
+            let opened = Bridge::open(*plain_address, local_peer_url.clone(), credentials.clone());
             self.bridge = Some(opened.map_err(|source| Obstacle::Listen { address: *plain_address, source })?);
             self.is_reachable = true;
             tracing::warn!(address = %plain_address, "accepting peers without TLS until every member uses it");
