@@ -170,6 +170,23 @@ mod tests {
     use super::*;
 
     #[tokio::test]
+    async fn a_p521_certificate_can_be_served() {
+        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P521_SHA512).unwrap();
+        let certificate = rcgen::CertificateParams::new(["localhost".to_owned()]).unwrap().self_signed(&key).unwrap();
+        let serving = ServingCertificate::from_pem(certificate.pem().as_bytes(), key.serialize_pem().as_bytes());
+        let acceptor = serving.unwrap().acceptor().unwrap();
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add(certificate.der().clone()).unwrap();
+        let client =
+            rustls::ClientConfig::builder_with_provider(crypto_provider()).with_safe_default_protocol_versions();
+        let client = client.unwrap().with_root_certificates(roots).with_no_client_auth();
+        let connector = tokio_rustls::TlsConnector::from(Arc::new(client));
+
+        let (near, far) = tokio::io::duplex(64 << 10);
+        tokio::try_join!(connector.connect("localhost".try_into().unwrap(), near), acceptor.accept(far)).unwrap();
+    }
+
+    #[tokio::test]
     async fn rewritten_files_are_served_once_they_fit_each_other() {
         let folder = tempfile::TempDir::new().unwrap();
         let [chain, key] = ["tls.crt", "tls.key"].map(|name| folder.path().join(name));

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use k8s_openapi::api::core::v1::ConfigMap;
-use rustls::RootCertStore;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
+use rustls::{CertificateError, RootCertStore};
 use tokio_util::sync::CancellationToken;
 
 use super::front_proxy::HeaderNames;
@@ -48,25 +48,45 @@ pub struct FrontProxy {
     pub headers: Arc<HeaderNames>,
 }
 
-pub struct Authority(Arc<dyn ClientCertVerifier>);
+pub struct Authority {
+    chains: Arc<dyn ClientCertVerifier>,
+    listed: Vec<CertificateDer<'static>>,
+}
 
 impl Authority {
     pub fn from_pem(bundle: &str) -> Result<Self, TrustError> {
         let bad = |error: &dyn std::fmt::Display| TrustError::BadBundle(error.to_string());
+        let listed: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(bundle.as_bytes()).collect();
+        let listed = listed.map_err(|error| bad(&error))?;
         let mut roots = RootCertStore::empty();
-        for certificate in CertificateDer::pem_slice_iter(bundle.as_bytes()) {
-            roots.add(certificate.map_err(|error| bad(&error))?).map_err(|error| bad(&error))?;
+        for certificate in &listed {
+            roots.add(certificate.clone()).map_err(|error| bad(&error))?;
         }
         let provider = crate::machinery::crypto::crypto_provider();
-        WebPkiClientVerifier::builder_with_provider(roots.into(), provider)
-            .build()
-            .map(Authority)
-            .map_err(|error| bad(&error))
+        let chains = WebPkiClientVerifier::builder_with_provider(roots.into(), provider).build();
+        Ok(Authority { chains: chains.map_err(|error| bad(&error))?, listed })
     }
 
+    /// Like Go, this accepts a certificate that is itself in the bundle. webpki alone refuses one that is marked
+    /// as a CA, which is what `openssl req -x509` makes.
     pub fn verify(&self, leaf: &CertificateDer<'_>, intermediates: &[CertificateDer<'_>]) -> Result<(), rustls::Error> {
-        self.0.verify_client_cert(leaf, intermediates, UnixTime::now()).map(drop)
+        if self.listed.iter().any(|listed| listed == leaf) {
+            return Ok(check_listed(leaf)?);
+        }
+        self.chains.verify_client_cert(leaf, intermediates, UnixTime::now()).map(drop)
     }
+}
+
+fn check_listed(certificate: &CertificateDer<'_>) -> Result<(), CertificateError> {
+    let (_, parsed) = x509_parser::parse_x509_certificate(certificate).map_err(|_| CertificateError::BadEncoding)?;
+    if !parsed.validity().is_valid() {
+        return Err(CertificateError::Expired);
+    }
+    let usage = parsed.extended_key_usage().map_err(|_| CertificateError::BadEncoding)?;
+    if usage.is_some_and(|usage| !usage.value.client_auth && !usage.value.any) {
+        return Err(CertificateError::InvalidPurpose);
+    }
+    Ok(())
 }
 
 impl Trust {
