@@ -31,11 +31,11 @@ func component(group, name, image string) string {
 func configuration(group, name string) string {
 	var entries []string
 	for index := range instances {
-		entries = append(entries, fmt.Sprintf(`{"componentName":%q,
+		entries = append(entries, fmt.Sprintf(`{"componentName":%q,"instanceName":"%s-%d",
 			"parameterValues":[{"name":"image","value":"[fromVariable(image)]"}],
 			"traits":[{"trait":{"name":"ingress","properties":{"hostname":"%[1]s.example.com","servicePort":8080}}},
 			{"trait":{"apiVersion":"core.oam.dev/v1alpha2","kind":"ManualScalerTrait","spec":{"replicaCount":2}}}]}`,
-			componentName(index)))
+			componentName(index), name, index))
 	}
 	return fmt.Sprintf(`{"apiVersion":"%s/v1alpha2","kind":"ApplicationConfiguration","metadata":{"name":%q},
 		"spec":{"variables":[{"name":"image","value":"example.com/web:2"}],"components":[%s]}}`,

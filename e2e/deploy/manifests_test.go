@@ -115,12 +115,13 @@ func checkRoles(t *testing.T) {
 		"applicationscopes", "componentdefinitions", "policydefinitions", "scopedefinitions", "traitdefinitions",
 		"traits", "workflowstepdefinitions", "workloaddefinitions", "workloadtypes",
 	}
-	developer := []string{"applications", "components", "componentschematics", "containerizedworkloads"}
-	operator := []string{"applicationconfigurations", "applications", "healthscopes", "manualscalertraits", "policies", "workflowruns", "workflows"}
+	developer := []string{"components", "componentschematics", "containerizedworkloads"}
+	operator := []string{"applicationconfigurations", "healthscopes", "manualscalertraits"}
+	kubevela := []string{"applications", "policies", "workflowruns", "workflows"}
 	history := []string{"applicationreleases", "applicationrevisions", "componentrevisions", "definitionrevisions", "resourcetrackers"}
 	both := slices.Compact(slices.Sorted(slices.Values(slices.Concat(developer, operator))))
 	served := strings.Fields(strings.ReplaceAll(kubectl(t, "api-resources --api-group=core.oam.dev --output=name"), ".core.oam.dev", ""))
-	expect.Equal(t, "kinds that have a role", slices.Sorted(slices.Values(slices.Concat(definitions, both, history))), served)
+	expect.Equal(t, "kinds that have a role", slices.Sorted(slices.Values(slices.Concat(definitions, both, kubevela, history))), served)
 
 	reviews := kubernetes.NewForConfigOrDie(cluster.Admin).AuthorizationV1().SubjectAccessReviews()
 	allowed := func(user, verb string) (resources []string) {
@@ -138,6 +139,7 @@ func checkRoles(t *testing.T) {
 	for role, writable := range map[string][]string{
 		"view": nil, "edit": both, "admin": both,
 		"oam:developer": developer, "oam:application-operator": operator, "oam:platform-operator": definitions,
+		"oam:kubevela-user": kubevela,
 	} {
 		kubectl(t, fmt.Sprintf("create rolebinding %s --clusterrole=%[1]s --user=%[1]s", role))
 		expect.Eventually(t, "the binding of "+role, func() error {

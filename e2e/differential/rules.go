@@ -38,6 +38,7 @@ var rules = []rule{
 	{"repeated-causes", repeatedCauses},
 	{"strict-with-other-faults", strictWithOtherFaults},
 	{"duplicate-key-wording", duplicateKeyWording},
+	{"taken-objects", takenObjects},
 	{"table-columns", tableColumns},
 	{"unstored-reply-is-tidy", unstoredReplyIsTidy},
 	{"dry-run-delete", dryRunDelete},
@@ -104,6 +105,18 @@ func duplicateKeyWording(e *exchange) (found bool) {
 		}
 	}
 	return found
+}
+
+// takenObjects drops the warning that another configuration renders an object of the same name.
+func takenObjects(e *exchange) bool {
+	count := len(e.ours.warnings)
+	e.ours.warnings = slices.DeleteFunc(e.ours.warnings, func(warning string) bool {
+		return strings.HasPrefix(warning, `299 - "the controller cannot make `)
+	})
+	if count > 0 && len(e.ours.warnings) == 0 {
+		e.ours.warnings = nil
+	}
+	return len(e.ours.warnings) < count
 }
 
 // twoMistakes covers a request that both sides refuse, where we name the shape or

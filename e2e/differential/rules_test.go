@@ -33,7 +33,9 @@ func examples(k *kind) map[string][]step {
 	nullSettings := apply(strings.Replace(body("a"), `"spec":{`, `"spec":{"workloadSettings":null,`, 1))
 	mistyped := patch("status", `{"spec":{"parameters":7},"status":{"observedGeneration":1}}`)
 	mistyped.ignoredPartIsMistyped = true
+	deploysWeb := object{"spec": object{"components": []any{object{"componentName": "web", "instanceName": "front"}}}}
 	return map[string][]step{
+		"taken-objects":            {post(body("a", deploysWeb), nil), post(body("b", deploysWeb), nil)},
 		"last-writer":              {create},
 		"protobuf-refusals":        {{method: http.MethodGet, name: "a", accept: protobufType + "," + jsonType}},
 		"repeated-causes":          {create, patch("", `{"metadata":{"labels":{"tier":"not valid"}}}`)},
@@ -82,6 +84,9 @@ func TestEachRuleIsNeededAndDocumented(t *testing.T) {
 			if r.name == "null-keeps-generation" {
 				// Its spec has a field of no one type.
 				k = kindNamed(t, "ComponentSchematic")
+			}
+			if r.name == "taken-objects" {
+				k = kindNamed(t, "ApplicationConfiguration")
 			}
 			example := sequence{kind: k, steps: examples(k)[r.name]}
 			got, err := reference.play(t.Context(), example)
