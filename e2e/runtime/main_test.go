@@ -110,6 +110,8 @@ func TestNothingIsLost(t *testing.T) {
 		"marks decide what is retained":           checkRetentionMarks,
 		"a claim that was grown by hand":          checkGrownClaim,
 		"an old workload waits for its successor": checkReplacement,
+		"a keep that comes with a rename":         checkLateKeep,
+		"a successor that an operator runs":       checkReplacementByOperator,
 		"a singleton stops first":                 checkSingletonStopsFirst,
 		"the holder of a claim stops first":       checkClaimHolderStopsFirst,
 		"a pin renames nothing":                   checkPinKeepsObjects,

@@ -26,6 +26,31 @@ func checkReplacement(s scene) {
 	s.awaitNames(deployment, "mailer second third web")
 	s.runPods("third")
 	s.awaitNames(deployment, "mailer third")
+
+	s.t.Log("a singleton that only arrives with the successor stops nothing")
+	s.putWorker("green", "example.com/green")
+	s.put(api.Schematic, "migrate", "workloadType: core.oam.dev/v1alpha1.SingletonTask, containers: [{name: main, image: example.com/migrate}]")
+	s.put(configuration, "shop", "components: [{componentName: green}, {componentName: migrate}, {componentName: mailer}]")
+	s.awaitCondition("shop", "Synced", "Applied", "")
+	s.await(deployment, "third", "metadata.deletionTimestamp", "")
+}
+
+func checkReplacementByOperator(s scene) {
+	s.put(api.Component, "ring", "workload: {apiVersion: data.example.com/v1, kind: Cassandra}")
+	s.put(configuration, "shop", "components: [{componentName: ring}]")
+	s.await(cassandra, "ring")
+	const ready = "status: {conditions: [{type: Ready, status: 'True'}]}"
+	s.merge(cassandra, "ring/status", ready)
+
+	// The successor has no status yet, and then one that says nothing of its health.
+	s.put(configuration, "shop", "components: [{componentName: ring, instanceName: next}]")
+	s.awaitObject("shop", "Cassandra ring", "Kept")
+	s.merge(cassandra, "next/status", "status: {phase: Creating}")
+	s.put(configuration, "shop", "components: [{componentName: ring, instanceName: next}], variables: [{name: touched, value: 1}]")
+	s.awaitCondition("shop", "Synced", "Applied", "release 3")
+	s.awaitObject("shop", "Cassandra ring", "Kept")
+	s.merge(cassandra, "next/status", ready)
+	s.awaitNames(cassandra, "next")
 }
 
 // checkStopsFirst renames an instance whose workload of this kind is slow to stop.

@@ -133,6 +133,21 @@ func checkRetentionMarks(s scene) {
 	s.expectIntact(service, byHand)
 }
 
+func checkLateKeep(s scene) {
+	write := func(retention, instance string) {
+		object := api.New(configuration, "store", "components: [{componentName: db, instanceName: %s}]", instance)
+		object["metadata"].(api.Object)["annotations"] = api.Object{"oam.dev/retention": retention}
+		s.apply(object)
+	}
+	s.putDatabase("db", "example.com/db", "data")
+	write("delete", "old")
+	data := s.await(claim, "old-data", "metadata.ownerReferences.*.name", "store")
+	write("keep", "new")
+	s.await(claim, "old-data", "metadata.ownerReferences", "")
+	s.awaitObject("store", "PersistentVolumeClaim old-data", "Retained")
+	s.expectIntact(claim, data)
+}
+
 func checkGrownClaim(s scene) {
 	expect.NoError(s.t, admin.MustCreate(s.t.Context(), "", api.Fields(`apiVersion: storage.k8s.io/v1, kind: StorageClass,
 		metadata: {name: %s}, provisioner: example.com/disks, allowVolumeExpansion: true`, s.namespace)))

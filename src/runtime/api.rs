@@ -209,16 +209,16 @@ impl Api {
         self.write(Method::PATCH, kind, url, "application/merge-patch+json", &changes).await
     }
 
-    /// Succeeds if it is gone already, or another has its name.
+    /// Succeeds without effect if the object is gone already, or has changed since it was read.
     pub async fn delete(&self, kind: &Kind, object: &Value) -> Result<(), Failure> {
         self.delete_with(kind, object, Propagation::Background).await.map(drop)
     }
 
-    /// Also says whether the object was still there to delete.
+    /// Also says whether the object was deleted.
     pub async fn delete_with(&self, kind: &Kind, object: &Value, propagation: Propagation) -> Result<bool, Failure> {
         let options = json!({
             "propagationPolicy": propagation,
-            "preconditions": {"uid": metadata::text(object, "uid")},
+            "preconditions": {"uid": metadata::get(object, "uid"), "resourceVersion": metadata::get(object, "resourceVersion")},
             "dryRun": self.is_dry_run.then_some(["All"]),
         });
         self.writes.with_label_values(&["DELETE", &kind.kind]).inc_by((!self.is_dry_run).into());

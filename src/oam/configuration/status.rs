@@ -128,7 +128,8 @@ struct Workload {
     component_name: Option<String>,
     /// The revision of the component that is wanted.
     component_revision_name: Option<String>,
-    /// The `revisionName` that the instance has in the spec, if it has one.
+    /// The `revisionName` that the instance has in the spec. It is empty for an instance that has the name of
+    /// a revision and pins none.
     pinned_revision_name: Option<String>,
     /// The revision of the component that was last applied.
     applied_component_revision: Option<String>,

@@ -69,6 +69,27 @@ pub fn is_status_current(object: &Value) -> bool {
     }
 }
 
+/// How much an object says about its own state.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    Nothing,
+    Status,
+    /// A condition that says whether it is ready.
+    Verdict,
+}
+
+pub fn detail(object: &Value) -> Detail {
+    let [group, ..] = Reference::to(object).identity();
+    // The built-in workloads are judged by their counts, whatever conditions they have.
+    if ["apps", "batch"].contains(&group.as_str())
+        || condition(object, "Ready").or(condition(object, "Available")).is_some()
+    {
+        return Detail::Verdict;
+    }
+    let has_status = object.get("status").and_then(Value::as_object).is_some_and(|status| !status.is_empty());
+    if has_status { Detail::Status } else { Detail::Nothing }
+}
+
 /// Whether a Job has run to its end, well or badly.
 fn has_finished(job: &Value) -> bool {
     ["Complete", "Failed"].into_iter().any(|name| if_condition(job, name, "True").is_some())
@@ -79,7 +100,10 @@ pub fn result_of_job(job: &Value) -> Option<Value> {
     let status = job.get("status").filter(|_| has_finished(job))?;
     let pick =
         |from: &Value, fields: &[&str]| compact(fields.iter().map(|field| (*field, from[field].clone())).collect());
-    let conditions = items(status, "/conditions").iter().map(|each| pick(each, &["type", "status", "reason"]));
+    let conditions = ["Complete", "Failed"]
+        .into_iter()
+        .filter_map(|name| condition(job, name))
+        .map(|each| pick(each, &["type", "status", "reason"]));
     let mut result = pick(status, &["succeeded", "failed", "startTime", "completionTime"]);
     metadata::set_field(&mut result, "conditions", Some(conditions.collect()));
     Some(result)

@@ -97,7 +97,7 @@ impl Renderer<'_> {
                 // Of all traits' objects, only the claim for a volume comes from the component too.
                 let is_volume = BuiltInTrait::of(&attached.target) == Some(BuiltInTrait::VolumeMounter);
                 self.label_retention(&mut part, resolved.retention.filter(|_| is_volume), &attached.target);
-                self.claim(&mut part, INSTANCE_LABEL, &resolved.name)?;
+                self.label_as_owned(&mut part, INSTANCE_LABEL, &resolved.name)?;
                 Ok(part)
             })();
             let mut part = or_failed(&name, rendered)?;
@@ -119,7 +119,7 @@ impl Renderer<'_> {
         let mut part = draft.finish();
         instance.joins = self.join_all(&resolved.memberships, &mut part, most_replicas, ledger)?;
         self.label_retention(&mut part, resolved.retention, &workload.target);
-        self.claim(&mut part, INSTANCE_LABEL, &resolved.name)?;
+        self.label_as_owned(&mut part, INSTANCE_LABEL, &resolved.name)?;
         Ok(part)
     }
 }

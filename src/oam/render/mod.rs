@@ -106,7 +106,7 @@ pub struct Part {
     pub objects: Vec<Value>,
     /// Whether a platform namespace defines it, so that whoever may write a configuration may have it.
     pub is_granted: bool,
-    /// While there is one, nothing of it is applied or removed.
+    /// While there is one, none of its objects is changed or removed.
     pub obstacle: Option<Obstacle>,
     /// Why it cannot work, although it can be applied.
     pub flaw: Option<String>,
@@ -119,6 +119,8 @@ pub struct Part {
     pub is_autoscaled: bool,
     /// Whether it is a workload of which two pods must never run at once.
     pub is_singleton: bool,
+    /// Whether its first object is of a kind that a user chose, and that has a status.
+    pub declares_status: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -295,6 +297,7 @@ impl Renderer<'_> {
             rendering.instances.push(self.instance(resolved, site, &mut ledger)?);
         }
         object::refuse_namesakes(&mut rendering);
+        network::retain_policies_of_retained_members(&mut rendering);
         rendering.names = names;
         Ok(rendering)
     }

@@ -1,13 +1,14 @@
 //! The Network scope: a NetworkPolicy that lets only members reach members.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::{Value, json};
 
 use super::names::{self, SCOPE_LABEL};
-use super::object::{compact, object};
-use super::{Part, Renderer, Stop, or_failed};
+use super::object::{compact, mark, object};
+use super::{Part, RETAINED_LABEL, Renderer, Rendering, Stop, is_retained, or_failed};
 use crate::machinery::json_schema::Exhausted;
+use crate::machinery::metadata;
 use crate::oam::resolve::{self, BuiltInScope, Membership};
 
 /// The address ranges that are not routed on the internet: RFC 1918, RFC 6598 and RFC 4193.
@@ -47,6 +48,20 @@ pub fn policy(name: &str, scope: &str, properties: &Value) -> Value {
     object("networking.k8s.io/v1", "NetworkPolicy", name, compact(spec))
 }
 
+/// A retained workload keeps running when its configuration is deleted, and has to stay isolated.
+pub fn retain_policies_of_retained_members(rendering: &mut Rendering) {
+    let workloads = rendering.instances.iter().filter_map(|instance| instance.workload.objects.first());
+    let labels =
+        workloads.filter(|workload| is_retained(workload)).filter_map(|workload| metadata::get(workload, "labels"));
+    let of_retained: HashSet<&String> = labels.filter_map(Value::as_object).flat_map(|labels| labels.keys()).collect();
+    for policy in rendering.scopes.iter_mut().flat_map(|scope| &mut scope.objects) {
+        let selected = policy.pointer("/spec/podSelector/matchLabels").and_then(Value::as_object);
+        if selected.is_some_and(|labels| labels.keys().any(|key| of_retained.contains(key))) {
+            mark(policy, "labels", RETAINED_LABEL, "true");
+        }
+    }
+}
+
 impl Renderer<'_> {
     /// A copy of the policy of each network that another configuration creates and that an instance joins.
     /// The original is deleted with that configuration, and the members have to stay isolated.
@@ -71,7 +86,7 @@ impl Renderer<'_> {
             policy(&names::of_scope(self.name(), name), &names::of_scope(creator, &membership.name), &properties);
         let is_granted = self.is_from_platform(&membership.target);
         let mut part = Part { objects: vec![copy], is_granted, ..Part::default() };
-        self.claim(&mut part, SCOPE_LABEL, name)?;
+        self.label_as_owned(&mut part, SCOPE_LABEL, name)?;
         Ok(part)
     }
 }

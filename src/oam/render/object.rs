@@ -171,11 +171,18 @@ impl Renderer<'_> {
         set_field(&mut written, "metadata", Some(chosen));
         set_field(&mut written, "apiVersion", Some(kind.api_version().into()));
         set_field(&mut written, "kind", Some(kind.kind.as_str().into()));
-        Ok(Part { objects: vec![written], is_granted: self.grants_own_kind(target), ..Part::default() })
+        let declares_status =
+            target.served_kind(self.kinds).is_some_and(|served| served.schema.property("status").is_some());
+        Ok(Part {
+            objects: vec![written],
+            is_granted: self.grants_own_kind(target),
+            declares_status,
+            ..Part::default()
+        })
     }
 
     /// Puts the objects in the namespace, with the labels that say whose they are.
-    pub(super) fn claim(&mut self, part: &mut Part, label: &str, owner: &str) -> Result<(), Stop> {
+    pub(super) fn label_as_owned(&mut self, part: &mut Part, label: &str, owner: &str) -> Result<(), Stop> {
         for object in &mut part.objects {
             metadata::set(object, "namespace", Some(self.namespace().into()));
             mark(object, "labels", CONFIGURATION_LABEL, &names::safe(self.name()));

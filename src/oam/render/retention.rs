@@ -31,29 +31,29 @@ pub fn is_retained(object: &Value) -> bool {
 
 /// Whether an object has to be retained, given how it is rendered and how it is in the cluster.
 ///
-/// A mark on the object itself wins, so that one can be set by hand. An object that is retained stays so
-/// until a mark says `delete`: losing a `keep`, as when its component is replaced, must not put data at risk.
+/// A mark that was set by hand on the live object wins over those that it inherits. An object that is retained
+/// stays so until a mark says `delete`: losing a `keep`, as when its component is replaced, must not put data at risk.
 pub fn must_retain(rendered: Option<&Value>, live: Option<&Value>) -> bool {
-    let marks = [rendered, live].map(|object| object.and_then(Retention::marked_on));
-    if marks.contains(&Some(Retention::Keep)) {
-        return true;
+    let is_rendered_with_mark = rendered.and_then(Retention::marked_on).is_some();
+    match live.and_then(Retention::marked_on) {
+        Some(Retention::Keep) => true,
+        Some(Retention::Delete) if !is_rendered_with_mark => false,
+        _ => {
+            let decided = rendered.and_then(decision).or(live.and_then(decision));
+            decided.unwrap_or_else(|| live.is_some_and(is_claim))
+        }
     }
-    if marks.contains(&Some(Retention::Delete)) {
-        return false;
-    }
-    let decided = rendered.and_then(decision).or(live.and_then(decision));
-    decided.unwrap_or_else(|| live.is_some_and(is_claim))
 }
 
 impl Renderer<'_> {
-    /// Labels the objects of a part. The nearest mark decides: the object's, then that of the component
-    /// which it comes from, then the definition's, and last the configuration's.
+    /// Labels the objects of a part by their own marks and those of their component, their definition and the
+    /// configuration. These have different authors, so a `keep` on any of them wins over a `delete`.
     pub(super) fn label_retention(&self, part: &mut Part, of_component: Option<Retention>, target: &Target) {
         let of_definition = target.capability.as_ref().and_then(|capability| capability.retention);
-        let inherited = of_component.or(of_definition).or(Retention::marked_on(self.configuration));
+        let inherited = of_component.max(of_definition).max(Retention::marked_on(self.configuration));
         for object in &mut part.objects {
             let by_default = is_claim(object).then_some(Retention::Keep);
-            match Retention::marked_on(object).or(inherited).or(by_default) {
+            match Retention::marked_on(object).max(inherited).or(by_default) {
                 Some(Retention::Keep) => mark(object, "labels", RETAINED_LABEL, "true"),
                 Some(Retention::Delete) => mark(object, "labels", RETAINED_LABEL, "false"),
                 None => {}

@@ -52,7 +52,7 @@ impl Renderer<'_> {
             None => return Err("nothing implements its type".to_owned().into()),
         };
         let mut part = Part { objects, is_granted: self.is_from_platform(&scope.target), ..Part::default() };
-        self.claim(&mut part, SCOPE_LABEL, &scope.name)?;
+        self.label_as_owned(&mut part, SCOPE_LABEL, &scope.name)?;
         Ok(part)
     }
 

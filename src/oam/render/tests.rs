@@ -226,7 +226,7 @@ fn only_an_empty_gateway_cuts_a_network_off_from_the_internet() {
 }
 
 #[test]
-fn the_nearest_mark_decides_what_is_retained() {
+fn marks_decide_what_is_retained_and_keep_wins() {
     let retained = |of_object: &str, of_component: &str| {
         let component = format!(
             "{{kind: v1alpha2.Component, name: part, labels: {{{of_component}}}, spec: {{workload: {{apiVersion: core.oam.dev/v1alpha2,
@@ -242,7 +242,7 @@ fn the_nearest_mark_decides_what_is_retained() {
     assert_eq!(retained("", &delete), "");
     assert_eq!(retained("", &keep), "Deployment PersistentVolumeClaim");
     assert_eq!(retained("", &typo), "Deployment PersistentVolumeClaim");
-    assert_eq!(retained(&delete, &keep), "PersistentVolumeClaim");
+    assert_eq!(retained(&delete, &keep), "Deployment PersistentVolumeClaim");
 }
 
 #[test]
@@ -288,4 +288,16 @@ fn settings_without_effect_are_named() {
             "{traits}: {found:?}"
         );
     }
+}
+
+#[test]
+fn the_policy_of_a_retained_member_is_retained() {
+    let component =
+        schematic("Worker", "").replacen("name: part,", "name: part, labels: {oam.dev/retention: keep},", 1);
+    let rendered = rendering(
+        &component,
+        "scopes: [{name: joined, type: core.oam.dev/v1alpha1.Network}, {name: other, type: core.oam.dev/v1alpha1.Network}],
+        components: [{componentName: part, applicationScopes: [joined]}]",
+    );
+    assert_eq!(rendered.objects().map(is_retained).collect::<Vec<_>>(), [true, false, true]);
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::object::{compact, object};
 use super::pods::text;
 use super::workload::Draft;
-use super::{Part, Renderer, Stop, names};
+use super::{Part, Reference, Renderer, Stop, names};
 use crate::machinery::field::shorten;
 use crate::oam::columns::items;
 use crate::oam::resolve::{self, AUTOSCALER_KINDS, BuiltInTrait, Declaration, Target, kind_of};
@@ -30,6 +30,13 @@ fn integer(properties: &Value, field: &str) -> Result<Option<i64>, String> {
 }
 
 impl Renderer<'_> {
+    /// Whether the configuration has this claim already. Without a cluster, only its status can tell.
+    fn has_claim(&self, name: &str) -> bool {
+        let claim = Reference::to(&object("v1", "PersistentVolumeClaim", name, Value::Null));
+        let is_listed = |entry: &Value| entry["kind"] == *claim.kind && entry["name"] == name;
+        self.world.owned(&claim).is_some() || items(self.configuration, "/status/objects").iter().any(is_listed)
+    }
+
     /// `written` is the trait as an object, and `name` is for that if it has none.
     pub(super) fn attach(
         &mut self,
@@ -45,7 +52,7 @@ impl Renderer<'_> {
                 BuiltInTrait::ManualScaler => scale(properties, workload).map(|()| Part::default())?,
                 BuiltInTrait::AutoScaler => autoscale(properties, name, workload)?,
                 BuiltInTrait::Ingress => ingress(properties, name, workload)?,
-                BuiltInTrait::VolumeMounter => mount(properties, workload, self.configuration)?,
+                BuiltInTrait::VolumeMounter => mount(properties, workload, |name| self.has_claim(name))?,
             };
             return Ok(Part { is_granted: self.is_from_platform(target), ..part });
         }
@@ -159,21 +166,14 @@ fn ingress(properties: &Value, name: &str, workload: &Draft) -> Result<Part, Str
     Ok(Part { objects, flaw, ..Part::default() })
 }
 
-/// Whether the status lists the claim as one that is in use.
-fn has_claim(configuration: &Value, claim: &str) -> bool {
-    items(configuration, "/status/objects").iter().any(|object| {
-        object["kind"] == "PersistentVolumeClaim" && object["name"] == claim && object["status"] != "Retained"
-    })
-}
-
-fn mount(properties: &Value, workload: &mut Draft, configuration: &Value) -> Result<Part, String> {
+fn mount(properties: &Value, workload: &mut Draft, has_claim: impl Fn(&str) -> bool) -> Result<Part, String> {
     let name = text(properties, "volumeName").unwrap_or_default();
     let unknown = || format!("no container of the component has a volume {:?}", shorten(name));
     let pods = workload.pods.as_mut().ok_or_else(unknown)?;
     let claim = pods.claim_name(name);
     let volume = pods.volumes.get_mut(name).ok_or_else(unknown)?;
     // An ephemeral volume gets no claim. Taking away one that it has would take the data from running pods.
-    if volume.is_ephemeral && !has_claim(configuration, &claim) {
+    if volume.is_ephemeral && !has_claim(&claim) {
         return Ok(Part::default());
     }
     volume.is_lasting = true;

@@ -25,7 +25,10 @@ struct Unnamed<'a> {
 /// An instance that the status lists, under a name that it may have got from its component or a revision.
 struct Running<'a> {
     name: &'a str,
-    pin: Option<&'a str>,
+    /// The revision that it pins, or its component if it pins none. If the status does not say, it is the name.
+    source: &'a str,
+    /// Whether the spec had lost it, and only its objects are left.
+    is_left_over: bool,
 }
 
 fn text<'a>(owner: &'a Value, field: &str) -> Option<&'a str> {
@@ -33,7 +36,7 @@ fn text<'a>(owner: &'a Value, field: &str) -> Option<&'a str> {
 }
 
 /// Whether the status is the only record of this name, which is so if it is that of a revision.
-fn is_named_after_revision(instance: &str, component: &str) -> bool {
+pub fn is_named_after_revision(instance: &str, component: &str) -> bool {
     instance != component && component_of_revision(instance) == component
 }
 
@@ -50,13 +53,23 @@ fn running_instances(configuration: &Value) -> HashMap<&str, Vec<Running<'_>>> {
             continue;
         };
         if name == component || is_named_after_revision(name, component) {
-            running.entry(component).or_default().push(Running { name, pin: text(workload, "pinnedRevisionName") });
+            let source = match text(workload, "pinnedRevisionName") {
+                Some("") => component,
+                pin => pin.unwrap_or(name),
+            };
+            running.entry(component).or_default().push(Running { name, source, is_left_over: false });
         }
     }
     // While a typo hides an instance, only the objects that are kept for it still show its name.
-    let kept = items(configuration, "/status/objects").iter().filter(|object| text(object, "status") == Some("Kept"));
-    for name in kept.filter_map(|object| text(object, "instanceName")) {
-        running.entry(component_of_revision(name)).or_insert_with(|| vec![Running { name, pin: None }]);
+    let mut seen: HashSet<&str> = running.values().flatten().map(|instance| instance.name).collect();
+    for object in items(configuration, "/status/objects").iter().filter(|each| text(each, "status") == Some("Kept")) {
+        let Some(name) = text(object, "instanceName") else { continue };
+        let component = component_of_revision(name);
+        let mut successors = items(object, "/replacedBy").iter().filter_map(Value::as_str);
+        let is_replaced = successors.any(|successor| component_of_revision(successor) == component);
+        if !is_replaced && seen.insert(name) {
+            running.entry(component).or_default().push(Running { name, source: name, is_left_over: true });
+        }
     }
     running
 }
@@ -123,29 +136,32 @@ fn choose_names<'a>(
     running: Vec<Running<'a>>,
     is_component_name_taken: bool,
 ) -> Vec<(usize, &'a str)> {
-    // An entry that has not changed is found by its pin, or else by the name that it would get.
-    let mut by_pin = HashMap::new();
+    // An entry that still runs the same revision, or still follows the component, is found by that.
+    let mut by_source = HashMap::new();
     for (index, instance) in running.iter().enumerate() {
-        by_pin.entry(instance.pin.unwrap_or(instance.name)).or_insert(index);
+        by_source.entry(instance.source).or_insert(index);
     }
-    let mut unmatched: BTreeMap<usize, &str> = running.iter().map(|instance| instance.name).enumerate().collect();
+    let mut unmatched: BTreeMap<usize, Running<'a>> = running.into_iter().enumerate().collect();
     let mut chosen = Vec::new();
     let mut changed = Vec::new();
-    for entry in entries {
-        let index = by_pin.get(entry.pin.unwrap_or(component));
-        match index.and_then(|index| unmatched.remove(index)) {
-            Some(name) => chosen.push((entry.position, name)),
-            None => changed.push(entry),
+    for (index, entry) in entries.iter().enumerate() {
+        let found = by_source.get(entry.pin.unwrap_or(component));
+        match found.and_then(|found| unmatched.remove(found)) {
+            Some(instance) => chosen.push((entry.position, instance.name)),
+            None => changed.push((index, entry)),
         }
     }
 
-    // The others were pinned, unpinned or moved. If some instances were removed, those are taken to be the first.
-    let removed = unmatched.len().saturating_sub(changed.len());
-    let mut inherited = unmatched.into_values().skip(removed);
+    // Any other entry is the instance that stood in its place in the list, with another pin. Giving it the name
+    // of an instance from elsewhere in the list would run it on that one's data.
+    let (left_over, mut listed): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        unmatched.into_iter().partition(|(_, instance)| instance.is_left_over);
+    let mut left_over = left_over.into_values();
     let is_alone = entries.len() == 1 && !is_component_name_taken;
-    for entry in changed {
+    for (index, entry) in changed {
         let fresh = entry.pin.filter(|_| !is_alone).unwrap_or(component);
-        chosen.push((entry.position, inherited.next().unwrap_or(fresh)));
+        let earlier = listed.remove(&index).or_else(|| left_over.next());
+        chosen.push((entry.position, earlier.map_or(fresh, |instance| instance.name)));
     }
     chosen
 }
@@ -177,7 +193,7 @@ mod tests {
             workloads = entries
                 .map(|(entry, name)| {
                     let component = component_of(entry).unwrap().1;
-                    json!({"instanceName": name, "componentName": component, "pinnedRevisionName": entry.get("revisionName")})
+                    json!({"instanceName": name, "componentName": component, "pinnedRevisionName": entry.get("revisionName").unwrap_or(&json!(""))})
                 })
                 .collect();
         }
@@ -196,11 +212,14 @@ mod tests {
             (&["db", "db-v1 db"], "db-v1 db"),
             (&["db-v1 db-v2", "db-v2"], "db-v2"),
             (&["db-v1 db-v2", "db-v1 db-v3"], "db-v1 db-v2"),
-            (&["db-v1 db-v2", "db"], "db-v2"),
-            (&["db-v1 db-v2", "db", "db-v3"], "db-v2"),
+            (&["db-v1 db-v2", "db-v3 db-v4"], "db-v1 db-v2"),
+            (&["db-v1 db-v2", "db-v2 db-v3"], "db-v2 db-v3"),
+            (&["db db-v1", "db-v3"], "db"),
+            (&["db-v1 db-v2", "db", "db-v3"], "db-v1"),
             (&["main=db", "db-v1"], "db"),
             // The two names clash, which refuses the write instead of moving the pinned instance's data.
             (&["db-v1", "db-v1 db"], "db db"),
+            (&["db-v1 db-v2", "db", "db db-v1"], "db-v1 db-v1"),
         ] {
             assert_eq!(names_after(specs, json!([])), expected, "{specs:?}");
         }
@@ -215,6 +234,13 @@ mod tests {
         let mut after_a_typo = configuration("db-v2");
         after_a_typo["status"] = json!({"objects": [{"instanceName": "db-v1", "status": "Kept"}]});
         assert_eq!(InstanceNames::of(&after_a_typo).name(0), "db-v1");
+
+        let mut one_of_two = configuration("db-v5 db-v3");
+        one_of_two["status"] = json!({
+            "workloads": [{"instanceName": "db-v2", "componentName": "db", "pinnedRevisionName": "db-v3"}],
+            "objects": [{"instanceName": "db-v1", "status": "Kept", "replacedBy": ["dbb"]}],
+        });
+        assert_eq!(InstanceNames::of(&one_of_two).names, ["db-v1", "db-v2"]);
     }
 
     #[test]

@@ -43,7 +43,7 @@ pub use self::capability::{Capability, Declaration, Role, Type};
 pub use self::impact::{Broken, impact};
 pub use self::implemented::{AUTOSCALER_KINDS, BuiltInScope, BuiltInTrait};
 pub use self::index::Definitions;
-pub use self::instance_names::InstanceNames;
+pub use self::instance_names::{InstanceNames, is_named_after_revision};
 pub use self::library::{COMPONENT_KINDS, CONFIGURATION, FixedLibrary, HEALTH_SCOPE, Library, SCHEMATIC, kind_of};
 pub use self::mentions::{MENTIONING_FIELDS, mentions};
 pub use self::no_effect::RESERVED_PREFIX;

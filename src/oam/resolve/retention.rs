@@ -10,10 +10,11 @@ use crate::machinery::metadata;
 const MARK: &str = "oam.dev/retention";
 const MARKED_FIELDS: [&str; 2] = ["labels", "annotations"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Where two marks disagree, the greater one wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Retention {
-    Keep,
     Delete,
+    Keep,
 }
 
 impl Retention {

@@ -12,7 +12,7 @@ use super::Reconciler;
 use super::earlier::Earlier;
 use crate::oam::columns::items;
 use crate::oam::render::names::{self, INSTANCE_LABEL};
-use crate::oam::render::{Part, Reference, Rendering, label, must_retain, pod_spec};
+use crate::oam::render::{Part, Reference, Rendering, label, pod_spec};
 use crate::runtime::api::Kind;
 
 /// More successors than this are recorded as [`EVERY_INSTANCE`], or the status would grow with their square.
@@ -26,6 +26,12 @@ pub struct Obsolete {
     pub reference: Reference,
     /// The names of the instances whose workloads have to be ready before it is deleted.
     pub successors: Vec<String>,
+}
+
+impl Obsolete {
+    pub fn is_replaced_by(&self, instance: &str) -> bool {
+        self.successors.iter().any(|name| name == instance || name == EVERY_INSTANCE)
+    }
 }
 
 /// The instances of a rendering, as candidates to replace an earlier one.
@@ -102,7 +108,7 @@ impl Reconciler<'_, '_> {
         let mut obsolete = Vec::new();
         for (key, live) in self.owned_objects() {
             let reference = Reference::to(&live);
-            if wanted.contains(&reference.identity()) || must_retain(None, Some(&live)) {
+            if wanted.contains(&reference.identity()) || self.must_retain_unrendered(&live) {
                 continue;
             }
             let successors = match label(&live, INSTANCE_LABEL).filter(|_| rendering.faults.is_empty()) {
@@ -121,11 +127,13 @@ impl Reconciler<'_, '_> {
         let shares_claim = |old: &Obsolete| {
             claim_names(&old.live).any(|held| claim_names(main).any(|wanted| wanted == held) && self.is_exclusive(held))
         };
-        let replaced = self.obsolete.iter().filter(|old| {
-            old.successors.iter().any(|name| name == instance || name == EVERY_INSTANCE)
-                && pod_spec(&old.live).is_some()
-        });
-        replaced.filter(|old| workload.is_singleton || is_singleton(&old.live) || shares_claim(old)).cloned().collect()
+        let replaced = self.obsolete.iter().filter(|old| old.is_replaced_by(instance) && pod_spec(&old.live).is_some());
+        // Among several successors, only a singleton of the same kind is likely to be the same program.
+        let would_run_twice = |old: &Obsolete| match old.successors.as_slice() {
+            [only] if only == instance => workload.is_singleton || is_singleton(&old.live),
+            _ => workload.is_singleton && old.live["kind"] == main["kind"],
+        };
+        replaced.filter(|old| would_run_twice(old) || shares_claim(old)).cloned().collect()
     }
 
     /// Whether only one node can mount a claim. That is assumed of one that the controller does not watch.

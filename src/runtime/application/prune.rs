@@ -10,8 +10,9 @@ use super::standing::{Standing, State};
 use super::status::Report;
 use super::{Reconciler, listed_objects};
 use crate::machinery::metadata;
+use crate::oam::render::health::{self, Detail};
 use crate::oam::render::names::{self, INSTANCE_LABEL, SCOPE_LABEL};
-use crate::oam::render::{Reference, Rendering, label, must_retain};
+use crate::oam::render::{Reference, Rendering, label};
 use crate::runtime::api::{Failure, Kind, Propagation};
 use crate::runtime::store::Term;
 
@@ -86,20 +87,39 @@ impl Reconciler<'_, '_> {
     }
 
     pub(super) async fn prune(&mut self, rendering: &Rendering, report: &mut Report) {
-        let progress = Progress::of(rendering, report);
+        let mut progress = Progress::of(rendering, report);
+        progress.unready.extend(self.successors_without_verdict(rendering));
         let (of_scopes, of_instances): (Vec<_>, Vec<_>) =
             std::mem::take(&mut self.obsolete).into_iter().partition(|old| label(&old.live, SCOPE_LABEL).is_some());
         let already_listed = report.leftovers.len();
         for old in of_instances {
             self.remove_or_keep(&old, progress.reason_to_keep(&old), report).await;
         }
-        // Pods that have not been replaced yet still count on the NetworkPolicy of a scope that they are leaving.
+        // A workload that has not been changed or deleted yet still counts on the NetworkPolicy of its old scope.
         let may_have_members = !progress.are_workloads_applied || report.leftovers.len() > already_listed;
         for old in of_scopes {
             let for_members = may_have_members.then(|| "it stays until its members have left".to_owned());
             self.remove_or_keep(&old, progress.reason_to_keep(&old).or(for_members), report).await;
         }
         self.list_retained(rendering, report).await;
+    }
+
+    /// The instances that count as ready only because their operator has not reported on them yet. An object
+    /// without a status is healthy, and that must not end the database that it replaces.
+    fn successors_without_verdict(&self, rendering: &Rendering) -> Vec<String> {
+        let mut silent = Vec::new();
+        for instance in &rendering.instances {
+            let mut replaced = self.obsolete.iter().filter(|old| old.is_replaced_by(&instance.name)).peekable();
+            let Some(workload) = instance.workload.reference().filter(|_| replaced.peek().is_some()) else { continue };
+            let live = self.turn.reader.object(self.namespace(), &workload);
+            let alike = replaced.filter(|old| old.reference.kind == workload.kind);
+            let declared = if instance.workload.declares_status { Detail::Status } else { Detail::Nothing };
+            let expected = alike.map(|old| health::detail(&old.live)).fold(declared, Detail::max);
+            if live.as_deref().map_or(Detail::Nothing, health::detail) < expected {
+                silent.push(instance.name.clone());
+            }
+        }
+        silent
     }
 
     async fn remove_or_keep(&mut self, old: &Obsolete, reason_to_keep: Option<String>, report: &mut Report) {
@@ -122,9 +142,9 @@ impl Reconciler<'_, '_> {
         report.leftovers.push(ObjectEntry { replaced_by: old.successors.clone(), ..entry });
     }
 
-    /// Deletes an object, and records that in an Event.
+    /// Deletes an object, and records that in an Event. One that has changed since it was read is judged again later.
     pub(super) async fn delete(
-        &self,
+        &mut self,
         kind: &Kind,
         live: &Value,
         propagation: Propagation,
@@ -133,6 +153,8 @@ impl Reconciler<'_, '_> {
         if self.turn.runtime.api.delete_with(kind, live, propagation).await? {
             let message = format!("deleted the {}: {why}", Reference::to(live));
             self.events().record_once("Deleted", &message, metadata::text(live, "uid")).await;
+        } else {
+            self.turn.wants_retry = true;
         }
         Ok(())
     }
@@ -153,8 +175,9 @@ impl Reconciler<'_, '_> {
         let name = names::safe(metadata::text(&self.configuration, "name"));
         let detached = self.turn.reader.entries(Term::Retained(self.namespace().to_owned(), name));
         // The store may still show an object as owned that this reconcile has detached.
-        let owned = self.owned_objects().into_iter().filter(|(_, live)| must_retain(None, Some(live)));
-        for (_, live) in detached.into_iter().chain(owned) {
+        let owned = self.owned_objects().into_iter().filter(|(_, live)| self.must_retain_unrendered(live));
+        let retained: Vec<_> = detached.into_iter().chain(owned).collect();
+        for (_, live) in retained {
             let reference = Reference::to(&live);
             if metadata::is_deleting(&live) || !listed.insert(reference.identity()) {
                 continue;

@@ -110,6 +110,7 @@ impl Reconciler<'_, '_> {
         let change = is_change.then(|| names::hash(&json!([generation, revisions, instances]).to_string()));
         if let Some(left) = self.memory.for_more_changes.left(change, QUIET_PERIOD, MAX_DELAY) {
             self.turn.look_again_in = Some(left);
+            self.report_pending_release().await?;
             return Ok(None);
         }
         let is_behind = latest.is_none() && self.inputs.are_outdated(api, PATIENCE).await;

@@ -1,6 +1,7 @@
 //! Retained objects. They have no owner reference, so that nothing deletes them, and their labels say whose they are.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -9,7 +10,8 @@ use crate::machinery::metadata;
 use crate::oam::columns::items;
 use crate::oam::history::RELEASE;
 use crate::oam::render::names::{self, CONFIGURATION_LABEL, INSTANCE_LABEL, SCOPE_LABEL};
-use crate::oam::render::{RETAINED_LABEL, Reference, Rendering, is_retained, label, must_retain};
+use crate::oam::render::{RETAINED_LABEL, Reference, Rendering, is_claim, is_retained, label, must_retain};
+use crate::oam::resolve::{COMPONENT_KINDS, Library, Retention};
 use crate::runtime::api::{Failure, is_owned_by, owner_of};
 use crate::runtime::store::{Key, Term};
 
@@ -46,7 +48,7 @@ pub fn check_is_ours(live: &Value, rendered: &Value, configuration: &Value) -> R
 
 impl Reconciler<'_, '_> {
     /// The objects that the configuration owns and that came from rendering it.
-    pub(super) fn owned_objects(&self) -> Vec<(Key, std::sync::Arc<Value>)> {
+    pub(super) fn owned_objects(&self) -> Vec<(Key, Arc<Value>)> {
         let mut owned = self.turn.reader.entries(Term::Owned(metadata::text(&self.configuration, "uid").to_owned()));
         owned.retain(|(key, object)| {
             key.namespace == self.namespace()
@@ -54,6 +56,25 @@ impl Reconciler<'_, '_> {
                 && label(object, CONFIGURATION_LABEL).is_some()
         });
         owned
+    }
+
+    /// Whether an owned object that the rendering lacks has to be retained. Its label may be older than a `keep`
+    /// on the configuration or on the component that it came from.
+    pub(super) fn must_retain_unrendered(&self, live: &Value) -> bool {
+        let instance = label(live, INSTANCE_LABEL).filter(|_| Retention::marked_on(live).is_none());
+        let Some(instance) = instance else { return must_retain(None, Some(live)) };
+        let is_from_component = is_claim(live) || self.earlier.had_workload(&Reference::to(live));
+        let component_name = self.earlier.workload(instance).and_then(|entry| entry.component_name.as_deref());
+        let component = component_name.filter(|_| is_from_component).and_then(|name| self.find_component(name));
+        let says_keep = |marked: &Value| Retention::marked_on(marked) == Some(Retention::Keep);
+        must_retain(None, Some(live)) || says_keep(&self.configuration) || component.as_ref().is_some_and(says_keep)
+    }
+
+    fn find_component(&self, name: &str) -> Option<Value> {
+        let reader = self.turn.reader;
+        let mut namespaces =
+            std::iter::once(self.namespace()).chain(reader.platform_namespaces().iter().map(String::as_str));
+        namespaces.find_map(|namespace| COMPONENT_KINDS.iter().find_map(|kind| reader.get(kind, namespace, name)))
     }
 
     /// Takes the owner reference off each object that has to be retained, and returns what went wrong.
@@ -65,7 +86,11 @@ impl Reconciler<'_, '_> {
         let mut failures = Vec::new();
         for (key, live) in self.owned_objects() {
             let reference = Reference::to(&live);
-            if metadata::is_deleting(&live) || !must_retain(rendered.get(&reference.identity()).copied(), Some(&live)) {
+            let must_be_retained = match rendered.get(&reference.identity()) {
+                Some(rendered) => must_retain(Some(rendered), Some(&live)),
+                None => self.must_retain_unrendered(&live),
+            };
+            if metadata::is_deleting(&live) || !must_be_retained {
                 continue;
             }
             if let Err(failure) = self.detach(&key, &live).await {

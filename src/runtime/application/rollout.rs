@@ -183,7 +183,8 @@ impl Reconciler<'_, '_> {
             entry.retained = applied.is_retained;
             if applied.standing.is_applied() {
                 // A digest would let the readers of the status check guesses at a private value.
-                entry.applied_digest = Some(applied.digest).filter(|_| !request.has_private_values());
+                let may_hold_them = request.has_private_values() && (is_main || reference.kind == "ConfigMap");
+                entry.applied_digest = Some(applied.digest).filter(|_| !may_hold_them);
             } else {
                 let allows_repair = applied.standing.state != State::Failed;
                 close(&mut gate, format!("waits for the {reference} to be applied"), allows_repair);

@@ -26,7 +26,7 @@ fn is_ready(pod: &Value) -> bool {
 impl Reconciler<'_, '_> {
     /// Deletes the singleton's pod if it is neither ready nor up to date. The StatefulSet makes the new one
     /// only when the old one is gone, so two never run at once.
-    pub(super) async fn replace_stuck_pod(&self, workload: &Reference) -> Result<(), Failure> {
+    pub(super) async fn replace_stuck_pod(&mut self, workload: &Reference) -> Result<(), Failure> {
         let watched = self.turn.reader.object(self.namespace(), workload);
         if workload.kind != "StatefulSet" || watched.is_none_or(|watched| awaited_revision(&watched).is_none()) {
             return Ok(());

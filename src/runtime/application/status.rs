@@ -12,6 +12,7 @@ use super::status_size::{fit, room_for_status};
 use crate::machinery::metadata::{self, set_field};
 use crate::oam::columns::items;
 use crate::oam::render::{Instance, PartId, Rendering, compact, names};
+use crate::oam::resolve::is_named_after_revision;
 use crate::runtime::SETTINGS_IN_EFFECT;
 use crate::runtime::api::Failure;
 
@@ -93,13 +94,14 @@ impl Report {
             let standing = self.joins.get(&(index, position)).unwrap_or(&usual);
             compact(json!({"scopeRef": join.scope, "status": standing.state.word(), "message": standing.message.as_ref().or(join.note.as_ref())}))
         });
+        let has_revisions_name = is_named_after_revision(&instance.name, &instance.component_name);
         // The workload of an instance that cannot be rendered goes on running.
         let running = || earlier.workload(&names::safe(&instance.name))?.workload_ref.clone();
         Some(compact(json!({
             "instanceName": instance.name,
             "componentName": instance.component_name,
             "componentRevisionName": self.release.revisions.get(index).filter(|name| !name.is_empty()),
-            "pinnedRevisionName": instance.pin,
+            "pinnedRevisionName": instance.pin.as_deref().or(has_revisions_name.then_some("")),
             "workloadRef": instance.workload.reference().or_else(running),
             "status": own.state.word(),
             "message": own.message,
@@ -179,6 +181,23 @@ impl Reconciler<'_, '_> {
         }
         let room = room_for_status(&self.configuration);
         self.write_status(status, conditions, room).await
+    }
+
+    /// Withdraws the conditions while a change to a component waits for its release. The configuration's
+    /// generation is the same, so `kubectl wait` could not tell that they are about the earlier release.
+    pub(super) async fn report_pending_release(&mut self) -> Result<(), Failure> {
+        let held = items(&self.configuration, "/status/conditions");
+        let generation = metadata::get(&self.configuration, "generation");
+        let is_true = |each: &Value| each["status"] == "True" && [SYNCED, READY].iter().any(|own| each["type"] == *own);
+        if self.configuration.pointer("/status/observedGeneration") != generation || !held.iter().any(is_true) {
+            return Ok(());
+        }
+        let withdrawn = |each: &Value| match each["type"].as_str().filter(|_| is_true(each)) {
+            Some(name) => condition(&self.configuration, name, "False", "Waiting", "a change waits for its release"),
+            None => each.clone(),
+        };
+        let conditions: Value = held.iter().map(withdrawn).collect();
+        self.amend("/status", json!({"status": {"conditions": conditions}})).await
     }
 
     /// Says that the reconcile itself has failed, in a status that is as small as it can be if it has to be.

@@ -17,13 +17,16 @@ const MAX_OBJECT_BYTES: usize = 1280 << 10;
 /// The status must also leave the spec room to grow.
 const MAX_STATUS_BYTES: usize = 512 << 10;
 const LISTS: [&str; 2] = ["objects", "workloads"];
+/// What is kept of a pinned instance's entry, which cannot be left out.
+const NAMING_FIELDS: [&str; 5] =
+    ["instanceName", "componentName", "componentRevisionName", "pinnedRevisionName", "status"];
 
 /// The order in which entries are given room.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Importance {
     /// The controller needs the entry to find an object or to keep an instance's name. It is never left out.
     Needed,
-    Claim,
+    Retained,
     Failing,
     Pending,
     Ready,
@@ -48,12 +51,12 @@ fn importance(entry: &Value, seen_kinds: &mut HashSet<(String, String)>) -> Impo
     });
     let keeps_name = match &object {
         Some(_) => entry["status"] == State::Kept.word() && component_of_revision(instance) != instance,
-        None => entry["componentName"] != instance && entry["componentName"] == component_of_revision(instance),
+        None => entry.get("pinnedRevisionName").is_some(),
     };
     if is_first_of_its_kind || keeps_name {
         Importance::Needed
     } else if entry["retained"] == true {
-        Importance::Claim
+        Importance::Retained
     } else if entry["status"] == State::Ready.word() {
         Importance::Ready
     } else if entry["status"] == State::Progressing.word() {
@@ -65,10 +68,14 @@ fn importance(entry: &Value, seen_kinds: &mut HashSet<(String, String)>) -> Impo
 
 /// Leaves entries out of `objects` and `workloads` until the status fits, and counts them in `omittedEntries`.
 pub fn fit(status: &mut Value, room: usize) {
-    let mut excess = size(status).saturating_sub(room);
-    if excess == 0 {
+    if size(status) <= room {
         return;
     }
+    let pinned = status.get_mut("workloads").and_then(Value::as_array_mut).into_iter().flatten();
+    for entry in pinned.filter_map(Value::as_object_mut).filter(|entry| entry.contains_key("pinnedRevisionName")) {
+        entry.retain(|field, _| NAMING_FIELDS.contains(&field.as_str()));
+    }
+    let mut excess = size(status).saturating_sub(room);
     let mut seen_kinds = HashSet::new();
     let mut entries = Vec::new();
     for list in LISTS {
@@ -112,7 +119,7 @@ mod tests {
                 object("example.com/v1", "first", "Ready"),
                 object("apps/v1", "failed", "Failed"),
             ],
-            "workloads": [{"instanceName": "db-v1", "componentName": "db", "status": "Ready"}],
+            "workloads": [{"instanceName": "db-v1", "componentName": "db", "pinnedRevisionName": "db-v2", "status": "Ready"}],
         });
         let within = |room: usize| {
             let mut status = whole.clone();

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Error, Outcome};
 use crate::machinery::metadata::{self, set_field};
@@ -185,8 +185,16 @@ impl<'a> History<'a> {
                 set_field(entry, "revisionName", Some(instance.revision.into()));
                 pinned.push(instance.revision.to_owned());
             }
-            // The instance may have been renamed or removed since, and its retained objects go by the old name.
-            if has_changed || instance.name != component {
+            if has_changed {
+                set_field(entry, "instanceName", Some(instance.name.into()));
+            }
+        }
+
+        // Instances may have been renamed or removed since, and their retained objects go by the old names.
+        let names = InstanceNames::of(&json!({"spec": spec, "status": self.configuration.get("status")}));
+        if instances(release).enumerate().any(|(position, instance)| names.name(position) != instance.name) {
+            let entries = spec.get_mut("components").and_then(Value::as_array_mut).into_iter().flatten();
+            for (entry, instance) in entries.zip(instances(release)) {
                 set_field(entry, "instanceName", Some(instance.name.into()));
             }
         }
@@ -209,8 +217,6 @@ impl<'a> History<'a> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn spec(replicas: u32) -> Value {
@@ -233,6 +239,17 @@ mod tests {
         let plan =
             History::new(&configuration, &Vec::from_iter(releases), &Vec::from_iter(revisions), &component).plan(None);
         plan.ok().map(|plan| (plan.outcome.release, plan.outcome.pinned))
+    }
+
+    #[test]
+    fn an_instance_gets_back_the_name_that_it_had() {
+        let releases = [json!({"spec": {"release": 1, "content": spec(1), "revisions": ["web-v1"]}})];
+        let revisions = [json!({"metadata": {"name": "web-v1"}, "spec": {"content": {}}})];
+        let components = [json!({"metadata": {"name": "web"}, "spec": {}})];
+        let status = json!({"workloads": [{"instanceName": "web-v1", "componentName": "web"}]});
+        let configuration = json!({"spec": {"components": [{"revisionName": "web-v1"}]}, "status": status});
+        let plan = History::new(&configuration, &releases, &revisions, &components).plan(Some(1)).unwrap();
+        assert_eq!(plan.spec["components"][0]["instanceName"], "web");
     }
 
     #[test]
