@@ -48,11 +48,13 @@ const NAMING_FIELDS: [(&[&str], Asset); 23] = [
     (&["containers", "config", "fromSecret", "name"], Asset::Secret),
 ];
 
-/// The fields of Kubernetes' workloads that lie above those paths.
-const ENCLOSING_FIELDS: [(&str, Asset); 8] = [
+/// The fields that lie above those paths in Kubernetes' workloads, and by custom in other kinds.
+const ENCLOSING_FIELDS: [(&str, Asset); 10] = [
     ("spec", Asset::Any),
     ("template", Asset::Any),
     ("jobTemplate", Asset::Any),
+    ("podTemplate", Asset::Any),
+    ("podSpec", Asset::Any),
     ("ephemeral", Asset::DataSource),
     ("volumeClaimTemplate", Asset::DataSource),
     ("volumeClaimTemplates", Asset::DataSource),
@@ -88,7 +90,10 @@ fn visit(node: Node<'_>, found: &mut Vec<Naming>, budget: &mut Budget) -> Result
     node.entries().try_for_each(|(_, field)| visit(field, found, budget))?;
     let Some(text) = node.as_str().filter(|text| !text.is_empty()) else { return Ok(()) };
     let fields = fields_upwards(&node.path);
-    let named = NAMING_FIELDS.iter().find(|(ending, _)| ends_with(fields.clone(), ending));
+    // This runs for every string of every write, and the last field alone rules out most paths.
+    let last = fields.clone().next();
+    let mut candidates = NAMING_FIELDS.iter().filter(|(ending, _)| ending.last().copied() == last);
+    let named = candidates.find(|(ending, _)| ends_with(fields.clone(), ending));
     let may_spell_fields = text.trim_start().starts_with(['{', '[']);
     if (named.is_none() && !may_spell_fields) || is_only_text(fields) {
         return Ok(());
