@@ -246,6 +246,30 @@ func TestNoOrderOfWritesGetsRoundTheCheck(t *testing.T) {
 	blind.patch(namesake, "metadata: {finalizers: null}").clean()
 }
 
+// The status decides which revision a pin means, and v1alpha1 carries that part of it in an annotation.
+func TestTheCheckReadsTheStoredStatusWhateverAClientSends(t *testing.T) {
+	s := newScene(t)
+	name := unique("shared")
+	s.in(platform).install(api.New("core.oam.dev/v1alpha2.ComponentRevision", name+"-v1",
+		"componentName: %s, componentKind: Component, revision: 1, content: %s", name, inline(t, taking(name, secretField)["spec"])))
+	shop := configuration("shop", "{revisionName: "+name+"-v1, parameterValues: [{name: word, value: granted}]}")
+	s.install(shop)
+	s.send("PATCH", s.path(shop)+"/status", "application/merge-patch+json",
+		api.Fields("status: {workloads: [{instanceName: %s, componentName: %[1]s, componentRevisionName: %[1]s-v1}]}", name)).clean()
+	s.install(taking(name, valueField))
+
+	blind, _ := s.member(operator)
+	view := blind.get(api.New(api.OlderConfiguration, "shop", "")).object()
+	const key = "core.oam.dev/v1alpha2-fields"
+	annotations := view["metadata"].(object)["annotations"].(object)
+	var hidden object
+	expect.NoError(t, json.Unmarshal([]byte(annotations[key].(string)), &hidden))
+	delete(hidden, "status")
+	annotations[key] = inline(t, hidden)
+	view["spec"].(object)["components"].([]any)[0].(object)["parameterValues"] = []any{object{"name": "word", "value": "root"}}
+	blind.send("PUT", s.path(view), "application/json", view).forbids("spec.components[0].parameterValues[0]", `"root"`)
+}
+
 func TestOfTwoSimultaneousWritesThatTogetherNameASecretOneIsRefused(t *testing.T) {
 	s := newScene(t)
 	blind, _ := s.member(developer, operator)

@@ -99,12 +99,14 @@ impl Endpoint {
         // An update of an object that is being deleted may remove it instead.
         let is_stored_if_valid = !write.dry_run && !shown.is_some_and(metadata::is_deleting);
         let is_headed_for_storage = is_stored_if_valid && strays.is_empty() && examination.faults.is_empty();
+        let truthful = examination.converted.as_ref().and_then(|stored| self.with_true_status(object, shown, stored));
+        let related = truthful.as_ref().unwrap_or(object);
         let presumed = match has_relations && is_headed_for_storage {
-            true => self.relations.presume(write, shown, object).await,
+            true => self.relations.presume(write, shown, related).await,
             false => None,
         };
         let Clearance { premise, consequences } = match has_relations && presumed.is_none() {
-            true => self.relations.check(write, shown, object, &mut examination.faults).await?,
+            true => self.relations.check(write, shown, related, &mut examination.faults).await?,
             false => Clearance { premise: presumed, ..Clearance::default() },
         };
         examination.conclude(write, object, warnings);
@@ -121,6 +123,17 @@ impl Endpoint {
         // A reply has room for only so many warnings, and these may tell of data that is about to go.
         warnings.splice(earlier_warnings..earlier_warnings, consequences);
         Ok(Validated { converted, premise })
+    }
+
+    /// A view carries the part of the status that its version lacks in an annotation, which a client can edit or
+    /// drop. The checks between objects read the status, so they get a view that is made anew from what will be
+    /// `stored`. `None` if there is no such annotation.
+    fn with_true_status(&self, object: &Value, shown: Option<&Value>, stored: &Value) -> Option<Value> {
+        let key = self.resource.conversion.as_ref()?.annotation;
+        let has_annotation =
+            |view: &Value| metadata::get(view, "annotations").is_some_and(|all| all.get(key).is_some());
+        (has_annotation(object) || shown.is_some_and(has_annotation))
+            .then(|| self.resource.convert(stored.clone(), self.version.name))
     }
 
     /// Makes up the checks that a write was spared on a premise that has failed. Admission is not
