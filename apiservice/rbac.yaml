@@ -60,11 +60,16 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [get]
-  # To warn of CRDs that the server would hide.
+  # To find the CRDs that the server's APIServices hide.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [list]
-  # The params of policies. They are read only once a policy for our kinds needs them.
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    resourceNames: [v1alpha1.core.oam.dev, v1alpha2.core.oam.dev, v1beta1.core.oam.dev]
+    verbs: [get]
+  # The params of policies, which are read only once a policy for our kinds needs them,
+  # and the records of the store and of a migration.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch]

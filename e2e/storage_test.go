@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -155,4 +157,55 @@ func checkOutage(t *testing.T, cluster *controlplane.Cluster) {
 	changes := c.watchFromNow("fieldSelector=metadata.name%3Drecovered")
 	c.add("recovered")
 	changes.expect("ADDED recovered")
+}
+
+// The commands are those in docs/storage.md. etcd takes the common name of the client certificate as the user.
+func TestEtcdWithAuthenticationNeedsOnlyTheDocumentedRights(t *testing.T) {
+	fixture.ForEachEtcd(t, func(t *testing.T, release controlplane.EtcdRelease) {
+		etcd := fixture.StartEtcd(t, controlplane.EtcdOptions{Release: release, MutualTLS: true})
+		for _, command := range []string{
+			"role add oam",
+			"role grant-permission oam --prefix readwrite /oam/",
+			"user add etcd-client --no-password",
+			"user grant-role etcd-client oam",
+			"user add root:secret",
+			"role add root",
+			"user grant-role root root",
+			"auth enable",
+		} {
+			fixture.Etcdctl(t, etcd, strings.Fields(command)...)
+		}
+		_, err := etcd.Etcdctl(t.Context(), "get", "/registry/secret")
+		contains(t, fmt.Sprint(err), "permission denied")
+
+		_, admin := startServer(t, append(etcd.Flags(), "--etcd-compaction-interval=0")...)
+		c := admin.collection(components, "default")
+		changes := c.watchFromNow()
+		first := c.add("first")
+		changes.expect("ADDED first")
+		c.delete("first").expect(200)
+		changes.expect("DELETED first")
+		c.add("second")
+		admin.fetch("/healthz").expectText(200)
+
+		backups := store{t: t, dir: t.TempDir(), etcd: etcd}
+		file := filepath.Join(backups.dir, "backup")
+		backups.succeeds("exported", "export", file)
+		c.delete("second").expect(200)
+		backups.succeeds("created 1 objects", "import", file)
+
+		toCompact := map[controlplane.EtcdRelease]string{
+			controlplane.OldEtcd:     "role grant-permission oam readwrite compact_rev_key",
+			controlplane.CurrentEtcd: "user grant-role etcd-client root",
+		}
+		fixture.Etcdctl(t, etcd, strings.Fields("--user=root:secret "+toCompact[release])...)
+		startServer(t, append(etcd.Flags(), "--etcd-compaction-interval=200ms")...)
+		expect.Eventually(t, "a compaction", func() error {
+			_, err := etcd.Etcdctl(t.Context(), "get", "/oam/_format", "--rev="+first.version())
+			if !strings.Contains(fmt.Sprint(err), "compacted") {
+				return fmt.Errorf("reading the past gave %v", err)
+			}
+			return nil
+		})
+	})
 }

@@ -12,6 +12,7 @@ mod drain;
 mod fairness;
 #[cfg(test)]
 mod fuzz;
+mod guard;
 mod machinery;
 mod manifests;
 mod migrate;

@@ -86,7 +86,7 @@ func (c *Cluster) start(ctx context.Context, options ClusterOptions) (err error)
 	if err := c.install(ctx); err != nil {
 		return err
 	}
-	if c.Server, err = c.StartServer(ctx, c.Etcd.Flags()...); err != nil {
+	if c.Server, err = c.StartServer(ctx, append(c.Etcd.Flags(), UsualRecord)...); err != nil {
 		return err
 	}
 	c.processes = append(c.processes, c.Server.Process)
@@ -109,11 +109,15 @@ func (c *Cluster) startEtcd(ctx context.Context, folder string, release EtcdRele
 }
 
 // StartServer starts one more oam-apiserver, with only the rights of the
-// shipped ServiceAccount. The flags choose its storage. The aggregator does not
-// call it, and the caller must kill it.
+// shipped ServiceAccount. The flags choose its storage, and it has a record
+// of its own unless they name one. The aggregator does not call it, and the
+// caller must kill it.
 func (c *Cluster) StartServer(ctx context.Context, flags ...string) (*Server, error) {
 	path, err := ServerPath()
 	if err != nil {
+		return nil, err
+	}
+	if flags, err = c.withRecord(ctx, flags); err != nil {
 		return nil, err
 	}
 	port, err := FreePort()

@@ -181,6 +181,16 @@ func (e *Etcd) Restore(ctx context.Context, snapshot string) error {
 	return nil
 }
 
+// Wipe removes the data of every member, none of which may be running.
+func (e *Etcd) Wipe() error {
+	for _, member := range e.Members {
+		if err := os.RemoveAll(filepath.Join(e.dir, member.Name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Flags returns the flags that point kube-apiserver or oam-apiserver at this cluster.
 func (e *Etcd) Flags() []string {
 	return e.clientFlags("--etcd-servers=", "--etcd-cafile=", "--etcd-certfile=", "--etcd-keyfile=")

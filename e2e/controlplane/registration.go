@@ -39,14 +39,32 @@ func (c *Cluster) ServerKubeconfig() string {
 
 // install follows certs/README.md.
 func (c *Cluster) install(ctx context.Context) error {
+	if err := c.runScript(ctx, "certs/generate.sh", c.certificatePath("")); err != nil {
+		return err
+	}
+	return c.register(ctx)
+}
+
+// Reinstall applies apiservice/ again after it was deleted, and starts Server, which must have been stopped.
+func (c *Cluster) Reinstall(ctx context.Context) error {
+	if err := c.register(ctx); err != nil {
+		return err
+	}
+	if err := c.Server.Start(ctx); err != nil {
+		return err
+	}
+	if err := c.Route(ctx, c.Server.port); err != nil {
+		return err
+	}
+	return c.WaitForAggregation(ctx)
+}
+
+func (c *Cluster) register(ctx context.Context) error {
 	manifests, err := RepositoryPath("apiservice")
 	if err != nil {
 		return err
 	}
 	if _, err := c.Kubectl.Run(ctx, "", "apply", "--warnings-as-errors", "--filename", manifests); err != nil {
-		return err
-	}
-	if err := c.runScript(ctx, "certs/generate.sh", c.certificatePath("")); err != nil {
 		return err
 	}
 	if err := c.runScript(ctx, "certs/set-ca-bundle.sh", c.certificatePath("ca.crt")); err != nil {

@@ -3,6 +3,8 @@ package faults
 import (
 	"encoding/json"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path"
 	"path/filepath"
@@ -192,8 +194,37 @@ func (s *site) restoreSnapshot() {
 	s.readsOnly.Store(!s.etcd.BumpsRevision())
 	expect.NoError(s.t, s.etcd.Restore(s.t.Context(), file))
 	expect.NoError(s.t, s.etcd.Start(s.t.Context()))
+	s.acceptLoss()
 	expect.Eventually(s.t, "every watch to end in a 410", func() error { return s.watchersReached(0) })
 	s.readsOnly.Store(false)
+}
+
+// acceptLoss requires each replica to refuse the older store, and then does what the refusal says.
+func (s *site) acceptLoss() {
+	refusal := func(replica client) (int, string) {
+		response, err := replica.open(s.t.Context(), http.MethodGet, "", "")
+		expect.NoError(s.t, err)
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		expect.NoError(s.t, err)
+		return response.StatusCode, string(body)
+	}
+	var message string
+	expect.Eventually(s.t, "one refusal from both replicas", func() error {
+		var messages []string
+		for _, replica := range s.replicas {
+			code, body := refusal(replica)
+			if code != http.StatusServiceUnavailable {
+				s.t.Fatalf("a list of the restored store got %d", code)
+			}
+			messages = append(messages, body)
+		}
+		if message = messages[0]; !strings.Contains(message, "the store is older") || message != messages[1] {
+			return fmt.Errorf("they say %q", messages)
+		}
+		return nil
+	})
+	expect.NoError(s.t, cluster.Kubectl.Accept(s.t.Context(), message))
 }
 
 func (s *site) withoutRequests(do func()) {

@@ -39,6 +39,8 @@ func startSite(t *testing.T, release controlplane.EtcdRelease, seed uint64) *sit
 		Release: release, Members: memberCount, Reroute: s.network.forPeers,
 		Flags: []string{fmt.Sprint("--quota-backend-bytes=", quotaBytes)},
 	})
+	record, err := cluster.NewRecord(t.Context())
+	expect.NoError(t, err)
 	for replica := range replicaCount {
 		var endpoints []string
 		// In another order for each, or both would lean on the same member.
@@ -48,7 +50,7 @@ func startSite(t *testing.T, release controlplane.EtcdRelease, seed uint64) *sit
 			expect.NoError(t, err)
 			endpoints = append(endpoints, address)
 		}
-		server, client := startServer(t, "--etcd-servers="+strings.Join(endpoints, ","))
+		server, client := startServer(t, record, "--etcd-servers="+strings.Join(endpoints, ","))
 		s.servers, s.replicas = append(s.servers, server), append(s.replicas, client)
 	}
 	return s

@@ -87,6 +87,7 @@ func (s *scene) checkWayBack(t *testing.T) {
 	s.checkOwners(t)
 	s.checkKubeVela(t, false)
 	checkNothingIsLeft(t)
+	expect.Equal(t, "the store's record", kubectl(t, "get configmap oam-apiserver-store --namespace=kube-system --ignore-not-found"), "")
 	expect.Equal(t, "our APIServices", kubectl(t, "get apiservices --output=name --selector=app.kubernetes.io/name=oam-apiserver"), "")
 	// Both fail if the server's discovery is still around.
 	kubectl(t, "api-resources")

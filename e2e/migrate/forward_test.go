@@ -31,7 +31,7 @@ func etcdctl(t *testing.T, args ...string) string {
 	return strings.TrimSpace(output.Stdout)
 }
 
-// checkNaiveOrder is the control: the traps are real here, so the other steps would notice them.
+// checkNaiveOrder is the control: once the guard is overruled, the traps are real here, so the other steps would notice them.
 func (s *scene) checkNaiveOrder(t *testing.T) {
 	s.node.install(t, withEtcd()...)
 	installCRDs(t, crd("HealthScope", "Namespaced", anything, "v1alpha2"))
@@ -60,6 +60,10 @@ func (s *scene) checkNaiveOrder(t *testing.T) {
 		return nil
 	})
 	s.patch(t, route, object{"metadata": object{"labels": object{automanaged: nil}}, "spec": spec})
+	expect.Eventually(t, "the server to refuse the hidden CRD's resource", func() error {
+		_, err := s.in(owner).Get(t.Context(), owner.name, metav1.GetOptions{})
+		return cluster.Kubectl.Accept(t.Context(), fmt.Sprint(err))
+	})
 	expect.Eventually(t, "the switch", func() error {
 		found, err := s.in(owner).Get(t.Context(), owner.name, metav1.GetOptions{})
 		if err == nil && len(found.GetLabels()) == 0 {
@@ -265,6 +269,9 @@ func (s *scene) checkTakenOver(t *testing.T) {
 	expect.Equal(t, "the old objects", etcdctl(t, "get", "--prefix", "--keys-only", "/registry/core.oam.dev/"), "")
 	expect.Equal(t, "the proof", kubectl(t, "get traits.v1alpha1.core.oam.dev --all-namespaces --output=name --selector=oam.dev/migration"), "")
 	checkNothingIsLeft(t)
+	if log := s.node.log(); strings.Contains(log, "answering 503") {
+		t.Errorf("the server refused what was being migrated:\n%s", log)
+	}
 	expect.NoError(t, cluster.WaitForAggregation(t.Context()))
 	shipped, err := os.ReadFile("../../apiservice/apiservices.yaml")
 	expect.NoError(t, err)

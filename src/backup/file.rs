@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::machinery::encoded::Revision;
-use crate::storage::Stored;
+use crate::storage::{Identity, Stored};
 
 const VERSION: u32 = 1;
 /// Several times the largest value that etcd takes by default.
@@ -37,6 +37,8 @@ struct Header {
     oam_backup: u32,
     #[serde(default)]
     revision: Revision,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    store: Option<Identity>,
 }
 
 /// An object, or else the trailer.
@@ -80,8 +82,8 @@ pub struct Writer<W> {
 }
 
 impl<W: Write> Writer<W> {
-    pub fn new(mut out: W, revision: Revision) -> io::Result<Self> {
-        write_line(&mut out, &Header { oam_backup: VERSION, revision })?;
+    pub fn new(mut out: W, revision: Revision, store: Option<Identity>) -> io::Result<Self> {
+        write_line(&mut out, &Header { oam_backup: VERSION, revision, store })?;
         Ok(Writer { out, checksum: Checksum::new() })
     }
 
@@ -115,14 +117,16 @@ pub struct Reader<R> {
     line: Vec<u8>,
     number: u64,
     checksum: Checksum,
+    /// Of the store that was exported, if it had one.
+    pub identity: Option<Identity>,
 }
 
 impl<R: BufRead> Reader<R> {
     pub fn new(input: R) -> Result<Self, FileError> {
-        let mut reader = Reader { input, line: Vec::new(), number: 0, checksum: Checksum::new() };
+        let mut reader = Reader { input, line: Vec::new(), number: 0, checksum: Checksum::new(), identity: None };
         reader.advance()?;
         match serde_json::from_slice(reader.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&reader.line)) {
-            Ok(Header { oam_backup: VERSION, .. }) => Ok(reader),
+            Ok(Header { oam_backup: VERSION, store, .. }) => Ok(Reader { identity: store, ..reader }),
             Ok(Header { oam_backup, .. }) => Err(FileError::Newer(oam_backup)),
             Err(_) => Err(FileError::Foreign),
         }
@@ -173,7 +177,7 @@ mod tests {
 
     fn written() -> String {
         let mut file = Vec::new();
-        let mut writer = Writer::new(&mut file, 7).unwrap();
+        let mut writer = Writer::new(&mut file, 7, None).unwrap();
         VALUES.iter().for_each(|value| writer.add(&Stored { key: "g/p/\"\n".into(), value: (*value).into() }).unwrap());
         writer.finish().unwrap();
         String::from_utf8(file).unwrap()

@@ -2,16 +2,18 @@
 
 mod file;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, Seek, Write};
 
 use futures::{StreamExt, TryStreamExt};
 use ring::digest::{Digest, SHA256, digest};
+use serde::Deserialize;
 
 use self::file::{FileError, Reader, Writer};
+use crate::machinery::crypto::random_uuid;
 use crate::machinery::encoded::Revision;
 use crate::machinery::field::shorten;
-use crate::storage::{self, Direct, Stored};
+use crate::storage::{self, Direct, Identity, Stored};
 
 /// Enough for storage to sync them in batches.
 const CONCURRENT_WRITES: usize = 16;
@@ -32,14 +34,17 @@ pub enum Error {
     Differs { count: u64, first: String },
     #[error("cannot import {key:?}: {why}; the same command goes on from here")]
     Interrupted { key: String, why: String },
-    #[error("all was imported but {count} objects that are too large for this store, such as {first:?}")]
+    #[error(
+        "all was imported but {count} objects that are too large for this store, such as {first:?}; \
+         a server behind a cluster answers 503 until their loss is accepted"
+    )]
     TooLarge { count: usize, first: String },
 }
 
 /// Returns the revision that all the objects are from. `added` is shown each.
 pub async fn export(store: &Direct, out: impl Write, mut added: impl FnMut(&Stored)) -> Result<Revision, Error> {
     let (revision, mut objects) = store.objects().await?;
-    let mut writer = Writer::new(out, revision)?;
+    let mut writer = Writer::new(out, revision, store.identity(Some(revision)).await?)?;
     while let Some((object, _)) = objects.try_next().await? {
         writer.add(&object)?;
         added(&object);
@@ -70,16 +75,52 @@ enum Outcome {
     TooLarge(String),
 }
 
-/// What the store held when the import began.
-struct Held(HashMap<String, (Revision, Digest)>);
+/// What the store held when the import began, by key.
+#[derive(Default)]
+struct Held(HashMap<String, HeldObject>);
+
+struct HeldObject {
+    revision: Revision,
+    digest: Digest,
+    uid: Option<String>,
+}
 
 impl Held {
+    async fn read(store: &Direct) -> Result<Self, Error> {
+        let describe = |(object, revision): (Stored, Revision)| {
+            let held = HeldObject { revision, digest: digest(&SHA256, &object.value), uid: uid_of(&object) };
+            (object.key, held)
+        };
+        let (_, stored) = store.objects().await?;
+        Ok(Held(stored.map_ok(describe).try_collect().await?))
+    }
+
     fn need(&self, object: &Stored) -> Need {
         match self.0.get(&object.key) {
-            Some((_, held)) if held.as_ref() == digest(&SHA256, &object.value).as_ref() => Need::Nothing,
-            held => Need::Write(held.map(|(revision, _)| *revision)),
+            Some(held) if held.digest.as_ref() == digest(&SHA256, &object.value).as_ref() => Need::Nothing,
+            held => Need::Write(held.map(|held| held.revision)),
         }
     }
+}
+
+fn uid_of(object: &Stored) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Object {
+        metadata: Metadata,
+    }
+    #[derive(Deserialize)]
+    struct Metadata {
+        uid: String,
+    }
+    serde_json::from_slice::<Object>(&object.value).ok().map(|object| object.metadata.uid)
+}
+
+/// An import that has been checked, and has written nothing yet.
+pub struct Plan {
+    held: Held,
+    pub survey: Survey,
+    /// Of every object that the store will hold afterwards.
+    pub uids: HashSet<String>,
 }
 
 /// Reads the whole file, so that a bad one is found before any store is opened.
@@ -93,18 +134,63 @@ fn objects_in(file: &mut (impl BufRead + Seek)) -> Result<impl Iterator<Item = R
     Ok(std::iter::from_fn(move || reader.next().map_err(Error::from).transpose()))
 }
 
-/// Writes nothing if a stored object is in the way. `progress` gets each count, and the total.
+/// Fails if a stored object is in the way. `store` is `None` if nothing has been stored there yet.
+pub async fn plan(store: Option<&Direct>, file: &mut (impl BufRead + Seek), overwrite: bool) -> Result<Plan, Error> {
+    let held = match store {
+        Some(store) => Held::read(store).await?,
+        None => Held::default(),
+    };
+    let mut survey = Survey::default();
+    let mut first_differing = None;
+    let mut uids: HashSet<String> = held.0.values().filter_map(|held| held.uid.clone()).collect();
+    for object in objects_in(file)? {
+        let object = object?;
+        let name = || shorten(&object.key).into_owned();
+        match held.need(&object) {
+            _ if !Direct::is_object_key(&object.key) => return Err(Error::Key(name())),
+            Need::Nothing => survey.identical += 1,
+            Need::Write(None) => survey.new += 1,
+            Need::Write(Some(_)) => {
+                survey.differing += 1;
+                first_differing.get_or_insert_with(name);
+            }
+        }
+        if let Some(replaced) = held.0.get(&object.key).and_then(|held| held.uid.as_ref()) {
+            uids.remove(replaced);
+        }
+        uids.extend(uid_of(&object));
+    }
+    survey.others = (held.0.len() as u64).saturating_sub(survey.identical + survey.differing);
+    match first_differing.filter(|_| !overwrite) {
+        Some(first) => Err(Error::Differs { count: survey.differing, first }),
+        None => Ok(Plan { held, survey, uids }),
+    }
+}
+
+/// Leaves the store with the backup's identity, or with a new one if the backup has none. A store that
+/// has an identity and every object already is left alone. `progress` gets each count, and the total.
 pub async fn import(
     store: &Direct,
     file: &mut (impl BufRead + Seek),
-    overwrite: bool,
-    mut progress: impl FnMut(u64, u64),
-) -> Result<Survey, Error> {
-    let (_, stored) = store.objects().await?;
-    let stored = stored.map_ok(|(object, revision)| (object.key, (revision, digest(&SHA256, &object.value))));
-    let held = Held(stored.try_collect().await?);
-    let survey = survey(store, objects_in(file)?, &held, overwrite)?;
+    plan: &Plan,
+    progress: impl FnMut(u64, u64),
+) -> Result<(), Error> {
+    if plan.survey.new + plan.survey.differing == 0 && store.identity(None).await?.is_some() {
+        return Ok(());
+    }
+    file.rewind().map_err(FileError::from)?;
+    let identity = Reader::new(&mut *file)?.identity.unwrap_or_else(|| Identity { id: random_uuid(), writes: 0 });
+    store.begin_import().await?;
+    write_objects(store, file, plan, progress).await?;
+    Ok(store.end_import(&identity).await?)
+}
 
+async fn write_objects(
+    store: &Direct,
+    file: &mut (impl BufRead + Seek),
+    Plan { held, survey, .. }: &Plan,
+    mut progress: impl FnMut(u64, u64),
+) -> Result<(), Error> {
     let write = async |object: Result<Stored, Error>| {
         let object = object?;
         let Need::Write(expected) = held.need(&object) else { return Ok(Outcome::Kept) };
@@ -127,34 +213,7 @@ pub async fn import(
         }
         progress(count, survey.new + survey.differing);
     }
-    too_large.first().map_or(Ok(survey), |first| Err(Error::TooLarge { count: too_large.len(), first: first.clone() }))
-}
-
-fn survey(
-    store: &Direct,
-    objects: impl Iterator<Item = Result<Stored, Error>>,
-    held: &Held,
-    overwrite: bool,
-) -> Result<Survey, Error> {
-    let (mut survey, mut first_differing) = (Survey::default(), None);
-    for object in objects {
-        let object = object?;
-        let name = || shorten(&object.key).into_owned();
-        match held.need(&object) {
-            _ if !store.is_object_key(&object.key) => return Err(Error::Key(name())),
-            Need::Nothing => survey.identical += 1,
-            Need::Write(None) => survey.new += 1,
-            Need::Write(Some(_)) => {
-                survey.differing += 1;
-                first_differing.get_or_insert_with(name);
-            }
-        }
-    }
-    survey.others = (held.0.len() as u64).saturating_sub(survey.identical + survey.differing);
-    match first_differing.filter(|_| !overwrite) {
-        Some(first) => Err(Error::Differs { count: survey.differing, first }),
-        None => Ok(survey),
-    }
+    too_large.first().map_or(Ok(()), |first| Err(Error::TooLarge { count: too_large.len(), first: first.clone() }))
 }
 
 #[cfg(test)]
@@ -164,7 +223,7 @@ mod tests {
 
     fn file_of(objects: &[(&str, usize)]) -> io::Cursor<Vec<u8>> {
         let mut file = io::Cursor::new(Vec::new());
-        let mut writer = Writer::new(&mut file, 1).unwrap();
+        let mut writer = Writer::new(&mut file, 1, None).unwrap();
         for (key, bytes) in objects {
             writer.add(&Stored { key: (*key).to_owned(), value: vec![b' '; *bytes].into() }).unwrap();
         }
@@ -172,16 +231,58 @@ mod tests {
         file
     }
 
-    #[tokio::test]
-    async fn a_foreign_key_stops_an_import_and_a_large_object_only_itself() {
+    async fn empty_store() -> (Direct, tempfile::TempDir) {
         let folder = tempfile::TempDir::new().unwrap();
         let config = BackendConfig::Embedded { data_dir: folder.path().to_owned() };
-        let store = Direct::open(config, "/oam", true).await.unwrap();
-        let refusal = async |objects| import(&store, &mut file_of(objects), true, |_, _| {}).await.err().unwrap();
+        (Direct::open(config, "/oam", true).await.unwrap(), folder)
+    }
+
+    async fn import_file(store: &Direct, mut file: io::Cursor<Vec<u8>>) -> Result<(), Error> {
+        let plan = plan(Some(store), &mut file, true).await?;
+        import(store, &mut file, &plan, |_, _| {}).await
+    }
+
+    #[tokio::test]
+    async fn a_foreign_key_stops_an_import_and_a_large_object_only_itself() {
+        let (store, _folder) = empty_store().await;
+        let refusal = async |objects| import_file(&store, file_of(objects)).await.unwrap_err();
         assert!(matches!(refusal(&[("g/p/first", 1), ("_format", 1)]).await, Error::Key(_)));
         let large = refusal(&[("g/p/large", MAX_VALUE_BYTES + 1), ("g/p/small", 1)]).await;
         assert!(matches!(large, Error::TooLarge { count: 1, first } if first == "g/p/large"));
         let keys = store.objects().await.unwrap().1.map_ok(|(object, _)| object.key);
         assert_eq!(keys.try_collect::<Vec<_>>().await.unwrap(), ["g/p/small"]);
+        assert_eq!(store.identity(None).await.unwrap(), None);
+    }
+
+    #[tokio::test]
+    async fn the_identity_moves_with_the_objects_and_the_import_s_own_writes_do_not_count() {
+        let (source, _source_folder) = empty_store().await;
+        import_file(&source, file_of(&[("g/p/a", 1), ("g/p/b", 1)])).await.unwrap();
+        source.put(Stored { key: "g/p/c".to_owned(), value: "{}".into() }, None).await.unwrap();
+        let identity = source.identity(None).await.unwrap().unwrap();
+        assert_eq!(identity.writes, 1);
+
+        let mut file = io::Cursor::new(Vec::new());
+        export(&source, &mut file, |_| {}).await.unwrap();
+        let (target, _target_folder) = empty_store().await;
+        import_file(&target, file).await.unwrap();
+        assert_eq!(target.identity(None).await.unwrap(), Some(identity));
+    }
+
+    #[tokio::test]
+    async fn an_object_that_is_replaced_no_longer_counts_as_an_owner() {
+        let object = |name: &str, uid: &str| Stored {
+            key: format!("g/p/{name}"),
+            value: format!(r#"{{"metadata":{{"uid":"{uid}"}}}}"#).into(),
+        };
+        let (store, _folder) = empty_store().await;
+        store.put(object("stays", "1"), None).await.unwrap();
+        store.put(object("replaced", "2"), None).await.unwrap();
+        let mut file = io::Cursor::new(Vec::new());
+        let mut writer = Writer::new(&mut file, 1, None).unwrap();
+        writer.add(&object("replaced", "3")).unwrap();
+        writer.finish().unwrap();
+        let uids = plan(Some(&store), &mut file, true).await.unwrap().uids;
+        assert_eq!(uids, HashSet::from(["1".to_owned(), "3".to_owned()]));
     }
 }

@@ -1,5 +1,6 @@
 //! `export` and `import`.
 
+use std::collections::HashSet;
 use std::fmt::Arguments;
 use std::fs::File;
 use std::io::{BufReader, BufWriter};
@@ -7,11 +8,14 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
 use super::Failure;
 use super::storage_flags::StorageFlags;
 use crate::backup::{self, Survey};
 use crate::machinery::encoded::Encoded;
-use crate::storage::{Direct, Stored};
+use crate::migrate::{self, Orphans};
+use crate::storage::{Direct, OpenError, Stored};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -33,6 +37,19 @@ pub struct ImportFlags {
     #[arg(long)]
     overwrite: bool,
 
+    /// Say what would be written and which of the cluster's objects would lose their owner, and write nothing.
+    #[arg(long)]
+    dry_run: bool,
+
+    /// The cluster in which to look for objects that would lose their owner. Left out, it is found as
+    /// kubectl finds it, and the import goes on if there is none.
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+
+    /// The context of the kubeconfig to use.
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+
     #[command(flatten)]
     storage: StorageFlags,
 }
@@ -47,8 +64,8 @@ fn progress() -> impl FnMut(Arguments<'_>) {
     }
 }
 
-async fn open(flags: &StorageFlags, may_create: bool) -> Result<Direct, Failure> {
-    Ok(Direct::open(flags.backend(Duration::ZERO), &flags.etcd_prefix, may_create).await?)
+async fn open(flags: &StorageFlags, may_create: bool) -> Result<Direct, OpenError> {
+    Direct::open(flags.backend(Duration::ZERO), &flags.etcd_prefix, may_create).await
 }
 
 fn about(path: &Path) -> impl Fn(std::io::Error) -> String {
@@ -92,12 +109,60 @@ pub async fn export(flags: &ExportFlags) -> Result<(), Failure> {
 pub async fn import(flags: &ImportFlags) -> Result<(), Failure> {
     let mut file = BufReader::new(File::open(&flags.file).map_err(about(&flags.file))?);
     backup::verify(&mut file)?;
-    let (store, mut show) = (open(&flags.storage, true).await?, progress());
-    let count = |count, total| show(format_args!("{count} of {total} objects"));
-    let Survey { new, differing, identical, others } =
-        backup::import(&store, &mut file, flags.overwrite, count).await?;
+    let store = match open(&flags.storage, !flags.dry_run).await {
+        Err(OpenError::NoStore { .. }) => None,
+        opened => Some(opened?),
+    };
+    let plan = backup::plan(store.as_ref(), &mut file, flags.overwrite).await?;
+    report_orphans(flags, &plan.uids).await?;
+    let Survey { new, differing, identical, others } = plan.survey;
+    let Some(store) = store.filter(|_| !flags.dry_run) else {
+        eprintln!(
+            "would create {new} objects and replace {differing}; {identical} are there, and {others} others stay"
+        );
+        return Ok(());
+    };
+    let mut show = progress();
+    backup::import(&store, &mut file, &plan, |count, total| show(format_args!("{count} of {total} objects"))).await?;
     eprintln!(
         "created {new} objects and replaced {differing}; {identical} were there already, and {others} others stay"
     );
+    if new + differing > 0 {
+        eprintln!("if the cluster knew later writes or another store, the server answers 503 until that is accepted");
+    }
     Ok(())
+}
+
+/// Prints the cluster's objects whose OAM owner is not among `uids`.
+async fn report_orphans(flags: &ImportFlags, uids: &HashSet<String>) -> Result<(), Failure> {
+    let resources = crate::oam::resources()?;
+    let search = async { Ok::<_, Failure>(migrate::find_orphans(connect(flags).await?, resources, uids).await?) };
+    let Orphans { found, unchecked } = match search.await {
+        Ok(orphans) => orphans,
+        Err(error) if flags.kubeconfig.is_some() || flags.context.is_some() => return Err(error),
+        Err(error) => {
+            eprintln!("warning: not looking for objects that would lose their owner (give --kubeconfig): {error}");
+            return Ok(());
+        }
+    };
+    found.iter().for_each(|line| println!("{line}"));
+    unchecked.iter().for_each(|why| eprintln!("warning: some objects were not checked: {why}"));
+    match found.len() {
+        0 => eprintln!("no object was found that would lose its owner"),
+        _ => eprintln!(
+            "warning: once this store is served, the cluster deletes each listed object that has no other owner"
+        ),
+    }
+    Ok(())
+}
+
+async fn connect(flags: &ImportFlags) -> Result<kube::Client, Failure> {
+    let options = KubeConfigOptions { context: flags.context.clone(), ..KubeConfigOptions::default() };
+    let config = match (&flags.kubeconfig, &flags.context) {
+        (Some(path), _) => kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+        (None, Some(_)) => kube::Config::from_kubeconfig(&options).await?,
+        (None, None) => kube::Config::infer().await.map_err(|_| "no cluster is configured")?,
+    };
+    eprintln!("looking for objects that would lose their owner in the cluster at {}", config.cluster_url);
+    Ok(kube::Client::try_from(config)?)
 }

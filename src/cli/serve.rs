@@ -14,18 +14,19 @@ use super::serve_flags::ServeFlags;
 use crate::admission::Admission;
 use crate::catalog::Catalog;
 use crate::cluster::ClusterKinds;
+use crate::guard::Guard;
 use crate::oam::resolve::own_kinds;
 use crate::references::{self, Checks, References, Rendered};
-use crate::registry::Relations;
 use crate::registry::resource::Resource;
-use crate::rest::Api;
+use crate::registry::{Endpoint, Relations};
+use crate::rest::{Api, Safeguard};
 use crate::server::authn::Authenticator;
 use crate::server::authz::Authorizer;
 use crate::server::tls::ServingCertificate;
 use crate::server::{Connections, Health, Limits, Log, Pipeline, RequestMetrics};
 use crate::standalone::credentials::Credentials;
 use crate::standalone::namespaces::{self, Keeper, StoredNamespaces};
-use crate::storage::Store;
+use crate::storage::{Freshness, Store};
 use crate::{catalog, certificates, cluster, migrate, oam, registry};
 
 /// The stages of shutdown, in order.
@@ -55,17 +56,55 @@ pub fn run(flags: ServeFlags) -> Result<(), Failure> {
     super::tasks::run_to_exit(async {
         let (shutdown, metrics) = (Shutdown::default(), prometheus::Registry::new());
         let stop = shutdown.stopped.clone();
-        let store = Store::open(flags.backend(), &flags.storage.etcd_prefix, references::TAGGER, &metrics, stop)?;
-        let result = serve(&flags, store.clone(), metrics, &shutdown).await;
+        let guard = guard(&flags, &metrics).await?;
+        let gate = guard.as_ref().map(Guard::gate);
+        let store = Store::open(flags.backend(), &flags.storage.etcd_prefix, references::TAGGER, gate, &metrics, stop)?;
+        if let Some(guard) = guard.clone() {
+            tokio::spawn(shutdown.stopped.clone().run_until_cancelled_owned(guard.run(store.clone())));
+        }
+        let result = serve(&flags, store.clone(), guard.clone(), metrics, &shutdown).await;
+        if let Some(guard) = guard.filter(|_| result.is_ok()) {
+            guard.finish(&store).await;
+        }
         shutdown.stopped.cancel();
         store.closed().await;
         result
     })
 }
 
+/// A standalone server has none, because it has no garbage collector to mislead.
+async fn guard(flags: &ServeFlags, metrics: &prometheus::Registry) -> Result<Option<Guard>, Failure> {
+    if flags.standalone {
+        return Ok(None);
+    }
+    let client = cluster::connect(flags.kubeconfig.as_deref()).await?;
+    Ok(Some(Guard::new(client, &flags.store_record, oam::resources()?, metrics)?))
+}
+
+/// Installs the built-ins at the start, and again in each store that takes the first one's place.
+async fn install_built_ins(
+    built_ins: Vec<serde_json::Value>,
+    store: Store,
+    guard: Option<Guard>,
+    endpoints: Vec<Arc<Endpoint>>,
+    tried: CancellationToken,
+) {
+    let install = || references::install(built_ins.clone(), store.clone(), endpoints.clone(), tried.clone());
+    let Some(guard) = guard else { return install().await };
+    store.loaded().await;
+    let mut served_store = guard.served_store();
+    install().await;
+    while served_store.changed().await.is_ok() {
+        // The guard names a store just before the cache is filled from it.
+        let _ = store.snapshot(Freshness::Latest).await;
+        install().await;
+    }
+}
+
 async fn serve(
     flags: &ServeFlags,
     store: Store,
+    guard: Option<Guard>,
     metrics: prometheus::Registry,
     shutdown: &Shutdown,
 ) -> Result<(), Failure> {
@@ -87,8 +126,13 @@ async fn serve(
         Arc::new(Checks::new(references.clone(), admission.namespaces(), authorizer.clone()));
     let endpoints = registry::endpoints(resources.iter().chain(&*extra_resources.leak()), &store, &admission, &checks)?;
     let (installed, started) = (CancellationToken::new(), CancellationToken::new());
-    let installing =
-        references::install(flags.platform.built_ins()?, store.clone(), endpoints.clone(), installed.clone());
+    let installing = install_built_ins(
+        flags.platform.built_ins()?,
+        store.clone(),
+        guard.clone(),
+        endpoints.clone(),
+        installed.clone(),
+    );
     tokio::spawn(shutdown.draining.clone().run_until_cancelled_owned(installing));
     let keeper = Keeper::new(&endpoints);
     let catalog = Catalog::new(references.clone(), cluster, &shutdown.stopped)?;
@@ -104,16 +148,19 @@ async fn serve(
     tokio::spawn(shutdown.stopped.clone().run_until_cancelled_owned(installed.cancelled_owned().then(|()| publishing)));
     let returning = started.clone().cancelled_owned().then(|()| super::memory::return_freed());
     tokio::spawn(shutdown.stopped.clone().run_until_cancelled_owned(returning));
+    let guard = guard.map(|guard| Arc::new(guard) as Arc<dyn Safeguard>);
     let pipeline = Arc::new(Pipeline {
         authenticator,
         authorizer,
         limits: Limits::new(&metrics)?,
         health: Health {
             store: store.clone(),
+            guard: guard.clone(),
             admission,
             started: started.clone(),
             shutting_down: shutdown.announced.clone(),
         },
+        guard,
         api,
         metrics: Arc::new(RequestMetrics::new(&metrics)?),
         registry: metrics,

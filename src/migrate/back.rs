@@ -48,6 +48,7 @@ pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
     migration.lead_to_crds().await?;
     migration.reattach(&record.plurals).await?;
     migration.thaw().await?;
+    record::forget_store(cluster).await?;
     Record::remove(cluster).await?;
     eprintln!("the objects are in CRDs, and the server is scaled to zero");
     Ok(())

@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::api::{CONCURRENT_WRITES, METADATA, collection, escaped, path_of, unless};
+use super::api::{CONCURRENT_WRITES, Cluster, METADATA, collection, escaped, path_of, unless};
 use super::crd::SIDE_DOOR;
 use super::objects::{Objects, describe};
 use super::{Error, Migration, Result, items, require, text};
@@ -54,6 +54,37 @@ fn endangered(plural: &str, object: &Value, owner: &Value) -> String {
     format!("{} would be garbage-collected: remove its reference to the owner {kind} {name}", describe(plural, object))
 }
 
+/// The cluster's API versions, less the catalog and the `skipped` versions of our group.
+pub async fn api_versions(cluster: &Cluster, skipped: &[&str]) -> Result<Vec<String>> {
+    let groups = cluster.get("/apis").await?;
+    let versions = items(&groups, "/groups").iter().flat_map(|group| items(group, "/versions"));
+    let catalog = crate::catalog::api_service();
+    let is_wanted = |api_version: &&str| {
+        let (group, version) = split_api_version(api_version);
+        let is_skipped = group == GROUP && (version == SIDE_DOOR || skipped.contains(&version));
+        !is_skipped && format!("{version}.{group}") != catalog
+    };
+    let all = versions.map(|version| text(version, "/groupVersion")).chain(["v1"]);
+    Ok(all.filter(is_wanted).map(str::to_owned).collect())
+}
+
+/// The plurals that the garbage collector looks after in one API version, less those `seen` in another.
+pub async fn collected_in(cluster: &Cluster, api_version: &str, seen: &mut HashSet<String>) -> Result<Vec<String>> {
+    let (group, _) = split_api_version(api_version);
+    let discovery = cluster.find(collection(api_version, "", "").trim_end_matches('/')).await?;
+    let mut plurals = Vec::new();
+    for resource in items(&discovery.unwrap_or_default(), "/resources") {
+        let plural = text(resource, "/name");
+        let verbs = items(resource, "/verbs");
+        let is_collected = ["list", "watch", "delete"].iter().all(|verb| verbs.iter().any(|has| has == verb));
+        let is_event = plural == "events" && matches!(group, "" | "events.k8s.io");
+        if is_collected && !is_event && seen.insert(format!("{plural}.{group}")) {
+            plurals.push(plural.to_owned());
+        }
+    }
+    Ok(plurals)
+}
+
 impl Objects {
     pub fn has(&self, owner: &Value) -> bool {
         self.shelves.iter().any(|shelf| shelf.uids.contains(text(owner, "/uid")))
@@ -64,25 +95,11 @@ impl Migration {
     /// Each resource that the garbage collector looks after, in one version, less the `skipped`
     /// versions of our group. Fails if an API cannot be discovered.
     async fn collected_resources(&self, skipped: &[&str]) -> Result<Vec<(String, String)>> {
-        let groups = self.cluster.get("/apis").await?;
-        let versions = items(&groups, "/groups").iter().flat_map(|group| items(group, "/versions"));
-        let (mut seen, mut resources) = (HashSet::new(), Vec::new());
-        let catalog = crate::catalog::api_service();
-        for api_version in versions.map(|version| text(version, "/groupVersion")).chain(["v1"]) {
-            let (group, version) = split_api_version(api_version);
-            let is_skipped = group == GROUP && (version == SIDE_DOOR || skipped.contains(&version));
-            if is_skipped || format!("{version}.{group}") == catalog {
-                continue;
-            }
-            let discovery = self.cluster.find(collection(api_version, "", "").trim_end_matches('/')).await?;
-            for resource in items(&discovery.unwrap_or_default(), "/resources") {
-                let (plural, verbs) = (text(resource, "/name"), items(resource, "/verbs"));
-                let is_collected = ["list", "watch", "delete"].iter().all(|verb| verbs.iter().any(|has| has == verb));
-                let is_event = plural == "events" && matches!(group, "" | "events.k8s.io");
-                if is_collected && !is_event && seen.insert(format!("{plural}.{group}")) {
-                    resources.push((api_version.to_owned(), plural.to_owned()));
-                }
-            }
+        let mut seen = HashSet::new();
+        let mut resources = Vec::new();
+        for api_version in api_versions(&self.cluster, skipped).await? {
+            let plurals = collected_in(&self.cluster, &api_version, &mut seen).await?;
+            resources.extend(plurals.into_iter().map(|plural| (api_version.clone(), plural)));
         }
         Ok(resources)
     }

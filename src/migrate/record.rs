@@ -60,7 +60,9 @@ impl Record {
     }
 
     pub async fn load(cluster: &Cluster) -> Result<Option<Record>> {
-        let found = cluster.find(PATH).await?;
+        // The server may list ConfigMaps, but not get them.
+        let by_name = format!("{COLLECTION}?fieldSelector=metadata.name%3D{NAME}");
+        let found = cluster.list(&by_name, super::api::JSON, |_| true).await?.pop();
         Ok(found.map(|map| serde_json::from_str(text(&map, "/data/record"))).transpose()?)
     }
 
@@ -76,6 +78,11 @@ impl Record {
     pub async fn remove(cluster: &Cluster) -> Result<()> {
         cluster.delete(PATH).await
     }
+}
+
+/// Deletes the ConfigMap in which the server records its store, so that a later installation may start empty.
+pub async fn forget_store(cluster: &Cluster) -> Result<()> {
+    cluster.delete(&format!("{COLLECTION}/oam-apiserver-store")).await
 }
 
 /// The present revision of the cluster's own storage.

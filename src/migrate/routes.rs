@@ -39,12 +39,25 @@ pub async fn catalog(cluster: &Cluster) -> Result<Value> {
     cluster.find(&catalog_path()).await?.ok_or_else(missing)
 }
 
+fn is_aggregated(api_service: &Value) -> bool {
+    !text(api_service, "/spec/service/name").is_empty()
+}
+
+/// The UID of a version's APIService, if that leads to a Service.
+pub async fn aggregated_uid(cluster: &Cluster, version: &str) -> Result<Option<String>> {
+    let found = cluster.find(&path(version)).await?;
+    Ok(found.filter(is_aggregated).map(|found| metadata::text(&found, "uid").to_owned()))
+}
+
+pub async fn leads_to_crds(cluster: &Cluster, version: &str) -> Result<bool> {
+    Ok(cluster.find(&path(version)).await?.is_some_and(|found| !is_aggregated(&found)))
+}
+
 /// How many of these versions lead to a Service.
 pub async fn count_aggregated(cluster: &Cluster, versions: &[impl AsRef<str>]) -> Result<usize> {
     let mut count = 0;
     for version in versions {
-        let found = cluster.find(&path(version.as_ref())).await?;
-        count += usize::from(found.is_some_and(|found| !text(&found, "/spec/service/name").is_empty()));
+        count += usize::from(aggregated_uid(cluster, version.as_ref()).await?.is_some());
     }
     Ok(count)
 }

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::admission::Admission;
 use crate::machinery::status::ApiError;
+use crate::rest::Safeguard;
 use crate::rest::reply::{self, Response};
 use crate::rest::request::RequestInfo;
 use crate::storage::Store;
@@ -16,6 +17,7 @@ use crate::storage::Store;
 enum Check {
     Ping,
     Storage,
+    Guard,
     CacheLoaded,
     AdmissionLoaded,
     Started,
@@ -27,6 +29,7 @@ impl Check {
         match self {
             Check::Ping => "ping",
             Check::Storage => "etcd",
+            Check::Guard => "store-guard",
             Check::CacheLoaded => "watch-cache",
             Check::AdmissionLoaded => "informer-sync",
             Check::Started => "poststarthook",
@@ -40,11 +43,12 @@ impl Check {
 const PROBES: [(&str, &[Check]); 3] = [
     ("livez", &[Check::Ping]),
     ("readyz", &[Check::Ping, Check::CacheLoaded, Check::AdmissionLoaded, Check::Started, Check::NotShuttingDown]),
-    ("healthz", &[Check::Ping, Check::Storage, Check::CacheLoaded, Check::AdmissionLoaded]),
+    ("healthz", &[Check::Ping, Check::Storage, Check::Guard, Check::CacheLoaded, Check::AdmissionLoaded]),
 ];
 
 pub struct Health {
     pub store: Store,
+    pub guard: Option<Arc<dyn Safeguard>>,
     pub admission: Arc<Admission>,
     /// Cancelled once the work that follows a start has been tried.
     pub started: CancellationToken,
@@ -78,14 +82,17 @@ impl Health {
     }
 
     async fn passes(&self, check: Check) -> bool {
+        // A replica that refuses its store is ready, or nobody would get the 503 that says what to do.
+        let has_refused_store = self.guard.as_ref().is_some_and(|guard| guard.has_refused_store());
         match check {
             Check::Ping => true,
             Check::Storage => {
                 self.store.check().await.inspect_err(|error| tracing::warn!(%error, "storage is unhealthy")).is_ok()
             }
-            Check::CacheLoaded => self.store.is_loaded(),
+            Check::Guard => !self.guard.as_ref().is_some_and(|guard| guard.is_refusing()),
+            Check::CacheLoaded => self.store.is_loaded() || has_refused_store,
             Check::AdmissionLoaded => self.admission.is_loaded(),
-            Check::Started => self.started.is_cancelled(),
+            Check::Started => self.started.is_cancelled() || has_refused_store,
             Check::NotShuttingDown => !self.shutting_down.is_cancelled(),
         }
     }

@@ -23,7 +23,7 @@ use crate::machinery::crypto::random_uuid;
 use crate::machinery::status::ApiError;
 use crate::rest::reply::{self, Response};
 use crate::rest::request::{RequestInfo, Verb};
-use crate::rest::{self, Api, Caller};
+use crate::rest::{self, Api, Caller, Safeguard};
 
 const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
 const MAX_AUDIT_ID_BYTES: usize = 128;
@@ -35,6 +35,8 @@ pub struct Pipeline {
     pub authorizer: Arc<Authorizer>,
     pub limits: Limits,
     pub health: Health,
+    /// `None` without a cluster.
+    pub guard: Option<Arc<dyn Safeguard>>,
     pub api: Api,
     pub registry: prometheus::Registry,
     pub metrics: Arc<RequestMetrics>,
@@ -151,6 +153,9 @@ impl Pipeline {
         match is_proxied && record.impersonator.is_none() {
             true => self.authorizer.confirm(&user, &Access::of(info)).await?,
             false => self.authorizer.authorize(&user, &Access::of(info)).await?,
+        }
+        if let Some((guard, target)) = self.guard.as_ref().zip(info.target.as_ref()) {
+            guard.check(target).await?;
         }
         let user = Arc::new(user);
         let rights = SecondReview { authorizer: &self.authorizer, user: &user, info };

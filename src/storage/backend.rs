@@ -112,13 +112,16 @@ pub struct Write {
     pub marker_value: Bytes,
     /// A second condition: that the marker has this value.
     pub marker_expected: Option<Bytes>,
+    /// A third condition: that the marker has at least this version. It keeps a write out of a store that
+    /// was emptied or restored a moment ago. A backend that only this process can change need not check it.
+    pub least_marker_version: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Commit {
     Done(Revision),
     Conflict,
-    /// The change's own condition held, but not the one on the marker.
+    /// The change's own condition held, but not one of those on the marker.
     Outdated,
 }
 

@@ -77,6 +77,8 @@ impl Collection {
                 let read = self.read_past(filter, revision, page.after.as_deref(), limit);
                 match self.measure("list", read).await {
                     Ok(objects) => {
+                        // The backend may have been replaced by another that has this revision too.
+                        self.reach(Freshness::Latest).await?;
                         let copied_bytes =
                             objects.iter().take(limit.unwrap_or(usize::MAX)).map(|object| object.json().len()).sum();
                         Ok(Listing { copied_bytes, ..paged(revision, Items::from(objects), limit) })
@@ -101,10 +103,18 @@ impl Collection {
             Change::Delete { .. } => "delete",
         };
         let write = self.store.layout.write(self.store.layout.object_key(&self.identity.name, key), change);
-        let write = Write { marker_expected: premise.map(|premise| premise.marker_value.clone()), ..write };
+        let write = Write {
+            marker_expected: premise.map(|premise| premise.marker_value.clone()),
+            least_marker_version: self.store.cache.marker_version(),
+            ..write
+        };
         let in_flight = self.store.traffic.begin();
         let commit = self.measure(operation, self.store.backend.write(write)).await?;
         in_flight.end(commit);
+        if commit == Commit::Outdated && premise.is_none() {
+            // The backend has had fewer writes than the cache has seen, so the cache is about to be refilled.
+            return Err(Error::NotLoaded);
+        }
         self.store.metrics.outdated_writes.inc_by((commit == Commit::Outdated).into());
         Ok(commit)
     }

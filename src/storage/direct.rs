@@ -7,11 +7,12 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::backend::{BackendError, Order, Record, Scan, Write};
+use super::backend::{BackendError, Order, Record, Scan};
 use super::embedded::FILE_NAME;
 use super::format::{self, Format};
+use super::identity::{self, StoredIdentity};
 use super::layout::{Layout, Place};
-use super::{Backend, BackendConfig, Change, Commit, Error, OpenError};
+use super::{Backend, BackendConfig, Change, Commit, Error, Identity, OpenError};
 use crate::machinery::encoded::Revision;
 
 /// Keys that are written side by side to use up revisions.
@@ -64,14 +65,14 @@ impl Direct {
             Place::Object { collection, key } => {
                 Some(Ok((Stored { key: format!("{collection}/{key}"), value: record.value }, record.revision)))
             }
-            Place::Format | Place::Marker | Place::Other => None,
+            Place::Format | Place::Marker | Place::Identity | Place::Other => None,
         };
         let pages = snapshot.pages.map_ok(move |page| futures::stream::iter(page.into_iter().filter_map(object)));
         Ok((snapshot.revision, pages.map_err(Error::from).try_flatten().boxed()))
     }
 
-    pub fn is_object_key(&self, key: &str) -> bool {
-        matches!(self.layout.place(&self.layout.key(key)), Place::Object { .. })
+    pub fn is_object_key(key: &str) -> bool {
+        matches!(Place::of_name(key), Place::Object { .. })
     }
 
     /// Running servers see it as any other write. False if the key is no longer at `expected`.
@@ -110,19 +111,41 @@ impl Direct {
     }
 
     /// Makes every running server refill its cache, which expires all earlier revisions. They do so
-    /// when the marker is deleted, so here the fence takes the marker's place in the write.
+    /// when the identity is written, even with the value that it had.
     pub async fn expire_watches(&self) -> Result<(), Error> {
-        let (marker, fence) = (self.layout.marker_key(), self.layout.fence_key());
-        // An absent marker could not be deleted.
-        self.spend_revisions(1).await?;
+        self.rewrite_identity(|stored, _| stored.value().cloned()).await
+    }
+
+    /// The identity as it was `at` a revision, or else as it is. A store has none until a server behind a
+    /// cluster has used it, and none during an import.
+    pub async fn identity(&self, at: Option<Revision>) -> Result<Option<Identity>, Error> {
+        let (stored, marker_version) = StoredIdentity::read(&*self.backend, &self.layout, at).await?;
+        Ok(stored.at(marker_version))
+    }
+
+    /// Takes the identity away until [`Direct::end_import`], so that no server answers from a part of the objects.
+    pub async fn begin_import(&self) -> Result<(), Error> {
+        self.rewrite_identity(|_, _| Some(identity::Value::Importing)).await
+    }
+
+    pub async fn end_import(&self, identity: &Identity) -> Result<(), Error> {
+        self.rewrite_identity(|_, marker_version| Some(identity::Value::continuing(identity, marker_version))).await
+    }
+
+    async fn rewrite_identity(
+        &self,
+        next: impl Fn(&StoredIdentity, u64) -> Option<identity::Value>,
+    ) -> Result<(), Error> {
+        let failure = |why: &str| Error::from(BackendError::Unavailable(why.to_owned()));
         for _ in 0..MAX_TRIES {
-            let Some(record) = self.backend.get(marker.clone(), None).await?.record else { return Ok(()) };
-            let write = self.layout.write(marker.clone(), Change::Delete { expected: record.revision });
-            let write = Write { marker_key: fence.clone(), marker_value: Bytes::new(), ..write };
-            if let Commit::Done(_) = self.backend.write(write).await? {
+            let (stored, marker_version) = StoredIdentity::read(&*self.backend, &self.layout, None).await?;
+            let value = next(&stored, marker_version);
+            let value =
+                value.ok_or_else(|| failure("the store has no identity: run this release of the server on it"))?;
+            if stored.replace(&*self.backend, &self.layout, &value).await? {
                 return Ok(());
             }
         }
-        Err(BackendError::Unavailable("other writes keep changing the marker".to_owned()).into())
+        Err(failure("other writes keep changing the store's identity"))
     }
 }

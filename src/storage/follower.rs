@@ -5,10 +5,11 @@ use std::time::Duration;
 use futures::{StreamExt, TryStreamExt};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
-use super::Shared;
 use super::backend::{BackendError, Batches, Change, Event, Order, Record, Scan};
 use super::cache::{Doubt, Image, Marker, Page, Phase, Step};
 use super::format::{self, Format};
+use super::identity::{self, StoredIdentity};
+use super::{Decision, Gate, Inventory, Shared};
 use crate::machinery::encoded::Revision;
 
 /// Pages that are decoded at once, while the one before them is indexed.
@@ -20,6 +21,10 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 /// may just need longer to find a backlog.
 const MIN_PATIENCE: Duration = Duration::from_millis(1500);
 const MAX_PATIENCE: Duration = Duration::from_secs(30);
+/// How often a refused store is checked for a new identity or new writes.
+const REFUSED_POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// How often a refused store is read in full, because keys that are put back by hand show no other way.
+const REFUSED_LOAD_INTERVAL: Duration = Duration::from_secs(30);
 /// An outage is logged when it starts and then this often.
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -55,11 +60,15 @@ pub async fn run(store: &Shared) -> String {
     let mut follower = Follower { store, patience: MIN_PATIENCE, last_complaint: None };
     loop {
         match load(store).await {
-            Ok(image) => {
+            Ok(None) => continue,
+            Ok(Some(image)) => {
                 tracing::info!(revision = image.revision(), "the storage cache is filled");
                 store.cache.install(image);
                 store.loaded_once.send_replace(true);
                 follower.follow().await;
+                if let Some((gate, last)) = store.gate.as_ref().zip(store.cache.take_last_inventory()) {
+                    gate.emptied(&last);
+                }
             }
             Err(LoadError::Format(found)) => return found,
             Err(error) => follower.complain("cannot fill the storage cache", &error),
@@ -68,7 +77,59 @@ pub async fn run(store: &Shared) -> String {
     }
 }
 
-async fn load(store: &Shared) -> Result<Image, LoadError> {
+/// `None` if the store has to be read again.
+async fn load(store: &Shared) -> Result<Option<Image>, LoadError> {
+    if let Some(gate) = &store.gate {
+        gate.prepare().await;
+    }
+    let image = read(store).await?;
+    if let Some(gate) = &store.gate {
+        let found = image.inventory();
+        let decision = gate.decide(&found).await;
+        let identify =
+            async |id| found.stored_identity.replace(&*store.backend, &store.layout, &identity::Value::new(id)).await;
+        match decision {
+            Decision::Serve => {}
+            // If another replica has given its own identity first, the next load finds that one.
+            Decision::Identify(id) => return Ok(identify(id).await.map(|_| None)?),
+            Decision::IdentifyIfPossible(id) => match identify(id).await {
+                Err(BackendError::Full) => {}
+                written => return Ok(written.map(|_| None)?),
+            },
+            Decision::Refuse => {
+                drop(image);
+                wait_after_refusal(store, &**gate, found).await;
+                return Ok(None);
+            }
+        }
+    }
+    Ok(Some(image))
+}
+
+/// Returns when the store or the gate's view of it may have changed.
+async fn wait_after_refusal(store: &Shared, gate: &dyn Gate, refused: Inventory) {
+    let identity = refused.stored_identity.clone();
+    let marker_version = refused.marker_version;
+    drop(refused);
+    let changed = async {
+        loop {
+            sleep(REFUSED_POLL_INTERVAL).await;
+            if let Ok((now, version)) = StoredIdentity::read(&*store.backend, &store.layout, None).await
+                // An import moves the marker with every object, and changes the identity at its end.
+                && (now != identity || (version != marker_version && !now.is_importing()))
+            {
+                return;
+            }
+        }
+    };
+    tokio::select! {
+        () = changed => {}
+        () = gate.reconsider() => {}
+        () = sleep(REFUSED_LOAD_INTERVAL) => {}
+    }
+}
+
+async fn read(store: &Shared) -> Result<Image, LoadError> {
     if let Format::Other(found) = format::claim(&*store.backend, &store.layout).await? {
         return Err(LoadError::Format(found));
     }
@@ -104,7 +165,7 @@ async fn fence(store: &Shared, doubted: Revision) -> Result<(), BackendError> {
             None => Change::Create("".into()),
         };
         // A conflict means that another replica has used up a revision, which does as well.
-        store.backend.write(store.layout.write(key, change)).await?;
+        store.backend.write(store.layout.uncounted_write(key, change)).await?;
     }
     Ok(())
 }

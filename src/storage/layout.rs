@@ -13,14 +13,33 @@ pub const FORMAT: &str = "1";
 // A group is a DNS name, so none starts with an underscore.
 const FORMAT_NAME: &str = "_format";
 const MARKER_NAME: &str = "_marker";
+const IDENTITY_NAME: &str = "_identity";
 const FENCE_NAME: &str = "_fence";
+const UNCOUNTED_NAME: &str = "_uncounted";
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Place<'a> {
     Format,
     Marker,
+    Identity,
     Object { collection: &'a str, key: &'a str },
     Other,
+}
+
+impl<'a> Place<'a> {
+    /// `name` is a key without the prefix.
+    pub fn of_name(name: &'a str) -> Self {
+        match name {
+            FORMAT_NAME => Place::Format,
+            MARKER_NAME => Place::Marker,
+            IDENTITY_NAME => Place::Identity,
+            name => {
+                let second_slash = name.match_indices('/').nth(1).map(|(index, _)| index);
+                let parts = second_slash.and_then(|index| name.get(..index).zip(name.get(index + 1..)));
+                parts.map_or(Place::Other, |(collection, key)| Place::Object { collection, key })
+            }
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -49,6 +68,10 @@ impl Layout {
 
     pub fn marker_key(&self) -> Bytes {
         self.key(MARKER_NAME)
+    }
+
+    pub fn identity_key(&self) -> Bytes {
+        self.key(IDENTITY_NAME)
     }
 
     /// Written only to use up a revision.
@@ -81,22 +104,27 @@ impl Layout {
 
     pub fn place<'a>(&self, key: &'a [u8]) -> Place<'a> {
         let name = key.strip_prefix(self.root.as_bytes()).and_then(|name| str::from_utf8(name).ok());
-        match name.unwrap_or_default() {
-            FORMAT_NAME => Place::Format,
-            MARKER_NAME => Place::Marker,
-            name => {
-                let second_slash = name.match_indices('/').nth(1).map(|(index, _)| index);
-                let parts = second_slash.and_then(|index| name.get(..index).zip(name.get(index + 1..)));
-                parts.map_or(Place::Other, |(collection, key)| Place::Object { collection, key })
-            }
-        }
+        Place::of_name(name.unwrap_or_default())
     }
 
     /// The marker's value is random so that two histories, before and after a restore, differ
     /// even where their revisions are the same.
     pub fn write(&self, key: Bytes, change: Change) -> Write {
         let marker_value = format!("{:016x}", rand::random::<u64>()).into();
-        Write { key, change, marker_key: self.marker_key(), marker_value, marker_expected: None }
+        Write {
+            key,
+            change,
+            marker_key: self.marker_key(),
+            marker_value,
+            marker_expected: None,
+            least_marker_version: 0,
+        }
+    }
+
+    /// Puts another key in the marker's place, so that the write does not count towards the store's progress.
+    /// Only for a key that no cache holds.
+    pub fn uncounted_write(&self, key: Bytes, change: Change) -> Write {
+        Write { marker_key: self.key(UNCOUNTED_NAME), marker_value: Bytes::new(), ..self.write(key, change) }
     }
 }
 

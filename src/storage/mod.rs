@@ -15,6 +15,8 @@ mod error;
 mod etcd;
 mod follower;
 mod format;
+mod gate;
+mod identity;
 mod layout;
 mod metrics;
 mod premise;
@@ -39,6 +41,8 @@ pub use self::direct::{Direct, Stored};
 pub use self::embedded::MAX_VALUE_BYTES;
 pub use self::error::{Error, OpenError};
 pub use self::etcd::EtcdConfig;
+pub use self::gate::{Decision, Gate, Inventory};
+pub use self::identity::Identity;
 use self::layout::Layout;
 use self::metrics::Metrics;
 pub use self::premise::Premise;
@@ -84,6 +88,7 @@ struct Shared {
     backend: Arc<dyn Backend>,
     layout: Layout,
     cache: Arc<Cache>,
+    gate: Option<Arc<dyn Gate>>,
     barrier: Barrier,
     traffic: Traffic,
     metrics: Metrics,
@@ -100,6 +105,7 @@ impl Store {
         backend: BackendConfig,
         prefix: &str,
         tagger: Tagger,
+        gate: Option<Arc<dyn Gate>>,
         metrics: &prometheus::Registry,
         stop: CancellationToken,
     ) -> Result<Store, OpenError> {
@@ -108,14 +114,21 @@ impl Store {
         let metrics = Metrics::register(metrics)?;
         // A child, so that a store that refuses its format stops its own tasks and no others.
         let stop = stop.child_token();
-        Ok(Self::start(backend.open(&stop)?, layout, metrics, stop))
+        Ok(Self::start(backend.open(&stop)?, layout, gate, metrics, stop))
     }
 
-    fn start(backend: Arc<dyn Backend>, layout: Layout, metrics: Metrics, stop: CancellationToken) -> Store {
+    fn start(
+        backend: Arc<dyn Backend>,
+        layout: Layout,
+        gate: Option<Arc<dyn Gate>>,
+        metrics: Metrics,
+        stop: CancellationToken,
+    ) -> Store {
         let shared = Arc::new(Shared {
             backend,
             layout,
             cache: Arc::default(),
+            gate,
             barrier: Barrier::default(),
             traffic: Traffic::default(),
             metrics,
@@ -150,6 +163,22 @@ impl Store {
     pub fn presumed_snapshot(&self) -> Option<Snapshot> {
         let (_, snapshot) = self.0.cache.snapshot()?;
         self.0.traffic.favours(snapshot.premise.revision).then_some(snapshot)
+    }
+
+    pub async fn inventory(&self, freshness: Freshness) -> Result<Inventory, Error> {
+        barrier::reach(&self.0, freshness).await?;
+        self.0.cache.inventory().ok_or(Error::NotLoaded)
+    }
+
+    /// Gives an identity to a store that was too full to take one when it was loaded.
+    pub async fn identify(&self, current: &Inventory, id: String) -> Result<(), Error> {
+        current.stored_identity.replace(&*self.0.backend, &self.0.layout, &identity::Value::new(id)).await?;
+        Ok(())
+    }
+
+    /// Ends every watch and loads the store again, so that the gate decides anew.
+    pub fn reload(&self) {
+        self.0.cache.invalidate(self.0.cache.progress().generation, cache::Doubt::Requested);
     }
 
     /// Resolves once the cache has been filled for the first time.

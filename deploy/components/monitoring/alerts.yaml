@@ -27,6 +27,30 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: "{{ $labels.pod }} cannot use its storage. It stays ready, but writes and consistent reads fail."
+        - alert: OAMStoreLost
+          expr: max by (reason, token) (oam_store_loss) > 0
+          labels: {severity: critical}
+          annotations:
+            summary: "The store lacks objects that the cluster knew ({{ $labels.reason }}), so no namespace can be deleted."
+            description: >-
+              The server answers 503. Correct its storage flags, or bring the data back with `oam-apiserver import`.
+              To accept the loss, after which the cluster deletes whatever the missing objects own, run:
+              kubectl -n kube-system annotate configmap oam-apiserver-store --overwrite oam.dev/accept-loss={{ $labels.token }}
+        - alert: OAMHiddenCRDs
+          expr: max by (token) (oam_hidden_crds) > 0
+          labels: {severity: critical}
+          annotations:
+            summary: The server's APIServices hide CRDs that may hold objects, so no namespace can be deleted.
+            description: >-
+              The server answers 503 for those resources, and its log names them. To keep the objects, delete the
+              APIServices that hide them and run `oam-apiserver migrate`. To give up the objects and whatever they own, run:
+              kubectl -n kube-system annotate configmap oam-apiserver-store --overwrite oam.dev/accept-hidden-crds={{ $labels.token }}
+        - alert: OAMStoreNotRecorded
+          expr: sum by (pod) (rate(oam_store_record_errors_total[2m])) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.pod }} cannot keep the ConfigMap kube-system/oam-apiserver-store current, so a loss of its store could go unnoticed."
         - alert: OAMUndecodableValue
           expr: max by (resource) (oam_storage_undecodable_values) > 0
           labels: {severity: warning}

@@ -7,26 +7,35 @@ use super::Marker;
 use super::contents::{Contents, Entry};
 use super::term::Term;
 use crate::machinery::encoded::{Encoded, Key, Revision};
-use crate::storage::Tagger;
 use crate::storage::backend::{Event, Record};
+use crate::storage::identity::StoredIdentity;
 use crate::storage::layout::{FORMAT, Layout, Place};
+use crate::storage::{Inventory, Tagger};
 
 /// Everything under the prefix at one revision.
 pub struct Image {
     revision: Revision,
     has_our_format: bool,
     pub(super) marker: Marker,
+    pub(super) identity: StoredIdentity,
     pub(super) collections: HashMap<Arc<str>, Contents>,
 }
 
 impl Image {
     pub fn new(revision: Revision) -> Self {
-        Image { revision, has_our_format: false, marker: Marker::default(), collections: HashMap::new() }
+        Image {
+            revision,
+            has_our_format: false,
+            marker: Marker::default(),
+            identity: StoredIdentity::default(),
+            collections: HashMap::new(),
+        }
     }
 
     pub fn with(mut self, page: Page) -> Self {
         self.has_our_format |= page.has_our_format;
         self.marker = page.marker.unwrap_or(self.marker);
+        self.identity = page.identity.unwrap_or(self.identity);
         for Update { collection, key, entry } in page.updates {
             self.collections.entry(collection).or_default().set(key, entry);
         }
@@ -40,6 +49,11 @@ impl Image {
     pub fn has_our_format(&self) -> bool {
         self.has_our_format
     }
+
+    pub fn inventory(&self) -> Inventory {
+        let collections = self.collections.iter().map(|(name, contents)| (name.clone(), Arc::new(contents.clone())));
+        Inventory::new(self.identity.clone(), self.marker.version(), collections.collect())
+    }
 }
 
 /// A part of an [`Image`], decoded apart from the others.
@@ -47,6 +61,7 @@ impl Image {
 pub struct Page {
     has_our_format: bool,
     marker: Option<Marker>,
+    identity: Option<StoredIdentity>,
     updates: Vec<Update>,
 }
 
@@ -57,6 +72,7 @@ impl Page {
             match layout.place(&record.key) {
                 Place::Format => page.has_our_format = record.value == FORMAT,
                 Place::Marker => page.marker = Some(record.into()),
+                Place::Identity => page.identity = Some(record.into()),
                 Place::Object { collection, key } => {
                     page.updates.push(Update::decode(layout, collection, key, Some(record)));
                 }
@@ -75,13 +91,18 @@ pub struct Step {
     pub(super) updates: Vec<Update>,
     /// Any key but the marker, whether or not it is an object's.
     pub(super) changes_other_keys: bool,
-    /// The format is no longer ours, or the marker is gone.
+    /// The format is no longer ours, the marker is gone, or the identity has changed.
     pub(super) edits_guard: bool,
 }
 
 impl Step {
     pub fn decode_all(layout: &Layout, events: &[Event]) -> Vec<Step> {
         events.chunk_by(|a, b| a.revision() == b.revision()).map(|events| Step::decode(layout, events)).collect()
+    }
+
+    /// The objects that were deleted without the marker, and so by no server of ours.
+    pub(super) fn deleted_by_hand(&self) -> impl Iterator<Item = &Update> {
+        self.updates.iter().filter(|update| self.marker.is_none() && matches!(update.entry, Entry::Absent))
     }
 
     fn decode(layout: &Layout, events: &[Event]) -> Step {
@@ -100,6 +121,7 @@ impl Step {
                     step.marker = record.map(Marker::from);
                     step.edits_guard |= record.is_none();
                 }
+                Place::Identity => step.edits_guard = true,
                 Place::Object { collection, key } => step.updates.push(Update::decode(layout, collection, key, record)),
                 Place::Other => {}
             }

@@ -31,8 +31,9 @@ pub use self::position::{Doubt, Marker, Probe};
 use self::watch::Queue;
 pub use self::watch::{EventKind, Watch, WatchEnd, WatchItem};
 use self::watchers::{Ticket, Watchers};
+use super::identity::StoredIdentity;
 use super::metrics::CollectionMetrics;
-use super::{Error, Snapshot, WatchStart};
+use super::{Error, Inventory, Snapshot, WatchStart};
 use crate::machinery::encoded::{Encoded, Revision};
 use crate::machinery::selector::Filter;
 
@@ -92,7 +93,10 @@ struct State {
     generation: u64,
     position: Position,
     loaded_at: Revision,
+    identity: StoredIdentity,
     shelves: HashMap<Arc<str>, Shelf>,
+    /// What the cache held when it was last emptied, until the follower takes it.
+    last_inventory: Option<Inventory>,
 }
 
 /// One collection.
@@ -129,6 +133,7 @@ impl Cache {
             state.generation += 1;
             state.loaded_at = image.revision();
             state.position = Position::new(image.revision(), image.marker);
+            state.identity = image.identity;
             for (name, contents) in image.collections {
                 state.shelves.entry(name).or_default().contents = Arc::new(contents);
             }
@@ -173,6 +178,20 @@ impl Cache {
     /// Whether the marker is known to be ahead.
     pub fn is_behind(&self) -> bool {
         self.state.read().position.is_behind()
+    }
+
+    pub fn marker_version(&self) -> u64 {
+        self.state.read().position.marker().version()
+    }
+
+    /// `None` unless the cache is filled.
+    pub fn inventory(&self) -> Option<Inventory> {
+        let state = self.state.read();
+        (state.phase == Phase::Ready).then(|| state.inventory())
+    }
+
+    pub fn take_last_inventory(&self) -> Option<Inventory> {
+        self.state.write().last_inventory.take()
     }
 
     pub fn resume_point(&self) -> ResumePoint {
@@ -271,6 +290,11 @@ impl State {
         Progress { phase: self.phase, generation: self.generation, revision: self.position.revision() }
     }
 
+    fn inventory(&self) -> Inventory {
+        let collections = self.shelves.iter().map(|(name, shelf)| (name.clone(), shelf.contents.clone()));
+        Inventory::new(self.identity.clone(), self.position.marker().version(), collections.collect())
+    }
+
     fn is_ready_in(&self, generation: u64) -> bool {
         self.phase == Phase::Ready && self.generation == generation
     }
@@ -294,6 +318,9 @@ impl State {
         }
         let admitted = self.position.admit(&step).unwrap_or_else(|doubt| {
             self.invalidate(doubt);
+            if let Some(inventory) = &mut self.last_inventory {
+                step.deleted_by_hand().for_each(|update| inventory.note_deleted(&update.collection, &update.key));
+            }
             false
         });
         if admitted {
@@ -307,6 +334,7 @@ impl State {
 
     fn invalidate(&mut self, doubt: Doubt) {
         tracing::warn!(revision = self.position.revision(), "refilling the storage cache and ending watches: {doubt}");
+        self.last_inventory = Some(self.inventory());
         self.empty(Phase::Cold);
     }
 

@@ -17,6 +17,10 @@ pub struct Marker {
 }
 
 impl Marker {
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
     pub fn premise(&self) -> Premise {
         Premise { revision: self.revision, marker_value: self.value.clone() }
     }
@@ -48,10 +52,14 @@ pub enum Doubt {
     LostEvent,
     #[error("an edit made without the marker arrived after its revision had been served")]
     LateEdit,
-    #[error("the format or the marker was edited")]
+    #[error("the format, the marker or the identity was edited")]
     GuardEdited,
+    #[error("objects were deleted from the backend by hand")]
+    DeletedByHand,
     #[error("the cache differs from the backend")]
     Differs,
+    #[error("the store is not the one that was expected")]
+    Requested,
 }
 
 #[derive(Default)]
@@ -108,6 +116,10 @@ impl Position {
     pub fn admit(&mut self, step: &Step) -> Result<bool, Doubt> {
         if step.revision <= self.watched {
             return Ok(false);
+        }
+        // A DELETED event would make the garbage collector delete all that these objects own.
+        if step.deleted_by_hand().next().is_some() {
+            return Err(Doubt::DeletedByHand);
         }
         if step.edits_guard {
             return Err(Doubt::GuardEdited);

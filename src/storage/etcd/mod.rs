@@ -68,7 +68,7 @@ impl Backend for Etcd {
     }
 
     async fn write(&self, write: Write) -> Result<Commit, BackendError> {
-        let Write { key, change, marker_key, marker_value, marker_expected } = write;
+        let Write { key, change, marker_key, marker_value, marker_expected, least_marker_version } = write;
         if change.expected() == Some(0) {
             // No key has this revision, but etcd would find that an absent one does.
             return Ok(Commit::Conflict);
@@ -83,8 +83,14 @@ impl Backend for Etcd {
             success: vec![operation, RequestOp::put(marker_key.clone(), marker_value)],
             failure: Vec::new(),
         };
-        if let Some(value) = marker_expected {
-            request.compare.push(Compare::value_is(marker_key, value));
+        // A marker that has the expected value has the version too, since no value comes twice.
+        let on_marker = match (marker_expected, least_marker_version.checked_sub(1)) {
+            (Some(value), _) => Some(Compare::value_is(marker_key, value)),
+            (None, Some(too_low)) => Some(Compare::version_exceeds(marker_key, too_low)),
+            (None, None) => None,
+        };
+        if let Some(condition) = on_marker {
+            request.compare.push(condition);
             request.failure.push(RequestOp::get(key));
         }
         let answer: TxnResponse = self.client.call(Call::Write, proto::TXN, request).await?;

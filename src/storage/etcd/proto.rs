@@ -101,6 +101,9 @@ pub struct ResponseOp {
 /// equals no value.
 #[derive(Clone, Message)]
 pub struct Compare {
+    /// The default is "equal".
+    #[prost(int32, tag = "1")]
+    result: i32,
     #[prost(int32, tag = "2")]
     target: i32,
     #[prost(bytes = "bytes", tag = "3")]
@@ -114,12 +117,17 @@ pub struct Compare {
 }
 
 impl Compare {
+    const RESULT_GREATER: i32 = 1;
     const TARGET_VERSION: i32 = 0;
     const TARGET_MOD_REVISION: i32 = 2;
     const TARGET_VALUE: i32 = 3;
 
     pub fn version_is(key: Bytes, version: u64) -> Self {
         Compare { target: Self::TARGET_VERSION, key, version: Some(version), ..Default::default() }
+    }
+
+    pub fn version_exceeds(key: Bytes, version: u64) -> Self {
+        Compare { result: Self::RESULT_GREATER, ..Compare::version_is(key, version) }
     }
 
     pub fn mod_revision_is(key: Bytes, revision: u64) -> Self {

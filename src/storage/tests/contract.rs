@@ -24,6 +24,7 @@ fn write(key: &str, change: Change) -> Write {
         marker_key: MARKER.into(),
         marker_value: "m".into(),
         marker_expected: None,
+        least_marker_version: 0,
     }
 }
 

@@ -13,10 +13,12 @@ on_every_etcd!(
     a_latest_list_waits_for_a_lagging_watch,
     a_stranger_s_revision_can_be_waited_for,
     an_edit_without_the_marker_is_an_ordinary_event,
+    a_deletion_without_the_marker_ends_watches_without_an_event,
     a_late_edit_expires_the_revision_that_lacked_it,
     the_audit_finds_an_edit_that_never_arrived,
     a_delete_at_the_compaction_revision_is_not_lost,
     a_restore_that_goes_back_resets_watches,
+    a_restored_store_takes_no_write_before_it_is_loaded_again,
     a_restore_that_has_caught_up_resets_watches,
 );
 
@@ -66,16 +68,23 @@ async fn an_edit_without_the_marker_is_an_ordinary_event(mut site: Site) {
     site.server().put("/oam/stray", b"").await;
     site.server().put("/oam/unknown.dev/others/x", b"not JSON").await;
     let edited = site.server().put(EDITED, &object("")).await;
-    site.server().ctl(&["del", "--prefix", "/oam/test.dev/"]).await;
     expect_event(&mut watch, Added, "ns/edited", edited).await;
-    expect_event(&mut watch, Deleted, "ns/a", edited + 1).await;
     assert_eq!(watch.bookmark(), Some(edited));
-    expect_event(&mut watch, Deleted, "ns/edited", edited + 1).await;
 
     backend.set(Faults::default());
     audit::compare(&replica.store.0).await.unwrap();
     let later = replica.create("ns/b", "").await;
     expect_event(&mut watch, Added, "ns/b", later).await;
+}
+
+async fn a_deletion_without_the_marker_ends_watches_without_an_event(mut site: Site) {
+    let replica = site.replica().await;
+    for prefix in ["/oam/test.dev/things/ns/a", "/oam/test.dev/", "/oam/"] {
+        let created = replica.create("ns/a", "").await;
+        let watch = replica.watch(WatchStart::After(created)).await.unwrap();
+        site.server().ctl(&["del", "--prefix", prefix]).await;
+        expect_reset(&replica, watch, created).await;
+    }
 }
 
 async fn a_late_edit_expires_the_revision_that_lacked_it(mut site: Site) {
@@ -141,6 +150,19 @@ async fn a_restore_that_goes_back_resets_watches(mut site: Site) {
     backend.set(Faults::default());
     assert_eq!(eventually(async || replica.list(LATEST).await.ok()).await, []);
     expect_reset(&replica, watch, lost).await;
+}
+
+async fn a_restored_store_takes_no_write_before_it_is_loaded_again(mut site: Site) {
+    let (replica, backend, _, _) = restored(&mut site).await;
+    // The first tries may meet the connection to the etcd that was killed.
+    let create = async || replica.things.commit(&"ns/early".into(), Change::Create(object("")), None).await;
+    let answer = eventually(async || match create().await {
+        Err(Error::Unavailable(_) | Error::UnknownOutcome(_)) => None,
+        answer => Some(answer),
+    });
+    assert_eq!(answer.await, Err(Error::NotLoaded));
+    backend.set(Faults::default());
+    assert_eq!(eventually(async || replica.list(LATEST).await.ok()).await, []);
 }
 
 async fn a_restore_that_has_caught_up_resets_watches(mut site: Site) {

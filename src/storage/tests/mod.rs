@@ -115,7 +115,7 @@ impl Replica {
     async fn open(config: BackendConfig) -> Self {
         eventually(async || {
             let (registry, stop) = (prometheus::Registry::new(), CancellationToken::new());
-            match Store::open(config.clone(), "/oam", BY_TAG, &registry, stop.clone()) {
+            match Store::open(config.clone(), "/oam", BY_TAG, None, &registry, stop.clone()) {
                 Err(OpenError::Locked { .. }) => None,
                 opened => Some(Replica::of(opened.unwrap(), registry, stop)),
             }

@@ -41,7 +41,7 @@ impl Tampered {
             Arc::new(Tampered { real: site.backend(), faults: Default::default(), counts: Default::default() });
         let (registry, stop) = (prometheus::Registry::new(), CancellationToken::new());
         let (layout, metrics) = (Layout::new("/oam").unwrap(), Metrics::register(&registry).unwrap());
-        let store = Store::start(backend.clone(), layout, metrics, stop.clone());
+        let store = Store::start(backend.clone(), layout, None, metrics, stop.clone());
         backend.until(|counts| counts.watches == 1).await;
         (Replica::of(store, registry, stop), backend)
     }

@@ -1,0 +1,103 @@
+//! Keeps the server from denying objects that the cluster knows.
+//!
+//! The garbage collector deletes every dependent of an owner that answers 404 or is missing from a list.
+//! So the server answers 503 while its store lacks what it once had ([`store`]), and for a resource whose
+//! objects may be in a CRD that the server hides ([`hidden_crds`]). What it has to remember for that is in
+//! a ConfigMap ([`record`]), because the store cannot vouch for itself.
+
+mod alarm;
+mod hidden_crds;
+mod loss;
+mod record;
+mod store;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::watch;
+
+use self::hidden_crds::HiddenCrds;
+use self::record::RecordClient;
+use self::store::StoreGuard;
+use crate::machinery::status::ApiError;
+use crate::oam::GROUP;
+use crate::registry::resource::Resource;
+use crate::rest::Safeguard;
+use crate::rest::request::Target;
+use crate::storage::{self, Gate, Store};
+
+#[derive(Clone)]
+pub struct Guard {
+    store: Arc<StoreGuard>,
+    hidden_crds: Arc<HiddenCrds>,
+}
+
+impl Guard {
+    pub fn new(
+        client: kube::Client,
+        record_name: &str,
+        resources: &'static [Resource],
+        metrics: &prometheus::Registry,
+    ) -> prometheus::Result<Self> {
+        let record = Arc::new(RecordClient::new(client.clone(), record_name, metrics)?);
+        let hidden_crds = Arc::new(HiddenCrds::new(client, record.clone(), resources, metrics)?);
+        let store = Arc::new(StoreGuard::new(record, hidden_crds.clone(), metrics)?);
+        Ok(Guard { store, hidden_crds })
+    }
+
+    /// For the store that is to be guarded.
+    pub fn gate(&self) -> Arc<dyn Gate> {
+        self.store.clone()
+    }
+
+    /// Keeps the record current. Never returns.
+    pub async fn run(self, store: Store) {
+        store.loaded().await;
+        tokio::join!(self.store.keep_recording(&store), self.hidden_crds.keep_checking());
+    }
+
+    /// Records the last writes before the server exits.
+    pub async fn finish(&self, store: &Store) {
+        self.store.record_last_writes(store).await;
+    }
+
+    /// The identity of the store that is served. It changes when another takes that store's place.
+    pub fn served_store(&self) -> watch::Receiver<Option<String>> {
+        self.store.served_id.subscribe()
+    }
+}
+
+#[async_trait]
+impl Safeguard for Guard {
+    async fn check(&self, target: &Target) -> Result<(), ApiError> {
+        if let Some(message) = self.store.alarm.message() {
+            return Err(ApiError::unavailable(message));
+        }
+        if target.group != GROUP {
+            return Ok(());
+        }
+        // Which CRDs are hidden depends on what the store turns out to be.
+        if self.store.served_id.borrow().is_none() {
+            return Err(storage::Error::NotLoaded.into());
+        }
+        self.hidden_crds.check(&target.version, &target.resource).await
+    }
+
+    fn is_refusing(&self) -> bool {
+        self.store.alarm.message().is_some() || self.hidden_crds.alarm.message().is_some()
+    }
+
+    fn has_refused_store(&self) -> bool {
+        self.store.alarm.was_ever_raised()
+    }
+}
+
+/// A short name for a list of facts, which an operator can type.
+fn token<'a>(facts: impl IntoIterator<Item = &'a str>) -> String {
+    let mut digest = ring::digest::Context::new(&ring::digest::SHA256);
+    for fact in facts {
+        digest.update(fact.as_bytes());
+        digest.update(b"\n");
+    }
+    digest.finish().as_ref().iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+}

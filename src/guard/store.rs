@@ -1,0 +1,239 @@
+//! Compares the store with the cluster's record whenever it is loaded, and keeps that record current.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::alarm::Alarm;
+use super::hidden_crds::HiddenCrds;
+use super::loss::{self, Found, Known, Loss, Verdict};
+use super::record::{self, Annotation, Record, RecordClient};
+use crate::machinery::crypto::random_uuid;
+use crate::machinery::selector::{Filter, LabelSelector};
+use crate::storage::{Decision, Freshness, Gate, Identity, Inventory, Store};
+
+/// The least time between two writes of the record by one replica, and so how far the record may lag.
+const RECORD_INTERVAL: Duration = Duration::from_secs(2);
+/// How often the record is read while the store does not change.
+const IDLE_INTERVAL: Duration = Duration::from_secs(10);
+/// How often the record is read while the store is refused, or before it has been read once.
+const WAITING_INTERVAL: Duration = Duration::from_secs(1);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+const BUILT_IN: &str = "oam.dev/built-in=true";
+
+pub struct StoreGuard {
+    record: Arc<RecordClient>,
+    hidden_crds: Arc<HiddenCrds>,
+    built_ins: Filter,
+    state: Mutex<State>,
+    pub alarm: Alarm,
+    /// `None` until a store has been let through. Empty for one that has no identity.
+    pub served_id: watch::Sender<Option<String>>,
+}
+
+#[derive(Default)]
+struct State {
+    /// As it was last read. It stands in for the record while the cluster cannot be reached.
+    record: Option<Record>,
+    /// What the cache held when it was emptied, until the record says as much.
+    served: Option<Known>,
+}
+
+impl State {
+    fn known(&self) -> Option<Known> {
+        Known::joined(self.record.as_ref().and_then(|record| record.store.as_ref()), self.served.as_ref())
+    }
+}
+
+impl StoreGuard {
+    pub fn new(
+        record: Arc<RecordClient>,
+        hidden_crds: Arc<HiddenCrds>,
+        metrics: &prometheus::Registry,
+    ) -> prometheus::Result<Self> {
+        let labels = LabelSelector::parse(BUILT_IN).map_err(prometheus::Error::Msg)?;
+        Ok(StoreGuard {
+            record,
+            hidden_crds,
+            built_ins: Filter { labels, ..Filter::default() },
+            state: Mutex::default(),
+            alarm: Alarm::new("oam_store_loss", "1 while the store lacks objects that the cluster knew.", metrics)?,
+            served_id: watch::Sender::new(None),
+        })
+    }
+
+    fn describe(&self, inventory: &Inventory) -> Option<Known> {
+        let Identity { id, writes } = inventory.identity()?;
+        let objects = inventory.count_except(&self.built_ins);
+        Some(Known { id, writes, objects, deleted_key: inventory.deleted_by_hand(&self.built_ins), replaces: None })
+    }
+
+    fn judge(&self, known: &Known, inventory: &Inventory, accepted: Option<&str>) -> Verdict {
+        let found = Found {
+            identity: inventory.identity(),
+            is_importing: inventory.is_importing(),
+            objects: inventory.count_except(&self.built_ins),
+            lacks_deleted_key: known.deleted_key.as_ref().is_some_and(|key| !inventory.contains(key)),
+        };
+        loss::judge(known, &found, accepted)
+    }
+
+    fn refusal(&self, loss: Loss, token: &str) -> String {
+        let remedy = match loss {
+            Loss::UnfinishedImport => "Let `oam-apiserver import` finish, or run it again",
+            _ => "Correct the server's storage flags, or bring the data back with `oam-apiserver import`",
+        };
+        format!(
+            "{loss}. Serving it would make the cluster delete whatever the missing objects own, and until it is served \
+             no namespace can be deleted. {remedy}. To accept the loss and those deletions instead, run: {}",
+            self.record.accepting_command(record::STORE, token)
+        )
+    }
+
+    /// Never returns.
+    pub async fn keep_recording(&self, store: &Store) {
+        let mut recorded = None;
+        let mut checked_at = Instant::now();
+        loop {
+            let cached = store.inventory(Freshness::Cached).await.map(|inventory| self.describe(&inventory));
+            match cached {
+                Ok(cached) if cached.is_some() && cached == recorded && checked_at.elapsed() < IDLE_INTERVAL => {}
+                Ok(_) => {
+                    recorded = self.record_progress(store).await;
+                    checked_at = Instant::now();
+                }
+                Err(_) => recorded = None,
+            }
+            sleep(RECORD_INTERVAL).await;
+        }
+    }
+
+    pub async fn record_last_writes(&self, store: &Store) {
+        if store.is_loaded() && self.alarm.message().is_none() {
+            let _ = timeout(EXIT_TIMEOUT, self.record_progress(store)).await;
+        }
+    }
+
+    /// Returns the state of the store if the record now has it. Storage and the record's client report
+    /// their own failures.
+    async fn record_progress(&self, store: &Store) -> Option<Known> {
+        let record = self.record.read().await.ok()?;
+        let inventory = store.inventory(Freshness::Latest).await.ok()?;
+        let known = record.store.clone().unwrap_or_default();
+        let verdict = self.judge(&known, &inventory, record.accepted_loss.as_deref());
+        if !matches!(verdict, Verdict::Whole | Verdict::Replacement) {
+            // Another replica knew more than the record said when this one loaded the store.
+            store.reload();
+            return None;
+        }
+        let Some(current) = self.describe(&inventory) else {
+            store.identify(&inventory, random_uuid()).await.ok()?;
+            return None;
+        };
+        drop(inventory);
+        let is_same_store = current.id == known.id;
+        let replaces = match verdict {
+            Verdict::Replacement => Some(known.id),
+            _ => known.replaces.filter(|_| is_same_store),
+        };
+        let next = Known { replaces, ..current.clone() };
+        // Two replicas on different stores without objects would otherwise take turns for ever.
+        let is_unimportant = record.store.is_some() && !is_same_store && next.objects == 0 && next.replaces.is_none();
+        let is_current = is_unimportant || record.store.as_ref() == Some(&next);
+        // A token that was given after the data came back must not be there to accept the next loss.
+        let record = match is_current && record.accepted_loss.is_none() {
+            true => record,
+            false => self.record.write(&record, record::STORE, &next, Annotation::Remove).await.ok()?,
+        };
+        self.state.lock().record = Some(record);
+        Some(current)
+    }
+
+    /// Adds what this replica was serving to the record, so that every replica refuses the same loss.
+    async fn share_served(&self, record: Record) -> Record {
+        let served = self.state.lock().served.clone();
+        let joined = Known::joined(record.store.as_ref(), served.as_ref());
+        let shared = match joined.filter(|joined| Some(joined) != record.store.as_ref()) {
+            Some(joined) => self.record.write(&record, record::STORE, &joined, Annotation::Keep).await,
+            None => Ok(record.clone()),
+        };
+        match shared {
+            Ok(shared) => {
+                self.state.lock().served = None;
+                shared
+            }
+            Err(_) => record,
+        }
+    }
+}
+
+#[async_trait]
+impl Gate for StoreGuard {
+    fn emptied(&self, last: &Inventory) {
+        self.state.lock().served = self.describe(last);
+    }
+
+    async fn prepare(&self) {
+        loop {
+            if let Ok(record) = self.record.read().await {
+                let record = self.share_served(record).await;
+                self.state.lock().record = Some(record);
+            }
+            if self.state.lock().record.is_some() {
+                return;
+            }
+            sleep(WAITING_INTERVAL).await;
+        }
+    }
+
+    async fn decide(&self, found: &Inventory) -> Decision {
+        let (known, record) = {
+            let state = self.state.lock();
+            (state.known().unwrap_or_default(), state.record.clone().unwrap_or_default())
+        };
+        match self.judge(&known, found, record.accepted_loss.as_deref()) {
+            Verdict::Lost { loss, token } => {
+                if let Some(given) = &record.accepted_loss {
+                    tracing::warn!(given, expected = token, "the token that was given does not accept this loss");
+                }
+                // The command in the message needs something to annotate. A failure is tried again at the next load.
+                if !record.exists() {
+                    let _ = self.record.create().await;
+                }
+                self.alarm.raise(loss.reason(), &token, self.refusal(loss, &token));
+                Decision::Refuse
+            }
+            Verdict::Accepted { new_id } => {
+                tracing::warn!(lost = known.id, new_id, "an operator has accepted the loss of stored objects");
+                Decision::Identify(new_id)
+            }
+            Verdict::Whole | Verdict::Replacement => {
+                let id = found.identity().map(|identity| identity.id);
+                if id.is_none() && !found.is_empty() {
+                    // A release from before identities has served this store, whichever CRDs there are.
+                    self.hidden_crds.assume_served().await;
+                }
+                self.alarm.clear();
+                let served_id = Some(id.clone().unwrap_or_default());
+                self.served_id.send_if_modified(|held| std::mem::replace(held, served_id.clone()) != served_id);
+                if id.is_some() { Decision::Serve } else { Decision::IdentifyIfPossible(random_uuid()) }
+            }
+        }
+    }
+
+    async fn reconsider(&self) {
+        loop {
+            sleep(WAITING_INTERVAL).await;
+            let Ok(now) = self.record.read().await else { continue };
+            let state = self.state.lock();
+            let is_same = |then: &Record| then.store == now.store && then.accepted_loss == now.accepted_loss;
+            if !state.record.as_ref().is_some_and(is_same) {
+                return;
+            }
+        }
+    }
+}

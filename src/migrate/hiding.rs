@@ -1,0 +1,40 @@
+//! What a running server needs to know about the CRDs that it may hide.
+
+use std::time::Duration;
+
+use super::api::Cluster;
+use super::record::{Direction, Record};
+use super::{Result, crd, routes};
+
+/// A CRD of our group whose objects no migration has copied.
+pub struct StayingCrd {
+    pub plural: String,
+    pub uid: String,
+    /// Those that it serves.
+    pub versions: Vec<String>,
+}
+
+impl StayingCrd {
+    pub fn serves(&self, version: &str) -> bool {
+        self.versions.iter().any(|served| served == version)
+    }
+}
+
+/// The UID of a version's APIService, if that leads to a Service.
+pub async fn api_service_uid(client: &kube::Client, version: &str) -> Result<Option<String>> {
+    routes::aggregated_uid(&Cluster::new(client.clone(), Duration::ZERO), version).await
+}
+
+pub async fn staying_crds(client: &kube::Client) -> Result<Vec<StayingCrd>> {
+    let cluster = Cluster::new(client.clone(), Duration::ZERO);
+    // The record first: a migration removes it only after its CRDs.
+    let is_copied = |record: &Record| record.direction == Direction::Back || record.fingerprint.is_some();
+    let moving = Record::load(&cluster).await?.filter(is_copied).map(|record| record.plurals).unwrap_or_default();
+    let staying = crd::of_our_group(&cluster).await?.into_iter().filter(|crd| !moving.contains(&crd.spec.names.plural));
+    let describe = |crd: crd::Crd| StayingCrd {
+        versions: crd.served().map(str::to_owned).collect(),
+        plural: crd.spec.names.plural,
+        uid: crd.metadata.uid,
+    };
+    Ok(staying.map(describe).collect())
+}

@@ -1,0 +1,56 @@
+//! The cluster's objects whose owners a store would lack.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::api::{Cluster, METADATA, collection};
+use super::dependents::{api_versions, collected_in, owners};
+use super::objects::describe;
+use super::{Result, crd, routes, text};
+use crate::machinery::kinds::split_api_version;
+use crate::oam::GROUP;
+use crate::registry::resource::Resource;
+
+#[derive(Default)]
+pub struct Orphans {
+    /// A line for each object and missing owner.
+    pub found: Vec<String>,
+    /// A line for each API that could not be read.
+    pub unchecked: Vec<String>,
+}
+
+/// Looks at every object that the garbage collector does, except the server's own, since it may be stopped.
+/// `stored` has the UIDs of the objects that the store will hold.
+pub async fn find_orphans(client: kube::Client, resources: &[Resource], stored: &HashSet<String>) -> Result<Orphans> {
+    let cluster = Cluster::new(client, Duration::ZERO);
+    let mut ours = Vec::new();
+    for version in crd::all_versions(resources) {
+        if !routes::leads_to_crds(&cluster, version).await? {
+            ours.push(version);
+        }
+    }
+    let is_missing = |owner: &Value| {
+        let (group, version) = split_api_version(text(owner, "/apiVersion"));
+        group == GROUP && ours.contains(&version) && !stored.contains(text(owner, "/uid"))
+    };
+    let mut orphans = Orphans::default();
+    let mut seen = HashSet::new();
+    for api_version in api_versions(&cluster, &ours).await? {
+        let plurals = collected_in(&cluster, &api_version, &mut seen).await;
+        let plurals = plurals.inspect_err(|error| orphans.unchecked.push(error.to_string()));
+        for plural in plurals.unwrap_or_default() {
+            let path = collection(&api_version, "", &plural);
+            let objects = cluster.list(&path, METADATA, |object| owners(object).iter().any(is_missing)).await;
+            let objects = objects.inspect_err(|error| orphans.unchecked.push(error.to_string()));
+            for object in objects.unwrap_or_default() {
+                for owner in owners(&object).iter().filter(|owner| is_missing(owner)) {
+                    let [kind, name] = ["/kind", "/name"].map(|field| text(owner, field).escape_debug());
+                    orphans.found.push(format!("{} would lose its owner, {kind} {name}", describe(&plural, &object)));
+                }
+            }
+        }
+    }
+    Ok(orphans)
+}
