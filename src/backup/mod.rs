@@ -5,8 +5,8 @@ mod file;
 use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, Seek, Write};
 
+use aws_lc_rs::digest::{Digest, SHA256, digest};
 use futures::{StreamExt, TryStreamExt};
-use ring::digest::{Digest, SHA256, digest};
 use serde::Deserialize;
 
 use self::file::{FileError, Reader, Writer};

@@ -117,7 +117,7 @@ pub fn object_name(readable: &str, identity: &str) -> String {
 
 /// `name`, cut to leave room, and then a digest of `identity`.
 fn with_suffix(name: &str, separator: &str, identity: &str, max_bytes: usize) -> String {
-    let digest = ring::digest::digest(&ring::digest::SHA256, identity.as_bytes());
+    let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, identity.as_bytes());
     let suffix: String = digest.as_ref().iter().take(SUFFIX_BYTES).map(|byte| format!("{byte:02x}")).collect();
     let start: String = name.chars().take(max_bytes - separator.len() - suffix.len()).collect();
     format!("{}{separator}{suffix}", start.trim_end_matches('-'))

@@ -133,7 +133,7 @@ fn fuzz_cue_templates() {
 #[test]
 fn fuzz_backup_files() {
     const OBJECTS: [&str; 2] = [r#"{"a":1}"#, "/w=="];
-    let mut checksum = ring::digest::Context::new(&ring::digest::SHA256);
+    let mut checksum = aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256);
     for part in [&b"g/p/ns/a"[..], OBJECTS[0].as_bytes(), b"g/p/ns/b", b"\xff"] {
         checksum.update(&(part.len() as u64).to_be_bytes());
         checksum.update(part);

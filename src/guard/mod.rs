@@ -94,7 +94,7 @@ impl Safeguard for Guard {
 
 /// A short name for a list of facts, which an operator can type.
 fn token<'a>(facts: impl IntoIterator<Item = &'a str>) -> String {
-    let mut digest = ring::digest::Context::new(&ring::digest::SHA256);
+    let mut digest = aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256);
     for fact in facts {
         digest.update(fact.as_bytes());
         digest.update(b"\n");

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use aws_lc_rs::digest::{Digest, SHA256, digest};
 use futures::{StreamExt, TryStreamExt};
-use ring::digest::{Digest, SHA256, digest};
 use serde_json::{Value, json};
 
 use super::api::{CONCURRENT_WRITES, JSON, collection, escaped, path_of};

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use ring::digest::{Context, SHA256};
+use aws_lc_rs::digest::{Context, SHA256};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;

@@ -1,6 +1,6 @@
 //! Names and labels for rendered objects. OAM allows names that Kubernetes does not.
 
-use ring::digest;
+use aws_lc_rs::digest;
 
 pub const CONFIGURATION_LABEL: &str = "runtime.oam.dev/configuration";
 pub const INSTANCE_LABEL: &str = "runtime.oam.dev/instance";

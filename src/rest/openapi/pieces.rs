@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
+use aws_lc_rs::digest::{self, Digest, SHA256, SHA256_OUTPUT_LEN};
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 use imbl::OrdMap;
-use ring::digest::{self, Digest, SHA256, SHA256_OUTPUT_LEN};
 use serde_json::{Map, Value};
 
 use crate::machinery::decode::stored_json;

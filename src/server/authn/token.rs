@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec};
 use moka::future::Cache;
-use ring::digest::{SHA256, digest};
 
 use crate::cluster::{ReviewError, Reviewer};
 use crate::machinery::user::User;
