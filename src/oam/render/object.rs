@@ -205,4 +205,12 @@ pub(super) fn refuse_namesakes(rendering: &mut Rendering) {
             part.objects.clear();
         }
     }
+    // An instance that has lost its claim to a namesake would mount that one, whoever it belongs to.
+    for instance in &mut rendering.instances {
+        let own: HashSet<Reference> = instance.parts().flat_map(|part| &part.objects).map(Reference::to).collect();
+        if let Some(lost) = instance.workload.mounts.iter().find(|mounted| !own.contains(mounted)) {
+            let why = format!("it would mount the {lost}, which is not its own");
+            instance.workload.obstacle.get_or_insert(Obstacle::Failed(why));
+        }
+    }
 }

@@ -301,3 +301,16 @@ fn the_policy_of_a_retained_member_is_retained() {
     );
     assert_eq!(rendered.objects().map(is_retained).collect::<Vec<_>>(), [true, false, true]);
 }
+
+#[test]
+fn an_instance_does_not_mount_a_claim_that_another_one_renders() {
+    let component = schematic("Worker", "resources: {volumes: [{name: data, mountPath: /data}]}");
+    let rendered = rendering(
+        &component,
+        "components: [
+            {componentName: part, traits: [{trait: {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: db-data}}}]},
+            {componentName: part, instanceName: db, traits: [{trait: {name: volume-mounter, properties: {volumeName: data, storageClass: a}}}]}]",
+    );
+    let why = "it would mount the PersistentVolumeClaim db-data, which is not its own";
+    assert_eq!(rendered.instances[1].workload.obstacle, Some(Obstacle::Failed(why.to_owned())));
+}
