@@ -13,6 +13,7 @@ use super::earlier::Earlier;
 use crate::oam::columns::items;
 use crate::oam::render::names::{self, INSTANCE_LABEL};
 use crate::oam::render::{Part, Reference, Rendering, label, pod_spec};
+use crate::oam::resolve::kind_of;
 use crate::runtime::api::Kind;
 
 /// More successors than this are recorded as [`EVERY_INSTANCE`], or the status would grow with their square.
@@ -131,7 +132,7 @@ impl Reconciler<'_, '_> {
         // Among several successors, only a singleton of the same kind is likely to be the same program.
         let would_run_twice = |old: &Obsolete| match old.successors.as_slice() {
             [only] if only == instance => workload.is_singleton || is_singleton(&old.live),
-            _ => workload.is_singleton && old.live["kind"] == main["kind"],
+            _ => workload.is_singleton && old.reference.kind == kind_of(main),
         };
         replaced.filter(|old| would_run_twice(old) || shares_claim(old)).cloned().collect()
     }
