@@ -10,6 +10,7 @@ use tokio::task::block_in_place;
 use tokio::time::Instant;
 
 use super::readers::Readers;
+use super::reads::Reads;
 use super::review::Review;
 use super::rights::{Inquiry, Order};
 use super::{References, Snapshot, outlooks};
@@ -23,7 +24,7 @@ use crate::oam::effects::rights::Needs;
 use crate::oam::effects::{Change, forecast};
 use crate::oam::history::REVISION;
 use crate::oam::resolve::{self, COMPONENT_KINDS, CONFIGURATION, Role, Strictness, VELA_KINDS, mentions};
-use crate::registry::{Clearance, Relations, Warnings, Write};
+use crate::registry::{Basis, Clearance, Relations, Warnings, Write};
 use crate::server::authz::Authorizer;
 use crate::storage::{Freshness, Premise};
 
@@ -83,14 +84,14 @@ impl Checks {
         kinds.consult(max_age, |kinds| block_in_place(|| Review::full(change, snapshot, kinds))).await
     }
 
-    /// Refuses a writer who lacks a right. Gives a premise if the verdict holds only for this snapshot.
+    /// Refuses a writer who lacks a right. Gives a basis if the verdict holds only for what this snapshot has answered.
     async fn require_rights(
         &self,
         write: &Write,
         change: Change<'_>,
         needs: &Result<Needs, Exhausted>,
         snapshot: &Snapshot,
-    ) -> Result<Option<Premise>, ApiError> {
+    ) -> Result<Option<Basis>, ApiError> {
         if needs.as_ref().is_ok_and(|needs| needs.list.is_empty() && !needs.can_race) {
             return Ok(None);
         }
@@ -100,7 +101,10 @@ impl Checks {
         };
         // Boxed, or every write's future would carry room for reviews that few of them make.
         let order = Box::pin(Inquiry::new(&self.authorizer, &write.user, change, reach).settle(needs)).await?;
-        Ok((order == Order::BeforeOthers).then(|| snapshot.premise()))
+        if order == Order::Free {
+            return Ok(None);
+        }
+        Ok(Some(Basis { premise: snapshot.premise(), renewal: Some(Box::new(Reads::of(snapshot))) }))
     }
 
     /// The warnings of what a valid write does to applications.
@@ -165,7 +169,7 @@ impl Relations for Checks {
         }
         let began = Instant::now();
         // A definition that another replica has acknowledged must count.
-        let snapshot = self.references.snapshot(Freshness::Latest).await?;
+        let snapshot = self.references.snapshot(Freshness::Latest).await?.recording();
         let (mut review, rests_on_cluster) = self.review(write, change, &snapshot, USUAL_KINDS_AGE).await;
         if rests_on_cluster && !review.problems.is_empty() {
             // A CRD may have been installed or upgraded a moment ago.
@@ -180,8 +184,8 @@ impl Relations for Checks {
         if !faults.is_empty() {
             return Ok(Clearance::default());
         }
-        let premise = self.require_rights(write, change, &needs, &snapshot).await?;
-        Ok(Clearance { premise, consequences: self.consequences(write, change, &rivals, &snapshot).await })
+        let basis = self.require_rights(write, change, &needs, &snapshot).await?;
+        Ok(Clearance { basis, consequences: self.consequences(write, change, &rivals, &snapshot).await })
     }
 
     async fn authorize(
@@ -189,13 +193,13 @@ impl Relations for Checks {
         write: &Write,
         old: Option<&Value>,
         new: Option<&Value>,
-    ) -> Result<Option<Premise>, ApiError> {
+    ) -> Result<Option<Basis>, ApiError> {
         let change = Change { old, new };
         // Of all deletes, only that of something with a namesake can give pods anything.
         if !(is_referred_to(change.kind()) || (new.is_some() && shapes_pods(change.kind()))) {
             return Ok(None);
         }
-        let snapshot = self.references.snapshot(Freshness::Latest).await?;
+        let snapshot = self.references.snapshot(Freshness::Latest).await?.recording();
         let (review, _) = self.review(write, change, &snapshot, USUAL_KINDS_AGE).await;
         self.require_rights(write, change, &review.needs, &snapshot).await
     }

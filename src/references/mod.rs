@@ -5,6 +5,7 @@ mod checks;
 mod consequences;
 mod outlooks;
 mod readers;
+mod reads;
 mod rendered;
 mod review;
 mod rights;

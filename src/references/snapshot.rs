@@ -1,10 +1,13 @@
 //! Stored objects at one revision, as the resolver sees them.
 
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::References;
+use super::reads::Query;
 use crate::machinery::encoded::{self, Encoded, Revision};
 use crate::machinery::kinds::Kinds;
 use crate::machinery::selector::Filter;
@@ -20,11 +23,45 @@ pub struct Snapshot {
     references: Arc<References>,
     stored: storage::Snapshot,
     edition: OnceLock<Edition>,
+    /// Set if it records what it is asked.
+    queries: Option<Arc<Mutex<HashSet<Query>>>>,
 }
 
 impl Snapshot {
     pub(super) fn new(references: Arc<References>, stored: storage::Snapshot) -> Self {
-        Snapshot { references, stored, edition: OnceLock::new() }
+        Snapshot { references, stored, edition: OnceLock::new(), queries: None }
+    }
+
+    /// Records the queries that a verdict on rights can rest on. Lists of names serve only hints and warnings.
+    pub(super) fn recording(self) -> Self {
+        Snapshot { queries: Some(Arc::default()), ..self }
+    }
+
+    fn record(&self, query: impl FnOnce() -> Query) {
+        if let Some(queries) = &self.queries {
+            queries.lock().insert(query());
+        }
+    }
+
+    pub(super) fn take_queries(&self) -> HashSet<Query> {
+        self.queries.as_ref().map(|queries| std::mem::take(&mut *queries.lock())).unwrap_or_default()
+    }
+
+    /// The stored objects from which a query is answered.
+    pub(super) fn answer(&self, query: &Query) -> Vec<Arc<Encoded>> {
+        match query {
+            Query::Object { kind, namespace, name } => Vec::from_iter(self.find(kind, namespace, name)),
+            Query::Definitions { namespace } => self.stored_definitions(namespace),
+            Query::Mentioning { kind, namespace, mention } => {
+                let collection = self.references.collections.get(kind.as_str());
+                let objects = collection.map(|each| self.stored.tagged(each, namespace.as_deref(), mention));
+                objects.into_iter().flatten().collect()
+            }
+        }
+    }
+
+    pub(super) fn references(&self) -> &Arc<References> {
+        &self.references
     }
 
     pub fn revision(&self) -> Revision {
@@ -71,6 +108,10 @@ impl Snapshot {
         self.stored.get(self.references.collections.get(kind)?, &encoded::key(namespace, name))
     }
 
+    fn stored_definitions(&self, namespace: &str) -> Vec<Arc<Encoded>> {
+        self.definition_collections().flat_map(|each| self.stored.in_namespace(each, namespace)).collect()
+    }
+
     fn definition_collections(&self) -> impl Iterator<Item = &Collection> {
         Role::all_kinds().filter_map(|(_, kind)| self.references.collections.get(kind))
     }
@@ -83,13 +124,14 @@ impl Library for Snapshot {
 
     fn definitions(&self, namespace: &str) -> Arc<Definitions> {
         let is_platform = self.platform_namespaces().iter().any(|platform| platform == namespace);
-        let stored =
-            || self.definition_collections().flat_map(|each| self.stored.in_namespace(each, namespace)).collect();
+        self.record(|| Query::Definitions { namespace: namespace.to_owned() });
+        let stored = || self.stored_definitions(namespace);
         let edition = self.edition.get_or_init(|| self.definitions_edition());
         self.references.shelves.definitions(namespace, is_platform, edition, stored)
     }
 
     fn get(&self, kind: &str, namespace: &str, name: &str) -> Option<Value> {
+        self.record(|| Query::Object { kind: kind.to_owned(), namespace: namespace.to_owned(), name: name.to_owned() });
         self.find(kind, namespace, name)?.decode().ok()
     }
 
@@ -105,6 +147,11 @@ impl Library for Snapshot {
         namespace: Option<&str>,
         mention: &str,
     ) -> Box<dyn Iterator<Item = Value> + 'a> {
+        self.record(|| Query::Mentioning {
+            kind: kind.to_owned(),
+            namespace: namespace.map(str::to_owned),
+            mention: mention.to_owned(),
+        });
         let objects =
             self.references.collections.get(kind).map(|collection| self.stored.tagged(collection, namespace, mention));
         Box::new(objects.into_iter().flatten().filter_map(|object| object.decode().ok()))

@@ -7,19 +7,18 @@ use serde_json::Value;
 use super::apply::Live;
 use super::draft::{Draft, Source, Stray};
 use super::rules::Examination;
-use super::{Clearance, Endpoint, Warnings, Write};
+use super::{Basis, Clearance, Endpoint, Warnings, Write};
 use crate::machinery::decode::Decoded;
 use crate::machinery::encoded::Encoded;
 use crate::machinery::field::{Faults, quote, shorten};
 use crate::machinery::metadata;
 use crate::machinery::status::{ApiError, Qualified};
-use crate::storage::Premise;
 
 pub struct Validated {
     /// The object in the storage version, if that is another than the request's.
     pub converted: Option<Value>,
     /// Set if its references were checked against a state that only the commit can confirm.
-    pub premise: Option<Premise>,
+    pub basis: Option<Basis>,
 }
 
 impl Endpoint {
@@ -105,9 +104,11 @@ impl Endpoint {
             true => self.relations.presume(write, shown, related).await,
             false => None,
         };
-        let Clearance { premise, consequences } = match has_relations && presumed.is_none() {
+        let Clearance { basis, consequences } = match has_relations && presumed.is_none() {
             true => self.relations.check(write, shown, related, &mut examination.faults).await?,
-            false => Clearance { premise: presumed, ..Clearance::default() },
+            false => {
+                Clearance { basis: presumed.map(|premise| Basis { premise, renewal: None }), ..Clearance::default() }
+            }
         };
         examination.conclude(write, object, warnings);
         let Examination { mut faults, converted, .. } = examination;
@@ -122,7 +123,7 @@ impl Endpoint {
         warnings.extend(metadata::finalizer_warnings(object, shown));
         // A reply has room for only so many warnings, and these may tell of data that is about to go.
         warnings.splice(earlier_warnings..earlier_warnings, consequences);
-        Ok(Validated { converted, premise })
+        Ok(Validated { converted, basis })
     }
 
     /// A view carries the part of the status that its version lacks in an annotation, which a client can edit or
@@ -138,14 +139,14 @@ impl Endpoint {
 
     /// Makes up the checks that a write was spared on a premise that has failed. Admission is not
     /// asked again, since it may have had effects. `object` is in the storage version.
-    /// Gives the premise for the next try, if that needs one.
+    /// Gives the basis for the next try, if that needs one.
     pub(super) async fn check_relations(
         &self,
         write: &Write,
         current: Option<&Arc<Encoded>>,
         object: &Value,
         warnings: &mut Warnings,
-    ) -> Result<Option<Premise>, ApiError> {
+    ) -> Result<Option<Basis>, ApiError> {
         let object = self.resource.convert(object.clone(), self.version.name);
         let mut examination = Examination { faults: Faults::default(), converted: None, is_changed: true };
         let shown = current.map(|current| self.live(current)).transpose()?.map(|live| live.shown);
@@ -153,7 +154,7 @@ impl Endpoint {
         examination.conclude(write, &object, warnings);
         self.refuse_any(&object, examination.faults)?;
         warnings.extend(clearance.consequences);
-        Ok(clearance.premise)
+        Ok(clearance.basis)
     }
 
     /// Checks only the rights again, for a write that others keep overtaking. `object` is in the storage version.
@@ -162,7 +163,7 @@ impl Endpoint {
         write: &Write,
         current: Option<&Arc<Encoded>>,
         object: &Value,
-    ) -> Result<Option<Premise>, ApiError> {
+    ) -> Result<Option<Basis>, ApiError> {
         let old = current.map(|current| current.decode()).transpose()?;
         self.relations.authorize(write, old.as_ref(), Some(object)).await
     }

@@ -97,7 +97,7 @@ impl Endpoint {
         source: Source,
         warnings: &mut Warnings,
     ) -> Result<Option<Arc<Encoded>>, ApiError> {
-        let Validated { converted, premise } = self.validate(write, &draft, None, source, warnings).await?;
+        let Validated { converted, basis } = self.validate(write, &draft, None, source, warnings).await?;
         let name = metadata::text(&draft.object, "name");
         self.approve(write, Subject { operation: Operation::Create, name, old: None }, &draft.object, warnings).await?;
         let key = encoded::key(&write.namespace, name);
@@ -113,7 +113,7 @@ impl Endpoint {
         }
         let mut object = converted.unwrap_or(draft.object);
         self.rules.put_writer(&mut object, self.rules.writer_after(write, &Value::Null, None));
-        let approved = Approved { object, source, premise };
+        let approved = Approved { object, source, basis };
         self.store(write, &key, None, approved, warnings).await
     }
 }

@@ -115,7 +115,7 @@ impl Endpoint {
             }
         }
         self.approve_delete(write, name, &live.shown, warnings).await?;
-        let premise = self.relations.authorize(write, Some(&live.shown), None).await?;
+        let basis = self.relations.authorize(write, Some(&live.shown), None).await?;
         let finalizers = finalizers_for(metadata::finalizers(stored).collect(), options.propagation);
         if !metadata::is_deleting(stored) {
             let orphans = finalizers.iter().any(|name| name == ORPHAN_FINALIZER);
@@ -125,7 +125,7 @@ impl Endpoint {
         let mut object = stored.clone();
         if finalizers.is_empty() {
             self.rules.put_writer(&mut object, live.writer.clone());
-            return Ok(Plan::Remove(object, premise));
+            return Ok(Plan::Remove(object, basis));
         }
         metadata::set_finalizers(&mut object, finalizers);
         metadata::set(&mut object, "deletionGracePeriodSeconds", Some(0.into()));

@@ -10,6 +10,7 @@ mod create;
 mod delete;
 mod draft;
 mod errors;
+mod precedence;
 mod rehearsal;
 mod relations;
 pub mod resource;
@@ -24,7 +25,7 @@ use std::sync::Arc;
 pub use apply::Apply;
 pub use delete::{DeleteOptions, Propagation};
 pub use rehearsal::{Rehearsal, Remark};
-pub use relations::{Clearance, Relations};
+pub use relations::{Basis, Clearance, Relations, Renewal};
 pub use rules::{BadDeclaration, Rules};
 pub use swap::Effect;
 pub use update::Edit;
@@ -35,6 +36,7 @@ use crate::machinery::encoded::{self, Encoded};
 use crate::machinery::status::ApiError;
 use crate::storage::{Collection, Freshness, Store};
 use apply::Live;
+use precedence::Precedence;
 use resource::{Resource, Version};
 
 pub struct Endpoint {
@@ -45,6 +47,8 @@ pub struct Endpoint {
     rules: Rules,
     admission: Arc<Admission>,
     relations: Arc<dyn Relations>,
+    /// Shared by all endpoints, since a premise covers the whole store.
+    precedence: Arc<Precedence>,
 }
 
 /// An endpoint for each version of each resource.
@@ -54,6 +58,7 @@ pub fn endpoints(
     admission: &Arc<Admission>,
     relations: &Arc<dyn Relations>,
 ) -> Result<Vec<Arc<Endpoint>>, BadDeclaration> {
+    let precedence = Arc::new(Precedence::default());
     let mut endpoints = Vec::new();
     for resource in resources {
         let objects = store.collection(resource.group, resource.plural);
@@ -66,6 +71,7 @@ pub fn endpoints(
                 rules,
                 admission: admission.clone(),
                 relations: relations.clone(),
+                precedence: precedence.clone(),
             })
         }));
     }

@@ -6,18 +6,20 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::draft::{Draft, Source};
-use super::{Apply, DeleteOptions, Endpoint, Part, Warnings, Write};
+use super::{Apply, Basis, DeleteOptions, Endpoint, Part, Renewal, Warnings, Write};
 use crate::machinery::decode::footprint;
 use crate::machinery::encoded::{self, Encoded, Key, Unstamped};
 use crate::machinery::metadata;
 use crate::machinery::patch::Patch;
 use crate::machinery::status::ApiError;
-use crate::storage::{Change, Commit, Error, Freshness, Premise};
+use crate::storage::{Change, Commit, Error, Freshness};
 
-/// How often a write whose rights hold only on a premise is tried before its client is told to retry.
+/// How often a write is checked, while what the check reads keeps changing, before its client is told to retry.
 const MAX_OUTDATED_TRIES: u32 = 40;
 /// Before each further try it pauses for up to this long, so that such writes stop overtaking each other.
 const MAX_OUTDATED_PAUSE: Duration = Duration::from_millis(100);
+/// After this many renewals of its premise, a write takes precedence over this replica's other writes.
+const RENEWALS_WITHOUT_PRECEDENCE: u32 = 2;
 
 pub enum Intent<'a> {
     Replace(&'a Draft),
@@ -30,20 +32,20 @@ pub enum Intent<'a> {
 pub enum Plan {
     Keep,
     Store(Approved),
-    /// Holds the object to show in the reply, and the premise on which it may be removed.
-    Remove(Value, Option<Premise>),
+    /// Holds the object to show in the reply, and the basis on which it may be removed.
+    Remove(Value, Option<Basis>),
 }
 
 /// An object that has passed its checks, in the storage version.
 pub struct Approved {
     pub object: Value,
     pub source: Source,
-    pub premise: Option<Premise>,
+    pub basis: Option<Basis>,
 }
 
 impl Approved {
     pub fn outright(object: Value) -> Self {
-        Approved { object, source: Source::Body, premise: None }
+        Approved { object, source: Source::Body, basis: None }
     }
 }
 
@@ -133,13 +135,45 @@ impl Endpoint {
             Ok(Plan::Store(approved)) => {
                 Attempt::of(self.store(write, key, Some(current), approved, warnings).await?, Effect::Updated)
             }
-            Ok(Plan::Remove(object, premise)) => {
+            Ok(Plan::Remove(object, basis)) => {
                 let object = Arc::new(Encoded::from_value(key.clone(), expected, object)?);
-                let delete = self.objects.commit(key, Change::Delete { expected }, premise.as_ref());
+                let delete = self.commit(key, Change::Delete { expected }, basis.as_ref());
                 let is_gone = write.dry_run || matches!(delete.await?, Commit::Done(_));
                 Attempt::of(is_gone.then_some(object), Effect::Removed)
             }
         })
+    }
+
+    /// Gives `Outdated` only if the write has to be checked again.
+    async fn commit(&self, key: &Key, change: Change, basis: Option<&Basis>) -> Result<Commit, Error> {
+        let shared = self.precedence.share().await;
+        let commit = self.objects.commit(key, change.clone(), basis.map(|basis| &basis.premise)).await;
+        drop(shared);
+        match basis.and_then(|basis| basis.renewal.as_deref()) {
+            Some(renewal) if matches!(commit, Ok(Commit::Outdated)) => {
+                Box::pin(self.commit_renewed(key, change, renewal)).await
+            }
+            _ => commit,
+        }
+    }
+
+    /// Tries for as long as only unrelated writes get there first. The request's deadline bounds the tries.
+    async fn commit_renewed(&self, key: &Key, change: Change, renewal: &dyn Renewal) -> Result<Commit, Error> {
+        let mut renewals = 0;
+        loop {
+            let is_starved = renewals >= RENEWALS_WITHOUT_PRECEDENCE;
+            let precedence = if is_starved { self.precedence.take().await } else { None };
+            let Some(premise) = renewal.renew().await? else { return Ok(Commit::Outdated) };
+            let commit = self.objects.commit(key, change.clone(), Some(&premise)).await;
+            drop(precedence);
+            if !matches!(commit, Ok(Commit::Outdated)) {
+                return commit;
+            }
+            if is_starved {
+                tokio::time::sleep(MAX_OUTDATED_PAUSE.mul_f64(rand::random())).await;
+            }
+            renewals += 1;
+        }
     }
 
     /// Stores an object if the key still holds `current`, where `None` is absent. Else returns `None`.
@@ -148,7 +182,7 @@ impl Endpoint {
         write: &Write,
         key: &Key,
         current: Option<&Arc<Encoded>>,
-        Approved { mut object, source, mut premise }: Approved,
+        Approved { mut object, source, mut basis }: Approved,
         warnings: &mut Warnings,
     ) -> Result<Option<Arc<Encoded>>, ApiError> {
         let expected = current.map(|current| current.revision());
@@ -158,9 +192,9 @@ impl Endpoint {
             check_footprint(&value, current, &object)?;
             let commit = match expected {
                 _ if write.dry_run => Ok(Commit::Done(expected.unwrap_or_default())),
-                None => self.objects.commit(key, Change::Create(value.json()), premise.as_ref()).await,
+                None => self.commit(key, Change::Create(value.json()), basis.as_ref()).await,
                 Some(expected) => {
-                    self.objects.commit(key, Change::Update { expected, value: value.json() }, premise.as_ref()).await
+                    self.commit(key, Change::Update { expected, value: value.json() }, basis.as_ref()).await
                 }
             };
             match commit {
@@ -168,7 +202,7 @@ impl Endpoint {
                 Ok(Commit::Conflict) => return Ok(None),
                 Ok(Commit::Outdated) => {
                     outdated_tries += 1;
-                    premise = match outdated_tries {
+                    basis = match outdated_tries {
                         1 => Box::pin(self.check_relations(write, current, &object, warnings)).await?,
                         MAX_OUTDATED_TRIES => return Err(overtaken_too_often()),
                         _ => {

@@ -138,7 +138,7 @@ impl Endpoint {
             Part::Status => with_status(shown.clone(), draft.object),
         };
 
-        let Validated { mut converted, premise } = self.validate(write, &draft, Some(live), source, warnings).await?;
+        let Validated { mut converted, basis } = self.validate(write, &draft, Some(live), source, warnings).await?;
         if write.part == Part::Status {
             converted = converted.map(|converted| with_status(stored.clone(), converted));
         } else if !same_content(converted.as_ref().unwrap_or(&draft.object), stored)
@@ -160,7 +160,7 @@ impl Endpoint {
         } else if is_unchanged {
             Plan::Keep
         } else {
-            Plan::Store(Approved { object, source, premise })
+            Plan::Store(Approved { object, source, basis })
         })
     }
 
