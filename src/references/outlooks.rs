@@ -35,10 +35,11 @@ impl Checks {
             if rivals.is_empty() && !change.old.is_some_and(forecast::is_running) {
                 return Forecast::default();
             }
-            return self
-                .in_turn(write, |kinds| forecast::of_configuration((change.old, new), rivals, snapshot, kinds))
-                .await
-                .into();
+            let compare = |kinds: &dyn Kinds| {
+                let deadline = Instant::now() + SEARCH_TIMEOUT;
+                forecast::of_configuration((change.old, new), rivals, snapshot, kinds, deadline)
+            };
+            return self.in_turn(write, compare).await.into();
         }
         let may_affect_users = |kinds: &dyn Kinds| forecast::may_affect_users(change, snapshot, kinds);
         // Finding the users of a definition may itself take long.
@@ -86,7 +87,11 @@ pub async fn warnings(change: Change<'_>, forecast: Forecast, readers: &mut Read
         warnings.push(format!("this changes the workloads or objects of {CONFIGURATION}s that you may not read"));
     }
     if forecast.is_partial {
-        warnings.push("not all of the applications that use this were checked".to_owned());
+        let warning = match change.kind() {
+            CONFIGURATION => "not all of the applications that may have objects of the same names were checked",
+            _ => "not all of the applications that use this were checked",
+        };
+        warnings.push(warning.to_owned());
     }
     warnings
 }

@@ -217,12 +217,16 @@ fn describe(access: &Access) -> String {
         Asset::Secret => "Secret",
         Asset::ServiceAccount => "service account",
         Asset::VolumeClaim => "PersistentVolumeClaim",
+        Asset::TemplateClaims => "PersistentVolumeClaims",
         Asset::ResourceClaim => "ResourceClaim",
         Asset::DataSource => "data source",
         Asset::Any => "Secret, service account or claim",
     };
     match &access.name {
         Name::Known(name) => format!("the {asset} {:?}", shorten(name)),
+        Name::AtRunTime(_) if access.asset == Asset::TemplateClaims => {
+            format!("{asset} whose names are known only at run time")
+        }
         Name::AtRunTime(_) => format!("a {asset} whose name is known only at run time"),
     }
 }

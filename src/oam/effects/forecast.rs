@@ -8,7 +8,8 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::listed::{Listed, Presence, is_cut_short, listed, listed_or_omitted};
-use super::name_conflicts::{self, Conflict, Index, seniority};
+use super::name_conflicts::{self, Conflict, Conflicts, Index, seniority};
+use super::retention::{self, State};
 use super::{Change, component_named, in_storage_version};
 use crate::machinery::json_schema::{Budget, Exhausted};
 use crate::machinery::kinds::Kinds;
@@ -32,6 +33,8 @@ pub struct Outlook {
     pub is_deferred: bool,
     pub switch: Option<Switch>,
     pub conflicts: Vec<Conflict>,
+    /// Whether there may be more conflicts, for which there was no time.
+    pub is_partial: bool,
 }
 
 #[derive(Debug)]
@@ -63,17 +66,21 @@ impl Outlook {
         Outlook { namespace, name, ..Outlook::default() }
     }
 
+    fn set_conflicts(&mut self, found: Conflicts) {
+        self.conflicts = found.list;
+        self.is_partial = found.is_partial;
+    }
+
     pub fn is_empty(&self) -> bool {
         self.removals.is_empty() && self.switch.is_none() && self.conflicts.is_empty()
     }
 }
 
 impl Removal {
-    /// The status knows of a mark that was set on the live object, and the rendering of one that is not applied yet.
-    fn of(listed: Listed<'_>, rendered: &HashMap<[String; 3], &Value>) -> Self {
-        let is_marked = rendered.get(&listed.object.identity()).is_some_and(|object| render::is_retained(object));
-        let exists = listed.presence == Presence::Certain;
-        Removal { object: listed.object, is_retained: listed.is_retained || is_marked, exists }
+    fn of(listed: Listed<'_>, rendered: &HashMap<[String; 3], &Value>, [before, after]: [State<'_>; 2]) -> Self {
+        let rendered = rendered.get(&listed.object.identity()).copied();
+        let is_retained = retention::is_retained(&listed, rendered, before, after);
+        Removal { exists: listed.presence == Presence::Certain, object: listed.object, is_retained }
     }
 }
 
@@ -85,7 +92,8 @@ impl Forecast {
 
 impl From<Outlook> for Forecast {
     fn from(outlook: Outlook) -> Self {
-        Forecast { outlooks: Vec::from_iter(Some(outlook).filter(|outlook| !outlook.is_empty())), is_partial: false }
+        let is_partial = outlook.is_partial;
+        Forecast { outlooks: Vec::from_iter(Some(outlook).filter(|outlook| !outlook.is_empty())), is_partial }
     }
 }
 
@@ -95,20 +103,23 @@ pub fn is_running(configuration: &Value) -> bool {
 }
 
 /// For a create or update of a configuration. It renders, so it is not for an async thread.
+///
+/// No rival is rendered after the deadline. The configuration itself always is, so load never hides a deletion.
 pub fn of_configuration(
     (old, new): (Option<&Value>, &Value),
     rivals: &BTreeSet<String>,
     library: &dyn Library,
     kinds: &dyn Kinds,
+    deadline: Instant,
 ) -> Outlook {
     let new = in_storage_version(new);
     let after = render::render(&new, library, kinds, &EmptyWorld);
     let mut outlook = Outlook::for_configuration(&new);
     // A rival was written first. The objects that this configuration had before are taken out again below.
-    outlook.conflicts = name_conflicts::conflicts(&new, &after, rivals, (library, kinds), |_| true);
+    outlook.set_conflicts(name_conflicts::conflicts(&new, &after, rivals, (library, kinds), |_| true, deadline));
     if let Some(old) = old.map(in_storage_version) {
-        let before = || render::render(&old, library, kinds, &EmptyWorld);
-        compare(&old, before, &after, &mut outlook);
+        let states = [&*old, &*new].map(|configuration| State { configuration, library });
+        compare(states, &after, kinds, &mut outlook);
     }
     outlook
 }
@@ -119,8 +130,9 @@ pub fn of_deleted_configuration(old: &Value, orphans: bool, library: &dyn Librar
     let before = render::render(&old, library, kinds, &EmptyWorld);
     let rendered = by_identity(&before);
     let mut outlook = Outlook::for_configuration(&old);
+    let state = State { configuration: &old, library };
     for each in listed_or_omitted(&old, &before) {
-        let removal = Removal::of(each, &rendered);
+        let removal = Removal::of(each, &rendered, [state, state]);
         outlook.removals.push(Removal { is_retained: removal.is_retained || orphans, ..removal });
     }
     outlook
@@ -148,11 +160,12 @@ pub fn of_dependency(
     let mut forecast = Forecast::default();
     for user in change.users(library, kinds) {
         let has_room = forecast.outlooks.len() < MAX_OUTLOOKS && Instant::now() < deadline;
-        let outlook = has_room.then(|| of_user(&user, change, [library, &changed], index, kinds, budget));
+        let outlook = has_room.then(|| of_user(&user, change, [library, &changed], index, kinds, budget, deadline));
         let Some(Ok(outlook)) = outlook else {
             forecast.is_partial = true;
             break;
         };
+        forecast.is_partial |= outlook.is_partial;
         if !outlook.is_empty() {
             forecast.outlooks.push(outlook);
         }
@@ -167,6 +180,7 @@ fn of_user(
     index: &dyn Index,
     kinds: &dyn Kinds,
     budget: &mut Budget,
+    deadline: Instant,
 ) -> Result<Outlook, Exhausted> {
     let mut outlook = Outlook::for_configuration(user);
     if !change.is_of_component() && !is_running(user) {
@@ -185,8 +199,9 @@ fn of_user(
     let after = render::render(user, changed, kinds, &EmptyWorld);
     // Two users of one component may get the same object at once, and only the newer one is said to fail.
     let comes_first = |rival: &Value| seniority(rival) < seniority(user) || !uses(rival, change.name());
-    outlook.conflicts = name_conflicts::conflicts(user, &after, &rivals, (changed, kinds), comes_first);
-    compare(user, || render::render(user, library, kinds, &EmptyWorld), &after, &mut outlook);
+    outlook.set_conflicts(name_conflicts::conflicts(user, &after, &rivals, (changed, kinds), comes_first, deadline));
+    let states = [library, changed].map(|library| State { configuration: user, library });
+    compare(states, &after, kinds, &mut outlook);
     Ok(outlook)
 }
 
@@ -212,31 +227,52 @@ fn switch(user: &Value, after: &Application, change: Change<'_>, libraries: [&dy
 }
 
 /// Adds the objects that go, and drops the conflicts that the configuration had before the write.
-fn compare(stored: &Value, render_before: impl FnOnce() -> Rendering, after: &Rendering, outlook: &mut Outlook) {
+/// `states` are those before and after the write.
+fn compare(states: [State<'_>; 2], after: &Rendering, kinds: &dyn Kinds, outlook: &mut Outlook) {
+    let stored = states[0].configuration;
     let wanted = by_identity(after);
-    // What an instance will have is not known while some part of it cannot be rendered.
-    let is_blocked =
-        |instance: &&render::Instance| instance.parts().any(|part| part.objects.is_empty() && part.obstacle.is_some());
-    let blocked: HashSet<&str> =
-        after.instances.iter().filter(is_blocked).map(|instance| instance.name.as_str()).collect();
-    let has_blocked_scope = after.scopes.iter().any(|scope| scope.obstacle.is_some());
+    let blocked = Blocked::of(after);
     let is_dropped = |each: &Listed<'_>| {
-        let is_known = each.instance.map_or(!has_blocked_scope, |name| !blocked.contains(name));
-        after.faults.is_empty() && is_known && !wanted.contains_key(&each.object.identity())
+        after.faults.is_empty() && !blocked.holds(each) && !wanted.contains_key(&each.object.identity())
     };
     if outlook.conflicts.is_empty() && !is_cut_short(stored) && !listed(stored).any(|each| is_dropped(&each)) {
         return;
     }
 
-    let before = render_before();
+    let before = render::render(stored, states[0].library, kinds, &EmptyWorld);
     let had = by_identity(&before);
     outlook.conflicts.retain(|conflict| !had.contains_key(&conflict.object.identity()));
     outlook.is_deferred = after.is_unresolved();
-    // An object that an earlier write dropped is news only if this write lets the controller prune again.
+    // An object that an earlier write dropped is news only if this write lets the controller prune it.
     let resumes_pruning = before.is_unresolved() && !after.is_unresolved();
-    let is_news = |each: &Listed<'_>| resumes_pruning || had.contains_key(&each.object.identity());
+    let blocked_before = Blocked::of(&before);
+    let is_news =
+        |each: &Listed<'_>| resumes_pruning || blocked_before.holds(each) || had.contains_key(&each.object.identity());
     let dropped = listed_or_omitted(stored, &before).into_iter().filter(is_dropped).filter(is_news);
-    outlook.removals = dropped.map(|each| Removal::of(each, &had)).collect();
+    outlook.removals = dropped.map(|each| Removal::of(each, &had, states)).collect();
+}
+
+/// The instances and scopes of which some part cannot be rendered. What they will have is not known, so the controller
+/// keeps their objects.
+struct Blocked<'a> {
+    instances: HashSet<&'a str>,
+    has_scope: bool,
+}
+
+impl<'a> Blocked<'a> {
+    fn of(rendering: &'a Rendering) -> Self {
+        let is_blocked = |instance: &&render::Instance| {
+            instance.parts().any(|part| part.objects.is_empty() && part.obstacle.is_some())
+        };
+        Blocked {
+            instances: rendering.instances.iter().filter(is_blocked).map(|instance| instance.name.as_str()).collect(),
+            has_scope: rendering.scopes.iter().any(|scope| scope.obstacle.is_some()),
+        }
+    }
+
+    fn holds(&self, listed: &Listed<'_>) -> bool {
+        listed.instance.map_or(self.has_scope, |name| self.instances.contains(name))
+    }
 }
 
 fn by_identity(rendering: &Rendering) -> HashMap<[String; 3], &Value> {

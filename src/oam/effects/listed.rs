@@ -23,6 +23,8 @@ pub struct Listed<'a> {
     pub instance: Option<&'a str>,
     pub presence: Presence,
     pub is_retained: bool,
+    /// Whether the controller has applied it, so that `is_retained` is its decision on the live object.
+    pub was_applied: bool,
 }
 
 /// Objects that the configuration has already let go of are left out.
@@ -38,6 +40,7 @@ pub fn listed(configuration: &Value) -> impl Iterator<Item = Listed<'_>> {
             instance: text(entry, "instanceName"),
             presence,
             is_retained: entry.get("retained").is_some_and(|retained| *retained == true),
+            was_applied: presence == Presence::Certain || entry.get("appliedDigest").is_some(),
         })
     })
 }
@@ -59,7 +62,13 @@ pub fn listed_or_omitted<'a>(configuration: &'a Value, rendering: &'a Rendering)
         rendering.instances.iter().flat_map(|each| each.parts().map(|part| (Some(each.name.as_str()), part)));
     for (instance, part) in of_scopes.chain(of_instances) {
         let omitted = part.objects.iter().map(Reference::to).filter(|object| !known.contains(&object.identity()));
-        all.extend(omitted.map(|object| Listed { object, instance, presence: Presence::Possible, is_retained: false }));
+        all.extend(omitted.map(|object| Listed {
+            object,
+            instance,
+            presence: Presence::Possible,
+            is_retained: false,
+            was_applied: false,
+        }));
     }
     all
 }

@@ -6,6 +6,7 @@
 pub mod forecast;
 mod listed;
 pub mod name_conflicts;
+mod retention;
 pub mod rights;
 #[cfg(test)]
 mod tests;

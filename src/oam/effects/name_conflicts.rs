@@ -2,6 +2,7 @@
 //! configuration that makes it first, and the other one fails.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
 
 use serde_json::Value;
 
@@ -25,6 +26,13 @@ pub struct Conflict {
     pub object: Reference,
     /// The configuration that has the object, or will make it first.
     pub owner: String,
+}
+
+#[derive(Default)]
+pub struct Conflicts {
+    pub list: Vec<Conflict>,
+    /// Whether the deadline passed before every rival was rendered.
+    pub is_partial: bool,
 }
 
 /// The other configurations that may render an object of the same name, as far as that shows without rendering.
@@ -77,7 +85,8 @@ pub fn conflicts(
     rivals: &BTreeSet<String>,
     (library, kinds): (&dyn Library, &dyn Kinds),
     comes_first: impl Fn(&Value) -> bool,
-) -> Vec<Conflict> {
+    deadline: Instant,
+) -> Conflicts {
     let mut unclaimed: BTreeMap<_, _> =
         rendering.objects().map(Reference::to).map(|object| (object.identity(), object)).collect();
     for own in listed::owned(configuration) {
@@ -102,12 +111,15 @@ pub fn conflicts(
         if unclaimed.is_empty() {
             break;
         }
+        if Instant::now() >= deadline {
+            return Conflicts { list: conflicts, is_partial: true };
+        }
         let rendered = render::render(rival, library, kinds, &EmptyWorld);
         for object in rendered.objects().map(Reference::to) {
             claim(rival, &object, &mut unclaimed);
         }
     }
-    conflicts
+    Conflicts { list: conflicts, is_partial: false }
 }
 
 /// Orders configurations from the oldest to the newest.

@@ -16,6 +16,8 @@ use crate::oam::resolve::{Capability, Declaration, SCHEMATIC, kind_of};
 use crate::oam::v1alpha1::{component_schematic, parameter};
 
 const SPEC: Path<'static> = Path::Field(&Path::Root, "spec");
+/// Stands for the name that a workload will get from its instance.
+pub const ANY_INSTANCE: &str = "INSTANCE";
 
 /// A field of a workload that a parameter sets.
 pub struct Slot<'a> {
@@ -41,6 +43,20 @@ pub fn slots(component: &Value) -> Vec<Slot<'_>> {
 /// The parameters whose values can name something, each with what it can name.
 pub fn naming_parameters(component: &Value) -> BTreeSet<(&str, Asset)> {
     slots(component).iter().filter_map(|slot| Some((slot.parameter, pod_fields::nameable_at(&slot.path)?))).collect()
+}
+
+/// Whether the two workloads differ in what decides if a parameter's path can be set: the type of each value on the
+/// way, and the length of each list.
+pub fn differ_along_slots(old: &Value, new: &Value) -> bool {
+    let shape = |value: &Value| (std::mem::discriminant(value), value.as_array().map(Vec::len));
+    slots(new).iter().any(|slot| {
+        let mut places = [old, new].map(|component| component.pointer("/spec/workload"));
+        slot.path.iter().any(|step| {
+            let [earlier, later] = places.map(|place| place.map(shape));
+            places = places.map(|place| field_path::get(place?, std::slice::from_ref(step)));
+            earlier != later
+        })
+    })
 }
 
 /// The path that a setting or a property has in the rendered object.
@@ -122,10 +138,10 @@ pub fn of_component(component: &Value, budget: &mut Budget) -> Result<Accesses, 
             Some(setting) if is_schematic => format!("spec.workloadSettings.{setting}"),
             _ => format!("spec.workload.{}", naming.path),
         };
-        accesses.entry(Access::named(naming.asset, naming.name)).or_insert(Origin::at(field));
+        accesses.entry(naming.access(ANY_INSTANCE)).or_insert(Origin::at(field));
     }
     for naming in in_containers(component, budget)? {
-        accesses.entry(Access::named(naming.asset, naming.name)).or_insert(Origin::at(naming.path));
+        accesses.entry(naming.access(ANY_INSTANCE)).or_insert(Origin::at(naming.path));
     }
     Ok(accesses)
 }
@@ -142,7 +158,7 @@ pub fn of_definition(definition: &Capability, budget: &mut Budget) -> Result<Acc
             for naming in pod_fields::find(Node { value: default, path: SPEC.field(name) }, budget)? {
                 let within = format!("in the default of {}", naming.path);
                 let origin = Origin { within: Some(within), ..Origin::at("spec".to_owned()) };
-                accesses.entry(Access::named(naming.asset, naming.name)).or_insert(origin);
+                accesses.entry(naming.access(ANY_INSTANCE)).or_insert(origin);
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Accesses, declared};
+use super::{Accesses, Asset, declared};
 use crate::machinery::json_schema::{Budget, Exhausted};
 use crate::machinery::kinds::Kinds;
 use crate::machinery::metadata;
@@ -51,12 +51,19 @@ impl Dependency {
     }
 
     fn of_component(old: Option<&Value>, new: &Value, budget: &mut Budget) -> Result<Self, Exhausted> {
-        let earlier_parameters = old.map(declared::naming_parameters).unwrap_or_default();
+        let accesses = declared::of_component(new, budget)?;
+        let has_naming_parameter = !declared::naming_parameters(new).is_empty();
+        let is_rewired = old.is_none_or(|old| {
+            WIRING.iter().any(|field| old.pointer(field) != new.pointer(field))
+                || declared::differ_along_slots(old, new)
+        });
+        // The names of a template's claims depend on the instance.
+        let has_claim_template = accesses.keys().any(|access| access.asset == Asset::TemplateClaims);
         Ok(Dependency {
-            accesses: declared::of_component(new, budget)?,
+            accesses,
             earlier: old.map(|old| declared::of_component(old, budget)).transpose()?.unwrap_or_default(),
-            redirects_values: old.is_none_or(|old| WIRING.iter().any(|field| old.pointer(field) != new.pointer(field))),
-            can_race: !declared::naming_parameters(new).is_subset(&earlier_parameters),
+            redirects_values: is_rewired || has_naming_parameter || has_claim_template,
+            can_race: is_rewired && has_naming_parameter,
         })
     }
 

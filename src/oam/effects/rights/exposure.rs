@@ -14,15 +14,33 @@ use crate::machinery::json_schema::{Budget, Exhausted};
 use crate::machinery::kinds::Kinds;
 use crate::machinery::metadata::{self, set_field};
 use crate::oam::columns::items;
-use crate::oam::effects::{Change, text};
+use crate::oam::effects::{Change, component_named, text};
+use crate::oam::render::names;
 use crate::oam::resolve::{self, Application, Declaration, Instance, Library, SCHEMATIC, Target, kind_of};
 use crate::oam::{check, configuration};
 
 /// The name of a trait that takes any properties, which stands in for those that are not installed.
 const STAND_IN: &str = "stand-in.runtime.oam.dev";
 
-/// By the name of the component, so that an instance keeps what it has when it is renamed or pinned.
-pub type Exposure = BTreeMap<(String, Access), Exposed>;
+pub type Exposure = BTreeMap<Key, Exposed>;
+
+/// It has the component and not the instance, so that an instance keeps what it has when it is renamed or pinned.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    component: String,
+    pub access: Access,
+    /// The component's namespace, since a namesake has other authors. `None` while there is no such component.
+    home: Option<String>,
+}
+
+/// The entries that give the same thing to the same component. A missing component matches any of its name.
+pub fn matching<'a>(exposure: &'a Exposure, key: &'a Key) -> impl Iterator<Item = &'a Exposed> {
+    let from_first_home = exposure.range(Key { home: None, ..key.clone() }..);
+    from_first_home
+        .take_while(|(other, _)| other.component == key.component && other.access == key.access)
+        .filter(|(other, _)| other.home == key.home || other.home.is_none() || key.home.is_none())
+        .map(|(_, exposed)| exposed)
+}
 
 pub struct Exposed {
     pub origin: Origin,
@@ -51,13 +69,13 @@ pub fn find(
     kinds: &dyn Kinds,
     budget: &mut Budget,
 ) -> Result<Exposure, Exhausted> {
-    let mut exposure = of_application(configuration, application, budget)?;
+    let mut exposure = of_application(configuration, application, library, kinds, budget)?;
     let Some(completed) = with_gaps_filled(configuration, application) else { return Ok(exposure) };
     let namespace = metadata::text(configuration, "namespace");
     let stand_in = json!({"kind": "Trait", "metadata": {"name": STAND_IN, "namespace": namespace}});
     let library = Change { old: None, new: Some(&stand_in) }.applied_to(library);
     let (guessed, _) = resolve::resolve(&completed, &library, kinds, budget)?;
-    for (key, exposed) in of_application(&completed, &guessed, budget)? {
+    for (key, exposed) in of_application(&completed, &guessed, &library, kinds, budget)? {
         exposure.entry(key).or_insert(Exposed { is_guess: true, ..exposed });
     }
     Ok(exposure)
@@ -96,12 +114,20 @@ fn with_gaps_filled(configuration: &Value, application: &Application) -> Option<
 fn of_application(
     configuration: &Value,
     application: &Application,
+    library: &dyn Library,
+    kinds: &dyn Kinds,
     budget: &mut Budget,
 ) -> Result<Exposure, Exhausted> {
+    let mut homes = Vec::new();
+    for instance in &application.instances {
+        homes.push(home_of(instance, configuration, library, budget)?);
+    }
     let mut exposure = Exposure::new();
-    let mut add = |instance: &Instance, access: Access, origin: Origin, is_configured: bool| {
+    let mut add = |index: usize, access: Access, origin: Origin, is_configured: bool| {
+        let Some((instance, home)) = application.instances.get(index).zip(homes.get(index)) else { return };
+        let key = Key { component: instance.component_name.clone(), access, home: home.clone() };
         let exposed = Exposed { origin, is_configured, is_guess: false };
-        exposure.entry((instance.component_name.clone(), access)).or_insert(exposed);
+        exposure.entry(key).or_insert(exposed);
     };
     let instances = items(configuration, "/spec/components").iter().zip(&application.instances);
     for (index, (written, instance)) in instances.enumerate() {
@@ -110,18 +136,19 @@ fn of_application(
             let own = declared::of_component(component, budget)?;
             let parameters = parameters_by_value(written, instance);
             let component_field = configuration::component_of(written).map_or("componentName", |(field, _)| field);
-            for Naming { asset, name, path } in found {
-                let position = parameters.get(name.as_str());
-                let access = Access::named(asset, name);
-                let is_configured = !own.contains_key(&access);
+            let default_name = names::safe(&instance.name);
+            for naming in found {
+                let position = parameters.get(naming.name.as_str());
+                let access = naming.access(&default_name);
+                let is_configured = !own.contains_key(&naming.access(declared::ANY_INSTANCE));
                 let field = match position {
                     Some(position) => format!("parameterValues[{position}]"),
                     None if is_configured && written.get("parameterValues").is_some() => "parameterValues".to_owned(),
                     None => component_field.to_owned(),
                 };
-                let within = Some(format!("in the workload at {path}"));
+                let within = Some(format!("in the workload at {}", naming.path));
                 add(
-                    instance,
+                    index,
                     access,
                     Origin { field: format!("spec.components[{index}].{field}"), within },
                     is_configured,
@@ -130,20 +157,55 @@ fn of_application(
         }
         if has_all_traits(written, instance) {
             for (position, attached) in instance.traits.iter().enumerate() {
-                for Naming { asset, name, path } in in_trait(attached, budget)? {
+                for naming in in_trait(attached, budget)? {
+                    budget.spend(position as u64)?;
                     let field = format!("spec.components[{index}].traits[{position}]");
-                    let within = Some(format!("in the trait at {path}"));
-                    add(instance, Access::named(asset, name), Origin { field, within }, true);
+                    let within = Some(format!("in the trait at {}", naming.path));
+                    let access = naming.access(&trait_object_name(written, instance, position));
+                    add(index, access, Origin { field, within }, true);
                 }
             }
         }
     }
-    for (index, access, origin) in run_time::accesses(configuration, application, budget)? {
-        if let Some(instance) = application.instances.get(index) {
-            add(instance, access, origin, true);
-        }
+    for (index, access, origin) in run_time::accesses(configuration, application, kinds, budget)? {
+        add(index, access, origin, true);
     }
     Ok(exposure)
+}
+
+/// The namespace of an instance's component. A pinned revision that does not exist yet will be in its component's.
+fn home_of(
+    instance: &Instance,
+    configuration: &Value,
+    library: &dyn Library,
+    budget: &mut Budget,
+) -> Result<Option<String>, Exhausted> {
+    let namespace_of = |object: &Value| metadata::text(object, "namespace").to_owned();
+    if let Some(component) = instance.component.as_deref() {
+        return Ok(Some(namespace_of(component)));
+    }
+    let namespace = metadata::text(configuration, "namespace");
+    let Some(component) = component_named(&instance.component_name, namespace, library) else { return Ok(None) };
+    declared::charge_for(&component, budget)?;
+    Ok(Some(namespace_of(&component)))
+}
+
+/// The name of a trait's object. Unless one is chosen, the renderer makes it
+/// from the instance, the trait and the number of such traits before it.
+fn trait_object_name(written: &Value, instance: &Instance, position: usize) -> String {
+    let chosen = written.pointer(&format!("/traits/{position}/trait/metadata/name")).and_then(Value::as_str);
+    if let Some(chosen) = chosen.filter(|name| !name.is_empty()) {
+        return chosen.to_owned();
+    }
+    fn name_of(attached: &resolve::Trait) -> &str {
+        let kind = attached.target.type_name.as_ref().filter(|_| attached.is_object).map(|name| name.kind.as_str());
+        let defined = attached.target.capability.as_ref().and_then(|capability| capability.name.split('.').next());
+        attached.instance_name.as_deref().or(kind).or(defined).unwrap_or_default()
+    }
+    let name = instance.traits.get(position).map_or("", name_of);
+    let repeats = instance.traits.iter().take(position).filter(|earlier| name_of(earlier) == name).count();
+    let suffix = if repeats == 0 { String::new() } else { format!("-{}", repeats + 1) };
+    names::safe(&format!("{}-{}{suffix}", instance.name, name.to_ascii_lowercase()))
 }
 
 /// The resolver leaves out a trait that is not installed. One with a template may later be defined without.

@@ -6,6 +6,7 @@
 mod declared;
 mod dependency;
 mod exposure;
+mod metered;
 mod pod_fields;
 mod run_time;
 
@@ -15,9 +16,9 @@ use serde_json::Value;
 
 use self::dependency::Dependency;
 use self::exposure::Exposed;
+use self::metered::Metered;
 pub use self::pod_fields::Asset;
 use super::{Change, has_namesake, in_storage_version, listed};
-use crate::machinery::decode::Extent;
 use crate::machinery::json_schema::{Budget, Exhausted};
 use crate::machinery::kinds::Kinds;
 use crate::machinery::metadata;
@@ -25,9 +26,6 @@ use crate::machinery::user::User;
 use crate::oam::columns::items;
 use crate::oam::history;
 use crate::oam::resolve::{Application, Library};
-
-/// Decoding a configuration costs far less than resolving it.
-const DECODED_BYTES_PER_STEP: usize = 16;
 
 /// One thing that a pod gets.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,12 +99,12 @@ pub fn of_configuration(
     if let Some(old) = old.filter(|_| !after.is_empty()) {
         let before = exposure::resolve_and_find(old, library, kinds, budget)?;
         // A guess can change without any check, when a pinned revision is deleted. So it excuses only a guess.
-        after.retain(|key, now| before.get(key).is_none_or(|earlier| earlier.is_guess && !now.is_guess));
+        after.retain(|key, now| exposure::matching(&before, key).all(|earlier| earlier.is_guess && !now.is_guess));
         let own_claims = own_claims(old);
-        after.retain(|(_, access), _| !own_claims.contains(access));
+        after.retain(|key, _| !own_claims.contains(&key.access));
     }
     let namespace = metadata::text(&new, "namespace");
-    let list = after.into_iter().map(|((_, access), exposed)| Need::in_subject(access, namespace, exposed.origin));
+    let list = after.into_iter().map(|(key, exposed)| Need::in_subject(key.access, namespace, exposed.origin));
     // A component that hides a namesake may be deleted at this very moment.
     let mut components = application.instances.iter().filter_map(|instance| instance.component.as_deref());
     let can_race = gives_new_values(old, &new) || components.any(|component| has_namesake(component, library));
@@ -132,8 +130,9 @@ pub fn of_dependency(
     let changed = change.applied_to(library);
     // Whatever takes the place of a deleted definition is judged when it is written.
     let counts_guesses = change.new.is_some() || change.is_of_component();
-    for user in dependency::users(change, library, kinds) {
-        budget.spend((Extent::of(&user).bytes / DECODED_BYTES_PER_STEP) as u64)?;
+    let metered = Metered::new(library, budget);
+    for user in dependency::users(change, &metered, kinds) {
+        metered.charge(budget)?;
         if !affects_all_users && !run_time::has_inputs(&user) {
             continue;
         }
@@ -143,19 +142,20 @@ pub fn of_dependency(
             added.retain(|access, _| !own_claims.contains(access));
         }
         let mut after = exposure::resolve_and_find(&user, &changed, kinds, budget)?;
-        after.retain(|(_, access), now| !own_claims.contains(access) && (counts_guesses || !now.is_guess));
+        after.retain(|key, now| !own_claims.contains(&key.access) && (counts_guesses || !now.is_guess));
         if after.is_empty() {
             continue;
         }
         let before = exposure::resolve_and_find(&user, library, kinds, budget)?;
-        after.retain(|key, _| !before.contains_key(key));
-        for ((_, access), exposed) in after {
+        after.retain(|key, _| exposure::matching(&before, key).next().is_none());
+        for (exposure::Key { access, .. }, exposed) in after {
             needs.list.push(match subject.accesses.get(&access) {
                 Some(origin) => Need::in_subject(access, namespace, origin.clone()),
                 None => Need::in_user(access, &user, exposed),
             });
         }
     }
+    metered.charge(budget)?;
     // These count even without a user, or whoever uses the subject later would vouch for its writer.
     let of_subject = added.into_iter().map(|(access, origin)| Need::in_subject(access, change.namespace(), origin));
     needs.list.splice(..0, of_subject);

@@ -3,9 +3,12 @@
 //! A field is known by the end of its path, wherever it stands. So pod templates are found in any kind, and so are
 //! parts of one, such as the `env` of a trait that adds a container.
 
+use serde_json::Value;
+
+use super::Access;
 use crate::machinery::decode::stored_json;
 use crate::machinery::field::{Node, Path};
-use crate::machinery::json_schema::{Budget, Exhausted, Step};
+use crate::machinery::json_schema::{Budget, Exhausted, JsonSchema, Step};
 
 /// What a pod can get by naming it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,6 +16,8 @@ pub enum Asset {
     Secret,
     ServiceAccount,
     VolumeClaim,
+    /// The claims of a StatefulSet's template. It mounts any that exist already under their names.
+    TemplateClaims,
     ResourceClaim,
     /// The claim or snapshot from which a new claim is filled.
     DataSource,
@@ -21,7 +26,7 @@ pub enum Asset {
 }
 
 /// The ends of the paths, without the indexes of lists.
-const NAMING_FIELDS: [(&[&str], Asset); 23] = [
+const NAMING_FIELDS: [(&[&str], Asset); 24] = [
     (&["env", "valueFrom", "secretKeyRef", "name"], Asset::Secret),
     (&["envFrom", "secretRef", "name"], Asset::Secret),
     (&["imagePullSecrets", "name"], Asset::Secret),
@@ -39,6 +44,7 @@ const NAMING_FIELDS: [(&[&str], Asset); 23] = [
     (&["serviceAccountName"], Asset::ServiceAccount),
     (&["serviceAccount"], Asset::ServiceAccount),
     (&["volumes", "persistentVolumeClaim", "claimName"], Asset::VolumeClaim),
+    (&["volumeClaimTemplates", "metadata", "name"], Asset::TemplateClaims),
     (&["resourceClaims", "resourceClaimName"], Asset::ResourceClaim),
     (&["spec", "dataSource", "name"], Asset::DataSource),
     (&["spec", "dataSourceRef", "name"], Asset::DataSource),
@@ -49,12 +55,14 @@ const NAMING_FIELDS: [(&[&str], Asset); 23] = [
 ];
 
 /// The fields that lie above those paths in Kubernetes' workloads, and by custom in other kinds.
-const ENCLOSING_FIELDS: [(&str, Asset); 10] = [
+const ENCLOSING_FIELDS: [(&str, Asset); 12] = [
     ("spec", Asset::Any),
     ("template", Asset::Any),
     ("jobTemplate", Asset::Any),
     ("podTemplate", Asset::Any),
     ("podSpec", Asset::Any),
+    ("jobSpec", Asset::Any),
+    ("jobTargetRef", Asset::Any),
     ("ephemeral", Asset::DataSource),
     ("volumeClaimTemplate", Asset::DataSource),
     ("volumeClaimTemplates", Asset::DataSource),
@@ -75,12 +83,34 @@ pub struct Naming {
     pub asset: Asset,
     pub name: String,
     pub path: String,
+    /// The `metadata.name` of the object that has the field, if it has one.
+    object_name: Option<String>,
+}
+
+impl Naming {
+    /// A template's claims are named after their StatefulSet too, which has `default_name` unless it has its own.
+    pub fn access(&self, default_name: &str) -> Access {
+        if self.asset != Asset::TemplateClaims {
+            return Access::named(self.asset, self.name.clone());
+        }
+        let owner = self.object_name.as_deref().unwrap_or(default_name);
+        Access::named(self.asset, format!("{}-{owner}-*", self.name))
+    }
 }
 
 /// Finds every such field in `node`.
 pub fn find(node: Node<'_>, budget: &mut Budget) -> Result<Vec<Naming>, Exhausted> {
     let mut found = Vec::new();
     visit(node, &mut found, budget)?;
+    let metadata = node.value.get("metadata").filter(|_| matches!(node.path, Path::Root));
+    // Metadata that is text may spell any name, so all of it stands for the name.
+    let object_name = metadata.and_then(|metadata| metadata.get("name").unwrap_or(metadata).as_str());
+    if let Some(object_name) = object_name.filter(|name| !name.is_empty()) {
+        for naming in found.iter_mut().filter(|naming| naming.asset == Asset::TemplateClaims) {
+            budget.spend(object_name.len() as u64)?;
+            naming.object_name = Some(object_name.to_owned());
+        }
+    }
     Ok(found)
 }
 
@@ -102,7 +132,7 @@ fn visit(node: Node<'_>, found: &mut Vec<Naming>, budget: &mut Budget) -> Result
         if asset != Asset::ServiceAccount || text != DEFAULT_ACCOUNT {
             let path = node.path.to_string();
             budget.spend((path.len() + text.len()) as u64)?;
-            found.push(Naming { asset, name: text.to_owned(), path });
+            found.push(Naming { asset, name: text.to_owned(), path, object_name: None });
         }
         return Ok(());
     }
@@ -131,6 +161,33 @@ pub fn nameable_at(path: &[Step]) -> Option<Asset> {
     let below = NAMING_FIELDS.iter().filter(|(ending, _)| leads_to(ending)).map(|(_, asset)| *asset);
     let enclosed = ENCLOSING_FIELDS.iter().filter(|(field, _)| leads_to(&[field])).map(|(_, asset)| *asset);
     below.chain(enclosed).reduce(|one, other| if one == other { one } else { Asset::Any })
+}
+
+/// Whether a custom kind's schema has room for parts of a pod at `path`, whatever the field is called.
+pub fn may_hold_pod_fields(schema: &JsonSchema, path: &[Step], budget: &mut Budget) -> Result<bool, Exhausted> {
+    let Some((Step::Field(first), rest)) = path.split_first() else { return Ok(false) };
+    let Some(top) = schema.property(first) else { return Ok(false) };
+    let declared = rest.iter().try_fold(top.value(), |schema, step| match step {
+        Step::Field(name) => {
+            schema.get("properties").and_then(|all| all.get(name)).or_else(|| schema.get("additionalProperties"))
+        }
+        Step::Index(_) => schema.get("items"),
+    });
+    let starts_naming_field = |name: &String| {
+        name != "spec" && NAMING_FIELDS.iter().any(|(ending, _)| ending.first() == Some(&name.as_str()))
+    };
+    let mut unvisited = Vec::from_iter(declared);
+    while let Some(schema) = unvisited.pop() {
+        budget.spend(1)?;
+        let properties = schema.get("properties").and_then(Value::as_object);
+        let is_open = schema.get("x-kubernetes-preserve-unknown-fields").is_some_and(|open| *open == true);
+        if is_open || properties.is_some_and(|all| all.keys().any(starts_naming_field)) {
+            return Ok(true);
+        }
+        unvisited.extend(properties.into_iter().flat_map(|all| all.values()));
+        unvisited.extend(["items", "additionalProperties"].into_iter().filter_map(|keyword| schema.get(keyword)));
+    }
+    Ok(false)
 }
 
 /// The names of the fields on a path, from its end to its start.

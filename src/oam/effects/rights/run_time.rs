@@ -4,18 +4,20 @@
 //! whoever changes the instance that it comes from can change the name, and so names it anew.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::declared::{self, Slot};
 use super::pod_fields::{self, Asset};
 use super::{Access, Name, Origin};
-use crate::machinery::json_schema::{Budget, Exhausted};
+use crate::machinery::json_schema::{Budget, Exhausted, Step};
+use crate::machinery::kinds::{Kinds, ServedKind};
 use crate::oam::columns::items;
 use crate::oam::effects::text;
 use crate::oam::field_path;
 use crate::oam::render::names;
-use crate::oam::resolve::{Application, Instance};
+use crate::oam::resolve::{Application, Instance, Trait};
 
 /// The lists of an instance or a trait whose entries may have `from`.
 const VALUE_LISTS: [&str; 3] = ["/parameterValues", "/trait/properties", "/trait/parameterValues"];
@@ -26,6 +28,52 @@ struct Feed<'a> {
     /// The entry of `dataInputs`, or the entry of a list of values that has `from`.
     entry: &'a Value,
     field: String,
+}
+
+/// The workload or trait that receives a value.
+#[derive(Default)]
+struct Receiver {
+    served: Option<Arc<ServedKind>>,
+    has_claim_templates: bool,
+}
+
+impl Receiver {
+    fn of_workload(instance: &Instance, kinds: &dyn Kinds) -> Self {
+        let resolved = instance.workload.as_ref();
+        let embedded = instance.component.as_deref().and_then(|component| component.pointer("/spec/workload"));
+        Receiver {
+            served: resolved.and_then(|workload| workload.target.served_kind(kinds)),
+            has_claim_templates: resolved
+                .map(|workload| &workload.content)
+                .or(embedded)
+                .is_some_and(has_claim_templates),
+        }
+    }
+
+    fn of_trait(attached: &Trait, kinds: &dyn Kinds) -> Self {
+        Receiver {
+            served: attached.target.served_kind(kinds),
+            has_claim_templates: has_claim_templates(&attached.content),
+        }
+    }
+
+    /// What a value at `path` could name.
+    fn nameable_at(&self, path: &[Step], budget: &mut Budget) -> Result<Option<Asset>, Exhausted> {
+        if let Some(asset) = pod_fields::nameable_at(path) {
+            return Ok(Some(asset));
+        }
+        let name_path = ["metadata", "name"].map(|field| Step::Field(field.to_owned()));
+        if self.has_claim_templates && name_path.starts_with(path) {
+            return Ok(Some(Asset::TemplateClaims));
+        }
+        let Some(served) = &self.served else { return Ok(None) };
+        Ok(pod_fields::may_hold_pod_fields(&served.schema, path, budget)?.then_some(Asset::Any))
+    }
+}
+
+/// `content` is an object, or the properties that become its spec.
+fn has_claim_templates(content: &Value) -> bool {
+    content.get("spec").unwrap_or(content).get("volumeClaimTemplates").is_some()
 }
 
 /// An instance and its traits, as they are written.
@@ -49,6 +97,7 @@ pub fn has_inputs(configuration: &Value) -> bool {
 pub fn accesses(
     configuration: &Value,
     application: &Application,
+    kinds: &dyn Kinds,
     budget: &mut Budget,
 ) -> Result<Vec<(usize, Access, Origin)>, Exhausted> {
     let mut found = Vec::new();
@@ -57,7 +106,7 @@ pub fn accesses(
     }
     let sources = Sources::new(items(configuration, "/spec/components"), &application.instances);
     for (index, (written, instance)) in sources.written.iter().zip(sources.resolved).enumerate() {
-        for feed in feeds(written, instance, budget)? {
+        for feed in feeds(written, instance, kinds, budget)? {
             let access = Access { asset: feed.asset, name: Name::AtRunTime(sources.digest(feed.entry, budget)?) };
             found.push((index, access, Origin::at(format!("spec.components[{index}].{}", feed.field))));
         }
@@ -65,43 +114,70 @@ pub fn accesses(
     Ok(found)
 }
 
-fn feeds<'a>(written: &'a Value, instance: &Instance, budget: &mut Budget) -> Result<Vec<Feed<'a>>, Exhausted> {
-    let mut feeds = data_inputs(written, "");
-    let mut slots = instance.component.as_deref().map(declared::slots).unwrap_or_default();
-    for (position, attached) in items(written, "/traits").iter().enumerate() {
+fn feeds<'a>(
+    written: &'a Value,
+    instance: &Instance,
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+) -> Result<Vec<Feed<'a>>, Exhausted> {
+    if inputs(written).next().is_none() {
+        return Ok(Vec::new());
+    }
+    let workload = Receiver::of_workload(instance, kinds);
+    let mut feeds = data_inputs(written, "", &workload, budget)?;
+    let of_workload = instance.component.as_deref().map(declared::slots).unwrap_or_default();
+    let mut slots: Vec<(Slot<'_>, &Receiver)> = of_workload.into_iter().map(|slot| (slot, &workload)).collect();
+
+    let written_traits = items(written, "/traits");
+    // The resolver leaves out a trait that is not installed, and the positions then differ.
+    let are_all_resolved = instance.traits.len() == written_traits.len();
+    let receivers: Vec<Receiver> = match are_all_resolved {
+        true => instance.traits.iter().map(|attached| Receiver::of_trait(attached, kinds)).collect(),
+        false => written_traits.iter().map(|_| Receiver::default()).collect(),
+    };
+    for (position, (attached, receiver)) in written_traits.iter().zip(&receivers).enumerate() {
         let prefix = format!("traits[{position}].");
-        feeds.extend(data_inputs(attached, &prefix));
+        feeds.extend(data_inputs(attached, &prefix, receiver, budget)?);
         for property in VALUE_LISTS.into_iter().flat_map(|list| items(attached, list)) {
             let path = declared::in_spec(text(property, "name").unwrap_or_default());
-            if let Some(asset) = pod_fields::nameable_at(&path).filter(|_| property.get("from").is_some()) {
+            if property.get("from").is_some()
+                && let Some(asset) = receiver.nameable_at(&path, budget)?
+            {
                 feeds.push(Feed { asset, entry: property, field: format!("{prefix}trait") });
             }
-            slots.extend(text(property, "fromParam").map(|parameter| Slot { parameter, path }));
+            slots.extend(text(property, "fromParam").map(|parameter| (Slot { parameter, path }, receiver)));
         }
     }
     let values = items(written, "/parameterValues").iter().enumerate();
     for (position, entry) in values.filter(|(_, entry)| entry.get("from").is_some()) {
         budget.spend(slots.len() as u64)?;
-        let filled = slots.iter().filter(|slot| Some(slot.parameter) == text(entry, "name"));
-        let assets: BTreeSet<Asset> = filled.filter_map(|slot| pod_fields::nameable_at(&slot.path)).collect();
+        let mut assets = BTreeSet::new();
+        for (slot, receiver) in slots.iter().filter(|(slot, _)| Some(slot.parameter) == text(entry, "name")) {
+            assets.extend(receiver.nameable_at(&slot.path, budget)?);
+        }
         let field = format!("parameterValues[{position}].from");
         feeds.extend(assets.into_iter().map(|asset| Feed { asset, entry, field: field.clone() }));
     }
     Ok(feeds)
 }
 
-fn data_inputs<'a>(part: &'a Value, prefix: &str) -> Vec<Feed<'a>> {
+fn data_inputs<'a>(
+    part: &'a Value,
+    prefix: &str,
+    receiver: &Receiver,
+    budget: &mut Budget,
+) -> Result<Vec<Feed<'a>>, Exhausted> {
     let mut feeds = Vec::new();
     for (position, entry) in items(part, "/dataInputs").iter().enumerate() {
         for (index, path) in items(entry, "/toFieldPaths").iter().enumerate() {
-            let path = path.as_str().and_then(|path| field_path::parse(path).ok());
-            if let Some(asset) = path.and_then(|path| pod_fields::nameable_at(&path)) {
+            let Some(path) = path.as_str().and_then(|path| field_path::parse(path).ok()) else { continue };
+            if let Some(asset) = receiver.nameable_at(&path, budget)? {
                 let field = format!("{prefix}dataInputs[{position}].toFieldPaths[{index}]");
                 feeds.push(Feed { asset, entry, field });
             }
         }
     }
-    feeds
+    Ok(feeds)
 }
 
 /// The instances of a configuration, as the sources of values.

@@ -23,15 +23,22 @@ fn containers(place: &str, fields: &str) -> Value {
 fn running(mut configuration: Value, stored: &[&Value]) -> Value {
     let rendering = render::render(&configuration, &library(stored), &kinds(), &EmptyWorld);
     let mut listed = Vec::new();
+    let mut workloads = Vec::new();
     for instance in &rendering.instances {
+        workloads.push(json!({
+            "instanceName": instance.name,
+            "componentName": instance.component_name,
+            "workloadRef": instance.workload.reference(),
+        }));
         for object in instance.parts().flat_map(|part| &part.objects) {
             let mut entry = Reference::to(object).to_value();
             entry["instanceName"] = instance.name.as_str().into();
             entry["status"] = "Ready".into();
+            entry["retained"] = render::is_retained(object).into();
             listed.push(entry);
         }
     }
-    configuration["status"] = json!({"objects": listed});
+    configuration["status"] = json!({"objects": listed, "workloads": workloads});
     configuration
 }
 
@@ -55,8 +62,8 @@ fn lines(outlook: Outlook) -> Vec<String> {
 fn foresee(change: Change<'_>, others: &[&Value]) -> Vec<String> {
     let library = library(&[others, change.old.as_slice()].concat());
     let kinds = kinds();
+    let deadline = Instant::now() + Duration::from_secs(600);
     if change.kind() != CONFIGURATION {
-        let deadline = Instant::now() + Duration::from_secs(600);
         let found = forecast::of_dependency(change, (&library, &library), &kinds, &mut budget(), deadline);
         assert!(found.is_empty() || forecast::may_affect_users(change, &library, &kinds));
         return found.outlooks.into_iter().flat_map(lines).collect();
@@ -66,7 +73,7 @@ fn foresee(change: Change<'_>, others: &[&Value]) -> Vec<String> {
     };
     let (application, _) = resolve::resolve(new, &library, &kinds, &mut budget()).unwrap();
     let rivals = name_conflicts::rivals(new, &application, &library, &library);
-    lines(forecast::of_configuration((change.old, new), &rivals, &library, &kinds))
+    lines(forecast::of_configuration((change.old, new), &rivals, &library, &kinds, deadline))
 }
 
 #[test]
@@ -176,4 +183,63 @@ fn configurations_with_other_names_are_never_read() {
     let written = configuration("shop", "{componentName: cache, instanceName: c7}");
     let (application, _) = resolve::resolve(&written, &library, &kinds(), &mut budget()).unwrap();
     assert_eq!(Vec::from_iter(name_conflicts::rivals(&written, &application, &library, &library)), ["other-7"]);
+}
+
+fn marked(mut object: Value, retention: &str) -> Value {
+    object["metadata"]["annotations"] = json!({"oam.dev/retention": retention});
+    object
+}
+
+#[test]
+fn a_claim_that_was_marked_by_hand_is_deleted_whatever_it_inherits() {
+    let db = containers("db", VOLUME);
+    let mut old = running(configuration("shop", "{componentName: db}"), &[&db]);
+    old["status"]["objects"][1]["retained"] = false.into();
+    let claim = "shop: delete PersistentVolumeClaim db-data";
+    assert_eq!(foresee(delete(&old), &[&db]), ["shop: delete Deployment db", claim]);
+    let keeping = marked(edited(&old, ""), "keep");
+    assert_eq!(foresee(update(&old, &keeping), &[&db]), ["shop: detach Deployment db", claim]);
+
+    // The controller has decided nothing about a claim that it has not applied.
+    old["status"]["objects"][1]["status"] = "Waiting".into();
+    assert_eq!(foresee(delete(&old), &[&db])[1], "shop: detach PersistentVolumeClaim db-data");
+}
+
+#[test]
+fn a_keep_counts_in_the_write_that_removes_the_object() {
+    let db = marked(containers("db", &format!("{PORT}, {VOLUME}")), "delete");
+    let old = running(configuration("shop", "{componentName: db}"), &[&db]);
+    let claim = "shop: detach PersistentVolumeClaim db-data";
+    assert_eq!(
+        foresee(update(&old, &marked(edited(&old, ""), "keep")), &[&db]),
+        ["shop: detach Deployment db", "shop: detach Service db", claim]
+    );
+    let bare = marked(containers("db", ""), "keep");
+    assert_eq!(foresee(update(&db, &bare), &[&old]), ["shop: delete Service db", claim]);
+}
+
+#[test]
+fn what_a_blocked_instance_kept_is_news_when_it_is_unblocked() {
+    let web = containers("web", PORT);
+    let exposed = "{componentName: web, traits: [{trait: {name: ingress, properties: {hostname: a.example.com}}}]}";
+    let old = running(configuration("shop", exposed), &[&web]);
+    let portless = containers("web", "");
+    assert_eq!(foresee(update(&web, &portless), &[&old]), NOTHING);
+    assert_eq!(foresee(update(&old, &old), &[&portless]), NOTHING);
+    assert_eq!(
+        foresee(update(&old, &edited(&old, "{componentName: web}")), &[&portless]),
+        ["shop: delete Service web", "shop: delete Ingress web-ingress"]
+    );
+}
+
+#[test]
+fn past_the_deadline_no_rival_is_rendered_but_deletions_are_still_found() {
+    let db = containers("db", "");
+    let old = running(configuration("shop", "{componentName: db}"), &[&db]);
+    let new = edited(&old, "{componentName: db, instanceName: main}");
+    let library = library(&[&db, &old, &configuration("rival", "{componentName: db, instanceName: main}")]);
+    let rivals = ["rival".to_owned()].into();
+    let outlook = forecast::of_configuration((Some(&old), &new), &rivals, &library, &kinds(), Instant::now());
+    assert!(outlook.is_partial);
+    assert_eq!(lines(outlook), ["shop: delete Deployment db"]);
 }

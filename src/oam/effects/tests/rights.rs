@@ -1,6 +1,8 @@
 //! What each kind of write newly gives to pods.
 
 use super::*;
+use crate::machinery::json_schema::JsonSchema;
+use crate::machinery::kinds::ServedKind;
 use crate::oam::effects::rights::{self, Name, Needs};
 use crate::oam::resolve::{self, CONFIGURATION};
 
@@ -178,6 +180,11 @@ fn a_value_from_run_time_stands_for_any_name_that_its_field_can_hold() {
         ("spec.template.spec.serviceAccountName", &["team ServiceAccount ?"]),
         ("spec.template.spec.volumes[0]", &["team Any ?"]),
         ("spec.template", &["team Any ?"]),
+        ("spec.podTemplate", &["team Any ?"]),
+        ("spec.podSpec", &["team Any ?"]),
+        ("spec.jobTargetRef", &["team Any ?"]),
+        ("spec.jobTargetRef.parallelism", &[]),
+        ("metadata.name", &[]),
         ("spec.template.spec.containers[0].env[0].value", &[]),
         ("spec.template.spec.containers[0].env[0].valueFrom.secretKeyRef.key", &[]),
         ("metadata.labels.env", &[]),
@@ -221,4 +228,113 @@ fn only_new_values_and_new_places_for_them_can_race() {
 
     let namesakes = [&plain[1], &pulling("oam-system/web", "key")];
     assert!(find(create(&plain[0]), &namesakes).can_race && find(delete(&plain[1]), &namesakes[1..]).can_race);
+}
+
+#[test]
+fn a_body_that_makes_room_for_a_parameter_names_its_value() {
+    let with_env = |env: &str| {
+        let spec = format!(
+            "workload: {{apiVersion: core.oam.dev/v1alpha2, kind: ContainerizedWorkload,
+                spec: {{containers: [{{name: main, image: a, env: [{env}]}}]}}}},
+            parameters: [{{name: first, fieldPaths: ['spec.containers[0].env[0].value']}},
+                {{name: pull, required: true, fieldPaths: ['spec.containers[0].env[1].fromSecret.name']}}]"
+        );
+        object("v1alpha2.Component", "web", &spec)
+    };
+    let user = configuration("shop", &format!("{{componentName: web, {GIVES_KEY}}}"));
+    let empty = with_env("");
+    let filled = with_env("{name: A, value: a}, {name: B, fromSecret: {key: k}}");
+    assert_eq!(needs(create(&empty), &[&user]), NOTHING);
+    assert_eq!(needs(update(&empty, &filled), &[&user]), ["team Secret key"]);
+    assert!(find(update(&empty, &filled), &[]).can_race);
+
+    let edited = with_env("{name: A, value: b}, {name: B, fromSecret: {key: k}}");
+    let found = find(update(&filled, &edited), &[&user]);
+    assert!(found.list.is_empty() && !found.can_race);
+}
+
+fn stateful_set(metadata: &str) -> String {
+    let spec = "{volumeClaimTemplates: [{metadata: {name: data-pg}}]}";
+    format!("{{apiVersion: apps/v1, kind: StatefulSet, metadata: {{{metadata}}}, spec: {spec}}}")
+}
+
+#[test]
+fn a_claim_template_names_claims_together_with_its_workload() {
+    let component =
+        |metadata: &str| object("v1alpha2.Component", "web", &format!("workload: {}", stateful_set(metadata)));
+    let unnamed = component("");
+    let named = component("name: main");
+    let user = configuration("shop", "{componentName: web}");
+    let renamed = configuration("shop", "{componentName: web, instanceName: main}");
+    let theirs = ["team TemplateClaims data-pg-main-*"];
+    assert_eq!(needs(create(&named), &[]), theirs);
+    assert_eq!(needs(update(&unnamed, &named), &[&user]), theirs);
+    assert_eq!(needs(update(&user, &renamed), &[&unnamed]), theirs);
+    assert_eq!(needs(update(&user, &renamed), &[&named]), NOTHING);
+    assert_eq!(needs(update(&unnamed, &component("annotations: {a: b}")), &[&user]), NOTHING);
+    assert!(needs(create(&fed("metadata.name")), &[&unnamed]).contains(&"team TemplateClaims ?".to_owned()));
+
+    let as_trait = configuration("shop", &format!("{{componentName: db, traits: [{{trait: {}}}]}}", stateful_set("")));
+    assert_eq!(needs(create(&as_trait), &[&job("db", "", "")]), ["team TemplateClaims data-pg-db-statefulset-*"]);
+}
+
+#[test]
+fn a_namesake_does_not_inherit_what_a_platform_component_is_given() {
+    let shared = job("oam-system/web", "", SLOT);
+    let own = job("web", "", SLOT);
+    let user = configuration("shop", &format!("{{componentName: web, {GIVES_KEY}}}"));
+    assert_eq!(needs(create(&own), &[&shared, &user]), ["team Secret key"]);
+
+    let attached = "traits: [{trait: {name: missing, properties: [{name: serviceAccountName, value: a}]}}]";
+    for reference in ["componentName: web", "revisionName: web-v1"] {
+        let user = configuration("shop", &format!("{{{reference}, {attached}}}"));
+        assert_eq!(needs(create(&own), &[&shared, &user]), ["team ServiceAccount a"], "{reference}");
+        assert_eq!(needs(create(&own), &[&user]), NOTHING, "{reference}");
+    }
+}
+
+#[test]
+fn a_schema_shows_where_a_value_from_run_time_could_be_a_pod() {
+    let schema = "{properties: {apiVersion: {}, kind: {}, metadata: {}, spec: {properties: {
+        host: {type: string}, limits: {properties: {cpu: {type: string}}},
+        driver: {type: object, x-kubernetes-preserve-unknown-fields: true},
+        workers: {type: array, items: {properties: {size: {type: integer}, pod: {properties: {containers: {}}}}}}}}}}";
+    let mut kinds = kinds();
+    kinds.add(ServedKind {
+        api_version: "example.com/v1".to_owned(),
+        kind: "Runner".to_owned(),
+        plural: "runners".to_owned(),
+        is_namespaced: true,
+        schema: JsonSchema::kubernetes(yaml(schema)),
+    });
+    let runner = object("v1alpha2.Component", "web", "workload: {apiVersion: example.com/v1, kind: Runner, spec: {}}");
+    let library = library(&[&runner, &job("db", "", "")]);
+    for (path, expected) in [
+        ("spec.driver", 1),
+        ("spec.workers", 1),
+        ("spec.workers[0].pod", 1),
+        ("spec.workers[0].size", 0),
+        ("spec.driver.host", 0),
+        ("spec.host", 0),
+        ("spec.limits", 0),
+    ] {
+        let written = fed(path);
+        let (application, _) = resolve::resolve(&written, &library, &kinds, &mut budget()).unwrap();
+        let found = rights::of_configuration((None, &written), &application, &library, &kinds, &mut budget());
+        assert_eq!(found.unwrap().list.len(), expected, "{path}");
+    }
+}
+
+#[test]
+fn users_that_are_left_out_are_charged_for_too() {
+    let web = job("web", "", "");
+    let written = revision("web-v1", &web);
+    let instance = format!("{{componentName: web, parameterValues: [{{name: a, value: {}}}]}}", "a".repeat(4000));
+    let users: Vec<Value> = (0..20).map(|index| configuration(&format!("shop-{index}"), &instance)).collect();
+    let fits = |count: usize| {
+        let library = library(&users.iter().take(count).chain([&web]).collect::<Vec<_>>());
+        rights::of_dependency(create(&written), &library, &kinds(), &mut Budget::new(2000)).is_ok()
+    };
+    assert!(fits(1));
+    assert!(!fits(20));
 }
