@@ -12,8 +12,9 @@ use tokio::time::{sleep, timeout};
 
 /// For all tries together.
 const TIMEOUT: Duration = Duration::from_secs(15);
-/// Short, because the next try gets a new connection. It doubles, so that a cluster that is only slow can answer.
-const FIRST_TRY_TIMEOUT: Duration = Duration::from_secs(2);
+/// Short, because giving up a try is what gets the next one a new connection. Only one try is given up, so that a
+/// cluster that is merely slow has all the remaining time to answer.
+const SHORT_TRY_TIMEOUT: Duration = Duration::from_secs(3);
 const TRIES: u32 = 5;
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 /// A flood of requests to us must not become a flood of requests to kube-apiserver.
@@ -44,7 +45,7 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwne
 
     async fn keep_trying(&self, review: &K) -> Result<K, ReviewError> {
         let _permit = self.in_flight.acquire().await;
-        let mut try_timeout = FIRST_TRY_TIMEOUT;
+        let mut try_timeout = SHORT_TRY_TIMEOUT;
         let mut pause = FIRST_RETRY;
         for tries_left in (0..TRIES).rev() {
             match timeout(try_timeout, self.api.create(&PostParams::default(), review)).await {
@@ -53,7 +54,7 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwne
                     pause = pause.mul_f64(1.5);
                 }
                 Ok(answer) => return Ok(answer?),
-                Err(_) => try_timeout *= 2,
+                Err(_) => try_timeout = TIMEOUT,
             }
         }
         Err(ReviewError::Timeout)
@@ -74,7 +75,7 @@ mod tests {
     use super::*;
 
     /// Whether a review succeeds, and after how many seconds, when the cluster takes these times over its tries.
-    async fn review_with_delays(seconds: [u64; 4]) -> (bool, u64) {
+    async fn review_with_delays(seconds: [u64; 2]) -> (bool, u64) {
         let mut delays = seconds.into_iter().map(Duration::from_secs);
         let cluster = tower::service_fn(move |request: http::Request<kube::client::Body>| {
             let delay = delays.next().unwrap();
@@ -90,8 +91,15 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_try_without_an_answer_makes_way_for_a_more_patient_one() {
-        assert_eq!(review_with_delays([600, 0, 0, 0]).await, (true, 2));
-        assert_eq!(review_with_delays([7; 4]).await, (true, 13));
-        assert_eq!(review_with_delays([600; 4]).await, (false, 15));
+        assert_eq!(review_with_delays([600, 0]).await, (true, 3));
+        assert_eq!(review_with_delays([600; 2]).await, (false, 15));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_cluster_that_is_steadily_slow_can_answer() {
+        assert_eq!(review_with_delays([2, 600]).await, (true, 2));
+        for latency in 4..12 {
+            assert_eq!(review_with_delays([latency; 2]).await, (true, 3 + latency));
+        }
     }
 }
