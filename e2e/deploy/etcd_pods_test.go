@@ -91,10 +91,12 @@ type bundledEtcd struct {
 	members []*member
 	issuer  *runningContainer
 	volumes map[string]*secretVolume
+	// readyDelay stands for the manifest's delay in the upgrade to TLS. By default, a pod that waits fails its test.
+	readyDelay string
 }
 
 func newBundledEtcd(t *testing.T) *bundledEtcd {
-	etcd := &bundledEtcd{owner: t, volumes: map[string]*secretVolume{}}
+	etcd := &bundledEtcd{owner: t, volumes: map[string]*secretVolume{}, readyDelay: "1h"}
 	for ordinal := range 3 {
 		next := &member{name: fmt.Sprint("oam-etcd-", ordinal), volume: t.TempDir(), addresses: map[int32]string{}}
 		for port := int32(clientPort); port <= lastPort; port++ {
@@ -180,14 +182,34 @@ func (e *bundledEtcd) serverPairs(t *testing.T, installed manifests) []string {
 
 // start runs new pods for some members, without waiting until they are ready.
 func (e *bundledEtcd) start(t *testing.T, installed manifests, members ...*member) {
-	pod := installed.template(t, "oam-etcd").Spec
 	for _, each := range members {
-		own := []string{"$(POD_NAME)", each.name, "/var/lib/etcd", each.volume}
-		for _, container := range pod.Containers {
-			pairs := slices.Concat(own, e.mounts(t, pod, container), e.hosts())
-			each.containers = append(each.containers, e.launch(t, container, each.addresses, pairs))
+		e.startPod(t, installed.template(t, "oam-etcd").Spec, each)
+	}
+}
+
+func (e *bundledEtcd) startPod(t *testing.T, pod corev1.PodSpec, started *member) {
+	expect.Eventually(t, "the init containers of "+started.name, func() error { return e.initialize(t, pod, started) })
+	for _, container := range pod.Containers {
+		pairs := e.memberPairs(t, pod, container, started)
+		started.containers = append(started.containers, e.launch(t, container, started.addresses, pairs))
+	}
+}
+
+// initialize runs the init containers of a member's pod once.
+func (e *bundledEtcd) initialize(t *testing.T, pod corev1.PodSpec, started *member) error {
+	for _, container := range pod.InitContainers {
+		args := arguments(t, container, e.memberPairs(t, pod, container, started))
+		if _, err := controlplane.RunServerCommand(t.Context(), t.TempDir(), args...); err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+// memberPairs has the replacements for the arguments of a container in a member's pod.
+func (e *bundledEtcd) memberPairs(t *testing.T, pod corev1.PodSpec, container corev1.Container, of *member) []string {
+	own := []string{"$(POD_NAME)", of.name, "/var/lib/etcd", of.volume, "--ready-delay=30s", "--ready-delay=" + e.readyDelay}
+	return slices.Concat(own, e.mounts(t, pod, container), e.hosts())
 }
 
 func awaitReady(t *testing.T, members ...*member) {

@@ -69,8 +69,16 @@ func TestApplyingTheManifestsUpgradesEtcdToTLS(t *testing.T) {
 	oldWrites := startWriter(t, oldServer)
 	oldWrites.advance(t, "before the upgrade")
 
-	applyEtcd(t)
+	// The issuer is applied first, which must not make the StatefulSet's controller replace a pod.
 	current := render(t, root)
+	applied := kubectl(t, "apply --output=name --selector app.kubernetes.io/name=oam-etcd-issuer --kustomize "+root)
+	if strings.Contains(applied, "statefulset") || !strings.Contains(applied, "deployment.apps/oam-etcd-issuer") {
+		t.Errorf("the issuer's label selects %s", applied)
+	}
+	etcd.startIssuer(t, current)
+	etcd.issuer.awaitReady(t)
+
+	applyEtcd(t)
 	replace := func(replaced *member, with manifests, writes *writer) {
 		replaced.stop(t)
 		writes.advance(t, "without "+replaced.name)
@@ -78,8 +86,16 @@ func TestApplyingTheManifestsUpgradesEtcdToTLS(t *testing.T) {
 		awaitReady(t, replaced)
 		writes.advance(t, "with the new "+replaced.name)
 	}
-	etcd.startIssuer(t, current)
-	replace(etcd.members[2], current, oldWrites)
+	first := etcd.members[2]
+	first.stop(t)
+	etcd.checkStoppedWithoutData(t, current, *first)
+	etcd.start(t, current, first)
+	first.containers[0].awaitReady(t)
+	awaitLog(t, first.containers[1].Process, "does not use TLS yet")
+	if first.containers[1].probe(t.Context()) == nil {
+		t.Error("a replaced pod is ready before its delay has passed")
+	}
+	etcd.readyDelay = "1s"
 	// The user can still go back.
 	replace(etcd.members[2], earlier, oldWrites)
 	replace(etcd.members[2], current, oldWrites)
@@ -123,7 +139,24 @@ func TestEtcdIsUpgradedWhenAllItsPodsAreReplacedAtOnce(t *testing.T) {
 	etcd.start(t, current, etcd.members...)
 	awaitReady(t, etcd.members...)
 	etcd.awaitTLSOnly(t)
-	writes.checkNothingLost(t, etcd.startStandalone(t, current))
+	server := etcd.startStandalone(t, current)
+	writes.checkNothingLost(t, server)
+
+	// These members have IDs from their URLs without TLS, so etcd itself would not know them again.
+	for _, each := range etcd.members[1:] {
+		each.stop(t)
+	}
+	for _, each := range etcd.members[1:] {
+		etcd.checkStoppedWithoutData(t, current, *each)
+	}
+	etcd.start(t, current, etcd.members[1:]...)
+	awaitReady(t, etcd.members...)
+
+	etcd.replaceMember(t, current, etcd.members[2])
+	// With one of the others gone, every read needs the new member.
+	etcd.members[1].stop(t)
+	startWriter(t, server).advance(t, "with the new member")
+	writes.checkNothingLost(t, server)
 }
 
 // checkNeverPlain requires that no running pod has listened for peers without TLS, however briefly.

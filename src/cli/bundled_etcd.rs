@@ -1,4 +1,4 @@
-//! `bundled-etcd`: the two processes that the manifests run beside the bundled etcd.
+//! `bundled-etcd`: the processes that the manifests run beside the bundled etcd.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -8,8 +8,9 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::serve_flags::{lifetime, service};
 use super::{Failure, tasks};
-use crate::certificates::etcd::{Credentials, Readiness, TlsUrl, issuer, upgrade};
+use crate::certificates::etcd::{Credentials, PeerUrl, Readiness, TlsUrl, issuer, upgrade, volume_check};
 use crate::cluster;
+use crate::machinery::duration;
 use crate::server::Log;
 
 #[derive(clap::Subcommand)]
@@ -18,6 +19,8 @@ pub enum Task {
     IssueCertificates(IssuerFlags),
     /// Run beside a member, and move its peer URL to TLS if it was set up without.
     UpgradeToTls(Box<UpgradeFlags>),
+    /// Run before a member, and fail if it has no data although its peers know that it has started before.
+    CheckVolume(VolumeFlags),
 }
 
 #[derive(clap::Args)]
@@ -65,6 +68,34 @@ pub struct UpgradeFlags {
     #[arg(long, value_name = "ADDRESS")]
     readiness_address: SocketAddr,
 
+    /// How long to stay unready while other members are still to be replaced. A new installation does not wait.
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
+    ready_delay: Duration,
+
+    #[command(flatten)]
+    credentials: CredentialFlags,
+}
+
+#[derive(clap::Args)]
+pub struct VolumeFlags {
+    /// The name of the member.
+    #[arg(long, value_name = "NAME")]
+    name: String,
+
+    /// The member's --data-dir.
+    #[arg(long, value_name = "DIRECTORY")]
+    data_dir: PathBuf,
+
+    /// Where members may listen for peers, with or without TLS. Those that take no connection are passed over.
+    #[arg(long, value_name = "URL", required = true, value_delimiter = ',')]
+    peer_urls: Vec<PeerUrl>,
+
+    #[command(flatten)]
+    credentials: CredentialFlags,
+}
+
+#[derive(clap::Args)]
+struct CredentialFlags {
     /// The CA of the members.
     #[arg(long, value_name = "FILE")]
     etcd_cafile: PathBuf,
@@ -78,6 +109,12 @@ pub struct UpgradeFlags {
     etcd_keyfile: PathBuf,
 }
 
+impl From<CredentialFlags> for Credentials {
+    fn from(flags: CredentialFlags) -> Self {
+        Credentials { ca_file: flags.etcd_cafile, cert_file: flags.etcd_certfile, key_file: flags.etcd_keyfile }
+    }
+}
+
 fn member(text: &str) -> Result<(String, TlsUrl), &'static str> {
     let (name, url) = text.split_once('=').ok_or("expected NAME=URL")?;
     Ok((name.to_owned(), url.parse()?))
@@ -85,6 +122,11 @@ fn member(text: &str) -> Result<(String, TlsUrl), &'static str> {
 
 pub fn run(task: Task) -> Result<(), Failure> {
     let _log = Log::start()?;
+    // A check that was interrupted must not count as passed, or the kubelet would start the member.
+    let when_stopped = match task {
+        Task::CheckVolume(_) => Err("stopped before the volume was checked".into()),
+        Task::IssueCertificates(_) | Task::UpgradeToTls(_) => Ok(()),
+    };
     tasks::run_to_exit(async {
         // The first process of a container ignores signals for which it has no handler.
         let mut terminate = signal(SignalKind::terminate())?;
@@ -93,12 +135,13 @@ pub fn run(task: Task) -> Result<(), Failure> {
             match task {
                 Task::IssueCertificates(flags) => issue_certificates(flags).await,
                 Task::UpgradeToTls(flags) => upgrade_to_tls(*flags).await,
+                Task::CheckVolume(flags) => check_volume(flags).await,
             }
         };
         tokio::select! {
             result = work => result,
-            _ = terminate.recv() => Ok(()),
-            _ = interrupt.recv() => Ok(()),
+            _ = terminate.recv() => when_stopped,
+            _ = interrupt.recv() => when_stopped,
         }
     })
 }
@@ -110,6 +153,16 @@ async fn issue_certificates(flags: IssuerFlags) -> Result<(), Failure> {
     match issuer::run(client, settings, Readiness::new(flags.readiness_address)).await {}
 }
 
+async fn check_volume(flags: VolumeFlags) -> Result<(), Failure> {
+    let settings = volume_check::Settings {
+        name: flags.name,
+        data_dir: flags.data_dir,
+        peer_urls: flags.peer_urls,
+        credentials: flags.credentials.into(),
+    };
+    Ok(volume_check::run(settings).await?)
+}
+
 async fn upgrade_to_tls(flags: UpgradeFlags) -> Result<(), Failure> {
     let settings = upgrade::Settings {
         name: flags.name,
@@ -117,11 +170,8 @@ async fn upgrade_to_tls(flags: UpgradeFlags) -> Result<(), Failure> {
         local_peer_url: flags.local_peer_url,
         local_gateway_url: flags.local_gateway_url,
         plain_address: flags.plain_peer_address,
-        credentials: Credentials {
-            ca_file: flags.etcd_cafile,
-            cert_file: flags.etcd_certfile,
-            key_file: flags.etcd_keyfile,
-        },
+        ready_delay: flags.ready_delay,
+        credentials: flags.credentials.into(),
     };
     let mut readiness = Readiness::new(flags.readiness_address);
     upgrade::run(settings, &mut readiness).await;

@@ -10,8 +10,6 @@ spec:
   serviceName: oam-etcd
   # No member is ready before a second one has started.
   podManagementPolicy: Parallel
-  # In the upgrade to TLS, this gives the server's pods time to be replaced before the last member is.
-  minReadySeconds: 30
   selector:
     matchLabels:
       app.kubernetes.io/name: oam-etcd
@@ -45,6 +43,35 @@ spec:
         runAsGroup: 65532
         fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
+      initContainers:
+        # Keeps members that have lost their volumes from founding a second, empty cluster. See docs/etcd.md.
+        - name: check-volume
+          image: oam-apiserver:0.1.0
+          args:
+            - bundled-etcd
+            - check-volume
+            - --name=$(POD_NAME)
+            - --data-dir=/var/lib/etcd/data
+            - --peer-urls=https://oam-etcd-0.oam-etcd.oam-system.svc:2382,https://oam-etcd-1.oam-etcd.oam-system.svc:2382,https://oam-etcd-2.oam-etcd.oam-system.svc:2382
+            # Members that are still to be upgraded to TLS answer here.
+            - --peer-urls=http://oam-etcd-0.oam-etcd.oam-system.svc:2380,http://oam-etcd-1.oam-etcd.oam-system.svc:2380,http://oam-etcd-2.oam-etcd.oam-system.svc:2380
+            - --etcd-cafile=/var/run/etcd/ca.crt
+            - --etcd-certfile=/var/run/etcd/tls.crt
+            - --etcd-keyfile=/var/run/etcd/tls.key
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            requests: {cpu: 10m, memory: 16Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/etcd, readOnly: true}
+            - {name: tls, mountPath: /var/run/etcd, readOnly: true}
       containers:
         - name: etcd
           image: gcr.io/etcd-development/etcd:v3.7.4
@@ -112,6 +139,9 @@ spec:
             - --local-gateway-url=https://127.0.0.1:2383
             - --plain-peer-address=0.0.0.0:2380
             - --readiness-address=0.0.0.0:2384
+            # In the upgrade to TLS, this gives the server's pods time to be replaced before the last member is.
+            # minReadySeconds would not: many versions of Kubernetes ignore it in a rolling update of parallel pods.
+            - --ready-delay=30s
             - --etcd-cafile=/var/run/etcd/ca.crt
             - --etcd-certfile=/var/run/etcd/tls.crt
             - --etcd-keyfile=/var/run/etcd/tls.key

@@ -1,7 +1,7 @@
 //! Mutual TLS for the etcd that `deploy/` bundles.
 //!
-//! Two processes look after it. The [`issuer`] keeps the certificates in Secrets, and [`upgrade`] runs beside each
-//! member and moves one that was set up without TLS over to it.
+//! The [`issuer`] keeps the certificates in Secrets. [`upgrade`] runs beside each member and moves one that was set up
+//! without TLS over to it. [`volume_check`] runs before each member, and stops one that has lost its data.
 
 mod authority;
 mod bridge;
@@ -10,6 +10,7 @@ mod peer_client;
 mod readiness;
 mod renewal;
 pub mod upgrade;
+pub mod volume_check;
 
-pub use peer_client::{Credentials, TlsUrl};
+pub use peer_client::{Credentials, PeerUrl, TlsUrl};
 pub use readiness::Readiness;

@@ -1,4 +1,4 @@
-//! Connections to etcd with a member's certificate, and the two requests that the upgrade makes over them.
+//! Connections to etcd with a member's certificate, and the two requests that are made over them.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -16,6 +16,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
 use serde::Deserialize;
 use serde_json::json;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
@@ -25,7 +26,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::machinery::cause::root_cause;
 use crate::machinery::crypto::crypto_provider;
 
-/// The limit on making a connection, and then again on a request.
+/// The limit on each of making a connection, its TLS handshake, and a request.
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 
@@ -35,12 +36,14 @@ pub enum PeerError {
     File { path: PathBuf, source: pem::Error },
     #[error("cannot use the member's certificate: {0}")]
     Credentials(#[from] rustls::Error),
+    #[error("cannot connect to {url}: {why}")]
+    Unreachable { url: String, why: String },
     #[error("no answer from {url}: {why}")]
-    NoAnswer { url: TlsUrl, why: String },
+    NoAnswer { url: String, why: String },
     #[error("{url} answers {status}: {body}")]
-    Refused { url: TlsUrl, status: StatusCode, body: String },
+    Refused { url: String, status: StatusCode, body: String },
     #[error("{url} does not answer with a list of members: {source}")]
-    NotMembers { url: TlsUrl, source: serde_json::Error },
+    NotMembers { url: String, source: serde_json::Error },
 }
 
 /// `https://HOST:PORT`.
@@ -48,7 +51,6 @@ pub enum PeerError {
 pub struct TlsUrl {
     authority: Authority,
     host: ServerName<'static>,
-    port: u16,
 }
 
 impl FromStr for TlsUrl {
@@ -58,7 +60,8 @@ impl FromStr for TlsUrl {
         let parse = || {
             let authority: Authority = text.strip_prefix("https://")?.parse().ok()?;
             let host = authority.host().trim_matches(['[', ']']).to_owned().try_into().ok()?;
-            Some(TlsUrl { host, port: authority.port_u16()?, authority })
+            authority.port_u16()?;
+            Some(TlsUrl { host, authority })
         };
         parse().ok_or("expected https://HOST:PORT")
     }
@@ -70,9 +73,44 @@ impl fmt::Display for TlsUrl {
     }
 }
 
-impl TlsUrl {
-    fn no_answer(&self, error: &(dyn std::error::Error + 'static)) -> PeerError {
-        PeerError::NoAnswer { url: self.clone(), why: root_cause(error) }
+/// A peer listener, which has no TLS if its member is still to be upgraded.
+#[derive(Clone, Debug)]
+pub enum PeerUrl {
+    Tls(TlsUrl),
+    Plain(Authority),
+}
+
+impl FromStr for PeerUrl {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parsed = match text.strip_prefix("http://") {
+            Some(rest) => rest.parse::<Authority>().ok().filter(|found| found.port().is_some()).map(PeerUrl::Plain),
+            None => text.parse().ok().map(PeerUrl::Tls),
+        };
+        parsed.ok_or("expected https://HOST:PORT or http://HOST:PORT")
+    }
+}
+
+impl fmt::Display for PeerUrl {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            PeerUrl::Tls(url) => url.fmt(formatter),
+            PeerUrl::Plain(authority) => write!(formatter, "http://{authority}"),
+        }
+    }
+}
+
+impl PeerUrl {
+    /// The members as the one at this URL knows them.
+    pub(super) async fn members(&self, credentials: &Credentials) -> Result<Vec<Member>, PeerError> {
+        match self {
+            PeerUrl::Tls(url) => credentials.members(url).await,
+            PeerUrl::Plain(authority) => {
+                let url = self.to_string();
+                list_members(dial(&url, authority).await?, &url, authority).await
+            }
+        }
     }
 }
 
@@ -85,6 +123,14 @@ pub struct Member {
     pub name: String,
     #[serde(rename = "peerURLs")]
     pub peer_urls: Vec<String>,
+    #[serde(rename = "clientURLs")]
+    client_urls: Option<Vec<String>>,
+}
+
+impl Member {
+    pub(super) fn has_started(&self) -> bool {
+        self.client_urls.as_ref().is_some_and(|urls| !urls.is_empty())
+    }
 }
 
 /// The files are read for each connection, because they are renewed.
@@ -98,45 +144,24 @@ pub struct Credentials {
 impl Credentials {
     pub(super) async fn connect(&self, url: &TlsUrl) -> Result<TlsStream<TcpStream>, PeerError> {
         let connector = self.connector()?;
-        let connecting = async {
-            let socket = TcpStream::connect((&*url.host.to_str(), url.port)).await?;
-            socket.set_nodelay(true)?;
-            connector.connect(url.host.clone(), socket).await
-        };
-        let connected = timeout(TIMEOUT, connecting).await.map_err(|error| url.no_answer(&error))?;
-        connected.map_err(|error| url.no_answer(&error))
+        let shown = url.to_string();
+        let socket = dial(&shown, &url.authority).await?;
+        let connected = timeout(TIMEOUT, connector.connect(url.host.clone(), socket)).await;
+        connected.map_err(|error| no_answer(&shown, &error))?.map_err(|error| no_answer(&shown, &error))
     }
 
     /// The members as the one at `peer_url` knows them. A peer listener answers this even without a quorum.
     pub(super) async fn members(&self, peer_url: &TlsUrl) -> Result<Vec<Member>, PeerError> {
-        let answer = self.request(peer_url, Method::GET, "/members", String::new()).await?;
-        serde_json::from_slice(&answer).map_err(|source| PeerError::NotMembers { url: peer_url.clone(), source })
+        list_members(self.connect(peer_url).await?, &peer_url.to_string(), &peer_url.authority).await
     }
 
     /// Does what `etcdctl member update` does, through etcd's JSON gateway.
     pub(super) async fn update_member(&self, gateway: &TlsUrl, id: u64, peer_url: &TlsUrl) -> Result<(), PeerError> {
         let update = json!({"ID": id.to_string(), "peerURLs": [peer_url.to_string()]});
-        self.request(gateway, Method::POST, "/v3/cluster/member/update", update.to_string()).await?;
+        let stream = self.connect(gateway).await?;
+        let path = "/v3/cluster/member/update";
+        request(stream, &gateway.to_string(), &gateway.authority, Method::POST, path, update.to_string()).await?;
         Ok(())
-    }
-
-    async fn request(&self, url: &TlsUrl, method: Method, path: &str, body: String) -> Result<Bytes, PeerError> {
-        let stream = self.connect(url).await?;
-        let exchange = async {
-            let request = Request::builder().method(method).uri(path).header(header::HOST, url.authority.as_str());
-            let request = request.body(Full::new(Bytes::from(body)))?;
-            let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-            let _driver = AbortOnDropHandle::new(tokio::spawn(connection));
-            let (head, body) = sender.send_request(request).await?.into_parts();
-            let body = Limited::new(body, MAX_ANSWER_BYTES).collect().await?.to_bytes();
-            Ok::<_, Box<dyn std::error::Error + Send + Sync>>((head.status, body))
-        };
-        let answer = timeout(TIMEOUT, exchange).await.map_err(|error| url.no_answer(&error))?;
-        let (status, body) = answer.map_err(|error| url.no_answer(&*error))?;
-        if !status.is_success() {
-            return Err(PeerError::Refused { url: url.clone(), status, body: String::from_utf8_lossy(&body).into() });
-        }
-        Ok(body)
     }
 
     fn connector(&self) -> Result<TlsConnector, PeerError> {
@@ -150,6 +175,53 @@ impl Credentials {
             .with_client_auth_cert(vec![certificate], key)?;
         Ok(Arc::new(config).into())
     }
+}
+
+async fn dial(url: &str, authority: &Authority) -> Result<TcpStream, PeerError> {
+    let connecting = async {
+        let socket = timeout(TIMEOUT, TcpStream::connect(authority.as_str())).await??;
+        socket.set_nodelay(true)?;
+        Ok::<_, std::io::Error>(socket)
+    };
+    connecting.await.map_err(|error| PeerError::Unreachable { url: url.to_owned(), why: root_cause(&error) })
+}
+
+async fn list_members(
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    url: &str,
+    authority: &Authority,
+) -> Result<Vec<Member>, PeerError> {
+    let answer = request(stream, url, authority, Method::GET, "/members", String::new()).await?;
+    serde_json::from_slice(&answer).map_err(|source| PeerError::NotMembers { url: url.to_owned(), source })
+}
+
+async fn request(
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    url: &str,
+    authority: &Authority,
+    method: Method,
+    path: &str,
+    body: String,
+) -> Result<Bytes, PeerError> {
+    let exchange = async {
+        let request = Request::builder().method(method).uri(path).header(header::HOST, authority.as_str());
+        let request = request.body(Full::new(Bytes::from(body)))?;
+        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+        let _driver = AbortOnDropHandle::new(tokio::spawn(connection));
+        let (head, body) = sender.send_request(request).await?.into_parts();
+        let body = Limited::new(body, MAX_ANSWER_BYTES).collect().await?.to_bytes();
+        Ok::<_, Box<dyn std::error::Error + Send + Sync>>((head.status, body))
+    };
+    let answer = timeout(TIMEOUT, exchange).await.map_err(|error| no_answer(url, &error))?;
+    let (status, body) = answer.map_err(|error| no_answer(url, &*error))?;
+    if !status.is_success() {
+        return Err(PeerError::Refused { url: url.to_owned(), status, body: String::from_utf8_lossy(&body).into() });
+    }
+    Ok(body)
+}
+
+fn no_answer(url: &str, error: &(dyn std::error::Error + 'static)) -> PeerError {
+    PeerError::NoAnswer { url: url.to_owned(), why: root_cause(error) }
 }
 
 fn read<T: PemObject>(path: &Path) -> Result<T, PeerError> {

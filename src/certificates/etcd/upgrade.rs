@@ -12,7 +12,7 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::bridge::Bridge;
 use super::peer_client::{Credentials, Member, PeerError, TlsUrl};
@@ -30,6 +30,8 @@ pub struct Settings {
     pub local_gateway_url: TlsUrl,
     /// Where the member listened for peers without TLS.
     pub plain_address: SocketAddr,
+    /// How long the pod stays unready in the first stage, which delays the replacement of the next pod.
+    pub ready_delay: Duration,
     pub credentials: Credentials,
 }
 
@@ -58,17 +60,17 @@ enum Stage {
 struct Upgrade {
     settings: Settings,
     bridge: Option<Bridge>,
-    /// Whether the other members can reach this one at its stored URL. Until then, the next pod must not be replaced.
-    is_reachable: bool,
+    /// Since when the other members can reach this one through the bridge.
+    bridged_since: Option<Instant>,
 }
 
 /// Returns once the member uses nothing but TLS, and leaves `readiness` ready.
 pub async fn run(settings: Settings, readiness: &mut Readiness) {
-    let mut upgrade = Upgrade { settings, bridge: None, is_reachable: false };
+    let mut upgrade = Upgrade { settings, bridge: None, bridged_since: None };
     let mut last_reason = String::new();
     loop {
         let outcome = upgrade.round().await;
-        readiness.set(upgrade.is_reachable);
+        readiness.set(matches!(outcome, Ok(Stage::TlsOnly)) || upgrade.has_waited());
         match outcome {
             Ok(Stage::TlsOnly) if readiness.is_ready() => return tracing::info!("this member uses only TLS"),
             Ok(_) => {}
@@ -92,14 +94,13 @@ impl Upgrade {
         let own = own.ok_or_else(|| Obstacle::NotAMember(name.clone()))?;
         if own.peer_urls.iter().all(|url| url.starts_with("https://")) {
             self.bridge = None;
-            self.is_reachable = true;
             return Ok(Stage::TlsOnly);
         }
 
         if self.bridge.is_none() {
             let opened = Bridge::open(*plain_address, local_peer_url.clone(), credentials.clone());
             self.bridge = Some(opened.map_err(|source| Obstacle::Listen { address: *plain_address, source })?);
-            self.is_reachable = true;
+            self.bridged_since = Some(Instant::now());
             tracing::warn!(address = %plain_address, "accepting peers without TLS until every member uses it");
             return Ok(Stage::BothListeners);
         }
@@ -114,6 +115,11 @@ impl Upgrade {
         tracing::info!(%url, "updated the peer URL");
         // The bridge stays for one more round, in which the other members apply the update too.
         Ok(Stage::BothListeners)
+    }
+
+    /// The old servers cannot use a replaced member, so new ones need time to start before the last member goes.
+    fn has_waited(&self) -> bool {
+        self.bridged_since.is_some_and(|since| since.elapsed() >= self.settings.ready_delay)
     }
 
     fn wanted_url(&self, member: &Member) -> Result<&TlsUrl, Obstacle> {
