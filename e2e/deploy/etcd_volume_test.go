@@ -43,6 +43,11 @@ func (e *bundledEtcd) replaceMember(t *testing.T, installed manifests, replaced 
 	replaced.volume = t.TempDir()
 	e.checkStoppedWithoutData(t, installed, *replaced)
 
+	const statefulSet = " statefulset/oam-etcd --namespace " + namespace
+	before := kubectl(t, "get --output=jsonpath={.spec.template}"+statefulSet)
+	kubectl(t, `patch --patch {"spec":{"updateStrategy":{"type":"OnDelete","rollingUpdate":null}}}`+statefulSet)
+	kubectl(t, "set env"+statefulSet+" --containers etcd ETCD_INITIAL_CLUSTER_STATE=existing")
+
 	list, err := e.etcdctl(t, "member", "list")
 	expect.NoError(t, err)
 	var id string
@@ -62,7 +67,12 @@ func (e *bundledEtcd) replaceMember(t *testing.T, installed manifests, replaced 
 		})
 	}
 	pod := installed.template(t, "oam-etcd").Spec
+	// The test's processes get no variables, so this flag stands for the one that was set.
 	pod.Containers[0].Args = append(pod.Containers[0].Args, "--initial-cluster-state=existing")
 	e.startPod(t, pod, replaced)
 	awaitReady(t, replaced)
+
+	kubectl(t, "set env"+statefulSet+" --containers etcd ETCD_INITIAL_CLUSTER_STATE-")
+	kubectl(t, `patch --patch {"spec":{"updateStrategy":{"type":"RollingUpdate"}}}`+statefulSet)
+	expect.Equal(t, "the pod template", kubectl(t, "get --output=jsonpath={.spec.template}"+statefulSet), before)
 }

@@ -94,6 +94,7 @@ func TestAnInstallation(t *testing.T) {
 		kubectl(t, "delete apiservices --selector app.kubernetes.io/name=oam-apiserver")
 		replicas[0].Kill()
 		kubectl(t, "delete --ignore-not-found --kustomize "+root)
+		kubectl(t, "delete configmap oam-apiserver-store --namespace kube-system")
 		kubectl(t, "delete namespace bystander")
 		expect.Equal(t, "what is left", kubectl(t, "get namespaces,clusterroles,clusterrolebindings,rolebindings --all-namespaces --output=name --selector app.kubernetes.io/name=oam-apiserver"), "")
 	})
