@@ -178,6 +178,15 @@ func TestAnExportUnderLoadIsOfOneMoment(t *testing.T) {
 	expect.Equal(t, "objects", exported, listed)
 }
 
+func TestAnEtcdThatRequiresTLSDrawsAHint(t *testing.T) {
+	t.Parallel()
+	etcd := fixture.StartEtcd(t, controlplane.EtcdOptions{Release: controlplane.CurrentEtcd, MutualTLS: true})
+	plain := strings.Replace(etcd.Endpoints[0], "https://", "http://", 1)
+	output, err := controlplane.RunServerCommand(t.Context(), t.TempDir(), "export", "--etcd-servers="+plain, "-")
+	expect.Equal(t, "whether the export failed", err != nil, true)
+	contains(t, output.Stderr, "if this etcd requires TLS, use https://")
+}
+
 func TestANewerFormatIsRefused(t *testing.T) {
 	t.Parallel()
 	newer, file := newStore(t, "etcd"), filepath.Join(t.TempDir(), "backup")

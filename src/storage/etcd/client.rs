@@ -20,6 +20,8 @@ const PAGE_TIMEOUT: Duration = Duration::from_secs(30);
 /// No new round of the members starts after this long, which is enough for an election.
 const RETRY_WINDOW: Duration = Duration::from_secs(2);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
+/// A port that expects TLS hangs up on a client without it, and gives no reason.
+const TLS_HINT: &str = "if this etcd requires TLS, use https:// with --etcd-cafile, --etcd-certfile and --etcd-keyfile";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Call {
@@ -145,12 +147,17 @@ async fn attempt<A: Message + Default>(
     let connection = timeout_at(deadline, member.shared_connection()).await;
     let connection = connection.unwrap_or_else(|_| Err("timed out connecting".to_owned())).map_err(Failure::Refused)?;
     let answer = timeout_at(deadline, connection.unary_within(path, request, max_bytes)).await;
+    let may_need_tls = answer.is_ok() && !member.uses_tls();
     answer.unwrap_or_else(|_| Err(CallError::Broken("timed out".to_owned()))).map_err(|error| {
         // A status or a reply shows that the connection works.
         if !matches!(error, CallError::Status { .. } | CallError::TooLong) {
             member.disconnect();
         }
-        error.into()
+        match error {
+            CallError::NotSent(why) if may_need_tls => Failure::Refused(format!("{why} ({TLS_HINT})")),
+            CallError::Broken(why) if may_need_tls => Failure::Interrupted(format!("{why} ({TLS_HINT})")),
+            error => error.into(),
+        }
     })
 }
 

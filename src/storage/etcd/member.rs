@@ -28,6 +28,7 @@ const HTTP2: &[u8] = b"h2";
 pub struct Member {
     address: String,
     config: EtcdConfig,
+    uses_tls: bool,
     shared: Mutex<Option<Connection>>,
     /// Held while connecting, so that a crowd of callers makes one connection.
     connecting: tokio::sync::Mutex<()>,
@@ -36,10 +37,11 @@ pub struct Member {
 
 impl Member {
     pub fn new(address: &str, config: &EtcdConfig) -> Result<Self, OpenError> {
-        Route::new(address, config)?;
+        let route = Route::new(address, config)?;
         Ok(Member {
             address: address.to_owned(),
             config: config.clone(),
+            uses_tls: route.tls.is_some(),
             shared: Mutex::default(),
             connecting: tokio::sync::Mutex::default(),
             last_failure: Mutex::default(),
@@ -48,6 +50,10 @@ impl Member {
 
     pub fn address(&self) -> &str {
         &self.address
+    }
+
+    pub fn uses_tls(&self) -> bool {
+        self.uses_tls
     }
 
     pub fn last_failure(&self) -> Option<Instant> {
