@@ -121,6 +121,8 @@ pub struct Plan {
     pub survey: Survey,
     /// Of every object that the store will hold afterwards.
     pub uids: HashSet<String>,
+    /// Whether a stored object gives way to one with another UID, and so stops being an owner.
+    replaces_uid: bool,
 }
 
 /// Reads the whole file, so that a bad one is found before any store is opened.
@@ -142,6 +144,7 @@ pub async fn plan(store: Option<&Direct>, file: &mut (impl BufRead + Seek), over
     };
     let mut survey = Survey::default();
     let mut first_differing = None;
+    let mut replaces_uid = false;
     let mut uids: HashSet<String> = held.0.values().filter_map(|held| held.uid.clone()).collect();
     for object in objects_in(file)? {
         let object = object?;
@@ -155,32 +158,41 @@ pub async fn plan(store: Option<&Direct>, file: &mut (impl BufRead + Seek), over
                 first_differing.get_or_insert_with(name);
             }
         }
+        let uid = uid_of(&object);
         if let Some(replaced) = held.0.get(&object.key).and_then(|held| held.uid.as_ref()) {
             uids.remove(replaced);
+            replaces_uid |= uid.as_ref() != Some(replaced);
         }
-        uids.extend(uid_of(&object));
+        uids.extend(uid);
     }
     survey.others = (held.0.len() as u64).saturating_sub(survey.identical + survey.differing);
     match first_differing.filter(|_| !overwrite) {
         Some(first) => Err(Error::Differs { count: survey.differing, first }),
-        None => Ok(Plan { held, survey, uids }),
+        None => Ok(Plan { held, survey, uids, replaces_uid }),
     }
 }
 
-/// Leaves the store with the backup's identity, or with a new one if the backup has none. A store that
-/// has an identity and every object already is left alone. `progress` gets each count, and the total.
+/// Whether the backup's identity tells nothing that the store's does not.
+fn covers(stored: &Identity, backup: Option<&Identity>) -> bool {
+    backup.is_none_or(|backup| backup.id == stored.id && backup.writes <= stored.writes)
+}
+
+/// The store keeps its identity if that [`covers`] the backup's and no owner is lost. Otherwise it gets the
+/// backup's, or a new one if the backup has none. `progress` gets each count, and the total.
 pub async fn import(
     store: &Direct,
     file: &mut (impl BufRead + Seek),
     plan: &Plan,
     progress: impl FnMut(u64, u64),
 ) -> Result<(), Error> {
-    if plan.survey.new + plan.survey.differing == 0 && store.identity(None).await?.is_some() {
+    file.rewind().map_err(FileError::from)?;
+    let of_backup = Reader::new(&mut *file)?.identity;
+    let can_stay = |stored: &Identity| !plan.replaces_uid && covers(stored, of_backup.as_ref());
+    if plan.survey.new + plan.survey.differing == 0 && store.identity(None).await?.as_ref().is_some_and(can_stay) {
         return Ok(());
     }
-    file.rewind().map_err(FileError::from)?;
-    let identity = Reader::new(&mut *file)?.identity.unwrap_or_else(|| Identity { id: random_uuid(), writes: 0 });
-    store.begin_import().await?;
+    let kept = store.begin_import().await?.filter(can_stay);
+    let identity = kept.or(of_backup).unwrap_or_else(|| Identity { id: random_uuid(), writes: 0 });
     write_objects(store, file, plan, progress).await?;
     Ok(store.end_import(&identity).await?)
 }
@@ -267,6 +279,37 @@ mod tests {
         let (target, _target_folder) = empty_store().await;
         import_file(&target, file).await.unwrap();
         assert_eq!(target.identity(None).await.unwrap(), Some(identity));
+    }
+
+    /// Each object is a name and a UID.
+    fn backup_of(identity: Option<Identity>, objects: &[(&str, &str)]) -> io::Cursor<Vec<u8>> {
+        let mut file = io::Cursor::new(Vec::new());
+        let mut writer = Writer::new(&mut file, 1, identity).unwrap();
+        for (name, uid) in objects {
+            let value = format!(r#"{{"metadata":{{"uid":"{uid}"}}}}"#).into();
+            writer.add(&Stored { key: format!("g/p/{name}"), value }).unwrap();
+        }
+        writer.finish().unwrap();
+        file
+    }
+
+    #[tokio::test]
+    async fn a_store_keeps_its_identity_unless_the_backup_knows_more_or_replaces_an_owner() {
+        let identity = |id: &str, writes| Some(Identity { id: id.to_owned(), writes });
+        for (case, of_backup, object, expected) in [
+            ("an older backup brings an object back", identity("a", 40), ("deleted", "2"), identity("a", 50)),
+            ("so does one without an identity", None, ("deleted", "2"), identity("a", 50)),
+            ("an older backup brings nothing", identity("a", 40), ("web", "1"), identity("a", 50)),
+            ("an older backup replaces an owner", identity("a", 40), ("web", "2"), identity("a", 40)),
+            ("a newer backup brings an object", identity("a", 60), ("new", "2"), identity("a", 60)),
+            ("a newer backup follows only deletions", identity("a", 60), ("web", "1"), identity("a", 60)),
+            ("a backup is of another store", identity("b", 40), ("web", "1"), identity("b", 40)),
+        ] {
+            let (store, _folder) = empty_store().await;
+            import_file(&store, backup_of(identity("a", 50), &[("web", "1")])).await.unwrap();
+            import_file(&store, backup_of(of_backup, &[object])).await.unwrap();
+            assert_eq!(store.identity(None).await.unwrap(), expected, "{case}");
+        }
     }
 
     #[tokio::test]

@@ -113,7 +113,7 @@ impl Direct {
     /// Makes every running server refill its cache, which expires all earlier revisions. They do so
     /// when the identity is written, even with the value that it had.
     pub async fn expire_watches(&self) -> Result<(), Error> {
-        self.rewrite_identity(|stored, _| stored.value().cloned()).await
+        self.rewrite_identity(|stored, _| stored.value().cloned()).await.map(drop)
     }
 
     /// The identity as it was `at` a revision, or else as it is. A store has none until a server behind a
@@ -124,18 +124,25 @@ impl Direct {
     }
 
     /// Takes the identity away until [`Direct::end_import`], so that no server answers from a part of the objects.
-    pub async fn begin_import(&self) -> Result<(), Error> {
-        self.rewrite_identity(|_, _| Some(identity::Value::Importing)).await
+    /// Returns that identity, with every write that a running server may have recorded for it.
+    pub async fn begin_import(&self) -> Result<Option<Identity>, Error> {
+        let replaced = self.rewrite_identity(|_, _| Some(identity::Value::Importing)).await?;
+        let (_, marker_version) = StoredIdentity::read(&*self.backend, &self.layout, None).await?;
+        // The write that took the identity away does not count.
+        Ok(replaced.at(marker_version.saturating_sub(1)))
     }
 
     pub async fn end_import(&self, identity: &Identity) -> Result<(), Error> {
-        self.rewrite_identity(|_, marker_version| Some(identity::Value::continuing(identity, marker_version))).await
+        self.rewrite_identity(|_, marker_version| Some(identity::Value::continuing(identity, marker_version)))
+            .await
+            .map(drop)
     }
 
+    /// Returns what it replaced.
     async fn rewrite_identity(
         &self,
         next: impl Fn(&StoredIdentity, u64) -> Option<identity::Value>,
-    ) -> Result<(), Error> {
+    ) -> Result<StoredIdentity, Error> {
         let failure = |why: &str| Error::from(BackendError::Unavailable(why.to_owned()));
         for _ in 0..MAX_TRIES {
             let (stored, marker_version) = StoredIdentity::read(&*self.backend, &self.layout, None).await?;
@@ -143,7 +150,7 @@ impl Direct {
             let value =
                 value.ok_or_else(|| failure("the store has no identity: run this release of the server on it"))?;
             if stored.replace(&*self.backend, &self.layout, &value).await? {
-                return Ok(());
+                return Ok(stored);
             }
         }
         Err(failure("other writes keep changing the store's identity"))
