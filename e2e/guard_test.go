@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"oam-apiserver/e2e/controlplane"
 	"oam-apiserver/e2e/expect"
@@ -44,6 +45,8 @@ func TestALostStoreDeletesNoDependent(t *testing.T) {
 		{"an older snapshot is restored with a bumped revision", guarded.checkOlderSnapshot},
 		{"a server starts on another store", guarded.checkOtherStores},
 		{"keys are deleted while no server runs", guarded.checkDeletedWhileStopped},
+		{"an older backup brings a deleted object back", guarded.checkUndelete},
+		{"a snapshot that lacks only a deletion is mended by a backup", guarded.checkSnapshotBeforeDeletion},
 		{"an older backup is imported, and its loss accepted", guarded.checkOlderBackup},
 		{"the manifests are deleted and applied again", guarded.checkReinstall},
 		{"the server is installed over a CRD", guarded.checkHiddenCRD},
@@ -280,6 +283,28 @@ func (g guarded) checkDeletedWhileStopped() {
 	})
 }
 
+func (g guarded) checkUndelete() {
+	g.owners.add("mistake")
+	backup := g.export()
+	g.owners.delete("mistake").expect(200)
+	g.owners.add("since")
+	g.backups.succeeds("created 1 objects", "import", backup)
+	g.awaitServed("mistake")
+	g.owners.get("since").expect(200)
+}
+
+func (g guarded) checkSnapshotBeforeDeletion() {
+	snapshot := filepath.Join(g.t.TempDir(), "snapshot.db")
+	fixture.Etcdctl(g.t, g.Etcd, "snapshot", "save", snapshot)
+	g.owners.delete("mistake").expect(200)
+	g.owners.get("mistake").expect(404)
+	g.survives("the store is older", func() {
+		g.Etcd.Kill()
+		expect.NoError(g.t, g.Etcd.Restore(g.t.Context(), snapshot))
+		expect.NoError(g.t, g.Etcd.Start(g.t.Context()))
+	})
+}
+
 func (g guarded) checkOlderBackup() {
 	backup := g.export()
 	g.addDependent(g.owners.add("newest"))
@@ -358,12 +383,15 @@ func (g guarded) checkHiddenCRD() {
 	g.kubectl("label apiservice v1alpha2.core.oam.dev kube-aggregator.kubernetes.io/automanaged-")
 	expect.NoError(g.t, g.Reinstall(g.t.Context()))
 	message := awaitRefusal(g.owners, "in-crd", "hide CRDs that may hold objects: components.core.oam.dev.")
-	contains(g.t, message, "oam-apiserver migrate")
+	contains(g.t, message, "(v1alpha2.core.oam.dev) and run `oam-apiserver migrate`")
+	contains(g.t, message, "holds no owners in those versions")
 	contains(g.t, logOf(g.t, g.Server), message)
 	contains(g.t, newClient(g.t, g.DirectAdmin(g.Server)).fetch("/metrics").expectText(200), "oam_hidden_crds{")
 	provoked := g.provokeCollector(components.kind)
 
 	later := g.owners.collection(served("healthscopes"), "default")
+	// The CRD has to be younger than the APIService by the cluster's timestamps, which count whole seconds.
+	time.Sleep(time.Second)
 	g.addCRD(later.resource)
 	g.stopServer()
 	g.startServer()
@@ -371,17 +399,51 @@ func (g guarded) checkHiddenCRD() {
 	later.list().expect(200)
 	g.owners.fetch(dependentPath("in-crd")).expect(200)
 
-	// The release before identities has served its store whatever CRDs there were, and an upgrade changes nothing in that.
-	upgraded, err := g.StartServer(g.t.Context(), "--data-dir="+filepath.Join(format1Store(g.t, "embedded").dir, "data"))
-	expect.NoError(g.t, err)
-	fixture.KillAfterTest(g.t, upgraded.Process)
-	newClient(g.t, g.DirectAdmin(upgraded)).collection(components, "default").list().expect(200)
+	g.checkUpgradeOfUnusedStore(later.resource)
+	g.checkUpgradeWithoutRole()
 
 	expect.NoError(g.t, g.Kubectl.Accept(g.t.Context(), message))
 	g.awaitCollected(provoked)
 	g.stopServer()
 	g.startServer()
 	g.owners.list().expect(200)
+}
+
+// startAnother returns the Components of a server to which no APIService leads.
+func (g guarded) startAnother(flags ...string) collection {
+	server, err := g.StartServer(g.t.Context(), flags...)
+	expect.NoError(g.t, err)
+	fixture.KillAfterTest(g.t, server.Process)
+	return newClient(g.t, g.DirectAdmin(server)).collection(components, "default")
+}
+
+// A standalone server leaves what the release before identities did: built-ins, and no identity.
+func (g guarded) checkUpgradeOfUnusedStore(withYoungerCRD resource) {
+	unused := newStore(g.t, "etcd")
+	expect.NoError(g.t, fixture.StartStandalone(g.t, unused.dir, unused.etcdFlags()...).Stop(syscall.SIGTERM))
+	upgraded := g.startAnother(unused.etcdFlags()...)
+	awaitRefusal(upgraded, "in-crd", "hide CRDs that may hold objects: components.core.oam.dev.")
+	upgraded.collection(withYoungerCRD, "default").list().expect(200)
+}
+
+// The store has Components, so their CRD was hidden before the upgrade. Every replica has to know that.
+func (g guarded) checkUpgradeWithoutRole() {
+	used := format1Store(g.t, "etcd")
+	flags := append(used.etcdFlags(), "--store-record=late")
+	identity := func() string { return fixture.Etcdctl(g.t, used.etcd, "get", "/oam/_identity") }
+	g.startAnother(flags...).list().expect(200)
+	g.startAnother(flags...).list().expect(200)
+	expect.Equal(g.t, "the identity while the record cannot be written", identity(), "")
+
+	g.kubectl("create role late --namespace=kube-system --verb=create,patch --resource=configmaps --resource-name=late")
+	g.kubectl("create rolebinding late --namespace=kube-system --role=late --serviceaccount=oam-system:oam-apiserver")
+	expect.Eventually(g.t, "the identity", func() error {
+		if identity() == "" {
+			return errors.New("the store has none")
+		}
+		return nil
+	})
+	g.startAnother(flags...).list().expect(200)
 }
 
 func (g guarded) checkUnreachableCluster() {

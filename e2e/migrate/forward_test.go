@@ -3,6 +3,7 @@ package migrate
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -148,6 +149,24 @@ func (s *scene) checkWrongStore(t *testing.T) {
 	contains(t, s.front.migrate(t, failed, readOnly(t), withEtcd("--etcd-prefix=/other")...), "nothing has been stored there")
 	etcdctl(t, "put", "/other/_format", "1")
 	flags := withEtcd("--etcd-prefix=/other", "--keep-invalid", "--drop-unknown-fields")
+	var recorded struct {
+		ID      string
+		Objects int
+	}
+	expect.Eventually(t, "the record to count the stranger", func() error {
+		entry := kubectl(t, "get configmap oam-apiserver-store --namespace=kube-system --output=jsonpath={.data.store}")
+		if err := json.Unmarshal([]byte(entry), &recorded); err != nil || recorded.Objects == 0 {
+			return fmt.Errorf("it is %q", entry)
+		}
+		return nil
+	})
+	etcdctl(t, "put", "/other/_identity", encode(t, object{"id": "another", "offset": 1_000_000}))
+	contains(t, s.front.migrate(t, failed, readOnly(t), flags...), "the store is not the one in the ConfigMap")
+	etcdctl(t, "put", "/other/_identity", encode(t, object{"id": recorded.ID, "offset": 0}))
+	contains(t, s.front.migrate(t, failed, readOnly(t), flags...), "the store is older than the one in the ConfigMap")
+
+	// A copy of the server's store that has had more writes passes that check.
+	etcdctl(t, "put", "/other/_identity", encode(t, object{"id": recorded.ID, "offset": 1_000_000}))
 	s.front.migrate(t, killed, run{beforeWrite: func(string) bool { return true }}, flags...)
 	s.front.migrate(t, killed, run{
 		onLine: func(line string) bool { return strings.Contains(line, "has it the same storage flags") },

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::RwLock;
@@ -13,10 +14,11 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::alarm::Alarm;
+use super::earlier_release::{EarlierRelease, Hiding};
 use super::record::{self, Annotation, RecordClient, RecordError};
 use super::token;
 use crate::machinery::status::ApiError;
-use crate::migrate::{self, StayingCrd};
+use crate::migrate::{self, Aggregation, StayingCrd};
 use crate::oam::GROUP;
 use crate::registry::resource::Resource;
 
@@ -51,13 +53,13 @@ enum CheckError {
     Timeout,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Occasion {
+#[derive(Clone, Copy)]
+enum Occasion<'a> {
     Routine,
     /// A request has come for a version that was not known to lead to us.
     Request,
-    /// The store has been served before, so no CRD counts as having been there first.
-    AlreadyServed,
+    /// The store was served by a release that kept no record.
+    Upgrade(&'a EarlierRelease),
 }
 
 pub struct HiddenCrds {
@@ -66,6 +68,8 @@ pub struct HiddenCrds {
     /// Our plurals, by version.
     plurals: BTreeMap<&'static str, BTreeSet<String>>,
     routes: RwLock<Routes>,
+    /// Whether the record had `routes` at the end of the last check.
+    is_recorded: AtomicBool,
     /// One check runs at a time. This holds when the last one for a request began, and the CRDs that it found.
     last_check: tokio::sync::Mutex<Option<(Instant, Option<Vec<StayingCrd>>)>>,
     pub alarm: Alarm,
@@ -85,7 +89,15 @@ impl HiddenCrds {
             }
         }
         let alarm = Alarm::new("oam_hidden_crds", "1 while resources are refused because of hidden CRDs.", metrics)?;
-        Ok(HiddenCrds { client, record, plurals, routes: RwLock::default(), last_check: Default::default(), alarm })
+        Ok(HiddenCrds {
+            client,
+            record,
+            plurals,
+            routes: RwLock::default(),
+            is_recorded: AtomicBool::new(false),
+            last_check: Default::default(),
+            alarm,
+        })
     }
 
     pub async fn check(&self, version: &str, plural: &str) -> Result<(), ApiError> {
@@ -126,7 +138,7 @@ impl HiddenCrds {
     pub async fn keep_checking(&self) {
         loop {
             let turn = self.last_check.lock().await;
-            let has_failed = self.update(Occasion::Routine).await.is_none();
+            let has_failed = self.update(Occasion::Routine).await.is_none() || !self.is_recorded();
             drop(turn);
             // A request may find hidden CRDs at any time, and the wait for their acceptance must then be short.
             let checked = Instant::now();
@@ -137,16 +149,22 @@ impl HiddenCrds {
         }
     }
 
-    /// Records that no CRD was there before the APIServices that now lead to us.
-    pub async fn assume_served(&self) {
+    /// Whether another replica would learn from the record what this one has found.
+    pub fn is_recorded(&self) -> bool {
+        self.is_recorded.load(Ordering::Relaxed)
+    }
+
+    /// Checks for hidden CRDs, and leaves out those that the earlier release excuses. It does not wait
+    /// until the record can be written.
+    pub async fn check_after_upgrade(&self, earlier: &EarlierRelease) {
         let _turn = self.last_check.lock().await;
-        while self.update(Occasion::AlreadyServed).await.is_none() {
+        while self.update(Occasion::Upgrade(earlier)).await.is_none() {
             sleep(WAITING_INTERVAL).await;
         }
     }
 
     /// Returns the CRDs, if they had to be read, or `None` after a failure.
-    async fn update(&self, occasion: Occasion) -> Option<Vec<StayingCrd>> {
+    async fn update(&self, occasion: Occasion<'_>) -> Option<Vec<StayingCrd>> {
         let tries = async {
             for _ in 1..MAX_TRIES {
                 match self.try_update(occasion).await {
@@ -160,11 +178,13 @@ impl HiddenCrds {
         result.inspect_err(|error| tracing::warn!(%error, "cannot check for hidden CRDs; retrying")).ok()
     }
 
-    async fn try_update(&self, occasion: Occasion) -> Result<Vec<StayingCrd>, CheckError> {
+    async fn try_update(&self, occasion: Occasion<'_>) -> Result<Vec<StayingCrd>, CheckError> {
         let record = self.record.read().await?;
         let mut routes = Routes::new();
+        let mut aggregated_since = BTreeMap::new();
         for version in self.plurals.keys() {
-            let Some(uid) = migrate::api_service_uid(&self.client, version).await? else { continue };
+            let Some(Aggregation { uid, since }) = migrate::aggregation(&self.client, version).await? else { continue };
+            aggregated_since.extend(since.map(|since| (*version, since)));
             // This replica's own copy stands in for a record that could not be written.
             let remembered = self.routes.read().get(*version).cloned();
             let earlier =
@@ -176,27 +196,43 @@ impl HiddenCrds {
                 && self.plurals.get(version.as_str()).is_some_and(|ours| ours.is_subset(&route.checked))
         };
         let mut crds = Vec::new();
-        if occasion == Occasion::Request || !routes.iter().all(is_settled) {
+        if matches!(occasion, Occasion::Request) || !routes.iter().all(is_settled) {
             crds = migrate::staying_crds(&self.client).await?;
             for (version, ours) in &self.plurals {
-                if let Some(route) = routes.get_mut(*version) {
-                    route.compare(version, ours, &crds);
+                let Some(route) = routes.get_mut(*version) else { continue };
+                let is_first_check = route.checked.is_empty();
+                route.compare(version, ours, &crds);
+                let Occasion::Upgrade(earlier) = occasion else { continue };
+                let since = aggregated_since.get(version).copied();
+                for crd in &crds {
+                    let is_only_version = self.versions_of(&crd.plural).eq([*version]);
+                    if earlier.excuses(&Hiding { crd, since, is_first_check, is_only_version }) {
+                        route.hidden.remove(&crd.plural);
+                    }
                 }
             }
         }
-        if occasion == Occasion::AlreadyServed || record.accepted_crds == Some(token_of(&routes)) {
+        if record.accepted_crds == Some(token_of(&routes)) {
             routes.values_mut().for_each(|route| route.hidden.clear());
         }
-        if routes != record.routes {
+        let mut is_recorded = routes == record.routes;
+        if !is_recorded {
             let is_waiting = routes.values().any(|route| !route.hidden.is_empty());
             let annotation = if is_waiting { Annotation::Keep } else { Annotation::Remove };
-            // After any other failure, the next check writes again.
-            if let Err(RecordError::Conflict) = self.record.write(&record, record::ROUTES, &routes, annotation).await {
-                return Err(RecordError::Conflict.into());
+            match self.record.write(&record, record::ROUTES, &routes, annotation).await {
+                Ok(_) => is_recorded = true,
+                Err(RecordError::Conflict) => return Err(RecordError::Conflict.into()),
+                // The record's client has reported the failure, and the next check writes again.
+                Err(_) => {}
             }
         }
         self.publish(routes);
+        self.is_recorded.store(is_recorded, Ordering::Relaxed);
         Ok(crds)
+    }
+
+    fn versions_of(&self, plural: &str) -> impl Iterator<Item = &'static str> {
+        self.plurals.iter().filter(move |(_, plurals)| plurals.contains(plural)).map(|(version, _)| *version)
     }
 
     fn publish(&self, routes: Routes) {
@@ -209,12 +245,16 @@ impl HiddenCrds {
             return;
         }
         let token = token_of(&routes);
+        let hiding = routes.iter().filter(|(_, route)| !route.hidden.is_empty());
+        let api_services: Vec<_> = hiding.map(|(version, _)| format!("{version}.{GROUP}")).collect();
         let message = format!(
             "the server's APIServices hide CRDs that may hold objects: {}. Serving these resources would make the \
              cluster delete whatever those objects own, and until they are served no namespace can be deleted. To \
-             keep the objects, delete the APIServices that hide them and run `oam-apiserver migrate`. To give them \
-             up instead, run: {}",
+             keep the objects, delete the APIServices that hide them ({}) and run `oam-apiserver migrate`; but first \
+             make sure that the server itself holds no owners in those versions, because they would answer 404 and \
+             the cluster would delete what they own. To give up the CRDs' objects instead, run: {}",
             Vec::from_iter(names).join(", "),
+            api_services.join(", "),
             self.record.accepting_command(record::ROUTES, &token)
         );
         self.alarm.raise("hidden-crds", &token, message);
@@ -247,7 +287,12 @@ mod tests {
     use super::*;
 
     fn crd(plural: &str, version: &str) -> StayingCrd {
-        StayingCrd { plural: plural.to_owned(), uid: format!("uid-{plural}"), versions: vec![version.to_owned()] }
+        StayingCrd {
+            plural: plural.to_owned(),
+            uid: format!("uid-{plural}"),
+            versions: vec![version.to_owned()],
+            created: None,
+        }
     }
 
     fn hidden_after(route: &mut Route, ours: &[&str], crds: &[StayingCrd]) -> Vec<String> {

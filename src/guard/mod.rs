@@ -6,6 +6,7 @@
 //! a ConfigMap ([`record`]), because the store cannot vouch for itself.
 
 mod alarm;
+mod earlier_release;
 mod hidden_crds;
 mod loss;
 mod record;

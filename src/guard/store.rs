@@ -4,16 +4,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::alarm::Alarm;
+use super::earlier_release::EarlierRelease;
 use super::hidden_crds::HiddenCrds;
 use super::loss::{self, Found, Known, Loss, Verdict};
 use super::record::{self, Annotation, Record, RecordClient};
 use crate::machinery::crypto::random_uuid;
 use crate::machinery::selector::{Filter, LabelSelector};
+use crate::oam::GROUP;
 use crate::storage::{Decision, Freshness, Gate, Identity, Inventory, Store};
 
 /// The least time between two writes of the record by one replica, and so how far the record may lag.
@@ -29,6 +32,7 @@ pub struct StoreGuard {
     record: Arc<RecordClient>,
     hidden_crds: Arc<HiddenCrds>,
     built_ins: Filter,
+    started_at: Timestamp,
     state: Mutex<State>,
     pub alarm: Alarm,
     /// `None` until a store has been let through. Empty for one that has no identity.
@@ -49,6 +53,19 @@ impl State {
     }
 }
 
+/// Tells one state of a store from the next without counting its objects.
+#[derive(PartialEq, Eq)]
+struct Position {
+    identity: Option<Identity>,
+    marker_version: u64,
+}
+
+impl Position {
+    fn of(inventory: &Inventory) -> Self {
+        Position { identity: inventory.identity(), marker_version: inventory.marker_version() }
+    }
+}
+
 impl StoreGuard {
     pub fn new(
         record: Arc<RecordClient>,
@@ -60,32 +77,45 @@ impl StoreGuard {
             record,
             hidden_crds,
             built_ins: Filter { labels, ..Filter::default() },
+            started_at: Timestamp::now(),
             state: Mutex::default(),
             alarm: Alarm::new("oam_store_loss", "1 while the store lacks objects that the cluster knew.", metrics)?,
             served_id: watch::Sender::new(None),
         })
     }
 
-    fn describe(&self, inventory: &Inventory) -> Option<Known> {
+    fn count(&self, inventory: &Inventory) -> u64 {
+        inventory.count_except(&self.built_ins)
+    }
+
+    fn describe(&self, inventory: &Inventory, objects: u64) -> Option<Known> {
         let Identity { id, writes } = inventory.identity()?;
-        let objects = inventory.count_except(&self.built_ins);
         Some(Known { id, writes, objects, deleted_key: inventory.deleted_by_hand(&self.built_ins), replaces: None })
     }
 
-    fn judge(&self, known: &Known, inventory: &Inventory, accepted: Option<&str>) -> Verdict {
+    fn judge(&self, known: &Known, inventory: &Inventory, objects: u64, accepted: Option<&str>) -> Verdict {
         let found = Found {
             identity: inventory.identity(),
             is_importing: inventory.is_importing(),
-            objects: inventory.count_except(&self.built_ins),
+            objects,
             lacks_deleted_key: known.deleted_key.as_ref().is_some_and(|key| !inventory.contains(key)),
         };
         loss::judge(known, &found, accepted)
     }
 
+    fn earlier_release(&self, inventory: &Inventory) -> EarlierRelease {
+        let used = inventory.counts_except(&self.built_ins).filter(|(_, count)| *count > 0);
+        let plurals = used.filter_map(|(collection, _)| collection.strip_prefix(GROUP)?.strip_prefix('/'));
+        EarlierRelease { used_plurals: plurals.map(str::to_owned).collect(), replaced_at: self.started_at }
+    }
+
     fn refusal(&self, loss: Loss, token: &str) -> String {
         let remedy = match loss {
             Loss::UnfinishedImport => "Let `oam-apiserver import` finish, or run it again",
-            _ => "Correct the server's storage flags, or bring the data back with `oam-apiserver import`",
+            _ => {
+                "Correct the server's storage flags (`kubectl rollout undo` takes back a change of them), or bring \
+                  the data back with `oam-apiserver import`"
+            }
         };
         format!(
             "{loss}. Serving it would make the cluster delete whatever the missing objects own, and until it is served \
@@ -99,9 +129,9 @@ impl StoreGuard {
         let mut recorded = None;
         let mut checked_at = Instant::now();
         loop {
-            let cached = store.inventory(Freshness::Cached).await.map(|inventory| self.describe(&inventory));
+            let cached = store.inventory(Freshness::Cached).await.map(|inventory| Position::of(&inventory));
             match cached {
-                Ok(cached) if cached.is_some() && cached == recorded && checked_at.elapsed() < IDLE_INTERVAL => {}
+                Ok(cached) if recorded.as_ref() == Some(&cached) && checked_at.elapsed() < IDLE_INTERVAL => {}
                 Ok(_) => {
                     recorded = self.record_progress(store).await;
                     checked_at = Instant::now();
@@ -118,29 +148,33 @@ impl StoreGuard {
         }
     }
 
-    /// Returns the state of the store if the record now has it. Storage and the record's client report
+    /// Returns the position of the store if the record now has it. Storage and the record's client report
     /// their own failures.
-    async fn record_progress(&self, store: &Store) -> Option<Known> {
+    async fn record_progress(&self, store: &Store) -> Option<Position> {
         let record = self.record.read().await.ok()?;
         let inventory = store.inventory(Freshness::Latest).await.ok()?;
         let known = record.store.clone().unwrap_or_default();
-        let verdict = self.judge(&known, &inventory, record.accepted_loss.as_deref());
+        let objects = self.count(&inventory);
+        let verdict = self.judge(&known, &inventory, objects, record.accepted_loss.as_deref());
         if !matches!(verdict, Verdict::Whole | Verdict::Replacement) {
             // Another replica knew more than the record said when this one loaded the store.
             store.reload();
             return None;
         }
-        let Some(current) = self.describe(&inventory) else {
-            store.identify(&inventory, random_uuid()).await.ok()?;
+        let Some(current) = self.describe(&inventory, objects) else {
+            if self.hidden_crds.is_recorded() {
+                store.identify(&inventory, random_uuid()).await.ok()?;
+            }
             return None;
         };
+        let position = Position::of(&inventory);
         drop(inventory);
         let is_same_store = current.id == known.id;
         let replaces = match verdict {
             Verdict::Replacement => Some(known.id),
             _ => known.replaces.filter(|_| is_same_store),
         };
-        let next = Known { replaces, ..current.clone() };
+        let next = Known { replaces, ..current };
         // Two replicas on different stores without objects would otherwise take turns for ever.
         let is_unimportant = record.store.is_some() && !is_same_store && next.objects == 0 && next.replaces.is_none();
         let is_current = is_unimportant || record.store.as_ref() == Some(&next);
@@ -150,7 +184,7 @@ impl StoreGuard {
             false => self.record.write(&record, record::STORE, &next, Annotation::Remove).await.ok()?,
         };
         self.state.lock().record = Some(record);
-        Some(current)
+        Some(position)
     }
 
     /// Adds what this replica was serving to the record, so that every replica refuses the same loss.
@@ -174,7 +208,7 @@ impl StoreGuard {
 #[async_trait]
 impl Gate for StoreGuard {
     fn emptied(&self, last: &Inventory) {
-        self.state.lock().served = self.describe(last);
+        self.state.lock().served = self.describe(last, self.count(last));
     }
 
     async fn prepare(&self) {
@@ -195,7 +229,7 @@ impl Gate for StoreGuard {
             let state = self.state.lock();
             (state.known().unwrap_or_default(), state.record.clone().unwrap_or_default())
         };
-        match self.judge(&known, found, record.accepted_loss.as_deref()) {
+        match self.judge(&known, found, self.count(found), record.accepted_loss.as_deref()) {
             Verdict::Lost { loss, token } => {
                 if let Some(given) = &record.accepted_loss {
                     tracing::warn!(given, expected = token, "the token that was given does not accept this loss");
@@ -213,14 +247,17 @@ impl Gate for StoreGuard {
             }
             Verdict::Whole | Verdict::Replacement => {
                 let id = found.identity().map(|identity| identity.id);
-                if id.is_none() && !found.is_empty() {
-                    // A release from before identities has served this store, whichever CRDs there are.
-                    self.hidden_crds.assume_served().await;
+                let is_upgrade = id.is_none() && !found.is_empty();
+                if is_upgrade {
+                    self.hidden_crds.check_after_upgrade(&self.earlier_release(found)).await;
                 }
                 self.alarm.clear();
                 let served_id = Some(id.clone().unwrap_or_default());
                 self.served_id.send_if_modified(|held| std::mem::replace(held, served_id.clone()) != served_id);
-                if id.is_some() { Decision::Serve } else { Decision::IdentifyIfPossible(random_uuid()) }
+                // A replica that finds an identity excuses no CRD, so it must find the excused ones in the record.
+                // Until they are there, the store is served without an identity, which `record_progress` then gives.
+                let must_wait = is_upgrade && !self.hidden_crds.is_recorded();
+                if id.is_some() || must_wait { Decision::Serve } else { Decision::IdentifyIfPossible(random_uuid()) }
             }
         }
     }

@@ -10,7 +10,7 @@ use super::deployment::Deployment;
 use super::objects::{Objects, Pair, describe};
 use super::record::{self, Direction, Record};
 use super::routes::{self, Priority};
-use super::{Migration, Result, freeze, refuse, require, text};
+use super::{Migration, Result, freeze, refuse, require, store_record, text};
 use crate::machinery::metadata;
 use crate::oam::GROUP;
 use crate::registry::resource::Resource;
@@ -48,7 +48,7 @@ pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
     migration.lead_to_crds().await?;
     migration.reattach(&record.plurals).await?;
     migration.thaw().await?;
-    record::forget_store(cluster).await?;
+    store_record::forget_store(cluster).await?;
     Record::remove(cluster).await?;
     eprintln!("the objects are in CRDs, and the server is scaled to zero");
     Ok(())

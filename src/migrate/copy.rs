@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::api::{CONCURRENT_WRITES, JSON, collection, escaped, path_of};
 use super::judge::to_stored;
 use super::objects::is_built_in;
-use super::{Error, Migration, Result, record, require, text};
+use super::{Error, Migration, Result, record, require, store_record, text};
 use crate::machinery::crypto::random_uuid;
 use crate::machinery::decode::stored_json;
 use crate::machinery::encoded::Revision;
@@ -106,7 +106,9 @@ fn proof_name(fingerprint: &str) -> String {
 impl Migration {
     /// The server has run, so a store that it has not claimed is the wrong one.
     pub(super) async fn open_store(&self) -> Result<Direct> {
-        Ok(Direct::open(self.settings.backend.clone(), &self.settings.prefix, false).await?)
+        let store = Direct::open(self.settings.backend.clone(), &self.settings.prefix, false).await?;
+        store_record::check_store(&self.cluster, &store).await?;
+        Ok(store)
     }
 
     /// Ends with a trait that shows in the catalog, where we can see it before the switch.

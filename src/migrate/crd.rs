@@ -28,6 +28,7 @@ pub struct Metadata {
     pub name: String,
     #[serde(default)]
     pub uid: String,
+    pub creation_timestamp: Option<String>,
     pub deletion_timestamp: Option<String>,
 }
 

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::api::Cluster;
 use super::record::{Direction, Record};
+use super::routes::Aggregation;
 use super::{Result, crd, routes};
 
 /// A CRD of our group whose objects no migration has copied.
@@ -12,6 +15,7 @@ pub struct StayingCrd {
     pub uid: String,
     /// Those that it serves.
     pub versions: Vec<String>,
+    pub created: Option<Timestamp>,
 }
 
 impl StayingCrd {
@@ -20,9 +24,9 @@ impl StayingCrd {
     }
 }
 
-/// The UID of a version's APIService, if that leads to a Service.
-pub async fn api_service_uid(client: &kube::Client, version: &str) -> Result<Option<String>> {
-    routes::aggregated_uid(&Cluster::new(client.clone(), Duration::ZERO), version).await
+/// A version's APIService, if that leads to a Service.
+pub async fn aggregation(client: &kube::Client, version: &str) -> Result<Option<Aggregation>> {
+    routes::aggregation(&Cluster::new(client.clone(), Duration::ZERO), version).await
 }
 
 pub async fn staying_crds(client: &kube::Client) -> Result<Vec<StayingCrd>> {
@@ -35,6 +39,7 @@ pub async fn staying_crds(client: &kube::Client) -> Result<Vec<StayingCrd>> {
         versions: crd.served().map(str::to_owned).collect(),
         plural: crd.spec.names.plural,
         uid: crd.metadata.uid,
+        created: crd.metadata.creation_timestamp.and_then(|time| time.parse().ok()),
     };
     Ok(staying.map(describe).collect())
 }

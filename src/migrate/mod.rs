@@ -21,6 +21,7 @@ mod record;
 mod routes;
 mod side_door;
 mod stage;
+mod store_record;
 mod warning;
 
 use std::path::PathBuf;
@@ -29,9 +30,10 @@ use std::time::Duration;
 use serde_json::Value;
 
 use self::api::Cluster;
-pub use self::hiding::{StayingCrd, api_service_uid, staying_crds};
+pub use self::hiding::{StayingCrd, aggregation, staying_crds};
 pub use self::orphans::{Orphans, find_orphans};
 use self::record::{Direction, Record};
+pub use self::routes::Aggregation;
 pub use self::warning::warn_of_crds;
 use crate::oam::V1BETA1;
 use crate::registry::resource::Resource;

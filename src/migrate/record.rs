@@ -80,11 +80,6 @@ impl Record {
     }
 }
 
-/// Deletes the ConfigMap in which the server records its store, so that a later installation may start empty.
-pub async fn forget_store(cluster: &Cluster) -> Result<()> {
-    cluster.delete(&format!("{COLLECTION}/oam-apiserver-store")).await
-}
-
 /// The present revision of the cluster's own storage.
 pub async fn cluster_revision(cluster: &Cluster) -> Result<Revision> {
     cluster.scan(&format!("{COLLECTION}?fieldSelector=metadata.name%3D{NAME}"), super::api::JSON, |_| Ok(())).await

@@ -1,6 +1,7 @@
 //! The APIServices, which decide who answers for a version of our group.
 
 use http::Method;
+use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use super::api::{Cluster, parse};
@@ -43,10 +44,26 @@ fn is_aggregated(api_service: &Value) -> bool {
     !text(api_service, "/spec/service/name").is_empty()
 }
 
-/// The UID of a version's APIService, if that leads to a Service.
-pub async fn aggregated_uid(cluster: &Cluster, version: &str) -> Result<Option<String>> {
-    let found = cluster.find(&path(version)).await?;
-    Ok(found.filter(is_aggregated).map(|found| metadata::text(&found, "uid").to_owned()))
+/// An APIService that leads to a Service.
+pub struct Aggregation {
+    pub uid: String,
+    /// It has led there since this time, if not for longer.
+    pub since: Option<Timestamp>,
+}
+
+/// A version's APIService, if that leads to a Service.
+pub async fn aggregation(cluster: &Cluster, version: &str) -> Result<Option<Aggregation>> {
+    let found = cluster.find(&path(version)).await?.filter(is_aggregated);
+    Ok(found
+        .map(|found| Aggregation { uid: metadata::text(&found, "uid").to_owned(), since: aggregated_since(&found) }))
+}
+
+/// The last write by a field manager that named the Service. The APIService's creation time would not do:
+/// kube-apiserver makes one for the first CRD of a version, and applying the manifests only changes that one.
+fn aggregated_since(api_service: &Value) -> Option<Timestamp> {
+    let managers = items(api_service, "/metadata/managedFields").iter();
+    let naming = managers.filter(|manager| manager.pointer("/fieldsV1/f:spec/f:service/f:name").is_some());
+    naming.filter_map(|manager| text(manager, "/time").parse().ok()).min()
 }
 
 pub async fn leads_to_crds(cluster: &Cluster, version: &str) -> Result<bool> {
@@ -57,7 +74,7 @@ pub async fn leads_to_crds(cluster: &Cluster, version: &str) -> Result<bool> {
 pub async fn count_aggregated(cluster: &Cluster, versions: &[impl AsRef<str>]) -> Result<usize> {
     let mut count = 0;
     for version in versions {
-        count += usize::from(aggregated_uid(cluster, version.as_ref()).await?.is_some());
+        count += usize::from(aggregation(cluster, version.as_ref()).await?.is_some());
     }
     Ok(count)
 }

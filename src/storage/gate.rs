@@ -64,6 +64,11 @@ impl Inventory {
         self.stored_identity.at(self.marker_version)
     }
 
+    /// Changes with every write, even with those of an import, which [`Identity::writes`] leaves out.
+    pub fn marker_version(&self) -> u64 {
+        self.marker_version
+    }
+
     pub fn is_importing(&self) -> bool {
         self.stored_identity.is_importing()
     }
@@ -74,10 +79,15 @@ impl Inventory {
 
     /// The number of objects that `exempt` does not match. Values that cannot be decoded count.
     pub fn count_except(&self, exempt: &Filter) -> u64 {
-        let count = |contents: &Arc<Contents>| {
-            contents.len().saturating_sub(Items::matching(contents.clone(), exempt.clone(), None).count()) as u64
-        };
-        self.collections.iter().map(|(_, contents)| count(contents)).sum()
+        self.counts_except(exempt).map(|(_, count)| count).sum()
+    }
+
+    /// The same for each collection, which is named `GROUP/PLURAL`.
+    pub fn counts_except(&self, exempt: &Filter) -> impl Iterator<Item = (&str, u64)> {
+        self.collections.iter().map(move |(name, contents)| {
+            let exempted = Items::matching(contents.clone(), exempt.clone(), None).count();
+            (&**name, contents.len().saturating_sub(exempted) as u64)
+        })
     }
 
     /// The key, as `GROUP/PLURAL/NAMESPACE/NAME`, of one object that was deleted by hand and is not `exempt`.

@@ -170,7 +170,7 @@ impl Store {
         self.0.cache.inventory().ok_or(Error::NotLoaded)
     }
 
-    /// Gives an identity to a store that was too full to take one when it was loaded.
+    /// Gives an identity to a store that could not be given one when it was loaded.
     pub async fn identify(&self, current: &Inventory, id: String) -> Result<(), Error> {
         current.stored_identity.replace(&*self.0.backend, &self.0.layout, &identity::Value::new(id)).await?;
         Ok(())

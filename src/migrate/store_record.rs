@@ -1,0 +1,50 @@
+//! The ConfigMap in which the server records its store.
+
+use serde::Deserialize;
+
+use super::api::{Cluster, collection};
+use super::{Result, require, text};
+use crate::storage::Direct;
+
+const NAMESPACE: &str = "kube-system";
+const NAME: &str = "oam-apiserver-store";
+
+#[derive(Deserialize)]
+struct RecordedStore {
+    id: String,
+    writes: u64,
+    objects: u64,
+}
+
+fn path() -> String {
+    format!("{}/{NAME}", collection("v1", NAMESPACE, "configmaps"))
+}
+
+/// Lets a later installation start empty.
+pub async fn forget_store(cluster: &Cluster) -> Result<()> {
+    cluster.delete(&path()).await
+}
+
+/// Fails for another store than the recorded one, and for an older one. The writes of a migration would
+/// take an older store past the record, and the server would then serve it without the missing objects.
+pub async fn check_store(cluster: &Cluster, store: &Direct) -> Result<()> {
+    // The record is read first, or a running server's writes would look like a loss.
+    let config_map = cluster.find(&path()).await?.unwrap_or_default();
+    let recorded: RecordedStore = match text(&config_map, "/data/store") {
+        "" => return Ok(()),
+        entry => serde_json::from_str(entry)?,
+    };
+    // The server takes any store in the place of one without objects, and may leave the record as it is.
+    if recorded.objects == 0 {
+        return Ok(());
+    }
+    let refusal = |problem: &str| {
+        format!(
+            "the store is {problem} the one in the ConfigMap {NAMESPACE}/{NAME}: check the storage flags, and if \
+             the server answers 503, do first what its message says"
+        )
+    };
+    let identity = store.identity(None).await?.filter(|identity| identity.id == recorded.id);
+    require(identity.is_some(), || refusal("not"))?;
+    require(identity.is_some_and(|identity| identity.writes >= recorded.writes), || refusal("older than"))
+}
