@@ -42,8 +42,10 @@ spec:
           annotations:
             summary: The server's APIServices hide CRDs that may hold objects, so no namespace can be deleted.
             description: >-
-              The server answers 503 for those resources, and its log names them. To keep the objects, delete the
-              APIServices that hide them and run `oam-apiserver migrate`. To give up the objects and whatever they own, run:
+              The server answers 503 for those resources, and its log names them and their APIServices. To keep the
+              objects, delete those APIServices and run `oam-apiserver migrate`; but first make sure that the server
+              itself holds no owners in those versions, because they would answer 404 and the cluster would delete
+              what they own. To give up the CRDs' objects and whatever they own, run:
               kubectl -n kube-system annotate configmap oam-apiserver-store --overwrite oam.dev/accept-hidden-crds={{ $labels.token }}
         - alert: OAMStoreNotRecorded
           expr: sum by (pod) (rate(oam_store_record_errors_total[2m])) > 0
