@@ -43,7 +43,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: server
-          image: oam-apiserver:0.1.0
+          image: oam-apiserver:0.2.0
           args:
             - serve
             - --secure-port=8443

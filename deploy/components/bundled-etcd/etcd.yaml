@@ -46,7 +46,7 @@ spec:
       initContainers:
         # Keeps members that have lost their volumes from founding a second, empty cluster. See docs/etcd.md.
         - name: check-volume
-          image: oam-apiserver:0.1.0
+          image: oam-apiserver:0.2.0
           args:
             - bundled-etcd
             - check-volume
@@ -129,7 +129,7 @@ spec:
             - {name: tls, mountPath: /var/run/etcd, readOnly: true}
         # Moves a member that was set up without TLS over to it, and is idle otherwise. See docs/etcd.md.
         - name: upgrade
-          image: oam-apiserver:0.1.0
+          image: oam-apiserver:0.2.0
           args:
             - bundled-etcd
             - upgrade-to-tls

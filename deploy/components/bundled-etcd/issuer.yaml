@@ -88,7 +88,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: issuer
-          image: oam-apiserver:0.1.0
+          image: oam-apiserver:0.2.0
           args:
             - bundled-etcd
             - issue-certificates

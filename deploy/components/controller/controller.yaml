@@ -30,7 +30,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller
-          image: oam-apiserver:0.1.0
+          image: oam-apiserver:0.2.0
           args:
             - controller
             - --metrics-bind-address=0.0.0.0:8080
