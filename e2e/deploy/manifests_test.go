@@ -84,8 +84,11 @@ func checkOverlay(t *testing.T, overlay string, pairs []string) {
 		expect.NoError(t, exec.CommandContext(t.Context(), "../../certs/generate.sh", volume).Run())
 	}
 	mounted := all.template(t, "oam-apiserver").Spec.Containers[0].VolumeMounts[0].MountPath
+	// With the cluster's own record, the server would refuse this empty store and be ready all the same.
+	record, err := cluster.NewRecord(t.Context())
+	expect.NoError(t, err)
 	// It is ready only once it has used its storage.
-	startServer(t, all, append([]string{mounted, volume}, pairs...)).Kill()
+	startServer(t, all, append([]string{mounted, volume}, pairs...), record).Kill()
 }
 
 func checkWithoutV1beta1(t *testing.T) {

@@ -18,6 +18,8 @@ func checkPinKeepsObjects(s scene) {
 	for _, version := range []int{1, 2} {
 		s.put(configuration, "store", "components: [{revisionName: db-v%d}]", version)
 		s.await(deployment, "", "items.*."+image, fmt.Sprint("example.com/db:", version))
+		// The status is what tells the next write which pin the instance has.
+		s.awaitCondition("store", "Synced", "Applied", "")
 	}
 
 	s.put(configuration, "store", "components: [{revisionName: db-v1}, {revisionName: db-v2}]")
