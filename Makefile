@@ -19,7 +19,7 @@ build: ## Build the server
 
 release: $(RELEASE) ## Build the fastest server, guided by a profile, as target/dist/oam-apiserver
 
-$(RELEASE): Cargo.toml Cargo.lock scripts/release.sh $(shell find src e2e/bench e2e/cmd/bench e2e/controlplane -type f)
+$(RELEASE): Cargo.toml Cargo.lock scripts/release.sh $(shell find src e2e/bench e2e/cmd/bench e2e/internal -type f)
 	scripts/release.sh $@
 
 run: $(BUILD) ## Serve examples/ without a cluster
@@ -38,7 +38,7 @@ test-rust: tools ## Run the Rust tests
 # One package at a time, since each runs control planes of its own. Only migrate, which mostly waits, runs beside them.
 # Vetting is left to lint.
 test-e2e: tools e2e-packages $(BUILD) ## Run the Go tests against a real control plane
-	go -C e2e test -count=1 -vet=off -timeout=15m ./migrate & beside=$$!; \
+	go -C e2e test -count=1 -vet=off -timeout=15m ./suites/migrate & beside=$$!; \
 	go -C e2e test -count=1 -vet=off -p=1 -timeout=15m $$(go -C e2e list ./... | grep -v '/migrate$$'); others=$$?; \
 	wait $$beside && exit $$others
 
@@ -47,10 +47,10 @@ e2e-packages:
 	go -C e2e list -export -deps -test ./... >/dev/null
 
 differential: tools $(BUILD) ## Compare REQUESTS=n random requests with kube-apiserver, from SEED=s
-	go -C e2e test -count=1 -timeout=0 -v -run=TestRandomRequests ./differential -requests=$(or $(REQUESTS),5000) -seed=$(or $(SEED),1)
+	go -C e2e test -count=1 -timeout=0 -v -run=TestRandomRequests ./oracles/differential -requests=$(or $(REQUESTS),5000) -seed=$(or $(SEED),1)
 
 faults: tools $(BUILD) ## Inject ROUNDS=n faults from SEED=s on each etcd release, and check what clients saw
-	go -C e2e test -count=1 -timeout=0 -v -run=TestFaults ./faults -rounds=$(or $(ROUNDS),100) -seed=$(or $(SEED),1)
+	go -C e2e test -count=1 -timeout=0 -v -run=TestFaults ./oracles/faults -rounds=$(or $(ROUNDS),100) -seed=$(or $(SEED),1)
 
 bench: release ## Measure the release build against the same kinds as CRDs, over ROUNDS=n; CHART=file draws it
 	@scripts/tools.sh kube-apiserver kube-controller-manager kubectl etcd-current
@@ -67,7 +67,7 @@ lint: ## Check formatting and run the linters
 corpus: tools $(BUILD) ## Report which manifests under CORPUS=dir are accepted; CRDS=dir compares fields and caught mistakes with CRDs
 	@test -n "$(CORPUS)" || { echo "Usage: make corpus CORPUS=dir [CRDS=dir]"; exit 2; }
 	@go -C e2e build -o ../.tools/bin/corpus ./cmd/corpus
-	@.tools/bin/corpus -expected=e2e/corpus/expected.yaml -crds="$(CRDS)" "$(CORPUS)"
+	@.tools/bin/corpus -expected=e2e/oracles/corpus/expected.yaml -crds="$(CRDS)" "$(CORPUS)"
 	@go -C e2e build -o ../.tools/bin/cue-comparison ./cmd/cue
 	@.tools/bin/cue-comparison "$(CORPUS)"
 ifdef CRDS

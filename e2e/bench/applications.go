@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
-	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/internal/controlplane"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"os"
 	"regexp"
 
-	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/internal/controlplane"
 )
 
 const memoryTarget = 10

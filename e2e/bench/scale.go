@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/internal/controlplane"
 )
 
 const (

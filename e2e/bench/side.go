@@ -15,7 +15,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/internal/controlplane"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/internal/controlplane"
 )
 
 const (

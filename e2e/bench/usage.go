@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/internal/controlplane"
 )
 
 // cpuTime is what all of a process's threads have used. /proc counts it only in steps of 10 ms.

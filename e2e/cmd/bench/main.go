@@ -9,7 +9,7 @@ import (
 	"regexp"
 
 	"oam-apiserver/e2e/bench"
-	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/internal/controlplane"
 )
 
 func main() {

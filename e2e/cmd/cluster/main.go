@@ -9,7 +9,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"oam-apiserver/e2e/controlplane"
+	"oam-apiserver/e2e/internal/controlplane"
 )
 
 const usage = `

@@ -16,8 +16,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"oam-apiserver/e2e/controlplane"
-	"oam-apiserver/e2e/corpus"
+	"oam-apiserver/e2e/internal/controlplane"
+	"oam-apiserver/e2e/oracles/corpus"
 )
 
 var (

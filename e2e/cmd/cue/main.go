@@ -12,7 +12,7 @@ import (
 	"strings"
 	"syscall"
 
-	"oam-apiserver/e2e/cue"
+	"oam-apiserver/e2e/oracles/cue"
 )
 
 // Of KubeVela's 91 built-in definitions, 88 must translate in full.

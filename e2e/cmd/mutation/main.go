@@ -7,9 +7,9 @@ import (
 	"flag"
 	"os"
 
-	"oam-apiserver/e2e/controlplane"
-	"oam-apiserver/e2e/mutation"
-	"oam-apiserver/e2e/references/api"
+	"oam-apiserver/e2e/internal/client"
+	"oam-apiserver/e2e/internal/controlplane"
+	"oam-apiserver/e2e/oracles/mutation"
 )
 
 var (
@@ -24,20 +24,20 @@ func main() {
 }
 
 func run(ctx context.Context, cluster *controlplane.Cluster) error {
-	client, err := api.NewClient(cluster.Admin)
+	admin, err := client.New(cluster.Admin)
 	if err != nil {
 		return err
 	}
 	if *crdDir != "" {
-		if err := mutation.InstallUpstream(ctx, client, *crdDir); err != nil {
+		if err := mutation.InstallUpstream(ctx, admin, *crdDir); err != nil {
 			return err
 		}
 	}
-	if err := mutation.InstallPlatform(ctx, client); err != nil {
+	if err := mutation.InstallPlatform(ctx, admin); err != nil {
 		return err
 	}
 	options := mutation.Options{Seed: *seed, Applications: *applications, Mutated: *applications, Upstream: *crdDir != ""}
-	results, err := mutation.Run(ctx, client, options)
+	results, err := mutation.Run(ctx, admin, options)
 	if err != nil {
 		return err
 	}
