@@ -50,7 +50,7 @@ func application(name string) string {
 }
 
 func (f *fleet) forEach(do func(index int) error) error {
-	return together(crowd, func(c *client) (err error) {
+	return together(crowd, func(c *worker) (err error) {
 		for index := c.number; index < len(f.rendered) && err == nil; index += crowd {
 			err = do(index)
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/http"
 	"strings"
 	"time"
 
@@ -120,7 +119,7 @@ func printCosts(ctx context.Context, controller *controlplane.Controller, out io
 	if err != nil {
 		return err
 	}
-	metrics, err := scrape(ctx, controller)
+	metrics, err := controller.Metrics(ctx)
 	if err != nil {
 		return err
 	}
@@ -131,21 +130,4 @@ func printCosts(ctx context.Context, controller *controlplane.Controller, out io
 		}
 	}
 	return nil
-}
-
-func scrape(ctx context.Context, controller *controlplane.Controller) (string, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, controller.URL+"/metrics", nil)
-	if err != nil {
-		return "", err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("the controller's metrics: %s", response.Status)
-	}
-	body, err := io.ReadAll(response.Body)
-	return string(body), err
 }

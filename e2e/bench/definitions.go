@@ -17,7 +17,7 @@ const (
 
 func applyTrait(ctx context.Context, s *side, name string, maximum int) (time.Duration, error) {
 	schema := fmt.Sprintf(`{"type":"object","properties":{"size":{"type":"integer","maximum":%d,"description":"How many."}}}`, maximum)
-	return new(client).one(ctx, s, request{
+	return new(worker).one(ctx, s, request{
 		method: http.MethodPatch, version: "v1alpha1", namespace: "oam-system", path: "traits/" + name + "?fieldManager=bench",
 		contentType: applyType,
 		body:        fmt.Sprintf(`{"apiVersion":"%s/v1alpha1","kind":"Trait","metadata":{"name":%q},"spec":{"properties":%q}}`, s.group, name, schema),
@@ -39,11 +39,11 @@ func (t *trial) installDefinitions(ctx context.Context, count int) error {
 }
 
 func (t *trial) measureDefinition(ctx context.Context, doing string, name func(serial int) string) error {
-	publish := work{operations: 1, do: func(ctx context.Context, s *side, _ *client, serial int) (time.Duration, error) {
+	publish := work{operations: 1, do: func(ctx context.Context, s *side, _ *worker, serial int) (time.Duration, error) {
 		defer time.Sleep(catalogPause)
 		return applyTrait(ctx, s, name(serial), serial+1)
 	}}
-	await := work{operations: 1, do: func(context.Context, *side, *client, int) (time.Duration, error) {
+	await := work{operations: 1, do: func(context.Context, *side, *worker, int) (time.Duration, error) {
 		time.Sleep(aggregatorPause)
 		return 0, nil
 	}}
@@ -69,7 +69,7 @@ func (t *trial) measureDefinition(ctx context.Context, doing string, name func(s
 
 // openAPIIndex has the hash of each document.
 func (t *trial) openAPIIndex(ctx context.Context) (string, error) {
-	var c client
+	var c worker
 	_, err := t.send(ctx, request{method: http.MethodGet, path: "/openapi/v3"}, &c.buffer)
 	return c.buffer.String(), err
 }

@@ -32,11 +32,11 @@ func (s *side) usedCPU() (serving, proxy time.Duration, err error) {
 }
 
 // together runs do for each of the clients at once.
-func together(clients int, do func(*client) error) error {
+func together(clients int, do func(*worker) error) error {
 	var group sync.WaitGroup
 	failures := make([]error, clients)
 	for number := range clients {
-		group.Go(func() { failures[number] = do(&client{number: number}) })
+		group.Go(func() { failures[number] = do(&worker{number: number}) })
 	}
 	group.Wait()
 	return errors.Join(failures...)
@@ -55,7 +55,7 @@ func measure(ctx context.Context, s *side, w work, clients int) (result sample, 
 		return result, err
 	}
 	began := time.Now()
-	err = together(clients, func(c *client) (err error) {
+	err = together(clients, func(c *worker) (err error) {
 		for index := c.number * each; index < (c.number+1)*each && err == nil; index++ {
 			result.latencies[index], err = w.do(ctx, s, c, nextSerial())
 		}

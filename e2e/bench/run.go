@@ -22,7 +22,7 @@ type Options struct {
 }
 
 func createAll(ctx context.Context, s *side, first, end int) error {
-	return together(crowd, func(c *client) (err error) {
+	return together(crowd, func(c *worker) (err error) {
 		for index := first + c.number; index < end && err == nil; index += crowd {
 			_, err = c.one(ctx, s, create(s, readNamespace, componentName(index)), componentName(index), "web:1")
 		}
@@ -39,7 +39,7 @@ func fill(ctx context.Context, s *side, objects int, out io.Writer) (float64, er
 	if err := createAll(ctx, s, 0, objects); err != nil {
 		return 0, err
 	}
-	if _, err := new(client).list(ctx, s, request{}, cached, 0, objects); err != nil {
+	if _, err := new(worker).list(ctx, s, request{}, cached, 0, objects); err != nil {
 		return 0, err
 	}
 	after, err := s.serving.ResidentMiB()

@@ -170,7 +170,7 @@ func (t *trial) duringLists(ctx context.Context) error {
 	var isMeasured atomic.Bool
 	listed := make(chan error)
 	go func() {
-		listed <- together(concurrentLists, func(*client) (err error) {
+		listed <- together(concurrentLists, func(*worker) (err error) {
 			for err == nil && !isMeasured.Load() {
 				_, err = t.drainList(ctx)
 			}

@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"oam-apiserver/e2e/internal/client"
 	"oam-apiserver/e2e/internal/controlplane"
 )
 
@@ -29,7 +30,7 @@ const (
 type side struct {
 	name, group string
 	config      *rest.Config
-	client      *http.Client
+	client      client.Client
 	// serving does the work, and proxy, if there is one, passes it on.
 	serving, proxy *controlplane.Process
 }
@@ -38,8 +39,8 @@ func newSide(name, group string, config *rest.Config, serving, proxy *controlpla
 	own := rest.CopyConfig(config)
 	// client-go would share one connection among clients with equal settings, unless they dial for themselves.
 	own.Dial = new(net.Dialer).DialContext
-	client, err := rest.HTTPClientFor(own)
-	return &side{name: name, group: group, config: config, client: client, serving: serving, proxy: proxy}, err
+	connected, err := client.New(own)
+	return &side{name: name, group: group, config: config, client: connected, serving: serving, proxy: proxy}, err
 }
 
 func (s *side) reconnected() (*side, error) {
@@ -57,27 +58,23 @@ type request struct {
 }
 
 func (s *side) open(ctx context.Context, r request) (*http.Response, error) {
-	url := fmt.Sprintf("%s/apis/%s/%s/", s.config.Host, s.group, cmp.Or(r.version, "v1alpha2"))
+	prefix := fmt.Sprintf("/apis/%s/%s/", s.group, cmp.Or(r.version, "v1alpha2"))
 	if r.namespace != "" {
-		url += "namespaces/" + r.namespace + "/"
+		prefix += "namespaces/" + r.namespace + "/"
 	}
 	if strings.HasPrefix(r.path, "/") {
-		url = s.config.Host
+		prefix = ""
 	}
-	sent, err := http.NewRequestWithContext(ctx, r.method, url+r.path, strings.NewReader(r.body))
-	if err != nil {
-		return nil, err
+	encoding := "identity"
+	if r.gzip {
+		encoding = "gzip"
 	}
-	encoding := map[bool]string{true: "gzip", false: "identity"}[r.gzip]
-	for name, value := range map[string]string{"Content-Type": r.contentType, "Accept": r.accept, "Accept-Encoding": encoding} {
-		if value != "" {
-			sent.Header.Set(name, value)
-		}
-	}
-	return s.client.Do(sent)
+	sent := client.Request{Method: r.method, Path: prefix + r.path, ContentType: r.contentType, Accept: r.accept, Body: r.body}
+	return s.client.WithHeader("Accept-Encoding", encoding).Open(ctx, sent)
 }
 
 // send leaves the reply in into, and returns how long it took to arrive. A refusal or a warning is an error.
+// It does not use client.Read, because growing a new buffer for each reply would be timed.
 func (s *side) send(ctx context.Context, r request, into *bytes.Buffer) (time.Duration, error) {
 	into.Reset()
 	began := time.Now()

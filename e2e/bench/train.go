@@ -57,7 +57,7 @@ func Train(ctx context.Context, cluster *controlplane.Cluster) error {
 }
 
 // lifeCycle has the usual requests that no measured work makes.
-var lifeCycle = work{name: "life cycle", operations: 300, do: func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
+var lifeCycle = work{name: "life cycle", operations: 300, do: func(ctx context.Context, s *side, c *worker, serial int) (time.Duration, error) {
 	name := fmt.Sprint("passing-", serial)
 	if _, err := s.send(ctx, create(s, writeNamespace, name), &c.buffer); err != nil {
 		return 0, err

@@ -20,7 +20,7 @@ func measureWatch(ctx context.Context, s *side, writers int) (sample, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	change := func(image string) error {
-		return together(writers, func(c *client) error {
+		return together(writers, func(c *worker) error {
 			name := fmt.Sprint("watched-", c.number)
 			_, err := c.one(ctx, s, apply(s, name, image), name, image)
 			return err
@@ -35,7 +35,7 @@ func measureWatch(ctx context.Context, s *side, writers int) (sample, error) {
 	if err != nil {
 		return sample{}, err
 	}
-	now, _, err := new(client).exchange(ctx, s, request{method: http.MethodGet, namespace: writeNamespace, path: "components?limit=1"})
+	now, _, err := new(worker).exchange(ctx, s, request{method: http.MethodGet, namespace: writeNamespace, path: "components?limit=1"})
 	if err != nil {
 		return sample{}, err
 	}
@@ -49,7 +49,7 @@ func measureWatch(ctx context.Context, s *side, writers int) (sample, error) {
 		defer response.Body.Close()
 		streams[index] = bufio.NewReader(response.Body)
 	}
-	step := func(_ context.Context, _ *side, _ *client, serial int) (time.Duration, error) {
+	step := func(_ context.Context, _ *side, _ *worker, serial int) (time.Duration, error) {
 		began, wanted := time.Now(), []byte(image(serial))
 		if err := change(image(serial)); err != nil {
 			return 0, err

@@ -31,7 +31,7 @@ type work struct {
 	isShort bool
 	// target is the ratio of CPU that is aimed at, or 0.
 	target float64
-	do     func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error)
+	do     func(ctx context.Context, s *side, c *worker, serial int) (time.Duration, error)
 }
 
 func (w work) crowds() []int {
@@ -48,21 +48,21 @@ func (w work) nameFor(clients int) string {
 	return fmt.Sprintf("%s, %d clients", w.name, clients)
 }
 
-// reply holds what the checks read of an object, a list or a table.
-type reply struct {
+// content holds what the checks read of an object, a list or a table.
+type content struct {
 	Metadata struct{ Name, UID, ResourceVersion, Continue string }
 	Spec     json.RawMessage
-	Items    []reply
-	Rows     []struct{ Object reply }
+	Items    []content
+	Rows     []struct{ Object content }
 }
 
-// A client sends requests one at a time, and keeps its buffer so that growing it is not timed.
-type client struct {
+// A worker is one simulated client. It sends requests one at a time, and keeps its buffer so that growing it is not timed.
+type worker struct {
 	number int
 	buffer bytes.Buffer
 }
 
-func (c *client) exchange(ctx context.Context, s *side, r request) (got reply, took time.Duration, err error) {
+func (c *worker) exchange(ctx context.Context, s *side, r request) (got content, took time.Duration, err error) {
 	if took, err = s.send(ctx, r, &c.buffer); err != nil {
 		return got, 0, err
 	}
@@ -75,7 +75,7 @@ func (c *client) exchange(ctx context.Context, s *side, r request) (got reply, t
 	return got, took, json.NewDecoder(body).Decode(&got)
 }
 
-func (c *client) one(ctx context.Context, s *side, r request, name, inSpec string) (time.Duration, error) {
+func (c *worker) one(ctx context.Context, s *side, r request, name, inSpec string) (time.Duration, error) {
 	got, took, err := c.exchange(ctx, s, r)
 	if err == nil && (got.Metadata.Name != name || got.Metadata.UID == "" || !bytes.Contains(got.Spec, []byte(inSpec))) {
 		err = fmt.Errorf("%s %s: wanted %s with %s, got %+v %s", r.method, r.path, name, inSpec, got.Metadata, got.Spec)
@@ -84,7 +84,7 @@ func (c *client) one(ctx context.Context, s *side, r request, name, inSpec strin
 }
 
 // list follows continue tokens, and wants the components from first on, in order.
-func (c *client) list(ctx context.Context, s *side, r request, query string, first, count int) (total time.Duration, err error) {
+func (c *worker) list(ctx context.Context, s *side, r request, query string, first, count int) (total time.Duration, err error) {
 	r.method, r.namespace = http.MethodGet, readNamespace
 	next := first
 	for token, more := "", true; more; more = token != "" {
@@ -129,20 +129,20 @@ func works(objects int) []work {
 	// A prime step, so that successive operations are about different objects.
 	pick := func(serial int) int { return serial * 7919 % objects }
 	get := func(name, query string, target float64) work {
-		return work{name, 2000, true, target, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
+		return work{name, 2000, true, target, func(ctx context.Context, s *side, c *worker, serial int) (time.Duration, error) {
 			wanted := componentName(pick(serial))
 			return c.one(ctx, s, request{method: http.MethodGet, namespace: readNamespace, path: "components/" + wanted + "?" + query}, wanted, "web:1")
 		}}
 	}
 	listAll := func(name string, r request, query string, target float64) work {
-		return work{name, 2, false, target, func(ctx context.Context, s *side, c *client, _ int) (time.Duration, error) {
+		return work{name, 2, false, target, func(ctx context.Context, s *side, c *worker, _ int) (time.Duration, error) {
 			return c.list(ctx, s, r, query, 0, objects)
 		}}
 	}
 	return []work{
 		get("get", cached, 10),
 		get("get, consistent", "", 0),
-		{"select 1 by label", 600, true, 50, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
+		{"select 1 by label", 600, true, 50, func(ctx context.Context, s *side, c *worker, serial int) (time.Duration, error) {
 			return c.list(ctx, s, request{}, cached+"&labelSelector=app%3D"+componentName(pick(serial)), pick(serial), 1)
 		}},
 		listAll("list", request{}, cached, 40),
@@ -150,15 +150,15 @@ func works(objects int) []work {
 		listAll("list, paged", request{}, fmt.Sprint("limit=", pageSize), 0),
 		listAll("list, as a Table", request{accept: tableType}, cached, 0),
 		listAll("list, gzip", request{gzip: true}, cached, 0),
-		{"create", 800, true, 8, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
+		{"create", 800, true, 8, func(ctx context.Context, s *side, c *worker, serial int) (time.Duration, error) {
 			name := fmt.Sprint("created-", serial)
 			return c.one(ctx, s, create(s, writeNamespace, name), name, "web:1")
 		}},
-		{"server-side apply", 400, true, 0, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
+		{"server-side apply", 400, true, 0, func(ctx context.Context, s *side, c *worker, serial int) (time.Duration, error) {
 			name, image := fmt.Sprint("applied-", c.number), fmt.Sprint("example.com/web:", serial)
 			return c.one(ctx, s, apply(s, name, image), name, image)
 		}},
-		{fmt.Sprintf("create a %d-component configuration", instances), 50, false, 0, func(ctx context.Context, s *side, c *client, serial int) (time.Duration, error) {
+		{fmt.Sprintf("create a %d-component configuration", instances), 50, false, 0, func(ctx context.Context, s *side, c *worker, serial int) (time.Duration, error) {
 			name := fmt.Sprint("configuration-", serial)
 			r := request{
 				method: http.MethodPost, namespace: readNamespace, path: "applicationconfigurations?fieldValidation=Strict",

@@ -1,6 +1,10 @@
 package controlplane
 
-import "context"
+import (
+	"context"
+
+	"oam-apiserver/e2e/internal/client"
+)
 
 // Controller is `oam-apiserver controller`.
 type Controller struct {
@@ -27,6 +31,12 @@ func (c *Cluster) StartController(ctx context.Context, kubeconfig string, flags 
 		return nil, err
 	}
 	return controller, nil
+}
+
+// Metrics returns the controller's metrics in Prometheus' text format.
+func (c *Controller) Metrics(ctx context.Context) (string, error) {
+	body, err := client.Anonymous(c.URL).Fetch(ctx, "/metrics")
+	return string(body), err
 }
 
 // KubectlAs writes a kubeconfig for a user with a client certificate.

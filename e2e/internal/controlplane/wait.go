@@ -3,11 +3,11 @@ package controlplane
 import (
 	"context"
 	"fmt"
-	"io"
-	"net/http"
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"oam-apiserver/e2e/internal/client"
 )
 
 // Patience bounds every wait. It only turns a hang into a failure, so it is
@@ -35,25 +35,11 @@ func WaitFor(ctx context.Context, what string, check func(context.Context) error
 
 // fetch returns the body of a GET that answers 200.
 func fetch(ctx context.Context, config *rest.Config, path, accept string) ([]byte, error) {
-	client, err := rest.HTTPClientFor(config)
+	shared, err := client.New(config)
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, config.Host+path, nil)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Accept", accept)
-	response, err := client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("GET %s: %s: %s", path, response.Status, body)
-	}
-	return body, err
+	return shared.WithRedirects().WithHeader("Accept", accept).Fetch(ctx, path)
 }
 
 func probe(config *rest.Config, path string) func(context.Context) error {

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
+	"oam-apiserver/e2e/internal/client"
 	"oam-apiserver/e2e/internal/controlplane"
 )
 
@@ -26,7 +26,7 @@ var kubevela string
 // oam-apiserver, and as CRDs of another group.
 type arena struct {
 	cluster    *controlplane.Cluster
-	client     *http.Client
+	client     client.Client
 	namespaces atomic.Int64
 }
 
@@ -38,7 +38,7 @@ func startArena(ctx context.Context, dir string) (*arena, error) {
 	}
 	// The garbage collector would edit finalizers and delete dependents in its own time.
 	cluster.ControllerManager.Kill()
-	client, err := rest.HTTPClientFor(cluster.Admin)
+	admin, err := client.New(cluster.Admin)
 	if err == nil {
 		_, err = cluster.Kubectl.Run(ctx, platform, "create", "--warnings-as-errors", "--namespace=oam-system", "--filename=-")
 	}
@@ -54,7 +54,7 @@ func startArena(ctx context.Context, dir string) (*arena, error) {
 		cluster.Kill()
 		return nil, err
 	}
-	return &arena{cluster: cluster, client: client}, nil
+	return &arena{cluster: cluster, client: admin.WithRedirects()}, nil
 }
 
 // install defines kinds as CRDs of a group. edit may change each one's version first.
@@ -106,19 +106,9 @@ func (a *arena) newNamespace(ctx context.Context) (string, error) {
 }
 
 func (a *arena) create(ctx context.Context, path string, body object) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.cluster.Admin.Host+path, strings.NewReader(encode(body)))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", jsonType)
-	response, err := a.client.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	answer, err := newStream(response.Body).next()
-	if response.StatusCode != http.StatusCreated {
-		return fmt.Errorf("POST %s: %s: %s", path, response.Status, textAt(answer, "message"))
+	reply, err := a.client.Send(ctx, http.MethodPost, path, client.JSON, body)
+	if err == nil && reply.Code != http.StatusCreated {
+		err = fmt.Errorf("POST %s: %s", path, reply)
 	}
 	return err
 }

@@ -106,7 +106,7 @@ func thisSecond() string {
 
 func (g *game) take(ctx context.Context, next step) error {
 	g.steps++
-	var replies [2]*reply
+	var replies [2]*observation
 	before := g.sides[0].live[next.name]
 	if left := time.Second - time.Duration(time.Now().Nanosecond()); next.method != "GET" && left < g.headroom {
 		time.Sleep(left)
@@ -137,7 +137,7 @@ func (g *game) take(ctx context.Context, next step) error {
 // readWatches relies on the marker, whose event every watch gets last.
 func (g *game) readWatches(ctx context.Context) error {
 	for number := 0; number < len(g.sides[0].watches) && !g.isOver; number++ {
-		replies := [2]*reply{{}, {}}
+		replies := [2]*observation{{}, {}}
 		err := g.onBothSides(func(index int, s *side) (err error) {
 			replies[index].events, err = s.watches[number].untilMarker(ctx)
 			return err
@@ -151,7 +151,7 @@ func (g *game) readWatches(ctx context.Context) error {
 	return nil
 }
 
-func (g *game) compare(ctx context.Context, sent step, before any, replies [2]*reply) {
+func (g *game) compare(ctx context.Context, sent step, before any, replies [2]*observation) {
 	theirs, ours := replies[0], replies[1]
 	e := &exchange{sent: sent, theirs: theirs, ours: ours, theirSide: g.sides[0], ourSide: g.sides[1], ctx: ctx, before: before}
 	if e.hideRewrites() {

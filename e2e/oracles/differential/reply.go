@@ -11,8 +11,8 @@ import (
 	"oam-apiserver/e2e/internal/controlplane"
 )
 
-// A reply is all that a client can see of one step.
-type reply struct {
+// An observation is all that a client can see of one step: the decoded reply, and the watch events that followed.
+type observation struct {
 	code        int
 	contentType string
 	retryAfter  string
@@ -23,7 +23,7 @@ type reply struct {
 	message string
 }
 
-func (r *reply) compared() object {
+func (r *observation) compared() object {
 	return object{
 		"code": r.code, "contentType": r.contentType, "retryAfter": r.retryAfter,
 		"warnings": r.warnings, "body": r.body, "events": r.events,
@@ -50,7 +50,7 @@ type mask struct {
 	unsureFrom string
 }
 
-func (m *mask) apply(r *reply) {
+func (m *mask) apply(r *observation) {
 	r.body = m.value("", r.body)
 	events := r.events
 	r.events = nil

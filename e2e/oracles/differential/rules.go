@@ -15,7 +15,7 @@ import (
 // An exchange is one step with both its replies.
 type exchange struct {
 	sent               step
-	theirs, ours       *reply
+	theirs, ours       *observation
 	theirSide, ourSide *side
 	ctx                context.Context
 	// before is the object as kube-apiserver held it before the step.
@@ -75,7 +75,7 @@ func protobufRefusals(e *exchange) bool {
 }
 
 func repeatedCauses(e *exchange) (found bool) {
-	for _, r := range []*reply{e.theirs, e.ours} {
+	for _, r := range []*observation{e.theirs, e.ours} {
 		causes := listAt(r.body, "details", "causes")
 		if once := slices.CompactFunc(slices.Clone(causes), func(a, b any) bool { return reflect.DeepEqual(a, b) }); len(once) < len(causes) {
 			r.body, found = merged(r.body, object{"details": object{"causes": once}}), true
@@ -194,7 +194,7 @@ func watchFromTheFuture(e *exchange) bool {
 		len(e.ours.events) == 2 && textAt(e.ours.events[0], "object", "reason") == "Expired")
 }
 
-func tables(r *reply) (found []object) {
+func tables(r *observation) (found []object) {
 	candidates := []any{r.body}
 	for _, event := range r.events {
 		candidates = append(candidates, at(event, "object"))

@@ -11,7 +11,7 @@ import (
 const noOpRule = "no-op-stores-nothing"
 
 // metadataIn finds the metadata of each object in a reply, whatever the reply's shape.
-func metadataIn(r *reply) (found []object) {
+func metadataIn(r *observation) (found []object) {
 	holders := []any{r.body}
 	for _, row := range listAt(r.body, "rows") {
 		holders = append(holders, at(row, "object"))
@@ -157,7 +157,7 @@ func unstoredReplyIsTidy(e *exchange) (found bool) {
 	if !isRemoved && !e.sent.query.Has("dryRun") {
 		return false
 	}
-	for _, metadata := range metadataIn(&reply{body: e.theirs.body}) {
+	for _, metadata := range metadataIn(&observation{body: e.theirs.body}) {
 		for name, value := range metadata {
 			isGivenRevision := name == "resourceVersion" && e.theirs.code == http.StatusCreated
 			if name == "selfLink" || isGivenRevision || slices.Contains([]string{"null", "{}", "[]", `""`}, encode(value)) {

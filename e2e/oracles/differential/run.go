@@ -13,7 +13,7 @@ const concurrentSequences = 8
 // A tally counts requests by what they did.
 type tally map[string]int
 
-func (t tally) note(sent step, got *reply) {
+func (t tally) note(sent step, got *observation) {
 	action := sent.verb()
 	if action == "patch" {
 		action += " " + sent.contentType

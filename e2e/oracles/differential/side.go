@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
 	"strings"
 
 	"sigs.k8s.io/yaml"
+
+	"oam-apiserver/e2e/internal/client"
 )
 
 // A side is one server's half of one sequence.
@@ -116,27 +117,22 @@ func (s *side) request(ctx context.Context, next step) (*http.Response, error) {
 		}
 		body = encode(merged(s.live[next.name], edit))
 	}
-	address := s.cluster.Admin.Host + s.expand(next.path(s.kind), "") + "?" + query.Encode()
-	request, err := http.NewRequestWithContext(ctx, next.method, address, strings.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("User-Agent", cmp.Or(next.userAgent, "differential/1"))
-	for name, value := range map[string]string{"Content-Type": next.contentType, "Accept": next.accept} {
-		if value != "" {
-			request.Header.Set(name, value)
-		}
-	}
-	return s.client.Do(request)
+	return s.client.WithHeader("User-Agent", cmp.Or(next.userAgent, "differential/1")).Open(ctx, client.Request{
+		Method:      next.method,
+		Path:        s.expand(next.path(s.kind), "") + "?" + query.Encode(),
+		ContentType: next.contentType,
+		Accept:      next.accept,
+		Body:        body,
+	})
 }
 
 // send returns the reply as it came. A watch without a timeout stays open.
-func (s *side) send(ctx context.Context, next step) (*reply, error) {
+func (s *side) send(ctx context.Context, next step) (*observation, error) {
 	response, err := s.request(ctx, next)
 	if err != nil {
 		return nil, err
 	}
-	got := &reply{
+	got := &observation{
 		code:        response.StatusCode,
 		contentType: response.Header.Get("Content-Type"),
 		retryAfter:  response.Header.Get("Retry-After"),
@@ -152,8 +148,8 @@ func (s *side) send(ctx context.Context, next step) (*reply, error) {
 		got.events, err = watch.untilMarker(ctx)
 		return got, err
 	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
+	reply, err := client.Read(response)
+	text := reply.Body
 	if err == nil && got.contentType == yamlType {
 		text, err = yaml.YAMLToJSON(text)
 	}
@@ -175,7 +171,7 @@ func (s *side) send(ctx context.Context, next step) (*reply, error) {
 
 // settle returns the events that a step caused. Waiting for them also means
 // that the server's cache is current, so that no later step reads stale state.
-func (s *side) settle(ctx context.Context, number int, sent step, got *reply) (events []any, err error) {
+func (s *side) settle(ctx context.Context, number int, sent step, got *observation) (events []any, err error) {
 	if sent.method == http.MethodGet || got.code >= 300 || sent.query.Has("dryRun") && sent.method != http.MethodDelete {
 		return nil, nil
 	}
@@ -208,7 +204,7 @@ func (s *side) settle(ctx context.Context, number int, sent step, got *reply) (e
 }
 
 // goal tells when the watch has caught up with a write.
-func (s *side) goal(ctx context.Context, sent step, got *reply) (func() bool, error) {
+func (s *side) goal(ctx context.Context, sent step, got *observation) (func() bool, error) {
 	metadata := at(got.body, "metadata")
 	if sent.method != http.MethodDelete && at(metadata, "name") != nil && at(metadata, "deletionTimestamp") == nil {
 		return func() bool { return s.writtenBy[textAt(metadata, "resourceVersion")] != 0 }, nil

@@ -5,13 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"syscall"
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"oam-apiserver/e2e/internal/client"
 )
 
 const (
@@ -59,57 +60,49 @@ func manifest(name, token, moreMetadata string) string {
 		"spec":{"containers":[{"name":"web","image":%q}]}}}}`, moreMetadata, name, set, token)
 }
 
-// client calls one server, and never tries again by itself.
-type client struct {
-	host string
-	http *http.Client
+// componentClient calls the Components of one server, and never tries again by itself.
+type componentClient struct {
+	client client.Client
 }
 
-func newClient(config *rest.Config) (client, error) {
-	httpClient, err := rest.HTTPClientFor(config)
-	return client{config.Host, httpClient}, err
+func newClient(config *rest.Config) (componentClient, error) {
+	shared, err := client.New(config)
+	return componentClient{shared}, err
 }
 
-func (c client) open(ctx context.Context, method, path, body string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.host+collection+path, strings.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
+// componentRequest takes a path that is relative to the collection.
+func componentRequest(method, path, body string) client.Request {
+	request := client.Request{Method: method, Path: collection + path, Body: body}
 	if method == http.MethodPatch {
-		request.Header.Set("Content-Type", "application/merge-patch+json")
+		request.ContentType = client.MergePatch
 	}
-	return c.http.Do(request)
+	return request
 }
 
 // send returns an error only for an answer that no fault excuses.
-func (c client) send(ctx context.Context, method, path, body string) (outcome, object, error) {
+func (c componentClient) send(ctx context.Context, method, path, body string) (outcome, object, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	var reply object
-	response, err := c.open(ctx, method, path, body)
+	var decoded object
+	reply, err := c.client.Do(ctx, componentRequest(method, path, body))
 	if errors.Is(err, syscall.ECONNREFUSED) {
-		return refused, reply, nil
+		return refused, decoded, nil
 	} else if err != nil {
-		return unknown, reply, nil
+		return unknown, decoded, nil
 	}
-	defer response.Body.Close()
-	content, err := io.ReadAll(response.Body)
-	if err != nil {
-		return unknown, reply, nil
-	}
-	switch response.StatusCode {
+	switch reply.Code {
 	case http.StatusOK, http.StatusCreated:
-		err := json.Unmarshal(content, &reply)
-		return done, reply, err
+		err := json.Unmarshal(reply.Body, &decoded)
+		return done, decoded, err
 	case http.StatusNotFound:
-		return notFound, reply, nil
+		return notFound, decoded, nil
 	case http.StatusConflict:
-		return conflict, reply, nil
+		return conflict, decoded, nil
 	case http.StatusServiceUnavailable:
-		return refused, reply, nil
+		return refused, decoded, nil
 	// etcd keeps the write that crosses its quota.
 	case http.StatusGatewayTimeout, http.StatusInsufficientStorage:
-		return unknown, object{Code: response.StatusCode}, nil
+		return unknown, object{Code: reply.Code}, nil
 	}
-	return unknown, reply, fmt.Errorf("%s %s: %s", method, path, content)
+	return unknown, decoded, fmt.Errorf("%s %s: %s", method, path, reply.Body)
 }

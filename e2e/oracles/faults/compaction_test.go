@@ -30,16 +30,15 @@ func awaitCompaction(t *testing.T, etcd *controlplane.Etcd, revision int64) {
 }
 
 // rewrite stores a large object anew, and returns the status code.
-func rewrite(t *testing.T, server client, count int) int {
+func rewrite(t *testing.T, server componentClient, count int) int {
 	body := manifest("large", fmt.Sprint(count, strings.Repeat("x", 200<<10)), "")
 	method, path := http.MethodPatch, "/large"
 	if count == 0 {
 		method, path = http.MethodPost, ""
 	}
-	response, err := server.open(t.Context(), method, path, body)
+	reply, err := server.client.Do(t.Context(), componentRequest(method, path, body))
 	expect.NoError(t, err)
-	expect.NoError(t, response.Body.Close())
-	return response.StatusCode
+	return reply.Code
 }
 
 func TestCompactionKeepsAnEtcdOfOurOwnFromFilling(t *testing.T) {

@@ -3,7 +3,6 @@ package faults
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path"
@@ -201,13 +200,10 @@ func (s *site) restoreSnapshot() {
 
 // acceptLoss requires each replica to refuse the older store, and then does what the refusal says.
 func (s *site) acceptLoss() {
-	refusal := func(replica client) (int, string) {
-		response, err := replica.open(s.t.Context(), http.MethodGet, "", "")
+	refusal := func(replica componentClient) (int, string) {
+		reply, err := replica.client.Do(s.t.Context(), componentRequest(http.MethodGet, "", ""))
 		expect.NoError(s.t, err)
-		defer response.Body.Close()
-		body, err := io.ReadAll(response.Body)
-		expect.NoError(s.t, err)
-		return response.StatusCode, string(body)
+		return reply.Code, string(reply.Body)
 	}
 	var message string
 	expect.Eventually(s.t, "one refusal from both replicas", func() error {

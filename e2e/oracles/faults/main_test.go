@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 	}, m.Run)
 }
 
-func startServer(t *testing.T, flags ...string) (*controlplane.Process, client) {
+func startServer(t *testing.T, flags ...string) (*controlplane.Process, componentClient) {
 	t.Helper()
 	server, err := cluster.StartServer(t.Context(), flags...)
 	expect.NoError(t, err)

@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"oam-apiserver/e2e/internal/client"
 	"oam-apiserver/e2e/internal/controlplane"
 	"oam-apiserver/e2e/internal/expect"
 	"oam-apiserver/e2e/internal/fixture"
@@ -50,8 +50,8 @@ func startSite(t *testing.T, release controlplane.EtcdRelease, seed uint64) *sit
 			expect.NoError(t, err)
 			endpoints = append(endpoints, address)
 		}
-		server, client := startServer(t, record, "--etcd-servers="+strings.Join(endpoints, ","))
-		s.servers, s.replicas = append(s.servers, server), append(s.replicas, client)
+		server, direct := startServer(t, record, "--etcd-servers="+strings.Join(endpoints, ","))
+		s.servers, s.replicas = append(s.servers, server), append(s.replicas, direct)
 	}
 	return s
 }
@@ -125,17 +125,6 @@ func (s *site) leader() (leader int) {
 
 // callGateway posts to etcd's JSON API, for values too large for a command line. It returns the status code.
 func callGateway(ctx context.Context, endpoint, path string, message map[string]any) (int, error) {
-	body, err := json.Marshal(message)
-	if err != nil {
-		return 0, err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint+path, bytes.NewReader(body))
-	if err != nil {
-		return 0, err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return 0, err
-	}
-	return response.StatusCode, response.Body.Close()
+	reply, err := client.Anonymous(endpoint).Send(ctx, http.MethodPost, path, client.JSON, message)
+	return reply.Code, err
 }

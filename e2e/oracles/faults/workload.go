@@ -27,7 +27,7 @@ const (
 // workload is the clients. Two keep to each replica, so that a stuck replica
 // does not silence the other, and the rest move between them.
 type workload struct {
-	replicas []client
+	replicas []componentClient
 	round    atomic.Int64
 	tokens   atomic.Int64
 	// written counts each replica's acknowledged writes, the last of which had the revision newest.
@@ -194,11 +194,11 @@ func (w *workload) beginSession(ctx context.Context, index, replica int) watcher
 }
 
 // follow records one watch, and returns the code of the error that ended it, if any.
-func (w watcher) follow(ctx context.Context, replica client) int {
+func (w watcher) follow(ctx context.Context, replica componentClient) int {
 	ctx, cancel := context.WithTimeout(ctx, watchSeconds*time.Second+requestTimeout)
 	defer cancel()
 	query := fmt.Sprintf("?watch=1&allowWatchBookmarks=1&timeoutSeconds=%d&resourceVersion=%d", watchSeconds, w.session.through())
-	response, err := replica.open(ctx, http.MethodGet, query, "")
+	response, err := replica.client.Open(ctx, componentRequest(http.MethodGet, query, ""))
 	if err != nil {
 		return 0
 	}

@@ -27,6 +27,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
+	"oam-apiserver/e2e/internal/client"
 	"oam-apiserver/e2e/internal/controlplane"
 	"oam-apiserver/e2e/internal/expect"
 )
@@ -176,21 +177,13 @@ func (s scene) trustAlso(roots []byte) {
 
 // whoIs calls the server directly with a client certificate and a front proxy's header. No user here has
 // any rights, so the refusal says who the server takes the caller for.
-func whoIs(t *testing.T, identity controlplane.KeyPair, version uint16) reply {
+func whoIs(t *testing.T, identity controlplane.KeyPair, version uint16) outcome {
 	config, err := rest.TLSConfigFor(controlplane.WithCertificate(cluster.Server.Direct, identity))
 	expect.NoError(t, err)
 	config.MaxVersion = version
 	transport := &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}
-	caller := client{t, cluster.Server.Direct.Host, &http.Client{Transport: vouching{transport}}}
-	return caller.send("GET", components.path("default"), nil)
-}
-
-type vouching struct{ next http.RoundTripper }
-
-func (v vouching) RoundTrip(request *http.Request) (*http.Response, error) {
-	request = request.Clone(request.Context())
-	request.Header.Set("X-Remote-User", "visitor")
-	return v.next.RoundTrip(request)
+	direct := client.Anonymous(cluster.Server.Direct.Host).WithTransport(transport).WithHeader("X-Remote-User", "visitor")
+	return testClient{t, direct}.send("GET", components.path("default"), nil)
 }
 
 func TestAFrontProxyOrAUserMayUseAnyAlgorithmThatGoTakes(t *testing.T) {
@@ -268,7 +261,7 @@ func TestTheServersOwnClientsTakeAndPresentP521Certificates(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ctx, reached := context.WithCancelCause(t.Context())
 			defer reached(nil)
-			server := scene{client: client{t: t}}.newServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			server := scene{testClient: testClient{t: t}}.newServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 				reached(fmt.Errorf("reached by %s", r.TLS.PeerCertificates[0].Subject.CommonName))
 			}))
 			server.EnableHTTP2 = name == "etcd"

@@ -1,11 +1,10 @@
 package admission
 
 import (
-	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -15,10 +14,10 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
+	"oam-apiserver/e2e/internal/client"
 	"oam-apiserver/e2e/internal/expect"
 )
 
@@ -31,7 +30,7 @@ type resource struct{ apiVersion, plural, kind string }
 var (
 	components = resource{"core.oam.dev/v1alpha2", "components", "Component"}
 	references = resource{"e2e.test/v1", "references", "Reference"}
-	// asComponents respells what is said about the CRD.
+	// asComponents replaces the names of the CRD with those of Components, so that replies can be compared.
 	asComponents = strings.NewReplacer(
 		"e2e.test/v1", components.apiVersion, "e2e.test", "core.oam.dev", `"version":"v1"`, `"version":"v1alpha2"`,
 		references.plural, components.plural, references.kind, components.kind)
@@ -59,14 +58,15 @@ type verdict struct {
 	Annotations     map[string]string
 }
 
-type reply struct {
+// outcome is what the tests compare of a reply, with the names of the CRD replaced by those of Components.
+type outcome struct {
 	verdict
 	body []byte
 	// writer is the one annotation that the CRD has no counterpart of, so the verdict is without it.
 	writer string
 }
 
-func (r reply) is(code int, parts ...string) error {
+func (r outcome) is(code int, parts ...string) error {
 	said := r.Message + "\n" + strings.Join(r.Warnings, "\n")
 	if r.Code != code || slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(said, part) }) {
 		return fmt.Errorf("want %d with %q, got %d with %q", code, parts, r.Code, said)
@@ -74,59 +74,56 @@ func (r reply) is(code int, parts ...string) error {
 	return nil
 }
 
-func (r reply) want(t *testing.T, code int, parts ...string) reply {
+func (r outcome) want(t *testing.T, code int, parts ...string) outcome {
 	t.Helper()
 	expect.NoError(t, r.is(code, parts...))
 	return r
 }
 
-type client struct {
-	t    *testing.T
-	host string
-	http *http.Client
+// testClient ties the shared client to a test.
+type testClient struct {
+	t      *testing.T
+	client client.Client
 }
 
-func newClient(t *testing.T, config *rest.Config) client {
-	transport, err := rest.HTTPClientFor(config)
+func newClient(t *testing.T, config *rest.Config) testClient {
+	shared, err := client.New(config)
 	expect.NoError(t, err)
-	return client{t, config.Host, transport}
+	return testClient{t, shared}
 }
 
-// send reports a failure to connect as a reply, so that any goroutine may call it.
-func (c client) send(method, path string, body any) reply {
-	var encoded []byte
+// send reports a failure to connect as an outcome, so that any goroutine may call it.
+func (c testClient) send(method, path string, body any) outcome {
+	request := client.Request{Method: method, Path: path, ContentType: client.JSON}
 	if body != nil {
-		encoded, _ = json.Marshal(body)
+		encoded, _ := json.Marshal(body)
+		request.Body = string(encoded)
 	}
-	request, _ := http.NewRequest(method, c.host+path, bytes.NewReader(encoded))
-	request.Header.Set("Content-Type", "application/json")
 	if method == http.MethodPatch && strings.Contains(path, "fieldManager=") {
-		request.Header.Set("Content-Type", "application/apply-patch+yaml")
+		request.ContentType = client.ApplyPatch
 	} else if method == http.MethodPatch {
-		request.Header.Set("Content-Type", "application/merge-patch+json")
+		request.ContentType = client.MergePatch
 	}
-	response, err := c.http.Do(request)
+	// Cleanups send requests too, and the test's own context has ended by then.
+	reply, err := c.client.Do(context.Background(), request)
 	if err != nil {
-		return reply{verdict: verdict{Message: err.Error()}}
+		return outcome{verdict: verdict{Message: err.Error()}}
 	}
-	defer response.Body.Close()
-	r := reply{verdict: verdict{Code: response.StatusCode}}
-	r.body, _ = io.ReadAll(response.Body)
-	respelt := []byte(asComponents.Replace(string(r.body)))
+	r := outcome{verdict: verdict{Code: reply.Code}, body: reply.Body}
+	renamed := []byte(asComponents.Replace(string(r.body)))
 	var status metav1.Status
 	var stored metav1.PartialObjectMetadata
-	if r.Code >= 400 && json.Unmarshal(respelt, &status) == nil {
+	if r.Code >= 400 && json.Unmarshal(renamed, &status) == nil {
 		r.Reason, r.Message, r.Details = string(status.Reason), status.Message, status.Details
-	} else if json.Unmarshal(respelt, &stored) == nil {
+	} else if json.Unmarshal(renamed, &stored) == nil {
 		r.writer = stored.Annotations[writerAnnotation]
 		delete(stored.Annotations, writerAnnotation)
 		if len(stored.Annotations) > 0 {
 			r.Annotations = stored.Annotations
 		}
 	}
-	warnings, _ := utilnet.ParseWarningHeaders(response.Header.Values("Warning"))
-	for _, warning := range warnings {
-		r.Warnings = append(r.Warnings, asComponents.Replace(warning.Text))
+	for _, warning := range reply.Warnings {
+		r.Warnings = append(r.Warnings, asComponents.Replace(warning))
 	}
 	slices.Sort(r.Warnings)
 	return r
@@ -154,7 +151,7 @@ func newName() string {
 
 // scene is a namespace, with configurations that apply to it alone.
 type scene struct {
-	client
+	testClient
 	namespace string
 }
 
@@ -194,7 +191,7 @@ func (s scene) configure(plural string, configuration object) string {
 // Each kind arrives in order, so it is enough to see one more of each take effect.
 func (s scene) settle() {
 	s.t.Helper()
-	marker := scene{s.client, "default"}
+	marker := scene{s.testClient, "default"}
 	id := newName()
 	selector := fmt.Sprintf("objectSelector: {matchLabels: {marker: %s}}", id)
 	for _, phase := range []string{mutating, validating} {
@@ -212,7 +209,7 @@ func (s scene) settle() {
 }
 
 // both sends a request for each kind, and requires one verdict.
-func (s scene) both(request func(resource) reply) reply {
+func (s scene) both(request func(resource) outcome) outcome {
 	s.t.Helper()
 	theirs, ours := request(references), request(components)
 	if difference := gocmp.Diff(theirs.verdict, ours.verdict); difference != "" {
@@ -221,24 +218,24 @@ func (s scene) both(request func(resource) reply) reply {
 	return ours
 }
 
-func (s scene) create(name string, labels object) reply {
+func (s scene) create(name string, labels object) outcome {
 	s.t.Helper()
-	return s.both(func(r resource) reply { return s.send("POST", r.path(s.namespace), r.object(name, labels)) })
+	return s.both(func(r resource) outcome { return s.send("POST", r.path(s.namespace), r.object(name, labels)) })
 }
 
-func (s scene) dryRun(r resource, labels object) reply {
+func (s scene) dryRun(r resource, labels object) outcome {
 	return s.send("POST", r.path(s.namespace)+"?dryRun=All", r.object("trial", labels))
 }
 
-func (s scene) try(labels object) reply {
+func (s scene) try(labels object) outcome {
 	s.t.Helper()
-	return s.both(func(r resource) reply { return s.dryRun(r, labels) })
+	return s.both(func(r resource) outcome { return s.dryRun(r, labels) })
 }
 
 // request addresses an object, or with an empty name, the collection.
-func (s scene) request(method, name string, body any) reply {
+func (s scene) request(method, name string, body any) outcome {
 	s.t.Helper()
-	return s.both(func(r resource) reply {
+	return s.both(func(r resource) outcome {
 		return s.send(method, strings.TrimSuffix(r.path(s.namespace)+"/"+name, "/"), body)
 	})
 }

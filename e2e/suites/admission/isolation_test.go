@@ -35,7 +35,7 @@ func TestOneAwkwardObjectNeitherHidesARuleNorStopsAReplica(t *testing.T) {
 	s.send("PATCH", namespace, relabel(object{"stage": "test"})).want(t, 200)
 	s.eventuallyBoth(nil, 201)
 
-	s.limit("q", 1, s.client)
+	s.limit("q", 1, s.testClient)
 	s.makeAwkward(namespace + "/resourcequotas/q")
 	_, replica := startReplica(t)
 	replica.send("POST", components.path(s.namespace), components.object("a", nil)).want(t, 201)

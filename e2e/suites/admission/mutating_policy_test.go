@@ -74,7 +74,7 @@ func (s scene) settleMutatingPolicies() {
 }
 
 // content is an object without what must differ between the two kinds.
-func (r reply) content(t *testing.T) (parsed object) {
+func (r outcome) content(t *testing.T) (parsed object) {
 	t.Helper()
 	if r.Code >= 400 {
 		return nil
@@ -95,10 +95,10 @@ func (r reply) content(t *testing.T) (parsed object) {
 }
 
 // bothAlike is both, and also requires the same object with the same owners of its fields.
-func (s scene) bothAlike(request func(resource) reply) reply {
+func (s scene) bothAlike(request func(resource) outcome) outcome {
 	s.t.Helper()
-	var theirs reply
-	ours := s.both(func(r resource) reply {
+	var theirs outcome
+	ours := s.both(func(r resource) outcome {
 		got := request(r)
 		if r == references {
 			theirs = got
@@ -110,7 +110,7 @@ func (s scene) bothAlike(request func(resource) reply) reply {
 }
 
 // at gives a part of the object as JSON.
-func (r reply) at(t *testing.T, path string) string {
+func (r outcome) at(t *testing.T, path string) string {
 	t.Helper()
 	value, _, _ := unstructured.NestedFieldNoCopy(r.content(t), strings.Split(path, ".")...)
 	encoded, err := json.Marshal(value)
@@ -125,7 +125,7 @@ func (s scene) in(t *testing.T) scene {
 }
 
 // trySample is a dry run of an object that has something for each kind of mutation to change.
-func (s scene) trySample(r resource, forCase string) reply {
+func (s scene) trySample(r resource, forCase string) outcome {
 	body := r.object("trial", labelled(forCase))
 	body["metadata"].(object)["finalizers"] = []any{"example.com/a"}
 	body["spec"] = parse(s.t, `workload: {apiVersion: example.com/v1, kind: Sample, spec: {size: 1, ports: [80, 443]}}`)
@@ -197,7 +197,7 @@ func TestMutationsGiveWhatTheyGiveInKubernetes(t *testing.T) {
 
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			got := s.in(t).bothAlike(func(r resource) reply { return s.trySample(r, name) })
+			got := s.in(t).bothAlike(func(r resource) outcome { return s.trySample(r, name) })
 			wantEqual(t, got.want(t, 201).at(t, c.path), c.want)
 		})
 	}
@@ -249,7 +249,7 @@ func TestAFailingMutationFollowsItsFailurePolicy(t *testing.T) {
 			if !c.ownWords {
 				s.try(labelled(name))
 			}
-			s.bothAlike(func(r resource) reply { return s.dryRun(r, labelled(name+"-ignored")) }).want(t, 201)
+			s.bothAlike(func(r resource) outcome { return s.dryRun(r, labelled(name+"-ignored")) }).want(t, 201)
 		})
 	}
 	wantEqual(t, len(s.try(labelled("twice")).want(t, 403, "no such key: first").Details.Causes), 2)
@@ -354,8 +354,8 @@ func TestAMutatingPolicyFollowsAnObjectThroughItsLife(t *testing.T) {
 	s.mutatingPolicy("life", "", "", signing("p"), settingWorkload("size", "5"),
 		applying("Object{status: Object.status{observedGeneration: 7}}"))
 	s.settleMutatingPolicies()
-	apply := func(manager string, workloadFields object) reply {
-		return s.bothAlike(func(r resource) reply {
+	apply := func(manager string, workloadFields object) outcome {
+		return s.bothAlike(func(r resource) outcome {
 			body := r.object("a", labelled("life"))
 			for name, value := range workloadFields {
 				setDefault(body, value, "spec", "workload", name)
@@ -363,8 +363,8 @@ func TestAMutatingPolicyFollowsAnObjectThroughItsLife(t *testing.T) {
 			return s.send("PATCH", r.path(s.namespace)+"/a?fieldManager="+manager, body)
 		})
 	}
-	merge := func(path string, body object) reply {
-		return s.bothAlike(func(r resource) reply { return s.send("PATCH", r.path(s.namespace)+"/"+path, body) })
+	merge := func(path string, body object) outcome {
+		return s.bothAlike(func(r resource) outcome { return s.send("PATCH", r.path(s.namespace)+"/"+path, body) })
 	}
 
 	created := apply("first", nil).want(t, 201)

@@ -24,7 +24,7 @@ func TestAWriteThatAnotherOvertakesIsCheckedAgainButAdmittedOnce(t *testing.T) {
   spec: {workloadType: example.com/v1.Cache, workloadSettings: {image: %s}}}`, name, image)
 	}
 	var calls atomic.Int32
-	var meanwhile atomic.Pointer[func() reply]
+	var meanwhile atomic.Pointer[func() outcome]
 	s.webhook(validating, only("user"), answer(func(_ *request, out *response) {
 		calls.Add(1)
 		if write := meanwhile.Swap(nil); write != nil {
@@ -35,11 +35,11 @@ func TestAWriteThatAnotherOvertakesIsCheckedAgainButAdmittedOnce(t *testing.T) {
 	s.send(http.MethodPost, types, definition).want(t, 201)
 	s.send(http.MethodPost, schematics, user("stored", "first")).want(t, 201)
 
-	for _, write := range []func() reply{
-		func() reply { return s.send(http.MethodPost, schematics, user(newName(), "any")) },
-		func() reply { return s.send(http.MethodPatch, schematics+"/stored", user("stored", newName())) },
+	for _, write := range []func() outcome{
+		func() outcome { return s.send(http.MethodPost, schematics, user(newName(), "any")) },
+		func() outcome { return s.send(http.MethodPatch, schematics+"/stored", user("stored", newName())) },
 	} {
-		overtaken := func(by func() reply) reply {
+		overtaken := func(by func() outcome) outcome {
 			// A consistent read brings the cache up to date.
 			s.send(http.MethodGet, types, nil).want(t, 200)
 			calls.Store(0)
@@ -49,13 +49,13 @@ func TestAWriteThatAnotherOvertakesIsCheckedAgainButAdmittedOnce(t *testing.T) {
 			return got
 		}
 		expect.Eventually(t, "a refusal for a definition that went meanwhile", func() error {
-			got := overtaken(func() reply { return s.send(http.MethodDelete, types+"/cache", nil) })
+			got := overtaken(func() outcome { return s.send(http.MethodDelete, types+"/cache", nil) })
 			s.send(http.MethodPost, types, definition).want(t, 201)
 			return got.is(422, "spec.workloadType")
 		})
 		before := outdatedWrites(s)
 		expect.Eventually(t, "a write that is overtaken by a harmless one", func() error {
-			got := overtaken(func() reply { return s.send(http.MethodPatch, types+"/cache", relabel(labelled(newName()))) })
+			got := overtaken(func() outcome { return s.send(http.MethodPatch, types+"/cache", relabel(labelled(newName()))) })
 			wantEqual(t, got.Code/100, 2)
 			if outdatedWrites(s) == before {
 				return fmt.Errorf("the count is still %s", before)

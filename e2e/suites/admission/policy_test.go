@@ -27,7 +27,7 @@ func (s scene) grant(user, rule string) {
 	s.awaitAccess(user, authorizationv1.ResourceAttributes{Namespace: s.namespace, Verb: "create", Resource: "any"}, true)
 }
 
-func (c client) awaitAccess(user string, access authorizationv1.ResourceAttributes, allowed bool) {
+func (c testClient) awaitAccess(user string, access authorizationv1.ResourceAttributes, allowed bool) {
 	c.t.Helper()
 	expect.Eventually(c.t, "RBAC", func() error {
 		review := authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: user, ResourceAttributes: &access}}

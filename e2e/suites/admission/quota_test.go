@@ -16,7 +16,7 @@ import (
 
 const countKey = "count/components.core.oam.dev"
 
-func startReplica(t *testing.T) (*controlplane.Server, client) {
+func startReplica(t *testing.T) (*controlplane.Server, testClient) {
 	server, err := cluster.StartServer(t.Context(), cluster.Etcd.Flags()...)
 	expect.NoError(t, err)
 	fixture.KillAfterTest(t, server.Process)
@@ -25,7 +25,7 @@ func startReplica(t *testing.T) (*controlplane.Server, client) {
 
 // limit makes a quota on Components, and waits until the given servers enforce it.
 // It also allows no HealthScope, which is how one can tell.
-func (s scene) limit(name string, most int, servers ...client) {
+func (s scene) limit(name string, most int, servers ...testClient) {
 	s.t.Helper()
 	quota := parse(s.t, `{metadata: {name: %s}, spec: {hard: {%s: %d, count/healthscopes.core.oam.dev: 0}}}`, name, countKey, most)
 	s.send("POST", "/api/v1/namespaces/"+s.namespace+"/resourcequotas", quota).want(s.t, 201)
@@ -51,8 +51,8 @@ func TestAQuotaCountsOnlyCreatesThatPassAdmission(t *testing.T) {
 	s := newScene(t)
 	s.webhook(validating, only("refused"), deny(nil))
 	s.settle()
-	s.limit("tight", 1, s.client)
-	s.limit("roomy", 5, s.client)
+	s.limit("tight", 1, s.testClient)
+	s.limit("roomy", 5, s.testClient)
 	path := components.path(s.namespace)
 
 	s.dryRun(components, nil).want(t, 201)
@@ -76,13 +76,13 @@ func TestAQuotaHoldsUnderConcurrentCreatesOnTwoReplicas(t *testing.T) {
 	s := newScene(t)
 	_, replica := startReplica(t)
 	const most = 25
-	s.limit("q", most, s.client, replica)
+	s.limit("q", most, s.testClient, replica)
 
 	var created atomic.Int64
 	var writers sync.WaitGroup
 	for i := range 3 * most {
 		writers.Go(func() {
-			got := []client{s.client, replica}[i%2].send("POST", components.path(s.namespace), components.object(fmt.Sprint("c", i), nil))
+			got := []testClient{s.testClient, replica}[i%2].send("POST", components.path(s.namespace), components.object(fmt.Sprint("c", i), nil))
 			if got.Code == 201 {
 				created.Add(1)
 			} else if err := got.is(403, "exceeded quota"); err != nil {

@@ -32,7 +32,7 @@ func TestAServerThatCannotLoadThePoliciesRefusesWrites(t *testing.T) {
 
 	ready := make(chan error, 1)
 	go func() { ready <- server.Start(t.Context()) }()
-	create := func() reply { return direct.send("POST", components.path(s.namespace), components.object("a", nil)) }
+	create := func() outcome { return direct.send("POST", components.path(s.namespace), components.object("a", nil)) }
 	expect.Eventually(t, "the cache", func() error { return direct.send("GET", "/readyz/watch-cache", nil).is(200) })
 	create().want(t, 503, "admission configuration is not loaded")
 	direct.send("GET", "/readyz", nil).want(t, 500)

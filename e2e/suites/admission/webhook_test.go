@@ -52,7 +52,7 @@ func TestWebhooksSeeEveryWriteAsKubernetesShowsIt(t *testing.T) {
 	ann.request("PATCH", "a", relabel(labelled("2"))).want(t, 200)
 	ann.request("PATCH", "a/status", object{"status": object{"observedGeneration": 1}}).want(t, 200)
 	for _, code := range []int{201, 200} {
-		ann.both(func(r resource) reply {
+		ann.both(func(r resource) outcome {
 			return ann.send("PATCH", r.path(s.namespace)+"/b?fieldManager=m", r.object("b", labelled(fmt.Sprint(code))))
 		}).want(t, code)
 	}

@@ -10,7 +10,7 @@ import (
 	"oam-apiserver/e2e/internal/expect"
 )
 
-func (r reply) wantWriter(t *testing.T, name string) reply {
+func (r outcome) wantWriter(t *testing.T, name string) outcome {
 	t.Helper()
 	var user authenticationv1.UserInfo
 	expect.NoError(t, json.Unmarshal([]byte(r.writer), &user))

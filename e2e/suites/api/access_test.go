@@ -13,7 +13,7 @@ import (
 
 // account is a new ServiceAccount in a new namespace, with no role at first.
 type account struct {
-	admin                  client
+	admin                  testClient
 	namespace, user, token string
 }
 

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -11,15 +10,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/rest"
 
+	"oam-apiserver/e2e/internal/client"
 	"oam-apiserver/e2e/internal/controlplane"
 	"oam-apiserver/e2e/internal/expect"
 )
 
 const (
-	jsonType       = "application/json"
-	mergePatchType = "application/merge-patch+json"
-	jsonPatchType  = "application/json-patch+json"
-	applyType      = "application/apply-patch+yaml"
+	jsonType       = client.JSON
+	mergePatchType = client.MergePatch
+	jsonPatchType  = client.JSONPatch
+	applyType      = client.ApplyPatch
 )
 
 // acceptAs asks for one of the meta.k8s.io views of an object, such as Table.
@@ -27,66 +27,41 @@ func acceptAs(kind string) string {
 	return "application/json;as=" + kind + ";g=meta.k8s.io;v=v1"
 }
 
-// client speaks plain HTTP, because client-go would hide retries, headers and
-// the exact status codes.
-type client struct {
-	t       *testing.T
-	host    string
-	http    *http.Client
-	headers http.Header
+// testClient ties the shared client to a test, so that its responses can fail that test.
+type testClient struct {
+	t      *testing.T
+	client client.Client
 }
 
-func newClient(t *testing.T, config *rest.Config) client {
+func newClient(t *testing.T, config *rest.Config) testClient {
 	t.Helper()
-	httpClient, err := rest.HTTPClientFor(config)
+	shared, err := client.New(config)
 	expect.NoError(t, err)
-	return client{t: t, host: config.Host, http: httpClient, headers: http.Header{}}
+	return testClient{t: t, client: shared.WithRedirects()}
 }
 
-func (c client) withHeader(name string, values ...string) client {
-	c.headers = c.headers.Clone()
-	c.headers[http.CanonicalHeaderKey(name)] = values
+func (c testClient) withHeader(name string, values ...string) testClient {
+	c.client = c.client.WithHeader(name, values...)
 	return c
 }
 
-// open returns as soon as the headers arrive.
-func (c client) open(ctx context.Context, method, path, contentType, body string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.host+path, strings.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Header = c.headers.Clone()
-	if contentType != "" {
-		request.Header.Set("Content-Type", contentType)
-	}
-	return c.http.Do(request)
-}
-
 // send never fails the test itself, so any goroutine may call it.
-func (c client) send(method, path, contentType, body string) response {
+func (c testClient) send(method, path, contentType, body string) response {
 	ctx, cancel := context.WithTimeout(c.t.Context(), controlplane.Patience)
 	defer cancel()
-	result := response{t: c.t, request: method + " " + path}
-	reply, err := c.open(ctx, method, path, contentType, body)
-	if err != nil {
-		result.err = err
-		return result
-	}
-	defer reply.Body.Close()
-	result.code, result.header = reply.StatusCode, reply.Header
-	result.body, result.err = io.ReadAll(reply.Body)
-	return result
+	reply, err := c.client.Do(ctx, client.Request{Method: method, Path: path, ContentType: contentType, Body: body})
+	return response{Reply: reply, t: c.t, request: method + " " + path, err: err}
 }
 
-func (c client) fetch(path string) response {
+func (c testClient) fetch(path string) response {
 	return c.send(http.MethodGet, path, "", "")
 }
 
-func (c client) post(path string, body object) response {
+func (c testClient) post(path string, body object) response {
 	return c.send(http.MethodPost, path, jsonType, body.json())
 }
 
-func (c client) newNamespace() string {
+func (c testClient) newNamespace() string {
 	c.t.Helper()
 	name := uniqueName("test")
 	namespace := object{"apiVersion": "v1", "kind": "Namespace"}.with("metadata.name", name)
@@ -94,7 +69,7 @@ func (c client) newNamespace() string {
 	return name
 }
 
-func (c client) deleteNamespace(name string) {
+func (c testClient) deleteNamespace(name string) {
 	c.t.Helper()
 	c.send(http.MethodDelete, "/api/v1/namespaces/"+name, "", "").expect(200)
 }
@@ -103,13 +78,12 @@ func uniqueName(prefix string) string {
 	return prefix + "-" + rand.String(8)
 }
 
+// response adds assertions to a reply. If no reply arrived, err says why.
 type response struct {
+	client.Reply
 	t       *testing.T
 	request string
 	err     error
-	code    int
-	header  http.Header
-	body    []byte
 }
 
 // is reports, as an error, any outcome other than code.
@@ -117,8 +91,8 @@ func (r response) is(code int) error {
 	if r.err != nil {
 		return fmt.Errorf("%s: %w", r.request, r.err)
 	}
-	if r.code != code {
-		return fmt.Errorf("%s: got %d, want %d: %.1500s", r.request, r.code, code, r.body)
+	if r.Code != code {
+		return fmt.Errorf("%s: got %d, want %d: %.1500s", r.request, r.Code, code, r.Body)
 	}
 	return nil
 }
@@ -126,14 +100,14 @@ func (r response) is(code int) error {
 func (r response) expectText(code int) string {
 	r.t.Helper()
 	expect.NoError(r.t, r.is(code))
-	return string(r.body)
+	return string(r.Body)
 }
 
 func (r response) expect(code int) object {
 	r.t.Helper()
 	decoded, err := decodeObject([]byte(r.expectText(code)))
 	if err != nil {
-		r.t.Fatalf("%s: %v: %.1500s", r.request, err, r.body)
+		r.t.Fatalf("%s: %v: %.1500s", r.request, err, r.Body)
 	}
 	return decoded
 }
@@ -154,5 +128,5 @@ func (r response) refused(code int, reason string) object {
 }
 
 func (r response) warnings() string {
-	return strings.Join(r.header.Values("Warning"), "\n")
+	return strings.Join(r.Header.Values("Warning"), "\n")
 }

@@ -100,17 +100,17 @@ func (r resource) describes(manifest object) bool {
 // collection is one resource in one namespace. Wherever a method takes a
 // target, that is a name, optionally followed by "/status" or a query.
 type collection struct {
-	client
+	testClient
 	resource
 	namespace string
 }
 
-func (c client) collection(r resource, namespace string) collection {
-	return collection{client: c, resource: r, namespace: namespace}
+func (c testClient) collection(r resource, namespace string) collection {
+	return collection{testClient: c, resource: r, namespace: namespace}
 }
 
 func (c collection) accepting(mediaTypes ...string) collection {
-	c.client = c.withHeader("Accept", strings.Join(mediaTypes, ","))
+	c.testClient = c.withHeader("Accept", strings.Join(mediaTypes, ","))
 	return c
 }
 
@@ -188,7 +188,7 @@ func (c collection) deleteAll(query ...string) response {
 }
 
 // addEveryKind creates one object for each served resource, and returns them as stored.
-func (c client) addEveryKind(namespace string) map[resource]object {
+func (c testClient) addEveryKind(namespace string) map[resource]object {
 	c.t.Helper()
 	stored := map[resource]object{}
 	for _, manifest := range manifests(c.t, "every-kind.yaml") {

@@ -82,8 +82,8 @@ func TestAggregatedDiscoveryIsTypedAndCacheable(t *testing.T) {
 	direct := newClient(t, cluster.DirectAdmin(cluster.Server)).withHeader("Accept", discovery.AcceptV2)
 	reply := direct.fetch("/apis")
 	expect.Equal(t, "kind", reply.expect(200).text("kind"), "APIGroupDiscoveryList")
-	contains(t, reply.header.Get("Content-Type"), "g=apidiscovery.k8s.io", "v=v2", "as=APIGroupDiscoveryList")
-	expect.NoError(t, direct.withHeader("If-None-Match", reply.header.Get("ETag")).fetch("/apis").is(304))
+	contains(t, reply.Header.Get("Content-Type"), "g=apidiscovery.k8s.io", "v=v2", "as=APIGroupDiscoveryList")
+	expect.NoError(t, direct.withHeader("If-None-Match", reply.Header.Get("ETag")).fetch("/apis").is(304))
 }
 
 func TestUnknownResourcesAreNotFound(t *testing.T) {

@@ -68,7 +68,7 @@ func TestAFullDiskRefusesWritesAndLosesNothing(t *testing.T) {
 	for index := range 100 {
 		name := fmt.Sprint("large-", index)
 		reply := c.create(c.manifest(name).with("spec.workload.spec.data", large))
-		if reply.code != 201 {
+		if reply.Code != 201 {
 			contains(t, reply.refused(507, "InternalError").text("message"), "storage is full")
 			c.get(name).refused(404, "NotFound")
 			break

@@ -10,7 +10,7 @@ import (
 
 // family is an owner with one dependent. Each is one of our kinds or a ConfigMap.
 type family struct {
-	client
+	testClient
 	ownerPath, dependentPath string
 }
 
@@ -52,12 +52,12 @@ func TestGarbageCollectorCascades(t *testing.T) {
 				sh, c := withKubectl(t)
 				owner, ownerPath := c.addMember(kinds[0], "owner")
 				_, dependentPath := c.addMember(kinds[1], "dependent", owner)
-				f := family{c.client, ownerPath, dependentPath}
+				f := family{c.testClient, ownerPath, dependentPath}
 				// The collector orphans only the dependents that it has heard of. Once it has
 				// collected a later object of the same kind, it has heard of this one.
 				absent := owner.with("metadata.name", "absent").with("metadata.uid", "00000000-0000-0000-0000-000000000000")
 				_, laterPath := c.addMember(kinds[1], "later", absent)
-				family{c.client, "", laterPath}.awaitDependent("noticed", isDeleting)
+				family{c.testClient, "", laterPath}.awaitDependent("noticed", isDeleting)
 
 				sh.run("delete " + kinds[0] + " owner --wait=false --cascade=" + cascade)
 				checkCascade(t, f, cascade)

@@ -110,15 +110,15 @@ func logOf(t *testing.T, server *controlplane.Server) string {
 func awaitRefusal(c collection, name, words string) (message string) {
 	c.t.Helper()
 	expect.Eventually(c.t, "the refusal", func() error {
-		if list := c.list(); list.code == 200 {
-			contains(c.t, string(list.body), `"`+name+`"`)
+		if list := c.list(); list.Code == 200 {
+			contains(c.t, string(list.Body), `"`+name+`"`)
 		}
 		reply := c.get(name)
-		if reply.code == 404 {
+		if reply.Code == 404 {
 			c.t.Fatalf("%s was not found", name)
 		}
-		if err := reply.is(503); err != nil || !strings.Contains(string(reply.body), words) {
-			return fmt.Errorf("the answer is %d %s", reply.code, reply.body)
+		if err := reply.is(503); err != nil || !strings.Contains(string(reply.Body), words) {
+			return fmt.Errorf("the answer is %d %s", reply.Code, reply.Body)
 		}
 		message = reply.expect(503).text("message")
 		return nil
@@ -180,8 +180,8 @@ func (g guarded) survives(words string, lose func()) {
 
 func (g guarded) checkBuiltInsOnly() {
 	expect.Eventually(g.t, "the record", func() error {
-		if reply := g.owners.fetch(recordPath); !strings.Contains(string(reply.body), `\"objects\":0`) {
-			return fmt.Errorf("it is %s", reply.body)
+		if reply := g.owners.fetch(recordPath); !strings.Contains(string(reply.Body), `\"objects\":0`) {
+			return fmt.Errorf("it is %s", reply.Body)
 		}
 		return nil
 	})
@@ -492,8 +492,8 @@ func TestReplicasThatStartTogetherOnAStoreWithoutIdentityShareOne(t *testing.T) 
 	_, name, _ := strings.Cut(record, "=")
 	expect.Eventually(t, "the record", func() error {
 		reply := newClient(t, cluster.Admin).fetch("/api/v1/namespaces/kube-system/configmaps/" + name)
-		if stored.ID == "" || !strings.Contains(string(reply.body), stored.ID) {
-			return fmt.Errorf("the store is %q, and the record %s", stored.ID, reply.body)
+		if stored.ID == "" || !strings.Contains(string(reply.Body), stored.ID) {
+			return fmt.Errorf("the store is %q, and the record %s", stored.ID, reply.Body)
 		}
 		return nil
 	})

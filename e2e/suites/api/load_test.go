@@ -91,7 +91,7 @@ func churn(c collection) func(writer, index int) error {
 }
 
 func (r response) isOneOf(codes ...int) error {
-	if r.err == nil && slices.Contains(codes, r.code) {
+	if r.err == nil && slices.Contains(codes, r.Code) {
 		return nil
 	}
 	return r.is(codes[0])
@@ -107,7 +107,7 @@ func writeUntilCrash(t *testing.T, c collection, crash func()) map[string]string
 		if err := reply.is(201); err != nil {
 			return err
 		}
-		created, err := decodeObject(reply.body)
+		created, err := decodeObject(reply.Body)
 		mutex.Lock()
 		defer mutex.Unlock()
 		acknowledged[created.name()] = created.text("metadata.uid")

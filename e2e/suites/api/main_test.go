@@ -30,7 +30,7 @@ const widgetType = `{"apiVersion": "core.oam.dev/v1alpha1", "kind": "WorkloadTyp
 "spec": {"group": "example.test", "version": "v1", "names": {"kind": "Widget"}}}`
 
 // defineWidget accepts that another replica, or an earlier try, has done so.
-func (c client) defineWidget() client {
+func (c testClient) defineWidget() testClient {
 	c.t.Helper()
 	expect.Eventually(c.t, "the workload type", func() error {
 		return c.send("POST", "/apis/core.oam.dev/v1alpha1/namespaces/oam-system/workloadtypes", jsonType, widgetType).isOneOf(201, 409)
@@ -104,7 +104,7 @@ func privateCluster(t *testing.T, options controlplane.ClusterOptions) *controlp
 }
 
 // startServer adds a server to the shared cluster, which only direct calls reach.
-func startServer(t *testing.T, flags ...string) (*controlplane.Server, client) {
+func startServer(t *testing.T, flags ...string) (*controlplane.Server, testClient) {
 	t.Helper()
 	cluster := sharedCluster(t)
 	server, err := cluster.StartServer(t.Context(), flags...)

@@ -30,13 +30,13 @@ func mergedOpenAPIV2(t *testing.T) []byte {
 		reply = admin.fetch("/openapi/v2")
 		err := reply.is(200)
 		for _, r := range []resource{configurationsV1, configurationsV2} {
-			if !bytes.Contains(reply.body, []byte(r.path("{namespace}"))) {
+			if !bytes.Contains(reply.Body, []byte(r.path("{namespace}"))) {
 				err = errors.Join(err, fmt.Errorf("%s is missing", r.id()))
 			}
 		}
 		return err
 	})
-	return reply.body
+	return reply.Body
 }
 
 func TestMergedOpenAPIV2DefinesEachKindOnce(t *testing.T) {
@@ -136,5 +136,5 @@ func TestStaleOpenAPIHashGetsTheCurrentDocument(t *testing.T) {
 	t.Parallel()
 	reply := newClient(t, sharedCluster(t).Admin).fetch("/openapi/v3/apis/core.oam.dev/v1alpha2?hash=STALE")
 	contains(t, reply.expect(200).text("openapi"), "3.0")
-	expect.Equal(t, "cached for good", strings.Contains(reply.header.Get("Cache-Control"), "immutable"), false)
+	expect.Equal(t, "cached for good", strings.Contains(reply.Header.Get("Cache-Control"), "immutable"), false)
 }

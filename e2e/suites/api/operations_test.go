@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"oam-apiserver/e2e/internal/client"
 	"oam-apiserver/e2e/internal/controlplane"
 	"oam-apiserver/e2e/internal/expect"
 )
@@ -83,12 +84,12 @@ func TestLogsCarryTheAuditIDAndNoSecrets(t *testing.T) {
 		422: direct.create(manifest.with("metadata.labels.password", secret+" !")),
 		401: a.components(t, controlplane.WithToken(cluster.Server.Direct, badToken)).list(),
 	}
-	expect.Equal(t, "echoed Audit-ID", replies[409].header.Get("Audit-ID"), chosenID)
+	expect.Equal(t, "echoed Audit-ID", replies[409].Header.Get("Audit-ID"), chosenID)
 
 	var log []byte
 	for code, reply := range replies {
 		reply.expect(code)
-		id := reply.header.Get("Audit-ID")
+		id := reply.Header.Get("Audit-ID")
 		if id == "" {
 			t.Fatalf("the %d has no Audit-ID", code)
 		}
@@ -132,12 +133,10 @@ func TestARequestThatShutdownCutsOffIsLogged(t *testing.T) {
 	server, admin := startServer(t, "--data-dir="+t.TempDir())
 	body, sender := io.Pipe()
 	defer sender.Close()
-	request, err := http.NewRequestWithContext(t.Context(), "POST", admin.host+components.path("default"), body)
-	expect.NoError(t, err)
-	request.Header = http.Header{"Content-Type": {jsonType}, "Audit-Id": {"unfinished"}}
-	go admin.http.Do(request)
+	request := client.Request{Method: http.MethodPost, Path: components.path("default"), ContentType: jsonType, Stream: body}
+	go admin.client.WithHeader("Audit-ID", "unfinished").Do(t.Context(), request)
 	// More than the client buffers, so the server is reading it by the time this returns.
-	_, err = io.WriteString(sender, strings.Repeat(" ", 2<<20))
+	_, err := io.WriteString(sender, strings.Repeat(" ", 2<<20))
 	expect.NoError(t, err)
 
 	expect.NoError(t, server.Signal(syscall.SIGTERM))

@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"oam-apiserver/e2e/internal/client"
 	"oam-apiserver/e2e/internal/controlplane"
 	"oam-apiserver/e2e/internal/expect"
 )
@@ -42,7 +43,7 @@ func TestBusyUsersStarveOnlyThemselves(t *testing.T) {
 		transport := &http.Transport{TLSClientConfig: security, ForceAttemptHTTP2: true, HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10}}
 		t.Cleanup(transport.CloseIdleConnections)
 		c := newClient(t, config).collection(components, admin.newNamespace())
-		c.http = &http.Client{Transport: transport}
+		c.client = c.client.WithTransport(transport)
 		expect.Eventually(t, "the role", func() error { return c.list().is(200) })
 		return c
 	}
@@ -50,7 +51,8 @@ func TestBusyUsersStarveOnlyThemselves(t *testing.T) {
 	bystander.add("web")
 	probe := claimingAdmin(t, controlplane.WithCertificate(cluster.Server.Direct, cluster.FrontProxyCA.IssueClient(controlplane.FrontProxyName)))
 	// Long enough for a debug build on a busy machine. A starved request would never be answered.
-	bystander.http.Timeout, probe.http = starved, &http.Client{Transport: probe.http.Transport, Timeout: starved}
+	bystander.client = bystander.client.WithTimeout(starved)
+	probe.client = probe.client.WithTimeout(starved)
 	traffic := startFlawlessLoad(t, func(writer, index int) error {
 		switch writer {
 		case 0:
@@ -117,7 +119,7 @@ func expectCodes(t *testing.T, codes map[int]int, want ...int) {
 
 // leaveUnread makes a request whose reply stays open until ctx ends.
 func leaveUnread(ctx context.Context, c collection, path string) (int, error) {
-	reply, err := c.open(ctx, http.MethodGet, path, "", "")
+	reply, err := c.client.Open(ctx, client.Request{Method: http.MethodGet, Path: path})
 	if err != nil {
 		return 0, err
 	}
@@ -133,7 +135,7 @@ func checkSlowSenders(t *testing.T, c collection) {
 			io.Reader
 			io.Closer
 		}{io.MultiReader(strings.NewReader("{"), rest), rest}
-		reply, err := c.http.Post(c.host+c.url(), jsonType, body)
+		reply, err := c.client.Open(t.Context(), client.Request{Method: http.MethodPost, Path: c.url(), ContentType: jsonType, Stream: body})
 		if err != nil {
 			return 0, err
 		}
@@ -172,13 +174,13 @@ func checkSlowReaders(t *testing.T, c collection) {
 	} {
 		ctx, cancel := context.WithCancel(t.Context())
 		reader := c.accepting(reading.accept)
-		reader.client = reader.withHeader("Accept-Encoding", "identity")
+		reader.testClient = reader.withHeader("Accept-Encoding", "identity")
 		crowd(t, 600, func(int) (int, error) { return leaveUnread(ctx, reader, reading.path) })
 		expect.Eventually(t, "a refusal after "+reading.path, func() error {
 			refusal := c.get("large-0")
-			if !strings.Contains(string(refusal.body), "has not been read") {
+			if !strings.Contains(string(refusal.Body), "has not been read") {
 				_, err := leaveUnread(ctx, reader, reading.path)
-				return errors.Join(err, fmt.Errorf("the answer is %d", refusal.code))
+				return errors.Join(err, fmt.Errorf("the answer is %d", refusal.Code))
 			}
 			return refusal.is(429)
 		})
@@ -193,7 +195,7 @@ func checkDenseWrites(t *testing.T, users ...collection) {
 		c, name := users[index%len(users)], fmt.Sprint("dense-", index)
 		body := c.withSpec(name, `{"items":`+dense(sizes[index%len(sizes)])+`}`)
 		reply := c.send(http.MethodPatch, c.itemURL(name+"?fieldManager=test"), applyType, body)
-		return reply.code, reply.err
+		return reply.Code, reply.err
 	}), 201, 429)
 
 	// The largest that fit, changed by all their owners at once.
@@ -206,7 +208,7 @@ func checkDenseWrites(t *testing.T, users ...collection) {
 	}
 	expectCodes(t, crowd(t, 30, func(index int) (int, error) {
 		reply := apply(users[index%len(users)], fmt.Sprintf(`{"a":%d}`, index+1))
-		return reply.code, reply.err
+		return reply.Code, reply.err
 	}), 200, 429)
 
 	// Namespace cleanup must get through them all.

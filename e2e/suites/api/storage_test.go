@@ -139,7 +139,7 @@ func checkOutage(t *testing.T, cluster *controlplane.Cluster) {
 	requests.Wait()
 	for index, reply := range replies {
 		// A write may have left on the connection before its end was noticed.
-		if index >= len(reads) && reply.code == 504 {
+		if index >= len(reads) && reply.Code == 504 {
 			contains(t, reply.refused(504, "Timeout").text("message"), "may or may not have been stored")
 		} else {
 			contains(t, reply.refused(503, "ServiceUnavailable").text("message"), "storage is unavailable")

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"testing"
 
+	"oam-apiserver/e2e/internal/client"
 	"oam-apiserver/e2e/internal/controlplane"
 	"oam-apiserver/e2e/internal/expect"
 )
@@ -39,7 +40,7 @@ func (c collection) watch(query ...string) stream {
 	ctx, cancel := context.WithTimeout(c.t.Context(), 3*controlplane.Patience)
 	c.t.Cleanup(cancel)
 	url := c.url(append(query, "watch=true")...)
-	reply, err := c.open(ctx, http.MethodGet, url, "", "")
+	reply, err := c.client.Open(ctx, client.Request{Method: http.MethodGet, Path: url})
 	expect.NoError(c.t, err)
 	c.t.Cleanup(func() { reply.Body.Close() })
 	if reply.StatusCode != http.StatusOK {

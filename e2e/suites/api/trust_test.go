@@ -77,7 +77,7 @@ func TestAVersion1CertificateIsRefusedInPlainWords(t *testing.T) {
 	expect.NoError(t, err)
 
 	if reply := claimingAdmin(t, controlplane.WithCertificate(cluster.Server.Direct, controlplane.KeyPair{Cert: cert, Key: key})).list(); reply.err == nil {
-		t.Fatalf("the handshake succeeded, and the answer was %d", reply.code)
+		t.Fatalf("the handshake succeeded, and the answer was %d", reply.Code)
 	}
 	awaitLog(t, cluster.Server, "the certificate is X.509 version 1")
 }

@@ -149,7 +149,7 @@ func TestOneOfConcurrentUpdatesWins(t *testing.T) {
 		stored := c.add("web")
 		codes := make(chan int)
 		for writer := range writers {
-			go func() { codes <- c.update("web", stored.with("spec.workload.spec.size", 10+writer)).code }()
+			go func() { codes <- c.update("web", stored.with("spec.workload.spec.size", 10+writer)).Code }()
 		}
 		counts := map[int]int{}
 		for range writers {

@@ -19,7 +19,7 @@ var brokenSchematicFaults = []string{
 }
 
 // collectionFor finds where a manifest belongs.
-func (c client) collectionFor(manifest object, namespace string) collection {
+func (c testClient) collectionFor(manifest object, namespace string) collection {
 	c.t.Helper()
 	for _, r := range servedResources {
 		if r.describes(manifest) {

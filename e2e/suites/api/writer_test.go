@@ -73,7 +73,7 @@ func (c collection) variant(value string) object {
 func (c collection) as(user string) collection {
 	cluster := sharedCluster(c.t)
 	certificate := cluster.ClientCA.IssueClient(user, "system:masters")
-	c.client = newClient(c.t, controlplane.WithCertificate(rest.AnonymousClientConfig(cluster.Admin), certificate))
+	c.testClient = newClient(c.t, controlplane.WithCertificate(rest.AnonymousClientConfig(cluster.Admin), certificate))
 	return c
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"oam-apiserver/e2e/internal/client"
 	"oam-apiserver/e2e/internal/controlplane"
 	"oam-apiserver/e2e/internal/expect"
 )
@@ -46,10 +46,10 @@ func kubectl(t *testing.T, args ...string) string {
 }
 
 // prints waits until the command's output has all the parts.
-func prints(t *testing.T, client controlplane.Kubectl, command string, parts ...string) {
+func prints(t *testing.T, user controlplane.Kubectl, command string, parts ...string) {
 	t.Helper()
 	expect.Eventually(t, "kubectl "+command, func() error {
-		output, err := client.Run(t.Context(), "", strings.Fields(command)...)
+		output, err := user.Run(t.Context(), "", strings.Fields(command)...)
 		if err != nil {
 			return err
 		}
@@ -102,28 +102,16 @@ func withField(name string) object {
 	return object{"properties": object{name: object{"type": "string"}}}
 }
 
-type reply struct {
-	code   int
-	header http.Header
-	body   []byte
-}
-
-func send(t *testing.T, config *rest.Config, method, path, accept string) reply {
+func send(t *testing.T, config *rest.Config, method, path, accept string) client.Reply {
 	t.Helper()
-	client, err := rest.HTTPClientFor(config)
+	shared, err := client.New(config)
 	expect.NoError(t, err)
-	request, err := http.NewRequestWithContext(t.Context(), method, config.Host+path, nil)
+	reply, err := shared.WithRedirects().Do(t.Context(), client.Request{Method: method, Path: path, Accept: accept})
 	expect.NoError(t, err)
-	request.Header.Set("Accept", accept)
-	response, err := client.Do(request)
-	expect.NoError(t, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	expect.NoError(t, err)
-	return reply{response.StatusCode, response.Header, body}
+	return reply
 }
 
-func get(t *testing.T, config *rest.Config, path string) reply {
+func get(t *testing.T, config *rest.Config, path string) client.Reply {
 	t.Helper()
 	return send(t, config, http.MethodGet, path, "application/json")
 }
@@ -131,11 +119,11 @@ func get(t *testing.T, config *rest.Config, path string) reply {
 func list(t *testing.T, config *rest.Config, path string) *unstructured.UnstructuredList {
 	t.Helper()
 	answer := get(t, config, path)
-	if answer.code != http.StatusOK {
-		t.Fatalf("GET %s: %d: %s", path, answer.code, answer.body)
+	if answer.Code != http.StatusOK {
+		t.Fatalf("GET %s: %d: %s", path, answer.Code, answer.Body)
 	}
 	var items unstructured.UnstructuredList
-	expect.NoError(t, items.UnmarshalJSON(answer.body))
+	expect.NoError(t, items.UnmarshalJSON(answer.Body))
 	return &items
 }
 
@@ -155,7 +143,7 @@ func resourceNames(t *testing.T) map[string]string {
 func discovered(t *testing.T, resource string) bool {
 	t.Helper()
 	const aggregated = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
-	return strings.Contains(string(send(t, cluster.Admin, http.MethodGet, "/apis", aggregated).body), `"resource":"`+resource+`"`)
+	return strings.Contains(string(send(t, cluster.Admin, http.MethodGet, "/apis", aggregated).Body), `"resource":"`+resource+`"`)
 }
 
 func waitForDiscovery(t *testing.T, resource string, want bool) {

@@ -55,8 +55,8 @@ func TestACapabilityIsExplainedOnceInstalledAndGoesWhenRemoved(t *testing.T) {
 		prints(t, cluster.Kubectl, "explain trait-first.spec", "edited <boolean>")
 	})
 	waitForDiscovery(t, "trait-first", false)
-	expect.Equal(t, "a removed resource", get(t, cluster.Admin, root+"/trait-first").code, http.StatusNotFound)
-	expect.Equal(t, "its capability", get(t, cluster.Admin, root+"/capabilities/trait-first").code, http.StatusNotFound)
+	expect.Equal(t, "a removed resource", get(t, cluster.Admin, root+"/trait-first").Code, http.StatusNotFound)
+	expect.Equal(t, "its capability", get(t, cluster.Admin, root+"/capabilities/trait-first").Code, http.StatusNotFound)
 }
 
 func crd(kind, field string) string {
@@ -136,7 +136,7 @@ func TestTenantsDefinitionsAreNotPublished(t *testing.T) {
 	installTrait(t, "oam-system", "public", withField("openField"))
 	waitForDiscovery(t, "trait-public", true)
 	for _, path := range []string{root, root + "/capabilities", "/openapi/v3" + root} {
-		body := string(get(t, cluster.Admin, path).body)
+		body := string(get(t, cluster.Admin, path).Body)
 		expect.NoError(t, lacking(body, "trait-public"))
 		expect.Equal(t, path+" names the tenant's trait", strings.Contains(body, "trait-private") || strings.Contains(body, "secretField"), false)
 	}

@@ -46,12 +46,12 @@ func TestAnySchemaAndNameLeaveTheClusterHealthy(t *testing.T) {
 	installTrait(t, "oam-system", "zz-last", withField("lastField"))
 	waitForDiscovery(t, "trait-zz-last", true)
 	var served metav1.APIResourceList
-	expect.NoError(t, json.Unmarshal(get(t, cluster.Admin, root).body, &served))
+	expect.NoError(t, json.Unmarshal(get(t, cluster.Admin, root).Body, &served))
 	resources := slices.DeleteFunc(served.APIResources, func(each metav1.APIResource) bool { return !each.Namespaced })
 	expect.Equal(t, "resources", len(resources), len(resourceNames(t)))
 
 	expect.Eventually(t, "the cluster's OpenAPI v2", func() error {
-		if !strings.Contains(string(get(t, cluster.Admin, "/openapi/v2").body), "TraitZzLastUse") {
+		if !strings.Contains(string(get(t, cluster.Admin, "/openapi/v2").Body), "TraitZzLastUse") {
 			return fmt.Errorf("it lacks the last trait")
 		}
 		return nil
@@ -94,7 +94,7 @@ func TestAnySchemaAndNameLeaveTheClusterHealthy(t *testing.T) {
 // checkV2 runs the parsers behind kubectl and Argo CD, which reject the whole document over one definition.
 func checkV2(t *testing.T, config *rest.Config, resources []metav1.APIResource) {
 	var swagger spec.Swagger
-	expect.NoError(t, json.Unmarshal(get(t, config, "/openapi/v2").body, &swagger))
+	expect.NoError(t, json.Unmarshal(get(t, config, "/openapi/v2").Body, &swagger))
 	document, err := discovery.NewDiscoveryClientForConfigOrDie(config).OpenAPISchema()
 	expect.NoError(t, err)
 	expect.Equal(t, "definitions in protobuf", len(document.Definitions.AdditionalProperties), len(swagger.Definitions))
@@ -116,7 +116,7 @@ func checkV3(t *testing.T) {
 	_, err = converter.ObjectToTyped(&list(t, cluster.Admin, root+"/trait-throttle").Items[0])
 	expect.NoError(t, err)
 
-	raw := get(t, cluster.Admin, "/openapi/v3"+root).body
+	raw := get(t, cluster.Admin, "/openapi/v3"+root).Body
 	parsed, err := openapiv3.ParseDocument(raw)
 	expect.NoError(t, err)
 	_, err = proto.NewOpenAPIV3Data(parsed)

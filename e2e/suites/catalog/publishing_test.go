@@ -29,7 +29,7 @@ func apiServices() dynamic.ResourceInterface {
 
 func documentHash(t *testing.T, server *rest.Config) string {
 	t.Helper()
-	return strings.Trim(get(t, server, "/openapi/v3"+root).header.Get("ETag"), `"`)
+	return strings.Trim(get(t, server, "/openapi/v3"+root).Header.Get("ETag"), `"`)
 }
 
 // announced waits until the APIService has the hash of the server's current document.
@@ -54,7 +54,7 @@ func startReplica(t *testing.T, etcd *controlplane.Etcd) (*controlplane.Server, 
 
 func waitForResource(t *testing.T, server *rest.Config, resource string) {
 	t.Helper()
-	expect.Eventually(t, resource, func() error { return lacking(string(get(t, server, root).body), `"`+resource+`"`) })
+	expect.Eventually(t, resource, func() error { return lacking(string(get(t, server, root).Body), `"`+resource+`"`) })
 }
 
 func TestABurstOfInstallsIsAnnouncedInFewWrites(t *testing.T) {
@@ -92,9 +92,9 @@ func TestAnyHashGetsTheCurrentDocumentUncached(t *testing.T) {
 	waitForResource(t, cluster.Admin, "trait-newer")
 	for _, hash := range []string{stale, documentHash(t, cluster.Admin)} {
 		answer := get(t, cluster.Admin, "/openapi/v3"+root+"?hash="+hash)
-		expect.Equal(t, "status", answer.code, http.StatusOK)
-		expect.NoError(t, lacking(string(answer.body), "TraitNewerUse"))
-		expect.Equal(t, "cached for good", strings.Contains(strings.Join(answer.header.Values("Cache-Control"), ","), "immutable"), false)
+		expect.Equal(t, "status", answer.Code, http.StatusOK)
+		expect.NoError(t, lacking(string(answer.Body), "TraitNewerUse"))
+		expect.Equal(t, "cached for good", strings.Contains(strings.Join(answer.Header.Values("Cache-Control"), ","), "immutable"), false)
 	}
 }
 
@@ -106,7 +106,7 @@ func TestReplicasPublishTheSameDocuments(t *testing.T) {
 	waitForResource(t, first, "trait-after")
 	expect.Eventually(t, "the replicas to agree", func() error {
 		for _, path := range []string{root, "/openapi/v2", "/openapi/v3"} {
-			if string(get(t, first, path).body) != string(get(t, second, path).body) {
+			if string(get(t, first, path).Body) != string(get(t, second, path).Body) {
 				return fmt.Errorf("%s differs", path)
 			}
 		}
@@ -147,12 +147,12 @@ func TestDiscoveryOutlivesStorage(t *testing.T) {
 
 	etcd.Kill()
 	expect.Eventually(t, "the outage to be noticed", func() error {
-		return lacking(string(get(t, direct, "/healthz").body), "etcd failed")
+		return lacking(string(get(t, direct, "/healthz").Body), "etcd failed")
 	})
 	var resources metav1.APIResourceList
-	expect.NoError(t, json.Unmarshal(get(t, direct, root).body, &resources))
+	expect.NoError(t, json.Unmarshal(get(t, direct, root).Body, &resources))
 	expect.NoError(t, lacking(resources.String(), "trait-kept"))
-	expect.NoError(t, lacking(string(get(t, direct, "/openapi/v3"+root).body), "TraitKeptUse"))
+	expect.NoError(t, lacking(string(get(t, direct, "/openapi/v3"+root).Body), "TraitKeptUse"))
 
 	// A server that starts during the outage knows no capability, and must not deny that one exists.
 	server.Kill()
@@ -170,5 +170,5 @@ func TestDiscoveryOutlivesStorage(t *testing.T) {
 		}
 		return lacking(found.String(), "capabilities")
 	})
-	expect.Equal(t, "a resource that is not loaded", get(t, direct, root+"/trait-kept").code, http.StatusTooManyRequests)
+	expect.Equal(t, "a resource that is not loaded", get(t, direct, root+"/trait-kept").Code, http.StatusTooManyRequests)
 }

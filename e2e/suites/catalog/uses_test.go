@@ -75,17 +75,17 @@ func TestUsesAreSelectedPagedAndNegotiated(t *testing.T) {
 	kubectl(t, "annotate", "applicationconfigurations", "shop", "--namespace=team-b", "--overwrite", "paged="+first.GetResourceVersion())
 	second := list(t, cluster.Admin, all+"?limit=3&continue="+first.GetContinue())
 	expect.Equal(t, "the second page", []any{len(second.Items), second.GetContinue(), second.GetResourceVersion()}, []any{1, "", first.GetResourceVersion()})
-	expect.Equal(t, "a past state", get(t, cluster.Admin, all+"?resourceVersion=1&resourceVersionMatch=Exact").code, http.StatusGone)
+	expect.Equal(t, "a past state", get(t, cluster.Admin, all+"?resourceVersion=1&resourceVersionMatch=Exact").Code, http.StatusGone)
 
 	var partial metav1.PartialObjectMetadataList
-	expect.NoError(t, json.Unmarshal(send(t, cluster.Admin, http.MethodGet, all, "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1").body, &partial))
+	expect.NoError(t, json.Unmarshal(send(t, cluster.Admin, http.MethodGet, all, "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1").Body, &partial))
 	expect.Equal(t, "metadata alone", []any{partial.Kind, len(partial.Items)}, []any{"PartialObjectMetadataList", 4})
-	expect.NoError(t, lacking(string(send(t, cluster.Admin, http.MethodGet, all, "application/yaml").body), "kind: TraitThrottleUseList", "perSecond: 200"))
+	expect.NoError(t, lacking(string(send(t, cluster.Admin, http.MethodGet, all, "application/yaml").Body), "kind: TraitThrottleUseList", "perSecond: 200"))
 }
 
 func TestTheCatalogIsReadOnly(t *testing.T) {
 	var resources metav1.APIResourceList
-	expect.NoError(t, json.Unmarshal(get(t, cluster.Admin, root).body, &resources))
+	expect.NoError(t, json.Unmarshal(get(t, cluster.Admin, root).Body, &resources))
 	expect.Equal(t, "there are resources", len(resources.APIResources) > 4, true)
 	for _, resource := range resources.APIResources {
 		expect.Equal(t, "verbs of "+resource.Name, resource.Verbs, metav1.Verbs{"get", "list"})
@@ -102,7 +102,7 @@ func TestTheCatalogIsReadOnly(t *testing.T) {
 		"GET /namespaces/team-a/trait-throttle/none": 404,
 	} {
 		method, path, _ := strings.Cut(request, " ")
-		expect.Equal(t, request, send(t, cluster.Admin, method, root+path, "application/json").code, want)
+		expect.Equal(t, request, send(t, cluster.Admin, method, root+path, "application/json").Code, want)
 	}
 }
 
@@ -122,10 +122,10 @@ func TestAUserSeesOnlyTheUsesInTheirNamespace(t *testing.T) {
 	for route, base := range map[string]*rest.Config{"proxied": cluster.Admin, "direct": cluster.Server.Direct} {
 		user := controlplane.WithCertificate(base, viewer)
 		for _, path := range []string{"/trait-throttle", "/namespaces/team-b/trait-throttle", "/namespaces/team-b/trait-throttle/" + foreign} {
-			expect.Equal(t, route+" "+path, get(t, user, root+path).code, http.StatusForbidden)
+			expect.Equal(t, route+" "+path, get(t, user, root+path).Code, http.StatusForbidden)
 		}
-		expect.Equal(t, route+" without a role", get(t, controlplane.WithCertificate(base, nobody), own).code, http.StatusForbidden)
-		expect.Equal(t, route+" by another namespace's name", get(t, user, own+"/"+foreign).code, http.StatusNotFound)
+		expect.Equal(t, route+" without a role", get(t, controlplane.WithCertificate(base, nobody), own).Code, http.StatusForbidden)
+		expect.Equal(t, route+" by another namespace's name", get(t, user, own+"/"+foreign).Code, http.StatusNotFound)
 		for _, query := range []string{"fieldSelector=metadata.namespace%3Dteam-b", "continue=" + elsewhere.GetContinue()} {
 			expect.Equal(t, route+" "+query, len(list(t, user, own+"?"+query).Items), 0)
 		}
@@ -135,7 +135,7 @@ func TestAUserSeesOnlyTheUsesInTheirNamespace(t *testing.T) {
 func TestMetricsDoNotNameCapabilities(t *testing.T) {
 	list(t, cluster.Admin, root+"/trait-throttle")
 	expect.Eventually(t, "the request's metrics", func() error {
-		metrics := string(get(t, cluster.DirectAdmin(cluster.Server), "/metrics").body)
+		metrics := string(get(t, cluster.DirectAdmin(cluster.Server), "/metrics").Body)
 		expect.Equal(t, "a capability is named", strings.Contains(metrics, "throttle"), false)
 		return lacking(metrics, `resource="trait-*"`)
 	})

@@ -8,7 +8,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -19,6 +18,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"oam-apiserver/e2e/internal/client"
 	"oam-apiserver/e2e/internal/controlplane"
 	"oam-apiserver/e2e/internal/expect"
 	"oam-apiserver/e2e/internal/fixture"
@@ -59,17 +59,10 @@ func showing(config *tls.Config, pair tls.Certificate) *tls.Config {
 	return config
 }
 
-func fetch(config *tls.Config, url string) ([]byte, error) {
-	client := http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}, Timeout: controlplane.Patience}
-	response, err := client.Get(url)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, errors.New(response.Status)
-	}
-	return io.ReadAll(response.Body)
+// fetchMembers asks a peer port for the list of members, over a new connection with these TLS settings.
+func fetchMembers(t *testing.T, config *tls.Config, host string) ([]byte, error) {
+	transport := &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}
+	return client.Anonymous(host).WithTransport(transport).WithTimeout(controlplane.Patience).Fetch(t.Context(), "/members")
 }
 
 // greet returns the certificate of a client port once that has accepted ours, which TLS 1.3 shows only at the first read.
@@ -102,25 +95,25 @@ func (e *bundledEtcd) checkRefusals(t *testing.T) {
 				t.Errorf("%s accepts %s", each.name, what)
 			}
 		}
-		members := "://" + each.addresses[peerPort] + "/members"
+		peer := "://" + each.addresses[peerPort]
 		for _, host := range []string{each.host(), "oam-etcd", "localhost", "127.0.0.1"} {
 			named := asClient.Clone()
 			named.ServerName = host
 			_, err := greet(named, each.addresses[clientPort])
 			expect.NoError(t, err)
 		}
-		_, err := fetch(asMember, "https"+members)
+		_, err := fetchMembers(t, asMember, "https"+peer)
 		expect.NoError(t, err)
 
 		for what, config := range strangers {
 			_, err = greet(config, each.addresses[clientPort])
 			refused("a client with "+what, err)
-			_, err = fetch(config, "https"+members)
+			_, err = fetchMembers(t, config, "https"+peer)
 			refused("a peer with "+what, err)
 		}
-		_, err = fetch(asClient, "https"+members)
+		_, err = fetchMembers(t, asClient, "https"+peer)
 		refused("a peer with the clients' certificate", err)
-		_, err = fetch(nil, "http"+members)
+		_, err = fetchMembers(t, nil, "http"+peer)
 		refused("a peer without TLS", err)
 		refused("connections at the peer port without TLS", dial(each.addresses[plainPeerPort]))
 	}

@@ -32,7 +32,7 @@ func startEtcdWithoutTLS(t *testing.T) (*bundledEtcd, manifests) {
 
 // checkPeerURLs compares the peer URLs that one member has stored with those of a scheme and a port.
 func (e *bundledEtcd) checkPeerURLs(t *testing.T, asked *member, scheme string, port int32) error {
-	body, err := fetch(clientTLS(t, memberSecret), "https://"+asked.addresses[peerPort]+"/members")
+	body, err := fetchMembers(t, clientTLS(t, memberSecret), "https://"+asked.addresses[peerPort])
 	if err != nil {
 		return err
 	}

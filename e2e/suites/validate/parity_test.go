@@ -3,7 +3,6 @@ package validate
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"regexp"
@@ -12,11 +11,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
+	"oam-apiserver/e2e/internal/client"
 	"oam-apiserver/e2e/internal/expect"
 	"oam-apiserver/e2e/internal/fixture"
 )
@@ -53,15 +50,14 @@ func headOf(t *testing.T, document string) (h head, name string) {
 }
 
 type server struct {
-	client *http.Client
-	url    string
+	client client.Client
 }
 
 func startServer(t *testing.T) server {
 	standalone := fixture.StartStandalone(t, t.TempDir())
-	client, err := rest.HTTPClientFor(standalone.Admin)
+	admin, err := client.New(standalone.Admin)
 	expect.NoError(t, err)
-	return server{client, standalone.Admin.Host}
+	return server{admin}
 }
 
 // create sends a document as it is written, and records what the server says of it.
@@ -72,32 +68,30 @@ func (s server) create(t *testing.T, document, query string, into verdicts) {
 	if h.Kind == "Namespace" {
 		path = "/api/v1/namespaces"
 	}
-	reply, err := s.client.Post(s.url+path+"?"+query, "application/yaml", strings.NewReader(document))
+	request := client.Request{Method: http.MethodPost, Path: path + "?" + query, ContentType: client.YAML, Body: document}
+	reply, err := s.client.Do(t.Context(), request)
 	expect.NoError(t, err)
-	defer reply.Body.Close()
-	body, err := io.ReadAll(reply.Body)
-	expect.NoError(t, err)
-	warnings, _ := utilnet.ParseWarningHeaders(reply.Header.Values("Warning"))
-	for _, warning := range warnings {
-		into.add(name, "warning", warning.Text)
+	for _, warning := range reply.Warnings {
+		into.add(name, "warning", warning)
 	}
-	if reply.StatusCode == http.StatusCreated {
+	if reply.Code == http.StatusCreated {
 		return
 	}
-	var status metav1.Status
-	expect.NoError(t, json.Unmarshal(body, &status))
-	if status.Details != nil && len(status.Details.Causes) > 0 {
-		for _, cause := range status.Details.Causes {
+	if !json.Valid(reply.Body) {
+		t.Fatalf("the refusal is not a Status: %s", reply)
+	}
+	if len(reply.Causes) > 0 {
+		for _, cause := range reply.Causes {
 			into.add(name, "error", cause.Field+": "+cause.Message)
 		}
-	} else if _, strays, found := strings.Cut(status.Message, "strict decoding error: "); found {
+	} else if _, strays, found := strings.Cut(reply.Message, "strict decoding error: "); found {
 		for stray := range strings.SplitSeq(strays, ", ") {
 			into.add(name, "error", stray)
 		}
-	} else if _, fault, found := strings.Cut(status.Message, "cannot be handled as a "+h.Kind+": "); found {
+	} else if _, fault, found := strings.Cut(reply.Message, "cannot be handled as a "+h.Kind+": "); found {
 		into.add(name, "error", fault)
 	} else {
-		into.add(name, "error", status.Message)
+		into.add(name, "error", reply.Message)
 	}
 }
 
