@@ -3,18 +3,11 @@ package controller
 import (
 	"errors"
 	"io"
-	"log"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"path"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
-
-	"k8s.io/client-go/rest"
 
 	"oam-apiserver/e2e/internal/expect"
 )
@@ -50,19 +43,10 @@ func (w laggingWatch) Read(into []byte) (int, error) {
 }
 
 func newLaggingFront(t *testing.T) *laggingFront {
-	front, quiet := &laggingFront{kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}, log.New(io.Discard, "", 0)
-	target, err := url.Parse(cluster.Admin.Host)
-	expect.NoError(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.ErrorLog, proxy.ModifyResponse = quiet, front.see
-	proxy.Transport, err = rest.TransportFor(cluster.Admin)
-	expect.NoError(t, err)
-	server := httptest.NewUnstartedServer(proxy)
-	server.Config.ErrorLog = quiet
-	server.TLS, err = cluster.StandIn(server.Listener.Addr().String(), front.kubeconfig)
-	expect.NoError(t, err)
-	server.StartTLS()
-	t.Cleanup(server.Close)
+	front := &laggingFront{}
+	proxy := newProxy(t, cluster.Admin)
+	proxy.ModifyResponse = front.see
+	front.kubeconfig = serveProxy(t, proxy)
 	return front
 }
 

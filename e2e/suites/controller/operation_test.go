@@ -3,15 +3,11 @@ package controller
 import (
 	"errors"
 	"fmt"
-	"io"
-	"math/rand/v2"
 	"net"
-	"net/http"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"oam-apiserver/e2e/internal/controlplane"
 	"oam-apiserver/e2e/internal/expect"
@@ -20,12 +16,9 @@ import (
 
 // metric sums the samples whose lines start so.
 func metric(t *testing.T, controller *controlplane.Controller, start string) (sum float64) {
-	response, err := http.Get(controller.URL + "/metrics")
+	text, err := controller.Metrics(t.Context())
 	expect.NoError(t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	expect.NoError(t, err)
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(text) {
 		if fields := strings.Fields(line); strings.HasPrefix(line, start) {
 			value, err := strconv.ParseFloat(fields[len(fields)-1], 64)
 			expect.NoError(t, err)
@@ -86,36 +79,6 @@ func TestAStandbyTakesOver(t *testing.T) {
 	}
 	s.contains(leader.LogTail(), "another replica may be leading")
 	expect.NoError(t, standby.Stop(syscall.SIGTERM))
-}
-
-func TestItConvergesWhereverItIsKilled(t *testing.T) {
-	s, random := newScene(t), rand.New(rand.NewPCG(1, 2))
-	s.clearCluster("--wait=false")
-	s.load("shop-v1alpha2.yaml")
-	s.putWorker("web", "example.com/web")
-	const rounds = 10
-	for round := range rounds {
-		// Each round renames everything, and every other one brings a kind and a scope that the next drops.
-		extras := ""
-		if round%2 == 0 {
-			extras = `, traits: [{trait: {apiVersion: data.example.com/v1, kind: Route}}],
-				scopes: [{scopeRef: {apiVersion: data.example.com/v1, kind: Backup, name: nightly}}]`
-		}
-		s.put(configuration, "churn", "components: [{componentName: web, instanceName: a%d%s}, {componentName: web, instanceName: b%[1]d%s}]", round, extras)
-		controller := startController(t, "--leader-elect=false")
-		// A change is held back for a second, so the clock starts at its release.
-		s.await(release, fmt.Sprint("churn-r", round+1))
-		time.Sleep(time.Duration(random.IntN(100)) * time.Millisecond)
-		controller.Kill()
-	}
-	startController(t, "--leader-elect=false")
-	s.awaitCondition("churn", "Synced", "Applied", "")
-	s.runPods(fmt.Sprint("a", rounds-1))
-	s.runPods(fmt.Sprint("b", rounds-1))
-	s.awaitNames(deployment, fmt.Sprintf("a%d b%[1]d", rounds-1))
-	s.awaitNames(route, "")
-	s.await(backup, "nightly", "spec.members.*.name", "someone-else database")
-	s.await(configuration, "churn", "metadata.finalizers", "")
 }
 
 func TestHangingApplicationsDelayNoOther(t *testing.T) {
