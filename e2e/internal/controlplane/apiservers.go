@@ -10,9 +10,9 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// StartAPIServer starts one more kube-apiserver on the same etcd, and returns the
-// administrator's way to it. The caller must kill it. Being on one host, the two
-// share one identity Lease.
+// StartAPIServer starts a second kube-apiserver on the same etcd, and returns an administrator's
+// client config for it. The caller must kill it. The two share one identity Lease, because they
+// run on one host.
 func (k *Kubernetes) StartAPIServer(ctx context.Context) (*Process, *rest.Config, error) {
 	port, err := FreePort()
 	if err != nil {
@@ -23,7 +23,7 @@ func (k *Kubernetes) StartAPIServer(ctx context.Context) (*Process, *rest.Config
 	process := &Process{
 		Name: fmt.Sprint("kube-apiserver-", port), dir: k.dir, path: k.APIServer.path,
 		args:  append(slices.Clone(k.APIServer.args), fmt.Sprint("--secure-port=", port)),
-		ready: probe(admin, "/readyz"),
+		ready: httpProbe(admin, "/readyz"),
 	}
 	if err := process.Start(ctx); err != nil {
 		process.Kill()
@@ -32,8 +32,8 @@ func (k *Kubernetes) StartAPIServer(ctx context.Context) (*Process, *rest.Config
 	return process, admin, nil
 }
 
-// StandIn prepares a proxy in front of kube-apiserver. It writes the administrator's
-// kubeconfig for that address, and returns TLS settings that admit only the cluster's users.
+// StandIn prepares a proxy that listens at address in place of kube-apiserver. It writes an administrator's
+// kubeconfig for that address, and returns the proxy's TLS settings, which admit only the cluster's users.
 func (k *Kubernetes) StandIn(address, kubeconfig string) (*tls.Config, error) {
 	serving := k.ClientCA.issueLoopback("stand-in")
 	pair, err := tls.X509KeyPair(serving.Cert, serving.Key)

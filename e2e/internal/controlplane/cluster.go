@@ -19,9 +19,9 @@ type ClusterOptions struct {
 	KubernetesEtcd EtcdRelease
 	// ServerEtcd gives oam-apiserver an etcd of its own. Otherwise the two share one.
 	ServerEtcd EtcdRelease
-	// ExtraControllers run in kube-controller-manager beside the usual few.
+	// ExtraControllers run in kube-controller-manager in addition to those that newKubernetes lists.
 	ExtraControllers []string
-	// ExtraAPIServerFlags are added to kube-apiserver's.
+	// ExtraAPIServerFlags are added to the flags of kube-apiserver.
 	ExtraAPIServerFlags []string
 	// Bare leaves oam-apiserver for the caller to install.
 	Bare bool
@@ -37,10 +37,11 @@ type Cluster struct {
 
 	dir       string
 	processes []*Process
-	servers   atomic.Int32
+	// nextID numbers the folders of processes and the store records, so that their names differ.
+	nextID atomic.Int32
 }
 
-// Server is an oam-apiserver that delegates to a Cluster.
+// Server is an oam-apiserver that delegates authentication and authorization to a Cluster.
 type Server struct {
 	*Process
 	// Direct reaches the server without the aggregator, and has no credentials.
@@ -96,7 +97,7 @@ func (c *Cluster) start(ctx context.Context, options ClusterOptions) (err error)
 	if err := c.WaitForAggregation(ctx); err != nil {
 		return fmt.Errorf("%w\n%s", err, c.LogTails())
 	}
-	// Last, so that its first look at discovery already finds the OAM kinds.
+	// kube-controller-manager starts last, so that its first discovery already finds the OAM kinds.
 	return c.ControllerManager.Start(ctx)
 }
 
@@ -109,15 +110,15 @@ func (c *Cluster) startEtcd(ctx context.Context, folder string, release EtcdRele
 }
 
 // StartServer starts one more oam-apiserver, with only the rights of the
-// shipped ServiceAccount. The flags choose its storage, and it has a record
-// of its own unless they name one. The aggregator does not call it, and the
-// caller must kill it.
+// shipped ServiceAccount. The flags choose its storage, and it gets a new store
+// record unless they name one. The aggregator does not call it, and the caller
+// must kill it.
 func (c *Cluster) StartServer(ctx context.Context, flags ...string) (*Server, error) {
 	path, err := ServerPath()
 	if err != nil {
 		return nil, err
 	}
-	if flags, err = c.withRecord(ctx, flags); err != nil {
+	if flags, err = c.withStoreRecord(ctx, flags); err != nil {
 		return nil, err
 	}
 	port, err := FreePort()
@@ -135,7 +136,7 @@ func (c *Cluster) StartServer(ctx context.Context, flags ...string) (*Server, er
 	}
 	server := &Server{Direct: direct, port: port, Process: &Process{
 		Name: "oam-apiserver",
-		dir:  filepath.Join(c.dir, fmt.Sprintf("server-%d", c.servers.Add(1))),
+		dir:  filepath.Join(c.dir, fmt.Sprintf("server-%d", c.nextID.Add(1))),
 		path: path,
 		args: append([]string{
 			"serve",
@@ -145,7 +146,7 @@ func (c *Cluster) StartServer(ctx context.Context, flags ...string) (*Server, er
 			"--tls-private-key-file=" + c.certificatePath("tls.key"),
 			"--kubeconfig=" + c.ServerKubeconfig(),
 		}, flags...),
-		ready: probe(direct, "/readyz"),
+		ready: httpProbe(direct, "/readyz"),
 	}}
 	if err := server.Start(ctx); err != nil {
 		server.Kill()
@@ -164,14 +165,14 @@ func (c *Cluster) Processes() []*Process {
 	return slices.Clone(c.processes)
 }
 
-// Kill ends every process. The state is disposable, so none is asked politely.
+// Kill ends every process. It uses SIGKILL, because the cluster's state is thrown away.
 func (c *Cluster) Kill() {
 	for _, process := range slices.Backward(c.processes) {
 		process.Kill()
 	}
 }
 
-// CheckNoPanic is Process.CheckNoPanic for every process.
+// CheckNoPanic returns an error if the log of any process shows a panic.
 func (c *Cluster) CheckNoPanic() (err error) {
 	for _, process := range c.processes {
 		err = errors.Join(err, process.CheckNoPanic())

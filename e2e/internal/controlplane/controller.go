@@ -6,10 +6,10 @@ import (
 	"oam-apiserver/e2e/internal/client"
 )
 
-// Controller is `oam-apiserver controller`.
+// Controller is a running `oam-apiserver controller`.
 type Controller struct {
 	*Process
-	// URL is where its probes and metrics are.
+	// URL is the address of the controller's probes and metrics.
 	URL string
 }
 

@@ -27,9 +27,10 @@ type EtcdOptions struct {
 	// Members defaults to one.
 	Members   int
 	MutualTLS bool
-	// Flags are added to each member's.
+	// Flags are added to the flags of each member.
 	Flags []string
-	// Reroute gives the address at which the others reach a member that listens for them at address.
+	// Reroute lets a test put a proxy between the members. It takes a member's peer address, and
+	// returns the address that the other members dial instead.
 	Reroute func(member int, address string) (string, error)
 }
 
@@ -97,7 +98,7 @@ func (e *Etcd) configure(options EtcdOptions) error {
 				"--listen-client-urls=" + endpoint, "--advertise-client-urls=" + endpoint,
 				"--listen-peer-urls=http://" + Loopback(peerPort), "--initial-advertise-peer-urls=http://" + advertised,
 			},
-			ready: probe(&rest.Config{Host: endpoint, TLSClientConfig: clientTLS}, "/health"),
+			ready: httpProbe(&rest.Config{Host: endpoint, TLSClientConfig: clientTLS}, "/health"),
 		})
 	}
 	for _, member := range e.Members {
@@ -122,7 +123,7 @@ func (e *Etcd) writeCertificates() (rest.TLSClientConfig, error) {
 	})
 }
 
-// Start starts every member, on the data that it had before.
+// Start starts every member. A member that has run before keeps its data.
 func (e *Etcd) Start(ctx context.Context) error {
 	// No member is healthy without a quorum, so launch all before waiting for any.
 	for _, member := range e.Members {
@@ -152,12 +153,12 @@ func (e *Etcd) Only(member int) *Etcd {
 	return &view
 }
 
-// BumpsRevision tells whether Restore can keep revisions from being issued again.
+// BumpsRevision tells whether Restore raises the revision, so that etcd issues no revision twice.
 func (e *Etcd) BumpsRevision() bool {
 	return e.release == CurrentEtcd
 }
 
-// Restore replaces the data of every member, none of which may be running, as docs/storage.md advises.
+// Restore replaces the data of every member with a snapshot, as docs/storage.md advises. No member may be running.
 func (e *Etcd) Restore(ctx context.Context, snapshot string) error {
 	tool, args := "etcdctl", []string{"snapshot", "restore", snapshot, "--initial-cluster=" + strings.Join(e.peers, ",")}
 	if e.BumpsRevision() {

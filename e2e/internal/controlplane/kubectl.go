@@ -41,7 +41,7 @@ func (k Kubectl) RunTool(ctx context.Context, stdin, tool string, args ...string
 	return k.runProgram(ctx, stdin, path, args...)
 }
 
-// runProgram runs a program for which `kubectl` means this one.
+// runProgram runs a program with the pinned kubectl first on its PATH, and with this kubeconfig.
 func (k Kubectl) runProgram(ctx context.Context, stdin, path string, args ...string) (Output, error) {
 	kubectl, err := ToolPath("kubectl")
 	if err != nil {

@@ -18,7 +18,7 @@ type Kubernetes struct {
 	// Admin and Kubectl act as a member of system:masters.
 	Admin   *rest.Config
 	Kubectl Kubectl
-	// ClientCA signs users' certificates, and FrontProxyCA the aggregator's.
+	// ClientCA signs users' certificates, and FrontProxyCA signs the aggregator's client certificate.
 	ClientCA     *Authority
 	FrontProxyCA *Authority
 
@@ -53,7 +53,7 @@ func newKubernetes(dir string, etcd *Etcd) (*Kubernetes, error) {
 	k.APIServer = &Process{
 		Name: "kube-apiserver", dir: dir, path: apiServer,
 		args:  append(apiServerFlags(port), etcd.Flags()...),
-		ready: probe(k.Admin, "/readyz"),
+		ready: httpProbe(k.Admin, "/readyz"),
 	}
 	k.ControllerManager = &Process{
 		Name: "kube-controller-manager", dir: dir, path: controllerManager,
@@ -63,8 +63,8 @@ func newKubernetes(dir string, etcd *Etcd) (*Kubernetes, error) {
 			"--leader-elect=false",
 			"--secure-port=0",
 		},
-		// The service account controller makes this account.
-		ready: probe(k.Admin, "/api/v1/namespaces/default/serviceaccounts/default"),
+		// This account exists only once the service account controller is running.
+		ready: httpProbe(k.Admin, "/api/v1/namespaces/default/serviceaccounts/default"),
 	}
 	return k, k.writeCredentials()
 }
@@ -81,7 +81,7 @@ func apiServerFlags(port int) []string {
 		"--tls-private-key-file=serving.key",
 		"--client-ca-file=ca.crt",
 		"--authorization-mode=RBAC",
-		// Logs when a certificate is reloaded.
+		// This makes kube-apiserver log each reload of a certificate.
 		"--vmodule=dynamic_serving_content=2",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=service-accounts.key",

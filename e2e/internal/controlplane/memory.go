@@ -6,12 +6,12 @@ import (
 	"strings"
 )
 
-// ResidentMiB works only on Linux.
+// ResidentMiB returns the resident memory of the process. It works only on Linux.
 func (p *Process) ResidentMiB() (float64, error) {
 	return p.statusMiB("VmRSS:")
 }
 
-// PeakMiB is the most that the current run has had resident. It works only on Linux.
+// PeakMiB returns the peak resident memory since the process last started. It works only on Linux.
 func (p *Process) PeakMiB() (float64, error) {
 	return p.statusMiB("VmHWM:")
 }

@@ -12,18 +12,19 @@ import (
 // connection could take one while its process is being restarted.
 var firstPort, portCount = 15000, 15000
 
-var portsHandedOut sync.Map
+var usedPorts sync.Map
 
-// UseSparePorts is for the one package that runs beside the others, and must not take the port of a process of theirs that is down.
+// UseSparePorts switches to a separate range of ports. The package that runs at the same time as the
+// others calls it, so that it cannot take the port of a process that one of them is restarting.
 func UseSparePorts() {
 	firstPort, portCount = 11000, 4000
 }
 
-// FreePort never returns one port twice.
+// FreePort returns a port that is free on loopback. It never returns the same port twice.
 func FreePort() (int, error) {
 	for range 100 {
 		port := firstPort + rand.IntN(portCount)
-		if _, taken := portsHandedOut.LoadOrStore(port, true); taken {
+		if _, taken := usedPorts.LoadOrStore(port, true); taken {
 			continue
 		}
 		if listener, err := net.Listen("tcp", Loopback(port)); err == nil {

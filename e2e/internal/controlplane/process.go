@@ -61,7 +61,7 @@ func (p *Process) launch() error {
 	current := &run{command: command, exited: make(chan struct{})}
 	started := make(chan error)
 	go func() {
-		// The death signal fires when the thread that forked ends, so hold on to it.
+		// Linux sends the parent-death signal when the thread that forked ends, so that thread must outlive the child.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := command.Start()
@@ -81,7 +81,7 @@ func (p *Process) launch() error {
 // isolatedEnvironment hides the user's kubeconfig, proxies and ETCD_ settings.
 func isolatedEnvironment(home string) []string {
 	environment := []string{"HOME=" + home, "RUST_BACKTRACE=1"}
-	// With the last two, CI trades memory for time.
+	// CI sets GOGC and GOMEMLIMIT, so that the control plane spends less time collecting garbage.
 	for _, name := range []string{"PATH", "GOGC", "GOMEMLIMIT"} {
 		environment = append(environment, name+"="+os.Getenv(name))
 	}
@@ -113,7 +113,7 @@ func (p *Process) Exited() <-chan struct{} {
 	return p.run.exited
 }
 
-// PID is that of the current run.
+// PID returns the process ID of the current run.
 func (p *Process) PID() int {
 	return p.run.command.Process.Pid
 }
@@ -137,7 +137,7 @@ func (p *Process) Stop(signal syscall.Signal) error {
 	}
 }
 
-// Kill is kill -9. It returns once the process is gone.
+// Kill sends SIGKILL, and returns once the process is gone.
 func (p *Process) Kill() {
 	if p.run == nil {
 		return
@@ -152,7 +152,8 @@ func (p *Process) LogPath() string {
 	return filepath.Join(p.dir, p.Name+".log")
 }
 
-// CheckNoPanic fails if a task of any run has panicked, which the process may well survive.
+// CheckNoPanic returns an error if the log shows a Rust panic. The exit status would not
+// show it, because the process survives a panic in one of its tasks.
 func (p *Process) CheckNoPanic() error {
 	if p.run == nil {
 		return nil

@@ -2,8 +2,8 @@ package controlplane
 
 import "syscall"
 
-// A group of its own keeps Ctrl-C from the child, so that the parent can stop
-// its children in order. The death signal covers a parent that gets no chance to.
+// childAttributes puts the child in its own process group, so that Ctrl-C reaches only the parent, which
+// then stops its children in order. If the parent is killed, the parent-death signal ends the child.
 func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }

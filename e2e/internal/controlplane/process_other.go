@@ -4,7 +4,8 @@ package controlplane
 
 import "syscall"
 
-// Without a death signal, the child stays in our group so that Ctrl-C reaches it.
+// childAttributes leaves the child in the parent's process group, so that Ctrl-C reaches it. Only Linux
+// has a parent-death signal.
 func childAttributes() *syscall.SysProcAttr {
 	return nil
 }

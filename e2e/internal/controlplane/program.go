@@ -13,8 +13,8 @@ import (
 func (c *Cluster) Program(file string, args []string, host, path string) *Process {
 	config := &rest.Config{Host: host, TLSClientConfig: rest.TLSClientConfig{Insecure: true}}
 	return &Process{
-		Name: filepath.Base(file), dir: filepath.Join(c.dir, fmt.Sprintf("program-%d", c.servers.Add(1))),
-		path: file, args: args, ready: probe(config, path),
+		Name: filepath.Base(file), dir: filepath.Join(c.dir, fmt.Sprintf("program-%d", c.nextID.Add(1))),
+		path: file, args: args, ready: httpProbe(config, path),
 	}
 }
 

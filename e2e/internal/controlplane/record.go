@@ -13,22 +13,22 @@ import (
 )
 
 const (
-	// StoreRecord is the ConfigMap in kube-system in which the cluster remembers the server's store.
+	// StoreRecord is the ConfigMap in kube-system that identifies the server's store, so that the server notices a lost one.
 	StoreRecord = "oam-apiserver-store"
-	// UsualRecord is the flag for a server that is, or takes the place of, the cluster's own.
+	// UsualRecord is the flag that selects StoreRecord. It is for the server behind the aggregator, and for any that replaces it.
 	UsualRecord = recordFlag + StoreRecord
 
 	recordFlag = "--store-record="
 )
 
-// NewRecord returns the flag for servers that have a store of their own, and gives them the
-// rights to their record that apiservice/ gives for the usual one.
+// NewRecord returns a --store-record flag with a new name, for servers that have a store of their own.
+// It grants the same rights to that ConfigMap as apiservice/ grants to StoreRecord.
 func (c *Cluster) NewRecord(ctx context.Context) (string, error) {
 	client, err := kubernetes.NewForConfig(c.Admin)
 	if err != nil {
 		return "", err
 	}
-	meta := metav1.ObjectMeta{Name: fmt.Sprint("other-store-", c.servers.Add(1))}
+	meta := metav1.ObjectMeta{Name: fmt.Sprint("other-store-", c.nextID.Add(1))}
 	role := &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{
 		APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: []string{meta.Name}, Verbs: []string{"create", "patch"},
 	}}}
@@ -44,8 +44,8 @@ func (c *Cluster) NewRecord(ctx context.Context) (string, error) {
 	return recordFlag + meta.Name, err
 }
 
-// withRecord adds a new record to flags that name none.
-func (c *Cluster) withRecord(ctx context.Context, flags []string) ([]string, error) {
+// withStoreRecord adds the flag for a new store record, unless the flags already name one.
+func (c *Cluster) withStoreRecord(ctx context.Context, flags []string) ([]string, error) {
 	if slices.ContainsFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, recordFlag) }) {
 		return flags, nil
 	}

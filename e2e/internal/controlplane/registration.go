@@ -37,7 +37,7 @@ func (c *Cluster) ServerKubeconfig() string {
 	return filepath.Join(c.dir, "service-account.kubeconfig")
 }
 
-// install follows certs/README.md.
+// install makes the serving certificate and registers the server, by the steps in certs/README.md.
 func (c *Cluster) install(ctx context.Context) error {
 	if err := c.runScript(ctx, "certs/generate.sh", c.certificatePath("")); err != nil {
 		return err
@@ -78,7 +78,7 @@ func (c *Cluster) WriteServerKubeconfig(ctx context.Context) error {
 	return c.WriteAccountKubeconfig(ctx, c.ServerKubeconfig(), serviceName)
 }
 
-// WriteAccountKubeconfig does the same for another ServiceAccount of that namespace.
+// WriteAccountKubeconfig writes a kubeconfig with the token of a ServiceAccount in oam-system.
 func (c *Cluster) WriteAccountKubeconfig(ctx context.Context, path, account string) error {
 	token, err := c.Kubectl.Run(ctx, "", "create", "token", account, "--namespace", serviceNamespace, "--duration=8760h")
 	if err != nil {
@@ -95,8 +95,8 @@ func (c *Cluster) runScript(ctx context.Context, script string, args ...string) 
 	return err
 }
 
-// Route leads the APIServices to a port. No pod runs, so the Service is
-// an alias of localhost.
+// Route points the APIServices at a port on loopback. No pod runs, so the Service
+// is an ExternalName for localhost.
 func (c *Cluster) Route(ctx context.Context, port int) error {
 	names, err := c.Kubectl.Run(ctx, "", "get", "apiservices", "--selector=app.kubernetes.io/name="+serviceName, "--output=name")
 	if err != nil {
@@ -107,14 +107,14 @@ func (c *Cluster) Route(ctx context.Context, port int) error {
 	if _, err := c.Kubectl.Run(ctx, "", args...); err != nil {
 		return err
 	}
-	// After the port is right, so that the aggregator never dials any other.
+	// The Service is created after the port is set, so that the aggregator never dials another port.
 	_, err = c.Kubectl.Run(ctx, "", "create", "service", "externalname", serviceName,
 		"--namespace", serviceNamespace, "--external-name=localhost")
 	return err
 }
 
 // WaitForAggregation waits until requests, discovery and OpenAPI v3 all work
-// through the aggregator. Each follows the APIService's status in its own time.
+// through the aggregator. Each of the three starts to work at a different moment.
 func (c *Cluster) WaitForAggregation(ctx context.Context) error {
 	return WaitFor(ctx, "the aggregator", func(ctx context.Context) error {
 		for _, version := range Versions {

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// Standalone is `oam-apiserver serve --standalone`.
+// Standalone is a running `oam-apiserver serve --standalone`.
 type Standalone struct {
 	*Process
 	// Admin comes from the kubeconfig that the server wrote at its last start.
@@ -41,7 +41,7 @@ func StartStandalone(ctx context.Context, dir string, flags ...string) (*Standal
 
 // Start starts the server on the data that it had before, and on a new port.
 func (s *Standalone) Start(ctx context.Context) error {
-	// The kubeconfig's arrival is the sign of readiness.
+	// The server writes its kubeconfig when it is ready, so the old one has to go first.
 	if err := os.Remove(s.Kubectl.Kubeconfig); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

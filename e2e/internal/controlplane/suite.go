@@ -9,15 +9,16 @@ import (
 	"syscall"
 )
 
-// Main is the whole life of a command that needs one cluster. After a failure
-// it keeps the cluster's logs and exits.
+// Main starts a cluster for a command, calls run, and removes the cluster. After a
+// failure it keeps the cluster's logs and exits with status 1.
 func Main(name string, options ClusterOptions, run func(context.Context, *Cluster) error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	withCluster(ctx, name, options, run)
 }
 
-// RunSuite is Main for a package whose tests share one cluster, which it hands to setUp first.
+// RunSuite starts the cluster that a package's tests share, calls setUp, and runs the tests.
+// It cleans up as Main does, and also fails if any process has panicked.
 func RunSuite(name string, options ClusterOptions, setUp func(context.Context, *Cluster) error, tests func() int) {
 	withCluster(context.Background(), name, options, func(ctx context.Context, cluster *Cluster) error {
 		err := setUp(ctx, cluster)

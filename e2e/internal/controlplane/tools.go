@@ -33,7 +33,7 @@ func RepositoryPath(relative string) (string, error) {
 
 // ToolPath returns one of the pinned tools.
 func ToolPath(name string) (string, error) {
-	return builtFile(filepath.Join(".tools", "bin", name), "make tools")
+	return requireBuilt(filepath.Join(".tools", "bin", name), "make tools")
 }
 
 // ServerPath returns the oam-apiserver binary under test.
@@ -41,10 +41,10 @@ func ServerPath() (string, error) {
 	if path := os.Getenv("OAM_APISERVER"); path != "" {
 		return filepath.Abs(path)
 	}
-	return builtFile("target/debug/oam-apiserver", "make build")
+	return requireBuilt("target/debug/oam-apiserver", "make build")
 }
 
-func builtFile(relative, command string) (string, error) {
+func requireBuilt(relative, command string) (string, error) {
 	path, err := RepositoryPath(relative)
 	if err != nil {
 		return "", err

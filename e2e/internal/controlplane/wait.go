@@ -42,7 +42,7 @@ func fetch(ctx context.Context, config *rest.Config, path, accept string) ([]byt
 	return shared.WithRedirects().WithHeader("Accept", accept).Fetch(ctx, path)
 }
 
-func probe(config *rest.Config, path string) func(context.Context) error {
+func httpProbe(config *rest.Config, path string) func(context.Context) error {
 	return func(ctx context.Context) error {
 		_, err := fetch(ctx, config, path, "*/*")
 		return err

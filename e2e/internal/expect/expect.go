@@ -10,7 +10,7 @@ import (
 	"oam-apiserver/e2e/internal/controlplane"
 )
 
-// NoError ends the test if there is one.
+// NoError ends the test if err is not nil.
 func NoError(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -26,7 +26,7 @@ func Equal[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
-// Eventually ends the test if the condition does not come to hold.
+// Eventually calls condition until it returns nil. It ends the test if that takes longer than controlplane.Patience.
 func Eventually(t *testing.T, what string, condition func() error) {
 	t.Helper()
 	NoError(t, controlplane.WaitFor(t.Context(), what, func(context.Context) error { return condition() }))

@@ -14,7 +14,7 @@ import (
 // Object is a decoded manifest, or a part of one.
 type Object = map[string]any
 
-// The OAM kinds, each as APIVERSION.KIND.
+// These name the OAM kinds in the form APIVERSION.KIND, which New and Typed take.
 const (
 	OlderConfiguration = "core.oam.dev/v1alpha1.ApplicationConfiguration"
 	Schematic          = "core.oam.dev/v1alpha1.ComponentSchematic"
@@ -29,7 +29,8 @@ const (
 	HealthScope        = "core.oam.dev/v1alpha2.HealthScope"
 )
 
-// Fields reads the inside of a YAML flow mapping. It panics on bad syntax,
+// Fields parses a YAML flow mapping without its braces, such as "a: 1, b: [2]".
+// It panics on bad syntax,
 // because the text is a part of the program.
 func Fields(format string, args ...any) Object {
 	var object Object
@@ -40,7 +41,7 @@ func Fields(format string, args ...any) Object {
 	return object
 }
 
-// Typed returns an object that has only the two parts of APIVERSION.KIND.
+// Typed returns an object that has only an apiVersion and a kind, from a name of the form APIVERSION.KIND.
 func Typed(typeName string) Object {
 	dot := strings.LastIndex(typeName, ".")
 	return Object{"apiVersion": typeName[:dot], "kind": typeName[dot+1:]}
@@ -78,13 +79,13 @@ func Name(object Object) string {
 	return object["metadata"].(Object)["name"].(string)
 }
 
-// Resource guesses the plural, which is right for every kind used here.
+// Resource returns the resource of an object. It guesses the plural, which is right for every kind in these tests.
 func Resource(object Object) schema.GroupVersionResource {
 	resource, _ := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(object["apiVersion"].(string), object["kind"].(string)))
 	return resource
 }
 
-// Collection is the path to which an object is posted. An empty namespace is the cluster.
+// Collection is the path to which an object is posted. The namespace is empty for a cluster-scoped kind.
 func Collection(namespace string, object Object) string {
 	resource, root := Resource(object), "/apis"
 	if resource.Group == "" {
