@@ -2,6 +2,7 @@
 FROM rust:1.95-slim-trixie AS build
 WORKDIR /source
 COPY Cargo.toml Cargo.lock README.md ./
+COPY crates crates
 COPY src src
 RUN CARGO_PROFILE_RELEASE_STRIP=symbols cargo build --locked --release
 

@@ -19,7 +19,7 @@ build: ## Build the server
 
 release: $(RELEASE) ## Build the fastest server, guided by a profile, as target/dist/oam-apiserver
 
-$(RELEASE): Cargo.toml Cargo.lock scripts/release.sh $(shell find src e2e/bench e2e/cmd/bench e2e/internal -type f)
+$(RELEASE): Cargo.toml Cargo.lock scripts/release.sh $(shell find src crates e2e/bench e2e/cmd/bench e2e/internal -type f)
 	scripts/release.sh $@
 
 run: $(BUILD) ## Serve examples/ without a cluster
@@ -33,7 +33,7 @@ cluster: $(BUILD) ## Run the server behind a real control plane on loopback
 test: test-rust test-e2e ## Run all tests
 
 test-rust: tools ## Run the Rust tests
-	cargo test --locked
+	cargo test --locked --workspace
 
 # One package at a time, since each runs control planes of its own. Only migrate, which mostly waits, runs beside them.
 # Vetting is left to lint.
@@ -59,8 +59,8 @@ bench: release ## Measure the release build against the same kinds as CRDs, over
 	OAM_APISERVER=$(RELEASE) go -C e2e run ./cmd/bench -applications=1000
 
 lint: ## Check formatting and run the linters
-	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
 	@unformatted=$$(gofmt -l $(GO_MODULES)) && test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
 	for module in $(GO_MODULES); do go -C $$module vet ./... || exit 1; done
 

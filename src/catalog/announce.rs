@@ -6,6 +6,7 @@
 
 use std::time::Duration;
 
+use apiserver::rest::views::Publication;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
@@ -13,7 +14,6 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::api_service;
-use crate::rest::views::Publication;
 
 const HASH: &str = "catalog.oam.dev/hash";
 /// Makes a write a change even when another replica has already written the same hash.
@@ -64,7 +64,8 @@ impl Board for OurApiService {
     async fn post(&self, hash: &str) -> Result<(), String> {
         let patch =
             json!({"metadata": {"annotations": {HASH: hash, ANNOUNCED_AT: jiff::Timestamp::now().to_string()}}});
-        let options = PatchParams { field_manager: Some(env!("CARGO_PKG_NAME").to_owned()), ..PatchParams::default() };
+        let options =
+            PatchParams { field_manager: Some(machinery::program::NAME.to_owned()), ..PatchParams::default() };
         self.0.patch(&api_service(), &options, &Patch::Merge(patch)).await.map(drop).map_err(|error| error.to_string())
     }
 }

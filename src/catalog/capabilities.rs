@@ -2,6 +2,16 @@
 
 use std::sync::Arc;
 
+use apiserver::rest::views::{RowSource, Rows, View, ViewDeclaration};
+use apiserver::storage::Freshness;
+use machinery::encoded::{self, Encoded, Revision};
+use machinery::field::shorten;
+use machinery::metadata::set_field;
+use machinery::resource::{Cell, Column};
+use machinery::schema::{Schema, SchemaError};
+use machinery::status::ApiError;
+use oam::columns::{self, integer, text, wide};
+use oam::resolve::{self, Role};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -11,16 +21,6 @@ use super::counts::{Counter, Counts};
 use super::naming::{named, prefix};
 use super::sanitize::printable;
 use super::{GROUP, Reader, api_version, off_thread};
-use crate::machinery::encoded::{self, Encoded, Revision};
-use crate::machinery::field::shorten;
-use crate::machinery::metadata::set_field;
-use crate::machinery::schema::{Schema, SchemaError};
-use crate::machinery::status::ApiError;
-use crate::oam::columns::{self, integer, text, wide};
-use crate::oam::resolve::{self, Role};
-use crate::registry::resource::{Cell, Column};
-use crate::rest::views::{RowSource, Rows, View, ViewDeclaration};
-use crate::storage::Freshness;
 
 const KIND: &str = "Capability";
 const MAX_SUMMARY_BYTES: usize = 1 << 10;

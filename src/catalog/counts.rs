@@ -9,6 +9,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use machinery::encoded::Revision;
+use oam::resolve::Capability;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
@@ -16,9 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::kind_schemas::Found;
 use super::naming::identity;
 use super::off_thread;
-use crate::machinery::encoded::Revision;
-use crate::oam::resolve::Capability;
-use crate::references::Snapshot;
+use crate::cross_checks::Snapshot;
 
 const REST_PER_WORK: u32 = 9;
 /// After this a request makes do with the last count, and the new one goes on without it.

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use machinery::json_schema::JsonSchema;
+use machinery::schema::Schema;
+use oam::resolve::{Capability, Declaration};
+
 use super::names::Names;
 use super::naming::{MAX_RESOURCES, Naming, address};
 use super::sanitize::{Sanitized, anything, sanitize};
-use crate::machinery::json_schema::JsonSchema;
-use crate::machinery::schema::Schema;
-use crate::oam::resolve::{Capability, Declaration};
 
 /// For all schemas together. kube-apiserver holds several copies, and `kubectl explain` reads them all.
 const MAX_TOTAL_SCHEMA_BYTES: usize = 16 << 20;
@@ -113,10 +114,10 @@ impl Plan {
 mod tests {
     use std::cell::RefCell;
 
+    use machinery::kinds::KnownKinds;
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::machinery::kinds::KnownKinds;
 
     /// A trait whose schema takes about `kibibytes`.
     fn capability(kind: &str, namespace: &str, name: &str, kibibytes: usize) -> Arc<Capability> {

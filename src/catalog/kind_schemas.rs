@@ -7,15 +7,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use machinery::json_schema::JsonSchema;
+use machinery::kinds::{Kinds, KnownKinds, ServedKind};
+use oam::resolve::{Capability, Declaration, own_kinds};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::GROUP;
-use crate::machinery::json_schema::JsonSchema;
-use crate::machinery::kinds::{Kinds, KnownKinds, ServedKind};
-use crate::oam::resolve::{Capability, Declaration, own_kinds};
-use crate::references::References;
+use crate::cross_checks::References;
 
 const POLL: Duration = Duration::from_secs(2);
 /// How old the cluster's index of OpenAPI documents may be.

@@ -13,16 +13,16 @@ mod uses;
 use std::sync::Arc;
 use std::time::Duration;
 
+use apiserver::rest::views::{View, ViewGroup, Views};
+use apiserver::storage::Freshness;
+use machinery::schema::SchemaError;
+use machinery::status::ApiError;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::machinery::schema::SchemaError;
-use crate::machinery::status::ApiError;
-use crate::references::{References, Snapshot};
-use crate::rest::views::{View, ViewGroup, Views};
-use crate::storage::Freshness;
+use crate::cross_checks::{References, Snapshot};
 use announce::{News, OurApiService};
 use entries::Entries;
 use kind_schemas::{Found, KindSchemas};

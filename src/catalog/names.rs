@@ -144,11 +144,11 @@ fn camel_case(plural: &str) -> String {
 mod tests {
     use std::collections::HashSet;
 
+    use machinery::names::dns_label;
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
-    use crate::machinery::names::dns_label;
 
     fn named(names: &[&str]) -> Vec<Names> {
         let claims = names.iter().map(|name| Claim { prefix: "trait", name, identity: (*name).to_owned() });

@@ -4,8 +4,9 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use oam::resolve::{Capability, Role};
+
 use super::names::{Claim, Names, Register, slug};
-use crate::oam::resolve::{Capability, Role};
 
 /// Each resource adds about 5 KiB to a document beside its schema, and every client reads discovery.
 pub const MAX_RESOURCES: usize = 5000;

@@ -3,6 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use apiserver::fairness;
+use apiserver::rest::views::{RowSource, Rows, View, ViewDeclaration};
+use apiserver::storage::Freshness;
+use machinery::encoded::{self, Encoded, Revision};
+use machinery::field::quote;
+use machinery::metadata::{self, set_field};
+use machinery::resource::{Cell, Column};
+use machinery::schema::{Schema, SchemaError, Shape};
+use machinery::status::ApiError;
+use oam::columns::{text, wide};
+use oam::resolve::{APPLICATION, Capability, Role, Use, kind_of};
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
@@ -12,17 +23,6 @@ use super::capabilities::summary;
 use super::names::{self, Names};
 use super::sanitize::sentences;
 use super::{GROUP, Reader, api_version};
-use crate::fairness;
-use crate::machinery::encoded::{self, Encoded, Revision};
-use crate::machinery::field::quote;
-use crate::machinery::metadata::{self, set_field};
-use crate::machinery::schema::{Schema, SchemaError, Shape};
-use crate::machinery::status::ApiError;
-use crate::oam::columns::{text, wide};
-use crate::oam::resolve::{APPLICATION, Capability, Role, Use, kind_of};
-use crate::registry::resource::{Cell, Column};
-use crate::rest::views::{RowSource, Rows, View, ViewDeclaration};
-use crate::storage::Freshness;
 
 /// Lists that are being worked out at once: across all namespaces, and in one. The first kind can
 /// take long, and must not keep the second waiting.
@@ -195,9 +195,10 @@ fn rows(uses: impl Iterator<Item = Use>, kind: &str, revision: Revision) -> Resu
 
 #[cfg(test)]
 mod tests {
+    use oam::built_in;
+    use oam::resolve::{self, FixedLibrary, Library, own_kinds};
+
     use super::*;
-    use crate::oam::built_in;
-    use crate::oam::resolve::{self, FixedLibrary, Library, own_kinds};
 
     #[test]
     fn a_large_component_with_many_instances_is_not_copied_for_each() {

@@ -8,14 +8,14 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use apiserver::backup::{self, Survey};
+use apiserver::storage::{Direct, OpenError, Stored};
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use machinery::encoded::Encoded;
 
 use super::Failure;
 use super::storage_flags::StorageFlags;
-use crate::backup::{self, Survey};
-use crate::machinery::encoded::Encoded;
 use crate::migrate::{self, Orphans};
-use crate::storage::{Direct, OpenError, Stored};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -135,7 +135,7 @@ pub async fn import(flags: &ImportFlags) -> Result<(), Failure> {
 
 /// Prints the cluster's objects whose OAM owner is not among `uids`.
 async fn report_orphans(flags: &ImportFlags, uids: &HashSet<String>) -> Result<(), Failure> {
-    let resources = crate::oam::resources()?;
+    let resources = oam::resources()?;
     let search = async { Ok::<_, Failure>(migrate::find_orphans(connect(flags).await?, resources, uids).await?) };
     let Orphans { found, unchecked } = match search.await {
         Ok(orphans) => orphans,

@@ -4,14 +4,14 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use apiserver::server::Log;
+use machinery::duration;
+use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::platform_flags::{LookupFlags, namespace};
 use super::{Failure, tasks};
-use crate::machinery::duration;
-use crate::server::Log;
-use crate::{cluster, runtime};
 
 const SHORTEST_LEASE: Duration = Duration::from_secs(2);
 
@@ -71,6 +71,10 @@ pub struct RollbackFlags {
     kubeconfig: Option<PathBuf>,
 }
 
+fn listen(address: SocketAddr) -> Result<TcpListener, Failure> {
+    apiserver::server::bind(address).map_err(|error| format!("cannot listen on {address}: {error}").into())
+}
+
 pub fn run(flags: ControllerFlags) -> Result<(), Failure> {
     let _log = Log::start()?;
     tasks::run_to_exit(async {
@@ -82,15 +86,15 @@ pub fn run(flags: ControllerFlags) -> Result<(), Failure> {
             drop(stopping);
         });
         tokio::spawn(super::memory::return_freed());
-        let options = runtime::Options {
+        let options = controller::Options {
             platform_namespaces: flags.lookup.namespaces(),
             history: flags.history.into(),
             election: flags
                 .leader_elect
                 .then_some((flags.leader_elect_resource_namespace, flags.leader_elect_lease_duration)),
-            probes: flags.metrics_bind_address,
+            probes: flags.metrics_bind_address.map(listen).transpose()?,
         };
-        Ok(runtime::run(cluster::connect(flags.kubeconfig.as_deref()).await?, options, stop).await?)
+        Ok(controller::run(cluster::connect(flags.kubeconfig.as_deref()).await?, options, stop).await?)
     })
 }
 
@@ -101,7 +105,7 @@ pub fn roll_back(flags: &RollbackFlags) -> Result<(), Failure> {
             None => kube::Client::try_default().await?,
         };
         let namespace = flags.namespace.as_deref().unwrap_or(client.default_namespace());
-        let outcome = runtime::rollback::roll_back(&client, namespace, &flags.name, flags.to).await?;
+        let outcome = controller::rollback::roll_back(&client, namespace, &flags.name, flags.to).await?;
         for warning in &outcome.warnings {
             eprintln!("Warning: {warning}");
         }

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use machinery::duration;
 use serde_json::Value;
 
 use super::Failure;
 use super::platform_flags::PlatformFlags;
 use super::storage_flags::StorageFlags;
-use crate::machinery::duration;
 use crate::manifests::{self, Unreadable};
 use crate::migrate::{self, Settings, Task};
 
@@ -88,7 +88,7 @@ pub async fn run(flags: MigrateFlags) -> Result<(), Failure> {
         (false, false) => Task::TakeOver,
     };
     let settings = Settings {
-        resources: crate::oam::resources()?,
+        resources: oam::resources()?,
         backend: flags.storage.backend(Duration::ZERO),
         prefix: flags.storage.etcd_prefix,
         platform_namespaces: flags.platform.namespaces(),

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
+use machinery::names;
+use oam::built_in;
 use serde_json::Value;
 
 use super::Failure;
-use crate::machinery::names;
-use crate::oam::built_in;
 
 #[derive(clap::Args)]
 pub struct LookupFlags {

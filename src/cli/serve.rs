@@ -5,29 +5,30 @@ use std::net::SocketAddr;
 use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
 
+use apiserver::admission::Admission;
+use apiserver::registry::{Endpoint, Relations};
+use apiserver::rest::{Api, Safeguard};
+use apiserver::server::authn::Authenticator;
+use apiserver::server::authz::Authorizer;
+use apiserver::server::tls::ServingCertificate;
+use apiserver::server::{Connections, Health, Limits, Log, Pipeline, RequestMetrics};
+use apiserver::standalone::credentials::Credentials;
+use apiserver::standalone::namespaces::{self, Keeper, StoredNamespaces};
+use apiserver::storage::{Freshness, Store};
+use apiserver::{certificates, registry};
+use cluster::ClusterKinds;
 use futures::FutureExt;
+use machinery::resource::Resource;
+use oam::resolve::own_kinds;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::Failure;
 use super::serve_flags::ServeFlags;
-use crate::admission::Admission;
 use crate::catalog::Catalog;
-use crate::cluster::ClusterKinds;
+use crate::cross_checks::{self, Checks, References, Rendered};
 use crate::guard::Guard;
-use crate::oam::resolve::own_kinds;
-use crate::references::{self, Checks, References, Rendered};
-use crate::registry::resource::Resource;
-use crate::registry::{Endpoint, Relations};
-use crate::rest::{Api, Safeguard};
-use crate::server::authn::Authenticator;
-use crate::server::authz::Authorizer;
-use crate::server::tls::ServingCertificate;
-use crate::server::{Connections, Health, Limits, Log, Pipeline, RequestMetrics};
-use crate::standalone::credentials::Credentials;
-use crate::standalone::namespaces::{self, Keeper, StoredNamespaces};
-use crate::storage::{Freshness, Store};
-use crate::{catalog, certificates, cluster, migrate, oam, registry};
+use crate::{catalog, migrate};
 
 /// The stages of shutdown, in order.
 #[derive(Default)]
@@ -58,7 +59,8 @@ pub fn run(flags: ServeFlags) -> Result<(), Failure> {
         let stop = shutdown.stopped.clone();
         let guard = guard(&flags, &metrics).await?;
         let gate = guard.as_ref().map(Guard::gate);
-        let store = Store::open(flags.backend(), &flags.storage.etcd_prefix, references::TAGGER, gate, &metrics, stop)?;
+        let store =
+            Store::open(flags.backend(), &flags.storage.etcd_prefix, cross_checks::TAGGER, gate, &metrics, stop)?;
         if let Some(guard) = guard.clone() {
             tokio::spawn(shutdown.stopped.clone().run_until_cancelled_owned(guard.run(store.clone())));
         }
@@ -89,7 +91,7 @@ async fn install_built_ins(
     endpoints: Vec<Arc<Endpoint>>,
     tried: CancellationToken,
 ) {
-    let install = || references::install(built_ins.clone(), store.clone(), endpoints.clone(), tried.clone());
+    let install = || cross_checks::install(built_ins.clone(), store.clone(), endpoints.clone(), tried.clone());
     let Some(guard) = guard else { return install().await };
     store.loaded().await;
     let mut served_store = guard.served_store();
@@ -111,7 +113,7 @@ async fn serve(
     #[cfg(target_os = "linux")]
     metrics.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
     let address = flags.address();
-    let listener = crate::server::bind(address).map_err(|error| format!("cannot listen on {address}: {error}"))?;
+    let listener = apiserver::server::bind(address).map_err(|error| format!("cannot listen on {address}: {error}"))?;
     let address = SocketAddr::new(address.ip(), listener.local_addr()?.port());
     let Surroundings { certificate, authenticator, authorizer, admission, cluster, extra_resources, credentials } =
         if flags.standalone { standalone(flags, &store, address)? } else { delegated(flags, shutdown).await? };
@@ -179,7 +181,7 @@ async fn serve(
             credentials.write_kubeconfig(&path)?;
             tracing::info!(path = %path.display(), "wrote a kubeconfig");
         }
-        tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "serving");
+        tracing::info!(%address, version = machinery::program::VERSION, "serving");
         connections.serve(listener, acceptor, pipeline).await;
         Ok(())
     };

@@ -4,12 +4,13 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use apiserver::certificates;
+use apiserver::storage::BackendConfig;
+use machinery::duration;
+use machinery::names::dns_label;
+
 use super::platform_flags::PlatformFlags;
 use super::storage_flags::StorageFlags;
-use crate::certificates;
-use crate::machinery::duration;
-use crate::machinery::names::dns_label;
-use crate::storage::BackendConfig;
 
 #[derive(clap::Args)]
 pub struct ServeFlags {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::storage::{BackendConfig, EtcdConfig};
+use apiserver::storage::{BackendConfig, EtcdConfig};
 
 #[derive(clap::Args)]
 pub struct StorageFlags {

@@ -9,6 +9,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use machinery::resource::Resource;
+use machinery::status::ApiError;
+use oam::GROUP;
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout};
@@ -17,10 +20,7 @@ use super::alarm::Alarm;
 use super::earlier_release::{EarlierRelease, Hiding};
 use super::record::{self, Annotation, RecordClient, RecordError};
 use super::token;
-use crate::machinery::status::ApiError;
 use crate::migrate::{self, Aggregation, StayingCrd};
-use crate::oam::GROUP;
-use crate::registry::resource::Resource;
 
 const INTERVAL: Duration = Duration::from_secs(30);
 /// While a resource is refused, or after a check has failed.

@@ -1,9 +1,9 @@
 //! Whether a store lacks objects that the cluster has known. No I/O.
 
+use apiserver::storage::Identity;
 use serde::{Deserialize, Serialize};
 
 use super::token;
-use crate::storage::Identity;
 
 /// The store that the cluster knows, and how far it had got.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

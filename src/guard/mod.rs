@@ -14,18 +14,18 @@ mod store;
 
 use std::sync::Arc;
 
+use apiserver::rest::Safeguard;
+use apiserver::rest::request::Target;
+use apiserver::storage::{self, Gate, Store};
 use async_trait::async_trait;
+use machinery::resource::Resource;
+use machinery::status::ApiError;
+use oam::GROUP;
 use tokio::sync::watch;
 
 use self::hidden_crds::HiddenCrds;
 use self::record::RecordClient;
 use self::store::StoreGuard;
-use crate::machinery::status::ApiError;
-use crate::oam::GROUP;
-use crate::registry::resource::Resource;
-use crate::rest::Safeguard;
-use crate::rest::request::Target;
-use crate::storage::{self, Gate, Store};
 
 #[derive(Clone)]
 pub struct Guard {

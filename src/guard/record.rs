@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{ListParams, Patch, PatchParams};
+use machinery::cause::root_cause;
 use parking_lot::Mutex;
 use prometheus::IntCounter;
 use serde::Serialize;
@@ -16,7 +17,6 @@ use tokio::time::Instant;
 
 use super::hidden_crds::Routes;
 use super::loss::Known;
-use crate::machinery::cause::root_cause;
 
 const NAMESPACE: &str = "kube-system";
 const MANAGER: &str = "oam-apiserver";

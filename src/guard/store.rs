@@ -3,8 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use apiserver::storage::{Decision, Freshness, Gate, Identity, Inventory, Store};
 use async_trait::async_trait;
 use jiff::Timestamp;
+use machinery::selector::{Filter, LabelSelector};
+use machinery::uid::random_uuid;
+use oam::GROUP;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
@@ -14,10 +18,6 @@ use super::earlier_release::EarlierRelease;
 use super::hidden_crds::HiddenCrds;
 use super::loss::{self, Found, Known, Loss, Verdict};
 use super::record::{self, Annotation, Record, RecordClient};
-use crate::machinery::crypto::random_uuid;
-use crate::machinery::selector::{Filter, LabelSelector};
-use crate::oam::GROUP;
-use crate::storage::{Decision, Freshness, Gate, Identity, Inventory, Store};
 
 /// The least time between two writes of the record by one replica, and so how far the record may lag.
 const RECORD_INTERVAL: Duration = Duration::from_secs(2);

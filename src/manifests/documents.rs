@@ -3,11 +3,11 @@
 
 use std::rc::Rc;
 
+use machinery::decode::{self, Decoded, Position, SyntaxError};
 use serde::de::IgnoredAny;
 
 use super::origin::LatestOutline;
 use super::{Entry, Error, Location, Manifest, Origin, Sink, Unreadable};
-use crate::machinery::decode::{self, Decoded, Position, SyntaxError};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 /// In one section. Finding each may read all the rest of it.

@@ -1,11 +1,11 @@
 //! The items of `List` and `*List` objects.
 
+use machinery::decode::{Decoded, Extent};
+use machinery::field::type_name;
+use machinery::metadata::set_field;
 use serde_json::Value;
 
 use super::{Entry, Error, Manifest, Sink, Unreadable};
-use crate::machinery::decode::{Decoded, Extent};
-use crate::machinery::field::type_name;
-use crate::machinery::metadata::set_field;
 
 /// More than any kind and apiVersion have together. Each item of a typed list may get a copy of them.
 const MAX_TYPE_BYTES: usize = 512;

@@ -9,10 +9,11 @@ mod tests;
 
 use std::rc::Rc;
 
+use machinery::decode::{Decoded, Extent};
+
 use self::origin::LatestOutline;
 pub use self::origin::{Location, Origin};
 pub use self::sources::{Source, sources};
-use crate::machinery::decode::{Decoded, Extent};
 
 const MAX_FILE_BYTES: usize = 64 << 20;
 /// Objects and unreadable documents, in all files together.

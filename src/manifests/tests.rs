@@ -139,13 +139,13 @@ proptest! {
 fn fuzz_files() {
     let list = r#"{"apiVersion":"v1","kind":"AList","items":[{"metadata":{}},{"kind":"List","items":[{"kind":"B"}]}]}"#;
     let seeds = [
-        crate::fuzz::documents()[..2].join("\n---\n"),
+        fuzz::documents()[..2].join("\n---\n"),
         "%YAML 1.1\n---\nkind: &k A\nb: *k\n...\n--- {kind: B}\r\n---# c\nkind: List\nitems:\n- kind: C\n".to_owned(),
         "{\"kind\": \"A\"}\n{\"kind\": [\n{\"kind\": \"B\"} {\"kind\": \"C\"}\n".to_owned(),
         list.to_owned(),
     ];
     let tokens = r#"--- ... { } [ ] " : , # % // {"a": kind items List"#;
-    crate::fuzz::Fuzzer::new(seeds, tokens).short_run(500).bytes(|input| {
+    fuzz::Fuzzer::new(seeds, tokens).short_run(500).bytes(|input| {
         let Ok(entries) = Reader::default().parse("f".into(), input) else { return false };
         let lines = input.iter().filter(|byte| b"\r\n".contains(byte)).count() + 2;
         assert!(entries.len() <= input.len());

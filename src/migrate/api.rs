@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{Method, Request};
+use machinery::cause::root_cause;
+use machinery::decode::stored_json;
+use machinery::encoded::Revision;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Error, Result};
-use crate::machinery::cause::root_cause;
-use crate::machinery::decode::stored_json;
-use crate::machinery::encoded::Revision;
 
 /// The field manager of our writes, by which the freeze lets them pass.
 pub const MANAGER: &str = "oam-migrate";
@@ -86,7 +86,7 @@ pub fn collection(api_version: &str, namespace: &str, plural: &str) -> String {
 }
 
 pub fn path_of(api_version: &str, plural: &str, object: &Value) -> String {
-    let [namespace, name] = ["namespace", "name"].map(|field| crate::machinery::metadata::text(object, field));
+    let [namespace, name] = ["namespace", "name"].map(|field| machinery::metadata::text(object, field));
     format!("{}/{}", collection(api_version, namespace, plural), escaped(name))
 }
 
@@ -96,7 +96,7 @@ impl Cluster {
     }
 
     pub async fn connect(kubeconfig: Option<&PathBuf>, patience: Duration) -> Result<Self> {
-        Ok(Cluster::new(crate::cluster::connect(kubeconfig.map(PathBuf::as_path)).await?, patience))
+        Ok(Cluster::new(cluster::connect(kubeconfig.map(PathBuf::as_path)).await?, patience))
     }
 
     pub fn client(&self) -> kube::Client {

@@ -7,10 +7,10 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use http::Method;
+use oam::GROUP;
 
 use super::api::{Cluster, METADATA};
 use super::{Error, Migration, Result, require};
-use crate::oam::GROUP;
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases\
                       ?labelSelector=apiserver.kubernetes.io%2Fidentity%3Dkube-apiserver";

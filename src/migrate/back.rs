@@ -2,6 +2,9 @@
 //!
 //! kube-apiserver gives each object a new UID, so references to them are put aside for the switch.
 
+use machinery::metadata;
+use machinery::resource::Resource;
+use oam::GROUP;
 use serde_json::Value;
 
 use super::api::{JSON, collection};
@@ -11,9 +14,6 @@ use super::objects::{Objects, Pair, describe};
 use super::record::{self, Direction, Record};
 use super::routes::{self, Priority};
 use super::{Migration, Result, freeze, refuse, require, store_record, text};
-use crate::machinery::metadata;
-use crate::oam::GROUP;
-use crate::registry::resource::Resource;
 
 pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
     let Migration { cluster, settings, .. } = migration;
@@ -77,7 +77,7 @@ async fn has_switched(migration: &Migration) -> Result<bool> {
 fn definitions(migration: &Migration) -> Vec<Value> {
     let versions = migration.versions();
     let own = migration.resources().map(|resource| {
-        let mut definition = crate::registry::crd::definition(resource, GROUP);
+        let mut definition = apiserver::registry::crd::definition(resource, GROUP);
         if let Some(Value::Array(all)) = definition.pointer_mut("/spec/versions") {
             all.retain(|version| versions.contains(&text(version, "/name")));
         }

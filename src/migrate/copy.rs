@@ -3,20 +3,20 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use apiserver::storage::{Direct, Stored};
 use aws_lc_rs::digest::{Digest, SHA256, digest};
 use futures::{StreamExt, TryStreamExt};
+use machinery::decode::stored_json;
+use machinery::encoded::Revision;
+use machinery::metadata;
+use machinery::uid::random_uuid;
+use oam::GROUP;
 use serde_json::{Value, json};
 
 use super::api::{CONCURRENT_WRITES, JSON, collection, escaped, path_of};
 use super::judge::to_stored;
 use super::objects::is_built_in;
 use super::{Error, Migration, Result, record, require, store_record, text};
-use crate::machinery::crypto::random_uuid;
-use crate::machinery::decode::stored_json;
-use crate::machinery::encoded::Revision;
-use crate::machinery::metadata;
-use crate::oam::GROUP;
-use crate::storage::{Direct, Stored};
 
 const PROOF_LABEL: &str = "oam.dev/migration";
 const PROOF_VERSION: &str = "v1alpha1";
@@ -171,8 +171,9 @@ impl Migration {
 
 #[cfg(test)]
 mod tests {
+    use apiserver::storage::BackendConfig;
+
     use super::*;
-    use crate::storage::BackendConfig;
 
     fn object(plural: &str, name: &str, uid: &str, label: &str) -> Stored {
         let metadata = json!({"namespace": "ns", "name": name, "uid": uid, "labels": {label: "true"}});

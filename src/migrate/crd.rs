@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use machinery::resource::Resource;
+use oam::GROUP;
 use serde::Deserialize;
 
 use super::api::{Cluster, JSON, parse};
 use super::{Result, require, text};
-use crate::oam::GROUP;
-use crate::registry::resource::Resource;
 
 pub const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 /// A version that no APIService of ours hides. We add it to a CRD to reach its objects.
@@ -139,7 +139,7 @@ mod tests {
         let versions: Value = versions.iter().enumerate().map(version).collect();
         let spec = json!({"names": {"plural": plural, "kind": kind}, "scope": "Cluster", "versions": versions});
         let crd: Crd = serde_json::from_value(json!({"metadata": {"name": "x"}, "spec": spec})).unwrap();
-        match crd.standing(crate::oam::resources().unwrap(), registered) {
+        match crd.standing(oam::resources().unwrap(), registered) {
             Standing::Apart => "apart".to_owned(),
             Standing::Replaceable(_, version) => version.to_owned(),
             Standing::Conflict(why) => why.split([' ', ':']).nth(5).unwrap().to_owned(),
@@ -147,7 +147,7 @@ mod tests {
     }
 
     fn standing(plural: &str, kind: &str, versions: &[&str]) -> String {
-        standing_among(&all_versions(crate::oam::resources().unwrap()), plural, kind, versions)
+        standing_among(&all_versions(oam::resources().unwrap()), plural, kind, versions)
     }
 
     #[test]

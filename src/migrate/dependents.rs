@@ -3,6 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use futures::{StreamExt, TryStreamExt};
+use machinery::kinds::split_api_version;
+use machinery::metadata;
+use oam::GROUP;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -10,9 +13,6 @@ use super::api::{CONCURRENT_WRITES, Cluster, METADATA, collection, escaped, path
 use super::crd::SIDE_DOOR;
 use super::objects::{Objects, describe};
 use super::{Error, Migration, Result, items, require, text};
-use crate::machinery::kinds::split_api_version;
-use crate::machinery::metadata;
-use crate::oam::GROUP;
 
 /// Holds an object's references to OAM owners while those get new UIDs.
 pub const DETACHED: &str = "oam.dev/detached-owners";

@@ -1,5 +1,7 @@
 //! From CRDs to the server.
 
+use apiserver::storage::{BackendConfig, Direct, OpenError, Stored};
+
 use super::copy::Changes;
 use super::crd::{self, Standing};
 use super::deployment::Deployment;
@@ -7,7 +9,6 @@ use super::objects::{Objects, Pair};
 use super::record::{Direction, Record};
 use super::routes::{self, Priority};
 use super::{Error, Migration, Result, freeze, refuse, require};
-use crate::storage::{BackendConfig, Direct, OpenError, Stored};
 
 pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
     let Migration { cluster, settings, .. } = migration;

@@ -1,12 +1,12 @@
 //! An admission policy that holds the objects still. kube-apiserver and our server both apply it.
 
 use http::Method;
+use oam::GROUP;
 use serde_json::{Value, json};
 
 use super::api::{Cluster, MANAGER, MERGE_PATCH};
 use super::record::{self, NAME};
 use super::{Error, Migration, Result};
-use crate::oam::GROUP;
 
 const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
 const BINDINGS: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";

@@ -3,19 +3,19 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use apiserver::registry::{Remark, Rules, Write};
+use apiserver::storage::{MAX_VALUE_BYTES, Stored};
+use cluster::ClusterKinds;
+use machinery::encoded::{self, Unstamped};
+use machinery::field::{Faults, Node, shorten};
+use machinery::metadata;
+use machinery::resource::Version;
+use oam::resolve::{self, CONFIGURATION, FixedLibrary, Strictness, own_kinds};
 use serde_json::Value;
 
 use super::api::METADATA;
 use super::objects::{Objects, Pair, describe};
 use super::{Error, Migration, Result, text};
-use crate::cluster::ClusterKinds;
-use crate::machinery::encoded::{self, Unstamped};
-use crate::machinery::field::{Faults, Node, shorten};
-use crate::machinery::metadata;
-use crate::oam::resolve::{self, CONFIGURATION, FixedLibrary, Strictness, own_kinds};
-use crate::registry::resource::Version;
-use crate::registry::{Remark, Rules, Write};
-use crate::storage::{MAX_VALUE_BYTES, Stored};
 
 const OPENAPI_MAX_AGE: Duration = Duration::from_secs(3600);
 
@@ -83,7 +83,7 @@ impl<'a> Translator<'a> {
 pub fn to_stored(plural: &str, mut object: Value) -> Result<Stored> {
     let key = encoded::key(metadata::text(&object, "namespace"), metadata::text(&object, "name"));
     let value = Unstamped::of(&mut object).map_err(|error| Error::Unmet(format!("{plural} {key}: {error}")))?.json();
-    Ok(Stored { key: format!("{}/{plural}/{key}", crate::oam::GROUP), value })
+    Ok(Stored { key: format!("{}/{plural}/{key}", oam::GROUP), value })
 }
 
 impl Migration {
@@ -162,7 +162,7 @@ mod tests {
     use super::*;
 
     fn translator(kind: &str, version: &str) -> Translator<'static> {
-        let resource = crate::oam::resources().unwrap().iter().find(|each| each.kind == kind).unwrap();
+        let resource = oam::resources().unwrap().iter().find(|each| each.kind == kind).unwrap();
         let rules = Rules::of(resource).unwrap().into_iter().find(|rules| rules.version.name == version).unwrap();
         Translator { rules, home: None }
     }

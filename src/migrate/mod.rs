@@ -27,6 +27,9 @@ mod warning;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use apiserver::storage::{self, BackendConfig, OpenError};
+use machinery::resource::Resource;
+use oam::V1BETA1;
 use serde_json::Value;
 
 use self::api::Cluster;
@@ -35,14 +38,11 @@ pub use self::orphans::{Orphans, find_orphans};
 use self::record::{Direction, Record};
 pub use self::routes::Aggregation;
 pub use self::warning::warn_of_crds;
-use crate::oam::V1BETA1;
-use crate::registry::resource::Resource;
-use crate::storage::{self, BackendConfig, OpenError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Connect(#[from] crate::cluster::ConnectError),
+    Connect(#[from] cluster::ConnectError),
     #[error("{request}: {why}")]
     Request { request: String, code: Option<u16>, why: String },
     #[error("cannot read the cluster's answer: {0}")]

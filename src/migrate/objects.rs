@@ -3,6 +3,9 @@
 use std::collections::HashSet;
 
 use aws_lc_rs::digest::{Context, SHA256};
+use machinery::encoded::{self, Revision};
+use machinery::metadata;
+use machinery::resource::Resource;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -10,9 +13,6 @@ use serde_json::value::RawValue;
 use super::Result;
 use super::api::{Cluster, JSON, collection, parse};
 use super::crd::Crd;
-use crate::machinery::encoded::{self, Revision};
-use crate::machinery::metadata;
-use crate::registry::resource::Resource;
 
 /// A resource of ours, and the CRD that stands for it.
 pub struct Pair {

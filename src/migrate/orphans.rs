@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use machinery::kinds::split_api_version;
+use machinery::resource::Resource;
+use oam::GROUP;
 use serde_json::Value;
 
 use super::api::{Cluster, METADATA, collection};
 use super::dependents::{api_versions, collected_in, owners};
 use super::objects::describe;
 use super::{Result, crd, routes, text};
-use crate::machinery::kinds::split_api_version;
-use crate::oam::GROUP;
-use crate::registry::resource::Resource;
 
 #[derive(Default)]
 pub struct Orphans {

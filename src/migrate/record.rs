@@ -1,12 +1,12 @@
 //! What a run leaves in the cluster for the next one. It exists from the first change to the last.
 
+use machinery::encoded::Revision;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::api::Cluster;
 use super::deployment::Deployment;
 use super::{Result, require, text};
-use crate::machinery::encoded::Revision;
 
 pub const NAME: &str = "oam-migration";
 pub const PATH: &str = "/api/v1/namespaces/kube-system/configmaps/oam-migration";

@@ -2,12 +2,12 @@
 
 use http::Method;
 use jiff::Timestamp;
+use machinery::metadata;
+use oam::GROUP;
 use serde_json::{Map, Value, json};
 
 use super::api::{Cluster, parse};
 use super::{Error, Migration, Result, items, require, text};
-use crate::machinery::metadata;
-use crate::oam::GROUP;
 
 const API_SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
 /// While an APIService has this label, kube-apiserver keeps it in step with the CRDs.

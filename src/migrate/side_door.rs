@@ -3,13 +3,13 @@
 //! Any change to a CRD's spec also makes each kube-apiserver end the watches on it.
 
 use futures::{StreamExt, TryStreamExt};
+use machinery::metadata;
+use oam::GROUP;
 use serde_json::{Value, json};
 
 use super::api::{CONCURRENT_WRITES, Cluster, METADATA, collection, path_of, unless};
 use super::crd::{self, Crd, SIDE_DOOR};
 use super::{Migration, Result, items, require, text};
-use crate::machinery::metadata;
-use crate::oam::GROUP;
 
 pub fn api_version() -> String {
     format!("{GROUP}/{SIDE_DOOR}")

@@ -1,6 +1,8 @@
 //! Making CRDs behind our APIServices, and filling them through the side door.
 
 use futures::{StreamExt, TryStreamExt};
+use machinery::field::{Path, shorten};
+use machinery::metadata;
 use serde_json::{Value, json};
 
 use super::api::{CONCURRENT_WRITES, collection, path_of};
@@ -8,8 +10,6 @@ use super::crd::CRDS;
 use super::dependents::{self, DETACHED};
 use super::objects::{Objects, Pair, describe};
 use super::{Error, Migration, Result, items, side_door, text};
-use crate::machinery::field::{Path, shorten};
-use crate::machinery::metadata;
 
 /// The first field of `sent` that `stored` lacks or has changed.
 fn first_loss(sent: &Value, stored: &Value, path: Path<'_>) -> Option<String> {

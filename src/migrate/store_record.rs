@@ -1,10 +1,10 @@
 //! The ConfigMap in which the server records its store.
 
+use apiserver::storage::Direct;
 use serde::Deserialize;
 
 use super::api::{Cluster, collection};
 use super::{Result, require, text};
-use crate::storage::Direct;
 
 const NAMESPACE: &str = "kube-system";
 const NAME: &str = "oam-apiserver-store";

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use machinery::resource::Resource;
+
 use super::api::Cluster;
 use super::crd::{self, Crd, Standing};
-use crate::registry::resource::Resource;
 
 /// CRDs are large and change seldom, so they are polled and not mirrored.
 const INTERVAL: Duration = Duration::from_secs(300);

@@ -13,9 +13,9 @@ mod structural;
 mod tests;
 mod text;
 
+use machinery::schema::{Schema, Shape};
 use serde_json::Value;
 
-use crate::machinery::schema::{Schema, Shape};
 use outline::Outline;
 pub use text::{printable, sentences};
 

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use machinery::schema::is_whole_number;
 use serde_json::{Number, Value};
-
-use crate::machinery::schema::is_whole_number;
 
 /// A longer enum is not shown.
 pub const MAX_CHOICES: usize = 256;

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
+use machinery::json_schema::WHEN;
 use serde_json::{Map, Number, Value};
 
 use super::MAX_SCHEMA_BYTES;
 use super::outline::{MAX_CHOICES, NumberRules, ObjectRules, Outline, StringRules, Types};
 use super::text::{is_field_name, is_plain, printable};
-use crate::machinery::json_schema::WHEN;
 
 /// Schemas inside schemas, through any keyword. It bounds the stack.
 const MAX_NESTING: usize = 80;

@@ -3,13 +3,13 @@
 
 use std::sync::{Arc, OnceLock};
 
+use machinery::schema::{
+    Choices, Contents, ListShape, ListType, NumberFormat, NumberShape, ObjectShape, Schema, Shape, StringShape,
+};
 use serde_json::Value;
 
 use super::outline::{ObjectRules, Outline, Types};
 use super::text::{is_plain, printable, sentences};
-use crate::machinery::schema::{
-    Choices, Contents, ListShape, ListType, NumberFormat, NumberShape, ObjectShape, Schema, Shape, StringShape,
-};
 
 const MAX_CONDITIONS: usize = 8;
 const TYPE_NAMES: [(Types, &str); 6] = [

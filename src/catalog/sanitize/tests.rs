@@ -18,7 +18,7 @@ fn published(source: Value) -> Value {
 fn a_guarded_field_says_when_it_applies_and_shows_no_default_of_one_case() {
     let template =
         r#"parameter: {t: *"a" | "b", if t == "a" {size: *1 | int}, if t == "b" {size: *2 | int, claim: string}}"#;
-    let fields = &published(crate::oam::cue::translate(template).unwrap().schema.unwrap())["properties"];
+    let fields = &published(cue::translate(template).unwrap().schema.unwrap())["properties"];
     assert_eq!(fields["claim"]["description"], r#"Required when t is "b"."#);
     assert_eq!(fields["size"]["description"], r#"Used when t is "a". Used when t is "b"."#);
 }
@@ -197,13 +197,11 @@ fn fuzz_sanitizing() {
     ];
     let tokens = "type properties additionalProperties patternProperties items allOf anyOf else $ref # const default \
         maxLength format object array integer int-or-string x-kubernetes-preserve-unknown-fields";
-    crate::fuzz::Fuzzer::new(seeds.map(|seed| seed.to_string()), tokens).max_bytes(256 << 10).short_run(500).json(
-        |source| {
-            let Sanitized { schema, bytes } = sanitized(&source);
-            let published = schema.to_openapi_v3();
-            assert_structural(&published);
-            assert!(bytes <= MAX_SCHEMA_BYTES && published.to_string().len() <= 4 * bytes + 200);
-            published["type"].is_string()
-        },
-    );
+    fuzz::Fuzzer::new(seeds.map(|seed| seed.to_string()), tokens).max_bytes(256 << 10).short_run(500).json(|source| {
+        let Sanitized { schema, bytes } = sanitized(&source);
+        let published = schema.to_openapi_v3();
+        assert_structural(&published);
+        assert!(bytes <= MAX_SCHEMA_BYTES && published.to_string().len() <= 4 * bytes + 200);
+        published["type"].is_string()
+    });
 }

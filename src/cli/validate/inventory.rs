@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
+use apiserver::registry::{Rehearsal, Remark, Rules, Write};
+use machinery::decode::{Decoded, footprint, stored_json};
+use machinery::field::Faults;
+use machinery::kinds::ServedKind;
+use machinery::{metadata, names};
+use oam::V1BETA1;
+use oam::resolve::{FixedLibrary, Strictness};
 use serde_json::Value;
 
 use super::InputFlags;
 use super::recognize::{Nature, probably_meant, recognize};
 use super::report::{Report, Severity, Subject};
-use crate::machinery::decode::{Decoded, footprint, stored_json};
-use crate::machinery::field::Faults;
-use crate::machinery::kinds::ServedKind;
-use crate::machinery::{metadata, names};
 use crate::manifests::{Entry, Manifest, Origin, Unreadable};
-use crate::oam::V1BETA1;
-use crate::oam::resolve::{FixedLibrary, Strictness};
-use crate::registry::{Rehearsal, Remark, Rules, Write};
 
 /// The memory for what is kept of all files until it is judged.
 pub const MAX_KEPT_BYTES: usize = 320 << 20;

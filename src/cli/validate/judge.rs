@@ -3,6 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use apiserver::registry::Remark;
+use machinery::decode::stored_json;
+use machinery::field::Faults;
+use machinery::metadata;
+use oam::resolve::{self, FixedLibrary, Strictness};
 use serde_json::Value;
 
 use super::InputFlags;
@@ -10,11 +15,6 @@ use super::inventory::{Inventory, Item, Standing};
 use super::report::{Report, Severity};
 use super::schemas::GivenKinds;
 use crate::cli::Failure;
-use crate::machinery::decode::stored_json;
-use crate::machinery::field::Faults;
-use crate::machinery::metadata;
-use crate::oam::resolve::{self, FixedLibrary, Strictness};
-use crate::registry::Remark;
 
 pub fn judge(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Report) -> Result<Cluster, Failure> {
     let Inventory { objects, mut presumed, namespaces, crds, openapi, .. } = inventory;

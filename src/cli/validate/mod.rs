@@ -14,6 +14,9 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use apiserver::registry::{FieldValidation, Rules};
+use oam::resolve::{Strictness, VELA_NAMESPACE};
+
 use self::inventory::{Inventory, OutOfRoom, Standing};
 use self::judge::Cluster;
 pub use self::render::{RenderFlags, run as render};
@@ -21,8 +24,6 @@ use self::report::Report;
 use super::Failure;
 use super::platform_flags::{PlatformFlags, namespace};
 use crate::manifests::{self, Reader, Source};
-use crate::oam::resolve::{Strictness, VELA_NAMESPACE};
-use crate::registry::{FieldValidation, Rules};
 
 /// As for a mistake in the flags.
 const NO_VERDICT: u8 = 2;
@@ -160,7 +161,7 @@ fn validate(flags: &ValidateFlags) -> Result<ExitCode, Failure> {
 
 fn examine(flags: &InputFlags) -> Result<(Report, Cluster), Failure> {
     let mut served = Vec::new();
-    for resource in crate::oam::resources()? {
+    for resource in oam::resources()? {
         served.extend(Rules::of(resource)?);
     }
     let (mut inventory, mut reader, mut report) =
@@ -174,7 +175,7 @@ fn examine(flags: &InputFlags) -> Result<(Report, Cluster), Failure> {
         })?;
     }
     if report.summary.objects + report.summary.errors == 0 {
-        report.add_error(None, format!("the input holds no object of {}", crate::oam::GROUP));
+        report.add_error(None, format!("the input holds no object of {}", oam::GROUP));
     }
     let cluster = judge::judge(inventory, flags, &mut report)?;
     Ok((report, cluster))

@@ -2,9 +2,8 @@
 
 use std::io::{self, BufWriter, Write};
 
+use apiserver::rest::reply::to_yaml;
 use serde_json::Value;
-
-use crate::rest::reply::to_yaml;
 
 const LIST_START: &str = "{\n  \"apiVersion\": \"v1\",\n  \"items\": [";
 const LIST_END: &str = "],\n  \"kind\": \"List\",\n  \"metadata\": {}\n}\n";

@@ -1,13 +1,12 @@
 //! What a manifest is to us.
 
+use apiserver::registry::{Remark, Rules};
+use machinery::field::quote;
+use machinery::hint::{hint, nearest};
+use machinery::kinds::split_api_version;
+use oam::GROUP;
+use oam::resolve::kind_of;
 use serde_json::Value;
-
-use crate::machinery::field::quote;
-use crate::machinery::hint::{hint, nearest};
-use crate::machinery::kinds::split_api_version;
-use crate::oam::GROUP;
-use crate::oam::resolve::kind_of;
-use crate::registry::{Remark, Rules};
 
 pub enum Nature<'a> {
     Served(&'a Rules),

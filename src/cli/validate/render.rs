@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
+use machinery::metadata;
+use oam::render::{self, EmptyWorld, Reference};
 use serde_json::Value;
 
 use super::printer::{Output, Printer};
 use super::report::printable;
 use super::{InputFlags, examine, no_verdict};
 use crate::cli::Failure;
-use crate::machinery::metadata;
-use crate::oam::render::{self, EmptyWorld, Reference};
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits with 0 if all is rendered, 1 if something is not, and 2 if a flag or a path is wrong.")]

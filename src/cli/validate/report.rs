@@ -3,15 +3,15 @@
 use std::fmt;
 use std::io::{self, Write};
 
+use apiserver::registry::Remark;
+use machinery::field::{quote, shorten};
+use machinery::metadata;
+use oam::resolve::kind_of;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::recognize::api_version_of;
-use crate::machinery::field::{quote, shorten};
-use crate::machinery::metadata;
 use crate::manifests::{Location, Origin};
-use crate::oam::resolve::kind_of;
-use crate::registry::Remark;
 
 /// Listed of each severity, so that a flood of warnings cannot hide an error. All are counted.
 const MAX_LISTED: usize = 10_000;

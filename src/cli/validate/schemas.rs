@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::machinery::kinds::{Kinds, KnownKinds, ServedKind, Unavailable, join_api_version, split_api_version};
-use crate::oam::GROUP;
-use crate::oam::resolve::own_kinds;
+use machinery::kinds::{Kinds, KnownKinds, ServedKind, Unavailable, join_api_version, split_api_version};
+use oam::GROUP;
+use oam::resolve::own_kinds;
 
 pub struct GivenKinds {
     known: KnownKinds,

@@ -1,0 +1,80 @@
+//! Runs evaluations without holding up the async threads.
+//!
+//! An evaluation is a pure function. So one that turns out to be long, or to need the cluster's
+//! authorizer, is simply dropped and started again with what it lacked.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cel::{Answer, Budget, Evaluator, Inputs, Outcome, Stop, attempt};
+use cluster::Reviewer;
+use k8s_openapi::api::authorization::v1::{SubjectAccessReview, SubjectAccessReviewSpec, SubjectAccessReviewStatus};
+use moka::future::Cache;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use crate::fairness;
+
+/// Each may allocate its whole budget, so this bounds memory as well as processors.
+const MAX_THREADS: usize = 4;
+const DECISION_LIFETIME: Duration = Duration::from_secs(10);
+const DECISION_CACHE_BYTES: u64 = 4 << 20;
+
+pub struct Engine {
+    threads: Arc<Semaphore>,
+    reviewer: Reviewer<SubjectAccessReview>,
+    decisions: Cache<String, Arc<SubjectAccessReviewStatus>>,
+}
+
+impl Engine {
+    pub fn new(authorization: kube::Client) -> Self {
+        Engine {
+            threads: Arc::new(Semaphore::new(fairness::half_of_cores().min(MAX_THREADS))),
+            reviewer: Reviewer::new(authorization),
+            decisions: Cache::builder()
+                .weigher(|question: &String, _| question.len().try_into().unwrap_or(u32::MAX))
+                .max_capacity(DECISION_CACHE_BYTES)
+                .time_to_live(DECISION_LIFETIME)
+                .build(),
+        }
+    }
+
+    /// `work` may run several times, and must have no effects.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        inputs: &Inputs,
+        work: impl Fn(&mut Evaluator<'_>) -> T + Clone + Send + 'static,
+    ) -> Outcome<T> {
+        let (mut answers, mut needs_thread) = (Vec::new(), false);
+        loop {
+            let (result, stop) = if needs_thread {
+                let abandoned = CancellationToken::new();
+                let _abandon_on_drop = abandoned.clone().drop_guard();
+                let (inputs, answers, work) = (inputs.clone(), answers.clone(), work.clone());
+                let evaluate = move || attempt(&inputs, &answers, Budget::new(Some(abandoned)), &work);
+                let evaluated = fairness::with_permit(self.threads.clone(), evaluate).await;
+                evaluated.map_err(|error| format!("the evaluation failed: {error}"))?
+            } else {
+                // One write may run many short evaluations in a row.
+                tokio::task::yield_now().await;
+                attempt(inputs, &answers, Budget::new(None), &work)
+            };
+            match stop {
+                Some(Stop::NeedsThread) => needs_thread = true,
+                Some(Stop::NeedsAnswer(question)) => {
+                    let decision = Box::pin(self.decide(&question)).await;
+                    answers.push(Answer { question: *question, decision });
+                }
+                _ => return Ok(result),
+            }
+        }
+    }
+
+    /// A review that fails is an error, not a denial: `allowed()` often decides whether a policy applies.
+    async fn decide(&self, question: &SubjectAccessReviewSpec) -> Outcome<Arc<SubjectAccessReviewStatus>> {
+        let key = serde_json::to_string(question).map_err(|error| error.to_string())?;
+        let review = SubjectAccessReview { spec: question.clone(), ..SubjectAccessReview::default() };
+        let ask = async { self.reviewer.ask(&review).await.map(|answer| Arc::new(answer.status.unwrap_or_default())) };
+        self.decisions.try_get_with(key, ask).await.map_err(|error| format!("cannot ask the authorizer: {error}"))
+    }
+}

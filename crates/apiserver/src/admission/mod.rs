@@ -1,0 +1,120 @@
+//! The cluster's say in a write. The aggregator runs no admission for us, so we run it ourselves.
+
+mod attributes;
+mod cel_engine;
+mod conditions;
+mod matching;
+mod mutation;
+mod namespaces;
+mod policy;
+mod quota;
+mod subject;
+mod webhook;
+
+use std::sync::Arc;
+
+use machinery::status::ApiError;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+pub use attributes::{Attributes, Operation, Versions};
+pub use namespaces::{NamespaceState, Namespaces, PERMANENT_NAMESPACES};
+
+use self::mutation::{Mutated, Round, Target};
+use self::namespaces::ClusterNamespaces;
+use self::subject::Subject;
+
+pub struct Admission {
+    namespaces: Arc<dyn Namespaces>,
+    /// `None` for a standalone server.
+    cluster: Option<Cluster>,
+}
+
+struct Cluster {
+    services: Services,
+    webhooks: webhook::Webhooks,
+    policies: policy::Policies,
+    quotas: quota::Quotas,
+}
+
+/// What both webhooks and policies need.
+struct Services {
+    namespaces: Arc<ClusterNamespaces>,
+    cel: cel_engine::Engine,
+}
+
+impl Admission {
+    /// Only the namespace rule.
+    pub fn standalone(namespaces: impl Namespaces + 'static) -> Self {
+        Admission { namespaces: Arc::new(namespaces), cluster: None }
+    }
+
+    /// Follows the cluster's configurations until `stop`. CEL's `authorizer` asks `authorization`.
+    pub fn delegated(client: kube::Client, authorization: kube::Client, stop: &CancellationToken) -> Self {
+        let namespaces = Arc::new(ClusterNamespaces::start(client.clone(), stop.clone()));
+        let cluster = Cluster {
+            services: Services { namespaces: namespaces.clone(), cel: cel_engine::Engine::new(authorization) },
+            webhooks: webhook::Webhooks::start(&client, stop),
+            policies: policy::Policies::start(&client, stop),
+            quotas: quota::Quotas::start(client, stop.clone()),
+        };
+        Admission { namespaces, cluster: Some(cluster) }
+    }
+
+    pub fn namespaces(&self) -> Arc<dyn Namespaces> {
+        self.namespaces.clone()
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        let is_loaded = |cluster: &Cluster| {
+            cluster.webhooks.is_loaded() && cluster.policies.is_loaded() && cluster.quotas.is_loaded()
+        };
+        self.namespaces.is_loaded() && self.cluster.as_ref().is_none_or(is_loaded)
+    }
+
+    /// The namespace rule, then mutating policies and webhooks. `object` is `None` for a delete. Returns `None`
+    /// if they left it as it was.
+    pub async fn mutate(
+        &self,
+        write: &Attributes<'_>,
+        object: Option<&mut Value>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<Mutated>, ApiError> {
+        self.require_loaded()?;
+        namespaces::check_lifecycle(self.namespaces.as_ref(), write).await?;
+        let Some(cluster) = &self.cluster else { return Ok(None) };
+        let mut target = Target::new(object);
+        let mut policies = cluster.policies.mutating(write, &cluster.services);
+        let mut webhooks = cluster.webhooks.mutating(write, &cluster.services);
+        for round in [Round::First, Round::Reinvocation] {
+            policies.run(round, &mut target).await?;
+            webhooks.run(round, &mut target, warnings).await?;
+            // Kubernetes counts a policy's mutation as a change even if it left the object as it was.
+            if target.changes() == 0 && !policies.have_mutated() {
+                break;
+            }
+        }
+        Ok(target.finish())
+    }
+
+    /// Policies, validating webhooks, then quota, which comes last because it charges.
+    pub async fn validate(
+        &self,
+        write: &Attributes<'_>,
+        object: Option<&Value>,
+        warnings: &mut Vec<String>,
+    ) -> Result<(), ApiError> {
+        self.require_loaded()?;
+        let Some(cluster) = &self.cluster else { return Ok(()) };
+        let subject = Subject::new(write, object, &cluster.services);
+        cluster.policies.validate(&subject, warnings).await?;
+        cluster.webhooks.validate(&subject, warnings).await?;
+        cluster.quotas.charge(write).await
+    }
+
+    fn require_loaded(&self) -> Result<(), ApiError> {
+        let refusal =
+            || ApiError::unavailable("the cluster's admission configuration is not loaded yet").retry_after(1);
+        self.is_loaded().then_some(()).ok_or_else(refusal)
+    }
+}

@@ -1,0 +1,127 @@
+//! The CA of the bundled etcd, and the certificates that it signs. No I/O.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use cluster::crypto::crypto_provider;
+use jiff::Timestamp;
+use k8s_openapi::ByteString;
+use rcgen::{
+    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+};
+use rustls::RootCertStore;
+use rustls::client::verify_server_name;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
+
+use crate::certificates::ledger::Data;
+use crate::server::tls::ServingCertificate;
+
+const CA_CERTIFICATE: &str = "ca.crt";
+const CA_KEY: &str = "ca.key";
+const CERTIFICATE: &str = "tls.crt";
+const KEY: &str = "tls.key";
+
+/// Whom a leaf certificate is for.
+pub struct Subject {
+    pub common_name: String,
+    /// The names and addresses under which it serves. A client has none.
+    pub hosts: Vec<String>,
+}
+
+/// A CA certificate and its key, both in PEM.
+#[derive(Clone)]
+pub struct Authority {
+    certificate: String,
+    key: String,
+}
+
+impl Authority {
+    /// The CA keeps rcgen's validity, which ends in the year 4096, because etcd reads its CA only when it starts.
+    pub fn new() -> Result<Self, rcgen::Error> {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, "oam-etcd CA");
+        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        let key = KeyPair::generate()?;
+        Ok(Authority { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem() })
+    }
+
+    /// `None` unless the Secret's data has a certificate and the key that belongs to it.
+    pub fn read(data: &Data) -> Option<Self> {
+        let certificate = String::from_utf8(data.get(CA_CERTIFICATE)?.0.clone()).ok()?;
+        let key = String::from_utf8(data.get(CA_KEY)?.0.clone()).ok()?;
+        ServingCertificate::from_pem(certificate.as_bytes(), key.as_bytes()).ok()?;
+        Some(Authority { certificate, key })
+    }
+
+    pub fn to_data(&self) -> Data {
+        data([(CA_CERTIFICATE, &self.certificate), (CA_KEY, &self.key)])
+    }
+
+    /// Whether this is the CA that the holders of a leaf's Secret trust.
+    pub fn is_trusted_by(&self, leaf: &Data) -> bool {
+        trusted_ca(leaf).is_some_and(|trusted| Some(trusted) == parse(self.certificate.as_bytes()))
+    }
+
+    /// The data of a leaf's Secret, with a new key.
+    pub fn issue(&self, subject: &Subject, expires: Timestamp) -> Result<Data, rcgen::Error> {
+        let mut params = CertificateParams::new(subject.hosts.clone())?;
+        params.distinguished_name.push(DnType::CommonName, subject.common_name.as_str());
+        // The start stays far in the past, so that a node with a slow clock accepts a new certificate.
+        params.not_after = SystemTime::from(expires).into();
+        params.use_authority_key_identifier_extension = true;
+        params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        // A member is a client too, of the other members.
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
+        if !subject.hosts.is_empty() {
+            params.extended_key_usages.push(ExtendedKeyUsagePurpose::ServerAuth);
+        }
+        let issuer = Issuer::from_ca_cert_pem(&self.certificate, KeyPair::from_pem(&self.key)?)?;
+        let key = KeyPair::generate()?;
+        let certificate = params.signed_by(&key, &issuer)?.pem();
+        Ok(data([(CA_CERTIFICATE, &self.certificate), (CERTIFICATE, &certificate), (KEY, &key.serialize_pem())]))
+    }
+
+    /// Whether a leaf's Secret is whole, is from this CA, is for this subject, and is still valid at `time`.
+    pub fn accepts(&self, leaf: &Data, subject: &Subject, time: Timestamp) -> bool {
+        self.is_trusted_by(leaf) && verify(leaf, subject, time).is_some()
+    }
+}
+
+/// The CA certificate in a leaf's Secret, if it has one that can be read.
+pub fn trusted_ca(leaf: &Data) -> Option<CertificateDer<'static>> {
+    parse(&leaf.get(CA_CERTIFICATE)?.0)
+}
+
+fn parse(pem: &[u8]) -> Option<CertificateDer<'static>> {
+    let certificate = CertificateDer::from_pem_slice(pem).ok()?;
+    x509_parser::parse_x509_certificate(&certificate).ok()?;
+    Some(certificate)
+}
+
+fn verify(leaf: &Data, subject: &Subject, time: Timestamp) -> Option<()> {
+    let pem = &leaf.get(CERTIFICATE)?.0;
+    ServingCertificate::from_pem(pem, &leaf.get(KEY)?.0).ok()?;
+    let certificate = parse(pem)?;
+
+    let mut roots = RootCertStore::empty();
+    roots.add(trusted_ca(leaf)?).ok()?;
+    let verifier = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), crypto_provider()).build().ok()?;
+    let time = UnixTime::since_unix_epoch(Duration::from_secs(time.as_second().try_into().ok()?));
+    verifier.verify_client_cert(&certificate, &[], time).ok()?;
+
+    let parsed = ParsedCertificate::try_from(&certificate).ok()?;
+    for host in &subject.hosts {
+        let example = ServerName::try_from(host.replace('*', "any")).ok()?;
+        verify_server_name(&parsed, &example).ok()?;
+    }
+    let (_, fields) = x509_parser::parse_x509_certificate(&certificate).ok()?;
+    let common_name = fields.subject().iter_common_name().next()?.as_str().ok()?;
+    (common_name == subject.common_name).then_some(())
+}
+
+fn data<const N: usize>(entries: [(&str, &String); N]) -> Data {
+    entries.into_iter().map(|(key, value)| (key.to_owned(), ByteString(value.clone().into_bytes()))).collect()
+}

@@ -1,0 +1,113 @@
+//! Putting a write before admission.
+
+use machinery::resource::version_of;
+use machinery::schema::Schema;
+use machinery::status::ApiError;
+use machinery::{metadata, ownership};
+use serde_json::Value;
+
+use super::{Endpoint, Warnings, Write};
+use crate::admission::{Attributes, Operation, Versions};
+
+/// The object that a write is about.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub operation: Operation,
+    pub name: &'a str,
+    /// In the request's version.
+    pub old: Option<&'a Value>,
+}
+
+impl Endpoint {
+    fn attributes<'a>(
+        &'a self,
+        write: &'a Write,
+        subject: Subject<'a>,
+        options: &'a (dyn Fn() -> Value + Sync),
+    ) -> Attributes<'a> {
+        Attributes {
+            operation: subject.operation,
+            resource: self.resource.qualified_plural(),
+            version: self.version.name,
+            kind: self.resource.kind,
+            subresource: write.part.subresource(),
+            namespace: &write.namespace,
+            name: subject.name,
+            user: &write.user,
+            dry_run: write.dry_run,
+            options,
+            old: subject.old,
+            versions: self,
+        }
+    }
+
+    /// Runs mutating admission, and leaves the object as fit to validate as it was before.
+    pub(super) async fn mutate(
+        &self,
+        write: &Write,
+        subject: Subject<'_>,
+        object: &mut Value,
+        warnings: &mut Warnings,
+    ) -> Result<(), ApiError> {
+        let options = || write.options(subject.operation);
+        let attributes = self.attributes(write, subject, &options);
+        let Some(before) = self.admission.mutate(&attributes, Some(object), warnings).await? else { return Ok(()) };
+        self.check_identity(write, object)?;
+        self.rules.take_writer(object);
+        self.version.normalize(object);
+        self.rules.set_namespace(write, object);
+        if let Some(why) = ownership::malformed(object) {
+            metadata::set(object, "managedFields", before.managed_fields);
+            warnings.push(format!(
+                ".metadata.managedFields was in an invalid state after admission, and was restored: {why}"
+            ));
+        }
+        warnings.extend(metadata::dedupe_owners(object, metadata::Stage::Admitted));
+        Ok(())
+    }
+
+    pub(super) async fn approve(
+        &self,
+        write: &Write,
+        subject: Subject<'_>,
+        object: &Value,
+        warnings: &mut Warnings,
+    ) -> Result<(), ApiError> {
+        let options = || write.options(subject.operation);
+        self.admission.validate(&self.attributes(write, subject, &options), Some(object), warnings).await
+    }
+
+    pub(super) async fn approve_delete(
+        &self,
+        write: &Write,
+        name: &str,
+        old: &Value,
+        warnings: &mut Warnings,
+    ) -> Result<(), ApiError> {
+        let options = || write.options(Operation::Delete);
+        let attributes =
+            self.attributes(write, Subject { operation: Operation::Delete, name, old: Some(old) }, &options);
+        self.admission.mutate(&attributes, None, warnings).await?;
+        self.admission.validate(&attributes, None, warnings).await
+    }
+}
+
+impl Versions for Endpoint {
+    fn names(&self) -> Vec<&'static str> {
+        self.resource.versions.iter().map(|version| version.name).collect()
+    }
+
+    fn convert(&self, object: Value, version: &str) -> Value {
+        self.resource.convert(object, version)
+    }
+
+    fn schema(&self, version: &str) -> Option<&Schema> {
+        self.resource.versions.iter().find(|each| each.name == version).map(|found| &found.schema)
+    }
+
+    fn normalize(&self, object: &mut Value) {
+        if let Some(version) = self.resource.versions.iter().find(|version| version.name == version_of(object)) {
+            version.normalize(object);
+        }
+    }
+}

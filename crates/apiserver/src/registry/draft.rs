@@ -1,0 +1,86 @@
+//! The edits that turn a decoded body into an object fit to validate. No I/O.
+
+use machinery::decode::Decoded;
+use machinery::resource::Source;
+use machinery::{metadata, uid};
+use serde_json::Value;
+
+use super::rules::Rules;
+use super::{FieldValidation, Write};
+
+const SERVER_FIELDS: [&str; 4] = ["uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"];
+
+/// An object on its way in, in the request's version.
+#[derive(Clone)]
+pub struct Draft {
+    pub object: Value,
+    /// Unknown and duplicate fields that strict validation refuses. The refusal waits for the other
+    /// checks, so that one reply lists every fault.
+    pub strays: Vec<Stray>,
+}
+
+#[derive(Clone)]
+pub struct Stray {
+    pub path: String,
+    what: &'static str,
+}
+
+impl std::fmt::Display for Stray {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{} {:?}", self.what, self.path)
+    }
+}
+
+impl Draft {
+    /// Keeps only the strays that refuse the write, and returns those to warn of.
+    pub(super) fn tolerate_strays(&mut self, validation: FieldValidation) -> Vec<Stray> {
+        match validation {
+            FieldValidation::Strict => Vec::new(),
+            FieldValidation::Warn => std::mem::take(&mut self.strays),
+            FieldValidation::Ignore => {
+                self.strays.clear();
+                Vec::new()
+            }
+        }
+    }
+}
+
+impl Rules {
+    /// Prunes and defaults a body.
+    pub(super) fn draft(&self, body: Decoded, source: Source) -> Draft {
+        let Decoded { value: mut object, duplicates } = body;
+        self.take_writer(&mut object);
+        let mut unknown = self.version.normalize_from(source, &mut object);
+        if !self.is_own_kind(&object) {
+            unknown.retain(|path| path.starts_with("metadata."));
+        }
+        let duplicates = duplicates.into_iter().map(|path| Stray { path, what: "duplicate field" });
+        let strays = duplicates.chain(unknown.into_iter().map(|path| Stray { path, what: "unknown field" })).collect();
+        Draft { object, strays }
+    }
+
+    pub(super) fn set_namespace(&self, write: &Write, object: &mut Value) {
+        metadata::set(object, "namespace", self.resource.namespaced.then(|| write.namespace.as_str().into()));
+    }
+
+    /// Drops what a client may not set on a new object, and makes it the owner of the rest. Returns
+    /// the warning about repeated owner references, if there were any.
+    pub(super) fn adopt_new(&self, write: &Write, object: &mut Value) -> Option<String> {
+        let warning = metadata::dedupe_owners(object, metadata::Stage::Received);
+        for field in SERVER_FIELDS {
+            metadata::set(object, field, None);
+        }
+        self.record_ownership(write, None, object);
+        warning
+    }
+
+    pub(super) fn set_first_fields(&self, object: &mut Value) {
+        if self.version.has_status {
+            metadata::set_field(object, "status", None);
+        }
+        metadata::set(object, "uid", Some(uid::random_uuid().into()));
+        metadata::set(object, "creationTimestamp", Some(metadata::timestamp(jiff::Timestamp::now())));
+        metadata::set(object, "generation", Some(1.into()));
+        (self.version.strategy.prepare)(object);
+    }
+}

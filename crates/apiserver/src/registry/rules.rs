@@ -1,0 +1,136 @@
+//! What one version of one resource demands of an object by itself. No I/O.
+
+use machinery::decode::{Extent, MAX_DEPTH};
+use machinery::field::{Fault, Faults, Node};
+use machinery::metadata;
+use machinery::resource::{Resource, Version, same_content};
+use serde_json::Value;
+
+use super::apply::Live;
+use super::{FieldValidation, Part, Warnings, Write};
+
+/// The steps of a write that need neither storage nor a cluster.
+pub struct Rules {
+    pub resource: &'static Resource,
+    pub version: &'static Version,
+    pub api_version: String,
+    pub(super) storage_version: &'static Version,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0} does not declare its storage version")]
+pub struct BadDeclaration(&'static str);
+
+/// What is known of an object between its own checks and those that look at other objects.
+pub(super) struct Examination {
+    pub faults: Faults,
+    /// In the storage version, if that is another than the request's and the object was fit to convert.
+    pub converted: Option<Value>,
+    /// Whether anything outside metadata and status is new.
+    pub is_changed: bool,
+}
+
+impl Rules {
+    /// Those of each version.
+    pub fn of(resource: &'static Resource) -> Result<Vec<Rules>, BadDeclaration> {
+        let storage_version = resource.versions.iter().find(|version| version.name == resource.storage_version);
+        let storage_version = storage_version.ok_or(BadDeclaration(resource.plural))?;
+        let of_version = |version: &'static Version| Rules {
+            resource,
+            version,
+            api_version: resource.api_version(version.name),
+            storage_version,
+        };
+        Ok(resource.versions.iter().map(of_version).collect())
+    }
+
+    /// `None` if this version is the storage version.
+    pub(super) fn in_storage_version(&self, object: &Value) -> Option<Value> {
+        (self.version.name != self.storage_version.name)
+            .then(|| self.resource.convert(object.clone(), self.storage_version.name))
+    }
+
+    pub(super) fn is_own_kind(&self, object: &Value) -> bool {
+        object.get("kind").is_some_and(|kind| kind == self.resource.kind)
+    }
+
+    /// What would keep a Go client from decoding the object.
+    pub(super) fn unreadable_metadata(&self, object: &Value) -> Vec<Fault> {
+        let mut faults = Faults::default();
+        self.version.validate_field(Node::root(object), "metadata", &mut faults);
+        faults.into_vec()
+    }
+
+    pub(super) fn examine(
+        &self,
+        write: &Write,
+        object: &Value,
+        live: Option<&Live>,
+        warnings: &mut Warnings,
+    ) -> Examination {
+        let (shown, stored) = live.map(|live| (&live.shown, live.stored())).unzip();
+        let mut faults = Faults::default();
+        self.validate_envelope(object, shown, &mut faults);
+        if self.is_own_kind(object) {
+            self.version.validate_changes(object, shown, &mut faults);
+        }
+        warnings.extend(faults.take_warnings());
+
+        let mut converted = if faults.is_empty() { self.in_storage_version(object) } else { None };
+        if let Some(converted) = converted.as_mut().filter(|_| self.resource.conversion.is_some()) {
+            // The conversion annotation is the client's to edit, so what it carried is checked too.
+            self.storage_version.normalize(converted);
+            if write.part == Part::Main {
+                metadata::set_field(converted, "status", stored.and_then(|old| old.get("status")).cloned());
+            }
+            self.storage_version.validate_changes(converted, stored, &mut faults);
+        }
+        faults.take_warnings();
+        let is_changed = match &converted {
+            Some(converted) => stored.is_none_or(|stored| !same_content(converted, stored)),
+            None => shown.is_none_or(|shown| !same_content(object, shown)),
+        };
+        Examination { faults, converted, is_changed }
+    }
+
+    fn validate_envelope(&self, object: &Value, old: Option<&Value>, faults: &mut Faults) {
+        let root = Node::root(object);
+        let kind = root.field("kind");
+        if kind.as_str() != Some(self.resource.kind) {
+            faults.invalid(kind.path, kind.value, format_args!("must be {}", self.resource.kind));
+            if old.is_none() {
+                return;
+            }
+        }
+        self.version.validate_field(root, "metadata", faults);
+        match old {
+            None => metadata::validate_name(root.field("metadata"), self.resource.name_rule, faults),
+            Some(old) => metadata::validate_update(object, old, faults),
+        }
+        let conversion = self.resource.conversion.as_ref().filter(|_| self.version.name != self.storage_version.name);
+        metadata::validate(root.field("metadata"), conversion.map(|conversion| conversion.annotation), faults);
+        if let Some(conversion) = conversion {
+            (conversion.check)(root, faults);
+        }
+    }
+}
+
+impl Examination {
+    /// The last checks, after those that look at other objects.
+    pub(super) fn conclude(&mut self, write: &Write, object: &Value, warnings: &mut Warnings) {
+        let Examination { faults, converted, .. } = self;
+        match write.field_validation {
+            FieldValidation::Strict => faults.refuse_undeclared(),
+            FieldValidation::Warn => faults.warn_of_undeclared(),
+            FieldValidation::Ignore => {}
+        }
+        warnings.extend(faults.take_warnings());
+        // What is stored must be something that a client can send back.
+        if Extent::of(converted.as_ref().unwrap_or(object)).depth > MAX_DEPTH {
+            faults.forbidden(
+                "<nil>",
+                format_args!("with its managedFields, the object nests more than {MAX_DEPTH} levels deep"),
+            );
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The embedded backend: one redb file, for one process. It keeps no past revisions.
+
+mod create;
+mod disk;
+mod log;
+mod worker;
+
+use std::io::ErrorKind;
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use machinery::encoded::Revision;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{Instant, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use self::disk::Disk;
+use self::log::Log;
+use self::worker::{Reply, Request, Worker, unavailable};
+use super::OpenError;
+use super::backend::{Backend, BackendError, Batches, Commit, Event, Lookup, Scan, Snapshot, Write};
+
+pub const FILE_NAME: &str = "objects.redb";
+/// etcd's default limit, so that whatever is stored here can move there.
+pub const MAX_VALUE_BYTES: usize = 3 << 19;
+const MAX_QUEUED_REQUESTS: usize = 1024;
+const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct Embedded {
+    requests: mpsc::Sender<Request>,
+    log: watch::Receiver<Log>,
+}
+
+impl Embedded {
+    pub fn open(data_dir: &Path, stop: &CancellationToken) -> Result<Self, OpenError> {
+        let path = data_dir.join(FILE_NAME);
+        create::create_if_absent(data_dir).map_err(|error| open_error(data_dir, data_dir, error))?;
+        let disk = Disk::open(&path).map_err(|error| open_error(data_dir, &path, error))?;
+        let (log_writer, log) = watch::channel(Log::starting_after(disk.revision()));
+        let (requests, received) = mpsc::channel(MAX_QUEUED_REQUESTS);
+        let worker = Worker::new(path, disk, log_writer);
+        let thread = std::thread::Builder::new().name("embedded-store".to_owned());
+        thread.spawn(move || worker.run(received)).map_err(|error| OpenError::file(data_dir, error))?;
+
+        let (stop, stopper) = (stop.clone(), requests.clone());
+        tokio::spawn(async move {
+            stop.cancelled().await;
+            let _ = stopper.send(Request::Stop).await;
+        });
+        Ok(Embedded { requests, log })
+    }
+
+    /// `unanswered` makes the error for a request that was queued and got no reply.
+    async fn ask<T>(
+        &self,
+        request: impl FnOnce(Reply<T>) -> Request,
+        unanswered: fn(String) -> BackendError,
+    ) -> Result<T, BackendError> {
+        let deadline = Instant::now() + CALL_TIMEOUT;
+        let slot = timeout_at(deadline, self.requests.reserve()).await.map_err(|_| unavailable("too busy"))?;
+        let (reply, answer) = oneshot::channel();
+        slot.map_err(|_| unavailable("stopped"))?.send(request(reply));
+        match timeout_at(deadline, answer).await {
+            Ok(Ok(answer)) => answer,
+            Ok(Err(_)) | Err(_) => Err(unanswered("the embedded store did not answer".to_owned())),
+        }
+    }
+}
+
+fn open_error(data_dir: &Path, path: &Path, error: redb::Error) -> OpenError {
+    let is_damaged = match &error {
+        redb::Error::DatabaseAlreadyOpen => return OpenError::Locked { path: data_dir.to_owned() },
+        redb::Error::Io(error) => matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::UnexpectedEof),
+        other => matches!(other, redb::Error::Corrupted(_)),
+    };
+    if !is_damaged {
+        return OpenError::file(path, error);
+    }
+    OpenError::file(path, format!("the store is damaged ({error}); move the file away and import a backup"))
+}
+
+#[async_trait]
+impl Backend for Embedded {
+    async fn get(&self, key: Bytes, at: Option<Revision>) -> Result<Lookup, BackendError> {
+        self.ask(|reply| Request::Get(key, at, reply), BackendError::Unavailable).await
+    }
+
+    async fn scan(&self, scan: Scan) -> Result<Snapshot, BackendError> {
+        let (revision, cursor) = self.ask(|reply| Request::Scan(scan, reply), BackendError::Unavailable).await?;
+        let pages = stream::try_unfold(cursor, |mut cursor| async move {
+            let reading = tokio::task::spawn_blocking(move || (cursor.next_page(), cursor));
+            let (page, cursor) = reading.await.map_err(unavailable)?;
+            let page = page.map_err(unavailable)?;
+            Ok((!page.is_empty()).then_some((page, cursor)))
+        });
+        Ok(Snapshot { revision, pages: pages.boxed() })
+    }
+
+    async fn write(&self, write: Write) -> Result<Commit, BackendError> {
+        if write.change.value().is_some_and(|value| value.len() > MAX_VALUE_BYTES) {
+            return Err(BackendError::TooLarge);
+        }
+        self.ask(|reply| Request::Write(write, reply), BackendError::UnknownOutcome).await
+    }
+
+    async fn watch(&self, keys: Range<Bytes>, after: Revision) -> Result<Batches<Event>, BackendError> {
+        let batches = stream::try_unfold((self.log.clone(), keys, after), |(mut log, keys, after)| async move {
+            let (events, revision) = {
+                let held = log.wait_for(|log| log.revision() != after).await.map_err(|_| unavailable("stopped"))?;
+                (held.after(after)?.filter(|event| keys.contains(event.key())).cloned().collect(), held.revision())
+            };
+            Ok(Some((events, (log, keys, revision))))
+        });
+        Ok(batches.boxed())
+    }
+
+    /// A file that was not closed loses nothing, but the next start has to read all of it.
+    async fn closed(&self) {
+        let _ = timeout(CALL_TIMEOUT, self.log.clone().wait_for(|_| false)).await;
+    }
+}

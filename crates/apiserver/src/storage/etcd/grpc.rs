@@ -1,0 +1,255 @@
+//! gRPC calls over one HTTP/2 connection.
+//!
+//! A request is handed to the connection whole, so it leaves in one packet and wakes one task.
+//! tonic passes it through three tasks and three writes, which made up a fifth of a create's cost.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::{Buf, BufMut, Bytes, BytesMut};
+use h2::client::SendRequest;
+use h2::{Ping, PingPong, RecvStream, SendStream};
+use http::uri::PathAndQuery;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Uri, header};
+use prost::Message;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::pongs::SparingPongs;
+
+const STREAM_WINDOW_BYTES: u32 = 4 << 20;
+const CONNECTION_WINDOW_BYTES: u32 = 16 << 20;
+/// A flag for compression, which is never asked for, and the message's length.
+const PREFIX_BYTES: usize = 5;
+/// The most that etcd sends. A watch that catches up gets a thousand revisions in one message.
+const MAX_MESSAGE_BYTES: usize = i32::MAX as usize;
+/// Room is made for this much of a message on the word of its prefix.
+const MAX_RESERVED_BYTES: usize = 8 << 20;
+/// etcd hangs up on a client that pings more often than every 5 s, or while it has no stream.
+const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(10);
+const KEEP_ALIVE_TIMEOUT: Duration = Duration::from_secs(5);
+/// Makes a member that is cut off from its cluster refuse calls and end watches, rather than hang.
+const HAS_LEADER: HeaderName = HeaderName::from_static("hasleader");
+
+pub mod code {
+    pub const INVALID_ARGUMENT: u8 = 3;
+    pub const PERMISSION_DENIED: u8 = 7;
+    pub const RESOURCE_EXHAUSTED: u8 = 8;
+    pub const OUT_OF_RANGE: u8 = 11;
+    pub const UNAUTHENTICATED: u8 = 16;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    #[error("{0}")]
+    NotSent(h2::Error),
+    /// The connection or the reply was at fault.
+    #[error("{0}")]
+    Broken(String),
+    #[error("{message}")]
+    Status { code: u8, message: String },
+    #[error("the reply is longer than the caller allows")]
+    TooLong,
+}
+
+fn broken(why: impl ToString) -> CallError {
+    CallError::Broken(why.to_string())
+}
+
+/// It closes when its last clone and its last call are dropped.
+#[derive(Clone)]
+pub struct Connection {
+    origin: Uri,
+    requests: SendRequest<Bytes>,
+    driver: Arc<AbortOnDropHandle<()>>,
+}
+
+impl Connection {
+    /// `keep_alive` is for a connection that always has a call open.
+    pub async fn over<S>(socket: S, origin: Uri, keep_alive: bool) -> Result<Self, h2::Error>
+    where
+        S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    {
+        let mut settings = h2::client::Builder::new();
+        settings.initial_window_size(STREAM_WINDOW_BYTES).initial_connection_window_size(CONNECTION_WINDOW_BYTES);
+        let (requests, mut connection) = settings.enable_push(false).handshake(SparingPongs::new(socket)).await?;
+        let driver = match connection.ping_pong().filter(|_| keep_alive) {
+            None => tokio::spawn(async { drop(connection.await) }),
+            Some(pings) => tokio::spawn(async {
+                tokio::select! {
+                    _ = connection => {}
+                    () = until_silent(pings) => {}
+                }
+            }),
+        };
+        Ok(Connection { origin, requests, driver: Arc::new(AbortOnDropHandle::new(driver)) })
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.driver.is_finished()
+    }
+
+    pub async fn unary<A: Message + Default>(self, path: &'static str, request: &impl Message) -> Result<A, CallError> {
+        self.unary_within(path, request, MAX_MESSAGE_BYTES).await
+    }
+
+    /// Cancels the call as soon as the reply's prefix announces more than `max_bytes`.
+    pub async fn unary_within<A: Message + Default>(
+        self,
+        path: &'static str,
+        request: &impl Message,
+        max_bytes: usize,
+    ) -> Result<A, CallError> {
+        let mut replies = self.call(path, request, true).await?;
+        replies.max_bytes = max_bytes;
+        let answer = replies.next().await?.ok_or_else(|| broken("the reply is empty"))?;
+        // Reading to the end finds the status, and spares the stream a reset.
+        replies.next::<A>().await?;
+        Ok(answer)
+    }
+
+    /// Sends one message, and leaves the request open.
+    pub async fn stream(self, path: &'static str, request: &impl Message) -> Result<Replies, CallError> {
+        self.call(path, request, false).await
+    }
+
+    async fn call(self, path: &'static str, message: &impl Message, is_last: bool) -> Result<Replies, CallError> {
+        let mut uri = self.origin.into_parts();
+        uri.path_and_query = Some(PathAndQuery::from_static(path));
+        let mut request = http::Request::new(());
+        (*request.method_mut(), *request.uri_mut()) = (Method::POST, Uri::from_parts(uri).map_err(broken)?);
+        for (name, value) in
+            [(header::CONTENT_TYPE, "application/grpc"), (header::TE, "trailers"), (HAS_LEADER, "true")]
+        {
+            request.headers_mut().insert(name, HeaderValue::from_static(value));
+        }
+        let length = message.encoded_len();
+        let mut frame = BytesMut::with_capacity(PREFIX_BYTES + length);
+        frame.put_u8(0);
+        frame.put_u32(length.try_into().map_err(broken)?);
+        message.encode(&mut frame).map_err(broken)?;
+
+        let mut requests = self.requests.ready().await.map_err(CallError::NotSent)?;
+        let (response, mut sending) = requests.send_request(request, false).map_err(CallError::NotSent)?;
+        // If the stream has ended already, the response says why.
+        let _ = sending.send_data(frame.freeze(), is_last);
+        let (head, body) = response.await.map_err(broken)?.into_parts();
+        if !head.status.is_success() {
+            return Err(broken(format_args!("the answer is HTTP {}, not gRPC", head.status)));
+        }
+        // A refusal has its status in the headers.
+        status(&head.headers).unwrap_or(Ok(()))?;
+        Ok(Replies {
+            body,
+            unread: BytesMut::new(),
+            max_bytes: MAX_MESSAGE_BYTES,
+            _sending: sending,
+            _driver: self.driver,
+        })
+    }
+}
+
+async fn until_silent(mut pings: PingPong) {
+    loop {
+        sleep(KEEP_ALIVE_INTERVAL).await;
+        if !matches!(timeout(KEEP_ALIVE_TIMEOUT, pings.ping(Ping::opaque())).await, Ok(Ok(_))) {
+            return;
+        }
+    }
+}
+
+fn status(headers: &HeaderMap) -> Option<Result<(), CallError>> {
+    let code = headers.get("grpc-status")?.to_str().ok()?.parse().ok()?;
+    if code == 0 {
+        return Some(Ok(()));
+    }
+    let message = headers.get("grpc-message").map(HeaderValue::as_bytes).unwrap_or_default();
+    let message = percent_encoding::percent_decode(message).decode_utf8_lossy().into_owned();
+    Some(Err(CallError::Status { code, message }))
+}
+
+pub struct Replies {
+    body: RecvStream,
+    unread: BytesMut,
+    max_bytes: usize,
+    _sending: SendStream<Bytes>,
+    _driver: Arc<AbortOnDropHandle<()>>,
+}
+
+impl Replies {
+    /// `None` once the server has ended the call well. Safe to cancel.
+    pub async fn next<A: Message + Default>(&mut self) -> Result<Option<A>, CallError> {
+        loop {
+            if let Some(message) = take_message(&mut self.unread, self.max_bytes)? {
+                return A::decode(message).map(Some).map_err(broken);
+            }
+            let Some(data) = self.body.data().await.transpose().map_err(broken)? else { break };
+            self.body.flow_control().release_capacity(data.len()).map_err(broken)?;
+            self.unread.extend_from_slice(&data);
+        }
+        let trailers = self.body.trailers().await.map_err(broken)?;
+        trailers.as_ref().and_then(status).ok_or_else(|| broken("the reply has no status"))??;
+        if self.unread.is_empty() { Ok(None) } else { Err(broken("the reply ends within a message")) }
+    }
+}
+
+fn take_message(unread: &mut BytesMut, max_bytes: usize) -> Result<Option<Bytes>, CallError> {
+    let Some(&[is_compressed, ref length @ ..]) = unread.first_chunk::<PREFIX_BYTES>() else { return Ok(None) };
+    let length = u32::from_be_bytes(*length) as usize;
+    if is_compressed != 0 || length > MAX_MESSAGE_BYTES {
+        return Err(broken("the reply is not plain gRPC"));
+    }
+    if length > max_bytes {
+        return Err(CallError::TooLong);
+    }
+    if let missing @ 1.. = (PREFIX_BYTES + length).saturating_sub(unread.len()) {
+        unread.reserve(missing.min(MAX_RESERVED_BYTES));
+        return Ok(None);
+    }
+    unread.advance(PREFIX_BYTES);
+    let message = unread.split_to(length).freeze();
+    if unread.is_empty() {
+        // Or a watch would keep the room of its largest message.
+        *unread = BytesMut::new();
+    }
+    Ok(Some(message))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn messages_come_whole_wherever_their_bytes_are_cut() {
+        let sent = b"\0\0\0\0\x02ab\0\0\0\0\0\0\0\0\0\x01c";
+        for size in 1..=sent.len() {
+            let (mut unread, mut messages) = (BytesMut::new(), Vec::new());
+            for piece in sent.chunks(size) {
+                unread.extend_from_slice(piece);
+                messages.extend(std::iter::from_fn(|| take_message(&mut unread, 2).unwrap()));
+            }
+            assert_eq!(messages, ["ab", "", "c"]);
+        }
+        assert!(take_message(&mut BytesMut::from("HTTP/1.1 400"), MAX_MESSAGE_BYTES).is_err());
+        assert!(matches!(take_message(&mut BytesMut::from("\0\0\0\0\x03"), 2), Err(CallError::TooLong)));
+    }
+
+    #[test]
+    fn fuzz_framing() {
+        let seeds = [b"\0\0\0\0\x02ab\0\0\0\0\0\0\0\0\0\x01c"];
+        fuzz::Fuzzer::new(seeds, "\0 \0\0\0\0\0 \x01 \x7f").bytes(|input| {
+            let (mut unread, mut framed) = (BytesMut::new(), Vec::new());
+            for piece in input.chunks(1 + input.len() / 7) {
+                unread.extend_from_slice(piece);
+                while let Some(message) = take_message(&mut unread, MAX_MESSAGE_BYTES).transpose() {
+                    let Ok(message) = message else { return false };
+                    framed.extend([&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat());
+                }
+                assert!(unread.capacity() <= 4 * (input.len() + MAX_RESERVED_BYTES));
+            }
+            assert!([&framed, &*unread].concat() == input);
+            true
+        });
+    }
+}

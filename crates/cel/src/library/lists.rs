@@ -1,0 +1,124 @@
+//! Functions on lists, and on lists taken as sets.
+
+use std::cmp::Ordering;
+
+use super::{Budget, Context, Outcome, Val};
+use crate::no_overload;
+use crate::operators::{Operator, compare, equal, order, position};
+
+pub fn call(name: &str, arguments: &[Val], context: &mut Context<'_>) -> Outcome<Option<Val>> {
+    let budget = &mut context.budget;
+    let (items, rest): (&[Val], _) = match (name, arguments) {
+        ("lists.range", [Val::Int(count)]) => {
+            budget.allocate_items((*count).try_into().unwrap_or(0))?;
+            return Ok(Some(Val::list((0..*count).map(Val::Int))));
+        }
+        (_, [Val::List(items), rest @ ..]) => (items, rest),
+        // What is not a list includes only itself.
+        ("includes", [single, wanted]) => return Ok(Some(Val::Bool(equal(single, wanted, budget)?))),
+        _ => return Ok(None),
+    };
+    budget.spend(items.len())?;
+    let index = |found: Option<usize>| found.map_or(Val::Int(-1), Val::count);
+    Ok(Some(match (name, rest) {
+        ("includes", [wanted]) => Val::Bool(position(items.iter(), wanted, budget)?.is_some()),
+        ("indexOf", [wanted]) => index(position(items.iter(), wanted, budget)?),
+        ("lastIndexOf", [wanted]) => {
+            index(position(items.iter().rev(), wanted, budget)?.map(|at| items.len() - 1 - at))
+        }
+        ("isSorted", []) => Val::Bool(is_sorted(items, budget)?),
+        ("min", []) => extreme(items, Ordering::Less, budget)?.ok_or("min called on empty list")?,
+        ("max", []) => extreme(items, Ordering::Greater, budget)?.ok_or("max called on empty list")?,
+        ("sum", []) => match items.split_first() {
+            None => Val::Int(0),
+            Some((first, rest)) => {
+                rest.iter().try_fold(first.clone(), |sum, item| Operator::Add.apply(&sum, item, budget))?
+            }
+        },
+        ("reverse", []) => Val::list(items.iter().rev().cloned()),
+        ("sort", []) => sort_by_keys(items.iter().map(|item| (item.clone(), item.clone())).collect(), budget)?,
+        ("distinct", []) => distinct(items, budget)?,
+        ("slice", [Val::Int(start), Val::Int(end)]) => {
+            let range = usize::try_from(*start).ok().zip(usize::try_from(*end).ok());
+            let slice = range.and_then(|(start, end)| items.get(start..end));
+            Val::list(slice.ok_or_else(|| format!("cannot slice({start}, {end}) a list of {}", items.len()))?.to_vec())
+        }
+        ("flatten", []) => flatten(items, 1, budget).map(Val::list)?,
+        ("flatten", [Val::Int(levels @ 0..)]) => flatten(items, *levels, budget).map(Val::list)?,
+        ("optional.unwrap" | "unwrapOpt", []) => {
+            Val::list(items.iter().filter_map(|item| item.held().transpose()).collect::<Outcome<Vec<_>>>()?)
+        }
+        ("sets.contains", [Val::List(other)]) => Val::Bool(!any_is(false, other, items, budget)?),
+        ("sets.intersects", [Val::List(other)]) => Val::Bool(any_is(true, items, other, budget)?),
+        ("sets.equivalent", [Val::List(other)]) => {
+            Val::Bool(!any_is(false, other, items, budget)? && !any_is(false, items, other, budget)?)
+        }
+        _ => return Ok(None),
+    }))
+}
+
+/// Whether any of `items` is `present` in `set`, or with `present` false, absent from it.
+fn any_is(present: bool, items: &[Val], set: &[Val], budget: &mut Budget) -> Outcome<bool> {
+    for item in items {
+        if position(set.iter(), item, budget)?.is_some() == present {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn is_sorted(items: &[Val], budget: &mut Budget) -> Outcome<bool> {
+    for (earlier, later) in items.iter().zip(items.iter().skip(1)) {
+        if compare(earlier, later, budget)?.is_gt() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn extreme(items: &[Val], direction: Ordering, budget: &mut Budget) -> Outcome<Option<Val>> {
+    let Some((mut best, rest)) = items.split_first() else { return Ok(None) };
+    for item in rest {
+        if compare(item, best, budget)? == direction {
+            best = item;
+        }
+    }
+    Ok(Some(best.clone()))
+}
+
+fn distinct(items: &[Val], budget: &mut Budget) -> Outcome {
+    let mut kept = Vec::new();
+    for item in items {
+        if position(kept.iter(), item, budget)?.is_none() {
+            kept.push(item.clone());
+        }
+    }
+    Ok(Val::list(kept))
+}
+
+fn flatten(items: &[Val], levels: i64, budget: &mut Budget) -> Outcome<Vec<Val>> {
+    budget.spend(1)?;
+    budget.allocate_items(items.len())?;
+    let mut flat = Vec::new();
+    for item in items {
+        match item {
+            Val::List(inner) if levels > 0 => flat.extend(flatten(inner, levels - 1, budget)?),
+            other => flat.push(other.clone()),
+        }
+    }
+    Ok(flat)
+}
+
+/// Takes items with their keys, and gives the items.
+pub fn sort_by_keys(mut pairs: Vec<(Val, Val)>, budget: &mut Budget) -> Outcome {
+    let passes = pairs.len().checked_ilog2().unwrap_or(0) as usize + 1;
+    for (_, key) in &pairs {
+        // Sorting may panic unless the order is total, which it is within one type and without NaN.
+        if pairs.first().is_some_and(|(_, first)| first.type_name() != key.type_name()) || order(key, key).is_none() {
+            return no_overload();
+        }
+        budget.spend(key.weight() * passes)?;
+    }
+    pairs.sort_by(|(_, a), (_, b)| order(a, b).unwrap_or(Ordering::Equal));
+    Ok(Val::list(pairs.into_iter().map(|(item, _)| item)))
+}

@@ -1,0 +1,48 @@
+//! Our own use of the cluster's API, as its client.
+
+mod backoff;
+pub mod crypto;
+mod mirror;
+mod openapi;
+mod review;
+mod tolerant;
+mod transport;
+
+use std::path::Path;
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+pub use backoff::Backoff;
+pub use mirror::Mirror;
+pub use openapi::ClusterKinds;
+pub use review::{ReviewError, Reviewer};
+pub use tolerant::{Tolerant, Unreadable};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("cannot use the kubeconfig {path}: {source}")]
+    Kubeconfig { path: String, source: kube::config::KubeconfigError },
+    #[error("not running in a pod ({0}); pass --kubeconfig, or --standalone to run without a cluster")]
+    NotInCluster(#[from] kube::config::InClusterError),
+    #[error("cannot make a client for the cluster: {0}")]
+    Client(#[from] kube::Error),
+    #[error("the kubeconfig's tls-server-name {0:?} is neither a DNS name nor an IP address")]
+    ServerName(String),
+    #[error(
+        "the cluster cannot be reached through a proxy; remove proxy-url from the kubeconfig, and unset HTTPS_PROXY"
+    )]
+    Proxy,
+}
+
+/// Uses the given file, else the pod's service account. Never the user's own kubeconfig.
+pub async fn connect(kubeconfig: Option<&Path>) -> Result<kube::Client, ConnectError> {
+    let config = match kubeconfig {
+        None => kube::Config::incluster()?,
+        Some(path) => {
+            let unusable = |source| ConnectError::Kubeconfig { path: path.display().to_string(), source };
+            let file = Kubeconfig::read_from(path).map_err(unusable)?;
+            kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.map_err(unusable)?
+        }
+    };
+    transport::client(&config)
+}

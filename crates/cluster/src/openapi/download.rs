@@ -1,0 +1,105 @@
+//! One bounded request for a JSON document, and the waiting for it.
+
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use http::{Request, StatusCode, header};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use kube::client::Body;
+use machinery::field::shorten;
+use machinery::kinds::Unavailable;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout, timeout_at};
+
+pub const MAX_BODY_BYTES: usize = 16 << 20;
+/// Longer than any caller waits, so that a slow document still reaches the cache.
+pub const TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub struct Failure {
+    reason: String,
+    /// The URL is no longer the document's.
+    pub is_outdated: bool,
+}
+
+impl Failure {
+    fn new(reason: impl Into<String>) -> Self {
+        Failure { reason: reason.into(), is_outdated: false }
+    }
+
+    pub fn late(waited: Duration) -> Self {
+        Failure::new(format!("the cluster did not answer within {}s", waited.as_secs()))
+    }
+}
+
+impl From<Failure> for Unavailable {
+    fn from(failure: Failure) -> Self {
+        Unavailable(failure.reason)
+    }
+}
+
+/// The parsed body and its size. A seat is taken only once the cluster answers, so silence holds none.
+pub async fn download<T: Send + 'static>(
+    client: &kube::Client,
+    url: &str,
+    seats: &Semaphore,
+    parse: fn(&[u8]) -> Result<T, serde_json::Error>,
+) -> Result<(T, usize), Failure> {
+    // The cause may name addresses, which are for the operator and not for whoever wrote an object.
+    let failed = |reason: &str, cause: &dyn std::fmt::Display| {
+        tracing::warn!(url, cause = %shorten(&cause.to_string()), "cannot read the cluster's OpenAPI");
+        Failure::new(reason)
+    };
+    let unreachable = |cause: &dyn std::fmt::Display| failed("the cluster could not be reached", cause);
+    let unreadable = |cause: &dyn std::fmt::Display| failed("the cluster's OpenAPI could not be read", cause);
+    let attempt = async {
+        let request = Request::get(url).header(header::ACCEPT, "application/json").body(Body::empty());
+        let request = request.map_err(|error| unreachable(&error))?;
+        let response = client.send(request).await.map_err(|error| unreachable(&error))?;
+        let status = response.status();
+        if status != StatusCode::OK {
+            let is_outdated = status.is_redirection() || status == StatusCode::NOT_FOUND;
+            return Err(Failure { is_outdated, ..Failure::new(format!("the cluster answered {status}")) });
+        }
+        let _seat = seats.acquire().await;
+        let body = match Limited::new(response.into_body(), MAX_BODY_BYTES).collect().await {
+            Ok(body) => body.to_bytes(),
+            Err(error) if error.is::<LengthLimitError>() => {
+                return Err(Failure::new(format!("the cluster's OpenAPI is over {} MiB", MAX_BODY_BYTES >> 20)));
+            }
+            Err(error) => return Err(unreachable(&error)),
+        };
+        let bytes = body.len();
+        let parsed = tokio::task::spawn_blocking(move || parse(&body)).await.map_err(|error| unreadable(&error))?;
+        Ok((parsed.map_err(|error| unreadable(&error))?, bytes))
+    };
+    timeout(TIMEOUT, attempt).await.unwrap_or_else(|_| Err(Failure::late(TIMEOUT)))
+}
+
+/// A fetch that runs to its end whether or not anybody still waits for it.
+#[derive(Clone)]
+pub struct Flight<T> {
+    /// Counted from the start, so that a server that hangs delays only the first few callers.
+    patience: Duration,
+    started: Instant,
+    outcome: Shared<BoxFuture<'static, Result<T, Failure>>>,
+}
+
+impl<T: Clone + Send + Sync + 'static> Flight<T> {
+    pub fn start(patience: Duration, fetch: impl Future<Output = Result<T, Failure>> + Send + 'static) -> Self {
+        let task =
+            tokio::spawn(fetch).map(|ended| ended.unwrap_or_else(|_| Err(Failure::new("the server is stopping"))));
+        Flight { patience, started: Instant::now(), outcome: task.boxed().shared() }
+    }
+
+    /// A failure, if it has taken too long to be worth waiting for.
+    pub fn overdue(&self) -> Option<Failure> {
+        (self.started.elapsed() >= self.patience).then(|| Failure::late(self.patience))
+    }
+
+    pub async fn wait(self, deadline: Instant) -> Result<T, Failure> {
+        let outcome = timeout_at(deadline.min(self.started + self.patience), self.outcome).await;
+        outcome.unwrap_or_else(|_| Err(Failure::late(self.patience)))
+    }
+}

@@ -1,0 +1,191 @@
+//! What structs and lists hold.
+
+use serde_json::Value;
+
+use super::{Parsed, Parser};
+use crate::comments::Notes;
+use crate::lexer::Kind;
+use crate::syntax::{Clause, Declaration, Expr, Field, Label, List, Marker, Name, Struct};
+use crate::{Error, position};
+
+impl Parser<'_> {
+    pub(super) fn declarations(&mut self) -> Parsed<Vec<Declaration>> {
+        let mut declarations = Vec::new();
+        while !self.is_at("}") && *self.peek(0) != Kind::End {
+            if !self.is_at("@") {
+                declarations.push(self.declaration()?);
+            }
+            self.attributes()?;
+            self.comma("}")?;
+        }
+        Ok(declarations)
+    }
+
+    fn declaration(&mut self) -> Parsed<Declaration> {
+        if self.skip("...") {
+            return Ok(Declaration::Ellipsis);
+        }
+        if self.is_at_let() {
+            return self.binding().map(|(name, value)| Declaration::Let(name, value));
+        }
+        if self.is_at_comprehension() {
+            return self.comprehension();
+        }
+        let comments = self.comments.take_above(self.line());
+        self.field_or_value(comments)
+    }
+
+    /// Only the colon that follows tells a label from an expression.
+    fn field_or_value(&mut self, comments: Vec<&str>) -> Parsed<Declaration> {
+        let start = self.aliased()?;
+        let marker = match () {
+            () if self.skip("?") => Marker::Optional,
+            () if self.skip("!") => Marker::Required,
+            () => Marker::Plain,
+        };
+        if !self.is_at(":") {
+            return Ok(Declaration::Embedding(start));
+        }
+        let (alias, label) = self.label(start)?;
+        self.next += 1;
+        let value = self.value()?;
+        self.attributes()?;
+        let mut comments = comments;
+        if self.tokens.get(self.next + 1).is_none_or(|after| after.line > self.line() || after.kind == Kind::End) {
+            comments.extend(self.comments.take_after(self.line()));
+        }
+        let field = Box::new(Field { label, alias, marker, value, notes: Notes::of(&comments) });
+        if let Some(name) = field.name() {
+            *self.label_counts.entry(name.text.clone()).or_default() += 1;
+        }
+        Ok(Declaration::Field(field))
+    }
+
+    fn value(&mut self) -> Parsed<Expr> {
+        if self.is_at_let() {
+            let (line, column) = position(self.source, self.offset());
+            return Err(Error::Unsupported { line, column, why: "expected a value, but found `let`".into() });
+        }
+        self.descend()?;
+        let comments = self.comments.take_above(self.line());
+        let value = match self.field_or_value(comments)? {
+            Declaration::Embedding(value) => value,
+            field => Expr::Struct(Box::new(Struct::new(vec![field]))),
+        };
+        self.depth -= 1;
+        Ok(value)
+    }
+
+    fn label(&self, start: Expr) -> Parsed<(Option<String>, Label)> {
+        let (alias, start) = unalias(start);
+        let label = match start {
+            Expr::Name(name) => Label::Identifier(Name::identifier(&name)),
+            Expr::Literal(Value::String(name)) => Label::Quoted(Name::quoted(name)),
+            Expr::Literal(keyword @ (Value::Null | Value::Bool(_))) => Label::Quoted(Name::quoted(keyword.to_string())),
+            Expr::List(mut list) => match (list.items.pop(), list.items.is_empty()) {
+                (Some(Declaration::Embedding(pattern)), true) => {
+                    let (alias, pattern) = unalias(pattern);
+                    Label::Pattern(alias, pattern)
+                }
+                _ => Label::Dynamic(Expr::List(list)),
+            },
+            Expr::Parenthesized(_) | Expr::Interpolation(_) | Expr::Opaque(_) => Label::Dynamic(start),
+            // CUE's parser lets anything that has an alias through.
+            _ if alias.is_some() => Label::Dynamic(start),
+            _ => return Err(Error::syntax(self.source, self.offset(), "what precedes `:` is not a field's name")),
+        };
+        Ok((alias, label))
+    }
+
+    fn aliased(&mut self) -> Parsed<Expr> {
+        if let (Kind::Word(alias), Kind::Symbol("=")) = (self.peek(0), self.peek(1)) {
+            let alias = (*alias).to_owned();
+            self.next += 2;
+            return Ok(Expr::Aliased(alias, Box::new(self.expression()?)));
+        }
+        self.expression()
+    }
+
+    fn is_at_let(&self) -> bool {
+        matches!((self.peek(0), self.peek(1)), (Kind::Word("let"), Kind::Word(_)))
+    }
+
+    fn binding(&mut self) -> Parsed<(String, Expr)> {
+        self.next += 1;
+        let name = self.word()?.to_owned();
+        self.expect("=")?;
+        Ok((name, self.expression()?))
+    }
+
+    /// `if` and `for` can also be names.
+    fn is_at_comprehension(&self) -> bool {
+        match (self.peek(0), self.peek(1), self.peek(2)) {
+            (_, Kind::Symbol(":" | "=" | "?" | ",") | Kind::End, _) | (_, Kind::Symbol("!"), Kind::Symbol(":")) => {
+                false
+            }
+            (Kind::Word("for"), next, _) => matches!(next, Kind::Word(_)),
+            (first, ..) => *first == Kind::Word("if"),
+        }
+    }
+
+    fn comprehension(&mut self) -> Parsed<Declaration> {
+        let (mut clauses, depth) = (Vec::new(), self.depth);
+        while let Kind::Word(keyword @ ("for" | "if" | "let")) = *self.peek(0) {
+            self.descend()?;
+            clauses.push(self.clause(keyword)?);
+            self.skip(",");
+        }
+        self.expect("{")?;
+        let body = self.structure()?;
+        self.depth = depth;
+        Ok(Declaration::Comprehension(clauses, body))
+    }
+
+    fn clause(&mut self, keyword: &str) -> Parsed<Clause> {
+        if keyword == "let" {
+            return self.binding().map(|(name, value)| Clause::Let(name, value));
+        }
+        self.next += 1;
+        if keyword == "if" {
+            return self.expression().map(Clause::If);
+        }
+        let (mut key, mut value) = (None, self.word()?.to_owned());
+        if self.skip(",") {
+            key = Some(std::mem::replace(&mut value, self.word()?.to_owned()));
+        }
+        if *self.peek(0) != Kind::Word("in") {
+            return Err(self.expected("`in`"));
+        }
+        self.next += 1;
+        Ok(Clause::For { key, value, source: self.expression()? })
+    }
+
+    /// After the opening brace.
+    pub(super) fn structure(&mut self) -> Parsed<Expr> {
+        let declarations = self.declarations()?;
+        self.expect("}")?;
+        Ok(Expr::Struct(Box::new(Struct::new(declarations))))
+    }
+
+    /// After the opening bracket.
+    pub(super) fn list(&mut self) -> Parsed<Expr> {
+        let mut list = Box::new(List { items: Vec::new(), rest: None });
+        while list.rest.is_none() && !self.is_at("]") {
+            if self.skip("...") {
+                let is_bare = self.is_at(",") || self.is_at("]");
+                list.rest = Some(if is_bare { Expr::Name("_".into()) } else { self.expression()? });
+            } else if self.is_at_comprehension() {
+                list.items.push(self.comprehension()?);
+            } else {
+                list.items.push(Declaration::Embedding(self.aliased()?));
+            }
+            self.comma("]")?;
+        }
+        self.expect("]")?;
+        Ok(Expr::List(list))
+    }
+}
+
+fn unalias(expr: Expr) -> (Option<String>, Expr) {
+    if let Expr::Aliased(alias, inner) = expr { (Some(alias), *inner) } else { (None, expr) }
+}

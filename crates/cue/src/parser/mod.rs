@@ -1,0 +1,150 @@
+//! Builds the syntax tree. It takes some text that CUE refuses, but refuses none that CUE takes.
+
+mod declarations;
+mod expressions;
+
+use std::collections::HashMap;
+
+use machinery::field::shorten;
+use serde_json::Value;
+
+use super::Error;
+use super::comments::Comments;
+use super::lexer::{Kind, Token, tokenize};
+use super::syntax::{File, Struct};
+
+/// Of brackets, prefix operators, clauses and labels in a row. It bounds the stack of everything that walks the tree.
+const MAX_DEPTH: usize = 96;
+
+type Parsed<T> = Result<T, Error>;
+
+struct Parser<'a> {
+    source: &'a str,
+    tokens: Vec<Token<'a>>,
+    next: usize,
+    depth: usize,
+    comments: Comments<'a>,
+    label_counts: HashMap<String, usize>,
+}
+
+pub fn parse(source: &str) -> Parsed<File> {
+    let (tokens, comments) = tokenize(source)?;
+    let mut parser = Parser { source, tokens, next: 0, depth: 0, comments, label_counts: HashMap::new() };
+    let imports = parser.preamble()?;
+    let body = Struct::new(parser.declarations()?);
+    if *parser.peek(0) != Kind::End {
+        return Err(parser.expected("a field"));
+    }
+    Ok(File { body, imports, label_counts: parser.label_counts })
+}
+
+impl<'a> Parser<'a> {
+    fn preamble(&mut self) -> Parsed<HashMap<String, String>> {
+        let mut imports = HashMap::new();
+        loop {
+            match (self.peek(0), self.peek(1)) {
+                (Kind::Symbol("@"), _) => self.attributes()?,
+                (Kind::Word("package"), Kind::Word(_)) => self.next += 2,
+                (Kind::Word("import"), Kind::Symbol("(")) => {
+                    self.next += 2;
+                    while !self.skip(")") {
+                        imports.extend([self.import()?]);
+                        self.skip(",");
+                    }
+                }
+                (Kind::Word("import"), Kind::Word(_) | Kind::Literal(_)) => {
+                    self.next += 1;
+                    imports.extend([self.import()?]);
+                }
+                _ => return Ok(imports),
+            }
+            self.skip(",");
+        }
+    }
+
+    fn import(&mut self) -> Parsed<(String, String)> {
+        let alias = if let Kind::Word(_) = self.peek(0) { Some(self.word()?) } else { None };
+        let Kind::Literal(path) = self.peek(0) else { return Err(self.expected("an import path")) };
+        let path = path.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
+        self.next += 1;
+        Ok((alias.or(path.rsplit(['/', ':']).next()).unwrap_or_default().to_owned(), path))
+    }
+
+    fn attributes(&mut self) -> Parsed<()> {
+        while self.skip("@") {
+            self.skip(",");
+            self.expect("(")?;
+            let mut open = 1_usize;
+            while open > 0 {
+                match self.peek(0) {
+                    Kind::Symbol("(") => open += 1,
+                    Kind::Symbol(")") => open -= 1,
+                    Kind::End => return Err(self.expected("`)`")),
+                    _ => {}
+                }
+                self.next += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn peek(&self, ahead: usize) -> &Kind<'a> {
+        self.tokens.get(self.next + ahead).map_or(&Kind::End, |token| &token.kind)
+    }
+
+    fn line(&self) -> usize {
+        self.tokens.get(self.next).map_or(0, |token| token.line)
+    }
+
+    fn offset(&self) -> usize {
+        self.tokens.get(self.next).map_or(self.source.len(), |token| token.offset)
+    }
+
+    fn is_at(&self, symbol: &'static str) -> bool {
+        *self.peek(0) == Kind::Symbol(symbol)
+    }
+
+    fn skip(&mut self, symbol: &'static str) -> bool {
+        let is_there = self.is_at(symbol);
+        self.next += usize::from(is_there);
+        is_there
+    }
+
+    fn expect(&mut self, symbol: &'static str) -> Parsed<()> {
+        if self.skip(symbol) { Ok(()) } else { Err(self.expected(&format!("`{symbol}`"))) }
+    }
+
+    /// Ends an item of a sequence that `closer` ends.
+    fn comma(&mut self, closer: &'static str) -> Parsed<()> {
+        if self.skip(",") || self.is_at(closer) || *self.peek(0) == Kind::End {
+            return Ok(());
+        }
+        Err(self.expected(&format!("`,` or `{closer}`")))
+    }
+
+    fn word(&mut self) -> Parsed<&'a str> {
+        let Kind::Word(word) = *self.peek(0) else { return Err(self.expected("a name")) };
+        self.next += 1;
+        Ok(word)
+    }
+
+    fn expected(&self, wanted: &str) -> Error {
+        let found = match self.peek(0) {
+            Kind::Symbol(",") if self.source.as_bytes().get(self.offset()) != Some(&b',') => "a new line".into(),
+            Kind::Word(text) | Kind::Symbol(text) => format!("`{}`", shorten(text)),
+            Kind::Literal(_) | Kind::StringStart { .. } => "a literal".into(),
+            Kind::StringMiddle | Kind::StringEnd => "`)`".into(),
+            Kind::End => "the end of the template".into(),
+        };
+        Error::syntax(self.source, self.offset(), format!("expected {wanted}, but found {found}"))
+    }
+
+    /// An error ends the parse, so only success needs to restore the depth.
+    fn descend(&mut self) -> Parsed<()> {
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            return Err(Error::TooLarge { why: format!("the template nests more than {MAX_DEPTH} levels deep") });
+        }
+        Ok(())
+    }
+}

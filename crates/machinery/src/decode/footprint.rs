@@ -1,0 +1,82 @@
+//! About how much memory a text takes once it is decoded. That can be a hundred times its length.
+
+use serde_json::Value;
+
+use crate::status::ApiError;
+
+/// Some 40,000 maps, or 700,000 items of a list.
+pub const MAX: usize = 32 << 20;
+pub(super) const MAP: usize = 640;
+pub(super) const LIST: usize = 128;
+pub(super) const MEMBER: usize = 48;
+/// YAML can spell a map in three bytes.
+const MOST_PER_YAML_BYTE: usize = 256;
+
+/// Punctuation counts inside strings too, since some of those are decoded in their turn.
+pub fn of_json(text: &[u8]) -> usize {
+    let (mut total, mut recent) = (text.len(), 0_u32);
+    for &byte in text {
+        recent = recent << 8 | u32::from(byte);
+        match recent.to_be_bytes() {
+            // managedFields is full of these, and they take nothing.
+            [_, b':', b'{', b'}'] => total -= MAP,
+            [.., b'{'] | [b'0', b'0', b'7', b'b' | b'B'] => total += MAP,
+            [.., b'['] => total += LIST,
+            [.., b',' | b':'] => total += MEMBER,
+            _ => {}
+        }
+    }
+    total
+}
+
+/// Whether a text is too short to come to [`MAX`], whatever it holds.
+pub fn is_surely_small(text: &[u8]) -> bool {
+    text.len() <= MAX / (MAP + 1)
+}
+
+pub fn of(value: &Value) -> usize {
+    of_json(value.to_string().as_bytes())
+}
+
+/// Without what its aliases copy.
+pub fn at_most_of_yaml(text: &[u8]) -> usize {
+    MAX.min(text.len() * MOST_PER_YAML_BYTE)
+}
+
+pub(super) fn excess(bound: usize) -> String {
+    format!("the object has too many maps, lists and values: it would take more than {} MiB of memory", bound >> 20)
+}
+
+pub fn check(footprint: usize) -> Result<usize, ApiError> {
+    if footprint <= MAX { Ok(footprint) } else { Err(ApiError::too_large(excess(MAX))) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_map_counts_wherever_one_could_come_of_it() {
+        let maps = |text: &str| of_json(text.as_bytes()) / MAP;
+        assert_eq!(maps(r#"{"f:a":{},"f:b":{}}"#), 1);
+        // Defaults may fill these.
+        assert_eq!(maps("[{},{},{}]"), 3);
+        assert_eq!(maps(r#""[{\"a\":1},\u007b\"a\":1}]""#), 2);
+    }
+
+    #[test]
+    fn the_densest_text_that_is_surely_small_is_within_the_bound() {
+        let mut text = vec![b'{'; MAX / (MAP + 1)];
+        assert!(is_surely_small(&text) && of_json(&text) <= MAX);
+        text.push(b'{');
+        assert!(!is_surely_small(&text));
+    }
+
+    #[test]
+    fn dense_yaml_is_refused_before_it_is_built() {
+        let list = |items: usize| format!("[{}]", "a: 1,".repeat(items));
+        let decoded = super::super::yaml(list(10_000).as_bytes()).unwrap();
+        assert!(of(&decoded.value) <= at_most_of_yaml(list(10_000).as_bytes()));
+        assert!(super::super::yaml(list(60_000).as_bytes()).unwrap_err().to_string().contains("too many maps"));
+    }
+}

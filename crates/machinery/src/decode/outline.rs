@@ -1,0 +1,233 @@
+//! Where each value of a document stands in its text, and the way there from a fault's field path.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use granit_parser::{Event, Parser, ScalarStyle, StrInput};
+use serde_json::Value;
+
+use super::yaml::{is_merge_key, parser, position, scalar};
+use super::{MAX_DEPTH, Position};
+use crate::field::shorten;
+
+const NO_ANCHOR: usize = 0;
+
+/// The shape of a value. What an alias or a merge key brings in stands where its anchor spells it.
+#[derive(Clone, Debug)]
+pub struct Outline {
+    at: Position,
+    contents: Rc<Contents>,
+}
+
+#[derive(Debug)]
+enum Contents {
+    /// With its spelling as a key, which an alias can make of it.
+    Scalar(String),
+    /// A scalar that is no key and cannot become one.
+    Other,
+    List(Vec<Outline>),
+    Map(Vec<Entry>),
+}
+
+#[derive(Clone, Debug)]
+struct Entry {
+    name: String,
+    name_at: Position,
+    value: Outline,
+}
+
+/// As much of a path as the text has.
+#[derive(Clone, Copy, Debug)]
+pub struct Found<'a> {
+    /// Empty for an item of a list, and for the whole document.
+    pub name: &'a str,
+    /// Where the key stands, or the value if it has none.
+    pub name_at: Position,
+    pub value_at: Position,
+    /// The end of the path that leads nowhere.
+    pub missing: &'a str,
+}
+
+impl Outline {
+    /// `text` is one YAML or JSON document that has been decoded, which bounds what its aliases expand to.
+    pub fn of(text: &str) -> Outline {
+        let mut tracer = Tracer { parser: parser(text), anchors: HashMap::new(), other: Rc::new(Contents::Other) };
+        tracer.next_value(0).unwrap_or_else(|| Outline::new(Position::START, Contents::List(Vec::new())))
+    }
+
+    fn new(at: Position, contents: Contents) -> Outline {
+        Outline { at, contents: Rc::new(contents) }
+    }
+
+    fn entries(&self) -> &[Entry] {
+        if let Contents::Map(entries) = &*self.contents { entries } else { &[] }
+    }
+
+    fn items(&self) -> &[Outline] {
+        if let Contents::List(items) = &*self.contents { items } else { &[] }
+    }
+
+    /// One of the `items` of a list object.
+    pub fn list_item(&self, index: usize) -> Option<&Outline> {
+        self.entries().iter().find(|entry| entry.name == "items")?.value.items().get(index)
+    }
+
+    /// `path` is as in a fault: `spec.ports[0].name`, where a key may hold dots or stand in brackets.
+    pub fn find<'a>(&'a self, path: &'a str) -> Found<'a> {
+        self.follow(Found { name: "", name_at: self.at, value_at: self.at, missing: path })
+    }
+
+    /// `a.b` may be one key or two, so each reading is tried and the one that gets furthest wins.
+    fn follow<'a>(&'a self, here: Found<'a>) -> Found<'a> {
+        let bracketed = here.missing.strip_prefix('[');
+        let item = bracketed.and_then(|inside| inside.split_once(']')).and_then(|(index, missing)| {
+            let item = self.items().get(index.parse::<usize>().ok()?)?;
+            Some(item.follow(Found { name: "", name_at: item.at, value_at: item.at, missing }))
+        });
+        let fields = self.entries().iter().filter_map(|Entry { name, name_at, value }| {
+            let spelt = shorten(name);
+            let plain = here.missing.strip_prefix('.').unwrap_or(here.missing).strip_prefix(&*spelt);
+            let missing = plain.or_else(|| bracketed?.strip_prefix(&*spelt)?.strip_prefix(']'))?;
+            let is_whole_key = missing.is_empty() || missing.starts_with(['.', '[']);
+            is_whole_key.then(|| value.follow(Found { name, name_at: *name_at, value_at: value.at, missing }))
+        });
+        std::iter::once(here).chain(item).chain(fields).min_by_key(|found| found.missing.len()).unwrap_or(here)
+    }
+}
+
+struct Tracer<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Rc<Contents>>,
+    /// Shared, so that an outline takes less memory than its value.
+    other: Rc<Contents>,
+}
+
+impl<'a> Tracer<'a> {
+    /// `None` at the end of a list or a map. An error ends all of them, which leaves a partial outline.
+    fn next_event(&mut self) -> Option<(Event<'a>, Position)> {
+        loop {
+            match self.parser.next_event()?.ok()? {
+                (Event::StreamStart | Event::DocumentStart(..), _) => {}
+                (
+                    event @ (Event::Alias(_) | Event::Scalar(..) | Event::SequenceStart(..) | Event::MappingStart(..)),
+                    span,
+                ) => {
+                    return Some((event, position(span.start)));
+                }
+                _ => return None,
+            }
+        }
+    }
+
+    fn next_value(&mut self, depth: usize) -> Option<Outline> {
+        let (event, at) = self.next_event()?;
+        self.value(event, at, depth)
+    }
+
+    fn value(&mut self, event: Event<'a>, at: Position, depth: usize) -> Option<Outline> {
+        match event {
+            Event::Scalar(_, _, NO_ANCHOR, _) => Some(Outline { at, contents: self.other.clone() }),
+            _ => self.key_or_value(event, at, depth),
+        }
+    }
+
+    fn key_or_value(&mut self, event: Event<'a>, at: Position, depth: usize) -> Option<Outline> {
+        let (contents, anchor) = match event {
+            _ if depth > MAX_DEPTH => return None,
+            Event::Alias(anchor) => return Some(Outline { at, contents: self.anchors.get(&anchor)?.clone() }),
+            Event::Scalar(text, style, anchor, tag) => match scalar(&text, style, tag.as_deref())? {
+                Value::String(text) => (Contents::Scalar(text), anchor),
+                other => (Contents::Scalar(other.to_string()), anchor),
+            },
+            Event::SequenceStart(_, anchor, _) => {
+                (Contents::List(std::iter::from_fn(|| self.next_value(depth + 1)).collect()), anchor)
+            }
+            Event::MappingStart(_, anchor, _) => (Contents::Map(self.entries(depth + 1)), anchor),
+            _ => return None,
+        };
+        let outline = Outline::new(at, contents);
+        if anchor != NO_ANCHOR {
+            self.anchors.insert(anchor, outline.contents.clone());
+        }
+        Some(outline)
+    }
+
+    fn entries(&mut self, depth: usize) -> Vec<Entry> {
+        let mut entries = Vec::new();
+        while let Some((event, name_at)) = self.next_event() {
+            let is_merge = is_merge_key(&event);
+            let (Some(key), Some((event, at))) = (self.key_or_value(event, name_at, depth), self.next_event()) else {
+                break;
+            };
+            // A value that is left out has no place of its own.
+            let is_absent =
+                matches!(&event, Event::Scalar(text, ScalarStyle::Plain, ..) if matches!(&**text, "" | "~"));
+            let Some(value) = self.value(event, if is_absent { name_at } else { at }, depth) else { break };
+            if is_merge {
+                entries.extend(value.items().iter().rev().chain([&value]).flat_map(Outline::entries).cloned());
+            } else if let Contents::Scalar(name) = &*key.contents {
+                entries.push(Entry { name: name.clone(), name_at, value });
+            }
+        }
+        // The last of a repeated key counts, whether it is written or merged.
+        entries.reverse();
+        let mut seen = HashSet::new();
+        entries.retain(|entry| seen.insert(entry.name.clone()));
+        entries.shrink_to_fit();
+        entries
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The key's place, the value's place, and what is missing.
+    fn find(text: &str, path: &str) -> String {
+        let outline = Outline::of(text);
+        let Found { name_at, value_at, missing, .. } = outline.find(path);
+        format!("{}:{} {}:{} {missing}", name_at.line, name_at.column, value_at.line, value_at.column).trim().to_owned()
+    }
+
+    #[test]
+    fn a_path_leads_to_its_key_and_value_or_to_the_nearest_parent() {
+        let text = "# note\nspec:\n  ports:\n    - name: a\n    - {é: ü, port: 80}\n  empty:\n  on: 1\n";
+        assert_eq!(find(text, ""), "2:1 2:1");
+        assert_eq!(find(text, "spec.ports[0].name"), "4:7 4:13");
+        assert_eq!(find(text, "spec.ports[1].port"), "5:14 5:20");
+        assert_eq!(find(text, "spec.ports[0].port"), "4:7 4:7 .port");
+        assert_eq!(find(text, "spec.ports[2].port"), "3:3 4:5 [2].port");
+        assert_eq!(find(text, "spec.portsmouth"), "2:1 3:3 .portsmouth");
+        assert_eq!(find(text, "spec.empty"), "6:3 6:3");
+        assert_eq!(find(text, "spec.true"), "7:3 7:7");
+    }
+
+    #[test]
+    fn keys_may_hold_dots_and_brackets_and_be_cut_short() {
+        let text = "m:\n  a: {c: 1}\n  a.b/c: 2\n  'x[0]': {d: 3}\n  '7': 4\n";
+        assert_eq!(find(text, "m.a.b/c"), "3:3 3:10");
+        assert_eq!(find(text, "m[a.b/c]"), "3:3 3:10");
+        assert_eq!(find(text, "m.a.c"), "2:7 2:10");
+        assert_eq!(find(text, "m.x[0].d"), "4:12 4:15");
+        assert_eq!(find(text, "m[7]"), "5:3 5:8");
+        let long = "k".repeat(300);
+        assert_eq!(find(&format!("{long}:\n  a: 1"), &format!("{}.a", shorten(&long))), "2:3 2:6");
+    }
+
+    #[test]
+    fn the_place_is_that_of_the_value_that_counts() {
+        let text = "a: &a {p: 1, q: 2}\nb: &b {p: 3, r: 4}\nc:\n  q: 5\n  <<: [*a, *b]\n  s: 6\n  s: 7\nd: *a\n";
+        assert_eq!(find(text, "c.p"), "1:8 1:11");
+        assert_eq!(find(text, "c.q"), "1:14 1:17");
+        assert_eq!(find(text, "c.r"), "2:14 2:17");
+        assert_eq!(find(text, "c.s"), "7:3 7:6");
+        assert_eq!(find(text, "d"), "8:1 8:4");
+        assert_eq!(find(text, "d.q"), "1:14 1:17");
+    }
+
+    #[test]
+    fn json_has_an_outline_too() {
+        assert_eq!(find("{\n\t\"a\":\"\\ud83d\\ude00\\/\",\n\t\"\\u0062\":[1,{\"c\":null}]\n}", "b[1].c"), "3:15 3:19");
+        assert_eq!(find("{\"a\"\n:\t1,\"b\":\t2}", "b"), "2:5 2:10");
+    }
+}

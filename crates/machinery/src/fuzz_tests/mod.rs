@@ -1,0 +1,4 @@
+//! Fuzz targets for everything in this crate that reads a client's bytes.
+
+mod decoders;
+mod parsers;

@@ -1,0 +1,209 @@
+//! Finds the fields that no schema mentions, which JSON Schema allows but are mostly misspellings.
+//!
+//! This is a walk of its own, because a field is declared if any schema that could apply declares it.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::evaluate::Evaluation;
+use super::lists::item_schema;
+use super::spot::{Key, Spot};
+use super::{Flaw, Keywords, Outcome, Step, is_on, is_plain, list, map};
+use crate::field::shorten;
+use crate::hint::{hint, nearest};
+
+pub const UNKNOWN_FIELD: &str = "unknown field";
+const EMBEDDED_RESOURCE: &str = "x-kubernetes-embedded-resource";
+const RESOURCE_FIELDS: [&str; 3] = ["apiVersion", "kind", "metadata"];
+const STEPS_PER_SCHEMA: u64 = 6;
+
+/// All the schemas that could apply to one value.
+#[derive(Default)]
+struct Applicable<'a> {
+    schemas: Vec<&'a Keywords>,
+    /// Those under `if`. They make names known, but are no list of an object's properties.
+    conditions: Vec<&'a Keywords>,
+    lists_properties: bool,
+    takes_others: bool,
+    preserves_unknown: bool,
+}
+
+impl<'a> Evaluation<'a> {
+    pub fn find_undeclared(&mut self, schema: &'a Value, spot: &Spot<'_>) -> Outcome<()> {
+        let applicable = self.applicable(vec![schema])?;
+        self.walk(&applicable, spot)
+    }
+
+    fn walk(&mut self, applicable: &Applicable<'a>, spot: &Spot<'_>) -> Outcome<()> {
+        if applicable.schemas.is_empty() {
+            return Ok(());
+        }
+        self.enter()?;
+        let fields = spot.value.as_object().into_iter().flatten().map(|(name, field)| (Key::Field(name), field));
+        let items = spot.value.as_array().into_iter().flatten().enumerate().map(|(at, item)| (Key::Index(at), item));
+        for (key, value) in fields.chain(items) {
+            if !self.is_reporting() {
+                break;
+            }
+            self.budget.spend(1)?;
+            if let Key::Field(name) = key
+                && applicable.lists_properties
+                && !applicable.takes_others
+                && !self.is_declared(applicable, name)?
+            {
+                self.report_undeclared(applicable, name, &spot.child(key, value))?;
+            } else if value.is_object() || value.is_array() {
+                let below = self.below(applicable, key)?;
+                self.walk(&below, &spot.child(key, value))?;
+            }
+        }
+        self.leave();
+        Ok(())
+    }
+
+    fn report_undeclared(&mut self, applicable: &Applicable<'a>, name: &str, field: &Spot<'_>) -> Outcome<()> {
+        let at = field.path(self.budget)?;
+        self.budget.spend_on(self.findings.len())?;
+        if !self.findings.iter().any(|finding| finding.at == at) {
+            let message = self.unknown_field(name, &applicable.schemas)?;
+            self.refuse(field, Flaw::Undeclared, || message)?;
+        }
+        Ok(())
+    }
+
+    pub fn unknown_field(&mut self, name: &str, schemas: &[&Keywords]) -> Outcome<String> {
+        let (mut known, mut pattern) = (Vec::new(), None);
+        for schema in schemas {
+            let properties = map(schema, "properties").into_iter().flat_map(Keywords::keys).map(String::as_str);
+            // Beside `additionalProperties: false`, a name that is only required is refused too.
+            let is_closed = schema.get("additionalProperties") == Some(&Value::Bool(false));
+            let required = if is_closed { &[] } else { list(schema, "required") };
+            for known_name in properties.chain(required.iter().map(|name| name.as_str().unwrap_or_default())) {
+                self.budget.spend_on_bytes(known_name.len())?;
+                known.push(known_name);
+            }
+            if is_on(schema, EMBEDDED_RESOURCE) {
+                known.extend(RESOURCE_FIELDS);
+            }
+            pattern = pattern.or(map(schema, "patternProperties").and_then(|patterns| patterns.keys().next()));
+        }
+        self.budget.spend_on_hint(name, known.len())?;
+        known.sort_unstable();
+        known.dedup();
+        let advice = match pattern {
+            Some(pattern) if known.is_empty() => format!("names must match a pattern such as '{}'", shorten(pattern)),
+            None if known.is_empty() => "no fields are allowed".to_owned(),
+            _ => hint(name, &known).to_string(),
+        };
+        Ok(format!("{UNKNOWN_FIELD} {:?}; {advice}", shorten(name)))
+    }
+
+    /// Points each finding of a missing field to an undeclared one beside it with nearly its name.
+    pub fn suggest_misspellings(&mut self, schema: &'a Value, root: &Value) -> Outcome<()> {
+        let mut findings = std::mem::take(&mut self.findings);
+        for finding in findings.iter_mut().filter(|finding| finding.flaw == Flaw::Missing) {
+            let Some((Step::Field(missing), parents)) = finding.at.split_last() else { continue };
+            let (mut applicable, mut object) = (self.applicable(vec![schema])?, root);
+            for key in parents.iter().map(Key::of) {
+                applicable = self.below(&applicable, key)?;
+                object = key.find(object).unwrap_or(&Value::Null);
+            }
+            let mut strays = Vec::new();
+            for name in object.as_object().into_iter().flat_map(Keywords::keys) {
+                if name != missing && !self.is_declared(&applicable, name)? {
+                    strays.push(name.as_str());
+                }
+            }
+            self.budget.spend_on_hint(missing, strays.len())?;
+            if let Some(stray) = nearest(missing, &strays) {
+                finding.message += &format!("; is {stray:?} a misspelling?");
+            }
+        }
+        self.findings = findings;
+        Ok(())
+    }
+
+    fn is_declared(&mut self, applicable: &Applicable<'a>, name: &str) -> Outcome<bool> {
+        self.budget.spend(1)?;
+        for schema in applicable.schemas.iter().chain(&applicable.conditions) {
+            self.budget.spend_on_bytes(name.len())?;
+            if map(schema, "properties").is_some_and(|properties| properties.contains_key(name))
+                || (is_on(schema, EMBEDDED_RESOURCE) && RESOURCE_FIELDS.contains(&name))
+                || self.field_schemas(schema, name, &mut Vec::new())?
+                || self.is_mentioned(schema, name)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether `required` or `dependencies` has the name.
+    fn is_mentioned(&mut self, schema: &Keywords, name: &str) -> Outcome<bool> {
+        let dependencies = map(schema, "dependencies");
+        for names in dependencies.into_iter().flat_map(Keywords::values).chain(schema.get("required")) {
+            let names = names.as_array().map(Vec::as_slice).unwrap_or_default();
+            self.budget.spend_on_bytes(names.len().saturating_mul(16 + name.len()))?;
+            if names.iter().any(|listed| listed == name) {
+                return Ok(true);
+            }
+        }
+        Ok(dependencies.is_some_and(|dependencies| dependencies.contains_key(name)))
+    }
+
+    fn below(&mut self, applicable: &Applicable<'a>, key: Key<'_>) -> Outcome<Applicable<'a>> {
+        let mut found = Vec::new();
+        for schema in &applicable.schemas {
+            self.budget.spend(1)?;
+            match key {
+                Key::Field(name) => drop(self.field_schemas(schema, name, &mut found)?),
+                Key::Index(index) => found.extend(item_schema(schema, index)),
+            }
+            // A CRD may restrict a few fields of a resource's metadata, but the others are still there.
+            if key == Key::Field("metadata") && is_on(schema, EMBEDDED_RESOURCE) {
+                found.retain(|metadata| metadata.get("properties").is_none());
+            }
+        }
+        let mut below = self.applicable(found)?;
+        // On a list, the extension speaks of its items.
+        below.preserves_unknown |= applicable.preserves_unknown && matches!(key, Key::Index(_));
+        below.takes_others |= below.preserves_unknown;
+        Ok(below)
+    }
+
+    fn applicable(&mut self, mut queue: Vec<&'a Value>) -> Outcome<Applicable<'a>> {
+        let mut all = Applicable::default();
+        if let [Value::Object(only)] = queue.as_slice()
+            && is_plain(only)
+        {
+            self.budget.spend(STEPS_PER_SCHEMA)?;
+            let lists_properties = map(only, "properties").is_some_and(|properties| !properties.is_empty());
+            return Ok(Applicable { schemas: vec![only], lists_properties, ..all });
+        }
+        let mut seen = HashSet::new();
+        while let Some(next) = queue.pop() {
+            self.budget.spend(STEPS_PER_SCHEMA)?;
+            let Some(schema) = next.as_object().filter(|_| seen.insert(std::ptr::from_ref(next))) else { continue };
+            if let Some(Value::String(reference)) = schema.get("$ref") {
+                let target = self.follow(reference)?;
+                all.takes_others |= target.is_none();
+                queue.extend(target);
+            }
+            if self.is_only_reference(schema) {
+                continue;
+            }
+            queue.extend(["allOf", "anyOf", "oneOf"].iter().flat_map(|keyword| list(schema, keyword)));
+            queue.extend(["then", "else"].iter().filter_map(|keyword| schema.get(*keyword)));
+            queue.extend(map(schema, "dependencies").into_iter().flat_map(Keywords::values));
+            all.conditions.extend(map(schema, "if"));
+            all.schemas.push(schema);
+            let lists = |keyword: &str| map(schema, keyword).is_some_and(|entries| !entries.is_empty());
+            all.lists_properties |= lists("properties") || lists("patternProperties");
+            all.preserves_unknown |= is_on(schema, "x-kubernetes-preserve-unknown-fields");
+            all.takes_others |= all.preserves_unknown
+                || schema.get("additionalProperties").is_some_and(|others| *others != Value::Bool(false));
+        }
+        Ok(all)
+    }
+}

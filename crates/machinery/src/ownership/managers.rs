@@ -1,0 +1,144 @@
+//! `metadata.managedFields`: who owns which fields.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde_json::{Map, Value};
+
+use super::field_set::FieldSet;
+use crate::field::shorten;
+use crate::metadata;
+
+const MAX_UPDATERS: usize = 10;
+const ANCIENT: &str = "ancient-changes";
+
+/// What tells one entry from another.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Manager {
+    pub name: String,
+    /// `None` for an applier, which is one manager in all versions.
+    pub update_version: Option<String>,
+    pub subresource: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    pub api_version: String,
+    pub time: Option<Timestamp>,
+    pub fields: FieldSet,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Managers(pub BTreeMap<Manager, Claim>);
+
+impl Managers {
+    /// Empty if the object has none; an error if an entry is malformed.
+    pub fn of(object: &Value) -> Result<Managers, &'static str> {
+        let entries = metadata::get(object, "managedFields").and_then(Value::as_array).into_iter().flatten();
+        entries.map(parse_entry).collect::<Result<_, _>>().map(Managers)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Folds the oldest updaters of each version into one, so that the list cannot grow without end.
+    pub fn cap_updaters(&mut self) {
+        let updaters = self.0.iter().filter(|(manager, _)| manager.update_version.is_some());
+        let mut excess = updaters.clone().count().saturating_sub(MAX_UPDATERS);
+        if excess == 0 {
+            return;
+        }
+        let mut by_age: Vec<_> = updaters.map(|(manager, claim)| (claim.time, manager.clone())).collect();
+        // Ties fall as in Kubernetes, which compares each entry's JSON.
+        by_age.sort_by_cached_key(|(time, Manager { name, update_version, subresource })| {
+            (*time, name.is_empty(), name.clone(), update_version.clone(), subresource.is_empty())
+        });
+        let mut oldest_of_version = BTreeMap::new();
+        for (_, manager) in by_age {
+            let oldest = oldest_of_version.entry(manager.update_version.clone()).or_insert_with(|| manager.clone());
+            if excess == 0 || *oldest == manager {
+                continue;
+            }
+            let ancient = Manager { name: ANCIENT.to_owned(), subresource: String::new(), ..manager.clone() };
+            let Some(mut claim) = self.0.remove(&manager) else { continue };
+            excess -= 1;
+            // Kubernetes drops the folded entry itself when another is older.
+            if manager == ancient {
+                continue;
+            }
+            if let Some(earlier) = self.0.remove(&ancient).or_else(|| self.0.remove(oldest)) {
+                claim.fields.add(earlier.fields);
+            }
+            self.0.insert(ancient, claim);
+        }
+    }
+
+    /// Appliers first, then by time and name. `None` if nobody owns anything.
+    pub fn into_value(self) -> Option<Value> {
+        let mut entries: Vec<_> = self.0.into_iter().filter(|(_, claim)| !claim.fields.is_empty()).collect();
+        entries.sort_by(|(left, ours), (right, theirs)| {
+            (left.update_version.is_some(), ours.time, &left.name, &ours.api_version).cmp(&(
+                right.update_version.is_some(),
+                theirs.time,
+                &right.name,
+                &theirs.api_version,
+            ))
+        });
+        let entries = entries.into_iter().map(|(manager, claim)| {
+            let fields = [
+                ("manager", (!manager.name.is_empty()).then(|| manager.name.into())),
+                ("operation", Some(if manager.update_version.is_some() { "Update" } else { "Apply" }.into())),
+                ("apiVersion", Some(claim.api_version.into())),
+                ("time", claim.time.map(metadata::timestamp)),
+                ("fieldsType", Some("FieldsV1".into())),
+                ("fieldsV1", Some(claim.fields.into_fields_v1())),
+                ("subresource", (!manager.subresource.is_empty()).then(|| manager.subresource.into())),
+            ];
+            fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect::<Map<_, _>>()
+        });
+        let entries: Vec<Value> = entries.map(Value::Object).collect();
+        (!entries.is_empty()).then(|| entries.into())
+    }
+}
+
+/// Times are kept in whole seconds, so that they order the same before and after they are stored.
+pub fn whole_seconds(time: Timestamp) -> Option<Timestamp> {
+    Timestamp::from_second(time.as_second()).ok()
+}
+
+fn parse_entry(entry: &Value) -> Result<(Manager, Claim), &'static str> {
+    let text = |name: &str| entry.get(name).and_then(Value::as_str).unwrap_or_default();
+    let api_version = text("apiVersion").to_owned();
+    let update_version = match text("operation") {
+        "Apply" => None,
+        "Update" => Some(api_version.clone()),
+        _ => return Err("operation must be `Apply` or `Update`"),
+    };
+    if api_version.is_empty() {
+        return Err("apiVersion must not be empty");
+    }
+    if text("fieldsType") != "FieldsV1" {
+        return Err("fieldsType must be `FieldsV1`");
+    }
+    let fields = entry.get("fieldsV1").map_or_else(|| Some(FieldSet::default()), FieldSet::from_fields_v1);
+    let time = text("time").parse().ok().and_then(whole_seconds);
+    Ok((
+        Manager { name: text("manager").to_owned(), update_version, subresource: text("subresource").to_owned() },
+        Claim { api_version, time, fields: fields.ok_or("fieldsV1 is not a set of fields")? },
+    ))
+}
+
+impl Manager {
+    /// As a conflict names it.
+    pub fn describe(&self) -> String {
+        let mut text = format!("{:?}", shorten(&self.name));
+        if !self.subresource.is_empty() {
+            text += &format!(" with subresource {:?}", shorten(&self.subresource));
+        }
+        if let Some(version) = &self.update_version {
+            text += &format!(" using {}", shorten(version));
+        }
+        text
+    }
+}

@@ -1,0 +1,125 @@
+//! Field selectors: `metadata.name=a,metadata.namespace!=b`.
+
+use crate::field::shorten;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field {
+    Name,
+    Namespace,
+}
+
+impl Field {
+    pub fn label(self) -> &'static str {
+        match self {
+            Field::Name => "metadata.name",
+            Field::Namespace => "metadata.namespace",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Term {
+    pub field: Field,
+    pub equal: bool,
+    pub value: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct FieldSelector(Vec<Term>);
+
+impl FieldSelector {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let mut escaped = false;
+        let is_separator = |character: char| {
+            let separates = character == ',' && !escaped;
+            escaped = character == '\\' && !escaped;
+            separates
+        };
+        let terms = text.split(is_separator).filter(|term| !term.is_empty());
+        let terms = terms.filter_map(|term| parse_term(text, term).transpose());
+        Ok(FieldSelector(terms.collect::<Result<_, _>>()?))
+    }
+
+    pub fn named(name: &str) -> Self {
+        FieldSelector(vec![Term { field: Field::Name, equal: true, value: name.to_owned() }])
+    }
+
+    pub fn terms(&self) -> &[Term] {
+        &self.0
+    }
+
+    /// The value that `field` must have, if the selector fixes one.
+    pub fn exact(&self, field: Field) -> Option<&str> {
+        self.0.iter().find(|term| term.field == field && term.equal).map(|term| term.value.as_str())
+    }
+
+    pub fn matches(&self, namespace: &str, name: &str) -> bool {
+        self.0.iter().all(|term| {
+            let actual = if term.field == Field::Name { name } else { namespace };
+            (actual == term.value) == term.equal
+        })
+    }
+}
+
+fn parse_term(selector: &str, term: &str) -> Result<Option<Term>, String> {
+    let (left, right) = term
+        .split_once('=')
+        .ok_or_else(|| format!("invalid selector: '{}'; can't understand '{}'", shorten(selector), shorten(term)))?;
+    let (label, equal, value) = match left.strip_suffix('!') {
+        Some(label) => (label, false, right),
+        None => (left, true, right.strip_prefix('=').unwrap_or(right)),
+    };
+    let value = unescape(value)?;
+    if label.is_empty() && value.is_empty() {
+        return Ok(None);
+    }
+    let field = [Field::Name, Field::Namespace].into_iter().find(|field| field.label() == label);
+    let field = field.ok_or_else(|| format!("field label not supported: {}", shorten(label)))?;
+    Ok(Some(Term { field, equal, value }))
+}
+
+fn unescape(value: &str) -> Result<String, String> {
+    let mut plain = String::new();
+    let mut characters = value.chars();
+    while let Some(character) = characters.next() {
+        plain.push(match character {
+            '\\' => match characters.next() {
+                Some(escaped @ ('\\' | ',' | '=')) => escaped,
+                _ => return Err(format!("invalid field selector: invalid escape sequence in {:?}", shorten(value))),
+            },
+            '=' => return Err(format!("invalid field selector: unescaped '=' in value {:?}", shorten(value))),
+            other => other,
+        });
+    }
+    Ok(plain)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn terms_match_name_and_namespace() {
+        let selector = FieldSelector::parse(r"metadata.name==a\,b,,metadata.namespace!=x").unwrap();
+        assert_eq!(selector.exact(Field::Name), Some("a,b"));
+        assert_eq!(selector.exact(Field::Namespace), None);
+        assert!(selector.matches("y", "a,b"));
+        assert!(!selector.matches("x", "a,b"));
+        assert!(!selector.matches("y", "a"));
+    }
+
+    #[test]
+    fn other_fields_and_bad_syntax_are_refused() {
+        assert_eq!(FieldSelector::parse("spec.x=1").unwrap_err(), "field label not supported: spec.x");
+        for text in ["metadata.name", "metadata.name=a=b", r"metadata.name=a\b"] {
+            assert!(FieldSelector::parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_repeats_only_the_start_of_a_long_text() {
+        for template in ["@", "@=a", "metadata.name=@=", r"metadata.name=@\a"] {
+            assert!(FieldSelector::parse(&template.replace('@', &"a".repeat(2000))).unwrap_err().len() < 500);
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! API errors, which travel as `v1` `Status` objects.
+
+use std::fmt::{self, Display};
+
+use http::StatusCode;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::encoded::Undecodable;
+use super::field::{Fault, Faults, shorten};
+
+/// A resource or kind with its group, as messages name it: `components.core.oam.dev`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Qualified<'a> {
+    pub name: &'a str,
+    pub group: &'a str,
+}
+
+impl Display for Qualified<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.group {
+            "" => out.write_str(self.name),
+            group => write!(out, "{}.{group}", self.name),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Details {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub group: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Fault>,
+    /// Also sent as `Retry-After`, which makes client-go resend even a POST.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_after_seconds: Option<u32>,
+    /// Lets a list whose snapshot has expired go on from a newer one.
+    #[serde(skip)]
+    pub continue_token: Option<String>,
+    /// Sent in place of the fields above. An admission webhook may give details of any shape.
+    #[serde(skip)]
+    pub verbatim: Option<Value>,
+}
+
+impl Details {
+    pub fn about(subject: Qualified<'_>, name: &str) -> Self {
+        Details {
+            name: name.to_owned(),
+            group: subject.group.to_owned(),
+            kind: subject.name.to_owned(),
+            ..Details::default()
+        }
+    }
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct ApiError {
+    pub code: StatusCode,
+    pub reason: std::borrow::Cow<'static, str>,
+    pub message: String,
+    pub details: Option<Box<Details>>,
+}
+
+impl ApiError {
+    pub fn new(code: StatusCode, reason: &'static str, message: impl Display) -> Self {
+        ApiError { code, reason: reason.into(), message: message.to_string(), details: None }
+    }
+
+    pub fn bad_request(message: impl Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "BadRequest", message)
+    }
+
+    pub fn unauthorized() -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, "Unauthorized", "Unauthorized")
+    }
+
+    pub fn forbidden(resource: Qualified<'_>, name: &str, why: impl Display) -> Self {
+        let message = match (resource.name, name) {
+            ("", _) => format!("forbidden: {why}"),
+            (_, "") => format!("{resource} is forbidden: {why}"),
+            _ => format!("{resource} {name:?} is forbidden: {why}"),
+        };
+        Self::new(StatusCode::FORBIDDEN, "Forbidden", message).about(resource, name)
+    }
+
+    pub fn not_found(resource: Qualified<'_>, name: &str) -> Self {
+        Self::new(StatusCode::NOT_FOUND, "NotFound", format!("{resource} {name:?} not found")).about(resource, name)
+    }
+
+    pub fn no_such_path() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "NotFound", "the server could not find the requested resource")
+    }
+
+    pub fn method_not_allowed(message: impl Display) -> Self {
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, "MethodNotAllowed", message)
+    }
+
+    pub fn not_acceptable(message: impl Display) -> Self {
+        Self::new(StatusCode::NOT_ACCEPTABLE, "NotAcceptable", message)
+    }
+
+    pub fn already_exists(resource: Qualified<'_>, name: &str) -> Self {
+        Self::new(StatusCode::CONFLICT, "AlreadyExists", format!("{resource} {name:?} already exists"))
+            .about(resource, name)
+    }
+
+    pub fn conflict(resource: Qualified<'_>, name: &str, why: impl Display) -> Self {
+        let message = format!("Operation cannot be fulfilled on {resource} {name:?}: {why}");
+        Self::new(StatusCode::CONFLICT, "Conflict", message).about(resource, name)
+    }
+
+    pub fn expired(message: impl Display) -> Self {
+        Self::new(StatusCode::GONE, "Expired", message)
+    }
+
+    pub fn too_large(message: impl Display) -> Self {
+        let message = format!("Request entity too large: {message}");
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "RequestEntityTooLarge", message)
+    }
+
+    pub fn unsupported_media_type(accepted: &[&str]) -> Self {
+        let message = format!(
+            "the body of the request was in an unknown format - accepted media types include: {}",
+            accepted.join(", ")
+        );
+        Self::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "UnsupportedMediaType", message)
+    }
+
+    pub fn invalid(kind: Qualified<'_>, name: &str, faults: Faults) -> Self {
+        let causes = faults.into_vec();
+        let listed: Vec<String> = causes.iter().map(Fault::to_string).collect();
+        let message = match listed.as_slice() {
+            [only] => format!("{kind} {name:?} is invalid: {only}"),
+            _ => format!("{kind} {name:?} is invalid: [{}]", listed.join(", ")),
+        };
+        let mut error = Self::new(StatusCode::UNPROCESSABLE_ENTITY, "Invalid", message).about(kind, name);
+        error.details_mut().causes = causes;
+        error
+    }
+
+    pub fn too_many_requests(message: impl Display) -> Self {
+        Self::new(StatusCode::TOO_MANY_REQUESTS, "TooManyRequests", message).retry_after(1)
+    }
+
+    pub fn internal(message: impl Display) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "InternalError", format!("Internal error occurred: {message}"))
+    }
+
+    /// A 500 with no reason is what kube-apiserver answers, except to a list.
+    pub fn bad_resource_version(given: &str) -> Self {
+        let message = format!("invalid resource version: {:?} is not one that the server gave out", shorten(given));
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "", message)
+    }
+
+    pub fn unavailable(message: impl Display) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "ServiceUnavailable", message)
+    }
+
+    pub fn timeout(message: impl Display) -> Self {
+        Self::new(StatusCode::GATEWAY_TIMEOUT, "Timeout", format!("Timeout: {message}"))
+    }
+
+    pub fn about(mut self, subject: Qualified<'_>, name: &str) -> Self {
+        self.details = Some(Box::new(Details::about(subject, name)));
+        self
+    }
+
+    pub fn with_cause(mut self, reason: &'static str, message: impl Display, field: &str) -> Self {
+        self.details_mut().causes.push(Fault { reason, message: message.to_string(), field: field.to_owned() });
+        self
+    }
+
+    /// Never for a write that may have been stored.
+    pub fn retry_after(mut self, seconds: u32) -> Self {
+        self.details_mut().retry_after_seconds = Some(seconds);
+        self
+    }
+
+    pub fn details_mut(&mut self) -> &mut Details {
+        self.details.get_or_insert_default()
+    }
+
+    pub fn to_status(&self) -> Value {
+        let token = self.details.as_ref().and_then(|details| details.continue_token.as_ref());
+        let mut status = json!({
+            "kind": "Status",
+            "apiVersion": "v1",
+            "metadata": token.map_or_else(|| json!({}), |token| json!({"continue": token})),
+            "status": "Failure",
+            "message": self.message,
+            "code": self.code.as_u16(),
+        });
+        if let Some(fields) = status.as_object_mut() {
+            fields.extend((!self.reason.is_empty()).then(|| ("reason".to_owned(), json!(self.reason))));
+            let details = self.details.as_ref().map(|own| own.verbatim.clone().unwrap_or_else(|| json!(own)));
+            fields.extend(details.map(|details| ("details".to_owned(), details)));
+        }
+        status
+    }
+}
+
+impl From<Undecodable> for ApiError {
+    fn from(error: Undecodable) -> Self {
+        ApiError::internal(error)
+    }
+}

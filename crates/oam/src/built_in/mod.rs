@@ -1,0 +1,42 @@
+//! The capabilities that every installation starts with.
+
+use machinery::decode::{self, SyntaxError};
+use machinery::metadata;
+use serde_json::{Value, json};
+
+pub const NAMESPACE: &str = "oam-system";
+const LISTS: [&str; 3] = [include_str!("workloads.yaml"), include_str!("traits.yaml"), include_str!("scopes.yaml")];
+
+pub fn definitions(namespace: &str) -> Result<Vec<Value>, SyntaxError> {
+    let mut definitions = Vec::new();
+    for list in LISTS {
+        if let Value::Array(objects) = decode::yaml(list.as_bytes())?.value {
+            definitions.extend(objects);
+        }
+    }
+    for definition in &mut definitions {
+        metadata::set(definition, "namespace", Some(namespace.into()));
+        metadata::set(definition, "labels", Some(json!({"oam.dev/built-in": "true"})));
+        // A Trait holds its schema as text, which is harder to read and write.
+        if let Some(schema) = definition.pointer_mut("/spec/properties") {
+            *schema = format!("{schema:#}\n").into();
+        }
+    }
+    Ok(definitions)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::tests::write;
+
+    #[test]
+    fn each_is_a_valid_and_described_object() {
+        let definitions = super::definitions("ns").unwrap();
+        assert_eq!(definitions.len(), 16);
+        for definition in definitions {
+            assert!(crate::columns::description(&definition).is_some(), "{definition}");
+            let written = write(definition);
+            assert_eq!((written.faults, written.warnings), (vec![], vec![]), "{}", written.object);
+        }
+    }
+}

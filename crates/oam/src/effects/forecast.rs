@@ -1,0 +1,297 @@
+//! What the controller will do to a configuration's objects because of a write.
+//!
+//! Only objects that the configuration's status lists are said to go, so without a controller none is.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::time::Instant;
+
+use machinery::json_schema::{Budget, Exhausted};
+use machinery::kinds::Kinds;
+use machinery::metadata;
+use serde_json::Value;
+
+use super::listed::{Listed, Presence, is_cut_short, listed, listed_or_omitted};
+use super::name_conflicts::{self, Conflict, Conflicts, Index, seniority};
+use super::retention::{self, State};
+use super::{Change, component_named, in_storage_version};
+use crate::render::{self, EmptyWorld, Reference, Rendering};
+use crate::resolve::{self, Application, Library, kind_of};
+
+/// The search among the users of a component or a definition ends once it has this many outlooks.
+const MAX_OUTLOOKS: usize = 100;
+/// Fields of a workload that decide neither which objects it has nor their names.
+const INNER_FIELDS: [&str; 10] =
+    ["image", "command", "cmd", "args", "env", "livenessProbe", "readinessProbe", "startupProbe", "cpu", "memory"];
+
+/// What a write does to one configuration.
+#[derive(Debug, Default)]
+pub struct Outlook {
+    pub namespace: String,
+    pub name: String,
+    pub removals: Vec<Removal>,
+    /// Whether the removals wait until every instance resolves.
+    pub is_deferred: bool,
+    pub switch: Option<Switch>,
+    pub conflicts: Vec<Conflict>,
+    /// Whether there may be more conflicts, for which there was no time.
+    pub is_partial: bool,
+}
+
+#[derive(Debug)]
+pub struct Removal {
+    pub object: Reference,
+    /// Whether it is detached and kept. Otherwise it is deleted.
+    pub is_retained: bool,
+    /// False if the controller may never have made it.
+    pub exists: bool,
+}
+
+/// A component's name comes to mean another component. Each is given as `KIND NAMESPACE/NAME`.
+#[derive(Debug)]
+pub struct Switch {
+    pub from: String,
+    pub to: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Forecast {
+    pub outlooks: Vec<Outlook>,
+    /// Whether the search ended before it had looked at every user.
+    pub is_partial: bool,
+}
+
+impl Outlook {
+    fn for_configuration(configuration: &Value) -> Self {
+        let [namespace, name] = ["namespace", "name"].map(|field| metadata::text(configuration, field).to_owned());
+        Outlook { namespace, name, ..Outlook::default() }
+    }
+
+    fn set_conflicts(&mut self, found: Conflicts) {
+        self.conflicts = found.list;
+        self.is_partial = found.is_partial;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.removals.is_empty() && self.switch.is_none() && self.conflicts.is_empty()
+    }
+}
+
+impl Removal {
+    fn of(listed: Listed<'_>, rendered: &HashMap<[String; 3], &Value>, [before, after]: [State<'_>; 2]) -> Self {
+        let rendered = rendered.get(&listed.object.identity()).copied();
+        let is_retained = retention::is_retained(&listed, rendered, before, after);
+        Removal { exists: listed.presence == Presence::Certain, object: listed.object, is_retained }
+    }
+}
+
+impl Forecast {
+    pub fn is_empty(&self) -> bool {
+        self.outlooks.is_empty() && !self.is_partial
+    }
+}
+
+impl From<Outlook> for Forecast {
+    fn from(outlook: Outlook) -> Self {
+        let is_partial = outlook.is_partial;
+        Forecast { outlooks: Vec::from_iter(Some(outlook).filter(|outlook| !outlook.is_empty())), is_partial }
+    }
+}
+
+/// Whether the controller has made any object for the configuration.
+pub fn is_running(configuration: &Value) -> bool {
+    listed(configuration).next().is_some() || is_cut_short(configuration)
+}
+
+/// For a create or update of a configuration. It renders, so it is not for an async thread.
+///
+/// No rival is rendered after the deadline. The configuration itself always is, so load never hides a deletion.
+pub fn of_configuration(
+    (old, new): (Option<&Value>, &Value),
+    rivals: &BTreeSet<String>,
+    library: &dyn Library,
+    kinds: &dyn Kinds,
+    deadline: Instant,
+) -> Outlook {
+    let new = in_storage_version(new);
+    let after = render::render(&new, library, kinds, &EmptyWorld);
+    let mut outlook = Outlook::for_configuration(&new);
+    // A rival was written first. The objects that this configuration had before are taken out again below.
+    outlook.set_conflicts(name_conflicts::conflicts(&new, &after, rivals, (library, kinds), |_| true, deadline));
+    if let Some(old) = old.map(in_storage_version) {
+        let states = [&*old, &*new].map(|configuration| State { configuration, library });
+        compare(states, &after, kinds, &mut outlook);
+    }
+    outlook
+}
+
+/// For the delete of a configuration. With `orphans`, the garbage collector keeps all of its objects.
+pub fn of_deleted_configuration(old: &Value, orphans: bool, library: &dyn Library, kinds: &dyn Kinds) -> Outlook {
+    let old = in_storage_version(old);
+    let before = render::render(&old, library, kinds, &EmptyWorld);
+    let rendered = by_identity(&before);
+    let mut outlook = Outlook::for_configuration(&old);
+    let state = State { configuration: &old, library };
+    for each in listed_or_omitted(&old, &before) {
+        let removal = Removal::of(each, &rendered, [state, state]);
+        outlook.removals.push(Removal { is_retained: removal.is_retained || orphans, ..removal });
+    }
+    outlook
+}
+
+/// A cheap look at the write of a component or a definition. If this is false, [`of_dependency`] finds nothing.
+pub fn may_affect_users(change: Change<'_>, library: &dyn Library, kinds: &dyn Kinds) -> bool {
+    let keeps_objects = change.is_of_component()
+        && change
+            .old
+            .zip(change.new)
+            .is_some_and(|(old, new)| is_same_outside_inner_fields(&old["spec"], &new["spec"]));
+    !keeps_objects && change.users(library, kinds).next().is_some()
+}
+
+/// For the write or delete of a component or a definition. It renders, so it is not for an async thread.
+pub fn of_dependency(
+    change: Change<'_>,
+    (library, index): (&dyn Library, &dyn Index),
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+    deadline: Instant,
+) -> Forecast {
+    let changed = change.applied_to(library);
+    let mut forecast = Forecast::default();
+    for user in change.users(library, kinds) {
+        let has_room = forecast.outlooks.len() < MAX_OUTLOOKS && Instant::now() < deadline;
+        let outlook = has_room.then(|| of_user(&user, change, [library, &changed], index, kinds, budget, deadline));
+        let Some(Ok(outlook)) = outlook else {
+            forecast.is_partial = true;
+            break;
+        };
+        forecast.is_partial |= outlook.is_partial;
+        if !outlook.is_empty() {
+            forecast.outlooks.push(outlook);
+        }
+    }
+    forecast
+}
+
+fn of_user(
+    user: &Value,
+    change: Change<'_>,
+    [library, changed]: [&dyn Library; 2],
+    index: &dyn Index,
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+    deadline: Instant,
+) -> Result<Outlook, Exhausted> {
+    let mut outlook = Outlook::for_configuration(user);
+    if !change.is_of_component() && !is_running(user) {
+        return Ok(outlook);
+    }
+    // The renderer has a budget of its own, so this is also what bounds the rendering of many users.
+    let (application, _) = resolve::resolve(user, changed, kinds, budget)?;
+    let mut rivals = BTreeSet::new();
+    if change.is_of_component() {
+        outlook.switch = switch(user, &application, change, [library, changed]);
+        rivals = name_conflicts::rivals(user, &application, changed, index);
+    }
+    if rivals.is_empty() && !is_running(user) {
+        return Ok(outlook);
+    }
+    let after = render::render(user, changed, kinds, &EmptyWorld);
+    // Two users of one component may get the same object at once, and only the newer one is said to fail.
+    let comes_first = |rival: &Value| seniority(rival) < seniority(user) || !uses(rival, change.name());
+    outlook.set_conflicts(name_conflicts::conflicts(user, &after, &rivals, (changed, kinds), comes_first, deadline));
+    let states = [library, changed].map(|library| State { configuration: user, library });
+    compare(states, &after, kinds, &mut outlook);
+    Ok(outlook)
+}
+
+fn uses(configuration: &Value, component: &str) -> bool {
+    resolve::mentions(configuration).contains(&resolve::mentions::component(component))
+}
+
+fn switch(user: &Value, after: &Application, change: Change<'_>, libraries: [&dyn Library; 2]) -> Option<Switch> {
+    if change.old.is_some() && change.new.is_some() {
+        return None;
+    }
+    let describe = |component: &Value| {
+        let [namespace, name] = ["namespace", "name"].map(|field| metadata::text(component, field));
+        format!("{} {namespace}/{name}", kind_of(component))
+    };
+    let namespace = metadata::text(user, "namespace");
+    let [from, to] = libraries.map(|library| component_named(change.name(), namespace, library).as_ref().map(describe));
+    let (from, to) = from.zip(to).filter(|(from, to)| from != to)?;
+    // An instance that pins a revision may keep it.
+    let instances = after.instances.iter().filter(|instance| instance.component_name == change.name());
+    let mut components = instances.filter_map(|instance| instance.component.as_deref());
+    components.any(|component| describe(component) == to).then_some(Switch { from, to })
+}
+
+/// Adds the objects that go, and drops the conflicts that the configuration had before the write.
+/// `states` are those before and after the write.
+fn compare(states: [State<'_>; 2], after: &Rendering, kinds: &dyn Kinds, outlook: &mut Outlook) {
+    let stored = states[0].configuration;
+    let wanted = by_identity(after);
+    let blocked = Blocked::of(after);
+    let is_dropped = |each: &Listed<'_>| {
+        after.faults.is_empty() && !blocked.holds(each) && !wanted.contains_key(&each.object.identity())
+    };
+    if outlook.conflicts.is_empty() && !is_cut_short(stored) && !listed(stored).any(|each| is_dropped(&each)) {
+        return;
+    }
+
+    let before = render::render(stored, states[0].library, kinds, &EmptyWorld);
+    let had = by_identity(&before);
+    outlook.conflicts.retain(|conflict| !had.contains_key(&conflict.object.identity()));
+    outlook.is_deferred = after.is_unresolved();
+    // An object that an earlier write dropped is news only if this write lets the controller prune it.
+    let resumes_pruning = before.is_unresolved() && !after.is_unresolved();
+    let blocked_before = Blocked::of(&before);
+    let is_news =
+        |each: &Listed<'_>| resumes_pruning || blocked_before.holds(each) || had.contains_key(&each.object.identity());
+    let dropped = listed_or_omitted(stored, &before).into_iter().filter(is_dropped).filter(is_news);
+    outlook.removals = dropped.map(|each| Removal::of(each, &had, states)).collect();
+}
+
+/// The instances and scopes of which some part cannot be rendered. What they will have is not known, so the controller
+/// keeps their objects.
+struct Blocked<'a> {
+    instances: HashSet<&'a str>,
+    has_scope: bool,
+}
+
+impl<'a> Blocked<'a> {
+    fn of(rendering: &'a Rendering) -> Self {
+        let is_blocked = |instance: &&render::Instance| {
+            instance.parts().any(|part| part.objects.is_empty() && part.obstacle.is_some())
+        };
+        Blocked {
+            instances: rendering.instances.iter().filter(is_blocked).map(|instance| instance.name.as_str()).collect(),
+            has_scope: rendering.scopes.iter().any(|scope| scope.obstacle.is_some()),
+        }
+    }
+
+    fn holds(&self, listed: &Listed<'_>) -> bool {
+        listed.instance.map_or(self.has_scope, |name| self.instances.contains(name))
+    }
+}
+
+fn by_identity(rendering: &Rendering) -> HashMap<[String; 3], &Value> {
+    rendering.objects().map(|object| (Reference::to(object).identity(), object)).collect()
+}
+
+fn is_same_outside_inner_fields(old: &Value, new: &Value) -> bool {
+    match (old, new) {
+        (Value::Object(old), Value::Object(new)) => {
+            let outer = |(name, _): &(&String, &Value)| !INNER_FIELDS.contains(&name.as_str());
+            old.iter().filter(outer).count() == new.iter().filter(outer).count()
+                && old
+                    .iter()
+                    .filter(outer)
+                    .all(|(name, old)| new.get(name).is_some_and(|new| is_same_outside_inner_fields(old, new)))
+        }
+        (Value::Array(old), Value::Array(new)) => {
+            old.len() == new.len() && old.iter().zip(new).all(|(old, new)| is_same_outside_inner_fields(old, new))
+        }
+        _ => old == new,
+    }
+}

@@ -1,0 +1,88 @@
+//! What a write does to running applications, found by comparing configurations before and after it.
+//!
+//! [`rights`] finds what the write newly gives to pods, for which its writer needs a right. [`forecast`] finds the
+//! objects that the controller will delete, detach or fail to make, of which its writer is warned.
+
+pub mod forecast;
+mod listed;
+pub mod name_conflicts;
+mod retention;
+pub mod rights;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+
+use machinery::kinds::Kinds;
+use machinery::metadata;
+use serde_json::Value;
+
+use super::configuration;
+use super::resolve::impact::{self, Changed};
+use super::resolve::{COMPONENT_KINDS, Library, kind_of, mentions};
+
+/// One write. A create has no `old`, and a delete no `new`.
+#[derive(Clone, Copy)]
+pub struct Change<'a> {
+    pub old: Option<&'a Value>,
+    pub new: Option<&'a Value>,
+}
+
+impl<'a> Change<'a> {
+    /// The object that is written or deleted.
+    pub fn subject(&self) -> &'a Value {
+        self.new.or(self.old).unwrap_or(&Value::Null)
+    }
+
+    pub fn kind(&self) -> &'a str {
+        kind_of(self.subject())
+    }
+
+    pub fn namespace(&self) -> &'a str {
+        metadata::text(self.subject(), "namespace")
+    }
+
+    pub fn name(&self) -> &'a str {
+        metadata::text(self.subject(), "name")
+    }
+
+    pub fn is_of_component(&self) -> bool {
+        COMPONENT_KINDS.contains(&self.kind())
+    }
+
+    /// The library as it will be after this write.
+    fn applied_to(&self, library: &'a dyn Library) -> Changed<'a> {
+        Changed::new(library, (self.old, self.new))
+    }
+
+    /// The configurations that may use the component or definition that is written.
+    fn users(&self, library: &'a dyn Library, kinds: &dyn Kinds) -> impl Iterator<Item = Value> + use<'a> {
+        impact::users((self.old, self.new), mentions::possible_configurations, library, kinds)
+    }
+}
+
+fn in_storage_version(written: &Value) -> Cow<'_, Value> {
+    configuration::from_older_version(written).map_or(Cow::Borrowed(written), Cow::Owned)
+}
+
+/// The namespaces in which a configuration looks up a name, in order.
+fn lookup_order<'a>(namespace: &'a str, library: &'a dyn Library) -> impl Iterator<Item = &'a str> {
+    let platforms = library.platform_namespaces().iter().map(String::as_str);
+    std::iter::once(namespace).chain(platforms.filter(move |platform| *platform != namespace))
+}
+
+/// The component that a name means in a namespace.
+fn component_named(name: &str, namespace: &str, library: &dyn Library) -> Option<Value> {
+    let in_namespace = |home: &str| COMPONENT_KINDS.into_iter().find_map(|kind| library.get(kind, home, name));
+    lookup_order(namespace, library).find_map(in_namespace)
+}
+
+/// Whether the component's name would still mean a component if this one were deleted.
+fn has_namesake(component: &Value, library: &dyn Library) -> bool {
+    let deletion = Change { old: Some(component), new: None };
+    component_named(deletion.name(), deletion.namespace(), &deletion.applied_to(library)).is_some()
+}
+
+fn text<'a>(owner: &'a Value, field: &str) -> Option<&'a str> {
+    owner.get(field)?.as_str()
+}

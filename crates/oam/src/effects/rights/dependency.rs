@@ -1,0 +1,139 @@
+//! What the write of a component, a revision or a definition shows by itself, before any configuration is resolved.
+
+use machinery::json_schema::{Budget, Exhausted};
+use machinery::kinds::Kinds;
+use machinery::metadata;
+use serde_json::Value;
+
+use super::{Accesses, Asset, declared};
+use crate::columns::items;
+use crate::configuration;
+use crate::effects::{Change, has_namesake, lookup_order, text};
+use crate::history::{self, REVISION};
+use crate::resolve::{CONFIGURATION, Capability, Library, Role, kind_of, mentions};
+
+/// The fields of a component that decide where a configuration's values go, and which definition adds defaults.
+const WIRING: [&str; 7] = [
+    "/spec/parameters",
+    "/spec/workloadSettings",
+    "/spec/workloadType",
+    "/spec/workload/type",
+    "/spec/workload/apiVersion",
+    "/spec/workload/kind",
+    "/spec/workload/metadata/labels",
+];
+
+#[derive(Default)]
+pub struct Dependency {
+    /// What it gives to pods by itself.
+    pub accesses: Accesses,
+    /// What it gave before this write.
+    pub earlier: Accesses,
+    /// Whether the pods of its users may gain anything beyond `accesses`.
+    pub redirects_values: bool,
+    /// Whether a value that is being written to a configuration at this moment could come to name something.
+    pub can_race: bool,
+}
+
+impl Dependency {
+    pub fn read(change: Change<'_>, library: &dyn Library, budget: &mut Budget) -> Result<Self, Exhausted> {
+        let role = Role::all_kinds().find(|(_, kind)| *kind == change.kind());
+        match (change.new, role) {
+            (_, Some((role, _))) => Self::of_definition(change, role, library, budget),
+            (Some(new), _) if change.kind() == REVISION => Self::of_revision(change.old, new, library, budget),
+            (Some(new), _) if change.is_of_component() => Self::of_component(change.old, new, budget),
+            (None, _) if change.is_of_component() => {
+                let uncovers = has_namesake(change.subject(), library);
+                Ok(Dependency { redirects_values: uncovers, can_race: uncovers, ..Self::default() })
+            }
+            _ => Ok(Self::default()),
+        }
+    }
+
+    fn of_component(old: Option<&Value>, new: &Value, budget: &mut Budget) -> Result<Self, Exhausted> {
+        let accesses = declared::of_component(new, budget)?;
+        let has_naming_parameter = !declared::naming_parameters(new).is_empty();
+        let is_rewired = old.is_none_or(|old| {
+            WIRING.iter().any(|field| old.pointer(field) != new.pointer(field))
+                || declared::differ_along_slots(old, new)
+        });
+        // The names of a template's claims depend on the instance.
+        let has_claim_template = accesses.keys().any(|access| access.asset == Asset::TemplateClaims);
+        Ok(Dependency {
+            accesses,
+            earlier: old.map(|old| declared::of_component(old, budget)).transpose()?.unwrap_or_default(),
+            redirects_values: is_rewired || has_naming_parameter || has_claim_template,
+            can_race: is_rewired && has_naming_parameter,
+        })
+    }
+
+    /// A revision needs no right to what its component has, so the controller can copy any component.
+    fn of_revision(
+        old: Option<&Value>,
+        new: &Value,
+        library: &dyn Library,
+        budget: &mut Budget,
+    ) -> Result<Self, Exhausted> {
+        let held = history::component_in(new.clone());
+        let mut revision = Dependency { redirects_values: true, ..Self::default() };
+        revision.accesses = declared::of_component(&held, budget)?;
+        if revision.accesses.is_empty() {
+            return Ok(revision);
+        }
+        for origin in revision.accesses.values_mut() {
+            origin.field = origin.field.replacen("spec", "spec.content", 1);
+        }
+        let component = library.get(kind_of(&held), metadata::text(new, "namespace"), pinned_component(new));
+        for earlier in component.into_iter().chain(old.cloned().map(history::component_in)) {
+            revision.earlier.extend(declared::of_component(&earlier, budget)?);
+        }
+        Ok(revision)
+    }
+
+    fn of_definition(
+        change: Change<'_>,
+        role: Role,
+        library: &dyn Library,
+        budget: &mut Budget,
+    ) -> Result<Self, Exhausted> {
+        let old = change.old.and_then(Capability::read);
+        let new = change.new.and_then(Capability::read);
+        let mut definition = Dependency::default();
+        if let Some(old) = &old {
+            definition.earlier = declared::of_definition(old, budget)?;
+        }
+        if let Some(new) = &new {
+            definition.accesses = declared::of_definition(new, budget)?;
+        }
+        if old.zip(new).is_some_and(|(old, new)| old.type_name == new.type_name && old.resource == new.resource) {
+            return Ok(definition);
+        }
+        // A definition that goes, or changes its kind, can leave its users with the defaults of another.
+        for namespace in lookup_order(change.namespace(), library) {
+            for other in library.definitions(namespace).all().iter().filter(|other| other.role == role) {
+                definition.redirects_values |= !declared::of_definition(other, budget)?.is_empty();
+            }
+        }
+        Ok(definition)
+    }
+}
+
+/// The configurations whose pods the write may change.
+pub fn users<'a>(
+    change: Change<'a>,
+    library: &'a dyn Library,
+    kinds: &dyn Kinds,
+) -> Box<dyn Iterator<Item = Value> + 'a> {
+    if change.kind() != REVISION {
+        return Box::new(change.users(library, kinds));
+    }
+    let component = mentions::component(pinned_component(change.subject()));
+    let users = library.mentioning(CONFIGURATION, mentions::reach(change.namespace(), library), &component);
+    let is_pin = move |instance: &Value| text(instance, "revisionName") == Some(change.name());
+    Box::new(users.filter(move |user| items(user, "/spec/components").iter().any(is_pin)))
+}
+
+/// The component that a configuration means when it pins this revision, whatever the revision itself says.
+fn pinned_component(revision: &Value) -> &str {
+    configuration::component_of_revision(metadata::text(revision, "name"))
+}

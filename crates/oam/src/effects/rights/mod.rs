@@ -1,0 +1,203 @@
+//! The Secrets, service accounts and claims that a write newly gives to pods. `docs/security.md` has the rules.
+//!
+//! A configuration's pods can gain something by a write of the configuration, of a component, of a revision or of a
+//! definition, and by a delete that uncovers a namesake. Each is judged here, so the order of writes does not matter.
+
+mod declared;
+mod dependency;
+mod exposure;
+mod metered;
+mod pod_fields;
+mod run_time;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use machinery::json_schema::{Budget, Exhausted};
+use machinery::kinds::Kinds;
+use machinery::metadata;
+use machinery::user::User;
+use serde_json::Value;
+
+use self::dependency::Dependency;
+use self::exposure::Exposed;
+use self::metered::Metered;
+pub use self::pod_fields::Asset;
+use super::{Change, has_namesake, in_storage_version, listed};
+use crate::columns::items;
+use crate::history;
+use crate::resolve::{Application, Library};
+
+/// One thing that a pod gets.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Access {
+    pub asset: Asset,
+    pub name: Name,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Name {
+    Known(String),
+    /// It may turn out to be any name. The text changes whenever the name may.
+    AtRunTime(String),
+}
+
+impl Access {
+    fn named(asset: Asset, name: String) -> Self {
+        Access { asset, name: Name::Known(name) }
+    }
+}
+
+/// Where something is named.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub field: String,
+    /// The place inside what that field stands for, as a phrase such as `in the workload at spec.volumes[0]`.
+    pub within: Option<String>,
+}
+
+impl Origin {
+    fn at(field: String) -> Self {
+        Origin { field, within: None }
+    }
+}
+
+type Accesses = BTreeMap<Access, Origin>;
+
+/// An access that the writer must have the right to give.
+#[derive(Debug)]
+pub struct Need {
+    pub access: Access,
+    /// That of the pods.
+    pub namespace: String,
+    /// A place in `configuration` if that is set, and otherwise in the object that is written.
+    pub origin: Origin,
+    /// The stored configuration whose values lead to the access, together with this write.
+    pub configuration: Option<String>,
+    /// The last writer of that configuration. Nobody has asked yet whether they may give this.
+    pub configured_by: Option<User>,
+}
+
+#[derive(Debug, Default)]
+pub struct Needs {
+    pub list: Vec<Need>,
+    /// Whether this write and a simultaneous one could together name something that neither does alone.
+    pub can_race: bool,
+}
+
+/// For a create or update of a configuration. `application` is what `new` resolves to.
+pub fn of_configuration(
+    (old, new): (Option<&Value>, &Value),
+    application: &Application,
+    library: &dyn Library,
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+) -> Result<Needs, Exhausted> {
+    let new = in_storage_version(new);
+    let old = old.map(in_storage_version);
+    let old = old.as_deref();
+    let mut after = exposure::find(&new, application, library, kinds, budget)?;
+    if let Some(old) = old.filter(|_| !after.is_empty()) {
+        let before = exposure::resolve_and_find(old, library, kinds, budget)?;
+        // A guess can change without any check, when a pinned revision is deleted. So it excuses only a guess.
+        after.retain(|key, now| exposure::matching(&before, key).all(|earlier| earlier.is_guess && !now.is_guess));
+        let own_claims = own_claims(old);
+        after.retain(|key, _| !own_claims.contains(&key.access));
+    }
+    let namespace = metadata::text(&new, "namespace");
+    let list = after.into_iter().map(|(key, exposed)| Need::in_subject(key.access, namespace, exposed.origin));
+    // A component that hides a namesake may be deleted at this very moment.
+    let mut components = application.instances.iter().filter_map(|instance| instance.component.as_deref());
+    let can_race = gives_new_values(old, &new) || components.any(|component| has_namesake(component, library));
+    Ok(Needs { list: list.collect(), can_race })
+}
+
+/// For a write or delete of a component, a revision or a definition. Other kinds need nothing.
+pub fn of_dependency(
+    change: Change<'_>,
+    library: &dyn Library,
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+) -> Result<Needs, Exhausted> {
+    let subject = Dependency::read(change, library, budget)?;
+    let mut needs = Needs { list: Vec::new(), can_race: subject.can_race };
+    let mut added = subject.accesses.clone();
+    added.retain(|access, _| !subject.earlier.contains_key(access));
+    let affects_all_users = subject.redirects_values || !added.is_empty();
+    if !affects_all_users && !change.is_of_component() {
+        return Ok(needs);
+    }
+
+    let changed = change.applied_to(library);
+    // Whatever takes the place of a deleted definition is judged when it is written.
+    let counts_guesses = change.new.is_some() || change.is_of_component();
+    let metered = Metered::new(library, budget);
+    for user in dependency::users(change, &metered, kinds) {
+        metered.charge(budget)?;
+        if !affects_all_users && !run_time::has_inputs(&user) {
+            continue;
+        }
+        let namespace = metadata::text(&user, "namespace");
+        let own_claims = own_claims(&user);
+        if namespace == change.namespace() {
+            added.retain(|access, _| !own_claims.contains(access));
+        }
+        let mut after = exposure::resolve_and_find(&user, &changed, kinds, budget)?;
+        after.retain(|key, now| !own_claims.contains(&key.access) && (counts_guesses || !now.is_guess));
+        if after.is_empty() {
+            continue;
+        }
+        let before = exposure::resolve_and_find(&user, library, kinds, budget)?;
+        after.retain(|key, _| exposure::matching(&before, key).next().is_none());
+        for (exposure::Key { access, .. }, exposed) in after {
+            needs.list.push(match subject.accesses.get(&access) {
+                Some(origin) => Need::in_subject(access, namespace, origin.clone()),
+                None => Need::in_user(access, &user, exposed),
+            });
+        }
+    }
+    metered.charge(budget)?;
+    // These count even without a user, or whoever uses the subject later would vouch for its writer.
+    let of_subject = added.into_iter().map(|(access, origin)| Need::in_subject(access, change.namespace(), origin));
+    needs.list.splice(..0, of_subject);
+    Ok(needs)
+}
+
+impl Need {
+    fn in_subject(access: Access, namespace: &str, origin: Origin) -> Self {
+        Need { access, namespace: namespace.to_owned(), origin, configuration: None, configured_by: None }
+    }
+
+    fn in_user(access: Access, user: &Value, exposed: Exposed) -> Self {
+        let writer = history::recorded_writer(user).and_then(Value::as_str).and_then(User::from_record);
+        Need {
+            configuration: Some(metadata::text(user, "name").to_owned()),
+            configured_by: writer.filter(|_| exposed.is_configured),
+            ..Need::in_subject(access, metadata::text(user, "namespace"), exposed.origin)
+        }
+    }
+}
+
+/// The claims that the controller has made for the configuration. To render a claim is not enough, since another's
+/// claim may have the name already.
+fn own_claims(configuration: &Value) -> BTreeSet<Access> {
+    let claims =
+        listed::owned(configuration).filter(|each| each.api_version == "v1" && each.kind == "PersistentVolumeClaim");
+    claims.map(|claim| Access::named(Asset::VolumeClaim, claim.name)).collect()
+}
+
+/// Whether some component gets values that it did not get before.
+fn gives_new_values(old: Option<&Value>, new: &Value) -> bool {
+    fn values(configuration: &Value) -> Vec<[Option<&Value>; 4]> {
+        let instances = items(configuration, "/spec/components").iter();
+        let with_values = instances.filter(|instance| instance.get("parameterValues").is_some());
+        with_values
+            .map(|instance| {
+                ["componentName", "name", "revisionName", "parameterValues"].map(|field| instance.get(field))
+            })
+            .collect()
+    }
+    let given = values(new);
+    let is_unchanged =
+        |old: &Value| values(old) == given && old.pointer("/spec/variables") == new.pointer("/spec/variables");
+    !given.is_empty() && !old.is_some_and(is_unchanged)
+}

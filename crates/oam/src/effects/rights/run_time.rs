@@ -1,0 +1,240 @@
+//! Names that reach a pod only once the application runs, through `dataInputs` or `from`.
+//!
+//! Such a name cannot be known, so it stands for every name. It is identified by a digest of all that produces it:
+//! whoever changes the instance that it comes from can change the name, and so names it anew.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use machinery::json_schema::{Budget, Exhausted, Step};
+use machinery::kinds::{Kinds, ServedKind};
+use serde_json::{Value, json};
+
+use super::declared::{self, Slot};
+use super::pod_fields::{self, Asset};
+use super::{Access, Name, Origin};
+use crate::columns::items;
+use crate::effects::text;
+use crate::field_path;
+use crate::render::names;
+use crate::resolve::{Application, Instance, Trait};
+
+/// The lists of an instance or a trait whose entries may have `from`.
+const VALUE_LISTS: [&str; 3] = ["/parameterValues", "/trait/properties", "/trait/parameterValues"];
+
+/// A value from another part of the application, in a field that can name something.
+struct Feed<'a> {
+    asset: Asset,
+    /// The entry of `dataInputs`, or the entry of a list of values that has `from`.
+    entry: &'a Value,
+    field: String,
+}
+
+/// The workload or trait that receives a value.
+#[derive(Default)]
+struct Receiver {
+    served: Option<Arc<ServedKind>>,
+    has_claim_templates: bool,
+}
+
+impl Receiver {
+    fn of_workload(instance: &Instance, kinds: &dyn Kinds) -> Self {
+        let resolved = instance.workload.as_ref();
+        let embedded = instance.component.as_deref().and_then(|component| component.pointer("/spec/workload"));
+        Receiver {
+            served: resolved.and_then(|workload| workload.target.served_kind(kinds)),
+            has_claim_templates: resolved
+                .map(|workload| &workload.content)
+                .or(embedded)
+                .is_some_and(has_claim_templates),
+        }
+    }
+
+    fn of_trait(attached: &Trait, kinds: &dyn Kinds) -> Self {
+        Receiver {
+            served: attached.target.served_kind(kinds),
+            has_claim_templates: has_claim_templates(&attached.content),
+        }
+    }
+
+    /// What a value at `path` could name.
+    fn nameable_at(&self, path: &[Step], budget: &mut Budget) -> Result<Option<Asset>, Exhausted> {
+        if let Some(asset) = pod_fields::nameable_at(path) {
+            return Ok(Some(asset));
+        }
+        let name_path = ["metadata", "name"].map(|field| Step::Field(field.to_owned()));
+        if self.has_claim_templates && name_path.starts_with(path) {
+            return Ok(Some(Asset::TemplateClaims));
+        }
+        let Some(served) = &self.served else { return Ok(None) };
+        Ok(pod_fields::may_hold_pod_fields(&served.schema, path, budget)?.then_some(Asset::Any))
+    }
+}
+
+/// `content` is an object, or the properties that become its spec.
+fn has_claim_templates(content: &Value) -> bool {
+    content.get("spec").unwrap_or(content).get("volumeClaimTemplates").is_some()
+}
+
+/// An instance and its traits, as they are written.
+fn parts(instance: &Value) -> impl Iterator<Item = &Value> {
+    std::iter::once(instance).chain(items(instance, "/traits"))
+}
+
+/// The entries by which an instance and its traits take values from others.
+fn inputs(instance: &Value) -> impl Iterator<Item = &Value> {
+    parts(instance).flat_map(|part| {
+        let values = VALUE_LISTS.into_iter().flat_map(|list| items(part, list));
+        items(part, "/dataInputs").iter().chain(values.filter(|entry| entry.get("from").is_some()))
+    })
+}
+
+pub fn has_inputs(configuration: &Value) -> bool {
+    items(configuration, "/spec/components").iter().any(|instance| inputs(instance).next().is_some())
+}
+
+/// Each access comes with the index of its instance.
+pub fn accesses(
+    configuration: &Value,
+    application: &Application,
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+) -> Result<Vec<(usize, Access, Origin)>, Exhausted> {
+    let mut found = Vec::new();
+    if !has_inputs(configuration) {
+        return Ok(found);
+    }
+    let sources = Sources::new(items(configuration, "/spec/components"), &application.instances);
+    for (index, (written, instance)) in sources.written.iter().zip(sources.resolved).enumerate() {
+        for feed in feeds(written, instance, kinds, budget)? {
+            let access = Access { asset: feed.asset, name: Name::AtRunTime(sources.digest(feed.entry, budget)?) };
+            found.push((index, access, Origin::at(format!("spec.components[{index}].{}", feed.field))));
+        }
+    }
+    Ok(found)
+}
+
+fn feeds<'a>(
+    written: &'a Value,
+    instance: &Instance,
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+) -> Result<Vec<Feed<'a>>, Exhausted> {
+    if inputs(written).next().is_none() {
+        return Ok(Vec::new());
+    }
+    let workload = Receiver::of_workload(instance, kinds);
+    let mut feeds = data_inputs(written, "", &workload, budget)?;
+    let of_workload = instance.component.as_deref().map(declared::slots).unwrap_or_default();
+    let mut slots: Vec<(Slot<'_>, &Receiver)> = of_workload.into_iter().map(|slot| (slot, &workload)).collect();
+
+    let written_traits = items(written, "/traits");
+    // The resolver leaves out a trait that is not installed, and the positions then differ.
+    let are_all_resolved = instance.traits.len() == written_traits.len();
+    let receivers: Vec<Receiver> = match are_all_resolved {
+        true => instance.traits.iter().map(|attached| Receiver::of_trait(attached, kinds)).collect(),
+        false => written_traits.iter().map(|_| Receiver::default()).collect(),
+    };
+    for (position, (attached, receiver)) in written_traits.iter().zip(&receivers).enumerate() {
+        let prefix = format!("traits[{position}].");
+        feeds.extend(data_inputs(attached, &prefix, receiver, budget)?);
+        for property in VALUE_LISTS.into_iter().flat_map(|list| items(attached, list)) {
+            let path = declared::in_spec(text(property, "name").unwrap_or_default());
+            if property.get("from").is_some()
+                && let Some(asset) = receiver.nameable_at(&path, budget)?
+            {
+                feeds.push(Feed { asset, entry: property, field: format!("{prefix}trait") });
+            }
+            slots.extend(text(property, "fromParam").map(|parameter| (Slot { parameter, path }, receiver)));
+        }
+    }
+    let values = items(written, "/parameterValues").iter().enumerate();
+    for (position, entry) in values.filter(|(_, entry)| entry.get("from").is_some()) {
+        budget.spend(slots.len() as u64)?;
+        let mut assets = BTreeSet::new();
+        for (slot, receiver) in slots.iter().filter(|(slot, _)| Some(slot.parameter) == text(entry, "name")) {
+            assets.extend(receiver.nameable_at(&slot.path, budget)?);
+        }
+        let field = format!("parameterValues[{position}].from");
+        feeds.extend(assets.into_iter().map(|asset| Feed { asset, entry, field: field.clone() }));
+    }
+    Ok(feeds)
+}
+
+fn data_inputs<'a>(
+    part: &'a Value,
+    prefix: &str,
+    receiver: &Receiver,
+    budget: &mut Budget,
+) -> Result<Vec<Feed<'a>>, Exhausted> {
+    let mut feeds = Vec::new();
+    for (position, entry) in items(part, "/dataInputs").iter().enumerate() {
+        for (index, path) in items(entry, "/toFieldPaths").iter().enumerate() {
+            let Some(path) = path.as_str().and_then(|path| field_path::parse(path).ok()) else { continue };
+            if let Some(asset) = receiver.nameable_at(&path, budget)? {
+                let field = format!("{prefix}dataInputs[{position}].toFieldPaths[{index}]");
+                feeds.push(Feed { asset, entry, field });
+            }
+        }
+    }
+    Ok(feeds)
+}
+
+/// The instances of a configuration, as the sources of values.
+struct Sources<'a> {
+    written: &'a [Value],
+    resolved: &'a [Instance],
+    by_name: HashMap<&'a str, usize>,
+    by_output: HashMap<&'a str, usize>,
+}
+
+impl<'a> Sources<'a> {
+    fn new(written: &'a [Value], resolved: &'a [Instance]) -> Self {
+        let by_name = resolved.iter().enumerate().map(|(index, instance)| (instance.name.as_str(), index)).collect();
+        let mut by_output = HashMap::new();
+        for (index, instance) in written.iter().enumerate() {
+            let outputs = parts(instance).flat_map(|part| items(part, "/dataOutputs"));
+            by_output.extend(outputs.filter_map(|output| Some((text(output, "name")?, index))));
+        }
+        Sources { written, resolved, by_name, by_output }
+    }
+
+    fn source_of(&self, input: &Value) -> Option<usize> {
+        let look_up =
+            |pointer: &str, known: &HashMap<&str, usize>| known.get(input.pointer(pointer)?.as_str()?).copied();
+        look_up("/valueFrom/dataOutputName", &self.by_output).or_else(|| look_up("/from/component", &self.by_name))
+    }
+
+    /// Covers the input, the instance that it reads, and the instances that this one reads in turn.
+    fn digest(&self, input: &Value, budget: &mut Budget) -> Result<String, Exhausted> {
+        declared::charge_for(input, budget)?;
+        let mut description = input.to_string();
+        let mut seen = BTreeSet::new();
+        let mut unvisited = Vec::from_iter(self.source_of(input));
+        while let Some(index) = unvisited.pop() {
+            let source = self.written.get(index).zip(self.resolved.get(index));
+            let Some((written, instance)) = source.filter(|_| seen.insert(index)) else { continue };
+            let described = describe(written, instance).to_string();
+            budget.spend(described.len() as u64)?;
+            description.push_str(&described);
+            unvisited.extend(inputs(written).filter_map(|input| self.source_of(input)));
+        }
+        Ok(names::hash(&description))
+    }
+}
+
+/// All that decides the values which an instance gives out. It is the same for a component and for its revision.
+fn describe(written: &Value, instance: &Instance) -> Value {
+    let outputs: Vec<_> =
+        parts(written).map(|part| items(part, "/dataOutputs")).filter(|all| !all.is_empty()).collect();
+    let has_trait_outputs = items(written, "/traits").iter().any(|attached| attached.get("dataOutputs").is_some());
+    let contents: Vec<_> = instance.traits.iter().map(|attached| &attached.content).collect();
+    json!({
+        "name": instance.name,
+        "component": instance.component.as_deref().and_then(|component| component.get("spec")),
+        "parameters": instance.parameters.known,
+        "inputs": inputs(written).collect::<Vec<_>>(),
+        "outputs": outputs,
+        "traits": has_trait_outputs.then(|| json!([written.get("traits"), contents])),
+    })
+}

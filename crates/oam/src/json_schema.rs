@@ -1,0 +1,308 @@
+//! The JSON Schemas that Traits and WorkloadTypes carry as text.
+//!
+//! They come from users, so compiling one reads no file or network and takes bounded work. The
+//! jsonschema crate only judges whether a schema may be stored. It cannot bound an evaluation, so
+//! values are checked by `machinery::json_schema`.
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{Draft, PatternOptions, ReferencingError, ValidationError};
+use machinery::decode::stored_json;
+use machinery::field::{Faults, Node, shorten};
+use machinery::json_schema::{JsonSchema, may_ignore_case};
+use serde_json::Value;
+
+const MAX_BYTES: usize = 256 * 1024;
+const MAX_DEPTH: usize = 48;
+const MAX_REFERENCES: usize = 256;
+const MAX_PATTERNS: usize = 128;
+/// These two bound the reading of all patterns together, which comes before any limit on their compiled size.
+const MAX_PATTERN_BYTES: usize = 32 << 10;
+const MAX_COSTLY_PIECES: usize = 128;
+/// The compiler follows references by recursion, so the depths at which they stand can add up.
+const MAX_SUMMED_REFERENCE_DEPTH: usize = 2048;
+/// Several times what that depth needs. Only the pages that are used take memory.
+const COMPILER_STACK_BYTES: usize = 128 << 20;
+const MAX_COMPILED_PATTERN_BYTES: usize = 1 << 20;
+/// Shared evenly among a schema's patterns.
+const COMPILED_PATTERNS_BUDGET_BYTES: usize = 4 << 20;
+
+/// Returns the draft-07 schema in a string if it compiles, and else reports why not. Blank text is
+/// no schema.
+pub fn validate(source: Node<'_>, faults: &mut Faults) -> Option<Value> {
+    let text = source.as_str().filter(|text| !text.trim().is_empty())?;
+    if text.len() > MAX_BYTES {
+        faults.too_long(source.path, MAX_BYTES);
+        return None;
+    }
+    let document = parse(source, text, faults)?;
+    let mut budget = Budget::default();
+    if let Err(excess) = budget.spend(&document, 0) {
+        faults.forbidden(source.path, excess);
+        return None;
+    }
+    let pattern_bytes = MAX_COMPILED_PATTERN_BYTES.min(COMPILED_PATTERNS_BUDGET_BYTES / budget.patterns.max(1));
+    let compile = || {
+        let options = jsonschema::options().with_draft(Draft::Draft7).offline();
+        options.with_pattern_options(PatternOptions::regex().size_limit(pattern_bytes)).build(&document).map(drop)
+    };
+    let compiled = std::thread::scope(|scope| {
+        std::thread::Builder::new().stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, compile).ok()?.join().ok()
+    });
+    match compiled {
+        Some(Ok(())) => return Some(document),
+        Some(Err(error)) => report(source, &error, faults),
+        None => faults.forbidden(source.path, "the server failed to compile the schema"),
+    }
+    None
+}
+
+/// The schema in stored text, without the cost of compiling it. Blank text is no schema, nor is text
+/// that is not JSON or is out of bounds.
+pub fn read(text: &str) -> Option<JsonSchema> {
+    if text.len() > MAX_BYTES {
+        return None;
+    }
+    let document = stored_json(&blank_trailing_commas(text).0).ok()?;
+    Budget::default().spend(&document, 0).ok()?;
+    Some(JsonSchema::draft7(document))
+}
+
+fn parse(source: Node<'_>, text: &str, faults: &mut Faults) -> Option<Value> {
+    let (json, first_comma) = blank_trailing_commas(text);
+    match stored_json(&json) {
+        Ok(document) => {
+            if let Some(line) = first_comma {
+                faults.warn(source.path, format_args!("the trailing comma on line {line} is not JSON, and is ignored"));
+            }
+            Some(document)
+        }
+        Err(error) => {
+            report_syntax(source, text, &error, faults);
+            None
+        }
+    }
+}
+
+fn report_syntax(source: Node<'_>, text: &str, error: &serde_json::Error, faults: &mut Faults) {
+    let message = error.to_string();
+    let mut problem = message.split(" at line ").next().unwrap_or_default();
+    // Column 0 means the break that ends the line before.
+    let line_number = if error.column() == 0 { error.line().saturating_sub(1) } else { error.line() };
+    let line = text.lines().nth(line_number.saturating_sub(1)).unwrap_or_default();
+    let column = if error.column() == 0 { line.len() + 1 } else { error.column() };
+    if error.column() == 0 && !error.is_eof() {
+        problem = "a string has no closing quote";
+    }
+    let detail = format_args!("the schema is not JSON: {problem} at line {line_number} column {column}");
+    faults.invalid(source.path, &line.trim().into(), detail);
+}
+
+/// Turns trailing commas into spaces, which keeps every position, and gives the line of the first.
+fn blank_trailing_commas(text: &str) -> (Vec<u8>, Option<usize>) {
+    let mut json = text.as_bytes().to_vec();
+    let (mut in_string, mut escaped, mut previous) = (false, false, b'[');
+    let (mut line, mut first_line) = (1, None);
+    let mut open_comma: Option<(&mut u8, usize)> = None;
+    for slot in &mut json {
+        let byte = *slot;
+        line += usize::from(byte == b'\n');
+        if in_string {
+            in_string = escaped || byte != b'"';
+            escaped = !escaped && byte == b'\\';
+        } else if !byte.is_ascii_whitespace() {
+            match (byte, open_comma.take()) {
+                (b'}' | b']', Some((comma, comma_line))) => {
+                    *comma = b' ';
+                    first_line.get_or_insert(comma_line);
+                }
+                (b',', _) if !b"[{,:".contains(&previous) => open_comma = Some((slot, line)),
+                _ => in_string = byte == b'"',
+            }
+            previous = byte;
+        }
+    }
+    (json, first_line)
+}
+
+/// What a schema has used of the things that make it costly to compile.
+#[derive(Default)]
+struct Budget {
+    references: usize,
+    reference_depths: usize,
+    patterns: usize,
+    pattern_bytes: usize,
+    costly_pieces: usize,
+}
+
+impl Budget {
+    fn spend(&mut self, value: &Value, depth: usize) -> Result<(), String> {
+        if value.get("$ref").is_some_and(Value::is_string) {
+            self.references += 1;
+            self.reference_depths += depth;
+        }
+        let keys = value.get("patternProperties").and_then(Value::as_object).into_iter().flat_map(|map| map.keys());
+        for pattern in keys.map(String::as_str).chain(value.get("pattern").and_then(Value::as_str)) {
+            self.patterns += 1;
+            self.pattern_bytes += pattern.len();
+            self.costly_pieces += costly_pieces(pattern);
+        }
+        let limits = [
+            (depth, MAX_DEPTH, "levels of nesting"),
+            (self.references, MAX_REFERENCES, "uses of $ref"),
+            (self.reference_depths, MAX_SUMMED_REFERENCE_DEPTH, "levels of nesting, summed over its uses of $ref"),
+            (self.patterns, MAX_PATTERNS, "patterns"),
+            (self.pattern_bytes, MAX_PATTERN_BYTES, "bytes of patterns"),
+            (
+                self.costly_pieces,
+                MAX_COSTLY_PIECES,
+                r"costly pieces in patterns: \p, \P, \b, \c, \k, \0, or a class that ignores case",
+            ),
+        ];
+        if let Some((_, limit, what)) = limits.into_iter().find(|(used, limit, _)| used > limit) {
+            return Err(format!("a schema may not have more than {limit} {what}"));
+        }
+        match value {
+            Value::Array(items) => items.iter().try_for_each(|item| self.spend(item, depth + 1)),
+            Value::Object(fields) => fields.values().try_for_each(|field| self.spend(field, depth + 1)),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A Unicode class takes kilobytes, and ignoring case visits each character of a class. For each of
+/// the other escapes the compiler reads the whole pattern again.
+fn costly_pieces(pattern: &str) -> usize {
+    let (mut characters, ignores_case, mut count) = (pattern.chars(), may_ignore_case(pattern), 0);
+    while let Some(character) = characters.next() {
+        count += usize::from(match character {
+            '\\' => characters.next().is_some_and(|letter| "pPbck0".contains(letter)),
+            other => other == '[' && ignores_case,
+        });
+    }
+    count
+}
+
+fn report(source: Node<'_>, error: &ValidationError<'_>, faults: &mut Faults) {
+    let position = error.instance_path().as_str();
+    let problem = match error.kind() {
+        ValidationErrorKind::Referencing(cause) => {
+            let cause = match cause {
+                ReferencingError::Unretrievable { uri, .. } => format!("{uri:?} is outside it"),
+                other => other.to_string(),
+            };
+            let detail = format_args!("a $ref must point to a place inside the schema: {}", shorten(&cause));
+            return faults.forbidden(source.path, detail);
+        }
+        ValidationErrorKind::Format { format } if format == "regex" => {
+            "must be a regular expression of moderate size, without look-around or back-references".to_owned()
+        }
+        ValidationErrorKind::AnyOf { .. } if position.ends_with("/type") => {
+            "must be one of array, boolean, integer, null, number, object, string, or a list of them".to_owned()
+        }
+        _ => error.masked_with("it").to_string(),
+    };
+    let detail = format_args!("not a draft-07 JSON Schema at #{}: {}", shorten(position), shorten(&problem));
+    faults.invalid(source.path, error.instance(), detail);
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn outcome(text: &str) -> (Option<Value>, Vec<String>) {
+        let mut faults = Faults::default();
+        let document = validate(Node::root(&text.into()), &mut faults);
+        let mut messages = faults.take_warnings();
+        messages.extend(faults.into_vec().into_iter().map(|fault| fault.message));
+        (document, messages)
+    }
+
+    #[test]
+    fn trailing_commas_outside_strings_are_ignored_with_a_warning() {
+        let (document, messages) = outcome("{\"title\": \"\\\",]\\\\\",\n\"required\": [\"a\", ],\n}");
+        assert_eq!(document, Some(json!({"title": "\",]\\", "required": ["a"]})));
+        assert_eq!(messages, [": the trailing comma on line 2 is not JSON, and is ignored"]);
+    }
+
+    #[test]
+    fn stored_text_is_read_within_the_same_bounds() {
+        assert_eq!(read(r#"{"type": "object",}"#).unwrap().value(), &json!({"type": "object"}));
+        let deep = format!("{}true{}", "{\"not\":".repeat(60), "}".repeat(60));
+        for text in ["", " \n", "{", &deep, &json!({"title": "a".repeat(MAX_BYTES)}).to_string()] {
+            assert!(read(text).is_none());
+        }
+    }
+
+    #[test]
+    fn references_within_the_schema_compile() {
+        let chain: Value = (0..250)
+            .map(|link| (link.to_string(), json!({"items": {"$ref": format!("#/definitions/{}", (link + 1) % 250)}})))
+            .collect();
+        let schemas = [
+            json!({"$ref": "#/definitions/0", "definitions": chain}),
+            json!({"$ref": "#"}),
+            json!({"$schema": "http://json-schema.org/draft-04/schema#", "type": "object"}),
+        ];
+        for schema in schemas {
+            assert_eq!(outcome(&schema.to_string()), (Some(schema), vec![]));
+        }
+    }
+
+    #[test]
+    fn the_longest_and_widest_chains_of_references_compile() {
+        let chain = |links: usize, wrap: &dyn Fn(Value) -> Value| {
+            let link =
+                |index: usize| (index.to_string(), wrap(json!({"$ref": format!("#/definitions/{}", index + 1)})));
+            let definitions: Value = (0..links).map(link).chain([(links.to_string(), json!({}))]).collect();
+            outcome(&json!({"$ref": "#/definitions/0", "definitions": definitions}).to_string()).1
+        };
+        for keyword in ["not", "items", "additionalProperties"] {
+            let bury = |inner: Value| (0..44).fold(inner, |inner, _| json!({keyword: inner}));
+            assert_eq!(chain(44, &bury), [""; 0]);
+            assert!(chain(45, &bury)[0].contains("summed over"));
+        }
+        assert_eq!(chain(120, &|next| json!({"allOf": [next, next]})), [""; 0]);
+    }
+
+    #[test]
+    fn broken_and_costly_schemas_are_refused_with_the_place() {
+        let patterns: Value = (0..200).map(|index| (index.to_string(), true)).collect();
+        let cases = [
+            ("{\n \"a\": 1\n \"b\": 2}".to_owned(), "expected `,` or `}` at line 3 column 2"),
+            ("{\"required\": [,]}".to_owned(), "is not JSON"),
+            ("{\n \"a: 1,\n}".to_owned(), "a string has no closing quote at line 2 column 8"),
+            ("7".to_owned(), "not a draft-07 JSON Schema"),
+            (json!({"properties": {"a": {"type": "int"}}}).to_string(), "at #/properties/a/type: must be one of array"),
+            (json!({"required": true}).to_string(), "at #/required"),
+            (json!({"pattern": "(?=a)"}).to_string(), "without look-around"),
+            (json!({"pattern": "(a{1000}){1000}"}).to_string(), "of moderate size"),
+            (json!({"$ref": "#/definitions/missing"}).to_string(), "inside the schema"),
+            (json!({"$ref": "other.json"}).to_string(), "inside the schema"),
+            (json!({"patternProperties": patterns}).to_string(), "more than 128 patterns"),
+            (json!({"allOf": vec![json!({"$ref": "#"}); 300]}).to_string(), "more than 256 uses of $ref"),
+            (format!("{}true{}", "{\"not\":".repeat(60), "}".repeat(60)), "more than 48 levels"),
+            (json!({"title": "a".repeat(MAX_BYTES)}).to_string(), "Too long"),
+        ];
+        for (text, expected) in cases {
+            let (document, messages) = outcome(&text);
+            assert!(matches!(messages.as_slice(), [only] if only.contains(expected)), "{expected}: {messages:?}");
+            assert_eq!(document, None);
+        }
+    }
+
+    #[test]
+    fn patterns_that_are_costly_to_read_are_refused_before_they_are_read() {
+        for (piece, expected) in
+            [(r"\cA", "costly"), (r"\pL", "costly"), (r"(?i:[\Wa])", "costly"), (&"a".repeat(200), "bytes")]
+        {
+            for schema in
+                [json!({"pattern": piece.repeat(200)}), json!({"patternProperties": {piece.repeat(200): true}})]
+            {
+                assert!(outcome(&schema.to_string()).1.concat().contains(expected), "{piece}");
+            }
+        }
+        assert_eq!(outcome(&json!({"pattern": r"[a-z]\\p\d".repeat(200)}).to_string()).1, [""; 0]);
+    }
+}

@@ -1,0 +1,123 @@
+//! The kinds of the Open Application Model: their fields, defaults, rules and conversions.
+//!
+//! The structs here are declarations: no value of them is ever made, and their doc comments are
+//! what `kubectl explain` shows. Rules that a schema cannot state are functions over JSON beside
+//! them. Nothing here does I/O, and only [`resolve`] and [`render`] look at a second object.
+#![expect(dead_code, reason = "the declarations exist only for their schemas")]
+
+mod amount;
+pub mod built_in;
+mod check;
+pub mod columns;
+mod common;
+mod configuration;
+pub mod effects;
+pub mod field_path;
+mod json_schema;
+pub mod render;
+pub mod resolve;
+#[cfg(test)]
+mod tests;
+mod type_name;
+mod v1alpha1;
+mod v1alpha2;
+mod v1beta1;
+
+use std::sync::LazyLock;
+
+use machinery::field::{Faults, Node};
+use machinery::names;
+use machinery::resource::{Column, Resource, Strategy, Version};
+use machinery::schema::{Schema, SchemaError};
+use schemars::JsonSchema;
+
+pub use self::configuration::{component_of, component_of_revision};
+pub use self::v1alpha2::{health_scope, history};
+
+pub const GROUP: &str = "core.oam.dev";
+/// Who last wrote the spec of an object that has a say in what is rendered. The server keeps it.
+pub const WRITER_ANNOTATION: &str = "oam.dev/last-writer";
+const V1ALPHA1: &str = "v1alpha1";
+const V1ALPHA2: &str = "v1alpha2";
+pub const V1BETA1: &str = "v1beta1";
+
+/// Every resource of core.oam.dev.
+pub fn resources() -> Result<&'static [Resource], &'static SchemaError> {
+    static RESOURCES: LazyLock<Result<Vec<Resource>, SchemaError>> = LazyLock::new(declare);
+    RESOURCES.as_deref()
+}
+
+fn declare() -> Result<Vec<Resource>, SchemaError> {
+    let mut resources = vec![
+        with_writer(configuration::resource()?),
+        with_writer(v1alpha1::component_schematic::resource()?),
+        with_writer(v1alpha1::scope::resource()?),
+        with_writer(v1alpha1::traits::resource()?),
+        with_writer(v1alpha1::workload_type::resource()?),
+        with_writer(v1alpha2::component::resource()?),
+        v1alpha2::containerized_workload::resource()?,
+        with_writer(v1beta1::inherited::scope_resource()?),
+        with_writer(v1beta1::inherited::trait_resource()?),
+        with_writer(v1beta1::inherited::workload_resource()?),
+        v1alpha2::health_scope::resource()?,
+        history::release_resource()?,
+        with_writer(history::revision_resource()?),
+        v1alpha2::manual_scaler::resource()?,
+        v1beta1::application::resource()?,
+        v1beta1::definitions::component_resource()?,
+        v1beta1::definitions::policy_resource()?,
+        v1beta1::definitions::step_resource()?,
+        v1beta1::records::application_revision()?,
+        v1beta1::records::definition_revision()?,
+        v1beta1::records::resource_tracker()?,
+    ];
+    resources.extend(v1alpha1::kubevela::resources()?);
+    Ok(resources)
+}
+
+/// Whether only KubeVela's controllers act on this resource, and ours does not.
+pub fn is_kubevelas(resource: &Resource) -> bool {
+    resource.storage_version == V1BETA1 || matches!(resource.kind, "Policy" | "Workflow" | "WorkflowRun")
+}
+
+/// Whether the controller acts on the word of whoever writes this kind, and so must not write it for another.
+pub fn is_believed(group: &str, kind: &str) -> bool {
+    let has_writer = |resource: &Resource| resource.kind == kind && resource.writer_annotation.is_some();
+    group == GROUP && (kind == history::RELEASE || resources().unwrap_or_default().iter().any(has_writer))
+}
+
+fn with_writer(resource: Resource) -> Resource {
+    Resource { writer_annotation: Some(WRITER_ANNOTATION), ..resource }
+}
+
+/// A resource with one version.
+fn resource(
+    kind: &'static str,
+    plural: &'static str,
+    short_names: &'static [&'static str],
+    version: Version,
+) -> Resource {
+    Resource {
+        group: GROUP,
+        plural,
+        kind,
+        short_names,
+        categories: &["oam"],
+        namespaced: true,
+        name_rule: if version.name == V1ALPHA1 { check::object_name } else { names::dns_subdomain },
+        storage_version: version.name,
+        versions: vec![version],
+        conversion: None,
+        writer_annotation: None,
+        derived: None,
+    }
+}
+
+fn version<T: JsonSchema>(
+    name: &'static str,
+    columns: &'static [Column],
+    validate: fn(Node<'_>, &mut Faults),
+) -> Result<Version, SchemaError> {
+    let strategy = Strategy { validate, ..Strategy::SCHEMA_ONLY };
+    Ok(Version::new(name, Schema::of_kind::<T>()?, columns, strategy))
+}

@@ -1,0 +1,106 @@
+//! The quota scope, which bounds what its members ask for together.
+
+use std::collections::HashMap;
+
+use machinery::field::shorten;
+use machinery::metadata;
+use machinery::quantity::Quantity;
+use serde_json::{Value, json};
+
+use super::object::{mark, pod_template};
+use super::{Reference, Renderer, Stop, names};
+use crate::amount::Notation;
+use crate::columns::items;
+
+const LABEL_PREFIX: &str = "quota.runtime.oam.dev/";
+/// On a member: what it was let in with.
+const REQUESTS: &str = "runtime.oam.dev/requests";
+const RESOURCES: [&str; 2] = ["cpu", "memory"];
+
+/// Thousandths of each of `RESOURCES`.
+type Amounts = [i128; 2];
+
+pub fn is_quota_label(label: &str) -> bool {
+    label.starts_with(LABEL_PREFIX)
+}
+
+/// Each scope's bound and members, by its label.
+#[derive(Default)]
+pub struct Ledger(HashMap<String, (Amounts, HashMap<[String; 3], Amounts>)>);
+
+pub fn bound(properties: &Value) -> Result<Amounts, String> {
+    let read = |name: &str, notation: Notation| {
+        let amount = properties.get(name).and_then(|given| notation.read(given));
+        amount.map(|amount| amount.millis).ok_or_else(|| format!("the quota needs an amount as its {name}"))
+    };
+    Ok([read("CPU", Notation::Count)?, read("Memory", Notation::V1alpha1Memory)?])
+}
+
+fn sum(amounts: impl Iterator<Item = Amounts>) -> Amounts {
+    amounts.fold([0; 2], |[cpu, memory], [more_cpu, more_memory]| {
+        [cpu.saturating_add(more_cpu), memory.saturating_add(more_memory)]
+    })
+}
+
+/// As in Kubernetes, a limit stands for a request that is not given.
+fn of_container(container: &Value) -> Amounts {
+    RESOURCES.map(|name| {
+        let given =
+            ["requests", "limits"].into_iter().find_map(|kind| container.pointer(&format!("/resources/{kind}/{name}")));
+        given.and_then(|given| Notation::Count.read(given)).map_or(0, |amount| amount.millis.max(0))
+    })
+}
+
+fn requests(workload: &mut Value, most_replicas: Option<i64>) -> Amounts {
+    let written =
+        ["/spec/replicas", "/spec/parallelism"].into_iter().find_map(|count| workload.pointer(count)?.as_i64());
+    let replicas = i128::from(most_replicas.or(written).unwrap_or(1).max(0));
+    let of_pod = pod_template(workload).map(|pods| sum(items(pods, "/spec/containers").iter().map(of_container)));
+    of_pod.unwrap_or_default().map(|amount| amount.saturating_mul(replicas))
+}
+
+fn recorded(member: &Value) -> Amounts {
+    let text = metadata::get(member, "annotations").and_then(|all| all.get(REQUESTS)?.as_str()).unwrap_or_default();
+    of_container(&json!({"resources": {"requests": serde_json::from_str::<Value>(text).unwrap_or_default()}}))
+}
+
+impl Renderer<'_> {
+    /// Counts the workload against a scope, or says why it does not fit. What runs already always fits.
+    pub(super) fn count(
+        &mut self,
+        ledger: &mut Ledger,
+        (creator, scope): (&str, &str),
+        workload: &mut Value,
+        most_replicas: Option<i64>,
+    ) -> Result<Option<String>, Stop> {
+        let label = format!("{LABEL_PREFIX}{}", names::of_scope(creator, scope));
+        if !ledger.0.contains_key(&label) {
+            let running = self.world.labelled(&label);
+            let members = running.iter().map(|member| (Reference::to(member).identity(), recorded(member))).collect();
+            let properties = self.properties_of_scope(creator, scope)?;
+            ledger.0.insert(label.clone(), (bound(&properties.unwrap_or_default())?, members));
+        }
+        let Some((bound, members)) = ledger.0.get_mut(&label) else { return Ok(None) };
+        self.budget.spend(members.len() as u64)?;
+        let (identity, wanted) = (Reference::to(workload).identity(), requests(workload, most_replicas));
+        let [cpu, memory] = wanted.map(|millis| Quantity { millis }.to_string());
+        mark(workload, "labels", &label, "true");
+        mark(workload, "annotations", REQUESTS, &json!({"cpu": cpu, "memory": memory}).to_string());
+
+        let held = members.get(&identity).copied().unwrap_or_default();
+        let others = sum(members.iter().filter(|(other, _)| **other != identity).map(|(_, amounts)| *amounts));
+        for ((((resource, wanted), held), others), bound) in
+            RESOURCES.iter().zip(wanted).zip(held).zip(others).zip(*bound)
+        {
+            if wanted > held && wanted.saturating_add(others) > bound {
+                let [wanted, others, bound] = [wanted, others, bound].map(|millis| Quantity { millis });
+                let scope = shorten(scope);
+                return Ok(Some(format!(
+                    "it asks for {wanted} of {resource}, and the quota scope {scope} allows {bound}, of which others have {others}"
+                )));
+            }
+        }
+        members.insert(identity, wanted);
+        Ok(None)
+    }
+}

@@ -1,0 +1,307 @@
+//! A workload type, trait or scope type, read from a definition of either generation.
+
+use std::fmt;
+use std::sync::Arc;
+
+use machinery::encoded::Labels;
+use machinery::json_schema::JsonSchema;
+use machinery::kinds::{Kinds, ServedKind, Unavailable, join_api_version, split_api_version};
+use machinery::metadata;
+use serde_json::{Map, Value, json};
+
+use super::own_kinds;
+use super::retention::Retention;
+use super::template::Template;
+use crate::type_name::{CORE_WORKLOAD_KINDS, TypeName};
+use crate::v1alpha1::parameter::{self, PARAMETER_TYPE};
+use crate::{GROUP, columns, history, json_schema};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Role {
+    Workload,
+    Trait,
+    Scope,
+    Policy,
+    Step,
+}
+
+/// It defines a workload type that only KubeVela's Applications can use.
+pub const COMPONENT_DEFINITION: &str = "ComponentDefinition";
+/// As a ComponentDefinition's workload type, it leaves the kind to the template.
+const AUTODETECT: &str = "autodetects.core.oam.dev";
+
+impl Role {
+    /// The kind that defines it, and wins a name.
+    pub fn newer_kind(self) -> &'static str {
+        match self {
+            Role::Workload => "WorkloadDefinition",
+            Role::Trait => "TraitDefinition",
+            Role::Scope => "ScopeDefinition",
+            Role::Policy => "PolicyDefinition",
+            Role::Step => "WorkflowStepDefinition",
+        }
+    }
+
+    /// The kind that defines it in v1alpha1.
+    pub fn older_kind(self) -> Option<&'static str> {
+        match self {
+            Role::Workload => Some("WorkloadType"),
+            Role::Trait => Some("Trait"),
+            Role::Scope => Some("ApplicationScope"),
+            Role::Policy | Role::Step => None,
+        }
+    }
+
+    pub fn all_kinds() -> impl Iterator<Item = (Role, &'static str)> {
+        let roles = [Role::Workload, Role::Trait, Role::Scope, Role::Policy, Role::Step].into_iter();
+        let of_role =
+            |role: Role| std::iter::once(role.newer_kind()).chain(role.older_kind()).map(move |kind| (role, kind));
+        roles.flat_map(of_role).chain([(Role::Workload, COMPONENT_DEFINITION)])
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Role::Workload => "workload type",
+            Role::Trait => "trait",
+            Role::Scope => "scope type",
+            Role::Policy => "policy type",
+            Role::Step => "step type",
+        })
+    }
+}
+
+/// GROUP/VERSION.KIND without its dialects.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Type {
+    pub group: String,
+    /// `None` stands for every version.
+    pub version: Option<String>,
+    pub kind: String,
+}
+
+impl Type {
+    pub fn parse(text: &str) -> Option<Self> {
+        let TypeName { group, version, kind } = TypeName::parse(text)?;
+        Some(Type { group: group.to_owned(), version: Some(version.to_owned()), kind: kind.to_owned() })
+    }
+
+    pub fn of_kind(api_version: &str, kind: &str) -> Self {
+        let (group, version) = split_api_version(api_version);
+        Type { group: group.to_owned(), version: Some(version.to_owned()), kind: kind.to_owned() }
+    }
+
+    pub fn overlaps(&self, other: &Type) -> bool {
+        let versions = self.version.as_ref().zip(other.version.as_ref());
+        self.group == other.group && self.kind == other.kind && versions.is_none_or(|(ours, theirs)| ours == theirs)
+    }
+
+    pub fn api_version(&self) -> String {
+        join_api_version(&self.group, self.version.as_deref().unwrap_or("v1"))
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}.{}", self.api_version(), self.kind)
+    }
+}
+
+/// What a kind and its plural have in common, such as `polic.example.com`. It pairs the two where
+/// no cluster can say which plural a kind has.
+pub fn stem(word: &str, group: &str) -> String {
+    format!("{}.{group}", word.to_ascii_lowercase().trim_end_matches(['s', 'e', 'i', 'y']))
+}
+
+/// The plural and the group of `deployments.apps`.
+pub fn split_resource(resource: &str) -> (&str, &str) {
+    resource.split_once('.').unwrap_or((resource, ""))
+}
+
+/// Where the fields of a capability's uses are declared.
+#[derive(Debug)]
+pub enum Declaration {
+    /// Nowhere, so any are accepted.
+    Open,
+    Schema(JsonSchema),
+    /// A list of typed parameters, as a schema. A string that spells a value fits these.
+    Parameters(JsonSchema),
+    /// In the `spec` of the resource.
+    Resource,
+    Template(Template),
+}
+
+#[derive(Debug)]
+pub struct Capability {
+    pub role: Role,
+    /// That of the definition, such as `TraitDefinition`.
+    pub kind: &'static str,
+    pub namespace: String,
+    pub name: String,
+    pub created: String,
+    pub description: String,
+    pub labels: Labels,
+    /// The record of who last wrote it.
+    pub writer: Option<String>,
+    pub type_name: Option<Type>,
+    /// As PLURAL.GROUP.
+    pub resource: Option<String>,
+    pub resource_version: Option<String>,
+    pub declaration: Declaration,
+    /// Empty for all workloads.
+    pub applies_to: Vec<String>,
+    pub conflicts_with: Vec<String>,
+    pub allows_overlap: bool,
+    /// Whether a policy acts on the Application itself, instead of adding objects to it.
+    pub has_scope: bool,
+    /// The field in which the runtime puts references to workloads.
+    pub reference_path: Option<String>,
+    /// Whether the objects that come from it outlive their application, if it is marked.
+    pub retention: Option<Retention>,
+    /// The fields that it sets and that the controller does not act on.
+    pub unimplemented: Vec<&'static str>,
+}
+
+impl Capability {
+    /// `None` if the object is not a definition.
+    pub fn read(object: &Value) -> Option<Self> {
+        let (role, kind) = Role::all_kinds().find(|(_, kind)| object.get("kind").is_some_and(|given| given == kind))?;
+        let spec = object.get("spec").unwrap_or(&Value::Null);
+        let text = |pointer: &str| spec.pointer(pointer).and_then(Value::as_str).filter(|text| !text.is_empty());
+        let texts = |pointer: &str| columns::items(spec, pointer).iter().filter_map(Value::as_str).map(str::to_owned);
+        let labels = metadata::get(object, "labels").and_then(Value::as_object).into_iter().flatten();
+
+        let mut type_name = text("/type").and_then(Type::parse);
+        let mut resource = text("/definitionRef/name").map(str::to_owned);
+        if let Some((group, type_kind)) = text("/group").zip(text("/names/kind")) {
+            let version = text("/version");
+            type_name = Type::parse(&format!("{group}/{}.{type_kind}", version.unwrap_or("v1")))
+                .map(|parsed| Type { version: parsed.version.filter(|_| version.is_some()), ..parsed });
+            resource = text("/names/plural").map(|plural| format!("{}.{group}", plural.to_ascii_lowercase()));
+        }
+        if kind == COMPONENT_DEFINITION {
+            let declared = text("/workload/definition/apiVersion").zip(text("/workload/definition/kind"));
+            type_name = declared.map(|(api_version, kind)| Type::of_kind(api_version, kind));
+            resource = text("/workload/type").filter(|name| *name != AUTODETECT).map(str::to_owned);
+        }
+        Some(Capability {
+            role,
+            kind,
+            namespace: metadata::text(object, "namespace").to_owned(),
+            name: metadata::text(object, "name").to_owned(),
+            created: metadata::text(object, "creationTimestamp").to_owned(),
+            description: columns::description(object).unwrap_or_default().trim().to_owned(),
+            labels: labels.filter_map(|(key, value)| Some((key.as_str(), value.as_str()?))).collect(),
+            writer: history::recorded_writer(object).and_then(Value::as_str).map(str::to_owned),
+            type_name,
+            resource,
+            resource_version: text("/definitionRef/version").map(str::to_owned),
+            declaration: declaration(spec),
+            applies_to: texts("/appliesTo").chain(texts("/appliesToWorkloads")).collect(),
+            conflicts_with: texts("/conflictsWith").collect(),
+            allows_overlap: spec.get("allowComponentOverlap") == Some(&Value::Bool(true)),
+            has_scope: text("/scope").is_some(),
+            reference_path: text("/workloadRefPath").or(text("/workloadRefsPath")).map(str::to_owned),
+            retention: Retention::marked_on(object),
+            unimplemented: unimplemented_fields(spec),
+        })
+    }
+
+    pub fn is_older_kind(&self) -> bool {
+        self.role.older_kind() == Some(self.kind)
+    }
+
+    pub fn is_for_configurations(&self) -> bool {
+        self.kind != COMPONENT_DEFINITION && !matches!(self.role, Role::Policy | Role::Step)
+    }
+
+    pub fn is_core_workload(&self) -> bool {
+        let is_core = |name: &Type| name.group == GROUP && CORE_WORKLOAD_KINDS.contains(&name.kind.as_str());
+        self.role == Role::Workload && self.is_for_configurations() && self.type_name.as_ref().is_some_and(is_core)
+    }
+
+    pub fn is(&self, other: &Capability) -> bool {
+        (self.kind, &self.namespace, &self.name) == (other.kind, &other.namespace, &other.name)
+    }
+
+    /// The stems of its type and its resource.
+    pub(super) fn stems(&self) -> Vec<String> {
+        let of_resource = self.resource.as_deref().map(split_resource).map(|(plural, group)| stem(plural, group));
+        let mut stems: Vec<String> =
+            self.type_name.iter().map(|name| stem(&name.kind, &name.group)).chain(of_resource).collect();
+        stems.dedup();
+        stems
+    }
+
+    /// The kind that a definition points at, in the version that it names or else the preferred one.
+    pub fn served(&self, kinds: &dyn Kinds) -> Result<Option<Arc<ServedKind>>, Unavailable> {
+        let Some(resource) = self.resource.as_deref().filter(|_| !self.is_older_kind()) else { return Ok(None) };
+        let (plural, group) = split_resource(resource);
+        let versions = match &self.resource_version {
+            Some(version) => vec![version.clone()],
+            None => kinds.versions(group)?,
+        };
+        for version in versions {
+            let served = kinds.kinds(&join_api_version(group, &version))?;
+            if let Some(found) = served.into_iter().find(|kind| kind.plural == plural) {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    /// What a use of it may set. For a core workload type that is a ComponentSchematic's spec.
+    pub fn schema(&self, kinds: &dyn Kinds) -> Option<JsonSchema> {
+        match &self.declaration {
+            Declaration::Schema(schema) | Declaration::Parameters(schema) => Some(schema.clone()),
+            Declaration::Resource => self.served(kinds).ok()??.schema.property("spec"),
+            Declaration::Open if self.is_core_workload() => own_kinds::schematic_spec(),
+            Declaration::Template(template) => template.pin()?.schema().cloned(),
+            Declaration::Open => None,
+        }
+    }
+}
+
+fn unimplemented_fields(spec: &Value) -> Vec<&'static str> {
+    let has_text = |field: &&str| spec.get("status").and_then(|rules| rules.get(field)).is_some_and(|text| text != "");
+    let status_rules = ["healthPolicy", "customStatus", "details"].into_iter().filter(has_text);
+    let keeps_revisions = spec.get("revisionEnabled") == Some(&Value::Bool(true));
+    status_rules.chain(keeps_revisions.then_some("revisionEnabled")).collect()
+}
+
+fn declaration(spec: &Value) -> Declaration {
+    if let Some(template) = Template::in_spec(spec) {
+        return Declaration::Template(template);
+    }
+    if spec.pointer("/definitionRef/name").is_some_and(|name| name != "") {
+        return Declaration::Resource;
+    }
+    let spellings = ["/properties", "/parameters/properties", "/parameters", "/settings", "/workloadSettings"];
+    match spellings.into_iter().find_map(|pointer| spec.pointer(pointer)) {
+        Some(Value::String(text)) => json_schema::read(text).map_or(Declaration::Open, Declaration::Schema),
+        Some(Value::Array(list)) => Declaration::Parameters(JsonSchema::draft7(schema_of_parameters(list))),
+        _ => Declaration::Open,
+    }
+}
+
+fn schema_of_parameters(parameters: &[Value]) -> Value {
+    let (mut properties, mut required) = (Map::new(), Vec::new());
+    for declared in parameters {
+        let Some(name) = declared.get("name").and_then(Value::as_str) else { continue };
+        let type_name = declared.get("type").and_then(Value::as_str).and_then(|name| PARAMETER_TYPE.resolve(name));
+        let mut property = match type_name {
+            Some("[]string") => json!({"type": "array", "items": {"type": "string"}}),
+            Some(type_name) => json!({"type": type_name}),
+            None => json!({}),
+        };
+        let default = parameter::default_of(declared);
+        if default.is_none() && declared.get("required") == Some(&Value::Bool(true)) {
+            required.push(name);
+        }
+        metadata::set_field(&mut property, "default", default);
+        metadata::set_field(&mut property, "description", declared.get("description").cloned());
+        properties.insert(name.to_owned(), property);
+    }
+    json!({"type": "object", "properties": properties, "required": required})
+}

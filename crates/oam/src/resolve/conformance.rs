@@ -1,0 +1,181 @@
+//! Holding properties and embedded objects to their schemas.
+
+use machinery::decode::Extent;
+use machinery::json_schema::{Exhausted, Finding, Flaw, JsonSchema, Step};
+use machinery::kinds::ServedKind;
+use machinery::metadata::set_field;
+use serde_json::Value;
+
+use super::assembly::{Assembly, field};
+use super::capability::{Declaration, Role};
+use super::problems::{FORBIDDEN, INVALID, REQUIRED, WRONG_TYPE, Weight};
+use super::target::Target;
+use super::{Resolver, own_kinds};
+use crate::{GROUP, field_path};
+
+/// What one schema may take over one value.
+const SCHEMA_STEPS: u64 = 1_000_000;
+const SCHEMA_STEPS_PER_BYTE: u64 = 50;
+
+impl Resolver<'_> {
+    /// Checks a capability's properties, and returns them with the defaults that it declares.
+    pub(super) fn check_properties(&mut self, mut given: Assembly, target: &Target) -> Result<Value, Exhausted> {
+        let Some(capability) = &target.capability else { return Ok(given.finish()) };
+        match &capability.declaration {
+            Declaration::Open => {}
+            declared @ Declaration::Template(template) => {
+                let translated = self.translated(template)?;
+                let why_not = match translated.as_ref().map(|translated| &translated.parameter) {
+                    Some(Ok(parameter)) => {
+                        parameter.schema.iter().try_for_each(|schema| self.hold_to(&mut given, schema, declared))?;
+                        return Ok(given.finish());
+                    }
+                    Some(Err(error)) => format!("has a template that cannot be translated: {error}"),
+                    None if template.text().is_empty() => "takes them through a template".to_owned(),
+                    None => "comes after too many large templates in this object".to_owned(),
+                };
+                let (role, name) = (target.role, target.name());
+                self.problems.warn(&given.place, format_args!("not checked, because {role} {name:?} {why_not}"));
+            }
+            Declaration::Resource => {
+                let mut object = given.into_spec();
+                let has_no_spec = target.served.as_ref().is_ok_and(|served| served.schema.property("spec").is_none());
+                if !has_no_spec {
+                    self.check_object(&mut object, target)?;
+                }
+                return Ok(object.finish().get_mut("spec").map(Value::take).unwrap_or_default());
+            }
+            declared @ (Declaration::Schema(schema) | Declaration::Parameters(schema)) => {
+                self.hold_to(&mut given, schema, declared)?;
+            }
+        }
+        self.check_properties_are_read(&given, target)?;
+        Ok(given.finish())
+    }
+
+    fn hold_to(&mut self, given: &mut Assembly, schema: &JsonSchema, declared: &Declaration) -> Result<(), Exhausted> {
+        let findings = self.findings(given, schema, declared)?;
+        self.report(given, findings)?;
+        self.add_defaults(&mut given.value, schema)
+    }
+
+    fn add_defaults(&mut self, properties: &mut Value, schema: &JsonSchema) -> Result<(), Exhausted> {
+        for (name, declared) in schema.value().get("properties").and_then(Value::as_object).into_iter().flatten() {
+            self.budget.spend(1)?;
+            if let Some(default) = declared.get("default").filter(|_| properties.get(name).is_none()) {
+                self.charge_for_text(name)?;
+                set_field(properties, name, Some(self.copy(default)?));
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks a workload, trait or scope against the schema of its kind.
+    pub(super) fn check_object(&mut self, object: &mut Assembly, target: &Target) -> Result<(), Exhausted> {
+        let served = match &target.served {
+            Ok(served) => served,
+            Err(why) => {
+                self.problems.warn(&object.place, format_args!("its fields are not checked: {why}"));
+                return Ok(());
+            }
+        };
+        let reference_path = target.capability.as_ref().and_then(|capability| capability.reference_path.as_deref());
+        self.budget.spend(reference_path.map_or(0, str::len) as u64)?;
+        let has_usual_reference =
+            || served.schema.property("spec").is_some_and(|spec| spec.property("workloadRef").is_some());
+        let usual = (target.role == Role::Trait && has_usual_reference()).then_some("spec.workloadRef");
+        for at in reference_path.into_iter().chain(usual).filter_map(|path| field_path::parse(path).ok()) {
+            object.supply_with_parent(at);
+        }
+        for at in [&["apiVersion"][..], &["kind"], &["metadata", "name"]] {
+            object.supply(at.iter().copied().map(field).collect());
+        }
+        // Most kinds ignore a status here, and generated manifests are full of empty ones.
+        object.disregard(vec![field("status")]);
+        let has_own_rules = self.checks_schemas && served.group() == GROUP;
+        if has_own_rules {
+            self.charge_for(&object.value)?;
+            if own_kinds::is_flawless(served, &object.value) {
+                return Ok(());
+            }
+        }
+        let mut findings = self.findings(object, &served.schema, &Declaration::Resource)?;
+        if has_own_rules {
+            self.add_own_rules(object, served, &mut findings)?;
+        }
+        self.report(object, findings)
+    }
+
+    fn add_own_rules(
+        &mut self,
+        object: &Assembly,
+        served: &ServedKind,
+        findings: &mut Vec<Finding>,
+    ) -> Result<(), Exhausted> {
+        self.charge_for(&object.value)?;
+        let mut more = own_kinds::broken_rules(served, &object.value);
+        self.charge_for_tracing(object, more.len())?;
+        more.retain(|new| {
+            !object.is_placeholder(&new.at) && findings.iter().all(|found| !new.at.starts_with(&found.at))
+        });
+        findings.extend(more);
+        Ok(())
+    }
+
+    fn findings(
+        &mut self,
+        given: &mut Assembly,
+        schema: &JsonSchema,
+        declared: &Declaration,
+    ) -> Result<Vec<Finding>, Exhausted> {
+        let all_is_text = matches!(declared, Declaration::Parameters(_));
+        if !self.checks_schemas {
+            return Ok(Vec::new());
+        }
+        loop {
+            let Some(findings) = self.evaluate(schema, &given.value, &given.supplied)? else {
+                let why = "cannot be checked: the schema for this takes too much work, or refers to itself without end";
+                match declared {
+                    // The schema is our translation, so its cost is not the user's mistake.
+                    Declaration::Template(_) => self.problems.warn(&given.place, why),
+                    _ => self.problems.fault(FORBIDDEN, &given.place, why),
+                }
+                return Ok(Vec::new());
+            };
+            self.charge_for_tracing(given, findings.len())?;
+            if findings.iter().filter(|finding| given.respell(finding, all_is_text)).count() == 0 {
+                return Ok(findings);
+            }
+        }
+    }
+
+    /// `None` if the schema takes far more work than a value of this size should.
+    pub(super) fn evaluate(
+        &mut self,
+        schema: &JsonSchema,
+        value: &Value,
+        supplied: &[Vec<Step>],
+    ) -> Result<Option<Vec<Finding>>, Exhausted> {
+        let steps = SCHEMA_STEPS + SCHEMA_STEPS_PER_BYTE * Extent::of(value).bytes as u64;
+        self.budget.capped(steps, |budget| schema.check(value, supplied, budget))
+    }
+
+    pub(super) fn charge_for_tracing(&mut self, given: &Assembly, paths: usize) -> Result<(), Exhausted> {
+        self.budget.spend((paths * (given.paths() / 4 + 1)) as u64)
+    }
+
+    fn report(&mut self, given: &Assembly, findings: Vec<Finding>) -> Result<(), Exhausted> {
+        self.charge_for_tracing(given, findings.len())?;
+        for Finding { at, flaw, message } in findings.into_iter().filter(|finding| !given.is_excused(finding)) {
+            match flaw {
+                Flaw::Missing => self.problems.fault(REQUIRED, &given.place_of(&at), message),
+                Flaw::WrongType => self.problems.fault(WRONG_TYPE, &given.place_of(&at), message),
+                Flaw::Invalid => self.problems.fault(INVALID, &given.place_of(&at), message),
+                Flaw::Undeclared => {
+                    self.problems.add(Weight::Undeclared, FORBIDDEN, &given.place_of_name(&at), message)
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,56 @@
+//! Warnings for a definition or component that hides another, is hidden, or cannot be used.
+
+use machinery::json_schema::Exhausted;
+use machinery::metadata;
+use serde_json::{Value, json};
+
+use super::Resolver;
+use super::capability::{Capability, Declaration, Role};
+use super::library::{COMPONENT_KINDS, kind_of};
+use super::problems::Place;
+
+impl Resolver<'_> {
+    pub(super) fn check_shadowing(&mut self, object: &Value) {
+        let (kind, name) = (kind_of(object), metadata::text(object, "name"));
+        let mut rivalries = [Role::Workload, Role::Trait]
+            .into_iter()
+            .filter_map(|role| Some([role.newer_kind(), role.older_kind()?]))
+            .chain([COMPONENT_KINDS]);
+        if let Some([newer, older]) = rivalries.find(|pair| pair.contains(&kind))
+            && self.library.get(if kind == newer { older } else { newer }, self.namespace, name).is_some()
+        {
+            let message = format_args!("in this namespace the {newer} {name:?} hides the {older} of the same name");
+            self.problems.warn(&Place::of("metadata.name"), message);
+        }
+    }
+
+    pub(super) fn check_definition(&mut self, object: &Value, own: &Capability) -> Result<(), Exhausted> {
+        self.check_vela_definition(object, own)?;
+        if let Declaration::Schema(schema) = &own.declaration
+            && self.evaluate(schema, &json!({}), &[])?.is_none()
+        {
+            let why = "the schema takes too much work, or refers to itself without end; its uses will be refused";
+            self.problems.warn(&Place::of("spec"), why);
+        }
+        self.check_rivals(own);
+        Ok(())
+    }
+
+    fn check_rivals(&mut self, own: &Capability) {
+        let Some(type_name) = own.type_name.as_ref().filter(|_| own.role != Role::Trait && own.is_for_configurations())
+        else {
+            return;
+        };
+        let (kind, name) = (own.kind, own.name.as_str());
+        let neighbours = self.library.definitions(self.namespace);
+        let mut alike = own.stems().into_iter().flat_map(|stem| neighbours.with_stem(own.role, &stem));
+        let rival = alike
+            .find(|other| other.name != name && other.type_name.as_ref().is_some_and(|its| its.overlaps(type_name)));
+        if let Some(rival) = rival {
+            let (rival, winner) = (&rival.name, name.min(&rival.name));
+            let message =
+                format_args!("the {kind} {rival:?} also defines {type_name}; {winner:?} is used, as the first by name");
+            self.problems.warn(&Place::of("spec"), message);
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! What writing or deleting a definition or a component would do to the configurations and Applications that use it.
+
+use std::sync::Arc;
+
+use machinery::field::Fault;
+use machinery::json_schema::{Budget, Exhausted};
+use machinery::kinds::Kinds;
+use machinery::metadata;
+use serde_json::Value;
+
+use super::capability::{Capability, Role};
+use super::index::Definitions;
+use super::library::{COMPONENT_KINDS, CONFIGURATION, Library, kind_of};
+use super::mentions::{self, distinct, possible_users, reach};
+use super::{APPLICATION, Problems, Resolver};
+
+/// The search ends once it has found this many.
+const MAX_BROKEN: usize = 100;
+
+#[derive(Debug)]
+pub struct Broken {
+    pub is_application: bool,
+    pub namespace: String,
+    pub name: String,
+    /// The first fault that the change gives it.
+    pub fault: Fault,
+}
+
+#[derive(Debug, Default)]
+pub struct Impact {
+    pub broken: Vec<Broken>,
+    /// Whether the search ended before it had looked at every user.
+    pub is_partial: bool,
+}
+
+impl Impact {
+    pub fn is_nothing(&self) -> bool {
+        self.broken.is_empty() && !self.is_partial
+    }
+}
+
+/// `old` is `None` for a create, and `new` for a delete.
+pub fn impact(
+    (old, new): (Option<&Value>, Option<&Value>),
+    library: &dyn Library,
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+) -> Impact {
+    let mut impact = Impact::default();
+    let mut users = users((old, new), possible_users, library, kinds).peekable();
+    if users.peek().is_none() {
+        return impact;
+    }
+    let changed = Changed::new(library, (old, new));
+    for user in users {
+        let fault = problems_of(&user, &changed, kinds, budget).and_then(|after| match after.is_empty() {
+            true => Ok(None),
+            false => Ok(after.first_beyond(&problems_of(&user, library, kinds, budget)?)),
+        });
+        let (Ok(fault), ..MAX_BROKEN) = (fault, impact.broken.len()) else {
+            impact.is_partial = true;
+            break;
+        };
+        let [namespace, name] = ["namespace", "name"].map(|key| metadata::text(&user, key).to_owned());
+        impact.broken.extend(fault.map(|fault| Broken {
+            is_application: kind_of(&user) == APPLICATION,
+            namespace,
+            name,
+            fault,
+        }));
+    }
+    impact
+}
+
+/// How the users of a definition are found: with or without KubeVela's Applications.
+type Search<'a> = fn(&Capability, Option<&'a str>, &'a dyn Library, &dyn Kinds) -> Box<dyn Iterator<Item = Value> + 'a>;
+
+/// Those that may use a definition or a component, before or after its change, unless they are being deleted.
+pub fn users<'a>(
+    (old, new): (Option<&'a Value>, Option<&'a Value>),
+    search: Search<'a>,
+    library: &'a dyn Library,
+    kinds: &dyn Kinds,
+) -> impl Iterator<Item = Value> + use<'a> {
+    let subject = new.or(old).unwrap_or(&Value::Null);
+    let within = reach(metadata::text(subject, "namespace"), library);
+    let capabilities = old.into_iter().chain(new).filter_map(Capability::read);
+    let mut users: Vec<_> = capabilities.map(|each| search(&each, within, library, kinds)).collect();
+    if COMPONENT_KINDS.contains(&kind_of(subject)) {
+        users.push(library.mentioning(CONFIGURATION, within, &mentions::component(metadata::text(subject, "name"))));
+    }
+    distinct(users.into_iter().flatten()).filter(|user| !metadata::is_deleting(user))
+}
+
+/// Without hints, which would tell the writer what else is in the configuration's namespace.
+fn problems_of(
+    configuration: &Value,
+    library: &dyn Library,
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+) -> Result<Problems, Exhausted> {
+    let mut resolver = Resolver::new(metadata::text(configuration, "namespace"), library, kinds, budget);
+    resolver.hint_budget = Budget::new(0);
+    resolver.charge_for(configuration)?;
+    match kind_of(configuration) {
+        APPLICATION => drop(resolver.vela(configuration)?),
+        _ => drop(resolver.application(configuration)?),
+    }
+    Ok(resolver.problems)
+}
+
+/// A library as it would be with one object replaced or gone.
+pub struct Changed<'a> {
+    library: &'a dyn Library,
+    /// Kind, namespace and name.
+    identity: (&'a str, &'a str, &'a str),
+    object: Option<&'a Value>,
+    /// Those of its namespace, if it is one of them.
+    definitions: Option<Arc<Definitions>>,
+}
+
+impl<'a> Changed<'a> {
+    /// `old` is `None` for a create, and `new` for a delete.
+    pub fn new(library: &'a dyn Library, (old, new): (Option<&'a Value>, Option<&'a Value>)) -> Self {
+        let subject = new.or(old).unwrap_or(&Value::Null);
+        let kind = kind_of(subject);
+        let namespace = metadata::text(subject, "namespace");
+        let name = metadata::text(subject, "name");
+        let definitions = Role::all_kinds().any(|(_, defining)| defining == kind).then(|| {
+            let is_replaced = |other: &Arc<Capability>| other.kind == kind && other.name == name;
+            let added = new.and_then(Capability::read).map(Arc::new);
+            Arc::new(library.definitions(namespace).changed(is_replaced, Vec::from_iter(added)))
+        });
+        Changed { library, identity: (kind, namespace, name), object: new, definitions }
+    }
+}
+
+impl Library for Changed<'_> {
+    fn platform_namespaces(&self) -> &[String] {
+        self.library.platform_namespaces()
+    }
+
+    fn definitions(&self, namespace: &str) -> Arc<Definitions> {
+        let changed = self.definitions.clone().filter(|_| namespace == self.identity.1);
+        changed.unwrap_or_else(|| self.library.definitions(namespace))
+    }
+
+    fn get(&self, kind: &str, namespace: &str, name: &str) -> Option<Value> {
+        if (kind, namespace, name) == self.identity {
+            self.object.cloned()
+        } else {
+            self.library.get(kind, namespace, name)
+        }
+    }
+
+    fn names(&self, kind: &str, namespace: &str, limit: usize) -> Vec<String> {
+        self.library.names(kind, namespace, limit)
+    }
+
+    fn mentioning<'a>(
+        &'a self,
+        kind: &str,
+        namespace: Option<&str>,
+        mention: &str,
+    ) -> Box<dyn Iterator<Item = Value> + 'a> {
+        self.library.mentioning(kind, namespace, mention)
+    }
+}

@@ -1,0 +1,103 @@
+//! The traits and scope types that the renderer implements itself, and the properties that it reads.
+
+use super::target::Target;
+use crate::GROUP;
+
+const MANUAL_SCALER_KIND: &str = "ManualScalerTrait";
+/// The kinds that set their workload's replicas themselves, each with the field that holds the most that it may run.
+pub const AUTOSCALER_KINDS: [(&str, &str); 2] =
+    [("HorizontalPodAutoscaler", "/spec/maxReplicas"), ("ScaledObject", "/spec/maxReplicaCount")];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BuiltInTrait {
+    ManualScaler,
+    AutoScaler,
+    Ingress,
+    VolumeMounter,
+}
+
+impl BuiltInTrait {
+    /// A platform may have installed its own copy of a built-in trait, as `Ingress` or `ManualScaler`.
+    pub fn of(target: &Target) -> Option<Self> {
+        let capability = target.capability.as_ref().filter(|capability| capability.is_older_kind())?;
+        let name = match &capability.type_name {
+            Some(name) if name.group != GROUP => return None,
+            Some(name) => &name.kind,
+            None => &capability.name,
+        };
+        match name.to_ascii_lowercase().replace('-', "").as_str() {
+            "manualscaler" => Some(BuiltInTrait::ManualScaler),
+            "autoscaler" => Some(BuiltInTrait::AutoScaler),
+            "ingress" => Some(BuiltInTrait::Ingress),
+            "volumemounter" => Some(BuiltInTrait::VolumeMounter),
+            _ => None,
+        }
+    }
+
+    pub(super) fn properties(self) -> &'static [&'static str] {
+        match self {
+            BuiltInTrait::ManualScaler => &["replicaCount"],
+            BuiltInTrait::AutoScaler => &["minimum", "maximum", "cpu", "memory"],
+            BuiltInTrait::Ingress => {
+                &["hostname", "host", "path", "servicePort", "service_port", "tlsHosts", "tlsSecretName"]
+            }
+            BuiltInTrait::VolumeMounter => &["volumeName", "storageClass"],
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BuiltInScope {
+    Network,
+    Health,
+    Quota,
+}
+
+impl BuiltInScope {
+    /// The property of a Network scope whose empty value cuts its members off from the internet.
+    pub const GATEWAY: &str = "internet-gateway-type";
+
+    pub fn of(target: &Target) -> Option<Self> {
+        let name = target.type_name.as_ref()?;
+        Self::of_kind(&name.group, &name.kind)
+    }
+
+    pub(super) fn of_kind(group: &str, kind: &str) -> Option<Self> {
+        match (group, kind) {
+            (GROUP, "Network") => Some(BuiltInScope::Network),
+            (GROUP, "Health") => Some(BuiltInScope::Health),
+            ("resources.oam.dev", "ResourceQuotaScope") => Some(BuiltInScope::Quota),
+            _ => None,
+        }
+    }
+
+    pub(super) fn properties(self) -> &'static [&'static str] {
+        match self {
+            BuiltInScope::Network => &[Self::GATEWAY],
+            BuiltInScope::Health => &[
+                "healthThresholdPercentage",
+                "health-threshold-percentage",
+                "requiredHealthyComponents",
+                "required-healthy-components",
+            ],
+            BuiltInScope::Quota => &["CPU", "Memory"],
+        }
+    }
+}
+
+impl Target {
+    /// Whether it is a ManualScalerTrait, which is both an object and a number of replicas.
+    pub fn is_manual_scaler_object(&self) -> bool {
+        self.type_name.as_ref().is_some_and(|name| name.group == GROUP && name.kind == MANUAL_SCALER_KIND)
+    }
+
+    pub(super) fn sets_replicas(&self) -> bool {
+        self.is_manual_scaler_object() || BuiltInTrait::of(self) == Some(BuiltInTrait::ManualScaler)
+    }
+
+    pub(super) fn is_autoscaler(&self) -> bool {
+        let kind = self.type_name.as_ref().map(|name| name.kind.as_str());
+        BuiltInTrait::of(self) == Some(BuiltInTrait::AutoScaler)
+            || AUTOSCALER_KINDS.iter().any(|(autoscaler, _)| kind == Some(autoscaler))
+    }
+}

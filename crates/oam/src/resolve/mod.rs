@@ -1,0 +1,222 @@
+//! The resolver: what a configuration means, given what is installed, and all that is wrong with it.
+//!
+//! It reads objects of any shape. A value that is missing or of the wrong type is the schema's to
+//! report, and is passed over here. `docs/references.md` has the rules.
+
+mod application;
+mod assembly;
+mod capability;
+mod conformance;
+mod definition;
+pub mod impact;
+mod implemented;
+mod index;
+mod instance_names;
+mod library;
+pub mod mentions;
+mod no_effect;
+mod order;
+mod own_kinds;
+mod parameters;
+mod problems;
+mod retention;
+mod scopes;
+mod slots;
+mod target;
+mod template;
+#[cfg(test)]
+pub(super) mod tests;
+mod traits;
+mod uses;
+mod values;
+mod variables;
+mod vela;
+mod workload;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use machinery::decode::Extent;
+use machinery::hint::{hint, nearest};
+use machinery::json_schema::{Budget, Exhausted};
+use machinery::kinds::Kinds;
+use machinery::metadata;
+use serde_json::Value;
+
+pub use self::application::{Application, Instance, Membership, Scope, Trait, Workload};
+pub use self::capability::{Capability, Declaration, Role, Type};
+pub use self::impact::{Broken, impact};
+pub use self::implemented::{AUTOSCALER_KINDS, BuiltInScope, BuiltInTrait};
+pub use self::index::Definitions;
+pub use self::instance_names::{InstanceNames, is_named_after_revision};
+pub use self::library::{COMPONENT_KINDS, CONFIGURATION, FixedLibrary, HEALTH_SCOPE, Library, SCHEMATIC, kind_of};
+pub use self::mentions::{MENTIONING_FIELDS, mentions};
+pub use self::no_effect::RESERVED_PREFIX;
+pub use self::own_kinds::own_kinds;
+use self::problems::{FORBIDDEN, Place};
+pub use self::problems::{Problems, Strictness};
+pub use self::retention::Retention;
+pub use self::target::Target;
+pub use self::uses::{Use, uses};
+pub use self::vela::{APPLICATION, VELA_KINDS, VELA_NAMESPACE};
+use super::configuration;
+
+/// The work that one object may take: about a second, or 20 MB of copies.
+pub const FULL_BUDGET: u64 = 10_000_000;
+/// What every instance, trait, scope, policy and step counts for beside its contents.
+const ENTRY_STEPS: u64 = 200;
+const BYTES_PER_STEP: usize = 2;
+/// The part of that which may go into looking for near names. Later messages go without.
+const HINT_BUDGET: u64 = FULL_BUDGET / 10;
+const MAX_HINT_NAMES: usize = 2048;
+/// Of names that are gathered for a hint, and not kept.
+const HINT_BYTES_PER_STEP: usize = 16;
+
+struct Resolver<'a> {
+    namespace: &'a str,
+    library: &'a dyn Library,
+    kinds: &'a dyn Kinds,
+    /// Of each namespace, in the order of looking.
+    definitions: Vec<Arc<Definitions>>,
+    components: HashMap<String, Option<Arc<Value>>>,
+    /// Whether each that was asked for exists.
+    health_scopes: HashMap<String, bool>,
+    translations: HashMap<template::Fingerprint, Arc<template::Translated>>,
+    budget: &'a mut Budget,
+    hint_budget: Budget,
+    checks_schemas: bool,
+    problems: Problems,
+}
+
+/// Resolves a configuration of either version, which has its namespace. The application is whole
+/// only if no problem is more than a warning.
+pub fn resolve(
+    configuration: &Value,
+    library: &dyn Library,
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+) -> Result<(Application, Problems), Exhausted> {
+    let converted = configuration::from_older_version(configuration);
+    let mut resolver = Resolver::new(metadata::text(configuration, "namespace"), library, kinds, budget);
+    resolver.charge_for(configuration)?;
+    let application = resolver.application(converted.as_ref().unwrap_or(configuration))?;
+    if converted.is_some() {
+        resolver.problems.fields_mut().for_each(configuration::respell_for_older_version);
+    }
+    Ok((application, resolver.problems))
+}
+
+/// What is wrong between an object of any kind and the others. `old` is what it replaces.
+pub fn review(object: &Value, old: Option<&Value>, library: &dyn Library, kinds: &dyn Kinds) -> Problems {
+    try_review(object, old, library, kinds, &mut Budget::new(FULL_BUDGET)).unwrap_or_else(too_much_work)
+}
+
+/// The verdict on an object that cannot be checked within the full budget.
+pub fn too_much_work(_: Exhausted) -> Problems {
+    let mut problems = Problems::default();
+    let why = "checking this takes more work than one object may; split it, or simplify the schemas that it uses";
+    problems.fault(FORBIDDEN, &Place::of("spec"), why);
+    problems
+}
+
+pub fn try_review(
+    object: &Value,
+    old: Option<&Value>,
+    library: &dyn Library,
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+) -> Result<Problems, Exhausted> {
+    if kind_of(object) == CONFIGURATION {
+        return Ok(resolve(object, library, kinds, budget)?.1);
+    }
+    let mut resolver = Resolver::new(metadata::text(object, "namespace"), library, kinds, budget);
+    if VELA_KINDS.contains(&kind_of(object)) && !metadata::is_deleting(object) {
+        resolver.charge_for(object)?;
+        // KubeVela's controller respells the spec when it only means to change the metadata.
+        if object.get("spec").is_some() && old.is_some_and(|old| vela::have_the_same_spec(old, object)) {
+            return Ok(resolver.problems);
+        }
+        let usages = resolver.vela(object)?;
+        if let Some(old) = old.filter(|_| kind_of(object) == APPLICATION) {
+            resolver.check_immutable(old, object, &usages)?;
+        }
+    }
+    resolver.check_shadowing(object);
+    resolver.check_retention_mark(object, &Place::default());
+    if let Some(capability) = Capability::read(object) {
+        resolver.check_definition(object, &capability)?;
+    }
+    if COMPONENT_KINDS.contains(&kind_of(object)) {
+        resolver.workload(object, &Place::default(), None)?;
+    }
+    Ok(resolver.problems)
+}
+
+impl<'a> Resolver<'a> {
+    fn new(namespace: &'a str, library: &'a dyn Library, kinds: &'a dyn Kinds, budget: &'a mut Budget) -> Self {
+        let mut resolver = Resolver {
+            namespace,
+            library,
+            kinds,
+            definitions: Vec::new(),
+            components: HashMap::new(),
+            health_scopes: HashMap::new(),
+            translations: HashMap::new(),
+            budget,
+            hint_budget: Budget::new(HINT_BUDGET),
+            checks_schemas: true,
+            problems: Problems::default(),
+        };
+        resolver.definitions = resolver.namespaces().map(|namespace| library.definitions(namespace)).collect();
+        resolver
+    }
+
+    fn namespaces(&self) -> impl Iterator<Item = &str> {
+        let platforms = self.library.platform_namespaces().iter().map(String::as_str);
+        std::iter::once(self.namespace).chain(platforms.filter(|platform| *platform != self.namespace))
+    }
+
+    fn charge_for(&mut self, value: &Value) -> Result<(), Exhausted> {
+        self.budget.spend((Extent::of(value).bytes / BYTES_PER_STEP) as u64)
+    }
+
+    /// For text of any length that is read or copied once for each of its uses.
+    fn charge_for_text(&mut self, text: &str) -> Result<(), Exhausted> {
+        self.budget.spend((text.len() / BYTES_PER_STEP) as u64)
+    }
+
+    fn copy(&mut self, value: &Value) -> Result<Value, Exhausted> {
+        self.charge_for(value).map(|()| value.clone())
+    }
+
+    /// The end of a message about an unknown name: the nearest known one, or else the choice.
+    fn hint(&mut self, given: &str, known: impl FnOnce(&Self) -> Vec<String>) -> String {
+        self.search(given, known, |known| Some(hint(given, known).to_string())).unwrap_or_default()
+    }
+
+    /// The same for names that are too many to offer as a choice.
+    fn near(&mut self, given: &str, known: impl FnOnce(&Self) -> Vec<String>) -> String {
+        let find = |known: &[&str]| nearest(given, known).map(|name| format!("did you mean {name:?}?"));
+        self.search(given, known, find).unwrap_or_default()
+    }
+
+    fn search(
+        &mut self,
+        given: &str,
+        known: impl FnOnce(&Self) -> Vec<String>,
+        find: impl FnOnce(&[&str]) -> Option<String>,
+    ) -> Option<String> {
+        if !self.library.allows_hints() {
+            return None;
+        }
+        self.hint_budget.spend(1).ok()?;
+        let (known, mut seen) = (known(self), HashSet::new());
+        self.library.count_hint(known.len());
+        self.hint_budget.spend((known.iter().map(String::len).sum::<usize>() / HINT_BYTES_PER_STEP) as u64).ok()?;
+        let distinct: Vec<&str> = known.iter().map(String::as_str).filter(|name| seen.insert(*name)).collect();
+        self.hint_budget.spend_on_hint(given, known.len()).ok()?;
+        // If this is more than is left, the next charge tells.
+        let _ = self.budget.spend_on_hint(given, known.len());
+        find(&distinct).map(|found| format!("; {found}"))
+    }
+}

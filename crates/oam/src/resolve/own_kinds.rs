@@ -1,0 +1,123 @@
+//! Our own kinds as workloads and traits, whose schemas and rules need no cluster.
+
+use std::sync::LazyLock;
+
+use machinery::field::{Faults, Node};
+use machinery::json_schema::{Finding, Flaw, JsonSchema};
+use machinery::kinds::{Kinds, KnownKinds, ServedKind};
+use machinery::resource::{Resource, Version};
+use serde_json::Value;
+
+use crate::{GROUP, V1ALPHA1, field_path};
+
+// The server does not start if these fail to compile.
+fn resources() -> &'static [Resource] {
+    crate::resources().unwrap_or_default()
+}
+
+static KINDS: LazyLock<KnownKinds> = LazyLock::new(|| {
+    let mut kinds = KnownKinds::default();
+    for resource in resources() {
+        for version in &resource.versions {
+            kinds.add(ServedKind {
+                api_version: resource.api_version(version.name),
+                kind: resource.kind.to_owned(),
+                plural: resource.plural.to_owned(),
+                is_namespaced: resource.namespaced,
+                schema: JsonSchema::kubernetes_on_demand(|| version.schema.to_openapi_v3()),
+            });
+        }
+    }
+    kinds
+});
+
+pub fn own_kinds() -> KnownKinds {
+    KINDS.clone()
+}
+
+pub(super) fn schematic_spec() -> Option<JsonSchema> {
+    let kinds = KINDS.kinds(&format!("{GROUP}/{V1ALPHA1}")).ok()?;
+    kinds.iter().find(|served| served.kind == "ComponentSchematic")?.schema.property("spec")
+}
+
+fn version_of(served: &ServedKind) -> Option<&'static Version> {
+    let name = served.api_version.strip_prefix(GROUP)?.strip_prefix('/')?;
+    let resource = resources().iter().find(|resource| resource.kind == served.kind)?;
+    resource.versions.iter().find(|version| version.name == name)
+}
+
+/// The object as a write would check it, and whether all its fields are known.
+fn normalized(version: &Version, object: &Value) -> (Value, bool) {
+    let mut object = object.clone();
+    let is_all_known = version.schema.prune(&mut object).is_empty();
+    version.schema.apply_defaults(&mut object);
+    (object, is_all_known)
+}
+
+/// Whether a strict write would take `object`. Its published schema then finds nothing either, and is slower to ask.
+pub(super) fn is_flawless(served: &ServedKind, object: &Value) -> bool {
+    let Some(version) = version_of(served) else { return false };
+    let (object, is_all_known) = normalized(version, object);
+    let (root, mut faults) = (Node::root(&object), Faults::default());
+    version.schema.validate(root, &mut faults);
+    (version.strategy.validate)(root, &mut faults);
+    is_all_known && faults.is_empty()
+}
+
+/// What a write of `object` would be refused for, including the rules that OpenAPI cannot state.
+pub(super) fn broken_rules(served: &ServedKind, object: &Value) -> Vec<Finding> {
+    let Some(version) = version_of(served) else { return Vec::new() };
+    let (object, _) = normalized(version, object);
+    let (root, mut faults) = (Node::root(&object), Faults::default());
+    if let Some(schema) = version.schema.property("spec").filter(|_| root.field("spec").is_set()) {
+        schema.validate(root.field("spec"), &mut faults);
+    }
+    (version.strategy.validate)(root, &mut faults);
+    let findings = faults.into_vec().into_iter().filter_map(|fault| {
+        let flaw = if fault.reason == super::problems::REQUIRED { Flaw::Missing } else { Flaw::Invalid };
+        Some(Finding { at: field_path::parse(&fault.field).ok()?, flaw, message: fault.message })
+    });
+    findings.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use machinery::json_schema::Budget;
+    use serde_json::json;
+
+    use super::*;
+    use crate::tests::yaml;
+
+    fn pointers(value: &Value, at: String) -> Vec<String> {
+        let fields = value.as_object().into_iter().flatten().map(|(name, field)| (name.clone(), field));
+        let items = value.as_array().into_iter().flatten().enumerate().map(|(index, item)| (index.to_string(), item));
+        let below = fields.chain(items).flat_map(|(step, inner)| pointers(inner, format!("{at}/{step}")));
+        below.chain([at.clone()]).collect()
+    }
+
+    #[test]
+    fn the_published_schema_finds_nothing_in_a_flawless_object() {
+        let examples = [
+            include_str!("../../../../examples/1-platform-v1alpha1.yaml"),
+            include_str!("../../../../examples/2-components-v1alpha1.yaml"),
+            include_str!("../../../../examples/4-workload-v1alpha2.yaml"),
+        ];
+        let others = json!([null, true, -1, 1.5, 70000, "", "x", [], [null], [{}], {}, {"x": 1}]);
+        let mut verdicts = [0, 0];
+        for example in examples.iter().flat_map(|file| file.split("\n---")).map(yaml) {
+            let kinds = KINDS.kinds(example["apiVersion"].as_str().unwrap()).unwrap();
+            let served = kinds.iter().find(|served| example["kind"] == served.kind).unwrap();
+            for pointer in pointers(&example, String::new()) {
+                for other in others.as_array().unwrap() {
+                    let mut object = example.clone();
+                    *object.pointer_mut(&pointer).unwrap() = other.clone();
+                    let is_flawless = is_flawless(served, &object);
+                    let findings = served.schema.check(&object, &[], &mut Budget::new(1 << 20)).unwrap();
+                    assert!(!is_flawless || findings.is_empty(), "{pointer} = {other}: {findings:?}");
+                    verdicts[usize::from(is_flawless)] += 1;
+                }
+            }
+        }
+        assert!(verdicts.iter().all(|count| *count > 100), "{verdicts:?}");
+    }
+}

@@ -1,0 +1,76 @@
+//! Holding an instance's `parameterValues` to what its component declares.
+
+use std::collections::BTreeMap;
+
+use machinery::field::{Node, quote, shorten};
+use machinery::json_schema::Exhausted;
+use machinery::metadata;
+use serde_json::Value;
+
+use super::Resolver;
+use super::assembly::{Assembly, field};
+use super::library::{SCHEMATIC, kind_of};
+use super::problems::{FORBIDDEN, REQUIRED, WRONG_TYPE, Weight};
+use super::values::Parameters;
+use crate::columns::items;
+use crate::v1alpha1::parameter;
+
+impl Resolver<'_> {
+    pub(super) fn parameters(&mut self, component: &Value, given: &Assembly) -> Result<Parameters, Exhausted> {
+        let component_name = metadata::text(component, "name");
+        let list = items(component, "/spec/parameters");
+        let declared: BTreeMap<&str, &Value> =
+            list.iter().filter_map(|parameter| Some((parameter.get("name")?.as_str()?, parameter))).collect();
+        let values = given.value.as_object().into_iter().flatten();
+        self.budget.spend(4 * list.len() as u64)?;
+        self.charge_for_tracing(given, values.clone().count())?;
+
+        let mut parameters = Parameters::default();
+        for (name, value) in values {
+            let at = [field(name)];
+            let Some(declaration) = declared.get(name.as_str()) else {
+                let hint = match declared.is_empty() {
+                    true => "; it declares none".to_owned(),
+                    false => self.hint(name, |_| declared.keys().map(|name| (*name).to_owned()).collect()),
+                };
+                let message = format_args!("component {component_name:?} has no parameter {:?}{hint}", shorten(name));
+                self.problems.add(Weight::Undeclared, FORBIDDEN, &given.place_of_name(&at), message);
+                continue;
+            };
+            let declared_type =
+                parameter::declared_type(Node::root(declaration)).filter(|_| kind_of(component) == SCHEMATIC);
+            let typed = match declared_type {
+                _ if given.is_pending(name) => None,
+                None => Some(value.clone()),
+                Some(declared_type) => parameter::typed(value, declared_type).or_else(|| {
+                    let advice = if declared_type == "string" { "; put it in quotes" } else { "" };
+                    let message = format_args!(
+                        "parameter {name:?} must be of type {declared_type}, not {}{advice}",
+                        quote(value)
+                    );
+                    self.problems.fault(WRONG_TYPE, &given.place_of(&at), message);
+                    None
+                }),
+            };
+            match typed {
+                Some(typed) => drop(parameters.known.insert(name.clone(), typed)),
+                None => drop(parameters.pending.insert(name.clone())),
+            }
+        }
+
+        for (name, declaration) in declared.into_iter().filter(|(name, _)| given.value.get(name).is_none()) {
+            // It may be spelt at far greater length than it has as a value.
+            let spelling = declaration.get("default").or(declaration.get("value")).and_then(Value::as_str);
+            self.charge_for_text(spelling.unwrap_or_default())?;
+            if let Some(default) = parameter::default_of(declaration) {
+                self.charge_for(&default)?;
+                parameters.known.insert(name.to_owned(), default);
+            } else if declaration.get("required") == Some(&Value::Bool(true)) {
+                let message = format_args!("component {component_name:?} requires a value for the parameter {name:?}");
+                self.problems.fault(REQUIRED, &given.place_of(&[]), message);
+                parameters.pending.insert(name.to_owned());
+            }
+        }
+        Ok(parameters)
+    }
+}

@@ -1,0 +1,244 @@
+//! What a workload, trait or scope is: its definition, and its kind as the cluster knows it.
+
+use std::sync::Arc;
+
+use machinery::field::{Node, shorten};
+use machinery::kinds::{Kinds, ServedKind, Unavailable};
+use machinery::metadata;
+use serde_json::Value;
+
+use super::Resolver;
+use super::capability::{Capability, Declaration, Role, Type, split_resource, stem};
+use super::problems::{NOT_FOUND, Place, Weight};
+use crate::check;
+
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub role: Role,
+    pub capability: Option<Arc<Capability>>,
+    pub type_name: Option<Type>,
+    /// Or why its schema cannot be had.
+    pub(super) served: Result<Arc<ServedKind>, String>,
+    /// Whether its user chose the definition by name, so that no other definition of its kind counts.
+    is_named: bool,
+}
+
+/// The definition that an embedded object names in the label that controllers know.
+pub(super) fn named_definition(role: Role, object: &Value) -> Option<&str> {
+    let label = if role == Role::Trait { "trait.oam.dev/type" } else { "workload.oam.dev/type" };
+    metadata::get(object, "labels")?.get(label)?.as_str()
+}
+
+impl Target {
+    /// The kind of its objects. That of a v1alpha1 type is not needed for checking it, and is looked up only now.
+    pub fn served_kind(&self, kinds: &dyn Kinds) -> Option<Arc<ServedKind>> {
+        let wanted = self.type_name.as_ref()?;
+        let find = || kinds.kinds(&wanted.api_version()).ok()?.into_iter().find(|served| served.kind == wanted.kind);
+        self.served.clone().ok().filter(|served| served.kind == wanted.kind).or_else(find)
+    }
+
+    pub fn why_unserved(&self) -> &str {
+        self.served.as_ref().err().map_or("", String::as_str)
+    }
+
+    /// For messages.
+    pub(super) fn name(&self) -> String {
+        let defined = self.capability.as_ref().map(|capability| capability.name.clone());
+        let typed = self.type_name.as_ref().map(Type::to_string);
+        if self.is_named || self.role == Role::Trait { defined.or(typed) } else { typed.or(defined) }
+            .unwrap_or_default()
+    }
+
+    fn resource(&self) -> Option<(&str, &str)> {
+        match &self.served {
+            Ok(served) => Some((&served.plural, served.group())),
+            Err(_) => self.capability.as_ref()?.resource.as_deref().map(split_resource),
+        }
+    }
+
+    fn group(&self) -> Option<&str> {
+        self.type_name.as_ref().map(|name| name.group.as_str()).or(self.resource().map(|(_, group)| group))
+    }
+
+    fn stem(&self) -> Option<String> {
+        let guessed = || self.type_name.as_ref().map(|name| stem(&name.kind, &name.group));
+        self.resource().map(|(plural, group)| stem(plural, group)).or_else(guessed)
+    }
+
+    /// Whether its kind is left to a template.
+    pub(super) fn is_undetermined(&self) -> bool {
+        self.type_name.is_none() && self.resource().is_none()
+    }
+
+    fn is_resource(&self, resource: &str) -> bool {
+        let (plural, group) = split_resource(resource);
+        self.stem() == Some(stem(plural, group))
+    }
+
+    fn is_type(&self, text: &str) -> bool {
+        match (&self.type_name, Type::parse(text)) {
+            (Some(own), Some(given)) => own.overlaps(&given),
+            // The core group has no name: `v1.Pod`.
+            (Some(own), None) => own.to_string() == text,
+            (None, Some(given)) => self.stem() == Some(stem(&given.kind, &given.group)),
+            (None, None) => false,
+        }
+    }
+}
+
+impl Resolver<'_> {
+    /// Whether an entry of `appliesTo`, `appliesToWorkloads` or `conflictsWith` means `target`.
+    pub(super) fn means(&self, rule: &str, target: &Target) -> bool {
+        let defines_same_kind = || {
+            let named = self.definition_named(target.role, rule).filter(|_| !target.is_named);
+            named.is_some_and(|named| named.resource.as_ref().is_some_and(|resource| target.is_resource(resource)))
+        };
+        rule == "*"
+            || rule.strip_prefix("*.").is_some_and(|group| target.group() == Some(group))
+            || target.capability.as_ref().is_some_and(|capability| capability.name == rule)
+            || target.is_type(rule)
+            || target.is_resource(rule)
+            || defines_same_kind()
+    }
+
+    fn definition_named(&self, role: Role, name: &str) -> Option<Arc<Capability>> {
+        self.definitions.iter().find_map(|definitions| definitions.named(role, name)).cloned()
+    }
+
+    fn definition_like(&self, role: Role, stem: &str, fits: impl Fn(&Capability) -> bool) -> Option<Arc<Capability>> {
+        let mut candidates = self.definitions.iter().flat_map(|definitions| definitions.with_stem(role, stem));
+        candidates.find(|candidate| fits(candidate)).cloned()
+    }
+
+    fn definition_of_type(&self, role: Role, wanted: &Type) -> Option<Arc<Capability>> {
+        let fits = |candidate: &Capability| candidate.type_name.as_ref().is_some_and(|own| own.overlaps(wanted));
+        self.definition_like(role, &stem(&wanted.kind, &wanted.group), fits)
+    }
+
+    /// By custom it has the resource's name. One with a template is for those who ask for it by name.
+    fn definition_of_resource(&self, target: &Target) -> Option<Arc<Capability>> {
+        let (role, stem) = (target.role, target.stem()?);
+        let has_usual_name = |candidate: &Capability| !candidate.is_older_kind() && target.is_resource(&candidate.name);
+        let found = self.definition_like(role, &stem, has_usual_name).or_else(|| {
+            self.definition_like(role, &stem, |candidate| matches!(candidate.declaration, Declaration::Resource))
+        })?;
+        // A stem is only a guess. It is wrong if the cluster serves that resource and not this kind.
+        let is_answered = || target.type_name.as_ref().is_some_and(|own| self.kinds.kinds(&own.api_version()).is_ok());
+        let is_mistaken = target.served.is_err() && is_answered() && matches!(found.served(self.kinds), Ok(Some(_)));
+        (!is_mistaken).then_some(found)
+    }
+
+    fn served(&mut self, wanted: &Type) -> Result<Arc<ServedKind>, String> {
+        let api_version = wanted.api_version();
+        let served = self.kinds.kinds(&api_version).map_err(|Unavailable(why)| why)?;
+        if let Some(found) = served.iter().find(|served| served.kind == wanted.kind) {
+            return Ok(found.clone());
+        }
+        let doubt = self.kinds.doubt(&wanted.group, wanted.version.as_deref());
+        let hint = if served.is_empty() {
+            let versions = self.kinds.versions(&wanted.group).unwrap_or_default();
+            if versions.is_empty() {
+                String::new()
+            } else {
+                format!("; its versions are {}", shorten(&versions.join(", ")))
+            }
+        } else {
+            self.near(&wanted.kind, |_| served.iter().map(|served| served.kind.clone()).collect())
+        };
+        let why = doubt
+            .map_or_else(|| format!("the cluster serves no {} in {api_version}", wanted.kind), |Unavailable(why)| why);
+        Err(why + &hint)
+    }
+
+    fn installed(&self, role: Role, spell: impl Fn(&Capability) -> Option<String>) -> Vec<String> {
+        let all = self.definitions.iter().flat_map(|definitions| definitions.all());
+        all.filter(|capability| capability.role == role && capability.is_for_configurations())
+            .filter_map(|capability| spell(capability))
+            .collect()
+    }
+
+    /// A definition's name, as in a trait's `name`.
+    pub(super) fn target_named(&mut self, role: Role, name: &str, place: &Place) -> Option<Target> {
+        if check::object_name(name).is_some() {
+            return None;
+        }
+        let Some(capability) = self.definition_named(role, name) else {
+            let hint = self.hint(name, |resolver| resolver.installed(role, |each| Some(each.name.clone())));
+            let message = format_args!("no {role} {:?} is installed{hint}", shorten(name));
+            self.problems.add(Weight::UnknownCapability, NOT_FOUND, place, message);
+            return None;
+        };
+        Some(self.target_of_capability(capability))
+    }
+
+    pub(super) fn target_of_capability(&self, capability: Arc<Capability>) -> Target {
+        // KubeVela's definitions are checked by their templates alone, so the cluster is not asked.
+        let served = if capability.is_for_configurations() { capability.served(self.kinds) } else { Ok(None) };
+        let served = match served {
+            Ok(Some(served)) => Ok(served),
+            Ok(None) => {
+                let resource = capability.resource.as_deref().unwrap_or_default();
+                let doubt = self.kinds.doubt(split_resource(resource).1, capability.resource_version.as_deref());
+                Err(doubt.map_or_else(|| format!("the cluster does not serve {resource}"), |Unavailable(why)| why))
+            }
+            Err(Unavailable(why)) => Err(why),
+        };
+        let of_served = served.as_ref().ok().map(|served| Type::of_kind(&served.api_version, &served.kind));
+        let type_name = capability.type_name.clone().or(of_served);
+        Target { role: capability.role, capability: Some(capability), type_name, served, is_named: true }
+    }
+
+    /// GROUP/VERSION.KIND, as in a schematic's `workloadType`.
+    pub(super) fn target_of_type(&mut self, role: Role, text: &str, place: &Place) -> Option<Target> {
+        let wanted = Type::parse(text)?;
+        let capability = self.definition_of_type(role, &wanted);
+        let served = if capability.is_some() { Err(String::new()) } else { self.served(&wanted) };
+        let mut target = Target { role, capability, type_name: Some(wanted.clone()), served, is_named: false };
+        target.capability = target.capability.take().or_else(|| self.definition_of_resource(&target));
+        if target.capability.is_none() {
+            let spell = |each: &Capability| each.type_name.as_ref().map(Type::to_string);
+            let hint = self.hint(&wanted.to_string(), |resolver| resolver.installed(role, spell));
+            let message = format_args!("no {role} {text:?} is installed{hint}");
+            self.problems.add(Weight::UnknownCapability, NOT_FOUND, place, message);
+            return None;
+        }
+        Some(target)
+    }
+
+    /// The `apiVersion` and `kind` of an embedded object or a reference.
+    pub(super) fn target_of_kind(&mut self, role: Role, object: Node<'_>, place: &Place) -> Option<Target> {
+        let api_version =
+            object.field("apiVersion").as_str().filter(|text| check::api_version(text).is_none())?.to_owned();
+        let kind = object.value.get("kind")?.as_str().filter(|text| check::kind(text).is_none())?;
+        let wanted = Type::of_kind(&api_version, kind);
+        let labelled = named_definition(role, object.value).and_then(|name| self.definition_named(role, name));
+        let mut target = Target {
+            role,
+            capability: None,
+            served: self.served(&wanted),
+            type_name: Some(wanted.clone()),
+            is_named: false,
+        };
+        // A label is anyone's to write, so it cannot pass an object off as one of another kind.
+        let is_for_kind = |named: &Arc<Capability>| named.resource.as_ref().is_some_and(|own| target.is_resource(own));
+        let labelled = labelled.filter(is_for_kind);
+        target.is_named = labelled.is_some();
+        target.capability = labelled
+            .or_else(|| self.definition_of_resource(&target))
+            .or_else(|| self.definition_of_type(role, &wanted));
+        if target.capability.is_none() {
+            let weight = if role == Role::Scope { Weight::UnknownCapability } else { Weight::UndefinedKind };
+            let guess = format!("{}s.{}", kind.to_ascii_lowercase(), wanted.group);
+            let hint = match target.stem().and_then(|stem| {
+                self.definition_like(role, &stem, |other| matches!(other.declaration, Declaration::Template(_)))
+            }) {
+                Some(other) => format!("; {:?} is only for those who name it", other.name),
+                None => self.near(&guess, |resolver| resolver.installed(role, |each| each.resource.clone())),
+            };
+            let definition = role.newer_kind();
+            let message = format_args!("no {definition} offers the kind {kind} of {api_version}{hint}");
+            self.problems.add(weight, NOT_FOUND, &place.at("kind"), message);
+        }
+        Some(target)
+    }
+}

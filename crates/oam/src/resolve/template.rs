@@ -1,0 +1,176 @@
+//! What a definition's template says of its properties, and the translations that are kept.
+
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use aws_lc_rs::digest::{SHA256, digest};
+use cue::Gap;
+use machinery::json_schema::{Exhausted, JsonSchema};
+use moka::policy::EvictionPolicy;
+use moka::sync::Cache;
+use serde_json::Value;
+
+use super::Resolver;
+
+const CUE_SOURCES: [&str; 2] = ["/schematic/cue/template", "/extension/template"];
+const MAX_KEPT_BYTES: u64 = 32 << 20;
+const BYTES_PER_STEP: u64 = 4;
+/// For its gaps or its error.
+const FIXED_BYTES: u64 = 4 << 10;
+/// For patterns, which are kept compiled.
+const PATTERNS_BYTES: u64 = 256 << 10;
+/// More than an async thread may do.
+pub(super) const TRANSLATION_STEPS: u64 = 250_000;
+/// For all the templates that one object uses. The largest of KubeVela's own takes a two-hundredth.
+pub(super) const TRANSLATIONS_BUDGET: u64 = 20_000_000;
+
+pub(super) type Fingerprint = Box<[u8]>;
+
+/// By their text, so that a definition, its revisions and its copies in other namespaces share one.
+static KEPT: LazyLock<Cache<Fingerprint, Arc<Translated>>> = LazyLock::new(|| {
+    let weigh = |_: &Fingerprint, kept: &Arc<Translated>| u32::try_from(kept.bytes).unwrap_or(u32::MAX);
+    Cache::builder().max_capacity(MAX_KEPT_BYTES).weigher(weigh).eviction_policy(EvictionPolicy::lru()).build()
+});
+
+#[derive(Debug)]
+pub struct Template {
+    /// Its place in the spec, and its text. `None` if it is not CUE.
+    source: Option<(&'static str, String)>,
+    fingerprint: OnceLock<Fingerprint>,
+    /// Only the catalog sets this, for the platform's definitions.
+    pinned: OnceLock<Arc<Translated>>,
+}
+
+#[derive(Debug)]
+pub struct Translated {
+    pub parameter: Result<Parameter, cue::Error>,
+    steps: u64,
+    bytes: u64,
+}
+
+#[derive(Debug)]
+pub struct Parameter {
+    /// `None` if the template declares none, so that any properties are accepted.
+    pub schema: Option<JsonSchema>,
+    pub gaps: Vec<Gap>,
+}
+
+impl Translated {
+    fn of(text: &str) -> Self {
+        let translation = cue::translate(text);
+        let (steps, schema_bytes) = match &translation {
+            Ok(done) => (done.steps, done.steps * BYTES_PER_STEP),
+            Err(cue::Error::TooLarge { .. }) => (cue::MAX_STEPS, 0),
+            Err(_) => (0, 0),
+        };
+        let patterns_bytes = if text.contains('~') || text.contains("strings.") { PATTERNS_BYTES } else { 0 };
+        Translated {
+            parameter: translation
+                .map(|done| Parameter { schema: done.schema.map(JsonSchema::draft7), gaps: done.gaps }),
+            steps: steps + text.len() as u64,
+            bytes: FIXED_BYTES + schema_bytes + patterns_bytes,
+        }
+    }
+
+    pub fn schema(&self) -> Option<&JsonSchema> {
+        self.parameter.as_ref().ok()?.schema.as_ref()
+    }
+}
+
+impl Template {
+    pub fn in_spec(spec: &Value) -> Option<Self> {
+        let source = CUE_SOURCES.into_iter().find_map(|at| Some((at, spec.pointer(at)?.as_str()?.to_owned())));
+        spec.get("schematic").or(spec.pointer("/extension/template"))?;
+        Some(Template { source, fingerprint: OnceLock::new(), pinned: OnceLock::new() })
+    }
+
+    pub fn field(&self) -> String {
+        format!("spec{}", self.source.as_ref().map_or("/schematic", |(at, _)| at).replace('/', "."))
+    }
+
+    pub fn text(&self) -> &str {
+        self.source.as_ref().map_or("", |(_, text)| text)
+    }
+
+    /// The translation, which then lives as long as this. `None` if it is not CUE. Not for an async thread.
+    pub fn pin(&self) -> Option<&Translated> {
+        self.source.as_ref()?;
+        Some(self.pinned.get_or_init(|| self.translate()))
+    }
+
+    fn fingerprint(&self) -> &Fingerprint {
+        self.fingerprint.get_or_init(|| digest(&SHA256, self.text().as_bytes()).as_ref().into())
+    }
+
+    fn translate(&self) -> Arc<Translated> {
+        let translated = KEPT.get_with_by_ref(self.fingerprint(), || Arc::new(Translated::of(self.text())));
+        // The cache would evict only after some dozens of entries.
+        KEPT.run_pending_tasks();
+        translated
+    }
+}
+
+impl Resolver<'_> {
+    /// `None` if it is not CUE, or this object has used too many templates already.
+    pub(super) fn translated(&mut self, template: &Template) -> Result<Option<Arc<Translated>>, Exhausted> {
+        if template.source.is_none() {
+            return Ok(None);
+        }
+        let fingerprint = template.fingerprint();
+        if let Some(known) = self.translations.get(fingerprint) {
+            return Ok(Some(known.clone()));
+        }
+        if self.translations.values().map(|known| known.steps).sum::<u64>() > TRANSLATIONS_BUDGET {
+            return Ok(None);
+        }
+        self.budget.spend(self.translations.len() as u64 / 8)?;
+        let translated = match template.pinned.get().cloned().or_else(|| KEPT.get(fingerprint)) {
+            Some(kept) => kept,
+            // Nothing is spent, since a verdict must not depend on what is kept.
+            None => self.budget.demand(TRANSLATION_STEPS).map(|()| template.translate())?,
+        };
+        self.translations.insert(fingerprint.clone(), translated.clone());
+        Ok(Some(translated))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use machinery::json_schema::Budget;
+    use machinery::kinds::KnownKinds;
+    use serde_json::json;
+
+    use super::*;
+    use crate::resolve::FixedLibrary;
+
+    /// A short one whose schema takes megabytes.
+    fn large(tag: &str) -> Template {
+        let fields = |of: &str| String::from_iter((0..90).map(|index| format!("f{index}?: {of}, ")));
+        let text = format!("#A: {{{}}}, parameter: {{{}}} // {tag}", fields("string"), fields("#A"));
+        Template::in_spec(&json!({"extension": {"template": text}})).unwrap()
+    }
+
+    fn translated_under(steps: u64, templates: &[Template]) -> Result<Vec<bool>, Exhausted> {
+        let (library, kinds) = (FixedLibrary::new(Vec::new(), Vec::new()), KnownKinds::default());
+        let mut budget = Budget::new(steps);
+        let mut resolver = Resolver::new("team", &library, &kinds, &mut budget);
+        templates.iter().map(|template| Ok(resolver.translated(template)?.is_some())).collect()
+    }
+
+    #[test]
+    fn a_small_budget_takes_only_a_translation_that_is_at_hand() {
+        let templates = [large("small budget")];
+        assert!(translated_under(TRANSLATION_STEPS - 1, &templates).is_err());
+        assert!(templates[0].pin().unwrap().schema().is_some());
+        assert_eq!(translated_under(1, &templates).unwrap(), [true]);
+    }
+
+    #[test]
+    fn what_one_object_has_translated_and_what_is_kept_are_bounded() {
+        let templates = Vec::from_iter((0..20).map(|index| large(&index.to_string())));
+        let verdicts = translated_under(crate::resolve::FULL_BUDGET, &templates).unwrap();
+        assert_eq!((verdicts[0], verdicts[19]), (true, false));
+        KEPT.run_pending_tasks();
+        assert!(KEPT.weighted_size() <= MAX_KEPT_BYTES);
+        assert!(!KEPT.contains_key(templates[0].fingerprint()));
+    }
+}

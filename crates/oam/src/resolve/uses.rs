@@ -1,0 +1,109 @@
+//! Where a capability is in use.
+
+use std::sync::Arc;
+
+use machinery::json_schema::Budget;
+use machinery::kinds::Kinds;
+use machinery::metadata;
+use serde_json::Value;
+
+use super::application::Application;
+use super::capability::Capability;
+use super::library::{Library, SCHEMATIC, kind_of};
+use super::mentions::possible_users;
+use super::target::Target;
+use super::vela::{APPLICATION, Usage};
+use super::{FULL_BUDGET, Resolver};
+
+#[derive(Debug)]
+pub struct Use {
+    /// In its storage version. It may be an Application.
+    pub configuration: Arc<Value>,
+    /// Empty for a policy, a step, or a scope that the configuration creates.
+    pub instance: String,
+    pub component: String,
+    /// That of the scope, policy or step, or the trait's `instanceName`, if there is one.
+    pub name: Option<String>,
+    properties: Properties,
+}
+
+#[derive(Debug)]
+enum Properties {
+    Own(Value),
+    /// Shared, since a thousand instances of a component may show it.
+    SpecOf(Arc<Value>),
+}
+
+impl Use {
+    /// What the use sets, with variables and parameters filled in. It fits [`Capability::schema`].
+    pub fn properties(&self) -> &Value {
+        match &self.properties {
+            Properties::Own(properties) => properties,
+            Properties::SpecOf(object) => object.get("spec").unwrap_or(&Value::Null),
+        }
+    }
+}
+
+/// Decodes and resolves each configuration that may have one. Those of one configuration are in its order.
+pub fn uses<'a>(
+    capability: &'a Capability,
+    namespace: Option<&'a str>,
+    library: &'a dyn Library,
+    kinds: &'a dyn Kinds,
+) -> impl Iterator<Item = Use> + 'a {
+    possible_users(capability, namespace, library, kinds).flat_map(move |configuration| {
+        let (configuration, mut budget) = (Arc::new(configuration), Budget::new(FULL_BUDGET));
+        let mut resolver = Resolver::new(metadata::text(&configuration, "namespace"), library, kinds, &mut budget);
+        (resolver.checks_schemas, resolver.hint_budget) = (false, Budget::new(0));
+        if kind_of(&configuration) != APPLICATION {
+            return uses_in(resolver.application(&configuration).unwrap_or_default(), &configuration, capability);
+        }
+        let usages = resolver.vela(&configuration).unwrap_or_default().into_iter();
+        let of_it = usages.filter(|usage| usage.target.capability.as_ref().is_some_and(|own| own.is(capability)));
+        of_it.map(|usage| use_of(usage, &configuration)).collect()
+    })
+}
+
+fn use_of(Usage { entry, properties, .. }: Usage<'_>, application: &Arc<Value>) -> Use {
+    let component = entry.component().unwrap_or_default().to_owned();
+    let name = entry.component().is_none().then(|| entry.name().to_owned());
+    let (configuration, properties) = (application.clone(), Properties::Own(properties));
+    Use { configuration, instance: component.clone(), component, name, properties }
+}
+
+fn uses_in(application: Application, configuration: &Arc<Value>, capability: &Capability) -> Vec<Use> {
+    let is_it = |target: &Target| target.capability.as_ref().is_some_and(|own| own.is(capability));
+    let spec_of = |object: Value| Properties::SpecOf(Arc::new(object));
+    let mut found = Vec::new();
+    let mut add = |instance: &str, component: &str, name: Option<String>, properties: Properties| {
+        let (instance, component) = (instance.to_owned(), component.to_owned());
+        found.push(Use { configuration: configuration.clone(), instance, component, name, properties });
+    };
+    for scope in application.scopes.into_iter().filter(|scope| is_it(&scope.target)) {
+        add("", "", Some(scope.name), Properties::Own(scope.properties));
+    }
+    for instance in application.instances {
+        let mut add = |name, properties| add(&instance.name, &instance.component_name, name, properties);
+        if let Some((workload, component)) =
+            instance.workload.zip(instance.component).filter(|(own, _)| is_it(&own.target))
+        {
+            let properties = match kind_of(&component) {
+                SCHEMATIC if capability.is_core_workload() => Properties::SpecOf(component),
+                SCHEMATIC => Properties::Own(workload.content),
+                _ => spec_of(workload.content),
+            };
+            add(None, properties);
+        }
+        for attached in instance.traits.into_iter().filter(|attached| is_it(&attached.target)) {
+            add(
+                attached.instance_name,
+                if attached.is_object { spec_of(attached.content) } else { Properties::Own(attached.content) },
+            );
+        }
+        let objects = instance.memberships.into_iter().filter(|scope| scope.configuration.is_none());
+        for scope in objects.filter(|scope| is_it(&scope.target)) {
+            add(Some(scope.name), Properties::Own(Value::Null));
+        }
+    }
+    found
+}

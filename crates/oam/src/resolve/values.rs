@@ -1,0 +1,81 @@
+//! Named values as a configuration gives them, in each dialect.
+
+use machinery::field::{Node, shorten};
+use machinery::json_schema::Exhausted;
+use machinery::metadata::set_field;
+use serde_json::{Map, Value};
+
+use super::Resolver;
+use super::assembly::{Assembly, field};
+use super::problems::{NOT_FOUND, Place};
+use super::variables::Variables;
+
+/// What a value may be taken from.
+#[derive(Clone, Copy)]
+pub struct Sources<'a> {
+    pub variables: &'a Variables<'a>,
+    /// Those of the instance, for its traits.
+    pub parameters: &'a Parameters,
+}
+
+/// An instance's parameters, after defaults.
+#[derive(Debug, Default)]
+pub struct Parameters {
+    pub known: Map<String, Value>,
+    /// Those that are read from another instance once it runs.
+    pub pending: std::collections::BTreeSet<String>,
+    /// Whether the component is unknown, so that it may have any others.
+    pub are_open: bool,
+}
+
+impl Resolver<'_> {
+    /// The properties of a trait or a scope, under either spelling.
+    pub(super) fn properties(&mut self, owner: Node<'_>, sources: Sources<'_>) -> Result<Assembly, Exhausted> {
+        let spelling = if owner.field("parameterValues").is_set() { "parameterValues" } else { "properties" };
+        self.named_values(owner.field(spelling), sources)
+    }
+
+    pub(super) fn named_values(&mut self, written: Node<'_>, sources: Sources<'_>) -> Result<Assembly, Exhausted> {
+        let mut values = Assembly::new(Map::new().into(), Place::of(written.path));
+        if written.value.is_object() {
+            values.value = self.expand(written, sources.variables, &mut Vec::new(), &mut values)?;
+        } else if written.is_set() && !written.value.is_array() {
+            values.disregard(Vec::new());
+        }
+        for entry in written.items() {
+            let Some(name) = entry.value.get("name").and_then(Value::as_str) else { continue };
+            let (literal, source) = (entry.field("value"), entry.field("fromParam"));
+            let borrowed = source.as_str().and_then(|source| {
+                sources.parameters.known.get(source).or_else(|| sources.variables.get(source).copied())
+            });
+            let place = Place::of(if borrowed.is_some() { source.path } else { literal.path });
+            values.trace(vec![field(name)], place, Some(Place::of(entry.field("name").path)));
+            let is_pending = entry.field("from").is_set()
+                || source.as_str().is_some_and(|source| sources.parameters.pending.contains(source));
+            let value = match borrowed {
+                _ if is_pending => None,
+                Some(borrowed) => Some(self.copy(borrowed)?),
+                None if literal.is_set() => {
+                    Some(self.expand(literal, sources.variables, &mut vec![field(name)], &mut values)?)
+                }
+                None => {
+                    self.report_missing_source(source, sources);
+                    None
+                }
+            };
+            match value {
+                Some(value) => set_field(&mut values.value, name, Some(value)),
+                None => values.reserve_name(name),
+            }
+        }
+        Ok(values)
+    }
+
+    fn report_missing_source(&mut self, source: Node<'_>, Sources { variables, parameters }: Sources<'_>) {
+        let Some(name) = source.as_str().filter(|_| !parameters.are_open) else { return };
+        let known = parameters.known.keys().map(String::as_str).chain(variables.keys().copied());
+        let hint = self.hint(name, |_| known.map(str::to_owned).collect());
+        let message = format_args!("no parameter or variable {:?} has a value{hint}", shorten(name));
+        self.problems.fault(NOT_FOUND, &Place::of(source.path), message);
+    }
+}

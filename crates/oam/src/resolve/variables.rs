@@ -1,0 +1,184 @@
+//! `[fromVariable(NAME)]`, and the ways to mistype it.
+
+use std::collections::BTreeMap;
+
+use machinery::field::{Node, quote, shorten};
+use machinery::json_schema::{Exhausted, Step};
+use serde_json::Value;
+
+use super::assembly::{Assembly, field};
+use super::problems::{INVALID, NOT_FOUND, Place};
+use super::{BYTES_PER_STEP, Resolver};
+
+const OPENING: &str = "[fromVariable(";
+const KEYWORD: &str = "fromvariable";
+const MAX_TYPOS: usize = 2;
+
+pub type Variables<'a> = BTreeMap<&'a str, &'a Value>;
+
+#[derive(Debug, PartialEq, Eq)]
+enum Text<'a> {
+    Literal,
+    Variable(&'a str),
+    /// With the name that seems to be meant.
+    NearMiss(&'a str),
+    /// A reference inside other text, where it would stay as it is.
+    Partial,
+}
+
+fn classify(text: &str) -> Text<'_> {
+    let is_padding = |c: char| c.is_whitespace() || "[]()\"'".contains(c);
+    let exact = text.strip_prefix(OPENING).and_then(|rest| rest.strip_suffix(")]"));
+    if let Some(name) = exact.filter(|name| !name.contains(is_padding)) {
+        return Text::Variable(name);
+    }
+    let inner = text.trim_start_matches(|c: char| c.is_whitespace() || "[${".contains(c));
+    let (word, rest) =
+        inner.split_at(inner.find(|c: char| !c.is_ascii_alphabetic() && c != '_' && c != '-').unwrap_or(inner.len()));
+    let name = rest.trim_matches(|c: char| is_padding(c) || ":}".contains(c));
+    let is_call = rest.trim_start().starts_with('(') || text.starts_with('[');
+    let is_keyword = || {
+        let word = word.to_ascii_lowercase();
+        word == "fromvar" || strsim::osa_distance(&word, KEYWORD) <= MAX_TYPOS
+    };
+    if is_call && word.len() <= KEYWORD.len() + MAX_TYPOS && !name.contains(is_padding) && is_keyword() {
+        Text::NearMiss(name)
+    } else if text.contains(OPENING) {
+        Text::Partial
+    } else {
+        Text::Literal
+    }
+}
+
+fn holds_reference(value: &Value) -> bool {
+    match value {
+        Value::String(text) => classify(text) != Text::Literal,
+        Value::Array(items) => items.iter().any(holds_reference),
+        Value::Object(fields) => fields.values().any(holds_reference),
+        _ => false,
+    }
+}
+
+impl Resolver<'_> {
+    pub(super) fn variables<'v>(&mut self, list: Node<'v>) -> Variables<'v> {
+        for variable in list.items().filter(|variable| holds_reference(variable.field("value").value)) {
+            let place = Place::of(variable.field("value").path);
+            self.problems.fault(
+                INVALID,
+                &place,
+                "a variable cannot take its value from another; write the value itself",
+            );
+        }
+        let entries = list.value.as_array().into_iter().flatten();
+        entries.filter_map(|entry| Some((entry.get("name")?.as_str()?, entry.get("value")?))).collect()
+    }
+
+    /// `written` with its variables substituted, for the position `at` of `assembly`.
+    pub(super) fn expand(
+        &mut self,
+        written: Node<'_>,
+        variables: &Variables<'_>,
+        at: &mut Vec<Step>,
+        assembly: &mut Assembly,
+    ) -> Result<Value, Exhausted> {
+        self.budget.spend(2)?;
+        let mut expand_part = |resolver: &mut Self, step: Step, part: Node<'_>| {
+            at.push(step);
+            let expanded = resolver.expand(part, variables, at, assembly);
+            at.pop();
+            expanded
+        };
+        match written.value {
+            Value::Array(_) => {
+                written.items().enumerate().map(|(index, item)| expand_part(self, Step::Index(index), item)).collect()
+            }
+            Value::Object(_) => {
+                written.entries().map(|(name, part)| Ok((name, expand_part(self, field(name), part)?))).collect()
+            }
+            Value::String(text) => match classify(text) {
+                Text::Literal => Ok(written.value.clone()),
+                reference => {
+                    self.charge_for_path(at)?;
+                    self.substitute(reference, written, variables, at, assembly)
+                }
+            },
+            other => Ok(other.clone()),
+        }
+    }
+
+    /// For keeping it twice: as it is, and as text.
+    fn charge_for_path(&mut self, at: &[Step]) -> Result<(), Exhausted> {
+        let bytes = at.iter().map(|step| size_of::<Step>() + if let Step::Field(name) = step { name.len() } else { 0 });
+        self.budget.spend((2 * bytes.sum::<usize>() / BYTES_PER_STEP) as u64)
+    }
+
+    fn substitute(
+        &mut self,
+        reference: Text<'_>,
+        written: Node<'_>,
+        variables: &Variables<'_>,
+        at: &[Step],
+        assembly: &mut Assembly,
+    ) -> Result<Value, Exhausted> {
+        let (place, given) = (Place::of(written.path), quote(written.value));
+        match reference {
+            Text::Variable(name) => {
+                if let Some(value) = variables.get(name) {
+                    assembly.trace(at.to_vec(), place.within(format_args!("from variable {:?}", shorten(name))), None);
+                    return self.copy(value);
+                }
+                let hint = self.hint(name, |_| variables.keys().map(|name| (*name).to_owned()).collect());
+                let message = format_args!("no variable {:?} is in spec.variables{hint}", shorten(name));
+                self.problems.fault(NOT_FOUND, &place, message);
+            }
+            Text::NearMiss(name) => {
+                // Without quotes, YAML reads the brackets as a list.
+                let is_list = matches!(at.last(), Some(Step::Index(0))) && !given.contains('[');
+                let advice = if is_list { ", in quotes" } else { "" };
+                let meant = format!("{OPENING}{})]", shorten(name));
+                let message = format_args!("{given} does not refer to a variable; did you mean {meant:?}{advice}?");
+                self.problems.fault(INVALID, &place, message);
+            }
+            Text::Partial | Text::Literal => {
+                let message = format_args!("{given} is not expanded: {OPENING}NAME)] must be the whole value");
+                self.problems.fault(INVALID, &place, message);
+            }
+        }
+        assembly.disregard(at.to_vec());
+        Ok(written.value.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_looks_like_a_reference_is_taken_for_one() {
+        assert_eq!(classify("[fromVariable(a.b-c)]"), Text::Variable("a.b-c"));
+        for typo in [
+            "[fromVaraible(host)]",
+            "[FromVariable(host)]",
+            "[from_variable(host)]",
+            "[fromVar(host)]",
+            "[fromVariable(host)",
+            "[fromVariable(host]",
+            "[fromVariable( host )]",
+            "[fromVariable('host')]",
+            "[fromVariable host]",
+            " [fromVariable(host)]\n",
+            "fromVariable(host)",
+            "${fromVariable(host)}",
+        ] {
+            assert_eq!(classify(typo), Text::NearMiss("host"), "{typo}");
+        }
+        for partial in ["https://[fromVariable(host)]", "[fromVariable(a)]:[fromVariable(b)]"] {
+            assert_eq!(classify(partial), Text::Partial, "{partial}");
+        }
+        for literal in
+            ["", "[]", "[fromParam(a)]", "fromVariable", "from variable (a)", "[é(a)]", "fromVariables(a) + f(b)"]
+        {
+            assert_eq!(classify(literal), Text::Literal, "{literal}");
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The types that KubeVela reads in Go, where its CUE does not say everything.
+
+use std::collections::HashSet;
+
+use machinery::field::shorten;
+use machinery::json_schema::Exhausted;
+use machinery::metadata::set_field;
+use serde_json::Value;
+
+use super::entries::{Entry, listed};
+use super::lookup::Lookups;
+use super::{APPLY_COMPONENT, POLICY};
+use crate::columns::items;
+use crate::resolve::problems::{FORBIDDEN, NOT_FOUND, Weight};
+use crate::resolve::{ENTRY_STEPS, Resolver, Role};
+
+pub const OVERRIDE: &str = "override";
+const POLICIES: [&str; 11] = [
+    "apply-once",
+    "debug",
+    "env-binding",
+    "garbage-collect",
+    OVERRIDE,
+    "read-only",
+    "replication",
+    "resource-update",
+    "shared-resource",
+    "take-over",
+    "topology",
+];
+const STEPS: [&str; 4] = [APPLY_COMPONENT, "builtin-apply-component", "step-group", "suspend"];
+
+/// Those that KubeVela runs without a definition.
+pub fn names(role: Role) -> &'static [&'static str] {
+    match role {
+        Role::Policy => &POLICIES,
+        Role::Step => &STEPS,
+        Role::Workload | Role::Trait | Role::Scope => &[],
+    }
+}
+
+/// Takes out the properties that KubeVela heeds, although its definitions leave them out.
+pub fn drop_undeclared(entry: &Entry<'_>, properties: &mut Value) {
+    match (entry.role, entry.type_name()) {
+        (Role::Policy, "garbage-collect") => set_field(properties, "order", None),
+        (Role::Policy, OVERRIDE) => {
+            let patches = properties.get_mut("components").and_then(Value::as_array_mut).into_iter().flatten();
+            patches.for_each(|patch| set_field(patch, "externalRevision", None));
+        }
+        _ => {}
+    }
+}
+
+impl Resolver<'_> {
+    /// What an Application's entry says of other things. `policies` are the names of its own.
+    pub(super) fn check_built_in<'a>(
+        &mut self,
+        entry: &Entry<'a>,
+        policies: &HashSet<&str>,
+        lookups: &mut Lookups<'a>,
+    ) -> Result<(), Exhausted> {
+        let (properties, place) = (entry.properties(), entry.place.at("properties"));
+        match (entry.role, entry.type_name()) {
+            (Role::Policy, OVERRIDE) => {
+                for patch in listed(Role::Workload, properties, "components", &place) {
+                    let traits = listed(Role::Trait, patch.written, "traits", &patch.place);
+                    for named in std::iter::once(patch).chain(traits).filter(|each| !each.type_name().is_empty()) {
+                        self.budget.spend(ENTRY_STEPS)?;
+                        self.vela_target(&named, lookups)?;
+                    }
+                }
+            }
+            (Role::Step, "deploy") => {
+                for (index, name) in items(properties, "/policies").iter().enumerate() {
+                    let Some(name) = name.as_str().filter(|name| !policies.contains(name)) else { continue };
+                    self.budget.spend(ENTRY_STEPS)?;
+                    match self.library.get(POLICY, self.namespace, name) {
+                        Some(policy) => self.charge_for(&policy)?,
+                        None => {
+                            let why = format_args!(
+                                "neither this application nor its namespace has a policy {:?}",
+                                shorten(name)
+                            );
+                            let place = place.at(format_args!("policies[{index}]"));
+                            self.problems.add(Weight::MissingReference, NOT_FOUND, &place, why);
+                        }
+                    }
+                }
+            }
+            (Role::Workload, "ref-objects") => {
+                for selector in listed(Role::Workload, properties, "objects", &place) {
+                    if !selector.name().is_empty()
+                        && selector.written.get("labelSelector").is_some_and(Value::is_object)
+                    {
+                        let why = "Forbidden: may not be set together with name";
+                        self.problems.fault(FORBIDDEN, &selector.place.at("labelSelector"), why);
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

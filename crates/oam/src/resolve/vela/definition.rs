@@ -1,0 +1,131 @@
+//! What KubeVela demands of a definition beyond its own fields.
+
+use machinery::field::shorten;
+use machinery::json_schema::{Exhausted, Flaw, JsonSchema};
+use serde_json::{Value, json};
+
+use super::entries::text;
+use super::lookup::definition_in;
+use super::{REVISION, have_the_same_spec};
+use crate::resolve::capability::COMPONENT_DEFINITION;
+use crate::resolve::problems::{FORBIDDEN, INVALID, NOT_FOUND, Place, Weight};
+use crate::resolve::template::{TRANSLATION_STEPS, Template, Translated};
+use crate::resolve::{Capability, Declaration, Resolver, Role};
+use crate::v1beta1::annotation;
+use crate::v1beta1::definitions::conventional_type;
+use crate::v1beta1::versioning::REVISION_NAME;
+
+const MAX_LISTED_GAPS: usize = 10;
+
+impl Resolver<'_> {
+    pub(in crate::resolve) fn check_vela_definition(
+        &mut self,
+        object: &Value,
+        own: &Capability,
+    ) -> Result<(), Exhausted> {
+        // KubeVela's webhooks see neither steps nor the older version.
+        let is_guarded = text(object, "apiVersion").ends_with("/v1beta1") && own.role != Role::Step;
+        if let Declaration::Template(template) = &own.declaration {
+            self.budget.demand(TRANSLATION_STEPS)?;
+            self.charge_for_text(template.text())?;
+            let translated = self.translated(template)?;
+            translated.iter().for_each(|translated| self.check_template(template, translated, is_guarded));
+            if own.role == Role::Policy && cue::has_other_than_boolean(template.text(), "enabled") {
+                let why =
+                    "enabled must be written as true, false or bool; one that is computed belongs in config.enabled";
+                self.problems.fault(INVALID, &Place::of(template.field()), why);
+            }
+            if object.pointer("/spec/global") == Some(&Value::Bool(true))
+                && let Some(schema) = translated.as_ref().and_then(|translated| translated.schema())
+            {
+                self.check_needs_nothing(template, schema)?;
+            }
+        }
+        if own.kind == COMPONENT_DEFINITION {
+            self.check_workload(own, object.pointer("/spec/workload").unwrap_or(&Value::Null));
+        }
+        if is_guarded {
+            self.check_named_revision(object, own);
+        }
+        Ok(())
+    }
+
+    fn check_template(&mut self, template: &Template, translated: &Translated, is_guarded: bool) {
+        let place = Place::of(template.field());
+        let gaps = match &translated.parameter {
+            Ok(parameter) => &parameter.gaps,
+            Err(error) if is_guarded && error.is_certain() => {
+                return self.problems.fault(INVALID, &place, format_args!("is not valid CUE: {error}"));
+            }
+            Err(error) => return self.problems.warn(&place, format_args!("parameter is not checked: {error}")),
+        };
+        for gap in gaps.iter().take(MAX_LISTED_GAPS) {
+            self.problems.warn(&place, format_args!("{} is not checked: {}", gap.path, gap.why));
+        }
+        if let Some(more @ 1..) = gaps.len().checked_sub(MAX_LISTED_GAPS) {
+            self.problems.warn(&place, format_args!("nor are {more} more parameters checked"));
+        }
+    }
+
+    fn check_needs_nothing(&mut self, template: &Template, schema: &JsonSchema) -> Result<(), Exhausted> {
+        let findings = self.evaluate(schema, &json!({}), &[])?.unwrap_or_default();
+        for missing in findings.iter().filter(|finding| finding.flaw == Flaw::Missing) {
+            let place = Place::of(template.field()).within("in parameter").down(&missing.at);
+            self.problems.fault(FORBIDDEN, &place, "needs a default, since nobody gives properties to a global policy");
+        }
+        Ok(())
+    }
+
+    fn check_workload(&mut self, own: &Capability, workload: &Value) {
+        let place = Place::of("spec.workload.type");
+        let Some(kind) = &own.type_name else {
+            let Some(resource) = own.resource.as_deref() else { return };
+            // KubeVela would have made a WorkloadDefinition for each of these.
+            let mut all = self.definitions.iter().flat_map(|definitions| definitions.all());
+            let offers = |each: &Capability| match each.kind {
+                COMPONENT_DEFINITION => each.type_name.is_some() && each.resource.as_deref() == Some(resource),
+                kind => kind == Role::Workload.newer_kind() && each.name == resource,
+            };
+            if !all.any(|each| offers(each)) {
+                let message = format_args!(
+                    "no WorkloadDefinition {:?} is installed; install it, or give spec.workload.definition",
+                    shorten(resource)
+                );
+                self.problems.add(Weight::UnknownCapability, NOT_FOUND, &place, message);
+            }
+            return;
+        };
+        let Ok(served) = self.kinds.kinds(&kind.api_version()) else { return };
+        let Some(served) = served.iter().find(|served| served.kind == kind.kind) else {
+            let why = format!("the cluster serves no {} in {}", shorten(&kind.kind), shorten(&kind.api_version()));
+            return self.problems.warn(&Place::of("spec.workload.definition"), why);
+        };
+        let wanted = format!("{}.{}", served.plural, served.group());
+        let wanted = wanted.trim_end_matches('.');
+        let given = text(workload, "type");
+        if wanted != given {
+            let message =
+                format_args!("must be {wanted:?}, the resource of the {} in spec.workload.definition", kind.kind);
+            // The default is made without the cluster, and misses an irregular plural.
+            match workload.get("definition").and_then(conventional_type).is_some_and(|default| default == given) {
+                true => self.problems.warn(&place, message),
+                false => self.problems.fault(INVALID, &place, message),
+            }
+        }
+    }
+
+    fn check_named_revision(&mut self, object: &Value, own: &Capability) {
+        let Some(version) = annotation(object, REVISION_NAME) else { return };
+        let name = format!("{}-v{version}", own.name);
+        let revision = self.library.get(REVISION, self.namespace, &name);
+        if revision
+            .and_then(|each| definition_in(each, own.kind))
+            .is_some_and(|kept| !have_the_same_spec(&kept, object))
+        {
+            let message = format_args!(
+                "Forbidden: it differs from the DefinitionRevision {name:?}, which cannot change; name a new one in the annotation {REVISION_NAME}"
+            );
+            self.problems.fault(FORBIDDEN, &Place::of("spec"), message);
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! From an entry's `type` to its definition, or to one revision of that.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use machinery::field::shorten;
+use machinery::json_schema::Exhausted;
+use machinery::metadata::{self, set_field};
+use serde_json::{Value, json};
+
+use super::entries::text;
+use super::{APPLICATION, Entry, REVISION, VELA_NAMESPACE, built_ins};
+use crate::built_in;
+use crate::resolve::capability::COMPONENT_DEFINITION;
+use crate::resolve::problems::{NOT_FOUND, Weight};
+use crate::resolve::{Capability, Resolver, Role, Target, kind_of};
+use crate::v1beta1::annotation;
+use crate::v1beta1::application::AUTO_UPDATE;
+
+/// Of one namespace's revisions, those that a range of versions is looked for among.
+const MAX_REVISIONS: usize = 20_000;
+
+/// What one object's types have resolved to, so that a revision is read once.
+pub struct Lookups<'a> {
+    found: HashMap<(Role, &'a str), Option<Arc<Capability>>>,
+    /// Whether `worker@v1` also stands for `worker@v1.4.0`.
+    follows_versions: bool,
+    /// Nothing says yet which application a Policy or a Workflow is for, so KubeVela stores any.
+    unknown: Weight,
+}
+
+impl Lookups<'_> {
+    pub fn of(object: &Value) -> Self {
+        let follows_versions = annotation(object, AUTO_UPDATE) == Some("true");
+        let unknown = if kind_of(object) == APPLICATION { Weight::UnknownCapability } else { Weight::MissingReference };
+        Lookups { found: HashMap::new(), follows_versions, unknown }
+    }
+}
+
+/// The definition of this kind that a revision holds.
+pub fn definition_in(mut revision: Value, kind: &str) -> Option<Value> {
+    let definition_type = kind.strip_suffix("Definition")?;
+    let spec = revision.get_mut("spec").filter(|spec| text(spec, "definitionType") == definition_type)?;
+    let (initial, rest) = kind.split_at_checked(1)?;
+    Some(spec.get_mut(initial.to_ascii_lowercase() + rest)?.take()).filter(Value::is_object)
+}
+
+impl Resolver<'_> {
+    pub(super) fn vela_target<'a>(
+        &mut self,
+        entry: &Entry<'a>,
+        lookups: &mut Lookups<'a>,
+    ) -> Result<Option<Target>, Exhausted> {
+        let (role, written) = (entry.role, entry.type_name());
+        if !lookups.found.contains_key(&(role, written)) {
+            let found = match written.split_once("@v") {
+                Some((name, version)) => self.revision(role, name, version, lookups.follows_versions)?,
+                None => self.vela_definition(role, written),
+            };
+            if let Some(found) = found.as_ref().filter(|found| self.is_unseen_by_vela(&found.namespace)) {
+                let why =
+                    format_args!("its definition is in {}, and KubeVela looks in {VELA_NAMESPACE}", found.namespace);
+                self.problems.warn(&entry.place.at("type"), why);
+            }
+            lookups.found.insert((role, written), found);
+        }
+        if let Some(capability) = lookups.found.get(&(role, written)).cloned().flatten() {
+            return Ok(Some(self.target_of_capability(capability)));
+        }
+        if entry.written.get("type").is_some_and(Value::is_string) && !built_ins::names(role).contains(&written) {
+            let message = self.why_unknown(entry);
+            self.problems.add(lookups.unknown, NOT_FOUND, &entry.place.at("type"), message);
+        }
+        Ok(None)
+    }
+
+    /// Any other platform namespace may be the one that KubeVela was given.
+    fn is_unseen_by_vela(&self, namespace: &str) -> bool {
+        namespace == built_in::NAMESPACE
+            && namespace != self.namespace
+            && self.namespaces().any(|each| each == VELA_NAMESPACE)
+    }
+
+    /// Only `*Definition` kinds, and a ComponentDefinition in any namespace before a WorkloadDefinition.
+    fn vela_definition(&self, role: Role, name: &str) -> Option<Arc<Capability>> {
+        let components = self.definitions.iter().filter(|_| role == Role::Workload).map(|each| each.component(name));
+        let others = self.definitions.iter().map(|each| each.named(role, name).filter(|found| !found.is_older_kind()));
+        components.chain(others).flatten().min_by_key(|found| self.is_unseen_by_vela(&found.namespace)).cloned()
+    }
+
+    fn why_unknown(&mut self, entry: &Entry<'_>) -> String {
+        let (role, written, name) = (entry.role, entry.type_name(), entry.definition_name());
+        let what = if role == Role::Workload { "component type".to_owned() } else { role.to_string() };
+        if name != written && self.vela_definition(role, name).is_some() {
+            let start = format!("{name}-v");
+            let hint = self.hint(written, |resolver| {
+                let all = resolver.namespaces().flat_map(|each| resolver.library.names(REVISION, each, MAX_REVISIONS));
+                all.filter_map(|each| Some(format!("{name}@v{}", each.strip_prefix(&start)?))).collect()
+            });
+            return format!("no DefinitionRevision holds the {what} {:?}{hint}", shorten(written));
+        }
+        let hint = self.hint(name, |resolver| {
+            let all = resolver.definitions.iter().flat_map(|definitions| definitions.all());
+            let installed =
+                all.filter(|each| each.role == role && !each.is_older_kind()).map(|each| each.name.as_str());
+            installed.chain(built_ins::names(role).iter().copied()).map(str::to_owned).collect()
+        });
+        format!("no {what} {:?} is installed{hint}", shorten(written))
+    }
+
+    fn revision(
+        &mut self,
+        role: Role,
+        name: &str,
+        version: &str,
+        follows_versions: bool,
+    ) -> Result<Option<Arc<Capability>>, Exhausted> {
+        let kind = if role == Role::Workload { COMPONENT_DEFINITION } else { role.newer_kind() };
+        let exact = format!("{name}-v{version}");
+        let mut namespaces: Vec<_> = self.namespaces().map(str::to_owned).collect();
+        namespaces.sort_by_key(|namespace| self.is_unseen_by_vela(namespace));
+        for namespace in namespaces {
+            let mut revision = self.library.get(REVISION, &namespace, &exact);
+            if revision.is_none() && follows_versions {
+                let names = self.library.names(REVISION, &namespace, MAX_REVISIONS);
+                self.budget.spend(names.len() as u64 * 4)?;
+                let numbers = |each: &String| -> Option<Vec<u64>> {
+                    each.strip_prefix(&exact)?.strip_prefix('.')?.split('.').map(|part| part.parse().ok()).collect()
+                };
+                let latest = names.iter().filter_map(|each| Some((numbers(each)?, each))).max();
+                revision = latest.and_then(|(_, latest)| self.library.get(REVISION, &namespace, latest));
+            }
+            revision.iter().try_for_each(|revision| self.charge_for(revision))?;
+            let Some(mut definition) = revision.and_then(|revision| definition_in(revision, kind)) else { continue };
+            let labels = metadata::get(&definition, "labels").cloned();
+            set_field(&mut definition, "kind", Some(kind.into()));
+            set_field(
+                &mut definition,
+                "metadata",
+                Some(json!({"name": name, "namespace": namespace, "labels": labels})),
+            );
+            return Ok(Capability::read(&definition).map(Arc::new));
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,140 @@
+//! KubeVela's Applications, policies and workflows, held to their definitions. No template is evaluated.
+
+mod built_ins;
+mod definition;
+mod entries;
+mod immutable;
+mod lookup;
+mod respelling;
+mod supplies;
+
+use std::collections::BTreeMap;
+
+use machinery::field::type_name;
+use machinery::json_schema::Exhausted;
+use serde_json::{Map, Value};
+
+use self::entries::text;
+pub use self::entries::{Entry, entries};
+use self::lookup::Lookups;
+pub use self::respelling::have_the_same_spec;
+use super::assembly::Assembly;
+use super::order::Part;
+use super::problems::{REQUIRED, WRONG_TYPE};
+use super::{ENTRY_STEPS, MAX_HINT_NAMES, Resolver, Role, Target, kind_of};
+use crate::columns::items;
+
+pub const APPLICATION: &str = "Application";
+const POLICY: &str = "Policy";
+const WORKFLOW: &str = "Workflow";
+const WORKFLOW_RUN: &str = "WorkflowRun";
+/// Those whose objects name definitions as KubeVela does.
+pub const VELA_KINDS: [&str; 4] = [APPLICATION, POLICY, WORKFLOW, WORKFLOW_RUN];
+/// Where KubeVela keeps its definitions.
+pub const VELA_NAMESPACE: &str = "vela-system";
+const REVISION: &str = "DefinitionRevision";
+const APPLY_COMPONENT: &str = "apply-component";
+
+/// An entry whose type resolves.
+pub struct Usage<'a> {
+    pub entry: Entry<'a>,
+    pub target: Target,
+    /// With the definition's defaults.
+    pub properties: Value,
+}
+
+impl Resolver<'_> {
+    pub(super) fn vela<'v>(&mut self, object: &'v Value) -> Result<Vec<Usage<'v>>, Exhausted> {
+        let entries = entries(object);
+        self.budget.spend(ENTRY_STEPS * entries.len() as u64)?;
+        let is_application = kind_of(object) == APPLICATION;
+        self.check_waits(&entries, is_application)?;
+        let supplies = self.supplies(object, &entries)?;
+        let (mut lookups, mut usages) = (Lookups::of(object), Vec::new());
+        let (mut workload, mut attached) = (None, Vec::new());
+        let policies = entries.iter().filter(|entry| entry.role == Role::Policy).map(Entry::name).collect();
+        for entry in entries {
+            if is_application {
+                self.check_built_in(&entry, &policies, &mut lookups)?;
+            }
+            let target = self.vela_target(&entry, &mut lookups)?;
+            let place = entry.place.at("type");
+            match (entry.role, &target) {
+                (Role::Workload, _) => (workload, attached) = (target.clone(), Vec::new()),
+                (Role::Trait, Some(target)) => {
+                    workload.iter().try_for_each(|workload| self.check_applies(target, workload, &place))?;
+                    self.check_conflicts(target, &attached, &place)?;
+                    attached.push(target.clone());
+                }
+                (Role::Policy, _) if is_application && self.lacks_properties(&entry, target.as_ref()) => continue,
+                _ => {}
+            }
+            let Some((target, mut given)) = target.zip(self.given_properties(&entry)?) else { continue };
+            built_ins::drop_undeclared(&entry, &mut given.value);
+            self.supply(&mut given, &entry, &supplies)?;
+            let properties = self.check_properties(given, &target)?;
+            usages.push(Usage { entry, target, properties });
+        }
+        Ok(usages)
+    }
+
+    fn given_properties(&mut self, entry: &Entry<'_>) -> Result<Option<Assembly>, Exhausted> {
+        let place = entry.place.at("properties");
+        Ok(match entry.properties() {
+            Value::Null => Some(Assembly::new(Map::new().into(), place)),
+            given @ Value::Object(_) => Some(Assembly::new(self.copy(given)?, place)),
+            other => {
+                self.problems.fault(WRONG_TYPE, &place, format_args!("must be an object, not {}", type_name(other)));
+                None
+            }
+        })
+    }
+
+    fn lacks_properties(&mut self, policy: &Entry<'_>, target: Option<&Target>) -> bool {
+        let has_scope = target.and_then(|target| target.capability.as_ref()).is_some_and(|defined| defined.has_scope);
+        let is_lacking = policy.properties().is_null() && !has_scope && !["", "debug"].contains(&policy.type_name());
+        if is_lacking {
+            let why = "Required value: KubeVela runs no such policy without properties; {} will do if it needs none";
+            self.problems.fault(REQUIRED, &policy.place.at("properties"), why);
+        }
+        is_lacking
+    }
+
+    /// Components wait for components, and steps for steps.
+    fn check_waits(&mut self, entries: &[Entry<'_>], is_application: bool) -> Result<(), Exhausted> {
+        let mut components = BTreeMap::new();
+        for (role, what) in [(Role::Workload, "component"), (Role::Step, "step")] {
+            let peers = || entries.iter().filter(|entry| entry.role == role);
+            let mut names: BTreeMap<_, _> =
+                peers().zip(0..).map(|(entry, index)| (entry.name().to_owned(), index)).collect();
+            // A step also goes by the name or the component in its properties.
+            for (step, index) in peers().zip(0..).filter(|_| role == Role::Step) {
+                let aliases = ["name", "component"].map(|field| text(step.properties(), field));
+                if let Some(alias) = aliases.into_iter().find(|alias| !alias.is_empty()) {
+                    names.entry(alias.to_owned()).or_insert(index);
+                }
+            }
+            let owner = if role == Role::Step { "workflow" } else { "application" };
+            let mut parts = Vec::new();
+            for entry in peers() {
+                let mut part = Part::named(entry.name());
+                for (index, awaited) in items(entry.written, "/dependsOn").iter().enumerate() {
+                    self.budget.spend(ENTRY_STEPS)?;
+                    let place = entry.place.at(format_args!("dependsOn[{index}]"));
+                    part.waits.extend(self.one_of(awaited.as_str().unwrap_or_default(), place, &names, [owner, what]));
+                }
+                if is_application
+                    && (role, entry.type_name()) == (Role::Step, APPLY_COMPONENT)
+                    && let Some(name) = entry.properties().get("component").and_then(Value::as_str)
+                {
+                    let place = entry.place.at("properties.component");
+                    self.one_of(name, place, &components, ["application", "component"]);
+                }
+                parts.push(part);
+            }
+            self.report_cycles(&parts);
+            components = names;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,181 @@
+//! The properties that get their values only once the workflow runs, and so are not demanded.
+
+use std::collections::{HashMap, HashSet};
+
+use machinery::field::shorten;
+use machinery::json_schema::{Exhausted, Step};
+use serde_json::Value;
+
+use super::built_ins::OVERRIDE;
+use super::entries::text;
+use super::{APPLICATION, APPLY_COMPONENT, Entry, POLICY, WORKFLOW, entries};
+use crate::columns::items;
+use crate::field_path;
+use crate::resolve::assembly::{Assembly, field};
+use crate::resolve::problems::{NOT_FOUND, Place, Weight};
+use crate::resolve::{ENTRY_STEPS, Resolver, Role, kind_of};
+
+#[derive(Default)]
+pub struct Supplies {
+    /// By the component's name, and the position of its trait.
+    inputs: HashMap<(String, Option<usize>), Vec<Input>>,
+    /// The changes that policies make to components.
+    patches: Vec<Value>,
+    /// The components that policies select, if any does. The others may never be rendered.
+    selected: Option<HashSet<String>>,
+    /// The workflow is not here yet, and could supply anything.
+    is_unknown: bool,
+}
+
+struct Input {
+    at: Vec<Step>,
+    /// `None` if it was written in another object.
+    place: Option<Place>,
+}
+
+fn inputs_of<'a>(entry: &'a Entry<'_>, is_own: bool) -> impl Iterator<Item = Input> + 'a {
+    items(entry.written, "/inputs").iter().enumerate().filter_map(move |(index, input)| {
+        let key = Some(text(input, "parameterKey").trim()).filter(|key| !key.is_empty())?;
+        let place = is_own.then(|| entry.place.at(format_args!("inputs[{index}].parameterKey")));
+        // A key that only CUE can read may supply anything.
+        let anything = Input { at: Vec::new(), place: None };
+        Some(field_path::parse(&with_brackets(key)).map_or(anything, |at| Input { at, place }))
+    })
+}
+
+/// CUE also writes `a["b.c"]` as `a."b.c"`.
+fn with_brackets(key: &str) -> String {
+    let (mut path, mut pieces) = (String::new(), key.split('"'));
+    while let Some(plain) = pieces.next() {
+        path += &match pieces.next() {
+            None => plain.to_owned(),
+            Some(quoted) if plain.ends_with('[') => format!("{plain}\"{quoted}\""),
+            Some(quoted) => format!("{}[\"{quoted}\"]", plain.trim_end_matches('.')),
+        };
+    }
+    path
+}
+
+impl Supplies {
+    /// A key for a component leads into its properties, unless it says `properties` or `traits[N]` itself.
+    fn add(&mut self, component: &str, Input { at, place }: Input) {
+        let is = |step: &Step, name: &str| *step == field(name);
+        let (attached, rest) = match at.as_slice() {
+            [first, Step::Index(index), rest @ ..] if is(first, "traits") => (Some(*index), rest),
+            whole => (None, whole),
+        };
+        let at = rest.strip_prefix(&[field("properties")]).unwrap_or(rest).to_vec();
+        self.inputs.entry((component.to_owned(), attached)).or_default().push(Input { at, place });
+    }
+
+    fn add_from(&mut self, entry: &Entry<'_>, is_own: bool) {
+        let properties = entry.properties();
+        match (entry.role, entry.type_name()) {
+            (Role::Workload, _) => inputs_of(entry, is_own).for_each(|input| self.add(entry.name(), input)),
+            (Role::Step, APPLY_COMPONENT) => {
+                inputs_of(entry, is_own).for_each(|input| self.add(text(properties, "component"), input));
+            }
+            (Role::Policy, OVERRIDE) => {
+                self.patches.extend_from_slice(items(properties, "/components"));
+                for name in items(properties, "/selector").iter().filter_map(Value::as_str) {
+                    self.selected.get_or_insert_default().insert(name.to_owned());
+                }
+            }
+            (Role::Policy, "env-binding") => {
+                self.patches
+                    .extend(items(properties, "/envs").iter().flat_map(|env| items(env, "/patch/components")).cloned());
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Resolver<'_> {
+    pub(super) fn supplies(&mut self, object: &Value, own: &[Entry<'_>]) -> Result<Supplies, Exhausted> {
+        let mut supplies = Supplies::default();
+        let (field, pointer) = match kind_of(object) {
+            APPLICATION => ("spec.workflow.ref", "/spec/workflow/ref"),
+            _ => ("spec.workflowRef", "/spec/workflowRef"),
+        };
+        let named = object.pointer(pointer).and_then(Value::as_str).filter(|name| !name.is_empty());
+        let workflow = named.and_then(|name| self.library.get(WORKFLOW, self.namespace, name));
+        if let Some(name) = named.filter(|_| workflow.is_none()) {
+            let hint =
+                self.near(name, |resolver| resolver.library.names(WORKFLOW, resolver.namespace, super::MAX_HINT_NAMES));
+            let message = format_args!("this namespace has no Workflow {:?}{hint}", shorten(name));
+            self.problems.add(Weight::MissingReference, NOT_FOUND, &Place::of(field), message);
+            supplies.is_unknown = true;
+        }
+        workflow.iter().try_for_each(|workflow| self.charge_for(workflow))?;
+        let borrowed = workflow.as_ref().map(entries).unwrap_or_default();
+        for (entry, is_own) in own.iter().map(|entry| (entry, true)).chain(borrowed.iter().map(|entry| (entry, false)))
+        {
+            supplies.add_from(entry, is_own);
+            // A deploy step may name Policy objects beside the application's own.
+            for name in items(entry.properties(), "/policies").iter().filter(|_| entry.role == Role::Step) {
+                self.budget.spend(ENTRY_STEPS)?;
+                let Some(policy) = name.as_str().and_then(|name| self.library.get(POLICY, self.namespace, name)) else {
+                    continue;
+                };
+                self.charge_for(&policy)?;
+                entries(&policy).iter().for_each(|entry| supplies.add_from(entry, false));
+            }
+        }
+        Ok(supplies)
+    }
+
+    pub(super) fn supply(
+        &mut self,
+        given: &mut Assembly,
+        entry: &Entry<'_>,
+        supplies: &Supplies,
+    ) -> Result<(), Exhausted> {
+        let Some(component) = entry.component() else {
+            let mut inputs = inputs_of(entry, true).filter(|_| entry.type_name() != APPLY_COMPONENT);
+            return inputs.try_for_each(|input| self.make_room(given, &input));
+        };
+        if supplies.is_unknown || supplies.selected.as_ref().is_some_and(|selected| !selected.contains(component)) {
+            given.supply(Vec::new());
+        }
+        let inputs = supplies.inputs.get(&(component.to_owned(), entry.host.map(|(_, index)| index)));
+        inputs.into_iter().flatten().try_for_each(|input| self.make_room(given, input))?;
+        for patch in &supplies.patches {
+            let name = text(patch, "name");
+            self.budget.spend(1 + ((name.len() + component.len()) / 16 + items(patch, "/traits").len()) as u64)?;
+            // To KubeVela the name is a regular expression, which need not match the whole of a component's.
+            if component.contains(name) || name.contains(|letter: char| letter != '-' && letter.is_ascii_punctuation())
+            {
+                let of_traits = items(patch, "/traits").iter().filter(|each| text(each, "type") == entry.type_name());
+                let parts: Vec<&Value> = if entry.host.is_some() { of_traits.collect() } else { vec![patch] };
+                for properties in parts.into_iter().filter_map(|part| part.get("properties")) {
+                    self.supply_leaves(given, properties, &mut Vec::new())?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn make_room(&mut self, given: &mut Assembly, Input { at, place }: &Input) -> Result<(), Exhausted> {
+        self.budget.spend(ENTRY_STEPS + 16 * at.len() as u64)?;
+        // KubeVela fills in lists past their end, so a path that does not fit yet is no mistake.
+        if place.as_ref().is_none_or(|place| given.reserve(at.clone(), place, "in the properties").is_err()) {
+            given.supply(at.clone());
+        }
+        Ok(())
+    }
+
+    fn supply_leaves(&mut self, given: &mut Assembly, patch: &Value, at: &mut Vec<Step>) -> Result<(), Exhausted> {
+        let Some(fields) = patch.as_object() else {
+            given.supplied.extend(Some(at.clone()).filter(|at| !at.is_empty()));
+            return Ok(());
+        };
+        for (name, value) in fields {
+            at.push(field(name));
+            let bytes = at.iter().map(|step| if let Step::Field(name) = step { 16 + name.len() } else { 0 });
+            self.budget.spend(bytes.sum::<usize>() as u64)?;
+            self.supply_leaves(given, value, at)?;
+            at.pop();
+        }
+        Ok(())
+    }
+}

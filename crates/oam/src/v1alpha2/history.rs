@@ -1,0 +1,178 @@
+//! ComponentRevision and ApplicationRelease, in which the controller keeps history.
+
+use machinery::field::{Faults, Node};
+use machinery::metadata::{self, set_field};
+use machinery::resource::{Cell, Column, Resource};
+use machinery::schema::SchemaError;
+use machinery::schema::declare::{AnyObject, Time};
+use machinery::user::User;
+use schemars::JsonSchema;
+use serde_json::{Value, json};
+
+use crate::columns::{self, integer, items, text};
+use crate::resolve::{SCHEMATIC, kind_of};
+use crate::{GROUP, V1ALPHA1, V1ALPHA2, WRITER_ANNOTATION, check};
+
+pub const REVISION: &str = "ComponentRevision";
+pub const RELEASE: &str = "ApplicationRelease";
+/// Of a component that stands for a revision. No stored component has it.
+const FROM_REVISION: &str = "revision";
+
+/// A ComponentRevision is a Component or ComponentSchematic as it once was. The controller makes one
+/// for each change, and a configuration can pin it by `revisionName`.
+#[derive(JsonSchema)]
+struct ComponentRevision {
+    /// Which component it is of, and what that held.
+    spec: RevisionSpec,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct RevisionSpec {
+    /// The name of the component, which is in the same namespace.
+    component_name: String,
+    /// The kind of the component.
+    component_kind: ComponentKind,
+    /// Its `metadata.generation` at the time.
+    component_generation: Option<i64>,
+    /// Counts the component's revisions, from 1.
+    #[schemars(range(min = 1))]
+    revision: i64,
+    /// Who had last written the component's spec, as its annotation recorded.
+    writer: Option<String>,
+    /// The component's spec.
+    content: AnyObject,
+}
+
+#[derive(JsonSchema)]
+enum ComponentKind {
+    Component,
+    ComponentSchematic,
+}
+
+/// An ApplicationRelease is an ApplicationConfiguration and its components as they once were. The
+/// controller makes one for each change, and `oam-apiserver rollback` returns to it.
+#[derive(JsonSchema)]
+struct ApplicationRelease {
+    /// Which configuration it is of, and what that held.
+    spec: ReleaseSpec,
+    /// What became of it.
+    status: Option<ReleaseStatus>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ReleaseStatus {
+    /// When the configuration first became Ready with this release. Absent if it never did.
+    ready_time: Option<Time>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ReleasedInstance {
+    /// The name that the instance went by.
+    name: String,
+    /// The platform namespace that its component was in. Absent if that was the configuration's own.
+    component_namespace: Option<String>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ReleaseSpec {
+    /// The name of the configuration, which is in the same namespace.
+    configuration_name: String,
+    /// Its `metadata.generation` at the time.
+    configuration_generation: Option<i64>,
+    /// Counts the configuration's releases, from 1.
+    #[schemars(range(min = 1))]
+    release: i64,
+    /// For each of its instances, the ComponentRevision that it ran. Empty if its component was missing.
+    revisions: Option<Vec<String>>,
+    /// Each of its instances, in the same order.
+    instances: Option<Vec<ReleasedInstance>>,
+    /// The configuration's spec, as v1alpha2 has it.
+    content: AnyObject,
+}
+
+const REVISION_COLUMNS: &[Column] = &[
+    text("Component", "The component that it is of.", Cell::At("/spec/componentName")),
+    integer("Revision", "Its number.", Cell::At("/spec/revision")),
+];
+
+const RELEASE_COLUMNS: &[Column] = &[
+    text("Configuration", "The configuration that it is of.", Cell::At("/spec/configurationName")),
+    integer("Release", "Its number.", Cell::At("/spec/release")),
+    text(
+        "Revisions",
+        "Those of the components that it ran.",
+        Cell::Computed(|object| columns::list(items(object, "/spec/revisions").iter().filter(|name| **name != ""))),
+    ),
+    text("Ready-At", "When it first became Ready.", Cell::At("/status/readyTime")),
+];
+
+pub fn revision_resource() -> Result<Resource, SchemaError> {
+    let version = crate::version::<ComponentRevision>(V1ALPHA2, REVISION_COLUMNS, |object, faults| {
+        names(object, "componentName", faults)
+    })?;
+    let resource = crate::resource(REVISION, "componentrevisions", &[], version);
+    // It is named after its component, whichever kind that is.
+    Ok(Resource { name_rule: check::object_name, categories: &[], ..resource })
+}
+
+pub fn release_resource() -> Result<Resource, SchemaError> {
+    let version = crate::version::<ApplicationRelease>(V1ALPHA2, RELEASE_COLUMNS, |object, faults| {
+        names(object, "configurationName", faults)
+    })?;
+    Ok(Resource {
+        categories: &[],
+        ..crate::resource(RELEASE, "applicationreleases", &["apprelease", "appreleases"], version)
+    })
+}
+
+fn names(object: Node<'_>, field: &str, faults: &mut Faults) {
+    check::text(object.field("spec").field(field), check::object_name, faults);
+}
+
+pub fn release_number(release: &Value) -> i64 {
+    release.pointer("/spec/release").and_then(Value::as_i64).unwrap_or(0)
+}
+
+pub fn was_ready(release: &Value) -> bool {
+    release.pointer("/status/readyTime").is_some()
+}
+
+pub fn recorded_writer(object: &Value) -> Option<&Value> {
+    metadata::get(object, "annotations")?.get(WRITER_ANNOTATION)
+}
+
+/// The component that a revision holds.
+pub fn component_in(mut revision: Value) -> Value {
+    let spec = revision.get_mut("spec").map(Value::take).unwrap_or_default();
+    let version = if spec.get("componentKind").is_some_and(|kind| kind == SCHEMATIC) { V1ALPHA1 } else { V1ALPHA2 };
+    let mut component = json!({
+        "apiVersion": format!("{GROUP}/{version}"),
+        "kind": spec.get("componentKind"),
+        "metadata": {
+            "name": spec.get("componentName"),
+            "namespace": metadata::text(&revision, "namespace"),
+            "annotations": {WRITER_ANNOTATION: spec.get("writer")},
+        },
+        "spec": spec.get("content"),
+    });
+    set_field(&mut component, FROM_REVISION, Some(revision));
+    component
+}
+
+/// The name of the revision, if the component was taken from one.
+pub fn pinned_name(component: &Value) -> Option<&str> {
+    component
+        .get(FROM_REVISION)
+        .filter(|revision| kind_of(revision) == REVISION)
+        .map(|revision| metadata::text(revision, "name"))
+}
+
+/// All who vouch for an object's spec. A revision names a writer, and is believed as far as its own.
+pub fn writers(object: &Value) -> Option<Vec<User>> {
+    let written = std::iter::once(object).chain(object.get(FROM_REVISION));
+    written.map(|each| User::from_record(recorded_writer(each)?.as_str()?)).collect()
+}

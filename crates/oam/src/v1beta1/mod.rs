@@ -1,0 +1,19 @@
+//! KubeVela's kinds. Its controller runs them, so they take whatever it accepts and writes.
+
+pub mod application;
+mod application_status;
+pub mod definitions;
+pub mod inherited;
+pub mod records;
+pub mod versioning;
+
+use serde_json::Value;
+
+/// The annotation `key` of an object, unless it is empty.
+pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    machinery::metadata::get(object, "annotations")?.get(key)?.as_str().filter(|text| !text.is_empty())
+}
+
+fn annotation_path(key: &str) -> String {
+    format!("metadata.annotations[{key}]")
+}

@@ -1,0 +1,224 @@
+//! Telling a writer what the controller will delete, detach, switch or fail to make.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
+
+use apiserver::registry::{Warnings, Write};
+use machinery::json_schema::Budget;
+use machinery::kinds::Kinds;
+use oam::effects::Change;
+use oam::effects::forecast::{self, Forecast, Outlook, Removal};
+use oam::render::Reference;
+use oam::resolve::{CONFIGURATION, FULL_BUDGET};
+use serde_json::Value;
+
+use super::Snapshot;
+use super::checks::{Checks, USUAL_KINDS_AGE};
+use super::consequences::SEARCH_TIMEOUT;
+use super::readers::Readers;
+
+/// All the warnings of a reply have 4 KiB, and those of broken configurations need room too.
+const MAX_BYTES: usize = 2560;
+/// A warning is cut after 1,024 characters, so a longer list of objects continues in the next.
+const MAX_LIST_BYTES: usize = 400;
+
+impl Checks {
+    /// `rivals` are those of a configuration that is created or updated.
+    pub(super) async fn forecast(
+        &self,
+        write: &Write,
+        change: Change<'_>,
+        rivals: &BTreeSet<String>,
+        snapshot: &Snapshot,
+    ) -> Forecast {
+        if let Some(new) = change.new.filter(|_| change.kind() == CONFIGURATION) {
+            if rivals.is_empty() && !change.old.is_some_and(forecast::is_running) {
+                return Forecast::default();
+            }
+            let compare = |kinds: &dyn Kinds| {
+                let deadline = Instant::now() + SEARCH_TIMEOUT;
+                forecast::of_configuration((change.old, new), rivals, snapshot, kinds, deadline)
+            };
+            return self.in_turn(write, compare).await.into();
+        }
+        let may_affect_users = |kinds: &dyn Kinds| forecast::may_affect_users(change, snapshot, kinds);
+        // Finding the users of a definition may itself take long.
+        if change.is_of_component() && !self.references.kinds.with(USUAL_KINDS_AGE, may_affect_users).await {
+            return Forecast::default();
+        }
+        let search = |kinds: &dyn Kinds| {
+            let deadline = Instant::now() + SEARCH_TIMEOUT;
+            forecast::of_dependency(change, (snapshot, snapshot), kinds, &mut Budget::new(FULL_BUDGET), deadline)
+        };
+        self.in_turn(write, search).await
+    }
+
+    pub(super) async fn forecast_deletion(
+        &self,
+        write: &Write,
+        old: &Value,
+        orphans: bool,
+        snapshot: &Snapshot,
+    ) -> Forecast {
+        self.in_turn(write, |kinds| forecast::of_deleted_configuration(old, orphans, snapshot, kinds)).await.into()
+    }
+}
+
+/// Names only the configurations that the writer may read.
+pub async fn warnings(change: Change<'_>, forecast: Forecast, readers: &mut Readers<'_>) -> Warnings {
+    let mut lines = Vec::new();
+    let mut hides_some = false;
+    for outlook in &forecast.outlooks {
+        let is_subject = change.kind() == CONFIGURATION;
+        if !is_subject && !readers.may_read(CONFIGURATION, &outlook.namespace, &outlook.name).await {
+            hides_some = true;
+            continue;
+        }
+        let mut readable_owners = BTreeSet::new();
+        for owner in outlook.conflicts.iter().map(|conflict| conflict.owner.as_str()).collect::<BTreeSet<_>>() {
+            if readers.may_read(CONFIGURATION, &outlook.namespace, owner).await {
+                readable_owners.insert(owner);
+            }
+        }
+        lines.extend(lines_of(outlook, is_subject, &readable_owners));
+    }
+    let mut warnings = fit(lines);
+    if hides_some {
+        warnings.push(format!("this changes the workloads or objects of {CONFIGURATION}s that you may not read"));
+    }
+    if forecast.is_partial {
+        let warning = match change.kind() {
+            CONFIGURATION => "not all of the applications that may have objects of the same names were checked",
+            _ => "not all of the applications that use this were checked",
+        };
+        warnings.push(warning.to_owned());
+    }
+    warnings
+}
+
+/// What a warning is about, from the gravest on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Topic {
+    Deleted,
+    Detached,
+    Switched,
+    Conflicting,
+}
+
+struct Line {
+    topic: Topic,
+    /// How many objects, or switching configurations, it names.
+    count: usize,
+    text: String,
+}
+
+/// `is_subject` says that the outlook is that of the object which is written, and so need not be named.
+fn lines_of(outlook: &Outlook, is_subject: bool, readable_owners: &BTreeSet<&str>) -> Vec<Line> {
+    let configuration = format!("the {CONFIGURATION} {}/{}", outlook.namespace, outlook.name);
+    let place = if is_subject { String::new() } else { format!("in {configuration}, ") };
+    let mut lines = Vec::new();
+
+    let mut removals = BTreeMap::<_, Vec<&Reference>>::new();
+    for Removal { object, is_retained, exists } in &outlook.removals {
+        let topic = if *is_retained { Topic::Detached } else { Topic::Deleted };
+        removals.entry((topic, !exists)).or_default().push(object);
+    }
+    for ((topic, is_doubtful), objects) in removals {
+        let time = if outlook.is_deferred { "once every instance resolves, " } else { "" };
+        let verb = if topic == Topic::Deleted { "delete" } else { "detach and keep" };
+        let doubt = if is_doubtful { " (where the controller has made them)" } else { "" };
+        for (count, list) in lists_of(&objects) {
+            lines.push(Line { topic, count, text: format!("{place}{time}this will {verb} {list}{doubt}") });
+        }
+    }
+
+    if let Some(switch) = &outlook.switch {
+        let text = format!("this switches {configuration} from the {} to the {}", switch.from, switch.to);
+        lines.push(Line { topic: Topic::Switched, count: 1, text });
+    }
+
+    let mut conflicts = BTreeMap::<_, Vec<&Reference>>::new();
+    for conflict in &outlook.conflicts {
+        conflicts.entry(readable_owners.get(conflict.owner.as_str())).or_default().push(&conflict.object);
+    }
+    for (owner, objects) in conflicts {
+        let owner = match owner {
+            Some(name) => format!("the {CONFIGURATION} {}/{name}", outlook.namespace),
+            None => format!("another {CONFIGURATION}"),
+        };
+        for (count, list) in lists_of(&objects) {
+            let text = format!(
+                "{place}the controller cannot make {list}, which {owner} has already; choose another instanceName or metadata.name"
+            );
+            lines.push(Line { topic: Topic::Conflicting, count, text });
+        }
+    }
+    lines
+}
+
+/// Lists such as `the Deployment web, the Service web`, each with its number of objects.
+fn lists_of(objects: &[&Reference]) -> Vec<(usize, String)> {
+    let mut lists: Vec<(usize, String)> = Vec::new();
+    for object in objects {
+        match lists.last_mut().filter(|(_, list)| list.len() < MAX_LIST_BYTES) {
+            Some((count, list)) => {
+                *count += 1;
+                list.push_str(&format!(", the {object}"));
+            }
+            None => lists.push((1, format!("the {object}"))),
+        }
+    }
+    lists
+}
+
+/// Keeps the gravest lines that fit, and sums up the others in one more.
+fn fit(mut lines: Vec<Line>) -> Warnings {
+    lines.sort_by_key(|line| line.topic);
+    let mut warnings = Warnings::new();
+    let mut bytes = 0;
+    let mut left_out = BTreeMap::<Topic, usize>::new();
+    for line in lines {
+        bytes += line.text.len();
+        if bytes <= MAX_BYTES {
+            warnings.push(line.text);
+        } else {
+            *left_out.entry(line.topic).or_default() += line.count;
+        }
+    }
+    let sums: Vec<String> = left_out
+        .into_iter()
+        .map(|(topic, count)| {
+            let plural = if count == 1 { "" } else { "s" };
+            match topic {
+                Topic::Deleted => format!("delete {count} object{plural}"),
+                Topic::Detached => format!("detach and keep {count} object{plural}"),
+                Topic::Switched => format!("switch {count} {CONFIGURATION}{plural}"),
+                Topic::Conflicting => format!("fail to make {count} object{plural}"),
+            }
+        })
+        .collect();
+    if !sums.is_empty() {
+        warnings.push(format!("beyond those, this will {}", sums.join(", ")));
+    }
+    warnings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_does_not_fit_is_summed_up() {
+        let removal = |index: usize| Removal {
+            object: Reference { api_version: "v1".into(), kind: "Thing".into(), name: format!("number-{index}") },
+            is_retained: index >= 900,
+            exists: true,
+        };
+        let outlook = Outlook { removals: (0..1000).map(removal).collect(), ..Outlook::default() };
+        let warnings = fit(lines_of(&outlook, true, &BTreeSet::new()));
+        let named = warnings.concat().matches("the Thing number-").count();
+        assert!(named > 50 && warnings.concat().len() < 3000 && warnings.iter().all(|each| each.len() < 1024));
+        let summary = format!("beyond those, this will delete {} objects, detach and keep 100 objects", 900 - named);
+        assert_eq!(warnings.last(), Some(&summary));
+    }
+}

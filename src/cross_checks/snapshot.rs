@@ -1,0 +1,167 @@
+//! Stored objects at one revision, as the resolver sees them.
+
+use std::collections::HashSet;
+use std::sync::{Arc, OnceLock};
+
+use apiserver::storage::{self, Collection, Freshness, Premise, WatchStart};
+use machinery::encoded::{self, Encoded, Revision};
+use machinery::kinds::Kinds;
+use machinery::selector::Filter;
+use oam::effects::name_conflicts::Index;
+use oam::resolve::{self, Capability, Definitions, Library, Role, Use};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::References;
+use super::reads::Query;
+
+/// Equal for two snapshots only if they have the same definitions.
+pub type Edition = Vec<u64>;
+
+#[derive(Clone)]
+pub struct Snapshot {
+    references: Arc<References>,
+    stored: storage::Snapshot,
+    edition: OnceLock<Edition>,
+    /// Set if it records what it is asked.
+    queries: Option<Arc<Mutex<HashSet<Query>>>>,
+}
+
+impl Snapshot {
+    pub(super) fn new(references: Arc<References>, stored: storage::Snapshot) -> Self {
+        Snapshot { references, stored, edition: OnceLock::new(), queries: None }
+    }
+
+    /// Records the queries that a verdict on rights can rest on. Lists of names serve only hints and warnings.
+    pub(super) fn recording(self) -> Self {
+        Snapshot { queries: Some(Arc::default()), ..self }
+    }
+
+    fn record(&self, query: impl FnOnce() -> Query) {
+        if let Some(queries) = &self.queries {
+            queries.lock().insert(query());
+        }
+    }
+
+    pub(super) fn take_queries(&self) -> HashSet<Query> {
+        self.queries.as_ref().map(|queries| std::mem::take(&mut *queries.lock())).unwrap_or_default()
+    }
+
+    /// The stored objects from which a query is answered.
+    pub(super) fn answer(&self, query: &Query) -> Vec<Arc<Encoded>> {
+        match query {
+            Query::Object { kind, namespace, name } => Vec::from_iter(self.find(kind, namespace, name)),
+            Query::Definitions { namespace } => self.stored_definitions(namespace),
+            Query::Mentioning { kind, namespace, mention } => {
+                let collection = self.references.collections.get(kind.as_str());
+                let objects = collection.map(|each| self.stored.tagged(each, namespace.as_deref(), mention));
+                objects.into_iter().flatten().collect()
+            }
+        }
+    }
+
+    pub(super) fn references(&self) -> &Arc<References> {
+        &self.references
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.stored.revision
+    }
+
+    pub(super) fn premise(&self) -> Premise {
+        self.stored.premise.clone()
+    }
+
+    pub fn definitions_edition(&self) -> Edition {
+        self.definition_collections().map(|collection| self.stored.edition(collection)).collect()
+    }
+
+    /// Resolves once the definitions, in any namespace, may differ from this snapshot's.
+    pub async fn definitions_changed(self) -> Result<(), storage::Error> {
+        let start = WatchStart::Now(Freshness::Cached);
+        let watches: Vec<_> = self.definition_collections().map(|each| each.watch(Filter::default(), start)).collect();
+        let mut watches = futures::future::try_join_all(watches).await?;
+        if self.references.snapshot(Freshness::Cached).await?.definitions_edition() == self.definitions_edition() {
+            // A long wait must not keep replaced objects alive.
+            drop(self);
+            let _ = futures::future::select_all(watches.iter_mut().map(|watch| Box::pin(watch.next()))).await;
+        }
+        Ok(())
+    }
+
+    /// In the order in which names are looked up. Each keeps its `Arc` until it is written again.
+    pub fn platform_capabilities(&self) -> Vec<Arc<Capability>> {
+        self.platform_namespaces().iter().flat_map(|namespace| self.definitions(namespace).all().to_vec()).collect()
+    }
+
+    /// Decodes every configuration that may have one, so this is not for an async thread.
+    pub fn uses<'a>(
+        &'a self,
+        capability: &'a Capability,
+        namespace: Option<&'a str>,
+        kinds: &'a dyn Kinds,
+    ) -> impl Iterator<Item = Use> + 'a {
+        resolve::uses(capability, namespace, self, kinds)
+    }
+
+    pub(super) fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<Arc<Encoded>> {
+        self.stored.get(self.references.collections.get(kind)?, &encoded::key(namespace, name))
+    }
+
+    fn stored_definitions(&self, namespace: &str) -> Vec<Arc<Encoded>> {
+        self.definition_collections().flat_map(|each| self.stored.in_namespace(each, namespace)).collect()
+    }
+
+    fn definition_collections(&self) -> impl Iterator<Item = &Collection> {
+        Role::all_kinds().filter_map(|(_, kind)| self.references.collections.get(kind))
+    }
+}
+
+impl Library for Snapshot {
+    fn platform_namespaces(&self) -> &[String] {
+        &self.references.platform_namespaces
+    }
+
+    fn definitions(&self, namespace: &str) -> Arc<Definitions> {
+        let is_platform = self.platform_namespaces().iter().any(|platform| platform == namespace);
+        self.record(|| Query::Definitions { namespace: namespace.to_owned() });
+        let stored = || self.stored_definitions(namespace);
+        let edition = self.edition.get_or_init(|| self.definitions_edition());
+        self.references.shelves.definitions(namespace, is_platform, edition, stored)
+    }
+
+    fn get(&self, kind: &str, namespace: &str, name: &str) -> Option<Value> {
+        self.record(|| Query::Object { kind: kind.to_owned(), namespace: namespace.to_owned(), name: name.to_owned() });
+        self.find(kind, namespace, name)?.decode().ok()
+    }
+
+    fn names(&self, kind: &str, namespace: &str, limit: usize) -> Vec<String> {
+        let objects =
+            self.references.collections.get(kind).map(|collection| self.stored.in_namespace(collection, namespace));
+        objects.into_iter().flatten().take(limit).map(|object| object.name().to_owned()).collect()
+    }
+
+    fn mentioning<'a>(
+        &'a self,
+        kind: &str,
+        namespace: Option<&str>,
+        mention: &str,
+    ) -> Box<dyn Iterator<Item = Value> + 'a> {
+        self.record(|| Query::Mentioning {
+            kind: kind.to_owned(),
+            namespace: namespace.map(str::to_owned),
+            mention: mention.to_owned(),
+        });
+        let objects =
+            self.references.collections.get(kind).map(|collection| self.stored.tagged(collection, namespace, mention));
+        Box::new(objects.into_iter().flatten().filter_map(|object| object.decode().ok()))
+    }
+}
+
+impl Index for Snapshot {
+    fn names_with(&self, kind: &str, namespace: &str, entry: &str, limit: usize) -> Vec<String> {
+        let collection = self.references.collections.get(kind);
+        let objects = collection.map(|collection| self.stored.tagged(collection, Some(namespace), entry));
+        objects.into_iter().flatten().take(limit).map(|object| object.name().to_owned()).collect()
+    }
+}

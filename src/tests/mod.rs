@@ -1,0 +1,3 @@
+//! Tests of OAM's kinds together with the server library.
+
+mod fuzz_writes;
