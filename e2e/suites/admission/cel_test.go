@@ -12,7 +12,7 @@ import (
 )
 
 func readCases(t *testing.T, name string) []byte {
-	path, err := controlplane.RepositoryPath("src/admission/cel/" + name)
+	path, err := controlplane.RepositoryPath("crates/cel/src/" + name)
 	expect.NoError(t, err)
 	content, err := os.ReadFile(path)
 	expect.NoError(t, err)
