@@ -84,7 +84,7 @@ const COLUMNS: &[Column] = &[
     text(
         "Conflicts",
         "The traits that it cannot be used with.",
-        Cell::Computed(|object| columns::list(columns::items(object, "/spec/conflictsWith"))),
+        Cell::Computed(|object| columns::list(machinery::json::items(object, "/spec/conflictsWith"))),
     ),
     integer("Uses", "The number of uses in all namespaces.", Cell::At("/status/uses")),
     text("Description", "The first sentence of what it is for.", Cell::Computed(description_cell)),
@@ -93,7 +93,7 @@ const COLUMNS: &[Column] = &[
 ];
 
 fn applies_to_cell(object: &Value) -> Value {
-    let types = columns::items(object, "/spec/appliesTo").iter().filter_map(Value::as_str);
+    let types = machinery::json::items(object, "/spec/appliesTo").iter().filter_map(Value::as_str);
     let short: Vec<Value> = types.map(|name| name.trim_start_matches("core.oam.dev/v1alpha1.").into()).collect();
     columns::list(&short)
 }

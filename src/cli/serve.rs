@@ -6,7 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
 
 use apiserver::admission::Admission;
-use apiserver::registry::{Endpoint, Relations};
+use apiserver::registry::{CrossObjectValidator, Endpoint};
 use apiserver::rest::{Api, Safeguard};
 use apiserver::server::authn::Authenticator;
 use apiserver::server::authz::Authorizer;
@@ -124,7 +124,7 @@ async fn serve(
     let platform = flags.platform.namespaces();
     let kinds = ClusterKinds::new(cluster.clone(), own_kinds());
     let references = Arc::new(References::new(resources, &store, platform, kinds));
-    let checks: Arc<dyn Relations> =
+    let checks: Arc<dyn CrossObjectValidator> =
         Arc::new(Checks::new(references.clone(), admission.namespaces(), authorizer.clone()));
     let endpoints = registry::endpoints(resources.iter().chain(&*extra_resources.leak()), &store, &admission, &checks)?;
     let (installed, started) = (CancellationToken::new(), CancellationToken::new());

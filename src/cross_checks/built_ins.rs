@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use apiserver::registry::Endpoint;
 use apiserver::storage::Store;
-use oam::resolve::kind_of;
+use machinery::json::kind_of;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apiserver::admission::Namespaces;
-use apiserver::registry::{Basis, Clearance, Relations, Warnings, Write};
+use apiserver::registry::{Basis, Clearance, CrossObjectValidator, Warnings, Write};
 use apiserver::server::authz::Authorizer;
-use apiserver::storage::{Freshness, Premise};
+use apiserver::storage::{Freshness, MarkerPrecondition};
 use async_trait::async_trait;
+use machinery::budget::{Budget, Exhausted};
 use machinery::field::Faults;
-use machinery::json_schema::{Budget, Exhausted};
+use machinery::json::items;
 use machinery::kinds::Kinds;
 use machinery::status::ApiError;
-use oam::columns::items;
 use oam::effects::rights::Needs;
 use oam::effects::{Change, forecast};
 use oam::history::REVISION;
@@ -60,7 +60,7 @@ fn shapes_pods(kind: &str) -> bool {
 impl Checks {
     /// Runs long work in the user's turn, off the async threads.
     pub(super) async fn in_turn<T>(&self, write: &Write, work: impl Fn(&dyn Kinds) -> T + Sync) -> T {
-        write.allowance.take_turn().await;
+        write.allowance.acquire_cpu_permit().await;
         self.references.kinds.with(USUAL_KINDS_AGE, |kinds| block_in_place(|| work(kinds))).await
     }
 
@@ -80,7 +80,7 @@ impl Checks {
         {
             return (review, rests_on_cluster);
         }
-        write.allowance.take_turn().await;
+        write.allowance.acquire_cpu_permit().await;
         kinds.consult(max_age, |kinds| block_in_place(|| Review::full(change, snapshot, kinds))).await
     }
 
@@ -133,8 +133,8 @@ impl Checks {
 }
 
 #[async_trait]
-impl Relations for Checks {
-    async fn presume(&self, write: &Write, old: Option<&Value>, new: &Value) -> Option<Premise> {
+impl CrossObjectValidator for Checks {
+    async fn presume(&self, write: &Write, old: Option<&Value>, new: &Value) -> Option<MarkerPrecondition> {
         let change = Change { old, new: Some(new) };
         // Definitions are written seldom, and finding their users is not quick.
         if !change.is_of_component() && ![CONFIGURATION, REVISION].contains(&change.kind()) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use apiserver::registry::{Warnings, Write};
-use machinery::json_schema::Budget;
+use machinery::budget::Budget;
 use machinery::kinds::Kinds;
 use oam::effects::Change;
 use oam::resolve::{self, APPLICATION, Broken, CONFIGURATION, FULL_BUDGET};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use apiserver::registry::{Warnings, Write};
-use machinery::json_schema::Budget;
+use machinery::budget::Budget;
 use machinery::kinds::Kinds;
 use oam::effects::Change;
 use oam::effects::forecast::{self, Forecast, Outlook, Removal};

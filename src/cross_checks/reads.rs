@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use apiserver::registry::Renewal;
-use apiserver::storage::{self, Freshness, Premise};
+use apiserver::storage::{self, Freshness, MarkerPrecondition};
 use async_trait::async_trait;
 use machinery::encoded::Encoded;
 use machinery::metadata;
@@ -37,7 +37,7 @@ impl Reads {
 
 #[async_trait]
 impl Renewal for Reads {
-    async fn renew(&self) -> Result<Option<Premise>, storage::Error> {
+    async fn renew(&self) -> Result<Option<MarkerPrecondition>, storage::Error> {
         let earlier = self.confirmed.lock().clone();
         let latest = earlier.references().snapshot(Freshness::Latest).await?;
         let is_unchanged = |query: &Query| are_alike(&earlier.answer(query), &latest.answer(query));

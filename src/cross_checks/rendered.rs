@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use apiserver::fairness::Allowance;
+use apiserver::fairness::RequestQuota;
 use apiserver::registry::Warnings;
 use apiserver::rest::Derived;
 use apiserver::storage::Freshness;
@@ -24,7 +24,7 @@ impl Derived for Rendered {
     async fn items(
         &self,
         object: &Encoded,
-        allowance: &Allowance,
+        allowance: &RequestQuota,
         warnings: &mut Warnings,
     ) -> Result<Vec<Value>, ApiError> {
         let snapshot = self.0.snapshot(Freshness::Latest).await?;
@@ -33,7 +33,7 @@ impl Derived for Rendered {
                 object.decode().map(|configuration| render::render(&configuration, &snapshot, kinds, &EmptyWorld))
             })
         };
-        allowance.take_turn().await;
+        allowance.acquire_cpu_permit().await;
         let rendering = self.0.kinds.with(USUAL_KINDS_AGE, work).await?;
         warnings.extend(rendering.remarks().into_iter().map(|remark| remark.message));
         Ok(rendering.objects().cloned().collect())

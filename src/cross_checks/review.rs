@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use machinery::json_schema::{Budget, Exhausted};
+use machinery::budget::{Budget, Exhausted};
 use machinery::kinds::Kinds;
 use oam::effects::rights::{self, Needs};
 use oam::effects::{Change, name_conflicts};
-use oam::resolve::{self, Application, CONFIGURATION, FULL_BUDGET, Problems};
+use oam::resolve::{self, CONFIGURATION, FULL_BUDGET, Problems, ResolvedConfiguration};
 
 use super::Snapshot;
 
@@ -40,7 +40,7 @@ impl Review {
 
     fn complete(
         change: Change<'_>,
-        (application, problems): (Option<Application>, Problems),
+        (application, problems): (Option<ResolvedConfiguration>, Problems),
         snapshot: &Snapshot,
         kinds: &dyn Kinds,
         steps: u64,
@@ -67,7 +67,7 @@ fn resolve_subject(
     snapshot: &Snapshot,
     kinds: &dyn Kinds,
     budget: &mut Budget,
-) -> Result<(Option<Application>, Problems), Exhausted> {
+) -> Result<(Option<ResolvedConfiguration>, Problems), Exhausted> {
     let Some(new) = change.new else { return Ok((None, Problems::default())) };
     if change.kind() != CONFIGURATION {
         return Ok((None, resolve::try_review(new, change.old, snapshot, kinds, budget)?));

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use apiserver::server::authz::{self, Authorizer, ObjectAccess};
 use http::StatusCode;
+use machinery::budget::Exhausted;
 use machinery::field::shorten;
-use machinery::json_schema::Exhausted;
 use machinery::status::{ApiError, Qualified};
 use machinery::user::{MASTERS, User};
 use oam::GROUP;
@@ -241,5 +241,5 @@ fn missing_right(access: &Access) -> &'static str {
 
 fn plural_of(object: &Value) -> &'static str {
     let mut resources = oam::resources().unwrap_or_default().iter();
-    resources.find(|resource| resource.kind == oam::resolve::kind_of(object)).map_or("", |resource| resource.plural)
+    resources.find(|resource| resource.kind == machinery::json::kind_of(object)).map_or("", |resource| resource.plural)
 }

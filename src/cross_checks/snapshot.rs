@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
-use apiserver::storage::{self, Collection, Freshness, Premise, WatchStart};
+use apiserver::storage::{self, Collection, Freshness, MarkerPrecondition, WatchStart};
 use machinery::encoded::{self, Encoded, Revision};
 use machinery::kinds::Kinds;
 use machinery::selector::Filter;
@@ -68,7 +68,7 @@ impl Snapshot {
         self.stored.revision
     }
 
-    pub(super) fn premise(&self) -> Premise {
+    pub(super) fn premise(&self) -> MarkerPrecondition {
         self.stored.premise.clone()
     }
 

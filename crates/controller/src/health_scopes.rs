@@ -1,7 +1,7 @@
 //! The status of a HealthScope, summed up from its members.
 
+use machinery::json::items;
 use machinery::metadata;
-use oam::columns::items;
 use oam::health_scope::{NO_PROBES, probe_settings};
 use oam::render::health::{self, Health};
 use oam::render::names::{self, INSTANCE_LABEL};

@@ -6,10 +6,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use machinery::json::items;
+use machinery::json::kind_of;
 use machinery::metadata;
-use oam::columns::items;
 use oam::history::{self, RELEASE, REVISION};
-use oam::resolve::{COMPONENT_KINDS, Library, SCHEMATIC, kind_of};
+use oam::resolve::{COMPONENT_KINDS, Library, SCHEMATIC};
 use serde_json::{Value, json};
 
 use super::api::{Failure, Kind};

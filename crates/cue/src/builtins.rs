@@ -1,6 +1,6 @@
 //! What CUE and KubeVela predeclare: types, bounds, validators and `context`.
 
-use machinery::json_schema::Budget;
+use machinery::budget::Budget;
 use serde_json::{Value, json};
 
 use super::expand::Forms;

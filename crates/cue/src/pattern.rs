@@ -1,6 +1,7 @@
 //! Respells a regular expression of CUE, which is Go's, for JSON Schema, whose are ECMAScript's.
 
-use machinery::json_schema::{Budget, JsonSchema};
+use machinery::budget::Budget;
+use machinery::json_schema::JsonSchema;
 use serde_json::json;
 
 use super::translator::Outcome;

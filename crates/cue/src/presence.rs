@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use machinery::json_schema::{Budget, Exhausted};
+use machinery::budget::{Budget, Exhausted};
 
 use super::scope::{Binding, Scope};
 use super::syntax::{Clause, Declaration, Expr, Field, Label, Name, Struct, Suffix, address};

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use machinery::budget::{Budget, Exhausted};
 use machinery::decode::Extent;
 use machinery::field::shorten;
-use machinery::json_schema::{Budget, Exhausted, JsonSchema};
+use machinery::json_schema::JsonSchema;
 use serde_json::{Map, Value};
 
 use super::form::Seal;

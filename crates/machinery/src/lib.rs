@@ -1,5 +1,6 @@
 //! The rules of Kubernetes objects that hold for every kind. Nothing here does I/O.
 
+pub mod budget;
 pub mod cause;
 pub mod decode;
 pub mod duration;
@@ -8,6 +9,7 @@ pub mod field;
 #[cfg(test)]
 mod fuzz_tests;
 pub mod hint;
+pub mod json;
 pub mod json_schema;
 pub mod kinds;
 pub mod metadata;

@@ -1,5 +1,6 @@
 //! Building blocks for the columns of `kubectl get`.
 
+use machinery::json::items;
 use machinery::resource::{Cell, Column};
 use serde_json::Value;
 
@@ -47,10 +48,6 @@ pub const fn wide(column: Column) -> Column {
 pub fn description(object: &Value) -> Option<&str> {
     let annotations = object.pointer("/metadata/annotations")?;
     ["description", "definition.oam.dev/description"].iter().find_map(|key| annotations.get(key)?.as_str())
-}
-
-pub fn items<'a>(object: &'a Value, pointer: &str) -> &'a [Value] {
-    object.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
 /// The strings among `values`, as `a,b,c,d + 2 more`.

@@ -81,7 +81,7 @@ pub fn is_kubevelas(resource: &Resource) -> bool {
 }
 
 /// Whether the controller acts on the word of whoever writes this kind, and so must not write it for another.
-pub fn is_believed(group: &str, kind: &str) -> bool {
+pub fn carries_writer_identity(group: &str, kind: &str) -> bool {
     let has_writer = |resource: &Resource| resource.kind == kind && resource.writer_annotation.is_some();
     group == GROUP && (kind == history::RELEASE || resources().unwrap_or_default().iter().any(has_writer))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use apiserver::registry::{Rehearsal, Remark, Rules, Write};
+use apiserver::registry::{OfflineCreate, Remark, Rules, Write};
 use machinery::decode::{Decoded, footprint, stored_json};
 use machinery::field::Faults;
 use machinery::kinds::ServedKind;
@@ -48,7 +48,7 @@ pub struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub fn rehearse(self, subject: &Subject, flags: &InputFlags) -> Result<Rehearsal<'a>, serde_json::Error> {
+    pub fn rehearse(self, subject: &Subject, flags: &InputFlags) -> Result<OfflineCreate<'a>, serde_json::Error> {
         let body = Decoded { value: stored_json(self.json.as_bytes())?, duplicates: self.duplicates };
         Ok(self.rules.rehearse(write_of(subject, flags), body))
     }

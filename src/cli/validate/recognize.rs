@@ -3,9 +3,9 @@
 use apiserver::registry::{Remark, Rules};
 use machinery::field::quote;
 use machinery::hint::{hint, nearest};
+use machinery::json::kind_of;
 use machinery::kinds::split_api_version;
 use oam::GROUP;
-use oam::resolve::kind_of;
 use serde_json::Value;
 
 pub enum Nature<'a> {

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 
 use apiserver::registry::Remark;
 use machinery::field::{quote, shorten};
+use machinery::json::kind_of;
 use machinery::metadata;
-use oam::resolve::kind_of;
 use serde::Serialize;
 use serde_json::Value;
 

@@ -14,7 +14,7 @@ const LONG_FOOTPRINT: usize = 1 << 20;
 
 /// The default is without limit, for the writes that the server makes itself.
 #[derive(Clone, Debug, Default)]
-pub struct Allowance(Option<Arc<Mutex<Use>>>);
+pub struct RequestQuota(Option<Arc<Mutex<Use>>>);
 
 #[derive(Debug)]
 struct Use {
@@ -22,10 +22,10 @@ struct Use {
     next_poll_is_long: bool,
 }
 
-impl Allowance {
+impl RequestQuota {
     pub fn new(account: &Arc<Account>) -> Self {
         let workspace = Holding { account: account.clone(), pool: Pool::Workspace, amount: 0 };
-        Allowance(Some(Arc::new(Mutex::new(Use { workspace, next_poll_is_long: false }))))
+        RequestQuota(Some(Arc::new(Mutex::new(Use { workspace, next_poll_is_long: false }))))
     }
 
     /// Makes room for an object with this footprint until the request ends. A write has several
@@ -33,7 +33,7 @@ impl Allowance {
     pub async fn make_room(&self, footprint: usize) -> Result<(), ApiError> {
         self.0.as_ref().map_or(Ok(()), |used| used.lock().workspace.raise_to(footprint))?;
         if footprint > LONG_FOOTPRINT {
-            self.take_turn().await;
+            self.acquire_cpu_permit().await;
             // Its reply will be as large, and earlier ones may have gone unread since it was seated.
             if self.0.as_ref().is_some_and(|used| !used.lock().workspace.account.may_overdraw(Pool::Unsent)) {
                 return Err(Pool::Unsent.refusal());
@@ -43,7 +43,7 @@ impl Allowance {
     }
 
     /// What follows, up to the next wait, runs in the user's turn.
-    pub async fn take_turn(&self) {
+    pub async fn acquire_cpu_permit(&self) {
         if let Some(used) = &self.0 {
             used.lock().next_poll_is_long = true;
             tokio::task::yield_now().await;

@@ -12,7 +12,7 @@ use machinery::status::ApiError;
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-pub use self::allowance::Allowance;
+pub use self::allowance::RequestQuota;
 use self::pace::Turns;
 pub use self::pace::{Pace, half_of_cores, with_permit};
 

@@ -4,7 +4,7 @@ use http::StatusCode;
 use machinery::decode::Decoded;
 use machinery::field::{Faults, Node, quote};
 use machinery::metadata;
-use machinery::ownership::{self, Application, Writer};
+use machinery::ownership::{self, ApplyInput, Writer};
 use machinery::resource::Source;
 use machinery::status::ApiError;
 use serde_json::Value;
@@ -71,7 +71,7 @@ impl Endpoint {
         let config = tidied.as_ref().unwrap_or(config);
         // Converted on its own, so that a list in it replaces what its version cannot show, too.
         let converted = self.rules.in_storage_version(config);
-        let application = Application {
+        let application = ApplyInput {
             config: (config, converted.as_ref().unwrap_or(config)),
             live: live.map(|live| (&live.shown, live.stored())),
             force: apply.force,

@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::admit::Subject;
 use super::checks::Validated;
 use super::draft::Draft;
-use super::swap::Approved;
+use super::guaranteed_update::Approved;
 use super::{Endpoint, Warnings, Write};
 use crate::admission::Operation;
 use crate::storage::Freshness;

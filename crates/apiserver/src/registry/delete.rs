@@ -10,7 +10,7 @@ use machinery::metadata::{self, FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
 use machinery::status::ApiError;
 
 use super::apply::Live;
-use super::swap::{Approved, Intent, Outcome, Plan, footprint_of};
+use super::guaranteed_update::{Approved, Intent, Outcome, Plan, footprint_of};
 use super::{Endpoint, Rights, Warnings, Write};
 use crate::storage::{Change, Commit};
 
@@ -41,7 +41,7 @@ impl Endpoint {
         options: &DeleteOptions,
         warnings: &mut Warnings,
     ) -> Result<Outcome, ApiError> {
-        self.swap(write, name, Intent::Delete(options), warnings).await
+        self.guaranteed_update(write, name, Intent::Delete(options), warnings).await
     }
 
     /// False if the name has no value that cannot be decoded. Nothing can be known of finalizers or

@@ -10,12 +10,12 @@ mod create;
 mod delete;
 mod draft;
 mod errors;
+mod guaranteed_update;
 mod precedence;
 mod rehearsal;
 mod relations;
 mod rules;
 mod seed;
-mod swap;
 mod update;
 mod write;
 
@@ -27,10 +27,10 @@ use machinery::status::ApiError;
 
 pub use apply::Apply;
 pub use delete::{DeleteOptions, Propagation};
-pub use rehearsal::{Rehearsal, Remark};
-pub use relations::{Basis, Clearance, Relations, Renewal};
+pub use guaranteed_update::Effect;
+pub use rehearsal::{OfflineCreate, Remark};
+pub use relations::{Basis, Clearance, CrossObjectValidator, Renewal};
 pub use rules::{BadDeclaration, Rules};
-pub use swap::Effect;
 pub use update::Edit;
 pub use write::{FieldValidation, Part, Rights, Warnings, Write};
 
@@ -46,7 +46,7 @@ pub struct Endpoint {
     pub objects: Collection,
     rules: Rules,
     admission: Arc<Admission>,
-    relations: Arc<dyn Relations>,
+    relations: Arc<dyn CrossObjectValidator>,
     /// Shared by all endpoints, since a premise covers the whole store.
     precedence: Arc<Precedence>,
 }
@@ -56,7 +56,7 @@ pub fn endpoints(
     resources: impl Iterator<Item = &'static Resource>,
     store: &Store,
     admission: &Arc<Admission>,
-    relations: &Arc<dyn Relations>,
+    relations: &Arc<dyn CrossObjectValidator>,
 ) -> Result<Vec<Arc<Endpoint>>, BadDeclaration> {
     let precedence = Arc::new(Precedence::default());
     let mut endpoints = Vec::new();

@@ -19,7 +19,7 @@ use crate::storage::{self, MAX_VALUE_BYTES};
 
 /// A create that has got as far as validation. It pauses there, so that a set of objects can be
 /// judged against each other.
-pub struct Rehearsal<'a> {
+pub struct OfflineCreate<'a> {
     rules: &'a Rules,
     write: Write,
     draft: Draft,
@@ -66,7 +66,7 @@ impl Remark {
 
 impl Rules {
     /// `body` has this kind and version, and no other namespace than the write's.
-    pub fn rehearse(&self, write: Write, body: Decoded) -> Rehearsal<'_> {
+    pub fn rehearse(&self, write: Write, body: Decoded) -> OfflineCreate<'_> {
         let is_too_large = body.value.to_string().len() > MAX_BODY_BYTES;
         let mut draft = self.draft(body, Source::Body);
         // After either of these the server looks no further.
@@ -87,7 +87,7 @@ impl Rules {
             verdict.warnings.extend(self.adopt_new(&write, object).map(|message| Remark { field, message }));
         }
         self.set_first_fields(object);
-        Rehearsal { rules: self, write, draft, verdict }
+        OfflineCreate { rules: self, write, draft, verdict }
     }
 }
 
@@ -98,7 +98,7 @@ fn seeded_by(object: &Value) -> StdRng {
     StdRng::seed_from_u64(hasher.finish())
 }
 
-impl Rehearsal<'_> {
+impl OfflineCreate<'_> {
     /// The object as it would be stored, valid or not, less what differs from one create to the next.
     pub fn stored(&self) -> Value {
         let mut stored = match self.rules.in_storage_version(&self.draft.object) {
@@ -114,10 +114,10 @@ impl Rehearsal<'_> {
         stored
     }
 
-    /// `check_relations` stands for [`super::Relations::check`].
+    /// `check_relations` stands for [`super::CrossObjectValidator::check`].
     pub fn finish(self, check_relations: impl FnOnce(&Value, &mut Faults)) -> Verdict {
         let stored_bytes = self.stored().to_string().len();
-        let Rehearsal { rules, write, draft: Draft { object, strays }, mut verdict } = self;
+        let OfflineCreate { rules, write, draft: Draft { object, strays }, mut verdict } = self;
         if !verdict.faults.is_empty() {
             return verdict;
         }

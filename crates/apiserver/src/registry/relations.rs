@@ -6,11 +6,11 @@ use machinery::status::ApiError;
 use serde_json::Value;
 
 use super::{Warnings, Write};
-use crate::storage::{self, Premise};
+use crate::storage::{self, MarkerPrecondition};
 
 /// The state on which a verdict rests. The write is committed only while that state holds.
 pub struct Basis {
-    pub premise: Premise,
+    pub premise: MarkerPrecondition,
     /// Without one, any other write makes the verdict void.
     pub renewal: Option<Box<dyn Renewal>>,
 }
@@ -19,10 +19,10 @@ pub struct Basis {
 #[async_trait]
 pub trait Renewal: Send + Sync {
     /// The premise of the latest state, or `None` if something that the check read has changed.
-    async fn renew(&self) -> Result<Option<Premise>, storage::Error>;
+    async fn renew(&self) -> Result<Option<MarkerPrecondition>, storage::Error>;
 }
 
-/// What a valid write gets from [`Relations::check`].
+/// What a valid write gets from [`CrossObjectValidator::check`].
 #[derive(Default)]
 pub struct Clearance {
     /// Set if the write may be committed only while what was checked stays as it is.
@@ -34,10 +34,10 @@ pub struct Clearance {
 /// Asked only about writes that change something outside metadata and status. Objects are in the
 /// request's version.
 #[async_trait]
-pub trait Relations: Send + Sync {
+pub trait CrossObjectValidator: Send + Sync {
     /// `Some` if `check` would have nothing to say, judging by a state that may be
     /// out of date. The write must then be committed on that premise.
-    async fn presume(&self, write: &Write, old: Option<&Value>, new: &Value) -> Option<Premise>;
+    async fn presume(&self, write: &Write, old: Option<&Value>, new: &Value) -> Option<MarkerPrecondition>;
 
     /// Runs even if `object` has faults of its own, so that one reply lists all. If there is no fault, it
     /// also does what `authorize` does.

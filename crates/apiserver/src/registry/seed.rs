@@ -4,7 +4,7 @@ use machinery::status::ApiError;
 use machinery::{encoded, metadata};
 use serde_json::Value;
 
-use super::swap::Approved;
+use super::guaranteed_update::Approved;
 use super::{Endpoint, Write};
 use crate::storage::Freshness;
 

@@ -16,7 +16,7 @@ use super::admit::Subject;
 use super::apply::Live;
 use super::checks::Validated;
 use super::draft::Draft;
-use super::swap::{Approved, Intent, Outcome, Plan, footprint_of};
+use super::guaranteed_update::{Approved, Intent, Outcome, Plan, footprint_of};
 use super::{Apply, Endpoint, Part, Warnings, Write};
 use crate::admission::Operation;
 
@@ -37,8 +37,8 @@ impl Endpoint {
         warnings: &mut Warnings,
     ) -> Result<Outcome, ApiError> {
         let body = match edit {
-            Edit::Patch(patch) => return self.swap(write, name, Intent::Patch(&patch), warnings).await,
-            Edit::Apply(apply) => return self.swap(write, name, Intent::Apply(&apply), warnings).await,
+            Edit::Patch(patch) => return self.guaranteed_update(write, name, Intent::Patch(&patch), warnings).await,
+            Edit::Apply(apply) => return self.guaranteed_update(write, name, Intent::Apply(&apply), warnings).await,
             Edit::Replace(body) => body,
         };
         // A body's own faults and warnings are given even when the object is missing.
@@ -48,7 +48,7 @@ impl Endpoint {
             // kube-apiserver does not get this far with unknown fields that it refuses.
             let warning = metadata::dedupe_owners(&mut draft.object, metadata::Stage::Received);
             warnings.extend(warning.filter(|_| draft.strays.is_empty()));
-            self.swap(write, name, Intent::Replace(&draft), warnings).await
+            self.guaranteed_update(write, name, Intent::Replace(&draft), warnings).await
         };
         outcome.await.map_err(|error| self.strays_first(&draft.strays, Source::Body, error))
     }

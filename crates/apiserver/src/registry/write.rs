@@ -9,7 +9,7 @@ use machinery::user::User;
 use serde_json::{Value, json};
 
 use crate::admission::Operation;
-use crate::fairness::Allowance;
+use crate::fairness::RequestQuota;
 
 /// What to do about unknown and duplicate fields.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,7 +38,7 @@ impl Part {
 #[derive(Clone, Debug, Default)]
 pub struct Write {
     pub user: Arc<User>,
-    pub allowance: Allowance,
+    pub allowance: RequestQuota,
     pub namespace: String,
     pub part: Part,
     pub dry_run: bool,

@@ -13,7 +13,7 @@ use machinery::status::ApiError;
 use tokio::time::{Instant, timeout_at};
 
 use super::namespace_protobuf;
-use crate::fairness::Allowance;
+use crate::fairness::RequestQuota;
 
 pub const OBJECT_TYPES: [&str; 2] = ["application/json", "application/yaml"];
 /// Strategic merge patch is left out on purpose: clients fall back only when they get a 415.
@@ -24,7 +24,7 @@ const MAX_SILENCE: Duration = Duration::from_secs(10);
 const MAX_SENDING_TIME: Duration = Duration::from_secs(30);
 
 /// Returns once there is room to decode the body as JSON.
-pub async fn read(mut body: Incoming, allowance: &Allowance) -> Result<Bytes, ApiError> {
+pub async fn read(mut body: Incoming, allowance: &RequestQuota) -> Result<Bytes, ApiError> {
     let (mut received, deadline) = (Vec::new(), Instant::now() + MAX_SENDING_TIME);
     let too_slow = |_| {
         let why = format!("the body must arrive within {MAX_SENDING_TIME:?}, and pause for at most {MAX_SILENCE:?}");
@@ -46,7 +46,7 @@ pub async fn read(mut body: Incoming, allowance: &Allowance) -> Result<Bytes, Ap
 }
 
 /// The outer error is for want of room.
-async fn yaml(body: &[u8], allowance: &Allowance) -> Result<Result<Decoded, SyntaxError>, ApiError> {
+async fn yaml(body: &[u8], allowance: &RequestQuota) -> Result<Result<Decoded, SyntaxError>, ApiError> {
     allowance.make_room(footprint::at_most_of_yaml(body)).await?;
     let decoded = decode::yaml(body);
     if let Ok(Decoded { value, .. }) = &decoded {
@@ -64,7 +64,7 @@ pub async fn object(
     headers: &HeaderMap,
     body: &[u8],
     resource: &Resource,
-    allowance: &Allowance,
+    allowance: &RequestQuota,
 ) -> Result<Decoded, ApiError> {
     let decoded = match media_type(headers).as_str() {
         "" | "application/json" => decode::json(body),
@@ -95,7 +95,7 @@ pub fn patch_type(headers: &HeaderMap, resource: &Resource) -> Result<PatchType,
 }
 
 /// Clients nearly always send JSON here, which the JSON parser reads several times faster.
-pub async fn configuration(body: &[u8], allowance: &Allowance) -> Result<Decoded, ApiError> {
+pub async fn configuration(body: &[u8], allowance: &RequestQuota) -> Result<Decoded, ApiError> {
     let decoded = match decode::json(body) {
         Err(_) => yaml(body, allowance).await?,
         json => json,

@@ -5,7 +5,7 @@ use machinery::encoded::Encoded;
 use machinery::status::ApiError;
 use serde_json::Value;
 
-use crate::fairness::Allowance;
+use crate::fairness::RequestQuota;
 use crate::registry::Warnings;
 
 #[async_trait]
@@ -14,7 +14,7 @@ pub trait Derived: Send + Sync {
     async fn items(
         &self,
         object: &Encoded,
-        allowance: &Allowance,
+        allowance: &RequestQuota,
         warnings: &mut Warnings,
     ) -> Result<Vec<Value>, ApiError>;
 }

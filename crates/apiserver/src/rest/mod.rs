@@ -31,7 +31,7 @@ use machinery::user::User;
 use prometheus::{IntCounterVec, Opts};
 use tokio_util::sync::CancellationToken;
 
-use crate::fairness::{Account, Allowance};
+use crate::fairness::{Account, RequestQuota};
 use crate::registry::{Endpoint, Rights};
 pub use derived::Derived;
 use documents::Description;
@@ -47,7 +47,7 @@ pub struct Caller<'a> {
     pub user: &'a Arc<User>,
     pub rights: &'a dyn Rights,
     pub account: &'a Arc<Account>,
-    pub allowance: &'a Allowance,
+    pub allowance: &'a RequestQuota,
 }
 
 pub struct Api {

@@ -20,7 +20,7 @@ use super::health::Health;
 use super::limits::{self, Limits};
 use super::log;
 use super::observe::{Record, RequestMetrics};
-use crate::fairness::Allowance;
+use crate::fairness::RequestQuota;
 use crate::rest::reply::{self, Response};
 use crate::rest::request::{RequestInfo, Verb};
 use crate::rest::{self, Api, Caller, Safeguard};
@@ -167,7 +167,7 @@ impl Pipeline {
                 Ok(reply::bytes(StatusCode::OK, prometheus::TEXT_FORMAT, text))
             }
             _ => {
-                let allowance = Allowance::new(&account);
+                let allowance = RequestQuota::new(&account);
                 let caller = Caller { user: &user, rights: &rights, account: &account, allowance: &allowance };
                 let mut answer = pin!(self.api.handle(caller, info, headers, body));
                 // Reads that were seated together may fill the user's share. A write may be stored by then.

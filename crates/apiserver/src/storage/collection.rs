@@ -13,7 +13,8 @@ use super::cache::Phase;
 use super::layout::{Layout, Place};
 use super::metrics::CollectionMetrics;
 use super::{
-    Change, Commit, Error, Freshness, Items, ListAt, Listing, PageRequest, Premise, Shared, Watch, WatchStart, barrier,
+    Change, Commit, Error, Freshness, Items, ListAt, Listing, MarkerPrecondition, PageRequest, Shared, Watch,
+    WatchStart, barrier,
 };
 
 /// For each page of a list that the cache cannot serve.
@@ -92,7 +93,12 @@ impl Collection {
     }
 
     /// One compare-and-swap transaction. If the call is dropped, it commits whole or not at all.
-    pub async fn commit(&self, key: &Key, change: Change, premise: Option<&Premise>) -> Result<Commit, Error> {
+    pub async fn commit(
+        &self,
+        key: &Key,
+        change: Change,
+        premise: Option<&MarkerPrecondition>,
+    ) -> Result<Commit, Error> {
         // Only a filled cache vouches for the stored format.
         if self.store.cache.progress().phase != Phase::Ready {
             self.reach(Freshness::Latest).await?;

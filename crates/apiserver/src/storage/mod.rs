@@ -46,7 +46,7 @@ pub use self::gate::{Decision, Gate, Inventory};
 pub use self::identity::Identity;
 use self::layout::Layout;
 use self::metrics::Metrics;
-pub use self::premise::Premise;
+pub use self::premise::MarkerPrecondition;
 use self::premise::Traffic;
 pub use self::request::{Freshness, ListAt, Listing, PageRequest, WatchStart};
 pub use self::snapshot::Snapshot;

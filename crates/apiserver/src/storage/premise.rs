@@ -18,7 +18,7 @@ const PAUSE: Duration = Duration::from_secs(1);
 
 /// That nothing has been written since a snapshot.
 #[derive(Clone, Debug)]
-pub struct Premise {
+pub struct MarkerPrecondition {
     /// Of the last write before it.
     pub(super) revision: Revision,
     /// Unlike the revision, it does not come again after a restore.

@@ -6,13 +6,13 @@ use machinery::encoded::{Encoded, Revision};
 use machinery::selector::Filter;
 
 use super::cache::Contents;
-use super::{Collection, Items, Premise};
+use super::{Collection, Items, MarkerPrecondition};
 
 /// Values that cannot be decoded read as absent.
 #[derive(Clone)]
 pub struct Snapshot {
     pub revision: Revision,
-    pub premise: Premise,
+    pub premise: MarkerPrecondition,
     /// By name. They are few.
     pub(super) collections: Vec<(Arc<str>, Arc<Contents>)>,
 }

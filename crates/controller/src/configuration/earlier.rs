@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use oam::columns::items;
+use machinery::json::items;
 use oam::render::{Reference, names};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use machinery::json::items;
 use machinery::metadata;
-use oam::columns::items;
 use oam::render::Reference;
 use oam::render::health::{self, Health};
 use serde::{Deserialize, Serialize};

@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use machinery::json::items;
 use machinery::kinds::split_api_version;
 use machinery::metadata;
 use machinery::user::User;
-use oam::columns::items;
 use oam::render::{HEALTH_MEMBERS, PartId, Reference, Rendering};
 use oam::resolve::{Capability, HEALTH_SCOPE, Library, Role};
 use oam::{field_path, history};
@@ -85,7 +85,7 @@ impl Reconciler<'_, '_> {
 
     async fn edit(&mut self, api: &Api, membership: &Membership, is_member: bool) -> Result<(), String> {
         let scope = &membership.scope_ref;
-        if oam::is_believed(split_api_version(&scope.api_version).0, &scope.kind) {
+        if oam::carries_writer_identity(split_api_version(&scope.api_version).0, &scope.kind) {
             return if is_member { Err(format!("a {} cannot be a scope", scope.kind)) } else { Ok(()) };
         }
         let watched = self.turn.reader.object(self.namespace(), scope);

@@ -21,10 +21,10 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use machinery::json::items;
 use machinery::kinds::Kinds;
 use machinery::metadata;
-use oam::columns::items;
-use oam::render::{self, Reference, Rendering, World};
+use oam::render::{self, LiveState, Reference, Rendering};
 use oam::resolve::CONFIGURATION;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -156,7 +156,7 @@ struct Questions {
     quotas: BTreeSet<String>,
 }
 
-impl World for Live<'_> {
+impl LiveState for Live<'_> {
     fn owned(&self, object: &Reference) -> Option<Arc<Value>> {
         self.asked.borrow_mut().objects.insert(Reference { name: String::new(), ..object.clone() });
         let live = self.reader.object(metadata::text(self.configuration, "namespace"), object);

@@ -6,10 +6,10 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use oam::columns::items;
+use machinery::json::items;
+use machinery::json::kind_of;
 use oam::render::names::{self, INSTANCE_LABEL};
 use oam::render::{Part, Reference, Rendering, label, pod_spec};
-use oam::resolve::kind_of;
 use serde_json::Value;
 
 use super::Reconciler;

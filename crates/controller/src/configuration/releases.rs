@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use machinery::json::kind_of;
 use machinery::metadata;
 use oam::history::{self, RELEASE, release_number as number, was_ready};
 use oam::render::names::{self, CONFIGURATION_LABEL};
 use oam::render::{Instance, Rendering, compact};
-use oam::resolve::kind_of;
 use serde_json::{Value, json};
 
 use super::Reconciler;

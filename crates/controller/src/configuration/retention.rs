@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use machinery::json::items;
 use machinery::metadata;
-use oam::columns::items;
 use oam::history::RELEASE;
 use oam::render::names::{self, CONFIGURATION_LABEL, INSTANCE_LABEL, SCOPE_LABEL};
 use oam::render::{RETAINED_LABEL, Reference, Rendering, is_claim, is_retained, label, must_retain};

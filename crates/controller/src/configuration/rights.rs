@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use machinery::field::shorten;
+use machinery::json::kind_of;
 use machinery::metadata;
 use machinery::user::User;
 use oam::history;
 use oam::render::Rendering;
-use oam::resolve::kind_of;
 use serde_json::Value;
 
 use super::{Read, Reconciler};

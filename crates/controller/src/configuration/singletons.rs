@@ -1,8 +1,8 @@
 //! Replacing the broken pod of a singleton. A StatefulSet updates a pod only once that is ready, so after a
 //! bad image it would stay down however its template is mended.
 
+use machinery::json::items;
 use machinery::metadata;
-use oam::columns::items;
 use oam::render::{Reference, health, label};
 use serde_json::Value;
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use machinery::json::items;
 use machinery::metadata::{self, set_field};
-use oam::columns::items;
 use oam::render::{Instance, PartId, Rendering, compact, names};
 use oam::resolve::is_named_after_revision;
 use serde_json::{Value, json};

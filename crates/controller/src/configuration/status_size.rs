@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use machinery::json::items;
 use machinery::metadata::set_field;
-use oam::columns::items;
 use oam::component_of_revision;
 use oam::render::Reference;
 use serde::Deserialize;

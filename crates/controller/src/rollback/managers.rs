@@ -3,8 +3,8 @@
 //! A write takes the fields that it changes from their managers. If the rollback kept them, the next
 //! server-side apply of the user's manifest would conflict with it.
 
+use machinery::json::items;
 use machinery::{metadata, patch};
-use oam::columns::items;
 use serde_json::{Value, json};
 
 const ENTRIES: &str = "/metadata/managedFields";

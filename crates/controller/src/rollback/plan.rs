@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use machinery::json::items;
 use machinery::metadata::{self, set_field};
-use oam::columns::items;
 use oam::history::{release_number, was_ready};
 use oam::resolve::InstanceNames;
 use oam::{component_of, component_of_revision};

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use machinery::json::kind_of;
 use machinery::metadata;
 use oam::render::Reference;
-use oam::resolve::{CONFIGURATION, Capability, Definitions, Library, kind_of};
+use oam::resolve::{CONFIGURATION, Capability, Definitions, Library};
 use serde_json::Value;
 use tokio::sync::Notify;
 

@@ -1,7 +1,7 @@
 //! What an object is filed under.
 
+use machinery::json::items;
 use machinery::metadata;
-use oam::columns::items;
 use oam::render::names::CONFIGURATION_LABEL;
 use oam::resolve::{self, CONFIGURATION, Role};
 use oam::{GROUP, history, render};

@@ -1,5 +1,6 @@
 use fuzz::{Fuzzer, assert_brief};
-use machinery::json_schema::{Budget, JsonSchema};
+use machinery::budget::Budget;
+use machinery::json_schema::JsonSchema;
 use serde_json::json;
 
 /// Whatever is translated is a valid schema that can be checked against, and white space does not change it.

@@ -1,7 +1,8 @@
 mod bounds;
 mod fuzz;
 
-use machinery::json_schema::{Budget, Finding, Flaw, JsonSchema};
+use machinery::budget::Budget;
+use machinery::json_schema::{Finding, Flaw, JsonSchema};
 use serde_json::{Value, json};
 
 use super::{Error, IMMUTABLE, translate};

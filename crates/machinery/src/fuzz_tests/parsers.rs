@@ -3,8 +3,9 @@
 use fuzz::{Fuzzer, assert_brief};
 use serde_json::{Value, json};
 
+use crate::budget::Budget;
 use crate::duration;
-use crate::json_schema::{Budget, JsonSchema};
+use crate::json_schema::JsonSchema;
 use crate::quantity::{Quantity, split_suffix};
 use crate::selector::{FieldSelector, LabelSelector, Operator};
 

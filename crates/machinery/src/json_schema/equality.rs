@@ -5,7 +5,8 @@ use std::hash::{Hash, Hasher};
 
 use serde_json::{Number, Value};
 
-use super::{Budget, Outcome};
+use super::Outcome;
+use crate::budget::Budget;
 
 /// The exact value of a whole number, however it is written.
 pub fn whole(number: &Number) -> Option<i128> {

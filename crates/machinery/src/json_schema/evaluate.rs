@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::document::{Dialect, Document};
 use super::spot::Spot;
-use super::{Budget, Exhausted, Finding, Flaw, Keywords, MAX_FINDINGS, Outcome, is_plain, list};
+use super::{Finding, Flaw, Keywords, MAX_FINDINGS, Outcome, is_plain, list};
+use crate::budget::{Budget, Exhausted};
 
 /// Schemas being evaluated inside one another. It allows several for each level of the deepest
 /// value, ends any cycle of references, and fits a 2 MiB stack in a debug build.

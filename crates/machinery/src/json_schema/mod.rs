@@ -4,7 +4,6 @@
 //! Neither the schema nor the value is trusted, so all work is paid for from a [`Budget`].
 
 mod alternatives;
-mod budget;
 mod document;
 mod equality;
 mod evaluate;
@@ -25,7 +24,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-pub use budget::{Budget, Exhausted};
+use crate::budget::{Budget, Exhausted};
 use document::{Dialect, Document, Place};
 use evaluate::Evaluation;
 pub use pattern::pattern_syntax;

@@ -10,10 +10,11 @@ use regex_automata::nfa::thompson::pikevm::PikeVM;
 use regex_automata::nfa::thompson::{NFA, State, WhichCaptures};
 use regex_automata::util::syntax;
 
+use super::Outcome;
 use super::document::Dialect;
 use super::evaluate::Verdict;
 use super::respell::{may_ignore_case, respell};
-use super::{Budget, Outcome};
+use crate::budget::Budget;
 
 const MAX_SOURCE_BYTES: usize = 16 << 10;
 /// Of groups, repetitions, sequences and classes. Compiling recurses, with large frames, on a stack already in use.

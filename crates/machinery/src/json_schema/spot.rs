@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Budget, Outcome, Step};
+use super::{Outcome, Step};
+use crate::budget::Budget;
 use crate::decode::MAX_DEPTH;
 
 /// Of a path that is copied. Findings are kept, so this bounds their memory too.

@@ -1,5 +1,5 @@
 use super::*;
-use crate::json_schema::Budget;
+use crate::budget::Budget;
 
 fn messages(kind: &ServedKind, object: Value) -> Vec<String> {
     let findings = kind.schema.check(&object, &[], &mut Budget::new(100_000)).unwrap();

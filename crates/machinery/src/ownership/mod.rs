@@ -65,7 +65,7 @@ pub struct Writer<'a> {
 }
 
 /// What an apply starts from.
-pub struct Application<'a> {
+pub struct ApplyInput<'a> {
     /// The configuration as it was given, and in the storage version.
     pub config: (&'a Value, &'a Value),
     /// The object in the configuration's version and in the storage version, if it exists.
@@ -91,7 +91,7 @@ impl Writer<'_> {
     }
 
     /// The object that an apply leaves, with its `managedFields`.
-    pub fn apply(&self, application: &Application<'_>) -> Result<Value, ApiError> {
+    pub fn apply(&self, application: &ApplyInput<'_>) -> Result<Value, ApiError> {
         let (place, (given, config)) = (self.place(), application.config);
         let (shown, live) = application.live.unzip();
         let mut managers = live.and_then(|live| Managers::of(live).ok()).unwrap_or_default();

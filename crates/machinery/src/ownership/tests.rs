@@ -49,7 +49,7 @@ impl Live {
     fn try_apply(&mut self, manager: &str, config: Value, force: bool) -> Result<(), ApiError> {
         self.seconds += 1;
         let live = self.object.as_ref().map(|object| (object, object));
-        self.object = Some(self.writer(manager).apply(&Application { config: (&config, &config), live, force })?);
+        self.object = Some(self.writer(manager).apply(&ApplyInput { config: (&config, &config), live, force })?);
         Ok(())
     }
 

@@ -12,12 +12,13 @@ mod tests;
 mod v1alpha1;
 mod v1alpha2;
 
+use machinery::json::items;
 use machinery::resource::{Cell, Column, Conversion, Resource};
 use machinery::schema::SchemaError;
 use serde_json::Value;
 
 pub use self::convert::component_of_revision;
-use super::columns::{self, items, list, text, wide};
+use super::columns::{self, list, text, wide};
 use super::{V1ALPHA1, V1ALPHA2};
 
 const COLUMNS: &[Column] = &[

@@ -5,7 +5,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Instant;
 
-use machinery::json_schema::{Budget, Exhausted};
+use machinery::budget::{Budget, Exhausted};
+use machinery::json::kind_of;
 use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
@@ -15,7 +16,7 @@ use super::name_conflicts::{self, Conflict, Conflicts, Index, seniority};
 use super::retention::{self, State};
 use super::{Change, component_named, in_storage_version};
 use crate::render::{self, EmptyWorld, Reference, Rendering};
-use crate::resolve::{self, Application, Library, kind_of};
+use crate::resolve::{self, Library, ResolvedConfiguration};
 
 /// The search among the users of a component or a definition ends once it has this many outlooks.
 const MAX_OUTLOOKS: usize = 100;
@@ -209,7 +210,12 @@ fn uses(configuration: &Value, component: &str) -> bool {
     resolve::mentions(configuration).contains(&resolve::mentions::component(component))
 }
 
-fn switch(user: &Value, after: &Application, change: Change<'_>, libraries: [&dyn Library; 2]) -> Option<Switch> {
+fn switch(
+    user: &Value,
+    after: &ResolvedConfiguration,
+    change: Change<'_>,
+    libraries: [&dyn Library; 2],
+) -> Option<Switch> {
     if change.old.is_some() && change.new.is_some() {
         return None;
     }

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
+use machinery::json::items;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::text;
-use crate::columns::items;
 use crate::render::{Reference, Rendering};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -13,13 +13,14 @@ mod tests;
 
 use std::borrow::Cow;
 
+use machinery::json::kind_of;
 use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
 use super::configuration;
 use super::resolve::impact::{self, Changed};
-use super::resolve::{COMPONENT_KINDS, Library, kind_of, mentions};
+use super::resolve::{COMPONENT_KINDS, Library, mentions};
 
 /// One write. A create has no `old`, and a delete no `new`.
 #[derive(Clone, Copy)]

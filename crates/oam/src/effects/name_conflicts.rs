@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{listed, lookup_order};
 use crate::render::{self, EmptyWorld, Reference, Rendering};
-use crate::resolve::{Application, CONFIGURATION, Library, mentions};
+use crate::resolve::{CONFIGURATION, Library, ResolvedConfiguration, mentions};
 
 /// Of the configurations that use one of the same names, this many are rendered.
 const MAX_RIVALS: usize = 8;
@@ -39,7 +39,7 @@ pub struct Conflicts {
 /// The cost does not depend on how many configurations the namespace has.
 pub fn rivals(
     configuration: &Value,
-    application: &Application,
+    application: &ResolvedConfiguration,
     library: &dyn Library,
     index: &dyn Index,
 ) -> BTreeSet<String> {

@@ -2,13 +2,13 @@
 //!
 //! This follows `must_retain_unrendered` in the controller, but has only the status in place of the live object.
 
+use machinery::json::items;
 use machinery::metadata;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::listed::Listed;
 use super::{component_named, text};
-use crate::columns::items;
 use crate::render::{self, Reference};
 use crate::resolve::{Library, Retention};
 

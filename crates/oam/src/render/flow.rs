@@ -5,14 +5,15 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use machinery::budget::Exhausted;
 use machinery::field::shorten;
-use machinery::json_schema::{Exhausted, Step};
+use machinery::json::items;
+use machinery::json_schema::Step;
 use machinery::metadata::set_field;
 use serde_json::Value;
 
 use super::pods::text;
 use super::{Obstacle, Part, PartId, Renderer, Rendering, health};
-use crate::columns::items;
 use crate::field_path;
 
 /// What each part takes from others.

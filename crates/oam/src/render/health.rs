@@ -1,11 +1,11 @@
 //! Whether a live object does its job, judging by its status.
 
 use machinery::field::shorten;
+use machinery::json::items;
 use machinery::metadata;
 use serde_json::Value;
 
 use super::{Reference, compact};
-use crate::columns::items;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Health {

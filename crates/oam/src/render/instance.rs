@@ -1,6 +1,8 @@
 //! One instance: its workload, edited by its traits in the order written, and then by its scopes.
 
-use machinery::json_schema::Exhausted;
+use machinery::budget::Exhausted;
+use machinery::json::items;
+use machinery::json::kind_of;
 use machinery::metadata::set_field;
 use serde_json::{Value, json};
 
@@ -8,8 +10,7 @@ use super::flow::Flow;
 use super::names::INSTANCE_LABEL;
 use super::quota::Ledger;
 use super::{Instance, Obstacle, Part, PartId, Renderer, Stop, network, or_failed, traits, workload};
-use crate::columns::items;
-use crate::resolve::{self, BuiltInTrait, InstanceNames, SCHEMATIC, kind_of};
+use crate::resolve::{self, BuiltInTrait, InstanceNames, SCHEMATIC};
 
 /// Where an instance stands in its configuration.
 pub struct Site<'a> {

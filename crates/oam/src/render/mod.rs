@@ -18,8 +18,9 @@ mod workload;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use machinery::budget::{Budget, Exhausted};
 use machinery::decode::Extent;
-use machinery::json_schema::{Budget, Exhausted};
+use machinery::json::items;
 use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
@@ -29,14 +30,13 @@ pub use self::object::{Reference, compact, label, mark, pod_spec};
 pub use self::quota::is_quota_label;
 pub use self::retention::{RETAINED_LABEL, is_claim, is_retained, must_retain, requested_storage};
 pub use self::scopes::{HEALTH_MEMBERS, HEALTH_RULE, Join};
-use super::columns::items;
 use super::resolve::{self, Capability, FULL_BUDGET, InstanceNames, Library};
 
 /// A value that one pass finds may name the object that the next reads.
 const MAX_PASSES: usize = 8;
 
 /// What is running, as far as rendering depends on it.
-pub trait World {
+pub trait LiveState {
     /// Only an object that this configuration owns.
     fn owned(&self, object: &Reference) -> Option<Arc<Value>>;
     /// Whether the configuration's writer, and those of these instances' components, may read it.
@@ -48,7 +48,7 @@ pub trait World {
 /// Nothing runs, so no live value reaches the result.
 pub struct EmptyWorld;
 
-impl World for EmptyWorld {
+impl LiveState for EmptyWorld {
     fn owned(&self, _: &Reference) -> Option<Arc<Value>> {
         None
     }
@@ -219,12 +219,12 @@ struct Renderer<'a> {
     configuration: &'a Value,
     library: &'a dyn Library,
     kinds: &'a dyn Kinds,
-    world: &'a dyn World,
+    world: &'a dyn LiveState,
     budget: Budget,
 }
 
 /// `configuration` is in its storage version.
-pub fn render(configuration: &Value, library: &dyn Library, kinds: &dyn Kinds, world: &dyn World) -> Rendering {
+pub fn render(configuration: &Value, library: &dyn Library, kinds: &dyn Kinds, world: &dyn LiveState) -> Rendering {
     let mut renderer = Renderer { configuration, library, kinds, world, budget: Budget::new(4 * FULL_BUDGET) };
     renderer.settle().unwrap_or_else(|Exhausted| Rendering {
         faults: vec!["rendering this takes more work than one configuration may; split it".to_owned()],

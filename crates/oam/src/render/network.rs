@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use machinery::json_schema::Exhausted;
+use machinery::budget::Exhausted;
 use machinery::metadata;
 use serde_json::{Value, json};
 

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use machinery::field::shorten;
+use machinery::json::kind_of;
 use machinery::kinds::split_api_version;
 use machinery::metadata::{self, set_field};
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,7 @@ use serde_json::{Map, Value, json};
 
 use super::names::{self, CONFIGURATION_LABEL};
 use super::{Obstacle, Part, Renderer, Rendering, Stop};
-use crate::resolve::{self, Capability, Declaration, RESERVED_PREFIX, SCHEMATIC, Target, kind_of};
+use crate::resolve::{self, Capability, Declaration, RESERVED_PREFIX, SCHEMATIC, Target};
 
 /// Where an object may have the metadata and the spec of its pods. The last is for a Pod itself.
 const POD_TEMPLATE_PLACES: [&str; 3] = ["/spec/template", "/spec/jobTemplate/spec/template", ""];
@@ -159,7 +160,7 @@ impl Renderer<'_> {
         if target.served_kind(self.kinds).is_some_and(|served| !served.is_namespaced) {
             return Err(format!("a {} has no namespace, and objects stay in the configuration's", kind.kind).into());
         }
-        if crate::is_believed(&kind.group, &kind.kind) {
+        if crate::carries_writer_identity(&kind.group, &kind.kind) {
             return Err(format!("the controller makes no {}, since it would count as its writer", kind.kind).into());
         }
         let chosen = self.metadata_of(&written, default_name)?;

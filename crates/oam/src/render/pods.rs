@@ -5,8 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use machinery::budget::Budget;
 use machinery::field::shorten;
-use machinery::json_schema::Budget;
+use machinery::json::items;
 use machinery::names::qualified_name;
 use machinery::quantity::Quantity;
 use machinery::schema::declare::AnyCase;
@@ -15,7 +16,6 @@ use serde_json::{Map, Value, json};
 use super::object::{compact, object};
 use super::{Stop, names};
 use crate::amount::Notation;
-use crate::columns::items;
 use crate::common::container::{ACCESS_MODE, ARCH, OS_TYPE, PROTOCOL, SHARING_POLICY};
 
 const GPU: &str = "nvidia.com/gpu";

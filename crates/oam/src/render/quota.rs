@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use machinery::field::shorten;
+use machinery::json::items;
 use machinery::metadata;
 use machinery::quantity::Quantity;
 use serde_json::{Value, json};
@@ -10,7 +11,6 @@ use serde_json::{Value, json};
 use super::object::{mark, pod_template};
 use super::{Reference, Renderer, Stop, names};
 use crate::amount::Notation;
-use crate::columns::items;
 
 const LABEL_PREFIX: &str = "quota.runtime.oam.dev/";
 /// On a member: what it was let in with.

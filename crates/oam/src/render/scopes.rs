@@ -1,6 +1,6 @@
 //! The objects of the scopes that a configuration creates, and what joining a scope does to a workload.
 
-use machinery::json_schema::Exhausted;
+use machinery::budget::Exhausted;
 use machinery::metadata::set_field;
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! The mapping to Kubernetes objects. `e2e/runtime` has a real cluster judge the results.
+//! The mapping to Kubernetes objects. `e2e/suites/controller` has a real cluster judge the results.
 
 use serde_json::json;
 
@@ -36,7 +36,7 @@ fn remarks(rendered: &Rendering) -> Vec<String> {
 }
 
 fn kinds_of(objects: &[Value]) -> String {
-    objects.iter().map(resolve::kind_of).collect::<Vec<_>>().join(" ")
+    objects.iter().map(machinery::json::kind_of).collect::<Vec<_>>().join(" ")
 }
 
 #[test]
@@ -112,13 +112,17 @@ fn a_user_chooses_only_a_name_labels_and_annotations() {
     let component = "{kind: v1alpha2.Component, name: part, spec: {workload: {apiVersion: apps/v1, kind: Deployment, spec: {containers: []},
         metadata: {name: mine, finalizers: [a.io/b], labels: {a: b, network.runtime.oam.dev/other: 'true'}}}}}";
     let labels = json!({"a": "b", names::CONFIGURATION_LABEL: "subject", names::INSTANCE_LABEL: "part"});
-    assert_eq!(objects(component, &[])[0]["metadata"], json!({"name": "mine", "namespace": "team", "labels": labels}));
+    let once = rendering(component, "components: [{componentName: part}]");
+    let metadata = &once.objects().next().unwrap()["metadata"];
+    assert_eq!(*metadata, json!({"name": "mine", "namespace": "team", "labels": labels}));
+    let [finalizers, label] = &remarks(&once)[..] else { panic!("{once:?}") };
+    assert!(finalizers.contains("metadata.finalizers: has no effect"), "{finalizers}");
+    assert!(label.contains("labels[network.runtime.oam.dev/other]: has no effect"), "{label}");
 
     let twice = rendering(component, "components: [{componentName: part}, {componentName: part, instanceName: again}]");
-    assert_eq!(
-        remarks(&twice),
-        ["instance again: the configuration already has a Deployment mine; name one differently"]
-    );
+    let mut others = remarks(&twice);
+    others.retain(|remark| !remark.contains("has no effect"));
+    assert_eq!(others, ["instance again: the configuration already has a Deployment mine; name one differently"]);
     assert_eq!(twice.objects().count(), 1);
 }
 

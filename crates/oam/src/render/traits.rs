@@ -1,14 +1,15 @@
 //! Traits: the built-in ones, and objects of the kinds that definitions name.
 
 use machinery::field::shorten;
+use machinery::json::items;
+use machinery::json::kind_of;
 use serde_json::{Value, json};
 
 use super::object::{compact, object};
 use super::pods::text;
 use super::workload::Draft;
 use super::{Part, Reference, Renderer, Stop, names};
-use crate::columns::items;
-use crate::resolve::{self, AUTOSCALER_KINDS, BuiltInTrait, Declaration, Target, kind_of};
+use crate::resolve::{self, AUTOSCALER_KINDS, BuiltInTrait, Declaration, Target};
 use crate::{GROUP, field_path};
 
 const DEFAULT_HEADROOM: i64 = 10;

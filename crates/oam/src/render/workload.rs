@@ -1,5 +1,6 @@
 //! A workload on its way to objects. Traits and scopes edit it in between.
 
+use machinery::json::kind_of;
 use machinery::metadata::{self, set_field};
 use serde_json::{Value, json};
 
@@ -8,7 +9,7 @@ use super::object::{compact, object};
 use super::pods::Pods;
 use super::{Part, Reference, Renderer, Stop};
 use crate::GROUP;
-use crate::resolve::{self, Declaration, SCHEMATIC, kind_of};
+use crate::resolve::{self, Declaration, SCHEMATIC};
 
 const SCALABLE_IN_APPS: [&str; 3] = ["Deployment", "StatefulSet", "ReplicaSet"];
 

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use machinery::budget::Exhausted;
 use machinery::field::{Node, shorten};
-use machinery::json_schema::Exhausted;
+use machinery::json::items;
 use machinery::metadata;
 use serde_json::Value;
 
@@ -17,7 +18,6 @@ use super::target::Target;
 use super::values::{Parameters, Sources};
 use super::workload::Use;
 use super::{ENTRY_STEPS, MAX_HINT_NAMES, Resolver};
-use crate::columns::items;
 use crate::{check, configuration, history};
 
 const RUNNING_INSTANCES_PER_STEP: u64 = 4;
@@ -25,7 +25,7 @@ const RUNNING_INSTANCES_PER_STEP: u64 = 4;
 /// A configuration with its names looked up, and its variables, parameters and defaults filled in.
 /// What does not resolve is left out.
 #[derive(Debug, Default)]
-pub struct Application {
+pub struct ResolvedConfiguration {
     pub instances: Vec<Instance>,
     pub scopes: Vec<Scope>,
     pub names: InstanceNames,
@@ -86,7 +86,7 @@ fn latest_revision(component: &Value) -> Option<&str> {
 }
 
 impl Resolver<'_> {
-    pub(super) fn application(&mut self, configuration: &Value) -> Result<Application, Exhausted> {
+    pub(super) fn application(&mut self, configuration: &Value) -> Result<ResolvedConfiguration, Exhausted> {
         let root = Node::root(configuration);
         let spec = root.field("spec");
         let variables = self.variables(spec.field("variables"));
@@ -108,7 +108,7 @@ impl Resolver<'_> {
         }
         self.check_instance_names(spec.field("components"), &names);
         self.check_order(spec, &names);
-        Ok(Application { instances, scopes, names })
+        Ok(ResolvedConfiguration { instances, scopes, names })
     }
 
     fn instance(

@@ -169,7 +169,8 @@ impl Capability {
         let (role, kind) = Role::all_kinds().find(|(_, kind)| object.get("kind").is_some_and(|given| given == kind))?;
         let spec = object.get("spec").unwrap_or(&Value::Null);
         let text = |pointer: &str| spec.pointer(pointer).and_then(Value::as_str).filter(|text| !text.is_empty());
-        let texts = |pointer: &str| columns::items(spec, pointer).iter().filter_map(Value::as_str).map(str::to_owned);
+        let texts =
+            |pointer: &str| machinery::json::items(spec, pointer).iter().filter_map(Value::as_str).map(str::to_owned);
         let labels = metadata::get(object, "labels").and_then(Value::as_object).into_iter().flatten();
 
         let mut type_name = text("/type").and_then(Type::parse);

@@ -1,7 +1,8 @@
 //! Holding properties and embedded objects to their schemas.
 
+use machinery::budget::Exhausted;
 use machinery::decode::Extent;
-use machinery::json_schema::{Exhausted, Finding, Flaw, JsonSchema, Step};
+use machinery::json_schema::{Finding, Flaw, JsonSchema, Step};
 use machinery::kinds::ServedKind;
 use machinery::metadata::set_field;
 use serde_json::Value;

@@ -1,12 +1,13 @@
 //! Warnings for a definition or component that hides another, is hidden, or cannot be used.
 
-use machinery::json_schema::Exhausted;
+use machinery::budget::Exhausted;
+use machinery::json::kind_of;
 use machinery::metadata;
 use serde_json::{Value, json};
 
 use super::Resolver;
 use super::capability::{Capability, Declaration, Role};
-use super::library::{COMPONENT_KINDS, kind_of};
+use super::library::COMPONENT_KINDS;
 use super::problems::Place;
 
 impl Resolver<'_> {

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use machinery::budget::{Budget, Exhausted};
 use machinery::field::Fault;
-use machinery::json_schema::{Budget, Exhausted};
+use machinery::json::kind_of;
 use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
 use super::capability::{Capability, Role};
 use super::index::Definitions;
-use super::library::{COMPONENT_KINDS, CONFIGURATION, Library, kind_of};
+use super::library::{COMPONENT_KINDS, CONFIGURATION, Library};
 use super::mentions::{self, distinct, possible_users, reach};
 use super::{APPLICATION, Problems, Resolver};
 

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use machinery::json::items;
 use serde_json::Value;
 
-use crate::columns::items;
 use crate::configuration::{component_of, component_of_revision};
 
 /// The names of a configuration's instances.

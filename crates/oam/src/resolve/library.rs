@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use machinery::decode::{footprint, stored_json};
+use machinery::json::kind_of;
 use machinery::metadata;
 use serde_json::Value;
 
@@ -160,8 +161,4 @@ impl Library for FixedLibrary {
     fn count_hint(&self, names: usize) {
         self.names_searched.fetch_add(names, Ordering::Relaxed);
     }
-}
-
-pub fn kind_of(object: &Value) -> &str {
-    object.get("kind").and_then(Value::as_str).unwrap_or_default()
 }

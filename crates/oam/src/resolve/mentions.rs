@@ -4,15 +4,16 @@ use std::collections::{BTreeSet, HashSet};
 
 use machinery::decode::Wanted;
 use machinery::field::Node;
+use machinery::json::items;
+use machinery::json::kind_of;
 use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
 use super::capability::{Capability, Role, Type, stem};
-use super::library::{COMPONENT_KINDS, CONFIGURATION, Library, SCHEMATIC, kind_of};
+use super::library::{COMPONENT_KINDS, CONFIGURATION, Library, SCHEMATIC};
 use super::target::named_definition;
 use super::vela::{APPLICATION, entries};
-use crate::columns::items;
 use crate::configuration;
 
 pub fn component(name: &str) -> String {

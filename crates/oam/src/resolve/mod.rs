@@ -36,20 +36,21 @@ mod workload;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use machinery::budget::{Budget, Exhausted};
 use machinery::decode::Extent;
 use machinery::hint::{hint, nearest};
-use machinery::json_schema::{Budget, Exhausted};
+use machinery::json::kind_of;
 use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
-pub use self::application::{Application, Instance, Membership, Scope, Trait, Workload};
+pub use self::application::{Instance, Membership, ResolvedConfiguration, Scope, Trait, Workload};
 pub use self::capability::{Capability, Declaration, Role, Type};
 pub use self::impact::{Broken, impact};
 pub use self::implemented::{AUTOSCALER_KINDS, BuiltInScope, BuiltInTrait};
 pub use self::index::Definitions;
 pub use self::instance_names::{InstanceNames, is_named_after_revision};
-pub use self::library::{COMPONENT_KINDS, CONFIGURATION, FixedLibrary, HEALTH_SCOPE, Library, SCHEMATIC, kind_of};
+pub use self::library::{COMPONENT_KINDS, CONFIGURATION, FixedLibrary, HEALTH_SCOPE, Library, SCHEMATIC};
 pub use self::mentions::{MENTIONING_FIELDS, mentions};
 pub use self::no_effect::RESERVED_PREFIX;
 pub use self::own_kinds::own_kinds;
@@ -95,7 +96,7 @@ pub fn resolve(
     library: &dyn Library,
     kinds: &dyn Kinds,
     budget: &mut Budget,
-) -> Result<(Application, Problems), Exhausted> {
+) -> Result<(ResolvedConfiguration, Problems), Exhausted> {
     let converted = configuration::from_older_version(configuration);
     let mut resolver = Resolver::new(metadata::text(configuration, "namespace"), library, kinds, budget);
     resolver.charge_for(configuration)?;

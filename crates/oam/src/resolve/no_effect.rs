@@ -1,8 +1,10 @@
 //! Settings that are valid, but that the controller does not act on. Each is a warning on write, and is
 //! repeated in the configuration's status.
 
+use machinery::budget::Exhausted;
 use machinery::field::{Node, shorten};
-use machinery::json_schema::Exhausted;
+use machinery::json::items;
+use machinery::json::kind_of;
 use machinery::metadata;
 use serde_json::Value;
 
@@ -11,10 +13,9 @@ use super::application::{Instance, Trait};
 use super::assembly::{Assembly, field};
 use super::capability::Role;
 use super::implemented::{BuiltInScope, BuiltInTrait};
-use super::library::{SCHEMATIC, kind_of};
+use super::library::SCHEMATIC;
 use super::problems::Place;
 use super::target::Target;
-use crate::columns::items;
 use crate::health_scope;
 
 /// The fields of embedded metadata that would change what an object does, and that rendering leaves out.

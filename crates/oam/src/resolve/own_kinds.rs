@@ -82,7 +82,7 @@ pub(super) fn broken_rules(served: &ServedKind, object: &Value) -> Vec<Finding> 
 
 #[cfg(test)]
 mod tests {
-    use machinery::json_schema::Budget;
+    use machinery::budget::Budget;
     use serde_json::json;
 
     use super::*;

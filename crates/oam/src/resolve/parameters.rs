@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use machinery::budget::Exhausted;
 use machinery::field::{Node, quote, shorten};
-use machinery::json_schema::Exhausted;
+use machinery::json::items;
+use machinery::json::kind_of;
 use machinery::metadata;
 use serde_json::Value;
 
 use super::Resolver;
 use super::assembly::{Assembly, field};
-use super::library::{SCHEMATIC, kind_of};
+use super::library::SCHEMATIC;
 use super::problems::{FORBIDDEN, REQUIRED, WRONG_TYPE, Weight};
 use super::values::Parameters;
-use crate::columns::items;
 use crate::v1alpha1::parameter;
 
 impl Resolver<'_> {

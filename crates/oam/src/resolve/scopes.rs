@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use machinery::budget::Exhausted;
 use machinery::field::{Node, shorten};
-use machinery::json_schema::Exhausted;
+use machinery::json::items;
 use machinery::metadata;
 use serde_json::Value;
 
@@ -14,7 +15,6 @@ use super::library::{CONFIGURATION, HEALTH_SCOPE};
 use super::problems::{FORBIDDEN, NOT_FOUND, Place, Problems, Weight};
 use super::values::Sources;
 use super::{MAX_HINT_NAMES, Resolver, mentions};
-use crate::columns::items;
 use crate::{GROUP, V1ALPHA2, check};
 
 /// What each name in `applicationScopes` has been found to mean. `None` is nothing.

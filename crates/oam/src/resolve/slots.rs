@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
+use machinery::budget::Exhausted;
 use machinery::field::{Node, quote};
-use machinery::json_schema::{Exhausted, Step};
+use machinery::json_schema::Step;
 use serde_json::Value;
 
 use super::Resolver;

@@ -4,7 +4,8 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use cue::Gap;
-use machinery::json_schema::{Exhausted, JsonSchema};
+use machinery::budget::Exhausted;
+use machinery::json_schema::JsonSchema;
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 use serde_json::Value;
@@ -135,7 +136,7 @@ impl Resolver<'_> {
 
 #[cfg(test)]
 mod tests {
-    use machinery::json_schema::Budget;
+    use machinery::budget::Budget;
     use machinery::kinds::KnownKinds;
     use serde_json::json;
 

@@ -1,7 +1,7 @@
 //! An instance's traits: their properties, the workloads that they apply to, and their conflicts.
 
+use machinery::budget::Exhausted;
 use machinery::field::{Node, shorten};
-use machinery::json_schema::Exhausted;
 use machinery::selector::LabelSelector;
 use serde_json::Value;
 

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use machinery::json_schema::Budget;
+use machinery::budget::Budget;
+use machinery::json::kind_of;
 use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
-use super::application::Application;
+use super::application::ResolvedConfiguration;
 use super::capability::Capability;
-use super::library::{Library, SCHEMATIC, kind_of};
+use super::library::{Library, SCHEMATIC};
 use super::mentions::possible_users;
 use super::target::Target;
 use super::vela::{APPLICATION, Usage};
@@ -71,7 +72,7 @@ fn use_of(Usage { entry, properties, .. }: Usage<'_>, application: &Arc<Value>) 
     Use { configuration, instance: component.clone(), component, name, properties }
 }
 
-fn uses_in(application: Application, configuration: &Arc<Value>, capability: &Capability) -> Vec<Use> {
+fn uses_in(application: ResolvedConfiguration, configuration: &Arc<Value>, capability: &Capability) -> Vec<Use> {
     let is_it = |target: &Target| target.capability.as_ref().is_some_and(|own| own.is(capability));
     let spec_of = |object: Value| Properties::SpecOf(Arc::new(object));
     let mut found = Vec::new();

@@ -1,7 +1,7 @@
 //! Named values as a configuration gives them, in each dialect.
 
+use machinery::budget::Exhausted;
 use machinery::field::{Node, shorten};
-use machinery::json_schema::Exhausted;
 use machinery::metadata::set_field;
 use serde_json::{Map, Value};
 

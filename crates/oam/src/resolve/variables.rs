@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use machinery::budget::Exhausted;
 use machinery::field::{Node, quote, shorten};
-use machinery::json_schema::{Exhausted, Step};
+use machinery::json_schema::Step;
 use serde_json::Value;
 
 use super::assembly::{Assembly, field};

@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
+use machinery::budget::Exhausted;
 use machinery::field::{Node, quote};
-use machinery::json_schema::Exhausted;
+use machinery::json::kind_of;
 use machinery::metadata::set_field;
 use serde_json::{Map, Value};
 
@@ -11,7 +12,7 @@ use super::Resolver;
 use super::application::Workload;
 use super::assembly::{Assembly, field};
 use super::capability::{Declaration, Role};
-use super::library::{SCHEMATIC, kind_of};
+use super::library::SCHEMATIC;
 use super::problems::{Place, REQUIRED};
 use super::slots::Filling;
 use super::target::Target;

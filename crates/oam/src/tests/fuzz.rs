@@ -1,8 +1,9 @@
 //! The small languages inside objects.
 
 use fuzz::{Fuzzer, assert_brief};
+use machinery::budget::Budget;
 use machinery::field::{Faults, Node};
-use machinery::json_schema::{Budget, Flaw, Step};
+use machinery::json_schema::{Flaw, Step};
 use serde_json::{Value, json};
 
 use crate::amount::Notation;

@@ -61,7 +61,7 @@ pub fn resource() -> Result<Resource, SchemaError> {
 }
 
 fn applies_to_cell(object: &Value) -> Value {
-    columns::list(columns::items(object, "/spec/appliesTo"))
+    columns::list(machinery::json::items(object, "/spec/appliesTo"))
 }
 
 fn validate(object: Node<'_>, faults: &mut Faults) {

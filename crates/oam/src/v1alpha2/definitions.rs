@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use machinery::field::{Faults, Node};
+use machinery::json::items;
 use machinery::names;
 use machinery::resource::{Cell, Column, Resource};
 use machinery::schema::SchemaError;
@@ -11,7 +12,7 @@ use machinery::selector::LabelSelector;
 use schemars::JsonSchema;
 
 use super::schematic::{self, Schematic};
-use crate::columns::{self, boolean, items, list, text, wide};
+use crate::columns::{self, boolean, list, text, wide};
 use crate::common::status::{Condition, Conditions, Revision};
 use crate::v1beta1::versioning::Versioned;
 use crate::{V1ALPHA2, check};

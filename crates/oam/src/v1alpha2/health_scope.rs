@@ -1,13 +1,14 @@
 //! HealthScope.
 
 use machinery::field::{Faults, Node};
+use machinery::json::items;
 use machinery::resource::{Cell, Column, Resource};
 use machinery::schema::SchemaError;
 use schemars::JsonSchema;
 use serde_json::Value;
 
 use crate::V1ALPHA2;
-use crate::columns::{integer, items, text};
+use crate::columns::{integer, text};
 use crate::common::reference::{self, LooseReference, Reference};
 use crate::common::status::Conditions;
 

@@ -1,6 +1,8 @@
 //! ComponentRevision and ApplicationRelease, in which the controller keeps history.
 
 use machinery::field::{Faults, Node};
+use machinery::json::items;
+use machinery::json::kind_of;
 use machinery::metadata::{self, set_field};
 use machinery::resource::{Cell, Column, Resource};
 use machinery::schema::SchemaError;
@@ -9,8 +11,8 @@ use machinery::user::User;
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
-use crate::columns::{self, integer, items, text};
-use crate::resolve::{SCHEMATIC, kind_of};
+use crate::columns::{self, integer, text};
+use crate::resolve::SCHEMATIC;
 use crate::{GROUP, V1ALPHA1, V1ALPHA2, WRITER_ANNOTATION, check};
 
 pub const REVISION: &str = "ComponentRevision";

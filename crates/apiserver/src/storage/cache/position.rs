@@ -4,7 +4,7 @@ use bytes::Bytes;
 use machinery::encoded::Revision;
 
 use super::Step;
-use crate::storage::Premise;
+use crate::storage::MarkerPrecondition;
 use crate::storage::backend::Record;
 
 /// The state of the key that every write puts. The default stands for an absent key.
@@ -21,8 +21,8 @@ impl Marker {
         self.version
     }
 
-    pub fn premise(&self) -> Premise {
-        Premise { revision: self.revision, marker_value: self.value.clone() }
+    pub fn premise(&self) -> MarkerPrecondition {
+        MarkerPrecondition { revision: self.revision, marker_value: self.value.clone() }
     }
 }
 

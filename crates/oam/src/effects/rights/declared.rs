@@ -2,17 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use machinery::budget::{Budget, Exhausted};
 use machinery::decode::Extent;
 use machinery::field::{Node, Path};
-use machinery::json_schema::{Budget, Exhausted, Step};
+use machinery::json::items;
+use machinery::json::kind_of;
+use machinery::json_schema::Step;
 use serde_json::{Map, Value, json};
 
 use super::pod_fields::{self, Asset};
 use super::{Access, Accesses, Name, Origin};
-use crate::columns::items;
 use crate::effects::text;
 use crate::field_path;
-use crate::resolve::{Capability, Declaration, SCHEMATIC, kind_of};
+use crate::resolve::{Capability, Declaration, SCHEMATIC};
 use crate::v1alpha1::{component_schematic, parameter};
 
 const SPEC: Path<'static> = Path::Field(&Path::Root, "spec");

@@ -1,16 +1,17 @@
 //! What the write of a component, a revision or a definition shows by itself, before any configuration is resolved.
 
-use machinery::json_schema::{Budget, Exhausted};
+use machinery::budget::{Budget, Exhausted};
+use machinery::json::items;
+use machinery::json::kind_of;
 use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
 use super::{Accesses, Asset, declared};
-use crate::columns::items;
 use crate::configuration;
 use crate::effects::{Change, has_namesake, lookup_order, text};
 use crate::history::{self, REVISION};
-use crate::resolve::{CONFIGURATION, Capability, Library, Role, kind_of, mentions};
+use crate::resolve::{CONFIGURATION, Capability, Library, Role, mentions};
 
 /// The fields of a component that decide where a configuration's values go, and which definition adds defaults.
 const WIRING: [&str; 7] = [

@@ -5,18 +5,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use machinery::budget::{Budget, Exhausted};
 use machinery::field::Node;
-use machinery::json_schema::{Budget, Exhausted};
+use machinery::json::items;
+use machinery::json::kind_of;
 use machinery::kinds::Kinds;
 use machinery::metadata::{self, set_field};
 use serde_json::{Value, json};
 
 use super::pod_fields::{self, Naming};
 use super::{Access, Origin, declared, run_time};
-use crate::columns::items;
 use crate::effects::{Change, component_named, text};
 use crate::render::names;
-use crate::resolve::{self, Application, Declaration, Instance, Library, SCHEMATIC, Target, kind_of};
+use crate::resolve::{self, Declaration, Instance, Library, ResolvedConfiguration, SCHEMATIC, Target};
 use crate::{check, configuration};
 
 /// The name of a trait that takes any properties, which stands in for those that are not installed.
@@ -64,7 +65,7 @@ pub fn resolve_and_find(
 /// `application` is what `configuration` resolves to.
 pub fn find(
     configuration: &Value,
-    application: &Application,
+    application: &ResolvedConfiguration,
     library: &dyn Library,
     kinds: &dyn Kinds,
     budget: &mut Budget,
@@ -83,7 +84,7 @@ pub fn find(
 
 /// The configuration as it may resolve later, or `None` if nothing is missing that could make a difference.
 /// A revision that is pinned before it exists will be a copy of its component.
-fn with_gaps_filled(configuration: &Value, application: &Application) -> Option<Value> {
+fn with_gaps_filled(configuration: &Value, application: &ResolvedConfiguration) -> Option<Value> {
     let mut completed = None;
     let instances = items(configuration, "/spec/components").iter().zip(&application.instances);
     for (index, (written, instance)) in instances.enumerate() {
@@ -113,7 +114,7 @@ fn with_gaps_filled(configuration: &Value, application: &Application) -> Option<
 
 fn of_application(
     configuration: &Value,
-    application: &Application,
+    application: &ResolvedConfiguration,
     library: &dyn Library,
     kinds: &dyn Kinds,
     budget: &mut Budget,

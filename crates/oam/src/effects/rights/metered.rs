@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
+use machinery::budget::{Budget, Exhausted};
 use machinery::decode::Extent;
-use machinery::json_schema::{Budget, Exhausted};
 use serde_json::Value;
 
 use crate::resolve::{Definitions, Library};

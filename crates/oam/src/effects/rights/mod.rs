@@ -12,7 +12,8 @@ mod run_time;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use machinery::json_schema::{Budget, Exhausted};
+use machinery::budget::{Budget, Exhausted};
+use machinery::json::items;
 use machinery::kinds::Kinds;
 use machinery::metadata;
 use machinery::user::User;
@@ -23,9 +24,8 @@ use self::exposure::Exposed;
 use self::metered::Metered;
 pub use self::pod_fields::Asset;
 use super::{Change, has_namesake, in_storage_version, listed};
-use crate::columns::items;
 use crate::history;
-use crate::resolve::{Application, Library};
+use crate::resolve::{Library, ResolvedConfiguration};
 
 /// One thing that a pod gets.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,7 +87,7 @@ pub struct Needs {
 /// For a create or update of a configuration. `application` is what `new` resolves to.
 pub fn of_configuration(
     (old, new): (Option<&Value>, &Value),
-    application: &Application,
+    application: &ResolvedConfiguration,
     library: &dyn Library,
     kinds: &dyn Kinds,
     budget: &mut Budget,

@@ -3,9 +3,10 @@
 //! A field is known by the end of its path, wherever it stands. So pod templates are found in any kind, and so are
 //! parts of one, such as the `env` of a trait that adds a container.
 
+use machinery::budget::{Budget, Exhausted};
 use machinery::decode::stored_json;
 use machinery::field::{Node, Path};
-use machinery::json_schema::{Budget, Exhausted, JsonSchema, Step};
+use machinery::json_schema::{JsonSchema, Step};
 use serde_json::Value;
 
 use super::Access;

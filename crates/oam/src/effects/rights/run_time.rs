@@ -6,18 +6,19 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use machinery::json_schema::{Budget, Exhausted, Step};
+use machinery::budget::{Budget, Exhausted};
+use machinery::json::items;
+use machinery::json_schema::Step;
 use machinery::kinds::{Kinds, ServedKind};
 use serde_json::{Value, json};
 
 use super::declared::{self, Slot};
 use super::pod_fields::{self, Asset};
 use super::{Access, Name, Origin};
-use crate::columns::items;
 use crate::effects::text;
 use crate::field_path;
 use crate::render::names;
-use crate::resolve::{Application, Instance, Trait};
+use crate::resolve::{Instance, ResolvedConfiguration, Trait};
 
 /// The lists of an instance or a trait whose entries may have `from`.
 const VALUE_LISTS: [&str; 3] = ["/parameterValues", "/trait/properties", "/trait/parameterValues"];
@@ -96,7 +97,7 @@ pub fn has_inputs(configuration: &Value) -> bool {
 /// Each access comes with the index of its instance.
 pub fn accesses(
     configuration: &Value,
-    application: &Application,
+    application: &ResolvedConfiguration,
     kinds: &dyn Kinds,
     budget: &mut Budget,
 ) -> Result<Vec<(usize, Access, Origin)>, Exhausted> {

@@ -4,7 +4,7 @@ mod forecast;
 mod pod_fields;
 mod rights;
 
-use machinery::json_schema::Budget;
+use machinery::budget::Budget;
 use machinery::metadata;
 use serde_json::{Value, json};
 

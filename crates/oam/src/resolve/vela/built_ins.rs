@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 
+use machinery::budget::Exhausted;
 use machinery::field::shorten;
-use machinery::json_schema::Exhausted;
+use machinery::json::items;
 use machinery::metadata::set_field;
 use serde_json::Value;
 
 use super::entries::{Entry, listed};
 use super::lookup::Lookups;
 use super::{APPLY_COMPONENT, POLICY};
-use crate::columns::items;
 use crate::resolve::problems::{FORBIDDEN, NOT_FOUND, Weight};
 use crate::resolve::{ENTRY_STEPS, Resolver, Role};
 

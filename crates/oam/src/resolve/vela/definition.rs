@@ -1,7 +1,8 @@
 //! What KubeVela demands of a definition beyond its own fields.
 
+use machinery::budget::Exhausted;
 use machinery::field::shorten;
-use machinery::json_schema::{Exhausted, Flaw, JsonSchema};
+use machinery::json_schema::{Flaw, JsonSchema};
 use serde_json::{Value, json};
 
 use super::entries::text;

@@ -1,10 +1,11 @@
 //! The places in KubeVela's objects that name a definition.
 
+use machinery::json::kind_of;
 use serde_json::Value;
 
 use super::{APPLICATION, POLICY, WORKFLOW, WORKFLOW_RUN};
+use crate::resolve::Role;
 use crate::resolve::problems::Place;
-use crate::resolve::{Role, kind_of};
 
 /// A component, a trait, a policy or a step.
 pub struct Entry<'a> {

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use cue::IMMUTABLE;
+use machinery::budget::Exhausted;
 use machinery::field::quote;
-use machinery::json_schema::{Exhausted, JsonSchema};
+use machinery::json::items;
+use machinery::json_schema::JsonSchema;
 use serde_json::Value;
 
 use super::{Entry, Usage, entries};
-use crate::columns::items;
 use crate::resolve::assembly::field;
 use crate::resolve::problems::{FORBIDDEN, Place};
 use crate::resolve::{Declaration, Resolver, Role};

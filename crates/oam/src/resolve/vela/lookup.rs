@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use machinery::budget::Exhausted;
 use machinery::field::shorten;
-use machinery::json_schema::Exhausted;
+use machinery::json::kind_of;
 use machinery::metadata::{self, set_field};
 use serde_json::{Value, json};
 
@@ -13,7 +14,7 @@ use super::{APPLICATION, Entry, REVISION, VELA_NAMESPACE, built_ins};
 use crate::built_in;
 use crate::resolve::capability::COMPONENT_DEFINITION;
 use crate::resolve::problems::{NOT_FOUND, Weight};
-use crate::resolve::{Capability, Resolver, Role, Target, kind_of};
+use crate::resolve::{Capability, Resolver, Role, Target};
 use crate::v1beta1::annotation;
 use crate::v1beta1::application::AUTO_UPDATE;
 

@@ -10,8 +10,10 @@ mod supplies;
 
 use std::collections::BTreeMap;
 
+use machinery::budget::Exhausted;
 use machinery::field::type_name;
-use machinery::json_schema::Exhausted;
+use machinery::json::items;
+use machinery::json::kind_of;
 use serde_json::{Map, Value};
 
 use self::entries::text;
@@ -21,8 +23,7 @@ pub use self::respelling::have_the_same_spec;
 use super::assembly::Assembly;
 use super::order::Part;
 use super::problems::{REQUIRED, WRONG_TYPE};
-use super::{ENTRY_STEPS, MAX_HINT_NAMES, Resolver, Role, Target, kind_of};
-use crate::columns::items;
+use super::{ENTRY_STEPS, MAX_HINT_NAMES, Resolver, Role, Target};
 
 pub const APPLICATION: &str = "Application";
 const POLICY: &str = "Policy";

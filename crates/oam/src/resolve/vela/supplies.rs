@@ -2,18 +2,20 @@
 
 use std::collections::{HashMap, HashSet};
 
+use machinery::budget::Exhausted;
 use machinery::field::shorten;
-use machinery::json_schema::{Exhausted, Step};
+use machinery::json::items;
+use machinery::json::kind_of;
+use machinery::json_schema::Step;
 use serde_json::Value;
 
 use super::built_ins::OVERRIDE;
 use super::entries::text;
 use super::{APPLICATION, APPLY_COMPONENT, Entry, POLICY, WORKFLOW, entries};
-use crate::columns::items;
 use crate::field_path;
 use crate::resolve::assembly::{Assembly, field};
 use crate::resolve::problems::{NOT_FOUND, Place, Weight};
-use crate::resolve::{ENTRY_STEPS, Resolver, Role, kind_of};
+use crate::resolve::{ENTRY_STEPS, Resolver, Role};
 
 #[derive(Default)]
 pub struct Supplies {

@@ -1,4 +1,4 @@
-//! What a real cluster of one release cannot show. e2e/admission compares the rest with kube-apiserver.
+//! What a real cluster of one release cannot show. e2e/suites/admission compares the rest with kube-apiserver.
 
 use std::convert::Infallible;
 use std::task::{Context, Poll};

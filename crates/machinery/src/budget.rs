@@ -17,7 +17,7 @@ pub struct Budget {
     deadline: Option<Instant>,
     /// The addresses of the compiled patterns that are paid for. Each budget pays once, even for one
     /// that was compiled before, so that a verdict does not depend on earlier requests.
-    pub(super) patterns: HashSet<usize>,
+    pub(crate) patterns: HashSet<usize>,
 }
 
 /// The budget ran out, or the schema nests too deeply to follow.
@@ -70,11 +70,11 @@ impl Budget {
         if self.steps == 0 { outcome.map(Some) } else { Ok(outcome.ok()) }
     }
 
-    pub(super) fn spend_on(&mut self, things: usize) -> Result<(), Exhausted> {
+    pub(crate) fn spend_on(&mut self, things: usize) -> Result<(), Exhausted> {
         self.spend(things as u64)
     }
 
-    pub(super) fn spend_on_bytes(&mut self, bytes: usize) -> Result<(), Exhausted> {
+    pub(crate) fn spend_on_bytes(&mut self, bytes: usize) -> Result<(), Exhausted> {
         self.spend_on(1 + bytes / BYTES_PER_STEP)
     }
 

@@ -82,7 +82,7 @@ impl Endpoint {
     ///
     /// The first try reads the cache, so a write usually costs one storage call. A commit proves
     /// that the state was current; any other result stands only once storage confirms it.
-    pub(super) async fn swap(
+    pub(super) async fn guaranteed_update(
         &self,
         write: &Write,
         name: &str,
