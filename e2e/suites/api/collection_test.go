@@ -20,7 +20,7 @@ var (
 	configurationsV1 = resource{controlplane.Group, "v1alpha1", "applicationconfigurations", "ApplicationConfiguration", true}
 	configurationsV2 = resource{controlplane.Group, "v1alpha2", "applicationconfigurations", "ApplicationConfiguration", true}
 	schematics       = resource{controlplane.Group, "v1alpha1", "componentschematics", "ComponentSchematic", true}
-	releases         = resource{controlplane.Group, "v1alpha2", "applicationreleases", "ApplicationRelease", false}
+	releases         = resource{controlplane.Group, "v1alpha2", "applicationreleases", "ApplicationRelease", true}
 	revisions        = resource{controlplane.Group, "v1alpha2", "componentrevisions", "ComponentRevision", false}
 	applications     = resource{controlplane.Group, "v1beta1", "applications", "Application", true}
 	traitsV2         = resource{controlplane.Group, "v1alpha2", "traitdefinitions", "TraitDefinition", true}
