@@ -1,5 +1,6 @@
 TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
 RELEASE := $(TARGET_DIR)/dist/oam-apiserver
+LINTERS := cargo-deny shellcheck actionlint
 GO_MODULES := e2e scripts/etcd-current
 
 # Set OAM_APISERVER to run or test a binary built elsewhere.
@@ -58,11 +59,15 @@ bench: release ## Measure the release build against the same kinds as CRDs, over
 	OAM_APISERVER=$(RELEASE) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -scale
 	OAM_APISERVER=$(RELEASE) go -C e2e run ./cmd/bench -applications=1000
 
-lint: ## Check formatting and run the linters
+lint: ## Check formatting, licences and banned dependencies, and run the linters
+	@scripts/tools.sh $(LINTERS)
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	@unformatted=$$(gofmt -l $(GO_MODULES)) && test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
 	for module in $(GO_MODULES); do go -C $$module vet ./... || exit 1; done
+	.tools/bin/cargo-deny --locked check --hide-inclusion-graph licenses bans sources
+	.tools/bin/shellcheck .ci/run scripts/*.sh certs/*.sh
+	.tools/bin/actionlint -shellcheck=.tools/bin/shellcheck .github/workflows/*.yaml
 
 corpus: tools $(BUILD) ## Report which manifests under CORPUS=dir are accepted; CRDS=dir compares fields and caught mistakes with CRDs
 	@test -n "$(CORPUS)" || { echo "Usage: make corpus CORPUS=dir [CRDS=dir]"; exit 2; }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Checks that what users install is complete: the archive that `cargo package`
-# makes of the last commit must build outside the checkout, and serve. It holds
+# Checks that what users install is complete: the archives that `cargo package`
+# makes of the last commit must build outside the checkout, and serve. They hold
 # only files of that commit, so `cargo install --git` then builds too.
 set -euo pipefail
 
@@ -47,11 +47,26 @@ done
 cd "$work"
 
 git clone --quiet "$root" commit
-cargo package --quiet --locked --no-verify --manifest-path commit/Cargo.toml
-tar -xzf "$CARGO_TARGET_DIR"/package/oam-apiserver-*.crate
+cargo package --quiet --locked --no-verify --workspace --exclude oam-fuzz --manifest-path commit/Cargo.toml
 # Cargo takes one copy of a package for another, and would build nothing.
-cargo clean --quiet --package oam-apiserver --manifest-path commit/Cargo.toml
-PATH=$PATH:$work/installed/bin cargo install --locked --debug --root "$work/installed" --path "$work"/oam-apiserver-*/
+cargo clean --quiet --workspace --manifest-path commit/Cargo.toml
+rm -rf commit
+
+# A packaged crate asks the registry for the others. They are not published, so patches point at their archives.
+patches=()
+for archive in "$CARGO_TARGET_DIR"/package/*.crate; do
+  tar -xzf "$archive"
+  folder=$work/$(basename "$archive" .crate)
+  package=$(basename "${folder%-*}")
+  if [[ $package == oam-apiserver ]]; then
+    program=$folder
+  else
+    patches+=("--config=patch.crates-io.$package.path='$folder'")
+  fi
+done
+# This enters the patches in the lock file, and leaves every other dependency at its locked version.
+cargo update --quiet --workspace "${patches[@]}" --manifest-path "$program/Cargo.toml"
+PATH=$PATH:$work/installed/bin cargo install --locked --debug "${patches[@]}" --root "$work/installed" --path "$program"
 check_serves "$work/installed"
 
-echo "The package of the last commit builds and serves."
+echo "The packages of the last commit build and serve."

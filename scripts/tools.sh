@@ -11,6 +11,9 @@ kubernetes_version=1.34.3
 etcd_version=3.4.16
 helm3_version=3.19.0
 helm4_version=4.2.0
+shellcheck_version=0.11.0
+actionlint_version=1.7.12
+cargo_deny_version=0.19.0
 
 fail() {
   echo "$*" >&2
@@ -31,6 +34,10 @@ suitable() {
     # kubectl supports servers one minor version away.
     kubectl) arguments=(version --client) pattern='Client Version: v1\.3[345]\.' ;;
     helm3 | helm4) arguments=(version --short) pattern="^v${1#helm}\." ;;
+    # Another release of a linter has other findings.
+    shellcheck) arguments=(--version) pattern="version: ${shellcheck_version%.*}\." ;;
+    actionlint) arguments=(--version) pattern="^v?${actionlint_version%.*}\." ;;
+    cargo-deny) arguments=(--version) pattern="cargo-deny ${cargo_deny_version%.*}\." ;;
     # The format of a profile changes with the compiler's LLVM.
     llvm-profdata) arguments=(--version) pattern="LLVM version $(llvm_major)\." ;;
     *) arguments=(--version) pattern='Kubernetes v1\.34\.' ;;
@@ -44,6 +51,9 @@ conda_package() {
     kubectl) echo "kubernetes-client=$kubernetes_version" ;;
     helm3) echo "kubernetes-helm=$helm3_version" ;;
     helm4) echo "kubernetes-helm=$helm4_version" ;;
+    shellcheck) echo "shellcheck=$shellcheck_version" ;;
+    actionlint) echo "actionlint=$actionlint_version" ;;
+    cargo-deny) echo "cargo-deny=$cargo_deny_version" ;;
     llvm-profdata) echo "llvm-tools=$(llvm_major)" ;;
     *) echo "kubernetes-server=$kubernetes_version" ;;
   esac
@@ -91,9 +101,8 @@ for tool in "$@"; do
   case $tool in
     etcd-current) provide_current "$tool" . ;;
     etcdutl) provide_current "$tool" go.etcd.io/etcd/etcdutl/v3 ;;
-    etcd | etcdctl | kube-apiserver | kube-controller-manager | kubectl | helm3 | helm4 | llvm-profdata)
-      provide_packaged "$tool"
-      ;;
+    etcd | etcdctl | kube-apiserver | kube-controller-manager | kubectl | helm3 | helm4) provide_packaged "$tool" ;;
+    shellcheck | actionlint | cargo-deny | llvm-profdata) provide_packaged "$tool" ;;
     *) fail "Unknown tool: $tool" ;;
   esac
 done
