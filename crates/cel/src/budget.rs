@@ -1,26 +1,27 @@
-//! What an evaluation may spend.
+//! What an evaluation may spend. On top of a general budget, it adds a limit for each expression, and the move to a
+//! thread that may block.
 
 use k8s_openapi::api::authorization::v1::SubjectAccessReviewSpec;
-use tokio_util::sync::CancellationToken;
+use machinery::budget::{BYTES_PER_STEP, Cancellation, Limit};
+use machinery::regex::{Cost, Meter};
 
 use super::{Outcome, Val};
 
 /// Kubernetes allows a cost of one million, but charges nothing for some of what we count.
 const EXPRESSION_STEPS: usize = 4_000_000;
-const EVALUATION_STEPS: usize = 20_000_000;
+const EVALUATION_STEPS: u64 = 20_000_000;
 /// All that is allocated counts, whether or not it is still held.
 const EVALUATION_BYTES: usize = 64 << 20;
-/// Well under a millisecond, which an async thread can spare.
+/// This many steps take well under a millisecond, which an async thread can spare.
 const INLINE_STEPS: usize = 10_000;
-const BYTES_PER_STEP: usize = 64;
 
 /// Why nothing more may be evaluated. Every later step fails too, so `||` cannot hide it.
 pub enum Stop {
-    /// Ends only the current expression.
+    /// The current expression has used up its steps. Later expressions may still run.
     ExpressionSteps,
     Steps,
     Memory,
-    Abandoned,
+    Cancelled,
     /// The evaluation has to start again on a thread that may block.
     NeedsThread,
     /// The evaluation has to start again once the cluster has answered.
@@ -36,67 +37,58 @@ impl Stop {
                     .to_owned()
             }
             Stop::Memory => format!("operation cancelled: more than {} MiB allocated", EVALUATION_BYTES >> 20),
-            Stop::Abandoned | Stop::NeedsThread | Stop::NeedsAnswer(_) => "operation interrupted".to_owned(),
+            Stop::Cancelled | Stop::NeedsThread | Stop::NeedsAnswer(_) => "operation interrupted".to_owned(),
         }
     }
 }
 
 pub struct Budget {
-    steps: usize,
+    /// The limits of the whole evaluation.
+    total: machinery::budget::Budget,
+    /// The steps that the current expression has spent.
     expression_steps: usize,
-    bytes: usize,
-    /// `None` on an async thread.
-    abandoned: Option<CancellationToken>,
-    next_pause: usize,
-    pub stop: Option<Stop>,
+    /// The steps that may still run on an async thread. It is `None` on a thread that may block.
+    inline_steps: Option<usize>,
+    pub(crate) stop: Option<Stop>,
 }
 
 impl Budget {
-    pub fn new(abandoned: Option<CancellationToken>) -> Self {
-        Budget { steps: 0, expression_steps: 0, bytes: 0, abandoned, next_pause: INLINE_STEPS, stop: None }
+    /// Makes a budget for an async thread. Long work stops with [`Stop::NeedsThread`].
+    pub fn inline() -> Self {
+        let total = machinery::budget::Budget::new(EVALUATION_STEPS).with_bytes(EVALUATION_BYTES);
+        Budget { total, expression_steps: 0, inline_steps: Some(INLINE_STEPS), stop: None }
+    }
+
+    /// Makes a budget for a thread that may block.
+    pub fn blocking(cancellation: Cancellation) -> Self {
+        let inline = Budget::inline();
+        Budget { total: inline.total.with_cancellation(cancellation), inline_steps: None, ..inline }
     }
 
     pub fn spend(&mut self, steps: usize) -> Outcome<()> {
         if let Some(stop) = &self.stop {
             return Err(stop.message());
         }
-        self.expression_steps = self.expression_steps.saturating_add(steps);
-        self.steps += steps.min(EXPRESSION_STEPS);
-        if self.steps > EVALUATION_STEPS {
-            return self.halt(Stop::Steps);
+        // Work that the expression's own limit refuses is never done, so it must not use up the whole evaluation.
+        if self.total.spend(steps.min(EXPRESSION_STEPS) as u64).is_err() {
+            return self.halt_at_limit();
         }
+        self.expression_steps = self.expression_steps.saturating_add(steps);
         if self.expression_steps > EXPRESSION_STEPS {
             return self.halt(Stop::ExpressionSteps);
         }
-        if self.steps > self.next_pause {
-            self.next_pause = self.steps + INLINE_STEPS;
-            return self.require_thread();
+        match &mut self.inline_steps {
+            Some(left) if *left < steps => return self.halt(Stop::NeedsThread),
+            Some(left) => *left -= steps,
+            None => {}
         }
         Ok(())
     }
 
-    /// Pays for shared work as if it were done again, so that no result depends on what is cached. It takes no time, so
-    /// it brings the move to a thread no closer.
-    pub fn spend_on_shared(&mut self, steps: usize, bytes: usize) -> Outcome<()> {
-        self.next_pause = self.next_pause.saturating_add(steps + bytes / BYTES_PER_STEP);
-        self.spend(steps)?;
-        self.allocate(bytes)
-    }
-
-    /// Comes before work that an async thread must not do.
-    pub fn require_thread(&mut self) -> Outcome<()> {
-        match &self.abandoned {
-            None => self.halt(Stop::NeedsThread),
-            Some(abandoned) if abandoned.is_cancelled() => self.halt(Stop::Abandoned),
-            Some(_) => Ok(()),
-        }
-    }
-
-    /// Comes before any allocation that can be much larger than the values it is made from.
+    /// Pays for memory. Call it before any allocation that can be much larger than the values it is made from.
     pub fn allocate(&mut self, bytes: usize) -> Outcome<()> {
-        self.bytes = self.bytes.saturating_add(bytes);
-        if self.bytes > EVALUATION_BYTES {
-            return self.halt(Stop::Memory);
+        if self.total.allocate(bytes).is_err() {
+            return self.halt_at_limit();
         }
         self.spend(bytes / BYTES_PER_STEP)
     }
@@ -107,14 +99,23 @@ impl Budget {
 
     /// Pays for a value that has just been made.
     pub fn keep(&mut self, value: Val) -> Outcome {
-        self.allocate(value.own_bytes()).map(|()| value)
+        self.allocate(value.own_bytes())?;
+        Ok(value)
     }
 
     pub fn halt<T>(&mut self, stop: Stop) -> Outcome<T> {
         Err(self.stop.get_or_insert(stop).message())
     }
 
-    /// Gives an expression its own allowance. The result is for `leave_expression`.
+    fn halt_at_limit(&mut self) -> Outcome<()> {
+        self.halt(match self.total.exceeded() {
+            Some(Limit::Bytes) => Stop::Memory,
+            Some(Limit::Cancelled | Limit::Deadline) => Stop::Cancelled,
+            Some(Limit::Steps) | None => Stop::Steps,
+        })
+    }
+
+    /// Starts a new count of steps for an expression. Pass the result to `leave_expression`.
     pub fn enter_expression(&mut self) -> usize {
         std::mem::take(&mut self.expression_steps)
     }
@@ -122,5 +123,31 @@ impl Budget {
     pub fn leave_expression(&mut self, outer_steps: usize) {
         self.expression_steps = outer_steps;
         self.stop.take_if(|stop| matches!(stop, Stop::ExpressionSteps));
+    }
+}
+
+impl Meter for Budget {
+    type Error = String;
+
+    fn charge(&mut self, cost: Cost) -> Outcome<()> {
+        self.spend(cost.steps)?;
+        self.allocate(cost.bytes)
+    }
+
+    /// An async thread only takes patterns from the cache, which is quick. So this charge does not count towards the
+    /// move to another thread.
+    fn charge_for_compiling(&mut self, cost: Cost) -> Outcome<()> {
+        if let Some(left) = &mut self.inline_steps {
+            *left += cost.steps + cost.bytes / BYTES_PER_STEP;
+        }
+        self.charge(cost)
+    }
+
+    /// A short source may compile to megabytes, so an async thread must not compile any.
+    fn before_compiling(&mut self) -> Outcome<()> {
+        if self.inline_steps.is_some() {
+            return self.halt(Stop::NeedsThread);
+        }
+        self.total.check_interruption().or_else(|_| self.halt_at_limit())
     }
 }

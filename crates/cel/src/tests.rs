@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use fuzz::Fuzzer;
+use machinery::budget::Cancellation;
 use serde_json::{Value, json};
-use tokio_util::sync::CancellationToken;
 
 use super::*;
 
@@ -27,7 +27,7 @@ fn run(inputs: &Inputs, source: &str, budget: Budget) -> (Outcome<bool>, Option<
 }
 
 fn on_thread() -> Budget {
-    Budget::new(Some(CancellationToken::new()))
+    Budget::blocking(Cancellation::default())
 }
 
 fn test_with(variables: Vec<(String, String)>, source: &str) -> Outcome<bool> {
@@ -195,13 +195,13 @@ fn expressions_share_the_evaluations_budget() {
 }
 
 #[test]
-fn long_work_leaves_the_async_thread_and_ends_when_abandoned() {
+fn long_work_leaves_the_async_thread_and_ends_when_cancelled() {
     let (inputs, long) = (inputs(Vec::new()), "lists.range(100000).all(n, n >= 0)");
-    assert!(matches!(run(&inputs, "1 == 1", Budget::new(None)), (Ok(true), None)));
-    assert!(matches!(run(&inputs, long, Budget::new(None)), (Err(_), Some(Stop::NeedsThread))));
-    let abandoned = CancellationToken::new();
-    abandoned.cancel();
-    assert!(matches!(run(&inputs, long, Budget::new(Some(abandoned))), (Err(_), Some(Stop::Abandoned))));
+    assert!(matches!(run(&inputs, "1 == 1", Budget::inline()), (Ok(true), None)));
+    assert!(matches!(run(&inputs, long, Budget::inline()), (Err(_), Some(Stop::NeedsThread))));
+    let cancellation = Cancellation::default();
+    cancellation.cancel();
+    assert!(matches!(run(&inputs, long, Budget::blocking(cancellation)), (Err(_), Some(Stop::Cancelled))));
 }
 
 #[test]
@@ -215,11 +215,12 @@ fn finding_all_matches_costs_what_it_reads() {
 #[test]
 fn a_pattern_is_compiled_once_on_a_thread_when_first_used() {
     let (inputs, source) = (inputs(Vec::new()), "'first use'.matches('^first use$')");
-    assert_eq!(run(&inputs, "true || 'a'.matches('(')", Budget::new(None)).0, Ok(true));
-    assert!(matches!(run(&inputs, source, Budget::new(None)), (Err(_), Some(Stop::NeedsThread))));
+    assert_eq!(run(&inputs, "true || 'a'.matches('(')", Budget::inline()).0, Ok(true));
+    assert!(matches!(run(&inputs, source, Budget::inline()), (Err(_), Some(Stop::NeedsThread))));
     assert_eq!(run(&inputs, source, on_thread()).0, Ok(true));
-    assert!(matches!(run(&inputs, source, Budget::new(None)), (Ok(true), None)));
-    assert_fails(test("lists.range(100).all(n, 'a'.matches('(' + string(n)))"), "cost limit");
+    assert!(matches!(run(&inputs, source, Budget::inline()), (Ok(true), None)));
+    let invalid = format!("lists.range(100).all(n, 'a'.matches('){}' + string(n)))", "a".repeat(2000));
+    assert_fails(test(&invalid), "cost limit");
 }
 
 #[test]

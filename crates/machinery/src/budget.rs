@@ -1,53 +1,134 @@
-//! The bound on the work of checking.
+//! The limits on work that untrusted input causes: steps, bytes, a deadline and cancellation.
 
-use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::hint::{MAX_CANDIDATES, MAX_COMPARED_BYTES};
+use crate::regex::PaidPatterns;
 
-/// Of text that is compared, hashed or counted.
-const BYTES_PER_STEP: usize = 64;
+/// One step pays for comparing, hashing or copying this many bytes.
+pub const BYTES_PER_STEP: usize = 64;
+/// The deadline and the cancellation are checked once in this many steps, since reading the clock is slow.
 const STEPS_PER_CLOCK_READING: u64 = 4096;
 const EDIT_DISTANCE_CELLS_PER_STEP: usize = 16;
 
-/// A step is roughly 50 to 100 ns of work in a release build.
+/// What a piece of work may still spend. A step is roughly 50 to 100 ns of work in a release build.
 #[derive(Debug)]
 pub struct Budget {
     steps: u64,
+    bytes: usize,
     deadline: Option<Instant>,
-    /// The addresses of the compiled patterns that are paid for. Each budget pays once, even for one
-    /// that was compiled before, so that a verdict does not depend on earlier requests.
-    pub(crate) patterns: HashSet<usize>,
+    cancellation: Option<Cancellation>,
+    exceeded: Option<Limit>,
+    pub(crate) patterns: PaidPatterns,
 }
 
-/// The budget ran out, or the schema nests too deeply to follow.
+/// The budget ran out, or the input nests too deeply to follow. [`Budget::exceeded`] tells which limit was reached.
 #[derive(Debug)]
 pub struct Exhausted;
 
-impl Budget {
-    pub fn new(steps: u64) -> Self {
-        Budget { steps, deadline: None, patterns: HashSet::new() }
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    Steps,
+    Bytes,
+    Deadline,
+    Cancelled,
+}
+
+/// Tells work on another thread that nobody waits for its result any more.
+#[derive(Clone, Debug, Default)]
+pub struct Cancellation(Arc<AtomicBool>);
+
+impl Cancellation {
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
     }
 
-    /// Only for work that gives no verdict, since a verdict must not depend on the load.
+    /// Returns a guard that cancels the work when it is dropped, as happens when a request's client leaves.
+    pub fn cancel_on_drop(&self) -> CancelOnDrop {
+        CancelOnDrop(self.clone())
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+#[must_use]
+pub struct CancelOnDrop(Cancellation);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
+impl Budget {
+    /// Makes a budget that limits only steps.
+    pub fn new(steps: u64) -> Self {
+        let patterns = PaidPatterns::default();
+        Budget { steps, bytes: usize::MAX, deadline: None, cancellation: None, exceeded: None, patterns }
+    }
+
+    /// Limits the sum of all allocations, whether or not they are still held.
+    pub fn with_bytes(self, bytes: usize) -> Self {
+        Budget { bytes, ..self }
+    }
+
+    /// Sets a deadline. Use it only for work that gives no verdict, since a verdict must not depend on the load.
     pub fn within(self, time: Duration) -> Self {
         Budget { deadline: Instant::now().checked_add(time), ..self }
     }
 
-    /// A failure leaves nothing to spend.
+    pub fn with_cancellation(self, cancellation: Cancellation) -> Self {
+        Budget { cancellation: Some(cancellation), ..self }
+    }
+
+    /// Takes `steps` from the budget. A failure leaves nothing to spend.
     pub fn spend(&mut self, steps: u64) -> Result<(), Exhausted> {
-        let is_late = |left: &u64| {
-            left / STEPS_PER_CLOCK_READING != self.steps / STEPS_PER_CLOCK_READING
-                && self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
-        };
-        let left = self.steps.checked_sub(steps).filter(|left| !is_late(left));
-        self.steps = left.unwrap_or(0);
-        left.map(drop).ok_or(Exhausted)
+        let Some(left) = self.steps.checked_sub(steps) else { return self.exhaust(Limit::Steps) };
+        if left / STEPS_PER_CLOCK_READING != self.steps / STEPS_PER_CLOCK_READING {
+            self.check_interruption()?;
+        }
+        self.steps = left;
+        Ok(())
+    }
+
+    /// Takes `bytes` from the budget. The steps for filling them are the caller's to spend.
+    pub fn allocate(&mut self, bytes: usize) -> Result<(), Exhausted> {
+        let Some(left) = self.bytes.checked_sub(bytes) else { return self.exhaust(Limit::Bytes) };
+        self.bytes = left;
+        Ok(())
+    }
+
+    /// Fails if the deadline has passed or the work is cancelled.
+    pub fn check_interruption(&mut self) -> Result<(), Exhausted> {
+        if self.cancellation.as_ref().is_some_and(Cancellation::is_cancelled) {
+            return self.exhaust(Limit::Cancelled);
+        }
+        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return self.exhaust(Limit::Deadline);
+        }
+        Ok(())
+    }
+
+    fn exhaust(&mut self, limit: Limit) -> Result<(), Exhausted> {
+        self.steps = 0;
+        self.exceeded.get_or_insert(limit);
+        Err(Exhausted)
+    }
+
+    /// The first limit that was reached, if any was.
+    pub fn exceeded(&self) -> Option<Limit> {
+        self.exceeded
     }
 
     /// Fails as `spend` would, but otherwise takes nothing.
     pub fn demand(&mut self, steps: u64) -> Result<(), Exhausted> {
-        self.spend(steps).map(|()| self.steps += steps)
+        self.spend(steps)?;
+        self.steps += steps;
+        Ok(())
     }
 
     pub fn left(&self) -> u64 {
@@ -62,12 +143,14 @@ impl Budget {
     ) -> Result<Option<T>, Exhausted> {
         let held_back = self.steps.saturating_sub(steps);
         self.steps -= held_back;
-        let outcome = work(self);
-        self.steps += held_back;
-        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            self.steps = 0;
+        let result = work(self);
+        // The cap applies only to steps. Any other limit ends the whole budget.
+        if held_back > 0 && matches!(self.exceeded, None | Some(Limit::Steps)) {
+            self.steps += held_back;
+            self.exceeded = None;
         }
-        if self.steps == 0 { outcome.map(Some) } else { Ok(outcome.ok()) }
+        let is_exhausted = self.check_interruption().is_err() || self.steps == 0;
+        if is_exhausted { result.map(Some) } else { Ok(result.ok()) }
     }
 
     pub(crate) fn spend_on(&mut self, things: usize) -> Result<(), Exhausted> {
@@ -101,5 +184,26 @@ mod tests {
     fn a_deadline_ends_the_work_before_the_steps_do() {
         let mut budget = Budget::new(u64::MAX).within(Duration::ZERO);
         assert!((0..=STEPS_PER_CLOCK_READING).any(|_| budget.spend(1).is_err()));
+        assert_eq!(budget.exceeded(), Some(Limit::Deadline));
+    }
+
+    #[test]
+    fn running_out_of_bytes_under_a_cap_ends_the_whole_budget() {
+        let mut budget = Budget::new(100).with_bytes(10);
+        assert!(budget.allocate(10).is_ok());
+        assert!(budget.capped(30, |budget| budget.allocate(1)).is_err());
+        assert!(budget.spend(1).is_err());
+        assert_eq!(budget.exceeded(), Some(Limit::Bytes));
+    }
+
+    #[test]
+    fn dropping_the_guard_cancels_the_work() {
+        let cancellation = Cancellation::default();
+        let guard = cancellation.cancel_on_drop();
+        let mut budget = Budget::new(u64::MAX).with_cancellation(cancellation);
+        assert!(budget.spend(STEPS_PER_CLOCK_READING).is_ok());
+        drop(guard);
+        assert!(budget.spend(STEPS_PER_CLOCK_READING).is_err());
+        assert_eq!(budget.exceeded(), Some(Limit::Cancelled));
     }
 }

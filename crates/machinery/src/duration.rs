@@ -2,29 +2,67 @@
 
 use std::time::Duration;
 
-pub fn parse(text: &str) -> Result<Duration, String> {
-    if text == "0" {
-        return Ok(Duration::ZERO);
-    }
-    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|signed| Duration::try_from(signed).ok());
-    parsed.ok_or_else(|| format!("{:?} is not a duration such as 30s or 5m", super::field::shorten(text)))
+use crate::field::shorten;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{text:?} is not a duration such as 30s or 5m")]
+pub struct InvalidDuration {
+    text: String,
 }
 
-/// For a duration that a Go program will read: it takes just what Go does, negative ones too.
+/// Parses a duration that is not negative.
+pub fn parse(text: &str) -> Result<Duration, InvalidDuration> {
+    match parse_nanos(text).map(u64::try_from) {
+        Some(Ok(nanos)) => Ok(Duration::from_nanos(nanos)),
+        _ => Err(InvalidDuration { text: shorten(text).into_owned() }),
+    }
+}
+
+/// The validation rule for a duration that a Go program will read. It allows a negative one, as Go does.
 pub fn go_rule(text: &str) -> Option<&'static str> {
-    const UNITS: [(&str, f64); 8] =
-        [("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("μs", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 6e10), ("h", 3.6e12)];
-    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
-    let terms = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let numbers = terms.split(|c| !is_numeric(c)).filter(|number| !number.is_empty());
-    let units = terms.split(is_numeric).filter(|unit| !unit.is_empty());
-    let nanoseconds = numbers
-        .zip(units)
-        .map(|(number, unit)| Some(number.parse::<f64>().ok()? * UNITS.iter().find(|(name, _)| *name == unit)?.1));
-    let is_valid = terms.starts_with(is_numeric)
-        && !terms.ends_with(is_numeric)
-        && nanoseconds.sum::<Option<f64>>().is_some_and(|total| total <= i64::MAX as f64);
-    (!is_valid && terms != "0").then_some("must be a duration such as '90s' or '1h30m'; the largest unit is 'h'")
+    parse_nanos(text).is_none().then_some("must be a duration such as '90s' or '1h30m'; the largest unit is 'h'")
+}
+
+/// Parses what Go's `time.ParseDuration` does, into nanoseconds. jiff would also read `PT1H` and `1 hour`.
+pub fn parse_nanos(text: &str) -> Option<i64> {
+    let is_numeric = |character: char| character.is_ascii_digit() || character == '.';
+    let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
+    if rest == "0" {
+        return Some(0);
+    }
+    let mut total: i128 = 0;
+    loop {
+        let (number, after) = rest.split_at_checked(rest.find(|character| !is_numeric(character))?)?;
+        let (unit, after) = after.split_at_checked(after.find(is_numeric).unwrap_or(after.len()))?;
+        total = total.checked_add(term_nanos(number, unit_nanos(unit)?)?)?;
+        rest = after;
+        if rest.is_empty() {
+            return i64::try_from(if text.starts_with('-') { -total } else { total }).ok();
+        }
+    }
+}
+
+fn unit_nanos(unit: &str) -> Option<i128> {
+    match unit {
+        "ns" => Some(1),
+        "us" | "µs" | "μs" => Some(1000),
+        "ms" => Some(1_000_000),
+        "s" => Some(1_000_000_000),
+        "m" => Some(60_000_000_000),
+        "h" => Some(3_600_000_000_000),
+        _ => None,
+    }
+}
+
+/// Multiplies a decimal number by a unit. As in Go, what is less than a nanosecond is dropped.
+fn term_nanos(number: &str, unit: i128) -> Option<i128> {
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    if (whole.is_empty() && fraction.is_empty()) || fraction.contains('.') {
+        return None;
+    }
+    let whole: u64 = if whole.is_empty() { 0 } else { whole.parse().ok()? };
+    let fraction: i128 = format!("{fraction:0<18.18}").parse().ok()?;
+    Some(i128::from(whole) * unit + fraction * unit / 10_i128.pow(18))
 }
 
 #[cfg(test)]
@@ -40,13 +78,20 @@ mod tests {
     }
 
     #[test]
+    fn the_range_and_the_rounding_are_gos() {
+        assert_eq!(super::parse_nanos("-9223372036854775808ns"), Some(i64::MIN));
+        assert_eq!(super::parse_nanos("9223372036854775808ns"), None);
+        assert_eq!(super::parse_nanos("1.9ns"), Some(1));
+    }
+
+    #[test]
     fn go_spellings_are_read() {
         for (text, millis) in
             [("0", 0), ("0s", 0), ("250ms", 250), ("1.5s", 1500), ("7m26s", 446_000), ("1h0m0s", 3_600_000)]
         {
             assert_eq!(super::parse(text).unwrap().as_millis(), millis, "{text}");
         }
-        for text in ["", "5", "-1s", "soon"] {
+        for text in ["", "5", "-1s", "soon", "PT1H", "1 hour", "1h 30m"] {
             assert!(super::parse(text).is_err(), "{text}");
         }
     }

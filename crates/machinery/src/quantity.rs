@@ -6,12 +6,12 @@ pub struct Quantity {
     pub millis: i128,
 }
 
-/// Digits kept of a number. With more, a binary suffix could overflow the arithmetic.
+/// Only this many digits of a number are kept. With more, a binary suffix could overflow the arithmetic.
 const SIGNIFICANT_DIGITS: u32 = 20;
 const MAX_MILLIS: u128 = i64::MAX as u128 * 1000;
 
 impl std::fmt::Display for Quantity {
-    /// As Kubernetes reads it.
+    /// Writes the quantity in a form that Kubernetes reads.
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let units = [("Gi", 1 << 30), ("Mi", 1 << 20), ("G", 1_000_000_000), ("M", 1_000_000), ("", 1)];
         match units
@@ -29,7 +29,7 @@ impl Quantity {
         Quantity { millis: (self.millis + 999).div_euclid(1000) * 1000 }
     }
 
-    /// A decimal number with an optional sign, scaled by a suffix that may be empty.
+    /// Parses a decimal number with an optional sign, scaled by a suffix that may be empty.
     pub fn from_parts(number: &str, suffix: &str) -> Option<Quantity> {
         let (power_of_two, power_of_ten) = scale(suffix)?;
         let (digits, exponent) = decimal(number.strip_prefix(['+', '-']).unwrap_or(number))?;
@@ -60,13 +60,15 @@ fn scale(suffix: &str) -> Option<(u32, i32)> {
     }
 }
 
-/// An unsigned number as digits and a power of ten.
+/// Parses an unsigned number into its digits and a power of ten.
 fn decimal(number: &str) -> Option<(u128, i64)> {
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     if whole.is_empty() && fraction.is_empty() {
         return None;
     }
-    let (mut digits, mut exponent, mut inexact) = (0, -i64::try_from(fraction.len()).ok()?, false);
+    let mut digits = 0;
+    let mut exponent = -i64::try_from(fraction.len()).ok()?;
+    let mut inexact = false;
     for digit in whole.chars().chain(fraction.chars()) {
         let digit = u128::from(digit.to_digit(10)?);
         if digits < 10_u128.pow(SIGNIFICANT_DIGITS - 1) {

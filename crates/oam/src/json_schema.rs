@@ -4,27 +4,33 @@
 //! jsonschema crate only judges whether a schema may be stored. It cannot bound an evaluation, so
 //! values are checked by `machinery::json_schema`.
 
+use std::fmt;
+
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, PatternOptions, ReferencingError, ValidationError};
+use machinery::budget::Budget;
 use machinery::decode::stored_json;
 use machinery::field::{Faults, Node, shorten};
-use machinery::json_schema::{JsonSchema, may_ignore_case};
+use machinery::json_schema::{JsonSchema, compile_draft7_pattern};
+use machinery::regex::{self, PatternError};
 use serde_json::Value;
 
 const MAX_BYTES: usize = 256 * 1024;
 const MAX_DEPTH: usize = 48;
 const MAX_REFERENCES: usize = 256;
 const MAX_PATTERNS: usize = 128;
-/// These two bound the reading of all patterns together, which comes before any limit on their compiled size.
+/// The limits on bytes and costly pieces bound the parsing of all patterns together, which comes before any limit on their compiled size.
 const MAX_PATTERN_BYTES: usize = 32 << 10;
 const MAX_COSTLY_PIECES: usize = 128;
 /// The compiler follows references by recursion, so the depths at which they stand can add up.
 const MAX_SUMMED_REFERENCE_DEPTH: usize = 2048;
-/// Several times what that depth needs. Only the pages that are used take memory.
+/// The compiler's stack is several times what the deepest references need. Only the pages that are used take memory.
 const COMPILER_STACK_BYTES: usize = 128 << 20;
 const MAX_COMPILED_PATTERN_BYTES: usize = 1 << 20;
-/// Shared evenly among a schema's patterns.
+/// This limit is shared evenly among a schema's patterns.
 const COMPILED_PATTERNS_BUDGET_BYTES: usize = 4 << 20;
+/// This many steps are enough to compile the patterns of a schema that is within the other limits.
+const PATTERN_CHECK_STEPS: u64 = 10_000_000;
 
 /// Returns the draft-07 schema in a string if it compiles, and else reports why not. Blank text is
 /// no schema.
@@ -35,12 +41,12 @@ pub fn validate(source: Node<'_>, faults: &mut Faults) -> Option<Value> {
         return None;
     }
     let document = parse(source, text, faults)?;
-    let mut budget = Budget::default();
-    if let Err(excess) = budget.spend(&document, 0) {
+    let mut size = SchemaSize::default();
+    if let Err(excess) = size.add(&document, 0) {
         faults.forbidden(source.path, excess);
         return None;
     }
-    let pattern_bytes = MAX_COMPILED_PATTERN_BYTES.min(COMPILED_PATTERNS_BUDGET_BYTES / budget.patterns.max(1));
+    let pattern_bytes = MAX_COMPILED_PATTERN_BYTES.min(COMPILED_PATTERNS_BUDGET_BYTES / size.patterns.max(1));
     let compile = || {
         let options = jsonschema::options().with_draft(Draft::Draft7).offline();
         options.with_pattern_options(PatternOptions::regex().size_limit(pattern_bytes)).build(&document).map(drop)
@@ -49,21 +55,24 @@ pub fn validate(source: Node<'_>, faults: &mut Faults) -> Option<Value> {
         std::thread::Builder::new().stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, compile).ok()?.join().ok()
     });
     match compiled {
-        Some(Ok(())) => return Some(document),
+        Some(Ok(())) => {
+            warn_of_unenforced_patterns(source, &document, faults);
+            return Some(document);
+        }
         Some(Err(error)) => report(source, &error, faults),
         None => faults.forbidden(source.path, "the server failed to compile the schema"),
     }
     None
 }
 
-/// The schema in stored text, without the cost of compiling it. Blank text is no schema, nor is text
+/// Reads the schema in stored text, without the cost of compiling it. Blank text is no schema, nor is text
 /// that is not JSON or is out of bounds.
 pub fn read(text: &str) -> Option<JsonSchema> {
     if text.len() > MAX_BYTES {
         return None;
     }
     let document = stored_json(&blank_trailing_commas(text).0).ok()?;
-    Budget::default().spend(&document, 0).ok()?;
+    SchemaSize::default().add(&document, 0).ok()?;
     Some(JsonSchema::draft7(document))
 }
 
@@ -100,8 +109,11 @@ fn report_syntax(source: Node<'_>, text: &str, error: &serde_json::Error, faults
 /// Turns trailing commas into spaces, which keeps every position, and gives the line of the first.
 fn blank_trailing_commas(text: &str) -> (Vec<u8>, Option<usize>) {
     let mut json = text.as_bytes().to_vec();
-    let (mut in_string, mut escaped, mut previous) = (false, false, b'[');
-    let (mut line, mut first_line) = (1, None);
+    let mut in_string = false;
+    let mut escaped = false;
+    let mut previous = b'[';
+    let mut line = 1;
+    let mut first_line = None;
     let mut open_comma: Option<(&mut u8, usize)> = None;
     for slot in &mut json {
         let byte = *slot;
@@ -124,9 +136,20 @@ fn blank_trailing_commas(text: &str) -> (Vec<u8>, Option<usize>) {
     (json, first_line)
 }
 
-/// What a schema has used of the things that make it costly to compile.
+struct LimitExceeded {
+    limit: usize,
+    what: &'static str,
+}
+
+impl fmt::Display for LimitExceeded {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "a schema may not have more than {} {}", self.limit, self.what)
+    }
+}
+
+/// Counts the things that make a schema costly for the jsonschema crate to compile.
 #[derive(Default)]
-struct Budget {
+struct SchemaSize {
     references: usize,
     reference_depths: usize,
     patterns: usize,
@@ -134,17 +157,16 @@ struct Budget {
     costly_pieces: usize,
 }
 
-impl Budget {
-    fn spend(&mut self, value: &Value, depth: usize) -> Result<(), String> {
+impl SchemaSize {
+    fn add(&mut self, value: &Value, depth: usize) -> Result<(), LimitExceeded> {
         if value.get("$ref").is_some_and(Value::is_string) {
             self.references += 1;
             self.reference_depths += depth;
         }
-        let keys = value.get("patternProperties").and_then(Value::as_object).into_iter().flat_map(|map| map.keys());
-        for pattern in keys.map(String::as_str).chain(value.get("pattern").and_then(Value::as_str)) {
+        for pattern in own_patterns(value) {
             self.patterns += 1;
             self.pattern_bytes += pattern.len();
-            self.costly_pieces += costly_pieces(pattern);
+            self.costly_pieces += regex::costly_pieces(pattern);
         }
         let limits = [
             (depth, MAX_DEPTH, "levels of nesting"),
@@ -159,27 +181,58 @@ impl Budget {
             ),
         ];
         if let Some((_, limit, what)) = limits.into_iter().find(|(used, limit, _)| used > limit) {
-            return Err(format!("a schema may not have more than {limit} {what}"));
+            return Err(LimitExceeded { limit, what });
         }
         match value {
-            Value::Array(items) => items.iter().try_for_each(|item| self.spend(item, depth + 1)),
-            Value::Object(fields) => fields.values().try_for_each(|field| self.spend(field, depth + 1)),
+            Value::Array(items) => items.iter().try_for_each(|item| self.add(item, depth + 1)),
+            Value::Object(fields) => fields.values().try_for_each(|field| self.add(field, depth + 1)),
             _ => Ok(()),
         }
     }
 }
 
-/// A Unicode class takes kilobytes, and ignoring case visits each character of a class. For each of
-/// the other escapes the compiler reads the whole pattern again.
-fn costly_pieces(pattern: &str) -> usize {
-    let (mut characters, ignores_case, mut count) = (pattern.chars(), may_ignore_case(pattern), 0);
-    while let Some(character) = characters.next() {
-        count += usize::from(match character {
-            '\\' => characters.next().is_some_and(|letter| "pPbck0".contains(letter)),
-            other => other == '[' && ignores_case,
-        });
+/// The patterns of one schema, without those of the schemas in it.
+fn own_patterns(schema: &Value) -> impl Iterator<Item = &str> {
+    let keys = schema.get("patternProperties").and_then(Value::as_object).into_iter().flat_map(|map| map.keys());
+    keys.map(String::as_str).chain(schema.get("pattern").and_then(Value::as_str))
+}
+
+/// Collects the patterns of a schema and of the schemas in it. A key `pattern` in a default or an example is data.
+fn collect_patterns<'a>(schema: &'a Value, patterns: &mut Vec<&'a str>) {
+    patterns.extend(own_patterns(schema));
+    for (keyword, value) in schema.as_object().into_iter().flatten() {
+        let inner: Vec<&Value> = match (keyword.as_str(), value) {
+            ("const" | "default" | "enum" | "examples", _) => continue,
+            ("$defs" | "definitions" | "dependencies" | "patternProperties" | "properties", Value::Object(named)) => {
+                named.values().collect()
+            }
+            (_, Value::Array(schemas)) => schemas.iter().collect(),
+            (_, schema) => vec![schema],
+        };
+        for schema in inner {
+            collect_patterns(schema, patterns);
+        }
     }
-    count
+}
+
+/// The jsonschema crate accepts some patterns that our checks cannot compile, and so skip.
+fn warn_of_unenforced_patterns(source: Node<'_>, document: &Value, faults: &mut Faults) {
+    let mut patterns = Vec::new();
+    collect_patterns(document, &mut patterns);
+    let mut budget = Budget::new(PATTERN_CHECK_STEPS);
+    for pattern in patterns {
+        let reason = match compile_draft7_pattern(pattern, &mut budget) {
+            Ok(Ok(_)) => continue,
+            Ok(Err(error @ PatternError::Unsupported)) => {
+                format!("{error}, or is nested more than {} levels deep", regex::MAX_NESTING)
+            }
+            Ok(Err(error)) => error.to_string(),
+            // A check that runs out of budget refuses the value, so it skips no pattern in silence.
+            Err(_) => return,
+        };
+        faults
+            .warn(source.path, format_args!("the pattern {:?} is not enforced, because it {reason}", shorten(pattern)));
+    }
 }
 
 fn report(source: Node<'_>, error: &ValidationError<'_>, faults: &mut Faults) {
@@ -224,6 +277,18 @@ mod tests {
         let (document, messages) = outcome("{\"title\": \"\\\",]\\\\\",\n\"required\": [\"a\", ],\n}");
         assert_eq!(document, Some(json!({"title": "\",]\\", "required": ["a"]})));
         assert_eq!(messages, [": the trailing comma on line 2 is not JSON, and is ignored"]);
+    }
+
+    #[test]
+    fn a_pattern_that_checks_would_skip_draws_a_warning() {
+        let deep = format!("{}a{}", "(".repeat(60), ")".repeat(60));
+        for (pattern, reason) in [("a".repeat(17_000), "longer than 16384 bytes"), (deep, "more than 50 levels")] {
+            let schema = json!({"properties": {"default": {"pattern": pattern}}, "default": {"pattern": "("}});
+            let (document, messages) = outcome(&schema.to_string());
+            assert_eq!(document, Some(schema));
+            let is_expected = |message: &str| message.contains("is not enforced") && message.contains(reason);
+            assert!(matches!(messages.as_slice(), [only] if is_expected(only)), "{messages:?}");
+        }
     }
 
     #[test]

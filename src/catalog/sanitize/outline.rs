@@ -2,69 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use machinery::json_schema::Types;
 use machinery::schema::is_whole_number;
 use serde_json::{Number, Value};
 
 /// A longer enum is not shown.
 pub const MAX_CHOICES: usize = 256;
 
-/// A set of JSON types.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Types(u8);
-
-impl Types {
-    pub const NONE: Types = Types(0);
-    pub const NULL: Types = Types(1);
-    pub const BOOLEAN: Types = Types(2);
-    pub const INTEGER: Types = Types(4);
-    /// Includes the integers.
-    pub const NUMBER: Types = Types(4 | 8);
-    pub const STRING: Types = Types(16);
-    pub const ARRAY: Types = Types(32);
-    pub const OBJECT: Types = Types(64);
-    pub const ALL: Types = Types(127);
-
-    pub fn named(name: &str) -> Types {
-        match name {
-            "null" => Types::NULL,
-            "boolean" => Types::BOOLEAN,
-            "integer" => Types::INTEGER,
-            "number" => Types::NUMBER,
-            "string" => Types::STRING,
-            "array" => Types::ARRAY,
-            "object" => Types::OBJECT,
-            _ => Types::ALL,
-        }
-    }
-
-    pub fn of(value: &Value) -> Types {
-        match value {
-            Value::Null => Types::NULL,
-            Value::Bool(_) => Types::BOOLEAN,
-            Value::Number(_) if is_whole_number(value) => Types::INTEGER,
-            Value::Number(_) => Types::NUMBER,
-            Value::String(_) => Types::STRING,
-            Value::Array(_) => Types::ARRAY,
-            Value::Object(_) => Types::OBJECT,
-        }
-    }
-
-    pub fn or(self, other: Types) -> Types {
-        Types(self.0 | other.0)
-    }
-
-    pub fn and(self, other: Types) -> Types {
-        Types(self.0 & other.0)
-    }
-
-    pub fn has(self, other: Types) -> bool {
-        self.and(other) == other
-    }
-}
-
-impl Default for Types {
-    fn default() -> Self {
-        Types::ALL
+/// The type to publish for a value. A schema has no type for fractions alone, so any but a whole number is a number.
+pub fn published_type(value: &Value) -> Types {
+    match value {
+        Value::Number(_) if !is_whole_number(value) => Types::NUMBER,
+        other => Types::of(other),
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use machinery::json_schema::WHEN;
+use machinery::json_schema::{Types, WHEN};
 use serde_json::{Map, Number, Value};
 
 use super::MAX_SCHEMA_BYTES;
-use super::outline::{MAX_CHOICES, NumberRules, ObjectRules, Outline, StringRules, Types};
+use super::outline::{MAX_CHOICES, NumberRules, ObjectRules, Outline, StringRules, published_type};
 use super::text::{is_field_name, is_plain, printable};
 
 /// Schemas inside schemas, through any keyword. It bounds the stack.
@@ -156,17 +156,17 @@ impl<'a> Reader<'a, '_> {
             _ if is_on(keywords, "x-kubernetes-int-or-string") || format == Some("int-or-string") => {
                 Types::INTEGER.or(Types::STRING)
             }
-            Some(Value::String(name)) => Types::named(name),
+            Some(name @ Value::String(_)) => Types::named(name),
             Some(Value::Array(names)) => {
                 self.spend(names.len())?;
-                names.iter().filter_map(Value::as_str).map(Types::named).fold(Types::NONE, Types::or)
+                names.iter().filter(|name| name.is_string()).map(Types::named).fold(Types::NONE, Types::or)
             }
             _ => Types::ALL,
         };
         let choices = keywords.get("const").map_or(list(keywords, "enum"), std::slice::from_ref);
         if !choices.is_empty() {
             self.spend(choices.len())?;
-            outline.types = outline.types.and(choices.iter().map(Types::of).fold(Types::NONE, Types::or));
+            outline.types = outline.types.and(choices.iter().map(published_type).fold(Types::NONE, Types::or));
             let length: Option<usize> = choices.iter().take(MAX_CHOICES).map(short_length).sum();
             self.spend(length.unwrap_or(MAX_VALUE_BYTES))?;
             outline.choices = (length.is_some() && choices.len() <= MAX_CHOICES).then(|| choices.to_vec());

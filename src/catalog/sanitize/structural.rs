@@ -3,12 +3,13 @@
 
 use std::sync::{Arc, OnceLock};
 
+use machinery::json_schema::Types;
 use machinery::schema::{
     Choices, Contents, ListShape, ListType, NumberFormat, NumberShape, ObjectShape, Schema, Shape, StringShape,
 };
 use serde_json::Value;
 
-use super::outline::{ObjectRules, Outline, Types};
+use super::outline::{ObjectRules, Outline, published_type};
 use super::text::{is_plain, printable, sentences};
 
 const MAX_CONDITIONS: usize = 8;
@@ -94,7 +95,7 @@ impl Outline {
     fn choices(&self, is_string: bool, notes: &mut Vec<String>) -> Option<Choices> {
         let mut values: Vec<&Value> = Vec::new();
         for value in self.choices.iter().flatten().filter(|value| !value.is_null()) {
-            if !values.contains(&value) && self.types.and(Types::of(value)) != Types::NONE {
+            if !values.contains(&value) && self.types.and(published_type(value)) != Types::NONE {
                 values.push(value);
             }
         }

@@ -9,9 +9,9 @@ use std::time::Duration;
 use cel::{Answer, Budget, Evaluator, Inputs, Outcome, Stop, attempt};
 use cluster::Reviewer;
 use k8s_openapi::api::authorization::v1::{SubjectAccessReview, SubjectAccessReviewSpec, SubjectAccessReviewStatus};
+use machinery::budget::Cancellation;
 use moka::future::Cache;
 use tokio::sync::Semaphore;
-use tokio_util::sync::CancellationToken;
 
 use crate::fairness;
 
@@ -48,16 +48,16 @@ impl Engine {
         let (mut answers, mut needs_thread) = (Vec::new(), false);
         loop {
             let (result, stop) = if needs_thread {
-                let abandoned = CancellationToken::new();
-                let _abandon_on_drop = abandoned.clone().drop_guard();
+                let cancellation = Cancellation::default();
+                let _guard = cancellation.cancel_on_drop();
                 let (inputs, answers, work) = (inputs.clone(), answers.clone(), work.clone());
-                let evaluate = move || attempt(&inputs, &answers, Budget::new(Some(abandoned)), &work);
+                let evaluate = move || attempt(&inputs, &answers, Budget::blocking(cancellation), &work);
                 let evaluated = fairness::with_permit(self.threads.clone(), evaluate).await;
                 evaluated.map_err(|error| format!("the evaluation failed: {error}"))?
             } else {
                 // One write may run many short evaluations in a row.
                 tokio::task::yield_now().await;
-                attempt(inputs, &answers, Budget::new(None), &work)
+                attempt(inputs, &answers, Budget::inline(), &work)
             };
             match stop {
                 Some(Stop::NeedsThread) => needs_thread = true,

@@ -3,8 +3,8 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use machinery::names::{self, NameRule};
+use machinery::rfc3339;
 
-use super::time::parse_timestamp;
 use super::url::is_url;
 use super::{Context, Outcome, Val};
 
@@ -22,8 +22,8 @@ const FORMATS: [(&str, NameRule); 13] = [
         (text.len() > 36 || uuid::Uuid::try_parse(text).is_err()).then_some("does not match the UUID format")
     }),
     ("byte", |text| BASE64_STANDARD.decode(text).is_err().then_some("invalid base64")),
-    ("date", |text| parse_timestamp(&format!("{text}T00:00:00Z")).is_none().then_some("invalid date")),
-    ("datetime", |text| parse_timestamp(&text.to_ascii_uppercase()).is_none().then_some("invalid datetime")),
+    ("date", |text| rfc3339::unix_nanos(&format!("{text}T00:00:00Z")).is_none().then_some("invalid date")),
+    ("datetime", |text| rfc3339::unix_nanos(&text.to_ascii_uppercase()).is_none().then_some("invalid datetime")),
 ];
 
 fn letter_first_label(text: &str) -> Option<&'static str> {

@@ -6,7 +6,6 @@
 
 mod authorizer;
 mod convert;
-mod dialect;
 mod formats;
 mod interpolate;
 mod lists;
@@ -20,6 +19,8 @@ mod url;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+
+use machinery::regex::Searcher;
 
 pub use authorizer::Answer;
 pub use convert::display;
@@ -51,7 +52,7 @@ pub struct Context<'a> {
     pub budget: Budget,
     answers: &'a [Answer],
     /// Bounded by the budget, which pays for each.
-    patterns: HashMap<Arc<str>, pattern::Searcher>,
+    patterns: HashMap<Arc<str>, Searcher>,
 }
 
 impl<'a> Context<'a> {

@@ -6,9 +6,9 @@ use jiff::SignedDuration;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use machinery::field::shorten;
+use machinery::{duration, rfc3339};
 
 use super::{Context, Outcome, Val};
-use crate::lexer::take_while;
 
 const SECOND: i128 = 1_000_000_000;
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
@@ -55,14 +55,15 @@ pub fn call(name: &str, arguments: &[Val], context: &mut Context<'_>) -> Outcome
     Ok(Some(match (name, arguments) {
         ("timestamp", [same @ Val::Timestamp(_)]) | ("duration", [same @ Val::Duration(_)]) => same.clone(),
         ("timestamp", [from @ Val::Text(text)]) => {
-            let nanos = parse_timestamp(text).ok_or_else(|| unconvertible(from, "Timestamp"))?;
+            let nanos = rfc3339::unix_nanos(text).ok_or_else(|| unconvertible(from, "Timestamp"))?;
             Val::Timestamp(Timestamp::new(nanos).ok_or("timestamp overflow")?)
         }
         ("timestamp", [Val::Int(seconds)]) => {
             Val::Timestamp(Timestamp::new(i128::from(*seconds) * SECOND).ok_or("timestamp overflow")?)
         }
         ("duration", [from @ Val::Text(text)]) => {
-            Val::Duration(parse_duration(text).ok_or_else(|| unconvertible(from, "Duration"))?)
+            let nanos = duration::parse_nanos(text).ok_or_else(|| unconvertible(from, "Duration"))?;
+            Val::Duration(SignedDuration::from_nanos(nanos))
         }
         ("getHours", [Val::Duration(duration)]) => Val::Int(duration.as_hours()),
         ("getMinutes", [Val::Duration(duration)]) => Val::Int(duration.as_mins()),
@@ -81,55 +82,6 @@ pub fn call(name: &str, arguments: &[Val], context: &mut Context<'_>) -> Outcome
         }
         _ => return Ok(None),
     }))
-}
-
-/// Nanoseconds since 1970. RFC 3339 only, which is less than jiff reads.
-pub fn parse_timestamp(text: &str) -> Option<i128> {
-    let (local, mut zone) = text.split_at_checked(19)?;
-    let has_shape = matches!(local.as_bytes(), [.., b'-', _, _, b'T', _, _, b':', _, _, b':', b'0'..=b'5', _]);
-    let local: DateTime = has_shape.then(|| local.parse().ok())??;
-    let mut fraction = 0;
-    if let Some(after) = zone.strip_prefix(['.', ',']) {
-        zone = after;
-        let digits = Some(take_while(&mut zone, |c| c.is_ascii_digit())).filter(|digits| !digits.is_empty())?;
-        fraction = format!("{digits:0<9.9}").parse().ok()?;
-    }
-    let offset = match zone.as_bytes() {
-        b"Z" => 0,
-        [b'+' | b'-', b'0'..=b'2', _, b':', b'0'..=b'5', _] => {
-            offset(zone).filter(|by| by.abs() < 25 * 3600 * SECOND)?
-        }
-        _ => return None,
-    };
-    Some(local.duration_since(EPOCH).as_nanos() + fraction - offset)
-}
-
-/// Go's syntax only: jiff would also read `PT1H` and `1 hour`.
-fn parse_duration(text: &str) -> Option<SignedDuration> {
-    let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let in_number = |c: char| c.is_ascii_digit() || c == '.';
-    if rest == "0" {
-        return Some(SignedDuration::ZERO);
-    }
-    let mut total: i64 = 0;
-    loop {
-        let number = Some(take_while(&mut rest, in_number)).filter(|number| !matches!(*number, "" | "."))?;
-        let unit: i64 = match take_while(&mut rest, |c| !in_number(c)) {
-            "ns" => 1,
-            "us" | "µs" | "μs" => 1000,
-            "ms" => 1_000_000,
-            "s" => 1_000_000_000,
-            "m" => 60_000_000_000,
-            "h" => 3_600_000_000_000,
-            _ => return None,
-        };
-        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let (whole, fraction): (i64, f64) = (format!("0{whole}").parse().ok()?, format!("0.{fraction}").parse().ok()?);
-        total = total.checked_add(whole.checked_mul(unit)?)?.checked_add((fraction * unit as f64).round() as i64)?;
-        if rest.is_empty() {
-            return Some(SignedDuration::from_nanos(if text.starts_with('-') { -total } else { total }));
-        }
-    }
 }
 
 /// In nanoseconds.

@@ -15,7 +15,8 @@ fn fuzz_label_selectors() {
     Fuzzer::new(seeds, "= == != ! ( ) , < > in notin a / . - _").text(|text| {
         let Ok(selector) = LabelSelector::parse(text).inspect_err(|why| assert_brief(why)) else { return false };
         let spelt = selector.requirements().iter().map(|requirement| {
-            let (key, values) = (&requirement.key, Vec::from_iter(requirement.values.iter().cloned()).join(","));
+            let key = &requirement.key;
+            let values = Vec::from_iter(requirement.values.iter().cloned()).join(",");
             match requirement.operator {
                 Operator::In => format!("{key} in ({values})"),
                 Operator::NotIn => format!("{key} notin ({values})"),
@@ -54,7 +55,7 @@ fn fuzz_field_selectors() {
 #[test]
 fn fuzz_durations() {
     Fuzzer::new(["1h2m3.5s", "250ms", "0"], "h m s ms us µs ns . - + PT 5124095576030431").text(|text| {
-        let Ok(read) = duration::parse(text).inspect_err(|why| assert_brief(why)) else { return false };
+        let Ok(read) = duration::parse(text).inspect_err(|why| assert_brief(&why.to_string())) else { return false };
         assert_eq!(duration::parse(&format!("{}.{:09}s", read.as_secs(), read.subsec_nanos())), Ok(read));
         true
     });
@@ -81,7 +82,7 @@ fn is_accepted(schema: &JsonSchema, value: &Value) -> Option<bool> {
     Some(schema.check(value, &[], &mut Budget::new(300_000)).ok()?.is_empty())
 }
 
-/// A pattern that means the same in Rust's dialect must match the same after it is respelt.
+/// A pattern that means the same in Rust's dialect must match the same after it is translated.
 #[test]
 fn fuzz_schema_patterns() {
     let seeds = [r"^[a-c\d_-]+\.(x|\x41){1,3}$", r"(?i)[^\W]\b\u00e9\p{Lu}", r"[[:alpha:]]\s*\cJ?", "^(a|b)*c[b-d]?$"];
@@ -90,7 +91,7 @@ fn fuzz_schema_patterns() {
         let is_common = pattern.chars().all(|c| "abcd()|*+?^$.[]-".contains(c))
             && !["[]", "[^]", "--", "[[", "-["].iter().any(|odd| pattern.contains(odd))
             && pattern.split(']').all(|part| part.matches('[').count() <= 1);
-        // One that is too long or too deep is not checked.
+        // A pattern that is too long or too deep is not checked.
         let is_common = is_common && pattern.len() < 1000;
         let oracle = is_common.then(|| regex::RegexBuilder::new(pattern).nest_limit(40).build().ok()).flatten();
         let mut is_compiled = false;

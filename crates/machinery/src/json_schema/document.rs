@@ -8,7 +8,6 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::Step;
-use super::pattern::Patterns;
 
 /// A longer `$id` names nothing. Each one repeats its base, so this bounds their memory.
 const MAX_URI_BYTES: usize = 256;
@@ -53,7 +52,6 @@ impl Place {
 pub struct Document {
     pub root: LazyLock<Value, Box<dyn FnOnce() -> Value + Send>>,
     pub dialect: Dialect,
-    pub patterns: Patterns,
     identifiers: OnceLock<Identifiers>,
 }
 
@@ -66,7 +64,7 @@ impl fmt::Debug for Document {
 impl Document {
     pub fn new(root: impl FnOnce() -> Value + Send + 'static, dialect: Dialect) -> Self {
         let root = LazyLock::new(Box::new(root) as Box<_>);
-        Document { root, dialect, patterns: Patterns::default(), identifiers: OnceLock::new() }
+        Document { root, dialect, identifiers: OnceLock::new() }
     }
 
     /// A reference borrowed from the document is read against the `$id` around it, any other against the root's.

@@ -11,7 +11,6 @@ mod format;
 mod lists;
 mod objects;
 mod pattern;
-mod respell;
 mod scalars;
 mod spot;
 #[cfg(test)]
@@ -27,9 +26,9 @@ use serde_json::{Map, Value};
 use crate::budget::{Budget, Exhausted};
 use document::{Dialect, Document, Place};
 use evaluate::Evaluation;
-pub use pattern::pattern_syntax;
-pub use respell::may_ignore_case;
+pub use pattern::compile_draft7_pattern;
 use spot::{Spot, Supplied};
+pub use types::Types;
 
 const MAX_FINDINGS: usize = 100;
 /// Beside `if`, the condition in words, for the messages about the fields that `then` requires or forbids.

@@ -137,7 +137,7 @@ impl<'a> Evaluation<'a> {
     }
 
     pub fn matches(&mut self, pattern: &str, text: &str) -> Outcome<Verdict> {
-        self.document.patterns.search(pattern, self.document.dialect, text, self.budget)
+        super::pattern::search(pattern, self.document.dialect, text, self.budget)
     }
 
     pub fn format(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {

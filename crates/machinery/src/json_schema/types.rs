@@ -9,52 +9,60 @@ use super::spot::Spot;
 use super::{Flaw, Keywords, Outcome, is_on, list};
 use crate::field::quote;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// A set of JSON types. The default has them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Types(u8);
 
-const INTEGER: Types = Types(1);
-const FRACTION: Types = Types(2);
-const NUMBER: Types = INTEGER.or(FRACTION);
-const STRING: Types = Types(4);
-const BOOLEAN: Types = Types(8);
-const ARRAY: Types = Types(16);
-const OBJECT: Types = Types(32);
-const NULL: Types = Types(64);
-
-/// Each with its name in a schema and in a message.
+/// Each type has one name in a schema and another in a message.
 const NAMED: [(Types, &str, &str); 7] = [
-    (NUMBER, "number", "a number"),
-    (INTEGER, "integer", "an integer"),
-    (STRING, "string", "a string"),
-    (BOOLEAN, "boolean", "a boolean"),
-    (ARRAY, "array", "a list"),
-    (OBJECT, "object", "an object"),
-    (NULL, "null", "null"),
+    (Types::NUMBER, "number", "a number"),
+    (Types::INTEGER, "integer", "an integer"),
+    (Types::STRING, "string", "a string"),
+    (Types::BOOLEAN, "boolean", "a boolean"),
+    (Types::ARRAY, "array", "a list"),
+    (Types::OBJECT, "object", "an object"),
+    (Types::NULL, "null", "null"),
 ];
+
+impl Default for Types {
+    fn default() -> Self {
+        Types::ALL
+    }
+}
 
 impl Types {
     pub const NONE: Types = Types(0);
-    const ALL: Types = Types(127);
+    pub const INTEGER: Types = Types(1);
+    const FRACTION: Types = Types(2);
+    /// The numbers include the integers.
+    pub const NUMBER: Types = Types::INTEGER.or(Types::FRACTION);
+    pub const STRING: Types = Types(4);
+    pub const BOOLEAN: Types = Types(8);
+    pub const ARRAY: Types = Types(16);
+    pub const OBJECT: Types = Types(32);
+    pub const NULL: Types = Types(64);
+    pub const ALL: Types = Types(127);
 
     pub fn of(value: &Value) -> Types {
         match value {
-            Value::Number(number) if number.as_f64().is_some_and(|number| number.fract() != 0.0) => FRACTION,
-            Value::Number(_) => INTEGER,
-            Value::String(_) => STRING,
-            Value::Bool(_) => BOOLEAN,
-            Value::Array(_) => ARRAY,
-            Value::Object(_) => OBJECT,
-            Value::Null => NULL,
+            Value::Number(number) if number.as_f64().is_some_and(|number| number.fract() != 0.0) => Types::FRACTION,
+            Value::Number(_) => Types::INTEGER,
+            Value::String(_) => Types::STRING,
+            Value::Bool(_) => Types::BOOLEAN,
+            Value::Array(_) => Types::ARRAY,
+            Value::Object(_) => Types::OBJECT,
+            Value::Null => Types::NULL,
         }
     }
 
     /// The types of the values that could be mistaken for these.
     pub fn like(values: &[Value]) -> Types {
         let types = values.iter().map(Types::of).fold(Types::NONE, Types::or);
-        if types.and(NUMBER) == Types::NONE { types } else { types.or(NUMBER) }
+        if types.and(Types::NUMBER) == Types::NONE { types } else { types.or(Types::NUMBER) }
     }
 
-    fn named(name: &Value) -> Types {
+    /// The types that a name in the keyword `type` stands for. An unknown name rules out nothing.
+    pub fn named(name: &Value) -> Types {
         NAMED.iter().find(|(_, known, _)| name == known).map_or(Types::ALL, |(types, ..)| *types)
     }
 
@@ -62,19 +70,24 @@ impl Types {
         Types(self.0 | other.0)
     }
 
-    fn and(self, other: Types) -> Types {
+    pub fn and(self, other: Types) -> Types {
         Types(self.0 & other.0)
+    }
+
+    pub fn has(self, other: Types) -> bool {
+        self.and(other) == other
     }
 
     pub fn takes(self, value: &Value) -> bool {
         self.and(Types::of(value)) != Types::NONE
     }
 
-    pub fn mismatch(self, value: &Value) -> String {
-        let is_quoted_scalar =
-            |text: &str| text.len() <= 32 && text.parse().is_ok_and(|spelt| self.and(NUMBER.or(BOOLEAN)).takes(&spelt));
+    pub(super) fn mismatch(self, value: &Value) -> String {
+        let is_quoted_scalar = |text: &str| {
+            text.len() <= 32 && text.parse().is_ok_and(|spelt| self.and(Types::NUMBER.or(Types::BOOLEAN)).takes(&spelt))
+        };
         let advice = match value {
-            Value::Number(_) | Value::Bool(_) if self.and(STRING) == STRING => "; put it in quotes",
+            Value::Number(_) | Value::Bool(_) if self.and(Types::STRING) == Types::STRING => "; put it in quotes",
             Value::String(text) if is_quoted_scalar(text) => "; remove the quotes",
             _ => "",
         };
@@ -103,7 +116,7 @@ impl fmt::Display for Types {
     }
 }
 
-/// A value with its type. The contents of a list or an object would be costly to write out.
+/// Describes a value with its type. The contents of a list or an object would be costly to write out.
 pub fn describe(value: &Value) -> String {
     match value {
         Value::Number(number) => format!("the number {number}"),
@@ -127,7 +140,7 @@ impl<'a> Evaluation<'a> {
             && (is_on(schema, "x-kubernetes-int-or-string")
                 || schema.get("format").is_some_and(|format| format == "int-or-string"))
         {
-            return Ok(INTEGER.or(STRING));
+            return Ok(Types::INTEGER.or(Types::STRING));
         }
         Ok(match schema.get("type") {
             Some(Value::Array(names)) if !names.is_empty() => {

@@ -13,6 +13,7 @@ use super::{
     Choices, Contents, ListShape, ListType, NumberFormat, NumberShape, ObjectShape, Schema, Shape, StringShape,
 };
 use crate::field::{Faults, Node};
+use crate::rfc3339;
 
 impl Schema {
     /// Reports every way in which `node`, which is taken to be present, departs from the schema.
@@ -61,7 +62,7 @@ impl NumberShape {
     }
 }
 
-/// Exact for 64-bit integers, which floats are not.
+/// Compares integers as integers, since a float cannot hold every 64-bit one.
 fn compare(left: &Number, right: &Number) -> Option<Ordering> {
     match (left.as_i128(), right.as_i128()) {
         (Some(left), Some(right)) => Some(left.cmp(&right)),
@@ -81,7 +82,7 @@ impl StringShape {
             breaks(node, format_args!("should be at least {} chars long", self.min_length), faults);
         } else if let Some(pattern) = self.pattern.as_ref().filter(|pattern| !pattern.is_match(text)) {
             breaks(node, format_args!("should match '{pattern}'"), faults);
-        } else if self.date_time && !is_date_time(text) {
+        } else if self.date_time && !rfc3339::is_strictly_valid(text) {
             faults.wrong_format(node.path, node.value, "date-time");
         }
     }
@@ -96,22 +97,6 @@ impl Choices {
             }
         }
     }
-}
-
-/// RFC 3339 as Go reads it. jiff alone takes more, and one timestamp that a Go client cannot decode
-/// fails its whole list.
-fn is_date_time(text: &str) -> bool {
-    let fits = |text: &str, layout: &str| {
-        let fits_byte = |(byte, wanted): (u8, u8)| if wanted == b'0' { byte.is_ascii_digit() } else { byte == wanted };
-        text.len() == layout.len() && text.bytes().zip(layout.bytes()).all(fits_byte)
-    };
-    let Some((start, rest)) = text.split_at_checked(19) else { return false };
-    let zone = rest.strip_prefix('.').map_or(rest, |rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
-    let offset_fits = |offset: &str| fits(offset, "00:00") && offset < "24";
-    fits(start, "0000-00-00T00:00:00")
-        && !start.ends_with("60")
-        && (zone == "Z" || zone.strip_prefix(['+', '-']).is_some_and(offset_fits))
-        && jiff::fmt::temporal::Pieces::parse(text).is_ok()
 }
 
 impl ListShape {

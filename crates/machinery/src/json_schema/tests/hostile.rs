@@ -109,10 +109,10 @@ fn a_pattern_costs_each_budget_the_same_and_only_once() {
 }
 
 #[test]
-fn patterns_beyond_a_documents_memory_are_skipped() {
+fn patterns_beyond_what_a_budget_holds_are_still_enforced() {
     let patterns: Vec<_> = (0..20).map(|number| json!({"pattern": format!("{number}a{{25000}}")})).collect();
     let found = findings(&JsonSchema::draft7(json!({"allOf": patterns})), &json!(""), &[]);
-    assert!((8..20).contains(&found.len()), "{}", found.len());
+    assert_eq!(found.len(), 20);
 }
 
 #[test]
