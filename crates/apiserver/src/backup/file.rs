@@ -1,4 +1,4 @@
-//! The backup file: JSON lines, from a header through the objects to a trailer that vouches for them.
+//! The backup file. It has one JSON value per line: a header, the objects, and a trailer with their checksum.
 
 use std::io::{self, BufRead, Read, Write};
 
@@ -12,25 +12,33 @@ use serde_json::value::RawValue;
 use crate::storage::{Identity, Stored};
 
 const VERSION: u32 = 1;
-/// Several times the largest value that etcd takes by default.
+/// The longest line, which is several times the largest value that etcd accepts by default.
 const MAX_LINE_BYTES: u64 = 16 << 20;
 
+/// Why a backup file cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum FileError {
+    /// Reading the file failed.
     #[error(transparent)]
     Io(#[from] io::Error),
+    /// The first line is not a backup's header.
     #[error("it was not written by `oam-apiserver export`; if it is compressed, unpack it first")]
-    Foreign,
+    NotABackup,
+    /// The header has a version that this build cannot read.
     #[error("it is a backup of version {0}, and this build reads only version {VERSION}: run a newer release")]
-    Newer(u32),
+    UnsupportedVersion(u32),
+    /// The line with this number cannot be parsed, or follows the trailer.
     #[error("line {0} is cut short or damaged")]
     Damaged(u64),
+    /// The file ends after the line with this number, and has no trailer.
     #[error("it ends after line {0}, without its trailer")]
-    CutShort(u64),
+    Truncated(u64),
+    /// The objects do not match the trailer's checksum.
     #[error("its objects are not those that were exported: the checksum differs")]
-    Altered,
+    ChecksumMismatch,
 }
 
+/// The first line of the file.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Header {
@@ -41,21 +49,21 @@ struct Header {
     store: Option<Identity>,
 }
 
-/// An object, or else the trailer.
+/// A line after the header. It holds either an object with its key, or the trailer's checksum.
 #[derive(Default, Serialize, Deserialize)]
 struct Line<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<String>,
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     object: Option<&'a RawValue>,
-    /// For a value that is not one line of JSON.
+    /// The value in base64, which is used instead of `object` if the value is not one line of JSON.
     #[serde(skip_serializing_if = "Option::is_none")]
     base64: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     sha256: Option<String>,
 }
 
-/// Of keys and values, not of lines, so that a change of line endings does no harm.
+/// The checksum covers keys and values rather than lines, so that a change of line endings does no harm.
 #[derive(Clone)]
 struct Checksum(Context);
 
@@ -76,17 +84,20 @@ impl Checksum {
     }
 }
 
-pub struct Writer<W> {
+/// Writes a backup file.
+pub struct BackupWriter<W> {
     out: W,
     checksum: Checksum,
 }
 
-impl<W: Write> Writer<W> {
+impl<W: Write> BackupWriter<W> {
+    /// Writes the header, with the revision of the objects and the identity of their store.
     pub fn new(mut out: W, revision: Revision, store: Option<Identity>) -> io::Result<Self> {
         write_line(&mut out, &Header { oam_backup: VERSION, revision, store })?;
-        Ok(Writer { out, checksum: Checksum::new() })
+        Ok(BackupWriter { out, checksum: Checksum::new() })
     }
 
+    /// Writes one object.
     pub fn add(&mut self, stored: &Stored) -> io::Result<()> {
         self.checksum.add(stored);
         let is_exact = |json: &&RawValue| {
@@ -97,6 +108,7 @@ impl<W: Write> Writer<W> {
         write_line(&mut self.out, &Line { key: Some(stored.key.clone()), object, base64, sha256: None })
     }
 
+    /// Writes the trailer, without which the file cannot be imported.
     pub fn finish(mut self) -> io::Result<()> {
         write_line(&mut self.out, &Line { sha256: Some(self.checksum.finish()), ..Line::default() })?;
         self.out.flush()
@@ -112,27 +124,29 @@ fn write_line(out: &mut impl Write, line: &impl Serialize) -> io::Result<()> {
     out.write_all(&text)
 }
 
-pub struct Reader<R> {
+/// Reads a backup file.
+pub struct BackupReader<R> {
     input: R,
     line: Vec<u8>,
     number: u64,
     checksum: Checksum,
-    /// Of the store that was exported, if it had one.
+    /// The identity of the store that was exported, if it had one.
     pub identity: Option<Identity>,
 }
 
-impl<R: BufRead> Reader<R> {
+impl<R: BufRead> BackupReader<R> {
+    /// Reads and checks the header.
     pub fn new(input: R) -> Result<Self, FileError> {
-        let mut reader = Reader { input, line: Vec::new(), number: 0, checksum: Checksum::new(), identity: None };
+        let mut reader = BackupReader { input, line: Vec::new(), number: 0, checksum: Checksum::new(), identity: None };
         reader.advance()?;
         match serde_json::from_slice(reader.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&reader.line)) {
-            Ok(Header { oam_backup: VERSION, store, .. }) => Ok(Reader { identity: store, ..reader }),
-            Ok(Header { oam_backup, .. }) => Err(FileError::Newer(oam_backup)),
-            Err(_) => Err(FileError::Foreign),
+            Ok(Header { oam_backup: VERSION, store, .. }) => Ok(BackupReader { identity: store, ..reader }),
+            Ok(Header { oam_backup, .. }) => Err(FileError::UnsupportedVersion(oam_backup)),
+            Err(_) => Err(FileError::NotABackup),
         }
     }
 
-    /// Reads the next line that is not blank. False at the end.
+    /// Reads the next line that is not blank. Returns false at the end of the file.
     fn advance(&mut self) -> io::Result<bool> {
         loop {
             self.line.clear();
@@ -146,17 +160,17 @@ impl<R: BufRead> Reader<R> {
         }
     }
 
-    /// `None` after the last object, if the whole file was sound.
+    /// Returns the next object, or `None` after the last one if the trailer's checksum matches.
     pub fn next(&mut self) -> Result<Option<Stored>, FileError> {
         if !self.advance()? {
-            return Err(FileError::CutShort(self.number));
+            return Err(FileError::Truncated(self.number));
         }
         let damaged = FileError::Damaged(self.number);
         let (key, value) = match serde_json::from_slice(&self.line) {
             Ok(Line { key: Some(key), object: Some(object), .. }) => (key, object.get().as_bytes().to_vec()),
             Ok(Line { key: Some(key), base64: Some(text), .. }) => (key, STANDARD.decode(text).map_err(|_| damaged)?),
             Ok(Line { sha256: Some(sum), .. }) if sum != self.checksum.clone().finish() => {
-                return Err(FileError::Altered);
+                return Err(FileError::ChecksumMismatch);
             }
             Ok(Line { sha256: Some(_), .. }) => {
                 return if self.advance()? { Err(FileError::Damaged(self.number)) } else { Ok(None) };
@@ -177,14 +191,14 @@ mod tests {
 
     fn written() -> String {
         let mut file = Vec::new();
-        let mut writer = Writer::new(&mut file, 7, None).unwrap();
+        let mut writer = BackupWriter::new(&mut file, 7, None).unwrap();
         VALUES.iter().for_each(|value| writer.add(&Stored { key: "g/p/\"\n".into(), value: (*value).into() }).unwrap());
         writer.finish().unwrap();
         String::from_utf8(file).unwrap()
     }
 
     fn read(file: &[u8]) -> Result<Vec<bytes::Bytes>, FileError> {
-        let mut reader = Reader::new(file)?;
+        let mut reader = BackupReader::new(file)?;
         std::iter::from_fn(|| reader.next().transpose()).map(|stored| Ok(stored?.value)).collect()
     }
 
@@ -202,8 +216,8 @@ mod tests {
             assert!(read(&file.as_bytes()[..length]).is_err(), "{length}");
         }
         let refusal = |file: String| read(file.as_bytes()).unwrap_err();
-        assert!(matches!(refusal(file.replace('é', "e")), FileError::Altered));
-        assert!(matches!(refusal(file.replace("Backup\":1", "Backup\":2")), FileError::Newer(2)));
+        assert!(matches!(refusal(file.replace('é', "e")), FileError::ChecksumMismatch));
+        assert!(matches!(refusal(file.replace("Backup\":1", "Backup\":2")), FileError::UnsupportedVersion(2)));
         assert!(matches!(refusal(file.repeat(2)), FileError::Damaged(10)));
     }
 }

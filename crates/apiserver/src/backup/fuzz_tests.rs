@@ -3,7 +3,7 @@ use std::io::Cursor;
 use fuzz::Fuzzer;
 use serde_json::json;
 
-/// A file is accepted only with the very objects that were exported.
+/// A file is accepted only if it has exactly the objects that were exported.
 #[test]
 fn fuzz_backup_files() {
     const OBJECTS: [&str; 2] = [r#"{"a":1}"#, "/w=="];
@@ -22,10 +22,10 @@ fn fuzz_backup_files() {
     let file = lines.map(|line| format!("{line}\n")).concat();
     Fuzzer::new([file], r#"{ } [ ] " , : null "key": "object": "base64": "sha256": ="#).max_bytes(17 << 20).bytes(
         |input| {
-            let is_sound = super::verify(&mut Cursor::new(input)).is_ok();
+            let is_valid = super::verify(&mut Cursor::new(input)).is_ok();
             let text = String::from_utf8_lossy(input);
-            assert!(!is_sound || OBJECTS.iter().chain([&&*sum]).all(|part| text.contains(part)));
-            is_sound
+            assert!(!is_valid || OBJECTS.iter().chain([&&*sum]).all(|part| text.contains(part)));
+            is_valid
         },
     );
 }

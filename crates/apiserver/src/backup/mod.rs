@@ -1,4 +1,4 @@
-//! Copying every stored object to a file, and back into a store of either kind.
+//! Exports every stored object to a file, and imports such a file into etcd or an embedded store.
 
 mod file;
 #[cfg(test)]
@@ -14,28 +14,36 @@ use machinery::field::shorten;
 use machinery::uid::random_uuid;
 use serde::Deserialize;
 
-use self::file::{FileError, Reader, Writer};
+use self::file::{BackupReader, BackupWriter, FileError};
 use crate::storage::{self, Direct, Identity, Stored};
 
-/// Enough for storage to sync them in batches.
+/// How many objects are written at once, which is enough for the backend to sync them in batches.
 const CONCURRENT_WRITES: usize = 16;
 
+/// Why an export or an import failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// The backup file cannot be read.
     #[error("cannot use the backup: {0}")]
     File(#[from] FileError),
+    /// The backup file cannot be written.
     #[error("cannot write the backup: {0}")]
     Output(#[from] io::Error),
+    /// The store failed.
     #[error(transparent)]
     Storage(#[from] storage::Error),
+    /// The backup has a key that is not an object's.
     #[error("the backup has {0:?}, which is not the key of an object")]
     Key(String),
+    /// Stored objects differ from those in the backup, and overwriting was not allowed.
     #[error(
         "nothing was imported: {count} stored objects differ from the backup, such as {first:?}; --overwrite replaces them"
     )]
     Differs { count: u64, first: String },
+    /// The import stopped at this key, and can be continued by running it again.
     #[error("cannot import {key:?}: {why}; the same command goes on from here")]
-    Interrupted { key: String, why: String },
+    Interrupted { key: String, why: WriteError },
+    /// Some objects exceed the backend's size limit. The import was not ended, so the store has no identity.
     #[error(
         "all was imported but {count} objects that are too large for this store, such as {first:?}; \
          a server behind a cluster answers 503 until their loss is accepted"
@@ -43,10 +51,21 @@ pub enum Error {
     TooLarge { count: usize, first: String },
 }
 
-/// Returns the revision that all the objects are from. `added` is shown each.
+/// Why one object could not be imported.
+#[derive(Debug, thiserror::Error)]
+pub enum WriteError {
+    /// Another writer changed the key after the import was planned.
+    #[error("it was written meanwhile")]
+    Conflict,
+    /// The store failed.
+    #[error(transparent)]
+    Storage(storage::Error),
+}
+
+/// Writes a backup of `store` to `out`, and calls `added` for each object. Returns the revision of the backup.
 pub async fn export(store: &Direct, out: impl Write, mut added: impl FnMut(&Stored)) -> Result<Revision, Error> {
     let (revision, mut objects) = store.objects().await?;
-    let mut writer = Writer::new(out, revision, store.identity(Some(revision)).await?)?;
+    let mut writer = BackupWriter::new(out, revision, store.identity(Some(revision)).await?)?;
     while let Some((object, _)) = objects.try_next().await? {
         writer.add(&object)?;
         added(&object);
@@ -55,52 +74,56 @@ pub async fn export(store: &Direct, out: impl Write, mut added: impl FnMut(&Stor
     Ok(revision)
 }
 
-/// What an import has to do, in objects.
+/// How the objects in a backup compare with those in the store.
 #[derive(Clone, Copy, Default)]
 pub struct Survey {
+    /// The number of objects that are only in the backup.
     pub new: u64,
+    /// The number of objects that are in both, with different values.
     pub differing: u64,
+    /// The number of objects that are in both, with the same value.
     pub identical: u64,
-    /// Stored, but not in the backup. They stay.
+    /// The number of objects that are only in the store. An import leaves them as they are.
     pub others: u64,
 }
 
-enum Need {
-    Nothing,
-    /// With the revision of what it replaces.
+/// What an import has to do with one object of the backup.
+enum Action {
+    Skip,
+    /// The object must be written. The revision is that of the stored object that it replaces, if any.
     Write(Option<Revision>),
 }
 
-enum Outcome {
-    Kept,
+enum WriteResult {
+    Skipped,
     Written,
     TooLarge(String),
 }
 
 /// What the store held when the import began, by key.
 #[derive(Default)]
-struct Held(HashMap<String, HeldObject>);
+struct ExistingObjects(HashMap<String, ExistingObject>);
 
-struct HeldObject {
+struct ExistingObject {
     revision: Revision,
     digest: Digest,
     uid: Option<String>,
 }
 
-impl Held {
+impl ExistingObjects {
     async fn read(store: &Direct) -> Result<Self, Error> {
         let describe = |(object, revision): (Stored, Revision)| {
-            let held = HeldObject { revision, digest: digest(&SHA256, &object.value), uid: uid_of(&object) };
-            (object.key, held)
+            let existing = ExistingObject { revision, digest: digest(&SHA256, &object.value), uid: uid_of(&object) };
+            (object.key, existing)
         };
         let (_, stored) = store.objects().await?;
-        Ok(Held(stored.map_ok(describe).try_collect().await?))
+        Ok(ExistingObjects(stored.map_ok(describe).try_collect().await?))
     }
 
-    fn need(&self, object: &Stored) -> Need {
+    fn action_for(&self, object: &Stored) -> Action {
         match self.0.get(&object.key) {
-            Some(held) if held.digest.as_ref() == digest(&SHA256, &object.value).as_ref() => Need::Nothing,
-            held => Need::Write(held.map(|held| held.revision)),
+            Some(existing) if existing.digest.as_ref() == digest(&SHA256, &object.value).as_ref() => Action::Skip,
+            existing => Action::Write(existing.map(|existing| existing.revision)),
         }
     }
 }
@@ -118,83 +141,93 @@ fn uid_of(object: &Stored) -> Option<String> {
 }
 
 /// An import that has been checked, and has written nothing yet.
-pub struct Plan {
-    held: Held,
+pub struct ImportPlan {
+    existing: ExistingObjects,
+    /// How the backup compares with the store.
     pub survey: Survey,
-    /// Of every object that the store will hold afterwards.
+    /// The UIDs of all objects that the store will hold after the import.
     pub uids: HashSet<String>,
-    /// Whether a stored object gives way to one with another UID, and so stops being an owner.
+    /// Whether a stored object is replaced by one with another UID, which leaves its dependents without their owner.
     replaces_uid: bool,
 }
 
-/// Reads the whole file, so that a bad one is found before any store is opened.
+/// Checks the whole file, so that a bad one is found before any store is opened.
 pub fn verify(file: &mut (impl BufRead + Seek)) -> Result<(), Error> {
     objects_in(file)?.try_for_each(|object| object.map(drop))
 }
 
 fn objects_in(file: &mut (impl BufRead + Seek)) -> Result<impl Iterator<Item = Result<Stored, Error>>, FileError> {
     file.rewind()?;
-    let mut reader = Reader::new(file)?;
+    let mut reader = BackupReader::new(file)?;
     Ok(std::iter::from_fn(move || reader.next().map_err(Error::from).transpose()))
 }
 
-/// Fails if a stored object is in the way. `store` is `None` if nothing has been stored there yet.
-pub async fn plan(store: Option<&Direct>, file: &mut (impl BufRead + Seek), overwrite: bool) -> Result<Plan, Error> {
-    let held = match store {
-        Some(store) => Held::read(store).await?,
-        None => Held::default(),
+/// Compares the backup with the store, and writes nothing. It fails if a stored object differs from the backup's and
+/// `overwrite` is not set. `store` is `None` if the store does not exist yet.
+pub async fn plan(
+    store: Option<&Direct>,
+    file: &mut (impl BufRead + Seek),
+    overwrite: bool,
+) -> Result<ImportPlan, Error> {
+    let existing = match store {
+        Some(store) => ExistingObjects::read(store).await?,
+        None => ExistingObjects::default(),
     };
     let mut survey = Survey::default();
     let mut first_differing = None;
     let mut replaces_uid = false;
-    let mut uids: HashSet<String> = held.0.values().filter_map(|held| held.uid.clone()).collect();
+    let mut uids: HashSet<String> = existing.0.values().filter_map(|existing| existing.uid.clone()).collect();
     for object in objects_in(file)? {
         let object = object?;
         let name = || shorten(&object.key).into_owned();
-        match held.need(&object) {
-            _ if !Direct::is_object_key(&object.key) => return Err(Error::Key(name())),
-            Need::Nothing => survey.identical += 1,
-            Need::Write(None) => survey.new += 1,
-            Need::Write(Some(_)) => {
+        if !Direct::is_object_key(&object.key) {
+            return Err(Error::Key(name()));
+        }
+        match existing.action_for(&object) {
+            Action::Skip => survey.identical += 1,
+            Action::Write(None) => survey.new += 1,
+            Action::Write(Some(_)) => {
                 survey.differing += 1;
                 first_differing.get_or_insert_with(name);
             }
         }
         let uid = uid_of(&object);
-        if let Some(replaced) = held.0.get(&object.key).and_then(|held| held.uid.as_ref()) {
+        if let Some(replaced) = existing.0.get(&object.key).and_then(|existing| existing.uid.as_ref()) {
             uids.remove(replaced);
             replaces_uid |= uid.as_ref() != Some(replaced);
         }
         uids.extend(uid);
     }
-    survey.others = (held.0.len() as u64).saturating_sub(survey.identical + survey.differing);
-    match first_differing.filter(|_| !overwrite) {
-        Some(first) => Err(Error::Differs { count: survey.differing, first }),
-        None => Ok(Plan { held, survey, uids, replaces_uid }),
+    survey.others = (existing.0.len() as u64).saturating_sub(survey.identical + survey.differing);
+    if !overwrite && let Some(first) = first_differing {
+        return Err(Error::Differs { count: survey.differing, first });
     }
+    Ok(ImportPlan { existing, survey, uids, replaces_uid })
 }
 
-/// Whether the backup's identity tells nothing that the store's does not.
+/// Whether the backup has no identity, or was taken from this same store no later than its current state.
 fn covers(stored: &Identity, backup: Option<&Identity>) -> bool {
     backup.is_none_or(|backup| backup.id == stored.id && backup.writes <= stored.writes)
 }
 
-/// The store keeps its identity if that [`covers`] the backup's and no owner is lost. Otherwise it gets the
-/// backup's, or a new one if the backup has none. `progress` gets each count, and the total.
+/// Writes the backup's objects to the store, and calls `progress` with the number written and the total.
+///
+/// The store keeps its identity if the backup is not from another store or a later state, and no object is replaced
+/// by one with another UID. Otherwise the store gets the backup's identity, or a new one if the backup has none.
 pub async fn import(
     store: &Direct,
     file: &mut (impl BufRead + Seek),
-    plan: &Plan,
+    plan: &ImportPlan,
     progress: impl FnMut(u64, u64),
 ) -> Result<(), Error> {
     file.rewind().map_err(FileError::from)?;
-    let of_backup = Reader::new(&mut *file)?.identity;
-    let can_stay = |stored: &Identity| !plan.replaces_uid && covers(stored, of_backup.as_ref());
-    if plan.survey.new + plan.survey.differing == 0 && store.identity(None).await?.as_ref().is_some_and(can_stay) {
+    let backup_identity = BackupReader::new(&mut *file)?.identity;
+    let can_keep = |stored: &Identity| !plan.replaces_uid && covers(stored, backup_identity.as_ref());
+    if plan.survey.new + plan.survey.differing == 0 && store.identity(None).await?.as_ref().is_some_and(can_keep) {
         return Ok(());
     }
-    let kept = store.begin_import().await?.filter(can_stay);
-    let identity = kept.or(of_backup).unwrap_or_else(|| Identity { id: random_uuid(), writes: 0 });
+    let kept = store.begin_import().await?.filter(can_keep);
+    let identity = kept.or(backup_identity).unwrap_or_else(|| Identity { id: random_uuid(), writes: 0 });
     write_objects(store, file, plan, progress).await?;
     Ok(store.end_import(&identity).await?)
 }
@@ -202,32 +235,36 @@ pub async fn import(
 async fn write_objects(
     store: &Direct,
     file: &mut (impl BufRead + Seek),
-    Plan { held, survey, .. }: &Plan,
+    ImportPlan { existing, survey, .. }: &ImportPlan,
     mut progress: impl FnMut(u64, u64),
 ) -> Result<(), Error> {
     let write = async |object: Result<Stored, Error>| {
         let object = object?;
-        let Need::Write(expected) = held.need(&object) else { return Ok(Outcome::Kept) };
+        let Action::Write(expected) = existing.action_for(&object) else { return Ok(WriteResult::Skipped) };
         let key = shorten(&object.key).into_owned();
         match store.put(object, expected).await {
-            Ok(true) => Ok(Outcome::Written),
-            // No second try would get past it.
-            Err(storage::Error::TooLarge) => Ok(Outcome::TooLarge(key)),
-            Ok(false) => Err(Error::Interrupted { key, why: "it was written meanwhile".to_owned() }),
-            Err(error) => Err(Error::Interrupted { key, why: error.to_string() }),
+            Ok(true) => Ok(WriteResult::Written),
+            // A retry would fail too, so the import continues with the other objects.
+            Err(storage::Error::TooLarge) => Ok(WriteResult::TooLarge(key)),
+            Ok(false) => Err(Error::Interrupted { key, why: WriteError::Conflict }),
+            Err(error) => Err(Error::Interrupted { key, why: WriteError::Storage(error) }),
         }
     };
     let mut writes = futures::stream::iter(objects_in(file)?).map(write).buffer_unordered(CONCURRENT_WRITES);
-    let (mut count, mut too_large) = (0, Vec::new());
-    while let Some(outcome) = writes.try_next().await? {
-        match outcome {
-            Outcome::Kept => {}
-            Outcome::Written => count += 1,
-            Outcome::TooLarge(key) => too_large.push(key),
+    let mut count = 0;
+    let mut too_large = Vec::new();
+    while let Some(result) = writes.try_next().await? {
+        match result {
+            WriteResult::Skipped => {}
+            WriteResult::Written => count += 1,
+            WriteResult::TooLarge(key) => too_large.push(key),
         }
         progress(count, survey.new + survey.differing);
     }
-    too_large.first().map_or(Ok(()), |first| Err(Error::TooLarge { count: too_large.len(), first: first.clone() }))
+    match too_large.first() {
+        Some(first) => Err(Error::TooLarge { count: too_large.len(), first: first.clone() }),
+        None => Ok(()),
+    }
 }
 
 #[cfg(test)]
@@ -237,7 +274,7 @@ mod tests {
 
     fn file_of(objects: &[(&str, usize)]) -> io::Cursor<Vec<u8>> {
         let mut file = io::Cursor::new(Vec::new());
-        let mut writer = Writer::new(&mut file, 1, None).unwrap();
+        let mut writer = BackupWriter::new(&mut file, 1, None).unwrap();
         for (key, bytes) in objects {
             writer.add(&Stored { key: (*key).to_owned(), value: vec![b' '; *bytes].into() }).unwrap();
         }
@@ -257,7 +294,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_foreign_key_stops_an_import_and_a_large_object_only_itself() {
+    async fn an_invalid_key_stops_an_import_and_an_oversized_object_is_skipped() {
         let (store, _folder) = empty_store().await;
         let refusal = async |objects| import_file(&store, file_of(objects)).await.unwrap_err();
         assert!(matches!(refusal(&[("g/p/first", 1), ("_format", 1)]).await, Error::Key(_)));
@@ -283,10 +320,10 @@ mod tests {
         assert_eq!(target.identity(None).await.unwrap(), Some(identity));
     }
 
-    /// Each object is a name and a UID.
+    /// Returns a backup of `objects`, each of which is given as a name and a UID.
     fn backup_of(identity: Option<Identity>, objects: &[(&str, &str)]) -> io::Cursor<Vec<u8>> {
         let mut file = io::Cursor::new(Vec::new());
-        let mut writer = Writer::new(&mut file, 1, identity).unwrap();
+        let mut writer = BackupWriter::new(&mut file, 1, identity).unwrap();
         for (name, uid) in objects {
             let value = format!(r#"{{"metadata":{{"uid":"{uid}"}}}}"#).into();
             writer.add(&Stored { key: format!("g/p/{name}"), value }).unwrap();
@@ -296,9 +333,9 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_store_keeps_its_identity_unless_the_backup_knows_more_or_replaces_an_owner() {
+    async fn a_store_keeps_its_identity_unless_the_backup_is_newer_or_foreign_or_replaces_an_owner() {
         let identity = |id: &str, writes| Some(Identity { id: id.to_owned(), writes });
-        for (case, of_backup, object, expected) in [
+        for (case, backup_identity, object, expected) in [
             ("an older backup brings an object back", identity("a", 40), ("deleted", "2"), identity("a", 50)),
             ("so does one without an identity", None, ("deleted", "2"), identity("a", 50)),
             ("an older backup brings nothing", identity("a", 40), ("web", "1"), identity("a", 50)),
@@ -309,7 +346,7 @@ mod tests {
         ] {
             let (store, _folder) = empty_store().await;
             import_file(&store, backup_of(identity("a", 50), &[("web", "1")])).await.unwrap();
-            import_file(&store, backup_of(of_backup, &[object])).await.unwrap();
+            import_file(&store, backup_of(backup_identity, &[object])).await.unwrap();
             assert_eq!(store.identity(None).await.unwrap(), expected, "{case}");
         }
     }
@@ -324,7 +361,7 @@ mod tests {
         store.put(object("stays", "1"), None).await.unwrap();
         store.put(object("replaced", "2"), None).await.unwrap();
         let mut file = io::Cursor::new(Vec::new());
-        let mut writer = Writer::new(&mut file, 1, None).unwrap();
+        let mut writer = BackupWriter::new(&mut file, 1, None).unwrap();
         writer.add(&object("replaced", "3")).unwrap();
         writer.finish().unwrap();
         let uids = plan(Some(&store), &mut file, true).await.unwrap().uids;

@@ -1,7 +1,10 @@
-//! Sharing seats, memory and processors between users, so that a busy one starves only itself.
+//! Shares concurrency, memory and CPU between users, so that a busy user slows down only their own requests.
+//!
+//! Each limited resource is a [`Pool`]. Each user has an [`Account`], which records how much of each pool the user
+//! has reserved. As a rule, no user may reserve more of a pool than remains free.
 
-mod allowance;
-mod pace;
+mod request_quota;
+mod throttle;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,30 +15,35 @@ use machinery::status::ApiError;
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-pub use self::allowance::RequestQuota;
-use self::pace::Turns;
-pub use self::pace::{Pace, half_of_cores, with_permit};
+pub use self::request_quota::RequestQuota;
+use self::throttle::CpuPermits;
+pub use self::throttle::{Pace, half_of_cores, with_permit};
 
-/// A user who holds less is served however far the others are overdrawn.
-const ASSURED_BYTES: usize = 1 << 20;
-/// What a user's only large write must leave for the small writes of others.
-const RESERVED_BYTES: usize = 4 << 20;
-/// Idle accounts are closed once there are this many, or twice as many as were last in use.
+/// A user who has reserved fewer bytes than this is served however far other users have exceeded the pool.
+const GUARANTEED_BYTES: usize = 1 << 20;
+/// The bytes that a user's only large write must leave free for the small writes of other users.
+const HEADROOM_BYTES: usize = 4 << 20;
+/// Idle accounts are removed once there are this many accounts, or twice as many as were in use at the last sweep.
 const MIN_ACCOUNTS_TO_SWEEP: usize = 1024;
 
+/// A resource that all users share, up to a fixed capacity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pool {
+    /// Seats for read requests in flight.
     Reads,
+    /// Seats for write requests in flight.
     Writes,
+    /// Seats for open watches.
     Watches,
     /// The [footprints](machinery::decode::footprint) of the objects being written.
-    Workspace,
-    /// Bytes of replies that their clients have not taken yet.
+    WriteMemory,
+    /// Bytes of responses that their clients have not read yet.
     Unsent,
     /// Bytes of objects that were made for a list, or read from the backend for it, and have not been sent yet.
     Rows,
 }
 
+/// One counter for each [`Pool`].
 type Amounts = [AtomicUsize; 6];
 
 impl Pool {
@@ -44,26 +52,27 @@ impl Pool {
             Pool::Reads => 400,
             Pool::Writes => 200,
             Pool::Watches => 20_000,
-            Pool::Workspace => 72 << 20,
+            Pool::WriteMemory => 72 << 20,
             Pool::Unsent | Pool::Rows => 96 << 20,
         }
     }
 
-    fn of(self, [reads, writes, watches, workspace, unsent, rows]: &Amounts) -> &AtomicUsize {
+    fn of(self, [reads, writes, watches, write_memory, unsent, rows]: &Amounts) -> &AtomicUsize {
         match self {
             Pool::Reads => reads,
             Pool::Writes => writes,
             Pool::Watches => watches,
-            Pool::Workspace => workspace,
+            Pool::WriteMemory => write_memory,
             Pool::Unsent => unsent,
             Pool::Rows => rows,
         }
     }
 
+    /// The 429 error for a request that this pool has no room for.
     pub fn refusal(self) -> ApiError {
         ApiError::too_many_requests(match self {
             Pool::Reads | Pool::Writes | Pool::Watches => "Too many requests, please try again later.",
-            Pool::Workspace => "Too many large objects are being written, please try again later.",
+            Pool::WriteMemory => "Too many large objects are being written, please try again later.",
             Pool::Unsent | Pool::Rows => {
                 "Too much of this user's earlier replies has not been read, please try again later."
             }
@@ -71,74 +80,90 @@ impl Pool {
     }
 }
 
+/// The accounts of all users.
 #[derive(Default)]
 pub struct Accounts {
     totals: Arc<Amounts>,
-    open: Mutex<Open>,
+    table: Mutex<AccountTable>,
 }
 
 #[derive(Default)]
-struct Open {
+struct AccountTable {
     by_user: HashMap<String, Arc<Account>>,
+    /// How many accounts were in use at the last sweep.
     in_use: usize,
 }
 
 impl Accounts {
+    /// Returns the user's account, and creates it if there is none.
     pub fn of(&self, user: &str) -> Arc<Account> {
-        let mut open = self.open.lock();
-        if let Some(account) = open.by_user.get(user) {
+        let mut table = self.table.lock();
+        if let Some(account) = table.by_user.get(user) {
             return account.clone();
         }
-        if open.by_user.len() >= MIN_ACCOUNTS_TO_SWEEP.max(2 * open.in_use) {
-            open.by_user.retain(|_, account| Arc::strong_count(account) > 1);
-            open.in_use = open.by_user.len();
+        if table.by_user.len() >= MIN_ACCOUNTS_TO_SWEEP.max(2 * table.in_use) {
+            table.by_user.retain(|_, account| Arc::strong_count(account) > 1);
+            table.in_use = table.by_user.len();
         }
-        let (totals, line) = (self.totals.clone(), Semaphore::new(1));
-        let account = Arc::new(Account { totals, held: Amounts::default(), turns: Turns::default(), line });
-        open.by_user.insert(user.to_owned(), account.clone());
+        let account = Arc::new(Account {
+            totals: self.totals.clone(),
+            reserved: Amounts::default(),
+            cpu_permits: CpuPermits::default(),
+            list_lock: Semaphore::new(1),
+        });
+        table.by_user.insert(user.to_owned(), account.clone());
         account
     }
 }
 
-/// What one user holds.
+/// One user's reservations and CPU permits.
 #[derive(Debug)]
 pub struct Account {
+    /// What all users together have reserved.
     totals: Arc<Amounts>,
-    held: Amounts,
-    turns: Turns,
-    line: Semaphore,
+    /// What this user has reserved.
+    reserved: Amounts,
+    cpu_permits: CpuPermits,
+    /// The lock that [`Account::lead_for_rows`] takes.
+    list_lock: Semaphore,
 }
 
 impl Account {
+    /// Reserves `amount` of a pool, or fails if that would exceed the user's share.
     pub fn take(self: &Arc<Self>, pool: Pool, amount: usize) -> Result<Holding, ApiError> {
-        let holding = self.overdraw(pool, amount);
-        if self.is_within_share(pool) { Ok(holding) } else { Err(pool.refusal()) }
+        let reservation = self.overdraw(pool, amount);
+        if self.is_within_share(pool) { Ok(reservation) } else { Err(pool.refusal()) }
     }
 
-    /// For what cannot be refused. It counts against the next.
+    /// Reserves `amount` even beyond the user's share, for memory that is already in use. The excess counts against
+    /// the user's next requests.
     pub fn overdraw(self: &Arc<Self>, pool: Pool, amount: usize) -> Holding {
-        let mut holding = Holding { account: self.clone(), pool, amount: 0 };
-        holding.resize(amount);
-        holding
+        let mut reservation = Holding { account: self.clone(), pool, amount: 0 };
+        reservation.resize(amount);
+        reservation
     }
 
-    /// Nobody may hold more than is left. One user gets half of a pool, and a newcomer always finds room.
+    /// Whether the user has reserved no more than remains free. So a single user gets half of a pool, and leaves room
+    /// for the next.
     fn is_within_share(&self, pool: Pool) -> bool {
-        pool.of(&self.held).load(Relaxed) + pool.of(&self.totals).load(Relaxed) <= pool.capacity()
+        pool.of(&self.reserved).load(Relaxed) + pool.of(&self.totals).load(Relaxed) <= pool.capacity()
     }
 
+    /// Whether the user may start work whose size is known only afterwards, and is then charged with
+    /// [`Account::overdraw`].
     pub fn may_overdraw(&self, pool: Pool) -> bool {
-        pool.of(&self.held).load(Relaxed) < ASSURED_BYTES || self.is_within_share(pool)
+        pool.of(&self.reserved).load(Relaxed) < GUARANTEED_BYTES || self.is_within_share(pool)
     }
 
-    /// A user's requests make [`Pool::Rows`] one at a time, so that each sees what the last has taken.
+    /// Waits until no other request of this user is building a list, and fails if the user has no room in
+    /// [`Pool::Rows`]. Lists are built one at a time so that each sees what the previous one has reserved.
     pub async fn lead_for_rows(&self) -> Result<SemaphorePermit<'_>, ApiError> {
-        let lead = self.line.acquire().await.map_err(ApiError::internal)?;
-        if self.may_overdraw(Pool::Rows) { Ok(lead) } else { Err(Pool::Rows.refusal()) }
+        let permit = self.list_lock.acquire().await.map_err(ApiError::internal)?;
+        if self.may_overdraw(Pool::Rows) { Ok(permit) } else { Err(Pool::Rows.refusal()) }
     }
 }
 
-/// A part of a pool, given back on drop.
+/// An amount that a user has reserved from a pool. It is released on drop.
 #[derive(Debug)]
 pub struct Holding {
     account: Arc<Account>,
@@ -149,20 +174,22 @@ pub struct Holding {
 impl Holding {
     fn resize(&mut self, amount: usize) {
         let change = amount.wrapping_sub(std::mem::replace(&mut self.amount, amount));
-        for amounts in [&self.account.held, &*self.account.totals] {
+        for amounts in [&self.account.reserved, &*self.account.totals] {
             self.pool.of(amounts).fetch_add(change, Relaxed);
         }
     }
 
+    /// Grows the reservation to `amount`, or fails and leaves it as it was.
     fn raise_to(&mut self, amount: usize) -> Result<(), ApiError> {
         let before = self.amount;
         if amount <= before {
             return Ok(());
         }
         self.resize(amount);
-        // Or a few small holdings, renewed, would keep a large one out for good.
-        let is_only = self.pool.of(&self.account.held).load(Relaxed) == amount;
-        let fits = self.pool.of(&self.account.totals).load(Relaxed) + RESERVED_BYTES <= self.pool.capacity();
+        // A user's only reservation may exceed their share. Otherwise a steady stream of small writes could keep a
+        // large write out forever.
+        let is_only = self.pool.of(&self.account.reserved).load(Relaxed) == amount;
+        let fits = self.pool.of(&self.account.totals).load(Relaxed) + HEADROOM_BYTES <= self.pool.capacity();
         if !(self.account.is_within_share(self.pool) || is_only && fits) {
             self.resize(before);
             return Err(self.pool.refusal());
@@ -185,40 +212,41 @@ mod tests {
     fn each_greedy_user_gets_half_of_what_is_left_and_gives_it_all_back() {
         let accounts = Accounts::default();
         let grab = |user| Vec::from_iter(std::iter::from_fn(|| accounts.of(user).take(Pool::Writes, 1).ok()));
-        let held = ["a", "b", "c"].map(grab);
-        assert_eq!(held.each_ref().map(Vec::len), [100, 50, 25]);
+        let reserved = ["a", "b", "c"].map(grab);
+        assert_eq!(reserved.each_ref().map(Vec::len), [100, 50, 25]);
         assert!(grab("a").is_empty());
         assert!(accounts.of("a").take(Pool::Reads, 1).is_ok());
-        drop(held);
+        drop(reserved);
         assert_eq!(grab("c").len(), 100);
     }
 
     #[test]
-    fn an_overdraft_stops_only_those_who_have_much_unsent() {
+    fn an_exceeded_pool_refuses_only_users_with_many_unsent_bytes() {
         let accounts = Accounts::default();
-        let held = [("a", 200 << 20), ("b", 1000)].map(|(user, bytes)| accounts.of(user).overdraw(Pool::Unsent, bytes));
+        let reserved =
+            [("a", 200 << 20), ("b", 1000)].map(|(user, bytes)| accounts.of(user).overdraw(Pool::Unsent, bytes));
         assert_eq!(["a", "b"].map(|user| accounts.of(user).may_overdraw(Pool::Unsent)), [false, true]);
-        drop(held);
+        drop(reserved);
         assert!(accounts.of("a").may_overdraw(Pool::Unsent));
     }
 
     #[test]
     fn the_largest_write_gets_in_beside_one_greedy_user() {
         let accounts = Accounts::default();
-        let _greedy = accounts.of("greedy").take(Pool::Workspace, 36 << 20).unwrap();
+        let _greedy = accounts.of("greedy").take(Pool::WriteMemory, 36 << 20).unwrap();
         let [mut first, mut second, mut small] =
-            ["a", "a", "b"].map(|user| accounts.of(user).overdraw(Pool::Workspace, 0));
+            ["a", "a", "b"].map(|user| accounts.of(user).overdraw(Pool::WriteMemory, 0));
         assert!(first.raise_to(32 << 20).is_ok());
         assert!(second.raise_to(1000).is_err());
         assert!(small.raise_to(1 << 20).is_ok());
     }
 
     #[test]
-    fn only_idle_accounts_are_closed() {
+    fn only_idle_accounts_are_removed() {
         let accounts = Accounts::default();
         let busy = accounts.of("busy");
         (0..10_000).for_each(|user| drop(accounts.of(&user.to_string())));
-        assert!(accounts.open.lock().by_user.len() <= MIN_ACCOUNTS_TO_SWEEP);
+        assert!(accounts.table.lock().by_user.len() <= MIN_ACCOUNTS_TO_SWEEP);
         assert!(Arc::ptr_eq(&busy, &accounts.of("busy")));
     }
 }

@@ -1,4 +1,4 @@
-//! The stored objects without a cache, for tools that move them in or out.
+//! Access to the stored objects without a cache, for export, import and migration.
 
 use std::sync::Arc;
 
@@ -11,32 +11,36 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::backend::{BackendError, Order, Record, Scan};
 use super::embedded::FILE_NAME;
 use super::format::{self, Format};
-use super::identity::{self, StoredIdentity};
-use super::layout::{Layout, Place};
+use super::identity::{IdentityValue, StoredIdentity};
+use super::layout::{KeyKind, Layout};
 use super::{Backend, BackendConfig, Change, Commit, Error, Identity, OpenError};
 
-/// Keys that are written side by side to use up revisions.
-const SPENDING_LANES: u64 = 16;
+/// How many scratch keys [`Direct::spend_revisions`] writes concurrently.
+const SCRATCH_KEYS: u64 = 16;
+/// How often a write of the identity is tried while other writers keep changing it.
 const MAX_TRIES: usize = 100;
 
+/// A connection to the backend that reads and writes objects as plain bytes.
 pub struct Direct {
     backend: Arc<dyn Backend>,
     layout: Layout,
-    /// Frees an embedded store for another process.
+    /// Stops the backend on drop, which unlocks an embedded store for other processes.
     _stop: DropGuard,
 }
 
 /// An object as it is stored, whether or not it can be decoded.
 pub struct Stored {
-    /// `GROUP/PLURAL/NAMESPACE/NAME`.
+    /// The key without the store's prefix: `GROUP/PLURAL/NAMESPACE/NAME`.
     pub key: String,
+    /// The stored bytes.
     pub value: Bytes,
 }
 
 type Objects<'a> = BoxStream<'a, Result<(Stored, Revision), Error>>;
 
 impl Direct {
-    /// Refuses a newer format. With `may_create`, an empty store is given ours; else it is refused.
+    /// Opens the store under `prefix`, and fails if its format is not the supported one. An empty store is
+    /// initialized if `may_create` is set, and is [`OpenError::NoStore`] otherwise.
     pub async fn open(config: BackendConfig, prefix: &str, may_create: bool) -> Result<Self, OpenError> {
         let layout = Layout::new(prefix)?;
         let no_store = || OpenError::NoStore { prefix: prefix.to_owned() };
@@ -45,61 +49,67 @@ impl Direct {
             return Err(no_store());
         }
         let stop = CancellationToken::new();
-        let (backend, _stop) = (config.open(&stop)?, stop.drop_guard());
-        let found = match may_create {
-            true => format::claim(&*backend, &layout).await,
-            false => format::read(&*backend, &layout).await,
+        let backend = config.open(&stop)?;
+        let _stop = stop.drop_guard();
+        let found = if may_create {
+            format::create_if_absent(&*backend, &layout).await
+        } else {
+            format::read(&*backend, &layout).await
         };
         match found.map_err(Error::from)? {
-            Format::Ours => Ok(Direct { backend, layout, _stop }),
+            Format::Supported => Ok(Direct { backend, layout, _stop }),
             Format::Other(found) => Err(OpenError::NewerFormat { found }),
-            Format::Unclaimed => Err(no_store()),
+            Format::Absent => Err(no_store()),
         }
     }
 
-    /// Every object at one revision, each with that of its last change.
+    /// Returns the current revision and every object as of that revision, each with the revision of its last change.
     pub async fn objects(&self) -> Result<(Revision, Objects<'_>), Error> {
-        let scan = Scan { keys: self.layout.everything(), at: None, keys_only: false, order: Order::ByKey };
+        let scan = Scan { keys: self.layout.all_keys(), at: None, keys_only: false, order: Order::ByKey };
         let snapshot = self.backend.scan(scan).await?;
-        let object = |record: Record| match self.layout.place(&record.key) {
-            Place::Object { collection, key } => {
+        let object = |record: Record| match self.layout.classify(&record.key) {
+            KeyKind::Object { collection, key } => {
                 Some(Ok((Stored { key: format!("{collection}/{key}"), value: record.value }, record.revision)))
             }
-            Place::Format | Place::Marker | Place::Identity | Place::Other => None,
+            KeyKind::Format | KeyKind::Marker | KeyKind::Identity | KeyKind::Other => None,
         };
         let pages = snapshot.pages.map_ok(move |page| futures::stream::iter(page.into_iter().filter_map(object)));
         Ok((snapshot.revision, pages.map_err(Error::from).try_flatten().boxed()))
     }
 
+    /// Whether `key`, which has no prefix, is the key of an object and not one of the store's own keys.
     pub fn is_object_key(key: &str) -> bool {
-        matches!(Place::of_name(key), Place::Object { .. })
+        matches!(KeyKind::of_relative_key(key), KeyKind::Object { .. })
     }
 
-    /// Running servers see it as any other write. False if the key is no longer at `expected`.
+    /// Writes an object, which running servers see like any other write. `expected` is the key's revision, or `None`
+    /// if the key must be absent. Returns false, and writes nothing, if that condition does not hold.
     pub async fn put(&self, Stored { key, value }: Stored, expected: Option<Revision>) -> Result<bool, Error> {
         let change = match expected {
             Some(expected) => Change::Update { expected, value },
             None => Change::Create(value),
         };
-        Ok(matches!(self.backend.write(self.layout.write(self.layout.key(&key), change)).await?, Commit::Done(_)))
+        let write = self.layout.write(self.layout.key(&key), change);
+        Ok(matches!(self.backend.write(write).await?, Commit::Done(_)))
     }
 
-    /// False if the key is no longer at `expected`.
+    /// Deletes an object. Returns false, and deletes nothing, if the key is no longer at revision `expected`.
     pub async fn remove(&self, key: &str, expected: Revision) -> Result<bool, Error> {
         let write = self.layout.write(self.layout.key(key), Change::Delete { expected });
         Ok(matches!(self.backend.write(write).await?, Commit::Done(_)))
     }
 
+    /// Returns the backend's current revision.
     pub async fn revision(&self) -> Result<Revision, Error> {
         Ok(self.backend.get(self.layout.marker_key(), None).await?.revision)
     }
 
-    /// Takes the revision at least this much further, and changes no object.
+    /// Advances the backend's revision by at least `count`, by creating and deleting scratch keys.
     pub async fn spend_revisions(&self, count: u64) -> Result<(), Error> {
-        let spend = async |lane: u64| {
-            let key = self.layout.key(&format!("_spent{lane}"));
-            for _ in 0..count.div_ceil(2 * SPENDING_LANES) {
-                // A run that was killed may have left the key.
+        let spend = async |index: u64| {
+            let key = self.layout.key(&format!("_spent{index}"));
+            for _ in 0..count.div_ceil(2 * SCRATCH_KEYS) {
+                // The create may conflict with a key that a killed run left behind, so the key is read again.
                 self.backend.write(self.layout.write(key.clone(), Change::Create(Bytes::new()))).await?;
                 if let Some(Record { revision: expected, .. }) = self.backend.get(key.clone(), None).await?.record {
                     self.backend.write(self.layout.write(key.clone(), Change::Delete { expected })).await?;
@@ -107,48 +117,51 @@ impl Direct {
             }
             Ok::<_, Error>(())
         };
-        futures::future::try_join_all((0..SPENDING_LANES).map(spend)).await.map(drop)
+        futures::future::try_join_all((0..SCRATCH_KEYS).map(spend)).await.map(drop)
     }
 
-    /// Makes every running server refill its cache, which expires all earlier revisions. They do so
-    /// when the identity is written, even with the value that it had.
+    /// Makes every running server reload its cache, which expires all earlier revisions. Servers reload whenever the
+    /// identity key is written, even with the value that it already had.
     pub async fn expire_watches(&self) -> Result<(), Error> {
         self.rewrite_identity(|stored, _| stored.value().cloned()).await.map(drop)
     }
 
-    /// The identity as it was `at` a revision, or else as it is. A store has none until a server behind a
-    /// cluster has used it, and none during an import.
+    /// Returns the store's identity as it was `at` a revision, or the current one. A store has no identity until an
+    /// aggregated server has used it, and has none during an import.
     pub async fn identity(&self, at: Option<Revision>) -> Result<Option<Identity>, Error> {
         let (stored, marker_version) = StoredIdentity::read(&*self.backend, &self.layout, at).await?;
         Ok(stored.at(marker_version))
     }
 
-    /// Takes the identity away until [`Direct::end_import`], so that no server answers from a part of the objects.
-    /// Returns that identity, with every write that a running server may have recorded for it.
+    /// Removes the store's identity until [`Direct::end_import`], so that no server serves an incomplete set of
+    /// objects. Returns the removed identity, whose count includes every write that a running server may have
+    /// recorded for it.
     pub async fn begin_import(&self) -> Result<Option<Identity>, Error> {
-        let replaced = self.rewrite_identity(|_, _| Some(identity::Value::Importing)).await?;
+        let replaced = self.rewrite_identity(|_, _| Some(IdentityValue::Importing)).await?;
         let (_, marker_version) = StoredIdentity::read(&*self.backend, &self.layout, None).await?;
-        // The write that took the identity away does not count.
+        // The write that removed the identity does not count.
         Ok(replaced.at(marker_version.saturating_sub(1)))
     }
 
+    /// Gives the store this identity, so that servers serve it again.
     pub async fn end_import(&self, identity: &Identity) -> Result<(), Error> {
-        self.rewrite_identity(|_, marker_version| Some(identity::Value::continuing(identity, marker_version)))
-            .await
-            .map(drop)
+        let next = |_: &StoredIdentity, marker_version| Some(IdentityValue::continuing(identity, marker_version));
+        self.rewrite_identity(next).await?;
+        Ok(())
     }
 
-    /// Returns what it replaced.
+    /// Writes the value that `next` computes from the stored identity and the marker's version. Returns the identity
+    /// that was replaced.
     async fn rewrite_identity(
         &self,
-        next: impl Fn(&StoredIdentity, u64) -> Option<identity::Value>,
+        next: impl Fn(&StoredIdentity, u64) -> Option<IdentityValue>,
     ) -> Result<StoredIdentity, Error> {
         let failure = |why: &str| Error::from(BackendError::Unavailable(why.to_owned()));
         for _ in 0..MAX_TRIES {
             let (stored, marker_version) = StoredIdentity::read(&*self.backend, &self.layout, None).await?;
-            let value = next(&stored, marker_version);
-            let value =
-                value.ok_or_else(|| failure("the store has no identity: run this release of the server on it"))?;
+            let Some(value) = next(&stored, marker_version) else {
+                return Err(failure("the store has no identity: run this release of the server on it"));
+            };
             if stored.replace(&*self.backend, &self.layout, &value).await? {
                 return Ok(stored);
             }

@@ -1,4 +1,4 @@
-//! How storage fails.
+//! The errors of the storage layer.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,25 +8,32 @@ use machinery::encoded::{Key, Revision};
 use super::backend::BackendError;
 use super::layout::FORMAT;
 
+/// Why a read, a write or the start of a watch failed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// Nothing was written.
+    /// The backend did not serve the call. Nothing was written.
     #[error("storage is unavailable: {0}")]
     Unavailable(String),
     /// The write may have committed, and may still do so.
     #[error("the outcome of the write is unknown: {0}")]
     UnknownOutcome(String),
+    /// The cache is being loaded, or the [`Gate`](super::Gate) has refused the store's contents.
     #[error("the cache is being filled")]
     NotLoaded,
+    /// The requested revision is no longer in the history, so the client has to list again.
     #[error("revision {requested} is outside the history, which starts at {oldest}")]
     Expired { requested: Revision, oldest: Revision },
+    /// The store did not reach the requested revision in time.
     #[error("revision {requested} is ahead of the current one, {current}")]
     TooNew { requested: Revision, current: Revision },
+    /// The object exceeds the backend's limit for one value.
     #[error("the object is too large to store")]
     TooLarge,
-    /// etcd may report this of the write that crossed its quota even though it committed.
+    /// The backend has no space left. etcd may report this for the write that crossed its quota even though that
+    /// write committed.
     #[error("storage is full")]
     Full,
+    /// The key exists, but its value is not a valid object.
     #[error("the stored value of {key} cannot be decoded")]
     Undecodable { key: Key },
 }
@@ -53,28 +60,56 @@ impl From<BackendError> for Error {
     }
 }
 
+/// Why a store could not be opened.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
+    /// The key prefix is empty or only slashes.
     #[error("the storage prefix must name a folder, such as /oam")]
     EmptyPrefix,
+    /// The list of etcd endpoints is empty.
     #[error("no etcd endpoint was given")]
     NoEndpoints,
+    /// An etcd endpoint, or the TLS configuration for it, is invalid.
     #[error("cannot use the etcd endpoint {endpoint:?}: {why}")]
-    Endpoint { endpoint: String, why: String },
+    Endpoint { endpoint: String, why: EndpointError },
+    /// Only one of the client certificate and its key was given.
     #[error("an etcd client certificate and its key must be given together")]
-    IncompleteIdentity,
+    IncompleteClientCertificate,
+    /// A certificate file or the embedded store's file cannot be used.
     #[error("cannot use {}: {why}", path.display())]
     File { path: PathBuf, why: String },
+    /// Another process has the embedded store open.
     #[error("the data directory {} is in use by another process", path.display())]
     Locked { path: PathBuf },
+    /// The store has a format that this build does not support.
     #[error("the stored data has format {found}, and this build knows only format {FORMAT}: run a newer release")]
     NewerFormat { found: String },
+    /// The store is empty, and the caller did not allow creating it.
     #[error("nothing has been stored there under {prefix:?}; check --etcd-servers, --etcd-prefix and --data-dir")]
     NoStore { prefix: String },
+    /// The backend failed while the format was being checked.
     #[error(transparent)]
     Unavailable(#[from] Error),
+    /// The metrics registry refused one of the storage metrics.
     #[error("cannot register the storage metrics: {0}")]
     Metrics(#[from] prometheus::Error),
+}
+
+/// What is wrong with an etcd endpoint.
+#[derive(Debug, thiserror::Error)]
+pub enum EndpointError {
+    /// The URL has a scheme other than `http` and `https`.
+    #[error("the scheme must be http or https")]
+    Scheme,
+    /// The address is not of the form `host:port`.
+    #[error("expected a host and a port")]
+    Address,
+    /// The endpoint uses TLS, and no CA file was given.
+    #[error("TLS needs a CA file")]
+    NoCaFile,
+    /// The TLS library refused the key, the certificates or the host name.
+    #[error("bad TLS settings: {0}")]
+    Tls(Box<dyn std::error::Error + Send + Sync>),
 }
 
 impl OpenError {

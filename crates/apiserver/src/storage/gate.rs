@@ -10,30 +10,34 @@ use super::cache::Contents;
 use super::identity::StoredIdentity;
 use super::{Identity, Items};
 
-/// Is asked each time that the cache is filled. Until it agrees, the cache stays empty, and every read and
-/// write fails with [`super::Error::NotLoaded`].
+/// A check that runs each time the cache is loaded. Until the gate accepts the contents, the cache stays empty, and
+/// every read and write fails with [`super::Error::NotLoaded`].
 #[async_trait]
 pub trait Gate: Send + Sync {
-    /// Is told what the cache held when it was emptied.
+    /// Tells the gate what the cache held when it was invalidated.
     fn emptied(&self, last: &Inventory);
 
-    /// Is awaited before the backend is read. Whatever it learns is therefore no newer than the
-    /// inventory that [`Gate::decide`] then gets.
+    /// Runs before the backend is read. Whatever the gate learns here is therefore no newer than the inventory that
+    /// [`Gate::decide`] gets next.
     async fn prepare(&self);
 
+    /// Decides whether the contents that were just loaded may be served.
     async fn decide(&self, found: &Inventory) -> Decision;
 
-    /// After a refusal, resolves when the same contents may get another decision.
+    /// After a refusal, resolves when the gate may decide differently about the same contents.
     async fn reconsider(&self);
 }
 
+/// What a [`Gate`] wants done with the loaded contents.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Decision {
+    /// Serve the contents.
     Serve,
-    /// Give the store this identity, and ask again.
+    /// Give the store an identity with this ID, then load it and ask again.
     Identify(String),
-    /// The same for a store that has none, except that it is served as it is if the backend is full.
+    /// Like `Identify`, for a store that has no identity. If the backend is full, serve the store without one.
     IdentifyIfPossible(String),
+    /// Serve nothing, and ask again when something has changed.
     Refuse,
 }
 
@@ -42,7 +46,7 @@ pub struct Inventory {
     pub(super) stored_identity: StoredIdentity,
     pub(super) marker_version: u64,
     collections: Vec<(Arc<str>, Arc<Contents>)>,
-    /// The objects that were deleted by hand in the next revision, each with its collection.
+    /// The objects that the next revision deleted by hand, each with the name of its collection.
     deleted: Vec<(Arc<str>, Arc<Encoded>)>,
 }
 
@@ -60,19 +64,23 @@ impl Inventory {
         self.deleted.extend(object.map(|object| (collection.clone(), object)));
     }
 
+    /// The store's identity, or `None` if it has none or an import is in progress.
     pub fn identity(&self) -> Option<Identity> {
         self.stored_identity.at(self.marker_version)
     }
 
-    /// Changes with every write, even with those of an import, which [`Identity::writes`] leaves out.
+    /// The marker key's version. It changes with every write, including the writes of an import, which
+    /// [`Identity::writes`] leaves out.
     pub fn marker_version(&self) -> u64 {
         self.marker_version
     }
 
+    /// Whether an import has begun and not ended, so that objects may be missing.
     pub fn is_importing(&self) -> bool {
         self.stored_identity.is_importing()
     }
 
+    /// Whether the store holds no objects.
     pub fn is_empty(&self) -> bool {
         self.collections.iter().all(|(_, contents)| contents.len() == 0)
     }
@@ -82,7 +90,7 @@ impl Inventory {
         self.counts_except(exempt).map(|(_, count)| count).sum()
     }
 
-    /// The same for each collection, which is named `GROUP/PLURAL`.
+    /// Like [`Inventory::count_except`], but gives a count for each collection, with its name `GROUP/PLURAL`.
     pub fn counts_except(&self, exempt: &Filter) -> impl Iterator<Item = (&str, u64)> {
         self.collections.iter().map(move |(name, contents)| {
             let exempted = Items::matching(contents.clone(), exempt.clone(), None).count();
@@ -96,7 +104,7 @@ impl Inventory {
         Some(format!("{collection}/{}", object.key()))
     }
 
-    /// `key` is `GROUP/PLURAL/NAMESPACE/NAME`.
+    /// Whether the store holds this key, which is `GROUP/PLURAL/NAMESPACE/NAME`.
     pub fn contains(&self, key: &str) -> bool {
         self.collections.iter().any(|(collection, contents)| {
             let rest = key.strip_prefix(&**collection).and_then(|rest| rest.strip_prefix('/'));

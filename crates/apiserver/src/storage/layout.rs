@@ -1,4 +1,4 @@
-//! Which backend key holds what.
+//! The layout of keys in the backend.
 
 use std::ops::Range;
 
@@ -10,15 +10,16 @@ use super::{OpenError, Tagger};
 /// The version of this layout and of the values in it.
 pub const FORMAT: &str = "1";
 
-// A group is a DNS name, so none starts with an underscore.
+// These keys cannot collide with those of objects: a group is a DNS name, so it never starts with an underscore.
 const FORMAT_NAME: &str = "_format";
 const MARKER_NAME: &str = "_marker";
 const IDENTITY_NAME: &str = "_identity";
 const FENCE_NAME: &str = "_fence";
 const UNCOUNTED_NAME: &str = "_uncounted";
 
+/// What a backend key holds. For an object, `collection` is `GROUP/PLURAL` and `key` is the rest.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Place<'a> {
+pub enum KeyKind<'a> {
     Format,
     Marker,
     Identity,
@@ -26,72 +27,83 @@ pub enum Place<'a> {
     Other,
 }
 
-impl<'a> Place<'a> {
-    /// `name` is a key without the prefix.
-    pub fn of_name(name: &'a str) -> Self {
+impl<'a> KeyKind<'a> {
+    /// Classifies a key from which the prefix has been removed.
+    pub fn of_relative_key(name: &'a str) -> Self {
         match name {
-            FORMAT_NAME => Place::Format,
-            MARKER_NAME => Place::Marker,
-            IDENTITY_NAME => Place::Identity,
+            FORMAT_NAME => KeyKind::Format,
+            MARKER_NAME => KeyKind::Marker,
+            IDENTITY_NAME => KeyKind::Identity,
             name => {
                 let second_slash = name.match_indices('/').nth(1).map(|(index, _)| index);
                 let parts = second_slash.and_then(|index| name.get(..index).zip(name.get(index + 1..)));
-                parts.map_or(Place::Other, |(collection, key)| Place::Object { collection, key })
+                parts.map_or(KeyKind::Other, |(collection, key)| KeyKind::Object { collection, key })
             }
         }
     }
 }
 
+/// Builds and classifies the keys under one prefix.
 #[derive(Clone)]
 pub struct Layout {
     /// The prefix, with a slash at each end.
     root: String,
+    /// Computes the tags of each object that is decoded for the cache.
     pub tagger: Tagger,
 }
 
 impl Layout {
+    /// Fails if the prefix is empty.
     pub fn new(prefix: &str) -> Result<Self, OpenError> {
         match prefix.trim_matches('/') {
-            // The root of a shared etcd would take in all of Kubernetes.
+            // With an empty prefix, the store would load all of Kubernetes' keys from a shared etcd.
             "" => Err(OpenError::EmptyPrefix),
             folder => Ok(Layout { root: format!("/{folder}/"), tagger: Tagger::NONE }),
         }
     }
 
+    /// Returns `GROUP/PLURAL`, with `core` for the core group.
     pub fn collection_name(group: &str, plural: &str) -> String {
         format!("{}/{plural}", if group.is_empty() { "core" } else { group })
     }
 
+    /// The key that holds the store's [`FORMAT`].
     pub fn format_key(&self) -> Bytes {
         self.key(FORMAT_NAME)
     }
 
+    /// The marker key, which every write also puts.
     pub fn marker_key(&self) -> Bytes {
         self.key(MARKER_NAME)
     }
 
+    /// The key that holds the store's identity.
     pub fn identity_key(&self) -> Bytes {
         self.key(IDENTITY_NAME)
     }
 
-    /// Written only to use up a revision.
+    /// A key that is written only to advance the revision.
     pub fn fence_key(&self) -> Bytes {
         self.key(FENCE_NAME)
     }
 
+    /// The backend key of an object.
     pub fn object_key(&self, collection: &str, key: &str) -> Bytes {
         format!("{}{collection}/{key}", self.root).into()
     }
 
+    /// Puts the prefix before `name`.
     pub fn key(&self, name: &str) -> Bytes {
         format!("{}{name}", self.root).into()
     }
 
-    pub fn everything(&self) -> Range<Bytes> {
+    /// The range of all keys under the prefix.
+    pub fn all_keys(&self) -> Range<Bytes> {
         self.key("")..end_of_folder(&self.root).into()
     }
 
-    /// The keys of a collection, or of one namespace in it, that follow `after`. May be inverted.
+    /// The range of a collection's keys, or of those in one namespace, that follow `after`. The range's start may be
+    /// past its end.
     pub fn objects(&self, collection: &str, namespace: Option<&str>, after: Option<&str>) -> Range<Bytes> {
         let folder = match namespace {
             None | Some("") => format!("{}{collection}/", self.root),
@@ -102,13 +114,14 @@ impl Layout {
         Bytes::from(folder).max(resume.unwrap_or_default())..end
     }
 
-    pub fn place<'a>(&self, key: &'a [u8]) -> Place<'a> {
+    /// Tells what a backend key holds.
+    pub fn classify<'a>(&self, key: &'a [u8]) -> KeyKind<'a> {
         let name = key.strip_prefix(self.root.as_bytes()).and_then(|name| str::from_utf8(name).ok());
-        Place::of_name(name.unwrap_or_default())
+        KeyKind::of_relative_key(name.unwrap_or_default())
     }
 
-    /// The marker's value is random so that two histories, before and after a restore, differ
-    /// even where their revisions are the same.
+    /// Builds a write that also puts the marker key. The marker's value is random, so that the histories before and
+    /// after a restore differ even where their revisions are the same.
     pub fn write(&self, key: Bytes, change: Change) -> Write {
         let marker_value = format!("{:016x}", rand::random::<u64>()).into();
         Write {
@@ -116,19 +129,19 @@ impl Layout {
             change,
             marker_key: self.marker_key(),
             marker_value,
-            marker_expected: None,
-            least_marker_version: 0,
+            expected_marker_value: None,
+            min_marker_version: 0,
         }
     }
 
-    /// Puts another key in the marker's place, so that the write does not count towards the store's progress.
-    /// Only for a key that no cache holds.
+    /// Builds a write that puts another key instead of the marker, so that it does not add to the store's count of
+    /// writes. Use it only for a key that the cache does not hold.
     pub fn uncounted_write(&self, key: Bytes, change: Change) -> Write {
         Write { marker_key: self.key(UNCOUNTED_NAME), marker_value: Bytes::new(), ..self.write(key, change) }
     }
 }
 
-/// The first key past those that start with `folder/`: `0` follows `/` in ASCII.
+/// Returns the first key after all those that start with `folder/`. In ASCII, `0` follows `/`.
 pub fn end_of_folder(folder: &str) -> String {
     format!("{}0", folder.strip_suffix('/').unwrap_or(folder))
 }
@@ -138,15 +151,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn keys_are_placed_by_their_path() {
+    fn keys_are_classified_by_their_path() {
         let layout = Layout::new("oam/").unwrap();
         let key = layout.object_key(&Layout::collection_name("", "pods"), "ns/a");
         assert_eq!(key, "/oam/core/pods/ns/a");
-        assert_eq!(layout.place(&key), Place::Object { collection: "core/pods", key: "ns/a" });
-        assert_eq!(layout.place(b"/oam/_marker"), Place::Marker);
-        assert_eq!(layout.place(b"/oam/_format"), Place::Format);
+        assert_eq!(layout.classify(&key), KeyKind::Object { collection: "core/pods", key: "ns/a" });
+        assert_eq!(layout.classify(b"/oam/_marker"), KeyKind::Marker);
+        assert_eq!(layout.classify(b"/oam/_format"), KeyKind::Format);
         for key in [&b"/oam/_fence"[..], b"/oam/a/b", b"/oam/a/b/\xff", b"/oam2/a/b/c"] {
-            assert_eq!(layout.place(key), Place::Other);
+            assert_eq!(layout.classify(key), KeyKind::Other);
         }
         assert!(Layout::new("/").is_err());
     }
@@ -163,12 +176,13 @@ mod tests {
     #[test]
     fn fuzz_keys() {
         let layout = Layout::new("/oam").unwrap();
-        let (everything, folder) = (layout.everything(), layout.objects("g/p", Some("ns"), None));
+        let all_keys = layout.all_keys();
+        let folder = layout.objects("g/p", Some("ns"), None);
         fuzz::Fuzzer::new(["/oam/g/p/ns/a", "/oam/_marker", "ns/a"], "/ .. 0 _format /oam ns").bytes(move |input| {
             let page = layout.objects("g/p", Some("ns"), Some(&String::from_utf8_lossy(input)));
             assert!(page.start >= folder.start && page.end == folder.end);
-            let Place::Object { collection, key } = layout.place(input) else { return false };
-            assert!(layout.object_key(collection, key) == input && everything.contains(&Bytes::copy_from_slice(input)));
+            let KeyKind::Object { collection, key } = layout.classify(input) else { return false };
+            assert!(layout.object_key(collection, key) == input && all_keys.contains(&Bytes::copy_from_slice(input)));
             true
         });
     }

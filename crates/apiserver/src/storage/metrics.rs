@@ -5,6 +5,7 @@ use prometheus::{Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterV
 use prometheus::{Opts, Registry, exponential_buckets};
 use tokio::time::Instant;
 
+/// The metrics of one store.
 pub struct Metrics {
     request_duration: HistogramVec,
     request_errors: IntCounterVec,
@@ -16,6 +17,7 @@ pub struct Metrics {
     pub outdated_writes: IntCounter,
 }
 
+/// The time series of one resource.
 #[derive(Clone)]
 pub struct CollectionMetrics {
     object_counts: [IntGauge; 2],
@@ -25,6 +27,7 @@ pub struct CollectionMetrics {
 }
 
 impl CollectionMetrics {
+    /// Sets the number of stored values, and how many of them cannot be decoded.
     pub fn set_objects(&self, count: usize, undecodable: usize) {
         self.undecodable.set(undecodable.try_into().unwrap_or(i64::MAX));
         for gauge in &self.object_counts {
@@ -34,6 +37,7 @@ impl CollectionMetrics {
 }
 
 impl Metrics {
+    /// Creates the metrics in `registry`.
     pub fn register(registry: &Registry) -> prometheus::Result<Self> {
         const BY_OPERATION: &[&str] = &["operation", "group", "resource"];
         const BY_RESOURCE: &[&str] = &["group", "resource"];
@@ -73,6 +77,7 @@ impl Metrics {
         })
     }
 
+    /// Creates the time series of one resource.
     pub fn collection(&self, group: &str, plural: &str) -> CollectionMetrics {
         let qualified = if group.is_empty() { plural.to_owned() } else { format!("{plural}.{group}") };
         CollectionMetrics {

@@ -1,29 +1,31 @@
 //! Durable objects with Kubernetes' rules for revisions, lists and watches.
 //!
-//! Writes go straight to a [`Backend`]. Reads come from one cache, which the follower fills and
-//! keeps current from a single backend watch. The barrier tells a reader how far the cache must
-//! be, and the audit looks for what the other two missed. `docs/storage.md` has the guarantees.
+//! Writes go straight to a [`Backend`]. Reads come from one watch cache, which the reflector loads and keeps current
+//! with a single watch of the backend. Every write also puts one more key, the *marker*. The barrier reads the marker
+//! to learn which revision the cache must reach before it serves a read. A periodic consistency check finds
+//! differences that the marker cannot reveal. `docs/storage.md` has the guarantees.
 
-mod audit;
 mod backend;
 mod barrier;
 mod cache;
 mod collection;
+mod consistency_check;
 mod direct;
 mod embedded;
 mod error;
 mod etcd;
-mod follower;
 mod format;
 mod gate;
 mod identity;
 mod layout;
 mod metrics;
-mod premise;
+mod precondition;
+mod reflector;
 mod request;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+mod traffic;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -40,22 +42,24 @@ pub use self::cache::{EventKind, Items, Watch, WatchEnd, WatchItem};
 pub use self::collection::Collection;
 pub use self::direct::{Direct, Stored};
 pub use self::embedded::MAX_VALUE_BYTES;
-pub use self::error::{Error, OpenError};
+pub use self::error::{EndpointError, Error, OpenError};
 pub use self::etcd::EtcdConfig;
 pub use self::gate::{Decision, Gate, Inventory};
 pub use self::identity::Identity;
+use self::identity::IdentityValue;
 use self::layout::Layout;
 use self::metrics::Metrics;
-pub use self::premise::MarkerPrecondition;
-use self::premise::Traffic;
+pub use self::precondition::MarkerPrecondition;
 pub use self::request::{Freshness, ListAt, Listing, PageRequest, WatchStart};
 pub use self::snapshot::Snapshot;
+use self::traffic::Traffic;
 
-/// Gives the tags by which [`Snapshot::tagged`] finds an object.
+/// Computes the tags by which [`Snapshot::tagged`] finds an object, like an index function in client-go.
 #[derive(Clone, Copy)]
 pub struct Tagger {
-    /// What `tags` is shown of an object in this collection, which is `GROUP/PLURAL`.
+    /// Selects the fields that `tags` needs from the objects of a collection, which is named `GROUP/PLURAL`.
     pub fields: fn(collection: &str) -> Wanted,
+    /// Returns an object's tags, given the selected fields.
     pub tags: fn(excerpt: &serde_json::Value) -> Vec<String>,
 }
 
@@ -65,9 +69,12 @@ impl Tagger {
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// Where the objects are stored.
 #[derive(Clone, Debug)]
 pub enum BackendConfig {
+    /// An etcd cluster, which several replicas can share.
     Etcd(EtcdConfig),
+    /// A file in `data_dir`, which only one process can use.
     Embedded { data_dir: PathBuf },
 }
 
@@ -80,11 +87,12 @@ impl BackendConfig {
     }
 }
 
+/// All stored objects under one key prefix, with their watch cache. Clones share the same store.
 #[derive(Clone)]
-pub struct Store(Arc<Shared>);
+pub struct Store(Arc<StoreInner>);
 
-/// What a store's handles and tasks have in common.
-struct Shared {
+/// The state that a store's handles and background tasks share.
+struct StoreInner {
     backend: Arc<dyn Backend>,
     layout: Layout,
     cache: Arc<Cache>,
@@ -92,15 +100,16 @@ struct Shared {
     barrier: Barrier,
     traffic: Traffic,
     metrics: Metrics,
-    audit_now: Notify,
+    check_consistency_now: Notify,
     loaded_once: watch::Sender<bool>,
-    /// The stored format, once it has turned out to be one that this build must not touch.
+    /// The stored format, once it has turned out to be one that this build does not support.
     refused_format: watch::Sender<Option<String>>,
 }
 
 impl Store {
-    /// Fails only on bad configuration, and never waits for etcd: discovery must answer while it
-    /// is down. Starts tasks on the current runtime, which end on `stop`.
+    /// Opens the store and starts its tasks on the current runtime. The tasks end when `stop` is cancelled.
+    ///
+    /// This fails only on bad configuration. It never waits for etcd, because discovery must work while etcd is down.
     pub fn open(
         backend: BackendConfig,
         prefix: &str,
@@ -112,7 +121,7 @@ impl Store {
         let mut layout = Layout::new(prefix)?;
         layout.tagger = tagger;
         let metrics = Metrics::register(metrics)?;
-        // A child, so that a store that refuses its format stops its own tasks and no others.
+        // With a child token, a store that finds an unsupported format stops its own tasks and no others.
         let stop = stop.child_token();
         Ok(Self::start(backend.open(&stop)?, layout, gate, metrics, stop))
     }
@@ -124,7 +133,7 @@ impl Store {
         metrics: Metrics,
         stop: CancellationToken,
     ) -> Store {
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(StoreInner {
             backend,
             layout,
             cache: Arc::default(),
@@ -132,15 +141,15 @@ impl Store {
             barrier: Barrier::default(),
             traffic: Traffic::default(),
             metrics,
-            audit_now: Notify::new(),
+            check_consistency_now: Notify::new(),
             loaded_once: watch::Sender::new(false),
             refused_format: watch::Sender::new(None),
         });
         tokio::spawn(stop.clone().run_until_cancelled_owned(barrier::run(shared.clone())));
-        tokio::spawn(stop.clone().run_until_cancelled_owned(audit::run(shared.clone())));
+        tokio::spawn(stop.clone().run_until_cancelled_owned(consistency_check::run(shared.clone())));
         let store = Store(shared.clone());
         tokio::spawn(async move {
-            let refused_format = stop.run_until_cancelled(follower::run(&shared)).await;
+            let refused_format = stop.run_until_cancelled(reflector::run(&shared)).await;
             shared.cache.close();
             shared.barrier.close();
             stop.cancel();
@@ -149,61 +158,67 @@ impl Store {
         store
     }
 
-    /// The objects of one resource. The group `""` is the core group.
+    /// Returns the objects of one resource. The group `""` is the core group.
     pub fn collection(&self, group: &str, plural: &str) -> Collection {
         Collection::new(self.0.clone(), group, plural)
     }
 
+    /// Returns all collections at one revision that is as fresh as `freshness` demands.
     pub async fn snapshot(&self, freshness: Freshness) -> Result<Snapshot, Error> {
-        barrier::reach(&self.0, freshness).await?;
-        Ok(self.0.cache.snapshot().ok_or(Error::NotLoaded)?.1)
+        barrier::wait_until_fresh(&self.0, freshness).await?;
+        let (_, snapshot) = self.0.cache.snapshot().ok_or(Error::NotLoaded)?;
+        Ok(snapshot)
     }
 
-    /// The cache as it is, if it is likely to be current still when a write on its premise arrives.
+    /// Returns the cache's current contents without reading the backend, for an optimistic check of a write. The
+    /// write must be committed with the snapshot's [`MarkerPrecondition`]. Returns `None` if the cache is not loaded,
+    /// or if other writes make it likely that the precondition would fail.
     pub fn presumed_snapshot(&self) -> Option<Snapshot> {
         let (_, snapshot) = self.0.cache.snapshot()?;
-        self.0.traffic.favours(snapshot.premise.revision).then_some(snapshot)
+        self.0.traffic.is_quiet(snapshot.premise.revision).then_some(snapshot)
     }
 
+    /// Returns what the store holds, in the form that a [`Gate`] gets.
     pub async fn inventory(&self, freshness: Freshness) -> Result<Inventory, Error> {
-        barrier::reach(&self.0, freshness).await?;
+        barrier::wait_until_fresh(&self.0, freshness).await?;
         self.0.cache.inventory().ok_or(Error::NotLoaded)
     }
 
     /// Gives an identity to a store that could not be given one when it was loaded.
     pub async fn identify(&self, current: &Inventory, id: String) -> Result<(), Error> {
-        current.stored_identity.replace(&*self.0.backend, &self.0.layout, &identity::Value::new(id)).await?;
+        current.stored_identity.replace(&*self.0.backend, &self.0.layout, &IdentityValue::new(id)).await?;
         Ok(())
     }
 
     /// Ends every watch and loads the store again, so that the gate decides anew.
     pub fn reload(&self) {
-        self.0.cache.invalidate(self.0.cache.progress().generation, cache::Doubt::Requested);
+        self.0.cache.invalidate(self.0.cache.progress().generation, cache::InvalidationReason::Requested);
     }
 
-    /// Resolves once the cache has been filled for the first time.
+    /// Resolves once the cache has been loaded for the first time.
     pub async fn loaded(&self) {
         // `self` holds the sender, so the wait cannot fail.
         let _ = self.0.loaded_once.subscribe().wait_for(|loaded| *loaded).await;
     }
 
+    /// Whether the cache has been loaded at least once.
     pub fn is_loaded(&self) -> bool {
         *self.0.loaded_once.borrow()
     }
 
-    /// Resolves only if the store must not be used, because its format is newer than ours.
+    /// Resolves only if the store must not be used, because its format is newer than this build supports.
     pub async fn failed(&self) -> OpenError {
         let mut refused = self.0.refused_format.subscribe();
         let found = refused.wait_for(Option::is_some).await.ok().and_then(|found| found.clone());
         OpenError::NewerFormat { found: found.unwrap_or_default() }
     }
 
-    /// To be awaited between the stop and the exit.
+    /// Waits for the backend to shut down. Call it after cancelling `stop` and before the process exits.
     pub async fn closed(&self) {
         self.0.backend.closed().await;
     }
 
-    /// Whether the backend answers a linearizable read.
+    /// Checks that the backend responds to a linearizable read.
     pub async fn check(&self) -> Result<(), Error> {
         let read = self.0.backend.get(self.0.layout.marker_key(), None);
         match tokio::time::timeout(CHECK_TIMEOUT, read).await {

@@ -8,33 +8,37 @@ use machinery::selector::Filter;
 use super::cache::Contents;
 use super::{Collection, Items, MarkerPrecondition};
 
-/// Values that cannot be decoded read as absent.
+/// Every collection at one revision. Values that cannot be decoded are treated as absent.
 #[derive(Clone)]
 pub struct Snapshot {
+    /// The revision that the snapshot is current through.
     pub revision: Revision,
+    /// The precondition under which a write commits only if nothing was written after this snapshot.
     pub premise: MarkerPrecondition,
-    /// By name. They are few.
+    /// The collections with their names. There are few, so they are searched linearly.
     pub(super) collections: Vec<(Arc<str>, Arc<Contents>)>,
 }
 
 impl Snapshot {
+    /// Returns the object with this key, if there is one.
     pub fn get(&self, collection: &Collection, key: &str) -> Option<Arc<Encoded>> {
         self.named(collection.name())?.get(key).ok()?
     }
 
+    /// Returns the collection's objects in one namespace.
     pub fn in_namespace(&self, collection: &Collection, namespace: &str) -> Items {
         let filter = Filter { namespace: Some(namespace.to_owned()), ..Filter::default() };
         Items::matching(self.contents(collection), filter, None)
     }
 
-    /// The objects to which the store's tagger gave `tag`, and perhaps a few others.
+    /// Returns the objects to which the store's tagger gave `tag`. A hash collision may add a few others.
     pub fn tagged(&self, collection: &Collection, namespace: Option<&str>, tag: &str) -> Items {
         Items::tagged(self.contents(collection), namespace, tag)
     }
 
-    /// Equal in two snapshots only if the collection is the same in both.
+    /// Returns a number that is equal in two snapshots only if the collection has the same objects in both.
     pub fn edition(&self, collection: &Collection) -> u64 {
-        self.named(collection.name()).map_or(0, |contents| contents.edition())
+        self.named(collection.name()).map_or(0, |contents| contents.version())
     }
 
     pub(super) fn named(&self, collection: &str) -> Option<&Arc<Contents>> {

@@ -1,4 +1,4 @@
-//! The objects of a list, drawn from a snapshot as they are wanted.
+//! The objects of a list, which are taken from a snapshot only as the caller consumes them.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,46 +6,49 @@ use std::sync::Arc;
 use machinery::encoded::{Encoded, Key};
 use machinery::selector::Filter;
 
-use super::contents::{Contents, Span};
-use super::term::Term;
+use super::contents::{Contents, KeyRange};
+use super::index_value::IndexValue;
 
-/// Candidates taken from the snapshot at a time.
-const CHUNK: usize = 256;
-/// How far the candidates of each requirement are counted to find the one with the fewest.
+/// How many candidates are taken from the snapshot at a time.
+const CANDIDATES_PER_STEP: usize = 256;
+/// To find the most selective requirement of a selector, the candidates of each are counted up to this number.
 const MAX_ESTIMATE: usize = 1024;
 
-/// In key order.
+/// An iterator over the objects of a list, in key order.
 pub struct Items {
     ready: VecDeque<Arc<Encoded>>,
-    rest: Option<Box<Cursor>>,
+    rest: Option<Box<Search>>,
 }
 
-struct Cursor {
+/// The part of a list that has not been searched yet.
+struct Search {
     contents: Arc<Contents>,
     filter: Filter,
-    span: Span,
-    /// Every match has one of these. Without them, every object in the span is a candidate.
-    terms: Option<Vec<Term>>,
+    range: KeyRange,
+    /// Every match is indexed under one of these values. If this is `None`, every object in the range is a candidate.
+    values: Option<Vec<IndexValue>>,
 }
 
 impl Items {
+    /// The objects that match `filter` and whose keys follow `after`.
     pub(in crate::storage) fn matching(contents: Arc<Contents>, filter: Filter, after: Option<Key>) -> Self {
-        let span = Span::new(filter.only_namespace(), after.as_deref());
-        let estimate = |terms: &Vec<Term>| {
-            terms.iter().flat_map(|term| contents.keys_with(*term, &span)).take(MAX_ESTIMATE).count()
+        let range = KeyRange::new(filter.only_namespace(), after.as_deref());
+        let estimate = |values: &Vec<IndexValue>| {
+            values.iter().flat_map(|value| contents.keys_with(*value, &range)).take(MAX_ESTIMATE).count()
         };
-        let mut choices = Term::required_by(&filter);
-        let terms = if choices.len() > 1 { choices.into_iter().min_by_key(estimate) } else { choices.pop() };
-        let contents = if terms.is_some() { contents } else { Arc::new(contents.without_index()) };
-        Items { ready: VecDeque::new(), rest: Some(Box::new(Cursor { contents, filter, span, terms })) }
+        let mut choices = IndexValue::required_by(&filter);
+        let values = if choices.len() > 1 { choices.into_iter().min_by_key(estimate) } else { choices.pop() };
+        let contents = if values.is_some() { contents } else { Arc::new(contents.without_index()) };
+        Items { ready: VecDeque::new(), rest: Some(Box::new(Search { contents, filter, range, values })) }
     }
 
-    /// A hash collision may add others.
+    /// The objects that have `tag`. A hash collision may add others.
     pub(in crate::storage) fn tagged(contents: Arc<Contents>, namespace: Option<&str>, tag: &str) -> Self {
-        let (span, terms) = (Span::new(namespace, None), Some(vec![Term::tag(tag)]));
+        let range = KeyRange::new(namespace, None);
+        let values = Some(vec![IndexValue::tag(tag)]);
         Items {
             ready: VecDeque::new(),
-            rest: Some(Box::new(Cursor { contents, filter: Filter::default(), span, terms })),
+            rest: Some(Box::new(Search { contents, filter: Filter::default(), range, values })),
         }
     }
 }
@@ -56,38 +59,47 @@ impl From<Vec<Arc<Encoded>>> for Items {
     }
 }
 
-impl Cursor {
-    /// Adds the matches among the next candidates, and says whether more candidates may follow.
+impl Search {
+    /// Adds the matches among the next candidates, and returns whether more candidates may follow.
     fn advance(&mut self, matches: &mut VecDeque<Arc<Encoded>>) -> bool {
-        let candidates = match &self.terms {
-            Some(terms) => self.contents.objects_with(terms, &self.span, CHUNK),
-            None => self.contents.objects_in(&self.span).take(CHUNK).collect(),
+        let candidates = match &self.values {
+            Some(values) => self.contents.objects_with(values, &self.range, CANDIDATES_PER_STEP),
+            None => self.contents.objects_in(&self.range).take(CANDIDATES_PER_STEP).collect(),
         };
-        // Keys are in order, so all between two of one namespace are of it too. That saves fetching each key.
+        // Keys are sorted, so if the first and last candidates are in the namespace, all of them are. That saves
+        // reading every key.
         let ends = [candidates.first(), candidates.last()];
         let all_match = !self.filter.has_selectors() && ends.into_iter().flatten().all(|end| self.filter.matches(end));
         if all_match {
-            warm(&candidates);
+            prefetch(&candidates);
         }
         matches.extend(candidates.iter().copied().filter(|object| all_match || self.filter.matches(object)).cloned());
-        let Some(last) = candidates.get(CHUNK - 1).map(|object| object.key().clone()) else { return false };
-        self.span.skip_through(&last);
+        let Some(last) = candidates.get(CANDIDATES_PER_STEP - 1).map(|object| object.key().clone()) else {
+            return false;
+        };
+        self.range.skip_through(&last);
         true
     }
 }
 
-/// A list waits for memory at each object. In a loop this short, the processor fetches many at once.
-fn warm(objects: &[&Arc<Encoded>]) {
+/// Loads the objects into the processor's cache. Otherwise a list waits for memory at each object, whereas in a loop
+/// this short the processor fetches many objects at once.
+fn prefetch(objects: &[&Arc<Encoded>]) {
     for object in objects {
         std::hint::black_box((Arc::strong_count(object), object.json().first().copied()));
     }
 }
 
 impl Items {
-    /// Does a bounded part of the search. False if the next item takes more of it.
+    /// Does a bounded amount of searching. Returns false if more is needed to find the next item or the end.
     pub(super) fn prepare(&mut self) -> bool {
-        if self.ready.is_empty() {
-            self.rest.take_if(|rest| !rest.advance(&mut self.ready));
+        if self.ready.is_empty()
+            && let Some(rest) = &mut self.rest
+        {
+            let has_more = rest.advance(&mut self.ready);
+            if !has_more {
+                self.rest = None;
+            }
         }
         !self.ready.is_empty() || self.rest.is_none()
     }

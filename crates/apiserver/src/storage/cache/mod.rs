@@ -1,17 +1,17 @@
-//! Every stored object in memory, with recent history and the watches on it. Nothing here does I/O.
+//! The watch cache: every stored object in memory, with recent history and the open watches. Nothing here does I/O.
 //!
-//! One lock covers all collections, so a revision is applied and announced as a whole. Decoding,
-//! listing and undoing history all happen outside it.
+//! One lock covers all collections, so a revision is applied and dispatched to watchers as a whole. Decoding, listing
+//! and reverting to an earlier revision all happen outside the lock.
 
 mod contents;
+mod decode;
 mod history;
-mod input;
+mod index_value;
 mod items;
+mod memory_limits;
 mod position;
-mod term;
 #[cfg(test)]
 mod tests;
-mod thrift;
 mod watch;
 mod watchers;
 
@@ -24,66 +24,75 @@ use parking_lot::RwLock;
 use tokio::time::Instant;
 
 pub use self::contents::Contents;
-use self::history::{History, Transition};
-use self::input::Update;
-pub use self::input::{Image, Page, Step};
+use self::decode::ObjectUpdate;
+pub use self::decode::{DecodedPage, InitialState, RevisionChanges};
+use self::history::{CacheEvent, History};
 pub use self::items::Items;
 use self::position::Position;
-pub use self::position::{Doubt, Marker, Probe};
+pub use self::position::{InvalidationReason, Marker, MarkerRead};
 use self::watch::Queue;
 pub use self::watch::{EventKind, Watch, WatchEnd, WatchItem};
-use self::watchers::{Ticket, Watchers};
+use self::watchers::{WatcherId, Watchers};
 use super::identity::StoredIdentity;
 use super::metrics::CollectionMetrics;
 use super::{Error, Inventory, Snapshot, WatchStart};
 
-const LONG_REPLAY: usize = 5_000;
+/// A new watch that replays more events than this triggers a check of the limits on all backlogs.
+const LONG_REPLAY_EVENTS: usize = 5_000;
 
+/// Whether the cache can serve reads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Phase {
     #[default]
-    Cold,
+    /// The cache is empty and waits to be loaded.
+    Unloaded,
+    /// The cache is loaded.
     Ready,
+    /// The store has stopped.
     Closed,
 }
 
+/// The state of the cache that waiting reads are notified of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
     pub phase: Phase,
-    /// Changes whenever the cache is filled or emptied.
+    /// A counter that grows whenever the cache is loaded or emptied.
     pub generation: u64,
     /// The revision that the cache is current through, or was when it was emptied.
     pub revision: Revision,
 }
 
 impl Progress {
+    /// Whether the cache is loaded and current through `revision`.
     pub fn has_reached(&self, revision: Revision) -> bool {
         self.phase == Phase::Ready && self.revision >= revision
     }
 
+    /// Fails unless the cache is loaded.
     pub fn require_ready(&self) -> Result<(), Error> {
         match self.phase {
-            Phase::Cold => Err(Error::NotLoaded),
+            Phase::Unloaded => Err(Error::NotLoaded),
             Phase::Ready => Ok(()),
             Phase::Closed => Err(Error::stopped()),
         }
     }
 }
 
-/// Where a new backend watch takes over.
+/// The point from which a new watch of the backend continues.
 pub struct ResumePoint {
     pub generation: u64,
     pub revision: Revision,
     pub marker: Marker,
-    /// The old watch did not get this far. Only the marker vouches for the rest, so an edit made
-    /// without it would be missed.
+    /// Whether marker reads took the cache past the last revision that the old watch delivered. An edit that was made
+    /// without the marker in the revisions between would be missed.
     pub skips_revisions: bool,
 }
 
+/// The watch cache of all collections.
 #[derive(Default)]
 pub struct Cache {
     state: RwLock<State>,
-    /// Sent only under the write lock, so it never goes back within a generation.
+    /// Progress is sent only under the write lock, so the revision never goes back within a generation.
     progress: tokio::sync::watch::Sender<Progress>,
 }
 
@@ -94,106 +103,113 @@ struct State {
     position: Position,
     loaded_at: Revision,
     identity: StoredIdentity,
-    shelves: HashMap<Arc<str>, Shelf>,
-    /// What the cache held when it was last emptied, until the follower takes it.
+    collections: HashMap<Arc<str>, CachedCollection>,
+    /// What the cache held when it was last invalidated, until the reflector passes it to the gate.
     last_inventory: Option<Inventory>,
 }
 
-/// One collection.
+/// One collection's objects, history and watchers.
 #[derive(Default)]
-struct Shelf {
+struct CachedCollection {
     contents: Arc<Contents>,
     history: History,
     watchers: Watchers,
-    /// Set once somebody asks for the collection, so that stray keys make no time series.
+    /// The metrics are set only once the collection is opened, so that unknown keys create no time series.
     metrics: Option<CollectionMetrics>,
 }
 
 impl Cache {
+    /// The current phase, generation and revision.
     pub fn progress(&self) -> Progress {
         *self.progress.borrow()
     }
 
+    /// Returns a receiver that is notified whenever the progress changes.
     pub fn subscribe(&self) -> tokio::sync::watch::Receiver<Progress> {
         self.progress.subscribe()
     }
 
-    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+    /// Runs `update` under the write lock, and then publishes the progress if it has changed.
+    fn update_state<T>(&self, update: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state.write();
-        let result = change(&mut state);
+        let result = update(&mut state);
         let now = state.progress();
-        self.progress.send_if_modified(|announced| std::mem::replace(announced, now) != now);
+        self.progress.send_if_modified(|published| std::mem::replace(published, now) != now);
         result
     }
 
-    /// Fills a cold cache.
-    pub fn install(&self, image: Image) {
-        self.change(|state| {
+    /// Loads an empty cache.
+    pub fn install(&self, initial_state: InitialState) {
+        self.update_state(|state| {
             state.phase = Phase::Ready;
             state.generation += 1;
-            state.loaded_at = image.revision();
-            state.position = Position::new(image.revision(), image.marker);
-            state.identity = image.identity;
-            for (name, contents) in image.collections {
-                state.shelves.entry(name).or_default().contents = Arc::new(contents);
+            state.loaded_at = initial_state.revision();
+            state.position = Position::new(initial_state.revision(), initial_state.marker);
+            state.identity = initial_state.identity;
+            for (name, contents) in initial_state.collections {
+                state.collections.entry(name).or_default().contents = Arc::new(contents);
             }
-            state.shelves.values().for_each(Shelf::report_size);
+            state.collections.values().for_each(CachedCollection::report_size);
         });
     }
 
-    /// Says whether the backend's watch got any further.
-    pub fn apply(&self, steps: Vec<Step>) -> bool {
+    /// Applies the changes from the backend's watch. Returns whether any of them was new.
+    pub fn apply(&self, revisions: Vec<RevisionChanges>) -> bool {
         let mut advanced = false;
-        // The lock is taken for each revision, so that readers get in during a long batch.
-        for step in steps {
-            advanced |= self.change(|state| state.apply(step));
+        // The lock is taken anew for each revision, so that reads are served during a long batch.
+        for changes in revisions {
+            advanced |= self.update_state(|state| state.apply(changes));
         }
         advanced
     }
 
-    /// Takes in a linearizable read of the marker that began when the cache stood at `before`.
-    pub fn observe(&self, before: Progress, probe: Probe) {
-        self.change(|state| {
+    /// Records a linearizable read of the marker, which began when the cache's progress was `before`.
+    pub fn observe(&self, before: Progress, read: MarkerRead) {
+        self.update_state(|state| {
             if state.is_ready_in(before.generation)
-                && let Err(doubt) = state.position.observe(before.revision, probe)
+                && let Err(reason) = state.position.observe(before.revision, read)
             {
-                state.invalidate(doubt);
+                state.invalidate(reason);
             }
         });
     }
 
-    /// Empties the cache and ends every watch, unless that has been done since `generation`.
-    pub fn invalidate(&self, generation: u64, doubt: Doubt) {
-        self.change(|state| {
+    /// Empties the cache and ends every watch, unless the cache has been emptied since `generation`.
+    pub fn invalidate(&self, generation: u64, reason: InvalidationReason) {
+        self.update_state(|state| {
             if state.is_ready_in(generation) {
-                state.invalidate(doubt);
+                state.invalidate(reason);
             }
         });
     }
 
+    /// Empties the cache and ends every watch for good, because the store has stopped.
     pub fn close(&self) {
-        self.change(|state| state.empty(Phase::Closed));
+        self.update_state(|state| state.empty(Phase::Closed));
     }
 
-    /// Whether the marker is known to be ahead.
+    /// Whether a marker read has found a write that the backend's watch has not delivered yet.
     pub fn is_behind(&self) -> bool {
         self.state.read().position.is_behind()
     }
 
+    /// The version of the marker key as the cache knows it.
     pub fn marker_version(&self) -> u64 {
         self.state.read().position.marker().version()
     }
 
-    /// `None` unless the cache is filled.
+    /// Describes the contents for the gate, or returns `None` if the cache is not loaded.
     pub fn inventory(&self) -> Option<Inventory> {
         let state = self.state.read();
         (state.phase == Phase::Ready).then(|| state.inventory())
     }
 
+    /// Takes the description of what the cache held when it was last invalidated.
     pub fn take_last_inventory(&self) -> Option<Inventory> {
         self.state.write().last_inventory.take()
     }
 
+    /// Returns the point from which a new watch of the backend has to continue.
     pub fn resume_point(&self) -> ResumePoint {
         let state = self.state.read();
         ResumePoint {
@@ -204,49 +220,58 @@ impl Cache {
         }
     }
 
+    /// Evicts old events from the histories, and enforces the limits on watchers' backlogs.
     pub fn trim(&self) {
         let now = Instant::now();
-        self.state.write().shelves.values_mut().for_each(|shelf| shelf.history.trim(now));
-        self.state.read().shorten_backlogs();
+        self.state.write().collections.values_mut().for_each(|cached| cached.history.trim(now));
+        self.state.read().enforce_backlog_limits();
     }
 
-    pub fn report(&self, collection: &Arc<str>, metrics: CollectionMetrics) {
+    /// Starts to report a collection's size and terminated watchers to `metrics`.
+    pub fn set_metrics(&self, collection: &Arc<str>, metrics: CollectionMetrics) {
         let mut state = self.state.write();
-        let shelf = state.shelves.entry(collection.clone()).or_default();
-        shelf.metrics = Some(metrics);
-        shelf.report_size();
+        let cached = state.collections.entry(collection.clone()).or_default();
+        cached.metrics = Some(metrics);
+        cached.report_size();
     }
 
+    /// Returns the current object with this key.
     pub fn get(&self, collection: &str, key: &str) -> Result<Option<Arc<Encoded>>, Error> {
         let state = self.state.read();
         state.progress().require_ready()?;
-        state.shelves.get(collection).map_or(Ok(None), |shelf| shelf.contents.get(key))
+        state.collections.get(collection).map_or(Ok(None), |cached| cached.contents.get(key))
     }
 
-    /// A snapshot for listing, as of `at` or else the present, and its revision.
+    /// Returns a revision and the collection's objects at it. The revision is `at`, or else the current one.
     pub fn contents(&self, collection: &str, at: Option<Revision>) -> Result<(Revision, Arc<Contents>), Error> {
         let state = self.state.read();
         state.progress().require_ready()?;
         let revision = at.unwrap_or(state.position.revision());
         let later: Vec<_> = state.changes_after(collection, revision)?.cloned().collect();
-        let mut contents = state.shelves.get(collection).map(|shelf| shelf.contents.clone()).unwrap_or_default();
+        let mut contents = state.collections.get(collection).map(|cached| cached.contents.clone()).unwrap_or_default();
         drop(state);
-        for transition in later.iter().rev() {
-            Arc::make_mut(&mut contents).undo(transition);
+        for event in later.iter().rev() {
+            Arc::make_mut(&mut contents).undo(event);
         }
         Ok((revision, contents))
     }
 
+    /// Returns all collections at the current revision, or `None` if the cache is not loaded.
     pub fn snapshot(&self) -> Option<(Progress, Snapshot)> {
         let state = self.state.read();
         let snapshot = Snapshot {
             revision: state.position.revision(),
-            premise: state.position.marker().premise(),
-            collections: state.shelves.iter().map(|(name, shelf)| (name.clone(), shelf.contents.clone())).collect(),
+            premise: state.position.marker().precondition(),
+            collections: state
+                .collections
+                .iter()
+                .map(|(name, cached)| (name.clone(), cached.contents.clone()))
+                .collect(),
         };
         (state.phase == Phase::Ready).then(|| (state.progress(), snapshot))
     }
 
+    /// Registers a watcher, and queues the events that it has missed since its start.
     pub fn watch(self: &Arc<Self>, collection: &Arc<str>, filter: Filter, start: WatchStart) -> Result<Watch, Error> {
         let mut state = self.state.write();
         state.progress().require_ready()?;
@@ -256,31 +281,32 @@ impl Cache {
             WatchStart::Snapshot(_) | WatchStart::Now(_) => revision,
         };
         let missed = state.changes_after(collection, after)?;
-        let queue = Arc::new(Queue::new(missed.filter_map(|change| Some((change.kind_for(&filter)?, change.clone())))));
-        let shelf = state.shelves.entry(collection.clone()).or_default();
-        let initial = matches!(start, WatchStart::Snapshot(_)).then(|| (shelf.contents.clone(), filter.clone()));
-        let ticket = shelf.watchers.add(filter, queue.clone());
-        // Between two trims, a crowd of these could take far more than the bound.
-        if queue.backlog().is_some_and(|(_, backlog)| backlog.events > LONG_REPLAY) {
-            state.shorten_backlogs();
+        let replayed = missed.filter_map(|event| Some((event.kind_for(&filter)?, event.clone())));
+        let queue = Arc::new(Queue::new(replayed));
+        let cached = state.collections.entry(collection.clone()).or_default();
+        let initial = matches!(start, WatchStart::Snapshot(_)).then(|| (cached.contents.clone(), filter.clone()));
+        let watcher_id = cached.watchers.add(filter, queue.clone());
+        // Many long replays could far exceed the limit before the next periodic trim.
+        if queue.backlog().is_some_and(|(_, backlog)| backlog.events > LONG_REPLAY_EVENTS) {
+            state.enforce_backlog_limits();
         }
         drop(state);
         let initial = initial.map(|(contents, filter)| (Items::matching(contents, filter, None), revision));
-        Ok(Watch::new(Registration { cache: self.clone(), collection: collection.clone(), ticket }, queue, initial))
+        Ok(Watch::new(Registration { cache: self.clone(), collection: collection.clone(), watcher_id }, queue, initial))
     }
 }
 
-/// A watch's place among its collection's watchers, given up on drop.
+/// Removes a watcher from its collection on drop.
 struct Registration {
     cache: Arc<Cache>,
     collection: Arc<str>,
-    ticket: Ticket,
+    watcher_id: WatcherId,
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        if let Some(shelf) = self.cache.state.write().shelves.get_mut(&self.collection) {
-            shelf.watchers.remove(self.ticket);
+        if let Some(cached) = self.cache.state.write().collections.get_mut(&self.collection) {
+            cached.watchers.remove(self.watcher_id);
         }
     }
 }
@@ -291,7 +317,7 @@ impl State {
     }
 
     fn inventory(&self) -> Inventory {
-        let collections = self.shelves.iter().map(|(name, shelf)| (name.clone(), shelf.contents.clone()));
+        let collections = self.collections.iter().map(|(name, cached)| (name.clone(), cached.contents.clone()));
         Inventory::new(self.identity.clone(), self.position.marker().version(), collections.collect())
     }
 
@@ -303,67 +329,71 @@ impl State {
         &self,
         collection: &str,
         requested: Revision,
-    ) -> Result<impl Iterator<Item = &Arc<Transition>>, Error> {
-        let history = self.shelves.get(collection).map(|shelf| &shelf.history);
-        let oldest = self.loaded_at.max(history.map_or(0, History::forgotten_through));
+    ) -> Result<impl Iterator<Item = &Arc<CacheEvent>>, Error> {
+        let history = self.collections.get(collection).map(|cached| &cached.history);
+        let oldest = self.loaded_at.max(history.map_or(0, History::evicted_through));
         if !(oldest..=self.position.revision()).contains(&requested) {
             return Err(Error::Expired { requested, oldest });
         }
         Ok(history.map(|history| history.after(requested)).into_iter().flatten())
     }
 
-    fn apply(&mut self, step: Step) -> bool {
+    fn apply(&mut self, changes: RevisionChanges) -> bool {
         if self.phase != Phase::Ready {
             return false;
         }
-        let admitted = self.position.admit(&step).unwrap_or_else(|doubt| {
-            self.invalidate(doubt);
-            if let Some(inventory) = &mut self.last_inventory {
-                step.deleted_by_hand().for_each(|update| inventory.note_deleted(&update.collection, &update.key));
+        match self.position.advance(&changes) {
+            Ok(true) => {}
+            Ok(false) => return false,
+            Err(reason) => {
+                self.invalidate(reason);
+                if let Some(inventory) = &mut self.last_inventory {
+                    for update in changes.deleted_by_hand() {
+                        inventory.note_deleted(&update.collection, &update.key);
+                    }
+                }
+                return false;
             }
-            false
-        });
-        if admitted {
-            for update in step.updates {
-                self.shelves.entry(update.collection.clone()).or_default().apply(step.revision, update);
-            }
-            self.shorten_histories();
         }
-        admitted
+        for update in changes.updates {
+            self.collections.entry(update.collection.clone()).or_default().apply(changes.revision, update);
+        }
+        self.enforce_history_limit();
+        true
     }
 
-    fn invalidate(&mut self, doubt: Doubt) {
-        tracing::warn!(revision = self.position.revision(), "refilling the storage cache and ending watches: {doubt}");
+    fn invalidate(&mut self, reason: InvalidationReason) {
+        tracing::warn!(revision = self.position.revision(), "refilling the storage cache and ending watches: {reason}");
         self.last_inventory = Some(self.inventory());
-        self.empty(Phase::Cold);
+        self.empty(Phase::Unloaded);
     }
 
     fn empty(&mut self, phase: Phase) {
         self.phase = phase;
         self.generation += 1;
-        for shelf in self.shelves.values_mut() {
-            shelf.watchers.reset();
-            shelf.contents = Arc::default();
-            shelf.history = History::default();
+        for cached in self.collections.values_mut() {
+            cached.watchers.reset();
+            cached.contents = Arc::default();
+            cached.history = History::default();
         }
     }
 }
 
-impl Shelf {
-    fn apply(&mut self, revision: Revision, update: Update) {
-        let Update { key, entry, .. } = update;
+impl CachedCollection {
+    fn apply(&mut self, revision: Revision, update: ObjectUpdate) {
+        let ObjectUpdate { key, entry, .. } = update;
         if self.contents.revision_of(&key) == Some(revision) {
             return;
         }
         let current = entry.object().cloned();
         let previous = Arc::make_mut(&mut self.contents).set(key, entry);
         self.report_size();
-        if let Some(transition) = Transition::new(revision, previous, current).map(Arc::new) {
-            let overflowed = self.watchers.announce(&transition);
+        if let Some(event) = CacheEvent::new(revision, previous, current).map(Arc::new) {
+            let overflowed = self.watchers.dispatch(&event);
             if let Some(metrics) = &self.metrics {
                 metrics.terminated_watchers.inc_by(overflowed);
             }
-            self.history.push(transition, Instant::now());
+            self.history.push(event, Instant::now());
         }
     }
 

@@ -22,10 +22,11 @@ struct Fixture {
 
 impl Fixture {
     fn new() -> Self {
-        let (cache, layout) = (Arc::new(Cache::default()), Layout::new("/t").unwrap());
+        let cache = Arc::new(Cache::default());
+        let layout = Layout::new("/t").unwrap();
         let metrics = Metrics::register(&prometheus::Registry::new()).unwrap().collection("g", "p");
-        cache.report(&COLLECTION.into(), metrics.clone());
-        cache.install(Image::new(1));
+        cache.set_metrics(&COLLECTION.into(), metrics.clone());
+        cache.install(InitialState::new(1));
         Fixture { cache, layout, metrics }
     }
 
@@ -35,11 +36,11 @@ impl Fixture {
         let record =
             |key| Record { key: self.layout.object_key(COLLECTION, key), value: value.clone(), revision, version: 1 };
         let events: Vec<_> = keys.iter().copied().map(record).map(Event::Put).collect();
-        assert!(self.cache.apply(Step::decode_all(&self.layout, &events)));
+        assert!(self.cache.apply(RevisionChanges::decode_all(&self.layout, &events)));
         revision
     }
 
-    fn churn(&self, times: usize, value: &Bytes) -> Revision {
+    fn put_repeatedly(&self, times: usize, value: &Bytes) -> Revision {
         (0..times).map(|_| self.put(&["ns/a"], value)).max().unwrap()
     }
 
@@ -70,13 +71,14 @@ fn large() -> Bytes {
 #[tokio::test]
 async fn a_slow_watcher_gets_whole_revisions_without_a_gap_and_is_ended() {
     let fixture = Fixture::new();
-    let (mut slow, mut quick) = (fixture.caught_up_watch(), fixture.caught_up_watch());
-    let filled = fixture.churn(4_999, &object(""));
+    let mut slow = fixture.caught_up_watch();
+    let mut quick = fixture.caught_up_watch();
+    let filled = fixture.put_repeatedly(4_999, &object(""));
     drain(&mut quick);
     let double = fixture.put(&["ns/a", "ns/b"], &object(""));
-    let last = fixture.churn(2, &object(""));
+    let last = fixture.put_repeatedly(2, &object(""));
     assert_eq!(drain(&mut slow), (2..=filled).chain([double, double]).collect::<Vec<_>>());
-    let later = fixture.churn(1, &object(""));
+    let later = fixture.put_repeatedly(1, &object(""));
     assert_eq!(slow.bookmark(), None);
     assert_eq!(slow.next().await.unwrap_err(), WatchEnd::TooSlow);
     assert_eq!(drain(&mut quick), [double, double, last - 1, last, later]);
@@ -87,7 +89,7 @@ async fn a_slow_watcher_gets_whole_revisions_without_a_gap_and_is_ended() {
 async fn queues_and_history_are_bounded_in_bytes() {
     let fixture = Fixture::new();
     let mut watch = fixture.caught_up_watch();
-    let last = fixture.churn(70, &large());
+    let last = fixture.put_repeatedly(70, &large());
     assert_eq!(drain(&mut watch).len(), 17);
     assert_eq!(watch.next().await.unwrap_err(), WatchEnd::TooSlow);
     assert_eq!(fixture.watch(WatchStart::After(1)).err(), Some(Error::Expired { requested: 1, oldest: last - 63 }));
@@ -96,9 +98,9 @@ async fn queues_and_history_are_bounded_in_bytes() {
 #[test]
 fn a_backlog_may_build_behind_initial_events() {
     let fixture = Fixture::new();
-    let first = fixture.churn(1, &object(""));
+    let first = fixture.put_repeatedly(1, &object(""));
     let mut watch = fixture.watch(WatchStart::Snapshot(Freshness::Cached)).unwrap();
-    let last = fixture.churn(6_000, &object(""));
+    let last = fixture.put_repeatedly(6_000, &object(""));
     assert_eq!(drain(&mut watch), [first].into_iter().chain(first..=last).collect::<Vec<_>>());
     assert_eq!(watch.bookmark(), Some(last));
 }
@@ -106,7 +108,7 @@ fn a_backlog_may_build_behind_initial_events() {
 #[tokio::test(start_paused = true)]
 async fn history_lasts_75_seconds_and_then_keeps_only_its_end() {
     let fixture = Fixture::new();
-    let last = fixture.churn(150, &object(""));
+    let last = fixture.put_repeatedly(150, &object(""));
     tokio::time::advance(Duration::from_secs(75)).await;
     fixture.cache.trim();
     assert_eq!(drain(&mut fixture.watch(WatchStart::After(1)).unwrap()).len(), 150);
@@ -156,15 +158,15 @@ fn a_change_visits_only_watchers_that_may_match_and_are_still_there() {
     };
     let watches: Vec<_> = (0..100).map(each).collect();
     let changed = Encoded::from_stored("ns0/n0".into(), 2, &object("shared=1,own=0")).unwrap();
-    let change = Transition::new(2, None, Some(Arc::new(changed))).unwrap();
-    let visited = || fixture.cache.state.read().shelves[COLLECTION].watchers.candidates(&change).count();
+    let change = CacheEvent::new(2, None, Some(Arc::new(changed))).unwrap();
+    let visited = || fixture.cache.state.read().collections[COLLECTION].watchers.candidates(&change).count();
     assert_eq!(visited(), 3);
     drop(watches);
     assert_eq!(visited(), 0);
 }
 
 #[test]
-fn a_watch_that_passes_over_many_objects_lets_others_run() {
+fn a_watch_yields_while_its_selector_skips_many_objects() {
     let fixture = Fixture::new();
     let keys = Vec::from_iter((0..1000).map(|index| format!("ns/{index}")));
     let revision = fixture.put(&Vec::from_iter(keys.iter().map(String::as_str)), &object("a=1"));
@@ -196,39 +198,42 @@ fn large_value() -> Bytes {
 }
 
 #[test]
-fn the_largest_history_gives_way_to_the_others() {
-    let (fixture, value) = (Fixture::new(), large_value());
-    let held = |collection: &str| fixture.cache.state.read().shelves[collection].history.bytes();
+fn the_largest_history_is_evicted_first() {
+    let fixture = Fixture::new();
+    let value = large_value();
+    let stored = |collection: &str| fixture.cache.state.read().collections[collection].history.bytes();
     for (collection, times) in [("g/first", 60), ("g/quiet", 5), ("g/second", 60)] {
         for _ in 0..times {
-            let (key, revision) =
-                (fixture.layout.object_key(collection, "ns/a"), fixture.cache.progress().revision + 1);
+            let key = fixture.layout.object_key(collection, "ns/a");
+            let revision = fixture.cache.progress().revision + 1;
             let put = Event::Put(Record { key, value: value.clone(), revision, version: 1 });
-            assert!(fixture.cache.apply(Step::decode_all(&fixture.layout, &[put])));
+            assert!(fixture.cache.apply(RevisionChanges::decode_all(&fixture.layout, &[put])));
         }
     }
-    assert_eq!(["g/first", "g/quiet", "g/second"].map(|collection| held(collection) >> 20).iter().sum::<usize>(), 95);
-    assert_eq!(held("g/quiet") >> 20, 4);
+    assert_eq!(["g/first", "g/quiet", "g/second"].map(|collection| stored(collection) >> 20).iter().sum::<usize>(), 95);
+    assert_eq!(stored("g/quiet") >> 20, 4);
 }
 
 #[test]
-fn a_crowd_of_stalled_watches_is_cut_without_a_gap_and_a_short_backlog_is_not() {
-    let (fixture, value) = (Fixture::new(), Bytes::from_static(br#"{"apiVersion":"g/v1","metadata":{}}"#));
-    let last = fixture.churn(8000, &value);
-    let mut modest = fixture.watch(WatchStart::After(last - 10)).unwrap();
-    let mut crowd = Vec::from_iter((0..300).map(|_| fixture.watch(WatchStart::After(1)).unwrap()));
-    let cut =
-        crowd.iter_mut().map(drain).filter(|seen| seen.len() < 8000).inspect(|seen| assert_eq!(seen, &[2])).count();
-    assert!((40..50).contains(&cut), "{cut}");
-    assert_eq!(fixture.metrics.terminated_watchers.get(), cut as u64);
-    assert_eq!(drain(&mut modest).len(), 10);
+fn the_longest_backlogs_are_terminated_without_a_gap_and_a_short_one_is_not() {
+    let fixture = Fixture::new();
+    let value = Bytes::from_static(br#"{"apiVersion":"g/v1","metadata":{}}"#);
+    let last = fixture.put_repeatedly(8000, &value);
+    let mut recent = fixture.watch(WatchStart::After(last - 10)).unwrap();
+    let mut stalled = Vec::from_iter((0..300).map(|_| fixture.watch(WatchStart::After(1)).unwrap()));
+    let terminated =
+        stalled.iter_mut().map(drain).filter(|seen| seen.len() < 8000).inspect(|seen| assert_eq!(seen, &[2])).count();
+    assert!((40..50).contains(&terminated), "{terminated}");
+    assert_eq!(fixture.metrics.terminated_watchers.get(), terminated as u64);
+    assert_eq!(drain(&mut recent).len(), 10);
 }
 
 #[test]
-fn stalled_watches_do_not_keep_what_history_has_let_go() {
-    let (fixture, value) = (Fixture::new(), large_value());
+fn stalled_watches_do_not_retain_events_that_history_has_evicted() {
+    let fixture = Fixture::new();
+    let value = large_value();
     let mut stalled = [(); 2].map(|()| fixture.watch(NOW).unwrap());
-    fixture.churn(70, &value);
+    fixture.put_repeatedly(70, &value);
     fixture.cache.trim();
     assert_eq!(stalled.each_mut().map(|watch| drain(watch).len()), [1, 1]);
 }

@@ -1,4 +1,4 @@
-//! One reader's stream of changes, and the bounded queue behind it.
+//! One client's stream of events, and the bounded queue that feeds it.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -8,43 +8,52 @@ use futures::task::AtomicWaker;
 use machinery::encoded::{Encoded, Revision};
 use parking_lot::Mutex;
 
-use super::history::Transition;
+use super::history::CacheEvent;
 use super::{Items, Registration};
 
-/// What a reader that has caught up may fall behind by.
+/// How far a watcher may fall behind once it has caught up.
 const STEADY_BACKLOG: Backlog = Backlog { events: 5_000, bytes: 32 << 20 };
-/// What may build up behind initial or replayed events, until the reader first catches up.
+/// How much may be queued behind the initial or replayed events, until the watcher first catches up.
 const STARTING_BACKLOG: Backlog = Backlog { events: 100_000, bytes: 128 << 20 };
-/// Slots that an empty queue keeps allocated.
+/// How many slots an empty queue keeps allocated.
 const IDLE_CAPACITY: usize = 64;
 
+/// The type of a watch event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EventKind {
+    /// The object was created, or began to match the watch's filter.
     Added,
+    /// The object changed, and matches the filter both before and after.
     Modified,
+    /// The object was deleted, or stopped matching the filter.
     Deleted,
 }
 
+/// What a [`Watch`] delivers.
 #[derive(Clone, Debug)]
 pub enum WatchItem {
+    /// A change to an object, or one of the initial objects.
     Event(EventKind, Arc<Encoded>),
-    /// Comes once, after a snapshot's objects, even if it has none.
+    /// Marks the end of the initial events, and gives their revision. It comes once, even if there were none.
     InitialEventsEnd(Revision),
 }
 
+/// Why a watch ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum WatchEnd {
-    /// What was returned before it has no gap.
+    /// The watcher's backlog exceeded a limit. The events that were delivered before have no gap.
     #[error("the watch fell too far behind")]
     TooSlow,
+    /// The cache was invalidated or the store has stopped. Undelivered events were dropped.
     #[error("the cache was rebuilt or the store has stopped")]
     Reset,
 }
 
+/// A stream of events for the objects that match a filter. Dropping it ends the watch.
 pub struct Watch {
     registration: Registration,
     queue: Arc<Queue>,
-    /// The rest of the snapshot, and its revision.
+    /// The initial objects that have not been delivered yet, and their revision.
     initial: Option<(Items, Revision)>,
 }
 
@@ -53,14 +62,14 @@ impl Watch {
         Watch { registration, queue, initial }
     }
 
-    /// Safe to cancel: no item is lost.
+    /// Waits for the next item. Cancelling the call loses no item.
     pub async fn next(&mut self) -> Result<WatchItem, WatchEnd> {
         std::future::poll_fn(|context| self.poll_next(context)).await
     }
 
-    /// Once it has ended, it goes on saying so.
+    /// Polls for the next item. Once the watch has ended, every call returns the same error.
     pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<WatchItem, WatchEnd>> {
-        // A selector may pass over many objects, and others share this thread.
+        // A selector may skip many objects, so the search yields to the other tasks on this thread.
         if self.initial.as_mut().is_some_and(|(items, _)| !items.prepare()) {
             context.waker().wake_by_ref();
             return Poll::Pending;
@@ -69,30 +78,30 @@ impl Watch {
         self.take().transpose().map_or(Poll::Pending, Poll::Ready)
     }
 
-    /// What is ready now, without the end.
+    /// Returns the next item if one is ready, and ignores the end of the watch.
     #[cfg(test)]
     pub fn try_next(&mut self) -> Option<WatchItem> {
         self.take().ok().flatten()
     }
 
-    /// A revision through which everything has been returned. `None` during the initial events
-    /// and after the end.
+    /// Returns a revision through which every event has been delivered. Returns `None` during the initial events and
+    /// after the watch has ended.
     pub fn bookmark(&mut self) -> Option<Revision> {
         if self.initial.is_some() {
             return None;
         }
-        // Read first: a revision is announced only after its events are queued.
-        let announced = self.registration.cache.progress().revision;
+        // The revision is read before the queue, because it is published only after its events are queued.
+        let published = self.registration.cache.progress().revision;
         let state = self.queue.state.lock();
         match state.events.front() {
             Some((_, undelivered)) => Some(undelivered.revision() - 1),
-            None => state.end.is_none().then_some(announced),
+            None => state.end.is_none().then_some(published),
         }
     }
 
     fn take(&mut self) -> Result<Option<WatchItem>, WatchEnd> {
         let Some((items, revision)) = &mut self.initial else {
-            return Ok(self.queue.pop()?.map(|(kind, change)| WatchItem::Event(kind, change.object_for(kind))));
+            return Ok(self.queue.pop()?.map(|(kind, event)| WatchItem::Event(kind, event.object_for(kind))));
         };
         if self.queue.state.lock().end == Some(WatchEnd::Reset) {
             return Err(WatchEnd::Reset);
@@ -106,16 +115,19 @@ impl Watch {
     }
 }
 
+/// The size of a watcher's queue.
 #[derive(Clone, Copy)]
 pub struct Backlog {
     pub events: usize,
     pub bytes: usize,
 }
 
-type Queued = (EventKind, Arc<Transition>);
+type Queued = (EventKind, Arc<CacheEvent>);
 
+/// The error for an event that does not fit in a watcher's queue.
 pub struct Overflow;
 
+/// The events that one watcher has not received yet.
 pub struct Queue {
     state: Mutex<QueueState>,
     reader: AtomicWaker,
@@ -129,65 +141,69 @@ struct QueueState {
 }
 
 impl Queue {
+    /// Returns a queue that starts with the `replayed` events.
     pub fn new(replayed: impl Iterator<Item = Queued>) -> Self {
         let events: VecDeque<_> = replayed.collect();
-        let bytes = events.iter().map(|(_, change)| change.size()).sum();
+        let bytes = events.iter().map(|(_, event)| event.size()).sum();
         let allowed = Backlog { events: events.len() + STARTING_BACKLOG.events, bytes: bytes + STARTING_BACKLOG.bytes };
         Queue { state: Mutex::new(QueueState { events, bytes, allowed, end: None }), reader: AtomicWaker::new() }
     }
 
-    /// Fails once, with the first change that does not fit. Nothing is queued after that.
-    pub fn push(&self, kind: EventKind, change: &Arc<Transition>) -> Result<(), Overflow> {
+    /// Queues an event. This fails once, for the first event that does not fit, and nothing is queued after that.
+    pub fn push(&self, kind: EventKind, event: &Arc<CacheEvent>) -> Result<(), Overflow> {
         let mut state = self.state.lock();
         if state.end.is_some() {
             return Ok(());
         }
         let is_full = state.events.len() >= state.allowed.events || state.bytes >= state.allowed.bytes;
-        // A client resumes after the last revision that it saw, so none may be cut in two.
-        if is_full && state.events.back().is_some_and(|(_, last)| last.revision() != change.revision()) {
+        // A client resumes after the last revision that it saw, so it must get all events of a revision or none.
+        if is_full && state.events.back().is_some_and(|(_, last)| last.revision() != event.revision()) {
             state.end = Some(WatchEnd::TooSlow);
             return Err(Overflow);
         }
-        state.bytes += change.size();
-        state.events.push_back((kind, change.clone()));
+        state.bytes += event.size();
+        state.events.push_back((kind, event.clone()));
         drop(state);
         self.reader.wake();
         Ok(())
     }
 
-    /// The oldest revision that is queued, and the memory that the queue takes.
+    /// Returns the oldest queued revision and the memory that the queue takes, or `None` if the queue is empty.
     pub fn backlog(&self) -> Option<(Revision, Backlog)> {
         let state = self.state.lock();
         let (_, oldest) = state.events.front()?;
         Some((oldest.revision(), Backlog { events: state.events.capacity(), bytes: state.bytes }))
     }
 
-    /// Ends the watch after its oldest revision, part of which may have been read. False if it had ended already.
-    pub fn cut(&self) -> bool {
+    /// Ends the watch after the oldest queued revision, because the client may have read part of that revision.
+    /// Returns false if the watch had already ended or its queue is empty.
+    pub fn terminate(&self) -> bool {
         let mut state = self.state.lock();
-        let oldest = state.events.front().map(|(_, change)| change.revision());
+        let oldest = state.events.front().map(|(_, event)| event.revision());
         let Some(oldest) = oldest else { return false };
-        state.events.retain(|(_, change)| change.revision() == oldest);
+        state.events.retain(|(_, event)| event.revision() == oldest);
         state.events.shrink_to_fit();
-        state.bytes = state.events.iter().map(|(_, change)| change.size()).sum();
+        state.bytes = state.events.iter().map(|(_, event)| event.size()).sum();
         state.end.replace(WatchEnd::TooSlow).is_none()
     }
 
-    /// Drops what is queued too, as it comes from a cache that is no longer trusted.
+    /// Ends the watch and drops the queued events, because they come from a cache that is no longer trusted.
     pub fn reset(&self) {
         let mut state = self.state.lock();
-        (state.events, state.bytes, state.end) = (VecDeque::new(), 0, Some(WatchEnd::Reset));
+        state.events = VecDeque::new();
+        state.bytes = 0;
+        state.end = Some(WatchEnd::Reset);
         self.reader.wake();
     }
 
     fn pop(&self) -> Result<Option<Queued>, WatchEnd> {
         let mut state = self.state.lock();
-        let Some((kind, change)) = state.events.pop_front() else {
+        let Some((kind, event)) = state.events.pop_front() else {
             state.allowed = STEADY_BACKLOG;
             state.events.shrink_to(IDLE_CAPACITY);
             return state.end.map_or(Ok(None), Err);
         };
-        state.bytes -= change.size();
-        Ok(Some((kind, change)))
+        state.bytes -= event.size();
+        Ok(Some((kind, event)))
     }
 }

@@ -1,24 +1,25 @@
-//! A collection's watchers, filed so that a change visits few that it cannot concern.
+//! A collection's watchers, grouped in buckets so that an event is checked against few watchers that it cannot match.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use machinery::selector::Filter;
 
-use super::history::Transition;
-use super::term::Term;
+use super::history::CacheEvent;
+use super::index_value::IndexValue;
 use super::watch::Queue;
 
-/// What every match of a watcher's filter has.
+/// The index values that every object has which matches the filter of a watcher in the bucket.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Anchor {
-    namespace: Option<Term>,
-    name_or_label: Option<Term>,
+struct BucketKey {
+    namespace: Option<IndexValue>,
+    name_or_label: Option<IndexValue>,
 }
 
+/// Identifies a watcher, so that it can be removed.
 #[derive(Clone, Copy)]
-pub struct Ticket {
-    anchor: Anchor,
+pub struct WatcherId {
+    bucket: BucketKey,
     id: u64,
 }
 
@@ -27,70 +28,77 @@ pub(super) struct Watcher {
     queue: Arc<Queue>,
 }
 
+/// The watchers of one collection.
 #[derive(Default)]
 pub struct Watchers {
-    filed: HashMap<Anchor, HashMap<u64, Watcher>>,
-    /// Never reused, so that a ticket from before a reset removes nobody else.
+    buckets: HashMap<BucketKey, HashMap<u64, Watcher>>,
+    /// IDs are never reused, so that removing a watcher from before a reset cannot remove another one.
     last_id: u64,
 }
 
 impl Watchers {
-    pub fn add(&mut self, filter: Filter, queue: Arc<Queue>) -> Ticket {
-        let namespace = filter.only_namespace().map(Term::namespace);
-        let equalities = Term::required_by(&filter).into_iter().filter(|terms| terms.len() == 1).flatten();
-        // The least crowded label is the likeliest to tell this watcher from the others.
-        let anchor = equalities
-            .map(|term| Anchor { namespace, name_or_label: Some(term) })
-            .min_by_key(|anchor| self.filed.get(anchor).map_or(0, HashMap::len))
-            .unwrap_or(Anchor { namespace, name_or_label: None });
+    /// Adds a watcher whose events go to `queue`.
+    pub fn add(&mut self, filter: Filter, queue: Arc<Queue>) -> WatcherId {
+        let namespace = filter.only_namespace().map(IndexValue::namespace);
+        let equalities = IndexValue::required_by(&filter).into_iter().filter(|values| values.len() == 1).flatten();
+        // The label with the fewest watchers is the most likely to tell this watcher from the others.
+        let bucket = equalities
+            .map(|value| BucketKey { namespace, name_or_label: Some(value) })
+            .min_by_key(|bucket| self.buckets.get(bucket).map_or(0, HashMap::len))
+            .unwrap_or(BucketKey { namespace, name_or_label: None });
         self.last_id += 1;
-        self.filed.entry(anchor).or_default().insert(self.last_id, Watcher { filter, queue });
-        Ticket { anchor, id: self.last_id }
+        self.buckets.entry(bucket).or_default().insert(self.last_id, Watcher { filter, queue });
+        WatcherId { bucket, id: self.last_id }
     }
 
-    pub fn remove(&mut self, ticket: Ticket) {
-        if let Some(watchers) = self.filed.get_mut(&ticket.anchor) {
-            watchers.remove(&ticket.id);
+    /// Removes a watcher, if it is still there.
+    pub fn remove(&mut self, watcher_id: WatcherId) {
+        if let Some(watchers) = self.buckets.get_mut(&watcher_id.bucket) {
+            watchers.remove(&watcher_id.id);
             if watchers.is_empty() {
-                self.filed.remove(&ticket.anchor);
+                self.buckets.remove(&watcher_id.bucket);
             }
         }
     }
 
+    /// The queues of all watchers.
     pub fn queues(&self) -> impl Iterator<Item = &Queue> {
-        self.filed.values().flat_map(HashMap::values).map(|watcher| &*watcher.queue)
+        self.buckets.values().flat_map(HashMap::values).map(|watcher| &*watcher.queue)
     }
 
+    /// Ends and removes all watchers.
     pub fn reset(&mut self) {
-        for watcher in std::mem::take(&mut self.filed).values().flat_map(HashMap::values) {
+        for watcher in std::mem::take(&mut self.buckets).values().flat_map(HashMap::values) {
             watcher.queue.reset();
         }
     }
 
-    /// Queues the change for those who see it. Returns how many it ended as too slow.
-    pub fn announce(&self, change: &Arc<Transition>) -> u64 {
-        if self.filed.is_empty() {
+    /// Queues the event for every watcher whose filter it matches. Returns how many watchers it ended as too slow.
+    pub fn dispatch(&self, event: &Arc<CacheEvent>) -> u64 {
+        if self.buckets.is_empty() {
             return 0;
         }
         let mut overflowed = 0;
-        for watcher in self.candidates(change) {
-            if let Some(kind) = change.kind_for(&watcher.filter) {
-                overflowed += u64::from(watcher.queue.push(kind, change).is_err());
+        for watcher in self.candidates(event) {
+            if let Some(kind) = event.kind_for(&watcher.filter) {
+                overflowed += u64::from(watcher.queue.push(kind, event).is_err());
             }
         }
         overflowed
     }
 
-    pub(super) fn candidates(&self, change: &Transition) -> impl Iterator<Item = &Watcher> {
-        let objects = change.previous().into_iter().chain(change.current());
-        let mut terms: Vec<_> = objects.flat_map(|object| Term::all_of(object)).map(Some).chain([None]).collect();
-        terms.sort_unstable();
-        terms.dedup();
-        let namespaces = [None, Some(Term::namespace(change.namespace()))];
-        terms
+    /// The watchers in the buckets of the object's old and new index values.
+    pub(super) fn candidates(&self, event: &CacheEvent) -> impl Iterator<Item = &Watcher> {
+        let objects = event.previous().into_iter().chain(event.current());
+        let mut values: Vec<_> =
+            objects.flat_map(|object| IndexValue::name_and_labels_of(object)).map(Some).chain([None]).collect();
+        values.sort_unstable();
+        values.dedup();
+        let namespaces = [None, Some(IndexValue::namespace(event.namespace()))];
+        values
             .into_iter()
-            .flat_map(move |name_or_label| namespaces.map(|namespace| Anchor { namespace, name_or_label }))
-            .filter_map(|anchor| self.filed.get(&anchor))
+            .flat_map(move |name_or_label| namespaces.map(|namespace| BucketKey { namespace, name_or_label }))
+            .filter_map(|bucket| self.buckets.get(&bucket))
             .flat_map(HashMap::values)
     }
 }

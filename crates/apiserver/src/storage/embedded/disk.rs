@@ -19,29 +19,32 @@ const RECORDS: TableDefinition<'_, &[u8], &[u8]> = TableDefinition::new("records
 const COUNTERS: TableDefinition<'_, &[u8], u64> = TableDefinition::new("counters");
 const REVISION: &[u8] = b"revision";
 
-/// As in etcd: to a client, resourceVersion 0 means "any".
+/// The first revision is 1, as in etcd, because resourceVersion 0 means "any" to a client.
 const FIRST_REVISION: Revision = 1;
-/// Small, because reads are served from the watch cache.
+/// redb's page cache is small, because reads are served from the watch cache.
 const PAGE_CACHE_BYTES: usize = 8 << 20;
 const SCAN_PAGE_BYTES: usize = 1 << 20;
 
+/// The open redb file and its current revision.
 pub struct Disk {
     database: Database,
     revision: Revision,
 }
 
 impl Disk {
-    /// Makes an empty store of an empty file.
+    /// Initializes an empty file as an empty store.
     pub fn create(file: File) -> Result<Self, redb::Error> {
-        Self::of(Database::builder().set_cache_size(PAGE_CACHE_BYTES).create_with_backend(FileBackend::new(file))?)
+        Self::from_database(
+            Database::builder().set_cache_size(PAGE_CACHE_BYTES).create_with_backend(FileBackend::new(file))?,
+        )
     }
 
     /// Locks the file, and recovers it if it was not closed. A missing or empty file is an error.
     pub fn open(path: &Path) -> Result<Self, redb::Error> {
-        Self::of(Database::builder().set_cache_size(PAGE_CACHE_BYTES).open(path)?)
+        Self::from_database(Database::builder().set_cache_size(PAGE_CACHE_BYTES).open(path)?)
     }
 
-    fn of(database: Database) -> Result<Self, redb::Error> {
+    fn from_database(database: Database) -> Result<Self, redb::Error> {
         if database.begin_read()?.list_tables()?.next().is_none() {
             let transaction = database.begin_write()?;
             transaction.open_table(RECORDS)?;
@@ -53,36 +56,41 @@ impl Disk {
         Ok(Disk { database, revision })
     }
 
+    /// The revision of the last committed write.
     pub fn revision(&self) -> Revision {
         self.revision
     }
 
+    /// Reads one key.
     pub fn get(&self, key: &[u8]) -> Result<Option<Record>, redb::Error> {
         let records = self.database.begin_read()?.open_table(RECORDS)?;
         records.get(key)?.map(|stored| decode(key, stored.value(), false)).transpose()
     }
 
-    /// Later writes do not show in the cursor.
-    pub fn cursor(&self, keys: &Range<Bytes>, keys_only: bool) -> Result<Cursor, redb::Error> {
+    /// Starts a scan of `keys`. The scan does not see later writes.
+    pub fn cursor(&self, keys: &Range<Bytes>, keys_only: bool) -> Result<ScanCursor, redb::Error> {
         let records = self.database.begin_read()?.open_table(RECORDS)?;
         let end = (&keys.end).max(&keys.start);
-        Ok(Cursor { range: records.range_owned(&*keys.start..&**end)?, keys_only })
+        Ok(ScanCursor { range: records.range_owned(&*keys.start..&**end)?, keys_only })
     }
 
-    /// Gives each write that succeeds its own revision, and syncs once for all of them.
+    /// Gives each write that succeeds its own revision, and syncs once for all of them. Returns the result of each
+    /// write, and the events of those that succeeded.
     pub fn commit(&mut self, writes: &[Write]) -> Result<(Vec<Commit>, Vec<Event>), redb::Error> {
         let transaction = self.database.begin_write()?;
         let mut records = transaction.open_table(RECORDS)?;
-        let (mut revision, mut outcomes, mut events) = (self.revision, Vec::new(), Vec::new());
+        let mut revision = self.revision;
+        let mut results = Vec::new();
+        let mut events = Vec::new();
         for write in writes {
-            if held(&records, &write.key)?.map(|held| held.revision) != write.change.expected() {
-                outcomes.push(Commit::Conflict);
+            if without_value(&records, &write.key)?.map(|stored| stored.revision) != write.change.expected() {
+                results.push(Commit::Conflict);
                 continue;
             }
-            if let Some(expected) = &write.marker_expected
+            if let Some(expected) = &write.expected_marker_value
                 && record(&records, &write.marker_key, false)?.is_none_or(|marker| marker.value != expected)
             {
-                outcomes.push(Commit::Outdated);
+                results.push(Commit::Outdated);
                 continue;
             }
             revision += 1;
@@ -94,7 +102,7 @@ impl Disk {
                 }
             });
             events.push(put(&mut records, &write.marker_key, &write.marker_value, revision)?);
-            outcomes.push(Commit::Done(revision));
+            results.push(Commit::Done(revision));
         }
         drop(records);
         if events.is_empty() {
@@ -104,19 +112,21 @@ impl Disk {
             transaction.commit()?;
             self.revision = revision;
         }
-        Ok((outcomes, events))
+        Ok((results, events))
     }
 }
 
-pub struct Cursor {
+/// A scan in progress.
+pub struct ScanCursor {
     range: OwnedRange<&'static [u8], &'static [u8]>,
     keys_only: bool,
 }
 
-impl Cursor {
-    /// Empty at the end.
+impl ScanCursor {
+    /// Reads the next page, which is empty at the end of the scan.
     pub fn next_page(&mut self) -> Result<Vec<Record>, redb::Error> {
-        let (mut page, mut bytes) = (Vec::new(), 0);
+        let mut page = Vec::new();
+        let mut bytes = 0;
         while bytes < SCAN_PAGE_BYTES
             && let Some((key, stored)) = self.range.next().transpose()?
         {
@@ -129,8 +139,8 @@ impl Cursor {
 
 type Records<'a> = Table<'a, &'static [u8], &'static [u8]>;
 
-/// The record without its value.
-fn held(records: &Records<'_>, key: &[u8]) -> Result<Option<Record>, redb::Error> {
+/// Reads a key's revision and version, and leaves its value empty.
+fn without_value(records: &Records<'_>, key: &[u8]) -> Result<Option<Record>, redb::Error> {
     record(records, key, true)
 }
 
@@ -139,7 +149,7 @@ fn record(records: &Records<'_>, key: &[u8], keys_only: bool) -> Result<Option<R
 }
 
 fn put(records: &mut Records<'_>, key: &Bytes, value: &Bytes, revision: Revision) -> Result<Event, redb::Error> {
-    let version = held(records, key)?.map_or(0, |held| held.version) + 1;
+    let version = without_value(records, key)?.map_or(0, |stored| stored.version) + 1;
     records.insert(&**key, &*[&revision.to_be_bytes(), &version.to_be_bytes(), &**value].concat())?;
     Ok(Event::Put(Record { key: key.clone(), value: value.clone(), revision, version }))
 }

@@ -6,26 +6,30 @@ use machinery::encoded::Revision;
 
 use crate::storage::backend::{BackendError, Event};
 
-/// Several commits' worth. The only reader is the cache, which keeps the real history.
+/// The log holds only a few batches of writes, because its only reader is the cache, which keeps the real history.
 const MAX_BYTES: usize = 16 << 20;
 const MAX_EVENTS: usize = 8192;
 
-pub struct Log {
+/// The latest events, oldest first.
+pub struct EventLog {
     events: VecDeque<Event>,
     bytes: usize,
-    /// Every event after this revision is held.
+    /// The log has every event after this revision.
     start: Revision,
 }
 
-impl Log {
+impl EventLog {
+    /// Returns an empty log for a store that is at revision `start`.
     pub fn starting_after(start: Revision) -> Self {
-        Log { events: VecDeque::new(), bytes: 0, start }
+        EventLog { events: VecDeque::new(), bytes: 0, start }
     }
 
+    /// The revision of the newest event.
     pub fn revision(&self) -> Revision {
         self.events.back().map_or(self.start, Event::revision)
     }
 
+    /// Adds events, and evicts the oldest ones that exceed the limits.
     pub fn append(&mut self, events: Vec<Event>) {
         self.bytes += events.iter().map(size).sum::<usize>();
         self.events.extend(events);
@@ -37,6 +41,7 @@ impl Log {
         }
     }
 
+    /// Returns the events after `revision`, or fails if the log does not cover that revision.
     pub fn after(&self, revision: Revision) -> Result<impl Iterator<Item = &Event>, BackendError> {
         if !(self.start..=self.revision()).contains(&revision) {
             return Err(BackendError::OutOfHistory);

@@ -19,51 +19,56 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use self::disk::Disk;
-use self::log::Log;
-use self::worker::{Reply, Request, Worker, unavailable};
+use self::log::EventLog;
+use self::worker::{Command, Reply, Worker, unavailable};
 use super::OpenError;
-use super::backend::{Backend, BackendError, Batches, Commit, Event, Lookup, Scan, Snapshot, Write};
+use super::backend::{Backend, BackendError, Batches, Commit, Event, Lookup, Scan, ScanResult, Write};
 
+/// The name of the store's file in the data directory.
 pub const FILE_NAME: &str = "objects.redb";
-/// etcd's default limit, so that whatever is stored here can move there.
+/// The largest value that can be stored. It is etcd's default limit, so that any embedded store can move to etcd.
 pub const MAX_VALUE_BYTES: usize = 3 << 19;
-const MAX_QUEUED_REQUESTS: usize = 1024;
+const MAX_QUEUED_COMMANDS: usize = 1024;
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// The embedded backend. It passes each call to the thread that owns the file.
 pub struct Embedded {
-    requests: mpsc::Sender<Request>,
-    log: watch::Receiver<Log>,
+    commands: mpsc::Sender<Command>,
+    log: watch::Receiver<EventLog>,
 }
 
 impl Embedded {
+    /// Opens or creates the store in `data_dir`. The file is closed when `stop` is cancelled.
     pub fn open(data_dir: &Path, stop: &CancellationToken) -> Result<Self, OpenError> {
         let path = data_dir.join(FILE_NAME);
         create::create_if_absent(data_dir).map_err(|error| open_error(data_dir, data_dir, error))?;
         let disk = Disk::open(&path).map_err(|error| open_error(data_dir, &path, error))?;
-        let (log_writer, log) = watch::channel(Log::starting_after(disk.revision()));
-        let (requests, received) = mpsc::channel(MAX_QUEUED_REQUESTS);
+        let (log_writer, log) = watch::channel(EventLog::starting_after(disk.revision()));
+        let (commands, received) = mpsc::channel(MAX_QUEUED_COMMANDS);
         let worker = Worker::new(path, disk, log_writer);
         let thread = std::thread::Builder::new().name("embedded-store".to_owned());
         thread.spawn(move || worker.run(received)).map_err(|error| OpenError::file(data_dir, error))?;
 
-        let (stop, stopper) = (stop.clone(), requests.clone());
+        let stop = stop.clone();
+        let stopper = commands.clone();
         tokio::spawn(async move {
             stop.cancelled().await;
-            let _ = stopper.send(Request::Stop).await;
+            let _ = stopper.send(Command::Stop).await;
         });
-        Ok(Embedded { requests, log })
+        Ok(Embedded { commands, log })
     }
 
-    /// `unanswered` makes the error for a request that was queued and got no reply.
-    async fn ask<T>(
+    /// Sends a command to the worker and waits for the reply. `unanswered` makes the error for a command that was
+    /// queued and got no reply.
+    async fn send<T>(
         &self,
-        request: impl FnOnce(Reply<T>) -> Request,
+        command: impl FnOnce(Reply<T>) -> Command,
         unanswered: fn(String) -> BackendError,
     ) -> Result<T, BackendError> {
         let deadline = Instant::now() + CALL_TIMEOUT;
-        let slot = timeout_at(deadline, self.requests.reserve()).await.map_err(|_| unavailable("too busy"))?;
+        let slot = timeout_at(deadline, self.commands.reserve()).await.map_err(|_| unavailable("too busy"))?;
         let (reply, answer) = oneshot::channel();
-        slot.map_err(|_| unavailable("stopped"))?.send(request(reply));
+        slot.map_err(|_| unavailable("stopped"))?.send(command(reply));
         match timeout_at(deadline, answer).await {
             Ok(Ok(answer)) => answer,
             Ok(Err(_)) | Err(_) => Err(unanswered("the embedded store did not answer".to_owned())),
@@ -86,25 +91,25 @@ fn open_error(data_dir: &Path, path: &Path, error: redb::Error) -> OpenError {
 #[async_trait]
 impl Backend for Embedded {
     async fn get(&self, key: Bytes, at: Option<Revision>) -> Result<Lookup, BackendError> {
-        self.ask(|reply| Request::Get(key, at, reply), BackendError::Unavailable).await
+        self.send(|reply| Command::Get(key, at, reply), BackendError::Unavailable).await
     }
 
-    async fn scan(&self, scan: Scan) -> Result<Snapshot, BackendError> {
-        let (revision, cursor) = self.ask(|reply| Request::Scan(scan, reply), BackendError::Unavailable).await?;
+    async fn scan(&self, scan: Scan) -> Result<ScanResult, BackendError> {
+        let (revision, cursor) = self.send(|reply| Command::Scan(scan, reply), BackendError::Unavailable).await?;
         let pages = stream::try_unfold(cursor, |mut cursor| async move {
             let reading = tokio::task::spawn_blocking(move || (cursor.next_page(), cursor));
             let (page, cursor) = reading.await.map_err(unavailable)?;
             let page = page.map_err(unavailable)?;
             Ok((!page.is_empty()).then_some((page, cursor)))
         });
-        Ok(Snapshot { revision, pages: pages.boxed() })
+        Ok(ScanResult { revision, pages: pages.boxed() })
     }
 
     async fn write(&self, write: Write) -> Result<Commit, BackendError> {
         if write.change.value().is_some_and(|value| value.len() > MAX_VALUE_BYTES) {
             return Err(BackendError::TooLarge);
         }
-        self.ask(|reply| Request::Write(write, reply), BackendError::UnknownOutcome).await
+        self.send(|reply| Command::Write(write, reply), BackendError::UnknownOutcome).await
     }
 
     async fn watch(&self, keys: Range<Bytes>, after: Revision) -> Result<Batches<Event>, BackendError> {
@@ -118,7 +123,8 @@ impl Backend for Embedded {
         Ok(batches.boxed())
     }
 
-    /// A file that was not closed loses nothing, but the next start has to read all of it.
+    /// Waits for the worker to close the file. An unclosed file loses nothing, but the next start has to read all of
+    /// it.
     async fn closed(&self) {
         let _ = timeout(CALL_TIMEOUT, self.log.clone().wait_for(|_| false)).await;
     }

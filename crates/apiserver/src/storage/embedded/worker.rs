@@ -1,4 +1,4 @@
-//! The thread that owns the embedded store's file. Serving requests in turn makes them linearizable.
+//! The thread that owns the embedded store's file. It runs commands one at a time, which makes them linearizable.
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -7,66 +7,73 @@ use bytes::Bytes;
 use machinery::encoded::Revision;
 use tokio::sync::{mpsc, oneshot, watch};
 
-use super::disk::{Cursor, Disk};
-use super::log::Log;
+use super::disk::{Disk, ScanCursor};
+use super::log::EventLog;
 use crate::storage::backend::{BackendError, Commit, Lookup, Scan, Write};
 
 const MAX_BATCH_WRITES: usize = 256;
 const MAX_BATCH_BYTES: usize = 4 << 20;
 
+/// The channel for a command's result.
 pub type Reply<T> = oneshot::Sender<Result<T, BackendError>>;
 
-pub enum Request {
+/// A call to the backend, as it is sent to the worker.
+pub enum Command {
     Get(Bytes, Option<Revision>, Reply<Lookup>),
-    Scan(Scan, Reply<(Revision, Cursor)>),
+    Scan(Scan, Reply<(Revision, ScanCursor)>),
     Write(Write, Reply<Commit>),
     Stop,
 }
 
+/// The state of the thread that owns the file.
 pub struct Worker {
     path: PathBuf,
-    /// `None` after an I/O error: redb refuses all further work until it is opened again.
+    /// The open file. This is `None` after an I/O error, because redb refuses all work until the file is reopened.
     disk: Option<Disk>,
-    /// Dropped after `disk`, so its end says that the file is closed.
-    log: watch::Sender<Log>,
+    /// This field is dropped after `disk`, so the closing of the channel tells receivers that the file is closed.
+    log: watch::Sender<EventLog>,
 }
 
 impl Worker {
-    pub fn new(path: PathBuf, disk: Disk, log: watch::Sender<Log>) -> Self {
+    /// Returns a worker for `disk`, which is the file at `path`.
+    pub fn new(path: PathBuf, disk: Disk, log: watch::Sender<EventLog>) -> Self {
         Worker { path, disk: Some(disk), log }
     }
 
-    pub fn run(mut self, mut requests: mpsc::Receiver<Request>) {
+    /// Runs commands until it is told to stop. Writes that are queued together are committed with one sync.
+    pub fn run(mut self, mut commands: mpsc::Receiver<Command>) {
         let mut stopping = false;
-        while !stopping && let Some(first) = requests.blocking_recv() {
-            let (mut writes, mut replies, mut bytes) = (Vec::new(), Vec::new(), 0);
-            let waiting = std::iter::from_fn(|| requests.try_recv().ok());
-            // Reads may pass the writes gathered here, as none of those has been acknowledged.
-            for request in [first].into_iter().chain(waiting).take(MAX_BATCH_WRITES) {
-                match request {
-                    Request::Get(key, at, reply) => {
+        while !stopping && let Some(first) = commands.blocking_recv() {
+            let mut writes = Vec::new();
+            let mut replies = Vec::new();
+            let mut bytes = 0;
+            let waiting = std::iter::from_fn(|| commands.try_recv().ok());
+            // Reads may overtake the writes that are collected here, because none of those has been acknowledged.
+            for command in [first].into_iter().chain(waiting).take(MAX_BATCH_WRITES) {
+                match command {
+                    Command::Get(key, at, reply) => {
                         let get = |disk: &Disk| Ok(Lookup { revision: disk.revision(), record: disk.get(&key)? });
                         let _ = reply.send(self.read(at, get));
                     }
-                    Request::Scan(scan, reply) => {
+                    Command::Scan(scan, reply) => {
                         let open = |disk: &Disk| Ok((disk.revision(), disk.cursor(&scan.keys, scan.keys_only)?));
                         let _ = reply.send(self.read(scan.at, open));
                     }
-                    Request::Write(write, reply) => {
+                    Command::Write(write, reply) => {
                         bytes += write.change.value().map_or(0, Bytes::len);
                         writes.push(write);
                         replies.push(reply);
                     }
-                    Request::Stop => stopping = true,
+                    Command::Stop => stopping = true,
                 }
                 if bytes >= MAX_BATCH_BYTES {
                     break;
                 }
             }
             if !writes.is_empty() {
-                let outcomes = self.commit(&writes);
-                for (reply, outcome) in replies.into_iter().zip(outcomes) {
-                    let _ = reply.send(outcome);
+                let results = self.commit(&writes);
+                for (reply, result) in replies.into_iter().zip(results) {
+                    let _ = reply.send(result);
                 }
             }
         }
@@ -77,9 +84,10 @@ impl Worker {
             Some(disk) => disk,
             None => Disk::open(&self.path).map_err(unavailable)?,
         };
-        // A commit that reported failure may be found whole after recovery. Its events are gone.
+        // A commit that reported failure may turn out to be complete after recovery. The log lacks its events, so it
+        // starts anew.
         if disk.revision() != self.log.borrow().revision() {
-            self.log.send_replace(Log::starting_after(disk.revision()));
+            self.log.send_replace(EventLog::starting_after(disk.revision()));
         }
         Ok(self.disk.insert(disk))
     }
@@ -97,16 +105,18 @@ impl Worker {
     }
 
     fn commit(&mut self, writes: &[Write]) -> Vec<Result<Commit, BackendError>> {
-        let before = self.disk().map(|disk| (disk.revision(), disk.commit(writes)));
-        let error = match before {
-            Ok((_, Ok((outcomes, events)))) => {
-                self.log.send_modify(|log| log.append(events));
-                return outcomes.into_iter().map(Ok).collect();
-            }
-            Ok((revision, Err(error))) => self.recover(revision, error),
-            Err(error) => error,
+        let disk = match self.disk() {
+            Ok(disk) => disk,
+            Err(error) => return vec![Err(error); writes.len()],
         };
-        vec![Err(error); writes.len()]
+        let before = disk.revision();
+        match disk.commit(writes) {
+            Ok((results, events)) => {
+                self.log.send_modify(|log| log.append(events));
+                results.into_iter().map(Ok).collect()
+            }
+            Err(error) => vec![Err(self.recover(before, error)); writes.len()],
+        }
     }
 
     /// Opens the file again to learn whether a failed commit left it at the revision `before`.
@@ -130,6 +140,7 @@ impl Worker {
     }
 }
 
+/// The error for a call that the embedded store could not serve, and that wrote nothing.
 pub fn unavailable(error: impl std::fmt::Display) -> BackendError {
     BackendError::Unavailable(format!("the embedded store: {error}"))
 }

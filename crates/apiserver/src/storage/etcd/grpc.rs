@@ -16,22 +16,21 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::pongs::SparingPongs;
-
 const STREAM_WINDOW_BYTES: u32 = 4 << 20;
 const CONNECTION_WINDOW_BYTES: u32 = 16 << 20;
-/// A flag for compression, which is never asked for, and the message's length.
+/// The length of a message's prefix: one byte for compression, which is never requested, and four for the length.
 const PREFIX_BYTES: usize = 5;
-/// The most that etcd sends. A watch that catches up gets a thousand revisions in one message.
+/// The largest message that etcd sends. A watch that catches up gets a thousand revisions in one message.
 const MAX_MESSAGE_BYTES: usize = i32::MAX as usize;
-/// Room is made for this much of a message on the word of its prefix.
+/// The most memory that is reserved for a message before its bytes arrive, whatever length its prefix announces.
 const MAX_RESERVED_BYTES: usize = 8 << 20;
-/// etcd hangs up on a client that pings more often than every 5 s, or while it has no stream.
+/// etcd closes the connection of a client that pings more often than every 5 s, or that pings without an open stream.
 const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(10);
 const KEEP_ALIVE_TIMEOUT: Duration = Duration::from_secs(5);
-/// Makes a member that is cut off from its cluster refuse calls and end watches, rather than hang.
+/// This header makes a member that is cut off from its cluster refuse calls and end watches, rather than hang.
 const HAS_LEADER: HeaderName = HeaderName::from_static("hasleader");
 
+/// The gRPC status codes that the client distinguishes.
 pub mod code {
     pub const INVALID_ARGUMENT: u8 = 3;
     pub const PERMISSION_DENIED: u8 = 7;
@@ -40,15 +39,19 @@ pub mod code {
     pub const UNAUTHENTICATED: u8 = 16;
 }
 
+/// Why a gRPC call failed.
 #[derive(Debug, thiserror::Error)]
 pub enum CallError {
+    /// The request did not leave this process.
     #[error("{0}")]
     NotSent(h2::Error),
-    /// The connection or the reply was at fault.
+    /// The connection failed or the response was malformed. The server may have received the request.
     #[error("{0}")]
     Broken(String),
+    /// The server responded with a gRPC status other than OK.
     #[error("{message}")]
     Status { code: u8, message: String },
+    /// The response exceeds the limit that the caller gave.
     #[error("the reply is longer than the caller allows")]
     TooLong,
 }
@@ -57,7 +60,7 @@ fn broken(why: impl ToString) -> CallError {
     CallError::Broken(why.to_string())
 }
 
-/// It closes when its last clone and its last call are dropped.
+/// An HTTP/2 connection. It closes when its last clone and its last call are dropped.
 #[derive(Clone)]
 pub struct Connection {
     origin: Uri,
@@ -66,59 +69,67 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// `keep_alive` is for a connection that always has a call open.
+    /// Starts HTTP/2 on `socket`. Set `keep_alive` only for a connection that always has a call open.
     pub async fn over<S>(socket: S, origin: Uri, keep_alive: bool) -> Result<Self, h2::Error>
     where
         S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
     {
         let mut settings = h2::client::Builder::new();
         settings.initial_window_size(STREAM_WINDOW_BYTES).initial_connection_window_size(CONNECTION_WINDOW_BYTES);
-        let (requests, mut connection) = settings.enable_push(false).handshake(SparingPongs::new(socket)).await?;
+        let (requests, mut connection) = settings.enable_push(false).handshake(socket).await?;
         let driver = match connection.ping_pong().filter(|_| keep_alive) {
             None => tokio::spawn(async { drop(connection.await) }),
             Some(pings) => tokio::spawn(async {
                 tokio::select! {
                     _ = connection => {}
-                    () = until_silent(pings) => {}
+                    () = ping_until_unanswered(pings) => {}
                 }
             }),
         };
         Ok(Connection { origin, requests, driver: Arc::new(AbortOnDropHandle::new(driver)) })
     }
 
+    /// Whether the connection has ended.
     pub fn is_closed(&self) -> bool {
         self.driver.is_finished()
     }
 
+    /// Sends one message and returns the one response.
     pub async fn unary<A: Message + Default>(self, path: &'static str, request: &impl Message) -> Result<A, CallError> {
         self.unary_within(path, request, MAX_MESSAGE_BYTES).await
     }
 
-    /// Cancels the call as soon as the reply's prefix announces more than `max_bytes`.
+    /// Like [`Connection::unary`], but cancels the call as soon as the response announces more than `max_bytes`.
     pub async fn unary_within<A: Message + Default>(
         self,
         path: &'static str,
         request: &impl Message,
         max_bytes: usize,
     ) -> Result<A, CallError> {
-        let mut replies = self.call(path, request, true).await?;
-        replies.max_bytes = max_bytes;
-        let answer = replies.next().await?.ok_or_else(|| broken("the reply is empty"))?;
-        // Reading to the end finds the status, and spares the stream a reset.
-        replies.next::<A>().await?;
-        Ok(answer)
+        let mut responses = self.call(path, request, true).await?;
+        responses.max_bytes = max_bytes;
+        let response = responses.next().await?.ok_or_else(|| broken("the reply is empty"))?;
+        // Reading to the end checks the status, and avoids resetting the stream.
+        responses.next::<A>().await?;
+        Ok(response)
     }
 
-    /// Sends one message, and leaves the request open.
-    pub async fn stream(self, path: &'static str, request: &impl Message) -> Result<Replies, CallError> {
+    /// Sends one message and leaves the request open, so that the server can stream responses.
+    pub async fn stream(self, path: &'static str, request: &impl Message) -> Result<ResponseStream, CallError> {
         self.call(path, request, false).await
     }
 
-    async fn call(self, path: &'static str, message: &impl Message, is_last: bool) -> Result<Replies, CallError> {
+    async fn call(
+        self,
+        path: &'static str,
+        message: &impl Message,
+        is_last: bool,
+    ) -> Result<ResponseStream, CallError> {
         let mut uri = self.origin.into_parts();
         uri.path_and_query = Some(PathAndQuery::from_static(path));
         let mut request = http::Request::new(());
-        (*request.method_mut(), *request.uri_mut()) = (Method::POST, Uri::from_parts(uri).map_err(broken)?);
+        *request.method_mut() = Method::POST;
+        *request.uri_mut() = Uri::from_parts(uri).map_err(broken)?;
         for (name, value) in
             [(header::CONTENT_TYPE, "application/grpc"), (header::TE, "trailers"), (HAS_LEADER, "true")]
         {
@@ -138,9 +149,9 @@ impl Connection {
         if !head.status.is_success() {
             return Err(broken(format_args!("the answer is HTTP {}, not gRPC", head.status)));
         }
-        // A refusal has its status in the headers.
+        // A call that fails at once has its status in the headers instead of the trailers.
         status(&head.headers).unwrap_or(Ok(()))?;
-        Ok(Replies {
+        Ok(ResponseStream {
             body,
             unread: BytesMut::new(),
             max_bytes: MAX_MESSAGE_BYTES,
@@ -150,7 +161,7 @@ impl Connection {
     }
 }
 
-async fn until_silent(mut pings: PingPong) {
+async fn ping_until_unanswered(mut pings: PingPong) {
     loop {
         sleep(KEEP_ALIVE_INTERVAL).await;
         if !matches!(timeout(KEEP_ALIVE_TIMEOUT, pings.ping(Ping::opaque())).await, Ok(Ok(_))) {
@@ -169,7 +180,8 @@ fn status(headers: &HeaderMap) -> Option<Result<(), CallError>> {
     Some(Err(CallError::Status { code, message }))
 }
 
-pub struct Replies {
+/// The messages that the server sends for one call.
+pub struct ResponseStream {
     body: RecvStream,
     unread: BytesMut,
     max_bytes: usize,
@@ -177,8 +189,9 @@ pub struct Replies {
     _driver: Arc<AbortOnDropHandle<()>>,
 }
 
-impl Replies {
-    /// `None` once the server has ended the call well. Safe to cancel.
+impl ResponseStream {
+    /// Returns the next message, or `None` once the server has ended the call with status OK. Cancelling loses
+    /// nothing.
     pub async fn next<A: Message + Default>(&mut self) -> Result<Option<A>, CallError> {
         loop {
             if let Some(message) = take_message(&mut self.unread, self.max_bytes)? {
@@ -194,6 +207,7 @@ impl Replies {
     }
 }
 
+/// Removes the first message from `unread`, or returns `None` if that message is not complete yet.
 fn take_message(unread: &mut BytesMut, max_bytes: usize) -> Result<Option<Bytes>, CallError> {
     let Some(&[is_compressed, ref length @ ..]) = unread.first_chunk::<PREFIX_BYTES>() else { return Ok(None) };
     let length = u32::from_be_bytes(*length) as usize;
@@ -210,7 +224,7 @@ fn take_message(unread: &mut BytesMut, max_bytes: usize) -> Result<Option<Bytes>
     unread.advance(PREFIX_BYTES);
     let message = unread.split_to(length).freeze();
     if unread.is_empty() {
-        // Or a watch would keep the room of its largest message.
+        // Without this, a watch would keep the buffer of its largest message.
         *unread = BytesMut::new();
     }
     Ok(Some(message))
@@ -224,7 +238,8 @@ mod tests {
     fn messages_come_whole_wherever_their_bytes_are_cut() {
         let sent = b"\0\0\0\0\x02ab\0\0\0\0\0\0\0\0\0\x01c";
         for size in 1..=sent.len() {
-            let (mut unread, mut messages) = (BytesMut::new(), Vec::new());
+            let mut unread = BytesMut::new();
+            let mut messages = Vec::new();
             for piece in sent.chunks(size) {
                 unread.extend_from_slice(piece);
                 messages.extend(std::iter::from_fn(|| take_message(&mut unread, 2).unwrap()));
@@ -239,7 +254,8 @@ mod tests {
     fn fuzz_framing() {
         let seeds = [b"\0\0\0\0\x02ab\0\0\0\0\0\0\0\0\0\x01c"];
         fuzz::Fuzzer::new(seeds, "\0 \0\0\0\0\0 \x01 \x7f").bytes(|input| {
-            let (mut unread, mut framed) = (BytesMut::new(), Vec::new());
+            let mut unread = BytesMut::new();
+            let mut framed = Vec::new();
             for piece in input.chunks(1 + input.len() / 7) {
                 unread.extend_from_slice(piece);
                 while let Some(message) = take_message(&mut unread, MAX_MESSAGE_BYTES).transpose() {

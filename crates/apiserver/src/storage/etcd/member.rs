@@ -20,63 +20,88 @@ use tower_service::Service;
 
 use super::EtcdConfig;
 use super::grpc::Connection;
-use crate::storage::OpenError;
+use crate::storage::{EndpointError, OpenError};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const HTTP2: &[u8] = b"h2";
 
+/// Why no connection could be made. No request has been sent.
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("timed out connecting")]
+    TimedOut,
+    #[error("it does not offer HTTP/2")]
+    NoHttp2,
+    /// Reading the certificates, connecting or a handshake failed.
+    #[error("{}", root_cause(&**.0))]
+    Failed(Box<dyn Error + Send + Sync>),
+}
+
+impl ConnectError {
+    fn failed(error: impl Error + Send + Sync + 'static) -> Self {
+        ConnectError::Failed(Box::new(error))
+    }
+}
+
+/// One member of the etcd cluster.
 pub struct Member {
     address: String,
     config: EtcdConfig,
     uses_tls: bool,
     shared: Mutex<Option<Connection>>,
-    /// Held while connecting, so that a crowd of callers makes one connection.
+    /// This lock is held while connecting, so that concurrent callers make only one connection.
     connecting: tokio::sync::Mutex<()>,
     last_failure: Mutex<Option<Instant>>,
 }
 
 impl Member {
+    /// Checks the address and the certificates, without connecting.
     pub fn new(address: &str, config: &EtcdConfig) -> Result<Self, OpenError> {
-        let route = Route::new(address, config)?;
+        let target = DialTarget::new(address, config)?;
         Ok(Member {
             address: address.to_owned(),
             config: config.clone(),
-            uses_tls: route.tls.is_some(),
+            uses_tls: target.tls.is_some(),
             shared: Mutex::default(),
             connecting: tokio::sync::Mutex::default(),
             last_failure: Mutex::default(),
         })
     }
 
+    /// The endpoint as the user gave it.
     pub fn address(&self) -> &str {
         &self.address
     }
 
+    /// Whether connections to this member use TLS.
     pub fn uses_tls(&self) -> bool {
         self.uses_tls
     }
 
+    /// When a call to this member last failed.
     pub fn last_failure(&self) -> Option<Instant> {
         *self.last_failure.lock()
     }
 
-    pub fn note_failure(&self) {
+    /// Records a failed call, so that other members are tried first.
+    pub fn record_failure(&self) {
         *self.last_failure.lock() = Some(Instant::now());
     }
 
-    /// Calls in flight keep the old connection.
+    /// Makes the next call open a new connection. Calls in flight keep the old one.
     pub fn disconnect(&self) {
         self.shared.lock().take();
     }
 
-    /// Making it is a step of its own, so that a write that fails here is known not to have been sent.
-    pub async fn shared_connection(&self) -> Result<Connection, String> {
+    /// Returns the connection that unary calls share, and connects if there is none. Connecting is a separate step,
+    /// so that a write that fails here is known not to have been sent.
+    pub async fn shared_connection(&self) -> Result<Connection, ConnectError> {
         let existing = || self.shared.lock().clone().filter(|connection| !connection.is_closed());
         if let Some(connection) = existing() {
             return Ok(connection);
         }
-        let in_turn = async {
-            let _turn = self.connecting.lock().await;
+        let connect_once = async {
+            let _connecting = self.connecting.lock().await;
             if let Some(connection) = existing() {
                 return Ok(connection);
             }
@@ -84,81 +109,87 @@ impl Member {
             *self.shared.lock() = Some(connection.clone());
             Ok(connection)
         };
-        // Boxed, or every call's future would carry room for a TLS handshake.
-        in_time(Box::pin(in_turn)).await
+        // The future is boxed, or else every call's future would be large enough for a TLS handshake.
+        with_connect_timeout(Box::pin(connect_once)).await
     }
 
-    pub async fn watch_connection(&self) -> Result<Connection, String> {
-        in_time(self.connect(true)).await
+    /// Opens a new connection with keep-alive pings, for one watch.
+    pub async fn watch_connection(&self) -> Result<Connection, ConnectError> {
+        with_connect_timeout(self.connect(true)).await
     }
 
-    /// The certificate files are read anew, so they can be rotated.
-    async fn connect(&self, keep_alive: bool) -> Result<Connection, Box<dyn Error + Send + Sync>> {
-        let Route { origin, tls } = Route::new(&self.address, &self.config)?;
-        // It shares the time among a name's addresses, so that a dead one does not hide the others.
+    /// Opens a connection. The certificate files are read each time, so that they can be rotated.
+    async fn connect(&self, keep_alive: bool) -> Result<Connection, ConnectError> {
+        let DialTarget { origin, tls } = DialTarget::new(&self.address, &self.config).map_err(ConnectError::failed)?;
+        // `HttpConnector` divides the timeout among a host's addresses, so that a dead address does not hide the
+        // others.
         let mut connector = HttpConnector::new();
         connector.enforce_http(false);
         connector.set_nodelay(true);
         connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        let socket = connector.call(origin.clone()).await?.into_inner();
-        let Some((tls, name)) = tls else { return Ok(Connection::over(socket, origin, keep_alive).await?) };
-        let socket = tls.connect(name, socket).await?;
+        let socket = connector.call(origin.clone()).await.map_err(ConnectError::failed)?.into_inner();
+        let Some((tls, name)) = tls else {
+            return Connection::over(socket, origin, keep_alive).await.map_err(ConnectError::failed);
+        };
+        let socket = tls.connect(name, socket).await.map_err(ConnectError::failed)?;
         if socket.get_ref().1.alpn_protocol() != Some(HTTP2) {
-            return Err("it does not offer HTTP/2".into());
+            return Err(ConnectError::NoHttp2);
         }
-        Ok(Connection::over(socket, origin, keep_alive).await?)
+        Connection::over(socket, origin, keep_alive).await.map_err(ConnectError::failed)
     }
 }
 
-async fn in_time(
-    connecting: impl Future<Output = Result<Connection, Box<dyn Error + Send + Sync>>>,
-) -> Result<Connection, String> {
-    let connected = timeout(CONNECT_TIMEOUT, connecting).await.map_err(|_| "timed out connecting")?;
-    connected.map_err(|error| root_cause(&*error))
+async fn with_connect_timeout(
+    connecting: impl Future<Output = Result<Connection, ConnectError>>,
+) -> Result<Connection, ConnectError> {
+    timeout(CONNECT_TIMEOUT, connecting).await.unwrap_or(Err(ConnectError::TimedOut))
 }
 
-struct Route {
+/// Where and how to connect to one member.
+struct DialTarget {
     origin: Uri,
     tls: Option<(TlsConnector, ServerName<'static>)>,
 }
 
-impl Route {
+impl DialTarget {
     fn new(address: &str, config: &EtcdConfig) -> Result<Self, OpenError> {
-        let invalid = |why: &str| OpenError::Endpoint { endpoint: address.to_owned(), why: why.to_owned() };
+        let invalid = |why| OpenError::Endpoint { endpoint: address.to_owned(), why };
         let has_certificates = config.ca_file.is_some() || config.cert_file.is_some() || config.key_file.is_some();
-        let (scheme, authority) =
-            address.split_once("://").unwrap_or((if has_certificates { "https" } else { "http" }, address));
+        let default_scheme = if has_certificates { "https" } else { "http" };
+        let (scheme, authority) = address.split_once("://").unwrap_or((default_scheme, address));
         if !matches!(scheme, "http" | "https") {
-            return Err(invalid("the scheme must be http or https"));
+            return Err(invalid(EndpointError::Scheme));
         }
-        let authority = authority.trim_end_matches('/').parse::<Authority>().ok();
-        let authority = authority.filter(|parsed| parsed.port().is_some() && !parsed.host().is_empty());
-        let authority = authority.ok_or_else(|| invalid("expected a host and a port"))?;
-        let origin = format!("{scheme}://{authority}").parse().map_err(|_| invalid("expected a host and a port"))?;
+        let authority = match authority.trim_end_matches('/').parse::<Authority>() {
+            Ok(parsed) if parsed.port().is_some() && !parsed.host().is_empty() => parsed,
+            _ => return Err(invalid(EndpointError::Address)),
+        };
+        let origin = format!("{scheme}://{authority}").parse().map_err(|_| invalid(EndpointError::Address))?;
         if scheme == "http" {
-            return Ok(Route { origin, tls: None });
+            return Ok(DialTarget { origin, tls: None });
         }
 
-        let bad_settings = |error: &dyn Error| invalid(&format!("bad TLS settings: {error}"));
+        let bad_settings = |error| invalid(EndpointError::Tls(error));
         let mut roots = RootCertStore::empty();
-        let ca_file = config.ca_file.as_deref().ok_or_else(|| invalid("TLS needs a CA file"))?;
+        let ca_file = config.ca_file.as_deref().ok_or_else(|| invalid(EndpointError::NoCaFile))?;
         roots.add_parsable_certificates(read_certificates(ca_file)?);
         let builder = ClientConfig::builder_with_provider(crypto_provider());
-        let builder = builder.with_safe_default_protocol_versions().map_err(|error| bad_settings(&error))?;
+        let builder = builder.with_safe_default_protocol_versions().map_err(|error| bad_settings(error.into()))?;
         let builder = builder.with_root_certificates(roots);
         let mut tls = match (&config.cert_file, &config.key_file) {
             (Some(cert_file), Some(key_file)) => {
                 let chain = read_certificates(cert_file)?;
-                let key = PrivateKeyDer::from_pem_slice(&read(key_file)?).map_err(|error| bad_settings(&error))?;
-                builder.with_client_auth_cert(chain, key).map_err(|error| bad_settings(&error))?
+                let key =
+                    PrivateKeyDer::from_pem_slice(&read(key_file)?).map_err(|error| bad_settings(error.into()))?;
+                builder.with_client_auth_cert(chain, key).map_err(|error| bad_settings(error.into()))?
             }
             (None, None) => builder.with_no_client_auth(),
-            _ => return Err(OpenError::IncompleteIdentity),
+            _ => return Err(OpenError::IncompleteClientCertificate),
         };
         tls.alpn_protocols = vec![HTTP2.to_vec()];
         let host = authority.host().trim_matches(['[', ']']).to_owned();
-        let name = ServerName::try_from(host).map_err(|error| bad_settings(&error))?;
-        Ok(Route { origin, tls: Some((Arc::new(tls).into(), name)) })
+        let name = ServerName::try_from(host).map_err(|error| bad_settings(error.into()))?;
+        Ok(DialTarget { origin, tls: Some((Arc::new(tls).into(), name)) })
     }
 }
 
@@ -168,6 +199,8 @@ fn read(path: &Path) -> Result<Vec<u8>, OpenError> {
 
 fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, OpenError> {
     let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&read(path)?).collect();
-    let certificates = certificates.ok().filter(|certificates| !certificates.is_empty());
-    certificates.ok_or_else(|| OpenError::file(path, "it holds no PEM certificate"))
+    match certificates {
+        Ok(certificates) if !certificates.is_empty() => Ok(certificates),
+        _ => Err(OpenError::file(path, "it holds no PEM certificate")),
+    }
 }

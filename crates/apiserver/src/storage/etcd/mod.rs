@@ -5,7 +5,6 @@ mod compactor;
 mod grpc;
 mod member;
 mod pages;
-mod pongs;
 mod proto;
 #[cfg(test)]
 mod tests;
@@ -21,27 +20,34 @@ use futures::{StreamExt, stream};
 use machinery::encoded::Revision;
 use tokio_util::sync::CancellationToken;
 
-use self::client::{Call, Client};
+use self::client::{CallKind, Client};
 use self::proto::{Compare, KeyValue, RangeRequest, RangeResponse, RequestOp, TxnRequest, TxnResponse};
 use super::OpenError;
-use super::backend::{Backend, BackendError, Batches, Commit, Event, Lookup, Record, Scan, Snapshot, Write};
+use super::backend::{Backend, BackendError, Batches, Commit, Event, Lookup, Record, Scan, ScanResult, Write};
 
+/// How to connect to etcd. The fields correspond to kube-apiserver's `--etcd-*` flags.
 #[derive(Clone, Debug, Default)]
 pub struct EtcdConfig {
-    /// `host:port`, with or without a scheme. Without one, TLS is used if any file is given.
+    /// Each endpoint is `host:port`, with or without a scheme. Without a scheme, TLS is used if any file is given.
     pub endpoints: Vec<String>,
+    /// The CA certificates that etcd's certificate is checked against.
     pub ca_file: Option<PathBuf>,
+    /// The client certificate.
     pub cert_file: Option<PathBuf>,
+    /// The key of the client certificate.
     pub key_file: Option<PathBuf>,
-    /// Zero for never.
+    /// How often to compact etcd's history. Zero turns compaction off.
     pub compaction_interval: Duration,
 }
 
+/// The etcd backend.
 pub struct Etcd {
     client: Arc<Client>,
 }
 
 impl Etcd {
+    /// Checks the configuration and starts the compactor, which runs until `stop` is cancelled. It does not connect
+    /// yet.
     pub fn open(config: &EtcdConfig, stop: &CancellationToken) -> Result<Self, OpenError> {
         let client = Arc::new(Client::new(config)?);
         if !config.compaction_interval.is_zero() {
@@ -56,21 +62,22 @@ impl Etcd {
 impl Backend for Etcd {
     async fn get(&self, key: Bytes, at: Option<Revision>) -> Result<Lookup, BackendError> {
         let request = RangeRequest { key, revision: at.unwrap_or(0), ..Default::default() };
-        let mut answer: RangeResponse = self.client.call(Call::Read, proto::RANGE, request).await?;
-        Ok(Lookup { revision: answer.header.revision, record: answer.kvs.pop().map(Record::from) })
+        let mut response: RangeResponse = self.client.call(CallKind::Read, proto::RANGE, request).await?;
+        Ok(Lookup { revision: response.header.revision, record: response.kvs.pop().map(Record::from) })
     }
 
-    async fn scan(&self, scan: Scan) -> Result<Snapshot, BackendError> {
-        // A small read fixes the revision, and steers the slow ones away from a member that hangs.
+    async fn scan(&self, scan: Scan) -> Result<ScanResult, BackendError> {
+        // A small read fixes the revision. It also fails over quickly, so the slow reads that follow avoid a member
+        // that hangs.
         let present = self.get(scan.keys.start.clone(), scan.at).await?.revision;
         let revision = scan.at.unwrap_or(present);
-        Ok(Snapshot { revision, pages: pages::read(self.client.clone(), scan, revision) })
+        Ok(ScanResult { revision, pages: pages::read(self.client.clone(), scan, revision) })
     }
 
     async fn write(&self, write: Write) -> Result<Commit, BackendError> {
-        let Write { key, change, marker_key, marker_value, marker_expected, least_marker_version } = write;
+        let Write { key, change, marker_key, marker_value, expected_marker_value, min_marker_version } = write;
         if change.expected() == Some(0) {
-            // No key has this revision, but etcd would find that an absent one does.
+            // No key has revision 0, but etcd's comparison would hold for an absent key.
             return Ok(Commit::Conflict);
         }
         let operation = match change.value() {
@@ -83,8 +90,8 @@ impl Backend for Etcd {
             success: vec![operation, RequestOp::put(marker_key.clone(), marker_value)],
             failure: Vec::new(),
         };
-        // A marker that has the expected value has the version too, since no value comes twice.
-        let on_marker = match (marker_expected, least_marker_version.checked_sub(1)) {
+        // A marker that has the expected value also has a high enough version, because no value occurs twice.
+        let on_marker = match (expected_marker_value, min_marker_version.checked_sub(1)) {
             (Some(value), _) => Some(Compare::value_is(marker_key, value)),
             (None, Some(too_low)) => Some(Compare::version_exceeds(marker_key, too_low)),
             (None, None) => None,
@@ -93,18 +100,21 @@ impl Backend for Etcd {
             request.compare.push(condition);
             request.failure.push(RequestOp::get(key));
         }
-        let answer: TxnResponse = self.client.call(Call::Write, proto::TXN, request).await?;
-        let held = answer.responses.into_iter().find_map(|response| response.range);
-        Ok(match held.map(|held| held.kvs.first().map_or(0, |held| held.mod_revision)) {
-            _ if answer.succeeded => Commit::Done(answer.header.revision),
-            Some(revision) if revision == expected => Commit::Outdated,
-            _ => Commit::Conflict,
-        })
+        let response: TxnResponse = self.client.call(CallKind::Write, proto::TXN, request).await?;
+        if response.succeeded {
+            return Ok(Commit::Done(response.header.revision));
+        }
+        // The key was read only if there was a condition on the marker, to tell which condition failed.
+        let Some(read) = response.responses.into_iter().find_map(|operation| operation.range) else {
+            return Ok(Commit::Conflict);
+        };
+        let revision = read.kvs.first().map_or(0, |stored| stored.mod_revision);
+        Ok(if revision == expected { Commit::Outdated } else { Commit::Conflict })
     }
 
     async fn watch(&self, keys: Range<Bytes>, after: Revision) -> Result<Batches<Event>, BackendError> {
-        // One revision early. Before 3.4.36, a watch that starts at the compaction revision is
-        // accepted but misses a delete made there; this way that watch is refused instead.
+        // The watch starts one revision early. Before etcd 3.4.36, a watch that starts at the compaction revision is
+        // accepted but misses a delete made at that revision. Starting early makes etcd refuse such a watch.
         let create = proto::WatchCreateRequest { key: keys.start, range_end: keys.end, start_revision: after };
         let batches = stream::try_unfold(self.client.watch(create).await?, |mut responses| async move {
             let events = responses.next().await?.events;
@@ -115,8 +125,8 @@ impl Backend for Etcd {
 }
 
 impl From<KeyValue> for Record {
-    fn from(held: KeyValue) -> Self {
-        Record { key: held.key, value: held.value, revision: held.mod_revision, version: held.version }
+    fn from(stored: KeyValue) -> Self {
+        Record { key: stored.key, value: stored.value, revision: stored.mod_revision, version: stored.version }
     }
 }
 

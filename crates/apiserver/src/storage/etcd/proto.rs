@@ -1,22 +1,29 @@
-//! The parts of etcd's v3 protocol that are used here.
+//! The parts of etcd's v3 protocol that are used here. Messages and fields have the names and meanings of those in
+//! etcd's `rpc.proto` and `kv.proto`.
 //!
-//! Revisions are `int64` in etcd and `uint64` here, which is the same on the wire. The members of
-//! a `oneof` are optional fields, which is too.
+//! Revisions are `int64` in etcd and `uint64` here, and the members of a `oneof` are optional fields here. Neither
+//! makes a difference on the wire.
 
 use bytes::Bytes;
 use prost::Message;
 
+/// The method that reads keys.
 pub const RANGE: &str = "/etcdserverpb.KV/Range";
+/// The method that runs a transaction.
 pub const TXN: &str = "/etcdserverpb.KV/Txn";
+/// The method that discards old revisions.
 pub const COMPACT: &str = "/etcdserverpb.KV/Compact";
+/// The method that streams changes.
 pub const WATCH: &str = "/etcdserverpb.Watch/Watch";
 
+/// etcd's `ResponseHeader`, which gives the revision at the time of the response.
 #[derive(Clone, Message)]
 pub struct Header {
     #[prost(uint64, tag = "3")]
     pub revision: u64,
 }
 
+/// A key with its value.
 #[derive(Clone, Message)]
 pub struct KeyValue {
     #[prost(bytes = "bytes", tag = "1")]
@@ -29,6 +36,7 @@ pub struct KeyValue {
     pub value: Bytes,
 }
 
+/// Reads `key`, or the keys from `key` to before `range_end`. Revision 0 means the current one.
 #[derive(Clone, Message)]
 pub struct RangeRequest {
     #[prost(bytes = "bytes", tag = "1")]
@@ -43,6 +51,7 @@ pub struct RangeRequest {
     pub keys_only: bool,
 }
 
+/// The keys that were read. `more` tells whether the limit left some out.
 #[derive(Clone, Message)]
 pub struct RangeResponse {
     #[prost(message, required, tag = "1")]
@@ -53,6 +62,7 @@ pub struct RangeResponse {
     pub more: bool,
 }
 
+/// Stores a value.
 #[derive(Clone, Message)]
 pub struct PutRequest {
     #[prost(bytes = "bytes", tag = "1")]
@@ -61,12 +71,14 @@ pub struct PutRequest {
     pub value: Bytes,
 }
 
+/// Deletes one key.
 #[derive(Clone, Message)]
 pub struct DeleteRangeRequest {
     #[prost(bytes = "bytes", tag = "1")]
     pub key: Bytes,
 }
 
+/// One operation of a transaction.
 #[derive(Clone, Message)]
 pub struct RequestOp {
     #[prost(message, optional, tag = "1")]
@@ -78,30 +90,33 @@ pub struct RequestOp {
 }
 
 impl RequestOp {
+    /// Reads one key.
     pub fn get(key: Bytes) -> Self {
         RequestOp { range: Some(RangeRequest { key, ..Default::default() }), ..Default::default() }
     }
 
+    /// Stores a value.
     pub fn put(key: Bytes, value: Bytes) -> Self {
         RequestOp { put: Some(PutRequest { key, value }), ..Default::default() }
     }
 
+    /// Deletes one key.
     pub fn delete(key: Bytes) -> Self {
         RequestOp { delete: Some(DeleteRangeRequest { key }), ..Default::default() }
     }
 }
 
+/// The result of one operation of a transaction. Only the results of reads are decoded.
 #[derive(Clone, Message)]
 pub struct ResponseOp {
     #[prost(message, optional, tag = "1")]
     pub range: Option<RangeResponse>,
 }
 
-/// A test for equality, which is the default operator. An absent key has 0 for either number, and
-/// equals no value.
+/// A condition of a transaction. An absent key has version 0 and revision 0, and equals no value.
 #[derive(Clone, Message)]
 pub struct Compare {
-    /// The default is "equal".
+    /// The operator, whose default is "equal".
     #[prost(int32, tag = "1")]
     result: i32,
     #[prost(int32, tag = "2")]
@@ -122,23 +137,28 @@ impl Compare {
     const TARGET_MOD_REVISION: i32 = 2;
     const TARGET_VALUE: i32 = 3;
 
+    /// Holds if the key has this version.
     pub fn version_is(key: Bytes, version: u64) -> Self {
         Compare { target: Self::TARGET_VERSION, key, version: Some(version), ..Default::default() }
     }
 
+    /// Holds if the key has a higher version than this.
     pub fn version_exceeds(key: Bytes, version: u64) -> Self {
         Compare { result: Self::RESULT_GREATER, ..Compare::version_is(key, version) }
     }
 
+    /// Holds if the key was last changed at this revision.
     pub fn mod_revision_is(key: Bytes, revision: u64) -> Self {
         Compare { target: Self::TARGET_MOD_REVISION, key, mod_revision: Some(revision), ..Default::default() }
     }
 
+    /// Holds if the key has this value.
     pub fn value_is(key: Bytes, value: Bytes) -> Self {
         Compare { target: Self::TARGET_VALUE, key, value: Some(value), ..Default::default() }
     }
 }
 
+/// Runs `success` if all conditions hold, and `failure` otherwise.
 #[derive(Clone, Message)]
 pub struct TxnRequest {
     #[prost(message, repeated, tag = "1")]
@@ -149,6 +169,7 @@ pub struct TxnRequest {
     pub failure: Vec<RequestOp>,
 }
 
+/// Which branch of a transaction ran, and its results.
 #[derive(Clone, Message)]
 pub struct TxnResponse {
     #[prost(message, required, tag = "1")]
@@ -159,21 +180,25 @@ pub struct TxnResponse {
     pub responses: Vec<ResponseOp>,
 }
 
+/// Discards the history before `revision`.
 #[derive(Clone, Message)]
 pub struct CompactionRequest {
     #[prost(uint64, tag = "1")]
     pub revision: u64,
 }
 
+/// The response to a compaction, of which no field is needed.
 #[derive(Clone, Message)]
 pub struct CompactionResponse {}
 
+/// A message on a watch stream. Only the one that creates a watch is used.
 #[derive(Clone, Message)]
 pub struct WatchRequest {
     #[prost(message, required, tag = "1")]
     pub create: WatchCreateRequest,
 }
 
+/// Watches the keys from `key` to before `range_end`, from `start_revision` on.
 #[derive(Clone, Message)]
 pub struct WatchCreateRequest {
     #[prost(bytes = "bytes", tag = "1")]
@@ -184,6 +209,7 @@ pub struct WatchCreateRequest {
     pub start_revision: u64,
 }
 
+/// A batch of events, or the end of the watch.
 #[derive(Clone, Message)]
 pub struct WatchResponse {
     #[prost(bool, tag = "4")]
@@ -196,9 +222,10 @@ pub struct WatchResponse {
     pub events: Vec<Event>,
 }
 
+/// A put or a delete of one key.
 #[derive(Clone, Message)]
 pub struct Event {
-    /// An enumeration in etcd: 0 for a put, 1 for a delete.
+    /// In etcd this field is an enumeration: 0 for a put, 1 for a delete.
     #[prost(bool, tag = "1")]
     pub is_delete: bool,
     #[prost(message, required, tag = "2")]

@@ -7,7 +7,7 @@ use crate::storage::backend::{BackendError, Batches, Event, Order, Record, Scan,
 
 on_every_backend!(
     a_write_happens_only_if_its_condition_holds,
-    a_write_may_demand_that_no_other_came_first,
+    a_write_with_a_marker_precondition_fails_after_any_other_write,
     one_of_many_racing_writes_wins,
     a_scan_is_one_ordered_snapshot,
     a_watch_gives_every_change_in_whole_revisions,
@@ -23,8 +23,8 @@ fn write(key: &str, change: Change) -> Write {
         change,
         marker_key: MARKER.into(),
         marker_value: "m".into(),
-        marker_expected: None,
-        least_marker_version: 0,
+        expected_marker_value: None,
+        min_marker_version: 0,
     }
 }
 
@@ -40,8 +40,8 @@ fn scan(from: &'static str, to: &'static str) -> Scan {
     Scan { keys: from.into()..to.into(), at: None, keys_only: false, order: Order::ByKey }
 }
 
-async fn a_write_happens_only_if_its_condition_holds(site: Site) {
-    let backend = site.backend();
+async fn a_write_happens_only_if_its_condition_holds(storage: TestStorage) {
+    let backend = storage.backend();
     let get = async |key: &'static str| backend.get(key.into(), None).await.unwrap();
     let update = |expected| write("/t/a", Change::Update { expected, value: "2".into() });
     let delete = |expected| write("/t/a", Change::Delete { expected });
@@ -67,10 +67,10 @@ async fn a_write_happens_only_if_its_condition_holds(site: Site) {
     assert_eq!(get(MARKER).await.record, Some(record(MARKER, "m", deleted, 3)));
 }
 
-async fn a_write_may_demand_that_no_other_came_first(site: Site) {
-    let backend = site.backend();
+async fn a_write_with_a_marker_precondition_fails_after_any_other_write(storage: TestStorage) {
+    let backend = storage.backend();
     let after = async |marker: &'static str, write| {
-        let write = Write { marker_expected: Some(marker.into()), marker_value: "next".into(), ..write };
+        let write = Write { expected_marker_value: Some(marker.into()), marker_value: "next".into(), ..write };
         backend.write(write).await.unwrap()
     };
     assert_eq!(after("m", create("/t/a", "1")).await, Commit::Outdated);
@@ -86,15 +86,15 @@ async fn a_write_may_demand_that_no_other_came_first(site: Site) {
     assert_eq!(done(after("next", update(first)).await), second + 1);
 }
 
-async fn one_of_many_racing_writes_wins(site: Site) {
-    let backend = site.backend();
-    let outcomes = future::try_join_all((0..32).map(|_| backend.write(create("/t/a", "1")))).await.unwrap();
-    assert_eq!(outcomes.iter().filter(|outcome| **outcome != Commit::Conflict).count(), 1);
+async fn one_of_many_racing_writes_wins(storage: TestStorage) {
+    let backend = storage.backend();
+    let results = future::try_join_all((0..32).map(|_| backend.write(create("/t/a", "1")))).await.unwrap();
+    assert_eq!(results.iter().filter(|result| **result != Commit::Conflict).count(), 1);
 }
 
-async fn a_scan_is_one_ordered_snapshot(site: Site) {
-    let backend = site.backend();
-    // More than a page on either backend, and more than gRPC's default limit on a message.
+async fn a_scan_is_one_ordered_snapshot(storage: TestStorage) {
+    let backend = storage.backend();
+    // The values fill more than one page on either backend, and exceed gRPC's default limit on a message.
     let keys: Vec<_> = (0..66).map(|index| format!("/t/k/{index:03}")).collect();
     for key in &keys {
         backend.write(create(key, vec![b'x'; 65 << 10])).await.unwrap();
@@ -130,8 +130,8 @@ async fn events_between(batches: &mut Batches<Event>, mut after: Revision, last:
     events
 }
 
-async fn a_watch_gives_every_change_in_whole_revisions(site: Site) {
-    let backend = site.backend();
+async fn a_watch_gives_every_change_in_whole_revisions(storage: TestStorage) {
+    let backend = storage.backend();
     let start = done(backend.write(create("/t/a", "1")).await.unwrap());
     let missed = done(backend.write(write("/t/a", Change::Delete { expected: start })).await.unwrap());
     let mut batches = backend.watch("/t/".into().."/t0".into(), start).await.unwrap();
@@ -148,8 +148,8 @@ async fn a_watch_gives_every_change_in_whole_revisions(site: Site) {
     );
 }
 
-async fn a_past_revision_is_exact_or_refused(site: Site) {
-    let backend = site.backend();
+async fn a_past_revision_is_exact_or_refused(storage: TestStorage) {
+    let backend = storage.backend();
     let get = async |at| backend.get("/t/a".into(), Some(at)).await.map(|lookup| lookup.record);
     let created = done(backend.write(create("/t/a", "1")).await.unwrap());
     let original = Ok(Some(record("/t/a", "1", created, 1)));
@@ -164,8 +164,8 @@ async fn a_past_revision_is_exact_or_refused(site: Site) {
     assert_eq!(first_batch.await, Err(BackendError::OutOfHistory));
 }
 
-async fn an_oversized_value_is_refused(site: Site) {
-    let backend = site.backend();
+async fn an_oversized_value_is_refused(storage: TestStorage) {
+    let backend = storage.backend();
     // etcd refuses the first itself, and the second in its gRPC layer.
     for size in [1700 << 10, 3 << 20] {
         assert_eq!(backend.write(create("/t/a", vec![b'x'; size])).await, Err(BackendError::TooLarge));

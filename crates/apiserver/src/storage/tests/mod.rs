@@ -1,13 +1,13 @@
 //! Tests that go through a whole backend or a whole store, and what they share.
 
 mod contract;
-mod doubts;
+mod etcd_server;
+mod faulty_backend;
+mod invalidation;
 mod model;
 mod opening;
 mod outages;
 mod reads;
-mod server;
-mod tampered;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,70 +17,70 @@ use serde_json::json;
 use tempfile::TempDir;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-pub(super) use self::server::{Release, Server};
+pub(super) use self::etcd_server::{EtcdRelease, EtcdServer};
 use machinery::encoded::{Encoded, Revision};
 use machinery::selector::{FieldSelector, Filter, LabelSelector};
 
-use self::tampered::Tampered;
+use self::faulty_backend::FaultyBackend;
 use super::embedded::Embedded;
 use super::etcd::Etcd;
 use super::*;
 
-/// Only turns a hang into a failure. Nothing is expected to come near it.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// This timeout only turns a hang into a failure. No test is expected to come near it.
+const HANG_TIMEOUT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(20);
 const LATEST: ListAt = ListAt::Fresh(Freshness::Latest);
 
-/// Makes a test of each `async fn(Site)` for each backend.
+/// Makes a test of each `async fn(TestStorage)` for each backend.
 macro_rules! on_every_backend {
     ($($test:ident),+ $(,)?) => {
-        $crate::storage::tests::on_site!(embedded, Site::embedded(), $($test),+);
+        $crate::storage::tests::on_storage!(embedded, TestStorage::embedded(), $($test),+);
         $crate::storage::tests::on_every_etcd!($($test),+);
     };
 }
 
 macro_rules! on_every_etcd {
     ($($test:ident),+ $(,)?) => {
-        $crate::storage::tests::on_site!(etcd_3_4, Site::etcd(Release::Old).await, $($test),+);
-        $crate::storage::tests::on_site!(etcd_current, Site::etcd(Release::Current).await, $($test),+);
+        $crate::storage::tests::on_storage!(etcd_3_4, TestStorage::etcd(EtcdRelease::Old).await, $($test),+);
+        $crate::storage::tests::on_storage!(etcd_current, TestStorage::etcd(EtcdRelease::Current).await, $($test),+);
     };
 }
 
-macro_rules! on_site {
-    ($module:ident, $site:expr, $($test:ident),+) => {
+macro_rules! on_storage {
+    ($module:ident, $storage:expr, $($test:ident),+) => {
         mod $module {
             use $crate::storage::tests::*;
             $(
                 #[tokio::test]
                 async fn $test() {
-                    in_time(super::$test($site)).await;
+                    in_time(super::$test($storage)).await;
                 }
             )+
         }
     };
 }
 
-use {on_every_backend, on_every_etcd, on_site};
+use {on_every_backend, on_every_etcd, on_storage};
 
-/// Somewhere to store things, for the length of a test.
-enum Site {
+/// A temporary directory or an etcd server, which lasts as long as one test.
+enum TestStorage {
     Embedded(TempDir),
-    Etcd(Server),
+    Etcd(EtcdServer),
 }
 
-impl Site {
+impl TestStorage {
     fn embedded() -> Self {
-        Site::Embedded(TempDir::new().unwrap())
+        TestStorage::Embedded(TempDir::new().unwrap())
     }
 
-    async fn etcd(release: Release) -> Self {
-        Site::Etcd(Server::start(release, &[]).await)
+    async fn etcd(release: EtcdRelease) -> Self {
+        TestStorage::Etcd(EtcdServer::start(release, &[]).await)
     }
 
     fn config(&self) -> BackendConfig {
         match self {
-            Site::Embedded(folder) => BackendConfig::Embedded { data_dir: folder.path().join("data") },
-            Site::Etcd(server) => BackendConfig::Etcd(server.config()),
+            TestStorage::Embedded(folder) => BackendConfig::Embedded { data_dir: folder.path().join("data") },
+            TestStorage::Etcd(server) => BackendConfig::Etcd(server.config()),
         }
     }
 
@@ -93,8 +93,8 @@ impl Site {
         }
     }
 
-    fn server(&mut self) -> &mut Server {
-        let Site::Etcd(server) = self else { panic!("this test needs etcd") };
+    fn server(&mut self) -> &mut EtcdServer {
+        let TestStorage::Etcd(server) = self else { panic!("this test needs etcd") };
         server
     }
 
@@ -112,10 +112,11 @@ struct Replica {
 }
 
 impl Replica {
-    /// Waits for an embedded store that was just stopped to let go of its folder.
+    /// Opens a store. If an embedded store was just stopped, this waits for it to unlock the directory.
     async fn open(config: BackendConfig) -> Self {
         eventually(async || {
-            let (registry, stop) = (prometheus::Registry::new(), CancellationToken::new());
+            let registry = prometheus::Registry::new();
+            let stop = CancellationToken::new();
             match Store::open(config.clone(), "/oam", BY_TAG, None, &registry, stop.clone()) {
                 Err(OpenError::Locked { .. }) => None,
                 opened => Some(Replica::of(opened.unwrap(), registry, stop)),
@@ -170,7 +171,7 @@ fn done(commit: Commit) -> Revision {
     }
 }
 
-/// `labels` is like `a=1,b=2`.
+/// Returns a stored value with `labels`, which are written like `a=1,b=2`.
 pub(super) fn object(labels: &str) -> Bytes {
     let labels = labels.split(',').filter_map(|label| label.split_once('='));
     let labels: serde_json::Map<_, _> = labels.map(|(key, value)| (key.to_owned(), value.into())).collect();
@@ -200,10 +201,10 @@ async fn expect_event(watch: &mut Watch, kind: EventKind, key: &str, revision: R
 }
 
 async fn in_time<T>(work: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, work).await.expect("the test hangs")
+    tokio::time::timeout(HANG_TIMEOUT, work).await.expect("the test hangs")
 }
 
-/// For conditions that nothing announces, such as another process having started.
+/// Polls until `attempt` succeeds, for conditions that send no notification, such as the start of another process.
 pub(super) async fn eventually<T>(mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
     in_time(async {
         loop {

@@ -12,7 +12,7 @@ on_every_backend!(lists_pages_and_watches_agree_with_a_model);
 
 const SEED: u64 = 1;
 const WRITES: usize = 300;
-/// These sort on either side of `a/`.
+/// The keys of these namespaces sort on either side of `a/`.
 const NAMESPACES: [&str; 3] = ["a", "a-b", "a0"];
 const NAMES: [&str; 5] = ["m", "m-n", "mn", "o", "p"];
 const LABELS: [&str; 6] = ["", "x=1", "x=2", "x=1,y=1", "x=3,y=2", "y=1"];
@@ -32,12 +32,12 @@ fn matches(model: &Model, filter: &Filter) -> Summary {
     matching.map(|(key, object)| (key.clone(), object.revision())).collect()
 }
 
-/// What a controller would hold.
+/// Builds a copy of the matching objects from a watch, as a controller's informer does.
 struct Informer {
     filter: Filter,
     watch: Watch,
-    held: BTreeMap<String, Revision>,
-    /// No event may come at or before this. `None` during initial events.
+    stored: BTreeMap<String, Revision>,
+    /// No event may have this revision or an earlier one. It is `None` during the initial events.
     seen: Option<Revision>,
 }
 
@@ -56,8 +56,10 @@ impl Informer {
             }
             assert!(self.filter.matches(&object));
             let before = match kind {
-                EventKind::Deleted => self.held.remove(&**object.key()),
-                EventKind::Added | EventKind::Modified => self.held.insert(object.key().to_string(), object.revision()),
+                EventKind::Deleted => self.stored.remove(&**object.key()),
+                EventKind::Added | EventKind::Modified => {
+                    self.stored.insert(object.key().to_string(), object.revision())
+                }
             };
             assert_eq!(before.is_none(), kind == EventKind::Added);
         }
@@ -84,7 +86,8 @@ async fn write(replica: &Replica, model: &mut Model, random: &mut StdRng) -> Rev
 }
 
 async fn check_pages(replica: &Replica, filter: &Filter, revision: Revision, limit: usize, expected: &Summary) {
-    let (mut after, mut rest) = (None, &expected[..]);
+    let mut after = None;
+    let mut rest = &expected[..];
     loop {
         let request = PageRequest { after, limit: Some(limit) };
         let listing = replica.things.list(filter, ListAt::Exactly(revision), request).await.unwrap();
@@ -100,17 +103,19 @@ async fn check_pages(replica: &Replica, filter: &Filter, revision: Revision, lim
     }
 }
 
-async fn lists_pages_and_watches_agree_with_a_model(site: Site) {
-    let replica = site.replica().await;
+async fn lists_pages_and_watches_agree_with_a_model(storage: TestStorage) {
+    let replica = storage.replica().await;
     let mut random = StdRng::seed_from_u64(SEED);
-    let (mut model, mut informers, mut past) = (Model::new(), Vec::new(), Vec::new());
+    let mut model = Model::new();
+    let mut informers = Vec::new();
+    let mut past = Vec::new();
     for _ in 0..WRITES {
         let revision = write(&replica, &mut model, &mut random).await;
         let filter = random_filter(&mut random);
         past.push((revision, filter.clone(), matches(&model, &filter)));
         if random.random_bool(0.2) {
             let watch = replica.things.watch(filter.clone(), WatchStart::Snapshot(Freshness::Cached)).await.unwrap();
-            informers.push(Informer { filter, watch, held: BTreeMap::new(), seen: None });
+            informers.push(Informer { filter, watch, stored: BTreeMap::new(), seen: None });
         }
         for informer in &mut informers {
             match random.random_range(0..10) {
@@ -125,7 +130,7 @@ async fn lists_pages_and_watches_agree_with_a_model(site: Site) {
         let fresh = summary(replica.things.list(&informer.filter, LATEST, PageRequest::default()).await.unwrap().items);
         assert_eq!(fresh, matches(&model, &informer.filter));
         informer.take(usize::MAX);
-        assert_eq!(informer.held.into_iter().collect::<Summary>(), fresh, "{:?}", informer.filter);
+        assert_eq!(informer.stored.into_iter().collect::<Summary>(), fresh, "{:?}", informer.filter);
     }
     for (revision, filter, expected) in past {
         check_pages(&replica, &filter, revision, random.random_range(1..6), &expected).await;

@@ -1,11 +1,11 @@
-//! Configuration, TLS and the format guard.
+//! Tests of opening a store: its configuration, TLS and the check of the stored format.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
-use super::server::free_address;
+use super::etcd_server::free_address;
 use super::*;
 
 on_every_backend!(a_newer_format_is_refused_and_left_alone);
@@ -16,10 +16,10 @@ fn open_error(config: BackendConfig) -> OpenError {
         .unwrap()
 }
 
-async fn a_newer_format_is_refused_and_left_alone(site: Site) {
-    let replica = site.replica().await;
+async fn a_newer_format_is_refused_and_left_alone(storage: TestStorage) {
+    let replica = storage.replica().await;
     let mut watch = replica.watch(WatchStart::Now(Freshness::Latest)).await.unwrap();
-    let Shared { backend, layout, .. } = &*replica.store.0;
+    let StoreInner { backend, layout, .. } = &*replica.store.0;
     let format = backend.get("/oam/_format".into(), None).await.unwrap().record.unwrap();
     assert_eq!(format.value, "1");
     backend
@@ -29,7 +29,7 @@ async fn a_newer_format_is_refused_and_left_alone(site: Site) {
     assert_eq!(watch.next().await.unwrap_err(), WatchEnd::Reset);
     replica.store.failed().await;
 
-    let restarted = Replica::open(site.config()).await;
+    let restarted = Replica::open(storage.config()).await;
     let write = restarted.things.commit(&"ns/a".into(), Change::Create(object("")), None).await;
     assert!(matches!(write, Err(Error::Unavailable(_))), "{write:?}");
     assert!(matches!(restarted.store.failed().await, OpenError::NewerFormat { found } if found == "2"));
@@ -38,18 +38,18 @@ async fn a_newer_format_is_refused_and_left_alone(site: Site) {
 
 #[tokio::test]
 async fn a_data_directory_is_private_and_has_one_user() {
-    let site = Site::embedded();
-    let _first = site.replica().await;
-    let OpenError::Locked { path } = open_error(site.config()) else { panic!("opened twice") };
+    let storage = TestStorage::embedded();
+    let _first = storage.replica().await;
+    let OpenError::Locked { path } = open_error(storage.config()) else { panic!("opened twice") };
     let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!((mode(&path), mode(&path.join("objects.redb"))), (0o700, 0o600));
 }
 
 #[tokio::test]
 async fn a_closed_file_needs_no_repair() {
-    let site = Site::embedded();
-    let BackendConfig::Embedded { data_dir } = site.config() else { panic!("not embedded") };
-    let replica = site.replica().await;
+    let storage = TestStorage::embedded();
+    let BackendConfig::Embedded { data_dir } = storage.config() else { panic!("not embedded") };
+    let replica = storage.replica().await;
     replica.create("ns/a", "").await;
     let store = replica.store.clone();
     drop(replica);
@@ -61,7 +61,7 @@ async fn a_closed_file_needs_no_repair() {
 #[tokio::test]
 async fn bad_etcd_settings_are_named() {
     let folder = TempDir::new().unwrap();
-    let good = certified(folder.path());
+    let good = write_certificates(folder.path());
     let at = |endpoint: &str| EtcdConfig { endpoints: vec![endpoint.to_owned()], ..Default::default() };
     for (config, expected) in [
         (EtcdConfig::default(), "no etcd endpoint"),
@@ -80,7 +80,7 @@ async fn bad_etcd_settings_are_named() {
 }
 
 /// Writes a CA and a server's and a client's certificate, and returns the client's settings.
-fn certified(folder: &Path) -> EtcdConfig {
+fn write_certificates(folder: &Path) -> EtcdConfig {
     let named = |name: &str| {
         let mut parameters = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
         parameters.distinguished_name.push(DnType::CommonName, name);
@@ -108,8 +108,9 @@ fn certified(folder: &Path) -> EtcdConfig {
 #[tokio::test]
 async fn etcd_and_the_store_each_check_the_other_s_certificate() {
     let with_release = async |release| {
-        let (folder, other_folder) = (TempDir::new().unwrap(), TempDir::new().unwrap());
-        let mut config = certified(folder.path());
+        let folder = TempDir::new().unwrap();
+        let other_folder = TempDir::new().unwrap();
+        let mut config = write_certificates(folder.path());
         let file = |flag, name| format!("--{flag}={}", folder.path().join(name).display());
         let flags = [
             file("cert-file", "server.crt"),
@@ -117,7 +118,7 @@ async fn etcd_and_the_store_each_check_the_other_s_certificate() {
             file("trusted-ca-file", "ca.crt"),
             "--client-cert-auth".to_owned(),
         ];
-        let _server = Server::start_for(release, config.clone(), &flags).await;
+        let _server = EtcdServer::start_for(release, config.clone(), &flags).await;
         config.endpoints[0] = config.endpoints[0].replace("https://", "");
 
         let replica = Replica::open(BackendConfig::Etcd(config.clone())).await.loaded().await;
@@ -126,10 +127,10 @@ async fn etcd_and_the_store_each_check_the_other_s_certificate() {
 
         let check = async |config| Replica::open(BackendConfig::Etcd(config)).await.store.check().await;
         let anonymous = EtcdConfig { cert_file: None, key_file: None, ..config.clone() };
-        let distrustful = EtcdConfig { ca_file: certified(other_folder.path()).ca_file, ..config };
-        let (anonymous, distrustful) = tokio::join!(check(anonymous), check(distrustful));
+        let with_other_ca = EtcdConfig { ca_file: write_certificates(other_folder.path()).ca_file, ..config };
+        let (anonymous, with_other_ca) = tokio::join!(check(anonymous), check(with_other_ca));
         assert!(anonymous.is_err());
-        assert!(distrustful.is_err());
+        assert!(with_other_ca.is_err());
     };
-    in_time(futures::future::join(with_release(Release::Old), with_release(Release::Current))).await;
+    in_time(futures::future::join(with_release(EtcdRelease::Old), with_release(EtcdRelease::Current))).await;
 }

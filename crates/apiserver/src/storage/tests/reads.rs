@@ -1,4 +1,4 @@
-//! A store in good health, on each backend.
+//! Tests of reads and watches on a healthy store, with each backend.
 
 use super::EventKind::{Added, Deleted, Modified};
 use super::*;
@@ -7,21 +7,21 @@ on_every_backend!(
     a_snapshot_finds_objects_by_tag_and_never_changes,
     a_latest_read_sees_every_acknowledged_write,
     a_watch_follows_objects_in_and_out_of_its_selector,
-    a_snapshot_ends_before_the_changes_start,
-    an_undecodable_value_harms_only_itself,
+    initial_events_end_before_later_changes_start,
+    an_undecodable_value_does_not_affect_other_objects,
     a_restart_keeps_objects_and_expires_older_watches,
-    collections_are_apart_and_counted_once_asked_for,
+    collections_are_separate_and_have_metrics_once_opened,
 );
 
-async fn a_latest_read_sees_every_acknowledged_write(site: Site) {
-    let replica = site.replica().await;
+async fn a_latest_read_sees_every_acknowledged_write(storage: TestStorage) {
+    let replica = storage.replica().await;
     assert!(replica.store.is_loaded());
     assert_eq!(replica.store.check().await, Ok(()));
     let empty = replica.things.list(&Filter::default(), LATEST, PageRequest::default()).await.unwrap();
     assert!(empty.revision > 0);
 
     let writer = async |key: String| {
-        let read = async || replica.things.get(&key, Freshness::Latest).await.unwrap().map(|held| held.revision());
+        let read = async || replica.things.get(&key, Freshness::Latest).await.unwrap().map(|stored| stored.revision());
         let mut revision = replica.create(&key, "").await;
         for _ in 0..10 {
             assert_eq!(read().await, Some(revision));
@@ -33,8 +33,8 @@ async fn a_latest_read_sees_every_acknowledged_write(site: Site) {
     futures::future::join_all((0..8).map(|index| writer(format!("ns/{index}")))).await;
 }
 
-async fn a_watch_follows_objects_in_and_out_of_its_selector(site: Site) {
-    let replica = site.replica().await;
+async fn a_watch_follows_objects_in_and_out_of_its_selector(storage: TestStorage) {
+    let replica = storage.replica().await;
     let web = || filter(Some("ns"), "tier=web", "");
     let mut live = replica.things.watch(web(), WatchStart::Now(Freshness::Latest)).await.unwrap();
     let start = live.bookmark().unwrap();
@@ -46,26 +46,27 @@ async fn a_watch_follows_objects_in_and_out_of_its_selector(site: Site) {
     let created = replica.create("ns/b", "tier=web").await;
     let deleted = replica.delete("ns/b", created).await;
 
-    let mut departed = Vec::new();
+    let mut deleted_objects = Vec::new();
     for mut watch in [live, replica.things.watch(web(), WatchStart::After(start)).await.unwrap()] {
         expect_event(&mut watch, Added, "ns/a", entered).await;
         expect_event(&mut watch, Modified, "ns/a", changed).await;
-        departed.push(expect_event(&mut watch, Deleted, "ns/a", left).await);
+        deleted_objects.push(expect_event(&mut watch, Deleted, "ns/a", left).await);
         expect_event(&mut watch, Added, "ns/b", created).await;
         expect_event(&mut watch, Deleted, "ns/b", deleted).await;
         assert!(watch.try_next().is_none());
     }
-    assert_eq!(departed[0].labels().get("v"), Some("2"));
-    assert_eq!(departed[0].decode().unwrap()["metadata"]["resourceVersion"], left.to_string());
-    assert!(Arc::ptr_eq(&departed[0], &departed[1]));
+    assert_eq!(deleted_objects[0].labels().get("v"), Some("2"));
+    assert_eq!(deleted_objects[0].decode().unwrap()["metadata"]["resourceVersion"], left.to_string());
+    assert!(Arc::ptr_eq(&deleted_objects[0], &deleted_objects[1]));
 }
 
-async fn a_snapshot_ends_before_the_changes_start(site: Site) {
-    let replica = site.replica().await;
+async fn initial_events_end_before_later_changes_start(storage: TestStorage) {
+    let replica = storage.replica().await;
     let mut empty = replica.watch(WatchStart::Snapshot(Freshness::Latest)).await.unwrap();
     assert!(matches!(empty.try_next(), Some(WatchItem::InitialEventsEnd(1..))));
 
-    let (b, a) = (replica.create("ns/b", "").await, replica.create("ns/a", "").await);
+    let b = replica.create("ns/b", "").await;
+    let a = replica.create("ns/a", "").await;
     let mut watch = replica.watch(WatchStart::Snapshot(Freshness::Latest)).await.unwrap();
     let deleted = replica.delete("ns/b", b).await;
     replica.list(LATEST).await.unwrap();
@@ -78,11 +79,12 @@ async fn a_snapshot_ends_before_the_changes_start(site: Site) {
     assert_eq!(watch.bookmark(), Some(deleted));
 }
 
-async fn an_undecodable_value_harms_only_itself(site: Site) {
-    let replica = site.replica().await;
-    let (good, spoilt) = (replica.create("ns/good", "").await, replica.create("ns/bad", "").await);
-    let mut watch = replica.watch(WatchStart::After(spoilt)).await.unwrap();
-    let broken = replica.commit("ns/bad", Change::Update { expected: spoilt, value: "{".into() }).await;
+async fn an_undecodable_value_does_not_affect_other_objects(storage: TestStorage) {
+    let replica = storage.replica().await;
+    let good = replica.create("ns/good", "").await;
+    let overwritten = replica.create("ns/bad", "").await;
+    let mut watch = replica.watch(WatchStart::After(overwritten)).await.unwrap();
+    let broken = replica.commit("ns/bad", Change::Update { expected: overwritten, value: "{".into() }).await;
     expect_event(&mut watch, Deleted, "ns/bad", broken).await;
     let check = async |replica: &Replica| {
         let error = replica.things.get("ns/bad", Freshness::Latest).await.unwrap_err();
@@ -92,16 +94,17 @@ async fn an_undecodable_value_harms_only_itself(site: Site) {
     check(&replica).await;
     drop(replica);
 
-    let replica = site.replica().await;
+    let replica = storage.replica().await;
     check(&replica).await;
     replica.delete("ns/bad", broken).await;
     assert!(replica.things.get("ns/bad", Freshness::Latest).await.unwrap().is_none());
 }
 
-async fn a_restart_keeps_objects_and_expires_older_watches(site: Site) {
-    let replica = site.replica().await;
-    let (kept, doomed) = (replica.create("ns/kept", "").await, replica.create("ns/doomed", "").await);
-    let last = replica.delete("ns/doomed", doomed).await;
+async fn a_restart_keeps_objects_and_expires_older_watches(storage: TestStorage) {
+    let replica = storage.replica().await;
+    let kept = replica.create("ns/kept", "").await;
+    let removed = replica.create("ns/doomed", "").await;
+    let last = replica.delete("ns/doomed", removed).await;
     let mut watch = replica.watch(WatchStart::After(last)).await.unwrap();
     let stopped = replica.things.clone();
     drop(replica);
@@ -112,9 +115,9 @@ async fn a_restart_keeps_objects_and_expires_older_watches(site: Site) {
         Err(Error::Unavailable(_))
     ));
 
-    let replica = site.replica().await;
+    let replica = storage.replica().await;
     assert_eq!(replica.list(LATEST).await, Ok(listed([("ns/kept", kept)])));
-    for requested in [0, doomed, last + 1] {
+    for requested in [0, removed, last + 1] {
         let refused = replica.watch(WatchStart::After(requested)).await.err();
         assert_eq!(refused, Some(Error::Expired { requested, oldest: last }));
     }
@@ -123,8 +126,8 @@ async fn a_restart_keeps_objects_and_expires_older_watches(site: Site) {
     expect_event(&mut watch, Added, "ns/new", created).await;
 }
 
-async fn collections_are_apart_and_counted_once_asked_for(site: Site) {
-    let replica = site.replica().await;
+async fn collections_are_separate_and_have_metrics_once_opened(storage: TestStorage) {
+    let replica = storage.replica().await;
     let thing = replica.create("ns/a", "").await;
     for (group, plural) in [("test.dev", "things2"), ("", "things")] {
         let other = replica.store.collection(group, plural);
@@ -132,7 +135,7 @@ async fn collections_are_apart_and_counted_once_asked_for(site: Site) {
     }
     drop(replica);
 
-    let replica = site.replica().await;
+    let replica = storage.replica().await;
     assert_eq!(replica.list(LATEST).await, Ok(listed([("ns/a", thing)])));
     assert!(replica.store.collection("", "things").get("a", Freshness::Cached).await.unwrap().is_some());
     replica.create("ns/b", "").await;
@@ -147,13 +150,14 @@ async fn collections_are_apart_and_counted_once_asked_for(site: Site) {
         r#"apiserver_watch_cache_read_wait_seconds_count{group="test.dev",resource="things"} 2"#,
         r#"etcd_request_duration_seconds_count{group="test.dev",operation="create",resource="things"} 1"#,
     ] {
-        assert!(text.lines().any(|held| held == line), "{line} is not in {text}");
+        assert!(text.lines().any(|stored| stored == line), "{line} is not in {text}");
     }
 }
 
-async fn a_snapshot_finds_objects_by_tag_and_never_changes(site: Site) {
-    let replica = site.replica().await;
-    let (a, b) = (replica.create("ns/a", "tag=x").await, replica.create("other/b", "tag=x").await);
+async fn a_snapshot_finds_objects_by_tag_and_never_changes(storage: TestStorage) {
+    let replica = storage.replica().await;
+    let a = replica.create("ns/a", "tag=x").await;
+    let b = replica.create("other/b", "tag=x").await;
     let before = replica.store.snapshot(Freshness::Latest).await.unwrap();
     let retagged = replica.update("ns/a", a, "tag=y").await;
     let after = replica.store.snapshot(Freshness::Latest).await.unwrap();

@@ -8,7 +8,7 @@ use super::super::Etcd;
 use super::super::proto::{KeyValue, RequestOp, TxnRequest, TxnResponse};
 use super::*;
 use crate::storage::backend::Backend;
-use crate::storage::tests::{Release, Server};
+use crate::storage::tests::{EtcdRelease, EtcdServer};
 
 const SMALL: usize = 500;
 const LARGE: usize = 400_000;
@@ -16,7 +16,7 @@ const ORDERS: [Order; 2] = [Order::ByKey, Order::Any];
 
 /// What a scan has cost etcd.
 #[derive(Clone, Debug, Default)]
-struct Work {
+struct Cost {
     requests: usize,
     counted_keys: usize,
     loaded_bytes: usize,
@@ -27,28 +27,28 @@ fn scan_of_all(order: Order) -> Scan {
 }
 
 /// Scans a model of etcd that holds values of these sizes, and checks the pages.
-fn scan_model(sizes: &BTreeMap<Bytes, usize>, order: Order) -> Work {
+fn scan_model(sizes: &BTreeMap<Bytes, usize>, order: Order) -> Cost {
     let zeros = Bytes::from(vec![0; sizes.values().copied().max().unwrap_or(0)]);
-    let held =
+    let stored =
         |(key, size): (&Bytes, &usize)| KeyValue { key: key.clone(), value: zeros.slice(..size), ..Default::default() };
-    let stored: Vec<KeyValue> = sizes.iter().map(held).collect();
-    let work = Arc::new(Mutex::new(Work::default()));
-    let meter = work.clone();
+    let stored: Vec<KeyValue> = sizes.iter().map(stored).collect();
+    let cost = Arc::new(Mutex::new(Cost::default()));
+    let shared_cost = cost.clone();
     let fetch = move |request: RangeRequest, max_bytes: usize| {
-        let index_of = |key: &Bytes| stored.partition_point(|held| held.key < key);
+        let index_of = |key: &Bytes| stored.partition_point(|stored| stored.key < key);
         let in_range = &stored[index_of(&request.key)..index_of(&request.range_end)];
         let kvs = Vec::from_iter(in_range.iter().take(request.limit as usize).cloned());
-        let bytes: usize = kvs.iter().map(|held| held.value.len()).sum();
-        let mut work = meter.lock();
-        work.requests += 1;
-        work.counted_keys += in_range.len();
-        work.loaded_bytes += bytes;
+        let bytes: usize = kvs.iter().map(|stored| stored.value.len()).sum();
+        let mut cost = shared_cost.lock();
+        cost.requests += 1;
+        cost.counted_keys += in_range.len();
+        cost.loaded_bytes += bytes;
         let page = RangeResponse { more: kvs.len() < in_range.len(), kvs, ..Default::default() };
         future::ready(if bytes > max_bytes { Err(BackendError::TooLarge) } else { Ok(page) })
     };
     let pages = read_with(fetch, scan_of_all(order), 1).try_collect().now_or_never().unwrap().unwrap();
     check_pages(pages, sizes, order);
-    work.lock().clone()
+    cost.lock().clone()
 }
 
 fn check_pages(pages: Vec<Vec<Record>>, sizes: &BTreeMap<Bytes, usize>, order: Order) {
@@ -80,8 +80,8 @@ fn large_values_in_any_order_are_loaded_only_a_few_times() {
     for sizes in &layouts {
         let stored_bytes: usize = sizes.values().sum();
         for order in ORDERS {
-            let work = scan_model(sizes, order);
-            assert!(work.loaded_bytes <= 4 * stored_bytes, "{work:?} for {stored_bytes} bytes");
+            let cost = scan_model(sizes, order);
+            assert!(cost.loaded_bytes <= 4 * stored_bytes, "{cost:?} for {stored_bytes} bytes");
         }
     }
 }
@@ -100,11 +100,11 @@ fn small_values_take_few_requests_and_little_counting() {
     for name in namings {
         let sizes = (0..COUNT).map(|index| (format!("/oam/components/{}", name(index)).into(), SMALL)).collect();
         for order in ORDERS {
-            let work = scan_model(&sizes, order);
-            println!("{} {work:?}", name(1));
+            let cost = scan_model(&sizes, order);
+            println!("{} {cost:?}", name(1));
             // Pages of one undivided range would have etcd count each key 390 times.
-            assert!(work.counted_keys <= 60 * COUNT, "{work:?} for names like {}", name(1));
-            assert!(work.requests <= COUNT / 50, "{work:?} for names like {}", name(1));
+            assert!(cost.counted_keys <= 60 * COUNT, "{cost:?} for names like {}", name(1));
+            assert!(cost.requests <= COUNT / 50, "{cost:?} for names like {}", name(1));
         }
     }
 }
@@ -128,15 +128,15 @@ proptest! {
 #[tokio::test]
 async fn large_values_after_small_ones_come_in_small_pages_from_etcd() {
     let sizes = numbered(1060, |index| if index < 1000 { SMALL } else { LARGE });
-    for release in [Release::Old, Release::Current] {
-        let server = Server::start(release, &[]).await;
+    for release in [EtcdRelease::Old, EtcdRelease::Current] {
+        let server = EtcdServer::start(release, &[]).await;
         let etcd = Etcd::open(&server.config(), &CancellationToken::new()).unwrap();
         let entries = Vec::from_iter(&sizes);
         let (small, large) = entries.split_at(1000);
         for batch in small.chunks(100).chain(large.chunks(3)) {
             let puts = batch.iter().map(|&(key, &size)| RequestOp::put(key.clone(), vec![0; size].into()));
             let request = TxnRequest { success: puts.collect(), ..Default::default() };
-            let _: TxnResponse = etcd.client.call(Call::Write, proto::TXN, request).await.unwrap();
+            let _: TxnResponse = etcd.client.call(CallKind::Write, proto::TXN, request).await.unwrap();
         }
         for order in ORDERS {
             let pages = etcd.scan(scan_of_all(order)).await.unwrap().pages;

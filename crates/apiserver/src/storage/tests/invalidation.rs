@@ -1,21 +1,22 @@
-//! A backend that lags, loses events, is edited by hand or is restored. The cache must be right or start again.
+//! Tests with a backend that lags, loses events, is edited by hand or is restored. The cache must either stay correct
+//! or be invalidated.
 
 use std::pin::pin;
 
 use futures::{future, poll};
 
 use super::EventKind::{Added, Deleted, Modified};
-use super::tampered::Faults;
+use super::faulty_backend::Faults;
 use super::*;
 use crate::storage::backend::Event;
 
 on_every_etcd!(
     a_latest_list_waits_for_a_lagging_watch,
-    a_stranger_s_revision_can_be_waited_for,
+    a_read_can_wait_for_a_revision_of_another_etcd_user,
     an_edit_without_the_marker_is_an_ordinary_event,
     a_deletion_without_the_marker_ends_watches_without_an_event,
     a_late_edit_expires_the_revision_that_lacked_it,
-    the_audit_finds_an_edit_that_never_arrived,
+    the_consistency_check_finds_an_edit_that_never_arrived,
     a_delete_at_the_compaction_revision_is_not_lost,
     a_restore_that_goes_back_resets_watches,
     a_restored_store_takes_no_write_before_it_is_loaded_again,
@@ -32,10 +33,12 @@ async fn expect_reset(replica: &Replica, mut watch: Watch, seen: Revision) {
     assert!(matches!(replica.watch(WatchStart::After(seen)).await, Err(Error::Expired { .. })));
 }
 
-async fn a_latest_list_waits_for_a_lagging_watch(site: Site) {
-    let (writer, (reader, backend)) = (site.replica().await, Tampered::replica(&site).await);
+async fn a_latest_list_waits_for_a_lagging_watch(storage: TestStorage) {
+    let writer = storage.replica().await;
+    let (reader, backend) = FaultyBackend::replica(&storage).await;
     backend.set(Faults { lagging: true, ..Default::default() });
-    let (first, second) = (writer.create("ns/a", "").await, writer.create("ns/b", "").await);
+    let first = writer.create("ns/a", "").await;
+    let second = writer.create("ns/b", "").await;
     assert_eq!(reader.list(ListAt::Fresh(Freshness::Cached)).await, Ok(vec![]));
 
     let release = async {
@@ -47,89 +50,89 @@ async fn a_latest_list_waits_for_a_lagging_watch(site: Site) {
     expect_event(&mut watch.unwrap(), Added, "ns/b", second).await;
 }
 
-async fn a_stranger_s_revision_can_be_waited_for(mut site: Site) {
-    let replica = site.replica().await;
+async fn a_read_can_wait_for_a_revision_of_another_etcd_user(mut storage: TestStorage) {
+    let replica = storage.replica().await;
     let created = replica.create("ns/a", "").await;
     let mut watch = replica.watch(WatchStart::After(created)).await.unwrap();
-    let foreign = site.server().put("/registry/x", b"").await;
+    let foreign = storage.server().put("/registry/x", b"").await;
     assert_eq!(replica.list(ListAt::Exactly(foreign)).await, Ok(listed([("ns/a", created)])));
     assert_eq!(watch.bookmark(), Some(foreign));
 
-    let unasked = site.server().put("/registry/x", b"").await;
-    eventually(async || (watch.bookmark() == Some(unasked)).then_some(())).await;
+    let never_requested = storage.server().put("/registry/x", b"").await;
+    eventually(async || (watch.bookmark() == Some(never_requested)).then_some(())).await;
 }
 
-async fn an_edit_without_the_marker_is_an_ordinary_event(mut site: Site) {
-    let (replica, backend) = Tampered::replica(&site).await;
+async fn an_edit_without_the_marker_is_an_ordinary_event(mut storage: TestStorage) {
+    let (replica, backend) = FaultyBackend::replica(&storage).await;
     let created = replica.create("ns/a", "").await;
     let mut watch = replica.watch(WatchStart::After(created)).await.unwrap();
-    // No probe may get between an edit and its event.
+    // A marker read between an edit and its event would invalidate the cache, so reads are turned off.
     backend.set(Faults { offline: true, ..Default::default() });
-    site.server().put("/oam/stray", b"").await;
-    site.server().put("/oam/unknown.dev/others/x", b"not JSON").await;
-    let edited = site.server().put(EDITED, &object("")).await;
+    storage.server().put("/oam/stray", b"").await;
+    storage.server().put("/oam/unknown.dev/others/x", b"not JSON").await;
+    let edited = storage.server().put(EDITED, &object("")).await;
     expect_event(&mut watch, Added, "ns/edited", edited).await;
     assert_eq!(watch.bookmark(), Some(edited));
 
     backend.set(Faults::default());
-    audit::compare(&replica.store.0).await.unwrap();
+    consistency_check::compare(&replica.store.0).await.unwrap();
     let later = replica.create("ns/b", "").await;
     expect_event(&mut watch, Added, "ns/b", later).await;
 }
 
-async fn a_deletion_without_the_marker_ends_watches_without_an_event(mut site: Site) {
-    let replica = site.replica().await;
+async fn a_deletion_without_the_marker_ends_watches_without_an_event(mut storage: TestStorage) {
+    let replica = storage.replica().await;
     for prefix in ["/oam/test.dev/things/ns/a", "/oam/test.dev/", "/oam/"] {
         let created = replica.create("ns/a", "").await;
         let watch = replica.watch(WatchStart::After(created)).await.unwrap();
-        site.server().ctl(&["del", "--prefix", prefix]).await;
+        storage.server().ctl(&["del", "--prefix", prefix]).await;
         expect_reset(&replica, watch, created).await;
     }
 }
 
-async fn a_late_edit_expires_the_revision_that_lacked_it(mut site: Site) {
-    let (replica, backend) = Tampered::replica(&site).await;
+async fn a_late_edit_expires_the_revision_that_lacked_it(mut storage: TestStorage) {
+    let (replica, backend) = FaultyBackend::replica(&storage).await;
     backend.set(Faults { lagging: true, ..Default::default() });
-    let edited = site.server().put(EDITED, &object("")).await;
+    let edited = storage.server().put(EDITED, &object("")).await;
     let watch = replica.watch(WatchStart::After(edited)).await.unwrap();
     backend.set(Faults::default());
     expect_reset(&replica, watch, edited).await;
     assert_eq!(replica.list(LATEST).await, Ok(listed([("ns/edited", edited)])));
 }
 
-async fn the_audit_finds_an_edit_that_never_arrived(mut site: Site) {
-    let (replica, backend) = Tampered::replica(&site).await;
+async fn the_consistency_check_finds_an_edit_that_never_arrived(mut storage: TestStorage) {
+    let (replica, backend) = FaultyBackend::replica(&storage).await;
     replica.create("ns/edited", "").await;
     replica.list(LATEST).await.unwrap();
     backend.set(Faults { loses: Some(|event| event.key() == EDITED), ..Default::default() });
     for edit in [&["put", EDITED, str::from_utf8(&object("v=2")).unwrap()][..], &["del", EDITED]] {
-        site.server().ctl(edit).await;
+        storage.server().ctl(edit).await;
         let mut watch = replica.watch(WatchStart::Now(Freshness::Latest)).await.unwrap();
         let seen = watch.bookmark().unwrap();
-        replica.store.0.audit_now.notify_one();
+        replica.store.0.check_consistency_now.notify_one();
         expect_reset(&replica, watch, seen).await;
     }
     assert_eq!(replica.list(LATEST).await, Ok(vec![]));
 }
 
-async fn a_delete_at_the_compaction_revision_is_not_lost(mut site: Site) {
-    let (replica, backend) = Tampered::replica(&site).await;
+async fn a_delete_at_the_compaction_revision_is_not_lost(mut storage: TestStorage) {
+    let (replica, backend) = FaultyBackend::replica(&storage).await;
     let created = replica.create("ns/edited", "").await;
     let watch = replica.watch(WatchStart::After(created)).await.unwrap();
     backend.set(Faults { offline: true, ..Default::default() });
-    site.server().kill();
-    site.server().resume().await;
-    site.server().ctl(&["del", EDITED]).await;
-    site.server().compact(created + 1).await;
+    storage.server().kill();
+    storage.server().resume().await;
+    storage.server().ctl(&["del", EDITED]).await;
+    storage.server().compact(created + 1).await;
     backend.set(Faults::default());
     expect_reset(&replica, watch, created).await;
     assert_eq!(replica.list(LATEST).await, Ok(vec![]));
 }
 
-/// Writes `ns/lost` and then puts etcd back to before that, unseen by the replica.
-async fn restored(site: &mut Site) -> (Replica, Arc<Tampered>, Watch, Revision) {
-    let (replica, backend) = Tampered::replica(site).await;
-    let server = site.server();
+/// Writes `ns/lost`, and then restores etcd to a state before that write while the replica cannot read it.
+async fn restored(storage: &mut TestStorage) -> (Replica, Arc<FaultyBackend>, Watch, Revision) {
+    let (replica, backend) = FaultyBackend::replica(storage).await;
+    let server = storage.server();
     let backup = server.data_dir().with_extension("backup");
     server.kill();
     assert!(std::process::Command::new("cp").arg("-R").arg(server.data_dir()).arg(&backup).status().unwrap().success());
@@ -145,15 +148,15 @@ async fn restored(site: &mut Site) -> (Replica, Arc<Tampered>, Watch, Revision) 
     (replica, backend, watch, lost)
 }
 
-async fn a_restore_that_goes_back_resets_watches(mut site: Site) {
-    let (replica, backend, watch, lost) = restored(&mut site).await;
+async fn a_restore_that_goes_back_resets_watches(mut storage: TestStorage) {
+    let (replica, backend, watch, lost) = restored(&mut storage).await;
     backend.set(Faults::default());
     assert_eq!(eventually(async || replica.list(LATEST).await.ok()).await, []);
     expect_reset(&replica, watch, lost).await;
 }
 
-async fn a_restored_store_takes_no_write_before_it_is_loaded_again(mut site: Site) {
-    let (replica, backend, _, _) = restored(&mut site).await;
+async fn a_restored_store_takes_no_write_before_it_is_loaded_again(mut storage: TestStorage) {
+    let (replica, backend, _, _) = restored(&mut storage).await;
     // The first tries may meet the connection to the etcd that was killed.
     let create = async || replica.things.commit(&"ns/early".into(), Change::Create(object("")), None).await;
     let answer = eventually(async || match create().await {
@@ -165,10 +168,11 @@ async fn a_restored_store_takes_no_write_before_it_is_loaded_again(mut site: Sit
     assert_eq!(eventually(async || replica.list(LATEST).await.ok()).await, []);
 }
 
-async fn a_restore_that_has_caught_up_resets_watches(mut site: Site) {
-    let (replica, backend, watch, lost) = restored(&mut site).await;
-    let writer = site.replica().await;
-    let (a, b) = (writer.create("ns/a", "").await, writer.create("ns/b", "").await);
+async fn a_restore_that_has_caught_up_resets_watches(mut storage: TestStorage) {
+    let (replica, backend, watch, lost) = restored(&mut storage).await;
+    let writer = storage.replica().await;
+    let a = writer.create("ns/a", "").await;
+    let b = writer.create("ns/b", "").await;
     assert_eq!(a, lost);
     backend.set(Faults::default());
     assert_eq!(eventually(async || replica.list(LATEST).await.ok()).await, listed([("ns/a", a), ("ns/b", b)]));
@@ -180,8 +184,8 @@ async fn a_lost_event_resets_watches_before_a_later_one_is_delivered() {
     let whole_revision: fn(&Event) -> bool = |event| event.revision() == 4;
     let delete_alone: fn(&Event) -> bool = |event| matches!(event, Event::Delete { .. });
     for loses in [whole_revision, delete_alone] {
-        let site = Site::embedded();
-        let (replica, backend) = Tampered::replica(&site).await;
+        let storage = TestStorage::embedded();
+        let (replica, backend) = FaultyBackend::replica(&storage).await;
         let created = replica.create("ns/a", "").await;
         let watch = replica.watch(WatchStart::After(created)).await.unwrap();
         backend.set(Faults { loses: Some(loses), ..Default::default() });
@@ -194,8 +198,8 @@ async fn a_lost_event_resets_watches_before_a_later_one_is_delivered() {
 
 #[tokio::test]
 async fn repeated_events_are_delivered_once() {
-    let site = Site::embedded();
-    let (replica, backend) = Tampered::replica(&site).await;
+    let storage = TestStorage::embedded();
+    let (replica, backend) = FaultyBackend::replica(&storage).await;
     let mut watch = replica.watch(WatchStart::Now(Freshness::Latest)).await.unwrap();
     backend.set(Faults { repeats: true, ..Default::default() });
     let created = replica.create("ns/a", "").await;
@@ -210,8 +214,8 @@ async fn repeated_events_are_delivered_once() {
 
 #[tokio::test]
 async fn a_silent_watch_is_reopened_and_nothing_is_missed() {
-    let site = Site::etcd(Release::Old).await;
-    let (replica, backend) = Tampered::replica(&site).await;
+    let storage = TestStorage::etcd(EtcdRelease::Old).await;
+    let (replica, backend) = FaultyBackend::replica(&storage).await;
     let mut watch = replica.watch(WatchStart::Now(Freshness::Latest)).await.unwrap();
     backend.set(Faults { silenced_watches: 1, ..Default::default() });
     let created = replica.create("ns/a", "").await;
@@ -220,10 +224,10 @@ async fn a_silent_watch_is_reopened_and_nothing_is_missed() {
 }
 
 #[tokio::test]
-async fn a_cache_that_cannot_catch_up_says_so() {
-    let site = Site::etcd(Release::Old).await;
-    let (replica, backend) = Tampered::replica(&site).await;
-    let healthy = Site::embedded();
+async fn a_read_fails_if_the_cache_cannot_catch_up() {
+    let storage = TestStorage::etcd(EtcdRelease::Old).await;
+    let (replica, backend) = FaultyBackend::replica(&storage).await;
+    let healthy = TestStorage::embedded();
     let healthy = healthy.replica().await;
     backend.set(Faults { lagging: true, ..Default::default() });
     replica.create("ns/a", "").await;
@@ -235,10 +239,10 @@ async fn a_cache_that_cannot_catch_up_says_so() {
 }
 
 #[tokio::test]
-async fn readers_share_a_probe_but_not_one_that_began_before_them() {
+async fn requests_share_a_marker_read_unless_it_began_before_them() {
     const READERS: usize = 100;
-    let site = Site::embedded();
-    let (replica, backend) = Tampered::replica(&site).await;
+    let storage = TestStorage::embedded();
+    let (replica, backend) = FaultyBackend::replica(&storage).await;
     backend.set(Faults { slow_answers: true, lagging: true, ..Default::default() });
     let gets = backend.counts().gets;
     backend.until(|counts| counts.gets > gets).await;

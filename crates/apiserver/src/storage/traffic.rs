@@ -1,31 +1,21 @@
-//! Lets a write that was checked against the cache do without a read that proves the cache current.
+//! Guesses whether a write can be checked optimistically, without a read that proves the cache current.
 //!
-//! The write carries the marker's value as the cache knew it, and commits only if that still
-//! holds. A refused write costs more than the read, so this is tried only while writes are sparse.
-//! When they are dense, one read serves all who are waiting.
+//! Such a write carries a [`MarkerPrecondition`](super::MarkerPrecondition), and commits only if the marker is
+//! unchanged. A refused write costs more than the read, so this is tried only while writes are rare. When they are
+//! frequent, all waiting requests share one read anyway.
 
 use std::time::Duration;
 
-use bytes::Bytes;
 use machinery::encoded::Revision;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::Commit;
 
-/// After a premise has failed, none is offered for this long.
+/// After a precondition has failed, no write is checked optimistically for this long.
 const PAUSE: Duration = Duration::from_secs(1);
 
-/// That nothing has been written since a snapshot.
-#[derive(Clone, Debug)]
-pub struct MarkerPrecondition {
-    /// Of the last write before it.
-    pub(super) revision: Revision,
-    /// Unlike the revision, it does not come again after a restore.
-    pub(super) marker_value: Bytes,
-}
-
-/// This replica's writes, by which it guesses whether a premise will hold.
+/// Tracks this replica's writes, to guess whether a precondition will hold.
 #[derive(Default)]
 pub struct Traffic(Mutex<State>);
 
@@ -36,16 +26,20 @@ struct State {
     paused_until: Option<Instant>,
 }
 
+/// Counts a write as in flight until it is dropped.
 pub struct InFlight<'a>(&'a Traffic);
 
 impl Traffic {
-    pub fn favours(&self, marker_revision: Revision) -> bool {
+    /// Whether a precondition on a marker of this revision is likely to hold: no write is in flight, the cache has
+    /// seen this replica's last write, and no precondition has failed recently.
+    pub fn is_quiet(&self, marker_revision: Revision) -> bool {
         let state = self.0.lock();
         state.in_flight == 0
             && marker_revision >= state.last_commit
             && state.paused_until.is_none_or(|until| until <= Instant::now())
     }
 
+    /// Records that a write is being sent to the backend.
     pub fn begin(&self) -> InFlight<'_> {
         self.0.lock().in_flight += 1;
         InFlight(self)
@@ -53,10 +47,11 @@ impl Traffic {
 }
 
 impl InFlight<'_> {
+    /// Records the result of the write.
     pub fn end(self, commit: Commit) {
         let mut state = self.0.0.lock();
         match commit {
-            // Not the highest so far: after a restore, revisions begin lower.
+            // This is the latest revision and not the highest, because revisions are lower after a restore.
             Commit::Done(revision) => state.last_commit = revision,
             Commit::Outdated => state.paused_until = Some(Instant::now() + PAUSE),
             Commit::Conflict => {}
@@ -75,15 +70,15 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn no_premise_is_offered_that_is_likely_to_fail() {
+    async fn the_store_is_not_quiet_while_a_precondition_is_likely_to_fail() {
         let traffic = Traffic::default();
         let write = traffic.begin();
-        assert!(!traffic.favours(7));
+        assert!(!traffic.is_quiet(7));
         write.end(Commit::Done(7));
-        assert_eq!([6, 7].map(|revision| traffic.favours(revision)), [false, true]);
+        assert_eq!([6, 7].map(|revision| traffic.is_quiet(revision)), [false, true]);
         traffic.begin().end(Commit::Outdated);
-        assert!(!traffic.favours(7));
+        assert!(!traffic.is_quiet(7));
         tokio::time::sleep(PAUSE).await;
-        assert!(traffic.favours(7));
+        assert!(traffic.is_quiet(7));
     }
 }

@@ -6,15 +6,17 @@ use std::process::{Child, Command, Stdio};
 
 use super::*;
 
+/// Which release of etcd to run.
 #[derive(Clone, Copy)]
-pub enum Release {
-    /// 3.4.16, which has every defect that the cache works around.
+pub enum EtcdRelease {
+    /// etcd 3.4.16, which has every defect that the cache works around.
     Old,
     Current,
 }
 
-pub struct Server {
-    release: Release,
+/// An etcd process, which is killed on drop.
+pub struct EtcdServer {
+    release: EtcdRelease,
     folder: TempDir,
     flags: Vec<String>,
     config: EtcdConfig,
@@ -28,8 +30,8 @@ fn tool(name: &str) -> PathBuf {
     candidates.find(|file| file.is_file()).unwrap_or_else(|| panic!("{name} is missing: run `make tools`"))
 }
 
-/// Tests run side by side, and a port that the kernel picks may be picked again before etcd
-/// binds it or while etcd is down. These are below its range, and each is handed out once.
+/// Returns a free loopback address. Tests run in parallel, and a port that the kernel picks may be picked again
+/// before etcd binds it or while etcd is down. These ports are below the kernel's range, and each is handed out once.
 pub fn free_address() -> String {
     static TAKEN: parking_lot::Mutex<Vec<u16>> = parking_lot::Mutex::new(Vec::new());
     let mut taken = TAKEN.lock();
@@ -39,15 +41,17 @@ pub fn free_address() -> String {
     format!("127.0.0.1:{port}")
 }
 
-impl Server {
-    pub async fn start(release: Release, flags: &[String]) -> Self {
+impl EtcdServer {
+    /// Starts etcd on a free port, with extra `flags`.
+    pub async fn start(release: EtcdRelease, flags: &[String]) -> Self {
         let config = EtcdConfig { endpoints: vec![format!("http://{}", free_address())], ..Default::default() };
         Self::start_for(release, config, flags).await
     }
 
-    /// Listens where `config` says.
-    pub async fn start_for(release: Release, config: EtcdConfig, flags: &[String]) -> Self {
-        let (clients, peers) = (&config.endpoints[0], format!("http://{}", free_address()));
+    /// Starts etcd on the first endpoint of `config`.
+    pub async fn start_for(release: EtcdRelease, config: EtcdConfig, flags: &[String]) -> Self {
+        let clients = &config.endpoints[0];
+        let peers = format!("http://{}", free_address());
         let mut all_flags = vec![
             format!("--listen-client-urls={clients}"),
             format!("--advertise-client-urls={clients}"),
@@ -58,15 +62,18 @@ impl Server {
             "--election-timeout=100".to_owned(),
         ];
         all_flags.extend_from_slice(flags);
-        let mut server = Server { release, folder: TempDir::new().unwrap(), flags: all_flags, config, process: None };
+        let mut server =
+            EtcdServer { release, folder: TempDir::new().unwrap(), flags: all_flags, config, process: None };
         server.resume().await;
         server
     }
 
+    /// The settings with which a client connects to this server.
     pub fn config(&self) -> EtcdConfig {
         self.config.clone()
     }
 
+    /// The directory that holds etcd's data.
     pub fn data_dir(&self) -> PathBuf {
         self.folder.path().join("data")
     }
@@ -74,8 +81,8 @@ impl Server {
     /// Starts the process and waits until it serves.
     pub async fn resume(&mut self) {
         let program = tool(match self.release {
-            Release::Old => "etcd",
-            Release::Current => "etcd-current",
+            EtcdRelease::Old => "etcd",
+            EtcdRelease::Current => "etcd-current",
         });
         let log = self.folder.path().join("log");
         let mut command = Command::new(program);
@@ -90,7 +97,7 @@ impl Server {
         .await;
     }
 
-    /// As `kill -9` does.
+    /// Kills the process with SIGKILL.
     pub fn kill(&mut self) {
         if let Some(mut process) = self.process.take() {
             process.kill().unwrap();
@@ -98,7 +105,7 @@ impl Server {
         }
     }
 
-    /// Leaves its connections open and unanswered.
+    /// Suspends the process, which leaves its connections open and unanswered.
     pub fn freeze(&self) {
         let signal = format!("kill -STOP {}", self.process.as_ref().unwrap().id());
         assert!(Command::new("sh").args(["-c", &signal]).status().unwrap().success());
@@ -113,18 +120,19 @@ impl Server {
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
     }
 
-    /// Puts a key as a stranger would, without the marker.
+    /// Puts a key without the marker, as an operator or another user of etcd would.
     pub async fn put(&self, key: &str, value: &[u8]) -> Revision {
         let answer = self.ctl(&["put", "--write-out=json", key, str::from_utf8(value).unwrap()]).await;
         serde_json::from_str::<serde_json::Value>(&answer).unwrap()["header"]["revision"].as_u64().unwrap()
     }
 
+    /// Discards the history before `revision`.
     pub async fn compact(&self, revision: Revision) {
         self.ctl(&["compact", "--physical", &revision.to_string()]).await;
     }
 }
 
-impl Drop for Server {
+impl Drop for EtcdServer {
     fn drop(&mut self) {
         self.kill();
     }
