@@ -2,6 +2,7 @@
 //!
 //! The product is the `oam-apiserver` command; this library only gives it an entry point.
 
+mod bundled_etcd;
 mod catalog;
 mod cli;
 mod cross_checks;

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use apiserver::rest::views::Publication;
+use apiserver::views::Publication;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
@@ -27,13 +27,13 @@ const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 /// What this replica has published.
 #[derive(Clone, Default)]
-pub struct News {
+pub struct Changes {
     hash: String,
     /// How many publications have outdated a copy that was taken from this replica.
     outdated_copies: u64,
 }
 
-impl News {
+impl Changes {
     /// Returns whether there is anything to announce.
     pub fn record(&mut self, publication: Publication) -> bool {
         self.outdated_copies += u64::from(publication.outdates_a_copy);
@@ -42,7 +42,7 @@ impl News {
 }
 
 /// Where the announcements go.
-pub trait Board {
+pub trait Annotations {
     async fn hash(&self) -> Result<Option<String>, String>;
     async fn post(&self, hash: &str) -> Result<(), String>;
 }
@@ -55,7 +55,7 @@ impl OurApiService {
     }
 }
 
-impl Board for OurApiService {
+impl Annotations for OurApiService {
     async fn hash(&self) -> Result<Option<String>, String> {
         let found = self.0.get(&api_service()).await.map_err(|error| error.to_string())?;
         Ok(found.metadata.annotations.and_then(|mut annotations| annotations.remove(HASH)))
@@ -70,17 +70,17 @@ impl Board for OurApiService {
     }
 }
 
-/// Runs until the sender of `news` is gone.
-pub async fn run(board: impl Board, mut news: watch::Receiver<News>) {
+/// Runs until the sender of `changes` is gone.
+pub async fn run(annotations: impl Annotations, mut changes: watch::Receiver<Changes>) {
     let (mut refreshed_copies, mut retry) = (0, None);
-    while retry.is_some() || news.changed().await.is_ok() {
+    while retry.is_some() || changes.changed().await.is_ok() {
         sleep(SETTLE).await;
-        let News { hash, outdated_copies } = news.borrow_and_update().clone();
+        let Changes { hash, outdated_copies } = changes.borrow_and_update().clone();
         let announce = async {
             // If this replica lagged, the aggregator may have answered another's write by copying
             // our old documents. The right hash on the APIService then proves nothing.
-            if outdated_copies != refreshed_copies || board.hash().await?.as_ref() != Some(&hash) {
-                board.post(&hash).await?;
+            if outdated_copies != refreshed_copies || annotations.hash().await?.as_ref() != Some(&hash) {
+                annotations.post(&hash).await?;
             }
             Ok(())
         };
@@ -107,12 +107,12 @@ mod tests {
     use super::*;
 
     #[derive(Default)]
-    struct FakeBoard {
+    struct FakeAnnotations {
         posts: Mutex<Vec<String>>,
         refusals: Mutex<usize>,
     }
 
-    impl Board for &FakeBoard {
+    impl Annotations for &FakeAnnotations {
         async fn hash(&self) -> Result<Option<String>, String> {
             Ok(self.posts.lock().last().cloned())
         }
@@ -129,40 +129,42 @@ mod tests {
     }
 
     /// Runs a replica that publishes these hashes 100 ms apart, and then rests for an hour.
-    async fn replica(board: &FakeBoard, hashes: impl IntoIterator<Item = u32>, outdates_a_copy: bool) {
-        let (sender, news) = watch::channel(News::default());
+    async fn replica(annotations: &FakeAnnotations, hashes: impl IntoIterator<Item = u32>, outdates_a_copy: bool) {
+        let (sender, changes) = watch::channel(Changes::default());
         let publish = async move {
             for hash in hashes {
-                sender.send_if_modified(|news| news.record(Publication { hash: hash.to_string(), outdates_a_copy }));
+                sender.send_if_modified(|changes| {
+                    changes.record(Publication { hash: hash.to_string(), outdates_a_copy })
+                });
                 sleep(Duration::from_millis(100)).await;
             }
             sleep(Duration::from_secs(3600)).await;
         };
-        tokio::join!(run(board, news), publish);
+        tokio::join!(run(annotations, changes), publish);
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_burst_is_a_few_writes_and_ends_with_the_last_hash() {
-        let board = FakeBoard::default();
-        replica(&board, 1..=40, true).await;
-        let posts = board.posts.lock();
+        let annotations = FakeAnnotations::default();
+        replica(&annotations, 1..=40, true).await;
+        let posts = annotations.posts.lock();
         assert_eq!((posts.len(), posts.last().unwrap().as_str()), (3, "40"));
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_second_replica_writes_only_if_it_gave_out_old_documents() {
-        let board = FakeBoard::default();
-        replica(&board, [1], false).await;
-        replica(&board, [1], false).await;
-        assert_eq!(*board.posts.lock(), ["1"]);
-        replica(&board, [1], true).await;
-        assert_eq!(*board.posts.lock(), ["1", "1"]);
+        let annotations = FakeAnnotations::default();
+        replica(&annotations, [1], false).await;
+        replica(&annotations, [1], false).await;
+        assert_eq!(*annotations.posts.lock(), ["1"]);
+        replica(&annotations, [1], true).await;
+        assert_eq!(*annotations.posts.lock(), ["1", "1"]);
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_refused_write_is_tried_until_it_passes() {
-        let board = FakeBoard { refusals: Mutex::new(20), ..FakeBoard::default() };
-        replica(&board, [1, 2], true).await;
-        assert_eq!(*board.posts.lock(), ["2"]);
+        let annotations = FakeAnnotations { refusals: Mutex::new(20), ..FakeAnnotations::default() };
+        replica(&annotations, [1, 2], true).await;
+        assert_eq!(*annotations.posts.lock(), ["2"]);
     }
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use apiserver::rest::views::{RowSource, Rows, View, ViewDeclaration};
 use apiserver::storage::Freshness;
+use apiserver::views::{RowSource, Rows, View, ViewDeclaration};
 use machinery::encoded::{self, Encoded, Revision};
 use machinery::field::shorten;
 use machinery::metadata::set_field;

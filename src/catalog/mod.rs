@@ -13,8 +13,8 @@ mod uses;
 use std::sync::Arc;
 use std::time::Duration;
 
-use apiserver::rest::views::{View, ViewGroup, Views};
 use apiserver::storage::Freshness;
+use apiserver::views::{View, ViewGroup, Views};
 use machinery::schema::SchemaError;
 use machinery::status::ApiError;
 use parking_lot::Mutex;
@@ -23,10 +23,10 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::cross_checks::{References, Snapshot};
-use announce::{News, OurApiService};
+use announce::{Changes, OurApiService};
 use entries::Entries;
 use kind_schemas::{Found, KindSchemas};
-use uses::Maker;
+use uses::UseViewBuilder;
 
 const GROUP: ViewGroup = ViewGroup { name: "catalog.oam.dev", version: "v1alpha1" };
 /// The least time between two builds. One that took longer is followed by as long a rest, up to `RETRY`.
@@ -36,10 +36,10 @@ const RETRY: Duration = Duration::from_secs(1);
 pub struct Catalog {
     references: Arc<References>,
     capabilities: Arc<View>,
-    maker: Arc<Maker>,
+    use_views: Arc<UseViewBuilder>,
     entries: Arc<Mutex<Entries<View>>>,
     kind_schemas: KindSchemas,
-    news: watch::Sender<News>,
+    changes: watch::Sender<Changes>,
 }
 
 impl Catalog {
@@ -49,7 +49,7 @@ impl Catalog {
         cluster: Option<kube::Client>,
         stop: &CancellationToken,
     ) -> Result<Self, SchemaError> {
-        let (news, announcements) = watch::channel(News::default());
+        let (changes, announcements) = watch::channel(Changes::default());
         if let Some(client) = cluster {
             let announcing = announce::run(OurApiService::new(client), announcements);
             tokio::spawn(stop.clone().run_until_cancelled_owned(announcing));
@@ -57,8 +57,8 @@ impl Catalog {
         let kind_schemas = KindSchemas::start(references.clone(), stop);
         let reader = Reader { references: references.clone(), found: kind_schemas.subscribe() };
         let capabilities = capabilities::view(reader.clone(), stop.clone())?;
-        let (maker, entries) = (Arc::new(Maker::new(reader)?), Arc::new(Mutex::new(Entries::new())));
-        Ok(Catalog { references, capabilities, maker, entries, kind_schemas, news })
+        let (use_views, entries) = (Arc::new(UseViewBuilder::new(reader)?), Arc::new(Mutex::new(Entries::new())));
+        Ok(Catalog { references, capabilities, use_views, entries, kind_schemas, changes })
     }
 
     /// `capabilities`, which is served whatever is installed.
@@ -90,13 +90,13 @@ impl Catalog {
         let snapshot = self.references.snapshot(freshness).await?;
         let (capabilities, snapshot) = off_thread(move || (snapshot.platform_capabilities(), snapshot)).await?;
         let found = self.kind_schemas.of(&capabilities).await;
-        let (maker, entries, views) = (self.maker.clone(), self.entries.clone(), views.clone());
+        let (use_views, entries, views) = (self.use_views.clone(), self.entries.clone(), views.clone());
         let publish = move || {
-            let make = |capability: &_, names: &_, spec| maker.view(capability, names, spec);
+            let make = |capability: &_, names: &_, spec| use_views.view(capability, names, spec);
             entries.lock().update(capabilities, |each| found.schema(each), make).map(|all| views.publish(&all))
         };
         if let Some(publication) = off_thread(publish).await? {
-            self.news.send_if_modified(|news| news.record(publication));
+            self.changes.send_if_modified(|changes| changes.record(publication));
         }
         Ok(snapshot)
     }
@@ -124,7 +124,7 @@ fn api_version() -> String {
     format!("{}/{}", GROUP.name, GROUP.version)
 }
 
-/// The name of the APIService that leads to the catalog.
+/// Returns the name of the APIService that leads to the catalog.
 pub fn api_service() -> String {
     format!("{}.{}", GROUP.version, GROUP.name)
 }

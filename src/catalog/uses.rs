@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use apiserver::fairness;
-use apiserver::rest::views::{RowSource, Rows, View, ViewDeclaration};
 use apiserver::storage::Freshness;
+use apiserver::views::{RowSource, Rows, View, ViewDeclaration};
 use machinery::encoded::{self, Encoded, Revision};
 use machinery::field::quote;
 use machinery::json::kind_of;
@@ -70,17 +70,17 @@ fn spec_cell(object: &Value) -> Value {
 }
 
 /// Makes the views.
-pub struct Maker {
+pub struct UseViewBuilder {
     reader: Reader,
     /// All of an object's schema but `spec`.
     envelope: Schema,
-    turns: [Arc<Semaphore>; 2],
+    permits: [Arc<Semaphore>; 2],
 }
 
-impl Maker {
+impl UseViewBuilder {
     pub fn new(reader: Reader) -> Result<Self, SchemaError> {
-        let turns = CONCURRENT_LISTS.map(|count| Arc::new(Semaphore::new(count)));
-        Ok(Maker { reader, envelope: Schema::of_kind::<Declaration>()?, turns })
+        let permits = CONCURRENT_LISTS.map(|count| Arc::new(Semaphore::new(count)));
+        Ok(UseViewBuilder { reader, envelope: Schema::of_kind::<Declaration>()?, permits })
     }
 
     pub fn view(&self, capability: &Arc<Capability>, names: &Names, mut spec: Schema) -> Arc<View> {
@@ -114,14 +114,14 @@ impl Maker {
             columns,
             metric_name,
         };
-        let (reader, turns) = (self.reader.clone(), self.turns.clone());
-        View::new(declaration, Uses { reader, turns, capability: capability.clone(), kind: names.kind.clone() })
+        let (reader, permits) = (self.reader.clone(), self.permits.clone());
+        View::new(declaration, Uses { reader, permits, capability: capability.clone(), kind: names.kind.clone() })
     }
 }
 
 struct Uses {
     reader: Reader,
-    turns: [Arc<Semaphore>; 2],
+    permits: [Arc<Semaphore>; 2],
     capability: Arc<Capability>,
     kind: String,
 }
@@ -129,8 +129,8 @@ struct Uses {
 #[async_trait::async_trait]
 impl RowSource for Uses {
     async fn rows(&self, namespace: Option<&str>, freshness: Freshness) -> Result<Rows, ApiError> {
-        let [everywhere, in_one] = &self.turns;
-        let turns = if namespace.is_some() { in_one } else { everywhere };
+        let [everywhere, in_one] = &self.permits;
+        let permits = if namespace.is_some() { in_one } else { everywhere };
         let (snapshot, found) = self.reader.state(freshness).await?;
         let (capability, kind, namespace) = (self.capability.clone(), self.kind.clone(), namespace.map(str::to_owned));
         let abandoned = CancellationToken::new();
@@ -141,7 +141,7 @@ impl RowSource for Uses {
                 .take_while(|_| !abandoned.is_cancelled());
             rows(uses, &kind, snapshot.revision())
         };
-        fairness::with_permit(turns.clone(), work).await.map_err(ApiError::internal)?
+        fairness::with_permit(permits.clone(), work).await.map_err(ApiError::internal)?
     }
 }
 

@@ -4,13 +4,13 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use apiserver::certificates::etcd::{Credentials, PeerUrl, Readiness, TlsUrl, issuer, upgrade, volume_check};
-use apiserver::server::Log;
+use apiserver::Log;
 use machinery::duration;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::serve_flags::{lifetime, service};
 use super::{Failure, tasks};
+use crate::bundled_etcd::{Credentials, PeerUrl, Readiness, TlsUrl, issuer, upgrade, volume_check};
 
 #[derive(clap::Subcommand)]
 pub enum Task {

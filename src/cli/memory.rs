@@ -4,9 +4,11 @@ use std::time::Duration;
 
 const PAUSE: Duration = Duration::from_secs(1);
 
-/// The allocator does so only in passing, so a process that fell idle would keep the peak of its last work.
+/// Returns freed memory to the system once a second, and never ends.
+///
+/// The allocator does that only while it allocates, so an idle process would otherwise stay at its last peak.
 pub async fn return_freed() {
-    // What starting took is not needed again.
+    // The memory that was freed during startup will not be needed again.
     mimalloc::collect(true);
     loop {
         tokio::time::sleep(PAUSE).await;

@@ -30,7 +30,7 @@ pub fn namespace(text: &str) -> Result<String, &'static str> {
 }
 
 impl LookupFlags {
-    /// Each once.
+    /// Returns the platform namespaces in lookup order, without duplicates.
     pub fn namespaces(&self) -> Vec<String> {
         let mut seen = HashSet::new();
         self.platform_namespaces.iter().filter(|name| seen.insert(*name)).cloned().collect()
@@ -46,7 +46,8 @@ impl PlatformFlags {
         self.lookup.platform_namespaces.first()
     }
 
-    /// They go in `oam-system`, or where that is not looked in, the first platform namespace.
+    /// Returns the built-in definitions. They belong in `oam-system` if that is a platform namespace, and otherwise
+    /// in the first platform namespace.
     pub fn built_ins(&self) -> Result<Vec<Value>, Failure> {
         let usual = self.lookup.platform_namespaces.iter().find(|name| *name == built_in::NAMESPACE);
         match usual.or(self.first_namespace()).filter(|_| !self.no_built_ins) {

@@ -1,11 +1,10 @@
 //! The flags of `serve`. Where k8s.io/apiserver has one, it has the same name and meaning.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use apiserver::certificates;
-use apiserver::storage::BackendConfig;
+use apiserver::{BackendConfig, CertificateSource, Cluster, Mode, SelfManagedCertificate, Standalone};
 use machinery::duration;
 use machinery::names::dns_label;
 
@@ -29,11 +28,11 @@ pub struct ServeFlags {
     /// The serving certificate, followed by any intermediates, in PEM. Reloaded when it changes.
     /// Without it, the server makes and rotates its own.
     #[arg(long, value_name = "FILE", requires = "tls_private_key_file")]
-    pub tls_cert_file: Option<PathBuf>,
+    tls_cert_file: Option<PathBuf>,
 
     /// The private key of --tls-cert-file, in PEM.
     #[arg(long, value_name = "FILE", requires = "tls_cert_file")]
-    pub tls_private_key_file: Option<PathBuf>,
+    tls_private_key_file: Option<PathBuf>,
 
     /// The Service that the server's own certificate is for. It is kept in the Secret NAME-certificates there.
     #[arg(long, value_name = "NAMESPACE/NAME", default_value = "oam-system/oam-apiserver", value_parser = service)]
@@ -51,11 +50,11 @@ pub struct ServeFlags {
 
     /// Replaces --kubeconfig for TokenReviews and the authentication ConfigMap.
     #[arg(long, value_name = "FILE")]
-    pub authentication_kubeconfig: Option<PathBuf>,
+    authentication_kubeconfig: Option<PathBuf>,
 
     /// Replaces --kubeconfig for SubjectAccessReviews.
     #[arg(long, value_name = "FILE")]
-    pub authorization_kubeconfig: Option<PathBuf>,
+    authorization_kubeconfig: Option<PathBuf>,
 
     #[command(flatten)]
     pub storage: StorageFlags,
@@ -94,14 +93,35 @@ pub fn lifetime(text: &str) -> Result<Duration, String> {
 }
 
 impl ServeFlags {
-    pub fn own_certificates(&self, api_services: Vec<String>) -> certificates::Settings {
+    pub fn mode(&self) -> Mode {
+        if self.standalone {
+            let namespaces = vec![oam::built_in::NAMESPACE.to_owned()];
+            return Mode::Standalone(Standalone { data_dir: self.storage.data_dir.clone(), namespaces });
+        }
+        Mode::Cluster(Cluster {
+            kubeconfig: self.kubeconfig.clone(),
+            authentication_kubeconfig: self.authentication_kubeconfig.clone(),
+            authorization_kubeconfig: self.authorization_kubeconfig.clone(),
+            certificate: self.certificate(),
+        })
+    }
+
+    fn certificate(&self) -> CertificateSource {
+        if let (Some(chain), Some(key)) = (&self.tls_cert_file, &self.tls_private_key_file) {
+            return CertificateSource::Files { chain: chain.clone(), key: key.clone() };
+        }
         let (namespace, service) = self.service.clone();
-        certificates::Settings { namespace, service, lifetime: self.certificate_lifetime, api_services }
+        CertificateSource::SelfManaged(SelfManagedCertificate {
+            namespace,
+            service,
+            lifetime: self.certificate_lifetime,
+            secret_hint: ", which deploy/ creates (or else pass --tls-cert-file)",
+        })
     }
 
     pub fn address(&self) -> SocketAddr {
-        let (address, port) = if self.standalone { (Ipv4Addr::LOCALHOST, 8443) } else { (Ipv4Addr::UNSPECIFIED, 443) };
-        SocketAddr::new(self.bind_address.unwrap_or(address.into()), self.secure_port.unwrap_or(port))
+        let default = self.mode().default_address();
+        SocketAddr::new(self.bind_address.unwrap_or(default.ip()), self.secure_port.unwrap_or(default.port()))
     }
 
     pub fn backend(&self) -> BackendConfig {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use apiserver::storage::{BackendConfig, EtcdConfig};
+use apiserver::{BackendConfig, EtcdConfig};
 
 #[derive(clap::Args)]
 pub struct StorageFlags {

@@ -4,8 +4,8 @@ use tokio::runtime::Runtime;
 
 use super::Failure;
 
-/// Leaves the runtime to the exit. If it were shut down, a task that is inside `block_in_place` at that moment would
-/// come back to find the timers gone, and panic.
+/// Runs `work` on a runtime that is never shut down. After a shutdown, a task that returns from `block_in_place`
+/// would find the timers gone, and panic.
 pub fn run_to_exit(work: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
     Box::leak(Box::new(Runtime::new()?)).block_on(work)
 }
@@ -22,12 +22,13 @@ mod tests {
     #[test]
     fn a_task_that_outlasts_the_command_still_has_timers() {
         let (started, has_started) = oneshot::channel();
-        let ((go_on, may_go_on), (slept, has_slept)) = (mpsc::channel(), mpsc::channel());
-        let patience = Duration::from_secs(30);
+        let (go_on, may_go_on) = mpsc::channel();
+        let (slept, has_slept) = mpsc::channel();
+        let timeout = Duration::from_secs(30);
         let command = async {
             tokio::spawn(async move {
                 started.send(()).unwrap();
-                tokio::task::block_in_place(move || may_go_on.recv_timeout(patience)).unwrap();
+                tokio::task::block_in_place(move || may_go_on.recv_timeout(timeout)).unwrap();
                 tokio::time::sleep(Duration::from_millis(1)).await;
                 slept.send(()).unwrap();
             });
@@ -35,6 +36,6 @@ mod tests {
         };
         run_to_exit(command).unwrap();
         go_on.send(()).unwrap();
-        has_slept.recv_timeout(patience).unwrap();
+        has_slept.recv_timeout(timeout).unwrap();
     }
 }

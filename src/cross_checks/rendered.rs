@@ -1,17 +1,15 @@
-//! `applicationconfigurations/rendered`.
+//! The subresource `applicationconfigurations/rendered`: a List of the objects that a configuration renders to.
 
 use std::sync::Arc;
 
-use apiserver::fairness::RequestQuota;
-use apiserver::registry::Warnings;
-use apiserver::rest::Derived;
 use apiserver::storage::Freshness;
+use apiserver::{ComputedSubresource, SubresourceRequest, Warnings};
 use async_trait::async_trait;
-use machinery::encoded::Encoded;
 use machinery::kinds::Kinds;
+use machinery::metadata::set_field;
 use machinery::status::ApiError;
 use oam::render::{self, EmptyWorld};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
 use super::References;
@@ -20,22 +18,23 @@ use super::checks::USUAL_KINDS_AGE;
 pub struct Rendered(pub Arc<References>);
 
 #[async_trait]
-impl Derived for Rendered {
-    async fn items(
-        &self,
-        object: &Encoded,
-        allowance: &RequestQuota,
-        warnings: &mut Warnings,
-    ) -> Result<Vec<Value>, ApiError> {
+impl ComputedSubresource for Rendered {
+    async fn get(&self, request: SubresourceRequest<'_>, warnings: &mut Warnings) -> Result<Value, ApiError> {
         let snapshot = self.0.snapshot(Freshness::Latest).await?;
         let work = |kinds: &dyn Kinds| {
             block_in_place(|| {
-                object.decode().map(|configuration| render::render(&configuration, &snapshot, kinds, &EmptyWorld))
+                request
+                    .object
+                    .decode()
+                    .map(|configuration| render::render(&configuration, &snapshot, kinds, &EmptyWorld))
             })
         };
-        allowance.acquire_cpu_permit().await;
+        request.quota.acquire_cpu_permit().await;
         let rendering = self.0.kinds.with(USUAL_KINDS_AGE, work).await?;
         warnings.extend(rendering.remarks().into_iter().map(|remark| remark.message));
-        Ok(rendering.objects().cloned().collect())
+        let mut list = json!({"apiVersion": "v1", "kind": "List", "metadata": {}});
+        // `json!` would copy the objects a second time.
+        set_field(&mut list, "items", Some(rendering.objects().cloned().collect()));
+        Ok(list)
     }
 }

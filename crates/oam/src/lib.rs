@@ -109,7 +109,7 @@ fn resource(
         versions: vec![version],
         conversion: None,
         writer_annotation: None,
-        derived: None,
+        computed_subresources: &[],
     }
 }
 

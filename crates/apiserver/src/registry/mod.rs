@@ -49,14 +49,17 @@ pub struct Endpoint {
     relations: Arc<dyn CrossObjectValidator>,
     /// Shared by all endpoints, since a premise covers the whole store.
     precedence: Arc<Precedence>,
+    /// The field manager of the writes that the server makes for itself.
+    field_manager: &'static str,
 }
 
-/// An endpoint for each version of each resource.
-pub fn endpoints(
+/// Creates an endpoint for each version of each resource.
+pub(crate) fn endpoints(
     resources: impl Iterator<Item = &'static Resource>,
     store: &Store,
     admission: &Arc<Admission>,
     relations: &Arc<dyn CrossObjectValidator>,
+    field_manager: &'static str,
 ) -> Result<Vec<Arc<Endpoint>>, BadDeclaration> {
     let precedence = Arc::new(Precedence::default());
     let mut endpoints = Vec::new();
@@ -72,6 +75,7 @@ pub fn endpoints(
                 admission: admission.clone(),
                 relations: relations.clone(),
                 precedence: precedence.clone(),
+                field_manager,
             })
         }));
     }
@@ -84,7 +88,12 @@ impl Endpoint {
         found.ok_or_else(|| self.not_found(name))
     }
 
-    /// A stored object as this endpoint's version shows it.
+    /// Describes a write that the server makes for itself, on behalf of no user.
+    pub(crate) fn own_write(&self) -> Write {
+        Write { manager: self.field_manager.to_owned(), ..Write::default() }
+    }
+
+    /// Returns a stored object as this endpoint's version shows it.
     pub fn view(&self, object: &Arc<Encoded>) -> Result<Arc<Encoded>, ApiError> {
         Ok(object.in_version(&self.api_version, |value| self.convert(value, self.version.name))?)
     }

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
+use machinery::kinds::split_api_version;
+use machinery::metadata::set_field;
 use machinery::status::ApiError;
 use serde_json::{Value, json};
 
@@ -57,8 +59,10 @@ impl Discovery {
     pub fn new(resources: &[&Description]) -> Self {
         let mut legacy = HashMap::new();
         let mut publish = |path: String, document: String| legacy.insert(path, Bytes::from(document));
-        let (mut groups, mut core_versions) = (Vec::new(), Vec::new());
-        let (mut aggregated_groups, mut aggregated_core) = (Vec::new(), Vec::new());
+        let mut groups = Vec::new();
+        let mut core_versions = Vec::new();
+        let mut aggregated_groups = Vec::new();
+        let mut aggregated_core = Vec::new();
         for (group, versions) in by_group(resources) {
             for (_, resources) in &versions {
                 if let Some(first) = resources.first().map(|first| &first.identity) {
@@ -94,13 +98,13 @@ impl Discovery {
         Discovery { legacy, aggregated: aggregated.into() }
     }
 
-    /// `None` if the path is not one of discovery's.
+    /// Returns `None` if the path is not one of discovery's.
     pub fn reply(&self, path: &str, headers: &HeaderMap) -> Option<Result<Response, ApiError>> {
         let legacy = self.legacy.get(path)?;
         for range in negotiate::accepted(headers) {
             let asked = [range.parameter("g"), range.parameter("v"), range.parameter("as")];
             match (range.syntax(), asked, self.aggregated.get(path)) {
-                // No ETag here: the aggregator treats a 304 from this form as a failure.
+                // The legacy form has no ETag, because the aggregator treats a 304 from it as a failure.
                 (Some(syntax), [None, None, None], _) => {
                     return Some(reply::document(StatusCode::OK, syntax, legacy.clone()));
                 }
@@ -149,11 +153,22 @@ fn legacy_resources(resource: &Identity) -> impl Iterator<Item = Value> {
             "verbs": STATUS_VERBS,
         })
     });
-    let derived = resource.derived.map(|name| {
-        let name = format!("{}/{name}", resource.plural);
-        json!({"name": name, "singularName": "", "namespaced": resource.namespaced, "version": "v1", "kind": "List", "verbs": ["get"]})
+    let computed = resource.computed_subresources.iter().map(|subresource| {
+        let (group, version) = split_api_version(subresource.api_version);
+        let mut entry = json!({
+            "name": format!("{}/{}", resource.plural, subresource.name),
+            "singularName": "",
+            "namespaced": resource.namespaced,
+            "version": version,
+            "kind": subresource.kind,
+            "verbs": ["get"],
+        });
+        if !group.is_empty() {
+            set_field(&mut entry, "group", Some(group.into()));
+        }
+        entry
     });
-    std::iter::once(main).chain(derived).chain(status)
+    std::iter::once(main).chain(computed).chain(status)
 }
 
 fn aggregated_group(group: &str, versions: &Versions<'_>) -> String {
@@ -166,9 +181,15 @@ fn aggregated_group(group: &str, versions: &Versions<'_>) -> String {
 
 fn aggregated_resource(resource: &Identity) -> Value {
     let kind = json!({"group": resource.group, "version": resource.version, "kind": resource.kind});
-    let status = json!({"subresource": "status", "responseKind": kind, "verbs": STATUS_VERBS});
-    let list = json!({"group": "", "version": "v1", "kind": "List"});
-    let derived = resource.derived.map(|name| json!({"subresource": name, "responseKind": list, "verbs": ["get"]}));
+    let mut subresources = Vec::new();
+    for subresource in resource.computed_subresources {
+        let (group, version) = split_api_version(subresource.api_version);
+        let response_kind = json!({"group": group, "version": version, "kind": subresource.kind});
+        subresources.push(json!({"subresource": subresource.name, "responseKind": response_kind, "verbs": ["get"]}));
+    }
+    if resource.verbs == Verbs::AllWithStatus {
+        subresources.push(json!({"subresource": "status", "responseKind": kind, "verbs": STATUS_VERBS}));
+    }
     compact(json!({
         "resource": resource.plural,
         "responseKind": kind,
@@ -177,6 +198,6 @@ fn aggregated_resource(resource: &Identity) -> Value {
         "verbs": verbs(resource),
         "shortNames": resource.short_names,
         "categories": resource.categories,
-        "subresources": Vec::from_iter(derived.into_iter().chain((resource.verbs == Verbs::AllWithStatus).then_some(status))),
+        "subresources": subresources,
     }))
 }

@@ -12,6 +12,7 @@ use super::openapi::{self, OpenApi};
 use super::reply::Response;
 use super::request::{RequestInfo, method_not_allowed};
 use super::subject::Identity;
+use crate::product::Product;
 
 /// One resource's part of every document.
 pub struct Description {
@@ -21,7 +22,8 @@ pub struct Description {
 }
 
 impl Description {
-    /// A resource that comes and goes leaves it to a permanent one to describe what they share.
+    /// Only a permanent resource carries the OpenAPI definitions that its group and version share, so that
+    /// removing any other resource cannot remove them.
     pub fn new(identity: Identity, schema: &Schema, is_permanent: bool) -> Self {
         let discovery = discovery::Entries::new(&identity);
         let openapi = openapi::Pieces::new(&identity, schema, is_permanent);
@@ -34,7 +36,7 @@ pub struct Documents {
     pub openapi: OpenApi,
 }
 
-/// So that the same resources give the same bytes, in whatever order they come.
+/// Sorts resources by plural, so that the same resources give the same bytes in whatever order they come.
 fn sorted<'a>(resources: impl IntoIterator<Item = &'a Description>) -> Vec<&'a Description> {
     let mut resources = Vec::from_iter(resources);
     resources.sort_by(|left, right| left.identity.plural.cmp(&right.identity.plural));
@@ -42,19 +44,21 @@ fn sorted<'a>(resources: impl IntoIterator<Item = &'a Description>) -> Vec<&'a D
 }
 
 impl Documents {
-    pub fn new<'a>(resources: impl IntoIterator<Item = &'a Description>) -> Self {
+    pub fn new<'a>(product: Product, resources: impl IntoIterator<Item = &'a Description>) -> Self {
         let resources = sorted(resources);
-        Documents { discovery: Arc::new(Discovery::new(&resources)), openapi: OpenApi::new(&resources) }
+        Documents { discovery: Arc::new(Discovery::new(&resources)), openapi: OpenApi::new(product, &resources) }
     }
 
-    /// `all` is what the change leaves. It is read only if discovery changes too.
+    /// Returns the documents without `gone` and with `new`. `all` lists every resource after the change, and is
+    /// read only if discovery changes too.
     pub fn changed<'a>(
         &self,
         gone: impl IntoIterator<Item = &'a Description>,
         new: impl IntoIterator<Item = &'a Description>,
         all: impl IntoIterator<Item = &'a Description>,
     ) -> Self {
-        let (gone, new) = (sorted(gone), sorted(new));
+        let gone = sorted(gone);
+        let new = sorted(new);
         let discovery = match gone.iter().map(|each| &each.discovery).eq(new.iter().map(|each| &each.discovery)) {
             true => self.discovery.clone(),
             false => Arc::new(Discovery::new(&sorted(all))),

@@ -1,7 +1,7 @@
 //! The Kubernetes API over HTTP: verbs, content negotiation, tables, discovery and OpenAPI.
 
 mod body;
-mod derived;
+mod computed;
 mod discovery;
 mod documents;
 mod list;
@@ -11,6 +11,7 @@ mod openapi;
 mod options;
 mod paging;
 mod present;
+#[allow(missing_docs, reason = "public only for `to_yaml`")]
 pub mod reply;
 pub mod request;
 mod safeguard;
@@ -18,22 +19,24 @@ mod subject;
 mod table;
 mod verbs;
 mod view_reads;
-pub mod views;
+pub(crate) mod views;
 mod watch;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use http::HeaderMap;
 use http::header::ACCEPT;
 use hyper::body::Incoming;
 use machinery::status::ApiError;
-use machinery::user::User;
 use prometheus::{IntCounterVec, Opts};
 use tokio_util::sync::CancellationToken;
 
 use crate::fairness::{Account, RequestQuota};
-use crate::registry::{Endpoint, Rights};
-pub use derived::Derived;
+use crate::product::Product;
+use crate::registry::Endpoint;
+use crate::server::authz::Authorized;
+pub use computed::{ComputedSubresource, SubresourceRequest};
 use documents::Description;
 use reply::Response;
 use request::{RequestInfo, Target, Verb, method_not_allowed};
@@ -42,26 +45,28 @@ use subject::Identity;
 use view_reads::ViewReader;
 use views::{View, Views};
 
-/// A user whom authorization has allowed to make the request.
-pub struct Caller<'a> {
-    pub user: &'a Arc<User>,
-    pub rights: &'a dyn Rights,
+/// An authorized request, and the user's share of the server that pays for it.
+pub(crate) struct Caller<'a> {
+    pub request: &'a Authorized<'a>,
     pub account: &'a Arc<Account>,
-    pub allowance: &'a RequestQuota,
+    pub quota: &'a RequestQuota,
 }
 
-pub struct Api {
+/// The handler of each resource's computed subresources, by the resource's group and plural.
+pub(crate) type SubresourceHandlers = HashMap<(&'static str, &'static str), Box<dyn ComputedSubresource>>;
+
+pub(crate) struct Api {
     endpoints: Vec<Arc<Endpoint>>,
-    derived: Box<dyn Derived>,
+    subresources: SubresourceHandlers,
     views: Arc<Views>,
     view_reader: ViewReader,
     watch_events: IntCounterVec,
-    /// Ends the watches.
+    /// Open watches end when this token is cancelled.
     draining: CancellationToken,
 }
 
 /// Whether a request is answered by copying stored bytes, with little other work.
-pub fn is_light(info: &RequestInfo, headers: &HeaderMap) -> bool {
+pub(crate) fn is_light(info: &RequestInfo, headers: &HeaderMap) -> bool {
     let mentions_yaml = |accepted: &http::HeaderValue| accepted.to_str().is_ok_and(|text| text.contains("yaml"));
     let is_stored = |target: &Target| {
         matches!(target.verb, Verb::Get | Verb::Watch) && matches!(&*target.subresource, "" | "status")
@@ -71,8 +76,9 @@ pub fn is_light(info: &RequestInfo, headers: &HeaderMap) -> bool {
 
 impl Api {
     pub fn new(
+        product: Product,
         endpoints: Vec<Arc<Endpoint>>,
-        derived: Box<dyn Derived>,
+        subresources: SubresourceHandlers,
         permanent_views: Vec<Arc<View>>,
         metrics: &prometheus::Registry,
         draining: CancellationToken,
@@ -85,29 +91,27 @@ impl Api {
         let stored = endpoints.iter().map(|endpoint| {
             Description::new(Identity::of(endpoint.resource, endpoint.version), &endpoint.version.schema, true)
         });
-        let views = Arc::new(Views::new(stored.collect(), permanent_views));
-        Ok(Api { endpoints, derived, views, view_reader: ViewReader::new(), watch_events, draining })
+        let views = Arc::new(Views::new(product, stored.collect(), permanent_views));
+        Ok(Api { endpoints, subresources, views, view_reader: ViewReader::new(), watch_events, draining })
     }
 
     pub fn views(&self) -> Arc<Views> {
         self.views.clone()
     }
 
-    /// The group, version, resource and subresource that metrics know a target by, if we serve it.
+    /// Returns the group, version, resource and subresource labels of a request's metrics, if the target is served.
     pub fn metric_names(&self, target: &Target) -> Option<[&'static str; 4]> {
         if let Some(view) = self.views.route(target) {
             let view = view.ok()?;
             return Some([view.description.identity.group, view.description.identity.version, view.metric_name, ""]);
         }
         let endpoint = self.route(target).ok()?;
-        let subresource =
-            ["status"].into_iter().chain(endpoint.resource.derived).find(|name| *name == target.subresource);
-        Some([
-            endpoint.resource.group,
-            endpoint.version.name,
-            endpoint.resource.plural,
-            subresource.unwrap_or_default(),
-        ])
+        let subresource = match endpoint.resource.computed_subresource(&target.subresource) {
+            Some(computed) => computed.name,
+            None if target.subresource == "status" => "status",
+            None => "",
+        };
+        Some([endpoint.resource.group, endpoint.version.name, endpoint.resource.plural, subresource])
     }
 
     fn route(&self, target: &Target) -> Result<&Arc<Endpoint>, ApiError> {
@@ -126,22 +130,17 @@ impl Api {
             _ if !scope_fits => Err(ApiError::no_such_path()),
             "" => Ok(endpoint),
             "status" if endpoint.version.has_status => Ok(endpoint),
-            name if endpoint.resource.derived == Some(name) => Ok(endpoint),
+            name if endpoint.resource.computed_subresource(name).is_some() => Ok(endpoint),
             _ => Err(ApiError::not_found(endpoint.resource.qualified_plural(), &target.name)),
         }
     }
 
-    pub async fn handle(
-        &self,
-        caller: Caller<'_>,
-        info: &RequestInfo,
-        headers: &HeaderMap,
-        body: Incoming,
-    ) -> Result<Response, ApiError> {
-        // Discovery and OpenAPI come from ready bytes. If they failed with storage, the cluster could
-        // delete no namespace.
+    pub async fn handle(&self, caller: Caller<'_>, headers: &HeaderMap, body: Incoming) -> Result<Response, ApiError> {
+        let info = caller.request.info();
+        // Discovery and OpenAPI never read storage. If they failed whenever storage did, the cluster could
+        // not delete any namespace.
         let Some(target) = &info.target else { return self.views.documents(&info.path).reply(info, headers) };
-        let result = self.serve(caller, target, info, headers, body).await;
+        let result = self.serve(caller, target, headers, body).await;
         Ok(result.unwrap_or_else(|error| reply::error_in(&error, negotiate::error_syntax(headers))))
     }
 
@@ -149,25 +148,25 @@ impl Api {
         &self,
         caller: Caller<'_>,
         target: &Target,
-        info: &RequestInfo,
         headers: &HeaderMap,
         body: Incoming,
     ) -> Result<Response, ApiError> {
+        let query = &caller.request.info().query;
         if let Some(view) = self.views.route(target) {
-            return Box::pin(self.view_reader.serve(caller.account, view?, target, &info.query, headers)).await;
+            return Box::pin(self.view_reader.serve(caller.account, view?, target, query, headers)).await;
         }
         let endpoint = self.route(target)?;
         let is_allowed = match target.verb {
             Verb::Get => true,
-            Verb::Update | Verb::Patch => endpoint.resource.derived != Some(&target.subresource),
+            Verb::Update | Verb::Patch => endpoint.resource.computed_subresource(&target.subresource).is_none(),
             Verb::List | Verb::Watch | Verb::Delete => target.subresource.is_empty(),
-            // With a name, a right to create that one name would cover whatever name the body holds.
+            // If the URL could hold a name, the right to create that name would cover any name in the body.
             Verb::Create | Verb::DeleteCollection => target.name.is_empty(),
         };
         if !is_allowed {
             return Err(method_not_allowed().about(endpoint.resource.qualified_plural(), ""));
         }
-        let body = if target.verb.is_read() { bytes::Bytes::new() } else { body::read(body, caller.allowance).await? };
-        verbs::Call { endpoint, target, query: &info.query, headers, body, caller }.run(self).await
+        let body = if target.verb.is_read() { bytes::Bytes::new() } else { body::read(body, caller.quota).await? };
+        verbs::Call { endpoint, target, query, headers, body, caller }.run(self).await
     }
 }

@@ -9,7 +9,9 @@ use machinery::status::ApiError;
 const SELECTORS: [&str; 2] = ["labelSelector", "fieldSelector"];
 const MAX_SELECTOR_BYTES: usize = 16 << 10;
 
+/// A request's verb, as RBAC rules name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the variants are Kubernetes' own verbs")]
 pub enum Verb {
     Get,
     List,
@@ -22,6 +24,7 @@ pub enum Verb {
 }
 
 impl Verb {
+    /// Returns the verb as it is spelt in an RBAC rule.
     pub fn as_str(self) -> &'static str {
         match self {
             Verb::Get => "get",
@@ -35,30 +38,33 @@ impl Verb {
         }
     }
 
+    /// Whether the verb is get, list or watch.
     pub fn is_read(self) -> bool {
         matches!(self, Verb::Get | Verb::List | Verb::Watch)
     }
 }
 
+/// The decoded query parameters of a request.
 #[derive(Clone, Debug, Default)]
 pub struct Query(Vec<(String, String)>);
 
 impl Query {
-    /// The first value given for `name`.
+    /// Returns the first value given for `name`.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
-    /// Empty if absent.
+    /// Returns the first value given for `name`, or an empty string.
     pub fn text(&self, name: &str) -> &str {
         self.get(name).unwrap_or_default()
     }
 
+    /// Returns every value given for `name`.
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
-    /// Any value but `false` and `0` is true, as in Kubernetes.
+    /// Reads a boolean parameter. Any value but `false` and `0` is true, as in Kubernetes.
     pub fn flag(&self, name: &str) -> Option<bool> {
         self.get(name).map(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
     }
@@ -67,23 +73,29 @@ impl Query {
 /// The objects that a request is about. Absent parts are empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
+    /// What the request does.
     pub verb: Verb,
+    /// The API group.
     pub group: String,
+    /// The API version, without the group.
     pub version: String,
+    /// The namespace in the path.
     pub namespace: String,
+    /// The resource's plural name.
     pub resource: String,
-    /// From the path, or from a field selector that fixes the name.
+    /// The object's name, from the path or from a field selector that fixes it.
     pub name: String,
+    /// The subresource, such as `status`.
     pub subresource: String,
 }
 
 #[derive(Clone, Debug)]
-pub struct RequestInfo {
+pub(crate) struct RequestInfo {
     pub method: Method,
-    /// Percent-decoded.
+    /// The path is already percent-decoded.
     pub path: String,
     pub query: Query,
-    /// `None` for discovery, health and other paths that name no objects.
+    /// The target is `None` for discovery, health and other paths that name no objects.
     pub target: Option<Target>,
 }
 
@@ -155,7 +167,7 @@ fn selected_name(query: &Query) -> String {
     selector.exact(Field::Name).filter(|name| names::path_segment(name).is_none()).unwrap_or_default().to_owned()
 }
 
-pub fn method_not_allowed() -> ApiError {
+pub(super) fn method_not_allowed() -> ApiError {
     ApiError::method_not_allowed("the server does not allow this method on the requested resource")
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use machinery::encoded::Encoded;
-use machinery::resource::{Column, Resource, Version};
+use machinery::resource::{Column, Resource, Subresource, Version};
 use machinery::status::ApiError;
 
 use crate::registry::Endpoint;
@@ -11,7 +11,7 @@ use crate::registry::Endpoint;
 /// How one version of one resource is known to clients.
 #[derive(Clone, Debug)]
 pub struct Identity {
-    /// Empty for the core group.
+    /// The group is empty for the core group.
     pub group: &'static str,
     pub version: &'static str,
     pub plural: String,
@@ -21,13 +21,12 @@ pub struct Identity {
     pub categories: &'static [&'static str],
     pub namespaced: bool,
     pub verbs: Verbs,
-    /// See [`Resource::derived`].
-    pub derived: Option<&'static str>,
+    pub computed_subresources: &'static [Subresource],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verbs {
-    /// The garbage collector, quotas and namespace deletion pass over such a resource.
+    /// The garbage collector, quotas and namespace deletion ignore a resource that has only these verbs.
     GetAndList,
     All,
     AllWithStatus,
@@ -44,7 +43,7 @@ impl Identity {
             short_names: version.short_names.unwrap_or(resource.short_names),
             categories: resource.categories,
             namespaced: resource.namespaced,
-            derived: resource.derived,
+            computed_subresources: resource.computed_subresources,
             verbs: if version.has_status { Verbs::AllWithStatus } else { Verbs::All },
         }
     }
@@ -53,7 +52,7 @@ impl Identity {
         if self.group.is_empty() { self.version.to_owned() } else { format!("{}/{}", self.group, self.version) }
     }
 
-    /// `/apis/GROUP/VERSION`, or `/api/VERSION` in the core group.
+    /// Returns `/apis/GROUP/VERSION`, or `/api/VERSION` in the core group.
     pub fn version_path(&self) -> String {
         format!("/{}/{}", if self.group.is_empty() { "api" } else { "apis" }, self.api_version())
     }
@@ -64,7 +63,7 @@ pub trait Subject: Send + Sync {
     fn api_version(&self) -> &str;
     fn kind(&self) -> &str;
     fn columns(&self) -> &'static [Column];
-    /// The object in this resource's version.
+    /// Returns the object in this resource's version.
     fn show(&self, object: &Arc<Encoded>) -> Result<Arc<Encoded>, ApiError>;
 }
 

@@ -1,4 +1,4 @@
-//! Each verb, from its request to its reply.
+//! The handler of each verb: it reads the request, calls the endpoint and writes the reply.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ use super::negotiate::{self, Reading, Syntax};
 use super::present::Presenter;
 use super::reply::{self, Response};
 use super::request::{Query, Target, Verb};
-use super::{Api, Caller, body, list, options, watch};
+use super::{Api, Caller, SubresourceRequest, body, list, options, watch};
 use crate::registry::{Apply, Edit, Effect, Endpoint, Part, Warnings, Write};
 use crate::storage::Freshness;
 
@@ -45,16 +45,17 @@ impl Call<'_> {
         let presenter = Presenter { subject: self.endpoint.clone(), shape };
         let write = || {
             let part = if self.target.subresource.is_empty() { Part::Main } else { Part::Status };
-            let (user, allowance) = (self.caller.user.clone(), self.caller.allowance.clone());
+            let user = self.caller.request.user().clone();
+            let allowance = self.caller.quota.clone();
             Write { user, allowance, namespace: self.namespace().to_owned(), part, ..Write::default() }
         };
         let mut warnings = Vec::new();
-        // Boxed, so that a read's future is not as large as a write's.
+        // Each future is boxed, so that a read does not need as much memory as a write.
         let answer = match self.target.verb {
-            Verb::Get if self.endpoint.resource.derived == Some(&self.target.subresource) => {
-                self.derive(syntax, api, &mut warnings).boxed()
-            }
-            Verb::Get => self.get(presenter, syntax).boxed(),
+            Verb::Get => match self.endpoint.resource.computed_subresource(&self.target.subresource) {
+                Some(computed) => self.get_computed(computed.name, syntax, api, &mut warnings).boxed(),
+                None => self.get(presenter, syntax).boxed(),
+            },
             Verb::List => self.list(presenter, syntax).boxed(),
             Verb::Watch => self.watch(presenter, api).boxed(),
             Verb::Create => self.create(presenter, syntax, write(), &mut warnings).boxed(),
@@ -70,7 +71,7 @@ impl Call<'_> {
         Ok(response)
     }
 
-    /// A namespace's own URL names it as the namespace too, for authorization.
+    /// Returns the objects' namespace. The target of a request for a Namespace has one too, but only for authorization.
     fn namespace(&self) -> &str {
         if self.endpoint.resource.namespaced { &self.target.namespace } else { "" }
     }
@@ -89,12 +90,25 @@ impl Call<'_> {
         reply::document(StatusCode::OK, syntax, presenter.object(&object)?)
     }
 
-    async fn derive(&self, syntax: Syntax, api: &Api, warnings: &mut Warnings) -> Result<Response, ApiError> {
+    async fn get_computed(
+        &self,
+        subresource: &'static str,
+        syntax: Syntax,
+        api: &Api,
+        warnings: &mut Warnings,
+    ) -> Result<Response, ApiError> {
+        let resource = self.endpoint.resource;
+        let handler = api.subresources.get(&(resource.group, resource.plural)).ok_or_else(ApiError::no_such_path)?;
         let object = self.endpoint.get(self.namespace(), &self.target.name, options::freshness(self.query)?).await?;
-        let mut list = json!({"apiVersion": "v1", "kind": "List", "metadata": {}});
-        let items = api.derived.items(&object, self.caller.allowance, warnings).await?;
-        metadata::set_field(&mut list, "items", Some(items.into()));
-        reply::document(StatusCode::OK, syntax, list.to_string().into())
+        let request = SubresourceRequest {
+            subresource,
+            version: self.endpoint.version.name,
+            object: &object,
+            user: self.caller.request.user(),
+            quota: self.caller.quota,
+        };
+        let response = handler.get(request, warnings).await?;
+        reply::document(StatusCode::OK, syntax, response.to_string().into())
     }
 
     async fn list(&self, presenter: Presenter, syntax: Syntax) -> Result<Response, ApiError> {
@@ -106,12 +120,13 @@ impl Call<'_> {
     async fn watch(&self, presenter: Presenter, api: &Api) -> Result<Response, ApiError> {
         let labels = [self.endpoint.resource.group, self.endpoint.version.name, self.endpoint.resource.plural];
         let events_sent = api.watch_events.with_label_values(&labels);
-        let (filter, options) = (self.filter()?, options::watch(self.query)?);
+        let filter = self.filter()?;
+        let options = options::watch(self.query)?;
         watch::reply(&self.endpoint.objects, presenter, filter, options, events_sent, api.draining.child_token()).await
     }
 
     async fn object(&self) -> Result<Decoded, ApiError> {
-        body::object(self.headers, &self.body, self.endpoint.resource, self.caller.allowance).await
+        body::object(self.headers, &self.body, self.endpoint.resource, self.caller.quota).await
     }
 
     fn read_options(&self, patch: Option<PatchType>, write: &mut Write) -> Result<(), ApiError> {
@@ -172,9 +187,9 @@ impl Call<'_> {
             PatchType::Json => Edit::Patch(Patch::json(&self.body)?),
             PatchType::Merge => Edit::Patch(Patch::merge(&self.body)?),
             PatchType::Apply => Edit::Apply(Apply {
-                config: body::configuration(&self.body, self.caller.allowance).await?,
+                config: body::configuration(&self.body, self.caller.quota).await?,
                 force: self.query.flag("force") == Some(true),
-                rights: self.caller.rights,
+                rights: self.caller.request,
             }),
         })
     }
@@ -193,7 +208,10 @@ impl Call<'_> {
     ) -> Result<Response, ApiError> {
         let request = self.delete_request(&mut write).await?;
         if request.ignores_read_errors
-            && self.endpoint.delete_undecodable(&write, &self.target.name, &request.options, self.caller.rights).await?
+            && self
+                .endpoint
+                .delete_undecodable(&write, &self.target.name, &request.options, self.caller.request)
+                .await?
         {
             return self.deleted(syntax, None);
         }
@@ -219,7 +237,8 @@ impl Call<'_> {
         mut write: Write,
         warnings: &mut Warnings,
     ) -> Result<Response, ApiError> {
-        let (filter, request) = (self.filter()?, self.delete_request(&mut write).await?);
+        let filter = self.filter()?;
+        let request = self.delete_request(&mut write).await?;
         let (items, metadata) =
             list::select(self.caller.account, self.endpoint, presenter.shape, self.query, &filter).await?;
         let items: Vec<Arc<Encoded>> = items.collect();

@@ -1,4 +1,6 @@
-//! Read-only resources whose objects are worked out on request, and whose set changes at run time.
+//! Read-only resources whose objects are computed on request. Views can be added and removed while the server runs.
+//!
+//! A view answers get and list. All of a server's views are in one group and version, which has no stored resource.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -13,6 +15,7 @@ use parking_lot::Mutex;
 use super::documents::{Description, Documents};
 use super::request::Target;
 use super::subject::{Identity, Subject, Verbs};
+use crate::product::Product;
 use crate::storage::Freshness;
 
 /// A view's objects as of one revision, in key order.
@@ -23,38 +26,52 @@ pub struct Rows {
 }
 
 impl Rows {
+    /// Sorts the objects by namespace and name.
     pub fn new(revision: Revision, mut objects: Vec<Arc<Encoded>>) -> Self {
         objects.sort_by(|left, right| left.key().cmp(right.key()));
         Rows { revision, objects: objects.into() }
     }
 }
 
+/// Computes the objects of one view.
 #[async_trait::async_trait]
 pub trait RowSource: Send + Sync {
+    /// Returns the objects in one namespace, or in all of them for `None`. The server applies selectors and paging.
     async fn rows(&self, namespace: Option<&str>, freshness: Freshness) -> Result<Rows, ApiError>;
 }
 
 /// The one group and version that all views are in.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct ViewGroup {
+    /// The API group, such as `reports.example.com`.
     pub name: &'static str,
+    /// The API version, such as `v1`.
     pub version: &'static str,
 }
 
+/// The names, schema and columns of a view.
 pub struct ViewDeclaration<'a> {
+    /// The group and version, which must be the same for all views.
     pub group: ViewGroup,
+    /// The resource's name in URLs.
     pub plural: &'a str,
+    /// The singular name that discovery lists.
     pub singular: &'a str,
+    /// The kind of the view's objects.
     pub kind: &'a str,
+    /// Whether the view's objects are in namespaces.
     pub namespaced: bool,
-    /// Whether it is among those that are served from the start.
+    /// Whether the view is given to [`Extensions::views`](crate::Extensions::views), and not to [`Views::publish`].
     pub is_permanent: bool,
+    /// The schema of a whole object, for OpenAPI.
     pub schema: &'a Schema,
+    /// The columns that `kubectl get` shows after the name.
     pub columns: &'static [Column],
-    /// Stands for the plural in metrics, so that views that come and go leave no series behind.
+    /// The `resource` label in metrics. Views that come and go should share one, so that they leave no series behind.
     pub metric_name: &'static str,
 }
 
+/// One read-only resource.
 pub struct View {
     pub(super) description: Description,
     pub(super) metric_name: &'static str,
@@ -64,7 +81,7 @@ pub struct View {
 }
 
 impl View {
-    /// Encodes the schema, so a large one belongs off the async threads.
+    /// Creates a view. This encodes the schema, so call it on a blocking thread if the schema is large.
     pub fn new(declared: ViewDeclaration<'_>, source: impl RowSource + 'static) -> Arc<Self> {
         let identity = Identity {
             group: declared.group.name,
@@ -76,7 +93,7 @@ impl View {
             categories: &[],
             namespaced: declared.namespaced,
             verbs: Verbs::GetAndList,
-            derived: None,
+            computed_subresources: &[],
         };
         Arc::new(View {
             api_version: identity.api_version(),
@@ -85,6 +102,10 @@ impl View {
             source: Box::new(source),
             columns: declared.columns,
         })
+    }
+
+    pub(crate) fn group(&self) -> ViewGroup {
+        ViewGroup { name: self.description.identity.group, version: self.description.identity.version }
     }
 
     fn plural(&self) -> &str {
@@ -117,7 +138,7 @@ impl Subject for View {
 /// The current views, and the documents that describe them together with the stored resources.
 pub struct Views {
     stored: Vec<Description>,
-    /// Served from the start, so that their group is in discovery before storage answers.
+    /// These views are served from the start, so that their group is in discovery before storage answers.
     permanent: Vec<Arc<View>>,
     current: Mutex<Current>,
 }
@@ -132,21 +153,24 @@ struct Current {
 
 /// What [`Views::publish`] did.
 pub struct Publication {
-    /// Of the views' OpenAPI. It is equal on replicas that serve the same views.
+    /// The hash of the views' OpenAPI document. It is equal on replicas that serve the same views.
     pub hash: String,
     /// Whether a client such as the aggregator has taken a copy of documents that are now out of date.
     pub outdates_a_copy: bool,
 }
 
 impl Views {
-    pub(super) fn new(stored: Vec<Description>, permanent: Vec<Arc<View>>) -> Self {
+    pub(super) fn new(product: Product, stored: Vec<Description>, permanent: Vec<Arc<View>>) -> Self {
         let by_plural = permanent.iter().map(|view| (view.plural().to_owned(), view.clone())).collect();
-        let documents = Arc::new(Documents::new(stored.iter().chain(permanent.iter().map(|view| &view.description))));
+        let documents =
+            Arc::new(Documents::new(product, stored.iter().chain(permanent.iter().map(|view| &view.description))));
         let current = Mutex::new(Current { by_plural, documents, is_complete: false, was_polled: false });
         Views { stored, permanent, current }
     }
 
-    /// Replaces all but the permanent views at once. Many may be new, so it belongs off the async threads.
+    /// Replaces all views but the permanent ones, in one step. Call it on a blocking thread if many are new.
+    ///
+    /// Until the first call, a request for an unknown resource in the views' group gets a 429 and not a 404.
     pub fn publish(&self, views: &[Arc<View>]) -> Publication {
         let earlier = self.current.lock().clone();
         let mut next = earlier.changed_to(&self.stored, &[&self.permanent, views].concat());
@@ -159,15 +183,15 @@ impl Views {
         Publication { hash, outdates_a_copy: is_changed && previous.was_polled }
     }
 
-    /// The documents, for a request for `path`.
+    /// Returns the documents that answer a request for `path`.
     pub(super) fn documents(&self, path: &str) -> Arc<Documents> {
         let mut current = self.current.lock();
-        // The aggregator keeps copies of these two. It proxies the rest.
+        // The aggregator keeps copies of these two documents. It proxies requests for the others.
         current.was_polled |= matches!(path, "/apis" | "/openapi/v2");
         current.documents.clone()
     }
 
-    /// `None` if the target is outside the views' group and version.
+    /// Returns `None` if the target is outside the views' group and version.
     pub(super) fn route(&self, target: &Target) -> Option<Result<Arc<View>, ApiError>> {
         let identity = &self.permanent.first()?.description.identity;
         if identity.group != target.group || identity.version != target.version {
@@ -188,7 +212,8 @@ impl Current {
         let has: HashSet<_> = views.iter().map(Arc::as_ptr).collect();
         let gone = self.by_plural.values().filter(|view| !has.contains(&Arc::as_ptr(view)));
         let new = views.iter().filter(|view| !had.contains(&Arc::as_ptr(view)));
-        let (gone, new) = (Vec::from_iter(gone), Vec::from_iter(new));
+        let gone = Vec::from_iter(gone);
+        let new = Vec::from_iter(new);
 
         let mut by_plural = self.by_plural.clone();
         for view in &gone {
@@ -250,8 +275,11 @@ mod tests {
 
     #[tokio::test]
     async fn the_documents_do_not_depend_on_what_was_published_before() {
-        let empty = || Views::new(Vec::new(), vec![view("permanent", "P", "")]);
-        let (followed, kept, mut last) = (empty(), view("k", "K", ""), Vec::new());
+        let product = Product { name: "test", version: "1", short_name: "test", domain: "example.com" };
+        let empty = || Views::new(product, Vec::new(), vec![view("permanent", "P", "")]);
+        let followed = empty();
+        let kept = view("k", "K", "");
+        let mut last = Vec::new();
         for mut views in [
             vec![view("a", "A", "first"), view("b", "B", "")],
             vec![view("a", "A", "second"), view("b", "B", "")],

@@ -9,6 +9,8 @@ use tokio::net::TcpListener;
 /// The kernel lowers this to its own limit, `net.core.somaxconn`.
 const BACKLOG: i32 = 4096;
 
+/// Opens a listening socket.
+///
 /// As in Go, and so in k8s.io/apiserver, `0.0.0.0` and `::` both mean every address of every family that the host has.
 pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     bind_with(address, listen)

@@ -50,18 +50,19 @@ pub struct Health {
     pub store: Store,
     pub guard: Option<Arc<dyn Safeguard>>,
     pub admission: Arc<Admission>,
-    /// Cancelled once the work that follows a start has been tried.
+    /// This token is cancelled when the post-start hook has ended.
     pub started: CancellationToken,
     pub shutting_down: CancellationToken,
 }
 
 impl Health {
-    /// `None` if the path is not a probe's. Probes need no credentials, so reasons go only to the log.
+    /// Returns `None` if the path is not a probe's. Probes need no credentials, so reasons go only to the log.
     pub async fn reply(&self, info: &RequestInfo) -> Option<Result<Response, ApiError>> {
         let path = info.path.trim_matches('/');
         let (probe, only) = path.split_once('/').map_or((path, None), |(probe, check)| (probe, Some(check)));
         let (_, checks) = PROBES.iter().find(|(name, _)| *name == probe)?;
-        let (mut report, mut is_healthy) = (String::new(), true);
+        let mut report = String::new();
+        let mut is_healthy = true;
         for check in checks.iter().filter(|check| only.is_none_or(|only| only == check.name())) {
             let name = check.name();
             let _ = if info.query.all("exclude").any(|excluded| excluded == name) {

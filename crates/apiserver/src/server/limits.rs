@@ -11,8 +11,9 @@ use prometheus::{IntGauge, IntGaugeVec, Opts};
 use crate::fairness::{Account, Accounts, Holding, Pool};
 use crate::rest::request::{RequestInfo, Verb};
 
-/// A watch takes one more seat for each of these, since it keeps its URL and tries its selectors on each change.
-const URL_BYTES_PER_SEAT: usize = 512;
+/// A watch counts once more for each this many bytes of its URL, because it keeps the URL and tries its selectors on
+/// every change.
+const URL_BYTES_PER_PERMIT: usize = 512;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(34);
 
@@ -22,23 +23,23 @@ pub struct Limits {
     writes_in_flight: IntGauge,
 }
 
-/// A request's place among those in progress.
-pub struct Seat {
-    _holding: Holding,
-    _counted: Option<Counted>,
+/// Counts a request among those in progress, until it is dropped.
+pub struct InflightPermit {
+    _reservation: Holding,
+    _gauge: Option<GaugeGuard>,
 }
 
 /// Adds one to a gauge for as long as it lives.
-pub struct Counted(IntGauge);
+pub struct GaugeGuard(IntGauge);
 
-impl Counted {
+impl GaugeGuard {
     pub fn new(gauge: IntGauge) -> Self {
         gauge.inc();
-        Counted(gauge)
+        GaugeGuard(gauge)
     }
 }
 
-impl Drop for Counted {
+impl Drop for GaugeGuard {
     fn drop(&mut self) {
         self.0.dec();
     }
@@ -56,33 +57,34 @@ impl Limits {
         })
     }
 
-    /// A watch needs one of these too, until its reply begins.
-    pub fn seat(&self, user: &User, account: &Arc<Account>, verb: Option<Verb>) -> Result<Seat, ApiError> {
+    /// Fails with a 429 if the user has too many requests in progress. A watch also holds this permit, until its
+    /// reply begins.
+    pub fn acquire(&self, user: &User, account: &Arc<Account>, verb: Option<Verb>) -> Result<InflightPermit, ApiError> {
         let (pool, gauge) = match verb {
             Some(Verb::Watch) => (Pool::Reads, None),
             Some(verb) if !verb.is_read() => (Pool::Writes, Some(&self.writes_in_flight)),
             _ => (Pool::Reads, Some(&self.reads_in_flight)),
         };
         check_unsent(user, account)?;
-        Ok(Seat { _holding: take(user, account, pool, 1)?, _counted: gauge.cloned().map(Counted::new) })
+        Ok(InflightPermit { _reservation: take(user, account, pool, 1)?, _gauge: gauge.cloned().map(GaugeGuard::new) })
     }
 }
 
-pub fn watch_seat(user: &User, account: &Arc<Account>, uri: &http::Uri) -> Result<Seat, ApiError> {
-    let seats = 1 + uri.path_and_query().map_or(0, |url| url.as_str().len()) / URL_BYTES_PER_SEAT;
-    Ok(Seat { _holding: take(user, account, Pool::Watches, seats)?, _counted: None })
+pub fn acquire_watch(user: &User, account: &Arc<Account>, uri: &http::Uri) -> Result<InflightPermit, ApiError> {
+    let permits = 1 + uri.path_and_query().map_or(0, |url| url.as_str().len()) / URL_BYTES_PER_PERMIT;
+    Ok(InflightPermit { _reservation: take(user, account, Pool::Watches, permits)?, _gauge: None })
 }
 
-/// `system:masters` is always seated, which keeps the aggregator's probe alive under load. It takes nobody's seat.
-fn take(user: &User, account: &Arc<Account>, pool: Pool, seats: usize) -> Result<Holding, ApiError> {
-    if user.is_in(MASTERS) { Ok(account.overdraw(pool, 0)) } else { account.take(pool, seats) }
+/// `system:masters` is never limited and never counted, which keeps the aggregator's probe alive under load.
+fn take(user: &User, account: &Arc<Account>, pool: Pool, permits: usize) -> Result<Holding, ApiError> {
+    if user.is_in(MASTERS) { Ok(account.overdraw(pool, 0)) } else { account.take(pool, permits) }
 }
 
 pub fn check_unsent(user: &User, account: &Account) -> Result<(), ApiError> {
     if account.may_overdraw(Pool::Unsent) || user.is_in(MASTERS) { Ok(()) } else { Err(Pool::Unsent.refusal()) }
 }
 
-/// How long a request has until its reply begins. `?timeout=` can only shorten it.
+/// Returns how long a request has until its reply begins. `?timeout=` can only shorten it.
 pub fn deadline(info: &RequestInfo) -> Result<Duration, ApiError> {
     let longest = match info.verb() {
         Some(Verb::Create | Verb::Update | Verb::Patch | Verb::Delete) => WRITE_TIMEOUT,
@@ -103,15 +105,16 @@ mod tests {
     #[test]
     fn a_user_past_its_share_is_refused_unless_it_is_a_master() {
         let limits = Limits::new(&prometheus::Registry::new()).unwrap();
-        let (user, master) = (User::anonymous(), User { groups: vec![MASTERS.into()], ..User::default() });
+        let user = User::anonymous();
+        let master = User { groups: vec![MASTERS.into()], ..User::default() };
         let account = limits.accounts.of("");
-        let seat = |user, verb| limits.seat(user, &account, Some(verb));
-        let mut held: Vec<Seat> = (0..100).map(|_| seat(&user, Verb::Create).unwrap()).collect();
-        let refusal = seat(&user, Verb::Patch).err().unwrap();
+        let acquire = |user, verb| limits.acquire(user, &account, Some(verb));
+        let mut held: Vec<InflightPermit> = (0..100).map(|_| acquire(&user, Verb::Create).unwrap()).collect();
+        let refusal = acquire(&user, Verb::Patch).err().unwrap();
         assert_eq!((refusal.code.as_u16(), refusal.details.unwrap().retry_after_seconds), (429, Some(1)));
-        assert!(seat(&master, Verb::Patch).is_ok());
-        assert!(seat(&user, Verb::Get).is_ok());
+        assert!(acquire(&master, Verb::Patch).is_ok());
+        assert!(acquire(&user, Verb::Get).is_ok());
         held.pop();
-        assert!(seat(&user, Verb::Patch).is_ok());
+        assert!(acquire(&user, Verb::Patch).is_ok());
     }
 }

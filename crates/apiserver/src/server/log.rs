@@ -17,20 +17,21 @@ use tracing_subscriber::layer::{Context, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{EnvFilter, Layer};
 
-/// The target of the one line that each request has.
+/// The target of each request's log line. Operators name it in `RUST_LOG`, so it does not follow the module's path.
 pub const REQUESTS: &str = "oam_apiserver::server::observe";
 const MAX_DELAY: Duration = Duration::from_millis(100);
 const MAX_WAITING_BYTES: usize = 64 << 10;
 
 tokio::task_local! {
-    /// Added to whatever is logged while a request is being answered.
+    /// The request's audit ID, which is added to every line that is logged while the request is being answered.
     pub(super) static AUDIT_ID: Arc<str>;
 }
 
-/// Writes the lines that are still waiting when it is dropped.
+/// The process's log: JSON lines on standard error. Dropping it writes the lines that are still buffered.
 pub struct Log(Arc<Lines<std::io::Stderr>>);
 
 impl Log {
+    /// Installs the global `tracing` subscriber, filtered by `RUST_LOG`. Call it at most once in a process.
     pub fn start() -> std::io::Result<Self> {
         let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
         // At its finer levels the Kubernetes client logs the bodies of reviews, which hold tokens.
@@ -111,7 +112,7 @@ impl<S: Subscriber, W: Write + 'static> Layer<S> for Json<W> {
 struct Line(Vec<u8>);
 
 impl Line {
-    /// Names come from the source, and need no escaping.
+    /// Appends a field. Its name is a literal in our source, so it needs no escaping.
     fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) {
         for part in [",\"", name, "\":"] {
             self.0.extend_from_slice(part.as_bytes());

@@ -1,6 +1,6 @@
 //! The HTTPS server: TLS, the request pipeline, authentication, authorization, limits, health and metrics.
 
-pub mod authn;
+pub(crate) mod authn;
 pub mod authz;
 mod bind;
 mod connection;
@@ -11,12 +11,12 @@ mod listener;
 mod log;
 mod observe;
 mod pipeline;
-pub mod tls;
+pub(crate) mod tls;
 
 pub use bind::bind;
-pub use health::Health;
-pub use limits::Limits;
-pub use listener::Connections;
+pub(crate) use health::Health;
+pub(crate) use limits::Limits;
+pub(crate) use listener::Connections;
 pub use log::Log;
-pub use observe::RequestMetrics;
-pub use pipeline::Pipeline;
+pub(crate) use observe::RequestMetrics;
+pub(crate) use pipeline::Pipeline;

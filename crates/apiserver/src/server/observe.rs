@@ -9,7 +9,7 @@ use parking_lot::RwLock;
 use prometheus::{Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGaugeVec, Opts};
 use tokio::time::Instant;
 
-use super::limits::{Counted, Seat};
+use super::limits::{GaugeGuard, InflightPermit};
 use super::log;
 use crate::fairness::Account;
 use crate::rest::request::{RequestInfo, Verb};
@@ -28,13 +28,13 @@ pub struct RequestMetrics {
     sli_duration: HistogramVec,
     sizes: HistogramVec,
     long_running: IntGaugeVec,
-    /// One look here saves one in each of the others.
-    series: RwLock<HashMap<Outcome, Series>>,
+    /// The series of all four metrics by their labels, so that a request needs one lookup and not four.
+    series: RwLock<HashMap<SeriesKey, Series>>,
 }
 
 /// The values of all labels.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Outcome {
+struct SeriesKey {
     labels: [&'static str; 7],
     dry_run: bool,
     code: u16,
@@ -79,20 +79,21 @@ impl RequestMetrics {
         })
     }
 
-    fn count(&self, outcome: Outcome, seconds: f64, bytes: usize) {
+    fn count(&self, key: SeriesKey, seconds: f64, bytes: usize) {
         let count_in = |series: &Series| {
             series.total.inc();
             series.duration.observe(seconds);
             series.sli_duration.iter().for_each(|histogram| histogram.observe(seconds));
             series.size.iter().for_each(|histogram| histogram.observe(bytes as f64));
         };
-        if self.series.read().get(&outcome).map(count_in).is_none() {
-            count_in(self.series.write().entry(outcome).or_insert_with(|| self.series_of(outcome)));
+        if self.series.read().get(&key).map(count_in).is_none() {
+            count_in(self.series.write().entry(key).or_insert_with(|| self.series_of(key)));
         }
     }
 
-    fn series_of(&self, Outcome { labels, dry_run, code }: Outcome) -> Series {
-        let ([verb, ..], code) = (labels, code.to_string());
+    fn series_of(&self, SeriesKey { labels, dry_run, code }: SeriesKey) -> Series {
+        let [verb, ..] = labels;
+        let code = code.to_string();
         let with_dry_run = [labels.as_slice(), &[if dry_run { "All" } else { "" }]].concat();
         Series {
             total: self.total.with_label_values(&[with_dry_run.as_slice(), &[&code]].concat()),
@@ -109,18 +110,18 @@ pub struct Record {
     audit_id: Arc<str>,
     pub uri: http::Uri,
     started: Instant,
-    /// Never a client's own text, so the number of series is bounded.
+    /// The labels never hold a client's own text, so the number of series is bounded.
     labels: [&'static str; 7],
     dry_run: bool,
     code: Option<StatusCode>,
     sent_bytes: usize,
-    open_watch: Option<Counted>,
+    open_watch: Option<GaugeGuard>,
     pub user: String,
     /// The caller, when it acts as another user.
     pub impersonator: Option<String>,
-    pub seat: Option<Seat>,
+    pub permit: Option<InflightPermit>,
     pub account: Option<Arc<Account>>,
-    /// Keeps the connection from being closed as idle.
+    /// Holding this keeps the connection from being closed as idle.
     _activity: Arc<()>,
 }
 
@@ -152,7 +153,7 @@ impl Record {
             open_watch: None,
             user: String::new(),
             impersonator: None,
-            seat: None,
+            permit: None,
             account: None,
             _activity: activity,
         }
@@ -176,7 +177,7 @@ impl Record {
         self.labels = [verb, group, version, resource, subresource, scope, "apiserver"];
         self.dry_run = info.query.get("dryRun").is_some();
         if target.verb == Verb::Watch {
-            self.open_watch = Some(Counted::new(self.metrics.long_running.with_label_values(&self.labels)));
+            self.open_watch = Some(GaugeGuard::new(self.metrics.long_running.with_label_values(&self.labels)));
         }
     }
 
@@ -194,7 +195,7 @@ impl Drop for Record {
         let seconds = self.started.elapsed().as_secs_f64();
         let code = self.code.map_or(CLIENT_LEFT, |code| code.as_u16());
         let [verb, ..] = self.labels;
-        self.metrics.count(Outcome { labels: self.labels, dry_run: self.dry_run, code }, seconds, self.sent_bytes);
+        self.metrics.count(SeriesKey { labels: self.labels, dry_run: self.dry_run, code }, seconds, self.sent_bytes);
         // Neither the query nor an error's message is logged: both can hold a user's data.
         tracing::info!(
             target: log::REQUESTS,

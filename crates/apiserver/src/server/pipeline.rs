@@ -14,13 +14,14 @@ use machinery::uid::random_uuid;
 use serde_json::json;
 
 use super::authn::{Authenticator, Peer};
-use super::authz::{Access, Authorizer, SecondReview};
+use super::authz::{Authorized, Authorizer};
 use super::delivery::Delivery;
 use super::health::Health;
 use super::limits::{self, Limits};
 use super::log;
 use super::observe::{Record, RequestMetrics};
-use crate::fairness::RequestQuota;
+use crate::fairness::{Account, RequestQuota};
+use crate::product::Product;
 use crate::rest::reply::{self, Response};
 use crate::rest::request::{RequestInfo, Verb};
 use crate::rest::{self, Api, Caller, Safeguard};
@@ -31,14 +32,14 @@ const MAX_AUDIT_ID_BYTES: usize = 128;
 const KUBERNETES_MINOR: &str = "34";
 
 pub struct Pipeline {
+    pub product: Product,
     pub authenticator: Authenticator,
     pub authorizer: Arc<Authorizer>,
     pub limits: Limits,
     pub health: Health,
-    /// `None` without a cluster.
     pub guard: Option<Arc<dyn Safeguard>>,
     pub api: Api,
-    pub registry: prometheus::Registry,
+    pub metrics_registry: prometheus::Registry,
     pub metrics: Arc<RequestMetrics>,
 }
 
@@ -65,7 +66,7 @@ impl Arrival {
         }
     }
 
-    /// For a reply that may be streamed. Only dropping its stream frees what waits to be sent.
+    /// Lets a list or a watch be aborted if its client stops reading. Only dropping the stream frees its unsent bytes.
     pub fn hang_up_on_stall(&mut self) -> Option<AbortRegistration> {
         let is_streamed = self.info.as_ref().is_ok_and(|info| matches!(info.verb(), Some(Verb::List | Verb::Watch)));
         let (hang_up, registration) = is_streamed.then(AbortHandle::new_pair).unzip();
@@ -85,7 +86,7 @@ impl Pipeline {
         let Arrival { request, body, info, peer, activity, hang_up } = arrival;
         let audit_id = audit_id(&request.headers);
         let mut echoed = HeaderValue::try_from(&*audit_id).ok();
-        // It never repeats, and this keeps it out of HTTP/2's table of headers.
+        // An audit ID never repeats, so it is marked as sensitive to keep it out of HTTP/2's table of headers.
         echoed.iter_mut().for_each(|id| id.set_sensitive(true));
         let mut record = Record::new(self.metrics.clone(), &request, audit_id.clone(), activity);
         let result = match info {
@@ -139,60 +140,74 @@ impl Pipeline {
         let mut user = identified.map_or_else(|| self.authenticator.anonymous(), |identity| Ok(identity.user))?;
         record.user.clone_from(&user.name);
         let account = self.limits.accounts.of(&user.name);
-        let seat = self.limits.seat(&user, &account, info.verb())?;
-        let watch_seat = (info.verb() == Some(Verb::Watch)).then(|| limits::watch_seat(&user, &account, &record.uri));
-        let (lasting_seat, _passing_seat) = match watch_seat.transpose()? {
-            Some(watch_seat) => (watch_seat, Some(seat)),
-            None => (seat, None),
-        };
-        (record.seat, record.account) = (Some(lasting_seat), Some(account.clone()));
+        let permit = self.limits.acquire(&user, &account, info.verb())?;
+        // A watch holds its ordinary permit only until its reply begins, and its watch permit until it ends.
+        let _until_reply_begins;
+        if info.verb() == Some(Verb::Watch) {
+            record.permit = Some(limits::acquire_watch(&user, &account, &record.uri)?);
+            _until_reply_begins = permit;
+        } else {
+            record.permit = Some(permit);
+        }
+        record.account = Some(account.clone());
         if let Some(other) = self.authorizer.impersonate(&user, headers).await? {
             record.impersonator = Some(std::mem::replace(&mut record.user, other.name.clone()));
             user = other;
         }
-        match is_proxied && record.impersonator.is_none() {
-            true => self.authorizer.confirm(&user, &Access::of(info)).await?,
-            false => self.authorizer.authorize(&user, &Access::of(info)).await?,
-        }
-        if let Some((guard, target)) = self.guard.as_ref().zip(info.target.as_ref()) {
+        let proxy_has_authorized = is_proxied && record.impersonator.is_none();
+        let request = self.authorizer.authorize_request(user, info, proxy_has_authorized).await?;
+        self.dispatch(&request, &account, headers, body).await
+    }
+
+    async fn dispatch(
+        &self,
+        request: &Authorized<'_>,
+        account: &Arc<Account>,
+        headers: &HeaderMap,
+        body: Incoming,
+    ) -> Result<Response, ApiError> {
+        let info = request.info();
+        if let Some(guard) = &self.guard
+            && let Some(target) = &info.target
+        {
             guard.check(target).await?;
         }
-        let user = Arc::new(user);
-        let rights = SecondReview { authorizer: &self.authorizer, user: &user, info };
         match info.path.trim_end_matches('/') {
-            "/version" => Ok(version()),
+            "/version" => Ok(version(self.product)),
             "/metrics" => {
-                let text =
-                    prometheus::TextEncoder.encode_to_string(&self.registry.gather()).map_err(ApiError::internal)?;
+                let families = self.metrics_registry.gather();
+                let text = prometheus::TextEncoder.encode_to_string(&families).map_err(ApiError::internal)?;
                 Ok(reply::bytes(StatusCode::OK, prometheus::TEXT_FORMAT, text))
             }
             _ => {
-                let allowance = RequestQuota::new(&account);
-                let caller = Caller { user: &user, rights: &rights, account: &account, allowance: &allowance };
-                let mut answer = pin!(self.api.handle(caller, info, headers, body));
-                // Reads that were seated together may fill the user's share. A write may be stored by then.
+                let quota = RequestQuota::new(account);
+                let mut answer = pin!(self.api.handle(Caller { request, account, quota: &quota }, headers, body));
+                // Reads that began together may fill the user's share of unsent replies, so a read is checked again
+                // each time that it is polled. A write is not, because it may already be stored.
                 let is_read = info.verb().is_none_or(Verb::is_read);
                 let answer = poll_fn(|context| {
-                    is_read.then(|| limits::check_unsent(&user, &account)).transpose()?;
+                    if is_read {
+                        limits::check_unsent(request.user(), account)?;
+                    }
                     answer.as_mut().poll(context)
                 });
-                if rest::is_light(info, headers) { answer.await } else { allowance.pace(&account, answer).await }
+                if rest::is_light(info, headers) { answer.await } else { quota.pace(account, answer).await }
             }
         }
     }
 }
 
-/// The aggregator forwards its own, which ties our log to the cluster's audit log.
+/// Returns the request's audit ID, or a new one. The aggregator forwards its own, which ties our log to the cluster's audit log.
 fn audit_id(headers: &HeaderMap) -> Arc<str> {
     let given = headers.get(AUDIT_ID).and_then(|id| id.to_str().ok());
     given.filter(|id| (1..=MAX_AUDIT_ID_BYTES).contains(&id.len())).map_or_else(|| random_uuid().into(), Arc::from)
 }
 
-fn version() -> Response {
+fn version(product: Product) -> Response {
     let version = json!({
         "major": "1",
         "minor": KUBERNETES_MINOR,
-        "gitVersion": format!("v1.{KUBERNETES_MINOR}.0+{}.{}", machinery::program::NAME, machinery::program::VERSION),
+        "gitVersion": format!("v1.{KUBERNETES_MINOR}.0+{}.{}", product.name, product.version),
         "compiler": "rustc",
         "platform": format!("{}/{}", std::env::consts::OS, std::env::consts::ARCH),
     });

@@ -30,7 +30,7 @@ pub enum TlsError {
     Unusable(#[from] rustls::Error),
 }
 
-/// A TLS error in words that say what to do.
+/// Returns a TLS error in words that say what to do.
 pub fn explain(error: &dyn std::fmt::Display) -> String {
     match error.to_string() {
         text if text.contains("UnsupportedCertVersion") => {
@@ -48,7 +48,7 @@ impl ServingCertificate {
         Ok(Arc::new(ServingCertificate(ArcSwap::from_pointee(parse(chain, key)?))))
     }
 
-    /// Follows the files as they change. A pair that does not fit, as during a rewrite, is ignored.
+    /// Reloads the files when they change. A key that does not match its certificate, as during a rewrite, is ignored.
     pub fn from_files(chain: PathBuf, key: PathBuf, stop: CancellationToken) -> Result<Arc<Self>, TlsError> {
         let mut held = (read(&chain)?, read(&key)?);
         let certificate = Self::from_pem(&held.0, &held.1)?;
@@ -69,7 +69,7 @@ impl ServingCertificate {
         Ok(certificate)
     }
 
-    /// Open connections go on as they are.
+    /// Serves another certificate to new connections. Open connections are not affected.
     pub fn replace(&self, chain: &[u8], key: &[u8]) -> Result<(), TlsError> {
         self.0.store(Arc::new(parse(chain, key)?));
         tracing::info!("loaded a new serving certificate");
@@ -82,9 +82,13 @@ impl ServingCertificate {
         jiff::Timestamp::from_second(parsed.validity().not_after.timestamp()).ok()
     }
 
-    pub fn report(self: Arc<Self>, metrics: &prometheus::Registry) -> Result<(), prometheus::Error> {
+    pub fn register_metric(
+        self: Arc<Self>,
+        prefix: &str,
+        metrics: &prometheus::Registry,
+    ) -> Result<(), prometheus::Error> {
         metrics.register(Box::new(prometheus::PullingGauge::new(
-            "oam_serving_certificate_expiration_timestamp_seconds",
+            format!("{prefix}_serving_certificate_expiration_timestamp_seconds"),
             "When the certificate that is being served expires.",
             Box::new(move || self.expires().map_or(0.0, |time| time.as_second() as f64)),
         )?))

@@ -14,6 +14,8 @@ use rcgen::{
     KeyUsagePurpose,
 };
 
+use crate::product::Product;
+
 const CA_KEY_FILE: &str = "ca.key";
 const LIFETIME: Duration = Duration::from_secs(365 * 86_400);
 const CLOCK_SKEW: Duration = Duration::from_secs(3600);
@@ -27,31 +29,32 @@ pub enum CredentialsError {
 }
 
 /// A certificate and its private key, in PEM.
-pub struct Identity {
+pub struct CertificateAndKey {
     pub certificate: String,
     pub key: String,
 }
 
 pub struct Credentials {
     pub ca: String,
-    pub serving: Identity,
-    administrator: Identity,
+    pub serving: CertificateAndKey,
+    administrator: CertificateAndKey,
     address: SocketAddr,
+    short_name: &'static str,
 }
 
 impl Credentials {
     /// Only the CA's key is kept between runs. That is enough for a kubeconfig from an earlier run
     /// to go on working, and leaves nothing on disk that can expire.
-    pub fn issue(data_dir: &Path, listening: SocketAddr) -> Result<Self, CredentialsError> {
-        let mut params = named("oam-apiserver standalone CA", Vec::new())?;
+    pub fn issue(product: Product, data_dir: &Path, listening: SocketAddr) -> Result<Self, CredentialsError> {
+        let mut params = named(&format!("{} standalone CA", product.name), Vec::new())?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
         let ca = CertifiedIssuer::self_signed(params, ca_key(&data_dir.join(CA_KEY_FILE))?)?;
-        let sign = |mut params: CertificateParams, purpose| -> Result<Identity, rcgen::Error> {
+        let sign = |mut params: CertificateParams, purpose| -> Result<CertificateAndKey, rcgen::Error> {
             params.extended_key_usages = vec![purpose];
             params.use_authority_key_identifier_extension = true;
             let key = KeyPair::generate()?;
-            Ok(Identity { certificate: params.signed_by(&key, &ca)?.pem(), key: key.serialize_pem() })
+            Ok(CertificateAndKey { certificate: params.signed_by(&key, &ca)?.pem(), key: key.serialize_pem() })
         };
 
         let host = match listening.ip() {
@@ -59,7 +62,7 @@ impl Credentials {
             IpAddr::V6(any) if any.is_unspecified() => Ipv6Addr::LOCALHOST.into(),
             address => address,
         };
-        let serving = named("oam-apiserver", vec!["localhost".to_owned(), host.to_string()])?;
+        let serving = named(product.name, vec!["localhost".to_owned(), host.to_string()])?;
         let mut administrator = named("admin", Vec::new())?;
         administrator.distinguished_name.push(DnType::OrganizationName, MASTERS);
         Ok(Credentials {
@@ -67,6 +70,7 @@ impl Credentials {
             serving: sign(serving, ExtendedKeyUsagePurpose::ServerAuth)?,
             administrator: sign(administrator, ExtendedKeyUsagePurpose::ClientAuth)?,
             address: SocketAddr::new(host, listening.port()),
+            short_name: product.short_name,
         })
     }
 
@@ -74,26 +78,27 @@ impl Credentials {
         let [ca, certificate, key] =
             [&self.ca, &self.administrator.certificate, &self.administrator.key].map(|pem| STANDARD.encode(pem));
         let address = self.address;
+        let short_name = self.short_name;
         let kubeconfig = format!(
             "apiVersion: v1
 kind: Config
 clusters:
-- name: oam-standalone
+- name: {short_name}-standalone
   cluster:
     server: https://{address}
     certificate-authority-data: {ca}
 users:
-- name: oam-admin
+- name: {short_name}-admin
   user:
     client-certificate-data: {certificate}
     client-key-data: {key}
 contexts:
-- name: oam-standalone
+- name: {short_name}-standalone
   context:
-    cluster: oam-standalone
-    user: oam-admin
+    cluster: {short_name}-standalone
+    user: {short_name}-admin
     namespace: default
-current-context: oam-standalone
+current-context: {short_name}-standalone
 "
         );
         write_private(path, &kubeconfig)

@@ -1,6 +1,6 @@
 //! Namespaces, stored like any other kind, and the cleanup that a cluster's controller would do.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -15,13 +15,17 @@ use machinery::{metadata, names};
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
-use crate::admission::{NamespaceState, Namespaces, PERMANENT_NAMESPACES};
-use crate::registry::{DeleteOptions, Edit, Endpoint, Write};
+use crate::admission::{NamespaceState, Namespaces};
+use crate::product::Product;
+use crate::registry::{DeleteOptions, Edit, Endpoint};
 use crate::storage::{Collection, Freshness, ListAt, PageRequest, Store};
 
 const PLURAL: &str = "namespaces";
-const FINALIZER: &str = "oam.dev/namespace-contents";
-/// Also the least that a namespace stays Terminating, so that creates already admitted can land first.
+/// The finalizer that keeps a namespace until it is empty. It is a static because a strategy is a plain function,
+/// which cannot capture the server's configuration.
+static FINALIZER: OnceLock<String> = OnceLock::new();
+/// The time between cleanups. A namespace stays Terminating at least this long, so that creates which were already
+/// admitted are stored before it is emptied.
 const CLEANUP_INTERVAL: Duration = Duration::from_millis(500);
 
 /// A named group of objects. Deleting a namespace deletes everything in it.
@@ -48,6 +52,7 @@ struct NamespaceStatus {
     phase: Option<String>,
 }
 
+/// Declares the Namespace resource.
 pub fn resource() -> Result<Resource, SchemaError> {
     const COLUMNS: &[Column] = &[Column {
         name: "Status",
@@ -57,26 +62,33 @@ pub fn resource() -> Result<Resource, SchemaError> {
         cell: Cell::At("/status/phase"),
     }];
     let strategy = Strategy { prepare, ..Strategy::SCHEMA_ONLY };
+    let version = Version::new("v1", Schema::of_kind::<Namespace>()?, COLUMNS, strategy);
     Ok(Resource {
-        group: "",
-        plural: PLURAL,
-        kind: "Namespace",
         short_names: &["ns"],
-        categories: &[],
         namespaced: false,
         name_rule: names::dns_label,
-        storage_version: "v1",
-        versions: vec![Version::new("v1", Schema::of_kind::<Namespace>()?, COLUMNS, strategy)],
-        conversion: None,
-        writer_annotation: None,
-        derived: None,
+        ..Resource::new("", "Namespace", PLURAL, version)
     })
+}
+
+/// Sets the name of the finalizer, and returns false if another server of this process has set a different one.
+pub fn set_finalizer(product: Product) -> bool {
+    let wanted = format!("{}/namespace-contents", product.domain);
+    *FINALIZER.get_or_init(|| wanted.clone()) == wanted
+}
+
+fn finalizer() -> &'static str {
+    FINALIZER.get().map_or("", String::as_str)
+}
+
+fn has_finalizer(namespace: &Value) -> bool {
+    metadata::finalizers(namespace).any(|held| held == finalizer())
 }
 
 fn prepare(object: &mut Value) {
     let is_deleting = metadata::is_deleting(object);
-    if !is_deleting && metadata::finalizers(object).all(|held| held != FINALIZER) {
-        let finalizers = metadata::finalizers(object).chain([FINALIZER]).map(str::to_owned).collect();
+    if !is_deleting && !has_finalizer(object) {
+        let finalizers = metadata::finalizers(object).chain([finalizer()]).map(str::to_owned).collect();
         metadata::set_finalizers(object, finalizers);
     }
     metadata::set_field(object, "status", Some(json!({"phase": if is_deleting { "Terminating" } else { "Active" }})));
@@ -110,17 +122,18 @@ impl Namespaces for StoredNamespaces {
     }
 }
 
-pub struct Keeper {
+/// Creates the first namespaces and empties deleted ones, as kube-controller-manager does in a cluster.
+pub struct NamespaceController {
     namespaces: Arc<Endpoint>,
     contents: Vec<Arc<Endpoint>>,
 }
 
-impl Keeper {
-    /// `None` if namespaces are not among the endpoints.
+impl NamespaceController {
+    /// Returns `None` if namespaces are not among the endpoints.
     pub fn new(endpoints: &[Arc<Endpoint>]) -> Option<Self> {
         let holds_objects =
             |each: &&Arc<Endpoint>| each.resource.namespaced && each.version.name == each.resource.storage_version;
-        Some(Keeper {
+        Some(NamespaceController {
             namespaces: endpoints
                 .iter()
                 .find(|each| each.resource.group.is_empty() && each.resource.plural == PLURAL)?
@@ -129,10 +142,11 @@ impl Keeper {
         })
     }
 
-    pub async fn create_permanent(&self) -> Result<(), ApiError> {
-        for name in PERMANENT_NAMESPACES {
+    /// Creates `default` and the given namespaces, unless they exist.
+    pub async fn create_initial(&self, others: &[String]) -> Result<(), ApiError> {
+        for name in std::iter::once("default").chain(others.iter().map(String::as_str)) {
             let object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-            match self.namespaces.create(&Write::own(), object.into(), &mut Vec::new()).await {
+            match self.namespaces.create(&self.namespaces.own_write(), object.into(), &mut Vec::new()).await {
                 Err(error) if error.code != StatusCode::CONFLICT => return Err(error),
                 _ => {}
             }
@@ -145,8 +159,7 @@ impl Keeper {
         loop {
             let all = objects_in(&self.namespaces, None, Freshness::Cached).await.unwrap_or_default();
             let mut deleted: Vec<Value> = all.iter().filter_map(|namespace| namespace.decode().ok()).collect();
-            deleted
-                .retain(|each| metadata::is_deleting(each) && metadata::finalizers(each).any(|held| held == FINALIZER));
+            deleted.retain(|each| metadata::is_deleting(each) && has_finalizer(each));
             tokio::time::sleep(CLEANUP_INTERVAL).await;
             for namespace in &deleted {
                 if let Err(error) = self.empty(namespace).await {
@@ -168,14 +181,14 @@ impl Keeper {
         for endpoint in &self.contents {
             let objects = objects_in(endpoint, Some(name), Freshness::Latest).await?;
             is_empty &= objects.is_empty();
-            endpoint.delete_each(&Write::own(), &objects, &DeleteOptions::default()).await?;
+            endpoint.delete_each(&self.namespaces.own_write(), &objects, &DeleteOptions::default()).await?;
         }
         if is_empty {
-            let others: Vec<&str> = metadata::finalizers(namespace).filter(|held| *held != FINALIZER).collect();
+            let others: Vec<&str> = metadata::finalizers(namespace).filter(|held| *held != finalizer()).collect();
             let version = metadata::text(namespace, "resourceVersion");
             let release = json!({"metadata": {"finalizers": others, "resourceVersion": version}});
             let edit = Edit::Patch(Patch::merge(release.to_string().as_bytes())?);
-            self.namespaces.update(&Write::own(), name, edit, &mut Vec::new()).await?;
+            self.namespaces.update(&self.namespaces.own_write(), name, edit, &mut Vec::new()).await?;
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ pub use self::normalize::Source;
 pub use self::validate::same_content;
 use crate::field::{Faults, Node};
 use crate::metadata::set_field;
-use crate::names::NameRule;
+use crate::names::{self, NameRule};
 use crate::schema::Schema;
 use crate::status::Qualified;
 
@@ -30,8 +30,18 @@ pub struct Resource {
     pub conversion: Option<Conversion>,
     /// The annotation in which the server records who last wrote the spec.
     pub writer_annotation: Option<&'static str>,
-    /// The name of a read-only subresource that lists objects worked out from this one.
-    pub derived: Option<&'static str>,
+    /// The read-only subresources whose contents the server computes from an object on each request.
+    pub computed_subresources: &'static [Subresource],
+}
+
+/// The name of a computed subresource, and the kind that discovery lists as its response.
+#[derive(Clone, Copy, Debug)]
+pub struct Subresource {
+    pub name: &'static str,
+    /// The response's `apiVersion`, such as `v1` or `autoscaling/v1`.
+    pub api_version: &'static str,
+    /// The response's `kind`.
+    pub kind: &'static str,
 }
 
 /// Moves objects between the versions of one resource, losing nothing in either direction.
@@ -158,6 +168,28 @@ impl Cell {
 }
 
 impl Resource {
+    /// Declares a namespaced resource with one version, whose objects' names are DNS subdomains.
+    pub fn new(group: &'static str, kind: &'static str, plural: &'static str, version: Version) -> Self {
+        Resource {
+            group,
+            plural,
+            kind,
+            short_names: &[],
+            categories: &[],
+            namespaced: true,
+            name_rule: names::dns_subdomain,
+            storage_version: version.name,
+            versions: vec![version],
+            conversion: None,
+            writer_annotation: None,
+            computed_subresources: &[],
+        }
+    }
+
+    pub fn computed_subresource(&self, name: &str) -> Option<&'static Subresource> {
+        self.computed_subresources.iter().find(|subresource| subresource.name == name)
+    }
+
     pub fn qualified_plural(&self) -> Qualified<'static> {
         Qualified { name: self.plural, group: self.group }
     }

@@ -13,7 +13,7 @@ mod v1alpha1;
 mod v1alpha2;
 
 use machinery::json::items;
-use machinery::resource::{Cell, Column, Conversion, Resource};
+use machinery::resource::{Cell, Column, Conversion, Resource, Subresource};
 use machinery::schema::SchemaError;
 use serde_json::Value;
 
@@ -52,7 +52,7 @@ pub fn resource() -> Result<Resource, SchemaError> {
 
     let short_names = &["appconfig", "appconfigs", "cfg"];
     let mut resource = super::resource("ApplicationConfiguration", "applicationconfigurations", short_names, stored);
-    resource.derived = Some("rendered");
+    resource.computed_subresources = &[Subresource { name: "rendered", api_version: "v1", kind: "List" }];
     resource.versions.insert(0, older);
     resource.conversion = Some(Conversion {
         convert: convert::convert,

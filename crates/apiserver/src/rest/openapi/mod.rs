@@ -25,6 +25,7 @@ use super::negotiate::{self, Syntax};
 use super::reply::{Fixed, Response};
 use super::request::Query;
 use super::subject::{Identity, Verbs};
+use crate::product::Product;
 
 const V2_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
 const V2_PROTOBUF_OLDER_NAME: &str = "application/com.github.proto-openapi.spec.v2@v1.0+protobuf";
@@ -64,7 +65,7 @@ impl Pieces {
 #[derive(Clone, Default)]
 struct Contents {
     v2: [Section; 2],
-    /// By the path of a group's version.
+    /// Each v3 document is found by the path of its group and version.
     v3: BTreeMap<String, [Section; 2]>,
     /// The path of the v3 document that changes while the server runs.
     views_path: String,
@@ -72,7 +73,8 @@ struct Contents {
 
 impl Contents {
     fn edit(&mut self, resource: &Description, edit: fn(&mut Section, &Arc<Piece>)) {
-        let (path, Pieces { v2, v3 }) = (resource.identity.version_path(), &resource.openapi);
+        let path = resource.identity.version_path();
+        let Pieces { v2, v3 } = &resource.openapi;
         if resource.identity.verbs == Verbs::GetAndList {
             self.views_path = format!("{V3_INDEX}{path}");
         }
@@ -83,15 +85,15 @@ impl Contents {
     }
 }
 
-fn info() -> Value {
-    json!({"title": machinery::program::NAME, "version": machinery::program::VERSION})
+fn info(product: Product) -> Value {
+    json!({"title": product.name, "version": product.version})
 }
 
 /// `definitions_in` has the names of the objects that hold the definitions, from the outermost on.
-fn document(version: &str, [paths, definitions]: [Section; 2], definitions_in: &[&str]) -> Joined {
+fn document(product: Product, version: &str, [paths, definitions]: [Section; 2], definitions_in: &[&str]) -> Joined {
     let opening: String = definitions_in.iter().map(|name| format!("\"{name}\":{{")).collect();
     Joined::new(vec![
-        Part::Text(format!("{{\"info\":{},{version},\"paths\":{{", info())),
+        Part::Text(format!("{{\"info\":{},{version},\"paths\":{{", info(product))),
         Part::Members(paths),
         Part::Text(format!("}},{opening}")),
         Part::Members(definitions),
@@ -100,39 +102,41 @@ fn document(version: &str, [paths, definitions]: [Section; 2], definitions_in: &
 }
 
 pub struct OpenApi {
+    product: Product,
     contents: Contents,
     v2: Joined,
-    /// Made for the first who asks, since the aggregator never does.
+    /// The protobuf encoding is made on the first request for it, because the aggregator never asks for it.
     v2_protobuf: OnceLock<Fixed>,
     /// The index, and a document for each group and version, by path.
     v3: HashMap<String, Joined>,
 }
 
 impl OpenApi {
-    pub fn new(resources: &[&Description]) -> Self {
-        Self::of(Contents::default(), resources)
+    pub fn new(product: Product, resources: &[&Description]) -> Self {
+        Self::of(product, Contents::default(), resources)
     }
 
     /// None of `gone` may have shared definitions.
     pub fn changed(&self, gone: &[&Description], new: &[&Description]) -> Self {
         let mut contents = self.contents.clone();
         gone.iter().for_each(|resource| contents.edit(resource, Section::remove));
-        Self::of(contents, new)
+        Self::of(self.product, contents, new)
     }
 
-    fn of(mut contents: Contents, more: &[&Description]) -> Self {
+    fn of(product: Product, mut contents: Contents, more: &[&Description]) -> Self {
         more.iter().for_each(|resource| contents.edit(resource, Section::insert));
-        let (mut v3, mut index) = (HashMap::new(), Map::new());
+        let mut v3 = HashMap::new();
+        let mut index = Map::new();
         for (path, sections) in &contents.v3 {
-            let document = document(r#""openapi":"3.0.0""#, sections.clone(), &["components", "schemas"]);
+            let document = document(product, r#""openapi":"3.0.0""#, sections.clone(), &["components", "schemas"]);
             let url = format!("{V3_INDEX}{path}");
             let entry = json!({"serverRelativeURL": format!("{url}?hash={}", document.hash)});
             index.insert(path.trim_start_matches('/').to_owned(), entry);
             v3.insert(url, document);
         }
         v3.insert(V3_INDEX.to_owned(), Joined::new(vec![Part::Text(json!({"paths": index}).to_string())]));
-        let v2 = document(r#""swagger":"2.0""#, contents.v2.clone(), &["definitions"]);
-        OpenApi { contents, v2, v2_protobuf: OnceLock::new(), v3 }
+        let v2 = document(product, r#""swagger":"2.0""#, contents.v2.clone(), &["definitions"]);
+        OpenApi { product, contents, v2, v2_protobuf: OnceLock::new(), v3 }
     }
 
     fn v2_protobuf(&self) -> &Fixed {
@@ -140,9 +144,10 @@ impl OpenApi {
             section.decode().flat_map(|(name, value)| encode(name, &value)).collect()
         };
         let make = || {
-            let ([paths, definitions], header) = (&self.contents.v2, json!({"swagger": "2.0", "info": info()}));
-            let (paths, definitions) =
-                (encode(paths, protobuf::named_path), encode(definitions, protobuf::named_definition));
+            let header = json!({"swagger": "2.0", "info": info(self.product)});
+            let [paths, definitions] = &self.contents.v2;
+            let paths = encode(paths, protobuf::named_path);
+            let definitions = encode(definitions, protobuf::named_definition);
             Fixed::new(protobuf::document(&header, paths, definitions))
         };
         self.v2_protobuf.get().unwrap_or_else(|| tokio::task::block_in_place(|| self.v2_protobuf.get_or_init(make)))
@@ -152,7 +157,7 @@ impl OpenApi {
         self.v3.get(&self.contents.views_path).map_or("", |document| &document.hash)
     }
 
-    /// `None` if the path is not one of OpenAPI's.
+    /// Returns `None` if the path is not one of OpenAPI's.
     pub fn reply(&self, path: &str, query: &Query, headers: &HeaderMap) -> Option<Result<Response, ApiError>> {
         let is_v2 = path == "/openapi/v2";
         let document = if is_v2 { &self.v2 } else { self.v3.get(path)? };
@@ -173,27 +178,5 @@ impl OpenApi {
             }
         }
         Some(Err(negotiate::not_acceptable()))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_v3_documents_are_well_formed() {
-        let mut descriptions = Vec::new();
-        for resource in oam::resources().unwrap() {
-            for version in &resource.versions {
-                descriptions.push(Description::new(Identity::of(resource, version), &version.schema, true));
-            }
-        }
-        let mut documents = OpenApi::new(&Vec::from_iter(&descriptions)).v3;
-        documents.remove(V3_INDEX);
-        assert_eq!(documents.len(), 3);
-        for document in documents.values() {
-            let read: openapiv3::OpenAPI = serde_json::from_slice(&Vec::from_iter(document.chunks()).concat()).unwrap();
-            assert!(read.components.unwrap().schemas.keys().any(|name| name.ends_with(".ObjectMeta")));
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! What a user is asking to do, as a review's question and as a refusal's words.
+//! What a user is asking to do, and how that is written in a SubjectAccessReview and in a 403.
 
 use k8s_openapi::api::authorization::v1::{
     FieldSelectorAttributes, LabelSelectorAttributes, NonResourceAttributes, ResourceAttributes,
@@ -11,12 +11,22 @@ use machinery::user::User;
 
 use crate::rest::request::{Query, RequestInfo, Verb};
 
+/// What a user is asking to do.
 pub enum Access<'a> {
-    Path { verb: String, path: &'a str },
+    /// A request for a path that names no objects, such as `/metrics`.
+    Path {
+        /// The HTTP method, in lower case.
+        verb: String,
+        /// The decoded path of the URL.
+        path: &'a str,
+    },
+    /// A request for objects.
     Objects(ObjectAccess<'a>),
 }
 
+/// The `resourceAttributes` of a SubjectAccessReview. An empty field is left out of the review.
 #[derive(Default)]
+#[allow(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct ObjectAccess<'a> {
     pub verb: &'a str,
     pub group: &'a str,
@@ -25,12 +35,12 @@ pub struct ObjectAccess<'a> {
     pub resource: &'a str,
     pub subresource: &'a str,
     pub name: &'a str,
-    /// Set for the verbs that obey selectors, which an authorizer may then rely on.
+    /// The request's query, if its verb obeys selectors. An authorizer may then rely on them.
     pub selectors: Option<&'a Query>,
 }
 
 impl<'a> Access<'a> {
-    pub fn of(info: &'a RequestInfo) -> Self {
+    pub(super) fn of(info: &'a RequestInfo) -> Self {
         let Some(target) = &info.target else {
             return Access::Path { verb: info.method.as_str().to_ascii_lowercase(), path: &info.path };
         };
@@ -46,13 +56,13 @@ impl<'a> Access<'a> {
         })
     }
 
-    /// Equal for two requests only if their reviews are. It is far cheaper to make than the review.
-    pub(super) fn question(&self, user: &User) -> Vec<u8> {
+    /// Returns a key that is equal for two requests only if their reviews are. It is far cheaper to make than a review.
+    pub(super) fn cache_key(&self, user: &User) -> Vec<u8> {
         let User { name, uid, groups, extra } = user;
-        let mut question = Vec::with_capacity(512);
-        add_list(&mut question, [name, uid].into_iter().chain(groups));
+        let mut cache_key = Vec::with_capacity(512);
+        add_list(&mut cache_key, [name, uid].into_iter().chain(groups));
         match self {
-            Access::Path { verb, path } => add_list(&mut question, [verb.as_str(), *path]),
+            Access::Path { verb, path } => add_list(&mut cache_key, [verb.as_str(), *path]),
             Access::Objects(ObjectAccess {
                 verb,
                 group,
@@ -64,17 +74,18 @@ impl<'a> Access<'a> {
                 selectors,
             }) => {
                 let selector = |name: &str| selectors.map_or("", |query| query.text(name));
-                let (labels, fields) = (selector("labelSelector"), selector("fieldSelector"));
+                let labels = selector("labelSelector");
+                let fields = selector("fieldSelector");
                 add_list(
-                    &mut question,
+                    &mut cache_key,
                     [verb, group, version, namespace, resource, subresource, name, &labels, &fields],
                 );
             }
         }
         for (key, values) in extra {
-            add_list(&mut question, [key].into_iter().chain(values));
+            add_list(&mut cache_key, [key].into_iter().chain(values));
         }
-        question
+        cache_key
     }
 
     pub(super) fn review_spec(&self, user: &User) -> SubjectAccessReviewSpec {
@@ -108,7 +119,8 @@ impl<'a> Access<'a> {
     }
 
     pub(super) fn denial(&self, user: &User, reason: &str) -> ApiError {
-        let (user, reason) = (&user.name, if reason.is_empty() { String::new() } else { format!(": {reason}") });
+        let user = &user.name;
+        let reason = if reason.is_empty() { String::new() } else { format!(": {reason}") };
         match self {
             Access::Path { verb, path } => {
                 let why = format!("User {user:?} cannot {verb} path {path:?}{reason}");
@@ -129,16 +141,16 @@ impl<'a> Access<'a> {
     }
 }
 
-/// No UTF-8 has either of these bytes, so no text can pass for the end of itself or of its list.
-fn add_list(question: &mut Vec<u8>, texts: impl IntoIterator<Item = impl AsRef<str>>) {
+/// Appends texts to a cache key. The two separators never occur in UTF-8, so no text can imitate them.
+fn add_list(cache_key: &mut Vec<u8>, texts: impl IntoIterator<Item = impl AsRef<str>>) {
     for text in texts {
-        question.extend_from_slice(text.as_ref().as_bytes());
-        question.push(0xFE);
+        cache_key.extend_from_slice(text.as_ref().as_bytes());
+        cache_key.push(0xFE);
     }
-    question.push(0xFF);
+    cache_key.push(0xFF);
 }
 
-/// What a review cannot express is left out, which only widens the question.
+/// Leaves out the requirements that a review cannot express. That is safe, because the review then asks for more.
 fn label_selector(query: &Query) -> Option<LabelSelectorAttributes> {
     let selector = LabelSelector::parse(query.text("labelSelector")).ok()?;
     let requirements = selector.requirements().iter().filter_map(|requirement| {
@@ -176,7 +188,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn different_reviews_are_different_questions() {
+    fn different_reviews_have_different_cache_keys() {
         let user = |name: &str, uid: &str, groups: &[&str], extra: &[(&str, &[&str])]| {
             let owned = |texts: &[&str]| texts.iter().map(|text| text.to_string()).collect();
             let extra = extra.iter().map(|(key, values)| (key.to_string(), owned(values))).collect();
@@ -205,7 +217,7 @@ mod tests {
             "/apis/g/v/r?fieldSelector=metadata.namespace%3Da",
         ];
         let requests = urls.map(|url| RequestInfo::parse(&http::Method::GET, &url.parse().unwrap()).unwrap());
-        let questions = users.iter().flat_map(|user| requests.iter().map(|info| Access::of(info).question(user)));
-        assert_eq!(questions.collect::<HashSet<_>>().len(), users.len() * urls.len());
+        let keys = users.iter().flat_map(|user| requests.iter().map(|info| Access::of(info).cache_key(user)));
+        assert_eq!(keys.collect::<HashSet<_>>().len(), users.len() * urls.len());
     }
 }

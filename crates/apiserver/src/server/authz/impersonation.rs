@@ -12,8 +12,9 @@ use crate::server::authn::{extra_from_headers, header_values};
 const AUTHENTICATION: &str = "authentication.k8s.io";
 
 impl Authorizer {
-    /// The user that the request acts as, once `caller` is found to be allowed each part of it.
-    pub async fn impersonate(&self, caller: &User, headers: &HeaderMap) -> Result<Option<User>, ApiError> {
+    /// Returns the user that the headers name, if any. Fails unless `caller` may impersonate its name, UID, groups
+    /// and extras.
+    pub(crate) async fn impersonate(&self, caller: &User, headers: &HeaderMap) -> Result<Option<User>, ApiError> {
         if !headers.keys().any(|name| name.as_str().starts_with("impersonate-")) {
             return Ok(None);
         }

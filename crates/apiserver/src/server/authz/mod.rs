@@ -1,75 +1,60 @@
 //! Authorization: the cluster decides each request, by SubjectAccessReview.
 
 mod access;
+mod authorized;
 mod impersonation;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use cluster::{ReviewError, Reviewer};
-use http::StatusCode;
 use k8s_openapi::api::authorization::v1::{SubjectAccessReview, SubjectAccessReviewSpec};
 use machinery::status::ApiError;
 use machinery::user::{MASTERS, User};
 use moka::future::Cache;
 
 pub use access::{Access, ObjectAccess};
-
-use crate::registry::Rights;
-use crate::rest::request::RequestInfo;
+pub(crate) use authorized::Authorized;
 
 const CACHE_LIFETIME: Duration = Duration::from_secs(10);
 const CACHE_ENTRIES: u64 = 8192;
-/// Longer questions are not cached, which bounds the cache's memory.
+/// Reviews with a longer cache key are not cached, which bounds the cache's memory.
 const MAX_CACHED_BYTES: usize = 10_000;
 
 /// `Err` holds the cluster's reason for a denial, which may be empty.
 type Verdict = Result<(), Arc<str>>;
 
+/// Asks the cluster what a user may do.
 pub struct Authorizer {
-    /// `None` without a cluster: then only `system:masters` may do anything.
+    /// The reviewer is `None` without a cluster. Then only `system:masters` may do anything.
     reviewer: Option<Reviewer<SubjectAccessReview>>,
     verdicts: Cache<Vec<u8>, Verdict>,
 }
 
 impl Authorizer {
-    pub fn new(client: Option<kube::Client>) -> Self {
+    pub(crate) fn new(client: Option<kube::Client>) -> Self {
         let verdicts = Cache::builder().max_capacity(CACHE_ENTRIES).time_to_live(CACHE_LIFETIME).build();
         Authorizer { reviewer: client.map(Reviewer::new), verdicts }
     }
 
-    /// False for a standalone server, which knows of no pods or Secrets to have rights to.
+    /// Whether there is a cluster to ask. A standalone server has none, and so no pods or Secrets to protect.
     pub fn has_cluster(&self) -> bool {
         self.reviewer.is_some()
     }
 
-    /// For a request that the front proxy has authorized as it is. A right to all names and selectors
-    /// then settles it, and one cached review serves a client that works through many objects.
-    pub async fn confirm(&self, user: &User, access: &Access<'_>) -> Result<(), ApiError> {
-        if let Access::Objects(objects) = access
-            && (!objects.name.is_empty() || objects.selectors.is_some())
-        {
-            let any = Access::Objects(ObjectAccess { name: "", selectors: None, ..*objects });
-            match self.authorize(user, &any).await {
-                Err(denial) if denial.code == StatusCode::FORBIDDEN => {}
-                settled => return settled,
-            }
-        }
-        self.authorize(user, access).await
-    }
-
-    /// A review that fails is a 500, not a 403: clients give up on a 403.
+    /// Fails with a 403 unless the user is allowed this access. Verdicts are cached for 10 seconds.
+    ///
+    /// If the cluster cannot be asked, the error is a 500, because clients do not retry a 403.
     pub async fn authorize(&self, user: &User, access: &Access<'_>) -> Result<(), ApiError> {
         if user.is_in(MASTERS) {
             return Ok(());
         }
         let Some(reviewer) = &self.reviewer else { return Err(access.denial(user, "")) };
-        let question = access.question(user);
-        let verdict = match self.verdicts.get(&question).await {
+        let cache_key = access.cache_key(user);
+        let verdict = match self.verdicts.get(&cache_key).await {
             Some(verdict) => Ok(verdict),
-            // Boxed, or every request's future would carry room for a review that few of them make.
-            None => Box::pin(self.review(reviewer, question, access.review_spec(user))).await,
+            // The review is boxed so that the future of every request does not carry room for it.
+            None => Box::pin(self.review(reviewer, cache_key, access.review_spec(user))).await,
         };
         let verdict = verdict.map_err(|error| {
             tracing::error!(%error, "a SubjectAccessReview failed");
@@ -81,32 +66,14 @@ impl Authorizer {
     async fn review(
         &self,
         reviewer: &Reviewer<SubjectAccessReview>,
-        question: Vec<u8>,
+        cache_key: Vec<u8>,
         spec: SubjectAccessReviewSpec,
     ) -> Result<Verdict, Arc<ReviewError>> {
-        if question.len() < MAX_CACHED_BYTES {
-            self.verdicts.try_get_with(question, ask(reviewer, spec)).await
+        if cache_key.len() < MAX_CACHED_BYTES {
+            self.verdicts.try_get_with(cache_key, ask(reviewer, spec)).await
         } else {
             ask(reviewer, spec).await.map_err(Arc::new)
         }
-    }
-}
-
-/// Asks about the same objects as a request, with another verb.
-pub struct SecondReview<'a> {
-    pub authorizer: &'a Authorizer,
-    pub user: &'a User,
-    pub info: &'a RequestInfo,
-}
-
-#[async_trait]
-impl Rights for SecondReview<'_> {
-    async fn require(&self, verb: &str) -> Result<(), ApiError> {
-        let mut access = Access::of(self.info);
-        if let Access::Objects(objects) = &mut access {
-            objects.verb = verb;
-        }
-        self.authorizer.authorize(self.user, &access).await
     }
 }
 

@@ -7,18 +7,18 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::SecretData;
 use super::authority::{Authority, Subject, trusted_ca};
-use crate::certificates::ledger::Data;
 
 /// The data of the Secrets.
 #[derive(Clone, Default, PartialEq)]
 pub struct Contents {
-    pub ca: Data,
-    pub member: Data,
-    pub client: Data,
+    pub ca: SecretData,
+    pub member: SecretData,
+    pub client: SecretData,
 }
 
-pub struct Terms {
+pub struct CertConfig {
     member: Subject,
     client: Subject,
     lifetime: Duration,
@@ -35,13 +35,13 @@ pub enum RenewalError {
     Issue(#[from] rcgen::Error),
 }
 
-impl Terms {
+impl CertConfig {
     /// `service` is the headless Service of the members.
     pub fn new(namespace: &str, service: &str, lifetime: Duration) -> Self {
         let domain = format!("{service}.{namespace}.svc");
         // The loopback names are for `kubectl port-forward`, and for the other container of a member's pod.
         let hosts = [&format!("*.{domain}"), &domain, service, "localhost", "127.0.0.1", "::1"];
-        Terms {
+        CertConfig {
             member: Subject { common_name: service.to_owned(), hosts: hosts.map(str::to_owned).into() },
             client: Subject { common_name: format!("{service}-client"), hosts: Vec::new() },
             lifetime,
@@ -63,8 +63,8 @@ impl Contents {
     }
 
     /// Replaces each leaf that is damaged, or has less than half of the lifetime left.
-    pub fn renewed(&self, authority: &Authority, terms: &Terms, now: Timestamp) -> Result<Self, RenewalError> {
-        let renew = |leaf: &Data, subject: &Subject| {
+    pub fn renewed(&self, authority: &Authority, terms: &CertConfig, now: Timestamp) -> Result<Self, RenewalError> {
+        let renew = |leaf: &SecretData, subject: &Subject| {
             if authority.accepts(leaf, subject, now + terms.lifetime / 2) {
                 return Ok(leaf.clone());
             }
@@ -86,8 +86,8 @@ mod tests {
 
     const DAY: Duration = Duration::from_secs(86_400);
 
-    fn terms() -> Terms {
-        Terms::new("system", "etcd", 20 * DAY)
+    fn terms() -> CertConfig {
+        CertConfig::new("system", "etcd", 20 * DAY)
     }
 
     /// One round of an issuer that has just started.
@@ -132,7 +132,7 @@ mod tests {
     fn a_damaged_leaf_is_replaced_and_the_other_is_left() {
         let whole = installed();
         let foreign = installed().member;
-        let mut damaged = vec![Data::new(), foreign.clone(), whole.client.clone()];
+        let mut damaged = vec![SecretData::new(), foreign.clone(), whole.client.clone()];
         for (key, value) in foreign {
             for value in [value, ByteString(b"nonsense".to_vec())] {
                 let mut member = whole.member.clone();
@@ -150,7 +150,7 @@ mod tests {
     #[test]
     fn a_member_certificate_that_lacks_a_name_is_replaced() {
         let before = installed();
-        let moved = Terms::new("elsewhere", "etcd", 20 * DAY);
+        let moved = CertConfig::new("elsewhere", "etcd", 20 * DAY);
         let after = before.renewed(&before.authority(None).unwrap(), &moved, Timestamp::now()).unwrap();
         assert!(after.member != before.member && after.client == before.client);
     }
@@ -162,7 +162,7 @@ mod tests {
         let foreign = installed().ca;
         let mut wrong_key = whole.ca.clone();
         wrong_key.insert("ca.key".to_owned(), foreign["ca.key"].clone());
-        for ca in [Data::new(), wrong_key, foreign] {
+        for ca in [SecretData::new(), wrong_key, foreign] {
             let damaged = Contents { ca, ..whole.clone() };
             assert!(matches!(damaged.authority(None), Err(RenewalError::CaLost)));
             assert!(damaged.authority(Some(&remembered)).unwrap().to_data() == whole.ca);
@@ -172,7 +172,7 @@ mod tests {
 
     #[test]
     fn a_ca_that_cannot_be_read_is_not_overwritten() {
-        let ca = Data::from([("ca.key".to_owned(), ByteString(b"nonsense".to_vec()))]);
+        let ca = SecretData::from([("ca.key".to_owned(), ByteString(b"nonsense".to_vec()))]);
         assert!(matches!(Contents { ca, ..Contents::default() }.authority(None), Err(RenewalError::CaLost)));
     }
 }

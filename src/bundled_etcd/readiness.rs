@@ -3,10 +3,9 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use apiserver::bind;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
-
-use crate::server::bind;
 
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 

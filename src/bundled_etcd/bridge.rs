@@ -5,13 +5,13 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use apiserver::bind;
 use tokio::io::{copy, split};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::peer_client::{Credentials, TlsUrl};
-use crate::server::bind;
 
 /// Each other member keeps about ten connections open. Any beyond this limit are closed at once.
 const MAX_CONNECTIONS: usize = 128;

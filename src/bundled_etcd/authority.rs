@@ -12,11 +12,11 @@ use rcgen::{
 use rustls::RootCertStore;
 use rustls::client::verify_server_name;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
+use rustls::sign::CertifiedKey;
 
-use crate::certificates::ledger::Data;
-use crate::server::tls::ServingCertificate;
+use super::SecretData;
 
 const CA_CERTIFICATE: &str = "ca.crt";
 const CA_KEY: &str = "ca.key";
@@ -49,24 +49,24 @@ impl Authority {
     }
 
     /// `None` unless the Secret's data has a certificate and the key that belongs to it.
-    pub fn read(data: &Data) -> Option<Self> {
+    pub fn read(data: &SecretData) -> Option<Self> {
         let certificate = String::from_utf8(data.get(CA_CERTIFICATE)?.0.clone()).ok()?;
         let key = String::from_utf8(data.get(CA_KEY)?.0.clone()).ok()?;
-        ServingCertificate::from_pem(certificate.as_bytes(), key.as_bytes()).ok()?;
+        check_key_pair(certificate.as_bytes(), key.as_bytes())?;
         Some(Authority { certificate, key })
     }
 
-    pub fn to_data(&self) -> Data {
+    pub fn to_data(&self) -> SecretData {
         data([(CA_CERTIFICATE, &self.certificate), (CA_KEY, &self.key)])
     }
 
     /// Whether this is the CA that the holders of a leaf's Secret trust.
-    pub fn is_trusted_by(&self, leaf: &Data) -> bool {
+    pub fn is_trusted_by(&self, leaf: &SecretData) -> bool {
         trusted_ca(leaf).is_some_and(|trusted| Some(trusted) == parse(self.certificate.as_bytes()))
     }
 
     /// The data of a leaf's Secret, with a new key.
-    pub fn issue(&self, subject: &Subject, expires: Timestamp) -> Result<Data, rcgen::Error> {
+    pub fn issue(&self, subject: &Subject, expires: Timestamp) -> Result<SecretData, rcgen::Error> {
         let mut params = CertificateParams::new(subject.hosts.clone())?;
         params.distinguished_name.push(DnType::CommonName, subject.common_name.as_str());
         // The start stays far in the past, so that a node with a slow clock accepts a new certificate.
@@ -85,13 +85,13 @@ impl Authority {
     }
 
     /// Whether a leaf's Secret is whole, is from this CA, is for this subject, and is still valid at `time`.
-    pub fn accepts(&self, leaf: &Data, subject: &Subject, time: Timestamp) -> bool {
+    pub fn accepts(&self, leaf: &SecretData, subject: &Subject, time: Timestamp) -> bool {
         self.is_trusted_by(leaf) && verify(leaf, subject, time).is_some()
     }
 }
 
 /// The CA certificate in a leaf's Secret, if it has one that can be read.
-pub fn trusted_ca(leaf: &Data) -> Option<CertificateDer<'static>> {
+pub fn trusted_ca(leaf: &SecretData) -> Option<CertificateDer<'static>> {
     parse(&leaf.get(CA_CERTIFICATE)?.0)
 }
 
@@ -101,9 +101,16 @@ fn parse(pem: &[u8]) -> Option<CertificateDer<'static>> {
     Some(certificate)
 }
 
-fn verify(leaf: &Data, subject: &Subject, time: Timestamp) -> Option<()> {
+/// Returns `None` unless the chain and the key are valid PEM, and the key belongs to the chain's first certificate.
+fn check_key_pair(chain: &[u8], key: &[u8]) -> Option<()> {
+    let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<Vec<_>, _>>().ok()?;
+    let key = PrivateKeyDer::from_pem_slice(key).ok()?;
+    CertifiedKey::from_der(chain, key, &crypto_provider()).ok().map(drop)
+}
+
+fn verify(leaf: &SecretData, subject: &Subject, time: Timestamp) -> Option<()> {
     let pem = &leaf.get(CERTIFICATE)?.0;
-    ServingCertificate::from_pem(pem, &leaf.get(KEY)?.0).ok()?;
+    check_key_pair(pem, &leaf.get(KEY)?.0)?;
     let certificate = parse(pem)?;
 
     let mut roots = RootCertStore::empty();
@@ -122,6 +129,6 @@ fn verify(leaf: &Data, subject: &Subject, time: Timestamp) -> Option<()> {
     (common_name == subject.common_name).then_some(())
 }
 
-fn data<const N: usize>(entries: [(&str, &String); N]) -> Data {
+fn data<const N: usize>(entries: [(&str, &String); N]) -> SecretData {
     entries.into_iter().map(|(key, value)| (key.to_owned(), ByteString(value.clone().into_bytes()))).collect()
 }

@@ -12,10 +12,10 @@ use kube::api::PostParams;
 use kube::{Api, ResourceExt};
 use tokio::time::{sleep, timeout};
 
+use super::SecretData;
 use super::authority::Authority;
 use super::readiness::Readiness;
-use super::renewal::{Contents, RenewalError, Terms};
-use crate::certificates::ledger::Data;
+use super::renewal::{CertConfig, Contents, RenewalError};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const ROUND_TIMEOUT: Duration = Duration::from_secs(10);
@@ -40,7 +40,7 @@ enum IssuerError {
 struct Issuer {
     secrets: Api<Secret>,
     service: String,
-    terms: Terms,
+    terms: CertConfig,
     /// The CA that was last known to be in its Secret.
     remembered: Option<Authority>,
 }
@@ -50,7 +50,7 @@ pub async fn run(client: kube::Client, settings: Settings, mut readiness: Readin
     let pause = LONGEST_PAUSE.min(settings.lifetime / 60);
     let mut issuer = Issuer {
         secrets: Api::namespaced(client, &settings.namespace),
-        terms: Terms::new(&settings.namespace, &settings.service, settings.lifetime),
+        terms: CertConfig::new(&settings.namespace, &settings.service, settings.lifetime),
         service: settings.service,
         remembered: None,
     };
@@ -84,7 +84,7 @@ impl Issuer {
         self.secrets.get(&name).await.map_err(|source| IssuerError::Secret { name, source: source.into() })
     }
 
-    async fn write(&self, mut secret: Secret, data: Data) -> Result<(), IssuerError> {
+    async fn write(&self, mut secret: Secret, data: SecretData) -> Result<(), IssuerError> {
         if secret.data.as_ref() == Some(&data) {
             return Ok(());
         }
@@ -98,6 +98,6 @@ impl Issuer {
     }
 }
 
-fn data_of(secret: &Secret) -> Data {
+fn data_of(secret: &Secret) -> SecretData {
     secret.data.clone().unwrap_or_default()
 }

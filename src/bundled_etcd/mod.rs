@@ -14,3 +14,6 @@ pub mod volume_check;
 
 pub use peer_client::{Credentials, PeerUrl, TlsUrl};
 pub use readiness::Readiness;
+
+/// The `data` field of a Secret.
+type SecretData = std::collections::BTreeMap<String, k8s_openapi::ByteString>;
