@@ -1,7 +1,7 @@
 //! The items of `List` and `*List` objects.
 
 use machinery::decode::{Decoded, Extent};
-use machinery::field::type_name;
+use machinery::field::{FieldPath, type_name};
 use machinery::metadata::set_field;
 use serde_json::Value;
 
@@ -13,7 +13,7 @@ const MAX_TYPE_BYTES: usize = 512;
 /// Gives `sink` the entry itself, or its items if it is a list. The decoder has bounded their nesting.
 pub fn each_object(entry: Entry, sink: &mut Sink<'_>) -> Result<(), Error> {
     let Ok(Manifest { content: Decoded { mut value, duplicates }, origin }) = entry else { return sink(entry) };
-    let refuse = |path: &str, message: String| Err(Unreadable { location: origin.value(path), message });
+    let refuse = |path: &'static str, message: String| Err(Unreadable { location: origin.value(path), message });
     if value.is_null() {
         return Ok(());
     }
@@ -26,7 +26,7 @@ pub fn each_object(entry: Entry, sink: &mut Sink<'_>) -> Result<(), Error> {
         return sink(refuse("kind", "these items are objects, so the kind must be List".to_owned()));
     }
     let (item_kind, items) = match (item_kind, value.get_mut("items")) {
-        (Some(_), Some(_)) if duplicates.iter().any(|path| path == "items") => {
+        (Some(_), Some(_)) if duplicates.iter().any(|path| *path == "items".into()) => {
             return sink(refuse("items", "items is given twice; is a --- missing between two lists?".to_owned()));
         }
         (Some(item_kind), Some(Value::Array(items))) => (item_kind, std::mem::take(items)),
@@ -45,8 +45,8 @@ pub fn each_object(entry: Entry, sink: &mut Sink<'_>) -> Result<(), Error> {
             set_field(&mut item, "kind", Some(item_kind.as_str().into()));
             set_field(&mut item, "apiVersion", value.get("apiVersion").cloned());
         }
-        let prefix = format!("items[{index}].");
-        let duplicates = duplicates.iter().filter_map(|path| path.strip_prefix(&prefix)).map(str::to_owned).collect();
+        let item_path = || FieldPath::from("items").index(index);
+        let duplicates = duplicates.iter().filter_map(|path| path.strip_prefix(item_path())).collect();
         each_object(
             Ok(Manifest { content: Decoded { value: item, duplicates }, origin: origin.of_item(index) }),
             sink,

@@ -5,6 +5,7 @@ use std::fmt;
 use std::rc::{Rc, Weak};
 
 use machinery::decode::{Found, Outline, Position};
+use machinery::field::FieldPath;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Location {
@@ -67,12 +68,12 @@ impl Origin {
     }
 
     /// The value of a field, or the nearest parent of one that is missing. An empty path is the manifest.
-    pub fn value(&self, path: &str) -> Location {
-        self.locate(path, |_| false)
+    pub fn value(&self, path: impl Into<FieldPath>) -> Location {
+        self.locate(&path.into(), |_| false)
     }
 
     /// The same, but the field's key if `blames_key` says so of its name.
-    pub fn locate(&self, path: &str, blames_key: impl FnOnce(&str) -> bool) -> Location {
+    pub fn locate(&self, path: &FieldPath, blames_key: impl FnOnce(&str) -> bool) -> Location {
         let Document { start, latest_outline, .. } = &*self.document;
         let whole = latest_outline.of(&self.document);
         let own = self.indexes.iter().fold(&whole, |list, index| list.list_item(*index).unwrap_or(list));

@@ -73,7 +73,7 @@ fn lists_give_their_items() {
     let text = "kind: List\nitems:\n- kind: A\n- kind: BList\n  apiVersion: v1\n  items:\n  - {a: 1, a: 2}\n- kind: AllowList\n";
     assert_eq!(read(text), ["A f:3:9", "B f:7:5", "AllowList f:8:9"]);
     let inner = Reader::default().parse("f".into(), text.as_bytes()).unwrap().remove(1).unwrap().content;
-    assert_eq!((&inner.value["apiVersion"], inner.duplicates), (&"v1".into(), vec!["a".to_owned()]));
+    assert_eq!((&inner.value["apiVersion"], inner.duplicates), (&"v1".into(), vec!["a".into()]));
     assert_eq!(read("kind: List\nitems: []\n---\nkind: List\nitems:\n"), [""; 0]);
 }
 

@@ -20,7 +20,7 @@ const TOKENS: &str = "name value default type required properties parameterValue
     [fromVariable(tree)] [fromVariable( [fromParam( )] . [0] [ ] / * 128Mi core.oam.dev/v1alpha1 core.oam.dev/v1alpha2 \
     core.oam.dev/v1.Worker $ref # allOf not items f:a k:{} v:1 i:0";
 /// A path has up to 100 keys, of which a message shows 200 characters each, and a message may hold several paths.
-const MAX_REMARK_BYTES: usize = 512 << 10;
+const MAX_DIAGNOSTIC_BYTES: usize = 512 << 10;
 
 static RULES: LazyLock<Vec<Rules>> =
     LazyLock::new(|| oam::resources().unwrap().iter().flat_map(|resource| Rules::of(resource).unwrap()).collect());
@@ -42,7 +42,7 @@ impl Cluster {
     fn of_seeds() -> Self {
         let stored = objects().into_iter().map(|text| {
             let body = decode::json(text.as_bytes()).unwrap();
-            rules_of(&body.value).unwrap().rehearse(write(FieldValidation::Strict), body).stored()
+            rules_of(&body.value).unwrap().create_offline(write(FieldValidation::Strict), body).stored()
         });
         let installed = built_in::definitions("oam-system").unwrap().into_iter().chain(stored);
         Cluster { library: FixedLibrary::new(vec!["oam-system".to_owned()], installed), kinds: own_kinds() }
@@ -51,13 +51,13 @@ impl Cluster {
     /// What would be stored, or the first fault.
     fn create(&self, object: Value, validation: FieldValidation) -> Result<Value, String> {
         let rules = rules_of(&object).ok_or("no such kind")?;
-        let rehearsal = rules.rehearse(write(validation), object.into());
-        let stored = rehearsal.stored();
-        let verdict = rehearsal.finish(|object, faults| {
-            resolve::review(object, None, &self.library, &self.kinds).settle(Strictness::Usual, faults);
+        let create = rules.create_offline(write(validation), object.into());
+        let stored = create.stored();
+        let verdict = create.validate(|object, faults| {
+            resolve::review(object, None, &self.library, &self.kinds).into_faults(Strictness::Usual, faults);
         });
-        for remark in verdict.faults.iter().chain(&verdict.warnings) {
-            assert!(remark.field.len() + remark.message.len() <= MAX_REMARK_BYTES, "{:.300}", remark.message);
+        for diagnostic in verdict.faults.iter().chain(&verdict.warnings) {
+            assert!(diagnostic.to_string().len() <= MAX_DIAGNOSTIC_BYTES, "{:.300}", diagnostic.message);
         }
         verdict.faults.first().map_or(Ok(stored), |fault| Err(format!("{fault:?}")))
     }
@@ -143,7 +143,7 @@ fn fuzz_managed_fields_and_apply() {
         let apply = |live: &Value, force| {
             writer("applier").apply(&ApplyInput { config: (&object, &object), live: Some((live, live)), force })
         };
-        assert!(apply(&live, false).err().is_none_or(|error| error.message.len() <= 4 * MAX_REMARK_BYTES));
+        assert!(apply(&live, false).err().is_none_or(|error| error.message.len() <= 4 * MAX_DIAGNOSTIC_BYTES));
         let applied = apply(&live, true).unwrap();
         // The server refuses the others before it merges.
         if ownership::misfits(schema, &object).is_empty() {

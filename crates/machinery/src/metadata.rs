@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::{Map, Value};
 
-use super::field::{Faults, Node};
+use super::field::{Diagnostic, Faults, FieldPath, Node, Path};
 use super::names::{self, NameRule};
 
 pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
@@ -119,22 +119,23 @@ pub fn dedupe_owners(object: &mut Value, stage: Stage) -> Option<String> {
 }
 
 /// A warning for each new finalizer that has no domain and path.
-pub fn finalizer_warnings(new: &Value, old: Option<&Value>) -> Vec<String> {
+pub fn finalizer_warnings(new: &Value, old: Option<&Value>) -> Vec<Diagnostic> {
     let is_bare =
         |name: &&str| !name.contains('/') && ![ORPHAN_FINALIZER, FOREGROUND_FINALIZER, "kubernetes"].contains(name);
     let held: HashSet<&str> = old.into_iter().flat_map(finalizers).filter(is_bare).collect();
     let added: BTreeSet<&str> = finalizers(new).filter(is_bare).filter(|name| !held.contains(name)).collect();
     let warn = |name: &str| {
         let path = if name.contains('.') { " including a path (/)" } else { "" };
-        format!(
-            "metadata.finalizers: {name:?}: prefer a domain-qualified finalizer name{path} to avoid accidental \
+        let message = format!(
+            "{name:?}: prefer a domain-qualified finalizer name{path} to avoid accidental \
              conflicts with other finalizer writers"
-        )
+        );
+        Diagnostic::warning("metadata.finalizers", message)
     };
     added.into_iter().map(warn).collect()
 }
 
-fn check(path: impl std::fmt::Display, text: &str, rule: NameRule, faults: &mut Faults) {
+fn check(path: Path<'_>, text: &str, rule: NameRule, faults: &mut Faults) {
     if let Some(why) = rule(text) {
         faults.invalid(path, &text.into(), why);
     }
@@ -211,7 +212,8 @@ fn validate_owners(owners: Node<'_>, faults: &mut Faults) {
 pub fn validate_update(new: &Value, old: &Value, faults: &mut Faults) {
     for field in ["name", "uid", "deletionTimestamp", "deletionGracePeriodSeconds"] {
         if get(new, field) != get(old, field) {
-            faults.invalid(format!("metadata.{field}"), get(new, field).unwrap_or(&Value::Null), "field is immutable");
+            let path = FieldPath::from("metadata").field(field);
+            faults.invalid(path, get(new, field).unwrap_or(&Value::Null), "field is immutable");
         }
     }
     if is_deleting(old) {
@@ -238,7 +240,7 @@ mod tests {
         let (root, mut faults) = (Node::root(&object), Faults::default());
         validate_name(root.field("metadata"), names::dns_subdomain, &mut faults);
         validate(root.field("metadata"), Some("free"), &mut faults);
-        faults.into_vec().into_iter().map(|fault| fault.field).collect()
+        faults.into_vec().into_iter().map(|fault| fault.field_text()).collect()
     }
 
     #[test]
@@ -278,7 +280,7 @@ mod tests {
     fn only_new_bare_finalizers_are_warned_of() {
         let holding = |finalizers: &[&str]| json!({"metadata": {"finalizers": finalizers}});
         let warnings = finalizer_warnings(&holding(&["old", "a.b/c", "orphan", "new"]), Some(&holding(&["old"])));
-        assert!(matches!(warnings.as_slice(), [only] if only.contains("\"new\"")));
+        assert!(matches!(warnings.as_slice(), [only] if only.message.contains("\"new\"")));
     }
 
     #[test]

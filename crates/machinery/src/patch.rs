@@ -7,7 +7,7 @@ use http::StatusCode;
 use serde_json::{Map, Value};
 
 use super::decode::{self, Decoded, Extent, MAX_DEPTH, RESERVED_KEY};
-use super::field::shorten;
+use super::field::{FieldPath, shorten};
 use super::status::ApiError;
 
 pub const MAX_OPERATIONS: usize = 10_000;
@@ -17,7 +17,7 @@ const MAX_SHIFTED_ITEMS: usize = 32_000_000;
 
 pub struct Patch {
     steps: Steps,
-    duplicates: Vec<String>,
+    duplicates: Vec<FieldPath>,
 }
 
 enum Steps {

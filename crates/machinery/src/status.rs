@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::encoded::Undecodable;
-use super::field::{Fault, Faults, shorten};
+use super::field::{Diagnostic, Faults, Within, shorten};
 
 /// A resource or kind with its group, as messages name it: `components.core.oam.dev`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +25,31 @@ impl Display for Qualified<'_> {
     }
 }
 
+/// One entry of a Status's `details.causes`, as it is sent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct StatusCause {
+    pub reason: &'static str,
+    pub message: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub field: String,
+    /// Kubernetes has no such key, and its clients ignore it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub within: Vec<Within>,
+}
+
+impl StatusCause {
+    pub fn new(reason: &'static str, message: impl Display, field: impl Display) -> Self {
+        StatusCause { reason, message: message.to_string(), field: field.to_string(), within: Vec::new() }
+    }
+}
+
+impl From<Diagnostic> for StatusCause {
+    fn from(fault: Diagnostic) -> Self {
+        let field = fault.field_text();
+        StatusCause { reason: fault.reason.as_str(), message: fault.message, field, within: fault.place.within }
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Details {
@@ -37,7 +62,7 @@ pub struct Details {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub causes: Vec<Fault>,
+    pub causes: Vec<StatusCause>,
     /// Also sent as `Retry-After`, which makes client-go resend even a POST.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_after_seconds: Option<u32>,
@@ -135,14 +160,14 @@ impl ApiError {
     }
 
     pub fn invalid(kind: Qualified<'_>, name: &str, faults: Faults) -> Self {
-        let causes = faults.into_vec();
-        let listed: Vec<String> = causes.iter().map(Fault::to_string).collect();
+        let faults = faults.into_vec();
+        let listed: Vec<String> = faults.iter().map(Diagnostic::to_string).collect();
         let message = match listed.as_slice() {
             [only] => format!("{kind} {name:?} is invalid: {only}"),
             _ => format!("{kind} {name:?} is invalid: [{}]", listed.join(", ")),
         };
         let mut error = Self::new(StatusCode::UNPROCESSABLE_ENTITY, "Invalid", message).about(kind, name);
-        error.details_mut().causes = causes;
+        error.details_mut().causes = faults.into_iter().map(StatusCause::from).collect();
         error
     }
 
@@ -174,7 +199,7 @@ impl ApiError {
     }
 
     pub fn with_cause(mut self, reason: &'static str, message: impl Display, field: &str) -> Self {
-        self.details_mut().causes.push(Fault { reason, message: message.to_string(), field: field.to_owned() });
+        self.details_mut().causes.push(StatusCause::new(reason, message, field));
         self
     }
 

@@ -1,8 +1,7 @@
 //! Paths into an object, such as `spec.containers[0].image` and `metadata.labels[app.oam.dev/name]`.
 
 use machinery::decode::MAX_DEPTH;
-use machinery::field::{shorten, type_name};
-use machinery::json_schema::Step;
+use machinery::field::{Step, shorten, type_name};
 use serde_json::{Map, Value};
 
 /// Returns the steps of a path, or what is wrong with it.

@@ -145,10 +145,37 @@ func TestJSONOutputHasEveryKey(t *testing.T) {
 valid: false
 summary: {files: 1, objects: 1, unchecked: 0, skipped: 0, errors: 2, warnings: 0}
 diagnostics:
-  - {file: <stdin>, line: 5, column: 8, severity: error, field: spec.b, message: unknown field "spec.b",
+  - {file: <stdin>, line: 5, column: 8, severity: error, field: spec.b, path: [spec, b], within: [], message: unknown field "spec.b",
      object: {apiVersion: core.oam.dev/v1alpha2, kind: HealthScope, namespace: default, name: "", generateName: a-}}
-  - {file: <stdin>, line: 6, column: 5, severity: error, field: "", message: "misplaced bracket", object: null}`), &want))
+  - {file: <stdin>, line: 6, column: 5, severity: error, field: "", path: [], within: [], message: "misplaced bracket", object: null}`), &want))
 	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+func TestJSONOutputGivesThePathInsideAVariable(t *testing.T) {
+	configuration := `
+apiVersion: core.oam.dev/v1alpha1
+kind: ApplicationConfiguration
+metadata: {name: shop}
+spec:
+  variables: [{name: count, value: many}]
+  components:
+    - componentName: web
+      instanceName: web
+      traits: [{name: manual-scaler, properties: {replicaCount: "[fromVariable(count)]"}}]
+`
+	var errors []diagnostic
+	for _, found := range runJSON(t, files{"-": configuration}, "-").Diagnostics {
+		if found.Severity == "error" {
+			errors = append(errors, diagnostic{Path: found.Path, Within: found.Within})
+		}
+	}
+	want := []diagnostic{{
+		Path:   []any{"spec", "components", 0.0, "traits", 0.0, "properties", "replicaCount"},
+		Within: []within{{In: "variable", Name: "count", Path: []any{}}},
+	}}
+	if diff := cmp.Diff(want, errors); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }

@@ -33,7 +33,14 @@ type diagnostic struct {
 	Severity     string
 	Object       struct{ APIVersion, Kind, Namespace, Name, GenerateName string }
 	Field        string
+	Path         []any
+	Within       []within
 	Message      string
+}
+
+type within struct {
+	In, Name string
+	Path     []any
 }
 
 func testdata(t *testing.T, name string) string {

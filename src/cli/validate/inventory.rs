@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use apiserver::registry::{OfflineCreate, Remark, Rules, Write};
+use apiserver::registry::{OfflineCreate, Rules, Write};
 use machinery::decode::{Decoded, footprint, stored_json};
-use machinery::field::Faults;
+use machinery::field::{Diagnostic, Faults, FieldPath, Reason};
 use machinery::kinds::ServedKind;
 use machinery::{metadata, names};
 use oam::V1BETA1;
@@ -44,13 +44,13 @@ pub struct Item<T> {
 pub struct Body<'a> {
     rules: &'a Rules,
     json: Box<str>,
-    duplicates: Vec<String>,
+    duplicates: Vec<FieldPath>,
 }
 
 impl<'a> Body<'a> {
-    pub fn rehearse(self, subject: &Subject, flags: &InputFlags) -> Result<OfflineCreate<'a>, serde_json::Error> {
+    pub fn create_offline(self, subject: &Subject, flags: &InputFlags) -> Result<OfflineCreate<'a>, serde_json::Error> {
         let body = Decoded { value: stored_json(self.json.as_bytes())?, duplicates: self.duplicates };
-        Ok(self.rules.rehearse(write_of(subject, flags), body))
+        Ok(self.rules.create_offline(write_of(subject, flags), body))
     }
 }
 
@@ -107,10 +107,10 @@ impl<'a> Inventory<'a> {
         let is_kubevelas = matches!(nature, Nature::Served(rules) if rules.version.name == V1BETA1);
         let namespace = if is_namespaced { self.flags.default_namespace(standing, is_kubevelas) } else { "" };
         let subject = Subject::new(object, namespace, origin);
-        if !matches!(nature, Nature::Served(_)) && content.duplicates.iter().any(|path| path == "apiVersion") {
+        if !matches!(nature, Nature::Served(_)) && content.duplicates.iter().any(|path| *path == "apiVersion".into()) {
             // The later object has overwritten one that may have been ours.
             let message = r#"duplicate field "apiVersion"; is a --- missing above?"#;
-            report.remark(Severity::Error, &subject, Remark::new("apiVersion", message));
+            report.add(Severity::Error, &subject, Diagnostic::new(Reason::Forbidden, "apiVersion", message));
         }
         match nature {
             Nature::Served(_) | Nature::Misnamed(_) => report.summary.objects += counted,
@@ -118,9 +118,9 @@ impl<'a> Inventory<'a> {
         }
         match nature {
             Nature::Served(rules) => self.add_object(rules, content, subject, standing, report)?,
-            Nature::Misnamed(remark) => {
+            Nature::Misnamed(fault) => {
                 self.presume(content.value, &subject.label.namespace)?;
-                report.remark(Severity::Error, &subject, remark);
+                report.add(Severity::Error, &subject, fault);
             }
             Nature::Namespace => {
                 let label = metadata::get(object, "labels").and_then(|labels| labels.get(Strictness::LABEL));
@@ -145,7 +145,7 @@ impl<'a> Inventory<'a> {
             }
             Nature::Headless => {
                 let message = "not checked: this has no apiVersion and kind, so kubectl would refuse it";
-                report.remark(Severity::Warning, &subject, Remark::new("", message));
+                report.add(Severity::Warning, &subject, Diagnostic::warning(FieldPath::ROOT, message));
             }
             Nature::Foreign => {}
         }
@@ -159,7 +159,8 @@ impl<'a> Inventory<'a> {
         }
         metadata::set_field(&mut object, "apiVersion", Some(rules.api_version.as_str().into()));
         metadata::set_field(&mut object, "kind", Some(rules.resource.kind.into()));
-        let stored = rules.rehearse(Write { namespace: namespace.to_owned(), ..Write::own() }, object.into()).stored();
+        let stored =
+            rules.create_offline(Write { namespace: namespace.to_owned(), ..Write::own() }, object.into()).stored();
         let json = self.keep_for_library(&stored)?;
         self.presumed.push(json);
         Ok(())
@@ -176,19 +177,21 @@ impl<'a> Inventory<'a> {
         let json: Box<str> = body.value.to_string().into();
         // The server does not decode such a body, so it finds no other fault in it.
         if let Err(refusal) = footprint::check(footprint::of_json(json.as_bytes())) {
-            report.remark(Severity::Error, &subject, Remark::new("", refusal.message));
+            report.add(Severity::Error, &subject, Diagnostic::new(Reason::TooLong, FieldPath::ROOT, refusal.message));
             return Ok(());
         }
         let namespace = subject.label.namespace.as_str();
         if let Some(why) = names::dns_label(namespace).filter(|_| rules.resource.namespaced) {
             let mut faults = Faults::default();
             faults.invalid("metadata.namespace", &namespace.into(), why);
-            faults.into_vec().into_iter().for_each(|fault| report.remark(Severity::Error, &subject, fault.into()));
+            for fault in faults.into_vec() {
+                report.add(Severity::Error, &subject, fault);
+            }
         }
         let duplicates = body.duplicates.clone();
         self.keep_item(&subject)?;
-        self.keep(json.len() + duplicates.iter().map(|path| size_of::<String>() + path.len()).sum::<usize>())?;
-        let substance = self.keep_for_library(&rules.rehearse(write_of(&subject, self.flags), body).stored())?;
+        self.keep(json.len() + duplicates.iter().map(FieldPath::footprint).sum::<usize>())?;
+        let substance = self.keep_for_library(&rules.create_offline(write_of(&subject, self.flags), body).stored())?;
         self.objects.push(Item { subject, standing, substance, payload: Body { rules, json, duplicates } });
         Ok(())
     }
@@ -225,7 +228,7 @@ impl<'a> Inventory<'a> {
 /// Among the inputs, a file without schemas may be a patch or another API's description, and is none of our business.
 fn usable(item: Item<Vec<ServedKind>>, why: &str, report: &mut Report) -> Option<Item<Vec<ServedKind>>> {
     if item.payload.is_empty() && item.standing == Standing::Installed {
-        report.remark(Severity::Error, &item.subject, Remark::new("", why));
+        report.add(Severity::Error, &item.subject, Diagnostic::new(Reason::Invalid, FieldPath::ROOT, why));
     }
     Some(item).filter(|item| !item.payload.is_empty())
 }

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use apiserver::registry::Remark;
 use machinery::decode::stored_json;
-use machinery::field::Faults;
+use machinery::field::{Diagnostic, Faults, Reason};
 use machinery::metadata;
 use oam::resolve::{self, FixedLibrary, Strictness};
 use serde_json::Value;
@@ -43,13 +42,13 @@ pub fn judge(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Report) 
     // In the order of the files, because finding a field in another document than the last means parsing that again.
     for Item { subject, standing, payload, .. } in objects {
         let verdict =
-            payload.rehearse(&subject, flags)?.finish(|object, faults| cluster.check_relations(object, faults));
+            payload.create_offline(&subject, flags)?.validate(|object, faults| cluster.check_relations(object, faults));
         for fault in verdict.faults {
-            report.remark(Severity::Error, &subject, fault);
+            report.add(Severity::Error, &subject, fault);
         }
         // What is installed has had its warnings.
         for warning in verdict.warnings.into_iter().filter(|_| standing == Standing::Input) {
-            report.remark(Severity::Warning, &subject, warning);
+            report.add(Severity::Warning, &subject, warning);
         }
     }
     Ok(cluster)
@@ -114,7 +113,7 @@ fn report_namesakes<T>(ranked: &[Ranked<'_, T>], repeats: Repeats, report: &mut 
     for (subject, other) in repeated.into_values() {
         if let Some(place) = places.get(&other) {
             let message = format!("this object is also defined{how} at {place}");
-            report.remark(Severity::Error, subject, Remark::new(NAME, message));
+            report.add(Severity::Error, subject, Diagnostic::new(Reason::Duplicate, NAME, message));
         }
     }
 }
@@ -141,6 +140,6 @@ impl Cluster {
         let label = self.labels.get(metadata::text(object, "namespace")).map(Value::as_str);
         let label = label.filter(|_| problems.depend_on_strictness());
         let strictness = label.map_or(self.strictness, |label| Strictness::of_label(label, faults));
-        problems.settle(strictness, faults);
+        problems.into_faults(strictness, faults);
     }
 }

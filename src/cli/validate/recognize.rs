@@ -1,7 +1,7 @@
 //! What a manifest is to us.
 
-use apiserver::registry::{Remark, Rules};
-use machinery::field::quote;
+use apiserver::registry::Rules;
+use machinery::field::{Diagnostic, Reason, quote};
 use machinery::hint::{hint, nearest};
 use machinery::json::kind_of;
 use machinery::kinds::split_api_version;
@@ -11,7 +11,7 @@ use serde_json::Value;
 pub enum Nature<'a> {
     Served(&'a Rules),
     /// Meant for us, but no server would take its `apiVersion` and `kind`.
-    Misnamed(Remark),
+    Misnamed(Diagnostic),
     Namespace,
     Crd,
     OpenApi,
@@ -67,7 +67,7 @@ pub fn probably_meant<'a>(object: &Value, served: &'a [Rules]) -> Option<&'a Rul
     of_kind.max_by_key(|rules| rules.api_version == api_version_of(object))
 }
 
-fn misnaming(object: &Value, served: &[Rules]) -> Remark {
+fn misnaming(object: &Value, served: &[Rules]) -> Diagnostic {
     let (api_version, kind) = (api_version_of(object), kind_of(object));
     let versions_where = |fits: &dyn Fn(&Rules) -> bool| {
         let mut versions: Vec<&str> =
@@ -103,5 +103,5 @@ fn misnaming(object: &Value, served: &[Rules]) -> Remark {
             ("kind", format!("no kind {given} is served in {api_version}; {advice}"))
         }
     };
-    Remark { field: field.to_owned(), message }
+    Diagnostic::new(Reason::NotSupported, field, message)
 }

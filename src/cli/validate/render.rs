@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
+use machinery::field::Reason;
 use machinery::metadata;
 use oam::render::{self, EmptyWorld, Reference};
 use serde_json::Value;
@@ -64,10 +65,11 @@ fn render_all(flags: &RenderFlags) -> Result<ExitCode, Failure> {
         let configuration = &configuration?;
         let name = metadata::text(configuration, "name");
         let rendering = render::render(configuration, &cluster.library, &cluster.kinds, &EmptyWorld);
-        for remark in rendering.remarks() {
-            let severity = if remark.is_failure { "error" } else { "warning" };
-            writeln!(errors, "{severity}: {name}: {}", printable(&remark.message))?;
-            is_whole &= !remark.is_failure;
+        for diagnostic in rendering.remarks() {
+            let is_failure = diagnostic.reason != Reason::Warning;
+            let severity = if is_failure { "error" } else { "warning" };
+            writeln!(errors, "{severity}: {name}: {}", printable(&diagnostic.message))?;
+            is_whole &= !is_failure;
         }
         for object in rendering.objects() {
             let reference = Reference::to(object);

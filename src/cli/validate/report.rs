@@ -3,8 +3,7 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use apiserver::registry::Remark;
-use machinery::field::{quote, shorten};
+use machinery::field::{Diagnostic, FieldPath, Reason, Within, quote, shorten};
 use machinery::json::kind_of;
 use machinery::metadata;
 use serde::Serialize;
@@ -85,14 +84,13 @@ impl Subject {
     }
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Diagnostic {
-    /// `None` for the input as a whole.
+/// A diagnostic with the object and the position in the files that it is about.
+struct Entry {
+    /// There is no location for the input as a whole.
     location: Option<Location>,
     severity: Severity,
     object: Option<Label>,
-    field: String,
-    message: String,
+    diagnostic: Diagnostic,
 }
 
 #[derive(Default, Serialize)]
@@ -109,7 +107,7 @@ pub struct Summary {
 #[derive(Default)]
 pub struct Report {
     pub summary: Summary,
-    diagnostics: Vec<Diagnostic>,
+    entries: Vec<Entry>,
 }
 
 #[derive(Serialize)]
@@ -126,42 +124,52 @@ struct JsonDiagnostic<'a> {
     column: Option<usize>,
     severity: Severity,
     object: Option<&'a Label>,
-    field: &'a str,
+    field: String,
+    path: &'a FieldPath,
+    within: &'a [Within],
     message: &'a str,
 }
 
 impl Report {
-    /// One that is about no object.
+    /// Adds an error that is about no object.
     pub fn add_error(&mut self, location: Option<Location>, message: String) {
         let severity = Severity::Error;
-        self.add(severity, || Diagnostic { location, severity, object: None, field: String::new(), message });
+        if self.count(severity) {
+            let diagnostic = Diagnostic::new(Reason::Invalid, FieldPath::ROOT, message);
+            self.entries.push(Entry { location, severity, object: None, diagnostic });
+        }
     }
 
-    pub fn remark(&mut self, severity: Severity, subject: &Subject, Remark { field, message }: Remark) {
-        self.add(severity, || {
-            let location = Some(subject.origin.locate(&field, |key| blames_key(&message, &field, key)));
-            Diagnostic { location, severity, object: Some(subject.label.shortened()), field, message }
-        });
+    pub fn add(&mut self, severity: Severity, subject: &Subject, diagnostic: Diagnostic) {
+        if self.count(severity) {
+            let location = Some(subject.origin.locate(diagnostic.field(), |key| blames_key(&diagnostic, key)));
+            self.entries.push(Entry { location, severity, object: Some(subject.label.shortened()), diagnostic });
+        }
     }
 
-    fn add(&mut self, severity: Severity, diagnostic: impl FnOnce() -> Diagnostic) {
+    /// Counts a diagnostic, and returns whether there is room to list it.
+    fn count(&mut self, severity: Severity) -> bool {
         let count = if severity == Severity::Error { &mut self.summary.errors } else { &mut self.summary.warnings };
         *count += 1;
-        self.diagnostics.extend((*count <= MAX_LISTED).then(diagnostic));
+        *count <= MAX_LISTED
     }
 
-    fn sorted(&self) -> Vec<&Diagnostic> {
-        let mut sorted: Vec<_> = self.diagnostics.iter().collect();
-        sorted.sort();
+    fn sorted(&self) -> Vec<&Entry> {
+        let mut sorted: Vec<_> = self.entries.iter().collect();
+        sorted.sort_by_cached_key(|&Entry { location, severity, object, diagnostic }| {
+            (location, severity, object, diagnostic.field().to_string(), &diagnostic.message)
+        });
         sorted
     }
 
     pub fn write_text(&self, is_valid: bool, out: &mut impl Write) -> io::Result<()> {
-        for Diagnostic { location, severity, object, field, message } in self.sorted() {
+        for Entry { location, severity, object, diagnostic } in self.sorted() {
+            let field = diagnostic.field().to_string();
             let severity = if *severity == Severity::Error { "error" } else { "warning" };
             let [location, object] =
                 [location.as_ref().map(Location::to_string), object.as_ref().map(Label::to_string)];
-            let parts = [&location.unwrap_or_default(), severity, &object.unwrap_or_default(), field, message];
+            let parts =
+                [&location.unwrap_or_default(), severity, &object.unwrap_or_default(), &field, &diagnostic.message];
             let parts: Vec<&str> = parts.into_iter().filter(|part| !part.is_empty()).collect();
             writeln!(out, "{}", printable(&parts.join(": ")))?;
         }
@@ -169,7 +177,7 @@ impl Report {
         let verdict = if is_valid { "valid" } else { "not valid" };
         write!(out, "{verdict}: {} in {}", count(objects, "object"), count(files, "file"))?;
         write!(out, ", {}, {}", count(errors, "error"), count(warnings, "warning"))?;
-        let unlisted = errors + warnings - self.diagnostics.len();
+        let unlisted = errors + warnings - self.entries.len();
         for (number, what) in [(unlisted, "not listed"), (skipped, "skipped as not OAM")] {
             if number > 0 {
                 write!(out, "; {number} {what}")?;
@@ -185,8 +193,10 @@ impl Report {
             column: each.location.as_ref().map(|location| location.at.column),
             severity: each.severity,
             object: each.object.as_ref(),
-            field: &each.field,
-            message: &each.message,
+            field: each.diagnostic.field().to_string(),
+            path: each.diagnostic.field(),
+            within: &each.diagnostic.place.within,
+            message: &each.diagnostic.message,
         });
         let report = JsonReport { valid, summary: &self.summary, diagnostics: diagnostics.collect() };
         serde_json::to_writer_pretty(&mut *out, &report)?;
@@ -196,7 +206,9 @@ impl Report {
 
 /// Whether a field should not be there at all, as against having the wrong value. The message about
 /// an unknown field, property or parameter quotes its name or its path.
-fn blames_key(message: &str, field: &str, key: &str) -> bool {
+fn blames_key(diagnostic: &Diagnostic, key: &str) -> bool {
+    let message = &diagnostic.message;
+    let field = &diagnostic.field().to_string();
     let quotes = |text: &str| message.contains(&format!("{text:?}")) || message.contains(&quote(&text.into()));
     !message.starts_with("Invalid value") && (message.starts_with("Forbidden") || quotes(field) || quotes(key))
 }

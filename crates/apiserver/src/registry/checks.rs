@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use machinery::decode::Decoded;
 use machinery::encoded::Encoded;
-use machinery::field::{Faults, quote, shorten};
+use machinery::field::{Diagnostic, Faults, quote, shorten};
 use machinery::metadata;
 use machinery::resource::Source;
 use machinery::status::{ApiError, Qualified};
 use serde_json::Value;
 
 use super::apply::Live;
-use super::draft::{Draft, Stray};
-use super::rules::Examination;
+use super::draft::Draft;
+use super::rules::ValidationResult;
 use super::{Basis, Clearance, Endpoint, Warnings, Write};
 
 pub struct Validated {
@@ -35,8 +35,9 @@ impl Endpoint {
         if source != Source::Apply {
             self.check_readable(&draft.object).map_err(|why| self.undecodable(source, why))?;
         }
-        warnings.extend(draft.tolerate_strays(write.field_validation).iter().map(Stray::to_string));
-        self.check_identity(write, &draft.object).map_err(|error| self.strays_first(&draft.strays, source, error))?;
+        warnings.extend(draft.apply_field_validation(write.field_validation).into_iter().map(|field| field.message));
+        self.check_identity(write, &draft.object)
+            .map_err(|error| self.strict_errors_first(&draft.strict_errors, source, error))?;
         self.rules.set_namespace(write, &mut draft.object);
         Ok(draft)
     }
@@ -49,11 +50,18 @@ impl Endpoint {
         self.rules.unreadable_metadata(object).first().map_or(Ok(()), |fault| Err(fault.to_string()))
     }
 
-    /// kube-apiserver refuses strays as it decodes, so they come before any refusal that does not list them.
-    pub(super) fn strays_first(&self, strays: &[Stray], source: Source, error: ApiError) -> ApiError {
+    /// kube-apiserver refuses unknown and duplicate fields as it decodes, so they come before any refusal that does not list them.
+    pub(super) fn strict_errors_first(
+        &self,
+        strict_errors: &[Diagnostic],
+        source: Source,
+        error: ApiError,
+    ) -> ApiError {
         let mut causes = error.details.iter().flat_map(|details| &details.causes);
-        match strays.first() {
-            Some(first) if !causes.any(|cause| cause.field == first.path) => self.strict_refusal(strays, source),
+        match strict_errors.first() {
+            Some(first) if !causes.any(|cause| cause.field == first.field_text()) => {
+                self.strict_refusal(strict_errors, source)
+            }
             _ => error,
         }
     }
@@ -87,41 +95,43 @@ impl Endpoint {
     pub(super) async fn validate(
         &self,
         write: &Write,
-        Draft { object, strays }: &Draft,
+        Draft { object, strict_errors }: &Draft,
         live: Option<&Live>,
         source: Source,
         warnings: &mut Warnings,
     ) -> Result<Validated, ApiError> {
         let shown = live.map(|live| &live.shown);
         let earlier_warnings = warnings.len();
-        let mut examination = self.rules.examine(write, object, live, warnings);
-        let has_relations = examination.is_changed && self.rules.is_own_kind(object);
+        let mut result = self.rules.validate_alone(write, object, live);
+        result.send_warnings(warnings);
+        let has_relations = result.is_changed && self.rules.is_own_kind(object);
         // An update of an object that is being deleted may remove it instead.
         let is_stored_if_valid = !write.dry_run && !shown.is_some_and(metadata::is_deleting);
-        let is_headed_for_storage = is_stored_if_valid && strays.is_empty() && examination.faults.is_empty();
-        let truthful = examination.converted.as_ref().and_then(|stored| self.with_true_status(object, shown, stored));
+        let is_headed_for_storage = is_stored_if_valid && strict_errors.is_empty() && result.faults.is_empty();
+        let truthful = result.converted.as_ref().and_then(|stored| self.with_true_status(object, shown, stored));
         let related = truthful.as_ref().unwrap_or(object);
         let presumed = match has_relations && is_headed_for_storage {
             true => self.relations.presume(write, shown, related).await,
             false => None,
         };
         let Clearance { basis, consequences } = match has_relations && presumed.is_none() {
-            true => self.relations.check(write, shown, related, &mut examination.faults).await?,
+            true => self.relations.check(write, shown, related, &mut result.faults).await?,
             false => {
                 Clearance { basis: presumed.map(|premise| Basis { premise, renewal: None }), ..Clearance::default() }
             }
         };
-        examination.conclude(write, object, warnings);
-        let Examination { mut faults, converted, .. } = examination;
+        result.conclude(write, object);
+        result.send_warnings(warnings);
+        let ValidationResult { mut faults, converted, .. } = result;
 
-        if faults.is_empty() && !strays.is_empty() {
-            return Err(self.strict_refusal(strays, source));
+        if faults.is_empty() && !strict_errors.is_empty() {
+            return Err(self.strict_refusal(strict_errors, source));
         }
-        for stray in strays {
-            faults.forbidden(&stray.path, stray);
+        for error in strict_errors {
+            faults.forbidden(error.field().clone(), &error.message);
         }
         self.refuse_any(object, faults)?;
-        warnings.extend(metadata::finalizer_warnings(object, shown));
+        warnings.extend(metadata::finalizer_warnings(object, shown).iter().map(Diagnostic::to_string));
         // A reply has room for only so many warnings, and these may tell of data that is about to go.
         warnings.splice(earlier_warnings..earlier_warnings, consequences);
         Ok(Validated { converted, basis })
@@ -149,11 +159,13 @@ impl Endpoint {
         warnings: &mut Warnings,
     ) -> Result<Option<Basis>, ApiError> {
         let object = self.resource.convert(object.clone(), self.version.name);
-        let mut examination = Examination { faults: Faults::default(), converted: None, is_changed: true };
+        let mut result =
+            ValidationResult { faults: Faults::default(), warnings: Vec::new(), converted: None, is_changed: true };
         let shown = current.map(|current| self.live(current)).transpose()?.map(|live| live.shown);
-        let clearance = self.relations.check(write, shown.as_ref(), &object, &mut examination.faults).await?;
-        examination.conclude(write, &object, warnings);
-        self.refuse_any(&object, examination.faults)?;
+        let clearance = self.relations.check(write, shown.as_ref(), &object, &mut result.faults).await?;
+        result.conclude(write, &object);
+        result.send_warnings(warnings);
+        self.refuse_any(&object, result.faults)?;
         warnings.extend(clearance.consequences);
         Ok(clearance.basis)
     }
@@ -178,8 +190,8 @@ impl Endpoint {
         Err(ApiError::invalid(kind, metadata::text(object, "name"), faults))
     }
 
-    fn strict_refusal(&self, strays: &[Stray], source: Source) -> ApiError {
-        let listed: Vec<String> = strays.iter().map(Stray::to_string).collect();
+    fn strict_refusal(&self, strict_errors: &[Diagnostic], source: Source) -> ApiError {
+        let listed: Vec<&str> = strict_errors.iter().map(|error| error.message.as_str()).collect();
         self.undecodable(source, format!("strict decoding error: {}", listed.join(", ")))
     }
 

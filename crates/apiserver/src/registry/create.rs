@@ -33,8 +33,10 @@ impl Endpoint {
         warnings: &mut Warnings,
     ) -> Result<Arc<Encoded>, ApiError> {
         let draft = self.draft(write, body, Source::Body, warnings)?;
-        let strays = draft.strays.clone();
-        self.create_from(write, draft, warnings).await.map_err(|error| self.strays_first(&strays, Source::Body, error))
+        let strict_errors = draft.strict_errors.clone();
+        self.create_from(write, draft, warnings)
+            .await
+            .map_err(|error| self.strict_errors_first(&strict_errors, Source::Body, error))
     }
 
     async fn create_from(
@@ -43,7 +45,7 @@ impl Endpoint {
         mut draft: Draft,
         warnings: &mut Warnings,
     ) -> Result<Arc<Encoded>, ApiError> {
-        warnings.extend(self.rules.adopt_new(write, &mut draft.object).filter(|_| draft.strays.is_empty()));
+        warnings.extend(self.rules.adopt_new(write, &mut draft.object).filter(|_| draft.strict_errors.is_empty()));
         self.prepare_new(write, &mut draft.object, warnings).await?;
 
         let prefix = metadata::text(&draft.object, "generateName");

@@ -1,6 +1,7 @@
 //! The edits that turn a decoded body into an object fit to validate. No I/O.
 
 use machinery::decode::Decoded;
+use machinery::field::{Diagnostic, FieldPath, Reason};
 use machinery::resource::Source;
 use machinery::{metadata, uid};
 use serde_json::Value;
@@ -16,29 +17,23 @@ pub struct Draft {
     pub object: Value,
     /// Unknown and duplicate fields that strict validation refuses. The refusal waits for the other
     /// checks, so that one reply lists every fault.
-    pub strays: Vec<Stray>,
+    pub strict_errors: Vec<Diagnostic>,
 }
 
-#[derive(Clone)]
-pub struct Stray {
-    pub path: String,
-    what: &'static str,
-}
-
-impl std::fmt::Display for Stray {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{} {:?}", self.what, self.path)
-    }
+/// The message names the field, because kube-apiserver lists these messages without their fields.
+fn strict_error(what: &str, path: FieldPath) -> Diagnostic {
+    let message = format!("{what} {:?}", path.to_string());
+    Diagnostic::new(Reason::Forbidden, path, message)
 }
 
 impl Draft {
-    /// Keeps only the strays that refuse the write, and returns those to warn of.
-    pub(super) fn tolerate_strays(&mut self, validation: FieldValidation) -> Vec<Stray> {
+    /// Keeps the unknown and duplicate fields only if they refuse the write, and returns the ones to warn of.
+    pub(super) fn apply_field_validation(&mut self, validation: FieldValidation) -> Vec<Diagnostic> {
         match validation {
             FieldValidation::Strict => Vec::new(),
-            FieldValidation::Warn => std::mem::take(&mut self.strays),
+            FieldValidation::Warn => std::mem::take(&mut self.strict_errors),
             FieldValidation::Ignore => {
-                self.strays.clear();
+                self.strict_errors.clear();
                 Vec::new()
             }
         }
@@ -52,11 +47,11 @@ impl Rules {
         self.take_writer(&mut object);
         let mut unknown = self.version.normalize_from(source, &mut object);
         if !self.is_own_kind(&object) {
-            unknown.retain(|path| path.starts_with("metadata."));
+            unknown.retain(|path| path.is_inside("metadata"));
         }
-        let duplicates = duplicates.into_iter().map(|path| Stray { path, what: "duplicate field" });
-        let strays = duplicates.chain(unknown.into_iter().map(|path| Stray { path, what: "unknown field" })).collect();
-        Draft { object, strays }
+        let duplicates = duplicates.into_iter().map(|path| strict_error("duplicate field", path));
+        let unknown = unknown.into_iter().map(|path| strict_error("unknown field", path));
+        Draft { object, strict_errors: duplicates.chain(unknown).collect() }
     }
 
     pub(super) fn set_namespace(&self, write: &Write, object: &mut Value) {

@@ -1,7 +1,7 @@
 //! What one version of one resource demands of an object by itself. No I/O.
 
 use machinery::decode::{Extent, MAX_DEPTH};
-use machinery::field::{Fault, Faults, Node};
+use machinery::field::{Diagnostic, Faults, FieldPath, Node};
 use machinery::metadata;
 use machinery::resource::{Resource, Version, same_content};
 use serde_json::Value;
@@ -22,16 +22,17 @@ pub struct Rules {
 pub struct BadDeclaration(&'static str);
 
 /// What is known of an object between its own checks and those that look at other objects.
-pub(super) struct Examination {
+pub(super) struct ValidationResult {
     pub faults: Faults,
-    /// In the storage version, if that is another than the request's and the object was fit to convert.
+    pub warnings: Vec<Diagnostic>,
+    /// The object in the storage version, if that is another than the request's and the object was fit to convert.
     pub converted: Option<Value>,
     /// Whether anything outside metadata and status is new.
     pub is_changed: bool,
 }
 
 impl Rules {
-    /// Those of each version.
+    /// The rules of each version of a resource.
     pub fn of(resource: &'static Resource) -> Result<Vec<Rules>, BadDeclaration> {
         let storage_version = resource.versions.iter().find(|version| version.name == resource.storage_version);
         let storage_version = storage_version.ok_or(BadDeclaration(resource.plural))?;
@@ -55,26 +56,20 @@ impl Rules {
     }
 
     /// What would keep a Go client from decoding the object.
-    pub(super) fn unreadable_metadata(&self, object: &Value) -> Vec<Fault> {
+    pub(super) fn unreadable_metadata(&self, object: &Value) -> Vec<Diagnostic> {
         let mut faults = Faults::default();
         self.version.validate_field(Node::root(object), "metadata", &mut faults);
         faults.into_vec()
     }
 
-    pub(super) fn examine(
-        &self,
-        write: &Write,
-        object: &Value,
-        live: Option<&Live>,
-        warnings: &mut Warnings,
-    ) -> Examination {
+    pub(super) fn validate_alone(&self, write: &Write, object: &Value, live: Option<&Live>) -> ValidationResult {
         let (shown, stored) = live.map(|live| (&live.shown, live.stored())).unzip();
         let mut faults = Faults::default();
         self.validate_envelope(object, shown, &mut faults);
         if self.is_own_kind(object) {
             self.version.validate_changes(object, shown, &mut faults);
         }
-        warnings.extend(faults.take_warnings());
+        let warnings = faults.drain_warnings();
 
         let mut converted = if faults.is_empty() { self.in_storage_version(object) } else { None };
         if let Some(converted) = converted.as_mut().filter(|_| self.resource.conversion.is_some()) {
@@ -85,12 +80,13 @@ impl Rules {
             }
             self.storage_version.validate_changes(converted, stored, &mut faults);
         }
-        faults.take_warnings();
+        // Warnings about the converted object would name fields of a version that the client did not send.
+        faults.drain_warnings();
         let is_changed = match &converted {
             Some(converted) => stored.is_none_or(|stored| !same_content(converted, stored)),
             None => shown.is_none_or(|shown| !same_content(object, shown)),
         };
-        Examination { faults, converted, is_changed }
+        ValidationResult { faults, warnings, converted, is_changed }
     }
 
     fn validate_envelope(&self, object: &Value, old: Option<&Value>, faults: &mut Faults) {
@@ -115,20 +111,25 @@ impl Rules {
     }
 }
 
-impl Examination {
+impl ValidationResult {
+    /// Moves the warnings so far to the reply, which carries them even if a later step fails.
+    pub(super) fn send_warnings(&mut self, reply: &mut Warnings) {
+        reply.extend(self.warnings.drain(..).map(|warning| warning.to_string()));
+    }
+
     /// The last checks, after those that look at other objects.
-    pub(super) fn conclude(&mut self, write: &Write, object: &Value, warnings: &mut Warnings) {
-        let Examination { faults, converted, .. } = self;
+    pub(super) fn conclude(&mut self, write: &Write, object: &Value) {
+        let ValidationResult { faults, warnings, converted, .. } = self;
         match write.field_validation {
             FieldValidation::Strict => faults.refuse_undeclared(),
             FieldValidation::Warn => faults.warn_of_undeclared(),
             FieldValidation::Ignore => {}
         }
-        warnings.extend(faults.take_warnings());
+        warnings.extend(faults.drain_warnings());
         // What is stored must be something that a client can send back.
         if Extent::of(converted.as_ref().unwrap_or(object)).depth > MAX_DEPTH {
             faults.forbidden(
-                "<nil>",
+                FieldPath::ROOT,
                 format_args!("with its managedFields, the object nests more than {MAX_DEPTH} levels deep"),
             );
         }

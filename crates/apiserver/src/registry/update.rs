@@ -47,10 +47,10 @@ impl Endpoint {
             check_name(&draft.object, name)?;
             // kube-apiserver does not get this far with unknown fields that it refuses.
             let warning = metadata::dedupe_owners(&mut draft.object, metadata::Stage::Received);
-            warnings.extend(warning.filter(|_| draft.strays.is_empty()));
+            warnings.extend(warning.filter(|_| draft.strict_errors.is_empty()));
             self.guaranteed_update(write, name, Intent::Replace(&draft), warnings).await
         };
-        outcome.await.map_err(|error| self.strays_first(&draft.strays, Source::Body, error))
+        outcome.await.map_err(|error| self.strict_errors_first(&draft.strict_errors, Source::Body, error))
     }
 
     /// `None` if the object has appeared meanwhile.
@@ -103,9 +103,9 @@ impl Endpoint {
             }
             Intent::Apply(apply) => (self.draft_applied(write, Some(&live), apply, warnings)?, Source::Apply),
         };
-        let strays = draft.strays.clone();
+        let strict_errors = draft.strict_errors.clone();
         let plan = self.plan_edit(write, current, &live, (draft, source), warnings).await;
-        plan.map_err(|error| self.strays_first(&strays, source, error))
+        plan.map_err(|error| self.strict_errors_first(&strict_errors, source, error))
     }
 
     async fn plan_edit(

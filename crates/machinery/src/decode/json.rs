@@ -6,7 +6,7 @@ use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visi
 use serde_json::{Map, Value};
 
 use super::{Decoded, MAX_DEPTH, Position, RESERVED_KEY, SyntaxError, canonical_number, footprint, note_duplicate};
-use crate::field::Path;
+use crate::field::{FieldPath, Path};
 
 pub fn json(text: &[u8]) -> Result<Decoded, SyntaxError> {
     json_within(text, usize::MAX)
@@ -38,7 +38,7 @@ fn parse(text: &[u8], levels_left: usize, max_footprint: usize) -> Result<Decode
 
 /// What is known of the whole document so far.
 struct Progress {
-    duplicates: Vec<String>,
+    duplicates: Vec<FieldPath>,
     footprint: usize,
     max_footprint: usize,
 }
@@ -147,7 +147,7 @@ mod tests {
     fn duplicates_are_reported_and_the_last_wins() {
         let decoded = json(br#"{"a":[{"b":1,"b":2,"b":3}]}"#).unwrap();
         assert_eq!(decoded.value.to_string(), r#"{"a":[{"b":3}]}"#);
-        assert_eq!(decoded.duplicates, ["a[0].b"]);
+        assert_eq!(decoded.duplicates, [FieldPath::from("a").index(0).field("b")]);
     }
 
     #[test]

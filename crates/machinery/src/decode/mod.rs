@@ -13,7 +13,7 @@ pub use json::{json, json_within, stored_json};
 pub use outline::{Found, Outline};
 pub use yaml::yaml;
 
-use super::field::Path;
+use super::field::{FieldPath, Path};
 
 pub const MAX_BODY_BYTES: usize = 3 << 20;
 /// How deeply an object may nest. Every walk over a value recurses, so this bounds the stack.
@@ -29,11 +29,11 @@ const CONTAINER_BYTES: usize = 128;
 pub struct Decoded {
     pub value: Value,
     /// The paths of keys that were given twice. The last value is the one kept.
-    pub duplicates: Vec<String>,
+    pub duplicates: Vec<FieldPath>,
 }
 
 impl Decoded {
-    fn new(value: Value, mut duplicates: Vec<String>) -> Self {
+    fn new(value: Value, mut duplicates: Vec<FieldPath>) -> Self {
         duplicates.dedup();
         Decoded { value, duplicates }
     }
@@ -77,10 +77,10 @@ pub struct SyntaxError {
     sentence: String,
 }
 
-fn note_duplicate(duplicates: &mut Vec<String>, path: Path<'_>) {
+fn note_duplicate(duplicates: &mut Vec<FieldPath>, path: Path<'_>) {
     // Repeats count too, or one key given a million times would have its path built each time.
     if duplicates.len() < MAX_DUPLICATES {
-        duplicates.push(path.to_string());
+        duplicates.push(path.into());
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::yaml::{is_merge_key, parser, position, scalar};
 use super::{MAX_DEPTH, Position};
-use crate::field::shorten;
+use crate::field::{FieldPath, Step, shorten};
 
 const NO_ANCHOR: usize = 0;
 
@@ -45,7 +45,7 @@ pub struct Found<'a> {
     pub name_at: Position,
     pub value_at: Position,
     /// The end of the path that leads nowhere.
-    pub missing: &'a str,
+    pub missing: &'a [Step],
 }
 
 impl Outline {
@@ -72,26 +72,26 @@ impl Outline {
         self.entries().iter().find(|entry| entry.name == "items")?.value.items().get(index)
     }
 
-    /// `path` is as in a fault: `spec.ports[0].name`, where a key may hold dots or stand in brackets.
-    pub fn find<'a>(&'a self, path: &'a str) -> Found<'a> {
-        self.follow(Found { name: "", name_at: self.at, value_at: self.at, missing: path })
+    pub fn find<'a>(&'a self, path: &'a FieldPath) -> Found<'a> {
+        self.follow(Found { name: "", name_at: self.at, value_at: self.at, missing: path.steps() })
     }
 
-    /// `a.b` may be one key or two, so each reading is tried and the one that gets furthest wins.
     fn follow<'a>(&'a self, here: Found<'a>) -> Found<'a> {
-        let bracketed = here.missing.strip_prefix('[');
-        let item = bracketed.and_then(|inside| inside.split_once(']')).and_then(|(index, missing)| {
-            let item = self.items().get(index.parse::<usize>().ok()?)?;
-            Some(item.follow(Found { name: "", name_at: item.at, value_at: item.at, missing }))
-        });
-        let fields = self.entries().iter().filter_map(|Entry { name, name_at, value }| {
-            let spelt = shorten(name);
-            let plain = here.missing.strip_prefix('.').unwrap_or(here.missing).strip_prefix(&*spelt);
-            let missing = plain.or_else(|| bracketed?.strip_prefix(&*spelt)?.strip_prefix(']'))?;
-            let is_whole_key = missing.is_empty() || missing.starts_with(['.', '[']);
-            is_whole_key.then(|| value.follow(Found { name, name_at: *name_at, value_at: value.at, missing }))
-        });
-        std::iter::once(here).chain(item).chain(fields).min_by_key(|found| found.missing.len()).unwrap_or(here)
+        match here.missing {
+            [] => here,
+            [Step::Index(index), missing @ ..] => match self.items().get(*index) {
+                Some(item) => item.follow(Found { name: "", name_at: item.at, value_at: item.at, missing }),
+                None => here,
+            },
+            [Step::Field(wanted), missing @ ..] => {
+                // Several long keys may be shortened to one name. The one that leads furthest wins.
+                let entries = self.entries().iter().filter(|entry| shorten(&entry.name) == *wanted);
+                let found = entries.map(|Entry { name, name_at, value }| {
+                    value.follow(Found { name, name_at: *name_at, value_at: value.at, missing })
+                });
+                found.min_by_key(|found| found.missing.len()).unwrap_or(here)
+            }
+        }
     }
 }
 
@@ -182,10 +182,15 @@ impl<'a> Tracer<'a> {
 mod tests {
     use super::*;
 
-    /// The key's place, the value's place, and what is missing.
+    /// The key's position, the value's position, and what is missing. The steps of `path` have spaces between them.
     fn find(text: &str, path: &str) -> String {
+        let path = path.split_whitespace().fold(FieldPath::ROOT, |path, step| match step.parse() {
+            Ok(index) => path.index(index),
+            Err(_) => path.field(step),
+        });
         let outline = Outline::of(text);
-        let Found { name_at, value_at, missing, .. } = outline.find(path);
+        let Found { name_at, value_at, missing, .. } = outline.find(&path);
+        let missing = FieldPath::from(missing);
         format!("{}:{} {}:{} {missing}", name_at.line, name_at.column, value_at.line, value_at.column).trim().to_owned()
     }
 
@@ -193,41 +198,39 @@ mod tests {
     fn a_path_leads_to_its_key_and_value_or_to_the_nearest_parent() {
         let text = "# note\nspec:\n  ports:\n    - name: a\n    - {é: ü, port: 80}\n  empty:\n  on: 1\n";
         assert_eq!(find(text, ""), "2:1 2:1");
-        assert_eq!(find(text, "spec.ports[0].name"), "4:7 4:13");
-        assert_eq!(find(text, "spec.ports[1].port"), "5:14 5:20");
-        assert_eq!(find(text, "spec.ports[0].port"), "4:7 4:7 .port");
-        assert_eq!(find(text, "spec.ports[2].port"), "3:3 4:5 [2].port");
-        assert_eq!(find(text, "spec.portsmouth"), "2:1 3:3 .portsmouth");
-        assert_eq!(find(text, "spec.empty"), "6:3 6:3");
-        assert_eq!(find(text, "spec.true"), "7:3 7:7");
+        assert_eq!(find(text, "spec ports 0 name"), "4:7 4:13");
+        assert_eq!(find(text, "spec ports 1 port"), "5:14 5:20");
+        assert_eq!(find(text, "spec ports 0 port"), "4:7 4:7 port");
+        assert_eq!(find(text, "spec ports 2 port"), "3:3 4:5 [2].port");
+        assert_eq!(find(text, "spec portsmouth"), "2:1 3:3 portsmouth");
+        assert_eq!(find(text, "spec empty"), "6:3 6:3");
+        assert_eq!(find(text, "spec true"), "7:3 7:7");
     }
 
     #[test]
     fn keys_may_hold_dots_and_brackets_and_be_cut_short() {
-        let text = "m:\n  a: {c: 1}\n  a.b/c: 2\n  'x[0]': {d: 3}\n  '7': 4\n";
-        assert_eq!(find(text, "m.a.b/c"), "3:3 3:10");
-        assert_eq!(find(text, "m[a.b/c]"), "3:3 3:10");
-        assert_eq!(find(text, "m.a.c"), "2:7 2:10");
-        assert_eq!(find(text, "m.x[0].d"), "4:12 4:15");
-        assert_eq!(find(text, "m[7]"), "5:3 5:8");
+        let text = "m:\n  a: {c: 1}\n  a.c: 2\n  'x[0]': {d: 3}\n";
+        assert_eq!(find(text, "m a.c"), "3:3 3:8");
+        assert_eq!(find(text, "m a c"), "2:7 2:10");
+        assert_eq!(find(text, "m x[0] d"), "4:12 4:15");
         let long = "k".repeat(300);
-        assert_eq!(find(&format!("{long}:\n  a: 1"), &format!("{}.a", shorten(&long))), "2:3 2:6");
+        assert_eq!(find(&format!("{long}:\n  a: 1"), &format!("{long} a")), "2:3 2:6");
     }
 
     #[test]
     fn the_place_is_that_of_the_value_that_counts() {
         let text = "a: &a {p: 1, q: 2}\nb: &b {p: 3, r: 4}\nc:\n  q: 5\n  <<: [*a, *b]\n  s: 6\n  s: 7\nd: *a\n";
-        assert_eq!(find(text, "c.p"), "1:8 1:11");
-        assert_eq!(find(text, "c.q"), "1:14 1:17");
-        assert_eq!(find(text, "c.r"), "2:14 2:17");
-        assert_eq!(find(text, "c.s"), "7:3 7:6");
+        assert_eq!(find(text, "c p"), "1:8 1:11");
+        assert_eq!(find(text, "c q"), "1:14 1:17");
+        assert_eq!(find(text, "c r"), "2:14 2:17");
+        assert_eq!(find(text, "c s"), "7:3 7:6");
         assert_eq!(find(text, "d"), "8:1 8:4");
-        assert_eq!(find(text, "d.q"), "1:14 1:17");
+        assert_eq!(find(text, "d q"), "1:14 1:17");
     }
 
     #[test]
     fn json_has_an_outline_too() {
-        assert_eq!(find("{\n\t\"a\":\"\\ud83d\\ude00\\/\",\n\t\"\\u0062\":[1,{\"c\":null}]\n}", "b[1].c"), "3:15 3:19");
+        assert_eq!(find("{\n\t\"a\":\"\\ud83d\\ude00\\/\",\n\t\"\\u0062\":[1,{\"c\":null}]\n}", "b 1 c"), "3:15 3:19");
         assert_eq!(find("{\"a\"\n:\t1,\"b\":\t2}", "b"), "2:5 2:10");
     }
 }

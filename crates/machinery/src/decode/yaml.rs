@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::{
     Decoded, Extent, MAX_DEPTH, Position, RESERVED_KEY, SyntaxError, canonical_number, footprint, note_duplicate,
 };
-use crate::field::Path;
+use crate::field::{FieldPath, Path};
 
 /// Bytes that anchors and aliases may copy, in total.
 const MAX_ALIAS_BYTES: usize = 3 << 20;
@@ -65,7 +65,7 @@ struct Reader<'a> {
     anchors: HashMap<usize, (Value, Extent)>,
     copied_bytes: usize,
     footprint: usize,
-    duplicates: Vec<String>,
+    duplicates: Vec<FieldPath>,
 }
 
 impl<'a> Reader<'a> {
@@ -282,7 +282,7 @@ mod tests {
     fn a_merge_replaces_only_the_keys_above_it_and_is_no_duplicate() {
         let decoded = yaml(b"base: &b {p: 1, q: 2}\nuse: {q: 3, <<: *b, p: 4, r: 1, r: 2}").unwrap();
         assert_eq!(decoded.value["use"], json!({"p": 4, "q": 2, "r": 2}));
-        assert_eq!(decoded.duplicates, ["use.r"]);
+        assert_eq!(decoded.duplicates, ["use.r".into()]);
     }
 
     #[test]

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::decode::{self, Extent, MAX_BODY_BYTES, MAX_DEPTH, Outline, Position, RESERVED_KEY, Wanted};
 use crate::encoded::{Encoded, Unstamped, key};
+use crate::field::FieldPath;
 use crate::patch::Patch;
 
 const JSON: &str = r#"{ } [ ] , : " \ \u0061 \ud83d \ude00 \u0000 null true 1.0 -0.0 e {"a": "a":1,"a":2, apiVersion
@@ -49,12 +50,13 @@ fn fuzz_json() {
 }
 
 /// The path of the last value in `value`, as far as its keys are plain words.
-fn last_path(value: &Value) -> String {
-    let is_word = |name: &str| (1..100).contains(&name.len()) && name.chars().all(char::is_alphanumeric);
+fn last_path(value: &Value) -> FieldPath {
     match value {
-        Value::Array(items) => items.last().map(|item| format!("[{}]{}", items.len() - 1, last_path(item))),
+        Value::Array(items) => items.last().map(|item| FieldPath::ROOT.index(items.len() - 1).join(last_path(item))),
         Value::Object(fields) => {
-            fields.iter().rfind(|(name, _)| is_word(name)).map(|(name, field)| format!(".{name}{}", last_path(field)))
+            let is_word = |name: &str| (1..100).contains(&name.len()) && name.chars().all(char::is_alphanumeric);
+            let last = fields.iter().rfind(|(name, _)| is_word(name));
+            last.map(|(name, field)| FieldPath::ROOT.field(name).join(last_path(field)))
         }
         _ => None,
     }

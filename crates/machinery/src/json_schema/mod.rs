@@ -24,6 +24,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use crate::budget::{Budget, Exhausted};
+use crate::field::Step;
 use document::{Dialect, Document, Place};
 use evaluate::Evaluation;
 pub use pattern::compile_draft7_pattern;
@@ -37,12 +38,7 @@ pub const WHEN: &str = "x-oam-when";
 type Keywords = Map<String, Value>;
 type Outcome<T> = Result<T, Exhausted>;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Step {
-    Field(String),
-    Index(usize),
-}
-
+/// What the evaluator found in a value. The caller knows where that value was written, and makes a diagnostic of it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
     /// Relative to the checked value. For a missing or undeclared property, it ends in its name.

@@ -23,10 +23,9 @@ use serde_json::{Map, Value};
 pub use fit::misfits;
 pub use overlay::{OverlayError, overlay};
 
-use super::field::Fault;
 use super::metadata;
 use super::schema::Schema;
-use super::status::ApiError;
+use super::status::{ApiError, StatusCause};
 use changes::Changes;
 use field_set::{FieldSet, field};
 use managers::{Claim, Manager, Managers};
@@ -188,7 +187,7 @@ fn refuse_conflicts(managers: &Managers, contested: &FieldSet) -> Result<(), Api
         count += conflicts.count();
         lines.extend((!paths.is_empty()).then(|| format!("conflicts with {owner}:")));
         lines.extend(paths.iter().map(|path| format!("- {path}")));
-        let cause = |field| Fault { reason: "FieldManagerConflict", message: format!("conflict with {owner}"), field };
+        let cause = |field| StatusCause::new("FieldManagerConflict", format_args!("conflict with {owner}"), field);
         causes.extend(paths.into_iter().map(cause));
     }
     let message = match causes.as_slice() {

@@ -216,5 +216,5 @@ fn many_conflicts_below_a_long_key_are_told_briefly() {
     assert!(error.message.starts_with("Apply failed with 1000 conflicts") && error.message.len() < 500 * 300);
     let causes = &error.details_mut().causes;
     assert_eq!(causes.len(), 500);
-    assert!(causes.iter().all(|cause| cause.to_string().len() < 500));
+    assert!(causes.iter().all(|cause| cause.field.len() + cause.message.len() < 500));
 }

@@ -3,7 +3,9 @@
 use serde_json::Value;
 
 use super::Version;
+use crate::field::FieldPath;
 use crate::metadata;
+use crate::schema::Nulls;
 
 /// How an object reached us. kube-apiserver treats each way a little differently.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,18 +17,18 @@ pub enum Source {
 
 impl Version {
     /// Prunes and defaults, and returns the paths of the fields that it pruned.
-    pub fn normalize(&self, object: &mut Value) -> Vec<String> {
+    pub fn normalize(&self, object: &mut Value) -> Vec<FieldPath> {
         self.normalize_from(Source::Body, object)
     }
 
     /// As [`Self::normalize`], for an object that came from `source`.
-    pub fn normalize_from(&self, source: Source, object: &mut Value) -> Vec<String> {
+    pub fn normalize_from(&self, source: Source, object: &mut Value) -> Vec<FieldPath> {
         let declared = self.schema.property("metadata");
         metadata::tidy(object, |name| declared.is_some_and(|declared| declared.property(name).is_some()));
-        let mut unknown =
-            if source == Source::Apply { self.schema.prune_applied(object) } else { self.schema.prune(object) };
-        // The order in which kube-apiserver reports them.
-        unknown.sort_by_cached_key(|path| (!path.starts_with("metadata."), path.clone()));
+        let nulls = if source == Source::Apply { Nulls::KeepIfTyped } else { Nulls::Drop };
+        let mut unknown = self.schema.prune_with(object, nulls);
+        // kube-apiserver reports the fields of metadata first.
+        unknown.sort_by_cached_key(|path| (!path.is_inside("metadata"), path.to_string()));
         self.schema.apply_defaults(object);
         (self.strategy.prepare)(object);
         unknown

@@ -32,7 +32,7 @@ impl Version {
         let root = Node::root(object);
         if old.is_none_or(|old| !same_content(object, old)) {
             for missing in self.schema.required().iter().filter(|name| is_content(name) && object.get(name).is_none()) {
-                faults.required(missing, "");
+                faults.required(root.path.field(missing), "");
             }
             for (name, _) in root.entries().filter(|(name, _)| is_content(name)) {
                 self.validate_field(root, name, faults);

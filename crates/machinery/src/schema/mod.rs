@@ -19,6 +19,8 @@ use std::sync::{Arc, OnceLock};
 use regex::Regex;
 use serde_json::{Number, Value};
 
+pub use self::normalize::Nulls;
+
 /// What may stand at one position in an object.
 #[derive(Clone, Debug)]
 pub struct Schema {

@@ -7,42 +7,39 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Contents, ObjectShape, Schema, Shape};
-use crate::field::Path;
+use crate::field::{FieldPath, Path};
 
-/// Unknown fields reported for one object. All are pruned.
+/// At most this many unknown fields are reported for one object. All are pruned.
 const MAX_UNKNOWN_FIELDS: usize = 100;
 
 /// What pruning does with a declared field that is null.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Nulls {
+pub enum Nulls {
+    /// The field is dropped silently, unless it is nullable.
     Drop,
+    /// A null in place of a string, a list or the like stays, because it is a fault in the result of an apply.
     KeepIfTyped,
 }
 
 struct Pruning {
     nulls: Nulls,
-    unknown: Vec<String>,
+    unknown: Vec<FieldPath>,
 }
 
 impl Schema {
-    /// Drops unknown fields and returns their paths. Declared fields that are null go too, silently,
-    /// unless they are nullable.
+    /// Prunes as for a create or an update, and returns the paths of the unknown fields as text.
     pub fn prune(&self, value: &mut Value) -> Vec<String> {
-        self.prune_with(value, Nulls::Drop)
+        self.prune_with(value, Nulls::Drop).iter().map(FieldPath::to_string).collect()
     }
 
-    /// For the result of an apply, where a null in place of a string, list or the like is a fault.
-    pub fn prune_applied(&self, value: &mut Value) -> Vec<String> {
-        self.prune_with(value, Nulls::KeepIfTyped)
-    }
-
-    fn prune_with(&self, value: &mut Value, nulls: Nulls) -> Vec<String> {
+    /// Drops unknown fields and returns their paths.
+    pub fn prune_with(&self, value: &mut Value, nulls: Nulls) -> Vec<FieldPath> {
         let mut pruning = Pruning { nulls, unknown: Vec::new() };
         self.prune_at(value, Path::Root, &mut pruning);
         pruning.unknown
     }
 
-    /// Whether the field stays.
+    /// Returns whether the field stays.
     fn prune_at(&self, value: &mut Value, path: Path<'_>, pruning: &mut Pruning) -> bool {
         match (self.shape_for(value), value) {
             (_, Value::Null) if self.is_nullable() => {}
@@ -53,7 +50,7 @@ impl Schema {
                 fields.retain(|name, field| {
                     let Some(property) = object.properties.get(name) else {
                         if pruning.unknown.len() < MAX_UNKNOWN_FIELDS {
-                            pruning.unknown.push(path.field(name).to_string());
+                            pruning.unknown.push(path.field(name).into());
                         }
                         return false;
                     };

@@ -6,7 +6,7 @@
 
 use std::collections::HashSet;
 
-use machinery::field::{Faults, Node};
+use machinery::field::{Faults, FieldPath, Node};
 use serde_json::Value;
 
 use super::leftovers::{
@@ -44,7 +44,7 @@ pub fn check_lossless(object: Node<'_>, faults: &mut Faults) {
     let Some(leftovers) = annotation.as_str().and_then(Leftovers::parse) else {
         let detail =
             "holds the object's v1alpha2 fields and is damaged; read the object again, or remove this to drop them";
-        return faults.invalid(format_args!("metadata.annotations[{ANNOTATION}]"), annotation, detail);
+        return faults.invalid(FieldPath::from("metadata.annotations").key(ANNOTATION), annotation, detail);
     };
     let hidden_traits = leftovers.components.iter().flat_map(|instance| &instance.traits);
     let full_forms = hidden_traits

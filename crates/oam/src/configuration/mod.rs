@@ -12,6 +12,7 @@ mod tests;
 mod v1alpha1;
 mod v1alpha2;
 
+use machinery::field::{FieldPath, Step};
 use machinery::json::items;
 use machinery::resource::{Cell, Column, Conversion, Resource, Subresource};
 use machinery::schema::SchemaError;
@@ -76,13 +77,15 @@ pub fn from_older_version(object: &Value) -> Option<Value> {
 }
 
 /// Turns the path of a stored field into the one that v1alpha1 shows.
-pub fn respell_for_older_version(path: &mut String) {
-    let mut parts = path.splitn(3, ']');
-    let (Some(instance), Some(entry), Some(rest)) = (parts.next(), parts.next(), parts.next()) else { return };
-    let Some(rest) = rest.strip_prefix(".trait").filter(|_| entry.starts_with(".traits[")) else { return };
-    let in_spec = rest.strip_prefix(".spec").map(|rest| format!(".properties{rest}"));
-    *path =
-        format!("{instance}]{entry}]{}", in_spec.as_deref().unwrap_or(if rest == ".kind" { ".name" } else { rest }));
+pub fn to_v1alpha1_path(path: &mut FieldPath) {
+    let [_, _, Step::Index(instance), _, Step::Index(position), ..] = *path.steps() else { return };
+    let entry = FieldPath::from("spec.components").index(instance).field("traits").index(position);
+    let Some(in_trait) = path.strip_prefix(entry.clone().field("trait")) else { return };
+    *path = match in_trait.strip_prefix("spec") {
+        Some(in_spec) => entry.field("properties").join(in_spec),
+        None if in_trait == "kind".into() => entry.field("name"),
+        None => entry.join(in_trait),
+    };
 }
 
 fn prepare(object: &mut Value) {

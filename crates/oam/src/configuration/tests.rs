@@ -267,7 +267,7 @@ fn a_view_that_would_lose_something_going_up_is_refused() {
     let refused = |view: &Value| {
         let mut faults = Faults::default();
         check_lossless(Node::root(view), &mut faults);
-        faults.into_vec().into_iter().map(|fault| fault.field).collect::<Vec<_>>()
+        faults.into_vec().into_iter().map(|fault| fault.field_text()).collect::<Vec<_>>()
     };
     let mut view = down(&stored("{componentName: a, traits: [{trait: {apiVersion: a.b/v1, kind: X, spec: {p: 1}}}]}"));
     assert_eq!(refused(&view), [""; 0]);

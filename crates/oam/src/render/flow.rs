@@ -6,9 +6,8 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use machinery::budget::Exhausted;
-use machinery::field::shorten;
+use machinery::field::{Step, shorten};
 use machinery::json::items;
-use machinery::json_schema::Step;
 use machinery::metadata::set_field;
 use serde_json::Value;
 

@@ -15,11 +15,13 @@ mod tests;
 mod traits;
 mod workload;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::fmt;
 use std::sync::Arc;
 
 use machinery::budget::{Budget, Exhausted};
 use machinery::decode::Extent;
+use machinery::field::{Diagnostic, FieldPath, Reason, Step};
 use machinery::json::items;
 use machinery::kinds::Kinds;
 use machinery::metadata;
@@ -30,7 +32,7 @@ pub use self::object::{Reference, compact, label, mark, pod_spec};
 pub use self::quota::is_quota_label;
 pub use self::retention::{RETAINED_LABEL, is_claim, is_retained, must_retain, requested_storage};
 pub use self::scopes::{HEALTH_MEMBERS, HEALTH_RULE, Join};
-use super::resolve::{self, Capability, FULL_BUDGET, InstanceNames, Library};
+use super::resolve::{self, Capability, FULL_BUDGET, InstanceNames, Library, Severity};
 
 /// A value that one pass finds may name the object that the next reads.
 const MAX_PASSES: usize = 8;
@@ -135,6 +137,19 @@ impl Part {
         Part { name: name.to_owned(), obstacle: Some(Obstacle::Failed(why)), ..Part::default() }
     }
 
+    /// What is wrong with the part, which the message calls `subject`. A wait for a value is only a warning.
+    fn diagnostic(&self, subject: fmt::Arguments<'_>) -> Option<Diagnostic> {
+        let (reason, why) = match &self.obstacle {
+            Some(Obstacle::Failed(why)) => (Reason::Invalid, why),
+            Some(Obstacle::Waiting(why)) if self.objects.is_empty() && self.sources.is_empty() => {
+                (Reason::NotFound, why)
+            }
+            Some(Obstacle::Waiting(why)) => (Reason::Warning, why),
+            None => (Reason::Warning, self.flaw.as_ref()?),
+        };
+        Some(Diagnostic::new(reason, FieldPath::ROOT, format_args!("{subject}: {why}")))
+    }
+
     pub fn reference(&self) -> Option<Reference> {
         self.objects.first().map(Reference::to)
     }
@@ -163,30 +178,22 @@ impl Rendering {
         self.scopes.iter().chain(self.instances.iter().flat_map(Instance::parts)).flat_map(|part| &part.objects)
     }
 
-    /// All that keeps the objects from being the whole application. A wait for a value is no failure.
-    pub fn remarks(&self) -> Vec<Remark> {
-        let of_scopes = self.scopes.iter().map(|scope| (format!("scope {}", scope.name), scope));
-        let of_instances = self.instances.iter().flat_map(|instance| {
-            let traits = instance.traits.iter().map(|each| (format!("trait {} of {}", each.name, instance.name), each));
-            std::iter::once((format!("instance {}", instance.name), &instance.workload)).chain(traits)
-        });
-        let of_parts = of_scopes.chain(of_instances).filter_map(|(what, part)| {
-            let (why, is_failure) = match &part.obstacle {
-                Some(Obstacle::Failed(why)) => (why, true),
-                Some(Obstacle::Waiting(why)) => (why, part.objects.is_empty() && part.sources.is_empty()),
-                None => (part.flaw.as_ref()?, false),
-            };
-            Some(Remark { message: format!("{what}: {why}"), is_failure })
-        });
-        let faults = self.faults.iter().map(|fault| Remark { message: fault.clone(), is_failure: true });
-        let settings = self.without_effect.iter().map(|why| Remark { message: why.clone(), is_failure: false });
-        faults.chain(of_parts).chain(settings).collect()
+    /// All that keeps the objects from being the whole application. Each message says by itself what it is about.
+    pub fn remarks(&self) -> Vec<Diagnostic> {
+        let mut found = Vec::new();
+        found.extend(self.faults.iter().map(|fault| Diagnostic::new(Reason::Invalid, FieldPath::ROOT, fault)));
+        for scope in &self.scopes {
+            found.extend(scope.diagnostic(format_args!("scope {}", scope.name)));
+        }
+        for instance in &self.instances {
+            found.extend(instance.workload.diagnostic(format_args!("instance {}", instance.name)));
+            for attached in &instance.traits {
+                found.extend(attached.diagnostic(format_args!("trait {} of {}", attached.name, instance.name)));
+            }
+        }
+        found.extend(self.without_effect.iter().map(|setting| Diagnostic::warning(FieldPath::ROOT, setting)));
+        found
     }
-}
-
-pub struct Remark {
-    pub message: String,
-    pub is_failure: bool,
 }
 
 /// Why a part cannot be rendered.
@@ -215,6 +222,24 @@ fn or_failed(name: &str, rendered: Result<Part, Stop>) -> Result<Part, Exhausted
     }
 }
 
+/// An entry of `spec.scopes` or `spec.components`. A fault inside one does not stop the others.
+#[derive(PartialEq, Eq, Hash)]
+enum SpecEntry {
+    Scope(usize),
+    Instance(usize),
+}
+
+impl SpecEntry {
+    fn holding(field: &FieldPath) -> Option<Self> {
+        let [Step::Field(top), Step::Field(list), Step::Index(index), ..] = field.steps() else { return None };
+        match (top.as_str(), list.as_str()) {
+            ("spec", "scopes") => Some(SpecEntry::Scope(*index)),
+            ("spec", "components") => Some(SpecEntry::Instance(*index)),
+            _ => None,
+        }
+    }
+}
+
 struct Renderer<'a> {
     configuration: &'a Value,
     library: &'a dyn Library,
@@ -226,7 +251,7 @@ struct Renderer<'a> {
 /// `configuration` is in its storage version.
 pub fn render(configuration: &Value, library: &dyn Library, kinds: &dyn Kinds, world: &dyn LiveState) -> Rendering {
     let mut renderer = Renderer { configuration, library, kinds, world, budget: Budget::new(4 * FULL_BUDGET) };
-    renderer.settle().unwrap_or_else(|Exhausted| Rendering {
+    renderer.render_until_stable().unwrap_or_else(|Exhausted| Rendering {
         faults: vec!["rendering this takes more work than one configuration may; split it".to_owned()],
         ..Rendering::default()
     })
@@ -246,7 +271,7 @@ impl Renderer<'_> {
     }
 
     /// Which objects hold the values that pass between parts is known only from an earlier pass.
-    fn settle(&mut self) -> Result<Rendering, Exhausted> {
+    fn render_until_stable(&mut self) -> Result<Rendering, Exhausted> {
         let mut flow = Flow::default();
         for _ in 0..MAX_PASSES {
             let rendering = self.pass(&flow)?;
@@ -262,18 +287,21 @@ impl Renderer<'_> {
     fn pass(&mut self, flow: &Flow) -> Result<Rendering, Exhausted> {
         let filled = flow.fill(self.configuration);
         let (application, problems) = resolve::resolve(&filled, self.library, self.kinds, &mut self.budget)?;
-        let blocking = problems.blocking();
-        let about = |list: &str, index: usize| {
-            let start = format!("spec.{list}[{index}]");
-            blocking.iter().find(|(fault, _)| fault.field.starts_with(&start)).map(|(fault, may_pass)| match may_pass {
-                true => Obstacle::Waiting(fault.to_string()),
-                false => Obstacle::Failed(fault.to_string()),
-            })
-        };
-        let is_placed = |field: &str| field.starts_with("spec.components[") || field.starts_with("spec.scopes[");
-        let faults = blocking.iter().filter(|(fault, _)| problems.are_cut_short() || !is_placed(&fault.field));
-        let mut rendering =
-            Rendering { faults: faults.map(|(fault, _)| fault.to_string()).collect(), ..Rendering::default() };
+        let mut rendering = Rendering::default();
+        let mut obstacles = HashMap::new();
+        for problem in problems.blocking() {
+            self.budget.spend(1)?;
+            let message = problem.diagnostic.to_string();
+            match SpecEntry::holding(problem.diagnostic.field()) {
+                Some(entry) if !problems.are_cut_short() => {
+                    obstacles.entry(entry).or_insert(match problem.severity {
+                        Severity::MissingReference => Obstacle::Waiting(message),
+                        _ => Obstacle::Failed(message),
+                    });
+                }
+                _ => rendering.faults.push(message),
+            }
+        }
         if !rendering.faults.is_empty() {
             return Ok(rendering);
         }
@@ -281,7 +309,7 @@ impl Renderer<'_> {
         for (index, written) in items(self.configuration, "/spec/scopes").iter().enumerate() {
             let name = written.get("name").and_then(Value::as_str).unwrap_or_default();
             let resolved = application.scopes.iter().find(|scope| scope.name == name);
-            rendering.scopes.push(match (about("scopes", index), resolved) {
+            rendering.scopes.push(match (obstacles.remove(&SpecEntry::Scope(index)), resolved) {
                 (None, Some(scope)) => or_failed(name, self.scope(scope, &application.names))?,
                 (Some(obstacle), _) => Part { name: name.to_owned(), obstacle: Some(obstacle), ..Part::default() },
                 (None, None) => Part::failed(name, "its type does not resolve".to_owned()),
@@ -292,8 +320,8 @@ impl Renderer<'_> {
         let mut ledger = quota::Ledger::default();
         let names = application.names;
         for (index, resolved) in application.instances.into_iter().enumerate() {
-            self.budget.spend(blocking.len() as u64)?;
-            let site = instance::Site { index, names: &names, flow, obstacle: about("components", index) };
+            let obstacle = obstacles.remove(&SpecEntry::Instance(index));
+            let site = instance::Site { index, names: &names, flow, obstacle };
             rendering.instances.push(self.instance(resolved, site, &mut ledger)?);
         }
         object::refuse_namesakes(&mut rendering);

@@ -4,14 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use machinery::budget::Exhausted;
-use machinery::field::{Node, shorten};
+use machinery::field::{Node, Place, Reason, shorten};
 use machinery::json::items;
 use machinery::metadata;
 use serde_json::Value;
 
+use super::container::Container;
 use super::instance_names::{InstanceNames, runs_revision};
 use super::library::COMPONENT_KINDS;
-use super::problems::{DUPLICATE, NOT_FOUND, Place, Weight};
+use super::problems::Severity;
 use super::retention::Retention;
 use super::scopes::Joinable;
 use super::target::Target;
@@ -142,7 +143,7 @@ impl Resolver<'_> {
         if let Some(component) = &component {
             parameters = self.parameters(component, &given)?;
             let used = Use { instance: written, given: &given, parameters: &parameters };
-            workload = self.workload(component, &place.in_component(component_name), Some(used))?;
+            workload = self.workload(component, &place.within(Container::Component(component_name)), Some(used))?;
         }
         let target = workload.as_ref().map(|workload| &workload.target);
         if let Some(target) = target {
@@ -196,11 +197,11 @@ impl Resolver<'_> {
             }
             Some(latest) => {
                 let message = format_args!("{missing}; the latest is {:?}", shorten(latest));
-                self.problems.add(Weight::MissingReference, NOT_FOUND, place, message);
+                self.problems.add(Severity::MissingReference, Reason::NotFound, place, message);
             }
             None => {
                 let message = format_args!("{missing}; the component has none yet");
-                self.problems.add(Weight::MissingReference, NOT_FOUND, place, message);
+                self.problems.add(Severity::MissingReference, Reason::NotFound, place, message);
             }
         }
         false
@@ -230,7 +231,7 @@ impl Resolver<'_> {
                 .collect()
         });
         let message = format_args!("no Component or ComponentSchematic {name:?} exists{hint}");
-        self.problems.add(Weight::MissingReference, NOT_FOUND, place, message);
+        self.problems.add(Severity::MissingReference, Reason::NotFound, place, message);
     }
 
     /// Where a component may be, in the order of looking.
@@ -250,7 +251,7 @@ impl Resolver<'_> {
                     "spec.components[{first}] also goes by the name {:?}; give each its own instanceName",
                     shorten(name)
                 );
-                self.problems.fault(DUPLICATE, &Place::of(instance.field(field).path), message);
+                self.problems.fault(Reason::Duplicate, &Place::of(instance.field(field).path), message);
             }
         }
     }

@@ -1,11 +1,12 @@
 //! A value put together from several places, which remembers where each part was written.
 
 use machinery::decode::stored_json;
-use machinery::json_schema::{Finding, Flaw, Step};
+use machinery::field::{Place, Step};
+use machinery::json_schema::{Finding, Flaw};
 use machinery::metadata::set_field;
 use serde_json::{Map, Value};
 
-use super::problems::Place;
+use super::container::Container;
 use crate::field_path;
 
 pub struct Assembly {
@@ -72,10 +73,10 @@ impl Assembly {
     }
 
     /// Makes room for a value that arrives later, so that its path is checked now.
-    pub fn reserve(&mut self, at: Vec<Step>, place: &Place, context: &str) -> Result<(), String> {
+    pub fn reserve(&mut self, at: Vec<Step>, place: &Place, container: Container<'_>) -> Result<(), String> {
         let (_, existing) = field_path::make(&mut self.value, &at)?;
         if let Some(created) = at.get(..=existing) {
-            let place = place.within(context).down(created);
+            let place = place.within(container).at(created);
             self.origins.push(Origin { at: created.to_vec(), place, name: None, is_text: false });
             self.scaffolding.push(created.to_vec());
         }
@@ -84,10 +85,10 @@ impl Assembly {
         Ok(())
     }
 
-    pub fn set(&mut self, at: Vec<Step>, value: Value, place: &Place, context: &str) -> Result<(), String> {
+    pub fn set(&mut self, at: Vec<Step>, value: Value, place: &Place, container: Container<'_>) -> Result<(), String> {
         *field_path::make(&mut self.value, &at)?.0 = value;
         self.scaffolding.retain(|created| !at.starts_with(created));
-        let place = place.within(context).down(&at);
+        let place = place.within(container).at(at.as_slice());
         self.trace(at, place, None);
         Ok(())
     }
@@ -130,8 +131,8 @@ impl Assembly {
 
     pub fn place_of(&self, at: &[Step]) -> Place {
         match self.origin(at) {
-            Some(origin) => origin.place.down(at.get(origin.at.len()..).unwrap_or_default()),
-            None => self.place.down(at),
+            Some(origin) => origin.place.at(at.get(origin.at.len()..).unwrap_or_default()),
+            None => self.place.at(at),
         }
     }
 
@@ -139,14 +140,14 @@ impl Assembly {
         let written = self.origins.iter().filter(|origin| origin.at == at).find_map(|origin| origin.name.clone());
         written.unwrap_or_else(|| match at.split_last() {
             Some((name, parent)) if self.origin(at).is_some_and(|origin| origin.is_text) => {
-                self.place_of(parent).down(std::slice::from_ref(name))
+                self.place_of(parent).at(std::slice::from_ref(name))
             }
             _ => self.place_of(at),
         })
     }
 
     /// Replaces a string of the wrong type with the value that it spells.
-    pub fn respell(&mut self, finding: &Finding, all_is_text: bool) -> bool {
+    pub fn parse_text(&mut self, finding: &Finding, all_is_text: bool) -> bool {
         let is_text = all_is_text || self.origin(&finding.at).is_some_and(|origin| origin.is_text);
         let Some(given) = field_path::get_mut(&mut self.value, &finding.at) else { return false };
         let spelled = given.as_str().filter(|_| is_text && finding.flaw == Flaw::WrongType);

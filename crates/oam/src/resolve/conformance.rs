@@ -2,14 +2,15 @@
 
 use machinery::budget::Exhausted;
 use machinery::decode::Extent;
-use machinery::json_schema::{Finding, Flaw, JsonSchema, Step};
+use machinery::field::{Reason, Step};
+use machinery::json_schema::{Finding, Flaw, JsonSchema};
 use machinery::kinds::ServedKind;
 use machinery::metadata::set_field;
 use serde_json::Value;
 
 use super::assembly::{Assembly, field};
 use super::capability::{Declaration, Role};
-use super::problems::{FORBIDDEN, INVALID, REQUIRED, WRONG_TYPE, Weight};
+use super::problems::Severity;
 use super::target::Target;
 use super::{Resolver, own_kinds};
 use crate::{GROUP, field_path};
@@ -139,12 +140,12 @@ impl Resolver<'_> {
                 match declared {
                     // The schema is our translation, so its cost is not the user's mistake.
                     Declaration::Template(_) => self.problems.warn(&given.place, why),
-                    _ => self.problems.fault(FORBIDDEN, &given.place, why),
+                    _ => self.problems.fault(Reason::Forbidden, &given.place, why),
                 }
                 return Ok(Vec::new());
             };
             self.charge_for_tracing(given, findings.len())?;
-            if findings.iter().filter(|finding| given.respell(finding, all_is_text)).count() == 0 {
+            if findings.iter().filter(|finding| given.parse_text(finding, all_is_text)).count() == 0 {
                 return Ok(findings);
             }
         }
@@ -169,11 +170,11 @@ impl Resolver<'_> {
         self.charge_for_tracing(given, findings.len())?;
         for Finding { at, flaw, message } in findings.into_iter().filter(|finding| !given.is_excused(finding)) {
             match flaw {
-                Flaw::Missing => self.problems.fault(REQUIRED, &given.place_of(&at), message),
-                Flaw::WrongType => self.problems.fault(WRONG_TYPE, &given.place_of(&at), message),
-                Flaw::Invalid => self.problems.fault(INVALID, &given.place_of(&at), message),
+                Flaw::Missing => self.problems.fault(Reason::Required, &given.place_of(&at), message),
+                Flaw::WrongType => self.problems.fault(Reason::TypeInvalid, &given.place_of(&at), message),
+                Flaw::Invalid => self.problems.fault(Reason::Invalid, &given.place_of(&at), message),
                 Flaw::Undeclared => {
-                    self.problems.add(Weight::Undeclared, FORBIDDEN, &given.place_of_name(&at), message)
+                    self.problems.add(Severity::Undeclared, Reason::Forbidden, &given.place_of_name(&at), message)
                 }
             }
         }

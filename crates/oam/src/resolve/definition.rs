@@ -1,6 +1,7 @@
 //! Warnings for a definition or component that hides another, is hidden, or cannot be used.
 
 use machinery::budget::Exhausted;
+use machinery::field::Place;
 use machinery::json::kind_of;
 use machinery::metadata;
 use serde_json::{Value, json};
@@ -8,7 +9,6 @@ use serde_json::{Value, json};
 use super::Resolver;
 use super::capability::{Capability, Declaration, Role};
 use super::library::COMPONENT_KINDS;
-use super::problems::Place;
 
 impl Resolver<'_> {
     pub(super) fn check_shadowing(&mut self, object: &Value) {

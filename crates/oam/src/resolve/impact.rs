@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use machinery::budget::{Budget, Exhausted};
-use machinery::field::Fault;
+use machinery::field::Diagnostic;
 use machinery::json::kind_of;
 use machinery::kinds::Kinds;
 use machinery::metadata;
@@ -24,7 +24,7 @@ pub struct Broken {
     pub namespace: String,
     pub name: String,
     /// The first fault that the change gives it.
-    pub fault: Fault,
+    pub fault: Diagnostic,
 }
 
 #[derive(Debug, Default)]

@@ -7,6 +7,7 @@ mod application;
 mod assembly;
 mod capability;
 mod conformance;
+mod container;
 mod definition;
 pub mod impact;
 mod implemented;
@@ -38,6 +39,7 @@ use std::sync::Arc;
 
 use machinery::budget::{Budget, Exhausted};
 use machinery::decode::Extent;
+use machinery::field::{Place, Reason};
 use machinery::hint::{hint, nearest};
 use machinery::json::kind_of;
 use machinery::kinds::Kinds;
@@ -46,6 +48,7 @@ use serde_json::Value;
 
 pub use self::application::{Instance, Membership, ResolvedConfiguration, Scope, Trait, Workload};
 pub use self::capability::{Capability, Declaration, Role, Type};
+pub(crate) use self::container::Container;
 pub use self::impact::{Broken, impact};
 pub use self::implemented::{AUTOSCALER_KINDS, BuiltInScope, BuiltInTrait};
 pub use self::index::Definitions;
@@ -54,8 +57,7 @@ pub use self::library::{COMPONENT_KINDS, CONFIGURATION, FixedLibrary, HEALTH_SCO
 pub use self::mentions::{MENTIONING_FIELDS, mentions};
 pub use self::no_effect::RESERVED_PREFIX;
 pub use self::own_kinds::own_kinds;
-use self::problems::{FORBIDDEN, Place};
-pub use self::problems::{Problems, Strictness};
+pub use self::problems::{Problem, Problems, Severity, Strictness};
 pub use self::retention::Retention;
 pub use self::target::Target;
 pub use self::uses::{Use, uses};
@@ -102,7 +104,7 @@ pub fn resolve(
     resolver.charge_for(configuration)?;
     let application = resolver.application(converted.as_ref().unwrap_or(configuration))?;
     if converted.is_some() {
-        resolver.problems.fields_mut().for_each(configuration::respell_for_older_version);
+        resolver.problems.fields_mut().for_each(configuration::to_v1alpha1_path);
     }
     Ok((application, resolver.problems))
 }
@@ -116,7 +118,7 @@ pub fn review(object: &Value, old: Option<&Value>, library: &dyn Library, kinds:
 pub fn too_much_work(_: Exhausted) -> Problems {
     let mut problems = Problems::default();
     let why = "checking this takes more work than one object may; split it, or simplify the schemas that it uses";
-    problems.fault(FORBIDDEN, &Place::of("spec"), why);
+    problems.fault(Reason::Forbidden, &Place::of("spec"), why);
     problems
 }
 

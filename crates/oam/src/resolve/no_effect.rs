@@ -2,7 +2,7 @@
 //! repeated in the configuration's status.
 
 use machinery::budget::Exhausted;
-use machinery::field::{Node, shorten};
+use machinery::field::{FieldPath, Node, Place, shorten};
 use machinery::json::items;
 use machinery::json::kind_of;
 use machinery::metadata;
@@ -12,9 +12,9 @@ use super::Resolver;
 use super::application::{Instance, Trait};
 use super::assembly::{Assembly, field};
 use super::capability::Role;
+use super::container::Container;
 use super::implemented::{BuiltInScope, BuiltInTrait};
 use super::library::SCHEMATIC;
-use super::problems::Place;
 use super::target::Target;
 use crate::health_scope;
 
@@ -70,7 +70,7 @@ impl Resolver<'_> {
         let Some(capability) = &target.capability else { return };
         for setting in &capability.unimplemented {
             let why = format_args!("the controller does not implement it");
-            let definition = format_args!("{setting} of the {} {:?}", capability.kind, shorten(&capability.name));
+            let definition = Container::DefinitionSetting { kind: capability.kind, name: &capability.name, setting };
             self.problems.no_effect(&place.within(definition), why);
         }
     }
@@ -80,12 +80,12 @@ impl Resolver<'_> {
         self.check_retention_mark(object, place);
         for name in DROPPED_METADATA.into_iter().filter(|name| metadata::get(object, name).is_some_and(has_content)) {
             let why = "only the name, labels and annotations reach the object";
-            self.problems.no_effect(&place.at(format_args!("metadata.{name}")), why);
+            self.problems.no_effect(&place.at(FieldPath::from("metadata").field(name)), why);
         }
         for name in ["labels", "annotations"] {
             let marks = metadata::get(object, name).and_then(Value::as_object).into_iter().flatten();
             for (key, _) in marks.filter(|(key, _)| key.contains(RESERVED_PREFIX)) {
-                let place = place.at(format_args!("metadata.{name}[{}]", shorten(key)));
+                let place = place.at(FieldPath::from("metadata").field(name).key(key));
                 self.problems.no_effect(&place, "only the controller sets keys under runtime.oam.dev");
             }
         }
@@ -93,7 +93,7 @@ impl Resolver<'_> {
 
     pub(super) fn check_health_scope_is_followed(&mut self, scope: &Value, place: &Place) {
         for setting in health_scope::probe_settings(scope) {
-            let place = place.within(format_args!("{setting} of the HealthScope"));
+            let place = place.within(Container::HealthScopeSetting(setting));
             self.problems.no_effect(&place, health_scope::NO_PROBES);
         }
     }

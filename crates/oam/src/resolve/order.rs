@@ -4,11 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use machinery::field::{Node, shorten};
+use machinery::field::{Node, Place, Reason, shorten};
 
 use super::Resolver;
 use super::instance_names::InstanceNames;
-use super::problems::{INVALID, NOT_FOUND, Place};
 
 const MAX_LISTED_STEPS: usize = 8;
 
@@ -110,7 +109,11 @@ impl Resolver<'_> {
             return Some((*part, place));
         }
         let hint = self.hint(text, |_| known.keys().cloned().collect());
-        self.problems.fault(NOT_FOUND, &place, format_args!("this {owner} has no {what} {:?}{hint}", shorten(text)));
+        self.problems.fault(
+            Reason::NotFound,
+            &place,
+            format_args!("this {owner} has no {what} {:?}{hint}", shorten(text)),
+        );
         None
     }
 
@@ -150,7 +153,7 @@ impl Resolver<'_> {
                     let names: Vec<&str> = listed.map(|part| &*part.name).chain(cut).chain([&*part.name]).collect();
                     let message =
                         format_args!("closes a cycle in which each waits for the next: {}", names.join(" -> "));
-                    self.problems.fault(INVALID, place, message);
+                    self.problems.fault(Reason::Invalid, place, message);
                 }
                 _ => {}
             }

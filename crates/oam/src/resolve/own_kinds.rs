@@ -2,13 +2,13 @@
 
 use std::sync::LazyLock;
 
-use machinery::field::{Faults, Node};
+use machinery::field::{Faults, Node, Reason};
 use machinery::json_schema::{Finding, Flaw, JsonSchema};
 use machinery::kinds::{Kinds, KnownKinds, ServedKind};
 use machinery::resource::{Resource, Version};
 use serde_json::Value;
 
-use crate::{GROUP, V1ALPHA1, field_path};
+use crate::{GROUP, V1ALPHA1};
 
 // The server does not start if these fail to compile.
 fn resources() -> &'static [Resource] {
@@ -73,9 +73,9 @@ pub(super) fn broken_rules(served: &ServedKind, object: &Value) -> Vec<Finding> 
         schema.validate(root.field("spec"), &mut faults);
     }
     (version.strategy.validate)(root, &mut faults);
-    let findings = faults.into_vec().into_iter().filter_map(|fault| {
-        let flaw = if fault.reason == super::problems::REQUIRED { Flaw::Missing } else { Flaw::Invalid };
-        Some(Finding { at: field_path::parse(&fault.field).ok()?, flaw, message: fault.message })
+    let findings = faults.into_vec().into_iter().map(|fault| {
+        let flaw = if fault.reason == Reason::Required { Flaw::Missing } else { Flaw::Invalid };
+        Finding { at: fault.field().steps().to_vec(), flaw, message: fault.message }
     });
     findings.collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use machinery::budget::Exhausted;
-use machinery::field::{Node, quote, shorten};
+use machinery::field::{Node, Reason, quote, shorten};
 use machinery::json::items;
 use machinery::json::kind_of;
 use machinery::metadata;
@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::Resolver;
 use super::assembly::{Assembly, field};
 use super::library::SCHEMATIC;
-use super::problems::{FORBIDDEN, REQUIRED, WRONG_TYPE, Weight};
+use super::problems::Severity;
 use super::values::Parameters;
 use crate::v1alpha1::parameter;
 
@@ -35,7 +35,7 @@ impl Resolver<'_> {
                     false => self.hint(name, |_| declared.keys().map(|name| (*name).to_owned()).collect()),
                 };
                 let message = format_args!("component {component_name:?} has no parameter {:?}{hint}", shorten(name));
-                self.problems.add(Weight::Undeclared, FORBIDDEN, &given.place_of_name(&at), message);
+                self.problems.add(Severity::Undeclared, Reason::Forbidden, &given.place_of_name(&at), message);
                 continue;
             };
             let declared_type =
@@ -49,7 +49,7 @@ impl Resolver<'_> {
                         "parameter {name:?} must be of type {declared_type}, not {}{advice}",
                         quote(value)
                     );
-                    self.problems.fault(WRONG_TYPE, &given.place_of(&at), message);
+                    self.problems.fault(Reason::TypeInvalid, &given.place_of(&at), message);
                     None
                 }),
             };
@@ -68,7 +68,7 @@ impl Resolver<'_> {
                 parameters.known.insert(name.to_owned(), default);
             } else if declaration.get("required") == Some(&Value::Bool(true)) {
                 let message = format_args!("component {component_name:?} requires a value for the parameter {name:?}");
-                self.problems.fault(REQUIRED, &given.place_of(&[]), message);
+                self.problems.fault(Reason::Required, &given.place_of(&[]), message);
                 parameters.pending.insert(name.to_owned());
             }
         }

@@ -1,32 +1,25 @@
 //! What the resolver finds, and which of it refuses a write.
 
 use std::collections::HashSet;
-use std::fmt::{self, Write};
+use std::fmt;
 
-use machinery::field::{Fault, Faults, shorten};
-use machinery::json_schema::Step;
+use machinery::field::{Diagnostic, Faults, FieldPath, Place, Reason, shorten};
 
-/// Kept of each weight, so that a flood of warnings cannot hide a fault.
+/// At most this many problems of each severity are kept, so that a flood of warnings cannot hide a fault.
 const MAX_PROBLEMS: usize = 200;
-const BLOCKING: [Weight; 3] = [Weight::Fault, Weight::UnknownCapability, Weight::MissingReference];
-
-pub const INVALID: &str = "FieldValueInvalid";
-pub const REQUIRED: &str = "FieldValueRequired";
-pub const NOT_FOUND: &str = "FieldValueNotFound";
-pub const FORBIDDEN: &str = "FieldValueForbidden";
-pub const DUPLICATE: &str = "FieldValueDuplicate";
-pub const WRONG_TYPE: &str = "FieldValueTypeInvalid";
+/// A problem of one of these severities keeps its instance or scope from being rendered.
+const BLOCKING: [Severity; 3] = [Severity::Fault, Severity::UnknownCapability, Severity::MissingReference];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Weight {
+pub enum Severity {
     Fault,
-    /// Refused, unless the namespace is lenient.
+    /// The write is refused, unless the namespace is lenient.
     UnknownCapability,
-    /// A warning, unless the namespace is strict. Helm sends a configuration before its components.
+    /// The write gets a warning, unless the namespace is strict. Helm sends a configuration before its components.
     MissingReference,
-    /// As a missing reference, but the object can be rendered all the same.
+    /// The write is treated as for a missing reference, but the object can be rendered all the same.
     UndefinedKind,
-    /// Follows the request's `fieldValidation`.
+    /// The request's `fieldValidation` decides.
     Undeclared,
     Warning,
 }
@@ -58,104 +51,33 @@ impl Strictness {
     }
 }
 
-/// A field of the object under review, and perhaps a position inside what that field stands for.
-#[derive(Clone, Debug, Default)]
-pub struct Place {
-    field: String,
-    within: Option<Within>,
-}
-
-#[derive(Clone, Debug)]
-struct Within {
-    context: String,
-    path: String,
-    is_another_object: bool,
-}
-
-impl fmt::Display for Within {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}{}{}", self.context, if self.path.is_empty() { "" } else { " at " }, self.path)
-    }
-}
-
-impl Place {
-    pub fn of(path: impl fmt::Display) -> Self {
-        Place { field: path.to_string(), within: None }
-    }
-
-    /// `context` is a phrase such as `in the workload`.
-    pub fn within(&self, context: impl fmt::Display) -> Self {
-        let within = match &self.within {
-            None => Within { context: context.to_string(), path: String::new(), is_another_object: false },
-            Some(outer) => Within { context: format!("{outer}, {context}"), path: String::new(), ..*outer },
-        };
-        Place { field: self.field.clone(), within: Some(within) }
-    }
-
-    pub fn in_component(&self, name: &str) -> Self {
-        let within = Within { context: format!("in component {name:?}"), path: String::new(), is_another_object: true };
-        Place { field: self.field.clone(), within: Some(within) }
-    }
-
-    /// `path` starts with a field's name.
-    pub fn at(&self, path: impl fmt::Display) -> Self {
-        let mut place = self.clone();
-        place.push_field(path);
-        place
-    }
-
-    pub fn down(&self, steps: &[Step]) -> Self {
-        let mut place = self.clone();
-        for step in steps {
-            match step {
-                Step::Field(name) => place.push_field(shorten(name)),
-                Step::Index(index) => place.end().push_str(&format!("[{index}]")),
-            }
-        }
-        place
-    }
-
-    fn fault(&self, reason: &'static str, message: impl fmt::Display) -> Fault {
-        let message = match &self.within {
-            None => message.to_string(),
-            Some(within) => format!("{within}: {message}"),
-        };
-        Fault { reason, message, field: self.field.clone() }
-    }
-
-    fn push_field(&mut self, path: impl fmt::Display) {
-        let end = self.end();
-        let _ = write!(end, "{}{path}", if end.is_empty() { "" } else { "." });
-    }
-
-    fn end(&mut self) -> &mut String {
-        self.within.as_mut().map_or(&mut self.field, |within| &mut within.path)
-    }
-}
-
+/// A diagnostic that is not yet known to be a fault or a warning, since that may depend on the namespace.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
-    pub weight: Weight,
-    pub fault: Fault,
+    pub severity: Severity,
+    pub diagnostic: Diagnostic,
 }
 
 #[derive(Debug, Default)]
 pub struct Problems {
     found: Vec<Problem>,
     counts: [usize; 6],
-    /// The settings that the controller does not act on, for the status.
-    without_effect: Vec<Fault>,
+    /// The status repeats these settings, which the controller does not act on.
+    without_effect: Vec<Diagnostic>,
 }
 
 impl Problems {
-    pub(super) fn add(&mut self, mut weight: Weight, reason: &'static str, place: &Place, message: impl fmt::Display) {
+    pub(super) fn add(&mut self, mut severity: Severity, reason: Reason, place: &Place, message: impl fmt::Display) {
         // The writer of that object chose to keep the field, and this writer cannot remove it.
-        if weight == Weight::Undeclared && place.within.as_ref().is_some_and(|within| within.is_another_object) {
-            weight = Weight::Warning;
+        if severity == Severity::Undeclared && place.is_in_another_object() {
+            severity = Severity::Warning;
         }
-        let Some(count) = self.counts.get_mut(weight as usize).filter(|count| **count < MAX_PROBLEMS) else { return };
-        *count += 1;
-        self.found.push(Problem { weight, fault: place.fault(reason, message) });
+        if let Some(count) = self.counts.get_mut(severity as usize)
+            && *count < MAX_PROBLEMS
+        {
+            *count += 1;
+            self.found.push(Problem { severity, diagnostic: Diagnostic::at(reason, place, message) });
+        }
     }
 
     /// Records a setting that the controller does not act on, and warns of it unless something worse has
@@ -165,26 +87,28 @@ impl Problems {
             return;
         }
         let message = format_args!("has no effect: {why}");
-        self.without_effect.push(place.fault("", message));
-        if !self.iter().any(|problem| problem.weight != Weight::Warning && problem.fault.field == place.field) {
+        self.without_effect.push(Diagnostic::at(Reason::Warning, place, message));
+        let is_worse =
+            |problem: &Problem| problem.severity != Severity::Warning && *problem.diagnostic.field() == place.field;
+        if !self.iter().any(is_worse) {
             self.warn(place, message);
         }
     }
 
-    pub fn settings_without_effect(&self) -> &[Fault] {
+    pub fn settings_without_effect(&self) -> &[Diagnostic] {
         &self.without_effect
     }
 
-    pub(super) fn fault(&mut self, reason: &'static str, place: &Place, message: impl fmt::Display) {
-        self.add(Weight::Fault, reason, place, message);
+    pub(super) fn fault(&mut self, reason: Reason, place: &Place, message: impl fmt::Display) {
+        self.add(Severity::Fault, reason, place, message);
     }
 
     pub(super) fn warn(&mut self, place: &Place, message: impl fmt::Display) {
-        self.add(Weight::Warning, "", place, message);
+        self.add(Severity::Warning, Reason::Warning, place, message);
     }
 
-    pub(super) fn fields_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        self.found.iter_mut().map(|problem| &mut problem.fault.field)
+    pub(super) fn fields_mut(&mut self) -> impl Iterator<Item = &mut FieldPath> {
+        self.found.iter_mut().map(|problem| &mut problem.diagnostic.place.field)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Problem> {
@@ -195,44 +119,55 @@ impl Problems {
         self.found.is_empty()
     }
 
-    /// Those that keep something from being rendered, each with whether it only waits for an object to appear.
-    pub fn blocking(&self) -> Vec<(&Fault, bool)> {
-        let blocks = |problem: &&Problem| BLOCKING.contains(&problem.weight);
-        self.iter().filter(blocks).map(|problem| (&problem.fault, problem.weight == Weight::MissingReference)).collect()
+    /// The problems that keep something from being rendered.
+    pub fn blocking(&self) -> impl Iterator<Item = &Problem> {
+        self.iter().filter(|problem| BLOCKING.contains(&problem.severity))
     }
 
-    /// Whether some of those may have been left out.
+    /// Whether some blocking problems may have been left out.
     pub fn are_cut_short(&self) -> bool {
-        BLOCKING.iter().any(|weight| self.counts.get(*weight as usize) == Some(&MAX_PROBLEMS))
+        BLOCKING.iter().any(|severity| self.counts.get(*severity as usize) == Some(&MAX_PROBLEMS))
     }
 
     pub fn depend_on_strictness(&self) -> bool {
-        self.iter().any(|problem| {
-            matches!(problem.weight, Weight::UnknownCapability | Weight::MissingReference | Weight::UndefinedKind)
-        })
+        use Severity::{MissingReference, UndefinedKind, UnknownCapability};
+        self.iter().any(|problem| matches!(problem.severity, UnknownCapability | MissingReference | UndefinedKind))
     }
 
-    /// The first one, other than a warning, that `earlier` does not have. Messages are not compared,
+    /// The first problem, other than a warning, that `earlier` does not have. Messages are not compared,
     /// because their hints change with what is installed.
-    pub(super) fn first_beyond(self, earlier: &Problems) -> Option<Fault> {
-        let identity = |problem: &Problem| (problem.weight, problem.fault.reason, problem.fault.field.clone());
+    pub(super) fn first_beyond(&self, earlier: &Problems) -> Option<Diagnostic> {
+        fn identity(problem: &Problem) -> (Severity, Reason, &FieldPath) {
+            (problem.severity, problem.diagnostic.reason, problem.diagnostic.field())
+        }
         let known: HashSet<_> = earlier.iter().map(identity).collect();
-        let is_new = |problem: &Problem| problem.weight != Weight::Warning && !known.contains(&identity(problem));
-        self.found.into_iter().find(is_new).map(|problem| problem.fault)
+        let is_new = |problem: &&Problem| problem.severity != Severity::Warning && !known.contains(&identity(problem));
+        self.iter().find(is_new).map(|problem| problem.diagnostic.clone())
     }
 
-    pub fn settle(self, strictness: Strictness, faults: &mut Faults) {
-        for Problem { weight, fault } in self.found {
-            match (weight, strictness) {
-                (Weight::Undeclared, _) => faults.undeclared(fault.field, fault.message),
-                (Weight::Fault, _) | (Weight::UnknownCapability, Strictness::Usual | Strictness::Strict) => {
-                    faults.push(fault);
+    /// Adds each problem to `faults` as what it counts as in a namespace of this strictness.
+    pub fn into_faults(self, strictness: Strictness, faults: &mut Faults) {
+        for Problem { severity, diagnostic } in self.found {
+            let refuses = match severity {
+                Severity::Undeclared => {
+                    faults.push_undeclared(diagnostic);
+                    continue;
                 }
-                (Weight::MissingReference | Weight::UndefinedKind, Strictness::Strict) => faults.push(fault),
-                (Weight::Warning | Weight::UnknownCapability | Weight::MissingReference | Weight::UndefinedKind, _) => {
-                    faults.warn(fault.field, fault.message);
-                }
+                Severity::Fault => true,
+                Severity::UnknownCapability => strictness != Strictness::Lenient,
+                Severity::MissingReference | Severity::UndefinedKind => strictness == Strictness::Strict,
+                Severity::Warning => false,
+            };
+            if refuses {
+                faults.push(diagnostic);
+            } else {
+                faults.push_warning(diagnostic);
             }
         }
+    }
+
+    /// The same as [`Problems::into_faults`].
+    pub fn settle(self, strictness: Strictness, faults: &mut Faults) {
+        self.into_faults(strictness, faults);
     }
 }

@@ -1,11 +1,10 @@
 //! The mark `oam.dev/retention`, by which users say whether objects outlive their application.
 
-use machinery::field::quote;
+use machinery::field::{FieldPath, Place, quote};
 use machinery::metadata;
 use serde_json::Value;
 
 use super::Resolver;
-use super::problems::Place;
 
 const MARK: &str = "oam.dev/retention";
 const MARKED_FIELDS: [&str; 2] = ["labels", "annotations"];
@@ -35,7 +34,7 @@ impl Resolver<'_> {
             let given = metadata::get(object, field).and_then(|marks| marks.get(MARK));
             if let Some(unknown) = given.filter(|value| *value != "keep" && *value != "delete") {
                 let message = format_args!("{} is neither keep nor delete, and counts as keep", quote(unknown));
-                self.problems.warn(&place.at(format_args!("metadata.{field}[{MARK}]")), message);
+                self.problems.warn(&place.at(FieldPath::from("metadata").field(field).key(MARK)), message);
             }
         }
     }

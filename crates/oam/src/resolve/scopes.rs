@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use machinery::budget::Exhausted;
-use machinery::field::{Node, shorten};
+use machinery::field::{Node, Place, Reason, shorten};
 use machinery::json::items;
 use machinery::metadata;
 use serde_json::Value;
@@ -12,7 +12,7 @@ use super::application::{Membership, Scope};
 use super::capability::{Role, Type};
 use super::implemented::BuiltInScope;
 use super::library::{CONFIGURATION, HEALTH_SCOPE};
-use super::problems::{FORBIDDEN, NOT_FOUND, Place, Problems, Weight};
+use super::problems::{Problems, Severity};
 use super::values::Sources;
 use super::{MAX_HINT_NAMES, Resolver, mentions};
 use crate::{GROUP, V1ALPHA2, check};
@@ -57,7 +57,7 @@ impl Resolver<'_> {
                 let message = format_args!(
                     "no scope {name:?} exists in this namespace, nor a configuration of that name that creates one{hint}"
                 );
-                self.problems.add(Weight::MissingReference, NOT_FOUND, &place, message);
+                self.problems.add(Severity::MissingReference, Reason::NotFound, &place, message);
                 continue;
             };
             for scope in scopes {
@@ -160,7 +160,7 @@ impl Resolver<'_> {
             let hint =
                 self.hint(name, |resolver| resolver.library.names(HEALTH_SCOPE, resolver.namespace, MAX_HINT_NAMES));
             let message = format_args!("no {HEALTH_SCOPE} {:?} exists in this namespace{hint}", shorten(name));
-            self.problems.add(Weight::MissingReference, NOT_FOUND, place, message);
+            self.problems.add(Severity::MissingReference, Reason::NotFound, place, message);
         }
         Ok(())
     }
@@ -182,7 +182,7 @@ impl Resolver<'_> {
                 shorten(&other.name),
                 scope.target.name()
             );
-            self.problems.fault(FORBIDDEN, place, message);
+            self.problems.fault(Reason::Forbidden, place, message);
         }
         joined.push(scope);
         Ok(())

@@ -3,13 +3,12 @@
 use std::rc::Rc;
 
 use machinery::budget::Exhausted;
-use machinery::field::{Node, quote};
-use machinery::json_schema::Step;
+use machinery::field::{Node, Place, Reason, Step, Within, quote};
 use serde_json::Value;
 
 use super::Resolver;
 use super::assembly::{Assembly, field};
-use super::problems::{FORBIDDEN, INVALID, Place};
+use super::container::Container;
 use crate::field_path;
 
 #[derive(Clone)]
@@ -48,29 +47,34 @@ impl Resolver<'_> {
         &mut self,
         object: &mut Assembly,
         mut slots: Vec<Slot<'_>>,
-        context: &str,
+        container: Container<'_>,
     ) -> Result<(), Exhausted> {
         // A list grows only at its end, in whatever order its entries were declared.
         slots.sort_by(|a, b| a.at.cmp(&b.at));
+        let context = || Within::from(container).phrase;
         for Slot { at, place, quoted, filling } in slots {
             if at.starts_with(&[field("apiVersion")]) || at.starts_with(&[field("kind")]) {
-                let message = format_args!("{quoted} cannot be set {context}: it decides which definition applies");
-                self.problems.fault(FORBIDDEN, &place, message);
+                let message = format_args!("{quoted} cannot be set {}: it decides which definition applies", context());
+                self.problems.fault(Reason::Forbidden, &place, message);
                 continue;
             }
             let outcome = match filling {
                 Filling::Now(value, origin) => {
                     self.charge_for_tracing(object, 1)?;
-                    object.set(at, self.copy(value)?, &origin, context)
+                    object.set(at, self.copy(value)?, &origin, container)
                 }
                 Filling::Perhaps if object.holds(&at) => {
                     object.supply(at);
                     Ok(())
                 }
-                Filling::Perhaps | Filling::Later => object.reserve(at, &place, context),
+                Filling::Perhaps | Filling::Later => object.reserve(at, &place, container),
             };
             if let Err(why) = outcome {
-                self.problems.fault(INVALID, &place, format_args!("{quoted} cannot be set {context}: {why}"));
+                self.problems.fault(
+                    Reason::Invalid,
+                    &place,
+                    format_args!("{quoted} cannot be set {}: {why}", context()),
+                );
             }
         }
         Ok(())
@@ -81,7 +85,7 @@ impl Resolver<'_> {
         &mut self,
         object: &mut Assembly,
         owner: Node<'_>,
-        context: &str,
+        container: Container<'_>,
     ) -> Result<(), Exhausted> {
         let mut slots = Vec::new();
         for input in owner.field("dataInputs").items() {
@@ -90,7 +94,7 @@ impl Resolver<'_> {
                 self.steps(edit.field("toFieldPath"))?.into_iter().for_each(|at| object.supply(at));
             }
         }
-        self.fill(object, slots, context)
+        self.fill(object, slots, container)
     }
 
     fn steps(&mut self, path: Node<'_>) -> Result<Option<Vec<Step>>, Exhausted> {

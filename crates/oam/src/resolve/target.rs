@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use machinery::field::{Node, shorten};
+use machinery::field::{Node, Place, Reason, shorten};
 use machinery::kinds::{Kinds, ServedKind, Unavailable};
 use machinery::metadata;
 use serde_json::Value;
 
 use super::Resolver;
 use super::capability::{Capability, Declaration, Role, Type, split_resource, stem};
-use super::problems::{NOT_FOUND, Place, Weight};
+use super::problems::Severity;
 use crate::check;
 
 #[derive(Clone, Debug)]
@@ -165,7 +165,7 @@ impl Resolver<'_> {
         let Some(capability) = self.definition_named(role, name) else {
             let hint = self.hint(name, |resolver| resolver.installed(role, |each| Some(each.name.clone())));
             let message = format_args!("no {role} {:?} is installed{hint}", shorten(name));
-            self.problems.add(Weight::UnknownCapability, NOT_FOUND, place, message);
+            self.problems.add(Severity::UnknownCapability, Reason::NotFound, place, message);
             return None;
         };
         Some(self.target_of_capability(capability))
@@ -199,7 +199,7 @@ impl Resolver<'_> {
             let spell = |each: &Capability| each.type_name.as_ref().map(Type::to_string);
             let hint = self.hint(&wanted.to_string(), |resolver| resolver.installed(role, spell));
             let message = format_args!("no {role} {text:?} is installed{hint}");
-            self.problems.add(Weight::UnknownCapability, NOT_FOUND, place, message);
+            self.problems.add(Severity::UnknownCapability, Reason::NotFound, place, message);
             return None;
         }
         Some(target)
@@ -227,7 +227,7 @@ impl Resolver<'_> {
             .or_else(|| self.definition_of_resource(&target))
             .or_else(|| self.definition_of_type(role, &wanted));
         if target.capability.is_none() {
-            let weight = if role == Role::Scope { Weight::UnknownCapability } else { Weight::UndefinedKind };
+            let severity = if role == Role::Scope { Severity::UnknownCapability } else { Severity::UndefinedKind };
             let guess = format!("{}s.{}", kind.to_ascii_lowercase(), wanted.group);
             let hint = match target.stem().and_then(|stem| {
                 self.definition_like(role, &stem, |other| matches!(other.declaration, Declaration::Template(_)))
@@ -237,7 +237,7 @@ impl Resolver<'_> {
             };
             let definition = role.newer_kind();
             let message = format_args!("no {definition} offers the kind {kind} of {api_version}{hint}");
-            self.problems.add(weight, NOT_FOUND, &place.at("kind"), message);
+            self.problems.add(severity, Reason::NotFound, &place.at("kind"), message);
         }
         Some(target)
     }

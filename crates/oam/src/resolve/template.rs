@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use aws_lc_rs::digest::{SHA256, digest};
 use cue::Gap;
 use machinery::budget::Exhausted;
+use machinery::field::FieldPath;
 use machinery::json_schema::JsonSchema;
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
@@ -84,8 +85,9 @@ impl Template {
         Some(Template { source, fingerprint: OnceLock::new(), pinned: OnceLock::new() })
     }
 
-    pub fn field(&self) -> String {
-        format!("spec{}", self.source.as_ref().map_or("/schematic", |(at, _)| at).replace('/', "."))
+    pub fn field(&self) -> FieldPath {
+        let pointer = self.source.as_ref().map_or("/schematic", |(at, _)| at);
+        pointer.split('/').skip(1).fold(FieldPath::from("spec"), FieldPath::field)
     }
 
     pub fn text(&self) -> &str {

@@ -1,7 +1,7 @@
 //! An instance's traits: their properties, the workloads that they apply to, and their conflicts.
 
 use machinery::budget::Exhausted;
-use machinery::field::{Node, shorten};
+use machinery::field::{Node, Place, Reason, shorten};
 use machinery::selector::LabelSelector;
 use serde_json::Value;
 
@@ -9,12 +9,11 @@ use super::Resolver;
 use super::application::Trait;
 use super::assembly::Assembly;
 use super::capability::Role;
-use super::problems::{FORBIDDEN, Place};
+use super::container::Container;
 use super::target::Target;
 use super::values::Sources;
 use crate::check;
 
-const IN_TRAIT: &str = "in the trait";
 const MAX_LISTED_RULES: usize = 8;
 /// What matching one rule against one workload or trait costs, beside reading the rule.
 const RULE_STEPS: u64 = 16;
@@ -50,7 +49,7 @@ impl Resolver<'_> {
         let name = written.field("name");
         let target = self.target_named(Role::Trait, name.as_str().unwrap_or_default(), &Place::of(name.path));
         let mut object = self.properties(written, sources)?.into_spec();
-        self.reserve_inputs(&mut object, entry, IN_TRAIT)?;
+        self.reserve_inputs(&mut object, entry, Container::Trait)?;
         let Some(target) = target else { return Ok(None) };
         let (_, properties) = object.take_spec();
         let content = self.check_properties(properties, &target)?;
@@ -63,7 +62,7 @@ impl Resolver<'_> {
         let target = self.target_of_kind(Role::Trait, written, &place);
         let mut object = Assembly::new(Value::Null, place);
         object.value = self.expand(written, sources.variables, &mut Vec::new(), &mut object)?;
-        self.reserve_inputs(&mut object, entry, IN_TRAIT)?;
+        self.reserve_inputs(&mut object, entry, Container::Trait)?;
         let Some(target) = target else { return Ok(None) };
         let content = self.check_embedded(object, &target, false)?;
         Ok(Some((target, content)))
@@ -90,7 +89,7 @@ impl Resolver<'_> {
         let message = format_args!(
             "trait {name:?} does not apply to the workload type {workload:?}; it applies to {listed}{more}"
         );
-        self.problems.fault(FORBIDDEN, place, message);
+        self.problems.fault(Reason::Forbidden, place, message);
         Ok(())
     }
 
@@ -110,7 +109,7 @@ impl Resolver<'_> {
                         "trait {later:?} cannot be on the same component as {earlier:?}: {objector:?} conflicts with {:?}",
                         shorten(rule)
                     );
-                    self.problems.fault(FORBIDDEN, place, message);
+                    self.problems.fault(Reason::Forbidden, place, message);
                     return Ok(());
                 }
             }

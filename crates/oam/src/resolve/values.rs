@@ -1,13 +1,12 @@
 //! Named values as a configuration gives them, in each dialect.
 
 use machinery::budget::Exhausted;
-use machinery::field::{Node, shorten};
+use machinery::field::{Node, Place, Reason, shorten};
 use machinery::metadata::set_field;
 use serde_json::{Map, Value};
 
 use super::Resolver;
 use super::assembly::{Assembly, field};
-use super::problems::{NOT_FOUND, Place};
 use super::variables::Variables;
 
 /// What a value may be taken from.
@@ -76,6 +75,6 @@ impl Resolver<'_> {
         let known = parameters.known.keys().map(String::as_str).chain(variables.keys().copied());
         let hint = self.hint(name, |_| known.map(str::to_owned).collect());
         let message = format_args!("no parameter or variable {:?} has a value{hint}", shorten(name));
-        self.problems.fault(NOT_FOUND, &Place::of(source.path), message);
+        self.problems.fault(Reason::NotFound, &Place::of(source.path), message);
     }
 }

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use machinery::budget::Exhausted;
-use machinery::field::{Node, quote, shorten};
-use machinery::json_schema::Step;
+use machinery::field::{Node, Place, Reason, Step, quote, shorten};
 use serde_json::Value;
 
 use super::assembly::{Assembly, field};
-use super::problems::{INVALID, NOT_FOUND, Place};
+use super::container::Container;
 use super::{BYTES_PER_STEP, Resolver};
 
 const OPENING: &str = "[fromVariable(";
@@ -65,7 +64,7 @@ impl Resolver<'_> {
         for variable in list.items().filter(|variable| holds_reference(variable.field("value").value)) {
             let place = Place::of(variable.field("value").path);
             self.problems.fault(
-                INVALID,
+                Reason::Invalid,
                 &place,
                 "a variable cannot take its value from another; write the value itself",
             );
@@ -107,7 +106,7 @@ impl Resolver<'_> {
         }
     }
 
-    /// For keeping it twice: as it is, and as text.
+    /// A path is kept twice: as a position in the assembly, and in the place where its value was written.
     fn charge_for_path(&mut self, at: &[Step]) -> Result<(), Exhausted> {
         let bytes = at.iter().map(|step| size_of::<Step>() + if let Step::Field(name) = step { name.len() } else { 0 });
         self.budget.spend((2 * bytes.sum::<usize>() / BYTES_PER_STEP) as u64)
@@ -125,12 +124,12 @@ impl Resolver<'_> {
         match reference {
             Text::Variable(name) => {
                 if let Some(value) = variables.get(name) {
-                    assembly.trace(at.to_vec(), place.within(format_args!("from variable {:?}", shorten(name))), None);
+                    assembly.trace(at.to_vec(), place.within(Container::Variable(name)), None);
                     return self.copy(value);
                 }
                 let hint = self.hint(name, |_| variables.keys().map(|name| (*name).to_owned()).collect());
                 let message = format_args!("no variable {:?} is in spec.variables{hint}", shorten(name));
-                self.problems.fault(NOT_FOUND, &place, message);
+                self.problems.fault(Reason::NotFound, &place, message);
             }
             Text::NearMiss(name) => {
                 // Without quotes, YAML reads the brackets as a list.
@@ -138,11 +137,11 @@ impl Resolver<'_> {
                 let advice = if is_list { ", in quotes" } else { "" };
                 let meant = format!("{OPENING}{})]", shorten(name));
                 let message = format_args!("{given} does not refer to a variable; did you mean {meant:?}{advice}?");
-                self.problems.fault(INVALID, &place, message);
+                self.problems.fault(Reason::Invalid, &place, message);
             }
             Text::Partial | Text::Literal => {
                 let message = format_args!("{given} is not expanded: {OPENING}NAME)] must be the whole value");
-                self.problems.fault(INVALID, &place, message);
+                self.problems.fault(Reason::Invalid, &place, message);
             }
         }
         assembly.disregard(at.to_vec());

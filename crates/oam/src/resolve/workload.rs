@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use machinery::budget::Exhausted;
-use machinery::field::{Node, quote};
+use machinery::field::{Node, Place, Reason, quote};
 use machinery::json::kind_of;
 use machinery::metadata::set_field;
 use serde_json::{Map, Value};
@@ -12,15 +12,13 @@ use super::Resolver;
 use super::application::Workload;
 use super::assembly::{Assembly, field};
 use super::capability::{Declaration, Role};
+use super::container::Container;
 use super::library::SCHEMATIC;
-use super::problems::{Place, REQUIRED};
 use super::slots::Filling;
 use super::target::Target;
 use super::values::Parameters;
 use crate::check;
 use crate::v1alpha1::component_schematic;
-
-const IN_WORKLOAD: &str = "in the workload";
 
 /// One use of a component.
 #[derive(Clone, Copy)]
@@ -67,7 +65,7 @@ impl Resolver<'_> {
         }
         self.set_parameters(&mut object, spec.field("parameters"), place, used)?;
         if let Some(used) = used {
-            self.reserve_inputs(&mut object, used.instance, IN_WORKLOAD)?;
+            self.reserve_inputs(&mut object, used.instance, Container::Workload)?;
         }
         let Some(target) = target else { return Ok(None) };
         Ok(Some(Workload { content: self.check_embedded(object, &target, is_short_form)?, target }))
@@ -112,7 +110,7 @@ impl Resolver<'_> {
             if let Some((used, source)) = used.zip(source.as_str()).filter(|_| is_demanded) {
                 let message =
                     format_args!("the setting {} requires a value for the parameter {source:?}", quote(&name.into()));
-                self.problems.fault(REQUIRED, &used.given.place_of(&[]), message);
+                self.problems.fault(Reason::Required, &used.given.place_of(&[]), message);
                 settings.supply(vec![field(name)]);
             }
         }
@@ -138,8 +136,7 @@ impl Resolver<'_> {
             };
             self.charge_for_tracing(used.given, 1)?;
             let given = used.given.value.get(source).map_or(Vec::new(), |_| vec![field(source)]);
-            let context = format_args!("as the setting {}, from the parameter {source:?}", quote(&name.into()));
-            let place = used.given.place_of(&given).within(context);
+            let place = used.given.place_of(&given).within(Container::Setting { name, parameter: source });
             let borrowed = used.parameters.known.get(source);
             if borrowed.is_some() || literal.is_null() {
                 settings.trace(vec![field(name)], place, None);
@@ -174,6 +171,6 @@ impl Resolver<'_> {
             };
             self.add_slots(&mut slots, parameter.field("fieldPaths"), place, &filling)?;
         }
-        self.fill(object, slots, IN_WORKLOAD)
+        self.fill(object, slots, Container::Workload)
     }
 }

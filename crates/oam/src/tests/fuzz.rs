@@ -2,8 +2,8 @@
 
 use fuzz::{Fuzzer, assert_brief};
 use machinery::budget::Budget;
-use machinery::field::{Faults, Node};
-use machinery::json_schema::{Flaw, Step};
+use machinery::field::{Faults, Node, Step};
+use machinery::json_schema::Flaw;
 use serde_json::{Value, json};
 
 use crate::amount::Notation;

@@ -81,7 +81,9 @@ fn with(mut resource: Resource, version: Version) -> Resource {
 fn warn_of(validate: fn(Node<'_>, &mut Faults), object: Node<'_>, faults: &mut Faults) {
     let mut found = Faults::default();
     validate(object, &mut found);
-    found.into_vec().into_iter().for_each(|fault| faults.warn(fault.field, fault.message));
+    for fault in found.into_vec() {
+        faults.push_warning(fault);
+    }
 }
 
 /// True also where a value of the wrong type is in the way, which the schema reports.

@@ -7,6 +7,7 @@ pub mod inherited;
 pub mod records;
 pub mod versioning;
 
+use machinery::field::FieldPath;
 use serde_json::Value;
 
 /// The annotation `key` of an object, unless it is empty.
@@ -14,6 +15,6 @@ pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     machinery::metadata::get(object, "annotations")?.get(key)?.as_str().filter(|text| !text.is_empty())
 }
 
-fn annotation_path(key: &str) -> String {
-    format!("metadata.annotations[{key}]")
+fn annotation_path(key: &str) -> FieldPath {
+    FieldPath::from("metadata.annotations").key(key)
 }

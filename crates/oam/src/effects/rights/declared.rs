@@ -4,17 +4,16 @@ use std::collections::BTreeSet;
 
 use machinery::budget::{Budget, Exhausted};
 use machinery::decode::Extent;
-use machinery::field::{Node, Path};
+use machinery::field::{FieldPath, Node, Path, Place, Step};
 use machinery::json::items;
 use machinery::json::kind_of;
-use machinery::json_schema::Step;
 use serde_json::{Map, Value, json};
 
 use super::pod_fields::{self, Asset};
-use super::{Access, Accesses, Name, Origin};
+use super::{Access, Accesses, Name};
 use crate::effects::text;
 use crate::field_path;
-use crate::resolve::{Capability, Declaration, SCHEMATIC};
+use crate::resolve::{Capability, Container, Declaration, SCHEMATIC};
 use crate::v1alpha1::{component_schematic, parameter};
 
 const SPEC: Path<'static> = Path::Field(&Path::Root, "spec");
@@ -136,14 +135,14 @@ pub fn of_component(component: &Value, budget: &mut Budget) -> Result<Accesses, 
     };
     let mut accesses = Accesses::new();
     for naming in found {
-        let field = match naming.path.strip_prefix("spec.") {
-            Some(setting) if is_schematic => format!("spec.workloadSettings.{setting}"),
-            _ => format!("spec.workload.{}", naming.path),
+        let field = match naming.path.strip_prefix("spec") {
+            Some(setting) if is_schematic => FieldPath::from("spec.workloadSettings").join(setting),
+            _ => FieldPath::from("spec.workload").join(naming.path.clone()),
         };
-        accesses.entry(naming.access(ANY_INSTANCE)).or_insert(Origin::at(field));
+        accesses.entry(naming.access(ANY_INSTANCE)).or_insert(Place::of(field));
     }
     for naming in in_containers(component, budget)? {
-        accesses.entry(naming.access(ANY_INSTANCE)).or_insert(Origin::at(naming.path));
+        accesses.entry(naming.access(ANY_INSTANCE)).or_insert(Place::of(naming.path));
     }
     Ok(accesses)
 }
@@ -158,14 +157,12 @@ pub fn of_definition(definition: &Capability, budget: &mut Budget) -> Result<Acc
         for (name, property) in schema.value().get("properties").and_then(Value::as_object).into_iter().flatten() {
             let default = property.get("default").unwrap_or(&Value::Null);
             for naming in pod_fields::find(Node { value: default, path: SPEC.field(name) }, budget)? {
-                let within = format!("in the default of {}", naming.path);
-                let origin = Origin { within: Some(within), ..Origin::at("spec".to_owned()) };
+                let origin = Place::of("spec").within(Container::Default(&naming.path));
                 accesses.entry(naming.access(ANY_INSTANCE)).or_insert(origin);
             }
         }
     }
-    accesses
-        .extend(by_reference_path(definition).map(|access| (access, Origin::at("spec.workloadRefPath".to_owned()))));
+    accesses.extend(by_reference_path(definition).map(|access| (access, Place::of("spec.workloadRefPath"))));
     Ok(accesses)
 }
 

@@ -1,6 +1,7 @@
 //! What the write of a component, a revision or a definition shows by itself, before any configuration is resolved.
 
 use machinery::budget::{Budget, Exhausted};
+use machinery::field::FieldPath;
 use machinery::json::items;
 use machinery::json::kind_of;
 use machinery::kinds::Kinds;
@@ -82,7 +83,9 @@ impl Dependency {
             return Ok(revision);
         }
         for origin in revision.accesses.values_mut() {
-            origin.field = origin.field.replacen("spec", "spec.content", 1);
+            if let Some(in_spec) = origin.field.strip_prefix("spec") {
+                origin.field = FieldPath::from("spec.content").join(in_spec);
+            }
         }
         let component = library.get(kind_of(&held), metadata::text(new, "namespace"), pinned_component(new));
         for earlier in component.into_iter().chain(old.cloned().map(history::component_in)) {

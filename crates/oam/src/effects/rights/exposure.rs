@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use machinery::budget::{Budget, Exhausted};
-use machinery::field::Node;
+use machinery::field::{FieldPath, Node, Place};
 use machinery::json::items;
 use machinery::json::kind_of;
 use machinery::kinds::Kinds;
@@ -14,10 +14,10 @@ use machinery::metadata::{self, set_field};
 use serde_json::{Value, json};
 
 use super::pod_fields::{self, Naming};
-use super::{Access, Origin, declared, run_time};
+use super::{Access, declared, run_time};
 use crate::effects::{Change, component_named, text};
 use crate::render::names;
-use crate::resolve::{self, Declaration, Instance, Library, ResolvedConfiguration, SCHEMATIC, Target};
+use crate::resolve::{self, Container, Declaration, Instance, Library, ResolvedConfiguration, SCHEMATIC, Target};
 use crate::{check, configuration};
 
 /// The name of a trait that takes any properties, which stands in for those that are not installed.
@@ -44,7 +44,7 @@ pub fn matching<'a>(exposure: &'a Exposure, key: &'a Key) -> impl Iterator<Item 
 }
 
 pub struct Exposed {
-    pub origin: Origin,
+    pub origin: Place,
     /// Whether the configuration supplies the name. Otherwise the component has it by itself.
     pub is_configured: bool,
     /// Whether it rests on a guess at a pinned revision or a trait that does not exist yet.
@@ -124,7 +124,7 @@ fn of_application(
         homes.push(home_of(instance, configuration, library, budget)?);
     }
     let mut exposure = Exposure::new();
-    let mut add = |index: usize, access: Access, origin: Origin, is_configured: bool| {
+    let mut add = |index: usize, access: Access, origin: Place, is_configured: bool| {
         let Some((instance, home)) = application.instances.get(index).zip(homes.get(index)) else { return };
         let key = Key { component: instance.component_name.clone(), access, home: home.clone() };
         let exposed = Exposed { origin, is_configured, is_guess: false };
@@ -132,6 +132,7 @@ fn of_application(
     };
     let instances = items(configuration, "/spec/components").iter().zip(&application.instances);
     for (index, (written, instance)) in instances.enumerate() {
+        let entry = Place::of(FieldPath::from("spec.components").index(index));
         let found = in_workload(instance, budget)?;
         if let Some(component) = instance.component.as_deref().filter(|_| !found.is_empty()) {
             let own = declared::of_component(component, budget)?;
@@ -143,27 +144,20 @@ fn of_application(
                 let access = naming.access(&default_name);
                 let is_configured = !own.contains_key(&naming.access(declared::ANY_INSTANCE));
                 let field = match position {
-                    Some(position) => format!("parameterValues[{position}]"),
-                    None if is_configured && written.get("parameterValues").is_some() => "parameterValues".to_owned(),
-                    None => component_field.to_owned(),
+                    Some(position) => FieldPath::from("parameterValues").index(*position),
+                    None if is_configured && written.get("parameterValues").is_some() => "parameterValues".into(),
+                    None => component_field.into(),
                 };
-                let within = Some(format!("in the workload at {}", naming.path));
-                add(
-                    index,
-                    access,
-                    Origin { field: format!("spec.components[{index}].{field}"), within },
-                    is_configured,
-                );
+                add(index, access, entry.at(field).within(Container::Workload).at(naming.path), is_configured);
             }
         }
         if has_all_traits(written, instance) {
             for (position, attached) in instance.traits.iter().enumerate() {
                 for naming in in_trait(attached, budget)? {
                     budget.spend(position as u64)?;
-                    let field = format!("spec.components[{index}].traits[{position}]");
-                    let within = Some(format!("in the trait at {}", naming.path));
                     let access = naming.access(&trait_object_name(written, instance, position));
-                    add(index, access, Origin { field, within }, true);
+                    let place = entry.at(FieldPath::from("traits").index(position));
+                    add(index, access, place.within(Container::Trait).at(naming.path), true);
                 }
             }
         }

@@ -13,6 +13,7 @@ mod run_time;
 use std::collections::{BTreeMap, BTreeSet};
 
 use machinery::budget::{Budget, Exhausted};
+use machinery::field::Place;
 use machinery::json::items;
 use machinery::kinds::Kinds;
 use machinery::metadata;
@@ -47,21 +48,22 @@ impl Access {
     }
 }
 
-/// Where something is named.
+/// Where something is named, with the text that a refusal gives for that.
 #[derive(Clone, Debug)]
 pub struct Origin {
+    pub place: Place,
     pub field: String,
-    /// The place inside what that field stands for, as a phrase such as `in the workload at spec.volumes[0]`.
+    /// The position inside what that field stands for, as a phrase such as `in the workload at spec.volumes[0]`.
     pub within: Option<String>,
 }
 
-impl Origin {
-    fn at(field: String) -> Self {
-        Origin { field, within: None }
+impl From<Place> for Origin {
+    fn from(place: Place) -> Self {
+        Origin { field: place.field.to_string(), within: place.describe_within(), place }
     }
 }
 
-type Accesses = BTreeMap<Access, Origin>;
+type Accesses = BTreeMap<Access, Place>;
 
 /// An access that the writer must have the right to give.
 #[derive(Debug)]
@@ -163,8 +165,14 @@ pub fn of_dependency(
 }
 
 impl Need {
-    fn in_subject(access: Access, namespace: &str, origin: Origin) -> Self {
-        Need { access, namespace: namespace.to_owned(), origin, configuration: None, configured_by: None }
+    fn in_subject(access: Access, namespace: &str, origin: Place) -> Self {
+        Need {
+            access,
+            namespace: namespace.to_owned(),
+            origin: origin.into(),
+            configuration: None,
+            configured_by: None,
+        }
     }
 
     fn in_user(access: Access, user: &Value, exposed: Exposed) -> Self {

@@ -5,8 +5,8 @@
 
 use machinery::budget::{Budget, Exhausted};
 use machinery::decode::stored_json;
-use machinery::field::{Node, Path};
-use machinery::json_schema::{JsonSchema, Step};
+use machinery::field::{FieldPath, Node, Path, Step};
+use machinery::json_schema::JsonSchema;
 use serde_json::Value;
 
 use super::Access;
@@ -83,7 +83,7 @@ const DEFAULT_ACCOUNT: &str = "default";
 pub struct Naming {
     pub asset: Asset,
     pub name: String,
-    pub path: String,
+    pub path: FieldPath,
     /// The `metadata.name` of the object that has the field, if it has one.
     object_name: Option<String>,
 }
@@ -131,8 +131,8 @@ fn visit(node: Node<'_>, found: &mut Vec<Naming>, budget: &mut Budget) -> Result
     }
     if let Some(&(_, asset)) = named {
         if asset != Asset::ServiceAccount || text != DEFAULT_ACCOUNT {
-            let path = node.path.to_string();
-            budget.spend((path.len() + text.len()) as u64)?;
+            let path = FieldPath::from(node.path);
+            budget.spend((path.footprint() + text.len()) as u64)?;
             found.push(Naming { asset, name: text.to_owned(), path, object_name: None });
         }
         return Ok(());

@@ -7,14 +7,14 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use machinery::budget::{Budget, Exhausted};
+use machinery::field::{FieldPath, Place, Step};
 use machinery::json::items;
-use machinery::json_schema::Step;
 use machinery::kinds::{Kinds, ServedKind};
 use serde_json::{Value, json};
 
 use super::declared::{self, Slot};
 use super::pod_fields::{self, Asset};
-use super::{Access, Name, Origin};
+use super::{Access, Name};
 use crate::effects::text;
 use crate::field_path;
 use crate::render::names;
@@ -28,7 +28,8 @@ struct Feed<'a> {
     asset: Asset,
     /// The entry of `dataInputs`, or the entry of a list of values that has `from`.
     entry: &'a Value,
-    field: String,
+    /// The path starts at the instance.
+    field: FieldPath,
 }
 
 /// The workload or trait that receives a value.
@@ -100,7 +101,7 @@ pub fn accesses(
     application: &ResolvedConfiguration,
     kinds: &dyn Kinds,
     budget: &mut Budget,
-) -> Result<Vec<(usize, Access, Origin)>, Exhausted> {
+) -> Result<Vec<(usize, Access, Place)>, Exhausted> {
     let mut found = Vec::new();
     if !has_inputs(configuration) {
         return Ok(found);
@@ -109,7 +110,8 @@ pub fn accesses(
     for (index, (written, instance)) in sources.written.iter().zip(sources.resolved).enumerate() {
         for feed in feeds(written, instance, kinds, budget)? {
             let access = Access { asset: feed.asset, name: Name::AtRunTime(sources.digest(feed.entry, budget)?) };
-            found.push((index, access, Origin::at(format!("spec.components[{index}].{}", feed.field))));
+            let field = FieldPath::from("spec.components").index(index).join(feed.field);
+            found.push((index, access, Place::of(field)));
         }
     }
     Ok(found)
@@ -125,7 +127,7 @@ fn feeds<'a>(
         return Ok(Vec::new());
     }
     let workload = Receiver::of_workload(instance, kinds);
-    let mut feeds = data_inputs(written, "", &workload, budget)?;
+    let mut feeds = data_inputs(written, &FieldPath::ROOT, &workload, budget)?;
     let of_workload = instance.component.as_deref().map(declared::slots).unwrap_or_default();
     let mut slots: Vec<(Slot<'_>, &Receiver)> = of_workload.into_iter().map(|slot| (slot, &workload)).collect();
 
@@ -137,14 +139,14 @@ fn feeds<'a>(
         false => written_traits.iter().map(|_| Receiver::default()).collect(),
     };
     for (position, (attached, receiver)) in written_traits.iter().zip(&receivers).enumerate() {
-        let prefix = format!("traits[{position}].");
+        let prefix = FieldPath::from("traits").index(position);
         feeds.extend(data_inputs(attached, &prefix, receiver, budget)?);
         for property in VALUE_LISTS.into_iter().flat_map(|list| items(attached, list)) {
             let path = declared::in_spec(text(property, "name").unwrap_or_default());
             if property.get("from").is_some()
                 && let Some(asset) = receiver.nameable_at(&path, budget)?
             {
-                feeds.push(Feed { asset, entry: property, field: format!("{prefix}trait") });
+                feeds.push(Feed { asset, entry: property, field: prefix.clone().field("trait") });
             }
             slots.extend(text(property, "fromParam").map(|parameter| (Slot { parameter, path }, receiver)));
         }
@@ -156,7 +158,7 @@ fn feeds<'a>(
         for (slot, receiver) in slots.iter().filter(|(slot, _)| Some(slot.parameter) == text(entry, "name")) {
             assets.extend(receiver.nameable_at(&slot.path, budget)?);
         }
-        let field = format!("parameterValues[{position}].from");
+        let field = FieldPath::from("parameterValues").index(position).field("from");
         feeds.extend(assets.into_iter().map(|asset| Feed { asset, entry, field: field.clone() }));
     }
     Ok(feeds)
@@ -164,7 +166,7 @@ fn feeds<'a>(
 
 fn data_inputs<'a>(
     part: &'a Value,
-    prefix: &str,
+    prefix: &FieldPath,
     receiver: &Receiver,
     budget: &mut Budget,
 ) -> Result<Vec<Feed<'a>>, Exhausted> {
@@ -173,7 +175,7 @@ fn data_inputs<'a>(
         for (index, path) in items(entry, "/toFieldPaths").iter().enumerate() {
             let Some(path) = path.as_str().and_then(|path| field_path::parse(path).ok()) else { continue };
             if let Some(asset) = receiver.nameable_at(&path, budget)? {
-                let field = format!("{prefix}dataInputs[{position}].toFieldPaths[{index}]");
+                let field = prefix.clone().field("dataInputs").index(position).field("toFieldPaths").index(index);
                 feeds.push(Feed { asset, entry, field });
             }
         }

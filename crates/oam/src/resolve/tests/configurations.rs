@@ -407,3 +407,23 @@ fn copied_paths_and_loops_over_them_are_paid_for() {
     let values = json!([{"name": "p", "from": {"component": "b", "fieldPath": "a"}}, {"name": "q", "value": 1}]);
     assert!(is_refused(&library, json!({"components": [{"name": "wide", "parameterValues": values}]})));
 }
+
+#[test]
+fn a_fault_inside_a_workload_reaches_the_status_with_its_inner_path() {
+    let library = library(
+        "{kind: v1alpha2.Component, name: scaled, spec: {parameters: [{name: count, fieldPaths: [spec.replicas]}],
+          workload: {apiVersion: apps/v1, kind: Deployment, spec: {containers: []}}}}",
+    );
+    let spec = "components: [{componentName: scaled, parameterValues: [{name: count, value: many}]}]";
+    let mut faults = machinery::field::Faults::default();
+    review(&subject("v1alpha2.ApplicationConfiguration", spec), None, &library, &kinds())
+        .into_faults(Strictness::Usual, &mut faults);
+    let causes: Vec<_> = faults.into_vec().into_iter().map(machinery::status::StatusCause::from).collect();
+    let expected = json!([{
+        "reason": "FieldValueTypeInvalid",
+        "field": "spec.components[0].parameterValues[0].value",
+        "message": "in the workload at spec.replicas: must be an integer, not the string \"many\"",
+        "within": [{"in": "workload", "path": ["spec", "replicas"]}],
+    }]);
+    assert_eq!(json!(causes), expected);
+}

@@ -248,7 +248,10 @@ fn an_immutable_parameter_keeps_the_value_that_it_has() {
     let library = library(PLATFORM);
     let refused = |old: &Value, new: &Value| -> Vec<String> {
         let problems = review(new, Some(old), &library, &kinds());
-        problems.iter().map(|problem| problem.fault.field.replace("spec.components[0].properties.", "")).collect()
+        problems
+            .iter()
+            .map(|problem| problem.diagnostic.field_text().replace("spec.components[0].properties.", ""))
+            .collect()
     };
     let set = with("zone: a, disk: {class: b, size: 1}");
     assert_eq!(refused(&with(""), &set), [""; 0]);

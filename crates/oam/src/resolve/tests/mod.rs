@@ -11,7 +11,6 @@ use machinery::json_schema::JsonSchema;
 use machinery::kinds::{KnownKinds, ServedKind};
 use serde_json::json;
 
-use super::problems::Weight;
 use super::*;
 use crate::built_in;
 use crate::tests::{write, yaml};
@@ -68,14 +67,14 @@ pub fn subject(kind: &str, spec: &str) -> Value {
 }
 
 fn lines(problems: &Problems) -> Vec<String> {
-    let mark = |weight| match weight {
-        Weight::Fault => "",
-        Weight::UnknownCapability => "capability ",
-        Weight::MissingReference | Weight::UndefinedKind => "reference ",
-        Weight::Undeclared => "undeclared ",
-        Weight::Warning => "warning ",
+    let mark = |severity| match severity {
+        Severity::Fault => "",
+        Severity::UnknownCapability => "capability ",
+        Severity::MissingReference | Severity::UndefinedKind => "reference ",
+        Severity::Undeclared => "undeclared ",
+        Severity::Warning => "warning ",
     };
-    problems.iter().map(|problem| format!("{}{}", mark(problem.weight), problem.fault)).collect()
+    problems.iter().map(|problem| format!("{}{}", mark(problem.severity), problem.diagnostic)).collect()
 }
 
 /// Puts each case in place of the `@` in `template`. Its problems, without `prefix` in their paths,

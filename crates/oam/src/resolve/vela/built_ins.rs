@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use machinery::budget::Exhausted;
-use machinery::field::shorten;
+use machinery::field::{FieldPath, Reason, shorten};
 use machinery::json::items;
 use machinery::metadata::set_field;
 use serde_json::Value;
@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::entries::{Entry, listed};
 use super::lookup::Lookups;
 use super::{APPLY_COMPONENT, POLICY};
-use crate::resolve::problems::{FORBIDDEN, NOT_FOUND, Weight};
+use crate::resolve::problems::Severity;
 use crate::resolve::{ENTRY_STEPS, Resolver, Role};
 
 pub const OVERRIDE: &str = "override";
@@ -81,8 +81,8 @@ impl Resolver<'_> {
                                 "neither this application nor its namespace has a policy {:?}",
                                 shorten(name)
                             );
-                            let place = place.at(format_args!("policies[{index}]"));
-                            self.problems.add(Weight::MissingReference, NOT_FOUND, &place, why);
+                            let place = place.at(FieldPath::from("policies").index(index));
+                            self.problems.add(Severity::MissingReference, Reason::NotFound, &place, why);
                         }
                     }
                 }
@@ -93,7 +93,7 @@ impl Resolver<'_> {
                         && selector.written.get("labelSelector").is_some_and(Value::is_object)
                     {
                         let why = "Forbidden: may not be set together with name";
-                        self.problems.fault(FORBIDDEN, &selector.place.at("labelSelector"), why);
+                        self.problems.fault(Reason::Forbidden, &selector.place.at("labelSelector"), why);
                     }
                 }
             }

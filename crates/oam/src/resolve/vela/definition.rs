@@ -1,7 +1,7 @@
 //! What KubeVela demands of a definition beyond its own fields.
 
 use machinery::budget::Exhausted;
-use machinery::field::shorten;
+use machinery::field::{Place, Reason, shorten};
 use machinery::json_schema::{Flaw, JsonSchema};
 use serde_json::{Value, json};
 
@@ -9,7 +9,8 @@ use super::entries::text;
 use super::lookup::definition_in;
 use super::{REVISION, have_the_same_spec};
 use crate::resolve::capability::COMPONENT_DEFINITION;
-use crate::resolve::problems::{FORBIDDEN, INVALID, NOT_FOUND, Place, Weight};
+use crate::resolve::container::Container;
+use crate::resolve::problems::Severity;
 use crate::resolve::template::{TRANSLATION_STEPS, Template, Translated};
 use crate::resolve::{Capability, Declaration, Resolver, Role};
 use crate::v1beta1::annotation;
@@ -34,7 +35,7 @@ impl Resolver<'_> {
             if own.role == Role::Policy && cue::has_other_than_boolean(template.text(), "enabled") {
                 let why =
                     "enabled must be written as true, false or bool; one that is computed belongs in config.enabled";
-                self.problems.fault(INVALID, &Place::of(template.field()), why);
+                self.problems.fault(Reason::Invalid, &Place::of(template.field()), why);
             }
             if object.pointer("/spec/global") == Some(&Value::Bool(true))
                 && let Some(schema) = translated.as_ref().and_then(|translated| translated.schema())
@@ -56,7 +57,7 @@ impl Resolver<'_> {
         let gaps = match &translated.parameter {
             Ok(parameter) => &parameter.gaps,
             Err(error) if is_guarded && error.is_certain() => {
-                return self.problems.fault(INVALID, &place, format_args!("is not valid CUE: {error}"));
+                return self.problems.fault(Reason::Invalid, &place, format_args!("is not valid CUE: {error}"));
             }
             Err(error) => return self.problems.warn(&place, format_args!("parameter is not checked: {error}")),
         };
@@ -71,8 +72,12 @@ impl Resolver<'_> {
     fn check_needs_nothing(&mut self, template: &Template, schema: &JsonSchema) -> Result<(), Exhausted> {
         let findings = self.evaluate(schema, &json!({}), &[])?.unwrap_or_default();
         for missing in findings.iter().filter(|finding| finding.flaw == Flaw::Missing) {
-            let place = Place::of(template.field()).within("in parameter").down(&missing.at);
-            self.problems.fault(FORBIDDEN, &place, "needs a default, since nobody gives properties to a global policy");
+            let place = Place::of(template.field()).within(Container::TemplateParameter).at(missing.at.as_slice());
+            self.problems.fault(
+                Reason::Forbidden,
+                &place,
+                "needs a default, since nobody gives properties to a global policy",
+            );
         }
         Ok(())
     }
@@ -92,7 +97,7 @@ impl Resolver<'_> {
                     "no WorkloadDefinition {:?} is installed; install it, or give spec.workload.definition",
                     shorten(resource)
                 );
-                self.problems.add(Weight::UnknownCapability, NOT_FOUND, &place, message);
+                self.problems.add(Severity::UnknownCapability, Reason::NotFound, &place, message);
             }
             return;
         };
@@ -110,7 +115,7 @@ impl Resolver<'_> {
             // The default is made without the cluster, and misses an irregular plural.
             match workload.get("definition").and_then(conventional_type).is_some_and(|default| default == given) {
                 true => self.problems.warn(&place, message),
-                false => self.problems.fault(INVALID, &place, message),
+                false => self.problems.fault(Reason::Invalid, &place, message),
             }
         }
     }
@@ -126,7 +131,7 @@ impl Resolver<'_> {
             let message = format_args!(
                 "Forbidden: it differs from the DefinitionRevision {name:?}, which cannot change; name a new one in the annotation {REVISION_NAME}"
             );
-            self.problems.fault(FORBIDDEN, &Place::of("spec"), message);
+            self.problems.fault(Reason::Forbidden, &Place::of("spec"), message);
         }
     }
 }

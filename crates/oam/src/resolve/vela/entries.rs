@@ -1,11 +1,11 @@
 //! The places in KubeVela's objects that name a definition.
 
+use machinery::field::{FieldPath, Place};
 use machinery::json::kind_of;
 use serde_json::Value;
 
 use super::{APPLICATION, POLICY, WORKFLOW, WORKFLOW_RUN};
 use crate::resolve::Role;
-use crate::resolve::problems::Place;
 
 /// A component, a trait, a policy or a step.
 pub struct Entry<'a> {
@@ -72,8 +72,12 @@ pub fn entries(object: &Value) -> Vec<Entry<'_>> {
 
 pub fn listed<'a>(role: Role, holder: &'a Value, list: &str, place: &Place) -> Vec<Entry<'a>> {
     let items = holder.get(list).and_then(Value::as_array).into_iter().flatten().enumerate();
-    let entry =
-        |(index, written)| Entry { role, written, place: place.at(format_args!("{list}[{index}]")), host: None };
+    let entry = |(index, written)| Entry {
+        role,
+        written,
+        place: place.at(FieldPath::ROOT.field(list).index(index)),
+        host: None,
+    };
     items.map(entry).collect()
 }
 

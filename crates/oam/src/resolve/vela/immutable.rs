@@ -4,14 +4,12 @@ use std::collections::HashMap;
 
 use cue::IMMUTABLE;
 use machinery::budget::Exhausted;
-use machinery::field::quote;
+use machinery::field::{FieldPath, Place, Reason, quote};
 use machinery::json::items;
 use machinery::json_schema::JsonSchema;
 use serde_json::Value;
 
 use super::{Entry, Usage, entries};
-use crate::resolve::assembly::field;
-use crate::resolve::problems::{FORBIDDEN, Place};
 use crate::resolve::{Declaration, Resolver, Role};
 use crate::v1beta1::annotation;
 
@@ -73,14 +71,14 @@ impl Resolver<'_> {
                 "Forbidden: it is immutable, and was {}; the annotation {FORCE}: \"true\" lets it change",
                 quote(before)
             );
-            self.problems.fault(FORBIDDEN, place, message);
+            self.problems.fault(Reason::Forbidden, place, message);
             return Ok(());
         }
         for (name, before) in before.as_object().into_iter().flatten() {
             self.budget.spend(schemas.len() as u64)?;
             let declared = schemas.iter().filter_map(|schema| schema.get("properties")?.get(name)).collect();
             let after = after.and_then(|after| after.get(name));
-            self.compare(document, declared, (before, after), &place.down(&[field(name)]))?;
+            self.compare(document, declared, (before, after), &place.at(FieldPath::ROOT.field(name)))?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use machinery::budget::Exhausted;
-use machinery::field::shorten;
+use machinery::field::{Reason, shorten};
 use machinery::json::kind_of;
 use machinery::metadata::{self, set_field};
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ use super::entries::text;
 use super::{APPLICATION, Entry, REVISION, VELA_NAMESPACE, built_ins};
 use crate::built_in;
 use crate::resolve::capability::COMPONENT_DEFINITION;
-use crate::resolve::problems::{NOT_FOUND, Weight};
+use crate::resolve::problems::Severity;
 use crate::resolve::{Capability, Resolver, Role, Target};
 use crate::v1beta1::annotation;
 use crate::v1beta1::application::AUTO_UPDATE;
@@ -27,13 +27,14 @@ pub struct Lookups<'a> {
     /// Whether `worker@v1` also stands for `worker@v1.4.0`.
     follows_versions: bool,
     /// Nothing says yet which application a Policy or a Workflow is for, so KubeVela stores any.
-    unknown: Weight,
+    unknown: Severity,
 }
 
 impl Lookups<'_> {
     pub fn of(object: &Value) -> Self {
         let follows_versions = annotation(object, AUTO_UPDATE) == Some("true");
-        let unknown = if kind_of(object) == APPLICATION { Weight::UnknownCapability } else { Weight::MissingReference };
+        let unknown =
+            if kind_of(object) == APPLICATION { Severity::UnknownCapability } else { Severity::MissingReference };
         Lookups { found: HashMap::new(), follows_versions, unknown }
     }
 }
@@ -70,7 +71,7 @@ impl Resolver<'_> {
         }
         if entry.written.get("type").is_some_and(Value::is_string) && !built_ins::names(role).contains(&written) {
             let message = self.why_unknown(entry);
-            self.problems.add(lookups.unknown, NOT_FOUND, &entry.place.at("type"), message);
+            self.problems.add(lookups.unknown, Reason::NotFound, &entry.place.at("type"), message);
         }
         Ok(None)
     }

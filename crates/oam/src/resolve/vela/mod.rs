@@ -11,7 +11,7 @@ mod supplies;
 use std::collections::BTreeMap;
 
 use machinery::budget::Exhausted;
-use machinery::field::type_name;
+use machinery::field::{FieldPath, Reason, type_name};
 use machinery::json::items;
 use machinery::json::kind_of;
 use serde_json::{Map, Value};
@@ -22,7 +22,6 @@ use self::lookup::Lookups;
 pub use self::respelling::have_the_same_spec;
 use super::assembly::Assembly;
 use super::order::Part;
-use super::problems::{REQUIRED, WRONG_TYPE};
 use super::{ENTRY_STEPS, MAX_HINT_NAMES, Resolver, Role, Target};
 
 pub const APPLICATION: &str = "Application";
@@ -85,7 +84,11 @@ impl Resolver<'_> {
             Value::Null => Some(Assembly::new(Map::new().into(), place)),
             given @ Value::Object(_) => Some(Assembly::new(self.copy(given)?, place)),
             other => {
-                self.problems.fault(WRONG_TYPE, &place, format_args!("must be an object, not {}", type_name(other)));
+                self.problems.fault(
+                    Reason::TypeInvalid,
+                    &place,
+                    format_args!("must be an object, not {}", type_name(other)),
+                );
                 None
             }
         })
@@ -96,7 +99,7 @@ impl Resolver<'_> {
         let is_lacking = policy.properties().is_null() && !has_scope && !["", "debug"].contains(&policy.type_name());
         if is_lacking {
             let why = "Required value: KubeVela runs no such policy without properties; {} will do if it needs none";
-            self.problems.fault(REQUIRED, &policy.place.at("properties"), why);
+            self.problems.fault(Reason::Required, &policy.place.at("properties"), why);
         }
         is_lacking
     }
@@ -121,7 +124,7 @@ impl Resolver<'_> {
                 let mut part = Part::named(entry.name());
                 for (index, awaited) in items(entry.written, "/dependsOn").iter().enumerate() {
                     self.budget.spend(ENTRY_STEPS)?;
-                    let place = entry.place.at(format_args!("dependsOn[{index}]"));
+                    let place = entry.place.at(FieldPath::from("dependsOn").index(index));
                     part.waits.extend(self.one_of(awaited.as_str().unwrap_or_default(), place, &names, [owner, what]));
                 }
                 if is_application

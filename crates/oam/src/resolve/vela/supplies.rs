@@ -3,10 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use machinery::budget::Exhausted;
-use machinery::field::shorten;
+use machinery::field::{FieldPath, Place, Reason, Step, shorten};
 use machinery::json::items;
 use machinery::json::kind_of;
-use machinery::json_schema::Step;
 use serde_json::Value;
 
 use super::built_ins::OVERRIDE;
@@ -14,7 +13,8 @@ use super::entries::text;
 use super::{APPLICATION, APPLY_COMPONENT, Entry, POLICY, WORKFLOW, entries};
 use crate::field_path;
 use crate::resolve::assembly::{Assembly, field};
-use crate::resolve::problems::{NOT_FOUND, Place, Weight};
+use crate::resolve::container::Container;
+use crate::resolve::problems::Severity;
 use crate::resolve::{ENTRY_STEPS, Resolver, Role};
 
 #[derive(Default)]
@@ -38,7 +38,7 @@ struct Input {
 fn inputs_of<'a>(entry: &'a Entry<'_>, is_own: bool) -> impl Iterator<Item = Input> + 'a {
     items(entry.written, "/inputs").iter().enumerate().filter_map(move |(index, input)| {
         let key = Some(text(input, "parameterKey").trim()).filter(|key| !key.is_empty())?;
-        let place = is_own.then(|| entry.place.at(format_args!("inputs[{index}].parameterKey")));
+        let place = is_own.then(|| entry.place.at(FieldPath::from("inputs").index(index).field("parameterKey")));
         // A key that only CUE can read may supply anything.
         let anything = Input { at: Vec::new(), place: None };
         Some(field_path::parse(&with_brackets(key)).map_or(anything, |at| Input { at, place }))
@@ -105,7 +105,7 @@ impl Resolver<'_> {
             let hint =
                 self.near(name, |resolver| resolver.library.names(WORKFLOW, resolver.namespace, super::MAX_HINT_NAMES));
             let message = format_args!("this namespace has no Workflow {:?}{hint}", shorten(name));
-            self.problems.add(Weight::MissingReference, NOT_FOUND, &Place::of(field), message);
+            self.problems.add(Severity::MissingReference, Reason::NotFound, &Place::of(field), message);
             supplies.is_unknown = true;
         }
         workflow.iter().try_for_each(|workflow| self.charge_for(workflow))?;
@@ -160,7 +160,7 @@ impl Resolver<'_> {
     fn make_room(&mut self, given: &mut Assembly, Input { at, place }: &Input) -> Result<(), Exhausted> {
         self.budget.spend(ENTRY_STEPS + 16 * at.len() as u64)?;
         // KubeVela fills in lists past their end, so a path that does not fit yet is no mistake.
-        if place.as_ref().is_none_or(|place| given.reserve(at.clone(), place, "in the properties").is_err()) {
+        if place.as_ref().is_none_or(|place| given.reserve(at.clone(), place, Container::Properties).is_err()) {
             given.supply(at.clone());
         }
         Ok(())
