@@ -13,7 +13,7 @@ use super::Snapshot;
 use super::checks::{Checks, QUICK_BUDGET, USUAL_KINDS_AGE};
 use super::readers::Readers;
 
-/// Of the configurations that are named, these come with their fault. Warnings have 4 KiB in all.
+/// This many of the configurations that are named come with their fault. Warnings have 4 KiB in all.
 const MAX_EXPLAINED: usize = 5;
 const MAX_NAMED: usize = 20;
 /// A warning must not hold up a delete for long.

@@ -21,7 +21,7 @@ pub struct Review {
 }
 
 impl Review {
-    /// `None` if `steps` are too few.
+    /// Returns `None` if `steps` are too few.
     pub fn quick(change: Change<'_>, snapshot: &Snapshot, kinds: &dyn Kinds, steps: u64) -> Option<Self> {
         let resolved = resolve_subject(change, snapshot, kinds, &mut Budget::new(steps)).ok()?;
         let review = Review::complete(change, resolved, snapshot, kinds, steps);
@@ -40,13 +40,13 @@ impl Review {
 
     fn complete(
         change: Change<'_>,
-        (application, problems): (Option<ResolvedConfiguration>, Problems),
+        (resolved, problems): (Option<ResolvedConfiguration>, Problems),
         snapshot: &Snapshot,
         kinds: &dyn Kinds,
         steps: u64,
     ) -> Self {
         let budget = &mut Budget::new(steps);
-        let Some((new, application)) = change.new.zip(application) else {
+        let Some((new, resolved)) = change.new.zip(resolved) else {
             return Review {
                 problems,
                 needs: rights::of_dependency(change, snapshot, kinds, budget),
@@ -55,13 +55,13 @@ impl Review {
         };
         Review {
             problems,
-            needs: rights::of_configuration((change.old, new), &application, snapshot, kinds, budget),
-            rivals: name_conflicts::rivals(new, &application, snapshot, snapshot),
+            needs: rights::of_configuration((change.old, new), &resolved, snapshot, kinds, budget),
+            rivals: name_conflicts::rivals(new, &resolved, snapshot, snapshot),
         }
     }
 }
 
-/// The problems of what is written. A configuration also gives its application, so that it is resolved only once.
+/// The problems of what is written. A configuration also gives what it resolves to, so that it is resolved only once.
 fn resolve_subject(
     change: Change<'_>,
     snapshot: &Snapshot,
@@ -72,6 +72,6 @@ fn resolve_subject(
     if change.kind() != CONFIGURATION {
         return Ok((None, resolve::try_review(new, change.old, snapshot, kinds, budget)?));
     }
-    let (application, problems) = resolve::resolve(new, snapshot, kinds, budget)?;
-    Ok((Some(application), problems))
+    let (resolved, problems) = resolve::resolve(new, snapshot, kinds, budget)?;
+    Ok((Some(resolved), problems))
 }

@@ -10,7 +10,7 @@ use super::origin::LatestOutline;
 use super::{Entry, Error, Location, Manifest, Origin, Sink, Unreadable};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
-/// In one section. Finding each may read all the rest of it.
+/// One section may have this many broken objects. Finding each may read all the rest of the section.
 const MAX_BROKEN_OBJECTS: usize = 100;
 /// Far more than one object may have, since a JSON document may be a List of thousands.
 const MAX_JSON_FOOTPRINT: usize = 192 << 20;
@@ -54,7 +54,8 @@ fn has_marker(line: &str, marker: &str) -> bool {
 
 /// Up to the next `---`, or past the next `...`. YAML allows neither at the start of a line inside a value.
 fn section_length(text: &str) -> usize {
-    let (mut length, mut has_begun) = (0, false);
+    let mut length = 0;
+    let mut has_begun = false;
     for line in text.split_inclusive('\n') {
         if has_begun && has_marker(line, "---") {
             break;

@@ -16,9 +16,9 @@ pub use self::origin::{Location, Origin};
 pub use self::sources::{Source, sources};
 
 const MAX_FILE_BYTES: usize = 64 << 20;
-/// Objects and unreadable documents, in all files together.
+/// All files together may have this many objects and unreadable documents.
 const MAX_ENTRIES: usize = 200_000;
-/// Their text and their [`Extent`], which counts what aliases expand to.
+/// All files together may have this much text and [`Extent`], which counts what aliases expand to.
 const MAX_TOTAL_BYTES: usize = 512 << 20;
 
 /// A document or an item of a List. It is not null, but need not be an object.

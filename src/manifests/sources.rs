@@ -15,7 +15,7 @@ const MAX_VISITED: usize = 1_000_000;
 #[derive(Debug)]
 pub struct Source {
     path: PathBuf,
-    /// The same for all the paths of one file.
+    /// The identity is the same for all the paths of one file.
     pub identity: PathBuf,
     /// How far below the path on the command line it was found. 0 if that names it.
     pub depth: usize,
@@ -37,7 +37,8 @@ impl Source {
     }
 
     pub(super) fn bytes(&self) -> Result<Vec<u8>, Error> {
-        let (mut bytes, limit) = (Vec::new(), MAX_FILE_BYTES as u64 + 1);
+        let mut bytes = Vec::new();
+        let limit = MAX_FILE_BYTES as u64 + 1;
         let read = match self.is_standard_input() {
             true => io::stdin().take(limit).read_to_end(&mut bytes),
             false => File::open(&self.path).and_then(|file| file.take(limit).read_to_end(&mut bytes)),
@@ -57,7 +58,9 @@ impl Source {
 /// any depth, outside hidden folders, and `-` for standard input.
 pub fn sources(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
     let mut level: Vec<Source> = paths.iter().map(|path| Source::new(path.clone(), 0)).collect();
-    let (mut files, mut seen, mut visited) = (Vec::new(), HashSet::new(), 0);
+    let mut files = Vec::new();
+    let mut seen = HashSet::new();
+    let mut visited = 0;
     // Level by level, so that a file keeps the shortest way to it, and a link back to a folder ends there.
     while !level.is_empty() {
         level.sort_by(|a, b| a.path.cmp(&b.path));

@@ -57,7 +57,7 @@ fn edit_distance(given_letters: &str, name: &str) -> usize {
 
 /// How often each letter occurs in a name. It rules out most names at a small part of the cost of an edit distance.
 struct LetterCounts {
-    /// By the letter's code, modulo the length of this.
+    /// How often each letter occurs, by its code modulo the length of this array.
     counts: [u8; 128],
     total: usize,
 }

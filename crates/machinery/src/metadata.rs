@@ -16,7 +16,7 @@ pub fn get<'a>(object: &'a Value, field: &str) -> Option<&'a Value> {
     object.get("metadata")?.get(field)
 }
 
-/// Empty if the field is missing or not a string.
+/// A field of the metadata as text, which is empty if the field is missing or not a string.
 pub fn text<'a>(object: &'a Value, field: &str) -> &'a str {
     get(object, field).and_then(Value::as_str).unwrap_or_default()
 }
@@ -100,7 +100,8 @@ pub enum Stage {
 /// Removes repeated owner references, and returns the warning to give if there were any.
 pub fn dedupe_owners(object: &mut Value, stage: Stage) -> Option<String> {
     let owners = object.get_mut("metadata")?.get_mut("ownerReferences")?.as_array_mut()?;
-    let (mut seen, mut repeated) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut repeated = Vec::new();
     owners.retain(|owner| {
         let is_new = seen.insert(owner.to_string());
         if !is_new {
@@ -143,7 +144,8 @@ fn check(path: Path<'_>, text: &str, rule: NameRule, faults: &mut Faults) {
 
 /// Checks a new object's name. An existing one's cannot change, and stays usable under any rule.
 pub fn validate_name(metadata: Node<'_>, rule: NameRule, faults: &mut Faults) {
-    let (name, prefix) = (metadata.field("name"), metadata.field("generateName"));
+    let name = metadata.field("name");
+    let prefix = metadata.field("generateName");
     if let Some(text) = prefix.as_str() {
         let completed = text.strip_suffix('-').map_or_else(|| text.to_owned(), |stem| format!("{stem}a"));
         if let Some(why) = rule(&completed) {
@@ -237,7 +239,8 @@ mod tests {
 
     fn faulty_fields(metadata: Value) -> Vec<String> {
         let object = json!({"metadata": metadata});
-        let (root, mut faults) = (Node::root(&object), Faults::default());
+        let root = Node::root(&object);
+        let mut faults = Faults::default();
         validate_name(root.field("metadata"), names::dns_subdomain, &mut faults);
         validate(root.field("metadata"), Some("free"), &mut faults);
         faults.into_vec().into_iter().map(|fault| fault.field_text()).collect()

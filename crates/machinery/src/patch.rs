@@ -163,7 +163,9 @@ impl Work {
 
 fn apply_operation(object: &mut Value, operation: &Value, work: &mut Work) -> Result<(), Reason> {
     let text = |name: &'static str| operation.get(name).and_then(Value::as_str).ok_or(Reason::MissingField(name));
-    let (action, path, given) = (text("op")?, text("path")?, operation.get("value").unwrap_or(&Value::Null));
+    let action = text("op")?;
+    let path = text("path")?;
+    let given = operation.get("value").unwrap_or(&Value::Null);
     let depth = |pointer: &str| pointer.matches('/').count();
     let (value, may_deepen) = match action {
         "test" => {
@@ -179,7 +181,8 @@ fn apply_operation(object: &mut Value, operation: &Value, work: &mut Work) -> Re
         }
         "move" => {
             let from = text("from")?;
-            let (value, is_deeper) = (Slot::find(object, from)?.take(work)?, depth(path) > depth(from));
+            let value = Slot::find(object, from)?.take(work)?;
+            let is_deeper = depth(path) > depth(from);
             // Measuring costs as much as copying, so it draws on the same budget.
             if is_deeper {
                 work.copy(&value)?;

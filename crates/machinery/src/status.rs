@@ -63,13 +63,13 @@ pub struct Details {
     pub uid: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<StatusCause>,
-    /// Also sent as `Retry-After`, which makes client-go resend even a POST.
+    /// The delay is also sent as `Retry-After`, which makes client-go resend even a POST.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_after_seconds: Option<u32>,
     /// Lets a list whose snapshot has expired go on from a newer one.
     #[serde(skip)]
     pub continue_token: Option<String>,
-    /// Sent in place of the fields above. An admission webhook may give details of any shape.
+    /// This value is sent in place of the fields above. An admission webhook may give details of any shape.
     #[serde(skip)]
     pub verbatim: Option<Value>,
 }
@@ -203,7 +203,7 @@ impl ApiError {
         self
     }
 
-    /// Never for a write that may have been stored.
+    /// Asks the client to send the request again. Never use this for a write that may have been stored.
     pub fn retry_after(mut self, seconds: u32) -> Self {
         self.details_mut().retry_after_seconds = Some(seconds);
         self

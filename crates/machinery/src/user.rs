@@ -26,7 +26,7 @@ impl User {
         User { name: ANONYMOUS.to_owned(), ..User::default() }.with_implied_group()
     }
 
-    /// As Kubernetes writes a UserInfo. `None` for the server itself, which has no name.
+    /// The user as Kubernetes writes a UserInfo, or `None` for the server itself, which has no name.
     pub fn record(&self) -> Option<String> {
         serde_json::to_string(self).ok().filter(|_| !self.name.is_empty())
     }

@@ -65,7 +65,7 @@ pub fn text_if_given(node: Node<'_>, rule: NameRule, faults: &mut Faults) {
 }
 
 pub fn field_path(text: &str) -> Option<&'static str> {
-    field_path::parse(text).err()
+    field_path::parse(text).err().map(field_path::SyntaxError::message)
 }
 
 /// Checks that the `key` of each entry of `list` passes `rule`, and that no two are the same.

@@ -4,23 +4,70 @@ use machinery::decode::MAX_DEPTH;
 use machinery::field::{Step, shorten, type_name};
 use serde_json::{Map, Value};
 
-/// Returns the steps of a path, or what is wrong with it.
-pub fn parse(path: &str) -> Result<Vec<Step>, &'static str> {
+/// Why a text is not a field path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", self.message())]
+pub enum SyntaxError {
+    UnclosedBracket,
+    EmptyBrackets,
+    MissingSeparator,
+    MissingName,
+}
+
+impl SyntaxError {
+    pub fn message(self) -> &'static str {
+        match self {
+            SyntaxError::UnclosedBracket => "must be a field path: a '[' is never closed",
+            SyntaxError::EmptyBrackets => "must be a field path: '[]' needs an index or a key",
+            SyntaxError::MissingSeparator => "must be a field path: expected '.' or '[' between its steps",
+            SyntaxError::MissingName => {
+                "must be a field path such as 'spec.containers[0].image': a field's name is missing"
+            }
+        }
+    }
+}
+
+/// Why the field at a path cannot be set.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SetError {
+    #[error(transparent)]
+    Syntax(#[from] SyntaxError),
+    #[error("it must lead into the object's content, such as its spec")]
+    OutsideContent,
+    #[error("it has more than {MAX_DEPTH} steps")]
+    TooDeep,
+    #[error("[{index}] is past the end of a list of length {length}")]
+    PastEnd { index: usize, length: usize },
+    #[error("{name:?} is looked for in a value of type {found}")]
+    NotAnObject { name: String, found: &'static str },
+    #[error("[{index}] is looked for in a value of type {found}")]
+    NotAList { index: usize, found: &'static str },
+    #[error("it does not fit the object")]
+    DoesNotFit,
+}
+
+impl From<SetError> for String {
+    fn from(error: SetError) -> String {
+        error.to_string()
+    }
+}
+
+pub fn parse(path: &str) -> Result<Vec<Step>, SyntaxError> {
     let mut segments = Vec::new();
     let mut rest = path;
     loop {
         if let Some(bracketed) = rest.strip_prefix('[') {
-            let (key, after) = bracketed.split_once(']').ok_or("must be a field path: a '[' is never closed")?;
+            let (key, after) = bracketed.split_once(']').ok_or(SyntaxError::UnclosedBracket)?;
             segments.push(bracketed_segment(key)?);
             rest = after;
         } else {
             if !segments.is_empty() {
-                rest = rest.strip_prefix('.').ok_or("must be a field path: expected '.' or '[' between its steps")?;
+                rest = rest.strip_prefix('.').ok_or(SyntaxError::MissingSeparator)?;
             }
             let end = rest.find(['.', '[', ']']);
             let (name, after) = end.and_then(|end| rest.split_at_checked(end)).unwrap_or((rest, ""));
             if name.is_empty() {
-                return Err("must be a field path such as 'spec.containers[0].image': a field's name is missing");
+                return Err(SyntaxError::MissingName);
             }
             segments.push(Step::Field(name.to_owned()));
             rest = after;
@@ -31,23 +78,23 @@ pub fn parse(path: &str) -> Result<Vec<Step>, &'static str> {
     }
 }
 
-fn bracketed_segment(key: &str) -> Result<Step, &'static str> {
+fn bracketed_segment(key: &str) -> Result<Step, SyntaxError> {
     if let Ok(index) = key.parse::<u32>() {
         return Ok(Step::Index(index as usize));
     }
     match key.trim_matches(['\'', '"']) {
-        "" => Err("must be a field path: '[]' needs an index or a key"),
-        key if key.contains('[') => Err("must be a field path: a '[' is never closed"),
+        "" => Err(SyntaxError::EmptyBrackets),
+        key if key.contains('[') => Err(SyntaxError::UnclosedBracket),
         key => Ok(Step::Field(key.to_owned())),
     }
 }
 
-/// For a path that may lead anywhere but to what the object is, and where.
-pub fn parse_content(path: &str) -> Result<Vec<Step>, String> {
+/// Parses a path that may not lead into an object's `apiVersion`, `kind` or `metadata`.
+pub fn parse_content(path: &str) -> Result<Vec<Step>, SetError> {
     let steps = parse(path)?;
     match steps.first() {
         Some(Step::Field(name)) if !["apiVersion", "kind", "metadata"].contains(&name.as_str()) => Ok(steps),
-        _ => Err("it must lead into the object's content, such as its spec".to_owned()),
+        _ => Err(SetError::OutsideContent),
     }
 }
 
@@ -67,11 +114,12 @@ pub fn get_mut<'a>(value: &'a mut Value, path: &[Step]) -> Option<&'a mut Value>
 
 /// The value at `path`, and how many of its steps led to something that was there. The rest are
 /// made, ending in a null. A list grows only by one entry at its end.
-pub fn make<'a>(root: &'a mut Value, path: &[Step]) -> Result<(&'a mut Value, usize), String> {
+pub fn make<'a>(root: &'a mut Value, path: &[Step]) -> Result<(&'a mut Value, usize), SetError> {
     if path.len() > MAX_DEPTH {
-        return Err(format!("it has more than {MAX_DEPTH} steps"));
+        return Err(SetError::TooDeep);
     }
-    let (mut found, mut existing) = (&*root, 0);
+    let mut found = &*root;
+    let mut existing = 0;
     for step in path {
         let next = match (step, found) {
             (Step::Field(name), Value::Object(fields)) => fields.get(name),
@@ -79,13 +127,13 @@ pub fn make<'a>(root: &'a mut Value, path: &[Step]) -> Result<(&'a mut Value, us
             (Step::Index(index), Value::Array(items)) if *index <= items.len() => items.get(*index),
             (Step::Index(index), Value::Array(_) | Value::Null) => {
                 let length = found.as_array().map_or(0, Vec::len);
-                return Err(format!("[{index}] is past the end of a list of length {length}"));
+                return Err(SetError::PastEnd { index: *index, length });
             }
             (Step::Field(name), _) => {
-                return Err(format!("{:?} is looked for in a value of type {}", shorten(name), type_name(found)));
+                return Err(SetError::NotAnObject { name: shorten(name).into_owned(), found: type_name(found) });
             }
             (Step::Index(index), _) => {
-                return Err(format!("[{index}] is looked for in a value of type {}", type_name(found)));
+                return Err(SetError::NotAList { index: *index, found: type_name(found) });
             }
         };
         existing += usize::from(next.is_some());
@@ -104,7 +152,7 @@ pub fn make<'a>(root: &'a mut Value, path: &[Step]) -> Result<(&'a mut Value, us
             _ => None,
         }
     });
-    Ok((made.ok_or("it does not fit the object")?, existing))
+    Ok((made.ok_or(SetError::DoesNotFit)?, existing))
 }
 
 /// Removes a field, or the last entry of a list.

@@ -1,15 +1,16 @@
 //! The kinds of the Open Application Model: their fields, defaults, rules and conversions.
 //!
-//! The structs here are declarations: no value of them is ever made, and their doc comments are
+//! The structs of the kinds are declarations: most are never built, and their doc comments are
 //! what `kubectl explain` shows. Rules that a schema cannot state are functions over JSON beside
 //! them. Nothing here does I/O, and only [`resolve`] and [`render`] look at a second object.
-#![expect(dead_code, reason = "the declarations exist only for their schemas")]
 
 mod amount;
 pub mod built_in;
 mod check;
 pub mod columns;
+#[expect(dead_code, reason = "the declarations exist only for their schemas")]
 mod common;
+#[expect(dead_code, reason = "the declarations exist only for their schemas")]
 mod configuration;
 pub mod effects;
 pub mod field_path;
@@ -19,8 +20,11 @@ pub mod resolve;
 #[cfg(test)]
 mod tests;
 mod type_name;
+#[expect(dead_code, reason = "the declarations exist only for their schemas")]
 mod v1alpha1;
+#[expect(dead_code, reason = "the declarations exist only for their schemas")]
 mod v1alpha2;
+#[expect(dead_code, reason = "the declarations exist only for their schemas")]
 mod v1beta1;
 
 use std::sync::LazyLock;

@@ -1,4 +1,4 @@
-//! Sorting manifests into what is to be judged and what it is judged against.
+//! Sorting manifests into what is to be checked and what it is checked against.
 
 use std::sync::Arc;
 
@@ -12,11 +12,11 @@ use oam::resolve::{FixedLibrary, Strictness};
 use serde_json::Value;
 
 use super::InputFlags;
-use super::recognize::{Nature, probably_meant, recognize};
+use super::recognize::{Classification, probably_meant, recognize};
 use super::report::{Report, Severity, Subject};
 use crate::manifests::{Entry, Manifest, Origin, Unreadable};
 
-/// The memory for what is kept of all files until it is judged.
+/// The memory for what is kept of all files until it is checked.
 pub const MAX_KEPT_BYTES: usize = 320 << 20;
 /// About the memory of an [`Item`] and its origin, beside their texts.
 const ITEM_BYTES: usize = 640;
@@ -26,7 +26,7 @@ pub struct OutOfRoom;
 
 /// An input replaces its installed namesake, as applying it would.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum Provenance {
     Installed,
     Input,
 }
@@ -34,13 +34,13 @@ pub enum Standing {
 /// Something from the files that bears on a verdict.
 pub struct Item<T> {
     pub subject: Subject,
-    pub standing: Standing,
-    /// What it says, as JSON. This, and never its place in the input, settles which of two namesakes counts.
-    pub substance: Arc<str>,
+    pub provenance: Provenance,
+    /// The content, and never the position in the input, decides which of two namesakes counts.
+    pub content_json: Arc<str>,
     pub payload: T,
 }
 
-/// An object that waits to be judged. It is kept as JSON, because a decoded one takes many times the memory.
+/// An object that waits to be checked. It is kept as JSON, because a decoded one takes many times the memory.
 pub struct Body<'a> {
     rules: &'a Rules,
     json: Box<str>,
@@ -62,16 +62,16 @@ fn write_of(subject: &Subject, flags: &InputFlags) -> Write {
 pub struct Inventory<'a> {
     flags: &'a InputFlags,
     served: &'a [Rules],
-    /// Their substance is what the server would store.
+    /// The `content_json` of an object is what the server would store.
     pub objects: Vec<Item<Body<'a>>>,
     /// Objects with a slip in their kind or version, as they were probably meant. Their users are not to blame.
     pub presumed: Vec<Arc<str>>,
-    /// Their substance and payload are the label that sets their strictness.
+    /// The `content_json` and the payload of a namespace are the label that sets its strictness.
     pub namespaces: Vec<Item<Value>>,
     pub crds: Vec<Item<Vec<ServedKind>>>,
     pub openapi: Vec<Item<Vec<ServedKind>>>,
     kept_bytes: usize,
-    /// That of the latest item. The items of a List share one document.
+    /// The origin of the latest item. The items of a List share one document.
     latest_origin: Option<Origin>,
 }
 
@@ -90,7 +90,7 @@ impl<'a> Inventory<'a> {
         }
     }
 
-    pub fn add(&mut self, entry: Entry, standing: Standing, report: &mut Report) -> Result<(), OutOfRoom> {
+    pub fn add(&mut self, entry: Entry, provenance: Provenance, report: &mut Report) -> Result<(), OutOfRoom> {
         let Manifest { content, origin } = match entry {
             Ok(manifest) => manifest,
             Err(Unreadable { location, message }) => {
@@ -98,56 +98,59 @@ impl<'a> Inventory<'a> {
                 return Ok(());
             }
         };
-        let (object, counted) = (&content.value, usize::from(standing == Standing::Input));
-        let nature = recognize(object, self.served);
-        let is_namespaced = match nature {
-            Nature::Served(rules) => rules.resource.namespaced,
-            ref other => matches!(other, Nature::Misnamed(_)),
+        let object = &content.value;
+        let counted = usize::from(provenance == Provenance::Input);
+        let classification = recognize(object, self.served);
+        let is_namespaced = match classification {
+            Classification::Served(rules) => rules.resource.namespaced,
+            ref other => matches!(other, Classification::Misnamed(_)),
         };
-        let is_kubevelas = matches!(nature, Nature::Served(rules) if rules.version.name == V1BETA1);
-        let namespace = if is_namespaced { self.flags.default_namespace(standing, is_kubevelas) } else { "" };
+        let is_kubevelas = matches!(classification, Classification::Served(rules) if rules.version.name == V1BETA1);
+        let namespace = if is_namespaced { self.flags.default_namespace(provenance, is_kubevelas) } else { "" };
         let subject = Subject::new(object, namespace, origin);
-        if !matches!(nature, Nature::Served(_)) && content.duplicates.iter().any(|path| *path == "apiVersion".into()) {
+        if !matches!(classification, Classification::Served(_))
+            && content.duplicates.iter().any(|path| *path == "apiVersion".into())
+        {
             // The later object has overwritten one that may have been ours.
             let message = r#"duplicate field "apiVersion"; is a --- missing above?"#;
             report.add(Severity::Error, &subject, Diagnostic::new(Reason::Forbidden, "apiVersion", message));
         }
-        match nature {
-            Nature::Served(_) | Nature::Misnamed(_) => report.summary.objects += counted,
+        match classification {
+            Classification::Served(_) | Classification::Misnamed(_) => report.summary.objects += counted,
             _ => report.summary.skipped += counted,
         }
-        match nature {
-            Nature::Served(rules) => self.add_object(rules, content, subject, standing, report)?,
-            Nature::Misnamed(fault) => {
+        match classification {
+            Classification::Served(rules) => self.add_object(rules, content, subject, provenance, report)?,
+            Classification::Misnamed(fault) => {
                 self.presume(content.value, &subject.label.namespace)?;
                 report.add(Severity::Error, &subject, fault);
             }
-            Nature::Namespace => {
+            Classification::Namespace => {
                 let label = metadata::get(object, "labels").and_then(|labels| labels.get(Strictness::LABEL));
                 let label = label.unwrap_or(&Value::Null);
-                let substance = self.keep_decoded(label, &subject)?;
-                self.namespaces.push(Item { subject, standing, substance, payload: label.clone() });
+                let content_json = self.keep_decoded(label, &subject)?;
+                self.namespaces.push(Item { subject, provenance, content_json, payload: label.clone() });
             }
-            Nature::Crd => {
-                let substance = self.keep_decoded(object.get("spec").unwrap_or(&Value::Null), &subject)?;
+            Classification::Crd => {
+                let content_json = self.keep_decoded(object.get("spec").unwrap_or(&Value::Null), &subject)?;
                 let payload = ServedKind::all_in_crd(object);
                 let why = "a CRD needs a group, a kind, a plural and a version that is served";
-                self.crds.extend(usable(Item { subject, standing, substance, payload }, why, report));
+                self.crds.extend(usable(Item { subject, provenance, content_json, payload }, why, report));
             }
-            Nature::OpenApi => {
-                let substance = self.keep_decoded(object, &subject)?;
+            Classification::OpenApi => {
+                let content_json = self.keep_decoded(object, &subject)?;
                 let payload = match object.get("openapi") {
-                    Some(_) => ServedKind::all_in_openapi(substance.as_bytes()).unwrap_or_default(),
+                    Some(_) => ServedKind::all_in_openapi(content_json.as_bytes()).unwrap_or_default(),
                     None => Vec::new(),
                 };
                 let why = "this is not the OpenAPI v3 of a group version, as from `kubectl get --raw /openapi/v3/apis/apps/v1`";
-                self.openapi.extend(usable(Item { subject, standing, substance, payload }, why, report));
+                self.openapi.extend(usable(Item { subject, provenance, content_json, payload }, why, report));
             }
-            Nature::Headless => {
+            Classification::Headless => {
                 let message = "not checked: this has no apiVersion and kind, so kubectl would refuse it";
                 report.add(Severity::Warning, &subject, Diagnostic::warning(FieldPath::ROOT, message));
             }
-            Nature::Foreign => {}
+            Classification::Foreign => {}
         }
         Ok(())
     }
@@ -171,7 +174,7 @@ impl<'a> Inventory<'a> {
         rules: &'a Rules,
         body: Decoded,
         subject: Subject,
-        standing: Standing,
+        provenance: Provenance,
         report: &mut Report,
     ) -> Result<(), OutOfRoom> {
         let json: Box<str> = body.value.to_string().into();
@@ -191,8 +194,9 @@ impl<'a> Inventory<'a> {
         let duplicates = body.duplicates.clone();
         self.keep_item(&subject)?;
         self.keep(json.len() + duplicates.iter().map(FieldPath::footprint).sum::<usize>())?;
-        let substance = self.keep_for_library(&rules.create_offline(write_of(&subject, self.flags), body).stored())?;
-        self.objects.push(Item { subject, standing, substance, payload: Body { rules, json, duplicates } });
+        let content_json =
+            self.keep_for_library(&rules.create_offline(write_of(&subject, self.flags), body).stored())?;
+        self.objects.push(Item { subject, provenance, content_json, payload: Body { rules, json, duplicates } });
         Ok(())
     }
 
@@ -203,9 +207,9 @@ impl<'a> Inventory<'a> {
         Ok(json.into())
     }
 
-    /// Makes room for an item that holds both the JSON and a decoded copy of its substance, and gives the JSON.
-    fn keep_decoded(&mut self, substance: &Value, subject: &Subject) -> Result<Arc<str>, OutOfRoom> {
-        let json = substance.to_string();
+    /// Makes room for an item that holds both the JSON and a decoded copy of its content, and gives the JSON.
+    fn keep_decoded(&mut self, content: &Value, subject: &Subject) -> Result<Arc<str>, OutOfRoom> {
+        let json = content.to_string();
         self.keep_item(subject)?;
         self.keep(json.len() + footprint::of_json(json.as_bytes()))?;
         Ok(json.into())
@@ -227,7 +231,7 @@ impl<'a> Inventory<'a> {
 
 /// Among the inputs, a file without schemas may be a patch or another API's description, and is none of our business.
 fn usable(item: Item<Vec<ServedKind>>, why: &str, report: &mut Report) -> Option<Item<Vec<ServedKind>>> {
-    if item.payload.is_empty() && item.standing == Standing::Installed {
+    if item.payload.is_empty() && item.provenance == Provenance::Installed {
         report.add(Severity::Error, &item.subject, Diagnostic::new(Reason::Invalid, FieldPath::ROOT, why));
     }
     Some(item).filter(|item| !item.payload.is_empty())

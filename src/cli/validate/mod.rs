@@ -1,8 +1,8 @@
 //! `validate`: the server's verdict on manifests, without a cluster, and `render`, which starts from that.
 //! `docs/validate.md` is the manual.
 
+mod check;
 mod inventory;
-mod judge;
 mod printer;
 mod recognize;
 mod render;
@@ -17,15 +17,15 @@ use std::process::ExitCode;
 use apiserver::registry::{FieldValidation, Rules};
 use oam::resolve::{Strictness, VELA_NAMESPACE};
 
-use self::inventory::{Inventory, OutOfRoom, Standing};
-use self::judge::Cluster;
+use self::check::Cluster;
+use self::inventory::{Inventory, OutOfRoom, Provenance};
 pub use self::render::{RenderFlags, run as render};
 use self::report::Report;
 use super::Failure;
 use super::platform_flags::{PlatformFlags, namespace};
 use crate::manifests::{self, Reader, Source};
 
-/// As for a mistake in the flags.
+/// The exit code when there is no verdict, which is the same as for a mistake in the flags.
 const NO_VERDICT: u8 = 2;
 
 #[derive(clap::Args)]
@@ -109,8 +109,8 @@ impl InputFlags {
         }
     }
 
-    fn default_namespace(&self, standing: Standing, is_kubevelas: bool) -> &str {
-        match self.platform.first_namespace().filter(|_| standing == Standing::Installed) {
+    fn default_namespace(&self, provenance: Provenance, is_kubevelas: bool) -> &str {
+        match self.platform.first_namespace().filter(|_| provenance == Provenance::Installed) {
             Some(_) if is_kubevelas && self.platform.namespaces().iter().any(|each| each == VELA_NAMESPACE) => {
                 VELA_NAMESPACE
             }
@@ -120,12 +120,12 @@ impl InputFlags {
 
     /// A file that both lists reach belongs to the one that names it more closely, so that either may
     /// lie inside the other.
-    fn sources(&self) -> Result<Vec<(Source, Standing)>, manifests::Error> {
-        let mut chosen: HashMap<PathBuf, (Source, Standing)> = HashMap::new();
-        for (paths, standing) in [(&self.paths, Standing::Input), (&self.definitions, Standing::Installed)] {
+    fn sources(&self) -> Result<Vec<(Source, Provenance)>, manifests::Error> {
+        let mut chosen: HashMap<PathBuf, (Source, Provenance)> = HashMap::new();
+        for (paths, provenance) in [(&self.paths, Provenance::Input), (&self.definitions, Provenance::Installed)] {
             for source in manifests::sources(paths)? {
                 if chosen.get(&source.identity).is_none_or(|(rival, _)| source.depth < rival.depth) {
-                    chosen.insert(source.identity.clone(), (source, standing));
+                    chosen.insert(source.identity.clone(), (source, provenance));
                 }
             }
         }
@@ -145,7 +145,7 @@ fn no_verdict(error: Failure) -> ExitCode {
 }
 
 fn validate(flags: &ValidateFlags) -> Result<ExitCode, Failure> {
-    let (report, _) = examine(&flags.input)?;
+    let (report, _) = read_and_check(&flags.input)?;
     let is_valid = report.summary.errors == 0 && !(flags.warnings_as_errors && report.summary.warnings > 0);
     let mut out = BufWriter::new(io::stdout().lock());
     let written = match flags.output {
@@ -159,17 +159,18 @@ fn validate(flags: &ValidateFlags) -> Result<ExitCode, Failure> {
     }
 }
 
-fn examine(flags: &InputFlags) -> Result<(Report, Cluster), Failure> {
+fn read_and_check(flags: &InputFlags) -> Result<(Report, Cluster), Failure> {
     let mut served = Vec::new();
     for resource in oam::resources()? {
         served.extend(Rules::of(resource)?);
     }
-    let (mut inventory, mut reader, mut report) =
-        (Inventory::new(flags, &served), Reader::default(), Report::default());
-    for (source, standing) in flags.sources()? {
-        report.summary.files += usize::from(standing == Standing::Input);
+    let mut inventory = Inventory::new(flags, &served);
+    let mut reader = Reader::default();
+    let mut report = Report::default();
+    for (source, provenance) in flags.sources()? {
+        report.summary.files += usize::from(provenance == Provenance::Input);
         reader.read_into(&source, &mut |entry| {
-            inventory.add(entry, standing, &mut report).map_err(|OutOfRoom| {
+            inventory.add(entry, provenance, &mut report).map_err(|OutOfRoom| {
                 manifests::Error::TooMuch(source.name(), inventory::MAX_KEPT_BYTES >> 20, "MiB of memory")
             })
         })?;
@@ -177,6 +178,6 @@ fn examine(flags: &InputFlags) -> Result<(Report, Cluster), Failure> {
     if report.summary.objects + report.summary.errors == 0 {
         report.add_error(None, format!("the input holds no object of {}", oam::GROUP));
     }
-    let cluster = judge::judge(inventory, flags, &mut report)?;
+    let cluster = check::check_all(inventory, flags, &mut report)?;
     Ok((report, cluster))
 }

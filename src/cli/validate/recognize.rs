@@ -8,7 +8,7 @@ use machinery::kinds::split_api_version;
 use oam::GROUP;
 use serde_json::Value;
 
-pub enum Nature<'a> {
+pub enum Classification<'a> {
     Served(&'a Rules),
     /// Meant for us, but no server would take its `apiVersion` and `kind`.
     Misnamed(Diagnostic),
@@ -24,11 +24,12 @@ pub fn api_version_of(object: &Value) -> &str {
     object.get("apiVersion").and_then(Value::as_str).unwrap_or_default()
 }
 
-pub fn recognize<'a>(object: &Value, served: &'a [Rules]) -> Nature<'a> {
-    let (api_version, kind) = (api_version_of(object), kind_of(object));
+pub fn recognize<'a>(object: &Value, served: &'a [Rules]) -> Classification<'a> {
+    let api_version = api_version_of(object);
+    let kind = kind_of(object);
     let of_kind = || served.iter().filter(|rules| rules.resource.kind == kind);
     if let Some(rules) = of_kind().find(|rules| rules.api_version == api_version) {
-        return Nature::Served(rules);
+        return Classification::Served(rules);
     }
     let group = split_api_version(api_version).0;
     // Other projects have a Component too, but in a group of their own.
@@ -37,14 +38,14 @@ pub fn recognize<'a>(object: &Value, served: &'a [Rules]) -> Nature<'a> {
         || (of_kind().next().is_some() && resembles_ours)
         || (nearest(group, &[GROUP]).is_some() && group.contains("oam"))
     {
-        return Nature::Misnamed(misnaming(object, served));
+        return Classification::Misnamed(misnaming(object, served));
     }
     match (group, kind) {
-        ("", "Namespace") => Nature::Namespace,
-        ("apiextensions.k8s.io", "CustomResourceDefinition") => Nature::Crd,
-        ("", "") if object.get("openapi").or(object.get("swagger")).is_some() => Nature::OpenApi,
-        _ if (api_version.is_empty() || kind.is_empty()) && seems_meant_as_object(object) => Nature::Headless,
-        _ => Nature::Foreign,
+        ("", "Namespace") => Classification::Namespace,
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => Classification::Crd,
+        ("", "") if object.get("openapi").or(object.get("swagger")).is_some() => Classification::OpenApi,
+        _ if (api_version.is_empty() || kind.is_empty()) && seems_meant_as_object(object) => Classification::Headless,
+        _ => Classification::Foreign,
     }
 }
 
@@ -68,7 +69,8 @@ pub fn probably_meant<'a>(object: &Value, served: &'a [Rules]) -> Option<&'a Rul
 }
 
 fn misnaming(object: &Value, served: &[Rules]) -> Diagnostic {
-    let (api_version, kind) = (api_version_of(object), kind_of(object));
+    let api_version = api_version_of(object);
+    let kind = kind_of(object);
     let versions_where = |fits: &dyn Fn(&Rules) -> bool| {
         let mut versions: Vec<&str> =
             served.iter().filter(|rules| fits(rules)).map(|rules| &*rules.api_version).collect();

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::printer::{Output, Printer};
 use super::report::printable;
-use super::{InputFlags, examine, no_verdict};
+use super::{InputFlags, no_verdict, read_and_check};
 use crate::cli::Failure;
 
 #[derive(clap::Args)]
@@ -49,7 +49,7 @@ pub fn run(flags: &RenderFlags) -> ExitCode {
 }
 
 fn render_all(flags: &RenderFlags) -> Result<ExitCode, Failure> {
-    let (report, cluster) = examine(&flags.input)?;
+    let (report, cluster) = read_and_check(&flags.input)?;
     let mut errors = io::stderr().lock();
     if report.summary.errors > 0 {
         report.write_text(false, &mut errors)?;

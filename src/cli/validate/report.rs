@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::recognize::api_version_of;
 use crate::manifests::{Location, Origin};
 
-/// Listed of each severity, so that a flood of warnings cannot hide an error. All are counted.
+/// This many of each severity are listed, so that a flood of warnings cannot hide an error. All are counted.
 const MAX_LISTED: usize = 10_000;
 /// No valid name is longer, so none is cut short.
 const MAX_NAME_BYTES: usize = 253;

@@ -16,7 +16,8 @@ pub struct GivenKinds {
 impl GivenKinds {
     /// Of two with one name, a CRD replaces a kind from OpenAPI, and a later one an earlier.
     pub fn new(of_openapi: impl Iterator<Item = ServedKind>, of_crds: impl Iterator<Item = ServedKind>) -> Self {
-        let (mut known, mut complete) = (own_kinds(), HashSet::new());
+        let mut known = own_kinds();
+        let mut complete = HashSet::new();
         for kind in of_openapi.filter(|kind| kind.group() != GROUP) {
             complete.insert(kind.api_version.clone());
             known.add(kind);

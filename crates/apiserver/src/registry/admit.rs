@@ -14,7 +14,7 @@ use crate::admission::{Attributes, Operation, Versions};
 pub struct Subject<'a> {
     pub operation: Operation,
     pub name: &'a str,
-    /// In the request's version.
+    /// The old object is in the request's version.
     pub old: Option<&'a Value>,
 }
 

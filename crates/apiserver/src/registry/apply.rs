@@ -22,7 +22,7 @@ pub struct Apply<'a> {
 /// A stored object with its resourceVersion, in the request's version and in the storage version.
 pub struct Live {
     pub shown: Value,
-    /// `None` if the two versions are one.
+    /// The object in the storage version, or `None` if that is the request's version.
     pub converted: Option<Value>,
     /// The record of who last wrote it, which is in neither of those.
     pub writer: Option<Value>,

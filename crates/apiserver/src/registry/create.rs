@@ -92,7 +92,7 @@ impl Endpoint {
         Ok(())
     }
 
-    /// `None` if the name is taken.
+    /// Returns `None` if the name is taken.
     pub(super) async fn insert(
         &self,
         write: &Write,

@@ -45,7 +45,7 @@ impl Rules {
         Ok(resource.versions.iter().map(of_version).collect())
     }
 
-    /// `None` if this version is the storage version.
+    /// Converts an object, or returns `None` if this version is the storage version.
     pub(super) fn in_storage_version(&self, object: &Value) -> Option<Value> {
         (self.version.name != self.storage_version.name)
             .then(|| self.resource.convert(object.clone(), self.storage_version.name))

@@ -53,7 +53,7 @@ impl Endpoint {
         outcome.await.map_err(|error| self.strict_errors_first(&draft.strict_errors, Source::Body, error))
     }
 
-    /// `None` if the object has appeared meanwhile.
+    /// Returns `None` if the object has appeared meanwhile.
     pub(super) async fn create_by_apply(
         &self,
         write: &Write,

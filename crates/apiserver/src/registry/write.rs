@@ -49,7 +49,7 @@ pub struct Write {
     pub given_options: serde_json::Map<String, Value>,
 }
 
-/// For a write that turns out to need more than the right that it was authorized with.
+/// Authorizes a write that turns out to need more than the right that it was authorized with.
 #[async_trait]
 pub trait Rights: Sync {
     /// Refuses unless the user may also do this to the request's object.
@@ -60,7 +60,7 @@ pub trait Rights: Sync {
 pub type Warnings = Vec<String>;
 
 impl Write {
-    /// One that the server makes for itself.
+    /// A write that the server makes for itself.
     pub fn own() -> Self {
         Write { manager: machinery::program::NAME.to_owned(), ..Write::default() }
     }

@@ -31,7 +31,7 @@ impl Wanted {
     }
 }
 
-/// Copied only if it has an escape.
+/// The name of a field, which is copied only if it has an escape.
 #[derive(Deserialize)]
 pub struct FieldName<'a>(#[serde(borrow)] pub Cow<'a, str>);
 

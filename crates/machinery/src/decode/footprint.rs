@@ -14,7 +14,8 @@ const MOST_PER_YAML_BYTE: usize = 256;
 
 /// Punctuation counts inside strings too, since some of those are decoded in their turn.
 pub fn of_json(text: &[u8]) -> usize {
-    let (mut total, mut recent) = (text.len(), 0_u32);
+    let mut total = text.len();
+    let mut recent = 0_u32;
     for &byte in text {
         recent = recent << 8 | u32::from(byte);
         match recent.to_be_bytes() {
@@ -38,7 +39,7 @@ pub fn of(value: &Value) -> usize {
     of_json(value.to_string().as_bytes())
 }
 
-/// Without what its aliases copy.
+/// An upper bound on the footprint of a YAML text, without what its aliases copy.
 pub fn at_most_of_yaml(text: &[u8]) -> usize {
     MAX.min(text.len() * MOST_PER_YAML_BYTE)
 }

@@ -15,7 +15,9 @@ pub fn json(text: &[u8]) -> Result<Decoded, SyntaxError> {
 /// Gives up as soon as the value's [`footprint`] passes `max_footprint`.
 pub fn json_within(text: &[u8], max_footprint: usize) -> Result<Decoded, SyntaxError> {
     parse(text, MAX_DEPTH, max_footprint).map_err(|error| {
-        let (line, bytes, sentence) = (error.line().max(1), error.column(), error.to_string());
+        let line = error.line().max(1);
+        let bytes = error.column();
+        let sentence = error.to_string();
         let on_line = text.split(|byte| *byte == b'\n').nth(line - 1).unwrap_or_default();
         let column = String::from_utf8_lossy(on_line.get(..bytes).unwrap_or(on_line)).chars().count().max(1);
         let what = sentence.rsplit_once(" at line ").map_or(sentence.as_str(), |(what, _)| what).to_owned();

@@ -21,7 +21,7 @@ pub struct Outline {
 
 #[derive(Debug)]
 enum Contents {
-    /// With its spelling as a key, which an alias can make of it.
+    /// A scalar with its spelling as a key, since an alias can make it one.
     Scalar(String),
     /// A scalar that is no key and cannot become one.
     Other,
@@ -39,7 +39,7 @@ struct Entry {
 /// As much of a path as the text has.
 #[derive(Clone, Copy, Debug)]
 pub struct Found<'a> {
-    /// Empty for an item of a list, and for the whole document.
+    /// The last key that was found. It is empty for an item of a list, and for the whole document.
     pub name: &'a str,
     /// Where the key stands, or the value if it has none.
     pub name_at: Position,
@@ -103,7 +103,7 @@ struct Tracer<'a> {
 }
 
 impl<'a> Tracer<'a> {
-    /// `None` at the end of a list or a map. An error ends all of them, which leaves a partial outline.
+    /// Returns `None` at the end of a list or a map. An error ends all of them, which leaves a partial outline.
     fn next_event(&mut self) -> Option<(Event<'a>, Position)> {
         loop {
             match self.parser.next_event()?.ok()? {

@@ -153,7 +153,8 @@ impl<'a> Reader<'a> {
 
     fn mapping(&mut self, path: Path<'_>, depth: usize) -> Result<Value, SyntaxError> {
         self.check_depth(depth)?;
-        let (mut fields, mut merged) = (Map::new(), HashSet::new());
+        let mut fields = Map::new();
+        let mut merged = HashSet::new();
         loop {
             let event = self.next()?;
             if event == Event::MappingEnd {
@@ -201,7 +202,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// `None` for a number that JSON cannot hold.
+/// The value of a scalar, or `None` for a number that JSON cannot hold.
 pub(super) fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Option<Value> {
     let typed = match tag.filter(|tag| tag.is_yaml_core_schema()) {
         Some(tag) => matches!(tag.suffix(), "null" | "bool" | "int" | "float"),

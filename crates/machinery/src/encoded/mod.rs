@@ -97,7 +97,8 @@ impl Unstamped {
         }
         // Room for most objects, which saves growing to it in five steps.
         let mut json = Vec::with_capacity(4096);
-        let (mut api_version, mut metadata) = (None, None);
+        let mut api_version = None;
+        let mut metadata = None;
         for (name, field) in object.as_object().into_iter().flatten() {
             json.push(if json.is_empty() { b'{' } else { b',' });
             serde_json::to_writer(&mut json, name)?;
@@ -185,7 +186,7 @@ impl Encoded {
         &self.key
     }
 
-    /// Empty for a cluster-scoped object.
+    /// The namespace is empty for a cluster-scoped object.
     pub fn namespace(&self) -> &str {
         self.key.split_once('/').map_or("", |(namespace, _)| namespace)
     }

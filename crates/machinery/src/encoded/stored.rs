@@ -16,7 +16,7 @@ impl Encoded {
         Ok(Self::with_excerpt(key, revision, stored, Wanted::TEXT)?.0)
     }
 
-    /// Also gives the wanted fields, other than `apiVersion` and `metadata`.
+    /// Reads a stored object, and also gives the wanted fields other than `apiVersion` and `metadata`.
     pub fn with_excerpt(
         key: Key,
         revision: Revision,
@@ -70,7 +70,9 @@ impl<'de> Visitor<'de> for Reader {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Outline<'de>, A::Error> {
-        let (mut api_version, mut metadata, mut excerpt) = (None, None, Map::new());
+        let mut api_version = None;
+        let mut metadata = None;
+        let mut excerpt = Map::new();
         while let Some(name) = map.next_key::<FieldName<'_>>()? {
             match &*name.0 {
                 "apiVersion" if api_version.is_none() => api_version = Some(map.next_value()?),

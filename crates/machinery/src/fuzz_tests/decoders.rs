@@ -15,7 +15,7 @@ const JSON: &str = r#"{ } [ ] , : " \ \u0061 \ud83d \ude00 \u0000 null true 1.0 
 const YAML: &str = r#"{ } [ ] , : ? - " ' \ # | > |+9 >- &a *a &b *b <<: !!str !!int !!binary ! --- ... %YAML %TAG ~ on
     0x 0o _ .inf .nan {a: [*a,*a] \x41 \U0010FFFF"#;
 
-/// As Kubernetes compares numbers, to which `1.0` is `1`.
+/// Compares values as Kubernetes does, to which `1.0` is `1`.
 fn is_same(ours: &Value, theirs: &Value) -> bool {
     match (ours, theirs) {
         (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b)),
@@ -76,7 +76,8 @@ fn fuzz_yaml_and_outline() {
         if let Ok(as_json) = decode::json(input) {
             assert!(as_json.value == decoded.value, "it reads differently as JSON");
         }
-        let (text, path) = (str::from_utf8(input).unwrap(), last_path(&decoded.value));
+        let text = str::from_utf8(input).unwrap();
+        let path = last_path(&decoded.value);
         let outline = Outline::of(text);
         let found = outline.find(&path);
         // An outline is of one document, and the decoder skips empty ones.
@@ -160,7 +161,8 @@ fn fuzz_merge_patch() {
     let seeds = [patched_object(), json!({"a": {"b": null, "x": {"y": null}}, "list": {"z": [{"n": null}]}})];
     Fuzzer::new(seeds.map(|seed| seed.to_string()), "a b list null {} []").bytes(|input| {
         let Ok(patch) = Patch::merge(input) else { return false };
-        let (merged, given) = (patch.apply(patched_object()).unwrap().value, decode::json(input).unwrap().value);
+        let merged = patch.apply(patched_object()).unwrap().value;
+        let given = decode::json(input).unwrap().value;
         assert!(Extent::of(&merged).depth <= MAX_DEPTH);
         for (name, change) in given.as_object().unwrap() {
             assert_eq!(merged.get(name).is_none(), change.is_null());

@@ -44,7 +44,7 @@ fn fuzz_field_selectors() {
             });
             Vec::from_iter(terms).join(",")
         };
-        let Ok(spelt) = FieldSelector::parse(text).inspect_err(|why| assert_brief(why)).map(spell) else {
+        let Ok(spelt) = FieldSelector::parse(text).inspect_err(|why| assert_brief(&why.to_string())).map(spell) else {
             return false;
         };
         assert!(spell(FieldSelector::parse(&spelt).unwrap()) == spelt);

@@ -28,7 +28,8 @@ impl<'a> Evaluation<'a> {
 
     pub fn one_of(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
         let branches = list(schema, "oneOf");
-        let (mut passed, mut is_unsure) = (None, false);
+        let mut passed = None;
+        let mut is_unsure = false;
         for branch in branches {
             match (self.test(branch, spot)?, passed) {
                 (Verdict::Passes, Some(first)) => return self.refuse_both(first, branch, spot),
@@ -83,7 +84,8 @@ impl<'a> Evaluation<'a> {
         if !self.is_reporting() {
             return Ok(Verdict::Fails);
         }
-        let (mut types, mut fitting) = (Types::NONE, Vec::new());
+        let mut types = Types::NONE;
+        let mut fitting = Vec::new();
         for branch in branches {
             let possible = self.possible_types(branch)?;
             types = types.or(possible);

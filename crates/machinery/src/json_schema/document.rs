@@ -96,7 +96,7 @@ impl Document {
 #[derive(Default)]
 struct Identifiers {
     root_base: Arc<str>,
-    /// By base URI and anchor.
+    /// The places of subschemas, by base URI and anchor.
     places: HashMap<(Arc<str>, String), Place>,
     /// The base URI of each `$ref`, by the address of its text.
     bases: HashMap<usize, Arc<str>>,

@@ -20,7 +20,7 @@ const STEPS_PER_REFERENCE: usize = 16;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     Fails,
-    /// It depends on what is filled in later, or on a keyword that we do not check.
+    /// The verdict depends on what is filled in later, or on a keyword that we do not check.
     Unsure,
     Passes,
 }
@@ -35,7 +35,7 @@ pub struct Evaluation<'a> {
     /// Once there are this many findings, only the verdict matters.
     wanted: usize,
     nesting: usize,
-    /// By the address of the reference's text.
+    /// The target of each `$ref`, by the address of its text.
     targets: HashMap<usize, Option<&'a Value>>,
 }
 
@@ -159,9 +159,10 @@ impl<'a> Evaluation<'a> {
         verdict
     }
 
-    /// One finding, which is not added to the others.
+    /// Returns the first finding of a schema, without adding it to the others.
     pub fn first_finding(&mut self, schema: &'a Value, spot: &Spot<'_>) -> Outcome<Option<Finding>> {
-        let (wanted, findings) = (std::mem::replace(&mut self.wanted, 1), std::mem::take(&mut self.findings));
+        let wanted = std::mem::replace(&mut self.wanted, 1);
+        let findings = std::mem::take(&mut self.findings);
         self.evaluate(schema, spot)?;
         self.wanted = wanted;
         Ok(std::mem::replace(&mut self.findings, findings).pop())

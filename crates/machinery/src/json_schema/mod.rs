@@ -75,7 +75,7 @@ impl JsonSchema {
         Self::kubernetes_on_demand(|| document)
     }
 
-    /// One that takes no memory until it is first read.
+    /// Makes a Kubernetes schema that takes no memory until it is first read.
     pub fn kubernetes_on_demand(make: impl FnOnce() -> Value + Send + 'static) -> Self {
         JsonSchema { document: Arc::new(Document::new(make, Dialect::Kubernetes)), place: Place::default() }
     }

@@ -49,7 +49,8 @@ impl<'a> Evaluation<'a> {
     }
 
     pub fn field_count(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
-        let (least, most) = (count(schema, "minProperties"), count(schema, "maxProperties"));
+        let least = count(schema, "minProperties");
+        let most = count(schema, "maxProperties");
         let Some(fields) = spot.value.as_object().filter(|_| least.or(most).is_some()) else {
             return Ok(Verdict::Passes);
         };

@@ -109,7 +109,8 @@ impl<'a> Evaluation<'a> {
     }
 
     pub fn length(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
-        let (least, most) = (count(schema, "minLength"), count(schema, "maxLength"));
+        let least = count(schema, "minLength");
+        let most = count(schema, "maxLength");
         let Some(text) = spot.value.as_str().filter(|_| least.or(most).is_some()) else { return Ok(Verdict::Passes) };
         self.budget.spend_on_bytes(text.len())?;
         let length = text.chars().count();

@@ -8,7 +8,7 @@ use super::{Outcome, Step};
 use crate::budget::Budget;
 use crate::decode::MAX_DEPTH;
 
-/// Of a path that is copied. Findings are kept, so this bounds their memory too.
+/// One step pays for copying this many bytes of a path. Findings are kept, so this bounds their memory too.
 const COPIED_BYTES_PER_STEP: usize = 8;
 const STEPS_PER_SUPPLIED_KEY: u64 = 3;
 
@@ -71,7 +71,7 @@ impl<'a> Supplied<'a> {
 #[derive(Clone, Copy)]
 pub struct Spot<'a> {
     pub value: &'a Value,
-    /// Set if a supplied path ends at, above or under this spot.
+    /// The supplied paths that end at, above or under this spot, if there are any.
     pub supplied: Option<&'a Supplied<'a>>,
     /// The schema that declares this spot outside any alternatives, which is where a CRD has its defaults.
     pub structure: &'a Value,

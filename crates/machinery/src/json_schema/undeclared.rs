@@ -22,7 +22,7 @@ const STEPS_PER_SCHEMA: u64 = 6;
 #[derive(Default)]
 struct Applicable<'a> {
     schemas: Vec<&'a Keywords>,
-    /// Those under `if`. They make names known, but are no list of an object's properties.
+    /// The schemas under `if`. They make names known, but are no list of an object's properties.
     conditions: Vec<&'a Keywords>,
     lists_properties: bool,
     takes_others: bool,
@@ -73,7 +73,8 @@ impl<'a> Evaluation<'a> {
     }
 
     pub fn unknown_field(&mut self, name: &str, schemas: &[&Keywords]) -> Outcome<String> {
-        let (mut known, mut pattern) = (Vec::new(), None);
+        let mut known = Vec::new();
+        let mut pattern = None;
         for schema in schemas {
             let properties = map(schema, "properties").into_iter().flat_map(Keywords::keys).map(String::as_str);
             // Beside `additionalProperties: false`, a name that is only required is refused too.
@@ -104,7 +105,8 @@ impl<'a> Evaluation<'a> {
         let mut findings = std::mem::take(&mut self.findings);
         for finding in findings.iter_mut().filter(|finding| finding.flaw == Flaw::Missing) {
             let Some((Step::Field(missing), parents)) = finding.at.split_last() else { continue };
-            let (mut applicable, mut object) = (self.applicable(vec![schema])?, root);
+            let mut applicable = self.applicable(vec![schema])?;
+            let mut object = root;
             for key in parents.iter().map(Key::of) {
                 applicable = self.below(&applicable, key)?;
                 object = key.find(object).unwrap_or(&Value::Null);

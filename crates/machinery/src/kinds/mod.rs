@@ -30,7 +30,7 @@ pub struct ServedKind {
     pub kind: String,
     pub plural: String,
     pub is_namespaced: bool,
-    /// Of the whole object.
+    /// The schema of the whole object.
     pub schema: JsonSchema,
 }
 
@@ -41,9 +41,9 @@ pub struct Unavailable(pub String);
 pub trait Kinds {
     /// The preferred version is first. Empty if the group is not served. The core group is "".
     fn versions(&self, group: &str) -> Result<Vec<String>, Unavailable>;
-    /// Empty if the group or the version is not served.
+    /// The list is empty if the group or the version is not served.
     fn kinds(&self, api_version: &str) -> Result<Vec<Arc<ServedKind>>, Unavailable>;
-    /// Set if a kind may exist although it is not listed.
+    /// Gives a reason if a kind may exist although it is not listed.
     fn doubt(&self, _group: &str, _version: Option<&str>) -> Option<Unavailable> {
         None
     }

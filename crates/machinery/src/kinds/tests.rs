@@ -75,7 +75,8 @@ fn a_crd_of_either_generation_gives_its_served_versions() {
 fn known_kinds_speak_only_for_their_groups() {
     let mut known = KnownKinds::default();
     for version in ["v1alpha1", "v1", "v2beta1", "v1"] {
-        let (api_version, schema) = (format!("example.io/{version}"), JsonSchema::kubernetes(json!({})));
+        let api_version = format!("example.io/{version}");
+        let schema = JsonSchema::kubernetes(json!({}));
         known.add(ServedKind { api_version, kind: "Job".into(), plural: "jobs".into(), is_namespaced: true, schema });
     }
     assert_eq!(known.versions("example.io").unwrap(), ["v1", "v2beta1", "v1alpha1"]);

@@ -117,7 +117,7 @@ impl FieldSet {
         Value::Object(itself.into_iter().chain(children).collect())
     }
 
-    /// `None` if the value is not FieldsV1.
+    /// Returns `None` if the value is not FieldsV1.
     pub fn from_fields_v1(value: &Value) -> Option<FieldSet> {
         Some(FieldSet { is_member: false, ..Self::parse(value)? })
     }

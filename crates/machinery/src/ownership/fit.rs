@@ -53,7 +53,8 @@ fn check(schema: &Schema, value: &Value, path: Path<'_>, found: &mut Vec<String>
             entries.iter().for_each(|(key, value)| check(values, value, path.field(key), found));
         }
         (Some(Shape::List(list)), Value::Array(items)) => {
-            let (parts, mut seen) = (Place(Some(schema)).parts(value), HashSet::new());
+            let parts = Place(Some(schema)).parts(value);
+            let mut seen = HashSet::new();
             for (index, item) in items.iter().enumerate() {
                 check(&list.items, item, path.index(index), found);
                 let Some(Parts::Entries { keys, .. }) = parts else { continue };

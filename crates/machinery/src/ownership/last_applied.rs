@@ -25,7 +25,8 @@ pub fn unchanged_fields(schema: &Schema, live: &Value) -> FieldSet {
     let is_usable = |last: &Value| last.get("apiVersion") == live.get("apiVersion") && has_kind(last) && fits(last);
     let Some(last) = last.filter(|last| is_usable(last) && fits(live)) else { return FieldSet::default() };
     let place = Place(Some(schema));
-    let (mut fields, changes) = (place.claims(&last), Changes::between(place, &last, live));
+    let mut fields = place.claims(&last);
+    let changes = Changes::between(place, &last, live);
     fields.subtract(&changes.written);
     fields.subtract(&changes.removed);
     fields

@@ -16,7 +16,7 @@ const ANCIENT: &str = "ancient-changes";
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Manager {
     pub name: String,
-    /// `None` for an applier, which is one manager in all versions.
+    /// The API version of an updater. An applier has none, because it is one manager in all versions.
     pub update_version: Option<String>,
     pub subresource: String,
 }
@@ -31,9 +31,22 @@ pub struct Claim {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Managers(pub BTreeMap<Manager, Claim>);
 
+/// Why an entry of `managedFields` cannot be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum MalformedEntry {
+    #[error("operation must be `Apply` or `Update`")]
+    Operation,
+    #[error("apiVersion must not be empty")]
+    ApiVersion,
+    #[error("fieldsType must be `FieldsV1`")]
+    FieldsType,
+    #[error("fieldsV1 is not a set of fields")]
+    Fields,
+}
+
 impl Managers {
-    /// Empty if the object has none; an error if an entry is malformed.
-    pub fn of(object: &Value) -> Result<Managers, &'static str> {
+    /// Reads the `managedFields` of an object, which may have none.
+    pub fn of(object: &Value) -> Result<Managers, MalformedEntry> {
         let entries = metadata::get(object, "managedFields").and_then(Value::as_array).into_iter().flatten();
         entries.map(parse_entry).collect::<Result<_, _>>().map(Managers)
     }
@@ -107,30 +120,30 @@ pub fn whole_seconds(time: Timestamp) -> Option<Timestamp> {
     Timestamp::from_second(time.as_second()).ok()
 }
 
-fn parse_entry(entry: &Value) -> Result<(Manager, Claim), &'static str> {
+fn parse_entry(entry: &Value) -> Result<(Manager, Claim), MalformedEntry> {
     let text = |name: &str| entry.get(name).and_then(Value::as_str).unwrap_or_default();
     let api_version = text("apiVersion").to_owned();
     let update_version = match text("operation") {
         "Apply" => None,
         "Update" => Some(api_version.clone()),
-        _ => return Err("operation must be `Apply` or `Update`"),
+        _ => return Err(MalformedEntry::Operation),
     };
     if api_version.is_empty() {
-        return Err("apiVersion must not be empty");
+        return Err(MalformedEntry::ApiVersion);
     }
     if text("fieldsType") != "FieldsV1" {
-        return Err("fieldsType must be `FieldsV1`");
+        return Err(MalformedEntry::FieldsType);
     }
     let fields = entry.get("fieldsV1").map_or_else(|| Some(FieldSet::default()), FieldSet::from_fields_v1);
     let time = text("time").parse().ok().and_then(whole_seconds);
     Ok((
         Manager { name: text("manager").to_owned(), update_version, subresource: text("subresource").to_owned() },
-        Claim { api_version, time, fields: fields.ok_or("fieldsV1 is not a set of fields")? },
+        Claim { api_version, time, fields: fields.ok_or(MalformedEntry::Fields)? },
     ))
 }
 
 impl Manager {
-    /// As a conflict names it.
+    /// The manager as the message of a conflict names it.
     pub fn describe(&self) -> String {
         let mut text = format!("{:?}", shorten(&self.name));
         if !self.subresource.is_empty() {

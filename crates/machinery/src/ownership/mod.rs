@@ -23,6 +23,7 @@ use serde_json::{Map, Value};
 pub use fit::misfits;
 pub use overlay::{OverlayError, overlay};
 
+pub use self::managers::MalformedEntry;
 use super::metadata;
 use super::schema::Schema;
 use super::status::{ApiError, StatusCause};
@@ -180,10 +181,13 @@ fn release(managers: &mut Managers, changes: &Changes) {
 }
 
 fn refuse_conflicts(managers: &Managers, contested: &FieldSet) -> Result<(), ApiError> {
-    let (mut causes, mut lines, mut count) = (Vec::new(), Vec::new(), 0);
+    let mut causes = Vec::new();
+    let mut lines = Vec::new();
+    let mut count = 0;
     for (manager, claim) in &managers.0 {
         let conflicts = claim.fields.intersection(contested);
-        let (owner, paths) = (manager.describe(), conflicts.paths(MAX_CONFLICTS - causes.len()));
+        let owner = manager.describe();
+        let paths = conflicts.paths(MAX_CONFLICTS - causes.len());
         count += conflicts.count();
         lines.extend((!paths.is_empty()).then(|| format!("conflicts with {owner}:")));
         lines.extend(paths.iter().map(|path| format!("- {path}")));
@@ -201,7 +205,7 @@ fn refuse_conflicts(managers: &Managers, contested: &FieldSet) -> Result<(), Api
 }
 
 /// Why an object's `managedFields` cannot be read, if they cannot.
-pub fn malformed(object: &Value) -> Option<&'static str> {
+pub fn malformed(object: &Value) -> Option<MalformedEntry> {
     Managers::of(object).err()
 }
 

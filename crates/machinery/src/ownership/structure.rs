@@ -36,7 +36,7 @@ pub struct Part<'a> {
 }
 
 impl<'a> Place<'a> {
-    /// `None` if the value is owned as a whole.
+    /// How a value is divided among owners, or `None` if it is owned as a whole.
     pub fn parts(self, value: &Value) -> Option<Parts<'a>> {
         match (self.0.and_then(|schema| schema.shape_for(value)), value) {
             (Some(Shape::Object(object)), _) if object.atomic => None,
@@ -54,7 +54,7 @@ impl<'a> Place<'a> {
         }
     }
 
-    /// Empty for a value that is owned as a whole.
+    /// The parts of a value. One that is owned as a whole has none.
     pub fn split(self, value: &'a Value) -> Vec<Part<'a>> {
         match (self.parts(value), value) {
             (Some(parts @ Parts::Fields { .. }), Value::Object(fields)) => {

@@ -15,7 +15,7 @@ use crate::status::Qualified;
 
 /// One set of objects, in all the API versions that show it.
 pub struct Resource {
-    /// Empty for the core group.
+    /// The API group, which is empty for the core group.
     pub group: &'static str,
     pub plural: &'static str,
     pub kind: &'static str,
@@ -63,7 +63,7 @@ pub struct Version {
     pub schema: Schema,
     /// Whether there is a `/status` subresource. Without one, a status is written with the rest.
     pub has_status: bool,
-    /// In place of the resource's.
+    /// The short names that this version has in place of the resource's.
     pub short_names: Option<&'static [&'static str]>,
     /// Shown by `kubectl get` after the name. The age follows, unless it is among them.
     pub columns: &'static [Column],
@@ -87,7 +87,7 @@ impl Strategy {
 }
 
 pub struct Column {
-    /// As in `Workload-Kind`; kubectl prints it in capitals.
+    /// The heading, such as `Workload-Kind`. kubectl prints it in capitals.
     pub name: &'static str,
     /// `string`, `integer`, `number`, `boolean` or `date`.
     pub cell_type: &'static str,

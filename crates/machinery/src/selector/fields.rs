@@ -27,8 +27,21 @@ pub struct Term {
 #[derive(Clone, Debug, Default)]
 pub struct FieldSelector(Vec<Term>);
 
+/// Why a text is not a field selector. The texts that these hold are shortened.
+#[derive(Debug, thiserror::Error)]
+pub enum FieldSelectorError {
+    #[error("invalid selector: '{selector}'; can't understand '{term}'")]
+    NoOperator { selector: String, term: String },
+    #[error("field label not supported: {0}")]
+    UnsupportedField(String),
+    #[error("invalid field selector: invalid escape sequence in {0:?}")]
+    InvalidEscape(String),
+    #[error("invalid field selector: unescaped '=' in value {0:?}")]
+    UnescapedEquals(String),
+}
+
 impl FieldSelector {
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, FieldSelectorError> {
         let mut escaped = false;
         let is_separator = |character: char| {
             let separates = character == ',' && !escaped;
@@ -61,10 +74,11 @@ impl FieldSelector {
     }
 }
 
-fn parse_term(selector: &str, term: &str) -> Result<Option<Term>, String> {
-    let (left, right) = term
-        .split_once('=')
-        .ok_or_else(|| format!("invalid selector: '{}'; can't understand '{}'", shorten(selector), shorten(term)))?;
+fn parse_term(selector: &str, term: &str) -> Result<Option<Term>, FieldSelectorError> {
+    let (left, right) = term.split_once('=').ok_or_else(|| FieldSelectorError::NoOperator {
+        selector: shorten(selector).into(),
+        term: shorten(term).into(),
+    })?;
     let (label, equal, value) = match left.strip_suffix('!') {
         Some(label) => (label, false, right),
         None => (left, true, right.strip_prefix('=').unwrap_or(right)),
@@ -74,20 +88,20 @@ fn parse_term(selector: &str, term: &str) -> Result<Option<Term>, String> {
         return Ok(None);
     }
     let field = [Field::Name, Field::Namespace].into_iter().find(|field| field.label() == label);
-    let field = field.ok_or_else(|| format!("field label not supported: {}", shorten(label)))?;
+    let field = field.ok_or_else(|| FieldSelectorError::UnsupportedField(shorten(label).into()))?;
     Ok(Some(Term { field, equal, value }))
 }
 
-fn unescape(value: &str) -> Result<String, String> {
+fn unescape(value: &str) -> Result<String, FieldSelectorError> {
     let mut plain = String::new();
     let mut characters = value.chars();
     while let Some(character) = characters.next() {
         plain.push(match character {
             '\\' => match characters.next() {
                 Some(escaped @ ('\\' | ',' | '=')) => escaped,
-                _ => return Err(format!("invalid field selector: invalid escape sequence in {:?}", shorten(value))),
+                _ => return Err(FieldSelectorError::InvalidEscape(shorten(value).into())),
             },
-            '=' => return Err(format!("invalid field selector: unescaped '=' in value {:?}", shorten(value))),
+            '=' => return Err(FieldSelectorError::UnescapedEquals(shorten(value).into())),
             other => other,
         });
     }
@@ -110,7 +124,7 @@ mod tests {
 
     #[test]
     fn other_fields_and_bad_syntax_are_refused() {
-        assert_eq!(FieldSelector::parse("spec.x=1").unwrap_err(), "field label not supported: spec.x");
+        assert_eq!(FieldSelector::parse("spec.x=1").unwrap_err().to_string(), "field label not supported: spec.x");
         for text in ["metadata.name", "metadata.name=a=b", r"metadata.name=a\b"] {
             assert!(FieldSelector::parse(text).is_err(), "{text}");
         }
@@ -119,7 +133,9 @@ mod tests {
     #[test]
     fn a_refusal_repeats_only_the_start_of_a_long_text() {
         for template in ["@", "@=a", "metadata.name=@=", r"metadata.name=@\a"] {
-            assert!(FieldSelector::parse(&template.replace('@', &"a".repeat(2000))).unwrap_err().len() < 500);
+            assert!(
+                FieldSelector::parse(&template.replace('@', &"a".repeat(2000))).unwrap_err().to_string().len() < 500
+            );
         }
     }
 }

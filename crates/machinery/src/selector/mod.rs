@@ -3,7 +3,7 @@
 mod fields;
 mod labels;
 
-pub use fields::{Field, FieldSelector};
+pub use fields::{Field, FieldSelector, FieldSelectorError};
 pub use labels::{LabelSelector, Operator};
 
 use super::encoded::Encoded;

@@ -177,7 +177,8 @@ impl ContainerRules {
         for container in containers.items() {
             check::text(container.field("image"), image, faults);
             check::text_if_given(container.field("imagePullSecret"), names::dns_subdomain, faults);
-            let (env, config) = (container.field("env"), container.field("config"));
+            let env = container.field("env");
+            let config = container.field("config");
             check::unique_names(env, "name", self.env_name, faults);
             check::unique_names(config, "path", check::not_empty, faults);
             for entry in env.items().chain(config.items()) {

@@ -9,8 +9,8 @@ use std::collections::HashSet;
 use machinery::field::{Faults, FieldPath, Node};
 use serde_json::Value;
 
-use super::leftovers::{
-    ANNOTATION, Fields, InstanceNames, Leftovers, Record, match_records, object_at, remove_annotation, text,
+use super::conversion_annotation::{
+    ANNOTATION, Fields, HiddenFields, InstanceNames, Record, match_records, object_at, remove_annotation, text,
 };
 use super::shared::COMPONENT_NAME;
 use crate::{GROUP, V1ALPHA1, check};
@@ -41,12 +41,12 @@ pub fn check_lossless(object: Node<'_>, faults: &mut Faults) {
     let Some(annotation) = object.value.pointer("/metadata/annotations").and_then(|all| all.get(ANNOTATION)) else {
         return;
     };
-    let Some(leftovers) = annotation.as_str().and_then(Leftovers::parse) else {
+    let Some(hidden_fields) = annotation.as_str().and_then(HiddenFields::parse) else {
         let detail =
             "holds the object's v1alpha2 fields and is damaged; read the object again, or remove this to drop them";
         return faults.invalid(FieldPath::from("metadata.annotations").key(ANNOTATION), annotation, detail);
     };
-    let hidden_traits = leftovers.components.iter().flat_map(|instance| &instance.traits);
+    let hidden_traits = hidden_fields.components.iter().flat_map(|instance| &instance.traits);
     let full_forms = hidden_traits
         .filter_map(|record| record.fields.get("trait")?.as_object())
         .filter(|hidden| is_full_form(hidden));
@@ -87,33 +87,33 @@ pub fn drop_nulls_from_short_forms(object: &mut Value) {
 
 fn down(object: &mut Value) {
     remove_annotation(object);
-    let mut leftovers = Leftovers::default();
+    let mut hidden_fields = HiddenFields::default();
     if let Some(status) = object.get_mut("status").and_then(Value::as_object_mut) {
-        leftovers.status = take(status, &HIDDEN_IN_STATUS);
+        hidden_fields.status = take(status, &HIDDEN_IN_STATUS);
     }
     let instances = entries(object.pointer_mut("/spec/components"));
     let mut instance_names = InstanceNames::among(&instances);
     for instance in instances {
         let mut record = instance_down(instance);
         instance_names.identify(instance, &mut record);
-        leftovers.components.push(record);
+        hidden_fields.components.push(record);
     }
-    if leftovers.components.iter().all(Record::is_empty) {
-        leftovers.components.clear();
+    if hidden_fields.components.iter().all(Record::is_empty) {
+        hidden_fields.components.clear();
     }
-    leftovers.put_in(object);
+    hidden_fields.put_in(object);
 }
 
 fn up(object: &mut Value) {
-    let mut leftovers = Leftovers::take_from(object);
-    let hidden_status = take(&mut leftovers.status, &HIDDEN_IN_STATUS);
+    let mut hidden_fields = HiddenFields::take_from(object);
+    let hidden_status = take(&mut hidden_fields.status, &HIDDEN_IN_STATUS);
     if !hidden_status.is_empty()
         && let Some(status) = object.as_object_mut().and_then(|object| object_at(object, "status"))
     {
         restore(status, hidden_status);
     }
     let instances = entries(object.pointer_mut("/spec/components"));
-    let records = match_records(&instances, component_name, leftovers.components);
+    let records = match_records(&instances, component_name, hidden_fields.components);
     for (instance, record) in instances.into_iter().zip(records) {
         instance_up(instance, record.unwrap_or_default());
     }

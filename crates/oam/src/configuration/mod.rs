@@ -2,9 +2,9 @@
 //!
 //! It is stored as v1alpha2, whose declaration includes all of v1alpha1's.
 
+mod conversion_annotation;
 mod convert;
 mod data_flow;
-mod leftovers;
 mod shared;
 mod status;
 #[cfg(test)]
@@ -57,7 +57,7 @@ pub fn resource() -> Result<Resource, SchemaError> {
     resource.versions.insert(0, older);
     resource.conversion = Some(Conversion {
         convert: convert::convert,
-        annotation: leftovers::ANNOTATION,
+        annotation: conversion_annotation::ANNOTATION,
         check: convert::check_lossless,
     });
     Ok(resource)
@@ -90,6 +90,6 @@ pub fn to_v1alpha1_path(path: &mut FieldPath) {
 
 fn prepare(object: &mut Value) {
     // A v1alpha2 manifest made from a v1alpha1 view may still have it, and it must not be stored.
-    leftovers::remove_annotation(object);
+    conversion_annotation::remove_annotation(object);
     convert::drop_nulls_from_short_forms(object);
 }

@@ -4,8 +4,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
+use super::conversion_annotation::ANNOTATION;
 use super::convert::{check_lossless, convert};
-use super::leftovers::ANNOTATION;
 use crate::tests::{object, write, yaml};
 
 fn up(view: &Value) -> Value {

@@ -103,7 +103,7 @@ pub fn is_running(configuration: &Value) -> bool {
     listed(configuration).next().is_some() || is_cut_short(configuration)
 }
 
-/// For a create or update of a configuration. It renders, so it is not for an async thread.
+/// Forecasts a create or update of a configuration. It renders, so it is not for an async thread.
 ///
 /// No rival is rendered after the deadline. The configuration itself always is, so load never hides a deletion.
 pub fn of_configuration(
@@ -125,7 +125,7 @@ pub fn of_configuration(
     outlook
 }
 
-/// For the delete of a configuration. With `orphans`, the garbage collector keeps all of its objects.
+/// Forecasts the delete of a configuration. With `orphans`, the garbage collector keeps all of its objects.
 pub fn of_deleted_configuration(old: &Value, orphans: bool, library: &dyn Library, kinds: &dyn Kinds) -> Outlook {
     let old = in_storage_version(old);
     let before = render::render(&old, library, kinds, &EmptyWorld);
@@ -149,7 +149,7 @@ pub fn may_affect_users(change: Change<'_>, library: &dyn Library, kinds: &dyn K
     !keeps_objects && change.users(library, kinds).next().is_some()
 }
 
-/// For the write or delete of a component or a definition. It renders, so it is not for an async thread.
+/// Forecasts the write or delete of a component or a definition. It renders, so it is not for an async thread.
 pub fn of_dependency(
     change: Change<'_>,
     (library, index): (&dyn Library, &dyn Index),

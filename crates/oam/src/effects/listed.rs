@@ -11,15 +11,15 @@ use crate::render::{Reference, Rendering};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Presence {
-    /// It exists, and belongs to the configuration.
+    /// The object exists, and belongs to the configuration.
     Certain,
-    /// Its latest form has not been applied, but an earlier one may have been.
+    /// The object's latest form has not been applied, but an earlier one may have been.
     Possible,
 }
 
 pub struct Listed<'a> {
     pub object: Reference,
-    /// `None` for the object of a scope.
+    /// The object of a scope has no instance.
     pub instance: Option<&'a str>,
     pub presence: Presence,
     pub is_retained: bool,

@@ -12,7 +12,7 @@ use super::{listed, lookup_order};
 use crate::render::{self, EmptyWorld, Reference, Rendering};
 use crate::resolve::{CONFIGURATION, Library, ResolvedConfiguration, mentions};
 
-/// Of the configurations that use one of the same names, this many are rendered.
+/// At most this many configurations that use one of the same names are rendered.
 const MAX_RIVALS: usize = 8;
 
 /// Finds objects by their [`mentions::mentions`] and [`mentions::object_names`], without reading them.
@@ -39,7 +39,7 @@ pub struct Conflicts {
 /// The cost does not depend on how many configurations the namespace has.
 pub fn rivals(
     configuration: &Value,
-    application: &ResolvedConfiguration,
+    resolved: &ResolvedConfiguration,
     library: &dyn Library,
     index: &dyn Index,
 ) -> BTreeSet<String> {
@@ -51,10 +51,10 @@ pub fn rivals(
         let room = MAX_RIVALS.saturating_sub(rivals.len());
         rivals.extend(found.into_iter().filter(|name| name != own_name).take(room));
     };
-    for instance in &application.instances {
-        let chosen = instance.workload.as_ref().map_or("", |workload| metadata::text(&workload.content, "name"));
+    for instance in &resolved.instances {
+        let chosen = instance.workload.as_ref().map_or("", |workload| metadata::text(workload.content.value(), "name"));
         let of_workload = if chosen.is_empty() { instance.name.as_str() } else { chosen };
-        let of_traits = instance.traits.iter().map(|attached| metadata::text(&attached.content, "name"));
+        let of_traits = instance.traits.iter().map(|attached| metadata::text(attached.content.value(), "name"));
         for name in of_traits.chain([of_workload]).filter(|name| !name.is_empty()) {
             let entry = mentions::object_name(name);
             add_configurations_with(&entry);

@@ -6,44 +6,44 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use machinery::budget::Exhausted;
-use machinery::field::{Step, shorten};
+use machinery::field::{FieldPath, Step, shorten};
 use machinery::json::items;
 use machinery::metadata::set_field;
 use serde_json::Value;
 
 use super::pods::text;
-use super::{Obstacle, Part, PartId, Renderer, Rendering, health};
-use crate::field_path;
+use super::{Obstacle, Part, PartId, RenderError, Renderer, Rendering, health};
+use crate::field_path::{self, SetError};
 
 /// What each part takes from others.
 #[derive(Default, PartialEq)]
-pub struct Flow(BTreeMap<PartId, Intake>);
+pub struct Flow(BTreeMap<PartId, Inputs>);
 
 #[derive(Default, PartialEq)]
-struct Intake {
-    feeds: Vec<Feed>,
+struct Inputs {
+    resolved: Vec<ResolvedInput>,
     authors: BTreeSet<usize>,
 }
 
 #[derive(PartialEq)]
-struct Feed {
+struct ResolvedInput {
     source: Option<PartId>,
-    outlet: Outlet,
+    destination: Destination,
     value: Result<Value, Obstacle>,
 }
 
 #[derive(PartialEq)]
-enum Outlet {
+enum Destination {
     /// One of the part's `dataInputs`.
     Input(Value),
-    /// The entry of a list of values at this pointer in the configuration.
-    Entry(String),
+    /// The entry of a list of values at this path in the configuration.
+    Entry(FieldPath),
 }
 
-/// A feed before its value is read.
-struct Tap<'a> {
+/// An input whose value has not been read yet.
+struct PendingInput<'a> {
     source: Option<PartId>,
-    outlet: Outlet,
+    destination: Destination,
     path: &'a str,
     conditions: Vec<&'a Value>,
 }
@@ -52,9 +52,9 @@ impl Flow {
     /// The configuration with each `from` that has its value replaced by that.
     pub fn fill<'a>(&self, configuration: &'a Value) -> Cow<'a, Value> {
         let mut filled = Cow::Borrowed(configuration);
-        for feed in self.0.values().flat_map(|intake| &intake.feeds) {
-            if let (Outlet::Entry(pointer), Ok(value)) = (&feed.outlet, &feed.value)
-                && let Some(entry) = filled.to_mut().pointer_mut(pointer)
+        for resolved in self.0.values().flat_map(|inputs| &inputs.resolved) {
+            if let (Destination::Entry(path), Ok(value)) = (&resolved.destination, &resolved.value)
+                && let Some(entry) = field_path::get_mut(filled.to_mut(), path.steps())
             {
                 ["from", "fromParam"].into_iter().for_each(|source| set_field(entry, source, None));
                 set_field(entry, "value", Some(value.clone()));
@@ -64,15 +64,16 @@ impl Flow {
     }
 
     /// Sets the fields that the part's `dataInputs` have values for.
-    pub fn feed(&self, id: PartId, object: &mut Value) -> Result<(), String> {
-        for feed in self.0.get(&id).into_iter().flat_map(|intake| &intake.feeds) {
-            let (Outlet::Input(input), Ok(value)) = (&feed.outlet, &feed.value) else { continue };
+    pub fn apply_data_inputs(&self, id: PartId, object: &mut Value) -> Result<(), RenderError> {
+        for resolved in self.0.get(&id).into_iter().flat_map(|inputs| &inputs.resolved) {
+            let (Destination::Input(input), Ok(value)) = (&resolved.destination, &resolved.value) else { continue };
             for path in items(input, "/toFieldPaths").iter().filter_map(Value::as_str) {
-                let place =
-                    field_path::parse(path).map_err(str::to_owned).and_then(|at| Ok(field_path::make(object, &at)?.0));
-                match (place.map_err(|why| format!("{:?} cannot be set: {why}", shorten(path)))?, value) {
+                let field =
+                    field_path::parse(path).map_err(SetError::from).and_then(|at| field_path::make(object, &at));
+                let (field, _) = field.map_err(|why| RenderError::DataInputPath { path: path.to_owned(), why })?;
+                match (field, value) {
                     (Value::Array(held), Value::Array(more)) => merge(held, more, items(input, "/strategyMergeKeys")),
-                    (place, _) => place.clone_from(value),
+                    (field, _) => field.clone_from(value),
                 }
             }
         }
@@ -82,11 +83,11 @@ impl Flow {
     /// Tells `part` where the values of the part `id` come from, and what those wait for.
     pub fn annotate(&self, id: PartId, part: &mut Part) {
         part.authors.insert(id.instance);
-        let Some(intake) = self.0.get(&id) else { return };
-        part.authors.extend(&intake.authors);
-        part.sources.extend(intake.feeds.iter().filter_map(|feed| feed.source));
+        let Some(inputs) = self.0.get(&id) else { return };
+        part.authors.extend(&inputs.authors);
+        part.sources.extend(inputs.resolved.iter().filter_map(|resolved| resolved.source));
         if part.obstacle.is_none() {
-            part.obstacle = intake.feeds.iter().find_map(|feed| feed.value.as_ref().err()).cloned();
+            part.obstacle = inputs.resolved.iter().find_map(|resolved| resolved.value.as_ref().err()).cloned();
         }
     }
 }
@@ -120,7 +121,7 @@ fn is_in_status(path: &str) -> bool {
     matches!(at.first(), Some(Step::Field(name)) if name == "status")
 }
 
-fn spelt(value: &Value) -> Cow<'_, str> {
+fn as_text(value: &Value) -> Cow<'_, str> {
     match value {
         Value::Null => "".into(),
         Value::String(text) => text.into(),
@@ -128,25 +129,34 @@ fn spelt(value: &Value) -> Cow<'_, str> {
     }
 }
 
-/// Each part, as written, with its pointer in the configuration.
-fn written_parts(configuration: &Value) -> impl Iterator<Item = (PartId, String, &Value)> {
+/// Each workload and trait as it is written in the configuration.
+fn written_parts(configuration: &Value) -> impl Iterator<Item = (PartId, &Value)> {
     items(configuration, "/spec/components").iter().enumerate().flat_map(|(instance, written)| {
-        let traits = items(written, "/traits").iter().enumerate().map(move |(index, entry)| {
-            (PartId { instance, attached: Some(index) }, format!("/spec/components/{instance}/traits/{index}"), entry)
-        });
-        std::iter::once((PartId { instance, attached: None }, format!("/spec/components/{instance}"), written))
-            .chain(traits)
+        let traits = items(written, "/traits").iter().enumerate();
+        let traits = traits.map(move |(index, entry)| (PartId { instance, attached: Some(index) }, entry));
+        std::iter::once((PartId { instance, attached: None }, written)).chain(traits)
     })
+}
+
+fn path_of(part: PartId) -> FieldPath {
+    let instance = FieldPath::from("spec.components").index(part.instance);
+    match part.attached {
+        Some(position) => instance.field("traits").index(position),
+        None => instance,
+    }
 }
 
 impl<'a> Renderer<'a> {
     pub(super) fn gather(&mut self, earlier: &Rendering) -> Result<Flow, Exhausted> {
-        let taps = self.taps(earlier);
+        let all_pending = self.pending_inputs(earlier);
         let mut flow = Flow::default();
-        let sources: BTreeMap<PartId, Vec<PartId>> =
-            taps.iter().map(|(id, taps)| (*id, taps.iter().filter_map(|tap| tap.source).collect())).collect();
-        for (id, taps) in taps {
-            let (mut upstream, mut unvisited) = (BTreeSet::from([id]), vec![id]);
+        let sources: BTreeMap<PartId, Vec<PartId>> = all_pending
+            .iter()
+            .map(|(id, all_pending)| (*id, all_pending.iter().filter_map(|pending| pending.source).collect()))
+            .collect();
+        for (id, all_pending) in all_pending {
+            let mut upstream = BTreeSet::from([id]);
+            let mut unvisited = vec![id];
             while let Some(next) = unvisited.pop() {
                 // A trait's values may come from its workload's parameters.
                 let own = PartId { attached: None, ..next };
@@ -154,33 +164,37 @@ impl<'a> Renderer<'a> {
                 self.budget.spend(1 + sources.get(&next).map_or(0, Vec::len) as u64)?;
                 unvisited.extend(more.filter(|source| upstream.insert(*source)));
             }
-            let mut intake = Intake { feeds: Vec::new(), authors: upstream.iter().map(|part| part.instance).collect() };
-            for tap in taps {
-                let value = self.value(&tap, earlier, &intake.authors);
-                let copies =
-                    if let Outlet::Input(input) = &tap.outlet { items(input, "/toFieldPaths").len() } else { 1 };
+            let mut inputs =
+                Inputs { resolved: Vec::new(), authors: upstream.iter().map(|part| part.instance).collect() };
+            for pending in all_pending {
+                let value = self.value(&pending, earlier, &inputs.authors);
+                let copies = if let Destination::Input(input) = &pending.destination {
+                    items(input, "/toFieldPaths").len()
+                } else {
+                    1
+                };
                 value.iter().cycle().take(copies + 1).try_for_each(|value| self.charge_for(value))?;
-                intake.feeds.push(Feed { source: tap.source, outlet: tap.outlet, value });
+                inputs.resolved.push(ResolvedInput { source: pending.source, destination: pending.destination, value });
             }
-            flow.0.insert(id, intake);
+            flow.0.insert(id, inputs);
         }
         Ok(flow)
     }
 
-    fn taps(&self, earlier: &Rendering) -> BTreeMap<PartId, Vec<Tap<'a>>> {
+    fn pending_inputs(&self, earlier: &Rendering) -> BTreeMap<PartId, Vec<PendingInput<'a>>> {
         let outputs: HashMap<&str, (PartId, &Value)> = written_parts(self.configuration)
-            .flat_map(|(id, _, written)| items(written, "/dataOutputs").iter().map(move |output| (id, output)))
+            .flat_map(|(id, written)| items(written, "/dataOutputs").iter().map(move |output| (id, output)))
             .filter_map(|(id, output)| Some((text(output, "name")?, (id, output))))
             .collect();
-        let mut taps = BTreeMap::<PartId, Vec<Tap<'a>>>::new();
-        for (id, pointer, written) in written_parts(self.configuration) {
+        let mut all_pending = BTreeMap::<PartId, Vec<PendingInput<'a>>>::new();
+        for (id, written) in written_parts(self.configuration) {
             let uses_store = |list: &str, store: &str| {
                 items(written, list).iter().any(|each| each.get(store).is_some_and(|store| !is_blank(store)))
             };
             if uses_store("/dataInputs", "inputStore") || uses_store("/dataOutputs", "outputStore") {
-                taps.entry(id).or_default().push(Tap {
+                all_pending.entry(id).or_default().push(PendingInput {
                     source: None,
-                    outlet: Outlet::Input(Value::Null),
+                    destination: Destination::Input(Value::Null),
                     path: "",
                     conditions: Vec::new(),
                 });
@@ -189,32 +203,41 @@ impl<'a> Renderer<'a> {
                 let name = input.pointer("/valueFrom/dataOutputName").and_then(Value::as_str);
                 let Some((source, output)) = name.and_then(|name| outputs.get(name)) else { continue };
                 let conditions = items(output, "/conditions").iter().chain(items(input, "/conditions")).collect();
-                let (outlet, path) = (Outlet::Input(input.clone()), text(output, "fieldPath").unwrap_or_default());
-                taps.entry(id).or_default().push(Tap { source: Some(*source), outlet, path, conditions });
+                let destination = Destination::Input(input.clone());
+                let path = text(output, "fieldPath").unwrap_or_default();
+                all_pending.entry(id).or_default().push(PendingInput {
+                    source: Some(*source),
+                    destination,
+                    path,
+                    conditions,
+                });
             }
-            for list in ["/parameterValues", "/trait/properties", "/trait/parameterValues"] {
-                for (index, from) in items(written, list)
-                    .iter()
-                    .enumerate()
-                    .filter_map(|(index, entry)| Some((index, entry.get("from")?)))
-                {
+            for list in ["parameterValues", "trait.properties", "trait.parameterValues"].map(FieldPath::from) {
+                let entries = field_path::get(written, list.steps()).and_then(Value::as_array);
+                for (index, entry) in entries.into_iter().flatten().enumerate() {
+                    let Some(from) = entry.get("from") else { continue };
                     let Some(instance) = text(from, "component").and_then(|name| earlier.names.position(name)) else {
                         continue;
                     };
-                    let source = Some(PartId { instance, attached: None });
-                    let (outlet, path) = (
-                        Outlet::Entry(format!("{pointer}{list}/{index}")),
-                        text(from, "fieldPath").unwrap_or_default(),
-                    );
-                    taps.entry(id).or_default().push(Tap { source, outlet, path, conditions: Vec::new() });
+                    all_pending.entry(id).or_default().push(PendingInput {
+                        source: Some(PartId { instance, attached: None }),
+                        destination: Destination::Entry(path_of(id).join(list.clone()).index(index)),
+                        path: text(from, "fieldPath").unwrap_or_default(),
+                        conditions: Vec::new(),
+                    });
                 }
             }
         }
-        taps
+        all_pending
     }
 
-    fn value(&self, tap: &Tap<'_>, earlier: &Rendering, authors: &BTreeSet<usize>) -> Result<Value, Obstacle> {
-        let Some(source) = tap.source else {
+    fn value(
+        &self,
+        pending: &PendingInput<'_>,
+        earlier: &Rendering,
+        authors: &BTreeSet<usize>,
+    ) -> Result<Value, Obstacle> {
+        let Some(source) = pending.source else {
             return Err(Obstacle::Failed("nothing here implements inputStore and outputStore".to_owned()));
         };
         let instance = earlier.instances.get(source.instance).map_or("", |instance| &instance.name);
@@ -223,37 +246,38 @@ impl<'a> Renderer<'a> {
             return Err(Obstacle::Waiting(format!("waits for a value from {instance}, which has no object to read")));
         };
         let waiting = |what: &str| Obstacle::Waiting(format!("waits for {what} of the {object}"));
-        let live = self.world.owned(&object).ok_or_else(|| waiting(&shorten(tap.path)))?;
-        if !part.is_some_and(|part| part.is_granted) && !self.world.may_read(&object, authors) {
+        let live = self.live_state.owned(&object).ok_or_else(|| waiting(&shorten(pending.path)))?;
+        if !part.is_some_and(|part| part.is_granted) && !self.live_state.may_read(&object, authors) {
             return Err(Obstacle::Failed(format!(
                 "it takes a value from the {object}, which not all of its writers may read"
             )));
         }
-        let tested = tap.conditions.iter().filter_map(|condition| text(condition, "fieldPath"));
-        if tested.chain([tap.path]).any(is_in_status) && !health::is_status_current(&live) {
+        let tested = pending.conditions.iter().filter_map(|condition| text(condition, "fieldPath"));
+        if tested.chain([pending.path]).any(is_in_status) && !health::is_status_current(&live) {
             return Err(Obstacle::Waiting(format!(
                 "waits for the status of the {object} to reflect its latest change"
             )));
         }
-        for condition in &tap.conditions {
-            let path = text(condition, "fieldPath").unwrap_or(tap.path);
+        for condition in &pending.conditions {
+            let path = text(condition, "fieldPath").unwrap_or(pending.path);
             let from =
                 condition.pointer("/valueFrom/fieldPath").and_then(Value::as_str).filter(|path| !path.is_empty());
             let wanted =
                 from.map_or(condition.get("value").unwrap_or(&Value::Null), |path| read(self.configuration, path));
-            let (found, wanted) = (read(&live, path), spelt(wanted));
+            let found = read(&live, path);
+            let wanted = as_text(wanted);
             let (holds, test) = match text(condition, "op") {
-                Some("eq") => (spelt(found) == wanted, format!("to be {:?}", shorten(&wanted))),
-                Some("notEq") => (spelt(found) != wanted, format!("not to be {:?}", shorten(&wanted))),
+                Some("eq") => (as_text(found) == wanted, format!("to be {:?}", shorten(&wanted))),
+                Some("notEq") => (as_text(found) != wanted, format!("not to be {:?}", shorten(&wanted))),
                 _ => (!is_blank(found), "to be set".to_owned()),
             };
             if !holds {
                 return Err(Obstacle::Waiting(format!("waits for {} of the {object} {test}", shorten(path))));
             }
         }
-        match read(&live, tap.path) {
-            value if value.is_null() || (tap.conditions.is_empty() && is_blank(value)) => {
-                Err(waiting(&shorten(tap.path)))
+        match read(&live, pending.path) {
+            value if value.is_null() || (pending.conditions.is_empty() && is_blank(value)) => {
+                Err(waiting(&shorten(pending.path)))
             }
             value => Ok(value.clone()),
         }

@@ -1,5 +1,6 @@
 //! The Kubernetes objects that run a configuration. A pure function; `docs/controller.md` has the mapping.
 
+mod error;
 mod flow;
 pub mod health;
 mod instance;
@@ -27,6 +28,7 @@ use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
+use self::error::RenderError;
 use self::flow::Flow;
 pub use self::object::{Reference, compact, label, mark, pod_spec};
 pub use self::quota::is_quota_label;
@@ -39,7 +41,7 @@ const MAX_PASSES: usize = 8;
 
 /// What is running, as far as rendering depends on it.
 pub trait LiveState {
-    /// Only an object that this configuration owns.
+    /// Finds an object only if this configuration owns it.
     fn owned(&self, object: &Reference) -> Option<Arc<Value>>;
     /// Whether the configuration's writer, and those of these instances' components, may read it.
     fn may_read(&self, object: &Reference, authors: &BTreeSet<usize>) -> bool;
@@ -127,14 +129,14 @@ pub struct Part {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Obstacle {
-    /// Its objects lack the values that it waits for.
+    /// The part waits for something, so its objects may lack values.
     Waiting(String),
     Failed(String),
 }
 
 impl Part {
-    fn failed(name: &str, why: String) -> Self {
-        Part { name: name.to_owned(), obstacle: Some(Obstacle::Failed(why)), ..Part::default() }
+    fn failed(name: &str, why: RenderError) -> Self {
+        Part { name: name.to_owned(), obstacle: Some(Obstacle::Failed(why.to_string())), ..Part::default() }
     }
 
     /// What is wrong with the part, which the message calls `subject`. A wait for a value is only a warning.
@@ -173,7 +175,7 @@ impl Rendering {
         !self.faults.is_empty() || self.instances.iter().any(|instance| instance.workload.objects.is_empty())
     }
 
-    /// In the order written: scopes, then each workload with its traits.
+    /// All objects in the order written: scopes, then each workload with its traits.
     pub fn objects(&self) -> impl Iterator<Item = &Value> {
         self.scopes.iter().chain(self.instances.iter().flat_map(Instance::parts)).flat_map(|part| &part.objects)
     }
@@ -196,29 +198,11 @@ impl Rendering {
     }
 }
 
-/// Why a part cannot be rendered.
-enum Stop {
-    Failed(String),
-    Exhausted,
-}
-
-impl From<Exhausted> for Stop {
-    fn from(_: Exhausted) -> Self {
-        Stop::Exhausted
-    }
-}
-
-impl From<String> for Stop {
-    fn from(why: String) -> Self {
-        Stop::Failed(why)
-    }
-}
-
-fn or_failed(name: &str, rendered: Result<Part, Stop>) -> Result<Part, Exhausted> {
+fn or_failed(name: &str, rendered: Result<Part, RenderError>) -> Result<Part, Exhausted> {
     match rendered {
         Ok(part) => Ok(Part { name: name.to_owned(), ..part }),
-        Err(Stop::Failed(why)) => Ok(Part::failed(name, why)),
-        Err(Stop::Exhausted) => Err(Exhausted),
+        Err(RenderError::Exhausted) => Err(Exhausted),
+        Err(why) => Ok(Part::failed(name, why)),
     }
 }
 
@@ -244,15 +228,20 @@ struct Renderer<'a> {
     configuration: &'a Value,
     library: &'a dyn Library,
     kinds: &'a dyn Kinds,
-    world: &'a dyn LiveState,
+    live_state: &'a dyn LiveState,
     budget: Budget,
 }
 
 /// `configuration` is in its storage version.
-pub fn render(configuration: &Value, library: &dyn Library, kinds: &dyn Kinds, world: &dyn LiveState) -> Rendering {
-    let mut renderer = Renderer { configuration, library, kinds, world, budget: Budget::new(4 * FULL_BUDGET) };
+pub fn render(
+    configuration: &Value,
+    library: &dyn Library,
+    kinds: &dyn Kinds,
+    live_state: &dyn LiveState,
+) -> Rendering {
+    let mut renderer = Renderer { configuration, library, kinds, live_state, budget: Budget::new(4 * FULL_BUDGET) };
     renderer.render_until_stable().unwrap_or_else(|Exhausted| Rendering {
-        faults: vec!["rendering this takes more work than one configuration may; split it".to_owned()],
+        faults: vec![RenderError::Exhausted.to_string()],
         ..Rendering::default()
     })
 }
@@ -286,7 +275,7 @@ impl Renderer<'_> {
 
     fn pass(&mut self, flow: &Flow) -> Result<Rendering, Exhausted> {
         let filled = flow.fill(self.configuration);
-        let (application, problems) = resolve::resolve(&filled, self.library, self.kinds, &mut self.budget)?;
+        let (resolved, problems) = resolve::resolve(&filled, self.library, self.kinds, &mut self.budget)?;
         let mut rendering = Rendering::default();
         let mut obstacles = HashMap::new();
         for problem in problems.blocking() {
@@ -308,25 +297,24 @@ impl Renderer<'_> {
 
         for (index, written) in items(self.configuration, "/spec/scopes").iter().enumerate() {
             let name = written.get("name").and_then(Value::as_str).unwrap_or_default();
-            let resolved = application.scopes.iter().find(|scope| scope.name == name);
-            rendering.scopes.push(match (obstacles.remove(&SpecEntry::Scope(index)), resolved) {
-                (None, Some(scope)) => or_failed(name, self.scope(scope, &application.names))?,
+            let scope = resolved.scopes.iter().find(|scope| scope.name == name);
+            rendering.scopes.push(match (obstacles.remove(&SpecEntry::Scope(index)), scope) {
+                (None, Some(scope)) => or_failed(name, self.scope(scope, &resolved.names))?,
                 (Some(obstacle), _) => Part { name: name.to_owned(), obstacle: Some(obstacle), ..Part::default() },
-                (None, None) => Part::failed(name, "its type does not resolve".to_owned()),
+                (None, None) => Part::failed(name, RenderError::UnresolvedScope),
             });
         }
-        rendering.scopes.extend(self.joined_networks(&application.instances)?);
+        rendering.scopes.extend(self.joined_networks(&resolved.instances)?);
         rendering.without_effect = problems.settings_without_effect().iter().map(ToString::to_string).collect();
-        let mut ledger = quota::Ledger::default();
-        let names = application.names;
-        for (index, resolved) in application.instances.into_iter().enumerate() {
+        let mut quota_usage = quota::QuotaUsage::default();
+        for (index, instance) in resolved.instances.into_iter().enumerate() {
             let obstacle = obstacles.remove(&SpecEntry::Instance(index));
-            let site = instance::Site { index, names: &names, flow, obstacle };
-            rendering.instances.push(self.instance(resolved, site, &mut ledger)?);
+            let context = instance::InstanceContext { index, flow, obstacle };
+            rendering.instances.push(self.instance(instance, context, &mut quota_usage)?);
         }
         object::refuse_namesakes(&mut rendering);
         network::retain_policies_of_retained_members(&mut rendering);
-        rendering.names = names;
+        rendering.names = resolved.names;
         Ok(rendering)
     }
 }

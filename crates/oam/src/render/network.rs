@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::names::{self, SCOPE_LABEL};
 use super::object::{compact, mark, object};
-use super::{Part, RETAINED_LABEL, Renderer, Rendering, Stop, is_retained, or_failed};
+use super::{Part, RETAINED_LABEL, RenderError, Renderer, Rendering, is_retained, or_failed};
 use crate::resolve::{self, BuiltInScope, Membership};
 
 /// The address ranges that are not routed on the internet: RFC 1918, RFC 6598 and RFC 4193.
@@ -80,7 +80,7 @@ impl Renderer<'_> {
         Ok(parts)
     }
 
-    fn copy_of_network(&mut self, name: &str, creator: &str, membership: &Membership) -> Result<Part, Stop> {
+    fn copy_of_network(&mut self, name: &str, creator: &str, membership: &Membership) -> Result<Part, RenderError> {
         let properties = self.properties_of_scope(creator, &membership.name)?.unwrap_or_default();
         let copy =
             policy(&names::of_scope(self.name(), name), &names::of_scope(creator, &membership.name), &properties);

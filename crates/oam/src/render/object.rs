@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::names::{self, CONFIGURATION_LABEL};
-use super::{Obstacle, Part, Renderer, Rendering, Stop};
-use crate::resolve::{self, Capability, Declaration, RESERVED_PREFIX, SCHEMATIC, Target};
+use super::{Obstacle, Part, RenderError, Renderer, Rendering};
+use crate::resolve::{self, Capability, Declaration, RESERVED_PREFIX, Target};
 
 /// Where an object may have the metadata and the spec of its pods. The last is for a Pod itself.
 const POD_TEMPLATE_PLACES: [&str; 3] = ["/spec/template", "/spec/jobTemplate/spec/template", ""];
@@ -33,7 +33,7 @@ impl Reference {
         Reference { api_version, kind: kind_of(object).to_owned(), name: metadata::text(object, "name").to_owned() }
     }
 
-    /// The same in every version of its group.
+    /// The group, the kind and the name, which are the same in every version.
     pub fn identity(&self) -> [String; 3] {
         [split_api_version(&self.api_version).0, &self.kind, &self.name].map(str::to_owned)
     }
@@ -110,11 +110,10 @@ impl Renderer<'_> {
             .is_some_and(|defined| self.library.platform_namespaces().contains(&defined.namespace))
     }
 
-    /// Those outside the platform that choose a kind, give defaults or name a field to set.
+    /// The definitions outside the platform that choose a kind, give defaults or name a field to set.
     pub(super) fn own_definitions(&self, instance: &resolve::Instance) -> Vec<Arc<Capability>> {
-        let is_schematic = instance.component.as_deref().is_some_and(|component| kind_of(component) == SCHEMATIC);
-        let workload = instance.workload.iter().map(|workload| (&workload.target, is_schematic));
-        let traits = instance.traits.iter().map(|attached| (&attached.target, !attached.is_object));
+        let workload = instance.workload.iter().map(|workload| (&workload.target, workload.is_from_schematic()));
+        let traits = instance.traits.iter().map(|attached| (&attached.target, !attached.content.is_object()));
         let scopes = instance.memberships.iter().map(|membership| (&membership.target, false));
         let own = workload.chain(traits).chain(scopes).filter(|(target, _)| !self.is_from_platform(target));
         own.filter_map(|(target, is_named)| {
@@ -139,29 +138,31 @@ impl Renderer<'_> {
             && (is_its_resource || capability.type_name.as_ref().is_some_and(|own| own.overlaps(kind)))
     }
 
-    pub(super) fn metadata_of(&self, written: &Value, default_name: &str) -> Result<Value, Stop> {
+    pub(super) fn metadata_of(&self, written: &Value, default_name: &str) -> Result<Value, RenderError> {
         let namespace = metadata::text(written, "namespace");
         if !namespace.is_empty() && namespace != self.namespace() {
-            let why =
-                format!("it names the namespace {:?}, and objects stay in the configuration's", shorten(namespace));
-            return Err(why.into());
+            return Err(RenderError::OtherNamespace(namespace.to_owned()));
         }
         let chosen = chosen_metadata(written, default_name);
         match machinery::names::path_segment(chosen.get("name").and_then(Value::as_str).unwrap_or_default()) {
-            Some(why) => Err(format!("its name {why}").into()),
+            Some(why) => Err(RenderError::InvalidName(why)),
             None => Ok(chosen),
         }
     }
 
     /// `written` as an object of the target's kind.
-    pub(super) fn embedded(&self, target: &Target, mut written: Value, default_name: &str) -> Result<Part, Stop> {
-        let kind =
-            target.type_name.as_ref().ok_or_else(|| format!("its kind is not known: {}", target.why_unserved()))?;
+    pub(super) fn embedded(
+        &self,
+        target: &Target,
+        mut written: Value,
+        default_name: &str,
+    ) -> Result<Part, RenderError> {
+        let kind = target.type_name.as_ref().ok_or_else(|| RenderError::UnknownKind(target.why_unserved()))?;
         if target.served_kind(self.kinds).is_some_and(|served| !served.is_namespaced) {
-            return Err(format!("a {} has no namespace, and objects stay in the configuration's", kind.kind).into());
+            return Err(RenderError::ClusterScopedKind(kind.kind.clone()));
         }
         if crate::carries_writer_identity(&kind.group, &kind.kind) {
-            return Err(format!("the controller makes no {}, since it would count as its writer", kind.kind).into());
+            return Err(RenderError::KindWithWriter(kind.kind.clone()));
         }
         let chosen = self.metadata_of(&written, default_name)?;
         let status = written
@@ -183,7 +184,7 @@ impl Renderer<'_> {
     }
 
     /// Puts the objects in the namespace, with the labels that say whose they are.
-    pub(super) fn label_as_owned(&mut self, part: &mut Part, label: &str, owner: &str) -> Result<(), Stop> {
+    pub(super) fn label_as_owned(&mut self, part: &mut Part, label: &str, owner: &str) -> Result<(), RenderError> {
         for object in &mut part.objects {
             metadata::set(object, "namespace", Some(self.namespace().into()));
             mark(object, "labels", CONFIGURATION_LABEL, &names::safe(self.name()));

@@ -6,7 +6,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use machinery::budget::Budget;
-use machinery::field::shorten;
 use machinery::json::items;
 use machinery::names::qualified_name;
 use machinery::quantity::Quantity;
@@ -14,7 +13,7 @@ use machinery::schema::declare::AnyCase;
 use serde_json::{Map, Value, json};
 
 use super::object::{compact, object};
-use super::{Stop, names};
+use super::{RenderError, names};
 use crate::amount::Notation;
 use crate::common::container::{ACCESS_MODE, ARCH, OS_TYPE, PROTOCOL, SHARING_POLICY};
 
@@ -35,9 +34,9 @@ pub struct Pods {
     pull_secrets: BTreeSet<String>,
     files: Map<String, Value>,
     secret_volumes: BTreeMap<String, String>,
-    /// By the name that the component gives.
+    /// The volumes, by the names that the component gives them.
     pub volumes: BTreeMap<String, Volume>,
-    /// As a Service lists them.
+    /// The ports, as a Service lists them.
     pub ports: Vec<Value>,
 }
 
@@ -58,9 +57,8 @@ fn choice(owner: &Value, field: &str, choices: &AnyCase) -> Option<&'static str>
     choices.resolve(text(owner, field)?)
 }
 
-fn amount(owner: &Value, pointer: &str, notation: Notation) -> Result<Option<Quantity>, String> {
-    let read =
-        |given| notation.read(given).ok_or_else(|| format!("{} is not an amount", pointer.replace('/', " ").trim()));
+fn amount(owner: &Value, pointer: &'static str, notation: Notation) -> Result<Option<Quantity>, RenderError> {
+    let read = |given| notation.read(given).ok_or(RenderError::NotAnAmount { pointer });
     owner.pointer(pointer).map(read).transpose()
 }
 
@@ -84,7 +82,7 @@ fn image(container: &Value) -> Option<String> {
 }
 
 /// A parameter that has a value wins over what is written.
-fn literal(entry: &Value, parameters: &Map<String, Value>, budget: &mut Budget) -> Result<String, Stop> {
+fn literal(entry: &Value, parameters: &Map<String, Value>, budget: &mut Budget) -> Result<String, RenderError> {
     let given = text(entry, "fromParam").and_then(|name| parameters.get(name)).filter(|value| !value.is_null());
     let literal = match given.or(entry.get("value")) {
         Some(Value::String(text)) => text.clone(),
@@ -106,7 +104,7 @@ impl Pods {
         spec: &Value,
         parameters: Option<&Map<String, Value>>,
         budget: &mut Budget,
-    ) -> Result<Self, Stop> {
+    ) -> Result<Self, RenderError> {
         let (memory, disk) = match parameters {
             Some(_) => (Notation::V1alpha1Memory, Notation::V1alpha1Disk),
             None => (Notation::Bytes, Notation::Bytes),
@@ -137,7 +135,7 @@ impl Pods {
         given: &Value,
         parameters: &Map<String, Value>,
         budget: &mut Budget,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), RenderError> {
         let name = names::safe(text(given, "name").unwrap_or_default());
         let mut env = Vec::new();
         for entry in items(given, "/env") {
@@ -174,7 +172,7 @@ impl Pods {
         Ok(())
     }
 
-    fn resources(&self, container: &Value) -> Result<Value, String> {
+    fn resources(&self, container: &Value) -> Result<Value, RenderError> {
         let cpu = amount(container, "/resources/cpu/required", Notation::Count)?;
         let memory = amount(container, "/resources/memory/required", self.memory)?.map(Quantity::rounded_up);
         let gpus = amount(container, "/resources/gpu/required", Notation::Count)?.filter(|gpus| gpus.millis > 0);
@@ -184,10 +182,7 @@ impl Pods {
             let name = text(extended, "name").unwrap_or_default();
             let count = amount(extended, "/required", Notation::Count).ok().flatten().filter(|count| count.millis >= 0);
             let Some(count) = count.filter(|_| name.contains('/') && qualified_name(name).is_none()) else {
-                return Err(format!(
-                    "the extended resource {:?} needs a name such as example.com/device, and a count",
-                    shorten(name)
-                ));
+                return Err(RenderError::InvalidExtendedResource(name.to_owned()));
             };
             limits.insert(name.to_owned(), count.rounded_up().to_string().into());
         }
@@ -212,7 +207,7 @@ impl Pods {
         json!({"name": volume, "mountPath": path, "subPath": key, "readOnly": true})
     }
 
-    fn add_volume(&mut self, given: &Value) -> Result<Value, String> {
+    fn add_volume(&mut self, given: &Value) -> Result<Value, RenderError> {
         let name = text(given, "name").unwrap_or_default();
         let is_read_only = choice(given, "accessMode", &ACCESS_MODE) == Some("RO");
         let access_mode = match choice(given, "sharingPolicy", &SHARING_POLICY) {

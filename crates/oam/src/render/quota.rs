@@ -9,7 +9,7 @@ use machinery::quantity::Quantity;
 use serde_json::{Value, json};
 
 use super::object::{mark, pod_template};
-use super::{Reference, Renderer, Stop, names};
+use super::{Reference, RenderError, Renderer, names};
 use crate::amount::Notation;
 
 const LABEL_PREFIX: &str = "quota.runtime.oam.dev/";
@@ -26,12 +26,12 @@ pub fn is_quota_label(label: &str) -> bool {
 
 /// Each scope's bound and members, by its label.
 #[derive(Default)]
-pub struct Ledger(HashMap<String, (Amounts, HashMap<[String; 3], Amounts>)>);
+pub struct QuotaUsage(HashMap<String, (Amounts, HashMap<[String; 3], Amounts>)>);
 
-pub fn bound(properties: &Value) -> Result<Amounts, String> {
-    let read = |name: &str, notation: Notation| {
+pub fn bound(properties: &Value) -> Result<Amounts, RenderError> {
+    let read = |name: &'static str, notation: Notation| {
         let amount = properties.get(name).and_then(|given| notation.read(given));
-        amount.map(|amount| amount.millis).ok_or_else(|| format!("the quota needs an amount as its {name}"))
+        amount.map(|amount| amount.millis).ok_or(RenderError::QuotaWithoutAmount(name))
     };
     Ok([read("CPU", Notation::Count)?, read("Memory", Notation::V1alpha1Memory)?])
 }
@@ -68,21 +68,22 @@ impl Renderer<'_> {
     /// Counts the workload against a scope, or says why it does not fit. What runs already always fits.
     pub(super) fn count(
         &mut self,
-        ledger: &mut Ledger,
+        quota_usage: &mut QuotaUsage,
         (creator, scope): (&str, &str),
         workload: &mut Value,
         most_replicas: Option<i64>,
-    ) -> Result<Option<String>, Stop> {
+    ) -> Result<Option<String>, RenderError> {
         let label = format!("{LABEL_PREFIX}{}", names::of_scope(creator, scope));
-        if !ledger.0.contains_key(&label) {
-            let running = self.world.labelled(&label);
+        if !quota_usage.0.contains_key(&label) {
+            let running = self.live_state.labelled(&label);
             let members = running.iter().map(|member| (Reference::to(member).identity(), recorded(member))).collect();
             let properties = self.properties_of_scope(creator, scope)?;
-            ledger.0.insert(label.clone(), (bound(&properties.unwrap_or_default())?, members));
+            quota_usage.0.insert(label.clone(), (bound(&properties.unwrap_or_default())?, members));
         }
-        let Some((bound, members)) = ledger.0.get_mut(&label) else { return Ok(None) };
+        let Some((bound, members)) = quota_usage.0.get_mut(&label) else { return Ok(None) };
         self.budget.spend(members.len() as u64)?;
-        let (identity, wanted) = (Reference::to(workload).identity(), requests(workload, most_replicas));
+        let identity = Reference::to(workload).identity();
+        let wanted = requests(workload, most_replicas);
         let [cpu, memory] = wanted.map(|millis| Quantity { millis }.to_string());
         mark(workload, "labels", &label, "true");
         mark(workload, "annotations", REQUESTS, &json!({"cpu": cpu, "memory": memory}).to_string());

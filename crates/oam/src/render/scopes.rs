@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::names::{self, SCOPE_LABEL};
 use super::object::{compact, mark, pod_template};
-use super::quota::{self, Ledger};
-use super::{Obstacle, Part, Reference, Renderer, Stop, network};
+use super::quota::{self, QuotaUsage};
+use super::{Obstacle, Part, Reference, RenderError, Renderer, network};
 use crate::resolve::{self, BuiltInScope, CONFIGURATION, HEALTH_SCOPE, InstanceNames, Membership, Scope};
 use crate::{GROUP, V1ALPHA2};
 
@@ -43,13 +43,13 @@ fn health_scope(name: &str, properties: &Value, instances: &InstanceNames) -> Va
 }
 
 impl Renderer<'_> {
-    pub(super) fn scope(&mut self, scope: &Scope, instances: &InstanceNames) -> Result<Part, Stop> {
+    pub(super) fn scope(&mut self, scope: &Scope, instances: &InstanceNames) -> Result<Part, RenderError> {
         let name = names::of_scope(self.name(), &scope.name);
         let objects = match BuiltInScope::of(&scope.target) {
             Some(BuiltInScope::Network) => vec![network::policy(&name, &name, &scope.properties)],
             Some(BuiltInScope::Health) => vec![health_scope(&name, &scope.properties, instances)],
             Some(BuiltInScope::Quota) => quota::bound(&scope.properties).map(|_| Vec::new())?,
-            None => return Err("nothing implements its type".to_owned().into()),
+            None => return Err(RenderError::UnimplementedScope),
         };
         let mut part = Part { objects, is_granted: self.is_from_platform(&scope.target), ..Part::default() };
         self.label_as_owned(&mut part, SCOPE_LABEL, &scope.name)?;
@@ -64,8 +64,8 @@ impl Renderer<'_> {
         if let Some(spec) = creator.get_mut("spec") {
             set_field(spec, "components", None);
         }
-        let (application, _) = resolve::resolve(&creator, self.library, self.kinds, &mut self.budget)?;
-        Ok(application.scopes.into_iter().find(|each| each.name == scope).map(|found| found.properties))
+        let (resolved, _) = resolve::resolve(&creator, self.library, self.kinds, &mut self.budget)?;
+        Ok(resolved.scopes.into_iter().find(|each| each.name == scope).map(|found| found.properties))
     }
 
     pub(super) fn join_all(
@@ -73,8 +73,8 @@ impl Renderer<'_> {
         memberships: &[Membership],
         workload: &mut Part,
         most_replicas: Option<i64>,
-        ledger: &mut Ledger,
-    ) -> Result<Vec<Join>, Stop> {
+        quota_usage: &mut QuotaUsage,
+    ) -> Result<Vec<Join>, RenderError> {
         let mut joins = Vec::new();
         let Some(main) = workload.objects.first_mut() else { return Ok(joins) };
         for Membership { target, name, configuration } in memberships {
@@ -103,7 +103,7 @@ impl Renderer<'_> {
                     join.path = Some(HEALTH_MEMBERS.to_owned());
                 }
                 Some(BuiltInScope::Quota) => {
-                    if let Some(why) = self.count(ledger, (creator, name), main, most_replicas)? {
+                    if let Some(why) = self.count(quota_usage, (creator, name), main, most_replicas)? {
                         workload.obstacle.get_or_insert(Obstacle::Failed(why));
                     }
                 }

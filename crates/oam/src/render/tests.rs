@@ -73,7 +73,8 @@ fn a_server_is_rendered_whole() {
 #[test]
 fn new_content_in_a_file_takes_new_pods() {
     let with = |content: &str| objects(&schematic("Worker", &format!("config: [{{path: /a, value: {content}}}]")), &[]);
-    let (before, after) = (with("old"), with("new"));
+    let before = with("old");
+    let after = with("new");
     assert_eq!(kinds_of(&after), "Deployment ConfigMap");
     assert_ne!(before[0]["spec"]["template"], after[0]["spec"]["template"]);
     assert_eq!(after, with("new"));
@@ -81,7 +82,8 @@ fn new_content_in_a_file_takes_new_pods() {
 
 #[test]
 fn an_autoscaler_has_the_replicas_in_either_order() {
-    let (manual, auto) = ("name: manual-scaler, properties: {replicaCount: 3}", "name: auto-scaler");
+    let manual = "name: manual-scaler, properties: {replicaCount: 3}";
+    let auto = "name: auto-scaler";
     let worker = schematic("Worker", "");
     assert_eq!(objects(&worker, &[manual])[0]["spec"]["replicas"], 3);
     for traits in [[manual, auto], [auto, manual]] {
@@ -160,7 +162,8 @@ fn a_quota_counts_an_autoscaler_at_its_most() {
 #[test]
 fn health_follows_each_kinds_status() {
     let deployment = "apiVersion: apps/v1, kind: Deployment, metadata: {generation: 2}, spec: {replicas: 2}";
-    let (job, other) = ("apiVersion: batch/v1, kind: Job", "apiVersion: example.com/v1, kind: Job");
+    let job = "apiVersion: batch/v1, kind: Job";
+    let other = "apiVersion: example.com/v1, kind: Job";
     let progressing = |why: &str| Health::Progressing(why.to_owned());
     let paused = "apiVersion: apps/v1, kind: Deployment, metadata: {generation: 2}, spec: {replicas: 2, paused: true}";
     let is_paused = "conditions: [{type: Progressing, status: Unknown, reason: DeploymentPaused}]";

@@ -1,6 +1,5 @@
 //! Traits: the built-in ones, and objects of the kinds that definitions name.
 
-use machinery::field::shorten;
 use machinery::json::items;
 use machinery::json::kind_of;
 use serde_json::{Value, json};
@@ -8,7 +7,7 @@ use serde_json::{Value, json};
 use super::object::{compact, object};
 use super::pods::text;
 use super::workload::Draft;
-use super::{Part, Reference, Renderer, Stop, names};
+use super::{Part, Reference, RenderError, Renderer, names};
 use crate::resolve::{self, AUTOSCALER_KINDS, BuiltInTrait, Declaration, Target};
 use crate::{GROUP, field_path};
 
@@ -22,12 +21,12 @@ pub fn edits_workload(target: &Target) -> bool {
 }
 
 /// A definition without a schema lets a number through as text.
-fn integer(properties: &Value, field: &str) -> Result<Option<i64>, String> {
+fn integer(properties: &Value, field: &'static str) -> Result<Option<i64>, RenderError> {
     let read = |given: &Value| {
         given.as_i64().or_else(|| given.as_str()?.parse().ok()).filter(|number| (0..=i32::MAX.into()).contains(number))
     };
     let given = properties.get(field).filter(|given| !given.is_null());
-    given.map(|given| read(given).ok_or_else(|| format!("{field} must be a whole number, not below 0"))).transpose()
+    given.map(|given| read(given).ok_or(RenderError::NotACount(field))).transpose()
 }
 
 impl Renderer<'_> {
@@ -35,7 +34,7 @@ impl Renderer<'_> {
     fn has_claim(&self, name: &str) -> bool {
         let claim = Reference::to(&object("v1", "PersistentVolumeClaim", name, Value::Null));
         let is_listed = |entry: &Value| entry["kind"] == *claim.kind && entry["name"] == name;
-        self.world.owned(&claim).is_some() || items(self.configuration, "/status/objects").iter().any(is_listed)
+        self.live_state.owned(&claim).is_some() || items(self.configuration, "/status/objects").iter().any(is_listed)
     }
 
     /// `written` is the trait as an object, and `name` is for that if it has none.
@@ -45,7 +44,7 @@ impl Renderer<'_> {
         written: Value,
         name: &str,
         workload: &mut Draft,
-    ) -> Result<Part, Stop> {
+    ) -> Result<Part, RenderError> {
         let target = &attached.target;
         if let Some(built_in) = BuiltInTrait::of(target) {
             let properties = written.get("spec").unwrap_or(&Value::Null);
@@ -57,17 +56,13 @@ impl Renderer<'_> {
             };
             return Ok(Part { is_granted: self.is_from_platform(target), ..part });
         }
-        if let Some(capability) = target.capability.as_ref().filter(|_| !attached.is_object) {
+        if let Some(capability) = target.capability.as_ref().filter(|_| !attached.content.is_object()) {
             let has_kind =
                 capability.resource.is_some() || capability.type_name.as_ref().is_some_and(|name| name.group != GROUP);
             if matches!(capability.declaration, Declaration::Template(_)) {
-                return Err("nothing implements it: its definition is a template, which is not evaluated"
-                    .to_owned()
-                    .into());
+                return Err(RenderError::TraitTemplate);
             } else if !has_kind {
-                return Err("nothing implements it: it is not built in, and its definition names no kind"
-                    .to_owned()
-                    .into());
+                return Err(RenderError::TraitWithoutKind);
             }
         }
 
@@ -77,9 +72,9 @@ impl Renderer<'_> {
             target.served_kind(self.kinds).and_then(|served| served.schema.property("spec")?.property("workloadRef"));
         let defined = target.capability.as_ref().and_then(|capability| capability.reference_path.as_deref());
         if let Some(path) = defined.or(declares_usual.map(|_| "spec.workloadRef")) {
-            let place = field_path::parse_content(path).and_then(|at| Ok(field_path::make(object, &at)?.0));
-            *place.map_err(|why| format!("workloadRefPath {:?} cannot be set: {why}", shorten(path)))? =
-                workload.reference().to_value();
+            let field = field_path::parse_content(path).and_then(|at| field_path::make(object, &at));
+            let (field, _) = field.map_err(|why| RenderError::WorkloadRefPath { path: path.to_owned(), why })?;
+            *field = workload.reference().to_value();
         }
         if target.is_manual_scaler_object() {
             scale(object.get("spec").unwrap_or(&Value::Null), workload)?;
@@ -91,26 +86,22 @@ impl Renderer<'_> {
     }
 }
 
-fn unscalable(workload: &Draft) -> String {
-    format!("nothing implements it for the {}, which has no replicas to set", workload.reference())
-}
-
-fn scale(properties: &Value, workload: &mut Draft) -> Result<(), String> {
+fn scale(properties: &Value, workload: &mut Draft) -> Result<(), RenderError> {
     if !workload.is_scalable {
-        return Err(unscalable(workload));
+        return Err(RenderError::Unscalable(workload.reference()));
     }
     workload.replicas = Some(integer(properties, "replicaCount")?.unwrap_or(1));
     Ok(())
 }
 
-fn autoscale(properties: &Value, name: &str, workload: &mut Draft) -> Result<Part, String> {
+fn autoscale(properties: &Value, name: &str, workload: &mut Draft) -> Result<Part, RenderError> {
     if !workload.is_scalable || workload.reference().kind == "Job" {
-        return Err(unscalable(workload));
+        return Err(RenderError::Unscalable(workload.reference()));
     }
     let least = integer(properties, "minimum")?.unwrap_or(1);
     let most = integer(properties, "maximum")?.unwrap_or((least + DEFAULT_HEADROOM).min(i32::MAX.into()));
     if most < least {
-        return Err(format!("its maximum, {most}, is below its minimum, {least}"));
+        return Err(RenderError::MaximumBelowMinimum { minimum: least, maximum: most });
     }
     let mut metrics = Vec::new();
     for resource in ["cpu", "memory"] {
@@ -119,7 +110,8 @@ fn autoscale(properties: &Value, name: &str, workload: &mut Draft) -> Result<Par
             integer(properties, resource)?.map(|percent| json!({"type": "Resource", "resource": aim(percent)})),
         );
     }
-    (workload.part.is_autoscaled, workload.most_replicas) = (true, Some(most));
+    workload.part.is_autoscaled = true;
+    workload.most_replicas = Some(most);
     let spec =
         json!({"scaleTargetRef": workload.reference(), "minReplicas": least, "maxReplicas": most, "metrics": metrics});
     Ok(Part {
@@ -128,13 +120,13 @@ fn autoscale(properties: &Value, name: &str, workload: &mut Draft) -> Result<Par
     })
 }
 
-fn ingress(properties: &Value, name: &str, workload: &Draft) -> Result<Part, String> {
+fn ingress(properties: &Value, name: &str, workload: &Draft) -> Result<Part, RenderError> {
     if workload.pods.is_none() {
-        return Err(format!("nothing implements it for the {}, whose Service is not known", workload.reference()));
+        return Err(RenderError::UnknownService(workload.reference()));
     }
     // Otherwise it would lead to whichever Service has the instance's name.
     if !workload.has_service {
-        return Err("the component has no ports, and so no Service".to_owned());
+        return Err(RenderError::NoService);
     }
     let host = text(properties, "hostname").or(text(properties, "host"));
     let served = workload.service_ports().iter().filter(|port| port["protocol"] == "TCP");
@@ -167,9 +159,9 @@ fn ingress(properties: &Value, name: &str, workload: &Draft) -> Result<Part, Str
     Ok(Part { objects, flaw, ..Part::default() })
 }
 
-fn mount(properties: &Value, workload: &mut Draft, has_claim: impl Fn(&str) -> bool) -> Result<Part, String> {
+fn mount(properties: &Value, workload: &mut Draft, has_claim: impl Fn(&str) -> bool) -> Result<Part, RenderError> {
     let name = text(properties, "volumeName").unwrap_or_default();
-    let unknown = || format!("no container of the component has a volume {:?}", shorten(name));
+    let unknown = || RenderError::NoSuchVolume(name.to_owned());
     let pods = workload.pods.as_mut().ok_or_else(unknown)?;
     let claim = pods.claim_name(name);
     let volume = pods.volumes.get_mut(name).ok_or_else(unknown)?;
@@ -186,9 +178,7 @@ fn mount(properties: &Value, workload: &mut Draft, has_claim: impl Fn(&str) -> b
 
 /// What the trait is called in status, and its object if nothing else names that.
 pub fn names_of(attached: &resolve::Trait, instance: &str, earlier: &[Part]) -> (String, String) {
-    let kind = attached.target.type_name.as_ref().filter(|_| attached.is_object).map(|name| name.kind.as_str());
-    let defined = attached.target.capability.as_ref().and_then(|capability| capability.name.split('.').next());
-    let name = attached.instance_name.as_deref().or(kind).or(defined).unwrap_or_default();
+    let name = attached.name();
     let repeats = earlier.iter().filter(|part| part.name == name).count();
     let suffix = if repeats == 0 { String::new() } else { format!("-{}", repeats + 1) };
     (name.to_owned(), names::safe(&format!("{instance}-{}{suffix}", name.to_ascii_lowercase())))

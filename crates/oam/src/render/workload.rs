@@ -1,22 +1,23 @@
 //! A workload on its way to objects. Traits and scopes edit it in between.
 
-use machinery::json::kind_of;
 use machinery::metadata::{self, set_field};
 use serde_json::{Value, json};
 
 use super::names::{self, CONFIGURATION_LABEL, INSTANCE_LABEL};
 use super::object::{compact, object};
 use super::pods::Pods;
-use super::{Part, Reference, Renderer, Stop};
+use super::{Part, Reference, RenderError, Renderer};
 use crate::GROUP;
-use crate::resolve::{self, Declaration, SCHEMATIC};
+use crate::resolve::{self, Declaration};
 
 const SCALABLE_IN_APPS: [&str; 3] = ["Deployment", "StatefulSet", "ReplicaSet"];
 
 pub struct Draft {
-    /// Its first object lacks its pods, if it has `pods`, and the others.
+    /// Until the draft is finished, the part has only its main object, and that lacks `pods`.
     pub part: Part,
     pub pods: Option<Pods>,
+    /// Only a core workload type has `pods`, and a controller for them.
+    controller: Option<PodController>,
     pub selector: Value,
     pub has_service: bool,
     pub is_scalable: bool,
@@ -26,21 +27,58 @@ pub struct Draft {
     pub is_isolated: bool,
 }
 
-/// The API version and the kind that run a core type, and whether it takes requests and has replicas.
-fn core_shape(kind: &str) -> Option<(&'static str, &'static str, bool, bool)> {
-    Some(match kind {
-        "Server" | "ContainerizedWorkload" => ("apps/v1", "Deployment", true, true),
-        "Worker" => ("apps/v1", "Deployment", false, true),
-        "SingletonServer" => ("apps/v1", "StatefulSet", true, false),
-        "SingletonWorker" => ("apps/v1", "StatefulSet", false, false),
-        "Task" => ("batch/v1", "Job", false, true),
-        "SingletonTask" => ("batch/v1", "Job", false, false),
-        _ => return None,
-    })
+/// The Kubernetes kind that runs the pods of a core workload type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum PodController {
+    Deployment,
+    StatefulSet,
+    Job,
+}
+
+impl PodController {
+    fn api_version(self) -> &'static str {
+        match self {
+            PodController::Deployment | PodController::StatefulSet => "apps/v1",
+            PodController::Job => "batch/v1",
+        }
+    }
+
+    fn kind(self) -> &'static str {
+        match self {
+            PodController::Deployment => "Deployment",
+            PodController::StatefulSet => "StatefulSet",
+            PodController::Job => "Job",
+        }
+    }
+}
+
+/// How a core workload type runs.
+struct CoreType {
+    controller: PodController,
+    takes_requests: bool,
+    is_scalable: bool,
+}
+
+impl CoreType {
+    fn of(workload: &resolve::Workload) -> Option<Self> {
+        use PodController::{Deployment, Job, StatefulSet};
+        let name = workload.target.type_name.as_ref().filter(|name| name.group == GROUP)?;
+        Some(match name.kind.as_str() {
+            "Server" | "ContainerizedWorkload" => {
+                CoreType { controller: Deployment, takes_requests: true, is_scalable: true }
+            }
+            "Worker" => CoreType { controller: Deployment, takes_requests: false, is_scalable: true },
+            "SingletonServer" => CoreType { controller: StatefulSet, takes_requests: true, is_scalable: false },
+            "SingletonWorker" => CoreType { controller: StatefulSet, takes_requests: false, is_scalable: false },
+            "Task" => CoreType { controller: Job, takes_requests: false, is_scalable: true },
+            "SingletonTask" => CoreType { controller: Job, takes_requests: false, is_scalable: false },
+            _ => return None,
+        })
+    }
 }
 
 pub fn is_core(workload: &resolve::Workload) -> bool {
-    workload.target.type_name.as_ref().is_some_and(|name| name.group == GROUP && core_shape(&name.kind).is_some())
+    CoreType::of(workload).is_some()
 }
 
 impl Renderer<'_> {
@@ -50,13 +88,14 @@ impl Renderer<'_> {
         instance: &resolve::Instance,
         workload: &resolve::Workload,
         written: Value,
-    ) -> Result<Draft, Stop> {
+    ) -> Result<Draft, RenderError> {
         let target = &workload.target;
         let name = names::safe(&instance.name);
         let selector = json!({CONFIGURATION_LABEL: names::safe(self.name()), INSTANCE_LABEL: name});
         let mut draft = Draft {
             part: Part::default(),
             pods: None,
+            controller: None,
             selector,
             has_service: false,
             is_scalable: false,
@@ -66,14 +105,13 @@ impl Renderer<'_> {
         };
         let component = instance.component.as_deref().unwrap_or(&Value::Null);
         if component.pointer("/spec/helm").is_some() {
-            return Err("nothing here installs the Helm release that its component has".to_owned().into());
+            return Err(RenderError::HelmRelease);
         }
-        let core = target.type_name.as_ref().filter(|_| is_core(workload)).and_then(|name| core_shape(&name.kind));
-        let Some((api_version, kind, serves, is_scalable)) = core else {
+        let Some(CoreType { controller, takes_requests, is_scalable }) = CoreType::of(workload) else {
             let is_template =
                 target.capability.as_ref().is_some_and(|each| matches!(each.declaration, Declaration::Template(_)));
             if is_template && written.get("kind").is_none() {
-                return Err("its definition is a template, which nothing here evaluates".to_owned().into());
+                return Err(RenderError::WorkloadTemplate);
             }
             let is_known =
                 |name: &resolve::Type| name.group == "apps" && SCALABLE_IN_APPS.contains(&name.kind.as_str());
@@ -89,15 +127,17 @@ impl Renderer<'_> {
         let mut metadata = self.metadata_of(&written, &name)?;
         let name = names::safe(metadata.get("name").and_then(Value::as_str).unwrap_or_default());
         set_field(&mut metadata, "name", Some(name.as_str().into()));
-        let (source, parameters) = match kind_of(component) {
-            SCHEMATIC => (component, Some(&instance.parameters.known)),
-            _ => (&written, None),
+        let (source, parameters) = match workload.is_from_schematic() {
+            true => (component, Some(&instance.parameters.known)),
+            false => (&written, None),
         };
         let pods = Pods::of(&name, source.get("spec").unwrap_or(&Value::Null), parameters, &mut self.budget)?;
-        let objects = vec![json!({"apiVersion": api_version, "kind": kind, "metadata": metadata})];
+        let objects =
+            vec![json!({"apiVersion": controller.api_version(), "kind": controller.kind(), "metadata": metadata})];
         let is_granted = self.is_from_platform(target);
         let part = Part { objects, is_granted, is_singleton: !is_scalable, ..Part::default() };
-        Ok(Draft { part, has_service: serves && !pods.ports.is_empty(), pods: Some(pods), is_scalable, ..draft })
+        let has_service = takes_requests && !pods.ports.is_empty();
+        Ok(Draft { part, has_service, pods: Some(pods), controller: Some(controller), is_scalable, ..draft })
     }
 }
 
@@ -111,19 +151,21 @@ impl Draft {
     }
 
     pub fn finish(self) -> Part {
-        let Draft { mut part, pods, selector, has_service, replicas, .. } = self;
-        let (is_autoscaled, mut others) = (part.is_autoscaled, Vec::new());
+        let Draft { mut part, pods, controller, selector, has_service, replicas, .. } = self;
+        let is_autoscaled = part.is_autoscaled;
+        let mut others = Vec::new();
         let Some(main) = part.objects.first_mut() else { return part };
-        if let Some(pods) = pods {
+        if let Some((pods, controller)) = pods.zip(controller) {
             let name = metadata::text(main, "name").to_owned();
-            let (replicas, matching) = (replicas.unwrap_or(1), json!({"matchLabels": selector}));
-            let template = pods.template(&selector, (kind_of(main) == "Job").then_some("OnFailure"));
-            let spec = match kind_of(main) {
-                "Job" => json!({"completions": replicas, "parallelism": replicas, "template": template}),
-                "StatefulSet" => {
+            let replicas = replicas.unwrap_or(1);
+            let matching = json!({"matchLabels": selector});
+            let template = pods.template(&selector, (controller == PodController::Job).then_some("OnFailure"));
+            let spec = match controller {
+                PodController::Job => json!({"completions": replicas, "parallelism": replicas, "template": template}),
+                PodController::StatefulSet => {
                     json!({"replicas": 1, "serviceName": name, "selector": matching, "template": template})
                 }
-                _ => {
+                PodController::Deployment => {
                     let one_by_one =
                         json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}});
                     let strategy = pods.has_exclusive_claim().then_some(one_by_one);

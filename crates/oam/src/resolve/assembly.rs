@@ -7,17 +7,17 @@ use machinery::metadata::set_field;
 use serde_json::{Map, Value};
 
 use super::container::Container;
-use crate::field_path;
+use crate::field_path::{self, SetError};
 
 pub struct Assembly {
     pub value: Value,
     pub place: Place,
     origins: Vec<Origin>,
-    /// Not demanded, because something fills them in later.
+    /// These paths are not demanded, because something fills them in later.
     pub supplied: Vec<Vec<Step>>,
-    /// What stands there now is not what will be used.
+    /// The values that stand at these paths now are not the ones that will be used.
     placeholders: Vec<Vec<Step>>,
-    /// Made only to hold placeholders.
+    /// The values at these paths were made only to hold placeholders.
     scaffolding: Vec<Vec<Step>>,
 }
 
@@ -73,7 +73,7 @@ impl Assembly {
     }
 
     /// Makes room for a value that arrives later, so that its path is checked now.
-    pub fn reserve(&mut self, at: Vec<Step>, place: &Place, container: Container<'_>) -> Result<(), String> {
+    pub fn reserve(&mut self, at: Vec<Step>, place: &Place, container: Container<'_>) -> Result<(), SetError> {
         let (_, existing) = field_path::make(&mut self.value, &at)?;
         if let Some(created) = at.get(..=existing) {
             let place = place.within(container).at(created);
@@ -85,7 +85,13 @@ impl Assembly {
         Ok(())
     }
 
-    pub fn set(&mut self, at: Vec<Step>, value: Value, place: &Place, container: Container<'_>) -> Result<(), String> {
+    pub fn set(
+        &mut self,
+        at: Vec<Step>,
+        value: Value,
+        place: &Place,
+        container: Container<'_>,
+    ) -> Result<(), SetError> {
         *field_path::make(&mut self.value, &at)?.0 = value;
         self.scaffolding.retain(|created| !at.starts_with(created));
         let place = place.within(container).at(at.as_slice());

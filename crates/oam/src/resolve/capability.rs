@@ -25,7 +25,7 @@ pub enum Role {
     Step,
 }
 
-/// It defines a workload type that only KubeVela's Applications can use.
+/// This kind defines a workload type that only KubeVela's Applications can use.
 pub const COMPONENT_DEFINITION: &str = "ComponentDefinition";
 /// As a ComponentDefinition's workload type, it leaves the kind to the template.
 const AUTODETECT: &str = "autodetects.core.oam.dev";
@@ -76,7 +76,7 @@ impl fmt::Display for Role {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Type {
     pub group: String,
-    /// `None` stands for every version.
+    /// A type without a version stands for every version.
     pub version: Option<String>,
     pub kind: String,
 }
@@ -122,12 +122,12 @@ pub fn split_resource(resource: &str) -> (&str, &str) {
 /// Where the fields of a capability's uses are declared.
 #[derive(Debug)]
 pub enum Declaration {
-    /// Nowhere, so any are accepted.
+    /// No fields are declared, so any are accepted.
     Open,
     Schema(JsonSchema),
     /// A list of typed parameters, as a schema. A string that spells a value fits these.
     Parameters(JsonSchema),
-    /// In the `spec` of the resource.
+    /// The fields are declared in the `spec` of the resource.
     Resource,
     Template(Template),
 }
@@ -135,7 +135,7 @@ pub enum Declaration {
 #[derive(Debug)]
 pub struct Capability {
     pub role: Role,
-    /// That of the definition, such as `TraitDefinition`.
+    /// The kind of the definition, such as `TraitDefinition`.
     pub kind: &'static str,
     pub namespace: String,
     pub name: String,
@@ -145,11 +145,11 @@ pub struct Capability {
     /// The record of who last wrote it.
     pub writer: Option<String>,
     pub type_name: Option<Type>,
-    /// As PLURAL.GROUP.
+    /// The resource that the definition points at, as PLURAL.GROUP.
     pub resource: Option<String>,
     pub resource_version: Option<String>,
     pub declaration: Declaration,
-    /// Empty for all workloads.
+    /// The workloads that a trait applies to. An empty list means all.
     pub applies_to: Vec<String>,
     pub conflicts_with: Vec<String>,
     pub allows_overlap: bool,
@@ -164,7 +164,7 @@ pub struct Capability {
 }
 
 impl Capability {
-    /// `None` if the object is not a definition.
+    /// Returns `None` if the object is not a definition.
     pub fn read(object: &Value) -> Option<Self> {
         let (role, kind) = Role::all_kinds().find(|(_, kind)| object.get("kind").is_some_and(|given| given == kind))?;
         let spec = object.get("spec").unwrap_or(&Value::Null);
@@ -287,7 +287,8 @@ fn declaration(spec: &Value) -> Declaration {
 }
 
 fn schema_of_parameters(parameters: &[Value]) -> Value {
-    let (mut properties, mut required) = (Map::new(), Vec::new());
+    let mut properties = Map::new();
+    let mut required = Vec::new();
     for declared in parameters {
         let Some(name) = declared.get("name").and_then(Value::as_str) else { continue };
         let type_name = declared.get("type").and_then(Value::as_str).and_then(|name| PARAMETER_TYPE.resolve(name));

@@ -36,7 +36,8 @@ impl Resolver<'_> {
                     None if template.text().is_empty() => "takes them through a template".to_owned(),
                     None => "comes after too many large templates in this object".to_owned(),
                 };
-                let (role, name) = (target.role, target.name());
+                let role = target.role;
+                let name = target.name();
                 self.problems.warn(&given.place, format_args!("not checked, because {role} {name:?} {why_not}"));
             }
             Declaration::Resource => {
@@ -151,7 +152,7 @@ impl Resolver<'_> {
         }
     }
 
-    /// `None` if the schema takes far more work than a value of this size should.
+    /// Checks a value. Returns `None` if the schema takes far more work than a value of this size should.
     pub(super) fn evaluate(
         &mut self,
         schema: &JsonSchema,

@@ -12,7 +12,8 @@ use super::library::COMPONENT_KINDS;
 
 impl Resolver<'_> {
     pub(super) fn check_shadowing(&mut self, object: &Value) {
-        let (kind, name) = (kind_of(object), metadata::text(object, "name"));
+        let kind = kind_of(object);
+        let name = metadata::text(object, "name");
         let mut rivalries = [Role::Workload, Role::Trait]
             .into_iter()
             .filter_map(|role| Some([role.newer_kind(), role.older_kind()?]))
@@ -42,7 +43,8 @@ impl Resolver<'_> {
         else {
             return;
         };
-        let (kind, name) = (own.kind, own.name.as_str());
+        let kind = own.kind;
+        let name = own.name.as_str();
         let neighbours = self.library.definitions(self.namespace);
         let mut alike = own.stems().into_iter().flat_map(|stem| neighbours.with_stem(own.role, &stem));
         let rival = alike

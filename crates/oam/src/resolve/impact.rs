@@ -76,7 +76,7 @@ pub fn impact(
 /// How the users of a definition are found: with or without KubeVela's Applications.
 type Search<'a> = fn(&Capability, Option<&'a str>, &'a dyn Library, &dyn Kinds) -> Box<dyn Iterator<Item = Value> + 'a>;
 
-/// Those that may use a definition or a component, before or after its change, unless they are being deleted.
+/// The objects that may use a definition or a component, before or after its change, unless they are being deleted.
 pub fn users<'a>(
     (old, new): (Option<&'a Value>, Option<&'a Value>),
     search: Search<'a>,
@@ -93,7 +93,7 @@ pub fn users<'a>(
     distinct(users.into_iter().flatten()).filter(|user| !metadata::is_deleting(user))
 }
 
-/// Without hints, which would tell the writer what else is in the configuration's namespace.
+/// Resolves without hints, which would tell the writer what else is in the configuration's namespace.
 fn problems_of(
     configuration: &Value,
     library: &dyn Library,
@@ -105,7 +105,7 @@ fn problems_of(
     resolver.charge_for(configuration)?;
     match kind_of(configuration) {
         APPLICATION => drop(resolver.vela(configuration)?),
-        _ => drop(resolver.application(configuration)?),
+        _ => drop(resolver.configuration(configuration)?),
     }
     Ok(resolver.problems)
 }
@@ -116,7 +116,7 @@ pub struct Changed<'a> {
     /// Kind, namespace and name.
     identity: (&'a str, &'a str, &'a str),
     object: Option<&'a Value>,
-    /// Those of its namespace, if it is one of them.
+    /// The definitions of the changed object's namespace, if that object is a definition.
     definitions: Option<Arc<Definitions>>,
 }
 

@@ -7,15 +7,15 @@ use imbl::OrdMap;
 
 use super::capability::{COMPONENT_DEFINITION, Capability, Role, split_resource, stem};
 
-/// Of the definitions of one kind in one namespace, the others are found only by name.
+/// This many definitions of one kind in one namespace are found by that kind. The others are found only by name.
 const MAX_ALIKE: usize = 32;
 
 /// Of several that answer a question, the newer kind comes first.
 #[derive(Debug, Default)]
 pub struct Definitions {
-    /// By rank.
+    /// The definitions are sorted by `rank`.
     all: Vec<Arc<Capability>>,
-    /// Without ComponentDefinitions.
+    /// The definitions by the stem of their kind. ComponentDefinitions are left out.
     by_stem: OrdMap<Likeness, Arc<Alike>>,
 }
 
@@ -148,7 +148,8 @@ mod tests {
         fn changes_one_by_one_give_what_is_there_at_the_end(
             changes in prop::collection::vec((prop::sample::select(&KINDS[..]), "[a-c]", prop::option::of("[xz]")), 0..30),
         ) {
-            let (mut definitions, mut there) = (Definitions::default(), BTreeMap::new());
+            let mut definitions = Definitions::default();
+            let mut there = BTreeMap::new();
             for (kind, name, resource) in changes {
                 let new = resource.map(|resource| capability(kind, &name, &resource));
                 definitions = definitions.changed(|each| (each.kind, &each.name) == (kind, &name), Vec::from_iter(new.clone()));

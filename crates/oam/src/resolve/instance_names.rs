@@ -10,7 +10,7 @@ use crate::configuration::{component_of, component_of_revision};
 /// The names of a configuration's instances.
 #[derive(Debug, Default)]
 pub struct InstanceNames {
-    /// In the order of `spec.components`.
+    /// The names are in the order of `spec.components`.
     names: Vec<String>,
     /// The position that each name refers to in `dependencies` and `from`.
     positions: BTreeMap<String, usize>,

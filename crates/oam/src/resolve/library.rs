@@ -16,7 +16,7 @@ use super::mentions::mentions;
 pub const CONFIGURATION: &str = "ApplicationConfiguration";
 pub const HEALTH_SCOPE: &str = "HealthScope";
 pub const SCHEMATIC: &str = "ComponentSchematic";
-/// The one that wins a name comes first.
+/// The kinds of component. The kind that wins a name comes first.
 pub const COMPONENT_KINDS: [&str; 2] = ["Component", SCHEMATIC];
 /// The names that all hints from one [`FixedLibrary`] may go through.
 const MAX_NAMES_SEARCHED: usize = 2_000_000;
@@ -34,7 +34,7 @@ pub trait Library {
 
     fn names(&self, kind: &str, namespace: &str, limit: usize) -> Vec<String>;
 
-    /// At least the objects whose [`mentions`] include this one.
+    /// Finds at least the objects whose [`mentions`] include this one.
     fn mentioning<'a>(
         &'a self,
         kind: &str,
@@ -57,9 +57,9 @@ pub trait Library {
 #[derive(Default)]
 pub struct FixedLibrary {
     platform_namespaces: Vec<String>,
-    /// By kind and namespace, then by name.
+    /// The objects by kind and namespace, then by name.
     objects: HashMap<(String, String), BTreeMap<String, Json>>,
-    /// By kind and mention.
+    /// The objects by their kind and each of their mentions.
     mentioned: HashMap<(String, String), Vec<InNamespace>>,
     definitions: HashMap<String, Arc<Definitions>>,
     names_searched: AtomicUsize,
@@ -78,7 +78,7 @@ impl FixedLibrary {
         Self::of_json(platform_namespaces, objects.into_iter().map(|object| object.to_string().into()).collect())
     }
 
-    /// The same for objects that are encoded already.
+    /// Does what [`FixedLibrary::new`] does, for objects that are encoded already.
     pub fn of_json(platform_namespaces: Vec<String>, objects: Vec<Json>) -> Self {
         let mut library = FixedLibrary { platform_namespaces, ..FixedLibrary::default() };
         let mut capabilities: HashMap<String, Vec<Arc<Capability>>> = HashMap::new();

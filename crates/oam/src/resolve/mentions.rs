@@ -3,18 +3,17 @@
 use std::collections::{BTreeSet, HashSet};
 
 use machinery::decode::Wanted;
-use machinery::field::Node;
-use machinery::json::items;
 use machinery::json::kind_of;
 use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
 use super::capability::{Capability, Role, Type, stem};
+use super::excerpt::{Excerpt, Text, excerpt};
 use super::library::{COMPONENT_KINDS, CONFIGURATION, Library, SCHEMATIC};
-use super::target::named_definition;
-use super::vela::{APPLICATION, entries};
-use crate::configuration;
+use super::target::{TRAIT_TYPE_LABEL, WORKLOAD_TYPE_LABEL};
+use super::vela::{APPLICATION, without_revision};
+use crate::component_of_revision;
 
 pub fn component(name: &str) -> String {
     format!("component {name}")
@@ -37,59 +36,110 @@ fn like(role: Role, stem: &str) -> String {
     format!("{role} like {stem}")
 }
 
-const TEXT: Wanted = Wanted::TEXT;
-const LABELS: Wanted = Wanted(&[("trait.oam.dev/type", TEXT), ("workload.oam.dev/type", TEXT)]);
-const EMBEDDED: Wanted = Wanted(&[
-    ("apiVersion", TEXT),
-    ("kind", TEXT),
-    ("name", TEXT),
-    ("type", TEXT),
-    ("metadata", Wanted(&[("labels", LABELS), ("name", TEXT)])),
-]);
-const INSTANCE: Wanted = Wanted(&[
-    ("componentName", TEXT),
-    ("instanceName", TEXT),
-    ("name", TEXT),
-    ("revisionName", TEXT),
-    ("type", TEXT),
-    ("traits", Wanted(&[("trait", EMBEDDED), ("type", TEXT)])),
-    ("scopes", Wanted(&[("scopeRef", EMBEDDED)])),
-]);
-const TYPED: Wanted = Wanted(&[("type", TEXT)]);
-const WORKFLOW: Wanted = Wanted(&[("steps", Wanted(&[("type", TEXT), ("subSteps", TYPED)]))]);
-const SPEC: Wanted = Wanted(&[
-    ("workload", EMBEDDED),
-    ("workloadType", TEXT),
-    ("scopes", EMBEDDED),
-    ("components", INSTANCE),
-    ("policies", TYPED),
-    ("workflow", WORKFLOW),
-]);
-const STATUS: Wanted = Wanted(&[("objects", Wanted(&[("name", TEXT)]))]);
-/// All that [`mentions`] and [`object_names`] read.
-pub const MENTIONING_FIELDS: Wanted = Wanted(&[("kind", TEXT), ("spec", SPEC), ("status", STATUS)]);
+excerpt! {
+    struct Object {
+        kind: Text<'a> = "kind",
+        spec: Spec<'a> = "spec",
+        status: Status<'a> = "status",
+    }
 
-/// Of a configuration in its storage version, a component or an Application. Other kinds have none.
+    struct Spec {
+        workload: Embedded<'a> = "workload",
+        workload_type: Text<'a> = "workloadType",
+        scopes: Vec<Embedded<'a>> = "scopes",
+        components: Vec<Instance<'a>> = "components",
+        policies: Vec<Typed<'a>> = "policies",
+        workflow: Workflow<'a> = "workflow",
+    }
+
+    struct Instance {
+        component_name: Text<'a> = "componentName",
+        instance_name: Text<'a> = "instanceName",
+        name: Text<'a> = "name",
+        revision_name: Text<'a> = "revisionName",
+        type_name: Text<'a> = "type",
+        traits: Vec<TraitEntry<'a>> = "traits",
+        scopes: Vec<ScopeEntry<'a>> = "scopes",
+    }
+
+    struct TraitEntry {
+        embedded: Embedded<'a> = "trait",
+        type_name: Text<'a> = "type",
+    }
+
+    struct ScopeEntry {
+        reference: Embedded<'a> = "scopeRef",
+    }
+
+    struct Embedded {
+        api_version: Text<'a> = "apiVersion",
+        kind: Text<'a> = "kind",
+        name: Text<'a> = "name",
+        type_name: Text<'a> = "type",
+        metadata: Metadata<'a> = "metadata",
+    }
+
+    struct Metadata {
+        name: Text<'a> = "name",
+        labels: Labels<'a> = "labels",
+    }
+
+    struct Labels {
+        trait_type: Text<'a> = TRAIT_TYPE_LABEL,
+        workload_type: Text<'a> = WORKLOAD_TYPE_LABEL,
+    }
+
+    struct Workflow {
+        steps: Vec<WorkflowStep<'a>> = "steps",
+    }
+
+    struct WorkflowStep {
+        type_name: Text<'a> = "type",
+        sub_steps: Vec<Typed<'a>> = "subSteps",
+    }
+
+    struct Typed {
+        type_name: Text<'a> = "type",
+    }
+
+    struct Status {
+        objects: Vec<Named<'a>> = "objects",
+    }
+
+    struct Named {
+        name: Text<'a> = "name",
+    }
+}
+
+/// The fields that [`mentions`] and [`object_names`] read. The store decodes only these to index an object.
+pub const MENTIONING_FIELDS: Wanted = Object::WANTED;
+
+impl<'a> Instance<'a> {
+    fn component(&self) -> Text<'a> {
+        self.component_name.or(self.name).or(self.revision_name.map(component_of_revision))
+    }
+}
+
+/// The mentions of a configuration in its storage version, a component or an Application. Other kinds have none.
 pub fn mentions(object: &Value) -> BTreeSet<String> {
+    let Object { kind, spec, .. } = Object::read(object);
     let mut found = BTreeSet::new();
-    let root = Node::root(object);
-    let spec = root.field("spec");
-    match kind_of(object) {
-        "Component" => found.extend(of_embedded(Role::Workload, spec.field("workload"), "type")),
-        SCHEMATIC => found.extend(of_type(Role::Workload, spec.field("workloadType"))),
-        APPLICATION => found.extend(entries(object).iter().map(|entry| named(entry.role, entry.definition_name()))),
+    match kind.unwrap_or_default() {
+        "Component" => found.extend(of_embedded(Role::Workload, &spec.workload)),
+        SCHEMATIC => found.extend(of_type(Role::Workload, spec.workload_type)),
+        APPLICATION => found = of_application(&spec),
         CONFIGURATION => {
-            for scope in spec.field("scopes").items() {
-                found.extend(scope.field("name").as_str().map(created_scope));
-                found.extend(of_type(Role::Scope, scope.field("type")));
+            for scope in &spec.scopes {
+                found.extend(scope.name.map(created_scope));
+                found.extend(of_type(Role::Scope, scope.type_name));
             }
-            for instance in spec.field("components").items() {
-                found.extend(configuration::component_of(instance.value).map(|(_, name)| component(name)));
-                for entry in instance.field("traits").items() {
-                    found.extend(of_embedded(Role::Trait, entry.field("trait"), "name"));
+            for instance in &spec.components {
+                found.extend(instance.component().map(component));
+                for entry in &instance.traits {
+                    found.extend(of_embedded(Role::Trait, &entry.embedded));
                 }
-                for entry in instance.field("scopes").items() {
-                    found.extend(of_embedded(Role::Scope, entry.field("scopeRef"), "type"));
+                for entry in &instance.scopes {
+                    found.extend(of_embedded(Role::Scope, &entry.reference));
                 }
             }
         }
@@ -101,39 +151,57 @@ pub fn mentions(object: &Value) -> BTreeSet<String> {
 /// The names that a configuration or a Component gives to rendered objects, as far as it shows them by itself.
 /// An index of these finds the few configurations that may render an object, without rendering the others.
 pub fn object_names(object: &Value) -> BTreeSet<String> {
+    let Object { kind, spec, status } = Object::read(object);
     let mut names = Vec::new();
-    match kind_of(object) {
-        "Component" => names.extend(object.pointer("/spec/workload/metadata/name").and_then(Value::as_str)),
+    match kind.unwrap_or_default() {
+        "Component" => names.extend(spec.workload.metadata.name),
         CONFIGURATION => {
-            for instance in items(object, "/spec/components") {
-                let text = |field: &str| instance.get(field).and_then(Value::as_str);
-                if let Some(name) = text("instanceName") {
+            for instance in &spec.components {
+                if let Some(name) = instance.instance_name {
                     names.push(name);
                 } else {
-                    names.extend(configuration::component_of(instance).map(|(_, name)| name));
-                    names.extend(text("revisionName"));
+                    names.extend(instance.component());
+                    names.extend(instance.revision_name);
                 }
-                let traits = items(instance, "/traits").iter();
-                names.extend(traits.filter_map(|entry| entry.pointer("/trait/metadata/name")?.as_str()));
+                names.extend(instance.traits.iter().filter_map(|entry| entry.embedded.metadata.name));
             }
-            names.extend(items(object, "/status/objects").iter().filter_map(|listed| listed.get("name")?.as_str()));
+            names.extend(status.objects.iter().filter_map(|listed| listed.name));
         }
         _ => {}
     }
     names.into_iter().map(object_name).collect()
 }
 
-fn of_type(role: Role, type_name: Node<'_>) -> Option<String> {
-    let parsed = Type::parse(type_name.as_str()?)?;
+fn of_application(spec: &Spec<'_>) -> BTreeSet<String> {
+    let mut types = Vec::new();
+    for component in &spec.components {
+        types.push((Role::Workload, component.type_name));
+        types.extend(component.traits.iter().map(|entry| (Role::Trait, entry.type_name)));
+    }
+    types.extend(spec.policies.iter().map(|policy| (Role::Policy, policy.type_name)));
+    for step in &spec.workflow.steps {
+        types.push((Role::Step, step.type_name));
+        types.extend(step.sub_steps.iter().map(|inner| (Role::Step, inner.type_name)));
+    }
+    types.into_iter().map(|(role, type_name)| named(role, without_revision(type_name.unwrap_or_default()))).collect()
+}
+
+fn of_type(role: Role, type_name: Text<'_>) -> Option<String> {
+    let parsed = Type::parse(type_name?)?;
     Some(like(role, &stem(&parsed.kind, &parsed.group)))
 }
 
-fn of_embedded(role: Role, object: Node<'_>, short_form: &str) -> Vec<String> {
-    let Some((api_version, kind)) = object.field("apiVersion").as_str().zip(object.field("kind").as_str()) else {
-        return Vec::from_iter(object.field(short_form).as_str().map(|name| named(role, name)));
+fn of_embedded(role: Role, object: &Embedded<'_>) -> Vec<String> {
+    let (short_form, label) = match role {
+        Role::Trait => (object.name, object.metadata.labels.trait_type),
+        _ => (object.type_name, object.metadata.labels.workload_type),
     };
-    let by_label = named_definition(role, object.value).map(|name| named(role, name));
-    by_label.into_iter().chain([like(role, &stem(kind, &Type::of_kind(api_version, kind).group))]).collect()
+    let Some((api_version, kind)) = object.api_version.zip(object.kind) else {
+        return Vec::from_iter(short_form.map(|name| named(role, name)));
+    };
+    let mut found = Vec::from_iter(label.map(|name| named(role, name)));
+    found.push(like(role, &stem(kind, &Type::of_kind(api_version, kind).group)));
+    found
 }
 
 /// Where an object in `namespace` can be referred to from: there, or everywhere.
@@ -154,7 +222,7 @@ pub(super) fn possible_users<'a>(
     Box::new(configurations.chain(applications.into_iter().flatten()))
 }
 
-/// The same without Applications.
+/// Every configuration that may use the capability, each once.
 pub fn possible_configurations<'a>(
     capability: &Capability,
     namespace: Option<&'a str>,

@@ -3,16 +3,17 @@
 //! It reads objects of any shape. A value that is missing or of the wrong type is the schema's to
 //! report, and is passed over here. `docs/references.md` has the rules.
 
-mod application;
 mod assembly;
 mod capability;
 mod conformance;
 mod container;
 mod definition;
+mod excerpt;
 pub mod impact;
 mod implemented;
 mod index;
 mod instance_names;
+mod instances;
 mod library;
 pub mod mentions;
 mod no_effect;
@@ -20,6 +21,7 @@ mod order;
 mod own_kinds;
 mod parameters;
 mod problems;
+mod resolved;
 mod retention;
 mod scopes;
 mod slots;
@@ -46,7 +48,6 @@ use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
-pub use self::application::{Instance, Membership, ResolvedConfiguration, Scope, Trait, Workload};
 pub use self::capability::{Capability, Declaration, Role, Type};
 pub(crate) use self::container::Container;
 pub use self::impact::{Broken, impact};
@@ -58,8 +59,9 @@ pub use self::mentions::{MENTIONING_FIELDS, mentions};
 pub use self::no_effect::RESERVED_PREFIX;
 pub use self::own_kinds::own_kinds;
 pub use self::problems::{Problem, Problems, Severity, Strictness};
+pub use self::resolved::{Content, Instance, Membership, ResolvedConfiguration, Scope, Trait, Workload};
 pub use self::retention::Retention;
-pub use self::target::Target;
+pub use self::target::{Target, Unserved};
 pub use self::uses::{Use, uses};
 pub use self::vela::{APPLICATION, VELA_KINDS, VELA_NAMESPACE};
 use super::configuration;
@@ -69,20 +71,20 @@ pub const FULL_BUDGET: u64 = 10_000_000;
 /// What every instance, trait, scope, policy and step counts for beside its contents.
 const ENTRY_STEPS: u64 = 200;
 const BYTES_PER_STEP: usize = 2;
-/// The part of that which may go into looking for near names. Later messages go without.
+/// This much of the work may go into looking for near names. Later messages have no hint.
 const HINT_BUDGET: u64 = FULL_BUDGET / 10;
 const MAX_HINT_NAMES: usize = 2048;
-/// Of names that are gathered for a hint, and not kept.
+/// One step pays for this many bytes of names that are gathered for a hint, and not kept.
 const HINT_BYTES_PER_STEP: usize = 16;
 
 struct Resolver<'a> {
     namespace: &'a str,
     library: &'a dyn Library,
     kinds: &'a dyn Kinds,
-    /// Of each namespace, in the order of looking.
+    /// The definitions of each namespace, in the order of looking.
     definitions: Vec<Arc<Definitions>>,
     components: HashMap<String, Option<Arc<Value>>>,
-    /// Whether each that was asked for exists.
+    /// Whether each HealthScope that was asked for exists.
     health_scopes: HashMap<String, bool>,
     translations: HashMap<template::Fingerprint, Arc<template::Translated>>,
     budget: &'a mut Budget,
@@ -91,7 +93,7 @@ struct Resolver<'a> {
     problems: Problems,
 }
 
-/// Resolves a configuration of either version, which has its namespace. The application is whole
+/// Resolves a configuration of either version, which has its namespace. The result is whole
 /// only if no problem is more than a warning.
 pub fn resolve(
     configuration: &Value,
@@ -102,11 +104,11 @@ pub fn resolve(
     let converted = configuration::from_older_version(configuration);
     let mut resolver = Resolver::new(metadata::text(configuration, "namespace"), library, kinds, budget);
     resolver.charge_for(configuration)?;
-    let application = resolver.application(converted.as_ref().unwrap_or(configuration))?;
+    let resolved = resolver.configuration(converted.as_ref().unwrap_or(configuration))?;
     if converted.is_some() {
         resolver.problems.fields_mut().for_each(configuration::to_v1alpha1_path);
     }
-    Ok((application, resolver.problems))
+    Ok((resolved, resolver.problems))
 }
 
 /// What is wrong between an object of any kind and the others. `old` is what it replaces.
@@ -135,7 +137,7 @@ pub fn try_review(
     let mut resolver = Resolver::new(metadata::text(object, "namespace"), library, kinds, budget);
     if VELA_KINDS.contains(&kind_of(object)) && !metadata::is_deleting(object) {
         resolver.charge_for(object)?;
-        // KubeVela's controller respells the spec when it only means to change the metadata.
+        // KubeVela's controller rewrites the spec in an equivalent form when it only means to change the metadata.
         if object.get("spec").is_some() && old.is_some_and(|old| vela::have_the_same_spec(old, object)) {
             return Ok(resolver.problems);
         }
@@ -183,7 +185,7 @@ impl<'a> Resolver<'a> {
         self.budget.spend((Extent::of(value).bytes / BYTES_PER_STEP) as u64)
     }
 
-    /// For text of any length that is read or copied once for each of its uses.
+    /// Charges for text of any length that is read or copied once for each of its uses.
     fn charge_for_text(&mut self, text: &str) -> Result<(), Exhausted> {
         self.budget.spend((text.len() / BYTES_PER_STEP) as u64)
     }
@@ -197,7 +199,7 @@ impl<'a> Resolver<'a> {
         self.search(given, known, |known| Some(hint(given, known).to_string())).unwrap_or_default()
     }
 
-    /// The same for names that are too many to offer as a choice.
+    /// A hint that gives only the nearest name, for names that are too many to offer as a choice.
     fn near(&mut self, given: &str, known: impl FnOnce(&Self) -> Vec<String>) -> String {
         let find = |known: &[&str]| nearest(given, known).map(|name| format!("did you mean {name:?}?"));
         self.search(given, known, find).unwrap_or_default()
@@ -213,7 +215,8 @@ impl<'a> Resolver<'a> {
             return None;
         }
         self.hint_budget.spend(1).ok()?;
-        let (known, mut seen) = (known(self), HashSet::new());
+        let known = known(self);
+        let mut seen = HashSet::new();
         self.library.count_hint(known.len());
         self.hint_budget.spend((known.iter().map(String::len).sum::<usize>() / HINT_BYTES_PER_STEP) as u64).ok()?;
         let distinct: Vec<&str> = known.iter().map(String::as_str).filter(|name| seen.insert(*name)).collect();

@@ -9,12 +9,12 @@ use machinery::metadata;
 use serde_json::Value;
 
 use super::Resolver;
-use super::application::{Instance, Trait};
 use super::assembly::{Assembly, field};
 use super::capability::Role;
 use super::container::Container;
 use super::implemented::{BuiltInScope, BuiltInTrait};
 use super::library::SCHEMATIC;
+use super::resolved::{Instance, Trait};
 use super::target::Target;
 use crate::health_scope;
 
@@ -102,14 +102,14 @@ impl Resolver<'_> {
     pub(super) fn check_traits_have_effect(&mut self, written: Node<'_>, instance: &Instance) -> Result<(), Exhausted> {
         let entries = written.field("traits");
         // A trait that does not resolve is left out, and the others can then not be paired with their entries.
-        if entries.items().count() != instance.traits.len() {
+        if !instance.has_all_traits {
             return Ok(());
         }
         let is_autoscaled = instance.traits.iter().any(|attached| attached.target.is_autoscaler());
         let last_scaler = instance.traits.iter().rposition(|attached| attached.target.sets_replicas());
         for (index, (entry, attached)) in entries.items().zip(&instance.traits).enumerate() {
             let written = entry.field("trait");
-            let place = Place::of(written.field(if attached.is_object { "kind" } else { "name" }).path);
+            let place = Place::of(written.field(if attached.content.is_object() { "kind" } else { "name" }).path);
             self.check_definition_is_followed(&attached.target, &place);
             if attached.target.sets_replicas() && is_autoscaled {
                 self.problems.no_effect(&place, "replicaCount is not used, because an autoscaler sets the replicas");
@@ -137,12 +137,11 @@ impl Resolver<'_> {
 
     fn check_mounted_volume(&mut self, mounter: &Trait, instance: &Instance, place: &Place) -> Result<(), Exhausted> {
         let schematic = instance.component.as_deref().filter(|component| kind_of(component) == SCHEMATIC);
-        let Some(pod) = schematic.or(instance.workload.as_ref().map(|workload| &workload.content)) else {
+        let Some(pod) = schematic.or(instance.workload.as_ref().map(|workload| workload.content.value())) else {
             return Ok(());
         };
         self.charge_for(pod)?;
-        let properties = if mounter.is_object { mounter.content.get("spec") } else { Some(&mounter.content) };
-        let volume = properties.and_then(|properties| properties.get("volumeName"));
+        let volume = mounter.content.properties().and_then(|properties| properties.get("volumeName"));
         if let Some(volume) = volume.filter(|volume| is_ephemeral(pod, volume)) {
             let name = shorten(volume.as_str().unwrap_or_default());
             let why = format_args!(

@@ -126,7 +126,8 @@ impl Resolver<'_> {
             Done,
         }
         let mut seen = vec![Seen::No; parts.len()];
-        let (mut roots, mut trail) = (0..parts.len(), Vec::<(usize, std::slice::Iter<'_, (usize, Place)>)>::new());
+        let mut roots = 0..parts.len();
+        let mut trail = Vec::<(usize, std::slice::Iter<'_, (usize, Place)>)>::new();
         loop {
             let (next, place) = match trail.last_mut().map(|(index, waits)| (*index, waits.next())) {
                 Some((_, Some((next, place)))) => (*next, Some(place)),

@@ -58,7 +58,8 @@ fn normalized(version: &Version, object: &Value) -> (Value, bool) {
 pub(super) fn is_flawless(served: &ServedKind, object: &Value) -> bool {
     let Some(version) = version_of(served) else { return false };
     let (object, is_all_known) = normalized(version, object);
-    let (root, mut faults) = (Node::root(&object), Faults::default());
+    let root = Node::root(&object);
+    let mut faults = Faults::default();
     version.schema.validate(root, &mut faults);
     (version.strategy.validate)(root, &mut faults);
     is_all_known && faults.is_empty()
@@ -68,7 +69,8 @@ pub(super) fn is_flawless(served: &ServedKind, object: &Value) -> bool {
 pub(super) fn broken_rules(served: &ServedKind, object: &Value) -> Vec<Finding> {
     let Some(version) = version_of(served) else { return Vec::new() };
     let (object, _) = normalized(version, object);
-    let (root, mut faults) = (Node::root(&object), Faults::default());
+    let root = Node::root(&object);
+    let mut faults = Faults::default();
     if let Some(schema) = version.schema.property("spec").filter(|_| root.field("spec").is_set()) {
         schema.validate(root.field("spec"), &mut faults);
     }

@@ -13,7 +13,7 @@ use crate::field_path;
 
 #[derive(Clone)]
 pub enum Filling<'a> {
-    /// With where the value was written.
+    /// The value is known, and was written at this place.
     Now(&'a Value, Rc<Place>),
     Later,
     /// If it is not filled, what is written there runs.

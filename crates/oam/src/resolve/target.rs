@@ -12,20 +12,44 @@ use super::capability::{Capability, Declaration, Role, Type, split_resource, ste
 use super::problems::Severity;
 use crate::check;
 
+pub(super) const TRAIT_TYPE_LABEL: &str = "trait.oam.dev/type";
+pub(super) const WORKLOAD_TYPE_LABEL: &str = "workload.oam.dev/type";
+
 #[derive(Clone, Debug)]
 pub struct Target {
     pub role: Role,
     pub capability: Option<Arc<Capability>>,
     pub type_name: Option<Type>,
-    /// Or why its schema cannot be had.
-    pub(super) served: Result<Arc<ServedKind>, String>,
+    /// The kind as the cluster serves it, which has its schema.
+    pub(super) served: Result<Arc<ServedKind>, Unserved>,
     /// Whether its user chose the definition by name, so that no other definition of its kind counts.
     is_named: bool,
 }
 
+/// Why the schema of a target's kind is not at hand.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Unserved {
+    /// A v1alpha1 definition declares the fields itself, so the cluster was not asked.
+    #[error("")]
+    NotAsked,
+    /// The cluster could not say whether it serves the kind.
+    #[error("{why}{hint}")]
+    Unavailable { why: String, hint: String },
+    #[error("the cluster serves no {kind} in {api_version}{hint}")]
+    NoSuchKind { kind: String, api_version: String, hint: String },
+    #[error("the cluster does not serve {0}")]
+    NoSuchResource(String),
+}
+
+impl From<Unavailable> for Unserved {
+    fn from(Unavailable(why): Unavailable) -> Self {
+        Unserved::Unavailable { why, hint: String::new() }
+    }
+}
+
 /// The definition that an embedded object names in the label that controllers know.
 pub(super) fn named_definition(role: Role, object: &Value) -> Option<&str> {
-    let label = if role == Role::Trait { "trait.oam.dev/type" } else { "workload.oam.dev/type" };
+    let label = if role == Role::Trait { TRAIT_TYPE_LABEL } else { WORKLOAD_TYPE_LABEL };
     metadata::get(object, "labels")?.get(label)?.as_str()
 }
 
@@ -37,11 +61,11 @@ impl Target {
         self.served.clone().ok().filter(|served| served.kind == wanted.kind).or_else(find)
     }
 
-    pub fn why_unserved(&self) -> &str {
-        self.served.as_ref().err().map_or("", String::as_str)
+    pub fn why_unserved(&self) -> Unserved {
+        self.served.clone().err().unwrap_or(Unserved::NotAsked)
     }
 
-    /// For messages.
+    /// The name by which messages call the target.
     pub(super) fn name(&self) -> String {
         let defined = self.capability.as_ref().map(|capability| capability.name.clone());
         let typed = self.type_name.as_ref().map(Type::to_string);
@@ -115,9 +139,10 @@ impl Resolver<'_> {
         self.definition_like(role, &stem(&wanted.kind, &wanted.group), fits)
     }
 
-    /// By custom it has the resource's name. One with a template is for those who ask for it by name.
+    /// By custom a definition has the name of its resource. One with a template is found only by its name.
     fn definition_of_resource(&self, target: &Target) -> Option<Arc<Capability>> {
-        let (role, stem) = (target.role, target.stem()?);
+        let role = target.role;
+        let stem = target.stem()?;
         let has_usual_name = |candidate: &Capability| !candidate.is_older_kind() && target.is_resource(&candidate.name);
         let found = self.definition_like(role, &stem, has_usual_name).or_else(|| {
             self.definition_like(role, &stem, |candidate| matches!(candidate.declaration, Declaration::Resource))
@@ -128,9 +153,9 @@ impl Resolver<'_> {
         (!is_mistaken).then_some(found)
     }
 
-    fn served(&mut self, wanted: &Type) -> Result<Arc<ServedKind>, String> {
+    fn served(&mut self, wanted: &Type) -> Result<Arc<ServedKind>, Unserved> {
         let api_version = wanted.api_version();
-        let served = self.kinds.kinds(&api_version).map_err(|Unavailable(why)| why)?;
+        let served = self.kinds.kinds(&api_version)?;
         if let Some(found) = served.iter().find(|served| served.kind == wanted.kind) {
             return Ok(found.clone());
         }
@@ -145,9 +170,10 @@ impl Resolver<'_> {
         } else {
             self.near(&wanted.kind, |_| served.iter().map(|served| served.kind.clone()).collect())
         };
-        let why = doubt
-            .map_or_else(|| format!("the cluster serves no {} in {api_version}", wanted.kind), |Unavailable(why)| why);
-        Err(why + &hint)
+        Err(match doubt {
+            Some(Unavailable(why)) => Unserved::Unavailable { why, hint },
+            None => Unserved::NoSuchKind { kind: wanted.kind.clone(), api_version, hint },
+        })
     }
 
     fn installed(&self, role: Role, spell: impl Fn(&Capability) -> Option<String>) -> Vec<String> {
@@ -179,9 +205,9 @@ impl Resolver<'_> {
             Ok(None) => {
                 let resource = capability.resource.as_deref().unwrap_or_default();
                 let doubt = self.kinds.doubt(split_resource(resource).1, capability.resource_version.as_deref());
-                Err(doubt.map_or_else(|| format!("the cluster does not serve {resource}"), |Unavailable(why)| why))
+                Err(doubt.map_or_else(|| Unserved::NoSuchResource(resource.to_owned()), Unserved::from))
             }
-            Err(Unavailable(why)) => Err(why),
+            Err(unavailable) => Err(unavailable.into()),
         };
         let of_served = served.as_ref().ok().map(|served| Type::of_kind(&served.api_version, &served.kind));
         let type_name = capability.type_name.clone().or(of_served);
@@ -192,7 +218,7 @@ impl Resolver<'_> {
     pub(super) fn target_of_type(&mut self, role: Role, text: &str, place: &Place) -> Option<Target> {
         let wanted = Type::parse(text)?;
         let capability = self.definition_of_type(role, &wanted);
-        let served = if capability.is_some() { Err(String::new()) } else { self.served(&wanted) };
+        let served = if capability.is_some() { Err(Unserved::NotAsked) } else { self.served(&wanted) };
         let mut target = Target { role, capability, type_name: Some(wanted.clone()), served, is_named: false };
         target.capability = target.capability.take().or_else(|| self.definition_of_resource(&target));
         if target.capability.is_none() {

@@ -16,18 +16,18 @@ use super::Resolver;
 const CUE_SOURCES: [&str; 2] = ["/schematic/cue/template", "/extension/template"];
 const MAX_KEPT_BYTES: u64 = 32 << 20;
 const BYTES_PER_STEP: u64 = 4;
-/// For its gaps or its error.
+/// A translation counts this much memory for its gaps or its error.
 const FIXED_BYTES: u64 = 4 << 10;
-/// For patterns, which are kept compiled.
+/// A translation counts this much memory for patterns, which are kept compiled.
 const PATTERNS_BYTES: u64 = 256 << 10;
 /// More than an async thread may do.
 pub(super) const TRANSLATION_STEPS: u64 = 250_000;
-/// For all the templates that one object uses. The largest of KubeVela's own takes a two-hundredth.
+/// The work for all the templates that one object uses. The largest of KubeVela's own takes a two-hundredth.
 pub(super) const TRANSLATIONS_BUDGET: u64 = 20_000_000;
 
 pub(super) type Fingerprint = Box<[u8]>;
 
-/// By their text, so that a definition, its revisions and its copies in other namespaces share one.
+/// Translations are kept by their text, so that a definition, its revisions and its copies share one.
 static KEPT: LazyLock<Cache<Fingerprint, Arc<Translated>>> = LazyLock::new(|| {
     let weigh = |_: &Fingerprint, kept: &Arc<Translated>| u32::try_from(kept.bytes).unwrap_or(u32::MAX);
     Cache::builder().max_capacity(MAX_KEPT_BYTES).weigher(weigh).eviction_policy(EvictionPolicy::lru()).build()
@@ -35,7 +35,7 @@ static KEPT: LazyLock<Cache<Fingerprint, Arc<Translated>>> = LazyLock::new(|| {
 
 #[derive(Debug)]
 pub struct Template {
-    /// Its place in the spec, and its text. `None` if it is not CUE.
+    /// The template's place in the spec and its text, or `None` if it is not CUE.
     source: Option<(&'static str, String)>,
     fingerprint: OnceLock<Fingerprint>,
     /// Only the catalog sets this, for the platform's definitions.
@@ -51,7 +51,7 @@ pub struct Translated {
 
 #[derive(Debug)]
 pub struct Parameter {
-    /// `None` if the template declares none, so that any properties are accepted.
+    /// There is no schema if the template declares no `parameter`, and any properties are then accepted.
     pub schema: Option<JsonSchema>,
     pub gaps: Vec<Gap>,
 }
@@ -113,7 +113,7 @@ impl Template {
 }
 
 impl Resolver<'_> {
-    /// `None` if it is not CUE, or this object has used too many templates already.
+    /// Returns `None` if the template is not CUE, or this object has used too many templates already.
     pub(super) fn translated(&mut self, template: &Template) -> Result<Option<Arc<Translated>>, Exhausted> {
         if template.source.is_none() {
             return Ok(None);
@@ -153,7 +153,8 @@ mod tests {
     }
 
     fn translated_under(steps: u64, templates: &[Template]) -> Result<Vec<bool>, Exhausted> {
-        let (library, kinds) = (FixedLibrary::new(Vec::new(), Vec::new()), KnownKinds::default());
+        let library = FixedLibrary::new(Vec::new(), Vec::new());
+        let kinds = KnownKinds::default();
         let mut budget = Budget::new(steps);
         let mut resolver = Resolver::new("team", &library, &kinds, &mut budget);
         templates.iter().map(|template| Ok(resolver.translated(template)?.is_some())).collect()

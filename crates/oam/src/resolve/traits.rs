@@ -6,10 +6,10 @@ use machinery::selector::LabelSelector;
 use serde_json::Value;
 
 use super::Resolver;
-use super::application::Trait;
 use super::assembly::Assembly;
 use super::capability::Role;
 use super::container::Container;
+use super::resolved::{Content, Trait};
 use super::target::Target;
 use super::values::Sources;
 use crate::check;
@@ -39,12 +39,13 @@ impl Resolver<'_> {
             }
             self.check_conflicts(&target, traits.iter().map(|each: &Trait| &each.target), &place)?;
             let instance_name = entry.field("instanceName").as_str().map(str::to_owned);
-            traits.push(Trait { target, instance_name, content, is_object });
+            let metadata = written.value.get("metadata").filter(|_| !is_object).cloned();
+            traits.push(Trait { target, instance_name, content, metadata });
         }
         Ok(traits)
     }
 
-    fn named_trait(&mut self, entry: Node<'_>, sources: Sources<'_>) -> Result<Option<(Target, Value)>, Exhausted> {
+    fn named_trait(&mut self, entry: Node<'_>, sources: Sources<'_>) -> Result<Option<(Target, Content)>, Exhausted> {
         let written = entry.field("trait");
         let name = written.field("name");
         let target = self.target_named(Role::Trait, name.as_str().unwrap_or_default(), &Place::of(name.path));
@@ -52,11 +53,15 @@ impl Resolver<'_> {
         self.reserve_inputs(&mut object, entry, Container::Trait)?;
         let Some(target) = target else { return Ok(None) };
         let (_, properties) = object.take_spec();
-        let content = self.check_properties(properties, &target)?;
+        let content = Content::Properties(self.check_properties(properties, &target)?);
         Ok(Some((target, content)))
     }
 
-    fn embedded_trait(&mut self, entry: Node<'_>, sources: Sources<'_>) -> Result<Option<(Target, Value)>, Exhausted> {
+    fn embedded_trait(
+        &mut self,
+        entry: Node<'_>,
+        sources: Sources<'_>,
+    ) -> Result<Option<(Target, Content)>, Exhausted> {
         let written = entry.field("trait");
         let place = Place::of(written.path);
         let target = self.target_of_kind(Role::Trait, written, &place);
@@ -64,7 +69,7 @@ impl Resolver<'_> {
         object.value = self.expand(written, sources.variables, &mut Vec::new(), &mut object)?;
         self.reserve_inputs(&mut object, entry, Container::Trait)?;
         let Some(target) = target else { return Ok(None) };
-        let content = self.check_embedded(object, &target, false)?;
+        let content = Content::Object(self.check_embedded(object, &target, false)?);
         Ok(Some((target, content)))
     }
 
@@ -85,7 +90,9 @@ impl Resolver<'_> {
         }
         let listed: Vec<_> = rules.iter().take(MAX_LISTED_RULES).map(|rule| shorten(rule)).collect();
         let more = if rules.len() > MAX_LISTED_RULES { ", ..." } else { "" };
-        let (name, workload, listed) = (attached.name(), workload.name(), listed.join(", "));
+        let name = attached.name();
+        let workload = workload.name();
+        let listed = listed.join(", ");
         let message = format_args!(
             "trait {name:?} does not apply to the workload type {workload:?}; it applies to {listed}{more}"
         );

@@ -8,22 +8,23 @@ use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
-use super::application::ResolvedConfiguration;
 use super::capability::Capability;
-use super::library::{Library, SCHEMATIC};
+use super::library::Library;
 use super::mentions::possible_users;
+use super::resolved::Content;
+use super::resolved::ResolvedConfiguration;
 use super::target::Target;
 use super::vela::{APPLICATION, Usage};
 use super::{FULL_BUDGET, Resolver};
 
 #[derive(Debug)]
 pub struct Use {
-    /// In its storage version. It may be an Application.
+    /// The configuration in its storage version. It may be an Application.
     pub configuration: Arc<Value>,
-    /// Empty for a policy, a step, or a scope that the configuration creates.
+    /// The instance's name, which is empty for a policy, a step, or a scope that the configuration creates.
     pub instance: String,
     pub component: String,
-    /// That of the scope, policy or step, or the trait's `instanceName`, if there is one.
+    /// The name of the scope, policy or step, or the trait's `instanceName`, if there is one.
     pub name: Option<String>,
     properties: Properties,
 }
@@ -53,11 +54,12 @@ pub fn uses<'a>(
     kinds: &'a dyn Kinds,
 ) -> impl Iterator<Item = Use> + 'a {
     possible_users(capability, namespace, library, kinds).flat_map(move |configuration| {
-        let (configuration, mut budget) = (Arc::new(configuration), Budget::new(FULL_BUDGET));
+        let configuration = Arc::new(configuration);
+        let mut budget = Budget::new(FULL_BUDGET);
         let mut resolver = Resolver::new(metadata::text(&configuration, "namespace"), library, kinds, &mut budget);
         (resolver.checks_schemas, resolver.hint_budget) = (false, Budget::new(0));
         if kind_of(&configuration) != APPLICATION {
-            return uses_in(resolver.application(&configuration).unwrap_or_default(), &configuration, capability);
+            return uses_in(resolver.configuration(&configuration).unwrap_or_default(), &configuration, capability);
         }
         let usages = resolver.vela(&configuration).unwrap_or_default().into_iter();
         let of_it = usages.filter(|usage| usage.target.capability.as_ref().is_some_and(|own| own.is(capability)));
@@ -68,38 +70,39 @@ pub fn uses<'a>(
 fn use_of(Usage { entry, properties, .. }: Usage<'_>, application: &Arc<Value>) -> Use {
     let component = entry.component().unwrap_or_default().to_owned();
     let name = entry.component().is_none().then(|| entry.name().to_owned());
-    let (configuration, properties) = (application.clone(), Properties::Own(properties));
+    let configuration = application.clone();
+    let properties = Properties::Own(properties);
     Use { configuration, instance: component.clone(), component, name, properties }
 }
 
-fn uses_in(application: ResolvedConfiguration, configuration: &Arc<Value>, capability: &Capability) -> Vec<Use> {
+fn uses_in(resolved: ResolvedConfiguration, configuration: &Arc<Value>, capability: &Capability) -> Vec<Use> {
     let is_it = |target: &Target| target.capability.as_ref().is_some_and(|own| own.is(capability));
-    let spec_of = |object: Value| Properties::SpecOf(Arc::new(object));
+    let properties_of = |content: Content| match content {
+        Content::Object(object) => Properties::SpecOf(Arc::new(object)),
+        Content::Properties(properties) => Properties::Own(properties),
+    };
     let mut found = Vec::new();
     let mut add = |instance: &str, component: &str, name: Option<String>, properties: Properties| {
-        let (instance, component) = (instance.to_owned(), component.to_owned());
+        let instance = instance.to_owned();
+        let component = component.to_owned();
         found.push(Use { configuration: configuration.clone(), instance, component, name, properties });
     };
-    for scope in application.scopes.into_iter().filter(|scope| is_it(&scope.target)) {
+    for scope in resolved.scopes.into_iter().filter(|scope| is_it(&scope.target)) {
         add("", "", Some(scope.name), Properties::Own(scope.properties));
     }
-    for instance in application.instances {
+    for instance in resolved.instances {
         let mut add = |name, properties| add(&instance.name, &instance.component_name, name, properties);
         if let Some((workload, component)) =
             instance.workload.zip(instance.component).filter(|(own, _)| is_it(&own.target))
         {
-            let properties = match kind_of(&component) {
-                SCHEMATIC if capability.is_core_workload() => Properties::SpecOf(component),
-                SCHEMATIC => Properties::Own(workload.content),
-                _ => spec_of(workload.content),
+            let properties = match workload.is_from_schematic() && capability.is_core_workload() {
+                true => Properties::SpecOf(component),
+                false => properties_of(workload.content),
             };
             add(None, properties);
         }
         for attached in instance.traits.into_iter().filter(|attached| is_it(&attached.target)) {
-            add(
-                attached.instance_name,
-                if attached.is_object { spec_of(attached.content) } else { Properties::Own(attached.content) },
-            );
+            add(attached.instance_name, properties_of(attached.content));
         }
         let objects = instance.memberships.into_iter().filter(|scope| scope.configuration.is_none());
         for scope in objects.filter(|scope| is_it(&scope.target)) {

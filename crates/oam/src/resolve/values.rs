@@ -13,7 +13,7 @@ use super::variables::Variables;
 #[derive(Clone, Copy)]
 pub struct Sources<'a> {
     pub variables: &'a Variables<'a>,
-    /// Those of the instance, for its traits.
+    /// The parameters of the instance, which its traits may use.
     pub parameters: &'a Parameters,
 }
 
@@ -21,7 +21,7 @@ pub struct Sources<'a> {
 #[derive(Debug, Default)]
 pub struct Parameters {
     pub known: Map<String, Value>,
-    /// Those that are read from another instance once it runs.
+    /// The parameters that are read from another instance once it runs.
     pub pending: std::collections::BTreeSet<String>,
     /// Whether the component is unknown, so that it may have any others.
     pub are_open: bool,
@@ -43,7 +43,8 @@ impl Resolver<'_> {
         }
         for entry in written.items() {
             let Some(name) = entry.value.get("name").and_then(Value::as_str) else { continue };
-            let (literal, source) = (entry.field("value"), entry.field("fromParam"));
+            let literal = entry.field("value");
+            let source = entry.field("fromParam");
             let borrowed = source.as_str().and_then(|source| {
                 sources.parameters.known.get(source).or_else(|| sources.variables.get(source).copied())
             });

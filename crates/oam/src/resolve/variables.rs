@@ -20,7 +20,7 @@ pub type Variables<'a> = BTreeMap<&'a str, &'a Value>;
 enum Text<'a> {
     Literal,
     Variable(&'a str),
-    /// With the name that seems to be meant.
+    /// A mistyped reference, with the name that seems to be meant.
     NearMiss(&'a str),
     /// A reference inside other text, where it would stay as it is.
     Partial,
@@ -120,7 +120,8 @@ impl Resolver<'_> {
         at: &[Step],
         assembly: &mut Assembly,
     ) -> Result<Value, Exhausted> {
-        let (place, given) = (Place::of(written.path), quote(written.value));
+        let place = Place::of(written.path);
+        let given = quote(written.value);
         match reference {
             Text::Variable(name) => {
                 if let Some(value) = variables.get(name) {

@@ -9,11 +9,11 @@ use machinery::metadata::set_field;
 use serde_json::{Map, Value};
 
 use super::Resolver;
-use super::application::Workload;
 use super::assembly::{Assembly, field};
 use super::capability::{Declaration, Role};
 use super::container::Container;
 use super::library::SCHEMATIC;
+use super::resolved::{Content, Workload};
 use super::slots::Filling;
 use super::target::Target;
 use super::values::Parameters;
@@ -49,7 +49,8 @@ impl Resolver<'_> {
                 self.problems.no_effect(&place.at(written.path), "a core workload type has no settings");
             }
             let settings = self.settings(written, place, used)?;
-            return Ok(Some(Workload { content: self.check_properties(settings, &target)?, target }));
+            let content = Content::Properties(self.check_properties(settings, &target)?);
+            return Ok(Some(Workload { content, target }));
         }
 
         let written = spec.field("workload");
@@ -68,7 +69,8 @@ impl Resolver<'_> {
             self.reserve_inputs(&mut object, used.instance, Container::Workload)?;
         }
         let Some(target) = target else { return Ok(None) };
-        Ok(Some(Workload { content: self.check_embedded(object, &target, is_short_form)?, target }))
+        let content = Content::Object(self.check_embedded(object, &target, is_short_form)?);
+        Ok(Some(Workload { content, target }))
     }
 
     /// Checks a workload or trait that is written as an object.
@@ -103,7 +105,8 @@ impl Resolver<'_> {
         }
         for setting in written.items() {
             let Some(name) = setting.value.get("name").and_then(Value::as_str) else { continue };
-            let (literal, source) = (setting.field("value"), setting.field("fromParam"));
+            let literal = setting.field("value");
+            let source = setting.field("fromParam");
             settings.trace(vec![field(name)], place.at(literal.path), Some(place.at(setting.field("name").path)));
             self.set_setting(&mut settings, name, source.as_str(), literal.value, used)?;
             let is_demanded = setting.field("required").value == true && settings.value.get(name).is_none();

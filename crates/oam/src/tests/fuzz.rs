@@ -34,7 +34,7 @@ fn fuzz_field_paths() {
                 assert_eq!(field_path::get_mut(&mut object, &path).unwrap(), "set");
             }
             Err(why) => {
-                assert_brief(&why);
+                assert_brief(&why.to_string());
                 assert_eq!(object, original);
             }
         }

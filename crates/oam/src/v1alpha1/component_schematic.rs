@@ -104,7 +104,8 @@ fn validate(object: Node<'_>, faults: &mut Faults) {
 }
 
 fn validate_workload_type(spec: Node<'_>, faults: &mut Faults) {
-    let (workload_type, containers) = (spec.field("workloadType"), spec.field("containers"));
+    let workload_type = spec.field("workloadType");
+    let containers = spec.field("containers");
     let name = check::text(workload_type, type_name::rule, faults).and_then(TypeName::parse);
     let kind = name.and_then(|name| name.core_kind()).filter(|kind| CORE_WORKLOAD_KINDS.contains(kind));
     let Some(kind) = kind else { return };

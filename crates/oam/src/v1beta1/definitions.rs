@@ -171,7 +171,9 @@ fn validate_policy(object: Node<'_>, faults: &mut Faults) {
     versioning::validate_version(object, faults);
     versioning::validate_revision_name(object, faults);
     let spec = object.field("spec");
-    let (schematic, scope, priority) = (spec.field("schematic"), spec.field("scope"), spec.field("priority"));
+    let schematic = spec.field("schematic");
+    let scope = spec.field("scope");
+    let priority = spec.field("priority");
     for (outer, name) in [(spec, "schematic"), (schematic, "cue")] {
         if outer.value.is_object() && !outer.field(name).is_set() {
             faults.required(outer.path.field(name), "a policy needs a template in CUE");

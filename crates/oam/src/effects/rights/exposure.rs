@@ -8,7 +8,6 @@ use std::collections::{BTreeMap, HashMap};
 use machinery::budget::{Budget, Exhausted};
 use machinery::field::{FieldPath, Node, Place};
 use machinery::json::items;
-use machinery::json::kind_of;
 use machinery::kinds::Kinds;
 use machinery::metadata::{self, set_field};
 use serde_json::{Value, json};
@@ -17,7 +16,7 @@ use super::pod_fields::{self, Naming};
 use super::{Access, declared, run_time};
 use crate::effects::{Change, component_named, text};
 use crate::render::names;
-use crate::resolve::{self, Container, Declaration, Instance, Library, ResolvedConfiguration, SCHEMATIC, Target};
+use crate::resolve::{self, Container, Content, Declaration, Instance, Library, ResolvedConfiguration, Target};
 use crate::{check, configuration};
 
 /// The name of a trait that takes any properties, which stands in for those that are not installed.
@@ -25,7 +24,7 @@ const STAND_IN: &str = "stand-in.runtime.oam.dev";
 
 pub type Exposure = BTreeMap<Key, Exposed>;
 
-/// It has the component and not the instance, so that an instance keeps what it has when it is renamed or pinned.
+/// A key has the component and not the instance, so that an instance keeps what it has when it is renamed or pinned.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
     component: String,
@@ -58,20 +57,20 @@ pub fn resolve_and_find(
     kinds: &dyn Kinds,
     budget: &mut Budget,
 ) -> Result<Exposure, Exhausted> {
-    let (application, _) = resolve::resolve(configuration, library, kinds, budget)?;
-    find(configuration, &application, library, kinds, budget)
+    let (resolved, _) = resolve::resolve(configuration, library, kinds, budget)?;
+    find(configuration, &resolved, library, kinds, budget)
 }
 
-/// `application` is what `configuration` resolves to.
+/// `resolved` is what `configuration` resolves to.
 pub fn find(
     configuration: &Value,
-    application: &ResolvedConfiguration,
+    resolved: &ResolvedConfiguration,
     library: &dyn Library,
     kinds: &dyn Kinds,
     budget: &mut Budget,
 ) -> Result<Exposure, Exhausted> {
-    let mut exposure = of_application(configuration, application, library, kinds, budget)?;
-    let Some(completed) = with_gaps_filled(configuration, application) else { return Ok(exposure) };
+    let mut exposure = of_application(configuration, resolved, library, kinds, budget)?;
+    let Some(completed) = with_gaps_filled(configuration, resolved) else { return Ok(exposure) };
     let namespace = metadata::text(configuration, "namespace");
     let stand_in = json!({"kind": "Trait", "metadata": {"name": STAND_IN, "namespace": namespace}});
     let library = Change { old: None, new: Some(&stand_in) }.applied_to(library);
@@ -84,12 +83,12 @@ pub fn find(
 
 /// The configuration as it may resolve later, or `None` if nothing is missing that could make a difference.
 /// A revision that is pinned before it exists will be a copy of its component.
-fn with_gaps_filled(configuration: &Value, application: &ResolvedConfiguration) -> Option<Value> {
+fn with_gaps_filled(configuration: &Value, resolved: &ResolvedConfiguration) -> Option<Value> {
     let mut completed = None;
-    let instances = items(configuration, "/spec/components").iter().zip(&application.instances);
+    let instances = items(configuration, "/spec/components").iter().zip(&resolved.instances);
     for (index, (written, instance)) in instances.enumerate() {
         let lacks_revision = instance.component.is_none() && written.get("revisionName").is_some();
-        let lacks_trait = !has_all_traits(written, instance);
+        let lacks_trait = !has_all_traits(instance);
         if !lacks_revision && !lacks_trait {
             continue;
         }
@@ -114,23 +113,23 @@ fn with_gaps_filled(configuration: &Value, application: &ResolvedConfiguration) 
 
 fn of_application(
     configuration: &Value,
-    application: &ResolvedConfiguration,
+    resolved: &ResolvedConfiguration,
     library: &dyn Library,
     kinds: &dyn Kinds,
     budget: &mut Budget,
 ) -> Result<Exposure, Exhausted> {
     let mut homes = Vec::new();
-    for instance in &application.instances {
+    for instance in &resolved.instances {
         homes.push(home_of(instance, configuration, library, budget)?);
     }
     let mut exposure = Exposure::new();
     let mut add = |index: usize, access: Access, origin: Place, is_configured: bool| {
-        let Some((instance, home)) = application.instances.get(index).zip(homes.get(index)) else { return };
+        let Some((instance, home)) = resolved.instances.get(index).zip(homes.get(index)) else { return };
         let key = Key { component: instance.component_name.clone(), access, home: home.clone() };
         let exposed = Exposed { origin, is_configured, is_guess: false };
         exposure.entry(key).or_insert(exposed);
     };
-    let instances = items(configuration, "/spec/components").iter().zip(&application.instances);
+    let instances = items(configuration, "/spec/components").iter().zip(&resolved.instances);
     for (index, (written, instance)) in instances.enumerate() {
         let entry = Place::of(FieldPath::from("spec.components").index(index));
         let found = in_workload(instance, budget)?;
@@ -151,9 +150,9 @@ fn of_application(
                 add(index, access, entry.at(field).within(Container::Workload).at(naming.path), is_configured);
             }
         }
-        if has_all_traits(written, instance) {
+        if has_all_traits(instance) {
             for (position, attached) in instance.traits.iter().enumerate() {
-                for naming in in_trait(attached, budget)? {
+                for naming in in_content(&attached.content, budget)? {
                     budget.spend(position as u64)?;
                     let access = naming.access(&trait_object_name(written, instance, position));
                     let place = entry.at(FieldPath::from("traits").index(position));
@@ -162,7 +161,7 @@ fn of_application(
             }
         }
     }
-    for (index, access, origin) in run_time::accesses(configuration, application, kinds, budget)? {
+    for (index, access, origin) in run_time::accesses(configuration, resolved, kinds, budget)? {
         add(index, access, origin, true);
     }
     Ok(exposure)
@@ -192,21 +191,16 @@ fn trait_object_name(written: &Value, instance: &Instance, position: usize) -> S
     if let Some(chosen) = chosen.filter(|name| !name.is_empty()) {
         return chosen.to_owned();
     }
-    fn name_of(attached: &resolve::Trait) -> &str {
-        let kind = attached.target.type_name.as_ref().filter(|_| attached.is_object).map(|name| name.kind.as_str());
-        let defined = attached.target.capability.as_ref().and_then(|capability| capability.name.split('.').next());
-        attached.instance_name.as_deref().or(kind).or(defined).unwrap_or_default()
-    }
-    let name = instance.traits.get(position).map_or("", name_of);
-    let repeats = instance.traits.iter().take(position).filter(|earlier| name_of(earlier) == name).count();
+    let name = instance.traits.get(position).map_or("", resolve::Trait::name);
+    let repeats = instance.traits.iter().take(position).filter(|earlier| earlier.name() == name).count();
     let suffix = if repeats == 0 { String::new() } else { format!("-{}", repeats + 1) };
     names::safe(&format!("{}-{}{suffix}", instance.name, name.to_ascii_lowercase()))
 }
 
 /// The resolver leaves out a trait that is not installed. One with a template may later be defined without.
-fn has_all_traits(written: &Value, instance: &Instance) -> bool {
-    instance.traits.len() == items(written, "/traits").len()
-        && instance.traits.iter().all(|attached| attached.is_object || !has_template(&attached.target))
+fn has_all_traits(instance: &Instance) -> bool {
+    instance.has_all_traits
+        && instance.traits.iter().all(|attached| attached.content.is_object() || !has_template(&attached.target))
 }
 
 /// The position in `parameterValues` of each parameter whose value is text.
@@ -219,8 +213,7 @@ fn parameters_by_value<'a>(written: &Value, instance: &'a Instance) -> HashMap<&
 fn in_workload(instance: &Instance, budget: &mut Budget) -> Result<Vec<Naming>, Exhausted> {
     let Some(component) = instance.component.as_deref() else { return Ok(Vec::new()) };
     let mut found = match instance.workload.as_ref().filter(|workload| !has_template(&workload.target)) {
-        Some(workload) if kind_of(component) == SCHEMATIC => declared::in_properties(&workload.content, budget)?,
-        Some(workload) => pod_fields::find(Node::root(&workload.content), budget)?,
+        Some(workload) => in_content(&workload.content, budget)?,
         None => {
             let workload = declared::workload_with(component, &instance.parameters.known, budget)?;
             pod_fields::find(Node::root(&workload), budget)?
@@ -230,10 +223,10 @@ fn in_workload(instance: &Instance, budget: &mut Budget) -> Result<Vec<Naming>, 
     Ok(found)
 }
 
-fn in_trait(attached: &resolve::Trait, budget: &mut Budget) -> Result<Vec<Naming>, Exhausted> {
-    match attached.is_object {
-        true => pod_fields::find(Node::root(&attached.content), budget),
-        false => declared::in_properties(&attached.content, budget),
+fn in_content(content: &Content, budget: &mut Budget) -> Result<Vec<Naming>, Exhausted> {
+    match content {
+        Content::Object(object) => pod_fields::find(Node::root(object), budget),
+        Content::Properties(properties) => declared::in_properties(properties, budget),
     }
 }
 

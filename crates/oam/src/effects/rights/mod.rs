@@ -38,7 +38,7 @@ pub struct Access {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Name {
     Known(String),
-    /// It may turn out to be any name. The text changes whenever the name may.
+    /// The name is known only at run time, and may be any. The text changes whenever the name may.
     AtRunTime(String),
 }
 
@@ -69,7 +69,7 @@ type Accesses = BTreeMap<Access, Place>;
 #[derive(Debug)]
 pub struct Need {
     pub access: Access,
-    /// That of the pods.
+    /// The namespace of the pods.
     pub namespace: String,
     /// A place in `configuration` if that is set, and otherwise in the object that is written.
     pub origin: Origin,
@@ -86,10 +86,10 @@ pub struct Needs {
     pub can_race: bool,
 }
 
-/// For a create or update of a configuration. `application` is what `new` resolves to.
+/// The needs of a create or update of a configuration. `resolved` is what `new` resolves to.
 pub fn of_configuration(
     (old, new): (Option<&Value>, &Value),
-    application: &ResolvedConfiguration,
+    resolved: &ResolvedConfiguration,
     library: &dyn Library,
     kinds: &dyn Kinds,
     budget: &mut Budget,
@@ -97,7 +97,7 @@ pub fn of_configuration(
     let new = in_storage_version(new);
     let old = old.map(in_storage_version);
     let old = old.as_deref();
-    let mut after = exposure::find(&new, application, library, kinds, budget)?;
+    let mut after = exposure::find(&new, resolved, library, kinds, budget)?;
     if let Some(old) = old.filter(|_| !after.is_empty()) {
         let before = exposure::resolve_and_find(old, library, kinds, budget)?;
         // A guess can change without any check, when a pinned revision is deleted. So it excuses only a guess.
@@ -108,12 +108,12 @@ pub fn of_configuration(
     let namespace = metadata::text(&new, "namespace");
     let list = after.into_iter().map(|(key, exposed)| Need::in_subject(key.access, namespace, exposed.origin));
     // A component that hides a namesake may be deleted at this very moment.
-    let mut components = application.instances.iter().filter_map(|instance| instance.component.as_deref());
+    let mut components = resolved.instances.iter().filter_map(|instance| instance.component.as_deref());
     let can_race = gives_new_values(old, &new) || components.any(|component| has_namesake(component, library));
     Ok(Needs { list: list.collect(), can_race })
 }
 
-/// For a write or delete of a component, a revision or a definition. Other kinds need nothing.
+/// The needs of a write or delete of a component, a revision or a definition. Other kinds need nothing.
 pub fn of_dependency(
     change: Change<'_>,
     library: &dyn Library,

@@ -24,7 +24,7 @@ use crate::resolve::{Instance, ResolvedConfiguration, Trait};
 const VALUE_LISTS: [&str; 3] = ["/parameterValues", "/trait/properties", "/trait/parameterValues"];
 
 /// A value from another part of the application, in a field that can name something.
-struct Feed<'a> {
+struct RunTimeValue<'a> {
     asset: Asset,
     /// The entry of `dataInputs`, or the entry of a list of values that has `from`.
     entry: &'a Value,
@@ -46,7 +46,7 @@ impl Receiver {
         Receiver {
             served: resolved.and_then(|workload| workload.target.served_kind(kinds)),
             has_claim_templates: resolved
-                .map(|workload| &workload.content)
+                .map(|workload| workload.content.value())
                 .or(embedded)
                 .is_some_and(has_claim_templates),
         }
@@ -55,7 +55,7 @@ impl Receiver {
     fn of_trait(attached: &Trait, kinds: &dyn Kinds) -> Self {
         Receiver {
             served: attached.target.served_kind(kinds),
-            has_claim_templates: has_claim_templates(&attached.content),
+            has_claim_templates: has_claim_templates(attached.content.value()),
         }
     }
 
@@ -98,7 +98,7 @@ pub fn has_inputs(configuration: &Value) -> bool {
 /// Each access comes with the index of its instance.
 pub fn accesses(
     configuration: &Value,
-    application: &ResolvedConfiguration,
+    resolved: &ResolvedConfiguration,
     kinds: &dyn Kinds,
     budget: &mut Budget,
 ) -> Result<Vec<(usize, Access, Place)>, Exhausted> {
@@ -106,47 +106,46 @@ pub fn accesses(
     if !has_inputs(configuration) {
         return Ok(found);
     }
-    let sources = Sources::new(items(configuration, "/spec/components"), &application.instances);
+    let sources = Sources::new(items(configuration, "/spec/components"), &resolved.instances);
     for (index, (written, instance)) in sources.written.iter().zip(sources.resolved).enumerate() {
-        for feed in feeds(written, instance, kinds, budget)? {
-            let access = Access { asset: feed.asset, name: Name::AtRunTime(sources.digest(feed.entry, budget)?) };
-            let field = FieldPath::from("spec.components").index(index).join(feed.field);
+        for value in run_time_values(written, instance, kinds, budget)? {
+            let access = Access { asset: value.asset, name: Name::AtRunTime(sources.digest(value.entry, budget)?) };
+            let field = FieldPath::from("spec.components").index(index).join(value.field);
             found.push((index, access, Place::of(field)));
         }
     }
     Ok(found)
 }
 
-fn feeds<'a>(
+fn run_time_values<'a>(
     written: &'a Value,
     instance: &Instance,
     kinds: &dyn Kinds,
     budget: &mut Budget,
-) -> Result<Vec<Feed<'a>>, Exhausted> {
+) -> Result<Vec<RunTimeValue<'a>>, Exhausted> {
     if inputs(written).next().is_none() {
         return Ok(Vec::new());
     }
     let workload = Receiver::of_workload(instance, kinds);
-    let mut feeds = data_inputs(written, &FieldPath::ROOT, &workload, budget)?;
+    let mut run_time_values = data_inputs(written, &FieldPath::ROOT, &workload, budget)?;
     let of_workload = instance.component.as_deref().map(declared::slots).unwrap_or_default();
     let mut slots: Vec<(Slot<'_>, &Receiver)> = of_workload.into_iter().map(|slot| (slot, &workload)).collect();
 
     let written_traits = items(written, "/traits");
     // The resolver leaves out a trait that is not installed, and the positions then differ.
-    let are_all_resolved = instance.traits.len() == written_traits.len();
-    let receivers: Vec<Receiver> = match are_all_resolved {
+    let receivers: Vec<Receiver> = match instance.has_all_traits {
         true => instance.traits.iter().map(|attached| Receiver::of_trait(attached, kinds)).collect(),
         false => written_traits.iter().map(|_| Receiver::default()).collect(),
     };
     for (position, (attached, receiver)) in written_traits.iter().zip(&receivers).enumerate() {
         let prefix = FieldPath::from("traits").index(position);
-        feeds.extend(data_inputs(attached, &prefix, receiver, budget)?);
+        run_time_values.extend(data_inputs(attached, &prefix, receiver, budget)?);
         for property in VALUE_LISTS.into_iter().flat_map(|list| items(attached, list)) {
             let path = declared::in_spec(text(property, "name").unwrap_or_default());
             if property.get("from").is_some()
                 && let Some(asset) = receiver.nameable_at(&path, budget)?
             {
-                feeds.push(Feed { asset, entry: property, field: prefix.clone().field("trait") });
+                run_time_values.push(RunTimeValue { asset, entry: property, field: prefix.clone().field("trait") });
             }
             slots.extend(text(property, "fromParam").map(|parameter| (Slot { parameter, path }, receiver)));
         }
@@ -159,9 +158,9 @@ fn feeds<'a>(
             assets.extend(receiver.nameable_at(&slot.path, budget)?);
         }
         let field = FieldPath::from("parameterValues").index(position).field("from");
-        feeds.extend(assets.into_iter().map(|asset| Feed { asset, entry, field: field.clone() }));
+        run_time_values.extend(assets.into_iter().map(|asset| RunTimeValue { asset, entry, field: field.clone() }));
     }
-    Ok(feeds)
+    Ok(run_time_values)
 }
 
 fn data_inputs<'a>(
@@ -169,18 +168,18 @@ fn data_inputs<'a>(
     prefix: &FieldPath,
     receiver: &Receiver,
     budget: &mut Budget,
-) -> Result<Vec<Feed<'a>>, Exhausted> {
-    let mut feeds = Vec::new();
+) -> Result<Vec<RunTimeValue<'a>>, Exhausted> {
+    let mut run_time_values = Vec::new();
     for (position, entry) in items(part, "/dataInputs").iter().enumerate() {
         for (index, path) in items(entry, "/toFieldPaths").iter().enumerate() {
             let Some(path) = path.as_str().and_then(|path| field_path::parse(path).ok()) else { continue };
             if let Some(asset) = receiver.nameable_at(&path, budget)? {
                 let field = prefix.clone().field("dataInputs").index(position).field("toFieldPaths").index(index);
-                feeds.push(Feed { asset, entry, field });
+                run_time_values.push(RunTimeValue { asset, entry, field });
             }
         }
     }
-    Ok(feeds)
+    Ok(run_time_values)
 }
 
 /// The instances of a configuration, as the sources of values.
@@ -231,7 +230,7 @@ fn describe(written: &Value, instance: &Instance) -> Value {
     let outputs: Vec<_> =
         parts(written).map(|part| items(part, "/dataOutputs")).filter(|all| !all.is_empty()).collect();
     let has_trait_outputs = items(written, "/traits").iter().any(|attached| attached.get("dataOutputs").is_some());
-    let contents: Vec<_> = instance.traits.iter().map(|attached| &attached.content).collect();
+    let contents: Vec<_> = instance.traits.iter().map(|attached| attached.content.value()).collect();
     json!({
         "name": instance.name,
         "component": instance.component.as_deref().and_then(|component| component.get("spec")),

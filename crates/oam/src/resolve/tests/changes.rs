@@ -57,7 +57,8 @@ fn a_write_breaks_only_those_that_no_longer_fit() {
 
 #[test]
 fn uses_follow_shadowing_and_components() {
-    let (library, kinds) = (library(USERS), kinds());
+    let library = library(USERS);
+    let kinds = kinds();
     let found = |role, name: &str, namespace| {
         let capability = library.definitions("oam-system").named(role, name).unwrap().clone();
         let line = |each: Use| {

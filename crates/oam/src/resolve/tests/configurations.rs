@@ -191,10 +191,8 @@ fn a_trait_applies_to_workloads_in_every_form() {
 
 #[test]
 fn conflicting_traits_are_refused_in_either_order() {
-    let (canary, scaler) = (
-        "{trait: {apiVersion: example.com/v1, kind: Canary, spec: {weight: 1}}}",
-        "{trait: {name: scaler, properties: {replicaCount: 1}}}",
-    );
+    let canary = "{trait: {apiVersion: example.com/v1, kind: Canary, spec: {weight: 1}}}";
+    let scaler = "{trait: {name: scaler, properties: {replicaCount: 1}}}";
     let rules = ["'*'", "'*.example.com'", "canaries.example.com", "canary", "'labelSelector:family=rollout'"];
     let harmless = ["'*.apps'", "ingress", "scaler", "'labelSelector:family=other'"];
     for rule in rules.iter().chain(&harmless) {
@@ -267,10 +265,8 @@ fn scopes_resolve_and_overlap_only_if_they_may() {
 
 #[test]
 fn instances_have_unique_names_and_wait_in_no_cycle() {
-    let (gives, takes) = (
-        |name: &str| format!("dataOutputs: [{{name: {name}}}]"),
-        |name: &str| format!("dataInputs: [{{valueFrom: {{dataOutputName: {name}}}}}]"),
-    );
+    let gives = |name: &str| format!("dataOutputs: [{{name: {name}}}]");
+    let takes = |name: &str| format!("dataInputs: [{{valueFrom: {{dataOutputName: {name}}}}}]");
     let cases = [
         ("{name: web}, {name: web, instanceName: b, dependencies: [web]}", ""),
         ("{name: web}, {name: web}", r#"[1].name: spec.components[0] also goes by the name "web""#),
@@ -315,13 +311,13 @@ fn the_resolved_application_has_typed_values_and_defaults() {
     let (application, problems) =
         resolve(&configuration, &library(""), &kinds(), &mut Budget::new(FULL_BUDGET)).unwrap();
     assert_eq!(lines(&problems), [""; 0]);
-    let workload = |index: usize| &application.instances[index].workload.as_ref().unwrap().content;
+    let workload = |index: usize| application.instances[index].workload.as_ref().unwrap().content.value();
     assert_eq!(workload(0)["spec"]["replicas"], 3);
     assert_eq!(workload(1), &yaml("{apiVersion: apps/v1, kind: Deployment, spec: {containers: [{name: api}]}}"));
     assert_eq!(workload(2), &json!({"megabytes": 5, "policy": "lru"}));
     let web = &application.instances[3];
     assert_eq!(Value::from(web.parameters.known.clone()), json!({"message": "hello"}));
-    assert_eq!(web.traits[0].content, json!({"hostname": "a.example", "path": "/", "servicePort": 80}));
+    assert_eq!(*web.traits[0].content.value(), json!({"hostname": "a.example", "path": "/", "servicePort": 80}));
 }
 
 #[test]

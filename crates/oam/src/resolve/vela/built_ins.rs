@@ -30,7 +30,7 @@ const POLICIES: [&str; 11] = [
 ];
 const STEPS: [&str; 4] = [APPLY_COMPONENT, "builtin-apply-component", "step-group", "suspend"];
 
-/// Those that KubeVela runs without a definition.
+/// The types that KubeVela runs without a definition.
 pub fn names(role: Role) -> &'static [&'static str] {
     match role {
         Role::Policy => &POLICIES,
@@ -59,7 +59,8 @@ impl Resolver<'_> {
         policies: &HashSet<&str>,
         lookups: &mut Lookups<'a>,
     ) -> Result<(), Exhausted> {
-        let (properties, place) = (entry.properties(), entry.place.at("properties"));
+        let properties = entry.properties();
+        let place = entry.place.at("properties");
         match (entry.role, entry.type_name()) {
             (Role::Policy, OVERRIDE) => {
                 for patch in listed(Role::Workload, properties, "components", &place) {

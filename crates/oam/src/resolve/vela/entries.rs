@@ -12,12 +12,17 @@ pub struct Entry<'a> {
     pub role: Role,
     pub written: &'a Value,
     pub place: Place,
-    /// Of a trait: its component's name, and its own position there.
+    /// For a trait, this holds the name of its component and its own position there.
     pub host: Option<(&'a str, usize)>,
 }
 
 pub fn text<'a>(value: &'a Value, field: &str) -> &'a str {
     value.get(field).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// The definition's name in a type such as `worker@v2`.
+pub fn without_revision(type_name: &str) -> &str {
+    type_name.split('@').next().unwrap_or_default()
 }
 
 impl<'a> Entry<'a> {
@@ -29,9 +34,8 @@ impl<'a> Entry<'a> {
         text(self.written, "type")
     }
 
-    /// Without the revision of `worker@v2`.
     pub fn definition_name(&self) -> &'a str {
-        self.type_name().split('@').next().unwrap_or_default()
+        without_revision(self.type_name())
     }
 
     pub fn properties(&self) -> &'a Value {
@@ -44,7 +48,7 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// In the order written, so each component comes right before its traits.
+/// The entries of an object in the order written, so each component comes right before its traits.
 pub fn entries(object: &Value) -> Vec<Entry<'_>> {
     let mut found = Vec::new();
     let spec = object.get("spec").unwrap_or(&Value::Null);
@@ -52,8 +56,8 @@ pub fn entries(object: &Value) -> Vec<Entry<'_>> {
     match kind_of(object) {
         APPLICATION => {
             for component in listed(Role::Workload, spec, "components", &Place::of("spec")) {
-                let (name, traits) =
-                    (component.name(), listed(Role::Trait, component.written, "traits", &component.place));
+                let name = component.name();
+                let traits = listed(Role::Trait, component.written, "traits", &component.place);
                 found.push(component);
                 found.extend(
                     traits.into_iter().enumerate().map(|(index, each)| Entry { host: Some((name, index)), ..each }),

@@ -18,7 +18,7 @@ use crate::resolve::{Capability, Resolver, Role, Target};
 use crate::v1beta1::annotation;
 use crate::v1beta1::application::AUTO_UPDATE;
 
-/// Of one namespace's revisions, those that a range of versions is looked for among.
+/// A range of versions is looked for among at most this many revisions of one namespace.
 const MAX_REVISIONS: usize = 20_000;
 
 /// What one object's types have resolved to, so that a revision is read once.
@@ -53,7 +53,8 @@ impl Resolver<'_> {
         entry: &Entry<'a>,
         lookups: &mut Lookups<'a>,
     ) -> Result<Option<Target>, Exhausted> {
-        let (role, written) = (entry.role, entry.type_name());
+        let role = entry.role;
+        let written = entry.type_name();
         if !lookups.found.contains_key(&(role, written)) {
             let found = match written.split_once("@v") {
                 Some((name, version)) => self.revision(role, name, version, lookups.follows_versions)?,
@@ -83,7 +84,7 @@ impl Resolver<'_> {
             && self.namespaces().any(|each| each == VELA_NAMESPACE)
     }
 
-    /// Only `*Definition` kinds, and a ComponentDefinition in any namespace before a WorkloadDefinition.
+    /// Finds only `*Definition` kinds, and a ComponentDefinition in any namespace before a WorkloadDefinition.
     fn vela_definition(&self, role: Role, name: &str) -> Option<Arc<Capability>> {
         let components = self.definitions.iter().filter(|_| role == Role::Workload).map(|each| each.component(name));
         let others = self.definitions.iter().map(|each| each.named(role, name).filter(|found| !found.is_older_kind()));
@@ -91,7 +92,9 @@ impl Resolver<'_> {
     }
 
     fn why_unknown(&mut self, entry: &Entry<'_>) -> String {
-        let (role, written, name) = (entry.role, entry.type_name(), entry.definition_name());
+        let role = entry.role;
+        let written = entry.type_name();
+        let name = entry.definition_name();
         let what = if role == Role::Workload { "component type".to_owned() } else { role.to_string() };
         if name != written && self.vela_definition(role, name).is_some() {
             let start = format!("{name}-v");

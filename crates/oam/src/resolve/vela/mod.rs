@@ -5,7 +5,7 @@ mod definition;
 mod entries;
 mod immutable;
 mod lookup;
-mod respelling;
+mod normalize_spec;
 mod supplies;
 
 use std::collections::BTreeMap;
@@ -17,9 +17,9 @@ use machinery::json::kind_of;
 use serde_json::{Map, Value};
 
 use self::entries::text;
-pub use self::entries::{Entry, entries};
+pub use self::entries::{Entry, entries, without_revision};
 use self::lookup::Lookups;
-pub use self::respelling::have_the_same_spec;
+pub use self::normalize_spec::have_the_same_spec;
 use super::assembly::Assembly;
 use super::order::Part;
 use super::{ENTRY_STEPS, MAX_HINT_NAMES, Resolver, Role, Target};
@@ -28,7 +28,7 @@ pub const APPLICATION: &str = "Application";
 const POLICY: &str = "Policy";
 const WORKFLOW: &str = "Workflow";
 const WORKFLOW_RUN: &str = "WorkflowRun";
-/// Those whose objects name definitions as KubeVela does.
+/// The kinds whose objects name definitions as KubeVela does.
 pub const VELA_KINDS: [&str; 4] = [APPLICATION, POLICY, WORKFLOW, WORKFLOW_RUN];
 /// Where KubeVela keeps its definitions.
 pub const VELA_NAMESPACE: &str = "vela-system";
@@ -39,7 +39,7 @@ const APPLY_COMPONENT: &str = "apply-component";
 pub struct Usage<'a> {
     pub entry: Entry<'a>,
     pub target: Target,
-    /// With the definition's defaults.
+    /// The properties include the definition's defaults.
     pub properties: Value,
 }
 
@@ -50,8 +50,10 @@ impl Resolver<'_> {
         let is_application = kind_of(object) == APPLICATION;
         self.check_waits(&entries, is_application)?;
         let supplies = self.supplies(object, &entries)?;
-        let (mut lookups, mut usages) = (Lookups::of(object), Vec::new());
-        let (mut workload, mut attached) = (None, Vec::new());
+        let mut lookups = Lookups::of(object);
+        let mut usages = Vec::new();
+        let mut workload = None;
+        let mut attached = Vec::new();
         let policies = entries.iter().filter(|entry| entry.role == Role::Policy).map(Entry::name).collect();
         for entry in entries {
             if is_application {

@@ -19,7 +19,7 @@ use crate::resolve::{ENTRY_STEPS, Resolver, Role};
 
 #[derive(Default)]
 pub struct Supplies {
-    /// By the component's name, and the position of its trait.
+    /// The inputs of each component and trait, by the component's name and the position of the trait.
     inputs: HashMap<(String, Option<usize>), Vec<Input>>,
     /// The changes that policies make to components.
     patches: Vec<Value>,
@@ -31,7 +31,7 @@ pub struct Supplies {
 
 struct Input {
     at: Vec<Step>,
-    /// `None` if it was written in another object.
+    /// Where the input was written, or `None` if that was in another object.
     place: Option<Place>,
 }
 
@@ -47,7 +47,8 @@ fn inputs_of<'a>(entry: &'a Entry<'_>, is_own: bool) -> impl Iterator<Item = Inp
 
 /// CUE also writes `a["b.c"]` as `a."b.c"`.
 fn with_brackets(key: &str) -> String {
-    let (mut path, mut pieces) = (String::new(), key.split('"'));
+    let mut path = String::new();
+    let mut pieces = key.split('"');
     while let Some(plain) = pieces.next() {
         path += &match pieces.next() {
             None => plain.to_owned(),

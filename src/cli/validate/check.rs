@@ -1,4 +1,4 @@
-//! Judging every object against all the others, so that their order does not matter.
+//! Checking every object against all the others, so that their order does not matter.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -10,12 +10,12 @@ use oam::resolve::{self, FixedLibrary, Strictness};
 use serde_json::Value;
 
 use super::InputFlags;
-use super::inventory::{Inventory, Item, Standing};
+use super::inventory::{Inventory, Item, Provenance};
 use super::report::{Report, Severity};
 use super::schemas::GivenKinds;
 use crate::cli::Failure;
 
-pub fn judge(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Report) -> Result<Cluster, Failure> {
+pub fn check_all(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Report) -> Result<Cluster, Failure> {
     let Inventory { objects, mut presumed, namespaces, crds, openapi, .. } = inventory;
     let ranked_objects = rank(&objects);
     let ranked_namespaces = rank(&namespaces);
@@ -26,10 +26,10 @@ pub fn judge(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Report) 
 
     presumed.sort();
     let built_ins = flags.platform.built_ins()?.into_iter().map(|object| object.to_string().into());
-    let stored = ranked_objects.iter().map(|object| object.substance.clone());
+    let stored = ranked_objects.iter().map(|object| object.content_json.clone());
     let configurations = ranked_objects
         .iter()
-        .filter(|object| object.standing == Standing::Input && object.subject.label.kind == resolve::CONFIGURATION);
+        .filter(|object| object.provenance == Provenance::Input && object.subject.label.kind == resolve::CONFIGURATION);
     let [of_openapi, of_crds] =
         [rank(&openapi), ranked_crds].map(|items| items.into_iter().flat_map(|each| each.item.payload.clone()));
     let cluster = Cluster {
@@ -37,17 +37,17 @@ pub fn judge(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Report) 
         kinds: GivenKinds::new(of_openapi, of_crds),
         labels: ranked_namespaces.iter().map(|item| (item.subject.label.name.clone(), item.payload.clone())).collect(),
         strictness: flags.strictness(),
-        configurations: configurations.map(|object| object.substance.clone()).collect(),
+        configurations: configurations.map(|object| object.content_json.clone()).collect(),
     };
     // In the order of the files, because finding a field in another document than the last means parsing that again.
-    for Item { subject, standing, payload, .. } in objects {
+    for Item { subject, provenance, payload, .. } in objects {
         let verdict =
             payload.create_offline(&subject, flags)?.validate(|object, faults| cluster.check_relations(object, faults));
         for fault in verdict.faults {
             report.add(Severity::Error, &subject, fault);
         }
         // What is installed has had its warnings.
-        for warning in verdict.warnings.into_iter().filter(|_| standing == Standing::Input) {
+        for warning in verdict.warnings.into_iter().filter(|_| provenance == Provenance::Input) {
             report.add(Severity::Warning, &subject, warning);
         }
     }
@@ -72,8 +72,8 @@ impl<T> std::ops::Deref for Ranked<'_, T> {
 fn rank<T>(items: &[Item<T>]) -> Vec<Ranked<'_, T>> {
     let mut ranked: Vec<_> = items.iter().enumerate().map(|(position, item)| Ranked { position, item }).collect();
     ranked.sort_by_key(|each| {
-        let Item { subject, standing, substance, .. } = each.item;
-        (*standing, &subject.label.kind, &subject.label.namespace, &subject.label.name, substance)
+        let Item { subject, provenance, content_json, .. } = each.item;
+        (*provenance, &subject.label.kind, &subject.label.namespace, &subject.label.name, content_json)
     });
     ranked
 }
@@ -88,19 +88,19 @@ enum Repeats {
 fn report_namesakes<T>(ranked: &[Ranked<'_, T>], repeats: Repeats, report: &mut Report) {
     const NAME: &str = "metadata.name";
     let are_namesakes = |a: &Ranked<'_, T>, b: &Ranked<'_, T>| {
-        a.standing == b.standing && a.subject.label.is_namesake(&b.subject.label)
+        a.provenance == b.provenance && a.subject.label.is_namesake(&b.subject.label)
     };
     // Both maps are by position, so that each document is parsed once to find its fields.
     let mut repeated = BTreeMap::new();
     let mut cited = BTreeMap::new();
     for group in ranked.chunk_by(are_namesakes) {
         let [first, .., last] = group else { continue };
-        if repeats == Repeats::AllowedIfEqual && first.substance == last.substance {
+        if repeats == Repeats::AllowedIfEqual && first.content_json == last.content_json {
             continue;
         }
         for item in group {
             let is_like_first = item.position == first.position
-                || (first.substance != last.substance && item.substance == first.substance);
+                || (first.content_json != last.content_json && item.content_json == first.content_json);
             let other = if is_like_first { last } else { first };
             repeated.insert(item.position, (&item.subject, other.position));
             cited.insert(other.position, &other.subject);
@@ -125,12 +125,12 @@ pub struct Cluster {
     pub kinds: GivenKinds,
     /// The label that sets the strictness of each namespace that is among the files.
     labels: HashMap<String, Value>,
-    /// That of the other namespaces.
+    /// The strictness of the other namespaces.
     strictness: Strictness,
 }
 
 impl Cluster {
-    /// Those among the inputs, by namespace and name. Each is decoded when its turn comes.
+    /// The configurations among the inputs, by namespace and name. Each is decoded only when it is needed.
     pub fn configurations(&self) -> impl ExactSizeIterator<Item = Result<Value, serde_json::Error>> {
         self.configurations.iter().map(|json| stored_json(json.as_bytes()))
     }

@@ -2,7 +2,7 @@
 //!
 //! A client may edit the view in any way before writing it back, so positions mean nothing. Each
 //! instance, and each trait that needs it, has an `instanceName` in the view, invented if it had
-//! none, and its leftovers are filed under that.
+//! none, and its hidden fields are filed under that.
 
 use std::collections::{HashMap, HashSet};
 
@@ -20,14 +20,14 @@ pub type Fields = Map<String, Value>;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Leftovers {
+pub struct HiddenFields {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub components: Vec<Record>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub status: Fields,
 }
 
-/// The leftovers of one instance or trait. One without any is recorded too if it has a neighbour
+/// The hidden fields of one instance or trait. One without any is recorded too if it has a neighbour
 /// that it could be mistaken for.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -52,14 +52,14 @@ impl Record {
     }
 }
 
-impl Leftovers {
-    pub fn parse(annotation: &str) -> Option<Leftovers> {
+impl HiddenFields {
+    pub fn parse(annotation: &str) -> Option<HiddenFields> {
         serde_json::from_value(stored_json(annotation.as_bytes()).ok()?).ok()
     }
 
     /// Takes them out of a view. An annotation that cannot be read holds nothing, and a write refuses it.
-    pub fn take_from(object: &mut Value) -> Leftovers {
-        remove_annotation(object).as_ref().and_then(Value::as_str).and_then(Leftovers::parse).unwrap_or_default()
+    pub fn take_from(object: &mut Value) -> HiddenFields {
+        remove_annotation(object).as_ref().and_then(Value::as_str).and_then(HiddenFields::parse).unwrap_or_default()
     }
 
     pub fn put_in(&self, object: &mut Value) {

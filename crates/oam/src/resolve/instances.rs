@@ -1,4 +1,4 @@
-//! A resolved application, and the walk through a configuration that makes it.
+//! The walk through a configuration that resolves it, and the search for the component of each instance.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,68 +13,15 @@ use super::container::Container;
 use super::instance_names::{InstanceNames, runs_revision};
 use super::library::COMPONENT_KINDS;
 use super::problems::Severity;
+use super::resolved::{Instance, ResolvedConfiguration};
 use super::retention::Retention;
 use super::scopes::Joinable;
-use super::target::Target;
 use super::values::{Parameters, Sources};
 use super::workload::Use;
 use super::{ENTRY_STEPS, MAX_HINT_NAMES, Resolver};
 use crate::{check, configuration, history};
 
 const RUNNING_INSTANCES_PER_STEP: u64 = 4;
-
-/// A configuration with its names looked up, and its variables, parameters and defaults filled in.
-/// What does not resolve is left out.
-#[derive(Debug, Default)]
-pub struct ResolvedConfiguration {
-    pub instances: Vec<Instance>,
-    pub scopes: Vec<Scope>,
-    pub names: InstanceNames,
-}
-
-#[derive(Debug)]
-pub struct Instance {
-    pub name: String,
-    pub component_name: String,
-    pub component: Option<Arc<Value>>,
-    /// The mark on the component as it is now, which holds for its earlier revisions too.
-    pub retention: Option<Retention>,
-    pub parameters: Parameters,
-    pub workload: Option<Workload>,
-    pub traits: Vec<Trait>,
-    pub memberships: Vec<Membership>,
-}
-
-#[derive(Debug)]
-pub struct Workload {
-    pub target: Target,
-    /// A Component's embedded object, or a ComponentSchematic's settings.
-    pub content: Value,
-}
-
-#[derive(Debug)]
-pub struct Trait {
-    pub target: Target,
-    pub instance_name: Option<String>,
-    /// The embedded object, or else the properties.
-    pub content: Value,
-    pub is_object: bool,
-}
-
-#[derive(Debug)]
-pub struct Scope {
-    pub target: Target,
-    pub name: String,
-    pub properties: Value,
-}
-
-#[derive(Clone, Debug)]
-pub struct Membership {
-    pub target: Target,
-    pub name: String,
-    /// The one that creates the scope. `None` if it is an object of its own.
-    pub configuration: Option<String>,
-}
 
 /// The field from which an instance has its name.
 fn naming_field(instance: &Value) -> Option<&'static str> {
@@ -87,7 +34,7 @@ fn latest_revision(component: &Value) -> Option<&str> {
 }
 
 impl Resolver<'_> {
-    pub(super) fn application(&mut self, configuration: &Value) -> Result<ResolvedConfiguration, Exhausted> {
+    pub(super) fn configuration(&mut self, configuration: &Value) -> Result<ResolvedConfiguration, Exhausted> {
         let root = Node::root(configuration);
         let spec = root.field("spec");
         let variables = self.variables(spec.field("variables"));
@@ -103,6 +50,8 @@ impl Resolver<'_> {
             let entries: usize = lists.map(|list| written.field(list).items().count()).iter().sum();
             self.budget.spend(ENTRY_STEPS * (entries as u64 + 1))?;
             let mut instance = self.instance(written, names.name(position), configuration, sources)?;
+            let dependencies = written.field("dependencies");
+            instance.dependencies = dependencies.items().filter_map(|name| names.position(name.as_str()?)).collect();
             instance.memberships = self.memberships(written, configuration, &mut joinable)?;
             self.check_traits_have_effect(written, &instance)?;
             instances.push(instance);
@@ -153,12 +102,17 @@ impl Resolver<'_> {
         Ok(Instance {
             name: name.to_owned(),
             component_name: component_name.to_owned(),
+            pin: pin.map(str::to_owned),
             component,
             retention,
             parameters,
             workload,
+            has_all_traits: traits.len() == written.field("traits").items().count(),
             traits,
             memberships: Vec::new(),
+            dependencies: Vec::new(),
+            has_data_inputs: written.field("dataInputs").items().next().is_some(),
+            has_ref_name: written.value.get("refName").is_some(),
         })
     }
 
@@ -186,7 +140,7 @@ impl Resolver<'_> {
         Ok(Some(Arc::new(history::component_in(found))))
     }
 
-    /// For a revision that another runtime keeps. Only the latest one's content is then at hand.
+    /// Checks a pin to a revision that another runtime keeps. Only the latest revision's content is then at hand.
     fn is_at_revision(&mut self, component: &Value, revision: &str, place: &Place) -> bool {
         let number = |name: &str| name.rsplit_once("-v").and_then(|(_, number)| number.parse::<u64>().ok());
         let missing = format_args!("no revision {:?} exists", shorten(revision));
@@ -239,7 +193,7 @@ impl Resolver<'_> {
         self.namespaces().flat_map(|namespace| COMPONENT_KINDS.map(|kind| (kind, namespace)))
     }
 
-    /// Two that are both written as `instanceName` are a fault of the object alone.
+    /// Two equal names that are both written as `instanceName` are left to the checks of the object alone.
     fn check_instance_names(&mut self, instances: Node<'_>, names: &InstanceNames) {
         let mut taken = HashMap::new();
         for (index, instance) in instances.items().enumerate() {
