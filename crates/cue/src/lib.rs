@@ -2,29 +2,14 @@
 //!
 //! The schema may accept more than CUE does, but never less. `docs/cue.md` has the rules and the bounds.
 
-mod builtins;
-mod comments;
-mod expand;
-mod form;
-mod guard;
-mod lexer;
-mod lists;
-mod literal;
-mod objects;
-mod parser;
-mod pattern;
-mod presence;
-mod reference;
-mod scope;
-mod spot;
+mod schema;
 mod syntax;
 #[cfg(test)]
 mod tests;
-mod translator;
 
 use serde_json::Value;
 
-pub use self::translator::MAX_STEPS;
+pub use self::schema::MAX_STEPS;
 
 /// True in the schema of a field that has the comment `// +immutable`.
 pub const IMMUTABLE: &str = "x-oam-immutable";
@@ -33,19 +18,19 @@ const PARAMETER: &str = "parameter";
 
 #[derive(Clone, Debug)]
 pub struct Translation {
-    /// Draft-07. `None` if the template declares no `parameter`.
+    /// The draft-07 schema, or `None` if the template declares no `parameter`.
     pub schema: Option<Value>,
-    /// The first few spots that are not checked in full, because they could not be translated.
+    /// The first few fields that are not checked in full, because they could not be translated.
     pub gaps: Vec<Gap>,
-    /// The work that it took, which also bounds the schema's size.
+    /// The work that the translation took, which also bounds the schema's size.
     pub steps: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Gap {
-    /// Such as `parameter.ports[].name`.
+    /// The field's path, such as `parameter.ports[].name`.
     pub path: String,
-    /// Worded to follow the path and a colon.
+    /// The reason, worded to follow the path and a colon.
     pub why: String,
 }
 
@@ -82,15 +67,15 @@ fn parse(template: &str) -> Result<syntax::File, Error> {
     if template.len() > MAX_TEMPLATE_BYTES {
         return Err(Error::TooLarge { why: format!("the template is longer than {MAX_TEMPLATE_BYTES} bytes") });
     }
-    parser::parse(template)
+    syntax::parse(template)
 }
 
 pub fn translate(template: &str) -> Result<Translation, Error> {
     let too_large = |_| Error::TooLarge { why: "`parameter` is too large to translate".into() };
-    translator::translate(&parse(template)?).map_err(too_large)
+    schema::translate(&parse(template)?).map_err(too_large)
 }
 
-/// Whether a field at the top is written with anything but `bool`, `true` and `false` as its alternatives.
+/// Whether a top-level field is written with anything but `bool`, `true` and `false` as its alternatives.
 pub fn has_other_than_boolean(template: &str, field: &str) -> bool {
     let Ok(file) = parse(template) else { return false };
     file.body.fields_named(&syntax::Name::identifier(field)).iter().any(|field| !field.value.is_boolean())

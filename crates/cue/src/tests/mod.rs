@@ -17,7 +17,7 @@ fn findings(schema: &Value, properties: &Value) -> Vec<Finding> {
     JsonSchema::draft7(schema.clone()).check(properties, &[], &mut Budget::new(1_000_000)).unwrap()
 }
 
-/// Each template with the lines that follow it.
+/// Yields each template with the lines that follow it.
 fn cases() -> impl Iterator<Item = (String, Vec<&'static str>)> {
     CASES.split("\n\n").skip(1).map(|case| {
         let is_expectation = |line: &&str| ["+ ", "- ", "~ ", "? ", "! "].iter().any(|sign| line.starts_with(sign));
@@ -30,7 +30,8 @@ fn cases() -> impl Iterator<Item = (String, Vec<&'static str>)> {
 fn schemas_agree_with_cue() {
     for (template, expectations) in cases() {
         let translation = translate(&template).unwrap_or_else(|error| panic!("{error} in\n{template}"));
-        let (schema, mut gaps) = (translation.schema.unwrap(), Vec::new());
+        let schema = translation.schema.unwrap();
+        let mut gaps = Vec::new();
         for (sign, text) in expectations.iter().map(|line| line.split_once(' ').unwrap()) {
             if sign == "!" {
                 gaps.push(text);

@@ -2,7 +2,7 @@
 
 use serde_json::Number;
 
-/// As many as a float keeps.
+/// A float keeps this many digits.
 const MAX_FLOAT_DIGITS: usize = 17;
 const UNKNOWN_ESCAPE: &str = r"the string has an unknown escape sequence; a backslash is written as `\\`";
 
@@ -11,7 +11,7 @@ pub fn before<'a>(text: &'a str, rest: &str) -> &'a str {
     text.get(..text.len().saturating_sub(rest.len())).unwrap_or_default()
 }
 
-/// The number at the start of `text`, and what follows it.
+/// Returns the number at the start of `text`, and what follows it.
 pub fn number(text: &str) -> (Option<Number>, &str) {
     fn skip_digits(text: &str, radix: u32) -> &str {
         text.trim_start_matches(|digit: char| digit.is_digit(radix) || digit == '_')
@@ -37,12 +37,12 @@ pub fn number(text: &str) -> (Option<Number>, &str) {
     if let Some(exponent) = rest.strip_prefix(['e', 'E']) {
         rest = skip_digits(exponent.strip_prefix(['+', '-']).unwrap_or(exponent), 10);
     }
-    let spelt = between(text, rest);
-    if !spelt.contains(['.', 'e', 'E']) {
-        return (spelt.parse::<u64>().ok().map(Number::from), rest);
+    let written = between(text, rest);
+    if !written.contains(['.', 'e', 'E']) {
+        return (written.parse::<u64>().ok().map(Number::from), rest);
     }
     let is_zero = mantissa.chars().all(|digit| matches!(digit, '0' | '.'));
-    let float = spelt.parse::<f64>().ok().filter(|float| float.is_normal() || is_zero);
+    let float = written.parse::<f64>().ok().filter(|float| float.is_normal() || is_zero);
     (float.filter(|_| mantissa.len() <= MAX_FLOAT_DIGITS).and_then(Number::from_f64), rest)
 }
 
@@ -69,7 +69,7 @@ pub struct Piece<'a> {
 }
 
 impl<'a> Quote<'a> {
-    /// The quote that `text` starts with, and what follows it.
+    /// Returns the quote that `text` starts with, and what follows it.
     pub fn open(text: &'a str) -> Option<(Self, &'a str)> {
         let marked = text.trim_start_matches('#');
         let hashes = before(text, marked);
@@ -87,7 +87,9 @@ impl<'a> Quote<'a> {
     }
 
     pub fn read(self, text: &'a str) -> Result<Piece<'a>, &'static str> {
-        let (mut value, mut is_exact, mut rest) = (String::new(), !self.is_bytes(), text);
+        let mut value = String::new();
+        let mut is_exact = !self.is_bytes();
+        let mut rest = text;
         loop {
             let (taken, after) = split_common(rest, self.marks.chars().chain(self.hashes.chars()));
             if taken.len() == self.marks.len() + self.hashes.len() {

@@ -2,25 +2,25 @@
 
 use serde_json::Value;
 
-use super::Error;
 use super::comments::Comments;
 use super::literal::{self, Quote, before};
+use crate::Error;
 
 const MAX_TOKENS: usize = 200_000;
-/// Each delimiter is compared at every escape.
+/// The `#` of a string's delimiter are compared at every escape, so their number is limited.
 const MAX_HASHES: usize = 64;
-/// Longer ones come before their prefixes.
+/// Longer symbols come before their prefixes.
 const SYMBOLS: [&str; 32] = [
     "_|_", "...", "&&", "||", "==", "!=", "<=", ">=", "=~", "!~", "{", "}", "[", "]", "(", ")", ":", ",", ".", "?",
     "!", "|", "&", "*", "=", "<", ">", "+", "-", "/", ";", "@",
 ];
 
 #[derive(Clone, PartialEq)]
-pub enum Kind<'a> {
+pub enum TokenKind<'a> {
     /// An identifier or a keyword.
     Word(&'a str),
     Symbol(&'static str),
-    /// `None` if JSON cannot hold it.
+    /// A literal's value, or `None` if JSON cannot hold it.
     Literal(Option<Value>),
     /// A string up to its first interpolation.
     StringStart {
@@ -32,7 +32,7 @@ pub enum Kind<'a> {
 }
 
 pub struct Token<'a> {
-    pub kind: Kind<'a>,
+    pub kind: TokenKind<'a>,
     pub offset: usize,
     pub line: usize,
 }
@@ -43,21 +43,23 @@ struct Lexer<'a> {
     line: usize,
     tokens: Vec<Token<'a>>,
     comments: Comments<'a>,
-    /// One for each open parenthesis, with the string that it interrupts.
+    /// There is one entry for each open parenthesis, with the string that it interrupts.
     parentheses: Vec<Option<Quote<'a>>>,
 }
 
-/// The last token is `End`.
+/// Returns the tokens, of which the last is `End`, and the comments.
 pub fn tokenize(source: &str) -> Result<(Vec<Token<'_>>, Comments<'_>), Error> {
     let rest = source.trim_start_matches('\u{feff}');
     let mut lexer =
         Lexer { source, rest, line: 1, tokens: Vec::new(), comments: Comments::default(), parentheses: Vec::new() };
-    while lexer.tokens.last().is_none_or(|token| token.kind != Kind::End) {
+    while lexer.tokens.last().is_none_or(|token| token.kind != TokenKind::End) {
         if lexer.tokens.len() > MAX_TOKENS {
             return Err(Error::TooLarge { why: format!("the template has more than {MAX_TOKENS} tokens") });
         }
         lexer.skip_space();
-        let (offset, line, start) = (lexer.offset(), lexer.line, lexer.rest);
+        let offset = lexer.offset();
+        let line = lexer.line;
+        let start = lexer.rest;
         let kind = lexer.token()?;
         lexer.line += before(start, lexer.rest).matches('\n').count();
         lexer.tokens.push(Token { kind, offset, line });
@@ -79,7 +81,8 @@ impl<'a> Lexer<'a> {
     }
 
     fn skip_space(&mut self) {
-        let (offset, line) = (self.offset(), self.line);
+        let offset = self.offset();
+        let line = self.line;
         loop {
             self.rest = self.rest.trim_start_matches([' ', '\t', '\r']);
             if let Some(comment) = self.rest.strip_prefix("//") {
@@ -92,21 +95,21 @@ impl<'a> Lexer<'a> {
             self.line += 1;
         }
         let may_end = self.tokens.last().is_some_and(|token| match token.kind {
-            Kind::Symbol(symbol) => matches!(symbol, ")" | "]" | "}" | "_|_" | "..." | "?"),
-            Kind::StringStart { .. } | Kind::StringMiddle => false,
+            TokenKind::Symbol(symbol) => matches!(symbol, ")" | "]" | "}" | "_|_" | "..." | "?"),
+            TokenKind::StringStart { .. } | TokenKind::StringMiddle => false,
             _ => true,
         });
         if may_end && self.line > line && !self.rest.starts_with([',', ':']) {
-            self.tokens.push(Token { kind: Kind::Symbol(","), offset, line });
+            self.tokens.push(Token { kind: TokenKind::Symbol(","), offset, line });
         }
     }
 
-    fn token(&mut self) -> Result<Kind<'a>, Error> {
-        let Some(first) = self.rest.chars().next() else { return Ok(Kind::End) };
+    fn token(&mut self) -> Result<TokenKind<'a>, Error> {
+        let Some(first) = self.rest.chars().next() else { return Ok(TokenKind::End) };
         if self.rest.strip_prefix('.').unwrap_or(self.rest).starts_with(|digit: char| digit.is_ascii_digit()) {
             let (number, rest) = literal::number(self.rest);
             self.rest = rest;
-            return Ok(Kind::Literal(number.map(Value::Number)));
+            return Ok(TokenKind::Literal(number.map(Value::Number)));
         }
         if self.rest.bytes().take_while(|byte| *byte == b'#').nth(MAX_HASHES).is_some() {
             return Err(Error::TooLarge { why: format!("the template has more than {MAX_HASHES} `#` in a row") });
@@ -115,35 +118,37 @@ impl<'a> Lexer<'a> {
             if quote.is_multiline() && !text.starts_with(['\r', '\n']) {
                 return Err(self.error("expected a new line after the opening quotes"));
             }
-            let start = Kind::StringStart { is_bytes: quote.is_bytes() };
-            return Ok(self.string(quote, text)?.map_or(start, |value| Kind::Literal(value.map(Value::String))));
+            let start = TokenKind::StringStart { is_bytes: quote.is_bytes() };
+            return Ok(self.string(quote, text)?.map_or(start, |value| TokenKind::Literal(value.map(Value::String))));
         }
         if let Some((symbol, rest)) = SYMBOLS.iter().find_map(|each| Some((*each, self.rest.strip_prefix(each)?))) {
             match symbol {
                 "(" => self.parentheses.push(None),
                 ")" => {
                     if let Some(quote) = self.parentheses.pop().flatten() {
-                        return Ok(self.string(quote, rest)?.map_or(Kind::StringMiddle, |_| Kind::StringEnd));
+                        return Ok(self.string(quote, rest)?.map_or(TokenKind::StringMiddle, |_| TokenKind::StringEnd));
                     }
                 }
                 _ => {}
             }
             // An attribute's name is of no interest, and need not be an identifier.
             self.rest = if symbol == "@" { rest.trim_start_matches(is_word_letter) } else { rest };
-            return Ok(Kind::Symbol(symbol));
+            return Ok(TokenKind::Symbol(symbol));
         }
         let rest = self.rest.trim_start_matches('_').trim_start_matches('#').trim_start_matches(is_word_letter);
         let word = Some(before(self.rest, rest)).filter(|word| !word.is_empty());
         let word = word.ok_or_else(|| self.error(format!("the character {first:?} has no meaning here")))?;
         self.rest = rest;
-        Ok(Kind::Word(word))
+        Ok(TokenKind::Word(word))
     }
 
-    /// The value, if the string ends before another interpolation.
+    /// Reads a piece of a string. Returns the value if the string ends before another interpolation.
     fn string(&mut self, quote: Quote<'a>, text: &'a str) -> Result<Option<Option<String>>, Error> {
         let piece = quote.read(text).map_err(|why| self.error(why))?;
         self.rest = piece.rest;
-        self.parentheses.extend((!piece.is_last).then_some(Some(quote)));
+        if !piece.is_last {
+            self.parentheses.push(Some(quote));
+        }
         Ok(piece.is_last.then_some(piece.value))
     }
 }

@@ -1,4 +1,4 @@
-//! What the comments at a field say about it.
+//! The comments of a template, and the description and markers that they give a field.
 
 use std::collections::HashMap;
 
@@ -10,7 +10,7 @@ pub struct Notes {
     pub is_immutable: bool,
 }
 
-/// By line, each with whether it has the line to itself.
+/// The comments by line number, each with whether it has the line to itself.
 #[derive(Default)]
 pub struct Comments<'a>(HashMap<usize, (&'a str, bool)>);
 

@@ -1,15 +1,15 @@
 //! What CUE and KubeVela predeclare: types, bounds, validators and `context`.
 
-use machinery::budget::Budget;
+use machinery::budget::{Budget, Exhausted};
 use serde_json::{Value, json};
 
-use super::expand::Forms;
-use super::form::{Form, Kinds};
+use super::disjunct::{Disjunct, Kinds};
+use super::expand::Disjuncts;
 use super::pattern;
-use super::reference::{spell, split};
+use super::reference::{display_reference, split};
 use super::scope::{Binding, Scope};
-use super::syntax::{Expr, Suffix};
-use super::translator::{Outcome, Translator};
+use super::translator::Translator;
+use crate::syntax::{Expr, Suffix};
 
 const CONTEXT: &str = "context";
 const CONTEXT_STRINGS: [&str; 10] = [
@@ -25,18 +25,18 @@ const CONTEXT_STRINGS: [&str; 10] = [
     "stepSessionID",
 ];
 
-/// What a prefix operator allows, such as `>=1`.
-pub fn bound<'a>(operator: &str, limit: Value, budget: &mut Budget) -> Outcome<Option<Form<'a>>> {
+/// Translates a bound, such as `>=1`. Returns `None` if JSON Schema cannot express it.
+pub fn bound<'a>(operator: &str, limit: Value, budget: &mut Budget) -> Result<Option<Disjunct<'a>>, Exhausted> {
     let kinds = if limit.is_number() { Kinds::NUMBER } else { Kinds::of(&limit) };
     let keyword = match (operator, &limit) {
         ("!=", _) => {
             let kinds = if limit.is_null() { Kinds::ALL } else { kinds };
-            return Ok(Some(Form::of(kinds).with("not", json!({"const": limit}))));
+            return Ok(Some(Disjunct::of(kinds).with("not", json!({"const": limit}))));
         }
         ("=~" | "!~", Value::String(source)) => {
             return Ok(pattern::translate(source, budget)?.map(|pattern| match operator {
-                "=~" => Form::of(kinds).with("pattern", pattern),
-                _ => Form::of(kinds).with("not", json!({"pattern": pattern})),
+                "=~" => Disjunct::of(kinds).with("pattern", pattern),
+                _ => Disjunct::of(kinds).with("not", json!({"pattern": pattern})),
             }));
         }
         (">=", Value::Number(_)) => "minimum",
@@ -45,19 +45,19 @@ pub fn bound<'a>(operator: &str, limit: Value, budget: &mut Budget) -> Outcome<O
         ("<", Value::Number(_)) => "exclusiveMaximum",
         _ => return Ok(None),
     };
-    Ok(Some(Form::of(kinds).with(keyword, limit)))
+    Ok(Some(Disjunct::of(kinds).with(keyword, limit)))
 }
 
-fn predeclared<'a>(name: &str) -> Option<Form<'a>> {
-    let range = |least: i64, most: u64| Form::of(Kinds::INT).with("minimum", least).with("maximum", most);
+fn predeclared<'a>(name: &str) -> Option<Disjunct<'a>> {
+    let range = |least: i64, most: u64| Disjunct::of(Kinds::INT).with("minimum", least).with("maximum", most);
     Some(match name.strip_prefix("__").unwrap_or(name) {
-        "_" => Form::of(Kinds::ALL),
-        "string" => Form::of(Kinds::STRING),
-        "bool" => Form::of(Kinds::BOOL),
-        "int" | "int128" => Form::of(Kinds::INT),
-        "float" => Form::of(Kinds::FLOAT),
-        "number" | "float32" | "float64" => Form::of(Kinds::NUMBER),
-        "uint" | "uint128" => Form::of(Kinds::INT).with("minimum", 0),
+        "_" => Disjunct::of(Kinds::ALL),
+        "string" => Disjunct::of(Kinds::STRING),
+        "bool" => Disjunct::of(Kinds::BOOL),
+        "int" | "int128" => Disjunct::of(Kinds::INT),
+        "float" => Disjunct::of(Kinds::FLOAT),
+        "number" | "float32" | "float64" => Disjunct::of(Kinds::NUMBER),
+        "uint" | "uint128" => Disjunct::of(Kinds::INT).with("minimum", 0),
         "rune" => range(0, 0x10_ffff),
         sized => {
             let (sign, bits) = sized.split_once("int")?;
@@ -71,8 +71,9 @@ fn predeclared<'a>(name: &str) -> Option<Form<'a>> {
     })
 }
 
-fn validator<'a>(package: &str, function: &str, argument: Option<Value>) -> Option<Form<'a>> {
-    let (string, list) = (Form::of(Kinds::STRING), Form::of(Kinds::LIST));
+fn validator<'a>(package: &str, function: &str, argument: Option<Value>) -> Option<Disjunct<'a>> {
+    let string = Disjunct::of(Kinds::STRING);
+    let list = Disjunct::of(Kinds::LIST);
     let count = argument.as_ref().and_then(Value::as_u64);
     let text = argument.as_ref().and_then(Value::as_str).map(regex::escape);
     Some(match (package, function) {
@@ -84,23 +85,24 @@ fn validator<'a>(package: &str, function: &str, argument: Option<Value>) -> Opti
         ("list", "MinItems") => list.with("minItems", count?),
         ("list", "MaxItems") => list.with("maxItems", count?),
         ("list", "UniqueItems") if argument.is_none() => list.with("uniqueItems", true),
-        ("struct", "MaxFields") => Form::of(Kinds::STRUCT).with("maxProperties", count?),
+        ("struct", "MaxFields") => Disjunct::of(Kinds::STRUCT).with("maxProperties", count?),
         _ => return None,
     })
 }
 
 impl<'a> Translator<'a> {
-    /// `None` if the template itself declares what `expr` refers to, or nobody does.
-    pub fn builtin(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Outcome<Option<Forms<'a>>> {
+    /// Expands a reference to something predeclared. Returns `None` if the template itself declares what `expr` refers
+    /// to, or nobody does.
+    pub fn builtin(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Result<Option<Disjuncts<'a>>, Exhausted> {
         let (Expr::Name(name), suffixes) = split(expr) else { return Ok(None) };
         match scope.resolve(name) {
-            Some(Binding::Label) if suffixes.is_empty() => return Ok(Some(vec![Form::computed(Kinds::STRING)])),
+            Some(Binding::Label) if suffixes.is_empty() => return Ok(Some(vec![Disjunct::computed(Kinds::STRING)])),
             // A template may declare `context`, but KubeVela fills it in.
             Some(Binding::Field { scope, .. }) if name == CONTEXT && scope.is_root() => {}
             Some(_) => return Ok(None),
             None => {}
         }
-        let form = match (self.file.imports.get(name), name.as_str(), suffixes) {
+        let disjunct = match (self.file.imports.get(name), name.as_str(), suffixes) {
             (Some(package), _, [Suffix::Select(function)]) => validator(package, &function.text, None),
             (Some(package), _, [Suffix::Select(function), Suffix::Call(arguments)]) => match arguments.as_slice() {
                 [] => validator(package, &function.text, None),
@@ -108,18 +110,23 @@ impl<'a> Translator<'a> {
                 _ => None,
             },
             (_, CONTEXT, [Suffix::Select(field)]) if CONTEXT_STRINGS.contains(&field.text.as_str()) => {
-                Some(Form::computed(Kinds::STRING))
+                Some(Disjunct::computed(Kinds::STRING))
             }
-            (_, CONTEXT, _) => Some(Form::unknown(format!("`{}` is known only when the template runs", spell(expr)))),
+            (_, CONTEXT, _) => {
+                Some(Disjunct::unknown(format!("`{}` is known only when the template runs", display_reference(expr))))
+            }
             (None, "close", [Suffix::Call(arguments)]) => {
                 let [inner] = arguments.as_slice() else { return Ok(None) };
-                let (mut forms, seal) = (self.expand(inner, scope)?, self.new_seal(false));
-                forms.iter_mut().for_each(|form| form.seal(&[seal]));
-                return Ok(Some(forms));
+                let mut disjuncts = self.expand(inner, scope)?;
+                let close_id = self.new_close_id(false);
+                for disjunct in &mut disjuncts {
+                    disjunct.close(&[close_id]);
+                }
+                return Ok(Some(disjuncts));
             }
             (None, _, []) => predeclared(name),
             _ => None,
         };
-        Ok(form.map(|form| vec![form]))
+        Ok(disjunct.map(|disjunct| vec![disjunct]))
     }
 }

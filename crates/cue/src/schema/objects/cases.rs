@@ -1,10 +1,12 @@
 //! Splits a field into cases, in each of which it is known which of its declarations count.
 //!
-//! They cannot be taken one by one, because one may give a default to what another requires.
+//! The declarations cannot be translated one by one, because one may give a default to what another requires.
+
+use machinery::budget::Exhausted;
 
 use super::members::Member;
-use crate::guard::{Assumption, Condition};
-use crate::translator::{Outcome, Translator};
+use crate::schema::guard::{Assumption, Condition};
+use crate::schema::translator::Translator;
 
 const MAX_CASES: usize = 64;
 
@@ -18,25 +20,29 @@ fn truth(condition: &Condition, assumptions: &[Assumption]) -> Option<bool> {
 }
 
 impl<'a> Translator<'a> {
-    /// `None` if a guard cannot be translated, or there are too many cases.
-    pub(super) fn cases<'m, 'f>(&mut self, declared: &'m [Member<'a, 'f>]) -> Outcome<Option<Vec<Case<'m, 'a, 'f>>>> {
-        let guards = || declared.iter().flat_map(|member| &member.part.guard);
+    /// Returns `None` if a guard cannot be translated, or there are too many cases.
+    pub(super) fn cases<'m, 'f>(
+        &mut self,
+        declared: &'m [Member<'a, 'f>],
+    ) -> Result<Option<Vec<Case<'m, 'a, 'f>>>, Exhausted> {
+        let guards = || declared.iter().flat_map(|member| &member.literal.guard);
         let conditions = guards().count();
         self.spend(conditions)?;
         if guards().any(Option::is_none) {
             return Ok(None);
         }
-        let (mut cases, mut open) = (Vec::new(), vec![Vec::<Assumption>::new()]);
+        let mut cases = Vec::new();
+        let mut open = vec![Vec::<Assumption>::new()];
         while let Some(assumptions) = open.pop() {
             self.spend(declared.len() + conditions * (1 + assumptions.len()))?;
             if cases.len() + open.len() >= MAX_CASES {
                 return Ok(None);
             }
             let may_count = |member: &&Member<'a, 'f>| {
-                member.part.guard.iter().flatten().all(|condition| truth(condition, &assumptions) != Some(false))
+                member.literal.guard.iter().flatten().all(|condition| truth(condition, &assumptions) != Some(false))
             };
             let active: Vec<_> = declared.iter().filter(may_count).collect();
-            let mut conditions = active.iter().flat_map(|member| member.part.guard.iter().flatten());
+            let mut conditions = active.iter().flat_map(|member| member.literal.guard.iter().flatten());
             let Some(undecided) = conditions.find(|condition| truth(condition, &assumptions).is_none()) else {
                 cases.push((assumptions, active));
                 continue;

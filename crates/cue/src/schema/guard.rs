@@ -4,15 +4,16 @@
 
 use std::rc::Rc;
 
+use machinery::budget::Exhausted;
 use machinery::field::{quote, shorten};
 use serde_json::{Value, json};
 
 use super::builtins::bound;
+use super::field_schema::{Defaults, WhenAbsent};
 use super::reference::split;
 use super::scope::{Binding, Scope};
-use super::spot::{Absent, Facts};
-use super::syntax::{Expr, Suffix};
-use super::translator::{Outcome, Translator};
+use super::translator::Translator;
+use crate::syntax::{Expr, Suffix};
 
 const MAX_PATH: usize = 8;
 const STEPS_PER_TEST: usize = 256;
@@ -26,7 +27,7 @@ pub struct Condition {
 
 #[derive(PartialEq)]
 enum Test {
-    /// The field at a path fits a schema, or with `None` is present. The words say so, and deny it.
+    /// The field at `path` fits `schema`, or is present if there is no schema. `words` state the test and its negation.
     Field {
         path: Vec<String>,
         schema: Option<Value>,
@@ -40,7 +41,7 @@ enum Test {
 pub type Assumption = (Rc<Condition>, bool);
 
 impl Condition {
-    /// What this condition's holding says about `other`.
+    /// Returns whether `other` holds, if that follows from this condition's holding.
     pub fn implies(&self, other: &Condition) -> Option<bool> {
         match (self.as_equality(), other.as_equality()) {
             _ if self == other => Some(true),
@@ -82,7 +83,7 @@ impl Test {
     }
 }
 
-/// The level of the object that a reference starts in, and the path from there.
+/// Returns the level of the object that a reference starts in, and the path from there.
 fn subject(expr: &Expr, scope: &Scope<'_>) -> Option<(usize, Vec<String>)> {
     let (Expr::Name(identifier), suffixes) = split(expr) else { return None };
     let (level, first) = match scope.resolve(identifier)? {
@@ -98,12 +99,12 @@ fn subject(expr: &Expr, scope: &Scope<'_>) -> Option<(usize, Vec<String>)> {
 }
 
 impl<'a> Translator<'a> {
-    pub fn condition(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Outcome<Option<Rc<Condition>>> {
+    pub fn condition(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Result<Option<Rc<Condition>>, Exhausted> {
         Ok(self.test(expr, scope)?.map(|(level, test)| Rc::new(Condition { level, test })))
     }
 
-    fn test(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Outcome<Option<(usize, Test)>> {
-        let work = |translator: &mut Self| match expr.bare() {
+    fn test(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Result<Option<(usize, Test)>, Exhausted> {
+        let work = |translator: &mut Self| match expr.without_parentheses() {
             Expr::Unary("!", inner) => {
                 Ok(translator.test(inner, scope)?.map(|(level, test)| (level, Test::Not(Box::new(test)))))
             }
@@ -114,9 +115,15 @@ impl<'a> Translator<'a> {
         Ok(self.nested(expr, work)?.flatten())
     }
 
-    /// `a || b` is `!(!a && !b)`.
-    fn connective(&mut self, operands: &[&'a Expr], is_and: bool, scope: &Scope<'a>) -> Outcome<Option<(usize, Test)>> {
-        let (mut level, mut tests) = (None, Vec::new());
+    /// Translates a chain of `&&` or `||`. `a || b` becomes `!(!a && !b)`.
+    fn connective(
+        &mut self,
+        operands: &[&'a Expr],
+        is_and: bool,
+        scope: &Scope<'a>,
+    ) -> Result<Option<(usize, Test)>, Exhausted> {
+        let mut level = None;
+        let mut tests = Vec::new();
         for operand in operands {
             match self.test(operand, scope)? {
                 Some((own, test)) if *level.get_or_insert(own) == own => tests.push(test.negated_unless(is_and)),
@@ -126,7 +133,7 @@ impl<'a> Translator<'a> {
         Ok(level.map(|level| (level, Test::All(tests).negated_unless(is_and))))
     }
 
-    fn comparison(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Outcome<Option<(usize, Test)>> {
+    fn comparison(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Result<Option<(usize, Test)>, Exhausted> {
         let (tested, operator, value) = match (expr.as_presence_test(), expr.as_binary()) {
             (Some((tested, is_present)), _) => (tested, if is_present { "==" } else { "!=" }, None),
             (_, Some((left, operator, right))) => {
@@ -143,25 +150,32 @@ impl<'a> Translator<'a> {
         let (schema, [yes, no]) = match (operator, value) {
             ("==" | "!=", value) => (value.map(|value| json!({"const": value})), ["is", "is not"].map(String::from)),
             (_, value) => {
-                let Some(form) = bound(operator, value.unwrap_or_default(), &mut self.budget)? else { return Ok(None) };
-                (Some(self.keywords(&form)?.into()), [format!("is {operator}"), format!("is not {operator}")])
+                let Some(disjunct) = bound(operator, value.unwrap_or_default(), &mut self.budget)? else {
+                    return Ok(None);
+                };
+                (Some(self.keywords(&disjunct)?.into()), [format!("is {operator}"), format!("is not {operator}")])
             }
         };
         let test = Test::Field { path, schema, words: [format!("{yes} {shown}"), format!("{no} {shown}")] };
         Ok(Some((level, test.negated_unless(operator != "!="))))
     }
 
-    /// The schema of the objects of which an assumption is certainly true.
-    pub fn assumption_schema(&mut self, (condition, holds): &Assumption, facts: &Facts<'a>) -> Outcome<Value> {
-        self.test_schema(&condition.test, *holds, facts)
+    /// Returns the schema of the objects for which an assumption is certainly true.
+    pub fn assumption_schema(
+        &mut self,
+        (condition, holds): &Assumption,
+        defaults: &Defaults<'a>,
+    ) -> Result<Value, Exhausted> {
+        self.test_schema(&condition.test, *holds, defaults)
     }
 
-    fn test_schema(&mut self, test: &Test, holds: bool, facts: &Facts<'a>) -> Outcome<Value> {
+    fn test_schema(&mut self, test: &Test, holds: bool, defaults: &Defaults<'a>) -> Result<Value, Exhausted> {
         match test {
-            Test::Field { path, schema, .. } => self.path_schema(path, schema.as_ref(), holds, Some(facts)),
-            Test::Not(inner) => self.test_schema(inner, !holds, facts),
+            Test::Field { path, schema, .. } => self.path_schema(path, schema.as_ref(), holds, Some(defaults)),
+            Test::Not(inner) => self.test_schema(inner, !holds, defaults),
             Test::All(tests) => {
-                let parts: Outcome<Vec<_>> = tests.iter().map(|test| self.test_schema(test, holds, facts)).collect();
+                let parts: Result<Vec<_>, Exhausted> =
+                    tests.iter().map(|test| self.test_schema(test, holds, defaults)).collect();
                 Ok(json!({(if holds { "allOf" } else { "anyOf" }): parts?}))
             }
         }
@@ -172,8 +186,8 @@ impl<'a> Translator<'a> {
         path: &[String],
         wanted: Option<&Value>,
         holds: bool,
-        facts: Option<&Facts<'a>>,
-    ) -> Outcome<Value> {
+        defaults: Option<&Defaults<'a>>,
+    ) -> Result<Value, Exhausted> {
         let Some((name, rest)) = path.split_first() else {
             return Ok(match wanted {
                 Some(wanted) if holds => self.copy(wanted)?,
@@ -182,11 +196,11 @@ impl<'a> Translator<'a> {
             });
         };
         self.spend(STEPS_PER_TEST + name.len())?;
-        let facts = facts.and_then(|facts| facts.fields.get(name.as_str()));
-        let given = self.path_schema(rest, wanted, holds, facts)?;
-        let is_so_if_absent = match facts.map(|facts| &facts.absent) {
-            Some(Absent::Omitted) => wanted.is_none() && !holds,
-            Some(Absent::Value(default)) => match rest.iter().try_fold(default, |value, name| value.get(name)) {
+        let defaults = defaults.and_then(|defaults| defaults.fields.get(name.as_str()));
+        let given = self.path_schema(rest, wanted, holds, defaults)?;
+        let is_so_if_absent = match defaults.map(|defaults| &defaults.when_absent) {
+            Some(WhenAbsent::Omitted) => wanted.is_none() && !holds,
+            Some(WhenAbsent::Value(default)) => match rest.iter().try_fold(default, |value, name| value.get(name)) {
                 Some(value) => wanted.map_or(Ok(true), |wanted| self.accepts(wanted, value))? == holds,
                 None => wanted.is_none() && !holds,
             },

@@ -17,7 +17,7 @@ pub struct File {
 pub enum Expr {
     Bottom,
     Literal(Value),
-    /// A string that is put together from these.
+    /// A string with the expressions that it interpolates.
     Interpolation(Vec<Expr>),
     /// Bytes, or a literal that JSON cannot hold exactly, with what it interpolates.
     Opaque(Vec<Expr>),
@@ -27,7 +27,7 @@ pub enum Expr {
     Struct(Box<Struct>),
     List(Box<List>),
     Unary(&'static str, Box<Expr>),
-    /// Operators of one precedence.
+    /// A run of binary operators of one precedence.
     Chain(Box<Expr>, Vec<(&'static str, Expr)>),
     Access(Box<Expr>, Vec<Suffix>),
 }
@@ -43,14 +43,14 @@ pub enum Suffix {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Name {
     pub text: String,
-    /// Neither hidden nor a definition, and so part of the data.
+    /// Whether the field is neither hidden nor a definition, and so is part of the data.
     pub is_regular: bool,
 }
 
 pub struct List {
-    /// Embeddings and comprehensions.
+    /// Each item is an embedding or a comprehension.
     pub items: Vec<Declaration>,
-    /// What follows `...`.
+    /// The type of further items, which follows `...`.
     pub rest: Option<Expr>,
 }
 
@@ -65,7 +65,7 @@ pub enum Declaration {
     Field(Box<Field>),
     Let(String, Expr),
     Embedding(Expr),
-    /// Its body is a struct.
+    /// A comprehension's clauses, and its body, which is a struct.
     Comprehension(Vec<Clause>, Expr),
     Ellipsis,
 }
@@ -81,7 +81,7 @@ pub struct Field {
 pub enum Label {
     Identifier(Name),
     Quoted(Name),
-    /// With the alias for the name that matched.
+    /// A pattern constraint, with the alias for the name that matched.
     Pattern(Option<String>, Expr),
     Dynamic(Expr),
 }
@@ -130,7 +130,8 @@ impl Declaration {
 
 impl Struct {
     pub fn new(declarations: Vec<Declaration>) -> Self {
-        let (mut bindings, mut fields) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        let mut bindings = HashMap::new();
+        let mut fields = HashMap::<_, Vec<_>>::new();
         for (index, declaration) in declarations.iter().enumerate() {
             if let Declaration::Let(name, _) = declaration {
                 bindings.insert(name.clone(), index);
@@ -174,7 +175,7 @@ impl Expr {
         }
     }
 
-    pub fn bare(&self) -> &Expr {
+    pub fn without_parentheses(&self) -> &Expr {
         let mut expr = self;
         while let Expr::Parenthesized(inner) = expr {
             expr = inner;
@@ -182,7 +183,7 @@ impl Expr {
         expr
     }
 
-    /// The operands, if this is a chain of `operator`, and otherwise the expression itself.
+    /// Returns the operands, if this is a chain of `operator`, and otherwise the expression itself.
     pub fn operands(&self, operator: &str) -> Vec<&Expr> {
         match self {
             Expr::Chain(first, rest) if rest.iter().all(|(each, _)| *each == operator) => {
@@ -192,14 +193,14 @@ impl Expr {
         }
     }
 
-    /// The sides and the operator of a chain of two.
+    /// Returns the operands and the operator of a chain that has two operands.
     pub fn as_binary(&self) -> Option<(&Expr, &'static str, &Expr)> {
         let Expr::Chain(left, rest) = self else { return None };
         let [(operator, right)] = rest.as_slice() else { return None };
-        Some((left.bare(), operator, right.bare()))
+        Some((left.without_parentheses(), operator, right.without_parentheses()))
     }
 
-    /// What is compared with `_|_`, and whether the comparison holds if that is present.
+    /// Returns what is compared with `_|_`, and whether the comparison holds when that is present.
     pub fn as_presence_test(&self) -> Option<(&Expr, bool)> {
         match self.as_binary()? {
             (subject, operator @ ("==" | "!="), Expr::Bottom) | (Expr::Bottom, operator @ ("==" | "!="), subject) => {

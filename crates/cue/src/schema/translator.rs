@@ -8,49 +8,48 @@ use machinery::field::shorten;
 use machinery::json_schema::JsonSchema;
 use serde_json::{Map, Value};
 
-use super::form::Seal;
+use super::disjunct::CloseId;
+use super::field_schema::Conjunct;
 use super::presence::{self, Presence, Tested};
 use super::scope::Scope;
-use super::spot::Conjunct;
-use super::syntax::{File, Name};
-use super::{Gap, PARAMETER, Translation};
+use crate::syntax::{File, Name};
+use crate::{Gap, PARAMETER, Translation};
 
-/// For finding the presence tests, and again for translating. What is written is paid for too, so this bounds the schema.
+/// Finding the presence tests may take this many steps, and translating as many again. Output is paid for too, so this
+/// limit bounds the schema's size.
 pub const MAX_STEPS: u64 = 2_000_000;
 const BYTES_PER_STEP: usize = 4;
 const MAX_GAPS: usize = 20;
 const MAX_GAP_PATH_BYTES: usize = 512;
-
-pub type Outcome<T> = Result<T, Exhausted>;
 
 pub struct Translator<'a> {
     pub file: &'a File,
     pub root: Scope<'a>,
     pub presence: &'a Presence<'a>,
     pub budget: Budget,
-    /// From `parameter` to the spot at hand.
-    pub frames: Vec<Frame<'a>>,
+    /// The fields from `parameter` down to the one being translated.
+    pub frames: Vec<FieldFrame<'a>>,
     /// The addresses of the expressions being expanded. To meet one again is a cycle.
     pub expanding: Vec<usize>,
     /// The schemas that contain themselves.
     pub definitions: Map<String, Value>,
     /// How many `$ref`s were written.
     pub references: usize,
-    seals: usize,
+    last_close_id: usize,
     gaps: Vec<Gap>,
 }
 
-pub struct Frame<'a> {
-    /// Its part of a gap's path.
+pub struct FieldFrame<'a> {
+    /// This field's part of a gap's path.
     pub step: String,
     pub tested: Vec<&'a Tested<'a>>,
-    /// Spots that agree in this have the same schema.
+    /// Fields with the same identity have the same schema.
     pub identity: (Vec<usize>, BTreeSet<Vec<usize>>, bool),
-    /// Its name in `definitions`, once a spot inside it refers to it.
+    /// The schema's name in `definitions`, once a field inside it refers to it.
     pub definition: Option<String>,
 }
 
-pub fn translate(file: &File) -> Outcome<Translation> {
+pub fn translate(file: &File) -> Result<Translation, Exhausted> {
     let mut for_presence = Budget::new(MAX_STEPS);
     let presence = presence::find(&file.body, &mut for_presence)?;
     let mut translator = Translator {
@@ -62,7 +61,7 @@ pub fn translate(file: &File) -> Outcome<Translation> {
         expanding: Vec::new(),
         definitions: Map::new(),
         references: 0,
-        seals: 0,
+        last_close_id: 0,
         gaps: Vec::new(),
     };
     let schema = translator.parameter()?;
@@ -71,57 +70,59 @@ pub fn translate(file: &File) -> Outcome<Translation> {
 }
 
 impl<'a> Translator<'a> {
-    fn parameter(&mut self) -> Outcome<Option<Value>> {
+    fn parameter(&mut self) -> Result<Option<Value>, Exhausted> {
         let name = Name::identifier(PARAMETER);
         let fields = self.file.body.fields_named(&name);
-        let is_vague = self.is_declared_elsewhere(&self.file.body, &name, true)?;
-        if is_vague {
-            self.gap(Some(PARAMETER), "a comprehension, a pattern or an embedded value may also declare it");
+        let has_unknown_conjunct = self.is_declared_elsewhere(&self.file.body, &name, true)?;
+        if has_unknown_conjunct {
+            self.note_gap(Some(PARAMETER), "a comprehension, a pattern or an embedded value may also declare it");
         } else if fields.is_empty() {
             return Ok(None);
         }
         let conjuncts: Vec<_> =
             fields.iter().map(|field| Conjunct::new(&field.value, self.root.clone(), &[])).collect();
-        let mut schema = self.spot(PARAMETER.into(), vec![&self.presence.paths], &conjuncts, is_vague)?.schema;
+        let mut schema =
+            self.field_schema(PARAMETER.into(), vec![&self.presence.paths], &conjuncts, has_unknown_conjunct)?.schema;
         self.annotate(&mut schema, &fields)?;
         if let Some(keywords) = schema.as_object_mut() {
-            // It would only repeat those of its fields.
+            // A default for `parameter` would only repeat the defaults of its fields.
             keywords.remove("default");
-            let definitions = Some(std::mem::take(&mut self.definitions)).filter(|all| !all.is_empty());
-            keywords.extend(definitions.map(|all| ("definitions".into(), all.into())));
+            if !self.definitions.is_empty() {
+                keywords.insert("definitions".into(), std::mem::take(&mut self.definitions).into());
+            }
         }
         Ok(Some(schema))
     }
 
-    pub fn spend(&mut self, steps: usize) -> Outcome<()> {
+    pub fn spend(&mut self, steps: usize) -> Result<(), Exhausted> {
         self.budget.spend(steps as u64)
     }
 
-    pub fn spend_on_text(&mut self, text: &str) -> Outcome<()> {
+    pub fn spend_on_text(&mut self, text: &str) -> Result<(), Exhausted> {
         self.spend(1 + text.len() / BYTES_PER_STEP)
     }
 
-    pub fn copy(&mut self, value: &Value) -> Outcome<Value> {
+    pub fn copy(&mut self, value: &Value) -> Result<Value, Exhausted> {
         self.spend(1 + Extent::of(value).bytes / BYTES_PER_STEP)?;
         Ok(value.clone())
     }
 
-    pub fn accepts(&mut self, schema: &Value, value: &Value) -> Outcome<bool> {
+    pub fn accepts(&mut self, schema: &Value, value: &Value) -> Result<bool, Exhausted> {
         Ok(JsonSchema::draft7(self.copy(schema)?).check(value, &[], &mut self.budget)?.is_empty())
     }
 
-    pub fn new_seal(&mut self, is_deep: bool) -> Seal {
-        self.seals += 1;
-        Seal { id: self.seals, is_deep }
+    pub fn new_close_id(&mut self, is_deep: bool) -> CloseId {
+        self.last_close_id += 1;
+        CloseId { id: self.last_close_id, is_deep }
     }
 
-    /// The depth of the spot at hand, which is 0 for `parameter`.
+    /// Returns the depth of the current field, which is 0 for `parameter`.
     pub fn level(&self) -> usize {
         self.frames.len().saturating_sub(1)
     }
 
-    /// Notes a gap at the spot at hand, or one step below it.
-    pub fn gap(&mut self, step: Option<&str>, why: &str) {
+    /// Notes a gap at the current field, or one step below it.
+    pub fn note_gap(&mut self, step: Option<&str>, why: &str) {
         if self.gaps.len() < MAX_GAPS {
             let mut path: String = self.frames.iter().map(|frame| frame.step.as_str()).chain(step).collect();
             path.truncate(path.floor_char_boundary(MAX_GAP_PATH_BYTES));
@@ -131,8 +132,8 @@ impl<'a> Translator<'a> {
         }
     }
 
-    /// What the template tests under a field of the spot at hand, or with `None` under any field or item.
-    pub fn tested_below(&mut self, name: Option<&'a str>) -> Outcome<Vec<&'a Tested<'a>>> {
+    /// Returns what the template tests under a child of the current field, or with `None` under any field or item.
+    pub fn tested_below(&mut self, name: Option<&'a str>) -> Result<Vec<&'a Tested<'a>>, Exhausted> {
         let here = self.frames.last().map_or(&[][..], |frame| &frame.tested);
         let below: Vec<_> = here.iter().flat_map(|tested| tested.below(name)).collect();
         self.spend(here.len() + below.len())?;

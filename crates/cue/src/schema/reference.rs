@@ -1,20 +1,21 @@
 //! Follows identifiers and selectors to the expressions that they stand for.
 
+use machinery::budget::Exhausted;
 use machinery::field::shorten;
 
-use super::PARAMETER;
-use super::expand::Forms;
-use super::form::{Form, Kinds};
+use super::disjunct::{Disjunct, Kinds};
+use super::expand::Disjuncts;
 use super::scope::{Binding, Scope};
-use super::syntax::{Declaration, Expr, Field, Name, Struct, Suffix};
-use super::translator::{Outcome, Translator};
+use super::translator::Translator;
+use crate::PARAMETER;
+use crate::syntax::{Declaration, Expr, Field, Name, Struct, Suffix};
 
 #[derive(Default)]
 struct Target<'a> {
     values: Vec<(&'a Expr, Scope<'a>)>,
-    /// It is a definition, or inside one.
+    /// Whether the target is a definition, or is inside one.
     is_closed: bool,
-    /// It is one of the properties, so its value is whatever the user gives.
+    /// Whether the target is one of the properties, so that its value is whatever the user gives.
     is_given: bool,
 }
 
@@ -24,8 +25,8 @@ impl<'a> Target<'a> {
     }
 }
 
-/// A reference as written, up to its first index or call.
-pub fn spell(expr: &Expr) -> String {
+/// Writes a reference for a message, up to its first index or call.
+pub fn display_reference(expr: &Expr) -> String {
     let (base, suffixes) = split(expr);
     let names = suffixes.iter().take(3).map_while(|suffix| match suffix {
         Suffix::Select(name) => Some(name.text.as_str()),
@@ -36,30 +37,30 @@ pub fn spell(expr: &Expr) -> String {
 }
 
 pub fn split(expr: &Expr) -> (&Expr, &[Suffix]) {
-    if let Expr::Access(base, suffixes) = expr { (base.bare(), suffixes) } else { (expr, &[]) }
+    if let Expr::Access(base, suffixes) = expr { (base.without_parentheses(), suffixes) } else { (expr, &[]) }
 }
 
 impl<'a> Translator<'a> {
-    pub fn reference(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Outcome<Forms<'a>> {
-        if let Some(forms) = self.builtin(expr, scope)? {
-            return Ok(forms);
+    pub fn reference(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Result<Disjuncts<'a>, Exhausted> {
+        if let Some(disjuncts) = self.builtin(expr, scope)? {
+            return Ok(disjuncts);
         }
         let Some(target) = self.locate(expr, scope)? else {
-            return Ok(vec![Form::unknown(format!("`{}` cannot be translated", spell(expr)))]);
+            return Ok(vec![Disjunct::unknown(format!("`{}` cannot be translated", display_reference(expr)))]);
         };
-        let mut forms = self.conjunction(target.values)?;
+        let mut disjuncts = self.conjunction(target.values)?;
         if target.is_given {
-            return Ok(vec![Form::computed(Kinds::among(&forms))]);
+            return Ok(vec![Disjunct::computed(Kinds::among(&disjuncts))]);
         }
         if target.is_closed {
-            let seal = self.new_seal(true);
-            forms.iter_mut().for_each(|form| form.seal(&[seal]));
+            let close_id = self.new_close_id(true);
+            disjuncts.iter_mut().for_each(|disjunct| disjunct.close(&[close_id]));
         }
-        Ok(forms)
+        Ok(disjuncts)
     }
 
-    /// `None` unless all that makes up the value is found.
-    fn locate(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Outcome<Option<Target<'a>>> {
+    /// Finds the declarations that a reference stands for. Returns `None` unless all of them are found.
+    fn locate(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Result<Option<Target<'a>>, Exhausted> {
         let (Expr::Name(identifier), suffixes) = split(expr) else { return Ok(None) };
         self.spend_on_text(identifier)?;
         let mut target = Target::default();
@@ -93,10 +94,15 @@ impl<'a> Translator<'a> {
     }
 
     /// Adds the declarations of a field in each of `values`, and tells whether there can be no others.
-    fn select(&mut self, values: Vec<(&'a Expr, Scope<'a>)>, name: &Name, target: &mut Target<'a>) -> Outcome<bool> {
+    fn select(
+        &mut self,
+        values: Vec<(&'a Expr, Scope<'a>)>,
+        name: &Name,
+        target: &mut Target<'a>,
+    ) -> Result<bool, Exhausted> {
         for (value, scope) in values {
             self.spend_on_text(&name.text)?;
-            let is_whole = match value.bare() {
+            let is_complete = match value.without_parentheses() {
                 Expr::Struct(body) => {
                     self.spend(body.declarations.len())?;
                     target.add(body.fields_named(name), &scope.inside(body, None));
@@ -116,8 +122,8 @@ impl<'a> Translator<'a> {
                     self.nested(other, follow)? == Some(true)
                 }
             };
-            // Of a property only the type is used, which more declarations could only narrow.
-            if !is_whole && !target.is_given {
+            // Only the type of a property is used, and more declarations could only narrow.
+            if !is_complete && !target.is_given {
                 return Ok(false);
             }
         }
@@ -125,7 +131,7 @@ impl<'a> Translator<'a> {
     }
 
     /// Whether a field may have declarations besides those directly in `owner`.
-    pub fn is_declared_elsewhere(&mut self, owner: &Struct, name: &Name, is_root: bool) -> Outcome<bool> {
+    pub fn is_declared_elsewhere(&mut self, owner: &Struct, name: &Name, is_root: bool) -> Result<bool, Exhausted> {
         self.spend_on_text(&name.text)?;
         if is_root && name.is_regular {
             self.spend(owner.declarations.len() / 16)?;

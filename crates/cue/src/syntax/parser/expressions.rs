@@ -1,12 +1,12 @@
-//! Operators and their operands.
+//! Parses operators and their operands.
 
 use serde_json::Value;
 
 use super::{Parsed, Parser};
-use crate::lexer::Kind;
+use crate::syntax::lexer::TokenKind;
 use crate::syntax::{Expr, Name, Suffix};
 
-/// From the loosest to the tightest.
+/// The binary operators, from the lowest precedence to the highest.
 const BINARY: [&[&str]; 7] = [
     &["|"],
     &["&"],
@@ -39,19 +39,20 @@ impl Parser<'_> {
     }
 
     fn operator(&self) -> Option<(usize, &'static str)> {
-        let (Kind::Symbol(text) | Kind::Word(text)) = self.peek(0) else { return None };
+        let (TokenKind::Symbol(text) | TokenKind::Word(text)) = self.peek(0) else { return None };
         (0..).zip(BINARY).find_map(|(precedence, all)| Some((precedence, *all.iter().find(|each| *each == text)?)))
     }
 
     fn unary(&mut self) -> Parsed<Expr> {
         self.descend()?;
         let expr = match *self.peek(0) {
-            Kind::Symbol(operator) if UNARY.contains(&operator) => {
+            TokenKind::Symbol(operator) if UNARY.contains(&operator) => {
                 self.next += 1;
                 Expr::Unary(operator, Box::new(self.unary()?))
             }
             _ => {
-                let (operand, suffixes) = (self.operand()?, self.suffixes()?);
+                let operand = self.operand()?;
+                let suffixes = self.suffixes()?;
                 if suffixes.is_empty() { operand } else { Expr::Access(Box::new(operand), suffixes) }
             }
         };
@@ -63,16 +64,16 @@ impl Parser<'_> {
         let kind = self.peek(0).clone();
         self.next += 1;
         Ok(match kind {
-            Kind::Word("null") => Expr::Literal(Value::Null),
-            Kind::Word(truth @ ("true" | "false")) => Expr::Literal(Value::Bool(truth == "true")),
-            Kind::Word(name) => Expr::Name(name.to_owned()),
-            Kind::Literal(value) => value.map_or(Expr::Opaque(Vec::new()), Expr::Literal),
-            Kind::StringStart { is_bytes: true } => Expr::Opaque(self.interpolations()?),
-            Kind::StringStart { is_bytes: false } => Expr::Interpolation(self.interpolations()?),
-            Kind::Symbol("_|_") => Expr::Bottom,
-            Kind::Symbol("{") => return self.structure(),
-            Kind::Symbol("[") => return self.list(),
-            Kind::Symbol("(") => {
+            TokenKind::Word("null") => Expr::Literal(Value::Null),
+            TokenKind::Word(truth @ ("true" | "false")) => Expr::Literal(Value::Bool(truth == "true")),
+            TokenKind::Word(name) => Expr::Name(name.to_owned()),
+            TokenKind::Literal(value) => value.map_or(Expr::Opaque(Vec::new()), Expr::Literal),
+            TokenKind::StringStart { is_bytes: true } => Expr::Opaque(self.interpolations()?),
+            TokenKind::StringStart { is_bytes: false } => Expr::Interpolation(self.interpolations()?),
+            TokenKind::Symbol("_|_") => Expr::Bottom,
+            TokenKind::Symbol("{") => return self.structure(),
+            TokenKind::Symbol("[") => return self.list(),
+            TokenKind::Symbol("(") => {
                 let inner = self.expression()?;
                 self.skip(",");
                 self.expect(")")?;
@@ -91,8 +92,8 @@ impl Parser<'_> {
             parts.push(self.expression()?);
             self.skip(",");
             let is_last = match self.peek(0) {
-                Kind::StringMiddle => false,
-                Kind::StringEnd => true,
+                TokenKind::StringMiddle => false,
+                TokenKind::StringEnd => true,
                 _ => return Err(self.expected("`)`")),
             };
             self.next += 1;
@@ -105,20 +106,24 @@ impl Parser<'_> {
     fn suffixes(&mut self) -> Parsed<Vec<Suffix>> {
         let mut suffixes = Vec::new();
         loop {
-            suffixes.push(match () {
-                () if self.skip(".") => self.selector()?,
-                () if self.skip("[") => self.index()?,
-                () if self.skip("(") => Suffix::Call(self.arguments()?),
-                () => return Ok(suffixes),
-            });
+            let suffix = if self.skip(".") {
+                self.selector()?
+            } else if self.skip("[") {
+                self.index()?
+            } else if self.skip("(") {
+                Suffix::Call(self.arguments()?)
+            } else {
+                return Ok(suffixes);
+            };
+            suffixes.push(suffix);
         }
     }
 
     fn selector(&mut self) -> Parsed<Suffix> {
         let suffix = match self.peek(0) {
-            Kind::Word(name) => Suffix::Select(Name::identifier(name)),
-            Kind::Literal(Some(Value::String(name))) => Suffix::Select(Name::quoted(name.clone())),
-            Kind::Literal(None) => Suffix::Index(Vec::new()),
+            TokenKind::Word(name) => Suffix::Select(Name::identifier(name)),
+            TokenKind::Literal(Some(Value::String(name))) => Suffix::Select(Name::quoted(name.clone())),
+            TokenKind::Literal(None) => Suffix::Index(Vec::new()),
             _ => return Err(self.expected("a name")),
         };
         self.next += 1;

@@ -1,17 +1,17 @@
-//! What structs and lists hold.
+//! Parses the declarations in structs and lists.
 
 use serde_json::Value;
 
 use super::{Parsed, Parser};
-use crate::comments::Notes;
-use crate::lexer::Kind;
+use crate::syntax::comments::Notes;
+use crate::syntax::lexer::TokenKind;
 use crate::syntax::{Clause, Declaration, Expr, Field, Label, List, Marker, Name, Struct};
 use crate::{Error, position};
 
 impl Parser<'_> {
     pub(super) fn declarations(&mut self) -> Parsed<Vec<Declaration>> {
         let mut declarations = Vec::new();
-        while !self.is_at("}") && *self.peek(0) != Kind::End {
+        while !self.is_at("}") && *self.peek(0) != TokenKind::End {
             if !self.is_at("@") {
                 declarations.push(self.declaration()?);
             }
@@ -38,10 +38,12 @@ impl Parser<'_> {
     /// Only the colon that follows tells a label from an expression.
     fn field_or_value(&mut self, comments: Vec<&str>) -> Parsed<Declaration> {
         let start = self.aliased()?;
-        let marker = match () {
-            () if self.skip("?") => Marker::Optional,
-            () if self.skip("!") => Marker::Required,
-            () => Marker::Plain,
+        let marker = if self.skip("?") {
+            Marker::Optional
+        } else if self.skip("!") {
+            Marker::Required
+        } else {
+            Marker::Plain
         };
         if !self.is_at(":") {
             return Ok(Declaration::Embedding(start));
@@ -51,7 +53,7 @@ impl Parser<'_> {
         let value = self.value()?;
         self.attributes()?;
         let mut comments = comments;
-        if self.tokens.get(self.next + 1).is_none_or(|after| after.line > self.line() || after.kind == Kind::End) {
+        if self.tokens.get(self.next + 1).is_none_or(|after| after.line > self.line() || after.kind == TokenKind::End) {
             comments.extend(self.comments.take_after(self.line()));
         }
         let field = Box::new(Field { label, alias, marker, value, notes: Notes::of(&comments) });
@@ -98,7 +100,7 @@ impl Parser<'_> {
     }
 
     fn aliased(&mut self) -> Parsed<Expr> {
-        if let (Kind::Word(alias), Kind::Symbol("=")) = (self.peek(0), self.peek(1)) {
+        if let (TokenKind::Word(alias), TokenKind::Symbol("=")) = (self.peek(0), self.peek(1)) {
             let alias = (*alias).to_owned();
             self.next += 2;
             return Ok(Expr::Aliased(alias, Box::new(self.expression()?)));
@@ -107,7 +109,7 @@ impl Parser<'_> {
     }
 
     fn is_at_let(&self) -> bool {
-        matches!((self.peek(0), self.peek(1)), (Kind::Word("let"), Kind::Word(_)))
+        matches!((self.peek(0), self.peek(1)), (TokenKind::Word("let"), TokenKind::Word(_)))
     }
 
     fn binding(&mut self) -> Parsed<(String, Expr)> {
@@ -120,17 +122,17 @@ impl Parser<'_> {
     /// `if` and `for` can also be names.
     fn is_at_comprehension(&self) -> bool {
         match (self.peek(0), self.peek(1), self.peek(2)) {
-            (_, Kind::Symbol(":" | "=" | "?" | ",") | Kind::End, _) | (_, Kind::Symbol("!"), Kind::Symbol(":")) => {
-                false
-            }
-            (Kind::Word("for"), next, _) => matches!(next, Kind::Word(_)),
-            (first, ..) => *first == Kind::Word("if"),
+            (_, TokenKind::Symbol(":" | "=" | "?" | ",") | TokenKind::End, _)
+            | (_, TokenKind::Symbol("!"), TokenKind::Symbol(":")) => false,
+            (TokenKind::Word("for"), next, _) => matches!(next, TokenKind::Word(_)),
+            (first, ..) => *first == TokenKind::Word("if"),
         }
     }
 
     fn comprehension(&mut self) -> Parsed<Declaration> {
-        let (mut clauses, depth) = (Vec::new(), self.depth);
-        while let Kind::Word(keyword @ ("for" | "if" | "let")) = *self.peek(0) {
+        let mut clauses = Vec::new();
+        let depth = self.depth;
+        while let TokenKind::Word(keyword @ ("for" | "if" | "let")) = *self.peek(0) {
             self.descend()?;
             clauses.push(self.clause(keyword)?);
             self.skip(",");
@@ -149,25 +151,26 @@ impl Parser<'_> {
         if keyword == "if" {
             return self.expression().map(Clause::If);
         }
-        let (mut key, mut value) = (None, self.word()?.to_owned());
+        let mut key = None;
+        let mut value = self.word()?.to_owned();
         if self.skip(",") {
             key = Some(std::mem::replace(&mut value, self.word()?.to_owned()));
         }
-        if *self.peek(0) != Kind::Word("in") {
+        if *self.peek(0) != TokenKind::Word("in") {
             return Err(self.expected("`in`"));
         }
         self.next += 1;
         Ok(Clause::For { key, value, source: self.expression()? })
     }
 
-    /// After the opening brace.
+    /// Parses a struct whose opening brace has been read.
     pub(super) fn structure(&mut self) -> Parsed<Expr> {
         let declarations = self.declarations()?;
         self.expect("}")?;
         Ok(Expr::Struct(Box::new(Struct::new(declarations))))
     }
 
-    /// After the opening bracket.
+    /// Parses a list whose opening bracket has been read.
     pub(super) fn list(&mut self) -> Parsed<Expr> {
         let mut list = Box::new(List { items: Vec::new(), rest: None });
         while list.rest.is_none() && !self.is_at("]") {

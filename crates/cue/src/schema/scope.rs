@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use super::PARAMETER;
-use super::syntax::{Clause, Declaration, Expr, Field, Label, Struct};
+use crate::PARAMETER;
+use crate::syntax::{Clause, Declaration, Expr, Field, Label, Struct};
 
 #[derive(Clone)]
 pub struct Scope<'a>(Rc<(Frame<'a>, Option<Scope<'a>>)>);
 
 enum Frame<'a> {
-    /// With its depth in the properties, if it is being unified with them.
+    /// A struct, with its depth in the properties if it is being unified with them.
     Struct(&'a Struct, Option<usize>),
     Variable(&'a str, Binding<'a>),
 }
@@ -26,7 +26,7 @@ pub enum Binding<'a> {
     Let(&'a Expr, Scope<'a>),
     /// The alias of a value, seen from inside it.
     Enclosing(&'a Expr, Scope<'a>),
-    /// Each item of this.
+    /// The variable of a `for` clause, which stands for each item of this expression.
     Item(&'a Expr, Scope<'a>),
     /// The name that a pattern matched.
     Label,

@@ -8,12 +8,13 @@ use std::collections::HashMap;
 use machinery::field::shorten;
 use serde_json::Value;
 
-use super::Error;
 use super::comments::Comments;
-use super::lexer::{Kind, Token, tokenize};
-use super::syntax::{File, Struct};
+use super::lexer::{Token, TokenKind, tokenize};
+use crate::Error;
+use crate::syntax::{File, Struct};
 
-/// Of brackets, prefix operators, clauses and labels in a row. It bounds the stack of everything that walks the tree.
+/// Brackets, prefix operators, clauses and labels may nest this deeply. The limit bounds the stack of everything that
+/// walks the tree.
 const MAX_DEPTH: usize = 96;
 
 type Parsed<T> = Result<T, Error>;
@@ -32,7 +33,7 @@ pub fn parse(source: &str) -> Parsed<File> {
     let mut parser = Parser { source, tokens, next: 0, depth: 0, comments, label_counts: HashMap::new() };
     let imports = parser.preamble()?;
     let body = Struct::new(parser.declarations()?);
-    if *parser.peek(0) != Kind::End {
+    if *parser.peek(0) != TokenKind::End {
         return Err(parser.expected("a field"));
     }
     Ok(File { body, imports, label_counts: parser.label_counts })
@@ -43,16 +44,16 @@ impl<'a> Parser<'a> {
         let mut imports = HashMap::new();
         loop {
             match (self.peek(0), self.peek(1)) {
-                (Kind::Symbol("@"), _) => self.attributes()?,
-                (Kind::Word("package"), Kind::Word(_)) => self.next += 2,
-                (Kind::Word("import"), Kind::Symbol("(")) => {
+                (TokenKind::Symbol("@"), _) => self.attributes()?,
+                (TokenKind::Word("package"), TokenKind::Word(_)) => self.next += 2,
+                (TokenKind::Word("import"), TokenKind::Symbol("(")) => {
                     self.next += 2;
                     while !self.skip(")") {
                         imports.extend([self.import()?]);
                         self.skip(",");
                     }
                 }
-                (Kind::Word("import"), Kind::Word(_) | Kind::Literal(_)) => {
+                (TokenKind::Word("import"), TokenKind::Word(_) | TokenKind::Literal(_)) => {
                     self.next += 1;
                     imports.extend([self.import()?]);
                 }
@@ -63,8 +64,8 @@ impl<'a> Parser<'a> {
     }
 
     fn import(&mut self) -> Parsed<(String, String)> {
-        let alias = if let Kind::Word(_) = self.peek(0) { Some(self.word()?) } else { None };
-        let Kind::Literal(path) = self.peek(0) else { return Err(self.expected("an import path")) };
+        let alias = if let TokenKind::Word(_) = self.peek(0) { Some(self.word()?) } else { None };
+        let TokenKind::Literal(path) = self.peek(0) else { return Err(self.expected("an import path")) };
         let path = path.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
         self.next += 1;
         Ok((alias.or(path.rsplit(['/', ':']).next()).unwrap_or_default().to_owned(), path))
@@ -77,9 +78,9 @@ impl<'a> Parser<'a> {
             let mut open = 1_usize;
             while open > 0 {
                 match self.peek(0) {
-                    Kind::Symbol("(") => open += 1,
-                    Kind::Symbol(")") => open -= 1,
-                    Kind::End => return Err(self.expected("`)`")),
+                    TokenKind::Symbol("(") => open += 1,
+                    TokenKind::Symbol(")") => open -= 1,
+                    TokenKind::End => return Err(self.expected("`)`")),
                     _ => {}
                 }
                 self.next += 1;
@@ -88,8 +89,8 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn peek(&self, ahead: usize) -> &Kind<'a> {
-        self.tokens.get(self.next + ahead).map_or(&Kind::End, |token| &token.kind)
+    fn peek(&self, ahead: usize) -> &TokenKind<'a> {
+        self.tokens.get(self.next + ahead).map_or(&TokenKind::End, |token| &token.kind)
     }
 
     fn line(&self) -> usize {
@@ -101,7 +102,7 @@ impl<'a> Parser<'a> {
     }
 
     fn is_at(&self, symbol: &'static str) -> bool {
-        *self.peek(0) == Kind::Symbol(symbol)
+        *self.peek(0) == TokenKind::Symbol(symbol)
     }
 
     fn skip(&mut self, symbol: &'static str) -> bool {
@@ -116,25 +117,25 @@ impl<'a> Parser<'a> {
 
     /// Ends an item of a sequence that `closer` ends.
     fn comma(&mut self, closer: &'static str) -> Parsed<()> {
-        if self.skip(",") || self.is_at(closer) || *self.peek(0) == Kind::End {
+        if self.skip(",") || self.is_at(closer) || *self.peek(0) == TokenKind::End {
             return Ok(());
         }
         Err(self.expected(&format!("`,` or `{closer}`")))
     }
 
     fn word(&mut self) -> Parsed<&'a str> {
-        let Kind::Word(word) = *self.peek(0) else { return Err(self.expected("a name")) };
+        let TokenKind::Word(word) = *self.peek(0) else { return Err(self.expected("a name")) };
         self.next += 1;
         Ok(word)
     }
 
     fn expected(&self, wanted: &str) -> Error {
         let found = match self.peek(0) {
-            Kind::Symbol(",") if self.source.as_bytes().get(self.offset()) != Some(&b',') => "a new line".into(),
-            Kind::Word(text) | Kind::Symbol(text) => format!("`{}`", shorten(text)),
-            Kind::Literal(_) | Kind::StringStart { .. } => "a literal".into(),
-            Kind::StringMiddle | Kind::StringEnd => "`)`".into(),
-            Kind::End => "the end of the template".into(),
+            TokenKind::Symbol(",") if self.source.as_bytes().get(self.offset()) != Some(&b',') => "a new line".into(),
+            TokenKind::Word(text) | TokenKind::Symbol(text) => format!("`{}`", shorten(text)),
+            TokenKind::Literal(_) | TokenKind::StringStart { .. } => "a literal".into(),
+            TokenKind::StringMiddle | TokenKind::StringEnd => "`)`".into(),
+            TokenKind::End => "the end of the template".into(),
         };
         Error::syntax(self.source, self.offset(), format!("expected {wanted}, but found {found}"))
     }

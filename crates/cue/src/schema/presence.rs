@@ -7,14 +7,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use machinery::budget::{Budget, Exhausted};
 
 use super::scope::{Binding, Scope};
-use super::syntax::{Clause, Declaration, Expr, Field, Label, Name, Struct, Suffix, address};
+use crate::syntax::{Clause, Declaration, Expr, Field, Label, Name, Struct, Suffix, address};
 
-/// Ends the tracing of a field that is defined by a part of itself.
+/// This limit on a path's length ends the tracing of a field that is defined by a part of itself.
 const MAX_PATH: usize = 24;
 const STEPS_PER_TRACE: u64 = 8;
 const BYTES_PER_STEP: usize = 64;
 
-/// `None` stands for any field or item.
+/// One step of a path. `None` stands for any field or item.
 type Step<'a> = Option<&'a str>;
 
 /// The tested paths under one value.
@@ -23,14 +23,14 @@ pub struct Tested<'a>(BTreeMap<Step<'a>, Tested<'a>>);
 
 #[derive(Default)]
 pub struct Presence<'a> {
-    /// Under `parameter`.
+    /// The tested paths under `parameter`.
     pub paths: Tested<'a>,
-    /// The addresses of the declarations that tests reach in other ways, as from beside them.
+    /// The addresses of the declarations that a test reaches without naming `parameter`, as from a sibling field.
     pub fields: HashSet<usize>,
 }
 
 impl<'a> Tested<'a> {
-    /// What is tested under a field, or with `None` under any field or item.
+    /// Returns what is tested under a field, or with `None` under any field or item.
     pub fn below<'t>(&'t self, name: Option<&'a str>) -> Vec<&'t Tested<'a>> {
         match name {
             Some(_) => [name, None].iter().filter_map(|step| self.0.get(step)).collect(),
@@ -41,7 +41,8 @@ impl<'a> Tested<'a> {
 
 #[derive(Default)]
 struct Tracer<'a> {
-    /// Expressions, each with the path under it that is tested. The path's first step is its last element.
+    /// The expressions left to trace, each with the path under it that is tested. The path's first step is its last
+    /// element.
     queue: Vec<(&'a Expr, Scope<'a>, Vec<Step<'a>>)>,
     /// The fields of structs that are operands of `&`, which is how CUE passes arguments.
     arguments: HashMap<&'a Name, Vec<(&'a Expr, Scope<'a>)>>,
@@ -49,7 +50,9 @@ struct Tracer<'a> {
 }
 
 pub fn find<'a>(body: &'a Struct, budget: &mut Budget) -> Result<Presence<'a>, Exhausted> {
-    let (mut tracer, mut unvisited, mut seen) = (Tracer::default(), Vec::new(), HashSet::new());
+    let mut tracer = Tracer::default();
+    let mut unvisited = Vec::new();
+    let mut seen = HashSet::new();
     push_declarations(&body.declarations, &Scope::root(body), &mut unvisited);
     while let Some((expr, scope)) = unvisited.pop() {
         tracer.visit(expr, &scope, &mut unvisited);
