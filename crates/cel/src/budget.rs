@@ -5,12 +5,12 @@ use k8s_openapi::api::authorization::v1::SubjectAccessReviewSpec;
 use machinery::budget::{BYTES_PER_STEP, Cancellation, Limit};
 use machinery::regex::{Cost, Meter};
 
-use super::{Outcome, Val};
+use super::{Error, Result, Value};
 
 /// Kubernetes allows a cost of one million, but charges nothing for some of what we count.
 const EXPRESSION_STEPS: usize = 4_000_000;
 const EVALUATION_STEPS: u64 = 20_000_000;
-/// All that is allocated counts, whether or not it is still held.
+/// Every allocation counts towards this limit, whether or not it is still held.
 const EVALUATION_BYTES: usize = 64 << 20;
 /// This many steps take well under a millisecond, which an async thread can spare.
 const INLINE_STEPS: usize = 10_000;
@@ -24,7 +24,7 @@ pub enum Stop {
     Cancelled,
     /// The evaluation has to start again on a thread that may block.
     NeedsThread,
-    /// The evaluation has to start again once the cluster has answered.
+    /// The evaluation has to start again, with the answer, once the cluster has answered.
     NeedsAnswer(Box<SubjectAccessReviewSpec>),
 }
 
@@ -42,7 +42,7 @@ impl Stop {
     }
 }
 
-pub struct Budget {
+pub struct CelBudget {
     /// The limits of the whole evaluation.
     total: machinery::budget::Budget,
     /// The steps that the current expression has spent.
@@ -52,33 +52,33 @@ pub struct Budget {
     pub(crate) stop: Option<Stop>,
 }
 
-impl Budget {
+impl CelBudget {
     /// Makes a budget for an async thread. Long work stops with [`Stop::NeedsThread`].
     pub fn inline() -> Self {
         let total = machinery::budget::Budget::new(EVALUATION_STEPS).with_bytes(EVALUATION_BYTES);
-        Budget { total, expression_steps: 0, inline_steps: Some(INLINE_STEPS), stop: None }
+        CelBudget { total, expression_steps: 0, inline_steps: Some(INLINE_STEPS), stop: None }
     }
 
     /// Makes a budget for a thread that may block.
     pub fn blocking(cancellation: Cancellation) -> Self {
-        let inline = Budget::inline();
-        Budget { total: inline.total.with_cancellation(cancellation), inline_steps: None, ..inline }
+        let inline = CelBudget::inline();
+        CelBudget { total: inline.total.with_cancellation(cancellation), inline_steps: None, ..inline }
     }
 
-    pub fn spend(&mut self, steps: usize) -> Outcome<()> {
+    pub fn spend(&mut self, steps: usize) -> Result<()> {
         if let Some(stop) = &self.stop {
-            return Err(stop.message());
+            return Err(stop.message().into());
         }
         // Work that the expression's own limit refuses is never done, so it must not use up the whole evaluation.
         if self.total.spend(steps.min(EXPRESSION_STEPS) as u64).is_err() {
-            return self.halt_at_limit();
+            return self.stop_at_limit();
         }
         self.expression_steps = self.expression_steps.saturating_add(steps);
         if self.expression_steps > EXPRESSION_STEPS {
-            return self.halt(Stop::ExpressionSteps);
+            return self.stop_with(Stop::ExpressionSteps);
         }
         match &mut self.inline_steps {
-            Some(left) if *left < steps => return self.halt(Stop::NeedsThread),
+            Some(left) if *left < steps => return self.stop_with(Stop::NeedsThread),
             Some(left) => *left -= steps,
             None => {}
         }
@@ -86,29 +86,29 @@ impl Budget {
     }
 
     /// Pays for memory. Call it before any allocation that can be much larger than the values it is made from.
-    pub fn allocate(&mut self, bytes: usize) -> Outcome<()> {
+    pub fn allocate(&mut self, bytes: usize) -> Result<()> {
         if self.total.allocate(bytes).is_err() {
-            return self.halt_at_limit();
+            return self.stop_at_limit();
         }
         self.spend(bytes / BYTES_PER_STEP)
     }
 
-    pub fn allocate_items(&mut self, count: usize) -> Outcome<()> {
-        self.allocate(count.saturating_mul(size_of::<Val>()))
+    pub fn allocate_items(&mut self, count: usize) -> Result<()> {
+        self.allocate(count.saturating_mul(size_of::<Value>()))
     }
 
     /// Pays for a value that has just been made.
-    pub fn keep(&mut self, value: Val) -> Outcome {
+    pub fn pay_for(&mut self, value: Value) -> Result<Value> {
         self.allocate(value.own_bytes())?;
         Ok(value)
     }
 
-    pub fn halt<T>(&mut self, stop: Stop) -> Outcome<T> {
-        Err(self.stop.get_or_insert(stop).message())
+    pub fn stop_with<T>(&mut self, stop: Stop) -> Result<T> {
+        Err(self.stop.get_or_insert(stop).message().into())
     }
 
-    fn halt_at_limit(&mut self) -> Outcome<()> {
-        self.halt(match self.total.exceeded() {
+    fn stop_at_limit(&mut self) -> Result<()> {
+        self.stop_with(match self.total.exceeded() {
             Some(Limit::Bytes) => Stop::Memory,
             Some(Limit::Cancelled | Limit::Deadline) => Stop::Cancelled,
             Some(Limit::Steps) | None => Stop::Steps,
@@ -126,17 +126,17 @@ impl Budget {
     }
 }
 
-impl Meter for Budget {
-    type Error = String;
+impl Meter for CelBudget {
+    type Error = Error;
 
-    fn charge(&mut self, cost: Cost) -> Outcome<()> {
+    fn charge(&mut self, cost: Cost) -> Result<()> {
         self.spend(cost.steps)?;
         self.allocate(cost.bytes)
     }
 
     /// An async thread only takes patterns from the cache, which is quick. So this charge does not count towards the
     /// move to another thread.
-    fn charge_for_compiling(&mut self, cost: Cost) -> Outcome<()> {
+    fn charge_for_compiling(&mut self, cost: Cost) -> Result<()> {
         if let Some(left) = &mut self.inline_steps {
             *left += cost.steps + cost.bytes / BYTES_PER_STEP;
         }
@@ -144,10 +144,10 @@ impl Meter for Budget {
     }
 
     /// A short source may compile to megabytes, so an async thread must not compile any.
-    fn before_compiling(&mut self) -> Outcome<()> {
+    fn before_compiling(&mut self) -> Result<()> {
         if self.inline_steps.is_some() {
-            return self.halt(Stop::NeedsThread);
+            return self.stop_with(Stop::NeedsThread);
         }
-        self.total.check_interruption().or_else(|_| self.halt_at_limit())
+        self.total.check_interruption().or_else(|_| self.stop_at_limit())
     }
 }

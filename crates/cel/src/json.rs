@@ -1,14 +1,14 @@
-//! Values to JSON, for the patches of mutating policies.
+//! Converts values to JSON, for the patches of mutating policies.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use machinery::decode::RESERVED_KEY;
 use machinery::field::shorten;
-use serde_json::{Map, Number, Value};
+use serde_json::{Map, Number, Value as Json};
 
 use super::library::display;
 use super::value::Key;
-use super::{Evaluator, Val};
+use super::{Error, Evaluator, Value};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ToJsonError {
@@ -29,33 +29,33 @@ pub enum ToJsonError {
          Object type"
     )]
     Misnamed { found: String, expected: String },
-    #[error("{0}")]
-    OverBudget(String),
+    #[error(transparent)]
+    OverBudget(Error),
 }
 
 impl Evaluator<'_> {
     /// Values share their parts and JSON does not, so each part is paid for as it is written.
-    pub fn encode(&mut self, value: &Val) -> Result<Value, ToJsonError> {
+    pub fn encode(&mut self, value: &Value) -> Result<Json, ToJsonError> {
         self.budget().spend(1).map_err(ToJsonError::OverBudget)?;
         self.budget().allocate(value.own_bytes()).map_err(ToJsonError::OverBudget)?;
         Ok(match value {
-            Val::Null => Value::Null,
-            Val::Bool(value) => (*value).into(),
-            Val::Int(value) => (*value).into(),
-            Val::Uint(value) => (*value).into(),
-            Val::Double(number) => match value.whole().and_then(|whole| i64::try_from(whole).ok()) {
+            Value::Null => Json::Null,
+            Value::Bool(value) => (*value).into(),
+            Value::Int(value) => (*value).into(),
+            Value::Uint(value) => (*value).into(),
+            Value::Double(number) => match value.as_integer().and_then(|whole| i64::try_from(whole).ok()) {
                 // Go writes 2.0 as 2, which an integer field then takes.
                 Some(whole) => whole.into(),
                 None => Number::from_f64(*number).ok_or(ToJsonError::NotFinite)?.into(),
             },
-            Val::Text(text) => (**text).into(),
-            Val::Bytes(bytes) => BASE64_STANDARD.encode(bytes).into(),
-            Val::Timestamp(_) | Val::Duration(_) => display(value).into(),
-            Val::Optional(Some(held)) => self.encode(held)?,
-            Val::Optional(None) => return Err(ToJsonError::EmptyOptional),
-            Val::List(items) => items.iter().map(|item| self.encode(item)).collect::<Result<_, _>>()?,
-            Val::Map(entries) => self.encode_fields(entries.iter())?,
-            Val::Struct(type_name, fields) => {
+            Value::String(text) => (**text).into(),
+            Value::Bytes(bytes) => BASE64_STANDARD.encode(bytes).into(),
+            Value::Timestamp(_) | Value::Duration(_) => display(value).into(),
+            Value::Optional(Some(inner)) => self.encode(inner)?,
+            Value::Optional(None) => return Err(ToJsonError::EmptyOptional),
+            Value::List(items) => items.iter().map(|item| self.encode(item)).collect::<Result<_, _>>()?,
+            Value::Map(entries) => self.encode_fields(entries.iter())?,
+            Value::Struct(type_name, fields) => {
                 check_fields(type_name, fields.iter())?;
                 self.encode_fields(fields.iter())?
             }
@@ -63,10 +63,10 @@ impl Evaluator<'_> {
         })
     }
 
-    fn encode_fields<'v>(&mut self, fields: impl Iterator<Item = (&'v Key, &'v Val)>) -> Result<Value, ToJsonError> {
+    fn encode_fields<'v>(&mut self, fields: impl Iterator<Item = (&'v Key, &'v Value)>) -> Result<Json, ToJsonError> {
         let mut encoded = Map::new();
         for (key, field) in fields {
-            let Key::Text(name) = key else { return Err(ToJsonError::KeyIsNotString(key.to_val().type_name())) };
+            let Key::String(name) = key else { return Err(ToJsonError::KeyIsNotString(key.to_value().type_name())) };
             if &**name == RESERVED_KEY {
                 return Err(ToJsonError::ReservedKey);
             }
@@ -78,15 +78,15 @@ impl Evaluator<'_> {
 }
 
 /// The object in the field `spec` of an `Object` must be an `Object.spec`, and so on. No field may be null.
-fn check_fields<'v>(parent: &str, fields: impl Iterator<Item = (&'v Key, &'v Val)>) -> Result<(), ToJsonError> {
+fn check_fields<'v>(parent: &str, fields: impl Iterator<Item = (&'v Key, &'v Value)>) -> Result<(), ToJsonError> {
     if parent == "JSONPatch" {
         return Ok(());
     }
     for (key, field) in fields {
-        let Key::Text(name) = key else { continue };
+        let Key::String(name) = key else { continue };
         match field {
-            Val::Null => return Err(ToJsonError::NullField(shorten(name).into_owned())),
-            Val::Struct(found, _)
+            Value::Null => return Err(ToJsonError::NullField(shorten(name).into_owned())),
+            Value::Struct(found, _)
                 if found.strip_prefix(parent).and_then(|rest| rest.strip_prefix('.')) != Some(name) =>
             {
                 let expected = shorten(&format!("{parent}.{name}")).into_owned();

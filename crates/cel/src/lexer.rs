@@ -1,10 +1,10 @@
-//! Source text to tokens.
+//! Splits an expression into tokens.
 
 use machinery::field::shorten;
 
-use super::{Outcome, Val};
+use super::{Result, Value};
 
-/// Longer ones first.
+/// Longer symbols come before their prefixes.
 const SYMBOLS: [&str; 24] = [
     "==", "!=", "<=", ">=", "&&", "||", "<", ">", "+", "-", "*", "/", "%", "!", "?", ":", ".", ",", "(", ")", "[", "]",
     "{", "}",
@@ -16,12 +16,12 @@ pub enum Token<'a> {
     Word(&'a str),
     /// A field's name in backticks, such as `app.kubernetes.io/name`.
     QuotedField(&'a str),
-    /// Without its sign, which decides whether it is in range.
+    /// An integer without its sign. The parser checks the range, which depends on the sign.
     Integer(u64),
-    Literal(Val),
+    Literal(Value),
 }
 
-pub fn tokens(mut rest: &str) -> Outcome<Vec<Token<'_>>> {
+pub fn tokens(mut rest: &str) -> Result<Vec<Token<'_>>> {
     let mut tokens = Vec::new();
     loop {
         rest = rest.trim_start();
@@ -35,9 +35,9 @@ pub fn tokens(mut rest: &str) -> Outcome<Vec<Token<'_>>> {
     }
 }
 
-fn token<'a>(rest: &mut &'a str) -> Outcome<Token<'a>> {
+fn token<'a>(rest: &mut &'a str) -> Result<Token<'a>> {
     if starts_with_digit(rest.strip_prefix('.').unwrap_or(rest)) {
-        return number(rest).ok_or_else(|| "invalid number".to_owned());
+        return number(rest).ok_or_else(|| "invalid number".into());
     }
     if let Some(symbol) = SYMBOLS.into_iter().find(|symbol| skip(rest, symbol)) {
         return Ok(Token::Symbol(symbol));
@@ -45,19 +45,19 @@ fn token<'a>(rest: &mut &'a str) -> Outcome<Token<'a>> {
     if skip(rest, "`") {
         let name = take_while(rest, |c| c.is_ascii_alphanumeric() || "_.-/ ".contains(c));
         let is_valid = !name.is_empty() && skip(rest, "`");
-        return is_valid.then_some(Token::QuotedField(name)).ok_or_else(|| "invalid quoted field name".to_owned());
+        return is_valid.then_some(Token::QuotedField(name)).ok_or_else(|| "invalid quoted field name".into());
     }
     let word = take_while(rest, |c| c.is_ascii_alphanumeric() || c == '_');
     let prefix = word.to_ascii_lowercase();
     if rest.starts_with(['"', '\'']) && matches!(prefix.as_str(), "" | "r" | "b" | "br") {
         let literal = quoted(rest, prefix.contains('r'), prefix.contains('b'));
-        return literal.map(Token::Literal).ok_or_else(|| "invalid string literal".to_owned());
+        return literal.map(Token::Literal).ok_or_else(|| "invalid string literal".into());
     }
     match word {
-        "" => Err(format!("unsupported syntax at {:?}", shorten(rest))),
+        "" => Err(format!("unsupported syntax at {:?}", shorten(rest)).into()),
         "in" => Ok(Token::Symbol("in")),
-        "null" => Ok(Token::Literal(Val::Null)),
-        "true" | "false" => Ok(Token::Literal(Val::Bool(word == "true"))),
+        "null" => Ok(Token::Literal(Value::Null)),
+        "true" | "false" => Ok(Token::Literal(Value::Bool(word == "true"))),
         word => Ok(Token::Word(word)),
     }
 }
@@ -67,7 +67,9 @@ fn starts_with_digit(text: &str) -> bool {
 }
 
 pub fn skip(rest: &mut &str, prefix: &str) -> bool {
-    rest.strip_prefix(prefix).map(|after| *rest = after).is_some()
+    let Some(after) = rest.strip_prefix(prefix) else { return false };
+    *rest = after;
+    true
 }
 
 pub fn take_while<'a>(rest: &mut &'a str, wanted: impl Fn(char) -> bool) -> &'a str {
@@ -88,13 +90,13 @@ fn number<'a>(rest: &mut &str) -> Option<Token<'a>> {
         }
     }
     if rest.len() < after_digits {
-        return Some(Token::Literal(Val::Double(start.strip_suffix(*rest)?.parse().ok()?)));
+        return Some(Token::Literal(Value::Double(start.strip_suffix(*rest)?.parse().ok()?)));
     }
     let value = u64::from_str_radix(digits, radix).ok()?;
-    Some(if skip(rest, "u") || skip(rest, "U") { Token::Literal(Val::Uint(value)) } else { Token::Integer(value) })
+    Some(if skip(rest, "u") || skip(rest, "U") { Token::Literal(Value::Uint(value)) } else { Token::Integer(value) })
 }
 
-fn quoted(rest: &mut &str, is_raw: bool, is_bytes: bool) -> Option<Val> {
+fn quoted(rest: &mut &str, is_raw: bool, is_bytes: bool) -> Option<Value> {
     let quote = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quote| skip(rest, quote))?;
     let mut bytes = Vec::new();
     while !skip(rest, quote) {
@@ -109,7 +111,7 @@ fn quoted(rest: &mut &str, is_raw: bool, is_bytes: bool) -> Option<Val> {
         }
         bytes.extend(character.encode_utf8(&mut [0; 4]).bytes());
     }
-    Some(if is_bytes { Val::Bytes(bytes.into()) } else { Val::text(String::from_utf8(bytes).ok()?) })
+    Some(if is_bytes { Value::Bytes(bytes.into()) } else { Value::string(String::from_utf8(bytes).ok()?) })
 }
 
 pub fn next_char(rest: &mut &str) -> Option<char> {

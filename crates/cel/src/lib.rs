@@ -4,6 +4,7 @@
 //! interpreter is our own so that every step and every allocation can draw on a budget.
 
 mod budget;
+mod error;
 mod evaluator;
 mod json;
 mod lexer;
@@ -15,19 +16,17 @@ mod parser;
 mod tests;
 mod value;
 
-pub use budget::{Budget, Stop};
+pub use budget::{CelBudget, Stop};
+pub use error::{Error, Result};
 pub use evaluator::{Evaluator, Inputs, Variables};
 pub use json::ToJsonError;
-pub use library::Answer;
-pub use value::Val;
+pub use library::AnsweredReview;
+pub use value::Value;
 
-/// An error is its message, which a policy's failurePolicy then acts on.
-pub type Outcome<T = Val> = Result<T, String>;
-
-/// An expression that does not parse is kept, and fails each time that it is evaluated.
+/// A parsed expression. One that does not parse is kept, and fails each time that it is evaluated.
 pub struct Program {
     pub source: String,
-    tree: Outcome<parser::Expr>,
+    tree: Result<parser::Expr>,
 }
 
 impl Program {
@@ -39,14 +38,15 @@ impl Program {
 /// Runs `work` with a new evaluator, and also returns the reason if the budget stopped it.
 pub fn attempt<T>(
     inputs: &Inputs,
-    answers: &[Answer],
-    budget: Budget,
+    answers: &[AnsweredReview],
+    budget: CelBudget,
     work: &impl Fn(&mut Evaluator<'_>) -> T,
 ) -> (T, Option<Stop>) {
     let mut evaluator = Evaluator::new(inputs, library::Context::new(budget, answers));
-    (work(&mut evaluator), evaluator.budget().stop.take())
+    let result = work(&mut evaluator);
+    (result, evaluator.budget().stop.take())
 }
 
-fn no_overload<T>() -> Outcome<T> {
-    Err("no such overload".to_owned())
+fn no_overload<T>() -> Result<T> {
+    Err("no such overload".into())
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::library::sort_by_keys;
 use super::parser::Expr;
 use super::value::Key;
-use super::{Evaluator, Outcome, Val, no_overload};
+use super::{Evaluator, Result, Value, no_overload};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Macro {
@@ -48,38 +48,42 @@ impl Macro {
     }
 }
 
-/// The values of a macro's variables in one round.
-type Round = (Val, Option<Val>);
+/// The values of a macro's variables in one iteration.
+type Bindings = (Value, Option<Value>);
 
-/// A lone variable is a list's item or a map's key. Two are the index or key, and the value.
-fn rounds(range: &Val, variables: usize) -> Outcome<Box<dyn Iterator<Item = Round> + '_>> {
+/// A macro with one variable binds a list's item or a map's key. One with two binds the index or key, and the value.
+fn iterations(range: &Value, variables: usize) -> Result<Box<dyn Iterator<Item = Bindings> + '_>> {
     Ok(match (range, variables) {
-        (Val::List(items), 1) => Box::new(items.iter().map(|item| (item.clone(), None))),
-        (Val::List(items), 2) => Box::new((0..).zip(items.iter()).map(|(at, item)| (Val::Int(at), Some(item.clone())))),
-        (Val::Map(map), 1) => Box::new(map.keys().map(|key| (key.to_val(), None))),
-        (Val::Map(map), 2) => Box::new(map.iter().map(|(key, value)| (key.to_val(), Some(value.clone())))),
-        _ => return Err(format!("got '{}', expected iterable type", range.type_name())),
+        (Value::List(items), 1) => Box::new(items.iter().map(|item| (item.clone(), None))),
+        (Value::List(items), 2) => {
+            Box::new((0..).zip(items.iter()).map(|(at, item)| (Value::Int(at), Some(item.clone()))))
+        }
+        (Value::Map(map), 1) => Box::new(map.keys().map(|key| (key.to_value(), None))),
+        (Value::Map(map), 2) => Box::new(map.iter().map(|(key, value)| (key.to_value(), Some(value.clone())))),
+        _ => return Err(format!("got '{}', expected iterable type", range.type_name()).into()),
     })
 }
 
 impl Evaluator<'_> {
-    pub(super) fn run_macro(&mut self, kind: Macro, variables: usize, range: &Expr, body: &[Expr]) -> Outcome {
+    pub(super) fn run_macro(&mut self, kind: Macro, variables: usize, range: &Expr, body: &[Expr]) -> Result<Value> {
         let range = self.value(range)?;
         match (kind, body) {
             (Macro::OptMap | Macro::OptFlatMap, [body]) => self.map_optional(kind, &range, body),
             (Macro::All | Macro::Exists, [test]) => {
-                self.settle(kind == Macro::Exists, rounds(&range, variables)?, |this, round| {
-                    this.within(round, |this| this.truth(test))
+                self.short_circuit(kind == Macro::Exists, iterations(&range, variables)?, |this, bindings| {
+                    this.with_bindings(bindings, |this| this.evaluate_bool(test))
                 })
             }
-            (Macro::Filter | Macro::ExistsOne, [test]) => self.gather(kind, &range, variables, Some(test), None),
-            (_, [result]) => self.gather(kind, &range, variables, None, Some(result)),
-            (_, [test, result]) => self.gather(kind, &range, variables, Some(test), Some(result)),
+            (Macro::Filter | Macro::ExistsOne, [test]) => {
+                self.collect_iterations(kind, &range, variables, Some(test), None)
+            }
+            (_, [result]) => self.collect_iterations(kind, &range, variables, None, Some(result)),
+            (_, [test, result]) => self.collect_iterations(kind, &range, variables, Some(test), Some(result)),
             _ => no_overload(),
         }
     }
 
-    fn within<T>(&mut self, (first, second): Round, body: impl FnOnce(&mut Self) -> T) -> T {
+    fn with_bindings<T>(&mut self, (first, second): Bindings, body: impl FnOnce(&mut Self) -> T) -> T {
         let outer = self.locals.len();
         self.locals.push(first);
         self.locals.extend(second);
@@ -88,58 +92,65 @@ impl Evaluator<'_> {
         result
     }
 
-    fn map_optional(&mut self, kind: Macro, optional: &Val, body: &Expr) -> Outcome {
-        let Some(held) = optional.held()? else { return Ok(Val::Optional(None)) };
-        let result = self.within((held, None), |this| this.value(body))?;
-        Ok(if kind == Macro::OptMap { Val::optional(Some(result)) } else { result })
+    fn map_optional(&mut self, kind: Macro, optional: &Value, body: &Expr) -> Result<Value> {
+        let Some(inner) = optional.optional_value()? else { return Ok(Value::Optional(None)) };
+        let result = self.with_bindings((inner, None), |this| this.value(body))?;
+        Ok(if kind == Macro::OptMap { Value::optional(Some(result)) } else { result })
     }
 
-    fn gather(
+    fn collect_iterations(
         &mut self,
         kind: Macro,
-        range: &Val,
+        range: &Value,
         variables: usize,
         test: Option<&Expr>,
         result: Option<&Expr>,
-    ) -> Outcome {
+    ) -> Result<Value> {
         let mut kept = Vec::new();
-        for round in rounds(range, variables)? {
-            let subject = round.0.clone();
-            let value = self.within(round, |this| match test.map_or(Ok(true), |test| this.truth(test))? {
-                true => result.map_or(Ok(Val::Null), |result| this.value(result)).map(Some),
-                false => Ok(None),
+        for bindings in iterations(range, variables)? {
+            let first_variable = bindings.0.clone();
+            let value = self.with_bindings(bindings, |this| -> Result<Option<Value>> {
+                if let Some(test) = test
+                    && !this.evaluate_bool(test)?
+                {
+                    return Ok(None);
+                }
+                match result {
+                    Some(result) => this.value(result).map(Some),
+                    None => Ok(Some(Value::Null)),
+                }
             })?;
             if let Some(value) = value {
                 self.budget().allocate_items(2)?;
-                kept.push((subject, value));
+                kept.push((first_variable, value));
             }
         }
         self.assemble(kind, kept)
     }
 
-    /// `kept` pairs each round's first variable with what the round gave.
-    fn assemble(&mut self, kind: Macro, kept: Vec<(Val, Val)>) -> Outcome {
+    /// Builds a macro's result. `kept` pairs each iteration's first variable with the value that the iteration gave.
+    fn assemble(&mut self, kind: Macro, kept: Vec<(Value, Value)>) -> Result<Value> {
         match kind {
-            Macro::ExistsOne => Ok(Val::Bool(kept.len() == 1)),
-            Macro::Filter => Ok(Val::list(kept.into_iter().map(|(subject, _)| subject))),
-            Macro::Map | Macro::TransformList => Ok(Val::list(kept.into_iter().map(|(_, value)| value))),
+            Macro::ExistsOne => Ok(Value::Bool(kept.len() == 1)),
+            Macro::Filter => Ok(Value::list(kept.into_iter().map(|(first_variable, _)| first_variable))),
+            Macro::Map | Macro::TransformList => Ok(Value::list(kept.into_iter().map(|(_, value)| value))),
             Macro::SortBy => sort_by_keys(kept, self.budget()),
             Macro::TransformMap | Macro::TransformMapEntry => {
                 let mut map = BTreeMap::new();
-                for (subject, value) in kept {
+                for (first_variable, value) in kept {
                     let entries = match (kind, &value) {
-                        (Macro::TransformMap, _) => BTreeMap::from([(Key::of(&subject)?, value)]),
-                        (_, Val::Map(entries)) => BTreeMap::clone(entries),
+                        (Macro::TransformMap, _) => BTreeMap::from([(Key::of(&first_variable)?, value)]),
+                        (_, Value::Map(entries)) => BTreeMap::clone(entries),
                         _ => return no_overload(),
                     };
                     for (key, value) in entries {
-                        self.budget().spend(key.to_val().weight())?;
+                        self.budget().spend(key.to_value().walk_steps())?;
                         if map.insert(key, value).is_some() {
-                            return Err("insert failed: a key already exists".to_owned());
+                            return Err("insert failed: a key already exists".into());
                         }
                     }
                 }
-                self.budget().keep(Val::map(map))
+                self.budget().pay_for(Value::map(map))
             }
             Macro::All | Macro::Exists | Macro::OptMap | Macro::OptFlatMap => no_overload(),
         }

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 use machinery::field::shorten;
 
-use super::budget::Budget;
+use super::budget::CelBudget;
 use super::library::{Timestamp, display};
 use super::value::Key;
-use super::{Outcome, Val, no_overload};
+use super::{Error, Result, Value, no_overload};
 
 #[derive(Clone, Copy)]
 pub enum Operator {
@@ -24,7 +24,7 @@ pub enum Operator {
 }
 
 impl Operator {
-    /// With its precedence.
+    /// Returns the operator for a symbol, and its precedence.
     pub fn named(symbol: &str) -> Option<(Operator, u8)> {
         Some(match symbol {
             "==" | "!=" => (Operator::Equal(symbol == "=="), 0),
@@ -42,28 +42,29 @@ impl Operator {
         })
     }
 
-    pub fn apply(self, left: &Val, right: &Val, budget: &mut Budget) -> Outcome {
+    pub fn apply(self, left: &Value, right: &Value, budget: &mut CelBudget) -> Result<Value> {
         match (self, left, right) {
-            (Operator::Equal(wanted), ..) => Ok(Val::Bool(equal(left, right, budget)? == wanted)),
-            (Operator::Order(holds), ..) => Ok(Val::Bool(holds(compare(left, right, budget)?))),
-            (Operator::In, _, Val::List(items)) => Ok(Val::Bool(position(items.iter(), left, budget)?.is_some())),
-            (Operator::In, _, Val::Map(map)) => {
-                budget.spend(left.weight()).map(|()| Val::Bool(get(map, left).is_some()))
+            (Operator::Equal(wanted), ..) => Ok(Value::Bool(equal(left, right, budget)? == wanted)),
+            (Operator::Order(holds), ..) => Ok(Value::Bool(holds(compare(left, right, budget)?))),
+            (Operator::In, _, Value::List(items)) => Ok(Value::Bool(position(items.iter(), left, budget)?.is_some())),
+            (Operator::In, _, Value::Map(map)) => {
+                budget.spend(left.walk_steps())?;
+                Ok(Value::Bool(get(map, left).is_some()))
             }
-            (Operator::Add, Val::Text(_) | Val::Bytes(_) | Val::List(_), _) => {
+            (Operator::Add, Value::String(_) | Value::Bytes(_) | Value::List(_), _) => {
                 budget.allocate(left.own_bytes() + right.own_bytes())?;
                 concatenate(left, right)
             }
-            (_, Val::Int(a), Val::Int(b)) => {
-                Ok(Val::Int(self.on_integers((*a).into(), (*b).into()).ok_or_else(|| self.failure(right, ""))?))
+            (_, Value::Int(a), Value::Int(b)) => {
+                Ok(Value::Int(self.on_integers((*a).into(), (*b).into()).ok_or_else(|| self.failure(right, ""))?))
             }
-            (_, Val::Uint(a), Val::Uint(b)) => Ok(Val::Uint(
+            (_, Value::Uint(a), Value::Uint(b)) => Ok(Value::Uint(
                 self.on_integers((*a).into(), (*b).into()).ok_or_else(|| self.failure(right, "unsigned "))?,
             )),
-            (Operator::Add, Val::Double(a), Val::Double(b)) => Ok(Val::Double(a + b)),
-            (Operator::Subtract, Val::Double(a), Val::Double(b)) => Ok(Val::Double(a - b)),
-            (Operator::Multiply, Val::Double(a), Val::Double(b)) => Ok(Val::Double(a * b)),
-            (Operator::Divide, Val::Double(a), Val::Double(b)) => Ok(Val::Double(a / b)),
+            (Operator::Add, Value::Double(a), Value::Double(b)) => Ok(Value::Double(a + b)),
+            (Operator::Subtract, Value::Double(a), Value::Double(b)) => Ok(Value::Double(a - b)),
+            (Operator::Multiply, Value::Double(a), Value::Double(b)) => Ok(Value::Double(a * b)),
+            (Operator::Divide, Value::Double(a), Value::Double(b)) => Ok(Value::Double(a / b)),
             _ => self.on_times(left, right),
         }
     }
@@ -80,8 +81,8 @@ impl Operator {
         exact?.try_into().ok()
     }
 
-    fn failure(self, right: &Val, signedness: &str) -> String {
-        match (self, right.whole()) {
+    fn failure(self, right: &Value, signedness: &str) -> String {
+        match (self, right.as_integer()) {
             (Operator::In, _) => "no such overload".to_owned(),
             (Operator::Divide, Some(0)) => "division by zero".to_owned(),
             (Operator::Remainder, Some(0)) => "modulus by zero".to_owned(),
@@ -89,79 +90,86 @@ impl Operator {
         }
     }
 
-    fn on_times(self, left: &Val, right: &Val) -> Outcome {
-        let duration = |a, b| self.on_integers(a, b).map(|nanos| Val::Duration(SignedDuration::from_nanos(nanos)));
+    fn on_times(self, left: &Value, right: &Value) -> Result<Value> {
+        let duration = |a, b| self.on_integers(a, b).map(|nanos| Value::Duration(SignedDuration::from_nanos(nanos)));
         let result = match (self, left, right) {
-            (Operator::Add | Operator::Subtract, Val::Duration(a), Val::Duration(b)) => {
+            (Operator::Add | Operator::Subtract, Value::Duration(a), Value::Duration(b)) => {
                 duration(a.as_nanos(), b.as_nanos())
             }
-            (Operator::Subtract, Val::Timestamp(a), Val::Timestamp(b)) => duration(a.nanos(), b.nanos()),
-            (Operator::Add | Operator::Subtract, Val::Timestamp(time), Val::Duration(span))
-            | (Operator::Add, Val::Duration(span), Val::Timestamp(time)) => {
-                self.on_integers(time.nanos(), span.as_nanos()).and_then(Timestamp::new).map(Val::Timestamp)
+            (Operator::Subtract, Value::Timestamp(a), Value::Timestamp(b)) => duration(a.nanos(), b.nanos()),
+            (Operator::Add | Operator::Subtract, Value::Timestamp(time), Value::Duration(span))
+            | (Operator::Add, Value::Duration(span), Value::Timestamp(time)) => {
+                self.on_integers(time.nanos(), span.as_nanos()).and_then(Timestamp::new).map(Value::Timestamp)
             }
             _ => return no_overload(),
         };
-        result.ok_or_else(|| "timestamp or duration overflow".to_owned())
+        result.ok_or_else(|| "timestamp or duration overflow".into())
     }
 }
 
-fn concatenate(left: &Val, right: &Val) -> Outcome {
+fn concatenate(left: &Value, right: &Value) -> Result<Value> {
     match (left, right) {
-        (Val::Text(a), Val::Text(b)) => Ok(Val::text([&**a, &**b].concat())),
-        (Val::Bytes(a), Val::Bytes(b)) => Ok(Val::Bytes([&**a, &**b].concat().into())),
-        (Val::List(a), Val::List(b)) => Ok(Val::list(a.iter().chain(b.iter()).cloned())),
+        (Value::String(a), Value::String(b)) => Ok(Value::string([&**a, &**b].concat())),
+        (Value::Bytes(a), Value::Bytes(b)) => Ok(Value::Bytes([&**a, &**b].concat().into())),
+        (Value::List(a), Value::List(b)) => Ok(Value::list(a.iter().chain(b.iter()).cloned())),
         _ => no_overload(),
     }
 }
 
-pub fn equal(left: &Val, right: &Val, budget: &mut Budget) -> Outcome<bool> {
-    budget.spend(left.weight().min(right.weight())).map(|()| same(left, right))
+pub fn equal(left: &Value, right: &Value, budget: &mut CelBudget) -> Result<bool> {
+    budget.spend(left.walk_steps().min(right.walk_steps()))?;
+    Ok(same(left, right))
 }
 
-fn same(left: &Val, right: &Val) -> bool {
+fn same(left: &Value, right: &Value) -> bool {
     match (left, right) {
-        (Val::Null, Val::Null) | (Val::Optional(None), Val::Optional(None)) => true,
-        (Val::Optional(Some(a)), Val::Optional(Some(b))) => same(a, b),
-        (Val::List(a), Val::List(b)) => a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| same(a, b)),
-        (Val::Map(a), Val::Map(b)) => same_entries(a, b),
-        (Val::Struct(a_type, a), Val::Struct(b_type, b)) => a_type == b_type && same_entries(a, b),
-        (Val::Type(a), Val::Type(b)) | (Val::Format(a), Val::Format(b)) => a == b,
-        (Val::Quantity(a), Val::Quantity(b)) => a == b,
-        (Val::Ip(a), Val::Ip(b)) => a == b,
-        (Val::Cidr(a, a_bits), Val::Cidr(b, b_bits)) => (a, a_bits) == (b, b_bits),
-        (Val::Url(a), Val::Url(b)) => a == b,
-        (Val::Semver(a), Val::Semver(b)) => a == b,
+        (Value::Null, Value::Null) | (Value::Optional(None), Value::Optional(None)) => true,
+        (Value::Optional(Some(a)), Value::Optional(Some(b))) => same(a, b),
+        (Value::List(a), Value::List(b)) => a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| same(a, b)),
+        (Value::Map(a), Value::Map(b)) => same_entries(a, b),
+        (Value::Struct(a_type, a), Value::Struct(b_type, b)) => a_type == b_type && same_entries(a, b),
+        (Value::Type(a), Value::Type(b)) | (Value::Format(a), Value::Format(b)) => a == b,
+        (Value::Quantity(a), Value::Quantity(b)) => a == b,
+        (Value::Ip(a), Value::Ip(b)) => a == b,
+        (Value::Cidr(a, a_bits), Value::Cidr(b, b_bits)) => (a, a_bits) == (b, b_bits),
+        (Value::Url(a), Value::Url(b)) => a == b,
+        (Value::Semver(a), Value::Semver(b)) => a == b,
         _ => order(left, right) == Some(Ordering::Equal),
     }
 }
 
-fn same_entries(left: &BTreeMap<Key, Val>, right: &BTreeMap<Key, Val>) -> bool {
-    left.len() == right.len() && left.iter().all(|(key, a)| get(right, &key.to_val()).is_some_and(|b| same(a, b)))
+fn same_entries(left: &BTreeMap<Key, Value>, right: &BTreeMap<Key, Value>) -> bool {
+    left.len() == right.len() && left.iter().all(|(key, a)| get(right, &key.to_value()).is_some_and(|b| same(a, b)))
 }
 
-pub fn compare(left: &Val, right: &Val, budget: &mut Budget) -> Outcome<Ordering> {
-    budget.spend(left.weight().min(right.weight()))?;
+pub fn compare(left: &Value, right: &Value, budget: &mut CelBudget) -> Result<Ordering> {
+    budget.spend(left.walk_steps().min(right.walk_steps()))?;
     order(left, right).map_or_else(no_overload, Ok)
 }
 
-/// `None` for types that have no order between them, and for NaN.
-pub fn order(left: &Val, right: &Val) -> Option<Ordering> {
+/// Returns `None` for types that have no order between them, and for NaN.
+pub fn order(left: &Value, right: &Value) -> Option<Ordering> {
     match (left, right) {
-        (Val::Int(_) | Val::Uint(_), Val::Int(_) | Val::Uint(_)) => left.whole().partial_cmp(&right.whole()),
-        (Val::Double(a), Val::Double(b)) => a.partial_cmp(b),
-        (Val::Double(a), Val::Int(_) | Val::Uint(_)) => a.partial_cmp(&(right.whole()? as f64)),
-        (Val::Int(_) | Val::Uint(_), Val::Double(b)) => (left.whole()? as f64).partial_cmp(b),
-        (Val::Bool(a), Val::Bool(b)) => a.partial_cmp(b),
-        (Val::Text(a), Val::Text(b)) => a.partial_cmp(b),
-        (Val::Bytes(a), Val::Bytes(b)) => a.partial_cmp(b),
-        (Val::Timestamp(a), Val::Timestamp(b)) => a.partial_cmp(b),
-        (Val::Duration(a), Val::Duration(b)) => a.partial_cmp(b),
+        (Value::Int(_) | Value::Uint(_), Value::Int(_) | Value::Uint(_)) => {
+            left.as_integer().partial_cmp(&right.as_integer())
+        }
+        (Value::Double(a), Value::Double(b)) => a.partial_cmp(b),
+        (Value::Double(a), Value::Int(_) | Value::Uint(_)) => a.partial_cmp(&(right.as_integer()? as f64)),
+        (Value::Int(_) | Value::Uint(_), Value::Double(b)) => (left.as_integer()? as f64).partial_cmp(b),
+        (Value::Bool(a), Value::Bool(b)) => a.partial_cmp(b),
+        (Value::String(a), Value::String(b)) => a.partial_cmp(b),
+        (Value::Bytes(a), Value::Bytes(b)) => a.partial_cmp(b),
+        (Value::Timestamp(a), Value::Timestamp(b)) => a.partial_cmp(b),
+        (Value::Duration(a), Value::Duration(b)) => a.partial_cmp(b),
         _ => None,
     }
 }
 
-pub fn position<'a>(items: impl Iterator<Item = &'a Val>, wanted: &Val, budget: &mut Budget) -> Outcome<Option<usize>> {
+pub fn position<'a>(
+    items: impl Iterator<Item = &'a Value>,
+    wanted: &Value,
+    budget: &mut CelBudget,
+) -> Result<Option<usize>> {
     for (index, item) in items.enumerate() {
         if equal(item, wanted, budget)? {
             return Ok(Some(index));
@@ -171,25 +179,26 @@ pub fn position<'a>(items: impl Iterator<Item = &'a Val>, wanted: &Val, budget: 
 }
 
 /// Numbers that are equal find the same entry, whatever their types.
-fn get<'a>(map: &'a BTreeMap<Key, Val>, key: &Val) -> Option<&'a Val> {
-    let Some(number) = key.whole() else { return map.get(&Key::of(key).ok()?) };
+fn get<'a>(map: &'a BTreeMap<Key, Value>, key: &Value) -> Option<&'a Value> {
+    let Some(number) = key.as_integer() else { return map.get(&Key::of(key).ok()?) };
     let signed = number.try_into().ok().and_then(|number| map.get(&Key::Int(number)));
     signed.or_else(|| map.get(&Key::Uint(number.try_into().ok()?)))
 }
 
-/// A field, an entry or an item. What is not a container has none, and that includes null.
-pub fn select(container: &Val, key: &Val) -> Outcome<Option<Val>> {
+/// Looks up a field, an entry or an item. A value that is not a container has none, and that includes null.
+pub fn select(container: &Value, key: &Value) -> Result<Option<Value>> {
     Ok(match container {
-        Val::Map(map) | Val::Struct(_, map) => get(map, key).cloned(),
-        Val::List(items) => {
-            let index = key.whole().ok_or_else(|| format!("unsupported index type '{}' in list", key.type_name()))?;
+        Value::Map(map) | Value::Struct(_, map) => get(map, key).cloned(),
+        Value::List(items) => {
+            let index =
+                key.as_integer().ok_or_else(|| format!("unsupported index type '{}' in list", key.type_name()))?;
             usize::try_from(index).ok().and_then(|index| items.get(index)).cloned()
         }
         _ => None,
     })
 }
 
-pub fn missing(container: &Val, key: &Val) -> String {
-    let problem = if matches!(container, Val::List(_)) { "index out of bounds" } else { "no such key" };
-    format!("{problem}: {}", shorten(&display(key).unwrap_or_default()))
+pub fn missing(container: &Value, key: &Value) -> Error {
+    let problem = if matches!(container, Value::List(_)) { "index out of bounds" } else { "no such key" };
+    format!("{problem}: {}", shorten(&display(key).unwrap_or_default())).into()
 }

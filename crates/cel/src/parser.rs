@@ -1,4 +1,4 @@
-//! Tokens to a tree.
+//! Builds the syntax tree of an expression.
 
 use std::sync::Arc;
 
@@ -8,9 +8,9 @@ use super::lexer::{self, Token};
 use super::library::is_qualified;
 use super::loops::Macro;
 use super::operators::Operator;
-use super::{Outcome, Val};
+use super::{Result, Value};
 
-/// Evaluating and dropping a tree recurse, so this bounds the stack.
+/// Evaluating and dropping a tree recurse, so this limit on its height bounds the stack.
 pub const MAX_HEIGHT: usize = 250;
 /// Each level of brackets takes the parser several frames.
 const MAX_BRACKETS: usize = 64;
@@ -25,13 +25,13 @@ const QUALIFIED_TYPES: [&str; 7] = [
 ];
 
 pub struct Expr {
-    pub form: Form,
-    pub parts: Vec<Expr>,
+    pub kind: ExprKind,
+    pub operands: Vec<Expr>,
     height: usize,
 }
 
-pub enum Form {
-    Literal(Val),
+pub enum ExprKind {
+    Literal(Value),
     /// A macro's variable, counted from the outermost.
     Local(usize),
     Global(String),
@@ -41,40 +41,40 @@ pub enum Form {
     },
     Has,
     List,
-    /// Keys and values alternate.
+    /// A map literal, in whose operands keys and values alternate.
     Map,
     /// `Object.spec{..}` or `JSONPatch{..}`, with the name of its type. Field names and values alternate.
     Struct(Arc<str>),
     /// An item, a field or a map's value that is marked with `?`, and is left out if it holds nothing.
     IfPresent,
-    /// `||` or `&&` over any number of terms. One term with the `decisive` value settles it.
+    /// `||` or `&&` over any number of terms. One term with the `decisive` value decides the result.
     Logic {
         decisive: bool,
     },
     Conditional,
     Binary(Operator),
-    /// A receiver is the first part. Operators with one operand are named by their symbol.
+    /// A function call, whose receiver is the first operand. Operators with one operand are named by their symbol.
     Call(String),
-    /// The first part is what is looped over.
+    /// A macro, whose first operand is the list or map that it iterates over.
     Loop {
         kind: Macro,
         variables: usize,
     },
 }
 
-fn node(form: Form, parts: Vec<Expr>) -> Outcome<Expr> {
-    let height = 1 + parts.iter().map(|part| part.height).max().unwrap_or(0);
+fn node(kind: ExprKind, operands: Vec<Expr>) -> Result<Expr> {
+    let height = 1 + operands.iter().map(|operand| operand.height).max().unwrap_or(0);
     if height > MAX_HEIGHT {
-        return Err(format!("the expression is more than {MAX_HEIGHT} levels deep"));
+        return Err(format!("the expression is more than {MAX_HEIGHT} levels deep").into());
     }
-    Ok(Expr { form, parts, height })
+    Ok(Expr { kind, operands, height })
 }
 
-fn literal(value: Val) -> Expr {
-    Expr { form: Form::Literal(value), parts: Vec::new(), height: 1 }
+fn literal(value: Value) -> Expr {
+    Expr { kind: ExprKind::Literal(value), operands: Vec::new(), height: 1 }
 }
 
-pub fn parse(source: &str) -> Outcome<Expr> {
+pub fn parse(source: &str) -> Result<Expr> {
     let tokens = lexer::tokens(source)?;
     let mut parser = Parser { rest: &tokens, locals: Vec::new(), brackets: 0 };
     let tree = parser.expression()?;
@@ -98,46 +98,48 @@ impl<'a> Parser<'a> {
         found
     }
 
-    fn expect(&mut self, symbol: &str) -> Outcome<()> {
+    fn expect(&mut self, symbol: &str) -> Result<()> {
         if self.skip(symbol) { Ok(()) } else { self.unexpected() }
     }
 
-    fn unexpected<T>(&self) -> Outcome<T> {
+    fn unexpected<T>(&self) -> Result<T> {
         Err(match self.rest.first() {
             None => "the expression ends too soon".to_owned(),
             Some(Token::Symbol(text) | Token::Word(text)) => format!("unsupported syntax at '{text}'"),
             Some(_) => "unsupported syntax at a literal".to_owned(),
-        })
+        }
+        .into())
     }
 
-    fn word(&mut self) -> Outcome<&'a str> {
+    fn word(&mut self) -> Result<&'a str> {
         let [Token::Word(word), ..] = self.rest else { return self.unexpected() };
         self.advance(1);
         Ok(word)
     }
 
-    fn field_name(&mut self) -> Outcome<Expr> {
+    fn field_name(&mut self) -> Result<Expr> {
         let [Token::Word(name) | Token::QuotedField(name), ..] = self.rest else { return self.unexpected() };
         self.advance(1);
-        Ok(literal(Val::text(*name)))
+        Ok(literal(Value::string(*name)))
     }
 
-    fn expression(&mut self) -> Outcome<Expr> {
+    fn expression(&mut self) -> Result<Expr> {
         self.brackets += 1;
         if self.brackets > MAX_BRACKETS {
-            return Err(format!("brackets are nested more than {MAX_BRACKETS} levels deep"));
+            return Err(format!("brackets are nested more than {MAX_BRACKETS} levels deep").into());
         }
-        let (mut branches, mut last) = (Vec::new(), self.logic(true)?);
+        let mut branches = Vec::new();
+        let mut last = self.logic(true)?;
         while self.skip("?") {
             branches.push((last, self.logic(true)?));
             self.expect(":")?;
             last = self.logic(true)?;
         }
         self.brackets -= 1;
-        branches.into_iter().try_rfold(last, |other, (test, then)| node(Form::Conditional, vec![test, then, other]))
+        branches.into_iter().try_rfold(last, |other, (test, then)| node(ExprKind::Conditional, vec![test, then, other]))
     }
 
-    fn logic(&mut self, decisive: bool) -> Outcome<Expr> {
+    fn logic(&mut self, decisive: bool) -> Result<Expr> {
         let mut terms = Vec::new();
         loop {
             let term = if decisive { self.logic(false) } else { self.binary(0) }?;
@@ -147,24 +149,24 @@ impl<'a> Parser<'a> {
             }
             terms.push(term);
             if !goes_on {
-                return node(Form::Logic { decisive }, terms);
+                return node(ExprKind::Logic { decisive }, terms);
             }
         }
     }
 
-    fn binary(&mut self, least_precedence: u8) -> Outcome<Expr> {
+    fn binary(&mut self, least_precedence: u8) -> Result<Expr> {
         let mut left = self.unary()?;
         while let [Token::Symbol(symbol), ..] = self.rest
             && let Some((operator, precedence)) = Operator::named(symbol)
             && precedence >= least_precedence
         {
             self.advance(1);
-            left = node(Form::Binary(operator), vec![left, self.binary(precedence + 1)?])?;
+            left = node(ExprKind::Binary(operator), vec![left, self.binary(precedence + 1)?])?;
         }
         Ok(left)
     }
 
-    fn unary(&mut self) -> Outcome<Expr> {
+    fn unary(&mut self) -> Result<Expr> {
         let mut signs = Vec::new();
         while let [Token::Symbol(sign @ ("!" | "-")), after @ ..] = self.rest
             && !(*sign == "-" && matches!(after, [Token::Integer(_), ..]))
@@ -176,20 +178,20 @@ impl<'a> Parser<'a> {
         while matches!(self.rest, [Token::Symbol("." | "["), ..]) {
             operand = self.member(operand)?;
         }
-        signs.into_iter().try_rfold(operand, |operand, sign| node(Form::Call(sign.to_owned()), vec![operand]))
+        signs.into_iter().try_rfold(operand, |operand, sign| node(ExprKind::Call(sign.to_owned()), vec![operand]))
     }
 
-    fn member(&mut self, operand: Expr) -> Outcome<Expr> {
+    fn member(&mut self, operand: Expr) -> Result<Expr> {
         let is_index = self.skip("[");
         self.advance((!is_index).into());
         let optional = self.skip("?");
         if is_index {
             let index = self.expression()?;
             self.expect("]")?;
-            return node(Form::Select { optional }, vec![operand, index]);
+            return node(ExprKind::Select { optional }, vec![operand, index]);
         }
         if optional || !matches!(self.rest, [Token::Word(_), Token::Symbol("("), ..]) {
-            return node(Form::Select { optional }, vec![operand, self.field_name()?]);
+            return node(ExprKind::Select { optional }, vec![operand, self.field_name()?]);
         }
         let name = self.word()?;
         self.expect("(")?;
@@ -199,7 +201,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn comprehension(&mut self, kind: Macro, range: Expr) -> Outcome<Expr> {
+    fn comprehension(&mut self, kind: Macro, range: Expr) -> Result<Expr> {
         let outer = self.locals.len();
         while self.locals.len() - outer < kind.most_variables()
             && let [Token::Word(variable), Token::Symbol(","), ..] = self.rest
@@ -207,47 +209,48 @@ impl<'a> Parser<'a> {
             self.locals.push(variable);
             self.advance(2);
         }
-        let parts = self.arguments(vec![range])?;
+        let operands = self.arguments(vec![range])?;
         let variables = self.locals.drain(outer..).count();
-        node(Form::Loop { kind, variables }, parts)
+        node(ExprKind::Loop { kind, variables }, operands)
     }
 
-    fn arguments(&mut self, mut parts: Vec<Expr>) -> Outcome<Vec<Expr>> {
+    fn arguments(&mut self, mut operands: Vec<Expr>) -> Result<Vec<Expr>> {
         while !self.skip(")") {
-            parts.push(self.expression()?);
+            operands.push(self.expression()?);
             self.separator(")")?;
         }
-        Ok(parts)
+        Ok(operands)
     }
 
-    fn separator(&mut self, closing: &str) -> Outcome<()> {
+    fn separator(&mut self, closing: &str) -> Result<()> {
         if matches!(self.rest, [Token::Symbol(next), ..] if *next == closing) { Ok(()) } else { self.expect(",") }
     }
 
-    fn call(&mut self, name: String, receiver: Vec<Expr>) -> Outcome<Expr> {
-        let mut parts = self.arguments(receiver)?;
-        if let ("has", [Expr { form: Form::Select { optional: false }, parts, .. }]) =
-            (name.as_str(), parts.as_mut_slice())
+    fn call(&mut self, name: String, receiver: Vec<Expr>) -> Result<Expr> {
+        let mut operands = self.arguments(receiver)?;
+        if let ("has", [Expr { kind: ExprKind::Select { optional: false }, operands, .. }]) =
+            (name.as_str(), operands.as_mut_slice())
         {
-            return node(Form::Has, std::mem::take(parts));
+            return node(ExprKind::Has, std::mem::take(operands));
         }
-        node(Form::Call(name), parts)
+        node(ExprKind::Call(name), operands)
     }
 
-    fn primary(&mut self) -> Outcome<Expr> {
+    fn primary(&mut self) -> Result<Expr> {
         let sign = if self.skip("-") { -1 } else { 1 };
         if self.skip("(") {
             let inner = self.expression()?;
-            return self.expect(")").map(|()| inner);
+            self.expect(")")?;
+            return Ok(inner);
         } else if self.skip("[") {
-            return self.collection(Form::List, "]");
+            return self.collection(ExprKind::List, "]");
         } else if self.skip("{") {
-            return self.collection(Form::Map, "}");
+            return self.collection(ExprKind::Map, "}");
         }
         let value = match self.rest.first() {
             Some(Token::Literal(value)) => value.clone(),
             Some(Token::Integer(digits)) => {
-                Val::Int((sign * i128::from(*digits)).try_into().map_err(|_| "invalid int literal")?)
+                Value::Int((sign * i128::from(*digits)).try_into().map_err(|_| "invalid int literal")?)
             }
             _ => return self.name(),
         };
@@ -255,7 +258,7 @@ impl<'a> Parser<'a> {
         Ok(literal(value))
     }
 
-    fn name(&mut self) -> Outcome<Expr> {
+    fn name(&mut self) -> Result<Expr> {
         // A leading dot names the root scope, and policies have no other.
         self.skip(".");
         let name = self.word()?;
@@ -276,12 +279,12 @@ impl<'a> Parser<'a> {
         }
         if let Some(type_name) = QUALIFIED_TYPES.into_iter().find(|known| *known == dotted_name && local.is_none()) {
             self.rest = after;
-            return Ok(literal(Val::Type(type_name)));
+            return Ok(literal(Value::Type(type_name)));
         }
-        node(local.map_or_else(|| Form::Global(name.to_owned()), Form::Local), Vec::new())
+        node(local.map_or_else(|| ExprKind::Global(name.to_owned()), ExprKind::Local), Vec::new())
     }
 
-    /// `first` with each `.word` that follows it, and the tokens after those.
+    /// Returns `first` with each `.word` that follows it, and the tokens after those.
     fn peek_dotted_name(&self, first: &str) -> (String, &'a [Token<'a>]) {
         let mut name = first.to_owned();
         let mut rest = self.rest;
@@ -292,28 +295,28 @@ impl<'a> Parser<'a> {
         (name, rest)
     }
 
-    fn initializer(&mut self, type_name: String) -> Outcome<Expr> {
+    fn initializer(&mut self, type_name: String) -> Result<Expr> {
         if type_name != "JSONPatch" && type_name != "Object" && !type_name.starts_with("Object.") {
-            return Err(format!("a literal of the type '{}' is not supported", shorten(&type_name)));
+            return Err(format!("a literal of the type '{}' is not supported", shorten(&type_name)).into());
         }
-        self.collection(Form::Struct(type_name.into()), "}")
+        self.collection(ExprKind::Struct(type_name.into()), "}")
     }
 
-    fn collection(&mut self, form: Form, closing: &str) -> Outcome<Expr> {
-        let mut parts = Vec::new();
+    fn collection(&mut self, kind: ExprKind, closing: &str) -> Result<Expr> {
+        let mut operands = Vec::new();
         while !self.skip(closing) {
             let optional = self.skip("?");
-            if matches!(form, Form::Map) {
-                parts.push(self.expression()?);
+            if matches!(kind, ExprKind::Map) {
+                operands.push(self.expression()?);
                 self.expect(":")?;
-            } else if matches!(form, Form::Struct(_)) {
-                parts.push(self.field_name()?);
+            } else if matches!(kind, ExprKind::Struct(_)) {
+                operands.push(self.field_name()?);
                 self.expect(":")?;
             }
             let value = self.expression()?;
-            parts.push(if optional { node(Form::IfPresent, vec![value])? } else { value });
+            operands.push(if optional { node(ExprKind::IfPresent, vec![value])? } else { value });
             self.separator(closing)?;
         }
-        node(form, parts)
+        node(kind, operands)
     }
 }

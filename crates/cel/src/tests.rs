@@ -2,48 +2,48 @@ use std::sync::Arc;
 
 use fuzz::Fuzzer;
 use machinery::budget::Cancellation;
-use serde_json::{Value, json};
+use serde_json::{Value as Json, json};
 
 use super::*;
 
-/// Half of what tokio gives a thread, and a debug build's frames are the larger.
+/// This stack is half of what tokio gives a thread, and a debug build's frames are the larger.
 const STACK_BYTES: usize = 1 << 20;
 
 fn inputs(more_variables: Vec<(String, String)>) -> Inputs {
-    let workload: Value = serde_json::from_str(include_str!("case-data.json")).unwrap();
+    let workload: Json = serde_json::from_str(include_str!("case-data.json")).unwrap();
     let variables = [("w", "object.spec.workload"), ("broken", "object.missing")];
     let variables = variables.into_iter().map(|(name, source)| (name.to_owned(), source.to_owned()));
     let compiled = variables.chain(more_variables).map(|(name, source)| (name.into(), Program::compile(source)));
     Inputs {
-        object: Val::from_json(&json!({"spec": {"workload": workload}})),
+        object: Value::from_json(&json!({"spec": {"workload": workload}})),
         variables: Arc::new(compiled.collect()),
         ..Inputs::default()
     }
 }
 
-fn run(inputs: &Inputs, source: &str, budget: Budget) -> (Outcome<bool>, Option<Stop>) {
+fn run(inputs: &Inputs, source: &str, budget: CelBudget) -> (Result<bool>, Option<Stop>) {
     let program = Program::compile(source.to_owned());
     attempt(inputs, &[], budget, &|evaluator| evaluator.test(&program))
 }
 
-fn on_thread() -> Budget {
-    Budget::blocking(Cancellation::default())
+fn on_thread() -> CelBudget {
+    CelBudget::blocking(Cancellation::default())
 }
 
-fn test_with(variables: Vec<(String, String)>, source: &str) -> Outcome<bool> {
+fn test_with(variables: Vec<(String, String)>, source: &str) -> Result<bool> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
         thread.spawn_scoped(scope, || run(&inputs(variables), source, on_thread()).0).unwrap().join().unwrap()
     })
 }
 
-fn test(source: &str) -> Outcome<bool> {
+fn test(source: &str) -> Result<bool> {
     test_with(Vec::new(), source)
 }
 
 #[track_caller]
-fn assert_fails(result: Outcome<bool>, wanted: &str) {
-    let error = result.unwrap_err();
+fn assert_fails(result: Result<bool>, wanted: &str) {
+    let error = result.unwrap_err().to_string();
     assert!(error.rsplit("resulted in error").next().unwrap().contains(wanted), "{error}");
 }
 
@@ -61,14 +61,14 @@ fn cases() -> impl Iterator<Item = &'static str> {
 #[test]
 fn the_cases_shared_with_kube_apiserver_hold() {
     let holds = |case: &&str| match case.split_once(" => ") {
-        Some((source, wanted)) => test(source).is_err_and(|error| error.contains(wanted)),
+        Some((source, wanted)) => test(source).is_err_and(|error| error.message().contains(wanted)),
         None => test(case) == Ok(true),
     };
     let failed: Vec<_> = cases().filter(|case| !holds(case)).collect();
     assert!(failed.is_empty(), "{failed:#?}");
 }
 
-/// kube-apiserver 1.34 evaluates these, but lets no new policy use them.
+/// kube-apiserver 1.34 evaluates these functions, but lets no new policy use them.
 #[test]
 fn the_newest_list_functions_work() {
     for source in [
@@ -81,7 +81,7 @@ fn the_newest_list_functions_work() {
     assert_fails(test("[1.0, 0.0 / 0.0].sort() == []"), "no such overload");
 }
 
-/// kube-apiserver 1.34 does not know these, so they cannot be among the shared cases.
+/// kube-apiserver 1.34 does not know these functions, so they cannot be among the shared cases.
 #[test]
 fn what_kubernetes_added_up_to_1_38_works() {
     for source in [
@@ -119,7 +119,7 @@ fn writing_json_is_paid_for() {
             evaluator.encode(&shared)
         };
         let (encoded, _) = attempt(&inputs(chain("1", step, 40)), &[], on_thread(), &work);
-        assert_fails(Err(encoded.unwrap_err().to_string()), "operation cancelled");
+        assert_fails(Err(encoded.unwrap_err().to_string().into()), "operation cancelled");
     }
 }
 
@@ -184,7 +184,8 @@ fn a_spent_budget_cannot_be_outweighed() {
 
 #[test]
 fn expressions_share_the_evaluations_budget() {
-    let (costly, cheap) = (Program::compile("variables.v30 == variables.v30".into()), Program::compile("true".into()));
+    let costly = Program::compile("variables.v30 == variables.v30".into());
+    let cheap = Program::compile("true".into());
     let work = |evaluator: &mut Evaluator<'_>| {
         let mut pair = || evaluator.test(&costly).or_else(|_| evaluator.test(&cheap));
         std::iter::repeat_with(&mut pair).take(5).collect::<Vec<_>>()
@@ -196,12 +197,13 @@ fn expressions_share_the_evaluations_budget() {
 
 #[test]
 fn long_work_leaves_the_async_thread_and_ends_when_cancelled() {
-    let (inputs, long) = (inputs(Vec::new()), "lists.range(100000).all(n, n >= 0)");
-    assert!(matches!(run(&inputs, "1 == 1", Budget::inline()), (Ok(true), None)));
-    assert!(matches!(run(&inputs, long, Budget::inline()), (Err(_), Some(Stop::NeedsThread))));
+    let inputs = inputs(Vec::new());
+    let long = "lists.range(100000).all(n, n >= 0)";
+    assert!(matches!(run(&inputs, "1 == 1", CelBudget::inline()), (Ok(true), None)));
+    assert!(matches!(run(&inputs, long, CelBudget::inline()), (Err(_), Some(Stop::NeedsThread))));
     let cancellation = Cancellation::default();
     cancellation.cancel();
-    assert!(matches!(run(&inputs, long, Budget::blocking(cancellation)), (Err(_), Some(Stop::Cancelled))));
+    assert!(matches!(run(&inputs, long, CelBudget::blocking(cancellation)), (Err(_), Some(Stop::Cancelled))));
 }
 
 #[test]
@@ -214,11 +216,12 @@ fn finding_all_matches_costs_what_it_reads() {
 
 #[test]
 fn a_pattern_is_compiled_once_on_a_thread_when_first_used() {
-    let (inputs, source) = (inputs(Vec::new()), "'first use'.matches('^first use$')");
-    assert_eq!(run(&inputs, "true || 'a'.matches('(')", Budget::inline()).0, Ok(true));
-    assert!(matches!(run(&inputs, source, Budget::inline()), (Err(_), Some(Stop::NeedsThread))));
+    let inputs = inputs(Vec::new());
+    let source = "'first use'.matches('^first use$')";
+    assert_eq!(run(&inputs, "true || 'a'.matches('(')", CelBudget::inline()).0, Ok(true));
+    assert!(matches!(run(&inputs, source, CelBudget::inline()), (Err(_), Some(Stop::NeedsThread))));
     assert_eq!(run(&inputs, source, on_thread()).0, Ok(true));
-    assert!(matches!(run(&inputs, source, Budget::inline()), (Ok(true), None)));
+    assert!(matches!(run(&inputs, source, CelBudget::inline()), (Ok(true), None)));
     let invalid = format!("lists.range(100).all(n, 'a'.matches('){}' + string(n)))", "a".repeat(2000));
     assert_fails(test(&invalid), "cost limit");
 }
@@ -242,7 +245,7 @@ fn a_signed_escape_is_refused() {
     assert_fails(test(r"'\x+9' == '\t'"), "invalid string literal");
 }
 
-/// Syntax of expressions and of what their functions parse, and values at the edges.
+/// The fuzzer's tokens: the syntax of expressions and of what their functions parse, and values at the edges.
 const PIECES: &str = r#"é - 9223372036854775807 -9223372036854775808 18446744073709551615u 1e999 0 1 '' ' " r' b' \ \x \0 \p
     \Q % %25 # @ . , : ? ! + * / == < && || in ( ) [ ] { } [] [: :] ^ $ null true x object variables.w has( .all(x,
     .map(x, .? timestamp( duration( url( quantity( string( int( .findAll( .indexOf( .substring( .format( ip. 9999
@@ -256,7 +259,7 @@ fn fuzz_expressions() {
     Fuzzer::new(seeds, PIECES).short_run(1500).text(move |source| run(&inputs, source, on_thread()).0.is_ok());
 }
 
-/// Each law holds for any text, unless it is an error. No error may be that of a law's own mistake.
+/// Each law must hold or fail with an error, for any text. A missing overload would be a mistake in the law itself.
 #[test]
 fn fuzz_library_parsers() {
     let laws = [
@@ -275,11 +278,11 @@ fn fuzz_library_parsers() {
     let seeds = "9999-12-31T23:59:59.5+01:00 2024-02-29 -1h2.5m3µs 1.5Gi 1.2.3-a.1+b fe80::1 10.1.2.3/8 \
         https://u:p@[fe80::1%25e]:80/a%20b?k=1&k=2#f (?i)[[:alpha:]\\d-]+\\Qa\\E|\\x{e9}{1,2} %d%s%.3f%s";
     Fuzzer::new(seeds.split(' '), PIECES).short_run(300).text(move |text| {
-        let inputs = Inputs { params: Val::text(text), ..Inputs::default() };
+        let inputs = Inputs { params: Value::string(text), ..Inputs::default() };
         let holds = |law: &&Program| {
             let (result, _) = attempt(&inputs, &[], on_thread(), &|evaluator| evaluator.test(law));
             assert!(result != Ok(false), "{}", law.source);
-            assert!(!result.as_ref().is_err_and(|why| why.contains("no such overload")), "{result:?}");
+            assert!(!result.as_ref().is_err_and(|why| why.message().contains("no such overload")), "{result:?}");
             result.is_ok()
         };
         laws.iter().filter(holds).count() > 1

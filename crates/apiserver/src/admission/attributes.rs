@@ -16,10 +16,10 @@ pub enum Operation {
 pub trait Versions: Sync {
     fn names(&self) -> Vec<&'static str>;
 
-    /// Loses nothing.
+    /// Converts an object to another version, without losing any field.
     fn convert(&self, object: Value, version: &str) -> Value;
 
-    /// `None` for a version that the resource does not have.
+    /// Returns `None` for a version that the resource does not have.
     fn schema(&self, version: &str) -> Option<&Schema>;
 
     /// Prunes and defaults an object, in its own version.
@@ -31,16 +31,16 @@ pub struct Attributes<'a> {
     pub resource: Qualified<'a>,
     pub version: &'a str,
     pub kind: &'a str,
-    /// Empty, or `status`.
+    /// The subresource is empty or `status`.
     pub subresource: &'a str,
     pub namespace: &'a str,
-    /// Empty while a name has yet to be generated.
+    /// The name is empty while it has yet to be generated.
     pub name: &'a str,
     pub user: &'a User,
     pub dry_run: bool,
     /// Makes the `CreateOptions`, `UpdateOptions` or `DeleteOptions`.
     pub options: &'a (dyn Fn() -> Value + Sync),
-    /// In the request's version.
+    /// The stored object, in the request's version.
     pub old: Option<&'a Value>,
     pub versions: &'a dyn Versions,
 }

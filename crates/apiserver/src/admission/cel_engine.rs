@@ -1,12 +1,12 @@
 //! Runs evaluations without holding up the async threads.
 //!
-//! An evaluation is a pure function. So one that turns out to be long, or to need the cluster's
+//! An evaluation is a pure function. So an evaluation that turns out to be long, or to need the cluster's
 //! authorizer, is simply dropped and started again with what it lacked.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use cel::{Answer, Budget, Evaluator, Inputs, Outcome, Stop, attempt};
+use cel::{AnsweredReview, CelBudget, Evaluator, Inputs, Stop, attempt};
 use cluster::Reviewer;
 use k8s_openapi::api::authorization::v1::{SubjectAccessReview, SubjectAccessReviewSpec, SubjectAccessReviewStatus};
 use machinery::budget::Cancellation;
@@ -15,7 +15,7 @@ use tokio::sync::Semaphore;
 
 use crate::fairness;
 
-/// Each may allocate its whole budget, so this bounds memory as well as processors.
+/// Each evaluation may allocate its whole budget, so this limit bounds memory as well as processors.
 const MAX_THREADS: usize = 4;
 const DECISION_LIFETIME: Duration = Duration::from_secs(10);
 const DECISION_CACHE_BYTES: u64 = 4 << 20;
@@ -44,26 +44,29 @@ impl Engine {
         &self,
         inputs: &Inputs,
         work: impl Fn(&mut Evaluator<'_>) -> T + Clone + Send + 'static,
-    ) -> Outcome<T> {
-        let (mut answers, mut needs_thread) = (Vec::new(), false);
+    ) -> cel::Result<T> {
+        let mut answers = Vec::new();
+        let mut needs_thread = false;
         loop {
             let (result, stop) = if needs_thread {
                 let cancellation = Cancellation::default();
                 let _guard = cancellation.cancel_on_drop();
-                let (inputs, answers, work) = (inputs.clone(), answers.clone(), work.clone());
-                let evaluate = move || attempt(&inputs, &answers, Budget::blocking(cancellation), &work);
+                let inputs = inputs.clone();
+                let answers = answers.clone();
+                let work = work.clone();
+                let evaluate = move || attempt(&inputs, &answers, CelBudget::blocking(cancellation), &work);
                 let evaluated = fairness::with_permit(self.threads.clone(), evaluate).await;
                 evaluated.map_err(|error| format!("the evaluation failed: {error}"))?
             } else {
                 // One write may run many short evaluations in a row.
                 tokio::task::yield_now().await;
-                attempt(inputs, &answers, Budget::inline(), &work)
+                attempt(inputs, &answers, CelBudget::inline(), &work)
             };
             match stop {
                 Some(Stop::NeedsThread) => needs_thread = true,
                 Some(Stop::NeedsAnswer(question)) => {
                     let decision = Box::pin(self.decide(&question)).await;
-                    answers.push(Answer { question: *question, decision });
+                    answers.push(AnsweredReview { question: *question, decision });
                 }
                 _ => return Ok(result),
             }
@@ -71,10 +74,13 @@ impl Engine {
     }
 
     /// A review that fails is an error, not a denial: `allowed()` often decides whether a policy applies.
-    async fn decide(&self, question: &SubjectAccessReviewSpec) -> Outcome<Arc<SubjectAccessReviewStatus>> {
+    async fn decide(&self, question: &SubjectAccessReviewSpec) -> cel::Result<Arc<SubjectAccessReviewStatus>> {
         let key = serde_json::to_string(question).map_err(|error| error.to_string())?;
         let review = SubjectAccessReview { spec: question.clone(), ..SubjectAccessReview::default() };
         let ask = async { self.reviewer.ask(&review).await.map(|answer| Arc::new(answer.status.unwrap_or_default())) };
-        self.decisions.try_get_with(key, ask).await.map_err(|error| format!("cannot ask the authorizer: {error}"))
+        self.decisions
+            .try_get_with(key, ask)
+            .await
+            .map_err(|error| format!("cannot ask the authorizer: {error}").into())
     }
 }

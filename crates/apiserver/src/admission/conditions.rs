@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cel::{Evaluator, Inputs, Outcome, Program};
+use cel::{Evaluator, Inputs, Program};
 use k8s_openapi::api::admissionregistration::v1::MatchCondition;
 
 use super::cel_engine::Engine;
@@ -32,14 +32,14 @@ impl Conditions {
         self.0.is_empty()
     }
 
-    pub async fn hold(&self, engine: &Engine, inputs: &Inputs) -> Outcome<bool> {
+    pub async fn hold(&self, engine: &Engine, inputs: &Inputs) -> cel::Result<bool> {
         let programs = self.0.clone();
         Box::pin(engine.run(inputs, move |evaluator| all_hold(&programs, evaluator))).await?
     }
 }
 
-/// One that is false outweighs errors in the others.
-fn all_hold(programs: &[Program], evaluator: &mut Evaluator<'_>) -> Outcome<bool> {
+/// A condition that is false decides, even if other conditions fail.
+fn all_hold(programs: &[Program], evaluator: &mut Evaluator<'_>) -> cel::Result<bool> {
     let mut errors = Vec::new();
     for program in programs {
         match evaluator.test(program) {
@@ -51,6 +51,9 @@ fn all_hold(programs: &[Program], evaluator: &mut Evaluator<'_>) -> Outcome<bool
     match errors.as_slice() {
         [] => Ok(true),
         [only] => Err(only.clone()),
-        _ => Err(format!("[{}]", errors.join(", "))),
+        _ => {
+            let messages: Vec<&str> = errors.iter().map(cel::Error::message).collect();
+            Err(format!("[{}]", messages.join(", ")).into())
+        }
     }
 }

@@ -9,10 +9,10 @@ use machinery::status::ApiError;
 use serde_json::Value;
 
 use super::Attributes;
-use super::subject::Subject;
+use super::pending_write::PendingWrite;
 
-pub struct Criteria {
-    /// `None` matches every write.
+pub struct Matcher {
+    /// Without rules, every write matches.
     rules: Option<Vec<NamedRuleWithOperations>>,
     exclusions: Vec<NamedRuleWithOperations>,
     exact_version: bool,
@@ -20,9 +20,9 @@ pub struct Criteria {
     objects: Selector,
 }
 
-impl From<MatchResources> for Criteria {
+impl From<MatchResources> for Matcher {
     fn from(resources: MatchResources) -> Self {
-        Criteria {
+        Matcher {
             rules: resources.resource_rules,
             exclusions: resources.exclude_resource_rules.unwrap_or_default(),
             exact_version: resources.match_policy.as_deref() == Some("Exact"),
@@ -32,8 +32,8 @@ impl From<MatchResources> for Criteria {
     }
 }
 
-impl Criteria {
-    /// The version in which the rules want to see the write, if they want it at all.
+impl Matcher {
+    /// Returns the version in which the rules match the write, or `None` if they do not match it.
     pub fn version<'a>(&self, write: &Attributes<'a>) -> Option<&'a str> {
         let version = self.rules.as_ref().map_or(Some(write.version), |rules| self.first_match(rules, write))?;
         self.first_match(&self.exclusions, write).is_none().then_some(version)
@@ -50,25 +50,25 @@ impl Criteria {
         rules.find_map(|rule| write.versions.names().into_iter().find(|name| lists(&rule.api_versions, name)))
     }
 
-    /// Whether the selectors match. One that rules the write out outweighs an error in the other.
-    pub async fn selects(&self, subject: &Subject<'_>) -> Result<bool, ApiError> {
-        let by_object = self.selects_object(subject);
-        let namespace = subject.write.namespace;
+    /// Whether both selectors match. A selector that does not match decides, even if the other one fails.
+    pub async fn selects(&self, pending: &PendingWrite<'_>) -> Result<bool, ApiError> {
+        let by_object = self.selects_object(pending);
+        let namespace = pending.write.namespace;
         if matches!(by_object, Ok(false)) || self.namespaces.is_empty() || namespace.is_empty() {
             return by_object;
         }
-        let namespace = subject.services.namespaces.get(namespace).await?;
+        let namespace = pending.services.namespaces.get(namespace).await?;
         if self.namespaces.matches(&namespace.labels).map_err(ApiError::internal)? { by_object } else { Ok(false) }
     }
 
-    fn selects_object(&self, subject: &Subject<'_>) -> Result<bool, ApiError> {
+    fn selects_object(&self, pending: &PendingWrite<'_>) -> Result<bool, ApiError> {
         if self.objects.is_empty() {
             return Ok(true);
         }
         let matches = |object: Option<&Value>| {
             object.map_or(Ok(false), |object| self.objects.matches(&labels_of(object)).map_err(ApiError::internal))
         };
-        Ok(matches(subject.object)? || matches(subject.write.old)?)
+        Ok(matches(pending.object)? || matches(pending.write.old)?)
     }
 }
 
@@ -95,21 +95,27 @@ pub fn labels_of(object: &Value) -> Labels {
     labels.map(|(key, value)| (key.as_str(), value.as_str().unwrap_or_default())).collect()
 }
 
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidSelector(String);
+
 /// A selector that cannot be read is kept, and fails each write that depends on it.
-pub struct Selector(Result<LabelSelector, String>);
+pub struct Selector(Result<LabelSelector, InvalidSelector>);
 
 impl From<meta::LabelSelector> for Selector {
     fn from(selector: meta::LabelSelector) -> Self {
         let equalities = selector.match_labels.into_iter().flatten().map(|(key, value)| format!("{key}={value}"));
         let expressions = selector.match_expressions.into_iter().flatten().map(|expression| {
-            let (key, values) = (expression.key, expression.values.unwrap_or_default().join(","));
+            let key = expression.key;
+            let values = expression.values.unwrap_or_default().join(",");
             match expression.operator.as_str() {
                 "Exists" => key,
                 "DoesNotExist" => format!("!{key}"),
                 operator => format!("{key} {} ({values})", operator.to_ascii_lowercase()),
             }
         });
-        Selector(LabelSelector::parse(&equalities.chain(expressions).collect::<Vec<_>>().join(",")))
+        let text = equalities.chain(expressions).collect::<Vec<_>>().join(",");
+        Selector(LabelSelector::parse(&text).map_err(|error| InvalidSelector(error.to_string())))
     }
 }
 
@@ -118,7 +124,7 @@ impl Selector {
         self.0.as_ref().is_ok_and(|selector| selector.requirements().is_empty())
     }
 
-    pub fn matches(&self, labels: &Labels) -> Result<bool, String> {
+    pub fn matches(&self, labels: &Labels) -> Result<bool, InvalidSelector> {
         self.0.as_ref().map(|selector| selector.matches(labels)).map_err(Clone::clone)
     }
 }

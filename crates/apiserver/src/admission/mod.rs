@@ -1,4 +1,5 @@
-//! The cluster's say in a write. The aggregator runs no admission for us, so we run it ourselves.
+//! Admission control: namespaces, webhooks, policies and quota. The aggregator runs no admission for us, so we run it
+//! ourselves.
 
 mod attributes;
 mod cel_engine;
@@ -6,9 +7,9 @@ mod conditions;
 mod matching;
 mod mutation;
 mod namespaces;
+mod pending_write;
 mod policy;
 mod quota;
-mod subject;
 mod webhook;
 
 use std::sync::Arc;
@@ -20,13 +21,13 @@ use tokio_util::sync::CancellationToken;
 pub use attributes::{Attributes, Operation, Versions};
 pub use namespaces::{NamespaceState, Namespaces, PERMANENT_NAMESPACES};
 
-use self::mutation::{Mutated, Round, Target};
+use self::mutation::{Mutated, MutationTarget, Round};
 use self::namespaces::ClusterNamespaces;
-use self::subject::Subject;
+use self::pending_write::PendingWrite;
 
 pub struct Admission {
     namespaces: Arc<dyn Namespaces>,
-    /// `None` for a standalone server.
+    /// A standalone server has no cluster.
     cluster: Option<Cluster>,
 }
 
@@ -37,14 +38,14 @@ struct Cluster {
     quotas: quota::Quotas,
 }
 
-/// What both webhooks and policies need.
+/// The services that both webhooks and policies use.
 struct Services {
     namespaces: Arc<ClusterNamespaces>,
     cel: cel_engine::Engine,
 }
 
 impl Admission {
-    /// Only the namespace rule.
+    /// Makes the admission of a standalone server, which checks only the namespace's lifecycle.
     pub fn standalone(namespaces: impl Namespaces + 'static) -> Self {
         Admission { namespaces: Arc::new(namespaces), cluster: None }
     }
@@ -72,8 +73,8 @@ impl Admission {
         self.namespaces.is_loaded() && self.cluster.as_ref().is_none_or(is_loaded)
     }
 
-    /// The namespace rule, then mutating policies and webhooks. `object` is `None` for a delete. Returns `None`
-    /// if they left it as it was.
+    /// Checks the namespace's lifecycle, then runs mutating policies and webhooks. `object` is `None` for a delete.
+    /// Returns `None` if they left it as it was.
     pub async fn mutate(
         &self,
         write: &Attributes<'_>,
@@ -83,7 +84,7 @@ impl Admission {
         self.require_loaded()?;
         namespaces::check_lifecycle(self.namespaces.as_ref(), write).await?;
         let Some(cluster) = &self.cluster else { return Ok(None) };
-        let mut target = Target::new(object);
+        let mut target = MutationTarget::new(object);
         let mut policies = cluster.policies.mutating(write, &cluster.services);
         let mut webhooks = cluster.webhooks.mutating(write, &cluster.services);
         for round in [Round::First, Round::Reinvocation] {
@@ -97,7 +98,7 @@ impl Admission {
         Ok(target.finish())
     }
 
-    /// Policies, validating webhooks, then quota, which comes last because it charges.
+    /// Runs validating policies, validating webhooks and quota. Quota comes last, because it records usage.
     pub async fn validate(
         &self,
         write: &Attributes<'_>,
@@ -106,15 +107,16 @@ impl Admission {
     ) -> Result<(), ApiError> {
         self.require_loaded()?;
         let Some(cluster) = &self.cluster else { return Ok(()) };
-        let subject = Subject::new(write, object, &cluster.services);
-        cluster.policies.validate(&subject, warnings).await?;
-        cluster.webhooks.validate(&subject, warnings).await?;
+        let pending = PendingWrite::new(write, object, &cluster.services);
+        cluster.policies.validate(&pending, warnings).await?;
+        cluster.webhooks.validate(&pending, warnings).await?;
         cluster.quotas.charge(write).await
     }
 
     fn require_loaded(&self) -> Result<(), ApiError> {
-        let refusal =
-            || ApiError::unavailable("the cluster's admission configuration is not loaded yet").retry_after(1);
-        self.is_loaded().then_some(()).ok_or_else(refusal)
+        if self.is_loaded() {
+            return Ok(());
+        }
+        Err(ApiError::unavailable("the cluster's admission configuration is not loaded yet").retry_after(1))
     }
 }

@@ -1,4 +1,4 @@
-//! What mutating policies and mutating webhooks share: the object that they change in turn.
+//! The object that mutating policies and mutating webhooks change, one after another.
 
 use machinery::metadata;
 use serde_json::Value;
@@ -9,26 +9,27 @@ use super::Attributes;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Round {
     First,
-    /// Runs only those whose `reinvocationPolicy` is `IfNeeded`, and that ran in the first round.
+    /// The second round runs only the policies and webhooks whose `reinvocationPolicy` is `IfNeeded`, and that ran in
+    /// the first round.
     Reinvocation,
 }
 
-/// What is kept of an object from before admission changed it.
+/// The parts of an object that are remembered from before admission changed it.
 pub struct Mutated {
     pub managed_fields: Option<Value>,
 }
 
 /// The object of a write, in the request's version.
-pub struct Target<'a> {
-    /// `None` for a delete.
+pub struct MutationTarget<'a> {
+    /// A delete has no object.
     object: Option<&'a mut Value>,
     changes: usize,
     mutated: Option<Mutated>,
 }
 
-impl<'a> Target<'a> {
+impl<'a> MutationTarget<'a> {
     pub fn new(object: Option<&'a mut Value>) -> Self {
-        Target { object, changes: 0, mutated: None }
+        MutationTarget { object, changes: 0, mutated: None }
     }
 
     pub fn object(&self) -> Option<&Value> {
@@ -49,7 +50,7 @@ impl<'a> Target<'a> {
         self.changes += 1;
     }
 
-    /// `None` if the object is as it was.
+    /// Returns `None` if the object was not changed.
     pub fn finish(self) -> Option<Mutated> {
         self.mutated
     }
@@ -60,7 +61,7 @@ impl<'a> Target<'a> {
 pub struct ChangedType;
 
 /// Takes an object that was patched in `version`, and gives it pruned, defaulted and in the request's version.
-/// `None` if the patch changed nothing.
+/// Returns `None` if the patch changed nothing.
 pub fn accept_patched(
     write: &Attributes<'_>,
     version: &str,

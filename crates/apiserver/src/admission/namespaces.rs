@@ -1,10 +1,9 @@
-//! The namespace rule: nothing is written to a missing namespace or created in a terminating one.
+//! Kubernetes' NamespaceLifecycle plugin: nothing is written to a missing namespace or created in a terminating one.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use cel::Val;
 use cluster::{Mirror, Tolerant};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
@@ -18,9 +17,9 @@ use super::{Attributes, Operation};
 
 const NAMESPACES: Qualified<'static> = Qualified { name: "namespaces", group: "" };
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
-/// After this, the watched copy of a label does.
+/// If reading a label takes longer than this, the watch's cached copy is used.
 const LABEL_TIMEOUT: Duration = Duration::from_secs(2);
-/// Matters only to a standalone server, which holds its own namespaces.
+/// These namespaces may not be deleted. That matters only to a standalone server, which stores its own namespaces.
 pub const PERMANENT_NAMESPACES: [&str; 2] = ["default", "oam-system"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +34,7 @@ pub trait Namespaces: Send + Sync {
     /// Only `Active` may come from a cache: a refusal must rest on the current state.
     async fn state(&self, name: &str) -> Result<NamespaceState, ApiError>;
 
-    /// As it is now, since a refusal may rest on it.
+    /// Reads a label's current value rather than a cached one, since a refusal may rest on it.
     async fn label(&self, name: &str, key: &str) -> Result<Option<String>, ApiError>;
 
     fn is_loaded(&self) -> bool;
@@ -75,8 +74,8 @@ pub struct ClusterNamespaces {
 pub struct ClusterNamespace {
     state: NamespaceState,
     pub labels: Labels,
-    /// CEL's `namespaceObject`.
-    pub object: Val,
+    /// The value of `namespaceObject` in CEL.
+    pub object: cel::Value,
 }
 
 impl From<Namespace> for ClusterNamespace {
@@ -84,7 +83,7 @@ impl From<Namespace> for ClusterNamespace {
         let metadata = ObjectMeta { owner_references: None, ..metadata };
         ClusterNamespace {
             state: metadata.deletion_timestamp.as_ref().map_or(NamespaceState::Active, |_| NamespaceState::Terminating),
-            object: Val::from_json(&json!({"metadata": metadata, "spec": spec, "status": status})),
+            object: cel::Value::from_json(&json!({"metadata": metadata, "spec": spec, "status": status})),
             labels: metadata.labels.into_iter().flatten().collect(),
         }
     }

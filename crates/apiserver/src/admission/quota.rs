@@ -19,35 +19,43 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Attributes, Operation};
 
-/// Covers the wait for a turn, and every retry after a conflict.
+/// This timeout covers the wait for the namespace's lock, and every retry after a conflict.
 const TIMEOUT: Duration = Duration::from_secs(20);
-/// Creates in one namespace take turns, or all but one would conflict. Namespaces share this many queues.
-const QUEUES: usize = 64;
-const ONE: i128 = 1000;
+/// Creates in one namespace are charged one at a time, or all but one would conflict. Namespaces share this many locks.
+const LOCKS: usize = 64;
+const MILLIS_PER_OBJECT: i128 = 1000;
+
+#[derive(Debug, thiserror::Error)]
+enum QuotaError {
+    #[error("status unknown for quota: {quota}, resources: {key}")]
+    UnknownUsage { quota: String, key: String },
+    #[error("exceeded quota: {quota}, requested: {key}=1, used: {key}={used}, limited: {key}={hard}")]
+    Exceeded { quota: String, key: String, used: String, hard: String },
+}
 
 pub struct Quotas {
     client: kube::Client,
-    /// Tells only which quotas apply. The numbers are always read afresh.
-    known: Mirror<Counter>,
-    queues: Vec<Mutex<()>>,
+    /// The cache tells only which quotas apply. Their usage is always read from the cluster.
+    known: Mirror<CountingQuota>,
+    locks: Vec<Mutex<()>>,
     hasher: RandomState,
 }
 
-struct Counter {
+struct CountingQuota {
     name: String,
     keys: Vec<String>,
 }
 
 impl Quotas {
     pub fn start(client: kube::Client, stop: CancellationToken) -> Self {
-        let digest = |quota: ResourceQuota| {
+        let convert = |quota: ResourceQuota| {
             let keys: Vec<String> = counted_keys(&quota).cloned().collect();
-            (!keys.is_empty()).then(|| Counter { name: quota.name_any(), keys })
+            (!keys.is_empty()).then(|| CountingQuota { name: quota.name_any(), keys })
         };
         Quotas {
-            known: Mirror::start(Api::all(client.clone()), None, digest, stop),
+            known: Mirror::start(Api::all(client.clone()), None, convert, stop),
             client,
-            queues: std::iter::repeat_with(Mutex::default).take(QUEUES).collect(),
+            locks: std::iter::repeat_with(Mutex::default).take(LOCKS).collect(),
             hasher: RandomState::new(),
         }
     }
@@ -77,10 +85,14 @@ impl Quotas {
     async fn charge_all(&self, write: &Attributes<'_>, key: &str, mut names: Vec<&str>) -> Result<(), ApiError> {
         let api = Api::<Tolerant<ResourceQuota>>::namespaced(self.client.clone(), write.namespace);
         let failed = |error| ApiError::internal(format!("cannot charge the namespace's resource quota: {error}"));
-        let queue = self.queues.get(self.hasher.hash_one(write.namespace) as usize % QUEUES).filter(|_| !write.dry_run);
-        let _turn = futures::future::OptionFuture::from(queue.map(Mutex::lock)).await;
+        let lock = self.locks.get(self.hasher.hash_one(write.namespace) as usize % LOCKS);
+        // A dry run writes nothing, so it cannot conflict.
+        let _guard = match lock {
+            Some(lock) if !write.dry_run => Some(lock.lock().await),
+            _ => None,
+        };
         while !names.is_empty() {
-            // All are checked before any is charged, so that a refusal costs nothing.
+            // All quotas are checked before any is charged, so that a refusal costs nothing.
             let mut charged = Vec::new();
             for name in names.drain(..) {
                 let Some(quota) = api.get_opt(name).await.map_err(failed)? else { continue };
@@ -89,7 +101,10 @@ impl Quotas {
                     charged.push((name, quota));
                 }
             }
-            for (name, quota) in charged.into_iter().filter(|_| !write.dry_run) {
+            if write.dry_run {
+                return Ok(());
+            }
+            for (name, quota) in charged {
                 match api.replace_status(name, &PostParams::default(), &quota.into()).await {
                     Ok(_) => {}
                     Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => names.push(name),
@@ -113,22 +128,27 @@ fn counted_keys(quota: &ResourceQuota) -> impl Iterator<Item = &String> {
 }
 
 /// Returns whether the quota counts `key` at all.
-fn add_one(quota: &mut ResourceQuota, key: &str) -> Result<bool, String> {
-    let (name, is_counted) = (quota.name_any(), counted_keys(quota).any(|counted| counted == key));
+fn add_one(quota: &mut ResourceQuota, key: &str) -> Result<bool, QuotaError> {
+    let name = quota.name_any();
+    let is_counted = counted_keys(quota).any(|counted| counted == key);
     let Some(status) = quota.status.as_mut().filter(|_| is_counted) else { return Ok(false) };
-    let unknown = || format!("status unknown for quota: {name}, resources: {key}");
+    let unknown = || QuotaError::UnknownUsage { quota: name.clone(), key: key.to_owned() };
     let millis = |QuantityText(text): &QuantityText| {
         let (number, suffix) = split_suffix(text);
         Quantity::from_parts(number, suffix).map(|quantity| quantity.millis).ok_or_else(unknown)
     };
     let hard = status.hard.as_ref().and_then(|hard| hard.get(key)).ok_or_else(unknown)?;
     let used = status.used.as_mut().and_then(|used| used.get_mut(key)).ok_or_else(unknown)?;
-    let wanted = millis(used)? + ONE;
+    let wanted = millis(used)? + MILLIS_PER_OBJECT;
     if wanted > millis(hard)? {
-        let (used, hard) = (&used.0, &hard.0);
-        return Err(format!("exceeded quota: {name}, requested: {key}=1, used: {key}={used}, limited: {key}={hard}"));
+        return Err(QuotaError::Exceeded {
+            quota: name,
+            key: key.to_owned(),
+            used: used.0.clone(),
+            hard: hard.0.clone(),
+        });
     }
-    used.0 = (wanted / ONE).to_string();
+    used.0 = (wanted / MILLIS_PER_OBJECT).to_string();
     Ok(true)
 }
 
@@ -140,7 +160,7 @@ mod tests {
 
     const KEY: &str = "count/things.example.com";
 
-    fn charge(spec: Value, used: Value) -> Result<Value, String> {
+    fn charge(spec: Value, used: Value) -> Result<Value, QuotaError> {
         let quota = json!({"metadata": {"name": "q"}, "spec": spec, "status": {"hard": {KEY: "1k"}, "used": used}});
         let mut quota: ResourceQuota = serde_json::from_value(quota).unwrap();
         add_one(&mut quota, KEY).map(|_| json!(quota)["status"]["used"][KEY].clone())
@@ -149,12 +169,12 @@ mod tests {
     #[test]
     fn the_last_unit_can_be_taken_and_no_more() {
         assert_eq!(charge(json!({}), json!({KEY: "999"})).unwrap(), "1000");
-        assert!(charge(json!({}), json!({KEY: "1k"})).unwrap_err().starts_with("exceeded quota: q"));
+        assert!(charge(json!({}), json!({KEY: "1k"})).unwrap_err().to_string().starts_with("exceeded quota: q"));
     }
 
     #[test]
     fn a_quota_that_has_not_been_counted_refuses() {
-        assert!(charge(json!({}), json!({})).unwrap_err().starts_with("status unknown for quota: q"));
+        assert!(charge(json!({}), json!({})).unwrap_err().to_string().starts_with("status unknown for quota: q"));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! `authorizer`: builds a SubjectAccessReview call by call, and reads its answer.
+//! The `authorizer` library, which builds a SubjectAccessReview call by call, and reads its answer.
 
 use std::sync::Arc;
 
@@ -8,48 +8,50 @@ use k8s_openapi::api::authorization::v1::{
 };
 use machinery::names;
 
-use super::{Context, Outcome, Val};
+use super::{Context, Result, Value};
 use crate::budget::Stop;
 
-/// Different checks in one evaluation. Kubernetes' cost budget allows as many.
+/// One evaluation may make this many different checks. Kubernetes' cost budget allows as many.
 const MAX_CHECKS: usize = 28;
 const MAX_ARGUMENT_BYTES: usize = 4 << 10;
 
 #[derive(Clone)]
-pub struct Answer {
+pub struct AnsweredReview {
     pub question: SubjectAccessReviewSpec,
-    pub decision: Outcome<Arc<SubjectAccessReviewStatus>>,
+    pub decision: Result<Arc<SubjectAccessReviewStatus>>,
 }
 
-pub fn call(name: &str, arguments: &[Val], context: &mut Context<'_>) -> Outcome<Option<Val>> {
+pub fn call(name: &str, arguments: &[Value], context: &mut Context<'_>) -> Result<Option<Value>> {
     match arguments {
-        [Val::Decision(decision)] => Ok(read(name, decision)),
-        [Val::Question(_), rest @ ..] if rest.iter().any(|argument| argument.own_bytes() > MAX_ARGUMENT_BYTES) => {
-            Err(format!("an argument of {name} has more than {MAX_ARGUMENT_BYTES} bytes"))
+        [Value::Decision(decision)] => Ok(read(name, decision)),
+        [Value::Authorizer(_), rest @ ..] if rest.iter().any(|argument| argument.own_bytes() > MAX_ARGUMENT_BYTES) => {
+            Err(format!("an argument of {name} has more than {MAX_ARGUMENT_BYTES} bytes").into())
         }
-        [Val::Question(question), rest @ ..] => {
+        [Value::Authorizer(question), rest @ ..] => {
             let bytes = serde_json::to_vec(&**question).map_or(0, |encoded| encoded.len());
             context.budget.spend(bytes / 4)?;
             context.budget.allocate(bytes + size_of::<SubjectAccessReviewSpec>())?;
             let mut question = SubjectAccessReviewSpec::clone(question);
             match (name, rest) {
-                ("check", [Val::Text(verb)]) => return check(question, verb, context).map(Some),
-                ("serviceAccount", [Val::Text(namespace), Val::Text(name)]) => question = account(namespace, name)?,
-                (_, [Val::Text(value)]) if narrow(&mut question, name, value).is_some() => {}
+                ("check", [Value::String(verb)]) => return check(question, verb, context).map(Some),
+                ("serviceAccount", [Value::String(namespace), Value::String(name)]) => {
+                    question = account(namespace, name)?
+                }
+                (_, [Value::String(value)]) if set_attribute(&mut question, name, value).is_some() => {}
                 _ => return Ok(None),
             }
-            Ok(Some(Val::Question(Arc::new(question))))
+            Ok(Some(Value::Authorizer(Arc::new(question))))
         }
         _ => Ok(None),
     }
 }
 
-fn account(namespace: &str, name: &str) -> Outcome<SubjectAccessReviewSpec> {
+fn account(namespace: &str, name: &str) -> Result<SubjectAccessReviewSpec> {
     if names::dns_subdomain(name).is_some() {
-        return Err("Invalid service account name".to_owned());
+        return Err("Invalid service account name".into());
     }
     if names::dns_label(namespace).is_some() {
-        return Err("Invalid service account namespace".to_owned());
+        return Err("Invalid service account namespace".into());
     }
     Ok(SubjectAccessReviewSpec {
         user: Some(format!("system:serviceaccount:{namespace}:{name}")),
@@ -58,8 +60,9 @@ fn account(namespace: &str, name: &str) -> Outcome<SubjectAccessReviewSpec> {
     })
 }
 
-fn narrow(question: &mut SubjectAccessReviewSpec, name: &str, value: &str) -> Option<()> {
-    let (value, resource) = (Some(value.to_owned()), &mut question.resource_attributes);
+fn set_attribute(question: &mut SubjectAccessReviewSpec, name: &str, value: &str) -> Option<()> {
+    let value = Some(value.to_owned());
+    let resource = &mut question.resource_attributes;
     match name {
         "path" => {
             *resource = None;
@@ -86,27 +89,29 @@ fn narrow(question: &mut SubjectAccessReviewSpec, name: &str, value: &str) -> Op
     Some(())
 }
 
-fn check(mut question: SubjectAccessReviewSpec, verb: &str, context: &mut Context<'_>) -> Outcome {
+fn check(mut question: SubjectAccessReviewSpec, verb: &str, context: &mut Context<'_>) -> Result<Value> {
     match (&mut question.resource_attributes, &mut question.non_resource_attributes) {
         (Some(ResourceAttributes { verb: slot, .. }), _) | (_, Some(NonResourceAttributes { verb: slot, .. })) => {
             *slot = Some(verb.to_owned());
         }
-        (None, None) => return Err("a check needs a path or a resource".to_owned()),
+        (None, None) => return Err("a check needs a path or a resource".into()),
     }
     match context.answers.iter().find(|answer| answer.question == question) {
-        Some(answer) => answer.decision.clone().map(Val::Decision),
-        None if context.answers.len() >= MAX_CHECKS => Err(format!("more than {MAX_CHECKS} authorization checks")),
-        None => context.budget.halt(Stop::NeedsAnswer(Box::new(question))),
+        Some(answer) => answer.decision.clone().map(Value::Decision),
+        None if context.answers.len() >= MAX_CHECKS => {
+            Err(format!("more than {MAX_CHECKS} authorization checks").into())
+        }
+        None => context.budget.stop_with(Stop::NeedsAnswer(Box::new(question))),
     }
 }
 
-fn read(name: &str, decision: &SubjectAccessReviewStatus) -> Option<Val> {
+fn read(name: &str, decision: &SubjectAccessReviewStatus) -> Option<Value> {
     let error = decision.evaluation_error.as_deref().unwrap_or_default();
     match name {
-        "allowed" => Some(Val::Bool(decision.allowed)),
-        "reason" => Some(Val::text(decision.reason.as_deref().unwrap_or_default())),
-        "errored" => Some(Val::Bool(!error.is_empty())),
-        "error" => Some(Val::text(error)),
+        "allowed" => Some(Value::Bool(decision.allowed)),
+        "reason" => Some(Value::string(decision.reason.as_deref().unwrap_or_default())),
+        "errored" => Some(Value::Bool(!error.is_empty())),
+        "error" => Some(Value::string(error)),
         _ => None,
     }
 }

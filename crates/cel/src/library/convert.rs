@@ -1,60 +1,61 @@
 //! Conversions between the basic types.
 
-use super::{Context, Outcome, Val};
+use super::{Context, Result, Value};
 
-pub fn call(name: &str, arguments: &[Val], _: &mut Context<'_>) -> Outcome<Option<Val>> {
+pub fn call(name: &str, arguments: &[Value], _: &mut Context<'_>) -> Result<Option<Value>> {
     let [value] = arguments else { return Ok(None) };
     let converted = match (name, value) {
-        ("string", Val::Bytes(bytes)) => std::str::from_utf8(bytes).ok().map(Val::text),
-        ("string", _) => return Ok(display(value).map(Val::text)),
-        ("int", Val::Text(text)) => text.parse().ok().map(Val::Int),
-        ("int", Val::Timestamp(time)) => Some(Val::Int(time.seconds())),
-        ("int", Val::Duration(duration)) => duration.as_nanos().try_into().ok().map(Val::Int),
-        ("int", Val::Int(_) | Val::Uint(_) | Val::Double(_)) => {
-            Some(Val::Int(truncate(value).ok_or("integer overflow")?))
+        ("string", Value::Bytes(bytes)) => std::str::from_utf8(bytes).ok().map(Value::string),
+        ("string", _) => return Ok(display(value).map(Value::string)),
+        ("int", Value::String(text)) => text.parse().ok().map(Value::Int),
+        ("int", Value::Timestamp(time)) => Some(Value::Int(time.seconds())),
+        ("int", Value::Duration(duration)) => duration.as_nanos().try_into().ok().map(Value::Int),
+        ("int", Value::Int(_) | Value::Uint(_) | Value::Double(_)) => {
+            Some(Value::Int(truncate(value).ok_or("integer overflow")?))
         }
-        ("uint", Val::Text(text)) => text.parse().ok().map(Val::Uint),
-        ("uint", Val::Int(_) | Val::Uint(_) | Val::Double(_)) => {
-            Some(Val::Uint(truncate(value).ok_or("unsigned integer overflow")?))
+        ("uint", Value::String(text)) => text.parse().ok().map(Value::Uint),
+        ("uint", Value::Int(_) | Value::Uint(_) | Value::Double(_)) => {
+            Some(Value::Uint(truncate(value).ok_or("unsigned integer overflow")?))
         }
-        ("double", Val::Text(text)) => text.parse().ok().map(Val::Double),
-        ("double", Val::Int(_) | Val::Uint(_)) => value.whole().map(|whole| Val::Double(whole as f64)),
-        ("bool", Val::Text(text)) => match &**text {
-            "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(Val::Bool(true)),
-            "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(Val::Bool(false)),
+        ("double", Value::String(text)) => text.parse().ok().map(Value::Double),
+        ("double", Value::Int(_) | Value::Uint(_)) => value.as_integer().map(|whole| Value::Double(whole as f64)),
+        ("bool", Value::String(text)) => match &**text {
+            "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(Value::Bool(true)),
+            "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(Value::Bool(false)),
             _ => None,
         },
-        ("bytes", Val::Text(text)) => Some(Val::Bytes(text.as_bytes().into())),
-        ("double", Val::Double(_)) | ("bool", Val::Bool(_)) | ("bytes", Val::Bytes(_)) => Some(value.clone()),
+        ("bytes", Value::String(text)) => Some(Value::Bytes(text.as_bytes().into())),
+        ("double", Value::Double(_)) | ("bool", Value::Bool(_)) | ("bytes", Value::Bytes(_)) => Some(value.clone()),
         _ => return Ok(None),
     };
-    converted.map(Some).ok_or_else(|| format!("type conversion error from '{}' to '{name}'", value.type_name()))
+    converted.map(Some).ok_or_else(|| format!("type conversion error from '{}' to '{name}'", value.type_name()).into())
 }
 
-fn truncate<T: TryFrom<i128>>(number: &Val) -> Option<T> {
-    let whole = if let Val::Double(value) = number { Val::Double(value.trunc()).whole() } else { number.whole() };
+fn truncate<T: TryFrom<i128>>(number: &Value) -> Option<T> {
+    let whole =
+        if let Value::Double(value) = number { Value::Double(value.trunc()).as_integer() } else { number.as_integer() };
     whole?.try_into().ok()
 }
 
-/// What `string()` gives, for the types that it takes.
-pub fn display(value: &Val) -> Option<String> {
+/// Returns what `string()` gives, for the types that it takes.
+pub fn display(value: &Value) -> Option<String> {
     Some(match value {
-        Val::Null => "null".to_owned(),
-        Val::Bool(value) => value.to_string(),
-        Val::Int(value) => value.to_string(),
-        Val::Uint(value) => value.to_string(),
-        Val::Double(value) => shortest(*value),
-        Val::Text(text) => text.to_string(),
-        Val::Timestamp(time) => time.to_string(),
-        Val::Duration(duration) => format!("{}s", duration.as_secs_f64()),
-        Val::Type(name) => (*name).to_owned(),
-        Val::Ip(address) => address.to_string(),
-        Val::Cidr(address, bits) => format!("{address}/{bits}"),
+        Value::Null => "null".to_owned(),
+        Value::Bool(value) => value.to_string(),
+        Value::Int(value) => value.to_string(),
+        Value::Uint(value) => value.to_string(),
+        Value::Double(value) => shortest(*value),
+        Value::String(text) => text.to_string(),
+        Value::Timestamp(time) => time.to_string(),
+        Value::Duration(duration) => format!("{}s", duration.as_secs_f64()),
+        Value::Type(name) => (*name).to_owned(),
+        Value::Ip(address) => address.to_string(),
+        Value::Cidr(address, bits) => format!("{address}/{bits}"),
         _ => return None,
     })
 }
 
-/// Go's `%g`.
+/// Writes a number as Go's `%g` does.
 fn shortest(value: f64) -> String {
     let scientific = format!("{value:e}");
     match scientific.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {

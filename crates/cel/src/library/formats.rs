@@ -6,7 +6,7 @@ use machinery::names::{self, NameRule};
 use machinery::rfc3339;
 
 use super::url::is_url;
-use super::{Context, Outcome, Val};
+use super::{Context, Result, Value};
 
 const FORMATS: [(&str, NameRule); 13] = [
     ("dns1123Label", names::dns_label),
@@ -43,12 +43,12 @@ pub fn find(name: &str) -> Option<(&'static str, NameRule)> {
     FORMATS.into_iter().find(|(known, _)| *known == name)
 }
 
-pub fn call(name: &str, arguments: &[Val], _: &mut Context<'_>) -> Outcome<Option<Val>> {
-    let named = |name: &str| find(name).map(|(name, _)| Val::Format(name));
+pub fn call(name: &str, arguments: &[Value], _: &mut Context<'_>) -> Result<Option<Value>> {
+    let named = |name: &str| find(name).map(|(name, _)| Value::Format(name));
     Ok(match (name, arguments) {
-        ("format.named", [Val::Text(name)]) => Some(Val::optional(named(name))),
-        ("validate", [Val::Format(name), Val::Text(text)]) => {
-            find(name).map(|(_, rule)| Val::optional(rule(text).map(|why| Val::list([Val::text(why)]))))
+        ("format.named", [Value::String(name)]) => Some(Value::optional(named(name))),
+        ("validate", [Value::Format(name), Value::String(text)]) => {
+            find(name).map(|(_, rule)| Value::optional(rule(text).map(|why| Value::list([Value::string(why)]))))
         }
         (_, []) => name.strip_prefix("format.").and_then(named),
         _ => None,

@@ -1,15 +1,17 @@
-//! `'%s has %d'.format([name, count])`.
+//! The `format` method of strings, as in `'%s has %d'.format([name, count])`.
 
 use super::strings::quote;
-use super::{Budget, Outcome, Val, display};
+use super::{CelBudget, Result, Value, display};
 use crate::lexer::take_while;
 
 const DEFAULT_PRECISION: u8 = 6;
-/// The longest that a value other than a string gets, with what separates it from the next.
+/// No value but a string is written longer than this, including what separates it from the next.
 const BYTES_PER_STEP: usize = 32;
 
-pub fn format(template: &str, values: &[Val], budget: &mut Budget) -> Outcome {
-    let (mut text, mut rest, mut values) = (String::new(), template, values.iter());
+pub fn format(template: &str, values: &[Value], budget: &mut CelBudget) -> Result<Value> {
+    let mut text = String::new();
+    let mut rest = template;
+    let mut values = values.iter();
     while let Some((before, after)) = rest.split_once('%') {
         text += before;
         rest = after;
@@ -25,38 +27,38 @@ pub fn format(template: &str, values: &[Val], budget: &mut Budget) -> Outcome {
             continue;
         }
         let value = values.next().ok_or("too few arguments to format")?;
-        budget.spend(value.weight())?;
-        budget.allocate(value.weight() * BYTES_PER_STEP + usize::from(precision))?;
+        budget.spend(value.walk_steps())?;
+        budget.allocate(value.walk_steps() * BYTES_PER_STEP + usize::from(precision))?;
         text += &clause(verb, precision.into(), value)
             .ok_or_else(|| format!("formatting a {} with %{verb} is not supported", value.type_name()))?;
     }
-    Ok(Val::text(text + rest))
+    Ok(Value::string(text + rest))
 }
 
-fn clause(verb: &str, precision: usize, value: &Val) -> Option<String> {
-    let integer = value.whole().filter(|_| !matches!(value, Val::Double(_)));
+fn clause(verb: &str, precision: usize, value: &Value) -> Option<String> {
+    let integer = value.as_integer().filter(|_| !matches!(value, Value::Double(_)));
     let sign = if integer.is_some_and(i128::is_negative) { "-" } else { "" };
     let hexadecimal = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect();
     match (verb, value) {
-        ("s", Val::List(_) | Val::Map(_)) => as_element(value),
-        ("s", Val::Bytes(bytes)) => String::from_utf8(bytes.to_vec()).ok(),
+        ("s", Value::List(_) | Value::Map(_)) => as_element(value),
+        ("s", Value::Bytes(bytes)) => String::from_utf8(bytes.to_vec()).ok(),
         ("s", _) => display(value),
         ("d", _) => Some(integer?.to_string()),
-        ("e" | "f", Val::Text(text)) if matches!(&**text, "NaN" | "Infinity" | "-Infinity") => {
-            clause(verb, precision, &Val::Double(text.parse().ok()?))
+        ("e" | "f", Value::String(text)) if matches!(&**text, "NaN" | "Infinity" | "-Infinity") => {
+            clause(verb, precision, &Value::Double(text.parse().ok()?))
         }
         // Kubernetes takes the precision of `%e` for a width.
-        ("e", Val::Double(value)) => {
+        ("e", Value::Double(value)) => {
             Some(format!("{:>precision$}", not_finite(*value).or_else(|| scientific(*value))?))
         }
-        ("f", Val::Double(value)) => {
+        ("f", Value::Double(value)) => {
             not_finite(*value).or_else(|| Some(with_thousands(&format!("{value:.precision$}"))))
         }
-        ("b", Val::Bool(value)) => Some(u8::from(*value).to_string()),
+        ("b", Value::Bool(value)) => Some(u8::from(*value).to_string()),
         ("b", _) => Some(format!("{sign}{:b}", integer?.abs())),
         ("o", _) => Some(format!("{sign}{:o}", integer?.abs())),
-        ("x", Val::Text(text)) => Some(hexadecimal(text.as_bytes())),
-        ("x", Val::Bytes(bytes)) => Some(hexadecimal(bytes)),
+        ("x", Value::String(text)) => Some(hexadecimal(text.as_bytes())),
+        ("x", Value::Bytes(bytes)) => Some(hexadecimal(bytes)),
         ("x", _) => Some(format!("{sign}{:x}", integer?.abs())),
         ("X", _) => Some(clause("x", precision, value)?.to_ascii_uppercase()),
         _ => None,
@@ -66,7 +68,8 @@ fn clause(verb: &str, precision: usize, value: &Val) -> Option<String> {
 /// Kubernetes formats `%f` for the locale en-US.
 fn with_thousands(number: &str) -> String {
     let mut text = number.to_owned();
-    let (first_digit, mut at) = (usize::from(number.starts_with('-')), number.find('.').unwrap_or(number.len()));
+    let first_digit = usize::from(number.starts_with('-'));
+    let mut at = number.find('.').unwrap_or(number.len());
     while at > first_digit + 3 {
         at -= 3;
         text.insert(at, ',');
@@ -78,7 +81,7 @@ fn not_finite(value: f64) -> Option<String> {
     (!value.is_finite()).then(|| value.to_string().replace("inf", "∞"))
 }
 
-/// As the locale en-US has it: `1.052033×10⁰³`.
+/// Writes a number as the locale en-US does: `1.052033×10⁰³`.
 fn scientific(value: f64) -> Option<String> {
     const SUPERSCRIPTS: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
     let plain = format!("{value:.6e}");
@@ -89,19 +92,21 @@ fn scientific(value: f64) -> Option<String> {
     Some(format!("{mantissa}×10{sign}{}", raised?))
 }
 
-fn as_element(value: &Val) -> Option<String> {
+fn as_element(value: &Value) -> Option<String> {
     match value {
-        Val::Text(text) => Some(quote(text)),
-        Val::Bytes(bytes) => Some(format!("b{}", quote(std::str::from_utf8(bytes).ok()?))),
-        Val::Double(value) => Some(format!("{value:.6}")),
-        Val::List(items) => Some(format!("[{}]", items.iter().map(as_element).collect::<Option<Vec<_>>>()?.join(", "))),
-        Val::Map(map) => {
+        Value::String(text) => Some(quote(text)),
+        Value::Bytes(bytes) => Some(format!("b{}", quote(std::str::from_utf8(bytes).ok()?))),
+        Value::Double(value) => Some(format!("{value:.6}")),
+        Value::List(items) => {
+            Some(format!("[{}]", items.iter().map(as_element).collect::<Option<Vec<_>>>()?.join(", ")))
+        }
+        Value::Map(map) => {
             let entries =
-                map.iter().map(|(key, value)| Some(format!("{}:{}", as_element(&key.to_val())?, as_element(value)?)));
+                map.iter().map(|(key, value)| Some(format!("{}:{}", as_element(&key.to_value())?, as_element(value)?)));
             Some(format!("{{{}}}", entries.collect::<Option<Vec<_>>>()?.join(", ")))
         }
-        Val::Timestamp(_) => Some(format!("timestamp(\"{}\")", display(value)?)),
-        Val::Duration(_) => Some(format!("duration(\"{}\")", display(value)?)),
+        Value::Timestamp(_) => Some(format!("timestamp(\"{}\")", display(value)?)),
+        Value::Duration(_) => Some(format!("duration(\"{}\")", display(value)?)),
         _ => display(value),
     }
 }

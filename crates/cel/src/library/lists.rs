@@ -2,63 +2,65 @@
 
 use std::cmp::Ordering;
 
-use super::{Budget, Context, Outcome, Val};
+use super::{CelBudget, Context, Result, Value};
 use crate::no_overload;
 use crate::operators::{Operator, compare, equal, order, position};
 
-pub fn call(name: &str, arguments: &[Val], context: &mut Context<'_>) -> Outcome<Option<Val>> {
+pub fn call(name: &str, arguments: &[Value], context: &mut Context<'_>) -> Result<Option<Value>> {
     let budget = &mut context.budget;
-    let (items, rest): (&[Val], _) = match (name, arguments) {
-        ("lists.range", [Val::Int(count)]) => {
+    let (items, rest): (&[Value], _) = match (name, arguments) {
+        ("lists.range", [Value::Int(count)]) => {
             budget.allocate_items((*count).try_into().unwrap_or(0))?;
-            return Ok(Some(Val::list((0..*count).map(Val::Int))));
+            return Ok(Some(Value::list((0..*count).map(Value::Int))));
         }
-        (_, [Val::List(items), rest @ ..]) => (items, rest),
-        // What is not a list includes only itself.
-        ("includes", [single, wanted]) => return Ok(Some(Val::Bool(equal(single, wanted, budget)?))),
+        (_, [Value::List(items), rest @ ..]) => (items, rest),
+        // A value that is not a list includes only itself.
+        ("includes", [single, wanted]) => return Ok(Some(Value::Bool(equal(single, wanted, budget)?))),
         _ => return Ok(None),
     };
     budget.spend(items.len())?;
-    let index = |found: Option<usize>| found.map_or(Val::Int(-1), Val::count);
+    let index = |found: Option<usize>| found.map_or(Value::Int(-1), Value::count);
     Ok(Some(match (name, rest) {
-        ("includes", [wanted]) => Val::Bool(position(items.iter(), wanted, budget)?.is_some()),
+        ("includes", [wanted]) => Value::Bool(position(items.iter(), wanted, budget)?.is_some()),
         ("indexOf", [wanted]) => index(position(items.iter(), wanted, budget)?),
         ("lastIndexOf", [wanted]) => {
             index(position(items.iter().rev(), wanted, budget)?.map(|at| items.len() - 1 - at))
         }
-        ("isSorted", []) => Val::Bool(is_sorted(items, budget)?),
+        ("isSorted", []) => Value::Bool(is_sorted(items, budget)?),
         ("min", []) => extreme(items, Ordering::Less, budget)?.ok_or("min called on empty list")?,
         ("max", []) => extreme(items, Ordering::Greater, budget)?.ok_or("max called on empty list")?,
         ("sum", []) => match items.split_first() {
-            None => Val::Int(0),
+            None => Value::Int(0),
             Some((first, rest)) => {
                 rest.iter().try_fold(first.clone(), |sum, item| Operator::Add.apply(&sum, item, budget))?
             }
         },
-        ("reverse", []) => Val::list(items.iter().rev().cloned()),
+        ("reverse", []) => Value::list(items.iter().rev().cloned()),
         ("sort", []) => sort_by_keys(items.iter().map(|item| (item.clone(), item.clone())).collect(), budget)?,
         ("distinct", []) => distinct(items, budget)?,
-        ("slice", [Val::Int(start), Val::Int(end)]) => {
+        ("slice", [Value::Int(start), Value::Int(end)]) => {
             let range = usize::try_from(*start).ok().zip(usize::try_from(*end).ok());
             let slice = range.and_then(|(start, end)| items.get(start..end));
-            Val::list(slice.ok_or_else(|| format!("cannot slice({start}, {end}) a list of {}", items.len()))?.to_vec())
+            Value::list(
+                slice.ok_or_else(|| format!("cannot slice({start}, {end}) a list of {}", items.len()))?.to_vec(),
+            )
         }
-        ("flatten", []) => flatten(items, 1, budget).map(Val::list)?,
-        ("flatten", [Val::Int(levels @ 0..)]) => flatten(items, *levels, budget).map(Val::list)?,
+        ("flatten", []) => flatten(items, 1, budget).map(Value::list)?,
+        ("flatten", [Value::Int(levels @ 0..)]) => flatten(items, *levels, budget).map(Value::list)?,
         ("optional.unwrap" | "unwrapOpt", []) => {
-            Val::list(items.iter().filter_map(|item| item.held().transpose()).collect::<Outcome<Vec<_>>>()?)
+            Value::list(items.iter().filter_map(|item| item.optional_value().transpose()).collect::<Result<Vec<_>>>()?)
         }
-        ("sets.contains", [Val::List(other)]) => Val::Bool(!any_is(false, other, items, budget)?),
-        ("sets.intersects", [Val::List(other)]) => Val::Bool(any_is(true, items, other, budget)?),
-        ("sets.equivalent", [Val::List(other)]) => {
-            Val::Bool(!any_is(false, other, items, budget)? && !any_is(false, items, other, budget)?)
+        ("sets.contains", [Value::List(other)]) => Value::Bool(!any_is(false, other, items, budget)?),
+        ("sets.intersects", [Value::List(other)]) => Value::Bool(any_is(true, items, other, budget)?),
+        ("sets.equivalent", [Value::List(other)]) => {
+            Value::Bool(!any_is(false, other, items, budget)? && !any_is(false, items, other, budget)?)
         }
         _ => return Ok(None),
     }))
 }
 
 /// Whether any of `items` is `present` in `set`, or with `present` false, absent from it.
-fn any_is(present: bool, items: &[Val], set: &[Val], budget: &mut Budget) -> Outcome<bool> {
+fn any_is(present: bool, items: &[Value], set: &[Value], budget: &mut CelBudget) -> Result<bool> {
     for item in items {
         if position(set.iter(), item, budget)?.is_some() == present {
             return Ok(true);
@@ -67,7 +69,7 @@ fn any_is(present: bool, items: &[Val], set: &[Val], budget: &mut Budget) -> Out
     Ok(false)
 }
 
-fn is_sorted(items: &[Val], budget: &mut Budget) -> Outcome<bool> {
+fn is_sorted(items: &[Value], budget: &mut CelBudget) -> Result<bool> {
     for (earlier, later) in items.iter().zip(items.iter().skip(1)) {
         if compare(earlier, later, budget)?.is_gt() {
             return Ok(false);
@@ -76,7 +78,7 @@ fn is_sorted(items: &[Val], budget: &mut Budget) -> Outcome<bool> {
     Ok(true)
 }
 
-fn extreme(items: &[Val], direction: Ordering, budget: &mut Budget) -> Outcome<Option<Val>> {
+fn extreme(items: &[Value], direction: Ordering, budget: &mut CelBudget) -> Result<Option<Value>> {
     let Some((mut best, rest)) = items.split_first() else { return Ok(None) };
     for item in rest {
         if compare(item, best, budget)? == direction {
@@ -86,39 +88,39 @@ fn extreme(items: &[Val], direction: Ordering, budget: &mut Budget) -> Outcome<O
     Ok(Some(best.clone()))
 }
 
-fn distinct(items: &[Val], budget: &mut Budget) -> Outcome {
+fn distinct(items: &[Value], budget: &mut CelBudget) -> Result<Value> {
     let mut kept = Vec::new();
     for item in items {
         if position(kept.iter(), item, budget)?.is_none() {
             kept.push(item.clone());
         }
     }
-    Ok(Val::list(kept))
+    Ok(Value::list(kept))
 }
 
-fn flatten(items: &[Val], levels: i64, budget: &mut Budget) -> Outcome<Vec<Val>> {
+fn flatten(items: &[Value], levels: i64, budget: &mut CelBudget) -> Result<Vec<Value>> {
     budget.spend(1)?;
     budget.allocate_items(items.len())?;
     let mut flat = Vec::new();
     for item in items {
         match item {
-            Val::List(inner) if levels > 0 => flat.extend(flatten(inner, levels - 1, budget)?),
+            Value::List(inner) if levels > 0 => flat.extend(flatten(inner, levels - 1, budget)?),
             other => flat.push(other.clone()),
         }
     }
     Ok(flat)
 }
 
-/// Takes items with their keys, and gives the items.
-pub fn sort_by_keys(mut pairs: Vec<(Val, Val)>, budget: &mut Budget) -> Outcome {
+/// Sorts pairs of an item and its key by the key, and returns the list of the items.
+pub fn sort_by_keys(mut pairs: Vec<(Value, Value)>, budget: &mut CelBudget) -> Result<Value> {
     let passes = pairs.len().checked_ilog2().unwrap_or(0) as usize + 1;
     for (_, key) in &pairs {
         // Sorting may panic unless the order is total, which it is within one type and without NaN.
         if pairs.first().is_some_and(|(_, first)| first.type_name() != key.type_name()) || order(key, key).is_none() {
             return no_overload();
         }
-        budget.spend(key.weight() * passes)?;
+        budget.spend(key.walk_steps() * passes)?;
     }
     pairs.sort_by(|(_, a), (_, b)| order(a, b).unwrap_or(Ordering::Equal));
-    Ok(Val::list(pairs.into_iter().map(|(item, _)| item)))
+    Ok(Value::list(pairs.into_iter().map(|(item, _)| item)))
 }

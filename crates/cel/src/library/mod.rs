@@ -1,6 +1,6 @@
 //! The functions of CEL and of Kubernetes' libraries.
 //!
-//! Each part matches a name and its arguments, the receiver first, and gives `None` if it has no
+//! Each module matches a name and its arguments, the receiver first, and returns `None` if it has no
 //! such function. `call` pays for reading text and for the result. A function whose work or result
 //! can be much larger than that pays for itself, in advance.
 
@@ -22,19 +22,19 @@ use std::sync::Arc;
 
 use machinery::regex::Searcher;
 
-pub use authorizer::Answer;
+pub use authorizer::AnsweredReview;
 pub use convert::display;
 pub use lists::sort_by_keys;
 pub use semver::Semver;
 pub use time::Timestamp;
 pub use url::Url;
 
-use super::budget::Budget;
-use super::{Outcome, Val};
+use super::budget::CelBudget;
+use super::{Result, Value};
 
-type Part = fn(&str, &[Val], &mut Context<'_>) -> Outcome<Option<Val>>;
+type Dispatcher = fn(&str, &[Value], &mut Context<'_>) -> Result<Option<Value>>;
 
-const PARTS: [Part; 11] = [
+const DISPATCHERS: [Dispatcher; 11] = [
     strings::call,
     pattern::call,
     convert::call,
@@ -49,14 +49,14 @@ const PARTS: [Part; 11] = [
 ];
 
 pub struct Context<'a> {
-    pub budget: Budget,
-    answers: &'a [Answer],
-    /// Bounded by the budget, which pays for each.
+    pub budget: CelBudget,
+    answers: &'a [AnsweredReview],
+    /// The patterns that this evaluation has used. The budget pays for each, which bounds their number.
     patterns: HashMap<Arc<str>, Searcher>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(budget: Budget, answers: &'a [Answer]) -> Self {
+    pub fn new(budget: CelBudget, answers: &'a [AnsweredReview]) -> Self {
         Context { budget, answers, patterns: HashMap::new() }
     }
 }
@@ -75,59 +75,61 @@ pub fn is_qualified(prefix: &str, name: &str) -> bool {
     }
 }
 
-pub fn call(name: &str, arguments: &[Val], context: &mut Context<'_>) -> Outcome {
+pub fn call(name: &str, arguments: &[Value], context: &mut Context<'_>) -> Result<Value> {
     if let Some(result) = in_constant_time(name, arguments)? {
         return Ok(result);
     }
-    context.budget.spend(arguments.iter().filter(|argument| argument.depth() == 0).map(Val::weight).sum())?;
-    for part in PARTS {
-        if let Some(result) = part(name, arguments, context)? {
-            return context.budget.keep(result);
+    context.budget.spend(arguments.iter().filter(|argument| argument.depth() == 0).map(Value::walk_steps).sum())?;
+    for dispatch in DISPATCHERS {
+        if let Some(result) = dispatch(name, arguments, context)? {
+            return context.budget.pay_for(result);
         }
     }
-    let types: Vec<&str> = arguments.iter().map(Val::type_name).collect();
-    Err(format!("no such overload: {name}({}) is not supported by this API server", types.join(", ")))
+    let types: Vec<&str> = arguments.iter().map(Value::type_name).collect();
+    Err(format!("no such overload: {name}({}) is not supported by this API server", types.join(", ")).into())
 }
 
-fn in_constant_time(name: &str, arguments: &[Val]) -> Outcome<Option<Val>> {
+fn in_constant_time(name: &str, arguments: &[Value]) -> Result<Option<Value>> {
     Ok(Some(match (name, arguments) {
-        ("!", [Val::Bool(value)]) => Val::Bool(!value),
-        ("-", [Val::Int(value)]) => Val::Int(value.checked_neg().ok_or("integer overflow")?),
-        ("-", [Val::Double(value)]) => Val::Double(-value),
-        ("dyn", [value]) | ("string", [value @ Val::Text(_)]) => value.clone(),
-        ("type", [value]) => Val::Type(value.type_name()),
-        ("size", [Val::List(items)]) => Val::count(items.len()),
-        ("size", [Val::Map(map)]) => Val::count(map.len()),
-        ("size", [Val::Bytes(bytes)]) => Val::count(bytes.len()),
-        ("first", [Val::List(items)]) => Val::optional(items.first().cloned()),
-        ("last", [Val::List(items)]) => Val::optional(items.last().cloned()),
-        ("hasValue", [Val::Optional(held)]) => Val::Bool(held.is_some()),
-        ("value", [optional @ Val::Optional(_)]) => optional.held()?.ok_or("optional.none() dereference")?,
-        ("optional.none", []) => Val::Optional(None),
-        ("optional.of", [value]) => Val::optional(Some(value.clone())),
-        ("optional.ofNonZeroValue", [value]) => Val::optional((!is_zero(value)).then(|| value.clone())),
+        ("!", [Value::Bool(value)]) => Value::Bool(!value),
+        ("-", [Value::Int(value)]) => Value::Int(value.checked_neg().ok_or("integer overflow")?),
+        ("-", [Value::Double(value)]) => Value::Double(-value),
+        ("dyn", [value]) | ("string", [value @ Value::String(_)]) => value.clone(),
+        ("type", [value]) => Value::Type(value.type_name()),
+        ("size", [Value::List(items)]) => Value::count(items.len()),
+        ("size", [Value::Map(map)]) => Value::count(map.len()),
+        ("size", [Value::Bytes(bytes)]) => Value::count(bytes.len()),
+        ("first", [Value::List(items)]) => Value::optional(items.first().cloned()),
+        ("last", [Value::List(items)]) => Value::optional(items.last().cloned()),
+        ("hasValue", [Value::Optional(inner)]) => Value::Bool(inner.is_some()),
+        ("value", [optional @ Value::Optional(_)]) => {
+            optional.optional_value()?.ok_or("optional.none() dereference")?
+        }
+        ("optional.none", []) => Value::Optional(None),
+        ("optional.of", [value]) => Value::optional(Some(value.clone())),
+        ("optional.ofNonZeroValue", [value]) => Value::optional((!is_zero(value)).then(|| value.clone())),
         _ => return Ok(None),
     }))
 }
 
-fn is_zero(value: &Val) -> bool {
+fn is_zero(value: &Value) -> bool {
     match value {
-        Val::Null | Val::Bool(false) => true,
-        Val::Text(text) => text.is_empty(),
-        Val::Bytes(bytes) => bytes.is_empty(),
-        Val::List(items) => items.is_empty(),
-        Val::Map(map) | Val::Struct(_, map) => map.is_empty(),
-        Val::Duration(duration) => duration.is_zero(),
-        other => other.whole() == Some(0),
+        Value::Null | Value::Bool(false) => true,
+        Value::String(text) => text.is_empty(),
+        Value::Bytes(bytes) => bytes.is_empty(),
+        Value::List(items) => items.is_empty(),
+        Value::Map(map) | Value::Struct(_, map) => map.is_empty(),
+        Value::Duration(duration) => duration.is_zero(),
+        other => other.as_integer() == Some(0),
     }
 }
 
-/// The three methods that quantities and versions share.
-fn comparison(name: &str, order: std::cmp::Ordering) -> Option<Val> {
+/// Evaluates the three methods that quantities and versions share.
+fn comparison(name: &str, order: std::cmp::Ordering) -> Option<Value> {
     match name {
-        "isLessThan" => Some(Val::Bool(order.is_lt())),
-        "isGreaterThan" => Some(Val::Bool(order.is_gt())),
-        "compareTo" => Some(Val::Int(order as i64)),
+        "isLessThan" => Some(Value::Bool(order.is_lt())),
+        "isGreaterThan" => Some(Value::Bool(order.is_gt())),
+        "compareTo" => Some(Value::Int(order as i64)),
         _ => None,
     }
 }

@@ -2,47 +2,53 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use super::{Context, Outcome, Val};
+use super::{Context, Result, Value};
+use crate::Error;
 
-pub fn call(name: &str, arguments: &[Val], _: &mut Context<'_>) -> Outcome<Option<Val>> {
+pub fn call(name: &str, arguments: &[Value], _: &mut Context<'_>) -> Result<Option<Value>> {
     Ok(Some(match (name, arguments) {
-        ("ip", [Val::Text(text)]) => Val::Ip(parse_ip(text)?),
-        ("isIP", [Val::Text(text)]) => Val::Bool(parse_ip(text).is_ok()),
-        ("ip.isCanonical", [Val::Text(text)]) => Val::Bool(parse_ip(text)?.to_string() == **text),
-        ("family", [Val::Ip(address)]) => Val::Int(if address.is_ipv4() { 4 } else { 6 }),
-        (_, [Val::Ip(address)]) => return Ok(is_of_class(name, *address).map(Val::Bool)),
-        ("cidr", [Val::Text(text)]) => parse_cidr(text).map(|(address, bits)| Val::Cidr(address, bits))?,
-        ("isCIDR", [Val::Text(text)]) => Val::Bool(parse_cidr(text).is_ok()),
-        ("ip", [Val::Cidr(address, _)]) => Val::Ip(*address),
-        ("prefixLength", [Val::Cidr(_, bits)]) => Val::Int((*bits).into()),
-        ("isMask", [Val::Cidr(address, bits)]) => Val::Bool(masked(*address, *bits) == *address),
-        ("masked", [Val::Cidr(address, bits)]) => Val::Cidr(masked(*address, *bits), *bits),
-        ("containsIP" | "containsCIDR", [Val::Cidr(address, bits), inner]) => {
+        ("ip", [Value::String(text)]) => Value::Ip(parse_ip(text)?),
+        ("isIP", [Value::String(text)]) => Value::Bool(parse_ip(text).is_ok()),
+        ("ip.isCanonical", [Value::String(text)]) => Value::Bool(parse_ip(text)?.to_string() == **text),
+        ("family", [Value::Ip(address)]) => Value::Int(if address.is_ipv4() { 4 } else { 6 }),
+        (_, [Value::Ip(address)]) => return Ok(is_of_class(name, *address).map(Value::Bool)),
+        ("cidr", [Value::String(text)]) => parse_cidr(text).map(|(address, bits)| Value::Cidr(address, bits))?,
+        ("isCIDR", [Value::String(text)]) => Value::Bool(parse_cidr(text).is_ok()),
+        ("ip", [Value::Cidr(address, _)]) => Value::Ip(*address),
+        ("prefixLength", [Value::Cidr(_, bits)]) => Value::Int((*bits).into()),
+        ("isMask", [Value::Cidr(address, bits)]) => Value::Bool(masked(*address, *bits) == *address),
+        ("masked", [Value::Cidr(address, bits)]) => Value::Cidr(masked(*address, *bits), *bits),
+        ("containsIP" | "containsCIDR", [Value::Cidr(address, bits), inner]) => {
             let (inner, inner_bits) = match inner {
-                Val::Ip(inner) => (*inner, u8::MAX),
-                Val::Cidr(inner, inner_bits) => (*inner, *inner_bits),
-                Val::Text(text) if name == "containsIP" => (parse_ip(text)?, u8::MAX),
-                Val::Text(text) => parse_cidr(text)?,
+                Value::Ip(inner) => (*inner, u8::MAX),
+                Value::Cidr(inner, inner_bits) => (*inner, *inner_bits),
+                Value::String(text) if name == "containsIP" => (parse_ip(text)?, u8::MAX),
+                Value::String(text) => parse_cidr(text)?,
                 _ => return Ok(None),
             };
-            Val::Bool(inner_bits >= *bits && masked(inner, *bits) == masked(*address, *bits))
+            Value::Bool(inner_bits >= *bits && masked(inner, *bits) == masked(*address, *bits))
         }
         _ => return Ok(None),
     }))
 }
 
 /// Kubernetes refuses an IPv4 address that is written as IPv6.
-fn parse_ip(text: &str) -> Outcome<IpAddr> {
+fn parse_ip(text: &str) -> Result<IpAddr> {
     let address = text.parse().ok().filter(|address: &IpAddr| address.to_canonical() == *address);
-    address.ok_or_else(|| "IP Address parse error during conversion from string".to_owned())
+    address.ok_or_else(|| "IP Address parse error during conversion from string".into())
 }
 
-fn parse_cidr(text: &str) -> Outcome<(IpAddr, u8)> {
-    let range = text.split_once('/').and_then(|(address, length)| {
-        let (address, bits) = (parse_ip(address).ok()?, length.parse::<u8>().ok()?);
-        (bits.to_string() == length && bits <= if address.is_ipv4() { 32 } else { 128 }).then_some((address, bits))
-    });
-    range.ok_or_else(|| "network address parse error during conversion from string".to_owned())
+fn parse_cidr(text: &str) -> Result<(IpAddr, u8)> {
+    let invalid = || Error::from("network address parse error during conversion from string");
+    let (address, length) = text.split_once('/').ok_or_else(invalid)?;
+    let address = parse_ip(address).map_err(|_| invalid())?;
+    let bits: u8 = length.parse().map_err(|_| invalid())?;
+    let max_bits = if address.is_ipv4() { 32 } else { 128 };
+    // Go refuses a sign or a leading zero in the length.
+    if bits > max_bits || bits.to_string() != length {
+        return Err(invalid());
+    }
+    Ok((address, bits))
 }
 
 fn masked(address: IpAddr, bits: u8) -> IpAddr {

@@ -2,48 +2,51 @@
 
 use machinery::quantity::{Quantity, split_suffix};
 
-use super::{Context, Outcome, Val, comparison};
+use super::{Context, Result, Value, comparison};
 
 const NANOS_PER_UNIT: i128 = 1_000_000_000;
 const NANOS_PER_MILLI: i128 = 1_000_000;
-/// Where `Quantity` saturates.
+/// `Quantity` saturates at this many thousandths.
 const MAX_MILLIS: i128 = i64::MAX as i128 * 1000;
 
-pub fn call(name: &str, arguments: &[Val], _: &mut Context<'_>) -> Outcome<Option<Val>> {
+pub fn call(name: &str, arguments: &[Value], _: &mut Context<'_>) -> Result<Option<Value>> {
     Ok(Some(match (name, arguments) {
-        ("quantity", [Val::Text(text)]) => Val::Quantity(parse(text)?),
-        ("isQuantity", [Val::Text(text)]) => {
+        ("quantity", [Value::String(text)]) => Value::Quantity(parse(text)?),
+        ("isQuantity", [Value::String(text)]) => {
             let (number, suffix) = split_suffix(text);
-            Val::Bool(Quantity::from_parts(number, suffix).is_some())
+            Value::Bool(Quantity::from_parts(number, suffix).is_some())
         }
-        ("sign", [Val::Quantity(nanos)]) => Val::Int(nanos.cmp(&0) as i64),
-        ("isInteger", [Val::Quantity(nanos)]) => Val::Bool(units(*nanos).is_some()),
-        ("asInteger", [Val::Quantity(nanos)]) => Val::Int(units(*nanos).ok_or("cannot convert value to integer")?),
-        ("asApproximateFloat", [Val::Quantity(nanos)]) => Val::Double(*nanos as f64 / NANOS_PER_UNIT as f64),
-        ("add" | "sub", [Val::Quantity(nanos), other]) => {
+        ("sign", [Value::Quantity(nanos)]) => Value::Int(nanos.cmp(&0) as i64),
+        ("isInteger", [Value::Quantity(nanos)]) => Value::Bool(units(*nanos).is_some()),
+        ("asInteger", [Value::Quantity(nanos)]) => Value::Int(units(*nanos).ok_or("cannot convert value to integer")?),
+        ("asApproximateFloat", [Value::Quantity(nanos)]) => Value::Double(*nanos as f64 / NANOS_PER_UNIT as f64),
+        ("add" | "sub", [Value::Quantity(nanos), other]) => {
             let other = match other {
-                Val::Quantity(other) => *other,
-                Val::Int(units) => i128::from(*units) * NANOS_PER_UNIT,
+                Value::Quantity(other) => *other,
+                Value::Int(units) => i128::from(*units) * NANOS_PER_UNIT,
                 _ => return Ok(None),
             };
             let result = if name == "add" { nanos.checked_add(other) } else { nanos.checked_sub(other) };
-            Val::Quantity(result.ok_or("quantity overflow")?)
+            Value::Quantity(result.ok_or("quantity overflow")?)
         }
-        (_, [Val::Quantity(a), Val::Quantity(b)]) => return Ok(comparison(name, a.cmp(b))),
+        (_, [Value::Quantity(a), Value::Quantity(b)]) => return Ok(comparison(name, a.cmp(b))),
         _ => return Ok(None),
     }))
 }
 
 fn units(nanos: i128) -> Option<i64> {
-    (nanos % NANOS_PER_UNIT == 0).then_some(nanos / NANOS_PER_UNIT)?.try_into().ok()
+    if nanos % NANOS_PER_UNIT != 0 {
+        return None;
+    }
+    i64::try_from(nanos / NANOS_PER_UNIT).ok()
 }
 
-fn parse(text: &str) -> Outcome<i128> {
+fn parse(text: &str) -> Result<i128> {
     let (number, suffix) = split_suffix(text);
     let millis = |number: &str| Quantity::from_parts(number, suffix).map(|quantity| quantity.millis);
     let coarse = millis(number).ok_or("quantities must be a number with an optional suffix, such as 500m or 2Gi")?;
     if coarse.abs() >= MAX_MILLIS {
-        return Err("a quantity of 2^63 or more is not supported".to_owned());
+        return Err("a quantity of 2^63 or more is not supported".into());
     }
     // The thousandths of a million times the number are its billionths.
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));

@@ -3,9 +3,9 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::{Context, Outcome, Val, comparison};
+use super::{Context, Result, Value, comparison};
 
-/// Build metadata is not kept, since no comparison looks at it.
+/// A semantic version. Build metadata is not kept, since no comparison looks at it.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Semver {
     numbers: [i64; 3],
@@ -39,7 +39,7 @@ impl Semver {
 
     fn order(&self, other: &Semver) -> Ordering {
         // Numbers sort before words, as `Ok` does before `Err`.
-        fn identifiers(label: &str) -> impl Iterator<Item = Result<u64, &str>> {
+        fn identifiers(label: &str) -> impl Iterator<Item = std::result::Result<u64, &str>> {
             label.split('.').map(|part| part.parse().map_err(|_| part))
         }
         self.numbers.cmp(&other.numbers).then_with(|| match (&self.prerelease, &other.prerelease) {
@@ -49,20 +49,20 @@ impl Semver {
     }
 }
 
-pub fn call(name: &str, arguments: &[Val], _: &mut Context<'_>) -> Outcome<Option<Val>> {
+pub fn call(name: &str, arguments: &[Value], _: &mut Context<'_>) -> Result<Option<Value>> {
     Ok(match (name, arguments) {
-        ("semver" | "isSemver", [Val::Text(text), rest @ ..]) => {
-            let version = Semver::parse(text, matches!(rest, [Val::Bool(true)]));
+        ("semver" | "isSemver", [Value::String(text), rest @ ..]) => {
+            let version = Semver::parse(text, matches!(rest, [Value::Bool(true)]));
             Some(match name {
-                "semver" => Val::Semver(Arc::new(version.ok_or("the string is not a semantic version")?)),
-                _ => Val::Bool(version.is_some()),
+                "semver" => Value::Semver(Arc::new(version.ok_or("the string is not a semantic version")?)),
+                _ => Value::Bool(version.is_some()),
             })
         }
-        (_, [Val::Semver(version)]) => {
+        (_, [Value::Semver(version)]) => {
             let mut named = ["major", "minor", "patch"].into_iter().zip(version.numbers);
-            named.find(|(known, _)| *known == name).map(|(_, number)| Val::Int(number))
+            named.find(|(known, _)| *known == name).map(|(_, number)| Value::Int(number))
         }
-        (_, [Val::Semver(a), Val::Semver(b)]) => comparison(name, a.order(b)),
+        (_, [Value::Semver(a), Value::Semver(b)]) => comparison(name, a.order(b)),
         _ => None,
     })
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 
-use super::{Context, Outcome, Val};
+use super::{Context, Result, Value};
 use crate::value::Key;
 
 const ESCAPED_IN_PATHS: &AsciiSet =
@@ -27,7 +27,10 @@ impl Url {
     /// Kubernetes checks the whole text as a request's target, and only then reads it as a reference.
     fn parse(source: &str) -> Option<Url> {
         let (reference, fragment) = cut(source, '#');
-        let url = (is_url(source) && has_valid_escapes(fragment)).then(|| Url::split(reference, false))??;
+        if !is_url(source) || !has_valid_escapes(fragment) {
+            return None;
+        }
+        let url = Url::split(reference, false)?;
         Some(Url { source: source.to_owned(), ..url })
     }
 
@@ -63,18 +66,18 @@ impl Url {
         size_of::<Url>() + 2 * self.source.len()
     }
 
-    fn parameters(&self) -> Val {
-        let mut parameters = BTreeMap::<_, Vec<Val>>::new();
+    fn parameters(&self) -> Value {
+        let mut parameters = BTreeMap::<_, Vec<Value>>::new();
         // Go leaves out a pair with a semicolon or a bad escape.
         let pairs = self.query.split('&').filter(|pair| !pair.contains(';') && has_valid_escapes(pair));
         for (name, value) in pairs.flat_map(|pair| form_urlencoded::parse(pair.as_bytes())) {
-            parameters.entry(Key::Text(name.into())).or_default().push(Val::text(value));
+            parameters.entry(Key::String(name.into())).or_default().push(Value::string(value));
         }
-        Val::map(parameters.into_iter().map(|(name, values)| (name, Val::list(values))).collect())
+        Value::map(parameters.into_iter().map(|(name, values)| (name, Value::list(values))).collect())
     }
 }
 
-/// As Go's `ParseRequestURI`, to which `#` is a character like any other.
+/// Whether Go's `ParseRequestURI` accepts `text`. To that function, `#` is a character like any other.
 pub fn is_url(text: &str) -> bool {
     Url::split(text, true).is_some()
 }
@@ -83,7 +86,7 @@ fn cut(text: &str, at: char) -> (&str, &str) {
     text.split_once(at).unwrap_or((text, ""))
 }
 
-/// The byte that each `%` stands for.
+/// Yields the byte that each `%` stands for.
 fn escapes(text: &str) -> impl Iterator<Item = Option<u8>> {
     let digits = text.split('%').skip(1).map(|after| after.get(..2).filter(|digits| !digits.starts_with('+')));
     digits.map(|digits| u8::from_str_radix(digits?, 16).ok())
@@ -114,20 +117,20 @@ fn split_port(host: &str) -> (&str, &str) {
     host.rsplit_once(':').filter(|(_, port)| !port.contains(']')).unwrap_or((host, ""))
 }
 
-pub fn call(name: &str, arguments: &[Val], context: &mut Context<'_>) -> Outcome<Option<Val>> {
+pub fn call(name: &str, arguments: &[Value], context: &mut Context<'_>) -> Result<Option<Value>> {
     Ok(Some(match (name, arguments) {
-        ("url", [Val::Text(text)]) => {
-            Val::Url(Arc::new(Url::parse(text).ok_or("URL parse error during conversion from string")?))
+        ("url", [Value::String(text)]) => {
+            Value::Url(Arc::new(Url::parse(text).ok_or("URL parse error during conversion from string")?))
         }
-        ("isURL", [Val::Text(text)]) => Val::Bool(is_url(text)),
-        ("getScheme", [Val::Url(url)]) => Val::text(url.scheme.as_str()),
-        ("getHost", [Val::Url(url)]) => Val::text(url.host.as_str()),
-        ("getHostname", [Val::Url(url)]) => Val::text(split_port(&url.host).0.trim_matches(['[', ']'])),
-        ("getPort", [Val::Url(url)]) => Val::text(split_port(&url.host).1),
-        ("getEscapedPath", [Val::Url(url)]) => {
-            Val::text(percent_encode(url.path.as_bytes(), ESCAPED_IN_PATHS).to_string())
+        ("isURL", [Value::String(text)]) => Value::Bool(is_url(text)),
+        ("getScheme", [Value::Url(url)]) => Value::string(url.scheme.as_str()),
+        ("getHost", [Value::Url(url)]) => Value::string(url.host.as_str()),
+        ("getHostname", [Value::Url(url)]) => Value::string(split_port(&url.host).0.trim_matches(['[', ']'])),
+        ("getPort", [Value::Url(url)]) => Value::string(split_port(&url.host).1),
+        ("getEscapedPath", [Value::Url(url)]) => {
+            Value::string(percent_encode(url.path.as_bytes(), ESCAPED_IN_PATHS).to_string())
         }
-        ("getQuery", [Val::Url(url)]) => {
+        ("getQuery", [Value::Url(url)]) => {
             context.budget.allocate(url.query.split('&').count() * BYTES_PER_PARAMETER + url.query.len())?;
             url.parameters()
         }

@@ -12,14 +12,14 @@ use tokio_util::sync::CancellationToken;
 use self::mutating::{MutatingPolicies, PolicyRounds};
 use self::params::Params;
 use self::rules::Rules;
-use self::selection::Source;
-use super::subject::Subject;
+use self::selection::PolicySource;
+use super::pending_write::PendingWrite;
 use super::{Attributes, Services};
 
 const MAX_ANNOTATION_BYTES: usize = 10 << 10;
 
 pub struct Policies {
-    validating: Source<Rules>,
+    validating: PolicySource<Rules>,
     mutating: MutatingPolicies,
     params: Params,
 }
@@ -41,8 +41,8 @@ impl Policies {
         PolicyRounds::new(self.mutating.source(), &self.params, write, services)
     }
 
-    pub async fn validate(&self, subject: &Subject<'_>, warnings: &mut Vec<String>) -> Result<(), ApiError> {
-        validating::validate(&self.validating, &self.params, subject, warnings).await
+    pub async fn validate(&self, pending: &PendingWrite<'_>, warnings: &mut Vec<String>) -> Result<(), ApiError> {
+        validating::validate(&self.validating, &self.params, pending, warnings).await
     }
 }
 

@@ -1,6 +1,6 @@
 //! A policy's validations and audit annotations.
 
-use cel::{Evaluator, Program, Val};
+use cel::{Evaluator, Program};
 use k8s_openapi::api::admissionregistration::v1 as api;
 
 const MAX_MESSAGE_BYTES: usize = 5 << 10;
@@ -17,7 +17,7 @@ struct Validation {
     reason: Option<String>,
 }
 
-pub enum Finding {
+pub enum PolicyDecision {
     Violation { message: String, reason: Option<String> },
     Error(String),
     Annotation { key: String, value: String },
@@ -40,45 +40,46 @@ impl Rules {
         Rules { validations: validations.collect(), annotations: annotations.collect() }
     }
 
-    pub fn evaluate(&self, evaluator: &mut Evaluator<'_>) -> Vec<Finding> {
+    pub fn evaluate(&self, evaluator: &mut Evaluator<'_>) -> Vec<PolicyDecision> {
         // Every test comes before any message, so that a costly message cannot starve a test.
         let results: Vec<_> = self.validations.iter().map(|validation| evaluator.test(&validation.test)).collect();
-        let mut findings = Vec::new();
+        let mut decisions = Vec::new();
         for (validation, result) in self.validations.iter().zip(results) {
-            findings.extend(match result {
+            decisions.extend(match result {
                 Ok(true) => None,
                 Ok(false) => Some(validation.violation(evaluator)),
-                Err(why) => Some(Finding::Error(why)),
+                Err(why) => Some(PolicyDecision::Error(why.to_string())),
             });
         }
         for (key, program) in &self.annotations {
-            findings.extend(match evaluator.evaluate(program) {
-                Ok(Val::Null) => None,
-                Ok(Val::Text(value)) => {
+            decisions.extend(match evaluator.evaluate(program) {
+                Ok(cel::Value::Null) => None,
+                Ok(cel::Value::String(value)) => {
                     let value = value.split_at(value.floor_char_boundary(super::MAX_ANNOTATION_BYTES)).0.trim();
-                    (!value.is_empty()).then(|| Finding::Annotation { key: key.clone(), value: value.to_owned() })
+                    (!value.is_empty())
+                        .then(|| PolicyDecision::Annotation { key: key.clone(), value: value.to_owned() })
                 }
-                Ok(other) => Some(Finding::AnnotationError(format!(
+                Ok(other) => Some(PolicyDecision::AnnotationError(format!(
                     "valueExpression '{}' resulted in unsupported return type: {}. \
                      Return type must be either string or null.",
                     program.source,
                     other.type_name()
                 ))),
-                Err(why) => Some(Finding::AnnotationError(why)),
+                Err(why) => Some(PolicyDecision::AnnotationError(why.to_string())),
             });
         }
-        findings
+        decisions
     }
 }
 
 impl Validation {
-    fn violation(&self, evaluator: &mut Evaluator<'_>) -> Finding {
+    fn violation(&self, evaluator: &mut Evaluator<'_>) -> PolicyDecision {
         let computed = self.message_expression.as_ref().map(|program| evaluator.evaluate(program));
         let is_usable = |text: &str| (1..=MAX_MESSAGE_BYTES).contains(&text.len()) && !text.contains('\n');
         let message = match &computed {
-            Some(Ok(Val::Text(text))) if is_usable(text.trim()) => text.trim(),
+            Some(Ok(cel::Value::String(text))) if is_usable(text.trim()) => text.trim(),
             _ => &self.message,
         };
-        Finding::Violation { message: message.to_owned(), reason: self.reason.clone() }
+        PolicyDecision::Violation { message: message.to_owned(), reason: self.reason.clone() }
     }
 }

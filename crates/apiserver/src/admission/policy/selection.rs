@@ -2,19 +2,32 @@
 
 use std::sync::Arc;
 
-use cel::{Inputs, Outcome, Program, Variables};
+use cel::{Inputs, Program, Variables};
 use cluster::Mirror;
 use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicyBindingSpec, ValidatingAdmissionPolicySpec,
 };
+use machinery::status::ApiError;
 
-use super::params::{KindName, Param, ParamKind, ParamRef, Params};
+use super::params::{KindName, Param, ParamError, ParamKind, ParamRef, Params};
 use crate::admission::conditions::{Conditions, FailurePolicy};
-use crate::admission::matching::Criteria;
-use crate::admission::subject::Subject;
+use crate::admission::matching::Matcher;
+use crate::admission::pending_write::PendingWrite;
+
+/// Why a policy cannot be evaluated for a write. Its `failurePolicy` decides what follows.
+#[derive(Debug, thiserror::Error)]
+pub enum PolicyError {
+    /// The write's namespace or a selector cannot be read.
+    #[error("{}", .0.message)]
+    Lookup(ApiError),
+    #[error(transparent)]
+    Param(#[from] ParamError),
+    #[error(transparent)]
+    Cel(#[from] cel::Error),
+}
 
 /// The cluster's policies of one kind. `Body` is what such a policy does to a write that it matches.
-pub struct Source<Body> {
+pub struct PolicySource<Body> {
     pub policies: Mirror<Policy<Body>>,
     pub bindings: Mirror<Binding>,
 }
@@ -22,7 +35,7 @@ pub struct Source<Body> {
 pub struct Policy<Body> {
     pub name: String,
     pub body: Arc<Body>,
-    criteria: Criteria,
+    matcher: Matcher,
     param_kind: Option<KindName>,
     on_failure: FailurePolicy,
     conditions: Conditions,
@@ -31,10 +44,10 @@ pub struct Policy<Body> {
 
 pub struct Binding {
     pub name: String,
-    /// Empty in the binding of a mutating policy.
+    /// The binding of a mutating policy has no actions.
     pub actions: Vec<String>,
     policy: String,
-    criteria: Criteria,
+    matcher: Matcher,
     param_ref: Option<ParamRef>,
 }
 
@@ -63,7 +76,7 @@ impl<Body> Policy<Body> {
         Policy {
             name,
             body: Arc::new(body),
-            criteria: spec.match_constraints.unwrap_or_default().into(),
+            matcher: spec.match_constraints.unwrap_or_default().into(),
             param_kind: spec.param_kind.map(KindName::from),
             on_failure: spec.failure_policy.into(),
             conditions: spec.match_conditions.into(),
@@ -88,41 +101,42 @@ impl Binding {
             name,
             actions: spec.validation_actions.unwrap_or_default(),
             policy: spec.policy_name?,
-            criteria: spec.match_resources.unwrap_or_default().into(),
+            matcher: spec.match_resources.unwrap_or_default().into(),
             param_ref: spec.param_ref.map(ParamRef::from),
         })
     }
 
-    /// One entry for each run that the binding calls for.
+    /// Returns one entry for each run that the binding calls for.
     async fn params_for(
         &self,
-        subject: &Subject<'_>,
+        pending: &PendingWrite<'_>,
         kind: Option<&ParamKind>,
         params: &Params,
-    ) -> Outcome<Vec<Option<Param>>> {
-        if self.criteria.version(subject.write).is_none()
-            || !self.criteria.selects(subject).await.map_err(|error| error.message)?
+    ) -> Result<Vec<Option<Param>>, PolicyError> {
+        if self.matcher.version(pending.write).is_none()
+            || !self.matcher.selects(pending).await.map_err(PolicyError::Lookup)?
         {
             return Ok(Vec::new());
         }
         let Some((kind, reference)) = kind.zip(self.param_ref.as_ref()) else { return Ok(vec![None]) };
-        let found = params.collect(kind, reference, subject.write.namespace).await?;
+        let found = params.collect(kind, reference, pending.write.namespace).await?;
         Ok(found.into_iter().map(Some).collect())
     }
 }
 
-impl<Body: Send + Sync + 'static> Source<Body> {
+impl<Body: Send + Sync + 'static> PolicySource<Body> {
     pub fn is_loaded(&self) -> bool {
         self.policies.is_loaded() && self.bindings.is_loaded()
     }
 
-    /// In the order of the policies' names, then of the bindings' and then of the params'.
-    pub async fn select<'a>(&self, subject: &Subject<'a>, params: &Params) -> Vec<Selected<'a, Body>> {
+    /// Returns the invocations for a write, in the order of the policies' names, then of the bindings' and then of the
+    /// params'.
+    pub async fn select<'a>(&self, pending: &PendingWrite<'a>, params: &Params) -> Vec<Selected<'a, Body>> {
         let policies = self.policies.all();
-        let matching = policies.values().filter_map(|policy| Some((policy, policy.criteria.version(subject.write)?)));
+        let matching = policies.values().filter_map(|policy| Some((policy, policy.matcher.version(pending.write)?)));
         let mut selected = Vec::new();
         for (policy, version) in matching.collect::<Vec<_>>() {
-            match Box::pin(self.select_bindings(policy, version, subject, params)).await {
+            match Box::pin(self.select_bindings(policy, version, pending, params)).await {
                 Ok(more) => selected.extend(more),
                 Err(why) => {
                     let why = format!("failed to configure policy: {why}");
@@ -137,12 +151,12 @@ impl<Body: Send + Sync + 'static> Source<Body> {
         &self,
         policy: &Arc<Policy<Body>>,
         version: &'a str,
-        subject: &Subject<'a>,
+        pending: &PendingWrite<'a>,
         params: &Params,
-    ) -> Outcome<Vec<Selected<'a, Body>>> {
+    ) -> Result<Vec<Selected<'a, Body>>, PolicyError> {
         let bindings = self.bindings.all();
         let bindings: Vec<_> = bindings.values().filter(|binding| binding.policy == policy.name).collect();
-        if bindings.is_empty() || !policy.criteria.selects(subject).await.map_err(|error| error.message)? {
+        if bindings.is_empty() || !policy.matcher.selects(pending).await.map_err(PolicyError::Lookup)? {
             return Ok(Vec::new());
         }
         let kind = match &policy.param_kind {
@@ -151,7 +165,7 @@ impl<Body: Send + Sync + 'static> Source<Body> {
         };
         let mut selected = Vec::new();
         for binding in bindings {
-            match binding.params_for(subject, kind.as_deref(), params).await {
+            match binding.params_for(pending, kind.as_deref(), params).await {
                 Ok(found) => {
                     let invocation =
                         |param| Ok(Invocation { policy: policy.clone(), binding: binding.clone(), param, version });
@@ -168,30 +182,30 @@ impl<Body: Send + Sync + 'static> Source<Body> {
 }
 
 impl<'a, Body> Invocation<'a, Body> {
-    pub async fn conditions_hold(&self, subject: &Subject<'a>) -> Outcome<bool> {
+    pub async fn conditions_hold(&self, pending: &PendingWrite<'a>) -> Result<bool, PolicyError> {
         let conditions = &self.policy.conditions;
         if conditions.is_empty() {
             return Ok(true);
         }
         // Kubernetes gives match conditions no `namespaceObject`.
-        conditions.hold(&subject.services.cel, &self.inputs_without_namespace(subject)).await
+        Ok(conditions.hold(&pending.services.cel, &self.inputs_without_namespace(pending)).await?)
     }
 
-    /// What the names in the policy's validations or mutations stand for.
-    pub async fn inputs(&self, subject: &Subject<'a>) -> Outcome<Inputs> {
-        let mut inputs = self.inputs_without_namespace(subject);
-        if !subject.write.namespace.is_empty() {
-            let namespace = subject.services.namespaces.get(subject.write.namespace).await;
-            inputs.namespace = namespace.map_err(|error| error.message)?.object.clone();
+    /// Returns the inputs for the policy's validations or mutations.
+    pub async fn inputs(&self, pending: &PendingWrite<'a>) -> Result<Inputs, PolicyError> {
+        let mut inputs = self.inputs_without_namespace(pending);
+        if !pending.write.namespace.is_empty() {
+            let namespace = pending.services.namespaces.get(pending.write.namespace).await;
+            inputs.namespace = namespace.map_err(PolicyError::Lookup)?.object.clone();
         }
         Ok(inputs)
     }
 
-    fn inputs_without_namespace(&self, subject: &Subject<'a>) -> Inputs {
+    fn inputs_without_namespace(&self, pending: &PendingWrite<'a>) -> Inputs {
         Inputs {
             params: self.param.as_ref().map(|param| param.object.clone()).unwrap_or_default(),
             variables: self.policy.variables.clone(),
-            ..subject.view(self.version).inputs().clone()
+            ..pending.view(self.version).inputs().clone()
         }
     }
 }

@@ -1,6 +1,5 @@
 //! ValidatingAdmissionPolicy: turns what the policies find into denials, warnings and log lines.
 
-use cel::Outcome;
 use cluster::Mirror;
 use http::StatusCode;
 use k8s_openapi::api::admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding};
@@ -11,11 +10,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::log_annotation;
 use super::params::Params;
-use super::rules::{Finding, Rules};
-use super::selection::{Binding, Invocation, Misconfigured, Policy, Source};
-use crate::admission::subject::Subject;
+use super::rules::{PolicyDecision, Rules};
+use super::selection::{Binding, Invocation, Misconfigured, Policy, PolicyError, PolicySource};
+use crate::admission::pending_write::PendingWrite;
 
-pub fn follow(client: &kube::Client, stop: &CancellationToken) -> Source<Rules> {
+pub fn follow(client: &kube::Client, stop: &CancellationToken) -> PolicySource<Rules> {
     let policy = |policy: ValidatingAdmissionPolicy| {
         let name = policy.name_any();
         let mut spec = policy.spec?;
@@ -23,7 +22,7 @@ pub fn follow(client: &kube::Client, stop: &CancellationToken) -> Source<Rules> 
         Some(Policy::compile(name, spec, rules))
     };
     let binding = |binding: ValidatingAdmissionPolicyBinding| Binding::compile(binding.name_any(), binding.spec?);
-    Source {
+    PolicySource {
         policies: Mirror::start(Api::all(client.clone()), None, policy, stop.clone()),
         bindings: Mirror::start(Api::all(client.clone()), None, binding, stop.clone()),
     }
@@ -31,59 +30,64 @@ pub fn follow(client: &kube::Client, stop: &CancellationToken) -> Source<Rules> 
 
 /// Every policy is evaluated, for its warnings and audit lines. The first denial is the answer.
 pub async fn validate(
-    source: &Source<Rules>,
+    source: &PolicySource<Rules>,
     params: &Params,
-    subject: &Subject<'_>,
+    pending: &PendingWrite<'_>,
     warnings: &mut Vec<String>,
 ) -> Result<(), ApiError> {
     let mut verdict = Ok(());
-    for selected in source.select(subject, params).await {
+    for selected in source.select(pending, params).await {
         match selected {
             Ok(invocation) => {
-                let findings = Box::pin(evaluate(&invocation, subject)).await;
-                let mut report = Report { subject, policy: &invocation.policy, warnings, verdict: &mut verdict };
-                for finding in findings.unwrap_or_else(|why| vec![Finding::Error(why)]) {
-                    report.add(&invocation.binding, finding);
+                let decisions = Box::pin(evaluate(&invocation, pending)).await;
+                let mut reporter = Reporter { pending, policy: &invocation.policy, warnings, verdict: &mut verdict };
+                for decision in decisions.unwrap_or_else(|why| vec![PolicyDecision::Error(why.to_string())]) {
+                    reporter.add(&invocation.binding, decision);
                 }
             }
             Err(Misconfigured { policy, binding, why }) => {
-                Report { subject, policy: &policy, warnings, verdict: &mut verdict }.broken(binding.as_deref(), why);
+                Reporter { pending, policy: &policy, warnings, verdict: &mut verdict }
+                    .add_error(binding.as_deref(), why);
             }
         }
     }
     verdict
 }
 
-async fn evaluate<'a>(invocation: &Invocation<'a, Rules>, subject: &Subject<'a>) -> Outcome<Vec<Finding>> {
-    if !invocation.conditions_hold(subject).await? {
+async fn evaluate<'a>(
+    invocation: &Invocation<'a, Rules>,
+    pending: &PendingWrite<'a>,
+) -> Result<Vec<PolicyDecision>, PolicyError> {
+    if !invocation.conditions_hold(pending).await? {
         return Ok(Vec::new());
     }
-    let inputs = invocation.inputs(subject).await?;
+    let inputs = invocation.inputs(pending).await?;
     let rules = invocation.policy.body.clone();
-    subject.services.cel.run(&inputs, move |evaluator| rules.evaluate(evaluator)).await
+    Ok(pending.services.cel.run(&inputs, move |evaluator| rules.evaluate(evaluator)).await?)
 }
 
-/// Where the findings of one policy go.
-struct Report<'r, 'a> {
-    subject: &'r Subject<'a>,
+/// Turns the decisions of one policy into warnings, log lines and the verdict.
+struct Reporter<'r, 'a> {
+    pending: &'r PendingWrite<'a>,
     policy: &'r Policy<Rules>,
     warnings: &'r mut Vec<String>,
     verdict: &'r mut Result<(), ApiError>,
 }
 
-impl Report<'_, '_> {
-    fn add(&mut self, binding: &Binding, finding: Finding) {
-        match finding {
-            Finding::Violation { message, reason } => self.act(binding, &message, reason.as_deref()),
-            Finding::Error(why) if self.policy.ignores(Some(binding), &why) => {}
-            Finding::Error(why) => self.act(binding, &why, None),
-            Finding::Annotation { key, value } => log_annotation(&self.policy.name, &key, &value),
-            Finding::AnnotationError(why) => self.broken(Some(binding), why),
+impl Reporter<'_, '_> {
+    fn add(&mut self, binding: &Binding, decision: PolicyDecision) {
+        match decision {
+            PolicyDecision::Violation { message, reason } => self.apply_actions(binding, &message, reason.as_deref()),
+            PolicyDecision::Error(why) if self.policy.ignores(Some(binding), &why) => {}
+            PolicyDecision::Error(why) => self.apply_actions(binding, &why, None),
+            PolicyDecision::Annotation { key, value } => log_annotation(&self.policy.name, &key, &value),
+            PolicyDecision::AnnotationError(why) => self.add_error(Some(binding), why),
         }
     }
 
-    fn act(&mut self, binding: &Binding, message: &str, reason: Option<&str>) {
-        let (policy, name) = (&self.policy.name, &binding.name);
+    fn apply_actions(&mut self, binding: &Binding, message: &str, reason: Option<&str>) {
+        let policy = &self.policy.name;
+        let name = &binding.name;
         for action in &binding.actions {
             match action.as_str() {
                 "Warn" => self.warnings.push(format!(
@@ -95,8 +99,8 @@ impl Report<'_, '_> {
         }
     }
 
-    /// As in Kubernetes, a failure outside the validations denies whatever the binding's actions are.
-    fn broken(&mut self, binding: Option<&Binding>, why: String) {
+    /// As in Kubernetes, a failure outside the validations denies the write, whatever the binding's actions are.
+    fn add_error(&mut self, binding: Option<&Binding>, why: String) {
         if !self.policy.ignores(binding, &why) {
             self.deny(binding, &why, None);
         }
@@ -108,7 +112,8 @@ impl Report<'_, '_> {
         }
         let binding = binding.map(|binding| format!(" with binding '{}'", binding.name)).unwrap_or_default();
         let message = format!("ValidatingAdmissionPolicy '{}'{binding} denied request: {why}", self.policy.name);
-        let (resource, name) = (self.subject.write.resource, self.subject.write.name);
+        let resource = self.pending.write.resource;
+        let name = self.pending.write.name;
         let mut error = ApiError::forbidden(resource, name, &message);
         error.reason = reason.unwrap_or("Invalid").to_owned().into();
         error.code = match reason {

@@ -20,33 +20,37 @@ use k8s_openapi::api::core::v1::Service;
 use kube::Api;
 use machinery::cause::root_cause;
 
+use super::error::{ConfigError, PostError};
+
 /// Some webhooks send the request back with their answer: two objects, and a patch in base64.
 const MAX_REPLY_BYTES: usize = 12 << 20;
-/// As many as client-go makes.
+/// client-go retries this many times too.
 const MAX_RETRIES: usize = 10;
 const MAX_IDLE_CONNECTIONS: usize = 32;
-/// Below that of common servers, so that they seldom close a connection just as we reuse it.
+/// This timeout is below that of common servers, so that they seldom close a connection just as we reuse it.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
 const SERVICE_LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 const HTTPS_PORT: i32 = 443;
 
 pub struct Client {
     pub url: Uri,
-    pool: hyper_util::client::legacy::Client<HttpsConnector<HttpConnector<Resolver>>, Full<Bytes>>,
+    pool: hyper_util::client::legacy::Client<HttpsConnector<HttpConnector<AddressResolver>>, Full<Bytes>>,
 }
 
 impl Client {
-    pub fn new(config: WebhookClientConfig, timeout: Duration, cluster: &kube::Client) -> Result<Client, String> {
+    pub fn new(config: WebhookClientConfig, timeout: Duration, cluster: &kube::Client) -> Result<Client, ConfigError> {
         let (url, service) = match (config.url, config.service) {
             (Some(url), _) => (url, None),
             (None, Some(service)) => {
-                let (name, namespace, port) = (service.name, service.namespace, service.port.unwrap_or(HTTPS_PORT));
+                let name = service.name;
+                let namespace = service.namespace;
+                let port = service.port.unwrap_or(HTTPS_PORT);
                 let url = format!("https://{name}.{namespace}.svc:{port}{}", service.path.unwrap_or_default());
                 (url, Some((Api::namespaced(cluster.clone(), &namespace), name)))
             }
-            (None, None) => return Err("the webhook has neither a URL nor a Service".to_owned()),
+            (None, None) => return Err(ConfigError::NoAddress),
         };
-        let mut tcp = HttpConnector::new_with_resolver(Resolver { service });
+        let mut tcp = HttpConnector::new_with_resolver(AddressResolver { service });
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(Some(timeout));
@@ -58,13 +62,14 @@ impl Client {
             .pool_idle_timeout(IDLE_TIMEOUT)
             .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
             .build(connector);
-        let url =
-            format!("{url}?timeout={}s", timeout.as_secs()).parse().map_err(|error| format!("bad URL: {error}"))?;
+        let url = format!("{url}?timeout={}s", timeout.as_secs())
+            .parse::<Uri>()
+            .map_err(|error| ConfigError::BadUrl(error.to_string()))?;
         Ok(Client { url, pool })
     }
 
     /// The caller's timeout covers all tries, and the waits between them.
-    pub async fn post(&self, body: Bytes) -> Result<Bytes, String> {
+    pub async fn post(&self, body: Bytes) -> Result<Bytes, PostError> {
         let mut response = self.send(body.clone()).await?;
         for _ in 0..MAX_RETRIES {
             let Some(delay) = retry_delay(response.status(), response.headers()) else { break };
@@ -73,20 +78,19 @@ impl Client {
             response = self.send(body.clone()).await?;
         }
         if !response.status().is_success() {
-            return Err(format!("the webhook answered {}", response.status()));
+            return Err(PostError::Status(response.status()));
         }
         let body = Limited::new(response.into_body(), MAX_REPLY_BYTES).collect().await;
-        body.map(|body| body.to_bytes()).map_err(|error| format!("cannot read the reply: {}", root_cause(&*error)))
+        body.map(|body| body.to_bytes()).map_err(|error| PostError::Body(root_cause(&*error)))
     }
 
-    async fn send(&self, body: Bytes) -> Result<Response<Incoming>, String> {
+    async fn send(&self, body: Bytes) -> Result<Response<Incoming>, PostError> {
         let request = Request::post(&self.url)
             .header(CONTENT_TYPE, "application/json")
             .header(ACCEPT, "application/json")
             .header(USER_AGENT, format!("{}-admission", machinery::program::NAME))
-            .body(Full::from(body))
-            .map_err(|error| error.to_string())?;
-        self.pool.request(request).await.map_err(|error| root_cause(&error))
+            .body(Full::from(body))?;
+        self.pool.request(request).await.map_err(|error| PostError::Transport(root_cause(&error)))
     }
 }
 
@@ -102,11 +106,11 @@ fn retry_delay(status: StatusCode, headers: &HeaderMap) -> Option<Duration> {
 
 /// Finds the addresses for a new connection. The certificate is still checked against the URL's host.
 #[derive(Clone)]
-struct Resolver {
+struct AddressResolver {
     service: Option<(Api<Tolerant<Service>>, String)>,
 }
 
-impl Resolver {
+impl AddressResolver {
     /// Following an ExternalName here lets it work where the cluster's DNS is out of reach.
     async fn resolve(self, mut host: String) -> std::io::Result<std::vec::IntoIter<SocketAddr>> {
         if let Some((services, name)) = self.service {
@@ -120,7 +124,7 @@ impl Resolver {
                         .filter(|spec| spec.type_.as_deref() == Some("ExternalName"));
                     host = alias.and_then(|spec| spec.external_name).unwrap_or(host);
                 }
-                // DNS knows the Service too.
+                // If the Service cannot be read, DNS can still resolve its name.
                 Ok(Err(_)) | Err(_) => {}
             }
         }
@@ -128,7 +132,7 @@ impl Resolver {
     }
 }
 
-impl tower_service::Service<Name> for Resolver {
+impl tower_service::Service<Name> for AddressResolver {
     type Response = std::vec::IntoIter<SocketAddr>;
     type Error = std::io::Error;
     type Future = BoxFuture<'static, std::io::Result<Self::Response>>;

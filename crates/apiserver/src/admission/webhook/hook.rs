@@ -1,4 +1,4 @@
-//! One webhook: whether it applies to a write, and what a call to it comes to.
+//! One webhook: whether it applies to a write, and how its response or failure is handled.
 
 use std::time::Duration;
 
@@ -9,29 +9,30 @@ use machinery::patch::Patch;
 use machinery::status::ApiError;
 
 use super::client::Client;
-use super::review::{Answer, Dialect, Review};
+use super::error::{CallError, ConfigError, PostError};
+use super::review::{AdmissionResponse, Review, ReviewVersion};
 use crate::admission::conditions::{Conditions, FailurePolicy};
-use crate::admission::matching::Criteria;
-use crate::admission::subject::Subject;
+use crate::admission::matching::Matcher;
+use crate::admission::pending_write::PendingWrite;
 
 const DEFAULT_TIMEOUT_SECONDS: i32 = 10;
 const MAX_TIMEOUT_SECONDS: i32 = 30;
 
-pub struct Hook {
+pub struct Webhook {
     pub name: String,
-    pub criteria: Criteria,
+    pub matcher: Matcher,
     pub reinvoke: bool,
     may_patch: bool,
     conditions: Conditions,
     on_failure: FailurePolicy,
     supports_dry_run: bool,
-    dialect: Option<Dialect>,
+    review_version: Option<ReviewVersion>,
     timeout: Duration,
-    client: Result<Client, String>,
+    client: Result<Client, ConfigError>,
 }
 
-impl Hook {
-    pub fn mutating(hook: MutatingWebhook, cluster: &kube::Client) -> Hook {
+impl Webhook {
+    pub fn mutating(hook: MutatingWebhook, cluster: &kube::Client) -> Webhook {
         let shared_fields = ValidatingWebhook {
             admission_review_versions: hook.admission_review_versions,
             client_config: hook.client_config,
@@ -46,10 +47,10 @@ impl Hook {
             timeout_seconds: hook.timeout_seconds,
         };
         let reinvoke = hook.reinvocation_policy.as_deref() == Some("IfNeeded");
-        Hook { reinvoke, may_patch: true, ..Hook::validating(shared_fields, cluster) }
+        Webhook { reinvoke, may_patch: true, ..Webhook::validating(shared_fields, cluster) }
     }
 
-    pub fn validating(hook: ValidatingWebhook, cluster: &kube::Client) -> Hook {
+    pub fn validating(hook: ValidatingWebhook, cluster: &kube::Client) -> Webhook {
         let rules = hook.rules.into_iter().flatten().map(|rule| NamedRuleWithOperations {
             api_groups: rule.api_groups,
             api_versions: rule.api_versions,
@@ -60,9 +61,9 @@ impl Hook {
         });
         let seconds = hook.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS).clamp(1, MAX_TIMEOUT_SECONDS);
         let timeout = Duration::from_secs(seconds.unsigned_abs().into());
-        Hook {
+        Webhook {
             name: hook.name,
-            criteria: Criteria::from(MatchResources {
+            matcher: Matcher::from(MatchResources {
                 resource_rules: Some(rules.collect()),
                 exclude_resource_rules: None,
                 match_policy: hook.match_policy,
@@ -74,77 +75,76 @@ impl Hook {
             conditions: hook.match_conditions.into(),
             on_failure: hook.failure_policy.into(),
             supports_dry_run: matches!(hook.side_effects.as_str(), "None" | "NoneOnDryRun"),
-            dialect: hook.admission_review_versions.iter().find_map(|version| Dialect::named(version)),
+            review_version: hook.admission_review_versions.iter().find_map(|version| ReviewVersion::named(version)),
             timeout,
             client: Client::new(hook.client_config, timeout, cluster),
         }
     }
 
-    /// For a write that the rules match: whether the selectors and conditions do too.
-    pub async fn applies<'a>(&self, subject: &Subject<'a>, version: &'a str) -> Result<bool, ApiError> {
-        let is_selected = self.criteria.selects(subject).await?;
+    /// Whether the selectors and conditions match a write that the rules already match.
+    pub async fn applies<'a>(&self, pending: &PendingWrite<'a>, version: &'a str) -> Result<bool, ApiError> {
+        let is_selected = self.matcher.selects(pending).await?;
         if !is_selected || self.conditions.is_empty() {
             return Ok(is_selected);
         }
-        match self.conditions.hold(&subject.services.cel, subject.view(version).inputs()).await {
+        match self.conditions.hold(&pending.services.cel, pending.view(version).inputs()).await {
             Ok(hold) => Ok(hold),
             Err(why) if self.on_failure == FailurePolicy::Ignore => {
-                self.note_ignored(&why);
+                self.log_ignored(why.message());
                 Ok(false)
             }
-            Err(why) => Err(ApiError::forbidden(subject.write.resource, subject.write.name, why)),
+            Err(why) => Err(ApiError::forbidden(pending.write.resource, pending.write.name, why)),
         }
     }
 
-    /// `Ok` if the write may go on, with the patch that the webhook wants.
+    /// Calls the webhook. If the write is allowed, it returns the webhook's patch, if there is one.
     pub async fn call<'a>(
         &self,
-        subject: &Subject<'a>,
+        pending: &PendingWrite<'a>,
         version: &'a str,
         warnings: &mut Vec<String>,
     ) -> Result<Option<Patch>, ApiError> {
         let name = &self.name;
-        if subject.write.dry_run && !self.supports_dry_run {
+        if pending.write.dry_run && !self.supports_dry_run {
             return Err(ApiError::bad_request(format!("admission webhook {name:?} does not support dry run")));
         }
-        let failure = match self.ask(subject, version).await {
+        let failure = match self.ask(pending, version).await {
             Err(failure) => failure,
-            Ok(mut answer) => {
-                warnings.extend(answer.warnings.take().into_iter().flatten());
-                for (key, value) in answer.audit_annotations.iter().flatten() {
+            Ok(mut response) => {
+                warnings.extend(response.warnings.take().into_iter().flatten());
+                for (key, value) in response.audit_annotations.iter().flatten() {
                     crate::admission::policy::log_annotation(name, key, value);
                 }
-                if !answer.allowed {
-                    return Err(answer.into_refusal(name));
+                if !response.allowed {
+                    return Err(response.into_refusal(name));
                 }
-                match answer.patch() {
+                match response.patch() {
                     Ok(patch) => return Ok(patch),
                     Err(failure) => failure,
                 }
             }
         };
+        let failure = failure.to_string();
         if self.on_failure == FailurePolicy::Ignore {
-            self.note_ignored(&failure);
+            self.log_ignored(&failure);
             return Ok(None);
         }
         tracing::warn!(webhook = name, error = failure, "a webhook failed, so the write is refused");
         Err(super::internal_error(format!("failed calling webhook {name:?}: {failure}")))
     }
 
-    async fn ask<'a>(&self, subject: &Subject<'a>, version: &'a str) -> Result<Answer, String> {
-        let dialect = self.dialect.ok_or(
-            "could not create admission objects: webhook does not accept known AdmissionReview versions (v1, v1beta1)",
-        )?;
-        let client = self.client.as_ref().map_err(|why| format!("could not get REST client: {why}"))?;
-        let review = Review::new(dialect, self.may_patch);
-        let body = review.encode(&subject.view(version))?;
+    async fn ask<'a>(&self, pending: &PendingWrite<'a>, version: &'a str) -> Result<AdmissionResponse, CallError> {
+        let review_version = self.review_version.ok_or(CallError::NoKnownVersion)?;
+        let client = self.client.as_ref().map_err(Clone::clone)?;
+        let review = Review::new(review_version, self.may_patch);
+        let body = review.encode(&pending.view(version))?;
         let reply = tokio::time::timeout(self.timeout, client.post(body.into())).await;
-        let reply = reply.unwrap_or_else(|_| Err("context deadline exceeded".to_owned()));
-        let reply = reply.map_err(|why| format!("failed to call webhook: Post \"{}\": {why}", client.url))?;
+        let reply = reply.unwrap_or(Err(PostError::Timeout));
+        let reply = reply.map_err(|error| CallError::Post { url: Box::new(client.url.clone()), error })?;
         review.read(&reply)
     }
 
-    fn note_ignored(&self, error: &str) {
+    fn log_ignored(&self, error: &str) {
         tracing::warn!(webhook = self.name, error, "a webhook failed, and its failurePolicy is Ignore");
     }
 }

@@ -1,6 +1,7 @@
 //! Mutating and validating webhooks.
 
 mod client;
+mod error;
 mod hook;
 mod review;
 mod trust;
@@ -16,41 +17,44 @@ use machinery::status::ApiError;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use self::hook::Hook;
-use super::mutation::{Round, Target, accept_patched};
-use super::subject::Subject;
+use self::hook::Webhook;
+use super::mutation::{MutationTarget, Round, accept_patched};
+use super::pending_write::PendingWrite;
 use super::{Attributes, Services};
 
-/// Validating webhooks that one write calls at a time. Each holds a copy of the object.
+/// One write calls this many validating webhooks at a time. Each call holds a copy of the object.
 const MAX_PARALLEL_CALLS: usize = 32;
 
 /// Each mirror is in the order of the configurations' names, which is the order of calling.
 pub struct Webhooks {
-    mutating: Mirror<Vec<Arc<Hook>>>,
-    validating: Mirror<Vec<Arc<Hook>>>,
+    mutating: Mirror<Vec<Arc<Webhook>>>,
+    validating: Mirror<Vec<Arc<Webhook>>>,
 }
 
-/// One write's way through the mutating webhooks.
+/// The state of one write across both rounds of mutating webhooks.
 pub struct WebhookRounds<'a> {
     write: &'a Attributes<'a>,
     services: &'a Services,
     candidates: Vec<Candidate<'a>>,
-    /// For each candidate that has been called and asks to be reinvoked: the number of changes that it has seen.
+    /// For each candidate that has been called and asks to be reinvoked, this holds the number of changes that it has
+    /// seen.
     seen: Vec<Option<usize>>,
 }
 
 /// A webhook whose rules match a write, and the version in which they do.
-type Candidate<'a> = (Arc<Hook>, &'a str);
+type Candidate<'a> = (Arc<Webhook>, &'a str);
 
 impl Webhooks {
     pub fn start(client: &kube::Client, stop: &CancellationToken) -> Self {
         let cluster = client.clone();
         let mutating = move |configuration: MutatingWebhookConfiguration| {
-            Some(configuration.webhooks?.into_iter().map(|hook| Arc::new(Hook::mutating(hook, &cluster))).collect())
+            Some(configuration.webhooks?.into_iter().map(|hook| Arc::new(Webhook::mutating(hook, &cluster))).collect())
         };
         let cluster = client.clone();
         let validating = move |configuration: ValidatingWebhookConfiguration| {
-            Some(configuration.webhooks?.into_iter().map(|hook| Arc::new(Hook::validating(hook, &cluster))).collect())
+            Some(
+                configuration.webhooks?.into_iter().map(|hook| Arc::new(Webhook::validating(hook, &cluster))).collect(),
+            )
         };
         Webhooks {
             mutating: Mirror::start(Api::all(client.clone()), None, mutating, stop.clone()),
@@ -67,21 +71,22 @@ impl Webhooks {
         WebhookRounds { write, services, seen: vec![None; candidates.len()], candidates }
     }
 
-    pub async fn validate(&self, subject: &Subject<'_>, warnings: &mut Vec<String>) -> Result<(), ApiError> {
+    pub async fn validate(&self, pending: &PendingWrite<'_>, warnings: &mut Vec<String>) -> Result<(), ApiError> {
         let mut calls = Vec::new();
-        for (hook, version) in candidates(&self.validating, subject.write) {
-            if hook.applies(subject, version).await? {
+        for (hook, version) in candidates(&self.validating, pending.write) {
+            if hook.applies(pending, version).await? {
                 calls.push(Box::pin(async move {
                     let mut warnings = Vec::new();
-                    (hook.call(subject, version, &mut warnings).await.map(drop), warnings)
+                    (hook.call(pending, version, &mut warnings).await.map(drop), warnings)
                 }));
             }
         }
         if calls.is_empty() {
             return Ok(());
         }
-        // Every webhook is heard out, for its warnings. The first refusal in their order is the answer.
-        let (mut answers, mut verdict) = (stream::iter(calls).buffered(MAX_PARALLEL_CALLS), Ok(()));
+        // Every call is awaited, because each may add warnings. The first refusal in their order is the answer.
+        let mut answers = stream::iter(calls).buffered(MAX_PARALLEL_CALLS);
+        let mut verdict = Ok(());
         while let Some((answer, more_warnings)) = answers.next().await {
             warnings.extend(more_warnings);
             verdict = verdict.and(answer);
@@ -94,20 +99,23 @@ impl WebhookRounds<'_> {
     pub async fn run(
         &mut self,
         round: Round,
-        target: &mut Target<'_>,
+        target: &mut MutationTarget<'_>,
         warnings: &mut Vec<String>,
     ) -> Result<(), ApiError> {
         for ((hook, version), seen) in self.candidates.iter().zip(&mut self.seen) {
             if round == Round::Reinvocation && seen.is_none_or(|seen| seen == target.changes()) {
                 continue;
             }
-            let subject = Subject::new(self.write, target.object(), self.services);
-            if !hook.applies(&subject, version).await? {
+            let pending = PendingWrite::new(self.write, target.object(), self.services);
+            if !hook.applies(&pending, version).await? {
                 continue;
             }
-            let patch = Box::pin(hook.call(&subject, version, warnings)).await?;
-            let patched = patch.map(|patch| apply(&patch, hook, &subject, version)).transpose()?.flatten();
-            drop(subject);
+            let patch = Box::pin(hook.call(&pending, version, warnings)).await?;
+            let patched = match patch {
+                Some(patch) => apply(&patch, hook, &pending, version)?,
+                None => None,
+            };
+            drop(pending);
             if let Some(patched) = patched {
                 target.replace(patched);
             }
@@ -117,10 +125,10 @@ impl WebhookRounds<'_> {
     }
 }
 
-fn candidates<'a>(configurations: &Mirror<Vec<Arc<Hook>>>, write: &Attributes<'a>) -> Vec<Candidate<'a>> {
+fn candidates<'a>(configurations: &Mirror<Vec<Arc<Webhook>>>, write: &Attributes<'a>) -> Vec<Candidate<'a>> {
     let configurations = configurations.all();
     let hooks = configurations.values().flat_map(|hooks| hooks.iter());
-    hooks.filter_map(|hook| hook.criteria.version(write).map(|version| (hook.clone(), version))).collect()
+    hooks.filter_map(|hook| hook.matcher.version(write).map(|version| (hook.clone(), version))).collect()
 }
 
 /// Kubernetes repeats the message as a cause.
@@ -130,15 +138,20 @@ fn internal_error(message: String) -> ApiError {
     error
 }
 
-/// The patched object in the request's version, or `None` if the patch changes nothing. A patch that
+/// Returns the patched object in the request's version, or `None` if the patch changes nothing. A patch that
 /// does not fit is refused whatever the failurePolicy: the webhook was reached, and it wants a change.
-fn apply<'a>(patch: &Patch, hook: &Hook, subject: &Subject<'a>, version: &'a str) -> Result<Option<Value>, ApiError> {
+fn apply<'a>(
+    patch: &Patch,
+    hook: &Webhook,
+    pending: &PendingWrite<'a>,
+    version: &'a str,
+) -> Result<Option<Value>, ApiError> {
     let failed = |why: &str| internal_error(format!("admission webhook {:?} {why}", hook.name));
-    let view = subject.view(version);
+    let view = pending.view(version);
     let Some(before) = view.object.as_deref() else {
         return Err(failed("attempted to modify the object, which is not supported for this operation"));
     };
     let patched = patch.apply(before.clone());
     let after = patched.map_err(|error| failed(&format!("returned a patch that does not apply: {error}")))?.value;
-    accept_patched(subject.write, version, before, after).map_err(|error| failed(&error.to_string()))
+    accept_patched(pending.write, version, before, after).map_err(|error| failed(&error.to_string()))
 }

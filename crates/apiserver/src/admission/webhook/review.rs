@@ -13,35 +13,36 @@ use machinery::uid::random_uuid;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::admission::subject::View;
+use super::error::{CallError, InvalidResponse};
+use crate::admission::pending_write::VersionedAttributes;
 
 const KIND: &str = "AdmissionReview";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Dialect {
+pub enum ReviewVersion {
     V1,
     V1beta1,
 }
 
-impl Dialect {
-    pub fn named(version: &str) -> Option<Dialect> {
+impl ReviewVersion {
+    pub fn named(version: &str) -> Option<ReviewVersion> {
         match version {
-            "v1" => Some(Dialect::V1),
-            "v1beta1" => Some(Dialect::V1beta1),
+            "v1" => Some(ReviewVersion::V1),
+            "v1beta1" => Some(ReviewVersion::V1beta1),
             _ => None,
         }
     }
 
     fn api_version(self) -> &'static str {
         match self {
-            Dialect::V1 => "admission.k8s.io/v1",
-            Dialect::V1beta1 => "admission.k8s.io/v1beta1",
+            ReviewVersion::V1 => "admission.k8s.io/v1",
+            ReviewVersion::V1beta1 => "admission.k8s.io/v1beta1",
         }
     }
 }
 
 pub struct Review {
-    dialect: Dialect,
+    review_version: ReviewVersion,
     may_patch: bool,
     uid: String,
 }
@@ -69,12 +70,12 @@ struct Request<'a> {
 struct Received {
     kind: Option<String>,
     api_version: Option<String>,
-    response: Option<Answer>,
+    response: Option<AdmissionResponse>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Answer {
+pub struct AdmissionResponse {
     uid: Option<String>,
     #[serde(default)]
     pub allowed: bool,
@@ -94,68 +95,71 @@ struct Status {
 }
 
 impl Review {
-    pub fn new(dialect: Dialect, may_patch: bool) -> Self {
-        Review { dialect, may_patch, uid: random_uuid() }
+    pub fn new(review_version: ReviewVersion, may_patch: bool) -> Self {
+        Review { review_version, may_patch, uid: random_uuid() }
     }
 
-    pub fn encode(&self, view: &View<'_>) -> Result<Vec<u8>, String> {
-        let (object, old_object) = (view.object.as_deref(), view.old.as_deref());
+    pub fn encode(&self, view: &VersionedAttributes<'_>) -> Result<Vec<u8>, CallError> {
+        let object = view.object.as_deref();
+        let old_object = view.old.as_deref();
         let request = Request { uid: &self.uid, attributes: view.request(), object, old_object };
-        serde_json::to_vec(&Sent { kind: KIND, api_version: self.dialect.api_version(), request })
-            .map_err(|error| format!("could not create admission objects: {error}"))
+        serde_json::to_vec(&Sent { kind: KIND, api_version: self.review_version.api_version(), request })
+            .map_err(CallError::Encode)
     }
 
-    pub fn read(&self, body: &[u8]) -> Result<Answer, String> {
-        // serde's message may quote the body, and this one is logged.
-        let received = serde_json::from_slice(body).map_err(|error| {
-            format!("failed to call webhook: the reply is not an AdmissionReview in JSON (column {})", error.column())
-        })?;
-        self.verify(received).map_err(|why| format!("received invalid webhook response: {why}"))
+    pub fn read(&self, body: &[u8]) -> Result<AdmissionResponse, CallError> {
+        // serde's message may quote the body, which must not reach the log.
+        let received = serde_json::from_slice(body).map_err(|error| CallError::NotJson { column: error.column() })?;
+        Ok(self.verify(received)?)
     }
 
-    fn verify(&self, received: Received) -> Result<Answer, String> {
-        let mut answer = received.response.ok_or("webhook response was absent")?;
-        answer.patch.take_if(|patch| patch.is_empty());
+    fn verify(&self, received: Received) -> Result<AdmissionResponse, InvalidResponse> {
+        let mut response = received.response.ok_or(InvalidResponse::Absent)?;
+        response.patch.take_if(|patch| patch.is_empty());
         // Kubernetes checks nothing more of this version, and old webhooks rely on that.
-        if self.dialect == Dialect::V1beta1 {
-            return Ok(Answer { patch: answer.patch.filter(|_| self.may_patch), patch_type: None, ..answer });
+        if self.review_version == ReviewVersion::V1beta1 {
+            return Ok(AdmissionResponse {
+                patch: response.patch.filter(|_| self.may_patch),
+                patch_type: None,
+                ..response
+            });
         }
-        let uid = answer.uid.as_deref().unwrap_or_default();
+        let uid = response.uid.as_deref().unwrap_or_default();
         if uid != self.uid {
-            return Err(format!("expected response.uid={:?}, got {:?}", self.uid, shorten(uid)));
+            return Err(InvalidResponse::WrongUid { expected: self.uid.clone(), found: shorten(uid).into_owned() });
         }
-        let (version, kind) = (received.api_version.unwrap_or_default(), received.kind.unwrap_or_default());
-        let expected = self.dialect.api_version();
+        let version = received.api_version.unwrap_or_default();
+        let kind = received.kind.unwrap_or_default();
+        let expected = self.review_version.api_version();
         if version != expected || kind != KIND {
-            let (version, kind) = (shorten(&version), shorten(&kind));
-            return Err(format!("expected webhook response of {expected}, Kind={KIND}, got {version}, Kind={kind}"));
+            let api_version = shorten(&version).into_owned();
+            return Err(InvalidResponse::WrongType { expected, api_version, kind: shorten(&kind).into_owned() });
         }
-        let problem = match (self.may_patch, &answer.patch, &answer.patch_type) {
-            (_, None, None) | (true, Some(_), Some(_)) => return Ok(answer),
-            (true, Some(_), None) => "webhook returned response.patch but not response.patchType",
-            (true, None, Some(_)) => "webhook returned response.patchType but not response.patch",
-            (false, Some(_), _) => "validating webhook may not return response.patch",
-            (false, None, Some(_)) => "validating webhook may not return response.patchType",
-        };
-        Err(problem.to_owned())
+        match (self.may_patch, &response.patch, &response.patch_type) {
+            (_, None, None) | (true, Some(_), Some(_)) => Ok(response),
+            (true, Some(_), None) => Err(InvalidResponse::PatchWithoutType),
+            (true, None, Some(_)) => Err(InvalidResponse::TypeWithoutPatch),
+            (false, Some(_), _) => Err(InvalidResponse::PatchNotAllowed),
+            (false, None, Some(_)) => Err(InvalidResponse::PatchTypeNotAllowed),
+        }
     }
 }
 
-impl Answer {
-    /// `None` if there is none, or it has no operations.
-    pub fn patch(&self) -> Result<Option<Patch>, String> {
+impl AdmissionResponse {
+    /// Returns `None` if the response has no patch, or the patch has no operations.
+    pub fn patch(&self) -> Result<Option<Patch>, CallError> {
         let Some(encoded) = &self.patch else { return Ok(None) };
-        let undecodable = || "received undecodable patch in webhook response".to_owned();
-        let patch = BASE64_STANDARD.decode(encoded.replace(['\r', '\n'], "")).map_err(|_| undecodable())?;
+        let patch =
+            BASE64_STANDARD.decode(encoded.replace(['\r', '\n'], "")).map_err(|_| CallError::UndecodablePatch)?;
         if serde_json::from_slice::<Option<[(); 0]>>(&patch).is_ok() {
             return Ok(None);
         }
         if let Some(other) = self.patch_type.as_deref().filter(|name| *name != "JSONPatch") {
-            return Err(format!("unsupported patch type {:?}", shorten(other)));
+            return Err(CallError::UnsupportedPatchType(shorten(other).into_owned()));
         }
         Patch::json(&patch).map(Some).map_err(|error| match error.code {
-            StatusCode::PAYLOAD_TOO_LARGE => error.message,
-            _ => undecodable(),
+            StatusCode::PAYLOAD_TOO_LARGE => CallError::PatchTooLarge(error.message),
+            _ => CallError::UndecodablePatch,
         })
     }
 

@@ -11,6 +11,8 @@ use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use x509_parser::time::ASN1Time;
 
+use super::error::ConfigError;
+
 static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> =
     LazyLock::new(|| store(rustls_native_certs::load_native_certs().certs));
 
@@ -20,19 +22,19 @@ fn store(certificates: Vec<CertificateDer<'static>>) -> Arc<RootCertStore> {
     Arc::new(store)
 }
 
-/// Trusts only the bundle, or without one, the system's roots.
-pub fn config(ca_bundle: &[u8]) -> Result<ClientConfig, String> {
+/// Makes a TLS configuration that trusts only the bundle, or without a bundle, the system's roots.
+pub fn config(ca_bundle: &[u8]) -> Result<ClientConfig, ConfigError> {
     let listed: Vec<_> = CertificateDer::pem_slice_iter(ca_bundle).map_while(Result::ok).collect();
     let (roots, source) =
         if ca_bundle.is_empty() { (SYSTEM_ROOTS.clone(), "the system") } else { (store(listed.clone()), "caBundle") };
     let chains = WebPkiServerVerifier::builder_with_provider(roots, crypto_provider()).build();
-    let chains = chains.map_err(|_| format!("unable to load root certificates: {source} has none"))?;
+    let chains = chains.map_err(|_| ConfigError::NoRootCertificates(source))?;
     let builder = ClientConfig::builder_with_provider(crypto_provider()).with_safe_default_protocol_versions();
-    let builder = builder.map_err(|error| error.to_string())?.dangerous();
+    let builder = builder?.dangerous();
     Ok(builder.with_custom_certificate_verifier(Arc::new(Verifier { chains, listed })).with_no_client_auth())
 }
 
-/// Like Go, this accepts a serving certificate that is itself in the bundle. webpki alone refuses
+/// Like Go, this verifier accepts a serving certificate that is itself in the bundle. webpki alone refuses
 /// one that is marked as a CA, which is what `openssl req -x509` makes.
 #[derive(Debug)]
 struct Verifier {

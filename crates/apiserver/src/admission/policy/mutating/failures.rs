@@ -38,7 +38,8 @@ impl Failures {
         self.0.push(Failure { reason, message });
     }
 
-    /// A 403 with the reason and message of the first failure, and every failure as a cause.
+    /// Refuses the write if any policy failed. The refusal is a 403 with the reason and message of the first failure,
+    /// and every failure as a cause.
     pub fn into_verdict(self, write: &Attributes<'_>) -> Result<(), ApiError> {
         let Some(first) = self.0.first() else { return Ok(()) };
         let mut error = ApiError::new(http::StatusCode::FORBIDDEN, first.reason, &first.message);

@@ -18,15 +18,15 @@ pub use self::served::MutatingPolicies;
 use self::failures::Failures;
 use self::patches::{Mutation, MutationError, Mutations};
 use super::params::Params;
-use super::selection::{Invocation, Source};
-use crate::admission::mutation::{Round, Target, accept_patched};
-use crate::admission::subject::Subject;
+use super::selection::{Invocation, PolicySource};
+use crate::admission::mutation::{MutationTarget, Round, accept_patched};
+use crate::admission::pending_write::PendingWrite;
 use crate::admission::{Attributes, Services};
 
-/// One write's way through the mutating policies.
+/// The state of one write across both rounds of mutating policies.
 pub struct PolicyRounds<'a> {
-    /// `None` if the cluster does not have the kind.
-    source: Option<Arc<Source<Mutations>>>,
+    /// There is no source if the cluster does not serve MutatingAdmissionPolicy.
+    source: Option<Arc<PolicySource<Mutations>>>,
     params: &'a Params,
     write: &'a Attributes<'a>,
     services: &'a Services,
@@ -50,7 +50,7 @@ impl InvocationKey {
 
 impl<'a> PolicyRounds<'a> {
     pub(super) fn new(
-        source: Option<Arc<Source<Mutations>>>,
+        source: Option<Arc<PolicySource<Mutations>>>,
         params: &'a Params,
         write: &'a Attributes<'a>,
         services: &'a Services,
@@ -64,11 +64,11 @@ impl<'a> PolicyRounds<'a> {
     }
 
     /// Selectors see the object as the round finds it. Match conditions and mutations see each earlier change.
-    pub async fn run(&mut self, round: Round, target: &mut Target<'_>) -> Result<(), ApiError> {
+    pub async fn run(&mut self, round: Round, target: &mut MutationTarget<'_>) -> Result<(), ApiError> {
         let Some(source) = &self.source else { return Ok(()) };
         // A delete has no object to mutate.
         let Some(original) = target.object() else { return Ok(()) };
-        let selected = source.select(&Subject::new(self.write, Some(original), self.services), self.params).await;
+        let selected = source.select(&PendingWrite::new(self.write, Some(original), self.services), self.params).await;
 
         let mut failures = Failures::default();
         let mut invocations = Vec::new();
@@ -100,10 +100,10 @@ impl<'a> PolicyRounds<'a> {
         failures: &mut Failures,
     ) {
         // As in Kubernetes, a condition that fails in the second round counts even if the policy is not run again.
-        match invocation.conditions_hold(&Subject::new(self.write, Some(object), self.services)).await {
+        match invocation.conditions_hold(&PendingWrite::new(self.write, Some(object), self.services)).await {
             Ok(true) => {}
             Ok(false) => return,
-            Err(why) => return failures.add(invocation, &why),
+            Err(why) => return failures.add(invocation, &why.to_string()),
         }
         let key = InvocationKey::of(invocation);
         if round == Round::Reinvocation && !self.to_reinvoke.contains(&key) {
@@ -127,7 +127,7 @@ impl<'a> PolicyRounds<'a> {
         }
     }
 
-    /// The mutated object in the request's version, or `None` if the mutation changes nothing.
+    /// Returns the mutated object in the request's version, or `None` if the mutation changes nothing.
     async fn mutate(
         &self,
         invocation: &Invocation<'_, Mutations>,
@@ -135,12 +135,12 @@ impl<'a> PolicyRounds<'a> {
         object: &Value,
     ) -> Result<Option<Value>, MutationError> {
         let version = invocation.version;
-        let subject = Subject::new(self.write, Some(object), self.services);
-        let inputs = invocation.inputs(&subject).await.map_err(MutationError::Evaluation)?;
+        let pending = PendingWrite::new(self.write, Some(object), self.services);
+        let inputs = invocation.inputs(&pending).await?;
         let evaluated = self.services.cel.run(&inputs, move |evaluator| mutation.evaluate(evaluator)).await;
-        let patch = evaluated.map_err(MutationError::Evaluation)??;
+        let patch = evaluated??;
 
-        let view = subject.view(version);
+        let view = pending.view(version);
         let before = view.object.as_deref().unwrap_or(object);
         let schema = self.write.versions.schema(version);
         let schema = schema.ok_or_else(|| MutationError::UnknownVersion(version.to_owned()))?;

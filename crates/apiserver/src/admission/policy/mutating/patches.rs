@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cel::{Evaluator, Program, ToJsonError, Val};
+use cel::{Evaluator, Program, ToJsonError};
 use machinery::decode::{Extent, MAX_BODY_BYTES, MAX_DEPTH};
 use machinery::field::shorten;
 use machinery::ownership::{OverlayError, overlay};
@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::admission::mutation::ChangedType;
+use crate::admission::policy::selection::PolicyError;
 
 /// The fields of a policy's spec that a validating policy does not have.
 #[derive(Deserialize)]
@@ -48,7 +49,7 @@ pub enum Mutation {
     Unknown(String),
 }
 
-/// What a mutation's expression gave.
+/// The result of a mutation's expression.
 pub enum Patch {
     ApplyConfiguration(Value),
     Json(Vec<Value>),
@@ -56,8 +57,10 @@ pub enum Patch {
 
 #[derive(Debug, thiserror::Error)]
 pub enum MutationError {
-    #[error("{0}")]
-    Evaluation(String),
+    #[error(transparent)]
+    Inputs(#[from] PolicyError),
+    #[error(transparent)]
+    Evaluation(#[from] cel::Error),
     #[error("the patchType {0:?} is not supported by this API server")]
     UnknownPatchType(String),
     #[error("the expression must evaluate to {wanted}, not {found}")]
@@ -99,14 +102,14 @@ impl Mutation {
     pub fn evaluate(&self, evaluator: &mut Evaluator<'_>) -> Result<Patch, MutationError> {
         match self {
             Mutation::ApplyConfiguration(program) => {
-                let config = evaluator.evaluate(program).map_err(MutationError::Evaluation)?;
+                let config = evaluator.evaluate(program)?;
                 if !config.is_struct("Object") {
                     return Err(MutationError::WrongType { wanted: "an Object", found: config.type_name() });
                 }
                 Ok(Patch::ApplyConfiguration(evaluator.encode(&config)?))
             }
             Mutation::JsonPatch(program) => {
-                let operations = evaluator.evaluate(program).map_err(MutationError::Evaluation)?;
+                let operations = evaluator.evaluate(program)?;
                 encode_operations(&operations, evaluator).map(Patch::Json)
             }
             Mutation::Unknown(patch_type) => Err(MutationError::UnknownPatchType(patch_type.clone())),
@@ -114,9 +117,10 @@ impl Mutation {
     }
 }
 
-fn encode_operations(result: &Val, evaluator: &mut Evaluator<'_>) -> Result<Vec<Value>, MutationError> {
-    let wrong_type = |found: &Val| MutationError::WrongType { wanted: "a list of JSONPatch", found: found.type_name() };
-    let Val::List(operations) = result else { return Err(wrong_type(result)) };
+fn encode_operations(result: &cel::Value, evaluator: &mut Evaluator<'_>) -> Result<Vec<Value>, MutationError> {
+    let wrong_type =
+        |found: &cel::Value| MutationError::WrongType { wanted: "a list of JSONPatch", found: found.type_name() };
+    let cel::Value::List(operations) = result else { return Err(wrong_type(result)) };
     if operations.len() > MAX_OPERATIONS {
         return Err(MutationError::TooManyOperations(operations.len()));
     }
@@ -131,11 +135,11 @@ fn encode_operations(result: &Val, evaluator: &mut Evaluator<'_>) -> Result<Vec<
 }
 
 impl Patch {
-    /// The patched object, which is within the bounds of a request's body.
+    /// Returns the patched object, which is within the bounds of a request's body.
     pub fn apply(self, object: &Value, schema: &Schema) -> Result<Value, MutationError> {
         let patched = match self {
             Patch::ApplyConfiguration(mut config) => {
-                // Kubernetes takes these two from the object, whatever the expression says.
+                // Kubernetes takes `apiVersion` and `kind` from the object, whatever the expression says.
                 if let Some(fields) = config.as_object_mut() {
                     fields.remove("apiVersion");
                     fields.remove("kind");
@@ -157,7 +161,7 @@ impl Patch {
     }
 }
 
-/// Without this, a chain of mutations that each double the object would exhaust the memory.
+/// Without this check, a chain of mutations that each double the object would exhaust the memory.
 fn check_bounds(before: &Value, after: &Value) -> Result<(), MutationError> {
     let extent = Extent::of(after);
     if extent.depth > MAX_DEPTH && extent.depth > Extent::of(before).depth {

@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::patches::Mutations;
-use crate::admission::policy::selection::{Binding, Policy, Source};
+use crate::admission::policy::selection::{Binding, Policy, PolicySource};
 
 const GROUP: &str = "admissionregistration.k8s.io";
 const KIND: &str = "MutatingAdmissionPolicy";
@@ -22,10 +22,20 @@ const RETRY: Duration = Duration::from_secs(1);
 /// An upgrade of the cluster may bring the kind, or move it to another version.
 const RECHECK_INTERVAL: Duration = Duration::from_secs(30);
 
+#[derive(Debug, thiserror::Error)]
+enum LoadError {
+    #[error(transparent)]
+    Discovery(#[from] kube::Error),
+    #[error("{0}")]
+    WatchRefused(String),
+    #[error(transparent)]
+    Timeout(#[from] tokio::time::error::Elapsed),
+}
+
 enum State {
     Unknown,
     NotServed,
-    Loaded(Arc<Source<Mutations>>),
+    Loaded(Arc<PolicySource<Mutations>>),
 }
 
 pub struct MutatingPolicies(watch::Receiver<State>);
@@ -41,13 +51,13 @@ impl MutatingPolicies {
         !matches!(*self.0.borrow(), State::Unknown)
     }
 
-    pub fn source(&self) -> Option<Arc<Source<Mutations>>> {
+    pub fn source(&self) -> Option<Arc<PolicySource<Mutations>>> {
         if let State::Loaded(source) = &*self.0.borrow() { Some(source.clone()) } else { None }
     }
 }
 
 async fn follow(client: kube::Client, state: watch::Sender<State>) {
-    // The version being followed, and what keeps its watches running.
+    // `current` holds the version being followed, and the guard that keeps its watches running.
     let mut current = None;
     loop {
         let refresh = async {
@@ -61,26 +71,26 @@ async fn follow(client: kube::Client, state: watch::Sender<State>) {
                 });
                 current = Some((version, watches));
             }
-            Ok::<(), String>(())
+            Ok::<(), LoadError>(())
         };
-        match timeout(TIMEOUT, refresh).await.unwrap_or_else(|elapsed| Err(elapsed.to_string())) {
+        match timeout(TIMEOUT, refresh).await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
             Ok(()) => sleep(RECHECK_INTERVAL).await,
             Err(error) => {
-                tracing::warn!(error, "cannot learn the cluster's MutatingAdmissionPolicies");
+                tracing::warn!(error = error.to_string(), "cannot learn the cluster's MutatingAdmissionPolicies");
                 sleep(if current.is_some() { RECHECK_INTERVAL } else { RETRY }).await;
             }
         }
     }
 }
 
-async fn served_version(client: &kube::Client) -> Result<Option<&'static str>, String> {
+async fn served_version(client: &kube::Client) -> Result<Option<&'static str>, LoadError> {
     // Asking for a version that is not served would put a warning of the client's in the log.
-    let groups = client.list_api_groups().await.map_err(|error| error.to_string())?.groups;
+    let groups = client.list_api_groups().await?.groups;
     let served: Vec<_> =
         groups.into_iter().filter(|group| group.name == GROUP).flat_map(|group| group.versions).collect();
     for version in VERSIONS.into_iter().filter(|version| served.iter().any(|each| each.version == *version)) {
         let listed = client.list_api_group_resources(&format!("{GROUP}/{version}")).await;
-        if listed.map_err(|error| error.to_string())?.resources.iter().any(|resource| resource.kind == KIND) {
+        if listed?.resources.iter().any(|resource| resource.kind == KIND) {
             return Ok(Some(version));
         }
     }
@@ -88,7 +98,11 @@ async fn served_version(client: &kube::Client) -> Result<Option<&'static str>, S
 }
 
 /// All versions have the same fields, and those that choose the writes are the same as in the validating kinds.
-async fn load(client: &kube::Client, version: &str, stop: CancellationToken) -> Result<Source<Mutations>, String> {
+async fn load(
+    client: &kube::Client,
+    version: &str,
+    stop: CancellationToken,
+) -> Result<PolicySource<Mutations>, LoadError> {
     let api = |kind: &str| {
         Api::all_with(client.clone(), &ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, version, kind)))
     };
@@ -97,13 +111,16 @@ async fn load(client: &kube::Client, version: &str, stop: CancellationToken) -> 
         Some(Policy::compile(object.name_any(), spec_of(&object)?, mutations))
     };
     let binding = |object: DynamicObject| Binding::compile(object.name_any(), spec_of(&object)?);
-    let source = Source {
+    let source = PolicySource {
         policies: Mirror::start(api(KIND), None, policy, stop.clone()),
         bindings: Mirror::start(api(&format!("{KIND}Binding")), None, binding, stop),
     };
     source.policies.settled().await;
     source.bindings.settled().await;
-    source.policies.refusal().or_else(|| source.bindings.refusal()).map_or(Ok(source), Err)
+    match source.policies.refusal().or_else(|| source.bindings.refusal()) {
+        Some(refusal) => Err(LoadError::WatchRefused(refusal.to_string())),
+        None => Ok(source),
+    }
 }
 
 fn spec_of<T: DeserializeOwned>(object: &DynamicObject) -> Option<T> {

@@ -1,4 +1,5 @@
-//! What a real cluster of one release cannot show. e2e/suites/admission compares the rest with kube-apiserver.
+//! Tests of upgrades, which a real cluster of one release cannot show. e2e/suites/admission compares the rest with
+//! kube-apiserver.
 
 use std::convert::Infallible;
 use std::task::{Context, Poll};

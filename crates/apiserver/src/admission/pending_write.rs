@@ -3,23 +3,23 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
-use cel::{Inputs, Val};
+use cel::Inputs;
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SubjectAccessReviewSpec};
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
 use super::{Attributes, Operation, Services};
 
-pub struct Subject<'a> {
+pub struct PendingWrite<'a> {
     pub write: &'a Attributes<'a>,
-    /// `None` for a delete.
+    /// A delete has no object.
     pub object: Option<&'a Value>,
     pub(super) services: &'a Services,
-    views: Mutex<Vec<Arc<View<'a>>>>,
+    views: Mutex<Vec<Arc<VersionedAttributes<'a>>>>,
 }
 
 /// The write as if it had been made in one version.
-pub struct View<'a> {
+pub struct VersionedAttributes<'a> {
     write: &'a Attributes<'a>,
     version: &'a str,
     pub object: Option<Cow<'a, Value>>,
@@ -37,12 +37,12 @@ impl Operation {
     }
 }
 
-impl<'a> Subject<'a> {
+impl<'a> PendingWrite<'a> {
     pub(super) fn new(write: &'a Attributes<'a>, object: Option<&'a Value>, services: &'a Services) -> Self {
-        Subject { write, object, services, views: Mutex::default() }
+        PendingWrite { write, object, services, views: Mutex::default() }
     }
 
-    pub fn view(&self, version: &'a str) -> Arc<View<'a>> {
+    pub fn view(&self, version: &'a str) -> Arc<VersionedAttributes<'a>> {
         let mut views = self.views.lock();
         if let Some(view) = views.iter().find(|view| view.version == version) {
             return view.clone();
@@ -52,15 +52,16 @@ impl<'a> Subject<'a> {
             true => Cow::Borrowed(object),
             false => Cow::Owned(write.versions.convert(object.clone(), version)),
         };
-        let (object, old) = (self.object.map(convert), write.old.map(convert));
-        let view = Arc::new(View { write, version, object, old, inputs: OnceLock::new() });
+        let object = self.object.map(convert);
+        let old = write.old.map(convert);
+        let view = Arc::new(VersionedAttributes { write, version, object, old, inputs: OnceLock::new() });
         views.push(view.clone());
         view
     }
 }
 
-impl View<'_> {
-    /// An AdmissionRequest without its uid and objects.
+impl VersionedAttributes<'_> {
+    /// Builds an AdmissionRequest without its uid and objects.
     pub fn request(&self) -> Map<String, Value> {
         let Attributes { resource, kind, user, subresource, .. } = self.write;
         let kind_in = |version| json!({"group": resource.group, "version": version, "kind": kind});
@@ -87,12 +88,12 @@ impl View<'_> {
         ])
     }
 
-    /// Without params, variables or the namespace, which only some expressions are given.
+    /// Returns CEL's inputs without params, variables or the namespace, which only some expressions are given.
     pub fn inputs(&self) -> &Inputs {
         self.inputs.get_or_init(|| Inputs {
-            object: self.object.as_deref().map(Val::from_json).unwrap_or_default(),
-            old_object: self.old.as_deref().map(Val::from_json).unwrap_or_default(),
-            request: Val::from_json(&Value::Object(self.request())),
+            object: self.object.as_deref().map(cel::Value::from_json).unwrap_or_default(),
+            old_object: self.old.as_deref().map(cel::Value::from_json).unwrap_or_default(),
+            request: cel::Value::from_json(&Value::Object(self.request())),
             requester: Arc::new(requester(self.write)),
             ..Inputs::default()
         })
