@@ -1,4 +1,4 @@
-//! Reads a JSON Schema, draft-07 or Kubernetes' dialect, into an [`Outline`] with its references inlined.
+//! Reads a JSON Schema, draft-07 or Kubernetes' dialect, into a [`Summary`] with its references inlined.
 
 use std::collections::HashSet;
 
@@ -6,34 +6,34 @@ use machinery::json_schema::{Types, WHEN};
 use serde_json::{Map, Number, Value};
 
 use super::MAX_SCHEMA_BYTES;
-use super::outline::{MAX_CHOICES, NumberRules, ObjectRules, Outline, StringRules, published_type};
+use super::summary::{MAX_CHOICES, NumberRules, ObjectRules, StringRules, Summary, published_type};
 use super::text::{is_field_name, is_plain, printable};
 
-/// Schemas inside schemas, through any keyword. It bounds the stack.
+/// Schemas may nest this deeply, through any keyword. The limit bounds the stack.
 const MAX_NESTING: usize = 80;
 /// Merging alternatives takes time in proportion to their number times their fields.
 const MAX_ALTERNATIVES: usize = MAX_CHOICES;
 const MAX_DESCRIPTION_BYTES: usize = 4 << 10;
-/// For a default, a pattern or one of an enum's values.
+/// A default, a pattern or a value of an enum is not shown if it is longer than this.
 const MAX_VALUE_BYTES: usize = 512;
-/// What each schema that is read counts for beside its text. It also bounds the work.
+/// Each schema that is read counts for this many bytes besides its text, which also bounds the work.
 const NODE_BYTES: usize = 64;
 /// Go holds a bound as a float, and writes one outside this range in forms that not all parsers read.
 const BOUND_SIZES: std::ops::RangeInclusive<f64> = 1e-6..=9e15;
 
-/// The outline down to `depth` levels of fields, with its size. `None` if that is too large.
-pub fn outline<'a>(
+/// Returns the summary down to `depth` levels of fields, with its size, or `None` if that is too large.
+pub fn summarize<'a>(
     root: &'a Value,
     follow: &dyn Fn(&str) -> Option<&'a Value>,
     depth: usize,
-) -> Option<(Outline, usize)> {
-    let mut reader = Reader { follow, open: Vec::new(), bytes: 0 };
-    let outline = reader.schema(root, depth)?;
-    Some((outline, reader.bytes))
+) -> Option<(Summary, usize)> {
+    let mut summarizer = Summarizer { follow, open: Vec::new(), bytes: 0 };
+    let summary = summarizer.schema(root, depth)?;
+    Some((summary, summarizer.bytes))
 }
 
-/// Each method returns `None` once the size limit is passed.
-struct Reader<'a, 'f> {
+/// Reads a schema into a summary. Each method returns `None` once the size limit is passed.
+struct Summarizer<'a, 'f> {
     follow: &'f dyn Fn(&str) -> Option<&'a Value>,
     /// The schemas being read, outermost first. To meet one of them again is a cycle.
     open: Vec<&'a Value>,
@@ -58,7 +58,7 @@ fn is_on(keywords: &Keywords, name: &str) -> bool {
     keywords.get(name) == Some(&Value::Bool(true))
 }
 
-/// The length of `value` as JSON, unless it is too long to show. It stops early on a long one.
+/// Returns the length of `value` as JSON, unless it is too long to show. It stops early on a long one.
 fn short_length(value: &Value) -> Option<usize> {
     let mut buffer = [0; MAX_VALUE_BYTES];
     let mut room = buffer.as_mut_slice();
@@ -66,59 +66,59 @@ fn short_length(value: &Value) -> Option<usize> {
     Some(MAX_VALUE_BYTES - room.len())
 }
 
-impl<'a> Reader<'a, '_> {
+impl<'a> Summarizer<'a, '_> {
     fn spend(&mut self, bytes: usize) -> Option<()> {
         self.bytes += bytes;
         (self.bytes <= MAX_SCHEMA_BYTES).then_some(())
     }
 
-    fn schema(&mut self, schema: &'a Value, depth: usize) -> Option<Outline> {
+    fn schema(&mut self, schema: &'a Value, depth: usize) -> Option<Summary> {
         self.spend(NODE_BYTES)?;
         let keywords = match schema {
             Value::Object(keywords) => keywords,
-            Value::Bool(false) => return Some(Outline::of_types(Types::NONE)),
-            _ => return Some(Outline::default()),
+            Value::Bool(false) => return Some(Summary::of_types(Types::NONE)),
+            _ => return Some(Summary::default()),
         };
         if self.open.iter().any(|open| std::ptr::eq(*open, schema)) {
-            return Some(Outline::omitted("It repeats a structure that it is part of."));
+            return Some(Summary::omitted("It repeats a structure that it is part of."));
         }
         if self.open.len() >= MAX_NESTING {
-            return Some(Outline::omitted("It is nested too deeply to show here."));
+            return Some(Summary::omitted("It is nested too deeply to show here."));
         }
         self.open.push(schema);
-        let outline = self.keywords(keywords, depth);
+        let summary = self.keywords(keywords, depth);
         self.open.pop();
-        outline
+        summary
     }
 
-    fn keywords(&mut self, keywords: &'a Keywords, depth: usize) -> Option<Outline> {
-        let mut outline = self.annotations(keywords)?;
+    fn keywords(&mut self, keywords: &'a Keywords, depth: usize) -> Option<Summary> {
+        let mut summary = self.annotations(keywords)?;
         // In draft-07 the other keywords beside a reference do not apply.
         if let Some(reference) = text(keywords, "$ref") {
             self.spend(reference.len())?;
-            return Some(outline.both(match (self.follow)(reference) {
+            return Some(summary.intersect(match (self.follow)(reference) {
                 Some(target) => self.schema(target, depth)?,
-                None => Outline::omitted("It refers to a schema that cannot be shown here."),
+                None => Summary::omitted("It refers to a schema that cannot be shown here."),
             }));
         }
-        self.scalars(keywords, &mut outline)?;
-        self.contents(keywords, depth, &mut outline)?;
+        self.scalars(keywords, &mut summary)?;
+        self.contents(keywords, depth, &mut summary)?;
         for part in list(keywords, "allOf") {
-            outline = outline.both(self.schema(part, depth)?);
+            summary = summary.intersect(self.schema(part, depth)?);
         }
         let branches = match keywords.contains_key("if") {
             true => ["then", "else"].map(|name| keywords.get(name).unwrap_or(&Value::Bool(true))).to_vec(),
             false => Vec::new(),
         };
-        outline = outline.both(self.any_of(list(keywords, "anyOf"), depth)?.unwrap_or_default());
-        outline = outline.both(self.any_of(list(keywords, "oneOf"), depth)?.unwrap_or_default());
+        summary = summary.intersect(self.any_of(list(keywords, "anyOf"), depth)?.unwrap_or_default());
+        summary = summary.intersect(self.any_of(list(keywords, "oneOf"), depth)?.unwrap_or_default());
         let mut guarded = self.any_of(branches, depth)?.unwrap_or_default();
         self.note_guard(keywords, &mut guarded)?;
-        Some(outline.both(guarded))
+        Some(summary.intersect(guarded))
     }
 
-    /// Says of each field under a guard that is put in words when it applies.
-    fn note_guard(&mut self, keywords: &Keywords, guarded: &mut Outline) -> Option<()> {
+    /// Notes on each field under an `if` when the field applies, if the schema has that condition in words.
+    fn note_guard(&mut self, keywords: &Keywords, guarded: &mut Summary) -> Option<()> {
         let then = keywords.get("then").and_then(Value::as_object);
         let Some((when, then)) = text(keywords, WHEN).zip(then) else { return Some(()) };
         let when = printable(when, MAX_VALUE_BYTES);
@@ -131,28 +131,28 @@ impl<'a> Reader<'a, '_> {
         Some(())
     }
 
-    /// The inner `None` stands for no alternatives.
-    fn any_of(&mut self, schemas: impl IntoIterator<Item = &'a Value>, depth: usize) -> Option<Option<Outline>> {
+    /// Returns `Some(None)` if there are no alternatives.
+    fn any_of(&mut self, schemas: impl IntoIterator<Item = &'a Value>, depth: usize) -> Option<Option<Summary>> {
         let schemas: Vec<&Value> = schemas.into_iter().take(MAX_ALTERNATIVES + 1).collect();
         if schemas.len() > MAX_ALTERNATIVES {
             self.spend(schemas.len())?;
-            return Some(Some(Outline::omitted("It has too many alternatives to show here.")));
+            return Some(Some(Summary::omitted("It has too many alternatives to show here.")));
         }
         let alternatives = schemas.into_iter().map(|schema| self.schema(schema, depth));
-        alternatives.collect::<Option<_>>().map(Outline::any_of)
+        alternatives.collect::<Option<_>>().map(Summary::any_of)
     }
 
-    fn annotations(&mut self, keywords: &Keywords) -> Option<Outline> {
+    fn annotations(&mut self, keywords: &Keywords) -> Option<Summary> {
         let description = text(keywords, "description").or_else(|| text(keywords, "title")).unwrap_or_default();
         let description = printable(description, MAX_DESCRIPTION_BYTES);
         let default = keywords.get("default").and_then(|value| Some((value, short_length(value)?)));
         self.spend(description.len() + default.as_ref().map_or(0, |(_, length)| 2 * length))?;
-        Some(Outline { description, default: default.map(|(value, _)| value.clone()), ..Outline::default() })
+        Some(Summary { description, default: default.map(|(value, _)| value.clone()), ..Summary::default() })
     }
 
-    fn scalars(&mut self, keywords: &Keywords, outline: &mut Outline) -> Option<()> {
+    fn scalars(&mut self, keywords: &Keywords, summary: &mut Summary) -> Option<()> {
         let format = text(keywords, "format");
-        outline.types = match keywords.get("type") {
+        summary.types = match keywords.get("type") {
             _ if is_on(keywords, "x-kubernetes-int-or-string") || format == Some("int-or-string") => {
                 Types::INTEGER.or(Types::STRING)
             }
@@ -166,21 +166,21 @@ impl<'a> Reader<'a, '_> {
         let choices = keywords.get("const").map_or(list(keywords, "enum"), std::slice::from_ref);
         if !choices.is_empty() {
             self.spend(choices.len())?;
-            outline.types = outline.types.and(choices.iter().map(published_type).fold(Types::NONE, Types::or));
+            summary.types = summary.types.and(choices.iter().map(published_type).fold(Types::NONE, Types::or));
             let length: Option<usize> = choices.iter().take(MAX_CHOICES).map(short_length).sum();
             self.spend(length.unwrap_or(MAX_VALUE_BYTES))?;
-            outline.choices = (length.is_some() && choices.len() <= MAX_CHOICES).then(|| choices.to_vec());
+            summary.choices = (length.is_some() && choices.len() <= MAX_CHOICES).then(|| choices.to_vec());
         }
 
         let bound = |name: &str| -> Option<Number> {
             let number = keywords.get(name)?.as_number()?;
             number.as_f64().filter(|size| *size == 0.0 || BOUND_SIZES.contains(&size.abs())).map(|_| number.clone())
         };
-        outline.number =
+        summary.number =
             NumberRules { minimum: bound("minimum"), maximum: bound("maximum"), is_int32: format == Some("int32") };
         let length = |name: &str| usize::try_from(i32::try_from(keywords.get(name)?.as_u64()?).ok()?).ok();
         let pattern = text(keywords, "pattern").filter(|pattern| is_plain(pattern, MAX_VALUE_BYTES));
-        outline.string = StringRules {
+        summary.string = StringRules {
             min_length: length("minLength"),
             max_length: length("maxLength"),
             pattern: pattern.map(str::to_owned),
@@ -189,7 +189,7 @@ impl<'a> Reader<'a, '_> {
         self.spend(pattern.map_or(0, str::len))
     }
 
-    fn contents(&mut self, keywords: &'a Keywords, depth: usize, outline: &mut Outline) -> Option<()> {
+    fn contents(&mut self, keywords: &'a Keywords, depth: usize, summary: &mut Summary) -> Option<()> {
         let items: Vec<&Value> = match keywords.get("items") {
             Some(Value::Array(tuple)) => {
                 tuple.iter().take(MAX_ALTERNATIVES + 1).chain(keywords.get("additionalItems")).collect()
@@ -201,11 +201,11 @@ impl<'a> Reader<'a, '_> {
         let mut properties = entries(keywords, "properties").peekable();
         let Some(depth) = depth.checked_sub(1) else {
             if !items.is_empty() || others.peek().is_some() || properties.peek().is_some() {
-                outline.omission = Some("Its contents are too large or too deep to show here.");
+                summary.omission = Some("Its contents are too large or too deep to show here.");
             }
             return Some(());
         };
-        outline.items = self.any_of(items, depth)?.map(Box::new);
+        summary.items = self.any_of(items, depth)?.map(Box::new);
         let mut object = ObjectRules { others: self.any_of(others, depth)?.map(Box::new), ..ObjectRules::default() };
         let mut is_open = is_on(keywords, "x-kubernetes-preserve-unknown-fields");
         for (name, schema) in properties {
@@ -214,7 +214,7 @@ impl<'a> Reader<'a, '_> {
                 object.properties.insert(name.clone(), self.schema(schema, depth)?);
             } else {
                 self.spend(NODE_BYTES)?;
-                outline.omission = Some("It has fields whose names cannot be shown here.");
+                summary.omission = Some("It has fields whose names cannot be shown here.");
                 is_open = true;
             }
         }
@@ -226,7 +226,7 @@ impl<'a> Reader<'a, '_> {
         if is_open {
             object.others = Some(Box::default());
         }
-        outline.object = object;
+        summary.object = object;
         Some(())
     }
 }

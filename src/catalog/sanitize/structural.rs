@@ -1,4 +1,4 @@
-//! Turns an [`Outline`] into a structural schema. What that cannot hold, or `kubectl explain` would
+//! Turns a [`Summary`] into a structural schema. What that cannot hold, or `kubectl explain` would
 //! not print, goes into the description.
 
 use std::sync::{Arc, OnceLock};
@@ -9,7 +9,7 @@ use machinery::schema::{
 };
 use serde_json::Value;
 
-use super::outline::{ObjectRules, Outline, published_type};
+use super::summary::{ObjectRules, Summary, published_type};
 use super::text::{is_plain, printable, sentences};
 
 const MAX_CONDITIONS: usize = 8;
@@ -22,7 +22,7 @@ const TYPE_NAMES: [(Types, &str); 6] = [
     (Types::OBJECT, "an object"),
 ];
 
-/// Values were bounded when they were read.
+/// Writes a value for a description. Its length was limited when it was read.
 fn show(value: &Value) -> String {
     printable(&value.to_string(), usize::MAX)
 }
@@ -31,7 +31,7 @@ fn plain_text(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| is_plain(text, usize::MAX))
 }
 
-impl Outline {
+impl Summary {
     pub fn into_schema(mut self) -> Schema {
         let types = self.shown_types();
         // The description of one of our own kinds already ends with the sentence that is added below.
@@ -75,7 +75,7 @@ impl Outline {
         schema
     }
 
-    /// None for a value that may be anything. A schema that gives fields or items but no type means them.
+    /// Returns no types for a value that may be anything. Without a `type`, fields imply an object and items a list.
     fn shown_types(&self) -> Vec<(Types, &'static str)> {
         let mut types = self.types;
         if types.or(Types::NULL) == Types::ALL {
@@ -123,7 +123,8 @@ impl Outline {
 
     fn take_shape(&mut self, of_type: Types, choices: Option<Choices>) -> Shape {
         let number = |format| {
-            let (minimum, maximum) = (self.number.minimum.clone(), self.number.maximum.clone());
+            let minimum = self.number.minimum.clone();
+            let maximum = self.number.maximum.clone();
             Shape::Number(NumberShape { format, minimum, maximum })
         };
         match of_type {

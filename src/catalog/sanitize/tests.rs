@@ -124,7 +124,7 @@ fn a_schema_that_expands_without_end_is_cut_short() {
     assert_eq!(levels(|next| next)["description"], "It is nested too deeply to show here.");
 }
 
-/// Schemas of any shape, valid or not.
+/// Generates schemas of any shape, valid or not.
 fn any_schema() -> impl Strategy<Value = Value> {
     let scalars = json!([
         null,

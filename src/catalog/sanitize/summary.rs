@@ -1,4 +1,4 @@
-//! What a schema says about one position, and how two such statements combine.
+//! A summary of what a schema says about one value, and how two summaries combine.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use machinery::json_schema::Types;
 use machinery::schema::is_whole_number;
 use serde_json::{Number, Value};
 
-/// A longer enum is not shown.
+/// An enum with more values than this is not shown.
 pub const MAX_CHOICES: usize = 256;
 
 /// The type to publish for a value. A schema has no type for fractions alone, so any but a whole number is a number.
@@ -17,24 +17,24 @@ pub fn published_type(value: &Value) -> Types {
     }
 }
 
-/// The default accepts anything.
+/// The parts of a schema that document a value. The default summary accepts anything.
 #[derive(Debug, Default)]
-pub struct Outline {
+pub struct Summary {
     pub types: Types,
     pub description: String,
     /// Why less is shown than the schema says.
     pub omission: Option<&'static str>,
     pub default: Option<Value>,
-    /// Whether its alternatives have different defaults, of which none is then shown.
+    /// Whether the value's alternatives have different defaults, of which none is then shown.
     pub has_several_defaults: bool,
-    /// Sentences on the guards under which it is declared.
+    /// Sentences that say under which conditions the field is declared.
     pub conditions: Vec<String>,
     pub choices: Option<Vec<Value>>,
     pub number: NumberRules,
     pub string: StringRules,
-    pub items: Option<Box<Outline>>,
+    pub items: Option<Box<Summary>>,
     pub object: ObjectRules,
-    /// Whether this describes a field in only some of its parent's alternatives.
+    /// Whether this summary describes a field in only some of its parent's alternatives.
     pub is_conditional: bool,
 }
 
@@ -55,15 +55,15 @@ pub struct StringRules {
 
 #[derive(Debug, Default)]
 pub struct ObjectRules {
-    pub properties: BTreeMap<String, Outline>,
+    pub properties: BTreeMap<String, Summary>,
     pub required: BTreeSet<String>,
-    /// The schema of undeclared fields, if it says that there may be any.
-    pub others: Option<Box<Outline>>,
+    /// The summary of undeclared fields, if the schema says that there may be any.
+    pub others: Option<Box<Summary>>,
 }
 
-type Merge = fn(Outline, Outline) -> Outline;
+type Merge = fn(Summary, Summary) -> Summary;
 
-fn merge_nested(left: Option<Box<Outline>>, right: Option<Box<Outline>>, merge: Merge) -> Option<Box<Outline>> {
+fn merge_nested(left: Option<Box<Summary>>, right: Option<Box<Summary>>, merge: Merge) -> Option<Box<Summary>> {
     match (left, right) {
         (Some(left), Some(right)) => Some(Box::new(merge(*left, *right))),
         (left, right) => left.or(right),
@@ -74,8 +74,8 @@ fn by_size(left: &Number, right: &Number) -> std::cmp::Ordering {
     left.as_f64().unwrap_or_default().total_cmp(&right.as_f64().unwrap_or_default())
 }
 
-/// The rules for one type in a choice between two outlines, of which either may not take that type.
-fn either_rules<T>(takes: [bool; 2], left: T, right: T, merge: impl FnOnce(T, T) -> T) -> T {
+/// Combines the rules for one type from two alternatives. `takes` says which of the two allow that type.
+fn union_of_rules<T>(takes: [bool; 2], left: T, right: T, merge: impl FnOnce(T, T) -> T) -> T {
     match takes {
         [true, true] => merge(left, right),
         [true, false] => left,
@@ -87,43 +87,43 @@ fn if_equal<T: PartialEq + Default>(left: T, right: T) -> T {
     if left == right { left } else { T::default() }
 }
 
-impl Outline {
+impl Summary {
     pub fn of_types(types: Types) -> Self {
-        Outline { types, ..Outline::default() }
+        Summary { types, ..Summary::default() }
     }
 
     pub fn omitted(why: &'static str) -> Self {
-        Outline { omission: Some(why), ..Outline::default() }
+        Summary { omission: Some(why), ..Summary::default() }
     }
 
-    /// What fits both. Where only one can be shown, it is `self`'s.
-    pub fn both(mut self, mut other: Outline) -> Outline {
-        // The two may never hold together.
+    /// Summarises the values that fit both. Where only one rule can be shown, it is that of `self`.
+    pub fn intersect(mut self, mut other: Summary) -> Summary {
+        // Two conditional declarations may never apply together, so they are alternatives.
         if self.is_conditional && other.is_conditional {
-            return self.either(other);
+            return self.union(other);
         }
         // What holds in only some alternatives must not narrow what holds in all.
         if self.is_conditional != other.is_conditional {
             if self.is_conditional {
                 std::mem::swap(&mut self, &mut other);
             }
-            // Unless nothing is said for all, as of a field that is listed only to be allowed.
+            // The exception is a field that is listed only to be allowed, so that nothing holds for it in all.
             if self.types == Types::ALL && self.object.properties.is_empty() && other.types != Types::NONE {
                 let description = if self.description.is_empty() { other.description } else { self.description };
-                return Outline { description, ..other };
+                return Summary { description, ..other };
             }
-            other = Outline { description: other.description, ..Outline::default() };
+            other = Summary { description: other.description, ..Summary::default() };
         }
         let mut properties = self.object.properties;
         for (name, theirs) in other.object.properties {
             let merged = match properties.remove(&name) {
-                Some(ours) => ours.both(theirs),
+                Some(ours) => ours.intersect(theirs),
                 None => theirs,
             };
             properties.insert(name, merged);
         }
         self.object.required.extend(other.object.required);
-        Outline {
+        Summary {
             types: self.types.and(other.types),
             description: if self.description.is_empty() { other.description } else { self.description },
             omission: self.omission.or(other.omission),
@@ -145,48 +145,48 @@ impl Outline {
                 pattern: self.string.pattern.or(other.string.pattern),
                 is_date_time: self.string.is_date_time || other.string.is_date_time,
             },
-            items: merge_nested(self.items, other.items, Outline::both),
+            items: merge_nested(self.items, other.items, Summary::intersect),
             object: ObjectRules {
                 properties,
                 required: self.object.required,
-                others: merge_nested(self.object.others, other.object.others, Outline::both),
+                others: merge_nested(self.object.others, other.object.others, Summary::intersect),
             },
             is_conditional: self.is_conditional,
         }
     }
 
-    /// What fits any of the alternatives, or `None` if there are none.
-    pub fn any_of(alternatives: Vec<Outline>) -> Option<Outline> {
+    /// Summarises the values that fit any of the alternatives. Returns `None` if there are none.
+    pub fn any_of(alternatives: Vec<Summary>) -> Option<Summary> {
         // One alternative's description would mislead about another that has its own.
         let mut described = alternatives.iter().map(|each| &each.description).filter(|text| !text.is_empty());
         let description = described.next().filter(|first| described.all(|text| text == *first)).cloned();
-        let merged = alternatives.into_iter().reduce(Outline::either)?;
-        Some(Outline { description: description.unwrap_or_default(), ..merged })
+        let merged = alternatives.into_iter().reduce(Summary::union)?;
+        Some(Summary { description: description.unwrap_or_default(), ..merged })
     }
 
-    fn either(self, other: Outline) -> Outline {
+    fn union(self, other: Summary) -> Summary {
         let takes = |wanted: Types| [self.types.has(wanted), other.types.has(wanted)];
         let do_differ = self.default.as_ref().zip(other.default.as_ref()).is_some_and(|(ours, theirs)| ours != theirs);
         let has_several_defaults = do_differ || self.has_several_defaults || other.has_several_defaults;
         let takes_a_value = [self.types, other.types].map(|types| !Types::NULL.has(types));
-        Outline {
+        Summary {
             types: self.types.or(other.types),
             description: if self.description.is_empty() { other.description } else { self.description },
             omission: self.omission.or(other.omission),
             default: self.default.or(other.default).filter(|_| !has_several_defaults),
             has_several_defaults,
             conditions: self.conditions.into_iter().chain(other.conditions).collect(),
-            choices: either_rules(takes_a_value, self.choices, other.choices, |ours, theirs| {
+            choices: union_of_rules(takes_a_value, self.choices, other.choices, |ours, theirs| {
                 let (mut ours, theirs) = ours.zip(theirs)?;
                 ours.extend(theirs);
                 Some(ours).filter(|all| all.len() <= MAX_CHOICES)
             }),
-            number: either_rules(takes(Types::INTEGER), self.number, other.number, if_equal),
-            string: either_rules(takes(Types::STRING), self.string, other.string, if_equal),
-            items: either_rules(takes(Types::ARRAY), self.items, other.items, |ours, theirs| {
-                merge_nested(ours, theirs, Outline::either)
+            number: union_of_rules(takes(Types::INTEGER), self.number, other.number, if_equal),
+            string: union_of_rules(takes(Types::STRING), self.string, other.string, if_equal),
+            items: union_of_rules(takes(Types::ARRAY), self.items, other.items, |ours, theirs| {
+                merge_nested(ours, theirs, Summary::union)
             }),
-            object: either_rules(takes(Types::OBJECT), self.object, other.object, ObjectRules::either),
+            object: union_of_rules(takes(Types::OBJECT), self.object, other.object, ObjectRules::union),
             is_conditional: self.is_conditional || other.is_conditional,
         }
     }
@@ -194,19 +194,19 @@ impl Outline {
 
 impl ObjectRules {
     /// Shows the fields of both, and requires only what both do.
-    fn either(mut self, mut other: ObjectRules) -> ObjectRules {
+    fn union(mut self, mut other: ObjectRules) -> ObjectRules {
         let mut properties = BTreeMap::new();
         for (name, ours) in self.properties {
             let merged = match other.properties.remove(&name) {
-                Some(theirs) => ours.either(theirs),
-                None => Outline { is_conditional: true, ..ours },
+                Some(theirs) => ours.union(theirs),
+                None => Summary { is_conditional: true, ..ours },
             };
             properties.insert(name, merged);
         }
         let only_theirs = other.properties.into_iter();
-        properties.extend(only_theirs.map(|(name, theirs)| (name, Outline { is_conditional: true, ..theirs })));
+        properties.extend(only_theirs.map(|(name, theirs)| (name, Summary { is_conditional: true, ..theirs })));
         self.required.retain(|name| other.required.contains(name));
-        let others = merge_nested(self.others, other.others, Outline::either);
+        let others = merge_nested(self.others, other.others, Summary::union);
         ObjectRules { properties, required: self.required, others }
     }
 }
