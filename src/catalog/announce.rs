@@ -1,6 +1,6 @@
 //! Tells the aggregator that the catalog has changed.
 //!
-//! It reads our discovery once a minute, and at once when our APIService changes. So a replica whose
+//! The aggregator reads our discovery once a minute, and at once when our APIService changes. So a replica whose
 //! documents have changed writes an annotation there. It never reacts to another's write, so replicas
 //! cannot fight, and nothing is written at rest.
 
@@ -16,10 +16,10 @@ use tokio::time::{sleep, timeout};
 use super::api_service;
 
 const HASH: &str = "catalog.oam.dev/hash";
-/// Makes a write a change even when another replica has already written the same hash.
+/// This annotation makes a write change the APIService even when another replica has already written the same hash.
 const ANNOUNCED_AT: &str = "catalog.oam.dev/announced-at";
-/// Lets the rest of a `kubectl apply` arrive, and the other replicas catch up.
-const SETTLE: Duration = Duration::from_millis(300);
+/// The wait before a write, during which the rest of a `kubectl apply` arrives and the other replicas catch up.
+const DEBOUNCE: Duration = Duration::from_millis(300);
 /// The least time between two writes. Each makes every kube-apiserver fetch and merge our OpenAPI.
 const PAUSE: Duration = Duration::from_secs(2);
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -41,10 +41,18 @@ impl Changes {
     }
 }
 
-/// Where the announcements go.
+#[derive(Debug, thiserror::Error)]
+pub enum AnnounceError {
+    #[error(transparent)]
+    Cluster(#[from] Box<kube::Error>),
+    #[error("no answer in time")]
+    TimedOut,
+}
+
+/// The annotations of the catalog's APIService. Tests replace them with a fake.
 pub trait Annotations {
-    async fn hash(&self) -> Result<Option<String>, String>;
-    async fn post(&self, hash: &str) -> Result<(), String>;
+    async fn hash(&self) -> Result<Option<String>, AnnounceError>;
+    async fn set_hash(&self, hash: &str) -> Result<(), AnnounceError>;
 }
 
 pub struct OurApiService(kube::Api<APIService>);
@@ -56,42 +64,47 @@ impl OurApiService {
 }
 
 impl Annotations for OurApiService {
-    async fn hash(&self) -> Result<Option<String>, String> {
-        let found = self.0.get(&api_service()).await.map_err(|error| error.to_string())?;
+    async fn hash(&self) -> Result<Option<String>, AnnounceError> {
+        let found = self.0.get(&api_service()).await.map_err(Box::new)?;
         Ok(found.metadata.annotations.and_then(|mut annotations| annotations.remove(HASH)))
     }
 
-    async fn post(&self, hash: &str) -> Result<(), String> {
+    async fn set_hash(&self, hash: &str) -> Result<(), AnnounceError> {
         let patch =
             json!({"metadata": {"annotations": {HASH: hash, ANNOUNCED_AT: jiff::Timestamp::now().to_string()}}});
         let options =
             PatchParams { field_manager: Some(machinery::program::NAME.to_owned()), ..PatchParams::default() };
-        self.0.patch(&api_service(), &options, &Patch::Merge(patch)).await.map(drop).map_err(|error| error.to_string())
+        self.0.patch(&api_service(), &options, &Patch::Merge(patch)).await.map_err(Box::new)?;
+        Ok(())
     }
 }
 
 /// Runs until the sender of `changes` is gone.
 pub async fn run(annotations: impl Annotations, mut changes: watch::Receiver<Changes>) {
-    let (mut refreshed_copies, mut retry) = (0, None);
+    let mut refreshed_copies = 0;
+    let mut retry = None;
     while retry.is_some() || changes.changed().await.is_ok() {
-        sleep(SETTLE).await;
+        sleep(DEBOUNCE).await;
         let Changes { hash, outdated_copies } = changes.borrow_and_update().clone();
         let announce = async {
             // If this replica lagged, the aggregator may have answered another's write by copying
             // our old documents. The right hash on the APIService then proves nothing.
             if outdated_copies != refreshed_copies || annotations.hash().await?.as_ref() != Some(&hash) {
-                annotations.post(&hash).await?;
+                annotations.set_hash(&hash).await?;
             }
             Ok(())
         };
-        match timeout(CALL_TIMEOUT, announce).await.unwrap_or_else(|_| Err("no answer in time".to_owned())) {
-            Ok(()) => (refreshed_copies, retry) = (outdated_copies, None),
+        match timeout(CALL_TIMEOUT, announce).await.unwrap_or(Err(AnnounceError::TimedOut)) {
+            Ok(()) => {
+                refreshed_copies = outdated_copies;
+                retry = None;
+            }
             Err(error) => {
                 if retry.is_none() {
                     tracing::warn!(
-                        error,
-                        "cannot annotate the catalog's APIService, so kubectl may take a minute to see a new capability"
-                    );
+                    %error,
+                                            "cannot annotate the catalog's APIService, so kubectl may take a minute to see a new capability"
+                                        );
                 }
                 retry = Some(retry.map_or(PAUSE, |last| LONGEST_RETRY.min(last * 2)));
             }
@@ -113,15 +126,15 @@ mod tests {
     }
 
     impl Annotations for &FakeAnnotations {
-        async fn hash(&self) -> Result<Option<String>, String> {
+        async fn hash(&self) -> Result<Option<String>, AnnounceError> {
             Ok(self.posts.lock().last().cloned())
         }
 
-        async fn post(&self, hash: &str) -> Result<(), String> {
+        async fn set_hash(&self, hash: &str) -> Result<(), AnnounceError> {
             let mut refusals = self.refusals.lock();
             if *refusals > 0 {
                 *refusals -= 1;
-                return Err("forbidden".to_owned());
+                return Err(AnnounceError::TimedOut);
             }
             self.posts.lock().push(hash.to_owned());
             Ok(())

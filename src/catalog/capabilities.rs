@@ -103,7 +103,7 @@ fn description_cell(object: &Value) -> Value {
     line.and_then(|line| line.split_inclusive(". ").next()).map(|sentence| shorten(sentence.trim_end())).into()
 }
 
-/// What a capability is for, in a form that is safe to publish.
+/// Returns a capability's description, in a form that is safe to publish.
 pub fn summary(capability: &resolve::Capability) -> String {
     printable(&capability.description, MAX_SUMMARY_BYTES)
 }
@@ -134,7 +134,8 @@ impl RowSource for Capabilities {
         let (snapshot, found) = self.reader.state(freshness).await?;
         let counts = self.counter.counts(snapshot.clone(), found).await;
         let work = move || {
-            let (capabilities, revision) = (snapshot.platform_capabilities(), snapshot.revision());
+            let capabilities = snapshot.platform_capabilities();
+            let revision = snapshot.revision();
             let objects =
                 named(capabilities).into_iter().map(|(each, names)| object(&each, &names.plural, &counts, revision));
             Ok(Rows::new(revision, objects.collect::<Result<_, ApiError>>()?))

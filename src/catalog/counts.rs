@@ -20,9 +20,10 @@ use super::naming::identity;
 use super::off_thread;
 use crate::cross_checks::Snapshot;
 
-const REST_PER_WORK: u32 = 9;
-/// After this a request makes do with the last count, and the new one goes on without it.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// A count is reused for this many times as long as it took.
+const REUSE_FACTOR: u32 = 9;
+/// A request waits this long for a new count. It then uses the last count, and the new one goes on without it.
+const COUNT_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Counts {
     by_identity: HashMap<String, usize>,
@@ -38,30 +39,34 @@ impl Counts {
 
 pub struct Counter {
     last: Arc<ArcSwap<Counts>>,
-    turn: Arc<Mutex<()>>,
+    counting: Arc<Mutex<()>>,
     stop: CancellationToken,
 }
 
 impl Counter {
     pub fn new(stop: CancellationToken) -> Self {
         let none = Counts { by_identity: HashMap::new(), revision: None, good_until: Instant::now() };
-        Counter { last: Arc::new(ArcSwap::from_pointee(none)), turn: Arc::default(), stop }
+        Counter { last: Arc::new(ArcSwap::from_pointee(none)), counting: Arc::default(), stop }
     }
 
     pub async fn counts(&self, snapshot: Snapshot, found: Arc<Found>) -> Arc<Counts> {
-        let _ = timeout(PATIENCE, self.refresh(snapshot, found)).await;
+        let _ = timeout(COUNT_TIMEOUT, self.refresh(snapshot, found)).await;
         self.last.load_full()
     }
 
     async fn refresh(&self, snapshot: Snapshot, found: Arc<Found>) {
-        let turn = self.turn.clone().lock_owned().await;
-        let (held, revision) = (self.last.load_full(), Some(snapshot.revision()));
+        let counting = self.counting.clone().lock_owned().await;
+        let held = self.last.load_full();
+        let revision = Some(snapshot.revision());
         if held.revision == revision || Instant::now() < held.good_until {
             return;
         }
-        let (last, stop) = (self.last.clone(), self.stop.clone());
+        let last = self.last.clone();
+        let stop = self.stop.clone();
         let count = move || {
-            let (_turn, started) = (turn, Instant::now());
+            // The lock moves into the count, so that it stays held if the request stops waiting.
+            let _counting = counting;
+            let started = Instant::now();
             let counts = snapshot.platform_capabilities().into_iter().map(|capability| {
                 (
                     identity(&capability),
@@ -69,7 +74,7 @@ impl Counter {
                 )
             });
             let by_identity = counts.collect();
-            let good_until = Instant::now() + started.elapsed() * REST_PER_WORK;
+            let good_until = Instant::now() + started.elapsed() * REUSE_FACTOR;
             last.store(Arc::new(Counts { by_identity, revision, good_until }));
         };
         let _ = off_thread(count).await;

@@ -1,4 +1,4 @@
-//! A view for each capability. One is made again only when what it shows has changed.
+//! A view for each capability. A view is rebuilt only when what it shows has changed.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use super::names::Names;
 use super::naming::{MAX_RESOURCES, Naming, address};
 use super::sanitize::{Sanitized, anything, sanitize};
 
-/// For all schemas together. kube-apiserver holds several copies, and `kubectl explain` reads them all.
+/// The limit on all schemas together. kube-apiserver holds several copies, and `kubectl explain` reads them all.
 const MAX_TOTAL_SCHEMA_BYTES: usize = 16 << 20;
 
 /// All that a view is made from.
@@ -19,14 +19,14 @@ struct Plan {
     capability: Arc<Capability>,
     names: Arc<Names>,
     source: Option<JsonSchema>,
-    /// Of the sanitised schema.
+    /// The size of the sanitised schema.
     bytes: usize,
     has_room: bool,
 }
 
 pub struct Entries<View> {
     naming: Naming,
-    /// By the capability's address. `None` before the first update.
+    /// The views by their capability's address. The map is `None` before the first update.
     made: Option<HashMap<usize, (Plan, Arc<View>)>>,
 }
 
@@ -35,7 +35,7 @@ impl<View> Entries<View> {
         Entries { naming: Naming::default(), made: None }
     }
 
-    /// The views of these capabilities, or `None` if they are the same as last time.
+    /// Returns the views of these capabilities, or `None` if they are the same as last time.
     pub fn update(
         &mut self,
         capabilities: Vec<Arc<Capability>>,
@@ -55,11 +55,12 @@ impl<View> Entries<View> {
         });
         let mut plans: Vec<Plan> = plans.collect();
         if plans.iter().map(|plan| plan.bytes).sum::<usize>() > MAX_TOTAL_SCHEMA_BYTES {
-            // The smallest first, so that it is the few large schemas that go without.
+            // The smallest schemas get room first, so that only a few large ones are left out.
             plans.sort_by(|left, right| (left.bytes, &left.names.plural).cmp(&(right.bytes, &right.names.plural)));
         }
 
-        let (mut made, mut bytes) = (HashMap::with_capacity(plans.len()), 0);
+        let mut made = HashMap::with_capacity(plans.len());
+        let mut bytes = 0;
         for mut plan in plans {
             bytes += plan.bytes;
             plan.has_room = plan.bytes == 0 || bytes <= MAX_TOTAL_SCHEMA_BYTES;

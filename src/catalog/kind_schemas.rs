@@ -17,13 +17,13 @@ use tokio_util::sync::CancellationToken;
 use super::GROUP;
 use crate::cross_checks::References;
 
-const POLL: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
 /// How old the cluster's index of OpenAPI documents may be.
 const MAX_AGE: Duration = Duration::from_secs(1);
 /// How long a build waits for the schema of a kind that is newly pointed at.
-const FIRST_ANSWER: Duration = Duration::from_secs(1);
-/// One question fetches only so many documents, and a group may have several.
-const KINDS_PER_QUESTION: usize = 8;
+const FIRST_LOOKUP_TIMEOUT: Duration = Duration::from_secs(1);
+/// Kinds are looked up in batches, because one lookup fetches a limited number of OpenAPI documents.
+const KINDS_PER_LOOKUP: usize = 8;
 
 /// A resource as PLURAL.GROUP, and the version if one is named.
 type Pointer = (String, Option<String>);
@@ -40,7 +40,7 @@ type Served = BTreeMap<Pointer, Arc<ServedKind>>;
 
 pub struct Found {
     served: Served,
-    /// The same kinds, and our own.
+    /// The kinds in `served`, together with OAM's own.
     pub kinds: KnownKinds,
 }
 
@@ -51,7 +51,7 @@ impl Found {
         Arc::new(Found { served, kinds })
     }
 
-    /// The schema of what a use of `capability` may set.
+    /// Returns the schema of what a use of `capability` may set.
     pub fn schema(&self, capability: &Capability) -> Option<JsonSchema> {
         match capability.declaration {
             Declaration::Resource => self.served.get(&pointer(capability)?)?.schema.property("spec"),
@@ -67,8 +67,8 @@ pub struct KindSchemas {
 
 impl KindSchemas {
     pub fn start(references: Arc<References>, stop: &CancellationToken) -> Self {
-        let ((wanted, questions), (answers, found)) =
-            (watch::channel(Wanted::new()), watch::channel(Found::new(Served::new())));
+        let (wanted, questions) = watch::channel(Wanted::new());
+        let (answers, found) = watch::channel(Found::new(Served::new()));
         tokio::spawn(stop.clone().run_until_cancelled_owned(poll(references, questions, answers)));
         KindSchemas { wanted, found }
     }
@@ -77,13 +77,13 @@ impl KindSchemas {
         self.found.clone()
     }
 
-    /// What is known for these capabilities. From now on they are the ones that are followed.
+    /// Returns the known schemas for these capabilities, and from now on polls the cluster for them only.
     pub async fn of(&mut self, capabilities: &[Arc<Capability>]) -> Arc<Found> {
         let wanted: Wanted = capabilities.iter().filter_map(|each| Some((pointer(each)?, each.clone()))).collect();
         if !self.wanted.borrow().keys().eq(wanted.keys()) {
             self.found.mark_unchanged();
             self.wanted.send_replace(wanted);
-            let _ = timeout(FIRST_ANSWER, self.changed()).await;
+            let _ = timeout(FIRST_LOOKUP_TIMEOUT, self.changed()).await;
         }
         self.found.borrow_and_update().clone()
     }
@@ -100,15 +100,16 @@ async fn poll(references: Arc<References>, mut questions: watch::Receiver<Wanted
         let is_idle = questions.borrow().is_empty();
         let is_awaited = tokio::select! {
             changed = questions.changed() => if changed.is_ok() { true } else { return },
-            () = sleep(POLL), if !is_idle => false,
+            () = sleep(POLL_INTERVAL), if !is_idle => false,
         };
         let wanted: Vec<_> = questions.borrow().clone().into_iter().collect();
-        let (last, mut next) = (answers.borrow().served.clone(), Served::new());
-        for some in wanted.chunks(KINDS_PER_QUESTION) {
+        let last = answers.borrow().served.clone();
+        let mut next = Served::new();
+        for some in wanted.chunks(KINDS_PER_LOOKUP) {
             let ask = |kinds: &dyn Kinds| {
                 let found = some.iter().filter_map(|(pointer, capability)| match capability.served(kinds) {
                     Ok(served) => Some((pointer.clone(), served?)),
-                    // No answer is not "no such kind".
+                    // If the cluster did not answer, the kind may still exist, so its last schema is kept.
                     Err(_) => Some((pointer.clone(), last.get(pointer)?.clone())),
                 });
                 found.collect::<Vec<_>>()

@@ -29,7 +29,7 @@ use kind_schemas::{Found, KindSchemas};
 use uses::UseViewBuilder;
 
 const GROUP: ViewGroup = ViewGroup { name: "catalog.oam.dev", version: "v1alpha1" };
-/// The least time between two builds. One that took longer is followed by as long a rest, up to `RETRY`.
+/// The least time between two builds. After a longer build, the pause is as long as the build, up to `RETRY`.
 const BUILD_PAUSE: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -57,11 +57,12 @@ impl Catalog {
         let kind_schemas = KindSchemas::start(references.clone(), stop);
         let reader = Reader { references: references.clone(), found: kind_schemas.subscribe() };
         let capabilities = capabilities::view(reader.clone(), stop.clone())?;
-        let (use_views, entries) = (Arc::new(UseViewBuilder::new(reader)?), Arc::new(Mutex::new(Entries::new())));
+        let use_views = Arc::new(UseViewBuilder::new(reader)?);
+        let entries = Arc::new(Mutex::new(Entries::new()));
         Ok(Catalog { references, capabilities, use_views, entries, kind_schemas, changes })
     }
 
-    /// `capabilities`, which is served whatever is installed.
+    /// Returns the view `capabilities`, which is served whatever is installed.
     pub fn permanent_views(&self) -> Vec<Arc<View>> {
         vec![self.capabilities.clone()]
     }
@@ -90,7 +91,9 @@ impl Catalog {
         let snapshot = self.references.snapshot(freshness).await?;
         let (capabilities, snapshot) = off_thread(move || (snapshot.platform_capabilities(), snapshot)).await?;
         let found = self.kind_schemas.of(&capabilities).await;
-        let (use_views, entries, views) = (self.use_views.clone(), self.entries.clone(), views.clone());
+        let use_views = self.use_views.clone();
+        let entries = self.entries.clone();
+        let views = views.clone();
         let publish = move || {
             let make = |capability: &_, names: &_, spec| use_views.view(capability, names, spec);
             entries.lock().update(capabilities, |each| found.schema(each), make).map(|all| views.publish(&all))

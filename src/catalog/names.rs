@@ -4,23 +4,23 @@ use std::collections::HashMap;
 
 const MAX_NAME_BYTES: usize = 63;
 const SUFFIX_BYTES: usize = 4;
-/// Ends every kind. So none is another's list kind, and the trait `definition` is no `TraitDefinition`.
+/// Every kind has this suffix, so that none is another's list kind and the trait `definition` is not `TraitDefinition`.
 const KIND_ENDING: &str = "Use";
-/// A list's kind is a name too.
+/// A kind leaves room for its suffix and for `List`, because a list's kind has the same limit.
 const MAX_KIND_STEM_BYTES: usize = MAX_NAME_BYTES - KIND_ENDING.len() - "List".len();
 
 /// A capability that needs names.
 pub struct Claim<'a> {
-    /// Such as `trait` or `workload`.
+    /// The prefix of the names, such as `trait` or `workload`.
     pub prefix: &'static str,
     pub name: &'a str,
-    /// Tells it from any other capability, and never changes.
+    /// The identity tells this capability from any other, and never changes.
     pub identity: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Names {
-    /// The singular too, so that a capability claims no word without a prefix.
+    /// The plural also serves as the singular, so that a capability claims no word without a prefix.
     pub plural: String,
     pub kind: String,
 }
@@ -44,20 +44,20 @@ impl Default for Register {
 }
 
 impl Register {
-    /// Names for each claim. Of two that want the same, the earlier keeps it.
+    /// Assigns names to each claim. If two claims want the same name, the earlier one gets it.
     pub fn assign(&mut self, claims: &[Claim<'_>]) -> Vec<Names> {
         let plurals = self.plurals.share_out(claims.iter().map(Claim::plain_plural).collect(), claims);
         let stems = self.kind_stems.share_out(plurals.iter().map(|plural| camel_case(plural)).collect(), claims);
         plurals.into_iter().zip(stems).map(|(plural, stem)| Names { plural, kind: stem + KIND_ENDING }).collect()
     }
 
-    /// `None` if the claim has a rival, so that all must be assigned in a new register.
+    /// Returns `None` if another claim wants the same name. All names must then be assigned in a new register.
     pub fn add(&mut self, claim: &Claim<'_>) -> Option<Names> {
         let plural = self.plurals.take_first_choice(claim.plain_plural(), claim)?;
         Some(Names { kind: self.kind_stems.take_first_choice(camel_case(&plural), claim)? + KIND_ENDING, plural })
     }
 
-    /// False if the names have a rival, so that all must be assigned in a new register.
+    /// Returns false if another claim wanted these names. All names must then be assigned in a new register.
     pub fn remove(&mut self, names: &Names) -> bool {
         self.plurals.release(&names.plural)
             && names.kind.strip_suffix(KIND_ENDING).is_some_and(|stem| self.kind_stems.release(stem))
@@ -68,7 +68,7 @@ impl Register {
 struct Pool {
     max_bytes: usize,
     separator: &'static str,
-    /// In lower case, with whether another has asked for it too.
+    /// Each taken name in lower case, and whether a second claim has asked for it.
     taken: HashMap<String, bool>,
 }
 
@@ -110,12 +110,12 @@ impl Pool {
     }
 }
 
-/// A valid name that starts like `readable` and is as unique as `identity`.
+/// Returns a valid name that starts like `readable` and is as unique as `identity`.
 pub fn object_name(readable: &str, identity: &str) -> String {
     with_suffix(&slug(readable), "-", identity, MAX_NAME_BYTES)
 }
 
-/// `name`, cut to leave room, and then a digest of `identity`.
+/// Returns `name`, cut to leave room, and then a digest of `identity`.
 fn with_suffix(name: &str, separator: &str, identity: &str, max_bytes: usize) -> String {
     let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, identity.as_bytes());
     let suffix: String = digest.as_ref().iter().take(SUFFIX_BYTES).map(|byte| format!("{byte:02x}")).collect();
@@ -123,7 +123,7 @@ fn with_suffix(name: &str, separator: &str, identity: &str, max_bytes: usize) ->
     format!("{}{separator}{suffix}", start.trim_end_matches('-'))
 }
 
-/// Lower-case letters and digits, with `-` for anything else between them.
+/// Keeps lower-case letters and digits, with `-` for anything else between them.
 pub fn slug(name: &str) -> String {
     let letters = name.chars().map(|each| if each.is_ascii_alphanumeric() { each.to_ascii_lowercase() } else { '-' });
     match letters.collect::<String>().trim_matches('-') {

@@ -25,7 +25,7 @@ pub fn identity(capability: &Capability) -> String {
     format!("{}/{}/{}", capability.kind, capability.namespace, capability.name)
 }
 
-/// Stands for one state of one definition, for as long as its `Arc` is held.
+/// Returns a key that identifies one state of one definition, for as long as its `Arc` is held.
 pub fn address(capability: &Arc<Capability>) -> usize {
     Arc::as_ptr(capability).addr()
 }
@@ -55,12 +55,12 @@ type Named = (Arc<Capability>, Arc<Names>);
 #[derive(Default)]
 pub struct Naming {
     by_address: HashMap<usize, Named>,
-    /// `None` unless `by_address` has all that are in it.
+    /// The register is `None` unless `by_address` holds every capability that has a name in it.
     register: Option<Register>,
 }
 
 impl Naming {
-    /// The first [`MAX_RESOURCES`] that [`named`] would give, in any order.
+    /// Returns the first [`MAX_RESOURCES`] that [`named`] would give, in any order.
     pub fn update(&mut self, capabilities: Vec<Arc<Capability>>) -> impl Iterator<Item = &Named> {
         let all_fit = capabilities.len() <= MAX_RESOURCES;
         self.register =
@@ -74,7 +74,7 @@ impl Naming {
         self.by_address.values()
     }
 
-    /// `None` if a name that comes or goes is wanted twice.
+    /// Returns `None` if two capabilities want a name that is being added or removed.
     fn amend(&mut self, mut register: Register, capabilities: &[Arc<Capability>]) -> Option<Register> {
         let present: HashSet<usize> = capabilities.iter().map(address).collect();
         let gone = self.by_address.extract_if(|address, _| !present.contains(address));
@@ -153,7 +153,8 @@ mod tests {
         fn names_do_not_depend_on_what_came_before(
             steps in prop::collection::vec(prop::collection::vec(("[yz]", "(x{50}|x{60})?a[.-]?[bc]", any::<bool>()), 1..3), 1..20),
         ) {
-            let (mut naming, mut there) = (Naming::default(), BTreeMap::new());
+            let mut naming = Naming::default();
+            let mut there = BTreeMap::new();
             for changes in steps {
                 for (namespace, name, is_there) in changes {
                     let new = is_there.then(|| capability("Trait", &namespace, &name));

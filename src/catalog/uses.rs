@@ -25,11 +25,11 @@ use super::names::{self, Names};
 use super::sanitize::sentences;
 use super::{GROUP, Reader, api_version};
 
-/// Lists that are being worked out at once: across all namespaces, and in one. The first kind can
-/// take long, and must not keep the second waiting.
+/// How many lists are computed at once: across all namespaces, and in one namespace. The two have separate limits,
+/// because a list across all namespaces can take long and must not keep the others waiting.
 const CONCURRENT_LISTS: [usize; 2] = [2, 8];
 const MAX_LIST_BYTES: usize = 128 << 20;
-/// Past this, uses are listed without their spec: one large component may have thousands.
+/// Once a list is this large, uses are listed without their spec: one large component may have thousands.
 const MAX_BYTES_WITH_SPECS: usize = 32 << 20;
 const SPEC_OMITTED: &str = "catalog.oam.dev/spec-omitted";
 
@@ -69,10 +69,10 @@ fn spec_cell(object: &Value) -> Value {
     object.get("spec").map(quote).into()
 }
 
-/// Makes the views.
+/// Builds the view that lists one capability's uses.
 pub struct UseViewBuilder {
     reader: Reader,
-    /// All of an object's schema but `spec`.
+    /// The schema of a use without its `spec`, which differs for each capability.
     envelope: Schema,
     permits: [Arc<Semaphore>; 2],
 }
@@ -114,7 +114,8 @@ impl UseViewBuilder {
             columns,
             metric_name,
         };
-        let (reader, permits) = (self.reader.clone(), self.permits.clone());
+        let reader = self.reader.clone();
+        let permits = self.permits.clone();
         View::new(declaration, Uses { reader, permits, capability: capability.clone(), kind: names.kind.clone() })
     }
 }
@@ -132,7 +133,9 @@ impl RowSource for Uses {
         let [everywhere, in_one] = &self.permits;
         let permits = if namespace.is_some() { in_one } else { everywhere };
         let (snapshot, found) = self.reader.state(freshness).await?;
-        let (capability, kind, namespace) = (self.capability.clone(), self.kind.clone(), namespace.map(str::to_owned));
+        let capability = self.capability.clone();
+        let kind = self.kind.clone();
+        let namespace = namespace.map(str::to_owned);
         let abandoned = CancellationToken::new();
         let _abandon_on_drop = abandoned.clone().drop_guard();
         let work = move || {
@@ -146,12 +149,13 @@ impl RowSource for Uses {
 }
 
 fn rows(uses: impl Iterator<Item = Use>, kind: &str, revision: Revision) -> Result<Rows, ApiError> {
-    let (mut objects, mut bytes) = (Vec::new(), 0);
+    let mut objects = Vec::new();
+    let mut bytes = 0;
     let mut repeats = HashMap::<String, usize>::new();
     for found in uses {
         let [namespace, configuration] = ["namespace", "name"].map(|field| metadata::text(&found.configuration, field));
         let own_name = found.name.as_deref().unwrap_or_default();
-        // Only twins are told apart by their order, so a name outlasts edits to the rest.
+        // Only uses with the same identity are told apart by their order, so a name survives edits to other uses.
         let owner_kind = if kind_of(&found.configuration) == APPLICATION { APPLICATION } else { "" };
         let identity = json!([namespace, configuration, found.instance, own_name]).to_string() + owner_kind;
         let repeat = *repeats.entry(identity.clone()).and_modify(|count| *count += 1).or_default();

@@ -74,8 +74,10 @@ fn about(path: &Path) -> impl Fn(std::io::Error) -> String {
 
 #[tokio::main]
 pub async fn export(flags: &ExportFlags) -> Result<(), Failure> {
-    let (store, path) = (open(&flags.storage, false).await?, flags.file.as_path());
-    let (mut show, mut total) = (progress(), 0);
+    let store = open(&flags.storage, false).await?;
+    let path = flags.file.as_path();
+    let mut show = progress();
+    let mut total = 0;
     let count = |object: &Stored| {
         if Encoded::from_stored("".into(), 0, &object.value).is_err() {
             eprintln!("warning: {:?} cannot be decoded, and is exported as it is", object.key);
@@ -86,7 +88,7 @@ pub async fn export(flags: &ExportFlags) -> Result<(), Failure> {
     let revision = if path == "-" {
         backup::export(&store, BufWriter::new(std::io::stdout()), count).await?
     } else {
-        // The name appears only on a whole backup, and never replaces an earlier one.
+        // The file gets its name only once the backup is complete, and never replaces an earlier backup.
         if path.exists() {
             return Err(format!("{} exists already", path.display()).into());
         }

@@ -14,7 +14,7 @@ use super::guaranteed_update::{Approved, Intent, Outcome, Plan, footprint_of};
 use super::{Endpoint, Rights, Warnings, Write};
 use crate::storage::{Change, Commit};
 
-/// Deletes in flight for one deletecollection, enough for storage to sync them in batches.
+/// One deletecollection runs this many deletes at once, which is enough for storage to sync them in batches.
 const CONCURRENT_DELETES: usize = 16;
 const MAX_CONCURRENT_FOOTPRINT: usize = 2 << 20;
 
@@ -27,7 +27,7 @@ pub enum Propagation {
 
 #[derive(Clone, Debug, Default)]
 pub struct DeleteOptions {
-    /// `None` keeps whatever finalizers the object has.
+    /// With no policy, the object keeps whatever finalizers it has.
     pub propagation: Option<Propagation>,
     pub uid: Option<String>,
     pub resource_version: Option<String>,
@@ -44,8 +44,9 @@ impl Endpoint {
         self.guaranteed_update(write, name, Intent::Delete(options), warnings).await
     }
 
-    /// False if the name has no value that cannot be decoded. Nothing can be known of finalizers or
-    /// shown to admission, so this takes a right of its own, as in Kubernetes.
+    /// Deletes a stored value that cannot be decoded. Returns false if the name has no such value.
+    ///
+    /// Its finalizers are unknown and admission cannot see it, so this takes a right of its own, as in Kubernetes.
     pub async fn delete_undecodable(
         &self,
         write: &Write,
@@ -59,12 +60,12 @@ impl Endpoint {
         if options.uid.is_some() || options.resource_version.is_some() {
             return Err(ApiError::bad_request("preconditions cannot be checked on a value that cannot be decoded"));
         }
-        // After a conflict it may be an object again, and is then deleted as one.
+        // After a conflict the value may be a valid object again, which the caller then deletes in the usual way.
         Ok(write.dry_run
             || matches!(self.objects.commit(&key, Change::Delete { expected }, None).await?, Commit::Done(_)))
     }
 
-    /// Deletes each of `objects` as its own request would. Those already gone are no error.
+    /// Deletes each of `objects` as its own request would. An object that is already gone is not an error.
     pub async fn delete_each(
         &self,
         write: &Write,
@@ -72,15 +73,15 @@ impl Endpoint {
         options: &DeleteOptions,
     ) -> Result<Warnings, ApiError> {
         let delete_one = |object: Arc<Encoded>| async move {
-            let (write, mut warnings) =
-                (Write { namespace: object.namespace().to_owned(), ..write.clone() }, Vec::new());
+            let write = Write { namespace: object.namespace().to_owned(), ..write.clone() };
+            let mut warnings = Vec::new();
             match self.delete(&write, object.name(), options, &mut warnings).await {
                 Err(error) if error.code != StatusCode::NOT_FOUND => Err(error),
                 _ => Ok(warnings),
             }
         };
         let mut warnings = Vec::new();
-        // Before anything is deleted.
+        // Memory for the largest object is reserved first, so that a refusal comes before anything is deleted.
         write.allowance.make_room(objects.iter().map(|object| footprint_of(object)).max().unwrap_or(0)).await?;
         for some in objects.chunks(CONCURRENT_DELETES) {
             let together: usize = some.iter().map(|object| footprint_of(object)).sum();
@@ -100,7 +101,8 @@ impl Endpoint {
         options: &DeleteOptions,
         warnings: &mut Warnings,
     ) -> Result<Plan, ApiError> {
-        let (name, stored) = (current.name(), live.stored());
+        let name = current.name();
+        let stored = live.stored();
         let preconditions = [
             ("UID", &options.uid, metadata::text(stored, "uid"), "deleted and then recreated"),
             ("ResourceVersion", &options.resource_version, &current.revision().to_string(), "modified"),

@@ -20,12 +20,13 @@ pub const OBJECT_TYPES: [&str; 2] = ["application/json", "application/yaml"];
 pub const PATCH_TYPES: [&str; 3] = ["application/json-patch+json", "application/merge-patch+json", APPLY];
 const APPLY: &str = "application/apply-patch+yaml";
 const MAX_SILENCE: Duration = Duration::from_secs(10);
-/// Less than a write's deadline, so that a slow sender learns that the fault is its own.
+/// This limit is shorter than a write's deadline, so that a slow sender learns that the fault is its own.
 const MAX_SENDING_TIME: Duration = Duration::from_secs(30);
 
-/// Returns once there is room to decode the body as JSON.
-pub async fn read(mut body: Incoming, allowance: &RequestQuota) -> Result<Bytes, ApiError> {
-    let (mut received, deadline) = (Vec::new(), Instant::now() + MAX_SENDING_TIME);
+/// Reads the whole body, and waits until the request has the memory to decode it as JSON.
+pub async fn read(mut body: Incoming, quota: &RequestQuota) -> Result<Bytes, ApiError> {
+    let mut received = Vec::new();
+    let deadline = Instant::now() + MAX_SENDING_TIME;
     let too_slow = |_| {
         let why = format!("the body must arrive within {MAX_SENDING_TIME:?}, and pause for at most {MAX_SILENCE:?}");
         ApiError::new(StatusCode::REQUEST_TIMEOUT, "Timeout", why)
@@ -37,20 +38,20 @@ pub async fn read(mut body: Incoming, allowance: &RequestQuota) -> Result<Bytes,
         let next = timeout_at(deadline.min(Instant::now() + MAX_SILENCE), body.frame());
         let Some(frame) = next.await.map_err(too_slow)? else { break };
         let frame = frame.map_err(|error| ApiError::bad_request(format!("cannot read the body: {error}")))?;
-        // Copied, since a frame of one byte keeps the whole of its connection's buffer.
+        // The frame is copied, because even a one-byte frame keeps its connection's whole buffer alive.
         received.extend_from_slice(frame.data_ref().map_or(&[][..], |data| data));
-        allowance.make_room(received.capacity()).await?;
+        quota.make_room(received.capacity()).await?;
     }
-    allowance.make_room(footprint::check(footprint::of_json(&received))?).await?;
+    quota.make_room(footprint::check(footprint::of_json(&received))?).await?;
     Ok(received.into())
 }
 
-/// The outer error is for want of room.
-async fn yaml(body: &[u8], allowance: &RequestQuota) -> Result<Result<Decoded, SyntaxError>, ApiError> {
-    allowance.make_room(footprint::at_most_of_yaml(body)).await?;
+/// Decodes YAML. The outer error means that the request cannot get the memory for that.
+async fn yaml(body: &[u8], quota: &RequestQuota) -> Result<Result<Decoded, SyntaxError>, ApiError> {
+    quota.make_room(footprint::at_most_of_yaml(body)).await?;
     let decoded = decode::yaml(body);
     if let Ok(Decoded { value, .. }) = &decoded {
-        allowance.make_room(footprint::check(footprint::of(value))?).await?;
+        quota.make_room(footprint::check(footprint::of(value))?).await?;
     }
     Ok(decoded)
 }
@@ -64,11 +65,11 @@ pub async fn object(
     headers: &HeaderMap,
     body: &[u8],
     resource: &Resource,
-    allowance: &RequestQuota,
+    quota: &RequestQuota,
 ) -> Result<Decoded, ApiError> {
     let decoded = match media_type(headers).as_str() {
         "" | "application/json" => decode::json(body),
-        "application/yaml" => yaml(body, allowance).await?,
+        "application/yaml" => yaml(body, quota).await?,
         namespace_protobuf::MEDIA_TYPE if resource.group.is_empty() => return namespace_protobuf::decode(body),
         _ => return Err(ApiError::unsupported_media_type(&OBJECT_TYPES)),
     };
@@ -94,10 +95,10 @@ pub fn patch_type(headers: &HeaderMap, resource: &Resource) -> Result<PatchType,
     }
 }
 
-/// Clients nearly always send JSON here, which the JSON parser reads several times faster.
-pub async fn configuration(body: &[u8], allowance: &RequestQuota) -> Result<Decoded, ApiError> {
+/// Decodes the body of an apply. Clients nearly always send JSON, which the JSON parser reads several times faster.
+pub async fn configuration(body: &[u8], quota: &RequestQuota) -> Result<Decoded, ApiError> {
     let decoded = match decode::json(body) {
-        Err(_) => yaml(body, allowance).await?,
+        Err(_) => yaml(body, quota).await?,
         json => json,
     };
     decoded.map_err(|error| ApiError::bad_request(format!("error decoding YAML: {error}")))

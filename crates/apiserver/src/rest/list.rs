@@ -27,10 +27,10 @@ use crate::storage::{Error, ListAt};
 
 /// A list shorter than this goes out whole and uncompressed; a longer one in chunks of this size.
 const CHUNK_BYTES: usize = 128 << 10;
-/// Room for a list of one usual object.
+/// The first buffer of a list has room for one object of the usual size.
 const FIRST_BYTES: usize = 4 << 10;
 
-/// The objects that a list or a deletecollection selects, and the list's metadata.
+/// Returns the objects that a list or a deletecollection selects, and the list's metadata.
 pub async fn select(
     account: &Arc<Account>,
     endpoint: &Endpoint,
@@ -41,7 +41,7 @@ pub async fn select(
     let is_in_one_scope = filter.namespace.is_some() || !endpoint.resource.namespaced;
     let (at, page) = options::list(query, is_in_one_scope && filter.fields.exact(Field::Name).is_some())?;
     let after = page.after.clone();
-    // The past may have to be read from the backend, as a copy for this reader alone.
+    // An older revision may have to be read from the backend, as a copy that only this request uses.
     let _lead = match at {
         ListAt::Exactly(_) => Some(account.lead_for_rows().await?),
         ListAt::Fresh(_) => None,

@@ -6,7 +6,7 @@ use machinery::status::ApiError;
 
 use super::request::Query;
 
-/// Later entries of an Accept header are ignored.
+/// Only this many entries of an Accept header are read.
 const MAX_RANGES: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +71,7 @@ impl<'a> MediaRange<'a> {
     }
 }
 
-/// The client's choices, best first.
+/// Returns the entries of the Accept header, with the client's first choice first.
 pub fn accepted(headers: &HeaderMap) -> Vec<MediaRange<'_>> {
     let header = headers.get(ACCEPT).and_then(|value| value.to_str().ok()).filter(|text| !text.trim().is_empty());
     let ranges = header.unwrap_or("*/*").split(',').take(MAX_RANGES).map(|range| {
@@ -89,7 +89,7 @@ pub fn accepts_gzip(headers: &HeaderMap) -> bool {
     header.is_some_and(|encodings| encodings.split(',').any(|encoding| encoding.trim() == "gzip"))
 }
 
-/// A refusal is neither a table nor metadata, so choices that ask for those do not count.
+/// Chooses JSON or YAML for an error. A Status is neither a table nor metadata, so choices of those are ignored.
 pub fn error_syntax(headers: &HeaderMap) -> Syntax {
     let ranges = accepted(headers);
     ranges.iter().filter(|range| range.parameter("as").is_none()).find_map(MediaRange::syntax).unwrap_or(Syntax::Json)

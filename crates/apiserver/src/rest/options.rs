@@ -16,7 +16,7 @@ use crate::registry::{DeleteOptions, FieldValidation, Propagation, Write};
 use crate::storage::{Freshness, ListAt, PageRequest, WatchStart};
 
 const MAX_FIELD_MANAGER_BYTES: usize = 128;
-/// Each is tried on every candidate.
+/// A selector's size is limited, because each of its requirements is tried on every object.
 const MAX_REQUIREMENTS: usize = 100;
 const MATCH: &str = "resourceVersionMatch";
 const NOT_OLDER_THAN: &str = "NotOlderThan";
@@ -64,10 +64,13 @@ pub fn filter(query: &Query, namespace: &str, name: &str) -> Result<Filter, ApiE
     Ok(Filter { namespace: (!namespace.is_empty()).then(|| namespace.to_owned()), labels, fields })
 }
 
-/// A limit pins a list to its resourceVersion, unless `is_of_one_key` and so there are no pages.
+/// Reads the options of a list. With a limit, the list is read at exactly its resourceVersion, unless it selects one
+/// key (`is_of_one_key`) and so has no pages.
 pub fn list(query: &Query, is_of_one_key: bool) -> Result<(ListAt, PageRequest), ApiError> {
     let limit = usize::try_from(integer(query, "limit")?).ok().filter(|limit| *limit > 0);
-    let (matching, token, given) = (query.text(MATCH), query.text("continue"), query.text("resourceVersion"));
+    let matching = query.text(MATCH);
+    let token = query.text("continue");
+    let given = query.text("resourceVersion");
     let mut faults = Faults::default();
     if !matching.is_empty() {
         if given.is_empty() {
@@ -117,7 +120,8 @@ pub struct WatchOptions {
 }
 
 pub fn watch(query: &Query) -> Result<WatchOptions, ApiError> {
-    let (matching, send_initial) = (query.text(MATCH), query.flag("sendInitialEvents"));
+    let matching = query.text(MATCH);
+    let send_initial = query.flag("sendInitialEvents");
     let seconds = integer(query, "timeoutSeconds")?;
     let mut faults = Faults::default();
     if send_initial.is_some() && matching != NOT_OLDER_THAN {
@@ -232,7 +236,7 @@ pub struct DeleteRequest {
     pub ignores_read_errors: bool,
 }
 
-/// A body, if there is one, replaces the query.
+/// Reads the options of a delete from the body if there is one, and otherwise from the query.
 pub fn delete(query: &Query, body: Option<Value>, write: &mut Write) -> Result<DeleteRequest, ApiError> {
     let owned = |name: &str| query.get(name).map(str::to_owned);
     let [uid, resource_version] = ["uid", "resourceVersion"].map(|name| owned(name).filter(|text| !text.is_empty()));

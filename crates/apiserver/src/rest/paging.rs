@@ -1,4 +1,4 @@
-//! Continue tokens. One holds all that the next page needs, so it works on any replica.
+//! Continue tokens. A token holds all that the next page needs, so it works on any replica.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 const FORMAT: u8 = 1;
 
 pub struct ContinueToken {
-    /// `None` goes on from the latest state, after the first snapshot has expired.
+    /// The revision of the list. It is `None` once that has expired, and the list then goes on from the latest state.
     pub revision: Option<Revision>,
-    /// Only ever compared with keys inside the request's own scope, so it cannot lead out of it.
+    /// The last key that was sent. It is only compared with keys in the request's scope, so it cannot reveal others.
     pub after: String,
 }
 
@@ -35,7 +35,7 @@ impl ContinueToken {
     }
 }
 
-/// The 410 for a token whose snapshot is gone, with a token that goes on without it.
+/// Returns the 410 for a token whose snapshot is gone, with a token that goes on without it.
 pub fn expired(after: &str) -> ApiError {
     let mut error = ApiError::expired(
         "The provided continue parameter is too old to display a consistent list result. Start a new list without \

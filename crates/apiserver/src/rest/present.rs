@@ -18,7 +18,7 @@ pub struct Presenter {
 }
 
 impl Presenter {
-    /// A whole reply about one object.
+    /// Returns the whole body of a reply about one object.
     pub fn object(&self, object: &Arc<Encoded>) -> Result<Bytes, ApiError> {
         if self.shape == Shape::Whole {
             return Ok(self.subject.show(object)?.json().clone());
@@ -28,7 +28,7 @@ impl Presenter {
         Ok(out.into())
     }
 
-    /// One object on its own. A watch sends a table's columns only with its first event.
+    /// Writes one object outside a list. A watch sends a table's columns only with its first event.
     pub fn write_object(&self, out: &mut Vec<u8>, object: &Arc<Encoded>, with_columns: bool) -> Result<(), ApiError> {
         if !matches!(self.shape, Shape::Table { .. }) {
             return self.write_item(out, object);
@@ -43,7 +43,7 @@ impl Presenter {
         Ok(())
     }
 
-    /// Every field of a list but its items.
+    /// Returns every field of a list but its items.
     pub fn list_header(&self, metadata: Value, with_columns: bool) -> Value {
         match self.shape {
             Shape::Whole => {
@@ -64,14 +64,14 @@ impl Presenter {
         if matches!(self.shape, Shape::Table { .. }) { "rows" } else { "items" }
     }
 
-    /// Writes up to the `[` that opens the items.
+    /// Writes a list's header, up to the `[` that opens its items.
     pub fn open_list(&self, out: &mut Vec<u8>, header: &Value) {
         let _ = serde_json::to_writer(&mut *out, header);
         out.pop();
         let _ = write!(out, ",\"{}\":[", self.items_field());
     }
 
-    /// One element of a list's items or a table's rows.
+    /// Writes one element of a list's items or a table's rows.
     pub fn write_item(&self, out: &mut Vec<u8>, object: &Arc<Encoded>) -> Result<(), ApiError> {
         let object = self.subject.show(object)?;
         match self.shape {

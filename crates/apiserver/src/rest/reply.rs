@@ -22,7 +22,7 @@ use super::negotiate::Syntax;
 /// Proxies drop a reply whose headers are too large, which would hide that a write was stored.
 const MAX_WARNING_BYTES: usize = 4 << 10;
 const MAX_WARNING_CHARS: usize = 1 << 10;
-/// For one object. Indentation can make YAML a hundred times as long as JSON.
+/// The most YAML that is written for one object. Indentation can make YAML a hundred times as long as JSON.
 const MAX_YAML_BYTES: usize = 4 << 20;
 
 pub type Body = UnsyncBoxBody<Bytes, io::Error>;
@@ -43,12 +43,12 @@ pub fn text(code: StatusCode, body: impl Into<Bytes>) -> Response {
     bytes(code, "text/plain; charset=utf-8", body)
 }
 
-/// An error in the stream aborts the response, so the client cannot take a part for the whole.
+/// Streams a response. An error aborts it, so that the client cannot mistake a part for the whole.
 pub fn stream(content_type: &'static str, chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Response {
     with_body(StatusCode::OK, content_type, StreamBody::new(chunks.map(|chunk| chunk.map(Frame::data))).boxed_unsync())
 }
 
-/// A stream whose size hint tells how much of it is in memory already.
+/// Streams a response whose size hint tells how much of it is in memory already.
 pub fn stream_after(
     content_type: &'static str,
     first: Bytes,
@@ -80,7 +80,7 @@ impl hyper::body::Body for Begun {
     }
 }
 
-/// `None` past [`MAX_YAML_BYTES`]. JSON is YAML too, and serves instead.
+/// Encodes a value as YAML, or returns `None` if that takes more than 4 MiB. JSON is valid YAML, and can be sent instead.
 pub fn to_yaml(value: &Value) -> Option<String> {
     struct Bounded(String);
     impl fmt::Write for Bounded {
@@ -93,7 +93,7 @@ pub fn to_yaml(value: &Value) -> Option<String> {
     serde_saphyr::to_fmt_writer(&mut yaml, value).ok().map(|()| yaml.0)
 }
 
-/// `json` in the syntax that the client asked for.
+/// Replies with `json`, in the syntax that the client asked for.
 pub fn document(code: StatusCode, syntax: Syntax, json: Bytes) -> Result<Response, ApiError> {
     let body = match syntax {
         Syntax::Json => json,
@@ -119,7 +119,8 @@ pub fn error_in(error: &ApiError, syntax: Syntax) -> Response {
 }
 
 pub fn add_warnings(response: &mut Response, warnings: &[String]) {
-    let (mut seen, mut total_bytes) = (HashSet::new(), 0);
+    let mut seen = HashSet::new();
+    let mut total_bytes = 0;
     for (index, warning) in warnings.iter().enumerate().filter(|(_, warning)| seen.insert(warning.as_str())) {
         let is_last = total_bytes > MAX_WARNING_BYTES;
         let header = match is_last {

@@ -161,7 +161,7 @@ fn parse_target(method: &Method, path: &str, query: &Query) -> Result<Option<Tar
     Ok(Some(Target { verb, group, version, namespace, resource, name, subresource }))
 }
 
-/// Lets a role with `resourceNames` cover a list or watch of that one name.
+/// Returns the one name that a field selector fixes, so that a role with `resourceNames` covers a list or watch of it.
 fn selected_name(query: &Query) -> String {
     let selector = FieldSelector::parse(query.text("fieldSelector")).unwrap_or_default();
     selector.exact(Field::Name).filter(|name| names::path_segment(name).is_none()).unwrap_or_default().to_owned()

@@ -7,7 +7,7 @@ use machinery::encoded::Encoded;
 use machinery::resource::{Cell, Column};
 use serde_json::{Value, json};
 
-/// Holds the place of the age among the kept cells. JSON never has this byte.
+/// This byte marks where the age goes in a row's cached cells. It never occurs in JSON.
 const AGE_MARK: u8 = 0;
 
 pub fn column_definitions(columns: &[Column]) -> Value {
@@ -33,7 +33,8 @@ pub fn write_cells(out: &mut Vec<u8>, object: &Encoded, columns: &[Column], now:
         cells
     });
     let mut parts = cells.rsplitn(2, |byte| *byte == AGE_MARK);
-    let (after, before) = (parts.next(), parts.next());
+    let after = parts.next();
+    let before = parts.next();
     out.extend_from_slice(before.unwrap_or_default());
     let _ = match object.created() {
         Some(created) => write!(out, "\"{}\"", age(now.as_second() - created.as_second())),
@@ -42,9 +43,11 @@ pub fn write_cells(out: &mut Vec<u8>, object: &Encoded, columns: &[Column], now:
     out.extend_from_slice(after.unwrap_or_default());
 }
 
-/// Two or three significant figures, with kubectl's thresholds.
+/// Formats an age with two or three significant figures, using kubectl's thresholds.
 fn age(seconds: i64) -> String {
-    let (minutes, hours, days) = (seconds / 60, seconds / 3600, seconds / 86_400);
+    let minutes = seconds / 60;
+    let hours = seconds / 3600;
+    let days = seconds / 86_400;
     let pair = |large: i64, large_unit: char, small: i64, small_unit: char| match small {
         0 => format!("{large}{large_unit}"),
         _ => format!("{large}{large_unit}{small}{small_unit}"),

@@ -43,7 +43,7 @@ pub async fn reply(
 ) -> Result<Response, ApiError> {
     let watch = match objects.watch(filter, options.start).await {
         Ok(watch) => watch,
-        // Reflectors expect these inside the stream.
+        // client-go's reflector expects these errors as an event in the stream, not as the HTTP status.
         Err(error @ (Error::Expired { .. } | Error::TooNew { .. })) => {
             return Ok(reply::bytes(StatusCode::OK, "application/json", error_event(&error.into())));
         }
@@ -85,18 +85,18 @@ struct Events {
     presenter: Presenter,
     watch: Watch,
     deadline: Instant,
-    /// For the next bookmark, or else the deadline.
+    /// This timer fires when the next bookmark is due, or else at the deadline.
     alarm: Pin<Box<Sleep>>,
     marks_initial_end: bool,
     has_sent_columns: bool,
-    /// After a full batch, the connection's other streams go first.
+    /// This flag is set after a full batch, so that the connection's other streams go first.
     owes_turn: bool,
     events_sent: IntCounter,
     draining: Pin<Box<Fuse<WaitForCancellationFutureOwned>>>,
 }
 
 impl Events {
-    /// `None` ends the watch; the client then resumes from the last event that it saw.
+    /// Polls for the next chunk of events. `None` ends the watch, and the client then resumes from the last event that it saw.
     fn poll_chunk(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Bytes>, ApiError>> {
         if self.draining.poll_unpin(context).is_ready() {
             self.deadline = self.deadline.min(Instant::now() + SHUTDOWN_SPREAD.mul_f64(rand::random()));
@@ -116,7 +116,7 @@ impl Events {
                 self.write_bookmark(&mut out, revision, false)?;
             }
         }
-        // Counts stored bytes: a short table row may take converting a long object.
+        // The batch is measured in stored bytes, because even a short table row may need a long object converted.
         let mut handled = 0;
         while handled.max(out.len()) < BATCH_BYTES {
             match self.watch.poll_next(context) {
@@ -125,7 +125,7 @@ impl Events {
                     self.write_item(&mut out, item)?;
                 }
                 _ if !out.is_empty() => break,
-                // Resuming gets the client the exact rest, or a 410.
+                // The watch ends cleanly. When the client resumes, it gets every later event or a 410.
                 Poll::Ready(Err(WatchEnd::TooSlow | WatchEnd::Reset)) => return Poll::Ready(Ok(None)),
                 Poll::Pending => return Poll::Pending,
             }

@@ -1,4 +1,4 @@
-//! A reply on its way out. A client that stops reading does not get to keep what it holds.
+//! The body of a reply while it is being sent. If its client stops reading, the body is dropped to free its memory.
 
 use std::io;
 use std::pin::Pin;
@@ -19,8 +19,9 @@ use crate::rest::reply::Body;
 
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 const STALL_CHECK_INTERVAL: Duration = Duration::from_secs(30);
-/// How often a reply looks whether its user has read enough of the others. It doubles from the one to the other.
-const PAUSES: [Duration; 2] = [Duration::from_millis(5), Duration::from_secs(1)];
+/// A reply waits while its user has too many unsent bytes. The pause between checks doubles from `MIN_PAUSE` on.
+const MIN_PAUSE: Duration = Duration::from_millis(5);
+const MAX_PAUSE: Duration = Duration::from_secs(1);
 
 /// hyper does not poll a body while its client is not reading, so no timer inside the body could
 /// fire. The body is kept where a task of our own can reach it.
@@ -32,25 +33,25 @@ type Slot<R> = Mutex<Option<Held<R>>>;
 struct Held<R> {
     body: Body,
     record: R,
-    reader: Option<Reader>,
-    /// When the last chunk was handed over, until the next is asked for and may be made.
+    share: Option<UserShare>,
+    /// When the last chunk was handed to hyper. It is `None` while the body itself has nothing to send.
     waiting_since: Option<Instant>,
 }
 
 /// The user whose share the reply's bytes count against.
-struct Reader {
+struct UserShare {
     account: Arc<Account>,
-    /// For a first chunk that is made already.
+    /// The reservation for a first chunk that was already in memory when the reply began.
     prepaid: Option<Holding>,
-    /// For a stream that has a task of its own.
+    /// The CPU throttle, for a stream that has a task of its own.
     pace: Option<Pace>,
     pause: Option<(Pin<Box<Sleep>>, Duration)>,
 }
 
-/// A chunk that counts until the connection lets go of it.
+/// A chunk that counts against its user's unsent bytes until the connection drops it.
 struct Unsent {
     bytes: Bytes,
-    _holding: Holding,
+    _reservation: Holding,
 }
 
 impl AsRef<[u8]> for Unsent {
@@ -59,16 +60,16 @@ impl AsRef<[u8]> for Unsent {
     }
 }
 
-impl Reader {
-    /// Chunks are let go too often, and replies may be too many, to wake each for each.
+impl UserShare {
+    /// Waits until the user may have more unsent bytes. It checks on a timer, because waking every waiting reply for
+    /// every chunk that is sent would cost too much.
     fn poll_room(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        let [shortest, longest] = PAUSES;
         while self.prepaid.is_none() && !self.account.may_overdraw(Pool::Unsent) {
-            let (alarm, length) = self.pause.get_or_insert_with(|| (Box::pin(sleep(shortest)), shortest));
-            ready!(alarm.poll_unpin(context));
-            *length = longest.min(*length * 2);
-            alarm.as_mut().reset(Instant::now() + *length);
-            // A place in the queue would be kept from the user's other requests meanwhile.
+            let (timer, length) = self.pause.get_or_insert_with(|| (Box::pin(sleep(MIN_PAUSE)), MIN_PAUSE));
+            ready!(timer.poll_unpin(context));
+            *length = MAX_PAUSE.min(*length * 2);
+            timer.as_mut().reset(Instant::now() + *length);
+            // The reply leaves the queue for a CPU permit while it waits, so that the user's other requests can run.
             self.pace.iter_mut().for_each(|pace| *pace = Pace::default());
         }
         self.pause = None;
@@ -83,8 +84,9 @@ impl Reader {
         };
         polled.map_ok(|frame| {
             frame.map_data(|bytes| {
-                let _holding = self.prepaid.take().unwrap_or_else(|| self.account.overdraw(Pool::Unsent, bytes.len()));
-                Bytes::from_owner(Unsent { bytes, _holding })
+                let _reservation =
+                    self.prepaid.take().unwrap_or_else(|| self.account.overdraw(Pool::Unsent, bytes.len()));
+                Bytes::from_owner(Unsent { bytes, _reservation })
             })
         })
     }
@@ -98,14 +100,15 @@ impl<R: Send + 'static> Delivery<R> {
         is_light: bool,
         hang_up: Option<AbortHandle>,
     ) -> Self {
-        let (ready, is_streamed) = (body.size_hint().lower() as usize, body.size_hint().exact().is_none());
-        let reader = account.map(|account| Reader {
+        let ready = body.size_hint().lower() as usize;
+        let is_streamed = body.size_hint().exact().is_none();
+        let share = account.map(|account| UserShare {
             prepaid: (ready > 0).then(|| account.overdraw(Pool::Unsent, ready)),
             pace: (is_streamed && !is_light).then(Pace::default),
             pause: None,
             account,
         });
-        let slot = Arc::new(Mutex::new(Some(Held { body, record, reader, waiting_since: Some(Instant::now()) })));
+        let slot = Arc::new(Mutex::new(Some(Held { body, record, share, waiting_since: Some(Instant::now()) })));
         if is_streamed {
             tokio::spawn(drop_when_stalled(Arc::downgrade(&slot), hang_up));
         }
@@ -118,7 +121,7 @@ async fn drop_when_stalled<R>(slot: Weak<Slot<R>>, hang_up: Option<AbortHandle>)
         sleep(STALL_CHECK_INTERVAL).await;
         let Some(slot) = slot.upgrade() else { return };
         let is_stalled = |held: &mut Held<R>| held.waiting_since.is_some_and(|since| since.elapsed() >= STALL_TIMEOUT);
-        // A body that is being polled has not stalled, and that may take long.
+        // A locked body is being polled, so it has not stalled. Waiting for the lock could take long.
         if slot.try_lock().is_some_and(|mut slot| slot.take_if(is_stalled).is_some()) {
             return hang_up.iter().for_each(AbortHandle::abort);
         }
@@ -132,13 +135,13 @@ impl hyper::body::Body for Delivery {
     fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled {
         let mut slot = self.0.lock();
         let Some(held) = slot.as_mut() else { return Poll::Ready(Some(Err(io::ErrorKind::TimedOut.into()))) };
-        let polled = match &mut held.reader {
-            Some(reader) => {
-                if reader.poll_room(context).is_pending() {
+        let polled = match &mut held.share {
+            Some(share) => {
+                if share.poll_room(context).is_pending() {
                     held.waiting_since.get_or_insert_with(Instant::now);
                     return Poll::Pending;
                 }
-                reader.poll_chunk(&mut held.body, context)
+                share.poll_chunk(&mut held.body, context)
             }
             None => Pin::new(&mut held.body).poll_frame(context),
         };

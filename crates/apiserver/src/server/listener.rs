@@ -14,7 +14,7 @@ use super::connection::{self, DRAIN_TIMEOUT, Ending};
 use super::pipeline::Pipeline;
 
 const MAX_CONNECTIONS: usize = 10_000;
-/// Lets descriptors come free before the next accept.
+/// The pause after a failed accept, which gives file descriptors time to be closed.
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 const CUT_OFF_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -45,7 +45,9 @@ impl Connections {
                 }
                 Ok((stream, address)) => {
                     let ending = Ending { draining: self.draining.child_token(), cut_off: self.cut_off.clone() };
-                    let (acceptor, pipeline, requests) = (acceptor.clone(), pipeline.clone(), self.requests.clone());
+                    let acceptor = acceptor.clone();
+                    let pipeline = pipeline.clone();
+                    let requests = self.requests.clone();
                     self.open.spawn(connection::serve(stream, address, acceptor, pipeline, requests, ending));
                 }
                 Err(error) => {
@@ -61,7 +63,7 @@ impl Connections {
         }
     }
 
-    /// Ends what is left, and gives each unfinished request the moment it needs to write its log line.
+    /// Closes the remaining connections, and gives each unfinished request a moment to write its log line.
     pub async fn cut_off(self) {
         self.cut_off.cancel();
         self.draining.cancel();

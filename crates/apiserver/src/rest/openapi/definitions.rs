@@ -14,7 +14,7 @@ pub struct Dialect {
     pub reference: fn(name: &str) -> Value,
 }
 
-/// As for a CRD: the group backwards, then the version and the kind.
+/// Names a definition as for a CRD: the group backwards, then the version and the kind.
 pub fn name(resource: &Identity, kind: &str) -> String {
     let group = if resource.group.is_empty() { "core.api.k8s.io" } else { resource.group };
     group.rsplit('.').chain([resource.version, kind]).collect::<Vec<_>>().join(".")
@@ -28,9 +28,10 @@ pub fn group_version_kind(resource: &Identity, kind: &str) -> Value {
     json!({"group": resource.group, "version": resource.version, "kind": kind})
 }
 
-/// The kind and its list, and apart from them the metadata that all kinds of its group and version share.
+/// Returns the definitions of the kind and its list, and separately the metadata that its group and version share.
 pub fn all(resource: &Identity, schema: &Schema, dialect: &Dialect) -> (Map<String, Value>, Map<String, Value>) {
-    let (mut definitions, mut shared) = (Map::new(), Map::new());
+    let mut definitions = Map::new();
+    let mut shared = Map::new();
     let mut object = (dialect.publish)(schema);
     if let Some(metadata) = object.pointer_mut("/properties/metadata") {
         let shared_name = name(resource, "ObjectMeta");

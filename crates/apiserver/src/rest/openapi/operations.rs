@@ -86,7 +86,8 @@ enum Action {
 pub fn paths(resource: &Identity) -> Vec<Path> {
     use Action::{Create, Delete, DeleteCollection, Get, List, Patch, Replace};
 
-    let (root, plural) = (resource.version_path(), &resource.plural);
+    let root = resource.version_path();
+    let plural = &resource.plural;
     let is_served = |action: &&Action| resource.verbs != Verbs::GetAndList || matches!(action, Get | List);
     let path = |url: String, parameters: &[Parameter], actions: &[Action], suffix: &str| Path {
         url,
@@ -161,7 +162,7 @@ fn operation(resource: &Identity, action: Action, suffix: &str) -> Operation {
     }
 }
 
-/// A resource's paths, given how a version of OpenAPI writes the two things that differ.
+/// Writes a resource's paths, given how a version of OpenAPI writes a path parameter and an operation.
 pub fn write_paths(
     resource: &Identity,
     path_parameter: fn(&Parameter) -> Value,

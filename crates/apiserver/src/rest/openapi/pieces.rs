@@ -1,6 +1,6 @@
 //! Documents that are joined from encoded pieces as they are sent, and never held whole.
 //!
-//! With a thousand capabilities each document has megabytes. A change to one resource encodes and
+//! With a thousand views each document has megabytes. A change to one resource encodes and
 //! hashes only its own pieces.
 
 use std::sync::Arc;
@@ -19,7 +19,7 @@ const CHUNK_BYTES: usize = 64 << 10;
 /// One member of a JSON object.
 pub struct Piece {
     name: Arc<str>,
-    /// `,"name":value`
+    /// The member is encoded with a comma before it, as `,"name":value`.
     json: Bytes,
     value_start: usize,
     digest: Digest,
@@ -41,7 +41,7 @@ impl Piece {
 #[derive(Clone, Default)]
 pub struct Section {
     pieces: OrdMap<Arc<str>, Arc<Piece>>,
-    /// The XOR of their digests, which follows a change without a look at the others.
+    /// The XOR of the members' digests. A change to one member updates it without reading the others.
     digest: [u8; SHA256_OUTPUT_LEN],
 }
 
@@ -73,7 +73,7 @@ pub enum Part {
 
 pub struct Joined {
     parts: Vec<Part>,
-    /// The same on every replica.
+    /// The document's hash, which is the same on every replica.
     pub hash: String,
 }
 
@@ -145,7 +145,8 @@ mod tests {
 
     #[test]
     fn a_document_and_its_hash_depend_on_its_members_and_not_their_order() {
-        let (long, quoted) = (json!({"a": "x".repeat(CHUNK_BYTES)}), json!({"b\"": 1}));
+        let long = json!({"a": "x".repeat(CHUNK_BYTES)});
+        let quoted = json!({"b\"": 1});
         let (document, hash) = joined(&[&long, &quoted]);
         assert_eq!(document, json!({"a": long["a"], "b\"": 1}));
         assert_eq!(joined(&[&quoted, &long, &quoted]), (document, hash.clone()));

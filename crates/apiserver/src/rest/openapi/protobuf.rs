@@ -12,7 +12,7 @@ struct Message<'a> {
 
 type Encoder = fn(&Value) -> Vec<u8>;
 
-/// A message whose only field is `inner`.
+/// Encodes a message whose only field is `inner`.
 fn wrap(tag: u32, inner: Vec<u8>) -> Vec<u8> {
     let mut out = Vec::new();
     bytes::encode(tag, &inner, &mut out);
@@ -27,7 +27,7 @@ fn text(value: &Value) -> Vec<u8> {
     value.as_str().unwrap_or_default().into()
 }
 
-/// gnostic's `Any` holds YAML, of which JSON is a part.
+/// Encodes gnostic's `Any`. It holds YAML, and JSON is valid YAML.
 fn any(value: &Value) -> Vec<u8> {
     wrap(2, value.to_string().into())
 }
@@ -65,7 +65,7 @@ impl<'a> Message<'a> {
         self.scalar(tag, key, Value::as_bool, bool::encode)
     }
 
-    /// A name and value pair for each key that starts with `prefix`.
+    /// Adds a name and value pair for each key that starts with `prefix`.
     fn named(mut self, tag: u32, prefix: &str, encode: Encoder) -> Self {
         for (name, value) in self.source.as_object().into_iter().flatten().filter(|(name, _)| name.starts_with(prefix))
         {

@@ -26,7 +26,7 @@ impl HeaderNames {
     }
 }
 
-/// The non-empty values of a header, which may be any UTF-8. Commas do not separate.
+/// Returns the non-empty values of a header, which may be any UTF-8. A comma does not separate values.
 pub fn header_values<'a>(headers: &'a HeaderMap, name: &str) -> impl Iterator<Item = String> + use<'a> {
     let values = headers.get_all(name).into_iter().filter(|value| !value.is_empty());
     values.map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())

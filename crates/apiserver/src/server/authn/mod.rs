@@ -2,6 +2,7 @@
 
 mod front_proxy;
 mod peer;
+mod refusal;
 mod token;
 mod trust;
 
@@ -18,10 +19,11 @@ pub use front_proxy::{extra_from_headers, header_values};
 pub use peer::Peer;
 pub use trust::TrustError;
 
+use refusal::Refusal;
 use token::Tokens;
 use trust::{Authority, Trust};
 
-pub struct Identity {
+pub struct Authenticated {
     pub user: User,
     /// Whether the front proxy named the user, and so has authorized the request already.
     pub is_proxied: bool,
@@ -29,7 +31,7 @@ pub struct Identity {
 
 pub struct Authenticator {
     trust: Arc<ArcSwap<Trust>>,
-    /// `None` without a cluster to review them.
+    /// The token reviewer is `None` if there is no cluster.
     tokens: Option<Tokens>,
 }
 
@@ -45,33 +47,33 @@ impl Authenticator {
         Ok(Authenticator { trust: Arc::new(ArcSwap::from_pointee(trust)), tokens: None })
     }
 
-    /// `None` if the request brings no credentials. Bad ones are a 401, never anonymous.
-    pub async fn authenticate(&self, peer: &Peer, headers: &HeaderMap) -> Result<Option<Identity>, ApiError> {
+    /// Returns `None` if the request has no credentials. Bad credentials get a 401, and never count as anonymous.
+    pub async fn authenticate(&self, peer: &Peer, headers: &HeaderMap) -> Result<Option<Authenticated>, ApiError> {
         let mut refusal = None;
-        if let Some(standing) = peer.standing(&self.trust.load()) {
-            let proxied = standing.front_proxy.as_ref().and_then(|names| names.user(headers));
+        if let Some(verdict) = peer.verdict(&self.trust.load()) {
+            let proxied = verdict.front_proxy.as_ref().and_then(|names| names.user(headers));
             let is_proxied = proxied.is_some();
-            match proxied.map_or_else(|| standing.user.clone(), Ok) {
-                Ok(user) => return Ok(Some(Identity { user: user.with_implied_group(), is_proxied })),
+            match proxied.map_or_else(|| verdict.user.clone(), Ok) {
+                Ok(user) => return Ok(Some(Authenticated { user: user.with_implied_group(), is_proxied })),
                 Err(why) => refusal = Some(why),
             }
         }
         if let Some(token) = bearer_token(headers) {
             let reviewed = match &self.tokens {
                 Some(tokens) => Box::pin(tokens.review(token)).await,
-                None => Err("this server accepts only client certificates".to_owned()),
+                None => Err(Refusal::TokensNotAccepted),
             };
             match reviewed {
-                Ok(user) => return Ok(Some(Identity { user: user.with_implied_group(), is_proxied: false })),
+                Ok(user) => return Ok(Some(Authenticated { user: user.with_implied_group(), is_proxied: false })),
                 Err(why) => refusal = Some(why),
             }
         }
         let Some(why) = refusal else { return Ok(None) };
-        tracing::warn!(peer = %peer.address, why, "credentials refused");
+        tracing::warn!(peer = %peer.address, %why, "credentials refused");
         Err(ApiError::unauthorized())
     }
 
-    /// Who a request without credentials is. A cluster decides by RBAC what that user may see.
+    /// Returns the anonymous user, whose rights the cluster's RBAC decides. A standalone server answers 401 instead.
     pub fn anonymous(&self) -> Result<User, ApiError> {
         if self.tokens.is_some() { Ok(User::anonymous()) } else { Err(ApiError::unauthorized()) }
     }

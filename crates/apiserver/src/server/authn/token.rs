@@ -8,12 +8,14 @@ use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec};
 use machinery::user::User;
 use moka::future::Cache;
 
+use super::refusal::Refusal;
+
 const CACHE_LIFETIME: Duration = Duration::from_secs(10);
 const CACHE_ENTRIES: u64 = 4096;
 
 pub struct Tokens {
     reviewer: Reviewer<TokenReview>,
-    /// Keyed by a hash, so that no token stays in memory.
+    /// Verdicts are kept under a hash of the token, so that no token stays in memory.
     verdicts: Cache<Vec<u8>, Option<User>>,
 }
 
@@ -23,14 +25,12 @@ impl Tokens {
         Tokens { reviewer: Reviewer::new(client), verdicts }
     }
 
-    /// The error is for the log, and never holds the token.
-    pub async fn review(&self, token: &[u8]) -> Result<User, String> {
+    pub async fn review(&self, token: &[u8]) -> Result<User, Refusal> {
         match self.verdicts.try_get_with(digest(&SHA256, token).as_ref().to_vec(), self.ask(token)).await {
-            Ok(verdict) => verdict.ok_or_else(|| "the cluster does not accept the bearer token".to_owned()),
+            Ok(verdict) => verdict.ok_or(Refusal::TokenRejected),
             Err(error) => Err(match &*error {
-                // An admission webhook's refusal could quote the review.
-                ReviewError::Failed(kube::Error::Api(status)) => format!("the TokenReview got a {}", status.code),
-                other => format!("the TokenReview failed: {other}"),
+                ReviewError::Failed(kube::Error::Api(status)) => Refusal::ReviewStatus(status.code),
+                _ => Refusal::ReviewFailed(error),
             }),
         }
     }

@@ -35,7 +35,7 @@ pub enum TrustError {
     BadList(&'static str),
 }
 
-/// The two CAs stay apart. With one merged store, any client certificate could claim any user.
+/// The CAs of clients and of the front proxy. If they were merged, any client certificate could claim any user.
 pub struct Trust {
     pub clients: Option<Authority>,
     pub front_proxy: Option<FrontProxy>,
@@ -43,7 +43,7 @@ pub struct Trust {
 
 pub struct FrontProxy {
     pub authority: Authority,
-    /// Common names that may speak for users. Empty admits any.
+    /// The common names that a front proxy's certificate may have. If the list is empty, any name is allowed.
     pub allowed_names: Vec<String>,
     pub headers: Arc<HeaderNames>,
 }
