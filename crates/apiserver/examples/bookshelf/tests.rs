@@ -8,6 +8,9 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use apiserver::Error;
+use apiserver::machinery::encoded::{self, Encoded};
+use apiserver::storage::Freshness;
+use apiserver::views::{RowSource, Rows, View, ViewDeclaration, ViewGroup};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
@@ -223,4 +226,43 @@ fn declarations_that_do_not_fit_together_stop_the_server_from_starting() {
     shadowing.group = "shop.example.com";
     shadowing.computed_subresources = &[Subresource { name: "status", api_version: "v1", kind: "List" }];
     assert_contains(&error_with(handled(), vec![shadowing]), r#"cannot have a computed subresource named "status""#);
+}
+
+struct OneReport;
+
+#[async_trait]
+impl RowSource for OneReport {
+    async fn rows(&self, _: Option<&str>, _: Freshness) -> Result<Rows, ApiError> {
+        let report = json!({"apiVersion": "reports.example.com/v1", "kind": "Report", "metadata": {"name": "all"}});
+        Ok(Rows::new(1, vec![Encoded::from_value(encoded::key("", "all"), 1, report)?.into()]))
+    }
+}
+
+fn start_with_a_view_in(group: &'static str) -> Result<Running, Error> {
+    let declaration = ViewDeclaration {
+        group: ViewGroup { name: group, version: "v1" },
+        plural: "reports",
+        singular: "report",
+        kind: "Report",
+        namespaced: false,
+        is_permanent: true,
+        schema: &Schema::of_kind::<Author>().unwrap(),
+        columns: &[],
+        metric_name: "reports",
+    };
+    let extensions = Extensions::default()
+        .subresources("library.example.com", "books", BookSubresources)
+        .views(vec![View::new(declaration, OneReport)]);
+    Running::start(|server| server.extensions(|_| Ok(extensions)))
+}
+
+#[test]
+fn views_are_served_in_a_group_of_their_own() {
+    let server = start_with_a_view_in("reports.example.com").unwrap();
+    assert_eq!(server.kubectl("get reports -o name"), "report.reports.example.com/all\n");
+    assert_contains(&server.kubectl_with("get --raw /apis/reports.example.com/v1/other", "").unwrap_err(), "NotFound");
+    server.shut_down();
+
+    let shared = start_with_a_view_in("library.example.com").err().unwrap();
+    assert!(matches!(shared, Error::Declaration(apiserver::DeclarationError::ViewGroup)), "{shared}");
 }
