@@ -92,7 +92,8 @@ func TestRenderDoesNotHoldAllThatItPrints(t *testing.T) {
 		"---\n" + tinyMaps("part", 5000) + "\n"
 	// Decoded, what they render takes 320 MiB.
 	for index := range 100 {
-		text += object("v1alpha2", "ApplicationConfiguration", fmt.Sprint("name: app-", index), "components: [{componentName: part}]")
+		spec := fmt.Sprintf("components: [{componentName: part, instanceName: part-%d}]", index)
+		text += object("v1alpha2", "ApplicationConfiguration", fmt.Sprint("name: app-", index), spec)
 	}
 	runCapped(t, 256, "render", files{"a.yaml": text}).want(t, 0, "")
 }

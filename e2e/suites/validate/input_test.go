@@ -29,9 +29,10 @@ func TestDiagnosticsPointAtTheirFields(t *testing.T) {
 	text := testdata(t, "places.yaml")
 	var want []string
 	for index, line := range strings.Split(text, "\n") {
-		if match := regexp.MustCompile(`^(.*) # (\w+) (\S+) at (\S+)$`).FindStringSubmatch(line); match != nil {
-			column := utf8.RuneCountInString(line[:strings.LastIndex(match[1], match[4])]) + 1
-			want = append(want, fmt.Sprintf("%d:%d %s %s", index+1, column, match[2], match[3]))
+		code, _, _ := strings.Cut(line, " # ")
+		for _, match := range regexp.MustCompile(` # (\w+) (\S+) at (\S+)`).FindAllStringSubmatch(line, -1) {
+			column := utf8.RuneCountInString(code[:strings.LastIndex(code, match[3])]) + 1
+			want = append(want, fmt.Sprintf("%d:%d %s %s", index+1, column, match[1], match[2]))
 		}
 	}
 	windows := "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")

@@ -50,7 +50,8 @@ impl Endpoint {
         self.rules.unreadable_metadata(object).first().map_or(Ok(()), |fault| Err(fault.to_string()))
     }
 
-    /// kube-apiserver refuses unknown and duplicate fields as it decodes, so they come before any refusal that does not list them.
+    /// kube-apiserver refuses unknown and duplicate fields as it decodes, so they come before any refusal that
+    /// does not list them.
     pub(super) fn strict_errors_first(
         &self,
         strict_errors: &[Diagnostic],

@@ -43,14 +43,14 @@ items:
   - apiVersion: v1
     kind: ConfigMap
     data: &shared
-      probe-interval: soon # error spec.probe-interval at soon
+      probe-interval: soon # error spec.probe-interval at soon # warning spec.probe-interval at soon
       probe-timeout: overridden
   - apiVersion: core.oam.dev/v1alpha2
     kind: HealthScope
     metadata: {name: merged}
     spec:
       <<: *shared
-      probe-timeout: 5
+      probe-timeout: 5 # warning spec.probe-timeout at 5
   - apiVersion: core.oam.dev/v1alpha2
     kind: HealthScope
     metadata:
