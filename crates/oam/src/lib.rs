@@ -35,8 +35,9 @@ use machinery::resource::{Column, Resource, Strategy, Version};
 use machinery::schema::{Schema, SchemaError};
 use schemars::JsonSchema;
 
-pub use self::configuration::{component_of, component_of_revision};
-pub use self::v1alpha2::{health_scope, history};
+pub use self::common::status;
+pub use self::configuration::{component_of, component_of_revision, status as configuration_status};
+pub use self::v1alpha2::{health_scope, history, kinds::OamKind};
 
 pub const GROUP: &str = "core.oam.dev";
 /// Who last wrote the spec of an object that has a say in what is rendered. The server keeps it.

@@ -6,7 +6,7 @@ mod conversion_annotation;
 mod convert;
 mod data_flow;
 mod shared;
-mod status;
+pub mod status;
 #[cfg(test)]
 mod tests;
 mod v1alpha1;

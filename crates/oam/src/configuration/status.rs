@@ -2,207 +2,291 @@
 
 use std::collections::BTreeMap;
 
-use machinery::schema::declare::AnyObject;
 use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::common::reference::LooseReference;
-use crate::common::status::Conditions;
+use crate::common::status::{Conditions, JobRun, OpenEnum, State, StatusReference, read, read_list};
+use crate::render::Reference;
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StatusBase {
     #[serde(flatten)]
-    conditions: Conditions,
+    pub conditions: Conditions,
     /// The `metadata.generation` that this status is about. While it is behind, the controller has
     /// not seen the latest change.
-    observed_generation: Option<i64>,
+    pub observed_generation: Option<i64>,
     /// The number of the release that this status is about. `kubectl get appreleases` lists them.
-    release: Option<i64>,
+    pub release: Option<i64>,
     /// Every object that the configuration has, or is to have, with its state.
-    objects: Option<Vec<Object>>,
+    pub objects: Option<Vec<Object>>,
     /// How many entries are left out of `objects` and `workloads`, to keep the status small enough to store.
-    omitted_entries: Option<i64>,
+    pub omitted_entries: Option<i64>,
     /// The latest run of each Job, so that one which is removed after it has finished does not run again.
-    jobs: Option<Vec<JobRun>>,
+    pub jobs: Option<Vec<JobRun>>,
     /// The entries that the controller has made in the objects of scopes, and will take out again.
-    memberships: Option<Vec<Membership>>,
+    pub memberships: Option<Vec<Membership>>,
     /// The state of the application in a word, from a v1alpha1 runtime.
-    phase: Option<String>,
+    pub phase: Option<String>,
     /// For each component, the state of each object made for it, from Rudr.
-    components: Option<BTreeMap<String, BTreeMap<String, String>>>,
+    pub components: Option<BTreeMap<String, BTreeMap<String, String>>>,
     /// The objects made for the application, from a runtime built on the OAM Go SDK.
-    modules: Option<Vec<Module>>,
+    pub modules: Option<Vec<Module>>,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Object {
+pub struct Object {
     /// The API group and version of the object.
-    api_version: String,
+    pub api_version: String,
     /// The kind of the object.
-    kind: String,
+    pub kind: String,
     /// The name of the object, which is in the configuration's namespace.
-    name: String,
+    pub name: String,
     /// The instance that it belongs to. Absent for a scope's.
-    instance_name: Option<String>,
+    pub instance_name: Option<String>,
     /// `Ready`; `Progressing` or `Unhealthy` once it is applied; `Waiting` or `Failed` if it is not;
     /// `Kept`, if it is from an earlier release and cannot be deleted yet; or `Retained`, if it is from an
     /// earlier release and is never deleted.
-    status: String,
+    #[schemars(with = "String")]
+    pub status: OpenEnum<State>,
     /// More about that state, for people.
-    message: Option<String>,
+    pub message: Option<String>,
     /// True if the object has no owner, and outlives its instance and the configuration.
-    retained: Option<bool>,
+    pub retained: Option<bool>,
     /// A digest of the object as it was last applied, by which a repair is told from a change.
-    applied_digest: Option<String>,
+    pub applied_digest: Option<String>,
     /// The instances that must be ready before a `Kept` object is deleted. `*` stands for all.
-    replaced_by: Option<Vec<String>>,
+    pub replaced_by: Option<Vec<String>>,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct JobRun {
-    /// The name of the Job.
-    name: String,
-    /// The UID of the Job.
-    uid: String,
-    /// A digest of the Job as it was rendered. The Job runs again when this changes.
-    digest: String,
-    /// True if the cluster deletes the Job some time after it has finished.
-    expires: Option<bool>,
-    /// The status of the Job at its end. Absent until it has finished.
-    result: Option<AnyObject>,
-}
-
-#[derive(JsonSchema)]
-#[serde(rename_all = "camelCase")]
-struct Membership {
+pub struct Membership {
     /// The instance that has joined.
-    instance_name: String,
+    pub instance_name: String,
     /// Its workload's object.
-    workload_ref: LooseReference,
+    #[schemars(with = "LooseReference")]
+    pub workload_ref: StatusReference,
     /// The scope's object.
-    scope_ref: LooseReference,
+    #[schemars(with = "LooseReference")]
+    pub scope_ref: StatusReference,
     /// The list in that object which names the workload.
-    workload_refs_path: String,
+    pub workload_refs_path: String,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Module {
+pub struct Module {
     /// The API group and version of the object.
-    group_version: Option<String>,
+    pub group_version: Option<String>,
     /// The kind of the object.
-    kind: Option<String>,
+    pub kind: Option<String>,
     /// The name of the object.
-    name: Option<String>,
+    pub name: Option<String>,
     /// The state of the object in a word.
-    status: Option<String>,
+    pub status: Option<String>,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
     #[serde(flatten)]
-    base: StatusBase,
+    pub base: StatusBase,
     /// The state of the application in a word, from a v1alpha2 runtime.
-    status: Option<String>,
+    pub status: Option<String>,
     /// The stage that a KubeVela rollout has reached.
-    rolling_status: Option<String>,
+    pub rolling_status: Option<String>,
     /// The workload of each instance, with its traits and scopes.
-    workloads: Option<Vec<Workload>>,
+    pub workloads: Option<Vec<Workload>>,
     /// Workloads of earlier revisions that are still running.
-    history_workloads: Option<Vec<EarlierWorkload>>,
+    pub history_workloads: Option<Vec<EarlierWorkload>>,
     /// What the application is waiting for.
-    dependency: Option<Dependencies>,
+    pub dependency: Option<Dependencies>,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Workload {
+pub struct Workload {
     /// The name of the instance.
-    instance_name: Option<String>,
+    pub instance_name: Option<String>,
     /// More about its state, such as what it waits for.
-    message: Option<String>,
+    pub message: Option<String>,
     /// The component that the workload was made from.
-    component_name: Option<String>,
+    pub component_name: Option<String>,
     /// The revision of the component that is wanted.
-    component_revision_name: Option<String>,
+    pub component_revision_name: Option<String>,
     /// The `revisionName` that the instance has in the spec. It is empty for an instance that has the name of
     /// a revision and pins none.
-    pinned_revision_name: Option<String>,
+    pub pinned_revision_name: Option<String>,
     /// The revision of the component that was last applied.
-    applied_component_revision: Option<String>,
+    pub applied_component_revision: Option<String>,
     /// The workload's object.
-    workload_ref: Option<LooseReference>,
+    #[schemars(with = "Option<LooseReference>")]
+    pub workload_ref: Option<StatusReference>,
     /// The state of the workload in a word.
-    status: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub status: Option<OpenEnum<State>>,
     /// Whether the workload is waiting for a data input.
-    dependency_unsatisfied: Option<bool>,
+    pub dependency_unsatisfied: Option<bool>,
     /// The traits that are attached to it.
-    traits: Option<Vec<Trait>>,
+    pub traits: Option<Vec<Trait>>,
     /// The scopes that it has joined.
-    scopes: Option<Vec<Scope>>,
+    pub scopes: Option<Vec<Scope>>,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Trait {
+pub struct Trait {
     /// The name of the trait, or its kind.
-    name: Option<String>,
+    pub name: Option<String>,
     /// The trait's object. Empty if it has none.
-    trait_ref: LooseReference,
+    #[schemars(with = "LooseReference")]
+    pub trait_ref: StatusReference,
     /// The state of the trait in a word.
-    status: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub status: Option<OpenEnum<State>>,
     /// More about that state, for people.
-    message: Option<String>,
+    pub message: Option<String>,
     /// The generation of the configuration from which the trait was last applied.
-    applied_generation: Option<i64>,
+    pub applied_generation: Option<i64>,
     /// Whether the trait is waiting for a data input.
-    dependency_unsatisfied: Option<bool>,
+    pub dependency_unsatisfied: Option<bool>,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Scope {
+pub struct Scope {
     /// The scope's object.
-    scope_ref: LooseReference,
+    #[schemars(with = "LooseReference")]
+    pub scope_ref: StatusReference,
     /// The state of the membership in a word.
-    status: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub status: Option<OpenEnum<State>>,
     /// More about that state, for people.
-    message: Option<String>,
+    pub message: Option<String>,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct EarlierWorkload {
+pub struct EarlierWorkload {
     /// The revision of the component that it was made from.
-    revision: Option<String>,
+    pub revision: Option<String>,
     /// The workload's object.
-    workload_ref: Option<LooseReference>,
+    #[schemars(with = "Option<LooseReference>")]
+    pub workload_ref: Option<StatusReference>,
 }
 
-#[derive(JsonSchema)]
-struct Dependencies {
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Dependencies {
     /// The data inputs that are not ready yet.
-    unsatisfied: Option<Vec<Unsatisfied>>,
+    pub unsatisfied: Option<Vec<Unsatisfied>>,
 }
 
-#[derive(JsonSchema)]
-struct Unsatisfied {
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Unsatisfied {
     /// Why the value is not ready.
-    reason: String,
+    pub reason: String,
     /// The object and field that the value is to come from.
-    from: LooseReference,
+    #[schemars(with = "LooseReference")]
+    pub from: StatusReference,
     /// The object that is waiting for it.
-    to: Waiting,
+    pub to: Waiting,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Waiting {
+pub struct Waiting {
     #[serde(flatten)]
-    object: LooseReference,
+    #[schemars(with = "LooseReference")]
+    pub object: StatusReference,
     /// The fields that are to get the value.
-    field_paths: Option<Vec<String>>,
+    pub field_paths: Option<Vec<String>>,
+}
+
+impl Status {
+    /// Reads the status of a stored configuration. Whatever can be read of a malformed one is kept.
+    pub fn of(configuration: &Value) -> Self {
+        let Some(stored) = configuration.get("status") else { return Status::default() };
+        if let Ok(whole) = Status::deserialize(stored) {
+            return whole;
+        }
+        let mut status: Status = read(stored);
+        status.base.conditions.conditions = read_list(stored, "conditions");
+        status.base.objects = read_list(stored, "objects");
+        status.base.jobs = read_list(stored, "jobs");
+        status.base.memberships = read_list(stored, "memberships");
+        status.workloads = read_list(stored, "workloads");
+        status
+    }
+
+    /// Returns the entries of `objects` that name an object.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        let entries = self.base.objects.iter().flatten();
+        entries.filter(|entry| [&entry.api_version, &entry.kind, &entry.name].iter().all(|text| !text.is_empty()))
+    }
+}
+
+impl Object {
+    pub fn reference(&self) -> Reference {
+        Reference { api_version: self.api_version.clone(), kind: self.kind.clone(), name: self.name.clone() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::common::status::{encode, merge_patch};
+
+    #[test]
+    fn what_another_controller_wrote_is_read_and_written_unchanged() {
+        let stored = json!({
+            "phase": "running",
+            "conditions": [{"type": "Theirs", "status": "Maybe"}],
+            "workloads": [{"status": "Pending", "workloadRef": {"name": "a", "uid": "1"}, "traits": [{"traitRef": {}}]}],
+        });
+        assert_eq!(encode(&Status::of(&json!({"status": stored}))), stored);
+    }
+
+    #[test]
+    fn a_malformed_field_spoils_nothing_else() {
+        let status = Status::of(&json!({"status": {
+            "release": "three",
+            "observedGeneration": 2,
+            "jobs": 5,
+            "objects": [7, {"name": "nameless"}, {"apiVersion": "v1", "kind": "Service", "name": "db", "retained": "yes"}],
+            "workloads": [{"instanceName": "db-v1", "componentName": "db", "traits": "none"}],
+        }}));
+        assert_eq!(status.base.release, None);
+        assert_eq!(status.base.observed_generation, Some(2));
+        assert_eq!(Vec::from_iter(status.objects().map(|entry| &entry.name)), ["db"]);
+        assert_eq!(encode(&status.workloads), json!([{"instanceName": "db-v1", "componentName": "db"}]));
+    }
+
+    #[test]
+    fn a_patch_has_only_what_has_changed() {
+        let stored = json!({"status": {"phase": "running", "release": 1, "omittedEntries": 3, "undeclared": true}});
+        let mut status = Status::of(&stored);
+        assert_eq!(merge_patch(&stored, &status), None);
+        status.base.release = Some(2);
+        status.base.omitted_entries = None;
+        assert_eq!(merge_patch(&stored, &status), Some(json!({"status": {"release": 2, "omittedEntries": null}})));
+    }
+
+    #[test]
+    fn a_patch_removes_a_malformed_field_which_the_server_might_refuse() {
+        let stored = json!({"status": {"jobs": 5}});
+        assert_eq!(merge_patch(&stored, &Status::of(&stored)), Some(json!({"status": {"jobs": null}})));
+    }
+
+    #[test]
+    fn the_words_for_states_are_those_of_the_api() {
+        use State::*;
+        let words = [Ready, Retained, Kept, Progressing, Unhealthy, Waiting, Failed].map(State::word);
+        assert_eq!(words, ["Ready", "Retained", "Kept", "Progressing", "Unhealthy", "Waiting", "Failed"]);
+    }
 }

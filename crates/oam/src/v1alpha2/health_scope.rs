@@ -5,12 +5,13 @@ use machinery::json::items;
 use machinery::resource::{Cell, Column, Resource};
 use machinery::schema::SchemaError;
 use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::V1ALPHA2;
 use crate::columns::{integer, text};
 use crate::common::reference::{self, LooseReference, Reference};
-use crate::common::status::Conditions;
+use crate::common::status::{Conditions, OpenEnum, StatusReference, read, read_list};
 
 /// A HealthScope sums up the health of a group of workloads. Components join it through `scopes` in
 /// an ApplicationConfiguration.
@@ -60,79 +61,100 @@ struct Component {
     traits: Option<Vec<LooseReference>>,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Status {
+pub struct Status {
     #[serde(flatten)]
-    conditions: Conditions,
+    pub conditions: Conditions,
     /// The health of the scope as a whole.
-    scope_health_condition: Option<ScopeHealth>,
+    pub scope_health_condition: Option<ScopeHealth>,
     /// The health of each workload.
-    health_conditions: Option<Vec<WorkloadHealth>>,
+    pub health_conditions: Option<Vec<WorkloadHealth>>,
     /// The health of each KubeVela Application.
-    app_health_conditions: Option<Vec<ApplicationHealth>>,
+    pub app_health_conditions: Option<Vec<ApplicationHealth>>,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct ScopeHealth {
+pub struct ScopeHealth {
     /// `HEALTHY` if every workload is, and otherwise `UNHEALTHY` or `UNKNOWN`.
-    health_status: String,
+    #[schemars(with = "String")]
+    pub health_status: OpenEnum<HealthStatus>,
     /// How many workloads are in the scope.
-    total: Option<i64>,
+    pub total: Option<i64>,
     /// How many of them are healthy.
-    healthy_workloads: Option<i64>,
+    pub healthy_workloads: Option<i64>,
     /// How many of them are unhealthy.
-    unhealthy_workloads: Option<i64>,
+    pub unhealthy_workloads: Option<i64>,
     /// How many of them could not be judged.
-    unknown_workloads: Option<i64>,
+    pub unknown_workloads: Option<i64>,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct ApplicationHealth {
+pub struct ApplicationHealth {
     /// The name of the Application.
-    app_name: String,
+    pub app_name: String,
     /// The environment to which it is deployed.
-    env_name: Option<String>,
+    pub env_name: Option<String>,
     /// The health of each of its components.
-    components: Option<Vec<WorkloadHealth>>,
+    pub components: Option<Vec<WorkloadHealth>>,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct WorkloadHealth {
+pub struct WorkloadHealth {
     #[serde(flatten)]
-    verdict: Verdict,
+    pub verdict: Verdict,
     /// The component that the workload belongs to.
-    component_name: Option<String>,
+    pub component_name: Option<String>,
     /// The workload that was checked.
-    target_workload: Option<LooseReference>,
+    #[schemars(with = "Option<LooseReference>")]
+    pub target_workload: Option<StatusReference>,
     /// The workload's own status as text, when its health could not be judged.
-    workload_status: Option<String>,
+    pub workload_status: Option<String>,
     /// The health of each of the component's traits.
-    traits: Option<Vec<TraitHealth>>,
+    pub traits: Option<Vec<TraitHealth>>,
 }
 
-#[derive(JsonSchema)]
-struct TraitHealth {
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TraitHealth {
     #[serde(flatten)]
-    verdict: Verdict,
+    pub verdict: Verdict,
     /// The name of the trait's definition.
-    r#type: String,
+    pub r#type: String,
     /// Which of the trait's objects was checked.
-    resource: String,
+    pub resource: String,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Verdict {
+pub struct Verdict {
     /// `HEALTHY`, `UNHEALTHY` or `UNKNOWN`.
-    health_status: String,
+    #[schemars(with = "String")]
+    pub health_status: OpenEnum<HealthStatus>,
     /// The reason for that verdict.
-    diagnosis: Option<String>,
+    pub diagnosis: Option<String>,
     /// The message that the definition's `customStatus` produced.
-    custom_status_msg: Option<String>,
+    pub custom_status_msg: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum HealthStatus {
+    Healthy,
+    Unhealthy,
+    Unknown,
+}
+
+impl Status {
+    /// Reads the status of a stored HealthScope. Whatever can be read of a malformed one is kept.
+    pub fn of(scope: &Value) -> Self {
+        let Some(stored) = scope.get("status") else { return Status::default() };
+        let mut status: Status = read(stored);
+        status.conditions.conditions = read_list(stored, "conditions");
+        status
+    }
 }
 
 const COLUMNS: &[Column] = &[

@@ -9,6 +9,7 @@ use machinery::schema::SchemaError;
 use machinery::schema::declare::{AnyObject, Time};
 use machinery::user::User;
 use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::columns::{self, integer, text};
@@ -17,7 +18,7 @@ use crate::{GROUP, V1ALPHA1, V1ALPHA2, WRITER_ANNOTATION, check};
 
 pub const REVISION: &str = "ComponentRevision";
 pub const RELEASE: &str = "ApplicationRelease";
-/// Of a component that stands for a revision. No stored component has it.
+/// A component that stands for a revision holds the revision in this field. No stored component has it.
 const FROM_REVISION: &str = "revision";
 
 /// A ComponentRevision is a Component or ComponentSchematic as it once was. The controller makes one
@@ -28,26 +29,30 @@ struct ComponentRevision {
     spec: RevisionSpec,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct RevisionSpec {
+pub struct RevisionSpec {
     /// The name of the component, which is in the same namespace.
-    component_name: String,
+    pub component_name: String,
     /// The kind of the component.
-    component_kind: ComponentKind,
+    pub component_kind: ComponentKind,
     /// Its `metadata.generation` at the time.
-    component_generation: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub component_generation: Option<i64>,
     /// Counts the component's revisions, from 1.
     #[schemars(range(min = 1))]
-    revision: i64,
+    pub revision: i64,
     /// Who had last written the component's spec, as its annotation recorded.
-    writer: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writer: Option<String>,
     /// The component's spec.
-    content: AnyObject,
+    #[schemars(with = "AnyObject")]
+    pub content: Value,
 }
 
-#[derive(JsonSchema)]
-enum ComponentKind {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum ComponentKind {
+    #[default]
     Component,
     ComponentSchematic,
 }
@@ -62,38 +67,45 @@ struct ApplicationRelease {
     status: Option<ReleaseStatus>,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct ReleaseStatus {
+pub struct ReleaseStatus {
     /// When the configuration first became Ready with this release. Absent if it never did.
-    ready_time: Option<Time>,
+    #[schemars(with = "Option<Time>")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_time: Option<String>,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct ReleasedInstance {
+pub struct ReleasedInstance {
     /// The name that the instance went by.
-    name: String,
+    pub name: String,
     /// The platform namespace that its component was in. Absent if that was the configuration's own.
-    component_namespace: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub component_namespace: Option<String>,
 }
 
-#[derive(JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct ReleaseSpec {
+pub struct ReleaseSpec {
     /// The name of the configuration, which is in the same namespace.
-    configuration_name: String,
+    pub configuration_name: String,
     /// Its `metadata.generation` at the time.
-    configuration_generation: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub configuration_generation: Option<i64>,
     /// Counts the configuration's releases, from 1.
     #[schemars(range(min = 1))]
-    release: i64,
+    pub release: i64,
     /// For each of its instances, the ComponentRevision that it ran. Empty if its component was missing.
-    revisions: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revisions: Option<Vec<String>>,
     /// Each of its instances, in the same order.
-    instances: Option<Vec<ReleasedInstance>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instances: Option<Vec<ReleasedInstance>>,
     /// The configuration's spec, as v1alpha2 has it.
-    content: AnyObject,
+    #[schemars(with = "AnyObject")]
+    pub content: Value,
 }
 
 const REVISION_COLUMNS: &[Column] = &[

@@ -5,5 +5,6 @@ pub mod containerized_workload;
 pub mod definitions;
 pub mod health_scope;
 pub mod history;
+pub mod kinds;
 pub mod manual_scaler;
 pub mod schematic;
