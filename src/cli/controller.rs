@@ -14,6 +14,7 @@ use super::platform_flags::{LookupFlags, namespace};
 use super::{Failure, tasks};
 
 const SHORTEST_LEASE: Duration = Duration::from_secs(2);
+const LONGEST_LEASE: Duration = Duration::from_secs(3600);
 
 #[derive(clap::Args)]
 pub struct ControllerFlags {
@@ -47,9 +48,11 @@ pub struct ControllerFlags {
 
 fn lease(text: &str) -> Result<Duration, String> {
     let given = duration::parse(text).map_err(|why| why.to_string())?;
-    Some(given)
-        .filter(|given| (SHORTEST_LEASE..=Duration::from_secs(3600)).contains(given))
-        .ok_or("it must be from 2s to 1h".to_owned())
+    if (SHORTEST_LEASE..=LONGEST_LEASE).contains(&given) {
+        Ok(given)
+    } else {
+        Err("it must be from 2s to 1h".to_owned())
+    }
 }
 
 #[derive(clap::Args)]
@@ -78,7 +81,8 @@ fn listen(address: SocketAddr) -> Result<TcpListener, Failure> {
 pub fn run(flags: ControllerFlags) -> Result<(), Failure> {
     let _log = Log::start()?;
     tasks::run_to_exit(async {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
         let stop = CancellationToken::new();
         let stopping = stop.clone().drop_guard();
         tokio::spawn(async move {
@@ -86,12 +90,14 @@ pub fn run(flags: ControllerFlags) -> Result<(), Failure> {
             drop(stopping);
         });
         tokio::spawn(super::memory::return_freed());
+        let lease = controller::LeaseOptions {
+            namespace: flags.leader_elect_resource_namespace,
+            duration: flags.leader_elect_lease_duration,
+        };
         let options = controller::Options {
             platform_namespaces: flags.lookup.namespaces(),
             history: flags.history.into(),
-            election: flags
-                .leader_elect
-                .then_some((flags.leader_elect_resource_namespace, flags.leader_elect_lease_duration)),
+            lease: flags.leader_elect.then_some(lease),
             probes: flags.metrics_bind_address.map(listen).transpose()?,
         };
         Ok(controller::run(cluster::connect(flags.kubeconfig.as_deref()).await?, options, stop).await?)

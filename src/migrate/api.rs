@@ -3,30 +3,29 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{Method, Request};
-use machinery::cause::root_cause;
+pub use cluster::json_client::{JSON, MERGE_PATCH, METADATA_LIST, collection_path, escaped};
+use cluster::json_client::{JsonClient, Request, object_path};
+use http::Method;
 use machinery::decode::stored_json;
 use machinery::encoded::Revision;
+use machinery::metadata;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::{Error, Result};
 
 /// The field manager of our writes, by which the freeze lets them pass.
 pub const MANAGER: &str = "oam-migrate";
-pub const JSON: &str = "application/json";
-pub const MERGE_PATCH: &str = "application/merge-patch+json";
-pub const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 pub const CONCURRENT_WRITES: usize = 16;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 const PAGE: usize = 500;
 const MAX_PAGES: usize = 10_000;
-/// For a 429, which means that nothing was done.
+/// A request is sent again after a 429, which means that nothing was done.
 const MAX_TRIES: usize = 20;
+const THROTTLED_PAUSE: Duration = Duration::from_millis(500);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// A wait says why it goes on after this long, and again whenever it has lasted twice as long.
@@ -34,7 +33,7 @@ const FIRST_REPORT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Cluster {
-    client: kube::Client,
+    client: JsonClient,
     patience: Duration,
 }
 
@@ -70,29 +69,13 @@ pub fn parse(json: &str) -> Result<Value> {
     Ok(stored_json(json.as_bytes())?)
 }
 
-/// Kubernetes allows almost any character in the names of some kinds.
-pub fn escaped(text: &str) -> String {
-    const ESCAPED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'.');
-    percent_encoding::utf8_percent_encode(text, ESCAPED).to_string()
-}
-
-/// The path of a collection: of all namespaces, or of none, if `namespace` is empty.
-pub fn collection(api_version: &str, namespace: &str, plural: &str) -> String {
-    let root = if api_version.contains('/') { "apis" } else { "api" };
-    match namespace {
-        "" => format!("/{root}/{api_version}/{plural}"),
-        _ => format!("/{root}/{api_version}/namespaces/{namespace}/{plural}"),
-    }
-}
-
 pub fn path_of(api_version: &str, plural: &str, object: &Value) -> String {
-    let [namespace, name] = ["namespace", "name"].map(|field| machinery::metadata::text(object, field));
-    format!("{}/{}", collection(api_version, namespace, plural), escaped(name))
+    object_path(api_version, metadata::text(object, "namespace"), plural, metadata::text(object, "name"))
 }
 
 impl Cluster {
     pub fn new(client: kube::Client, patience: Duration) -> Self {
-        Cluster { client, patience }
+        Cluster { client: JsonClient::new(client, REQUEST_TIMEOUT), patience }
     }
 
     pub async fn connect(kubeconfig: Option<&PathBuf>, patience: Duration) -> Result<Self> {
@@ -100,29 +83,23 @@ impl Cluster {
     }
 
     pub fn client(&self) -> kube::Client {
-        self.client.clone()
+        self.client.kube_client()
     }
 
     /// `media_type` is that of the body if there is one, else that of the answer.
     pub async fn send(&self, method: Method, path: &str, media_type: &str, body: Option<&Value>) -> Result<String> {
-        let failed = |code, why| Error::Request { request: format!("{method} {path}"), code, why };
         let mut tries = 0;
         loop {
             tries += 1;
-            let request = Request::builder().method(&method).uri(path);
-            let request = request.header(if body.is_some() { CONTENT_TYPE } else { ACCEPT }, media_type);
-            let request = request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default());
-            let request = request.map_err(|error| failed(None, error.to_string()))?;
-            return match timeout(REQUEST_TIMEOUT, self.client.request_text(request)).await {
-                Ok(Ok(answer)) => Ok(answer),
-                Ok(Err(kube::Error::Api(status))) if status.code == 429 && tries < MAX_TRIES => {
-                    sleep(Duration::from_millis(500)).await;
-                    continue;
+            let request = Request { method: method.clone(), path, media_type, body, impersonated: None };
+            match self.client.send(request).await {
+                Ok(reply) => return Ok(reply.body),
+                Err(error) if error.code() == Some(429) && tries < MAX_TRIES => sleep(THROTTLED_PAUSE).await,
+                Err(error) => {
+                    let why = error.to_string().trim().to_owned();
+                    return Err(Error::Request { request: format!("{method} {path}"), code: error.code(), why });
                 }
-                Ok(Err(kube::Error::Api(status))) => Err(failed(Some(status.code), status.message.trim().to_owned())),
-                Ok(Err(error)) => Err(failed(None, root_cause(&error).to_string())),
-                Err(_) => Err(failed(None, format!("no answer within {REQUEST_TIMEOUT:?}"))),
-            };
+            }
         }
     }
 

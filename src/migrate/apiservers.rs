@@ -9,7 +9,7 @@ use std::time::Duration;
 use http::Method;
 use oam::GROUP;
 
-use super::api::{Cluster, METADATA};
+use super::api::{Cluster, METADATA_LIST};
 use super::{Error, Migration, Result, require};
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases\
@@ -51,7 +51,7 @@ impl Migration {
     /// One connection to each kube-apiserver, by its start time.
     pub(super) async fn reach_every_apiserver(&self) -> Result<HashMap<String, Cluster>> {
         let kubeconfigs = &self.settings.kubeconfigs;
-        let leases = self.cluster.list(LEASES, METADATA, |_| true).await?.len();
+        let leases = self.cluster.list(LEASES, METADATA_LIST, |_| true).await?.len();
         require(leases > 0, || "no kube-apiserver has an identity Lease, so they cannot be counted".to_owned())?;
         let (expected, mut reached) = (leases.max(kubeconfigs.len()), HashMap::new());
         let mut turns = kubeconfigs.iter().cycle();

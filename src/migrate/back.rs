@@ -7,7 +7,7 @@ use machinery::resource::Resource;
 use oam::GROUP;
 use serde_json::Value;
 
-use super::api::{JSON, collection};
+use super::api::{JSON, collection_path};
 use super::crd::{self, Crd, Standing};
 use super::deployment::Deployment;
 use super::objects::{Objects, Pair, describe};
@@ -154,7 +154,7 @@ fn shipped(migration: &Migration, resource: &Resource) -> Vec<[Option<Value>; 3]
 async fn examine(migration: &Migration, objects: &Objects, findings: &mut Vec<String>) -> Result<()> {
     let (plurals, home) = (objects.plurals(), migration.home());
     for resource in migration.resources().filter(|each| !plurals.iter().any(|has| has == each.plural)) {
-        let path = collection(&resource.api_version(resource.storage_version), "", resource.plural);
+        let path = collection_path(&resource.api_version(resource.storage_version), "", resource.plural);
         let shipped = shipped(migration, resource);
         let left = migration.cluster.list(&path, JSON, |object| !shipped.contains(&essence(object))).await?;
         findings.extend(left.iter().map(|object| format!("{}: no CRD is given", describe(resource.plural, object))));

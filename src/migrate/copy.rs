@@ -13,7 +13,7 @@ use machinery::uid::random_uuid;
 use oam::GROUP;
 use serde_json::{Value, json};
 
-use super::api::{CONCURRENT_WRITES, JSON, collection, escaped, path_of};
+use super::api::{CONCURRENT_WRITES, JSON, collection_path, escaped, path_of};
 use super::judge::to_stored;
 use super::objects::is_built_in;
 use super::{Error, Migration, Result, record, require, store_record, text};
@@ -157,7 +157,7 @@ impl Migration {
     }
 
     pub(super) async fn remove_proof(&self) -> Result<()> {
-        let traits = collection(&format!("{GROUP}/{PROOF_VERSION}"), "", PROOF_PLURAL);
+        let traits = collection_path(&format!("{GROUP}/{PROOF_VERSION}"), "", PROOF_PLURAL);
         let attempt = async || {
             let labelled = format!("{traits}?labelSelector={}", escaped(PROOF_LABEL));
             for proof in self.cluster.list(&labelled, JSON, |_: &Value| true).await? {

@@ -9,7 +9,7 @@ use oam::GROUP;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::api::{CONCURRENT_WRITES, Cluster, METADATA, collection, escaped, path_of, unless};
+use super::api::{CONCURRENT_WRITES, Cluster, METADATA_LIST, collection_path, escaped, path_of, unless};
 use super::crd::SIDE_DOOR;
 use super::objects::{Objects, describe};
 use super::{Error, Migration, Result, items, require, text};
@@ -71,7 +71,7 @@ pub async fn api_versions(cluster: &Cluster, skipped: &[&str]) -> Result<Vec<Str
 /// The plurals that the garbage collector looks after in one API version, less those `seen` in another.
 pub async fn collected_in(cluster: &Cluster, api_version: &str, seen: &mut HashSet<String>) -> Result<Vec<String>> {
     let (group, _) = split_api_version(api_version);
-    let discovery = cluster.find(collection(api_version, "", "").trim_end_matches('/')).await?;
+    let discovery = cluster.find(collection_path(api_version, "", "").trim_end_matches('/')).await?;
     let mut plurals = Vec::new();
     for resource in items(&discovery.unwrap_or_default(), "/resources") {
         let plural = text(resource, "/name");
@@ -107,7 +107,8 @@ impl Migration {
     async fn find_everywhere(&self, skipped: &[&str], is_wanted: impl Fn(&Value) -> bool) -> Result<Vec<Dependent>> {
         let mut found = Vec::new();
         for (api_version, plural) in self.collected_resources(skipped).await? {
-            let objects = self.cluster.list(&collection(&api_version, "", &plural), METADATA, &is_wanted).await?;
+            let objects =
+                self.cluster.list(&collection_path(&api_version, "", &plural), METADATA_LIST, &is_wanted).await?;
             let dependent = |object| Dependent { api_version: api_version.clone(), plural: plural.clone(), object };
             found.extend(objects.into_iter().map(dependent));
         }
@@ -145,7 +146,7 @@ impl Migration {
             for object in shelf.objects() {
                 let object = object?;
                 for owner in owners(&object) {
-                    let discovery = collection(text(owner, "/apiVersion"), "", "");
+                    let discovery = collection_path(text(owner, "/apiVersion"), "", "");
                     let discovery = self.cluster.find(discovery.trim_end_matches('/')).await?.unwrap_or_default();
                     let is_its = |resource: &&Value| resource.get("kind") == owner.get("kind");
                     if items(&discovery, "/resources").iter().filter(is_its).any(|kind| kind["namespaced"] == true) {
@@ -230,7 +231,7 @@ impl Migration {
         let Some(resource) = resource.filter(|owner| !owner.namespaced || !namespace.is_empty()) else { return Ok(()) };
         let namespace = if resource.namespaced { namespace } else { "" };
         for api_version in [text(owner, "/apiVersion").to_owned()].iter().chain(preferred.get(resource.plural)) {
-            let path = format!("{}/{name}", collection(api_version, namespace, resource.plural));
+            let path = format!("{}/{name}", collection_path(api_version, namespace, resource.plural));
             if let Some(found) = self.cluster.find(&path).await? {
                 metadata::set_field(owner, "apiVersion", Some(api_version.as_str().into()));
                 metadata::set_field(owner, "uid", metadata::get(&found, "uid").cloned());

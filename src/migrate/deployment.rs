@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::api::{Cluster, JSON, collection, escaped};
+use super::api::{Cluster, JSON, collection_path, escaped};
 use super::{Error, Result, require, text};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,7 +26,7 @@ impl Deployment {
     }
 
     fn path(&self) -> String {
-        format!("{}/{}", collection("apps/v1", &self.namespace, "deployments"), self.name)
+        format!("{}/{}", collection_path("apps/v1", &self.namespace, "deployments"), self.name)
     }
 
     async fn scale(&self, cluster: &Cluster, replicas: u64) -> Result<()> {
@@ -49,7 +49,7 @@ impl Deployment {
         let labels = deployment.pointer("/spec/template/metadata/labels").and_then(Value::as_object);
         let label = |(key, value): (&String, &Value)| format!("{key}={}", value.as_str().unwrap_or_default());
         let selector = labels.into_iter().flatten().map(label).collect::<Vec<_>>().join(",");
-        let pods = format!("{}?labelSelector={}", collection("v1", &self.namespace, "pods"), escaped(&selector));
+        let pods = format!("{}?labelSelector={}", collection_path("v1", &self.namespace, "pods"), escaped(&selector));
         let may_run = |pod: &Value| !matches!(text(pod, "/status/phase"), "Succeeded" | "Failed");
         let running = cluster.list(&pods, JSON, may_run).await?;
         let names: Vec<_> = running.iter().map(|pod| text(pod, "/metadata/name")).collect();

@@ -13,7 +13,7 @@ use machinery::resource::Version;
 use oam::resolve::{self, CONFIGURATION, FixedLibrary, Strictness, own_kinds};
 use serde_json::Value;
 
-use super::api::METADATA;
+use super::api::METADATA_LIST;
 use super::objects::{Objects, Pair, describe};
 use super::{Error, Migration, Result, text};
 
@@ -150,7 +150,7 @@ impl Migration {
     }
 
     async fn namespaces(&self) -> Result<HashMap<String, Value>> {
-        let all = self.cluster.list("/api/v1/namespaces", METADATA, |_| true).await?;
+        let all = self.cluster.list("/api/v1/namespaces", METADATA_LIST, |_| true).await?;
         Ok(all.into_iter().map(|namespace| (text(&namespace, "/metadata/name").to_owned(), namespace)).collect())
     }
 }

@@ -11,7 +11,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Result;
-use super::api::{Cluster, JSON, collection, parse};
+use super::api::{Cluster, JSON, collection_path, parse};
 use super::crd::Crd;
 
 /// A resource of ours, and the CRD that stands for it.
@@ -65,7 +65,7 @@ impl Objects {
     pub async fn read(cluster: &Cluster, pairs: Vec<Pair>) -> Result<Objects> {
         let (mut digest, mut shelves, mut revision) = (Context::new(&SHA256), Vec::new(), 0);
         for pair in pairs {
-            let path = collection(&pair.resource.api_version(pair.version), "", pair.resource.plural);
+            let path = collection_path(&pair.resource.api_version(pair.version), "", pair.resource.plural);
             digest.update(format!("{path} {}\n", pair.crd.metadata.uid).as_bytes());
             let mut shelf = Shelf { pair, objects: Vec::new(), uids: HashSet::new() };
             let add = |object: Box<RawValue>| {

@@ -8,7 +8,7 @@ use machinery::resource::Resource;
 use oam::GROUP;
 use serde_json::Value;
 
-use super::api::{Cluster, METADATA, collection};
+use super::api::{Cluster, METADATA_LIST, collection_path};
 use super::dependents::{api_versions, collected_in, owners};
 use super::objects::describe;
 use super::{Result, crd, routes, text};
@@ -41,8 +41,8 @@ pub async fn find_orphans(client: kube::Client, resources: &[Resource], stored: 
         let plurals = collected_in(&cluster, &api_version, &mut seen).await;
         let plurals = plurals.inspect_err(|error| orphans.unchecked.push(error.to_string()));
         for plural in plurals.unwrap_or_default() {
-            let path = collection(&api_version, "", &plural);
-            let objects = cluster.list(&path, METADATA, |object| owners(object).iter().any(is_missing)).await;
+            let path = collection_path(&api_version, "", &plural);
+            let objects = cluster.list(&path, METADATA_LIST, |object| owners(object).iter().any(is_missing)).await;
             let objects = objects.inspect_err(|error| orphans.unchecked.push(error.to_string()));
             for object in objects.unwrap_or_default() {
                 for owner in owners(&object).iter().filter(|owner| is_missing(owner)) {

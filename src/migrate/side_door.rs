@@ -7,7 +7,7 @@ use machinery::metadata;
 use oam::GROUP;
 use serde_json::{Value, json};
 
-use super::api::{CONCURRENT_WRITES, Cluster, METADATA, collection, path_of, unless};
+use super::api::{CONCURRENT_WRITES, Cluster, METADATA_LIST, collection_path, path_of, unless};
 use super::crd::{self, Crd, SIDE_DOOR};
 use super::{Migration, Result, items, require, text};
 
@@ -96,7 +96,7 @@ impl Migration {
     async fn remove_finalizers(&self, plural: &str) -> Result<()> {
         let (api_version, patch) = (api_version(), json!({"metadata": {"finalizers": null}}));
         let has_any = |object: &Value| metadata::finalizers(object).next().is_some();
-        let held = self.cluster.list(&collection(&api_version, "", plural), METADATA, has_any).await?;
+        let held = self.cluster.list(&collection_path(&api_version, "", plural), METADATA_LIST, has_any).await?;
         let release = async |object: &Value| {
             unless(404, self.cluster.patch(&path_of(&api_version, plural, object), &patch).await).map(drop)
         };

@@ -5,7 +5,7 @@ use machinery::field::{Path, shorten};
 use machinery::metadata;
 use serde_json::{Value, json};
 
-use super::api::{CONCURRENT_WRITES, collection, path_of};
+use super::api::{CONCURRENT_WRITES, collection_path, path_of};
 use super::crd::CRDS;
 use super::dependents::{self, DETACHED};
 use super::objects::{Objects, Pair, describe};
@@ -56,7 +56,8 @@ impl Migration {
     pub(super) async fn stage(&self, objects: &Objects) -> Result<Vec<String>> {
         let mut findings = Vec::new();
         for shelf in &objects.shelves {
-            let path = format!("{}?limit=1", collection(&side_door::api_version(), "", shelf.pair.resource.plural));
+            let path =
+                format!("{}?limit=1", collection_path(&side_door::api_version(), "", shelf.pair.resource.plural));
             self.cluster.until("the CRDs are served", async || self.cluster.get(&path).await).await?;
             let stage = async |object: Result<Value>| self.stage_one(objects, &shelf.pair, object?).await;
             let staged = futures::stream::iter(shelf.objects()).map(stage).buffered(CONCURRENT_WRITES);
@@ -83,7 +84,7 @@ impl Migration {
             metadata::set_field(labels, "app.oam.dev/uid", None);
         }
         let (name, path) = (describe(plural, &original), path_of(&api_version, plural, &copy));
-        let into = collection(&api_version, metadata::text(&copy, "namespace"), plural);
+        let into = collection_path(&api_version, metadata::text(&copy, "namespace"), plural);
         let stored = match self.cluster.create(&into, &copy).await {
             Ok(Some(created)) => created,
             Ok(None) => self.cluster.get(&path).await?,

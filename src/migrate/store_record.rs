@@ -3,7 +3,7 @@
 use apiserver::storage::Direct;
 use serde::Deserialize;
 
-use super::api::{Cluster, collection};
+use super::api::{Cluster, collection_path};
 use super::{Result, require, text};
 
 const NAMESPACE: &str = "kube-system";
@@ -17,7 +17,7 @@ struct RecordedStore {
 }
 
 fn path() -> String {
-    format!("{}/{NAME}", collection("v1", NAMESPACE, "configmaps"))
+    format!("{}/{NAME}", collection_path("v1", NAMESPACE, "configmaps"))
 }
 
 /// Lets a later installation start empty.

@@ -6,7 +6,7 @@ use aws_lc_rs::agreement::{self, ECDH_P521, PrivateKey, PublicKey, UnparsedPubli
 use rustls::crypto::{ActiveKeyExchange, CryptoProvider, GetRandomFailed, SharedSecret, SupportedKxGroup};
 use rustls::{NamedGroup, PeerMisbehaved};
 
-/// AWS-LC, because it verifies P-256, P-384 and P-521 with each SHA-2 hash, as the Go programs around us do.
+/// The provider is AWS-LC, because it verifies P-256, P-384 and P-521 with each SHA-2 hash, as the Go programs around us do.
 pub fn crypto_provider() -> Arc<CryptoProvider> {
     let mut provider = rustls::crypto::aws_lc_rs::default_provider();
     provider.kx_groups.push(&P521Group);

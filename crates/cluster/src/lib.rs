@@ -2,21 +2,23 @@
 
 mod backoff;
 pub mod crypto;
+pub mod json_client;
 mod mirror;
 mod openapi;
 mod review;
 mod tolerant;
 mod transport;
+mod watch;
 
 use std::path::Path;
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
-pub use backoff::Backoff;
 pub use mirror::Mirror;
 pub use openapi::ClusterKinds;
 pub use review::{ReviewError, Reviewer};
 pub use tolerant::{Tolerant, Unreadable};
+pub use watch::{WatchFailure, list_and_watch};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
@@ -34,7 +36,7 @@ pub enum ConnectError {
     Proxy,
 }
 
-/// Uses the given file, else the pod's service account. Never the user's own kubeconfig.
+/// Connects with the given kubeconfig, or else as the pod's service account. The user's own kubeconfig is never read.
 pub async fn connect(kubeconfig: Option<&Path>) -> Result<kube::Client, ConnectError> {
     let config = match kubeconfig {
         None => kube::Config::incluster()?,

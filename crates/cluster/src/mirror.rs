@@ -12,39 +12,39 @@ use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{Backoff, Tolerant, Unreadable};
+use super::{Tolerant, Unreadable, list_and_watch};
 
-const SLOWEST_RETRY: Duration = Duration::from_secs(8);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(8);
 
-/// By `namespace/name`, or by name alone for a cluster-scoped kind.
+/// The key of an object is `namespace/name`, or its name alone if its kind is cluster-scoped.
 pub type Mirrored<T> = OrdMap<String, Arc<T>>;
 
-/// Holds what `digest` makes of each object, so that compiling is done once for each change.
+/// A mirror holds what `transform` makes of each object, so that compiling is done once for each change.
 pub struct Mirror<T> {
-    /// `None` until the first list is complete.
+    /// The state is `None` until the first list is complete.
     state: watch::Receiver<Option<Mirrored<T>>>,
     refusal: watch::Receiver<Option<String>>,
 }
 
 impl<T: Send + Sync + 'static> Mirror<T> {
-    /// Objects for which `digest` gives `None` are left out.
+    /// Objects for which `transform` gives `None` are left out.
     pub fn start<K>(
         api: Api<Tolerant<K>>,
         only_name: Option<&str>,
-        digest: impl Fn(K) -> Option<T> + Send + 'static,
+        transform: impl Fn(K) -> Option<T> + Send + 'static,
         stop: CancellationToken,
     ) -> Self
     where
         K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
     {
-        Self::start_with_unreadable(api, only_name, move |object| digest(object.ok()?), stop)
+        Self::start_with_unreadable(api, only_name, move |object| transform(object.ok()?), stop)
     }
 
-    /// For a kind with free-form contents. Those of a built-in kind can always be read.
+    /// Starts a mirror of a kind with free-form contents, whose objects may be impossible to decode.
     pub fn start_with_unreadable<K>(
         api: Api<Tolerant<K>>,
         only_name: Option<&str>,
-        digest: impl Fn(Result<K, Unreadable>) -> Option<T> + Send + 'static,
+        transform: impl Fn(Result<K, Unreadable>) -> Option<T> + Send + 'static,
         stop: CancellationToken,
     ) -> Self
     where
@@ -54,7 +54,7 @@ impl<T: Send + Sync + 'static> Mirror<T> {
         let config = watcher::Config { field_selector, ..watcher::Config::default() };
         let (sender, state) = watch::channel(None);
         let (refused, refusal) = watch::channel(None);
-        tokio::spawn(stop.run_until_cancelled_owned(follow(api, config, digest, sender, refused)));
+        tokio::spawn(stop.run_until_cancelled_owned(follow(api, config, transform, sender, refused)));
         Mirror { state, refusal }
     }
 
@@ -66,7 +66,7 @@ impl<T: Send + Sync + 'static> Mirror<T> {
         self.state.borrow().as_ref()?.get(key).cloned()
     }
 
-    /// Copies nothing. Empty until the first list is complete.
+    /// Returns all objects without copying them. There are none until the first list is complete.
     pub fn all(&self) -> Mirrored<T> {
         self.state.borrow().clone().unwrap_or_default()
     }
@@ -78,14 +78,15 @@ impl<T: Send + Sync + 'static> Mirror<T> {
         objects.range(format!("{namespace}/")..format!("{namespace}0")).map(|(_, object)| object.clone()).collect()
     }
 
-    /// Why the cluster last refused to show the objects at all, if it ever has.
+    /// Says why the cluster last refused to show the objects at all, if it ever has.
     pub fn refusal(&self) -> Option<String> {
         self.refusal.borrow().clone()
     }
 
     /// Waits until the first list is complete or refused, or the mirror has stopped.
     pub async fn settled(&self) {
-        let (mut state, mut refusal) = (self.state.clone(), self.refusal.clone());
+        let mut state = self.state.clone();
+        let mut refusal = self.refusal.clone();
         tokio::select! {
             _ = state.wait_for(Option::is_some) => {}
             _ = refusal.wait_for(Option::is_some) => {}
@@ -101,7 +102,7 @@ impl<T: Send + Sync + 'static> Mirror<T> {
 async fn follow<K, T>(
     api: Api<Tolerant<K>>,
     config: watcher::Config,
-    digest: impl Fn(Result<K, Unreadable>) -> Option<T>,
+    transform: impl Fn(Result<K, Unreadable>) -> Option<T>,
     state: watch::Sender<Option<Mirrored<T>>>,
     refusal: watch::Sender<Option<String>>,
 ) where
@@ -112,18 +113,15 @@ async fn follow<K, T>(
         Some(namespace) => format!("{namespace}/{}", object.name_any()),
         None => object.name_any(),
     };
-    let mut events = std::pin::pin!(watcher::watcher(api, config));
+    let mut events = std::pin::pin!(list_and_watch(api, config, MAX_RETRY_DELAY));
     let mut objects = Mirrored::new();
-    let mut backoff = Backoff::up_to(SLOWEST_RETRY);
     while let Some(event) = events.next().await {
         let event = match event {
             Ok(event) => event,
-            Err(error) => {
-                tracing::warn!(url, %error, "cannot follow the cluster; keeping the last known state");
-                if let Some(why) = refusal_in(&error) {
-                    refusal.send_replace(Some(why));
+            Err(failure) => {
+                if failure.refusal.is_some() {
+                    refusal.send_replace(failure.refusal);
                 }
-                backoff.pause().await;
                 continue;
             }
         };
@@ -136,27 +134,14 @@ async fn follow<K, T>(
             Event::InitApply(object) | Event::Apply(object) => {
                 let key = key_of(&object);
                 let object = object.read().inspect_err(|_| tracing::error!(url, key, "cannot decode an object"));
-                match digest(object) {
-                    Some(digested) => objects.insert(key, Arc::new(digested)),
+                match transform(object) {
+                    Some(transformed) => objects.insert(key, Arc::new(transformed)),
                     None => objects.remove(&key),
                 };
             }
         }
         if is_whole {
-            backoff.reset();
             state.send_replace(Some(objects.clone()));
         }
-    }
-}
-
-/// The message of a 403 or a 404, which waiting does not mend.
-fn refusal_in(error: &watcher::Error) -> Option<String> {
-    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
-    match error {
-        InitialListFailed(kube::Error::Api(status))
-        | WatchStartFailed(kube::Error::Api(status))
-        | WatchFailed(kube::Error::Api(status))
-        | WatchError(status) => matches!(status.code, 403 | 404).then(|| status.message.clone()),
-        _ => None,
     }
 }

@@ -10,9 +10,9 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
-/// For all tries together.
+/// This limit covers all tries together.
 const TIMEOUT: Duration = Duration::from_secs(15);
-/// Short, because giving up a try is what gets the next one a new connection. Only one try is given up, so that a
+/// The first limit is short, because giving up a try is what gets the next one a new connection. Only one try is given up, so that a
 /// cluster that is merely slow has all the remaining time to answer.
 const SHORT_TRY_TIMEOUT: Duration = Duration::from_secs(3);
 const TRIES: u32 = 5;
@@ -39,7 +39,7 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwne
     }
 
     pub async fn ask(&self, review: &K) -> Result<K, ReviewError> {
-        // Boxed, or every request's future would carry room for a client call that few of them make.
+        // The call is boxed, or every request's future would carry room for a client call that few of them make.
         timeout(TIMEOUT, Box::pin(self.keep_trying(review))).await.map_err(|_| ReviewError::Timeout)?
     }
 
@@ -49,7 +49,7 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwne
         let mut pause = FIRST_RETRY;
         for tries_left in (0..TRIES).rev() {
             match timeout(try_timeout, self.api.create(&PostParams::default(), review)).await {
-                Ok(Err(error)) if tries_left > 0 && may_pass(&error) => {
+                Ok(Err(error)) if tries_left > 0 && is_transient(&error) => {
                     sleep(pause).await;
                     pause = pause.mul_f64(1.5);
                 }
@@ -61,7 +61,7 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwne
     }
 }
 
-fn may_pass(error: &kube::Error) -> bool {
+fn is_transient(error: &kube::Error) -> bool {
     !matches!(error, kube::Error::Api(status) if status.code < 500 && status.code != 429)
 }
 

@@ -1,10 +1,12 @@
 //! Reading the cluster's objects so that one of them cannot spoil a whole list or watch.
 //!
 //! Kubernetes stores things that our types refuse, such as a time at the end of year 9999, or deep
-//! nesting, and anyone who can write an object can put those in its `managedFields`.
+//! nesting, and anyone who can write an object can put those in its `managedFields`. kube's
+//! `DeserializeGuard` does not help, because it needs all of the metadata to be readable.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::marker::PhantomData;
 
 use kube::Resource;
 use kube::api::ObjectMeta;
@@ -13,14 +15,16 @@ use machinery::metadata::set_field;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
-/// An object without its `managedFields`.
+/// An object of the kind `K` that stays encoded until it is read.
 #[derive(Clone, Debug)]
 pub struct Tolerant<K> {
-    /// Only the name, namespace, labels and resourceVersion, which can always be read.
+    /// The identity has only the name, namespace, labels and resourceVersion, which can always be read.
     identity: ObjectMeta,
-    object: Option<K>,
+    /// The JSON is missing only if an object of our own could not be encoded.
+    json: Option<Box<RawValue>>,
+    kind: PhantomData<fn() -> K>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -28,49 +32,74 @@ pub struct Tolerant<K> {
 pub struct Unreadable(pub Box<ObjectMeta>);
 
 impl<K> Tolerant<K> {
-    pub fn read(self) -> Result<K, Unreadable> {
-        self.object.ok_or_else(|| Unreadable(Box::new(self.identity)))
+    /// Decodes the object as JSON, without its `managedFields`.
+    pub fn to_json(&self) -> Option<Value> {
+        let mut fields: RawFields<'_> = serde_json::from_str(self.json.as_ref()?.get()).ok()?;
+        let mut metadata: RawFields<'_> = serde_json::from_str(fields.remove("metadata")?.get()).ok()?;
+        metadata.remove("managedFields");
+        let mut object = decode_fields(fields)?;
+        set_field(&mut object, "metadata", Some(decode_fields(metadata)?));
+        Some(object)
     }
 }
 
-impl<K: Resource + Clone> From<K> for Tolerant<K> {
+impl<K: DeserializeOwned> Tolerant<K> {
+    /// Decodes the object as a `K`, without its `managedFields`.
+    pub fn read(self) -> Result<K, Unreadable> {
+        match self.to_json().and_then(decode_typed) {
+            Some(object) => Ok(object),
+            None => Err(Unreadable(Box::new(self.identity))),
+        }
+    }
+}
+
+impl<K: Resource + Serialize> From<K> for Tolerant<K> {
     fn from(object: K) -> Self {
-        Tolerant { identity: object.meta().clone(), object: Some(object) }
+        Tolerant { identity: object.meta().clone(), json: to_raw_value(&object).ok(), kind: PhantomData }
     }
 }
 
 /// Raw values are skipped over without recursion, however deep they are.
-type RawFields = BTreeMap<String, Box<RawValue>>;
+type RawFields<'a> = BTreeMap<String, &'a RawValue>;
 
-fn parse(fields: &RawFields, keep: impl Fn(&str) -> bool) -> Result<Value, serde_json::Error> {
-    let kept = fields.iter().filter(|(name, _)| keep(name));
-    kept.map(|(name, raw)| Ok((name.as_str(), stored_json(raw.get().as_bytes())?))).collect()
+fn decode_fields(fields: RawFields<'_>) -> Option<Value> {
+    fields.into_iter().map(|(name, raw)| Some((name, stored_json(raw.get().as_bytes()).ok()?))).collect()
 }
 
-fn decode<K: DeserializeOwned>(fields: &RawFields, metadata: &RawFields) -> Option<K> {
-    let mut object = parse(fields, |name| name != "metadata").ok()?;
-    set_field(&mut object, "metadata", Some(parse(metadata, |name| name != "managedFields").ok()?));
-    K::deserialize(&object).ok().or_else(|| {
-        // Conditions are the other place where a client chooses a time.
-        set_field(object.get_mut("status")?, "conditions", None);
-        K::deserialize(&object).ok()
-    })
+fn decode_typed<K: DeserializeOwned>(mut object: Value) -> Option<K> {
+    if let Ok(typed) = K::deserialize(&object) {
+        return Some(typed);
+    }
+    // Conditions are the other place where a client chooses a time.
+    set_field(object.get_mut("status")?, "conditions", None);
+    K::deserialize(&object).ok()
 }
 
-impl<'de, K: DeserializeOwned> Deserialize<'de> for Tolerant<K> {
+impl<'de, K> Deserialize<'de> for Tolerant<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let fields = RawFields::deserialize(deserializer)?;
-        let metadata = fields.get("metadata").ok_or_else(|| D::Error::missing_field("metadata"))?;
-        let metadata: RawFields = serde_json::from_str(metadata.get()).map_err(D::Error::custom)?;
-        let identity = parse(&metadata, |name| ["name", "namespace", "labels", "resourceVersion"].contains(&name));
-        let identity = identity.and_then(serde_json::from_value).map_err(D::Error::custom)?;
-        Ok(Tolerant { identity, object: decode(&fields, &metadata) })
+        #[derive(Deserialize)]
+        struct Outline {
+            metadata: Identity,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Identity {
+            name: Option<String>,
+            namespace: Option<String>,
+            labels: Option<BTreeMap<String, String>>,
+            resource_version: Option<String>,
+        }
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        let outline: Outline = serde_json::from_str(json.get()).map_err(D::Error::custom)?;
+        let Identity { name, namespace, labels, resource_version } = outline.metadata;
+        let identity = ObjectMeta { name, namespace, labels, resource_version, ..ObjectMeta::default() };
+        Ok(Tolerant { identity, json: Some(json), kind: PhantomData })
     }
 }
 
-impl<K: Serialize> Serialize for Tolerant<K> {
+impl<K> Serialize for Tolerant<K> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.object.serialize(serializer)
+        self.json.serialize(serializer)
     }
 }
 

@@ -9,19 +9,19 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use super::download::{Failure, Flight, download};
+use super::download::{Failure, SharedFetch, download};
 use super::index::{self, Index};
 use super::{MAX_INDEX_WAIT, MAX_WAIT};
 
-/// Of the documents' source. Those used longest ago make room.
+/// The limit counts the documents' source text. The documents that were used longest ago make room.
 const MAX_BYTES: usize = 64 << 20;
 /// What an entry counts for besides its source, which bounds the number of failures.
 const ENTRY_BYTES: usize = 4 << 10;
-/// Documents being read and parsed at once.
+/// This many documents are read and parsed at once.
 const MAX_READERS: usize = 8;
-pub const FAILURE_LIFE: Duration = Duration::from_secs(5);
+pub const FAILURE_TTL: Duration = Duration::from_secs(5);
 /// A URL without a hash does not change with its document.
-pub const UNHASHED_LIFE: Duration = Duration::from_secs(30);
+pub const UNHASHED_TTL: Duration = Duration::from_secs(30);
 
 pub type Document = Arc<[Arc<ServedKind>]>;
 
@@ -29,17 +29,17 @@ pub struct Cache {
     client: kube::Client,
     index: Mutex<IndexState>,
     documents: Mutex<Documents>,
-    /// The index has a seat of its own, so that it never queues behind documents.
+    /// The index has a permit of its own, so that it never queues behind documents.
     index_reader: Semaphore,
     readers: Semaphore,
 }
 
 #[derive(Default)]
 struct IndexState {
-    /// With the time at which it was asked for.
+    /// The last index that was read, and the time at which it was asked for.
     last_good: Option<(Arc<Index>, Instant)>,
     failure: Option<(Failure, Instant)>,
-    flight: Option<Flight<()>>,
+    fetch: Option<SharedFetch<()>>,
 }
 
 impl IndexState {
@@ -47,11 +47,12 @@ impl IndexState {
         if let Some((index, _)) = self.last_good.as_ref().filter(|(_, asked)| Some(*asked) >= oldest) {
             return Some(Ok(index.clone()));
         }
-        let recent = self.failure.clone().filter(|(_, when)| when.elapsed() < FAILURE_LIFE).map(|(failure, _)| failure);
-        Some(self.despite(recent.or_else(|| self.flight.as_ref()?.overdue())?))
+        let recent = self.failure.clone().filter(|(_, when)| when.elapsed() < FAILURE_TTL).map(|(failure, _)| failure);
+        let failure = recent.or_else(|| self.fetch.as_ref()?.overdue())?;
+        Some(self.last_good_or(failure))
     }
 
-    fn despite(&self, failure: Failure) -> Result<Arc<Index>, Failure> {
+    fn last_good_or(&self, failure: Failure) -> Result<Arc<Index>, Failure> {
         self.last_good.as_ref().map(|(index, _)| index.clone()).ok_or(failure)
     }
 }
@@ -60,7 +61,7 @@ impl IndexState {
 struct Documents {
     by_url: HashMap<Arc<str>, Entry>,
     bytes: usize,
-    flights: HashMap<Arc<str>, Flight<Document>>,
+    fetches: HashMap<Arc<str>, SharedFetch<Document>>,
 }
 
 struct Entry {
@@ -78,22 +79,22 @@ impl Documents {
                 entry.used = now;
                 Some(entry.outcome.clone())
             }
-            None => self.flights.get(url)?.overdue().map(Err),
+            None => self.fetches.get(url)?.overdue().map(Err),
         }
     }
 
     /// Returns the entries that made room, which are slow to drop.
     fn insert(&mut self, url: Arc<str>, outcome: Result<Document, Failure>, source_bytes: usize) -> Vec<Entry> {
-        let life =
-            if outcome.is_err() { Some(FAILURE_LIFE) } else { (!url.contains("hash=")).then_some(UNHASHED_LIFE) };
-        let (now, bytes) = (Instant::now(), ENTRY_BYTES + source_bytes);
+        let life = if outcome.is_err() { Some(FAILURE_TTL) } else { (!url.contains("hash=")).then_some(UNHASHED_TTL) };
+        let now = Instant::now();
+        let bytes = ENTRY_BYTES + source_bytes;
         let mut evicted = Vec::from_iter(self.remove(&url));
         while self.bytes + bytes > MAX_BYTES
             && let Some(oldest) = self.by_url.iter().min_by_key(|(_, entry)| entry.used).map(|(url, _)| url.clone())
         {
             evicted.extend(self.remove(&oldest));
         }
-        self.flights.remove(&url);
+        self.fetches.remove(&url);
         self.bytes += bytes;
         self.by_url.insert(url, Entry { outcome, bytes, used: now, expires: life.map(|life| now + life) });
         evicted
@@ -106,28 +107,32 @@ impl Documents {
 
 impl Cache {
     pub fn new(client: kube::Client) -> Self {
-        let (index_reader, readers) = (Semaphore::new(1), Semaphore::new(MAX_READERS));
+        let index_reader = Semaphore::new(1);
+        let readers = Semaphore::new(MAX_READERS);
         Cache { client, index: Mutex::default(), documents: Mutex::default(), index_reader, readers }
     }
 
-    /// `None` if it takes a fetch to answer.
+    /// Returns `None` if it takes a fetch to answer.
     pub fn known_index(&self, oldest: Option<Instant>) -> Option<Result<Arc<Index>, Failure>> {
         self.index.lock().known(oldest)
     }
 
-    /// An index that was asked for no earlier than `oldest`, or failing that the last good one.
+    /// Returns an index that was asked for no earlier than `oldest`, or failing that the last good one.
     pub async fn index(self: &Arc<Self>, oldest: Option<Instant>, deadline: Instant) -> Result<Arc<Index>, Failure> {
-        // At most two waits: a fetch that is under way may have started too early, but the next has not.
+        // There are at most two waits: a fetch that is under way may have started too early, but the next has not.
         loop {
-            let flight = {
+            let fetch = {
                 let mut state = self.index.lock();
                 if let Some(known) = state.known(oldest) {
                     return known;
                 }
-                state.flight.get_or_insert_with(|| Flight::start(MAX_INDEX_WAIT, self.clone().fetch_index())).clone()
+                state
+                    .fetch
+                    .get_or_insert_with(|| SharedFetch::start(MAX_INDEX_WAIT, self.clone().fetch_index()))
+                    .clone()
             };
-            if let Err(failure) = flight.wait(deadline).await {
-                return self.index.lock().despite(failure);
+            if let Err(failure) = fetch.wait(deadline).await {
+                return self.index.lock().last_good_or(failure);
             }
         }
     }
@@ -136,27 +141,27 @@ impl Cache {
         let asked = Instant::now();
         let outcome = download(&self.client, index::URL, &self.index_reader, Index::parse).await;
         let mut state = self.index.lock();
-        state.flight = None;
+        state.fetch = None;
         state.failure = outcome.as_ref().err().map(|failure| (failure.clone(), Instant::now()));
         state.last_good = Some((Arc::new(outcome?.0), asked));
         Ok(())
     }
 
-    /// `None` if it takes a fetch to answer.
+    /// Returns `None` if it takes a fetch to answer.
     pub fn known_document(&self, url: &str) -> Option<Result<Document, Failure>> {
         self.documents.lock().known(url)
     }
 
     pub async fn document(self: &Arc<Self>, url: Arc<str>, deadline: Instant) -> Result<Document, Failure> {
-        let flight = {
+        let fetch = {
             let mut documents = self.documents.lock();
             if let Some(known) = documents.known(&url) {
                 return known;
             }
-            let start = || Flight::start(MAX_WAIT, self.clone().fetch_document(url.clone()));
-            documents.flights.entry(url.clone()).or_insert_with(start).clone()
+            let start = || SharedFetch::start(MAX_WAIT, self.clone().fetch_document(url.clone()));
+            documents.fetches.entry(url.clone()).or_insert_with(start).clone()
         };
-        flight.wait(deadline).await
+        fetch.wait(deadline).await
     }
 
     async fn fetch_document(self: Arc<Self>, url: Arc<str>) -> Result<Document, Failure> {

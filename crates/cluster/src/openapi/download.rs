@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout, timeout_at};
 
 pub const MAX_BODY_BYTES: usize = 16 << 20;
-/// Longer than any caller waits, so that a slow document still reaches the cache.
+/// The timeout is longer than any caller waits, so that a slow document still reaches the cache.
 pub const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
@@ -39,11 +39,11 @@ impl From<Failure> for Unavailable {
     }
 }
 
-/// The parsed body and its size. A seat is taken only once the cluster answers, so silence holds none.
+/// Returns the parsed body and its size. A permit is taken only once the cluster answers, so silence holds none.
 pub async fn download<T: Send + 'static>(
     client: &kube::Client,
     url: &str,
-    seats: &Semaphore,
+    permits: &Semaphore,
     parse: fn(&[u8]) -> Result<T, serde_json::Error>,
 ) -> Result<(T, usize), Failure> {
     // The cause may name addresses, which are for the operator and not for whoever wrote an object.
@@ -62,7 +62,7 @@ pub async fn download<T: Send + 'static>(
             let is_outdated = status.is_redirection() || status == StatusCode::NOT_FOUND;
             return Err(Failure { is_outdated, ..Failure::new(format!("the cluster answered {status}")) });
         }
-        let _seat = seats.acquire().await;
+        let _permit = permits.acquire().await;
         let body = match Limited::new(response.into_body(), MAX_BODY_BYTES).collect().await {
             Ok(body) => body.to_bytes(),
             Err(error) if error.is::<LengthLimitError>() => {
@@ -79,27 +79,27 @@ pub async fn download<T: Send + 'static>(
 
 /// A fetch that runs to its end whether or not anybody still waits for it.
 #[derive(Clone)]
-pub struct Flight<T> {
-    /// Counted from the start, so that a server that hangs delays only the first few callers.
-    patience: Duration,
+pub struct SharedFetch<T> {
+    /// The wait is counted from the start of the fetch, so that a server that hangs delays only the first few callers.
+    max_wait: Duration,
     started: Instant,
     outcome: Shared<BoxFuture<'static, Result<T, Failure>>>,
 }
 
-impl<T: Clone + Send + Sync + 'static> Flight<T> {
-    pub fn start(patience: Duration, fetch: impl Future<Output = Result<T, Failure>> + Send + 'static) -> Self {
+impl<T: Clone + Send + Sync + 'static> SharedFetch<T> {
+    pub fn start(max_wait: Duration, fetch: impl Future<Output = Result<T, Failure>> + Send + 'static) -> Self {
         let task =
             tokio::spawn(fetch).map(|ended| ended.unwrap_or_else(|_| Err(Failure::new("the server is stopping"))));
-        Flight { patience, started: Instant::now(), outcome: task.boxed().shared() }
+        SharedFetch { max_wait, started: Instant::now(), outcome: task.boxed().shared() }
     }
 
-    /// A failure, if it has taken too long to be worth waiting for.
+    /// Returns a failure if the fetch has taken too long to be worth waiting for.
     pub fn overdue(&self) -> Option<Failure> {
-        (self.started.elapsed() >= self.patience).then(|| Failure::late(self.patience))
+        (self.started.elapsed() >= self.max_wait).then(|| Failure::late(self.max_wait))
     }
 
     pub async fn wait(self, deadline: Instant) -> Result<T, Failure> {
-        let outcome = timeout_at(deadline.min(self.started + self.patience), self.outcome).await;
-        outcome.unwrap_or_else(|_| Err(Failure::late(self.patience)))
+        let outcome = timeout_at(deadline.min(self.started + self.max_wait), self.outcome).await;
+        outcome.unwrap_or_else(|_| Err(Failure::late(self.max_wait)))
     }
 }

@@ -11,9 +11,9 @@ const MAX_URL_BYTES: usize = 1024;
 
 #[derive(Default)]
 pub struct Index {
-    /// By API version. `None` for a URL that we will not fetch.
+    /// The URL of each API version. It is `None` if we will not fetch it.
     urls: HashMap<String, Option<Arc<str>>>,
-    /// By group, with the preferred version first.
+    /// The versions of each group, with the preferred version first.
     versions: HashMap<String, Vec<String>>,
 }
 
@@ -49,7 +49,7 @@ impl Index {
         self.versions.get(group).cloned().unwrap_or_default()
     }
 
-    /// `None` if the API version is not served.
+    /// Returns `None` if the API version is not served.
     pub fn url(&self, api_version: &str) -> Option<Result<Arc<str>, Unavailable>> {
         let elsewhere = || Unavailable(format!("the cluster lists its schemas at a URL outside {URL}"));
         Some(self.urls.get(api_version)?.clone().ok_or_else(elsewhere))

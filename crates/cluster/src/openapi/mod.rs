@@ -19,7 +19,7 @@ use cache::{Cache, Document};
 use download::Failure;
 use index::Index;
 
-/// For all of a call's fetches together.
+/// This limit covers all of a call's fetches together.
 const MAX_WAIT: Duration = Duration::from_secs(5);
 const MAX_INDEX_WAIT: Duration = Duration::from_secs(2);
 const MAX_ROUNDS: usize = 4;
@@ -45,21 +45,21 @@ impl ClusterKinds {
         self.consult(max_age, work).await.0
     }
 
-    /// The same, and whether `work` asked about any group but our own.
+    /// Does the same as [`Self::with`], and also says whether `work` asked about any group but our own.
     pub async fn consult<T>(&self, max_age: Duration, mut work: impl FnMut(&dyn Kinds) -> T + Send) -> (T, bool) {
         let Some(cache) = &self.cache else { return (work(&self.own), false) };
         let mut view =
             View { own: &self.own, cache, oldest: Instant::now().checked_sub(max_age), seen: RefCell::default() };
         let mut deadline = None;
         for _ in 0..MAX_ROUNDS {
-            // Dropped before the wait, so that it need not be `Send`.
+            // The result is dropped before the wait, so that it need not be `Send`.
             {
                 let result = work(&view);
                 if !view.seen.get_mut().lacks_something {
                     return (result, view.seen.get_mut().index.is_some());
                 }
             }
-            // Boxed, or every request's future would carry room for fetches that few of them make.
+            // The fetch is boxed, or every request's future would carry room for fetches that few of them make.
             Box::pin(view.fetch(*deadline.get_or_insert_with(|| Instant::now() + MAX_WAIT))).await;
         }
         (work(&view), true)
@@ -78,7 +78,7 @@ struct View<'a> {
 #[derive(Default)]
 struct Seen {
     index: Option<Result<Arc<Index>, Failure>>,
-    /// By URL.
+    /// The key of a document is its URL.
     documents: HashMap<Arc<str>, Result<Document, Failure>>,
     lacks_something: bool,
     wanted: BTreeSet<String>,
@@ -103,7 +103,8 @@ impl View<'_> {
     }
 
     async fn fetch(&mut self, deadline: Instant) {
-        let (cache, seen) = (self.cache, self.seen.get_mut());
+        let cache = self.cache;
+        let seen = self.seen.get_mut();
         let wanted = std::mem::take(&mut seen.wanted);
         seen.lacks_something = false;
         if seen.index.is_none() {
@@ -122,7 +123,8 @@ impl View<'_> {
         for (url, document) in join_all(fetches).await {
             // The document has changed since the index was read, and a new index has its new URL.
             if document.as_ref().is_err_and(|failure| failure.is_outdated) {
-                (seen.index, self.oldest) = (None, Some(Instant::now()));
+                seen.index = None;
+                self.oldest = Some(Instant::now());
             }
             seen.documents.insert(url, document);
         }

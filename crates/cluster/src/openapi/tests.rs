@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::cache::{FAILURE_LIFE, UNHASHED_LIFE};
+use super::cache::{FAILURE_TTL, UNHASHED_TTL};
 use super::*;
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -170,7 +170,7 @@ async fn a_document_without_a_hash_expires() {
     for kind in ["Old", "New"] {
         cluster.serve("plain.io/v1", "/openapi/v3/apis/plain.io/v1", kind);
         assert_eq!(ask(&kinds, MINUTE, "plain.io/v1").await, after(0, kind));
-        sleep(UNHASHED_LIFE).await;
+        sleep(UNHASHED_TTL).await;
     }
 }
 
@@ -193,7 +193,7 @@ async fn the_last_good_index_serves_while_the_cluster_hangs() {
         assert_eq!(ask(&kinds, MINUTE, "apps/v1").await, after(2, answer));
         assert_eq!(ask(&kinds, MINUTE, "apps/v1").await, after(0, answer));
         cluster.change(INDEX, |reply| reply.delay = Duration::ZERO);
-        sleep(download::TIMEOUT + FAILURE_LIFE).await;
+        sleep(download::TIMEOUT + FAILURE_TTL).await;
         assert_eq!(ask(&kinds, MINUTE, "apps/v1").await, after(0, "Deployment"));
         sleep(2 * MINUTE).await;
     }
@@ -212,7 +212,7 @@ async fn failures_are_remembered_for_a_while() {
         for _ in 0..2 {
             assert_eq!(ask(&kinds, MINUTE, "apps/v1").await, after(0, reason));
         }
-        sleep(FAILURE_LIFE).await;
+        sleep(FAILURE_TTL).await;
     }
     assert_eq!(cluster.take_requests(), [INDEX, APPS, APPS, APPS]);
 }

@@ -14,10 +14,10 @@ use tower::{BoxError, Service};
 use super::TransportError;
 use crate::ConnectError;
 
-/// Includes the TLS handshake, because the kernel of a frozen server still accepts connections.
+/// The timeout includes the TLS handshake, because the kernel of a frozen server still accepts connections.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Offers HTTP/2, which kube's own connector does not.
+/// A connector that offers HTTP/2, which kube's own connector does not.
 #[derive(Clone)]
 pub struct Connector(HttpsConnector<HttpConnector>);
 

@@ -73,9 +73,9 @@ impl Transport {
     async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Response<ReplyBody>, BoxError> {
         let (mut head, body) = request.into_parts();
         let body = Full::new(body.collect_bytes().await?);
-        let mut patience = REPLY_TIMEOUT;
+        let mut reply_timeout = REPLY_TIMEOUT;
         if !self.has_http2.load(Ordering::Relaxed) {
-            patience = HTTP1_SILENCE;
+            reply_timeout = HTTP1_SILENCE;
             head.uri = with_short_watch(&head.uri).unwrap_or(head.uri);
         }
 
@@ -84,7 +84,7 @@ impl Transport {
             let pool = self.pools.take();
             let wait = Wait::begin(&self.pools, &pool);
             let sending = pool.request(Request::from_parts(head.clone(), body.clone()));
-            let outcome = timeout(patience, sending).await.map_err(|_| TransportError::Silence(patience))?;
+            let outcome = timeout(reply_timeout, sending).await.map_err(|_| TransportError::Silence(reply_timeout))?;
             wait.end();
             sends += 1;
             match outcome {
@@ -104,7 +104,7 @@ impl Transport {
 struct Wait<'a> {
     pools: &'a Pools,
     pool: &'a Pool,
-    /// `None` once the wait has ended by itself.
+    /// The start is `None` once the wait has ended by itself.
     began: Option<Instant>,
 }
 
@@ -155,7 +155,7 @@ impl Reply {
     }
 }
 
-/// The same watch, but for [`HTTP1_WATCH_SECONDS`] at most. `None` if there is nothing to change.
+/// Limits a watch to [`HTTP1_WATCH_SECONDS`]. Returns `None` if the request is not a watch with a timeout.
 fn with_short_watch(uri: &Uri) -> Option<Uri> {
     let parameters = || uri.query().unwrap_or_default().split('&');
     parameters().find(|parameter| *parameter == "watch=true")?;

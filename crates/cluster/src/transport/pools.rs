@@ -19,7 +19,7 @@ const PING_TIMEOUT: Duration = Duration::from_secs(15);
 /// Behind watches they would wait for minutes, so a pool takes far fewer than kube-apiserver's default of 100.
 pub const MAX_REQUESTS_PER_POOL: usize = 32;
 const STREAM_WINDOW_BYTES: u32 = 1 << 20;
-/// Has room for every stream's window, so that a reply which nobody reads yet holds up no other.
+/// The connection's window has room for every stream's window, so that a reply which nobody reads yet holds up no other.
 const CONNECTION_WINDOW_BYTES: u32 = STREAM_WINDOW_BYTES * MAX_REQUESTS_PER_POOL as u32;
 
 /// One HTTP/2 connection, or several of HTTP/1.1. Each request holds a reference to it until its reply has ended.
@@ -45,7 +45,7 @@ impl Pools {
         Pools { builder, connector, current: Mutex::default() }
     }
 
-    /// A pool that has room for one more request.
+    /// Returns a pool that has room for one more request.
     pub fn take(&self) -> Pool {
         let mut current = self.current.lock();
         // One of a pool's references is that of `current`.

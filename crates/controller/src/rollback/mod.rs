@@ -3,28 +3,29 @@
 mod managers;
 mod plan;
 
-use http::header::{CONTENT_TYPE, WARNING};
-use kube::api::{ApiResource, DynamicObject, ListParams};
-use kube::core::GroupVersionKind;
-use machinery::decode::stored_json;
-use machinery::kinds::split_api_version;
+use std::time::Duration;
+
+use cluster::json_client::{JSON, JsonClient, Reply, Request, RequestError, collection_path, escaped, object_path};
+use http::Method;
 use machinery::metadata::{self, set_field};
-use oam::history::{RELEASE, REVISION, release_number};
+use oam::OamKind;
+use oam::history::release_number;
 use oam::render::names::{self, CONFIGURATION_LABEL};
-use oam::resolve::{COMPONENT_KINDS, CONFIGURATION};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use self::plan::{History, Plan};
-use super::api::{Failure, Kind, is_owned_by};
+use crate::indexes::controller_uid;
 
 const FIELD_MANAGER: &str = "oam-rollback";
-/// How often a write is tried that conflicts with the controller's writes to the status.
-const TRIES: usize = 10;
+/// kube-apiserver gives up on a request before this.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
+/// A write that conflicts with the controller's writes to the status is tried this many times.
+const MAX_TRIES: usize = 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Cluster(#[from] Failure),
+    Cluster(#[from] RequestError),
     #[error("there is no release {wanted}; the releases that are kept are {kept:?}")]
     NoSuchRelease { wanted: i64, kept: Vec<i64> },
     #[error("there is no earlier release that was Ready and differs; choose one of {kept:?} with --to")]
@@ -45,74 +46,62 @@ pub struct Outcome {
 
 /// The objects of one kind in a namespace.
 struct Objects<'a> {
-    client: &'a kube::Client,
+    client: &'a JsonClient,
     namespace: &'a str,
-    kind: Kind,
+    kind: OamKind,
 }
 
-impl<'a> Objects<'a> {
-    fn new(client: &'a kube::Client, namespace: &'a str, kind: &str) -> Self {
-        Objects { client, namespace, kind: Kind::own(kind) }
+impl Objects<'_> {
+    async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Reply, RequestError> {
+        self.client.send(Request { method, path, media_type: JSON, body, impersonated: None }).await
     }
 
-    fn api(&self) -> kube::Api<DynamicObject> {
-        let (group, version) = split_api_version(&self.kind.api_version);
-        let resource = ApiResource::from_gvk_with_plural(
-            &GroupVersionKind::gvk(group, version, &self.kind.kind),
-            &self.kind.plural,
-        );
-        kube::Api::namespaced_with(self.client.clone(), self.namespace, &resource)
+    fn path_of(&self, name: &str) -> String {
+        object_path(self.kind.api_version(), self.namespace, self.kind.plural(), name)
     }
 
-    async fn get(&self, name: &str) -> Result<Value, Failure> {
-        Ok(json!(self.api().get(name).await?))
+    async fn get(&self, name: &str) -> Result<Value, RequestError> {
+        self.send(Method::GET, &self.path_of(name), None).await?.json()
     }
 
-    async fn list(&self, selector: &ListParams) -> Result<Vec<Value>, Failure> {
-        Ok(self.api().list(selector).await?.into_iter().map(|object| json!(object)).collect())
+    async fn list(&self, label_selector: &str) -> Result<Vec<Value>, RequestError> {
+        let collection = collection_path(self.kind.api_version(), self.namespace, self.kind.plural());
+        let path = format!("{collection}?labelSelector={}", escaped(label_selector));
+        let mut list = self.send(Method::GET, &path, None).await?.json()?;
+        Ok(list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default())
     }
 
-    /// Lists all, or none for a user who may not. Releases are then told apart by their revisions' names alone.
-    async fn list_if_allowed(&self) -> Result<Vec<Value>, Failure> {
-        match self.list(&ListParams::default()).await {
-            Err(failure) if failure.code == 403 => Ok(Vec::new()),
+    /// Lists all objects, or none for a user who may not. Releases are then told apart by their revisions' names alone.
+    async fn list_if_allowed(&self) -> Result<Vec<Value>, RequestError> {
+        match self.list("").await {
+            Err(error) if error.code() == Some(403) => Ok(Vec::new()),
             listed => listed,
         }
     }
 
-    /// Replaces an object, and adds the server's warnings, which kube's own method drops, to `warnings`.
-    async fn replace(&self, object: &Value, warnings: &mut Vec<String>) -> Result<Value, Failure> {
-        let url = format!("{}?fieldManager={FIELD_MANAGER}", self.kind.url_of(object));
-        let request = http::Request::put(url).header(CONTENT_TYPE, "application/json");
-        let request = request.body(object.to_string().into_bytes().into()).map_err(kube::Error::HttpError)?;
-        let (head, body) = self.client.send(request).await?.into_parts();
-        let body = body.collect_bytes().await?;
-        if !head.status.is_success() {
-            let status = serde_json::from_slice(&body).map_err(kube::Error::SerdeError)?;
-            return Err(kube::Error::Api(status).into());
-        }
-        warnings.extend(head.headers.get_all(WARNING).iter().filter_map(|header| warning_text(header.as_bytes())));
-        stored_json(&body).map_err(|error| Failure::unanswered(format!("the answer is not JSON: {error}")))
+    /// Replaces an object, and adds the server's warnings to `warnings`.
+    async fn replace(&self, object: &Value, warnings: &mut Vec<String>) -> Result<Value, RequestError> {
+        let path = format!("{}?fieldManager={FIELD_MANAGER}", self.path_of(metadata::text(object, "name")));
+        let mut reply = self.send(Method::PUT, &path, Some(object)).await?;
+        warnings.append(&mut reply.warnings);
+        reply.json()
     }
 }
 
-/// The text of a header such as `299 - "text"`. Its quoting is a subset of JSON's.
-fn warning_text(header: &[u8]) -> Option<String> {
-    serde_json::from_slice(header.strip_prefix(b"299 - ")?).ok()
-}
-
-/// Without a number, the target is the latest release that was Ready and that differs from what is written now.
+/// Rolls back to the release `to`. The default is the latest that was Ready and differs from what is written now.
 pub async fn roll_back(client: &kube::Client, namespace: &str, name: &str, to: Option<i64>) -> Result<Outcome, Error> {
-    let configurations = Objects::new(client, namespace, CONFIGURATION);
+    let client = &JsonClient::new(client.clone(), REQUEST_TIMEOUT);
+    let objects = |kind| Objects { client, namespace, kind };
+    let configurations = objects(OamKind::ApplicationConfiguration);
     let configuration = configurations.get(name).await?;
-    let selector = ListParams::default().labels(&format!("{CONFIGURATION_LABEL}={}", names::safe(name)));
-    let mut releases = Objects::new(client, namespace, RELEASE).list(&selector).await?;
-    releases.retain(|release| is_owned_by(release, &configuration));
+    let selector = format!("{CONFIGURATION_LABEL}={}", names::safe(name));
+    let mut releases = objects(OamKind::ApplicationRelease).list(&selector).await?;
+    releases.retain(|release| controller_uid(release) == Some(metadata::text(&configuration, "uid")));
     releases.sort_by_key(release_number);
-    let revisions = Objects::new(client, namespace, REVISION).list_if_allowed().await?;
+    let revisions = objects(OamKind::ComponentRevision).list_if_allowed().await?;
     let mut components = Vec::new();
-    for kind in COMPONENT_KINDS {
-        components.extend(Objects::new(client, namespace, kind).list_if_allowed().await?);
+    for kind in OamKind::COMPONENTS {
+        components.extend(objects(kind).list_if_allowed().await?);
     }
 
     let Plan { spec, mut outcome } = History::new(&configuration, &releases, &revisions, &components).plan(to)?;
@@ -134,10 +123,10 @@ async fn update(
     warnings: &mut Vec<String>,
 ) -> Result<Value, Error> {
     let mut latest = read.clone();
-    for _ in 0..TRIES {
+    for _ in 0..MAX_TRIES {
         edit(&mut latest);
         match configurations.replace(&latest, warnings).await {
-            Err(failure) if failure.is_conflict() => {}
+            Err(error) if error.is_conflict() => {}
             written => return Ok(written?),
         }
         latest = configurations.get(metadata::text(&read, "name")).await?;

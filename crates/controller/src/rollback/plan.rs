@@ -22,7 +22,7 @@ pub struct Plan {
 /// A configuration with its releases, and what its namespace holds.
 pub struct History<'a> {
     configuration: &'a Value,
-    /// Oldest first.
+    /// The releases are ordered from the oldest to the newest.
     releases: &'a [Value],
     /// The component's spec in each revision, by the revision's name.
     revisions: HashMap<&'a str, &'a Value>,
@@ -34,7 +34,7 @@ pub struct History<'a> {
 struct Released<'a> {
     written: &'a Value,
     name: &'a str,
-    /// Empty if its component was missing.
+    /// The revision is empty if the instance's component was missing.
     revision: &'a str,
     /// The namespace of its component, if that is not the configuration's.
     platform_namespace: Option<&'a str>,
@@ -61,7 +61,7 @@ fn instances(release: &Value) -> impl Iterator<Item = Released<'_>> {
     })
 }
 
-/// The spec with each instance's name and its component's content written out, so that two specs are equal
+/// Returns the spec with each instance's name and its component's content written out, so that two specs are equal
 /// if they run the same thing, whether or not they pin it.
 fn comparable<'a>(spec: Option<&Value>, instances: impl Iterator<Item = (&'a str, Value)>) -> Value {
     let mut spec = spec.cloned().unwrap_or_default();
@@ -94,7 +94,7 @@ impl<'a> History<'a> {
         }
     }
 
-    /// The spec in a revision of this namespace. Any other revision is known only by its name.
+    /// Returns the spec in a revision of this namespace. Any other revision is known only by its name.
     fn content_of_revision(&self, revision: &str) -> Value {
         self.revisions.get(revision).map_or_else(|| revision.into(), |content| Value::clone(content))
     }
@@ -106,7 +106,7 @@ impl<'a> History<'a> {
         }
     }
 
-    /// What an instance that follows this component gets now. The controller may not have released that yet.
+    /// Returns what an instance that follows this component gets now. The controller may not have released that yet.
     fn present_content(&self, component: &str) -> Value {
         if let Some(spec) = self.components.get(component) {
             return Value::clone(spec);
@@ -133,7 +133,7 @@ impl<'a> History<'a> {
         comparable(release.pointer("/spec/content"), instances)
     }
 
-    /// The latest release that was Ready and that differs. If no earlier one is known to have been Ready,
+    /// Returns the latest release that was Ready and that differs. If no earlier one is known to have been Ready,
     /// it is the latest that differs and that had all its components.
     fn default_target(&self) -> Option<&'a Value> {
         let present = self.present_state();

@@ -1,0 +1,364 @@
+//! Bringing one object to its desired state, without ever taking over another's.
+
+use std::sync::Arc;
+
+use machinery::field::shorten;
+use machinery::json::items;
+use machinery::metadata::{self, set_field};
+use oam::render::{RETAINED_LABEL, Reference, health, is_claim, label, mark, must_retain, names, requested_storage};
+use oam::status::State;
+use serde_json::{Value, json};
+
+use super::owner::OwnershipError;
+use super::{Applier, Authority, LiveObject, ObjectStatus, UnknownWriter, rights};
+use crate::client::{FIELD_MANAGER, Kind, Propagation, RequestError};
+use crate::engine::KindError;
+
+/// This annotation holds a digest of the desired object. An object that has the current digest has been rolled out.
+const DIGEST_ANNOTATION: &str = "runtime.oam.dev/digest";
+/// No object has this resource version, so an apply that names it either creates or conflicts.
+const ONLY_IF_ABSENT: &str = "1";
+const STORAGE: &str = "/spec/resources/requests/storage";
+
+/// What a change to an object has to wait for.
+#[derive(Clone)]
+pub struct Gate {
+    pub reason: String,
+    /// Whether an object that was deleted may be created again, as it was, in the meantime.
+    pub allows_repair: bool,
+}
+
+/// One object to apply.
+pub struct Desired<'a> {
+    /// The object has the owner's namespace and labels.
+    pub object: &'a Value,
+    pub authority: &'a Authority,
+    /// A change waits for the gate. Drift is repaired regardless.
+    pub gate: Option<&'a Gate>,
+    /// The digest with which the owner's status says that the object was last applied.
+    pub recorded_digest: Option<&'a str>,
+    /// The old workloads that have to stop before this one is created.
+    pub predecessors: &'a [LiveObject],
+    /// Whether an autoscaler is to manage the object's replicas.
+    pub is_autoscaled: bool,
+    /// Whether the object holds a value that the readers of the owner's status may not see.
+    pub has_private_values: bool,
+}
+
+pub struct Applied {
+    pub status: ObjectStatus,
+    pub was_changed: bool,
+    pub is_retained: bool,
+    /// The digest of the desired object.
+    pub digest: String,
+}
+
+/// The status of an object after an apply, and whether the apply changed the object.
+struct Outcome {
+    status: ObjectStatus,
+    was_changed: bool,
+}
+
+impl Outcome {
+    fn unchanged(status: ObjectStatus) -> Self {
+        Outcome { status, was_changed: false }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum ApplyError {
+    #[error(transparent)]
+    Kind(#[from] KindError),
+    #[error(transparent)]
+    Ownership(#[from] OwnershipError),
+    #[error(transparent)]
+    UnknownWriter(#[from] UnknownWriter),
+    #[error("no platform namespace defines its kind, and {} may not write it: {error}", shorten(.writer))]
+    WriterRefused { writer: String, error: Box<ApplyError> },
+    #[error(transparent)]
+    Request(#[from] RequestError),
+    #[error(
+        "the cluster answered {code}{}; its words are withheld, as they may quote a passed value",
+        .field.as_ref().map(|field| format!(" about {}", shorten(field))).unwrap_or_default()
+    )]
+    Withheld { code: u16, field: Option<String> },
+    #[error("cannot stop the {predecessor}: {error}")]
+    CannotStop { predecessor: Reference, error: RequestError },
+    #[error("a Job cannot be changed, and this one is retained; delete it to run the new one")]
+    RetainedJob,
+}
+
+impl Desired<'_> {
+    /// Turns the failure of a request that held the object into an error that is safe to show.
+    fn safe_error(&self, error: RequestError) -> ApplyError {
+        if !self.has_private_values {
+            return error.into();
+        }
+        let field = error.causes().iter().map(|cause| &cause.field).find(|field| !field.is_empty());
+        ApplyError::Withheld { code: error.code().unwrap_or(0), field: field.cloned() }
+    }
+
+    fn status_of(&self, live: &Value) -> ObjectStatus {
+        let status = ObjectStatus::of_health(health::of(live), self.authority.is_granted());
+        match grown_size(self.object, live).and_then(Value::as_str) {
+            Some(size) if status.is_ready() => {
+                ObjectStatus::new(State::Ready, format!("it keeps its size of {size}, because a claim cannot shrink"))
+            }
+            _ => status,
+        }
+    }
+}
+
+/// Whether an apply has failed only because a Job cannot be changed, and has to be replaced.
+pub(super) fn needs_new_job(kind: &Kind, error: &RequestError) -> bool {
+    let causes = error.causes();
+    let is_immutable = !causes.is_empty() && causes.iter().all(|cause| cause.message.ends_with("field is immutable"));
+    is_immutable && *kind == Kind::JOB
+}
+
+fn digest_of(live: &Value) -> Option<&str> {
+    metadata::get(live, "annotations")?.get(DIGEST_ANNOTATION)?.as_str()
+}
+
+/// The digest leaves retention out, because a new decision about that must not wait or run a Job again.
+fn digest(desired: &Value) -> String {
+    let mut content = desired.clone();
+    if let Some(labels) = content.pointer_mut("/metadata/labels") {
+        set_field(labels, RETAINED_LABEL, None);
+    }
+    names::hash(&content.to_string())
+}
+
+/// Returns a hash that changes whenever a field that we set may have changed, and seldom otherwise.
+fn fingerprint(live: &Value, wanted: &Value) -> String {
+    let live_values_under = |pointer: &str| -> Vec<Option<&Value>> {
+        let names = wanted.pointer(pointer).and_then(Value::as_object).into_iter().flat_map(|fields| fields.keys());
+        let counts = |name: &&String| !pointer.is_empty() || !["metadata", "spec", "status"].contains(&name.as_str());
+        names.filter(counts).map(|name| live.pointer(pointer)?.get(name)).collect()
+    };
+    let set_by_us = ["", "/spec", "/metadata/labels", "/metadata/annotations"].map(live_values_under);
+    let identity = ["uid", "ownerReferences"].map(|field| metadata::get(live, field));
+    // The cluster moves a Secret's `stringData` to `data`.
+    let data = live.get("data");
+    names::hash(&json!([set_by_us, identity, data, label(wanted, RETAINED_LABEL)]).to_string())
+}
+
+/// Returns the size of a live claim that asks for more than the desired one.
+fn grown_size<'a>(desired: &Value, live: &'a Value) -> Option<&'a Value> {
+    let has_grown = is_claim(desired) && requested_storage(live) > requested_storage(desired);
+    if has_grown { live.pointer(STORAGE) } else { None }
+}
+
+/// Whether our earlier applies own the replica count. `live` must be from the cluster, since the cache drops that.
+fn owns_replicas(live: &Value) -> bool {
+    let mut managers = items(live, "/metadata/managedFields").iter();
+    managers.any(|entry| {
+        entry["manager"] == FIELD_MANAGER
+            && entry["operation"] == "Apply"
+            && entry.pointer("/fieldsV1/f:spec/f:replicas").is_some()
+    })
+}
+
+/// Returns the body of an apply that fails unless the object is the one that was seen.
+fn with_preconditions(wanted: &Value, live: Option<&Value>, is_autoscaled: bool) -> Value {
+    let mut body = wanted.clone();
+    let Some(live) = live else {
+        metadata::set(&mut body, "resourceVersion", Some(ONLY_IF_ABSENT.into()));
+        return body;
+    };
+    metadata::set(&mut body, "uid", metadata::get(live, "uid").cloned());
+    // The size of a claim and the retention of any object follow from the live state, which must still hold.
+    let mut rests_on_live_state = is_claim(wanted) || label(wanted, RETAINED_LABEL).is_some();
+    // Dropping the replica count would reset it, so it is held at its value until the autoscaler takes it over.
+    if is_autoscaled
+        && owns_replicas(live)
+        && let Some(spec) = body.get_mut("spec")
+    {
+        set_field(spec, "replicas", live.pointer("/spec/replicas").cloned());
+        rests_on_live_state = true;
+    }
+    if let Some(grown) = grown_size(wanted, live)
+        && let Some(size) = body.pointer_mut(STORAGE)
+    {
+        size.clone_from(grown);
+    }
+    if rests_on_live_state {
+        metadata::set(&mut body, "resourceVersion", metadata::get(live, "resourceVersion").cloned());
+    }
+    body
+}
+
+impl Applier<'_> {
+    /// Applies an object unless it is up to date or has to wait. A failure is returned in the status, and retried.
+    pub async fn apply(&mut self, desired: &Desired<'_>) -> Applied {
+        let digest = digest(desired.object);
+        let Outcome { status, was_changed } = self.try_apply(desired, &digest).await.unwrap_or_else(|error| {
+            self.context.retry();
+            Outcome::unchanged(ObjectStatus::failed(error))
+        });
+        let live = self.cached(&Reference::to(desired.object));
+        Applied { status, was_changed, is_retained: must_retain(Some(desired.object), live.as_deref()), digest }
+    }
+
+    /// Returns the desired object with its digest, and with either its owner or the label of a retained object.
+    fn wanted(&self, desired: &Value, digest: &str, live: Option<&Value>) -> Value {
+        let mut wanted = desired.clone();
+        mark(&mut wanted, "annotations", DIGEST_ANNOTATION, digest);
+        if must_retain(Some(desired), live) {
+            mark(&mut wanted, "labels", RETAINED_LABEL, "true");
+            return wanted;
+        }
+        metadata::set(&mut wanted, "ownerReferences", Some(self.owner.references()));
+        if live.into_iter().chain([desired]).any(|object| label(object, RETAINED_LABEL).is_some()) {
+            mark(&mut wanted, "labels", RETAINED_LABEL, "false");
+        }
+        wanted
+    }
+
+    /// Makes sure that the cache shows the object if it exists. A kind that is not granted gets no watch for that
+    /// unless it has objects, because anyone can name kinds that they may not write.
+    async fn watch_kind(&self, desired: &Desired<'_>, reference: &Reference) -> Result<Kind, KindError> {
+        if !desired.authority.is_granted() {
+            return self.context.watch_if_populated(&self.owner.namespace, reference).await;
+        }
+        let kind = self.context.discovery().kind_of(reference).await?;
+        self.context.watch(&kind).await?;
+        Ok(kind)
+    }
+
+    async fn check_rights(
+        &self,
+        desired: &Desired<'_>,
+        kind: &Kind,
+        body: &Value,
+        live: Option<&Value>,
+    ) -> Result<(), ApplyError> {
+        let Authority::Writers(writers) = desired.authority else { return Ok(()) };
+        for writer in writers.as_ref().map_err(Clone::clone)? {
+            if let Err(error) = rights::try_write_as(self.context.api(), writer, kind, body, live).await {
+                let error = Box::new(desired.safe_error(error));
+                return Err(ApplyError::WriterRefused { writer: writer.name.clone(), error });
+            }
+        }
+        Ok(())
+    }
+
+    async fn try_apply(&mut self, desired: &Desired<'_>, digest: &str) -> Result<Outcome, ApplyError> {
+        let reference = Reference::to(desired.object);
+        let kind = self.watch_kind(desired, &reference).await?;
+        let mut live = self.cached(&reference);
+        let mut is_from_cache = true;
+        let mut has_conflicted = false;
+        loop {
+            if let Some(live) = &live {
+                self.owner.check_may_change(live, desired.object)?;
+            }
+            let wanted = self.wanted(desired.object, digest, live.as_deref());
+            if let Some(status) = self.status_without_write(desired, &wanted, digest, live.as_deref()) {
+                return Ok(Outcome::unchanged(status));
+            }
+            // Only the cluster's copy says who owns the replica count.
+            if desired.is_autoscaled && live.is_some() && is_from_cache {
+                live = self.fetch(&kind, &reference).await?;
+                is_from_cache = false;
+                continue;
+            }
+            let body = with_preconditions(&wanted, live.as_deref(), desired.is_autoscaled);
+            self.check_rights(desired, &kind, &body, live.as_deref()).await?;
+            self.context.watch(&kind).await.map_err(KindError::from)?;
+
+            // A predecessor is stopped only for a workload that the cluster is known to accept.
+            let is_dry_run = live.is_none() && !desired.predecessors.is_empty();
+            let api = if is_dry_run { &self.context.api().dry_run() } else { self.context.api() };
+            match (api.apply(&kind, &body).await, &live) {
+                (Ok(_), _) if is_dry_run => return self.stop_predecessors(desired).await,
+                (Ok(written), _) => {
+                    self.context.record_write(&kind, &written);
+                    if kind == Kind::JOB {
+                        self.jobs.observe(&written, digest);
+                    }
+                    let new_fingerprint = fingerprint(&written, &wanted);
+                    let was_changed = live.is_none_or(|live| fingerprint(&live, &wanted) != new_fingerprint);
+                    self.applied.0.insert(reference, new_fingerprint);
+                    return Ok(Outcome { status: desired.status_of(&written), was_changed });
+                }
+                // The cache is behind, or lacks the object because the object lacks our label.
+                (Err(error), _) if error.is_conflict() && !has_conflicted => {
+                    live = self.fetch(&kind, &reference).await?;
+                    is_from_cache = false;
+                    has_conflicted = true;
+                }
+                // The desired Job has not changed, so the live one differs only by what admission did to it.
+                (Err(error), Some(job)) if needs_new_job(&kind, &error) && digest_of(job) == Some(digest) => {
+                    self.applied.0.insert(reference, fingerprint(job, &wanted));
+                    return Ok(Outcome::unchanged(desired.status_of(job)));
+                }
+                (Err(error), Some(job)) if needs_new_job(&kind, &error) => {
+                    return self.remove_earlier_job(desired.object, job).await;
+                }
+                (Err(error), _) => return Err(desired.safe_error(error)),
+            }
+        }
+    }
+
+    async fn fetch(&self, kind: &Kind, object: &Reference) -> Result<Option<Arc<Value>>, RequestError> {
+        self.context.fetch(kind, &self.owner.namespace, &object.name).await
+    }
+
+    /// Returns the object's status if it is as it should be, or must not be written now.
+    fn status_without_write(
+        &mut self,
+        desired: &Desired<'_>,
+        wanted: &Value,
+        digest: &str,
+        live: Option<&Value>,
+    ) -> Option<ObjectStatus> {
+        let reference = Reference::to(wanted);
+        let rolled_out = live.filter(|live| digest_of(live) == Some(digest));
+        if Kind::JOB.is_kind_of(&reference) {
+            if let Some(job) = rolled_out {
+                self.jobs.observe(job, digest);
+            }
+            let is_gone = live.is_none_or(|job| metadata::is_deleting(job) && health::result_of_job(job).is_some());
+            if is_gone && let Some(health) = self.jobs.health_of_removed(&reference.name, digest) {
+                self.applied.0.remove(&reference);
+                return Some(ObjectStatus::of_health(health, desired.authority.is_granted()));
+            }
+        }
+        if live.is_some_and(metadata::is_deleting) {
+            return Some(ObjectStatus::waiting("waits for its deletion to end"));
+        }
+        if let Some(live) = rolled_out {
+            let is_as_left = self.applied.0.get(&reference) == Some(&fingerprint(live, wanted));
+            return is_as_left.then(|| desired.status_of(live));
+        }
+        let gate = desired.gate?;
+        let is_allowed_repair = gate.allows_repair && desired.recorded_digest == Some(digest);
+        if is_allowed_repair { None } else { Some(ObjectStatus::waiting(&gate.reason)) }
+    }
+
+    /// Deletes the old workloads in the foreground, so that each exists until its pods are gone.
+    async fn stop_predecessors(&self, desired: &Desired<'_>) -> Result<Outcome, ApplyError> {
+        let names: Vec<String> = desired.predecessors.iter().map(|old| old.reference.to_string()).collect();
+        let waiting = format!("waits for the {} to stop", names.join(" and the "));
+        if let Some(reason) = desired.predecessors.iter().find_map(|old| self.reason_to_keep(old)) {
+            return Ok(Outcome::unchanged(ObjectStatus::waiting(format!("{waiting}, and {reason}"))));
+        }
+        for old in desired.predecessors.iter().filter(|old| !metadata::is_deleting(&old.content)) {
+            let why = format!("it has to stop before the {} starts", Reference::to(desired.object));
+            let deleted = self.delete(&old.kind, &old.content, Propagation::Foreground, &why).await;
+            deleted.map_err(|error| ApplyError::CannotStop { predecessor: old.reference.clone(), error })?;
+        }
+        Ok(Outcome::unchanged(ObjectStatus::waiting(waiting)))
+    }
+
+    /// A Job cannot be changed, so it is deleted now and created again by a later reconcile.
+    async fn remove_earlier_job(&mut self, desired: &Value, job: &Value) -> Result<Outcome, ApplyError> {
+        if must_retain(Some(desired), Some(job)) {
+            return Err(ApplyError::RetainedJob);
+        }
+        self.delete(&Kind::JOB, job, Propagation::Foreground, "it has changed, and runs anew").await?;
+        self.jobs.retain(|name| name != metadata::text(job, "name"));
+        Ok(Outcome { status: ObjectStatus::waiting("waits for the earlier Job to go"), was_changed: true })
+    }
+}

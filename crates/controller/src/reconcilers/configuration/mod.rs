@@ -1,0 +1,271 @@
+//! Reconciling one ApplicationConfiguration: render it, record a release, apply, join scopes, prune, and report.
+
+mod earlier_status;
+mod inputs;
+mod library;
+mod memberships;
+mod obsolete;
+mod prune;
+mod releases;
+mod render;
+mod retention;
+mod rollout;
+mod status;
+mod status_size;
+mod writers;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use machinery::metadata;
+use oam::OamKind;
+use oam::configuration_status::Status;
+use oam::render::names::{CONFIGURATION_LABEL, INSTANCE_LABEL, SCOPE_LABEL};
+use oam::render::{Reference, Rendering};
+use serde_json::Value;
+use tokio::sync::OwnedMutexGuard;
+
+use self::earlier_status::EarlierStatus;
+use self::library::DefinitionCache;
+use self::releases::ReleaseWaits;
+use self::render::Rendered;
+use self::status::{Report, object_entry};
+use super::scope_editor::ScopeEditor;
+use crate::applier::{AppliedObjects, Applier, EventRecorder, Jobs, ObjectStatus, Owner, OwnerKind};
+use crate::client::{Kind, RequestError, Target};
+use crate::engine::cache::Key;
+use crate::engine::{Engine, ReconcileContext, Reconciler, SharedByKey};
+use crate::indexes::JobResults;
+
+const CONFIGURATION: Kind = Kind::Oam(OamKind::ApplicationConfiguration);
+static OWNER_KIND: OwnerKind = OwnerKind {
+    noun: "configuration",
+    part_noun: "instance",
+    name_label: CONFIGURATION_LABEL,
+    part_labels: &[INSTANCE_LABEL, SCOPE_LABEL],
+};
+const MAX_CONCURRENT_STARTUP_LISTS: usize = 64;
+
+pub struct ConfigurationReconciler {
+    platform_namespaces: Vec<String>,
+    history_limit: usize,
+    job_results: JobResults,
+    scope_editor: Arc<ScopeEditor>,
+    definitions: DefinitionCache,
+    /// The key of a lock is a namespace and the label of a quota scope.
+    quota_locks: SharedByKey<(String, String), tokio::sync::Mutex<()>>,
+}
+
+/// What a worker knows from its earlier reconciles. Losing it costs only requests that change nothing.
+#[derive(Default)]
+pub struct WorkerCache {
+    /// The configuration that the rest is about. Another of the same name may take its place.
+    owner: Option<Owner>,
+    applied: AppliedObjects,
+    release_waits: ReleaseWaits,
+}
+
+/// One reconcile of one configuration.
+struct Reconcile<'a> {
+    shared: &'a ConfigurationReconciler,
+    context: &'a ReconcileContext<'a>,
+    owner: &'a Owner,
+    applier: Applier<'a>,
+    release_waits: &'a mut ReleaseWaits,
+    /// The configuration and its status are as this reconcile has last written them.
+    configuration: Arc<Value>,
+    status: Status,
+    earlier: EarlierStatus,
+}
+
+/// Watches the other kinds of which configurations have objects, because quotas and health scopes count the objects
+/// of all configurations. A kind that cannot be watched is reported by the configurations that use it.
+pub async fn watch_kinds_in_use(engine: &Engine) {
+    let mut kinds = BTreeSet::new();
+    for entry in engine.cache.all_of(&CONFIGURATION) {
+        let status = entry.decode().map(|configuration| Status::of(&configuration)).unwrap_or_default();
+        kinds.extend(status.objects().map(|object| Reference { name: String::new(), ..object.reference() }));
+    }
+    let watch = |object: Reference| async move {
+        if let Ok(kind) = engine.discovery.kind_of(&object).await {
+            let _ = engine.cache.watch_if_populated(&kind, "").await;
+        }
+    };
+    futures::stream::iter(kinds).for_each_concurrent(MAX_CONCURRENT_STARTUP_LISTS, watch).await;
+}
+
+impl ConfigurationReconciler {
+    pub fn new(
+        platform_namespaces: Vec<String>,
+        history_limit: usize,
+        job_results: JobResults,
+        scope_editor: Arc<ScopeEditor>,
+    ) -> Self {
+        ConfigurationReconciler {
+            platform_namespaces,
+            history_limit,
+            job_results,
+            scope_editor,
+            definitions: DefinitionCache::default(),
+            quota_locks: SharedByKey::default(),
+        }
+    }
+
+    /// Locks quota scopes. All reconciles take the locks in the order of the labels, so they cannot deadlock.
+    async fn lock_quotas(&self, namespace: &str, labels: &BTreeSet<String>) -> Vec<OwnedMutexGuard<()>> {
+        let mut guards = Vec::new();
+        for label in labels {
+            guards.push(self.quota_locks.get((namespace.to_owned(), label.clone())).lock_owned().await);
+        }
+        guards
+    }
+}
+
+impl Reconciler for ConfigurationReconciler {
+    type WorkerCache = WorkerCache;
+
+    const TRIGGERS: &[OamKind] = &[OamKind::ApplicationConfiguration];
+
+    async fn reconcile(
+        &self,
+        context: &ReconcileContext<'_>,
+        key: &Key,
+        cache: &mut WorkerCache,
+    ) -> Result<(), RequestError> {
+        let Some(configuration) = context.reader().object_at(key.id()) else { return Ok(()) };
+        let owner = Owner::of(&configuration, &OWNER_KIND);
+        if cache.owner.as_ref() != Some(&owner) {
+            self.finish(context, std::mem::take(cache));
+            cache.owner = Some(owner.clone());
+        }
+        let status = Status::of(&configuration);
+        let jobs = Jobs::new(status.base.jobs.as_deref().unwrap_or_default(), &self.job_results);
+        let mut reconcile = Reconcile {
+            shared: self,
+            context,
+            owner: &owner,
+            applier: Applier::new(context, &owner, &mut cache.applied, jobs),
+            release_waits: &mut cache.release_waits,
+            earlier: EarlierStatus::of(&status),
+            configuration,
+            status,
+        };
+        if metadata::is_deleting(&reconcile.configuration) { reconcile.finalize().await } else { reconcile.run().await }
+    }
+
+    /// Records in Events what the garbage collector deletes with the configuration.
+    fn finish(&self, context: &ReconcileContext<'_>, cache: WorkerCache) {
+        let WorkerCache { owner: Some(owner), applied, .. } = cache else { return };
+        let api = context.api().clone();
+        let cache = context.reader().cache().clone();
+        tokio::spawn(async move {
+            EventRecorder { api: &api, owner: &owner }.record_collection(cache, applied.into_references()).await;
+        });
+    }
+}
+
+impl Reconcile<'_> {
+    fn namespace(&self) -> &str {
+        &self.owner.namespace
+    }
+
+    /// Prepares a deleted configuration for going. The garbage collector waits while a finalizer holds it.
+    async fn finalize(&mut self) -> Result<(), RequestError> {
+        for error in self.detach_retained(&Rendering::default()).await {
+            tracing::warn!(namespace = self.namespace(), error, "cannot let a configuration go");
+        }
+        if self.context.must_retry() {
+            return Ok(());
+        }
+        self.leave_all_scopes().await
+    }
+
+    async fn run(&mut self) -> Result<(), RequestError> {
+        // A quota stays locked from the rendering that counts it until the cache shows what was let in.
+        let mut locked = BTreeSet::new();
+        let mut guards = Vec::new();
+        let result = loop {
+            match self.render().await {
+                Ok(Some(rendered)) if rendered.quotas.is_subset(&locked) => break self.converge(&rendered).await,
+                Ok(Some(rendered)) => {
+                    guards.clear();
+                    locked.extend(rendered.quotas);
+                    guards = self.shared.lock_quotas(self.namespace(), &locked).await;
+                }
+                Ok(None) => {
+                    self.context.retry();
+                    break Ok(());
+                }
+                Err(error) => break Err(error),
+            }
+        };
+        if let Err(error) = &result
+            && !error.is_transient()
+        {
+            self.report_failure(error).await?;
+        }
+        if !guards.is_empty() {
+            self.context.catch_up().await;
+        }
+        result
+    }
+
+    async fn converge(&mut self, Rendered { rendering, inputs, .. }: &Rendered) -> Result<(), RequestError> {
+        if rendering.is_unresolved() {
+            self.applier.suspend_pruning("nothing is deleted while an instance cannot be rendered");
+        }
+        let failures = self.detach_retained(rendering).await;
+        let Some(release) = self.release(rendering, inputs).await? else { return Ok(()) };
+        self.record_new_kinds(rendering).await?;
+        let leftovers = self.watch_earlier_kinds(rendering).await;
+        let obsolete = self.find_obsolete(rendering);
+        let mut report = Report { release, leftovers, failures, ..self.roll_out(rendering, &obsolete).await };
+        self.join_and_leave_scopes(rendering, &mut report).await?;
+        self.prune(rendering, &obsolete, &mut report).await;
+        self.forget_removed_jobs(rendering, &report);
+        self.report(rendering, &report).await
+    }
+
+    /// A Job that is added again runs again. One that is missing because something has failed must not.
+    fn forget_removed_jobs(&mut self, rendering: &Rendering, report: &Report) {
+        if !rendering.is_unresolved() && report.parts.values().all(|part| part.status.is_applied()) {
+            let jobs = rendering.objects().map(Reference::to).filter(|object| Kind::JOB.is_kind_of(object));
+            let wanted: BTreeSet<String> = jobs.map(|job| job.name).collect();
+            self.applier.jobs.retain(|name| wanted.contains(name));
+        }
+    }
+
+    async fn patch_configuration(&mut self, target: Target, patch: Value) -> Result<(), RequestError> {
+        let written = self.context.merge(&CONFIGURATION, self.configuration.as_ref().into(), target, patch).await?;
+        self.status = Status::of(&written);
+        self.configuration = Arc::new(written);
+        Ok(())
+    }
+
+    /// Writes the status unless the configuration has it already. Returns whether it was written.
+    async fn update_status(&mut self, status: Status) -> Result<bool, RequestError> {
+        let Some(patch) = oam::status::merge_patch(&self.configuration, &status) else { return Ok(false) };
+        self.patch_configuration(Target::Status, patch).await?;
+        Ok(true)
+    }
+
+    /// Lists one object of each new kind in the status before any is applied. After a crash, only the status can tell
+    /// which kinds may hold objects to remove.
+    async fn record_new_kinds(&mut self, rendering: &Rendering) -> Result<(), RequestError> {
+        let kind_of = |object: &Reference| (object.api_version.clone(), object.kind.clone());
+        let mut known: BTreeSet<_> = self.status.objects().map(|entry| kind_of(&entry.reference())).collect();
+        let mut new_entries = Vec::new();
+        for object in rendering.objects().map(Reference::to) {
+            if !Kind::is_always_watched(&object) && known.insert(kind_of(&object)) {
+                new_entries.push(object_entry(object, &ObjectStatus::waiting("it is about to be applied")));
+            }
+        }
+        if !new_entries.is_empty() {
+            let mut status = self.status.clone();
+            status.base.objects.get_or_insert_default().extend(new_entries);
+            self.update_status(status).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,46 @@
+//! The users who have had a say in the objects of an instance.
+
+use std::collections::BTreeSet;
+
+use machinery::json::kind_of;
+use machinery::metadata;
+use machinery::user::User;
+use oam::history;
+use oam::render::{Part, Rendering};
+
+use super::Reconcile;
+use crate::applier::{Authority, UnknownWriter};
+
+impl Reconcile<'_> {
+    pub(super) fn authority_for(&self, rendering: &Rendering, part: &Part) -> Authority {
+        if part.is_granted { Authority::Granted } else { Authority::Writers(self.writers(rendering, &part.authors)) }
+    }
+
+    /// Returns the writer of the configuration, and then those of these instances' components and own definitions.
+    pub(super) fn writers(
+        &self,
+        rendering: &Rendering,
+        instances: &BTreeSet<usize>,
+    ) -> Result<Vec<User>, UnknownWriter> {
+        let unknown = |kind: &str, name: &str| UnknownWriter { kind: kind.to_owned(), name: name.to_owned() };
+        let instances = || instances.iter().filter_map(|index| rendering.instances.get(*index));
+        let components = instances().filter_map(|instance| instance.component.as_ref());
+        let mut writers = Vec::new();
+        let mut add = |writer: User| {
+            if !writers.contains(&writer) {
+                writers.push(writer);
+            }
+        };
+        for object in std::iter::once(&self.configuration).chain(components) {
+            let recorded = history::writers(object);
+            for writer in recorded.ok_or_else(|| unknown(kind_of(object), metadata::text(object, "name")))? {
+                add(writer);
+            }
+        }
+        for definition in instances().flat_map(|instance| &instance.own_definitions) {
+            let recorded = definition.writer.as_deref().and_then(User::from_record);
+            add(recorded.ok_or_else(|| unknown(definition.kind, &definition.name))?);
+        }
+        Ok(writers)
+    }
+}
