@@ -131,6 +131,8 @@ func TestResultsAreRight(t *testing.T) {
 		"a wait stops no repair":                 checkRepairWhileWaiting,
 		"a status that is too large":             checkLargeStatus,
 		"a write that the cluster refuses":       checkRefusedStatus,
+		"a release that the cluster refuses":     checkRefusedRelease,
+		"a status that is malformed":             checkMalformedStatus,
 		"settings without effect":                checkSettingsWithoutEffect,
 	})
 	expect.NoError(t, controller.Stop(syscall.SIGTERM))

@@ -156,6 +156,7 @@ func checkForgedMembership(s scene) {
 	s.putWorker("web", "example.com/next")
 	s.await(configuration, "shop", "status.memberships", "")
 	s.await(route, "other", "spec.backends.0.name", "door")
+	s.awaitEvent("cannot remove the Service door from the Route other; remove it by hand", `"mallory" cannot get`)
 }
 
 func checkOwnJob(s scene) {

@@ -1,12 +1,14 @@
 package controller
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
 
 	"oam-apiserver/e2e/internal/client"
 	"oam-apiserver/e2e/internal/expect"
+	"oam-apiserver/e2e/internal/fixture"
 	"oam-apiserver/e2e/internal/manifest"
 )
 
@@ -72,21 +74,61 @@ func checkLargeStatus(s scene) {
 	s.delete(configuration, "many")
 }
 
+// deny has the cluster refuse the writes in the namespace for which a CEL condition holds, until undo is called.
+func (s scene) deny(operation, resource, condition string) (undo func()) {
+	for _, object := range []manifest.Object{
+		manifest.New("admissionregistration.k8s.io/v1.ValidatingAdmissionPolicy", s.namespace, `validations: [{expression: "!(%s)"}],
+			matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}},
+				resourceRules: [{apiGroups: [core.oam.dev], apiVersions: ["*"], resources: [%s], operations: [%s]}]}`, condition, s.namespace, resource, operation),
+		manifest.New("admissionregistration.k8s.io/v1.ValidatingAdmissionPolicyBinding", s.namespace, "policyName: %s, validationActions: [Deny]", s.namespace),
+	} {
+		expect.NoError(s.t, admin.MustCreate(s.t.Context(), "", object))
+	}
+	return func() {
+		s.run("delete validatingadmissionpolicybinding/%s validatingadmissionpolicy/%[1]s", s.namespace)
+	}
+}
+
+func checkRefusedRelease(s scene) {
+	undo := s.deny("CREATE", "applicationreleases", "true")
+	expect.Eventually(s.t, "the policy to apply", func() error {
+		trial := manifest.New(release, "trial", "configurationName: shop, release: 1, content: {}")
+		reply, err := s.client.Create(s.t.Context(), s.namespace, trial, "?dryRun=All")
+		if err == nil && !strings.Contains(reply.String(), "ValidatingAdmissionPolicy") {
+			err = fmt.Errorf("it does not: %s", reply)
+		}
+		return err
+	})
+	s.putWorker("web", "example.com/web")
+	s.put(configuration, "shop", "components: [{componentName: web}]")
+	s.awaitCondition("shop", "Synced", "Applied", "the objects are applied, but release 1 cannot be recorded")
+	s.await(deployment, "web")
+	s.contains(s.run("get events --field-selector=type=Warning,reason=ReleaseNotRecorded"), "ValidatingAdmissionPolicy")
+	undo()
+	s.awaitCondition("shop", "Synced", "Applied", "release 1 is applied")
+}
+
+// checkMalformedStatus stores a status that the API would refuse. The instance must keep the name that it records.
+func checkMalformedStatus(s scene) {
+	s.putWorker("web", "example.com/web")
+	old := manifest.New(configuration, "old", "components: [{componentName: web}]")
+	old["metadata"] = manifest.Fields("name: old, namespace: %s, uid: 00000000-0000-4000-8000-%012d, generation: 1", s.namespace, scenes.Add(1))
+	old["status"] = manifest.Fields(`phase: theirs, release: many, jobs: 5, objects: [7], conditions: [{type: Theirs, status: Maybe, message: 1}],
+		workloads: [{instanceName: web-v9, componentName: web, pinnedRevisionName: "", traits: none}]`)
+	stored, err := json.Marshal(old)
+	expect.NoError(s.t, err)
+	fixture.Etcdctl(s.t, cluster.Etcd, "put", fmt.Sprintf("/oam/core.oam.dev/applicationconfigurations/%s/old", s.namespace), string(stored))
+	s.awaitCondition("old", "Synced", "Applied", "")
+	s.await(configuration, "old", "status.phase", "theirs", "status.conditions.2.status", "Maybe", "status.objects.*.name", "web-v9")
+}
+
 // checkRefusedStatus has the cluster refuse a write that the controller makes before it applies anything.
 func checkRefusedStatus(s scene) {
 	s.putWorker("web", "example.com/web")
 	s.put(manifest.HealthScope, "health", "")
 	s.put(configuration, "shop", "components: [{componentName: web}]")
 	s.awaitCondition("shop", "Synced", "Applied", "")
-	for _, object := range []manifest.Object{
-		manifest.New("admissionregistration.k8s.io/v1.ValidatingAdmissionPolicy", s.namespace, `validations: [{expression: "!has(object.metadata.finalizers)"}],
-			matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}},
-				resourceRules: [{apiGroups: [core.oam.dev], apiVersions: ["*"], resources: [applicationconfigurations], operations: [UPDATE]}]}`, s.namespace),
-		manifest.New("admissionregistration.k8s.io/v1.ValidatingAdmissionPolicyBinding", s.namespace, "policyName: %s, validationActions: [Deny]", s.namespace),
-	} {
-		expect.NoError(s.t, admin.MustCreate(s.t.Context(), "", object))
-	}
-	defer s.run("delete validatingadmissionpolicybinding/%s validatingadmissionpolicy/%[1]s", s.namespace)
+	defer s.deny("UPDATE", "applicationconfigurations", "has(object.metadata.finalizers)")()
 	expect.Eventually(s.t, "the policy to apply", func() error {
 		_, err := s.send(http.MethodPatch, s.url(configuration, "shop?dryRun=All"), "application/merge-patch+json", manifest.Fields("metadata: {finalizers: [a.io/b]}"))
 		if err == nil {
