@@ -23,6 +23,8 @@ const (
 var (
 	components     = schema.GroupVersionResource{Group: controlplane.Group, Version: "v1alpha2", Resource: "components"}
 	configurations = components.GroupVersion().WithResource("applicationconfigurations")
+	releases       = components.GroupVersion().WithResource("applicationreleases")
+	revisions      = components.GroupVersion().WithResource("componentrevisions")
 	// renderedKinds are those of which each application has one object.
 	renderedKinds = map[string]schema.GroupVersionResource{
 		"Deployment": {Group: "apps", Version: "v1", Resource: "deployments"},
@@ -34,6 +36,7 @@ var (
 // A fleet is many applications, each with a Component of its own, so that the controller shares no work among them.
 type fleet struct {
 	client dynamic.Interface
+	size   int
 	// rendered has each application's objects.
 	rendered [][]unstructured.Unstructured
 }
@@ -49,43 +52,99 @@ func application(name string) string {
 		controlplane.Group, name)
 }
 
-func (f *fleet) forEach(do func(index int) error) error {
+func newFleet(cluster *controlplane.Cluster, size int) (*fleet, error) {
+	client, err := dynamic.NewForConfig(cluster.Admin)
+	return &fleet{client: client, size: size}, err
+}
+
+// inParallel calls do with each index below count.
+func inParallel(count int, do func(index int) error) error {
 	return together(crowd, func(c *worker) (err error) {
-		for index := c.number; index < len(f.rendered) && err == nil; index += crowd {
+		for index := c.number; index < count && err == nil; index += crowd {
 			err = do(index)
 		}
 		return err
 	})
 }
 
-func (f *fleet) create(ctx context.Context, resource schema.GroupVersionResource, namespace, content string) error {
+func (f *fleet) create(ctx context.Context, resource schema.GroupVersionResource, namespace, content string) (*unstructured.Unstructured, error) {
 	var object unstructured.Unstructured
 	if err := object.UnmarshalJSON([]byte(content)); err != nil {
-		return err
+		return nil, err
 	}
-	_, err := f.client.Resource(resource).Namespace(namespace).Create(ctx, &object, metav1.CreateOptions{})
-	return err
+	return f.client.Resource(resource).Namespace(namespace).Create(ctx, &object, metav1.CreateOptions{})
 }
 
-// store creates both sides' namespaces and the applications, and has the server render them.
-func (f *fleet) store(ctx context.Context) error {
+// store creates both sides' namespaces, and the applications as they are before their release of this number.
+func (f *fleet) store(ctx context.Context, release int) error {
 	for index := range fleetNamespaces {
 		for _, side := range []string{controlled, direct} {
 			namespace := fmt.Sprintf(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":%q}}`, fleetNamespace(side, index))
-			if err := f.create(ctx, schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}, "", namespace); err != nil {
+			if _, err := f.create(ctx, schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}, "", namespace); err != nil {
 				return err
 			}
 		}
 	}
-	return f.forEach(func(index int) error {
-		namespace, name := fleetNamespace(controlled, index), componentName(index)
-		if err := f.create(ctx, components, namespace, component(controlplane.Group, name, "example.com/web:1")); err != nil {
+	return inParallel(f.size, func(index int) error {
+		namespace := fleetNamespace(controlled, index)
+		name := componentName(index)
+		storedComponent, err := f.create(ctx, components, namespace, component(controlplane.Group, name, "example.com/web:1"))
+		if err != nil {
 			return err
 		}
-		if err := f.create(ctx, configurations, namespace, application(name)); err != nil {
-			return err
+		configuration, err := f.create(ctx, configurations, namespace, application(name))
+		for number := 1; number < release && err == nil; number++ {
+			err = f.storeHistory(ctx, storedComponent, configuration, number)
 		}
-		rendered, err := f.client.Resource(configurations).Namespace(namespace).Get(ctx, name, metav1.GetOptions{}, "rendered")
+		return err
+	})
+}
+
+// storeHistory writes a revision and a release as the controller would have. Having the controller make them would
+// take several writes and a second of waiting for each.
+func (f *fleet) storeHistory(ctx context.Context, component, configuration *unstructured.Unstructured, number int) error {
+	name := configuration.GetName()
+	revisionName := fmt.Sprintf("%s-v%d", name, number)
+	revision := unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{
+		"componentName":       name,
+		"componentKind":       component.GetKind(),
+		"componentGeneration": 0,
+		"revision":            number,
+		"writer":              component.GetAnnotations()["oam.dev/last-writer"],
+		"content":             component.Object["spec"],
+	}}}
+	revision.SetGroupVersionKind(revisions.GroupVersion().WithKind("ComponentRevision"))
+	revision.SetName(revisionName)
+	revision.SetAnnotations(map[string]string{"runtime.oam.dev/component-uid": string(component.GetUID())})
+
+	release := unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{
+		"configurationName":       name,
+		"configurationGeneration": configuration.GetGeneration(),
+		"release":                 number,
+		"revisions":               []any{revisionName},
+		"instances":               []any{map[string]any{"name": name}},
+		"content":                 configuration.Object["spec"],
+	}}}
+	release.SetGroupVersionKind(releases.GroupVersion().WithKind("ApplicationRelease"))
+	release.SetName(fmt.Sprintf("%s-r%d", name, number))
+	release.SetLabels(map[string]string{"runtime.oam.dev/configuration": name})
+	release.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(configuration, configuration.GroupVersionKind())})
+
+	namespace := configuration.GetNamespace()
+	if _, err := f.client.Resource(revisions).Namespace(namespace).Create(ctx, &revision, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	_, err := f.client.Resource(releases).Namespace(namespace).Create(ctx, &release, metav1.CreateOptions{})
+	return err
+}
+
+// render has the server render each application.
+func (f *fleet) render(ctx context.Context) error {
+	f.rendered = make([][]unstructured.Unstructured, f.size)
+	return inParallel(f.size, func(index int) error {
+		name := componentName(index)
+		collection := f.client.Resource(configurations).Namespace(fleetNamespace(controlled, index))
+		rendered, err := collection.Get(ctx, name, metav1.GetOptions{}, "rendered")
 		if err != nil {
 			return err
 		}
@@ -93,15 +152,16 @@ func (f *fleet) store(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if f.rendered[index] = list.Items; len(list.Items) != len(renderedKinds) {
+		if len(list.Items) != len(renderedKinds) {
 			return fmt.Errorf("%s renders %d objects, not %d", name, len(list.Items), len(renderedKinds))
 		}
+		f.rendered[index] = list.Items
 		return nil
 	})
 }
 
 func (f *fleet) applyDirectly(ctx context.Context) error {
-	return f.forEach(func(index int) error {
+	return inParallel(f.size, func(index int) error {
 		for _, object := range f.rendered[index] {
 			object.SetNamespace(fleetNamespace(direct, index))
 			object.SetOwnerReferences(nil)
@@ -131,7 +191,7 @@ func (f *fleet) check(ctx context.Context) error {
 			unstructured.RemoveNestedField(object.Object, "spec", "clusterIPs")
 			specs[side][object.GetName()] = fmt.Sprint(object.Object["spec"])
 		}
-		if len(specs[controlled]) != len(f.rendered) || !maps.Equal(specs[controlled], specs[direct]) {
+		if len(specs[controlled]) != f.size || !maps.Equal(specs[controlled], specs[direct]) {
 			return fmt.Errorf("the controller's %d objects of the kind %s are not the %d that were applied directly", len(specs[controlled]), kind, len(specs[direct]))
 		}
 	}

@@ -11,38 +11,42 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
 
 	"oam-apiserver/e2e/internal/controlplane"
 )
 
 const (
 	convergenceTarget = 3
-	// It only turns a hang into a failure.
-	convergencePatience = 10 * time.Minute
+	// The timeout only turns a hang into a failure.
+	convergenceTimeout = time.Hour
+	// The controller's allocator has given freed memory back to the system after this long.
+	memorySettlingTime = 5 * time.Second
 )
 
 // Converge times a controller on stored applications, against applying their rendered objects directly.
 func Converge(ctx context.Context, cluster *controlplane.Cluster, applications int, out io.Writer) error {
-	ctx, cancel := context.WithTimeout(ctx, convergencePatience)
+	ctx, cancel := context.WithTimeout(ctx, convergenceTimeout)
 	defer cancel()
 	// Its garbage collector would still be busy with the first side's objects while the second is timed.
 	cluster.ControllerManager.Kill()
-	client, err := dynamic.NewForConfig(cluster.Admin)
+	f, err := newFleet(cluster, applications)
 	if err != nil {
 		return err
 	}
-	f := &fleet{client, make([][]unstructured.Unstructured, applications)}
-	if err := f.store(ctx); err != nil {
+	if err := f.store(ctx, 1); err != nil {
+		return err
+	}
+	if err := f.render(ctx); err != nil {
 		return err
 	}
 	fmt.Fprintf(out, "%d applications in %d namespaces, each with its own Component, a Deployment, a Service and an Ingress\n", applications, fleetNamespaces)
 
 	// The controller goes first, so whatever the cluster has to warm up counts against it.
-	converged, err := f.converge(ctx, cluster, out)
+	controller, converged, err := f.converge(ctx, cluster, out)
 	if err != nil {
 		return err
 	}
+	controller.Kill()
 	began := time.Now()
 	if err := f.applyDirectly(ctx); err != nil {
 		return err
@@ -57,28 +61,101 @@ func Converge(ctx context.Context, cluster *controlplane.Cluster, applications i
 	return nil
 }
 
-func (f *fleet) converge(ctx context.Context, cluster *controlplane.Cluster, out io.Writer) (time.Duration, error) {
+// ControllerMemory measures what a controller needs for applications with history, and for Components without a use.
+func ControllerMemory(ctx context.Context, cluster *controlplane.Cluster, applications, history, unused int, out io.Writer) error {
+	ctx, cancel := context.WithTimeout(ctx, convergenceTimeout)
+	defer cancel()
+	// Its garbage collector would cache all the history too, and take the processors from what is measured.
+	cluster.ControllerManager.Kill()
+	idle, err := cluster.StartController(ctx, cluster.Kubectl.Kubeconfig, "--leader-elect=false")
+	if err != nil {
+		return err
+	}
+	empty, err := settledMiB(idle)
+	idle.Kill()
+	if err != nil {
+		return err
+	}
+	f, err := newFleet(cluster, applications)
+	if err != nil {
+		return err
+	}
+	if err := f.store(ctx, history); err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "%d applications, each with its own Component, %d releases and as many revisions\n", applications, history)
+	controller, _, err := f.converge(ctx, cluster, out, fmt.Sprint("--history=", history))
+	if err != nil {
+		return err
+	}
+	defer controller.Kill()
+	full, err := settledMiB(controller)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "At rest it has %.1f MiB resident (target: at most 300 for 10,000 applications with 10 releases)\n", full)
+	fmt.Fprintf(out, "That is %.1f MiB without applications, and %.1f KiB for each\n", empty, (full-empty)*1024/float64(applications))
+	if unused == 0 {
+		return nil
+	}
+	if err := f.addUnusedComponents(ctx, unused); err != nil {
+		return err
+	}
+	withUnused, err := settledMiB(controller)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "Each of %d unused Components, with its revision, adds %.1f KiB\n", unused, (withUnused-full)*1024/float64(unused))
+	return nil
+}
+
+func settledMiB(controller *controlplane.Controller) (float64, error) {
+	time.Sleep(memorySettlingTime)
+	return controller.ResidentMiB()
+}
+
+// addUnusedComponents creates Components, and waits until the controller has made a revision of each.
+func (f *fleet) addUnusedComponents(ctx context.Context, count int) error {
+	return inParallel(count, func(index int) error {
+		namespace := fleetNamespace(controlled, index)
+		name := componentName(f.size + index)
+		if _, err := f.create(ctx, components, namespace, component(controlplane.Group, name, "example.com/web:1")); err != nil {
+			return err
+		}
+		return controlplane.WaitFor(ctx, "the revision of "+name, func(ctx context.Context) error {
+			_, err := f.client.Resource(revisions).Namespace(namespace).Get(ctx, name+"-v1", metav1.GetOptions{})
+			return err
+		})
+	})
+}
+
+// converge starts a controller that the caller must kill, and returns how long it took to make all applications Synced.
+func (f *fleet) converge(ctx context.Context, cluster *controlplane.Cluster, out io.Writer, flags ...string) (*controlplane.Controller, time.Duration, error) {
 	stored, err := f.client.Resource(configurations).List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
-		return 0, err
+		return nil, 0, err
 	}
 	changes, err := f.client.Resource(configurations).Watch(ctx, metav1.ListOptions{ResourceVersion: stored.GetResourceVersion()})
 	if err != nil {
-		return 0, err
+		return nil, 0, err
 	}
 	defer changes.Stop()
 	began := time.Now()
-	controller, err := cluster.StartController(ctx, cluster.Kubectl.Kubeconfig)
+	controller, err := cluster.StartController(ctx, cluster.Kubectl.Kubeconfig, flags...)
 	if err != nil {
-		return 0, err
+		return nil, 0, err
 	}
-	defer controller.Kill()
 	fmt.Fprintf(out, "The controller was ready after %.2f s\n", time.Since(began).Seconds())
-	if err := untilSynced(changes, len(f.rendered)); err != nil {
-		return 0, err
-	}
+	err = untilSynced(changes, f.size)
 	took := time.Since(began)
-	return took, printCosts(ctx, controller, out)
+	if err == nil {
+		err = printCosts(ctx, controller, out)
+	}
+	if err != nil {
+		controller.Kill()
+		return nil, 0, err
+	}
+	return controller, took, nil
 }
 
 func untilSynced(changes watch.Interface, count int) error {

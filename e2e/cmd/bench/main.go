@@ -20,6 +20,8 @@ func main() {
 	flag.StringVar(&options.Chart, "chart", "", "draw the ratios in this SVG `file`")
 	scale := flag.Bool("scale", false, "grow the server to ten times as many objects, instead of comparing it")
 	applications := flag.Int("applications", 0, "time the controller on this many applications, instead of comparing the server")
+	releases := flag.Int("releases", 0, "with -applications, give each this many releases and revisions, and measure the controller's memory")
+	unused := flag.Int("unused", 0, "with -releases, then add this many Components that no application uses")
 	train := flag.Bool("train", false, "only put an instrumented server to work, so that it writes a profile for the compiler")
 	flag.Parse()
 	clusterOptions := controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd}
@@ -30,6 +32,9 @@ func main() {
 	controlplane.Main("bench", clusterOptions, func(ctx context.Context, cluster *controlplane.Cluster) error {
 		if options.Objects < 100 || options.Rounds < 1 {
 			return errors.New("it takes at least 100 objects and one round")
+		}
+		if *applications > 0 && *releases > 0 {
+			return bench.ControllerMemory(ctx, cluster, *applications, *releases, *unused, os.Stdout)
 		}
 		if *applications > 0 {
 			return bench.Converge(ctx, cluster, *applications, os.Stdout)
