@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::GROUP;
-use crate::cross_checks::References;
+use crate::cross_checks::ResolverInputs;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 /// How old the cluster's index of OpenAPI documents may be.
@@ -66,10 +66,10 @@ pub struct KindSchemas {
 }
 
 impl KindSchemas {
-    pub fn start(references: Arc<References>, stop: &CancellationToken) -> Self {
+    pub fn start(inputs: Arc<ResolverInputs>, stop: &CancellationToken) -> Self {
         let (wanted, questions) = watch::channel(Wanted::new());
         let (answers, found) = watch::channel(Found::new(Served::new()));
-        tokio::spawn(stop.clone().run_until_cancelled_owned(poll(references, questions, answers)));
+        tokio::spawn(stop.clone().run_until_cancelled_owned(poll(inputs, questions, answers)));
         KindSchemas { wanted, found }
     }
 
@@ -95,7 +95,7 @@ impl KindSchemas {
     }
 }
 
-async fn poll(references: Arc<References>, mut questions: watch::Receiver<Wanted>, answers: watch::Sender<Arc<Found>>) {
+async fn poll(inputs: Arc<ResolverInputs>, mut questions: watch::Receiver<Wanted>, answers: watch::Sender<Arc<Found>>) {
     loop {
         let is_idle = questions.borrow().is_empty();
         let is_awaited = tokio::select! {
@@ -114,7 +114,7 @@ async fn poll(references: Arc<References>, mut questions: watch::Receiver<Wanted
                 });
                 found.collect::<Vec<_>>()
             };
-            next.extend(references.kinds.with(MAX_AGE, ask).await);
+            next.extend(inputs.kinds.with(MAX_AGE, ask).await);
         }
         let is_unchanged =
             next.keys().eq(last.keys()) && next.values().map(Arc::as_ptr).eq(last.values().map(Arc::as_ptr));

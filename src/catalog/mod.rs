@@ -22,7 +22,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::cross_checks::{References, Snapshot};
+use crate::cross_checks::{ResolverInputs, Snapshot};
 use announce::{Changes, OurApiService};
 use entries::Entries;
 use kind_schemas::{Found, KindSchemas};
@@ -34,7 +34,7 @@ const BUILD_PAUSE: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Catalog {
-    references: Arc<References>,
+    inputs: Arc<ResolverInputs>,
     capabilities: Arc<View>,
     use_views: Arc<UseViewBuilder>,
     entries: Arc<Mutex<Entries<View>>>,
@@ -45,7 +45,7 @@ pub struct Catalog {
 impl Catalog {
     /// With a client, the cluster's aggregator is told of each change. Starts tasks that end on `stop`.
     pub fn new(
-        references: Arc<References>,
+        inputs: Arc<ResolverInputs>,
         cluster: Option<kube::Client>,
         stop: &CancellationToken,
     ) -> Result<Self, SchemaError> {
@@ -54,12 +54,12 @@ impl Catalog {
             let announcing = announce::run(OurApiService::new(client), announcements);
             tokio::spawn(stop.clone().run_until_cancelled_owned(announcing));
         }
-        let kind_schemas = KindSchemas::start(references.clone(), stop);
-        let reader = Reader { references: references.clone(), found: kind_schemas.subscribe() };
+        let kind_schemas = KindSchemas::start(inputs.clone(), stop);
+        let reader = Reader { inputs: inputs.clone(), found: kind_schemas.subscribe() };
         let capabilities = capabilities::view(reader.clone(), stop.clone())?;
         let use_views = Arc::new(UseViewBuilder::new(reader)?);
         let entries = Arc::new(Mutex::new(Entries::new()));
-        Ok(Catalog { references, capabilities, use_views, entries, kind_schemas, changes })
+        Ok(Catalog { inputs, capabilities, use_views, entries, kind_schemas, changes })
     }
 
     /// Returns the view `capabilities`, which is served whatever is installed.
@@ -88,7 +88,7 @@ impl Catalog {
     }
 
     async fn build(&mut self, views: &Arc<Views>, freshness: Freshness) -> Result<Snapshot, ApiError> {
-        let snapshot = self.references.snapshot(freshness).await?;
+        let snapshot = self.inputs.snapshot(freshness).await?;
         let (capabilities, snapshot) = off_thread(move || (snapshot.platform_capabilities(), snapshot)).await?;
         let found = self.kind_schemas.of(&capabilities).await;
         let use_views = self.use_views.clone();
@@ -108,13 +108,13 @@ impl Catalog {
 /// Where the views' objects come from. Reading them never waits for the cluster.
 #[derive(Clone)]
 struct Reader {
-    references: Arc<References>,
+    inputs: Arc<ResolverInputs>,
     found: watch::Receiver<Arc<Found>>,
 }
 
 impl Reader {
     async fn state(&self, freshness: Freshness) -> Result<(Snapshot, Arc<Found>), ApiError> {
-        let snapshot = self.references.snapshot(freshness).await?;
+        let snapshot = self.inputs.snapshot(freshness).await?;
         Ok((snapshot, self.found.borrow().clone()))
     }
 }

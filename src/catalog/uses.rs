@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use apiserver::fairness;
 use apiserver::storage::Freshness;
 use apiserver::views::{RowSource, Rows, View, ViewDeclaration};
 use machinery::encoded::{self, Encoded, Revision};
@@ -144,7 +143,7 @@ impl RowSource for Uses {
                 .take_while(|_| !abandoned.is_cancelled());
             rows(uses, &kind, snapshot.revision())
         };
-        fairness::with_permit(permits.clone(), work).await.map_err(ApiError::internal)?
+        apiserver::with_permit(permits.clone(), work).await.map_err(ApiError::internal)?
     }
 }
 

@@ -8,7 +8,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use apiserver::backup::{self, Survey};
+use apiserver::backup::{self, FileError, ImportCounts};
 use apiserver::storage::{Direct, OpenError, Stored};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use machinery::encoded::Encoded;
@@ -110,14 +110,14 @@ pub async fn export(flags: &ExportFlags) -> Result<(), Failure> {
 #[tokio::main]
 pub async fn import(flags: &ImportFlags) -> Result<(), Failure> {
     let mut file = BufReader::new(File::open(&flags.file).map_err(about(&flags.file))?);
-    backup::verify(&mut file)?;
+    backup::verify(&mut file).map_err(import_failure)?;
     let store = match open(&flags.storage, !flags.dry_run).await {
         Err(OpenError::NoStore { .. }) => None,
         opened => Some(opened?),
     };
-    let plan = backup::plan(store.as_ref(), &mut file, flags.overwrite).await?;
+    let plan = backup::plan(store.as_ref(), &mut file, flags.overwrite).await.map_err(import_failure)?;
     report_orphans(flags, &plan.uids).await?;
-    let Survey { new, differing, identical, others } = plan.survey;
+    let ImportCounts { new, differing, identical, others } = plan.counts;
     let Some(store) = store.filter(|_| !flags.dry_run) else {
         eprintln!(
             "would create {new} objects and replace {differing}; {identical} are there, and {others} others stay"
@@ -125,7 +125,8 @@ pub async fn import(flags: &ImportFlags) -> Result<(), Failure> {
         return Ok(());
     };
     let mut show = progress();
-    backup::import(&store, &mut file, &plan, |count, total| show(format_args!("{count} of {total} objects"))).await?;
+    let show_count = |count, total| show(format_args!("{count} of {total} objects"));
+    backup::import(&store, &mut file, &plan, show_count).await.map_err(import_failure)?;
     eprintln!(
         "created {new} objects and replaced {differing}; {identical} were there already, and {others} others stay"
     );
@@ -133,6 +134,17 @@ pub async fn import(flags: &ImportFlags) -> Result<(), Failure> {
         eprintln!("if the cluster knew later writes or another store, the server answers 503 until that is accepted");
     }
     Ok(())
+}
+
+/// Names this program's `export` in the message about a file that is not a backup, which the library cannot do.
+fn import_failure(error: backup::Error) -> Failure {
+    match error {
+        backup::Error::File(FileError::NotABackup) => {
+            "cannot use the backup: it was not written by `oam-apiserver export`; if it is compressed, unpack it first"
+                .into()
+        }
+        other => other.into(),
+    }
 }
 
 /// Prints the cluster's objects whose OAM owner is not among `uids`.

@@ -2,8 +2,7 @@
 
 use std::io::Write;
 
-use apiserver::registry::crd;
-use apiserver::rest::reply::to_yaml;
+use apiserver::offline::{custom_resource_definition, to_yaml};
 use machinery::names;
 
 use super::Failure;
@@ -26,7 +25,7 @@ fn group(text: &str) -> Result<String, &'static str> {
 pub fn run(flags: &CrdsFlags) -> Result<(), Failure> {
     let mut out = std::io::stdout().lock();
     for resource in oam::resources()? {
-        let definition = crd::definition(resource, flags.group.as_deref().unwrap_or(resource.group));
+        let definition = custom_resource_definition(resource, flags.group.as_deref().unwrap_or(resource.group));
         write!(out, "---\n{}", to_yaml(&definition).ok_or("a definition is too large")?)?;
     }
     Ok(())

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::Failure;
 use super::serve_flags::ServeFlags;
 use crate::catalog::Catalog;
-use crate::cross_checks::{self, Checks, References, Rendered};
+use crate::cross_checks::{self, Checks, Rendered, ResolverInputs};
 use crate::guard::Guard;
 use crate::migrate;
 
@@ -63,11 +63,11 @@ fn extensions(
         context.spawn(migrate::warn_of_crds(client.clone(), resources));
     }
     let kinds = ClusterKinds::new(context.cluster.clone(), own_kinds());
-    let references = Arc::new(References::new(resources, &context.store, platform_namespaces, kinds));
-    let catalog = Catalog::new(references.clone(), context.cluster.clone(), &context.stopped)?;
+    let inputs = Arc::new(ResolverInputs::new(resources, &context.store, platform_namespaces, kinds));
+    let catalog = Catalog::new(inputs.clone(), context.cluster.clone(), &context.stopped)?;
     let mut extensions = Extensions::default()
-        .validator(Checks::new(references.clone(), context.namespaces.clone(), context.authorizer.clone()))
-        .subresources(oam::GROUP, "applicationconfigurations", Rendered(references))
+        .validator(Checks::new(inputs.clone(), context.namespaces.clone(), context.authorizer.clone()))
+        .subresources(oam::GROUP, "applicationconfigurations", Rendered(inputs))
         .views(catalog.permanent_views());
 
     if let Some(guard) = guard.clone() {

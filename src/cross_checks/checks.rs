@@ -1,13 +1,12 @@
-//! Holding a write to what is installed.
+//! OAM's cross-object validator. It checks a write's references and its user's rights, and warns of its impact.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use apiserver::admission::Namespaces;
-use apiserver::registry::{Basis, Clearance, CrossObjectValidator, Warnings, Write};
-use apiserver::server::authz::Authorizer;
+use apiserver::authorization::Authorizer;
 use apiserver::storage::{Freshness, MarkerPrecondition};
+use apiserver::{CheckResult, CommitCondition, CrossObjectValidator, Namespaces, Warnings, Write};
 use async_trait::async_trait;
 use machinery::budget::{Budget, Exhausted};
 use machinery::field::Faults;
@@ -22,28 +21,28 @@ use serde_json::Value;
 use tokio::task::block_in_place;
 use tokio::time::Instant;
 
-use super::readers::Readers;
-use super::reads::Reads;
-use super::review::Review;
-use super::rights::{Inquiry, Order};
-use super::{References, Snapshot, outlooks};
+use super::analysis::Analysis;
+use super::read_access::ReadAccess;
+use super::read_set::ReadSet;
+use super::rights::{Allowed, RightsCheck};
+use super::{ResolverInputs, Snapshot, forecast_warnings};
 
-/// How old our copy of the cluster's kinds may be when it finds nothing wrong.
+/// The cached copy of the cluster's kinds may be this old, as long as a check against it finds no problem.
 pub(super) const USUAL_KINDS_AGE: Duration = Duration::from_secs(10);
-/// The work that may hold up an async thread: a few milliseconds.
+/// This many steps take a few milliseconds, which is short enough to run on an async thread.
 pub(super) const QUICK_BUDGET: u64 = 200_000;
-/// A configuration with more would probably use that up, and have to start over.
+/// A configuration with more instances would probably exhaust [`QUICK_BUDGET`], and have to be analyzed again.
 const MAX_QUICK_INSTANCES: usize = 5;
 
 pub struct Checks {
-    pub(super) references: Arc<References>,
+    pub(super) inputs: Arc<ResolverInputs>,
     authorizer: Arc<Authorizer>,
     namespaces: Arc<dyn Namespaces>,
 }
 
 impl Checks {
-    pub fn new(references: Arc<References>, namespaces: Arc<dyn Namespaces>, authorizer: Arc<Authorizer>) -> Self {
-        Checks { references, authorizer, namespaces }
+    pub fn new(inputs: Arc<ResolverInputs>, namespaces: Arc<dyn Namespaces>, authorizer: Arc<Authorizer>) -> Self {
+        Checks { inputs, authorizer, namespaces }
     }
 }
 
@@ -52,46 +51,48 @@ fn is_referred_to(kind: &str) -> bool {
     COMPONENT_KINDS.contains(&kind) || Role::all_kinds().any(|(_, defining)| defining == kind)
 }
 
-/// Whether objects of this kind have a say in what a configuration's pods get.
-fn shapes_pods(kind: &str) -> bool {
+/// Whether objects of this kind can change what the pods of a configuration get.
+fn affects_pods(kind: &str) -> bool {
     kind == CONFIGURATION || kind == REVISION || is_referred_to(kind)
 }
 
 impl Checks {
-    /// Runs long work in the user's turn, off the async threads.
-    pub(super) async fn in_turn<T>(&self, write: &Write, work: impl Fn(&dyn Kinds) -> T + Sync) -> T {
-        write.allowance.acquire_cpu_permit().await;
-        self.references.kinds.with(USUAL_KINDS_AGE, |kinds| block_in_place(|| work(kinds))).await
+    /// Runs long work under one of the user's CPU permits, off the async threads.
+    pub(super) async fn with_cpu_permit<T>(&self, write: &Write, work: impl Fn(&dyn Kinds) -> T + Sync) -> T {
+        write.quota.acquire_cpu_permit().await;
+        self.inputs.kinds.with(USUAL_KINDS_AGE, |kinds| block_in_place(|| work(kinds))).await
     }
 
-    /// Also says whether the cluster's kinds had a part in the review.
-    async fn review(
+    /// Analyzes a write, on the async thread if that is quick. The second result says whether the analysis read the
+    /// cluster's kinds.
+    async fn analyze(
         &self,
         write: &Write,
         change: Change<'_>,
         snapshot: &Snapshot,
         max_age: Duration,
-    ) -> (Review, bool) {
-        let kinds = &self.references.kinds;
+    ) -> (Analysis, bool) {
+        let kinds = &self.inputs.kinds;
         let instances = items(change.subject(), "/spec/components").len();
-        let quick = |kinds: &dyn Kinds| Review::quick(change, snapshot, kinds, QUICK_BUDGET);
+        let quick = |kinds: &dyn Kinds| Analysis::quick(change, snapshot, kinds, QUICK_BUDGET);
         if instances <= MAX_QUICK_INSTANCES
-            && let (Some(review), rests_on_cluster) = kinds.consult(max_age, quick).await
+            && let (Some(analysis), read_cluster_kinds) = kinds.consult(max_age, quick).await
         {
-            return (review, rests_on_cluster);
+            return (analysis, read_cluster_kinds);
         }
-        write.allowance.acquire_cpu_permit().await;
-        kinds.consult(max_age, |kinds| block_in_place(|| Review::full(change, snapshot, kinds))).await
+        write.quota.acquire_cpu_permit().await;
+        kinds.consult(max_age, |kinds| block_in_place(|| Analysis::full(change, snapshot, kinds))).await
     }
 
-    /// Refuses a writer who lacks a right. Gives a basis if the verdict holds only for what this snapshot has answered.
+    /// Refuses a writer who lacks a right. Returns a condition for the commit if the answer holds only while the
+    /// objects that were read from `snapshot` stay as they are.
     async fn require_rights(
         &self,
         write: &Write,
         change: Change<'_>,
         needs: &Result<Needs, Exhausted>,
         snapshot: &Snapshot,
-    ) -> Result<Option<Basis>, ApiError> {
+    ) -> Result<Option<CommitCondition>, ApiError> {
         if needs.as_ref().is_ok_and(|needs| needs.list.is_empty() && !needs.can_race) {
             return Ok(None);
         }
@@ -99,34 +100,38 @@ impl Checks {
             CONFIGURATION => Some(change.namespace()),
             _ => mentions::reach(change.namespace(), snapshot),
         };
-        // Boxed, or every write's future would carry room for reviews that few of them make.
-        let order = Box::pin(Inquiry::new(&self.authorizer, &write.user, change, reach).settle(needs)).await?;
-        if order == Order::Free {
+        // The check is boxed, so that the future of every write does not carry room for the SubjectAccessReviews that
+        // few writes make.
+        let allowed = Box::pin(RightsCheck::new(&self.authorizer, &write.user, change, reach).run(needs)).await?;
+        if allowed == Allowed::Always {
             return Ok(None);
         }
-        Ok(Some(Basis { premise: snapshot.premise(), renewal: Some(Box::new(Reads::of(snapshot))) }))
+        Ok(Some(CommitCondition {
+            precondition: snapshot.precondition(),
+            refresher: Some(Box::new(ReadSet::of(snapshot))),
+        }))
     }
 
-    /// The warnings of what a valid write does to applications.
-    async fn consequences(
+    /// Returns the warnings about what a valid write does to applications.
+    async fn impact_warnings(
         &self,
         write: &Write,
         change: Change<'_>,
-        rivals: &BTreeSet<String>,
+        conflict_candidates: &BTreeSet<String>,
         snapshot: &Snapshot,
     ) -> Warnings {
         let is_dependency = is_referred_to(change.kind());
-        // Such a create is about to fail.
+        // A create of a name that is taken is about to fail, so it has no impact.
         let is_taken =
             change.old.is_none() && snapshot.find(change.kind(), change.namespace(), change.name()).is_some();
         if is_taken || !(is_dependency || change.kind() == CONFIGURATION) {
             return Warnings::new();
         }
-        let mut readers = Readers::new(&self.authorizer, &write.user);
-        let forecast = self.forecast(write, change, rivals, snapshot).await;
-        let mut warnings = outlooks::warnings(change, forecast, &mut readers).await;
+        let mut read_access = ReadAccess::new(&self.authorizer, &write.user);
+        let forecast = self.forecast(write, change, conflict_candidates, snapshot).await;
+        let mut warnings = forecast_warnings::warnings(change, forecast, &mut read_access).await;
         if is_dependency {
-            warnings.extend(self.broken_configurations(write, change, snapshot, &mut readers).await);
+            warnings.extend(self.broken_configurations(write, change, snapshot, &mut read_access).await);
         }
         warnings
     }
@@ -140,20 +145,20 @@ impl CrossObjectValidator for Checks {
         if !change.is_of_component() && ![CONFIGURATION, REVISION].contains(&change.kind()) {
             return None;
         }
-        let snapshot = self.references.presumed_snapshot()?;
-        let (review, _) = self.review(write, change, &snapshot, USUAL_KINDS_AGE).await;
-        if !review.problems.is_empty() {
+        let snapshot = self.inputs.presumed_snapshot()?;
+        let (analysis, _) = self.analyze(write, change, &snapshot, USUAL_KINDS_AGE).await;
+        if !analysis.problems.is_empty() {
             return None;
         }
-        self.require_rights(write, change, &review.needs, &snapshot).await.ok()?;
+        self.require_rights(write, change, &analysis.needs, &snapshot).await.ok()?;
         let impact =
             |kinds: &dyn Kinds| resolve::impact((old, Some(new)), &snapshot, kinds, &mut Budget::new(QUICK_BUDGET));
-        if change.is_of_component() && !self.references.kinds.with(USUAL_KINDS_AGE, impact).await.is_nothing() {
+        if change.is_of_component() && !self.inputs.kinds.with(USUAL_KINDS_AGE, impact).await.is_nothing() {
             return None;
         }
-        let is_plain =
-            change.kind() == REVISION || self.forecast(write, change, &review.rivals, &snapshot).await.is_empty();
-        is_plain.then(|| snapshot.premise())
+        let is_plain = change.kind() == REVISION
+            || self.forecast(write, change, &analysis.conflict_candidates, &snapshot).await.is_empty();
+        is_plain.then(|| snapshot.precondition())
     }
 
     async fn check(
@@ -162,30 +167,33 @@ impl CrossObjectValidator for Checks {
         old: Option<&Value>,
         object: &Value,
         faults: &mut Faults,
-    ) -> Result<Clearance, ApiError> {
+    ) -> Result<CheckResult, ApiError> {
         let change = Change { old, new: Some(object) };
-        if !shapes_pods(change.kind()) && !VELA_KINDS.contains(&change.kind()) {
-            return Ok(Clearance::default());
+        if !affects_pods(change.kind()) && !VELA_KINDS.contains(&change.kind()) {
+            return Ok(CheckResult::default());
         }
         let began = Instant::now();
-        // A definition that another replica has acknowledged must count.
-        let snapshot = self.references.snapshot(Freshness::Latest).await?.recording();
-        let (mut review, rests_on_cluster) = self.review(write, change, &snapshot, USUAL_KINDS_AGE).await;
-        if rests_on_cluster && !review.problems.is_empty() {
+        // The snapshot is the latest, so that it has any definition that another replica has acknowledged.
+        let snapshot = self.inputs.snapshot(Freshness::Latest).await?.recording();
+        let (mut analysis, read_cluster_kinds) = self.analyze(write, change, &snapshot, USUAL_KINDS_AGE).await;
+        if read_cluster_kinds && !analysis.problems.is_empty() {
             // A CRD may have been installed or upgraded a moment ago.
-            (review, _) = self.review(write, change, &snapshot, began.elapsed()).await;
+            (analysis, _) = self.analyze(write, change, &snapshot, began.elapsed()).await;
         }
-        let Review { problems, needs, rivals } = review;
-        let label = match problems.depend_on_strictness() {
-            true => self.namespaces.label(&write.namespace, Strictness::LABEL).await?,
-            false => None,
+        let Analysis { problems, needs, conflict_candidates } = analysis;
+        let label = if problems.depend_on_strictness() {
+            self.namespaces.label(&write.namespace, Strictness::LABEL).await?
+        } else {
+            None
         };
-        problems.settle(Strictness::of_label(label.as_deref(), faults), faults);
+        let strictness = Strictness::of_label(label.as_deref(), faults);
+        problems.into_faults(strictness, faults);
         if !faults.is_empty() {
-            return Ok(Clearance::default());
+            return Ok(CheckResult::default());
         }
-        let basis = self.require_rights(write, change, &needs, &snapshot).await?;
-        Ok(Clearance { basis, consequences: self.consequences(write, change, &rivals, &snapshot).await })
+        let condition = self.require_rights(write, change, &needs, &snapshot).await?;
+        let impact_warnings = self.impact_warnings(write, change, &conflict_candidates, &snapshot).await;
+        Ok(CheckResult { condition, impact_warnings })
     }
 
     async fn authorize(
@@ -193,29 +201,29 @@ impl CrossObjectValidator for Checks {
         write: &Write,
         old: Option<&Value>,
         new: Option<&Value>,
-    ) -> Result<Option<Basis>, ApiError> {
+    ) -> Result<Option<CommitCondition>, ApiError> {
         let change = Change { old, new };
-        // Of all deletes, only that of something with a namesake can give pods anything.
-        if !(is_referred_to(change.kind()) || (new.is_some() && shapes_pods(change.kind()))) {
+        // A delete can give pods something only if references to the name then resolve to another object.
+        if !(is_referred_to(change.kind()) || (new.is_some() && affects_pods(change.kind()))) {
             return Ok(None);
         }
-        let snapshot = self.references.snapshot(Freshness::Latest).await?.recording();
-        let (review, _) = self.review(write, change, &snapshot, USUAL_KINDS_AGE).await;
-        self.require_rights(write, change, &review.needs, &snapshot).await
+        let snapshot = self.inputs.snapshot(Freshness::Latest).await?.recording();
+        let (analysis, _) = self.analyze(write, change, &snapshot, USUAL_KINDS_AGE).await;
+        self.require_rights(write, change, &analysis.needs, &snapshot).await
     }
 
-    async fn consequences_of_delete(&self, write: &Write, old: &Value, orphans: bool) -> Warnings {
+    async fn delete_impact_warnings(&self, write: &Write, old: &Value, orphans: bool) -> Warnings {
         let change = Change { old: Some(old), new: None };
         let is_running = change.kind() == CONFIGURATION && forecast::is_running(old);
         if !is_running && !is_referred_to(change.kind()) {
             return Warnings::new();
         }
         // For a component or a definition, `authorize` has just brought the cache up to date.
-        let Ok(snapshot) = self.references.snapshot(Freshness::Cached).await else { return Warnings::new() };
+        let Ok(snapshot) = self.inputs.snapshot(Freshness::Cached).await else { return Warnings::new() };
         if !is_running {
-            return self.consequences(write, change, &BTreeSet::new(), &snapshot).await;
+            return self.impact_warnings(write, change, &BTreeSet::new(), &snapshot).await;
         }
         let forecast = self.forecast_deletion(write, old, orphans, &snapshot).await;
-        outlooks::warnings(change, forecast, &mut Readers::new(&self.authorizer, &write.user)).await
+        forecast_warnings::warnings(change, forecast, &mut ReadAccess::new(&self.authorizer, &write.user)).await
     }
 }

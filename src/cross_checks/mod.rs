@@ -1,15 +1,15 @@
-//! The resolver, put to work on stored objects and the cluster's kinds.
+//! The checks of a write that look at other objects. They run the resolver on stored objects and the cluster's kinds.
 
+mod analysis;
+mod broken_configurations;
 mod built_ins;
 mod checks;
-mod consequences;
-mod outlooks;
-mod readers;
-mod reads;
+mod definition_cache;
+mod forecast_warnings;
+mod read_access;
+mod read_set;
 mod rendered;
-mod review;
 mod rights;
-mod shelves;
 mod snapshot;
 
 use std::collections::HashMap;
@@ -23,27 +23,34 @@ use oam::{GROUP, resolve};
 
 pub use self::built_ins::install;
 pub use self::checks::Checks;
+use self::definition_cache::DefinitionCache;
 pub use self::rendered::Rendered;
-use self::shelves::Shelves;
 pub use self::snapshot::Snapshot;
 
-/// The resources whose objects mention others.
+/// The resources whose objects refer to other objects by name.
 const MENTIONING: [&str; 4] = ["applicationconfigurations", "applications", "components", "componentschematics"];
 
-pub struct References {
+/// Everything that the resolver reads in a server: the stored objects and the cluster's kinds.
+pub struct ResolverInputs {
     pub kinds: ClusterKinds,
     store: Store,
-    /// By kind.
+    /// The collections of OAM's resources, by kind.
     collections: HashMap<&'static str, Collection>,
     platform_namespaces: Vec<String>,
-    shelves: Shelves,
+    definition_cache: DefinitionCache,
 }
 
-impl References {
+impl ResolverInputs {
     pub fn new(resources: &[Resource], store: &Store, platform_namespaces: Vec<String>, kinds: ClusterKinds) -> Self {
         let ours = resources.iter().filter(|resource| resource.group == GROUP);
         let collections = ours.map(|resource| (resource.kind, store.collection(GROUP, resource.plural))).collect();
-        References { kinds, store: store.clone(), collections, platform_namespaces, shelves: Shelves::default() }
+        ResolverInputs {
+            kinds,
+            store: store.clone(),
+            collections,
+            platform_namespaces,
+            definition_cache: DefinitionCache::default(),
+        }
     }
 
     pub async fn snapshot(self: &Arc<Self>, freshness: Freshness) -> Result<Snapshot, storage::Error> {
@@ -55,14 +62,16 @@ impl References {
     }
 }
 
-/// For the store's index, so that finding what uses a thing reads nothing else.
+/// Indexes each object by the names that it mentions, so that a search for an object's users reads no other objects.
 pub const TAGGER: Tagger = Tagger {
     fields: mentioning_fields,
     tags: |excerpt| resolve::mentions(excerpt).into_iter().chain(resolve::mentions::object_names(excerpt)).collect(),
 };
 
 fn mentioning_fields(collection: &str) -> Wanted {
-    let mentions_others =
-        collection.split_once('/').is_some_and(|(group, plural)| group == GROUP && MENTIONING.contains(&plural));
+    let mentions_others = match collection.split_once('/') {
+        Some((group, plural)) => group == GROUP && MENTIONING.contains(&plural),
+        None => false,
+    };
     if mentions_others { resolve::MENTIONING_FIELDS } else { Wanted::TEXT }
 }

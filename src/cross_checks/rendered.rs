@@ -12,10 +12,10 @@ use oam::render::{self, EmptyWorld};
 use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
-use super::References;
+use super::ResolverInputs;
 use super::checks::USUAL_KINDS_AGE;
 
-pub struct Rendered(pub Arc<References>);
+pub struct Rendered(pub Arc<ResolverInputs>);
 
 #[async_trait]
 impl ComputedSubresource for Rendered {
@@ -23,10 +23,8 @@ impl ComputedSubresource for Rendered {
         let snapshot = self.0.snapshot(Freshness::Latest).await?;
         let work = |kinds: &dyn Kinds| {
             block_in_place(|| {
-                request
-                    .object
-                    .decode()
-                    .map(|configuration| render::render(&configuration, &snapshot, kinds, &EmptyWorld))
+                let decoded = request.object.decode();
+                decoded.map(|configuration| render::render(&configuration, &snapshot, kinds, &EmptyWorld))
             })
         };
         request.quota.acquire_cpu_permit().await;

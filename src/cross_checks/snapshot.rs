@@ -12,27 +12,29 @@ use oam::resolve::{self, Capability, Definitions, Library, Role, Use};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::References;
-use super::reads::Query;
+use super::ResolverInputs;
+use super::read_set::Query;
 
-/// Equal for two snapshots only if they have the same definitions.
-pub type Edition = Vec<u64>;
+/// The version of each collection of definitions. Two snapshots have equal versions only if they have the same
+/// definitions.
+pub type DefinitionsVersion = Vec<u64>;
 
 #[derive(Clone)]
 pub struct Snapshot {
-    references: Arc<References>,
+    inputs: Arc<ResolverInputs>,
     stored: storage::Snapshot,
-    edition: OnceLock<Edition>,
-    /// Set if it records what it is asked.
+    version: OnceLock<DefinitionsVersion>,
+    /// The queries that the snapshot has answered, or `None` if it does not record them.
     queries: Option<Arc<Mutex<HashSet<Query>>>>,
 }
 
 impl Snapshot {
-    pub(super) fn new(references: Arc<References>, stored: storage::Snapshot) -> Self {
-        Snapshot { references, stored, edition: OnceLock::new(), queries: None }
+    pub(super) fn new(inputs: Arc<ResolverInputs>, stored: storage::Snapshot) -> Self {
+        Snapshot { inputs, stored, version: OnceLock::new(), queries: None }
     }
 
-    /// Records the queries that a verdict on rights can rest on. Lists of names serve only hints and warnings.
+    /// Makes the snapshot record the queries that a check of rights can depend on. Lists of names are not recorded,
+    /// because they serve only hints and warnings.
     pub(super) fn recording(self) -> Self {
         Snapshot { queries: Some(Arc::default()), ..self }
     }
@@ -47,33 +49,32 @@ impl Snapshot {
         self.queries.as_ref().map(|queries| std::mem::take(&mut *queries.lock())).unwrap_or_default()
     }
 
-    /// The stored objects from which a query is answered.
+    /// Returns the stored objects from which a query is answered.
     pub(super) fn answer(&self, query: &Query) -> Vec<Arc<Encoded>> {
         match query {
             Query::Object { kind, namespace, name } => Vec::from_iter(self.find(kind, namespace, name)),
             Query::Definitions { namespace } => self.stored_definitions(namespace),
             Query::Mentioning { kind, namespace, mention } => {
-                let collection = self.references.collections.get(kind.as_str());
-                let objects = collection.map(|each| self.stored.tagged(each, namespace.as_deref(), mention));
-                objects.into_iter().flatten().collect()
+                let Some(collection) = self.inputs.collections.get(kind.as_str()) else { return Vec::new() };
+                self.stored.tagged(collection, namespace.as_deref(), mention).collect()
             }
         }
     }
 
-    pub(super) fn references(&self) -> &Arc<References> {
-        &self.references
+    pub(super) fn inputs(&self) -> &Arc<ResolverInputs> {
+        &self.inputs
     }
 
     pub fn revision(&self) -> Revision {
         self.stored.revision
     }
 
-    pub(super) fn premise(&self) -> MarkerPrecondition {
-        self.stored.premise.clone()
+    pub(super) fn precondition(&self) -> MarkerPrecondition {
+        self.stored.precondition.clone()
     }
 
-    pub fn definitions_edition(&self) -> Edition {
-        self.definition_collections().map(|collection| self.stored.edition(collection)).collect()
+    pub fn definitions_version(&self) -> DefinitionsVersion {
+        self.definition_collections().map(|collection| self.stored.version(collection)).collect()
     }
 
     /// Resolves once the definitions, in any namespace, may differ from this snapshot's.
@@ -81,7 +82,7 @@ impl Snapshot {
         let start = WatchStart::Now(Freshness::Cached);
         let watches: Vec<_> = self.definition_collections().map(|each| each.watch(Filter::default(), start)).collect();
         let mut watches = futures::future::try_join_all(watches).await?;
-        if self.references.snapshot(Freshness::Cached).await?.definitions_edition() == self.definitions_edition() {
+        if self.inputs.snapshot(Freshness::Cached).await?.definitions_version() == self.definitions_version() {
             // A long wait must not keep replaced objects alive.
             drop(self);
             let _ = futures::future::select_all(watches.iter_mut().map(|watch| Box::pin(watch.next()))).await;
@@ -89,12 +90,13 @@ impl Snapshot {
         Ok(())
     }
 
-    /// In the order in which names are looked up. Each keeps its `Arc` until it is written again.
+    /// Returns the platform's capabilities in lookup order. Each keeps its `Arc` until it is written again.
     pub fn platform_capabilities(&self) -> Vec<Arc<Capability>> {
         self.platform_namespaces().iter().flat_map(|namespace| self.definitions(namespace).all().to_vec()).collect()
     }
 
-    /// Decodes every configuration that may have one, so this is not for an async thread.
+    /// Returns the uses of a capability. This decodes every configuration that may use it, so it must not run on an
+    /// async thread.
     pub fn uses<'a>(
         &'a self,
         capability: &'a Capability,
@@ -105,7 +107,7 @@ impl Snapshot {
     }
 
     pub(super) fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<Arc<Encoded>> {
-        self.stored.get(self.references.collections.get(kind)?, &encoded::key(namespace, name))
+        self.stored.get(self.inputs.collections.get(kind)?, &encoded::key(namespace, name))
     }
 
     fn stored_definitions(&self, namespace: &str) -> Vec<Arc<Encoded>> {
@@ -113,21 +115,21 @@ impl Snapshot {
     }
 
     fn definition_collections(&self) -> impl Iterator<Item = &Collection> {
-        Role::all_kinds().filter_map(|(_, kind)| self.references.collections.get(kind))
+        Role::all_kinds().filter_map(|(_, kind)| self.inputs.collections.get(kind))
     }
 }
 
 impl Library for Snapshot {
     fn platform_namespaces(&self) -> &[String] {
-        &self.references.platform_namespaces
+        &self.inputs.platform_namespaces
     }
 
     fn definitions(&self, namespace: &str) -> Arc<Definitions> {
         let is_platform = self.platform_namespaces().iter().any(|platform| platform == namespace);
         self.record(|| Query::Definitions { namespace: namespace.to_owned() });
         let stored = || self.stored_definitions(namespace);
-        let edition = self.edition.get_or_init(|| self.definitions_edition());
-        self.references.shelves.definitions(namespace, is_platform, edition, stored)
+        let version = self.version.get_or_init(|| self.definitions_version());
+        self.inputs.definition_cache.definitions(namespace, is_platform, version, stored)
     }
 
     fn get(&self, kind: &str, namespace: &str, name: &str) -> Option<Value> {
@@ -136,9 +138,8 @@ impl Library for Snapshot {
     }
 
     fn names(&self, kind: &str, namespace: &str, limit: usize) -> Vec<String> {
-        let objects =
-            self.references.collections.get(kind).map(|collection| self.stored.in_namespace(collection, namespace));
-        objects.into_iter().flatten().take(limit).map(|object| object.name().to_owned()).collect()
+        let Some(collection) = self.inputs.collections.get(kind) else { return Vec::new() };
+        self.stored.in_namespace(collection, namespace).take(limit).map(|object| object.name().to_owned()).collect()
     }
 
     fn mentioning<'a>(
@@ -152,16 +153,18 @@ impl Library for Snapshot {
             namespace: namespace.map(str::to_owned),
             mention: mention.to_owned(),
         });
-        let objects =
-            self.references.collections.get(kind).map(|collection| self.stored.tagged(collection, namespace, mention));
-        Box::new(objects.into_iter().flatten().filter_map(|object| object.decode().ok()))
+        let Some(collection) = self.inputs.collections.get(kind) else { return Box::new(std::iter::empty()) };
+        Box::new(self.stored.tagged(collection, namespace, mention).filter_map(|object| object.decode().ok()))
     }
 }
 
 impl Index for Snapshot {
     fn names_with(&self, kind: &str, namespace: &str, entry: &str, limit: usize) -> Vec<String> {
-        let collection = self.references.collections.get(kind);
-        let objects = collection.map(|collection| self.stored.tagged(collection, Some(namespace), entry));
-        objects.into_iter().flatten().take(limit).map(|object| object.name().to_owned()).collect()
+        let Some(collection) = self.inputs.collections.get(kind) else { return Vec::new() };
+        self.stored
+            .tagged(collection, Some(namespace), entry)
+            .take(limit)
+            .map(|object| object.name().to_owned())
+            .collect()
     }
 }

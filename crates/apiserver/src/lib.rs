@@ -5,28 +5,37 @@
 //! watches, tables, discovery, OpenAPI, and the cluster's authentication, authorization and admission.
 //! [`Extensions`] add what a declaration cannot express. `examples/bookshelf` is a whole program.
 //!
-//! The items at the top of this crate, and [`views`], are the surface that a server is built on. The other public
-//! modules hold the types that extensions and offline tools need, and will shrink.
+//! A server is built from the items at the top of this crate. The modules hold what only some extensions and tools
+//! need.
 
 #![deny(missing_docs)]
 
-#[allow(missing_docs, reason = "not yet part of the documented surface")]
-pub mod admission;
-#[allow(missing_docs, reason = "not yet part of the documented surface")]
+mod admission;
 pub mod backup;
 mod builder;
 mod certificates;
 mod drain;
-#[allow(missing_docs, reason = "not yet part of the documented surface")]
-pub mod fairness;
+mod fairness;
 mod product;
-#[allow(missing_docs, reason = "not yet part of the documented surface")]
 pub mod registry;
 pub mod rest;
 pub mod server;
 mod standalone;
-#[allow(missing_docs, reason = "not yet part of the documented surface")]
 pub mod storage;
+
+pub mod authorization {
+    //! Asks the cluster what a user may do, for rights that a request's own authorization does not cover.
+
+    pub use crate::server::authz::{Access, Authorizer, ObjectAccess};
+}
+
+pub mod offline {
+    //! Validates and describes a resource's objects without a server, for command-line tools.
+
+    pub use crate::registry::crd::definition as custom_resource_definition;
+    pub use crate::registry::{BadDeclaration, OfflineCreate, OfflineResult, Rules};
+    pub use crate::rest::reply::to_yaml;
+}
 
 pub mod views {
     //! Read-only resources whose objects are computed on request.
@@ -37,13 +46,18 @@ pub mod views {
 pub use async_trait::async_trait;
 pub use machinery;
 
+pub use self::admission::{NamespaceState, Namespaces};
 pub use self::builder::{
     BoxError, CertificateSource, Cluster, Context, DeclarationError, Error, Extensions, Mode, PostStartContext, Server,
     Standalone, Storage,
 };
 pub use self::certificates::SelfManagedCertificate;
+pub use self::fairness::{RequestQuota, with_permit};
 pub use self::product::Product;
-pub use self::registry::{CrossObjectValidator, Warnings};
+pub use self::registry::{
+    CheckResult, CommitCondition, CrossObjectValidator, FieldValidation, Part, PreconditionRefresher, Warnings, Write,
+};
+pub use self::rest::request::{Target, Verb};
 pub use self::rest::{ComputedSubresource, Safeguard, SubresourceRequest};
 pub use self::server::{Log, bind};
 pub use self::storage::{BackendConfig, EtcdConfig};

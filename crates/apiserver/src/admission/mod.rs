@@ -19,14 +19,17 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 pub use attributes::{Attributes, Operation, Versions};
-pub use namespaces::{NamespaceState, Namespaces, PERMANENT_NAMESPACES};
+pub use namespaces::{NamespaceState, Namespaces};
 
 use self::mutation::{Mutated, MutationTarget, Round};
 use self::namespaces::ClusterNamespaces;
 use self::pending_write::PendingWrite;
+use crate::product::Product;
 
 pub struct Admission {
     namespaces: Arc<dyn Namespaces>,
+    /// These namespaces may not be deleted. Only a standalone server has any, because it stores its own namespaces.
+    permanent_namespaces: Vec<String>,
     /// A standalone server has no cluster.
     cluster: Option<Cluster>,
 }
@@ -42,24 +45,35 @@ struct Cluster {
 struct Services {
     namespaces: Arc<ClusterNamespaces>,
     cel: cel_engine::Engine,
+    /// The `User-Agent` header of calls to webhooks.
+    user_agent: String,
 }
 
 impl Admission {
     /// Makes the admission of a standalone server, which checks only the namespace's lifecycle.
-    pub fn standalone(namespaces: impl Namespaces + 'static) -> Self {
-        Admission { namespaces: Arc::new(namespaces), cluster: None }
+    pub fn standalone(namespaces: impl Namespaces + 'static, permanent_namespaces: Vec<String>) -> Self {
+        Admission { namespaces: Arc::new(namespaces), permanent_namespaces, cluster: None }
     }
 
     /// Follows the cluster's configurations until `stop`. CEL's `authorizer` asks `authorization`.
-    pub fn delegated(client: kube::Client, authorization: kube::Client, stop: &CancellationToken) -> Self {
+    pub fn in_cluster(
+        product: Product,
+        client: kube::Client,
+        authorization: kube::Client,
+        stop: &CancellationToken,
+    ) -> Self {
         let namespaces = Arc::new(ClusterNamespaces::start(client.clone(), stop.clone()));
         let cluster = Cluster {
-            services: Services { namespaces: namespaces.clone(), cel: cel_engine::Engine::new(authorization) },
+            services: Services {
+                namespaces: namespaces.clone(),
+                cel: cel_engine::Engine::new(authorization),
+                user_agent: format!("{}-admission", product.name),
+            },
             webhooks: webhook::Webhooks::start(&client, stop),
             policies: policy::Policies::start(&client, stop),
             quotas: quota::Quotas::start(client, stop.clone()),
         };
-        Admission { namespaces, cluster: Some(cluster) }
+        Admission { namespaces, permanent_namespaces: Vec::new(), cluster: Some(cluster) }
     }
 
     pub fn namespaces(&self) -> Arc<dyn Namespaces> {
@@ -82,7 +96,7 @@ impl Admission {
         warnings: &mut Vec<String>,
     ) -> Result<Option<Mutated>, ApiError> {
         self.require_loaded()?;
-        namespaces::check_lifecycle(self.namespaces.as_ref(), write).await?;
+        namespaces::check_lifecycle(self.namespaces.as_ref(), &self.permanent_namespaces, write).await?;
         let Some(cluster) = &self.cluster else { return Ok(None) };
         let mut target = MutationTarget::new(object);
         let mut policies = cluster.policies.mutating(write, &cluster.services);

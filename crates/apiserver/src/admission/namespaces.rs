@@ -19,30 +19,40 @@ const NAMESPACES: Qualified<'static> = Qualified { name: "namespaces", group: ""
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 /// If reading a label takes longer than this, the watch's cached copy is used.
 const LABEL_TIMEOUT: Duration = Duration::from_secs(2);
-/// These namespaces may not be deleted. That matters only to a standalone server, which stores its own namespaces.
-pub const PERMANENT_NAMESPACES: [&str; 2] = ["default", "oam-system"];
 
+/// The phase of a namespace, or its absence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NamespaceState {
+    /// Objects can be created in the namespace.
     Active,
+    /// The namespace is being deleted, and takes no new objects.
     Terminating,
+    /// The namespace does not exist.
     Missing,
 }
 
+/// Reads the cluster's namespaces, or those that a standalone server stores.
 #[async_trait]
 pub trait Namespaces: Send + Sync {
-    /// Only `Active` may come from a cache: a refusal must rest on the current state.
+    /// Returns a namespace's state. Only `Active` may come from a cache, because a refusal must rest on the current
+    /// state.
     async fn state(&self, name: &str) -> Result<NamespaceState, ApiError>;
 
     /// Reads a label's current value rather than a cached one, since a refusal may rest on it.
     async fn label(&self, name: &str, key: &str) -> Result<Option<String>, ApiError>;
 
+    /// Whether the first list of namespaces has been loaded.
     fn is_loaded(&self) -> bool;
 }
 
-pub async fn check_lifecycle(namespaces: &dyn Namespaces, write: &Attributes<'_>) -> Result<(), ApiError> {
+/// Refuses a write that its namespace's state forbids, and the deletion of a namespace that is in `permanent`.
+pub async fn check_lifecycle(
+    namespaces: &dyn Namespaces,
+    permanent: &[String],
+    write: &Attributes<'_>,
+) -> Result<(), ApiError> {
     let is_delete = write.operation == Operation::Delete;
-    if is_delete && write.resource == NAMESPACES && PERMANENT_NAMESPACES.contains(&write.name) {
+    if is_delete && write.resource == NAMESPACES && permanent.iter().any(|name| name == write.name) {
         return Err(ApiError::forbidden(NAMESPACES, write.name, "this namespace may not be deleted"));
     }
     if is_delete || write.namespace.is_empty() {

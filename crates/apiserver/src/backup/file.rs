@@ -22,7 +22,7 @@ pub enum FileError {
     #[error(transparent)]
     Io(#[from] io::Error),
     /// The first line is not a backup's header.
-    #[error("it was not written by `oam-apiserver export`; if it is compressed, unpack it first")]
+    #[error("it does not begin with the header of a backup")]
     NotABackup,
     /// The header has a version that this build cannot read.
     #[error("it is a backup of version {0}, and this build reads only version {VERSION}: run a newer release")]

@@ -14,7 +14,8 @@ use machinery::field::shorten;
 use machinery::uid::random_uuid;
 use serde::Deserialize;
 
-use self::file::{BackupReader, BackupWriter, FileError};
+pub use self::file::FileError;
+use self::file::{BackupReader, BackupWriter};
 use crate::storage::{self, Direct, Identity, Stored};
 
 /// How many objects are written at once, which is enough for the backend to sync them in batches.
@@ -39,16 +40,31 @@ pub enum Error {
     #[error(
         "nothing was imported: {count} stored objects differ from the backup, such as {first:?}; --overwrite replaces them"
     )]
-    Differs { count: u64, first: String },
+    Differs {
+        /// The number of objects that differ.
+        count: u64,
+        /// The key of the first object that differs.
+        first: String,
+    },
     /// The import stopped at this key, and can be continued by running it again.
     #[error("cannot import {key:?}: {why}; the same command goes on from here")]
-    Interrupted { key: String, why: WriteError },
+    Interrupted {
+        /// The key of the object that was not written.
+        key: String,
+        /// Why the write failed.
+        why: WriteError,
+    },
     /// Some objects exceed the backend's size limit. The import was not ended, so the store has no identity.
     #[error(
         "all was imported but {count} objects that are too large for this store, such as {first:?}; \
          a server behind a cluster answers 503 until their loss is accepted"
     )]
-    TooLarge { count: usize, first: String },
+    TooLarge {
+        /// The number of objects that are too large.
+        count: usize,
+        /// The key of the first object that is too large.
+        first: String,
+    },
 }
 
 /// Why one object could not be imported.
@@ -76,7 +92,7 @@ pub async fn export(store: &Direct, out: impl Write, mut added: impl FnMut(&Stor
 
 /// How the objects in a backup compare with those in the store.
 #[derive(Clone, Copy, Default)]
-pub struct Survey {
+pub struct ImportCounts {
     /// The number of objects that are only in the backup.
     pub new: u64,
     /// The number of objects that are in both, with different values.
@@ -144,7 +160,7 @@ fn uid_of(object: &Stored) -> Option<String> {
 pub struct ImportPlan {
     existing: ExistingObjects,
     /// How the backup compares with the store.
-    pub survey: Survey,
+    pub counts: ImportCounts,
     /// The UIDs of all objects that the store will hold after the import.
     pub uids: HashSet<String>,
     /// Whether a stored object is replaced by one with another UID, which leaves its dependents without their owner.
@@ -173,7 +189,7 @@ pub async fn plan(
         Some(store) => ExistingObjects::read(store).await?,
         None => ExistingObjects::default(),
     };
-    let mut survey = Survey::default();
+    let mut counts = ImportCounts::default();
     let mut first_differing = None;
     let mut replaces_uid = false;
     let mut uids: HashSet<String> = existing.0.values().filter_map(|existing| existing.uid.clone()).collect();
@@ -184,10 +200,10 @@ pub async fn plan(
             return Err(Error::Key(name()));
         }
         match existing.action_for(&object) {
-            Action::Skip => survey.identical += 1,
-            Action::Write(None) => survey.new += 1,
+            Action::Skip => counts.identical += 1,
+            Action::Write(None) => counts.new += 1,
             Action::Write(Some(_)) => {
-                survey.differing += 1;
+                counts.differing += 1;
                 first_differing.get_or_insert_with(name);
             }
         }
@@ -198,11 +214,11 @@ pub async fn plan(
         }
         uids.extend(uid);
     }
-    survey.others = (existing.0.len() as u64).saturating_sub(survey.identical + survey.differing);
+    counts.others = (existing.0.len() as u64).saturating_sub(counts.identical + counts.differing);
     if !overwrite && let Some(first) = first_differing {
-        return Err(Error::Differs { count: survey.differing, first });
+        return Err(Error::Differs { count: counts.differing, first });
     }
-    Ok(ImportPlan { existing, survey, uids, replaces_uid })
+    Ok(ImportPlan { existing, counts, uids, replaces_uid })
 }
 
 /// Whether the backup has no identity, or was taken from this same store no later than its current state.
@@ -223,7 +239,7 @@ pub async fn import(
     file.rewind().map_err(FileError::from)?;
     let backup_identity = BackupReader::new(&mut *file)?.identity;
     let can_keep = |stored: &Identity| !plan.replaces_uid && covers(stored, backup_identity.as_ref());
-    if plan.survey.new + plan.survey.differing == 0 && store.identity(None).await?.as_ref().is_some_and(can_keep) {
+    if plan.counts.new + plan.counts.differing == 0 && store.identity(None).await?.as_ref().is_some_and(can_keep) {
         return Ok(());
     }
     let kept = store.begin_import().await?.filter(can_keep);
@@ -235,7 +251,7 @@ pub async fn import(
 async fn write_objects(
     store: &Direct,
     file: &mut (impl BufRead + Seek),
-    ImportPlan { existing, survey, .. }: &ImportPlan,
+    ImportPlan { existing, counts, .. }: &ImportPlan,
     mut progress: impl FnMut(u64, u64),
 ) -> Result<(), Error> {
     let write = async |object: Result<Stored, Error>| {
@@ -259,7 +275,7 @@ async fn write_objects(
             WriteResult::Written => count += 1,
             WriteResult::TooLarge(key) => too_large.push(key),
         }
-        progress(count, survey.new + survey.differing);
+        progress(count, counts.new + counts.differing);
     }
     match too_large.first() {
         Some(first) => Err(Error::TooLarge { count: too_large.len(), first: first.clone() }),

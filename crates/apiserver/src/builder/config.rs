@@ -65,7 +65,7 @@ pub enum CertificateSource {
 pub struct Standalone {
     /// The folder for the CA's key. The server writes the file `kubeconfig` there once it is ready.
     pub data_dir: PathBuf,
-    /// The namespaces that are created at startup, besides `default`.
+    /// The namespaces that are created at startup, besides `default`. Like `default`, they cannot be deleted.
     pub namespaces: Vec<String>,
 }
 

@@ -62,12 +62,14 @@ impl Environment {
         }
     }
 
-    pub fn admission(&self, store: &Store, shutdown: &Shutdown) -> Admission {
+    pub fn admission(&self, product: Product, store: &Store, shutdown: &Shutdown) -> Admission {
         match self {
             Environment::Cluster(cluster) => {
-                Admission::delegated(cluster.client.clone(), cluster.authorization.clone(), &shutdown.stopped)
+                Admission::in_cluster(product, cluster.client.clone(), cluster.authorization.clone(), &shutdown.stopped)
             }
-            Environment::Standalone(_) => Admission::standalone(StoredNamespaces::new(store)),
+            Environment::Standalone(standalone) => {
+                Admission::standalone(StoredNamespaces::new(store), standalone.permanent_namespaces())
+            }
         }
     }
 
@@ -141,10 +143,17 @@ impl StandaloneEnvironment {
         Ok(StandaloneEnvironment { settings, credentials, namespace_resource })
     }
 
+    /// Returns the namespaces that are created at startup and cannot be deleted.
+    fn permanent_namespaces(&self) -> Vec<String> {
+        let mut names = vec!["default".to_owned()];
+        names.extend_from_slice(&self.settings.namespaces);
+        names
+    }
+
     /// Creates the first namespaces, starts their controller, and writes the administrator's kubeconfig.
     pub async fn finish_startup(&self, endpoints: &[Arc<Endpoint>], shutdown: &Shutdown) -> Result<(), Error> {
         if let Some(controller) = NamespaceController::new(endpoints) {
-            controller.create_initial(&self.settings.namespaces).await?;
+            controller.create_initial(&self.permanent_namespaces()).await?;
             tokio::spawn(shutdown.draining.clone().run_until_cancelled_owned(controller.clean_up()));
         }
         let path = self.settings.data_dir.join("kubeconfig");

@@ -125,7 +125,7 @@ impl PostStartContext {
                 && endpoint.version.name == endpoint.resource.storage_version
         };
         match self.endpoints.iter().find(stores_it) {
-            Some(endpoint) => endpoint.seed(object).await,
+            Some(endpoint) => endpoint.create_if_missing(object).await,
             None => Err(ApiError::bad_request(format!("no resource is stored as {kind:?} in {api_version:?}"))),
         }
     }

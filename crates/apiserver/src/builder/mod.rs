@@ -5,7 +5,6 @@ mod declarations;
 mod environment;
 mod error;
 mod extensions;
-mod no_validator;
 mod run;
 mod shutdown;
 

@@ -3,21 +3,22 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use machinery::decode::Wanted;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::environment::Environment;
 use super::extensions::PostStartHook;
-use super::no_validator::NoValidator;
 use super::shutdown::{Shutdown, StopRequests};
 use super::{Context, DeclarationError, Error, PostStartContext, Server, declarations};
-use crate::registry;
+use crate::registry::{self, CrossObjectValidator};
 use crate::rest::Api;
 use crate::server::{Connections, Health, Limits, Pipeline, RequestMetrics, bind};
 use crate::storage::{Store, Tagger};
 
-const NO_INDEX: Tagger = Tagger { fields: |_| Wanted::TEXT, tags: |_| Vec::new() };
+/// The cross-object validator of a server that was given none.
+struct AllowAll;
+
+impl CrossObjectValidator for AllowAll {}
 
 impl Server {
     /// Serves until SIGTERM or SIGINT, or until the token of [`Server::stop_on`] is cancelled. It needs Tokio's
@@ -33,9 +34,11 @@ impl Server {
     pub async fn run(self) -> Result<(), Error> {
         let shutdown = Shutdown::default();
         let storage = self.storage.clone();
-        let index = storage.index.unwrap_or(NO_INDEX);
+        let index = storage.index.unwrap_or(Tagger::NONE);
         let stop = shutdown.stopped.clone();
-        let store = Store::open(storage.backend, &storage.prefix, index, storage.gate, &self.metrics, stop)?;
+        let metric_prefix = self.product.short_name;
+        let store =
+            Store::open(storage.backend, &storage.prefix, index, storage.gate, &self.metrics, metric_prefix, stop)?;
         let result = self.serve(&store, &shutdown).await;
         shutdown.stop();
         store.closed().await;
@@ -50,7 +53,7 @@ impl Server {
 
         let environment = Environment::new(mode, product, address).await?;
         resources.extend(environment.namespace_resource());
-        let admission = Arc::new(environment.admission(store, shutdown));
+        let admission = Arc::new(environment.admission(product, store, shutdown));
         let context = Context {
             store: store.clone(),
             cluster: environment.client(),
@@ -67,7 +70,7 @@ impl Server {
         let acceptor = certificate.acceptor().map_err(Error::certificate)?;
         let authenticator = environment.authenticator(shutdown).await?;
 
-        let validator = extensions.validator.unwrap_or_else(|| Arc::new(NoValidator));
+        let validator = extensions.validator.unwrap_or_else(|| Arc::new(AllowAll));
         let endpoints = registry::endpoints(resources.into_iter(), store, &admission, &validator, product.name)
             .map_err(DeclarationError::from)?;
         let draining = shutdown.draining.clone();

@@ -17,7 +17,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub use self::request_quota::RequestQuota;
 use self::throttle::CpuPermits;
-pub use self::throttle::{Pace, half_of_cores, with_permit};
+pub use self::throttle::{Throttle, half_of_cores, with_permit};
 
 /// A user who has reserved fewer bytes than this is served however far other users have exceeded the pool.
 const GUARANTEED_BYTES: usize = 1 << 20;
@@ -124,21 +124,21 @@ pub struct Account {
     /// What this user has reserved.
     reserved: Amounts,
     cpu_permits: CpuPermits,
-    /// The lock that [`Account::lead_for_rows`] takes.
+    /// The lock that [`Account::lock_for_list`] takes.
     list_lock: Semaphore,
 }
 
 impl Account {
     /// Reserves `amount` of a pool, or fails if that would exceed the user's share.
-    pub fn take(self: &Arc<Self>, pool: Pool, amount: usize) -> Result<Holding, ApiError> {
-        let reservation = self.overdraw(pool, amount);
+    pub fn take(self: &Arc<Self>, pool: Pool, amount: usize) -> Result<Reservation, ApiError> {
+        let reservation = self.force_reserve(pool, amount);
         if self.is_within_share(pool) { Ok(reservation) } else { Err(pool.refusal()) }
     }
 
     /// Reserves `amount` even beyond the user's share, for memory that is already in use. The excess counts against
     /// the user's next requests.
-    pub fn overdraw(self: &Arc<Self>, pool: Pool, amount: usize) -> Holding {
-        let mut reservation = Holding { account: self.clone(), pool, amount: 0 };
+    pub fn force_reserve(self: &Arc<Self>, pool: Pool, amount: usize) -> Reservation {
+        let mut reservation = Reservation { account: self.clone(), pool, amount: 0 };
         reservation.resize(amount);
         reservation
     }
@@ -150,28 +150,28 @@ impl Account {
     }
 
     /// Whether the user may start work whose size is known only afterwards, and is then charged with
-    /// [`Account::overdraw`].
-    pub fn may_overdraw(&self, pool: Pool) -> bool {
+    /// [`Account::force_reserve`].
+    pub fn has_room(&self, pool: Pool) -> bool {
         pool.of(&self.reserved).load(Relaxed) < GUARANTEED_BYTES || self.is_within_share(pool)
     }
 
     /// Waits until no other request of this user is building a list, and fails if the user has no room in
     /// [`Pool::Rows`]. Lists are built one at a time so that each sees what the previous one has reserved.
-    pub async fn lead_for_rows(&self) -> Result<SemaphorePermit<'_>, ApiError> {
+    pub async fn lock_for_list(&self) -> Result<SemaphorePermit<'_>, ApiError> {
         let permit = self.list_lock.acquire().await.map_err(ApiError::internal)?;
-        if self.may_overdraw(Pool::Rows) { Ok(permit) } else { Err(Pool::Rows.refusal()) }
+        if self.has_room(Pool::Rows) { Ok(permit) } else { Err(Pool::Rows.refusal()) }
     }
 }
 
 /// An amount that a user has reserved from a pool. It is released on drop.
 #[derive(Debug)]
-pub struct Holding {
+pub struct Reservation {
     account: Arc<Account>,
     pool: Pool,
     amount: usize,
 }
 
-impl Holding {
+impl Reservation {
     fn resize(&mut self, amount: usize) {
         let change = amount.wrapping_sub(std::mem::replace(&mut self.amount, amount));
         for amounts in [&self.account.reserved, &*self.account.totals] {
@@ -198,7 +198,7 @@ impl Holding {
     }
 }
 
-impl Drop for Holding {
+impl Drop for Reservation {
     fn drop(&mut self) {
         self.resize(0);
     }
@@ -224,10 +224,10 @@ mod tests {
     fn an_exceeded_pool_refuses_only_users_with_many_unsent_bytes() {
         let accounts = Accounts::default();
         let reserved =
-            [("a", 200 << 20), ("b", 1000)].map(|(user, bytes)| accounts.of(user).overdraw(Pool::Unsent, bytes));
-        assert_eq!(["a", "b"].map(|user| accounts.of(user).may_overdraw(Pool::Unsent)), [false, true]);
+            [("a", 200 << 20), ("b", 1000)].map(|(user, bytes)| accounts.of(user).force_reserve(Pool::Unsent, bytes));
+        assert_eq!(["a", "b"].map(|user| accounts.of(user).has_room(Pool::Unsent)), [false, true]);
         drop(reserved);
-        assert!(accounts.of("a").may_overdraw(Pool::Unsent));
+        assert!(accounts.of("a").has_room(Pool::Unsent));
     }
 
     #[test]
@@ -235,7 +235,7 @@ mod tests {
         let accounts = Accounts::default();
         let _greedy = accounts.of("greedy").take(Pool::WriteMemory, 36 << 20).unwrap();
         let [mut first, mut second, mut small] =
-            ["a", "a", "b"].map(|user| accounts.of(user).overdraw(Pool::WriteMemory, 0));
+            ["a", "a", "b"].map(|user| accounts.of(user).force_reserve(Pool::WriteMemory, 0));
         assert!(first.raise_to(32 << 20).is_ok());
         assert!(second.raise_to(1000).is_err());
         assert!(small.raise_to(1 << 20).is_ok());

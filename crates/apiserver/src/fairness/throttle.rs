@@ -48,9 +48,9 @@ impl Default for CpuPermits {
 /// Polls one request's work, under a CPU permit when it needs one. It holds the request's place in the queue for its
 /// user's permits.
 #[derive(Default)]
-pub struct Pace(Option<BoxFuture<'static, Option<OwnedSemaphorePermit>>>);
+pub struct Throttle(Option<BoxFuture<'static, Option<OwnedSemaphorePermit>>>);
 
-impl Pace {
+impl Throttle {
     /// Polls `work` once. If `is_long` is set or the user is throttled, it first waits for a permit. The poll may
     /// then block its task, so do not call this from a task that serves other requests too.
     pub fn poll<T>(
@@ -120,7 +120,7 @@ mod tests {
     use crate::fairness::Accounts;
 
     async fn throttled(account: Arc<Account>, is_long: bool, work: impl Fn()) {
-        let mut throttle = Pace::default();
+        let mut throttle = Throttle::default();
         poll_fn(|context| {
             throttle.poll(&account, is_long, context, |_| {
                 work();

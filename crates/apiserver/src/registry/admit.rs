@@ -1,4 +1,4 @@
-//! Putting a write before admission.
+//! Runs admission for a write.
 
 use machinery::resource::version_of;
 use machinery::schema::Schema;
@@ -9,12 +9,12 @@ use serde_json::Value;
 use super::{Endpoint, Warnings, Write};
 use crate::admission::{Attributes, Operation, Versions};
 
-/// The object that a write is about.
+/// The operation that admission is asked about, and the object that it applies to.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub operation: Operation,
     pub name: &'a str,
-    /// The old object is in the request's version.
+    /// The stored object in the request's version, or `None` for a create.
     pub old: Option<&'a Value>,
 }
 
@@ -41,8 +41,8 @@ impl Endpoint {
         }
     }
 
-    /// Runs mutating admission, and leaves the object as fit to validate as it was before.
-    pub(super) async fn mutate(
+    /// Runs mutating admission. If that changes the object, the object is checked, pruned and defaulted again.
+    pub(super) async fn run_mutating_admission(
         &self,
         write: &Write,
         subject: Subject<'_>,
@@ -66,7 +66,7 @@ impl Endpoint {
         Ok(())
     }
 
-    pub(super) async fn approve(
+    pub(super) async fn run_validating_admission(
         &self,
         write: &Write,
         subject: Subject<'_>,
@@ -77,7 +77,7 @@ impl Endpoint {
         self.admission.validate(&self.attributes(write, subject, &options), Some(object), warnings).await
     }
 
-    pub(super) async fn approve_delete(
+    pub(super) async fn run_delete_admission(
         &self,
         write: &Write,
         name: &str,
@@ -85,8 +85,8 @@ impl Endpoint {
         warnings: &mut Warnings,
     ) -> Result<(), ApiError> {
         let options = || write.options(Operation::Delete);
-        let attributes =
-            self.attributes(write, Subject { operation: Operation::Delete, name, old: Some(old) }, &options);
+        let subject = Subject { operation: Operation::Delete, name, old: Some(old) };
+        let attributes = self.attributes(write, subject, &options);
         self.admission.mutate(&attributes, None, warnings).await?;
         self.admission.validate(&attributes, None, warnings).await
     }

@@ -1,8 +1,8 @@
-//! Field ownership in the write path: recording it for every write, and server-side apply.
+//! Server-side apply, and the recording of field ownership for every other write.
 
 use http::StatusCode;
 use machinery::decode::Decoded;
-use machinery::field::{Faults, Node, quote};
+use machinery::field::{Faults, Node, quote, shorten};
 use machinery::metadata;
 use machinery::ownership::{self, ApplyInput, Writer};
 use machinery::resource::Source;
@@ -13,6 +13,7 @@ use super::draft::Draft;
 use super::{Endpoint, FieldValidation, Rights, Rules, Warnings, Write};
 use crate::admission::Versions;
 
+/// A server-side apply request.
 pub struct Apply<'a> {
     pub config: Decoded,
     pub force: bool,
@@ -20,17 +21,18 @@ pub struct Apply<'a> {
 }
 
 /// A stored object with its resourceVersion, in the request's version and in the storage version.
-pub struct Live {
-    pub shown: Value,
+pub struct LiveObject {
+    /// The object in the request's version.
+    pub versioned: Value,
     /// The object in the storage version, or `None` if that is the request's version.
     pub converted: Option<Value>,
-    /// The record of who last wrote it, which is in neither of those.
+    /// The value of the writer annotation, which has been removed from both forms of the object.
     pub writer: Option<Value>,
 }
 
-impl Live {
+impl LiveObject {
     pub fn stored(&self) -> &Value {
-        self.converted.as_ref().unwrap_or(&self.shown)
+        self.converted.as_ref().unwrap_or(&self.versioned)
     }
 }
 
@@ -47,9 +49,9 @@ impl Rules {
     }
 
     /// Makes the writer the owner of what `object` changes.
-    pub(super) fn record_ownership(&self, write: &Write, live: Option<&Live>, object: &mut Value) {
+    pub(super) fn record_ownership(&self, write: &Write, live: Option<&LiveObject>, object: &mut Value) {
         let converted = self.in_storage_version(object);
-        let entries = self.writer(write).update(live.map(Live::stored), converted.as_ref().unwrap_or(object));
+        let entries = self.writer(write).update(live.map(LiveObject::stored), converted.as_ref().unwrap_or(object));
         metadata::set(object, "managedFields", entries);
     }
 }
@@ -58,25 +60,23 @@ impl Endpoint {
     pub(super) fn draft_applied(
         &self,
         write: &Write,
-        live: Option<&Live>,
+        live: Option<&LiveObject>,
         apply: &Apply<'_>,
         warnings: &mut Warnings,
     ) -> Result<Draft, ApiError> {
         let Decoded { value: config, duplicates } = &apply.config;
         self.check_configuration(config)?;
-        let claims_writer =
-            self.resource.writer_annotation.and_then(|key| metadata::get(config, "annotations")?.get(key));
-        let mut tidied = claims_writer.map(|_| config.clone());
-        tidied.iter_mut().for_each(|config| drop(self.rules.take_writer(config)));
-        let config = tidied.as_ref().unwrap_or(config);
-        // Converted on its own, so that a list in it replaces what its version cannot show, too.
+        let without_writer = self.rules.without_writer(config);
+        let config = without_writer.as_ref().unwrap_or(config);
+        // The configuration is converted by itself, so that a list in it also replaces the parts that its version
+        // cannot show.
         let converted = self.rules.in_storage_version(config);
-        let application = ApplyInput {
+        let input = ApplyInput {
             config: (config, converted.as_ref().unwrap_or(config)),
-            live: live.map(|live| (&live.shown, live.stored())),
+            live: live.map(|live| (&live.versioned, live.stored())),
             force: apply.force,
         };
-        let object = self.rules.writer(write).apply(&application)?;
+        let object = self.rules.writer(write).apply(&input)?;
 
         if !duplicates.is_empty() && write.field_validation != FieldValidation::Ignore {
             let listed: Vec<String> = duplicates.iter().map(|path| format!("duplicate field {path:?}")).collect();
@@ -89,7 +89,8 @@ impl Endpoint {
     }
 
     fn check_configuration(&self, config: &Value) -> Result<(), ApiError> {
-        let [api_version, kind] = ["apiVersion", "kind"].map(|name| config.get(name).unwrap_or(&Value::Null));
+        let api_version = config.get("apiVersion").unwrap_or(&Value::Null);
+        let kind = config.get("kind").unwrap_or(&Value::Null);
         if *api_version != *self.api_version || *kind != *self.resource.kind {
             return Err(ApiError::bad_request(format!(
                 "invalid object type: apiVersion {} and kind {} must be {} and {}",
@@ -102,8 +103,8 @@ impl Endpoint {
         if metadata::get(config, "managedFields").is_some_and(Value::is_array) {
             return Err(ApiError::bad_request("metadata.managedFields must be nil"));
         }
-        if let Some(conversion) =
-            self.resource.conversion.as_ref().filter(|_| self.version.name != self.resource.storage_version)
+        if let Some(conversion) = &self.resource.conversion
+            && self.version.name != self.resource.storage_version
         {
             let mut faults = Faults::default();
             (conversion.check)(Node::root(config), &mut faults);
@@ -116,10 +117,11 @@ impl Endpoint {
             [only] => only.clone(),
             several => format!("errors:\n  {}", several.join("\n  ")),
         };
-        let [namespace, name] =
-            ["namespace", "name"].map(|field| machinery::field::shorten(metadata::text(config, field)));
-        let (api_version, kind) = (&self.api_version, self.resource.kind);
-        // A 500 with no reason is what kube-apiserver answers.
+        let namespace = shorten(metadata::text(config, "namespace"));
+        let name = shorten(metadata::text(config, "name"));
+        let api_version = &self.api_version;
+        let kind = self.resource.kind;
+        // kube-apiserver also answers this with a 500 that has no reason.
         let message =
             format!("failed to create typed patch object ({namespace}/{name}; {api_version}, Kind={kind}): {why}");
         Err(ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "", message))

@@ -1,4 +1,4 @@
-//! The checks of a write in their order, and how the server words a refusal. Create and update share them.
+//! The checks that create and update share, in their order, and the errors with which they refuse a write.
 
 use std::sync::Arc;
 
@@ -10,16 +10,17 @@ use machinery::resource::Source;
 use machinery::status::{ApiError, Qualified};
 use serde_json::Value;
 
-use super::apply::Live;
+use super::apply::LiveObject;
 use super::draft::Draft;
 use super::rules::ValidationResult;
-use super::{Basis, Clearance, Endpoint, Warnings, Write};
+use super::{CheckResult, CommitCondition, Endpoint, Warnings, Write};
 
+/// What validation gives to the later steps of a valid write.
 pub struct Validated {
-    /// The object in the storage version, if that is another than the request's.
+    /// The object in the storage version, or `None` if that is the request's version.
     pub converted: Option<Value>,
-    /// Set if its references were checked against a state that only the commit can confirm.
-    pub basis: Option<Basis>,
+    /// The condition for the commit, if the cross-object checks hold only for the state that they read.
+    pub condition: Option<CommitCondition>,
 }
 
 impl Endpoint {
@@ -42,16 +43,19 @@ impl Endpoint {
         Ok(draft)
     }
 
-    /// What must hold for a Go client to decode the object at all.
+    /// Checks that a Go client could decode the object at all.
     fn check_readable(&self, object: &Value) -> Result<(), String> {
         if object.get("kind").and_then(Value::as_str).is_none_or(str::is_empty) {
             return Err(format!("Object 'Kind' is missing: set kind to {}", self.resource.kind));
         }
-        self.rules.unreadable_metadata(object).first().map_or(Ok(()), |fault| Err(fault.to_string()))
+        match self.rules.unreadable_metadata(object).first() {
+            Some(fault) => Err(fault.to_string()),
+            None => Ok(()),
+        }
     }
 
-    /// kube-apiserver refuses unknown and duplicate fields as it decodes, so they come before any refusal that
-    /// does not list them.
+    /// Replaces `error` with the strict decoding error, unless it already lists the first such field. kube-apiserver
+    /// refuses unknown and duplicate fields as it decodes, so they come before any other refusal.
     pub(super) fn strict_errors_first(
         &self,
         strict_errors: &[Diagnostic],
@@ -93,35 +97,38 @@ impl Endpoint {
         Ok(())
     }
 
+    /// Validates an object by itself and against other objects, and refuses it with all of its faults at once.
     pub(super) async fn validate(
         &self,
         write: &Write,
         Draft { object, strict_errors }: &Draft,
-        live: Option<&Live>,
+        live: Option<&LiveObject>,
         source: Source,
         warnings: &mut Warnings,
     ) -> Result<Validated, ApiError> {
-        let shown = live.map(|live| &live.shown);
+        let versioned = live.map(|live| &live.versioned);
         let earlier_warnings = warnings.len();
         let mut result = self.rules.validate_alone(write, object, live);
         result.send_warnings(warnings);
-        let has_relations = result.is_changed && self.rules.is_own_kind(object);
+        let needs_cross_object_check = result.is_changed && self.rules.is_own_kind(object);
         // An update of an object that is being deleted may remove it instead.
-        let is_stored_if_valid = !write.dry_run && !shown.is_some_and(metadata::is_deleting);
-        let is_headed_for_storage = is_stored_if_valid && strict_errors.is_empty() && result.faults.is_empty();
-        let truthful = result.converted.as_ref().and_then(|stored| self.with_true_status(object, shown, stored));
-        let related = truthful.as_ref().unwrap_or(object);
-        let presumed = match has_relations && is_headed_for_storage {
-            true => self.relations.presume(write, shown, related).await,
+        let is_stored_if_valid = !write.dry_run && !versioned.is_some_and(metadata::is_deleting);
+        let will_be_stored = is_stored_if_valid && strict_errors.is_empty() && result.faults.is_empty();
+        let with_stored_status =
+            result.converted.as_ref().and_then(|stored| self.view_with_stored_status(object, versioned, stored));
+        let checked = with_stored_status.as_ref().unwrap_or(object);
+        let presumed = match needs_cross_object_check && will_be_stored {
+            true => self.validator.presume(write, versioned, checked).await,
             false => None,
         };
-        let Clearance { basis, consequences } = match has_relations && presumed.is_none() {
-            true => self.relations.check(write, shown, related, &mut result.faults).await?,
-            false => {
-                Clearance { basis: presumed.map(|premise| Basis { premise, renewal: None }), ..Clearance::default() }
-            }
+        let CheckResult { condition, impact_warnings } = if let Some(precondition) = presumed {
+            CheckResult { condition: Some(CommitCondition { precondition, refresher: None }), ..CheckResult::default() }
+        } else if needs_cross_object_check {
+            self.validator.check(write, versioned, checked, &mut result.faults).await?
+        } else {
+            CheckResult::default()
         };
-        result.conclude(write, object);
+        result.run_final_checks(write, object);
         result.send_warnings(warnings);
         let ValidationResult { mut faults, converted, .. } = result;
 
@@ -131,58 +138,68 @@ impl Endpoint {
         for error in strict_errors {
             faults.forbidden(error.field().clone(), &error.message);
         }
-        self.refuse_any(object, faults)?;
-        warnings.extend(metadata::finalizer_warnings(object, shown).iter().map(Diagnostic::to_string));
-        // A reply has room for only so many warnings, and these may tell of data that is about to go.
-        warnings.splice(earlier_warnings..earlier_warnings, consequences);
-        Ok(Validated { converted, basis })
+        self.refuse_if_faulty(object, faults)?;
+        warnings.extend(metadata::finalizer_warnings(object, versioned).iter().map(Diagnostic::to_string));
+        // The impact warnings go first, because a reply has limited room for warnings and these may announce a loss of
+        // data.
+        warnings.splice(earlier_warnings..earlier_warnings, impact_warnings);
+        Ok(Validated { converted, condition })
     }
 
-    /// A view carries the part of the status that its version lacks in an annotation, which a client can edit or
-    /// drop. The checks between objects read the status, so they get a view that is made anew from what will be
-    /// `stored`. `None` if there is no such annotation.
-    fn with_true_status(&self, object: &Value, shown: Option<&Value>, stored: &Value) -> Option<Value> {
+    /// Converts `stored` back to the request's version, or returns `None` if neither `object` nor `versioned` has the
+    /// conversion annotation.
+    ///
+    /// That annotation carries the part of the status that the version lacks, and a client can edit or drop it. The
+    /// cross-object checks read the status, so they must get the status that will be stored.
+    fn view_with_stored_status(&self, object: &Value, versioned: Option<&Value>, stored: &Value) -> Option<Value> {
         let key = self.resource.conversion.as_ref()?.annotation;
         let has_annotation =
             |view: &Value| metadata::get(view, "annotations").is_some_and(|all| all.get(key).is_some());
-        (has_annotation(object) || shown.is_some_and(has_annotation))
-            .then(|| self.resource.convert(stored.clone(), self.version.name))
+        if !has_annotation(object) && !versioned.is_some_and(has_annotation) {
+            return None;
+        }
+        Some(self.resource.convert(stored.clone(), self.version.name))
     }
 
-    /// Makes up the checks that a write was spared on a premise that has failed. Admission is not
-    /// asked again, since it may have had effects. `object` is in the storage version.
-    /// Gives the basis for the next try, if that needs one.
-    pub(super) async fn check_relations(
+    /// Runs the cross-object checks after a commit has failed its marker precondition, and returns the condition for
+    /// the next attempt. `object` is in the storage version.
+    ///
+    /// Admission is not run again, because it may have had side effects.
+    pub(super) async fn check_cross_object(
         &self,
         write: &Write,
         current: Option<&Arc<Encoded>>,
         object: &Value,
         warnings: &mut Warnings,
-    ) -> Result<Option<Basis>, ApiError> {
+    ) -> Result<Option<CommitCondition>, ApiError> {
         let object = self.resource.convert(object.clone(), self.version.name);
         let mut result =
             ValidationResult { faults: Faults::default(), warnings: Vec::new(), converted: None, is_changed: true };
-        let shown = current.map(|current| self.live(current)).transpose()?.map(|live| live.shown);
-        let clearance = self.relations.check(write, shown.as_ref(), &object, &mut result.faults).await?;
-        result.conclude(write, &object);
+        let versioned = match current {
+            Some(current) => Some(self.live(current)?.versioned),
+            None => None,
+        };
+        let checked = self.validator.check(write, versioned.as_ref(), &object, &mut result.faults).await?;
+        result.run_final_checks(write, &object);
         result.send_warnings(warnings);
-        self.refuse_any(&object, result.faults)?;
-        warnings.extend(clearance.consequences);
-        Ok(clearance.basis)
+        self.refuse_if_faulty(&object, result.faults)?;
+        warnings.extend(checked.impact_warnings);
+        Ok(checked.condition)
     }
 
-    /// Checks only the rights again, for a write that others keep overtaking. `object` is in the storage version.
+    /// Checks only the user's rights again, for a write whose marker precondition keeps failing. `object` is in the
+    /// storage version.
     pub(super) async fn authorize_again(
         &self,
         write: &Write,
         current: Option<&Arc<Encoded>>,
         object: &Value,
-    ) -> Result<Option<Basis>, ApiError> {
+    ) -> Result<Option<CommitCondition>, ApiError> {
         let old = current.map(|current| current.decode()).transpose()?;
-        self.relations.authorize(write, old.as_ref(), Some(object)).await
+        self.validator.authorize(write, old.as_ref(), Some(object)).await
     }
 
-    fn refuse_any(&self, object: &Value, faults: Faults) -> Result<(), ApiError> {
+    fn refuse_if_faulty(&self, object: &Value, faults: Faults) -> Result<(), ApiError> {
         if faults.is_empty() {
             return Ok(());
         }

@@ -1,9 +1,11 @@
-//! A resource as a CustomResourceDefinition: its names, schema, defaults and columns, without its strategy.
+//! Describes a resource as a CustomResourceDefinition.
 
 use machinery::metadata::set_field;
 use machinery::resource::{Column, Resource, Version};
 use serde_json::{Value, json};
 
+/// Returns a CustomResourceDefinition in `group` with the resource's names, schema, defaults and columns. A CRD cannot
+/// express the resource's strategy.
 pub fn definition(resource: &Resource, group: &str) -> Value {
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",

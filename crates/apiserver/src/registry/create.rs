@@ -1,4 +1,4 @@
-//! Create.
+//! The create verb, including `generateName`.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::admit::Subject;
 use super::checks::Validated;
 use super::draft::Draft;
-use super::guaranteed_update::Approved;
+use super::guaranteed_update::ObjectToStore;
 use super::{Endpoint, Warnings, Write};
 use crate::admission::Operation;
 use crate::storage::Freshness;
@@ -22,7 +22,7 @@ use crate::storage::Freshness;
 const GENERATED_NAME_TRIES: usize = 8;
 const SUFFIX_LENGTH: usize = 5;
 const MAX_PREFIX_LENGTH: usize = 63 - SUFFIX_LENGTH;
-/// No vowels, and no digits that look like them, so that a suffix never spells a word.
+/// The alphabet has no vowels, and no digits that look like them, so that a suffix never spells a word.
 const SUFFIX_ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
 
 impl Endpoint {
@@ -45,8 +45,11 @@ impl Endpoint {
         mut draft: Draft,
         warnings: &mut Warnings,
     ) -> Result<Arc<Encoded>, ApiError> {
-        warnings.extend(self.rules.adopt_new(write, &mut draft.object).filter(|_| draft.strict_errors.is_empty()));
-        self.prepare_new(write, &mut draft.object, warnings).await?;
+        let owners_warning = self.rules.wipe_system_fields_and_record_ownership(write, &mut draft.object);
+        if draft.strict_errors.is_empty() {
+            warnings.extend(owners_warning);
+        }
+        self.before_create(write, &mut draft.object, warnings).await?;
 
         let prefix = metadata::text(&draft.object, "generateName");
         if prefix.is_empty() || metadata::get(&draft.object, "name").is_some() {
@@ -80,19 +83,20 @@ impl Endpoint {
     }
 
     /// Runs mutating admission, then sets the fields that only the server may set.
-    pub(super) async fn prepare_new(
+    pub(super) async fn before_create(
         &self,
         write: &Write,
         object: &mut Value,
         warnings: &mut Warnings,
     ) -> Result<(), ApiError> {
         let name = metadata::text(object, "name").to_owned();
-        self.mutate(write, Subject { operation: Operation::Create, name: &name, old: None }, object, warnings).await?;
-        self.rules.set_first_fields(object);
+        let subject = Subject { operation: Operation::Create, name: &name, old: None };
+        self.run_mutating_admission(write, subject, object, warnings).await?;
+        self.rules.fill_system_fields(object);
         Ok(())
     }
 
-    /// Returns `None` if the name is taken.
+    /// Validates a new object, runs validating admission and stores the object. Returns `None` if its name is taken.
     pub(super) async fn insert(
         &self,
         write: &Write,
@@ -100,9 +104,10 @@ impl Endpoint {
         source: Source,
         warnings: &mut Warnings,
     ) -> Result<Option<Arc<Encoded>>, ApiError> {
-        let Validated { converted, basis } = self.validate(write, &draft, None, source, warnings).await?;
+        let Validated { converted, condition } = self.validate(write, &draft, None, source, warnings).await?;
         let name = metadata::text(&draft.object, "name");
-        self.approve(write, Subject { operation: Operation::Create, name, old: None }, &draft.object, warnings).await?;
+        let subject = Subject { operation: Operation::Create, name, old: None };
+        self.run_validating_admission(write, subject, &draft.object, warnings).await?;
         let key = encoded::key(&write.namespace, name);
         if write.dry_run && self.objects.get(&key, Freshness::Latest).await?.is_some() {
             return Ok(None);
@@ -110,14 +115,15 @@ impl Endpoint {
         if !write.dry_run
             && metadata::text(&draft.object, "resourceVersion").parse().is_ok_and(|given: Revision| given != 0)
         {
-            // A 500 with no reason is what kube-apiserver answers.
+            // kube-apiserver also answers this with a 500 that has no reason.
             let message = "resourceVersion should not be set on objects to be created";
             return Err(ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "", message));
         }
         let mut object = converted.unwrap_or(draft.object);
-        self.rules.put_writer(&mut object, self.rules.writer_after(write, &Value::Null, None));
-        let approved = Approved { object, source, basis };
-        self.store(write, &key, None, approved, warnings).await
+        let writer = self.rules.writer_after(write, &Value::Null, None);
+        self.rules.put_writer(&mut object, writer);
+        let to_store = ObjectToStore { object, source, condition };
+        self.store(write, &key, None, to_store, warnings).await
     }
 }
 

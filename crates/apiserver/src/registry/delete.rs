@@ -1,4 +1,5 @@
-//! Delete and deletecollection. We only edit finalizers; the cluster's garbage collector cascades.
+//! The delete and deletecollection verbs. A propagation policy only edits finalizers, and the cluster's garbage
+//! collector deletes the dependents.
 
 use std::sync::Arc;
 
@@ -9,13 +10,14 @@ use machinery::field::shorten;
 use machinery::metadata::{self, FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
 use machinery::status::ApiError;
 
-use super::apply::Live;
-use super::guaranteed_update::{Approved, Intent, Outcome, Plan, footprint_of};
+use super::apply::LiveObject;
+use super::guaranteed_update::{ObjectToStore, Outcome, Plan, RequestedChange, footprint_of};
 use super::{Endpoint, Rights, Warnings, Write};
 use crate::storage::{Change, Commit};
 
 /// One deletecollection runs this many deletes at once, which is enough for storage to sync them in batches.
 const CONCURRENT_DELETES: usize = 16;
+/// A batch of objects with a larger total footprint is deleted one object at a time.
 const MAX_CONCURRENT_FOOTPRINT: usize = 2 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +43,7 @@ impl Endpoint {
         options: &DeleteOptions,
         warnings: &mut Warnings,
     ) -> Result<Outcome, ApiError> {
-        self.guaranteed_update(write, name, Intent::Delete(options), warnings).await
+        self.guaranteed_update(write, name, RequestedChange::Delete(options), warnings).await
     }
 
     /// Deletes a stored value that cannot be decoded. Returns false if the name has no such value.
@@ -60,9 +62,12 @@ impl Endpoint {
         if options.uid.is_some() || options.resource_version.is_some() {
             return Err(ApiError::bad_request("preconditions cannot be checked on a value that cannot be decoded"));
         }
+        if write.dry_run {
+            return Ok(true);
+        }
         // After a conflict the value may be a valid object again, which the caller then deletes in the usual way.
-        Ok(write.dry_run
-            || matches!(self.objects.commit(&key, Change::Delete { expected }, None).await?, Commit::Done(_)))
+        let commit = self.objects.commit(&key, Change::Delete { expected }, None).await?;
+        Ok(matches!(commit, Commit::Done(_)))
     }
 
     /// Deletes each of `objects` as its own request would. An object that is already gone is not an error.
@@ -82,12 +87,13 @@ impl Endpoint {
         };
         let mut warnings = Vec::new();
         // Memory for the largest object is reserved first, so that a refusal comes before anything is deleted.
-        write.allowance.make_room(objects.iter().map(|object| footprint_of(object)).max().unwrap_or(0)).await?;
-        for some in objects.chunks(CONCURRENT_DELETES) {
-            let together: usize = some.iter().map(|object| footprint_of(object)).sum();
-            let fits = together <= MAX_CONCURRENT_FOOTPRINT && write.allowance.make_room(together).await.is_ok();
-            let deletes =
-                futures::stream::iter(some.to_vec()).map(delete_one).buffered(if fits { some.len() } else { 1 });
+        let largest = objects.iter().map(|object| footprint_of(object)).max().unwrap_or(0);
+        write.quota.reserve_memory(largest).await?;
+        for batch in objects.chunks(CONCURRENT_DELETES) {
+            let footprint: usize = batch.iter().map(|object| footprint_of(object)).sum();
+            let fits = footprint <= MAX_CONCURRENT_FOOTPRINT && write.quota.reserve_memory(footprint).await.is_ok();
+            let concurrency = if fits { batch.len() } else { 1 };
+            let deletes = futures::stream::iter(batch.to_vec()).map(delete_one).buffered(concurrency);
             warnings.extend(deletes.try_concat().await?);
         }
         Ok(warnings)
@@ -97,7 +103,7 @@ impl Endpoint {
         &self,
         write: &Write,
         current: &Encoded,
-        live: &Live,
+        live: &LiveObject,
         options: &DeleteOptions,
         warnings: &mut Warnings,
     ) -> Result<Plan, ApiError> {
@@ -108,7 +114,10 @@ impl Endpoint {
             ("ResourceVersion", &options.resource_version, &current.revision().to_string(), "modified"),
         ];
         for (field, wanted, actual, fate) in preconditions {
-            if let Some(wanted) = wanted.as_deref().filter(|wanted| *wanted != actual).map(shorten) {
+            if let Some(wanted) = wanted
+                && wanted != actual
+            {
+                let wanted = shorten(wanted);
                 let why = format!(
                     "the {field} in the precondition ({wanted}) does not match the {field} in record ({actual}). \
                      The object might have been {fate}"
@@ -116,18 +125,18 @@ impl Endpoint {
                 return Err(ApiError::conflict(self.resource.qualified_kind(), name, why));
             }
         }
-        self.approve_delete(write, name, &live.shown, warnings).await?;
-        let basis = self.relations.authorize(write, Some(&live.shown), None).await?;
+        self.run_delete_admission(write, name, &live.versioned, warnings).await?;
+        let condition = self.validator.authorize(write, Some(&live.versioned), None).await?;
         let finalizers = finalizers_for(metadata::finalizers(stored).collect(), options.propagation);
         if !metadata::is_deleting(stored) {
             let orphans = finalizers.iter().any(|name| name == ORPHAN_FINALIZER);
-            warnings.extend(self.relations.consequences_of_delete(write, &live.shown, orphans).await);
+            warnings.extend(self.validator.delete_impact_warnings(write, &live.versioned, orphans).await);
         }
 
         let mut object = stored.clone();
         if finalizers.is_empty() {
             self.rules.put_writer(&mut object, live.writer.clone());
-            return Ok(Plan::Remove(object, basis));
+            return Ok(Plan::Remove(object, condition));
         }
         metadata::set_finalizers(&mut object, finalizers);
         metadata::set(&mut object, "deletionGracePeriodSeconds", Some(0.into()));
@@ -138,19 +147,24 @@ impl Endpoint {
         }
         let is_unchanged = object == *stored;
         self.rules.put_writer(&mut object, live.writer.clone());
-        Ok(if is_unchanged { Plan::Keep } else { Plan::Store(Approved::outright(object)) })
+        Ok(if is_unchanged { Plan::Keep } else { Plan::Store(ObjectToStore::unconditional(object)) })
     }
 }
 
-fn finalizers_for(mut held: Vec<&str>, propagation: Option<Propagation>) -> Vec<String> {
+/// Returns the finalizers that an object has after a delete with this propagation policy.
+fn finalizers_for(mut finalizers: Vec<&str>, propagation: Option<Propagation>) -> Vec<String> {
     if let Some(propagation) = propagation {
         let wanted = match propagation {
             Propagation::Orphan => Some(ORPHAN_FINALIZER),
             Propagation::Foreground => Some(FOREGROUND_FINALIZER),
             Propagation::Background => None,
         };
-        held.retain(|name| Some(*name) == wanted || ![ORPHAN_FINALIZER, FOREGROUND_FINALIZER].contains(name));
-        held.extend(wanted.filter(|wanted| !held.contains(wanted)));
+        finalizers.retain(|name| Some(*name) == wanted || ![ORPHAN_FINALIZER, FOREGROUND_FINALIZER].contains(name));
+        if let Some(wanted) = wanted
+            && !finalizers.contains(&wanted)
+        {
+            finalizers.push(wanted);
+        }
     }
-    held.into_iter().map(str::to_owned).collect()
+    finalizers.into_iter().map(str::to_owned).collect()
 }

@@ -1,4 +1,4 @@
-//! The edits that turn a decoded body into an object fit to validate. No I/O.
+//! The edits that prepare a decoded body for validation. They do no I/O.
 
 use machinery::decode::Decoded;
 use machinery::field::{Diagnostic, FieldPath, Reason};
@@ -9,9 +9,9 @@ use serde_json::Value;
 use super::rules::Rules;
 use super::{FieldValidation, Write};
 
-const SERVER_FIELDS: [&str; 4] = ["uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"];
+const SYSTEM_FIELDS: [&str; 4] = ["uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"];
 
-/// An object on its way in, in the request's version.
+/// An object that has been received but not yet validated, in the request's version.
 #[derive(Clone)]
 pub struct Draft {
     pub object: Value,
@@ -58,18 +58,19 @@ impl Rules {
         metadata::set(object, "namespace", self.resource.namespaced.then(|| write.namespace.as_str().into()));
     }
 
-    /// Drops what a client may not set on a new object, and makes it the owner of the rest. Returns
-    /// the warning about repeated owner references, if there were any.
-    pub(super) fn adopt_new(&self, write: &Write, object: &mut Value) -> Option<String> {
+    /// Removes the system fields from a new object, and makes the field manager the owner of the rest. Returns the
+    /// warning about repeated owner references, if there were any.
+    pub(super) fn wipe_system_fields_and_record_ownership(&self, write: &Write, object: &mut Value) -> Option<String> {
         let warning = metadata::dedupe_owners(object, metadata::Stage::Received);
-        for field in SERVER_FIELDS {
+        for field in SYSTEM_FIELDS {
             metadata::set(object, field, None);
         }
         self.record_ownership(write, None, object);
         warning
     }
 
-    pub(super) fn set_first_fields(&self, object: &mut Value) {
+    /// Sets the fields that only the server may set on a new object, and runs the strategy's `prepare`.
+    pub(super) fn fill_system_fields(&self, object: &mut Value) {
         if self.version.has_status {
             metadata::set_field(object, "status", None);
         }

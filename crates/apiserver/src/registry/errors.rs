@@ -1,5 +1,5 @@
-//! Storage's errors as API errors. None of them is ever a 404: the garbage collector and namespace
-//! cleanup act on those.
+//! Converts storage errors to API errors. None becomes a 404, because the garbage collector and namespace cleanup would
+//! take the object for deleted.
 
 use http::StatusCode;
 use machinery::status::ApiError;

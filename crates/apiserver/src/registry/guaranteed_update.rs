@@ -1,4 +1,4 @@
-//! The compare-and-swap loop under every write to a named object.
+//! The compare-and-swap loop under every write to a named object, like `GuaranteedUpdate` in k8s.io/apiserver.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,41 +12,43 @@ use machinery::status::ApiError;
 use serde_json::Value;
 
 use super::draft::Draft;
-use super::{Apply, Basis, DeleteOptions, Endpoint, Part, Renewal, Warnings, Write};
+use super::{Apply, CommitCondition, DeleteOptions, Endpoint, Part, PreconditionRefresher, Warnings, Write};
 use crate::storage::{Change, Commit, Error, Freshness};
 
-/// How often a write is checked, while what the check reads keeps changing, before its client is told to retry.
+/// A write is checked at most this many times while the objects that the check reads keep changing. Its client is then
+/// told to retry.
 const MAX_OUTDATED_TRIES: u32 = 40;
-/// Before each further try it pauses for up to this long, so that such writes stop overtaking each other.
+/// A write pauses for up to this long between attempts, so that competing writes stop invalidating each other.
 const MAX_OUTDATED_PAUSE: Duration = Duration::from_millis(100);
-/// After this many renewals of its premise, a write takes precedence over this replica's other writes.
-const RENEWALS_WITHOUT_PRECEDENCE: u32 = 2;
+/// After this many refreshes of its precondition, a write gets priority over this replica's other writes.
+const REFRESHES_WITHOUT_PRIORITY: u32 = 2;
 
-pub enum Intent<'a> {
+/// What a request asks to do to an object, whatever state the object is in.
+pub enum RequestedChange<'a> {
     Replace(&'a Draft),
     Patch(&'a Patch),
     Apply(&'a Apply<'a>),
     Delete(&'a DeleteOptions),
 }
 
-/// What a write has decided to do to the state that it saw.
+/// What a write will do to the state of the object that it has read.
 pub enum Plan {
     Keep,
-    Store(Approved),
-    /// Holds the object to show in the reply, and the basis on which it may be removed.
-    Remove(Value, Option<Basis>),
+    Store(ObjectToStore),
+    /// The object is removed. This holds the object for the reply, and the condition for the commit.
+    Remove(Value, Option<CommitCondition>),
 }
 
 /// An object that has passed its checks, in the storage version.
-pub struct Approved {
+pub struct ObjectToStore {
     pub object: Value,
     pub source: Source,
-    pub basis: Option<Basis>,
+    pub condition: Option<CommitCondition>,
 }
 
-impl Approved {
-    pub fn outright(object: Value) -> Self {
-        Approved { object, source: Source::Body, basis: None }
+impl ObjectToStore {
+    pub fn unconditional(object: Value) -> Self {
+        ObjectToStore { object, source: Source::Body, condition: None }
     }
 }
 
@@ -65,14 +67,18 @@ pub struct Outcome {
 
 enum Attempt {
     Committed(Outcome),
-    /// Right only if the state that was seen is the latest.
+    /// Nothing was committed, so the result is right only if the state that was read is the latest.
     Unconfirmed(Result<Outcome, ApiError>),
-    Overtaken,
+    /// Another write changed the object first.
+    Conflict,
 }
 
 impl Attempt {
     fn of(stored: Option<Arc<Encoded>>, effect: Effect) -> Self {
-        stored.map_or(Attempt::Overtaken, |object| Attempt::Committed(Outcome { object, effect }))
+        match stored {
+            Some(object) => Attempt::Committed(Outcome { object, effect }),
+            None => Attempt::Conflict,
+        }
     }
 }
 
@@ -86,22 +92,23 @@ impl Endpoint {
         &self,
         write: &Write,
         name: &str,
-        intent: Intent<'_>,
+        requested: RequestedChange<'_>,
         warnings: &mut Warnings,
     ) -> Result<Outcome, ApiError> {
         let key = encoded::key(&write.namespace, name);
         let earlier_warnings = warnings.len();
         let mut seen = if write.dry_run { None } else { self.objects.get(&key, Freshness::Cached).await? };
-        // Absence is never taken from the cache: acting on it would charge a quota for nothing.
+        // A cache miss is checked against storage, because creating an object that exists would charge a ResourceQuota
+        // for nothing.
         let mut is_latest = seen.is_none();
         if is_latest {
             seen = self.objects.get(&key, Freshness::Latest).await?;
         }
         loop {
             warnings.truncate(earlier_warnings);
-            let attempt = match (&seen, &intent) {
-                (Some(current), _) => self.attempt(write, current, &intent, warnings).await?,
-                (None, Intent::Apply(apply)) if write.part == Part::Main => {
+            let attempt = match (&seen, &requested) {
+                (Some(current), _) => self.attempt(write, current, &requested, warnings).await?,
+                (None, RequestedChange::Apply(apply)) if write.part == Part::Main => {
                     Attempt::of(self.create_by_apply(write, name, apply, warnings).await?, Effect::Created)
                 }
                 (None, _) => return Err(self.not_found(name)),
@@ -110,14 +117,15 @@ impl Endpoint {
                 Attempt::Committed(outcome) => return Ok(outcome),
                 Attempt::Unconfirmed(result) if is_latest => return result,
                 Attempt::Unconfirmed(result) => Some(result),
-                Attempt::Overtaken => None,
+                Attempt::Conflict => None,
             };
             let latest = self.objects.get(&key, Freshness::Latest).await?;
             let is_same = latest.as_deref().map(Encoded::revision) == seen.as_deref().map(Encoded::revision);
-            if let Some(result) = unconfirmed.filter(|_| is_same) {
+            if is_same && let Some(result) = unconfirmed {
                 return result;
             }
-            (seen, is_latest) = (latest, true);
+            seen = latest;
+            is_latest = true;
         }
     }
 
@@ -125,65 +133,74 @@ impl Endpoint {
         &self,
         write: &Write,
         current: &Arc<Encoded>,
-        intent: &Intent<'_>,
+        requested: &RequestedChange<'_>,
         warnings: &mut Warnings,
     ) -> Result<Attempt, ApiError> {
-        let plan = self.plan(write, current, intent, warnings).await;
-        let (key, expected) = (current.key(), current.revision());
+        let plan = self.plan(write, current, requested, warnings).await;
+        let key = current.key();
+        let expected = current.revision();
         Ok(match plan {
             Err(refusal) => Attempt::Unconfirmed(Err(refusal)),
             Ok(Plan::Keep) => Attempt::Unconfirmed(Ok(Outcome { object: current.clone(), effect: Effect::Unchanged })),
-            Ok(Plan::Store(approved)) => {
-                Attempt::of(self.store(write, key, Some(current), approved, warnings).await?, Effect::Updated)
+            Ok(Plan::Store(to_store)) => {
+                Attempt::of(self.store(write, key, Some(current), to_store, warnings).await?, Effect::Updated)
             }
-            Ok(Plan::Remove(object, basis)) => {
+            Ok(Plan::Remove(object, condition)) => {
                 let object = Arc::new(Encoded::from_value(key.clone(), expected, object)?);
-                let delete = self.commit(key, Change::Delete { expected }, basis.as_ref());
+                let delete = self.commit(key, Change::Delete { expected }, condition.as_ref());
                 let is_gone = write.dry_run || matches!(delete.await?, Commit::Done(_));
                 Attempt::of(is_gone.then_some(object), Effect::Removed)
             }
         })
     }
 
-    /// Gives `Outdated` only if the write has to be checked again.
-    async fn commit(&self, key: &Key, change: Change, basis: Option<&Basis>) -> Result<Commit, Error> {
-        let shared = self.precedence.share().await;
-        let commit = self.objects.commit(key, change.clone(), basis.map(|basis| &basis.premise)).await;
+    /// Commits a change, and refreshes a failed precondition if the condition allows that. Returns `Outdated` only if
+    /// the write has to be checked again.
+    async fn commit(&self, key: &Key, change: Change, condition: Option<&CommitCondition>) -> Result<Commit, Error> {
+        let shared = self.commit_priority.lock_shared().await;
+        let commit = self.objects.commit(key, change.clone(), condition.map(|condition| &condition.precondition)).await;
         drop(shared);
-        match basis.and_then(|basis| basis.renewal.as_deref()) {
-            Some(renewal) if matches!(commit, Ok(Commit::Outdated)) => {
-                Box::pin(self.commit_renewed(key, change, renewal)).await
+        match condition.and_then(|condition| condition.refresher.as_deref()) {
+            Some(refresher) if matches!(commit, Ok(Commit::Outdated)) => {
+                Box::pin(self.refresh_and_commit(key, change, refresher)).await
             }
             _ => commit,
         }
     }
 
-    /// Tries for as long as only unrelated writes get there first. The request's deadline bounds the tries.
-    async fn commit_renewed(&self, key: &Key, change: Change, renewal: &dyn Renewal) -> Result<Commit, Error> {
-        let mut renewals = 0;
+    /// Refreshes the precondition and commits, for as long as only unrelated writes make the commit fail. The request's
+    /// deadline bounds the attempts.
+    async fn refresh_and_commit(
+        &self,
+        key: &Key,
+        change: Change,
+        refresher: &dyn PreconditionRefresher,
+    ) -> Result<Commit, Error> {
+        let mut refreshes = 0;
         loop {
-            let is_starved = renewals >= RENEWALS_WITHOUT_PRECEDENCE;
-            let precedence = if is_starved { self.precedence.take().await } else { None };
-            let Some(premise) = renewal.renew().await? else { return Ok(Commit::Outdated) };
-            let commit = self.objects.commit(key, change.clone(), Some(&premise)).await;
-            drop(precedence);
+            let is_starved = refreshes >= REFRESHES_WITHOUT_PRIORITY;
+            let exclusive = if is_starved { self.commit_priority.lock_exclusive().await } else { None };
+            let Some(precondition) = refresher.refresh().await? else { return Ok(Commit::Outdated) };
+            let commit = self.objects.commit(key, change.clone(), Some(&precondition)).await;
+            drop(exclusive);
             if !matches!(commit, Ok(Commit::Outdated)) {
                 return commit;
             }
             if is_starved {
                 tokio::time::sleep(MAX_OUTDATED_PAUSE.mul_f64(rand::random())).await;
             }
-            renewals += 1;
+            refreshes += 1;
         }
     }
 
-    /// Stores an object if the key still holds `current`, where `None` is absent. Else returns `None`.
+    /// Stores an object if the key still holds `current`, or holds nothing if `current` is `None`. Returns `None` after
+    /// a conflict.
     pub(super) async fn store(
         &self,
         write: &Write,
         key: &Key,
         current: Option<&Arc<Encoded>>,
-        Approved { mut object, source, mut basis }: Approved,
+        ObjectToStore { mut object, source, mut condition }: ObjectToStore,
         warnings: &mut Warnings,
     ) -> Result<Option<Arc<Encoded>>, ApiError> {
         let expected = current.map(|current| current.revision());
@@ -193,9 +210,9 @@ impl Endpoint {
             check_footprint(&value, current, &object)?;
             let commit = match expected {
                 _ if write.dry_run => Ok(Commit::Done(expected.unwrap_or_default())),
-                None => self.commit(key, Change::Create(value.json()), basis.as_ref()).await,
+                None => self.commit(key, Change::Create(value.json()), condition.as_ref()).await,
                 Some(expected) => {
-                    self.commit(key, Change::Update { expected, value: value.json() }, basis.as_ref()).await
+                    self.commit(key, Change::Update { expected, value: value.json() }, condition.as_ref()).await
                 }
             };
             match commit {
@@ -203,16 +220,16 @@ impl Endpoint {
                 Ok(Commit::Conflict) => return Ok(None),
                 Ok(Commit::Outdated) => {
                     outdated_tries += 1;
-                    basis = match outdated_tries {
-                        1 => Box::pin(self.check_relations(write, current, &object, warnings)).await?,
-                        MAX_OUTDATED_TRIES => return Err(overtaken_too_often()),
+                    condition = match outdated_tries {
+                        1 => Box::pin(self.check_cross_object(write, current, &object, warnings)).await?,
+                        MAX_OUTDATED_TRIES => return Err(outdated_too_often()),
                         _ => {
                             tokio::time::sleep(MAX_OUTDATED_PAUSE.mul_f64(rand::random())).await;
                             Box::pin(self.authorize_again(write, current, &object)).await?
                         }
                     };
                 }
-                // Our own bookkeeping must not be what keeps an object out. Only an apply depends on it.
+                // An object must not be refused only for the size of its managedFields. Only an apply depends on them.
                 Err(Error::TooLarge)
                     if source != Source::Apply && metadata::get(&object, "managedFields").is_some() =>
                 {
@@ -224,25 +241,27 @@ impl Endpoint {
     }
 }
 
-fn overtaken_too_often() -> ApiError {
+fn outdated_too_often() -> ApiError {
     ApiError::too_many_requests("other writes kept overtaking the check of this write's rights; try again")
 }
 
-/// The room that a write of a stored object takes. One that was imported past the bound must stay writable.
+/// Returns the memory to reserve for a write of a stored object. It is capped, so that an object which was imported
+/// above the limit stays writable.
 pub(super) fn footprint_of(stored: &Encoded) -> usize {
     footprint::of_json(stored.json()).min(footprint::MAX)
 }
 
-/// Patches must not build what no body could hold. A deletion adds fields, and is never refused for that.
+/// Refuses an object that no request body could hold, which patches could otherwise build. An object that does not grow
+/// is exempt, and so is one that only gets the fields that mark its deletion.
 fn check_footprint(new: &Unstamped, current: Option<&Arc<Encoded>>, object: &Value) -> Result<(), ApiError> {
     if footprint::is_surely_small(&new.json()) {
         return Ok(());
     }
     let footprint = footprint::of_json(&new.json());
     let Err(excess) = footprint::check(footprint) else { return Ok(()) };
-    let is_excused = |current: &Arc<Encoded>| {
+    let is_exempt = |current: &Arc<Encoded>| {
         let was_deleting = || current.decode().is_ok_and(|current| metadata::is_deleting(&current));
         footprint <= footprint::of_json(current.json()) || (metadata::is_deleting(object) && !was_deleting())
     };
-    if current.is_some_and(is_excused) { Ok(()) } else { Err(excess) }
+    if current.is_some_and(is_exempt) { Ok(()) } else { Err(excess) }
 }

@@ -1,10 +1,10 @@
-//! One write path for all kinds. A kind is a [`Resource`]; an [`Endpoint`] serves one of
-//! its versions from storage. That version's [`Rules`] are the steps that need no I/O.
+//! The write path, which all kinds share. An `Endpoint` serves one version of a [`Resource`] from storage, and that
+//! version's [`Rules`] are the steps that need no I/O.
 
 mod admit;
 mod apply;
-mod authorship;
 mod checks;
+mod commit_priority;
 pub mod crd;
 mod create;
 mod delete;
@@ -12,13 +12,13 @@ mod draft;
 mod errors;
 mod guaranteed_update;
 mod offline_create;
-mod precedence;
 mod rehearsal;
-mod relations;
 mod rules;
 mod seed;
 mod update;
+mod validator;
 mod write;
+mod writer_annotation;
 
 use std::sync::Arc;
 
@@ -26,31 +26,33 @@ use machinery::encoded::{self, Encoded};
 use machinery::resource::{Resource, Version};
 use machinery::status::ApiError;
 
-pub use apply::Apply;
-pub use delete::{DeleteOptions, Propagation};
-pub use guaranteed_update::Effect;
-pub use offline_create::{OfflineCreate, Verdict};
+pub(crate) use apply::Apply;
+pub(crate) use delete::{DeleteOptions, Propagation};
+pub(crate) use guaranteed_update::Effect;
+pub use offline_create::{OfflineCreate, OfflineResult};
 pub use rehearsal::Remark;
-pub use relations::{Basis, Clearance, CrossObjectValidator, Renewal};
 pub use rules::{BadDeclaration, Rules};
-pub use update::Edit;
-pub use write::{FieldValidation, Part, Rights, Warnings, Write};
+pub(crate) use update::Edit;
+pub use validator::{CheckResult, CommitCondition, CrossObjectValidator, PreconditionRefresher};
+pub(crate) use write::Rights;
+pub use write::{FieldValidation, Part, Warnings, Write};
 
 use crate::admission::{Admission, Versions};
 use crate::storage::{Collection, Freshness, Store};
-use apply::Live;
-use precedence::Precedence;
+use apply::LiveObject;
+use commit_priority::CommitPriority;
 
-pub struct Endpoint {
+/// The verbs of one version of one resource, like `Store` in the registry of k8s.io/apiserver.
+pub(crate) struct Endpoint {
     pub resource: &'static Resource,
     pub version: &'static Version,
     pub api_version: String,
     pub objects: Collection,
     rules: Rules,
     admission: Arc<Admission>,
-    relations: Arc<dyn CrossObjectValidator>,
-    /// Shared by all endpoints, since a premise covers the whole store.
-    precedence: Arc<Precedence>,
+    validator: Arc<dyn CrossObjectValidator>,
+    /// All endpoints share this lock, because a marker precondition covers the whole store.
+    commit_priority: Arc<CommitPriority>,
     /// The field manager of the writes that the server makes for itself.
     field_manager: &'static str,
 }
@@ -60,10 +62,10 @@ pub(crate) fn endpoints(
     resources: impl Iterator<Item = &'static Resource>,
     store: &Store,
     admission: &Arc<Admission>,
-    relations: &Arc<dyn CrossObjectValidator>,
+    validator: &Arc<dyn CrossObjectValidator>,
     field_manager: &'static str,
 ) -> Result<Vec<Arc<Endpoint>>, BadDeclaration> {
-    let precedence = Arc::new(Precedence::default());
+    let commit_priority = Arc::new(CommitPriority::default());
     let mut endpoints = Vec::new();
     for resource in resources {
         let objects = store.collection(resource.group, resource.plural);
@@ -75,8 +77,8 @@ pub(crate) fn endpoints(
                 objects: objects.clone(),
                 rules,
                 admission: admission.clone(),
-                relations: relations.clone(),
-                precedence: precedence.clone(),
+                validator: validator.clone(),
+                commit_priority: commit_priority.clone(),
                 field_manager,
             })
         }));
@@ -92,7 +94,7 @@ impl Endpoint {
 
     /// Describes a write that the server makes for itself, on behalf of no user.
     pub(crate) fn own_write(&self) -> Write {
-        Write { manager: self.field_manager.to_owned(), ..Write::default() }
+        Write::for_manager(self.field_manager)
     }
 
     /// Returns a stored object as this endpoint's version shows it.
@@ -100,10 +102,10 @@ impl Endpoint {
         Ok(object.in_version(&self.api_version, |value| self.convert(value, self.version.name))?)
     }
 
-    fn live(&self, object: &Arc<Encoded>) -> Result<Live, ApiError> {
-        let mut shown = self.view(object)?.decode()?;
-        let writer = self.rules.take_writer(&mut shown);
-        Ok(Live { converted: self.rules.in_storage_version(&shown), shown, writer })
+    fn live(&self, object: &Arc<Encoded>) -> Result<LiveObject, ApiError> {
+        let mut versioned = self.view(object)?.decode()?;
+        let writer = self.rules.take_writer(&mut versioned);
+        Ok(LiveObject { converted: self.rules.in_storage_version(&versioned), versioned, writer })
     }
 
     fn not_found(&self, name: &str) -> ApiError {

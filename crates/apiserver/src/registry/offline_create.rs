@@ -1,4 +1,4 @@
-//! A create without a server: the same steps, less admission and storage.
+//! A create without a server. It has the same steps, except for admission and storage.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -23,28 +23,32 @@ pub struct OfflineCreate<'a> {
     rules: &'a Rules,
     write: Write,
     draft: Draft,
-    verdict: Verdict,
+    outcome: OfflineResult,
 }
 
+/// The faults and warnings of an [`OfflineCreate`].
 #[derive(Debug, Default)]
-pub struct Verdict {
-    /// Any fault refuses the object.
+pub struct OfflineResult {
+    /// A server would refuse the object if there is any fault.
     pub faults: Vec<Diagnostic>,
+    /// The warnings that a server would send.
     pub warnings: Vec<Diagnostic>,
 }
 
 impl Rules {
-    /// `body` has this kind and version, and no other namespace than the write's.
+    /// Starts a create without a server. `body` must have this kind and version, and no other namespace than the
+    /// write's.
     pub fn create_offline(&self, write: Write, body: Decoded) -> OfflineCreate<'_> {
         let is_too_large = body.value.to_string().len() > MAX_BODY_BYTES;
         let mut draft = self.draft(body, Source::Body);
         // The server looks no further at a body that is too large, or whose metadata it cannot read.
-        let faults = match is_too_large {
-            true => vec![too_large(ApiError::too_large(format_args!("limit is {MAX_BODY_BYTES}")))],
-            false => self.unreadable_metadata(&draft.object),
+        let faults = if is_too_large {
+            vec![too_large(ApiError::too_large(format_args!("limit is {MAX_BODY_BYTES}")))]
+        } else {
+            self.unreadable_metadata(&draft.object)
         };
         let warnings = draft.apply_field_validation(write.field_validation);
-        let mut verdict = Verdict { faults, warnings };
+        let mut outcome = OfflineResult { faults, warnings };
         let object = &mut draft.object;
         self.set_namespace(&write, object);
         let prefix = metadata::text(object, "generateName");
@@ -52,13 +56,13 @@ impl Rules {
             let name = generate_name(prefix, &mut seeded_by(object));
             metadata::set(object, "name", Some(name.into()));
         }
-        if verdict.faults.is_empty()
-            && let Some(message) = self.adopt_new(&write, object)
+        if outcome.faults.is_empty()
+            && let Some(message) = self.wipe_system_fields_and_record_ownership(&write, object)
         {
-            verdict.warnings.push(Diagnostic::warning("metadata.ownerReferences", message));
+            outcome.warnings.push(Diagnostic::warning("metadata.ownerReferences", message));
         }
-        self.set_first_fields(object);
-        OfflineCreate { rules: self, write, draft, verdict }
+        self.fill_system_fields(object);
+        OfflineCreate { rules: self, write, draft, outcome }
     }
 }
 
@@ -74,7 +78,8 @@ fn seeded_by(object: &Value) -> StdRng {
 }
 
 impl OfflineCreate<'_> {
-    /// The object as it would be stored, valid or not, less what differs from one create to the next.
+    /// Returns the object as it would be stored, even if it is invalid, without the fields that differ from one create
+    /// to the next.
     pub fn stored(&self) -> Value {
         let mut stored = match self.rules.in_storage_version(&self.draft.object) {
             Some(mut converted) => {
@@ -89,25 +94,25 @@ impl OfflineCreate<'_> {
         stored
     }
 
-    /// `check_relations` stands for [`super::CrossObjectValidator::check`].
-    pub fn validate(self, check_relations: impl FnOnce(&Value, &mut Faults)) -> Verdict {
+    /// Validates the object. `check_cross_object` takes the place of [`super::CrossObjectValidator::check`].
+    pub fn validate(self, check_cross_object: impl FnOnce(&Value, &mut Faults)) -> OfflineResult {
         let stored_bytes = self.stored().to_string().len();
-        let OfflineCreate { rules, write, draft: Draft { object, strict_errors }, mut verdict } = self;
-        if !verdict.faults.is_empty() {
-            return verdict;
+        let OfflineCreate { rules, write, draft: Draft { object, strict_errors }, mut outcome } = self;
+        if !outcome.faults.is_empty() {
+            return outcome;
         }
         let mut result = rules.validate_alone(&write, &object, None);
-        check_relations(&object, &mut result.faults);
-        result.conclude(&write, &object);
-        verdict.faults.extend(result.faults.into_vec());
-        verdict.faults.extend(strict_errors);
-        verdict.warnings.extend(result.warnings);
-        if verdict.faults.is_empty() {
-            verdict.warnings.extend(metadata::finalizer_warnings(&object, None));
+        check_cross_object(&object, &mut result.faults);
+        result.run_final_checks(&write, &object);
+        outcome.faults.extend(result.faults.into_vec());
+        outcome.faults.extend(strict_errors);
+        outcome.warnings.extend(result.warnings);
+        if outcome.faults.is_empty() {
+            outcome.warnings.extend(metadata::finalizer_warnings(&object, None));
             if stored_bytes > MAX_VALUE_BYTES {
-                verdict.faults.push(too_large(storage::Error::TooLarge.into()));
+                outcome.faults.push(too_large(storage::Error::TooLarge.into()));
             }
         }
-        verdict
+        outcome
     }
 }

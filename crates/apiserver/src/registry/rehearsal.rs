@@ -6,10 +6,12 @@ use serde_json::Value;
 
 use super::{OfflineCreate, Rules, Write};
 
+/// A fault as text.
 #[derive(Debug)]
 pub struct Remark {
     /// The field is empty for the object as a whole.
     pub field: String,
+    /// What is wrong with the field.
     pub message: String,
 }
 
@@ -24,13 +26,15 @@ impl From<Diagnostic> for Remark {
 }
 
 impl Rules {
+    /// Does the same as [`Rules::create_offline`].
     pub fn rehearse(&self, write: Write, body: Decoded) -> OfflineCreate<'_> {
         self.create_offline(write, body)
     }
 }
 
 impl OfflineCreate<'_> {
-    pub fn finish(self, check_relations: impl FnOnce(&Value, &mut Faults)) -> Remarks {
-        Remarks { faults: self.validate(check_relations).faults.into_iter().map(Remark::from).collect() }
+    /// Validates the object, and returns its faults as text.
+    pub fn finish(self, check_cross_object: impl FnOnce(&Value, &mut Faults)) -> Remarks {
+        Remarks { faults: self.validate(check_cross_object).faults.into_iter().map(Remark::from).collect() }
     }
 }

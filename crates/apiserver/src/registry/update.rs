@@ -1,4 +1,4 @@
-//! Update, patch and apply, of an object or of its status.
+//! The update and patch verbs, for an object or its status.
 
 use std::sync::Arc;
 
@@ -6,17 +6,16 @@ use machinery::decode::{Decoded, footprint};
 use machinery::encoded::{Encoded, Revision};
 use machinery::field::{Faults, shorten};
 use machinery::patch::Patch;
-use machinery::resource::Source;
-use machinery::resource::same_content;
+use machinery::resource::{Source, same_content};
 use machinery::status::ApiError;
 use machinery::{metadata, ownership};
 use serde_json::Value;
 
 use super::admit::Subject;
-use super::apply::Live;
+use super::apply::LiveObject;
 use super::checks::Validated;
 use super::draft::Draft;
-use super::guaranteed_update::{Approved, Intent, Outcome, Plan, footprint_of};
+use super::guaranteed_update::{ObjectToStore, Outcome, Plan, RequestedChange, footprint_of};
 use super::{Apply, Endpoint, Part, Warnings, Write};
 use crate::admission::Operation;
 
@@ -37,23 +36,29 @@ impl Endpoint {
         warnings: &mut Warnings,
     ) -> Result<Outcome, ApiError> {
         let body = match edit {
-            Edit::Patch(patch) => return self.guaranteed_update(write, name, Intent::Patch(&patch), warnings).await,
-            Edit::Apply(apply) => return self.guaranteed_update(write, name, Intent::Apply(&apply), warnings).await,
+            Edit::Patch(patch) => {
+                return self.guaranteed_update(write, name, RequestedChange::Patch(&patch), warnings).await;
+            }
+            Edit::Apply(apply) => {
+                return self.guaranteed_update(write, name, RequestedChange::Apply(&apply), warnings).await;
+            }
             Edit::Replace(body) => body,
         };
         // A body's own faults and warnings are given even when the object is missing.
         let mut draft = self.draft(write, body, Source::Body, warnings)?;
         let outcome = async {
             check_name(&draft.object, name)?;
-            // kube-apiserver does not get this far with unknown fields that it refuses.
-            let warning = metadata::dedupe_owners(&mut draft.object, metadata::Stage::Received);
-            warnings.extend(warning.filter(|_| draft.strict_errors.is_empty()));
-            self.guaranteed_update(write, name, Intent::Replace(&draft), warnings).await
+            let owners_warning = metadata::dedupe_owners(&mut draft.object, metadata::Stage::Received);
+            // kube-apiserver refuses unknown fields before it would give this warning.
+            if draft.strict_errors.is_empty() {
+                warnings.extend(owners_warning);
+            }
+            self.guaranteed_update(write, name, RequestedChange::Replace(&draft), warnings).await
         };
         outcome.await.map_err(|error| self.strict_errors_first(&draft.strict_errors, Source::Body, error))
     }
 
-    /// Returns `None` if the object has appeared meanwhile.
+    /// Creates the object that an apply did not find. Returns `None` if another write has created it meanwhile.
     pub(super) async fn create_by_apply(
         &self,
         write: &Write,
@@ -69,7 +74,7 @@ impl Endpoint {
             return Err(ApiError::conflict(self.resource.qualified_plural(), name, why));
         }
         check_name(&draft.object, name)?;
-        self.prepare_new(write, &mut draft.object, warnings).await?;
+        self.before_create(write, &mut draft.object, warnings).await?;
         check_name(&draft.object, name)?;
         let given = metadata::text(&draft.object, "resourceVersion");
         if !given.is_empty() && given.parse::<Revision>().is_err() {
@@ -79,32 +84,35 @@ impl Endpoint {
         self.insert(write, draft, Source::Apply, warnings).await
     }
 
+    /// Decides what a request does to the current object, and runs its admission and validation. It stores nothing.
     pub(super) async fn plan(
         &self,
         write: &Write,
         current: &Arc<Encoded>,
-        intent: &Intent<'_>,
+        requested: &RequestedChange<'_>,
         warnings: &mut Warnings,
     ) -> Result<Plan, ApiError> {
-        write.allowance.make_room(footprint_of(current)).await?;
+        write.quota.reserve_memory(footprint_of(current)).await?;
         let live = self.live(current)?;
-        let (draft, source) = match intent {
-            Intent::Delete(options) => return self.plan_delete(write, current, &live, options, warnings).await,
-            Intent::Replace(draft) => (Draft::clone(draft), Source::Body),
-            Intent::Patch(patch) => {
+        let (draft, source) = match requested {
+            RequestedChange::Delete(options) => {
+                return self.plan_delete(write, current, &live, options, warnings).await;
+            }
+            RequestedChange::Replace(draft) => (Draft::clone(draft), Source::Body),
+            RequestedChange::Patch(patch) => {
                 // A patch is written against the object as its client reads it.
-                let mut read = live.shown.clone();
+                let mut read = live.versioned.clone();
                 self.rules.put_writer(&mut read, live.writer.clone());
                 let patched = patch.apply(read)?;
                 if patch.copies() {
-                    write.allowance.make_room(footprint::of(&patched.value).min(footprint::MAX)).await?;
+                    write.quota.reserve_memory(footprint::of(&patched.value).min(footprint::MAX)).await?;
                 }
                 (self.draft(write, patched, Source::Patch, warnings)?, Source::Patch)
             }
-            Intent::Apply(apply) => (self.draft_applied(write, Some(&live), apply, warnings)?, Source::Apply),
+            RequestedChange::Apply(apply) => (self.draft_applied(write, Some(&live), apply, warnings)?, Source::Apply),
         };
         let strict_errors = draft.strict_errors.clone();
-        let plan = self.plan_edit(write, current, &live, (draft, source), warnings).await;
+        let plan = self.plan_edit(write, current, &live, draft, source, warnings).await;
         plan.map_err(|error| self.strict_errors_first(&strict_errors, source, error))
     }
 
@@ -112,43 +120,49 @@ impl Endpoint {
         &self,
         write: &Write,
         current: &Encoded,
-        live: &Live,
-        (mut draft, source): (Draft, Source),
+        live: &LiveObject,
+        mut draft: Draft,
+        source: Source,
         warnings: &mut Warnings,
     ) -> Result<Plan, ApiError> {
-        let (name, shown, stored) = (current.name(), &live.shown, live.stored());
+        let name = current.name();
+        let versioned = &live.versioned;
+        let stored = live.stored();
         check_name(&draft.object, name)?;
         if source == Source::Body {
-            self.check_uid(&draft.object, shown, name)?;
+            self.check_uid(&draft.object, versioned, name)?;
         }
         if source != Source::Apply {
             self.rules.record_ownership(write, Some(live), &mut draft.object);
         }
         let writer = self.rules.writer_after(write, &draft.object, Some(live));
-        let subject = Subject { operation: Operation::Update, name, old: Some(shown) };
-        self.mutate(write, subject, &mut draft.object, warnings).await?;
+        let subject = Subject { operation: Operation::Update, name, old: Some(versioned) };
+        self.run_mutating_admission(write, subject, &mut draft.object, warnings).await?;
         warnings.extend(metadata::dedupe_owners(&mut draft.object, metadata::Stage::Admitted));
         self.check_resource_version(&draft.object, current)?;
         draft.object = match write.part {
             Part::Main => {
                 if self.version.has_status {
-                    metadata::set_field(&mut draft.object, "status", shown.get("status").cloned());
+                    metadata::set_field(&mut draft.object, "status", versioned.get("status").cloned());
                 }
-                keep_server_fields(draft.object, shown)
+                keep_system_fields(draft.object, versioned)
             }
-            Part::Status => with_status(shown.clone(), draft.object),
+            Part::Status => with_status(versioned.clone(), draft.object),
         };
 
-        let Validated { mut converted, basis } = self.validate(write, &draft, Some(live), source, warnings).await?;
+        let Validated { mut converted, condition } = self.validate(write, &draft, Some(live), source, warnings).await?;
         if write.part == Part::Status {
             converted = converted.map(|converted| with_status(stored.clone(), converted));
         } else if !same_content(converted.as_ref().unwrap_or(&draft.object), stored)
-            // Without the subresource, a status is content like any other.
-            || (!self.version.has_status && draft.object.get("status") != live.shown.get("status"))
+            // Without the status subresource, a change of the status also bumps the generation.
+            || (!self.version.has_status && draft.object.get("status") != live.versioned.get("status"))
         {
-            converted.iter_mut().chain([&mut draft.object]).for_each(metadata::bump_generation);
+            metadata::bump_generation(&mut draft.object);
+            if let Some(converted) = &mut converted {
+                metadata::bump_generation(converted);
+            }
         }
-        self.approve(write, subject, &draft.object, warnings).await?;
+        self.run_validating_admission(write, subject, &draft.object, warnings).await?;
 
         let mut object = converted.unwrap_or(draft.object);
         ownership::undo_if_only_times_differ(&mut object, stored);
@@ -156,17 +170,18 @@ impl Endpoint {
         let writer = if same_content(&object, stored) { live.writer.clone() } else { writer };
         self.rules.put_writer(&mut object, writer);
         Ok(if metadata::is_deleting(stored) && metadata::finalizers(&object).next().is_none() {
-            // The state may have changed since the delete was authorized, and only now does the object go.
-            Plan::Remove(object, self.relations.authorize(write, Some(shown), None).await?)
+            // The removal is authorized again, because other objects may have changed since the delete request.
+            Plan::Remove(object, self.validator.authorize(write, Some(versioned), None).await?)
         } else if is_unchanged {
             Plan::Keep
         } else {
-            Plan::Store(Approved { object, source, basis })
+            Plan::Store(ObjectToStore { object, source, condition })
         })
     }
 
-    fn check_uid(&self, object: &Value, shown: &Value, name: &str) -> Result<(), ApiError> {
-        let (given, uid) = (metadata::text(object, "uid"), metadata::text(shown, "uid"));
+    fn check_uid(&self, object: &Value, versioned: &Value, name: &str) -> Result<(), ApiError> {
+        let given = metadata::text(object, "uid");
+        let uid = metadata::text(versioned, "uid");
         if given.is_empty() || given == uid {
             return Ok(());
         }
@@ -175,10 +190,16 @@ impl Endpoint {
     }
 
     fn check_resource_version(&self, object: &Value, current: &Encoded) -> Result<(), ApiError> {
-        let (resource, name) = (self.resource.qualified_plural(), current.name());
+        let resource = self.resource.qualified_plural();
+        let name = current.name();
         let given = metadata::get(object, "resourceVersion").unwrap_or(&Value::Null);
         let mut faults = Faults::default();
-        match if given.is_null() { Some(0) } else { given.as_str().and_then(|text| text.parse::<Revision>().ok()) } {
+        let revision = match given {
+            Value::Null => Some(0),
+            Value::String(text) => text.parse::<Revision>().ok(),
+            _ => None,
+        };
+        match revision {
             Some(revision) if revision == current.revision() => return Ok(()),
             Some(0) => faults.invalid("metadata.resourceVersion", &0.into(), "must be specified for an update"),
             Some(_) => return Err(ApiError::conflict(resource, name, MODIFIED)),
@@ -198,27 +219,25 @@ fn check_name(object: &Value, name: &str) -> Result<(), ApiError> {
     }
 }
 
-/// `object` with the status of `donor`, and its record of who owns what.
-fn with_status(mut object: Value, mut donor: Value) -> Value {
-    // An applied null is a fault only in place of a status that exists.
+/// Returns `object` with the status and the managedFields of `source`.
+fn with_status(mut object: Value, mut source: Value) -> Value {
+    // A null status is kept only if it replaces a status that exists, so that validation refuses it only then.
     let has_status = object.get("status").is_some();
-    metadata::set_field(
-        &mut object,
-        "status",
-        donor.get_mut("status").map(Value::take).filter(|status| has_status || !status.is_null()),
-    );
-    metadata::set(&mut object, "managedFields", donor.pointer_mut("/metadata/managedFields").map(Value::take));
+    let status = source.get_mut("status").map(Value::take);
+    let status = status.filter(|status| has_status || !status.is_null());
+    metadata::set_field(&mut object, "status", status);
+    metadata::set(&mut object, "managedFields", source.pointer_mut("/metadata/managedFields").map(Value::take));
     object
 }
 
 /// Carries over the metadata that a client's write to the main resource cannot change.
-fn keep_server_fields(mut object: Value, old: &Value) -> Value {
+fn keep_system_fields(mut object: Value, old: &Value) -> Value {
     for field in ["resourceVersion", "generation", "creationTimestamp", "deletionTimestamp"] {
         if let Some(value) = metadata::get(old, field) {
             metadata::set(&mut object, field, Some(value.clone()));
         }
     }
-    // These may be left out, but another value is a fault.
+    // A client may leave these fields out. If it gives another value, validation refuses that.
     for field in ["uid", "deletionGracePeriodSeconds"] {
         if metadata::get(&object, field).is_none() {
             metadata::set(&mut object, field, metadata::get(old, field).cloned());

@@ -14,36 +14,47 @@ use crate::fairness::RequestQuota;
 /// What to do about unknown and duplicate fields.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FieldValidation {
+    /// The fields are dropped silently.
     Ignore,
+    /// The fields are dropped, with a warning for each.
     #[default]
     Warn,
+    /// The write is refused.
     Strict,
 }
 
 /// The part of an object that a write may change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Part {
-    /// Everything but the status.
+    /// The write may change everything but the status.
     #[default]
     Main,
+    /// The write may change only the status.
     Status,
 }
 
 impl Part {
-    pub fn subresource(self) -> &'static str {
+    pub(super) fn subresource(self) -> &'static str {
         if self == Part::Main { "" } else { "status" }
     }
 }
 
+/// A create, update, patch or delete request, without its object.
 #[derive(Clone, Debug, Default)]
 pub struct Write {
+    /// The user whom the request acts as.
     pub user: Arc<User>,
-    pub allowance: RequestQuota,
+    /// The request's share of CPU and memory. Acquire a CPU permit from it before a long computation.
+    pub quota: RequestQuota,
+    /// The namespace in the request's URL, which is empty for a cluster-scoped resource.
     pub namespace: String,
+    /// The part of the object that the request may change.
     pub part: Part,
+    /// Whether the request is only checked, and stores nothing.
     pub dry_run: bool,
+    /// The request's `fieldValidation` parameter.
     pub field_validation: FieldValidation,
-    /// Who will own the fields that change.
+    /// The field manager, which will own the fields that change.
     pub manager: String,
     /// The options as the client gave them, for admission.
     pub given_options: serde_json::Map<String, Value>,
@@ -56,13 +67,18 @@ pub trait Rights: Sync {
     async fn require(&self, verb: &str) -> Result<(), ApiError>;
 }
 
-/// What a write has to tell its client, whether it succeeds or not.
+/// The warnings that a request sends to its client, whether it succeeds or not.
 pub type Warnings = Vec<String>;
 
 impl Write {
-    /// A write that the server makes for itself.
+    /// Describes a write by this field manager, on behalf of no user and with no limits.
+    pub fn for_manager(manager: &str) -> Self {
+        Write { manager: manager.to_owned(), ..Write::default() }
+    }
+
+    /// Describes a write by the field manager [`machinery::program::NAME`].
     pub fn own() -> Self {
-        Write { manager: machinery::program::NAME.to_owned(), ..Write::default() }
+        Write::for_manager(machinery::program::NAME)
     }
 
     pub(super) fn options(&self, operation: Operation) -> Value {

@@ -40,18 +40,18 @@ pub async fn read(mut body: Incoming, quota: &RequestQuota) -> Result<Bytes, Api
         let frame = frame.map_err(|error| ApiError::bad_request(format!("cannot read the body: {error}")))?;
         // The frame is copied, because even a one-byte frame keeps its connection's whole buffer alive.
         received.extend_from_slice(frame.data_ref().map_or(&[][..], |data| data));
-        quota.make_room(received.capacity()).await?;
+        quota.reserve_memory(received.capacity()).await?;
     }
-    quota.make_room(footprint::check(footprint::of_json(&received))?).await?;
+    quota.reserve_memory(footprint::check(footprint::of_json(&received))?).await?;
     Ok(received.into())
 }
 
 /// Decodes YAML. The outer error means that the request cannot get the memory for that.
 async fn yaml(body: &[u8], quota: &RequestQuota) -> Result<Result<Decoded, SyntaxError>, ApiError> {
-    quota.make_room(footprint::at_most_of_yaml(body)).await?;
+    quota.reserve_memory(footprint::at_most_of_yaml(body)).await?;
     let decoded = decode::yaml(body);
     if let Ok(Decoded { value, .. }) = &decoded {
-        quota.make_room(footprint::check(footprint::of(value))?).await?;
+        quota.reserve_memory(footprint::check(footprint::of(value))?).await?;
     }
     Ok(decoded)
 }

@@ -43,7 +43,7 @@ pub async fn select(
     let after = page.after.clone();
     // An older revision may have to be read from the backend, as a copy that only this request uses.
     let _lead = match at {
-        ListAt::Exactly(_) => Some(account.lead_for_rows().await?),
+        ListAt::Exactly(_) => Some(account.lock_for_list().await?),
         ListAt::Fresh(_) => None,
     };
     let listing = endpoint.objects.list(filter, at, page).await.map_err(|error| match (error, after) {
@@ -58,9 +58,9 @@ pub async fn select(
 
 /// Counts objects that exist only for this list against its user, until the list is done.
 pub fn charged<I: Iterator>(account: &Arc<Account>, bytes: usize, items: I) -> impl Iterator<Item = I::Item> + use<I> {
-    let holding = account.overdraw(Pool::Rows, bytes);
+    let reservation = account.force_reserve(Pool::Rows, bytes);
     items.inspect(move |_| {
-        let _held = &holding;
+        let _held = &reservation;
     })
 }
 

@@ -11,7 +11,6 @@ mod openapi;
 mod options;
 mod paging;
 mod present;
-#[allow(missing_docs, reason = "public only for `to_yaml`")]
 pub mod reply;
 pub mod request;
 mod safeguard;

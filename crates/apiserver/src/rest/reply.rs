@@ -25,8 +25,8 @@ const MAX_WARNING_CHARS: usize = 1 << 10;
 /// The most YAML that is written for one object. Indentation can make YAML a hundred times as long as JSON.
 const MAX_YAML_BYTES: usize = 4 << 20;
 
-pub type Body = UnsyncBoxBody<Bytes, io::Error>;
-pub type Response = http::Response<Body>;
+pub(crate) type Body = UnsyncBoxBody<Bytes, io::Error>;
+pub(crate) type Response = http::Response<Body>;
 
 fn with_body(code: StatusCode, content_type: &'static str, body: Body) -> Response {
     let mut response = Response::new(body);
@@ -35,21 +35,24 @@ fn with_body(code: StatusCode, content_type: &'static str, body: Body) -> Respon
     response
 }
 
-pub fn bytes(code: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Response {
+pub(crate) fn bytes(code: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Response {
     with_body(code, content_type, Full::new(body.into()).map_err(|never| match never {}).boxed_unsync())
 }
 
-pub fn text(code: StatusCode, body: impl Into<Bytes>) -> Response {
+pub(crate) fn text(code: StatusCode, body: impl Into<Bytes>) -> Response {
     bytes(code, "text/plain; charset=utf-8", body)
 }
 
 /// Streams a response. An error aborts it, so that the client cannot mistake a part for the whole.
-pub fn stream(content_type: &'static str, chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Response {
+pub(crate) fn stream(
+    content_type: &'static str,
+    chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static,
+) -> Response {
     with_body(StatusCode::OK, content_type, StreamBody::new(chunks.map(|chunk| chunk.map(Frame::data))).boxed_unsync())
 }
 
 /// Streams a response whose size hint tells how much of it is in memory already.
-pub fn stream_after(
+pub(crate) fn stream_after(
     content_type: &'static str,
     first: Bytes,
     rest: impl Stream<Item = io::Result<Bytes>> + Send + 'static,
@@ -94,7 +97,7 @@ pub fn to_yaml(value: &Value) -> Option<String> {
 }
 
 /// Replies with `json`, in the syntax that the client asked for.
-pub fn document(code: StatusCode, syntax: Syntax, json: Bytes) -> Result<Response, ApiError> {
+pub(crate) fn document(code: StatusCode, syntax: Syntax, json: Bytes) -> Result<Response, ApiError> {
     let body = match syntax {
         Syntax::Json => json,
         Syntax::Yaml => to_yaml(&stored_json(&json).map_err(ApiError::internal)?).map_or(json, Bytes::from),
@@ -102,11 +105,11 @@ pub fn document(code: StatusCode, syntax: Syntax, json: Bytes) -> Result<Respons
     Ok(bytes(code, syntax.media_type(), body))
 }
 
-pub fn error(error: &ApiError) -> Response {
+pub(crate) fn error(error: &ApiError) -> Response {
     error_in(error, Syntax::Json)
 }
 
-pub fn error_in(error: &ApiError, syntax: Syntax) -> Response {
+pub(crate) fn error_in(error: &ApiError, syntax: Syntax) -> Response {
     let status = error.to_status();
     let mut response = match (syntax == Syntax::Yaml).then(|| to_yaml(&status)) {
         Some(Some(yaml)) => bytes(error.code, syntax.media_type(), yaml),
@@ -118,7 +121,7 @@ pub fn error_in(error: &ApiError, syntax: Syntax) -> Response {
     response
 }
 
-pub fn add_warnings(response: &mut Response, warnings: &[String]) {
+pub(crate) fn add_warnings(response: &mut Response, warnings: &[String]) {
     let mut seen = HashSet::new();
     let mut total_bytes = 0;
     for (index, warning) in warnings.iter().enumerate().filter(|(_, warning)| seen.insert(warning.as_str())) {
@@ -148,7 +151,7 @@ fn warning_header(warning: &str) -> String {
 
 /// A document that is encoded ahead of its requests. Its hash is the same on every replica.
 #[derive(Clone)]
-pub struct Fixed {
+pub(crate) struct Fixed {
     pub body: Bytes,
     pub hash: String,
 }
@@ -164,12 +167,12 @@ impl Fixed {
     }
 }
 
-pub fn hexadecimal(digest: Digest) -> String {
+pub(crate) fn hexadecimal(digest: Digest) -> String {
     digest.as_ref().iter().map(|byte| format!("{byte:02X}")).collect()
 }
 
 /// Answers 304 to a client that already has the document with this hash.
-pub fn unless_held(
+pub(crate) fn unless_held(
     hash: &str,
     content_type: &'static str,
     request: &HeaderMap,

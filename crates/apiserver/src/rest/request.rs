@@ -11,15 +11,22 @@ const MAX_SELECTOR_BYTES: usize = 16 << 10;
 
 /// A request's verb, as RBAC rules name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs, reason = "the variants are Kubernetes' own verbs")]
 pub enum Verb {
+    /// Reads one object.
     Get,
+    /// Reads a collection.
     List,
+    /// Streams the changes to a collection.
     Watch,
+    /// Creates an object.
     Create,
+    /// Replaces an object.
     Update,
+    /// Patches an object, or applies a configuration to it.
     Patch,
+    /// Deletes one object.
     Delete,
+    /// Deletes every object that the selectors match.
     DeleteCollection,
 }
 

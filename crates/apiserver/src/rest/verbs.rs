@@ -46,8 +46,8 @@ impl Call<'_> {
         let write = || {
             let part = if self.target.subresource.is_empty() { Part::Main } else { Part::Status };
             let user = self.caller.request.user().clone();
-            let allowance = self.caller.quota.clone();
-            Write { user, allowance, namespace: self.namespace().to_owned(), part, ..Write::default() }
+            let quota = self.caller.quota.clone();
+            Write { user, quota, namespace: self.namespace().to_owned(), part, ..Write::default() }
         };
         let mut warnings = Vec::new();
         // Each future is boxed, so that a read does not need as much memory as a write.

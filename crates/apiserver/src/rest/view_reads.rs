@@ -60,7 +60,7 @@ impl ViewReader {
         };
         let (syntax, shape) = negotiate::representation(headers, query, reading)?;
         let presenter = Presenter { subject: view.clone(), shape };
-        let _lead = account.lead_for_rows().await?;
+        let _lead = account.lock_for_list().await?;
         if reading == Reading::Object {
             let namespace = Some(target.namespace.as_str()).filter(|namespace| !namespace.is_empty());
             let rows = view.source.rows(namespace, options::freshness(query)?).await?;

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::observe::Record;
-use crate::fairness::{Account, Holding, Pace, Pool};
+use crate::fairness::{Account, Pool, Reservation, Throttle};
 use crate::rest::reply::Body;
 
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -42,16 +42,16 @@ struct Held<R> {
 struct UserShare {
     account: Arc<Account>,
     /// The reservation for a first chunk that was already in memory when the reply began.
-    prepaid: Option<Holding>,
+    prepaid: Option<Reservation>,
     /// The CPU throttle, for a stream that has a task of its own.
-    pace: Option<Pace>,
+    throttle: Option<Throttle>,
     pause: Option<(Pin<Box<Sleep>>, Duration)>,
 }
 
 /// A chunk that counts against its user's unsent bytes until the connection drops it.
 struct Unsent {
     bytes: Bytes,
-    _reservation: Holding,
+    _reservation: Reservation,
 }
 
 impl AsRef<[u8]> for Unsent {
@@ -64,13 +64,13 @@ impl UserShare {
     /// Waits until the user may have more unsent bytes. It checks on a timer, because waking every waiting reply for
     /// every chunk that is sent would cost too much.
     fn poll_room(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        while self.prepaid.is_none() && !self.account.may_overdraw(Pool::Unsent) {
+        while self.prepaid.is_none() && !self.account.has_room(Pool::Unsent) {
             let (timer, length) = self.pause.get_or_insert_with(|| (Box::pin(sleep(MIN_PAUSE)), MIN_PAUSE));
             ready!(timer.poll_unpin(context));
             *length = MAX_PAUSE.min(*length * 2);
             timer.as_mut().reset(Instant::now() + *length);
             // The reply leaves the queue for a CPU permit while it waits, so that the user's other requests can run.
-            self.pace.iter_mut().for_each(|pace| *pace = Pace::default());
+            self.throttle.iter_mut().for_each(|throttle| *throttle = Throttle::default());
         }
         self.pause = None;
         Poll::Ready(())
@@ -78,14 +78,14 @@ impl UserShare {
 
     fn poll_chunk(&mut self, body: &mut Body, context: &mut Context<'_>) -> Polled {
         let mut next = |context: &mut Context<'_>| Pin::new(&mut *body).poll_frame(context);
-        let polled = match &mut self.pace {
-            Some(pace) => pace.poll(&self.account, false, context, next),
+        let polled = match &mut self.throttle {
+            Some(throttle) => throttle.poll(&self.account, false, context, next),
             None => next(context),
         };
         polled.map_ok(|frame| {
             frame.map_data(|bytes| {
                 let _reservation =
-                    self.prepaid.take().unwrap_or_else(|| self.account.overdraw(Pool::Unsent, bytes.len()));
+                    self.prepaid.take().unwrap_or_else(|| self.account.force_reserve(Pool::Unsent, bytes.len()));
                 Bytes::from_owner(Unsent { bytes, _reservation })
             })
         })
@@ -103,8 +103,8 @@ impl<R: Send + 'static> Delivery<R> {
         let ready = body.size_hint().lower() as usize;
         let is_streamed = body.size_hint().exact().is_none();
         let share = account.map(|account| UserShare {
-            prepaid: (ready > 0).then(|| account.overdraw(Pool::Unsent, ready)),
-            pace: (is_streamed && !is_light).then(Pace::default),
+            prepaid: (ready > 0).then(|| account.force_reserve(Pool::Unsent, ready)),
+            throttle: (is_streamed && !is_light).then(Throttle::default),
             pause: None,
             account,
         });

@@ -8,7 +8,7 @@ use machinery::status::ApiError;
 use machinery::user::{MASTERS, User};
 use prometheus::{IntGauge, IntGaugeVec, Opts};
 
-use crate::fairness::{Account, Accounts, Holding, Pool};
+use crate::fairness::{Account, Accounts, Pool, Reservation};
 use crate::rest::request::{RequestInfo, Verb};
 
 /// A watch counts once more for each this many bytes of its URL, because it keeps the URL and tries its selectors on
@@ -25,7 +25,7 @@ pub struct Limits {
 
 /// Counts a request among those in progress, until it is dropped.
 pub struct InflightPermit {
-    _reservation: Holding,
+    _reservation: Reservation,
     _gauge: Option<GaugeGuard>,
 }
 
@@ -76,12 +76,12 @@ pub fn acquire_watch(user: &User, account: &Arc<Account>, uri: &http::Uri) -> Re
 }
 
 /// `system:masters` is never limited and never counted, which keeps the aggregator's probe alive under load.
-fn take(user: &User, account: &Arc<Account>, pool: Pool, permits: usize) -> Result<Holding, ApiError> {
-    if user.is_in(MASTERS) { Ok(account.overdraw(pool, 0)) } else { account.take(pool, permits) }
+fn take(user: &User, account: &Arc<Account>, pool: Pool, permits: usize) -> Result<Reservation, ApiError> {
+    if user.is_in(MASTERS) { Ok(account.force_reserve(pool, 0)) } else { account.take(pool, permits) }
 }
 
 pub fn check_unsent(user: &User, account: &Account) -> Result<(), ApiError> {
-    if account.may_overdraw(Pool::Unsent) || user.is_in(MASTERS) { Ok(()) } else { Err(Pool::Unsent.refusal()) }
+    if account.has_room(Pool::Unsent) || user.is_in(MASTERS) { Ok(()) } else { Err(Pool::Unsent.refusal()) }
 }
 
 /// Returns how long a request has until its reply begins. `?timeout=` can only shorten it.

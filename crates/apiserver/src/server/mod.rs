@@ -1,7 +1,7 @@
 //! The HTTPS server: TLS, the request pipeline, authentication, authorization, limits, health and metrics.
 
 pub(crate) mod authn;
-pub mod authz;
+pub(crate) mod authz;
 mod bind;
 mod connection;
 mod delivery;

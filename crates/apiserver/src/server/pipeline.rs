@@ -191,7 +191,7 @@ impl Pipeline {
                     }
                     answer.as_mut().poll(context)
                 });
-                if rest::is_light(info, headers) { answer.await } else { quota.pace(account, answer).await }
+                if rest::is_light(info, headers) { answer.await } else { quota.throttle(account, answer).await }
             }
         }
     }

@@ -142,9 +142,9 @@ impl NamespaceController {
         })
     }
 
-    /// Creates `default` and the given namespaces, unless they exist.
-    pub async fn create_initial(&self, others: &[String]) -> Result<(), ApiError> {
-        for name in std::iter::once("default").chain(others.iter().map(String::as_str)) {
+    /// Creates the given namespaces, unless they exist.
+    pub async fn create_initial(&self, names: &[String]) -> Result<(), ApiError> {
+        for name in names {
             let object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
             match self.namespaces.create(&self.namespaces.own_write(), object.into(), &mut Vec::new()).await {
                 Err(error) if error.code != StatusCode::CONFLICT => return Err(error),

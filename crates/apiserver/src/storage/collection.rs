@@ -102,7 +102,7 @@ impl Collection {
 
     /// Makes one change in a compare-and-swap transaction. If the call is dropped, the change commits completely or
     /// not at all. The result is [`Commit::Outdated`] only if a `precondition` was given and no longer holds.
-    pub async fn commit(
+    pub(crate) async fn commit(
         &self,
         key: &Key,
         change: Change,

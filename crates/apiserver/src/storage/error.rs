@@ -22,10 +22,20 @@ pub enum Error {
     NotLoaded,
     /// The requested revision is no longer in the history, so the client has to list again.
     #[error("revision {requested} is outside the history, which starts at {oldest}")]
-    Expired { requested: Revision, oldest: Revision },
+    Expired {
+        /// The revision that was asked for.
+        requested: Revision,
+        /// The oldest revision that can still be read.
+        oldest: Revision,
+    },
     /// The store did not reach the requested revision in time.
     #[error("revision {requested} is ahead of the current one, {current}")]
-    TooNew { requested: Revision, current: Revision },
+    TooNew {
+        /// The revision that was asked for.
+        requested: Revision,
+        /// The latest revision that is known.
+        current: Revision,
+    },
     /// The object exceeds the backend's limit for one value.
     #[error("the object is too large to store")]
     TooLarge,
@@ -35,7 +45,10 @@ pub enum Error {
     Full,
     /// The key exists, but its value is not a valid object.
     #[error("the stored value of {key} cannot be decoded")]
-    Undecodable { key: Key },
+    Undecodable {
+        /// The key of the value.
+        key: Key,
+    },
 }
 
 impl Error {
@@ -71,22 +84,41 @@ pub enum OpenError {
     NoEndpoints,
     /// An etcd endpoint, or the TLS configuration for it, is invalid.
     #[error("cannot use the etcd endpoint {endpoint:?}: {why}")]
-    Endpoint { endpoint: String, why: EndpointError },
+    Endpoint {
+        /// The endpoint as it was configured.
+        endpoint: String,
+        /// What is wrong with the endpoint.
+        why: EndpointError,
+    },
     /// Only one of the client certificate and its key was given.
     #[error("an etcd client certificate and its key must be given together")]
     IncompleteClientCertificate,
     /// A certificate file or the embedded store's file cannot be used.
     #[error("cannot use {}: {why}", path.display())]
-    File { path: PathBuf, why: String },
+    File {
+        /// The path of the file.
+        path: PathBuf,
+        /// What is wrong with the file.
+        why: String,
+    },
     /// Another process has the embedded store open.
     #[error("the data directory {} is in use by another process", path.display())]
-    Locked { path: PathBuf },
+    Locked {
+        /// The path that is locked.
+        path: PathBuf,
+    },
     /// The store has a format that this build does not support.
     #[error("the stored data has format {found}, and this build knows only format {FORMAT}: run a newer release")]
-    NewerFormat { found: String },
+    NewerFormat {
+        /// The format that the store has.
+        found: String,
+    },
     /// The store is empty, and the caller did not allow creating it.
     #[error("nothing has been stored there under {prefix:?}; check --etcd-servers, --etcd-prefix and --data-dir")]
-    NoStore { prefix: String },
+    NoStore {
+        /// The key prefix that was looked at.
+        prefix: String,
+    },
     /// The backend failed while the format was being checked.
     #[error(transparent)]
     Unavailable(#[from] Error),

@@ -37,10 +37,11 @@ impl CollectionMetrics {
 }
 
 impl Metrics {
-    /// Creates the metrics in `registry`.
-    pub fn register(registry: &Registry) -> prometheus::Result<Self> {
+    /// Creates the metrics in `registry`. `prefix` begins the names of the metrics that kube-apiserver does not have.
+    pub fn register(registry: &Registry, prefix: &str) -> prometheus::Result<Self> {
         const BY_OPERATION: &[&str] = &["operation", "group", "resource"];
         const BY_RESOURCE: &[&str] = &["group", "resource"];
+        let undecodable_name = format!("{prefix}_storage_undecodable_values");
         let histogram = |name, help, labels| {
             let options = HistogramOpts::new(name, help).buckets(exponential_buckets(0.0005, 2.0, 15)?);
             registered(registry, HistogramVec::new(options, labels)?)
@@ -56,7 +57,7 @@ impl Metrics {
             request_errors: counter("etcd_request_errors_total", "Backend calls that failed.", BY_OPERATION)?,
             storage_objects: gauge("apiserver_storage_objects", "Objects stored, by qualified name.", &["resource"])?,
             resource_objects: gauge("apiserver_resource_objects", "Objects stored.", BY_RESOURCE)?,
-            undecodable: gauge("oam_storage_undecodable_values", "Stored values that are not objects.", BY_RESOURCE)?,
+            undecodable: gauge(&undecodable_name, "Stored values that are not objects.", BY_RESOURCE)?,
             terminated_watchers: counter(
                 "apiserver_terminated_watchers_total",
                 "Watches ended because their reader fell behind.",
@@ -70,7 +71,7 @@ impl Metrics {
             outdated_writes: registered(
                 registry,
                 IntCounter::new(
-                    "oam_storage_outdated_writes_total",
+                    format!("{prefix}_storage_outdated_writes_total"),
                     "Writes that were checked again, because another came between their check and their commit.",
                 )?,
             )?,

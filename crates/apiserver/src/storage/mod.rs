@@ -35,7 +35,8 @@ use machinery::decode::Wanted;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
-pub use self::backend::{Backend, Change, Commit};
+use self::backend::Backend;
+pub(crate) use self::backend::{Change, Commit};
 use self::barrier::Barrier;
 use self::cache::Cache;
 pub use self::cache::{EventKind, Items, Watch, WatchEnd, WatchItem};
@@ -64,7 +65,8 @@ pub struct Tagger {
 }
 
 impl Tagger {
-    const NONE: Tagger = Tagger { fields: |_| Wanted::TEXT, tags: |_| Vec::new() };
+    /// The tagger of a store that has no index.
+    pub(crate) const NONE: Tagger = Tagger { fields: |_| Wanted::TEXT, tags: |_| Vec::new() };
 }
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
@@ -75,7 +77,10 @@ pub enum BackendConfig {
     /// An etcd cluster, which several replicas can share.
     Etcd(EtcdConfig),
     /// A file in `data_dir`, which only one process can use.
-    Embedded { data_dir: PathBuf },
+    Embedded {
+        /// The folder that holds the file.
+        data_dir: PathBuf,
+    },
 }
 
 impl BackendConfig {
@@ -110,17 +115,18 @@ impl Store {
     /// Opens the store and starts its tasks on the current runtime. The tasks end when `stop` is cancelled.
     ///
     /// This fails only on bad configuration. It never waits for etcd, because discovery must work while etcd is down.
-    pub fn open(
+    pub(crate) fn open(
         backend: BackendConfig,
         prefix: &str,
         tagger: Tagger,
         gate: Option<Arc<dyn Gate>>,
         metrics: &prometheus::Registry,
+        metric_prefix: &str,
         stop: CancellationToken,
     ) -> Result<Store, OpenError> {
         let mut layout = Layout::new(prefix)?;
         layout.tagger = tagger;
-        let metrics = Metrics::register(metrics)?;
+        let metrics = Metrics::register(metrics, metric_prefix)?;
         // With a child token, a store that finds an unsupported format stops its own tasks and no others.
         let stop = stop.child_token();
         Ok(Self::start(backend.open(&stop)?, layout, gate, metrics, stop))
@@ -175,7 +181,7 @@ impl Store {
     /// or if other writes make it likely that the precondition would fail.
     pub fn presumed_snapshot(&self) -> Option<Snapshot> {
         let (_, snapshot) = self.0.cache.snapshot()?;
-        self.0.traffic.is_quiet(snapshot.premise.revision).then_some(snapshot)
+        self.0.traffic.is_quiet(snapshot.precondition.revision).then_some(snapshot)
     }
 
     /// Returns what the store holds, in the form that a [`Gate`] gets.

@@ -5,7 +5,7 @@ use machinery::encoded::Revision;
 
 /// A condition for a commit: the marker key, which every write updates, must still have the value that it had in a
 /// [`Snapshot`](super::Snapshot). If the value has changed, nothing is written and the commit returns
-/// [`Commit::Outdated`](super::Commit::Outdated).
+/// `Commit::Outdated`.
 #[derive(Clone, Debug)]
 pub struct MarkerPrecondition {
     /// The revision of the last write before the snapshot.

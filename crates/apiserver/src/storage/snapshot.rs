@@ -14,7 +14,7 @@ pub struct Snapshot {
     /// The revision that the snapshot is current through.
     pub revision: Revision,
     /// The precondition under which a write commits only if nothing was written after this snapshot.
-    pub premise: MarkerPrecondition,
+    pub precondition: MarkerPrecondition,
     /// The collections with their names. There are few, so they are searched linearly.
     pub(super) collections: Vec<(Arc<str>, Arc<Contents>)>,
 }
@@ -37,7 +37,7 @@ impl Snapshot {
     }
 
     /// Returns a number that is equal in two snapshots only if the collection has the same objects in both.
-    pub fn edition(&self, collection: &Collection) -> u64 {
+    pub fn version(&self, collection: &Collection) -> u64 {
         self.named(collection.name()).map_or(0, |contents| contents.version())
     }
 

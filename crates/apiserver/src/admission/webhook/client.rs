@@ -69,13 +69,13 @@ impl Client {
     }
 
     /// The caller's timeout covers all tries, and the waits between them.
-    pub async fn post(&self, body: Bytes) -> Result<Bytes, PostError> {
-        let mut response = self.send(body.clone()).await?;
+    pub async fn post(&self, body: Bytes, user_agent: &str) -> Result<Bytes, PostError> {
+        let mut response = self.send(body.clone(), user_agent).await?;
         for _ in 0..MAX_RETRIES {
             let Some(delay) = retry_delay(response.status(), response.headers()) else { break };
             drop(response);
             tokio::time::sleep(delay).await;
-            response = self.send(body.clone()).await?;
+            response = self.send(body.clone(), user_agent).await?;
         }
         if !response.status().is_success() {
             return Err(PostError::Status(response.status()));
@@ -84,11 +84,11 @@ impl Client {
         body.map(|body| body.to_bytes()).map_err(|error| PostError::Body(root_cause(&*error)))
     }
 
-    async fn send(&self, body: Bytes) -> Result<Response<Incoming>, PostError> {
+    async fn send(&self, body: Bytes, user_agent: &str) -> Result<Response<Incoming>, PostError> {
         let request = Request::post(&self.url)
             .header(CONTENT_TYPE, "application/json")
             .header(ACCEPT, "application/json")
-            .header(USER_AGENT, format!("{}-admission", machinery::program::NAME))
+            .header(USER_AGENT, user_agent)
             .body(Full::from(body))?;
         self.pool.request(request).await.map_err(|error| PostError::Transport(root_cause(&error)))
     }

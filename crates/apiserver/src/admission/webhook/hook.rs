@@ -138,7 +138,7 @@ impl Webhook {
         let client = self.client.as_ref().map_err(Clone::clone)?;
         let review = Review::new(review_version, self.may_patch);
         let body = review.encode(&pending.view(version))?;
-        let reply = tokio::time::timeout(self.timeout, client.post(body.into())).await;
+        let reply = tokio::time::timeout(self.timeout, client.post(body.into(), &pending.services.user_agent)).await;
         let reply = reply.unwrap_or(Err(PostError::Timeout));
         let reply = reply.map_err(|error| CallError::Post { url: Box::new(client.url.clone()), error })?;
         review.read(&reply)

@@ -26,14 +26,20 @@ pub enum Access<'a> {
 
 /// The `resourceAttributes` of a SubjectAccessReview. An empty field is left out of the review.
 #[derive(Default)]
-#[allow(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct ObjectAccess<'a> {
+    /// The verb, as RBAC rules spell it.
     pub verb: &'a str,
+    /// The API group, which is empty for the core group.
     pub group: &'a str,
+    /// The API version, without the group.
     pub version: &'a str,
+    /// The namespace. An empty one stands for all namespaces.
     pub namespace: &'a str,
+    /// The resource's plural name.
     pub resource: &'a str,
+    /// The subresource, such as `status`.
     pub subresource: &'a str,
+    /// The object's name. An empty one stands for all objects.
     pub name: &'a str,
     /// The request's query, if its verb obeys selectors. An authorizer may then rely on them.
     pub selectors: Option<&'a Query>,

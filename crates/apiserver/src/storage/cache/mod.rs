@@ -261,7 +261,7 @@ impl Cache {
         let state = self.state.read();
         let snapshot = Snapshot {
             revision: state.position.revision(),
-            premise: state.position.marker().precondition(),
+            precondition: state.position.marker().precondition(),
             collections: state
                 .collections
                 .iter()

@@ -24,7 +24,7 @@ impl Fixture {
     fn new() -> Self {
         let cache = Arc::new(Cache::default());
         let layout = Layout::new("/t").unwrap();
-        let metrics = Metrics::register(&prometheus::Registry::new()).unwrap().collection("g", "p");
+        let metrics = Metrics::register(&prometheus::Registry::new(), "oam").unwrap().collection("g", "p");
         cache.set_metrics(&COLLECTION.into(), metrics.clone());
         cache.install(InitialState::new(1));
         Fixture { cache, layout, metrics }

@@ -47,7 +47,7 @@ impl FaultyBackend {
         let registry = prometheus::Registry::new();
         let stop = CancellationToken::new();
         let layout = Layout::new("/oam").unwrap();
-        let metrics = Metrics::register(&registry).unwrap();
+        let metrics = Metrics::register(&registry, "oam").unwrap();
         let store = Store::start(backend.clone(), layout, None, metrics, stop.clone());
         backend.until(|counts| counts.watches == 1).await;
         (Replica::of(store, registry, stop), backend)

@@ -117,7 +117,7 @@ impl Replica {
         eventually(async || {
             let registry = prometheus::Registry::new();
             let stop = CancellationToken::new();
-            match Store::open(config.clone(), "/oam", BY_TAG, None, &registry, stop.clone()) {
+            match Store::open(config.clone(), "/oam", BY_TAG, None, &registry, "oam", stop.clone()) {
                 Err(OpenError::Locked { .. }) => None,
                 opened => Some(Replica::of(opened.unwrap(), registry, stop)),
             }

@@ -11,7 +11,7 @@ use super::*;
 on_every_backend!(a_newer_format_is_refused_and_left_alone);
 
 fn open_error(config: BackendConfig) -> OpenError {
-    Store::open(config, "/oam", Tagger::NONE, None, &prometheus::Registry::new(), CancellationToken::new())
+    Store::open(config, "/oam", Tagger::NONE, None, &prometheus::Registry::new(), "oam", CancellationToken::new())
         .err()
         .unwrap()
 }

@@ -167,5 +167,5 @@ async fn a_snapshot_finds_objects_by_tag_and_never_changes(storage: TestStorage)
     assert_eq!(summary(before.tagged(things, Some("ns"), "x")), listed([("ns/a", a)]));
     assert_eq!(summary(after.tagged(things, None, "x")), listed([("other/b", b)]));
     assert_eq!(summary(after.tagged(things, None, "y")), listed([("ns/a", retagged)]));
-    assert_ne!(before.edition(things), after.edition(things));
+    assert_ne!(before.version(things), after.version(things));
 }

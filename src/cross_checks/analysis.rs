@@ -1,4 +1,5 @@
-//! All that can be found out about a write from one snapshot, without rendering and without asking about rights.
+//! Finds a write's problems and the rights that it needs, from one snapshot. It neither renders nor asks the cluster
+//! about rights.
 
 use std::collections::BTreeSet;
 
@@ -10,31 +11,34 @@ use oam::resolve::{self, CONFIGURATION, FULL_BUDGET, Problems, ResolvedConfigura
 
 use super::Snapshot;
 
-/// Finding the needs takes the state before the write as well as the one after, and may take many configurations.
+/// Finding the needed rights has a larger budget, because it resolves the states before and after the write, and may do
+/// so for many configurations.
 const RIGHTS_BUDGET: u64 = 3 * FULL_BUDGET;
 
-pub struct Review {
+pub struct Analysis {
     pub problems: Problems,
     pub needs: Result<Needs, Exhausted>,
-    /// For a configuration, the others that may render one of its objects.
-    pub rivals: BTreeSet<String>,
+    /// The other configurations that may render one of the written configuration's objects.
+    pub conflict_candidates: BTreeSet<String>,
 }
 
-impl Review {
-    /// Returns `None` if `steps` are too few.
+impl Analysis {
+    /// Analyzes a write within `steps`, or returns `None` if they are too few.
     pub fn quick(change: Change<'_>, snapshot: &Snapshot, kinds: &dyn Kinds, steps: u64) -> Option<Self> {
         let resolved = resolve_subject(change, snapshot, kinds, &mut Budget::new(steps)).ok()?;
-        let review = Review::complete(change, resolved, snapshot, kinds, steps);
-        review.needs.is_ok().then_some(review)
+        let analysis = Analysis::complete(change, resolved, snapshot, kinds, steps);
+        analysis.needs.is_ok().then_some(analysis)
     }
 
-    /// This may take seconds, so it is not for an async thread.
+    /// Analyzes a write with the full budget. This may take seconds, so it must not run on an async thread.
     pub fn full(change: Change<'_>, snapshot: &Snapshot, kinds: &dyn Kinds) -> Self {
         match resolve_subject(change, snapshot, kinds, &mut Budget::new(FULL_BUDGET)) {
-            Ok(resolved) => Review::complete(change, resolved, snapshot, kinds, RIGHTS_BUDGET),
-            Err(exhausted) => {
-                Review { problems: resolve::too_much_work(exhausted), needs: Err(Exhausted), rivals: BTreeSet::new() }
-            }
+            Ok(resolved) => Analysis::complete(change, resolved, snapshot, kinds, RIGHTS_BUDGET),
+            Err(exhausted) => Analysis {
+                problems: resolve::too_much_work(exhausted),
+                needs: Err(Exhausted),
+                conflict_candidates: BTreeSet::new(),
+            },
         }
     }
 
@@ -47,21 +51,22 @@ impl Review {
     ) -> Self {
         let budget = &mut Budget::new(steps);
         let Some((new, resolved)) = change.new.zip(resolved) else {
-            return Review {
+            return Analysis {
                 problems,
                 needs: rights::of_dependency(change, snapshot, kinds, budget),
-                rivals: BTreeSet::new(),
+                conflict_candidates: BTreeSet::new(),
             };
         };
-        Review {
+        Analysis {
             problems,
             needs: rights::of_configuration((change.old, new), &resolved, snapshot, kinds, budget),
-            rivals: name_conflicts::rivals(new, &resolved, snapshot, snapshot),
+            conflict_candidates: name_conflicts::rivals(new, &resolved, snapshot, snapshot),
         }
     }
 }
 
-/// The problems of what is written. A configuration also gives what it resolves to, so that it is resolved only once.
+/// Returns the problems of the written object. For a configuration it also returns the resolved form, so that it is
+/// resolved only once.
 fn resolve_subject(
     change: Change<'_>,
     snapshot: &Snapshot,

@@ -1,9 +1,10 @@
-//! What a review has read from a snapshot, so that it need not be repeated after unrelated writes.
+//! Records what the analysis of a write has read from a snapshot, so that the analysis need not be repeated after
+//! unrelated writes.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use apiserver::registry::Renewal;
+use apiserver::PreconditionRefresher;
 use apiserver::storage::{self, Freshness, MarkerPrecondition};
 use async_trait::async_trait;
 use machinery::encoded::Encoded;
@@ -22,31 +23,31 @@ pub enum Query {
     Mentioning { kind: String, namespace: Option<String>, mention: String },
 }
 
-/// The review's budget bounds how many queries there are.
-pub struct Reads {
+/// The queries of one analysis. Its budget bounds their number.
+pub struct ReadSet {
     queries: HashSet<Query>,
-    /// The latest snapshot that is known to answer them as the reviewed one did.
+    /// The latest snapshot that is known to answer the queries as the analyzed snapshot did.
     confirmed: Mutex<Snapshot>,
 }
 
-impl Reads {
-    pub fn of(reviewed: &Snapshot) -> Self {
-        Reads { queries: reviewed.take_queries(), confirmed: Mutex::new(reviewed.clone()) }
+impl ReadSet {
+    pub fn of(analyzed: &Snapshot) -> Self {
+        ReadSet { queries: analyzed.take_queries(), confirmed: Mutex::new(analyzed.clone()) }
     }
 }
 
 #[async_trait]
-impl Renewal for Reads {
-    async fn renew(&self) -> Result<Option<MarkerPrecondition>, storage::Error> {
+impl PreconditionRefresher for ReadSet {
+    async fn refresh(&self) -> Result<Option<MarkerPrecondition>, storage::Error> {
         let earlier = self.confirmed.lock().clone();
-        let latest = earlier.references().snapshot(Freshness::Latest).await?;
+        let latest = earlier.inputs().snapshot(Freshness::Latest).await?;
         let is_unchanged = |query: &Query| are_alike(&earlier.answer(query), &latest.answer(query));
         if !block_in_place(|| self.queries.iter().all(is_unchanged)) {
             return Ok(None);
         }
-        let premise = latest.premise();
+        let precondition = latest.precondition();
         *self.confirmed.lock() = latest;
-        Ok(Some(premise))
+        Ok(Some(precondition))
     }
 }
 
@@ -54,13 +55,16 @@ fn are_alike(earlier: &[Arc<Encoded>], later: &[Arc<Encoded>]) -> bool {
     earlier.len() == later.len() && earlier.iter().zip(later).all(|(earlier, later)| is_alike(earlier, later))
 }
 
-/// A write of the status, labels or annotations alone is not checked for rights. It could as well have come after the
-/// reviewed write, so it does not count as a change.
+/// Whether two states of an object are the same for the check of rights.
+///
+/// A write of only the status, labels or annotations is not checked for rights. It could as well have come after the
+/// analyzed write, so it does not count as a change.
 fn is_alike(earlier: &Arc<Encoded>, later: &Arc<Encoded>) -> bool {
     if Arc::ptr_eq(earlier, later) {
         return true;
     }
-    let (Ok(earlier), Ok(later)) = (earlier.decode(), later.decode()) else { return false };
+    let Ok(earlier) = earlier.decode() else { return false };
+    let Ok(later) = later.decode() else { return false };
     checked_parts(&earlier) == checked_parts(&later)
 }
 

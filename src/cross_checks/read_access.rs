@@ -1,29 +1,30 @@
-//! Which configurations and Applications a message may name to a writer.
+//! Decides which configurations and Applications a message may name to a writer.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
-use apiserver::server::authz::{Access, Authorizer, ObjectAccess};
+use apiserver::authorization::{Access, Authorizer, ObjectAccess};
 use machinery::user::User;
 use oam::GROUP;
 use oam::resolve::APPLICATION;
 use tokio::time::{Instant, timeout_at};
 
-/// A message must not hold up a write for long. After this, nothing more counts as readable.
+/// A message must not hold up a write for long, so after this time nothing more counts as readable.
 const REVIEWS_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub struct Readers<'a> {
+/// Asks the cluster what one user may read, for the messages of one write.
+pub struct ReadAccess<'a> {
     authorizer: &'a Authorizer,
     user: &'a User,
-    /// Set by the first review.
+    /// The deadline is set when the first SubjectAccessReview begins.
     deadline: Option<Instant>,
-    /// By kind and namespace.
+    /// The answers so far to whether the user may list, by kind and namespace.
     may_list: HashMap<(&'static str, String), bool>,
 }
 
-impl<'a> Readers<'a> {
+impl<'a> ReadAccess<'a> {
     pub fn new(authorizer: &'a Authorizer, user: &'a User) -> Self {
-        Readers { authorizer, user, deadline: None, may_list: HashMap::new() }
+        ReadAccess { authorizer, user, deadline: None, may_list: HashMap::new() }
     }
 
     pub async fn may_read(&mut self, kind: &'static str, namespace: &str, name: &str) -> bool {
@@ -45,7 +46,10 @@ impl<'a> Readers<'a> {
         let resource = if kind == APPLICATION { "applications" } else { "applicationconfigurations" };
         let access =
             Access::Objects(ObjectAccess { verb, group: GROUP, namespace, resource, name, ..ObjectAccess::default() });
-        Instant::now() < deadline
-            && matches!(timeout_at(deadline, self.authorizer.authorize(self.user, &access)).await, Ok(Ok(())))
+        if Instant::now() >= deadline {
+            return false;
+        }
+        let answer = timeout_at(deadline, self.authorizer.authorize(self.user, &access)).await;
+        matches!(answer, Ok(Ok(())))
     }
 }

@@ -1,9 +1,9 @@
-//! Telling a writer what the controller will delete, detach, switch or fail to make.
+//! Warns a writer of what the controller will delete, detach, switch or fail to make.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
-use apiserver::registry::{Warnings, Write};
+use apiserver::{Warnings, Write};
 use machinery::budget::Budget;
 use machinery::kinds::Kinds;
 use oam::effects::Change;
@@ -13,9 +13,9 @@ use oam::resolve::{CONFIGURATION, FULL_BUDGET};
 use serde_json::Value;
 
 use super::Snapshot;
+use super::broken_configurations::SEARCH_TIMEOUT;
 use super::checks::{Checks, USUAL_KINDS_AGE};
-use super::consequences::SEARCH_TIMEOUT;
-use super::readers::Readers;
+use super::read_access::ReadAccess;
 
 /// All the warnings of a reply have 4 KiB, and those of broken configurations need room too.
 const MAX_BYTES: usize = 2560;
@@ -23,34 +23,37 @@ const MAX_BYTES: usize = 2560;
 const MAX_LIST_BYTES: usize = 400;
 
 impl Checks {
-    /// `rivals` are those of a configuration that is created or updated.
+    /// Predicts what the controller will do after a change. For a configuration that is created or updated,
+    /// `conflict_candidates` names the other configurations that may render one of its objects.
     pub(super) async fn forecast(
         &self,
         write: &Write,
         change: Change<'_>,
-        rivals: &BTreeSet<String>,
+        conflict_candidates: &BTreeSet<String>,
         snapshot: &Snapshot,
     ) -> Forecast {
-        if let Some(new) = change.new.filter(|_| change.kind() == CONFIGURATION) {
-            if rivals.is_empty() && !change.old.is_some_and(forecast::is_running) {
+        if let Some(new) = change.new
+            && change.kind() == CONFIGURATION
+        {
+            if conflict_candidates.is_empty() && !change.old.is_some_and(forecast::is_running) {
                 return Forecast::default();
             }
             let compare = |kinds: &dyn Kinds| {
                 let deadline = Instant::now() + SEARCH_TIMEOUT;
-                forecast::of_configuration((change.old, new), rivals, snapshot, kinds, deadline)
+                forecast::of_configuration((change.old, new), conflict_candidates, snapshot, kinds, deadline)
             };
-            return self.in_turn(write, compare).await.into();
+            return self.with_cpu_permit(write, compare).await.into();
         }
         let may_affect_users = |kinds: &dyn Kinds| forecast::may_affect_users(change, snapshot, kinds);
-        // Finding the users of a definition may itself take long.
-        if change.is_of_component() && !self.references.kinds.with(USUAL_KINDS_AGE, may_affect_users).await {
+        // Only a component gets this quick test, because finding the users of a definition may itself take long.
+        if change.is_of_component() && !self.inputs.kinds.with(USUAL_KINDS_AGE, may_affect_users).await {
             return Forecast::default();
         }
         let search = |kinds: &dyn Kinds| {
             let deadline = Instant::now() + SEARCH_TIMEOUT;
             forecast::of_dependency(change, (snapshot, snapshot), kinds, &mut Budget::new(FULL_BUDGET), deadline)
         };
-        self.in_turn(write, search).await
+        self.with_cpu_permit(write, search).await
     }
 
     pub(super) async fn forecast_deletion(
@@ -60,29 +63,31 @@ impl Checks {
         orphans: bool,
         snapshot: &Snapshot,
     ) -> Forecast {
-        self.in_turn(write, |kinds| forecast::of_deleted_configuration(old, orphans, snapshot, kinds)).await.into()
+        self.with_cpu_permit(write, |kinds| forecast::of_deleted_configuration(old, orphans, snapshot, kinds))
+            .await
+            .into()
     }
 }
 
-/// Names only the configurations that the writer may read.
-pub async fn warnings(change: Change<'_>, forecast: Forecast, readers: &mut Readers<'_>) -> Warnings {
+/// Returns the warnings for a forecast. They name only the configurations that the writer may read.
+pub async fn warnings(change: Change<'_>, forecast: Forecast, read_access: &mut ReadAccess<'_>) -> Warnings {
     let mut lines = Vec::new();
     let mut hides_some = false;
     for outlook in &forecast.outlooks {
         let is_subject = change.kind() == CONFIGURATION;
-        if !is_subject && !readers.may_read(CONFIGURATION, &outlook.namespace, &outlook.name).await {
+        if !is_subject && !read_access.may_read(CONFIGURATION, &outlook.namespace, &outlook.name).await {
             hides_some = true;
             continue;
         }
         let mut readable_owners = BTreeSet::new();
         for owner in outlook.conflicts.iter().map(|conflict| conflict.owner.as_str()).collect::<BTreeSet<_>>() {
-            if readers.may_read(CONFIGURATION, &outlook.namespace, owner).await {
+            if read_access.may_read(CONFIGURATION, &outlook.namespace, owner).await {
                 readable_owners.insert(owner);
             }
         }
         lines.extend(lines_of(outlook, is_subject, &readable_owners));
     }
-    let mut warnings = fit(lines);
+    let mut warnings = fit_into_reply(lines);
     if hides_some {
         warnings.push(format!("this changes the workloads or objects of {CONFIGURATION}s that you may not read"));
     }
@@ -96,7 +101,7 @@ pub async fn warnings(change: Change<'_>, forecast: Forecast, readers: &mut Read
     warnings
 }
 
-/// What a warning is about, from the gravest on.
+/// What a warning is about. The most serious topic comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Topic {
     Deleted,
@@ -107,12 +112,13 @@ enum Topic {
 
 struct Line {
     topic: Topic,
-    /// How many objects, or switching configurations, it names.
+    /// The number of objects, or of configurations that switch, which the line names.
     count: usize,
     text: String,
 }
 
-/// `is_subject` says that the outlook is that of the object which is written, and so need not be named.
+/// Returns the lines about one configuration. With `is_subject`, it is the object that is written, and so need not be
+/// named.
 fn lines_of(outlook: &Outlook, is_subject: bool, readable_owners: &BTreeSet<&str>) -> Vec<Line> {
     let configuration = format!("the {CONFIGURATION} {}/{}", outlook.namespace, outlook.name);
     let place = if is_subject { String::new() } else { format!("in {configuration}, ") };
@@ -123,10 +129,10 @@ fn lines_of(outlook: &Outlook, is_subject: bool, readable_owners: &BTreeSet<&str
         let topic = if *is_retained { Topic::Detached } else { Topic::Deleted };
         removals.entry((topic, !exists)).or_default().push(object);
     }
-    for ((topic, is_doubtful), objects) in removals {
+    for ((topic, may_not_exist), objects) in removals {
         let time = if outlook.is_deferred { "once every instance resolves, " } else { "" };
         let verb = if topic == Topic::Deleted { "delete" } else { "detach and keep" };
-        let doubt = if is_doubtful { " (where the controller has made them)" } else { "" };
+        let doubt = if may_not_exist { " (where the controller has made them)" } else { "" };
         for (count, list) in lists_of(&objects) {
             lines.push(Line { topic, count, text: format!("{place}{time}this will {verb} {list}{doubt}") });
         }
@@ -156,23 +162,23 @@ fn lines_of(outlook: &Outlook, is_subject: bool, readable_owners: &BTreeSet<&str
     lines
 }
 
-/// Lists such as `the Deployment web, the Service web`, each with its number of objects.
+/// Returns lists such as `the Deployment web, the Service web`, each with its number of objects.
 fn lists_of(objects: &[&Reference]) -> Vec<(usize, String)> {
     let mut lists: Vec<(usize, String)> = Vec::new();
     for object in objects {
-        match lists.last_mut().filter(|(_, list)| list.len() < MAX_LIST_BYTES) {
-            Some((count, list)) => {
+        match lists.last_mut() {
+            Some((count, list)) if list.len() < MAX_LIST_BYTES => {
                 *count += 1;
                 list.push_str(&format!(", the {object}"));
             }
-            None => lists.push((1, format!("the {object}"))),
+            _ => lists.push((1, format!("the {object}"))),
         }
     }
     lists
 }
 
-/// Keeps the gravest lines that fit, and sums up the others in one more.
-fn fit(mut lines: Vec<Line>) -> Warnings {
+/// Keeps the most serious lines that fit, and sums up the others in one more line.
+fn fit_into_reply(mut lines: Vec<Line>) -> Warnings {
     lines.sort_by_key(|line| line.topic);
     let mut warnings = Warnings::new();
     let mut bytes = 0;
@@ -215,7 +221,7 @@ mod tests {
             exists: true,
         };
         let outlook = Outlook { removals: (0..1000).map(removal).collect(), ..Outlook::default() };
-        let warnings = fit(lines_of(&outlook, true, &BTreeSet::new()));
+        let warnings = fit_into_reply(lines_of(&outlook, true, &BTreeSet::new()));
         let named = warnings.concat().matches("the Thing number-").count();
         assert!(named > 50 && warnings.concat().len() < 3000 && warnings.iter().all(|each| each.len() < 1024));
         let summary = format!("beyond those, this will delete {} objects, detach and keep 100 objects", 900 - named);

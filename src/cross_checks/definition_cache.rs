@@ -1,0 +1,131 @@
+//! A cache of each namespace's parsed definitions. A definition is parsed again only after it has been written.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use machinery::encoded::Encoded;
+use oam::resolve::{Capability, Definitions};
+use parking_lot::Mutex;
+
+use super::snapshot::DefinitionsVersion;
+
+/// Above this weight, the cache drops all tenants' namespaces and parses them again as they are needed.
+const MAX_TENANT_WEIGHT: usize = 8 << 20;
+/// A definition with patterns weighs this much more than its JSON, because its patterns are kept compiled.
+const PATTERNS_WEIGHT: usize = 256 << 10;
+/// Each entry weighs at least this much, so that the many namespaces without definitions count too.
+const EMPTY_WEIGHT: usize = 512;
+
+#[derive(Default)]
+pub struct DefinitionCache {
+    platform: Mutex<Partition>,
+    tenants: Mutex<Partition>,
+}
+
+#[derive(Default)]
+struct Partition {
+    by_namespace: HashMap<String, Arc<CachedNamespace>>,
+    weight: usize,
+}
+
+struct CachedNamespace {
+    version: DefinitionsVersion,
+    parsed: Vec<ParsedDefinition>,
+    definitions: Arc<Definitions>,
+    weight: usize,
+}
+
+#[derive(Clone)]
+struct ParsedDefinition {
+    source: Arc<Encoded>,
+    capability: Arc<Capability>,
+    weight: usize,
+}
+
+impl ParsedDefinition {
+    fn of(source: Arc<Encoded>) -> Option<Self> {
+        let has_patterns = str::from_utf8(source.json()).is_ok_and(|json| json.contains("pattern"));
+        let weight = source.json().len() + if has_patterns { PATTERNS_WEIGHT } else { 0 };
+        let capability = Capability::read(&source.decode().ok()?)?;
+        Some(ParsedDefinition { capability: Arc::new(capability), source, weight })
+    }
+}
+
+impl DefinitionCache {
+    /// Returns a namespace's definitions. `stored` lists them, and is called only if the cached entry has another
+    /// version.
+    pub fn definitions(
+        &self,
+        namespace: &str,
+        is_platform: bool,
+        version: &[u64],
+        stored: impl FnOnce() -> Vec<Arc<Encoded>>,
+    ) -> Arc<Definitions> {
+        let partition = if is_platform { &self.platform } else { &self.tenants };
+        let earlier = partition.lock().by_namespace.get(namespace).cloned();
+        if let Some(current) = &earlier
+            && current.version == version
+        {
+            return current.definitions.clone();
+        }
+        let mut unseen: HashMap<_, _> = earlier
+            .iter()
+            .flat_map(|entry| &entry.parsed)
+            .map(|parsed| (Arc::as_ptr(&parsed.source), parsed))
+            .collect();
+        let mut new = Vec::new();
+        let reuse_or_parse = |source: Arc<Encoded>| match unseen.remove(&Arc::as_ptr(&source)) {
+            Some(known) => Some(known.clone()),
+            None => ParsedDefinition::of(source).inspect(|parsed| new.push(parsed.capability.clone())),
+        };
+        let parsed: Vec<ParsedDefinition> = stored().into_iter().filter_map(reuse_or_parse).collect();
+        let gone: HashSet<_> = unseen.values().map(|parsed| Arc::as_ptr(&parsed.capability)).collect();
+        let before = earlier.as_ref().map(|entry| entry.definitions.clone()).unwrap_or_default();
+        let definitions = Arc::new(before.changed(|each| gone.contains(&Arc::as_ptr(each)), new));
+
+        let weight = parsed.iter().map(|parsed| parsed.weight).sum::<usize>() + EMPTY_WEIGHT;
+        let mut partition = partition.lock();
+        partition.weight -= partition.by_namespace.remove(namespace).map_or(0, |replaced| replaced.weight);
+        if !is_platform && partition.weight + weight > MAX_TENANT_WEIGHT {
+            *partition = Partition::default();
+        }
+        partition.weight += weight;
+        partition.by_namespace.insert(
+            namespace.to_owned(),
+            Arc::new(CachedNamespace { version: version.to_vec(), parsed, definitions: definitions.clone(), weight }),
+        );
+        definitions
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn stored(name: &str) -> Arc<Encoded> {
+        let object = json!({"apiVersion": "v", "kind": "Trait", "metadata": {"name": name}, "spec": {"properties": "{\"pattern\": \"a\"}"}});
+        Arc::new(Encoded::from_value(name.into(), 1, object).unwrap())
+    }
+
+    #[test]
+    fn a_change_to_one_definition_leaves_the_others_as_they_were_read() {
+        let cache = DefinitionCache::default();
+        let unchanged = stored("a");
+        let before = cache.definitions("ns", true, &[1], || vec![unchanged.clone(), stored("b")]);
+        assert!(Arc::ptr_eq(&before, &cache.definitions("ns", true, &[1], || panic!("listed again"))));
+        let after = cache.definitions("ns", true, &[2], || vec![unchanged.clone(), stored("b")]);
+        assert_eq!([0, 1].map(|index| Arc::ptr_eq(&before.all()[index], &after.all()[index])), [true, false]);
+        assert_eq!(after.all().len(), 2);
+    }
+
+    #[test]
+    fn what_is_kept_of_tenants_is_bounded() {
+        let cache = DefinitionCache::default();
+        for tenant in 0..100 {
+            assert_eq!(cache.definitions(&tenant.to_string(), false, &[1], || vec![stored("a")]).all().len(), 1);
+            assert!(cache.tenants.lock().by_namespace.len() <= MAX_TENANT_WEIGHT / PATTERNS_WEIGHT);
+        }
+    }
+}
