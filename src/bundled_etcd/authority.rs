@@ -1,4 +1,4 @@
-//! The CA of the bundled etcd, and the certificates that it signs. No I/O.
+//! The CA of the bundled etcd, and the certificates that it signs. This module does no I/O.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -23,10 +23,10 @@ const CA_KEY: &str = "ca.key";
 const CERTIFICATE: &str = "tls.crt";
 const KEY: &str = "tls.key";
 
-/// Whom a leaf certificate is for.
+/// The identity that a leaf certificate certifies.
 pub struct Subject {
     pub common_name: String,
-    /// The names and addresses under which it serves. A client has none.
+    /// The host names and addresses under which the subject serves. A client has none.
     pub hosts: Vec<String>,
 }
 
@@ -38,7 +38,8 @@ pub struct Authority {
 }
 
 impl Authority {
-    /// The CA keeps rcgen's validity, which ends in the year 4096, because etcd reads its CA only when it starts.
+    /// Creates a CA. It keeps rcgen's validity, which ends in the year 4096, because etcd reads its CA only when it
+    /// starts.
     pub fn new() -> Result<Self, rcgen::Error> {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, "oam-etcd CA");
@@ -48,7 +49,7 @@ impl Authority {
         Ok(Authority { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem() })
     }
 
-    /// `None` unless the Secret's data has a certificate and the key that belongs to it.
+    /// Reads the CA from its Secret. Returns `None` unless the Secret has a certificate and the key that belongs to it.
     pub fn read(data: &SecretData) -> Option<Self> {
         let certificate = String::from_utf8(data.get(CA_CERTIFICATE)?.0.clone()).ok()?;
         let key = String::from_utf8(data.get(CA_KEY)?.0.clone()).ok()?;
@@ -65,7 +66,7 @@ impl Authority {
         trusted_ca(leaf).is_some_and(|trusted| Some(trusted) == parse(self.certificate.as_bytes()))
     }
 
-    /// The data of a leaf's Secret, with a new key.
+    /// Issues a certificate with a new key, and returns the data of its Secret.
     pub fn issue(&self, subject: &Subject, expires: Timestamp) -> Result<SecretData, rcgen::Error> {
         let mut params = CertificateParams::new(subject.hosts.clone())?;
         params.distinguished_name.push(DnType::CommonName, subject.common_name.as_str());
@@ -73,7 +74,7 @@ impl Authority {
         params.not_after = SystemTime::from(expires).into();
         params.use_authority_key_identifier_extension = true;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-        // A member is a client too, of the other members.
+        // Every certificate allows client authentication, because a member is also a client of the other members.
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
         if !subject.hosts.is_empty() {
             params.extended_key_usages.push(ExtendedKeyUsagePurpose::ServerAuth);
@@ -90,7 +91,7 @@ impl Authority {
     }
 }
 
-/// The CA certificate in a leaf's Secret, if it has one that can be read.
+/// Returns the CA certificate in a leaf's Secret, if the Secret has one that can be parsed.
 pub fn trusted_ca(leaf: &SecretData) -> Option<CertificateDer<'static>> {
     parse(&leaf.get(CA_CERTIFICATE)?.0)
 }
@@ -108,6 +109,8 @@ fn check_key_pair(chain: &[u8], key: &[u8]) -> Option<()> {
     CertifiedKey::from_der(chain, key, &crypto_provider()).ok().map(drop)
 }
 
+/// Returns `None` unless a leaf's Secret has a key pair that its own CA certificate vouches for, for this subject and
+/// at this time.
 fn verify(leaf: &SecretData, subject: &Subject, time: Timestamp) -> Option<()> {
     let pem = &leaf.get(CERTIFICATE)?.0;
     check_key_pair(pem, &leaf.get(KEY)?.0)?;

@@ -15,10 +15,10 @@ use tokio::time::{sleep, timeout};
 use super::SecretData;
 use super::authority::Authority;
 use super::readiness::Readiness;
-use super::renewal::{CertConfig, Contents, RenewalError};
+use super::renewal::{CertConfig, RenewalError, Secrets};
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-const ROUND_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_INTERVAL: Duration = Duration::from_secs(10);
+const RECONCILE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Settings {
     pub namespace: String,
@@ -33,29 +33,29 @@ enum IssuerError {
     Secret { name: String, source: Box<kube::Error> },
     #[error(transparent)]
     Renewal(#[from] RenewalError),
-    #[error("the cluster did not answer within {ROUND_TIMEOUT:?}")]
+    #[error("the cluster did not answer within {RECONCILE_TIMEOUT:?}")]
     TimedOut,
 }
 
 struct Issuer {
     secrets: Api<Secret>,
     service: String,
-    terms: CertConfig,
+    config: CertConfig,
     /// The CA that was last known to be in its Secret.
     remembered: Option<Authority>,
 }
 
-/// Checks the Secrets in rounds, and is ready while the last round has left them in order.
+/// Reconciles the Secrets at intervals. The process is ready while the last reconcile has succeeded.
 pub async fn run(client: kube::Client, settings: Settings, mut readiness: Readiness) -> Infallible {
-    let pause = LONGEST_PAUSE.min(settings.lifetime / 60);
+    let pause = MAX_INTERVAL.min(settings.lifetime / 60);
     let mut issuer = Issuer {
         secrets: Api::namespaced(client, &settings.namespace),
-        terms: CertConfig::new(&settings.namespace, &settings.service, settings.lifetime),
+        config: CertConfig::new(&settings.namespace, &settings.service, settings.lifetime),
         service: settings.service,
         remembered: None,
     };
     loop {
-        let outcome = timeout(ROUND_TIMEOUT, issuer.round()).await.unwrap_or(Err(IssuerError::TimedOut));
+        let outcome = timeout(RECONCILE_TIMEOUT, issuer.reconcile()).await.unwrap_or(Err(IssuerError::TimedOut));
         readiness.set(outcome.is_ok());
         if let Err(error) = outcome {
             tracing::error!(%error, "the certificates of etcd are not being renewed");
@@ -65,14 +65,14 @@ pub async fn run(client: kube::Client, settings: Settings, mut readiness: Readin
 }
 
 impl Issuer {
-    async fn round(&mut self) -> Result<(), IssuerError> {
+    async fn reconcile(&mut self) -> Result<(), IssuerError> {
         let ca = self.read("ca").await?;
         let member = self.read("member-tls").await?;
         let client = self.read("client-tls").await?;
-        let found = Contents { ca: data_of(&ca), member: data_of(&member), client: data_of(&client) };
+        let found = Secrets { ca: data_of(&ca), member: data_of(&member), client: data_of(&client) };
         let authority = found.authority(self.remembered.as_ref())?;
-        let wanted = found.renewed(&authority, &self.terms, Timestamp::now())?;
-        // The CA is stored first, so that no pod can come to trust one that is then lost.
+        let wanted = found.renewed(&authority, &self.config, Timestamp::now())?;
+        // The CA is stored first, so that no pod can come to trust a CA that is then lost.
         self.write(ca, wanted.ca).await?;
         self.remembered = Some(authority);
         self.write(member, wanted.member).await?;

@@ -1,12 +1,13 @@
 //! Mutual TLS for the etcd that `deploy/` bundles.
 //!
-//! The [`issuer`] keeps the certificates in Secrets. [`upgrade`] runs beside each member and moves one that was set up
-//! without TLS over to it. [`volume_check`] runs before each member, and stops one that has lost its data.
+//! The [`issuer`] keeps the certificates in Secrets. [`upgrade`] runs beside each member, and moves a member that was
+//! set up without TLS over to TLS. [`volume_check`] runs before each member starts, and stops a member that has lost
+//! its data.
 
 mod authority;
-mod bridge;
 pub mod issuer;
 mod peer_client;
+mod plaintext_proxy;
 mod readiness;
 mod renewal;
 pub mod upgrade;

@@ -25,7 +25,7 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tokio_util::task::AbortOnDropHandle;
 
-/// The limit on each of making a connection, its TLS handshake, and a request.
+/// Making a connection, its TLS handshake and a request may each take this long.
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 
@@ -45,7 +45,7 @@ pub enum PeerError {
     NotMembers { url: String, source: serde_json::Error },
 }
 
-/// `https://HOST:PORT`.
+/// A URL of the form `https://HOST:PORT`.
 #[derive(Clone, Debug)]
 pub struct TlsUrl {
     authority: Authority,
@@ -72,7 +72,7 @@ impl fmt::Display for TlsUrl {
     }
 }
 
-/// A peer listener, which has no TLS if its member is still to be upgraded.
+/// The URL of a peer listener. It has no TLS if its member is still to be upgraded.
 #[derive(Clone, Debug)]
 pub enum PeerUrl {
     Tls(TlsUrl),
@@ -101,13 +101,14 @@ impl fmt::Display for PeerUrl {
 }
 
 impl PeerUrl {
-    /// The members as the one at this URL knows them.
+    /// Returns the list of members that the member at this URL has.
     pub(super) async fn members(&self, credentials: &Credentials) -> Result<Vec<Member>, PeerError> {
         match self {
             PeerUrl::Tls(url) => credentials.members(url).await,
             PeerUrl::Plain(authority) => {
                 let url = self.to_string();
-                list_members(dial(&url, authority).await?, &url, authority).await
+                let stream = dial(&url, authority).await?;
+                list_members(stream, &url, authority).await
             }
         }
     }
@@ -117,7 +118,7 @@ impl PeerUrl {
 #[derive(Deserialize)]
 pub struct Member {
     pub id: u64,
-    /// Empty until the member has first started.
+    /// The name is empty until the member has first started.
     #[serde(default)]
     pub name: String,
     #[serde(rename = "peerURLs")]
@@ -132,7 +133,7 @@ impl Member {
     }
 }
 
-/// The files are read for each connection, because they are renewed.
+/// The files of a member's certificate. They are read for each connection, because they are renewed.
 #[derive(Clone)]
 pub struct Credentials {
     pub ca_file: PathBuf,
@@ -143,15 +144,18 @@ pub struct Credentials {
 impl Credentials {
     pub(super) async fn connect(&self, url: &TlsUrl) -> Result<TlsStream<TcpStream>, PeerError> {
         let connector = self.connector()?;
-        let shown = url.to_string();
-        let socket = dial(&shown, &url.authority).await?;
+        let url_text = url.to_string();
+        let socket = dial(&url_text, &url.authority).await?;
         let connected = timeout(TIMEOUT, connector.connect(url.host.clone(), socket)).await;
-        connected.map_err(|error| no_answer(&shown, &error))?.map_err(|error| no_answer(&shown, &error))
+        let handshake = connected.map_err(|error| no_answer(&url_text, &error))?;
+        handshake.map_err(|error| no_answer(&url_text, &error))
     }
 
-    /// The members as the one at `peer_url` knows them. A peer listener answers this even without a quorum.
+    /// Returns the list of members that the member at `peer_url` has. A peer listener answers this even without a
+    /// quorum.
     pub(super) async fn members(&self, peer_url: &TlsUrl) -> Result<Vec<Member>, PeerError> {
-        list_members(self.connect(peer_url).await?, &peer_url.to_string(), &peer_url.authority).await
+        let stream = self.connect(peer_url).await?;
+        list_members(stream, &peer_url.to_string(), &peer_url.authority).await
     }
 
     /// Does what `etcdctl member update` does, through etcd's JSON gateway.

@@ -24,7 +24,7 @@ impl Readiness {
         self.accepting.is_some()
     }
 
-    /// If the port cannot be opened, the process stays unready until a later call succeeds.
+    /// Opens or closes the port. If it cannot be opened, the process stays unready until a later call succeeds.
     pub(super) fn set(&mut self, is_ready: bool) {
         if !is_ready {
             self.accepting = None;

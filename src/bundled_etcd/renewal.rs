@@ -1,7 +1,8 @@
-//! What the three Secrets of the bundled etcd should hold, given what they hold now. No I/O.
+//! Computes what the three Secrets of the bundled etcd should hold, given what they hold now. It does no I/O.
 //!
-//! etcd reads its own certificate at every handshake, but its CA only when it starts. So leaves can be replaced at
-//! any time, while a new CA would cut the running members off from each other. One is made only if all Secrets are empty.
+//! etcd reads its own certificate at every handshake, but its CA only when it starts. So leaf certificates can be
+//! replaced at any time, while a new CA would cut the running members off from each other. A new CA is made only if all
+//! Secrets are empty.
 
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use super::authority::{Authority, Subject, trusted_ca};
 
 /// The data of the Secrets.
 #[derive(Clone, Default, PartialEq)]
-pub struct Contents {
+pub struct Secrets {
     pub ca: SecretData,
     pub member: SecretData,
     pub client: SecretData,
@@ -49,31 +50,33 @@ impl CertConfig {
     }
 }
 
-impl Contents {
-    /// The CA to sign with. `remembered` is the last one used, which mends a Secret that was emptied or damaged.
+impl Secrets {
+    /// Returns the CA to sign with. `remembered` is the CA that was last used, which repairs a Secret that was emptied
+    /// or damaged.
     pub fn authority(&self, remembered: Option<&Authority>) -> Result<Authority, RenewalError> {
         let leaves = [&self.member, &self.client];
         let is_any_ca_trusted = leaves.iter().any(|leaf| trusted_ca(leaf).is_some());
-        let fits = |ca: &Authority| !is_any_ca_trusted || leaves.iter().any(|leaf| ca.is_trusted_by(leaf));
-        match Authority::read(&self.ca).into_iter().chain(remembered.cloned()).find(fits) {
+        let is_usable = |ca: &Authority| !is_any_ca_trusted || leaves.iter().any(|leaf| ca.is_trusted_by(leaf));
+        let mut candidates = Authority::read(&self.ca).into_iter().chain(remembered.cloned());
+        match candidates.find(is_usable) {
             Some(authority) => Ok(authority),
-            None if *self == Contents::default() => Ok(Authority::new()?),
+            None if *self == Secrets::default() => Ok(Authority::new()?),
             None => Err(RenewalError::CaLost),
         }
     }
 
     /// Replaces each leaf that is damaged, or has less than half of the lifetime left.
-    pub fn renewed(&self, authority: &Authority, terms: &CertConfig, now: Timestamp) -> Result<Self, RenewalError> {
+    pub fn renewed(&self, authority: &Authority, config: &CertConfig, now: Timestamp) -> Result<Self, RenewalError> {
         let renew = |leaf: &SecretData, subject: &Subject| {
-            if authority.accepts(leaf, subject, now + terms.lifetime / 2) {
+            if authority.accepts(leaf, subject, now + config.lifetime / 2) {
                 return Ok(leaf.clone());
             }
-            authority.issue(subject, now + terms.lifetime)
+            authority.issue(subject, now + config.lifetime)
         };
-        Ok(Contents {
+        Ok(Secrets {
             ca: authority.to_data(),
-            member: renew(&self.member, &terms.member)?,
-            client: renew(&self.client, &terms.client)?,
+            member: renew(&self.member, &config.member)?,
+            client: renew(&self.client, &config.client)?,
         })
     }
 }
@@ -86,29 +89,29 @@ mod tests {
 
     const DAY: Duration = Duration::from_secs(86_400);
 
-    fn terms() -> CertConfig {
+    fn config() -> CertConfig {
         CertConfig::new("system", "etcd", 20 * DAY)
     }
 
-    /// One round of an issuer that has just started.
-    fn step(contents: &Contents, now: Timestamp) -> Result<Contents, RenewalError> {
-        contents.renewed(&contents.authority(None)?, &terms(), now)
+    /// Runs one reconcile of an issuer that has just started.
+    fn step(secrets: &Secrets, now: Timestamp) -> Result<Secrets, RenewalError> {
+        secrets.renewed(&secrets.authority(None)?, &config(), now)
     }
 
-    fn installed() -> Contents {
-        step(&Contents::default(), Timestamp::now()).unwrap()
+    fn installed() -> Secrets {
+        step(&Secrets::default(), Timestamp::now()).unwrap()
     }
 
-    fn is_valid(contents: &Contents, time: Timestamp) -> bool {
-        let authority = Authority::read(&contents.ca).unwrap();
-        authority.accepts(&contents.member, &terms().member, time)
-            && authority.accepts(&contents.client, &terms().client, time)
+    fn is_valid(secrets: &Secrets, time: Timestamp) -> bool {
+        let authority = Authority::read(&secrets.ca).unwrap();
+        authority.accepts(&secrets.member, &config().member, time)
+            && authority.accepts(&secrets.client, &config().client, time)
     }
 
     #[test]
     fn leaves_are_renewed_at_half_their_life_and_the_ca_stays() {
         let start = Timestamp::now();
-        let first = step(&Contents::default(), start).unwrap();
+        let first = step(&Secrets::default(), start).unwrap();
         assert!(step(&first, start + 9 * DAY).unwrap() == first);
         for days in [11, 21, 36_500] {
             let now = start + days * DAY;
@@ -121,10 +124,10 @@ mod tests {
 
     #[test]
     fn no_leaf_secret_has_the_key_of_the_ca() {
-        let contents = installed();
-        for leaf in [&contents.member, &contents.client] {
+        let secrets = installed();
+        for leaf in [&secrets.member, &secrets.client] {
             assert_eq!(Vec::from_iter(leaf.keys()), ["ca.crt", "tls.crt", "tls.key"]);
-            assert!(leaf.values().all(|value| *value != contents.ca["ca.key"]));
+            assert!(leaf.values().all(|value| *value != secrets.ca["ca.key"]));
         }
     }
 
@@ -141,7 +144,7 @@ mod tests {
             }
         }
         for member in damaged {
-            let next = step(&Contents { member: member.clone(), ..whole.clone() }, Timestamp::now()).unwrap();
+            let next = step(&Secrets { member: member.clone(), ..whole.clone() }, Timestamp::now()).unwrap();
             assert!(next.member != member && is_valid(&next, Timestamp::now()));
             assert!(next.ca == whole.ca && next.client == whole.client);
         }
@@ -163,16 +166,16 @@ mod tests {
         let mut wrong_key = whole.ca.clone();
         wrong_key.insert("ca.key".to_owned(), foreign["ca.key"].clone());
         for ca in [SecretData::new(), wrong_key, foreign] {
-            let damaged = Contents { ca, ..whole.clone() };
+            let damaged = Secrets { ca, ..whole.clone() };
             assert!(matches!(damaged.authority(None), Err(RenewalError::CaLost)));
             assert!(damaged.authority(Some(&remembered)).unwrap().to_data() == whole.ca);
         }
-        assert!(Contents::default().authority(Some(&remembered)).unwrap().to_data() == whole.ca);
+        assert!(Secrets::default().authority(Some(&remembered)).unwrap().to_data() == whole.ca);
     }
 
     #[test]
     fn a_ca_that_cannot_be_read_is_not_overwritten() {
         let ca = SecretData::from([("ca.key".to_owned(), ByteString(b"nonsense".to_vec()))]);
-        assert!(matches!(Contents { ca, ..Contents::default() }.authority(None), Err(RenewalError::CaLost)));
+        assert!(matches!(Secrets { ca, ..Secrets::default() }.authority(None), Err(RenewalError::CaLost)));
     }
 }

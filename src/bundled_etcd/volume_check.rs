@@ -14,13 +14,13 @@ pub struct Settings {
     /// The name of the member that is about to start.
     pub name: String,
     pub data_dir: PathBuf,
-    /// Everywhere that a member may listen for peers.
+    /// Every URL at which a member may listen for peers.
     pub peer_urls: Vec<PeerUrl>,
     pub credentials: Credentials,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Refusal {
+pub enum VolumeError {
     #[error("cannot read {}: {source}", path.display())]
     Unreadable { path: PathBuf, source: io::Error },
     #[error(
@@ -33,9 +33,9 @@ pub enum Refusal {
 }
 
 /// Succeeds if the member has data, or if no running peer knows that it ever had any.
-pub async fn run(settings: Settings) -> Result<(), Refusal> {
+pub async fn run(settings: Settings) -> Result<(), VolumeError> {
     let Settings { name, data_dir, peer_urls, credentials } = settings;
-    if has_data(&data_dir).map_err(|source| Refusal::Unreadable { path: data_dir, source })? {
+    if has_data(&data_dir).map_err(|source| VolumeError::Unreadable { path: data_dir, source })? {
         return Ok(());
     }
     let answers = join_all(peer_urls.iter().map(|url| url.members(&credentials))).await;
@@ -44,7 +44,7 @@ pub async fn run(settings: Settings) -> Result<(), Refusal> {
         match answer {
             // A member publishes its client URLs when it first starts. One that was added as a replacement has none.
             Ok(members) if members.iter().any(|member| member.name == name && member.has_started()) => {
-                return Err(Refusal::DataLost { name, peer: url.to_string() });
+                return Err(VolumeError::DataLost { name, peer: url.to_string() });
             }
             Ok(_) => {}
             // In a new installation no peer listens yet, so waiting for one would never end.
@@ -53,12 +53,13 @@ pub async fn run(settings: Settings) -> Result<(), Refusal> {
         }
     }
     match undecided {
-        Some(error) => Err(Refusal::Undecided(error)),
+        Some(error) => Err(VolumeError::Undecided(error)),
         None => Ok(()),
     }
 }
 
-/// etcd starts anew unless it finds a write-ahead log, whatever else the directory holds.
+/// Whether the directory has a write-ahead log. Without one, etcd starts as a new member, whatever else the directory
+/// holds.
 fn has_data(data_dir: &Path) -> io::Result<bool> {
     let entries = match data_dir.join("member/wal").read_dir() {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),

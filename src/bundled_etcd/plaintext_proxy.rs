@@ -1,4 +1,4 @@
-//! A listener without TLS that leads to a member's peer listener with TLS.
+//! A proxy that accepts plaintext connections and forwards them to a member's TLS peer listener.
 //!
 //! etcd could have both listeners itself, but it would have to be restarted to close one.
 
@@ -17,15 +17,16 @@ use super::peer_client::{Credentials, TlsUrl};
 const MAX_CONNECTIONS: usize = 128;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-/// Dropping it closes the listener and all of its connections.
-pub struct Bridge {
+/// A running proxy. Dropping it closes the listener and all of its connections.
+pub struct PlaintextProxy {
     _accepting: AbortOnDropHandle<()>,
 }
 
-impl Bridge {
+impl PlaintextProxy {
     pub fn open(address: SocketAddr, target: TlsUrl, credentials: Credentials) -> std::io::Result<Self> {
         let listener = bind(address)?;
-        Ok(Bridge { _accepting: AbortOnDropHandle::new(tokio::spawn(accept(listener, target, credentials))) })
+        let accepting = tokio::spawn(accept(listener, target, credentials));
+        Ok(PlaintextProxy { _accepting: AbortOnDropHandle::new(accepting) })
     }
 }
 
@@ -43,11 +44,14 @@ async fn accept(listener: TcpListener, target: TlsUrl, credentials: Credentials)
     }
 }
 
-/// Ends when either side closes, so etcd's own timeouts bound an idle connection.
+/// Forwards one connection until either side closes it, so etcd's own timeouts bound an idle connection.
 async fn forward(mut plain: TcpStream, target: TlsUrl, credentials: Credentials) {
     let secure = match credentials.connect(&target).await {
         Ok(secure) => secure,
-        Err(error) => return tracing::debug!(%error, "cannot pass on a peer's connection"),
+        Err(error) => {
+            tracing::debug!(%error, "cannot pass on a peer's connection");
+            return;
+        }
     };
     // Without this option the connection is slower, but still works.
     let _ = plain.set_nodelay(true);
