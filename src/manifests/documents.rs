@@ -1,21 +1,21 @@
-//! From a file's bytes to its documents. It is cut up before it is parsed, as kubectl does, so that a
-//! syntax error spoils one document only.
+//! Splits a file into documents. As in kubectl, it is split before it is parsed, so that a syntax error affects only
+//! one document.
 
 use std::rc::Rc;
 
 use machinery::decode::{self, Decoded, Position, SyntaxError};
 use serde::de::IgnoredAny;
 
-use super::origin::LatestOutline;
+use super::origin::SourceMapCache;
 use super::{Entry, Error, Location, Manifest, Origin, Sink, Unreadable};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 /// One section may have this many broken objects. Finding each may read all the rest of the section.
 const MAX_BROKEN_OBJECTS: usize = 100;
-/// Far more than one object may have, since a JSON document may be a List of thousands.
+/// This is far more than one object may take, because a JSON document may be a List of thousands.
 const MAX_JSON_FOOTPRINT: usize = 192 << 20;
-/// Applied in this order to the whole file.
-const RESPELLINGS: [(&str, &str); 4] = [
+/// These replacements are applied in order to the whole file.
+const REPLACEMENTS: [(&str, &str); 4] = [
     ("\r\n", "\n"),
     ("\r", "\n"),
     // Files that were joined keep their byte-order marks.
@@ -24,15 +24,15 @@ const RESPELLINGS: [(&str, &str); 4] = [
     ("\n---#", "\n--- #"),
 ];
 
-/// Gives `sink` each document. An empty one is null.
-pub fn each(file: &Rc<str>, bytes: &[u8], outline: &LatestOutline, sink: &mut Sink<'_>) -> Result<(), Error> {
+/// Passes each document of a file to `sink`. An empty document is null.
+pub fn each(file: &Rc<str>, bytes: &[u8], source_map_cache: &SourceMapCache, sink: &mut Sink<'_>) -> Result<(), Error> {
     // A byte-order mark overrides UTF-8.
     let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
-    let text = RESPELLINGS.iter().fold(text, |text, (from, to)| match text.contains(from) {
+    let text = REPLACEMENTS.iter().fold(text, |text, (from, to)| match text.contains(from) {
         true => text.replace(from, to).into(),
         false => text,
     });
-    let mut rest = Piece { file, outline, text: &text, start: Position::START };
+    let mut rest = TextRange { file, source_map_cache, text: &text, start: Position::START };
     if let Some(offset) = text.find('\0') {
         return sink(
             rest.refuse_at(offset, "a NUL character: save the file as UTF-8, or as UTF-16 with a byte-order mark"),
@@ -40,9 +40,10 @@ pub fn each(file: &Rc<str>, bytes: &[u8], outline: &LatestOutline, sink: &mut Si
     }
     while !rest.text.is_empty() {
         let section = rest.take(section_length(rest.text));
-        match section.text.find(char::REPLACEMENT_CHARACTER).filter(|_| is_damaged) {
-            Some(offset) => sink(section.refuse_at(offset, "these bytes are not text: save the file as UTF-8"))?,
-            None => each_in_section(section, sink)?,
+        if is_damaged && let Some(offset) = section.text.find(char::REPLACEMENT_CHARACTER) {
+            sink(section.refuse_at(offset, "these bytes are not text: save the file as UTF-8"))?;
+        } else {
+            each_in_section(section, sink)?;
         }
     }
     Ok(())
@@ -52,7 +53,8 @@ fn has_marker(line: &str, marker: &str) -> bool {
     line.strip_prefix(marker).is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\n']))
 }
 
-/// Up to the next `---`, or past the next `...`. YAML allows neither at the start of a line inside a value.
+/// Returns the length of the text up to the next `---`, or past the next `...`. YAML allows neither at the start of a
+/// line inside a value.
 fn section_length(text: &str) -> usize {
     let mut length = 0;
     let mut has_begun = false;
@@ -70,8 +72,8 @@ fn section_length(text: &str) -> usize {
     length
 }
 
-/// A section is one YAML document, or JSON objects one after another.
-fn each_in_section(section: Piece<'_>, sink: &mut Sink<'_>) -> Result<(), Error> {
+/// Passes each document of a section to `sink`. A section is one YAML document, or JSON objects one after another.
+fn each_in_section(section: TextRange<'_>, sink: &mut Sink<'_>) -> Result<(), Error> {
     let mut rest = section;
     rest.take(if has_marker(rest.text, "---") { 3 } else { 0 });
     rest.skip_blanks();
@@ -107,7 +109,7 @@ fn each_in_section(section: Piece<'_>, sink: &mut Sink<'_>) -> Result<(), Error>
     sink(rest.entry(decode::yaml(rest.text.as_bytes())))
 }
 
-/// Where to go on after broken JSON: at the next line that starts an object.
+/// Returns the offset at which to continue after broken JSON, which is the next line that starts an object.
 fn next_object(text: &str, good_lines: usize) -> usize {
     let lines = text.split_inclusive('\n').enumerate();
     lines
@@ -116,21 +118,22 @@ fn next_object(text: &str, good_lines: usize) -> usize {
         .sum()
 }
 
-/// Some of a file's text.
+/// A range of a file's text, with its position.
 #[derive(Clone, Copy)]
-struct Piece<'a> {
+struct TextRange<'a> {
     file: &'a Rc<str>,
-    outline: &'a LatestOutline,
+    source_map_cache: &'a SourceMapCache,
     text: &'a str,
     start: Position,
 }
 
-impl<'a> Piece<'a> {
-    /// Splits off its first bytes.
-    fn take(&mut self, length: usize) -> Piece<'a> {
+impl<'a> TextRange<'a> {
+    /// Splits off the first `length` bytes and returns them.
+    fn take(&mut self, length: usize) -> TextRange<'a> {
         let (head, tail) = self.text.split_at_checked(length).unwrap_or((self.text, ""));
-        let taken = Piece { text: head, ..*self };
-        (self.text, self.start) = (tail, Position::after(head).counted_from(self.start));
+        let taken = TextRange { text: head, ..*self };
+        self.text = tail;
+        self.start = Position::after(head).counted_from(self.start);
         taken
     }
 
@@ -149,9 +152,10 @@ impl<'a> Piece<'a> {
 
     fn entry(&self, decoded: Result<Decoded, SyntaxError>) -> Entry {
         match decoded {
-            Ok(content) => {
-                Ok(Manifest { content, origin: Origin::new(self.location(Position::START), self.text, self.outline) })
-            }
+            Ok(content) => Ok(Manifest {
+                content,
+                origin: Origin::new(self.location(Position::START), self.text, self.source_map_cache),
+            }),
             Err(error) => Err(Unreadable { location: self.location(error.at), message: error.what }),
         }
     }

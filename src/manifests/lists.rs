@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::{Entry, Error, Manifest, Sink, Unreadable};
 
-/// More than any kind and apiVersion have together. Each item of a typed list may get a copy of them.
+/// The limit on the kind and apiVersion that each item of a typed list gets a copy of. Real ones are far shorter.
 const MAX_TYPE_BYTES: usize = 512;
 
-/// Gives `sink` the entry itself, or its items if it is a list. The decoder has bounded their nesting.
+/// Passes the entry to `sink`, or each of its items if it is a list. The decoder has bounded the nesting of lists.
 pub fn each_object(entry: Entry, sink: &mut Sink<'_>) -> Result<(), Error> {
     let Ok(Manifest { content: Decoded { mut value, duplicates }, origin }) = entry else { return sink(entry) };
     let refuse = |path: &'static str, message: String| Err(Unreadable { location: origin.value(path), message });
@@ -40,7 +40,7 @@ pub fn each_object(entry: Entry, sink: &mut Sink<'_>) -> Result<(), Error> {
     let type_bytes = item_kind.len() + value.get("apiVersion").map_or(0, |version| Extent::of(version).bytes);
     let is_typed = !item_kind.is_empty() && type_bytes <= MAX_TYPE_BYTES;
     for (index, mut item) in items.into_iter().enumerate() {
-        // A server may leave these out of the items of a typed list.
+        // A server may leave `kind` and `apiVersion` out of the items of a typed list.
         if is_typed && item.get("kind").is_none() && item.get("apiVersion").is_none() {
             set_field(&mut item, "kind", Some(item_kind.as_str().into()));
             set_field(&mut item, "apiVersion", value.get("apiVersion").cloned());

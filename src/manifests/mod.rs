@@ -1,4 +1,4 @@
-//! Kubernetes objects from files, as kubectl reads them, each with the means to find its fields there.
+//! Reads Kubernetes objects from files as kubectl does, and finds the line and column of their fields.
 
 mod documents;
 mod lists;
@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use machinery::decode::{Decoded, Extent};
 
-use self::origin::LatestOutline;
+use self::origin::SourceMapCache;
 pub use self::origin::{Location, Origin};
 pub use self::sources::{Source, sources};
 
@@ -27,16 +27,17 @@ pub struct Manifest {
     pub origin: Origin,
 }
 
-/// A document that cannot be read. The others of its file still are.
+/// A document that cannot be read. The other documents of its file are still read.
 #[derive(Debug)]
 pub struct Unreadable {
     pub location: Location,
     pub message: String,
 }
 
+/// The result of reading one document or one item of a List.
 pub type Entry = Result<Manifest, Unreadable>;
 
-/// What ends the reading.
+/// A failure that stops all reading.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot read {0}: {1}")]
@@ -47,20 +48,21 @@ pub enum Error {
     TooMuch(String, usize, &'static str),
 }
 
-/// Holds all that it reads to one set of bounds.
+/// Reads files, and applies one set of limits to all of them together.
 #[derive(Default)]
 pub struct Reader {
     entries: usize,
     bytes: usize,
-    latest_outline: LatestOutline,
+    source_map_cache: SourceMapCache,
 }
 
 impl Reader {
+    /// Returns all entries of a file.
     pub fn read(&mut self, source: &Source) -> Result<Vec<Entry>, Error> {
         self.parse(source.name().into(), &source.bytes()?)
     }
 
-    /// Unlike [`Reader::read`], this holds only one decoded document at a time.
+    /// Passes each entry of a file to `sink`. Unlike [`Reader::read`], this holds only one decoded document at a time.
     pub fn read_into(&mut self, source: &Source, sink: &mut Sink<'_>) -> Result<(), Error> {
         self.parse_into(source.name().into(), &source.bytes()?, sink)
     }
@@ -76,7 +78,7 @@ impl Reader {
 
     fn parse_into(&mut self, file: Rc<str>, bytes: &[u8], sink: &mut Sink<'_>) -> Result<(), Error> {
         self.bytes += bytes.len();
-        documents::each(&file, bytes, &self.latest_outline, &mut |document| {
+        documents::each(&file, bytes, &self.source_map_cache, &mut |document| {
             lists::each_object(document, &mut |entry| {
                 self.entries += 1;
                 self.bytes += entry.as_ref().map_or(0, |manifest| Extent::of(&manifest.content.value).bytes);
@@ -92,5 +94,5 @@ impl Reader {
     }
 }
 
-/// Takes entries as they are read, so that a bound stops the reading.
+/// Receives entries as they are read. It stops the reading by returning an error.
 pub type Sink<'a> = dyn FnMut(Entry) -> Result<(), Error> + 'a;

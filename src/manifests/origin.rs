@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::fmt;
 use std::rc::{Rc, Weak};
 
-use machinery::decode::{Found, Outline, Position};
+use machinery::decode::{PathPosition, Position, SourceMap};
 use machinery::field::FieldPath;
 
+/// A line and a column in a file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Location {
     pub file: Rc<str>,
@@ -19,6 +20,7 @@ impl fmt::Display for Location {
     }
 }
 
+/// The text that a manifest was read from, in which its fields can be located.
 #[derive(Clone)]
 pub struct Origin {
     document: Rc<Document>,
@@ -29,56 +31,59 @@ pub struct Origin {
 struct Document {
     start: Location,
     text: String,
-    latest_outline: LatestOutline,
+    source_map_cache: SourceMapCache,
 }
 
-/// The outline of the document in which a field was last looked for. Outlines are many times as large as their text,
-/// so all documents of a reader share room for one. Look for fields document by document.
+/// Caches the source map of the document in which a field was last located. A source map is many times as large as its
+/// text, so a reader keeps only one. Callers should therefore locate fields document by document.
 #[derive(Clone, Default)]
-pub(super) struct LatestOutline(Rc<RefCell<Option<OutlineOf>>>);
+pub(super) struct SourceMapCache(Rc<RefCell<Option<CachedSourceMap>>>);
 
-type OutlineOf = (Weak<Document>, Outline);
+type CachedSourceMap = (Weak<Document>, SourceMap);
 
-impl LatestOutline {
-    fn of(&self, document: &Rc<Document>) -> Outline {
+impl SourceMapCache {
+    fn of(&self, document: &Rc<Document>) -> SourceMap {
         let mut latest = self.0.borrow_mut();
-        latest.take_if(|(outlined, _)| outlined.as_ptr() != Rc::as_ptr(document));
-        let (_, outline) = latest.get_or_insert_with(|| (Rc::downgrade(document), Outline::of(&document.text)));
-        outline.clone()
+        latest.take_if(|(cached, _)| cached.as_ptr() != Rc::as_ptr(document));
+        let (_, source_map) = latest.get_or_insert_with(|| (Rc::downgrade(document), SourceMap::of(&document.text)));
+        source_map.clone()
     }
 }
 
 impl Origin {
-    pub(super) fn new(start: Location, text: &str, latest_outline: &LatestOutline) -> Origin {
-        let document = Document { start, text: text.to_owned(), latest_outline: latest_outline.clone() };
+    /// Makes the origin of a whole document.
+    pub(super) fn new(start: Location, text: &str, source_map_cache: &SourceMapCache) -> Origin {
+        let document = Document { start, text: text.to_owned(), source_map_cache: source_map_cache.clone() };
         Origin { document: Rc::new(document), indexes: Vec::new() }
     }
 
+    /// Returns the origin of one item of the List that this is the origin of.
     pub(super) fn of_item(&self, index: usize) -> Origin {
         Origin { document: self.document.clone(), indexes: [self.indexes.as_slice(), &[index]].concat() }
     }
 
-    /// The length of the document's text, which stays in memory as long as any of its origins.
+    /// Returns the length of the document's text, which stays in memory as long as any of its origins.
     pub fn document_bytes(&self) -> usize {
         self.document.text.len()
     }
 
+    /// Whether two manifests come from the same document.
     pub fn is_in_document_of(&self, other: &Origin) -> bool {
         Rc::ptr_eq(&self.document, &other.document)
     }
 
-    /// The value of a field, or the nearest parent of one that is missing. An empty path is the manifest.
+    /// Locates the value of a field, or the nearest parent of one that is missing. An empty path locates the manifest.
     pub fn value(&self, path: impl Into<FieldPath>) -> Location {
         self.locate(&path.into(), |_| false)
     }
 
-    /// The same, but the field's key if `blames_key` says so of its name.
-    pub fn locate(&self, path: &FieldPath, blames_key: impl FnOnce(&str) -> bool) -> Location {
-        let Document { start, latest_outline, .. } = &*self.document;
-        let whole = latest_outline.of(&self.document);
+    /// Works like [`Self::value`], but locates the field's key if `is_about_key` returns true for its name.
+    pub fn locate(&self, path: &FieldPath, is_about_key: impl FnOnce(&str) -> bool) -> Location {
+        let Document { start, source_map_cache, .. } = &*self.document;
+        let whole = source_map_cache.of(&self.document);
         let own = self.indexes.iter().fold(&whole, |list, index| list.list_item(*index).unwrap_or(list));
-        let Found { name, name_at, value_at, missing } = own.find(path);
-        let at = if !missing.is_empty() || blames_key(name) { name_at } else { value_at };
+        let PathPosition { name, name_at, value_at, missing } = own.find(path);
+        let at = if !missing.is_empty() || is_about_key(name) { name_at } else { value_at };
         Location { file: start.file.clone(), at: at.counted_from(start.at) }
     }
 }

@@ -1,4 +1,4 @@
-//! From the paths on a command line to the files that they stand for.
+//! Finds the files that the paths on a command line stand for.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -9,33 +9,36 @@ use super::{Error, MAX_FILE_BYTES};
 
 const STANDARD_INPUT: &str = "-";
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
-/// Files and folders of any kind that one search looks at.
+/// One search looks at no more than this many files and folders.
 const MAX_VISITED: usize = 1_000_000;
 
+/// A file to read, or standard input.
 #[derive(Debug)]
 pub struct Source {
     path: PathBuf,
-    /// The identity is the same for all the paths of one file.
-    pub identity: PathBuf,
-    /// How far below the path on the command line it was found. 0 if that names it.
+    /// The canonical path, which is the same for all paths to one file.
+    pub canonical_path: PathBuf,
+    /// The number of levels below the path on the command line, which is 0 if that path names the file.
     pub depth: usize,
 }
 
 impl Source {
     fn new(path: PathBuf, depth: usize) -> Source {
         // A pipe, such as a shell's `<(command)`, has no canonical path.
-        let canonical = (path != Path::new(STANDARD_INPUT)).then(|| fs::canonicalize(&path).ok()).flatten();
-        Source { identity: canonical.unwrap_or_else(|| path.clone()), path, depth }
+        let canonical = if path == Path::new(STANDARD_INPUT) { None } else { fs::canonicalize(&path).ok() };
+        Source { canonical_path: canonical.unwrap_or_else(|| path.clone()), path, depth }
     }
 
     fn is_standard_input(&self) -> bool {
         self.path == Path::new(STANDARD_INPUT)
     }
 
+    /// Returns the name that messages use.
     pub fn name(&self) -> String {
         if self.is_standard_input() { "<stdin>".to_owned() } else { self.path.display().to_string() }
     }
 
+    /// Reads the whole content, within the size limit of a file.
     pub(super) fn bytes(&self) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
         let limit = MAX_FILE_BYTES as u64 + 1;
@@ -54,17 +57,19 @@ impl Source {
     }
 }
 
-/// Each file once, in the order of their paths. A folder stands for the YAML and JSON files in it at
-/// any depth, outside hidden folders, and `-` for standard input.
+/// Returns each file once, in the order of their paths. A folder stands for the YAML and JSON files in it at any depth,
+/// outside hidden folders, and `-` stands for standard input.
 pub fn sources(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
     let mut level: Vec<Source> = paths.iter().map(|path| Source::new(path.clone(), 0)).collect();
     let mut files = Vec::new();
     let mut seen = HashSet::new();
     let mut visited = 0;
-    // Level by level, so that a file keeps the shortest way to it, and a link back to a folder ends there.
+    // The search is breadth-first, so that a file keeps its shortest path and a link back to a folder is not followed
+    // again.
     while !level.is_empty() {
         level.sort_by(|a, b| a.path.cmp(&b.path));
-        for source in std::mem::take(&mut level).into_iter().filter(|source| seen.insert(source.identity.clone())) {
+        for source in std::mem::take(&mut level).into_iter().filter(|source| seen.insert(source.canonical_path.clone()))
+        {
             if source.is_standard_input() || !fs::metadata(&source.path).map_err(|error| source.failed(error))?.is_dir()
             {
                 files.push(source);
@@ -76,7 +81,9 @@ pub fn sources(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
                 if visited > MAX_VISITED {
                     return Err(Error::TooMuch(source.name(), MAX_VISITED, "files and folders"));
                 }
-                level.extend(is_wanted(&path).then(|| Source::new(path, source.depth + 1)));
+                if is_wanted(&path) {
+                    level.push(Source::new(path, source.depth + 1));
+                }
             }
         }
     }

@@ -6,7 +6,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 
-/// Each entry as its kind and the place of that, or as the place and text of its error.
+/// Returns each entry as its kind with that field's location, or as the location and the text of its error.
 fn read(bytes: impl AsRef<[u8]>) -> Vec<String> {
     let describe = |entry: Entry| match entry {
         Ok(Manifest { content, origin }) => {
@@ -58,7 +58,7 @@ fn json_objects_may_follow_each_other() {
 }
 
 #[test]
-fn a_syntax_error_spoils_one_document() {
+fn a_syntax_error_affects_only_one_document() {
     let entries = read("kind: A\n---\nkind: B\né: a: b\n---\nkind: \"C\n---\nkind: D\n");
     assert!(entries[1].starts_with("f:4:5 ") && entries[2].starts_with("f:6:7 "), "{entries:?}");
     assert_eq!([&entries[0], &entries[3]], ["A f:1:7", "D f:8:7"]);
@@ -78,7 +78,7 @@ fn lists_give_their_items() {
 }
 
 #[test]
-fn objects_that_a_wrong_wrapping_would_hide_are_an_error() {
+fn objects_in_a_malformed_list_are_an_error() {
     for (text, expected) in [
         ("kind: List\nitems: {kind: A}", "f:2:8 a List must have an array of items, and has object"),
         ("kind: List\nitem: [{kind: A}]", "f:1:1 a List must have an array of items, and has none"),
@@ -158,7 +158,7 @@ fn fuzz_files() {
 }
 
 #[test]
-fn a_run_of_broken_json_is_given_up_on() {
+fn reading_stops_after_many_broken_json_objects() {
     let entries = read(format!("{}---\nkind: A", "{\"a\": tru]\n".repeat(1000)));
     assert_eq!(entries[100..], ["f:101:1 too many syntax errors; the JSON from here on is not read", "A f:1002:7"]);
 }

@@ -48,7 +48,7 @@ impl Cluster {
         Cluster { library: FixedLibrary::new(vec!["oam-system".to_owned()], installed), kinds: own_kinds() }
     }
 
-    /// What would be stored, or the first fault.
+    /// Returns what would be stored, or the first fault.
     fn create(&self, object: Value, validation: FieldValidation) -> Result<Value, String> {
         let rules = rules_of(&object).ok_or("no such kind")?;
         let create = rules.create_offline(write(validation), object.into());
@@ -145,7 +145,7 @@ fn fuzz_managed_fields_and_apply() {
         };
         assert!(apply(&live, false).err().is_none_or(|error| error.message.len() <= 4 * MAX_DIAGNOSTIC_BYTES));
         let applied = apply(&live, true).unwrap();
-        // The server refuses the others before it merges.
+        // The server refuses a configuration with type errors before it merges.
         if ownership::misfits(schema, &object).is_empty() {
             assert!(apply(&applied, false).unwrap() == applied, "a second apply changes it");
         }

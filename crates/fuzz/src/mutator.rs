@@ -10,25 +10,31 @@ use super::Fuzzer;
 const NUMBERS: &str = "0 -0 -1 1.5 00 +1 255 256 65536 2147483648 4294967296 9223372036854775807 9223372036854775808 \
     -9223372036854775808 -9223372036854775809 18446744073709551615 18446744073709551616 1e308 1e309 5e-324 \
     1e2147483647 1e-2147483648 340282366920938463463374607431768211456 0.000000000000000000000000000001";
-/// Of each length in UTF-8, and those that change length with their case, count as space, or end a line.
+/// Characters of each length in UTF-8, and ones that change length with their case, count as space, or end a line.
 const CHARACTERS: &str = "é€😀İß٣\u{85}\u{a0}\u{2028}\u{feff}\u{10ffff}\0\u{7f}\t\r\n \"\\";
 
+/// Makes new inputs from earlier ones.
 pub struct Mutator<'a> {
     pub rng: SmallRng,
     pub fuzzer: &'a Fuzzer,
-    /// About the most that an input may grow to.
-    pub room: usize,
+    /// The approximate number of bytes by which an input may still grow.
+    pub spare_bytes: usize,
 }
 
 impl Mutator<'_> {
+    /// Returns one of `choices` at random.
     pub fn pick<'t, T>(&mut self, choices: &'t [T]) -> &'t T {
         &choices[self.below(choices.len())]
     }
 
+    /// Returns a copy of `parent` with a few random edits.
     pub fn mutate(&mut self, parent: &[u8]) -> Vec<u8> {
         let edits = *self.pick(&[1, 1, 2, 4]);
-        let tree = parent.starts_with(b"{") || parent.starts_with(b"[");
-        if let Some(mut tree) = (tree && self.below(5) > 0).then(|| decode::json(parent).ok()).flatten() {
+        let looks_like_json = parent.starts_with(b"{") || parent.starts_with(b"[");
+        if looks_like_json
+            && self.below(5) > 0
+            && let Ok(mut tree) = decode::json(parent)
+        {
             (0..edits).for_each(|_| self.edit_tree(&mut tree.value));
             return tree.value.to_string().into_bytes();
         }
@@ -41,16 +47,17 @@ impl Mutator<'_> {
         self.rng.random_range(0..bound.max(1))
     }
 
-    /// How often to repeat something of this size. Each order of magnitude is as likely as another.
+    /// Chooses how often to repeat something of this size. Each order of magnitude is as likely as another.
     fn times(&mut self, bytes: usize) -> usize {
-        let most = self.room / (bytes + 1) + 1;
+        let most = self.spare_bytes / (bytes + 1) + 1;
         let times = most >> self.below(most.ilog2() as usize + 1);
-        self.room = self.room.saturating_sub(times * bytes);
+        self.spare_bytes = self.spare_bytes.saturating_sub(times * bytes);
         times
     }
 
     fn span(&mut self, length: usize) -> std::ops::Range<usize> {
-        let (start, most) = (self.below(length + 1), *self.pick(&[2, 4, 16, 128]));
+        let start = self.below(length + 1);
+        let most = *self.pick(&[2, 4, 16, 128]);
         start..length.min(start + self.below(most))
     }
 
@@ -64,7 +71,8 @@ impl Mutator<'_> {
     }
 
     fn edit_bytes(&mut self, input: &mut Vec<u8>) {
-        let (span, fuzzer) = (self.span(input.len()), self.fuzzer);
+        let span = self.span(input.len());
+        let fuzzer = self.fuzzer;
         let old = &input[span.clone()];
         let new = match self.below(10) {
             0 => Vec::new(),
@@ -75,7 +83,8 @@ impl Mutator<'_> {
             }
             3 => old.repeat(self.times(old.len())),
             4 => {
-                let (opening, closing) = (self.token(), self.token());
+                let opening = self.token();
+                let closing = self.token();
                 let times = self.times(opening.len() + closing.len());
                 [opening.repeat(times).as_bytes(), old, closing.repeat(times).as_bytes()].concat()
             }
@@ -123,9 +132,10 @@ impl Mutator<'_> {
         match (self.below(8), node) {
             (0 | 1, node) => *node = self.value(),
             (2, node) => {
-                let (key, is_list) = (self.token(), self.rng.random());
-                let room = MAX_DEPTH.saturating_sub(Extent::of(node).depth);
-                for _ in 0..(room - self.below(room / 8)) >> self.below(7) {
+                let key = self.token();
+                let is_list = self.rng.random();
+                let spare_bytes = MAX_DEPTH.saturating_sub(Extent::of(node).depth);
+                for _ in 0..(spare_bytes - self.below(spare_bytes / 8)) >> self.below(7) {
                     let inner = node.take();
                     *node = if is_list { Value::from(vec![inner]) } else { Value::from_iter([(&key, inner)]) };
                 }
@@ -133,7 +143,8 @@ impl Mutator<'_> {
             (_, Value::String(text)) => *text = String::from_utf8_lossy(&self.mutate(text.as_bytes())).into_owned(),
             (3, Value::Array(items)) if !items.is_empty() => drop(items.remove(self.below(items.len()))),
             (4 | 5, Value::Array(items)) if !items.is_empty() => {
-                let (item, are_distinct) = (self.pick(items).clone(), self.rng.random());
+                let item = self.pick(items).clone();
+                let are_distinct = self.rng.random();
                 let copies = 0..self.times(item.to_string().len() + 8);
                 items.extend(copies.map(|number| if are_distinct { numbered(&item, number) } else { item.clone() }));
             }
@@ -154,11 +165,12 @@ impl Mutator<'_> {
     }
 }
 
-/// A copy of a list's entry with a name of its own.
+/// Returns a copy of a list's entry with a name of its own.
 fn numbered(item: &Value, number: usize) -> Value {
     let mut copy = item.clone();
     let key = ["instanceName", "name", "manager"].into_iter().find(|key| item[key].is_string());
-    if let Value::String(name) = if let Some(key) = key { &mut copy[key] } else { &mut copy } {
+    let name = if let Some(key) = key { &mut copy[key] } else { &mut copy };
+    if let Value::String(name) = name {
         *name += &number.to_string();
     }
     copy

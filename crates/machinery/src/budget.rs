@@ -28,6 +28,7 @@ pub struct Budget {
 #[derive(Debug)]
 pub struct Exhausted;
 
+/// The limit that ended a piece of work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {
     Steps,
@@ -41,6 +42,7 @@ pub enum Limit {
 pub struct Cancellation(Arc<AtomicBool>);
 
 impl Cancellation {
+    /// Asks the work to stop. It does so when its budget next checks for cancellation.
     pub fn cancel(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
@@ -55,6 +57,7 @@ impl Cancellation {
     }
 }
 
+/// A guard that cancels work when it is dropped.
 #[must_use]
 pub struct CancelOnDrop(Cancellation);
 
@@ -81,6 +84,7 @@ impl Budget {
         Budget { deadline: Instant::now().checked_add(time), ..self }
     }
 
+    /// Makes the budget run out once `cancellation` is cancelled.
     pub fn with_cancellation(self, cancellation: Cancellation) -> Self {
         Budget { cancellation: Some(cancellation), ..self }
     }
@@ -131,6 +135,7 @@ impl Budget {
         Ok(())
     }
 
+    /// Returns the number of steps that remain.
     pub fn left(&self) -> u64 {
         self.steps
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::field::shorten;
 
+/// The error for a text that [`parse`] does not accept.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{text:?} is not a duration such as 30s or 5m")]
 pub struct InvalidDuration {

@@ -4,14 +4,15 @@ use std::fmt;
 
 use super::field::shorten;
 
-/// Bounds on the search for a near name, whose cost is the product of these.
+/// At most this many known names are searched. The cost of a search grows with this and [`MAX_COMPARED_BYTES`].
 pub const MAX_CANDIDATES: usize = 2048;
+/// A name that is longer than this gets no suggestion.
 pub const MAX_COMPARED_BYTES: usize = 64;
-/// Names that a message lists when none is near.
+/// A message lists this many names when none is near.
 const MAX_LISTED: usize = 8;
 
-/// The end of a message about an unknown name: the nearest known one, or else the first few.
-/// The search runs only if the message is kept.
+/// Returns the end of a message about an unknown name: the nearest known name, or else the first few. The search runs
+/// only if the message is formatted.
 pub fn hint<'a>(given: &'a str, known: &'a [&'a str]) -> impl fmt::Display + 'a {
     fmt::from_fn(move |out| {
         if let Some(name) = nearest(given, known) {
@@ -25,7 +26,7 @@ pub fn hint<'a>(given: &'a str, known: &'a [&'a str]) -> impl fmt::Display + 'a 
     })
 }
 
-/// The known name that is a slip of the hand away, if any. Letter case, `-` and `_` do not count.
+/// Returns the known name of which `given` is most likely a misspelling, if any. Letter case, `-` and `_` are ignored.
 pub fn nearest<'a>(given: &str, known: &[&'a str]) -> Option<&'a str> {
     if given.len() > MAX_COMPARED_BYTES {
         return None;
@@ -73,7 +74,7 @@ impl LetterCounts {
         LetterCounts { counts, total: letters(name).count() }
     }
 
-    /// An edit adds one letter at most, and removes one at most.
+    /// Returns a lower bound on the edit distance, because one edit adds at most one letter and removes at most one.
     fn least_distance_to(&self, name: &str) -> usize {
         let mut unmatched = self.counts;
         let mut matched = 0;

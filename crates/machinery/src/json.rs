@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-/// The items of the list at a JSON pointer. Anything but a list has none.
+/// Returns the items of the list at a JSON pointer. Anything but a list has none.
 pub fn items<'a>(object: &'a Value, pointer: &str) -> &'a [Value] {
     object.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
-/// An object's `kind`, which is empty if it has none.
+/// Returns an object's `kind`, which is empty if it has none.
 pub fn kind_of(object: &Value) -> &str {
     object.get("kind").and_then(Value::as_str).unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! Reading, tidying and checking an object's `metadata`.
+//! Reading, normalizing and validating an object's `metadata`.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -7,16 +7,20 @@ use serde_json::{Map, Value};
 use super::field::{Diagnostic, Faults, FieldPath, Node, Path};
 use super::names::{self, NameRule};
 
+/// The limit on the total size of an object's annotations, keys included.
 pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+/// The finalizer that makes the garbage collector keep an object's dependents.
 pub const ORPHAN_FINALIZER: &str = "orphan";
+/// The finalizer that makes the garbage collector delete an object's dependents first.
 pub const FOREGROUND_FINALIZER: &str = "foregroundDeletion";
-const OWNER_IDENTITY: [&str; 4] = ["apiVersion", "kind", "name", "uid"];
+const REQUIRED_OWNER_FIELDS: [&str; 4] = ["apiVersion", "kind", "name", "uid"];
 
+/// Returns a field of the metadata.
 pub fn get<'a>(object: &'a Value, field: &str) -> Option<&'a Value> {
     object.get("metadata")?.get(field)
 }
 
-/// A field of the metadata as text, which is empty if the field is missing or not a string.
+/// Returns a field of the metadata as text, which is empty if the field is missing or not a string.
 pub fn text<'a>(object: &'a Value, field: &str) -> &'a str {
     get(object, field).and_then(Value::as_str).unwrap_or_default()
 }
@@ -38,40 +42,44 @@ pub fn set_field(map: &mut Value, field: &str, value: Option<Value>) {
     }
 }
 
+/// Returns the object's finalizers.
 pub fn finalizers(object: &Value) -> impl Iterator<Item = &str> {
     get(object, "finalizers").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
 }
 
+/// Replaces the object's finalizers. An empty list removes the field.
 pub fn set_finalizers(object: &mut Value, finalizers: Vec<String>) {
     set(object, "finalizers", (!finalizers.is_empty()).then(|| finalizers.into()));
 }
 
+/// Whether the object has a `deletionTimestamp`.
 pub fn is_deleting(object: &Value) -> bool {
     get(object, "deletionTimestamp").is_some()
 }
 
+/// Adds one to `metadata.generation`.
 pub fn bump_generation(object: &mut Value) {
     let generation = get(object, "generation").and_then(Value::as_i64).unwrap_or_default();
     set(object, "generation", Some(generation.saturating_add(1).into()));
 }
 
-/// A time as Kubernetes writes it: UTC, in whole seconds.
+/// Formats a time as Kubernetes does, in UTC and in whole seconds.
 pub fn timestamp(time: jiff::Timestamp) -> Value {
     format!("{time:.0}").into()
 }
 
-/// Leaves metadata as it comes out of Go's structs: a null or missing string is empty, and empty
-/// fields are gone, so that `labels: {}` is no change from no labels.
-pub fn tidy(object: &mut Value, is_declared: impl Fn(&str) -> bool) {
+/// Normalizes metadata as a round trip through Go's structs does: a null or missing string is empty, and empty fields
+/// are removed, so that `labels: {}` is no change from no labels.
+pub fn normalize(object: &mut Value, is_declared: impl Fn(&str) -> bool) {
     let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return };
     metadata.remove("selfLink");
     metadata.retain(|name, value| match value {
-        // Pruning reports these.
+        // Undeclared fields are kept, so that pruning can report them.
         _ if !is_declared(name) => true,
         Value::Null => false,
         Value::String(text) => !text.is_empty(),
         Value::Array(items) if name == "ownerReferences" => {
-            items.iter_mut().filter_map(Value::as_object_mut).for_each(tidy_owner);
+            items.iter_mut().filter_map(Value::as_object_mut).for_each(normalize_owner);
             !items.is_empty()
         }
         Value::Array(items) => !items.is_empty(),
@@ -83,14 +91,14 @@ pub fn tidy(object: &mut Value, is_declared: impl Fn(&str) -> bool) {
     });
 }
 
-fn tidy_owner(owner: &mut Map<String, Value>) {
+fn normalize_owner(owner: &mut Map<String, Value>) {
     owner.retain(|_, value| !value.is_null());
-    for name in OWNER_IDENTITY {
+    for name in REQUIRED_OWNER_FIELDS {
         owner.entry(name).or_insert_with(|| "".into());
     }
 }
 
-/// When repeated owners are removed. The warning says which.
+/// Whether repeated owners are removed before or after mutating admission. The warning says which.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
     Received,
@@ -119,12 +127,13 @@ pub fn dedupe_owners(object: &mut Value, stage: Stage) -> Option<String> {
     })
 }
 
-/// A warning for each new finalizer that has no domain and path.
+/// Returns a warning for each new finalizer that has no domain and path.
 pub fn finalizer_warnings(new: &Value, old: Option<&Value>) -> Vec<Diagnostic> {
-    let is_bare =
+    let is_unqualified =
         |name: &&str| !name.contains('/') && ![ORPHAN_FINALIZER, FOREGROUND_FINALIZER, "kubernetes"].contains(name);
-    let held: HashSet<&str> = old.into_iter().flat_map(finalizers).filter(is_bare).collect();
-    let added: BTreeSet<&str> = finalizers(new).filter(is_bare).filter(|name| !held.contains(name)).collect();
+    let existing: HashSet<&str> = old.into_iter().flat_map(finalizers).filter(is_unqualified).collect();
+    let added: BTreeSet<&str> =
+        finalizers(new).filter(is_unqualified).filter(|name| !existing.contains(name)).collect();
     let warn = |name: &str| {
         let path = if name.contains('.') { " including a path (/)" } else { "" };
         let message = format!(
@@ -159,7 +168,8 @@ pub fn validate_name(metadata: Node<'_>, rule: NameRule, faults: &mut Faults) {
     }
 }
 
-/// Checks what the schema cannot. `uncounted` names an annotation that is free of the size limit.
+/// Checks the rules of metadata that the schema cannot express. `uncounted` names an annotation that is exempt from the
+/// size limit.
 pub fn validate(metadata: Node<'_>, uncounted: Option<&str>, faults: &mut Faults) {
     let labels = metadata.field("labels");
     for (key, value) in labels.entries() {
@@ -194,7 +204,7 @@ pub fn validate(metadata: Node<'_>, uncounted: Option<&str>, faults: &mut Faults
 fn validate_owners(owners: Node<'_>, faults: &mut Faults) {
     // Kubernetes leaves the entry's index out of these paths.
     for (index, owner) in owners.items().enumerate() {
-        for name in OWNER_IDENTITY.into_iter().filter(|name| owner.field(name).as_str() == Some("")) {
+        for name in REQUIRED_OWNER_FIELDS.into_iter().filter(|name| owner.field(name).as_str() == Some("")) {
             faults.invalid(owners.path.field(name), &"".into(), format_args!("must not be empty, as in entry {index}"));
         }
         let api_version = owner.field("apiVersion");
@@ -219,8 +229,8 @@ pub fn validate_update(new: &Value, old: &Value, faults: &mut Faults) {
         }
     }
     if is_deleting(old) {
-        let held: HashSet<&str> = finalizers(old).collect();
-        let added: Vec<&str> = finalizers(new).filter(|finalizer| !held.contains(finalizer)).collect();
+        let existing: HashSet<&str> = finalizers(old).collect();
+        let added: Vec<&str> = finalizers(new).filter(|finalizer| !existing.contains(finalizer)).collect();
         if !added.is_empty() {
             let added = super::field::quote(&added.into());
             faults.forbidden(
@@ -271,16 +281,16 @@ mod tests {
     }
 
     #[test]
-    fn metadata_is_tidied_as_go_would() {
+    fn metadata_is_normalized_as_in_go() {
         let mut object =
             json!({"metadata": {"labels": {"a": null}, "finalizers": [], "ownerReferences": [{"uid": "1"}]}});
-        tidy(&mut object, |_| true);
+        normalize(&mut object, |_| true);
         let owner = json!({"apiVersion": "", "kind": "", "name": "", "uid": "1"});
         assert_eq!(object, json!({"metadata": {"labels": {"a": ""}, "ownerReferences": [owner]}}));
     }
 
     #[test]
-    fn only_new_bare_finalizers_are_warned_of() {
+    fn only_new_unqualified_finalizers_get_a_warning() {
         let holding = |finalizers: &[&str]| json!({"metadata": {"finalizers": finalizers}});
         let warnings = finalizer_warnings(&holding(&["old", "a.b/c", "orphan", "new"]), Some(&holding(&["old"])));
         assert!(matches!(warnings.as_slice(), [only] if only.message.contains("\"new\"")));

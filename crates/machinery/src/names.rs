@@ -17,6 +17,7 @@ fn is_lower_alphanumeric(byte: &u8) -> bool {
     byte.is_ascii_lowercase() || byte.is_ascii_digit()
 }
 
+/// Checks an RFC 1123 label, such as the name of a namespace.
 pub fn dns_label(name: &str) -> Option<&'static str> {
     if name.len() > 63 {
         return Some("must be no more than 63 characters");
@@ -27,6 +28,7 @@ pub fn dns_label(name: &str) -> Option<&'static str> {
     )
 }
 
+/// Checks an RFC 1123 subdomain, which is the rule for the names of most objects.
 pub fn dns_subdomain(name: &str) -> Option<&'static str> {
     if name.len() > 253 {
         return Some("must be no more than 253 characters");
@@ -37,7 +39,7 @@ pub fn dns_subdomain(name: &str) -> Option<&'static str> {
     )
 }
 
-/// Up to 63 letters of either case, digits, `-`, `_` and `.`.
+/// Checks a name of up to 63 letters of either case, digits, `-`, `_` and `.`.
 pub fn plain_name(name: &str) -> Option<&'static str> {
     if name.len() > 63 {
         return Some("must be no more than 63 characters");
@@ -48,7 +50,7 @@ pub fn plain_name(name: &str) -> Option<&'static str> {
     )
 }
 
-/// A label key, annotation key or finalizer: a plain name with an optional `subdomain/` before it.
+/// Checks a label key, annotation key or finalizer: a plain name with an optional `subdomain/` before it.
 pub fn qualified_name(name: &str) -> Option<&'static str> {
     match name.split_once('/') {
         None => plain_name(name),
@@ -59,11 +61,12 @@ pub fn qualified_name(name: &str) -> Option<&'static str> {
     }
 }
 
+/// Checks a label value, which is empty or a plain name.
 pub fn label_value(value: &str) -> Option<&'static str> {
     if value.is_empty() { None } else { plain_name(value) }
 }
 
-/// The least that any name must satisfy, since it becomes part of a URL and of a storage key.
+/// Checks what any name must satisfy, because it becomes part of a URL and of a storage key.
 pub fn path_segment(name: &str) -> Option<&'static str> {
     match name {
         "." => Some("may not be '.'"),
@@ -79,7 +82,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_rule_draws_its_own_line() {
+    fn each_rule_accepts_good_names_and_refuses_bad_ones() {
         let long = "a".repeat(64);
         let cases: [(NameRule, &[&str], &[&str]); 5] = [
             (dns_label, &["a", "a-1"], &["", "a.b", "-a", "A", &long]),

@@ -10,22 +10,24 @@ use super::decode::{self, Decoded, Extent, MAX_DEPTH, RESERVED_KEY};
 use super::field::{FieldPath, shorten};
 use super::status::ApiError;
 
+/// A JSON patch may have this many operations, as in kube-apiserver.
 pub const MAX_OPERATIONS: usize = 10_000;
 const MAX_COPIED_BYTES: usize = 3 << 20;
-/// Adding to a list or removing from it moves every later item.
+/// One patch may move this many list items in total. Adding to a list or removing from it moves every later item.
 const MAX_SHIFTED_ITEMS: usize = 32_000_000;
 
+/// A decoded JSON patch or merge patch.
 pub struct Patch {
-    steps: Steps,
+    body: PatchBody,
     duplicates: Vec<FieldPath>,
 }
 
-enum Steps {
+enum PatchBody {
     Json(Vec<Value>),
     Merge(Value),
 }
 
-/// Why one operation of a JSON patch does not apply.
+/// The operation of a JSON patch that failed, and the reason.
 #[derive(Debug, thiserror::Error)]
 #[error("JSON patch operation {index} at {path:?}: {reason}")]
 pub struct OperationError {
@@ -34,6 +36,7 @@ pub struct OperationError {
     pub reason: Reason,
 }
 
+/// Why one operation of a JSON patch does not apply.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Reason {
     #[error("value did not match")]
@@ -55,6 +58,7 @@ pub enum Reason {
 }
 
 impl Patch {
+    /// Decodes the body of a JSON patch.
     pub fn json(body: &[u8]) -> Result<Self, ApiError> {
         let Decoded { value, duplicates } = decode::json(body).map_err(malformed)?;
         let operations = match value {
@@ -68,26 +72,28 @@ impl Patch {
                 operations.len()
             )));
         }
-        Ok(Patch { steps: Steps::Json(operations), duplicates })
+        Ok(Patch { body: PatchBody::Json(operations), duplicates })
     }
 
+    /// Decodes the body of a merge patch.
     pub fn merge(body: &[u8]) -> Result<Self, ApiError> {
         let Decoded { value, duplicates } = decode::json(body).map_err(malformed)?;
         if !value.is_object() {
             return Err(malformed("a merge patch must be a JSON object"));
         }
-        Ok(Patch { steps: Steps::Merge(value), duplicates })
+        Ok(Patch { body: PatchBody::Merge(value), duplicates })
     }
 
     /// Whether the result can be larger than the object and the patch together.
     pub fn copies(&self) -> bool {
-        matches!(&self.steps, Steps::Json(operations) if operations.iter().any(|each| each["op"] == "copy"))
+        matches!(&self.body, PatchBody::Json(operations) if operations.iter().any(|each| each["op"] == "copy"))
     }
 
+    /// Returns the patched object, with the keys that the patch gave twice.
     pub fn apply(&self, mut object: Value) -> Result<Decoded, ApiError> {
-        match &self.steps {
-            Steps::Merge(changes) => merge(&mut object, changes),
-            Steps::Json(operations) => apply_operations(&mut object, operations).map_err(|failure| {
+        match &self.body {
+            PatchBody::Merge(changes) => merge(&mut object, changes),
+            PatchBody::Json(operations) => apply_operations(&mut object, operations).map_err(|failure| {
                 let mut error = ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "Invalid", failure);
                 error.details = Some(Box::default());
                 error
@@ -99,9 +105,9 @@ impl Patch {
 
 /// Applies a JSON patch. After an error the object is half patched, and must be dropped.
 pub fn apply_operations(object: &mut Value, operations: &[Value]) -> Result<(), OperationError> {
-    let mut work = Work::default();
+    let mut cost = PatchCost::default();
     for (index, operation) in operations.iter().enumerate() {
-        apply_operation(object, operation, &mut work).map_err(|reason| {
+        apply_operation(object, operation, &mut cost).map_err(|reason| {
             let path = shorten(operation.get("path").and_then(Value::as_str).unwrap_or_default());
             OperationError { index, path: path.to_string(), reason }
         })?;
@@ -113,6 +119,7 @@ fn malformed(why: impl std::fmt::Display) -> ApiError {
     ApiError::bad_request(format!("error decoding patch: {why}"))
 }
 
+/// Applies a merge patch.
 pub fn merge(target: &mut Value, changes: &Value) {
     match (target, changes) {
         (Value::Object(fields), Value::Object(changes)) => {
@@ -129,7 +136,7 @@ pub fn merge(target: &mut Value, changes: &Value) {
     }
 }
 
-/// Inside lists too, where RFC 7386 would keep them.
+/// Copies a value without its null fields. It drops them inside lists too, where RFC 7386 would keep them.
 fn without_null_fields(value: &Value) -> Value {
     match value {
         Value::Array(items) => items.iter().map(without_null_fields).collect(),
@@ -141,27 +148,27 @@ fn without_null_fields(value: &Value) -> Value {
     }
 }
 
-/// What a patch has done that its own size does not bound.
+/// The cost of a patch that its own size does not bound.
 #[derive(Default)]
-struct Work {
+struct PatchCost {
     copied_bytes: usize,
     shifted_items: usize,
 }
 
-impl Work {
+impl PatchCost {
     fn copy(&mut self, value: &Value) -> Result<(), Reason> {
         self.copied_bytes += Extent::of(value).bytes;
         if self.copied_bytes > MAX_COPIED_BYTES { Err(Reason::CopiesTooMuch) } else { Ok(()) }
     }
 
-    /// Passes on an index at which `items` is about to grow or shrink.
+    /// Charges the items that move when `items` grows or shrinks at `index`, and returns `index`.
     fn shift(&mut self, items: &[Value], index: usize) -> Result<usize, Reason> {
         self.shifted_items += items.len() - index;
-        (self.shifted_items <= MAX_SHIFTED_ITEMS).then_some(index).ok_or(Reason::ShiftsTooMuch)
+        if self.shifted_items > MAX_SHIFTED_ITEMS { Err(Reason::ShiftsTooMuch) } else { Ok(index) }
     }
 }
 
-fn apply_operation(object: &mut Value, operation: &Value, work: &mut Work) -> Result<(), Reason> {
+fn apply_operation(object: &mut Value, operation: &Value, cost: &mut PatchCost) -> Result<(), Reason> {
     let text = |name: &'static str| operation.get(name).and_then(Value::as_str).ok_or(Reason::MissingField(name));
     let action = text("op")?;
     let path = text("path")?;
@@ -169,23 +176,24 @@ fn apply_operation(object: &mut Value, operation: &Value, work: &mut Work) -> Re
     let depth = |pointer: &str| pointer.matches('/').count();
     let (value, may_deepen) = match action {
         "test" => {
-            let is_equal = if path.is_empty() { object == given } else { Slot::find(object, path)?.get()? == given };
+            let is_equal =
+                if path.is_empty() { object == given } else { PointerTarget::find(object, path)?.get()? == given };
             return if is_equal { Ok(()) } else { Err(Reason::TestFailed) };
         }
-        "remove" => return Slot::find(object, path)?.take(work).map(drop),
+        "remove" => return PointerTarget::find(object, path)?.take(cost).map(drop),
         "add" | "replace" => (given.clone(), true),
         "copy" => {
-            let source = Slot::find(object, text("from")?)?;
-            work.copy(source.get()?)?;
+            let source = PointerTarget::find(object, text("from")?)?;
+            cost.copy(source.get()?)?;
             (source.get()?.clone(), true)
         }
         "move" => {
             let from = text("from")?;
-            let value = Slot::find(object, from)?.take(work)?;
+            let value = PointerTarget::find(object, from)?.take(cost)?;
             let is_deeper = depth(path) > depth(from);
-            // Measuring costs as much as copying, so it draws on the same budget.
+            // Measuring the depth of a value costs as much as copying it, so it is charged as a copy.
             if is_deeper {
-                work.copy(&value)?;
+                cost.copy(&value)?;
             }
             (value, is_deeper)
         }
@@ -199,37 +207,37 @@ fn apply_operation(object: &mut Value, operation: &Value, work: &mut Work) -> Re
     }
     match (action, path) {
         ("replace", "") => *object = value,
-        ("replace", _) => Slot::find(object, path)?.replace(value, work)?,
-        _ => Slot::find(object, path)?.insert(value, work)?,
+        ("replace", _) => PointerTarget::find(object, path)?.replace(value, cost)?,
+        _ => PointerTarget::find(object, path)?.insert(value, cost)?,
     }
     Ok(())
 }
 
-/// Where a JSON pointer leads. Its parent exists, but it may hold nothing.
-struct Slot<'a> {
+/// The target of a JSON pointer. Its parent exists, but the target itself may not.
+struct PointerTarget<'a> {
     parent: &'a mut Value,
     key: String,
 }
 
-/// A negative index counts back from `length`.
+/// Parses a list index. A negative one counts back from `length`.
 fn position(key: &str, length: usize) -> Result<usize, Reason> {
     let index: isize = key.parse().map_err(|_| Reason::NoSuchPath)?;
     let index = if index < 0 { length } else { 0 }.checked_add_signed(index);
     index.filter(|index| *index < length).ok_or(Reason::NoSuchPath)
 }
 
-impl<'a> Slot<'a> {
+impl<'a> PointerTarget<'a> {
     fn find(root: &'a mut Value, pointer: &str) -> Result<Self, Reason> {
         let mut keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
-        let mut slot = Slot { parent: root, key: keys.next().ok_or(Reason::NoSuchPath)? };
+        let mut target = PointerTarget { parent: root, key: keys.next().ok_or(Reason::NoSuchPath)? };
         for key in keys {
-            let child = match slot.parent {
-                Value::Array(items) => position(&slot.key, items.len()).ok().and_then(|index| items.get_mut(index)),
-                parent => parent.get_mut(&slot.key),
+            let child = match target.parent {
+                Value::Array(items) => position(&target.key, items.len()).ok().and_then(|index| items.get_mut(index)),
+                parent => parent.get_mut(&target.key),
             };
-            slot = Slot { parent: child.ok_or(Reason::NoSuchPath)?, key };
+            target = PointerTarget { parent: child.ok_or(Reason::NoSuchPath)?, key };
         }
-        Ok(slot)
+        Ok(target)
     }
 
     fn get(&self) -> Result<&Value, Reason> {
@@ -240,23 +248,23 @@ impl<'a> Slot<'a> {
         }
     }
 
-    fn take(self, work: &mut Work) -> Result<Value, Reason> {
+    fn take(self, cost: &mut PatchCost) -> Result<Value, Reason> {
         match self.parent {
             Value::Object(fields) => fields.remove(&self.key).ok_or(Reason::NoSuchPath),
             Value::Array(items) => {
-                let index = work.shift(items, position(&self.key, items.len())?)?;
+                let index = cost.shift(items, position(&self.key, items.len())?)?;
                 Ok(items.remove(index))
             }
             _ => Err(Reason::NoSuchPath),
         }
     }
 
-    fn insert(self, value: Value, work: &mut Work) -> Result<(), Reason> {
+    fn insert(self, value: Value, cost: &mut PatchCost) -> Result<(), Reason> {
         match self.parent {
             Value::Object(fields) => drop(fields.insert(self.key, value)),
             Value::Array(items) if self.key == "-" => items.push(value),
             Value::Array(items) => {
-                let index = work.shift(items, position(&self.key, items.len() + 1)?)?;
+                let index = cost.shift(items, position(&self.key, items.len() + 1)?)?;
                 items.insert(index, value);
             }
             _ => return Err(Reason::NoSuchPath),
@@ -264,10 +272,12 @@ impl<'a> Slot<'a> {
         Ok(())
     }
 
-    fn replace(self, value: Value, work: &mut Work) -> Result<(), Reason> {
-        let Value::Array(items) = self.parent else { return self.insert(value, work) };
+    fn replace(self, value: Value, cost: &mut PatchCost) -> Result<(), Reason> {
+        let Value::Array(items) = self.parent else { return self.insert(value, cost) };
         let index = position(&self.key, items.len())?;
-        items.get_mut(index).map(|item| *item = value).ok_or(Reason::NoSuchPath)
+        let item = items.get_mut(index).ok_or(Reason::NoSuchPath)?;
+        *item = value;
+        Ok(())
     }
 }
 
@@ -325,12 +335,12 @@ mod tests {
         let double = json!({"op": "copy", "from": "/a", "path": "/a/-"});
         assert!(patched(json!({"a": []}), repeat(&[double], 60)).unwrap_err().message.contains("3 MiB"));
 
-        let bury = [
+        let deepen = [
             json!({"op": "add", "path": "/b", "value": {}}),
             json!({"op": "move", "from": "/a", "path": "/b/c"}),
             json!({"op": "move", "from": "/b", "path": "/a"}),
         ];
-        assert!(patched(json!({"a": {}}), repeat(&bury, 200)).unwrap_err().message.contains("100 levels"));
+        assert!(patched(json!({"a": {}}), repeat(&deepen, 200)).unwrap_err().message.contains("100 levels"));
     }
 
     #[test]

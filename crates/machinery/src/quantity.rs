@@ -25,6 +25,7 @@ impl std::fmt::Display for Quantity {
 }
 
 impl Quantity {
+    /// Rounds up to a whole unit.
     pub fn rounded_up(self) -> Quantity {
         Quantity { millis: (self.millis + 999).div_euclid(1000) * 1000 }
     }
@@ -48,7 +49,7 @@ pub fn split_suffix(text: &str) -> (&str, &str) {
     end.and_then(|end| text.split_at_checked(end)).unwrap_or((text, ""))
 }
 
-/// The powers of two and of ten that a suffix stands for.
+/// Returns the powers of two and of ten that a suffix stands for.
 fn scale(suffix: &str) -> Option<(u32, i32)> {
     const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
     const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];

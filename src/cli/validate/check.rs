@@ -1,4 +1,4 @@
-//! Checking every object against all the others, so that their order does not matter.
+//! Checks every object against all the others, so that their order does not matter.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -15,40 +15,43 @@ use super::report::{Report, Severity};
 use super::schemas::GivenKinds;
 use crate::cli::Failure;
 
+/// Adds the diagnostics of every object to `report`, and returns what the objects were checked against.
 pub fn check_all(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Report) -> Result<Cluster, Failure> {
-    let Inventory { objects, mut presumed, namespaces, crds, openapi, .. } = inventory;
+    let Inventory { objects, mut corrected, namespaces, crds, openapi, .. } = inventory;
     let ranked_objects = rank(&objects);
     let ranked_namespaces = rank(&namespaces);
     let ranked_crds = rank(&crds);
-    report_namesakes(&ranked_objects, Repeats::Refused, report);
-    report_namesakes(&ranked_namespaces, Repeats::AllowedIfEqual, report);
-    report_namesakes(&ranked_crds, Repeats::AllowedIfEqual, report);
+    report_duplicates(&ranked_objects, Repeats::Refused, report);
+    report_duplicates(&ranked_namespaces, Repeats::AllowedIfEqual, report);
+    report_duplicates(&ranked_crds, Repeats::AllowedIfEqual, report);
 
-    presumed.sort();
+    corrected.sort();
     let built_ins = flags.platform.built_ins()?.into_iter().map(|object| object.to_string().into());
     let stored = ranked_objects.iter().map(|object| object.content_json.clone());
-    let configurations = ranked_objects
-        .iter()
-        .filter(|object| object.provenance == Provenance::Input && object.subject.label.kind == resolve::CONFIGURATION);
-    let [of_openapi, of_crds] =
-        [rank(&openapi), ranked_crds].map(|items| items.into_iter().flat_map(|each| each.item.payload.clone()));
+    let configurations = ranked_objects.iter().filter(|object| {
+        object.provenance == Provenance::Input && object.subject.object.kind == resolve::CONFIGURATION
+    });
+    let of_openapi = rank(&openapi).into_iter().flat_map(|ranked| ranked.item.payload.clone());
+    let of_crds = ranked_crds.into_iter().flat_map(|ranked| ranked.item.payload.clone());
     let cluster = Cluster {
-        library: FixedLibrary::of_json(flags.platform.namespaces(), built_ins.chain(presumed).chain(stored).collect()),
+        library: FixedLibrary::of_json(flags.platform.namespaces(), built_ins.chain(corrected).chain(stored).collect()),
         kinds: GivenKinds::new(of_openapi, of_crds),
-        labels: ranked_namespaces.iter().map(|item| (item.subject.label.name.clone(), item.payload.clone())).collect(),
+        labels: ranked_namespaces.iter().map(|item| (item.subject.object.name.clone(), item.payload.clone())).collect(),
         strictness: flags.strictness(),
         configurations: configurations.map(|object| object.content_json.clone()).collect(),
     };
-    // In the order of the files, because finding a field in another document than the last means parsing that again.
+    // Objects are checked in the order of the files, because only the source map of the latest document is kept.
     for Item { subject, provenance, payload, .. } in objects {
         let verdict =
             payload.create_offline(&subject, flags)?.validate(|object, faults| cluster.check_relations(object, faults));
         for fault in verdict.faults {
             report.add(Severity::Error, &subject, fault);
         }
-        // What is installed has had its warnings.
-        for warning in verdict.warnings.into_iter().filter(|_| provenance == Provenance::Input) {
-            report.add(Severity::Warning, &subject, warning);
+        // Installed objects get no warnings, because those were shown when they were applied.
+        if provenance == Provenance::Input {
+            for warning in verdict.warnings {
+                report.add(Severity::Warning, &subject, warning);
+            }
         }
     }
     Ok(cluster)
@@ -68,12 +71,12 @@ impl<T> std::ops::Deref for Ranked<'_, T> {
     }
 }
 
-/// Puts namesakes side by side, and last the one that counts.
+/// Sorts items so that those with the same name are adjacent, and the one that takes effect is last.
 fn rank<T>(items: &[Item<T>]) -> Vec<Ranked<'_, T>> {
     let mut ranked: Vec<_> = items.iter().enumerate().map(|(position, item)| Ranked { position, item }).collect();
     ranked.sort_by_key(|each| {
         let Item { subject, provenance, content_json, .. } = each.item;
-        (*provenance, &subject.label.kind, &subject.label.namespace, &subject.label.name, content_json)
+        (*provenance, &subject.object.kind, &subject.object.namespace, &subject.object.name, content_json)
     });
     ranked
 }
@@ -85,15 +88,15 @@ enum Repeats {
     AllowedIfEqual,
 }
 
-fn report_namesakes<T>(ranked: &[Ranked<'_, T>], repeats: Repeats, report: &mut Report) {
+fn report_duplicates<T>(ranked: &[Ranked<'_, T>], repeats: Repeats, report: &mut Report) {
     const NAME: &str = "metadata.name";
-    let are_namesakes = |a: &Ranked<'_, T>, b: &Ranked<'_, T>| {
-        a.provenance == b.provenance && a.subject.label.is_namesake(&b.subject.label)
+    let have_same_name = |a: &Ranked<'_, T>, b: &Ranked<'_, T>| {
+        a.provenance == b.provenance && a.subject.object.is_same_object(&b.subject.object)
     };
-    // Both maps are by position, so that each document is parsed once to find its fields.
+    // Both maps are ordered by position, so that each document is parsed once to locate its fields.
     let mut repeated = BTreeMap::new();
     let mut cited = BTreeMap::new();
-    for group in ranked.chunk_by(are_namesakes) {
+    for group in ranked.chunk_by(have_same_name) {
         let [first, .., last] = group else { continue };
         if repeats == Repeats::AllowedIfEqual && first.content_json == last.content_json {
             continue;
@@ -107,18 +110,18 @@ fn report_namesakes<T>(ranked: &[Ranked<'_, T>], repeats: Repeats, report: &mut 
         }
     }
 
-    let places: HashMap<_, _> =
+    let locations: HashMap<_, _> =
         cited.into_iter().map(|(position, other)| (position, other.origin.value(NAME))).collect();
     let how = if repeats == Repeats::Refused { "" } else { ", differently," };
     for (subject, other) in repeated.into_values() {
-        if let Some(place) = places.get(&other) {
+        if let Some(place) = locations.get(&other) {
             let message = format!("this object is also defined{how} at {place}");
             report.add(Severity::Error, subject, Diagnostic::new(Reason::Duplicate, NAME, message));
         }
     }
 }
 
-/// What a server would know, had it all the objects.
+/// What a server would know if it held all the objects.
 pub struct Cluster {
     pub library: FixedLibrary,
     configurations: Vec<Arc<str>>,
@@ -130,16 +133,18 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// The configurations among the inputs, by namespace and name. Each is decoded only when it is needed.
+    /// Returns the configurations among the inputs, ordered by namespace and name. Each is decoded only when it is
+    /// needed.
     pub fn configurations(&self) -> impl ExactSizeIterator<Item = Result<Value, serde_json::Error>> {
         self.configurations.iter().map(|json| stored_json(json.as_bytes()))
     }
 
     fn check_relations(&self, object: &Value, faults: &mut Faults) {
         let problems = resolve::review(object, None, &self.library, &self.kinds);
-        let label = self.labels.get(metadata::text(object, "namespace")).map(Value::as_str);
-        let label = label.filter(|_| problems.depend_on_strictness());
-        let strictness = label.map_or(self.strictness, |label| Strictness::of_label(label, faults));
+        let strictness = match self.labels.get(metadata::text(object, "namespace")) {
+            Some(label) if problems.depend_on_strictness() => Strictness::of_label(label.as_str(), faults),
+            _ => self.strictness,
+        };
         problems.into_faults(strictness, faults);
     }
 }

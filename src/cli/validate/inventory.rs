@@ -1,4 +1,4 @@
-//! Sorting manifests into what is to be checked and what it is checked against.
+//! Sorts manifests into the objects to check and what they are checked against.
 
 use std::sync::Arc;
 
@@ -16,26 +16,27 @@ use super::recognize::{Classification, probably_meant, recognize};
 use super::report::{Report, Severity, Subject};
 use crate::manifests::{Entry, Manifest, Origin, Unreadable};
 
-/// The memory for what is kept of all files until it is checked.
+/// The memory limit for what is kept of all files until it is checked.
 pub const MAX_KEPT_BYTES: usize = 320 << 20;
-/// About the memory of an [`Item`] and its origin, beside their texts.
+/// The approximate memory of an [`Item`] and its origin, without their texts.
 const ITEM_BYTES: usize = 640;
 
-/// What is kept has passed [`MAX_KEPT_BYTES`].
-pub struct OutOfRoom;
+/// The inventory would exceed [`MAX_KEPT_BYTES`].
+pub struct MemoryLimitExceeded;
 
-/// An input replaces its installed namesake, as applying it would.
+/// Whether a file was given with `--definitions` or as an input. An input replaces an installed object of the same
+/// name, as applying it would.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Provenance {
     Installed,
     Input,
 }
 
-/// Something from the files that bears on a verdict.
+/// An object from the files that affects the result.
 pub struct Item<T> {
     pub subject: Subject,
     pub provenance: Provenance,
-    /// The content, and never the position in the input, decides which of two namesakes counts.
+    /// The content decides which of two objects with one name takes effect, so that the order of the input does not.
     pub content_json: Arc<str>,
     pub payload: T,
 }
@@ -48,6 +49,7 @@ pub struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
+    /// Decodes the object, and starts a create of it that needs no cluster.
     pub fn create_offline(self, subject: &Subject, flags: &InputFlags) -> Result<OfflineCreate<'a>, serde_json::Error> {
         let body = Decoded { value: stored_json(self.json.as_bytes())?, duplicates: self.duplicates };
         Ok(self.rules.create_offline(write_of(subject, flags), body))
@@ -55,17 +57,18 @@ impl<'a> Body<'a> {
 }
 
 fn write_of(subject: &Subject, flags: &InputFlags) -> Write {
-    Write { namespace: subject.label.namespace.clone(), field_validation: flags.field_validation(), ..Write::own() }
+    Write { namespace: subject.object.namespace.clone(), field_validation: flags.field_validation(), ..Write::own() }
 }
 
-/// All lists are in the order of the files.
+/// Everything that was read from the files. All lists are in the order of the files.
 pub struct Inventory<'a> {
     flags: &'a InputFlags,
     served: &'a [Rules],
     /// The `content_json` of an object is what the server would store.
     pub objects: Vec<Item<Body<'a>>>,
-    /// Objects with a slip in their kind or version, as they were probably meant. Their users are not to blame.
-    pub presumed: Vec<Arc<str>>,
+    /// The objects with a mistake in their kind or version, as they were probably meant. They are kept so that the
+    /// objects which refer to them get no errors of their own.
+    pub corrected: Vec<Arc<str>>,
     /// The `content_json` and the payload of a namespace are the label that sets its strictness.
     pub namespaces: Vec<Item<Value>>,
     pub crds: Vec<Item<Vec<ServedKind>>>,
@@ -76,12 +79,13 @@ pub struct Inventory<'a> {
 }
 
 impl<'a> Inventory<'a> {
+    /// Makes an empty inventory for the kinds in `served`.
     pub fn new(flags: &'a InputFlags, served: &'a [Rules]) -> Self {
         Inventory {
             flags,
             served,
             objects: Vec::new(),
-            presumed: Vec::new(),
+            corrected: Vec::new(),
             namespaces: Vec::new(),
             crds: Vec::new(),
             openapi: Vec::new(),
@@ -90,7 +94,13 @@ impl<'a> Inventory<'a> {
         }
     }
 
-    pub fn add(&mut self, entry: Entry, provenance: Provenance, report: &mut Report) -> Result<(), OutOfRoom> {
+    /// Adds one entry to the list that it belongs to, and reports what is wrong with it on its own.
+    pub fn add(
+        &mut self,
+        entry: Entry,
+        provenance: Provenance,
+        report: &mut Report,
+    ) -> Result<(), MemoryLimitExceeded> {
         let Manifest { content, origin } = match entry {
             Ok(manifest) => manifest,
             Err(Unreadable { location, message }) => {
@@ -111,7 +121,7 @@ impl<'a> Inventory<'a> {
         if !matches!(classification, Classification::Served(_))
             && content.duplicates.iter().any(|path| *path == "apiVersion".into())
         {
-            // The later object has overwritten one that may have been ours.
+            // Two objects have run together, and the later one has overwritten one that may have been an OAM object.
             let message = r#"duplicate field "apiVersion"; is a --- missing above?"#;
             report.add(Severity::Error, &subject, Diagnostic::new(Reason::Forbidden, "apiVersion", message));
         }
@@ -122,7 +132,7 @@ impl<'a> Inventory<'a> {
         match classification {
             Classification::Served(rules) => self.add_object(rules, content, subject, provenance, report)?,
             Classification::Misnamed(fault) => {
-                self.presume(content.value, &subject.label.namespace)?;
+                self.add_corrected(content.value, &subject.object.namespace)?;
                 report.add(Severity::Error, &subject, fault);
             }
             Classification::Namespace => {
@@ -146,7 +156,7 @@ impl<'a> Inventory<'a> {
                 let why = "this is not the OpenAPI v3 of a group version, as from `kubectl get --raw /openapi/v3/apis/apps/v1`";
                 self.openapi.extend(usable(Item { subject, provenance, content_json, payload }, why, report));
             }
-            Classification::Headless => {
+            Classification::MissingTypeMeta => {
                 let message = "not checked: this has no apiVersion and kind, so kubectl would refuse it";
                 report.add(Severity::Warning, &subject, Diagnostic::warning(FieldPath::ROOT, message));
             }
@@ -155,7 +165,7 @@ impl<'a> Inventory<'a> {
         Ok(())
     }
 
-    fn presume(&mut self, mut object: Value, namespace: &str) -> Result<(), OutOfRoom> {
+    fn add_corrected(&mut self, mut object: Value, namespace: &str) -> Result<(), MemoryLimitExceeded> {
         let Some(rules) = probably_meant(&object, self.served) else { return Ok(()) };
         if footprint::of(&object) > footprint::MAX {
             return Ok(());
@@ -165,7 +175,7 @@ impl<'a> Inventory<'a> {
         let stored =
             rules.create_offline(Write { namespace: namespace.to_owned(), ..Write::own() }, object.into()).stored();
         let json = self.keep_for_library(&stored)?;
-        self.presumed.push(json);
+        self.corrected.push(json);
         Ok(())
     }
 
@@ -176,15 +186,17 @@ impl<'a> Inventory<'a> {
         subject: Subject,
         provenance: Provenance,
         report: &mut Report,
-    ) -> Result<(), OutOfRoom> {
+    ) -> Result<(), MemoryLimitExceeded> {
         let json: Box<str> = body.value.to_string().into();
         // The server does not decode such a body, so it finds no other fault in it.
         if let Err(refusal) = footprint::check(footprint::of_json(json.as_bytes())) {
             report.add(Severity::Error, &subject, Diagnostic::new(Reason::TooLong, FieldPath::ROOT, refusal.message));
             return Ok(());
         }
-        let namespace = subject.label.namespace.as_str();
-        if let Some(why) = names::dns_label(namespace).filter(|_| rules.resource.namespaced) {
+        let namespace = subject.object.namespace.as_str();
+        if rules.resource.namespaced
+            && let Some(why) = names::dns_label(namespace)
+        {
             let mut faults = Faults::default();
             faults.invalid("metadata.namespace", &namespace.into(), why);
             for fault in faults.into_vec() {
@@ -200,22 +212,22 @@ impl<'a> Inventory<'a> {
         Ok(())
     }
 
-    /// Makes room for a stored object, and gives its JSON.
-    fn keep_for_library(&mut self, stored: &Value) -> Result<Arc<str>, OutOfRoom> {
+    /// Charges the memory of a stored object, and returns its JSON.
+    fn keep_for_library(&mut self, stored: &Value) -> Result<Arc<str>, MemoryLimitExceeded> {
         let json = stored.to_string();
         self.keep(json.len() + FixedLibrary::overhead_of(stored))?;
         Ok(json.into())
     }
 
-    /// Makes room for an item that holds both the JSON and a decoded copy of its content, and gives the JSON.
-    fn keep_decoded(&mut self, content: &Value, subject: &Subject) -> Result<Arc<str>, OutOfRoom> {
+    /// Charges the memory of an item that holds both the JSON and a decoded copy of its content, and returns the JSON.
+    fn keep_decoded(&mut self, content: &Value, subject: &Subject) -> Result<Arc<str>, MemoryLimitExceeded> {
         let json = content.to_string();
         self.keep_item(subject)?;
         self.keep(json.len() + footprint::of_json(json.as_bytes()))?;
         Ok(json.into())
     }
 
-    fn keep_item(&mut self, Subject { origin, .. }: &Subject) -> Result<(), OutOfRoom> {
+    fn keep_item(&mut self, Subject { origin, .. }: &Subject) -> Result<(), MemoryLimitExceeded> {
         let latest = self.latest_origin.replace(origin.clone());
         if !latest.is_some_and(|latest| latest.is_in_document_of(origin)) {
             self.keep(origin.document_bytes())?;
@@ -223,16 +235,17 @@ impl<'a> Inventory<'a> {
         self.keep(ITEM_BYTES)
     }
 
-    fn keep(&mut self, bytes: usize) -> Result<(), OutOfRoom> {
+    fn keep(&mut self, bytes: usize) -> Result<(), MemoryLimitExceeded> {
         self.kept_bytes += bytes;
-        if self.kept_bytes > MAX_KEPT_BYTES { Err(OutOfRoom) } else { Ok(()) }
+        if self.kept_bytes > MAX_KEPT_BYTES { Err(MemoryLimitExceeded) } else { Ok(()) }
     }
 }
 
-/// Among the inputs, a file without schemas may be a patch or another API's description, and is none of our business.
+/// Returns the item if it has schemas. One without is an error only among the definitions, because an input may be a
+/// patch or the description of another API.
 fn usable(item: Item<Vec<ServedKind>>, why: &str, report: &mut Report) -> Option<Item<Vec<ServedKind>>> {
     if item.payload.is_empty() && item.provenance == Provenance::Installed {
         report.add(Severity::Error, &item.subject, Diagnostic::new(Reason::Invalid, FieldPath::ROOT, why));
     }
-    Some(item).filter(|item| !item.payload.is_empty())
+    if item.payload.is_empty() { None } else { Some(item) }
 }

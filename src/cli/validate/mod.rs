@@ -1,5 +1,5 @@
-//! `validate`: the server's verdict on manifests, without a cluster, and `render`, which starts from that.
-//! `docs/validate.md` is the manual.
+//! The `validate` command, which checks manifests as the server would but without a cluster, and `render`, which builds
+//! on it. `docs/validate.md` is the manual.
 
 mod check;
 mod inventory;
@@ -18,15 +18,15 @@ use apiserver::registry::{FieldValidation, Rules};
 use oam::resolve::{Strictness, VELA_NAMESPACE};
 
 use self::check::Cluster;
-use self::inventory::{Inventory, OutOfRoom, Provenance};
+use self::inventory::{Inventory, MemoryLimitExceeded, Provenance};
 pub use self::render::{RenderFlags, run as render};
 use self::report::Report;
 use super::Failure;
 use super::platform_flags::{PlatformFlags, namespace};
 use crate::manifests::{self, Reader, Source};
 
-/// The exit code when there is no verdict, which is the same as for a mistake in the flags.
-const NO_VERDICT: u8 = 2;
+/// The exit code when the input could not be checked, which is the same as for a mistake in the flags.
+const EXIT_NOT_CHECKED: u8 = 2;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits with 0 if all is valid, 1 if there are faults, and 2 if a flag or a path is wrong.")]
@@ -110,7 +110,10 @@ impl InputFlags {
     }
 
     fn default_namespace(&self, provenance: Provenance, is_kubevelas: bool) -> &str {
-        match self.platform.first_namespace().filter(|_| provenance == Provenance::Installed) {
+        if provenance == Provenance::Input {
+            return &self.namespace;
+        }
+        match self.platform.first_namespace() {
             Some(_) if is_kubevelas && self.platform.namespaces().iter().any(|each| each == VELA_NAMESPACE) => {
                 VELA_NAMESPACE
             }
@@ -118,14 +121,14 @@ impl InputFlags {
         }
     }
 
-    /// A file that both lists reach belongs to the one that names it more closely, so that either may
-    /// lie inside the other.
+    /// Returns the files to read. A file that both the inputs and `--definitions` reach belongs to the one that names
+    /// it more closely, so that either may lie inside the other.
     fn sources(&self) -> Result<Vec<(Source, Provenance)>, manifests::Error> {
         let mut chosen: HashMap<PathBuf, (Source, Provenance)> = HashMap::new();
         for (paths, provenance) in [(&self.paths, Provenance::Input), (&self.definitions, Provenance::Installed)] {
             for source in manifests::sources(paths)? {
-                if chosen.get(&source.identity).is_none_or(|(rival, _)| source.depth < rival.depth) {
-                    chosen.insert(source.identity.clone(), (source, provenance));
+                if chosen.get(&source.canonical_path).is_none_or(|(earlier, _)| source.depth < earlier.depth) {
+                    chosen.insert(source.canonical_path.clone(), (source, provenance));
                 }
             }
         }
@@ -135,13 +138,14 @@ impl InputFlags {
     }
 }
 
+/// Runs `validate`.
 pub fn run(flags: &ValidateFlags) -> ExitCode {
-    validate(flags).unwrap_or_else(no_verdict)
+    validate(flags).unwrap_or_else(exit_not_checked)
 }
 
-fn no_verdict(error: Failure) -> ExitCode {
+fn exit_not_checked(error: Failure) -> ExitCode {
     let _ = writeln!(io::stderr(), "error: {}", report::printable(&error.to_string()));
-    ExitCode::from(NO_VERDICT)
+    ExitCode::from(EXIT_NOT_CHECKED)
 }
 
 fn validate(flags: &ValidateFlags) -> Result<ExitCode, Failure> {
@@ -153,7 +157,7 @@ fn validate(flags: &ValidateFlags) -> Result<ExitCode, Failure> {
         Output::Json => report.write_json(is_valid, &mut out),
     };
     match written.and_then(|()| out.flush()) {
-        // A reader that has seen enough, such as `head`, does not change the verdict.
+        // A closed pipe, as `head` leaves one, does not change the exit code.
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(format!("cannot write the result: {error}").into()),
         _ => Ok(if is_valid { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
     }
@@ -170,7 +174,7 @@ fn read_and_check(flags: &InputFlags) -> Result<(Report, Cluster), Failure> {
     for (source, provenance) in flags.sources()? {
         report.summary.files += usize::from(provenance == Provenance::Input);
         reader.read_into(&source, &mut |entry| {
-            inventory.add(entry, provenance, &mut report).map_err(|OutOfRoom| {
+            inventory.add(entry, provenance, &mut report).map_err(|MemoryLimitExceeded| {
                 manifests::Error::TooMuch(source.name(), inventory::MAX_KEPT_BYTES >> 20, "MiB of memory")
             })
         })?;

@@ -14,19 +14,23 @@ pub enum Output {
     Json,
 }
 
+/// Writes objects as YAML documents, or as the items of one JSON List.
 pub struct Printer<W: Write> {
     out: BufWriter<W>,
     output: Output,
     is_empty: bool,
-    /// The first failure. It is held back so that the verdict is the same when a reader such as `head` has left.
+    /// The first write error. It is held back so that rendering goes on, and the exit code is the same if the pipe is
+    /// closed early.
     written: io::Result<()>,
 }
 
 impl<W: Write> Printer<W> {
+    /// Makes a printer that has printed nothing.
     pub fn new(out: W, output: Output) -> Self {
         Printer { out: BufWriter::new(out), output, is_empty: true, written: Ok(()) }
     }
 
+    /// Prints one object, unless an earlier write has failed.
     pub fn print(&mut self, object: &Value) {
         if self.written.is_err() {
             return;
@@ -34,19 +38,20 @@ impl<W: Write> Printer<W> {
         self.written = match self.output {
             Output::Yaml => write!(self.out, "---\n{}", to_yaml(object).unwrap_or_else(|| format!("{object}\n"))),
             Output::Json => {
-                let lead = if self.is_empty { LIST_START } else { "," };
+                let prefix = if self.is_empty { LIST_START } else { "," };
                 let indented = format!("\n{object:#}").replace('\n', "\n    ");
-                write!(self.out, "{lead}{indented}")
+                write!(self.out, "{prefix}{indented}")
             }
         };
         self.is_empty = false;
     }
 
+    /// Ends the output, and returns the first write error.
     pub fn finish(mut self) -> io::Result<()> {
         self.written?;
         if let Output::Json = self.output {
-            let lead = if self.is_empty { LIST_START } else { "\n  " };
-            write!(self.out, "{lead}{LIST_END}")?;
+            let prefix = if self.is_empty { LIST_START } else { "\n  " };
+            write!(self.out, "{prefix}{LIST_END}")?;
         }
         self.out.flush()
     }

@@ -1,4 +1,4 @@
-//! What a manifest is to us.
+//! Classifies a manifest by its `apiVersion` and `kind`.
 
 use apiserver::registry::Rules;
 use machinery::field::{Diagnostic, Reason, quote};
@@ -8,22 +8,26 @@ use machinery::kinds::split_api_version;
 use oam::GROUP;
 use serde_json::Value;
 
+/// What a manifest is, as far as `validate` needs to know.
 pub enum Classification<'a> {
     Served(&'a Rules),
-    /// Meant for us, but no server would take its `apiVersion` and `kind`.
+    /// The manifest seems meant as an OAM object, but no server would accept its `apiVersion` and `kind`.
     Misnamed(Diagnostic),
     Namespace,
     Crd,
     OpenApi,
-    /// No Kubernetes object, though it seems meant as one.
-    Headless,
+    /// The manifest seems meant as a Kubernetes object, but lacks `apiVersion` or `kind`.
+    MissingTypeMeta,
+    /// The manifest is anything else, and is skipped.
     Foreign,
 }
 
+/// Returns an object's `apiVersion`, which is empty if it has none.
 pub fn api_version_of(object: &Value) -> &str {
     object.get("apiVersion").and_then(Value::as_str).unwrap_or_default()
 }
 
+/// Classifies a manifest, given the kinds that the server has.
 pub fn recognize<'a>(object: &Value, served: &'a [Rules]) -> Classification<'a> {
     let api_version = api_version_of(object);
     let kind = kind_of(object);
@@ -38,18 +42,20 @@ pub fn recognize<'a>(object: &Value, served: &'a [Rules]) -> Classification<'a> 
         || (of_kind().next().is_some() && resembles_ours)
         || (nearest(group, &[GROUP]).is_some() && group.contains("oam"))
     {
-        return Classification::Misnamed(misnaming(object, served));
+        return Classification::Misnamed(explain_misnamed(object, served));
     }
     match (group, kind) {
         ("", "Namespace") => Classification::Namespace,
         ("apiextensions.k8s.io", "CustomResourceDefinition") => Classification::Crd,
         ("", "") if object.get("openapi").or(object.get("swagger")).is_some() => Classification::OpenApi,
-        _ if (api_version.is_empty() || kind.is_empty()) && seems_meant_as_object(object) => Classification::Headless,
+        _ if (api_version.is_empty() || kind.is_empty()) && seems_meant_as_object(object) => {
+            Classification::MissingTypeMeta
+        }
         _ => Classification::Foreign,
     }
 }
 
-/// A folder also holds files such as Helm's values, which are none of our business.
+/// Tells an incomplete object from the other files that a folder may hold, such as Helm's values.
 fn seems_meant_as_object(document: &Value) -> bool {
     let names_group = |value: &Value| value.as_str().is_some_and(|text| text.contains(GROUP));
     match document {
@@ -61,6 +67,7 @@ fn seems_meant_as_object(document: &Value) -> bool {
     }
 }
 
+/// Returns the served kind that a misnamed object was most likely meant to have.
 pub fn probably_meant<'a>(object: &Value, served: &'a [Rules]) -> Option<&'a Rules> {
     let kinds: Vec<&str> = served.iter().map(|rules| rules.resource.kind).collect();
     let kind = nearest(kind_of(object), &kinds)?;
@@ -68,7 +75,7 @@ pub fn probably_meant<'a>(object: &Value, served: &'a [Rules]) -> Option<&'a Rul
     of_kind.max_by_key(|rules| rules.api_version == api_version_of(object))
 }
 
-fn misnaming(object: &Value, served: &[Rules]) -> Diagnostic {
+fn explain_misnamed(object: &Value, served: &[Rules]) -> Diagnostic {
     let api_version = api_version_of(object);
     let kind = kind_of(object);
     let versions_where = |fits: &dyn Fn(&Rules) -> bool| {
@@ -78,29 +85,29 @@ fn misnaming(object: &Value, served: &[Rules]) -> Diagnostic {
         versions.dedup();
         versions
     };
-    let homes = versions_where(&|rules| rules.resource.kind == kind);
+    let versions_of_kind = versions_where(&|rules| rules.resource.kind == kind);
     let in_version = served.iter().filter(|rules| rules.api_version == api_version);
-    let neighbours: Vec<&str> = in_version.map(|rules| rules.resource.kind).collect();
+    let kinds_in_version: Vec<&str> = in_version.map(|rules| rules.resource.kind).collect();
     let given = |field: &str| object.get(field).filter(|value| !value.is_null()).map(quote);
 
     let (field, message) = match (given("apiVersion"), given("kind")) {
         (_, None) => ("kind", "Required value".to_owned()),
-        (None, _) => ("apiVersion", format!("Required value: {kind} is in {}", homes.join(" and "))),
-        (Some(given), _) if !homes.is_empty() => {
-            ("apiVersion", format!("no {kind} is served in {given}; it is in {}", homes.join(" and ")))
+        (None, _) => ("apiVersion", format!("Required value: {kind} is in {}", versions_of_kind.join(" and "))),
+        (Some(given), _) if !versions_of_kind.is_empty() => {
+            ("apiVersion", format!("no {kind} is served in {given}; it is in {}", versions_of_kind.join(" and ")))
         }
-        (Some(given), _) if neighbours.is_empty() => {
+        (Some(given), _) if kinds_in_version.is_empty() => {
             let known = versions_where(&|_| true);
             ("apiVersion", format!("{given} is not served; {}", hint(api_version, &known)))
         }
         (_, Some(given)) => {
             let all: Vec<&str> = served.iter().map(|rules| rules.resource.kind).collect();
-            let advice = match nearest(kind, &all).filter(|_| nearest(kind, &neighbours).is_none()) {
-                Some(near) => {
-                    let homes = versions_where(&|rules| rules.resource.kind == near);
-                    format!("did you mean {near:?}, in {}?", homes.join(" and "))
+            let advice = match nearest(kind, &all) {
+                Some(near) if nearest(kind, &kinds_in_version).is_none() => {
+                    let versions_of_kind = versions_where(&|rules| rules.resource.kind == near);
+                    format!("did you mean {near:?}, in {}?", versions_of_kind.join(" and "))
                 }
-                None => hint(kind, &neighbours).to_string(),
+                _ => hint(kind, &kinds_in_version).to_string(),
             };
             ("kind", format!("no kind {given} is served in {api_version}; {advice}"))
         }

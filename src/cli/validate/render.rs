@@ -1,4 +1,4 @@
-//! `render`: the objects that the controller would apply, from files that `validate` accepts.
+//! The `render` command, which prints the objects that the controller would apply, from files that `validate` accepts.
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind, Write};
@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::printer::{Output, Printer};
 use super::report::printable;
-use super::{InputFlags, no_verdict, read_and_check};
+use super::{InputFlags, exit_not_checked, read_and_check};
 use crate::cli::Failure;
 
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ struct Owners {
 }
 
 impl Owners {
-    /// Gives the name of the object's owner, which is `configuration` unless another came first.
+    /// Returns the name of the object's owner, which is `configuration` unless another came first.
     fn claim(&mut self, object: &Reference, configuration: &Value) -> &str {
         let namespace = metadata::text(configuration, "namespace");
         if self.namespace != namespace {
@@ -44,8 +44,9 @@ impl Owners {
     }
 }
 
+/// Runs `render`.
 pub fn run(flags: &RenderFlags) -> ExitCode {
-    render_all(flags).unwrap_or_else(no_verdict)
+    render_all(flags).unwrap_or_else(exit_not_checked)
 }
 
 fn render_all(flags: &RenderFlags) -> Result<ExitCode, Failure> {
@@ -60,7 +61,7 @@ fn render_all(flags: &RenderFlags) -> Result<ExitCode, Failure> {
     }
     let mut printer = Printer::new(io::stdout().lock(), flags.output);
     let mut owners = Owners::default();
-    let mut is_whole = true;
+    let mut is_all_rendered = true;
     for configuration in cluster.configurations() {
         let configuration = &configuration?;
         let name = metadata::text(configuration, "name");
@@ -69,7 +70,7 @@ fn render_all(flags: &RenderFlags) -> Result<ExitCode, Failure> {
             let is_failure = diagnostic.reason != Reason::Warning;
             let severity = if is_failure { "error" } else { "warning" };
             writeln!(errors, "{severity}: {name}: {}", printable(&diagnostic.message))?;
-            is_whole &= !is_failure;
+            is_all_rendered &= !is_failure;
         }
         for object in rendering.objects() {
             let reference = Reference::to(object);
@@ -80,11 +81,11 @@ fn render_all(flags: &RenderFlags) -> Result<ExitCode, Failure> {
             }
             let fault = format!("the {reference} belongs to the ApplicationConfiguration {owner} already");
             writeln!(errors, "error: {name}: {}; choose another instanceName or metadata.name", printable(&fault))?;
-            is_whole = false;
+            is_all_rendered = false;
         }
     }
     match printer.finish() {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(format!("cannot write the result: {error}").into()),
-        _ => Ok(if is_whole { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
+        _ => Ok(if is_all_rendered { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
     }
 }

@@ -12,11 +12,12 @@ use serde_json::Value;
 use super::recognize::api_version_of;
 use crate::manifests::{Location, Origin};
 
-/// This many of each severity are listed, so that a flood of warnings cannot hide an error. All are counted.
+/// This many diagnostics of each severity are listed, so that many warnings cannot hide an error. All are counted.
 const MAX_LISTED: usize = 10_000;
-/// No valid name is longer, so none is cut short.
+/// Longer names are shortened. No valid name is that long.
 const MAX_NAME_BYTES: usize = 253;
 
+/// Whether a diagnostic makes the input invalid.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -27,7 +28,7 @@ pub enum Severity {
 /// An object as its file names it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Label {
+pub struct ObjectName {
     api_version: String,
     pub kind: String,
     pub namespace: String,
@@ -35,24 +36,30 @@ pub struct Label {
     generate_name: String,
 }
 
-impl Label {
-    pub fn is_namesake(&self, other: &Label) -> bool {
+impl ObjectName {
+    /// Whether both refer to the same object. An object without a name is the same as no other.
+    pub fn is_same_object(&self, other: &ObjectName) -> bool {
         !self.name.is_empty()
             && (&self.kind, &self.namespace, &self.name) == (&other.kind, &other.namespace, &other.name)
     }
 
-    /// Every diagnostic about the object repeats this.
-    fn shortened(&self) -> Label {
-        let [api_version, kind, namespace, name, generate_name] =
-            [&self.api_version, &self.kind, &self.namespace, &self.name, &self.generate_name]
-                .map(|text| if text.len() <= MAX_NAME_BYTES { text.clone() } else { shorten(text).into_owned() });
-        Label { api_version, kind, namespace, name, generate_name }
+    /// Returns a copy with overlong names shortened, because every diagnostic about the object repeats them.
+    fn shortened(&self) -> ObjectName {
+        let bounded =
+            |text: &str| if text.len() <= MAX_NAME_BYTES { text.to_owned() } else { shorten(text).into_owned() };
+        ObjectName {
+            api_version: bounded(&self.api_version),
+            kind: bounded(&self.kind),
+            namespace: bounded(&self.namespace),
+            name: bounded(&self.name),
+            generate_name: bounded(&self.generate_name),
+        }
     }
 }
 
-impl fmt::Display for Label {
+impl fmt::Display for ObjectName {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Label { kind, namespace, name, generate_name, .. } = self;
+        let ObjectName { kind, namespace, name, generate_name, .. } = self;
         out.write_str(if kind.is_empty() { "object" } else { kind })?;
         let slash = if namespace.is_empty() { "" } else { "/" };
         match (name.as_str(), generate_name.as_str()) {
@@ -63,51 +70,53 @@ impl fmt::Display for Label {
     }
 }
 
-/// What a diagnostic is about.
+/// The object that a diagnostic is about, and where it was read from.
 pub struct Subject {
-    pub label: Label,
+    pub object: ObjectName,
     pub origin: Origin,
 }
 
 impl Subject {
-    /// `namespace` is for an object that names none, and is empty for a kind that has none.
+    /// Names an object. `namespace` is the default for an object that has none, and is empty for a cluster-scoped kind.
     pub fn new(object: &Value, namespace: &str, origin: Origin) -> Subject {
         let own = metadata::text(object, "namespace");
-        let label = Label {
+        let object = ObjectName {
             api_version: api_version_of(object).to_owned(),
             kind: kind_of(object).to_owned(),
             namespace: if own.is_empty() || namespace.is_empty() { namespace } else { own }.to_owned(),
             name: metadata::text(object, "name").to_owned(),
             generate_name: metadata::text(object, "generateName").to_owned(),
         };
-        Subject { label, origin }
+        Subject { object, origin }
     }
 }
 
 /// A diagnostic with the object and the position in the files that it is about.
-struct Entry {
+struct LocatedDiagnostic {
     /// There is no location for the input as a whole.
     location: Option<Location>,
     severity: Severity,
-    object: Option<Label>,
+    object: Option<ObjectName>,
     diagnostic: Diagnostic,
 }
 
+/// The counts that end a report.
 #[derive(Default, Serialize)]
 pub struct Summary {
     pub files: usize,
     pub objects: usize,
-    /// Always 0. It stays for the programs that read it.
+    /// This count is always 0. It stays in the JSON for the programs that read it.
     unchecked: usize,
     pub skipped: usize,
     pub errors: usize,
     pub warnings: usize,
 }
 
+/// The diagnostics and the counts of one run.
 #[derive(Default)]
 pub struct Report {
     pub summary: Summary,
-    entries: Vec<Entry>,
+    entries: Vec<LocatedDiagnostic>,
 }
 
 #[derive(Serialize)]
@@ -123,7 +132,7 @@ struct JsonDiagnostic<'a> {
     line: Option<usize>,
     column: Option<usize>,
     severity: Severity,
-    object: Option<&'a Label>,
+    object: Option<&'a ObjectName>,
     field: String,
     path: &'a FieldPath,
     within: &'a [Within],
@@ -136,14 +145,20 @@ impl Report {
         let severity = Severity::Error;
         if self.count(severity) {
             let diagnostic = Diagnostic::new(Reason::Invalid, FieldPath::ROOT, message);
-            self.entries.push(Entry { location, severity, object: None, diagnostic });
+            self.entries.push(LocatedDiagnostic { location, severity, object: None, diagnostic });
         }
     }
 
+    /// Adds a diagnostic about an object, and locates its field in the file.
     pub fn add(&mut self, severity: Severity, subject: &Subject, diagnostic: Diagnostic) {
         if self.count(severity) {
-            let location = Some(subject.origin.locate(diagnostic.field(), |key| blames_key(&diagnostic, key)));
-            self.entries.push(Entry { location, severity, object: Some(subject.label.shortened()), diagnostic });
+            let location = Some(subject.origin.locate(diagnostic.field(), |key| is_about_key(&diagnostic, key)));
+            self.entries.push(LocatedDiagnostic {
+                location,
+                severity,
+                object: Some(subject.object.shortened()),
+                diagnostic,
+            });
         }
     }
 
@@ -154,22 +169,22 @@ impl Report {
         *count <= MAX_LISTED
     }
 
-    fn sorted(&self) -> Vec<&Entry> {
+    fn sorted(&self) -> Vec<&LocatedDiagnostic> {
         let mut sorted: Vec<_> = self.entries.iter().collect();
-        sorted.sort_by_cached_key(|&Entry { location, severity, object, diagnostic }| {
+        sorted.sort_by_cached_key(|&LocatedDiagnostic { location, severity, object, diagnostic }| {
             (location, severity, object, diagnostic.field().to_string(), &diagnostic.message)
         });
         sorted
     }
 
+    /// Writes one line for each diagnostic, and then the summary.
     pub fn write_text(&self, is_valid: bool, out: &mut impl Write) -> io::Result<()> {
-        for Entry { location, severity, object, diagnostic } in self.sorted() {
+        for LocatedDiagnostic { location, severity, object, diagnostic } in self.sorted() {
             let field = diagnostic.field().to_string();
             let severity = if *severity == Severity::Error { "error" } else { "warning" };
-            let [location, object] =
-                [location.as_ref().map(Location::to_string), object.as_ref().map(Label::to_string)];
-            let parts =
-                [&location.unwrap_or_default(), severity, &object.unwrap_or_default(), &field, &diagnostic.message];
+            let location = location.as_ref().map(Location::to_string).unwrap_or_default();
+            let object = object.as_ref().map(ObjectName::to_string).unwrap_or_default();
+            let parts = [&location, severity, &object, &field, &diagnostic.message];
             let parts: Vec<&str> = parts.into_iter().filter(|part| !part.is_empty()).collect();
             writeln!(out, "{}", printable(&parts.join(": ")))?;
         }
@@ -186,6 +201,7 @@ impl Report {
         writeln!(out)
     }
 
+    /// Writes the report as one JSON object.
     pub fn write_json(&self, valid: bool, out: &mut impl Write) -> io::Result<()> {
         let diagnostics = self.sorted().into_iter().map(|each| JsonDiagnostic {
             file: each.location.as_ref().map(|location| &*location.file),
@@ -204,9 +220,10 @@ impl Report {
     }
 }
 
-/// Whether a field should not be there at all, as against having the wrong value. The message about
-/// an unknown field, property or parameter quotes its name or its path.
-fn blames_key(diagnostic: &Diagnostic, key: &str) -> bool {
+/// Whether a diagnostic is about a field's key, which should not be there at all, and not about its value. A
+/// `Diagnostic` does not record that, so this relies on the message about an unknown field, property or parameter
+/// quoting its name or its path.
+fn is_about_key(diagnostic: &Diagnostic, key: &str) -> bool {
     let message = &diagnostic.message;
     let field = &diagnostic.field().to_string();
     let quotes = |text: &str| message.contains(&format!("{text:?}")) || message.contains(&quote(&text.into()));
@@ -217,7 +234,7 @@ fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Escapes what would break a line, steer a terminal, or reorder the text around it.
+/// Escapes the characters that would break a line, control a terminal, or reorder the text around them.
 pub fn printable(text: &str) -> String {
     let mut printable = String::with_capacity(text.len());
     for letter in text.chars() {

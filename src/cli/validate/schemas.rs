@@ -7,6 +7,7 @@ use machinery::kinds::{Kinds, KnownKinds, ServedKind, Unavailable, join_api_vers
 use oam::GROUP;
 use oam::resolve::own_kinds;
 
+/// The server's own kinds, and those in the CRDs and OpenAPI documents among the files.
 pub struct GivenKinds {
     known: KnownKinds,
     /// The API versions of which every kind is known. A CRD tells of one kind only.
@@ -14,7 +15,8 @@ pub struct GivenKinds {
 }
 
 impl GivenKinds {
-    /// Of two with one name, a CRD replaces a kind from OpenAPI, and a later one an earlier.
+    /// Collects the kinds. Where two have one name, a CRD replaces a kind from OpenAPI, and a later one replaces an
+    /// earlier.
     pub fn new(of_openapi: impl Iterator<Item = ServedKind>, of_crds: impl Iterator<Item = ServedKind>) -> Self {
         let mut known = own_kinds();
         let mut complete = HashSet::new();
@@ -55,7 +57,9 @@ impl Kinds for GivenKinds {
     }
 
     fn kinds(&self, api_version: &str) -> Result<Vec<Arc<ServedKind>>, Unavailable> {
-        let kinds = self.known.kinds(api_version).ok();
-        kinds.filter(|kinds| !kinds.is_empty() || self.is_complete(api_version)).ok_or_else(|| advice(api_version))
+        match self.known.kinds(api_version) {
+            Ok(kinds) if !kinds.is_empty() || self.is_complete(api_version) => Ok(kinds),
+            _ => Err(advice(api_version)),
+        }
     }
 }

@@ -7,15 +7,16 @@ use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-/// Fields by name, each with what is wanted of it. A list's items are each read as the list is.
-/// Text is kept wherever it stands, and other scalars read as null.
+/// The names of the fields to read, each with what to read below it. For a list, this applies to each item. Strings are
+/// kept at any level, and other scalars are read as null.
 #[derive(Clone, Copy)]
 pub struct Wanted(pub &'static [(&'static str, Wanted)]);
 
 impl Wanted {
+    /// Reads a string, and no field of an object.
     pub const TEXT: Wanted = Wanted(&[]);
 
-    /// Takes the value that follows `name`, and keeps what is wanted of it in `fields`.
+    /// Consumes the value that follows `name`, and adds what is wanted of it to `fields`.
     pub fn read_field<'de, A: MapAccess<'de>>(
         self,
         FieldName(name): FieldName<'de>,

@@ -8,20 +8,21 @@ use serde_json::{Map, Value};
 use super::{Decoded, MAX_DEPTH, Position, RESERVED_KEY, SyntaxError, canonical_number, footprint, note_duplicate};
 use crate::field::{FieldPath, Path};
 
+/// Decodes a JSON body.
 pub fn json(text: &[u8]) -> Result<Decoded, SyntaxError> {
     json_within(text, usize::MAX)
 }
 
-/// Gives up as soon as the value's [`footprint`] passes `max_footprint`.
+/// Decodes a JSON body, and fails as soon as the value's [`footprint`] exceeds `max_footprint`.
 pub fn json_within(text: &[u8], max_footprint: usize) -> Result<Decoded, SyntaxError> {
     parse(text, MAX_DEPTH, max_footprint).map_err(|error| {
         let line = error.line().max(1);
         let bytes = error.column();
-        let sentence = error.to_string();
+        let full_message = error.to_string();
         let on_line = text.split(|byte| *byte == b'\n').nth(line - 1).unwrap_or_default();
         let column = String::from_utf8_lossy(on_line.get(..bytes).unwrap_or(on_line)).chars().count().max(1);
-        let what = sentence.rsplit_once(" at line ").map_or(sentence.as_str(), |(what, _)| what).to_owned();
-        SyntaxError { at: Position { line, column }, what, sentence }
+        let what = full_message.rsplit_once(" at line ").map_or(full_message.as_str(), |(what, _)| what).to_owned();
+        SyntaxError { at: Position { line, column }, what, full_message }
     })
 }
 
@@ -33,7 +34,7 @@ pub fn stored_json(text: &[u8]) -> Result<Value, serde_json::Error> {
 fn parse(text: &[u8], levels_left: usize, max_footprint: usize) -> Result<Decoded, serde_json::Error> {
     let mut progress = Progress { duplicates: Vec::new(), footprint: 0, max_footprint };
     let mut parser = serde_json::Deserializer::from_slice(text);
-    let value = Builder { path: Path::Root, levels_left, progress: &mut progress }.deserialize(&mut parser)?;
+    let value = ValueBuilder { path: Path::Root, levels_left, progress: &mut progress }.deserialize(&mut parser)?;
     parser.end()?;
     Ok(Decoded::new(value, progress.duplicates))
 }
@@ -49,25 +50,25 @@ impl Progress {
     fn grow<E: Error>(&mut self, bytes: usize) -> Result<(), E> {
         self.footprint += bytes;
         if self.footprint > self.max_footprint {
-            return Err(E::custom(footprint::excess(self.max_footprint)));
+            return Err(E::custom(footprint::too_large_message(self.max_footprint)));
         }
         Ok(())
     }
 }
 
-struct Builder<'a> {
+struct ValueBuilder<'a> {
     path: Path<'a>,
     levels_left: usize,
     progress: &'a mut Progress,
 }
 
-impl Builder<'_> {
+impl ValueBuilder<'_> {
     fn levels_below<E: Error>(&self) -> Result<usize, E> {
         self.levels_left.checked_sub(1).ok_or_else(|| E::custom(format!("nested more than {MAX_DEPTH} levels deep")))
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Builder<'_> {
+impl<'de> DeserializeSeed<'de> for ValueBuilder<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<Value, D::Error> {
@@ -75,7 +76,7 @@ impl<'de> DeserializeSeed<'de> for Builder<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Builder<'_> {
+impl<'de> Visitor<'de> for ValueBuilder<'_> {
     type Value = Value;
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -112,7 +113,7 @@ impl<'de> Visitor<'de> for Builder<'_> {
         self.progress.grow(footprint::LIST)?;
         loop {
             let path = self.path.index(items.len());
-            match sequence.next_element_seed(Builder { path, levels_left, progress: self.progress })? {
+            match sequence.next_element_seed(ValueBuilder { path, levels_left, progress: self.progress })? {
                 Some(item) => items.push(item),
                 None => return Ok(Value::Array(items)),
             }
@@ -134,7 +135,7 @@ impl<'de> Visitor<'de> for Builder<'_> {
             if fields.keys().next_back().is_some_and(|last| *last >= key) && fields.contains_key(&key) {
                 note_duplicate(&mut self.progress.duplicates, path);
             }
-            let value = map.next_value_seed(Builder { path, levels_left, progress: self.progress })?;
+            let value = map.next_value_seed(ValueBuilder { path, levels_left, progress: self.progress })?;
             fields.insert(key, value);
         }
         Ok(Value::Object(fields))

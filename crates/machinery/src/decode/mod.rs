@@ -1,20 +1,21 @@
-//! Request bodies to JSON values, reporting the duplicate keys that a plain parser would hide.
+//! Decodes request bodies into JSON values, and reports the duplicate keys that a plain parser would hide.
 
 mod excerpt;
 pub mod footprint;
 mod json;
-mod outline;
+mod source_map;
 mod yaml;
 
 use serde_json::{Number, Value};
 
 pub use excerpt::{FieldName, Wanted};
 pub use json::{json, json_within, stored_json};
-pub use outline::{Found, Outline};
+pub use source_map::{PathPosition, SourceMap};
 pub use yaml::yaml;
 
 use super::field::{FieldPath, Path};
 
+/// The size limit of a request body, which is the same as kube-apiserver's.
 pub const MAX_BODY_BYTES: usize = 3 << 20;
 /// How deeply an object may nest. Every walk over a value recurses, so this bounds the stack.
 pub const MAX_DEPTH: usize = 100;
@@ -22,9 +23,10 @@ const MAX_DUPLICATES: usize = 100;
 /// serde_json reads the value of this key as more JSON whenever it deserializes a `Value`. Keeping
 /// it out of every object is safer than finding each place where that happens.
 pub const RESERVED_KEY: &str = "$serde_json::private::RawValue";
-/// What a map or a list counts for beside its contents. In memory, each costs far more than its brackets.
+/// The size that a map or a list adds to an [`Extent`]. In memory, each costs far more than its brackets.
 const CONTAINER_BYTES: usize = 128;
 
+/// A decoded body.
 #[derive(Clone, Debug, Default)]
 pub struct Decoded {
     pub value: Value,
@@ -45,7 +47,7 @@ impl From<Value> for Decoded {
     }
 }
 
-/// A place in a text. Both count from 1, and a column is a character.
+/// A position in a text. Lines and columns count from 1, and a column is a character.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     pub line: usize,
@@ -53,32 +55,35 @@ pub struct Position {
 }
 
 impl Position {
+    /// The position of the first character.
     pub const START: Position = Position { line: 1, column: 1 };
 
-    /// Where the character after `text` stands.
+    /// Returns the position of the character that follows `text`.
     pub fn after(text: &str) -> Position {
         let last_line = text.rsplit('\n').next().unwrap_or_default();
         Position { line: text.matches('\n').count() + 1, column: last_line.chars().count() + 1 }
     }
 
-    /// The same place in a longer text, within which this one begins at `start`.
+    /// Converts this position to one in a longer text, within which its own text begins at `start`.
     pub fn counted_from(self, start: Position) -> Position {
         let indent = if self.line == 1 { start.column - 1 } else { 0 };
         Position { line: start.line + self.line - 1, column: self.column + indent }
     }
 }
 
+/// Why a text cannot be decoded, and where.
 #[derive(Debug, thiserror::Error)]
-#[error("{sentence}")]
+#[error("{full_message}")]
 pub struct SyntaxError {
     pub at: Position,
+    /// The message without the position.
     pub what: String,
-    /// The two together, in each format's customary words.
-    sentence: String,
+    /// The message with the position, worded as is usual for the format.
+    full_message: String,
 }
 
 fn note_duplicate(duplicates: &mut Vec<FieldPath>, path: Path<'_>) {
-    // Repeats count too, or one key given a million times would have its path built each time.
+    // Repeats of one key count towards the limit, or a key given a million times would have its path built each time.
     if duplicates.len() < MAX_DUPLICATES {
         duplicates.push(path.into());
     }
@@ -100,6 +105,7 @@ pub struct Extent {
 }
 
 impl Extent {
+    /// Measures a value.
     pub fn of(value: &Value) -> Extent {
         let add = |total: Extent, key: &str, child: &Value| {
             let child = Extent::of(child);

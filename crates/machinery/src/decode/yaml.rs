@@ -11,7 +11,7 @@ use super::{
 };
 use crate::field::{FieldPath, Path};
 
-/// Bytes that anchors and aliases may copy, in total.
+/// Anchors and aliases may copy this many bytes in total.
 const MAX_ALIAS_BYTES: usize = 3 << 20;
 
 /// Reads one document. A second one is refused, because ignoring it would lose the user's object.
@@ -19,9 +19,9 @@ pub fn yaml(bytes: &[u8]) -> Result<Decoded, SyntaxError> {
     let text = str::from_utf8(bytes).map_err(|error| {
         let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let what = format!("YAML must be UTF-8: {error}");
-        SyntaxError { at: Position::after(valid), sentence: what.clone(), what }
+        SyntaxError { at: Position::after(valid), full_message: what.clone(), what }
     })?;
-    let mut reader = Reader {
+    let mut decoder = YamlDecoder {
         parser: parser(text),
         position: Marker::default(),
         anchors: HashMap::new(),
@@ -31,35 +31,38 @@ pub fn yaml(bytes: &[u8]) -> Result<Decoded, SyntaxError> {
     };
     let mut value = Value::Null;
     loop {
-        match reader.next()? {
-            Event::StreamEnd => return Ok(Decoded::new(value, reader.duplicates)),
+        match decoder.next()? {
+            Event::StreamEnd => return Ok(Decoded::new(value, decoder.duplicates)),
             Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => {}
-            event => match reader.value(event, Path::Root, 0)? {
+            event => match decoder.value(event, Path::Root, 0)? {
                 Value::Null => {}
                 document if value.is_null() => value = document,
-                _ => return Err(reader.error("the body holds more than one document; send one object a request")),
+                _ => return Err(decoder.error("the body holds more than one document; send one object a request")),
             },
         }
     }
 }
 
+/// Returns a parser with the options that match Kubernetes' reading of YAML.
 pub(super) fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
     let mut options = Options::default();
     options.emit_comments = false;
-    // As Kubernetes' parser reads a file that does not end with a line break.
+    // Kubernetes' parser adds no line break to a block scalar that ends a file without one.
     options.block_scalar_eof_without_line_feed = true;
     Parser::new_from_str_with_options(text, options)
 }
 
+/// Converts the parser's marker, whose columns count from 0.
 pub(super) fn position(marker: Marker) -> Position {
     Position { line: marker.line().max(1), column: marker.col() + 1 }
 }
 
+/// Whether an event is the key `<<`.
 pub(super) fn is_merge_key(event: &Event<'_>) -> bool {
     matches!(event, Event::Scalar(text, ScalarStyle::Plain, _, None) if text == "<<")
 }
 
-struct Reader<'a> {
+struct YamlDecoder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     position: Marker,
     anchors: HashMap<usize, (Value, Extent)>,
@@ -68,7 +71,7 @@ struct Reader<'a> {
     duplicates: Vec<FieldPath>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> YamlDecoder<'a> {
     fn next(&mut self) -> Result<Event<'a>, SyntaxError> {
         let (event, span) = match self.parser.next_event() {
             None => return Ok(Event::StreamEnd),
@@ -86,7 +89,7 @@ impl<'a> Reader<'a> {
             _ => 0,
         };
         if self.footprint > footprint::MAX {
-            return Err(self.error(&footprint::excess(footprint::MAX)));
+            return Err(self.error(&footprint::too_large_message(footprint::MAX)));
         }
         Ok(event)
     }
@@ -96,7 +99,7 @@ impl<'a> Reader<'a> {
         SyntaxError {
             at,
             what: what.to_owned(),
-            sentence: format!("yaml: line {}, column {}: {what}", at.line, at.column),
+            full_message: format!("yaml: line {}, column {}: {what}", at.line, at.column),
         }
     }
 
@@ -186,7 +189,7 @@ impl<'a> Reader<'a> {
         Ok(Value::Object(fields))
     }
 
-    /// Against the YAML specification, but as in kubectl, a merge replaces the keys above it.
+    /// Applies a `<<` key. As in kubectl, and against the YAML specification, it replaces the keys above it.
     fn merge(
         &self,
         fields: &mut Map<String, Value>,
@@ -202,7 +205,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// The value of a scalar, or `None` for a number that JSON cannot hold.
+/// Returns the value of a scalar, or `None` for a number that JSON cannot hold.
 pub(super) fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Option<Value> {
     let typed = match tag.filter(|tag| tag.is_yaml_core_schema()) {
         Some(tag) => matches!(tag.suffix(), "null" | "bool" | "int" | "float"),
@@ -229,7 +232,9 @@ fn number(text: &str) -> Option<Value> {
         .into_iter()
         .find_map(|(prefix, radix)| Some((radix, unsigned.strip_prefix(prefix)?)))
         .unwrap_or((10, unsigned));
-    if let Some(magnitude) = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+')) {
+    if !digits.starts_with('+')
+        && let Ok(magnitude) = u64::from_str_radix(digits, radix)
+    {
         if !plain.starts_with('-') {
             return Some(magnitude.into());
         }
@@ -287,7 +292,7 @@ mod tests {
     }
 
     #[test]
-    fn mistakes_name_their_place() {
+    fn errors_give_their_position() {
         assert!(refusal("a: 1\nb: []string\n").starts_with("yaml: line 2"));
         assert!(refusal("a: 1\n---\nb: 2").contains("more than one document"));
     }

@@ -21,20 +21,23 @@ pub type Revision = u64;
 /// `namespace/name`, or the name alone for a cluster-scoped object. Lists are in this key's order.
 pub type Key = Arc<str>;
 
+/// Returns the key of an object. `namespace` is empty for a cluster-scoped one.
 pub fn key(namespace: &str, name: &str) -> Key {
     if namespace.is_empty() { name.into() } else { format!("{namespace}/{name}").into() }
 }
 
-/// Labels in key order.
+/// An object's labels, sorted by key.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Labels(Box<[(Box<str>, Box<str>)]>);
 
 impl Labels {
+    /// Returns the value of a label.
     pub fn get(&self, key: &str) -> Option<&str> {
-        let index = self.0.binary_search_by(|(held, _)| (**held).cmp(key)).ok()?;
+        let index = self.0.binary_search_by(|(own, _)| (**own).cmp(key)).ok()?;
         self.0.get(index).map(|(_, value)| &**value)
     }
 
+    /// Returns each key with its value, in key order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(key, value)| (&**key, &**value))
     }
@@ -47,7 +50,7 @@ impl<K: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(K, V)> for Labels {
     }
 }
 
-/// Says where the value is broken, but never what it holds: this text goes to the log.
+/// A stored value that cannot be read. The message gives a column but no content, because it is logged.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the stored value is not an object with apiVersion and metadata (column {column})")]
 pub struct Undecodable {
@@ -62,40 +65,42 @@ impl From<serde_json::Error> for Undecodable {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Header<'a> {
+struct MetadataFields<'a> {
     #[serde(borrow)]
     labels: Option<BTreeMap<Cow<'a, str>, Cow<'a, str>>>,
     creation_timestamp: Option<&'a str>,
     resource_version: Option<serde::de::IgnoredAny>,
 }
 
-/// An object as storage will hold it. Encoding notes where its parts are, so that it need not be parsed.
+/// An object as storage will hold it, without a resourceVersion. Encoding notes the offsets of its fields, so that it
+/// need not be parsed again.
 pub struct Unstamped {
     json: Bytes,
-    parts: Parts,
+    index: FieldIndex,
 }
 
-struct Parts {
+/// The byte ranges and the metadata that are noted while an object is encoded or read.
+struct FieldIndex {
     api_version: Range<usize>,
     metadata: Range<usize>,
     labels: Labels,
     created: Option<jiff::Timestamp>,
 }
 
-impl Parts {
-    fn new(api_version: Range<usize>, metadata: Range<usize>, header: Header<'_>) -> Self {
-        let created = header.creation_timestamp.and_then(|time| time.parse().ok());
-        Parts { api_version, metadata, labels: header.labels.into_iter().flatten().collect(), created }
+impl FieldIndex {
+    fn new(api_version: Range<usize>, metadata: Range<usize>, metadata_fields: MetadataFields<'_>) -> Self {
+        let created = metadata_fields.creation_timestamp.and_then(|time| time.parse().ok());
+        FieldIndex { api_version, metadata, labels: metadata_fields.labels.into_iter().flatten().collect(), created }
     }
 }
 
 impl Unstamped {
-    /// Takes any resourceVersion out of `object`.
+    /// Encodes `object`, after removing any resourceVersion from it.
     pub fn of(object: &mut Value) -> Result<Self, Undecodable> {
         if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
             metadata.remove("resourceVersion");
         }
-        // Room for most objects, which saves growing to it in five steps.
+        // Most objects fit this capacity, which saves growing the buffer five times.
         let mut json = Vec::with_capacity(4096);
         let mut api_version = None;
         let mut metadata = None;
@@ -107,24 +112,29 @@ impl Unstamped {
             serde_json::to_writer(&mut json, field)?;
             match (name.as_str(), field) {
                 ("apiVersion", Value::String(_)) => api_version = Some(start + 1..json.len() - 1),
-                ("metadata", Value::Object(_)) => metadata = Some((start..json.len(), Header::deserialize(field)?)),
+                ("metadata", Value::Object(_)) => {
+                    metadata = Some((start..json.len(), MetadataFields::deserialize(field)?))
+                }
                 _ => {}
             }
         }
         json.push(b'}');
-        let (api_version, (metadata, header)) = api_version.zip(metadata).ok_or(Undecodable { column: 0 })?;
-        Ok(Unstamped { json: json.into(), parts: Parts::new(api_version, metadata, header) })
+        let (api_version, (metadata, metadata_fields)) = api_version.zip(metadata).ok_or(Undecodable { column: 0 })?;
+        Ok(Unstamped { json: json.into(), index: FieldIndex::new(api_version, metadata, metadata_fields) })
     }
 
+    /// Returns the bytes to store.
     pub fn json(&self) -> Bytes {
         self.json.clone()
     }
 
+    /// Adds `revision` as the resourceVersion.
     pub fn stamp(self, key: Key, revision: Revision) -> Encoded {
-        Encoded::stamped(key, revision, &self.json, self.parts)
+        Encoded::stamped(key, revision, &self.json, self.index)
     }
 }
 
+/// An object as JSON with its resourceVersion, ready to be sent.
 #[derive(Debug)]
 pub struct Encoded {
     key: Key,
@@ -142,8 +152,8 @@ pub struct Encoded {
 }
 
 impl Encoded {
-    fn stamped(key: Key, revision: Revision, stored: &[u8], parts: Parts) -> Self {
-        let Parts { mut api_version, mut metadata, labels, created } = parts;
+    fn stamped(key: Key, revision: Revision, stored: &[u8], index: FieldIndex) -> Self {
+        let FieldIndex { mut api_version, mut metadata, labels, created } = index;
         let (before, after) = stored.split_at(metadata.start + 1);
         let separator = if after.trim_ascii_start().starts_with(b"}") { "" } else { "," };
         let stamp = match revision {
@@ -173,57 +183,67 @@ impl Encoded {
         Ok(Unstamped::of(&mut object)?.stamp(key, revision))
     }
 
-    /// The same content at another revision, as a DELETED event carries it.
+    /// Returns the same content at another revision, as a DELETED event carries it.
     pub fn restamped(&self, revision: Revision) -> Result<Self, Undecodable> {
         Self::from_value(self.key.clone(), revision, self.decode()?)
     }
 
+    /// Parses the whole object.
     pub fn decode(&self) -> Result<Value, Undecodable> {
         Ok(stored_json(&self.json)?)
     }
 
+    /// Returns the object's key.
     pub fn key(&self) -> &Key {
         &self.key
     }
 
-    /// The namespace is empty for a cluster-scoped object.
+    /// Returns the object's namespace, which is empty for a cluster-scoped object.
     pub fn namespace(&self) -> &str {
         self.key.split_once('/').map_or("", |(namespace, _)| namespace)
     }
 
+    /// Returns the object's name.
     pub fn name(&self) -> &str {
         self.key.split_once('/').map_or(&self.key, |(_, name)| name)
     }
 
+    /// Returns the revision at which the object was last written.
     pub fn revision(&self) -> Revision {
         self.revision
     }
 
+    /// Returns the object's labels.
     pub fn labels(&self) -> &Labels {
         &self.labels
     }
 
+    /// Sets the hashes by which the cache indexes the object, beside its name and labels.
     pub fn with_tags(self, tags: impl IntoIterator<Item = u64>) -> Self {
         Encoded { tags: tags.into_iter().collect(), ..self }
     }
 
+    /// Returns the hashes that [`Self::with_tags`] set.
     pub fn tags(&self) -> &[u64] {
         &self.tags
     }
 
+    /// Returns the object's `creationTimestamp`.
     pub fn created(&self) -> Option<jiff::Timestamp> {
         self.created
     }
 
+    /// Returns the JSON of the whole object.
     pub fn json(&self) -> &Bytes {
         &self.json
     }
 
+    /// Returns the JSON of the object's `metadata`.
     pub fn metadata_json(&self) -> &[u8] {
         self.json.get(self.metadata.clone()).unwrap_or(b"{}")
     }
 
-    /// This object in `api_version`. `convert` runs once for each version, however many read it.
+    /// Returns this object in `api_version`. The result of `convert` is kept for later readers of that version.
     pub fn in_version(
         self: &Arc<Self>,
         api_version: &str,
@@ -245,7 +265,7 @@ impl Encoded {
         Ok(converted)
     }
 
-    /// The encoded cells of this object's table row. `render` runs once.
+    /// Returns the encoded cells of this object's table row. `render` runs only for the first caller.
     pub fn table_cells(&self, render: impl FnOnce() -> Vec<u8>) -> &[u8] {
         self.table_cells.get_or_init(|| render().into())
     }

@@ -6,12 +6,12 @@ use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::{Encoded, Header, Key, Parts, Revision, Undecodable};
+use super::{Encoded, FieldIndex, Key, MetadataFields, Revision, Undecodable};
 use crate::decode::{FieldName, Wanted, stored_json};
 
 impl Encoded {
-    /// Takes a value as storage holds it, without a resourceVersion, and stamps it with `revision`.
-    /// Revision 0 stands for an object that was never stored, and leaves no stamp.
+    /// Reads a value as storage holds it, and adds `revision` as its resourceVersion. Revision 0 stands for an object
+    /// that was never stored, which gets none.
     pub fn from_stored(key: Key, revision: Revision, stored: &[u8]) -> Result<Self, Undecodable> {
         Ok(Self::with_excerpt(key, revision, stored, Wanted::TEXT)?.0)
     }
@@ -23,53 +23,61 @@ impl Encoded {
         stored: &[u8],
         wanted: Wanted,
     ) -> Result<(Self, Value), Undecodable> {
-        // serde_json would skip over bytes that are not text.
+        // The text is checked first, because serde_json accepts invalid UTF-8 in the values that it skips.
         let text = str::from_utf8(stored).map_err(|error| Undecodable { column: error.valid_up_to() + 1 })?;
-        // A number or an escape that can be skipped but not read costs only the excerpt.
-        let outline = Outline::of(text, wanted).or_else(|_| Outline::of(text, Wanted::TEXT))?;
-        let span = |part: &str| {
-            let start = part.as_ptr().addr() - stored.as_ptr().addr();
-            start..start + part.len()
+        // If a wanted field has a number or an escape that can be skipped but not read, the object is served without an
+        // excerpt.
+        let fields = TopLevelFields::of(text, wanted).or_else(|_| TopLevelFields::of(text, Wanted::TEXT))?;
+        let span = |slice: &str| {
+            let start = slice.as_ptr().addr() - stored.as_ptr().addr();
+            start..start + slice.len()
         };
-        let metadata = span(outline.metadata);
-        // It would read a list as a struct.
-        if !outline.metadata.starts_with('{') {
+        let metadata = span(fields.metadata);
+        // serde would also accept a list for the struct below.
+        if !fields.metadata.starts_with('{') {
             return Err(Undecodable { column: metadata.start });
         }
-        let header: Header<'_> = serde_json::from_str(outline.metadata)?;
-        let object = match header.resource_version {
-            // Only a value put there by hand has one. Two would leave clients to pick either.
+        let metadata_fields: MetadataFields<'_> = serde_json::from_str(fields.metadata)?;
+        let object = match metadata_fields.resource_version {
+            // Only a value that was put into storage by hand has a resourceVersion. It is replaced, because clients
+            // could pick either of two.
             Some(_) => Self::from_value(key, revision, stored_json(stored)?)?,
-            None => Self::stamped(key, revision, stored, Parts::new(span(outline.api_version), metadata, header)),
+            None => Self::stamped(
+                key,
+                revision,
+                stored,
+                FieldIndex::new(span(fields.api_version), metadata, metadata_fields),
+            ),
         };
-        Ok((object, outline.excerpt.into()))
+        Ok((object, fields.excerpt.into()))
     }
 }
 
-struct Outline<'a> {
+/// The fields of a stored object that one pass over its text yields.
+struct TopLevelFields<'a> {
     api_version: &'a str,
     metadata: &'a str,
     excerpt: Map<String, Value>,
 }
 
-impl<'a> Outline<'a> {
+impl<'a> TopLevelFields<'a> {
     fn of(text: &'a str, wanted: Wanted) -> Result<Self, serde_json::Error> {
         let mut parser = serde_json::Deserializer::from_str(text);
-        let outline = parser.deserialize_map(Reader(wanted))?;
-        parser.end().map(|()| outline)
+        let fields = parser.deserialize_map(TopLevelVisitor(wanted))?;
+        parser.end().map(|()| fields)
     }
 }
 
-struct Reader(Wanted);
+struct TopLevelVisitor(Wanted);
 
-impl<'de> Visitor<'de> for Reader {
-    type Value = Outline<'de>;
+impl<'de> Visitor<'de> for TopLevelVisitor {
+    type Value = TopLevelFields<'de>;
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str("an object")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Outline<'de>, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<TopLevelFields<'de>, A::Error> {
         let mut api_version = None;
         let mut metadata = None;
         let mut excerpt = Map::new();
@@ -83,6 +91,6 @@ impl<'de> Visitor<'de> for Reader {
         }
         let (api_version, metadata) =
             api_version.zip(metadata).ok_or_else(|| A::Error::custom("a field is missing"))?;
-        Ok(Outline { api_version, metadata, excerpt })
+        Ok(TopLevelFields { api_version, metadata, excerpt })
     }
 }

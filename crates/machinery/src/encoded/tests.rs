@@ -48,7 +48,7 @@ fn broken_values_are_reported_without_their_content() {
 }
 
 #[test]
-fn a_value_that_would_spoil_a_list_is_undecodable() {
+fn a_value_that_would_make_a_list_invalid_is_undecodable() {
     for value in [&br#"["g/v1",{}]"#[..], b"{\"apiVersion\":\"g/v1\",\"metadata\":{},\"spec\":\"\xd2\"}"] {
         assert!(Encoded::from_stored(key("ns", "a"), 7, value).is_err());
     }

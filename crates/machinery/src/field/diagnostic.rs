@@ -67,6 +67,7 @@ pub struct Place {
 }
 
 impl Place {
+    /// Returns the place of a field, with no inner position.
     pub fn of(field: impl Into<FieldPath>) -> Self {
         Place { field: field.into(), within: Vec::new() }
     }
@@ -78,7 +79,7 @@ impl Place {
         place
     }
 
-    /// The place that `path` leads to from here.
+    /// Makes a diagnostic about a place, and starts its message with the inner position if there is one.
     pub fn at(&self, path: impl Into<FieldPath>) -> Self {
         let mut place = self.clone();
         let innermost = place.within.last_mut().map_or(&mut place.field, |within| &mut within.path);
@@ -86,6 +87,7 @@ impl Place {
         place
     }
 
+    /// Whether the inner position lies in a stored object other than the one that is checked.
     pub fn is_in_another_object(&self) -> bool {
         self.within.iter().any(|within| within.is_another_object)
     }
@@ -111,10 +113,12 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
+    /// Makes a diagnostic about a field.
     pub fn new(reason: Reason, field: impl Into<FieldPath>, message: impl fmt::Display) -> Self {
         Diagnostic { reason, message: message.to_string(), place: Place::of(field) }
     }
 
+    /// Makes a warning about a field.
     pub fn warning(field: impl Into<FieldPath>, message: impl fmt::Display) -> Self {
         Diagnostic::new(Reason::Warning, field, message)
     }
@@ -127,6 +131,7 @@ impl Diagnostic {
         Diagnostic { reason, message, place: place.clone() }
     }
 
+    /// Returns the field of the checked object that the diagnostic is about.
     pub fn field(&self) -> &FieldPath {
         &self.place.field
     }

@@ -19,15 +19,17 @@ pub struct Faults {
 }
 
 impl Faults {
-    /// `detail` may be empty.
+    /// Records a missing field. `detail` may be empty.
     pub fn required(&mut self, path: impl Into<FieldPath>, detail: impl fmt::Display) {
         self.add(Reason::Required, path, |_| with_detail("Required value", detail));
     }
 
+    /// Records a value that breaks the rule which `detail` states.
     pub fn invalid(&mut self, path: impl Into<FieldPath>, value: &Value, detail: impl fmt::Display) {
         self.add(Reason::Invalid, path, |_| format!("Invalid value: {}: {detail}", quote(value)));
     }
 
+    /// Records a value that is not of the JSON type `expected`.
     pub fn wrong_type(&mut self, path: impl Into<FieldPath>, value: &Value, expected: &str) {
         let given = type_name(value);
         self.add(Reason::TypeInvalid, path, |path| {
@@ -35,12 +37,14 @@ impl Faults {
         });
     }
 
+    /// Records a string that does not have the OpenAPI `format`.
     pub fn wrong_format(&mut self, path: impl Into<FieldPath>, value: &Value, format: &str) {
         self.add(Reason::TypeInvalid, path, |path| {
             format!("Invalid value: {given}: {path} in body must be of type {format}: {given}", given = quote(value))
         });
     }
 
+    /// Records a value that is not among `supported`.
     pub fn unsupported<S: AsRef<str>>(&mut self, path: impl Into<FieldPath>, value: &Value, supported: &[S]) {
         self.add(Reason::NotSupported, path, |_| {
             let names: Vec<String> = supported.iter().map(|name| format!("{:?}", name.as_ref())).collect();
@@ -48,14 +52,17 @@ impl Faults {
         });
     }
 
+    /// Records a value that repeats an earlier one.
     pub fn duplicate(&mut self, path: impl Into<FieldPath>, value: &Value) {
         self.add(Reason::Duplicate, path, |_| format!("Duplicate value: {}", quote(value)));
     }
 
+    /// Records a field that may not be set. `detail` may be empty.
     pub fn forbidden(&mut self, path: impl Into<FieldPath>, detail: impl fmt::Display) {
         self.add(Reason::Forbidden, path, |_| with_detail("Forbidden", detail));
     }
 
+    /// Records a value that exceeds `max_bytes`.
     pub fn too_long(&mut self, path: impl Into<FieldPath>, max_bytes: usize) {
         self.add(Reason::TooLong, path, |_| format!("Too long: may not be more than {max_bytes} bytes"));
     }
@@ -67,6 +74,7 @@ impl Faults {
         }
     }
 
+    /// Records a fault, unless an equal one is recorded already.
     pub fn push(&mut self, fault: Diagnostic) {
         if self.faults.len() >= MAX_FAULTS {
             self.omitted += 1;
@@ -75,6 +83,7 @@ impl Faults {
         }
     }
 
+    /// Records a warning.
     pub fn push_warning(&mut self, warning: Diagnostic) {
         if self.warnings.len() < MAX_FAULTS {
             self.warnings.push(warning);
@@ -88,18 +97,21 @@ impl Faults {
         }
     }
 
+    /// Works like [`Self::undeclared`], for a diagnostic that is already made.
     pub fn push_undeclared(&mut self, field: Diagnostic) {
         if self.undeclared.len() < MAX_FAULTS {
             self.undeclared.push(field);
         }
     }
 
+    /// Turns the undeclared fields into faults.
     pub fn refuse_undeclared(&mut self) {
         for field in std::mem::take(&mut self.undeclared) {
             self.push(field);
         }
     }
 
+    /// Turns the undeclared fields into warnings.
     pub fn warn_of_undeclared(&mut self) {
         for field in std::mem::take(&mut self.undeclared) {
             self.push_warning(field);
@@ -111,6 +123,7 @@ impl Faults {
         self.faults.is_empty()
     }
 
+    /// Removes the warnings and returns them.
     pub fn drain_warnings(&mut self) -> Vec<Diagnostic> {
         std::mem::take(&mut self.warnings)
     }
@@ -120,6 +133,7 @@ impl Faults {
         self.drain_warnings().iter().map(|warning| format!("{}: {}", warning.field(), warning.message)).collect()
     }
 
+    /// Returns the faults, followed by one that counts those which were left out, if any were.
     pub fn into_vec(mut self) -> Vec<Diagnostic> {
         if self.omitted > 0 {
             let message = format!("Too many: {} more faults are not listed", self.omitted);

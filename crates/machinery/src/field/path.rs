@@ -31,10 +31,12 @@ impl FieldPath {
     /// The path of the object as a whole.
     pub const ROOT: FieldPath = FieldPath { steps: Vec::new(), ends_in_key: false };
 
+    /// Appends a field name, which is shortened if it is very long.
     pub fn field(self, name: &str) -> Self {
         self.then(Step::Field(shorten(name).into_owned()))
     }
 
+    /// Appends a list index.
     pub fn index(self, index: usize) -> Self {
         self.then(Step::Index(index))
     }
@@ -44,6 +46,7 @@ impl FieldPath {
         FieldPath { ends_in_key: true, ..self.field(key) }
     }
 
+    /// Appends all steps of `rest`.
     pub fn join(mut self, rest: impl Into<FieldPath>) -> Self {
         let rest = rest.into();
         if self.is_root() {
@@ -67,10 +70,12 @@ impl FieldPath {
         matches!(self.steps(), [Step::Field(first), _, ..] if first == name)
     }
 
+    /// Whether the path has no steps, and so means the whole object.
     pub fn is_root(&self) -> bool {
         self.steps.is_empty()
     }
 
+    /// Returns the steps, starting at the root.
     pub fn steps(&self) -> &[Step] {
         &self.steps
     }
@@ -146,10 +151,12 @@ pub enum Path<'a> {
 }
 
 impl<'a> Path<'a> {
+    /// Returns the path of a field below this one.
     pub fn field(&'a self, name: &'a str) -> Path<'a> {
         Path::Field(self, name)
     }
 
+    /// Returns the path of a list item below this one.
     pub fn index(&'a self, index: usize) -> Path<'a> {
         Path::Index(self, index)
     }
@@ -170,28 +177,34 @@ pub struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
+    /// Returns the node of a whole object.
     pub fn root(value: &'a Value) -> Self {
         Node { value, path: Path::Root }
     }
 
+    /// Returns the node of a field, whose value is null if the field is missing.
     pub fn field(&'a self, name: &'a str) -> Node<'a> {
         Node { value: self.value.get(name).unwrap_or(&Value::Null), path: self.path.field(name) }
     }
 
+    /// Returns the nodes of a list's items. Anything but a list has none.
     pub fn items(&'a self) -> impl Iterator<Item = Node<'a>> {
         let items = self.value.as_array().into_iter().flatten();
         items.enumerate().map(|(index, value)| Node { value, path: self.path.index(index) })
     }
 
+    /// Returns the names and the nodes of an object's fields. Anything but an object has none.
     pub fn entries(&'a self) -> impl Iterator<Item = (&'a str, Node<'a>)> {
         let entries = self.value.as_object().into_iter().flatten();
         entries.map(|(name, value)| (name.as_str(), Node { value, path: self.path.field(name) }))
     }
 
+    /// Whether the value is present and not null.
     pub fn is_set(&self) -> bool {
         !self.value.is_null()
     }
 
+    /// Returns the value if it is a string.
     pub fn as_str(&self) -> Option<&'a str> {
         self.value.as_str()
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fuzz::{Fuzzer, assert_brief, documents, objects};
 use serde_json::{Value, json};
 
-use crate::decode::{self, Extent, MAX_BODY_BYTES, MAX_DEPTH, Outline, Position, RESERVED_KEY, Wanted};
+use crate::decode::{self, Extent, MAX_BODY_BYTES, MAX_DEPTH, Position, RESERVED_KEY, SourceMap, Wanted};
 use crate::encoded::{Encoded, Unstamped, key};
 use crate::field::FieldPath;
 use crate::patch::Patch;
@@ -27,8 +27,8 @@ fn is_same(ours: &Value, theirs: &Value) -> bool {
     }
 }
 
-/// What is decoded can be sent back as JSON, and reads the same.
-fn assert_sendable(value: &Value) {
+/// Asserts that a decoded value can be encoded as JSON, and then decodes to the same.
+fn assert_round_trips(value: &Value) {
     assert!(decode::json(value.to_string().as_bytes()).unwrap().value == *value);
 }
 
@@ -38,7 +38,7 @@ fn fuzz_json() {
         (Ok(ours), theirs) => {
             assert!(is_same(&ours.value, &theirs.unwrap()));
             assert!(decode::footprint::of_json(input) >= input.len());
-            assert_sendable(&ours.value);
+            assert_round_trips(&ours.value);
             true
         }
         (Err(error), theirs) => {
@@ -49,7 +49,7 @@ fn fuzz_json() {
     });
 }
 
-/// The path of the last value in `value`, as far as its keys are plain words.
+/// Returns the path of the last value in `value`, as far as its keys are plain words.
 fn last_path(value: &Value) -> FieldPath {
     match value {
         Value::Array(items) => items.last().map(|item| FieldPath::ROOT.index(items.len() - 1).join(last_path(item))),
@@ -64,23 +64,23 @@ fn last_path(value: &Value) -> FieldPath {
 }
 
 #[test]
-fn fuzz_yaml_and_outline() {
+fn fuzz_yaml_and_source_map() {
     let anchors = "a: &a {p: 0755, q: [Y, ~]}\nb: &b\n  <<: [*a]\n  ? k\n  : !!str 1\nz: [*a, *b]\nt: >-\n  text\n";
     let seeds = documents().into_iter().chain(vec![anchors.to_owned(); 8]).chain(objects().into_iter().take(2));
     Fuzzer::new(seeds, YAML).short_run(500).bytes(|input| {
         let Ok(decoded) = decode::yaml(input).inspect_err(|error| assert_brief(&error.to_string())) else {
             return false;
         };
-        assert_sendable(&decoded.value);
+        assert_round_trips(&decoded.value);
         assert!(Extent::of(&decoded.value).bytes <= 256 * (input.len() + 1) + MAX_BODY_BYTES);
         if let Ok(as_json) = decode::json(input) {
             assert!(as_json.value == decoded.value, "it reads differently as JSON");
         }
         let text = str::from_utf8(input).unwrap();
         let path = last_path(&decoded.value);
-        let outline = Outline::of(text);
-        let found = outline.find(&path);
-        // An outline is of one document, and the decoder skips empty ones.
+        let source_map = SourceMap::of(text);
+        let found = source_map.find(&path);
+        // A source map covers one document, and the decoder skips empty ones.
         assert!(found.missing.is_empty() || text.contains("---") || text.contains("..."), "{found:?}");
         assert!(found.value_at.line <= Position::after(&text.replace('\r', "\n")).line + 1);
         true
@@ -109,7 +109,7 @@ fn fuzz_stored_values_and_excerpts() {
         |input| {
             let Ok((read, excerpt)) = Encoded::with_excerpt(key("ns", "a"), 7, input, WANTED) else { return false };
             let read = Arc::new(read);
-            // Its bytes are copied into lists as they are.
+            // The bytes must be a valid object, because they are copied into lists as they are.
             assert!(read.json().trim_ascii_start().starts_with(b"{"), "it is not an object");
             serde_json::from_str::<serde::de::IgnoredAny>(str::from_utf8(read.json()).unwrap()).unwrap();
             let Ok(mut object) = read.decode() else { return false };
@@ -141,7 +141,7 @@ fn fuzz_json_patch() {
     Fuzzer::new(seeds.map(|seed| seed.to_string()), tokens).bytes(|input| {
         let patched = Patch::json(input).and_then(|patch| patch.apply(patched_object()));
         let Ok(patched) = patched.inspect_err(|error| assert_brief(&error.message)) else { return false };
-        assert_sendable(&patched.value);
+        assert_round_trips(&patched.value);
         assert!(Extent::of(&patched.value).bytes <= 1000 + 128 * input.len() + MAX_BODY_BYTES);
         // An addition to a map is there afterwards, by serde_json's reading of the pointer.
         let operations = decode::json(input).unwrap().value;

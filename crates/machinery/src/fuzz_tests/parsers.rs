@@ -13,7 +13,9 @@ use crate::selector::{FieldSelector, LabelSelector, Operator};
 fn fuzz_label_selectors() {
     let seeds = ["tier=web,zone in (a, b),!canary", "example.com/size>4,a notin (,x),b!=c,d", "a==b,c<9"];
     Fuzzer::new(seeds, "= == != ! ( ) , < > in notin a / . - _").text(|text| {
-        let Ok(selector) = LabelSelector::parse(text).inspect_err(|why| assert_brief(why)) else { return false };
+        let Ok(selector) = LabelSelector::parse(text).inspect_err(|why| assert_brief(&why.to_string())) else {
+            return false;
+        };
         let spelt = selector.requirements().iter().map(|requirement| {
             let key = &requirement.key;
             let values = Vec::from_iter(requirement.values.iter().cloned()).join(",");

@@ -1,4 +1,4 @@
-//! A schema document, and where its references lead. Nothing outside it is ever read.
+//! A schema document, and the resolution of its references. Nothing outside the document is ever read.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -9,28 +9,32 @@ use serde_json::Value;
 
 use super::Step;
 
-/// A longer `$id` names nothing. Each one repeats its base, so this bounds their memory.
+/// A longer `$id` is ignored. Each `$id` repeats its base URI, so this bounds their memory.
 const MAX_URI_BYTES: usize = 256;
 
+/// The rules by which a document is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     Draft7,
     Kubernetes,
 }
 
-/// The way from a document's root to a value in it. Places share the steps that they have in common.
+/// The path from a document's root to a value in it. Paths share the steps that they have in common.
 #[derive(Clone, Debug, Default)]
-pub struct Place(Option<Arc<(Place, Step)>>);
+pub struct SchemaPath(Option<Arc<(SchemaPath, Step)>>);
 
-impl Place {
-    pub fn field(&self, name: &str) -> Place {
-        Place(Some(Arc::new((self.clone(), Step::Field(name.to_owned())))))
+impl SchemaPath {
+    /// Returns this path extended by a field name.
+    pub fn field(&self, name: &str) -> SchemaPath {
+        SchemaPath(Some(Arc::new((self.clone(), Step::Field(name.to_owned())))))
     }
 
-    pub fn index(&self, index: usize) -> Place {
-        Place(Some(Arc::new((self.clone(), Step::Index(index)))))
+    /// Returns this path extended by a list index.
+    pub fn index(&self, index: usize) -> SchemaPath {
+        SchemaPath(Some(Arc::new((self.clone(), Step::Index(index)))))
     }
 
+    /// Returns the value that this path leads to from `root`.
     pub fn find<'a>(&self, root: &'a Value) -> Option<&'a Value> {
         match self.0.as_deref() {
             None => Some(root),
@@ -39,7 +43,7 @@ impl Place {
         }
     }
 
-    /// A measure of the work of finding it.
+    /// Returns the size of the path, which measures the work of [`Self::find`].
     pub fn bytes(&self) -> usize {
         match self.0.as_deref() {
             None => 0,
@@ -49,6 +53,7 @@ impl Place {
     }
 }
 
+/// The JSON of a schema and of everything that it refers to.
 pub struct Document {
     pub root: LazyLock<Value, Box<dyn FnOnce() -> Value + Send>>,
     pub dialect: Dialect,
@@ -62,42 +67,47 @@ impl fmt::Debug for Document {
 }
 
 impl Document {
+    /// Makes a document that calls `root` when it is first read.
     pub fn new(root: impl FnOnce() -> Value + Send + 'static, dialect: Dialect) -> Self {
         let root = LazyLock::new(Box::new(root) as Box<_>);
         Document { root, dialect, identifiers: OnceLock::new() }
     }
 
-    /// A reference borrowed from the document is read against the `$id` around it, any other against the root's.
-    pub fn resolve(&self, reference: &str) -> Option<(Place, &Value)> {
+    /// Returns the target of a `$ref`. A reference that is borrowed from the document is resolved against the `$id`
+    /// around it, and any other against the `$id` of the root.
+    pub fn resolve(&self, reference: &str) -> Option<(SchemaPath, &Value)> {
         let (uri, fragment) = reference.split_once('#').unwrap_or((reference, ""));
         let fragment = percent_decode_str(fragment).decode_utf8().ok()?;
         let (anchor, pointer) = if fragment.starts_with('/') { ("", &*fragment) } else { (&*fragment, "") };
-        let mut place = match self.dialect {
+        let mut schema_path = match self.dialect {
             Dialect::Draft7 => {
                 self.identifiers.get_or_init(|| Identifiers::of(&self.root)).find(reference, uri, anchor)?
             }
-            Dialect::Kubernetes => (uri.is_empty() && anchor.is_empty()).then(Place::default)?,
+            Dialect::Kubernetes if uri.is_empty() && anchor.is_empty() => SchemaPath::default(),
+            Dialect::Kubernetes => return None,
         };
-        let mut value = place.find(&self.root)?;
+        let mut value = schema_path.find(&self.root)?;
         for token in pointer.split('/').skip(1) {
-            (place, value) = if let Value::Array(items) = value {
+            if let Value::Array(items) = value {
                 let index = token.parse().ok()?;
-                (place.index(index), items.get(index)?)
+                schema_path = schema_path.index(index);
+                value = items.get(index)?;
             } else {
                 let name = token.replace("~1", "/").replace("~0", "~");
-                (place.field(&name), value.get(&name)?)
-            };
+                schema_path = schema_path.field(&name);
+                value = value.get(&name)?;
+            }
         }
-        Some((place, value))
+        Some((schema_path, value))
     }
 }
 
-/// What a document's uses of `$id` say.
+/// The index of a document's `$id` keywords.
 #[derive(Default)]
 struct Identifiers {
     root_base: Arc<str>,
-    /// The places of subschemas, by base URI and anchor.
-    places: HashMap<(Arc<str>, String), Place>,
+    /// The paths of subschemas, by base URI and anchor.
+    schema_paths: HashMap<(Arc<str>, String), SchemaPath>,
     /// The base URI of each `$ref`, by the address of its text.
     bases: HashMap<usize, Arc<str>>,
 }
@@ -106,23 +116,23 @@ impl Identifiers {
     fn of(root: &Value) -> Self {
         let root_base: Arc<str> = identifier(root, "").map(|(base, _)| base).unwrap_or_default();
         let mut identifiers = Identifiers { root_base: root_base.clone(), ..Identifiers::default() };
-        identifiers.places.insert((root_base, String::new()), Place::default());
-        identifiers.gather(root, &Place::default(), &Arc::default());
+        identifiers.schema_paths.insert((root_base, String::new()), SchemaPath::default());
+        identifiers.gather(root, &SchemaPath::default(), &Arc::default());
         identifiers
     }
 
-    fn gather(&mut self, schema: &Value, place: &Place, base: &Arc<str>) {
+    fn gather(&mut self, schema: &Value, schema_path: &SchemaPath, base: &Arc<str>) {
         let mut base = base.clone();
         if let Some((own_base, anchor)) = identifier(schema, &base) {
-            self.places.entry((own_base.clone(), anchor.to_owned())).or_insert_with(|| place.clone());
+            self.schema_paths.entry((own_base.clone(), anchor.to_owned())).or_insert_with(|| schema_path.clone());
             base = own_base;
         }
         for (index, item) in schema.as_array().into_iter().flatten().enumerate().filter(|(_, item)| item.is_object()) {
-            self.gather(item, &place.index(index), &base);
+            self.gather(item, &schema_path.index(index), &base);
         }
         for (keyword, argument) in schema.as_object().into_iter().flatten() {
             match (keyword.as_str(), argument) {
-                ("$ref", Value::String(text)) if place.0.is_some() && !base.is_empty() => {
+                ("$ref", Value::String(text)) if schema_path.0.is_some() && !base.is_empty() => {
                     self.bases.insert(text.as_ptr().addr(), base.clone());
                 }
                 ("const" | "default" | "enum" | "examples", _) => {}
@@ -130,22 +140,22 @@ impl Identifiers {
                     "$defs" | "definitions" | "dependencies" | "patternProperties" | "properties",
                     Value::Object(named),
                 ) => {
-                    let place = place.field(keyword);
-                    named.iter().for_each(|(name, schema)| self.gather(schema, &place.field(name), &base));
+                    let schema_path = schema_path.field(keyword);
+                    named.iter().for_each(|(name, schema)| self.gather(schema, &schema_path.field(name), &base));
                 }
-                (_, Value::Array(_) | Value::Object(_)) => self.gather(argument, &place.field(keyword), &base),
+                (_, Value::Array(_) | Value::Object(_)) => self.gather(argument, &schema_path.field(keyword), &base),
                 _ => {}
             }
         }
     }
 
-    fn find(&self, reference: &str, uri: &str, anchor: &str) -> Option<Place> {
+    fn find(&self, reference: &str, uri: &str, anchor: &str) -> Option<SchemaPath> {
         let base = self.bases.get(&reference.as_ptr().addr()).unwrap_or(&self.root_base);
-        self.places.get(&(join(base, uri).into(), anchor.to_owned())).cloned()
+        self.schema_paths.get(&(join(base, uri).into(), anchor.to_owned())).cloned()
     }
 }
 
-/// The base URI and the anchor that a schema gives itself.
+/// Returns the base URI and the anchor that a schema gives itself with `$id`.
 fn identifier<'a>(schema: &'a Value, base: &str) -> Option<(Arc<str>, &'a str)> {
     let id = schema.get("$id")?.as_str()?;
     let (uri, anchor) = id.split_once('#').unwrap_or((id, ""));

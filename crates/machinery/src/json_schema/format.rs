@@ -5,13 +5,14 @@ use std::sync::OnceLock;
 use jsonschema::{Draft, Validator};
 use serde_json::{Value, json};
 
+/// One value of the `format` keyword. Its validator is compiled on first use.
 pub struct Format {
     name: &'static str,
     pub description: &'static str,
     validator: OnceLock<Option<Validator>>,
 }
 
-/// `regex` is left out, because checking it is not linear.
+/// The formats that are checked. `regex` is left out, because checking it does not take linear time.
 static FORMATS: [Format; 14] = [
     Format::new("date", "a date such as 2024-01-31"),
     Format::new("date-time", "a date and time such as 2024-01-31T09:30:00Z"),
@@ -29,6 +30,7 @@ static FORMATS: [Format; 14] = [
     Format::new("uri-template", "a URI template"),
 ];
 
+/// Returns the format with this name, if it is one that is checked.
 pub fn named(name: &str) -> Option<&'static Format> {
     FORMATS.iter().find(|format| format.name == name)
 }
@@ -38,6 +40,7 @@ impl Format {
         Format { name, description, validator: OnceLock::new() }
     }
 
+    /// Whether a string has this format.
     pub fn takes(&self, text: &Value) -> bool {
         let compile = || {
             let options = jsonschema::options().with_draft(Draft::Draft7).offline().should_validate_formats(true);

@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::equality::{equal, hash};
 use super::evaluate::{Evaluation, Verdict};
-use super::spot::{Key, Spot};
-use super::{Flaw, Keywords, Outcome, count, is_on};
+use super::instance::{Instance, StepRef};
+use super::{Budgeted, Flaw, Keywords, count, is_true};
 
-/// The schema for one item of a list, which for a tuple depends on its position.
+/// Returns the schema for one item of a list, which for a tuple depends on the item's position.
 pub fn item_schema(schema: &Keywords, index: usize) -> Option<&Value> {
     match schema.get("items")? {
         Value::Array(tuple) => tuple.get(index).or_else(|| schema.get("additionalItems")),
@@ -19,29 +19,35 @@ pub fn item_schema(schema: &Keywords, index: usize) -> Option<&Value> {
 }
 
 impl<'a> Evaluation<'a> {
-    pub fn item_count(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
-        let present = spot.value.as_array().map_or(0, Vec::len);
-        let possible = match spot.supplied.and_then(|supplied| supplied.below.last_key_value()) {
-            Some((Key::Index(last), _)) => present.max(last.saturating_add(1)),
+    /// Checks `minItems` and `maxItems`.
+    pub fn item_count(&mut self, schema: &'a Keywords, instance: &Instance<'_>) -> Budgeted<Verdict> {
+        let present = instance.value.as_array().map_or(0, Vec::len);
+        let possible = match instance.supplied.and_then(|supplied| supplied.below.last_key_value()) {
+            Some((StepRef::Index(last), _)) => present.max(last.saturating_add(1)),
             _ => present,
         };
-        self.size((count(schema, "minItems"), count(schema, "maxItems")), (present, possible), "item", spot)
+        self.size((count(schema, "minItems"), count(schema, "maxItems")), (present, possible), "item", instance)
     }
 
-    pub fn items(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
+    /// Checks `items` and `additionalItems`.
+    pub fn items(&mut self, schema: &'a Keywords, instance: &Instance<'_>) -> Budgeted<Verdict> {
         let mut verdict = Verdict::Passes;
-        for (index, item) in spot.value.as_array().into_iter().flatten().enumerate() {
-            let Some(item_schema) = item_schema(schema, index).filter(|_| !self.is_settled(verdict)) else { break };
-            verdict = verdict.min(self.evaluate(item_schema, &spot.child(Key::Index(index), item))?);
+        for (index, item) in instance.value.as_array().into_iter().flatten().enumerate() {
+            if self.is_settled(verdict) {
+                break;
+            }
+            let Some(item_schema) = item_schema(schema, index) else { break };
+            verdict = verdict.min(self.evaluate(item_schema, &instance.child(StepRef::Index(index), item))?);
         }
         Ok(verdict)
     }
 
-    pub fn contains(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
+    /// Checks `contains`.
+    pub fn contains(&mut self, schema: &'a Keywords, instance: &Instance<'_>) -> Budgeted<Verdict> {
         let Some(wanted) = schema.get("contains") else { return Ok(Verdict::Passes) };
-        let mut best = if spot.supplied.is_some() { Verdict::Unsure } else { Verdict::Fails };
-        for (index, item) in spot.value.as_array().into_iter().flatten().enumerate() {
-            best = best.max(self.test(wanted, &spot.child(Key::Index(index), item))?);
+        let mut best = if instance.supplied.is_some() { Verdict::Unsure } else { Verdict::Fails };
+        for (index, item) in instance.value.as_array().into_iter().flatten().enumerate() {
+            best = best.max(self.test(wanted, &instance.child(StepRef::Index(index), item))?);
             if best == Verdict::Passes {
                 break;
             }
@@ -50,19 +56,21 @@ impl<'a> Evaluation<'a> {
             return Ok(best);
         }
         let wanted = self.excerpt(wanted)?;
-        self.refuse(spot, Flaw::Invalid, || format!("must have an item that fits {wanted}"))
+        self.refuse(instance, Flaw::Invalid, || format!("must have an item that fits {wanted}"))
     }
 
-    pub fn unique_items(&mut self, schema: &'a Keywords, spot: &Spot<'_>) -> Outcome<Verdict> {
-        let Some(items) = spot.value.as_array().filter(|_| is_on(schema, "uniqueItems")) else {
+    /// Checks `uniqueItems`.
+    pub fn unique_items(&mut self, schema: &'a Keywords, instance: &Instance<'_>) -> Budgeted<Verdict> {
+        let Some(items) = instance.value.as_array() else { return Ok(Verdict::Passes) };
+        if !is_true(schema, "uniqueItems") {
             return Ok(Verdict::Passes);
-        };
+        }
         let mut verdict = Verdict::Passes;
-        // Keyed at random, so that nobody can pick different items with one hash.
+        // The hasher has a random key, so that nobody can pick different items with one hash.
         let mut seen = HashMap::<u64, (usize, &Value)>::new();
         for (index, item) in items.iter().enumerate() {
             self.budget.spend(2)?;
-            let child = spot.child(Key::Index(index), item);
+            let child = instance.child(StepRef::Index(index), item);
             if child.supplied.is_some() {
                 verdict = verdict.min(Verdict::Unsure);
                 continue;

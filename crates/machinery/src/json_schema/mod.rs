@@ -1,18 +1,18 @@
 //! Checks values against schemas that arrive at run time: users' draft-07 JSON Schemas, and the
 //! OpenAPI schemas of a cluster's kinds.
 //!
-//! Neither the schema nor the value is trusted, so all work is paid for from a [`Budget`].
+//! Neither the schema nor the value is trusted, so every step of a check is charged to a [`Budget`].
 
 mod alternatives;
 mod document;
 mod equality;
 mod evaluate;
 mod format;
+mod instance;
 mod lists;
 mod objects;
 mod pattern;
 mod scalars;
-mod spot;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -25,81 +25,90 @@ use serde_json::{Map, Value};
 
 use crate::budget::{Budget, Exhausted};
 use crate::field::Step;
-use document::{Dialect, Document, Place};
+use document::{Dialect, Document, SchemaPath};
 use evaluate::Evaluation;
+use instance::{Instance, SuppliedPaths};
 pub use pattern::compile_draft7_pattern;
-use spot::{Spot, Supplied};
 pub use types::Types;
 
 const MAX_FINDINGS: usize = 100;
-/// Beside `if`, the condition in words, for the messages about the fields that `then` requires or forbids.
+/// The keyword beside `if` that gives the condition in words. It is added to the messages about the fields that `then`
+/// requires or forbids.
 pub const WHEN: &str = "x-oam-when";
 
 type Keywords = Map<String, Value>;
-type Outcome<T> = Result<T, Exhausted>;
+/// The result of work that is charged to a budget.
+type Budgeted<T> = Result<T, Exhausted>;
 
-/// What the evaluator found in a value. The caller knows where that value was written, and makes a diagnostic of it.
+/// One problem in a checked value. The caller knows where that value was written, and turns this into a diagnostic.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
-    /// Relative to the checked value. For a missing or undeclared property, it ends in its name.
+    /// The path from the checked value. For a missing or undeclared property, it ends in the property's name.
     pub at: Vec<Step>,
     pub flaw: Flaw,
-    /// Worded to follow a field path and a colon.
+    /// The message is worded to follow a field path and a colon.
     pub message: String,
 }
 
+/// The kind of problem that a [`Finding`] reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flaw {
+    /// A required property is absent.
     Missing,
-    /// No value of this JSON type would do.
+    /// The schema accepts no value of this JSON type.
     WrongType,
+    /// The value breaks any other rule.
     Invalid,
     /// The schema lists an object's properties without this one, but does not forbid others.
     Undeclared,
 }
 
-/// A place in a shared document.
+/// A schema, held as a path into a document that other schemas may share.
 #[derive(Clone, Debug)]
 pub struct JsonSchema {
     document: Arc<Document>,
-    place: Place,
+    schema_path: SchemaPath,
 }
 
 impl JsonSchema {
+    /// Reads a document as JSON Schema draft-07.
     pub fn draft7(document: Value) -> Self {
-        JsonSchema { document: Arc::new(Document::new(|| document, Dialect::Draft7)), place: Place::default() }
+        JsonSchema {
+            document: Arc::new(Document::new(|| document, Dialect::Draft7)),
+            schema_path: SchemaPath::default(),
+        }
     }
 
-    /// A self-contained OpenAPI v3 or CRD schema.
+    /// Reads a document as a self-contained OpenAPI v3 or CRD schema.
     pub fn kubernetes(document: Value) -> Self {
         Self::kubernetes_on_demand(|| document)
     }
 
     /// Makes a Kubernetes schema that takes no memory until it is first read.
     pub fn kubernetes_on_demand(make: impl FnOnce() -> Value + Send + 'static) -> Self {
-        JsonSchema { document: Arc::new(Document::new(make, Dialect::Kubernetes)), place: Place::default() }
+        JsonSchema { document: Arc::new(Document::new(make, Dialect::Kubernetes)), schema_path: SchemaPath::default() }
     }
 
-    /// The schema at this place, as written.
+    /// Returns the schema as it is written in its document.
     pub fn value(&self) -> &Value {
-        self.place.find(&self.document.root).unwrap_or(&Value::Null)
+        self.schema_path.find(&self.document.root).unwrap_or(&Value::Null)
     }
 
-    /// The target of a `$ref` in the same document.
+    /// Returns the target of a `$ref` in the same document.
     pub fn follow(&self, reference: &str) -> Option<&Value> {
         self.document.resolve(reference).map(|(_, target)| target)
     }
 
-    /// The target of a `$ref` as a schema of its own, which shares the document.
+    /// Returns the target of a `$ref` as a schema of its own, which shares the document.
     pub fn at(&self, reference: &str) -> Option<JsonSchema> {
-        self.document.resolve(reference).map(|(place, _)| self.moved_to(place))
+        self.document.resolve(reference).map(|(schema_path, _)| self.with_path(schema_path))
     }
 
-    /// The nearest declaration of a property, looking through `$ref` and `allOf`.
+    /// Returns the nearest declaration of a property, looking through `$ref` and `allOf`.
     pub fn property(&self, name: &str) -> Option<JsonSchema> {
-        let mut queue = VecDeque::from([(self.place.clone(), self.value())]);
+        let mut queue = VecDeque::from([(self.schema_path.clone(), self.value())]);
         let mut seen = HashSet::new();
-        while let Some((place, schema)) = queue.pop_front() {
+        while let Some((schema_path, schema)) = queue.pop_front() {
             if !seen.insert(std::ptr::from_ref(schema)) {
                 continue;
             }
@@ -110,32 +119,34 @@ impl JsonSchema {
                 }
             }
             if schema.get("properties").is_some_and(|properties| properties.get(name).is_some()) {
-                return Some(self.moved_to(place.field("properties").field(name)));
+                return Some(self.with_path(schema_path.field("properties").field(name)));
             }
-            let parts = schema.get("allOf").and_then(Value::as_array).into_iter().flatten();
-            queue.extend(parts.enumerate().map(|(index, part)| (place.field("allOf").index(index), part)));
+            let subschemas = schema.get("allOf").and_then(Value::as_array).into_iter().flatten();
+            for (index, subschema) in subschemas.enumerate() {
+                queue.push_back((schema_path.field("allOf").index(index), subschema));
+            }
         }
         None
     }
 
-    /// What is wrong with `value`: at most 100 findings, with the undeclared fields last.
+    /// Returns at most 100 problems in `value`, with the undeclared fields last.
     ///
-    /// `supplied` are the paths that someone fills in later. Nothing at, above or under one is missing,
-    /// and a null there stands for any value.
+    /// `supplied` lists the paths that someone fills in later. No field at, above or under such a path counts as
+    /// missing, and a null there stands for any value.
     pub fn check(&self, value: &Value, supplied: &[Vec<Step>], budget: &mut Budget) -> Result<Vec<Finding>, Exhausted> {
-        budget.spend_on_bytes(self.place.bytes())?;
+        budget.spend_on_bytes(self.schema_path.bytes())?;
         let schema = self.value();
-        let supplied = Supplied::of(supplied, budget)?;
-        let spot = Spot::root(value, supplied.as_ref(), schema);
+        let supplied = SuppliedPaths::of(supplied, budget)?;
+        let instance = Instance::root(value, supplied.as_ref(), schema);
         let mut evaluation = Evaluation::new(&self.document, budget);
-        evaluation.evaluate(schema, &spot)?;
+        evaluation.evaluate(schema, &instance)?;
         evaluation.suggest_misspellings(schema, value)?;
-        evaluation.find_undeclared(schema, &spot)?;
-        Ok(evaluation.findings)
+        evaluation.find_undeclared(schema, &instance)?;
+        Ok(evaluation.findings.into_iter().map(|recorded| recorded.finding).collect())
     }
 
-    fn moved_to(&self, place: Place) -> JsonSchema {
-        JsonSchema { document: self.document.clone(), place }
+    fn with_path(&self, schema_path: SchemaPath) -> JsonSchema {
+        JsonSchema { document: self.document.clone(), schema_path }
     }
 }
 
@@ -147,7 +158,7 @@ fn is_plain(schema: &Keywords) -> bool {
     })
 }
 
-/// The entries of a keyword that takes a list.
+/// Returns the entries of a keyword that takes a list.
 fn list<'a>(schema: &'a Keywords, keyword: &str) -> &'a [Value] {
     schema.get(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
@@ -156,11 +167,11 @@ fn map<'a>(schema: &'a Keywords, keyword: &str) -> Option<&'a Keywords> {
     schema.get(keyword).and_then(Value::as_object)
 }
 
-fn is_on(schema: &Keywords, keyword: &str) -> bool {
+fn is_true(schema: &Keywords, keyword: &str) -> bool {
     schema.get(keyword) == Some(&Value::Bool(true))
 }
 
-/// A keyword that takes a count, which may be written as `2.0`.
+/// Reads a keyword that takes a count, which may be written as `2.0`.
 fn count(schema: &Keywords, keyword: &str) -> Option<usize> {
     schema.get(keyword).and_then(Value::as_f64).filter(|count| *count >= 0.0).map(|count| count as usize)
 }

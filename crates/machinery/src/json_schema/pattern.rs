@@ -20,7 +20,7 @@ pub fn compile_draft7_pattern(source: &str, budget: &mut Budget) -> Result<Compi
     compile(source, Dialect::Draft7, budget)
 }
 
-/// A pattern that does not compile leaves the verdict open.
+/// Searches `text` for a pattern. The verdict is `Unsure` if the pattern does not compile.
 pub fn search(source: &str, dialect: Dialect, text: &str, budget: &mut Budget) -> Result<Verdict, Exhausted> {
     let Ok(regex) = compile(source, dialect, budget)? else { return Ok(Verdict::Unsure) };
     Ok(if regex.is_match(text, budget)? { Verdict::Passes } else { Verdict::Fails })

@@ -1,19 +1,18 @@
 //! Finds the fields that no schema mentions, which JSON Schema allows but are mostly misspellings.
 //!
-//! This is a walk of its own, because a field is declared if any schema that could apply declares it.
+//! The search is a separate walk, because a field is declared if any schema that could apply declares it.
 
 use std::collections::HashSet;
 
 use serde_json::Value;
 
 use super::evaluate::Evaluation;
+use super::instance::{Instance, StepRef};
 use super::lists::item_schema;
-use super::spot::{Key, Spot};
-use super::{Flaw, Keywords, Outcome, Step, is_on, is_plain, list, map};
+use super::{Budgeted, Flaw, Keywords, Step, is_plain, is_true, list, map};
 use crate::field::shorten;
 use crate::hint::{hint, nearest};
 
-pub const UNKNOWN_FIELD: &str = "unknown field";
 const EMBEDDED_RESOURCE: &str = "x-kubernetes-embedded-resource";
 const RESOURCE_FIELDS: [&str; 3] = ["apiVersion", "kind", "metadata"];
 const STEPS_PER_SCHEMA: u64 = 6;
@@ -22,57 +21,61 @@ const STEPS_PER_SCHEMA: u64 = 6;
 #[derive(Default)]
 struct Applicable<'a> {
     schemas: Vec<&'a Keywords>,
-    /// The schemas under `if`. They make names known, but are no list of an object's properties.
+    /// The schemas under `if`. They make names known, but do not count as listing an object's properties.
     conditions: Vec<&'a Keywords>,
     lists_properties: bool,
-    takes_others: bool,
+    allows_other_fields: bool,
     preserves_unknown: bool,
 }
 
 impl<'a> Evaluation<'a> {
-    pub fn find_undeclared(&mut self, schema: &'a Value, spot: &Spot<'_>) -> Outcome<()> {
+    /// Records a finding for each undeclared field at or below an instance.
+    pub fn find_undeclared(&mut self, schema: &'a Value, instance: &Instance<'_>) -> Budgeted<()> {
         let applicable = self.applicable(vec![schema])?;
-        self.walk(&applicable, spot)
+        self.walk(&applicable, instance)
     }
 
-    fn walk(&mut self, applicable: &Applicable<'a>, spot: &Spot<'_>) -> Outcome<()> {
+    fn walk(&mut self, applicable: &Applicable<'a>, instance: &Instance<'_>) -> Budgeted<()> {
         if applicable.schemas.is_empty() {
             return Ok(());
         }
         self.enter()?;
-        let fields = spot.value.as_object().into_iter().flatten().map(|(name, field)| (Key::Field(name), field));
-        let items = spot.value.as_array().into_iter().flatten().enumerate().map(|(at, item)| (Key::Index(at), item));
+        let fields =
+            instance.value.as_object().into_iter().flatten().map(|(name, field)| (StepRef::Field(name), field));
+        let items =
+            instance.value.as_array().into_iter().flatten().enumerate().map(|(at, item)| (StepRef::Index(at), item));
         for (key, value) in fields.chain(items) {
             if !self.is_reporting() {
                 break;
             }
             self.budget.spend(1)?;
-            if let Key::Field(name) = key
+            if let StepRef::Field(name) = key
                 && applicable.lists_properties
-                && !applicable.takes_others
+                && !applicable.allows_other_fields
                 && !self.is_declared(applicable, name)?
             {
-                self.report_undeclared(applicable, name, &spot.child(key, value))?;
+                self.report_undeclared(applicable, name, &instance.child(key, value))?;
             } else if value.is_object() || value.is_array() {
                 let below = self.below(applicable, key)?;
-                self.walk(&below, &spot.child(key, value))?;
+                self.walk(&below, &instance.child(key, value))?;
             }
         }
         self.leave();
         Ok(())
     }
 
-    fn report_undeclared(&mut self, applicable: &Applicable<'a>, name: &str, field: &Spot<'_>) -> Outcome<()> {
+    fn report_undeclared(&mut self, applicable: &Applicable<'a>, name: &str, field: &Instance<'_>) -> Budgeted<()> {
         let at = field.path(self.budget)?;
         self.budget.spend_on(self.findings.len())?;
-        if !self.findings.iter().any(|finding| finding.at == at) {
+        if !self.findings.iter().any(|recorded| recorded.finding.at == at) {
             let message = self.unknown_field(name, &applicable.schemas)?;
             self.refuse(field, Flaw::Undeclared, || message)?;
         }
         Ok(())
     }
 
-    pub fn unknown_field(&mut self, name: &str, schemas: &[&Keywords]) -> Outcome<String> {
+    /// Returns the message for an unknown field, with a hint from the names that `schemas` know.
+    pub fn unknown_field(&mut self, name: &str, schemas: &[&Keywords]) -> Budgeted<String> {
         let mut known = Vec::new();
         let mut pattern = None;
         for schema in schemas {
@@ -84,7 +87,7 @@ impl<'a> Evaluation<'a> {
                 self.budget.spend_on_bytes(known_name.len())?;
                 known.push(known_name);
             }
-            if is_on(schema, EMBEDDED_RESOURCE) {
+            if is_true(schema, EMBEDDED_RESOURCE) {
                 known.extend(RESOURCE_FIELDS);
             }
             pattern = pattern.or(map(schema, "patternProperties").and_then(|patterns| patterns.keys().next()));
@@ -97,28 +100,31 @@ impl<'a> Evaluation<'a> {
             None if known.is_empty() => "no fields are allowed".to_owned(),
             _ => hint(name, &known).to_string(),
         };
-        Ok(format!("{UNKNOWN_FIELD} {:?}; {advice}", shorten(name)))
+        Ok(format!("unknown field {:?}; {advice}", shorten(name)))
     }
 
-    /// Points each finding of a missing field to an undeclared one beside it with nearly its name.
-    pub fn suggest_misspellings(&mut self, schema: &'a Value, root: &Value) -> Outcome<()> {
+    /// Adds a hint to each finding of a missing field, if an undeclared field beside it has nearly the same name.
+    pub fn suggest_misspellings(&mut self, schema: &'a Value, root: &Value) -> Budgeted<()> {
         let mut findings = std::mem::take(&mut self.findings);
-        for finding in findings.iter_mut().filter(|finding| finding.flaw == Flaw::Missing) {
+        for finding in findings.iter_mut().map(|recorded| &mut recorded.finding) {
+            if finding.flaw != Flaw::Missing {
+                continue;
+            }
             let Some((Step::Field(missing), parents)) = finding.at.split_last() else { continue };
             let mut applicable = self.applicable(vec![schema])?;
             let mut object = root;
-            for key in parents.iter().map(Key::of) {
+            for key in parents.iter().map(StepRef::of) {
                 applicable = self.below(&applicable, key)?;
                 object = key.find(object).unwrap_or(&Value::Null);
             }
-            let mut strays = Vec::new();
+            let mut undeclared = Vec::new();
             for name in object.as_object().into_iter().flat_map(Keywords::keys) {
                 if name != missing && !self.is_declared(&applicable, name)? {
-                    strays.push(name.as_str());
+                    undeclared.push(name.as_str());
                 }
             }
-            self.budget.spend_on_hint(missing, strays.len())?;
-            if let Some(stray) = nearest(missing, &strays) {
+            self.budget.spend_on_hint(missing, undeclared.len())?;
+            if let Some(stray) = nearest(missing, &undeclared) {
                 finding.message += &format!("; is {stray:?} a misspelling?");
             }
         }
@@ -126,12 +132,12 @@ impl<'a> Evaluation<'a> {
         Ok(())
     }
 
-    fn is_declared(&mut self, applicable: &Applicable<'a>, name: &str) -> Outcome<bool> {
+    fn is_declared(&mut self, applicable: &Applicable<'a>, name: &str) -> Budgeted<bool> {
         self.budget.spend(1)?;
         for schema in applicable.schemas.iter().chain(&applicable.conditions) {
             self.budget.spend_on_bytes(name.len())?;
             if map(schema, "properties").is_some_and(|properties| properties.contains_key(name))
-                || (is_on(schema, EMBEDDED_RESOURCE) && RESOURCE_FIELDS.contains(&name))
+                || (is_true(schema, EMBEDDED_RESOURCE) && RESOURCE_FIELDS.contains(&name))
                 || self.field_schemas(schema, name, &mut Vec::new())?
                 || self.is_mentioned(schema, name)?
             {
@@ -142,7 +148,7 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Whether `required` or `dependencies` has the name.
-    fn is_mentioned(&mut self, schema: &Keywords, name: &str) -> Outcome<bool> {
+    fn is_mentioned(&mut self, schema: &Keywords, name: &str) -> Budgeted<bool> {
         let dependencies = map(schema, "dependencies");
         for names in dependencies.into_iter().flat_map(Keywords::values).chain(schema.get("required")) {
             let names = names.as_array().map(Vec::as_slice).unwrap_or_default();
@@ -154,27 +160,27 @@ impl<'a> Evaluation<'a> {
         Ok(dependencies.is_some_and(|dependencies| dependencies.contains_key(name)))
     }
 
-    fn below(&mut self, applicable: &Applicable<'a>, key: Key<'_>) -> Outcome<Applicable<'a>> {
+    fn below(&mut self, applicable: &Applicable<'a>, key: StepRef<'_>) -> Budgeted<Applicable<'a>> {
         let mut found = Vec::new();
         for schema in &applicable.schemas {
             self.budget.spend(1)?;
             match key {
-                Key::Field(name) => drop(self.field_schemas(schema, name, &mut found)?),
-                Key::Index(index) => found.extend(item_schema(schema, index)),
+                StepRef::Field(name) => drop(self.field_schemas(schema, name, &mut found)?),
+                StepRef::Index(index) => found.extend(item_schema(schema, index)),
             }
             // A CRD may restrict a few fields of a resource's metadata, but the others are still there.
-            if key == Key::Field("metadata") && is_on(schema, EMBEDDED_RESOURCE) {
+            if key == StepRef::Field("metadata") && is_true(schema, EMBEDDED_RESOURCE) {
                 found.retain(|metadata| metadata.get("properties").is_none());
             }
         }
         let mut below = self.applicable(found)?;
-        // On a list, the extension speaks of its items.
-        below.preserves_unknown |= applicable.preserves_unknown && matches!(key, Key::Index(_));
-        below.takes_others |= below.preserves_unknown;
+        // On a list, `x-kubernetes-preserve-unknown-fields` applies to the items.
+        below.preserves_unknown |= applicable.preserves_unknown && matches!(key, StepRef::Index(_));
+        below.allows_other_fields |= below.preserves_unknown;
         Ok(below)
     }
 
-    fn applicable(&mut self, mut queue: Vec<&'a Value>) -> Outcome<Applicable<'a>> {
+    fn applicable(&mut self, mut queue: Vec<&'a Value>) -> Budgeted<Applicable<'a>> {
         let mut all = Applicable::default();
         if let [Value::Object(only)] = queue.as_slice()
             && is_plain(only)
@@ -186,10 +192,13 @@ impl<'a> Evaluation<'a> {
         let mut seen = HashSet::new();
         while let Some(next) = queue.pop() {
             self.budget.spend(STEPS_PER_SCHEMA)?;
-            let Some(schema) = next.as_object().filter(|_| seen.insert(std::ptr::from_ref(next))) else { continue };
+            let Some(schema) = next.as_object() else { continue };
+            if !seen.insert(std::ptr::from_ref(next)) {
+                continue;
+            }
             if let Some(Value::String(reference)) = schema.get("$ref") {
                 let target = self.follow(reference)?;
-                all.takes_others |= target.is_none();
+                all.allows_other_fields |= target.is_none();
                 queue.extend(target);
             }
             if self.is_only_reference(schema) {
@@ -202,8 +211,8 @@ impl<'a> Evaluation<'a> {
             all.schemas.push(schema);
             let lists = |keyword: &str| map(schema, keyword).is_some_and(|entries| !entries.is_empty());
             all.lists_properties |= lists("properties") || lists("patternProperties");
-            all.preserves_unknown |= is_on(schema, "x-kubernetes-preserve-unknown-fields");
-            all.takes_others |= all.preserves_unknown
+            all.preserves_unknown |= is_true(schema, "x-kubernetes-preserve-unknown-fields");
+            all.allows_other_fields |= all.preserves_unknown
                 || schema.get("additionalProperties").is_some_and(|others| *others != Value::Bool(false));
         }
         Ok(all)

@@ -11,7 +11,7 @@ use super::json_schema::JsonSchema;
 /// The prefixes of the definitions that are generated from Kubernetes' own Go types.
 const BUILT_IN: [&str; 4] =
     ["io.k8s.api.", "io.k8s.apimachinery.", "io.k8s.apiextensions-apiserver.", "io.k8s.kube-aggregator."];
-/// Published as required, although kube-apiserver defaults them or takes them empty.
+/// The fields that are published as required, although kube-apiserver defaults them or accepts them empty.
 const OPTIONAL_IN_FACT: [(&str, &str); 9] = [
     ("io.k8s.api.apps.v1.StatefulSetSpec", "serviceName"),
     ("io.k8s.api.batch.v1.PodFailurePolicyOnPodConditionsPattern", "status"),
@@ -24,6 +24,7 @@ const OPTIONAL_IN_FACT: [(&str, &str); 9] = [
     ("io.k8s.api.scheduling.v1.PriorityClass", "value"),
 ];
 
+/// One kind in one API version.
 #[derive(Clone, Debug)]
 pub struct ServedKind {
     pub api_version: String,
@@ -34,26 +35,29 @@ pub struct ServedKind {
     pub schema: JsonSchema,
 }
 
-/// Why there is no answer, as a clause for a warning.
+/// Why the served kinds cannot be looked up, worded as a clause for a warning.
 #[derive(Clone, Debug)]
 pub struct Unavailable(pub String);
 
+/// A source of the kinds that a cluster serves.
 pub trait Kinds {
-    /// The preferred version is first. Empty if the group is not served. The core group is "".
+    /// Returns a group's versions with the preferred one first, or none if the group is not served. The core group is
+    /// "".
     fn versions(&self, group: &str) -> Result<Vec<String>, Unavailable>;
-    /// The list is empty if the group or the version is not served.
+    /// Returns the kinds of an API version, or none if the group or the version is not served.
     fn kinds(&self, api_version: &str) -> Result<Vec<Arc<ServedKind>>, Unavailable>;
-    /// Gives a reason if a kind may exist although it is not listed.
+    /// Returns a reason if a kind may exist although it is not listed.
     fn doubt(&self, _group: &str, _version: Option<&str>) -> Option<Unavailable> {
         None
     }
 }
 
+/// Returns the `apiVersion` of a group and a version.
 pub fn join_api_version(group: &str, version: &str) -> String {
     if group.is_empty() { version.to_owned() } else { format!("{group}/{version}") }
 }
 
-/// The group and the version of an `apiVersion`.
+/// Returns the group and the version of an `apiVersion`.
 pub fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
 }
@@ -65,14 +69,14 @@ pub fn sort_versions(versions: &mut [String]) {
     });
 }
 
-/// A fixed set of kinds. It cannot speak for a group that it lacks.
+/// A fixed set of kinds. For a group that it lacks, it answers [`Unavailable`].
 #[derive(Clone, Default)]
 pub struct KnownKinds {
     by_group_and_version: BTreeMap<String, BTreeMap<String, Vec<Arc<ServedKind>>>>,
 }
 
 impl KnownKinds {
-    /// Replaces an earlier kind of the same name and version.
+    /// Adds a kind, replacing any earlier one of the same name and version.
     pub fn add(&mut self, kind: ServedKind) {
         let (group, version) = split_api_version(&kind.api_version);
         let kinds =
@@ -81,6 +85,7 @@ impl KnownKinds {
         kinds.push(Arc::new(kind));
     }
 
+    /// Whether the set has any kind of this group.
     pub fn has_group(&self, group: &str) -> bool {
         self.by_group_and_version.contains_key(group)
     }
@@ -141,7 +146,7 @@ impl GroupVersionKind {
         if self.group.is_empty() { self.version.clone() } else { format!("{}/{}", self.group, self.version) }
     }
 
-    /// The plural in the path of a collection of this kind. A subresource or a watch has none.
+    /// Returns the plural if `path` is a collection of this kind, and not a subresource or a watch.
     fn plural_in<'a>(&self, path: &'a str) -> Option<&'a str> {
         let root = if self.group.is_empty() { "api" } else { "apis" };
         let rest = path.strip_prefix(&format!("/{root}/{}/", self.api_version()))?;
@@ -150,11 +155,12 @@ impl GroupVersionKind {
 }
 
 impl ServedKind {
+    /// Returns the kind's API group.
     pub fn group(&self) -> &str {
         split_api_version(&self.api_version).0
     }
 
-    /// The kinds in one group version's document from `/openapi/v3`. They share its definitions.
+    /// Returns the kinds in one group version's document from `/openapi/v3`. They share its definitions.
     pub fn all_in_openapi(document: &[u8]) -> Result<Vec<ServedKind>, serde_json::Error> {
         let OpenApi { paths, components: Components { mut schemas } } = serde_json::from_slice(document)?;
         let mut references = BTreeMap::new();
@@ -173,10 +179,11 @@ impl ServedKind {
             if let Some(kind) = operations.post.or(operations.get).and_then(|operation| operation.kind)
                 && let Some(plural) = kind.plural_in(&path)
             {
-                plurals.entry(kind).or_insert_with(|| (plural.to_owned(), false)).1 |= path.contains("/{namespace}/");
+                let (_, is_namespaced) = plurals.entry(kind).or_insert_with(|| (plural.to_owned(), false));
+                *is_namespaced |= path.contains("/{namespace}/");
             }
         }
-        // Not with `json!`, which would copy the definitions.
+        // The document is built by hand, because `json!` would copy the definitions.
         let wrap = |name: &str, inner: Value| Value::Object(Map::from_iter([(name.to_owned(), inner)]));
         let shared = JsonSchema::kubernetes(wrap("components", wrap("schemas", schemas.into())));
         let served = plurals.into_iter().map(|(kind, (plural, is_namespaced))| {
@@ -187,14 +194,12 @@ impl ServedKind {
         Ok(served.collect())
     }
 
-    /// The served versions of a CustomResourceDefinition, in apiextensions v1 or v1beta1.
+    /// Returns the served versions of a CustomResourceDefinition, in apiextensions v1 or v1beta1.
     pub fn all_in_crd(crd: &Value) -> Vec<ServedKind> {
         let text = |pointer: &str| crd.pointer(pointer).and_then(Value::as_str).filter(|text| !text.is_empty());
-        let (Some(group), Some(kind), Some(plural)) =
-            (text("/spec/group"), text("/spec/names/kind"), text("/spec/names/plural"))
-        else {
-            return Vec::new();
-        };
+        let Some(group) = text("/spec/group") else { return Vec::new() };
+        let Some(kind) = text("/spec/names/kind") else { return Vec::new() };
+        let Some(plural) = text("/spec/names/plural") else { return Vec::new() };
         let schema_in =
             |holder: &Value, pointer: &str| holder.pointer(pointer).and_then(Value::as_object).map(of_resource);
         let common = schema_in(crd, "/spec/validation/openAPIV3Schema").unwrap_or_else(|| of_resource(&Map::new()));
@@ -215,15 +220,15 @@ impl ServedKind {
     }
 }
 
-/// A CRD's schema need not declare `apiVersion`, `kind` and `metadata`.
+/// Makes the schema of a whole object from a CRD's, which need not declare `apiVersion`, `kind` and `metadata`.
 fn of_resource(schema: &Map<String, Value>) -> JsonSchema {
     let mut schema = schema.clone();
     schema.insert("x-kubernetes-embedded-resource".to_owned(), true.into());
     JsonSchema::kubernetes(schema.into())
 }
 
-/// Makes a generated definition say what kube-apiserver does. Its defaults are mostly Go's zero
-/// values, which would excuse every required field.
+/// Corrects a generated definition to match what kube-apiserver accepts. Its defaults are mostly Go's zero values,
+/// which would make every required field optional.
 fn correct_built_in(name: &str, definition: &mut Value) {
     let mut optional: Vec<Value> =
         OPTIONAL_IN_FACT.iter().filter(|(owner, _)| *owner == name).map(|(_, field)| Value::from(*field)).collect();

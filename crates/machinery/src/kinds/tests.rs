@@ -11,7 +11,7 @@ fn names(kinds: &[ServedKind]) -> Vec<String> {
 }
 
 #[test]
-fn a_document_gives_its_main_resources_and_demands_what_the_server_does() {
+fn a_document_gives_its_main_resources_with_the_fields_that_the_server_requires() {
     let kind = |kind: &str| json!({"group": "", "version": "v1", "kind": kind});
     let path = |name: &str| json!({"parameters": [], "get": {"x-kubernetes-group-version-kind": kind(name)}});
     let reference = |name: &str| json!({"allOf": [{"$ref": format!("#/components/schemas/{name}")}], "default": {}});
@@ -55,7 +55,8 @@ fn a_document_gives_its_main_resources_and_demands_what_the_server_does() {
 fn a_crd_of_either_generation_gives_its_served_versions() {
     let schema = json!({"openAPIV3Schema": {"properties": {"spec": {}}}});
     let crd = |mut spec: Value| {
-        (spec["group"], spec["names"]) = (json!("example.io"), json!({"kind": "Job", "plural": "jobs"}));
+        spec["group"] = json!("example.io");
+        spec["names"] = json!({"kind": "Job", "plural": "jobs"});
         ServedKind::all_in_crd(&json!({"spec": spec}))
     };
     let object = json!({"apiVersion": "example.io/v1", "kind": "Job", "metadata": {"name": "a"}, "spce": {}});
@@ -72,7 +73,7 @@ fn a_crd_of_either_generation_gives_its_served_versions() {
 }
 
 #[test]
-fn known_kinds_speak_only_for_their_groups() {
+fn known_kinds_answer_only_for_their_groups() {
     let mut known = KnownKinds::default();
     for version in ["v1alpha1", "v1", "v2beta1", "v1"] {
         let api_version = format!("example.io/{version}");

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use crate::decode::stored_json;
 use crate::field::shorten;
 
-/// Past this, the middle of a path is left out.
+/// A path that is longer than this is shown without its middle.
 const MAX_PATH_BYTES: usize = 1024;
 
 /// A tree of path elements, spelt as FieldsV1 spells them: `f:name` for a field, `k:{"uid":"1"}` for
@@ -19,25 +19,31 @@ pub struct FieldSet {
     children: BTreeMap<String, FieldSet>,
 }
 
+/// The set that has no members.
 pub static EMPTY: FieldSet = FieldSet { is_member: false, children: BTreeMap::new() };
 
+/// Returns the path element of a field.
 pub fn field(name: &str) -> String {
     ["f:", name].concat()
 }
 
 impl FieldSet {
+    /// Returns the set that holds only the path to this node.
     pub fn member() -> Self {
         FieldSet { is_member: true, children: BTreeMap::new() }
     }
 
+    /// Whether the set has no members.
     pub fn is_empty(&self) -> bool {
         !self.is_member && self.children.is_empty()
     }
 
+    /// Returns the paths below one element.
     pub fn child(&self, element: &str) -> &FieldSet {
         self.children.get(element).unwrap_or(&EMPTY)
     }
 
+    /// Returns each element with the paths below it.
     pub fn children(&self) -> impl Iterator<Item = (&str, &FieldSet)> {
         self.children.iter().map(|(element, child)| (element.as_str(), child))
     }
@@ -49,6 +55,7 @@ impl FieldSet {
         }
     }
 
+    /// Adds all members of `other`.
     pub fn add(&mut self, other: FieldSet) {
         self.is_member |= other.is_member;
         if self.children.is_empty() {
@@ -71,6 +78,7 @@ impl FieldSet {
         }
     }
 
+    /// Returns the members that both sets have.
     pub fn intersection(&self, other: &FieldSet) -> FieldSet {
         let mut common = FieldSet { is_member: self.is_member && other.is_member, children: BTreeMap::new() };
         for (element, child) in &self.children {
@@ -87,12 +95,12 @@ impl FieldSet {
         self.children.retain(|element, _| element.strip_prefix("f:").is_none_or(&keep));
     }
 
-    /// The number of members below this node.
+    /// Returns the number of members below this node.
     pub fn count(&self) -> usize {
         self.children.values().map(|child| usize::from(child.is_member) + child.count()).sum()
     }
 
-    /// The first members as people read them, such as `.metadata.finalizers[="a"]`. Shallow ones come first.
+    /// Returns the first `limit` members as text, such as `.metadata.finalizers[="a"]`. Shallow members come first.
     pub fn paths(&self, limit: usize) -> Vec<String> {
         let mut paths = Vec::new();
         self.collect_paths("", limit, &mut paths);
@@ -111,13 +119,14 @@ impl FieldSet {
         }
     }
 
+    /// Encodes the set as FieldsV1.
     pub fn into_fields_v1(self) -> Value {
         let itself = (self.is_member && !self.children.is_empty()).then(|| (".".to_owned(), Map::new().into()));
         let children = self.children.into_iter().map(|(element, child)| (element, child.into_fields_v1()));
         Value::Object(itself.into_iter().chain(children).collect())
     }
 
-    /// Returns `None` if the value is not FieldsV1.
+    /// Decodes a set, or returns `None` if the value is not FieldsV1.
     pub fn from_fields_v1(value: &Value) -> Option<FieldSet> {
         Some(FieldSet { is_member: false, ..Self::parse(value)? })
     }
@@ -144,6 +153,7 @@ impl FieldSet {
     }
 }
 
+/// Returns a path element as messages show it, such as `.name` or `[uid="1"]`.
 pub fn readable(element: &str) -> String {
     match element.split_at_checked(2) {
         Some(("f:", name)) => format!(".{name}"),

@@ -12,7 +12,7 @@ use crate::metadata;
 const MAX_UPDATERS: usize = 10;
 const ANCIENT: &str = "ancient-changes";
 
-/// What tells one entry from another.
+/// The key of one entry of `managedFields`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Manager {
     pub name: String,
@@ -21,15 +21,17 @@ pub struct Manager {
     pub subresource: String,
 }
 
+/// The fields that one manager owns, with the API version and the time of its last change.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Claim {
+pub struct OwnedFields {
     pub api_version: String,
     pub time: Option<Timestamp>,
     pub fields: FieldSet,
 }
 
+/// The decoded `managedFields` of an object.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Managers(pub BTreeMap<Manager, Claim>);
+pub struct Managers(pub BTreeMap<Manager, OwnedFields>);
 
 /// Why an entry of `managedFields` cannot be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -51,19 +53,20 @@ impl Managers {
         entries.map(parse_entry).collect::<Result<_, _>>().map(Managers)
     }
 
+    /// Whether there are no entries.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Folds the oldest updaters of each version into one, so that the list cannot grow without end.
+    /// Merges the oldest updaters of each version into one entry, so that the list cannot grow without end.
     pub fn cap_updaters(&mut self) {
         let updaters = self.0.iter().filter(|(manager, _)| manager.update_version.is_some());
         let mut excess = updaters.clone().count().saturating_sub(MAX_UPDATERS);
         if excess == 0 {
             return;
         }
-        let mut by_age: Vec<_> = updaters.map(|(manager, claim)| (claim.time, manager.clone())).collect();
-        // Ties fall as in Kubernetes, which compares each entry's JSON.
+        let mut by_age: Vec<_> = updaters.map(|(manager, owned)| (owned.time, manager.clone())).collect();
+        // Ties are broken as in Kubernetes, which compares each entry's JSON.
         by_age.sort_by_cached_key(|(time, Manager { name, update_version, subresource })| {
             (*time, name.is_empty(), name.clone(), update_version.clone(), subresource.is_empty())
         });
@@ -74,22 +77,22 @@ impl Managers {
                 continue;
             }
             let ancient = Manager { name: ANCIENT.to_owned(), subresource: String::new(), ..manager.clone() };
-            let Some(mut claim) = self.0.remove(&manager) else { continue };
+            let Some(mut owned) = self.0.remove(&manager) else { continue };
             excess -= 1;
-            // Kubernetes drops the folded entry itself when another is older.
+            // Kubernetes drops the merged entry itself when another entry is older.
             if manager == ancient {
                 continue;
             }
             if let Some(earlier) = self.0.remove(&ancient).or_else(|| self.0.remove(oldest)) {
-                claim.fields.add(earlier.fields);
+                owned.fields.add(earlier.fields);
             }
-            self.0.insert(ancient, claim);
+            self.0.insert(ancient, owned);
         }
     }
 
-    /// Appliers first, then by time and name. `None` if nobody owns anything.
+    /// Encodes the entries with appliers first, and then by time and name. Returns `None` if nobody owns anything.
     pub fn into_value(self) -> Option<Value> {
-        let mut entries: Vec<_> = self.0.into_iter().filter(|(_, claim)| !claim.fields.is_empty()).collect();
+        let mut entries: Vec<_> = self.0.into_iter().filter(|(_, owned)| !owned.fields.is_empty()).collect();
         entries.sort_by(|(left, ours), (right, theirs)| {
             (left.update_version.is_some(), ours.time, &left.name, &ours.api_version).cmp(&(
                 right.update_version.is_some(),
@@ -98,14 +101,14 @@ impl Managers {
                 &theirs.api_version,
             ))
         });
-        let entries = entries.into_iter().map(|(manager, claim)| {
+        let entries = entries.into_iter().map(|(manager, owned)| {
             let fields = [
                 ("manager", (!manager.name.is_empty()).then(|| manager.name.into())),
                 ("operation", Some(if manager.update_version.is_some() { "Update" } else { "Apply" }.into())),
-                ("apiVersion", Some(claim.api_version.into())),
-                ("time", claim.time.map(metadata::timestamp)),
+                ("apiVersion", Some(owned.api_version.into())),
+                ("time", owned.time.map(metadata::timestamp)),
                 ("fieldsType", Some("FieldsV1".into())),
-                ("fieldsV1", Some(claim.fields.into_fields_v1())),
+                ("fieldsV1", Some(owned.fields.into_fields_v1())),
                 ("subresource", (!manager.subresource.is_empty()).then(|| manager.subresource.into())),
             ];
             fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect::<Map<_, _>>()
@@ -115,12 +118,12 @@ impl Managers {
     }
 }
 
-/// Times are kept in whole seconds, so that they order the same before and after they are stored.
+/// Truncates a time to whole seconds, so that entries have the same order before and after they are stored.
 pub fn whole_seconds(time: Timestamp) -> Option<Timestamp> {
     Timestamp::from_second(time.as_second()).ok()
 }
 
-fn parse_entry(entry: &Value) -> Result<(Manager, Claim), MalformedEntry> {
+fn parse_entry(entry: &Value) -> Result<(Manager, OwnedFields), MalformedEntry> {
     let text = |name: &str| entry.get(name).and_then(Value::as_str).unwrap_or_default();
     let api_version = text("apiVersion").to_owned();
     let update_version = match text("operation") {
@@ -138,12 +141,12 @@ fn parse_entry(entry: &Value) -> Result<(Manager, Claim), MalformedEntry> {
     let time = text("time").parse().ok().and_then(whole_seconds);
     Ok((
         Manager { name: text("manager").to_owned(), update_version, subresource: text("subresource").to_owned() },
-        Claim { api_version, time, fields: fields.ok_or(MalformedEntry::Fields)? },
+        OwnedFields { api_version, time, fields: fields.ok_or(MalformedEntry::Fields)? },
     ))
 }
 
 impl Manager {
-    /// The manager as the message of a conflict names it.
+    /// Returns the manager as the message of a conflict names it.
     pub fn describe(&self) -> String {
         let mut text = format!("{:?}", shorten(&self.name));
         if !self.subresource.is_empty() {

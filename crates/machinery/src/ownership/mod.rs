@@ -5,7 +5,6 @@
 
 mod changes;
 mod field_set;
-mod fit;
 mod last_applied;
 mod managers;
 mod merge;
@@ -13,6 +12,7 @@ mod overlay;
 mod structure;
 #[cfg(test)]
 mod tests;
+mod type_check;
 
 use std::sync::LazyLock;
 
@@ -20,8 +20,8 @@ use http::StatusCode;
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
-pub use fit::misfits;
 pub use overlay::{OverlayError, overlay};
+pub use type_check::misfits;
 
 pub use self::managers::MalformedEntry;
 use super::metadata;
@@ -29,14 +29,14 @@ use super::schema::Schema;
 use super::status::{ApiError, StatusCause};
 use changes::Changes;
 use field_set::{FieldSet, field};
-use managers::{Claim, Manager, Managers};
-use merge::Owners;
-use structure::Place;
+use managers::{Manager, Managers, OwnedFields};
+use merge::OwnedSets;
+use structure::Structure;
 
 const MANAGED_FIELDS: &str = "managedFields";
 const MAX_CONFLICTS: usize = 500;
 
-/// What identifies an object or belongs to the server.
+/// The fields that no manager owns, because they identify the object or are set by the server.
 static NEVER_OWNED: LazyLock<FieldSet> = LazyLock::new(|| {
     let mut metadata = FieldSet::member();
     for name in
@@ -51,20 +51,20 @@ static NEVER_OWNED: LazyLock<FieldSet> = LazyLock::new(|| {
     fields
 });
 
-/// One write's effect on who owns what. Objects are in the storage version unless said otherwise.
+/// Computes the effect of one write on field ownership. Objects are in the storage version unless noted otherwise.
 pub struct Writer<'a> {
     pub schema: &'a Schema,
     pub manager: &'a str,
-    /// The version of the request.
+    /// The API version of the request.
     pub api_version: &'a str,
-    /// Empty, or `status`.
+    /// The subresource of the request, which is empty or `status`.
     pub subresource: &'a str,
-    /// Whether the status is written apart from the rest.
+    /// Whether the resource has a status subresource.
     pub has_status: bool,
     pub now: Timestamp,
 }
 
-/// What an apply starts from.
+/// The inputs of one server-side apply.
 pub struct ApplyInput<'a> {
     /// The configuration as it was given, and in the storage version.
     pub config: (&'a Value, &'a Value),
@@ -74,60 +74,66 @@ pub struct ApplyInput<'a> {
 }
 
 impl Writer<'_> {
-    /// The `managedFields` for `new`, written by anything but an apply: the writer takes what it changed.
+    /// Returns the `managedFields` for `new` after any write but an apply. The writer becomes the owner of what it
+    /// changed.
     pub fn update(&self, live: Option<&Value>, new: &Value) -> Option<Value> {
-        let held = || live.and_then(|live| Managers::of(live).ok()).unwrap_or_default();
-        let given = metadata::get(new, MANAGED_FIELDS).filter(|_| self.subresource.is_empty());
+        let stored = || live.and_then(|live| Managers::of(live).ok()).unwrap_or_default();
+        let given = if self.subresource.is_empty() { metadata::get(new, MANAGED_FIELDS) } else { None };
         let mut managers = match given.and_then(Value::as_array).map(Vec::as_slice) {
             Some([only]) if only.as_object().is_some_and(Map::is_empty) => Managers::default(),
-            Some(_) => Managers::of(new).ok().filter(|given| !given.is_empty()).unwrap_or_else(held),
-            None => held(),
+            Some(_) => Managers::of(new).ok().filter(|given| !given.is_empty()).unwrap_or_else(stored),
+            None => stored(),
         };
         // An object whose entries were cleared stays untracked until its next apply.
         if live.is_none() || !managers.is_empty() {
-            self.take_changes(&mut managers, self.manager, live, new);
+            self.record_update(&mut managers, self.manager, live, new);
         }
         managers.into_value()
     }
 
-    /// The object that an apply leaves, with its `managedFields`.
-    pub fn apply(&self, application: &ApplyInput<'_>) -> Result<Value, ApiError> {
-        let (place, (given, config)) = (self.place(), application.config);
-        let (shown, live) = application.live.unzip();
+    /// Returns the object that results from an apply, with its `managedFields`.
+    pub fn apply(&self, input: &ApplyInput<'_>) -> Result<Value, ApiError> {
+        let structure = self.structure();
+        let (given, config) = input.config;
+        let (live_in_request_version, live) = input.live.unzip();
         let mut managers = live.and_then(|live| Managers::of(live).ok()).unwrap_or_default();
-        if let Some(live) = live.filter(|_| managers.is_empty()) {
-            self.take_changes(&mut managers, "before-first-apply", None, live);
+        if let Some(live) = live
+            && managers.is_empty()
+        {
+            self.record_update(&mut managers, "before-first-apply", None, live);
         }
 
         let applier =
             Manager { name: self.manager.to_owned(), update_version: None, subresource: self.subresource.to_owned() };
         let before = managers.0.remove(&applier);
-        let mut fields = self.within_reach(place.claims(config));
-        let mut object = merge::merge(place, live.cloned().unwrap_or_default(), config);
+        let mut fields = self.without_ignored_fields(structure.applied_fields(config));
+        let mut object = merge::merge(structure, live.cloned().unwrap_or_default(), config);
         if let Some(before) = &before {
             let mut now = NEVER_OWNED.clone();
             now.add(fields.clone());
-            managers.0.values().for_each(|claim| now.add(claim.fields.clone()));
-            merge::remove_dropped(place, &mut object, Owners { before: &before.fields, now: &now });
+            managers.0.values().for_each(|owned| now.add(owned.fields.clone()));
+            merge::remove_dropped(structure, &mut object, OwnedSets { before: &before.fields, now: &now });
         }
 
         let changes = self.changes(live, &object);
-        if !application.force {
+        if !input.force {
             let is_kubectl = self.manager == last_applied::KUBECTL;
-            let mut contested = changes.written.clone();
-            if let Some(shown) = shown.filter(|_| is_kubectl) {
-                contested.subtract(&last_applied::unchanged_fields(self.schema, shown));
+            let mut overwritten = changes.written.clone();
+            if let Some(live_in_request_version) = live_in_request_version
+                && is_kubectl
+            {
+                overwritten.subtract(&last_applied::unchanged_fields(self.schema, live_in_request_version));
             }
-            refuse_conflicts(&managers, &contested)?;
+            refuse_conflicts(&managers, &overwritten)?;
         }
-        release(&mut managers, &changes);
+        disown_changes(&mut managers, &changes);
         fields.subtract(&NEVER_OWNED);
         let time = if live == Some(&object) {
             before.and_then(|before| before.time)
         } else {
             managers::whole_seconds(self.now)
         };
-        managers.0.insert(applier, Claim { api_version: self.api_version.to_owned(), time, fields });
+        managers.0.insert(applier, OwnedFields { api_version: self.api_version.to_owned(), time, fields });
 
         metadata::set(&mut object, MANAGED_FIELDS, managers.into_value());
         if self.manager == last_applied::KUBECTL {
@@ -136,12 +142,13 @@ impl Writer<'_> {
         Ok(object)
     }
 
-    fn place(&self) -> Place<'_> {
-        Place(Some(self.schema))
+    fn structure(&self) -> Structure<'_> {
+        Structure(Some(self.schema))
     }
 
-    /// Leaves out the part of the object that this write ignores.
-    fn within_reach(&self, mut fields: FieldSet) -> FieldSet {
+    /// Removes the fields that this write ignores: the status, or for a write of the status all but it and the
+    /// metadata.
+    fn without_ignored_fields(&self, mut fields: FieldSet) -> FieldSet {
         let is_status_write = !self.subresource.is_empty();
         fields.retain_fields(|name| name == "metadata" || !self.has_status || (name == "status") == is_status_write);
         fields
@@ -149,47 +156,55 @@ impl Writer<'_> {
 
     fn changes(&self, old: Option<&Value>, new: &Value) -> Changes {
         let nothing = Map::new().into();
-        let mut changes = Changes::between(self.place(), old.unwrap_or(&nothing), new);
+        let mut changes = Changes::between(self.structure(), old.unwrap_or(&nothing), new);
         changes.written.subtract(&NEVER_OWNED);
-        Changes { written: self.within_reach(changes.written), removed: self.within_reach(changes.removed) }
+        Changes {
+            written: self.without_ignored_fields(changes.written),
+            removed: self.without_ignored_fields(changes.removed),
+        }
     }
 
-    fn take_changes(&self, managers: &mut Managers, name: &str, old: Option<&Value>, new: &Value) {
+    fn record_update(&self, managers: &mut Managers, name: &str, old: Option<&Value>, new: &Value) {
         let changes = self.changes(old, new);
-        release(managers, &changes);
+        disown_changes(managers, &changes);
         if !changes.written.is_empty() {
             let api_version = self.api_version.to_owned();
             let name = if name.is_empty() { "unknown" } else { name }.to_owned();
             let manager =
                 Manager { name, update_version: Some(api_version.clone()), subresource: self.subresource.to_owned() };
-            let claim =
-                managers.0.entry(manager).or_insert(Claim { api_version, time: None, fields: FieldSet::default() });
-            claim.fields.add(changes.written);
-            claim.time = managers::whole_seconds(self.now);
+            let owned = managers.0.entry(manager).or_insert(OwnedFields {
+                api_version,
+                time: None,
+                fields: FieldSet::default(),
+            });
+            owned.fields.add(changes.written);
+            owned.time = managers::whole_seconds(self.now);
         }
         managers.cap_updaters();
     }
 }
 
-/// Everyone loses the fields that were changed or removed.
-fn release(managers: &mut Managers, changes: &Changes) {
-    managers.0.retain(|_, claim| {
-        claim.fields.subtract(&changes.written);
-        claim.fields.subtract(&changes.removed);
-        !claim.fields.is_empty()
+/// Removes the changed and the removed fields from every manager's set.
+fn disown_changes(managers: &mut Managers, changes: &Changes) {
+    managers.0.retain(|_, owned| {
+        owned.fields.subtract(&changes.written);
+        owned.fields.subtract(&changes.removed);
+        !owned.fields.is_empty()
     });
 }
 
-fn refuse_conflicts(managers: &Managers, contested: &FieldSet) -> Result<(), ApiError> {
+fn refuse_conflicts(managers: &Managers, overwritten: &FieldSet) -> Result<(), ApiError> {
     let mut causes = Vec::new();
     let mut lines = Vec::new();
     let mut count = 0;
-    for (manager, claim) in &managers.0 {
-        let conflicts = claim.fields.intersection(contested);
+    for (manager, owned) in &managers.0 {
+        let conflicts = owned.fields.intersection(overwritten);
         let owner = manager.describe();
         let paths = conflicts.paths(MAX_CONFLICTS - causes.len());
         count += conflicts.count();
-        lines.extend((!paths.is_empty()).then(|| format!("conflicts with {owner}:")));
+        if !paths.is_empty() {
+            lines.push(format!("conflicts with {owner}:"));
+        }
         lines.extend(paths.iter().map(|path| format!("- {path}")));
         let cause = |field| StatusCause::new("FieldManagerConflict", format_args!("conflict with {owner}"), field);
         causes.extend(paths.into_iter().map(cause));
@@ -204,7 +219,7 @@ fn refuse_conflicts(managers: &Managers, contested: &FieldSet) -> Result<(), Api
     Err(error)
 }
 
-/// Why an object's `managedFields` cannot be read, if they cannot.
+/// Returns the reason if an object's `managedFields` cannot be read.
 pub fn malformed(object: &Value) -> Option<MalformedEntry> {
     Managers::of(object).err()
 }
@@ -212,20 +227,20 @@ pub fn malformed(object: &Value) -> Option<MalformedEntry> {
 /// If `new` differs from `old` only in the times of its entries, makes it equal. Without this, a
 /// configuration that leaves out a default would be stored anew at each apply.
 pub fn undo_if_only_times_differ(new: &mut Value, old: &Value) {
-    let Some(held) = metadata::get(old, MANAGED_FIELDS) else { return };
+    let Some(stored) = metadata::get(old, MANAGED_FIELDS) else { return };
     let Some(entries) = new.get_mut("metadata").and_then(|metadata| metadata.get_mut(MANAGED_FIELDS)) else { return };
-    if entries == held {
+    if entries == stored {
         return;
     }
-    let timeless = |entries: &Value| {
+    let without_times = |entries: &Value| {
         let entries = entries.as_array().into_iter().flatten().cloned().map(|mut entry| {
             metadata::set_field(&mut entry, "time", None);
             entry.to_string()
         });
         entries.collect::<std::collections::BTreeSet<_>>()
     };
-    let entries = std::mem::replace(entries, held.clone());
-    if new != old || timeless(&entries) != timeless(held) {
+    let entries = std::mem::replace(entries, stored.clone());
+    if new != old || without_times(&entries) != without_times(stored) {
         metadata::set(new, MANAGED_FIELDS, Some(entries));
     }
 }

@@ -1,17 +1,19 @@
-//! Merging an apply configuration into an object on nobody's behalf, as a MutatingAdmissionPolicy does.
+//! Merging an apply configuration into an object without a field manager, as a MutatingAdmissionPolicy does.
 
 use serde_json::Value;
 
-use super::fit::misfits;
 use super::merge::merge;
-use super::structure::Place;
+use super::structure::Structure;
+use super::type_check::misfits;
 use crate::field::Path;
 use crate::schema::{Schema, Shape};
 
 const MAX_ATOMIC_PATHS: usize = 100;
 
+/// Why [`overlay`] refuses a configuration.
 #[derive(Debug, thiserror::Error)]
 pub enum OverlayError {
+    /// The configuration has fields that are undeclared or of the wrong type.
     #[error("failed to convert patch object to typed object: {}", .0.join("; "))]
     Misfit(Vec<String>),
     /// An atomic value would be replaced whole, and lose whatever the configuration leaves out of it.
@@ -30,13 +32,14 @@ pub fn overlay(schema: &Schema, object: Value, config: &Value) -> Result<Value, 
     if !atomic_paths.is_empty() {
         return Err(OverlayError::Atomic(atomic_paths));
     }
-    Ok(merge(Place(Some(schema)), object, config))
+    Ok(merge(Structure(Some(schema)), object, config))
 }
 
-/// Like Kubernetes, this looks only at declared fields. So a list inside free-form JSON may be replaced.
+/// Collects the paths of atomic values. Like Kubernetes, it looks only at declared fields, so a list inside free-form
+/// JSON may be replaced.
 fn find_atomic(schema: &Schema, value: &Value, path: Path<'_>, found: &mut Vec<String>) {
     let is_container = value.is_object() || value.is_array();
-    if is_container && Place(Some(schema)).parts(value).is_none() && found.len() < MAX_ATOMIC_PATHS {
+    if is_container && Structure(Some(schema)).layout(value).is_none() && found.len() < MAX_ATOMIC_PATHS {
         found.push(format!(".{path}"));
     }
     match (schema.shape_for(value), value) {

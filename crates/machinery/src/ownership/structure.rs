@@ -1,4 +1,4 @@
-//! How a schema divides a value into parts that can be owned apart.
+//! How a schema divides a value into children that can have different owners.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,115 +8,118 @@ use serde_json::Value;
 use super::field_set::{FieldSet, field};
 use crate::schema::{ListType, Schema, Shape};
 
-/// A position in an object. Where there is no schema, maps are divisible and lists are not.
+/// The schema of a value, if it has one. Without a schema, maps are granular and lists are atomic.
 #[derive(Clone, Copy)]
-pub struct Place<'a>(pub Option<&'a Schema>);
+pub struct Structure<'a>(pub Option<&'a Schema>);
 
-/// How the parts of a divisible value are told apart.
+/// How the children of a granular value are identified.
 #[derive(Clone, Copy)]
-pub enum Parts<'a> {
+pub enum ChildLayout<'a> {
     Fields {
         declared: Option<&'a BTreeMap<String, Arc<Schema>>>,
-        others: Place<'a>,
+        others: Structure<'a>,
     },
-    /// With no keys, entries are told apart by their whole value.
+    /// The children are list entries, identified by `keys`, or by their whole value if there are no keys.
     Entries {
         keys: &'a [String],
-        place: Place<'a>,
+        structure: Structure<'a>,
     },
 }
 
-/// One part of a value.
-pub struct Part<'a> {
+/// One field or list entry of a value.
+pub struct Child<'a> {
     pub element: String,
     pub value: &'a Value,
-    pub place: Place<'a>,
-    /// A declared field is implied by what is in it. A map's key or a list's entry is owned itself.
+    pub structure: Structure<'a>,
+    /// Whether the schema declares this field. Such a field is owned only through its contents, whereas a map's key or
+    /// a list's entry is itself owned.
     pub is_declared: bool,
 }
 
-impl<'a> Place<'a> {
-    /// How a value is divided among owners, or `None` if it is owned as a whole.
-    pub fn parts(self, value: &Value) -> Option<Parts<'a>> {
+impl<'a> Structure<'a> {
+    /// Returns how a value is divided among owners, or `None` if it is atomic.
+    pub fn layout(self, value: &Value) -> Option<ChildLayout<'a>> {
         match (self.0.and_then(|schema| schema.shape_for(value)), value) {
             (Some(Shape::Object(object)), _) if object.atomic => None,
             (Some(Shape::Object(object)), _) => {
-                Some(Parts::Fields { declared: Some(&object.properties), others: Place(None) })
+                Some(ChildLayout::Fields { declared: Some(&object.properties), others: Structure(None) })
             }
-            (Some(Shape::Map(values)), _) => Some(Parts::Fields { declared: None, others: Place(Some(values)) }),
-            (_, Value::Object(_)) => Some(Parts::Fields { declared: None, others: Place(None) }),
+            (Some(Shape::Map(values)), _) => {
+                Some(ChildLayout::Fields { declared: None, others: Structure(Some(values)) })
+            }
+            (_, Value::Object(_)) => Some(ChildLayout::Fields { declared: None, others: Structure(None) }),
             (Some(Shape::List(list)), _) => match &list.list_type {
                 ListType::Atomic => None,
-                ListType::Set => Some(Parts::Entries { keys: &[], place: Place(Some(&list.items)) }),
-                ListType::Map(keys) => Some(Parts::Entries { keys, place: Place(Some(&list.items)) }),
+                ListType::Set => Some(ChildLayout::Entries { keys: &[], structure: Structure(Some(&list.items)) }),
+                ListType::Map(keys) => Some(ChildLayout::Entries { keys, structure: Structure(Some(&list.items)) }),
             },
             _ => None,
         }
     }
 
-    /// The parts of a value. One that is owned as a whole has none.
-    pub fn split(self, value: &'a Value) -> Vec<Part<'a>> {
-        match (self.parts(value), value) {
-            (Some(parts @ Parts::Fields { .. }), Value::Object(fields)) => {
-                let part = |(name, value): (&'a String, &'a Value)| {
-                    let (place, is_declared) = parts.place_of(name);
-                    Part { element: field(name), value, place, is_declared }
+    /// Returns the children of a value. An atomic value has none.
+    pub fn children(self, value: &'a Value) -> Vec<Child<'a>> {
+        match (self.layout(value), value) {
+            (Some(layout @ ChildLayout::Fields { .. }), Value::Object(fields)) => {
+                let child = |(name, value): (&'a String, &'a Value)| {
+                    let (structure, is_declared) = layout.structure_of(name);
+                    Child { element: field(name), value, structure, is_declared }
                 };
-                fields.iter().map(part).collect()
+                fields.iter().map(child).collect()
             }
-            (Some(Parts::Entries { keys, place }), Value::Array(entries)) => entries
+            (Some(ChildLayout::Entries { keys, structure }), Value::Array(entries)) => entries
                 .iter()
-                .map(|value| Part { element: entry(keys, value), value, place, is_declared: false })
+                .map(|value| Child { element: entry(keys, value), value, structure, is_declared: false })
                 .collect(),
             _ => Vec::new(),
         }
     }
 
-    /// What applying `value` here claims.
-    pub fn claims(self, value: &'a Value) -> FieldSet {
-        if self.parts(value).is_none() {
+    /// Returns the fields that a manager comes to own by applying `value`.
+    pub fn applied_fields(self, value: &'a Value) -> FieldSet {
+        if self.layout(value).is_none() {
             return FieldSet::member();
         }
-        let mut claims = FieldSet::default();
-        for part in self.split(value) {
-            let mut below = part.place.claims(part.value);
-            below.is_member |= !part.is_declared || part.value.as_object().is_some_and(serde_json::Map::is_empty);
-            claims.add_below(part.element, below);
+        let mut applied_fields = FieldSet::default();
+        for child in self.children(value) {
+            let mut below = child.structure.applied_fields(child.value);
+            below.is_member |= !child.is_declared || child.value.as_object().is_some_and(serde_json::Map::is_empty);
+            applied_fields.add_below(child.element, below);
         }
-        claims
+        applied_fields
     }
 
-    /// Every path in `value`, its own included.
-    pub fn everything(self, value: &'a Value) -> FieldSet {
+    /// Returns every path in `value`, its own included.
+    pub fn all_paths(self, value: &'a Value) -> FieldSet {
         let mut paths = FieldSet::member();
-        for part in self.split(value) {
-            paths.add_below(part.element, part.place.everything(part.value));
+        for child in self.children(value) {
+            paths.add_below(child.element, child.structure.all_paths(child.value));
         }
         paths
     }
 }
 
-impl<'a> Parts<'a> {
-    /// Where the named field leads, and whether it is declared.
-    pub fn place_of(self, name: &str) -> (Place<'a>, bool) {
+impl<'a> ChildLayout<'a> {
+    /// Returns the structure of the named field, and whether the field is declared.
+    pub fn structure_of(self, name: &str) -> (Structure<'a>, bool) {
         match self {
-            Parts::Fields { declared, others } => match declared.and_then(|fields| fields.get(name)) {
-                Some(schema) => (Place(Some(schema)), true),
+            ChildLayout::Fields { declared, others } => match declared.and_then(|fields| fields.get(name)) {
+                Some(schema) => (Structure(Some(schema)), true),
                 None => (others, false),
             },
-            Parts::Entries { place, .. } => (place, false),
+            ChildLayout::Entries { structure, .. } => (structure, false),
         }
     }
 }
 
-/// The path element of a list's entry.
+/// Returns the path element of a list's entry.
 pub fn entry(keys: &[String], value: &Value) -> String {
     if keys.is_empty() {
         return format!("v:{value}");
     }
     // Only an owner reference can lack its key here, and to Kubernetes its uid is then empty.
-    let identity = keys.iter().map(|key| (key.clone(), value.get(key).cloned().unwrap_or_else(|| "".into())));
-    format!("k:{}", Value::Object(identity.collect()))
+    let key_fields = keys.iter().map(|key| (key.clone(), value.get(key).cloned().unwrap_or_else(|| "".into())));
+    format!("k:{}", Value::Object(key_fields.collect()))
 }
 
 #[cfg(test)]

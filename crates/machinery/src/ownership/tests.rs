@@ -22,16 +22,16 @@ struct Spec {
 }
 
 /// One object, written by many managers a second apart.
-struct Live {
+struct TestObject {
     schema: Schema,
     object: Option<Value>,
     seconds: i64,
     subresource: &'static str,
 }
 
-impl Live {
+impl TestObject {
     fn new() -> Self {
-        Live { schema: Schema::of_kind::<Thing>().unwrap(), object: None, seconds: 0, subresource: "" }
+        TestObject { schema: Schema::of_kind::<Thing>().unwrap(), object: None, seconds: 0, subresource: "" }
     }
 
     fn writer<'a>(&'a self, manager: &'a str) -> Writer<'a> {
@@ -70,7 +70,7 @@ impl Live {
         self.object.as_ref().unwrap().pointer(pointer).cloned().unwrap_or_default()
     }
 
-    /// `manager: path path`, in the order of the entries.
+    /// Returns a line `manager: path path` for each entry of `managedFields`, in order.
     fn owners(&self) -> Vec<String> {
         let describe = |entry: &Value| {
             let paths = FieldSet::from_fields_v1(&entry["fieldsV1"]).unwrap().paths(usize::MAX);
@@ -82,7 +82,7 @@ impl Live {
 
 #[test]
 fn an_entry_is_written_as_kubernetes_writes_it() {
-    let mut live = Live::new();
+    let mut live = TestObject::new();
     let metadata = json!({"name": "n", "finalizers": ["f"], "ownerReferences": [{"uid": "1", "name": "o"}]});
     live.patch("m", json!({"kind": "Thing", "metadata": metadata, "spec": {"list": [1], "free": {"x": {"y": [1]}}}}));
     let fields = json!({
@@ -95,8 +95,8 @@ fn an_entry_is_written_as_kubernetes_writes_it() {
 }
 
 #[test]
-fn another_value_conflicts_an_equal_one_is_shared_and_force_takes() {
-    let mut live = Live::new();
+fn a_different_value_conflicts_unless_forced_and_an_equal_one_is_shared() {
+    let mut live = TestObject::new();
     live.apply("one", json!({"spec": {"a": 1, "b": 1}}));
     let error = live.try_apply("two", json!({"spec": {"a": 2, "b": 1}}), false).unwrap_err();
     assert_eq!(error.message, r#"Apply failed with 1 conflict: conflict with "one": .spec.a"#);
@@ -107,8 +107,8 @@ fn another_value_conflicts_an_equal_one_is_shared_and_force_takes() {
 }
 
 #[test]
-fn a_dropped_field_goes_only_with_its_last_owner() {
-    let mut live = Live::new();
+fn a_field_is_removed_only_when_its_last_owner_drops_it() {
+    let mut live = TestObject::new();
     live.apply("one", json!({"spec": {"a": 1, "b": 1, "free": {"x": {"y": 1, "z": 1}}}}));
     live.apply("two", json!({"spec": {"b": 1, "free": {"x": {"y": 1}}}}));
     live.apply("one", json!({}));
@@ -119,7 +119,7 @@ fn a_dropped_field_goes_only_with_its_last_owner() {
 
 #[test]
 fn sets_merge_in_the_applied_order() {
-    let mut live = Live::new();
+    let mut live = TestObject::new();
     let finalizers = |names: &[&str]| json!({"metadata": {"finalizers": names}});
     live.patch("other", finalizers(&["x", "a", "y", "b", "z"]));
     live.apply("one", finalizers(&["new", "a", "b"]));
@@ -130,7 +130,7 @@ fn sets_merge_in_the_applied_order() {
 
 #[test]
 fn the_status_and_the_rest_are_owned_apart() {
-    let mut live = Live::new();
+    let mut live = TestObject::new();
     let both = json!({"spec": {"a": 1}, "status": {"s": 1}});
     live.apply("main", both.clone());
     live.subresource = "status";
@@ -140,7 +140,7 @@ fn the_status_and_the_rest_are_owned_apart() {
 
 #[test]
 fn cleared_entries_stay_cleared_until_an_apply() {
-    let mut live = Live::new();
+    let mut live = TestObject::new();
     live.patch("m", json!({"spec": {"a": 1}}));
     live.patch("m", json!({"metadata": {"managedFields": [{}]}}));
     live.patch("m", json!({"spec": {"a": 2}}));
@@ -150,8 +150,8 @@ fn cleared_entries_stay_cleared_until_an_apply() {
 }
 
 #[test]
-fn the_oldest_updaters_are_folded_together() {
-    let mut live = Live::new();
+fn the_oldest_updaters_are_merged() {
+    let mut live = TestObject::new();
     for index in 0..12 {
         live.patch(&format!("m{index}"), json!({"spec": {"free": {format!("k{index}"): 1}}}));
     }
@@ -164,7 +164,7 @@ fn the_oldest_updaters_are_folded_together() {
 fn kubectl_takes_over_what_client_side_apply_last_set() {
     const KEY: &str = "kubectl.kubernetes.io/last-applied-configuration";
     let config = |a: i32, b: i32| json!({"apiVersion": "g/v1", "kind": "Thing", "metadata": {"name": "a"}, "spec": {"a": a, "b": b}});
-    let mut live = Live::new();
+    let mut live = TestObject::new();
     live.patch("kubectl-client-side-apply", config(1, 1));
     live.patch("kubectl-client-side-apply", json!({"metadata": {"annotations": {KEY: config(1, 1).to_string()}}}));
     live.patch("autoscaler", json!({"spec": {"b": 5}}));
@@ -176,7 +176,7 @@ fn kubectl_takes_over_what_client_side_apply_last_set() {
 
 #[test]
 fn new_times_alone_are_no_change() {
-    let mut live = Live::new();
+    let mut live = TestObject::new();
     live.apply("one", json!({"spec": {"a": 1}}));
     live.apply("two", json!({"spec": {"b": 1}}));
     let old = live.object.clone().unwrap();
@@ -195,7 +195,7 @@ fn a_configuration_must_fit_the_schema() {
     let config =
         json!({"metadata": {"finalizers": ["a", "a"]}, "spec": {"a": "1", "b": null, "c": 1, "free": {"c": 1}}});
     assert_eq!(
-        misfits(&Live::new().schema, &config),
+        misfits(&TestObject::new().schema, &config),
         [
             r#".metadata.finalizers: duplicate entries for key [="a"]"#,
             r#".spec.a: expected numeric (int or float), got "1""#,
@@ -205,12 +205,12 @@ fn a_configuration_must_fit_the_schema() {
 }
 
 #[test]
-fn many_conflicts_below_a_long_key_are_told_briefly() {
+fn the_message_for_many_conflicts_below_a_long_key_is_bounded() {
     let config = |value: i32| {
         let below: Value = (0..1000).map(|index| (index.to_string(), value)).collect();
         json!({"spec": {"free": {"k".repeat(10_000): below}}})
     };
-    let mut live = Live::new();
+    let mut live = TestObject::new();
     live.apply(&"m".repeat(10_000), config(1));
     let mut error = live.try_apply("b", config(2), false).unwrap_err();
     assert!(error.message.starts_with("Apply failed with 1000 conflicts") && error.message.len() < 500 * 300);

@@ -20,10 +20,12 @@ pub struct Entry {
     pub build_cost: Cost,
 }
 
+/// Returns the cached result of compiling a pattern.
 pub fn get(pattern: &Pattern) -> Option<Entry> {
     CACHE.read().entries.get(pattern).cloned()
 }
 
+/// Caches a result, and evicts the oldest ones if the cache is then too large.
 pub fn insert(pattern: &Pattern, entry: &Entry) {
     CACHE.write().insert(pattern, entry);
 }

@@ -19,6 +19,7 @@ const VISITS_PER_STEP: usize = 8;
 /// A `Searcher` remembers the transitions that it has computed, so it gets further in a step.
 const SEARCHER_VISITS_PER_STEP: usize = 32;
 
+/// The steps and the bytes that a piece of work is charged.
 #[derive(Clone, Copy, Debug)]
 pub struct Cost {
     pub steps: usize,
@@ -57,15 +58,18 @@ impl Meter for Budget {
     }
 }
 
+/// Returns the cost of parsing a pattern.
 pub fn of_source(source: &str) -> Cost {
     Cost::steps(source.len() * STEPS_PER_SOURCE_BYTE)
 }
 
+/// Returns the cost of expanding a pattern's wide classes.
 pub fn of_classes(source: &str, tokens: &[Token<'_>]) -> Cost {
     let steps_each = if may_ignore_case(source) { STEPS_PER_FOLDED_WIDE_CLASS } else { STEPS_PER_WIDE_CLASS };
     Cost::steps(tokens.iter().map(wide_classes).sum::<usize>() * steps_each)
 }
 
+/// Returns the cost of building a pattern's automaton, even one that turned out too large.
 pub fn of_building(pattern: &Pattern, built: &Result<Regex, PatternError>) -> Cost {
     let bytes = memory(pattern, built.as_ref().ok());
     let discarded = if matches!(built, Err(PatternError::TooLarge)) { pattern.max_compiled_bytes } else { 0 };
@@ -83,6 +87,7 @@ pub fn of_one_off_search(regex: &Regex, text_bytes: usize) -> Cost {
     Cost::steps(4 + visits / VISITS_PER_STEP)
 }
 
+/// Returns the cost for a `Searcher` to read this much text.
 pub fn of_searcher_reading(regex: &Regex, text_bytes: usize) -> Cost {
     Cost::steps(1 + text_bytes.saturating_mul(regex.width) / SEARCHER_VISITS_PER_STEP)
 }

@@ -20,6 +20,7 @@ pub use cost::{Cost, Meter, costly_pieces};
 pub use search::{Regex, Searcher};
 pub use translate::go_to_ecmascript;
 
+/// A longer pattern is not compiled.
 pub const MAX_SOURCE_BYTES: usize = 16 << 10;
 /// The deepest nesting of groups, repetitions, sequences and classes. Compiling recurses, with large frames, on a
 /// stack that is already in use.
@@ -27,6 +28,7 @@ pub const MAX_NESTING: u32 = 50;
 /// The most memory that one budget keeps alive in patterns that it has paid for.
 const MAX_PAID_BYTES: usize = 8 << 20;
 
+/// The syntax in which a pattern is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Dialect {
     /// The syntax of Go's `regexp`, which CEL, CUE and Kubernetes' schemas use.
@@ -47,6 +49,7 @@ pub enum PatternError {
     TooLarge,
 }
 
+/// The result of compiling a pattern.
 pub type Compiled = Result<Arc<Regex>, PatternError>;
 
 /// Everything that decides what a regular expression compiles to. It is the key of the cache.

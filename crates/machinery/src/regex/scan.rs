@@ -8,6 +8,7 @@ const POSIX_CLASSES: [&str; 14] = [
     "xdigit",
 ];
 
+/// One element of a pattern.
 pub enum Token<'a> {
     /// An unescaped character, which means the same in every dialect. It may be an operator.
     Plain(char),
@@ -35,12 +36,14 @@ pub struct Literal<'a> {
     pub portable: Option<&'a str>,
 }
 
+/// A named class of characters, such as `\d`.
 pub struct Class<'a> {
     pub name: ClassName<'a>,
     pub is_negated: bool,
     pub written: &'a str,
 }
 
+/// Which characters a named class holds.
 #[derive(Clone, Copy)]
 pub enum ClassName<'a> {
     Digit,
@@ -53,6 +56,7 @@ pub enum ClassName<'a> {
 }
 
 impl Class<'_> {
+    /// Whether the class is a Unicode one, such as `\p{Latin}`.
     pub fn is_unicode(&self) -> bool {
         matches!(self.name, ClassName::Unicode(_))
     }

@@ -16,6 +16,7 @@ use super::{Cost, MAX_NESTING, Meter, PatternError, cost};
 
 const MAX_DFA_CACHE_BYTES: usize = 128 << 10;
 
+/// A compiled pattern, which threads can share.
 #[derive(Debug)]
 pub struct Regex {
     /// The lazy DFA is quick once it is warm, but finds only where a match ends.
@@ -62,10 +63,12 @@ pub struct Searcher {
 }
 
 impl Searcher {
+    /// Allocates the working memory for searches with `regex`.
     pub fn new(regex: Arc<Regex>) -> Searcher {
         Searcher { dfa_cache: regex.dfa.create_cache(), pike_vm_cache: None, paid_bytes: 0, regex }
     }
 
+    /// Whether the pattern matches anywhere in `text`.
     pub fn is_match<M: Meter>(&mut self, text: &str, meter: &mut M) -> Result<bool, M::Error> {
         self.charge_for_longest_search(text, meter)?;
         Ok(self.next_end(text, 0, meter)?.is_some())

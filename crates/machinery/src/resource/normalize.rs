@@ -7,7 +7,7 @@ use crate::field::FieldPath;
 use crate::metadata;
 use crate::schema::Nulls;
 
-/// How an object reached us. kube-apiserver treats each way a little differently.
+/// The kind of request that produced an object. kube-apiserver treats each a little differently.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Source {
     Body,
@@ -21,10 +21,10 @@ impl Version {
         self.normalize_from(Source::Body, object)
     }
 
-    /// As [`Self::normalize`], for an object that came from `source`.
+    /// Works like [`Self::normalize`], for an object that came from `source`.
     pub fn normalize_from(&self, source: Source, object: &mut Value) -> Vec<FieldPath> {
         let declared = self.schema.property("metadata");
-        metadata::tidy(object, |name| declared.is_some_and(|declared| declared.property(name).is_some()));
+        metadata::normalize(object, |name| declared.is_some_and(|declared| declared.property(name).is_some()));
         let nulls = if source == Source::Apply { Nulls::KeepIfTyped } else { Nulls::Drop };
         let mut unknown = self.schema.prune_with(object, nulls);
         // kube-apiserver reports the fields of metadata first.

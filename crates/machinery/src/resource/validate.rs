@@ -21,7 +21,9 @@ pub fn same_content(left: &Value, right: &Value) -> bool {
 impl Version {
     /// Checks one top-level field against the schema, if the object has it.
     pub fn validate_field(&self, root: Node<'_>, name: &str, faults: &mut Faults) {
-        if let Some(schema) = self.schema.property(name).filter(|_| root.value.get(name).is_some()) {
+        if root.value.get(name).is_some()
+            && let Some(schema) = self.schema.property(name)
+        {
             schema.validate(root.field(name), faults);
         }
     }
@@ -47,7 +49,8 @@ impl Version {
     }
 
     fn changes_checked_annotations(&self, object: &Value, old: &Value) -> bool {
-        let [now, before] = [object, old].map(|each| metadata::get(each, "annotations").unwrap_or(&Value::Null));
+        let now = metadata::get(object, "annotations").unwrap_or(&Value::Null);
+        let before = metadata::get(old, "annotations").unwrap_or(&Value::Null);
         !metadata::is_deleting(old) && self.strategy.annotations.iter().any(|key| now.get(key) != before.get(key))
     }
 }

@@ -1,4 +1,4 @@
-//! From the JSON Schema that schemars derives to a [`Schema`].
+//! Compiles the JSON Schema that schemars derives into a [`Schema`].
 //!
 //! A keyword that nothing here would enforce is an error, so a declaration never promises more
 //! than the server checks.
@@ -23,7 +23,7 @@ use super::{
 use crate::field::{Faults, Node};
 
 impl Schema {
-    /// The schema of a whole object. `T` declares all but `apiVersion`, `kind` and `metadata`.
+    /// Compiles the schema of a whole object. `T` declares all fields but `apiVersion`, `kind` and `metadata`.
     pub fn of_kind<T: JsonSchema>() -> Result<Schema, SchemaError> {
         static ENVELOPE: LazyLock<Result<Schema, SchemaError>> = LazyLock::new(Schema::of::<Envelope>);
         let mut schema = Schema::of::<T>()?;
@@ -34,7 +34,7 @@ impl Schema {
         Ok(schema)
     }
 
-    /// The schema of exactly what `T` declares.
+    /// Compiles the schema of exactly what `T` declares.
     pub fn of<T: JsonSchema>() -> Result<Schema, SchemaError> {
         let settings = SchemaSettings::draft2020_12().with(|settings| {
             settings.inline_subschemas = true;
@@ -65,7 +65,8 @@ fn compile(source: Value, path: String) -> Result<Schema, SchemaError> {
     Ok(schema)
 }
 
-/// Doc comments are wrapped for the source file, and clients wrap for their own screen.
+/// Joins the lines of each paragraph. Doc comments are wrapped for the source file, and clients wrap for their own
+/// screen.
 fn unwrap_lines(text: &str) -> String {
     let paragraphs = text.split("\n\n").map(|paragraph| paragraph.split_whitespace().collect::<Vec<_>>().join(" "));
     paragraphs.collect::<Vec<_>>().join("\n\n")
@@ -91,7 +92,8 @@ impl Keywords {
         Ok(self.take(keyword)?.unwrap_or(false))
     }
 
-    /// schemars lets an `Option` be null. To us it is only optional, since nulls are pruned.
+    /// Removes `type` and returns it without `null`. schemars makes an `Option` nullable, but here it is only optional,
+    /// because nulls are pruned.
     fn type_name(&mut self) -> Option<Value> {
         match self.unread.remove("type")? {
             Value::Array(names) => names.into_iter().find(|name| name != "null"),

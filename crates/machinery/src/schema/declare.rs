@@ -1,4 +1,4 @@
-//! The vocabulary for declaring a kind, beyond plain Rust types.
+//! Types and helpers for declaring a kind, beyond plain Rust types.
 //!
 //! An `Option` field is optional and any other is required. Defaults and Kubernetes' own keywords
 //! are given as `#[schemars(extend("default" = 1, "x-kubernetes-list-type" = "set"))]`. A unit enum
@@ -52,7 +52,7 @@ fixed_schema! {
     Time = {"type": "string", "format": "date-time"}
 }
 
-/// Two dialects of one field, told apart by their JSON type.
+/// A field with two forms, which are told apart by their JSON type.
 pub struct Either<A, B>(PhantomData<(A, B)>);
 
 impl<A: JsonSchema, B: JsonSchema> JsonSchema for Either<A, B> {
@@ -73,7 +73,7 @@ pub struct AnyCase {
 }
 
 impl AnyCase {
-    /// The name that `text` means.
+    /// Returns the name that `text` means.
     pub fn resolve(&self, text: &str) -> Option<&'static str> {
         let mut spellings = self.names.iter().map(|name| (*name, *name)).chain(self.aliases.iter().copied());
         spellings.find(|(spelling, _)| spelling.eq_ignore_ascii_case(text)).map(|(_, name)| name)

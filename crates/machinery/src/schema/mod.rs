@@ -21,7 +21,7 @@ use serde_json::{Number, Value};
 
 pub use self::normalize::Nulls;
 
-/// What may stand at one position in an object.
+/// The values that one position in an object may hold.
 #[derive(Clone, Debug)]
 pub struct Schema {
     pub description: String,
@@ -29,6 +29,7 @@ pub struct Schema {
     pub shape: Shape,
 }
 
+/// The type of a value, with the rules for that type.
 #[derive(Clone, Debug)]
 pub enum Shape {
     /// Free-form JSON.
@@ -38,13 +39,14 @@ pub enum Shape {
     String(StringShape),
     IntOrString,
     List(ListShape),
-    /// Any keys, each with a value of this schema.
+    /// An object with any keys, each with a value of this schema.
     Map(Box<Schema>),
     Object(ObjectShape),
-    /// Dialects of one field. No two take the same JSON type, so the value's type picks one.
+    /// Alternative forms of one field. No two take the same JSON type, so the value's type selects one.
     Union(Vec<Schema>),
 }
 
+/// The rules for a number. Both bounds are inclusive.
 #[derive(Clone, Debug)]
 pub struct NumberShape {
     pub format: NumberFormat,
@@ -52,6 +54,7 @@ pub struct NumberShape {
     pub maximum: Option<Number>,
 }
 
+/// The OpenAPI `format` of a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NumberFormat {
     Int32,
@@ -59,6 +62,7 @@ pub enum NumberFormat {
     Double,
 }
 
+/// The rules for a string.
 #[derive(Clone, Debug)]
 pub struct StringShape {
     pub choices: Option<Choices>,
@@ -70,16 +74,18 @@ pub struct StringShape {
     pub nullable: bool,
 }
 
+/// The values that a string enum allows.
 #[derive(Clone, Debug)]
 pub enum Choices {
     Exact(Vec<String>),
-    /// Aliases are accepted but not advertised.
+    /// Any letter case is accepted. So are the aliases, but they are not published.
     AnyCase {
         names: Vec<String>,
         aliases: Vec<String>,
     },
 }
 
+/// The rules for a list.
 #[derive(Clone, Debug)]
 pub struct ListShape {
     pub items: Box<Schema>,
@@ -98,9 +104,10 @@ pub enum ListType {
     Map(Vec<String>),
 }
 
+/// The rules for an object with named properties.
 #[derive(Clone, Debug)]
 pub struct ObjectShape {
-    /// Shared, since every kind has the same metadata.
+    /// The schemas are shared, because every kind has the same metadata.
     pub properties: BTreeMap<String, Arc<Schema>>,
     pub required: Vec<String>,
     pub contents: Contents,
@@ -113,13 +120,14 @@ pub struct ObjectShape {
 /// What an object may hold beside its declared properties.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Contents {
-    /// Nothing: other fields are pruned.
+    /// The object holds nothing else, so other fields are pruned.
     Declared,
-    /// Anything. Declared properties are checked unless null, and nothing inside is pruned or defaulted.
+    /// The object may hold anything. Declared properties are checked unless null, and nothing inside is pruned or
+    /// defaulted.
     FreeForm,
 }
 
-/// A declaration that has no structural schema. It is a bug in the declaration.
+/// Why a declaration has no structural schema. This is always a bug in the declaration.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("cannot compile the schema of {path}: {problem}")]
 pub struct SchemaError {
@@ -128,6 +136,7 @@ pub struct SchemaError {
 }
 
 impl Schema {
+    /// Returns the schema of a declared property.
     pub fn property(&self, name: &str) -> Option<&Schema> {
         match &self.shape {
             Shape::Object(object) => object.properties.get(name).map(Arc::as_ref),
@@ -140,6 +149,7 @@ impl Schema {
         matches!(&self.shape, Shape::String(string) if string.nullable)
     }
 
+    /// Returns the names of the required properties.
     pub fn required(&self) -> &[String] {
         match &self.shape {
             Shape::Object(object) => &object.required,
@@ -147,7 +157,7 @@ impl Schema {
         }
     }
 
-    /// The shape that governs `value`, which is never a union, or `None` if its type is wrong.
+    /// Returns the shape that applies to `value`, which is never a union, or `None` if the value's type is wrong.
     pub fn shape_for(&self, value: &Value) -> Option<&Shape> {
         let fits = match &self.shape {
             Shape::Union(alternatives) => return alternatives.iter().find_map(|choice| choice.shape_for(value)),
@@ -165,7 +175,7 @@ impl Schema {
 }
 
 impl Shape {
-    /// The JSON Schema types that the shape takes; none for free-form JSON.
+    /// Returns the JSON Schema types that the shape takes. The list is empty for free-form JSON.
     fn type_names(&self) -> Vec<&'static str> {
         match self {
             Shape::Any => vec![],

@@ -1,6 +1,6 @@
 //! The edits that a schema makes to an incoming object: pruning and defaults.
 //!
-//! Both leave a value of the wrong type alone, for validation to report.
+//! Pruning and defaulting both leave a value of the wrong type alone, for validation to report.
 
 use std::sync::Arc;
 
@@ -39,7 +39,7 @@ impl Schema {
         pruning.unknown
     }
 
-    /// Returns whether the field stays.
+    /// Prunes below `value`, and returns whether the field that holds it is kept.
     fn prune_at(&self, value: &mut Value, path: Path<'_>, pruning: &mut Pruning) -> bool {
         match (self.shape_for(value), value) {
             (_, Value::Null) if self.is_nullable() => {}

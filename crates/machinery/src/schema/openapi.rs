@@ -29,13 +29,13 @@ impl Keywords {
 }
 
 impl Schema {
-    /// A structural schema, fit for a CRD.
+    /// Returns the schema in OpenAPI v3, as a structural schema that a CRD can use.
     pub fn to_openapi_v3(&self) -> Value {
         self.publish(OpenApi::V3)
     }
 
-    /// Without defaults, and without the insides of whatever takes unknown fields, since clients
-    /// of v2 would refuse those fields.
+    /// Returns the schema in OpenAPI v2. It has no defaults, and no properties for an object that takes unknown fields,
+    /// because clients of v2 would refuse those fields.
     pub fn to_openapi_v2(&self) -> Value {
         self.publish(OpenApi::V2)
     }
@@ -43,8 +43,10 @@ impl Schema {
     fn publish(&self, version: OpenApi) -> Value {
         let mut out = Keywords::default();
         out.set_some("description", Some(self.full_description()).filter(|text| !text.is_empty()));
-        out.set_some("default", self.default.clone().filter(|_| version == OpenApi::V3));
-        out.set_some("nullable", (self.is_nullable() && version == OpenApi::V3).then_some(true));
+        if version == OpenApi::V3 {
+            out.set_some("default", self.default.clone());
+            out.set_some("nullable", self.is_nullable().then_some(true));
+        }
         if let [type_name] = self.shape.type_names().as_slice() {
             out.set("type", *type_name);
         }
@@ -73,11 +75,13 @@ impl Schema {
             Shape::Object(object) => object.publish(version, &mut out),
             Shape::Union(alternatives) => {
                 out.set(PRESERVE_UNKNOWN_FIELDS, true);
-                for alternative in alternatives.iter().filter(|_| version == OpenApi::V3) {
-                    match &alternative.shape {
-                        Shape::List(list) => out.set("items", list.items.publish(version)),
-                        Shape::Object(object) => object.publish_properties(version, &mut out),
-                        _ => {}
+                if version == OpenApi::V3 {
+                    for alternative in alternatives {
+                        match &alternative.shape {
+                            Shape::List(list) => out.set("items", list.items.publish(version)),
+                            Shape::Object(object) => object.publish_properties(version, &mut out),
+                            _ => {}
+                        }
                     }
                 }
             }
@@ -85,7 +89,7 @@ impl Schema {
         Value::Object(out.0)
     }
 
-    /// Adds what `kubectl explain` would not show otherwise.
+    /// Returns the description with the choices and the default, which `kubectl explain` would not show otherwise.
     fn full_description(&self) -> String {
         let mut text = self.description.clone();
         if let Shape::String(StringShape { choices: Some(Choices::AnyCase { names, .. }), .. }) = &self.shape {
@@ -141,7 +145,7 @@ impl ObjectShape {
         if !self.properties.is_empty() {
             let properties = self.properties.iter().map(|(name, property)| {
                 let mut published = property.publish(version);
-                // Or a CRD would drop a null that the server keeps.
+                // Without `nullable`, a CRD would drop a null that the server keeps.
                 if self.contents == Contents::FreeForm {
                     set_field(&mut published, "nullable", Some(true.into()));
                 }

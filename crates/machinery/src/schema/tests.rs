@@ -66,7 +66,7 @@ fn faults(object: &Value) -> Vec<String> {
 }
 
 #[test]
-fn pruning_drops_unknown_fields_and_nulls_but_spares_free_form_json() {
+fn pruning_drops_unknown_fields_and_nulls_but_keeps_free_form_json() {
     let free = json!({"x": null, "y": {"z": 1}});
     let mut object = json!({
         "metadata": {"creationTimestamp": null, "nmae": "a", "labels": {"a": null}},
@@ -80,14 +80,14 @@ fn pruning_drops_unknown_fields_and_nulls_but_spares_free_form_json() {
 }
 
 #[test]
-fn only_so_many_unknown_fields_are_reported() {
+fn at_most_100_unknown_fields_are_reported() {
     let mut object: Value = (0..1000).map(|index| (index.to_string(), 1)).collect();
     assert_eq!(widget().prune(&mut object).len(), 100);
     assert_eq!(object, json!({}));
 }
 
 #[test]
-fn defaults_fill_gaps_wherever_the_parent_exists() {
+fn defaults_are_set_wherever_the_parent_exists() {
     let mut object = json!({"spec": {"parts": [{"weight": 0}, 7], "named": {"a": {}}, "dialect": [{}]}});
     widget().apply_defaults(&mut object);
     let spec = json!({"colour": "Red", "parts": [{"weight": 0}, 7], "named": {"a": {"weight": 1}}, "dialect": [{"weight": 1}]});
@@ -135,7 +135,7 @@ fn each_mistake_is_one_fault_in_kubernetes_words() {
 }
 
 #[test]
-fn a_value_of_the_wrong_type_is_also_told_the_enum() {
+fn a_value_of_the_wrong_type_also_gets_the_enum_error() {
     assert_eq!(
         faults(&json!({"spec": {"size": true}})),
         [
@@ -147,8 +147,8 @@ fn a_value_of_the_wrong_type_is_also_told_the_enum() {
 
 #[test]
 fn v3_keeps_what_explain_needs_and_v2_drops_what_clients_would_enforce() {
-    let (v3, v2) = (widget().to_openapi_v3(), widget().to_openapi_v2());
-    let (v3, v2) = (&v3["properties"]["spec"]["properties"], &v2["properties"]["spec"]["properties"]);
+    let v3 = &widget().to_openapi_v3()["properties"]["spec"]["properties"];
+    let v2 = &widget().to_openapi_v2()["properties"]["spec"]["properties"];
     let description = r#"Its colour. One of Red, Grey, in any letter case. Defaults to "Red"."#;
     assert_eq!(v3["colour"], json!({"type": "string", "default": "Red", "description": description}));
     assert_eq!(v2["colour"], json!({"type": "string", "description": description}));

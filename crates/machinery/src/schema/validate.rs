@@ -40,7 +40,7 @@ impl Schema {
     }
 }
 
-fn breaks(node: Node<'_>, rule: fmt::Arguments<'_>, faults: &mut Faults) {
+fn report_broken_rule(node: Node<'_>, rule: fmt::Arguments<'_>, faults: &mut Faults) {
     faults.invalid(node.path, node.value, format_args!("{} in body {rule}", node.path));
 }
 
@@ -54,10 +54,10 @@ impl NumberShape {
         };
         let beyond = |bound: &Number, side| compare(number, bound) == Some(side);
         if let Some(minimum) = self.minimum.clone().or(lowest).filter(|bound| beyond(bound, Ordering::Less)) {
-            breaks(node, format_args!("should be greater than or equal to {minimum}"), faults);
+            report_broken_rule(node, format_args!("should be greater than or equal to {minimum}"), faults);
         }
         if let Some(maximum) = self.maximum.clone().or(highest).filter(|bound| beyond(bound, Ordering::Greater)) {
-            breaks(node, format_args!("should be less than or equal to {maximum}"), faults);
+            report_broken_rule(node, format_args!("should be less than or equal to {maximum}"), faults);
         }
     }
 }
@@ -79,9 +79,9 @@ impl StringShape {
         } else if let Some(max_length) = self.max_length.filter(|&max| text.chars().nth(max).is_some()) {
             faults.too_long(node.path, max_length);
         } else if text.chars().take(self.min_length).count() < self.min_length {
-            breaks(node, format_args!("should be at least {} chars long", self.min_length), faults);
+            report_broken_rule(node, format_args!("should be at least {} chars long", self.min_length), faults);
         } else if let Some(pattern) = self.pattern.as_ref().filter(|pattern| !pattern.is_match(text)) {
-            breaks(node, format_args!("should match '{pattern}'"), faults);
+            report_broken_rule(node, format_args!("should match '{pattern}'"), faults);
         } else if self.date_time && !rfc3339::is_strictly_valid(text) {
             faults.wrong_format(node.path, node.value, "date-time");
         }
@@ -125,8 +125,8 @@ impl ListShape {
                 let mut seen = HashSet::new();
                 for item in node.items() {
                     // An entry that lacks a key has been reported already.
-                    let identity: Option<Vec<&Value>> = keys.iter().map(|key| item.value.get(key)).collect();
-                    if identity.is_some_and(|identity| !seen.insert(identity)) {
+                    let key_values: Option<Vec<&Value>> = keys.iter().map(|key| item.value.get(key)).collect();
+                    if key_values.is_some_and(|key_values| !seen.insert(key_values)) {
                         let shown = keys.iter().map(|key| (key.as_str(), item.field(key).value.clone()));
                         faults.duplicate(item.path, &shown.collect());
                     }

@@ -2,6 +2,7 @@
 
 use crate::field::shorten;
 
+/// A field that a selector may name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {
     Name,
@@ -9,6 +10,7 @@ pub enum Field {
 }
 
 impl Field {
+    /// Returns the field's path, which Kubernetes calls its label.
     pub fn label(self) -> &'static str {
         match self {
             Field::Name => "metadata.name",
@@ -17,17 +19,20 @@ impl Field {
     }
 }
 
+/// One comparison in a field selector.
 #[derive(Clone, Debug)]
 pub struct Term {
     pub field: Field,
+    /// Whether the operator is `=` or `==`, and not `!=`.
     pub equal: bool,
     pub value: String,
 }
 
+/// Terms that must all hold. The default selects every object.
 #[derive(Clone, Debug, Default)]
 pub struct FieldSelector(Vec<Term>);
 
-/// Why a text is not a field selector. The texts that these hold are shortened.
+/// Why a text is not a field selector. The user's text in each variant is shortened.
 #[derive(Debug, thiserror::Error)]
 pub enum FieldSelectorError {
     #[error("invalid selector: '{selector}'; can't understand '{term}'")]
@@ -41,6 +46,7 @@ pub enum FieldSelectorError {
 }
 
 impl FieldSelector {
+    /// Parses the `fieldSelector` of a request.
     pub fn parse(text: &str) -> Result<Self, FieldSelectorError> {
         let mut escaped = false;
         let is_separator = |character: char| {
@@ -53,19 +59,22 @@ impl FieldSelector {
         Ok(FieldSelector(terms.collect::<Result<_, _>>()?))
     }
 
+    /// Returns the selector `metadata.name=NAME`.
     pub fn named(name: &str) -> Self {
         FieldSelector(vec![Term { field: Field::Name, equal: true, value: name.to_owned() }])
     }
 
+    /// Returns the terms in the order in which they were written.
     pub fn terms(&self) -> &[Term] {
         &self.0
     }
 
-    /// The value that `field` must have, if the selector fixes one.
+    /// Returns the value that `field` must have, if the selector fixes one.
     pub fn exact(&self, field: Field) -> Option<&str> {
         self.0.iter().find(|term| term.field == field && term.equal).map(|term| term.value.as_str())
     }
 
+    /// Whether the object with this namespace and name is selected.
     pub fn matches(&self, namespace: &str, name: &str) -> bool {
         self.0.iter().all(|term| {
             let actual = if term.field == Field::Name { name } else { namespace };

@@ -7,6 +7,7 @@ use crate::encoded::Labels;
 use crate::field::shorten;
 use crate::names;
 
+/// The test of a requirement. `=` and `!=` are `In` and `NotIn` with one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {
     In,
@@ -17,6 +18,7 @@ pub enum Operator {
     LessThan(i64),
 }
 
+/// One condition on one label.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Requirement {
     pub key: String,
@@ -40,31 +42,68 @@ impl Requirement {
     }
 }
 
+/// Requirements that must all hold. The default selects every object.
 #[derive(Clone, Debug, Default)]
 pub struct LabelSelector(Vec<Requirement>);
 
+/// Why a text is not a label selector. The user's text in each variant is shortened.
+#[derive(Debug, thiserror::Error)]
+pub enum LabelSelectorError {
+    #[error("unable to parse requirement: {0}")]
+    Requirement(#[from] RequirementError),
+    #[error(transparent)]
+    NoSeparator(#[from] UnexpectedToken),
+}
+
+/// Why one requirement of a label selector cannot be parsed.
+#[derive(Debug, thiserror::Error)]
+pub enum RequirementError {
+    #[error(transparent)]
+    Syntax(#[from] UnexpectedToken),
+    #[error("invalid label key {key:?}: {why}")]
+    InvalidKey { key: String, why: &'static str },
+    #[error("invalid label value {value:?}: {why}")]
+    InvalidValue { value: String, why: &'static str },
+    #[error("for 'Gt', 'Lt' operators, the value must be an integer")]
+    BoundNotInteger,
+}
+
+/// A token that the syntax does not allow where it stands. `found` is empty at the end of the text.
+#[derive(Debug, thiserror::Error)]
+#[error("found '{found}', expected: {wanted}")]
+pub struct UnexpectedToken {
+    found: String,
+    wanted: &'static str,
+}
+
 impl LabelSelector {
+    /// Parses a selector in the syntax of `kubectl --selector`.
     pub fn parse(text: &str) -> Result<Self, String> {
+        Self::parse_requirements(text).map_err(|error| error.to_string())
+    }
+
+    fn parse_requirements(text: &str) -> Result<Self, LabelSelectorError> {
         let mut tokens = Tokens(text).peekable();
         let mut requirements = Vec::new();
         if tokens.peek().is_none() {
             return Ok(Self::default());
         }
         loop {
-            let requirement = requirement(&mut tokens).map_err(|why| format!("unable to parse requirement: {why}"))?;
-            requirements.push(requirement);
+            requirements.push(requirement(&mut tokens)?);
             match tokens.next() {
                 None => return Ok(LabelSelector(requirements)),
                 Some(",") => {}
-                other => return Err(expected(other, "',' or 'end of string'")),
+                other => return Err(expected(other, "',' or 'end of string'").into()),
             }
         }
     }
 
+    /// Returns the requirements in the order in which they were written.
     pub fn requirements(&self) -> &[Requirement] {
         &self.0
     }
 
+    /// Whether an object with these labels is selected.
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|requirement| requirement.matches(labels))
     }
@@ -95,15 +134,15 @@ fn is_word(token: &&str) -> bool {
     !token.starts_with(SYMBOLS)
 }
 
-fn expected(found: Option<&str>, wanted: &str) -> String {
-    format!("found '{}', expected: {wanted}", shorten(found.unwrap_or_default()))
+fn expected(found: Option<&str>, wanted: &'static str) -> UnexpectedToken {
+    UnexpectedToken { found: shorten(found.unwrap_or_default()).into(), wanted }
 }
 
-fn requirement(tokens: &mut Peekable<Tokens<'_>>) -> Result<Requirement, String> {
+fn requirement(tokens: &mut Peekable<Tokens<'_>>) -> Result<Requirement, RequirementError> {
     let negated = tokens.next_if_eq(&"!").is_some();
     let key = tokens.next_if(is_word).ok_or_else(|| expected(tokens.next(), "identifier"))?;
     if let Some(why) = names::qualified_name(key) {
-        return Err(format!("invalid label key {:?}: {why}", shorten(key)));
+        return Err(RequirementError::InvalidKey { key: shorten(key).into(), why });
     }
     let symbol = if negated { None } else { tokens.next_if(|token| *token != ",") };
     let mut one_value = || vec![tokens.next_if(is_word).unwrap_or_default()];
@@ -114,22 +153,23 @@ fn requirement(tokens: &mut Peekable<Tokens<'_>>) -> Result<Requirement, String>
         Some("!=") => (Operator::NotIn, one_value()),
         Some(symbol @ (">" | "<")) => {
             let values = one_value();
-            let bound =
-                values.concat().parse().map_err(|_| "for 'Gt', 'Lt' operators, the value must be an integer")?;
+            let bound = values.concat().parse().map_err(|_| RequirementError::BoundNotInteger)?;
             (if symbol == ">" { Operator::GreaterThan(bound) } else { Operator::LessThan(bound) }, values)
         }
         Some("in") => (Operator::In, value_set(tokens)?),
         Some("notin") => (Operator::NotIn, value_set(tokens)?),
-        other => return Err(expected(other, "in, notin, =, ==, !=, gt, lt")),
+        other => return Err(expected(other, "in, notin, =, ==, !=, gt, lt").into()),
     };
-    if let Some((value, why)) = values.iter().find_map(|value| Some((value, names::label_value(value)?))) {
-        return Err(format!("invalid label value {:?}: {why}", shorten(value)));
+    for value in &values {
+        if let Some(why) = names::label_value(value) {
+            return Err(RequirementError::InvalidValue { value: shorten(value).into(), why });
+        }
     }
     Ok(Requirement { key: key.to_owned(), operator, values: values.into_iter().map(str::to_owned).collect() })
 }
 
-/// `(a,b)`. A missing value, as in `()` or `(a,)`, is the empty string.
-fn value_set<'a>(tokens: &mut Peekable<Tokens<'a>>) -> Result<Vec<&'a str>, String> {
+/// Parses a list such as `(a,b)`. A missing value, as in `()` or `(a,)`, is the empty string.
+fn value_set<'a>(tokens: &mut Peekable<Tokens<'a>>) -> Result<Vec<&'a str>, UnexpectedToken> {
     tokens.next_if_eq(&"(").ok_or_else(|| expected(tokens.next(), "'('"))?;
     let mut values = Vec::new();
     loop {
@@ -183,7 +223,9 @@ mod tests {
     #[test]
     fn a_refusal_repeats_only_the_start_of_a_long_text() {
         for template in ["@", "a=@", "a @"] {
-            assert!(LabelSelector::parse(&template.replace('@', &"a".repeat(2000))).unwrap_err().len() < 500);
+            assert!(
+                LabelSelector::parse(&template.replace('@', &"a".repeat(2000))).unwrap_err().to_string().len() < 500
+            );
         }
     }
 }

@@ -1,24 +1,24 @@
-mod hostile;
+mod limits;
 mod oracle;
 
 use serde_json::{Value, json};
 
 use super::*;
 
-const AMPLE: u64 = 10_000_000;
+const LARGE_BUDGET: u64 = 10_000_000;
 
-/// Each finding as `Flaw path: message`. Paths have dots between their steps.
+/// Returns each finding as `Flaw path: message`. Paths have dots between their steps.
 fn findings(schema: &JsonSchema, value: &Value, supplied: &[&str]) -> Vec<String> {
     let step = |text: &str| text.parse().map_or_else(|_| Step::Field(text.to_owned()), Step::Index);
     let supplied: Vec<Vec<Step>> = supplied.iter().map(|path| path.split('.').map(step).collect()).collect();
-    let spell = |step: &Step| match step {
+    let step_text = |step: &Step| match step {
         Step::Field(name) => name.clone(),
         Step::Index(index) => index.to_string(),
     };
     let line = |Finding { at, flaw, message }: &Finding| {
-        format!("{flaw:?} {}: {message}", at.iter().map(spell).collect::<Vec<_>>().join("."))
+        format!("{flaw:?} {}: {message}", at.iter().map(step_text).collect::<Vec<_>>().join("."))
     };
-    schema.check(value, &supplied, &mut Budget::new(AMPLE)).unwrap().iter().map(line).collect()
+    schema.check(value, &supplied, &mut Budget::new(LARGE_BUDGET)).unwrap().iter().map(line).collect()
 }
 
 /// Runs a table. A line is a schema, or an indented case for the schema above: a value, then any

@@ -90,7 +90,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn the_verdict_is_the_crates(document in document(), values in vec(value(), 12)) {
+    fn the_verdict_agrees_with_the_jsonschema_crate(document in document(), values in vec(value(), 12)) {
         let options = jsonschema::options().with_draft(Draft::Draft7).offline().should_validate_formats(true);
         let oracle = options.build(&document).unwrap();
         let schema = JsonSchema::draft7(document);

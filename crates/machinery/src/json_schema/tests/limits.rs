@@ -48,23 +48,23 @@ fn the_deepest_values_are_checked_within_a_small_stack() {
     on_small_stack(|| {
         let object = json!({"type": "object", "properties": {"a": {"$ref": "#"}}});
         let schema = json!({"anyOf": [{"type": "string", "format": "uri-template"}, {"allOf": [object]}]});
-        let bury = |end: Value| (1..MAX_DEPTH).fold(end, |inner, _| json!({"a": inner}));
+        let nest = |end: Value| (1..MAX_DEPTH).fold(end, |inner, _| json!({"a": inner}));
         let schema = JsonSchema::draft7(schema);
         for (end, expected) in [(json!("{"), "Invalid"), (json!({"b": 1}), "Undeclared"), (json!(1), "WrongType")] {
-            let found = findings(&schema, &bury(end), &[]);
+            let found = findings(&schema, &nest(end), &[]);
             assert!(matches!(found.as_slice(), [only] if only.starts_with(expected)), "{found:?}");
         }
     });
 }
 
 #[test]
-fn the_costliest_frames_fit_a_small_stack() {
+fn the_deepest_recursion_fits_a_small_stack() {
     on_small_stack(|| {
         // Explaining alternatives recurses through the most functions, and compiling at the end adds its own.
         let pattern = format!("b{}", "+".repeat(50));
         let end = json!({"format": "iri-reference", "pattern": pattern, "maxLength": 0});
-        let bury = |next| (0..100).fold(next, |inner, _| json!({"anyOf": [inner, {"maxLength": 0}]}));
-        let document = chain(5, bury, end);
+        let nest = |next| (0..100).fold(next, |inner, _| json!({"anyOf": [inner, {"maxLength": 0}]}));
+        let document = chain(5, nest, end);
         let found = JsonSchema::draft7(document).check(&json!("a"), &[], &mut Budget::new(u64::MAX)).unwrap();
         assert!(matches!(found.as_slice(), [only] if only.message.len() < 1000), "{found:?}");
     });
@@ -89,7 +89,7 @@ fn work_that_grows_with_the_input_is_charged() {
     ];
     for (number, (schema, value)) in cases.iter().enumerate() {
         assert!(is_exhausted(schema, value, 10_000), "case {number}");
-        assert!(!is_exhausted(schema, value, AMPLE), "case {number}");
+        assert!(!is_exhausted(schema, value, LARGE_BUDGET), "case {number}");
     }
     let supplied: Vec<_> = numbers.into_iter().map(|index| vec![Step::Index(index)]).collect();
     assert!(JsonSchema::draft7(json!({})).check(&json!([]), &supplied, &mut Budget::new(10_000)).is_err());
@@ -128,9 +128,9 @@ fn a_signed_escape_is_not_a_character() {
 #[test]
 fn repetitions_that_would_overflow_the_stack_are_skipped() {
     on_small_stack(|| {
-        let judge = |depth| {
+        let count_findings = |depth| {
             findings(&JsonSchema::draft7(json!({"pattern": format!("b{}", "+".repeat(depth))})), &json!("a"), &[]).len()
         };
-        assert_eq!([50, 249].map(judge), [1, 0]);
+        assert_eq!([50, 249].map(count_findings), [1, 0]);
     });
 }

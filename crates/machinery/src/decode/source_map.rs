@@ -1,4 +1,4 @@
-//! Where each value of a document stands in its text, and the way there from a fault's field path.
+//! Finds the position in a document's text that a field path refers to.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -12,82 +12,86 @@ use crate::field::{FieldPath, Step, shorten};
 
 const NO_ANCHOR: usize = 0;
 
-/// The shape of a value. What an alias or a merge key brings in stands where its anchor spells it.
+/// The positions of a value and of everything in it. What an alias or a merge key brings in has the position of its
+/// anchor.
 #[derive(Clone, Debug)]
-pub struct Outline {
+pub struct SourceMap {
     at: Position,
     contents: Rc<Contents>,
 }
 
 #[derive(Debug)]
 enum Contents {
-    /// A scalar with its spelling as a key, since an alias can make it one.
+    /// A scalar with the text that it has as a key, because an alias can use it as one.
     Scalar(String),
     /// A scalar that is no key and cannot become one.
     Other,
-    List(Vec<Outline>),
-    Map(Vec<Entry>),
+    List(Vec<SourceMap>),
+    Map(Vec<MapEntry>),
 }
 
 #[derive(Clone, Debug)]
-struct Entry {
+struct MapEntry {
     name: String,
     name_at: Position,
-    value: Outline,
+    value: SourceMap,
 }
 
-/// As much of a path as the text has.
+/// The position of the longest prefix of a path that the text has.
 #[derive(Clone, Copy, Debug)]
-pub struct Found<'a> {
+pub struct PathPosition<'a> {
     /// The last key that was found. It is empty for an item of a list, and for the whole document.
     pub name: &'a str,
-    /// Where the key stands, or the value if it has none.
+    /// The position of the key, or of the value if it has no key.
     pub name_at: Position,
     pub value_at: Position,
-    /// The end of the path that leads nowhere.
+    /// The remaining steps of the path, which the text lacks.
     pub missing: &'a [Step],
 }
 
-impl Outline {
-    /// `text` is one YAML or JSON document that has been decoded, which bounds what its aliases expand to.
-    pub fn of(text: &str) -> Outline {
-        let mut tracer = Tracer { parser: parser(text), anchors: HashMap::new(), other: Rc::new(Contents::Other) };
-        tracer.next_value(0).unwrap_or_else(|| Outline::new(Position::START, Contents::List(Vec::new())))
+impl SourceMap {
+    /// Parses the positions in `text`, which is one YAML or JSON document. It must have been decoded before, which
+    /// bounds what its aliases expand to.
+    pub fn of(text: &str) -> SourceMap {
+        let mut builder =
+            SourceMapBuilder { parser: parser(text), anchors: HashMap::new(), other: Rc::new(Contents::Other) };
+        builder.next_value(0).unwrap_or_else(|| SourceMap::new(Position::START, Contents::List(Vec::new())))
     }
 
-    fn new(at: Position, contents: Contents) -> Outline {
-        Outline { at, contents: Rc::new(contents) }
+    fn new(at: Position, contents: Contents) -> SourceMap {
+        SourceMap { at, contents: Rc::new(contents) }
     }
 
-    fn entries(&self) -> &[Entry] {
+    fn entries(&self) -> &[MapEntry] {
         if let Contents::Map(entries) = &*self.contents { entries } else { &[] }
     }
 
-    fn items(&self) -> &[Outline] {
+    fn items(&self) -> &[SourceMap] {
         if let Contents::List(items) = &*self.contents { items } else { &[] }
     }
 
-    /// One of the `items` of a list object.
-    pub fn list_item(&self, index: usize) -> Option<&Outline> {
+    /// Returns the positions of one of the `items` of a List object.
+    pub fn list_item(&self, index: usize) -> Option<&SourceMap> {
         self.entries().iter().find(|entry| entry.name == "items")?.value.items().get(index)
     }
 
-    pub fn find<'a>(&'a self, path: &'a FieldPath) -> Found<'a> {
-        self.follow(Found { name: "", name_at: self.at, value_at: self.at, missing: path.steps() })
+    /// Follows `path` as far as the text has it.
+    pub fn find<'a>(&'a self, path: &'a FieldPath) -> PathPosition<'a> {
+        self.follow(PathPosition { name: "", name_at: self.at, value_at: self.at, missing: path.steps() })
     }
 
-    fn follow<'a>(&'a self, here: Found<'a>) -> Found<'a> {
+    fn follow<'a>(&'a self, here: PathPosition<'a>) -> PathPosition<'a> {
         match here.missing {
             [] => here,
             [Step::Index(index), missing @ ..] => match self.items().get(*index) {
-                Some(item) => item.follow(Found { name: "", name_at: item.at, value_at: item.at, missing }),
+                Some(item) => item.follow(PathPosition { name: "", name_at: item.at, value_at: item.at, missing }),
                 None => here,
             },
             [Step::Field(wanted), missing @ ..] => {
                 // Several long keys may be shortened to one name. The one that leads furthest wins.
                 let entries = self.entries().iter().filter(|entry| shorten(&entry.name) == *wanted);
-                let found = entries.map(|Entry { name, name_at, value }| {
-                    value.follow(Found { name, name_at: *name_at, value_at: value.at, missing })
+                let found = entries.map(|MapEntry { name, name_at, value }| {
+                    value.follow(PathPosition { name, name_at: *name_at, value_at: value.at, missing })
                 });
                 found.min_by_key(|found| found.missing.len()).unwrap_or(here)
             }
@@ -95,15 +99,15 @@ impl Outline {
     }
 }
 
-struct Tracer<'a> {
+struct SourceMapBuilder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Rc<Contents>>,
-    /// Shared, so that an outline takes less memory than its value.
+    /// All plain scalars share this, so that a source map takes less memory than its value.
     other: Rc<Contents>,
 }
 
-impl<'a> Tracer<'a> {
-    /// Returns `None` at the end of a list or a map. An error ends all of them, which leaves a partial outline.
+impl<'a> SourceMapBuilder<'a> {
+    /// Returns `None` at the end of a list or a map. An error ends all of them, which leaves a partial source map.
     fn next_event(&mut self) -> Option<(Event<'a>, Position)> {
         loop {
             match self.parser.next_event()?.ok()? {
@@ -119,22 +123,22 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    fn next_value(&mut self, depth: usize) -> Option<Outline> {
+    fn next_value(&mut self, depth: usize) -> Option<SourceMap> {
         let (event, at) = self.next_event()?;
         self.value(event, at, depth)
     }
 
-    fn value(&mut self, event: Event<'a>, at: Position, depth: usize) -> Option<Outline> {
+    fn value(&mut self, event: Event<'a>, at: Position, depth: usize) -> Option<SourceMap> {
         match event {
-            Event::Scalar(_, _, NO_ANCHOR, _) => Some(Outline { at, contents: self.other.clone() }),
+            Event::Scalar(_, _, NO_ANCHOR, _) => Some(SourceMap { at, contents: self.other.clone() }),
             _ => self.key_or_value(event, at, depth),
         }
     }
 
-    fn key_or_value(&mut self, event: Event<'a>, at: Position, depth: usize) -> Option<Outline> {
+    fn key_or_value(&mut self, event: Event<'a>, at: Position, depth: usize) -> Option<SourceMap> {
         let (contents, anchor) = match event {
             _ if depth > MAX_DEPTH => return None,
-            Event::Alias(anchor) => return Some(Outline { at, contents: self.anchors.get(&anchor)?.clone() }),
+            Event::Alias(anchor) => return Some(SourceMap { at, contents: self.anchors.get(&anchor)?.clone() }),
             Event::Scalar(text, style, anchor, tag) => match scalar(&text, style, tag.as_deref())? {
                 Value::String(text) => (Contents::Scalar(text), anchor),
                 other => (Contents::Scalar(other.to_string()), anchor),
@@ -145,28 +149,27 @@ impl<'a> Tracer<'a> {
             Event::MappingStart(_, anchor, _) => (Contents::Map(self.entries(depth + 1)), anchor),
             _ => return None,
         };
-        let outline = Outline::new(at, contents);
+        let source_map = SourceMap::new(at, contents);
         if anchor != NO_ANCHOR {
-            self.anchors.insert(anchor, outline.contents.clone());
+            self.anchors.insert(anchor, source_map.contents.clone());
         }
-        Some(outline)
+        Some(source_map)
     }
 
-    fn entries(&mut self, depth: usize) -> Vec<Entry> {
+    fn entries(&mut self, depth: usize) -> Vec<MapEntry> {
         let mut entries = Vec::new();
         while let Some((event, name_at)) = self.next_event() {
             let is_merge = is_merge_key(&event);
-            let (Some(key), Some((event, at))) = (self.key_or_value(event, name_at, depth), self.next_event()) else {
-                break;
-            };
-            // A value that is left out has no place of its own.
+            let Some(key) = self.key_or_value(event, name_at, depth) else { break };
+            let Some((event, at)) = self.next_event() else { break };
+            // A value that is left out has no position of its own, so it takes that of its key.
             let is_absent =
                 matches!(&event, Event::Scalar(text, ScalarStyle::Plain, ..) if matches!(&**text, "" | "~"));
             let Some(value) = self.value(event, if is_absent { name_at } else { at }, depth) else { break };
             if is_merge {
-                entries.extend(value.items().iter().rev().chain([&value]).flat_map(Outline::entries).cloned());
+                entries.extend(value.items().iter().rev().chain([&value]).flat_map(SourceMap::entries).cloned());
             } else if let Contents::Scalar(name) = &*key.contents {
-                entries.push(Entry { name: name.clone(), name_at, value });
+                entries.push(MapEntry { name: name.clone(), name_at, value });
             }
         }
         // The last of a repeated key counts, whether it is written or merged.
@@ -188,8 +191,8 @@ mod tests {
             Ok(index) => path.index(index),
             Err(_) => path.field(step),
         });
-        let outline = Outline::of(text);
-        let Found { name_at, value_at, missing, .. } = outline.find(&path);
+        let source_map = SourceMap::of(text);
+        let PathPosition { name_at, value_at, missing, .. } = source_map.find(&path);
         let missing = FieldPath::from(missing);
         format!("{}:{} {}:{} {missing}", name_at.line, name_at.column, value_at.line, value_at.column).trim().to_owned()
     }
@@ -218,7 +221,7 @@ mod tests {
     }
 
     #[test]
-    fn the_place_is_that_of_the_value_that_counts() {
+    fn the_position_is_that_of_the_value_that_is_kept() {
         let text = "a: &a {p: 1, q: 2}\nb: &b {p: 3, r: 4}\nc:\n  q: 5\n  <<: [*a, *b]\n  s: 6\n  s: 7\nd: *a\n";
         assert_eq!(find(text, "c p"), "1:8 1:11");
         assert_eq!(find(text, "c q"), "1:14 1:17");
@@ -229,7 +232,7 @@ mod tests {
     }
 
     #[test]
-    fn json_has_an_outline_too() {
+    fn json_has_a_source_map_too() {
         assert_eq!(find("{\n\t\"a\":\"\\ud83d\\ude00\\/\",\n\t\"\\u0062\":[1,{\"c\":null}]\n}", "b 1 c"), "3:15 3:19");
         assert_eq!(find("{\"a\"\n:\t1,\"b\":\t2}", "b"), "2:5 2:10");
     }
