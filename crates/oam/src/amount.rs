@@ -1,4 +1,4 @@
-//! Amounts of CPU, memory and disk, in the spellings of each version.
+//! Amounts of CPU, memory and disk, in the notations of each API version.
 
 use std::borrow::Cow;
 
@@ -6,19 +6,21 @@ use machinery::field::{Faults, Node};
 use machinery::quantity::{Quantity, split_suffix};
 use serde_json::Value;
 
+/// The way in which an amount is written.
 #[derive(Clone, Copy, Debug)]
 pub enum Notation {
     /// A Kubernetes quantity of processors or other devices.
     Count,
     /// A Kubernetes quantity of bytes.
     Bytes,
-    /// As `Bytes`, and also K, M, G, T or P in any case, with an optional `B`.
+    /// The notation of `Bytes`, which also accepts K, M, G, T or P in any case, with an optional `B`.
     V1alpha1Disk,
-    /// As `V1alpha1Disk`, but a bare number is MiB.
+    /// The notation of `V1alpha1Disk`, except that a bare number is MiB.
     V1alpha1Memory,
 }
 
 impl Notation {
+    /// Parses a string or a number. Returns `None` if it is not an amount in this notation.
     pub fn read(self, value: &Value) -> Option<Quantity> {
         let text: Cow<'_, str> = match value {
             Value::String(text) => text.into(),
@@ -38,6 +40,7 @@ impl Notation {
         Quantity::from_parts(number, suffix)
     }
 
+    /// Reports an amount that is negative or cannot be parsed. A value of the wrong type is left to the schema.
     pub fn check(self, amount: Node<'_>, faults: &mut Faults) {
         if !amount.value.is_string() && !amount.value.is_number() {
             return;

@@ -1,6 +1,7 @@
 //! Rules that many kinds share.
 //!
-//! Each is silent about a value that is missing or of the wrong type, which the schema reports.
+//! No rule reports a value that is missing or of the wrong type, because the schema does. A function that takes a
+//! `&str` is a [`NameRule`]: it returns why the text is invalid, or `None` if the text is valid.
 
 use std::collections::HashSet;
 
@@ -11,7 +12,8 @@ use serde_json::Value;
 use super::field_path;
 pub use machinery::hint::hint;
 
-/// The name of an object of either generation: a subdomain, to which v1alpha1 adds capitals and `_`.
+/// Checks the name of an object of any version. The name is a DNS subdomain, in which v1alpha1 also allows capitals and
+/// `_`.
 pub fn object_name(name: &str) -> Option<&'static str> {
     let is_part = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -27,16 +29,19 @@ pub fn object_name(name: &str) -> Option<&'static str> {
     )
 }
 
+/// Checks that a string is not empty.
 pub fn not_empty(text: &str) -> Option<&'static str> {
     text.is_empty().then_some("must not be empty")
 }
 
+/// Checks the name of a kind.
 pub fn kind(kind: &str) -> Option<&'static str> {
     let is_word = kind.starts_with(|c: char| c.is_ascii_alphabetic()) && !kind.contains('.');
     (!is_word || names::plain_name(kind).is_some())
         .then_some("must be a kind such as 'Deployment': a letter, then up to 62 letters, digits, '-' or '_'")
 }
 
+/// Checks an `apiVersion`.
 pub fn api_version(api_version: &str) -> Option<&'static str> {
     let (group, version) = api_version.split_once('/').unwrap_or(("core", api_version));
     (names::dns_subdomain(group).is_some() || names::dns_label(version).is_some())
@@ -53,17 +58,19 @@ pub fn text<'a>(node: Node<'a>, rule: NameRule, faults: &mut Faults) -> Option<&
     Some(text)
 }
 
-/// Whether a value is there. Go clients send an empty string for a field that they leave unset.
+/// Whether a value is set and is not the empty string, which Go clients send for a field that they leave unset.
 pub fn is_given(node: Node<'_>) -> bool {
     node.is_set() && node.as_str() != Some("")
 }
 
+/// Applies `rule` to a string, unless the string is unset or empty.
 pub fn text_if_given(node: Node<'_>, rule: NameRule, faults: &mut Faults) {
     if is_given(node) {
         text(node, rule, faults);
     }
 }
 
+/// Checks the syntax of a field path.
 pub fn field_path(text: &str) -> Option<&'static str> {
     field_path::parse(text).err().map(field_path::SyntaxError::message)
 }
@@ -90,7 +97,7 @@ pub fn at_most_one(object: Node<'_>, names: &[&str], faults: &mut Faults) {
     }
 }
 
-/// Demands one of the fields `names`, and reports a lack against the first.
+/// Requires one of the fields `names`. If none is set, the fault is reported at the first.
 pub fn at_least_one(object: Node<'_>, names: &[&str], faults: &mut Faults) {
     if let [first, ..] = names
         && object.value.is_object()
@@ -100,17 +107,18 @@ pub fn at_least_one(object: Node<'_>, names: &[&str], faults: &mut Faults) {
     }
 }
 
-/// The `apiVersion` and `kind` of a reference or an embedded object.
+/// Checks the `apiVersion` and `kind` of a reference or an embedded object.
 pub fn type_meta(object: Node<'_>, faults: &mut Faults) {
     text(object.field("apiVersion"), api_version, faults);
     text(object.field("kind"), kind, faults);
 }
 
+/// Whether an object has an `apiVersion` or a `kind`.
 pub fn has_type_meta(object: Node<'_>) -> bool {
     object.field("apiVersion").is_set() || object.field("kind").is_set()
 }
 
-/// A workload or trait in its full form. `short_form` says what could be written instead.
+/// Checks a workload or trait in its full form. `short_form` tells the user what could be written instead.
 pub fn embedded_object(object: Node<'_>, short_form: &str, faults: &mut Faults) {
     if !object.value.is_object() {
         return;

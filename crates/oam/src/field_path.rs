@@ -15,6 +15,7 @@ pub enum SyntaxError {
 }
 
 impl SyntaxError {
+    /// Returns the message for users.
     pub fn message(self) -> &'static str {
         match self {
             SyntaxError::UnclosedBracket => "must be a field path: a '[' is never closed",
@@ -52,6 +53,7 @@ impl From<SetError> for String {
     }
 }
 
+/// Parses a field path into its steps.
 pub fn parse(path: &str) -> Result<Vec<Step>, SyntaxError> {
     let mut segments = Vec::new();
     let mut rest = path;
@@ -98,6 +100,7 @@ pub fn parse_content(path: &str) -> Result<Vec<Step>, SetError> {
     }
 }
 
+/// Returns the value at `path`, if there is one.
 pub fn get<'a>(value: &'a Value, path: &[Step]) -> Option<&'a Value> {
     path.iter().try_fold(value, |value, step| match step {
         Step::Field(name) => value.get(name),
@@ -105,6 +108,7 @@ pub fn get<'a>(value: &'a Value, path: &[Step]) -> Option<&'a Value> {
     })
 }
 
+/// Returns the value at `path` for editing, if there is one.
 pub fn get_mut<'a>(value: &'a mut Value, path: &[Step]) -> Option<&'a mut Value> {
     path.iter().try_fold(value, |value, step| match step {
         Step::Field(name) => value.get_mut(name),
@@ -112,8 +116,8 @@ pub fn get_mut<'a>(value: &'a mut Value, path: &[Step]) -> Option<&'a mut Value>
     })
 }
 
-/// The value at `path`, and how many of its steps led to something that was there. The rest are
-/// made, ending in a null. A list grows only by one entry at its end.
+/// Returns the value at `path`, and how many steps of the path existed already. The missing steps are created, and the
+/// last of them holds a null. A list grows only by one entry at its end. On an error, `root` is unchanged.
 pub fn make<'a>(root: &'a mut Value, path: &[Step]) -> Result<(&'a mut Value, usize), SetError> {
     if path.len() > MAX_DEPTH {
         return Err(SetError::TooDeep);

@@ -1,8 +1,8 @@
 //! The JSON Schemas that Traits and WorkloadTypes carry as text.
 //!
-//! They come from users, so compiling one reads no file or network and takes bounded work. The
-//! jsonschema crate only judges whether a schema may be stored. It cannot bound an evaluation, so
-//! values are checked by `machinery::json_schema`.
+//! These schemas come from users, so compiling one reads no file or network and takes bounded work. The jsonschema
+//! crate only decides whether a schema may be stored. That crate cannot bound an evaluation, so values are checked by
+//! `machinery::json_schema`.
 
 use std::fmt;
 
@@ -19,7 +19,8 @@ const MAX_BYTES: usize = 256 * 1024;
 const MAX_DEPTH: usize = 48;
 const MAX_REFERENCES: usize = 256;
 const MAX_PATTERNS: usize = 128;
-/// The limits on bytes and costly pieces bound the parsing of all patterns together, which comes before any limit on their compiled size.
+/// This limit and `MAX_COSTLY_PIECES` bound the parsing of all patterns together, which happens before any limit on
+/// their compiled size applies.
 const MAX_PATTERN_BYTES: usize = 32 << 10;
 const MAX_COSTLY_PIECES: usize = 128;
 /// The compiler follows references by recursion, so the depths at which they stand can add up.
@@ -27,12 +28,12 @@ const MAX_SUMMED_REFERENCE_DEPTH: usize = 2048;
 /// The compiler's stack is several times what the deepest references need. Only the pages that are used take memory.
 const COMPILER_STACK_BYTES: usize = 128 << 20;
 const MAX_COMPILED_PATTERN_BYTES: usize = 1 << 20;
-/// This limit is shared evenly among a schema's patterns.
+/// The memory for compiled patterns, which is shared evenly among the patterns of a schema.
 const COMPILED_PATTERNS_BUDGET_BYTES: usize = 4 << 20;
 /// This many steps are enough to compile the patterns of a schema that is within the other limits.
 const PATTERN_CHECK_STEPS: u64 = 10_000_000;
 
-/// Returns the draft-07 schema in a string if it compiles, and else reports why not. Blank text is
+/// Returns the draft-07 schema in a string if it compiles, and otherwise reports why it does not. Blank text counts as
 /// no schema.
 pub fn validate(source: Node<'_>, faults: &mut Faults) -> Option<Value> {
     let text = source.as_str().filter(|text| !text.trim().is_empty())?;
@@ -52,7 +53,9 @@ pub fn validate(source: Node<'_>, faults: &mut Faults) -> Option<Value> {
         options.with_pattern_options(PatternOptions::regex().size_limit(pattern_bytes)).build(&document).map(drop)
     };
     let compiled = std::thread::scope(|scope| {
-        std::thread::Builder::new().stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, compile).ok()?.join().ok()
+        let builder = std::thread::Builder::new().stack_size(COMPILER_STACK_BYTES);
+        let compiler = builder.spawn_scoped(scope, compile).ok()?;
+        compiler.join().ok()
     });
     match compiled {
         Some(Ok(())) => {
@@ -65,8 +68,8 @@ pub fn validate(source: Node<'_>, faults: &mut Faults) -> Option<Value> {
     None
 }
 
-/// Reads the schema in stored text, without the cost of compiling it. Blank text is no schema, nor is text
-/// that is not JSON or is out of bounds.
+/// Reads the schema in stored text, without the cost of compiling it. Returns `None` for text that is blank, is not
+/// JSON, or exceeds a limit.
 pub fn read(text: &str) -> Option<JsonSchema> {
     if text.len() > MAX_BYTES {
         return None;
@@ -95,7 +98,7 @@ fn parse(source: Node<'_>, text: &str, faults: &mut Faults) -> Option<Value> {
 fn report_syntax(source: Node<'_>, text: &str, error: &serde_json::Error, faults: &mut Faults) {
     let message = error.to_string();
     let mut problem = message.split(" at line ").next().unwrap_or_default();
-    // Column 0 means the break that ends the line before.
+    // serde_json reports column 0 for the line break that ends the previous line.
     let line_number = if error.column() == 0 { error.line().saturating_sub(1) } else { error.line() };
     let line = text.lines().nth(line_number.saturating_sub(1)).unwrap_or_default();
     let column = if error.column() == 0 { line.len() + 1 } else { error.column() };
@@ -106,7 +109,7 @@ fn report_syntax(source: Node<'_>, text: &str, error: &serde_json::Error, faults
     faults.invalid(source.path, &line.trim().into(), detail);
 }
 
-/// Turns trailing commas into spaces, which keeps every position, and gives the line of the first.
+/// Replaces trailing commas with spaces, which keeps every position. Also returns the line of the first such comma.
 fn blank_trailing_commas(text: &str) -> (Vec<u8>, Option<usize>) {
     let mut json = text.as_bytes().to_vec();
     let mut in_string = false;
@@ -191,7 +194,7 @@ impl SchemaSize {
     }
 }
 
-/// The patterns of one schema, without those of the schemas in it.
+/// Returns the patterns of one schema, without those of the schemas in it.
 fn own_patterns(schema: &Value) -> impl Iterator<Item = &str> {
     let keys = schema.get("patternProperties").and_then(Value::as_object).into_iter().flat_map(|map| map.keys());
     keys.map(String::as_str).chain(schema.get("pattern").and_then(Value::as_str))
@@ -215,7 +218,7 @@ fn collect_patterns<'a>(schema: &'a Value, patterns: &mut Vec<&'a str>) {
     }
 }
 
-/// The jsonschema crate accepts some patterns that our checks cannot compile, and so skip.
+/// Warns of each pattern that the jsonschema crate accepts but that our validator cannot compile, and so skips.
 fn warn_of_unenforced_patterns(source: Node<'_>, document: &Value, faults: &mut Faults) {
     let mut patterns = Vec::new();
     collect_patterns(document, &mut patterns);
@@ -227,7 +230,7 @@ fn warn_of_unenforced_patterns(source: Node<'_>, document: &Value, faults: &mut 
                 format!("{error}, or is nested more than {} levels deep", regex::MAX_NESTING)
             }
             Ok(Err(error)) => error.to_string(),
-            // A check that runs out of budget refuses the value, so it skips no pattern in silence.
+            // A validation that runs out of budget refuses the value, so no pattern is silently skipped.
             Err(_) => return,
         };
         faults
@@ -264,17 +267,19 @@ mod tests {
 
     use super::*;
 
-    fn outcome(text: &str) -> (Option<Value>, Vec<String>) {
+    fn document_and_messages(text: &str) -> (Option<Value>, Vec<String>) {
         let mut faults = Faults::default();
         let document = validate(Node::root(&text.into()), &mut faults);
-        let mut messages = faults.take_warnings();
+        let warnings = faults.drain_warnings();
+        let mut messages: Vec<String> =
+            warnings.iter().map(|warning| format!("{}: {}", warning.field(), warning.message)).collect();
         messages.extend(faults.into_vec().into_iter().map(|fault| fault.message));
         (document, messages)
     }
 
     #[test]
     fn trailing_commas_outside_strings_are_ignored_with_a_warning() {
-        let (document, messages) = outcome("{\"title\": \"\\\",]\\\\\",\n\"required\": [\"a\", ],\n}");
+        let (document, messages) = document_and_messages("{\"title\": \"\\\",]\\\\\",\n\"required\": [\"a\", ],\n}");
         assert_eq!(document, Some(json!({"title": "\",]\\", "required": ["a"]})));
         assert_eq!(messages, [": the trailing comma on line 2 is not JSON, and is ignored"]);
     }
@@ -284,7 +289,7 @@ mod tests {
         let deep = format!("{}a{}", "(".repeat(60), ")".repeat(60));
         for (pattern, reason) in [("a".repeat(17_000), "longer than 16384 bytes"), (deep, "more than 50 levels")] {
             let schema = json!({"properties": {"default": {"pattern": pattern}}, "default": {"pattern": "("}});
-            let (document, messages) = outcome(&schema.to_string());
+            let (document, messages) = document_and_messages(&schema.to_string());
             assert_eq!(document, Some(schema));
             let is_expected = |message: &str| message.contains("is not enforced") && message.contains(reason);
             assert!(matches!(messages.as_slice(), [only] if is_expected(only)), "{messages:?}");
@@ -311,7 +316,7 @@ mod tests {
             json!({"$schema": "http://json-schema.org/draft-04/schema#", "type": "object"}),
         ];
         for schema in schemas {
-            assert_eq!(outcome(&schema.to_string()), (Some(schema), vec![]));
+            assert_eq!(document_and_messages(&schema.to_string()), (Some(schema), vec![]));
         }
     }
 
@@ -321,12 +326,12 @@ mod tests {
             let link =
                 |index: usize| (index.to_string(), wrap(json!({"$ref": format!("#/definitions/{}", index + 1)})));
             let definitions: Value = (0..links).map(link).chain([(links.to_string(), json!({}))]).collect();
-            outcome(&json!({"$ref": "#/definitions/0", "definitions": definitions}).to_string()).1
+            document_and_messages(&json!({"$ref": "#/definitions/0", "definitions": definitions}).to_string()).1
         };
         for keyword in ["not", "items", "additionalProperties"] {
-            let bury = |inner: Value| (0..44).fold(inner, |inner, _| json!({keyword: inner}));
-            assert_eq!(chain(44, &bury), [""; 0]);
-            assert!(chain(45, &bury)[0].contains("summed over"));
+            let nest = |inner: Value| (0..44).fold(inner, |inner, _| json!({keyword: inner}));
+            assert_eq!(chain(44, &nest), [""; 0]);
+            assert!(chain(45, &nest)[0].contains("summed over"));
         }
         assert_eq!(chain(120, &|next| json!({"allOf": [next, next]})), [""; 0]);
     }
@@ -351,7 +356,7 @@ mod tests {
             (json!({"title": "a".repeat(MAX_BYTES)}).to_string(), "Too long"),
         ];
         for (text, expected) in cases {
-            let (document, messages) = outcome(&text);
+            let (document, messages) = document_and_messages(&text);
             assert!(matches!(messages.as_slice(), [only] if only.contains(expected)), "{expected}: {messages:?}");
             assert_eq!(document, None);
         }
@@ -365,9 +370,9 @@ mod tests {
             for schema in
                 [json!({"pattern": piece.repeat(200)}), json!({"patternProperties": {piece.repeat(200): true}})]
             {
-                assert!(outcome(&schema.to_string()).1.concat().contains(expected), "{piece}");
+                assert!(document_and_messages(&schema.to_string()).1.concat().contains(expected), "{piece}");
             }
         }
-        assert_eq!(outcome(&json!({"pattern": r"[a-z]\\p\d".repeat(200)}).to_string()).1, [""; 0]);
+        assert_eq!(document_and_messages(&json!({"pattern": r"[a-z]\\p\d".repeat(200)}).to_string()).1, [""; 0]);
     }
 }

@@ -39,14 +39,16 @@ pub use self::common::status;
 pub use self::configuration::{component_of, component_of_revision, status as configuration_status};
 pub use self::v1alpha2::{health_scope, history, kinds::OamKind};
 
+/// The API group of every kind in this crate.
 pub const GROUP: &str = "core.oam.dev";
-/// Who last wrote the spec of an object that has a say in what is rendered. The server keeps it.
+/// The annotation in which the server records who last wrote the spec of an object that affects rendering.
 pub const WRITER_ANNOTATION: &str = "oam.dev/last-writer";
 const V1ALPHA1: &str = "v1alpha1";
 const V1ALPHA2: &str = "v1alpha2";
+/// The API version of KubeVela's kinds.
 pub const V1BETA1: &str = "v1beta1";
 
-/// Every resource of core.oam.dev.
+/// Returns every resource of core.oam.dev.
 pub fn resources() -> Result<&'static [Resource], &'static SchemaError> {
     static RESOURCES: LazyLock<Result<Vec<Resource>, SchemaError>> = LazyLock::new(declare);
     RESOURCES.as_deref()
@@ -80,12 +82,13 @@ fn declare() -> Result<Vec<Resource>, SchemaError> {
     Ok(resources)
 }
 
-/// Whether only KubeVela's controllers act on this resource, and ours does not.
+/// Whether only KubeVela's controllers act on this resource. Our controller ignores such a resource.
 pub fn is_kubevelas(resource: &Resource) -> bool {
     resource.storage_version == V1BETA1 || matches!(resource.kind, "Policy" | "Workflow" | "WorkflowRun")
 }
 
-/// Whether the controller acts on the word of whoever writes this kind, and so must not write it for another.
+/// Whether the controller acts with the rights of whoever wrote an object of this kind. The controller must not write
+/// such an object for a user, because it would then be recorded as the writer itself.
 pub fn carries_writer_identity(group: &str, kind: &str) -> bool {
     let has_writer = |resource: &Resource| resource.kind == kind && resource.writer_annotation.is_some();
     group == GROUP && (kind == history::RELEASE || resources().unwrap_or_default().iter().any(has_writer))
@@ -95,7 +98,7 @@ fn with_writer(resource: Resource) -> Resource {
     Resource { writer_annotation: Some(WRITER_ANNOTATION), ..resource }
 }
 
-/// A resource with one version.
+/// Builds a namespaced resource that has one version.
 fn resource(
     kind: &'static str,
     plural: &'static str,

@@ -4,10 +4,11 @@ use machinery::names;
 
 use super::{GROUP, V1ALPHA1, check};
 
+/// The kinds of the workload types that v1alpha1 itself defines.
 pub const CORE_WORKLOAD_KINDS: [&str; 6] =
     ["Server", "SingletonServer", "Worker", "SingletonWorker", "Task", "SingletonTask"];
 
-/// A type name with its dialects resolved, so that two spellings of one type are equal.
+/// A parsed type name. Its aliases are normalized, so that two spellings of one type are equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TypeName<'a> {
     pub group: &'a str,
@@ -16,6 +17,7 @@ pub struct TypeName<'a> {
 }
 
 impl<'a> TypeName<'a> {
+    /// Parses `GROUP/VERSION.KIND`. Returns `None` if a part is missing or invalid.
     pub fn parse(text: &'a str) -> Option<Self> {
         let (group, rest) = text.split_once('/')?;
         let (version, kind) = rest.split_once('.')?;
@@ -30,12 +32,13 @@ impl<'a> TypeName<'a> {
         })
     }
 
-    /// The kind, if this is one of the types that v1alpha1 itself defines or reserves.
+    /// Returns the kind, if this is one of the types that v1alpha1 itself defines or reserves.
     pub fn core_kind(&self) -> Option<&'a str> {
         (self.group == GROUP && self.version == V1ALPHA1).then_some(self.kind)
     }
 }
 
+/// Returns why `text` is not a type name, or `None` if it is one.
 pub fn rule(text: &str) -> Option<&'static str> {
     TypeName::parse(text).is_none().then_some("must be GROUP/VERSION.KIND, such as 'core.oam.dev/v1alpha1.Server'")
 }

@@ -4,9 +4,11 @@ use machinery::decode::{self, SyntaxError};
 use machinery::metadata;
 use serde_json::{Value, json};
 
+/// The default platform namespace, in which the built-in definitions are installed.
 pub const NAMESPACE: &str = "oam-system";
 const LISTS: [&str; 3] = [include_str!("workloads.yaml"), include_str!("traits.yaml"), include_str!("scopes.yaml")];
 
+/// Returns the built-in definitions as objects in `namespace`.
 pub fn definitions(namespace: &str) -> Result<Vec<Value>, SyntaxError> {
     let mut definitions = Vec::new();
     for list in LISTS {
@@ -17,7 +19,7 @@ pub fn definitions(namespace: &str) -> Result<Vec<Value>, SyntaxError> {
     for definition in &mut definitions {
         metadata::set(definition, "namespace", Some(namespace.into()));
         metadata::set(definition, "labels", Some(json!({"oam.dev/built-in": "true"})));
-        // A Trait holds its schema as text, which is harder to read and write.
+        // A Trait holds its schema as text. The YAML files hold it as a map, which is easier to read and edit.
         if let Some(schema) = definition.pointer_mut("/spec/properties") {
             *schema = format!("{schema:#}\n").into();
         }

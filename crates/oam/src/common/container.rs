@@ -11,10 +11,15 @@ use schemars::JsonSchema;
 use crate::amount::Notation;
 use crate::check;
 
+/// The values of `osType`.
 pub const OS_TYPE: AnyCase = AnyCase { names: &["linux", "windows"], aliases: &[] };
+/// The values of `arch`.
 pub const ARCH: AnyCase = AnyCase { names: &["i386", "amd64", "arm", "arm64"], aliases: &[("x86", "amd64")] };
+/// The values of a port's `protocol`.
 pub const PROTOCOL: AnyCase = AnyCase { names: &["TCP", "UDP", "SCTP"], aliases: &[] };
+/// The values of a volume's `accessMode`.
 pub const ACCESS_MODE: AnyCase = AnyCase { names: &["RW", "RO"], aliases: &[] };
+/// The values of a volume's `sharingPolicy`.
 pub const SHARING_POLICY: AnyCase = AnyCase { names: &["Exclusive", "Shared"], aliases: &[] };
 
 #[derive(JsonSchema)]
@@ -172,6 +177,7 @@ pub struct ContainerRules {
 }
 
 impl ContainerRules {
+    /// Validates a list of containers.
     pub fn validate(&self, containers: Node<'_>, faults: &mut Faults) {
         check::unique_names(containers, "name", names::plain_name, faults);
         for container in containers.items() {
@@ -207,6 +213,7 @@ impl ContainerRules {
     }
 }
 
+/// Returns why a text cannot name an image, or `None` if it can.
 pub fn image(image: &str) -> Option<&'static str> {
     (image.is_empty() || image.contains(char::is_whitespace))
         .then_some("must name an image, without spaces, such as 'example.com/shop/web:1.2'")

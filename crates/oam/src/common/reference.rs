@@ -18,7 +18,7 @@ pub struct Reference {
     details: Details,
 }
 
-// Controllers write these, and leave out or blank what they do not know.
+// Controllers write these references, and leave out or blank the fields that they do not know.
 #[derive(JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LooseReference {
@@ -52,6 +52,7 @@ struct Details {
     field_path: Option<String>,
 }
 
+/// Validates a reference that a user writes.
 pub fn validate(reference: Node<'_>, faults: &mut Faults) {
     check::type_meta(reference, faults);
     check::text(reference.field("name"), check::not_empty, faults);

@@ -157,6 +157,7 @@ pub fn name_steps(object: &mut Value, pointer: &str) {
     }
 }
 
+/// Validates the names and timeouts of a list of steps, including their sub-steps.
 pub fn validate_steps(steps: Node<'_>, faults: &mut Faults) {
     let mut seen = HashSet::new();
     let mut validate = |step: Node<'_>| {

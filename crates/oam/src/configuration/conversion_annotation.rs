@@ -1,4 +1,5 @@
-//! What a v1alpha1 view cannot show, and how each piece finds its owner again.
+//! The annotation that holds the fields which a v1alpha1 view cannot show, and how they are matched to their entries
+//! again.
 //!
 //! A client may edit the view in any way before writing it back, so positions mean nothing. Each
 //! instance, and each trait that needs it, has an `instanceName` in the view, invented if it had
@@ -11,13 +12,16 @@ use machinery::names;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+/// The annotation of a v1alpha1 view that holds the fields which only v1alpha2 has.
 pub const ANNOTATION: &str = "core.oam.dev/v1alpha2-fields";
 
-/// Characters kept of a name that gets a number, so that the whole stays within 63.
+/// A name that gets a number keeps this many characters, so that the whole stays within 63.
 const MAX_STEM_CHARS: usize = 50;
 
+/// The fields of a JSON object.
 pub type Fields = Map<String, Value>;
 
+/// The content of the annotation.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct HiddenFields {
@@ -27,19 +31,19 @@ pub struct HiddenFields {
     pub status: Fields,
 }
 
-/// The hidden fields of one instance or trait. One without any is recorded too if it has a neighbour
-/// that it could be mistaken for.
+/// The hidden fields of one instance or trait. An entry without hidden fields is recorded too, if it could be mistaken
+/// for another entry of its list.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Record {
-    /// As the view shows it.
+    /// The entry's `instanceName` in the view.
     pub instance_name: String,
-    /// The component or trait, as the view shows it.
+    /// The name of the entry's component or trait in the view.
     pub name: String,
     /// Whether `instance_name` exists only in the view.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub invented: bool,
-    /// The entry's fields that v1alpha1 lacks. Under `trait` is what is not shown of that.
+    /// The entry's fields that v1alpha1 lacks. The key `trait` holds the hidden fields of the embedded trait.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub fields: Fields,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -47,21 +51,25 @@ pub struct Record {
 }
 
 impl Record {
+    /// Whether the record holds nothing that has to be restored.
     pub fn is_empty(&self) -> bool {
         !self.invented && self.fields.is_empty() && self.traits.is_empty()
     }
 }
 
 impl HiddenFields {
+    /// Parses the annotation's value. Returns `None` if it is damaged.
     pub fn parse(annotation: &str) -> Option<HiddenFields> {
         serde_json::from_value(stored_json(annotation.as_bytes()).ok()?).ok()
     }
 
-    /// Takes them out of a view. An annotation that cannot be read holds nothing, and a write refuses it.
+    /// Removes the annotation from a view and returns its content. An annotation that cannot be read counts as empty,
+    /// and a write refuses it.
     pub fn take_from(object: &mut Value) -> HiddenFields {
         remove_annotation(object).as_ref().and_then(Value::as_str).and_then(HiddenFields::parse).unwrap_or_default()
     }
 
+    /// Writes the annotation into a view, unless there is nothing to hide.
     pub fn put_in(&self, object: &mut Value) {
         if (!self.components.is_empty() || !self.status.is_empty())
             && let Ok(text) = serde_json::to_string(self)
@@ -73,11 +81,12 @@ impl HiddenFields {
     }
 }
 
-/// The object under `name`, made if there is nothing there.
+/// Returns the object under `name`, and creates it if there is nothing there.
 pub fn object_at<'a>(parent: &'a mut Fields, name: &str) -> Option<&'a mut Fields> {
     parent.entry(name).or_insert_with(|| Fields::new().into()).as_object_mut()
 }
 
+/// Removes the annotation, and `metadata.annotations` too if that is then empty.
 pub fn remove_annotation(object: &mut Value) -> Option<Value> {
     let metadata = object.get_mut("metadata")?.as_object_mut()?;
     let annotations = metadata.get_mut("annotations")?.as_object_mut()?;
@@ -88,20 +97,22 @@ pub fn remove_annotation(object: &mut Value) -> Option<Value> {
     Some(annotation)
 }
 
+/// Returns a string field.
 pub fn text<'a>(entry: &'a Fields, name: &str) -> Option<&'a str> {
     entry.get(name).and_then(Value::as_str)
 }
 
 /// Gives out instance names that are valid and not yet used in one list.
-pub struct InstanceNames {
+pub struct InstanceNameGenerator {
     used: HashSet<String>,
     last_numbers: HashMap<String, usize>,
 }
 
-impl InstanceNames {
+impl InstanceNameGenerator {
+    /// Starts with the instance names that `entries` use already.
     pub fn among(entries: &[&mut Fields]) -> Self {
         let used = entries.iter().filter_map(|entry| text(entry, "instanceName")).map(str::to_owned).collect();
-        InstanceNames { used, last_numbers: HashMap::new() }
+        InstanceNameGenerator { used, last_numbers: HashMap::new() }
     }
 
     /// Makes sure that `entry` has an instance name, and notes it in `record`.
@@ -129,9 +140,9 @@ impl InstanceNames {
     }
 }
 
-/// The record of each entry, in order: the one with its instance name, or else the one with its
-/// component's or trait's name, if just one such record and one such entry are left. That is an
-/// entry whose instance name was edited or dropped.
+/// Returns the record of each entry, in order. That is the record with the entry's instance name. If the instance name
+/// was edited or dropped, it is the record with the name of the entry's component or trait, provided that just one such
+/// record and one such entry are left.
 pub fn match_records(
     entries: &[&mut Fields],
     name_of: fn(&Fields) -> Option<&str>,

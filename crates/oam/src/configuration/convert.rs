@@ -1,8 +1,8 @@
 //! Conversion between the versions, which loses nothing in either direction.
 //!
-//! Going up only nests each trait under `trait`. Going down also moves what v1alpha1 lacks into an
-//! annotation, which going up spends. What the view says always wins over the annotation, and the
-//! annotation can set only the fields named here.
+//! Converting to v1alpha2 nests each trait under `trait`. Converting to v1alpha1 also moves the fields that v1alpha1
+//! lacks into an annotation, from which the way back restores them. The v1alpha1 view always wins over the annotation,
+//! and the annotation can set only the fields named here.
 
 use std::collections::HashSet;
 
@@ -10,7 +10,7 @@ use machinery::field::{Faults, FieldPath, Node};
 use serde_json::Value;
 
 use super::conversion_annotation::{
-    ANNOTATION, Fields, HiddenFields, InstanceNames, Record, match_records, object_at, remove_annotation, text,
+    ANNOTATION, Fields, HiddenFields, InstanceNameGenerator, Record, match_records, object_at, remove_annotation, text,
 };
 use super::shared::COMPONENT_NAME;
 use crate::{GROUP, V1ALPHA1, check};
@@ -21,13 +21,14 @@ const HIDDEN_IN_STATUS: [&str; 5] = ["status", "rollingStatus", "workloads", "hi
 /// The fields of a v1alpha1 trait that v1alpha2 has under `trait`.
 const SHORT_FORM: [&str; 3] = ["name", "properties", "parameterValues"];
 
+/// Converts a configuration of either version to `version`.
 pub fn convert(mut object: Value, version: &str) -> Value {
     let api_version = object.get("apiVersion").and_then(Value::as_str).unwrap_or_default();
     let is_v1alpha1 = api_version.split_once('/') == Some((GROUP, V1ALPHA1));
     match (is_v1alpha1, version == V1ALPHA1) {
         (true, true) => {}
-        (true, false) => up(&mut object),
-        (false, true) => down(&mut object),
+        (true, false) => to_v1alpha2(&mut object),
+        (false, true) => to_v1alpha1(&mut object),
         (false, false) => drop(remove_annotation(&mut object)),
     }
     if let Some(fields) = object.as_object_mut() {
@@ -36,7 +37,7 @@ pub fn convert(mut object: Value, version: &str) -> Value {
     object
 }
 
-/// Reports what going up would drop from a v1alpha1 view.
+/// Reports what a conversion to v1alpha2 would drop from a v1alpha1 view.
 pub fn check_lossless(object: Node<'_>, faults: &mut Faults) {
     let Some(annotation) = object.value.pointer("/metadata/annotations").and_then(|all| all.get(ANNOTATION)) else {
         return;
@@ -71,8 +72,8 @@ pub fn check_lossless(object: Node<'_>, faults: &mut Faults) {
     }
 }
 
-/// v1alpha1 declares these fields and so drops their nulls. If v1alpha2 kept them, any write through
-/// v1alpha1 would change the spec.
+/// Drops the nulls in traits that are given by name. v1alpha1 declares these fields and so drops their nulls. If
+/// v1alpha2 kept them, any write through v1alpha1 would change the spec.
 pub fn drop_nulls_from_short_forms(object: &mut Value) {
     let instances = entries(object.pointer_mut("/spec/components"));
     let traits = instances.into_iter().flat_map(|instance| entries(instance.get_mut("traits")));
@@ -85,16 +86,16 @@ pub fn drop_nulls_from_short_forms(object: &mut Value) {
     }
 }
 
-fn down(object: &mut Value) {
+fn to_v1alpha1(object: &mut Value) {
     remove_annotation(object);
     let mut hidden_fields = HiddenFields::default();
     if let Some(status) = object.get_mut("status").and_then(Value::as_object_mut) {
         hidden_fields.status = take(status, &HIDDEN_IN_STATUS);
     }
     let instances = entries(object.pointer_mut("/spec/components"));
-    let mut instance_names = InstanceNames::among(&instances);
+    let mut instance_names = InstanceNameGenerator::among(&instances);
     for instance in instances {
-        let mut record = instance_down(instance);
+        let mut record = instance_to_v1alpha1(instance);
         instance_names.identify(instance, &mut record);
         hidden_fields.components.push(record);
     }
@@ -104,7 +105,7 @@ fn down(object: &mut Value) {
     hidden_fields.put_in(object);
 }
 
-fn up(object: &mut Value) {
+fn to_v1alpha2(object: &mut Value) {
     let mut hidden_fields = HiddenFields::take_from(object);
     let hidden_status = take(&mut hidden_fields.status, &HIDDEN_IN_STATUS);
     if !hidden_status.is_empty()
@@ -115,24 +116,24 @@ fn up(object: &mut Value) {
     let instances = entries(object.pointer_mut("/spec/components"));
     let records = match_records(&instances, component_name, hidden_fields.components);
     for (instance, record) in instances.into_iter().zip(records) {
-        instance_up(instance, record.unwrap_or_default());
+        instance_to_v1alpha2(instance, record.unwrap_or_default());
     }
 }
 
-fn instance_down(instance: &mut Fields) -> Record {
+fn instance_to_v1alpha1(instance: &mut Fields) -> Record {
     let fields = take(instance, &HIDDEN_IN_INSTANCE);
     if let Some(revision) = text(&fields, "revisionName") {
         instance.entry("componentName").or_insert_with(|| component_of_revision(revision).into());
     }
     Record {
         name: component_name(instance).unwrap_or_default().to_owned(),
-        traits: traits_down(entries(instance.get_mut("traits"))),
+        traits: traits_to_v1alpha1(entries(instance.get_mut("traits"))),
         fields,
         ..Record::default()
     }
 }
 
-fn instance_up(instance: &mut Fields, mut record: Record) {
+fn instance_to_v1alpha2(instance: &mut Fields, mut record: Record) {
     let mut hidden = take(&mut record.fields, &HIDDEN_IN_INSTANCE);
     if component_name(instance) == Some(&record.name) {
         drop_invented_name(instance, &record);
@@ -140,7 +141,7 @@ fn instance_up(instance: &mut Fields, mut record: Record) {
             take(instance, &COMPONENT_NAME);
         }
     } else {
-        // The client chose another component, of which this is no revision.
+        // The client chose another component, so the pinned revision no longer applies.
         hidden.remove("revisionName");
     }
     restore(instance, hidden);
@@ -148,16 +149,16 @@ fn instance_up(instance: &mut Fields, mut record: Record) {
     let traits = entries(instance.get_mut("traits"));
     let records = match_records(&traits, |entry| text(entry, "name"), record.traits);
     for (entry, record) in traits.into_iter().zip(records) {
-        trait_up(entry, record.unwrap_or_default());
+        trait_to_v1alpha2(entry, record.unwrap_or_default());
     }
 }
 
-fn traits_down(mut traits: Vec<&mut Fields>) -> Vec<Record> {
-    let records: Vec<Record> = traits.iter_mut().map(|entry| trait_down(entry)).collect();
-    let with_leftovers: HashSet<String> =
+fn traits_to_v1alpha1(mut traits: Vec<&mut Fields>) -> Vec<Record> {
+    let records: Vec<Record> = traits.iter_mut().map(|entry| trait_to_v1alpha1(entry)).collect();
+    let with_hidden_fields: HashSet<String> =
         records.iter().filter(|record| !record.is_empty()).map(|record| record.name.clone()).collect();
-    let mut instance_names = InstanceNames::among(&traits);
-    let recorded = traits.into_iter().zip(records).filter(|(_, record)| with_leftovers.contains(&record.name));
+    let mut instance_names = InstanceNameGenerator::among(&traits);
+    let recorded = traits.into_iter().zip(records).filter(|(_, record)| with_hidden_fields.contains(&record.name));
     let identified = recorded.map(|(entry, mut record)| {
         instance_names.identify(entry, &mut record);
         record
@@ -165,7 +166,7 @@ fn traits_down(mut traits: Vec<&mut Fields>) -> Vec<Record> {
     identified.collect()
 }
 
-fn trait_down(entry: &mut Fields) -> Record {
+fn trait_to_v1alpha1(entry: &mut Fields) -> Record {
     let mut fields = take(entry, &HIDDEN_IN_TRAIT);
     if let Some(Value::Object(mut embedded)) = entry.remove("trait") {
         if is_full_form(&embedded) {
@@ -183,7 +184,7 @@ fn trait_down(entry: &mut Fields) -> Record {
     Record { name: text(entry, "name").unwrap_or_default().to_owned(), fields, ..Record::default() }
 }
 
-fn trait_up(entry: &mut Fields, mut record: Record) {
+fn trait_to_v1alpha2(entry: &mut Fields, mut record: Record) {
     drop_invented_name(entry, &record);
     let mut shown = take(entry, &SHORT_FORM);
     let mut hidden = match record.fields.remove("trait") {
@@ -208,7 +209,7 @@ fn trait_up(entry: &mut Fields, mut record: Record) {
     restore(entry, take(&mut record.fields, &HIDDEN_IN_TRAIT));
 }
 
-/// Properties in either dialect, as the spec of an object.
+/// Turns properties, given as a map or as a list, into the spec of an object.
 fn as_map(properties: Value) -> Value {
     let Value::Array(list) = &properties else { return properties };
     list.iter().filter_map(|entry| Some((entry.get("name")?.as_str()?, entry.get("value")?.clone()))).collect()
@@ -218,14 +219,15 @@ fn is_full_form(embedded: &Fields) -> bool {
     text(embedded, "kind").is_some()
 }
 
-/// `kind.group` in lower case, or the kind alone where that is no valid name.
+/// Returns the name that v1alpha1 shows for an embedded trait: `kind.group` in lower case, or the kind alone if that is
+/// not a valid name.
 fn placeholder_name(embedded: &Fields) -> String {
     let kind = text(embedded, "kind").unwrap_or_default().to_ascii_lowercase();
     let group = text(embedded, "apiVersion").and_then(|api_version| api_version.split_once('/'));
     group.map(|(group, _)| format!("{kind}.{group}")).filter(|name| check::object_name(name).is_none()).unwrap_or(kind)
 }
 
-/// Controllers name a revision `COMPONENT-vNUMBER`.
+/// Returns the component of a revision, whose name is `COMPONENT-vNUMBER`. Any other name is returned as it is.
 pub fn component_of_revision(revision: &str) -> &str {
     let is_number = |text: &str| text.parse::<u64>().is_ok();
     match revision.rsplit_once("-v") {

@@ -109,6 +109,7 @@ struct Operation {
     conditions: Option<Vec<Requirement>>,
 }
 
+/// Validates the data inputs and outputs of every instance and trait.
 pub fn validate(instances: Node<'_>, faults: &mut Faults) {
     let mut output_names = HashSet::new();
     let mut validate_owner = |owner: Node<'_>| {
@@ -134,12 +135,12 @@ pub fn validate(instances: Node<'_>, faults: &mut Faults) {
     }
 }
 
-/// The field paths of an input, output or operation, and of its conditions.
+/// Validates the field paths of an input, output or operation, and of its conditions.
 fn validate_step(step: Node<'_>, faults: &mut Faults) {
     check::text(step.field("toFieldPath"), check::field_path, faults);
-    let mut validate_sources = |reader: Node<'_>| {
-        check::text_if_given(reader.field("fieldPath"), check::field_path, faults);
-        check::text_if_given(reader.field("valueFrom").field("fieldPath"), check::field_path, faults);
+    let mut validate_sources = |owner: Node<'_>| {
+        check::text_if_given(owner.field("fieldPath"), check::field_path, faults);
+        check::text_if_given(owner.field("valueFrom").field("fieldPath"), check::field_path, faults);
     };
     validate_sources(step);
     step.field("conditions").items().for_each(validate_sources);

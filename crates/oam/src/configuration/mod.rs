@@ -46,6 +46,7 @@ const COLUMNS: &[Column] = &[
     columns::DESCRIPTION,
 ];
 
+/// Declares the ApplicationConfiguration resource, with both versions and their conversion.
 pub fn resource() -> Result<Resource, SchemaError> {
     let older = super::version::<v1alpha1::ApplicationConfiguration>(V1ALPHA1, COLUMNS, v1alpha1::validate)?;
     let mut stored = super::version::<v1alpha2::ApplicationConfiguration>(V1ALPHA2, COLUMNS, v1alpha2::validate)?;
@@ -63,14 +64,14 @@ pub fn resource() -> Result<Resource, SchemaError> {
     Ok(resource)
 }
 
-/// The field by which an instance names its component, and that component.
+/// Returns the field by which an instance names its component, and the name of that component.
 pub fn component_of(instance: &Value) -> Option<(&'static str, &str)> {
     let given = |field: &'static str| Some((field, instance.get(field)?.as_str()?));
     let pinned = || given("revisionName").map(|(field, name)| (field, component_of_revision(name)));
     shared::COMPONENT_NAME.into_iter().find_map(given).or_else(pinned)
 }
 
-/// The object in its storage version, if it is in the other.
+/// Converts a v1alpha1 configuration to the storage version. Returns `None` for any other version.
 pub fn from_older_version(object: &Value) -> Option<Value> {
     let version = object.get("apiVersion")?.as_str()?.rsplit('/').next()?;
     (version == V1ALPHA1).then(|| convert::convert(object.clone(), V1ALPHA2))
@@ -89,7 +90,7 @@ pub fn to_v1alpha1_path(path: &mut FieldPath) {
 }
 
 fn prepare(object: &mut Value) {
-    // A v1alpha2 manifest made from a v1alpha1 view may still have it, and it must not be stored.
+    // A v1alpha2 manifest that was made from a v1alpha1 view may still have the annotation, which must not be stored.
     conversion_annotation::remove_annotation(object);
     convert::drop_nulls_from_short_forms(object);
 }

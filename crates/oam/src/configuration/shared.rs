@@ -68,7 +68,7 @@ pub struct InstanceBase {
 
 #[derive(JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct TraitIdentity {
+pub struct TraitNames {
     /// Tells this use of a trait from the component's others. It is unique among them.
     instance_name: Option<String>,
     /// The name of an existing object that the trait stands for, in runtimes built on the OAM Go SDK.
@@ -97,6 +97,7 @@ struct ValueSource {
     field_path: String,
 }
 
+/// Validates the fields of a spec that both versions have.
 pub fn validate_spec(spec: Node<'_>, faults: &mut Faults) {
     check::unique_names(spec.field("variables"), "name", names::plain_name, faults);
     check::unique_names(spec.field("scopes"), "name", check::object_name, faults);
@@ -117,7 +118,7 @@ pub fn validate_spec(spec: Node<'_>, faults: &mut Faults) {
     }
 }
 
-/// A trait given by name and properties.
+/// Validates a trait that is given by name and properties.
 pub fn validate_named_trait(named: Node<'_>, faults: &mut Faults) {
     check::text(named.field("name"), check::object_name, faults);
     validate_properties(named, faults);
@@ -139,7 +140,8 @@ fn validate_values(values: Node<'_>, faults: &mut Faults) {
     }
 }
 
-/// For a named trait that lies inside free-form JSON, where pruning does not look for typos.
+/// Reports the unknown fields of a trait that is given by name. In v1alpha2 it is inside free-form JSON, which is not
+/// pruned.
 pub fn report_unknown_fields(named: Node<'_>, faults: &mut Faults) {
     let mut allow_only = |object: Node<'_>, known: &[&str]| {
         for (name, field) in object.entries().filter(|(name, _)| !known.contains(name)) {

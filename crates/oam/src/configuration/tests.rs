@@ -1,4 +1,5 @@
 use machinery::field::{Faults, Node};
+use machinery::schema::Nulls;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -8,11 +9,11 @@ use super::conversion_annotation::ANNOTATION;
 use super::convert::{check_lossless, convert};
 use crate::tests::{object, write, yaml};
 
-fn up(view: &Value) -> Value {
+fn to_v1alpha2(view: &Value) -> Value {
     convert(view.clone(), "v1alpha2")
 }
 
-fn down(stored: &Value) -> Value {
+fn to_v1alpha1(stored: &Value) -> Value {
     convert(stored.clone(), "v1alpha1")
 }
 
@@ -29,16 +30,16 @@ fn stored(components: &str) -> Value {
 /// Edits the list at `pointer` in the v1alpha1 view of `before`, and expects `after` to be stored.
 #[track_caller]
 fn assert_edit(before: &str, pointer: &str, edit: impl FnOnce(&mut Vec<Value>), after: &str) {
-    let mut view = down(&stored(before));
+    let mut view = to_v1alpha1(&stored(before));
     edit(view.pointer_mut(pointer).unwrap().as_array_mut().unwrap());
     assert_valid(&view);
-    assert_valid(&up(&view));
-    assert_eq!(up(&view), stored(after));
+    assert_valid(&to_v1alpha2(&view));
+    assert_eq!(to_v1alpha2(&view), stored(after));
 }
 
 #[test]
 fn the_view_shows_all_that_it_can() {
-    let view = down(&stored(
+    let view = to_v1alpha1(&stored(
         "{revisionName: web-v3, traits: [
              {trait: {name: ingress, properties: {host: a}}},
              {trait: {apiVersion: a.io/v1, kind: Scaler, spec: {replicas: 3}}}]},
@@ -53,7 +54,7 @@ fn the_view_shows_all_that_it_can() {
 }
 
 #[test]
-fn leftovers_follow_their_instance_through_edits() {
+fn hidden_fields_follow_their_instance_through_edits() {
     const A: &str = "{componentName: web, dependencies: [a]}";
     const B: &str = "{revisionName: web-v1, dependencies: [b]}";
     const C: &str = "{componentName: web, instanceName: plain}";
@@ -79,7 +80,7 @@ fn leftovers_follow_their_instance_through_edits() {
 }
 
 #[test]
-fn leftovers_follow_their_trait_through_edits() {
+fn hidden_fields_follow_their_trait_through_edits() {
     const A: &str = "{trait: {apiVersion: a.io/v1, kind: T, metadata: {name: a}, spec: {size: 1}}}";
     const B: &str = "{trait: {apiVersion: a.io/v2, kind: T, metadata: {name: b}, spec: {size: 1}}}";
     const C: &str = "{trait: {name: short}, dataOutputs: [{name: c}]}";
@@ -103,10 +104,10 @@ fn leftovers_follow_their_trait_through_edits() {
 fn a_status_written_through_the_view_keeps_what_the_view_lacks() {
     let mut object = stored("");
     object["status"] = json!({"phase": "old", "workloads": [{"componentName": "web"}]});
-    let mut view = down(&object);
+    let mut view = to_v1alpha1(&object);
     assert_eq!(view["status"], json!({"phase": "old"}));
     view["status"] = json!({"phase": "new"});
-    assert_eq!(up(&view)["status"], json!({"phase": "new", "workloads": [{"componentName": "web"}]}));
+    assert_eq!(to_v1alpha2(&view)["status"], json!({"phase": "new", "workloads": [{"componentName": "web"}]}));
 }
 
 #[test]
@@ -122,7 +123,7 @@ fn the_annotation_is_never_stored_and_cannot_override_the_view() {
             object["metadata"]["annotations"] = json!({ANNOTATION: annotation});
             object
         };
-        assert_eq!(up(&annotated(down(&plain))), plain);
+        assert_eq!(to_v1alpha2(&annotated(to_v1alpha1(&plain))), plain);
         assert_eq!(write(annotated(plain.clone())).object, plain);
     }
 }
@@ -139,11 +140,11 @@ fn every_field_of_v1alpha2_is_shown_or_carried() {
     }
     let resource = super::resource().unwrap();
     let [older, newer] = [0, 1].map(|index| &resource.versions[index].schema);
-    let mut view = down(&fill(&newer.to_openapi_v3()));
-    assert_eq!(older.prune(&mut view), [""; 0]);
+    let mut view = to_v1alpha1(&fill(&newer.to_openapi_v3()));
+    assert_eq!(older.prune_with(&mut view, Nulls::Drop), []);
     let mut view = fill(&older.to_openapi_v3());
     view["apiVersion"] = json!("core.oam.dev/v1alpha1");
-    assert_eq!(newer.prune(&mut up(&view)), [""; 0]);
+    assert_eq!(newer.prune_with(&mut to_v1alpha2(&view), Nulls::Drop), []);
 }
 
 fn one_of(choices: &[&str]) -> BoxedStrategy<Value> {
@@ -215,15 +216,15 @@ proptest! {
     #[test]
     fn v1alpha2_survives_a_valid_view(object in configuration("v1alpha2")) {
         assert_valid(&object);
-        assert_valid(&down(&object));
-        prop_assert_eq!(up(&down(&object)), object);
+        assert_valid(&to_v1alpha1(&object));
+        prop_assert_eq!(to_v1alpha2(&to_v1alpha1(&object)), object);
     }
 
     #[test]
     fn v1alpha1_survives_storage(object in configuration("v1alpha1")) {
         assert_valid(&object);
-        assert_valid(&up(&object));
-        prop_assert_eq!(down(&up(&object)), object);
+        assert_valid(&to_v1alpha2(&object));
+        prop_assert_eq!(to_v1alpha1(&to_v1alpha2(&object)), object);
     }
 
     #[test]
@@ -240,7 +241,7 @@ proptest! {
             }
             object
         };
-        prop_assert_eq!(up(&edited(down(&object))), edited(object));
+        prop_assert_eq!(to_v1alpha2(&edited(to_v1alpha1(&object))), edited(object));
     }
 
     #[test]
@@ -252,24 +253,25 @@ proptest! {
         ][..]),
         garbage in prop::sample::select(vec![json!(null), json!(7), json!([[]]), json!({})]),
     ) {
-        for mut object in [down(&object), object] {
+        for mut object in [to_v1alpha1(&object), object] {
             if let Some(value) = object.pointer_mut(pointer) {
                 *value = garbage.clone();
             }
-            up(&down(&up(&object)));
-            up(&down(&object));
+            to_v1alpha2(&to_v1alpha1(&to_v1alpha2(&object)));
+            to_v1alpha2(&to_v1alpha1(&object));
         }
     }
 }
 
 #[test]
-fn a_view_that_would_lose_something_going_up_is_refused() {
+fn a_view_that_would_lose_something_in_conversion_is_refused() {
     let refused = |view: &Value| {
         let mut faults = Faults::default();
         check_lossless(Node::root(view), &mut faults);
         faults.into_vec().into_iter().map(|fault| fault.field_text()).collect::<Vec<_>>()
     };
-    let mut view = down(&stored("{componentName: a, traits: [{trait: {apiVersion: a.b/v1, kind: X, spec: {p: 1}}}]}"));
+    let mut view =
+        to_v1alpha1(&stored("{componentName: a, traits: [{trait: {apiVersion: a.b/v1, kind: X, spec: {p: 1}}}]}"));
     assert_eq!(refused(&view), [""; 0]);
     view["spec"]["components"][0]["traits"][0]["properties"] = yaml("[{name: p, fromParam: q}]");
     assert_eq!(refused(&view), ["spec.components[0].traits[0].properties[0].fromParam"]);
@@ -280,5 +282,5 @@ fn a_view_that_would_lose_something_going_up_is_refused() {
 #[test]
 fn empty_properties_are_the_same_in_both_versions() {
     let object = write(stored("{componentName: a, traits: [{trait: {name: t, properties: null}}]}")).object;
-    assert_eq!(up(&write(down(&object)).object), object);
+    assert_eq!(to_v1alpha2(&write(to_v1alpha1(&object)).object), object);
 }

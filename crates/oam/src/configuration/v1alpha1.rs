@@ -3,7 +3,7 @@
 use machinery::field::{Faults, Node};
 use schemars::JsonSchema;
 
-use super::shared::{self, COMPONENT_NAME, InstanceBase, Properties, SpecBase, TraitIdentity};
+use super::shared::{self, COMPONENT_NAME, InstanceBase, Properties, SpecBase, TraitNames};
 use super::status::StatusBase;
 use crate::check;
 
@@ -49,9 +49,10 @@ struct Trait {
     #[serde(flatten)]
     properties: Properties,
     #[serde(flatten)]
-    identity: TraitIdentity,
+    names: TraitNames,
 }
 
+/// Validates a configuration that is written as v1alpha1.
 pub fn validate(object: Node<'_>, faults: &mut Faults) {
     let spec = object.field("spec");
     shared::validate_spec(spec, faults);

@@ -5,7 +5,7 @@ use machinery::schema::declare::{AnyJson, AnyObject};
 use schemars::JsonSchema;
 
 use super::data_flow::{self, DataFlow};
-use super::shared::{self, InstanceBase, Properties, SpecBase, TraitIdentity};
+use super::shared::{self, InstanceBase, Properties, SpecBase, TraitNames};
 use super::status::Status;
 use crate::check;
 use crate::common::reference::{self, Reference};
@@ -59,7 +59,7 @@ struct TraitUse {
     /// `{name, properties}`. It is stored exactly as written.
     r#trait: Trait,
     #[serde(flatten)]
-    identity: TraitIdentity,
+    names: TraitNames,
     #[serde(flatten)]
     data_flow: DataFlow,
 }
@@ -91,6 +91,7 @@ struct ScopeUse {
     scope_ref: Reference,
 }
 
+/// Validates a configuration that is written as v1alpha2.
 pub fn validate(object: Node<'_>, faults: &mut Faults) {
     const SOURCES: [&str; 3] = ["componentName", "name", "revisionName"];
     let spec = object.field("spec");

@@ -1,6 +1,7 @@
 //! What the controller will do to a configuration's objects because of a write.
 //!
-//! Only objects that the configuration's status lists are said to go, so without a controller none is.
+//! A forecast reports the removal only of objects that the configuration's status lists. So it reports none where no
+//! controller runs.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Instant;
@@ -11,8 +12,8 @@ use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
-use super::listed::{Listed, Presence, is_cut_short, listed, listed_or_omitted};
-use super::name_conflicts::{self, Conflict, Conflicts, Index, seniority};
+use super::listed::{Listed, Presence, is_truncated, listed, listed_or_omitted};
+use super::name_conflicts::{self, Conflict, Conflicts, Index, creation_order};
 use super::retention::{self, State};
 use super::{Change, component_named, in_storage_version};
 use crate::render::{self, EmptyWorld, Reference, Rendering};
@@ -20,7 +21,7 @@ use crate::resolve::{self, Library, ResolvedConfiguration};
 
 /// The search among the users of a component or a definition ends once it has this many outlooks.
 const MAX_OUTLOOKS: usize = 100;
-/// Fields of a workload that decide neither which objects it has nor their names.
+/// The fields of a workload that decide neither which objects it has nor their names.
 const INNER_FIELDS: [&str; 10] =
     ["image", "command", "cmd", "args", "env", "livenessProbe", "readinessProbe", "startupProbe", "cpu", "memory"];
 
@@ -29,31 +30,36 @@ const INNER_FIELDS: [&str; 10] =
 pub struct Outlook {
     pub namespace: String,
     pub name: String,
+    /// The objects that the controller will delete or detach.
     pub removals: Vec<Removal>,
     /// Whether the removals wait until every instance resolves.
     pub is_deferred: bool,
+    /// The change of component, if the write makes a component's name refer to another object.
     pub switch: Option<Switch>,
+    /// The objects that the controller will fail to create, because another configuration has them.
     pub conflicts: Vec<Conflict>,
-    /// Whether there may be more conflicts, for which there was no time.
+    /// Whether the deadline passed before all conflicts were found.
     pub is_partial: bool,
 }
 
+/// An object that a configuration will no longer have.
 #[derive(Debug)]
 pub struct Removal {
     pub object: Reference,
-    /// Whether it is detached and kept. Otherwise it is deleted.
+    /// Whether the object is detached and kept. Otherwise it is deleted.
     pub is_retained: bool,
-    /// False if the controller may never have made it.
+    /// Whether the object is known to exist. If this is false, the controller may never have created it.
     pub exists: bool,
 }
 
-/// A component's name comes to mean another component. Each is given as `KIND NAMESPACE/NAME`.
+/// A change of the component that a name refers to. Both components are given as `KIND NAMESPACE/NAME`.
 #[derive(Debug)]
 pub struct Switch {
     pub from: String,
     pub to: String,
 }
 
+/// What a write does to all the configurations that it affects.
 #[derive(Debug, Default)]
 pub struct Forecast {
     pub outlooks: Vec<Outlook>,
@@ -72,6 +78,7 @@ impl Outlook {
         self.is_partial = found.is_partial;
     }
 
+    /// Whether the write has no effect to warn of on this configuration.
     pub fn is_empty(&self) -> bool {
         self.removals.is_empty() && self.switch.is_none() && self.conflicts.is_empty()
     }
@@ -86,6 +93,7 @@ impl Removal {
 }
 
 impl Forecast {
+    /// Whether the search was complete and found no effect to warn of.
     pub fn is_empty(&self) -> bool {
         self.outlooks.is_empty() && !self.is_partial
     }
@@ -94,21 +102,23 @@ impl Forecast {
 impl From<Outlook> for Forecast {
     fn from(outlook: Outlook) -> Self {
         let is_partial = outlook.is_partial;
-        Forecast { outlooks: Vec::from_iter(Some(outlook).filter(|outlook| !outlook.is_empty())), is_partial }
+        let outlooks = if outlook.is_empty() { Vec::new() } else { vec![outlook] };
+        Forecast { outlooks, is_partial }
     }
 }
 
 /// Whether the controller has made any object for the configuration.
 pub fn is_running(configuration: &Value) -> bool {
-    listed(configuration).next().is_some() || is_cut_short(configuration)
+    listed(configuration).next().is_some() || is_truncated(configuration)
 }
 
 /// Forecasts a create or update of a configuration. It renders, so it is not for an async thread.
 ///
-/// No rival is rendered after the deadline. The configuration itself always is, so load never hides a deletion.
+/// `candidates` names the configurations that may render the same objects. None of them is rendered after the deadline.
+/// The configuration itself always is, so load never hides a deletion.
 pub fn of_configuration(
     (old, new): (Option<&Value>, &Value),
-    rivals: &BTreeSet<String>,
+    candidates: &BTreeSet<String>,
     library: &dyn Library,
     kinds: &dyn Kinds,
     deadline: Instant,
@@ -116,8 +126,8 @@ pub fn of_configuration(
     let new = in_storage_version(new);
     let after = render::render(&new, library, kinds, &EmptyWorld);
     let mut outlook = Outlook::for_configuration(&new);
-    // A rival was written first. The objects that this configuration had before are taken out again below.
-    outlook.set_conflicts(name_conflicts::conflicts(&new, &after, rivals, (library, kinds), |_| true, deadline));
+    // Every candidate was written earlier, so it wins. `compare` drops the conflicts that existed before this write.
+    outlook.set_conflicts(name_conflicts::conflicts(&new, &after, candidates, (library, kinds), |_| true, deadline));
     if let Some(old) = old.map(in_storage_version) {
         let states = [&*old, &*new].map(|configuration| State { configuration, library });
         compare(states, &after, kinds, &mut outlook);
@@ -139,14 +149,17 @@ pub fn of_deleted_configuration(old: &Value, orphans: bool, library: &dyn Librar
     outlook
 }
 
-/// A cheap look at the write of a component or a definition. If this is false, [`of_dependency`] finds nothing.
+/// Checks cheaply whether the write of a component or a definition may change the objects of its users. If this is
+/// false, [`of_dependency`] finds nothing.
 pub fn may_affect_users(change: Change<'_>, library: &dyn Library, kinds: &dyn Kinds) -> bool {
-    let keeps_objects = change.is_of_component()
-        && change
-            .old
-            .zip(change.new)
-            .is_some_and(|(old, new)| is_same_outside_inner_fields(&old["spec"], &new["spec"]));
-    !keeps_objects && change.users(library, kinds).next().is_some()
+    if change.is_of_component()
+        && let Some(old) = change.old
+        && let Some(new) = change.new
+        && is_same_outside_inner_fields(&old["spec"], &new["spec"])
+    {
+        return false;
+    }
+    change.users(library, kinds).next().is_some()
 }
 
 /// Forecasts the write or delete of a component or a definition. It renders, so it is not for an async thread.
@@ -160,9 +173,11 @@ pub fn of_dependency(
     let changed = change.applied_to(library);
     let mut forecast = Forecast::default();
     for user in change.users(library, kinds) {
-        let has_room = forecast.outlooks.len() < MAX_OUTLOOKS && Instant::now() < deadline;
-        let outlook = has_room.then(|| of_user(&user, change, [library, &changed], index, kinds, budget, deadline));
-        let Some(Ok(outlook)) = outlook else {
+        if forecast.outlooks.len() >= MAX_OUTLOOKS || Instant::now() >= deadline {
+            forecast.is_partial = true;
+            break;
+        }
+        let Ok(outlook) = of_user(&user, change, [library, &changed], index, kinds, budget, deadline) else {
             forecast.is_partial = true;
             break;
         };
@@ -187,20 +202,28 @@ fn of_user(
     if !change.is_of_component() && !is_running(user) {
         return Ok(outlook);
     }
-    // The renderer has a budget of its own, so this is also what bounds the rendering of many users.
-    let (application, _) = resolve::resolve(user, changed, kinds, budget)?;
-    let mut rivals = BTreeSet::new();
+    // The renderer has a budget of its own, so the cost of resolving is also what bounds the rendering of many users.
+    let (resolved, _) = resolve::resolve(user, changed, kinds, budget)?;
+    let mut candidates = BTreeSet::new();
     if change.is_of_component() {
-        outlook.switch = switch(user, &application, change, [library, changed]);
-        rivals = name_conflicts::rivals(user, &application, changed, index);
+        outlook.switch = switch(user, &resolved, change, [library, changed]);
+        candidates = name_conflicts::rivals(user, &resolved, changed, index);
     }
-    if rivals.is_empty() && !is_running(user) {
+    if candidates.is_empty() && !is_running(user) {
         return Ok(outlook);
     }
     let after = render::render(user, changed, kinds, &EmptyWorld);
-    // Two users of one component may get the same object at once, and only the newer one is said to fail.
-    let comes_first = |rival: &Value| seniority(rival) < seniority(user) || !uses(rival, change.name());
-    outlook.set_conflicts(name_conflicts::conflicts(user, &after, &rivals, (changed, kinds), comes_first, deadline));
+    // Two users of one component may get the same object at once. Only the newer one is reported as failing.
+    let comes_first =
+        |candidate: &Value| creation_order(candidate) < creation_order(user) || !uses(candidate, change.name());
+    outlook.set_conflicts(name_conflicts::conflicts(
+        user,
+        &after,
+        &candidates,
+        (changed, kinds),
+        comes_first,
+        deadline,
+    ));
     let states = [library, changed].map(|library| State { configuration: user, library });
     compare(states, &after, kinds, &mut outlook);
     Ok(outlook)
@@ -225,23 +248,27 @@ fn switch(
     };
     let namespace = metadata::text(user, "namespace");
     let [from, to] = libraries.map(|library| component_named(change.name(), namespace, library).as_ref().map(describe));
-    let (from, to) = from.zip(to).filter(|(from, to)| from != to)?;
-    // An instance that pins a revision may keep it.
+    let from = from?;
+    let to = to?;
+    if from == to {
+        return None;
+    }
+    // An instance that pins a revision may keep its old component.
     let instances = after.instances.iter().filter(|instance| instance.component_name == change.name());
     let mut components = instances.filter_map(|instance| instance.component.as_deref());
     components.any(|component| describe(component) == to).then_some(Switch { from, to })
 }
 
-/// Adds the objects that go, and drops the conflicts that the configuration had before the write.
-/// `states` are those before and after the write.
+/// Adds the removals to `outlook`, and drops the conflicts that the configuration had before the write. `states` holds
+/// the state before the write and the state after it.
 fn compare(states: [State<'_>; 2], after: &Rendering, kinds: &dyn Kinds, outlook: &mut Outlook) {
     let stored = states[0].configuration;
     let wanted = by_identity(after);
     let blocked = Blocked::of(after);
     let is_dropped = |each: &Listed<'_>| {
-        after.faults.is_empty() && !blocked.holds(each) && !wanted.contains_key(&each.object.identity())
+        after.faults.is_empty() && !blocked.covers(each) && !wanted.contains_key(&each.object.identity())
     };
-    if outlook.conflicts.is_empty() && !is_cut_short(stored) && !listed(stored).any(|each| is_dropped(&each)) {
+    if outlook.conflicts.is_empty() && !is_truncated(stored) && !listed(stored).any(|each| is_dropped(&each)) {
         return;
     }
 
@@ -249,17 +276,17 @@ fn compare(states: [State<'_>; 2], after: &Rendering, kinds: &dyn Kinds, outlook
     let had = by_identity(&before);
     outlook.conflicts.retain(|conflict| !had.contains_key(&conflict.object.identity()));
     outlook.is_deferred = after.is_unresolved();
-    // An object that an earlier write dropped is news only if this write lets the controller prune it.
+    // An object that an earlier write dropped is reported only if this write lets the controller prune it.
     let resumes_pruning = before.is_unresolved() && !after.is_unresolved();
     let blocked_before = Blocked::of(&before);
-    let is_news =
-        |each: &Listed<'_>| resumes_pruning || blocked_before.holds(each) || had.contains_key(&each.object.identity());
-    let dropped = listed_or_omitted(stored, &before).into_iter().filter(is_dropped).filter(is_news);
+    let is_newly_dropped =
+        |each: &Listed<'_>| resumes_pruning || blocked_before.covers(each) || had.contains_key(&each.object.identity());
+    let dropped = listed_or_omitted(stored, &before).into_iter().filter(is_dropped).filter(is_newly_dropped);
     outlook.removals = dropped.map(|each| Removal::of(each, &had, states)).collect();
 }
 
-/// The instances and scopes of which some part cannot be rendered. What they will have is not known, so the controller
-/// keeps their objects.
+/// The instances and scopes that cannot be rendered in full. Their future objects are not known, so the controller
+/// keeps their current ones.
 struct Blocked<'a> {
     instances: HashSet<&'a str>,
     has_scope: bool,
@@ -276,7 +303,7 @@ impl<'a> Blocked<'a> {
         }
     }
 
-    fn holds(&self, listed: &Listed<'_>) -> bool {
+    fn covers(&self, listed: &Listed<'_>) -> bool {
         listed.instance.map_or(self.has_scope, |name| self.instances.contains(name))
     }
 }

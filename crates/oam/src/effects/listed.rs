@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::text;
 use crate::render::{Reference, Rendering};
 
+/// How certain it is that a listed object exists.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Presence {
     /// The object exists, and belongs to the configuration.
@@ -17,17 +18,18 @@ pub enum Presence {
     Possible,
 }
 
+/// One entry of `status.objects`.
 pub struct Listed<'a> {
     pub object: Reference,
-    /// The object of a scope has no instance.
+    /// The name of the instance that the object belongs to, or `None` for the object of a scope.
     pub instance: Option<&'a str>,
     pub presence: Presence,
     pub is_retained: bool,
-    /// Whether the controller has applied it, so that `is_retained` is its decision on the live object.
+    /// Whether the controller has applied the object, so that `is_retained` is its decision on the live object.
     pub was_applied: bool,
 }
 
-/// Objects that the configuration has already let go of are left out.
+/// Returns the objects that the status lists, except those that the configuration no longer owns.
 pub fn listed(configuration: &Value) -> impl Iterator<Item = Listed<'_>> {
     items(configuration, "/status/objects").iter().filter_map(|entry| {
         let presence = match text(entry, "status")? {
@@ -46,14 +48,14 @@ pub fn listed(configuration: &Value) -> impl Iterator<Item = Listed<'_>> {
 }
 
 /// Whether the status was too large to list every object.
-pub fn is_cut_short(configuration: &Value) -> bool {
+pub fn is_truncated(configuration: &Value) -> bool {
     configuration.pointer("/status/omittedEntries").is_some_and(|omitted| *omitted != 0)
 }
 
-/// The listed objects, and those of `rendering` for which the status may have had no room.
+/// Returns the listed objects, and those of `rendering` for which the status may have had no room.
 pub fn listed_or_omitted<'a>(configuration: &'a Value, rendering: &'a Rendering) -> Vec<Listed<'a>> {
     let mut all: Vec<Listed<'a>> = listed(configuration).collect();
-    if !is_cut_short(configuration) {
+    if !is_truncated(configuration) {
         return all;
     }
     let known: HashSet<_> = all.iter().map(|each| each.object.identity()).collect();
@@ -73,7 +75,7 @@ pub fn listed_or_omitted<'a>(configuration: &'a Value, rendering: &'a Rendering)
     all
 }
 
-/// The objects that are known to exist and to belong to the configuration.
+/// Returns the objects that are known to exist and to belong to the configuration.
 pub fn owned(configuration: &Value) -> impl Iterator<Item = Reference> {
     listed(configuration).filter(|each| each.presence == Presence::Certain).map(|each| each.object)
 }

@@ -19,10 +19,10 @@ use machinery::metadata;
 use serde_json::Value;
 
 use super::configuration;
-use super::resolve::impact::{self, Changed};
+use super::resolve::impact::{self, ChangedLibrary};
 use super::resolve::{COMPONENT_KINDS, Library, mentions};
 
-/// One write. A create has no `old`, and a delete no `new`.
+/// One write. A create has no `old`, and a delete has no `new`.
 #[derive(Clone, Copy)]
 pub struct Change<'a> {
     pub old: Option<&'a Value>,
@@ -30,33 +30,37 @@ pub struct Change<'a> {
 }
 
 impl<'a> Change<'a> {
-    /// The object that is written or deleted.
+    /// Returns the object that is written or deleted.
     pub fn subject(&self) -> &'a Value {
         self.new.or(self.old).unwrap_or(&Value::Null)
     }
 
+    /// Returns the kind of the object.
     pub fn kind(&self) -> &'a str {
         kind_of(self.subject())
     }
 
+    /// Returns the namespace of the object.
     pub fn namespace(&self) -> &'a str {
         metadata::text(self.subject(), "namespace")
     }
 
+    /// Returns the name of the object.
     pub fn name(&self) -> &'a str {
         metadata::text(self.subject(), "name")
     }
 
+    /// Whether the object is a Component or a ComponentSchematic.
     pub fn is_of_component(&self) -> bool {
         COMPONENT_KINDS.contains(&self.kind())
     }
 
-    /// The library as it will be after this write.
-    fn applied_to(&self, library: &'a dyn Library) -> Changed<'a> {
-        Changed::new(library, (self.old, self.new))
+    /// Returns the library as it will be after this write.
+    fn applied_to(&self, library: &'a dyn Library) -> ChangedLibrary<'a> {
+        ChangedLibrary::new(library, (self.old, self.new))
     }
 
-    /// The configurations that may use the component or definition that is written.
+    /// Returns the configurations that may use the component or definition that is written.
     fn users(&self, library: &'a dyn Library, kinds: &dyn Kinds) -> impl Iterator<Item = Value> + use<'a> {
         impact::users((self.old, self.new), mentions::possible_configurations, library, kinds)
     }
@@ -66,20 +70,22 @@ fn in_storage_version(written: &Value) -> Cow<'_, Value> {
     configuration::from_older_version(written).map_or(Cow::Borrowed(written), Cow::Owned)
 }
 
-/// The namespaces in which a configuration looks up a name, in order.
+/// Returns the namespaces in which a configuration looks up a name, in order.
 fn lookup_order<'a>(namespace: &'a str, library: &'a dyn Library) -> impl Iterator<Item = &'a str> {
     let platforms = library.platform_namespaces().iter().map(String::as_str);
     std::iter::once(namespace).chain(platforms.filter(move |platform| *platform != namespace))
 }
 
-/// The component that a name means in a namespace.
+/// Returns the component that a name refers to in a namespace.
 fn component_named(name: &str, namespace: &str, library: &dyn Library) -> Option<Value> {
-    let in_namespace = |home: &str| COMPONENT_KINDS.into_iter().find_map(|kind| library.get(kind, home, name));
+    let in_namespace = |component_namespace: &str| {
+        COMPONENT_KINDS.into_iter().find_map(|kind| library.get(kind, component_namespace, name))
+    };
     lookup_order(namespace, library).find_map(in_namespace)
 }
 
-/// Whether the component's name would still mean a component if this one were deleted.
-fn has_namesake(component: &Value, library: &dyn Library) -> bool {
+/// Whether the component's name would refer to another component if this one were deleted.
+fn hides_another_component(component: &Value, library: &dyn Library) -> bool {
     let deletion = Change { old: Some(component), new: None };
     component_named(deletion.name(), deletion.namespace(), &deletion.applied_to(library)).is_some()
 }

@@ -12,15 +12,16 @@ use super::{listed, lookup_order};
 use crate::render::{self, EmptyWorld, Reference, Rendering};
 use crate::resolve::{CONFIGURATION, Library, ResolvedConfiguration, mentions};
 
-/// At most this many configurations that use one of the same names are rendered.
-const MAX_RIVALS: usize = 8;
+/// At most this many other configurations are rendered in the search for conflicts.
+const MAX_CANDIDATES: usize = 8;
 
 /// Finds objects by their [`mentions::mentions`] and [`mentions::object_names`], without reading them.
 pub trait Index {
-    /// The names of at most `limit` objects of a kind that have this entry.
+    /// Returns the names of at most `limit` objects of a kind that have this index entry.
     fn names_with(&self, kind: &str, namespace: &str, entry: &str, limit: usize) -> Vec<String>;
 }
 
+/// An object that a configuration renders, but that belongs to another configuration.
 #[derive(Debug)]
 pub struct Conflict {
     pub object: Reference,
@@ -28,15 +29,16 @@ pub struct Conflict {
     pub owner: String,
 }
 
+/// The result of a search for conflicts.
 #[derive(Default)]
 pub struct Conflicts {
     pub list: Vec<Conflict>,
-    /// Whether the deadline passed before every rival was rendered.
+    /// Whether the deadline passed before every candidate was rendered.
     pub is_partial: bool,
 }
 
-/// The other configurations that may render an object of the same name, as far as that shows without rendering.
-/// The cost does not depend on how many configurations the namespace has.
+/// Returns the names of the other configurations that may render an object of the same name, as far as the index can
+/// tell. The cost does not depend on how many configurations the namespace has.
 pub fn rivals(
     configuration: &Value,
     resolved: &ResolvedConfiguration,
@@ -45,11 +47,11 @@ pub fn rivals(
 ) -> BTreeSet<String> {
     let namespace = metadata::text(configuration, "namespace");
     let own_name = metadata::text(configuration, "name");
-    let mut rivals = BTreeSet::new();
+    let mut candidates = BTreeSet::new();
     let mut add_configurations_with = |entry: &str| {
-        let found = index.names_with(CONFIGURATION, namespace, entry, MAX_RIVALS + 1);
-        let room = MAX_RIVALS.saturating_sub(rivals.len());
-        rivals.extend(found.into_iter().filter(|name| name != own_name).take(room));
+        let found = index.names_with(CONFIGURATION, namespace, entry, MAX_CANDIDATES + 1);
+        let room = MAX_CANDIDATES.saturating_sub(candidates.len());
+        candidates.extend(found.into_iter().filter(|name| name != own_name).take(room));
     };
     for instance in &resolved.instances {
         let chosen = instance.workload.as_ref().map_or("", |workload| metadata::text(workload.content.value(), "name"));
@@ -58,14 +60,14 @@ pub fn rivals(
         for name in of_traits.chain([of_workload]).filter(|name| !name.is_empty()) {
             let entry = mentions::object_name(name);
             add_configurations_with(&entry);
-            // A Component can give its workload a name, which its users do not show.
-            for home in lookup_order(namespace, library) {
-                for component in index.names_with("Component", home, &entry, MAX_RIVALS) {
+            // A Component can name its workload, and that name does not appear in the configurations that use it.
+            for component_namespace in lookup_order(namespace, library) {
+                for component in index.names_with("Component", component_namespace, &entry, MAX_CANDIDATES) {
                     add_configurations_with(&mentions::component(&component));
                 }
             }
         }
-        // The index does not have this Component's name for its workload while that is only being written.
+        // While a Component is still being written, the index lacks the name that it gives its workload.
         let component = instance.component.as_deref();
         if component
             .and_then(|component| component.pointer("/spec/workload/metadata/name"))
@@ -74,15 +76,15 @@ pub fn rivals(
             add_configurations_with(&mentions::component(&instance.component_name));
         }
     }
-    rivals
+    candidates
 }
 
-/// The objects of `rendering` that belong to one of the `rivals`. `configuration` is in its storage version.
-/// An object that does not exist yet belongs to a rival only if that rival `comes_first`.
+/// Finds the objects of `rendering` that belong to one of the `candidates`. `configuration` is in its storage version.
+/// An object that does not exist yet belongs to a candidate only if that candidate `comes_first`.
 pub fn conflicts(
     configuration: &Value,
     rendering: &Rendering,
-    rivals: &BTreeSet<String>,
+    candidates: &BTreeSet<String>,
     (library, kinds): (&dyn Library, &dyn Kinds),
     comes_first: impl Fn(&Value) -> bool,
     deadline: Instant,
@@ -93,36 +95,37 @@ pub fn conflicts(
         unclaimed.remove(&own.identity());
     }
     let namespace = metadata::text(configuration, "namespace");
-    let mut rivals: Vec<Value> = rivals.iter().filter_map(|name| library.get(CONFIGURATION, namespace, name)).collect();
-    rivals.retain(|rival| !metadata::is_deleting(rival));
-    rivals.sort_by(|one, other| seniority(one).cmp(&seniority(other)));
+    let mut candidates: Vec<Value> =
+        candidates.iter().filter_map(|name| library.get(CONFIGURATION, namespace, name)).collect();
+    candidates.retain(|candidate| !metadata::is_deleting(candidate));
+    candidates.sort_by(|one, other| creation_order(one).cmp(&creation_order(other)));
 
     let mut conflicts = Vec::new();
-    let mut claim = |rival: &Value, object: &Reference, unclaimed: &mut BTreeMap<_, _>| {
-        let owner = metadata::text(rival, "name");
-        conflicts
-            .extend(unclaimed.remove(&object.identity()).map(|object| Conflict { object, owner: owner.to_owned() }));
+    let mut claim = |candidate: &Value, object: &Reference, unclaimed: &mut BTreeMap<_, _>| {
+        if let Some(object) = unclaimed.remove(&object.identity()) {
+            conflicts.push(Conflict { object, owner: metadata::text(candidate, "name").to_owned() });
+        }
     };
-    // What the controller has already given out needs no rendering.
-    for rival in &rivals {
-        listed::owned(rival).for_each(|object| claim(rival, &object, &mut unclaimed));
+    // The status of a candidate lists the objects that it owns already, so those need no rendering.
+    for candidate in &candidates {
+        listed::owned(candidate).for_each(|object| claim(candidate, &object, &mut unclaimed));
     }
-    for rival in rivals.iter().filter(|rival| comes_first(rival)) {
+    for candidate in candidates.iter().filter(|candidate| comes_first(candidate)) {
         if unclaimed.is_empty() {
             break;
         }
         if Instant::now() >= deadline {
             return Conflicts { list: conflicts, is_partial: true };
         }
-        let rendered = render::render(rival, library, kinds, &EmptyWorld);
+        let rendered = render::render(candidate, library, kinds, &EmptyWorld);
         for object in rendered.objects().map(Reference::to) {
-            claim(rival, &object, &mut unclaimed);
+            claim(candidate, &object, &mut unclaimed);
         }
     }
     Conflicts { list: conflicts, is_partial: false }
 }
 
-/// Orders configurations from the oldest to the newest.
-pub fn seniority(configuration: &Value) -> [&str; 2] {
+/// Returns a key that sorts configurations from the oldest to the newest.
+pub fn creation_order(configuration: &Value) -> [&str; 2] {
     ["creationTimestamp", "name"].map(|field| metadata::text(configuration, field))
 }

@@ -7,6 +7,7 @@ use super::Reference;
 use crate::field_path::SetError;
 use crate::resolve::Unserved;
 
+/// Why something cannot be rendered.
 #[derive(Debug, thiserror::Error)]
 pub enum RenderError {
     /// This error ends the rendering of the whole configuration. The others fail only one part.

@@ -15,12 +15,12 @@ use super::pods::text;
 use super::{Obstacle, Part, PartId, RenderError, Renderer, Rendering, health};
 use crate::field_path::{self, SetError};
 
-/// What each part takes from others.
+/// The values that each part takes from others.
 #[derive(Default, PartialEq)]
-pub struct Flow(BTreeMap<PartId, Inputs>);
+pub struct Flow(BTreeMap<PartId, PartInputs>);
 
 #[derive(Default, PartialEq)]
-struct Inputs {
+struct PartInputs {
     resolved: Vec<ResolvedInput>,
     authors: BTreeSet<usize>,
 }
@@ -49,14 +49,15 @@ struct PendingInput<'a> {
 }
 
 impl Flow {
-    /// The configuration with each `from` that has its value replaced by that.
+    /// Returns the configuration with each `from` replaced by its value, where that is available.
     pub fn fill<'a>(&self, configuration: &'a Value) -> Cow<'a, Value> {
         let mut filled = Cow::Borrowed(configuration);
         for resolved in self.0.values().flat_map(|inputs| &inputs.resolved) {
             if let (Destination::Entry(path), Ok(value)) = (&resolved.destination, &resolved.value)
                 && let Some(entry) = field_path::get_mut(filled.to_mut(), path.steps())
             {
-                ["from", "fromParam"].into_iter().for_each(|source| set_field(entry, source, None));
+                set_field(entry, "from", None);
+                set_field(entry, "fromParam", None);
                 set_field(entry, "value", Some(value.clone()));
             }
         }
@@ -80,7 +81,7 @@ impl Flow {
         Ok(())
     }
 
-    /// Tells `part` where the values of the part `id` come from, and what those wait for.
+    /// Records in `part` where the input values of the part `id` come from, and what they wait for.
     pub fn annotate(&self, id: PartId, part: &mut Part) {
         part.authors.insert(id.instance);
         let Some(inputs) = self.0.get(&id) else { return };
@@ -93,14 +94,14 @@ impl Flow {
 }
 
 fn merge(held: &mut Vec<Value>, more: &[Value], keys: &[Value]) {
-    let identity = |entry: &Value| {
-        keys.iter()
-            .map(|key| entry.get(key.as_str()?).cloned())
-            .collect::<Option<Vec<_>>>()
-            .filter(|_| !keys.is_empty())
+    let merge_key = |entry: &Value| -> Option<Vec<Value>> {
+        if keys.is_empty() {
+            return None;
+        }
+        keys.iter().map(|key| entry.get(key.as_str()?).cloned()).collect()
     };
-    let replaced: std::collections::HashSet<_> = more.iter().filter_map(identity).collect();
-    held.retain(|entry| identity(entry).is_none_or(|identity| !replaced.contains(&identity)));
+    let replaced: std::collections::HashSet<_> = more.iter().filter_map(merge_key).collect();
+    held.retain(|entry| merge_key(entry).is_none_or(|merge_key| !replaced.contains(&merge_key)));
     held.extend_from_slice(more);
 }
 
@@ -129,7 +130,7 @@ fn as_text(value: &Value) -> Cow<'_, str> {
     }
 }
 
-/// Each workload and trait as it is written in the configuration.
+/// Returns each workload and trait as it is written in the configuration.
 fn written_parts(configuration: &Value) -> impl Iterator<Item = (PartId, &Value)> {
     items(configuration, "/spec/components").iter().enumerate().flat_map(|(instance, written)| {
         let traits = items(written, "/traits").iter().enumerate();
@@ -147,7 +148,8 @@ fn path_of(part: PartId) -> FieldPath {
 }
 
 impl<'a> Renderer<'a> {
-    pub(super) fn gather(&mut self, earlier: &Rendering) -> Result<Flow, Exhausted> {
+    /// Reads every input's value from the live objects that the `earlier` pass rendered.
+    pub(super) fn read_inputs(&mut self, earlier: &Rendering) -> Result<Flow, Exhausted> {
         let all_pending = self.pending_inputs(earlier);
         let mut flow = Flow::default();
         let sources: BTreeMap<PartId, Vec<PartId>> = all_pending
@@ -165,7 +167,7 @@ impl<'a> Renderer<'a> {
                 unvisited.extend(more.filter(|source| upstream.insert(*source)));
             }
             let mut inputs =
-                Inputs { resolved: Vec::new(), authors: upstream.iter().map(|part| part.instance).collect() };
+                PartInputs { resolved: Vec::new(), authors: upstream.iter().map(|part| part.instance).collect() };
             for pending in all_pending {
                 let value = self.value(&pending, earlier, &inputs.authors);
                 let copies = if let Destination::Input(input) = &pending.destination {
@@ -173,7 +175,11 @@ impl<'a> Renderer<'a> {
                 } else {
                     1
                 };
-                value.iter().cycle().take(copies + 1).try_for_each(|value| self.charge_for(value))?;
+                if let Ok(value) = &value {
+                    for _ in 0..=copies {
+                        self.charge_for(value)?;
+                    }
+                }
                 inputs.resolved.push(ResolvedInput { source: pending.source, destination: pending.destination, value });
             }
             flow.0.insert(id, inputs);

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{Reference, compact};
 
+/// The health of a live object. The text says why it is not healthy.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Health {
     Healthy,
@@ -14,8 +15,8 @@ pub enum Health {
     Failed(String),
 }
 
-/// The conditions by which an object says how it is doing.
-const VERDICT_CONDITIONS: [&str; 4] = ["Ready", "Available", "Reconciling", "Stalled"];
+/// The conditions by which an object reports its readiness.
+const READINESS_CONDITIONS: [&str; 4] = ["Ready", "Available", "Reconciling", "Stalled"];
 
 fn condition<'a>(object: &'a Value, wanted: &str) -> Option<&'a Value> {
     items(object, "/status/conditions").iter().find(|each| each["type"] == wanted)
@@ -37,23 +38,24 @@ fn number(object: &Value, pointer: &str) -> Option<i64> {
     object.pointer(pointer)?.as_i64()
 }
 
-/// Takes the fields that count the pods that are up to date, and ready.
+/// Computes health from counts of pods. It takes the pointers to the counts of updated pods and of ready pods.
 fn of_pods(object: &Value, wanted: i64, [updated, ready]: [&str; 2]) -> Health {
     let [updated, ready, all] = [updated, ready, "/status/replicas"].map(|count| number(object, count).unwrap_or(0));
-    // Such a workload replaces no pod by itself.
+    // A workload with the OnDelete strategy replaces no pod by itself.
     let is_rolled = object.pointer("/spec/updateStrategy/type").is_none_or(|strategy| strategy != "OnDelete");
-    let held_back = number(object, "/spec/updateStrategy/rollingUpdate/partition").unwrap_or(0);
-    match () {
-        () if is_rolled && updated < wanted - held_back => {
-            Health::Progressing(format!("{updated} of {wanted} pods are up to date"))
-        }
-        () if ready < wanted => Health::Progressing(format!("{ready} of {wanted} pods are ready")),
-        () if all > wanted => Health::Progressing(format!("{} old pods are still running", all - wanted)),
-        () => Health::Healthy,
+    let partition = number(object, "/spec/updateStrategy/rollingUpdate/partition").unwrap_or(0);
+    if is_rolled && updated < wanted - partition {
+        Health::Progressing(format!("{updated} of {wanted} pods are up to date"))
+    } else if ready < wanted {
+        Health::Progressing(format!("{ready} of {wanted} pods are ready"))
+    } else if all > wanted {
+        Health::Progressing(format!("{} old pods are still running", all - wanted))
+    } else {
+        Health::Healthy
     }
 }
 
-/// Whether the status is about the object's present spec, as far as the status says which one it is about.
+/// Whether the status describes the object's current spec, as far as its observed generations tell.
 pub fn is_status_current(object: &Value) -> bool {
     let generation = number(object, "/metadata/generation");
     let [group, ..] = Reference::to(object).identity();
@@ -62,8 +64,8 @@ pub fn is_status_current(object: &Value) -> bool {
         // These kinds always report a generation once their controller has seen them.
         None if group == "apps" => generation.is_none(),
         None => {
-            let verdicts = VERDICT_CONDITIONS.into_iter().filter_map(|name| condition(object, name));
-            let observed = verdicts.filter_map(|found| number(found, "/observedGeneration")).max();
+            let conditions = READINESS_CONDITIONS.into_iter().filter_map(|name| condition(object, name));
+            let observed = conditions.filter_map(|found| number(found, "/observedGeneration")).max();
             observed.is_none() || observed >= generation
         }
     }
@@ -72,12 +74,15 @@ pub fn is_status_current(object: &Value) -> bool {
 /// How much an object says about its own state.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Detail {
+    /// The object has no status.
     Nothing,
+    /// The object has a status, but that does not say whether it is ready.
     Status,
-    /// A condition that says whether it is ready.
+    /// The object's status says whether it is ready.
     Verdict,
 }
 
+/// Returns how much a live object says about its own state.
 pub fn detail(object: &Value) -> Detail {
     let [group, ..] = Reference::to(object).identity();
     // The built-in workloads are judged by their counts, whatever conditions they have.
@@ -90,14 +95,17 @@ pub fn detail(object: &Value) -> Detail {
     if has_status { Detail::Status } else { Detail::Nothing }
 }
 
-/// Whether a Job has run to its end, well or badly.
+/// Whether a Job has completed or failed.
 fn has_finished(job: &Value) -> bool {
     ["Complete", "Failed"].into_iter().any(|name| if_condition(job, name, "True").is_some())
 }
 
-/// The status of a finished Job, without free text, to keep after the Job is gone.
+/// Returns the status of a finished Job, without free text, to keep after the Job is gone.
 pub fn result_of_job(job: &Value) -> Option<Value> {
-    let status = job.get("status").filter(|_| has_finished(job))?;
+    if !has_finished(job) {
+        return None;
+    }
+    let status = job.get("status")?;
     let pick =
         |from: &Value, fields: &[&str]| compact(fields.iter().map(|field| (*field, from[field].clone())).collect());
     let conditions = ["Complete", "Failed"]
@@ -122,7 +130,8 @@ fn of_deployment(object: &Value, replicas: i64) -> Health {
     Health::Progressing(if_condition(object, "ReplicaFailure", "True").unwrap_or(why))
 }
 
-/// Judges as kstatus does, the convention that Flux and kpt follow, except that a Job must have finished.
+/// Computes an object's health by the rules of kstatus, which Flux and kpt follow, except that a Job must have
+/// finished.
 pub fn of(object: &Value) -> Health {
     if metadata::is_deleting(object) {
         return Health::Progressing("it is being deleted".to_owned());

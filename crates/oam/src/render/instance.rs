@@ -9,7 +9,7 @@ use super::quota::QuotaUsage;
 use super::{Instance, Obstacle, Part, PartId, RenderError, Renderer, network, or_failed, traits, workload};
 use crate::resolve::{self, BuiltInTrait};
 
-/// Where an instance stands in its configuration.
+/// What the renderer needs to know of an instance, beyond what it resolved to.
 pub struct InstanceContext<'a> {
     pub index: usize,
     pub flow: &'a Flow,
@@ -18,6 +18,7 @@ pub struct InstanceContext<'a> {
 }
 
 impl Renderer<'_> {
+    /// Renders one instance. If its workload cannot be rendered, the result has no objects at all.
     pub(super) fn instance(
         &mut self,
         resolved: resolve::Instance,
@@ -88,7 +89,7 @@ impl Renderer<'_> {
             })();
             let mut part = or_failed(&name, rendered)?;
             context.flow.annotate(id, &mut part);
-            // Without what it was to set, the workload would lose its replicas or its storage.
+            // Without the trait's edit the workload would lose its replicas or its storage, so it waits for the trait.
             if traits::edits_workload(&attached.target) {
                 context.flow.annotate(id, &mut draft.part);
                 if matches!(part.obstacle, Some(Obstacle::Failed(_))) && draft.pods.is_some() {
@@ -101,9 +102,9 @@ impl Renderer<'_> {
             instance.traits.push(part);
         }
 
-        let most_replicas = draft.most_replicas;
+        let max_replicas = draft.max_replicas;
         let mut part = draft.finish();
-        instance.joins = self.join_all(&resolved.memberships, &mut part, most_replicas, quota_usage)?;
+        instance.joins = self.join_all(&resolved.memberships, &mut part, max_replicas, quota_usage)?;
         self.label_retention(&mut part, resolved.retention, &workload.target);
         self.label_as_owned(&mut part, INSTANCE_LABEL, &resolved.name)?;
         Ok(part)

@@ -1,4 +1,5 @@
-//! The Kubernetes objects that run a configuration. A pure function; `docs/controller.md` has the mapping.
+//! The renderer, a pure function from a configuration to the Kubernetes objects that run it. `docs/controller.md` has
+//! the mapping.
 
 mod error;
 mod flow;
@@ -36,20 +37,21 @@ pub use self::retention::{RETAINED_LABEL, is_claim, is_retained, must_retain, re
 pub use self::scopes::{HEALTH_MEMBERS, HEALTH_RULE, Join};
 use super::resolve::{self, Capability, FULL_BUDGET, InstanceNames, Library, Severity};
 
-/// A value that one pass finds may name the object that the next reads.
+/// Rendering takes at most this many passes. A value that one pass finds may name the object that the next reads.
 const MAX_PASSES: usize = 8;
 
-/// What is running, as far as rendering depends on it.
+/// The live objects and the permissions that rendering depends on.
 pub trait LiveState {
     /// Finds an object only if this configuration owns it.
     fn owned(&self, object: &Reference) -> Option<Arc<Value>>;
-    /// Whether the configuration's writer, and those of these instances' components, may read it.
+    /// Whether the configuration's writer, and the writers of the components of the instances `authors`, may read the
+    /// object.
     fn may_read(&self, object: &Reference, authors: &BTreeSet<usize>) -> bool;
-    /// The workloads of any configuration in the namespace that have a quota scope's label.
+    /// Returns the workloads of any configuration in the namespace that have a quota scope's label.
     fn labelled(&self, label: &str) -> Vec<Arc<Value>>;
 }
 
-/// Nothing runs, so no live value reaches the result.
+/// A live state without any object, so that no live value reaches the result.
 pub struct EmptyWorld;
 
 impl LiveState for EmptyWorld {
@@ -66,9 +68,10 @@ impl LiveState for EmptyWorld {
     }
 }
 
+/// The objects of one configuration, grouped by scope and instance.
 #[derive(Debug, Default)]
 pub struct Rendering {
-    /// Faults outside any instance or scope. With one, nothing is rendered.
+    /// The faults outside any instance or scope. If there is one, nothing is rendered.
     pub faults: Vec<String>,
     /// The scopes that the configuration creates, and then its copies of the networks that it joins.
     pub scopes: Vec<Part>,
@@ -78,59 +81,66 @@ pub struct Rendering {
     names: InstanceNames,
 }
 
+/// One rendered entry of `spec.components`.
 #[derive(Debug, Default)]
 pub struct Instance {
     pub name: String,
     pub component_name: String,
-    /// The revision that it pins, whether or not that exists.
+    /// The revision that the instance pins, whether or not that exists.
     pub pin: Option<String>,
     /// A Component, a ComponentSchematic, or one of their revisions in the same form.
     pub component: Option<Arc<Value>>,
-    /// The definitions of its own namespace that have a say in its objects.
+    /// The definitions outside the platform namespaces that affect the instance's objects.
     pub own_definitions: Vec<Arc<Capability>>,
-    /// The instances that must be ready first.
+    /// The positions of the instances that must be ready first.
     pub dependencies: Vec<usize>,
     pub workload: Part,
     pub traits: Vec<Part>,
+    /// The scopes that the workload joins.
     pub joins: Vec<Join>,
 }
 
-/// An instance's workload, or its trait at a position.
+/// Identifies an instance's workload, or one of its traits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PartId {
+    /// The position of the instance in `spec.components`.
     pub instance: usize,
+    /// The position of the trait, or `None` for the workload.
     pub attached: Option<usize>,
 }
 
-/// A workload, a trait or a scope.
+/// A rendered workload, trait or scope.
 #[derive(Debug, Default)]
 pub struct Part {
     pub name: String,
-    /// The first is the one that it is known by. A trait that only edits its workload has none.
+    /// The part's objects. The status refers to the part by the first. A trait that only edits its workload has none.
     pub objects: Vec<Value>,
-    /// Whether a platform namespace defines it, so that whoever may write a configuration may have it.
+    /// Whether a platform namespace defines the part, so that whoever may write a configuration may use it.
     pub is_granted: bool,
-    /// While there is one, none of its objects is changed or removed.
+    /// Why the part cannot be applied. While this is set, none of its objects is changed or removed.
     pub obstacle: Option<Obstacle>,
-    /// Why it cannot work, although it can be applied.
+    /// Why the part cannot work, although it can be applied.
     pub flaw: Option<String>,
-    /// The parts whose values it holds.
+    /// The parts from which this one takes values.
     pub sources: Vec<PartId>,
-    /// The instances whose components have a say in it.
+    /// The instances whose components affect the part.
     pub authors: BTreeSet<usize>,
-    /// The claims and files that its pods mount, some of which may be its traits'.
+    /// The claims and ConfigMaps that the part's pods mount, some of which may belong to its traits.
     pub mounts: Vec<Reference>,
+    /// Whether an autoscaler sets the workload's replicas.
     pub is_autoscaled: bool,
-    /// Whether it is a workload of which two pods must never run at once.
+    /// Whether the part is a workload of which two pods must never run at once.
     pub is_singleton: bool,
-    /// Whether its first object is of a kind that a user chose, and that has a status.
+    /// Whether the part's first object is of a kind that a user chose, and that has a status.
     pub declares_status: bool,
 }
 
+/// Why a part cannot be applied. The text is the message for the status.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Obstacle {
     /// The part waits for something, so its objects may lack values.
     Waiting(String),
+    /// The part has a fault.
     Failed(String),
 }
 
@@ -139,7 +149,7 @@ impl Part {
         Part { name: name.to_owned(), obstacle: Some(Obstacle::Failed(why.to_string())), ..Part::default() }
     }
 
-    /// What is wrong with the part, which the message calls `subject`. A wait for a value is only a warning.
+    /// Returns what is wrong with the part, which the message calls `subject`. A wait for a value is only a warning.
     fn diagnostic(&self, subject: fmt::Arguments<'_>) -> Option<Diagnostic> {
         let (reason, why) = match &self.obstacle {
             Some(Obstacle::Failed(why)) => (Reason::Invalid, why),
@@ -152,18 +162,21 @@ impl Part {
         Some(Diagnostic::new(reason, FieldPath::ROOT, format_args!("{subject}: {why}")))
     }
 
+    /// Returns a reference to the part's first object.
     pub fn reference(&self) -> Option<Reference> {
         self.objects.first().map(Reference::to)
     }
 }
 
 impl Instance {
+    /// Returns the workload, and then the traits in the order written.
     pub fn parts(&self) -> impl Iterator<Item = &Part> {
         std::iter::once(&self.workload).chain(&self.traits)
     }
 }
 
 impl Rendering {
+    /// Returns the workload or trait that `id` identifies.
     pub fn part(&self, id: PartId) -> Option<&Part> {
         let instance = self.instances.get(id.instance)?;
         id.attached.map_or(Some(&instance.workload), |index| instance.traits.get(index))
@@ -175,12 +188,12 @@ impl Rendering {
         !self.faults.is_empty() || self.instances.iter().any(|instance| instance.workload.objects.is_empty())
     }
 
-    /// All objects in the order written: scopes, then each workload with its traits.
+    /// Returns all objects in the order written: scopes, then each workload with its traits.
     pub fn objects(&self) -> impl Iterator<Item = &Value> {
         self.scopes.iter().chain(self.instances.iter().flat_map(Instance::parts)).flat_map(|part| &part.objects)
     }
 
-    /// All that keeps the objects from being the whole application. Each message says by itself what it is about.
+    /// Returns every reason why the objects are not the whole application. Each message names its own subject.
     pub fn remarks(&self) -> Vec<Diagnostic> {
         let mut found = Vec::new();
         found.extend(self.faults.iter().map(|fault| Diagnostic::new(Reason::Invalid, FieldPath::ROOT, fault)));
@@ -232,7 +245,7 @@ struct Renderer<'a> {
     budget: Budget,
 }
 
-/// `configuration` is in its storage version.
+/// Renders a configuration, which is in its storage version.
 pub fn render(
     configuration: &Value,
     library: &dyn Library,
@@ -259,12 +272,12 @@ impl Renderer<'_> {
         self.budget.spend(Extent::of(value).bytes as u64)
     }
 
-    /// Which objects hold the values that pass between parts is known only from an earlier pass.
+    /// Renders repeatedly until the input values stop changing. Only an earlier pass can tell which objects hold them.
     fn render_until_stable(&mut self) -> Result<Rendering, Exhausted> {
         let mut flow = Flow::default();
         for _ in 0..MAX_PASSES {
             let rendering = self.pass(&flow)?;
-            let next = self.gather(&rendering)?;
+            let next = self.read_inputs(&rendering)?;
             if next == flow {
                 return Ok(rendering);
             }
@@ -282,7 +295,7 @@ impl Renderer<'_> {
             self.budget.spend(1)?;
             let message = problem.diagnostic.to_string();
             match SpecEntry::holding(problem.diagnostic.field()) {
-                Some(entry) if !problems.are_cut_short() => {
+                Some(entry) if !problems.are_truncated() => {
                     obstacles.entry(entry).or_insert(match problem.severity {
                         Severity::MissingReference => Obstacle::Waiting(message),
                         _ => Obstacle::Failed(message),
@@ -312,7 +325,7 @@ impl Renderer<'_> {
             let context = instance::InstanceContext { index, flow, obstacle };
             rendering.instances.push(self.instance(instance, context, &mut quota_usage)?);
         }
-        object::refuse_namesakes(&mut rendering);
+        object::refuse_duplicate_objects(&mut rendering);
         network::retain_policies_of_retained_members(&mut rendering);
         rendering.names = resolved.names;
         Ok(rendering)

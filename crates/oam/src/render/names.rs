@@ -2,13 +2,17 @@
 
 use aws_lc_rs::digest;
 
+/// The label that names the configuration of a rendered object.
 pub const CONFIGURATION_LABEL: &str = "runtime.oam.dev/configuration";
+/// The label that names the instance of a rendered object.
 pub const INSTANCE_LABEL: &str = "runtime.oam.dev/instance";
+/// The label that names the scope of a rendered object.
 pub const SCOPE_LABEL: &str = "runtime.oam.dev/scope";
 /// A StatefulSet's name and a hash must fit in a label together.
 const MAX_NAME: usize = 52;
 const HASH_LENGTH: usize = 8;
 
+/// Returns the first 128 bits of the SHA-256 digest of `text`, in hexadecimal.
 pub fn hash(text: &str) -> String {
     digest::digest(&digest::SHA256, text.as_bytes())
         .as_ref()
@@ -25,22 +29,23 @@ fn is_plain(text: &str) -> bool {
         && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
 }
 
-/// A name that any kind takes. One that has to change gets a hash, so that two never become one.
+/// Returns a name that is valid for any kind. A name that has to change gets a hash, so that two names never become
+/// one.
 pub fn safe(text: &str) -> String {
     if is_plain(text) { text.to_owned() } else { hashed(text, text) }
 }
 
-/// `a-b` with `c` must not be `a` with `b-c`.
+/// Returns the name of a scope's object. The hash keeps configuration `a-b` with scope `c` apart from `a` with `b-c`.
 pub fn of_scope(configuration: &str, scope: &str) -> String {
     hashed(scope, &format!("{configuration}/{scope}"))
 }
 
-fn hashed(readable: &str, identity: &str) -> String {
+fn hashed(readable: &str, unique_text: &str) -> String {
     let letters =
         readable.chars().map(|each| if each.is_ascii_alphanumeric() { each.to_ascii_lowercase() } else { '-' });
     let stem: String = letters.skip_while(|each| !each.is_ascii_lowercase()).take(MAX_NAME - HASH_LENGTH - 1).collect();
     let stem = Some(stem.trim_end_matches('-')).filter(|stem| !stem.is_empty()).unwrap_or("x");
-    format!("{stem}-{}", hash(identity).chars().take(HASH_LENGTH).collect::<String>())
+    format!("{stem}-{}", hash(unique_text).chars().take(HASH_LENGTH).collect::<String>())
 }
 
 #[cfg(test)]

@@ -16,16 +16,17 @@ const PRIVATE_RANGES: [&str; 5] = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/1
 /// The range in which a node's own DNS cache usually listens.
 const LINK_LOCAL_RANGE: &str = "169.254.0.0/16";
 
+/// Whether the membership is in a Network scope that a configuration creates.
 pub fn is_network(membership: &Membership) -> bool {
     membership.configuration.is_some() && BuiltInScope::of(&membership.target) == Some(BuiltInScope::Network)
 }
 
-/// The label of the pods that are in the scope whose object has this name.
+/// Returns the label of the pods that are in the scope whose object has this name.
 pub fn member_label(scope: &str) -> String {
     format!("network.runtime.oam.dev/{scope}")
 }
 
-/// The egress rules that allow everything but the internet.
+/// Returns the egress rules that allow everything but the internet.
 fn egress_without_internet() -> Value {
     let block = |range: &str| json!({"ipBlock": {"cidr": range}});
     let every_pod = json!({"namespaceSelector": {}});
@@ -34,7 +35,7 @@ fn egress_without_internet() -> Value {
     json!([{"to": inside}, {"to": [block(LINK_LOCAL_RANGE)], "ports": dns}])
 }
 
-/// The policy for the members of `scope`, as an object called `name`.
+/// Returns the NetworkPolicy for the members of `scope`, as an object called `name`.
 pub fn policy(name: &str, scope: &str, properties: &Value) -> Value {
     let members = json!({"matchLabels": {member_label(scope): "true"}});
     let has_no_internet = properties.get(BuiltInScope::GATEWAY).is_some_and(|gateway| gateway == "");
@@ -48,7 +49,8 @@ pub fn policy(name: &str, scope: &str, properties: &Value) -> Value {
     object("networking.k8s.io/v1", "NetworkPolicy", name, compact(spec))
 }
 
-/// A retained workload keeps running when its configuration is deleted, and has to stay isolated.
+/// Marks the NetworkPolicies of retained workloads as retained. Such a workload keeps running when its configuration is
+/// deleted, and has to stay isolated.
 pub fn retain_policies_of_retained_members(rendering: &mut Rendering) {
     let workloads = rendering.instances.iter().filter_map(|instance| instance.workload.objects.first());
     let labels =
@@ -63,8 +65,8 @@ pub fn retain_policies_of_retained_members(rendering: &mut Rendering) {
 }
 
 impl Renderer<'_> {
-    /// A copy of the policy of each network that another configuration creates and that an instance joins.
-    /// The original is deleted with that configuration, and the members have to stay isolated.
+    /// Renders a copy of the policy of each network that another configuration creates and that an instance joins. The
+    /// original is deleted with that configuration, and the members have to stay isolated.
     pub(super) fn joined_networks(&mut self, instances: &[resolve::Instance]) -> Result<Vec<Part>, Exhausted> {
         let mut joined = BTreeMap::new();
         for membership in instances.iter().flat_map(|instance| &instance.memberships).filter(|each| is_network(each)) {

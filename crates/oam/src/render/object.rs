@@ -15,10 +15,10 @@ use super::names::{self, CONFIGURATION_LABEL};
 use super::{Obstacle, Part, RenderError, Renderer, Rendering};
 use crate::resolve::{self, Capability, Declaration, RESERVED_PREFIX, Target};
 
-/// Where an object may have the metadata and the spec of its pods. The last is for a Pod itself.
-const POD_TEMPLATE_PLACES: [&str; 3] = ["/spec/template", "/spec/jobTemplate/spec/template", ""];
+/// The fields in which an object may have the metadata and the spec of its pods. The last is for a Pod itself.
+const POD_TEMPLATE_POINTERS: [&str; 3] = ["/spec/template", "/spec/jobTemplate/spec/template", ""];
 
-/// An object in the configuration's namespace.
+/// A reference to an object in the configuration's namespace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reference {
@@ -28,16 +28,18 @@ pub struct Reference {
 }
 
 impl Reference {
+    /// Returns the reference to an object.
     pub fn to(object: &Value) -> Self {
         let api_version = object.get("apiVersion").and_then(Value::as_str).unwrap_or_default().to_owned();
         Reference { api_version, kind: kind_of(object).to_owned(), name: metadata::text(object, "name").to_owned() }
     }
 
-    /// The group, the kind and the name, which are the same in every version.
+    /// Returns the group, the kind and the name, which are the same in every API version.
     pub fn identity(&self) -> [String; 3] {
         [split_api_version(&self.api_version).0, &self.kind, &self.name].map(str::to_owned)
     }
 
+    /// Returns the reference as JSON.
     pub fn to_value(&self) -> Value {
         json!({"apiVersion": self.api_version, "kind": self.kind, "name": self.name})
     }
@@ -49,6 +51,7 @@ impl fmt::Display for Reference {
     }
 }
 
+/// Builds an object that has only a name and a spec.
 pub fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
 }
@@ -58,7 +61,9 @@ pub fn compact(mut map: Value) -> Value {
     let is_blank = |field: &Value| {
         field.is_null() || field.as_array().is_some_and(Vec::is_empty) || field.as_object().is_some_and(Map::is_empty)
     };
-    map.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, field| !is_blank(field)));
+    if let Some(fields) = map.as_object_mut() {
+        fields.retain(|_, field| !is_blank(field));
+    }
     map
 }
 
@@ -70,26 +75,31 @@ pub fn mark(object: &mut Value, field: &str, key: &str, value: &str) {
     metadata::set(object, field, Some(marks));
 }
 
+/// Returns the value of an object's label.
 pub fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     metadata::get(object, "labels")?.get(key)?.as_str()
 }
 
-fn pod_template_place(workload: &Value) -> Option<&'static str> {
+fn pod_template_pointer(workload: &Value) -> Option<&'static str> {
     let has_containers =
         |place: &&str| workload.pointer(&format!("{place}/spec/containers")).is_some_and(Value::is_array);
-    POD_TEMPLATE_PLACES.into_iter().filter(|place| !place.is_empty() || kind_of(workload) == "Pod").find(has_containers)
+    POD_TEMPLATE_POINTERS
+        .into_iter()
+        .filter(|place| !place.is_empty() || kind_of(workload) == "Pod")
+        .find(has_containers)
 }
 
-/// Whatever has the metadata and the spec of the workload's pods.
+/// Returns the part of a workload that has the metadata and the spec of its pods.
 pub fn pod_template(workload: &mut Value) -> Option<&mut Value> {
-    workload.pointer_mut(pod_template_place(workload)?)
+    workload.pointer_mut(pod_template_pointer(workload)?)
 }
 
+/// Returns the spec of a workload's pods.
 pub fn pod_spec(workload: &Value) -> Option<&Value> {
-    workload.pointer(pod_template_place(workload)?)?.get("spec")
+    workload.pointer(pod_template_pointer(workload)?)?.get("spec")
 }
 
-/// The metadata that a user may choose.
+/// Returns the metadata that a user may choose.
 fn chosen_metadata(written: &Value, default_name: &str) -> Value {
     let unreserved = |field: &str| {
         let marks = metadata::get(written, field).and_then(Value::as_object).into_iter().flatten();
@@ -103,6 +113,7 @@ fn chosen_metadata(written: &Value, default_name: &str) -> Value {
 }
 
 impl Renderer<'_> {
+    /// Whether the target's definition is in a platform namespace.
     pub(super) fn is_from_platform(&self, target: &Target) -> bool {
         target
             .capability
@@ -110,24 +121,26 @@ impl Renderer<'_> {
             .is_some_and(|defined| self.library.platform_namespaces().contains(&defined.namespace))
     }
 
-    /// The definitions outside the platform that choose a kind, give defaults or name a field to set.
+    /// Returns the definitions outside the platform namespaces that choose a kind, give defaults or name a field to
+    /// set.
     pub(super) fn own_definitions(&self, instance: &resolve::Instance) -> Vec<Arc<Capability>> {
         let workload = instance.workload.iter().map(|workload| (&workload.target, workload.is_from_schematic()));
         let traits = instance.traits.iter().map(|attached| (&attached.target, !attached.content.is_object()));
         let scopes = instance.memberships.iter().map(|membership| (&membership.target, false));
         let own = workload.chain(traits).chain(scopes).filter(|(target, _)| !self.is_from_platform(target));
         own.filter_map(|(target, is_named)| {
-            let has_say = |defined: &Arc<Capability>| {
+            let affects_objects = |defined: &Arc<Capability>| {
                 is_named
                     || defined.reference_path.is_some()
                     || matches!(defined.declaration, Declaration::Schema(_) | Declaration::Parameters(_))
             };
-            target.capability.clone().filter(has_say)
+            target.capability.clone().filter(affects_objects)
         })
         .collect()
     }
 
-    /// Definitions are found by likeness, but a grant is for exactly the kind that was defined.
+    /// Whether a platform definition is for exactly the target's kind. A lookup by stem can also find the definition of
+    /// a similar kind, which grants nothing.
     pub(super) fn grants_own_kind(&self, target: &Target) -> bool {
         let Some((capability, kind)) = target.capability.as_ref().zip(target.type_name.as_ref()) else { return false };
         let is_its_resource = target.served_kind(self.kinds).is_some_and(|served| {
@@ -138,6 +151,7 @@ impl Renderer<'_> {
             && (is_its_resource || capability.type_name.as_ref().is_some_and(|own| own.overlaps(kind)))
     }
 
+    /// Returns the metadata for an object that a user wrote, and refuses another namespace or an invalid name.
     pub(super) fn metadata_of(&self, written: &Value, default_name: &str) -> Result<Value, RenderError> {
         let namespace = metadata::text(written, "namespace");
         if !namespace.is_empty() && namespace != self.namespace() {
@@ -150,7 +164,7 @@ impl Renderer<'_> {
         }
     }
 
-    /// `written` as an object of the target's kind.
+    /// Renders `written` as an object of the target's kind.
     pub(super) fn embedded(
         &self,
         target: &Target,
@@ -183,7 +197,7 @@ impl Renderer<'_> {
         })
     }
 
-    /// Puts the objects in the namespace, with the labels that say whose they are.
+    /// Puts the objects in the configuration's namespace, with the labels that name their owners.
     pub(super) fn label_as_owned(&mut self, part: &mut Part, label: &str, owner: &str) -> Result<(), RenderError> {
         for object in &mut part.objects {
             metadata::set(object, "namespace", Some(self.namespace().into()));
@@ -195,8 +209,9 @@ impl Renderer<'_> {
     }
 }
 
-/// Two parts with one object would undo each other's writes without end.
-pub(super) fn refuse_namesakes(rendering: &mut Rendering) {
+/// Fails each part that renders an object which an earlier part has. The two would undo each other's writes without
+/// end.
+pub(super) fn refuse_duplicate_objects(rendering: &mut Rendering) {
     let mut taken = HashSet::new();
     let of_instances =
         rendering.instances.iter_mut().flat_map(|each| std::iter::once(&mut each.workload).chain(&mut each.traits));
@@ -207,7 +222,8 @@ pub(super) fn refuse_namesakes(rendering: &mut Rendering) {
             part.objects.clear();
         }
     }
-    // An instance that has lost its claim to a namesake would mount that one, whoever it belongs to.
+    // An instance whose claim was dropped as a duplicate would mount the other claim of that name, whoever it belongs
+    // to.
     for instance in &mut rendering.instances {
         let own: HashSet<Reference> = instance.parts().flat_map(|part| &part.objects).map(Reference::to).collect();
         if let Some(lost) = instance.workload.mounts.iter().find(|mounted| !own.contains(mounted)) {

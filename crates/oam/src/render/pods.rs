@@ -24,8 +24,9 @@ const MAX_CONTAINER_PORT_NAME: usize = 15;
 const PROBE_TIMINGS: [&str; 5] =
     ["initialDelaySeconds", "periodSeconds", "timeoutSeconds", "successThreshold", "failureThreshold"];
 
+/// The pods of a core workload type, as they are built from its containers.
 pub struct Pods {
-    /// The workload's, after which the other objects are named.
+    /// The workload's name, after which the other objects are named.
     name: String,
     memory: Notation,
     disk: Notation,
@@ -40,15 +41,18 @@ pub struct Pods {
     pub ports: Vec<Value>,
 }
 
+/// A volume that a container declares.
 pub struct Volume {
     size: Option<String>,
     access_mode: &'static str,
-    pub is_lasting: bool,
+    /// Whether the volume gets a PersistentVolumeClaim, as opposed to an `emptyDir`.
+    pub is_persistent: bool,
     /// Whether the component says that the data may be lost. A volume without a disk says nothing.
     pub is_ephemeral: bool,
     pub storage_class: Option<String>,
 }
 
+/// Returns a string field, unless it is empty.
 pub fn text<'a>(owner: &'a Value, field: &str) -> Option<&'a str> {
     owner.get(field)?.as_str().filter(|text| !text.is_empty())
 }
@@ -81,7 +85,7 @@ fn image(container: &Value) -> Option<String> {
     Some(text(given, "digest").map_or_else(|| name.to_owned(), |digest| format!("{name}@{digest}")))
 }
 
-/// A parameter that has a value wins over what is written.
+/// Returns the text of an environment variable or a file. A parameter that has a value wins over the written `value`.
 fn literal(entry: &Value, parameters: &Map<String, Value>, budget: &mut Budget) -> Result<String, RenderError> {
     let given = text(entry, "fromParam").and_then(|name| parameters.get(name)).filter(|value| !value.is_null());
     let literal = match given.or(entry.get("value")) {
@@ -98,7 +102,8 @@ fn secret_key(entry: &Value) -> Option<(&str, &str)> {
 }
 
 impl Pods {
-    /// `spec` is that of a ContainerizedWorkload, or else of a ComponentSchematic, which has parameters.
+    /// Reads the containers of `spec`. With `parameters` it is the spec of a ComponentSchematic, and without them that
+    /// of a ContainerizedWorkload.
     pub fn of(
         name: &str,
         spec: &Value,
@@ -218,18 +223,20 @@ impl Pods {
         let size = amount(given, "/disk/required", self.disk)?.filter(|size| size.millis > 0);
         let size = size.map(|size| size.rounded_up().to_string());
         let is_ephemeral = given.pointer("/disk/ephemeral") == Some(&Value::Bool(true));
-        let is_lasting = given.get("disk").is_some() && !is_ephemeral;
-        // Containers share a volume by naming it alike. The first that gives a disk describes it.
+        let is_persistent = given.get("disk").is_some() && !is_ephemeral;
+        // Containers share a volume by giving it the same name. The first that gives a disk describes it.
         if self.volumes.get(name).is_none_or(|earlier| earlier.size.is_none()) {
-            self.volumes
-                .insert(name.to_owned(), Volume { size, access_mode, is_lasting, is_ephemeral, storage_class: None });
+            self.volumes.insert(
+                name.to_owned(),
+                Volume { size, access_mode, is_persistent, is_ephemeral, storage_class: None },
+            );
         }
         Ok(compact(
             json!({"name": names::safe(name), "mountPath": given.get("mountPath"), "readOnly": is_read_only.then_some(true)}),
         ))
     }
 
-    /// Names are unique only within one of OAM's containers, and must be so across a pod and its Service.
+    /// Adds a port under a name that is unique in the pod and its Service. OAM requires that only within one container.
     fn add_port(&mut self, container: &str, given: &Value) -> Value {
         let number = given.get("containerPort").or(given.get("value"));
         let protocol = choice(given, "protocol", &PROTOCOL).unwrap_or("TCP");
@@ -245,6 +252,7 @@ impl Pods {
         compact(json!({"name": fits.then_some(name), "containerPort": number, "protocol": protocol}))
     }
 
+    /// Returns the name of the claim for a volume.
     pub fn claim_name(&self, volume: &str) -> String {
         names::safe(&format!("{}-{volume}", self.name))
     }
@@ -253,8 +261,9 @@ impl Pods {
         names::safe(&format!("{}-files", self.name))
     }
 
+    /// Returns the PersistentVolumeClaim for the volume `name`, if the volume is persistent.
     pub fn claim(&self, name: &str) -> Option<Value> {
-        let volume = self.volumes.get(name).filter(|volume| volume.is_lasting)?;
+        let volume = self.volumes.get(name).filter(|volume| volume.is_persistent)?;
         let spec = json!({
             "accessModes": [volume.access_mode],
             "resources": {"requests": {"storage": volume.size.as_deref().unwrap_or(DEFAULT_CLAIM_SIZE)}},
@@ -265,17 +274,19 @@ impl Pods {
 
     /// Whether a new pod may be unable to start before an old one has gone.
     pub fn has_exclusive_claim(&self) -> bool {
-        self.volumes.values().any(|volume| volume.is_lasting && volume.access_mode == "ReadWriteOnce")
+        self.volumes.values().any(|volume| volume.is_persistent && volume.access_mode == "ReadWriteOnce")
     }
 
+    /// Returns the ConfigMap that holds the containers' files, if they have any.
     pub fn config_map(&self) -> Option<Value> {
         let metadata = json!({"name": self.files_name()});
         (!self.files.is_empty())
             .then(|| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": self.files}))
     }
 
+    /// Returns the pod template.
     pub fn template(&self, labels: &Value, restart_policy: Option<&str>) -> Value {
-        let declared = self.volumes.iter().map(|(name, volume)| match volume.is_lasting {
+        let declared = self.volumes.iter().map(|(name, volume)| match volume.is_persistent {
             true => json!({"name": names::safe(name), "persistentVolumeClaim": {"claimName": self.claim_name(name)}}),
             false => json!({"name": names::safe(name), "emptyDir": compact(json!({"sizeLimit": volume.size}))}),
         });
@@ -283,7 +294,7 @@ impl Pods {
             self.secret_volumes.iter().map(|(name, secret)| json!({"name": name, "secret": {"secretName": secret}}));
         let has_files = !self.files.is_empty();
         let files = has_files.then(|| json!({"name": files_volume(), "configMap": {"name": self.files_name()}}));
-        // A file that is mounted by itself never changes in a running pod, so new content takes new pods.
+        // A file that is mounted by `subPath` never changes in a running pod, so new content must cause new pods.
         let annotations = has_files.then(|| json!({FILES_ANNOTATION: names::hash(&json!(self.files).to_string())}));
         json!({
             "metadata": compact(json!({"labels": labels, "annotations": annotations})),

@@ -13,21 +13,23 @@ use super::{Reference, RenderError, Renderer, names};
 use crate::amount::Notation;
 
 const LABEL_PREFIX: &str = "quota.runtime.oam.dev/";
-/// On a member: what it was let in with.
+/// The annotation in which a member records the requests that it was admitted with.
 const REQUESTS: &str = "runtime.oam.dev/requests";
 const RESOURCES: [&str; 2] = ["cpu", "memory"];
 
-/// Thousandths of each of `RESOURCES`.
+/// An amount of each of `RESOURCES`, in thousandths.
 type Amounts = [i128; 2];
 
+/// Whether a label marks a member of a quota scope.
 pub fn is_quota_label(label: &str) -> bool {
     label.starts_with(LABEL_PREFIX)
 }
 
-/// Each scope's bound and members, by its label.
+/// The limits and the members of each quota scope, by the scope's label.
 #[derive(Default)]
 pub struct QuotaUsage(HashMap<String, (Amounts, HashMap<[String; 3], Amounts>)>);
 
+/// Reads the limits in the properties of a quota scope.
 pub fn bound(properties: &Value) -> Result<Amounts, RenderError> {
     let read = |name: &'static str, notation: Notation| {
         let amount = properties.get(name).and_then(|given| notation.read(given));
@@ -42,7 +44,7 @@ fn sum(amounts: impl Iterator<Item = Amounts>) -> Amounts {
     })
 }
 
-/// As in Kubernetes, a limit stands for a request that is not given.
+/// Returns a container's requests. As in Kubernetes, a limit stands for a request that is not given.
 fn of_container(container: &Value) -> Amounts {
     RESOURCES.map(|name| {
         let given =
@@ -51,10 +53,10 @@ fn of_container(container: &Value) -> Amounts {
     })
 }
 
-fn requests(workload: &mut Value, most_replicas: Option<i64>) -> Amounts {
+fn requests(workload: &mut Value, max_replicas: Option<i64>) -> Amounts {
     let written =
         ["/spec/replicas", "/spec/parallelism"].into_iter().find_map(|count| workload.pointer(count)?.as_i64());
-    let replicas = i128::from(most_replicas.or(written).unwrap_or(1).max(0));
+    let replicas = i128::from(max_replicas.or(written).unwrap_or(1).max(0));
     let of_pod = pod_template(workload).map(|pods| sum(items(pods, "/spec/containers").iter().map(of_container)));
     of_pod.unwrap_or_default().map(|amount| amount.saturating_mul(replicas))
 }
@@ -65,13 +67,14 @@ fn recorded(member: &Value) -> Amounts {
 }
 
 impl Renderer<'_> {
-    /// Counts the workload against a scope, or says why it does not fit. What runs already always fits.
+    /// Counts the workload against a quota scope, or returns why it does not fit. A workload that asks for no more than
+    /// it has already always fits.
     pub(super) fn count(
         &mut self,
         quota_usage: &mut QuotaUsage,
         (creator, scope): (&str, &str),
         workload: &mut Value,
-        most_replicas: Option<i64>,
+        max_replicas: Option<i64>,
     ) -> Result<Option<String>, RenderError> {
         let label = format!("{LABEL_PREFIX}{}", names::of_scope(creator, scope));
         if !quota_usage.0.contains_key(&label) {
@@ -83,7 +86,7 @@ impl Renderer<'_> {
         let Some((bound, members)) = quota_usage.0.get_mut(&label) else { return Ok(None) };
         self.budget.spend(members.len() as u64)?;
         let identity = Reference::to(workload).identity();
-        let wanted = requests(workload, most_replicas);
+        let wanted = requests(workload, max_replicas);
         let [cpu, memory] = wanted.map(|millis| Quantity { millis }.to_string());
         mark(workload, "labels", &label, "true");
         mark(workload, "annotations", REQUESTS, &json!({"cpu": cpu, "memory": memory}).to_string());

@@ -10,12 +10,13 @@ use crate::resolve::{Retention, Target};
 /// The label that holds the decision. It is `true` on a retained object and `false` on one that was opted out.
 pub const RETAINED_LABEL: &str = "runtime.oam.dev/retained";
 
+/// Whether an object is a PersistentVolumeClaim.
 pub fn is_claim(object: &Value) -> bool {
     let reference = Reference::to(object);
     reference.api_version == "v1" && reference.kind == "PersistentVolumeClaim"
 }
 
-/// The storage that a claim asks for, in thousandths of a byte.
+/// Returns the storage that a claim asks for, in thousandths of a byte.
 pub fn requested_storage(claim: &Value) -> Option<i128> {
     Some(Notation::Bytes.read(claim.pointer("/spec/resources/requests/storage")?)?.millis)
 }

@@ -11,16 +11,19 @@ use super::{Obstacle, Part, Reference, RenderError, Renderer, network};
 use crate::resolve::{self, BuiltInScope, CONFIGURATION, HEALTH_SCOPE, InstanceNames, Membership, Scope};
 use crate::{GROUP, V1ALPHA2};
 
-/// On a HealthScope: the `percentage` of members, and the `required` instances, that must be healthy.
+/// The annotation of a HealthScope that holds the `percentage` of members, and the `required` instances, that must be
+/// healthy.
 pub const HEALTH_RULE: &str = "runtime.oam.dev/health-rule";
+/// The field in which a HealthScope lists its members.
 pub const HEALTH_MEMBERS: &str = "spec.workloadRefs";
 
-/// A workload's place in a scope.
+/// A workload's membership in a scope.
 #[derive(Clone, Debug)]
 pub struct Join {
     pub scope: Reference,
     /// The list in the scope's object that is to name the workload.
     pub path: Option<String>,
+    /// Whether a platform namespace defines the scope's type.
     pub is_granted: bool,
     /// What the scope cannot do for this workload.
     pub note: Option<String>,
@@ -43,12 +46,17 @@ fn health_scope(name: &str, properties: &Value, instances: &InstanceNames) -> Va
 }
 
 impl Renderer<'_> {
+    /// Renders a scope that the configuration creates.
     pub(super) fn scope(&mut self, scope: &Scope, instances: &InstanceNames) -> Result<Part, RenderError> {
         let name = names::of_scope(self.name(), &scope.name);
         let objects = match BuiltInScope::of(&scope.target) {
             Some(BuiltInScope::Network) => vec![network::policy(&name, &name, &scope.properties)],
             Some(BuiltInScope::Health) => vec![health_scope(&name, &scope.properties, instances)],
-            Some(BuiltInScope::Quota) => quota::bound(&scope.properties).map(|_| Vec::new())?,
+            Some(BuiltInScope::Quota) => {
+                // A quota scope has no object, but its amounts must be valid.
+                quota::bound(&scope.properties)?;
+                Vec::new()
+            }
             None => return Err(RenderError::UnimplementedScope),
         };
         let mut part = Part { objects, is_granted: self.is_from_platform(&scope.target), ..Part::default() };
@@ -56,11 +64,13 @@ impl Renderer<'_> {
         Ok(part)
     }
 
-    /// The resolved properties of a scope that any configuration of the namespace creates.
+    /// Returns the resolved properties of a scope that any configuration of the namespace creates.
     pub(super) fn properties_of_scope(&mut self, creator: &str, scope: &str) -> Result<Option<Value>, Exhausted> {
-        let own = (creator == self.name()).then(|| self.configuration.clone());
-        let mut creator =
-            own.or_else(|| self.library.get(CONFIGURATION, self.namespace(), creator)).unwrap_or_default();
+        let mut creator = if creator == self.name() {
+            self.configuration.clone()
+        } else {
+            self.library.get(CONFIGURATION, self.namespace(), creator).unwrap_or_default()
+        };
         if let Some(spec) = creator.get_mut("spec") {
             set_field(spec, "components", None);
         }
@@ -68,11 +78,12 @@ impl Renderer<'_> {
         Ok(resolved.scopes.into_iter().find(|each| each.name == scope).map(|found| found.properties))
     }
 
+    /// Adds a workload to its scopes. That labels it for networks and counts it against quotas.
     pub(super) fn join_all(
         &mut self,
         memberships: &[Membership],
         workload: &mut Part,
-        most_replicas: Option<i64>,
+        max_replicas: Option<i64>,
         quota_usage: &mut QuotaUsage,
     ) -> Result<Vec<Join>, RenderError> {
         let mut joins = Vec::new();
@@ -103,7 +114,7 @@ impl Renderer<'_> {
                     join.path = Some(HEALTH_MEMBERS.to_owned());
                 }
                 Some(BuiltInScope::Quota) => {
-                    if let Some(why) = self.count(quota_usage, (creator, name), main, most_replicas)? {
+                    if let Some(why) = self.count(quota_usage, (creator, name), main, max_replicas)? {
                         workload.obstacle.get_or_insert(Obstacle::Failed(why));
                     }
                 }

@@ -9,7 +9,7 @@ use crate::tests::yaml;
 
 const PORT: &str = "ports: [{name: http, containerPort: 8080}]";
 
-/// `container` is the rest of its one container.
+/// Returns a ComponentSchematic with one container, whose other fields are in `container`.
 fn schematic(workload_type: &str, container: &str) -> String {
     format!(
         "{{kind: v1alpha1.ComponentSchematic, name: part, spec: {{workloadType: core.oam.dev/v1alpha1.{workload_type},
@@ -21,7 +21,7 @@ fn rendering(components: &str, spec: &str) -> Rendering {
     render(&subject("v1alpha2.ApplicationConfiguration", spec), &library(components), &kinds(), &EmptyWorld)
 }
 
-/// The objects of one instance of `part`, of which nothing may be remarked.
+/// Renders one instance of a component and returns its objects. The rendering must have no diagnostics.
 #[track_caller]
 fn objects(component: &str, traits: &[&str]) -> Vec<Value> {
     let traits: Vec<String> = traits.iter().map(|each| format!("{{trait: {{{each}}}}}")).collect();

@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 
 use super::object::{compact, object};
 use super::pods::text;
-use super::workload::Draft;
+use super::workload::WorkloadDraft;
 use super::{Part, Reference, RenderError, Renderer, names};
 use crate::resolve::{self, AUTOSCALER_KINDS, BuiltInTrait, Declaration, Target};
 use crate::{GROUP, field_path};
 
-const DEFAULT_HEADROOM: i64 = 10;
+const DEFAULT_EXTRA_REPLICAS: i64 = 10;
 const DEFAULT_PORT: i64 = 80;
 
 /// Whether the workload's own objects depend on the trait's values.
@@ -20,7 +20,7 @@ pub fn edits_workload(target: &Target) -> bool {
         || BuiltInTrait::of(target).is_some_and(|each| !matches!(each, BuiltInTrait::Ingress))
 }
 
-/// A definition without a schema lets a number through as text.
+/// Reads a count. It may be a string, because a definition without a schema does not convert one to a number.
 fn integer(properties: &Value, field: &'static str) -> Result<Option<i64>, RenderError> {
     let read = |given: &Value| {
         given.as_i64().or_else(|| given.as_str()?.parse().ok()).filter(|number| (0..=i32::MAX.into()).contains(number))
@@ -37,26 +37,32 @@ impl Renderer<'_> {
         self.live_state.owned(&claim).is_some() || items(self.configuration, "/status/objects").iter().any(is_listed)
     }
 
-    /// `written` is the trait as an object, and `name` is for that if it has none.
+    /// Renders a trait, which may edit its workload. `written` is the trait as an object, and `name` is that object's
+    /// default name.
     pub(super) fn attach(
         &mut self,
         attached: &resolve::Trait,
         written: Value,
         name: &str,
-        workload: &mut Draft,
+        workload: &mut WorkloadDraft,
     ) -> Result<Part, RenderError> {
         let target = &attached.target;
         if let Some(built_in) = BuiltInTrait::of(target) {
             let properties = written.get("spec").unwrap_or(&Value::Null);
             let part = match built_in {
-                BuiltInTrait::ManualScaler => scale(properties, workload).map(|()| Part::default())?,
+                BuiltInTrait::ManualScaler => {
+                    scale(properties, workload)?;
+                    Part::default()
+                }
                 BuiltInTrait::AutoScaler => autoscale(properties, name, workload)?,
                 BuiltInTrait::Ingress => ingress(properties, name, workload)?,
                 BuiltInTrait::VolumeMounter => mount(properties, workload, |name| self.has_claim(name))?,
             };
             return Ok(Part { is_granted: self.is_from_platform(target), ..part });
         }
-        if let Some(capability) = target.capability.as_ref().filter(|_| !attached.content.is_object()) {
+        if !attached.content.is_object()
+            && let Some(capability) = &target.capability
+        {
             let has_kind =
                 capability.resource.is_some() || capability.type_name.as_ref().is_some_and(|name| name.group != GROUP);
             if matches!(capability.declaration, Declaration::Template(_)) {
@@ -78,15 +84,15 @@ impl Renderer<'_> {
         }
         if target.is_manual_scaler_object() {
             scale(object.get("spec").unwrap_or(&Value::Null), workload)?;
-        } else if let Some((_, most)) = AUTOSCALER_KINDS.iter().find(|(kind, _)| *kind == kind_of(object)) {
+        } else if let Some((_, max_replicas)) = AUTOSCALER_KINDS.iter().find(|(kind, _)| *kind == kind_of(object)) {
             workload.part.is_autoscaled = true;
-            workload.most_replicas = object.pointer(most).and_then(Value::as_i64);
+            workload.max_replicas = object.pointer(max_replicas).and_then(Value::as_i64);
         }
         Ok(part)
     }
 }
 
-fn scale(properties: &Value, workload: &mut Draft) -> Result<(), RenderError> {
+fn scale(properties: &Value, workload: &mut WorkloadDraft) -> Result<(), RenderError> {
     if !workload.is_scalable {
         return Err(RenderError::Unscalable(workload.reference()));
     }
@@ -94,37 +100,38 @@ fn scale(properties: &Value, workload: &mut Draft) -> Result<(), RenderError> {
     Ok(())
 }
 
-fn autoscale(properties: &Value, name: &str, workload: &mut Draft) -> Result<Part, RenderError> {
+fn autoscale(properties: &Value, name: &str, workload: &mut WorkloadDraft) -> Result<Part, RenderError> {
     if !workload.is_scalable || workload.reference().kind == "Job" {
         return Err(RenderError::Unscalable(workload.reference()));
     }
-    let least = integer(properties, "minimum")?.unwrap_or(1);
-    let most = integer(properties, "maximum")?.unwrap_or((least + DEFAULT_HEADROOM).min(i32::MAX.into()));
-    if most < least {
-        return Err(RenderError::MaximumBelowMinimum { minimum: least, maximum: most });
+    let min_replicas = integer(properties, "minimum")?.unwrap_or(1);
+    let max_replicas =
+        integer(properties, "maximum")?.unwrap_or((min_replicas + DEFAULT_EXTRA_REPLICAS).min(i32::MAX.into()));
+    if max_replicas < min_replicas {
+        return Err(RenderError::MaximumBelowMinimum { minimum: min_replicas, maximum: max_replicas });
     }
     let mut metrics = Vec::new();
     for resource in ["cpu", "memory"] {
-        let aim = |percent| json!({"name": resource, "target": {"type": "Utilization", "averageUtilization": percent}});
-        metrics.extend(
-            integer(properties, resource)?.map(|percent| json!({"type": "Resource", "resource": aim(percent)})),
-        );
+        let utilization_target =
+            |percent| json!({"name": resource, "target": {"type": "Utilization", "averageUtilization": percent}});
+        if let Some(percent) = integer(properties, resource)? {
+            metrics.push(json!({"type": "Resource", "resource": utilization_target(percent)}));
+        }
     }
     workload.part.is_autoscaled = true;
-    workload.most_replicas = Some(most);
-    let spec =
-        json!({"scaleTargetRef": workload.reference(), "minReplicas": least, "maxReplicas": most, "metrics": metrics});
+    workload.max_replicas = Some(max_replicas);
+    let spec = json!({"scaleTargetRef": workload.reference(), "minReplicas": min_replicas, "maxReplicas": max_replicas, "metrics": metrics});
     Ok(Part {
         objects: vec![object("autoscaling/v2", "HorizontalPodAutoscaler", name, compact(spec))],
         ..Part::default()
     })
 }
 
-fn ingress(properties: &Value, name: &str, workload: &Draft) -> Result<Part, RenderError> {
+fn ingress(properties: &Value, name: &str, workload: &WorkloadDraft) -> Result<Part, RenderError> {
     if workload.pods.is_none() {
         return Err(RenderError::UnknownService(workload.reference()));
     }
-    // Otherwise it would lead to whichever Service has the instance's name.
+    // Without a Service of its own, the Ingress would lead to whichever Service has the instance's name.
     if !workload.has_service {
         return Err(RenderError::NoService);
     }
@@ -132,7 +139,7 @@ fn ingress(properties: &Value, name: &str, workload: &Draft) -> Result<Part, Ren
     let served = workload.service_ports().iter().filter(|port| port["protocol"] == "TCP");
     let served: Vec<i64> = served.filter_map(|port| port["port"].as_i64()).collect();
     let port = match (integer(properties, "servicePort")?.or(integer(properties, "service_port")?), served.as_slice()) {
-        // The default stands in the properties as if it had been written.
+        // The properties include defaults, so the default port is treated as if no port was given.
         (None | Some(DEFAULT_PORT), [only]) => *only,
         (given, _) => given.unwrap_or(DEFAULT_PORT),
     };
@@ -148,18 +155,22 @@ fn ingress(properties: &Value, name: &str, workload: &Draft) -> Result<Part, Ren
     });
     let mut objects = vec![object("networking.k8s.io/v1", "Ingress", name, compact(spec))];
     if workload.is_isolated {
-        let opening = json!({
+        let policy = json!({
             "podSelector": {"matchLabels": workload.selector},
             "policyTypes": ["Ingress"],
             "ingress": [{"ports": [{"protocol": "TCP", "port": port}]}],
         });
-        objects.push(object("networking.k8s.io/v1", "NetworkPolicy", name, opening));
+        objects.push(object("networking.k8s.io/v1", "NetworkPolicy", name, policy));
     }
     let flaw = (!served.contains(&port)).then(|| format!("the component has no TCP port {port} that takes requests"));
     Ok(Part { objects, flaw, ..Part::default() })
 }
 
-fn mount(properties: &Value, workload: &mut Draft, has_claim: impl Fn(&str) -> bool) -> Result<Part, RenderError> {
+fn mount(
+    properties: &Value,
+    workload: &mut WorkloadDraft,
+    has_claim: impl Fn(&str) -> bool,
+) -> Result<Part, RenderError> {
     let name = text(properties, "volumeName").unwrap_or_default();
     let unknown = || RenderError::NoSuchVolume(name.to_owned());
     let pods = workload.pods.as_mut().ok_or_else(unknown)?;
@@ -169,14 +180,16 @@ fn mount(properties: &Value, workload: &mut Draft, has_claim: impl Fn(&str) -> b
     if volume.is_ephemeral && !has_claim(&claim) {
         return Ok(Part::default());
     }
-    volume.is_lasting = true;
+    volume.is_persistent = true;
     // Without a class the claim is the workload's, as if there were no trait.
     volume.storage_class = text(properties, "storageClass").map(str::to_owned);
-    let is_own = volume.storage_class.is_some();
-    Ok(Part { objects: Vec::from_iter(pods.claim(name).filter(|_| is_own)), ..Part::default() })
+    if volume.storage_class.is_none() {
+        return Ok(Part::default());
+    }
+    Ok(Part { objects: Vec::from_iter(pods.claim(name)), ..Part::default() })
 }
 
-/// What the trait is called in status, and its object if nothing else names that.
+/// Returns what the trait is called in the status, and the default name of its object.
 pub fn names_of(attached: &resolve::Trait, instance: &str, earlier: &[Part]) -> (String, String) {
     let name = attached.name();
     let repeats = earlier.iter().filter(|part| part.name == name).count();

@@ -1,4 +1,4 @@
-//! A workload on its way to objects. Traits and scopes edit it in between.
+//! The rendering of a workload, as a draft that traits edit before it becomes objects.
 
 use machinery::metadata::{self, set_field};
 use serde_json::{Value, json};
@@ -12,18 +12,21 @@ use crate::resolve::{self, Declaration};
 
 const SCALABLE_IN_APPS: [&str; 3] = ["Deployment", "StatefulSet", "ReplicaSet"];
 
-pub struct Draft {
+/// A workload that traits can still edit.
+pub struct WorkloadDraft {
     /// Until the draft is finished, the part has only its main object, and that lacks `pods`.
     pub part: Part,
     pub pods: Option<Pods>,
     /// Only a core workload type has `pods`, and a controller for them.
     controller: Option<PodController>,
+    /// The labels that select the workload's pods.
     pub selector: Value,
     pub has_service: bool,
     pub is_scalable: bool,
     pub replicas: Option<i64>,
-    /// The most that an autoscaler may run.
-    pub most_replicas: Option<i64>,
+    /// The most replicas that an autoscaler may run.
+    pub max_replicas: Option<i64>,
+    /// Whether the workload is in a Network scope.
     pub is_isolated: bool,
 }
 
@@ -77,22 +80,24 @@ impl CoreType {
     }
 }
 
+/// Whether the workload is of a core type, whose Kubernetes objects the renderer builds itself.
 pub fn is_core(workload: &resolve::Workload) -> bool {
     CoreType::of(workload).is_some()
 }
 
 impl Renderer<'_> {
-    /// `written` is a Component's workload, or an object with a ComponentSchematic's settings as its spec.
+    /// Starts the draft of a workload. `written` is a Component's workload, or an object with a ComponentSchematic's
+    /// settings as its spec.
     pub(super) fn draft(
         &mut self,
         instance: &resolve::Instance,
         workload: &resolve::Workload,
         written: Value,
-    ) -> Result<Draft, RenderError> {
+    ) -> Result<WorkloadDraft, RenderError> {
         let target = &workload.target;
         let name = names::safe(&instance.name);
         let selector = json!({CONFIGURATION_LABEL: names::safe(self.name()), INSTANCE_LABEL: name});
-        let mut draft = Draft {
+        let mut draft = WorkloadDraft {
             part: Part::default(),
             pods: None,
             controller: None,
@@ -100,7 +105,7 @@ impl Renderer<'_> {
             has_service: false,
             is_scalable: false,
             replicas: None,
-            most_replicas: None,
+            max_replicas: None,
             is_isolated: false,
         };
         let component = instance.component.as_deref().unwrap_or(&Value::Null);
@@ -137,21 +142,27 @@ impl Renderer<'_> {
         let is_granted = self.is_from_platform(target);
         let part = Part { objects, is_granted, is_singleton: !is_scalable, ..Part::default() };
         let has_service = takes_requests && !pods.ports.is_empty();
-        Ok(Draft { part, has_service, pods: Some(pods), controller: Some(controller), is_scalable, ..draft })
+        Ok(WorkloadDraft { part, has_service, pods: Some(pods), controller: Some(controller), is_scalable, ..draft })
     }
 }
 
-impl Draft {
+impl WorkloadDraft {
+    /// Returns the reference to the workload's main object.
     pub fn reference(&self) -> Reference {
         Reference::to(self.part.objects.first().unwrap_or(&Value::Null))
     }
 
+    /// Returns the ports of the workload's Service, or none if it has no Service.
     pub fn service_ports(&self) -> &[Value] {
-        self.pods.as_ref().filter(|_| self.has_service).map_or(&[], |pods| &pods.ports)
+        match &self.pods {
+            Some(pods) if self.has_service => &pods.ports,
+            _ => &[],
+        }
     }
 
+    /// Builds the workload's objects, with the main object first.
     pub fn finish(self) -> Part {
-        let Draft { mut part, pods, controller, selector, has_service, replicas, .. } = self;
+        let WorkloadDraft { mut part, pods, controller, selector, has_service, replicas, .. } = self;
         let is_autoscaled = part.is_autoscaled;
         let mut others = Vec::new();
         let Some(main) = part.objects.first_mut() else { return part };
@@ -166,18 +177,18 @@ impl Draft {
                     json!({"replicas": 1, "serviceName": name, "selector": matching, "template": template})
                 }
                 PodController::Deployment => {
-                    let one_by_one =
+                    let without_surge =
                         json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}});
-                    let strategy = pods.has_exclusive_claim().then_some(one_by_one);
+                    let strategy = pods.has_exclusive_claim().then_some(without_surge);
                     compact(
                         json!({"replicas": replicas, "selector": matching, "strategy": strategy, "template": template}),
                     )
                 }
             };
             set_field(main, "spec", Some(spec));
-            others.extend(
-                has_service.then(|| object("v1", "Service", &name, json!({"selector": selector, "ports": pods.ports}))),
-            );
+            if has_service {
+                others.push(object("v1", "Service", &name, json!({"selector": selector, "ports": pods.ports})));
+            }
             others.extend(pods.config_map());
             let mounted = pods.volumes.keys().filter_map(|name| pods.claim(name)).chain(pods.config_map());
             part.mounts = mounted.map(|object| Reference::to(&object)).collect();
@@ -188,7 +199,7 @@ impl Draft {
             set_field(&mut spec, "replicas", Some(replicas.into()));
             set_field(main, "spec", Some(spec));
         }
-        if let Some(spec) = main.get_mut("spec").filter(|_| is_autoscaled) {
+        if is_autoscaled && let Some(spec) = main.get_mut("spec") {
             set_field(spec, "replicas", None);
         }
         part.objects.extend(others);

@@ -1,4 +1,4 @@
-//! A workload type, trait or scope type, read from a definition of either generation.
+//! A workload type, trait, scope type, policy type or step type, read from a definition of any version.
 
 use std::fmt;
 use std::sync::Arc;
@@ -16,6 +16,7 @@ use crate::type_name::{CORE_WORKLOAD_KINDS, TypeName};
 use crate::v1alpha1::parameter::{self, PARAMETER_TYPE};
 use crate::{GROUP, columns, history, json_schema};
 
+/// What a definition defines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Role {
     Workload,
@@ -27,11 +28,11 @@ pub enum Role {
 
 /// This kind defines a workload type that only KubeVela's Applications can use.
 pub const COMPONENT_DEFINITION: &str = "ComponentDefinition";
-/// As a ComponentDefinition's workload type, it leaves the kind to the template.
+/// A ComponentDefinition with this workload type leaves the workload's kind to its template.
 const AUTODETECT: &str = "autodetects.core.oam.dev";
 
 impl Role {
-    /// The kind that defines it, and wins a name.
+    /// Returns the `*Definition` kind of this role. It takes precedence over a v1alpha1 definition of the same name.
     pub fn newer_kind(self) -> &'static str {
         match self {
             Role::Workload => "WorkloadDefinition",
@@ -42,7 +43,7 @@ impl Role {
         }
     }
 
-    /// The kind that defines it in v1alpha1.
+    /// Returns the kind that defines this role in v1alpha1, if there is one.
     pub fn older_kind(self) -> Option<&'static str> {
         match self {
             Role::Workload => Some("WorkloadType"),
@@ -52,6 +53,7 @@ impl Role {
         }
     }
 
+    /// Returns every kind of definition, each with its role.
     pub fn all_kinds() -> impl Iterator<Item = (Role, &'static str)> {
         let roles = [Role::Workload, Role::Trait, Role::Scope, Role::Policy, Role::Step].into_iter();
         let of_role =
@@ -72,7 +74,7 @@ impl fmt::Display for Role {
     }
 }
 
-/// GROUP/VERSION.KIND without its dialects.
+/// A type in the form GROUP/VERSION.KIND, with its aliases normalized.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Type {
     pub group: String,
@@ -82,21 +84,25 @@ pub struct Type {
 }
 
 impl Type {
+    /// Parses GROUP/VERSION.KIND. Returns `None` if the text has another form.
     pub fn parse(text: &str) -> Option<Self> {
         let TypeName { group, version, kind } = TypeName::parse(text)?;
         Some(Type { group: group.to_owned(), version: Some(version.to_owned()), kind: kind.to_owned() })
     }
 
+    /// Returns the type of the objects that have this `apiVersion` and `kind`.
     pub fn of_kind(api_version: &str, kind: &str) -> Self {
         let (group, version) = split_api_version(api_version);
         Type { group: group.to_owned(), version: Some(version.to_owned()), kind: kind.to_owned() }
     }
 
+    /// Whether two types have the same group and kind, and a version in common.
     pub fn overlaps(&self, other: &Type) -> bool {
         let versions = self.version.as_ref().zip(other.version.as_ref());
         self.group == other.group && self.kind == other.kind && versions.is_none_or(|(ours, theirs)| ours == theirs)
     }
 
+    /// Returns the `apiVersion` of the type's objects. A type without a version gives `v1`.
     pub fn api_version(&self) -> String {
         join_api_version(&self.group, self.version.as_deref().unwrap_or("v1"))
     }
@@ -108,13 +114,13 @@ impl fmt::Display for Type {
     }
 }
 
-/// What a kind and its plural have in common, such as `polic.example.com`. It pairs the two where
-/// no cluster can say which plural a kind has.
+/// Returns what a kind and its plural have in common, such as `polic.example.com`. The stem pairs the two where no
+/// cluster can say which plural a kind has.
 pub fn stem(word: &str, group: &str) -> String {
     format!("{}.{group}", word.to_ascii_lowercase().trim_end_matches(['s', 'e', 'i', 'y']))
 }
 
-/// The plural and the group of `deployments.apps`.
+/// Splits a resource such as `deployments.apps` into its plural and its group.
 pub fn split_resource(resource: &str) -> (&str, &str) {
     resource.split_once('.').unwrap_or((resource, ""))
 }
@@ -124,14 +130,18 @@ pub fn split_resource(resource: &str) -> (&str, &str) {
 pub enum Declaration {
     /// No fields are declared, so any are accepted.
     Open,
+    /// The fields are declared by a JSON Schema that a v1alpha1 definition holds as text.
     Schema(JsonSchema),
-    /// A list of typed parameters, as a schema. A string that spells a value fits these.
+    /// The fields are declared by a list of typed parameters, given here as a schema. A string that holds a value of
+    /// the right type as JSON is accepted too.
     Parameters(JsonSchema),
     /// The fields are declared in the `spec` of the resource.
     Resource,
+    /// The fields are declared by the `parameter` of a template.
     Template(Template),
 }
 
+/// What the resolver needs to know of one definition.
 #[derive(Debug)]
 pub struct Capability {
     pub role: Role,
@@ -139,32 +149,37 @@ pub struct Capability {
     pub kind: &'static str,
     pub namespace: String,
     pub name: String,
+    /// The definition's `creationTimestamp`.
     pub created: String,
     pub description: String,
     pub labels: Labels,
-    /// The record of who last wrote it.
+    /// The record of who last wrote the definition.
     pub writer: Option<String>,
+    /// The type that the definition defines, if it names one.
     pub type_name: Option<Type>,
     /// The resource that the definition points at, as PLURAL.GROUP.
     pub resource: Option<String>,
+    /// The API version of `resource`, if the definition names one.
     pub resource_version: Option<String>,
     pub declaration: Declaration,
     /// The workloads that a trait applies to. An empty list means all.
     pub applies_to: Vec<String>,
+    /// The traits that may not be on the same component as this trait.
     pub conflicts_with: Vec<String>,
+    /// Whether a component may be in several scopes of this type.
     pub allows_overlap: bool,
     /// Whether a policy acts on the Application itself, instead of adding objects to it.
     pub has_scope: bool,
-    /// The field in which the runtime puts references to workloads.
+    /// The field in which the controller puts references to workloads.
     pub reference_path: Option<String>,
-    /// Whether the objects that come from it outlive their application, if it is marked.
+    /// The definition's retention mark, which says whether its objects outlive their application.
     pub retention: Option<Retention>,
-    /// The fields that it sets and that the controller does not act on.
+    /// The fields that the definition sets and that the controller does not act on.
     pub unimplemented: Vec<&'static str>,
 }
 
 impl Capability {
-    /// Returns `None` if the object is not a definition.
+    /// Reads a definition. Returns `None` if the object is of another kind.
     pub fn read(object: &Value) -> Option<Self> {
         let (role, kind) = Role::all_kinds().find(|(_, kind)| object.get("kind").is_some_and(|given| given == kind))?;
         let spec = object.get("spec").unwrap_or(&Value::Null);
@@ -209,24 +224,28 @@ impl Capability {
         })
     }
 
+    /// Whether the definition is of a v1alpha1 kind.
     pub fn is_older_kind(&self) -> bool {
         self.role.older_kind() == Some(self.kind)
     }
 
+    /// Whether an ApplicationConfiguration can use the definition. The other definitions are only for KubeVela.
     pub fn is_for_configurations(&self) -> bool {
         self.kind != COMPONENT_DEFINITION && !matches!(self.role, Role::Policy | Role::Step)
     }
 
+    /// Whether the definition is that of a core workload type, such as Server.
     pub fn is_core_workload(&self) -> bool {
         let is_core = |name: &Type| name.group == GROUP && CORE_WORKLOAD_KINDS.contains(&name.kind.as_str());
         self.role == Role::Workload && self.is_for_configurations() && self.type_name.as_ref().is_some_and(is_core)
     }
 
+    /// Whether both were read from a definition of the same kind, namespace and name.
     pub fn is(&self, other: &Capability) -> bool {
         (self.kind, &self.namespace, &self.name) == (other.kind, &other.namespace, &other.name)
     }
 
-    /// The stems of its type and its resource.
+    /// Returns the stems of the definition's type and of its resource.
     pub(super) fn stems(&self) -> Vec<String> {
         let of_resource = self.resource.as_deref().map(split_resource).map(|(plural, group)| stem(plural, group));
         let mut stems: Vec<String> =
@@ -235,9 +254,12 @@ impl Capability {
         stems
     }
 
-    /// The kind that a definition points at, in the version that it names or else the preferred one.
+    /// Returns the kind that the definition points at, in the version that it names or else in the preferred one.
     pub fn served(&self, kinds: &dyn Kinds) -> Result<Option<Arc<ServedKind>>, Unavailable> {
-        let Some(resource) = self.resource.as_deref().filter(|_| !self.is_older_kind()) else { return Ok(None) };
+        if self.is_older_kind() {
+            return Ok(None);
+        }
+        let Some(resource) = self.resource.as_deref() else { return Ok(None) };
         let (plural, group) = split_resource(resource);
         let versions = match &self.resource_version {
             Some(version) => vec![version.clone()],
@@ -252,7 +274,7 @@ impl Capability {
         Ok(None)
     }
 
-    /// What a use of it may set. For a core workload type that is a ComponentSchematic's spec.
+    /// Returns the schema of what a use may set. For a core workload type, that is a ComponentSchematic's spec.
     pub fn schema(&self, kinds: &dyn Kinds) -> Option<JsonSchema> {
         match &self.declaration {
             Declaration::Schema(schema) | Declaration::Parameters(schema) => Some(schema.clone()),

@@ -1,4 +1,4 @@
-//! Holding properties and embedded objects to their schemas.
+//! Checks of properties and embedded objects against their schemas.
 
 use machinery::budget::Exhausted;
 use machinery::decode::Extent;
@@ -8,20 +8,20 @@ use machinery::kinds::ServedKind;
 use machinery::metadata::set_field;
 use serde_json::Value;
 
-use super::assembly::{Assembly, field};
 use super::capability::{Declaration, Role};
 use super::problems::Severity;
 use super::target::Target;
+use super::traced_value::{TracedValue, field};
 use super::{Resolver, own_kinds};
 use crate::{GROUP, field_path};
 
-/// What one schema may take over one value.
+/// Checking one value against one schema may take this many steps, and more for each byte of the value.
 const SCHEMA_STEPS: u64 = 1_000_000;
 const SCHEMA_STEPS_PER_BYTE: u64 = 50;
 
 impl Resolver<'_> {
     /// Checks a capability's properties, and returns them with the defaults that it declares.
-    pub(super) fn check_properties(&mut self, mut given: Assembly, target: &Target) -> Result<Value, Exhausted> {
+    pub(super) fn check_properties(&mut self, mut given: TracedValue, target: &Target) -> Result<Value, Exhausted> {
         let Some(capability) = &target.capability else { return Ok(given.finish()) };
         match &capability.declaration {
             Declaration::Open => {}
@@ -29,7 +29,9 @@ impl Resolver<'_> {
                 let translated = self.translated(template)?;
                 let why_not = match translated.as_ref().map(|translated| &translated.parameter) {
                     Some(Ok(parameter)) => {
-                        parameter.schema.iter().try_for_each(|schema| self.hold_to(&mut given, schema, declared))?;
+                        if let Some(schema) = &parameter.schema {
+                            self.check_and_add_defaults(&mut given, schema, declared)?;
+                        }
                         return Ok(given.finish());
                     }
                     Some(Err(error)) => format!("has a template that cannot be translated: {error}"),
@@ -49,14 +51,19 @@ impl Resolver<'_> {
                 return Ok(object.finish().get_mut("spec").map(Value::take).unwrap_or_default());
             }
             declared @ (Declaration::Schema(schema) | Declaration::Parameters(schema)) => {
-                self.hold_to(&mut given, schema, declared)?;
+                self.check_and_add_defaults(&mut given, schema, declared)?;
             }
         }
         self.check_properties_are_read(&given, target)?;
         Ok(given.finish())
     }
 
-    fn hold_to(&mut self, given: &mut Assembly, schema: &JsonSchema, declared: &Declaration) -> Result<(), Exhausted> {
+    fn check_and_add_defaults(
+        &mut self,
+        given: &mut TracedValue,
+        schema: &JsonSchema,
+        declared: &Declaration,
+    ) -> Result<(), Exhausted> {
         let findings = self.findings(given, schema, declared)?;
         self.report(given, findings)?;
         self.add_defaults(&mut given.value, schema)
@@ -65,7 +72,9 @@ impl Resolver<'_> {
     fn add_defaults(&mut self, properties: &mut Value, schema: &JsonSchema) -> Result<(), Exhausted> {
         for (name, declared) in schema.value().get("properties").and_then(Value::as_object).into_iter().flatten() {
             self.budget.spend(1)?;
-            if let Some(default) = declared.get("default").filter(|_| properties.get(name).is_none()) {
+            if properties.get(name).is_none()
+                && let Some(default) = declared.get("default")
+            {
                 self.charge_for_text(name)?;
                 set_field(properties, name, Some(self.copy(default)?));
             }
@@ -74,7 +83,7 @@ impl Resolver<'_> {
     }
 
     /// Checks a workload, trait or scope against the schema of its kind.
-    pub(super) fn check_object(&mut self, object: &mut Assembly, target: &Target) -> Result<(), Exhausted> {
+    pub(super) fn check_object(&mut self, object: &mut TracedValue, target: &Target) -> Result<(), Exhausted> {
         let served = match &target.served {
             Ok(served) => served,
             Err(why) => {
@@ -94,11 +103,11 @@ impl Resolver<'_> {
             object.supply(at.iter().copied().map(field).collect());
         }
         // Most kinds ignore a status here, and generated manifests are full of empty ones.
-        object.disregard(vec![field("status")]);
+        object.mark_placeholder(vec![field("status")]);
         let has_own_rules = self.checks_schemas && served.group() == GROUP;
         if has_own_rules {
             self.charge_for(&object.value)?;
-            if own_kinds::is_flawless(served, &object.value) {
+            if own_kinds::passes_strict_validation(served, &object.value) {
                 return Ok(());
             }
         }
@@ -111,12 +120,12 @@ impl Resolver<'_> {
 
     fn add_own_rules(
         &mut self,
-        object: &Assembly,
+        object: &TracedValue,
         served: &ServedKind,
         findings: &mut Vec<Finding>,
     ) -> Result<(), Exhausted> {
         self.charge_for(&object.value)?;
-        let mut more = own_kinds::broken_rules(served, &object.value);
+        let mut more = own_kinds::rule_violations(served, &object.value);
         self.charge_for_tracing(object, more.len())?;
         more.retain(|new| {
             !object.is_placeholder(&new.at) && findings.iter().all(|found| !new.at.starts_with(&found.at))
@@ -127,7 +136,7 @@ impl Resolver<'_> {
 
     fn findings(
         &mut self,
-        given: &mut Assembly,
+        given: &mut TracedValue,
         schema: &JsonSchema,
         declared: &Declaration,
     ) -> Result<Vec<Finding>, Exhausted> {
@@ -146,7 +155,11 @@ impl Resolver<'_> {
                 return Ok(Vec::new());
             };
             self.charge_for_tracing(given, findings.len())?;
-            if findings.iter().filter(|finding| given.parse_text(finding, all_is_text)).count() == 0 {
+            let mut has_parsed_text = false;
+            for finding in &findings {
+                has_parsed_text |= given.parse_text(finding, all_is_text);
+            }
+            if !has_parsed_text {
                 return Ok(findings);
             }
         }
@@ -163,13 +176,14 @@ impl Resolver<'_> {
         self.budget.capped(steps, |budget| schema.check(value, supplied, budget))
     }
 
-    pub(super) fn charge_for_tracing(&mut self, given: &Assembly, paths: usize) -> Result<(), Exhausted> {
+    /// Charges for tracing a number of paths to the fields in which they were written.
+    pub(super) fn charge_for_tracing(&mut self, given: &TracedValue, paths: usize) -> Result<(), Exhausted> {
         self.budget.spend((paths * (given.paths() / 4 + 1)) as u64)
     }
 
-    fn report(&mut self, given: &Assembly, findings: Vec<Finding>) -> Result<(), Exhausted> {
+    fn report(&mut self, given: &TracedValue, findings: Vec<Finding>) -> Result<(), Exhausted> {
         self.charge_for_tracing(given, findings.len())?;
-        for Finding { at, flaw, message } in findings.into_iter().filter(|finding| !given.is_excused(finding)) {
+        for Finding { at, flaw, message } in findings.into_iter().filter(|finding| !given.is_ignored(finding)) {
             match flaw {
                 Flaw::Missing => self.problems.fault(Reason::Required, &given.place_of(&at), message),
                 Flaw::WrongType => self.problems.fault(Reason::TypeInvalid, &given.place_of(&at), message),

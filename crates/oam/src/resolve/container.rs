@@ -4,6 +4,7 @@
 
 use machinery::field::{FieldPath, Within, quote, shorten};
 
+/// What a field stands for, when a diagnostic points inside that.
 #[derive(Clone, Copy, Debug)]
 pub enum Container<'a> {
     /// The stored component that an instance names.
@@ -49,7 +50,7 @@ impl From<Container<'_>> for Within {
             }
         };
         let is_another_object = matches!(container, Container::Component(_));
-        // A component's name has been checked, and may be longer than what a message repeats of other text.
+        // A component's name has been validated, so it is not shortened as other text is.
         let name = if is_another_object { name.to_owned() } else { shorten(name).into_owned() };
         Within { container: word, name, path: FieldPath::ROOT, phrase, is_another_object }
     }

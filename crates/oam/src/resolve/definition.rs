@@ -11,14 +11,15 @@ use super::capability::{Capability, Declaration, Role};
 use super::library::COMPONENT_KINDS;
 
 impl Resolver<'_> {
+    /// Warns if the namespace has an object of the same name in the other generation's kind.
     pub(super) fn check_shadowing(&mut self, object: &Value) {
         let kind = kind_of(object);
         let name = metadata::text(object, "name");
-        let mut rivalries = [Role::Workload, Role::Trait]
+        let mut kind_pairs = [Role::Workload, Role::Trait]
             .into_iter()
             .filter_map(|role| Some([role.newer_kind(), role.older_kind()?]))
             .chain([COMPONENT_KINDS]);
-        if let Some([newer, older]) = rivalries.find(|pair| pair.contains(&kind))
+        if let Some([newer, older]) = kind_pairs.find(|pair| pair.contains(&kind))
             && self.library.get(if kind == newer { older } else { newer }, self.namespace, name).is_some()
         {
             let message = format_args!("in this namespace the {newer} {name:?} hides the {older} of the same name");
@@ -26,6 +27,7 @@ impl Resolver<'_> {
         }
     }
 
+    /// Checks a definition that is being written. `own` is what was read from `object`.
     pub(super) fn check_definition(&mut self, object: &Value, own: &Capability) -> Result<(), Exhausted> {
         self.check_vela_definition(object, own)?;
         if let Declaration::Schema(schema) = &own.declaration
@@ -34,25 +36,27 @@ impl Resolver<'_> {
             let why = "the schema takes too much work, or refers to itself without end; its uses will be refused";
             self.problems.warn(&Place::of("spec"), why);
         }
-        self.check_rivals(own);
+        self.check_duplicate_type(own);
         Ok(())
     }
 
-    fn check_rivals(&mut self, own: &Capability) {
-        let Some(type_name) = own.type_name.as_ref().filter(|_| own.role != Role::Trait && own.is_for_configurations())
-        else {
+    fn check_duplicate_type(&mut self, own: &Capability) {
+        if own.role == Role::Trait || !own.is_for_configurations() {
             return;
-        };
+        }
+        let Some(type_name) = &own.type_name else { return };
         let kind = own.kind;
         let name = own.name.as_str();
-        let neighbours = self.library.definitions(self.namespace);
-        let mut alike = own.stems().into_iter().flat_map(|stem| neighbours.with_stem(own.role, &stem));
-        let rival = alike
+        let in_namespace = self.library.definitions(self.namespace);
+        let mut same_stem = own.stems().into_iter().flat_map(|stem| in_namespace.with_stem(own.role, &stem));
+        let duplicate = same_stem
             .find(|other| other.name != name && other.type_name.as_ref().is_some_and(|its| its.overlaps(type_name)));
-        if let Some(rival) = rival {
-            let (rival, winner) = (&rival.name, name.min(&rival.name));
-            let message =
-                format_args!("the {kind} {rival:?} also defines {type_name}; {winner:?} is used, as the first by name");
+        if let Some(duplicate) = duplicate {
+            let duplicate = &duplicate.name;
+            let winner = name.min(duplicate);
+            let message = format_args!(
+                "the {kind} {duplicate:?} also defines {type_name}; {winner:?} is used, as the first by name"
+            );
             self.problems.warn(&Place::of("spec"), message);
         }
     }

@@ -5,13 +5,16 @@
 use machinery::decode::Wanted;
 use serde_json::Value;
 
+/// A type that reads some fields of a JSON value.
 pub trait Excerpt<'a> {
+    /// The fields that `read` looks at.
     const WANTED: Wanted;
 
-    /// A value that is missing or of the wrong type reads as empty.
+    /// Reads the fields. A value that is missing or of the wrong type reads as empty.
     fn read(value: &'a Value) -> Self;
 }
 
+/// A string field, which is `None` if it is missing or of another type.
 pub type Text<'a> = Option<&'a str>;
 
 impl<'a> Excerpt<'a> for Text<'a> {

@@ -15,18 +15,20 @@ use super::library::{COMPONENT_KINDS, CONFIGURATION, Library};
 use super::mentions::{self, distinct, possible_users, reach};
 use super::{APPLICATION, Problems, Resolver};
 
-/// The search ends once it has found this many.
+/// The search ends once it has found this many broken objects.
 const MAX_BROKEN: usize = 100;
 
+/// A configuration or an Application to which a change gives a new fault.
 #[derive(Debug)]
 pub struct Broken {
     pub is_application: bool,
     pub namespace: String,
     pub name: String,
-    /// The first fault that the change gives it.
+    /// The first fault that the change gives the object.
     pub fault: Diagnostic,
 }
 
+/// The objects that a change would break.
 #[derive(Debug, Default)]
 pub struct Impact {
     pub broken: Vec<Broken>,
@@ -35,12 +37,13 @@ pub struct Impact {
 }
 
 impl Impact {
+    /// Whether the search was complete and found nothing broken.
     pub fn is_nothing(&self) -> bool {
         self.broken.is_empty() && !self.is_partial
     }
 }
 
-/// `old` is `None` for a create, and `new` for a delete.
+/// Finds the objects that a write would break. `old` is `None` for a create, and `new` is `None` for a delete.
 pub fn impact(
     (old, new): (Option<&Value>, Option<&Value>),
     library: &dyn Library,
@@ -52,31 +55,50 @@ pub fn impact(
     if users.peek().is_none() {
         return impact;
     }
-    let changed = Changed::new(library, (old, new));
+    let changed = ChangedLibrary::new(library, (old, new));
     for user in users {
-        let fault = problems_of(&user, &changed, kinds, budget).and_then(|after| match after.is_empty() {
-            true => Ok(None),
-            false => Ok(after.first_beyond(&problems_of(&user, library, kinds, budget)?)),
-        });
-        let (Ok(fault), ..MAX_BROKEN) = (fault, impact.broken.len()) else {
+        if impact.broken.len() >= MAX_BROKEN {
             impact.is_partial = true;
             break;
-        };
-        let [namespace, name] = ["namespace", "name"].map(|key| metadata::text(&user, key).to_owned());
-        impact.broken.extend(fault.map(|fault| Broken {
-            is_application: kind_of(&user) == APPLICATION,
-            namespace,
-            name,
-            fault,
-        }));
+        }
+        match new_fault(&user, library, &changed, kinds, budget) {
+            Ok(None) => {}
+            Ok(Some(fault)) => impact.broken.push(Broken {
+                is_application: kind_of(&user) == APPLICATION,
+                namespace: metadata::text(&user, "namespace").to_owned(),
+                name: metadata::text(&user, "name").to_owned(),
+                fault,
+            }),
+            Err(Exhausted) => {
+                impact.is_partial = true;
+                break;
+            }
+        }
     }
     impact
 }
 
-/// How the users of a definition are found: with or without KubeVela's Applications.
+/// Returns the first fault that `user` has with the library `after` and did not have with the library `before`.
+fn new_fault(
+    user: &Value,
+    before: &dyn Library,
+    after: &dyn Library,
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+) -> Result<Option<Diagnostic>, Exhausted> {
+    let problems = problems_of(user, after, kinds, budget)?;
+    if problems.is_empty() {
+        return Ok(None);
+    }
+    let earlier = problems_of(user, before, kinds, budget)?;
+    Ok(problems.first_new_since(&earlier))
+}
+
+/// A function that finds the users of a definition, with or without KubeVela's Applications.
 type Search<'a> = fn(&Capability, Option<&'a str>, &'a dyn Library, &dyn Kinds) -> Box<dyn Iterator<Item = Value> + 'a>;
 
-/// The objects that may use a definition or a component, before or after its change, unless they are being deleted.
+/// Returns the objects that may use a definition or a component, before or after its change. Objects that are being
+/// deleted are left out.
 pub fn users<'a>(
     (old, new): (Option<&'a Value>, Option<&'a Value>),
     search: Search<'a>,
@@ -93,7 +115,7 @@ pub fn users<'a>(
     distinct(users.into_iter().flatten()).filter(|user| !metadata::is_deleting(user))
 }
 
-/// Resolves without hints, which would tell the writer what else is in the configuration's namespace.
+/// Returns the problems of a user. It gives no hints, which would tell the writer what else is in the user's namespace.
 fn problems_of(
     configuration: &Value,
     library: &dyn Library,
@@ -110,18 +132,18 @@ fn problems_of(
     Ok(resolver.problems)
 }
 
-/// A library as it would be with one object replaced or gone.
-pub struct Changed<'a> {
+/// A library as it would be with one object created, replaced or deleted.
+pub struct ChangedLibrary<'a> {
     library: &'a dyn Library,
-    /// Kind, namespace and name.
-    identity: (&'a str, &'a str, &'a str),
+    /// The kind, namespace and name of the changed object.
+    object_key: (&'a str, &'a str, &'a str),
     object: Option<&'a Value>,
     /// The definitions of the changed object's namespace, if that object is a definition.
     definitions: Option<Arc<Definitions>>,
 }
 
-impl<'a> Changed<'a> {
-    /// `old` is `None` for a create, and `new` for a delete.
+impl<'a> ChangedLibrary<'a> {
+    /// Applies one write to `library`. `old` is `None` for a create, and `new` is `None` for a delete.
     pub fn new(library: &'a dyn Library, (old, new): (Option<&'a Value>, Option<&'a Value>)) -> Self {
         let subject = new.or(old).unwrap_or(&Value::Null);
         let kind = kind_of(subject);
@@ -132,22 +154,24 @@ impl<'a> Changed<'a> {
             let added = new.and_then(Capability::read).map(Arc::new);
             Arc::new(library.definitions(namespace).changed(is_replaced, Vec::from_iter(added)))
         });
-        Changed { library, identity: (kind, namespace, name), object: new, definitions }
+        ChangedLibrary { library, object_key: (kind, namespace, name), object: new, definitions }
     }
 }
 
-impl Library for Changed<'_> {
+impl Library for ChangedLibrary<'_> {
     fn platform_namespaces(&self) -> &[String] {
         self.library.platform_namespaces()
     }
 
     fn definitions(&self, namespace: &str) -> Arc<Definitions> {
-        let changed = self.definitions.clone().filter(|_| namespace == self.identity.1);
-        changed.unwrap_or_else(|| self.library.definitions(namespace))
+        match &self.definitions {
+            Some(changed) if namespace == self.object_key.1 => changed.clone(),
+            _ => self.library.definitions(namespace),
+        }
     }
 
     fn get(&self, kind: &str, namespace: &str, name: &str) -> Option<Value> {
-        if (kind, namespace, name) == self.identity {
+        if (kind, namespace, name) == self.object_key {
             self.object.cloned()
         } else {
             self.library.get(kind, namespace, name)

@@ -4,10 +4,11 @@ use super::target::Target;
 use crate::GROUP;
 
 const MANUAL_SCALER_KIND: &str = "ManualScalerTrait";
-/// The kinds that set their workload's replicas themselves, each with the field that holds the most that it may run.
+/// The kinds that set their workload's replicas themselves, each with the field that holds its maximum.
 pub const AUTOSCALER_KINDS: [(&str, &str); 2] =
     [("HorizontalPodAutoscaler", "/spec/maxReplicas"), ("ScaledObject", "/spec/maxReplicaCount")];
 
+/// A trait that the renderer implements itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum BuiltInTrait {
     ManualScaler,
@@ -17,7 +18,8 @@ pub enum BuiltInTrait {
 }
 
 impl BuiltInTrait {
-    /// A platform may have installed its own copy of a built-in trait, as `Ingress` or `ManualScaler`.
+    /// Returns the built-in trait that a target is. Case and dashes are ignored, because a platform may have installed
+    /// its own copy as `Ingress` or `ManualScaler`.
     pub fn of(target: &Target) -> Option<Self> {
         let capability = target.capability.as_ref().filter(|capability| capability.is_older_kind())?;
         let name = match &capability.type_name {
@@ -34,6 +36,7 @@ impl BuiltInTrait {
         }
     }
 
+    /// Returns the properties that the renderer reads.
     pub(super) fn properties(self) -> &'static [&'static str] {
         match self {
             BuiltInTrait::ManualScaler => &["replicaCount"],
@@ -46,6 +49,7 @@ impl BuiltInTrait {
     }
 }
 
+/// A scope type that the renderer implements itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum BuiltInScope {
     Network,
@@ -57,11 +61,13 @@ impl BuiltInScope {
     /// The property of a Network scope whose empty value cuts its members off from the internet.
     pub const GATEWAY: &str = "internet-gateway-type";
 
+    /// Returns the built-in scope type that a target is.
     pub fn of(target: &Target) -> Option<Self> {
         let name = target.type_name.as_ref()?;
         Self::of_kind(&name.group, &name.kind)
     }
 
+    /// Returns the built-in scope type that has this group and kind.
     pub(super) fn of_kind(group: &str, kind: &str) -> Option<Self> {
         match (group, kind) {
             (GROUP, "Network") => Some(BuiltInScope::Network),
@@ -71,6 +77,7 @@ impl BuiltInScope {
         }
     }
 
+    /// Returns the properties that the renderer reads.
     pub(super) fn properties(self) -> &'static [&'static str] {
         match self {
             BuiltInScope::Network => &[Self::GATEWAY],
@@ -86,15 +93,17 @@ impl BuiltInScope {
 }
 
 impl Target {
-    /// Whether it is a ManualScalerTrait, which is both an object and a number of replicas.
+    /// Whether the target is a ManualScalerTrait, which both is an object and sets the number of replicas.
     pub fn is_manual_scaler_object(&self) -> bool {
         self.type_name.as_ref().is_some_and(|name| name.group == GROUP && name.kind == MANUAL_SCALER_KIND)
     }
 
+    /// Whether the target is a trait that sets a fixed number of replicas.
     pub(super) fn sets_replicas(&self) -> bool {
         self.is_manual_scaler_object() || BuiltInTrait::of(self) == Some(BuiltInTrait::ManualScaler)
     }
 
+    /// Whether the target is a trait that scales its workload automatically.
     pub(super) fn is_autoscaler(&self) -> bool {
         let kind = self.type_name.as_ref().map(|name| name.kind.as_str());
         BuiltInTrait::of(self) == Some(BuiltInTrait::AutoScaler)

@@ -1,4 +1,4 @@
-//! The capabilities of one namespace, indexed.
+//! An index of the definitions in one namespace.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,57 +7,60 @@ use imbl::OrdMap;
 
 use super::capability::{COMPONENT_DEFINITION, Capability, Role, split_resource, stem};
 
-/// This many definitions of one kind in one namespace are found by that kind. The others are found only by name.
-const MAX_ALIKE: usize = 32;
+/// A lookup by kind finds this many of a namespace's definitions for that kind. The others are found only by name.
+const MAX_PER_STEM: usize = 32;
 
-/// Of several that answer a question, the newer kind comes first.
+/// The definitions of one namespace. Where several match a lookup, the newer kind comes first.
 #[derive(Debug, Default)]
 pub struct Definitions {
-    /// The definitions are sorted by `rank`.
+    /// The definitions, sorted by `sort_key`.
     all: Vec<Arc<Capability>>,
     /// The definitions by the stem of their kind. ComponentDefinitions are left out.
-    by_stem: OrdMap<Likeness, Arc<Alike>>,
+    by_stem: OrdMap<StemKey, Arc<StemGroup>>,
 }
 
-type Likeness = (Role, String);
-type Rank<'a> = (Role, bool, &'a str, &'a str);
+type StemKey = (Role, String);
+type SortKey<'a> = (Role, bool, &'a str, &'a str);
 
+/// The definitions that have the same role and stem.
 #[derive(Debug)]
-struct Alike {
+struct StemGroup {
     all: Vec<Arc<Capability>>,
-    offered: Vec<Arc<Capability>>,
+    /// The definitions that a lookup by kind finds: the first few, and those that are named after their resource.
+    findable: Vec<Arc<Capability>>,
 }
 
-fn rank(capability: &Capability) -> Rank<'_> {
+fn sort_key(capability: &Capability) -> SortKey<'_> {
     (capability.role, capability.is_older_kind(), &capability.name, capability.kind)
 }
 
-fn likenesses(capability: &Capability) -> impl Iterator<Item = Likeness> {
+fn stem_keys(capability: &Capability) -> impl Iterator<Item = StemKey> {
     let stems = capability.stems().into_iter().filter(|_| capability.kind != COMPONENT_DEFINITION);
     stems.map(|stem| (capability.role, stem))
 }
 
-/// `ranked` with `new` in their places.
-fn merged(mut ranked: &[Arc<Capability>], mut new: Vec<Arc<Capability>>) -> Vec<Arc<Capability>> {
-    new.sort_by(|left, right| rank(left).cmp(&rank(right)));
-    let mut all = Vec::with_capacity(ranked.len() + new.len());
+/// Merges `new` into the list `sorted`, and keeps the order.
+fn merged(mut sorted: &[Arc<Capability>], mut new: Vec<Arc<Capability>>) -> Vec<Arc<Capability>> {
+    new.sort_by(|left, right| sort_key(left).cmp(&sort_key(right)));
+    let mut all = Vec::with_capacity(sorted.len() + new.len());
     for each in new {
-        let before;
-        (before, ranked) = ranked.split_at(ranked.partition_point(|other| rank(other) < rank(&each)));
-        all.extend(before.iter().cloned().chain([each]));
+        let (before, after) = sorted.split_at(sorted.partition_point(|other| sort_key(other) < sort_key(&each)));
+        all.extend_from_slice(before);
+        all.push(each);
+        sorted = after;
     }
-    all.extend_from_slice(ranked);
+    all.extend_from_slice(sorted);
     all
 }
 
-impl Alike {
+impl StemGroup {
     fn new(common_stem: &str, all: Vec<Arc<Capability>>) -> Self {
         let has_usual_name = |each: &&Arc<Capability>| {
             let (plural, group) = split_resource(&each.name);
             stem(plural, group) == common_stem
         };
-        let later = all.iter().skip(MAX_ALIKE).filter(has_usual_name).take(MAX_ALIKE);
-        Alike { offered: all.iter().take(MAX_ALIKE).chain(later).cloned().collect(), all }
+        let later = all.iter().skip(MAX_PER_STEM).filter(has_usual_name).take(MAX_PER_STEM);
+        StemGroup { findable: all.iter().take(MAX_PER_STEM).chain(later).cloned().collect(), all }
     }
 }
 
@@ -68,45 +71,50 @@ impl FromIterator<Arc<Capability>> for Definitions {
 }
 
 impl Definitions {
-    /// These, without some and with others. Only those are indexed.
+    /// Returns a copy without the definitions that `is_gone` selects, and with `new`. Only the stems of those are
+    /// indexed again.
     pub fn changed(&self, is_gone: impl Fn(&Arc<Capability>) -> bool, new: Vec<Arc<Capability>>) -> Self {
         let (gone, kept): (Vec<_>, Vec<_>) = self.all.iter().cloned().partition(&is_gone);
-        let mut joining: HashMap<Likeness, Vec<Arc<Capability>>> =
-            gone.iter().flat_map(|each| likenesses(each)).map(|likeness| (likeness, Vec::new())).collect();
+        let mut added_by_stem: HashMap<StemKey, Vec<Arc<Capability>>> =
+            gone.iter().flat_map(|each| stem_keys(each)).map(|stem_key| (stem_key, Vec::new())).collect();
         for each in &new {
-            likenesses(each).for_each(|likeness| joining.entry(likeness).or_default().push(each.clone()));
+            stem_keys(each).for_each(|stem_key| added_by_stem.entry(stem_key).or_default().push(each.clone()));
         }
         let mut by_stem = self.by_stem.clone();
-        for (likeness, new) in joining {
-            let earlier = by_stem.remove(&likeness);
-            let staying = earlier.iter().flat_map(|alike| &alike.all).filter(|each| !is_gone(each));
-            let alike = Alike::new(&likeness.1, merged(&Vec::from_iter(staying.cloned()), new));
-            if !alike.all.is_empty() {
-                by_stem.insert(likeness, Arc::new(alike));
+        for (stem_key, new) in added_by_stem {
+            let earlier = by_stem.remove(&stem_key);
+            let staying = earlier.iter().flat_map(|same_stem| &same_stem.all).filter(|each| !is_gone(each));
+            let same_stem = StemGroup::new(&stem_key.1, merged(&Vec::from_iter(staying.cloned()), new));
+            if !same_stem.all.is_empty() {
+                by_stem.insert(stem_key, Arc::new(same_stem));
             }
         }
         Definitions { all: merged(&kept, new), by_stem }
     }
 
+    /// Returns every definition, sorted by role, then with the newer kind first, then by name.
     pub fn all(&self) -> &[Arc<Capability>] {
         &self.all
     }
 
+    /// Returns the definition of this role and name. ComponentDefinitions are left out.
     pub fn named(&self, role: Role, name: &str) -> Option<&Arc<Capability>> {
         let older = || self.find((role, true, name, role.older_kind()?));
         self.find((role, false, name, role.newer_kind())).or_else(older)
     }
 
+    /// Returns the ComponentDefinition of this name.
     pub(super) fn component(&self, name: &str) -> Option<&Arc<Capability>> {
         self.find((Role::Workload, false, name, COMPONENT_DEFINITION))
     }
 
+    /// Returns the definitions of this role whose type or resource has this stem.
     pub(super) fn with_stem(&self, role: Role, stem: &str) -> &[Arc<Capability>] {
-        self.by_stem.get(&(role, stem.to_owned())).map_or(&[], |alike| &alike.offered)
+        self.by_stem.get(&(role, stem.to_owned())).map_or(&[], |same_stem| &same_stem.findable)
     }
 
-    fn find(&self, wanted: Rank<'_>) -> Option<&Arc<Capability>> {
-        self.all.get(self.all.binary_search_by(|each| rank(each).cmp(&wanted)).ok()?)
+    fn find(&self, wanted: SortKey<'_>) -> Option<&Arc<Capability>> {
+        self.all.get(self.all.binary_search_by(|each| sort_key(each).cmp(&wanted)).ok()?)
     }
 }
 
@@ -132,11 +140,11 @@ mod tests {
     }
 
     #[test]
-    fn a_crowd_of_one_kind_is_cut_short_but_keeps_the_one_with_the_usual_name() {
+    fn too_many_definitions_of_a_kind_are_truncated_but_keep_the_one_with_the_usual_name() {
         let names = (0..100).map(|index| format!("{index:03}")).chain(["webs.g".to_owned()]);
         let all: Definitions = names.map(|name| capability(KINDS[0], &name, "webs.g")).collect();
-        let offered = all.with_stem(Role::Workload, "web.g");
-        assert_eq!((offered.len(), &*offered[MAX_ALIKE].name), (MAX_ALIKE + 1, "webs.g"));
+        let findable = all.with_stem(Role::Workload, "web.g");
+        assert_eq!((findable.len(), &*findable[MAX_PER_STEM].name), (MAX_PER_STEM + 1, "webs.g"));
         let fewer = all.changed(|each| *each.name < *"090", Vec::new());
         assert_eq!(fewer.with_stem(Role::Workload, "web.g").len(), 11);
     }
@@ -155,13 +163,13 @@ mod tests {
                 definitions = definitions.changed(|each| (each.kind, &each.name) == (kind, &name), Vec::from_iter(new.clone()));
                 there.insert((kind, name), new);
             }
-            let mut ranked = Vec::from_iter(there.values().flatten().cloned());
-            ranked.sort_by(|left, right| rank(left).cmp(&rank(right)));
-            prop_assert_eq!(addresses(definitions.all()), addresses(&ranked));
+            let mut sorted = Vec::from_iter(there.values().flatten().cloned());
+            sorted.sort_by(|left, right| sort_key(left).cmp(&sort_key(right)));
+            prop_assert_eq!(addresses(definitions.all()), addresses(&sorted));
             for resource in ["x", "z"] {
-                let mut alike = ranked.clone();
-                alike.retain(|each| KINDS[..2].contains(&each.kind) && each.resource.as_deref() == Some(resource));
-                prop_assert_eq!(addresses(definitions.with_stem(Role::Workload, &stem(resource, ""))), addresses(&alike));
+                let mut same_stem = sorted.clone();
+                same_stem.retain(|each| KINDS[..2].contains(&each.kind) && each.resource.as_deref() == Some(resource));
+                prop_assert_eq!(addresses(definitions.with_stem(Role::Workload, &stem(resource, ""))), addresses(&same_stem));
             }
             for name in ["a", "b", "c"] {
                 let of_kind = |kind| there.get(&(kind, name.to_owned()))?.as_ref().map(Arc::as_ptr);

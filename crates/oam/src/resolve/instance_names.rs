@@ -25,9 +25,10 @@ struct Unnamed<'a> {
 /// An instance that the status lists, under a name that it may have got from its component or a revision.
 struct Running<'a> {
     name: &'a str,
-    /// The revision that it pins, or its component if it pins none. If the status does not say, it is the name.
+    /// The revision that the instance pins, or its component if it pins none. If the status does not say, this is the
+    /// instance's name.
     source: &'a str,
-    /// Whether the spec had lost it, and only its objects are left.
+    /// Whether the spec no longer has the instance, and only its objects are left.
     is_left_over: bool,
 }
 
@@ -35,7 +36,7 @@ fn text<'a>(owner: &'a Value, field: &str) -> Option<&'a str> {
     owner.get(field)?.as_str()
 }
 
-/// Whether the status is the only record of this name, which is so if it is that of a revision.
+/// Whether an instance has the name of a revision of its component. The status is the only record of such a name.
 pub fn is_named_after_revision(instance: &str, component: &str) -> bool {
     instance != component && component_of_revision(instance) == component
 }
@@ -45,7 +46,7 @@ pub(super) fn runs_revision(configuration: &Value, revision: &str) -> bool {
     items(configuration, "/status/workloads").iter().any(|each| text(each, "componentRevisionName") == Some(revision))
 }
 
-/// The running instances of each component.
+/// Returns the running instances of each component.
 fn running_instances(configuration: &Value) -> HashMap<&str, Vec<Running<'_>>> {
     let mut running = HashMap::<&str, Vec<Running<'_>>>::new();
     for workload in items(configuration, "/status/workloads") {
@@ -75,13 +76,15 @@ fn running_instances(configuration: &Value) -> HashMap<&str, Vec<Running<'_>>> {
 }
 
 impl InstanceNames {
-    /// `configuration` is in its storage version.
+    /// Names the instances of a configuration, which is in its storage version.
     pub fn of(configuration: &Value) -> Self {
         let entries = items(configuration, "/spec/components");
         let mut names: Vec<Option<&str>> = entries.iter().map(|entry| text(entry, "instanceName")).collect();
         let mut unnamed = BTreeMap::<&str, Vec<Unnamed<'_>>>::new();
         for (position, entry) in entries.iter().enumerate() {
-            if let Some((_, component)) = component_of(entry).filter(|_| text(entry, "instanceName").is_none()) {
+            if text(entry, "instanceName").is_none()
+                && let Some((_, component)) = component_of(entry)
+            {
                 unnamed.entry(component).or_default().push(Unnamed { position, pin: text(entry, "revisionName") });
             }
         }
@@ -115,28 +118,30 @@ impl InstanceNames {
         InstanceNames { names: names.into_iter().map(|name| name.unwrap_or_default().to_owned()).collect(), positions }
     }
 
+    /// Returns the name of the instance at a position in `spec.components`.
     pub fn name(&self, position: usize) -> &str {
         self.names.get(position).map_or("", String::as_str)
     }
 
-    /// The position of the instance that a name in the spec refers to.
+    /// Returns the position of the instance that a name in the spec refers to.
     pub fn position(&self, name: &str) -> Option<usize> {
         self.positions.get(name).copied()
     }
 
+    /// Returns every name by which the spec may refer to an instance, with that instance's position.
     pub(super) fn positions(&self) -> impl Iterator<Item = (&str, usize)> {
         self.positions.iter().map(|(name, position)| (name.as_str(), *position))
     }
 }
 
-/// Names the unnamed entries of one component. Each first gets the name of the running instance that it is.
+/// Names the unnamed entries of one component. An entry that is running already keeps the name that it runs under.
 fn choose_names<'a>(
     component: &'a str,
     entries: &[Unnamed<'a>],
     running: Vec<Running<'a>>,
     is_component_name_taken: bool,
 ) -> Vec<(usize, &'a str)> {
-    // An entry that still runs the same revision, or still follows the component, is found by that.
+    // An entry that still pins the same revision, or still follows the component, is matched by that source.
     let mut by_source = HashMap::new();
     for (index, instance) in running.iter().enumerate() {
         by_source.entry(instance.source).or_insert(index);
@@ -159,7 +164,7 @@ fn choose_names<'a>(
     let mut left_over = left_over.into_values();
     let is_alone = entries.len() == 1 && !is_component_name_taken;
     for (index, entry) in changed {
-        let fresh = entry.pin.filter(|_| !is_alone).unwrap_or(component);
+        let fresh = if is_alone { component } else { entry.pin.unwrap_or(component) };
         let earlier = listed.remove(&index).or_else(|| left_over.next());
         chosen.push((entry.position, earlier.map_or(fresh, |instance| instance.name)));
     }

@@ -15,15 +15,15 @@ use super::library::COMPONENT_KINDS;
 use super::problems::Severity;
 use super::resolved::{Instance, ResolvedConfiguration};
 use super::retention::Retention;
-use super::scopes::Joinable;
+use super::scopes::ScopesByName;
 use super::values::{Parameters, Sources};
-use super::workload::Use;
+use super::workload::ComponentUse;
 use super::{ENTRY_STEPS, MAX_HINT_NAMES, Resolver};
 use crate::{check, configuration, history};
 
 const RUNNING_INSTANCES_PER_STEP: u64 = 4;
 
-/// The field from which an instance has its name.
+/// Returns the field from which an instance has its name.
 fn naming_field(instance: &Value) -> Option<&'static str> {
     let fields = ["instanceName", "componentName", "name", "revisionName"];
     fields.into_iter().find(|field| instance.get(field).is_some_and(Value::is_string))
@@ -34,6 +34,7 @@ fn latest_revision(component: &Value) -> Option<&str> {
 }
 
 impl Resolver<'_> {
+    /// Resolves a configuration, which is in its storage version.
     pub(super) fn configuration(&mut self, configuration: &Value) -> Result<ResolvedConfiguration, Exhausted> {
         let root = Node::root(configuration);
         let spec = root.field("spec");
@@ -44,7 +45,7 @@ impl Resolver<'_> {
         self.check_retention_mark(configuration, &Place::default());
         let names = InstanceNames::of(configuration);
         let mut instances = Vec::new();
-        let mut joinable = Joinable::new();
+        let mut scopes_by_name = ScopesByName::new();
         for (position, written) in spec.field("components").items().enumerate() {
             let lists = ["traits", "scopes", "applicationScopes", "dependencies", "dataInputs"];
             let entries: usize = lists.map(|list| written.field(list).items().count()).iter().sum();
@@ -52,7 +53,7 @@ impl Resolver<'_> {
             let mut instance = self.instance(written, names.name(position), configuration, sources)?;
             let dependencies = written.field("dependencies");
             instance.dependencies = dependencies.items().filter_map(|name| names.position(name.as_str()?)).collect();
-            instance.memberships = self.memberships(written, configuration, &mut joinable)?;
+            instance.memberships = self.memberships(written, configuration, &mut scopes_by_name)?;
             self.check_traits_have_effect(written, &instance)?;
             instances.push(instance);
         }
@@ -73,9 +74,12 @@ impl Resolver<'_> {
         let current = self.find_component(component_name)?;
         let retention = current.as_deref().and_then(Retention::marked_on);
         let pin = written.field("revisionName").as_str();
-        let kept = pin.map(|revision| self.find_revision(revision, current.as_deref(), configuration));
-        let component = match (kept.transpose()?.flatten(), current, pin) {
-            (Some(kept), ..) => Some(kept),
+        let pinned = match pin {
+            Some(revision) => self.find_revision(revision, current.as_deref(), configuration)?,
+            None => None,
+        };
+        let component = match (pinned, current, pin) {
+            (Some(pinned), ..) => Some(pinned),
             (None, None, _) => {
                 self.report_missing_component(component_name, &place);
                 None
@@ -91,7 +95,7 @@ impl Resolver<'_> {
         let mut workload = None;
         if let Some(component) = &component {
             parameters = self.parameters(component, &given)?;
-            let used = Use { instance: written, given: &given, parameters: &parameters };
+            let used = ComponentUse { instance: written, given: &given, parameters: &parameters };
             workload = self.workload(component, &place.within(Container::Component(component_name)), Some(used))?;
         }
         let target = workload.as_ref().map(|workload| &workload.target);
@@ -116,7 +120,7 @@ impl Resolver<'_> {
         })
     }
 
-    /// The content of a pinned revision, which outlives its component.
+    /// Returns the content of a pinned revision, which outlives its component.
     ///
     /// The search ends in the namespace of the `current` component, because a revision further on belongs to
     /// the component that this one hides. Only an instance that runs that revision already may keep it.
@@ -140,7 +144,7 @@ impl Resolver<'_> {
         Ok(Some(Arc::new(history::component_in(found))))
     }
 
-    /// Checks a pin to a revision that another runtime keeps. Only the latest revision's content is then at hand.
+    /// Checks a pin to a revision that another runtime keeps. Only the latest revision's content is then available.
     fn is_at_revision(&mut self, component: &Value, revision: &str, place: &Place) -> bool {
         let number = |name: &str| name.rsplit_once("-v").and_then(|(_, number)| number.parse::<u64>().ok());
         let missing = format_args!("no revision {:?} exists", shorten(revision));
@@ -166,21 +170,24 @@ impl Resolver<'_> {
             return Ok(None);
         }
         if !self.components.contains_key(name) {
-            let found = self.homes().find_map(|(kind, namespace)| self.library.get(kind, namespace, name));
-            found.iter().try_for_each(|found| self.charge_for(found))?;
+            let found =
+                self.component_locations().find_map(|(kind, namespace)| self.library.get(kind, namespace, name));
+            if let Some(found) = &found {
+                self.charge_for(found)?;
+            }
             self.components.insert(name.to_owned(), found.map(Arc::new));
         }
         Ok(self.components.get(name).cloned().flatten())
     }
 
     fn report_missing_component(&mut self, name: &str, place: &Place) {
-        // A name that no object can have is the schema's to report.
+        // The schema reports a name that no object can have.
         if check::object_name(name).is_some() {
             return;
         }
-        let hint = self.near(name, |resolver| {
+        let hint = self.nearest_hint(name, |resolver| {
             resolver
-                .homes()
+                .component_locations()
                 .flat_map(|(kind, namespace)| resolver.library.names(kind, namespace, MAX_HINT_NAMES))
                 .collect()
         });
@@ -188,12 +195,13 @@ impl Resolver<'_> {
         self.problems.add(Severity::MissingReference, Reason::NotFound, place, message);
     }
 
-    /// Where a component may be, in the order of looking.
-    fn homes(&self) -> impl Iterator<Item = (&'static str, &str)> {
+    /// Returns the kinds and namespaces in which a component is looked up, in order.
+    fn component_locations(&self) -> impl Iterator<Item = (&'static str, &str)> {
         self.namespaces().flat_map(|namespace| COMPONENT_KINDS.map(|kind| (kind, namespace)))
     }
 
-    /// Two equal names that are both written as `instanceName` are left to the checks of the object alone.
+    /// Reports instances that have the same name. If both names are written as `instanceName`, the kind's own
+    /// validation reports them instead.
     fn check_instance_names(&mut self, instances: Node<'_>, names: &InstanceNames) {
         let mut taken = HashMap::new();
         for (index, instance) in instances.items().enumerate() {

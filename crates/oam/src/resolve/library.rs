@@ -13,28 +13,34 @@ use super::capability::Capability;
 use super::index::Definitions;
 use super::mentions::mentions;
 
+/// The kind of OAM's ApplicationConfigurations.
 pub const CONFIGURATION: &str = "ApplicationConfiguration";
+/// The kind of OAM's HealthScopes.
 pub const HEALTH_SCOPE: &str = "HealthScope";
+/// The kind of v1alpha1's components.
 pub const SCHEMATIC: &str = "ComponentSchematic";
-/// The kinds of component. The kind that wins a name comes first.
+/// The kinds of component. If both have an object of one name, the first kind takes precedence.
 pub const COMPONENT_KINDS: [&str; 2] = ["Component", SCHEMATIC];
-/// The names that all hints from one [`FixedLibrary`] may go through.
+/// All the hints from one [`FixedLibrary`] may together search this many names.
 const MAX_NAMES_SEARCHED: usize = 2_000_000;
-/// About the memory of an entry in one of a [`FixedLibrary`]'s indexes.
+/// The approximate memory of an entry in one of a [`FixedLibrary`]'s indexes.
 const INDEX_ENTRY_BYTES: usize = 256;
 
-/// Stored objects by kind, each in its storage version.
+/// Read access to the stored objects, each in its storage version.
 pub trait Library {
-    /// Where a name is looked up after the object's own namespace, in order.
+    /// Returns the namespaces in which a name is looked up after the object's own, in order.
     fn platform_namespaces(&self) -> &[String];
 
+    /// Returns the definitions of one namespace.
     fn definitions(&self, namespace: &str) -> Arc<Definitions>;
 
+    /// Returns a decoded copy of one object.
     fn get(&self, kind: &str, namespace: &str, name: &str) -> Option<Value>;
 
+    /// Returns the names of at most `limit` objects of a kind in a namespace.
     fn names(&self, kind: &str, namespace: &str, limit: usize) -> Vec<String>;
 
-    /// Finds at least the objects whose [`mentions`] include this one.
+    /// Finds at least the objects whose [`mentions`] include this one. A `namespace` of `None` means all namespaces.
     fn mentioning<'a>(
         &'a self,
         kind: &str,
@@ -42,18 +48,18 @@ pub trait Library {
         mention: &str,
     ) -> Box<dyn Iterator<Item = Value> + 'a>;
 
-    /// Whether an unknown name is still worth a search for a near one. A library that serves one long run bounds
-    /// the work of all its searches together.
+    /// Whether the resolver may still search for a name that is similar to an unknown one. A library that serves one
+    /// long run bounds the work of all those searches together.
     fn allows_hints(&self) -> bool {
         true
     }
 
-    /// Is told how many names each of those searches goes through.
+    /// Records how many names one search for a similar name went through.
     fn count_hint(&self, _names: usize) {}
 }
 
-/// A library of given objects, such as those of some files. It keeps them as JSON, which takes a small part of the
-/// memory of decoded values.
+/// A library of given objects, such as those of some files. It keeps them as JSON text, which takes far less memory
+/// than decoded values.
 #[derive(Default)]
 pub struct FixedLibrary {
     platform_namespaces: Vec<String>,
@@ -73,7 +79,8 @@ fn decode(object: &Json) -> Option<Value> {
 }
 
 impl FixedLibrary {
-    /// Each object has its namespace and is in its storage version. A later one replaces its namesake.
+    /// Builds a library. Each object has its namespace and is in its storage version. A later object replaces an
+    /// earlier one of the same kind, namespace and name.
     pub fn new(platform_namespaces: Vec<String>, objects: impl IntoIterator<Item = Value>) -> Self {
         Self::of_json(platform_namespaces, objects.into_iter().map(|object| object.to_string().into()).collect())
     }
@@ -82,17 +89,17 @@ impl FixedLibrary {
     pub fn of_json(platform_namespaces: Vec<String>, objects: Vec<Json>) -> Self {
         let mut library = FixedLibrary { platform_namespaces, ..FixedLibrary::default() };
         let mut capabilities: HashMap<String, Vec<Arc<Capability>>> = HashMap::new();
-        // From the last to the first, so that an object which is replaced is never indexed.
+        // The loop runs from the last object to the first, so that an object which is replaced is never indexed.
         for json in objects.into_iter().rev() {
             let Some(object) = decode(&json) else { continue };
             let kind = kind_of(&object);
             let namespace = metadata::text(&object, "namespace");
             let name = metadata::text(&object, "name");
-            let shelf = library.objects.entry((kind.to_owned(), namespace.to_owned())).or_default();
-            if shelf.contains_key(name) {
+            let objects_by_name = library.objects.entry((kind.to_owned(), namespace.to_owned())).or_default();
+            if objects_by_name.contains_key(name) {
                 continue;
             }
-            shelf.insert(name.to_owned(), json.clone());
+            objects_by_name.insert(name.to_owned(), json.clone());
             if let Some(capability) = Capability::read(&object) {
                 capabilities.entry(namespace.to_owned()).or_default().push(Arc::new(capability));
             }
@@ -113,14 +120,14 @@ impl FixedLibrary {
         library
     }
 
-    /// About how much memory a library takes for an object, beside its JSON.
+    /// Estimates how much memory a library takes for an object, beside its JSON.
     pub fn overhead_of(object: &Value) -> usize {
         let index_entries = 1 + mentions(object).len();
         let decoded = if Capability::read(object).is_some() { footprint::of(object) } else { 0 };
         index_entries * INDEX_ENTRY_BYTES + decoded
     }
 
-    fn shelf(&self, kind: &str, namespace: &str) -> Option<&BTreeMap<String, Json>> {
+    fn objects_by_name(&self, kind: &str, namespace: &str) -> Option<&BTreeMap<String, Json>> {
         self.objects.get(&(kind.to_owned(), namespace.to_owned()))
     }
 }
@@ -135,11 +142,11 @@ impl Library for FixedLibrary {
     }
 
     fn get(&self, kind: &str, namespace: &str, name: &str) -> Option<Value> {
-        decode(self.shelf(kind, namespace)?.get(name)?)
+        decode(self.objects_by_name(kind, namespace)?.get(name)?)
     }
 
     fn names(&self, kind: &str, namespace: &str, limit: usize) -> Vec<String> {
-        self.shelf(kind, namespace).into_iter().flat_map(BTreeMap::keys).take(limit).cloned().collect()
+        self.objects_by_name(kind, namespace).into_iter().flat_map(BTreeMap::keys).take(limit).cloned().collect()
     }
 
     fn mentioning<'a>(

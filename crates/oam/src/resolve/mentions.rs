@@ -15,15 +15,17 @@ use super::target::{TRAIT_TYPE_LABEL, WORKLOAD_TYPE_LABEL};
 use super::vela::{APPLICATION, without_revision};
 use crate::component_of_revision;
 
+/// Returns the mention of a component by its name.
 pub fn component(name: &str) -> String {
     format!("component {name}")
 }
 
+/// Returns the mention by which a configuration says that it creates a scope of this name.
 pub(super) fn created_scope(name: &str) -> String {
     format!("scope {name}")
 }
 
-/// The entry of [`object_names`] for one name.
+/// Returns the entry of [`object_names`] for one name.
 pub fn object_name(name: &str) -> String {
     format!("object {name}")
 }
@@ -120,7 +122,8 @@ impl<'a> Instance<'a> {
     }
 }
 
-/// The mentions of a configuration in its storage version, a component or an Application. Other kinds have none.
+/// Returns the mentions of a configuration in its storage version, a component or an Application. Other kinds have
+/// none.
 pub fn mentions(object: &Value) -> BTreeSet<String> {
     let Object { kind, spec, .. } = Object::read(object);
     let mut found = BTreeSet::new();
@@ -148,7 +151,7 @@ pub fn mentions(object: &Value) -> BTreeSet<String> {
     found
 }
 
-/// The names that a configuration or a Component gives to rendered objects, as far as it shows them by itself.
+/// Returns the names that a configuration or a Component gives to rendered objects, as far as its own fields show them.
 /// An index of these finds the few configurations that may render an object, without rendering the others.
 pub fn object_names(object: &Value) -> BTreeSet<String> {
     let Object { kind, spec, status } = Object::read(object);
@@ -204,12 +207,14 @@ fn of_embedded(role: Role, object: &Embedded<'_>) -> Vec<String> {
     found
 }
 
-/// Where an object in `namespace` can be referred to from: there, or everywhere.
+/// Returns the namespace from which an object in `namespace` can be referred to. For a platform namespace it returns
+/// `None`, which means every namespace.
 pub fn reach<'a>(namespace: &'a str, library: &dyn Library) -> Option<&'a str> {
-    Some(namespace).filter(|_| !library.platform_namespaces().iter().any(|platform| platform == namespace))
+    let is_platform = library.platform_namespaces().iter().any(|platform| platform == namespace);
+    if is_platform { None } else { Some(namespace) }
 }
 
-/// Every configuration and Application that may use the capability, each once.
+/// Returns every configuration and Application that may use the capability, each once.
 pub(super) fn possible_users<'a>(
     capability: &Capability,
     namespace: Option<&'a str>,
@@ -222,7 +227,7 @@ pub(super) fn possible_users<'a>(
     Box::new(configurations.chain(applications.into_iter().flatten()))
 }
 
-/// Every configuration that may use the capability, each once.
+/// Returns every configuration that may use the capability, each once.
 pub fn possible_configurations<'a>(
     capability: &Capability,
     namespace: Option<&'a str>,
@@ -238,27 +243,29 @@ pub fn possible_configurations<'a>(
     if capability.role != Role::Workload {
         return distinct(wanted.into_iter().flat_map(move |each| library.mentioning(CONFIGURATION, namespace, &each)));
     }
-    let mut homes = vec![namespace];
+    let mut namespaces = vec![namespace];
     if let Some(own) = namespace {
         let platforms = library.platform_namespaces().iter().filter(|platform| *platform != own);
-        homes.extend(platforms.map(|platform| Some(platform.as_str())));
+        namespaces.extend(platforms.map(|platform| Some(platform.as_str())));
     }
-    let questions: Vec<_> = homes
+    let queries: Vec<_> = namespaces
         .into_iter()
-        .flat_map(|home| COMPONENT_KINDS.map(|kind| (kind, home)))
-        .flat_map(|(kind, home)| wanted.iter().map(move |mention| (kind, home, mention.clone())))
+        .flat_map(|searched| COMPONENT_KINDS.map(|kind| (kind, searched)))
+        .flat_map(|(kind, searched)| wanted.iter().map(move |mention| (kind, searched, mention.clone())))
         .collect();
-    let components = questions.into_iter().flat_map(|(kind, home, mention)| library.mentioning(kind, home, &mention));
+    let components =
+        queries.into_iter().flat_map(|(kind, searched, mention)| library.mentioning(kind, searched, &mention));
     distinct(components.flat_map(move |found| {
         let within = namespace.or(reach(metadata::text(&found, "namespace"), library));
         library.mentioning(CONFIGURATION, within, &component(metadata::text(&found, "name")))
     }))
 }
 
+/// Leaves out the objects that have appeared earlier.
 pub(super) fn distinct<'a>(objects: impl Iterator<Item = Value> + 'a) -> Box<dyn Iterator<Item = Value> + 'a> {
     let mut seen = HashSet::new();
-    let identity = |object: &Value| {
+    let object_key = |object: &Value| {
         [kind_of(object), metadata::text(object, "namespace"), metadata::text(object, "name")].map(str::to_owned)
     };
-    Box::new(objects.filter(move |object| seen.insert(identity(object))))
+    Box::new(objects.filter(move |object| seen.insert(object_key(object))))
 }

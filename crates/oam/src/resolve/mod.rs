@@ -1,9 +1,9 @@
-//! The resolver: what a configuration means, given what is installed, and all that is wrong with it.
+//! The resolver, which looks up what a configuration refers to, fills in its values, and finds its problems.
 //!
-//! It reads objects of any shape. A value that is missing or of the wrong type is the schema's to
-//! report, and is passed over here. `docs/references.md` has the rules.
+//! The resolver reads objects of any shape. It skips a value that is missing or of the wrong type, because the schema
+//! reports that. `docs/references.md` has the rules.
 
-mod assembly;
+mod assignments;
 mod capability;
 mod conformance;
 mod container;
@@ -24,11 +24,11 @@ mod problems;
 mod resolved;
 mod retention;
 mod scopes;
-mod slots;
 mod target;
 mod template;
 #[cfg(test)]
 pub(super) mod tests;
+mod traced_value;
 mod traits;
 mod uses;
 mod values;
@@ -68,10 +68,10 @@ use super::configuration;
 
 /// The work that one object may take: about a second, or 20 MB of copies.
 pub const FULL_BUDGET: u64 = 10_000_000;
-/// What every instance, trait, scope, policy and step counts for beside its contents.
+/// The steps that every instance, trait, scope, policy and step costs, beside its contents.
 const ENTRY_STEPS: u64 = 200;
 const BYTES_PER_STEP: usize = 2;
-/// This much of the work may go into looking for near names. Later messages have no hint.
+/// This much of the work may go into looking for similar names. Later messages have no hint.
 const HINT_BUDGET: u64 = FULL_BUDGET / 10;
 const MAX_HINT_NAMES: usize = 2048;
 /// One step pays for this many bytes of names that are gathered for a hint, and not kept.
@@ -81,7 +81,7 @@ struct Resolver<'a> {
     namespace: &'a str,
     library: &'a dyn Library,
     kinds: &'a dyn Kinds,
-    /// The definitions of each namespace, in the order of looking.
+    /// The definitions of each namespace, in lookup order.
     definitions: Vec<Arc<Definitions>>,
     components: HashMap<String, Option<Arc<Value>>>,
     /// Whether each HealthScope that was asked for exists.
@@ -93,8 +93,8 @@ struct Resolver<'a> {
     problems: Problems,
 }
 
-/// Resolves a configuration of either version, which has its namespace. The result is whole
-/// only if no problem is more than a warning.
+/// Resolves a configuration of either version, which has its namespace. The result is complete only if every problem is
+/// just a warning.
 pub fn resolve(
     configuration: &Value,
     library: &dyn Library,
@@ -111,12 +111,12 @@ pub fn resolve(
     Ok((resolved, resolver.problems))
 }
 
-/// What is wrong between an object of any kind and the others. `old` is what it replaces.
+/// Checks an object of any kind against the other objects. `old` is the object that it replaces.
 pub fn review(object: &Value, old: Option<&Value>, library: &dyn Library, kinds: &dyn Kinds) -> Problems {
     try_review(object, old, library, kinds, &mut Budget::new(FULL_BUDGET)).unwrap_or_else(too_much_work)
 }
 
-/// The verdict on an object that cannot be checked within the full budget.
+/// Returns the fault for an object that cannot be checked within the full budget.
 pub fn too_much_work(_: Exhausted) -> Problems {
     let mut problems = Problems::default();
     let why = "checking this takes more work than one object may; split it, or simplify the schemas that it uses";
@@ -124,6 +124,7 @@ pub fn too_much_work(_: Exhausted) -> Problems {
     problems
 }
 
+/// Does what [`review`] does, but fails if `budget` runs out.
 pub fn try_review(
     object: &Value,
     old: Option<&Value>,
@@ -142,7 +143,9 @@ pub fn try_review(
             return Ok(resolver.problems);
         }
         let usages = resolver.vela(object)?;
-        if let Some(old) = old.filter(|_| kind_of(object) == APPLICATION) {
+        if kind_of(object) == APPLICATION
+            && let Some(old) = old
+        {
             resolver.check_immutable(old, object, &usages)?;
         }
     }
@@ -191,21 +194,22 @@ impl<'a> Resolver<'a> {
     }
 
     fn copy(&mut self, value: &Value) -> Result<Value, Exhausted> {
-        self.charge_for(value).map(|()| value.clone())
+        self.charge_for(value)?;
+        Ok(value.clone())
     }
 
-    /// The end of a message about an unknown name: the nearest known one, or else the choice.
+    /// Returns the end of a message about an unknown name: the nearest known name, or else a list of the known ones.
     fn hint(&mut self, given: &str, known: impl FnOnce(&Self) -> Vec<String>) -> String {
-        self.search(given, known, |known| Some(hint(given, known).to_string())).unwrap_or_default()
+        self.search_names(given, known, |known| Some(hint(given, known).to_string())).unwrap_or_default()
     }
 
-    /// A hint that gives only the nearest name, for names that are too many to offer as a choice.
-    fn near(&mut self, given: &str, known: impl FnOnce(&Self) -> Vec<String>) -> String {
+    /// Returns a hint that gives only the nearest name, for names that are too many to list.
+    fn nearest_hint(&mut self, given: &str, known: impl FnOnce(&Self) -> Vec<String>) -> String {
         let find = |known: &[&str]| nearest(given, known).map(|name| format!("did you mean {name:?}?"));
-        self.search(given, known, find).unwrap_or_default()
+        self.search_names(given, known, find).unwrap_or_default()
     }
 
-    fn search(
+    fn search_names(
         &mut self,
         given: &str,
         known: impl FnOnce(&Self) -> Vec<String>,
@@ -221,7 +225,7 @@ impl<'a> Resolver<'a> {
         self.hint_budget.spend((known.iter().map(String::len).sum::<usize>() / HINT_BYTES_PER_STEP) as u64).ok()?;
         let distinct: Vec<&str> = known.iter().map(String::as_str).filter(|name| seen.insert(*name)).collect();
         self.hint_budget.spend_on_hint(given, known.len()).ok()?;
-        // If this is more than is left, the next charge tells.
+        // If this exceeds the budget, the next charge fails, so the error can be ignored here.
         let _ = self.budget.spend_on_hint(given, known.len());
         find(&distinct).map(|found| format!("; {found}"))
     }

@@ -9,13 +9,13 @@ use machinery::metadata;
 use serde_json::Value;
 
 use super::Resolver;
-use super::assembly::{Assembly, field};
 use super::capability::Role;
 use super::container::Container;
 use super::implemented::{BuiltInScope, BuiltInTrait};
 use super::library::SCHEMATIC;
 use super::resolved::{Instance, Trait};
 use super::target::Target;
+use super::traced_value::{TracedValue, field};
 use crate::health_scope;
 
 /// The fields of embedded metadata that would change what an object does, and that rendering leaves out.
@@ -42,7 +42,7 @@ fn is_ephemeral(pod: &Value, volume: &Value) -> bool {
 
 impl Resolver<'_> {
     /// Reports the properties of a built-in trait or scope that the renderer does not read.
-    pub(super) fn check_properties_are_read(&mut self, given: &Assembly, target: &Target) -> Result<(), Exhausted> {
+    pub(super) fn check_properties_are_read(&mut self, given: &TracedValue, target: &Target) -> Result<(), Exhausted> {
         let read = match target.role {
             Role::Trait => BuiltInTrait::of(target).map(BuiltInTrait::properties),
             Role::Scope => BuiltInScope::of(target).map(BuiltInScope::properties),
@@ -91,6 +91,7 @@ impl Resolver<'_> {
         }
     }
 
+    /// Reports the probe settings of a HealthScope, which the controller does not act on.
     pub(super) fn check_health_scope_is_followed(&mut self, scope: &Value, place: &Place) {
         for setting in health_scope::probe_settings(scope) {
             let place = place.within(Container::HealthScopeSetting(setting));

@@ -6,11 +6,12 @@ use machinery::field::{Faults, Node, Reason};
 use machinery::json_schema::{Finding, Flaw, JsonSchema};
 use machinery::kinds::{Kinds, KnownKinds, ServedKind};
 use machinery::resource::{Resource, Version};
+use machinery::schema::Nulls;
 use serde_json::Value;
 
 use crate::{GROUP, V1ALPHA1};
 
-// The server does not start if these fail to compile.
+// The server does not start if the schemas fail to compile, so the empty default is never used.
 fn resources() -> &'static [Resource] {
     crate::resources().unwrap_or_default()
 }
@@ -31,10 +32,12 @@ static KINDS: LazyLock<KnownKinds> = LazyLock::new(|| {
     kinds
 });
 
+/// Returns the kinds of core.oam.dev with their schemas.
 pub fn own_kinds() -> KnownKinds {
     KINDS.clone()
 }
 
+/// Returns the schema of a ComponentSchematic's spec.
 pub(super) fn schematic_spec() -> Option<JsonSchema> {
     let kinds = KINDS.kinds(&format!("{GROUP}/{V1ALPHA1}")).ok()?;
     kinds.iter().find(|served| served.kind == "ComponentSchematic")?.schema.property("spec")
@@ -46,16 +49,17 @@ fn version_of(served: &ServedKind) -> Option<&'static Version> {
     resource.versions.iter().find(|version| version.name == name)
 }
 
-/// The object as a write would check it, and whether all its fields are known.
+/// Returns the object pruned and defaulted as for a write, and whether all its fields are known.
 fn normalized(version: &Version, object: &Value) -> (Value, bool) {
     let mut object = object.clone();
-    let is_all_known = version.schema.prune(&mut object).is_empty();
+    let is_all_known = version.schema.prune_with(&mut object, Nulls::Drop).is_empty();
     version.schema.apply_defaults(&mut object);
     (object, is_all_known)
 }
 
-/// Whether a strict write would take `object`. Its published schema then finds nothing either, and is slower to ask.
-pub(super) fn is_flawless(served: &ServedKind, object: &Value) -> bool {
+/// Whether a write with strict field validation would accept `object`. If so, the slower check against the published
+/// schema finds nothing either.
+pub(super) fn passes_strict_validation(served: &ServedKind, object: &Value) -> bool {
     let Some(version) = version_of(served) else { return false };
     let (object, is_all_known) = normalized(version, object);
     let root = Node::root(&object);
@@ -65,13 +69,15 @@ pub(super) fn is_flawless(served: &ServedKind, object: &Value) -> bool {
     is_all_known && faults.is_empty()
 }
 
-/// What a write of `object` would be refused for, including the rules that OpenAPI cannot state.
-pub(super) fn broken_rules(served: &ServedKind, object: &Value) -> Vec<Finding> {
+/// Returns the faults for which a write of `object` would be refused, including rules that OpenAPI cannot state.
+pub(super) fn rule_violations(served: &ServedKind, object: &Value) -> Vec<Finding> {
     let Some(version) = version_of(served) else { return Vec::new() };
     let (object, _) = normalized(version, object);
     let root = Node::root(&object);
     let mut faults = Faults::default();
-    if let Some(schema) = version.schema.property("spec").filter(|_| root.field("spec").is_set()) {
+    if root.field("spec").is_set()
+        && let Some(schema) = version.schema.property("spec")
+    {
         schema.validate(root.field("spec"), &mut faults);
     }
     (version.strategy.validate)(root, &mut faults);
@@ -98,14 +104,14 @@ mod tests {
     }
 
     #[test]
-    fn the_published_schema_finds_nothing_in_a_flawless_object() {
+    fn the_published_schema_finds_nothing_in_an_object_that_passes_strict_validation() {
         let examples = [
             include_str!("../../../../examples/1-platform-v1alpha1.yaml"),
             include_str!("../../../../examples/2-components-v1alpha1.yaml"),
             include_str!("../../../../examples/4-workload-v1alpha2.yaml"),
         ];
         let others = json!([null, true, -1, 1.5, 70000, "", "x", [], [null], [{}], {}, {"x": 1}]);
-        let mut verdicts = [0, 0];
+        let mut results = [0, 0];
         for example in examples.iter().flat_map(|file| file.split("\n---")).map(yaml) {
             let kinds = KINDS.kinds(example["apiVersion"].as_str().unwrap()).unwrap();
             let served = kinds.iter().find(|served| example["kind"] == served.kind).unwrap();
@@ -113,13 +119,13 @@ mod tests {
                 for other in others.as_array().unwrap() {
                     let mut object = example.clone();
                     *object.pointer_mut(&pointer).unwrap() = other.clone();
-                    let is_flawless = is_flawless(served, &object);
+                    let is_valid = passes_strict_validation(served, &object);
                     let findings = served.schema.check(&object, &[], &mut Budget::new(1 << 20)).unwrap();
-                    assert!(!is_flawless || findings.is_empty(), "{pointer} = {other}: {findings:?}");
-                    verdicts[usize::from(is_flawless)] += 1;
+                    assert!(!is_valid || findings.is_empty(), "{pointer} = {other}: {findings:?}");
+                    results[usize::from(is_valid)] += 1;
                 }
             }
         }
-        assert!(verdicts.iter().all(|count| *count > 100), "{verdicts:?}");
+        assert!(results.iter().all(|count| *count > 100), "{results:?}");
     }
 }

@@ -1,4 +1,4 @@
-//! Holding an instance's `parameterValues` to what its component declares.
+//! Checks of an instance's `parameterValues` against what its component declares.
 
 use std::collections::BTreeMap;
 
@@ -10,14 +10,15 @@ use machinery::metadata;
 use serde_json::Value;
 
 use super::Resolver;
-use super::assembly::{Assembly, field};
 use super::library::SCHEMATIC;
 use super::problems::Severity;
+use super::traced_value::{TracedValue, field};
 use super::values::Parameters;
 use crate::v1alpha1::parameter;
 
 impl Resolver<'_> {
-    pub(super) fn parameters(&mut self, component: &Value, given: &Assembly) -> Result<Parameters, Exhausted> {
+    /// Checks the given values against a component's parameters, and adds the defaults.
+    pub(super) fn parameters(&mut self, component: &Value, given: &TracedValue) -> Result<Parameters, Exhausted> {
         let component_name = metadata::text(component, "name");
         let list = items(component, "/spec/parameters");
         let declared: BTreeMap<&str, &Value> =
@@ -43,24 +44,28 @@ impl Resolver<'_> {
             let typed = match declared_type {
                 _ if given.is_pending(name) => None,
                 None => Some(value.clone()),
-                Some(declared_type) => parameter::typed(value, declared_type).or_else(|| {
-                    let advice = if declared_type == "string" { "; put it in quotes" } else { "" };
-                    let message = format_args!(
-                        "parameter {name:?} must be of type {declared_type}, not {}{advice}",
-                        quote(value)
-                    );
-                    self.problems.fault(Reason::TypeInvalid, &given.place_of(&at), message);
-                    None
-                }),
+                Some(declared_type) => {
+                    let typed = parameter::typed(value, declared_type);
+                    if typed.is_none() {
+                        let advice = if declared_type == "string" { "; put it in quotes" } else { "" };
+                        let message = format_args!(
+                            "parameter {name:?} must be of type {declared_type}, not {}{advice}",
+                            quote(value)
+                        );
+                        self.problems.fault(Reason::TypeInvalid, &given.place_of(&at), message);
+                    }
+                    typed
+                }
             };
-            match typed {
-                Some(typed) => drop(parameters.known.insert(name.clone(), typed)),
-                None => drop(parameters.pending.insert(name.clone())),
+            if let Some(typed) = typed {
+                parameters.known.insert(name.clone(), typed);
+            } else {
+                parameters.pending.insert(name.clone());
             }
         }
 
         for (name, declaration) in declared.into_iter().filter(|(name, _)| given.value.get(name).is_none()) {
-            // It may be spelt at far greater length than it has as a value.
+            // A default may be a string that is far longer than the value that it parses to.
             let spelling = declaration.get("default").or(declaration.get("value")).and_then(Value::as_str);
             self.charge_for_text(spelling.unwrap_or_default())?;
             if let Some(default) = parameter::default_of(declaration) {

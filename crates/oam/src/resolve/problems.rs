@@ -1,4 +1,4 @@
-//! What the resolver finds, and which of it refuses a write.
+//! The problems that the resolver finds, and which of them refuse a write.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -10,8 +10,10 @@ const MAX_PROBLEMS: usize = 200;
 /// A problem of one of these severities keeps its instance or scope from being rendered.
 const BLOCKING: [Severity; 3] = [Severity::Fault, Severity::UnknownCapability, Severity::MissingReference];
 
+/// What a problem means for a write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Severity {
+    /// The write is refused.
     Fault,
     /// The write is refused, unless the namespace is lenient.
     UnknownCapability,
@@ -19,23 +21,29 @@ pub enum Severity {
     MissingReference,
     /// The write is treated as for a missing reference, but the object can be rendered all the same.
     UndefinedKind,
-    /// The request's `fieldValidation` decides.
+    /// The field is unknown, so the request's `fieldValidation` decides.
     Undeclared,
+    /// The write gets a warning.
     Warning,
 }
 
 /// How a namespace treats names that do not resolve.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Strictness {
+    /// Unknown capabilities and missing references are only warnings.
     Lenient,
+    /// Unknown capabilities refuse a write, and missing references are warnings.
     #[default]
     Usual,
+    /// Unknown capabilities and missing references both refuse a write.
     Strict,
 }
 
 impl Strictness {
+    /// The label by which a namespace chooses its strictness.
     pub const LABEL: &str = "oam.dev/references";
 
+    /// Reads the value of [`Self::LABEL`], and warns of one that is unknown.
     pub fn of_label(value: Option<&str>, faults: &mut Faults) -> Self {
         match value {
             Some("lenient") => Strictness::Lenient,
@@ -58,6 +66,7 @@ pub struct Problem {
     pub diagnostic: Diagnostic,
 }
 
+/// The problems of one object, in the order in which they were found.
 #[derive(Debug, Default)]
 pub struct Problems {
     found: Vec<Problem>,
@@ -67,8 +76,9 @@ pub struct Problems {
 }
 
 impl Problems {
+    /// Adds a problem, unless there are too many of its severity already.
     pub(super) fn add(&mut self, mut severity: Severity, reason: Reason, place: &Place, message: impl fmt::Display) {
-        // The writer of that object chose to keep the field, and this writer cannot remove it.
+        // The writer of the other object chose to keep the unknown field, and this writer cannot remove it.
         if severity == Severity::Undeclared && place.is_in_another_object() {
             severity = Severity::Warning;
         }
@@ -80,8 +90,8 @@ impl Problems {
         }
     }
 
-    /// Records a setting that the controller does not act on, and warns of it unless something worse has
-    /// been said of the field.
+    /// Records a setting that the controller does not act on, and warns of it unless the field has a more severe
+    /// problem already.
     pub(super) fn no_effect(&mut self, place: &Place, why: impl fmt::Display) {
         if self.without_effect.len() == MAX_PROBLEMS {
             return;
@@ -95,57 +105,65 @@ impl Problems {
         }
     }
 
+    /// Returns the settings that the controller does not act on.
     pub fn settings_without_effect(&self) -> &[Diagnostic] {
         &self.without_effect
     }
 
+    /// Adds a problem that always refuses the write.
     pub(super) fn fault(&mut self, reason: Reason, place: &Place, message: impl fmt::Display) {
         self.add(Severity::Fault, reason, place, message);
     }
 
+    /// Adds a problem that never refuses the write.
     pub(super) fn warn(&mut self, place: &Place, message: impl fmt::Display) {
         self.add(Severity::Warning, Reason::Warning, place, message);
     }
 
+    /// Returns the field of each problem for editing.
     pub(super) fn fields_mut(&mut self) -> impl Iterator<Item = &mut FieldPath> {
         self.found.iter_mut().map(|problem| &mut problem.diagnostic.place.field)
     }
 
+    /// Returns the problems in the order in which they were found.
     pub fn iter(&self) -> impl Iterator<Item = &Problem> {
         self.found.iter()
     }
 
+    /// Whether there is no problem, not even a warning.
     pub fn is_empty(&self) -> bool {
         self.found.is_empty()
     }
 
-    /// The problems that keep something from being rendered.
+    /// Returns the problems that keep something from being rendered.
     pub fn blocking(&self) -> impl Iterator<Item = &Problem> {
         self.iter().filter(|problem| BLOCKING.contains(&problem.severity))
     }
 
     /// Whether some blocking problems may have been left out.
-    pub fn are_cut_short(&self) -> bool {
+    pub fn are_truncated(&self) -> bool {
         BLOCKING.iter().any(|severity| self.counts.get(*severity as usize) == Some(&MAX_PROBLEMS))
     }
 
+    /// Whether the namespace's strictness decides if any of the problems refuses the write.
     pub fn depend_on_strictness(&self) -> bool {
         use Severity::{MissingReference, UndefinedKind, UnknownCapability};
         self.iter().any(|problem| matches!(problem.severity, UnknownCapability | MissingReference | UndefinedKind))
     }
 
-    /// The first problem, other than a warning, that `earlier` does not have. Messages are not compared,
+    /// Returns the first problem, other than a warning, that `earlier` does not have. Messages are not compared,
     /// because their hints change with what is installed.
-    pub(super) fn first_beyond(&self, earlier: &Problems) -> Option<Diagnostic> {
-        fn identity(problem: &Problem) -> (Severity, Reason, &FieldPath) {
+    pub(super) fn first_new_since(&self, earlier: &Problems) -> Option<Diagnostic> {
+        fn comparison_key(problem: &Problem) -> (Severity, Reason, &FieldPath) {
             (problem.severity, problem.diagnostic.reason, problem.diagnostic.field())
         }
-        let known: HashSet<_> = earlier.iter().map(identity).collect();
-        let is_new = |problem: &&Problem| problem.severity != Severity::Warning && !known.contains(&identity(problem));
+        let known: HashSet<_> = earlier.iter().map(comparison_key).collect();
+        let is_new =
+            |problem: &&Problem| problem.severity != Severity::Warning && !known.contains(&comparison_key(problem));
         self.iter().find(is_new).map(|problem| problem.diagnostic.clone())
     }
 
-    /// Adds each problem to `faults` as what it counts as in a namespace of this strictness.
+    /// Adds each problem to `faults`, as a fault or as a warning, as a namespace of this strictness treats it.
     pub fn into_faults(self, strictness: Strictness, faults: &mut Faults) {
         for Problem { severity, diagnostic } in self.found {
             let refuses = match severity {

@@ -9,8 +9,8 @@ use super::retention::Retention;
 use super::target::Target;
 use super::values::Parameters;
 
-/// A configuration with its names looked up, and its variables, parameters and defaults filled in.
-/// What does not resolve is left out.
+/// A configuration with its names looked up, and its variables, parameters and defaults filled in. Anything that does
+/// not resolve is left out.
 #[derive(Debug, Default)]
 pub struct ResolvedConfiguration {
     pub instances: Vec<Instance>,
@@ -27,7 +27,7 @@ pub struct Instance {
     pub pin: Option<String>,
     /// The stored Component or ComponentSchematic, or its pinned revision in the same form.
     pub component: Option<Arc<Value>>,
-    /// The mark on the component as it is now, which holds for its earlier revisions too.
+    /// The retention mark on the current component, which holds for its earlier revisions too.
     pub retention: Option<Retention>,
     pub parameters: Parameters,
     pub workload: Option<Workload>,
@@ -52,16 +52,18 @@ pub enum Content {
 }
 
 impl Content {
+    /// Whether the content is a whole object, as opposed to properties.
     pub fn is_object(&self) -> bool {
         matches!(self, Content::Object(_))
     }
 
+    /// Returns the object or the properties.
     pub fn value(&self) -> &Value {
         let (Content::Object(value) | Content::Properties(value)) = self;
         value
     }
 
-    /// The properties, which for an object are its spec.
+    /// Returns the properties, which for an object are its spec.
     pub fn properties(&self) -> Option<&Value> {
         match self {
             Content::Object(object) => object.get("spec"),
@@ -69,7 +71,7 @@ impl Content {
         }
     }
 
-    /// The object, or one that has the properties as its spec.
+    /// Returns the object, or a new object that has the properties as its spec.
     pub fn to_object(&self) -> Value {
         match self {
             Content::Object(object) => object.clone(),
@@ -78,6 +80,7 @@ impl Content {
     }
 }
 
+/// The workload of an instance.
 #[derive(Debug)]
 pub struct Workload {
     pub target: Target,
@@ -85,11 +88,13 @@ pub struct Workload {
 }
 
 impl Workload {
+    /// Whether the workload comes from a ComponentSchematic, as opposed to a Component.
     pub fn is_from_schematic(&self) -> bool {
         !self.content.is_object()
     }
 }
 
+/// A trait that is attached to an instance.
 #[derive(Debug)]
 pub struct Trait {
     pub target: Target,
@@ -100,7 +105,7 @@ pub struct Trait {
 }
 
 impl Trait {
-    /// What the trait is called in the status: its `instanceName`, its embedded kind, or its definition.
+    /// Returns what the trait is called in the status: its `instanceName`, its embedded kind, or its definition.
     pub fn name(&self) -> &str {
         let kind = self.target.type_name.as_ref().filter(|_| self.content.is_object()).map(|name| name.kind.as_str());
         let defined = self.target.capability.as_ref().and_then(|capability| capability.name.split('.').next());

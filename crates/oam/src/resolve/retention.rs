@@ -9,7 +9,7 @@ use super::Resolver;
 const MARK: &str = "oam.dev/retention";
 const MARKED_FIELDS: [&str; 2] = ["labels", "annotations"];
 
-/// Where two marks disagree, the greater one wins.
+/// The value of a retention mark. Where two marks disagree, the greater one wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Retention {
     Delete,
@@ -28,7 +28,7 @@ impl Retention {
 }
 
 impl Resolver<'_> {
-    /// Warns of a mark that is neither `keep` nor `delete`. `place` is that of the object.
+    /// Warns of a mark that is neither `keep` nor `delete`. `place` is where the object is written.
     pub(super) fn check_retention_mark(&mut self, object: &Value, place: &Place) {
         for field in MARKED_FIELDS {
             let given = metadata::get(object, field).and_then(|marks| marks.get(MARK));

@@ -17,10 +17,11 @@ use super::values::Sources;
 use super::{MAX_HINT_NAMES, Resolver, mentions};
 use crate::{GROUP, V1ALPHA2, check};
 
-/// What each name in `applicationScopes` has been found to mean. `None` is nothing.
-pub type Joinable = HashMap<String, Option<Vec<Membership>>>;
+/// The scopes that each name in `applicationScopes` has resolved to, or `None` if it has resolved to nothing.
+pub type ScopesByName = HashMap<String, Option<Vec<Membership>>>;
 
 impl Resolver<'_> {
+    /// Resolves the entries of `spec.scopes`.
     pub(super) fn created_scopes(&mut self, list: Node<'_>, sources: Sources<'_>) -> Result<Vec<Scope>, Exhausted> {
         let mut scopes = Vec::new();
         for written in list.items() {
@@ -39,21 +40,22 @@ impl Resolver<'_> {
         Ok(scopes)
     }
 
+    /// Resolves the scopes that an instance joins, through `applicationScopes` and through `scopes`.
     pub(super) fn memberships(
         &mut self,
         instance: Node<'_>,
         configuration: &Value,
-        joinable: &mut Joinable,
+        scopes_by_name: &mut ScopesByName,
     ) -> Result<Vec<Membership>, Exhausted> {
         let mut joined = Vec::new();
         for entry in instance.field("applicationScopes").items() {
             let Some(name) = entry.as_str().filter(|name| check::object_name(name).is_none()) else { continue };
-            if !joinable.contains_key(name) {
-                joinable.insert(name.to_owned(), self.scopes_named(name, configuration)?);
+            if !scopes_by_name.contains_key(name) {
+                scopes_by_name.insert(name.to_owned(), self.scopes_named(name, configuration)?);
             }
             let place = Place::of(entry.path);
-            let Some(Some(scopes)) = joinable.get(name) else {
-                let hint = self.near(name, |resolver| resolver.scope_names(configuration));
+            let Some(Some(scopes)) = scopes_by_name.get(name) else {
+                let hint = self.nearest_hint(name, |resolver| resolver.scope_names(configuration));
                 let message = format_args!(
                     "no scope {name:?} exists in this namespace, nor a configuration of that name that creates one{hint}"
                 );
@@ -72,8 +74,8 @@ impl Resolver<'_> {
         Ok(joined)
     }
 
-    /// This configuration's own scope of that name, else all of the configuration of that name, else
-    /// another configuration's scope of that name.
+    /// Looks up a name in `applicationScopes`. It means this configuration's own scope of that name, or else all the
+    /// scopes of the configuration of that name, or else another configuration's scope of that name.
     fn scopes_named(&mut self, name: &str, own: &Value) -> Result<Option<Vec<Membership>>, Exhausted> {
         let own_name = metadata::text(own, "name");
         if let Some(scopes) = self.scopes_in(own, Some(name))? {
@@ -91,8 +93,8 @@ impl Resolver<'_> {
         for other in self.library.mentioning(CONFIGURATION, Some(self.namespace), &mentions::created_scope(name)) {
             self.charge_for(&other)?;
             // The stored copy of this configuration is about to be replaced.
-            if let Some(scopes) =
-                self.scopes_in(&other, Some(name))?.filter(|_| metadata::text(&other, "name") != own_name)
+            if let Some(scopes) = self.scopes_in(&other, Some(name))?
+                && metadata::text(&other, "name") != own_name
             {
                 return Ok(Some(scopes));
             }
@@ -139,7 +141,7 @@ impl Resolver<'_> {
         let Some((target, name)) = target.zip(reference.value.get("name").and_then(Value::as_str)) else {
             return Ok(None);
         };
-        // Objects of other kinds are not ours to read.
+        // The library holds only our own kinds, so no other kind of scope can be checked for existence.
         let is_ours = target.name() == format!("{GROUP}/{V1ALPHA2}.{HEALTH_SCOPE}");
         if is_ours && !name.is_empty() {
             self.check_health_scope(name, &Place::of(reference.field("name").path))?;
@@ -175,7 +177,9 @@ impl Resolver<'_> {
         if alike.clone().any(|other| (&other.name, &other.configuration) == (&scope.name, &scope.configuration)) {
             return Ok(());
         }
-        if let Some(other) = alike.next().filter(|_| !capability.allows_overlap) {
+        if !capability.allows_overlap
+            && let Some(other) = alike.next()
+        {
             let message = format_args!(
                 "the instance cannot join {:?} as well as {:?}: both are of the scope type {:?}, whose allowComponentOverlap is false",
                 shorten(&scope.name),

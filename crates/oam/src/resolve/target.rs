@@ -12,21 +12,25 @@ use super::capability::{Capability, Declaration, Role, Type, split_resource, ste
 use super::problems::Severity;
 use crate::check;
 
+/// The label by which an embedded trait names its definition.
 pub(super) const TRAIT_TYPE_LABEL: &str = "trait.oam.dev/type";
+/// The label by which an embedded workload names its definition.
 pub(super) const WORKLOAD_TYPE_LABEL: &str = "workload.oam.dev/type";
 
+/// What a workload, trait or scope has resolved to.
 #[derive(Clone, Debug)]
 pub struct Target {
     pub role: Role,
+    /// The target's definition, if one is installed.
     pub capability: Option<Arc<Capability>>,
     pub type_name: Option<Type>,
     /// The kind as the cluster serves it, which has its schema.
     pub(super) served: Result<Arc<ServedKind>, Unserved>,
-    /// Whether its user chose the definition by name, so that no other definition of its kind counts.
+    /// Whether the user chose the definition by name, so that no other definition of its kind counts.
     is_named: bool,
 }
 
-/// Why the schema of a target's kind is not at hand.
+/// Why the schema of a target's kind is not available.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Unserved {
     /// A v1alpha1 definition declares the fields itself, so the cluster was not asked.
@@ -47,30 +51,37 @@ impl From<Unavailable> for Unserved {
     }
 }
 
-/// The definition that an embedded object names in the label that controllers know.
+/// Returns the name of the definition that an embedded object gives in its type label.
 pub(super) fn named_definition(role: Role, object: &Value) -> Option<&str> {
     let label = if role == Role::Trait { TRAIT_TYPE_LABEL } else { WORKLOAD_TYPE_LABEL };
     metadata::get(object, "labels")?.get(label)?.as_str()
 }
 
 impl Target {
-    /// The kind of its objects. That of a v1alpha1 type is not needed for checking it, and is looked up only now.
+    /// Returns the kind of the target's objects. The kind of a v1alpha1 type is not needed for validation, so it is
+    /// looked up only by this call.
     pub fn served_kind(&self, kinds: &dyn Kinds) -> Option<Arc<ServedKind>> {
         let wanted = self.type_name.as_ref()?;
-        let find = || kinds.kinds(&wanted.api_version()).ok()?.into_iter().find(|served| served.kind == wanted.kind);
-        self.served.clone().ok().filter(|served| served.kind == wanted.kind).or_else(find)
+        if let Ok(served) = &self.served
+            && served.kind == wanted.kind
+        {
+            return Some(served.clone());
+        }
+        let in_version = kinds.kinds(&wanted.api_version()).ok()?;
+        in_version.into_iter().find(|served| served.kind == wanted.kind)
     }
 
+    /// Returns why the cluster's schema for the target is not available.
     pub fn why_unserved(&self) -> Unserved {
         self.served.clone().err().unwrap_or(Unserved::NotAsked)
     }
 
-    /// The name by which messages call the target.
+    /// Returns the name by which messages call the target.
     pub(super) fn name(&self) -> String {
         let defined = self.capability.as_ref().map(|capability| capability.name.clone());
         let typed = self.type_name.as_ref().map(Type::to_string);
-        if self.is_named || self.role == Role::Trait { defined.or(typed) } else { typed.or(defined) }
-            .unwrap_or_default()
+        let name = if self.is_named || self.role == Role::Trait { defined.or(typed) } else { typed.or(defined) };
+        name.unwrap_or_default()
     }
 
     fn resource(&self) -> Option<(&str, &str)> {
@@ -89,7 +100,7 @@ impl Target {
         self.resource().map(|(plural, group)| stem(plural, group)).or_else(guessed)
     }
 
-    /// Whether its kind is left to a template.
+    /// Whether the target's kind is left to a template.
     pub(super) fn is_undetermined(&self) -> bool {
         self.type_name.is_none() && self.resource().is_none()
     }
@@ -111,8 +122,8 @@ impl Target {
 }
 
 impl Resolver<'_> {
-    /// Whether an entry of `appliesTo`, `appliesToWorkloads` or `conflictsWith` means `target`.
-    pub(super) fn means(&self, rule: &str, target: &Target) -> bool {
+    /// Whether an entry of `appliesTo`, `appliesToWorkloads` or `conflictsWith` matches `target`.
+    pub(super) fn rule_matches(&self, rule: &str, target: &Target) -> bool {
         let defines_same_kind = || {
             let named = self.definition_named(target.role, rule).filter(|_| !target.is_named);
             named.is_some_and(|named| named.resource.as_ref().is_some_and(|resource| target.is_resource(resource)))
@@ -139,7 +150,8 @@ impl Resolver<'_> {
         self.definition_like(role, &stem(&wanted.kind, &wanted.group), fits)
     }
 
-    /// By custom a definition has the name of its resource. One with a template is found only by its name.
+    /// Finds the definition of a target's resource. By convention it has the name of that resource. A definition with a
+    /// template is found only by its name.
     fn definition_of_resource(&self, target: &Target) -> Option<Arc<Capability>> {
         let role = target.role;
         let stem = target.stem()?;
@@ -168,7 +180,7 @@ impl Resolver<'_> {
                 format!("; its versions are {}", shorten(&versions.join(", ")))
             }
         } else {
-            self.near(&wanted.kind, |_| served.iter().map(|served| served.kind.clone()).collect())
+            self.nearest_hint(&wanted.kind, |_| served.iter().map(|served| served.kind.clone()).collect())
         };
         Err(match doubt {
             Some(Unavailable(why)) => Unserved::Unavailable { why, hint },
@@ -176,14 +188,14 @@ impl Resolver<'_> {
         })
     }
 
-    fn installed(&self, role: Role, spell: impl Fn(&Capability) -> Option<String>) -> Vec<String> {
+    fn installed(&self, role: Role, name_of: impl Fn(&Capability) -> Option<String>) -> Vec<String> {
         let all = self.definitions.iter().flat_map(|definitions| definitions.all());
         all.filter(|capability| capability.role == role && capability.is_for_configurations())
-            .filter_map(|capability| spell(capability))
+            .filter_map(|capability| name_of(capability))
             .collect()
     }
 
-    /// A definition's name, as in a trait's `name`.
+    /// Resolves the name of a definition, as in a trait's `name`.
     pub(super) fn target_named(&mut self, role: Role, name: &str, place: &Place) -> Option<Target> {
         if check::object_name(name).is_some() {
             return None;
@@ -197,6 +209,7 @@ impl Resolver<'_> {
         Some(self.target_of_capability(capability))
     }
 
+    /// Returns the target for a definition that was chosen by name.
     pub(super) fn target_of_capability(&self, capability: Arc<Capability>) -> Target {
         // KubeVela's definitions are checked by their templates alone, so the cluster is not asked.
         let served = if capability.is_for_configurations() { capability.served(self.kinds) } else { Ok(None) };
@@ -214,16 +227,18 @@ impl Resolver<'_> {
         Target { role: capability.role, capability: Some(capability), type_name, served, is_named: true }
     }
 
-    /// GROUP/VERSION.KIND, as in a schematic's `workloadType`.
+    /// Resolves GROUP/VERSION.KIND, as in a schematic's `workloadType`.
     pub(super) fn target_of_type(&mut self, role: Role, text: &str, place: &Place) -> Option<Target> {
         let wanted = Type::parse(text)?;
         let capability = self.definition_of_type(role, &wanted);
         let served = if capability.is_some() { Err(Unserved::NotAsked) } else { self.served(&wanted) };
         let mut target = Target { role, capability, type_name: Some(wanted.clone()), served, is_named: false };
-        target.capability = target.capability.take().or_else(|| self.definition_of_resource(&target));
         if target.capability.is_none() {
-            let spell = |each: &Capability| each.type_name.as_ref().map(Type::to_string);
-            let hint = self.hint(&wanted.to_string(), |resolver| resolver.installed(role, spell));
+            target.capability = self.definition_of_resource(&target);
+        }
+        if target.capability.is_none() {
+            let name_of = |each: &Capability| each.type_name.as_ref().map(Type::to_string);
+            let hint = self.hint(&wanted.to_string(), |resolver| resolver.installed(role, name_of));
             let message = format_args!("no {role} {text:?} is installed{hint}");
             self.problems.add(Severity::UnknownCapability, Reason::NotFound, place, message);
             return None;
@@ -231,7 +246,7 @@ impl Resolver<'_> {
         Some(target)
     }
 
-    /// The `apiVersion` and `kind` of an embedded object or a reference.
+    /// Resolves the `apiVersion` and `kind` of an embedded object or a reference.
     pub(super) fn target_of_kind(&mut self, role: Role, object: Node<'_>, place: &Place) -> Option<Target> {
         let api_version =
             object.field("apiVersion").as_str().filter(|text| check::api_version(text).is_none())?.to_owned();
@@ -245,7 +260,7 @@ impl Resolver<'_> {
             type_name: Some(wanted.clone()),
             is_named: false,
         };
-        // A label is anyone's to write, so it cannot pass an object off as one of another kind.
+        // Anyone can write the label, so it counts only if it names a definition of the object's own kind.
         let is_for_kind = |named: &Arc<Capability>| named.resource.as_ref().is_some_and(|own| target.is_resource(own));
         let labelled = labelled.filter(is_for_kind);
         target.is_named = labelled.is_some();
@@ -255,11 +270,11 @@ impl Resolver<'_> {
         if target.capability.is_none() {
             let severity = if role == Role::Scope { Severity::UnknownCapability } else { Severity::UndefinedKind };
             let guess = format!("{}s.{}", kind.to_ascii_lowercase(), wanted.group);
-            let hint = match target.stem().and_then(|stem| {
-                self.definition_like(role, &stem, |other| matches!(other.declaration, Declaration::Template(_)))
-            }) {
+            let has_template = |other: &Capability| matches!(other.declaration, Declaration::Template(_));
+            let with_template = target.stem().and_then(|stem| self.definition_like(role, &stem, has_template));
+            let hint = match with_template {
                 Some(other) => format!("; {:?} is only for those who name it", other.name),
-                None => self.near(&guess, |resolver| resolver.installed(role, |each| each.resource.clone())),
+                None => self.nearest_hint(&guess, |resolver| resolver.installed(role, |each| each.resource.clone())),
             };
             let definition = role.newer_kind();
             let message = format_args!("no {definition} offers the kind {kind} of {api_version}{hint}");

@@ -1,4 +1,4 @@
-//! What a definition's template says of its properties, and the translations that are kept.
+//! The translation of a definition's CUE template into a schema for its properties, and the cache of translations.
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
@@ -14,34 +14,37 @@ use serde_json::Value;
 use super::Resolver;
 
 const CUE_SOURCES: [&str; 2] = ["/schematic/cue/template", "/extension/template"];
-const MAX_KEPT_BYTES: u64 = 32 << 20;
+const MAX_CACHE_BYTES: u64 = 32 << 20;
 const BYTES_PER_STEP: u64 = 4;
 /// A translation counts this much memory for its gaps or its error.
 const FIXED_BYTES: u64 = 4 << 10;
 /// A translation counts this much memory for patterns, which are kept compiled.
 const PATTERNS_BYTES: u64 = 256 << 10;
-/// More than an async thread may do.
+/// A translation needs a budget of at least this many steps, which is more than an async thread is given.
 pub(super) const TRANSLATION_STEPS: u64 = 250_000;
-/// The work for all the templates that one object uses. The largest of KubeVela's own takes a two-hundredth.
+/// The work for all the templates that one object uses. The largest of KubeVela's own templates takes 0.5% of it.
 pub(super) const TRANSLATIONS_BUDGET: u64 = 20_000_000;
 
+/// The SHA-256 digest of a template's text.
 pub(super) type Fingerprint = Box<[u8]>;
 
-/// Translations are kept by their text, so that a definition, its revisions and its copies share one.
-static KEPT: LazyLock<Cache<Fingerprint, Arc<Translated>>> = LazyLock::new(|| {
+/// Translations are cached by their text, so that a definition, its revisions and its copies share one.
+static TRANSLATION_CACHE: LazyLock<Cache<Fingerprint, Arc<Translated>>> = LazyLock::new(|| {
     let weigh = |_: &Fingerprint, kept: &Arc<Translated>| u32::try_from(kept.bytes).unwrap_or(u32::MAX);
-    Cache::builder().max_capacity(MAX_KEPT_BYTES).weigher(weigh).eviction_policy(EvictionPolicy::lru()).build()
+    Cache::builder().max_capacity(MAX_CACHE_BYTES).weigher(weigh).eviction_policy(EvictionPolicy::lru()).build()
 });
 
+/// The template of a definition.
 #[derive(Debug)]
 pub struct Template {
-    /// The template's place in the spec and its text, or `None` if it is not CUE.
+    /// The JSON pointer to the template in the spec, and its text. It is `None` if the template is not CUE.
     source: Option<(&'static str, String)>,
     fingerprint: OnceLock<Fingerprint>,
-    /// Only the catalog sets this, for the platform's definitions.
+    /// A translation that is never evicted. Only the catalog sets it, for the platform's definitions.
     pinned: OnceLock<Arc<Translated>>,
 }
 
+/// The result of translating a template, with its cost in steps and memory.
 #[derive(Debug)]
 pub struct Translated {
     pub parameter: Result<Parameter, cue::Error>,
@@ -49,10 +52,12 @@ pub struct Translated {
     bytes: u64,
 }
 
+/// What a template's `parameter` declares.
 #[derive(Debug)]
 pub struct Parameter {
     /// There is no schema if the template declares no `parameter`, and any properties are then accepted.
     pub schema: Option<JsonSchema>,
+    /// The parameters that the schema does not check, each with the reason.
     pub gaps: Vec<Gap>,
 }
 
@@ -73,28 +78,35 @@ impl Translated {
         }
     }
 
+    /// Returns the schema of the properties, if the translation gave one.
     pub fn schema(&self) -> Option<&JsonSchema> {
         self.parameter.as_ref().ok()?.schema.as_ref()
     }
 }
 
 impl Template {
+    /// Returns the template in a definition's spec, if it has one.
     pub fn in_spec(spec: &Value) -> Option<Self> {
+        if spec.get("schematic").is_none() && spec.pointer("/extension/template").is_none() {
+            return None;
+        }
         let source = CUE_SOURCES.into_iter().find_map(|at| Some((at, spec.pointer(at)?.as_str()?.to_owned())));
-        spec.get("schematic").or(spec.pointer("/extension/template"))?;
         Some(Template { source, fingerprint: OnceLock::new(), pinned: OnceLock::new() })
     }
 
+    /// Returns the path of the template in its definition.
     pub fn field(&self) -> FieldPath {
         let pointer = self.source.as_ref().map_or("/schematic", |(at, _)| at);
         pointer.split('/').skip(1).fold(FieldPath::from("spec"), FieldPath::field)
     }
 
+    /// Returns the CUE source, which is empty if the template is not CUE.
     pub fn text(&self) -> &str {
         self.source.as_ref().map_or("", |(_, text)| text)
     }
 
-    /// The translation, which then lives as long as this. `None` if it is not CUE. Not for an async thread.
+    /// Returns the translation, which then lives as long as this template. Returns `None` if the template is not CUE. A
+    /// translation can be slow, so do not call this on an async thread.
     pub fn pin(&self) -> Option<&Translated> {
         self.source.as_ref()?;
         Some(self.pinned.get_or_init(|| self.translate()))
@@ -105,15 +117,17 @@ impl Template {
     }
 
     fn translate(&self) -> Arc<Translated> {
-        let translated = KEPT.get_with_by_ref(self.fingerprint(), || Arc::new(Translated::of(self.text())));
+        let translated =
+            TRANSLATION_CACHE.get_with_by_ref(self.fingerprint(), || Arc::new(Translated::of(self.text())));
         // The cache would evict only after some dozens of entries.
-        KEPT.run_pending_tasks();
+        TRANSLATION_CACHE.run_pending_tasks();
         translated
     }
 }
 
 impl Resolver<'_> {
-    /// Returns `None` if the template is not CUE, or this object has used too many templates already.
+    /// Returns the translation of a template. Returns `None` if the template is not CUE, or if this object has used too
+    /// many templates already.
     pub(super) fn translated(&mut self, template: &Template) -> Result<Option<Arc<Translated>>, Exhausted> {
         if template.source.is_none() {
             return Ok(None);
@@ -126,10 +140,13 @@ impl Resolver<'_> {
             return Ok(None);
         }
         self.budget.spend(self.translations.len() as u64 / 8)?;
-        let translated = match template.pinned.get().cloned().or_else(|| KEPT.get(fingerprint)) {
-            Some(kept) => kept,
-            // Nothing is spent, since a verdict must not depend on what is kept.
-            None => self.budget.demand(TRANSLATION_STEPS).map(|()| template.translate())?,
+        let translated = match template.pinned.get().cloned().or_else(|| TRANSLATION_CACHE.get(fingerprint)) {
+            Some(cached) => cached,
+            None => {
+                // The steps are required but not spent, since the result must not depend on what is cached.
+                self.budget.demand(TRANSLATION_STEPS)?;
+                template.translate()
+            }
         };
         self.translations.insert(fingerprint.clone(), translated.clone());
         Ok(Some(translated))
@@ -145,7 +162,7 @@ mod tests {
     use super::*;
     use crate::resolve::FixedLibrary;
 
-    /// A short one whose schema takes megabytes.
+    /// Returns a short template whose schema takes megabytes.
     fn large(tag: &str) -> Template {
         let fields = |of: &str| String::from_iter((0..90).map(|index| format!("f{index}?: {of}, ")));
         let text = format!("#A: {{{}}}, parameter: {{{}}} // {tag}", fields("string"), fields("#A"));
@@ -171,10 +188,10 @@ mod tests {
     #[test]
     fn what_one_object_has_translated_and_what_is_kept_are_bounded() {
         let templates = Vec::from_iter((0..20).map(|index| large(&index.to_string())));
-        let verdicts = translated_under(crate::resolve::FULL_BUDGET, &templates).unwrap();
-        assert_eq!((verdicts[0], verdicts[19]), (true, false));
-        KEPT.run_pending_tasks();
-        assert!(KEPT.weighted_size() <= MAX_KEPT_BYTES);
-        assert!(!KEPT.contains_key(templates[0].fingerprint()));
+        let results = translated_under(crate::resolve::FULL_BUDGET, &templates).unwrap();
+        assert_eq!((results[0], results[19]), (true, false));
+        TRANSLATION_CACHE.run_pending_tasks();
+        assert!(TRANSLATION_CACHE.weighted_size() <= MAX_CACHE_BYTES);
+        assert!(!TRANSLATION_CACHE.contains_key(templates[0].fingerprint()));
     }
 }

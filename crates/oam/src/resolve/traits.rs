@@ -6,20 +6,21 @@ use machinery::selector::LabelSelector;
 use serde_json::Value;
 
 use super::Resolver;
-use super::assembly::Assembly;
 use super::capability::Role;
 use super::container::Container;
 use super::resolved::{Content, Trait};
 use super::target::Target;
+use super::traced_value::TracedValue;
 use super::values::Sources;
 use crate::check;
 
 const MAX_LISTED_RULES: usize = 8;
-/// What matching one rule against one workload or trait costs, beside reading the rule.
+/// The steps for matching one rule against one workload or trait, beside reading the rule.
 const RULE_STEPS: u64 = 16;
 
 impl Resolver<'_> {
-    /// `workload` is `None` if it is not known.
+    /// Resolves the traits of an instance, and leaves out those that do not resolve. `workload` is `None` if the
+    /// workload is not known.
     pub(super) fn traits(
         &mut self,
         instance: Node<'_>,
@@ -65,7 +66,7 @@ impl Resolver<'_> {
         let written = entry.field("trait");
         let place = Place::of(written.path);
         let target = self.target_of_kind(Role::Trait, written, &place);
-        let mut object = Assembly::new(Value::Null, place);
+        let mut object = TracedValue::new(Value::Null, place);
         object.value = self.expand(written, sources.variables, &mut Vec::new(), &mut object)?;
         self.reserve_inputs(&mut object, entry, Container::Trait)?;
         let Some(target) = target else { return Ok(None) };
@@ -73,6 +74,7 @@ impl Resolver<'_> {
         Ok(Some((target, content)))
     }
 
+    /// Reports a trait whose definition does not apply to the workload.
     pub(super) fn check_applies(
         &mut self,
         attached: &Target,
@@ -85,7 +87,7 @@ impl Resolver<'_> {
         let may_mean = |rule: &str| {
             workload.is_undetermined() && self.definitions.iter().all(|each| each.component(rule).is_none())
         };
-        if rules.is_empty() || rules.iter().any(|rule| self.means(rule, workload) || may_mean(rule)) {
+        if rules.is_empty() || rules.iter().any(|rule| self.rule_matches(rule, workload) || may_mean(rule)) {
             return Ok(());
         }
         let listed: Vec<_> = rules.iter().take(MAX_LISTED_RULES).map(|rule| shorten(rule)).collect();
@@ -100,6 +102,7 @@ impl Resolver<'_> {
         Ok(())
     }
 
+    /// Reports the first of the `earlier` traits that conflicts with `later`, by the rules of either.
     pub(super) fn check_conflicts<'t>(
         &mut self,
         later: &Target,
@@ -125,7 +128,7 @@ impl Resolver<'_> {
     }
 
     fn excludes(&self, rule: &str, other: &Target) -> bool {
-        let Some(selector) = rule.strip_prefix("labelSelector:") else { return self.means(rule, other) };
+        let Some(selector) = rule.strip_prefix("labelSelector:") else { return self.rule_matches(rule, other) };
         let selected = LabelSelector::parse(selector).ok().zip(other.capability.as_ref());
         selected.is_some_and(|(selector, capability)| selector.matches(&capability.labels))
     }

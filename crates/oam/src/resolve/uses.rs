@@ -17,6 +17,7 @@ use super::target::Target;
 use super::vela::{APPLICATION, Usage};
 use super::{FULL_BUDGET, Resolver};
 
+/// One use of a capability, as a workload, trait, scope, policy or step.
 #[derive(Debug)]
 pub struct Use {
     /// The configuration in its storage version. It may be an Application.
@@ -32,12 +33,12 @@ pub struct Use {
 #[derive(Debug)]
 enum Properties {
     Own(Value),
-    /// Shared, since a thousand instances of a component may show it.
+    /// The properties are the spec of this object. It is shared, since a component may have a thousand instances.
     SpecOf(Arc<Value>),
 }
 
 impl Use {
-    /// What the use sets, with variables and parameters filled in. It fits [`Capability::schema`].
+    /// Returns what the use sets, with variables and parameters filled in. It fits [`Capability::schema`].
     pub fn properties(&self) -> &Value {
         match &self.properties {
             Properties::Own(properties) => properties,
@@ -46,7 +47,8 @@ impl Use {
     }
 }
 
-/// Decodes and resolves each configuration that may have one. Those of one configuration are in its order.
+/// Finds the uses of a capability, by decoding and resolving each configuration that may have one. The uses in one
+/// configuration come in the order written.
 pub fn uses<'a>(
     capability: &'a Capability,
     namespace: Option<&'a str>,
@@ -57,7 +59,8 @@ pub fn uses<'a>(
         let configuration = Arc::new(configuration);
         let mut budget = Budget::new(FULL_BUDGET);
         let mut resolver = Resolver::new(metadata::text(&configuration, "namespace"), library, kinds, &mut budget);
-        (resolver.checks_schemas, resolver.hint_budget) = (false, Budget::new(0));
+        resolver.checks_schemas = false;
+        resolver.hint_budget = Budget::new(0);
         if kind_of(&configuration) != APPLICATION {
             return uses_in(resolver.configuration(&configuration).unwrap_or_default(), &configuration, capability);
         }
@@ -92,8 +95,9 @@ fn uses_in(resolved: ResolvedConfiguration, configuration: &Arc<Value>, capabili
     }
     for instance in resolved.instances {
         let mut add = |name, properties| add(&instance.name, &instance.component_name, name, properties);
-        if let Some((workload, component)) =
-            instance.workload.zip(instance.component).filter(|(own, _)| is_it(&own.target))
+        if let Some(workload) = instance.workload
+            && let Some(component) = instance.component
+            && is_it(&workload.target)
         {
             let properties = match workload.is_from_schematic() && capability.is_core_workload() {
                 true => Properties::SpecOf(component),

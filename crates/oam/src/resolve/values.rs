@@ -1,4 +1,4 @@
-//! Named values as a configuration gives them, in each dialect.
+//! Named values in a configuration, which are written as a map or as a list.
 
 use machinery::budget::Exhausted;
 use machinery::field::{Node, Place, Reason, shorten};
@@ -6,7 +6,7 @@ use machinery::metadata::set_field;
 use serde_json::{Map, Value};
 
 use super::Resolver;
-use super::assembly::{Assembly, field};
+use super::traced_value::{TracedValue, field};
 use super::variables::Variables;
 
 /// What a value may be taken from.
@@ -20,26 +20,28 @@ pub struct Sources<'a> {
 /// An instance's parameters, after defaults.
 #[derive(Debug, Default)]
 pub struct Parameters {
+    /// The parameters whose values are known.
     pub known: Map<String, Value>,
     /// The parameters that are read from another instance once it runs.
     pub pending: std::collections::BTreeSet<String>,
-    /// Whether the component is unknown, so that it may have any others.
+    /// Whether the component is unknown, so that it may have any other parameters.
     pub are_open: bool,
 }
 
 impl Resolver<'_> {
-    /// The properties of a trait or a scope, under either spelling.
-    pub(super) fn properties(&mut self, owner: Node<'_>, sources: Sources<'_>) -> Result<Assembly, Exhausted> {
+    /// Resolves the properties of a trait or a scope, under either spelling of the field.
+    pub(super) fn properties(&mut self, owner: Node<'_>, sources: Sources<'_>) -> Result<TracedValue, Exhausted> {
         let spelling = if owner.field("parameterValues").is_set() { "parameterValues" } else { "properties" };
         self.named_values(owner.field(spelling), sources)
     }
 
-    pub(super) fn named_values(&mut self, written: Node<'_>, sources: Sources<'_>) -> Result<Assembly, Exhausted> {
-        let mut values = Assembly::new(Map::new().into(), Place::of(written.path));
+    /// Resolves a map or a list of named values, and substitutes variables and parameters.
+    pub(super) fn named_values(&mut self, written: Node<'_>, sources: Sources<'_>) -> Result<TracedValue, Exhausted> {
+        let mut values = TracedValue::new(Map::new().into(), Place::of(written.path));
         if written.value.is_object() {
             values.value = self.expand(written, sources.variables, &mut Vec::new(), &mut values)?;
         } else if written.is_set() && !written.value.is_array() {
-            values.disregard(Vec::new());
+            values.mark_placeholder(Vec::new());
         }
         for entry in written.items() {
             let Some(name) = entry.value.get("name").and_then(Value::as_str) else { continue };
@@ -72,7 +74,10 @@ impl Resolver<'_> {
     }
 
     fn report_missing_source(&mut self, source: Node<'_>, Sources { variables, parameters }: Sources<'_>) {
-        let Some(name) = source.as_str().filter(|_| !parameters.are_open) else { return };
+        if parameters.are_open {
+            return;
+        }
+        let Some(name) = source.as_str() else { return };
         let known = parameters.known.keys().map(String::as_str).chain(variables.keys().copied());
         let hint = self.hint(name, |_| known.map(str::to_owned).collect());
         let message = format_args!("no parameter or variable {:?} has a value{hint}", shorten(name));

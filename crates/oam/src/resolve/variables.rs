@@ -1,4 +1,4 @@
-//! `[fromVariable(NAME)]`, and the ways to mistype it.
+//! The substitution of `[fromVariable(NAME)]`, and the detection of mistyped references.
 
 use std::collections::BTreeMap;
 
@@ -6,18 +6,19 @@ use machinery::budget::Exhausted;
 use machinery::field::{Node, Place, Reason, Step, quote, shorten};
 use serde_json::Value;
 
-use super::assembly::{Assembly, field};
 use super::container::Container;
+use super::traced_value::{TracedValue, field};
 use super::{BYTES_PER_STEP, Resolver};
 
 const OPENING: &str = "[fromVariable(";
 const KEYWORD: &str = "fromvariable";
 const MAX_TYPOS: usize = 2;
 
+/// The values of a configuration's variables, by name.
 pub type Variables<'a> = BTreeMap<&'a str, &'a Value>;
 
 #[derive(Debug, PartialEq, Eq)]
-enum Text<'a> {
+enum TextKind<'a> {
     Literal,
     Variable(&'a str),
     /// A mistyped reference, with the name that seems to be meant.
@@ -26,11 +27,11 @@ enum Text<'a> {
     Partial,
 }
 
-fn classify(text: &str) -> Text<'_> {
+fn classify(text: &str) -> TextKind<'_> {
     let is_padding = |c: char| c.is_whitespace() || "[]()\"'".contains(c);
     let exact = text.strip_prefix(OPENING).and_then(|rest| rest.strip_suffix(")]"));
     if let Some(name) = exact.filter(|name| !name.contains(is_padding)) {
-        return Text::Variable(name);
+        return TextKind::Variable(name);
     }
     let inner = text.trim_start_matches(|c: char| c.is_whitespace() || "[${".contains(c));
     let (word, rest) =
@@ -42,17 +43,17 @@ fn classify(text: &str) -> Text<'_> {
         word == "fromvar" || strsim::osa_distance(&word, KEYWORD) <= MAX_TYPOS
     };
     if is_call && word.len() <= KEYWORD.len() + MAX_TYPOS && !name.contains(is_padding) && is_keyword() {
-        Text::NearMiss(name)
+        TextKind::NearMiss(name)
     } else if text.contains(OPENING) {
-        Text::Partial
+        TextKind::Partial
     } else {
-        Text::Literal
+        TextKind::Literal
     }
 }
 
 fn holds_reference(value: &Value) -> bool {
     match value {
-        Value::String(text) => classify(text) != Text::Literal,
+        Value::String(text) => classify(text) != TextKind::Literal,
         Value::Array(items) => items.iter().any(holds_reference),
         Value::Object(fields) => fields.values().any(holds_reference),
         _ => false,
@@ -60,6 +61,7 @@ fn holds_reference(value: &Value) -> bool {
 }
 
 impl Resolver<'_> {
+    /// Reads `spec.variables`, and reports a variable that refers to another.
     pub(super) fn variables<'v>(&mut self, list: Node<'v>) -> Variables<'v> {
         for variable in list.items().filter(|variable| holds_reference(variable.field("value").value)) {
             let place = Place::of(variable.field("value").path);
@@ -73,40 +75,40 @@ impl Resolver<'_> {
         entries.filter_map(|entry| Some((entry.get("name")?.as_str()?, entry.get("value")?))).collect()
     }
 
-    /// `written` with its variables substituted, for the position `at` of `assembly`.
+    /// Returns `written` with its variables substituted. The result is meant for the path `at` in `traced_value`.
     pub(super) fn expand(
         &mut self,
         written: Node<'_>,
         variables: &Variables<'_>,
         at: &mut Vec<Step>,
-        assembly: &mut Assembly,
+        traced_value: &mut TracedValue,
     ) -> Result<Value, Exhausted> {
         self.budget.spend(2)?;
-        let mut expand_part = |resolver: &mut Self, step: Step, part: Node<'_>| {
+        let mut expand_child = |resolver: &mut Self, step: Step, child: Node<'_>| {
             at.push(step);
-            let expanded = resolver.expand(part, variables, at, assembly);
+            let expanded = resolver.expand(child, variables, at, traced_value);
             at.pop();
             expanded
         };
         match written.value {
             Value::Array(_) => {
-                written.items().enumerate().map(|(index, item)| expand_part(self, Step::Index(index), item)).collect()
+                written.items().enumerate().map(|(index, item)| expand_child(self, Step::Index(index), item)).collect()
             }
             Value::Object(_) => {
-                written.entries().map(|(name, part)| Ok((name, expand_part(self, field(name), part)?))).collect()
+                written.entries().map(|(name, child)| Ok((name, expand_child(self, field(name), child)?))).collect()
             }
             Value::String(text) => match classify(text) {
-                Text::Literal => Ok(written.value.clone()),
+                TextKind::Literal => Ok(written.value.clone()),
                 reference => {
                     self.charge_for_path(at)?;
-                    self.substitute(reference, written, variables, at, assembly)
+                    self.substitute(reference, written, variables, at, traced_value)
                 }
             },
             other => Ok(other.clone()),
         }
     }
 
-    /// A path is kept twice: as a position in the assembly, and in the place where its value was written.
+    /// Charges for a path, which is kept twice: as a position in the value, and in the place where that was written.
     fn charge_for_path(&mut self, at: &[Step]) -> Result<(), Exhausted> {
         let bytes = at.iter().map(|step| size_of::<Step>() + if let Step::Field(name) = step { name.len() } else { 0 });
         self.budget.spend((2 * bytes.sum::<usize>() / BYTES_PER_STEP) as u64)
@@ -114,25 +116,25 @@ impl Resolver<'_> {
 
     fn substitute(
         &mut self,
-        reference: Text<'_>,
+        reference: TextKind<'_>,
         written: Node<'_>,
         variables: &Variables<'_>,
         at: &[Step],
-        assembly: &mut Assembly,
+        traced_value: &mut TracedValue,
     ) -> Result<Value, Exhausted> {
         let place = Place::of(written.path);
         let given = quote(written.value);
         match reference {
-            Text::Variable(name) => {
+            TextKind::Variable(name) => {
                 if let Some(value) = variables.get(name) {
-                    assembly.trace(at.to_vec(), place.within(Container::Variable(name)), None);
+                    traced_value.trace(at.to_vec(), place.within(Container::Variable(name)), None);
                     return self.copy(value);
                 }
                 let hint = self.hint(name, |_| variables.keys().map(|name| (*name).to_owned()).collect());
                 let message = format_args!("no variable {:?} is in spec.variables{hint}", shorten(name));
                 self.problems.fault(Reason::NotFound, &place, message);
             }
-            Text::NearMiss(name) => {
+            TextKind::NearMiss(name) => {
                 // Without quotes, YAML reads the brackets as a list.
                 let is_list = matches!(at.last(), Some(Step::Index(0))) && !given.contains('[');
                 let advice = if is_list { ", in quotes" } else { "" };
@@ -140,12 +142,12 @@ impl Resolver<'_> {
                 let message = format_args!("{given} does not refer to a variable; did you mean {meant:?}{advice}?");
                 self.problems.fault(Reason::Invalid, &place, message);
             }
-            Text::Partial | Text::Literal => {
+            TextKind::Partial | TextKind::Literal => {
                 let message = format_args!("{given} is not expanded: {OPENING}NAME)] must be the whole value");
                 self.problems.fault(Reason::Invalid, &place, message);
             }
         }
-        assembly.disregard(at.to_vec());
+        traced_value.mark_placeholder(at.to_vec());
         Ok(written.value.clone())
     }
 }
@@ -156,7 +158,7 @@ mod tests {
 
     #[test]
     fn only_what_looks_like_a_reference_is_taken_for_one() {
-        assert_eq!(classify("[fromVariable(a.b-c)]"), Text::Variable("a.b-c"));
+        assert_eq!(classify("[fromVariable(a.b-c)]"), TextKind::Variable("a.b-c"));
         for typo in [
             "[fromVaraible(host)]",
             "[FromVariable(host)]",
@@ -171,15 +173,15 @@ mod tests {
             "fromVariable(host)",
             "${fromVariable(host)}",
         ] {
-            assert_eq!(classify(typo), Text::NearMiss("host"), "{typo}");
+            assert_eq!(classify(typo), TextKind::NearMiss("host"), "{typo}");
         }
         for partial in ["https://[fromVariable(host)]", "[fromVariable(a)]:[fromVariable(b)]"] {
-            assert_eq!(classify(partial), Text::Partial, "{partial}");
+            assert_eq!(classify(partial), TextKind::Partial, "{partial}");
         }
         for literal in
             ["", "[]", "[fromParam(a)]", "fromVariable", "from variable (a)", "[é(a)]", "fromVariables(a) + f(b)"]
         {
-            assert_eq!(classify(literal), Text::Literal, "{literal}");
+            assert_eq!(classify(literal), TextKind::Literal, "{literal}");
         }
     }
 }

@@ -9,32 +9,33 @@ use machinery::metadata::set_field;
 use serde_json::{Map, Value};
 
 use super::Resolver;
-use super::assembly::{Assembly, field};
+use super::assignments::AssignedValue;
 use super::capability::{Declaration, Role};
 use super::container::Container;
 use super::library::SCHEMATIC;
 use super::resolved::{Content, Workload};
-use super::slots::Filling;
 use super::target::Target;
+use super::traced_value::{TracedValue, field};
 use super::values::Parameters;
 use crate::check;
 use crate::v1alpha1::component_schematic;
 
 /// One use of a component.
 #[derive(Clone, Copy)]
-pub struct Use<'a> {
+pub struct ComponentUse<'a> {
     pub instance: Node<'a>,
-    pub given: &'a Assembly,
+    pub given: &'a TracedValue,
     pub parameters: &'a Parameters,
 }
 
 impl Resolver<'_> {
-    /// `place` stands for the whole component. `None` if its type does not resolve.
+    /// Resolves a component's workload, or returns `None` if its type does not resolve. `place` stands for the whole
+    /// component, and `used` is `None` when the component is checked on its own.
     pub(super) fn workload(
         &mut self,
         component: &Value,
         place: &Place,
-        used: Option<Use<'_>>,
+        used: Option<ComponentUse<'_>>,
     ) -> Result<Option<Workload>, Exhausted> {
         let root = Node::root(component);
         let spec = root.field("spec");
@@ -60,7 +61,7 @@ impl Resolver<'_> {
             None => self.target_of_kind(Role::Workload, written, &place.at(written.path)),
         };
         self.check_embedded_metadata(written.value, &place.at(written.path));
-        let mut object = Assembly::new(self.copy(written.value)?, place.at(written.path));
+        let mut object = TracedValue::new(self.copy(written.value)?, place.at(written.path));
         if is_short_form {
             set_field(&mut object.value, "type", None);
         }
@@ -76,7 +77,7 @@ impl Resolver<'_> {
     /// Checks a workload or trait that is written as an object.
     pub(super) fn check_embedded(
         &mut self,
-        mut object: Assembly,
+        mut object: TracedValue,
         target: &Target,
         is_short_form: bool,
     ) -> Result<Value, Exhausted> {
@@ -97,11 +98,17 @@ impl Resolver<'_> {
         Ok(object.finish())
     }
 
-    fn settings(&mut self, written: Node<'_>, place: &Place, used: Option<Use<'_>>) -> Result<Assembly, Exhausted> {
-        let mut settings = Assembly::new(Map::new().into(), place.at(written.path));
+    fn settings(
+        &mut self,
+        written: Node<'_>,
+        place: &Place,
+        used: Option<ComponentUse<'_>>,
+    ) -> Result<TracedValue, Exhausted> {
+        let mut settings = TracedValue::new(Map::new().into(), place.at(written.path));
         for (name, setting) in written.entries() {
             let source = setting.as_str().and_then(component_schematic::parameter_in);
-            self.set_setting(&mut settings, name, source, source.map_or(setting.value, |_| &Value::Null), used)?;
+            let literal = if source.is_some() { &Value::Null } else { setting.value };
+            self.set_setting(&mut settings, name, source, literal, used)?;
         }
         for setting in written.items() {
             let Some(name) = setting.value.get("name").and_then(Value::as_str) else { continue };
@@ -110,7 +117,10 @@ impl Resolver<'_> {
             settings.trace(vec![field(name)], place.at(literal.path), Some(place.at(setting.field("name").path)));
             self.set_setting(&mut settings, name, source.as_str(), literal.value, used)?;
             let is_demanded = setting.field("required").value == true && settings.value.get(name).is_none();
-            if let Some((used, source)) = used.zip(source.as_str()).filter(|_| is_demanded) {
+            if is_demanded
+                && let Some(used) = used
+                && let Some(source) = source.as_str()
+            {
                 let message =
                     format_args!("the setting {} requires a value for the parameter {source:?}", quote(&name.into()));
                 self.problems.fault(Reason::Required, &used.given.place_of(&[]), message);
@@ -122,11 +132,11 @@ impl Resolver<'_> {
 
     fn set_setting(
         &mut self,
-        settings: &mut Assembly,
+        settings: &mut TracedValue,
         name: &str,
         source: Option<&str>,
         literal: &Value,
-        used: Option<Use<'_>>,
+        used: Option<ComponentUse<'_>>,
     ) -> Result<(), Exhausted> {
         self.budget.spend(16)?;
         self.charge_for_text(name)?;
@@ -138,7 +148,7 @@ impl Resolver<'_> {
                 return Ok(());
             };
             self.charge_for_tracing(used.given, 1)?;
-            let given = used.given.value.get(source).map_or(Vec::new(), |_| vec![field(source)]);
+            let given = if used.given.value.get(source).is_some() { vec![field(source)] } else { Vec::new() };
             let place = used.given.place_of(&given).within(Container::Setting { name, parameter: source });
             let borrowed = used.parameters.known.get(source);
             if borrowed.is_some() || literal.is_null() {
@@ -154,26 +164,26 @@ impl Resolver<'_> {
 
     fn set_parameters(
         &mut self,
-        object: &mut Assembly,
+        object: &mut TracedValue,
         declared: Node<'_>,
         place: &Place,
-        used: Option<Use<'_>>,
+        used: Option<ComponentUse<'_>>,
     ) -> Result<(), Exhausted> {
-        let mut slots = Vec::new();
+        let mut assignments = Vec::new();
         for parameter in declared.items() {
             let name = parameter.value.get("name").and_then(Value::as_str).unwrap_or_default();
-            let filling = match used.map(|used| (used, used.parameters.known.get(name))) {
-                None if parameter.field("required").value == true => Filling::Later,
-                None => Filling::Perhaps,
+            let assigned = match used.map(|used| (used, used.parameters.known.get(name))) {
+                None if parameter.field("required").value == true => AssignedValue::Later,
+                None => AssignedValue::Optional,
                 Some((used, Some(value))) => {
                     self.charge_for_tracing(used.given, 1)?;
-                    Filling::Now(value, Rc::new(used.given.place_of(&[field(name)])))
+                    AssignedValue::Now(value, Rc::new(used.given.place_of(&[field(name)])))
                 }
-                Some((used, None)) if used.parameters.pending.contains(name) => Filling::Later,
+                Some((used, None)) if used.parameters.pending.contains(name) => AssignedValue::Later,
                 Some(_) => continue,
             };
-            self.add_slots(&mut slots, parameter.field("fieldPaths"), place, &filling)?;
+            self.add_assignments(&mut assignments, parameter.field("fieldPaths"), place, &assigned)?;
         }
-        self.fill(object, slots, Container::Workload)
+        self.apply_assignments(object, assignments, Container::Workload)
     }
 }

@@ -80,10 +80,10 @@ fn the_examples_are_valid_and_cover_every_kind_and_version() {
         assert!(written.faults.is_empty() && written.warnings.is_empty(), "{written:#?}");
         assert_eq!(write(written.object.clone()).object, written.object);
     }
-    // Only controllers write these.
+    // Only controllers write these kinds.
     covered.extend([history::REVISION, history::RELEASE].map(|kind| (kind, "v1alpha2")));
     covered.extend(["ApplicationRevision", "DefinitionRevision", "ResourceTracker"].map(|kind| (kind, "v1beta1")));
-    // These would only repeat v1alpha2's.
+    // Examples of these kinds would only repeat those of v1alpha2.
     covered.extend(["ScopeDefinition", "WorkloadDefinition"].map(|kind| (kind, "v1beta1")));
     assert_eq!(covered.len(), RESOURCES.iter().map(|resource| resource.versions.len()).sum::<usize>());
 }

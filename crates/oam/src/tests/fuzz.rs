@@ -64,7 +64,7 @@ fn fuzz_schemas_in_strings() {
     Fuzzer::new(seeds, tokens).max_bytes(300 << 10).short_run(200).text(|text| {
         let mut faults = Faults::default();
         let document = json_schema::validate(Node::root(&text.into()), &mut faults);
-        let was_warned = !faults.take_warnings().is_empty();
+        let was_warned = !faults.drain_warnings().is_empty();
         faults.into_vec().iter().for_each(|fault| assert_brief(&fault.message));
         let Some(document) = document else { return false };
         assert_eq!(serde_json::from_str::<Value>(text).is_err(), was_warned);

@@ -12,6 +12,7 @@ use std::sync::LazyLock;
 use machinery::decode;
 use machinery::field::{Faults, Node};
 use machinery::resource::{Resource, Version};
+use machinery::schema::Nulls;
 use serde_json::{Value, json};
 
 static RESOURCES: LazyLock<&[Resource]> = LazyLock::new(|| super::resources().unwrap());
@@ -20,7 +21,7 @@ static RESOURCES: LazyLock<&[Resource]> = LazyLock::new(|| super::resources().un
 #[derive(Debug)]
 pub struct Written {
     pub object: Value,
-    /// As `path: message`, with unknown fields first.
+    /// The faults as `path: message`, with unknown fields first.
     pub faults: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -34,14 +35,15 @@ fn find(object: &Value) -> Option<(&'static Resource, &'static Version)> {
 
 pub fn write(mut object: Value) -> Written {
     let (_, version) = find(&object).unwrap();
-    let unknown = version.schema.prune(&mut object);
+    let unknown = version.schema.prune_with(&mut object, Nulls::Drop);
     version.schema.apply_defaults(&mut object);
     (version.strategy.prepare)(&mut object);
     let mut faults = Faults::default();
     version.schema.validate(Node::root(&object), &mut faults);
     (version.strategy.validate)(Node::root(&object), &mut faults);
     faults.refuse_undeclared();
-    let warnings = faults.take_warnings();
+    let warnings =
+        faults.drain_warnings().iter().map(|warning| format!("{}: {}", warning.field(), warning.message)).collect();
     let unknown = unknown.iter().map(|path| format!("{path}: unknown field"));
     Written { object, faults: unknown.chain(faults.into_vec().iter().map(ToString::to_string)).collect(), warnings }
 }

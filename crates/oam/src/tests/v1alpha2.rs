@@ -75,7 +75,7 @@ fn embedded_traits() {
 fn data_flow() {
     let cases = [
         ("dataOutputs: [{name: o, fieldPath: status.a, conditions: [{op: notEq, value: a}]}]", ""),
-        // As Go clients send what they leave unset.
+        // Go clients send unset fields in this form.
         ("dataInputs: [{inputStore: {kind: '', name: ''}, conditions: [{op: eq, valueFrom: {fieldPath: ''}}]}]", ""),
         ("dataInputs: [{toFieldPaths: ['a..b']}]", "dataInputs[0].toFieldPaths[0]: Invalid"),
         ("dataOutputs: [{fieldPath: .a}]", "dataOutputs[0].fieldPath: Invalid"),

@@ -151,7 +151,7 @@ fn what_only_v1alpha2_refuses_is_a_warning() {
     }
 }
 
-/// Nothing but `apiVersion` changes between them, so a field that one lacked would be lost.
+/// Nothing but `apiVersion` changes between these versions, so a field that one lacked would be lost.
 #[test]
 fn versions_without_a_conversion_have_the_same_fields() {
     fn fields(schema: &Schema) -> Value {

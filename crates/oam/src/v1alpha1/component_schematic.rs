@@ -89,6 +89,7 @@ const COLUMNS: &[Column] = &[
     columns::DESCRIPTION,
 ];
 
+/// Declares the ComponentSchematic resource.
 pub fn resource() -> Result<Resource, SchemaError> {
     let version = crate::version::<ComponentSchematic>(V1ALPHA1, COLUMNS, validate)?;
     Ok(crate::resource("ComponentSchematic", "componentschematics", &["schematic", "schematics"], version))
@@ -130,12 +131,13 @@ fn validate_settings(settings: Node<'_>, faults: &mut Faults) {
     }
 }
 
-/// How a setting in the map form names its parameter.
+/// Returns NAME from `[fromParam(NAME)]`, which is how a setting in the map form names its parameter.
 pub fn parameter_in(setting: &str) -> Option<&str> {
     setting.strip_prefix("[fromParam(")?.strip_suffix(")]")
 }
 
-/// Each compares a name with all the parameters, of which there may be thousands.
+/// Only this many faults get a hint, because each hint compares a name with every parameter, and there may be
+/// thousands.
 const MAX_HINTS: usize = 10;
 
 fn validate_parameter_uses(spec: Node<'_>, faults: &mut Faults) {
@@ -147,8 +149,14 @@ fn validate_parameter_uses(spec: Node<'_>, faults: &mut Faults) {
         return;
     }
     let declared: HashSet<&str> = names.iter().copied().collect();
-    let mut hints_left = 0..MAX_HINTS;
-    let mut hint = |name: &str| hints_left.next().map_or(String::new(), |_| format!("; {}", check::hint(name, &names)));
+    let mut hints_left = MAX_HINTS;
+    let mut hint = |name: &str| {
+        if hints_left == 0 {
+            return String::new();
+        }
+        hints_left -= 1;
+        format!("; {}", check::hint(name, &names))
+    };
     let mut validate_uses = |users: Node<'_>| {
         for user in users.items() {
             let used = user.field("fromParam");
@@ -164,7 +172,7 @@ fn validate_parameter_uses(spec: Node<'_>, faults: &mut Faults) {
     let settings = spec.field("workloadSettings");
     validate_uses(settings);
 
-    // In the map form this may be meant literally, so it is only a warning.
+    // In the map form the text may be meant literally, so an unknown parameter is only a warning.
     for (_, setting) in settings.entries() {
         let used = setting.as_str().and_then(parameter_in);
         if let Some(name) = used.filter(|name| !declared.contains(name)) {

@@ -84,6 +84,7 @@ const RULES: ContainerRules = ContainerRules {
     disk: Notation::V1alpha1Disk,
 };
 
+/// Validates the containers of a ComponentSchematic.
 pub fn validate(containers: Node<'_>, faults: &mut Faults) {
     RULES.validate(containers, faults);
     for container in containers.items() {

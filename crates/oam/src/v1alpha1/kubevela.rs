@@ -1,5 +1,5 @@
-//! Policy, Workflow and WorkflowRun. They are KubeVela's, and are here because an APIService takes a
-//! whole version: ours would hide their CRDs.
+//! KubeVela's Policy, Workflow and WorkflowRun. They are served here because an APIService takes over a whole version,
+//! so ours would hide their CRDs.
 
 use machinery::field::{Faults, Node};
 use machinery::resource::{Cell, Column, Resource};
@@ -72,6 +72,7 @@ struct RunStatus {
     progress: Progress,
 }
 
+/// Declares the Policy, Workflow and WorkflowRun resources.
 pub fn resources() -> Result<[Resource; 3], SchemaError> {
     const POLICY: &[Column] = &[text("TYPE", "The type of the policy.", Cell::At("/type")), columns::WIDE_AGE];
     const RUN: &[Column] = &[text("PHASE", "How far the run has come.", Cell::At("/status/status")), columns::AGE];
@@ -89,7 +90,7 @@ fn validate_run(object: Node<'_>, faults: &mut Faults) {
     if !metadata::is_deleting(object.value) {
         let spec = object.field("spec");
         const SOURCES: [&str; 2] = ["workflowSpec", "workflowRef"];
-        // A null that is still here is the schema's to report.
+        // The schema reports a null that is still here.
         if SOURCES.iter().all(|name| spec.value.get(name).is_none()) {
             check::at_least_one(spec, &SOURCES, faults);
         }

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::{check, json_schema};
 
+/// The values of a parameter's `type`.
 pub const PARAMETER_TYPE: AnyCase = AnyCase {
     names: &["string", "number", "integer", "boolean", "object", "array", "[]string", "null"],
     aliases: &[("int", "integer"), ("double", "number")],
@@ -37,6 +38,7 @@ pub struct Parameter {
     value: Option<AnyJson>,
 }
 
+/// Validates a list of parameters and their defaults.
 pub fn validate_list(parameters: Node<'_>, faults: &mut Faults) {
     check::unique_names(parameters, "name", names::plain_name, faults);
     for parameter in parameters.items() {
@@ -48,15 +50,18 @@ pub fn validate_list(parameters: Node<'_>, faults: &mut Faults) {
     }
 }
 
+/// Validates a field that holds a JSON Schema as text, or a list of parameters.
 pub fn validate_schema_or_list(declaration: Node<'_>, faults: &mut Faults) {
     json_schema::validate(declaration, faults);
     validate_list(declaration, faults);
 }
 
+/// Returns the canonical name of a parameter's type, if it has a valid one.
 pub fn declared_type(parameter: Node<'_>) -> Option<&'static str> {
     parameter.field("type").as_str().and_then(|name| PARAMETER_TYPE.resolve(name))
 }
 
+/// Reports a value that is not of the declared type.
 pub fn validate_value(value: Node<'_>, declared: &str, faults: &mut Faults) {
     if value.is_set() && typed(value.value, declared).is_none() {
         let advice = if declared == "string" { "; put it in quotes" } else { "" };
@@ -64,13 +69,13 @@ pub fn validate_value(value: Node<'_>, declared: &str, faults: &mut Faults) {
     }
 }
 
-/// A parameter's default under either spelling, as a value of its type.
+/// Returns a parameter's default, under either spelling, as a value of its type.
 pub fn default_of(parameter: &Value) -> Option<Value> {
     typed(parameter.get("default").or(parameter.get("value"))?, declared_type(Node::root(parameter))?)
 }
 
-/// `value`, if it is of one of the names of [`PARAMETER_TYPE`]. Some clients can only send strings,
-/// so one that spells such a value in JSON gives that value.
+/// Returns `value` if it is of the type `declared`, which is a name in [`PARAMETER_TYPE`]. Some clients can only send
+/// strings, so a string that holds such a value as JSON gives that value.
 pub fn typed(value: &Value, declared: &str) -> Option<Value> {
     let is_of_type = |value: &Value| match declared {
         "string" => value.is_string(),

@@ -41,6 +41,7 @@ const COLUMNS: &[Column] = &[
     columns::DESCRIPTION,
 ];
 
+/// Declares the ApplicationScope resource.
 pub fn resource() -> Result<Resource, SchemaError> {
     let version = crate::version::<ApplicationScope>(V1ALPHA1, COLUMNS, validate)?;
     Ok(crate::resource("ApplicationScope", "applicationscopes", &["appscope", "appscopes"], version))

@@ -56,6 +56,7 @@ const COLUMNS: &[Column] = &[
     columns::DESCRIPTION,
 ];
 
+/// Declares the Trait resource.
 pub fn resource() -> Result<Resource, SchemaError> {
     Ok(crate::resource("Trait", "traits", &[], crate::version::<Trait>(V1ALPHA1, COLUMNS, validate)?))
 }

@@ -52,6 +52,7 @@ const COLUMNS: &[Column] = &[
     columns::DESCRIPTION,
 ];
 
+/// Declares the WorkloadType resource.
 pub fn resource() -> Result<Resource, SchemaError> {
     Ok(crate::resource(
         "WorkloadType",
@@ -73,6 +74,7 @@ fn validate(object: Node<'_>, faults: &mut Faults) {
     }
 }
 
+/// Validates the `names` of a WorkloadType or a Trait.
 pub fn validate_names(type_names: Node<'_>, faults: &mut Faults) {
     check::text(type_names.field("kind"), check::kind, faults);
     check::text_if_given(type_names.field("singular"), names::plain_name, faults);

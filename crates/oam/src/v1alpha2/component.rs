@@ -72,6 +72,7 @@ const COLUMNS: &[Column] = &[
     columns::DESCRIPTION,
 ];
 
+/// Declares the Component resource.
 pub fn resource() -> Result<Resource, SchemaError> {
     Ok(crate::resource("Component", "components", &[], crate::version::<Component>(V1ALPHA2, COLUMNS, validate)?))
 }

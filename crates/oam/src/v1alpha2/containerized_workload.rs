@@ -121,6 +121,7 @@ const COLUMNS: &[Column] = &[
 const RULES: ContainerRules =
     ContainerRules { value_source: "fromSecret", env_name, port_name, memory: Notation::Bytes, disk: Notation::Bytes };
 
+/// Declares the ContainerizedWorkload resource.
 pub fn resource() -> Result<Resource, SchemaError> {
     let version = crate::version::<ContainerizedWorkload>(V1ALPHA2, COLUMNS, validate)?;
     Ok(crate::resource("ContainerizedWorkload", "containerizedworkloads", &[], version))

@@ -164,15 +164,18 @@ pub struct StatusRules {
     details: Option<String>,
 }
 
+/// The column that shows the resource which a definition points at.
 pub const DEFINITION_NAME: Column =
     text("Definition-Name", "The resource that is offered.", Cell::At("/spec/definitionRef/name"));
 
+/// Declares the WorkloadDefinition resource with its v1alpha2 version.
 pub fn workload_resource() -> Result<Resource, SchemaError> {
     let columns = &[DEFINITION_NAME, columns::DESCRIPTION];
     let version = crate::version::<WorkloadDefinition>(V1ALPHA2, columns, validate_workload)?;
     Ok(crate::resource("WorkloadDefinition", "workloaddefinitions", &["workload"], version))
 }
 
+/// Declares the TraitDefinition resource with its v1alpha2 version.
 pub fn trait_resource() -> Result<Resource, SchemaError> {
     const COLUMNS: &[Column] = &[
         DEFINITION_NAME,
@@ -192,6 +195,7 @@ pub fn trait_resource() -> Result<Resource, SchemaError> {
     Ok(crate::resource("TraitDefinition", "traitdefinitions", &["traitdef"], version))
 }
 
+/// Declares the ScopeDefinition resource with its v1alpha2 version.
 pub fn scope_resource() -> Result<Resource, SchemaError> {
     const COLUMNS: &[Column] = &[
         DEFINITION_NAME,
@@ -202,6 +206,7 @@ pub fn scope_resource() -> Result<Resource, SchemaError> {
     Ok(crate::resource("ScopeDefinition", "scopedefinitions", &["scope"], version))
 }
 
+/// Validates a WorkloadDefinition by the rules of v1alpha2.
 pub fn validate_workload(object: Node<'_>, faults: &mut Faults) {
     let spec = object.field("spec");
     validate_reference(spec.field("definitionRef"), faults);
@@ -213,6 +218,7 @@ pub fn validate_workload(object: Node<'_>, faults: &mut Faults) {
     schematic::validate(spec.field("schematic"), faults);
 }
 
+/// Validates a TraitDefinition by the rules of v1alpha2.
 pub fn validate_trait(object: Node<'_>, faults: &mut Faults) {
     let spec = object.field("spec");
     let reference = spec.field("definitionRef");
@@ -238,6 +244,7 @@ pub fn validate_trait(object: Node<'_>, faults: &mut Faults) {
     schematic::validate(spec.field("schematic"), faults);
 }
 
+/// Validates a ScopeDefinition by the rules of v1alpha2.
 pub fn validate_scope(object: Node<'_>, faults: &mut Faults) {
     let spec = object.field("spec");
     validate_reference(spec.field("definitionRef"), faults);

@@ -37,6 +37,7 @@ const COLUMNS: &[Column] = &[
     columns::SYNCED,
 ];
 
+/// Declares the ManualScalerTrait resource.
 pub fn resource() -> Result<Resource, SchemaError> {
     let version = crate::version::<ManualScalerTrait>(V1ALPHA2, COLUMNS, validate)?;
     Ok(crate::resource("ManualScalerTrait", "manualscalertraits", &[], version))

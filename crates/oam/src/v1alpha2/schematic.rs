@@ -33,7 +33,7 @@ pub struct Schematic {
     kube: Option<Kube>,
 }
 
-// The ways that KubeVela still has.
+// These are the kinds of template that current versions of KubeVela support.
 #[derive(JsonSchema)]
 pub struct Template {
     /// A template in the CUE language.
@@ -139,10 +139,12 @@ struct CredentialsReference {
     namespace: Option<String>,
 }
 
+/// Validates the `schematic` of a definition.
 pub fn validate(schematic: Node<'_>, faults: &mut Faults) {
     validate_parameters(schematic.field("kube").field("parameters"), faults);
 }
 
+/// Validates the names and field paths of a list of parameters.
 pub fn validate_parameters(parameters: Node<'_>, faults: &mut Faults) {
     check::unique_names(parameters, "name", names::plain_name, faults);
     for parameter in parameters.items() {

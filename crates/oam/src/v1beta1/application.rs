@@ -15,6 +15,7 @@ use crate::columns::{self, boolean, text};
 use crate::common::workflow::{self, Exchange, Mode, Step};
 use crate::{V1BETA1, check};
 
+/// The annotation that makes a type such as `worker@v1` follow the latest matching revision.
 pub const AUTO_UPDATE: &str = "app.oam.dev/autoUpdate";
 const PUBLISH_VERSION: &str = "app.oam.dev/publishVersion";
 
@@ -96,6 +97,7 @@ const COLUMNS: &[Column] = &[
     columns::AGE,
 ];
 
+/// Declares the Application resource.
 pub fn resource() -> Result<Resource, SchemaError> {
     let mut version = crate::version::<Application>(V1BETA1, COLUMNS, validate)?;
     version.strategy.prepare = |object| workflow::name_steps(object, "/spec/workflow/steps");
@@ -104,7 +106,7 @@ pub fn resource() -> Result<Resource, SchemaError> {
 }
 
 fn validate(object: Node<'_>, faults: &mut Faults) {
-    // KubeVela removes its finalizer with an update that may respell the spec.
+    // KubeVela removes its finalizer with an update that may rewrite the spec in an equivalent form.
     if metadata::is_deleting(object.value) {
         return;
     }

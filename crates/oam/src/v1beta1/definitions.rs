@@ -112,10 +112,11 @@ struct StepSpec {
     version: Versioned,
 }
 
+/// Declares the ComponentDefinition resource.
 pub fn component_resource() -> Result<Resource, SchemaError> {
     const COLUMNS: &[Column] = &[
         text("WORKLOAD-KIND", "The kind of the workload.", Cell::At("/spec/workload/definition/kind")),
-        columns::PURPOSE,
+        columns::VELA_DESCRIPTION,
         columns::WIDE_AGE,
     ];
     let mut version = versioning::version::<ComponentDefinition>(COLUMNS, |object, faults| {
@@ -126,17 +127,19 @@ pub fn component_resource() -> Result<Resource, SchemaError> {
     Ok(crate::resource("ComponentDefinition", "componentdefinitions", &["comp"], version))
 }
 
+/// Declares the PolicyDefinition resource.
 pub fn policy_resource() -> Result<Resource, SchemaError> {
     let version = versioning::version::<PolicyDefinition>(&[], validate_policy)?;
     Ok(crate::resource("PolicyDefinition", "policydefinitions", &["def-policy"], version))
 }
 
+/// Declares the WorkflowStepDefinition resource.
 pub fn step_resource() -> Result<Resource, SchemaError> {
     let version = versioning::version::<WorkflowStepDefinition>(&[], versioning::validate_version)?;
     Ok(crate::resource("WorkflowStepDefinition", "workflowstepdefinitions", &["workflowstep"], version))
 }
 
-/// `None` where a value of the wrong type is in the way.
+/// Fills in `spec.workload.type` if it is unset. Returns `None` if a field on that path has the wrong type.
 fn default_workload_type(object: &mut Value) -> Option<()> {
     fn inner<'a>(outer: &'a mut Map<String, Value>, name: &str) -> Option<&'a mut Map<String, Value>> {
         let found = outer.entry(name).or_insert(Value::Null);
@@ -153,7 +156,7 @@ fn default_workload_type(object: &mut Value) -> Option<()> {
     Some(())
 }
 
-/// PLURAL.GROUP for a `workload.definition`, if its kind has the plural that most do.
+/// Returns PLURAL.GROUP for a `workload.definition`, assuming that its kind has a regular plural.
 pub fn conventional_type(definition: &Value) -> Option<String> {
     let kind = definition.get("kind")?.as_str().filter(|kind| !kind.is_empty())?.to_ascii_lowercase();
     let before_y = kind.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'i', 'o', 'u']));

@@ -1,7 +1,7 @@
 //! WorkloadDefinition, TraitDefinition and ScopeDefinition, which v1alpha2 has too.
 //!
-//! The two versions have the same fields, and differ in what they demand. What only v1alpha2 refuses
-//! is a warning here, since KubeVela accepts it.
+//! The two versions have the same fields, and differ in what they require. A fault that only v1alpha2 refuses is a
+//! warning in v1beta1, since KubeVela accepts it.
 
 use machinery::field::{Faults, Node};
 use machinery::resource::{Cell, Column, Resource, Version};
@@ -46,34 +46,37 @@ struct ScopeDefinition {
 
 const DEFINITION_NAME: Column = Column { name: "DEFINITION-NAME", ..older::DEFINITION_NAME };
 
+/// Declares the WorkloadDefinition resource, with both of its versions.
 pub fn workload_resource() -> Result<Resource, SchemaError> {
-    let columns = &[DEFINITION_NAME, columns::PURPOSE, columns::WIDE_AGE];
+    let columns = &[DEFINITION_NAME, columns::VELA_DESCRIPTION, columns::WIDE_AGE];
     let version = crate::version::<WorkloadDefinition>(V1BETA1, columns, |object, faults| {
         warn_of(older::validate_workload, object, faults);
     })?;
-    Ok(with(older::workload_resource()?, Version { has_status: false, ..version }))
+    Ok(with_version(older::workload_resource()?, Version { has_status: false, ..version }))
 }
 
+/// Declares the TraitDefinition resource, with both of its versions.
 pub fn trait_resource() -> Result<Resource, SchemaError> {
     const COLUMNS: &[Column] = &[
         text("APPLIES-TO", "The workloads that may have it.", Cell::Printed("/spec/appliesToWorkloads")),
-        columns::PURPOSE,
+        columns::VELA_DESCRIPTION,
         columns::WIDE_AGE,
     ];
     let version = versioning::version::<TraitDefinition>(COLUMNS, validate_trait)?;
     // To kubectl `trait` still means v1alpha1's Trait, since a singular outranks a short name.
-    Ok(with(older::trait_resource()?, Version { short_names: Some(&["trait", "traitdef"]), ..version }))
+    Ok(with_version(older::trait_resource()?, Version { short_names: Some(&["trait", "traitdef"]), ..version }))
 }
 
+/// Declares the ScopeDefinition resource, with both of its versions.
 pub fn scope_resource() -> Result<Resource, SchemaError> {
     let version =
         crate::version::<ScopeDefinition>(V1BETA1, &[DEFINITION_NAME, columns::WIDE_AGE], |object, faults| {
             warn_of(older::validate_scope, object, faults);
         })?;
-    Ok(with(older::scope_resource()?, version))
+    Ok(with_version(older::scope_resource()?, version))
 }
 
-fn with(mut resource: Resource, version: Version) -> Resource {
+fn with_version(mut resource: Resource, version: Version) -> Resource {
     resource.versions.push(version);
     resource
 }
@@ -86,7 +89,8 @@ fn warn_of(validate: fn(Node<'_>, &mut Faults), object: Node<'_>, faults: &mut F
     }
 }
 
-/// True also where a value of the wrong type is in the way, which the schema reports.
+/// Whether the field at `path` is given. It is also true if a field on the path has the wrong type, which the schema
+/// reports.
 fn may_have(spec: &Value, path: &str) -> bool {
     let found = path.split('.').try_fold(spec, |value, name| match value {
         Value::Object(fields) => Some(fields.get(name).unwrap_or(&Value::Null)),

@@ -1,4 +1,4 @@
-//! KubeVela's kinds. Its controller runs them, so they take whatever it accepts and writes.
+//! KubeVela's kinds. KubeVela's controller runs them, so they accept whatever it accepts and writes.
 
 pub mod application;
 mod application_status;
@@ -10,7 +10,7 @@ pub mod versioning;
 use machinery::field::FieldPath;
 use serde_json::Value;
 
-/// The annotation `key` of an object, unless it is empty.
+/// Returns the annotation `key` of an object, unless it is empty.
 pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     machinery::metadata::get(object, "annotations")?.get(key)?.as_str().filter(|text| !text.is_empty())
 }

@@ -148,6 +148,7 @@ struct ManagedResource {
     skip_gc: Option<bool>,
 }
 
+/// Declares the DefinitionRevision resource.
 pub fn definition_revision() -> Result<Resource, SchemaError> {
     const COLUMNS: &[Column] = &[
         integer("REVISION", "Its number.", Cell::At("/spec/revision")),
@@ -159,6 +160,7 @@ pub fn definition_revision() -> Result<Resource, SchemaError> {
     Ok(crate::resource("DefinitionRevision", "definitionrevisions", &["defrev"], version))
 }
 
+/// Declares the ApplicationRevision resource.
 pub fn application_revision() -> Result<Resource, SchemaError> {
     const PUBLISHED: Cell = Cell::At("/metadata/annotations/app.oam.dev~1publishVersion");
     const COLUMNS: &[Column] = &[
@@ -170,6 +172,7 @@ pub fn application_revision() -> Result<Resource, SchemaError> {
     Ok(crate::resource("ApplicationRevision", "applicationrevisions", &["apprev"], version))
 }
 
+/// Declares the ResourceTracker resource.
 pub fn resource_tracker() -> Result<Resource, SchemaError> {
     const GENERATION: Column = text("APP-GEN", "Its generation.", Cell::At("/spec/applicationGeneration"));
     const COLUMNS: &[Column] = &[
@@ -181,7 +184,7 @@ pub fn resource_tracker() -> Result<Resource, SchemaError> {
     ];
     let version = crate::version::<ResourceTracker>(V1BETA1, COLUMNS, |_, _| {})?;
     let resource = crate::resource("ResourceTracker", "resourcetrackers", &["rt"], version);
-    // In the category it would fail a tenant's `kubectl get oam`, and go with an administrator's
-    // `kubectl delete oam --all` in any one namespace.
+    // In the category `oam`, this cluster-scoped resource would fail a tenant's `kubectl get oam`, and an
+    // administrator's `kubectl delete oam --all` in any one namespace would delete all of its objects.
     Ok(Resource { namespaced: false, categories: &[], ..resource })
 }

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use super::{annotation, annotation_path};
 use crate::{V1BETA1, check};
 
+/// The annotation that names a definition's next revision.
 pub const REVISION_NAME: &str = "definitionrevision.oam.dev/name";
 
 #[derive(JsonSchema)]
@@ -18,7 +19,7 @@ pub struct Versioned {
     version: Option<String>,
 }
 
-/// The v1beta1 of a definition whose `validate` calls those here.
+/// Declares the v1beta1 version of a definition whose `validate` calls the checks in this module.
 pub(super) fn version<T: JsonSchema>(
     columns: &'static [Column],
     validate: fn(Node<'_>, &mut Faults),
@@ -28,6 +29,7 @@ pub(super) fn version<T: JsonSchema>(
     Ok(version)
 }
 
+/// Validates `spec.version`, which excludes the annotation [`REVISION_NAME`].
 pub(super) fn validate_version(object: Node<'_>, faults: &mut Faults) {
     let spec = object.field("spec");
     let version = spec.field("version");
@@ -37,7 +39,7 @@ pub(super) fn validate_version(object: Node<'_>, faults: &mut Faults) {
     }
 }
 
-/// KubeVela asks this of all but a step's definition.
+/// Validates the annotation [`REVISION_NAME`]. KubeVela checks it on every definition except that of a step.
 pub(super) fn validate_revision_name(object: Node<'_>, faults: &mut Faults) {
     let Some(given) = annotation(object.value, REVISION_NAME) else { return };
     let name = format!("{}-v{given}", metadata::text(object.value, "name"));

@@ -10,12 +10,12 @@ use serde_json::Value;
 
 use super::{Accesses, Asset, declared};
 use crate::configuration;
-use crate::effects::{Change, has_namesake, lookup_order, text};
+use crate::effects::{Change, hides_another_component, lookup_order, text};
 use crate::history::{self, REVISION};
 use crate::resolve::{CONFIGURATION, Capability, Library, Role, mentions};
 
 /// The fields of a component that decide where a configuration's values go, and which definition adds defaults.
-const WIRING: [&str; 7] = [
+const VALUE_ROUTING_FIELDS: [&str; 7] = [
     "/spec/parameters",
     "/spec/workloadSettings",
     "/spec/workloadType",
@@ -25,11 +25,12 @@ const WIRING: [&str; 7] = [
     "/spec/workload/metadata/labels",
 ];
 
+/// What the write of a component, a revision or a definition changes for pods.
 #[derive(Default)]
 pub struct Dependency {
-    /// What it gives to pods by itself.
+    /// The accesses that the written object gives to pods by itself.
     pub accesses: Accesses,
-    /// What it gave before this write.
+    /// The accesses that the object gave before this write.
     pub earlier: Accesses,
     /// Whether the pods of its users may gain anything beyond `accesses`.
     pub redirects_values: bool,
@@ -38,6 +39,7 @@ pub struct Dependency {
 }
 
 impl Dependency {
+    /// Examines a write. The result is empty for a kind that configurations do not depend on.
     pub fn read(change: Change<'_>, library: &dyn Library, budget: &mut Budget) -> Result<Self, Exhausted> {
         let role = Role::all_kinds().find(|(_, kind)| *kind == change.kind());
         match (change.new, role) {
@@ -45,7 +47,7 @@ impl Dependency {
             (Some(new), _) if change.kind() == REVISION => Self::of_revision(change.old, new, library, budget),
             (Some(new), _) if change.is_of_component() => Self::of_component(change.old, new, budget),
             (None, _) if change.is_of_component() => {
-                let uncovers = has_namesake(change.subject(), library);
+                let uncovers = hides_another_component(change.subject(), library);
                 Ok(Dependency { redirects_values: uncovers, can_race: uncovers, ..Self::default() })
             }
             _ => Ok(Self::default()),
@@ -55,21 +57,22 @@ impl Dependency {
     fn of_component(old: Option<&Value>, new: &Value, budget: &mut Budget) -> Result<Self, Exhausted> {
         let accesses = declared::of_component(new, budget)?;
         let has_naming_parameter = !declared::naming_parameters(new).is_empty();
-        let is_rewired = old.is_none_or(|old| {
-            WIRING.iter().any(|field| old.pointer(field) != new.pointer(field))
-                || declared::differ_along_slots(old, new)
+        let changes_value_routing = old.is_none_or(|old| {
+            VALUE_ROUTING_FIELDS.iter().any(|field| old.pointer(field) != new.pointer(field))
+                || declared::differ_along_parameter_paths(old, new)
         });
         // The names of a template's claims depend on the instance.
         let has_claim_template = accesses.keys().any(|access| access.asset == Asset::TemplateClaims);
         Ok(Dependency {
             accesses,
             earlier: old.map(|old| declared::of_component(old, budget)).transpose()?.unwrap_or_default(),
-            redirects_values: is_rewired || has_naming_parameter || has_claim_template,
-            can_race: is_rewired && has_naming_parameter,
+            redirects_values: changes_value_routing || has_naming_parameter || has_claim_template,
+            can_race: changes_value_routing && has_naming_parameter,
         })
     }
 
-    /// A revision needs no right to what its component has, so the controller can copy any component.
+    /// Examines the write of a revision. A revision needs no right to what its component has already, so that the
+    /// controller can copy any component.
     fn of_revision(
         old: Option<&Value>,
         new: &Value,
@@ -112,7 +115,7 @@ impl Dependency {
         if old.zip(new).is_some_and(|(old, new)| old.type_name == new.type_name && old.resource == new.resource) {
             return Ok(definition);
         }
-        // A definition that goes, or changes its kind, can leave its users with the defaults of another.
+        // A definition that is deleted, or changes its kind, can leave its users with the defaults of another.
         for namespace in lookup_order(change.namespace(), library) {
             for other in library.definitions(namespace).all().iter().filter(|other| other.role == role) {
                 definition.redirects_values |= !declared::of_definition(other, budget)?.is_empty();
@@ -122,7 +125,7 @@ impl Dependency {
     }
 }
 
-/// The configurations whose pods the write may change.
+/// Returns the configurations whose pods the write may change.
 pub fn users<'a>(
     change: Change<'a>,
     library: &'a dyn Library,
@@ -137,7 +140,7 @@ pub fn users<'a>(
     Box::new(users.filter(move |user| items(user, "/spec/components").iter().any(is_pin)))
 }
 
-/// The component that a configuration means when it pins this revision, whatever the revision itself says.
+/// Returns the component that a configuration means when it pins this revision, whatever the revision itself says.
 fn pinned_component(revision: &Value) -> &str {
     configuration::component_of_revision(metadata::text(revision, "name"))
 }

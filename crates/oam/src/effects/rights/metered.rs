@@ -12,26 +12,29 @@ use crate::resolve::{Definitions, Library};
 /// Decoding an object costs far less than resolving it.
 const DECODED_BYTES_PER_STEP: usize = 16;
 
-pub struct Metered<'a> {
+/// A library that counts the cost of each object that [`Library::mentioning`] decodes.
+pub struct MeteredLibrary<'a> {
     library: &'a dyn Library,
     /// The steps that have not been charged yet.
-    owed: Cell<u64>,
-    /// A search ends early once it owes more than this, and the next `charge` then fails.
+    uncharged: Cell<u64>,
+    /// A search ends early once `uncharged` exceeds this limit, and the next `charge` then fails.
     limit: u64,
 }
 
-impl<'a> Metered<'a> {
+impl<'a> MeteredLibrary<'a> {
+    /// Wraps a library. Searches are limited to what is left of `budget` now.
     pub fn new(library: &'a dyn Library, budget: &Budget) -> Self {
-        Metered { library, owed: Cell::new(0), limit: budget.left() }
+        MeteredLibrary { library, uncharged: Cell::new(0), limit: budget.left() }
     }
 
-    /// A search is known to be complete only if this succeeds after its end.
+    /// Charges the steps that were counted since the last call. A search is known to be complete only if this succeeds
+    /// after its end.
     pub fn charge(&self, budget: &mut Budget) -> Result<(), Exhausted> {
-        budget.spend(self.owed.take())
+        budget.spend(self.uncharged.take())
     }
 }
 
-impl Library for Metered<'_> {
+impl Library for MeteredLibrary<'_> {
     fn platform_namespaces(&self) -> &[String] {
         self.library.platform_namespaces()
     }
@@ -56,12 +59,12 @@ impl Library for Metered<'_> {
     ) -> Box<dyn Iterator<Item = Value> + 'a> {
         let mut objects = self.library.mentioning(kind, namespace, mention);
         Box::new(std::iter::from_fn(move || {
-            if self.owed.get() > self.limit {
+            if self.uncharged.get() > self.limit {
                 return None;
             }
             let object = objects.next()?;
             let steps = Extent::of(&object).bytes / DECODED_BYTES_PER_STEP;
-            self.owed.set(self.owed.get().saturating_add(steps as u64));
+            self.uncharged.set(self.uncharged.get().saturating_add(steps as u64));
             Some(object)
         }))
     }

@@ -1,12 +1,13 @@
 //! The Secrets, service accounts and claims that a write newly gives to pods. `docs/security.md` has the rules.
 //!
-//! A configuration's pods can gain something by a write of the configuration, of a component, of a revision or of a
-//! definition, and by a delete that uncovers a namesake. Each is judged here, so the order of writes does not matter.
+//! A configuration's pods can gain an access by a write of the configuration, of a component, of a revision or of a
+//! definition, and by a delete after which a name refers to another object. Each of these is checked here, so the order
+//! of writes does not matter.
 
 mod declared;
 mod dependency;
-mod exposure;
 mod metered;
+mod pod_access;
 mod pod_fields;
 mod run_time;
 
@@ -21,22 +22,24 @@ use machinery::user::User;
 use serde_json::Value;
 
 use self::dependency::Dependency;
-use self::exposure::Exposed;
-use self::metered::Metered;
+use self::metered::MeteredLibrary;
+use self::pod_access::AccessSource;
 pub use self::pod_fields::Asset;
-use super::{Change, has_namesake, in_storage_version, listed};
+use super::{Change, hides_another_component, in_storage_version, listed};
 use crate::history;
 use crate::resolve::{Library, ResolvedConfiguration};
 
-/// One thing that a pod gets.
+/// One asset that a pod gets, and its name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Access {
     pub asset: Asset,
     pub name: Name,
 }
 
+/// The name of an asset.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Name {
+    /// The name is written in a stored object.
     Known(String),
     /// The name is known only at run time, and may be any. The text changes whenever the name may.
     AtRunTime(String),
@@ -48,7 +51,7 @@ impl Access {
     }
 }
 
-/// Where something is named, with the text that a refusal gives for that.
+/// Where an asset is named, with the text that a refusal shows for that position.
 #[derive(Clone, Debug)]
 pub struct Origin {
     pub place: Place,
@@ -71,14 +74,15 @@ pub struct Need {
     pub access: Access,
     /// The namespace of the pods.
     pub namespace: String,
-    /// A place in `configuration` if that is set, and otherwise in the object that is written.
+    /// Where the asset is named: in `configuration` if that is set, and otherwise in the object that is written.
     pub origin: Origin,
     /// The stored configuration whose values lead to the access, together with this write.
     pub configuration: Option<String>,
-    /// The last writer of that configuration. Nobody has asked yet whether they may give this.
+    /// The last writer of `configuration`. Their right to give this access has not been checked yet.
     pub configured_by: Option<User>,
 }
 
+/// All the accesses that one write needs a right to.
 #[derive(Debug, Default)]
 pub struct Needs {
     pub list: Vec<Need>,
@@ -86,7 +90,7 @@ pub struct Needs {
     pub can_race: bool,
 }
 
-/// The needs of a create or update of a configuration. `resolved` is what `new` resolves to.
+/// Returns the needs of a create or update of a configuration. `resolved` is what `new` resolves to.
 pub fn of_configuration(
     (old, new): (Option<&Value>, &Value),
     resolved: &ResolvedConfiguration,
@@ -97,23 +101,28 @@ pub fn of_configuration(
     let new = in_storage_version(new);
     let old = old.map(in_storage_version);
     let old = old.as_deref();
-    let mut after = exposure::find(&new, resolved, library, kinds, budget)?;
-    if let Some(old) = old.filter(|_| !after.is_empty()) {
-        let before = exposure::resolve_and_find(old, library, kinds, budget)?;
-        // A guess can change without any check, when a pinned revision is deleted. So it excuses only a guess.
-        after.retain(|key, now| exposure::matching(&before, key).all(|earlier| earlier.is_guess && !now.is_guess));
+    let mut after = pod_access::find(&new, resolved, library, kinds, budget)?;
+    if !after.is_empty()
+        && let Some(old) = old
+    {
+        let before = pod_access::resolve_and_find(old, library, kinds, budget)?;
+        // A guess can change without any check, when a pinned revision is deleted. So an earlier guess covers only an
+        // access that is still a guess.
+        after.retain(|key, now| pod_access::matching(&before, key).all(|earlier| earlier.is_guess && !now.is_guess));
         let own_claims = own_claims(old);
         after.retain(|key, _| !own_claims.contains(&key.access));
     }
     let namespace = metadata::text(&new, "namespace");
-    let list = after.into_iter().map(|(key, exposed)| Need::in_subject(key.access, namespace, exposed.origin));
-    // A component that hides a namesake may be deleted at this very moment.
+    let list =
+        after.into_iter().map(|(key, access_source)| Need::in_subject(key.access, namespace, access_source.origin));
+    // A component that hides another of the same name may be deleted by a concurrent request.
     let mut components = resolved.instances.iter().filter_map(|instance| instance.component.as_deref());
-    let can_race = gives_new_values(old, &new) || components.any(|component| has_namesake(component, library));
+    let can_race =
+        gives_new_values(old, &new) || components.any(|component| hides_another_component(component, library));
     Ok(Needs { list: list.collect(), can_race })
 }
 
-/// The needs of a write or delete of a component, a revision or a definition. Other kinds need nothing.
+/// Returns the needs of a write or delete of a component, a revision or a definition. Other kinds need nothing.
 pub fn of_dependency(
     change: Change<'_>,
     library: &dyn Library,
@@ -130,9 +139,9 @@ pub fn of_dependency(
     }
 
     let changed = change.applied_to(library);
-    // Whatever takes the place of a deleted definition is judged when it is written.
+    // A definition that replaces a deleted one is checked when it is written.
     let counts_guesses = change.new.is_some() || change.is_of_component();
-    let metered = Metered::new(library, budget);
+    let metered = MeteredLibrary::new(library, budget);
     for user in dependency::users(change, &metered, kinds) {
         metered.charge(budget)?;
         if !affects_all_users && !run_time::has_inputs(&user) {
@@ -143,22 +152,23 @@ pub fn of_dependency(
         if namespace == change.namespace() {
             added.retain(|access, _| !own_claims.contains(access));
         }
-        let mut after = exposure::resolve_and_find(&user, &changed, kinds, budget)?;
+        let mut after = pod_access::resolve_and_find(&user, &changed, kinds, budget)?;
         after.retain(|key, now| !own_claims.contains(&key.access) && (counts_guesses || !now.is_guess));
         if after.is_empty() {
             continue;
         }
-        let before = exposure::resolve_and_find(&user, library, kinds, budget)?;
-        after.retain(|key, _| exposure::matching(&before, key).next().is_none());
-        for (exposure::Key { access, .. }, exposed) in after {
+        let before = pod_access::resolve_and_find(&user, library, kinds, budget)?;
+        after.retain(|key, _| pod_access::matching(&before, key).next().is_none());
+        for (pod_access::AccessKey { access, .. }, access_source) in after {
             needs.list.push(match subject.accesses.get(&access) {
                 Some(origin) => Need::in_subject(access, namespace, origin.clone()),
-                None => Need::in_user(access, &user, exposed),
+                None => Need::in_user(access, &user, access_source),
             });
         }
     }
     metered.charge(budget)?;
-    // These count even without a user, or whoever uses the subject later would vouch for its writer.
+    // The object's own accesses count even without a user. Otherwise the rights of whoever uses the object later would
+    // cover for its writer.
     let of_subject = added.into_iter().map(|(access, origin)| Need::in_subject(access, change.namespace(), origin));
     needs.list.splice(..0, of_subject);
     Ok(needs)
@@ -175,18 +185,18 @@ impl Need {
         }
     }
 
-    fn in_user(access: Access, user: &Value, exposed: Exposed) -> Self {
+    fn in_user(access: Access, user: &Value, access_source: AccessSource) -> Self {
         let writer = history::recorded_writer(user).and_then(Value::as_str).and_then(User::from_record);
         Need {
             configuration: Some(metadata::text(user, "name").to_owned()),
-            configured_by: writer.filter(|_| exposed.is_configured),
-            ..Need::in_subject(access, metadata::text(user, "namespace"), exposed.origin)
+            configured_by: writer.filter(|_| access_source.is_configured),
+            ..Need::in_subject(access, metadata::text(user, "namespace"), access_source.origin)
         }
     }
 }
 
-/// The claims that the controller has made for the configuration. To render a claim is not enough, since another's
-/// claim may have the name already.
+/// Returns the claims that the controller has created for the configuration. A claim that is only rendered does not
+/// count, since someone else's claim may have the name already.
 fn own_claims(configuration: &Value) -> BTreeSet<Access> {
     let claims =
         listed::owned(configuration).filter(|each| each.api_version == "v1" && each.kind == "PersistentVolumeClaim");

@@ -1,6 +1,6 @@
 //! The fields by which a pod gets a Secret, a service account or a claim.
 //!
-//! A field is known by the end of its path, wherever it stands. So pod templates are found in any kind, and so are
+//! A field is recognized by the end of its path, wherever it is. So pod templates are found in any kind, and so are
 //! parts of one, such as the `env` of a trait that adds a container.
 
 use machinery::budget::{Budget, Exhausted};
@@ -26,7 +26,7 @@ pub enum Asset {
     Any,
 }
 
-/// The ends of the paths, without the indexes of lists.
+/// The fields that name an asset, each given as the end of its path without the indexes of lists.
 const NAMING_FIELDS: [(&[&str], Asset); 24] = [
     (&["env", "valueFrom", "secretKeyRef", "name"], Asset::Secret),
     (&["envFrom", "secretRef", "name"], Asset::Secret),
@@ -55,7 +55,7 @@ const NAMING_FIELDS: [(&[&str], Asset); 24] = [
     (&["containers", "config", "fromSecret", "name"], Asset::Secret),
 ];
 
-/// The fields that lie above those paths in Kubernetes' workloads, and by custom in other kinds.
+/// The fields that enclose the `NAMING_FIELDS` in Kubernetes' workloads, and by convention in other kinds.
 const ENCLOSING_FIELDS: [(&str, Asset); 12] = [
     ("spec", Asset::Any),
     ("template", Asset::Any),
@@ -71,16 +71,16 @@ const ENCLOSING_FIELDS: [(&str, Asset); 12] = [
     ("ephemeralContainers", Asset::Secret),
 ];
 
-/// Maps whose keys are the user's own, and whose values are only ever text.
+/// The maps whose keys are the user's own, and whose values are only ever text.
 const TEXT_MAPS: [&str; 7] =
     ["labels", "annotations", "matchLabels", "nodeSelector", "data", "stringData", "volumeAttributes"];
-/// Fields whose text a container receives as it is.
+/// The fields whose text a container receives as it is.
 const TEXT_FIELDS: [&str; 4] = ["value", "args", "command", "cmd"];
 /// Every pod has this account unless it names another.
 const DEFAULT_ACCOUNT: &str = "default";
 
-/// One field that names something.
-pub struct Naming {
+/// An asset that one field names, with the path of that field.
+pub struct NamedAsset {
     pub asset: Asset,
     pub name: String,
     pub path: FieldPath,
@@ -88,8 +88,9 @@ pub struct Naming {
     object_name: Option<String>,
 }
 
-impl Naming {
-    /// A template's claims are named after their StatefulSet too, which has `default_name` unless it has its own.
+impl NamedAsset {
+    /// Returns the access that the field gives. The claims of a template are also named after their StatefulSet, which
+    /// is called `default_name` unless it has a name of its own.
     pub fn access(&self, default_name: &str) -> Access {
         if self.asset != Asset::TemplateClaims {
             return Access::named(self.asset, self.name.clone());
@@ -99,23 +100,23 @@ impl Naming {
     }
 }
 
-/// Finds every such field in `node`.
-pub fn find(node: Node<'_>, budget: &mut Budget) -> Result<Vec<Naming>, Exhausted> {
+/// Finds every field in `node` that names an asset.
+pub fn find(node: Node<'_>, budget: &mut Budget) -> Result<Vec<NamedAsset>, Exhausted> {
     let mut found = Vec::new();
     visit(node, &mut found, budget)?;
     let metadata = node.value.get("metadata").filter(|_| matches!(node.path, Path::Root));
-    // Metadata that is text may spell any name, so all of it stands for the name.
+    // Metadata that is a string may be JSON with any name in it, so the whole string stands for the name.
     let object_name = metadata.and_then(|metadata| metadata.get("name").unwrap_or(metadata).as_str());
     if let Some(object_name) = object_name.filter(|name| !name.is_empty()) {
-        for naming in found.iter_mut().filter(|naming| naming.asset == Asset::TemplateClaims) {
+        for named_asset in found.iter_mut().filter(|named_asset| named_asset.asset == Asset::TemplateClaims) {
             budget.spend(object_name.len() as u64)?;
-            naming.object_name = Some(object_name.to_owned());
+            named_asset.object_name = Some(object_name.to_owned());
         }
     }
     Ok(found)
 }
 
-fn visit(node: Node<'_>, found: &mut Vec<Naming>, budget: &mut Budget) -> Result<(), Exhausted> {
+fn visit(node: Node<'_>, found: &mut Vec<NamedAsset>, budget: &mut Budget) -> Result<(), Exhausted> {
     budget.spend(1)?;
     node.items().try_for_each(|item| visit(item, found, budget))?;
     node.entries().try_for_each(|(_, field)| visit(field, found, budget))?;
@@ -133,12 +134,12 @@ fn visit(node: Node<'_>, found: &mut Vec<Naming>, budget: &mut Budget) -> Result
         if asset != Asset::ServiceAccount || text != DEFAULT_ACCOUNT {
             let path = FieldPath::from(node.path);
             budget.spend((path.footprint() + text.len()) as u64)?;
-            found.push(Naming { asset, name: text.to_owned(), path, object_name: None });
+            found.push(NamedAsset { asset, name: text.to_owned(), path, object_name: None });
         }
         return Ok(());
     }
-    // The resolver turns such text into the value that it spells, but only if it has the cluster's schema.
-    // The controller may have that schema when the server has not.
+    // The resolver parses a string that holds JSON, but only if it has the cluster's schema. The controller may have
+    // that schema when the server has not.
     budget.spend(text.len() as u64)?;
     match stored_json(text.as_bytes()) {
         Ok(spelled) => visit(Node { value: &spelled, path: node.path }, found, budget),
@@ -146,7 +147,7 @@ fn visit(node: Node<'_>, found: &mut Vec<Naming>, budget: &mut Budget) -> Result
     }
 }
 
-/// What a value that is not known yet could name, if it were put at `path`.
+/// Returns the asset that a value which is not known yet could name, if it were put at `path`.
 pub fn nameable_at(path: &[Step]) -> Option<Asset> {
     let fields = path.iter().rev().filter_map(|step| match step {
         Step::Field(name) => Some(name.as_str()),
@@ -191,7 +192,7 @@ pub fn may_hold_pod_fields(schema: &JsonSchema, path: &[Step], budget: &mut Budg
     Ok(false)
 }
 
-/// The names of the fields on a path, from its end to its start.
+/// Returns the names of the fields on a path, from its end to its start.
 fn fields_upwards<'a>(path: &'a Path<'a>) -> impl Iterator<Item = &'a str> + Clone {
     let ancestors = std::iter::successors(Some(path), |path| match path {
         Path::Root => None,

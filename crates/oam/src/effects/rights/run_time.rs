@@ -1,7 +1,7 @@
 //! Names that reach a pod only once the application runs, through `dataInputs` or `from`.
 //!
-//! Such a name cannot be known, so it stands for every name. It is identified by a digest of all that produces it:
-//! whoever changes the instance that it comes from can change the name, and so names it anew.
+//! Such a name cannot be known, so it stands for every name. It is identified by a digest of everything that produces
+//! it. Whoever changes the instance that it comes from can change the name, and so needs the right again.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use machinery::json::items;
 use machinery::kinds::{Kinds, ServedKind};
 use serde_json::{Value, json};
 
-use super::declared::{self, Slot};
+use super::declared::{self, ParameterField};
 use super::pod_fields::{self, Asset};
 use super::{Access, Name};
 use crate::effects::text;
@@ -28,7 +28,7 @@ struct RunTimeValue<'a> {
     asset: Asset,
     /// The entry of `dataInputs`, or the entry of a list of values that has `from`.
     entry: &'a Value,
-    /// The path starts at the instance.
+    /// The path of the entry, starting at the instance.
     field: FieldPath,
 }
 
@@ -59,7 +59,7 @@ impl Receiver {
         }
     }
 
-    /// What a value at `path` could name.
+    /// Returns the asset that a value at `path` could name.
     fn nameable_at(&self, path: &[Step], budget: &mut Budget) -> Result<Option<Asset>, Exhausted> {
         if let Some(asset) = pod_fields::nameable_at(path) {
             return Ok(Some(asset));
@@ -73,29 +73,30 @@ impl Receiver {
     }
 }
 
-/// `content` is an object, or the properties that become its spec.
+/// Whether `content` has `volumeClaimTemplates`. It is an object, or the properties that become an object's spec.
 fn has_claim_templates(content: &Value) -> bool {
     content.get("spec").unwrap_or(content).get("volumeClaimTemplates").is_some()
 }
 
-/// An instance and its traits, as they are written.
-fn parts(instance: &Value) -> impl Iterator<Item = &Value> {
+/// Returns an instance and its traits, as they are written.
+fn instance_and_traits(instance: &Value) -> impl Iterator<Item = &Value> {
     std::iter::once(instance).chain(items(instance, "/traits"))
 }
 
-/// The entries by which an instance and its traits take values from others.
+/// Returns the entries by which an instance and its traits take values from others.
 fn inputs(instance: &Value) -> impl Iterator<Item = &Value> {
-    parts(instance).flat_map(|part| {
+    instance_and_traits(instance).flat_map(|part| {
         let values = VALUE_LISTS.into_iter().flat_map(|list| items(part, list));
         items(part, "/dataInputs").iter().chain(values.filter(|entry| entry.get("from").is_some()))
     })
 }
 
+/// Whether any instance or trait takes a value from another.
 pub fn has_inputs(configuration: &Value) -> bool {
     items(configuration, "/spec/components").iter().any(|instance| inputs(instance).next().is_some())
 }
 
-/// Each access comes with the index of its instance.
+/// Returns the accesses whose names are known only at run time, each with the index of its instance.
 pub fn accesses(
     configuration: &Value,
     resolved: &ResolvedConfiguration,
@@ -106,7 +107,7 @@ pub fn accesses(
     if !has_inputs(configuration) {
         return Ok(found);
     }
-    let sources = Sources::new(items(configuration, "/spec/components"), &resolved.instances);
+    let sources = SourceInstances::new(items(configuration, "/spec/components"), &resolved.instances);
     for (index, (written, instance)) in sources.written.iter().zip(sources.resolved).enumerate() {
         for value in run_time_values(written, instance, kinds, budget)? {
             let access = Access { asset: value.asset, name: Name::AtRunTime(sources.digest(value.entry, budget)?) };
@@ -128,8 +129,9 @@ fn run_time_values<'a>(
     }
     let workload = Receiver::of_workload(instance, kinds);
     let mut run_time_values = data_inputs(written, &FieldPath::ROOT, &workload, budget)?;
-    let of_workload = instance.component.as_deref().map(declared::slots).unwrap_or_default();
-    let mut slots: Vec<(Slot<'_>, &Receiver)> = of_workload.into_iter().map(|slot| (slot, &workload)).collect();
+    let of_workload = instance.component.as_deref().map(declared::parameter_fields).unwrap_or_default();
+    let mut parameter_fields: Vec<(ParameterField<'_>, &Receiver)> =
+        of_workload.into_iter().map(|parameter_field| (parameter_field, &workload)).collect();
 
     let written_traits = items(written, "/traits");
     // The resolver leaves out a trait that is not installed, and the positions then differ.
@@ -147,15 +149,19 @@ fn run_time_values<'a>(
             {
                 run_time_values.push(RunTimeValue { asset, entry: property, field: prefix.clone().field("trait") });
             }
-            slots.extend(text(property, "fromParam").map(|parameter| (Slot { parameter, path }, receiver)));
+            parameter_fields
+                .extend(text(property, "fromParam").map(|parameter| (ParameterField { parameter, path }, receiver)));
         }
     }
     let values = items(written, "/parameterValues").iter().enumerate();
     for (position, entry) in values.filter(|(_, entry)| entry.get("from").is_some()) {
-        budget.spend(slots.len() as u64)?;
+        budget.spend(parameter_fields.len() as u64)?;
         let mut assets = BTreeSet::new();
-        for (slot, receiver) in slots.iter().filter(|(slot, _)| Some(slot.parameter) == text(entry, "name")) {
-            assets.extend(receiver.nameable_at(&slot.path, budget)?);
+        for (parameter_field, receiver) in parameter_fields
+            .iter()
+            .filter(|(parameter_field, _)| Some(parameter_field.parameter) == text(entry, "name"))
+        {
+            assets.extend(receiver.nameable_at(&parameter_field.path, budget)?);
         }
         let field = FieldPath::from("parameterValues").index(position).field("from");
         run_time_values.extend(assets.into_iter().map(|asset| RunTimeValue { asset, entry, field: field.clone() }));
@@ -183,22 +189,22 @@ fn data_inputs<'a>(
 }
 
 /// The instances of a configuration, as the sources of values.
-struct Sources<'a> {
+struct SourceInstances<'a> {
     written: &'a [Value],
     resolved: &'a [Instance],
     by_name: HashMap<&'a str, usize>,
     by_output: HashMap<&'a str, usize>,
 }
 
-impl<'a> Sources<'a> {
+impl<'a> SourceInstances<'a> {
     fn new(written: &'a [Value], resolved: &'a [Instance]) -> Self {
         let by_name = resolved.iter().enumerate().map(|(index, instance)| (instance.name.as_str(), index)).collect();
         let mut by_output = HashMap::new();
         for (index, instance) in written.iter().enumerate() {
-            let outputs = parts(instance).flat_map(|part| items(part, "/dataOutputs"));
+            let outputs = instance_and_traits(instance).flat_map(|part| items(part, "/dataOutputs"));
             by_output.extend(outputs.filter_map(|output| Some((text(output, "name")?, index))));
         }
-        Sources { written, resolved, by_name, by_output }
+        SourceInstances { written, resolved, by_name, by_output }
     }
 
     fn source_of(&self, input: &Value) -> Option<usize> {
@@ -207,15 +213,17 @@ impl<'a> Sources<'a> {
         look_up("/valueFrom/dataOutputName", &self.by_output).or_else(|| look_up("/from/component", &self.by_name))
     }
 
-    /// Covers the input, the instance that it reads, and the instances that this one reads in turn.
+    /// Returns a digest of the input, the instance that it reads, and the instances that this one reads in turn.
     fn digest(&self, input: &Value, budget: &mut Budget) -> Result<String, Exhausted> {
         declared::charge_for(input, budget)?;
         let mut description = input.to_string();
         let mut seen = BTreeSet::new();
         let mut unvisited = Vec::from_iter(self.source_of(input));
         while let Some(index) = unvisited.pop() {
-            let source = self.written.get(index).zip(self.resolved.get(index));
-            let Some((written, instance)) = source.filter(|_| seen.insert(index)) else { continue };
+            if !seen.insert(index) {
+                continue;
+            }
+            let (Some(written), Some(instance)) = (self.written.get(index), self.resolved.get(index)) else { continue };
             let described = describe(written, instance).to_string();
             budget.spend(described.len() as u64)?;
             description.push_str(&described);
@@ -225,10 +233,11 @@ impl<'a> Sources<'a> {
     }
 }
 
-/// All that decides the values which an instance gives out. It is the same for a component and for its revision.
+/// Returns everything that decides the output values of an instance. The result is the same for a component and for its
+/// revision.
 fn describe(written: &Value, instance: &Instance) -> Value {
     let outputs: Vec<_> =
-        parts(written).map(|part| items(part, "/dataOutputs")).filter(|all| !all.is_empty()).collect();
+        instance_and_traits(written).map(|part| items(part, "/dataOutputs")).filter(|all| !all.is_empty()).collect();
     let has_trait_outputs = items(written, "/traits").iter().any(|attached| attached.get("dataOutputs").is_some());
     let contents: Vec<_> = instance.traits.iter().map(|attached| attached.content.value()).collect();
     json!({

@@ -19,7 +19,7 @@ fn containers(place: &str, fields: &str) -> Value {
     object("v1alpha2.Component", place, &workload)
 }
 
-/// The configuration with the status that the controller would give it.
+/// Returns the configuration with the status that the controller would give it.
 fn running(mut configuration: Value, stored: &[&Value]) -> Value {
     let rendering = render::render(&configuration, &library(stored), &kinds(), &EmptyWorld);
     let mut listed = Vec::new();
@@ -59,7 +59,7 @@ fn lines(outlook: Outlook) -> Vec<String> {
     removals.chain(switch).chain(conflicts).map(|line| format!("{}: {line}", outlook.name)).collect()
 }
 
-fn foresee(change: Change<'_>, others: &[&Value]) -> Vec<String> {
+fn forecast_lines(change: Change<'_>, others: &[&Value]) -> Vec<String> {
     let library = library(&[others, change.old.as_slice()].concat());
     let kinds = kinds();
     let deadline = Instant::now() + Duration::from_secs(600);
@@ -71,9 +71,9 @@ fn foresee(change: Change<'_>, others: &[&Value]) -> Vec<String> {
     let Some(new) = change.new else {
         return lines(forecast::of_deleted_configuration(change.subject(), false, &library, &kinds));
     };
-    let (application, _) = resolve::resolve(new, &library, &kinds, &mut budget()).unwrap();
-    let rivals = name_conflicts::rivals(new, &application, &library, &library);
-    lines(forecast::of_configuration((change.old, new), &rivals, &library, &kinds, deadline))
+    let (resolved, _) = resolve::resolve(new, &library, &kinds, &mut budget()).unwrap();
+    let candidates = name_conflicts::rivals(new, &resolved, &library, &library);
+    lines(forecast::of_configuration((change.old, new), &candidates, &library, &kinds, deadline))
 }
 
 #[test]
@@ -82,9 +82,12 @@ fn renaming_or_deleting_an_instance_deletes_its_workload_and_detaches_its_claim(
     let stopped = configuration("shop", "{componentName: db}");
     let old = running(stopped.clone(), &[&db]);
     let expected = ["shop: delete Deployment db", "shop: detach PersistentVolumeClaim db-data"];
-    assert_eq!(foresee(update(&old, &edited(&old, "{componentName: db, instanceName: main}")), &[&db]), expected);
-    assert_eq!(foresee(delete(&old), &[&db]), expected);
-    assert_eq!(foresee(delete(&stopped), &[&db]), NOTHING);
+    assert_eq!(
+        forecast_lines(update(&old, &edited(&old, "{componentName: db, instanceName: main}")), &[&db]),
+        expected
+    );
+    assert_eq!(forecast_lines(delete(&old), &[&db]), expected);
+    assert_eq!(forecast_lines(delete(&stopped), &[&db]), NOTHING);
 }
 
 #[test]
@@ -94,7 +97,7 @@ fn retention_follows_the_marks_and_the_status() {
     let mut old = running(configuration("shop", "{componentName: db}"), &[&db]);
     old["status"]["objects"][0]["retained"] = true.into();
     assert_eq!(
-        foresee(delete(&old), &[&db]),
+        forecast_lines(delete(&old), &[&db]),
         ["shop: detach Deployment db", "shop: delete PersistentVolumeClaim db-data"]
     );
 }
@@ -103,27 +106,30 @@ fn retention_follows_the_marks_and_the_status() {
 fn objects_that_the_status_had_no_room_for_count_too() {
     let mut old = configuration("shop", "{componentName: db}");
     old["status"] = json!({"omittedEntries": 2});
-    assert_eq!(foresee(update(&old, &edited(&old, "")), &[&containers("db", "")]), ["shop: delete Deployment db"]);
+    assert_eq!(
+        forecast_lines(update(&old, &edited(&old, "")), &[&containers("db", "")]),
+        ["shop: delete Deployment db"]
+    );
 }
 
 #[test]
 fn nothing_goes_while_an_instance_is_unresolved() {
     let db = containers("db", "");
     let old = running(configuration("shop", "{componentName: db}"), &[&db]);
-    assert_eq!(foresee(delete(&db), &[&old]), NOTHING);
-    assert_eq!(foresee(update(&old, &edited(&old, "{componentName: bd, instanceName: db}")), &[&db]), NOTHING);
+    assert_eq!(forecast_lines(delete(&db), &[&old]), NOTHING);
+    assert_eq!(forecast_lines(update(&old, &edited(&old, "{componentName: bd, instanceName: db}")), &[&db]), NOTHING);
 
     let misspelt = edited(&old, "{componentName: bd}");
-    assert_eq!(foresee(update(&old, &misspelt), &[&db]), ["shop: delete Deployment db later"]);
-    assert_eq!(foresee(update(&misspelt, &old), &[&db]), NOTHING);
-    assert_eq!(foresee(create(&containers("bd", "")), &[&db, &misspelt]), ["shop: delete Deployment db"]);
+    assert_eq!(forecast_lines(update(&old, &misspelt), &[&db]), ["shop: delete Deployment db later"]);
+    assert_eq!(forecast_lines(update(&misspelt, &old), &[&db]), NOTHING);
+    assert_eq!(forecast_lines(create(&containers("bd", "")), &[&db, &misspelt]), ["shop: delete Deployment db"]);
 }
 
 #[test]
 fn an_edit_of_a_component_is_followed_into_its_users() {
     let web = containers("web", PORT);
     let user = running(configuration("shop", "{componentName: web}"), &[&web]);
-    assert_eq!(foresee(update(&web, &containers("web", "")), &[&user]), ["shop: delete Service web"]);
+    assert_eq!(forecast_lines(update(&web, &containers("web", "")), &[&user]), ["shop: delete Service web"]);
     let with_arguments = containers("web", &format!("{PORT}, args: [a]"));
     assert!(!forecast::may_affect_users(update(&web, &with_arguments), &library(&[&web, &user]), &kinds()));
 }
@@ -136,20 +142,26 @@ fn a_definition_that_changes_its_kind_replaces_objects() {
     let component = object("v1alpha2.Component", "db", "workload: {type: store}");
     let user = running(configuration("shop", "{componentName: db}"), &[&component, &definition("Cache")]);
     assert_eq!(
-        foresee(update(&definition("Cache"), &definition("Queue")), &[&component, &user]),
+        forecast_lines(update(&definition("Cache"), &definition("Queue")), &[&component, &user]),
         ["shop: delete Cache db"]
     );
 }
 
 #[test]
-fn a_namesake_switches_the_users_of_a_platform_component() {
+fn a_component_of_the_same_name_switches_the_users_of_a_platform_component() {
     let shared = containers("oam-system/db", "");
     let own = containers("db", "");
     let user = configuration("shop", "{componentName: db}");
-    assert_eq!(foresee(create(&own), &[&shared, &user]), ["shop: switch Component oam-system/db to Component team/db"]);
-    assert_eq!(foresee(delete(&own), &[&shared, &user]), ["shop: switch Component team/db to Component oam-system/db"]);
-    assert_eq!(foresee(create(&shared), &[&own, &user]), NOTHING);
-    assert_eq!(foresee(create(&own), &[&user]), NOTHING);
+    assert_eq!(
+        forecast_lines(create(&own), &[&shared, &user]),
+        ["shop: switch Component oam-system/db to Component team/db"]
+    );
+    assert_eq!(
+        forecast_lines(delete(&own), &[&shared, &user]),
+        ["shop: switch Component team/db to Component oam-system/db"]
+    );
+    assert_eq!(forecast_lines(create(&shared), &[&own, &user]), NOTHING);
+    assert_eq!(forecast_lines(create(&own), &[&user]), NOTHING);
 }
 
 #[test]
@@ -157,18 +169,18 @@ fn the_second_configuration_to_render_an_object_is_told_whose_it_is() {
     let cache = containers("cache", "");
     let [north, south] = ["north", "south"].map(|name| configuration(name, "{componentName: cache}"));
     let expected = ["south: Deployment cache is north's"];
-    assert_eq!(foresee(create(&south), &[&cache, &north]), expected);
-    assert_eq!(foresee(create(&cache), &[&north, &south]), expected);
-    assert_eq!(foresee(update(&north, &north), &[&cache, &south]), NOTHING);
+    assert_eq!(forecast_lines(create(&south), &[&cache, &north]), expected);
+    assert_eq!(forecast_lines(create(&cache), &[&north, &south]), expected);
+    assert_eq!(forecast_lines(update(&north, &north), &[&cache, &south]), NOTHING);
 
     let apart = configuration("south", "{componentName: cache, instanceName: other}");
-    assert_eq!(foresee(create(&apart), &[&cache, &north]), NOTHING);
+    assert_eq!(forecast_lines(create(&apart), &[&cache, &north]), NOTHING);
     let mut named = cache.clone();
     named["spec"]["workload"]["metadata"] = json!({"name": "fixed"});
-    assert_eq!(foresee(create(&apart), &[&named, &north]), ["south: Deployment fixed is north's"]);
-    assert_eq!(foresee(update(&cache, &named), &[&north, &apart]), ["south: Deployment fixed is north's"]);
+    assert_eq!(forecast_lines(create(&apart), &[&named, &north]), ["south: Deployment fixed is north's"]);
+    assert_eq!(forecast_lines(update(&cache, &named), &[&north, &apart]), ["south: Deployment fixed is north's"]);
     let of_another_kind = configuration("south", "{componentName: task, instanceName: cache}");
-    assert_eq!(foresee(create(&of_another_kind), &[&cache, &job("task", "", ""), &north]), NOTHING);
+    assert_eq!(forecast_lines(create(&of_another_kind), &[&cache, &job("task", "", ""), &north]), NOTHING);
 }
 
 #[test]
@@ -181,8 +193,8 @@ fn configurations_with_other_names_are_never_read() {
         .collect();
     let library = library(&others.iter().chain([&cache]).collect::<Vec<_>>());
     let written = configuration("shop", "{componentName: cache, instanceName: c7}");
-    let (application, _) = resolve::resolve(&written, &library, &kinds(), &mut budget()).unwrap();
-    assert_eq!(Vec::from_iter(name_conflicts::rivals(&written, &application, &library, &library)), ["other-7"]);
+    let (resolved, _) = resolve::resolve(&written, &library, &kinds(), &mut budget()).unwrap();
+    assert_eq!(Vec::from_iter(name_conflicts::rivals(&written, &resolved, &library, &library)), ["other-7"]);
 }
 
 fn marked(mut object: Value, retention: &str) -> Value {
@@ -196,13 +208,13 @@ fn a_claim_that_was_marked_by_hand_is_deleted_whatever_it_inherits() {
     let mut old = running(configuration("shop", "{componentName: db}"), &[&db]);
     old["status"]["objects"][1]["retained"] = false.into();
     let claim = "shop: delete PersistentVolumeClaim db-data";
-    assert_eq!(foresee(delete(&old), &[&db]), ["shop: delete Deployment db", claim]);
+    assert_eq!(forecast_lines(delete(&old), &[&db]), ["shop: delete Deployment db", claim]);
     let keeping = marked(edited(&old, ""), "keep");
-    assert_eq!(foresee(update(&old, &keeping), &[&db]), ["shop: detach Deployment db", claim]);
+    assert_eq!(forecast_lines(update(&old, &keeping), &[&db]), ["shop: detach Deployment db", claim]);
 
     // The controller has decided nothing about a claim that it has not applied.
     old["status"]["objects"][1]["status"] = "Waiting".into();
-    assert_eq!(foresee(delete(&old), &[&db])[1], "shop: detach PersistentVolumeClaim db-data");
+    assert_eq!(forecast_lines(delete(&old), &[&db])[1], "shop: detach PersistentVolumeClaim db-data");
 }
 
 #[test]
@@ -211,35 +223,36 @@ fn a_keep_counts_in_the_write_that_removes_the_object() {
     let old = running(configuration("shop", "{componentName: db}"), &[&db]);
     let claim = "shop: detach PersistentVolumeClaim db-data";
     assert_eq!(
-        foresee(update(&old, &marked(edited(&old, ""), "keep")), &[&db]),
+        forecast_lines(update(&old, &marked(edited(&old, ""), "keep")), &[&db]),
         ["shop: detach Deployment db", "shop: detach Service db", claim]
     );
     let bare = marked(containers("db", ""), "keep");
-    assert_eq!(foresee(update(&db, &bare), &[&old]), ["shop: delete Service db", claim]);
+    assert_eq!(forecast_lines(update(&db, &bare), &[&old]), ["shop: delete Service db", claim]);
 }
 
 #[test]
-fn what_a_blocked_instance_kept_is_news_when_it_is_unblocked() {
+fn what_a_blocked_instance_kept_is_reported_when_it_is_unblocked() {
     let web = containers("web", PORT);
-    let exposed = "{componentName: web, traits: [{trait: {name: ingress, properties: {hostname: a.example.com}}}]}";
-    let old = running(configuration("shop", exposed), &[&web]);
+    let access_source =
+        "{componentName: web, traits: [{trait: {name: ingress, properties: {hostname: a.example.com}}}]}";
+    let old = running(configuration("shop", access_source), &[&web]);
     let portless = containers("web", "");
-    assert_eq!(foresee(update(&web, &portless), &[&old]), NOTHING);
-    assert_eq!(foresee(update(&old, &old), &[&portless]), NOTHING);
+    assert_eq!(forecast_lines(update(&web, &portless), &[&old]), NOTHING);
+    assert_eq!(forecast_lines(update(&old, &old), &[&portless]), NOTHING);
     assert_eq!(
-        foresee(update(&old, &edited(&old, "{componentName: web}")), &[&portless]),
+        forecast_lines(update(&old, &edited(&old, "{componentName: web}")), &[&portless]),
         ["shop: delete Service web", "shop: delete Ingress web-ingress"]
     );
 }
 
 #[test]
-fn past_the_deadline_no_rival_is_rendered_but_deletions_are_still_found() {
+fn past_the_deadline_no_other_configuration_is_rendered_but_deletions_are_still_found() {
     let db = containers("db", "");
     let old = running(configuration("shop", "{componentName: db}"), &[&db]);
     let new = edited(&old, "{componentName: db, instanceName: main}");
     let library = library(&[&db, &old, &configuration("rival", "{componentName: db, instanceName: main}")]);
-    let rivals = ["rival".to_owned()].into();
-    let outlook = forecast::of_configuration((Some(&old), &new), &rivals, &library, &kinds(), Instant::now());
+    let candidates = ["rival".to_owned()].into();
+    let outlook = forecast::of_configuration((Some(&old), &new), &candidates, &library, &kinds(), Instant::now());
     assert!(outlook.is_partial);
     assert_eq!(lines(outlook), ["shop: delete Deployment db"]);
 }

@@ -33,7 +33,7 @@ fn configuration(place: &str, instances: &str) -> Value {
     object("v1alpha2.ApplicationConfiguration", place, &format!("components: [{instances}]"))
 }
 
-/// A Component whose workload is a Job. `pod` holds the fields of its pod spec.
+/// Returns a Component whose workload is a Job. `pod` holds the fields of its pod spec.
 fn job(place: &str, pod: &str, parameters: &str) -> Value {
     let workload = format!("{{apiVersion: batch/v1, kind: Job, spec: {{template: {{spec: {{{pod}}}}}}}}}");
     object("v1alpha2.Component", place, &format!("workload: {workload}, parameters: [{parameters}]"))

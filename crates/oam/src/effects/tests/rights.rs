@@ -7,8 +7,8 @@ use super::*;
 use crate::effects::rights::{self, Name, Needs};
 use crate::resolve::{self, CONFIGURATION};
 
-const SLOT: &str = "{name: pull, fieldPaths: ['spec.template.spec.imagePullSecrets[0].name']}";
-const HARMLESS_SLOT: &str = "{name: pull, fieldPaths: [spec.template.spec.hostname]}";
+const SECRET_PARAMETER: &str = "{name: pull, fieldPaths: ['spec.template.spec.imagePullSecrets[0].name']}";
+const HARMLESS_PARAMETER: &str = "{name: pull, fieldPaths: [spec.template.spec.hostname]}";
 const GIVES_KEY: &str = "parameterValues: [{name: pull, value: key}]";
 const NOTHING: [&str; 0] = [];
 
@@ -16,15 +16,15 @@ fn find(change: Change<'_>, others: &[&Value]) -> Needs {
     let library = library(&[others, change.old.as_slice()].concat());
     let found = match change.new.filter(|_| change.kind() == CONFIGURATION) {
         Some(new) => {
-            let (application, _) = resolve::resolve(new, &library, &kinds(), &mut budget()).unwrap();
-            rights::of_configuration((change.old, new), &application, &library, &kinds(), &mut budget())
+            let (resolved, _) = resolve::resolve(new, &library, &kinds(), &mut budget()).unwrap();
+            rights::of_configuration((change.old, new), &resolved, &library, &kinds(), &mut budget())
         }
         None => rights::of_dependency(change, &library, &kinds(), &mut budget()),
     };
     found.unwrap()
 }
 
-/// Each as `NAMESPACE ASSET NAME`, where `?` is a name that comes at run time.
+/// Returns each need as `NAMESPACE ASSET NAME`, where `?` is a name that comes at run time.
 pub fn needs(change: Change<'_>, others: &[&Value]) -> Vec<String> {
     let line = |need: rights::Need| {
         let name = if let Name::Known(name) = &need.access.name { name } else { "?" };
@@ -52,7 +52,7 @@ fn revision(name: &str, component: &Value) -> Value {
 
 #[test]
 fn a_configuration_needs_only_what_a_component_newly_gets() {
-    let stored = [&pulling("web", "key"), &job("other", "", SLOT)];
+    let stored = [&pulling("web", "key"), &job("other", "", SECRET_PARAMETER)];
     let old = configuration("shop", "{componentName: web}");
     assert_eq!(needs(create(&old), &stored), ["team Secret key"]);
     let renamed = configuration("shop", "{componentName: web, instanceName: front}, {componentName: other}");
@@ -69,15 +69,15 @@ fn variables_and_both_versions_are_followed() {
     for version in ["v1alpha1", "v1alpha2"] {
         let mut written = object("v1alpha2.ApplicationConfiguration", "shop", spec);
         written["apiVersion"] = format!("core.oam.dev/{version}").into();
-        assert_eq!(needs(create(&written), &[&job("web", "", SLOT)]), ["team Secret key"], "{version}");
+        assert_eq!(needs(create(&written), &[&job("web", "", SECRET_PARAMETER)]), ["team Secret key"], "{version}");
     }
 }
 
 #[test]
 fn a_placeholder_counts_only_if_it_can_run() {
     let placeholder = "imagePullSecrets: [{name: change-me}]";
-    assert_eq!(needs(create(&job("web", placeholder, SLOT)), &[]), ["team Secret change-me"]);
-    let required = job("web", placeholder, &SLOT.replace("name: pull", "name: pull, required: true"));
+    assert_eq!(needs(create(&job("web", placeholder, SECRET_PARAMETER)), &[]), ["team Secret change-me"]);
+    let required = job("web", placeholder, &SECRET_PARAMETER.replace("name: pull", "name: pull, required: true"));
     assert_eq!(needs(create(&required), &[]), NOTHING);
     assert_eq!(needs(update(&required, &job("web", placeholder, "")), &[]), ["team Secret change-me"]);
 }
@@ -85,11 +85,11 @@ fn a_placeholder_counts_only_if_it_can_run() {
 #[test]
 fn a_component_that_turns_a_value_into_a_name_needs_both_writers() {
     let user = written_by(configuration("shop", &format!("{{componentName: web, {GIVES_KEY}}}")), "operator");
-    let harmless = job("web", "", HARMLESS_SLOT);
-    let naming = job("web", "", SLOT);
-    assert_eq!(needs(create(&naming), &[&user]), ["team Secret key and operator"]);
-    assert_eq!(needs(update(&harmless, &naming), &[&user]), ["team Secret key and operator"]);
-    assert_eq!(needs(update(&naming, &job("web", "hostname: a", SLOT)), &[&user]), NOTHING);
+    let harmless = job("web", "", HARMLESS_PARAMETER);
+    let with_parameter = job("web", "", SECRET_PARAMETER);
+    assert_eq!(needs(create(&with_parameter), &[&user]), ["team Secret key and operator"]);
+    assert_eq!(needs(update(&harmless, &with_parameter), &[&user]), ["team Secret key and operator"]);
+    assert_eq!(needs(update(&with_parameter, &job("web", "hostname: a", SECRET_PARAMETER)), &[&user]), NOTHING);
     assert_eq!(needs(create(&pulling("web", "own")), &[&user]), ["team Secret own"]);
 }
 
@@ -122,12 +122,12 @@ fn a_pin_is_judged_by_what_its_revision_holds() {
 #[test]
 fn a_pin_of_a_future_revision_is_judged_by_its_component() {
     let early = configuration("shop", &format!("{{revisionName: web-v9, {GIVES_KEY}}}"));
-    let naming = job("web", "", SLOT);
-    assert_eq!(needs(create(&early), &[&naming]), ["team Secret key"]);
-    assert_eq!(needs(update(&job("web", "", HARMLESS_SLOT), &naming), &[&early]), ["team Secret key"]);
-    assert_eq!(needs(update(&early, &early), &[&naming]), NOTHING);
+    let with_parameter = job("web", "", SECRET_PARAMETER);
+    assert_eq!(needs(create(&early), &[&with_parameter]), ["team Secret key"]);
+    assert_eq!(needs(update(&job("web", "", HARMLESS_PARAMETER), &with_parameter), &[&early]), ["team Secret key"]);
+    assert_eq!(needs(update(&early, &early), &[&with_parameter]), NOTHING);
     let unpinned = configuration("shop", &format!("{{componentName: web, {GIVES_KEY}}}"));
-    assert_eq!(needs(update(&early, &unpinned), &[&naming]), ["team Secret key"]);
+    assert_eq!(needs(update(&early, &unpinned), &[&with_parameter]), ["team Secret key"]);
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn defaults_count_for_their_writer_and_for_their_users() {
     assert_eq!(needs(create(&object("v1alpha1.ComponentSchematic", "web", spec)), &[]), ["team ServiceAccount b"]);
 }
 
-fn fed(path: &str) -> Value {
+fn with_data_input(path: &str) -> Value {
     let instances = format!(
         "{{componentName: db, dataOutputs: [{{name: out, fieldPath: spec.template.spec.hostname}}]}},
         {{componentName: web, dataInputs: [{{valueFrom: {{dataOutputName: out}}, toFieldPaths: ['{path}']}}]}}"
@@ -173,7 +173,7 @@ fn fed(path: &str) -> Value {
 
 #[test]
 fn a_value_from_run_time_stands_for_any_name_that_its_field_can_hold() {
-    let stored = [&job("db", "", ""), &job("web", "", SLOT)];
+    let stored = [&job("db", "", ""), &job("web", "", SECRET_PARAMETER)];
     for (path, expected) in [
         ("spec.template.spec.containers[0].env[0].valueFrom.secretKeyRef.name", &["team Secret ?"][..]),
         ("spec.template.spec.containers[0].env", &["team Secret ?"]),
@@ -191,7 +191,7 @@ fn a_value_from_run_time_stands_for_any_name_that_its_field_can_hold() {
         ("metadata.labels.env", &[]),
         ("spec.secret", &[]),
     ] {
-        assert_eq!(needs(create(&fed(path)), &stored), expected, "{path}");
+        assert_eq!(needs(create(&with_data_input(path)), &stored), expected, "{path}");
     }
     let from = "{componentName: db}, {componentName: web, parameterValues: [{name: pull, from: {component: db, fieldPath: .a}}]}";
     assert_eq!(needs(create(&configuration("shop", from)), &stored), ["team Secret ?"]);
@@ -199,7 +199,7 @@ fn a_value_from_run_time_stands_for_any_name_that_its_field_can_hold() {
 
 #[test]
 fn changing_the_source_of_a_name_names_it_anew() {
-    let user = fed("spec.template.spec.serviceAccountName");
+    let user = with_data_input("spec.template.spec.serviceAccountName");
     let [db, web] = ["db", "web"].map(|name| job(name, "hostname: a", ""));
     let [other_db, other_web] = ["db", "web"].map(|name| job(name, "hostname: b", ""));
     assert_eq!(needs(update(&db, &other_db), &[&user, &web]), ["team ServiceAccount ?"]);
@@ -220,15 +220,16 @@ fn a_claim_is_free_only_once_the_controller_has_made_it_for_the_configuration() 
 #[test]
 fn only_new_values_and_new_places_for_them_can_race() {
     let giving = configuration("shop", &format!("{{componentName: web, {GIVES_KEY}}}"));
-    let naming = job("web", "", SLOT);
+    let with_parameter = job("web", "", SECRET_PARAMETER);
     let can_race = |change| find(change, &[]).can_race;
-    assert_eq!([create(&giving), create(&naming)].map(can_race), [true; 2]);
-    let plain = [configuration("shop", "{componentName: web}"), job("web", "", HARMLESS_SLOT)];
-    let calm = [create(&plain[0]), create(&plain[1]), update(&giving, &giving), update(&naming, &naming)];
+    assert_eq!([create(&giving), create(&with_parameter)].map(can_race), [true; 2]);
+    let plain = [configuration("shop", "{componentName: web}"), job("web", "", HARMLESS_PARAMETER)];
+    let calm =
+        [create(&plain[0]), create(&plain[1]), update(&giving, &giving), update(&with_parameter, &with_parameter)];
     assert_eq!(calm.map(can_race), [false; 4]);
 
-    let namesakes = [&plain[1], &pulling("oam-system/web", "key")];
-    assert!(find(create(&plain[0]), &namesakes).can_race && find(delete(&plain[1]), &namesakes[1..]).can_race);
+    let same_named = [&plain[1], &pulling("oam-system/web", "key")];
+    assert!(find(create(&plain[0]), &same_named).can_race && find(delete(&plain[1]), &same_named[1..]).can_race);
 }
 
 #[test]
@@ -273,16 +274,18 @@ fn a_claim_template_names_claims_together_with_its_workload() {
     assert_eq!(needs(update(&user, &renamed), &[&unnamed]), theirs);
     assert_eq!(needs(update(&user, &renamed), &[&named]), NOTHING);
     assert_eq!(needs(update(&unnamed, &component("annotations: {a: b}")), &[&user]), NOTHING);
-    assert!(needs(create(&fed("metadata.name")), &[&unnamed]).contains(&"team TemplateClaims ?".to_owned()));
+    assert!(
+        needs(create(&with_data_input("metadata.name")), &[&unnamed]).contains(&"team TemplateClaims ?".to_owned())
+    );
 
     let as_trait = configuration("shop", &format!("{{componentName: db, traits: [{{trait: {}}}]}}", stateful_set("")));
     assert_eq!(needs(create(&as_trait), &[&job("db", "", "")]), ["team TemplateClaims data-pg-db-statefulset-*"]);
 }
 
 #[test]
-fn a_namesake_does_not_inherit_what_a_platform_component_is_given() {
-    let shared = job("oam-system/web", "", SLOT);
-    let own = job("web", "", SLOT);
+fn a_component_of_the_same_name_does_not_inherit_what_a_platform_component_is_given() {
+    let shared = job("oam-system/web", "", SECRET_PARAMETER);
+    let own = job("web", "", SECRET_PARAMETER);
     let user = configuration("shop", &format!("{{componentName: web, {GIVES_KEY}}}"));
     assert_eq!(needs(create(&own), &[&shared, &user]), ["team Secret key"]);
 
@@ -319,9 +322,9 @@ fn a_schema_shows_where_a_value_from_run_time_could_be_a_pod() {
         ("spec.host", 0),
         ("spec.limits", 0),
     ] {
-        let written = fed(path);
-        let (application, _) = resolve::resolve(&written, &library, &kinds, &mut budget()).unwrap();
-        let found = rights::of_configuration((None, &written), &application, &library, &kinds, &mut budget());
+        let written = with_data_input(path);
+        let (resolved, _) = resolve::resolve(&written, &library, &kinds, &mut budget()).unwrap();
+        let found = rights::of_configuration((None, &written), &resolved, &library, &kinds, &mut budget());
         assert_eq!(found.unwrap().list.len(), expected, "{path}");
     }
 }

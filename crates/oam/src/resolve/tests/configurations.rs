@@ -297,7 +297,7 @@ fn instances_have_unique_names_and_wait_in_no_cycle() {
 }
 
 #[test]
-fn the_resolved_application_has_typed_values_and_defaults() {
+fn the_resolved_configuration_has_typed_values_and_defaults() {
     let configuration = subject(
         NEWER,
         &format!(

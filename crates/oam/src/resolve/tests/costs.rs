@@ -39,34 +39,34 @@ fn assert_schematic_is_paid_for(field: &str, value: Value) {
 }
 
 #[test]
-fn the_name_of_a_setting() {
+fn the_name_of_a_setting_is_charged_for() {
     assert_schematic_is_paid_for("workloadSettings", json!({long(): 1}));
     assert_schematic_is_paid_for("workloadSettings", json!([{"name": long(), "value": 1}]));
     assert_schematic_is_paid_for("workloadSettings", json!({"a": format!("[fromParam({})]", long())}));
 }
 
 #[test]
-fn a_default_that_is_spelt_at_length() {
+fn a_default_with_a_long_spelling_is_charged_for() {
     let padded = format!("{}1", " ".repeat(100_000));
     assert_schematic_is_paid_for("parameters", json!([{"name": "a", "type": "number", "default": padded}]));
 }
 
 #[test]
-fn the_name_of_a_property_with_a_default() {
+fn the_name_of_a_property_with_a_default_is_charged_for() {
     let schema = json!({"properties": {long(): {"default": 1}}}).to_string();
     let instance = json!({"name": "web", "traits": [{"trait": {"name": "big"}}]});
     assert_paid_for(&with("v1alpha1.Trait", json!({"properties": schema})), "a", json!({}), instance);
 }
 
 #[test]
-fn the_name_of_a_revision() {
+fn the_name_of_a_revision_is_charged_for() {
     let mut component = library("").get("Component", "team", "api").unwrap();
     component["status"] = json!({"latestRevision": {"name": long()}});
     assert_paid_for(&FixedLibrary::new(vec![], [component]), "a", json!({}), json!({"revisionName": "api-v1"}));
 }
 
 #[test]
-fn the_names_of_a_joined_scope() {
+fn the_names_of_a_joined_scope_are_charged_for() {
     let spec = |name: &str| json!({"scopes": [{"name": name, "type": "core.oam.dev/v1alpha1.Network"}]});
     let instance = json!({"name": "web", "applicationScopes": ["a"]});
     assert_paid_for(&library(""), "a", spec(&long()), instance.clone());
@@ -87,7 +87,7 @@ fn a_health_scope_is_read_and_paid_for_once() {
 }
 
 #[test]
-fn the_names_that_a_hint_gathers() {
+fn the_names_that_a_hint_gathers_are_charged_for() {
     let variables = json!([{"name": long().repeat(10), "value": 1}, {"name": "host", "value": 1}]);
     let instance = json!({"name": "web", "parameterValues": [{"name": "message", "value": "[fromVariable(hots)]"}]});
     let configuration = configuration("a", json!({"variables": variables}), &instance, 100);

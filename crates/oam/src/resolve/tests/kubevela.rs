@@ -150,7 +150,7 @@ fn the_types_that_kubevela_reads_in_go_have_its_rules() {
 }
 
 #[test]
-fn a_spec_that_is_only_respelt_is_not_checked_again() {
+fn a_spec_that_is_rewritten_in_an_equivalent_form_is_not_checked_again() {
     let with = |more: &str| subject(KIND, &format!("components: [{{name: a, type: web, {more}}}]"));
     let is_checked = |old, new| !review(&with(new), Some(&with(old)), &library(PLATFORM), &kinds()).is_empty();
     assert!(!is_checked("traits: [], externalRevision: ''", ""));
@@ -262,7 +262,7 @@ fn an_immutable_parameter_keeps_the_value_that_it_has() {
 }
 
 #[test]
-fn definitions_are_held_to_kubevelas_rules() {
+fn definitions_are_checked_against_kubevelas_rules() {
     let library = library(PLATFORM);
     let broken = "schematic: {cue: {template: 'parameter: {'}}";
     let check = |kind, cases: &[(&str, &str)]| assert_cases(&library, kind, "@", "spec.", cases);

@@ -38,7 +38,7 @@ pub fn kinds() -> KnownKinds {
     kinds
 }
 
-/// An entry as in platform.yaml, as a write would leave it.
+/// Turns an entry in the notation of platform.yaml into the object that a write would store.
 fn stored(entry: &Value) -> Value {
     let (version, kind) = entry["kind"].as_str().unwrap().split_once('.').unwrap();
     let metadata = json!({"name": entry["name"], "namespace": entry["namespace"].as_str().unwrap_or("team"), "labels": entry["labels"]});
@@ -52,7 +52,7 @@ fn stored(entry: &Value) -> Value {
     written.object
 }
 
-/// `more` is the inside of a YAML list of entries, which replace their namesakes.
+/// `more` is the inside of a YAML list of entries, which replace the entries of the same name.
 pub fn library(more: &str) -> FixedLibrary {
     let entries = [yaml(include_str!("platform.yaml")), yaml(&format!("[{more}]"))];
     let objects = entries.iter().flat_map(|list| list.as_array().unwrap()).map(stored);

@@ -1,4 +1,4 @@
-//! The types that KubeVela reads in Go, where its CUE does not say everything.
+//! The types that KubeVela implements in Go, whose CUE definitions do not state all of their rules.
 
 use std::collections::HashSet;
 
@@ -14,6 +14,7 @@ use super::{APPLY_COMPONENT, POLICY};
 use crate::resolve::problems::Severity;
 use crate::resolve::{ENTRY_STEPS, Resolver, Role};
 
+/// The type of the policy that patches components.
 pub const OVERRIDE: &str = "override";
 const POLICIES: [&str; 11] = [
     "apply-once",
@@ -30,7 +31,7 @@ const POLICIES: [&str; 11] = [
 ];
 const STEPS: [&str; 4] = [APPLY_COMPONENT, "builtin-apply-component", "step-group", "suspend"];
 
-/// The types that KubeVela runs without a definition.
+/// Returns the types that KubeVela runs without a definition.
 pub fn names(role: Role) -> &'static [&'static str] {
     match role {
         Role::Policy => &POLICIES,
@@ -39,7 +40,7 @@ pub fn names(role: Role) -> &'static [&'static str] {
     }
 }
 
-/// Takes out the properties that KubeVela heeds, although its definitions leave them out.
+/// Removes the properties that KubeVela reads, although its definitions do not declare them.
 pub fn drop_undeclared(entry: &Entry<'_>, properties: &mut Value) {
     match (entry.role, entry.type_name()) {
         (Role::Policy, "garbage-collect") => set_field(properties, "order", None),
@@ -52,7 +53,8 @@ pub fn drop_undeclared(entry: &Entry<'_>, properties: &mut Value) {
 }
 
 impl Resolver<'_> {
-    /// What an Application's entry says of other things. `policies` are the names of its own.
+    /// Checks the references in the properties of an Application's entry. `policies` holds the names of the
+    /// Application's own policies.
     pub(super) fn check_built_in<'a>(
         &mut self,
         entry: &Entry<'a>,

@@ -1,4 +1,4 @@
-//! What KubeVela demands of a definition beyond its own fields.
+//! KubeVela's rules for a definition that go beyond the schema of its fields.
 
 use machinery::budget::Exhausted;
 use machinery::field::{Place, Reason, shorten};
@@ -20,18 +20,21 @@ use crate::v1beta1::versioning::REVISION_NAME;
 const MAX_LISTED_GAPS: usize = 10;
 
 impl Resolver<'_> {
+    /// Checks a definition's template, its workload, and the revision that it names.
     pub(in crate::resolve) fn check_vela_definition(
         &mut self,
         object: &Value,
         own: &Capability,
     ) -> Result<(), Exhausted> {
         // KubeVela's webhooks see neither steps nor the older version.
-        let is_guarded = text(object, "apiVersion").ends_with("/v1beta1") && own.role != Role::Step;
+        let has_vela_webhook = text(object, "apiVersion").ends_with("/v1beta1") && own.role != Role::Step;
         if let Declaration::Template(template) = &own.declaration {
             self.budget.demand(TRANSLATION_STEPS)?;
             self.charge_for_text(template.text())?;
             let translated = self.translated(template)?;
-            translated.iter().for_each(|translated| self.check_template(template, translated, is_guarded));
+            if let Some(translated) = &translated {
+                self.check_template(template, translated, has_vela_webhook);
+            }
             if own.role == Role::Policy && cue::has_other_than_boolean(template.text(), "enabled") {
                 let why =
                     "enabled must be written as true, false or bool; one that is computed belongs in config.enabled";
@@ -40,23 +43,23 @@ impl Resolver<'_> {
             if object.pointer("/spec/global") == Some(&Value::Bool(true))
                 && let Some(schema) = translated.as_ref().and_then(|translated| translated.schema())
             {
-                self.check_needs_nothing(template, schema)?;
+                self.check_no_required_parameter(template, schema)?;
             }
         }
         if own.kind == COMPONENT_DEFINITION {
             self.check_workload(own, object.pointer("/spec/workload").unwrap_or(&Value::Null));
         }
-        if is_guarded {
+        if has_vela_webhook {
             self.check_named_revision(object, own);
         }
         Ok(())
     }
 
-    fn check_template(&mut self, template: &Template, translated: &Translated, is_guarded: bool) {
+    fn check_template(&mut self, template: &Template, translated: &Translated, has_vela_webhook: bool) {
         let place = Place::of(template.field());
         let gaps = match &translated.parameter {
             Ok(parameter) => &parameter.gaps,
-            Err(error) if is_guarded && error.is_certain() => {
+            Err(error) if has_vela_webhook && error.is_certain() => {
                 return self.problems.fault(Reason::Invalid, &place, format_args!("is not valid CUE: {error}"));
             }
             Err(error) => return self.problems.warn(&place, format_args!("parameter is not checked: {error}")),
@@ -69,7 +72,7 @@ impl Resolver<'_> {
         }
     }
 
-    fn check_needs_nothing(&mut self, template: &Template, schema: &JsonSchema) -> Result<(), Exhausted> {
+    fn check_no_required_parameter(&mut self, template: &Template, schema: &JsonSchema) -> Result<(), Exhausted> {
         let findings = self.evaluate(schema, &json!({}), &[])?.unwrap_or_default();
         for missing in findings.iter().filter(|finding| finding.flaw == Flaw::Missing) {
             let place = Place::of(template.field()).within(Container::TemplateParameter).at(missing.at.as_slice());
@@ -112,7 +115,7 @@ impl Resolver<'_> {
         if wanted != given {
             let message =
                 format_args!("must be {wanted:?}, the resource of the {} in spec.workload.definition", kind.kind);
-            // The default is made without the cluster, and misses an irregular plural.
+            // The default is made without asking the cluster, so it can miss an irregular plural.
             match workload.get("definition").and_then(conventional_type).is_some_and(|default| default == given) {
                 true => self.problems.warn(&place, message),
                 false => self.problems.fault(Reason::Invalid, &place, message),
@@ -123,10 +126,9 @@ impl Resolver<'_> {
     fn check_named_revision(&mut self, object: &Value, own: &Capability) {
         let Some(version) = annotation(object, REVISION_NAME) else { return };
         let name = format!("{}-v{version}", own.name);
-        let revision = self.library.get(REVISION, self.namespace, &name);
-        if revision
-            .and_then(|each| definition_in(each, own.kind))
-            .is_some_and(|kept| !have_the_same_spec(&kept, object))
+        if let Some(revision) = self.library.get(REVISION, self.namespace, &name)
+            && let Some(stored) = definition_in(revision, own.kind)
+            && !have_the_same_spec(&stored, object)
         {
             let message = format_args!(
                 "Forbidden: it differs from the DefinitionRevision {name:?}, which cannot change; name a new one in the annotation {REVISION_NAME}"

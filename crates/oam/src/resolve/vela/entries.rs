@@ -1,4 +1,4 @@
-//! The places in KubeVela's objects that name a definition.
+//! The entries in KubeVela's objects that name a definition.
 
 use machinery::field::{FieldPath, Place};
 use machinery::json::kind_of;
@@ -16,39 +16,48 @@ pub struct Entry<'a> {
     pub host: Option<(&'a str, usize)>,
 }
 
+/// Returns a string field, or the empty string if there is none.
 pub fn text<'a>(value: &'a Value, field: &str) -> &'a str {
     value.get(field).and_then(Value::as_str).unwrap_or_default()
 }
 
-/// The definition's name in a type such as `worker@v2`.
+/// Returns the definition's name in a type such as `worker@v2`.
 pub fn without_revision(type_name: &str) -> &str {
     type_name.split('@').next().unwrap_or_default()
 }
 
 impl<'a> Entry<'a> {
+    /// Returns the entry's `name`, which may be empty.
     pub fn name(&self) -> &'a str {
         text(self.written, "name")
     }
 
+    /// Returns the entry's `type`, including any `@vN`.
     pub fn type_name(&self) -> &'a str {
         text(self.written, "type")
     }
 
+    /// Returns the entry's `type` without any `@vN`.
     pub fn definition_name(&self) -> &'a str {
         without_revision(self.type_name())
     }
 
+    /// Returns the entry's `properties`, or null if it has none.
     pub fn properties(&self) -> &'a Value {
         self.written.get("properties").unwrap_or(&Value::Null)
     }
 
-    /// The component that it is, or is attached to.
+    /// Returns the name of the component that the entry is, or is attached to.
     pub fn component(&self) -> Option<&'a str> {
-        self.host.map(|(name, _)| name).or((self.role == Role::Workload).then(|| self.name()))
+        match self.host {
+            Some((component, _)) => Some(component),
+            None if self.role == Role::Workload => Some(self.name()),
+            None => None,
+        }
     }
 }
 
-/// The entries of an object in the order written, so each component comes right before its traits.
+/// Returns the entries of an object in the order written, so each component comes right before its traits.
 pub fn entries(object: &Value) -> Vec<Entry<'_>> {
     let mut found = Vec::new();
     let spec = object.get("spec").unwrap_or(&Value::Null);
@@ -74,6 +83,7 @@ pub fn entries(object: &Value) -> Vec<Entry<'_>> {
     found
 }
 
+/// Returns the entries of the field `list` of `holder`, which is at `place`.
 pub fn listed<'a>(role: Role, holder: &'a Value, list: &str, place: &Place) -> Vec<Entry<'a>> {
     let items = holder.get(list).and_then(Value::as_array).into_iter().flatten().enumerate();
     let entry = |(index, written)| Entry {

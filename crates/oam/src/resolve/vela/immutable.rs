@@ -15,12 +15,13 @@ use crate::v1beta1::annotation;
 
 const FORCE: &str = "app.oam.dev/force-param-mutations";
 
-/// What makes an entry the same one after an update. Twins are told apart by their order.
-fn identity<'a>(entry: &Entry<'a>) -> (Role, &'a str, &'a str) {
+/// Returns the key that identifies an entry across an update. Entries with equal keys are paired in their order.
+fn entry_key<'a>(entry: &Entry<'a>) -> (Role, &'a str, &'a str) {
     (entry.role, entry.component().unwrap_or(entry.name()), entry.type_name())
 }
 
 impl Resolver<'_> {
+    /// Reports each immutable parameter that an update changes or removes.
     pub(in crate::resolve) fn check_immutable(
         &mut self,
         old: &Value,
@@ -32,10 +33,10 @@ impl Resolver<'_> {
         }
         let mut earlier = HashMap::<_, Vec<&Value>>::new();
         for entry in entries(old).iter().rev() {
-            earlier.entry(identity(entry)).or_default().push(entry.properties());
+            earlier.entry(entry_key(entry)).or_default().push(entry.properties());
         }
         for Usage { entry, target, .. } in usages {
-            let Some(before) = earlier.get_mut(&identity(entry)).and_then(Vec::pop) else { continue };
+            let Some(before) = earlier.get_mut(&entry_key(entry)).and_then(Vec::pop) else { continue };
             if let Some(Declaration::Template(template)) = target.capability.as_ref().map(|each| &each.declaration)
                 && let Some(translated) = self.translated(template)?
                 && let Some(document) = translated.schema()
@@ -47,7 +48,8 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    /// `schemas` all describe this value. As in KubeVela, the items of lists are not followed.
+    /// Compares one value before and after the update. Each of `schemas` describes that value. As in KubeVela, the
+    /// items of lists are not compared.
     fn compare<'s>(
         &mut self,
         document: &'s JsonSchema,

@@ -1,4 +1,4 @@
-//! From an entry's `type` to its definition, or to one revision of that.
+//! The lookup of the definition, or the revision of a definition, that an entry's `type` names.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -21,16 +21,18 @@ use crate::v1beta1::application::AUTO_UPDATE;
 /// A range of versions is looked for among at most this many revisions of one namespace.
 const MAX_REVISIONS: usize = 20_000;
 
-/// What one object's types have resolved to, so that a revision is read once.
+/// The definitions that one object's types have resolved to, cached so that each revision is read once.
 pub struct Lookups<'a> {
     found: HashMap<(Role, &'a str), Option<Arc<Capability>>>,
     /// Whether `worker@v1` also stands for `worker@v1.4.0`.
     follows_versions: bool,
-    /// Nothing says yet which application a Policy or a Workflow is for, so KubeVela stores any.
+    /// The severity of an unknown type. A Policy or a Workflow is not tied to an Application yet, so KubeVela stores it
+    /// with any type.
     unknown: Severity,
 }
 
 impl Lookups<'_> {
+    /// Starts the lookups for one object.
     pub fn of(object: &Value) -> Self {
         let follows_versions = annotation(object, AUTO_UPDATE) == Some("true");
         let unknown =
@@ -39,7 +41,7 @@ impl Lookups<'_> {
     }
 }
 
-/// The definition of this kind that a revision holds.
+/// Returns the definition of this kind that a DefinitionRevision holds.
 pub fn definition_in(mut revision: Value, kind: &str) -> Option<Value> {
     let definition_type = kind.strip_suffix("Definition")?;
     let spec = revision.get_mut("spec").filter(|spec| text(spec, "definitionType") == definition_type)?;
@@ -48,6 +50,7 @@ pub fn definition_in(mut revision: Value, kind: &str) -> Option<Value> {
 }
 
 impl Resolver<'_> {
+    /// Finds the definition of an entry's type, and reports a type that is neither installed nor built in.
     pub(super) fn vela_target<'a>(
         &mut self,
         entry: &Entry<'a>,
@@ -77,14 +80,16 @@ impl Resolver<'_> {
         Ok(None)
     }
 
-    /// Any other platform namespace may be the one that KubeVela was given.
+    /// Whether KubeVela does not look in this namespace. That is known only of our default platform namespace, since
+    /// KubeVela may have been configured with any other.
     fn is_unseen_by_vela(&self, namespace: &str) -> bool {
         namespace == built_in::NAMESPACE
             && namespace != self.namespace
             && self.namespaces().any(|each| each == VELA_NAMESPACE)
     }
 
-    /// Finds only `*Definition` kinds, and a ComponentDefinition in any namespace before a WorkloadDefinition.
+    /// Finds a definition as KubeVela does: only among the `*Definition` kinds, and with a ComponentDefinition in any
+    /// namespace before a WorkloadDefinition.
     fn vela_definition(&self, role: Role, name: &str) -> Option<Arc<Capability>> {
         let components = self.definitions.iter().filter(|_| role == Role::Workload).map(|each| each.component(name));
         let others = self.definitions.iter().map(|each| each.named(role, name).filter(|found| !found.is_older_kind()));
@@ -135,7 +140,9 @@ impl Resolver<'_> {
                 let latest = names.iter().filter_map(|each| Some((numbers(each)?, each))).max();
                 revision = latest.and_then(|(_, latest)| self.library.get(REVISION, &namespace, latest));
             }
-            revision.iter().try_for_each(|revision| self.charge_for(revision))?;
+            if let Some(revision) = &revision {
+                self.charge_for(revision)?;
+            }
             let Some(mut definition) = revision.and_then(|revision| definition_in(revision, kind)) else { continue };
             let labels = metadata::get(&definition, "labels").cloned();
             set_field(&mut definition, "kind", Some(kind.into()));

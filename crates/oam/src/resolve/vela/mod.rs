@@ -1,4 +1,4 @@
-//! KubeVela's Applications, policies and workflows, held to their definitions. No template is evaluated.
+//! Checks of KubeVela's Applications, policies and workflows against their definitions. No template is evaluated.
 
 mod built_ins;
 mod definition;
@@ -6,7 +6,7 @@ mod entries;
 mod immutable;
 mod lookup;
 mod normalize_spec;
-mod supplies;
+mod workflow_values;
 
 use std::collections::BTreeMap;
 
@@ -20,17 +20,18 @@ use self::entries::text;
 pub use self::entries::{Entry, entries, without_revision};
 use self::lookup::Lookups;
 pub use self::normalize_spec::have_the_same_spec;
-use super::assembly::Assembly;
-use super::order::Part;
+use super::order::Waiter;
+use super::traced_value::TracedValue;
 use super::{ENTRY_STEPS, MAX_HINT_NAMES, Resolver, Role, Target};
 
+/// The kind of KubeVela's Applications.
 pub const APPLICATION: &str = "Application";
 const POLICY: &str = "Policy";
 const WORKFLOW: &str = "Workflow";
 const WORKFLOW_RUN: &str = "WorkflowRun";
 /// The kinds whose objects name definitions as KubeVela does.
 pub const VELA_KINDS: [&str; 4] = [APPLICATION, POLICY, WORKFLOW, WORKFLOW_RUN];
-/// Where KubeVela keeps its definitions.
+/// The namespace in which KubeVela keeps its definitions.
 pub const VELA_NAMESPACE: &str = "vela-system";
 const REVISION: &str = "DefinitionRevision";
 const APPLY_COMPONENT: &str = "apply-component";
@@ -39,17 +40,18 @@ const APPLY_COMPONENT: &str = "apply-component";
 pub struct Usage<'a> {
     pub entry: Entry<'a>,
     pub target: Target,
-    /// The properties include the definition's defaults.
+    /// The entry's properties, including the definition's defaults.
     pub properties: Value,
 }
 
 impl Resolver<'_> {
+    /// Checks an object of one of the [`VELA_KINDS`], and returns the entries whose types resolve.
     pub(super) fn vela<'v>(&mut self, object: &'v Value) -> Result<Vec<Usage<'v>>, Exhausted> {
         let entries = entries(object);
         self.budget.spend(ENTRY_STEPS * entries.len() as u64)?;
         let is_application = kind_of(object) == APPLICATION;
         self.check_waits(&entries, is_application)?;
-        let supplies = self.supplies(object, &entries)?;
+        let workflow_values = self.workflow_values(object, &entries)?;
         let mut lookups = Lookups::of(object);
         let mut usages = Vec::new();
         let mut workload = None;
@@ -62,29 +64,36 @@ impl Resolver<'_> {
             let target = self.vela_target(&entry, &mut lookups)?;
             let place = entry.place.at("type");
             match (entry.role, &target) {
-                (Role::Workload, _) => (workload, attached) = (target.clone(), Vec::new()),
+                (Role::Workload, _) => {
+                    workload = target.clone();
+                    attached.clear();
+                }
                 (Role::Trait, Some(target)) => {
-                    workload.iter().try_for_each(|workload| self.check_applies(target, workload, &place))?;
+                    if let Some(workload) = &workload {
+                        self.check_applies(target, workload, &place)?;
+                    }
                     self.check_conflicts(target, &attached, &place)?;
                     attached.push(target.clone());
                 }
                 (Role::Policy, _) if is_application && self.lacks_properties(&entry, target.as_ref()) => continue,
                 _ => {}
             }
-            let Some((target, mut given)) = target.zip(self.given_properties(&entry)?) else { continue };
+            // The properties are read first, so that a wrong type is reported even if the definition is unknown.
+            let Some(mut given) = self.given_properties(&entry)? else { continue };
+            let Some(target) = target else { continue };
             built_ins::drop_undeclared(&entry, &mut given.value);
-            self.supply(&mut given, &entry, &supplies)?;
+            self.supply(&mut given, &entry, &workflow_values)?;
             let properties = self.check_properties(given, &target)?;
             usages.push(Usage { entry, target, properties });
         }
         Ok(usages)
     }
 
-    fn given_properties(&mut self, entry: &Entry<'_>) -> Result<Option<Assembly>, Exhausted> {
+    fn given_properties(&mut self, entry: &Entry<'_>) -> Result<Option<TracedValue>, Exhausted> {
         let place = entry.place.at("properties");
         Ok(match entry.properties() {
-            Value::Null => Some(Assembly::new(Map::new().into(), place)),
-            given @ Value::Object(_) => Some(Assembly::new(self.copy(given)?, place)),
+            Value::Null => Some(TracedValue::new(Map::new().into(), place)),
+            given @ Value::Object(_) => Some(TracedValue::new(self.copy(given)?, place)),
             other => {
                 self.problems.fault(
                     Reason::TypeInvalid,
@@ -106,14 +115,15 @@ impl Resolver<'_> {
         is_lacking
     }
 
-    /// Components wait for components, and steps for steps.
+    /// Checks that each `dependsOn` names a peer and closes no cycle. Components wait for components, and steps for
+    /// steps.
     fn check_waits(&mut self, entries: &[Entry<'_>], is_application: bool) -> Result<(), Exhausted> {
         let mut components = BTreeMap::new();
         for (role, what) in [(Role::Workload, "component"), (Role::Step, "step")] {
             let peers = || entries.iter().filter(|entry| entry.role == role);
             let mut names: BTreeMap<_, _> =
                 peers().zip(0..).map(|(entry, index)| (entry.name().to_owned(), index)).collect();
-            // A step also goes by the name or the component in its properties.
+            // A step can also be referred to by the name or the component in its properties.
             for (step, index) in peers().zip(0..).filter(|_| role == Role::Step) {
                 let aliases = ["name", "component"].map(|field| text(step.properties(), field));
                 if let Some(alias) = aliases.into_iter().find(|alias| !alias.is_empty()) {
@@ -121,24 +131,29 @@ impl Resolver<'_> {
                 }
             }
             let owner = if role == Role::Step { "workflow" } else { "application" };
-            let mut parts = Vec::new();
+            let mut waiters = Vec::new();
             for entry in peers() {
-                let mut part = Part::named(entry.name());
+                let mut waiter = Waiter::named(entry.name());
                 for (index, awaited) in items(entry.written, "/dependsOn").iter().enumerate() {
                     self.budget.spend(ENTRY_STEPS)?;
                     let place = entry.place.at(FieldPath::from("dependsOn").index(index));
-                    part.waits.extend(self.one_of(awaited.as_str().unwrap_or_default(), place, &names, [owner, what]));
+                    waiter.waits.extend(self.find_awaited(
+                        awaited.as_str().unwrap_or_default(),
+                        place,
+                        &names,
+                        [owner, what],
+                    ));
                 }
                 if is_application
                     && (role, entry.type_name()) == (Role::Step, APPLY_COMPONENT)
                     && let Some(name) = entry.properties().get("component").and_then(Value::as_str)
                 {
                     let place = entry.place.at("properties.component");
-                    self.one_of(name, place, &components, ["application", "component"]);
+                    self.find_awaited(name, place, &components, ["application", "component"]);
                 }
-                parts.push(part);
+                waiters.push(waiter);
             }
-            self.report_cycles(&parts);
+            self.report_cycles(&waiters);
             components = names;
         }
         Ok(())

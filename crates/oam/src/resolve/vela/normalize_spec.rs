@@ -1,8 +1,9 @@
-//! What stays the same when KubeVela's Go types read a spec and write it back.
+//! A comparison of specs that ignores what changes when KubeVela's Go types read a spec and write it back.
 
 use serde_json::{Value, json};
 
-/// Go writes a field that it never had as its zero value, or not at all. It leaves `properties` as they are.
+/// Removes the fields that hold a zero value, since Go writes an unset field either as that or not at all. Go leaves
+/// `properties` as they are.
 fn without_zeros(value: &Value) -> Value {
     let zeros = [json!(null), json!(false), json!(0), json!(""), json!([]), json!({})];
     match value {
@@ -18,6 +19,7 @@ fn without_zeros(value: &Value) -> Value {
     }
 }
 
+/// Whether two objects have the same spec, apart from fields that hold a zero value.
 pub fn have_the_same_spec(left: &Value, right: &Value) -> bool {
     left.get("spec").map(without_zeros) == right.get("spec").map(without_zeros)
 }

@@ -7,69 +7,80 @@ use machinery::field::{Node, Place, Reason, Step, Within, quote};
 use serde_json::Value;
 
 use super::Resolver;
-use super::assembly::{Assembly, field};
 use super::container::Container;
+use super::traced_value::{TracedValue, field};
 use crate::field_path;
 
+/// The value that a field is assigned.
 #[derive(Clone)]
-pub enum Filling<'a> {
+pub enum AssignedValue<'a> {
     /// The value is known, and was written at this place.
     Now(&'a Value, Rc<Place>),
+    /// The value is known only later, and replaces what is written in the field.
     Later,
-    /// If it is not filled, what is written there runs.
-    Perhaps,
+    /// A value may be given later. If none is, what is written in the field runs.
+    Optional,
 }
 
-pub struct Slot<'a> {
+/// The assignment of a value to one field of an embedded object.
+pub struct Assignment<'a> {
     at: Vec<Step>,
-    /// Where its path was written, and that path.
+    /// Where the field's path was written.
     place: Place,
+    /// The field's path as messages quote it.
     quoted: String,
-    filling: Filling<'a>,
+    assigned: AssignedValue<'a>,
 }
 
 impl Resolver<'_> {
-    pub(super) fn add_slots<'v>(
+    /// Adds an assignment for each field path in the list `paths`.
+    pub(super) fn add_assignments<'v>(
         &mut self,
-        slots: &mut Vec<Slot<'v>>,
+        assignments: &mut Vec<Assignment<'v>>,
         paths: Node<'_>,
         owner: &Place,
-        filling: &Filling<'v>,
+        assigned: &AssignedValue<'v>,
     ) -> Result<(), Exhausted> {
         for path in paths.items() {
             let Some(at) = self.steps(path)? else { continue };
-            slots.push(Slot { at, place: owner.at(path.path), quoted: quote(path.value), filling: filling.clone() });
+            assignments.push(Assignment {
+                at,
+                place: owner.at(path.path),
+                quoted: quote(path.value),
+                assigned: assigned.clone(),
+            });
         }
         Ok(())
     }
 
-    pub(super) fn fill(
+    /// Makes the assignments in `object`, and reports each path that cannot be set.
+    pub(super) fn apply_assignments(
         &mut self,
-        object: &mut Assembly,
-        mut slots: Vec<Slot<'_>>,
+        object: &mut TracedValue,
+        mut assignments: Vec<Assignment<'_>>,
         container: Container<'_>,
     ) -> Result<(), Exhausted> {
         // A list grows only at its end, in whatever order its entries were declared.
-        slots.sort_by(|a, b| a.at.cmp(&b.at));
+        assignments.sort_by(|a, b| a.at.cmp(&b.at));
         let context = || Within::from(container).phrase;
-        for Slot { at, place, quoted, filling } in slots {
+        for Assignment { at, place, quoted, assigned } in assignments {
             if at.starts_with(&[field("apiVersion")]) || at.starts_with(&[field("kind")]) {
                 let message = format_args!("{quoted} cannot be set {}: it decides which definition applies", context());
                 self.problems.fault(Reason::Forbidden, &place, message);
                 continue;
             }
-            let outcome = match filling {
-                Filling::Now(value, origin) => {
+            let result = match assigned {
+                AssignedValue::Now(value, origin) => {
                     self.charge_for_tracing(object, 1)?;
                     object.set(at, self.copy(value)?, &origin, container)
                 }
-                Filling::Perhaps if object.holds(&at) => {
+                AssignedValue::Optional if object.has_value_at(&at) => {
                     object.supply(at);
                     Ok(())
                 }
-                Filling::Perhaps | Filling::Later => object.reserve(at, &place, container),
+                AssignedValue::Optional | AssignedValue::Later => object.reserve(at, &place, container),
             };
-            if let Err(why) = outcome {
+            if let Err(why) = result {
                 self.problems.fault(
                     Reason::Invalid,
                     &place,
@@ -80,21 +91,28 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    /// Makes room for what the `dataInputs` of an instance or a trait bring.
+    /// Reserves the fields that the `dataInputs` of an instance or a trait will set.
     pub(super) fn reserve_inputs(
         &mut self,
-        object: &mut Assembly,
+        object: &mut TracedValue,
         owner: Node<'_>,
         container: Container<'_>,
     ) -> Result<(), Exhausted> {
-        let mut slots = Vec::new();
+        let mut assignments = Vec::new();
         for input in owner.field("dataInputs").items() {
-            self.add_slots(&mut slots, input.field("toFieldPaths"), &Place::default(), &Filling::Later)?;
+            self.add_assignments(
+                &mut assignments,
+                input.field("toFieldPaths"),
+                &Place::default(),
+                &AssignedValue::Later,
+            )?;
             for edit in input.field("inputStore").field("operations").items() {
-                self.steps(edit.field("toFieldPath"))?.into_iter().for_each(|at| object.supply(at));
+                if let Some(at) = self.steps(edit.field("toFieldPath"))? {
+                    object.supply(at);
+                }
             }
         }
-        self.fill(object, slots, container)
+        self.apply_assignments(object, assignments, container)
     }
 
     fn steps(&mut self, path: Node<'_>) -> Result<Option<Vec<Step>>, Exhausted> {

@@ -1,4 +1,4 @@
-//! The properties that get their values only once the workflow runs, and so are not demanded.
+//! The properties that get their values only once the workflow runs, and so are not required.
 
 use std::collections::{HashMap, HashSet};
 
@@ -12,20 +12,21 @@ use super::built_ins::OVERRIDE;
 use super::entries::text;
 use super::{APPLICATION, APPLY_COMPONENT, Entry, POLICY, WORKFLOW, entries};
 use crate::field_path;
-use crate::resolve::assembly::{Assembly, field};
 use crate::resolve::container::Container;
 use crate::resolve::problems::Severity;
+use crate::resolve::traced_value::{TracedValue, field};
 use crate::resolve::{ENTRY_STEPS, Resolver, Role};
 
+/// The values that a workflow and its policies will supply to components and traits.
 #[derive(Default)]
-pub struct Supplies {
+pub struct WorkflowValues {
     /// The inputs of each component and trait, by the component's name and the position of the trait.
     inputs: HashMap<(String, Option<usize>), Vec<Input>>,
     /// The changes that policies make to components.
     patches: Vec<Value>,
-    /// The components that policies select, if any does. The others may never be rendered.
+    /// The components that policies select, if any policy does. The other components may never be rendered.
     selected: Option<HashSet<String>>,
-    /// The workflow is not here yet, and could supply anything.
+    /// Whether the named Workflow does not exist yet, and so could supply anything.
     is_unknown: bool,
 }
 
@@ -45,7 +46,7 @@ fn inputs_of<'a>(entry: &'a Entry<'_>, is_own: bool) -> impl Iterator<Item = Inp
     })
 }
 
-/// CUE also writes `a["b.c"]` as `a."b.c"`.
+/// Rewrites CUE's `a."b.c"` as `a["b.c"]`, which is how a field path says the same.
 fn with_brackets(key: &str) -> String {
     let mut path = String::new();
     let mut pieces = key.split('"');
@@ -59,8 +60,9 @@ fn with_brackets(key: &str) -> String {
     path
 }
 
-impl Supplies {
-    /// A key for a component leads into its properties, unless it says `properties` or `traits[N]` itself.
+impl WorkflowValues {
+    /// Adds an input of a component. Its key leads into the properties, unless it starts with `properties` or
+    /// `traits[N]`.
     fn add(&mut self, component: &str, Input { at, place }: Input) {
         let is = |step: &Step, name: &str| *step == field(name);
         let (attached, rest) = match at.as_slice() {
@@ -94,26 +96,32 @@ impl Supplies {
 }
 
 impl Resolver<'_> {
-    pub(super) fn supplies(&mut self, object: &Value, own: &[Entry<'_>]) -> Result<Supplies, Exhausted> {
-        let mut supplies = Supplies::default();
+    /// Collects the values that an object's entries will supply, with those of the Workflow and Policies that it names.
+    pub(super) fn workflow_values(&mut self, object: &Value, own: &[Entry<'_>]) -> Result<WorkflowValues, Exhausted> {
+        let mut workflow_values = WorkflowValues::default();
         let (field, pointer) = match kind_of(object) {
             APPLICATION => ("spec.workflow.ref", "/spec/workflow/ref"),
             _ => ("spec.workflowRef", "/spec/workflowRef"),
         };
         let named = object.pointer(pointer).and_then(Value::as_str).filter(|name| !name.is_empty());
         let workflow = named.and_then(|name| self.library.get(WORKFLOW, self.namespace, name));
-        if let Some(name) = named.filter(|_| workflow.is_none()) {
-            let hint =
-                self.near(name, |resolver| resolver.library.names(WORKFLOW, resolver.namespace, super::MAX_HINT_NAMES));
+        if workflow.is_none()
+            && let Some(name) = named
+        {
+            let hint = self.nearest_hint(name, |resolver| {
+                resolver.library.names(WORKFLOW, resolver.namespace, super::MAX_HINT_NAMES)
+            });
             let message = format_args!("this namespace has no Workflow {:?}{hint}", shorten(name));
             self.problems.add(Severity::MissingReference, Reason::NotFound, &Place::of(field), message);
-            supplies.is_unknown = true;
+            workflow_values.is_unknown = true;
         }
-        workflow.iter().try_for_each(|workflow| self.charge_for(workflow))?;
+        if let Some(workflow) = &workflow {
+            self.charge_for(workflow)?;
+        }
         let borrowed = workflow.as_ref().map(entries).unwrap_or_default();
         for (entry, is_own) in own.iter().map(|entry| (entry, true)).chain(borrowed.iter().map(|entry| (entry, false)))
         {
-            supplies.add_from(entry, is_own);
+            workflow_values.add_from(entry, is_own);
             // A deploy step may name Policy objects beside the application's own.
             for name in items(entry.properties(), "/policies").iter().filter(|_| entry.role == Role::Step) {
                 self.budget.spend(ENTRY_STEPS)?;
@@ -121,28 +129,37 @@ impl Resolver<'_> {
                     continue;
                 };
                 self.charge_for(&policy)?;
-                entries(&policy).iter().for_each(|entry| supplies.add_from(entry, false));
+                entries(&policy).iter().for_each(|entry| workflow_values.add_from(entry, false));
             }
         }
-        Ok(supplies)
+        Ok(workflow_values)
     }
 
+    /// Marks the properties of `entry` that will be supplied later, so that they are not required.
     pub(super) fn supply(
         &mut self,
-        given: &mut Assembly,
+        given: &mut TracedValue,
         entry: &Entry<'_>,
-        supplies: &Supplies,
+        workflow_values: &WorkflowValues,
     ) -> Result<(), Exhausted> {
         let Some(component) = entry.component() else {
-            let mut inputs = inputs_of(entry, true).filter(|_| entry.type_name() != APPLY_COMPONENT);
-            return inputs.try_for_each(|input| self.make_room(given, &input));
+            if entry.type_name() != APPLY_COMPONENT {
+                for input in inputs_of(entry, true) {
+                    self.reserve_input(given, &input)?;
+                }
+            }
+            return Ok(());
         };
-        if supplies.is_unknown || supplies.selected.as_ref().is_some_and(|selected| !selected.contains(component)) {
+        if workflow_values.is_unknown
+            || workflow_values.selected.as_ref().is_some_and(|selected| !selected.contains(component))
+        {
             given.supply(Vec::new());
         }
-        let inputs = supplies.inputs.get(&(component.to_owned(), entry.host.map(|(_, index)| index)));
-        inputs.into_iter().flatten().try_for_each(|input| self.make_room(given, input))?;
-        for patch in &supplies.patches {
+        let inputs = workflow_values.inputs.get(&(component.to_owned(), entry.host.map(|(_, index)| index)));
+        for input in inputs.into_iter().flatten() {
+            self.reserve_input(given, input)?;
+        }
+        for patch in &workflow_values.patches {
             let name = text(patch, "name");
             self.budget.spend(1 + ((name.len() + component.len()) / 16 + items(patch, "/traits").len()) as u64)?;
             // To KubeVela the name is a regular expression, which need not match the whole of a component's.
@@ -158,7 +175,7 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn make_room(&mut self, given: &mut Assembly, Input { at, place }: &Input) -> Result<(), Exhausted> {
+    fn reserve_input(&mut self, given: &mut TracedValue, Input { at, place }: &Input) -> Result<(), Exhausted> {
         self.budget.spend(ENTRY_STEPS + 16 * at.len() as u64)?;
         // KubeVela fills in lists past their end, so a path that does not fit yet is no mistake.
         if place.as_ref().is_none_or(|place| given.reserve(at.clone(), place, Container::Properties).is_err()) {
@@ -167,9 +184,11 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn supply_leaves(&mut self, given: &mut Assembly, patch: &Value, at: &mut Vec<Step>) -> Result<(), Exhausted> {
+    fn supply_leaves(&mut self, given: &mut TracedValue, patch: &Value, at: &mut Vec<Step>) -> Result<(), Exhausted> {
         let Some(fields) = patch.as_object() else {
-            given.supplied.extend(Some(at.clone()).filter(|at| !at.is_empty()));
+            if !at.is_empty() {
+                given.supply(at.clone());
+            }
             return Ok(());
         };
         for (name, value) in fields {

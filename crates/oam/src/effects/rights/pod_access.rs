@@ -1,7 +1,8 @@
-//! What the pods of a configuration get.
+//! The Secrets, service accounts and claims that the pods of a configuration get.
 //!
-//! This reads what the resolver gives to the renderer, faults or not. An instance that cannot be rendered today may be
-//! tomorrow without any write that is checked here, for example once a CRD is installed or a quota has room.
+//! This module reads what the resolver gives to the renderer, even if it has faults. An instance that cannot be
+//! rendered now may be rendered later without any write that is checked here, for example once a CRD is installed or a
+//! quota has room.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -12,7 +13,7 @@ use machinery::kinds::Kinds;
 use machinery::metadata::{self, set_field};
 use serde_json::{Value, json};
 
-use super::pod_fields::{self, Naming};
+use super::pod_fields::{self, NamedAsset};
 use super::{Access, declared, run_time};
 use crate::effects::{Change, component_named, text};
 use crate::render::names;
@@ -20,69 +21,78 @@ use crate::resolve::{self, Container, Content, Declaration, Instance, Library, R
 use crate::{check, configuration};
 
 /// The name of a trait that takes any properties, which stands in for those that are not installed.
-const STAND_IN: &str = "stand-in.runtime.oam.dev";
+const PLACEHOLDER_TRAIT: &str = "stand-in.runtime.oam.dev";
 
-pub type Exposure = BTreeMap<Key, Exposed>;
+/// Every access that the pods of one configuration get, each with its source.
+pub type PodAccesses = BTreeMap<AccessKey, AccessSource>;
 
-/// A key has the component and not the instance, so that an instance keeps what it has when it is renamed or pinned.
+/// An access of one component. The key has the component and not the instance, so that an instance keeps its accesses
+/// when it is renamed or pinned.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key {
+pub struct AccessKey {
     component: String,
     pub access: Access,
-    /// The component's namespace, since a namesake has other authors. `None` while there is no such component.
-    home: Option<String>,
+    /// The component's namespace, since a component of the same name elsewhere has other authors. It is `None` while
+    /// there is no such component.
+    component_namespace: Option<String>,
 }
 
-/// The entries that give the same thing to the same component. A missing component matches any of its name.
-pub fn matching<'a>(exposure: &'a Exposure, key: &'a Key) -> impl Iterator<Item = &'a Exposed> {
-    let from_first_home = exposure.range(Key { home: None, ..key.clone() }..);
-    from_first_home
+/// Returns the entries that give the same access to the same component. A component that does not exist matches any
+/// component of its name.
+pub fn matching<'a>(pod_access: &'a PodAccesses, key: &'a AccessKey) -> impl Iterator<Item = &'a AccessSource> {
+    let from_first_match = pod_access.range(AccessKey { component_namespace: None, ..key.clone() }..);
+    from_first_match
         .take_while(|(other, _)| other.component == key.component && other.access == key.access)
-        .filter(|(other, _)| other.home == key.home || other.home.is_none() || key.home.is_none())
-        .map(|(_, exposed)| exposed)
+        .filter(|(other, _)| {
+            other.component_namespace == key.component_namespace
+                || other.component_namespace.is_none()
+                || key.component_namespace.is_none()
+        })
+        .map(|(_, access_source)| access_source)
 }
 
-pub struct Exposed {
+/// Where an access comes from.
+pub struct AccessSource {
     pub origin: Place,
     /// Whether the configuration supplies the name. Otherwise the component has it by itself.
     pub is_configured: bool,
-    /// Whether it rests on a guess at a pinned revision or a trait that does not exist yet.
+    /// Whether the access depends on a guess at a pinned revision or a trait that does not exist yet.
     pub is_guess: bool,
 }
 
-/// `configuration` is in its storage version.
+/// Resolves a configuration, which is in its storage version, and finds the accesses of its pods.
 pub fn resolve_and_find(
     configuration: &Value,
     library: &dyn Library,
     kinds: &dyn Kinds,
     budget: &mut Budget,
-) -> Result<Exposure, Exhausted> {
+) -> Result<PodAccesses, Exhausted> {
     let (resolved, _) = resolve::resolve(configuration, library, kinds, budget)?;
     find(configuration, &resolved, library, kinds, budget)
 }
 
-/// `resolved` is what `configuration` resolves to.
+/// Finds the accesses of a configuration's pods. `resolved` is what `configuration` resolves to.
 pub fn find(
     configuration: &Value,
     resolved: &ResolvedConfiguration,
     library: &dyn Library,
     kinds: &dyn Kinds,
     budget: &mut Budget,
-) -> Result<Exposure, Exhausted> {
-    let mut exposure = of_application(configuration, resolved, library, kinds, budget)?;
-    let Some(completed) = with_gaps_filled(configuration, resolved) else { return Ok(exposure) };
+) -> Result<PodAccesses, Exhausted> {
+    let mut pod_access = of_resolved(configuration, resolved, library, kinds, budget)?;
+    let Some(completed) = with_gaps_filled(configuration, resolved) else { return Ok(pod_access) };
     let namespace = metadata::text(configuration, "namespace");
-    let stand_in = json!({"kind": "Trait", "metadata": {"name": STAND_IN, "namespace": namespace}});
-    let library = Change { old: None, new: Some(&stand_in) }.applied_to(library);
+    let placeholder_trait = json!({"kind": "Trait", "metadata": {"name": PLACEHOLDER_TRAIT, "namespace": namespace}});
+    let library = Change { old: None, new: Some(&placeholder_trait) }.applied_to(library);
     let (guessed, _) = resolve::resolve(&completed, &library, kinds, budget)?;
-    for (key, exposed) in of_application(&completed, &guessed, &library, kinds, budget)? {
-        exposure.entry(key).or_insert(Exposed { is_guess: true, ..exposed });
+    for (key, access_source) in of_resolved(&completed, &guessed, &library, kinds, budget)? {
+        pod_access.entry(key).or_insert(AccessSource { is_guess: true, ..access_source });
     }
-    Ok(exposure)
+    Ok(pod_access)
 }
 
-/// The configuration as it may resolve later, or `None` if nothing is missing that could make a difference.
-/// A revision that is pinned before it exists will be a copy of its component.
+/// Returns the configuration as it may resolve later, or `None` if nothing is missing that could make a difference. A
+/// revision that is pinned before it exists will be a copy of its component.
 fn with_gaps_filled(configuration: &Value, resolved: &ResolvedConfiguration) -> Option<Value> {
     let mut completed = None;
     let instances = items(configuration, "/spec/components").iter().zip(&resolved.instances);
@@ -103,7 +113,7 @@ fn with_gaps_filled(configuration: &Value, resolved: &ResolvedConfiguration) -> 
             let attached = entry.get_mut("traits").and_then(Value::as_array_mut).into_iter().flatten();
             for short_form in attached.filter_map(|attached| attached.get_mut("trait")) {
                 if !check::has_type_meta(Node::root(short_form)) {
-                    set_field(short_form, "name", Some(STAND_IN.into()));
+                    set_field(short_form, "name", Some(PLACEHOLDER_TRAIT.into()));
                 }
             }
         }
@@ -111,52 +121,61 @@ fn with_gaps_filled(configuration: &Value, resolved: &ResolvedConfiguration) -> 
     completed
 }
 
-fn of_application(
+fn of_resolved(
     configuration: &Value,
     resolved: &ResolvedConfiguration,
     library: &dyn Library,
     kinds: &dyn Kinds,
     budget: &mut Budget,
-) -> Result<Exposure, Exhausted> {
-    let mut homes = Vec::new();
+) -> Result<PodAccesses, Exhausted> {
+    let mut component_namespaces = Vec::new();
     for instance in &resolved.instances {
-        homes.push(home_of(instance, configuration, library, budget)?);
+        component_namespaces.push(component_namespace_of(instance, configuration, library, budget)?);
     }
-    let mut exposure = Exposure::new();
+    let mut pod_access = PodAccesses::new();
     let mut add = |index: usize, access: Access, origin: Place, is_configured: bool| {
-        let Some((instance, home)) = resolved.instances.get(index).zip(homes.get(index)) else { return };
-        let key = Key { component: instance.component_name.clone(), access, home: home.clone() };
-        let exposed = Exposed { origin, is_configured, is_guess: false };
-        exposure.entry(key).or_insert(exposed);
+        let Some((instance, component_namespace)) = resolved.instances.get(index).zip(component_namespaces.get(index))
+        else {
+            return;
+        };
+        let key = AccessKey {
+            component: instance.component_name.clone(),
+            access,
+            component_namespace: component_namespace.clone(),
+        };
+        let access_source = AccessSource { origin, is_configured, is_guess: false };
+        pod_access.entry(key).or_insert(access_source);
     };
     let instances = items(configuration, "/spec/components").iter().zip(&resolved.instances);
     for (index, (written, instance)) in instances.enumerate() {
         let entry = Place::of(FieldPath::from("spec.components").index(index));
         let found = in_workload(instance, budget)?;
-        if let Some(component) = instance.component.as_deref().filter(|_| !found.is_empty()) {
+        if !found.is_empty()
+            && let Some(component) = instance.component.as_deref()
+        {
             let own = declared::of_component(component, budget)?;
             let parameters = parameters_by_value(written, instance);
             let component_field = configuration::component_of(written).map_or("componentName", |(field, _)| field);
             let default_name = names::safe(&instance.name);
-            for naming in found {
-                let position = parameters.get(naming.name.as_str());
-                let access = naming.access(&default_name);
-                let is_configured = !own.contains_key(&naming.access(declared::ANY_INSTANCE));
+            for named_asset in found {
+                let position = parameters.get(named_asset.name.as_str());
+                let access = named_asset.access(&default_name);
+                let is_configured = !own.contains_key(&named_asset.access(declared::ANY_INSTANCE));
                 let field = match position {
                     Some(position) => FieldPath::from("parameterValues").index(*position),
                     None if is_configured && written.get("parameterValues").is_some() => "parameterValues".into(),
                     None => component_field.into(),
                 };
-                add(index, access, entry.at(field).within(Container::Workload).at(naming.path), is_configured);
+                add(index, access, entry.at(field).within(Container::Workload).at(named_asset.path), is_configured);
             }
         }
         if has_all_traits(instance) {
             for (position, attached) in instance.traits.iter().enumerate() {
-                for naming in in_content(&attached.content, budget)? {
+                for named_asset in in_content(&attached.content, budget)? {
                     budget.spend(position as u64)?;
-                    let access = naming.access(&trait_object_name(written, instance, position));
+                    let access = named_asset.access(&trait_object_name(written, instance, position));
                     let place = entry.at(FieldPath::from("traits").index(position));
-                    add(index, access, place.within(Container::Trait).at(naming.path), true);
+                    add(index, access, place.within(Container::Trait).at(named_asset.path), true);
                 }
             }
         }
@@ -164,11 +183,12 @@ fn of_application(
     for (index, access, origin) in run_time::accesses(configuration, resolved, kinds, budget)? {
         add(index, access, origin, true);
     }
-    Ok(exposure)
+    Ok(pod_access)
 }
 
-/// The namespace of an instance's component. A pinned revision that does not exist yet will be in its component's.
-fn home_of(
+/// Returns the namespace of an instance's component. A pinned revision that does not exist yet will be in the namespace
+/// of its component.
+fn component_namespace_of(
     instance: &Instance,
     configuration: &Value,
     library: &dyn Library,
@@ -184,8 +204,8 @@ fn home_of(
     Ok(Some(namespace_of(&component)))
 }
 
-/// The name of a trait's object. Unless one is chosen, the renderer makes it
-/// from the instance, the trait and the number of such traits before it.
+/// Returns the name of a trait's object. Unless the user chooses one, the renderer makes it from the instance, the
+/// trait and the number of such traits before it.
 fn trait_object_name(written: &Value, instance: &Instance, position: usize) -> String {
     let chosen = written.pointer(&format!("/traits/{position}/trait/metadata/name")).and_then(Value::as_str);
     if let Some(chosen) = chosen.filter(|name| !name.is_empty()) {
@@ -197,20 +217,21 @@ fn trait_object_name(written: &Value, instance: &Instance, position: usize) -> S
     names::safe(&format!("{}-{}{suffix}", instance.name, name.to_ascii_lowercase()))
 }
 
-/// The resolver leaves out a trait that is not installed. One with a template may later be defined without.
+/// Whether the content of every trait is known. The resolver leaves out a trait that is not installed, and a trait with
+/// a template may later be defined without one.
 fn has_all_traits(instance: &Instance) -> bool {
     instance.has_all_traits
         && instance.traits.iter().all(|attached| attached.content.is_object() || !has_template(&attached.target))
 }
 
-/// The position in `parameterValues` of each parameter whose value is text.
+/// Maps each string value in `parameterValues` to the position of its entry.
 fn parameters_by_value<'a>(written: &Value, instance: &'a Instance) -> HashMap<&'a str, usize> {
     let entries = items(written, "/parameterValues").iter().enumerate();
     let value_of = |entry: &Value| instance.parameters.known.get(text(entry, "name")?)?.as_str();
     entries.filter_map(|(position, entry)| Some((value_of(entry)?, position))).collect()
 }
 
-fn in_workload(instance: &Instance, budget: &mut Budget) -> Result<Vec<Naming>, Exhausted> {
+fn in_workload(instance: &Instance, budget: &mut Budget) -> Result<Vec<NamedAsset>, Exhausted> {
     let Some(component) = instance.component.as_deref() else { return Ok(Vec::new()) };
     let mut found = match instance.workload.as_ref().filter(|workload| !has_template(&workload.target)) {
         Some(workload) => in_content(&workload.content, budget)?,
@@ -223,14 +244,15 @@ fn in_workload(instance: &Instance, budget: &mut Budget) -> Result<Vec<Naming>, 
     Ok(found)
 }
 
-fn in_content(content: &Content, budget: &mut Budget) -> Result<Vec<Naming>, Exhausted> {
+fn in_content(content: &Content, budget: &mut Budget) -> Result<Vec<NamedAsset>, Exhausted> {
     match content {
         Content::Object(object) => pod_fields::find(Node::root(object), budget),
         Content::Properties(properties) => declared::in_properties(properties, budget),
     }
 }
 
-/// The resolver adds a template's defaults to the content, but the controller never evaluates a template.
+/// Whether the target's definition has a template. The resolver adds a template's defaults to the content, but the
+/// controller never evaluates a template.
 fn has_template(target: &Target) -> bool {
     target.capability.as_ref().is_some_and(|defined| matches!(defined.declaration, Declaration::Template(_)))
 }
