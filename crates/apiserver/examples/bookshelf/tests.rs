@@ -27,27 +27,36 @@ struct Running {
 }
 
 impl Running {
+    /// Runs the example's server with the changes that `configure` makes.
     fn spawn(configure: impl FnOnce(Server) -> Server) -> Self {
         let folder = TempDir::new().unwrap();
-        let stop = CancellationToken::new();
         let server = server(&["standalone", folder.path().to_str().unwrap()]).unwrap();
-        let server = configure(server.address((Ipv4Addr::LOCALHOST, 0).into()).stop_on(stop.clone()));
+        Self::spawn_in(folder, configure(server))
+    }
+
+    /// Runs a standalone server whose data is in `folder`.
+    fn spawn_in(folder: TempDir, server: Server) -> Self {
+        let stop = CancellationToken::new();
+        let server = server.address((Ipv4Addr::LOCALHOST, 0).into()).stop_on(stop.clone());
         let thread = std::thread::spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(server.run()));
         Running { folder, stop, thread }
     }
 
-    /// Returns the server once it has written its kubeconfig, or the error with which it ended before that.
     fn start(configure: impl FnOnce(Server) -> Server) -> Result<Self, Error> {
-        let running = Self::spawn(configure);
+        Self::spawn(configure).wait_until_ready()
+    }
+
+    /// Returns the server once it has written its kubeconfig, or the error with which it ended before that.
+    fn wait_until_ready(self) -> Result<Self, Error> {
         let deadline = Instant::now() + START_TIMEOUT;
-        while !running.folder.path().join("kubeconfig").exists() {
-            if running.thread.is_finished() {
-                return Err(running.thread.join().unwrap().unwrap_err());
+        while !self.folder.path().join("kubeconfig").exists() {
+            if self.thread.is_finished() {
+                return Err(self.thread.join().unwrap().unwrap_err());
             }
             assert!(Instant::now() < deadline, "the server did not start");
             std::thread::sleep(Duration::from_millis(10));
         }
-        Ok(running)
+        Ok(self)
     }
 
     /// Returns kubectl's standard output if it succeeds, and its standard error if it fails.
@@ -136,6 +145,32 @@ fn each_computed_subresource_returns_its_own_kind_and_is_read_only() {
         ["books/configmap", null, "v1", "ConfigMap"],
     ]);
     assert_eq!(listed, expected);
+    server.shut_down();
+}
+
+#[test]
+fn only_default_and_the_configured_namespaces_cannot_be_deleted() {
+    let folder = TempDir::new().unwrap();
+    let mode = Mode::Standalone(Standalone { data_dir: folder.path().into(), namespaces: vec!["stacks".to_owned()] });
+    let storage = Storage::new(BackendConfig::Embedded { data_dir: folder.path().into() }, "/bookshelf");
+    let server = Server::new(PRODUCT, mode, storage).resources(resources().unwrap().leak());
+    let extensions = Extensions::default().subresources("library.example.com", "books", BookSubresources);
+    let server = Running::spawn_in(folder, server.extensions(|_| Ok(extensions))).wait_until_ready().unwrap();
+    for name in ["default", "stacks"] {
+        let refusal = server.kubectl_with(&format!("delete namespace {name} --wait=false"), "").unwrap_err();
+        assert_contains(&refusal, "this namespace may not be deleted");
+    }
+    server.kubectl("create namespace annex");
+    assert_contains(&server.kubectl("delete namespace annex --wait=false"), "deleted");
+    server.shut_down();
+}
+
+#[test]
+fn the_storage_metrics_that_kubernetes_lacks_have_the_products_prefix() {
+    let server = Running::start(|server| server).unwrap();
+    let metrics = server.kubectl("get --raw /metrics");
+    assert_contains(&metrics, "\nbooks_storage_outdated_writes_total ");
+    assert_contains(&metrics, "\nbooks_storage_undecodable_values{");
     server.shut_down();
 }
 
