@@ -19,8 +19,8 @@ const (
 	convergenceTarget = 3
 	// The timeout only turns a hang into a failure.
 	convergenceTimeout = time.Hour
-	// The controller's allocator has given freed memory back to the system after this long.
-	memorySettlingTime = 5 * time.Second
+	// The controller's spare threads end after 10 s without work, and their memory then goes back to the system.
+	memorySettlingTime = 20 * time.Second
 )
 
 // Converge times a controller on stored applications, against applying their rendered objects directly.
@@ -84,7 +84,8 @@ func ControllerMemory(ctx context.Context, cluster *controlplane.Cluster, applic
 		return err
 	}
 	fmt.Fprintf(out, "%d applications, each with its own Component, %d releases and as many revisions\n", applications, history)
-	controller, _, err := f.converge(ctx, cluster, out, fmt.Sprint("--history=", history))
+	// A machine that the control plane saturates could cost the controller its Lease.
+	controller, _, err := f.converge(ctx, cluster, out, "--leader-elect=false", fmt.Sprint("--history=", history))
 	if err != nil {
 		return err
 	}
@@ -93,8 +94,13 @@ func ControllerMemory(ctx context.Context, cluster *controlplane.Cluster, applic
 	if err != nil {
 		return err
 	}
+	peak, err := controller.PeakMiB()
+	if err != nil {
+		return err
+	}
 	fmt.Fprintf(out, "At rest it has %.1f MiB resident (target: at most 300 for 10,000 applications with 10 releases)\n", full)
-	fmt.Fprintf(out, "That is %.1f MiB without applications, and %.1f KiB for each\n", empty, (full-empty)*1024/float64(applications))
+	fmt.Fprintf(out, "Its peak was %.1f MiB\n", peak)
+	fmt.Fprintf(out, "Without applications it has %.1f MiB, so each takes %.1f KiB\n", empty, (full-empty)*1024/float64(applications))
 	if unused == 0 {
 		return nil
 	}
