@@ -24,12 +24,12 @@ use oam::configuration_status::Status;
 use oam::render::names::{CONFIGURATION_LABEL, INSTANCE_LABEL, SCOPE_LABEL};
 use oam::render::{Reference, Rendering};
 use serde_json::Value;
-use tokio::sync::OwnedMutexGuard;
+use tokio::sync::{OwnedMutexGuard, Semaphore};
 
 use self::earlier_status::EarlierStatus;
 use self::library::DefinitionCache;
 use self::releases::ReleaseWaits;
-use self::render::Rendered;
+use self::render::{MAX_CONCURRENT_RENDERINGS, Rendered};
 use self::status::{Report, object_entry};
 use super::scope_editor::ScopeEditor;
 use crate::applier::{AppliedObjects, Applier, EventRecorder, Jobs, ObjectStatus, Owner, OwnerKind};
@@ -53,6 +53,7 @@ pub struct ConfigurationReconciler {
     job_results: JobResults,
     scope_editor: Arc<ScopeEditor>,
     definitions: DefinitionCache,
+    rendering_permits: Semaphore,
     /// The key of a lock is a namespace and the label of a quota scope.
     quota_locks: SharedByKey<(String, String), tokio::sync::Mutex<()>>,
 }
@@ -108,6 +109,7 @@ impl ConfigurationReconciler {
             job_results,
             scope_editor,
             definitions: DefinitionCache::default(),
+            rendering_permits: Semaphore::new(MAX_CONCURRENT_RENDERINGS),
             quota_locks: SharedByKey::default(),
         }
     }

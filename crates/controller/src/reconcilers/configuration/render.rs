@@ -5,6 +5,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 use machinery::kinds::Kinds;
@@ -12,6 +13,7 @@ use machinery::metadata;
 use oam::render::{self, LiveState, Reference, Rendering};
 use serde_json::Value;
 use tokio::task::block_in_place;
+use tokio::time::timeout;
 
 use super::inputs::{Inputs, MAX_CONCURRENT_READS};
 use super::library::{Lookups, RecordingLibrary};
@@ -23,6 +25,11 @@ use crate::indexes::{Index, RevisionSummary};
 
 /// Each round of rendering may find other revisions to fetch, kinds to watch and reads to check.
 const MAX_ROUNDS: usize = 8;
+/// Each rendering takes a thread, and each thread has a heap of its own. Without this limit, a busy controller has
+/// dozens of them.
+pub const MAX_CONCURRENT_RENDERINGS: usize = 4;
+/// A rendering starts regardless after this long, so that slow renderings cannot hold up the others.
+const MAX_WAIT_TO_RENDER: Duration = Duration::from_secs(1);
 
 pub struct Rendered {
     pub rendering: Rendering,
@@ -85,7 +92,9 @@ impl Reconcile<'_> {
         let mut watched_kinds = BTreeSet::new();
         for round in 1..=MAX_ROUNDS {
             let render = |kinds: &dyn Kinds| self.render_once(kinds, &checked_reads);
+            let permit = timeout(MAX_WAIT_TO_RENDER, self.shared.rendering_permits.acquire()).await;
             let (rendering, lookups, mut questions) = self.context.discovery().with_kinds(render).await;
+            drop(permit);
             if !lookups.unfetched_revisions.is_empty() {
                 if self.fetch_revisions(lookups.unfetched_revisions.into_values().collect()).await? {
                     continue;
