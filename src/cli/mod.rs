@@ -2,6 +2,7 @@
 
 mod backup;
 mod bundled_etcd;
+mod completions;
 mod controller;
 mod crds;
 mod memory;
@@ -51,6 +52,8 @@ enum Command {
     /// Look after the TLS of the bundled etcd. The manifests in deploy/ run this.
     #[command(subcommand)]
     BundledEtcd(bundled_etcd::Task),
+    /// Print a script that completes this command's subcommands and flags in a shell.
+    Completions(completions::CompletionsFlags),
 }
 
 /// Runs the `oam-apiserver` command with this process's arguments.
@@ -66,6 +69,7 @@ pub fn run() -> ExitCode {
         Command::Import(flags) => backup::import(&flags),
         Command::Migrate(flags) => migrate::run(*flags),
         Command::BundledEtcd(task) => bundled_etcd::run(task),
+        Command::Completions(flags) => completions::run(&flags),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
