@@ -1,10 +1,10 @@
 //! A cache of each namespace's parsed definitions. A definition is parsed again only after it has been written.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use machinery::encoded::Encoded;
-use oam::resolve::{Capability, Definitions};
+use oam::resolve::{Definitions, ParsedDefinitions};
 use parking_lot::Mutex;
 
 use super::snapshot::DefinitionsVersion;
@@ -28,27 +28,16 @@ struct Partition {
     weight: usize,
 }
 
+#[derive(Default)]
 struct CachedNamespace {
     version: DefinitionsVersion,
-    parsed: Vec<ParsedDefinition>,
-    definitions: Arc<Definitions>,
+    parsed: ParsedDefinitions<Encoded>,
     weight: usize,
 }
 
-#[derive(Clone)]
-struct ParsedDefinition {
-    source: Arc<Encoded>,
-    capability: Arc<Capability>,
-    weight: usize,
-}
-
-impl ParsedDefinition {
-    fn of(source: Arc<Encoded>) -> Option<Self> {
-        let has_patterns = str::from_utf8(source.json()).is_ok_and(|json| json.contains("pattern"));
-        let weight = source.json().len() + if has_patterns { PATTERNS_WEIGHT } else { 0 };
-        let capability = Capability::read(&source.decode().ok()?)?;
-        Some(ParsedDefinition { capability: Arc::new(capability), source, weight })
-    }
+fn weight_of(source: &Encoded) -> usize {
+    let has_patterns = str::from_utf8(source.json()).is_ok_and(|json| json.contains("pattern"));
+    source.json().len() + if has_patterns { PATTERNS_WEIGHT } else { 0 }
 }
 
 impl DefinitionCache {
@@ -66,24 +55,13 @@ impl DefinitionCache {
         if let Some(current) = &earlier
             && current.version == version
         {
-            return current.definitions.clone();
+            return current.parsed.definitions();
         }
-        let mut unseen: HashMap<_, _> = earlier
-            .iter()
-            .flat_map(|entry| &entry.parsed)
-            .map(|parsed| (Arc::as_ptr(&parsed.source), parsed))
-            .collect();
-        let mut new = Vec::new();
-        let reuse_or_parse = |source: Arc<Encoded>| match unseen.remove(&Arc::as_ptr(&source)) {
-            Some(known) => Some(known.clone()),
-            None => ParsedDefinition::of(source).inspect(|parsed| new.push(parsed.capability.clone())),
-        };
-        let parsed: Vec<ParsedDefinition> = stored().into_iter().filter_map(reuse_or_parse).collect();
-        let gone: HashSet<_> = unseen.values().map(|parsed| Arc::as_ptr(&parsed.capability)).collect();
-        let before = earlier.as_ref().map(|entry| entry.definitions.clone()).unwrap_or_default();
-        let definitions = Arc::new(before.changed(|each| gone.contains(&Arc::as_ptr(each)), new));
+        let sources = stored();
+        let weight = sources.iter().map(|source| weight_of(source)).sum::<usize>() + EMPTY_WEIGHT;
+        let parsed = earlier.unwrap_or_default().parsed.updated(sources, |source| source.decode().ok());
+        let definitions = parsed.definitions();
 
-        let weight = parsed.iter().map(|parsed| parsed.weight).sum::<usize>() + EMPTY_WEIGHT;
         let mut partition = partition.lock();
         partition.weight -= partition.by_namespace.remove(namespace).map_or(0, |replaced| replaced.weight);
         if !is_platform && partition.weight + weight > MAX_TENANT_WEIGHT {
@@ -92,7 +70,7 @@ impl DefinitionCache {
         partition.weight += weight;
         partition.by_namespace.insert(
             namespace.to_owned(),
-            Arc::new(CachedNamespace { version: version.to_vec(), parsed, definitions: definitions.clone(), weight }),
+            Arc::new(CachedNamespace { version: version.to_vec(), parsed, weight }),
         );
         definitions
     }

@@ -20,6 +20,7 @@ mod no_effect;
 mod order;
 mod own_kinds;
 mod parameters;
+mod parsed_definitions;
 mod problems;
 mod resolved;
 mod retention;
@@ -58,6 +59,7 @@ pub use self::library::{COMPONENT_KINDS, CONFIGURATION, FixedLibrary, HEALTH_SCO
 pub use self::mentions::{MENTIONING_FIELDS, mentions};
 pub use self::no_effect::RESERVED_PREFIX;
 pub use self::own_kinds::own_kinds;
+pub use self::parsed_definitions::ParsedDefinitions;
 pub use self::problems::{Problem, Problems, Severity, Strictness};
 pub use self::resolved::{Content, Instance, Membership, ResolvedConfiguration, Scope, Trait, Workload};
 pub use self::retention::Retention;

@@ -1,11 +1,11 @@
 //! The cache as the resolver's [`Library`].
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use oam::OamKind;
-use oam::resolve::{Capability, Definitions, Library};
+use oam::resolve::{Definitions, Library, ParsedDefinitions};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -15,39 +15,23 @@ use crate::indexes::{HealthScopeSettings, Index, RevisionSummary};
 
 /// The parsed definitions of each namespace.
 #[derive(Default)]
-pub struct DefinitionCache(Mutex<HashMap<String, Parsed>>);
-
-#[derive(Clone, Default)]
-struct Parsed {
-    sources: Arc<[Arc<Entry>]>,
-    definitions: Arc<Definitions>,
-}
-
-fn only_in<'a>(these: &'a [Arc<Entry>], others: &[Arc<Entry>]) -> impl Iterator<Item = &'a Entry> {
-    let others: HashSet<_> = others.iter().map(Arc::as_ptr).collect();
-    these.iter().filter(move |each| !others.contains(&Arc::as_ptr(each))).map(Arc::as_ref)
-}
+pub struct DefinitionCache(Mutex<HashMap<String, Arc<ParsedDefinitions<Entry>>>>);
 
 impl DefinitionCache {
     /// Returns the definitions of a namespace. Only those that have changed since the last call are parsed.
     pub fn get(&self, reader: &Reader, namespace: &str) -> Arc<Definitions> {
         let sources = reader.list(Index::Definitions { namespace });
         let before = self.0.lock().get(namespace).cloned().unwrap_or_default();
-        if before.sources.iter().map(Arc::as_ptr).eq(sources.iter().map(Arc::as_ptr)) {
-            return before.definitions;
+        if before.is_current(&sources) {
+            return before.definitions();
         }
-        let gone = only_in(&before.sources, &sources).map(|source| (source.key().kind.name(), &*source.key().name));
-        let gone: HashSet<_> = gone.collect();
-        let new = only_in(&sources, &before.sources).filter_map(|source| Capability::read(&source.decode()?));
-        let is_gone = |definition: &Arc<Capability>| gone.contains(&(definition.kind, &*definition.name));
-        let definitions = Arc::new(before.definitions.changed(is_gone, new.map(Arc::new).collect()));
         if sources.is_empty() {
             self.0.lock().remove(namespace);
-        } else {
-            let parsed = Parsed { sources: sources.into(), definitions: definitions.clone() };
-            self.0.lock().insert(namespace.to_owned(), parsed);
+            return Arc::default();
         }
-        definitions
+        let parsed = Arc::new(before.updated(sources, Entry::decode));
+        self.0.lock().insert(namespace.to_owned(), parsed.clone());
+        parsed.definitions()
     }
 }
 
