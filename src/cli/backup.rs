@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use apiserver::backup::{self, FileError, ImportCounts};
-use apiserver::storage::{Direct, OpenError, Stored};
+use apiserver::storage::{DirectStore, OpenError, StoredObject};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use machinery::encoded::Encoded;
 
@@ -64,8 +64,8 @@ fn progress() -> impl FnMut(Arguments<'_>) {
     }
 }
 
-async fn open(flags: &StorageFlags, may_create: bool) -> Result<Direct, OpenError> {
-    Direct::open(flags.backend(Duration::ZERO), &flags.etcd_prefix, may_create).await
+async fn open(flags: &StorageFlags, may_create: bool) -> Result<DirectStore, OpenError> {
+    DirectStore::open(flags.backend(Duration::ZERO), &flags.etcd_prefix, may_create).await
 }
 
 fn about(path: &Path) -> impl Fn(std::io::Error) -> String {
@@ -78,7 +78,7 @@ pub async fn export(flags: &ExportFlags) -> Result<(), Failure> {
     let path = flags.file.as_path();
     let mut show = progress();
     let mut total = 0;
-    let count = |object: &Stored| {
+    let count = |object: &StoredObject| {
         if Encoded::from_stored("".into(), 0, &object.value).is_err() {
             eprintln!("warning: {:?} cannot be decoded, and is exported as it is", object.key);
         }

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use apiserver::server::Log;
+use apiserver::Log;
 use machinery::duration;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -75,7 +75,7 @@ pub struct RollbackFlags {
 }
 
 fn listen(address: SocketAddr) -> Result<TcpListener, Failure> {
-    apiserver::server::bind(address).map_err(|error| format!("cannot listen on {address}: {error}").into())
+    apiserver::bind(address).map_err(|error| format!("cannot listen on {address}: {error}").into())
 }
 
 pub fn run(flags: ControllerFlags) -> Result<(), Failure> {

@@ -60,7 +60,7 @@ impl Analysis {
         Analysis {
             problems,
             needs: rights::of_configuration((change.old, new), &resolved, snapshot, kinds, budget),
-            conflict_candidates: name_conflicts::rivals(new, &resolved, snapshot, snapshot),
+            conflict_candidates: name_conflicts::conflict_candidates(new, &resolved, snapshot, snapshot),
         }
     }
 }

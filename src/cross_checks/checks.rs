@@ -139,13 +139,18 @@ impl Checks {
 
 #[async_trait]
 impl CrossObjectValidator for Checks {
-    async fn presume(&self, write: &Write, old: Option<&Value>, new: &Value) -> Option<MarkerPrecondition> {
+    async fn check_optimistically(
+        &self,
+        write: &Write,
+        old: Option<&Value>,
+        new: &Value,
+    ) -> Option<MarkerPrecondition> {
         let change = Change { old, new: Some(new) };
         // Definitions are written seldom, and finding their users is not quick.
         if !change.is_of_component() && ![CONFIGURATION, REVISION].contains(&change.kind()) {
             return None;
         }
-        let snapshot = self.inputs.presumed_snapshot()?;
+        let snapshot = self.inputs.optimistic_snapshot()?;
         let (analysis, _) = self.analyze(write, change, &snapshot, USUAL_KINDS_AGE).await;
         if !analysis.problems.is_empty() {
             return None;
@@ -153,7 +158,7 @@ impl CrossObjectValidator for Checks {
         self.require_rights(write, change, &analysis.needs, &snapshot).await.ok()?;
         let impact =
             |kinds: &dyn Kinds| resolve::impact((old, Some(new)), &snapshot, kinds, &mut Budget::new(QUICK_BUDGET));
-        if change.is_of_component() && !self.inputs.kinds.with(USUAL_KINDS_AGE, impact).await.is_nothing() {
+        if change.is_of_component() && !self.inputs.kinds.with(USUAL_KINDS_AGE, impact).await.is_empty() {
             return None;
         }
         let is_plain = change.kind() == REVISION

@@ -68,10 +68,9 @@ impl DefinitionCache {
             *partition = Partition::default();
         }
         partition.weight += weight;
-        partition.by_namespace.insert(
-            namespace.to_owned(),
-            Arc::new(CachedNamespace { version: version.to_vec(), parsed, weight }),
-        );
+        partition
+            .by_namespace
+            .insert(namespace.to_owned(), Arc::new(CachedNamespace { version: version.to_vec(), parsed, weight }));
         definitions
     }
 }

@@ -7,7 +7,7 @@ use apiserver::{Warnings, Write};
 use machinery::budget::Budget;
 use machinery::kinds::Kinds;
 use oam::effects::Change;
-use oam::effects::forecast::{self, Forecast, Outlook, Removal};
+use oam::effects::forecast::{self, ConfigurationEffect, Forecast, Removal};
 use oam::render::Reference;
 use oam::resolve::{CONFIGURATION, FULL_BUDGET};
 use serde_json::Value;
@@ -73,19 +73,19 @@ impl Checks {
 pub async fn warnings(change: Change<'_>, forecast: Forecast, read_access: &mut ReadAccess<'_>) -> Warnings {
     let mut lines = Vec::new();
     let mut hides_some = false;
-    for outlook in &forecast.outlooks {
+    for effect in &forecast.effects {
         let is_subject = change.kind() == CONFIGURATION;
-        if !is_subject && !read_access.may_read(CONFIGURATION, &outlook.namespace, &outlook.name).await {
+        if !is_subject && !read_access.may_read(CONFIGURATION, &effect.namespace, &effect.name).await {
             hides_some = true;
             continue;
         }
         let mut readable_owners = BTreeSet::new();
-        for owner in outlook.conflicts.iter().map(|conflict| conflict.owner.as_str()).collect::<BTreeSet<_>>() {
-            if read_access.may_read(CONFIGURATION, &outlook.namespace, owner).await {
+        for owner in effect.conflicts.iter().map(|conflict| conflict.owner.as_str()).collect::<BTreeSet<_>>() {
+            if read_access.may_read(CONFIGURATION, &effect.namespace, owner).await {
                 readable_owners.insert(owner);
             }
         }
-        lines.extend(lines_of(outlook, is_subject, &readable_owners));
+        lines.extend(lines_of(effect, is_subject, &readable_owners));
     }
     let mut warnings = fit_into_reply(lines);
     if hides_some {
@@ -119,37 +119,37 @@ struct Line {
 
 /// Returns the lines about one configuration. With `is_subject`, it is the object that is written, and so need not be
 /// named.
-fn lines_of(outlook: &Outlook, is_subject: bool, readable_owners: &BTreeSet<&str>) -> Vec<Line> {
-    let configuration = format!("the {CONFIGURATION} {}/{}", outlook.namespace, outlook.name);
+fn lines_of(effect: &ConfigurationEffect, is_subject: bool, readable_owners: &BTreeSet<&str>) -> Vec<Line> {
+    let configuration = format!("the {CONFIGURATION} {}/{}", effect.namespace, effect.name);
     let place = if is_subject { String::new() } else { format!("in {configuration}, ") };
     let mut lines = Vec::new();
 
     let mut removals = BTreeMap::<_, Vec<&Reference>>::new();
-    for Removal { object, is_retained, exists } in &outlook.removals {
+    for Removal { object, is_retained, exists } in &effect.removals {
         let topic = if *is_retained { Topic::Detached } else { Topic::Deleted };
         removals.entry((topic, !exists)).or_default().push(object);
     }
     for ((topic, may_not_exist), objects) in removals {
-        let time = if outlook.is_deferred { "once every instance resolves, " } else { "" };
+        let time = if effect.is_deferred { "once every instance resolves, " } else { "" };
         let verb = if topic == Topic::Deleted { "delete" } else { "detach and keep" };
-        let doubt = if may_not_exist { " (where the controller has made them)" } else { "" };
+        let caveat = if may_not_exist { " (where the controller has made them)" } else { "" };
         for (count, list) in lists_of(&objects) {
-            lines.push(Line { topic, count, text: format!("{place}{time}this will {verb} {list}{doubt}") });
+            lines.push(Line { topic, count, text: format!("{place}{time}this will {verb} {list}{caveat}") });
         }
     }
 
-    if let Some(switch) = &outlook.switch {
+    if let Some(switch) = &effect.switch {
         let text = format!("this switches {configuration} from the {} to the {}", switch.from, switch.to);
         lines.push(Line { topic: Topic::Switched, count: 1, text });
     }
 
     let mut conflicts = BTreeMap::<_, Vec<&Reference>>::new();
-    for conflict in &outlook.conflicts {
+    for conflict in &effect.conflicts {
         conflicts.entry(readable_owners.get(conflict.owner.as_str())).or_default().push(&conflict.object);
     }
     for (owner, objects) in conflicts {
         let owner = match owner {
-            Some(name) => format!("the {CONFIGURATION} {}/{name}", outlook.namespace),
+            Some(name) => format!("the {CONFIGURATION} {}/{name}", effect.namespace),
             None => format!("another {CONFIGURATION}"),
         };
         for (count, list) in lists_of(&objects) {
@@ -220,8 +220,9 @@ mod tests {
             is_retained: index >= 900,
             exists: true,
         };
-        let outlook = Outlook { removals: (0..1000).map(removal).collect(), ..Outlook::default() };
-        let warnings = fit_into_reply(lines_of(&outlook, true, &BTreeSet::new()));
+        let effect =
+            ConfigurationEffect { removals: (0..1000).map(removal).collect(), ..ConfigurationEffect::default() };
+        let warnings = fit_into_reply(lines_of(&effect, true, &BTreeSet::new()));
         let named = warnings.concat().matches("the Thing number-").count();
         assert!(named > 50 && warnings.concat().len() < 3000 && warnings.iter().all(|each| each.len() < 1024));
         let summary = format!("beyond those, this will delete {} objects, detach and keep 100 objects", 900 - named);

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use apiserver::storage::{self, Collection, Freshness, Store, Tagger};
 use cluster::ClusterKinds;
-use machinery::decode::Wanted;
+use machinery::decode::WantedFields;
 use machinery::resource::Resource;
 use oam::{GROUP, resolve};
 
@@ -57,8 +57,8 @@ impl ResolverInputs {
         Ok(Snapshot::new(self.clone(), self.store.snapshot(freshness).await?))
     }
 
-    fn presumed_snapshot(self: &Arc<Self>) -> Option<Snapshot> {
-        Some(Snapshot::new(self.clone(), self.store.presumed_snapshot()?))
+    fn optimistic_snapshot(self: &Arc<Self>) -> Option<Snapshot> {
+        Some(Snapshot::new(self.clone(), self.store.optimistic_snapshot()?))
     }
 }
 
@@ -68,10 +68,10 @@ pub const TAGGER: Tagger = Tagger {
     tags: |excerpt| resolve::mentions(excerpt).into_iter().chain(resolve::mentions::object_names(excerpt)).collect(),
 };
 
-fn mentioning_fields(collection: &str) -> Wanted {
+fn mentioning_fields(collection: &str) -> WantedFields {
     let mentions_others = match collection.split_once('/') {
         Some((group, plural)) => group == GROUP && MENTIONING.contains(&plural),
         None => false,
     };
-    if mentions_others { resolve::MENTIONING_FIELDS } else { Wanted::TEXT }
+    if mentions_others { resolve::MENTIONING_FIELDS } else { WantedFields::TEXT }
 }

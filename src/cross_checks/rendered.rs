@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use machinery::kinds::Kinds;
 use machinery::metadata::set_field;
 use machinery::status::ApiError;
-use oam::render::{self, EmptyWorld};
+use oam::render::{self, EmptyLiveState};
 use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
@@ -24,12 +24,12 @@ impl ComputedSubresource for Rendered {
         let work = |kinds: &dyn Kinds| {
             block_in_place(|| {
                 let decoded = request.object.decode();
-                decoded.map(|configuration| render::render(&configuration, &snapshot, kinds, &EmptyWorld))
+                decoded.map(|configuration| render::render(&configuration, &snapshot, kinds, &EmptyLiveState))
             })
         };
         request.quota.acquire_cpu_permit().await;
         let rendering = self.0.kinds.with(USUAL_KINDS_AGE, work).await?;
-        warnings.extend(rendering.remarks().into_iter().map(|remark| remark.message));
+        warnings.extend(rendering.diagnostics().into_iter().map(|remark| remark.message));
         let mut list = json!({"apiVersion": "v1", "kind": "List", "metadata": {}});
         // `json!` would copy the objects a second time.
         set_field(&mut list, "items", Some(rendering.objects().cloned().collect()));

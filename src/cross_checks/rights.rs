@@ -166,7 +166,7 @@ impl<'a> RightsCheck<'a> {
     /// read.
     async fn explain(&self, need: &Need, lacking: &User, read_access: &mut ReadAccess<'_>) -> StatusCause {
         let Need { access, namespace, origin, .. } = need;
-        let within = origin.place.describe_within().map(|within| format!(", {within}")).unwrap_or_default();
+        let within = origin.describe_within().map(|within| format!(", {within}")).unwrap_or_default();
         let thing = describe(access);
         let right = missing_right(access);
         let user = shorten(&lacking.name);
@@ -175,7 +175,7 @@ impl<'a> RightsCheck<'a> {
             let scope =
                 if is_known { format!("the namespace {namespace:?}") } else { "a namespace that uses this".to_owned() };
             let message = format!("this gives pods {thing}{within}, but user {user:?} {right} in {scope}");
-            return forbidden(&origin.place, message);
+            return forbidden(&origin, message);
         };
         let message = if !read_access.may_read(CONFIGURATION, namespace, configuration).await {
             let who = if lacking == self.writer { "you" } else { "its last writer" };
@@ -188,7 +188,7 @@ impl<'a> RightsCheck<'a> {
             format!(
                 "this gives {thing} to the pods of the {CONFIGURATION} {namespace}/{configuration} (by its {}{within}), \
                  but {who} {user:?} {right} in the namespace {namespace:?}",
-                origin.place.field
+                origin.field
             )
         };
         // The origin is in the other configuration, so the cause does not get its path.

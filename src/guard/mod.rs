@@ -14,9 +14,8 @@ mod store;
 
 use std::sync::Arc;
 
-use apiserver::rest::Safeguard;
-use apiserver::rest::request::Target;
 use apiserver::storage::{self, Gate, Store};
+use apiserver::{RequestGuard, Target};
 use async_trait::async_trait;
 use machinery::resource::Resource;
 use machinery::status::ApiError;
@@ -69,7 +68,7 @@ impl Guard {
 }
 
 #[async_trait]
-impl Safeguard for Guard {
+impl RequestGuard for Guard {
     async fn check(&self, target: &Target) -> Result<(), ApiError> {
         if let Some(message) = self.store.alarm.message() {
             return Err(ApiError::unavailable(message));

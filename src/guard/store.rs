@@ -72,7 +72,7 @@ impl StoreGuard {
         hidden_crds: Arc<HiddenCrds>,
         metrics: &prometheus::Registry,
     ) -> prometheus::Result<Self> {
-        let labels = LabelSelector::parse(BUILT_IN).map_err(prometheus::Error::Msg)?;
+        let labels = LabelSelector::parse(BUILT_IN).map_err(|error| prometheus::Error::Msg(error.to_string()))?;
         Ok(StoreGuard {
             record,
             hidden_crds,

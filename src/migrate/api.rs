@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use cluster::json_client::{JSON, MERGE_PATCH, METADATA_LIST, collection_path, escaped};
 use cluster::json_client::{JsonClient, Request, object_path};
-use http::Method;
 use machinery::decode::stored_json;
 use machinery::encoded::Revision;
 use machinery::metadata;
+
+pub use cluster::json_client::{JSON, MERGE_PATCH, METADATA_LIST, collection_path, escaped};
+use http::Method;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;

@@ -77,7 +77,7 @@ async fn has_switched(migration: &Migration) -> Result<bool> {
 fn definitions(migration: &Migration) -> Vec<Value> {
     let versions = migration.versions();
     let own = migration.resources().map(|resource| {
-        let mut definition = apiserver::registry::crd::definition(resource, GROUP);
+        let mut definition = apiserver::offline::custom_resource_definition(resource, GROUP);
         if let Some(Value::Array(all)) = definition.pointer_mut("/spec/versions") {
             all.retain(|version| versions.contains(&text(version, "/name")));
         }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use apiserver::storage::{Direct, Stored};
+use apiserver::storage::{DirectStore, StoredObject};
 use aws_lc_rs::digest::{Digest, SHA256, digest};
 use futures::{StreamExt, TryStreamExt};
 use machinery::decode::stored_json;
@@ -38,17 +38,17 @@ struct Held {
 /// What has to be written for the store to hold what the CRDs do.
 #[derive(Default)]
 pub struct Changes {
-    puts: Vec<(Stored, Option<Revision>)>,
+    puts: Vec<(StoredObject, Option<Revision>)>,
     removals: Vec<(String, Revision)>,
     /// The keys of objects that are not from these CRDs, and would be replaced or removed.
     pub strangers: Vec<String>,
 }
 
 impl Changes {
-    pub async fn plan(store: &Direct, plurals: &[String], objects: Vec<Stored>) -> Result<Changes> {
+    pub async fn plan(store: &DirectStore, plurals: &[String], objects: Vec<StoredObject>) -> Result<Changes> {
         let (mut held, mut changes) = (HashMap::new(), Changes::default());
         let mut stored = store.objects().await?.1;
-        while let Some((Stored { key, value }, revision)) = stored.try_next().await? {
+        while let Some((StoredObject { key, value }, revision)) = stored.try_next().await? {
             let object = stored_json(&value).unwrap_or_default();
             let is_proof = metadata::get(&object, "labels").is_some_and(|labels| labels.get(PROOF_LABEL).is_some());
             if is_proof || plurals.iter().any(|plural| key.starts_with(&format!("{GROUP}/{plural}/"))) {
@@ -76,12 +76,12 @@ impl Changes {
         Ok(changes)
     }
 
-    async fn apply(self, store: &Direct) -> Result<()> {
+    async fn apply(self, store: &DirectStore) -> Result<()> {
         let raced = |key: &str| format!("{key} was written meanwhile: is another server using this store?");
         for (key, revision) in self.removals {
             require(store.remove(&key, revision).await?, || raced(&key))?;
         }
-        let put = async |(object, expected): (Stored, _)| {
+        let put = async |(object, expected): (StoredObject, _)| {
             let key = object.key.clone();
             let stored = store.put(object, expected).await;
             require(stored.map_err(|error| Error::Unmet(format!("cannot store {key}: {error}")))?, || raced(&key))
@@ -105,14 +105,14 @@ fn proof_name(fingerprint: &str) -> String {
 
 impl Migration {
     /// The server has run, so a store that it has not claimed is the wrong one.
-    pub(super) async fn open_store(&self) -> Result<Direct> {
-        let store = Direct::open(self.settings.backend.clone(), &self.settings.prefix, false).await?;
+    pub(super) async fn open_store(&self) -> Result<DirectStore> {
+        let store = DirectStore::open(self.settings.backend.clone(), &self.settings.prefix, false).await?;
         store_record::check_store(&self.cluster, &store).await?;
         Ok(store)
     }
 
     /// Ends with a trait that shows in the catalog, where we can see it before the switch.
-    pub(super) async fn copy(&self, store: &Direct, changes: Changes, fingerprint: &str) -> Result<()> {
+    pub(super) async fn copy(&self, store: &DirectStore, changes: Changes, fingerprint: &str) -> Result<()> {
         changes.apply(store).await?;
         let proof = json!({
             "apiVersion": format!("{GROUP}/{PROOF_VERSION}"),
@@ -133,12 +133,12 @@ impl Migration {
 
     /// A watch is expired if it resumes from before the server's history or from beyond its present.
     /// So where the two stores' revisions are close, ours is taken past all that clients may hold.
-    pub(super) async fn outrun_cluster(&self, store: &Direct) -> Result<()> {
+    pub(super) async fn outrun_cluster(&self, store: &DirectStore) -> Result<()> {
         let theirs = record::cluster_revision(&self.cluster).await?;
         let ours = store.revision().await?;
         // A shared etcd is never behind.
         if ours < theirs && theirs - ours <= MAX_SPENT_REVISIONS {
-            store.spend_revisions(theirs - ours + HEAD_START).await?;
+            store.advance_revision(theirs - ours + HEAD_START).await?;
         }
         Ok(())
     }
@@ -175,7 +175,7 @@ mod tests {
 
     use super::*;
 
-    fn object(plural: &str, name: &str, uid: &str, label: &str) -> Stored {
+    fn object(plural: &str, name: &str, uid: &str, label: &str) -> StoredObject {
         let metadata = json!({"namespace": "ns", "name": name, "uid": uid, "labels": {label: "true"}});
         to_stored(plural, json!({"apiVersion": "v", "metadata": metadata})).unwrap()
     }
@@ -184,7 +184,7 @@ mod tests {
     async fn only_what_is_neither_built_in_nor_an_earlier_copy_is_a_stranger() {
         let folder = tempfile::TempDir::new().unwrap();
         let config = BackendConfig::Embedded { data_dir: folder.path().to_owned() };
-        let store = Direct::open(config, "/oam", true).await.unwrap();
+        let store = DirectStore::open(config, "/oam", true).await.unwrap();
         let held = [
             object("a", "same", "1", "x"),
             object("a", "older", "2", "x"),
@@ -211,7 +211,7 @@ mod tests {
         assert_eq!((again.puts.len(), again.removals.len()), (0, 0));
 
         let before = store.revision().await.unwrap();
-        store.spend_revisions(100).await.unwrap();
+        store.advance_revision(100).await.unwrap();
         assert!(store.revision().await.unwrap() >= before + 100);
         assert_eq!(store.objects().await.unwrap().1.count().await, 6);
     }

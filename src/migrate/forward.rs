@@ -1,6 +1,6 @@
 //! From CRDs to the server.
 
-use apiserver::storage::{BackendConfig, Direct, OpenError, Stored};
+use apiserver::storage::{BackendConfig, DirectStore, OpenError, StoredObject};
 
 use super::copy::Changes;
 use super::crd::{self, Standing};
@@ -154,7 +154,7 @@ async fn read_unless_refused(migration: &Migration) -> Result<Objects> {
     Ok(objects)
 }
 
-async fn examine(migration: &Migration, objects: &Objects, findings: &mut Vec<String>) -> Result<Vec<Stored>> {
+async fn examine(migration: &Migration, objects: &Objects, findings: &mut Vec<String>) -> Result<Vec<StoredObject>> {
     let mut ours_already = Vec::new();
     for version in migration.versions() {
         ours_already.extend((routes::count_aggregated(&migration.cluster, &[version]).await? > 0).then_some(version));
@@ -166,9 +166,9 @@ async fn examine(migration: &Migration, objects: &Objects, findings: &mut Vec<St
 
 async fn plan(
     migration: &Migration,
-    store: &Direct,
+    store: &DirectStore,
     objects: &Objects,
-    stored: Vec<Stored>,
+    stored: Vec<StoredObject>,
     findings: &mut Vec<String>,
 ) -> Result<Changes> {
     let changes = Changes::plan(store, &objects.plurals(), stored).await?;

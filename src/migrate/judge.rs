@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use apiserver::registry::{Remark, Rules, Write};
-use apiserver::storage::{MAX_VALUE_BYTES, Stored};
+use apiserver::Write;
+use apiserver::offline::Rules;
+use apiserver::storage::{MAX_VALUE_BYTES, StoredObject};
 use cluster::ClusterKinds;
-use machinery::encoded::{self, Unstamped};
-use machinery::field::{Faults, Node, shorten};
+use machinery::encoded::{self, WithoutRevision};
+use machinery::field::{Diagnostic, Faults, Node, shorten};
 use machinery::metadata;
 use machinery::resource::Version;
+use machinery::schema::Nulls;
 use oam::resolve::{self, CONFIGURATION, FixedLibrary, Strictness, own_kinds};
 use serde_json::Value;
 
@@ -28,10 +30,10 @@ struct Translator<'a> {
 
 /// Prunes and defaults as a write would, and returns the fields that were pruned.
 fn normalize(version: &Version, object: &mut Value) -> Vec<String> {
-    let unknown = version.schema.prune(object);
+    let unknown = version.schema.prune(object, Nulls::Drop);
     version.schema.apply_defaults(object);
     (version.strategy.prepare)(object);
-    unknown
+    unknown.iter().map(ToString::to_string).collect()
 }
 
 impl<'a> Translator<'a> {
@@ -67,23 +69,27 @@ impl<'a> Translator<'a> {
     }
 
     /// What a create would be refused for, and then a write of the status.
-    fn faults(&self, object: Value, check_relations: impl FnOnce(&Value, &mut Faults)) -> Vec<Remark> {
+    fn faults(&self, object: Value, check_relations: impl FnOnce(&Value, &mut Faults)) -> Vec<Diagnostic> {
         let (root, mut of_status) = (Node::root(&object), Faults::default());
         let is_apart = self.rules.version.has_status && root.field("status").is_set();
         if let Some(schema) = self.rules.version.schema.property("status").filter(|_| is_apart) {
             schema.validate(root.field("status"), &mut of_status);
         }
-        let write = Write { namespace: metadata::text(&object, "namespace").to_owned(), ..Write::own() };
-        let mut faults = self.rules.rehearse(write, object.into()).finish(check_relations).faults;
-        faults.extend(of_status.into_vec().into_iter().map(Remark::from));
+        let write = Write {
+            namespace: metadata::text(&object, "namespace").to_owned(),
+            ..Write::for_manager(machinery::program::NAME)
+        };
+        let mut faults = self.rules.create_offline(write, object.into()).validate(check_relations).faults;
+        faults.extend(of_status.into_vec());
         faults
     }
 }
 
-pub fn to_stored(plural: &str, mut object: Value) -> Result<Stored> {
+pub fn to_stored(plural: &str, mut object: Value) -> Result<StoredObject> {
     let key = encoded::key(metadata::text(&object, "namespace"), metadata::text(&object, "name"));
-    let value = Unstamped::of(&mut object).map_err(|error| Error::Unmet(format!("{plural} {key}: {error}")))?.json();
-    Ok(Stored { key: format!("{}/{plural}/{key}", oam::GROUP), value })
+    let value =
+        WithoutRevision::of(&mut object).map_err(|error| Error::Unmet(format!("{plural} {key}: {error}")))?.json();
+    Ok(StoredObject { key: format!("{}/{plural}/{key}", oam::GROUP), value })
 }
 
 impl Migration {
@@ -93,7 +99,7 @@ impl Migration {
     }
 
     /// The objects to store. What stops the migration is added to `findings`.
-    pub(super) async fn judge(&self, objects: &Objects, findings: &mut Vec<String>) -> Result<Vec<Stored>> {
+    pub(super) async fn judge(&self, objects: &Objects, findings: &mut Vec<String>) -> Result<Vec<StoredObject>> {
         let (library, namespaces) = (self.library(objects)?, self.namespaces().await?);
         let kinds = ClusterKinds::new(Some(self.cluster.client()), own_kinds());
         if objects.changing_scope().next().is_some() && namespaces.get(self.home()).is_none_or(metadata::is_deleting) {
@@ -120,8 +126,10 @@ impl Migration {
                     namespaces.get(metadata::text(&object, "namespace")).and_then(|of| metadata::get(of, "labels"));
                 let label = labels.and_then(|labels| labels.get(Strictness::LABEL)?.as_str());
                 let settle =
-                    |_: &Value, faults: &mut Faults| problems.settle(Strictness::of_label(label, faults), faults);
-                for Remark { field, message } in translator.faults(object, settle) {
+                    |_: &Value, faults: &mut Faults| problems.into_faults(Strictness::of_label(label, faults), faults);
+                for fault in translator.faults(object, settle) {
+                    let field = fault.field();
+                    let message = &fault.message;
                     report(self.settings.keep_invalid, " (--keep-invalid)", format!("{name}: {field}: {message}"));
                 }
                 let stored = to_stored(plural, translated)?;
@@ -195,6 +203,6 @@ mod tests {
 
         assert!(translator.faults(original.clone(), |_, _| {}).is_empty());
         original["status"]["phase"] = 1.into();
-        assert_eq!(translator.faults(original, |_, _| {})[0].field, "status.phase");
+        assert_eq!(translator.faults(original, |_, _| {})[0].field().to_string(), "status.phase");
     }
 }

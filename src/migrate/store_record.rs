@@ -1,6 +1,6 @@
 //! The ConfigMap in which the server records its store.
 
-use apiserver::storage::Direct;
+use apiserver::storage::DirectStore;
 use serde::Deserialize;
 
 use super::api::{Cluster, collection_path};
@@ -27,7 +27,7 @@ pub async fn forget_store(cluster: &Cluster) -> Result<()> {
 
 /// Fails for another store than the recorded one, and for an older one. The writes of a migration would
 /// take an older store past the record, and the server would then serve it without the missing objects.
-pub async fn check_store(cluster: &Cluster, store: &Direct) -> Result<()> {
+pub async fn check_store(cluster: &Cluster, store: &DirectStore) -> Result<()> {
     // The record is read first, or a running server's writes would look like a loss.
     let config_map = cluster.find(&path()).await?.unwrap_or_default();
     let recorded: RecordedStore = match text(&config_map, "/data/store") {

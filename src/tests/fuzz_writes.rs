@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use apiserver::registry::{FieldValidation, Rules, Write};
+use apiserver::offline::Rules;
+use apiserver::{FieldValidation, Write};
 use fuzz::{Fuzzer, objects};
 use jiff::Timestamp;
 use machinery::budget::Budget;
@@ -30,7 +31,7 @@ fn rules_of(object: &Value) -> Option<&'static Rules> {
 }
 
 fn write(field_validation: FieldValidation) -> Write {
-    Write { namespace: "team".to_owned(), field_validation, ..Write::own() }
+    Write { namespace: "team".to_owned(), field_validation, ..Write::for_manager(machinery::program::NAME) }
 }
 
 struct Cluster {
@@ -146,7 +147,7 @@ fn fuzz_managed_fields_and_apply() {
         assert!(apply(&live, false).err().is_none_or(|error| error.message.len() <= 4 * MAX_DIAGNOSTIC_BYTES));
         let applied = apply(&live, true).unwrap();
         // The server refuses a configuration with type errors before it merges.
-        if ownership::misfits(schema, &object).is_empty() {
+        if ownership::type_errors(schema, &object).is_empty() {
             assert!(apply(&applied, false).unwrap() == applied, "a second apply changes it");
         }
         true

@@ -17,9 +17,9 @@ mod certificates;
 mod drain;
 mod fairness;
 mod product;
-pub mod registry;
-pub mod rest;
-pub mod server;
+mod registry;
+mod rest;
+mod server;
 mod standalone;
 pub mod storage;
 
@@ -58,6 +58,6 @@ pub use self::registry::{
     CheckResult, CommitCondition, CrossObjectValidator, FieldValidation, Part, PreconditionRefresher, Warnings, Write,
 };
 pub use self::rest::request::{Target, Verb};
-pub use self::rest::{ComputedSubresource, Safeguard, SubresourceRequest};
+pub use self::rest::{ComputedSubresource, RequestGuard, SubresourceRequest};
 pub use self::server::{Log, bind};
 pub use self::storage::{BackendConfig, EtcdConfig};

@@ -21,13 +21,13 @@ pub struct Translation {
     /// The draft-07 schema, or `None` if the template declares no `parameter`.
     pub schema: Option<Value>,
     /// The first few fields that are not checked in full, because they could not be translated.
-    pub gaps: Vec<Gap>,
+    pub gaps: Vec<UntranslatedField>,
     /// The work that the translation took, which also bounds the schema's size.
     pub steps: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Gap {
+pub struct UntranslatedField {
     /// The field's path, such as `parameter.ports[].name`.
     pub path: String,
     /// The reason, worded to follow the path and a colon.

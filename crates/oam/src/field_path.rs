@@ -47,12 +47,6 @@ pub enum SetError {
     DoesNotFit,
 }
 
-impl From<SetError> for String {
-    fn from(error: SetError) -> String {
-        error.to_string()
-    }
-}
-
 /// Parses a field path into its steps.
 pub fn parse(path: &str) -> Result<Vec<Step>, SyntaxError> {
     let mut segments = Vec::new();

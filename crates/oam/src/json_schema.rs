@@ -31,7 +31,22 @@ const MAX_COMPILED_PATTERN_BYTES: usize = 1 << 20;
 /// The memory for compiled patterns, which is shared evenly among the patterns of a schema.
 const COMPILED_PATTERNS_BUDGET_BYTES: usize = 4 << 20;
 /// This many steps are enough to compile the patterns of a schema that is within the other limits.
-const PATTERN_CHECK_STEPS: u64 = 10_000_000;
+const PATTERN_CHECK_STEPS: u64 = 2_000_000;
+/// The keywords of draft-07 whose value is a schema, or a list of schemas.
+const SUBSCHEMA_KEYWORDS: [&str; 12] = [
+    "additionalItems",
+    "additionalProperties",
+    "allOf",
+    "anyOf",
+    "contains",
+    "else",
+    "if",
+    "items",
+    "not",
+    "oneOf",
+    "propertyNames",
+    "then",
+];
 
 /// Returns the draft-07 schema in a string if it compiles, and otherwise reports why it does not. Blank text counts as
 /// no schema.
@@ -200,15 +215,15 @@ fn own_patterns(schema: &Value) -> impl Iterator<Item = &str> {
     keys.map(String::as_str).chain(schema.get("pattern").and_then(Value::as_str))
 }
 
-/// Collects the patterns of a schema and of the schemas in it. A key `pattern` in a default or an example is data.
+/// Collects the patterns of a schema and of the schemas in it. A key `pattern` anywhere else, as in a default, is data.
 fn collect_patterns<'a>(schema: &'a Value, patterns: &mut Vec<&'a str>) {
     patterns.extend(own_patterns(schema));
     for (keyword, value) in schema.as_object().into_iter().flatten() {
         let inner: Vec<&Value> = match (keyword.as_str(), value) {
-            ("const" | "default" | "enum" | "examples", _) => continue,
             ("$defs" | "definitions" | "dependencies" | "patternProperties" | "properties", Value::Object(named)) => {
                 named.values().collect()
             }
+            (other, _) if !SUBSCHEMA_KEYWORDS.contains(&other) => continue,
             (_, Value::Array(schemas)) => schemas.iter().collect(),
             (_, schema) => vec![schema],
         };

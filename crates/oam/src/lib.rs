@@ -83,7 +83,7 @@ fn declare() -> Result<Vec<Resource>, SchemaError> {
 }
 
 /// Whether only KubeVela's controllers act on this resource. Our controller ignores such a resource.
-pub fn is_kubevelas(resource: &Resource) -> bool {
+pub fn is_kubevela_resource(resource: &Resource) -> bool {
     resource.storage_version == V1BETA1 || matches!(resource.kind, "Policy" | "Workflow" | "WorkflowRun")
 }
 

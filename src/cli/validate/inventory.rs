@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use apiserver::registry::{OfflineCreate, Rules, Write};
+use apiserver::Write;
+use apiserver::offline::{OfflineCreate, Rules};
 use machinery::decode::{Decoded, footprint, stored_json};
 use machinery::field::{Diagnostic, Faults, FieldPath, Reason};
 use machinery::kinds::ServedKind;
@@ -57,7 +58,11 @@ impl<'a> Body<'a> {
 }
 
 fn write_of(subject: &Subject, flags: &InputFlags) -> Write {
-    Write { namespace: subject.object.namespace.clone(), field_validation: flags.field_validation(), ..Write::own() }
+    Write {
+        namespace: subject.object.namespace.clone(),
+        field_validation: flags.field_validation(),
+        ..Write::for_manager(machinery::program::NAME)
+    }
 }
 
 /// Everything that was read from the files. All lists are in the order of the files.
@@ -115,8 +120,9 @@ impl<'a> Inventory<'a> {
             Classification::Served(rules) => rules.resource.namespaced,
             ref other => matches!(other, Classification::Misnamed(_)),
         };
-        let is_kubevelas = matches!(classification, Classification::Served(rules) if rules.version.name == V1BETA1);
-        let namespace = if is_namespaced { self.flags.default_namespace(provenance, is_kubevelas) } else { "" };
+        let is_kubevela_resource =
+            matches!(classification, Classification::Served(rules) if rules.version.name == V1BETA1);
+        let namespace = if is_namespaced { self.flags.default_namespace(provenance, is_kubevela_resource) } else { "" };
         let subject = Subject::new(object, namespace, origin);
         if !matches!(classification, Classification::Served(_))
             && content.duplicates.iter().any(|path| *path == "apiVersion".into())
@@ -172,8 +178,12 @@ impl<'a> Inventory<'a> {
         }
         metadata::set_field(&mut object, "apiVersion", Some(rules.api_version.as_str().into()));
         metadata::set_field(&mut object, "kind", Some(rules.resource.kind.into()));
-        let stored =
-            rules.create_offline(Write { namespace: namespace.to_owned(), ..Write::own() }, object.into()).stored();
+        let stored = rules
+            .create_offline(
+                Write { namespace: namespace.to_owned(), ..Write::for_manager(machinery::program::NAME) },
+                object.into(),
+            )
+            .stored();
         let json = self.keep_for_library(&stored)?;
         self.corrected.push(json);
         Ok(())

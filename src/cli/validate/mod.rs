@@ -14,7 +14,8 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use apiserver::registry::{FieldValidation, Rules};
+use apiserver::FieldValidation;
+use apiserver::offline::Rules;
 use oam::resolve::{Strictness, VELA_NAMESPACE};
 
 use self::check::Cluster;
@@ -109,12 +110,12 @@ impl InputFlags {
         }
     }
 
-    fn default_namespace(&self, provenance: Provenance, is_kubevelas: bool) -> &str {
+    fn default_namespace(&self, provenance: Provenance, is_kubevela_resource: bool) -> &str {
         if provenance == Provenance::Input {
             return &self.namespace;
         }
         match self.platform.first_namespace() {
-            Some(_) if is_kubevelas && self.platform.namespaces().iter().any(|each| each == VELA_NAMESPACE) => {
+            Some(_) if is_kubevela_resource && self.platform.namespaces().iter().any(|each| each == VELA_NAMESPACE) => {
                 VELA_NAMESPACE
             }
             first => first.unwrap_or(&self.namespace),

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use apiserver::rest::reply::to_yaml;
+use apiserver::offline::to_yaml;
 use serde_json::Value;
 
 const LIST_START: &str = "{\n  \"apiVersion\": \"v1\",\n  \"items\": [";

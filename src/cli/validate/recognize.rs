@@ -1,6 +1,6 @@
 //! Classifies a manifest by its `apiVersion` and `kind`.
 
-use apiserver::registry::Rules;
+use apiserver::offline::Rules;
 use machinery::field::{Diagnostic, Reason, quote};
 use machinery::hint::{hint, nearest};
 use machinery::json::kind_of;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use machinery::field::Reason;
 use machinery::metadata;
-use oam::render::{self, EmptyWorld, Reference};
+use oam::render::{self, EmptyLiveState, Reference};
 use serde_json::Value;
 
 use super::printer::{Output, Printer};
@@ -65,8 +65,8 @@ fn render_all(flags: &RenderFlags) -> Result<ExitCode, Failure> {
     for configuration in cluster.configurations() {
         let configuration = &configuration?;
         let name = metadata::text(configuration, "name");
-        let rendering = render::render(configuration, &cluster.library, &cluster.kinds, &EmptyWorld);
-        for diagnostic in rendering.remarks() {
+        let rendering = render::render(configuration, &cluster.library, &cluster.kinds, &EmptyLiveState);
+        for diagnostic in rendering.diagnostics() {
             let is_failure = diagnostic.reason != Reason::Warning;
             let severity = if is_failure { "error" } else { "warning" };
             writeln!(errors, "{severity}: {name}: {}", printable(&diagnostic.message))?;

@@ -50,7 +50,7 @@ impl Kinds for GivenKinds {
         self.known.versions(group).map_err(|_| advice_for_group(group))
     }
 
-    fn doubt(&self, group: &str, version: Option<&str>) -> Option<Unavailable> {
+    fn why_incomplete(&self, group: &str, version: Option<&str>) -> Option<Unavailable> {
         let Some(version) = version else { return (group != GROUP).then(|| advice_for_group(group)) };
         let api_version = join_api_version(group, version);
         (!self.is_complete(&api_version)).then(|| advice(&api_version))

@@ -9,7 +9,7 @@ use machinery::encoded::Revision;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::storage::{Identity, Stored};
+use crate::storage::{Identity, StoredObject};
 
 const VERSION: u32 = 1;
 /// The longest line, which is several times the largest value that etcd accepts by default.
@@ -72,7 +72,7 @@ impl Checksum {
         Checksum(Context::new(&SHA256))
     }
 
-    fn add(&mut self, object: &Stored) {
+    fn add(&mut self, object: &StoredObject) {
         for part in [object.key.as_bytes(), &object.value] {
             self.0.update(&(part.len() as u64).to_be_bytes());
             self.0.update(part);
@@ -98,7 +98,7 @@ impl<W: Write> BackupWriter<W> {
     }
 
     /// Writes one object.
-    pub fn add(&mut self, stored: &Stored) -> io::Result<()> {
+    pub fn add(&mut self, stored: &StoredObject) -> io::Result<()> {
         self.checksum.add(stored);
         let is_exact = |json: &&RawValue| {
             json.get().len() == stored.value.len() && json.get().starts_with('{') && !json.get().contains(['\n', '\r'])
@@ -161,7 +161,7 @@ impl<R: BufRead> BackupReader<R> {
     }
 
     /// Returns the next object, or `None` after the last one if the trailer's checksum matches.
-    pub fn next(&mut self) -> Result<Option<Stored>, FileError> {
+    pub fn next(&mut self) -> Result<Option<StoredObject>, FileError> {
         if !self.advance()? {
             return Err(FileError::Truncated(self.number));
         }
@@ -177,7 +177,7 @@ impl<R: BufRead> BackupReader<R> {
             }
             _ => return Err(damaged),
         };
-        let stored = Stored { key, value: value.into() };
+        let stored = StoredObject { key, value: value.into() };
         self.checksum.add(&stored);
         Ok(Some(stored))
     }
@@ -192,7 +192,9 @@ mod tests {
     fn written() -> String {
         let mut file = Vec::new();
         let mut writer = BackupWriter::new(&mut file, 7, None).unwrap();
-        VALUES.iter().for_each(|value| writer.add(&Stored { key: "g/p/\"\n".into(), value: (*value).into() }).unwrap());
+        VALUES
+            .iter()
+            .for_each(|value| writer.add(&StoredObject { key: "g/p/\"\n".into(), value: (*value).into() }).unwrap());
         writer.finish().unwrap();
         String::from_utf8(file).unwrap()
     }

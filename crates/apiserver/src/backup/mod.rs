@@ -16,7 +16,7 @@ use serde::Deserialize;
 
 pub use self::file::FileError;
 use self::file::{BackupReader, BackupWriter};
-use crate::storage::{self, Direct, Identity, Stored};
+use crate::storage::{self, DirectStore, Identity, StoredObject};
 
 /// How many objects are written at once, which is enough for the backend to sync them in batches.
 const CONCURRENT_WRITES: usize = 16;
@@ -79,7 +79,11 @@ pub enum WriteError {
 }
 
 /// Writes a backup of `store` to `out`, and calls `added` for each object. Returns the revision of the backup.
-pub async fn export(store: &Direct, out: impl Write, mut added: impl FnMut(&Stored)) -> Result<Revision, Error> {
+pub async fn export(
+    store: &DirectStore,
+    out: impl Write,
+    mut added: impl FnMut(&StoredObject),
+) -> Result<Revision, Error> {
     let (revision, mut objects) = store.objects().await?;
     let mut writer = BackupWriter::new(out, revision, store.identity(Some(revision)).await?)?;
     while let Some((object, _)) = objects.try_next().await? {
@@ -127,8 +131,8 @@ struct ExistingObject {
 }
 
 impl ExistingObjects {
-    async fn read(store: &Direct) -> Result<Self, Error> {
-        let describe = |(object, revision): (Stored, Revision)| {
+    async fn read(store: &DirectStore) -> Result<Self, Error> {
+        let describe = |(object, revision): (StoredObject, Revision)| {
             let existing = ExistingObject { revision, digest: digest(&SHA256, &object.value), uid: uid_of(&object) };
             (object.key, existing)
         };
@@ -136,7 +140,7 @@ impl ExistingObjects {
         Ok(ExistingObjects(stored.map_ok(describe).try_collect().await?))
     }
 
-    fn action_for(&self, object: &Stored) -> Action {
+    fn action_for(&self, object: &StoredObject) -> Action {
         match self.0.get(&object.key) {
             Some(existing) if existing.digest.as_ref() == digest(&SHA256, &object.value).as_ref() => Action::Skip,
             existing => Action::Write(existing.map(|existing| existing.revision)),
@@ -144,7 +148,7 @@ impl ExistingObjects {
     }
 }
 
-fn uid_of(object: &Stored) -> Option<String> {
+fn uid_of(object: &StoredObject) -> Option<String> {
     #[derive(Deserialize)]
     struct Object {
         metadata: Metadata,
@@ -172,7 +176,9 @@ pub fn verify(file: &mut (impl BufRead + Seek)) -> Result<(), Error> {
     objects_in(file)?.try_for_each(|object| object.map(drop))
 }
 
-fn objects_in(file: &mut (impl BufRead + Seek)) -> Result<impl Iterator<Item = Result<Stored, Error>>, FileError> {
+fn objects_in(
+    file: &mut (impl BufRead + Seek),
+) -> Result<impl Iterator<Item = Result<StoredObject, Error>>, FileError> {
     file.rewind()?;
     let mut reader = BackupReader::new(file)?;
     Ok(std::iter::from_fn(move || reader.next().map_err(Error::from).transpose()))
@@ -181,7 +187,7 @@ fn objects_in(file: &mut (impl BufRead + Seek)) -> Result<impl Iterator<Item = R
 /// Compares the backup with the store, and writes nothing. It fails if a stored object differs from the backup's and
 /// `overwrite` is not set. `store` is `None` if the store does not exist yet.
 pub async fn plan(
-    store: Option<&Direct>,
+    store: Option<&DirectStore>,
     file: &mut (impl BufRead + Seek),
     overwrite: bool,
 ) -> Result<ImportPlan, Error> {
@@ -196,7 +202,7 @@ pub async fn plan(
     for object in objects_in(file)? {
         let object = object?;
         let name = || shorten(&object.key).into_owned();
-        if !Direct::is_object_key(&object.key) {
+        if !DirectStore::is_object_key(&object.key) {
             return Err(Error::Key(name()));
         }
         match existing.action_for(&object) {
@@ -231,7 +237,7 @@ fn covers(stored: &Identity, backup: Option<&Identity>) -> bool {
 /// The store keeps its identity if the backup is not from another store or a later state, and no object is replaced
 /// by one with another UID. Otherwise the store gets the backup's identity, or a new one if the backup has none.
 pub async fn import(
-    store: &Direct,
+    store: &DirectStore,
     file: &mut (impl BufRead + Seek),
     plan: &ImportPlan,
     progress: impl FnMut(u64, u64),
@@ -249,12 +255,12 @@ pub async fn import(
 }
 
 async fn write_objects(
-    store: &Direct,
+    store: &DirectStore,
     file: &mut (impl BufRead + Seek),
     ImportPlan { existing, counts, .. }: &ImportPlan,
     mut progress: impl FnMut(u64, u64),
 ) -> Result<(), Error> {
-    let write = async |object: Result<Stored, Error>| {
+    let write = async |object: Result<StoredObject, Error>| {
         let object = object?;
         let Action::Write(expected) = existing.action_for(&object) else { return Ok(WriteResult::Skipped) };
         let key = shorten(&object.key).into_owned();
@@ -292,19 +298,19 @@ mod tests {
         let mut file = io::Cursor::new(Vec::new());
         let mut writer = BackupWriter::new(&mut file, 1, None).unwrap();
         for (key, bytes) in objects {
-            writer.add(&Stored { key: (*key).to_owned(), value: vec![b' '; *bytes].into() }).unwrap();
+            writer.add(&StoredObject { key: (*key).to_owned(), value: vec![b' '; *bytes].into() }).unwrap();
         }
         writer.finish().unwrap();
         file
     }
 
-    async fn empty_store() -> (Direct, tempfile::TempDir) {
+    async fn empty_store() -> (DirectStore, tempfile::TempDir) {
         let folder = tempfile::TempDir::new().unwrap();
         let config = BackendConfig::Embedded { data_dir: folder.path().to_owned() };
-        (Direct::open(config, "/oam", true).await.unwrap(), folder)
+        (DirectStore::open(config, "/oam", true).await.unwrap(), folder)
     }
 
-    async fn import_file(store: &Direct, mut file: io::Cursor<Vec<u8>>) -> Result<(), Error> {
+    async fn import_file(store: &DirectStore, mut file: io::Cursor<Vec<u8>>) -> Result<(), Error> {
         let plan = plan(Some(store), &mut file, true).await?;
         import(store, &mut file, &plan, |_, _| {}).await
     }
@@ -325,7 +331,7 @@ mod tests {
     async fn the_identity_moves_with_the_objects_and_the_import_s_own_writes_do_not_count() {
         let (source, _source_folder) = empty_store().await;
         import_file(&source, file_of(&[("g/p/a", 1), ("g/p/b", 1)])).await.unwrap();
-        source.put(Stored { key: "g/p/c".to_owned(), value: "{}".into() }, None).await.unwrap();
+        source.put(StoredObject { key: "g/p/c".to_owned(), value: "{}".into() }, None).await.unwrap();
         let identity = source.identity(None).await.unwrap().unwrap();
         assert_eq!(identity.writes, 1);
 
@@ -342,7 +348,7 @@ mod tests {
         let mut writer = BackupWriter::new(&mut file, 1, identity).unwrap();
         for (name, uid) in objects {
             let value = format!(r#"{{"metadata":{{"uid":"{uid}"}}}}"#).into();
-            writer.add(&Stored { key: format!("g/p/{name}"), value }).unwrap();
+            writer.add(&StoredObject { key: format!("g/p/{name}"), value }).unwrap();
         }
         writer.finish().unwrap();
         file
@@ -369,7 +375,7 @@ mod tests {
 
     #[tokio::test]
     async fn an_object_that_is_replaced_no_longer_counts_as_an_owner() {
-        let object = |name: &str, uid: &str| Stored {
+        let object = |name: &str, uid: &str| StoredObject {
             key: format!("g/p/{name}"),
             value: format!(r#"{{"metadata":{{"uid":"{uid}"}}}}"#).into(),
         };

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use crate::admission::Namespaces;
 use crate::registry::{CrossObjectValidator, Endpoint};
 use crate::rest::views::{View, Views};
-use crate::rest::{ComputedSubresource, Safeguard, SubresourceHandlers};
+use crate::rest::{ComputedSubresource, RequestGuard, SubresourceHandlers};
 use crate::server::authz::Authorizer;
 use crate::storage::Store;
 
@@ -47,7 +47,7 @@ pub struct Extensions {
     pub(super) validator: Option<Arc<dyn CrossObjectValidator>>,
     pub(super) subresources: SubresourceHandlers,
     pub(super) views: Vec<Arc<View>>,
-    pub(super) request_guard: Option<Arc<dyn Safeguard>>,
+    pub(super) request_guard: Option<Arc<dyn RequestGuard>>,
     pub(super) post_start_hook: Option<PostStartHook>,
     pub(super) after_drain: Option<BoxFuture<'static, ()>>,
 }
@@ -78,7 +78,7 @@ impl Extensions {
     }
 
     /// Sets a check that may refuse any request for objects, after authorization and before routing.
-    pub fn request_guard(mut self, guard: impl Safeguard + 'static) -> Self {
+    pub fn request_guard(mut self, guard: impl RequestGuard + 'static) -> Self {
         self.request_guard = Some(Arc::new(guard));
         self
     }

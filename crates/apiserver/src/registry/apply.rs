@@ -112,7 +112,7 @@ impl Endpoint {
                 return Err(ApiError::invalid(self.resource.qualified_kind(), metadata::text(config, "name"), faults));
             }
         }
-        let why = match ownership::misfits(&self.version.schema, config).as_slice() {
+        let why = match ownership::type_errors(&self.version.schema, config).as_slice() {
             [] => return Ok(()),
             [only] => only.clone(),
             several => format!("errors:\n  {}", several.join("\n  ")),

@@ -117,11 +117,11 @@ impl Endpoint {
         let with_stored_status =
             result.converted.as_ref().and_then(|stored| self.view_with_stored_status(object, versioned, stored));
         let checked = with_stored_status.as_ref().unwrap_or(object);
-        let presumed = match needs_cross_object_check && will_be_stored {
-            true => self.validator.presume(write, versioned, checked).await,
+        let optimistic = match needs_cross_object_check && will_be_stored {
+            true => self.validator.check_optimistically(write, versioned, checked).await,
             false => None,
         };
-        let CheckResult { condition, impact_warnings } = if let Some(precondition) = presumed {
+        let CheckResult { condition, impact_warnings } = if let Some(precondition) = optimistic {
             CheckResult { condition: Some(CommitCondition { precondition, refresher: None }), ..CheckResult::default() }
         } else if needs_cross_object_check {
             self.validator.check(write, versioned, checked, &mut result.faults).await?

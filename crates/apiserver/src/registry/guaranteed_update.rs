@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use machinery::decode::footprint;
-use machinery::encoded::{self, Encoded, Key, Unstamped};
+use machinery::encoded::{self, Encoded, Key, WithoutRevision};
 use machinery::metadata;
 use machinery::patch::Patch;
 use machinery::resource::Source;
@@ -206,7 +206,7 @@ impl Endpoint {
         let expected = current.map(|current| current.revision());
         let mut outdated_tries = 0;
         loop {
-            let value = Unstamped::of(&mut object)?;
+            let value = WithoutRevision::of(&mut object)?;
             check_footprint(&value, current, &object)?;
             let commit = match expected {
                 _ if write.dry_run => Ok(Commit::Done(expected.unwrap_or_default())),
@@ -253,7 +253,7 @@ pub(super) fn footprint_of(stored: &Encoded) -> usize {
 
 /// Refuses an object that no request body could hold, which patches could otherwise build. An object that does not grow
 /// is exempt, and so is one that only gets the fields that mark its deletion.
-fn check_footprint(new: &Unstamped, current: Option<&Arc<Encoded>>, object: &Value) -> Result<(), ApiError> {
+fn check_footprint(new: &WithoutRevision, current: Option<&Arc<Encoded>>, object: &Value) -> Result<(), ApiError> {
     if footprint::is_surely_small(&new.json()) {
         return Ok(());
     }

@@ -76,11 +76,6 @@ impl Write {
         Write { manager: manager.to_owned(), ..Write::default() }
     }
 
-    /// Describes a write by the field manager [`machinery::program::NAME`].
-    pub fn own() -> Self {
-        Write::for_manager(machinery::program::NAME)
-    }
-
     pub(super) fn options(&self, operation: Operation) -> Value {
         let kind = match operation {
             Operation::Create => "CreateOptions",

@@ -8,7 +8,7 @@ use machinery::status::ApiError;
 use tokio_util::sync::CancellationToken;
 
 use crate::admission::Admission;
-use crate::rest::Safeguard;
+use crate::rest::RequestGuard;
 use crate::rest::reply::{self, Response};
 use crate::rest::request::RequestInfo;
 use crate::storage::Store;
@@ -48,7 +48,7 @@ const PROBES: [(&str, &[Check]); 3] = [
 
 pub struct Health {
     pub store: Store,
-    pub guard: Option<Arc<dyn Safeguard>>,
+    pub guard: Option<Arc<dyn RequestGuard>>,
     pub admission: Arc<Admission>,
     /// This token is cancelled when the post-start hook has ended.
     pub started: CancellationToken,

@@ -24,7 +24,7 @@ use crate::fairness::{Account, RequestQuota};
 use crate::product::Product;
 use crate::rest::reply::{self, Response};
 use crate::rest::request::{RequestInfo, Verb};
-use crate::rest::{self, Api, Caller, Safeguard};
+use crate::rest::{self, Api, Caller, RequestGuard};
 
 const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
 const MAX_AUDIT_ID_BYTES: usize = 128;
@@ -37,7 +37,7 @@ pub struct Pipeline {
     pub authorizer: Arc<Authorizer>,
     pub limits: Limits,
     pub health: Health,
-    pub guard: Option<Arc<dyn Safeguard>>,
+    pub guard: Option<Arc<dyn RequestGuard>>,
     pub api: Api,
     pub metrics_registry: prometheus::Registry,
     pub metrics: Arc<RequestMetrics>,

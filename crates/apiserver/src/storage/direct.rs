@@ -15,13 +15,13 @@ use super::identity::{IdentityValue, StoredIdentity};
 use super::layout::{KeyKind, Layout};
 use super::{Backend, BackendConfig, Change, Commit, Error, Identity, OpenError};
 
-/// How many scratch keys [`Direct::spend_revisions`] writes concurrently.
+/// How many scratch keys [`DirectStore::advance_revision`] writes concurrently.
 const SCRATCH_KEYS: u64 = 16;
 /// How often a write of the identity is tried while other writers keep changing it.
 const MAX_TRIES: usize = 100;
 
 /// A connection to the backend that reads and writes objects as plain bytes.
-pub struct Direct {
+pub struct DirectStore {
     backend: Arc<dyn Backend>,
     layout: Layout,
     /// Stops the backend on drop, which unlocks an embedded store for other processes.
@@ -29,16 +29,16 @@ pub struct Direct {
 }
 
 /// An object as it is stored, whether or not it can be decoded.
-pub struct Stored {
+pub struct StoredObject {
     /// The key without the store's prefix: `GROUP/PLURAL/NAMESPACE/NAME`.
     pub key: String,
     /// The stored bytes.
     pub value: Bytes,
 }
 
-type Objects<'a> = BoxStream<'a, Result<(Stored, Revision), Error>>;
+type Objects<'a> = BoxStream<'a, Result<(StoredObject, Revision), Error>>;
 
-impl Direct {
+impl DirectStore {
     /// Opens the store under `prefix`, and fails if its format is not the supported one. An empty store is
     /// initialized if `may_create` is set, and is [`OpenError::NoStore`] otherwise.
     pub async fn open(config: BackendConfig, prefix: &str, may_create: bool) -> Result<Self, OpenError> {
@@ -57,7 +57,7 @@ impl Direct {
             format::read(&*backend, &layout).await
         };
         match found.map_err(Error::from)? {
-            Format::Supported => Ok(Direct { backend, layout, _stop }),
+            Format::Supported => Ok(DirectStore { backend, layout, _stop }),
             Format::Other(found) => Err(OpenError::NewerFormat { found }),
             Format::Absent => Err(no_store()),
         }
@@ -69,7 +69,7 @@ impl Direct {
         let snapshot = self.backend.scan(scan).await?;
         let object = |record: Record| match self.layout.classify(&record.key) {
             KeyKind::Object { collection, key } => {
-                Some(Ok((Stored { key: format!("{collection}/{key}"), value: record.value }, record.revision)))
+                Some(Ok((StoredObject { key: format!("{collection}/{key}"), value: record.value }, record.revision)))
             }
             KeyKind::Format | KeyKind::Marker | KeyKind::Identity | KeyKind::Other => None,
         };
@@ -84,7 +84,11 @@ impl Direct {
 
     /// Writes an object, which running servers see like any other write. `expected` is the key's revision, or `None`
     /// if the key must be absent. Returns false, and writes nothing, if that condition does not hold.
-    pub async fn put(&self, Stored { key, value }: Stored, expected: Option<Revision>) -> Result<bool, Error> {
+    pub async fn put(
+        &self,
+        StoredObject { key, value }: StoredObject,
+        expected: Option<Revision>,
+    ) -> Result<bool, Error> {
         let change = match expected {
             Some(expected) => Change::Update { expected, value },
             None => Change::Create(value),
@@ -105,7 +109,7 @@ impl Direct {
     }
 
     /// Advances the backend's revision by at least `count`, by creating and deleting scratch keys.
-    pub async fn spend_revisions(&self, count: u64) -> Result<(), Error> {
+    pub async fn advance_revision(&self, count: u64) -> Result<(), Error> {
         let spend = async |index: u64| {
             let key = self.layout.key(&format!("_spent{index}"));
             for _ in 0..count.div_ceil(2 * SCRATCH_KEYS) {
@@ -133,7 +137,7 @@ impl Direct {
         Ok(stored.at(marker_version))
     }
 
-    /// Removes the store's identity until [`Direct::end_import`], so that no server serves an incomplete set of
+    /// Removes the store's identity until [`DirectStore::end_import`], so that no server serves an incomplete set of
     /// objects. Returns the removed identity, whose count includes every write that a running server may have
     /// recorded for it.
     pub async fn begin_import(&self) -> Result<Option<Identity>, Error> {

@@ -31,7 +31,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use machinery::decode::Wanted;
+use machinery::decode::WantedFields;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -41,7 +41,7 @@ use self::barrier::Barrier;
 use self::cache::Cache;
 pub use self::cache::{EventKind, Items, Watch, WatchEnd, WatchItem};
 pub use self::collection::Collection;
-pub use self::direct::{Direct, Stored};
+pub use self::direct::{DirectStore, StoredObject};
 pub use self::embedded::MAX_VALUE_BYTES;
 pub use self::error::{EndpointError, Error, OpenError};
 pub use self::etcd::EtcdConfig;
@@ -59,14 +59,14 @@ use self::traffic::Traffic;
 #[derive(Clone, Copy)]
 pub struct Tagger {
     /// Selects the fields that `tags` needs from the objects of a collection, which is named `GROUP/PLURAL`.
-    pub fields: fn(collection: &str) -> Wanted,
+    pub fields: fn(collection: &str) -> WantedFields,
     /// Returns an object's tags, given the selected fields.
     pub tags: fn(excerpt: &serde_json::Value) -> Vec<String>,
 }
 
 impl Tagger {
     /// The tagger of a store that has no index.
-    pub(crate) const NONE: Tagger = Tagger { fields: |_| Wanted::TEXT, tags: |_| Vec::new() };
+    pub(crate) const NONE: Tagger = Tagger { fields: |_| WantedFields::TEXT, tags: |_| Vec::new() };
 }
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
@@ -179,7 +179,7 @@ impl Store {
     /// Returns the cache's current contents without reading the backend, for an optimistic check of a write. The
     /// write must be committed with the snapshot's [`MarkerPrecondition`]. Returns `None` if the cache is not loaded,
     /// or if other writes make it likely that the precondition would fail.
-    pub fn presumed_snapshot(&self) -> Option<Snapshot> {
+    pub fn optimistic_snapshot(&self) -> Option<Snapshot> {
         let (_, snapshot) = self.0.cache.snapshot()?;
         self.0.traffic.is_quiet(snapshot.precondition.revision).then_some(snapshot)
     }

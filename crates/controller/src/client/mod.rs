@@ -7,13 +7,14 @@ mod kind;
 
 use std::sync::Arc;
 
+use machinery::json::items;
+use machinery::metadata;
+use machinery::user::User;
+
 use async_trait::async_trait;
 pub use cluster::json_client::RequestError;
 use futures::stream::BoxStream;
 use kube::runtime::watcher::Event;
-use machinery::json::items;
-use machinery::metadata;
-use machinery::user::User;
 use prometheus::IntCounterVec;
 use serde_json::{Value, json};
 

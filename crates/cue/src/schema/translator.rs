@@ -13,7 +13,7 @@ use super::field_schema::Conjunct;
 use super::presence::{self, Presence, Tested};
 use super::scope::Scope;
 use crate::syntax::{File, Name};
-use crate::{Gap, PARAMETER, Translation};
+use crate::{PARAMETER, Translation, UntranslatedField};
 
 /// Finding the presence tests may take this many steps, and translating as many again. Output is paid for too, so this
 /// limit bounds the schema's size.
@@ -36,7 +36,7 @@ pub struct Translator<'a> {
     /// How many `$ref`s were written.
     pub references: usize,
     last_close_id: usize,
-    gaps: Vec<Gap>,
+    gaps: Vec<UntranslatedField>,
 }
 
 pub struct FieldFrame<'a> {
@@ -127,7 +127,7 @@ impl<'a> Translator<'a> {
             let mut path: String = self.frames.iter().map(|frame| frame.step.as_str()).chain(step).collect();
             path.truncate(path.floor_char_boundary(MAX_GAP_PATH_BYTES));
             if self.gaps.iter().all(|gap| gap.path != path) {
-                self.gaps.push(Gap { path, why: why.to_owned() });
+                self.gaps.push(UntranslatedField { path, why: why.to_owned() });
             }
         }
     }

@@ -2,7 +2,7 @@ mod bounds;
 mod fuzz;
 
 use machinery::budget::Budget;
-use machinery::json_schema::{Finding, Flaw, JsonSchema};
+use machinery::json_schema::{Finding, FindingKind, JsonSchema};
 use serde_json::{Value, json};
 
 use super::{Error, IMMUTABLE, translate};
@@ -40,7 +40,7 @@ fn schemas_agree_with_cue() {
             let found = findings(&schema, &text.parse().unwrap());
             let verdict = match found.first().map(|finding| finding.flaw) {
                 None => "+~",
-                Some(Flaw::Undeclared) => "?",
+                Some(FindingKind::Undeclared) => "?",
                 Some(_) => "-",
             };
             assert!(verdict.contains(sign), "{sign} {text} gives {found:?} for\n{template}\n{schema}");

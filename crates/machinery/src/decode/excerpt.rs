@@ -10,11 +10,11 @@ use serde_json::{Map, Value};
 /// The names of the fields to read, each with what to read below it. For a list, this applies to each item. Strings are
 /// kept at any level, and other scalars are read as null.
 #[derive(Clone, Copy)]
-pub struct Wanted(pub &'static [(&'static str, Wanted)]);
+pub struct WantedFields(pub &'static [(&'static str, WantedFields)]);
 
-impl Wanted {
+impl WantedFields {
     /// Reads a string, and no field of an object.
-    pub const TEXT: Wanted = Wanted(&[]);
+    pub const TEXT: WantedFields = WantedFields(&[]);
 
     /// Consumes the value that follows `name`, and adds what is wanted of it to `fields`.
     pub fn read_field<'de, A: MapAccess<'de>>(
@@ -36,7 +36,7 @@ impl Wanted {
 #[derive(Deserialize)]
 pub struct FieldName<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
-impl<'de> DeserializeSeed<'de> for Wanted {
+impl<'de> DeserializeSeed<'de> for WantedFields {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<Value, D::Error> {
@@ -44,7 +44,7 @@ impl<'de> DeserializeSeed<'de> for Wanted {
     }
 }
 
-impl<'de> Visitor<'de> for Wanted {
+impl<'de> Visitor<'de> for WantedFields {
     type Value = Value;
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -94,7 +94,7 @@ mod tests {
 
     #[test]
     fn only_the_wanted_text_is_kept_whatever_the_shape() {
-        const WANTED: Wanted = Wanted(&[("a", Wanted(&[("b", Wanted::TEXT)]))]);
+        const WANTED: WantedFields = WantedFields(&[("a", WantedFields(&[("b", WantedFields::TEXT)]))]);
         let json = br#"{"x":{"a":"no"},"\u0061":[{"b":"yes","c":"no"},{"b":{"c":1}},1.5,"text"]}"#;
         let read = WANTED.deserialize(&mut serde_json::Deserializer::from_slice(json));
         assert_eq!(read.unwrap().to_string(), r#"{"a":[{"b":"yes"},{"b":{}},null,"text"]}"#);

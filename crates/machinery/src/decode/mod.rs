@@ -8,7 +8,7 @@ mod yaml;
 
 use serde_json::{Number, Value};
 
-pub use excerpt::{FieldName, Wanted};
+pub use excerpt::{FieldName, WantedFields};
 pub use json::{json, json_within, stored_json};
 pub use source_map::{PathPosition, SourceMap};
 pub use yaml::yaml;

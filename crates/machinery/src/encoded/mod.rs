@@ -74,7 +74,7 @@ struct MetadataFields<'a> {
 
 /// An object as storage will hold it, without a resourceVersion. Encoding notes the offsets of its fields, so that it
 /// need not be parsed again.
-pub struct Unstamped {
+pub struct WithoutRevision {
     json: Bytes,
     index: FieldIndex,
 }
@@ -94,7 +94,7 @@ impl FieldIndex {
     }
 }
 
-impl Unstamped {
+impl WithoutRevision {
     /// Encodes `object`, after removing any resourceVersion from it.
     pub fn of(object: &mut Value) -> Result<Self, Undecodable> {
         if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
@@ -120,7 +120,7 @@ impl Unstamped {
         }
         json.push(b'}');
         let (api_version, (metadata, metadata_fields)) = api_version.zip(metadata).ok_or(Undecodable { column: 0 })?;
-        Ok(Unstamped { json: json.into(), index: FieldIndex::new(api_version, metadata, metadata_fields) })
+        Ok(WithoutRevision { json: json.into(), index: FieldIndex::new(api_version, metadata, metadata_fields) })
     }
 
     /// Returns the bytes to store.
@@ -180,7 +180,7 @@ impl Encoded {
 
     /// Encodes `object`, replacing any resourceVersion that it has.
     pub fn from_value(key: Key, revision: Revision, mut object: Value) -> Result<Self, Undecodable> {
-        Ok(Unstamped::of(&mut object)?.stamp(key, revision))
+        Ok(WithoutRevision::of(&mut object)?.stamp(key, revision))
     }
 
     /// Returns the same content at another revision, as a DELETED event carries it.

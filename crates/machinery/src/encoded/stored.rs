@@ -7,13 +7,13 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::{Encoded, FieldIndex, Key, MetadataFields, Revision, Undecodable};
-use crate::decode::{FieldName, Wanted, stored_json};
+use crate::decode::{FieldName, WantedFields, stored_json};
 
 impl Encoded {
     /// Reads a value as storage holds it, and adds `revision` as its resourceVersion. Revision 0 stands for an object
     /// that was never stored, which gets none.
     pub fn from_stored(key: Key, revision: Revision, stored: &[u8]) -> Result<Self, Undecodable> {
-        Ok(Self::with_excerpt(key, revision, stored, Wanted::TEXT)?.0)
+        Ok(Self::with_excerpt(key, revision, stored, WantedFields::TEXT)?.0)
     }
 
     /// Reads a stored object, and also gives the wanted fields other than `apiVersion` and `metadata`.
@@ -21,13 +21,13 @@ impl Encoded {
         key: Key,
         revision: Revision,
         stored: &[u8],
-        wanted: Wanted,
+        wanted: WantedFields,
     ) -> Result<(Self, Value), Undecodable> {
         // The text is checked first, because serde_json accepts invalid UTF-8 in the values that it skips.
         let text = str::from_utf8(stored).map_err(|error| Undecodable { column: error.valid_up_to() + 1 })?;
         // If a wanted field has a number or an escape that can be skipped but not read, the object is served without an
         // excerpt.
-        let fields = TopLevelFields::of(text, wanted).or_else(|_| TopLevelFields::of(text, Wanted::TEXT))?;
+        let fields = TopLevelFields::of(text, wanted).or_else(|_| TopLevelFields::of(text, WantedFields::TEXT))?;
         let span = |slice: &str| {
             let start = slice.as_ptr().addr() - stored.as_ptr().addr();
             start..start + slice.len()
@@ -61,14 +61,14 @@ struct TopLevelFields<'a> {
 }
 
 impl<'a> TopLevelFields<'a> {
-    fn of(text: &'a str, wanted: Wanted) -> Result<Self, serde_json::Error> {
+    fn of(text: &'a str, wanted: WantedFields) -> Result<Self, serde_json::Error> {
         let mut parser = serde_json::Deserializer::from_str(text);
         let fields = parser.deserialize_map(TopLevelVisitor(wanted))?;
         parser.end().map(|()| fields)
     }
 }
 
-struct TopLevelVisitor(Wanted);
+struct TopLevelVisitor(WantedFields);
 
 impl<'de> Visitor<'de> for TopLevelVisitor {
     type Value = TopLevelFields<'de>;

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::decode::Wanted;
+use crate::decode::WantedFields;
 
 fn stored(text: &str) -> Result<Encoded, Undecodable> {
     Encoded::from_stored(key("ns", "a"), 7, text.as_bytes())
@@ -28,13 +28,13 @@ fn an_object_is_the_same_as_it_is_written_and_as_it_is_read_back() {
     let labelled = json!({"labels": {"a": "\"b"}, "creationTimestamp": "2020-01-02T03:04:05Z"});
     for metadata in [json!({}), json!({"resourceVersion": "1", "labels": null}), labelled] {
         let mut object = json!({"\n": [1], "apiVersion": "g/v1", "metadata": metadata, "spec": {"metadata": {}}});
-        let written = Unstamped::of(&mut object).unwrap();
+        let written = WithoutRevision::of(&mut object).unwrap();
         assert_eq!(written.json(), object.to_string());
         let read = stored(&object.to_string()).unwrap();
         assert_eq!(format!("{:?}", written.stamp(key("ns", "a"), 7)), format!("{read:?}"));
     }
     for mut broken in [json!([]), json!({"metadata": {}}), json!({"apiVersion": "v", "metadata": {"labels": 1}})] {
-        assert!(Unstamped::of(&mut broken).is_err());
+        assert!(WithoutRevision::of(&mut broken).is_err());
     }
 }
 
@@ -56,7 +56,7 @@ fn a_value_that_would_make_a_list_invalid_is_undecodable() {
 
 #[test]
 fn wanted_fields_never_decide_whether_a_value_is_served() {
-    const WANTED: Wanted = Wanted(&[("spec", Wanted::TEXT)]);
+    const WANTED: WantedFields = WantedFields(&[("spec", WantedFields::TEXT)]);
     let read = |text: &str| Encoded::with_excerpt(key("ns", "a"), 7, text.as_bytes(), WANTED).map(|(_, found)| found);
     for (spec, expected) in [(r#""a""#, json!({"spec": "a"})), ("1e999", json!({})), (r#""\ud800""#, json!({}))] {
         assert_eq!(read(&format!(r#"{{"apiVersion":"v","metadata":{{}},"spec":{spec}}}"#)).unwrap(), expected);

@@ -128,11 +128,6 @@ impl Faults {
         std::mem::take(&mut self.warnings)
     }
 
-    /// Removes the warnings, and returns them as the text of `Warning` headers.
-    pub fn take_warnings(&mut self) -> Vec<String> {
-        self.drain_warnings().iter().map(|warning| format!("{}: {}", warning.field(), warning.message)).collect()
-    }
-
     /// Returns the faults, followed by one that counts those which were left out, if any were.
     pub fn into_vec(mut self) -> Vec<Diagnostic> {
         if self.omitted > 0 {

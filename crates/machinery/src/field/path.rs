@@ -116,13 +116,6 @@ impl From<&'static str> for FieldPath {
     }
 }
 
-/// Reads field names with dots between them, none of which comes from a user.
-impl From<fmt::Arguments<'_>> for FieldPath {
-    fn from(names: fmt::Arguments<'_>) -> Self {
-        names.to_string().split_terminator('.').fold(FieldPath::ROOT, FieldPath::field)
-    }
-}
-
 impl From<&[Step]> for FieldPath {
     fn from(steps: &[Step]) -> Self {
         steps.iter().fold(FieldPath::ROOT, |path, step| match step {

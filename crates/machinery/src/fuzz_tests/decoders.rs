@@ -5,8 +5,8 @@ use std::sync::Arc;
 use fuzz::{Fuzzer, assert_brief, documents, objects};
 use serde_json::{Value, json};
 
-use crate::decode::{self, Extent, MAX_BODY_BYTES, MAX_DEPTH, Position, RESERVED_KEY, SourceMap, Wanted};
-use crate::encoded::{Encoded, Unstamped, key};
+use crate::decode::{self, Extent, MAX_BODY_BYTES, MAX_DEPTH, Position, RESERVED_KEY, SourceMap, WantedFields};
+use crate::encoded::{Encoded, WithoutRevision, key};
 use crate::field::FieldPath;
 use crate::patch::Patch;
 
@@ -87,7 +87,7 @@ fn fuzz_yaml_and_source_map() {
     });
 }
 
-fn excerpt_of(value: &Value, wanted: Wanted) -> Value {
+fn excerpt_of(value: &Value, wanted: WantedFields) -> Value {
     match value {
         Value::Array(items) => items.iter().map(|item| excerpt_of(item, wanted)).collect(),
         Value::Object(fields) => {
@@ -100,9 +100,11 @@ fn excerpt_of(value: &Value, wanted: Wanted) -> Value {
 
 #[test]
 fn fuzz_stored_values_and_excerpts() {
-    const NAME: Wanted = Wanted(&[("name", Wanted::TEXT)]);
-    const WANTED: Wanted =
-        Wanted(&[("kind", Wanted::TEXT), ("spec", Wanted(&[("components", NAME), ("scopes", NAME)]))]);
+    const NAME: WantedFields = WantedFields(&[("name", WantedFields::TEXT)]);
+    const WANTED: WantedFields = WantedFields(&[
+        ("kind", WantedFields::TEXT),
+        ("spec", WantedFields(&[("components", NAME), ("scopes", NAME)])),
+    ]);
     let odd =
         r#"{ "metadata" : {"labels":{"a":"\n"},"creationTimestamp":"2020-01-02T03:04:05Z"} , "apiVersion":"g/v1"}"#;
     Fuzzer::new(objects().into_iter().chain([odd, odd, odd, r#"["g/v1",{}]"#].map(str::to_owned)), JSON).bytes(
@@ -118,7 +120,7 @@ fn fuzz_stored_values_and_excerpts() {
             assert!(excerpt == excerpt_of(&object, WANTED));
             let same = read.in_version(object["apiVersion"].as_str().unwrap(), |_| panic!("converted")).unwrap();
             assert!(Arc::ptr_eq(&read, &same));
-            let written = Unstamped::of(&mut object).unwrap().stamp(key("ns", "a"), 7);
+            let written = WithoutRevision::of(&mut object).unwrap().stamp(key("ns", "a"), 7);
             assert!((written.labels(), written.created()) == (read.labels(), read.created()));
             assert!(written.decode().unwrap() == read.decode().unwrap());
             true

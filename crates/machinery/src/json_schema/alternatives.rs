@@ -6,7 +6,7 @@ use super::evaluate::{Evaluation, MessageKind, Recorded, Verdict};
 use super::instance::{Instance, StepRef};
 use super::scalars::choice_lists;
 use super::types::Types;
-use super::{Budgeted, Flaw, Keywords, Step, WHEN, list};
+use super::{Budgeted, FindingKind, Keywords, Step, WHEN, list};
 use crate::decode::Extent;
 use crate::field::{quote, shorten};
 
@@ -111,7 +111,7 @@ impl<'a> Evaluation<'a> {
         if types == Types::NONE {
             return self.refuse_any_value(instance);
         }
-        self.refuse(instance, Flaw::WrongType, || types.mismatch(instance.value))
+        self.refuse(instance, FindingKind::WrongType, || types.mismatch(instance.value))
     }
 
     fn refuse_several(&mut self, branches: &[&'a Value], instance: &Instance<'_>) -> Budgeted<Verdict> {
@@ -197,7 +197,7 @@ impl<'a> Evaluation<'a> {
             reasons.push(format!("({number}) {subject}{}", shorten(&finding.message)));
         }
         let more = if branches > reasons.len() { " ..." } else { "" };
-        self.refuse(instance, Flaw::Invalid, || {
+        self.refuse(instance, FindingKind::Invalid, || {
             format!("fits none of its {branches} forms: {}{more}", reasons.join(" "))
         })
     }
@@ -212,7 +212,7 @@ impl<'a> Evaluation<'a> {
                 format!("must fit only one form, but fits both {} and {}", self.excerpt(first)?, self.excerpt(second)?)
             }
         };
-        self.refuse(instance, Flaw::Invalid, || message)
+        self.refuse(instance, FindingKind::Invalid, || message)
     }
 
     fn refuse_forbidden(&mut self, forbidden: &Value, instance: &Instance<'_>) -> Budgeted<Verdict> {
@@ -233,7 +233,7 @@ impl<'a> Evaluation<'a> {
             }
             _ => format!("may not be anything that fits {}", self.excerpt(forbidden)?),
         };
-        self.refuse(instance, Flaw::Invalid, || message)
+        self.refuse(instance, FindingKind::Invalid, || message)
     }
 
     fn required_names(&mut self, schema: &Value) -> Budgeted<Option<String>> {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::document::{Dialect, Document};
 use super::instance::Instance;
-use super::{Budgeted, Finding, Flaw, Keywords, MAX_FINDINGS, is_plain, list};
+use super::{Budgeted, Finding, FindingKind, Keywords, MAX_FINDINGS, is_plain, list};
 use crate::budget::{Budget, Exhausted};
 
 /// At most this many schemas are evaluated inside one another. The limit allows several for each level of the deepest
@@ -221,7 +221,7 @@ impl<'a> Evaluation<'a> {
     pub fn refuse(
         &mut self,
         instance: &Instance<'_>,
-        flaw: Flaw,
+        flaw: FindingKind,
         message: impl FnOnce() -> String,
     ) -> Budgeted<Verdict> {
         self.refuse_as(MessageKind::Other, instance, flaw, message)
@@ -229,7 +229,7 @@ impl<'a> Evaluation<'a> {
 
     /// Refuses an instance where the schema accepts no value at all.
     pub fn refuse_any_value(&mut self, instance: &Instance<'_>) -> Budgeted<Verdict> {
-        self.refuse_as(MessageKind::Unconditional, instance, Flaw::Invalid, || "is not allowed".to_owned())
+        self.refuse_as(MessageKind::Unconditional, instance, FindingKind::Invalid, || "is not allowed".to_owned())
     }
 
     /// Works like [`Self::refuse`], for a message of the given kind.
@@ -237,7 +237,7 @@ impl<'a> Evaluation<'a> {
         &mut self,
         kind: MessageKind,
         instance: &Instance<'_>,
-        flaw: Flaw,
+        flaw: FindingKind,
         message: impl FnOnce() -> String,
     ) -> Budgeted<Verdict> {
         if self.is_reporting() {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::equality::{equal, hash};
 use super::evaluate::{Evaluation, Verdict};
 use super::instance::{Instance, StepRef};
-use super::{Budgeted, Flaw, Keywords, count, is_true};
+use super::{Budgeted, FindingKind, Keywords, count, is_true};
 
 /// Returns the schema for one item of a list, which for a tuple depends on the item's position.
 pub fn item_schema(schema: &Keywords, index: usize) -> Option<&Value> {
@@ -56,7 +56,7 @@ impl<'a> Evaluation<'a> {
             return Ok(best);
         }
         let wanted = self.excerpt(wanted)?;
-        self.refuse(instance, Flaw::Invalid, || format!("must have an item that fits {wanted}"))
+        self.refuse(instance, FindingKind::Invalid, || format!("must have an item that fits {wanted}"))
     }
 
     /// Checks `uniqueItems`.
@@ -79,8 +79,9 @@ impl<'a> Evaluation<'a> {
             hash(item, &mut hasher, self.budget)?;
             let (first_index, first) = *seen.entry(hasher.finish()).or_insert((index, item));
             if first_index != index && equal(first, item, self.budget)? {
-                return self
-                    .refuse(&child, Flaw::Invalid, || format!("must be unique, but repeats item {first_index}"));
+                return self.refuse(&child, FindingKind::Invalid, || {
+                    format!("must be unique, but repeats item {first_index}")
+                });
             }
         }
         Ok(verdict)

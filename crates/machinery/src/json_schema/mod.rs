@@ -45,14 +45,14 @@ type Budgeted<T> = Result<T, Exhausted>;
 pub struct Finding {
     /// The path from the checked value. For a missing or undeclared property, it ends in the property's name.
     pub at: Vec<Step>,
-    pub flaw: Flaw,
+    pub flaw: FindingKind,
     /// The message is worded to follow a field path and a colon.
     pub message: String,
 }
 
 /// The kind of problem that a [`Finding`] reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flaw {
+pub enum FindingKind {
     /// A required property is absent.
     Missing,
     /// The schema accepts no value of this JSON type.

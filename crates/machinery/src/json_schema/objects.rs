@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::evaluate::{Evaluation, MessageKind, Verdict};
 use super::instance::{Instance, StepRef};
 use super::scalars::amount;
-use super::{Budgeted, Flaw, Keywords, count, is_true, list, map};
+use super::{Budgeted, FindingKind, Keywords, count, is_true, list, map};
 use crate::field::shorten;
 
 impl<'a> Evaluation<'a> {
@@ -30,9 +30,9 @@ impl<'a> Evaluation<'a> {
             let field_verdict = if self.may_be_filled_later(name, schema, instance) {
                 Verdict::Unsure
             } else if let Some(cause) = cause {
-                self.refuse(&field, Flaw::Missing, || format!("is required when {:?} is given", shorten(cause)))?
+                self.refuse(&field, FindingKind::Missing, || format!("is required when {:?} is given", shorten(cause)))?
             } else {
-                self.refuse_as(MessageKind::Unconditional, &field, Flaw::Missing, || "is required".to_owned())?
+                self.refuse_as(MessageKind::Unconditional, &field, FindingKind::Missing, || "is required".to_owned())?
             };
             verdict = verdict.min(field_verdict);
             if self.is_settled(verdict) {
@@ -99,7 +99,9 @@ impl<'a> Evaluation<'a> {
             (_, Some(most)) if possible > most => return Ok(Verdict::Unsure),
             _ => return Ok(Verdict::Passes),
         };
-        self.refuse(instance, Flaw::Invalid, || format!("must have {relation} {}, not {present}", amount(bound, noun)))
+        self.refuse(instance, FindingKind::Invalid, || {
+            format!("must have {relation} {}, not {present}", amount(bound, noun))
+        })
     }
 
     /// Checks `properties`, `patternProperties` and `additionalProperties`.
@@ -172,7 +174,7 @@ impl<'a> Evaluation<'a> {
             return Ok(Verdict::Fails);
         }
         let message = self.unknown_field(name, &[schema])?;
-        self.refuse_as(MessageKind::UnknownField, field, Flaw::Invalid, || message)
+        self.refuse_as(MessageKind::UnknownField, field, FindingKind::Invalid, || message)
     }
 
     /// Checks `propertyNames`.
@@ -188,7 +190,7 @@ impl<'a> Evaluation<'a> {
                 && self.is_reporting()
                 && let Some(first) = self.first_finding(rule, &child)?
             {
-                self.refuse(&child, Flaw::Invalid, || format!("the name {}", first.finding.message))?;
+                self.refuse(&child, FindingKind::Invalid, || format!("the name {}", first.finding.message))?;
             }
             verdict = verdict.min(name_verdict);
             if self.is_settled(verdict) {

@@ -8,7 +8,7 @@ use super::equality::{as_integer, compare, equal};
 use super::evaluate::{Evaluation, Verdict};
 use super::instance::Instance;
 use super::types::{Types, describe};
-use super::{Budgeted, Flaw, Keywords, count, format, is_true};
+use super::{Budgeted, FindingKind, Keywords, count, format, is_true};
 use crate::decode::Extent;
 use crate::field::{quote, shorten};
 use crate::hint::nearest;
@@ -79,7 +79,7 @@ impl<'a> Evaluation<'a> {
             _ => None,
         };
         let advice = near.map(|name| format!("; did you mean {name:?}?")).unwrap_or_default();
-        let flaw = if is_right_type { Flaw::Invalid } else { Flaw::WrongType };
+        let flaw = if is_right_type { FindingKind::Invalid } else { FindingKind::WrongType };
         self.refuse(instance, flaw, || format!("must be {allowed}{given}{advice}"))
     }
 
@@ -97,8 +97,9 @@ impl<'a> Evaluation<'a> {
                 let order = compare(number, bound);
                 if order == beyond || (is_strict && order.is_eq()) {
                     let relation = if is_strict { strictly_within } else { within };
-                    return self
-                        .refuse(instance, Flaw::Invalid, || format!("must be {relation} {bound}, not {number}"));
+                    return self.refuse(instance, FindingKind::Invalid, || {
+                        format!("must be {relation} {bound}, not {number}")
+                    });
                 }
             }
         }
@@ -109,7 +110,7 @@ impl<'a> Evaluation<'a> {
     pub fn multiple(&mut self, schema: &'a Keywords, instance: &Instance<'_>) -> Budgeted<Verdict> {
         match (instance.value, schema.get("multipleOf")) {
             (Value::Number(number), Some(Value::Number(unit))) if !is_multiple(number, unit) => {
-                self.refuse(instance, Flaw::Invalid, || format!("must be a multiple of {unit}, not {number}"))
+                self.refuse(instance, FindingKind::Invalid, || format!("must be a multiple of {unit}, not {number}"))
             }
             _ => Ok(Verdict::Passes),
         }
@@ -127,13 +128,13 @@ impl<'a> Evaluation<'a> {
         let length = text.chars().count();
         let (relation, bound) = match (least, most) {
             (Some(1), _) if length == 0 => {
-                return self.refuse(instance, Flaw::Invalid, || "must not be empty".to_owned());
+                return self.refuse(instance, FindingKind::Invalid, || "must not be empty".to_owned());
             }
             (Some(least), _) if length < least => ("at least", least),
             (_, Some(most)) if length > most => ("at most", most),
             _ => return Ok(Verdict::Passes),
         };
-        self.refuse(instance, Flaw::Invalid, || {
+        self.refuse(instance, FindingKind::Invalid, || {
             format!("must have {relation} {}, but {} has {length}", amount(bound, "character"), quote(instance.value))
         })
     }
@@ -144,7 +145,7 @@ impl<'a> Evaluation<'a> {
             return Ok(Verdict::Passes);
         };
         match self.matches(pattern, text)? {
-            Verdict::Fails => self.refuse(instance, Flaw::Invalid, || {
+            Verdict::Fails => self.refuse(instance, FindingKind::Invalid, || {
                 format!(
                     "must match the pattern '{}', not {}",
                     shorten(pattern).replace('\n', "\\n"),
@@ -173,7 +174,7 @@ impl<'a> Evaluation<'a> {
         if format.takes(instance.value) {
             return Ok(Verdict::Passes);
         }
-        self.refuse(instance, Flaw::Invalid, || {
+        self.refuse(instance, FindingKind::Invalid, || {
             format!("must be {}, not {}", format.description, quote(instance.value))
         })
     }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::evaluate::{Evaluation, Verdict};
 use super::instance::Instance;
-use super::{Budgeted, Flaw, Keywords, is_true, list};
+use super::{Budgeted, FindingKind, Keywords, is_true, list};
 use crate::field::quote;
 
 /// A set of JSON types. The default has them all.
@@ -148,7 +148,7 @@ impl<'a> Evaluation<'a> {
         if types.takes(instance.value) {
             return Ok(Verdict::Passes);
         }
-        self.refuse(instance, Flaw::WrongType, || types.mismatch(instance.value))
+        self.refuse(instance, FindingKind::WrongType, || types.mismatch(instance.value))
     }
 
     fn declared_types(&mut self, schema: &Keywords) -> Budgeted<Types> {

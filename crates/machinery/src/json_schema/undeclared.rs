@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::evaluate::Evaluation;
 use super::instance::{Instance, StepRef};
 use super::lists::item_schema;
-use super::{Budgeted, Flaw, Keywords, Step, is_plain, is_true, list, map};
+use super::{Budgeted, FindingKind, Keywords, Step, is_plain, is_true, list, map};
 use crate::field::shorten;
 use crate::hint::{hint, nearest};
 
@@ -69,7 +69,7 @@ impl<'a> Evaluation<'a> {
         self.budget.spend_on(self.findings.len())?;
         if !self.findings.iter().any(|recorded| recorded.finding.at == at) {
             let message = self.unknown_field(name, &applicable.schemas)?;
-            self.refuse(field, Flaw::Undeclared, || message)?;
+            self.refuse(field, FindingKind::Undeclared, || message)?;
         }
         Ok(())
     }
@@ -107,7 +107,7 @@ impl<'a> Evaluation<'a> {
     pub fn suggest_misspellings(&mut self, schema: &'a Value, root: &Value) -> Budgeted<()> {
         let mut findings = std::mem::take(&mut self.findings);
         for finding in findings.iter_mut().map(|recorded| &mut recorded.finding) {
-            if finding.flaw != Flaw::Missing {
+            if finding.flaw != FindingKind::Missing {
                 continue;
             }
             let Some((Step::Field(missing), parents)) = finding.at.split_last() else { continue };

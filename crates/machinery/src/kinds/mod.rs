@@ -47,7 +47,7 @@ pub trait Kinds {
     /// Returns the kinds of an API version, or none if the group or the version is not served.
     fn kinds(&self, api_version: &str) -> Result<Vec<Arc<ServedKind>>, Unavailable>;
     /// Returns a reason if a kind may exist although it is not listed.
-    fn doubt(&self, _group: &str, _version: Option<&str>) -> Option<Unavailable> {
+    fn why_incomplete(&self, _group: &str, _version: Option<&str>) -> Option<Unavailable> {
         None
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::changes::Changes;
 use super::field_set::FieldSet;
 use super::structure::Structure;
-use super::type_check::misfits;
+use super::type_check::type_errors;
 use crate::decode;
 use crate::metadata::{self, MAX_ANNOTATION_BYTES};
 use crate::schema::Schema;
@@ -24,7 +24,7 @@ pub fn unchanged_fields(schema: &Schema, live: &Value) -> FieldSet {
     let Ok(decode::Decoded { value: last, .. }) = decode::json(annotation.as_bytes()) else {
         return FieldSet::default();
     };
-    let fits = |object: &Value| misfits(schema, object).is_empty();
+    let fits = |object: &Value| type_errors(schema, object).is_empty();
     let has_kind = last.get("kind").and_then(Value::as_str).is_some_and(|kind| !kind.is_empty());
     let is_usable = last.get("apiVersion") == live.get("apiVersion") && has_kind && fits(&last) && fits(live);
     if !is_usable {

@@ -21,7 +21,7 @@ use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 pub use overlay::{OverlayError, overlay};
-pub use type_check::misfits;
+pub use type_check::type_errors;
 
 pub use self::managers::MalformedEntry;
 use super::metadata;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::merge::merge;
 use super::structure::Structure;
-use super::type_check::misfits;
+use super::type_check::type_errors;
 use crate::field::Path;
 use crate::schema::{Schema, Shape};
 
@@ -15,7 +15,7 @@ const MAX_ATOMIC_PATHS: usize = 100;
 pub enum OverlayError {
     /// The configuration has fields that are undeclared or of the wrong type.
     #[error("failed to convert patch object to typed object: {}", .0.join("; "))]
-    Misfit(Vec<String>),
+    TypeErrors(Vec<String>),
     /// An atomic value would be replaced whole, and lose whatever the configuration leaves out of it.
     #[error("invalid ApplyConfiguration: may not mutate atomic arrays, maps or structs: {}", .0.join(", "))]
     Atomic(Vec<String>),
@@ -23,9 +23,9 @@ pub enum OverlayError {
 
 /// Merges as server-side apply does, but removes nothing, meets no conflict and records no owner.
 pub fn overlay(schema: &Schema, object: Value, config: &Value) -> Result<Value, OverlayError> {
-    let misfits = misfits(schema, config);
-    if !misfits.is_empty() {
-        return Err(OverlayError::Misfit(misfits));
+    let type_errors = type_errors(schema, config);
+    if !type_errors.is_empty() {
+        return Err(OverlayError::TypeErrors(type_errors));
     }
     let mut atomic_paths = Vec::new();
     find_atomic(schema, config, Path::Root, &mut atomic_paths);

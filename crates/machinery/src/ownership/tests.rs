@@ -195,7 +195,7 @@ fn a_configuration_must_fit_the_schema() {
     let config =
         json!({"metadata": {"finalizers": ["a", "a"]}, "spec": {"a": "1", "b": null, "c": 1, "free": {"c": 1}}});
     assert_eq!(
-        misfits(&TestObject::new().schema, &config),
+        type_errors(&TestObject::new().schema, &config),
         [
             r#".metadata.finalizers: duplicate entries for key [="a"]"#,
             r#".spec.a: expected numeric (int or float), got "1""#,

@@ -13,7 +13,7 @@ use crate::schema::{Contents, Schema, Shape};
 const MAX_TYPE_ERRORS: usize = 100;
 
 /// Returns a message for each field of `config` that is undeclared, has the wrong type or repeats a list's key.
-pub fn misfits(schema: &Schema, config: &Value) -> Vec<String> {
+pub fn type_errors(schema: &Schema, config: &Value) -> Vec<String> {
     let mut found = Vec::new();
     check(schema, config, Path::Root, &mut found);
     found

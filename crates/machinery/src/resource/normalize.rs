@@ -26,7 +26,7 @@ impl Version {
         let declared = self.schema.property("metadata");
         metadata::normalize(object, |name| declared.is_some_and(|declared| declared.property(name).is_some()));
         let nulls = if source == Source::Apply { Nulls::KeepIfTyped } else { Nulls::Drop };
-        let mut unknown = self.schema.prune_with(object, nulls);
+        let mut unknown = self.schema.prune(object, nulls);
         // kube-apiserver reports the fields of metadata first.
         unknown.sort_by_cached_key(|path| (!path.is_inside("metadata"), path.to_string()));
         self.schema.apply_defaults(object);

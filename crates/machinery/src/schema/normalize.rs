@@ -27,13 +27,8 @@ struct Pruning {
 }
 
 impl Schema {
-    /// Prunes as for a create or an update, and returns the paths of the unknown fields as text.
-    pub fn prune(&self, value: &mut Value) -> Vec<String> {
-        self.prune_with(value, Nulls::Drop).iter().map(FieldPath::to_string).collect()
-    }
-
     /// Drops unknown fields and returns their paths.
-    pub fn prune_with(&self, value: &mut Value, nulls: Nulls) -> Vec<FieldPath> {
+    pub fn prune(&self, value: &mut Value, nulls: Nulls) -> Vec<FieldPath> {
         let mut pruning = Pruning { nulls, unknown: Vec::new() };
         self.prune_at(value, Path::Root, &mut pruning);
         pruning.unknown

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
+use super::Nulls;
 use super::Schema;
 use super::declare::{AnyCase, AnyJson, AnyObject, Either, IntOrString, Time};
 use crate::field::{Faults, Node};
@@ -73,7 +74,11 @@ fn pruning_drops_unknown_fields_and_nulls_but_keeps_free_form_json() {
         "spec": {"any": free, "embedded": free, "code": {"x": 1}, "size": null, "tags": [null],
                  "named": {"a": {"x": 1}}, "dialect": [{"name": "a", "x": 1}]},
     });
-    assert_eq!(widget().prune(&mut object), ["metadata.nmae", "spec.dialect[0].x", "spec.named.a.x"]);
+    let unknown = widget().prune(&mut object, Nulls::Drop);
+    assert_eq!(
+        Vec::from_iter(unknown.iter().map(ToString::to_string)),
+        ["metadata.nmae", "spec.dialect[0].x", "spec.named.a.x"]
+    );
     let spec = json!({"any": free, "embedded": free, "code": {"x": 1}, "tags": [null],
                       "named": {"a": {}}, "dialect": [{"name": "a"}]});
     assert_eq!(object, json!({"metadata": {"labels": {}}, "spec": spec}));
@@ -82,7 +87,7 @@ fn pruning_drops_unknown_fields_and_nulls_but_keeps_free_form_json() {
 #[test]
 fn at_most_100_unknown_fields_are_reported() {
     let mut object: Value = (0..1000).map(|index| (index.to_string(), 1)).collect();
-    assert_eq!(widget().prune(&mut object).len(), 100);
+    assert_eq!(widget().prune(&mut object, Nulls::Drop).len(), 100);
     assert_eq!(object, json!({}));
 }
 

@@ -78,11 +78,7 @@ pub struct UnexpectedToken {
 
 impl LabelSelector {
     /// Parses a selector in the syntax of `kubectl --selector`.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        Self::parse_requirements(text).map_err(|error| error.to_string())
-    }
-
-    fn parse_requirements(text: &str) -> Result<Self, LabelSelectorError> {
+    pub fn parse(text: &str) -> Result<Self, LabelSelectorError> {
         let mut tokens = Tokens(text).peekable();
         let mut requirements = Vec::new();
         if tokens.peek().is_none() {

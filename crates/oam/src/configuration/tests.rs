@@ -141,10 +141,10 @@ fn every_field_of_v1alpha2_is_shown_or_carried() {
     let resource = super::resource().unwrap();
     let [older, newer] = [0, 1].map(|index| &resource.versions[index].schema);
     let mut view = to_v1alpha1(&fill(&newer.to_openapi_v3()));
-    assert_eq!(older.prune_with(&mut view, Nulls::Drop), []);
+    assert_eq!(older.prune(&mut view, Nulls::Drop), []);
     let mut view = fill(&older.to_openapi_v3());
     view["apiVersion"] = json!("core.oam.dev/v1alpha1");
-    assert_eq!(newer.prune_with(&mut to_v1alpha2(&view), Nulls::Drop), []);
+    assert_eq!(newer.prune(&mut to_v1alpha2(&view), Nulls::Drop), []);
 }
 
 fn one_of(choices: &[&str]) -> BoxedStrategy<Value> {

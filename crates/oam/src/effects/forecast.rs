@@ -16,18 +16,18 @@ use super::listed::{Listed, Presence, is_truncated, listed, listed_or_omitted};
 use super::name_conflicts::{self, Conflict, Conflicts, Index, creation_order};
 use super::retention::{self, State};
 use super::{Change, component_named, in_storage_version};
-use crate::render::{self, EmptyWorld, Reference, Rendering};
+use crate::render::{self, EmptyLiveState, Reference, Rendering};
 use crate::resolve::{self, Library, ResolvedConfiguration};
 
-/// The search among the users of a component or a definition ends once it has this many outlooks.
-const MAX_OUTLOOKS: usize = 100;
+/// The search among the users of a component or a definition ends once it has this many effects.
+const MAX_EFFECTS: usize = 100;
 /// The fields of a workload that decide neither which objects it has nor their names.
 const INNER_FIELDS: [&str; 10] =
     ["image", "command", "cmd", "args", "env", "livenessProbe", "readinessProbe", "startupProbe", "cpu", "memory"];
 
 /// What a write does to one configuration.
 #[derive(Debug, Default)]
-pub struct Outlook {
+pub struct ConfigurationEffect {
     pub namespace: String,
     pub name: String,
     /// The objects that the controller will delete or detach.
@@ -62,15 +62,15 @@ pub struct Switch {
 /// What a write does to all the configurations that it affects.
 #[derive(Debug, Default)]
 pub struct Forecast {
-    pub outlooks: Vec<Outlook>,
+    pub effects: Vec<ConfigurationEffect>,
     /// Whether the search ended before it had looked at every user.
     pub is_partial: bool,
 }
 
-impl Outlook {
+impl ConfigurationEffect {
     fn for_configuration(configuration: &Value) -> Self {
         let [namespace, name] = ["namespace", "name"].map(|field| metadata::text(configuration, field).to_owned());
-        Outlook { namespace, name, ..Outlook::default() }
+        ConfigurationEffect { namespace, name, ..ConfigurationEffect::default() }
     }
 
     fn set_conflicts(&mut self, found: Conflicts) {
@@ -95,15 +95,15 @@ impl Removal {
 impl Forecast {
     /// Whether the search was complete and found no effect to warn of.
     pub fn is_empty(&self) -> bool {
-        self.outlooks.is_empty() && !self.is_partial
+        self.effects.is_empty() && !self.is_partial
     }
 }
 
-impl From<Outlook> for Forecast {
-    fn from(outlook: Outlook) -> Self {
-        let is_partial = outlook.is_partial;
-        let outlooks = if outlook.is_empty() { Vec::new() } else { vec![outlook] };
-        Forecast { outlooks, is_partial }
+impl From<ConfigurationEffect> for Forecast {
+    fn from(effect: ConfigurationEffect) -> Self {
+        let is_partial = effect.is_partial;
+        let effects = if effect.is_empty() { Vec::new() } else { vec![effect] };
+        Forecast { effects, is_partial }
     }
 }
 
@@ -122,31 +122,36 @@ pub fn of_configuration(
     library: &dyn Library,
     kinds: &dyn Kinds,
     deadline: Instant,
-) -> Outlook {
+) -> ConfigurationEffect {
     let new = in_storage_version(new);
-    let after = render::render(&new, library, kinds, &EmptyWorld);
-    let mut outlook = Outlook::for_configuration(&new);
+    let after = render::render(&new, library, kinds, &EmptyLiveState);
+    let mut effect = ConfigurationEffect::for_configuration(&new);
     // Every candidate was written earlier, so it wins. `compare` drops the conflicts that existed before this write.
-    outlook.set_conflicts(name_conflicts::conflicts(&new, &after, candidates, (library, kinds), |_| true, deadline));
+    effect.set_conflicts(name_conflicts::conflicts(&new, &after, candidates, (library, kinds), |_| true, deadline));
     if let Some(old) = old.map(in_storage_version) {
         let states = [&*old, &*new].map(|configuration| State { configuration, library });
-        compare(states, &after, kinds, &mut outlook);
+        compare(states, &after, kinds, &mut effect);
     }
-    outlook
+    effect
 }
 
 /// Forecasts the delete of a configuration. With `orphans`, the garbage collector keeps all of its objects.
-pub fn of_deleted_configuration(old: &Value, orphans: bool, library: &dyn Library, kinds: &dyn Kinds) -> Outlook {
+pub fn of_deleted_configuration(
+    old: &Value,
+    orphans: bool,
+    library: &dyn Library,
+    kinds: &dyn Kinds,
+) -> ConfigurationEffect {
     let old = in_storage_version(old);
-    let before = render::render(&old, library, kinds, &EmptyWorld);
+    let before = render::render(&old, library, kinds, &EmptyLiveState);
     let rendered = by_identity(&before);
-    let mut outlook = Outlook::for_configuration(&old);
+    let mut effect = ConfigurationEffect::for_configuration(&old);
     let state = State { configuration: &old, library };
     for each in listed_or_omitted(&old, &before) {
         let removal = Removal::of(each, &rendered, [state, state]);
-        outlook.removals.push(Removal { is_retained: removal.is_retained || orphans, ..removal });
+        effect.removals.push(Removal { is_retained: removal.is_retained || orphans, ..removal });
     }
-    outlook
+    effect
 }
 
 /// Checks cheaply whether the write of a component or a definition may change the objects of its users. If this is
@@ -173,17 +178,17 @@ pub fn of_dependency(
     let changed = change.applied_to(library);
     let mut forecast = Forecast::default();
     for user in change.users(library, kinds) {
-        if forecast.outlooks.len() >= MAX_OUTLOOKS || Instant::now() >= deadline {
+        if forecast.effects.len() >= MAX_EFFECTS || Instant::now() >= deadline {
             forecast.is_partial = true;
             break;
         }
-        let Ok(outlook) = of_user(&user, change, [library, &changed], index, kinds, budget, deadline) else {
+        let Ok(effect) = of_user(&user, change, [library, &changed], index, kinds, budget, deadline) else {
             forecast.is_partial = true;
             break;
         };
-        forecast.is_partial |= outlook.is_partial;
-        if !outlook.is_empty() {
-            forecast.outlooks.push(outlook);
+        forecast.is_partial |= effect.is_partial;
+        if !effect.is_empty() {
+            forecast.effects.push(effect);
         }
     }
     forecast
@@ -197,36 +202,29 @@ fn of_user(
     kinds: &dyn Kinds,
     budget: &mut Budget,
     deadline: Instant,
-) -> Result<Outlook, Exhausted> {
-    let mut outlook = Outlook::for_configuration(user);
+) -> Result<ConfigurationEffect, Exhausted> {
+    let mut effect = ConfigurationEffect::for_configuration(user);
     if !change.is_of_component() && !is_running(user) {
-        return Ok(outlook);
+        return Ok(effect);
     }
     // The renderer has a budget of its own, so the cost of resolving is also what bounds the rendering of many users.
     let (resolved, _) = resolve::resolve(user, changed, kinds, budget)?;
     let mut candidates = BTreeSet::new();
     if change.is_of_component() {
-        outlook.switch = switch(user, &resolved, change, [library, changed]);
-        candidates = name_conflicts::rivals(user, &resolved, changed, index);
+        effect.switch = switch(user, &resolved, change, [library, changed]);
+        candidates = name_conflicts::conflict_candidates(user, &resolved, changed, index);
     }
     if candidates.is_empty() && !is_running(user) {
-        return Ok(outlook);
+        return Ok(effect);
     }
-    let after = render::render(user, changed, kinds, &EmptyWorld);
+    let after = render::render(user, changed, kinds, &EmptyLiveState);
     // Two users of one component may get the same object at once. Only the newer one is reported as failing.
     let comes_first =
         |candidate: &Value| creation_order(candidate) < creation_order(user) || !uses(candidate, change.name());
-    outlook.set_conflicts(name_conflicts::conflicts(
-        user,
-        &after,
-        &candidates,
-        (changed, kinds),
-        comes_first,
-        deadline,
-    ));
+    effect.set_conflicts(name_conflicts::conflicts(user, &after, &candidates, (changed, kinds), comes_first, deadline));
     let states = [library, changed].map(|library| State { configuration: user, library });
-    compare(states, &after, kinds, &mut outlook);
-    Ok(outlook)
+    compare(states, &after, kinds, &mut effect);
+    Ok(effect)
 }
 
 fn uses(configuration: &Value, component: &str) -> bool {
@@ -259,30 +257,30 @@ fn switch(
     components.any(|component| describe(component) == to).then_some(Switch { from, to })
 }
 
-/// Adds the removals to `outlook`, and drops the conflicts that the configuration had before the write. `states` holds
+/// Adds the removals to `effect`, and drops the conflicts that the configuration had before the write. `states` holds
 /// the state before the write and the state after it.
-fn compare(states: [State<'_>; 2], after: &Rendering, kinds: &dyn Kinds, outlook: &mut Outlook) {
+fn compare(states: [State<'_>; 2], after: &Rendering, kinds: &dyn Kinds, effect: &mut ConfigurationEffect) {
     let stored = states[0].configuration;
     let wanted = by_identity(after);
     let blocked = Blocked::of(after);
     let is_dropped = |each: &Listed<'_>| {
         after.faults.is_empty() && !blocked.covers(each) && !wanted.contains_key(&each.object.identity())
     };
-    if outlook.conflicts.is_empty() && !is_truncated(stored) && !listed(stored).any(|each| is_dropped(&each)) {
+    if effect.conflicts.is_empty() && !is_truncated(stored) && !listed(stored).any(|each| is_dropped(&each)) {
         return;
     }
 
-    let before = render::render(stored, states[0].library, kinds, &EmptyWorld);
+    let before = render::render(stored, states[0].library, kinds, &EmptyLiveState);
     let had = by_identity(&before);
-    outlook.conflicts.retain(|conflict| !had.contains_key(&conflict.object.identity()));
-    outlook.is_deferred = after.is_unresolved();
+    effect.conflicts.retain(|conflict| !had.contains_key(&conflict.object.identity()));
+    effect.is_deferred = after.is_unresolved();
     // An object that an earlier write dropped is reported only if this write lets the controller prune it.
     let resumes_pruning = before.is_unresolved() && !after.is_unresolved();
     let blocked_before = Blocked::of(&before);
     let is_newly_dropped =
         |each: &Listed<'_>| resumes_pruning || blocked_before.covers(each) || had.contains_key(&each.object.identity());
     let dropped = listed_or_omitted(stored, &before).into_iter().filter(is_dropped).filter(is_newly_dropped);
-    outlook.removals = dropped.map(|each| Removal::of(each, &had, states)).collect();
+    effect.removals = dropped.map(|each| Removal::of(each, &had, states)).collect();
 }
 
 /// The instances and scopes that cannot be rendered in full. Their future objects are not known, so the controller

@@ -9,7 +9,7 @@ use machinery::metadata;
 use serde_json::Value;
 
 use super::{listed, lookup_order};
-use crate::render::{self, EmptyWorld, Reference, Rendering};
+use crate::render::{self, EmptyLiveState, Reference, Rendering};
 use crate::resolve::{CONFIGURATION, Library, ResolvedConfiguration, mentions};
 
 /// At most this many other configurations are rendered in the search for conflicts.
@@ -39,7 +39,7 @@ pub struct Conflicts {
 
 /// Returns the names of the other configurations that may render an object of the same name, as far as the index can
 /// tell. The cost does not depend on how many configurations the namespace has.
-pub fn rivals(
+pub fn conflict_candidates(
     configuration: &Value,
     resolved: &ResolvedConfiguration,
     library: &dyn Library,
@@ -117,7 +117,7 @@ pub fn conflicts(
         if Instant::now() >= deadline {
             return Conflicts { list: conflicts, is_partial: true };
         }
-        let rendered = render::render(candidate, library, kinds, &EmptyWorld);
+        let rendered = render::render(candidate, library, kinds, &EmptyLiveState);
         for object in rendered.objects().map(Reference::to) {
             claim(candidate, &object, &mut unclaimed);
         }

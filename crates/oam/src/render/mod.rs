@@ -52,9 +52,9 @@ pub trait LiveState {
 }
 
 /// A live state without any object, so that no live value reaches the result.
-pub struct EmptyWorld;
+pub struct EmptyLiveState;
 
-impl LiveState for EmptyWorld {
+impl LiveState for EmptyLiveState {
     fn owned(&self, _: &Reference) -> Option<Arc<Value>> {
         None
     }
@@ -194,7 +194,7 @@ impl Rendering {
     }
 
     /// Returns every reason why the objects are not the whole application. Each message names its own subject.
-    pub fn remarks(&self) -> Vec<Diagnostic> {
+    pub fn diagnostics(&self) -> Vec<Diagnostic> {
         let mut found = Vec::new();
         found.extend(self.faults.iter().map(|fault| Diagnostic::new(Reason::Invalid, FieldPath::ROOT, fault)));
         for scope in &self.scopes {

@@ -18,7 +18,7 @@ fn schematic(workload_type: &str, container: &str) -> String {
 }
 
 fn rendering(components: &str, spec: &str) -> Rendering {
-    render(&subject("v1alpha2.ApplicationConfiguration", spec), &library(components), &kinds(), &EmptyWorld)
+    render(&subject("v1alpha2.ApplicationConfiguration", spec), &library(components), &kinds(), &EmptyLiveState)
 }
 
 /// Renders one instance of a component and returns its objects. The rendering must have no diagnostics.
@@ -32,7 +32,7 @@ fn objects(component: &str, traits: &[&str]) -> Vec<Value> {
 }
 
 fn remarks(rendered: &Rendering) -> Vec<String> {
-    rendered.remarks().into_iter().map(|remark| remark.message).collect()
+    rendered.diagnostics().into_iter().map(|remark| remark.message).collect()
 }
 
 fn kinds_of(objects: &[Value]) -> String {

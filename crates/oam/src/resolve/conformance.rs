@@ -3,7 +3,7 @@
 use machinery::budget::Exhausted;
 use machinery::decode::Extent;
 use machinery::field::{Reason, Step};
-use machinery::json_schema::{Finding, Flaw, JsonSchema};
+use machinery::json_schema::{Finding, FindingKind, JsonSchema};
 use machinery::kinds::ServedKind;
 use machinery::metadata::set_field;
 use serde_json::Value;
@@ -185,10 +185,10 @@ impl Resolver<'_> {
         self.charge_for_tracing(given, findings.len())?;
         for Finding { at, flaw, message } in findings.into_iter().filter(|finding| !given.is_ignored(finding)) {
             match flaw {
-                Flaw::Missing => self.problems.fault(Reason::Required, &given.place_of(&at), message),
-                Flaw::WrongType => self.problems.fault(Reason::TypeInvalid, &given.place_of(&at), message),
-                Flaw::Invalid => self.problems.fault(Reason::Invalid, &given.place_of(&at), message),
-                Flaw::Undeclared => {
+                FindingKind::Missing => self.problems.fault(Reason::Required, &given.place_of(&at), message),
+                FindingKind::WrongType => self.problems.fault(Reason::TypeInvalid, &given.place_of(&at), message),
+                FindingKind::Invalid => self.problems.fault(Reason::Invalid, &given.place_of(&at), message),
+                FindingKind::Undeclared => {
                     self.problems.add(Severity::Undeclared, Reason::Forbidden, &given.place_of_name(&at), message)
                 }
             }

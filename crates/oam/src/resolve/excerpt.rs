@@ -2,13 +2,13 @@
 //!
 //! Both come from one declaration, so code cannot read a field that the decoder has skipped.
 
-use machinery::decode::Wanted;
+use machinery::decode::WantedFields;
 use serde_json::Value;
 
 /// A type that reads some fields of a JSON value.
 pub trait Excerpt<'a> {
     /// The fields that `read` looks at.
-    const WANTED: Wanted;
+    const WANTED: WantedFields;
 
     /// Reads the fields. A value that is missing or of the wrong type reads as empty.
     fn read(value: &'a Value) -> Self;
@@ -18,7 +18,7 @@ pub trait Excerpt<'a> {
 pub type Text<'a> = Option<&'a str>;
 
 impl<'a> Excerpt<'a> for Text<'a> {
-    const WANTED: Wanted = Wanted::TEXT;
+    const WANTED: WantedFields = WantedFields::TEXT;
 
     fn read(value: &'a Value) -> Self {
         value.as_str()
@@ -26,7 +26,7 @@ impl<'a> Excerpt<'a> for Text<'a> {
 }
 
 impl<'a, T: Excerpt<'a>> Excerpt<'a> for Vec<T> {
-    const WANTED: Wanted = T::WANTED;
+    const WANTED: WantedFields = T::WANTED;
 
     fn read(value: &'a Value) -> Self {
         value.as_array().into_iter().flatten().map(T::read).collect()
@@ -41,7 +41,7 @@ macro_rules! excerpt {
         }
 
         impl<'a> Excerpt<'a> for $name<'a> {
-            const WANTED: Wanted = Wanted(&[$(($key, <$type>::WANTED)),*]);
+            const WANTED: WantedFields = WantedFields(&[$(($key, <$type>::WANTED)),*]);
 
             fn read(value: &'a Value) -> Self {
                 $name { $($field: Excerpt::read(value.get($key).unwrap_or(&Value::Null)),)* }

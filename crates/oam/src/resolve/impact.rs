@@ -38,7 +38,7 @@ pub struct Impact {
 
 impl Impact {
     /// Whether the search was complete and found nothing broken.
-    pub fn is_nothing(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.broken.is_empty() && !self.is_partial
     }
 }

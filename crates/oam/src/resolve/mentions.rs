@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use machinery::decode::Wanted;
+use machinery::decode::WantedFields;
 use machinery::json::kind_of;
 use machinery::kinds::Kinds;
 use machinery::metadata;
@@ -114,7 +114,7 @@ excerpt! {
 }
 
 /// The fields that [`mentions`] and [`object_names`] read. The store decodes only these to index an object.
-pub const MENTIONING_FIELDS: Wanted = Object::WANTED;
+pub const MENTIONING_FIELDS: WantedFields = Object::WANTED;
 
 impl<'a> Instance<'a> {
     fn component(&self) -> Text<'a> {

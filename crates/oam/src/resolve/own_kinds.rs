@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use machinery::field::{Faults, Node, Reason};
-use machinery::json_schema::{Finding, Flaw, JsonSchema};
+use machinery::json_schema::{Finding, FindingKind, JsonSchema};
 use machinery::kinds::{Kinds, KnownKinds, ServedKind};
 use machinery::resource::{Resource, Version};
 use machinery::schema::Nulls;
@@ -52,7 +52,7 @@ fn version_of(served: &ServedKind) -> Option<&'static Version> {
 /// Returns the object pruned and defaulted as for a write, and whether all its fields are known.
 fn normalized(version: &Version, object: &Value) -> (Value, bool) {
     let mut object = object.clone();
-    let is_all_known = version.schema.prune_with(&mut object, Nulls::Drop).is_empty();
+    let is_all_known = version.schema.prune(&mut object, Nulls::Drop).is_empty();
     version.schema.apply_defaults(&mut object);
     (object, is_all_known)
 }
@@ -82,7 +82,7 @@ pub(super) fn rule_violations(served: &ServedKind, object: &Value) -> Vec<Findin
     }
     (version.strategy.validate)(root, &mut faults);
     let findings = faults.into_vec().into_iter().map(|fault| {
-        let flaw = if fault.reason == Reason::Required { Flaw::Missing } else { Flaw::Invalid };
+        let flaw = if fault.reason == Reason::Required { FindingKind::Missing } else { FindingKind::Invalid };
         Finding { at: fault.field().steps().to_vec(), flaw, message: fault.message }
     });
     findings.collect()

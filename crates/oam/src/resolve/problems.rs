@@ -183,9 +183,4 @@ impl Problems {
             }
         }
     }
-
-    /// The same as [`Problems::into_faults`].
-    pub fn settle(self, strictness: Strictness, faults: &mut Faults) {
-        self.into_faults(strictness, faults);
-    }
 }

@@ -171,7 +171,7 @@ impl Resolver<'_> {
         if let Some(found) = served.iter().find(|served| served.kind == wanted.kind) {
             return Ok(found.clone());
         }
-        let doubt = self.kinds.doubt(&wanted.group, wanted.version.as_deref());
+        let why_incomplete = self.kinds.why_incomplete(&wanted.group, wanted.version.as_deref());
         let hint = if served.is_empty() {
             let versions = self.kinds.versions(&wanted.group).unwrap_or_default();
             if versions.is_empty() {
@@ -182,7 +182,7 @@ impl Resolver<'_> {
         } else {
             self.nearest_hint(&wanted.kind, |_| served.iter().map(|served| served.kind.clone()).collect())
         };
-        Err(match doubt {
+        Err(match why_incomplete {
             Some(Unavailable(why)) => Unserved::Unavailable { why, hint },
             None => Unserved::NoSuchKind { kind: wanted.kind.clone(), api_version, hint },
         })
@@ -217,8 +217,9 @@ impl Resolver<'_> {
             Ok(Some(served)) => Ok(served),
             Ok(None) => {
                 let resource = capability.resource.as_deref().unwrap_or_default();
-                let doubt = self.kinds.doubt(split_resource(resource).1, capability.resource_version.as_deref());
-                Err(doubt.map_or_else(|| Unserved::NoSuchResource(resource.to_owned()), Unserved::from))
+                let why_incomplete =
+                    self.kinds.why_incomplete(split_resource(resource).1, capability.resource_version.as_deref());
+                Err(why_incomplete.map_or_else(|| Unserved::NoSuchResource(resource.to_owned()), Unserved::from))
             }
             Err(unavailable) => Err(unavailable.into()),
         };

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use aws_lc_rs::digest::{SHA256, digest};
-use cue::Gap;
+use cue::UntranslatedField;
 use machinery::budget::Exhausted;
 use machinery::field::FieldPath;
 use machinery::json_schema::JsonSchema;
@@ -58,7 +58,7 @@ pub struct Parameter {
     /// There is no schema if the template declares no `parameter`, and any properties are then accepted.
     pub schema: Option<JsonSchema>,
     /// The parameters that the schema does not check, each with the reason.
-    pub gaps: Vec<Gap>,
+    pub gaps: Vec<UntranslatedField>,
 }
 
 impl Translated {

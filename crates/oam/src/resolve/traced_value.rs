@@ -2,7 +2,7 @@
 
 use machinery::decode::stored_json;
 use machinery::field::{Place, Step};
-use machinery::json_schema::{Finding, Flaw};
+use machinery::json_schema::{Finding, FindingKind};
 use machinery::metadata::set_field;
 use serde_json::{Map, Value};
 
@@ -181,7 +181,7 @@ impl TracedValue {
     /// Replaces a string of the wrong type with the value that it holds as JSON. Returns whether it did.
     pub fn parse_text(&mut self, finding: &Finding, all_is_text: bool) -> bool {
         let is_text = all_is_text || self.origin(&finding.at).is_some_and(|origin| origin.is_text);
-        if !is_text || finding.flaw != Flaw::WrongType {
+        if !is_text || finding.flaw != FindingKind::WrongType {
             return false;
         }
         let Some(given) = field_path::get_mut(&mut self.value, &finding.at) else { return false };
@@ -199,11 +199,11 @@ impl TracedValue {
     pub fn is_ignored(&self, Finding { at, flaw, .. }: &Finding) -> bool {
         let is_related = |other: &Vec<Step>| at.starts_with(other) || other.starts_with(at);
         match flaw {
-            Flaw::Missing => self.supplied.iter().chain(&self.placeholders).any(is_related),
+            FindingKind::Missing => self.supplied.iter().chain(&self.placeholders).any(is_related),
             // A field that is only reserved has no value yet, so the finding is about its name.
-            Flaw::Invalid if self.placeholder_parents.contains(at) => false,
-            Flaw::Invalid | Flaw::WrongType => self.is_placeholder(at),
-            Flaw::Undeclared => at.split_last().is_some_and(|(_, parent)| self.is_placeholder(parent)),
+            FindingKind::Invalid if self.placeholder_parents.contains(at) => false,
+            FindingKind::Invalid | FindingKind::WrongType => self.is_placeholder(at),
+            FindingKind::Undeclared => at.split_last().is_some_and(|(_, parent)| self.is_placeholder(parent)),
         }
     }
 

@@ -35,7 +35,7 @@ fn find(object: &Value) -> Option<(&'static Resource, &'static Version)> {
 
 pub fn write(mut object: Value) -> Written {
     let (_, version) = find(&object).unwrap();
-    let unknown = version.schema.prune_with(&mut object, Nulls::Drop);
+    let unknown = version.schema.prune(&mut object, Nulls::Drop);
     version.schema.apply_defaults(&mut object);
     (version.strategy.prepare)(&mut object);
     let mut faults = Faults::default();

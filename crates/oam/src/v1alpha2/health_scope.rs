@@ -1,6 +1,6 @@
 //! HealthScope.
 
-use machinery::field::{Faults, Node};
+use machinery::field::{Faults, FieldPath, Node};
 use machinery::json::items;
 use machinery::resource::{Cell, Column, Resource};
 use machinery::schema::SchemaError;
@@ -183,7 +183,7 @@ pub fn probe_settings(scope: &Value) -> impl Iterator<Item = &'static str> {
 
 fn validate(object: Node<'_>, faults: &mut Faults) {
     for setting in probe_settings(object.value) {
-        faults.warn(format_args!("spec.{setting}"), format_args!("has no effect: {NO_PROBES}"));
+        faults.warn(FieldPath::from("spec").field(setting), format_args!("has no effect: {NO_PROBES}"));
     }
     for workload in object.field("spec").field("workloadRefs").items() {
         reference::validate(workload, faults);

@@ -103,7 +103,7 @@ mod tests {
 
     #[test]
     fn the_kinds_are_those_that_are_declared() {
-        let resources = crate::resources().unwrap().iter().filter(|resource| !crate::is_kubevelas(resource));
+        let resources = crate::resources().unwrap().iter().filter(|resource| !crate::is_kubevela_resource(resource));
         let mut declared: Vec<_> =
             resources.map(|each| (each.kind, each.plural, each.api_version(each.storage_version))).collect();
         declared.sort();

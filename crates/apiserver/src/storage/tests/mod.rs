@@ -160,7 +160,7 @@ impl Replica {
 }
 
 const BY_TAG: Tagger = Tagger {
-    fields: |_| Wanted(&[("tag", Wanted::TEXT)]),
+    fields: |_| WantedFields(&[("tag", WantedFields::TEXT)]),
     tags: |excerpt| Vec::from_iter(excerpt["tag"].as_str().map(str::to_owned)),
 };
 

@@ -7,7 +7,7 @@ use super::*;
 
 const LARGE_BUDGET: u64 = 10_000_000;
 
-/// Returns each finding as `Flaw path: message`. Paths have dots between their steps.
+/// Returns each finding as `FindingKind path: message`. Paths have dots between their steps.
 fn findings(schema: &JsonSchema, value: &Value, supplied: &[&str]) -> Vec<String> {
     let step = |text: &str| text.parse().map_or_else(|_| Step::Field(text.to_owned()), Step::Index);
     let supplied: Vec<Vec<Step>> = supplied.iter().map(|path| path.split('.').map(step).collect()).collect();

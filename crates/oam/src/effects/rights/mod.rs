@@ -51,21 +51,6 @@ impl Access {
     }
 }
 
-/// Where an asset is named, with the text that a refusal shows for that position.
-#[derive(Clone, Debug)]
-pub struct Origin {
-    pub place: Place,
-    pub field: String,
-    /// The position inside what that field stands for, as a phrase such as `in the workload at spec.volumes[0]`.
-    pub within: Option<String>,
-}
-
-impl From<Place> for Origin {
-    fn from(place: Place) -> Self {
-        Origin { field: place.field.to_string(), within: place.describe_within(), place }
-    }
-}
-
 type Accesses = BTreeMap<Access, Place>;
 
 /// An access that the writer must have the right to give.
@@ -75,7 +60,7 @@ pub struct Need {
     /// The namespace of the pods.
     pub namespace: String,
     /// Where the asset is named: in `configuration` if that is set, and otherwise in the object that is written.
-    pub origin: Origin,
+    pub origin: Place,
     /// The stored configuration whose values lead to the access, together with this write.
     pub configuration: Option<String>,
     /// The last writer of `configuration`. Their right to give this access has not been checked yet.
@@ -176,13 +161,7 @@ pub fn of_dependency(
 
 impl Need {
     fn in_subject(access: Access, namespace: &str, origin: Place) -> Self {
-        Need {
-            access,
-            namespace: namespace.to_owned(),
-            origin: origin.into(),
-            configuration: None,
-            configured_by: None,
-        }
+        Need { access, namespace: namespace.to_owned(), origin, configuration: None, configured_by: None }
     }
 
     fn in_user(access: Access, user: &Value, access_source: AccessSource) -> Self {

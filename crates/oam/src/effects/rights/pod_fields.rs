@@ -133,7 +133,7 @@ fn visit(node: Node<'_>, found: &mut Vec<NamedAsset>, budget: &mut Budget) -> Re
     if let Some(&(_, asset)) = named {
         if asset != Asset::ServiceAccount || text != DEFAULT_ACCOUNT {
             let path = FieldPath::from(node.path);
-            budget.spend((path.footprint() + text.len()) as u64)?;
+            budget.spend((node.path.to_string().len() + text.len()) as u64)?;
             found.push(NamedAsset { asset, name: text.to_owned(), path, object_name: None });
         }
         return Ok(());

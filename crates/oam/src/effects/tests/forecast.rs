@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::*;
-use crate::effects::forecast::{self, Outlook};
+use crate::effects::forecast::{self, ConfigurationEffect};
 use crate::effects::name_conflicts;
-use crate::render::{self, EmptyWorld, Reference};
+use crate::render::{self, EmptyLiveState, Reference};
 use crate::resolve::{self, CONFIGURATION};
 
 const VOLUME: &str = "resources: {volumes: [{name: data, mountPath: /data, disk: {required: 1Gi}}]}";
@@ -21,7 +21,7 @@ fn containers(place: &str, fields: &str) -> Value {
 
 /// Returns the configuration with the status that the controller would give it.
 fn running(mut configuration: Value, stored: &[&Value]) -> Value {
-    let rendering = render::render(&configuration, &library(stored), &kinds(), &EmptyWorld);
+    let rendering = render::render(&configuration, &library(stored), &kinds(), &EmptyLiveState);
     let mut listed = Vec::new();
     let mut workloads = Vec::new();
     for instance in &rendering.instances {
@@ -48,15 +48,15 @@ fn edited(old: &Value, instances: &str) -> Value {
     new
 }
 
-fn lines(outlook: Outlook) -> Vec<String> {
-    let time = if outlook.is_deferred { " later" } else { "" };
-    let removals = outlook
+fn lines(effect: ConfigurationEffect) -> Vec<String> {
+    let time = if effect.is_deferred { " later" } else { "" };
+    let removals = effect
         .removals
         .iter()
         .map(|removal| format!("{} {}{time}", if removal.is_retained { "detach" } else { "delete" }, removal.object));
-    let switch = outlook.switch.iter().map(|switch| format!("switch {} to {}", switch.from, switch.to));
-    let conflicts = outlook.conflicts.iter().map(|conflict| format!("{} is {}'s", conflict.object, conflict.owner));
-    removals.chain(switch).chain(conflicts).map(|line| format!("{}: {line}", outlook.name)).collect()
+    let switch = effect.switch.iter().map(|switch| format!("switch {} to {}", switch.from, switch.to));
+    let conflicts = effect.conflicts.iter().map(|conflict| format!("{} is {}'s", conflict.object, conflict.owner));
+    removals.chain(switch).chain(conflicts).map(|line| format!("{}: {line}", effect.name)).collect()
 }
 
 fn forecast_lines(change: Change<'_>, others: &[&Value]) -> Vec<String> {
@@ -66,13 +66,13 @@ fn forecast_lines(change: Change<'_>, others: &[&Value]) -> Vec<String> {
     if change.kind() != CONFIGURATION {
         let found = forecast::of_dependency(change, (&library, &library), &kinds, &mut budget(), deadline);
         assert!(found.is_empty() || forecast::may_affect_users(change, &library, &kinds));
-        return found.outlooks.into_iter().flat_map(lines).collect();
+        return found.effects.into_iter().flat_map(lines).collect();
     }
     let Some(new) = change.new else {
         return lines(forecast::of_deleted_configuration(change.subject(), false, &library, &kinds));
     };
     let (resolved, _) = resolve::resolve(new, &library, &kinds, &mut budget()).unwrap();
-    let candidates = name_conflicts::rivals(new, &resolved, &library, &library);
+    let candidates = name_conflicts::conflict_candidates(new, &resolved, &library, &library);
     lines(forecast::of_configuration((change.old, new), &candidates, &library, &kinds, deadline))
 }
 
@@ -194,7 +194,10 @@ fn configurations_with_other_names_are_never_read() {
     let library = library(&others.iter().chain([&cache]).collect::<Vec<_>>());
     let written = configuration("shop", "{componentName: cache, instanceName: c7}");
     let (resolved, _) = resolve::resolve(&written, &library, &kinds(), &mut budget()).unwrap();
-    assert_eq!(Vec::from_iter(name_conflicts::rivals(&written, &resolved, &library, &library)), ["other-7"]);
+    assert_eq!(
+        Vec::from_iter(name_conflicts::conflict_candidates(&written, &resolved, &library, &library)),
+        ["other-7"]
+    );
 }
 
 fn marked(mut object: Value, retention: &str) -> Value {
@@ -252,7 +255,7 @@ fn past_the_deadline_no_other_configuration_is_rendered_but_deletions_are_still_
     let new = edited(&old, "{componentName: db, instanceName: main}");
     let library = library(&[&db, &old, &configuration("rival", "{componentName: db, instanceName: main}")]);
     let candidates = ["rival".to_owned()].into();
-    let outlook = forecast::of_configuration((Some(&old), &new), &candidates, &library, &kinds(), Instant::now());
-    assert!(outlook.is_partial);
-    assert_eq!(lines(outlook), ["shop: delete Deployment db"]);
+    let effect = forecast::of_configuration((Some(&old), &new), &candidates, &library, &kinds(), Instant::now());
+    assert!(effect.is_partial);
+    assert_eq!(lines(effect), ["shop: delete Deployment db"]);
 }

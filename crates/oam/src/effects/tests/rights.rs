@@ -59,7 +59,10 @@ fn a_configuration_needs_only_what_a_component_newly_gets() {
     assert_eq!(needs(update(&old, &renamed), &stored), NOTHING);
     let spread = configuration("shop", &format!("{{componentName: web}}, {{componentName: other, {GIVES_KEY}}}"));
     assert_eq!(needs(update(&old, &spread), &stored), ["team Secret key"]);
-    assert_eq!(find(update(&old, &spread), &stored).list[0].origin.field, "spec.components[1].parameterValues[0]");
+    assert_eq!(
+        find(update(&old, &spread), &stored).list[0].origin.field.to_string(),
+        "spec.components[1].parameterValues[0]"
+    );
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use machinery::budget::Exhausted;
 use machinery::field::{Place, Reason, shorten};
-use machinery::json_schema::{Flaw, JsonSchema};
+use machinery::json_schema::{FindingKind, JsonSchema};
 use serde_json::{Value, json};
 
 use super::entries::text;
@@ -74,7 +74,7 @@ impl Resolver<'_> {
 
     fn check_no_required_parameter(&mut self, template: &Template, schema: &JsonSchema) -> Result<(), Exhausted> {
         let findings = self.evaluate(schema, &json!({}), &[])?.unwrap_or_default();
-        for missing in findings.iter().filter(|finding| finding.flaw == Flaw::Missing) {
+        for missing in findings.iter().filter(|finding| finding.flaw == FindingKind::Missing) {
             let place = Place::of(template.field()).within(Container::TemplateParameter).at(missing.at.as_slice());
             self.problems.fault(
                 Reason::Forbidden,

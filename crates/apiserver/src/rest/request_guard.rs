@@ -9,7 +9,7 @@ use super::request::Target;
 ///
 /// A 404 for such an object would make the garbage collector delete its dependents.
 #[async_trait]
-pub trait Safeguard: Send + Sync {
+pub trait RequestGuard: Send + Sync {
     /// Fails with the 503 that a request for these objects must get, if any.
     async fn check(&self, target: &Target) -> Result<(), ApiError>;
 
