@@ -14,7 +14,6 @@ mod admission;
 pub mod backup;
 mod builder;
 mod certificates;
-mod drain;
 mod fairness;
 mod product;
 mod registry;

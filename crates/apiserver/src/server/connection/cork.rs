@@ -7,15 +7,13 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use bytes::BytesMut;
+use bytes::{Buf, BytesMut};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use crate::drain::poll_drain;
-
-/// Once this much is gathered, it is sent before more is taken.
+/// Once this many bytes are gathered, they are sent before another write is accepted.
 const FULL_BYTES: usize = 48 << 10;
-/// The room that a connection keeps between bursts.
+/// The buffer capacity that a connection keeps between bursts.
 const IDLE_BYTES: usize = 8 << 10;
 
 /// A socket whose `flush` does nothing. Its owner keeps a clone, and must call [`Cork::poll_send`]
@@ -25,7 +23,7 @@ pub struct Cork<S>(Arc<Mutex<State<S>>>);
 struct State<S> {
     socket: S,
     gathered: BytesMut,
-    /// The most that was gathered since all was last sent.
+    /// The largest size of `gathered` since everything was last sent.
     peak: usize,
 }
 
@@ -45,7 +43,7 @@ impl<S: AsyncWrite + Unpin> Cork<S> {
         if state.peak == 0 {
             return Poll::Ready(Ok(()));
         }
-        ready!(state.poll_drain(context))?;
+        ready!(state.poll_write_gathered(context))?;
         ready!(Pin::new(&mut state.socket).poll_flush(context))?;
         if std::mem::take(&mut state.peak) > IDLE_BYTES {
             state.gathered = BytesMut::new();
@@ -55,8 +53,15 @@ impl<S: AsyncWrite + Unpin> Cork<S> {
 }
 
 impl<S: AsyncWrite + Unpin> State<S> {
-    fn poll_drain(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        poll_drain(&mut self.socket, context, &mut self.gathered)
+    /// Writes the gathered bytes to the socket, and is ready once the socket has taken all of them.
+    fn poll_write_gathered(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        while !self.gathered.is_empty() {
+            match ready!(Pin::new(&mut self.socket).poll_write(context, &self.gathered))? {
+                0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
+                sent => self.gathered.advance(sent),
+            }
+        }
+        Poll::Ready(Ok(()))
     }
 }
 
@@ -78,12 +83,12 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Cork<S> {
     ) -> Poll<io::Result<usize>> {
         let mut state = self.0.lock();
         if state.gathered.len() >= FULL_BYTES {
-            ready!(state.poll_drain(context))?;
+            ready!(state.poll_write_gathered(context))?;
         }
         let before = state.gathered.len();
         for part in parts {
             let room = FULL_BYTES - state.gathered.len();
-            // A burst gets all its room at once.
+            // A burst reserves the full buffer at once, to avoid repeated reallocation.
             let is_burst = state.gathered.len() + part.len() > IDLE_BYTES;
             state.gathered.reserve(if is_burst { room } else { 0 });
             state.gathered.extend_from_slice(part.get(..room).unwrap_or(part));
@@ -125,7 +130,8 @@ mod tests {
         poll_fn(|context| cork.poll_send(context)).await.unwrap();
         assert_eq!(theirs.read_u8().await.unwrap(), b'a');
 
-        let (sent, mut received) = (Vec::from_iter((0..1_000_000).map(|index| (index % 251) as u8)), Vec::new());
+        let sent = Vec::from_iter((0..1_000_000).map(|index| (index % 251) as u8));
+        let mut received = Vec::new();
         let state = cork.0.clone();
         let mut writing = Box::pin(async {
             cork.write_all(&sent).await.unwrap();

@@ -24,13 +24,13 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::cork::Cork;
-use self::streams::{Executor, Turns};
+use self::streams::{Executor, InlineScheduler};
 use super::authn::Peer;
 use super::pipeline::{Arrival, Pipeline};
 use super::tls;
 
-/// All of a cluster's users share the aggregator's connections. It buffers 4 MiB for each reply that
-/// is not read, and 1 GiB for a connection, so with more streams one user could stop them all.
+/// All of a cluster's users share the aggregator's connections. The aggregator buffers 4 MiB for each reply that is not
+/// read, and 1 GiB for a connection, so with more streams one user could block a whole connection.
 const MAX_STREAMS: u32 = 250;
 const MAX_HEADER_BYTES: u32 = 1 << 20;
 /// A request whose body is not being read yet holds at most one stream's window of the connection's.
@@ -44,9 +44,9 @@ const PING_INTERVAL: Duration = Duration::from_secs(30);
 pub const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Ending {
-    /// Takes no more requests.
+    /// Once this token is cancelled, the connection takes no more requests.
     pub draining: CancellationToken,
-    /// While draining, waits no longer for those in progress.
+    /// Once this token is cancelled, a draining connection stops waiting for the requests in progress.
     pub cut_off: CancellationToken,
 }
 
@@ -73,12 +73,12 @@ pub async fn serve(
     requests: TaskTracker,
     Ending { draining, cut_off }: Ending,
 ) {
-    // Failing to set it costs only latency.
+    // A failure to set TCP_NODELAY costs only latency.
     let _ = stream.set_nodelay(true);
     let handshake = timeout(HANDSHAKE_TIMEOUT, handshakes::paced(acceptor.accept(stream)));
     let stream = match draining.run_until_cancelled(handshake).await {
         Some(Ok(Ok(stream))) => stream,
-        // A TCP probe connects and leaves, and is not worth a line.
+        // Only invalid TLS is logged, because a TCP probe also fails the handshake when it connects and leaves.
         Some(Ok(Err(error))) if error.kind() == std::io::ErrorKind::InvalidData => {
             return tracing::warn!(peer = %address, error = tls::explain(&error), "TLS handshake failed");
         }
@@ -88,15 +88,19 @@ pub async fn serve(
     let peer = Arc::new(Peer::new(address, chain));
 
     // Each request holds a count on `activity` until its reply is out.
-    let (activity, was_used, executor) = (Arc::new(()), AtomicBool::new(false), Executor::new(requests));
+    let activity = Arc::new(());
+    let was_used = AtomicBool::new(false);
+    let executor = Executor::new(requests);
     let service = hyper::service::service_fn(|request| {
         was_used.store(true, Ordering::Relaxed);
         let mut arrival = Arrival::new(request, peer.clone(), activity.clone());
-        executor.expect(arrival.is_light(), arrival.hang_up_on_stall());
-        // Boxed, so that a watch does not keep the room that answering took.
+        executor.classify_next(arrival.is_light(), arrival.hang_up_on_stall());
+        // The future is boxed so that its memory is freed when the reply begins, and is not held throughout a watch.
         Box::pin(pipeline.clone().handle(arrival)).map(Ok::<_, Infallible>)
     });
-    let (protocol, socket, mut turns) = (protocol(executor.clone()), Cork::new(stream), Turns::new(executor.clone()));
+    let protocol = protocol(executor.clone());
+    let socket = Cork::new(stream);
+    let mut scheduler = InlineScheduler::new(executor.clone());
     let mut serving = pin!(protocol.serve_connection(TokioIo::new(socket.clone()), service));
     let until_broken = |context: &mut Context<'_>| match socket.poll_send(context) {
         Poll::Ready(Err(_)) => Poll::Ready(()),
@@ -111,7 +115,7 @@ pub async fn serve(
             }
         }
     };
-    // Polled only when one of the two has woken it, and not at each request.
+    // `FuturesUnordered` polls this future only when draining or the idle timer wakes it, and not at each request.
     let mut closing = FuturesUnordered::from_iter([draining.run_until_cancelled(until_idle)]);
 
     let mut is_closing = false;
@@ -120,15 +124,15 @@ pub async fn serve(
         if !is_closing && closing.poll_next_unpin(context).is_ready() {
             is_closing = true;
             serving.as_mut().graceful_shutdown();
-            turns.wake_connection();
+            scheduler.wake_connection();
         }
         if is_closing && drained.as_mut().poll(context).is_ready() {
             return Poll::Ready(());
         }
-        turns.poll(context, |context| serving.as_mut().poll(context).map(drop), until_broken)
+        scheduler.poll(context, |context| serving.as_mut().poll(context).map(drop), until_broken)
     })
     .await;
-    // A connection that ends in an error may have a last word, such as a 400.
+    // A connection that ends in an error may still have a reply to send, such as a 400.
     let _ = poll_fn(|context| socket.poll_send(context)).now_or_never();
 }
 
@@ -145,24 +149,28 @@ mod tests {
     /// The clock stands still, so no slice of time runs out.
     #[tokio::test(start_paused = true)]
     async fn one_change_reaches_a_connections_watchers_in_one_poll() {
-        let ((ours, theirs), (change, changes)) = (tokio::io::duplex(1 << 20), watch::channel(()));
-        let (executor, polls) = (Executor::new(TaskTracker::new()), AtomicUsize::new(0));
+        let (ours, theirs) = tokio::io::duplex(1 << 20);
+        let (change, changes) = watch::channel(());
+        let executor = Executor::new(TaskTracker::new());
+        let polls = AtomicUsize::new(0);
         let service = hyper::service::service_fn(|_| {
-            executor.expect(true, None);
+            executor.classify_next(true, None);
             let events = futures::stream::unfold(changes.clone(), |mut changes| async {
                 tokio::task::unconstrained(changes.changed()).await.ok()?;
                 Some((Ok(Bytes::from_static(&[b'x'; 2000])), changes))
             });
             std::future::ready(Ok::<_, Infallible>(reply::stream("text/plain", events)))
         });
-        let (protocol, socket, mut turns) = (protocol(executor.clone()), Cork::new(ours), Turns::new(executor.clone()));
+        let protocol = protocol(executor.clone());
+        let socket = Cork::new(ours);
+        let mut scheduler = InlineScheduler::new(executor.clone());
         let mut serving = pin!(protocol.serve_connection(TokioIo::new(socket.clone()), service));
-        let mut connection_turns = 0;
+        let mut connection_polls = 0;
         let server = poll_fn(|context| {
             let connection = |context: &mut Context<'_>| {
                 // Nothing else would end a busy loop while the clock stands still.
-                connection_turns += 1;
-                assert!(connection_turns < 100_000);
+                connection_polls += 1;
+                assert!(connection_polls < 100_000);
                 serving.as_mut().poll(context).map(drop)
             };
             let send = |context: &mut Context<'_>| {
@@ -170,7 +178,7 @@ mod tests {
                 assert!(socket.poll_send(context).is_ready());
                 Poll::Pending
             };
-            turns.poll(context, connection, send)
+            scheduler.poll(context, connection, send)
         });
         let client = async {
             let handshake =
