@@ -1,4 +1,4 @@
-//! `migrate`.
+//! The `migrate` command: its flags, and the settings that they make.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -67,7 +67,8 @@ pub struct MigrateFlags {
 }
 
 fn read(paths: &[PathBuf]) -> Result<Vec<Value>, Failure> {
-    let (mut reader, mut objects) = (manifests::Reader::default(), Vec::new());
+    let mut reader = manifests::Reader::default();
+    let mut objects = Vec::new();
     for source in manifests::sources(paths)? {
         for entry in reader.read(&source)? {
             let manifest = entry.map_err(|Unreadable { location, message }| format!("{location}: {message}"))?;

@@ -6,7 +6,7 @@ use parking_lot::RwLock;
 use prometheus::{IntGaugeVec, Opts};
 use tokio::time::Instant;
 
-/// The log repeats the message this often, since the lines of refused requests soon bury it.
+/// The log repeats the message this often, since it is soon lost among the lines for refused requests.
 const LOG_INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct Alarm {
@@ -27,7 +27,8 @@ impl Alarm {
         Ok(Alarm { gauge, state: RwLock::default() })
     }
 
-    /// The metric carries the token, so that an alert can give the whole command that accepts.
+    /// Sets the reason for answering 503. The metric carries the token, so that an alert can show the whole command
+    /// that accepts the loss.
     pub fn raise(&self, reason: &str, token: &str, message: String) {
         let mut state = self.state.write();
         let is_new = state.message.as_ref() != Some(&message);

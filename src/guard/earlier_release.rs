@@ -1,7 +1,8 @@
-//! Which hidden CRDs an upgrade from a release without the store's record may take for harmless. No I/O.
+//! Decides which hidden CRDs are harmless after an upgrade from a release that kept no record of the store. This module
+//! does no I/O.
 //!
-//! That release did not note which CRDs it hid. The manifests of the upgrade may also bring an APIService
-//! that was left out before, so having been served does not excuse every CRD.
+//! The earlier release did not record which CRDs it hid. The upgrade's manifests may also add an APIService that was
+//! left out before, so a store that has been served does not make every CRD harmless.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::migrate::StayingCrd;
 
-/// An APIService that led to the server this long before the process started is not from the same rollout.
+/// An APIService that routed to the server this long before the process started is not from the same rollout.
 const LONGEST_ROLLOUT: SignedDuration = SignedDuration::from_hours(1);
 
 /// What a store without an identity shows of the release that served it.
@@ -23,16 +24,17 @@ pub struct EarlierRelease {
 /// How one APIService hides one CRD.
 pub struct Hiding<'a> {
     pub crd: &'a StayingCrd,
-    /// The APIService has led to the server since this time, if not for longer.
+    /// The APIService has routed to the server since this time, or for longer.
     pub since: Option<Timestamp>,
-    /// Whether no replica has looked behind this APIService before. Waiting does not excuse what one has refused.
+    /// Whether no replica has checked this APIService before. A CRD that one has refused must not become exempt just
+    /// because time passes.
     pub is_first_check: bool,
     /// Whether the server has the plural in no other version, through which the stored objects could have come.
     pub is_only_version: bool,
 }
 
 impl EarlierRelease {
-    pub fn excuses(&self, hiding: &Hiding) -> bool {
+    pub fn exempts(&self, hiding: &Hiding) -> bool {
         let was_never_reachable = hiding.since.zip(hiding.crd.created).is_some_and(|(since, created)| created > since);
         let was_served = hiding.is_only_version && self.used_plurals.contains(&hiding.crd.plural);
         let is_old = hiding.since.is_some_and(|since| self.replaced_at.duration_since(since) > LONGEST_ROLLOUT);
@@ -50,7 +52,7 @@ mod tests {
     }
 
     #[test]
-    fn a_crd_is_excused_only_if_the_upgrade_is_not_what_hides_it() {
+    fn a_crd_is_exempt_only_if_the_upgrade_is_not_what_hides_it() {
         let crd = StayingCrd { plural: "a".into(), uid: "1".into(), versions: Vec::new(), created: Some(minute(100)) };
         let since = |at| Hiding { crd: &crd, since: Some(minute(at)), is_first_check: true, is_only_version: true };
         for (case, used, hiding, expected) in [
@@ -67,7 +69,7 @@ mod tests {
         ] {
             let used_plurals = used.into_iter().map(str::to_owned).collect();
             let earlier = EarlierRelease { used_plurals, replaced_at: minute(1000) };
-            assert_eq!(earlier.excuses(&hiding), expected, "{case}");
+            assert_eq!(earlier.exempts(&hiding), expected, "{case}");
         }
     }
 }

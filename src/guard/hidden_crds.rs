@@ -1,8 +1,8 @@
 //! Refuses the resources whose objects may be in a CRD that one of our APIServices hides.
 //!
-//! Such objects cannot be listed or counted, so what matters is which came first. A CRD that exists when
-//! the server first finds an APIService leading to it may hold objects. One that comes later has never
-//! been reachable, and holds none.
+//! Such objects cannot be listed or counted, so what matters is whether the CRD or the APIService came first. A CRD
+//! that exists when the server first finds an APIService routing to itself may hold objects. A CRD that is created
+//! later has never been reachable, and holds none.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -23,22 +23,22 @@ use super::token;
 use crate::migrate::{self, Aggregation, StayingCrd};
 
 const INTERVAL: Duration = Duration::from_secs(30);
-/// While a resource is refused, or after a check has failed.
+/// The time between checks while a resource is refused, or after a check has failed.
 const WAITING_INTERVAL: Duration = Duration::from_secs(3);
 const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
-/// For a write of the record that meets another replica's.
+/// How often a check is tried when its write of the record conflicts with another replica's.
 const MAX_TRIES: usize = 5;
 
-/// By version, for each whose APIService leads to a Service.
+/// The route of each version whose APIService routes to a Service.
 pub type Routes = BTreeMap<String, Route>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Route {
-    /// Of the APIService. Between two APIServices of one name, the CRDs could be reached.
+    /// The UID of the APIService. If it changes, the CRDs could be reached between the deletion and the creation.
     uid: String,
     /// Our plurals for which a CRD has been looked for.
     checked: BTreeSet<String>,
-    /// The UID, by plural, of each CRD that was there first.
+    /// The UID, by plural, of each CRD that existed before the server served its resource.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     hidden: BTreeMap<String, String>,
 }
@@ -54,9 +54,9 @@ enum CheckError {
 }
 
 #[derive(Clone, Copy)]
-enum Occasion<'a> {
+enum Trigger<'a> {
     Routine,
-    /// A request has come for a version that was not known to lead to us.
+    /// A request has come for a version that was not known to be routed to us.
     Request,
     /// The store was served by a release that kept no record.
     Upgrade(&'a EarlierRelease),
@@ -70,7 +70,8 @@ pub struct HiddenCrds {
     routes: RwLock<Routes>,
     /// Whether the record had `routes` at the end of the last check.
     is_recorded: AtomicBool,
-    /// One check runs at a time. This holds when the last one for a request began, and the CRDs that it found.
+    /// This lock lets one check run at a time. It holds the start time of the last check that a request caused, and the
+    /// CRDs which that check found.
     last_check: tokio::sync::Mutex<Option<(Instant, Option<Vec<StayingCrd>>)>>,
     pub alarm: Alarm,
 }
@@ -104,7 +105,7 @@ impl HiddenCrds {
         if !self.routes.read().contains_key(version) && self.plurals.contains_key(version) {
             Box::pin(self.check_new_version(version, plural)).await?;
         }
-        // In every version, since one plural is one set of objects.
+        // A hidden plural is refused in every version, since all versions serve the same objects.
         if self.routes.read().values().any(|route| route.hidden.contains_key(plural)) {
             return Err(ApiError::unavailable(self.alarm.message().unwrap_or_default()));
         }
@@ -117,7 +118,7 @@ impl HiddenCrds {
         let mut last_check = self.last_check.lock().await;
         if last_check.as_ref().is_none_or(|(began, _)| *began < arrived) {
             let began = Instant::now();
-            *last_check = Some((began, self.update(Occasion::Request).await));
+            *last_check = Some((began, self.update(Trigger::Request).await));
         }
         let Some((_, Some(crds))) = &*last_check else {
             return Err(
@@ -134,13 +135,14 @@ impl HiddenCrds {
         Ok(())
     }
 
-    /// Never returns.
+    /// Checks for hidden CRDs at intervals. Never returns.
     pub async fn keep_checking(&self) {
         loop {
-            let turn = self.last_check.lock().await;
-            let has_failed = self.update(Occasion::Routine).await.is_none() || !self.is_recorded();
-            drop(turn);
-            // A request may find hidden CRDs at any time, and the wait for their acceptance must then be short.
+            let check_lock = self.last_check.lock().await;
+            let has_failed = self.update(Trigger::Routine).await.is_none() || !self.is_recorded();
+            drop(check_lock);
+            // The sleep is in short steps, because a request may find hidden CRDs at any time, and an operator's
+            // acceptance of them must then be noticed soon.
             let checked = Instant::now();
             sleep(WAITING_INTERVAL).await;
             while !has_failed && self.alarm.message().is_none() && checked.elapsed() < INTERVAL {
@@ -154,38 +156,38 @@ impl HiddenCrds {
         self.is_recorded.load(Ordering::Relaxed)
     }
 
-    /// Checks for hidden CRDs, and leaves out those that the earlier release excuses. It does not wait
-    /// until the record can be written.
+    /// Checks for hidden CRDs, and leaves out those that [`EarlierRelease::exempts`]. It does not wait until the record
+    /// can be written.
     pub async fn check_after_upgrade(&self, earlier: &EarlierRelease) {
-        let _turn = self.last_check.lock().await;
-        while self.update(Occasion::Upgrade(earlier)).await.is_none() {
+        let _check_lock = self.last_check.lock().await;
+        while self.update(Trigger::Upgrade(earlier)).await.is_none() {
             sleep(WAITING_INTERVAL).await;
         }
     }
 
-    /// Returns the CRDs, if they had to be read, or `None` after a failure.
-    async fn update(&self, occasion: Occasion<'_>) -> Option<Vec<StayingCrd>> {
+    /// Runs one check. Returns the CRDs, which are empty if they did not have to be read, or `None` after a failure.
+    async fn update(&self, trigger: Trigger<'_>) -> Option<Vec<StayingCrd>> {
         let tries = async {
             for _ in 1..MAX_TRIES {
-                match self.try_update(occasion).await {
+                match self.try_update(trigger).await {
                     Err(CheckError::Record(RecordError::Conflict)) => {}
                     result => return result,
                 }
             }
-            self.try_update(occasion).await
+            self.try_update(trigger).await
         };
         let result = timeout(CHECK_TIMEOUT, tries).await.unwrap_or(Err(CheckError::Timeout));
         result.inspect_err(|error| tracing::warn!(%error, "cannot check for hidden CRDs; retrying")).ok()
     }
 
-    async fn try_update(&self, occasion: Occasion<'_>) -> Result<Vec<StayingCrd>, CheckError> {
+    async fn try_update(&self, trigger: Trigger<'_>) -> Result<Vec<StayingCrd>, CheckError> {
         let record = self.record.read().await?;
         let mut routes = Routes::new();
         let mut aggregated_since = BTreeMap::new();
         for version in self.plurals.keys() {
             let Some(Aggregation { uid, since }) = migrate::aggregation(&self.client, version).await? else { continue };
             aggregated_since.extend(since.map(|since| (*version, since)));
-            // This replica's own copy stands in for a record that could not be written.
+            // This replica's own copy of the route is used if the record could not be written.
             let remembered = self.routes.read().get(*version).cloned();
             let earlier =
                 record.routes.get(*version).cloned().into_iter().chain(remembered).find(|route| route.uid == uid);
@@ -196,17 +198,17 @@ impl HiddenCrds {
                 && self.plurals.get(version.as_str()).is_some_and(|ours| ours.is_subset(&route.checked))
         };
         let mut crds = Vec::new();
-        if matches!(occasion, Occasion::Request) || !routes.iter().all(is_settled) {
+        if matches!(trigger, Trigger::Request) || !routes.iter().all(is_settled) {
             crds = migrate::staying_crds(&self.client).await?;
             for (version, ours) in &self.plurals {
                 let Some(route) = routes.get_mut(*version) else { continue };
                 let is_first_check = route.checked.is_empty();
                 route.compare(version, ours, &crds);
-                let Occasion::Upgrade(earlier) = occasion else { continue };
+                let Trigger::Upgrade(earlier) = trigger else { continue };
                 let since = aggregated_since.get(version).copied();
                 for crd in &crds {
                     let is_only_version = self.versions_of(&crd.plural).eq([*version]);
-                    if earlier.excuses(&Hiding { crd, since, is_first_check, is_only_version }) {
+                    if earlier.exempts(&Hiding { crd, since, is_first_check, is_only_version }) {
                         route.hidden.remove(&crd.plural);
                     }
                 }
@@ -238,7 +240,7 @@ impl HiddenCrds {
     fn publish(&self, routes: Routes) {
         let names: BTreeSet<_> =
             routes.values().flat_map(|route| route.hidden.keys()).map(|plural| format!("{plural}.{GROUP}")).collect();
-        // In either order, a request that is refused finds a message.
+        // The alarm is raised before the routes refuse and cleared after, so a refused request finds a message.
         if names.is_empty() {
             *self.routes.write() = routes;
             self.alarm.clear();
@@ -263,7 +265,7 @@ impl HiddenCrds {
 }
 
 impl Route {
-    /// Takes in the CRDs that exist now. `ours` are the plurals that we serve in this version.
+    /// Updates the route from the CRDs that exist now. `ours` are the plurals that we serve in this version.
     fn compare(&mut self, version: &str, ours: &BTreeSet<String>, crds: &[StayingCrd]) {
         let is_new_route = self.checked.is_empty();
         let was_there_first = |crd: &&StayingCrd| {
@@ -276,7 +278,7 @@ impl Route {
     }
 }
 
-/// Names these very CRDs behind these very APIServices.
+/// The token that accepts exactly these CRDs behind exactly these APIServices.
 fn token_of(routes: &Routes) -> String {
     let hiding = routes.values().filter(|route| !route.hidden.is_empty());
     token(hiding.flat_map(|route| route.hidden.values().chain([&route.uid])).map(String::as_str))

@@ -1,17 +1,17 @@
-//! Whether a store lacks objects that the cluster has known. No I/O.
+//! Decides whether a store lacks objects that the cluster has known. This module does no I/O.
 
 use apiserver::storage::Identity;
 use serde::{Deserialize, Serialize};
 
 use super::token;
 
-/// The store that the cluster knows, and how far it had got.
+/// The store that the cluster knows, with its last recorded counts.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Known {
     pub id: String,
     pub writes: u64,
-    /// Without the built-ins.
+    /// The number of objects, without the built-ins.
     pub objects: u64,
     /// The key of an object that a replica saw being deleted by hand.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -21,12 +21,12 @@ pub struct Known {
     pub replaces: Option<String>,
 }
 
-/// The store as it is.
+/// The current state of the store that was loaded.
 #[derive(Clone, Debug, Default)]
 pub struct Found {
     pub identity: Option<Identity>,
     pub is_importing: bool,
-    /// Without the built-ins.
+    /// The number of objects, without the built-ins.
     pub objects: u64,
     /// Whether the object with [`Known::deleted_key`] is still missing.
     pub lacks_deleted_key: bool,
@@ -49,7 +49,7 @@ pub enum Loss {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {
     /// Nothing is lost.
-    Whole,
+    Intact,
     /// The store has the identity that it was given when its loss was accepted.
     Replacement,
     /// An operator has accepted the loss, and the store is to get this identity.
@@ -59,7 +59,7 @@ pub enum Verdict {
 }
 
 impl Loss {
-    /// For the metric.
+    /// The value of the metric's `reason` label.
     pub fn reason(self) -> &'static str {
         match self {
             Loss::UnfinishedImport => "unfinished-import",
@@ -72,7 +72,7 @@ impl Loss {
 }
 
 impl Known {
-    /// The record, brought up to what a replica was serving when its cache was emptied.
+    /// Combines the record with what a replica was serving when its cache was emptied.
     pub fn joined(recorded: Option<&Known>, served: Option<&Known>) -> Option<Known> {
         let Some((recorded, served)) = recorded.zip(served) else { return recorded.or(served).cloned() };
         if recorded.id == served.id {
@@ -87,16 +87,16 @@ impl Known {
     }
 }
 
-/// `known` must have been read before `found`, or another replica's writes would look like a loss.
-/// `accepted` is the token that an operator has given.
-pub fn judge(known: &Known, found: &Found, accepted: Option<&str>) -> Verdict {
+/// Compares a store with the record. `known` must have been read before `found`, or another replica's writes would look
+/// like a loss. `accepted` is the token that an operator has given.
+pub fn assess(known: &Known, found: &Found, accepted: Option<&str>) -> Verdict {
     // The new identity follows from the token, so that all replicas choose the same. It also sets the store
     // apart from the data that was given up, whose count of writes it would otherwise repeat.
     let new_id = accepted.map(|accepted| token([accepted, known.id.as_str()]));
     if found.identity.as_ref().is_some_and(|identity| Some(&identity.id) == new_id.as_ref()) {
         return Verdict::Replacement;
     }
-    let Some(loss) = loss(known, found) else { return Verdict::Whole };
+    let Some(loss) = loss(known, found) else { return Verdict::Intact };
     let (found_id, found_writes) = found.identity.as_ref().map_or(("", 0), |identity| (&identity.id, identity.writes));
     let counts = format!("{} {} {found_writes} {}", known.writes, known.objects, found.objects);
     let token = token([loss.reason(), &known.id, found_id, &counts]);
@@ -140,12 +140,12 @@ mod tests {
     }
 
     fn token_of(known: &Known, found: &Found) -> String {
-        let Verdict::Lost { token, .. } = judge(known, found, None) else { panic!("nothing is lost") };
+        let Verdict::Lost { token, .. } = assess(known, found, None) else { panic!("nothing is lost") };
         token
     }
 
     #[test]
-    fn a_store_is_whole_only_if_its_own_writes_explain_it() {
+    fn a_store_is_intact_only_if_its_own_writes_explain_it() {
         for (found, expected) in [
             (found("a", 100, 10), None),
             (found("a", 110, 0), None),
@@ -166,7 +166,7 @@ mod tests {
     fn where_no_objects_were_known_only_an_unfinished_import_is_refused() {
         for known in [Known::default(), known("a", 100, 0)] {
             for found in [Found::default(), found("a", 1, 0), found("b", 1, 5)] {
-                assert_eq!(judge(&known, &found, None), Verdict::Whole);
+                assert_eq!(assess(&known, &found, None), Verdict::Intact);
             }
             let importing = Found { is_importing: true, ..Found::default() };
             assert_eq!(loss(&known, &importing), Some(Loss::UnfinishedImport));
@@ -177,13 +177,13 @@ mod tests {
     fn a_token_accepts_one_loss_once() {
         let first = known("a", 100, 10);
         let token = token_of(&first, &found("a", 90, 9));
-        let is_lost = |known: &Known, found: &Found| matches!(judge(known, found, Some(&token)), Verdict::Lost { .. });
+        let is_lost = |known: &Known, found: &Found| matches!(assess(known, found, Some(&token)), Verdict::Lost { .. });
         assert!(is_lost(&first, &found("a", 80, 9)));
         assert!(is_lost(&first, &Found::default()));
         assert!(is_lost(&known("a", 101, 11), &found("a", 90, 9)));
 
-        let Verdict::Accepted { new_id } = judge(&first, &found("a", 90, 9), Some(&token)) else { panic!("refused") };
-        assert_eq!(judge(&first, &found(&new_id, 91, 9), Some(&token)), Verdict::Replacement);
+        let Verdict::Accepted { new_id } = assess(&first, &found("a", 90, 9), Some(&token)) else { panic!("refused") };
+        assert_eq!(assess(&first, &found(&new_id, 91, 9), Some(&token)), Verdict::Replacement);
         for later in [known(&new_id, 100, 10), known("c", 100, 10)] {
             assert!(is_lost(&later, &found(&new_id, 91, 9)));
             assert!(is_lost(&later, &found("a", 90, 9)));

@@ -1,4 +1,4 @@
-//! Keeps the server from denying objects that the cluster knows.
+//! Keeps the server from reporting objects as missing when the cluster knows that they exist.
 //!
 //! The garbage collector deletes every dependent of an owner that answers 404 or is missing from a list.
 //! So the server answers 503 while its store lacks what it once had ([`store`]), and for a resource whose
@@ -45,7 +45,7 @@ impl Guard {
         Ok(Guard { store, hidden_crds })
     }
 
-    /// For the store that is to be guarded.
+    /// The gate to install on the store that is to be guarded.
     pub fn gate(&self) -> Arc<dyn Gate> {
         self.store.clone()
     }
@@ -92,7 +92,7 @@ impl RequestGuard for Guard {
     }
 }
 
-/// A short name for a list of facts, which an operator can type.
+/// Hashes a list of facts into a token that is short enough for an operator to type.
 fn token<'a>(facts: impl IntoIterator<Item = &'a str>) -> String {
     let mut digest = aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256);
     for fact in facts {

@@ -1,6 +1,6 @@
-//! The ConfigMap in which the cluster remembers the store.
+//! The ConfigMap that records, in the cluster, what is known about the store.
 //!
-//! It is in kube-system and in none of the manifests, so that it outlasts `kubectl delete -k`.
+//! The ConfigMap is in kube-system and in none of the manifests, so that it outlasts `kubectl delete -k`.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -22,7 +22,7 @@ const NAMESPACE: &str = "kube-system";
 const MANAGER: &str = "oam-apiserver";
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 /// A failure that goes on is logged this often.
-const COMPLAINT_INTERVAL: Duration = Duration::from_secs(30);
+const FAILURE_LOG_INTERVAL: Duration = Duration::from_secs(30);
 
 /// An entry of the ConfigMap, with the annotation by which an operator overrules it.
 #[derive(Clone, Copy)]
@@ -46,7 +46,7 @@ pub enum RecordError {
     Damaged { key: &'static str, why: serde_json::Error },
 }
 
-/// The default stands for an absent ConfigMap.
+/// The contents of the ConfigMap. The default value means that the ConfigMap does not exist.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Record {
     resource_version: Option<String>,
@@ -90,7 +90,7 @@ pub struct RecordClient {
     api: kube::Api<ConfigMap>,
     name: String,
     failures: IntCounter,
-    last_complaint: Mutex<Option<Instant>>,
+    last_failure_log: Mutex<Option<Instant>>,
 }
 
 impl RecordClient {
@@ -98,7 +98,7 @@ impl RecordClient {
         let failures = IntCounter::new("oam_store_record_errors_total", "Failed calls for the store's record.")?;
         metrics.register(Box::new(failures.clone()))?;
         let api = kube::Api::namespaced(client, NAMESPACE);
-        Ok(RecordClient { api, name: name.to_owned(), failures, last_complaint: Mutex::default() })
+        Ok(RecordClient { api, name: name.to_owned(), failures, last_failure_log: Mutex::default() })
     }
 
     /// The command by which an operator accepts what `token` names, and nothing else.
@@ -106,7 +106,8 @@ impl RecordClient {
         format!("kubectl -n {NAMESPACE} annotate configmap {} --overwrite {}={token}", self.name, entry.annotation)
     }
 
-    /// Lists by name, since the server has that right for admission already. The list is a consistent read.
+    /// Reads the record with a list by name, which is a consistent read. The server already has the right to list
+    /// ConfigMaps, for admission.
     pub async fn read(&self) -> Result<Record, RecordError> {
         let by_name = ListParams::default().fields(&format!("metadata.name={}", self.name));
         let listed = call(self.api.list(&by_name)).await;
@@ -165,9 +166,9 @@ impl RecordClient {
             && !matches!(error, RecordError::Conflict)
         {
             self.failures.inc();
-            let mut last_complaint = self.last_complaint.lock();
-            if last_complaint.is_none_or(|last| last.elapsed() >= COMPLAINT_INTERVAL) {
-                *last_complaint = Some(Instant::now());
+            let mut last_failure_log = self.last_failure_log.lock();
+            if last_failure_log.is_none_or(|last| last.elapsed() >= FAILURE_LOG_INTERVAL) {
+                *last_failure_log = Some(Instant::now());
                 tracing::warn!(%error, "cannot {verb} the ConfigMap {NAMESPACE}/{}; retrying", self.name);
             }
         }

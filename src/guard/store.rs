@@ -35,15 +35,16 @@ pub struct StoreGuard {
     started_at: Timestamp,
     state: Mutex<State>,
     pub alarm: Alarm,
-    /// `None` until a store has been let through. Empty for one that has no identity.
+    /// The ID of the store that is served. It is `None` until a store is accepted, and empty if the store has no
+    /// identity.
     pub served_id: watch::Sender<Option<String>>,
 }
 
 #[derive(Default)]
 struct State {
-    /// As it was last read. It stands in for the record while the cluster cannot be reached.
+    /// The record as it was last read. This copy is used while the cluster cannot be reached.
     record: Option<Record>,
-    /// What the cache held when it was emptied, until the record says as much.
+    /// What the cache held when it was emptied. It is kept until it has been added to the record.
     served: Option<Known>,
 }
 
@@ -93,14 +94,14 @@ impl StoreGuard {
         Some(Known { id, writes, objects, deleted_key: inventory.deleted_by_hand(&self.built_ins), replaces: None })
     }
 
-    fn judge(&self, known: &Known, inventory: &Inventory, objects: u64, accepted: Option<&str>) -> Verdict {
+    fn assess(&self, known: &Known, inventory: &Inventory, objects: u64, accepted: Option<&str>) -> Verdict {
         let found = Found {
             identity: inventory.identity(),
             is_importing: inventory.is_importing(),
             objects,
             lacks_deleted_key: known.deleted_key.as_ref().is_some_and(|key| !inventory.contains(key)),
         };
-        loss::judge(known, &found, accepted)
+        loss::assess(known, &found, accepted)
     }
 
     fn earlier_release(&self, inventory: &Inventory) -> EarlierRelease {
@@ -124,7 +125,7 @@ impl StoreGuard {
         )
     }
 
-    /// Never returns.
+    /// Writes the store's progress to the record at intervals. Never returns.
     pub async fn keep_recording(&self, store: &Store) {
         let mut recorded = None;
         let mut checked_at = Instant::now();
@@ -155,8 +156,8 @@ impl StoreGuard {
         let inventory = store.inventory(Freshness::Latest).await.ok()?;
         let known = record.store.clone().unwrap_or_default();
         let objects = self.count(&inventory);
-        let verdict = self.judge(&known, &inventory, objects, record.accepted_loss.as_deref());
-        if !matches!(verdict, Verdict::Whole | Verdict::Replacement) {
+        let verdict = self.assess(&known, &inventory, objects, record.accepted_loss.as_deref());
+        if !matches!(verdict, Verdict::Intact | Verdict::Replacement) {
             // Another replica knew more than the record said when this one loaded the store.
             store.reload();
             return None;
@@ -175,10 +176,11 @@ impl StoreGuard {
             _ => known.replaces.filter(|_| is_same_store),
         };
         let next = Known { replaces, ..current };
-        // Two replicas on different stores without objects would otherwise take turns for ever.
+        // A change between two stores without objects is not recorded. Replicas on different empty stores would
+        // otherwise overwrite each other's record for ever.
         let is_unimportant = record.store.is_some() && !is_same_store && next.objects == 0 && next.replaces.is_none();
         let is_current = is_unimportant || record.store.as_ref() == Some(&next);
-        // A token that was given after the data came back must not be there to accept the next loss.
+        // The write removes any token: one that was given after the data came back must not accept the next loss.
         let record = match is_current && record.accepted_loss.is_none() {
             true => record,
             false => self.record.write(&record, record::STORE, &next, Annotation::Remove).await.ok()?,
@@ -229,12 +231,13 @@ impl Gate for StoreGuard {
             let state = self.state.lock();
             (state.known().unwrap_or_default(), state.record.clone().unwrap_or_default())
         };
-        match self.judge(&known, found, self.count(found), record.accepted_loss.as_deref()) {
+        match self.assess(&known, found, self.count(found), record.accepted_loss.as_deref()) {
             Verdict::Lost { loss, token } => {
                 if let Some(given) = &record.accepted_loss {
                     tracing::warn!(given, expected = token, "the token that was given does not accept this loss");
                 }
-                // The command in the message needs something to annotate. A failure is tried again at the next load.
+                // The command in the message needs a ConfigMap to annotate. A failed create is retried at the next
+                // load.
                 if !record.exists() {
                     let _ = self.record.create().await;
                 }
@@ -245,7 +248,7 @@ impl Gate for StoreGuard {
                 tracing::warn!(lost = known.id, new_id, "an operator has accepted the loss of stored objects");
                 Decision::Identify(new_id)
             }
-            Verdict::Whole | Verdict::Replacement => {
+            Verdict::Intact | Verdict::Replacement => {
                 let id = found.identity().map(|identity| identity.id);
                 let is_upgrade = id.is_none() && !found.is_empty();
                 if is_upgrade {
@@ -254,8 +257,8 @@ impl Gate for StoreGuard {
                 self.alarm.clear();
                 let served_id = Some(id.clone().unwrap_or_default());
                 self.served_id.send_if_modified(|held| std::mem::replace(held, served_id.clone()) != served_id);
-                // A replica that finds an identity excuses no CRD, so it must find the excused ones in the record.
-                // Until they are there, the store is served without an identity, which `record_progress` then gives.
+                // A replica that finds an identity exempts no CRD, so it must find the exemptions in the record. Until
+                // they are there, the store is served without an identity, and `record_progress` gives it one later.
                 let must_wait = is_upgrade && !self.hidden_crds.is_recorded();
                 if id.is_some() || must_wait { Decision::Serve } else { Decision::IdentifyIfPossible(random_uuid()) }
             }

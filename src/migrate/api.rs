@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{Error, Result};
 
-/// The field manager of our writes, by which the freeze lets them pass.
+/// The field manager of the migration's writes. The freeze admits writes that name it.
 pub const MANAGER: &str = "oam-migrate";
 pub const CONCURRENT_WRITES: usize = 16;
 
@@ -29,13 +29,13 @@ const MAX_TRIES: usize = 20;
 const THROTTLED_PAUSE: Duration = Duration::from_millis(500);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
-/// A wait says why it goes on after this long, and again whenever it has lasted twice as long.
+/// A wait prints its reason after this long, and again whenever its duration has doubled.
 const FIRST_REPORT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Cluster {
     client: JsonClient,
-    patience: Duration,
+    wait_timeout: Duration,
 }
 
 #[derive(Deserialize)]
@@ -58,7 +58,7 @@ impl Error {
     }
 }
 
-/// `None` for an answer with that code.
+/// Turns an error with the given HTTP status code into `None`.
 pub fn unless<T>(code: u16, result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if error.has_code(code) => Ok(None),
@@ -75,19 +75,19 @@ pub fn path_of(api_version: &str, plural: &str, object: &Value) -> String {
 }
 
 impl Cluster {
-    pub fn new(client: kube::Client, patience: Duration) -> Self {
-        Cluster { client: JsonClient::new(client, REQUEST_TIMEOUT), patience }
+    pub fn new(client: kube::Client, wait_timeout: Duration) -> Self {
+        Cluster { client: JsonClient::new(client, REQUEST_TIMEOUT), wait_timeout }
     }
 
-    pub async fn connect(kubeconfig: Option<&PathBuf>, patience: Duration) -> Result<Self> {
-        Ok(Cluster::new(cluster::connect(kubeconfig.map(PathBuf::as_path)).await?, patience))
+    pub async fn connect(kubeconfig: Option<&PathBuf>, wait_timeout: Duration) -> Result<Self> {
+        Ok(Cluster::new(cluster::connect(kubeconfig.map(PathBuf::as_path)).await?, wait_timeout))
     }
 
     pub fn client(&self) -> kube::Client {
         self.client.kube_client()
     }
 
-    /// `media_type` is that of the body if there is one, else that of the answer.
+    /// Sends one request. `media_type` is the type of the body if there is one, and otherwise that of the reply.
     pub async fn send(&self, method: Method, path: &str, media_type: &str, body: Option<&Value>) -> Result<String> {
         let mut tries = 0;
         loop {
@@ -116,7 +116,7 @@ impl Cluster {
         parse(&self.send(method, &format!("{path}?fieldManager={MANAGER}"), media_type, Some(body)).await?)
     }
 
-    /// `None` if the name is taken.
+    /// Creates an object. Returns `None` if its name is taken.
     pub async fn create(&self, collection: &str, object: &Value) -> Result<Option<Value>> {
         unless(409, self.write(Method::POST, collection, JSON, object).await)
     }
@@ -125,19 +125,20 @@ impl Cluster {
         self.write(Method::PATCH, path, MERGE_PATCH, patch).await
     }
 
-    /// Succeeds if it was gone already.
+    /// Deletes an object, and succeeds too if it does not exist.
     pub async fn delete(&self, path: &str) -> Result<()> {
         unless(404, self.send(Method::DELETE, path, JSON, None).await).map(drop)
     }
 
-    /// Shows `each` every item, or every row of a table, and returns the revision that they are from.
+    /// Calls `each` with every item of a list, or every row of a table, and returns the list's revision.
     pub async fn scan(
         &self,
         path: &str,
         accept: &str,
         mut each: impl FnMut(Box<RawValue>) -> Result<()>,
     ) -> Result<Revision> {
-        let (separator, mut token) = (if path.contains('?') { '&' } else { '?' }, String::new());
+        let separator = if path.contains('?') { '&' } else { '?' };
+        let mut token = String::new();
         for _ in 0..MAX_PAGES {
             let path = format!("{path}{separator}limit={PAGE}&continue={}", escaped(&token));
             let page: Page = serde_json::from_str(&self.send(Method::GET, &path, accept, None).await?)?;
@@ -150,22 +151,24 @@ impl Cluster {
         Err(Error::Unmet(format!("{path} has more than {} items", PAGE * MAX_PAGES)))
     }
 
-    /// The items that `keep` wants.
+    /// Lists the items for which `keep` is true.
     pub async fn list(&self, path: &str, accept: &str, keep: impl Fn(&Value) -> bool) -> Result<Vec<Value>> {
         let mut kept = Vec::new();
         self.scan(path, accept, |item| parse(item.get()).map(|item| kept.extend(Some(item).filter(&keep)))).await?;
         Ok(kept)
     }
 
-    /// Repeats `attempt` until it succeeds.
+    /// Repeats `attempt` until it succeeds or the wait times out.
     pub async fn until<T>(&self, what: &str, mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> {
-        let (start, mut pause, mut next_report) = (Instant::now(), FIRST_PAUSE, FIRST_REPORT);
+        let start = Instant::now();
+        let mut pause = FIRST_PAUSE;
+        let mut next_report = FIRST_REPORT;
         loop {
             let why = match attempt().await {
                 Ok(result) => return Ok(result),
                 Err(why) => why,
             };
-            if start.elapsed() >= self.patience {
+            if start.elapsed() >= self.wait_timeout {
                 return Err(Error::TimedOut { what: what.to_owned(), why: Box::new(why) });
             }
             if start.elapsed() >= next_report {

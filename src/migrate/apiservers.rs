@@ -1,6 +1,6 @@
-//! Showing that something holds on every kube-apiserver, each of which follows a change in its own time.
+//! Checks that a condition holds on every kube-apiserver, since each sees a change at a different time.
 //!
-//! Their Leases say how many there are. A load balancer deals out connections, so we make new ones
+//! The kube-apiservers' Leases say how many there are. A load balancer chooses one for each connection, so we connect
 //! until that many have answered, and tell them apart by the start time in their metrics.
 
 use std::collections::HashMap;
@@ -15,14 +15,14 @@ use super::{Error, Migration, Result, require};
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases\
                       ?labelSelector=apiserver.kubernetes.io%2Fidentity%3Dkube-apiserver";
 const CONNECTIONS_PER_SERVER: usize = 10;
-/// Lets a connection return to its pool, so that the next request takes the same one.
+/// This pause lets a connection return to its pool, so that the next request uses the same one.
 const BETWEEN_REQUESTS: Duration = Duration::from_millis(10);
 
-/// What one kube-apiserver says of itself.
+/// What the migration reads from one kube-apiserver's metrics.
 #[derive(Debug, PartialEq)]
 struct Metrics {
     started: String,
-    /// The plurals of our group on which it serves a watch from a CRD. What it proxies is not counted.
+    /// The plurals of our group on which the kube-apiserver serves a watch from a CRD. Proxied watches do not count.
     watched: Vec<String>,
 }
 
@@ -32,7 +32,8 @@ impl Metrics {
         Metrics::parse(&text).ok_or_else(|| Error::Unmet("kube-apiserver's metrics do not count its watches".into()))
     }
 
-    /// A kube-apiserver always watches itself, so one that counts no watch at all proves nothing.
+    /// Returns `None` if the metrics count no watch at all. A kube-apiserver always watches itself, so the metric must
+    /// then be disabled.
     fn parse(text: &str) -> Option<Metrics> {
         let started = text.lines().find_map(|line| line.strip_prefix("process_start_time_seconds "))?.to_owned();
         let mut series =
@@ -48,15 +49,16 @@ impl Metrics {
 }
 
 impl Migration {
-    /// One connection to each kube-apiserver, by its start time.
+    /// Returns one connection to each kube-apiserver, keyed by its start time.
     pub(super) async fn reach_every_apiserver(&self) -> Result<HashMap<String, Cluster>> {
         let kubeconfigs = &self.settings.kubeconfigs;
         let leases = self.cluster.list(LEASES, METADATA_LIST, |_| true).await?.len();
         require(leases > 0, || "no kube-apiserver has an identity Lease, so they cannot be counted".to_owned())?;
-        let (expected, mut reached) = (leases.max(kubeconfigs.len()), HashMap::new());
-        let mut turns = kubeconfigs.iter().cycle();
+        let expected = leases.max(kubeconfigs.len());
+        let mut reached = HashMap::new();
+        let mut kubeconfig_cycle = kubeconfigs.iter().cycle();
         for _ in 0..expected * CONNECTIONS_PER_SERVER {
-            let server = Cluster::connect(turns.next(), self.settings.timeout).await?;
+            let server = Cluster::connect(kubeconfig_cycle.next(), self.settings.timeout).await?;
             reached.insert(Metrics::of(&server).await?.started, server);
             if reached.len() == expected {
                 return Ok(reached);
@@ -69,7 +71,8 @@ impl Migration {
         )))
     }
 
-    /// Waits until `check` passes on each, and after that none has a watch on the CRD of an `unwatched` plural.
+    /// Waits until, on each kube-apiserver, `check` passes and then no watch is open on the CRD of an `unwatched`
+    /// plural.
     pub(super) async fn on_every_apiserver(
         &self,
         what: &str,
@@ -77,7 +80,7 @@ impl Migration {
         check: impl AsyncFn(&Cluster) -> Result<()>,
     ) -> Result<()> {
         let attempt = async || {
-            // Each is seen again after all were seen once, so one that restarted cannot count twice.
+            // Each kube-apiserver is asked again after all were reached, so one that restarted cannot count twice.
             for (started, server) in self.reach_every_apiserver().await? {
                 tokio::time::sleep(BETWEEN_REQUESTS).await;
                 check(&server).await?;

@@ -1,6 +1,7 @@
-//! From the server to CRDs.
+//! Migrates the objects from the server back to CRDs.
 //!
-//! kube-apiserver gives each object a new UID, so references to them are put aside for the switch.
+//! kube-apiserver gives each object a new UID, so owner references to the objects are kept in an annotation during the
+//! switch.
 
 use machinery::metadata;
 use machinery::resource::Resource;
@@ -8,7 +9,7 @@ use oam::GROUP;
 use serde_json::Value;
 
 use super::api::{JSON, collection_path};
-use super::crd::{self, Crd, Standing};
+use super::crd::{self, Compatibility, Crd};
 use super::deployment::Deployment;
 use super::objects::{Objects, Pair, describe};
 use super::record::{self, Direction, Record};
@@ -34,20 +35,20 @@ pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
     }
     if !has_switched(migration).await? {
         require(freeze::is_on(cluster).await?, || "the freeze was lifted, so the copy may be out of date".to_owned())?;
-        // That ends the watches. Closing the side doors then restarts kube-apiserver's history, at a
-        // revision past all that clients hold, so that each has to list again.
+        // Stopping the server ends its watches. Removing the access versions then restarts kube-apiserver's watch
+        // history at a revision past any that a client holds, so that every client has to list again.
         record.server.stop(cluster).await?;
-        if !record::outrun(cluster, record.last_revision.unwrap_or_default()).await? {
+        if !record::advance_cluster_revision(cluster, record.last_revision.unwrap_or_default()).await? {
             println!("warning: the server's revisions are far ahead of the cluster's, so a watch may miss changes");
             println!("warning: restart every client that watches {GROUP}, and kube-controller-manager");
         }
-        migration.close_side_doors(&record.plurals).await?;
+        migration.remove_access_versions(&record.plurals).await?;
         migration.let_discovery_go_stale().await?;
     }
     eprintln!("switching the APIServices");
-    migration.lead_to_crds().await?;
+    migration.route_to_crds().await?;
     migration.reattach(&record.plurals).await?;
-    migration.thaw().await?;
+    migration.unfreeze().await?;
     store_record::forget_store(cluster).await?;
     Record::remove(cluster).await?;
     eprintln!("the objects are in CRDs, and the server is scaled to zero");
@@ -65,7 +66,7 @@ pub async fn abort(migration: &Migration, record: &Record) -> Result<()> {
     migration.reattach(&record.plurals).await?;
     migration.remove_crds(&record.plurals).await?;
     migration.set_priorities(Priority::Usual).await?;
-    migration.thaw().await?;
+    migration.unfreeze().await?;
     Record::remove(cluster).await
 }
 
@@ -86,7 +87,7 @@ fn definitions(migration: &Migration) -> Vec<Value> {
     if migration.settings.crds.is_empty() { own.collect() } else { migration.settings.crds.clone() }
 }
 
-/// Looks for what would stop us, and changes nothing. `None` if we are not to go on.
+/// Looks for everything that would stop the migration, and changes nothing. Returns `None` for a dry run.
 async fn survey(migration: &Migration) -> Result<Option<Record>> {
     let Migration { cluster, settings, .. } = migration;
     require(!has_switched(migration).await?, || format!("the server does not answer for {GROUP}"))?;
@@ -120,23 +121,23 @@ async fn read(migration: &Migration, findings: &mut Vec<String>) -> Result<Objec
             findings.push(format!("{name} is not an apiextensions.k8s.io/v1 CRD of {GROUP}"));
             continue;
         };
-        // A file may have been saved from a cluster.
+        // A CRD's file may have been saved from a cluster, with a UID that means nothing here.
         crd.metadata.uid.clear();
-        match crd.standing(migration.settings.resources, &migration.versions()) {
+        match crd.compatibility(migration.settings.resources, &migration.versions()) {
             _ if text(&definition, "/spec/conversion/strategy") == "Webhook" => {
                 findings.push(format!("the CRD {name} has a conversion webhook: add that afterwards"));
             }
             _ if pairs.iter().any(|pair| pair.crd.spec.names.plural == crd.spec.names.plural) => {
                 findings.push(format!("the CRD {name} is given twice"));
             }
-            Standing::Replaceable(resource, version) => pairs.push(Pair { resource, crd, version }),
+            Compatibility::Replaceable(resource, version) => pairs.push(Pair { resource, crd, version }),
             _ => findings.push(format!("the CRD {name} serves what the server does not: create it afterwards")),
         }
     }
     Objects::read(&migration.cluster, pairs).await
 }
 
-fn essence(object: &Value) -> [Option<Value>; 3] {
+fn name_and_spec(object: &Value) -> [Option<Value>; 3] {
     ["/metadata/namespace", "/metadata/name", "/spec"].map(|field| object.pointer(field).cloned())
 }
 
@@ -146,27 +147,28 @@ fn shipped(migration: &Migration, resource: &Resource) -> Vec<[Option<Value>; 3]
     let of_kind = migration.settings.built_ins.iter().filter(|object| text(object, "/kind") == resource.kind);
     let normalized = |mut object: Value| {
         stored?.normalize(&mut object);
-        Some(essence(&object))
+        Some(name_and_spec(&object))
     };
     of_kind.cloned().filter_map(normalized).collect()
 }
 
 async fn examine(migration: &Migration, objects: &Objects, findings: &mut Vec<String>) -> Result<()> {
-    let (plurals, home) = (objects.plurals(), migration.home());
+    let plurals = objects.plurals();
+    let home = migration.home();
     for resource in migration.resources().filter(|each| !plurals.iter().any(|has| has == each.plural)) {
         let path = collection_path(&resource.api_version(resource.storage_version), "", resource.plural);
         let shipped = shipped(migration, resource);
-        let left = migration.cluster.list(&path, JSON, |object| !shipped.contains(&essence(object))).await?;
+        let left = migration.cluster.list(&path, JSON, |object| !shipped.contains(&name_and_spec(object))).await?;
         findings.extend(left.iter().map(|object| format!("{}: no CRD is given", describe(resource.plural, object))));
     }
-    for shelf in &objects.shelves {
-        for object in shelf.objects() {
+    for collection in &objects.collections {
+        for object in collection.objects() {
             let object = object?;
-            let name = describe(shelf.pair.resource.plural, &object);
+            let name = describe(collection.pair.resource.plural, &object);
             if metadata::is_deleting(&object) {
                 findings.push(format!("{name}: it is being deleted, which a new object cannot be"));
             }
-            if shelf.pair.changes_scope() && metadata::text(&object, "namespace") != home {
+            if collection.pair.changes_scope() && metadata::text(&object, "namespace") != home {
                 findings.push(format!("{name}: its CRD is cluster-scoped, and takes only those in {home}"));
             }
         }

@@ -14,20 +14,20 @@ use oam::GROUP;
 use serde_json::{Value, json};
 
 use super::api::{CONCURRENT_WRITES, JSON, collection_path, escaped, path_of};
-use super::judge::to_stored;
 use super::objects::is_built_in;
+use super::preflight::to_stored;
 use super::{Error, Migration, Result, record, require, store_record, text};
 
 const PROOF_LABEL: &str = "oam.dev/migration";
 const PROOF_VERSION: &str = "v1alpha1";
 const PROOF_PLURAL: &str = "traits";
 /// How far our revision is taken past the cluster's, which moves on until the old watches end.
-const HEAD_START: Revision = 500;
+const REVISION_MARGIN: Revision = 500;
 const MAX_SPENT_REVISIONS: Revision = 20_000;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A stored object that the copy replaces or removes.
-struct Held {
+struct ExistingObject {
     revision: Revision,
     digest: Digest,
     uid: String,
@@ -41,19 +41,21 @@ pub struct Changes {
     puts: Vec<(StoredObject, Option<Revision>)>,
     removals: Vec<(String, Revision)>,
     /// The keys of objects that are not from these CRDs, and would be replaced or removed.
-    pub strangers: Vec<String>,
+    pub foreign_objects: Vec<String>,
 }
 
 impl Changes {
     pub async fn plan(store: &DirectStore, plurals: &[String], objects: Vec<StoredObject>) -> Result<Changes> {
-        let (mut held, mut changes) = (HashMap::new(), Changes::default());
+        let mut held = HashMap::new();
+        let mut changes = Changes::default();
         let mut stored = store.objects().await?.1;
         while let Some((StoredObject { key, value }, revision)) = stored.try_next().await? {
             let object = stored_json(&value).unwrap_or_default();
             let is_proof = metadata::get(&object, "labels").is_some_and(|labels| labels.get(PROOF_LABEL).is_some());
             if is_proof || plurals.iter().any(|plural| key.starts_with(&format!("{GROUP}/{plural}/"))) {
-                let (uid, digest) = (metadata::text(&object, "uid").to_owned(), digest(&SHA256, &value));
-                held.insert(key, Held { revision, digest, uid, is_built_in: is_built_in(&object), is_proof });
+                let uid = metadata::text(&object, "uid").to_owned();
+                let digest = digest(&SHA256, &value);
+                held.insert(key, ExistingObject { revision, digest, uid, is_built_in: is_built_in(&object), is_proof });
             }
         }
         for object in objects {
@@ -61,7 +63,7 @@ impl Changes {
                 Some(held) if held.digest.as_ref() == digest(&SHA256, &object.value).as_ref() => {}
                 Some(held) => {
                     if !held.is_built_in && held.uid != metadata::text(&stored_json(&object.value)?, "uid") {
-                        changes.strangers.push(object.key.clone());
+                        changes.foreign_objects.push(object.key.clone());
                     }
                     changes.puts.push((object, Some(held.revision)));
                 }
@@ -69,10 +71,12 @@ impl Changes {
             }
         }
         for (key, held) in held.into_iter().filter(|(_, held)| !held.is_built_in) {
-            changes.strangers.extend((!held.is_proof).then(|| key.clone()));
+            if !held.is_proof {
+                changes.foreign_objects.push(key.clone());
+            }
             changes.removals.push((key, held.revision));
         }
-        changes.strangers.sort();
+        changes.foreign_objects.sort();
         Ok(changes)
     }
 
@@ -86,7 +90,9 @@ impl Changes {
             let stored = store.put(object, expected).await;
             require(stored.map_err(|error| Error::Unmet(format!("cannot store {key}: {error}")))?, || raced(&key))
         };
-        let (total, mut count, mut shown) = (self.puts.len(), 0, Instant::now());
+        let total = self.puts.len();
+        let mut count = 0;
+        let mut shown = Instant::now();
         let mut writes = futures::stream::iter(self.puts).map(put).buffer_unordered(CONCURRENT_WRITES);
         while writes.try_next().await?.is_some() {
             count += 1;
@@ -104,14 +110,14 @@ fn proof_name(fingerprint: &str) -> String {
 }
 
 impl Migration {
-    /// The server has run, so a store that it has not claimed is the wrong one.
+    /// Opens the server's store. The server has run before, so a store that it has not claimed is the wrong one.
     pub(super) async fn open_store(&self) -> Result<DirectStore> {
         let store = DirectStore::open(self.settings.backend.clone(), &self.settings.prefix, false).await?;
         store_record::check_store(&self.cluster, &store).await?;
         Ok(store)
     }
 
-    /// Ends with a trait that shows in the catalog, where we can see it before the switch.
+    /// Writes the changes and then the proof: a Trait that shows in the catalog, which can be read before the switch.
     pub(super) async fn copy(&self, store: &DirectStore, changes: Changes, fingerprint: &str) -> Result<()> {
         changes.apply(store).await?;
         let proof = json!({
@@ -128,23 +134,23 @@ impl Migration {
             "spec": {"appliesTo": ["*"]},
         });
         store.put(to_stored(PROOF_PLURAL, proof)?, None).await?;
-        self.outrun_cluster(store).await
+        self.advance_store_revision(store).await
     }
 
-    /// A watch is expired if it resumes from before the server's history or from beyond its present.
-    /// So where the two stores' revisions are close, ours is taken past all that clients may hold.
-    pub(super) async fn outrun_cluster(&self, store: &DirectStore) -> Result<()> {
+    /// Advances the store's revision past any that a client may hold, if it is a little behind the cluster's. A watch
+    /// expires only if it resumes from before the server's history or from beyond its current revision.
+    pub(super) async fn advance_store_revision(&self, store: &DirectStore) -> Result<()> {
         let theirs = record::cluster_revision(&self.cluster).await?;
         let ours = store.revision().await?;
-        // A shared etcd is never behind.
+        // A store in the cluster's own etcd is never behind the cluster.
         if ours < theirs && theirs - ours <= MAX_SPENT_REVISIONS {
-            store.advance_revision(theirs - ours + HEAD_START).await?;
+            store.advance_revision(theirs - ours + REVISION_MARGIN).await?;
         }
         Ok(())
     }
 
-    /// The server must show the last object of the copy. That proves the store, the platform
-    /// namespace, the Service and the caBundle at once.
+    /// Waits until the server shows the last object of the copy. That proves at once that the store, the platform
+    /// namespace, the Service and the caBundle are right.
     pub(super) async fn await_proof(&self, fingerprint: &str) -> Result<()> {
         let catalog = crate::catalog::api_service();
         let (version, group) = catalog.split_once('.').unwrap_or_default();
@@ -181,7 +187,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn only_what_is_neither_built_in_nor_an_earlier_copy_is_a_stranger() {
+    async fn only_what_is_neither_built_in_nor_an_earlier_copy_is_foreign() {
         let folder = tempfile::TempDir::new().unwrap();
         let config = BackendConfig::Embedded { data_dir: folder.path().to_owned() };
         let store = DirectStore::open(config, "/oam", true).await.unwrap();
@@ -204,7 +210,7 @@ mod tests {
             Changes::plan(&store, &["a".to_owned()], wanted.into()).await.unwrap()
         };
         let changes = plan().await;
-        assert_eq!(changes.strangers, ["core.oam.dev/a/ns/deleted", "core.oam.dev/a/ns/namesake"]);
+        assert_eq!(changes.foreign_objects, ["core.oam.dev/a/ns/deleted", "core.oam.dev/a/ns/namesake"]);
         assert_eq!((changes.puts.len(), changes.removals.len()), (3, 2));
         changes.apply(&store).await.unwrap();
         let again = plan().await;

@@ -1,4 +1,4 @@
-//! The CRDs of our group, and how each stands to the resources that we serve.
+//! The CRDs of our group, and whether each is compatible with the resources that we serve.
 
 use std::collections::BTreeSet;
 
@@ -11,11 +11,11 @@ use super::{Result, require, text};
 
 pub const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 /// A version that no APIService of ours hides. We add it to a CRD to reach its objects.
-pub const SIDE_DOOR: &str = "migrating";
+pub const ACCESS_VERSION: &str = "migrating";
 const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";
 const MAX_CRDS: usize = 200;
 
-/// Without the schemas, which are most of it.
+/// A CRD without its schemas, which make up most of its size.
 #[derive(Clone, Deserialize)]
 pub struct Crd {
     pub metadata: Metadata,
@@ -52,16 +52,16 @@ struct Version {
     storage: bool,
 }
 
-pub enum Standing {
-    /// It shares neither a version nor a plural with us.
-    Apart,
-    /// We serve all that it does, and its objects can be read in this version.
+pub enum Compatibility {
+    /// The CRD shares neither a version nor a plural with the server.
+    Unrelated,
+    /// The server serves everything that the CRD does. The CRD's objects can be read in the given version.
     Replaceable(&'static Resource, &'static str),
-    /// Why it can neither stay nor be replaced.
+    /// The CRD can neither stay nor be replaced, for the given reason.
     Conflict(String),
 }
 
-/// Those for which we have an APIService, oldest first.
+/// The versions for which we have an APIService, oldest first.
 pub fn all_versions(resources: &[Resource]) -> Vec<&'static str> {
     let names = resources.iter().flat_map(|resource| &resource.versions).map(|version| version.name);
     BTreeSet::from_iter(names).into_iter().collect()
@@ -71,13 +71,16 @@ pub fn path(plural: &str) -> String {
     format!("{CRDS}/{plural}.{GROUP}")
 }
 
-/// Needs only the right to list, and of other groups' CRDs fetches only the names.
+/// Reads the CRDs of our group. It needs only the right to list, and fetches only the names of other groups' CRDs.
 pub async fn of_our_group(cluster: &Cluster) -> Result<Vec<Crd>> {
-    let (mut names, mut crds) = (Vec::new(), Vec::new());
+    let mut names = Vec::new();
+    let mut crds = Vec::new();
     let note = |row: Box<serde_json::value::RawValue>| {
         let row = parse(row.get())?;
         let name = text(&row, "/cells/0");
-        names.extend(name.split_once('.').filter(|(_, group)| *group == GROUP).map(|_| name.to_owned()));
+        if name.split_once('.').is_some_and(|(_, group)| group == GROUP) {
+            names.push(name.to_owned());
+        }
         require(names.len() <= MAX_CRDS, || format!("{GROUP} has more than {MAX_CRDS} CRDs"))
     };
     cluster.scan(&format!("{CRDS}?includeObject=None"), TABLE, note).await?;
@@ -93,26 +96,26 @@ impl Crd {
         self.spec.scope == "Namespaced"
     }
 
-    pub fn has_side_door(&self) -> bool {
-        self.spec.versions.iter().any(|version| version.name == SIDE_DOOR)
+    pub fn has_access_version(&self) -> bool {
+        self.spec.versions.iter().any(|version| version.name == ACCESS_VERSION)
     }
 
     pub fn served(&self) -> impl Iterator<Item = &str> {
-        let served = self.spec.versions.iter().filter(|version| version.served && version.name != SIDE_DOOR);
+        let served = self.spec.versions.iter().filter(|version| version.served && version.name != ACCESS_VERSION);
         served.map(|version| version.name.as_str())
     }
 
-    /// `registered` are the versions that the server takes.
-    pub fn standing(&self, resources: &'static [Resource], registered: &[&str]) -> Standing {
+    /// Compares the CRD with our resources. `registered` are the versions that are routed to the server.
+    pub fn compatibility(&self, resources: &'static [Resource], registered: &[&str]) -> Compatibility {
         let Names { plural, kind } = &self.spec.names;
-        let conflict = |why: String| Standing::Conflict(format!("the CRD {} {why}", self.metadata.name));
+        let conflict = |why: String| Compatibility::Conflict(format!("the CRD {} {why}", self.metadata.name));
         let ours = resources.iter().find(|each| each.plural == plural && registered.contains(&each.storage_version));
         let our_version =
             |name: &str| ours?.versions.iter().map(|version| version.name).find(|version| *version == name);
         if let Some(version) = self.served().find(|name| registered.contains(name) && our_version(name).is_none()) {
             return conflict(format!("would be hidden: the server takes {GROUP}/{version}, but has no {plural} there"));
         }
-        let Some(ours) = ours else { return Standing::Apart };
+        let Some(ours) = ours else { return Compatibility::Unrelated };
         if let Some(version) = self.served().find(|name| !registered.contains(name)) {
             return conflict(format!("would be split: the server has {plural} of its own, but not in {version}"));
         }
@@ -121,7 +124,7 @@ impl Crd {
         }
         let stored = self.spec.versions.iter().find(|version| version.storage && version.served);
         match stored.map(|version| version.name.as_str()).or(self.served().next()).and_then(our_version) {
-            Some(version) => Standing::Replaceable(ours, version),
+            Some(version) => Compatibility::Replaceable(ours, version),
             None => conflict("would be hidden: it serves no version in which to read its objects".to_owned()),
         }
     }
@@ -134,44 +137,45 @@ mod tests {
     use super::*;
 
     /// The first version is the stored one, and one that starts with `-` is not served.
-    fn standing_among(registered: &[&str], plural: &str, kind: &str, versions: &[&str]) -> String {
+    fn compatibility_among(registered: &[&str], plural: &str, kind: &str, versions: &[&str]) -> String {
         let version = |(index, name): (usize, &&str)| json!({"name": name.trim_start_matches('-'), "served": !name.starts_with('-'), "storage": index == 0});
         let versions: Value = versions.iter().enumerate().map(version).collect();
         let spec = json!({"names": {"plural": plural, "kind": kind}, "scope": "Cluster", "versions": versions});
         let crd: Crd = serde_json::from_value(json!({"metadata": {"name": "x"}, "spec": spec})).unwrap();
-        match crd.standing(oam::resources().unwrap(), registered) {
-            Standing::Apart => "apart".to_owned(),
-            Standing::Replaceable(_, version) => version.to_owned(),
-            Standing::Conflict(why) => why.split([' ', ':']).nth(5).unwrap().to_owned(),
+        match crd.compatibility(oam::resources().unwrap(), registered) {
+            Compatibility::Unrelated => "apart".to_owned(),
+            Compatibility::Replaceable(_, version) => version.to_owned(),
+            Compatibility::Conflict(why) => why.split([' ', ':']).nth(5).unwrap().to_owned(),
         }
     }
 
-    fn standing(plural: &str, kind: &str, versions: &[&str]) -> String {
-        standing_among(&all_versions(oam::resources().unwrap()), plural, kind, versions)
+    fn compatibility(plural: &str, kind: &str, versions: &[&str]) -> String {
+        compatibility_among(&all_versions(oam::resources().unwrap()), plural, kind, versions)
     }
 
     #[test]
     fn kubevelas_crds_are_replaced_only_with_its_version() {
-        let without = |plural, kind, versions| standing_among(&["v1alpha1", "v1alpha2"], plural, kind, versions);
-        assert_eq!(standing("applications", "Application", &["v1beta1"]), "v1beta1");
-        assert_eq!(standing("applications", "Application", &["v1beta1", "v1alpha2"]), "hidden");
-        assert_eq!(standing("traitdefinitions", "TraitDefinition", &["v1beta1", "v1alpha2"]), "v1beta1");
+        let without = |plural, kind, versions| compatibility_among(&["v1alpha1", "v1alpha2"], plural, kind, versions);
+        assert_eq!(compatibility("applications", "Application", &["v1beta1"]), "v1beta1");
+        assert_eq!(compatibility("applications", "Application", &["v1beta1", "v1alpha2"]), "hidden");
+        assert_eq!(compatibility("traitdefinitions", "TraitDefinition", &["v1beta1", "v1alpha2"]), "v1beta1");
         assert_eq!(without("applications", "Application", &["v1beta1"]), "apart");
         assert_eq!(without("traitdefinitions", "TraitDefinition", &["v1beta1", "v1alpha2"]), "split");
         assert_eq!(without("policies", "Policy", &["v1alpha1"]), "v1alpha1");
     }
 
     #[test]
-    fn a_crd_is_judged_by_the_versions_that_it_serves() {
-        let configurations = |versions| standing("applicationconfigurations", "ApplicationConfiguration", versions);
-        assert_eq!(configurations(&["v1alpha2", "v1alpha1", SIDE_DOOR]), "v1alpha2");
+    fn compatibility_depends_on_the_versions_that_a_crd_serves() {
+        let configurations =
+            |versions| compatibility("applicationconfigurations", "ApplicationConfiguration", versions);
+        assert_eq!(configurations(&["v1alpha2", "v1alpha1", ACCESS_VERSION]), "v1alpha2");
         assert_eq!(configurations(&["-v9", "v1alpha1"]), "v1alpha1");
         assert_eq!(configurations(&["v9", "v1alpha2"]), "split");
         assert_eq!(configurations(&["v9"]), "split");
         assert_eq!(configurations(&["-v1alpha2"]), "hidden");
-        assert_eq!(standing("healthscopes", "HealthScope", &["v1alpha1"]), "hidden");
-        assert_eq!(standing("components", "Part", &["v1alpha2"]), "hidden");
-        assert_eq!(standing("widgets", "Widget", &["v9", "v1alpha1"]), "hidden");
-        assert_eq!(standing("widgets", "Widget", &["v9", "-v1alpha1"]), "apart");
+        assert_eq!(compatibility("healthscopes", "HealthScope", &["v1alpha1"]), "hidden");
+        assert_eq!(compatibility("components", "Part", &["v1alpha2"]), "hidden");
+        assert_eq!(compatibility("widgets", "Widget", &["v9", "v1alpha1"]), "hidden");
+        assert_eq!(compatibility("widgets", "Widget", &["v9", "-v1alpha1"]), "apart");
     }
 }

@@ -10,16 +10,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::api::{CONCURRENT_WRITES, Cluster, METADATA_LIST, collection_path, escaped, path_of, unless};
-use super::crd::SIDE_DOOR;
+use super::crd::ACCESS_VERSION;
 use super::objects::{Objects, describe};
 use super::{Error, Migration, Result, items, require, text};
 
-/// Holds an object's references to OAM owners while those get new UIDs.
+/// The annotation that holds an object's owner references while its OAM owners get new UIDs.
 pub const DETACHED: &str = "oam.dev/detached-owners";
 
 #[derive(Default, Serialize, Deserialize)]
 struct Detached {
-    /// Of the object. A Deployment's annotations are copied to its ReplicaSets, whose owners they are not.
+    /// The UID of the annotated object. A Deployment's annotations are copied to its ReplicaSets, and the UID shows
+    /// that the owners in such a copy are not the ReplicaSet's.
     uid: String,
     owners: Vec<Value>,
 }
@@ -27,7 +28,7 @@ struct Detached {
 struct Dependent {
     api_version: String,
     plural: String,
-    /// Only its metadata.
+    /// The dependent, with only its metadata.
     object: Value,
 }
 
@@ -54,21 +55,21 @@ fn endangered(plural: &str, object: &Value, owner: &Value) -> String {
     format!("{} would be garbage-collected: remove its reference to the owner {kind} {name}", describe(plural, object))
 }
 
-/// The cluster's API versions, less the catalog and the `skipped` versions of our group.
+/// The cluster's API versions, except the catalog, the access version and the `skipped` versions of our group.
 pub async fn api_versions(cluster: &Cluster, skipped: &[&str]) -> Result<Vec<String>> {
     let groups = cluster.get("/apis").await?;
     let versions = items(&groups, "/groups").iter().flat_map(|group| items(group, "/versions"));
     let catalog = crate::catalog::api_service();
     let is_wanted = |api_version: &&str| {
         let (group, version) = split_api_version(api_version);
-        let is_skipped = group == GROUP && (version == SIDE_DOOR || skipped.contains(&version));
+        let is_skipped = group == GROUP && (version == ACCESS_VERSION || skipped.contains(&version));
         !is_skipped && format!("{version}.{group}") != catalog
     };
     let all = versions.map(|version| text(version, "/groupVersion")).chain(["v1"]);
     Ok(all.filter(is_wanted).map(str::to_owned).collect())
 }
 
-/// The plurals that the garbage collector looks after in one API version, less those `seen` in another.
+/// The plurals that the garbage collector manages in one API version, except those already `seen` in another.
 pub async fn collected_in(cluster: &Cluster, api_version: &str, seen: &mut HashSet<String>) -> Result<Vec<String>> {
     let (group, _) = split_api_version(api_version);
     let discovery = cluster.find(collection_path(api_version, "", "").trim_end_matches('/')).await?;
@@ -87,13 +88,13 @@ pub async fn collected_in(cluster: &Cluster, api_version: &str, seen: &mut HashS
 
 impl Objects {
     pub fn has(&self, owner: &Value) -> bool {
-        self.shelves.iter().any(|shelf| shelf.uids.contains(text(owner, "/uid")))
+        self.collections.iter().any(|collection| collection.uids.contains(text(owner, "/uid")))
     }
 }
 
 impl Migration {
-    /// Each resource that the garbage collector looks after, in one version, less the `skipped`
-    /// versions of our group. Fails if an API cannot be discovered.
+    /// Lists each resource that the garbage collector manages, in one version, except in the `skipped` versions of our
+    /// group. Fails if an API cannot be discovered.
     async fn collected_resources(&self, skipped: &[&str]) -> Result<Vec<(String, String)>> {
         let mut seen = HashSet::new();
         let mut resources = Vec::new();
@@ -115,15 +116,19 @@ impl Migration {
         Ok(found)
     }
 
-    /// A finding for each object whose owner would be missed: a CRD, an object whose scope changes,
-    /// or one of a kind that has no CRD. Even in an owner's new namespace, the collector may go on
-    /// looking for it in the old place. The `untouched` versions are the server's before and after.
+    /// Returns a finding for each object whose owner the garbage collector would no longer find. Such an owner is a
+    /// CRD, an object of a kind that has no CRD, or an object whose scope changes, which the collector may go on
+    /// looking for in its old place. The server serves the `untouched` versions both before and after the migration.
     pub(super) async fn endangered_dependents(&self, objects: &Objects, untouched: &[&str]) -> Result<Vec<String>> {
-        let crds = objects.shelves.iter().map(|shelf| &shelf.pair.crd.metadata.uid).filter(|uid| !uid.is_empty());
+        let crds = objects
+            .collections
+            .iter()
+            .map(|collection| &collection.pair.crd.metadata.uid)
+            .filter(|uid| !uid.is_empty());
         let lost: HashSet<&str> =
-            objects.changing_scope().flat_map(|shelf| &shelf.uids).chain(crds).map(String::as_str).collect();
+            objects.changing_scope().flat_map(|collection| &collection.uids).chain(crds).map(String::as_str).collect();
         let mut without_crd: HashSet<&str> = self.resources().map(|resource| resource.kind).collect();
-        without_crd.retain(|kind| objects.shelves.iter().all(|shelf| shelf.pair.resource.kind != *kind));
+        without_crd.retain(|kind| objects.collections.iter().all(|collection| collection.pair.resource.kind != *kind));
         let is_lost = |owner: &&Value| {
             let (group, version) = split_api_version(text(owner, "/apiVersion"));
             let has_no_crd =
@@ -133,24 +138,25 @@ impl Migration {
         let finding = |Dependent { plural, object, .. }: &Dependent| {
             Some(endangered(plural, object, owners(object).iter().find(is_lost)?))
         };
-        // The server may be stopped.
+        // The `untouched` versions are not listed, because the server may be stopped.
         let found =
             self.find_everywhere(untouched, |object| owners(object).iter().any(|owner| is_lost(&owner))).await?;
         Ok(found.iter().filter_map(finding).collect())
     }
 
-    /// An owner that has a namespace is out of a cluster-scoped object's reach, and would be missed in its new one.
-    pub(super) async fn endangered_movers(&self, objects: &Objects) -> Result<Vec<String>> {
+    /// Returns a finding for each object that changes scope and has a namespaced owner. The garbage collector ignores
+    /// that reference on a cluster-scoped object, but would look for the owner in the object's new namespace.
+    pub(super) async fn endangered_by_scope_change(&self, objects: &Objects) -> Result<Vec<String>> {
         let mut findings = Vec::new();
-        for shelf in objects.changing_scope() {
-            for object in shelf.objects() {
+        for collection in objects.changing_scope() {
+            for object in collection.objects() {
                 let object = object?;
                 for owner in owners(&object) {
                     let discovery = collection_path(text(owner, "/apiVersion"), "", "");
                     let discovery = self.cluster.find(discovery.trim_end_matches('/')).await?.unwrap_or_default();
                     let is_its = |resource: &&Value| resource.get("kind") == owner.get("kind");
                     if items(&discovery, "/resources").iter().filter(is_its).any(|kind| kind["namespaced"] == true) {
-                        findings.push(endangered(shelf.pair.resource.plural, &object, owner));
+                        findings.push(endangered(collection.pair.resource.plural, &object, owner));
                     }
                 }
             }
@@ -173,7 +179,7 @@ impl Migration {
                 "ownerReferences": owners,
                 "annotations": {DETACHED: note},
             }});
-            // One that has changed or gone is left to the next pass.
+            // An object that has changed or was deleted is left to the next pass.
             let patched = self.cluster.patch(&path_of(api_version, plural, object), &patch).await;
             unless(409, unless(404, patched)).map(drop)
         };
@@ -186,8 +192,9 @@ impl Migration {
         self.cluster.until(what, pass).await
     }
 
-    /// Moves the references of whatever `objects` own into an annotation, except on those objects themselves.
-    /// Its other owners go too: if the last of those were deleted meanwhile, it would be collected.
+    /// Moves the owner references of every dependent of `objects` into an annotation, except on `objects` themselves.
+    /// References to other owners move too: if the last of those owners were deleted meanwhile, the dependent would be
+    /// garbage-collected.
     pub(super) async fn detach(&self, objects: &Objects) -> Result<()> {
         let is_other = |dependent: &Dependent| !objects.has(dependent.object.get("metadata").unwrap_or(&Value::Null));
         let is_owned = |object: &Value| owners(object).iter().any(|owner| objects.has(owner));
@@ -198,7 +205,7 @@ impl Migration {
         self.edit_everywhere("every dependent is detached", is_other, is_owned, edit).await
     }
 
-    /// Points the references that were put aside at whatever now has their owner's name.
+    /// Restores the owner references from the annotation, with the UID of the object that now has each owner's name.
     pub(super) async fn reattach(&self, plurals: &[String]) -> Result<()> {
         let discover = async || {
             let ours = self.collected_resources(&[]).await?.into_iter();
@@ -222,12 +229,14 @@ impl Migration {
             .await
     }
 
-    /// The reference keeps its version if that is still served, and else gets the plural's `preferred` one.
+    /// Gives an owner reference its owner's current UID. The reference keeps its version if that is still served, and
+    /// otherwise gets the plural's `preferred` version.
     async fn renew(&self, owner: &mut Value, namespace: &str, preferred: &HashMap<String, String>) -> Result<()> {
-        let (kind, name) = (text(owner, "/kind").to_owned(), escaped(text(owner, "/name")));
+        let kind = text(owner, "/kind").to_owned();
+        let name = escaped(text(owner, "/name"));
         let is_ours = split_api_version(text(owner, "/apiVersion")).0 == GROUP;
         let resource = self.resources().find(|resource| is_ours && resource.kind == kind);
-        // From an object without a namespace, the reference never led to an owner that has one.
+        // A cluster-scoped object's reference to a namespaced owner never resolved, so it is left as it is.
         let Some(resource) = resource.filter(|owner| !owner.namespaced || !namespace.is_empty()) else { return Ok(()) };
         let namespace = if resource.namespaced { namespace } else { "" };
         for api_version in [text(owner, "/apiVersion").to_owned()].iter().chain(preferred.get(resource.plural)) {
@@ -238,7 +247,7 @@ impl Migration {
                 return Ok(());
             }
         }
-        // The freeze lets no owner go, and the old UID would get the dependent deleted.
+        // No owner can be deleted during the freeze, and restoring the old UID would get the dependent deleted.
         Err(Error::Unmet(format!("the owner {kind} {namespace}/{name} cannot be found")))
     }
 }

@@ -14,7 +14,7 @@ pub struct Deployment {
 }
 
 impl Deployment {
-    /// The one that is named as the Service to which an APIService leads.
+    /// Finds the Deployment that has the same name as the APIService's Service.
     pub async fn behind(cluster: &Cluster, api_service: &Value) -> Result<Self> {
         let [namespace, name] = ["namespace", "name"].map(|field| text(api_service, &format!("/spec/service/{field}")));
         let mut deployment = Deployment { namespace: namespace.to_owned(), name: name.to_owned(), replicas: 1 };
@@ -43,7 +43,8 @@ impl Deployment {
         cluster.until("the server has stopped", async || self.check_stopped(cluster).await).await
     }
 
-    /// A Pod exists before its process starts, and until that has ended.
+    /// Fails if the server may be running. Pods show that, because a Pod exists from before its process starts until
+    /// the process has ended.
     pub async fn check_stopped(&self, cluster: &Cluster) -> Result<()> {
         let deployment = cluster.get(&self.path()).await?;
         let labels = deployment.pointer("/spec/template/metadata/labels").and_then(Value::as_object);

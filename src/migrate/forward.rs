@@ -1,9 +1,9 @@
-//! From CRDs to the server.
+//! Migrates the objects from CRDs to the server.
 
 use apiserver::storage::{BackendConfig, DirectStore, OpenError, StoredObject};
 
 use super::copy::Changes;
-use super::crd::{self, Standing};
+use super::crd::{self, Compatibility};
 use super::deployment::Deployment;
 use super::objects::{Objects, Pair};
 use super::record::{Direction, Record};
@@ -35,16 +35,16 @@ pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
     };
 
     eprintln!("switching the APIServices");
-    migration.lead_to_server(&record.versions).await?;
+    migration.route_to_server(&record.versions).await?;
     migration.end_old_watches(&record.plurals).await?;
     if freeze::is_on(cluster).await? {
-        // A write that set out for a CRD before the switch must still meet the freeze.
+        // A write that was routed to a CRD before the switch must still be refused by the freeze.
         tokio::time::sleep(settings.write_timeout).await;
         expire_old_revisions(migration, &record).await?;
     }
     record.is_final = true;
     record.save(cluster).await?;
-    migration.thaw().await?;
+    migration.unfreeze().await?;
     migration.remove_proof().await?;
     eprintln!("removing the CRDs");
     migration.remove_crds(&record.plurals).await?;
@@ -57,7 +57,7 @@ pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
 pub async fn abort(migration: &Migration, record: &Record) -> Result<()> {
     let too_late = || "the switch has begun: finish the migration, and then use --back".to_owned();
     require(count_switched(migration, record).await? == 0, too_late)?;
-    migration.thaw().await?;
+    migration.unfreeze().await?;
     record.server.start(&migration.cluster).await?;
     Record::remove(&migration.cluster).await
 }
@@ -70,7 +70,7 @@ async fn count_switched(migration: &Migration, record: &Record) -> Result<usize>
     }
 }
 
-/// Everything before the switch. `None` if there is to be none.
+/// Runs every step before the switch. Returns `None` if there is to be no switch.
 async fn prepare(migration: &Migration, record: Option<Record>) -> Result<Option<Record>> {
     let Migration { cluster, settings, .. } = migration;
     let mut record = match record {
@@ -86,7 +86,7 @@ async fn prepare(migration: &Migration, record: Option<Record>) -> Result<Option
     if record.fingerprint.as_ref() != Some(&objects.fingerprint) || !freeze::is_on(cluster).await? {
         record.fingerprint = None;
         record.save(cluster).await?;
-        let moving: Vec<_> = objects.changing_scope().map(|shelf| shelf.pair.resource.kind).collect();
+        let moving: Vec<_> = objects.changing_scope().map(|collection| collection.pair.resource.kind).collect();
         drop(objects);
         migration.freeze(&moving).await?;
         copy(migration, &mut record).await?;
@@ -99,12 +99,13 @@ async fn prepare(migration: &Migration, record: Option<Record>) -> Result<Option
     Ok(Some(record))
 }
 
-/// Looks for all that would stop us, and changes nothing. `None` if we are not to go on.
+/// Looks for everything that would stop the migration, and changes nothing. Returns `None` for a dry run, and if there
+/// are no CRDs to take over.
 async fn survey(migration: &Migration) -> Result<Option<Deployment>> {
     let Migration { cluster, settings, .. } = migration;
     let mut findings = Vec::new();
     let objects = read(migration, &mut findings).await?;
-    if objects.shelves.is_empty() {
+    if objects.collections.is_empty() {
         refuse(&findings)?;
         println!("there are no CRDs to take over");
         return Ok(None);
@@ -128,19 +129,20 @@ async fn survey(migration: &Migration) -> Result<Option<Deployment>> {
     Ok(server.ok().filter(|_| !settings.dry_run))
 }
 
-/// The objects of the CRDs that we can replace. The others are findings.
+/// Reads the objects of the CRDs that the server can replace, and adds a finding for each CRD that is in the way.
 async fn read(migration: &Migration, findings: &mut Vec<String>) -> Result<Objects> {
     let mut pairs = Vec::new();
     for crd in crd::of_our_group(&migration.cluster).await? {
-        let (name, served) = (&crd.metadata.name, crd.served().collect::<Vec<_>>());
-        match crd.standing(migration.settings.resources, &migration.versions()) {
-            Standing::Apart => {}
-            Standing::Conflict(why) => findings.push(why),
+        let name = &crd.metadata.name;
+        let served = crd.served().collect::<Vec<_>>();
+        match crd.compatibility(migration.settings.resources, &migration.versions()) {
+            Compatibility::Unrelated => {}
+            Compatibility::Conflict(why) => findings.push(why),
             _ if crd.metadata.deletion_timestamp.is_some() => findings.push(format!("the CRD {name} is being deleted")),
             _ if routes::count_aggregated(&migration.cluster, &served).await? > 0 => {
                 findings.push(format!("the CRD {name} is hidden already by an APIService, so it cannot be read"));
             }
-            Standing::Replaceable(resource, version) => pairs.push(Pair { resource, crd, version }),
+            Compatibility::Replaceable(resource, version) => pairs.push(Pair { resource, crd, version }),
         }
     }
     Objects::read(&migration.cluster, pairs).await
@@ -150,18 +152,20 @@ async fn read_unless_refused(migration: &Migration) -> Result<Objects> {
     let mut findings = Vec::new();
     let objects = read(migration, &mut findings).await?;
     refuse(&findings)?;
-    require(!objects.shelves.is_empty(), || "the CRDs are gone".to_owned())?;
+    require(!objects.collections.is_empty(), || "the CRDs are gone".to_owned())?;
     Ok(objects)
 }
 
 async fn examine(migration: &Migration, objects: &Objects, findings: &mut Vec<String>) -> Result<Vec<StoredObject>> {
     let mut ours_already = Vec::new();
     for version in migration.versions() {
-        ours_already.extend((routes::count_aggregated(&migration.cluster, &[version]).await? > 0).then_some(version));
+        if routes::count_aggregated(&migration.cluster, &[version]).await? > 0 {
+            ours_already.push(version);
+        }
     }
     findings.extend(migration.endangered_dependents(objects, &ours_already).await?);
-    findings.extend(migration.endangered_movers(objects).await?);
-    migration.judge(objects, findings).await
+    findings.extend(migration.endangered_by_scope_change(objects).await?);
+    migration.preflight(objects, findings).await
 }
 
 async fn plan(
@@ -172,14 +176,18 @@ async fn plan(
     findings: &mut Vec<String>,
 ) -> Result<Changes> {
     let changes = Changes::plan(store, &objects.plurals(), stored).await?;
-    let strangers = changes.strangers.iter().filter(|_| !migration.settings.overwrite);
-    findings.extend(strangers.map(|key| format!("the store has {key:?}, which is not from these CRDs (--overwrite)")));
+    let foreign_objects = changes.foreign_objects.iter().filter(|_| !migration.settings.overwrite);
+    findings.extend(
+        foreign_objects.map(|key| format!("the store has {key:?}, which is not from these CRDs (--overwrite)")),
+    );
     Ok(changes)
 }
 
-/// No replica runs during the copy, so each has loaded all of it before it first answers.
+/// Stops the server and copies the objects into its store. No replica runs during the copy, so each replica has loaded
+/// all of the objects before it first answers.
 async fn copy(migration: &Migration, record: &mut Record) -> Result<()> {
-    let (cluster, mut findings) = (&migration.cluster, Vec::new());
+    let cluster = &migration.cluster;
+    let mut findings = Vec::new();
     let objects = read_unless_refused(migration).await?;
     let stored = examine(migration, &objects, &mut findings).await?;
     refuse(&findings)?;
@@ -189,18 +197,19 @@ async fn copy(migration: &Migration, record: &mut Record) -> Result<()> {
     refuse(&findings)?;
     migration.copy(&store, changes, &objects.fingerprint).await?;
     record.server.check_stopped(cluster).await?;
-    (record.plurals, record.versions) = (objects.plurals(), objects.versions());
+    record.plurals = objects.plurals();
+    record.versions = objects.versions();
     record.fingerprint = Some(objects.fingerprint);
     record.is_in_etcd = matches!(migration.settings.backend, BackendConfig::Etcd(_));
     record.save(cluster).await
 }
 
-/// The old watches went on being told revisions after the server started. In a shared etcd those lie
-/// within its history, and a client that resumed from one would never see the copy.
+/// Makes clients of the CRDs list again. Their watches kept receiving revisions after the server started. In a shared
+/// etcd those lie within the server's history, and a client that resumed from one would never see the copy.
 async fn expire_old_revisions(migration: &Migration, record: &Record) -> Result<()> {
     if record.is_in_etcd {
         let store = migration.open_store().await?;
-        migration.outrun_cluster(&store).await?;
+        migration.advance_store_revision(&store).await?;
         store.expire_watches().await?;
     }
     Ok(())

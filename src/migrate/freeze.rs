@@ -1,4 +1,5 @@
-//! An admission policy that holds the objects still. kube-apiserver and our server both apply it.
+//! The freeze: an admission policy that refuses writes to the objects during a migration. kube-apiserver and our server
+//! both enforce it.
 
 use http::Method;
 use oam::GROUP;
@@ -12,7 +13,8 @@ const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissio
 const BINDINGS: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";
 const FROZEN: &str = "OAM objects are being migrated; try again later";
 
-/// Refuses writes to our resources, and on any object a new reference to an owner of the given kinds.
+/// The policy's spec. It refuses writes to our resources, and on any object a new reference to an owner of the given
+/// kinds.
 fn specification(plurals: &[&str], owner_kinds: &[&str]) -> Value {
     let with_parts: Vec<_> = plurals.iter().flat_map(|plural| [(*plural).to_owned(), format!("{plural}/*")]).collect();
     let mut rules = vec![
@@ -20,7 +22,7 @@ fn specification(plurals: &[&str], owner_kinds: &[&str]) -> Value {
             "apiGroups": [GROUP], "apiVersions": ["*"], "resources": with_parts,
             "operations": ["CREATE", "UPDATE", "DELETE"],
         }),
-        // A write to try that has no other reason to fail.
+        // `is_enforced` tests the policy with a write to the record, which has no other reason to fail.
         json!({
             "apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "resourceNames": [NAME],
             "operations": ["UPDATE"],
@@ -67,7 +69,8 @@ pub async fn is_on(cluster: &Cluster) -> Result<bool> {
 }
 
 async fn is_enforced(server: &Cluster) -> Result<bool> {
-    let (path, patch) = (format!("{}?dryRun=All", record::PATH), json!({"data": {"trial": ""}}));
+    let path = format!("{}?dryRun=All", record::PATH);
+    let patch = json!({"data": {"trial": ""}});
     match server.send(Method::PATCH, &path, MERGE_PATCH, Some(&patch)).await {
         Err(Error::Request { why, .. }) if why.contains(FROZEN) => Ok(true),
         other => other.map(|_| false),
@@ -75,7 +78,7 @@ async fn is_enforced(server: &Cluster) -> Result<bool> {
 }
 
 impl Migration {
-    /// Returns once no write can be admitted, and those that were have had their time.
+    /// Returns once no write can be admitted, and the writes that were admitted earlier have had time to finish.
     pub(super) async fn freeze(&self, owner_kinds: &[&str]) -> Result<()> {
         eprintln!("freezing writes");
         let plurals: Vec<_> = self.resources().map(|resource| resource.plural).collect();
@@ -91,7 +94,7 @@ impl Migration {
         Ok(())
     }
 
-    pub(super) async fn thaw(&self) -> Result<()> {
+    pub(super) async fn unfreeze(&self) -> Result<()> {
         eprintln!("allowing writes again");
         self.cluster.delete(&format!("{BINDINGS}/{NAME}")).await?;
         self.cluster.delete(&format!("{POLICIES}/{NAME}")).await?;

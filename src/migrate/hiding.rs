@@ -13,7 +13,7 @@ use super::{Result, crd, routes};
 pub struct StayingCrd {
     pub plural: String,
     pub uid: String,
-    /// Those that it serves.
+    /// The versions that the CRD serves.
     pub versions: Vec<String>,
     pub created: Option<Timestamp>,
 }
@@ -24,14 +24,14 @@ impl StayingCrd {
     }
 }
 
-/// A version's APIService, if that leads to a Service.
+/// Returns a version's APIService, if it routes to a Service.
 pub async fn aggregation(client: &kube::Client, version: &str) -> Result<Option<Aggregation>> {
     routes::aggregation(&Cluster::new(client.clone(), Duration::ZERO), version).await
 }
 
 pub async fn staying_crds(client: &kube::Client) -> Result<Vec<StayingCrd>> {
     let cluster = Cluster::new(client.clone(), Duration::ZERO);
-    // The record first: a migration removes it only after its CRDs.
+    // The record is read before the CRDs, because a migration removes it only after it has removed them.
     let is_copied = |record: &Record| record.direction == Direction::Back || record.fingerprint.is_some();
     let moving = Record::load(&cluster).await?.filter(is_copied).map(|record| record.plurals).unwrap_or_default();
     let staying = crd::of_our_group(&cluster).await?.into_iter().filter(|crd| !moving.contains(&crd.spec.names.plural));

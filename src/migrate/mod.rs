@@ -1,8 +1,11 @@
 //! Taking a cluster's OAM objects over from CRDs, and giving them back.
 //!
-//! The garbage collector deletes a dependent when its owner answers 404, shows another UID, or is
-//! seen to go on any watch. The order of the steps in [`forward`] and [`back`] rules out all three.
-//! Each step can be repeated, and what a later run must know is in the cluster.
+//! The garbage collector deletes a dependent when its owner answers 404, has another UID, or is reported as deleted on
+//! any watch. The order of the steps in [`forward`] and [`back`] rules out all three. Each step can be repeated, and
+//! what a later run must know is kept in the cluster.
+//!
+//! "The switch" is the step that changes the APIServices, and so changes who serves the objects. A "finding" is a
+//! message about something that stops the migration.
 
 mod api;
 mod apiservers;
@@ -13,13 +16,13 @@ mod dependents;
 mod deployment;
 mod forward;
 mod freeze;
+mod hidden_crd_access;
 mod hiding;
-mod judge;
 mod objects;
 mod orphans;
+mod preflight;
 mod record;
 mod routes;
-mod side_door;
 mod stage;
 mod store_record;
 mod warning;
@@ -55,7 +58,7 @@ pub enum Error {
     TimedOut { what: String, why: Box<Error> },
     #[error("stopped by what is listed above")]
     Refused,
-    /// Something is not as a step needs it. A wait may see that change.
+    /// A condition that a step needs does not hold. It may come to hold while the step waits.
     #[error("{0}")]
     Unmet(String),
 }
@@ -68,22 +71,22 @@ fn require(condition: bool, otherwise: impl FnOnce() -> String) -> Result<()> {
 
 pub struct Settings {
     pub resources: &'static [Resource],
-    /// Together they reach every kube-apiserver. With none, the pod's service account is used.
+    /// These kubeconfigs together reach every kube-apiserver. If there are none, the pod's service account is used.
     pub kubeconfigs: Vec<PathBuf>,
     pub backend: BackendConfig,
     pub prefix: String,
     pub platform_namespaces: Vec<String>,
     pub built_ins: Vec<Value>,
-    /// For the way back. With none, our own are used.
+    /// The CRDs that `--back` creates. If there are none, they are generated from our resources.
     pub crds: Vec<Value>,
     pub dry_run: bool,
     pub keep_invalid: bool,
     pub drop_unknown_fields: bool,
     pub overwrite: bool,
-    /// For the way in: whether to leave KubeVela's version to its CRDs.
+    /// Whether a migration to the server leaves KubeVela's version to its CRDs.
     pub without_v1beta1: bool,
     pub write_timeout: Duration,
-    /// For each wait.
+    /// The longest time that any one step waits.
     pub timeout: Duration,
 }
 
@@ -128,26 +131,26 @@ pub async fn run(task: Task, settings: Settings) -> Result<()> {
 }
 
 impl Migration {
-    /// Those that move, oldest first.
+    /// The API versions that are migrated, oldest first.
     fn versions(&self) -> Vec<&'static str> {
         let all = crd::all_versions(self.settings.resources).into_iter();
         all.filter(|version| self.with_v1beta1 || *version != V1BETA1).collect()
     }
 
-    /// Those that are stored in a version that moves.
+    /// The resources whose storage version is migrated.
     fn resources(&self) -> impl Iterator<Item = &'static Resource> {
         let versions = self.versions();
         self.settings.resources.iter().filter(move |resource| versions.contains(&resource.storage_version))
     }
 }
 
-/// Prints each on standard output, and fails if there are any.
+/// Prints each finding on standard output, and fails if there are any.
 fn refuse(findings: &[String]) -> Result<()> {
     findings.iter().for_each(|finding| println!("refused: {finding}"));
     if findings.is_empty() { Ok(()) } else { Err(Error::Refused) }
 }
 
-/// Empty if there is no string there.
+/// The string at `pointer`, or an empty string if there is none.
 fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
     value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }

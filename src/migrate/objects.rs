@@ -14,30 +14,30 @@ use super::Result;
 use super::api::{Cluster, JSON, collection_path, parse};
 use super::crd::Crd;
 
-/// A resource of ours, and the CRD that stands for it.
+/// A resource of ours, and the CRD that corresponds to it.
 pub struct Pair {
     pub resource: &'static Resource,
     pub crd: Crd,
-    /// One that both serve.
+    /// A version that both the resource and the CRD serve.
     pub version: &'static str,
 }
 
-/// The objects of one pair, as text, which takes a fraction of the memory.
-pub struct Shelf {
+/// The objects of one resource. They are kept as JSON text, which takes far less memory than parsed values.
+pub struct ResourceObjects {
     pub pair: Pair,
     objects: Vec<Box<RawValue>>,
     pub uids: HashSet<String>,
 }
 
 pub struct Objects {
-    pub shelves: Vec<Shelf>,
-    /// Changes with any write to them.
+    pub collections: Vec<ResourceObjects>,
+    /// A hash that changes with any write to the objects.
     pub fingerprint: String,
     pub revision: Revision,
 }
 
 #[derive(Deserialize)]
-struct Outline {
+struct PartialObject {
     metadata: Identity,
 }
 
@@ -49,13 +49,13 @@ struct Identity {
 }
 
 impl Pair {
-    /// Whether its objects gain or lose a namespace on the way.
+    /// Whether the objects gain or lose a namespace when they are migrated.
     pub fn changes_scope(&self) -> bool {
         self.resource.namespaced != self.crd.is_namespaced()
     }
 }
 
-impl Shelf {
+impl ResourceObjects {
     pub fn objects(&self) -> impl Iterator<Item = Result<Value>> {
         self.objects.iter().map(|object| parse(object.get()))
     }
@@ -63,48 +63,51 @@ impl Shelf {
 
 impl Objects {
     pub async fn read(cluster: &Cluster, pairs: Vec<Pair>) -> Result<Objects> {
-        let (mut digest, mut shelves, mut revision) = (Context::new(&SHA256), Vec::new(), 0);
+        let mut digest = Context::new(&SHA256);
+        let mut collections = Vec::new();
+        let mut revision = 0;
         for pair in pairs {
             let path = collection_path(&pair.resource.api_version(pair.version), "", pair.resource.plural);
             digest.update(format!("{path} {}\n", pair.crd.metadata.uid).as_bytes());
-            let mut shelf = Shelf { pair, objects: Vec::new(), uids: HashSet::new() };
+            let mut collection = ResourceObjects { pair, objects: Vec::new(), uids: HashSet::new() };
             let add = |object: Box<RawValue>| {
-                let Outline { metadata: Identity { uid, resource_version } } = serde_json::from_str(object.get())?;
+                let PartialObject { metadata: Identity { uid, resource_version } } =
+                    serde_json::from_str(object.get())?;
                 digest.update(format!("{uid} {resource_version}\n").as_bytes());
-                shelf.uids.insert(uid);
-                shelf.objects.push(object);
+                collection.uids.insert(uid);
+                collection.objects.push(object);
                 Ok(())
             };
             revision = revision.max(cluster.scan(&path, JSON, add).await?);
-            shelves.push(shelf);
+            collections.push(collection);
         }
         let fingerprint = digest.finish().as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect();
-        Ok(Objects { shelves, fingerprint, revision })
+        Ok(Objects { collections, fingerprint, revision })
     }
 
     pub fn plurals(&self) -> Vec<String> {
-        self.shelves.iter().map(|shelf| shelf.pair.resource.plural.to_owned()).collect()
+        self.collections.iter().map(|collection| collection.pair.resource.plural.to_owned()).collect()
     }
 
-    /// Those that the CRDs serve.
+    /// The versions that the CRDs serve.
     pub fn versions(&self) -> Vec<String> {
-        let served = self.shelves.iter().flat_map(|shelf| shelf.pair.crd.served());
+        let served = self.collections.iter().flat_map(|collection| collection.pair.crd.served());
         std::collections::BTreeSet::from_iter(served).into_iter().map(str::to_owned).collect()
     }
 
-    pub fn changing_scope(&self) -> impl Iterator<Item = &Shelf> {
-        self.shelves.iter().filter(|shelf| shelf.pair.changes_scope())
+    pub fn changing_scope(&self) -> impl Iterator<Item = &ResourceObjects> {
+        self.collections.iter().filter(|collection| collection.pair.changes_scope())
     }
 
     pub fn summarize(&self) {
-        for Shelf { pair, objects, .. } in &self.shelves {
+        for ResourceObjects { pair, objects, .. } in &self.collections {
             let note = if pair.changes_scope() { ", which change their scope" } else { "" };
             println!("{}: {} objects{note}", pair.crd.metadata.name, objects.len());
         }
     }
 }
 
-/// `PLURAL NAMESPACE/NAME`, for messages.
+/// Names an object in a message, as `PLURAL NAMESPACE/NAME`.
 pub fn describe(plural: &str, object: &Value) -> String {
     let key = encoded::key(metadata::text(object, "namespace"), metadata::text(object, "name"));
     format!("{plural} {}", key.escape_debug())

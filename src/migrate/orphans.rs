@@ -1,4 +1,4 @@
-//! The cluster's objects whose owners a store would lack.
+//! Finds the cluster's objects whose owners would be missing from a store.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -21,13 +21,13 @@ pub struct Orphans {
     pub unchecked: Vec<String>,
 }
 
-/// Looks at every object that the garbage collector does, except the server's own, since it may be stopped.
+/// Checks every object that the garbage collector manages, except the server's own, because the server may be stopped.
 /// `stored` has the UIDs of the objects that the store will hold.
 pub async fn find_orphans(client: kube::Client, resources: &[Resource], stored: &HashSet<String>) -> Result<Orphans> {
     let cluster = Cluster::new(client, Duration::ZERO);
     let mut ours = Vec::new();
     for version in crd::all_versions(resources) {
-        if !routes::leads_to_crds(&cluster, version).await? {
+        if !routes::routes_to_crds(&cluster, version).await? {
             ours.push(version);
         }
     }

@@ -1,4 +1,5 @@
-//! What a run leaves in the cluster for the next one. It exists from the first change to the last.
+//! The ConfigMap that records a migration's progress, so that a later run can continue it. It exists from the
+//! migration's first change to its last.
 
 use machinery::encoded::Revision;
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ use super::{Result, require, text};
 pub const NAME: &str = "oam-migration";
 pub const PATH: &str = "/api/v1/namespaces/kube-system/configmaps/oam-migration";
 const COLLECTION: &str = "/api/v1/namespaces/kube-system/configmaps";
-/// Kubernetes takes some hundreds of writes a second.
+/// The most writes that are made only to advance the cluster's revision. Kubernetes takes some hundreds a second.
 const MAX_SPENT_REVISIONS: Revision = 20_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,22 +26,22 @@ pub enum Direction {
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     pub direction: Direction,
-    /// As it was before we scaled it.
+    /// The server's Deployment, as it was before the migration scaled it.
     pub server: Deployment,
-    /// Whether v1beta1 moves too. A record from before that was served does not say.
+    /// Whether v1beta1 is migrated too. A record from a release that did not serve v1beta1 lacks this field.
     #[serde(default)]
     pub with_v1beta1: bool,
     /// The plurals of the CRDs that are taken over, or made.
     pub plurals: Vec<String>,
-    /// The versions that those serve.
+    /// The versions that the CRDs in `plurals` serve.
     pub versions: Vec<String>,
     /// The fingerprint of the objects as they were frozen. Going forward, it is set once they are copied.
     pub fingerprint: Option<String>,
     /// Whether the copy went to etcd, which has to be reached once more after the switch.
     pub is_in_etcd: bool,
-    /// Going forward, it is set before the server takes writes. The CRDs' objects are then never copied again.
+    /// Set in a forward migration before the server accepts writes. The CRDs' objects are then never copied again.
     pub is_final: bool,
-    /// Going back, it is set once the objects are copied: the server's revision then.
+    /// The server's revision when the objects had been copied. Only `--back` sets it.
     pub last_revision: Option<Revision>,
 }
 
@@ -60,7 +61,7 @@ impl Record {
     }
 
     pub async fn load(cluster: &Cluster) -> Result<Option<Record>> {
-        // The server may list ConfigMaps, but not get them.
+        // The record is listed by name, because the server has the right to list ConfigMaps but not to get them.
         let by_name = format!("{COLLECTION}?fieldSelector=metadata.name%3D{NAME}");
         let found = cluster.list(&by_name, super::api::JSON, |_| true).await?.pop();
         Ok(found.map(|map| serde_json::from_str(text(&map, "/data/record"))).transpose()?)
@@ -85,8 +86,8 @@ pub async fn cluster_revision(cluster: &Cluster) -> Result<Revision> {
     cluster.scan(&format!("{COLLECTION}?fieldSelector=metadata.name%3D{NAME}"), super::api::JSON, |_| Ok(())).await
 }
 
-/// Writes to the record until the cluster's revision is past `revision`. False if that is too far.
-pub async fn outrun(cluster: &Cluster, revision: Revision) -> Result<bool> {
+/// Writes to the record until the cluster's revision is past `revision`. Returns false if that takes too many writes.
+pub async fn advance_cluster_revision(cluster: &Cluster, revision: Revision) -> Result<bool> {
     let mut reached = cluster_revision(cluster).await?;
     if revision.saturating_sub(reached) > MAX_SPENT_REVISIONS {
         return Ok(false);

@@ -20,9 +20,9 @@ const CRD_VERSION_PRIORITY: usize = 100;
 
 #[derive(Clone, Copy)]
 pub enum Priority {
-    /// As in `apiservice/`.
+    /// The priorities that the manifests in `apiservice/` have.
     Usual,
-    /// So that no client, least of all the garbage collector, prefers a CRD's side door.
+    /// Higher than a CRD's priority, so that no client, above all the garbage collector, prefers the access version.
     AboveCrds,
 }
 
@@ -34,7 +34,7 @@ fn catalog_path() -> String {
     format!("{API_SERVICES}/{}", crate::catalog::api_service())
 }
 
-/// The catalog's APIService, which no CRD stands in the way of. It shows how the cluster reaches the server.
+/// Returns the catalog's APIService, which conflicts with no CRD. It shows how the cluster reaches the server.
 pub async fn catalog(cluster: &Cluster) -> Result<Value> {
     let missing = || Error::Unmet("the server is not installed: apply deploy/overlays/migration first".to_owned());
     cluster.find(&catalog_path()).await?.ok_or_else(missing)
@@ -44,14 +44,14 @@ fn is_aggregated(api_service: &Value) -> bool {
     !text(api_service, "/spec/service/name").is_empty()
 }
 
-/// An APIService that leads to a Service.
+/// An APIService that routes to a Service.
 pub struct Aggregation {
     pub uid: String,
-    /// It has led there since this time, if not for longer.
+    /// The APIService has routed to the Service since this time, or for longer.
     pub since: Option<Timestamp>,
 }
 
-/// A version's APIService, if that leads to a Service.
+/// Returns a version's APIService, if it routes to a Service.
 pub async fn aggregation(cluster: &Cluster, version: &str) -> Result<Option<Aggregation>> {
     let found = cluster.find(&path(version)).await?.filter(is_aggregated);
     Ok(found
@@ -66,11 +66,11 @@ fn aggregated_since(api_service: &Value) -> Option<Timestamp> {
     naming.filter_map(|manager| text(manager, "/time").parse().ok()).min()
 }
 
-pub async fn leads_to_crds(cluster: &Cluster, version: &str) -> Result<bool> {
+pub async fn routes_to_crds(cluster: &Cluster, version: &str) -> Result<bool> {
     Ok(cluster.find(&path(version)).await?.is_some_and(|found| !is_aggregated(&found)))
 }
 
-/// How many of these versions lead to a Service.
+/// Counts the given versions whose APIService routes to a Service.
 pub async fn count_aggregated(cluster: &Cluster, versions: &[impl AsRef<str>]) -> Result<usize> {
     let mut count = 0;
     for version in versions {
@@ -79,7 +79,8 @@ pub async fn count_aggregated(cluster: &Cluster, versions: &[impl AsRef<str>]) -
     Ok(count)
 }
 
-/// A CRD's discovery gives each resource a hash of its storage version, and ours does not.
+/// Whether our server answers for a version. A CRD's discovery has a `storageVersionHash` for each resource, and ours
+/// has none.
 async fn is_answered_by_us(server: &Cluster, version: &str) -> Result<bool> {
     let discovery = server.find(&format!("/apis/{GROUP}/{version}")).await?.unwrap_or_default();
     let resources = items(&discovery, "/resources");
@@ -114,10 +115,11 @@ impl Migration {
         Ok(())
     }
 
-    /// Switches the versions in `first` first. Each changes in one write, with its caBundle and
-    /// without the label that would have kube-apiserver take it back.
-    pub(super) async fn lead_to_server(&self, first: &[String]) -> Result<()> {
-        let (model, mut versions) = (catalog(&self.cluster).await?, self.versions());
+    /// Routes every version to the server, beginning with those in `first`. Each APIService changes in one write, which
+    /// adds its caBundle and removes the label that would make kube-apiserver revert the change.
+    pub(super) async fn route_to_server(&self, first: &[String]) -> Result<()> {
+        let model = catalog(&self.cluster).await?;
+        let mut versions = self.versions();
         versions.sort_by_key(|version| !first.iter().any(|each| each == version));
         let owned = |(key, value): (&String, &Value)| (key.clone(), value.clone());
         let annotations: Map<_, _> =
@@ -149,8 +151,8 @@ impl Migration {
         Ok(())
     }
 
-    /// With the server stopped, a change to its APIServices makes each kube-apiserver mark its
-    /// discovery stale. That is how [`Self::lead_to_crds`] tells it from the CRDs'.
+    /// Makes each kube-apiserver mark the stopped server's discovery as stale, by changing the APIServices. That mark
+    /// is how [`Self::route_to_crds`] tells the server's discovery from that of the CRDs.
     pub(super) async fn let_discovery_go_stale(&self) -> Result<()> {
         self.set_priorities(Priority::Usual).await?;
         let check = async |server: &Cluster| {
@@ -161,9 +163,10 @@ impl Migration {
         self.on_every_apiserver("the cluster has seen the server stop", &[], check).await
     }
 
-    /// Deletes our APIServices, and kube-apiserver makes its own. Changing them would leave our
-    /// discovery in place, and so does a deletion that it sees only together with the new one.
-    pub(super) async fn lead_to_crds(&self) -> Result<()> {
+    /// Deletes our APIServices, so that kube-apiserver creates its own. Updating them would leave our discovery in
+    /// place. So does a deletion that a kube-apiserver sees only together with the new APIService, which is why an
+    /// APIService with stale discovery is deleted again.
+    pub(super) async fn route_to_crds(&self) -> Result<()> {
         for version in self.versions() {
             if count_aggregated(&self.cluster, &[version]).await? > 0 {
                 self.cluster.delete(&path(version)).await?;
@@ -182,7 +185,7 @@ impl Migration {
         self.on_every_apiserver("every kube-apiserver leads to the CRDs", &[], check).await
     }
 
-    /// Whether one kube-apiserver sends every version to us, or else none.
+    /// Fails unless one kube-apiserver routes every version to us (if `to_us`), or none of them (if not).
     pub(super) async fn check_routes(&self, server: &Cluster, to_us: bool) -> Result<()> {
         for version in self.versions() {
             let lagging = || format!("a kube-apiserver has not switched {GROUP}/{version}");

@@ -1,4 +1,4 @@
-//! Making CRDs behind our APIServices, and filling them through the side door.
+//! Creates CRDs while our APIServices hide them, and copies the objects into them through the access version.
 
 use futures::{StreamExt, TryStreamExt};
 use machinery::field::{Path, shorten};
@@ -9,7 +9,7 @@ use super::api::{CONCURRENT_WRITES, collection_path, path_of};
 use super::crd::CRDS;
 use super::dependents::{self, DETACHED};
 use super::objects::{Objects, Pair, describe};
-use super::{Error, Migration, Result, items, side_door, text};
+use super::{Error, Migration, Result, hidden_crd_access, items, text};
 
 /// The first field of `sent` that `stored` lacks or has changed.
 fn first_loss(sent: &Value, stored: &Value, path: Path<'_>) -> Option<String> {
@@ -27,7 +27,8 @@ fn first_loss(sent: &Value, stored: &Value, path: Path<'_>) -> Option<String> {
     }
 }
 
-/// Ownership carries over to the CRD's version, because a field has the same path in all of ours.
+/// The object's `managedFields` for the CRD. An entry of a version that the CRD does not serve is given the CRD's
+/// version, which is correct because a field has the same path in all of our versions.
 fn managed_fields(pair: &Pair, object: &Value) -> Vec<Value> {
     let mut entries = items(object, "/metadata/managedFields").to_vec();
     for entry in &mut entries {
@@ -35,7 +36,7 @@ fn managed_fields(pair: &Pair, object: &Value) -> Vec<Value> {
             metadata::set_field(entry, "apiVersion", Some(pair.resource.api_version(pair.version).into()));
         }
     }
-    // One empty entry is the way to ask for none.
+    // kube-apiserver clears `managedFields` only when it is sent a list of one empty entry.
     if entries.is_empty() { vec![json!({})] } else { entries }
 }
 
@@ -43,7 +44,8 @@ impl Migration {
     pub(super) async fn create_crd(&self, definition: &Value) -> Result<()> {
         let mut versions = items(definition, "/spec/versions").to_vec();
         let stored = versions.iter().find(|version| version.get("storage").is_some_and(|storage| storage == true));
-        versions.push(side_door::version(stored.and_then(|stored| stored.get("schema")).unwrap_or(&Value::Null)));
+        versions
+            .push(hidden_crd_access::version(stored.and_then(|stored| stored.get("schema")).unwrap_or(&Value::Null)));
         let mut spec = definition.get("spec").cloned().unwrap_or_default();
         metadata::set_field(&mut spec, "versions", Some(versions.into()));
         let [name, labels, annotations] =
@@ -55,19 +57,22 @@ impl Migration {
     /// Returns a finding for each object that its CRD refuses or changes.
     pub(super) async fn stage(&self, objects: &Objects) -> Result<Vec<String>> {
         let mut findings = Vec::new();
-        for shelf in &objects.shelves {
-            let path =
-                format!("{}?limit=1", collection_path(&side_door::api_version(), "", shelf.pair.resource.plural));
+        for collection in &objects.collections {
+            let path = format!(
+                "{}?limit=1",
+                collection_path(&hidden_crd_access::api_version(), "", collection.pair.resource.plural)
+            );
             self.cluster.until("the CRDs are served", async || self.cluster.get(&path).await).await?;
-            let stage = async |object: Result<Value>| self.stage_one(objects, &shelf.pair, object?).await;
-            let staged = futures::stream::iter(shelf.objects()).map(stage).buffered(CONCURRENT_WRITES);
+            let stage = async |object: Result<Value>| self.stage_one(objects, &collection.pair, object?).await;
+            let staged = futures::stream::iter(collection.objects()).map(stage).buffered(CONCURRENT_WRITES);
             findings.extend(staged.try_collect::<Vec<_>>().await?.into_iter().flatten());
         }
         Ok(findings)
     }
 
     async fn stage_one(&self, objects: &Objects, pair: &Pair, original: Value) -> Result<Option<String>> {
-        let (api_version, plural) = (side_door::api_version(), pair.resource.plural);
+        let api_version = hidden_crd_access::api_version();
+        let plural = pair.resource.plural;
         let (ours, others): (Vec<_>, Vec<_>) =
             dependents::owners(&original).iter().cloned().partition(|owner| objects.has(owner));
         let mut copy = original.clone();
@@ -79,11 +84,13 @@ impl Migration {
         if pair.changes_scope() {
             metadata::set(&mut copy, "namespace", None);
         }
-        // KubeVela stops at a tracker that names another UID than its Application's, and takes one that names none.
+        // KubeVela rejects a ResourceTracker whose label has another UID than its Application's, and accepts one
+        // without the label.
         if let Some(labels) = copy.pointer_mut("/metadata/labels").filter(|_| pair.resource.kind == "ResourceTracker") {
             metadata::set_field(labels, "app.oam.dev/uid", None);
         }
-        let (name, path) = (describe(plural, &original), path_of(&api_version, plural, &copy));
+        let name = describe(plural, &original);
+        let path = path_of(&api_version, plural, &copy);
         let into = collection_path(&api_version, metadata::text(&copy, "namespace"), plural);
         let stored = match self.cluster.create(&into, &copy).await {
             Ok(Some(created)) => created,
@@ -97,7 +104,8 @@ impl Migration {
             let note = dependents::note(metadata::text(&stored, "uid"), ours)?;
             self.cluster.patch(&path, &json!({"metadata": {"annotations": {DETACHED: note}}})).await?;
         }
-        // Last and alone, or an entry would name the side door, and break server-side apply once that is gone.
+        // `managedFields` is written last, in a patch of its own. Otherwise an entry would name the access version, and
+        // break server-side apply once that version is removed.
         self.cluster.patch(&path, &json!({"metadata": {"managedFields": managed_fields(pair, &original)}})).await?;
         let Some(field) = first_loss(&copy, &stored, Path::Root) else { return Ok(None) };
         let finding = format!("{name}: its CRD does not keep {:?}", shorten(&field));

@@ -20,7 +20,7 @@ fn path() -> String {
     format!("{}/{NAME}", collection_path("v1", NAMESPACE, "configmaps"))
 }
 
-/// Lets a later installation start empty.
+/// Deletes the store's record, so that a later installation can start with an empty store.
 pub async fn forget_store(cluster: &Cluster) -> Result<()> {
     cluster.delete(&path()).await
 }
@@ -34,7 +34,7 @@ pub async fn check_store(cluster: &Cluster, store: &DirectStore) -> Result<()> {
         "" => return Ok(()),
         entry => serde_json::from_str(entry)?,
     };
-    // The server takes any store in the place of one without objects, and may leave the record as it is.
+    // If the recorded store had no objects, the server accepts any store, and may leave the record as it is.
     if recorded.objects == 0 {
         return Ok(());
     }

@@ -6,19 +6,20 @@ use std::time::Duration;
 use machinery::resource::Resource;
 
 use super::api::Cluster;
-use super::crd::{self, Crd, Standing};
+use super::crd::{self, Compatibility, Crd};
 
-/// CRDs are large and change seldom, so they are polled and not mirrored.
+/// CRDs are large and seldom change, so they are polled and not watched.
 const INTERVAL: Duration = Duration::from_secs(300);
 
-/// Logs each warning when it first holds. Never returns.
+/// Logs each warning when it first applies. Never returns.
 pub async fn warn_of_crds(client: kube::Client, resources: &'static [Resource]) {
-    let (cluster, mut given) = (Cluster::new(client, Duration::ZERO), BTreeSet::new());
+    let cluster = Cluster::new(client, Duration::ZERO);
+    let mut given = BTreeSet::new();
     let versions = crd::all_versions(resources);
-    let warning = |crd: &Crd| match crd.standing(resources, &versions) {
-        Standing::Apart => None,
-        Standing::Conflict(why) => Some(why),
-        Standing::Replaceable(..) => Some(format!(
+    let warning = |crd: &Crd| match crd.compatibility(resources, &versions) {
+        Compatibility::Unrelated => None,
+        Compatibility::Conflict(why) => Some(why),
+        Compatibility::Replaceable(..) => Some(format!(
             "the CRD {} would be hidden with its objects, unless `oam-apiserver migrate` takes them over",
             crd.metadata.name
         )),

@@ -24,7 +24,7 @@ const OPENAPI_MAX_AGE: Duration = Duration::from_secs(3600);
 /// Turns the objects of one CRD into ours.
 struct Translator<'a> {
     rules: Rules,
-    /// Where a cluster-scoped object goes.
+    /// The namespace into which the objects of a cluster-scoped CRD go.
     home: Option<&'a str>,
 }
 
@@ -48,7 +48,7 @@ impl<'a> Translator<'a> {
         for field in ["resourceVersion", "selfLink"] {
             metadata::set(&mut object, field, None);
         }
-        // A CRD lets anyone claim to be any writer.
+        // The last-writer annotation is dropped, because on a CRD's object anyone could have set it.
         self.rules.take_writer(&mut object);
         if let Some(home) = self.home {
             metadata::set(&mut object, "namespace", Some(home.into()));
@@ -56,7 +56,7 @@ impl<'a> Translator<'a> {
         object
     }
 
-    /// The object in the storage version, and the fields for which that has no place.
+    /// Returns the object in the storage version, and the fields that are lost because our schemas lack them.
     fn translate(&self, mut object: Value) -> (Value, Vec<String>) {
         let Rules { resource, version, .. } = self.rules;
         let mut lost = normalize(version, &mut object);
@@ -68,11 +68,12 @@ impl<'a> Translator<'a> {
         (object, lost)
     }
 
-    /// What a create would be refused for, and then a write of the status.
+    /// Returns the faults for which the server would refuse to create the object, or to write its status.
     fn faults(&self, object: Value, check_relations: impl FnOnce(&Value, &mut Faults)) -> Vec<Diagnostic> {
-        let (root, mut of_status) = (Node::root(&object), Faults::default());
-        let is_apart = self.rules.version.has_status && root.field("status").is_set();
-        if let Some(schema) = self.rules.version.schema.property("status").filter(|_| is_apart) {
+        let root = Node::root(&object);
+        let mut of_status = Faults::default();
+        let has_separate_status = self.rules.version.has_status && root.field("status").is_set();
+        if let Some(schema) = self.rules.version.schema.property("status").filter(|_| has_separate_status) {
             schema.validate(root.field("status"), &mut of_status);
         }
         let write = Write {
@@ -93,14 +94,15 @@ pub fn to_stored(plural: &str, mut object: Value) -> Result<StoredObject> {
 }
 
 impl Migration {
-    /// Where definitions go that had no namespace.
+    /// The namespace for definitions that were cluster-scoped in their CRDs.
     pub(super) fn home(&self) -> &str {
         self.settings.platform_namespaces.first().map_or("", String::as_str)
     }
 
-    /// The objects to store. What stops the migration is added to `findings`.
-    pub(super) async fn judge(&self, objects: &Objects, findings: &mut Vec<String>) -> Result<Vec<StoredObject>> {
-        let (library, namespaces) = (self.library(objects)?, self.namespaces().await?);
+    /// Returns the objects to store, and adds whatever stops the migration to `findings`.
+    pub(super) async fn preflight(&self, objects: &Objects, findings: &mut Vec<String>) -> Result<Vec<StoredObject>> {
+        let library = self.library(objects)?;
+        let namespaces = self.namespaces().await?;
         let kinds = ClusterKinds::new(Some(self.cluster.client()), own_kinds());
         if objects.changing_scope().next().is_some() && namespaces.get(self.home()).is_none_or(metadata::is_deleting) {
             findings.push(format!("the namespace {}, for the definitions, is missing or being deleted", self.home()));
@@ -110,11 +112,13 @@ impl Migration {
             false => findings.push(format!("{finding}{flag}")),
         };
         let mut all = Vec::new();
-        for shelf in &objects.shelves {
-            let (translator, plural) = (Translator::new(&shelf.pair, self.home())?, shelf.pair.resource.plural);
-            for object in shelf.objects() {
+        for collection in &objects.collections {
+            let translator = Translator::new(&collection.pair, self.home())?;
+            let plural = collection.pair.resource.plural;
+            for object in collection.objects() {
                 let object = object?;
-                let (name, object) = (describe(plural, &object), translator.place(object));
+                let name = describe(plural, &object);
+                let object = translator.place(object);
                 let (translated, lost) = translator.translate(object.clone());
                 for field in lost {
                     let finding = format!("{name}: {:?} is not a field here, and would be lost", shorten(&field));
@@ -142,13 +146,15 @@ impl Migration {
         Ok(all)
     }
 
-    /// All that an object may refer to, as the server will have it.
+    /// Collects everything that an object may refer to, as the server will have it.
     fn library(&self, objects: &Objects) -> Result<FixedLibrary> {
         let mut all = self.settings.built_ins.clone();
         let never_named = [CONFIGURATION, "ApplicationRevision", "ResourceTracker"];
-        for shelf in objects.shelves.iter().filter(|shelf| !never_named.contains(&shelf.pair.resource.kind)) {
-            let translator = Translator::new(&shelf.pair, self.home())?;
-            for object in shelf.objects() {
+        for collection in
+            objects.collections.iter().filter(|collection| !never_named.contains(&collection.pair.resource.kind))
+        {
+            let translator = Translator::new(&collection.pair, self.home())?;
+            for object in collection.objects() {
                 let (mut object, _) = translator.translate(translator.place(object?));
                 metadata::set(&mut object, "managedFields", None);
                 all.push(object);
@@ -176,7 +182,7 @@ mod tests {
     }
 
     #[test]
-    fn no_writer_is_taken_on_a_crds_word() {
+    fn the_last_writer_annotation_from_a_crd_is_dropped() {
         let claimed = json!({"metadata": {"annotations": {"oam.dev/last-writer": "root", "a": "b"}}});
         let placed = translator("Component", "v1alpha2").place(claimed);
         assert_eq!(placed, json!({"metadata": {"annotations": {"a": "b"}}}));
