@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use machinery::kinds::split_api_version;
+use machinery::metadata;
 use machinery::resource::Resource;
 use oam::GROUP;
 use serde_json::Value;
@@ -35,6 +36,8 @@ pub async fn find_orphans(client: kube::Client, resources: &[Resource], stored: 
         let (group, version) = split_api_version(text(owner, "/apiVersion"));
         group == GROUP && ours.contains(&version) && !stored.contains(text(owner, "/uid"))
     };
+    // An object that is already being deleted goes away whether or not its owner exists.
+    let would_be_orphaned = |object: &Value| !metadata::is_deleting(object) && owners(object).iter().any(is_missing);
     let mut orphans = Orphans::default();
     let mut seen = HashSet::new();
     for api_version in api_versions(&cluster, &ours).await? {
@@ -42,7 +45,7 @@ pub async fn find_orphans(client: kube::Client, resources: &[Resource], stored: 
         let plurals = plurals.inspect_err(|error| orphans.unchecked.push(error.to_string()));
         for plural in plurals.unwrap_or_default() {
             let path = collection_path(&api_version, "", &plural);
-            let objects = cluster.list(&path, METADATA_LIST, |object| owners(object).iter().any(is_missing)).await;
+            let objects = cluster.list(&path, METADATA_LIST, would_be_orphaned).await;
             let objects = objects.inspect_err(|error| orphans.unchecked.push(error.to_string()));
             for object in objects.unwrap_or_default() {
                 for owner in owners(&object).iter().filter(|owner| is_missing(owner)) {
