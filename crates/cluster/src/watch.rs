@@ -55,7 +55,8 @@ impl<T> Watch<T> {
         }
         let event = self.events.next().await?;
         self.has_failed = event.is_err();
-        if matches!(event, Ok(Event::InitDone | Event::Apply(_) | Event::Delete(_))) {
+        // A list is no sign of recovery, because the watch after it may fail each time and cause another list.
+        if matches!(event, Ok(Event::Apply(_) | Event::Delete(_))) {
             self.backoff.reset();
         }
         Some(event.map_err(|error| {
@@ -99,5 +100,23 @@ mod tests {
         let seen: Vec<_> =
             failures.map(|failure| (began.elapsed().as_millis(), failure.refusal.unwrap())).take(3).collect().await;
         assert_eq!(seen, [0, 250, 750].map(|millis| (millis, "no".to_owned())));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_watch_that_always_expires_is_listed_again_less_and_less_often() {
+        let cluster = tower::service_fn(|request: http::Request<Body>| async move {
+            let answer = if request.uri().to_string().contains("watch=true") {
+                r#"{"type":"ERROR","object":{"status":"Failure","code":410,"reason":"Expired","message":"old"}}"#
+            } else {
+                r#"{"metadata":{"resourceVersion":"1"},"items":[]}"#
+            };
+            Ok::<_, Infallible>(http::Response::new(Body::from(format!("{answer}\n").into_bytes())))
+        });
+        let api = Api::<Tolerant<Namespace>>::all(kube::Client::new(cluster, "default"));
+        let began = Instant::now();
+        let events = list_and_watch(api, watcher::Config::default(), Duration::from_secs(8));
+        let lists = events.filter(|event| std::future::ready(matches!(event, Ok(Event::InitDone))));
+        let times: Vec<_> = lists.map(|_| began.elapsed().as_millis()).take(4).collect().await;
+        assert_eq!(times, [0, 250, 750, 1750]);
     }
 }
