@@ -148,6 +148,10 @@ impl<R: Reconciler> Workers<R> {
         while !self.retire_if_gone(&key) {
             // The reconcile is boxed so that the thousands of idle workers do not each have room for one.
             let outcome = Box::pin(self.reconcile_once(&key, &mut cache, backoff.keeps_failing())).await;
+            // An object that went before the reconcile read it causes no further change to wait for.
+            if self.reconciler.is_gone(&self.scheduler.engine.cache, &key) {
+                continue;
+            }
             backoff.record_result(!outcome.must_retry);
             if outcome.has_written
                 && let Some(delay) = backoff.record_write()

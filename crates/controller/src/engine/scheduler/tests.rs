@@ -25,7 +25,7 @@ impl Reconciler for Scripted {
     const TRIGGERS: &[OamKind] = &[OamKind::ManualScalerTrait];
 
     async fn reconcile(&self, context: &ReconcileContext<'_>, key: &Key, runs: &mut u32) -> Result<(), RequestError> {
-        let object = context.reader().object_at(key.id()).unwrap();
+        let Some(object) = context.reader().object_at(key.id()) else { return Ok(()) };
         let spec = &object["spec"];
         *runs += 1;
         self.log.lock().push((key.name.to_string(), self.began.elapsed().as_millis()));
@@ -97,6 +97,18 @@ async fn a_worker_ends_with_its_object_and_a_new_object_gets_a_new_one() {
         settle().await;
     }
     assert_eq!(reconciler.starts_of("finished"), [1, 1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_worker_whose_object_goes_while_it_is_queued_ends_without_a_resync() {
+    let (cluster, reconciler) = start().await;
+    put_many(&cluster, FakeCluster::NAMESPACE, MAX_CONCURRENT_PER_NAMESPACE, &json!({"takes": 1}));
+    settle().await;
+    cluster.put(&KIND, "queued", json!({}));
+    settle().await;
+    cluster.remove(&KIND, "queued");
+    sleep(Duration::from_secs(2)).await;
+    assert_eq!(reconciler.starts_of("finished"), [0]);
 }
 
 #[tokio::test(start_paused = true)]
