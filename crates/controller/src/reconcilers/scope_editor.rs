@@ -18,7 +18,7 @@ use tokio::sync::OwnedMutexGuard;
 use tokio::time::timeout;
 
 use crate::client::RequestError;
-use crate::engine::cache::Key;
+use crate::engine::cache::{Key, resource_version};
 use crate::engine::{ReconcileContext, SharedByKey};
 
 /// A write that conflicts with another client's is tried this many times.
@@ -164,7 +164,8 @@ async fn write(
                 // The cache will never see the write to a scope that it does not hold.
                 Ok(written) if context.reader().cache().peek(key.id()).is_some() => {
                     context.record_write(&key.kind, &written);
-                    context.catch_up().await;
+                    // Other members wait for the lock, so a lagging watch of another kind must not count here.
+                    context.reader().cache().wait_for_version(&key.kind, resource_version(&written)).await;
                 }
                 Ok(_) => {}
             }
@@ -217,6 +218,20 @@ mod tests {
         assert_eq!(join_at_once(&cluster, &names).await, [true; 300]);
         assert_eq!(members(&cluster), names);
         assert_eq!(cluster.take_requests(), ["GET healthscopes/health", "PUT healthscopes/health"].repeat(2));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_edit_does_not_wait_for_the_watch_of_another_kind() {
+        let cluster = FakeCluster::new();
+        cluster.put(&SCOPE, "health", json!({}));
+        let engine = engine_on(&cluster).await;
+        let context = ReconcileContext::new(&engine);
+        context.record_write(&Kind::JOB, &json!({"metadata": {"resourceVersion": "1000"}}));
+        let key = Key { kind: SCOPE, namespace: FakeCluster::NAMESPACE.into(), name: "health".into() };
+        let edit = Edit { path: HEALTH_MEMBERS.to_owned(), workload: Kind::JOB.reference("a"), is_member: true };
+        let began = tokio::time::Instant::now();
+        ScopeEditor::default().edit(&context, &key, edit, None).await.unwrap();
+        assert_eq!(began.elapsed(), Duration::ZERO);
     }
 
     #[tokio::test(start_paused = true)]

@@ -255,13 +255,20 @@ impl Reconcile<'_> {
     /// Takes a workload out of its scope. A scope that is gone or closed to us counts as left, because it must not
     /// keep the configuration from being deleted.
     async fn leave(&self, membership: &Membership) -> Result<(), ScopeError> {
-        if membership.scope_carries_writer_identity() || self.is_listed_in_cache(membership) == Some(false) {
+        if membership.scope_carries_writer_identity() {
             return Ok(());
         }
         let scope = match self.key_of_scope(&membership.scope).await {
             Err(error) if error.rules_out_objects() => return Ok(()),
             scope => scope?,
         };
+        if self.is_listed_in_cache(membership) == Some(false) {
+            // Whoever holds the lock may still be writing a join for which this worker has stopped waiting.
+            let _lock = self.shared.scope_editor.lock(&scope).await?;
+            if self.is_listed_in_cache(membership) == Some(false) {
+                return Ok(());
+            }
+        }
         // The status is no proof of a grant, so that is looked up again. Without one, the configuration's writer leaves.
         let mut user = None;
         if !self.is_granted(&scope.kind, membership) {
