@@ -31,6 +31,11 @@ impl KindError {
     pub fn rules_out_objects(&self) -> bool {
         matches!(self, KindError::ClusterScoped(_) | KindError::NotServed(_))
     }
+
+    /// Whether the cluster has refused to list the kind, which waiting does not mend.
+    pub fn is_list_refused(&self) -> bool {
+        matches!(self, KindError::Watch(WatchError::ListFailed { is_refused: true, .. }))
+    }
 }
 
 pub struct Discovery(ClusterKinds);

@@ -46,6 +46,7 @@ impl ReleaseSummary {
 
 pub struct RevisionSummary {
     pub number: i64,
+    pub generation: Option<i64>,
     pub component_name: Option<Box<str>>,
     pub component_uid: Option<Box<str>>,
     pub component_generation: Option<i64>,
@@ -70,6 +71,7 @@ impl RevisionSummary {
         });
         RevisionSummary {
             number: integer(revision, "/spec/revision").unwrap_or(0),
+            generation: integer(revision, "/metadata/generation"),
             component_name: revision.pointer("/spec/componentName").and_then(Value::as_str).map(Box::from),
             component_uid: annotated_uid.or(owner_uid).and_then(Value::as_str).map(Box::from),
             component_generation: integer(revision, "/spec/componentGeneration"),

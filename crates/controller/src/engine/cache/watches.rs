@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cluster::WatchFailure;
 use futures::StreamExt;
 use futures::future::join_all;
 use kube::runtime::watcher::Event;
@@ -16,7 +17,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
 use super::{Cache, Entry, IndexId, Key, resource_version};
-use crate::client::{Api, Kind, WatchEvent, WatchedObject};
+use crate::client::{Api, Kind, RequestError, WatchEvent, WatchedObject};
 
 pub(super) const MAX_WATCHES: usize = 256;
 /// A reconcile waits this long for a new kind to be listed, and for a write to reach the cache.
@@ -30,7 +31,7 @@ pub enum WatchError {
     #[error("the controller follows {MAX_WATCHES} kinds already")]
     TooManyKinds,
     #[error("the controller cannot list {}: {cause}", .kind.plural())]
-    ListFailed { kind: Kind, cause: String },
+    ListFailed { kind: Kind, cause: String, is_refused: bool },
     #[error("the controller cannot list {}: no answer yet", .0.plural())]
     ListPending(Kind),
 }
@@ -40,8 +41,8 @@ struct Progress {
     is_synced: bool,
     /// The highest resource version that has been seen.
     resource_version: u64,
-    /// The cause of the latest failure to list or watch.
-    failure: Option<String>,
+    /// The latest failure to list or watch.
+    failure: Option<WatchFailure>,
 }
 
 pub(super) struct Watch {
@@ -87,8 +88,8 @@ impl WatchHandle {
         let _ = timeout(SYNC_TIMEOUT, progress.wait_for(has_answer)).await;
         match &*progress.borrow() {
             Progress { is_synced: true, .. } => Ok(self),
-            Progress { failure: Some(cause), .. } => {
-                Err(WatchError::ListFailed { kind: kind.clone(), cause: cause.clone() })
+            Progress { failure: Some(WatchFailure { cause, refusal }), .. } => {
+                Err(WatchError::ListFailed { kind: kind.clone(), cause: cause.clone(), is_refused: refusal.is_some() })
             }
             Progress { failure: None, .. } => Err(WatchError::ListPending(kind.clone())),
         }
@@ -127,7 +128,12 @@ impl Cache {
             let api = Api::new(self.client.clone());
             let answer = timeout(SYNC_TIMEOUT, api.has_labelled(kind, namespace, label)).await;
             let answer = answer.map_err(|_| WatchError::ListPending(kind.clone()))?;
-            if !answer.map_err(|error| WatchError::ListFailed { kind: kind.clone(), cause: error.to_string() })? {
+            let list_failed = |error: RequestError| WatchError::ListFailed {
+                kind: kind.clone(),
+                cause: error.to_string(),
+                is_refused: matches!(error.code(), Some(403..=405)),
+            };
+            if !answer.map_err(list_failed)? {
                 return Ok(None);
             }
         }
@@ -226,7 +232,7 @@ impl WatchTask {
             Ok(Event::Delete(object)) => {
                 self.cache.remove(IndexId::of_name(&self.kind, &object.namespace, &object.name))
             }
-            Err(failure) => self.progress.send_modify(|progress| progress.failure = Some(failure.cause)),
+            Err(failure) => self.progress.send_modify(|progress| progress.failure = Some(failure)),
         }
     }
 

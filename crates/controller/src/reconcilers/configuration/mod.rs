@@ -8,10 +8,13 @@ mod obsolete;
 mod prune;
 mod releases;
 mod render;
+mod rendering_limits;
 mod retention;
 mod rollout;
 mod status;
 mod status_size;
+#[cfg(test)]
+mod tests;
 mod writers;
 
 use std::collections::BTreeSet;
@@ -24,12 +27,13 @@ use oam::configuration_status::Status;
 use oam::render::names::{CONFIGURATION_LABEL, INSTANCE_LABEL, SCOPE_LABEL};
 use oam::render::{Reference, Rendering};
 use serde_json::Value;
-use tokio::sync::{OwnedMutexGuard, Semaphore};
+use tokio::sync::OwnedMutexGuard;
 
 use self::earlier_status::EarlierStatus;
 use self::library::DefinitionCache;
 use self::releases::ReleaseWaits;
-use self::render::{MAX_CONCURRENT_RENDERINGS, Rendered};
+use self::render::Rendered;
+use self::rendering_limits::RenderingLimits;
 use self::status::{Report, object_entry};
 use super::scope_editor::ScopeEditor;
 use crate::applier::{AppliedObjects, Applier, EventRecorder, Jobs, ObjectStatus, Owner, OwnerKind};
@@ -53,7 +57,7 @@ pub struct ConfigurationReconciler {
     job_results: JobResults,
     scope_editor: Arc<ScopeEditor>,
     definitions: DefinitionCache,
-    rendering_permits: Semaphore,
+    rendering_limits: RenderingLimits,
     /// The key of a lock is a namespace and the label of a quota scope.
     quota_locks: SharedByKey<(String, String), tokio::sync::Mutex<()>>,
 }
@@ -109,7 +113,7 @@ impl ConfigurationReconciler {
             job_results,
             scope_editor,
             definitions: DefinitionCache::default(),
-            rendering_permits: Semaphore::new(MAX_CONCURRENT_RENDERINGS),
+            rendering_limits: RenderingLimits::default(),
             quota_locks: SharedByKey::default(),
         }
     }
@@ -174,6 +178,7 @@ impl Reconcile<'_> {
 
     /// Prepares a deleted configuration for going. The garbage collector waits while a finalizer holds it.
     async fn finalize(&mut self) -> Result<(), RequestError> {
+        self.watch_listed_kinds().await;
         for error in self.detach_retained(&Rendering::default()).await {
             tracing::warn!(namespace = self.namespace(), error, "cannot let a configuration go");
         }
@@ -181,6 +186,30 @@ impl Reconcile<'_> {
             return Ok(());
         }
         self.leave_all_scopes().await
+    }
+
+    /// Makes sure that the cache shows the objects that the status lists, or else asks for a retry. A kind that the
+    /// cluster refuses to list is passed over, because it must not keep the configuration from being deleted.
+    async fn watch_listed_kinds(&self) {
+        let without_name = |object| Reference { name: String::new(), ..object };
+        let kinds: BTreeSet<_> = self.status.objects().map(|entry| without_name(entry.reference())).collect();
+        for kind in kinds.iter().filter(|kind| !Kind::is_always_watched(kind)) {
+            if let Err(error) = self.context.watch_if_populated(self.namespace(), kind).await
+                && !error.rules_out_objects()
+            {
+                tracing::warn!(namespace = self.namespace(), %error, "cannot look for objects to retain");
+                if !error.is_list_refused() {
+                    self.context.retry();
+                }
+            }
+        }
+    }
+
+    /// Detaches what has to be retained when there is no rendering. The configuration may be deleted before there is one.
+    async fn detach_without_rendering(&self) {
+        for error in self.detach_retained(&Rendering::default()).await {
+            tracing::warn!(namespace = self.namespace(), error, "cannot retain an object");
+        }
     }
 
     async fn run(&mut self) -> Result<(), RequestError> {
@@ -196,10 +225,14 @@ impl Reconcile<'_> {
                     guards = self.shared.lock_quotas(self.namespace(), &locked).await;
                 }
                 Ok(None) => {
+                    self.detach_without_rendering().await;
                     self.context.retry();
                     break Ok(());
                 }
-                Err(error) => break Err(error),
+                Err(error) => {
+                    self.detach_without_rendering().await;
+                    break Err(error);
+                }
             }
         };
         if let Err(error) = &result

@@ -5,7 +5,6 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 use machinery::kinds::Kinds;
@@ -13,7 +12,6 @@ use machinery::metadata;
 use oam::render::{self, LiveState, Reference, Rendering};
 use serde_json::Value;
 use tokio::task::block_in_place;
-use tokio::time::timeout;
 
 use super::inputs::{Inputs, MAX_CONCURRENT_READS};
 use super::library::{Lookups, RecordingLibrary};
@@ -22,14 +20,10 @@ use crate::applier::may_all_read;
 use crate::client::{Kind, RequestError};
 use crate::engine::cache::{Entry, Key};
 use crate::indexes::{Index, RevisionSummary};
+use crate::reconcilers::generation;
 
 /// Each round of rendering may find other revisions to fetch, kinds to watch and reads to check.
 const MAX_ROUNDS: usize = 8;
-/// Each rendering takes a thread, and each thread has a heap of its own. Without this limit, a busy controller has
-/// dozens of them.
-pub const MAX_CONCURRENT_RENDERINGS: usize = 4;
-/// A rendering starts regardless after this long, so that slow renderings cannot hold up the others.
-const MAX_WAIT_TO_RENDER: Duration = Duration::from_secs(1);
 
 pub struct Rendered {
     pub rendering: Rendering,
@@ -86,15 +80,14 @@ impl LiveState for RecordingLiveState<'_> {
 }
 
 impl Reconcile<'_> {
-    /// Returns `None` if a pinned revision has changed in the cluster, and the cache has not seen that yet.
+    /// Returns `None` if a pinned revision has been deleted or replaced, and the cache has not seen that yet.
     pub(super) async fn render(&self) -> Result<Option<Rendered>, RequestError> {
         let mut checked_reads = BTreeMap::new();
         let mut watched_kinds = BTreeSet::new();
         for round in 1..=MAX_ROUNDS {
             let render = |kinds: &dyn Kinds| self.render_once(kinds, &checked_reads);
-            let permit = timeout(MAX_WAIT_TO_RENDER, self.shared.rendering_permits.acquire()).await;
-            let (rendering, lookups, mut questions) = self.context.discovery().with_kinds(render).await;
-            drop(permit);
+            let (rendering, lookups, mut questions) =
+                self.shared.rendering_limits.run(self.context.discovery(), self.namespace(), render).await;
             if !lookups.unfetched_revisions.is_empty() {
                 if self.fetch_revisions(lookups.unfetched_revisions.into_values().collect()).await? {
                     continue;
@@ -154,10 +147,12 @@ impl Reconcile<'_> {
     async fn fetch_revision(&self, revision: Arc<Entry>) -> Result<bool, RequestError> {
         let Key { kind, namespace, name } = revision.key();
         let Some(stored) = self.context.api().find(kind, namespace, name).await? else { return Ok(false) };
-        let is_cached_version = metadata::text(&stored, "resourceVersion") == revision.observed().resource_version;
-        if is_cached_version && let Some(summary) = revision.summary::<RevisionSummary>() {
+        let Some(summary) = revision.summary::<RevisionSummary>() else { return Ok(false) };
+        let has_cached_spec =
+            metadata::text(&stored, "uid") == revision.observed().uid && generation(&stored) == summary.generation;
+        if has_cached_spec {
             summary.keep_whole(stored);
         }
-        Ok(is_cached_version)
+        Ok(has_cached_spec)
     }
 }
