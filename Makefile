@@ -53,11 +53,15 @@ differential: tools $(BUILD) ## Compare REQUESTS=n random requests with kube-api
 faults: tools $(BUILD) ## Inject ROUNDS=n faults from SEED=s on each etcd release, and check what clients saw
 	go -C e2e test -count=1 -timeout=0 -v -run=TestFaults ./oracles/faults -rounds=$(or $(ROUNDS),100) -seed=$(or $(SEED),1)
 
-bench: release ## Measure the release build against the same kinds as CRDs, over ROUNDS=n; CHART=file draws it
+# The usual release build is measured, since that is what `cargo install` and `docker build` give.
+bench: MEASURED := $(if $(GUIDED),$(RELEASE),$(TARGET_DIR)/release/oam-apiserver)
+bench: $(if $(GUIDED),release) ## Measure the release build against CRDs, over ROUNDS=n; CHART=file draws it; GUIDED=1 measures `make release`
+	$(if $(GUIDED),,cargo build --locked --release)
 	@scripts/tools.sh kube-apiserver kube-controller-manager kubectl etcd-current
-	OAM_APISERVER=$(RELEASE) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -chart="$(abspath $(CHART))"
-	OAM_APISERVER=$(RELEASE) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -scale
-	OAM_APISERVER=$(RELEASE) go -C e2e run ./cmd/bench -applications=1000
+	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -chart="$(abspath $(CHART))"
+	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -scale
+	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -applications=1000
+	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -applications=10000 -releases=10
 
 lint: ## Check formatting, licences and banned dependencies, and run the linters
 	@scripts/tools.sh $(LINTERS)
