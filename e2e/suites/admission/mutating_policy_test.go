@@ -88,7 +88,9 @@ func (r outcome) content(t *testing.T) (parsed object) {
 	byManager := object{}
 	entries, _ := metadata["managedFields"].([]any)
 	for _, entry := range entries {
-		byManager[entry.(object)["manager"].(string)] = entry.(object)["fieldsV1"]
+		// One manager has an entry for each subresource, and their order depends on the second in which each was written.
+		fields := entry.(object)
+		byManager[fmt.Sprintf("%v/%v", fields["manager"], fields["subresource"])] = fields["fieldsV1"]
 	}
 	metadata["managedFields"] = byManager
 	return parsed
