@@ -79,7 +79,8 @@ impl Endpoint {
         let object = self.rules.writer(write).apply(&input)?;
 
         if !duplicates.is_empty() && write.field_validation != FieldValidation::Ignore {
-            let listed: Vec<String> = duplicates.iter().map(|path| format!("duplicate field {path:?}")).collect();
+            let listed: Vec<String> =
+                duplicates.iter().map(|path| format!("duplicate field {:?}", path.to_string())).collect();
             if write.field_validation == FieldValidation::Strict {
                 return Err(ApiError::bad_request(format!("error strict decoding YAML: {}", listed.join(", "))));
             }
