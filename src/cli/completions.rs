@@ -19,6 +19,8 @@ pub fn run(flags: &CompletionsFlags) -> Result<(), Failure> {
     // The generator panics if a write fails, as on a closed pipe, so it writes to memory.
     let mut script = Vec::new();
     clap_complete::generate(flags.shell, &mut Arguments::command(), program::NAME, &mut script);
-    io::stdout().write_all(&script)?;
+    // For bash, the generator spells a hyphen in the program's name in two ways, and so completes no flags.
+    let script = String::from_utf8(script)?.replace("oam__subcmd__apiserver", "oam__apiserver");
+    io::stdout().write_all(script.as_bytes())?;
     Ok(())
 }
