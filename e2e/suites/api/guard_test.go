@@ -345,8 +345,21 @@ func (g guarded) deleteManifests() {
 	expect.Eventually(g.t, "the namespace to go", func() error { return g.owners.fetch("/api/v1/namespaces/oam-system").is(404) })
 }
 
+// resetCollector restarts the garbage collector, and waits until it has listed the owners. After the earlier outages
+// it may still be due to look an owner up again. If it did so while no APIService exists, kube-apiserver would answer 404.
+func (g guarded) resetCollector() {
+	g.ControllerManager.Kill()
+	expect.NoError(g.t, g.ControllerManager.Start(g.t.Context()))
+	g.owners.add("listed")
+	// Only a collector that watches the owner removes the finalizer of a foreground deletion.
+	g.owners.deleteWith("listed", object{"propagationPolicy": "Foreground"}).expect(200)
+	expect.Eventually(g.t, "the garbage collector to see an owner", func() error { return g.owners.get("listed").is(404) })
+}
+
 func (g guarded) checkReinstall() {
+	g.resetCollector()
 	g.deleteManifests()
+	g.owners.fetch(dependentPath("web")).expect(200)
 	expect.NoError(g.t, g.Reinstall(g.t.Context()))
 	message := awaitRefusal(g.owners, "web", "the store is empty")
 	g.provokeCollector(components.kind)
