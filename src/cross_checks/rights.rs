@@ -175,7 +175,7 @@ impl<'a> RightsCheck<'a> {
             let scope =
                 if is_known { format!("the namespace {namespace:?}") } else { "a namespace that uses this".to_owned() };
             let message = format!("this gives pods {thing}{within}, but user {user:?} {right} in {scope}");
-            return forbidden(&origin, message);
+            return forbidden(origin, message);
         };
         let message = if !read_access.may_read(CONFIGURATION, namespace, configuration).await {
             let who = if lacking == self.writer { "you" } else { "its last writer" };
