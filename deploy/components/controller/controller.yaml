@@ -44,7 +44,7 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             timeoutSeconds: 5
           resources:
-            # This memory is enough for 2,500 applications with full history. Add 30 MiB for each further 1,000.
+            # This memory is enough for 2,000 applications with full history. Add 40 MiB for each further 1,000.
             requests: {cpu: 50m, memory: 128Mi}
           securityContext:
             allowPrivilegeEscalation: false
