@@ -15,6 +15,7 @@ mod configuration;
 pub mod effects;
 pub mod field_path;
 mod json_schema;
+mod pod_template;
 pub mod render;
 pub mod resolve;
 #[cfg(test)]

@@ -47,3 +47,17 @@ func checkEverything(s scene) {
 	s.await(job, "task", image, "example.com/next")
 	s.awaitCondition("everything", "Synced", "Applied", "")
 }
+
+func checkPlainDeployment(s scene) {
+	s.put(manifest.Component, "web", `workload: {apiVersion: apps/v1, kind: Deployment, spec: {selector: {matchLabels: {app: web}},
+		template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: example.com/web, ports: [{containerPort: 8080}]}]}}}}`)
+	const scaler = "{trait: {name: manual-scaler, properties: {replicaCount: 2}}}"
+	s.put(configuration, "shop", "components: [{componentName: web, traits: [%s, {trait: {name: ingress, properties: {hostname: a.example.com}}}]}]", scaler)
+	s.awaitCondition("shop", "Synced", "Applied", "")
+	s.await(service, "web", "spec.selector.app", "web", "spec.ports.*.port", "8080")
+	s.await(ingress, "web-ingress", "spec.rules.0.http.paths.0.backend.service.port.number", "8080")
+
+	s.put(configuration, "shop", "components: [{componentName: web, traits: [%s]}]", scaler)
+	s.awaitNames(service, "")
+	s.await(deployment, "web", "spec.replicas", "2", "metadata.generation", "1")
+}

@@ -73,7 +73,7 @@ enum ApplyError {
     Ownership(#[from] OwnershipError),
     #[error(transparent)]
     UnknownWriter(#[from] UnknownWriter),
-    #[error("no platform namespace defines its kind, and {} may not write it: {error}", shorten(.writer))]
+    #[error("no platform namespace grants its kind, and {} may not write it: {error}", shorten(.writer))]
     WriterRefused { writer: String, error: Box<ApplyError> },
     #[error(transparent)]
     Request(#[from] RequestError),

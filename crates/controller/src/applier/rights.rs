@@ -27,7 +27,7 @@ impl Authority {
 /// An object that has a say in what is applied, and whose last writer is not recorded.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
-    "no platform namespace defines its kind, and the {kind} {} has no recorded writer; a change to its spec records one",
+    "no platform namespace grants its kind, and the {kind} {} has no recorded writer; a change to its spec records one",
     shorten(.name)
 )]
 pub struct UnknownWriter {

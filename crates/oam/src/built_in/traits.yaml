@@ -10,6 +10,8 @@
       - core.oam.dev/v1alpha1.Worker
       - core.oam.dev/v1alpha1.Task
       - core.oam.dev/v1alpha2.ContainerizedWorkload
+      - apps/v1.Deployment
+      - apps/v1.StatefulSet
     properties:
       $schema: http://json-schema.org/draft-07/schema#
       type: object
@@ -32,6 +34,8 @@
       - core.oam.dev/v1alpha1.Server
       - core.oam.dev/v1alpha1.Worker
       - core.oam.dev/v1alpha2.ContainerizedWorkload
+      - apps/v1.Deployment
+      - apps/v1.StatefulSet
     properties:
       $schema: http://json-schema.org/draft-07/schema#
       type: object
@@ -69,6 +73,8 @@
       - core.oam.dev/v1alpha1.Server
       - core.oam.dev/v1alpha1.SingletonServer
       - core.oam.dev/v1alpha2.ContainerizedWorkload
+      - apps/v1.Deployment
+      - apps/v1.StatefulSet
     properties:
       $schema: http://json-schema.org/draft-07/schema#
       type: object

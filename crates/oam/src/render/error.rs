@@ -67,6 +67,8 @@ pub enum RenderError {
     Unscalable(Reference),
     #[error("nothing implements it for the {0}, whose Service is not known")]
     UnknownService(Reference),
+    #[error("the {0} has no spec.selector.matchLabels, by which a Service could find its pods")]
+    NoSelector(Reference),
     #[error("the component has no ports, and so no Service")]
     NoService,
     #[error("no container of the component has a volume {:?}", shorten(.0))]

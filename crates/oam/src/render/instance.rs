@@ -67,7 +67,7 @@ impl Renderer<'_> {
         let mut content = workload.content.to_object();
         context.flow.apply_data_inputs(id, &mut content)?;
         let mut draft = self.draft(resolved, workload, content)?;
-        draft.is_isolated = resolved.memberships.iter().any(network::is_network);
+        draft.network_label = resolved.memberships.iter().find_map(network::label_of_membership);
         context.flow.annotate(id, &mut draft.part);
 
         for (index, attached) in resolved.traits.iter().enumerate() {

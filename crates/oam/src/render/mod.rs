@@ -12,6 +12,7 @@ mod pods;
 mod quota;
 mod retention;
 mod scopes;
+mod service;
 #[cfg(test)]
 mod tests;
 mod traits;
@@ -31,10 +32,11 @@ use serde_json::Value;
 
 use self::error::RenderError;
 use self::flow::Flow;
-pub use self::object::{Reference, compact, label, mark, pod_spec};
+pub use self::object::{Reference, compact, label, mark};
 pub use self::quota::is_quota_label;
 pub use self::retention::{RETAINED_LABEL, is_claim, is_retained, must_retain, requested_storage};
 pub use self::scopes::{HEALTH_MEMBERS, HEALTH_RULE, Join};
+pub use super::pod_template::pod_spec;
 use super::resolve::{self, Capability, FULL_BUDGET, InstanceNames, Library, Severity};
 
 /// Rendering takes at most this many passes. A value that one pass finds may name the object that the next reads.

@@ -17,13 +17,19 @@ const PRIVATE_RANGES: [&str; 5] = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/1
 const LINK_LOCAL_RANGE: &str = "169.254.0.0/16";
 
 /// Whether the membership is in a Network scope that a configuration creates.
-pub fn is_network(membership: &Membership) -> bool {
+fn is_network(membership: &Membership) -> bool {
     membership.configuration.is_some() && BuiltInScope::of(&membership.target) == Some(BuiltInScope::Network)
 }
 
 /// Returns the label of the pods that are in the scope whose object has this name.
 pub fn member_label(scope: &str) -> String {
     format!("network.runtime.oam.dev/{scope}")
+}
+
+/// Returns the label that a membership gives to pods, if it is in a Network scope.
+pub fn label_of_membership(membership: &Membership) -> Option<String> {
+    let creator = membership.configuration.as_deref().filter(|_| is_network(membership))?;
+    Some(member_label(&names::of_scope(creator, &membership.name)))
 }
 
 /// Returns the egress rules that allow everything but the internet.

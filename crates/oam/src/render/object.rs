@@ -15,9 +15,6 @@ use super::names::{self, CONFIGURATION_LABEL};
 use super::{Obstacle, Part, RenderError, Renderer, Rendering};
 use crate::resolve::{self, Capability, Declaration, RESERVED_PREFIX, Target};
 
-/// The fields in which an object may have the metadata and the spec of its pods. The last is for a Pod itself.
-const POD_TEMPLATE_POINTERS: [&str; 3] = ["/spec/template", "/spec/jobTemplate/spec/template", ""];
-
 /// A reference to an object in the configuration's namespace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -78,25 +75,6 @@ pub fn mark(object: &mut Value, field: &str, key: &str, value: &str) {
 /// Returns the value of an object's label.
 pub fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     metadata::get(object, "labels")?.get(key)?.as_str()
-}
-
-fn pod_template_pointer(workload: &Value) -> Option<&'static str> {
-    let has_containers =
-        |place: &&str| workload.pointer(&format!("{place}/spec/containers")).is_some_and(Value::is_array);
-    POD_TEMPLATE_POINTERS
-        .into_iter()
-        .filter(|place| !place.is_empty() || kind_of(workload) == "Pod")
-        .find(has_containers)
-}
-
-/// Returns the part of a workload that has the metadata and the spec of its pods.
-pub fn pod_template(workload: &mut Value) -> Option<&mut Value> {
-    workload.pointer_mut(pod_template_pointer(workload)?)
-}
-
-/// Returns the spec of a workload's pods.
-pub fn pod_spec(workload: &Value) -> Option<&Value> {
-    workload.pointer(pod_template_pointer(workload)?)?.get("spec")
 }
 
 /// Returns the metadata that a user may choose.

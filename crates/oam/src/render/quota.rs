@@ -8,14 +8,16 @@ use machinery::metadata;
 use machinery::quantity::Quantity;
 use serde_json::{Value, json};
 
-use super::object::{mark, pod_template};
+use super::object::mark;
 use super::{Reference, RenderError, Renderer, names};
 use crate::amount::Notation;
+use crate::pod_template::pod_spec;
 
 const LABEL_PREFIX: &str = "quota.runtime.oam.dev/";
 /// The annotation in which a member records the requests that it was admitted with.
 const REQUESTS: &str = "runtime.oam.dev/requests";
 const RESOURCES: [&str; 2] = ["cpu", "memory"];
+const REPLICA_FIELDS: [&str; 3] = ["/spec/replicas", "/spec/parallelism", "/spec/jobTemplate/spec/parallelism"];
 
 /// An amount of each of `RESOURCES`, in thousandths.
 type Amounts = [i128; 2];
@@ -53,12 +55,32 @@ fn of_container(container: &Value) -> Amounts {
     })
 }
 
-fn requests(workload: &mut Value, max_replicas: Option<i64>) -> Amounts {
-    let written =
-        ["/spec/replicas", "/spec/parallelism"].into_iter().find_map(|count| workload.pointer(count)?.as_i64());
+fn max([cpu, memory]: Amounts, [other_cpu, other_memory]: Amounts) -> Amounts {
+    [cpu.max(other_cpu), memory.max(other_memory)]
+}
+
+/// Returns a pod's requests as Kubernetes counts them. Init containers run one at a time, beside the sidecars that
+/// started before them, and the sidecars then run beside the other containers.
+fn of_pod(pod: &Value) -> Amounts {
+    let mut sidecars = Amounts::default();
+    let mut while_starting = Amounts::default();
+    for container in items(pod, "/initContainers") {
+        let with_sidecars = sum([sidecars, of_container(container)].into_iter());
+        while_starting = max(while_starting, with_sidecars);
+        if container.get("restartPolicy").is_some_and(|policy| policy == "Always") {
+            sidecars = with_sidecars;
+        }
+    }
+    let while_running = sum(items(pod, "/containers").iter().map(of_container).chain([sidecars]));
+    // A pod may also state `resources` for all its containers together.
+    let of_whole_pod = of_container(pod);
+    max(max(while_starting, while_running), of_whole_pod)
+}
+
+fn requests(workload: &Value, max_replicas: Option<i64>) -> Amounts {
+    let written = REPLICA_FIELDS.into_iter().find_map(|count| workload.pointer(count)?.as_i64());
     let replicas = i128::from(max_replicas.or(written).unwrap_or(1).max(0));
-    let of_pod = pod_template(workload).map(|pods| sum(items(pods, "/spec/containers").iter().map(of_container)));
-    of_pod.unwrap_or_default().map(|amount| amount.saturating_mul(replicas))
+    pod_spec(workload).map(of_pod).unwrap_or_default().map(|amount| amount.saturating_mul(replicas))
 }
 
 fn recorded(member: &Value) -> Amounts {

@@ -5,9 +5,10 @@ use machinery::metadata::set_field;
 use serde_json::{Value, json};
 
 use super::names::{self, SCOPE_LABEL};
-use super::object::{compact, mark, pod_template};
+use super::object::{compact, mark};
 use super::quota::{self, QuotaUsage};
 use super::{Obstacle, Part, Reference, RenderError, Renderer, network};
+use crate::pod_template::pod_template;
 use crate::resolve::{self, BuiltInScope, CONFIGURATION, HEALTH_SCOPE, InstanceNames, Membership, Scope};
 use crate::{GROUP, V1ALPHA2};
 

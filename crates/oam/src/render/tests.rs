@@ -321,3 +321,97 @@ fn an_instance_does_not_mount_a_claim_that_another_one_renders() {
     let why = "it would mount the PersistentVolumeClaim db-data, which is not its own";
     assert_eq!(rendered.instances[1].workload.obstacle, Some(Obstacle::Failed(why.to_owned())));
 }
+
+/// Returns a Component that embeds a workload of the group `apps`. `pod` holds the fields of its pod spec.
+fn plain(kind: &str, selector: &str, pod: &str) -> String {
+    format!(
+        "{{kind: v1alpha2.Component, name: part, spec: {{workload: {{apiVersion: apps/v1, kind: {kind}, spec: {{containers: [],
+        selector: {{{selector}}}, template: {{metadata: {{labels: {{app: web, tier: front}}}}, spec: {{{pod}}}}}}}}}}}}}"
+    )
+}
+
+const SELECTOR: &str = "matchLabels: {app: web}";
+const INGRESS: &str = "name: ingress, properties: {hostname: a.example.com, servicePort: 8080}";
+
+#[test]
+fn a_plain_workload_is_scaled_and_gets_a_service_only_for_an_ingress() {
+    let pod = "containers: [{name: a, ports: [{containerPort: 8080}, {name: dns, containerPort: 53, protocol: UDP}]},
+        {name: b, ports: [{containerPort: 8080}, {name: dns, containerPort: 53}]}]";
+    for kind in ["Deployment", "StatefulSet"] {
+        let component = plain(kind, SELECTOR, pod);
+        let scaled = objects(&component, &["name: manual-scaler, properties: {replicaCount: 2}"]);
+        assert_eq!((kinds_of(&scaled).as_str(), &scaled[0]["spec"]["replicas"]), (kind, &json!(2)));
+
+        let exposed = objects(&component, &[INGRESS, "name: auto-scaler"]);
+        assert_eq!(kinds_of(&exposed), format!("{kind} Service Ingress HorizontalPodAutoscaler"));
+        assert_eq!(exposed[0]["spec"]["template"], scaled[0]["spec"]["template"]);
+        let service = yaml(
+            "{selector: {app: web}, ports: [{name: tcp-8080, port: 8080, targetPort: 8080, protocol: TCP},
+            {name: dns, port: 53, targetPort: 53, protocol: UDP}, {name: tcp-53, port: 53, targetPort: 53, protocol: TCP}]}",
+        );
+        assert_eq!(exposed[1]["spec"], service);
+    }
+}
+
+#[test]
+fn the_service_of_a_plain_workload_selects_only_its_pods() {
+    let pod = "containers: [{name: a, ports: [{containerPort: 8080}]}]";
+    let by_expression = plain("Deployment", "matchExpressions: [{key: tier, operator: Exists}]", pod);
+    assert_eq!(objects(&by_expression, &[INGRESS])[1]["spec"]["selector"], yaml("{app: web, tier: front}"));
+
+    let spec = format!(
+        "scopes: [{{name: private, type: core.oam.dev/v1alpha1.Network}}],
+        components: [{{componentName: part, applicationScopes: [private], traits: [{{trait: {{{INGRESS}}}}}]}}]"
+    );
+    let without_selector = rendering(&plain("Deployment", "", pod), &spec);
+    assert!(remarks(&without_selector).concat().contains("has no spec.selector.matchLabels"));
+    let isolated = rendering(&plain("Deployment", SELECTOR, pod), &spec);
+    let opening = &isolated.objects().last().unwrap()["spec"]["podSelector"]["matchLabels"];
+    let member_label = network::member_label(&names::of_scope("subject", "private"));
+    assert_eq!(*opening, json!({"app": "web", member_label: "true"}));
+}
+
+const IN_SCOPES: &str = "scopes: [{name: private, type: core.oam.dev/v1alpha1.Network},
+    {name: cores, type: resources.oam.dev/v1.ResourceQuotaScope, properties: {CPU: 100, Memory: 100}}],
+    components: [{componentName: part, applicationScopes: [private, cores]}]";
+
+#[test]
+fn a_quota_counts_a_pod_as_kubernetes_does() {
+    let container = |cores: u32, policy: &str| format!("{{{policy} resources: {{requests: {{cpu: {cores}}}}}}}");
+    let [one, five] = [1, 5].map(|cores| container(cores, ""));
+    let sidecar = container(2, "restartPolicy: Always,");
+    for (more, expected) in [
+        (String::new(), "2"),
+        (format!("initContainers: [{one}]"), "2"),
+        (format!("initContainers: [{five}, {one}]"), "5"),
+        (format!("initContainers: [{sidecar}]"), "4"),
+        (format!("initContainers: [{five}, {sidecar}]"), "5"),
+        (format!("initContainers: [{sidecar}, {five}]"), "7"),
+        ("resources: {requests: {cpu: 3}}".to_owned(), "3"),
+    ] {
+        let rendered =
+            rendering(&plain("Deployment", SELECTOR, &format!("containers: [{one}, {one}], {more}")), IN_SCOPES);
+        let recorded =
+            &rendered.instances[0].workload.objects[0]["metadata"]["annotations"]["runtime.oam.dev/requests"];
+        assert_eq!(yaml(recorded.as_str().unwrap())["cpu"], expected, "{more}");
+    }
+}
+
+#[test]
+fn a_scope_that_cannot_find_or_count_the_pods_says_so() {
+    let without_effect = |component: &str| remarks(&rendering(component, IN_SCOPES));
+    assert_eq!(without_effect(&plain("Deployment", SELECTOR, "containers: []")), [""; 0]);
+    let field = "spec.components[0].applicationScopes: has no effect";
+    assert_eq!(
+        without_effect(&plain("DaemonSet", SELECTOR, "containers: []")),
+        [format!(r#"{field}: a DaemonSet runs a pod on each node, and the scope "cores" counts only one of them"#)]
+    );
+    let cache = "{kind: v1alpha2.Component, name: part, spec: {workload: {type: cache, spec: {megabytes: 1}}}}";
+    assert_eq!(
+        without_effect(cache),
+        [
+            format!(r#"{field}: the Cache has no pod template, so the scope "private" cannot isolate its pods"#),
+            format!(r#"{field}: the Cache has no pod template, so the scope "cores" cannot count its pods"#),
+        ]
+    );
+}

@@ -2,6 +2,7 @@
 
 use machinery::json::items;
 use machinery::json::kind_of;
+use machinery::metadata::set_field;
 use serde_json::{Value, json};
 
 use super::object::{compact, object};
@@ -127,23 +128,20 @@ fn autoscale(properties: &Value, name: &str, workload: &mut WorkloadDraft) -> Re
     })
 }
 
-fn ingress(properties: &Value, name: &str, workload: &WorkloadDraft) -> Result<Part, RenderError> {
-    if workload.pods.is_none() {
-        return Err(RenderError::UnknownService(workload.reference()));
-    }
-    // Without a Service of its own, the Ingress would lead to whichever Service has the instance's name.
-    if !workload.has_service {
-        return Err(RenderError::NoService);
-    }
+fn ingress(properties: &Value, name: &str, workload: &mut WorkloadDraft) -> Result<Part, RenderError> {
+    let service_name = workload.reference().name;
+    let network_label = workload.network_label.clone();
+    let is_plain = workload.pods.is_none();
+    let service = workload.require_service()?;
     let host = text(properties, "hostname").or(text(properties, "host"));
-    let served = workload.service_ports().iter().filter(|port| port["protocol"] == "TCP");
+    let served = service.ports.iter().filter(|port| port["protocol"] == "TCP");
     let served: Vec<i64> = served.filter_map(|port| port["port"].as_i64()).collect();
     let port = match (integer(properties, "servicePort")?.or(integer(properties, "service_port")?), served.as_slice()) {
         // The properties include defaults, so the default port is treated as if no port was given.
         (None | Some(DEFAULT_PORT), [only]) => *only,
         (given, _) => given.unwrap_or(DEFAULT_PORT),
     };
-    let backend = json!({"service": {"name": workload.reference().name, "port": {"number": port}}});
+    let backend = json!({"service": {"name": service_name, "port": {"number": port}}});
     let path = json!({"path": text(properties, "path").unwrap_or("/"), "pathType": "Prefix", "backend": backend});
     let hosts = text(properties, "tlsHosts")
         .map(|hosts| hosts.split(',').map(str::trim).filter(|host| !host.is_empty()).collect());
@@ -154,9 +152,14 @@ fn ingress(properties: &Value, name: &str, workload: &WorkloadDraft) -> Result<P
         "tls": hosts.map(|hosts| [compact(json!({"hosts": hosts, "secretName": secret}))]),
     });
     let mut objects = vec![object("networking.k8s.io/v1", "Ingress", name, compact(spec))];
-    if workload.is_isolated {
+    if let Some(network_label) = network_label {
+        let mut selector = service.selector.clone();
+        // A user chose a plain workload's selector, which must not open the ports of pods in other networks.
+        if is_plain {
+            set_field(&mut selector, &network_label, Some("true".into()));
+        }
         let policy = json!({
-            "podSelector": {"matchLabels": workload.selector},
+            "podSelector": {"matchLabels": selector},
             "policyTypes": ["Ingress"],
             "ingress": [{"ports": [{"protocol": "TCP", "port": port}]}],
         });

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::names::{self, CONFIGURATION_LABEL, INSTANCE_LABEL};
 use super::object::{compact, object};
 use super::pods::Pods;
+use super::service::Backend;
 use super::{Part, Reference, RenderError, Renderer};
 use crate::GROUP;
 use crate::resolve::{self, Declaration};
@@ -20,14 +21,15 @@ pub struct WorkloadDraft {
     /// Only a core workload type has `pods`, and a controller for them.
     controller: Option<PodController>,
     /// The labels that select the workload's pods.
-    pub selector: Value,
-    pub has_service: bool,
+    selector: Value,
+    /// What the workload's Service leads to, if it has a Service.
+    service: Option<Backend>,
     pub is_scalable: bool,
     pub replicas: Option<i64>,
     /// The most replicas that an autoscaler may run.
     pub max_replicas: Option<i64>,
-    /// Whether the workload is in a Network scope.
-    pub is_isolated: bool,
+    /// The label that the pods have as members of a Network scope, if they are in one.
+    pub network_label: Option<String>,
 }
 
 /// The Kubernetes kind that runs the pods of a core workload type.
@@ -102,11 +104,11 @@ impl Renderer<'_> {
             pods: None,
             controller: None,
             selector,
-            has_service: false,
+            service: None,
             is_scalable: false,
             replicas: None,
             max_replicas: None,
-            is_isolated: false,
+            network_label: None,
         };
         let component = instance.component.as_deref().unwrap_or(&Value::Null);
         if component.pointer("/spec/helm").is_some() {
@@ -142,7 +144,8 @@ impl Renderer<'_> {
         let is_granted = self.is_from_platform(target);
         let part = Part { objects, is_granted, is_singleton: !is_scalable, ..Part::default() };
         let has_service = takes_requests && !pods.ports.is_empty();
-        Ok(WorkloadDraft { part, has_service, pods: Some(pods), controller: Some(controller), is_scalable, ..draft })
+        let service = has_service.then(|| Backend { selector: draft.selector.clone(), ports: pods.ports.clone() });
+        Ok(WorkloadDraft { part, service, pods: Some(pods), controller: Some(controller), is_scalable, ..draft })
     }
 }
 
@@ -152,22 +155,27 @@ impl WorkloadDraft {
         Reference::to(self.part.objects.first().unwrap_or(&Value::Null))
     }
 
-    /// Returns the ports of the workload's Service, or none if it has no Service.
-    pub fn service_ports(&self) -> &[Value] {
-        match &self.pods {
-            Some(pods) if self.has_service => &pods.ports,
-            _ => &[],
+    /// Returns what the workload's Service leads to. A plain Deployment or StatefulSet gets its Service by this call.
+    pub fn require_service(&mut self) -> Result<&Backend, RenderError> {
+        if self.service.is_none() && self.pods.is_none() {
+            let backend = Backend::of(self.part.objects.first().unwrap_or(&Value::Null))?;
+            self.service = Some(backend).filter(|backend| !backend.ports.is_empty());
         }
+        // Without a Service of its own, an Ingress would lead to whichever Service has the instance's name.
+        self.service.as_ref().ok_or(RenderError::NoService)
     }
 
     /// Builds the workload's objects, with the main object first.
     pub fn finish(self) -> Part {
-        let WorkloadDraft { mut part, pods, controller, selector, has_service, replicas, .. } = self;
+        let WorkloadDraft { mut part, pods, controller, selector, service, replicas, .. } = self;
         let is_autoscaled = part.is_autoscaled;
         let mut others = Vec::new();
         let Some(main) = part.objects.first_mut() else { return part };
+        let name = metadata::text(main, "name").to_owned();
+        if let Some(Backend { selector, ports }) = service {
+            others.push(object("v1", "Service", &name, json!({"selector": selector, "ports": ports})));
+        }
         if let Some((pods, controller)) = pods.zip(controller) {
-            let name = metadata::text(main, "name").to_owned();
             let replicas = replicas.unwrap_or(1);
             let matching = json!({"matchLabels": selector});
             let template = pods.template(&selector, (controller == PodController::Job).then_some("OnFailure"));
@@ -186,9 +194,6 @@ impl WorkloadDraft {
                 }
             };
             set_field(main, "spec", Some(spec));
-            if has_service {
-                others.push(object("v1", "Service", &name, json!({"selector": selector, "ports": pods.ports})));
-            }
             others.extend(pods.config_map());
             let mounted = pods.volumes.keys().filter_map(|name| pods.claim(name)).chain(pods.config_map());
             part.mounts = mounted.map(|object| Reference::to(&object)).collect();

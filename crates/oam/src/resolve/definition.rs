@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::Resolver;
 use super::capability::{Capability, Declaration, Role};
-use super::library::COMPONENT_KINDS;
+use super::library::{COMPONENT_KINDS, CONFIGURATION};
+use super::mentions::{possible_configurations, reach};
 
 impl Resolver<'_> {
     /// Warns if the namespace has an object of the same name in the other generation's kind.
@@ -37,7 +38,26 @@ impl Resolver<'_> {
             self.problems.warn(&Place::of("spec"), why);
         }
         self.check_duplicate_type(own);
+        self.check_settings_reach_users(own);
         Ok(())
+    }
+
+    /// Warns of the settings that the controller does not act on. KubeVela's controller does act on them, so there is a
+    /// warning only if a configuration uses the definition.
+    fn check_settings_reach_users(&mut self, own: &Capability) {
+        if own.unimplemented.is_empty() {
+            return;
+        }
+        let within = reach(self.namespace, self.library);
+        if possible_configurations(own, within, self.library, self.kinds).next().is_none() {
+            return;
+        }
+        for setting in &own.unimplemented {
+            let message = format_args!(
+                "{setting} has no effect on the {CONFIGURATION}s that use this definition: the controller does not implement it"
+            );
+            self.problems.warn(&Place::of("spec"), message);
+        }
     }
 
     fn check_duplicate_type(&mut self, own: &Capability) {

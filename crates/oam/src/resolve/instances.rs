@@ -55,6 +55,7 @@ impl Resolver<'_> {
             instance.dependencies = dependencies.items().filter_map(|name| names.position(name.as_str()?)).collect();
             instance.memberships = self.memberships(written, configuration, &mut scopes_by_name)?;
             self.check_traits_have_effect(written, &instance)?;
+            self.check_scopes_have_effect(written, &instance)?;
             instances.push(instance);
         }
         self.check_instance_names(spec.field("components"), &names);

@@ -16,7 +16,8 @@ use super::library::SCHEMATIC;
 use super::resolved::{Instance, Trait};
 use super::target::Target;
 use super::traced_value::{TracedValue, field};
-use crate::health_scope;
+use crate::pod_template::pod_spec;
+use crate::{GROUP, health_scope};
 
 /// The fields of embedded metadata that would change what an object does, and that rendering leaves out.
 const DROPPED_METADATA: [&str; 3] = ["generateName", "finalizers", "ownerReferences"];
@@ -132,6 +133,40 @@ impl Resolver<'_> {
             if BuiltInTrait::of(&attached.target) == Some(BuiltInTrait::VolumeMounter) {
                 self.check_mounted_volume(attached, instance, &place)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Reports the scopes that act on pods, if the controller cannot find or count the pods of the instance's workload.
+    pub(super) fn check_scopes_have_effect(&mut self, written: Node<'_>, instance: &Instance) -> Result<(), Exhausted> {
+        let Some(workload) = instance.workload.as_ref().filter(|_| !instance.memberships.is_empty()) else {
+            return Ok(());
+        };
+        // The renderer makes the pod template of a core workload type itself.
+        let Some(type_name) = workload.target.type_name.as_ref().filter(|name| name.group != GROUP) else {
+            return Ok(());
+        };
+        self.charge_for(workload.content.value())?;
+        let mut object = workload.content.to_object();
+        metadata::set_field(&mut object, "kind", Some(type_name.kind.as_str().into()));
+        let has_pod_template = pod_spec(&object).is_some();
+        let kind = shorten(&type_name.kind);
+        let place = Place::of(written.field("applicationScopes").path);
+        for membership in instance.memberships.iter().filter(|membership| membership.configuration.is_some()) {
+            let scope = shorten(&membership.name);
+            let why = match BuiltInScope::of(&membership.target) {
+                Some(BuiltInScope::Network) if !has_pod_template => {
+                    format!("the {kind} has no pod template, so the scope {scope:?} cannot isolate its pods")
+                }
+                Some(BuiltInScope::Quota) if !has_pod_template => {
+                    format!("the {kind} has no pod template, so the scope {scope:?} cannot count its pods")
+                }
+                Some(BuiltInScope::Quota) if kind == "DaemonSet" => {
+                    format!("a DaemonSet runs a pod on each node, and the scope {scope:?} counts only one of them")
+                }
+                _ => continue,
+            };
+            self.problems.no_effect(&place, why);
         }
         Ok(())
     }

@@ -39,7 +39,7 @@ enum ScopeError {
     Edit(#[from] EditError),
     #[error(transparent)]
     UnknownWriter(#[from] UnknownWriter),
-    #[error("no platform namespace defines its kind, and {writer} may not change it: {error}")]
+    #[error("no platform namespace grants its kind, and {writer} may not change it: {error}")]
     WriterRefused { writer: String, error: RequestError },
 }
 
@@ -274,7 +274,7 @@ impl Reconcile<'_> {
         if !self.is_granted(&scope.kind, membership) {
             user = history::writers(&self.configuration).and_then(|mut writers| writers.pop());
             if user.is_none() {
-                let why = "no platform namespace defines its kind, and the configuration has no recorded writer";
+                let why = "no platform namespace grants its kind, and the configuration has no recorded writer";
                 self.record_abandoned(membership, why).await;
                 return Ok(());
             }

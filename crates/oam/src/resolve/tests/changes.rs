@@ -99,3 +99,14 @@ fn the_newer_kind_wins_a_name_with_a_warning() {
     let twin = subject("v1alpha1.WorkloadType", "group: data.example.com, names: {kind: Cache}");
     assert!(lines(&review(&twin, None, &library(""), &kinds()))[0].contains(r#""cache" is used"#));
 }
+
+#[test]
+fn a_health_policy_is_warned_of_where_a_configuration_uses_its_definition() {
+    let definition = stored(&yaml(
+        "{kind: v1alpha2.TraitDefinition, name: canary,
+        spec: {definitionRef: {name: canaries.example.com}, status: {healthPolicy: 'isHealth: true'}}}",
+    ));
+    let warnings = |others: &str| lines(&review(&definition, None, &library(others), &kinds())).concat();
+    assert!(warnings(USERS).starts_with("warning spec: healthPolicy has no effect"), "{}", warnings(USERS));
+    assert_eq!(warnings(""), "");
+}

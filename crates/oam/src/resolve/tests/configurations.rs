@@ -182,10 +182,9 @@ fn a_trait_applies_to_workloads_in_every_form() {
     }
     let cases = [(
         "api",
-        r#"name: trait "manual-scaler" does not apply to the workload type "apps/v1.Deployment"; it applies to core.oam"#,
+        r#"name: trait "volume-mounter" does not apply to the workload type "apps/v1.Deployment"; it applies to core.oam"#,
     )];
-    let template =
-        "components: [{name: @, instanceName: a, traits: [{name: manual-scaler, properties: {replicaCount: 1}}]}]";
+    let template = "components: [{name: @, instanceName: a, traits: [{name: volume-mounter, properties: {volumeName: a, storageClass: b}}]}]";
     assert_cases(&library(""), OLDER, template, "spec.components[0].traits[0].", &cases);
 }
 
