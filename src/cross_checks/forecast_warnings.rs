@@ -108,6 +108,8 @@ enum Topic {
     Detached,
     Switched,
     Conflicting,
+    /// The objects go only after a later write.
+    AtRisk,
 }
 
 struct Line {
@@ -124,18 +126,14 @@ fn lines_of(effect: &ConfigurationEffect, is_subject: bool, readable_owners: &BT
     let place = if is_subject { String::new() } else { format!("in {configuration}, ") };
     let mut lines = Vec::new();
 
-    let mut removals = BTreeMap::<_, Vec<&Reference>>::new();
-    for Removal { object, is_retained, exists } in &effect.removals {
-        let topic = if *is_retained { Topic::Detached } else { Topic::Deleted };
-        removals.entry((topic, !exists)).or_default().push(object);
-    }
-    for ((topic, may_not_exist), objects) in removals {
-        let time = if effect.is_deferred { "once every instance resolves, " } else { "" };
-        let verb = if topic == Topic::Deleted { "delete" } else { "detach and keep" };
-        let caveat = if may_not_exist { " (where the controller has made them)" } else { "" };
-        for (count, list) in lists_of(&objects) {
-            lines.push(Line { topic, count, text: format!("{place}{time}this will {verb} {list}{caveat}") });
-        }
+    let time = if effect.is_deferred { "once every instance resolves, " } else { "" };
+    lines.extend(removal_lines(&effect.removals, &format!("{place}{time}this")));
+    let moving = format!("{place}moving a pinned instance to this version");
+    let after_moving = removal_lines(&effect.removals_after_moving_pins, &moving);
+    lines.extend(after_moving.into_iter().map(|line| Line { topic: Topic::AtRisk, ..line }));
+    for (count, list) in lists_of(&Vec::from_iter(&effect.undecided)) {
+        let text = format!("{place}until every instance resolves, it is not known whether this will delete {list}");
+        lines.push(Line { topic: Topic::AtRisk, count, text });
     }
 
     if let Some(switch) = &effect.switch {
@@ -157,6 +155,24 @@ fn lines_of(effect: &ConfigurationEffect, is_subject: bool, readable_owners: &BT
                 "{place}the controller cannot make {list}, which {owner} has already; choose another instanceName or metadata.name"
             );
             lines.push(Line { topic: Topic::Conflicting, count, text });
+        }
+    }
+    lines
+}
+
+/// Returns the lines that say what `cause` will delete or detach.
+fn removal_lines(removals: &[Removal], cause: &str) -> Vec<Line> {
+    let mut groups = BTreeMap::<_, Vec<&Reference>>::new();
+    for Removal { object, is_retained, exists } in removals {
+        let topic = if *is_retained { Topic::Detached } else { Topic::Deleted };
+        groups.entry((topic, !exists)).or_default().push(object);
+    }
+    let mut lines = Vec::new();
+    for ((topic, may_not_exist), objects) in groups {
+        let verb = if topic == Topic::Deleted { "delete" } else { "detach and keep" };
+        let caveat = if may_not_exist { " (where the controller has made them)" } else { "" };
+        for (count, list) in lists_of(&objects) {
+            lines.push(Line { topic, count, text: format!("{cause} will {verb} {list}{caveat}") });
         }
     }
     lines
@@ -200,6 +216,7 @@ fn fit_into_reply(mut lines: Vec<Line>) -> Warnings {
                 Topic::Detached => format!("detach and keep {count} object{plural}"),
                 Topic::Switched => format!("switch {count} {CONFIGURATION}{plural}"),
                 Topic::Conflicting => format!("fail to make {count} object{plural}"),
+                Topic::AtRisk => format!("let a later write remove {count} object{plural}"),
             }
         })
         .collect();

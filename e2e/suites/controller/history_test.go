@@ -18,8 +18,6 @@ func checkPinKeepsObjects(s scene) {
 	for _, version := range []int{1, 2} {
 		s.put(configuration, "store", "components: [{revisionName: db-v%d}]", version)
 		s.await(deployment, "", "items.*."+image, fmt.Sprint("example.com/db:", version))
-		// The status is what tells the next write which pin the instance has.
-		s.awaitCondition("store", "Synced", "Applied", "")
 	}
 
 	s.put(configuration, "store", "components: [{revisionName: db-v1}, {revisionName: db-v2}]")
@@ -27,6 +25,75 @@ func checkPinKeepsObjects(s scene) {
 	for kind, object := range before {
 		s.expectIntact(kind, object)
 	}
+}
+
+// putVersions makes the revisions db-v1 to db-vN.
+func (s scene) putVersions(count int) {
+	s.t.Helper()
+	for version := 1; version <= count; version++ {
+		s.putDatabase("db", fmt.Sprint("example.com/db:", version), "data")
+		s.await(revision, fmt.Sprint("db-v", version))
+	}
+}
+
+// Each spec is written as soon as the last one's workloads exist, which is before its status is complete.
+func checkQuickPinChanges(s scene) {
+	s.putVersions(3)
+	s.put(configuration, "store", "components: [{revisionName: db-v1}, {revisionName: db-v2}]")
+	s.awaitNames(deployment, "db-v1 db-v2")
+	s.put(configuration, "store", "components: [{revisionName: db-v1}, {revisionName: db-v3}]")
+	s.await(deployment, "db-v2", image, "example.com/db:3")
+	s.put(configuration, "store", "components: [{revisionName: db-v3}, {revisionName: db-v1}]")
+	s.awaitCondition("store", "Synced", "Applied", "")
+	s.await(deployment, "", "items.*.metadata.name", "db-v1 db-v2", "items.*."+image, "example.com/db:1 example.com/db:3")
+	s.awaitNames(claim, "db-v1-data db-v2-data")
+}
+
+func checkNamesOutliveTheirConfiguration(s scene) {
+	const mountedClaims = "items.*.spec.template.spec.volumes.0.persistentVolumeClaim.claimName"
+	recreate := func(components string) {
+		s.t.Helper()
+		s.awaitCondition("store", "Synced", "Applied", "")
+		s.run("delete appconfig store")
+		s.awaitNames(deployment, "")
+		s.put(configuration, "store", components)
+		s.awaitCondition("store", "Synced", "Applied", "")
+	}
+	s.putVersions(2)
+	s.put(configuration, "store", "components: [{revisionName: db-v1}]")
+	s.awaitNames(deployment, "db")
+
+	s.t.Log("a new configuration would call these two db-v2 and db-v1")
+	const withCanary = "components: [{revisionName: db-v2}, {revisionName: db-v1}]"
+	s.put(configuration, "store", withCanary)
+	recreate(withCanary)
+	s.await(deployment, "", mountedClaims, "db-data db-v2-data", "items.*."+image, "example.com/db:1 example.com/db:2")
+
+	s.t.Log("the original instance outlasts the canary, although it came second in the list")
+	s.put(configuration, "store", "components: [{componentName: db}]")
+	s.await(deployment, "", mountedClaims, "db-data", "items.*."+image, "example.com/db:2")
+
+	s.t.Log("the claim of the ended canary gives its name to nobody")
+	recreate("components: [{revisionName: db-v2}]")
+	s.await(deployment, "", mountedClaims, "db-data")
+	s.awaitNames(claim, "db-data db-v2-data")
+}
+
+func checkDryRunOfMovedPin(s scene) {
+	s.putVersions(1)
+	s.put(configuration, "store", "components: [{revisionName: db-v1}]")
+	s.awaitCondition("store", "Synced", "Applied", "")
+	const file = `---
+{apiVersion: core.oam.dev/v1alpha2, kind: Component, metadata: {name: db}, spec: {workload: {apiVersion: core.oam.dev/v1alpha2,
+  kind: ContainerizedWorkload, spec: {containers: [{name: main, image: "example.com/db:2"}]}}}}
+---
+{apiVersion: core.oam.dev/v1alpha2, kind: ApplicationConfiguration, metadata: {name: store}, spec: {components: [{revisionName: db-v2}]}}`
+	output, err := s.kubectl.Run(s.t.Context(), file, "replace", "--dry-run=server", "--namespace="+s.namespace, "--filename=-")
+	expect.NoError(s.t, err)
+	s.contains(output.Stderr,
+		"moving a pinned instance to this version will delete the Service db",
+		"moving a pinned instance to this version will detach and keep the PersistentVolumeClaim db-data",
+		"it is not known whether this will delete the Deployment db, the Service db")
 }
 
 func checkPinKeepsContent(s scene) {

@@ -34,6 +34,11 @@ pub struct ConfigurationEffect {
     pub removals: Vec<Removal>,
     /// Whether the removals wait until every instance resolves.
     pub is_deferred: bool,
+    /// The objects that the controller will delete or detach when pinned instances move to the component that is
+    /// written. The same file may move them, and a dry run of that would not see this write.
+    pub removals_after_moving_pins: Vec<Removal>,
+    /// The objects that may be deleted once their instance, which this write leaves unresolved, resolves again.
+    pub undecided: Vec<Reference>,
     /// The change of component, if the write makes a component's name refer to another object.
     pub switch: Option<Switch>,
     /// The objects that the controller will fail to create, because another configuration has them.
@@ -80,7 +85,9 @@ impl ConfigurationEffect {
 
     /// Whether the write has no effect to warn of on this configuration.
     pub fn is_empty(&self) -> bool {
-        self.removals.is_empty() && self.switch.is_none() && self.conflicts.is_empty()
+        let removes_nothing =
+            self.removals.is_empty() && self.removals_after_moving_pins.is_empty() && self.undecided.is_empty();
+        removes_nothing && self.switch.is_none() && self.conflicts.is_empty()
     }
 }
 
@@ -131,8 +138,24 @@ pub fn of_configuration(
     if let Some(old) = old.map(in_storage_version) {
         let states = [&*old, &*new].map(|configuration| State { configuration, library });
         compare(states, &after, kinds, &mut effect);
+        if old.get("spec") != new.get("spec") {
+            effect.undecided = objects_of_unresolved_instances(&old, &after);
+        }
     }
     effect
+}
+
+/// Returns the objects that are not retained, of the instances that cannot be rendered. In a dry run of a file, that
+/// includes an instance whose new component or revision comes with the file.
+fn objects_of_unresolved_instances(stored: &Value, after: &Rendering) -> Vec<Reference> {
+    let unresolved = after.instances.iter().filter(|instance| instance.workload.objects.is_empty());
+    let unresolved: HashSet<&str> = unresolved.map(|instance| instance.name.as_str()).collect();
+    let is_undecided = |each: &Listed<'_>| {
+        each.presence == Presence::Certain
+            && !each.is_retained
+            && each.instance.is_some_and(|instance| unresolved.contains(instance))
+    };
+    listed(stored).filter(is_undecided).map(|each| each.object).collect()
 }
 
 /// Forecasts the delete of a configuration. With `orphans`, the garbage collector keeps all of its objects.
@@ -224,7 +247,38 @@ fn of_user(
     effect.set_conflicts(name_conflicts::conflicts(user, &after, &candidates, (changed, kinds), comes_first, deadline));
     let states = [library, changed].map(|library| State { configuration: user, library });
     compare(states, &after, kinds, &mut effect);
+    if change.is_of_component()
+        && change.new.is_some()
+        && let Some(following) = without_pins(user, &resolved, change.name())
+    {
+        let after = render::render(&following, changed, kinds, &EmptyLiveState);
+        let mut if_moved = ConfigurationEffect::default();
+        let states = [library, changed].map(|library| State { configuration: &following, library });
+        compare(states, &after, kinds, &mut if_moved);
+        let at_once: HashSet<&Reference> = effect.removals.iter().map(|removal| &removal.object).collect();
+        if_moved.removals.retain(|removal| !at_once.contains(&removal.object));
+        effect.removals_after_moving_pins = if_moved.removals;
+    }
     Ok(effect)
+}
+
+/// Returns the configuration as it would be if every instance that pins a revision of `component` followed that
+/// component, or `None` if no instance pins one.
+fn without_pins(configuration: &Value, resolved: &ResolvedConfiguration, component: &str) -> Option<Value> {
+    let is_pinned = |instance: &resolve::Instance| instance.pin.is_some() && instance.component_name == component;
+    if !resolved.instances.iter().any(is_pinned) {
+        return None;
+    }
+    let mut following = configuration.clone();
+    let entries = following.pointer_mut("/spec/components")?.as_array_mut()?;
+    for (entry, instance) in entries.iter_mut().zip(&resolved.instances) {
+        metadata::set_field(entry, "instanceName", Some(instance.name.as_str().into()));
+        if is_pinned(instance) {
+            metadata::set_field(entry, "revisionName", None);
+            metadata::set_field(entry, "componentName", Some(component.into()));
+        }
+    }
+    Some(following)
 }
 
 fn uses(configuration: &Value, component: &str) -> bool {

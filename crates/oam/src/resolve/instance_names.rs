@@ -163,6 +163,13 @@ fn choose_names<'a>(
         unmatched.into_iter().partition(|(_, instance)| instance.is_left_over);
     let mut left_over = left_over.into_values();
     let is_alone = entries.len() == 1 && !is_component_name_taken;
+    // When a canary ends, the one entry that is left is the original instance, wherever that stood in the list.
+    if let [(_, entry)] = changed.as_slice()
+        && is_alone
+        && listed.values().any(|instance| instance.name == component)
+    {
+        return vec![(entry.position, component)];
+    }
     for (index, entry) in changed {
         let fresh = if is_alone { component } else { entry.pin.unwrap_or(component) };
         let earlier = listed.remove(&index).or_else(|| left_over.next());
@@ -220,6 +227,10 @@ mod tests {
             (&["db-v1 db-v2", "db-v3 db-v4"], "db-v1 db-v2"),
             (&["db-v1 db-v2", "db-v2 db-v3"], "db-v2 db-v3"),
             (&["db db-v1", "db-v3"], "db"),
+            (&["db-v2", "db-v2 db-v3", "db"], "db"),
+            (&["db-v2", "db-v3 db-v2", "db"], "db"),
+            (&["db-v2", "db-v3 db-v2", "db-v4"], "db"),
+            (&["db-v2", "db-v2 db-v3", "db-v3"], "db-v3"),
             (&["db-v1 db-v2", "db", "db-v3"], "db-v1"),
             (&["main=db", "db-v1"], "db"),
             // The two names clash, which refuses the write instead of moving the pinned instance's data.

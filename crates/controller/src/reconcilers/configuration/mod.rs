@@ -2,6 +2,7 @@
 
 mod earlier_status;
 mod inputs;
+mod instance_names;
 mod library;
 mod memberships;
 mod obsolete;
@@ -217,7 +218,7 @@ impl Reconcile<'_> {
         let mut locked = BTreeSet::new();
         let mut guards = Vec::new();
         let result = loop {
-            match self.render().await {
+            match self.render_with_restored_names().await {
                 Ok(Some(rendered)) if rendered.quotas.is_subset(&locked) => break self.converge(&rendered).await,
                 Ok(Some(rendered)) => {
                     guards.clear();
@@ -246,6 +247,14 @@ impl Reconcile<'_> {
         result
     }
 
+    async fn render_with_restored_names(&mut self) -> Result<Option<Rendered>, RequestError> {
+        let Some(rendered) = self.render().await? else { return Ok(None) };
+        if self.restore_names(&rendered.rendering).await? {
+            return self.render().await;
+        }
+        Ok(Some(rendered))
+    }
+
     async fn converge(&mut self, Rendered { rendering, inputs, .. }: &Rendered) -> Result<(), RequestError> {
         if rendering.is_unresolved() {
             self.applier.suspend_pruning("nothing is deleted while an instance cannot be rendered");
@@ -253,11 +262,13 @@ impl Reconcile<'_> {
         let failures = self.detach_retained(rendering).await;
         let Some(release) = self.release(rendering, inputs).await? else { return Ok(()) };
         self.record_new_kinds(rendering).await?;
+        self.record_pins(rendering).await?;
         let leftovers = self.watch_earlier_kinds(rendering).await;
         let obsolete = self.find_obsolete(rendering);
         let mut report = Report { release, leftovers, failures, ..self.roll_out(rendering, &obsolete).await };
         self.join_and_leave_scopes(rendering, &mut report).await?;
         self.prune(rendering, &obsolete, &mut report).await;
+        report.failures.extend(self.record_names_on_retained(rendering).await);
         self.forget_removed_jobs(rendering, &report);
         self.report(rendering, &report).await
     }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use oam::configuration_status::{Object, Scope, Status, Trait, Workload};
 use oam::render::{Instance, PartId, Reference, Rendering, names};
-use oam::resolve::is_named_after_revision;
 use oam::status::{Condition, ConditionStatus, State, non_empty};
 
 use super::Reconcile;
 use super::earlier_status::EarlierStatus;
+use super::instance_names::pinned_revision_name;
 use super::releases::Release;
 use super::status_size::{fit, room_for_status};
 use crate::applier::{EventType, ObjectStatus};
@@ -132,14 +132,13 @@ impl Report {
 
     fn workload(&self, index: usize, instance: &Instance, earlier: &EarlierStatus) -> Option<Workload> {
         let status = &self.parts.get(&PartId { instance: index, attached: None })?.status;
-        let has_name_of_revision = is_named_after_revision(&instance.name, &instance.component_name);
         // The workload of an instance that cannot be rendered goes on running.
         let still_running = || earlier.workload(&names::safe(&instance.name))?.object.clone();
         Some(Workload {
             instance_name: Some(instance.name.clone()),
             component_name: Some(instance.component_name.clone()),
             component_revision_name: self.release.revisions.get(index).filter(|name| !name.is_empty()).cloned(),
-            pinned_revision_name: instance.pin.clone().or(has_name_of_revision.then(String::new)),
+            pinned_revision_name: pinned_revision_name(instance),
             workload_ref: instance.workload.reference().or_else(still_running).map(Into::into),
             status: Some(status.state.into()),
             message: status.message.clone(),

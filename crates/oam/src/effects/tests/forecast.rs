@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::*;
-use crate::effects::forecast::{self, ConfigurationEffect};
+use crate::effects::forecast::{self, ConfigurationEffect, Removal};
 use crate::effects::name_conflicts;
 use crate::render::{self, EmptyLiveState, Reference};
 use crate::resolve::{self, CONFIGURATION};
@@ -50,10 +50,13 @@ fn edited(old: &Value, instances: &str) -> Value {
 
 fn lines(effect: ConfigurationEffect) -> Vec<String> {
     let time = if effect.is_deferred { " later" } else { "" };
-    let removals = effect
-        .removals
-        .iter()
-        .map(|removal| format!("{} {}{time}", if removal.is_retained { "detach" } else { "delete" }, removal.object));
+    let describe = |removal: &Removal, time: &str| {
+        format!("{} {}{time}", if removal.is_retained { "detach" } else { "delete" }, removal.object)
+    };
+    let removals = effect.removals.iter().map(|removal| describe(removal, time));
+    let removals =
+        removals.chain(effect.removals_after_moving_pins.iter().map(|removal| describe(removal, " if moved")));
+    let removals = removals.chain(effect.undecided.iter().map(|object| format!("{object} is undecided")));
     let switch = effect.switch.iter().map(|switch| format!("switch {} to {}", switch.from, switch.to));
     let conflicts = effect.conflicts.iter().map(|conflict| format!("{} is {}'s", conflict.object, conflict.owner));
     removals.chain(switch).chain(conflicts).map(|line| format!("{}: {line}", effect.name)).collect()
@@ -117,7 +120,9 @@ fn nothing_goes_while_an_instance_is_unresolved() {
     let db = containers("db", "");
     let old = running(configuration("shop", "{componentName: db}"), &[&db]);
     assert_eq!(forecast_lines(delete(&db), &[&old]), NOTHING);
-    assert_eq!(forecast_lines(update(&old, &edited(&old, "{componentName: bd, instanceName: db}")), &[&db]), NOTHING);
+    let moved = edited(&old, "{componentName: bd, instanceName: db}");
+    assert_eq!(forecast_lines(update(&old, &moved), &[&db]), ["shop: Deployment db is undecided"]);
+    assert_eq!(forecast_lines(update(&moved, &moved), &[&db]), NOTHING);
 
     let misspelt = edited(&old, "{componentName: bd}");
     assert_eq!(forecast_lines(update(&old, &misspelt), &[&db]), ["shop: delete Deployment db later"]);
@@ -258,4 +263,22 @@ fn past_the_deadline_no_other_configuration_is_rendered_but_deletions_are_still_
     let effect = forecast::of_configuration((Some(&old), &new), &candidates, &library, &kinds(), Instant::now());
     assert!(effect.is_partial);
     assert_eq!(lines(effect), ["shop: delete Deployment db"]);
+}
+
+#[test]
+fn a_file_that_changes_a_component_and_moves_its_pin_is_warned_of_object_by_object() {
+    let db = containers("db", &format!("{PORT}, {VOLUME}"));
+    let mut revision = json!({"kind": crate::history::REVISION, "metadata": {"name": "db-v1", "namespace": "team"}});
+    revision["spec"] = json!({"componentName": "db", "componentKind": "Component", "content": db["spec"]});
+    let pinned = running(configuration("shop", "{revisionName: db-v1}"), &[&db, &revision]);
+    assert_eq!(
+        forecast_lines(update(&db, &containers("db", "")), &[&revision, &pinned]),
+        ["shop: delete Service db if moved", "shop: detach PersistentVolumeClaim db-data if moved"]
+    );
+    assert_eq!(
+        forecast_lines(update(&pinned, &edited(&pinned, "{revisionName: db-v2}")), &[&db, &revision]),
+        ["shop: Deployment db is undecided", "shop: Service db is undecided"]
+    );
+    let with_another_port = containers("db", &format!("{}, {VOLUME}", PORT.replace("80", "81")));
+    assert_eq!(forecast_lines(update(&db, &with_another_port), &[&revision, &pinned]), NOTHING);
 }
