@@ -120,7 +120,8 @@ impl StoreGuard {
         };
         format!(
             "{loss}. Serving it would make the cluster delete whatever the missing objects own, and until it is served \
-             no namespace can be deleted. {remedy}. To accept the loss and those deletions instead, run: {}",
+             no namespace can be deleted. Do not delete the APIServices or reinstall. {remedy}. To accept the loss and \
+             those deletions instead, run: {}",
             self.record.accepting_command(record::STORE, token)
         )
     }

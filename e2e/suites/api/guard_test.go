@@ -345,8 +345,9 @@ func (g guarded) deleteManifests() {
 	expect.Eventually(g.t, "the namespace to go", func() error { return g.owners.fetch("/api/v1/namespaces/oam-system").is(404) })
 }
 
-// resetCollector restarts the garbage collector, and waits until it has listed the owners. After the earlier outages
-// it may still be due to look an owner up again. If it did so while no APIService exists, kube-apiserver would answer 404.
+// resetCollector restarts the garbage collector, and waits until it has listed the owners. The earlier outages have left
+// it asking for owners that it has not seen. While no APIService exists, kube-apiserver answers that with a 404 of its
+// own, which no aggregated server can prevent.
 func (g guarded) resetCollector() {
 	g.ControllerManager.Kill()
 	expect.NoError(g.t, g.ControllerManager.Start(g.t.Context()))
