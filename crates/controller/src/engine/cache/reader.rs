@@ -91,7 +91,10 @@ impl Reader {
         Some(object)
     }
 
-    /// Frees the decoded objects, and keeps only the subscription.
+    pub fn free_decoded(&self) {
+        *self.decoded.lock() = HashMap::new();
+    }
+
     pub fn into_subscription(self) -> Subscription {
         self.subscription
     }

@@ -169,6 +169,8 @@ impl<R: Reconciler> Workers<R> {
     async fn reconcile_once(&self, key: &Key, cache: &mut R::WorkerCache, is_retry: bool) -> Outcome {
         let context = ReconcileContext::new(&self.scheduler.engine);
         self.scheduler.run_within_limits(key, is_retry, || self.reconcile_and_count(&context, key, cache)).await;
+        // Thousands of finished reconciles may be waiting here for a slow watch.
+        context.reader().free_decoded();
         context.catch_up().await;
         context.into_outcome()
     }
