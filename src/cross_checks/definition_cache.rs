@@ -11,8 +11,6 @@ use super::snapshot::DefinitionsVersion;
 
 /// Above this weight, the cache drops all tenants' namespaces and parses them again as they are needed.
 const MAX_TENANT_WEIGHT: usize = 8 << 20;
-/// A definition with patterns weighs this much more than its JSON, because its patterns are kept compiled.
-const PATTERNS_WEIGHT: usize = 256 << 10;
 /// Each entry weighs at least this much, so that the many namespaces without definitions count too.
 const EMPTY_WEIGHT: usize = 512;
 
@@ -35,11 +33,6 @@ struct CachedNamespace {
     weight: usize,
 }
 
-fn weight_of(source: &Encoded) -> usize {
-    let has_patterns = str::from_utf8(source.json()).is_ok_and(|json| json.contains("pattern"));
-    source.json().len() + if has_patterns { PATTERNS_WEIGHT } else { 0 }
-}
-
 impl DefinitionCache {
     /// Returns a namespace's definitions. `stored` lists them, and is called only if the cached entry has another
     /// version.
@@ -58,7 +51,7 @@ impl DefinitionCache {
             return current.parsed.definitions();
         }
         let sources = stored();
-        let weight = sources.iter().map(|source| weight_of(source)).sum::<usize>() + EMPTY_WEIGHT;
+        let weight = sources.iter().map(|source| source.json().len()).sum::<usize>() + EMPTY_WEIGHT;
         let parsed = earlier.unwrap_or_default().parsed.updated(sources, |source| source.decode().ok());
         let definitions = parsed.definitions();
 
@@ -81,8 +74,10 @@ mod tests {
 
     use super::*;
 
+    const DEFINITION_BYTES: usize = 256 << 10;
+
     fn stored(name: &str) -> Arc<Encoded> {
-        let object = json!({"apiVersion": "v", "kind": "Trait", "metadata": {"name": name}, "spec": {"properties": "{\"pattern\": \"a\"}"}});
+        let object = json!({"apiVersion": "v", "kind": "Trait", "metadata": {"name": name}, "spec": {"padding": "a".repeat(DEFINITION_BYTES)}});
         Arc::new(Encoded::from_value(name.into(), 1, object).unwrap())
     }
 
@@ -102,7 +97,7 @@ mod tests {
         let cache = DefinitionCache::default();
         for tenant in 0..100 {
             assert_eq!(cache.definitions(&tenant.to_string(), false, &[1], || vec![stored("a")]).all().len(), 1);
-            assert!(cache.tenants.lock().by_namespace.len() <= MAX_TENANT_WEIGHT / PATTERNS_WEIGHT);
+            assert!(cache.tenants.lock().by_namespace.len() <= MAX_TENANT_WEIGHT / DEFINITION_BYTES);
         }
     }
 }

@@ -18,8 +18,6 @@ const MAX_CACHE_BYTES: u64 = 32 << 20;
 const BYTES_PER_STEP: u64 = 4;
 /// A translation counts this much memory for its gaps or its error.
 const FIXED_BYTES: u64 = 4 << 10;
-/// A translation counts this much memory for patterns, which are kept compiled.
-const PATTERNS_BYTES: u64 = 256 << 10;
 /// A translation needs a budget of at least this many steps, which is more than an async thread is given.
 pub(super) const TRANSLATION_STEPS: u64 = 250_000;
 /// The work for all the templates that one object uses. The largest of KubeVela's own templates takes 0.5% of it.
@@ -69,12 +67,11 @@ impl Translated {
             Err(cue::Error::TooLarge { .. }) => (cue::MAX_STEPS, 0),
             Err(_) => (0, 0),
         };
-        let patterns_bytes = if text.contains('~') || text.contains("strings.") { PATTERNS_BYTES } else { 0 };
         Translated {
             parameter: translation
                 .map(|done| Parameter { schema: done.schema.map(JsonSchema::draft7), gaps: done.gaps }),
             steps: steps + text.len() as u64,
-            bytes: FIXED_BYTES + schema_bytes + patterns_bytes,
+            bytes: FIXED_BYTES + schema_bytes,
         }
     }
 
