@@ -16,7 +16,7 @@ use machinery::status::ApiError;
 use oam::effects::rights::Needs;
 use oam::effects::{Change, forecast};
 use oam::history::REVISION;
-use oam::resolve::{self, COMPONENT_KINDS, CONFIGURATION, Role, Strictness, VELA_KINDS, mentions};
+use oam::resolve::{self, COMPONENT_KINDS, CONFIGURATION, DefinitionKind, Strictness, VELA_KINDS, mentions};
 use serde_json::Value;
 use tokio::task::block_in_place;
 use tokio::time::Instant;
@@ -48,7 +48,7 @@ impl Checks {
 
 /// Whether configurations may refer to objects of this kind by name.
 fn is_referred_to(kind: &str) -> bool {
-    COMPONENT_KINDS.contains(&kind) || Role::all_kinds().any(|(_, defining)| defining == kind)
+    COMPONENT_KINDS.contains(&kind) || DefinitionKind::from_name(kind).is_some()
 }
 
 /// Whether objects of this kind can change what the pods of a configuration get.

@@ -8,7 +8,7 @@ use machinery::encoded::{self, Encoded, Revision};
 use machinery::kinds::Kinds;
 use machinery::selector::Filter;
 use oam::effects::name_conflicts::Index;
-use oam::resolve::{self, Capability, Definitions, Library, Role, Use};
+use oam::resolve::{self, Capability, DefinitionKind, Definitions, Library, Use};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -115,7 +115,7 @@ impl Snapshot {
     }
 
     fn definition_collections(&self) -> impl Iterator<Item = &Collection> {
-        Role::all_kinds().filter_map(|(_, kind)| self.inputs.collections.get(kind))
+        DefinitionKind::ALL.into_iter().filter_map(|kind| self.inputs.collections.get(kind.name()))
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use std::rc::{Rc, Weak};
 
 use machinery::decode::{PathPosition, Position, SourceMap};
-use machinery::field::FieldPath;
+use machinery::field::{FieldPath, Place};
 
 /// A line and a column in a file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,16 +74,17 @@ impl Origin {
 
     /// Locates the value of a field, or the nearest parent of one that is missing. An empty path locates the manifest.
     pub fn value(&self, path: impl Into<FieldPath>) -> Location {
-        self.locate(&path.into(), |_| false)
+        self.locate(&Place::of(path))
     }
 
-    /// Works like [`Self::value`], but locates the field's key if `is_about_key` returns true for its name.
-    pub fn locate(&self, path: &FieldPath, is_about_key: impl FnOnce(&str) -> bool) -> Location {
+    /// Works like [`Self::value`], but locates the field's key if that is what the place stands for.
+    pub fn locate(&self, place: &Place) -> Location {
         let Document { start, source_map_cache, .. } = &*self.document;
         let whole = source_map_cache.of(&self.document);
         let own = self.indexes.iter().fold(&whole, |list, index| list.list_item(*index).unwrap_or(list));
-        let PathPosition { name, name_at, value_at, missing } = own.find(path);
-        let at = if !missing.is_empty() || is_about_key(name) { name_at } else { value_at };
+        let PathPosition { name_at, value_at, missing } = own.find(&place.field);
+        let is_own_key = place.is_key && place.within.is_empty();
+        let at = if !missing.is_empty() || is_own_key { name_at } else { value_at };
         Location { file: start.file.clone(), at: at.counted_from(start.at) }
     }
 }

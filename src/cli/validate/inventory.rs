@@ -129,7 +129,7 @@ impl<'a> Inventory<'a> {
         {
             // Two objects have run together, and the later one has overwritten one that may have been an OAM object.
             let message = r#"duplicate field "apiVersion"; is a --- missing above?"#;
-            report.add(Severity::Error, &subject, Diagnostic::new(Reason::Forbidden, "apiVersion", message));
+            report.add(Severity::Error, &subject, Diagnostic::forbidden_key("apiVersion", message));
         }
         match classification {
             Classification::Served(_) | Classification::Misnamed(_) => report.summary.objects += counted,

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use machinery::field::{Diagnostic, FieldPath, Reason, Within, quote, shorten};
+use machinery::field::{Diagnostic, FieldPath, Reason, Within, shorten};
 use machinery::json::kind_of;
 use machinery::metadata;
 use serde::Serialize;
@@ -152,7 +152,7 @@ impl Report {
     /// Adds a diagnostic about an object, and locates its field in the file.
     pub fn add(&mut self, severity: Severity, subject: &Subject, diagnostic: Diagnostic) {
         if self.count(severity) {
-            let location = Some(subject.origin.locate(diagnostic.field(), |key| is_about_key(&diagnostic, key)));
+            let location = Some(subject.origin.locate(&diagnostic.place));
             self.entries.push(LocatedDiagnostic {
                 location,
                 severity,
@@ -218,16 +218,6 @@ impl Report {
         serde_json::to_writer_pretty(&mut *out, &report)?;
         writeln!(out)
     }
-}
-
-/// Whether a diagnostic is about a field's key, which should not be there at all, and not about its value. A
-/// `Diagnostic` does not record that, so this relies on the message about an unknown field, property or parameter
-/// quoting its name or its path.
-fn is_about_key(diagnostic: &Diagnostic, key: &str) -> bool {
-    let message = &diagnostic.message;
-    let field = &diagnostic.field().to_string();
-    let quotes = |text: &str| message.contains(&format!("{text:?}")) || message.contains(&quote(&text.into()));
-    !message.starts_with("Invalid value") && (message.starts_with("Forbidden") || quotes(field) || quotes(key))
 }
 
 fn count(number: usize, noun: &str) -> String {

@@ -23,6 +23,15 @@ pub struct Validated {
     pub condition: Option<CommitCondition>,
 }
 
+/// Why a Go client could not decode an object.
+#[derive(Debug, thiserror::Error)]
+enum Unreadable {
+    #[error("Object 'Kind' is missing: set kind to {0}")]
+    NoKind(&'static str),
+    #[error("{0}")]
+    Metadata(Diagnostic),
+}
+
 impl Endpoint {
     /// Checks that a body is of this kind and namespace, then prunes and defaults it.
     pub(super) fn draft(
@@ -44,12 +53,12 @@ impl Endpoint {
     }
 
     /// Checks that a Go client could decode the object at all.
-    fn check_readable(&self, object: &Value) -> Result<(), String> {
+    fn check_readable(&self, object: &Value) -> Result<(), Unreadable> {
         if object.get("kind").and_then(Value::as_str).is_none_or(str::is_empty) {
-            return Err(format!("Object 'Kind' is missing: set kind to {}", self.resource.kind));
+            return Err(Unreadable::NoKind(self.resource.kind));
         }
-        match self.rules.unreadable_metadata(object).first() {
-            Some(fault) => Err(fault.to_string()),
+        match self.rules.unreadable_metadata(object).into_iter().next() {
+            Some(fault) => Err(Unreadable::Metadata(fault)),
             None => Ok(()),
         }
     }
@@ -213,7 +222,7 @@ impl Endpoint {
         self.undecodable(source, format!("strict decoding error: {}", listed.join(", ")))
     }
 
-    fn undecodable(&self, source: Source, why: String) -> ApiError {
+    fn undecodable(&self, source: Source, why: impl std::fmt::Display) -> ApiError {
         match source {
             Source::Body => {
                 let (kind, version) = (self.resource.kind, self.version.name);

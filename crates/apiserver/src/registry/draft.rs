@@ -1,7 +1,7 @@
 //! The edits that prepare a decoded body for validation. They do no I/O.
 
 use machinery::decode::Decoded;
-use machinery::field::{Diagnostic, FieldPath, Reason};
+use machinery::field::{Diagnostic, FieldPath};
 use machinery::resource::Source;
 use machinery::{metadata, uid};
 use serde_json::Value;
@@ -23,7 +23,7 @@ pub struct Draft {
 /// The message names the field, because kube-apiserver lists these messages without their fields.
 fn strict_error(what: &str, path: FieldPath) -> Diagnostic {
     let message = format!("{what} {:?}", path.to_string());
-    Diagnostic::new(Reason::Forbidden, path, message)
+    Diagnostic::forbidden_key(path, message)
 }
 
 impl Draft {

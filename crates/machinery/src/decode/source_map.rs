@@ -40,8 +40,6 @@ struct MapEntry {
 /// The position of the longest prefix of a path that the text has.
 #[derive(Clone, Copy, Debug)]
 pub struct PathPosition<'a> {
-    /// The last key that was found. It is empty for an item of a list, and for the whole document.
-    pub name: &'a str,
     /// The position of the key, or of the value if it has no key.
     pub name_at: Position,
     pub value_at: Position,
@@ -77,21 +75,21 @@ impl SourceMap {
 
     /// Follows `path` as far as the text has it.
     pub fn find<'a>(&'a self, path: &'a FieldPath) -> PathPosition<'a> {
-        self.follow(PathPosition { name: "", name_at: self.at, value_at: self.at, missing: path.steps() })
+        self.follow(PathPosition { name_at: self.at, value_at: self.at, missing: path.steps() })
     }
 
     fn follow<'a>(&'a self, here: PathPosition<'a>) -> PathPosition<'a> {
         match here.missing {
             [] => here,
             [Step::Index(index), missing @ ..] => match self.items().get(*index) {
-                Some(item) => item.follow(PathPosition { name: "", name_at: item.at, value_at: item.at, missing }),
+                Some(item) => item.follow(PathPosition { name_at: item.at, value_at: item.at, missing }),
                 None => here,
             },
             [Step::Field(wanted), missing @ ..] => {
                 // Several long keys may be shortened to one name. The one that leads furthest wins.
                 let entries = self.entries().iter().filter(|entry| shorten(&entry.name) == *wanted);
-                let found = entries.map(|MapEntry { name, name_at, value }| {
-                    value.follow(PathPosition { name, name_at: *name_at, value_at: value.at, missing })
+                let found = entries.map(|MapEntry { name_at, value, .. }| {
+                    value.follow(PathPosition { name_at: *name_at, value_at: value.at, missing })
                 });
                 found.min_by_key(|found| found.missing.len()).unwrap_or(here)
             }
@@ -192,7 +190,7 @@ mod tests {
             Err(_) => path.field(step),
         });
         let source_map = SourceMap::of(text);
-        let PathPosition { name_at, value_at, missing, .. } = source_map.find(&path);
+        let PathPosition { name_at, value_at, missing } = source_map.find(&path);
         let missing = FieldPath::from(missing);
         format!("{}:{} {}:{} {missing}", name_at.line, name_at.column, value_at.line, value_at.column).trim().to_owned()
     }

@@ -64,12 +64,19 @@ pub struct Place {
     pub field: FieldPath,
     /// Each entry continues from the one before it.
     pub within: Vec<Within>,
+    /// Whether the place is the key of the innermost field, which should not be there at all, and not its value.
+    pub is_key: bool,
 }
 
 impl Place {
     /// Returns the place of a field, with no inner position.
     pub fn of(field: impl Into<FieldPath>) -> Self {
-        Place { field: field.into(), within: Vec::new() }
+        Place { field: field.into(), within: Vec::new(), is_key: false }
+    }
+
+    /// Returns the place of this field's key.
+    pub fn key(self) -> Self {
+        Place { is_key: true, ..self }
     }
 
     /// Enters what this place stands for. Later steps lead on inside that, and leave the field as it is.
@@ -79,7 +86,7 @@ impl Place {
         place
     }
 
-    /// Makes a diagnostic about a place, and starts its message with the inner position if there is one.
+    /// Returns the place that `path` leads to from the innermost position.
     pub fn at(&self, path: impl Into<FieldPath>) -> Self {
         let mut place = self.clone();
         let innermost = place.within.last_mut().map_or(&mut place.field, |within| &mut within.path);
@@ -118,11 +125,17 @@ impl Diagnostic {
         Diagnostic { reason, message: message.to_string(), place: Place::of(field) }
     }
 
+    /// Makes a diagnostic about a field that may not be there at all.
+    pub fn forbidden_key(field: impl Into<FieldPath>, message: impl fmt::Display) -> Self {
+        Diagnostic::at(Reason::Forbidden, &Place::of(field).key(), message)
+    }
+
     /// Makes a warning about a field.
     pub fn warning(field: impl Into<FieldPath>, message: impl fmt::Display) -> Self {
         Diagnostic::new(Reason::Warning, field, message)
     }
 
+    /// Makes a diagnostic about a place, and starts its message with the inner position if there is one.
     pub fn at(reason: Reason, place: &Place, message: impl fmt::Display) -> Self {
         let message = match place.describe_within() {
             Some(within) => format!("{within}: {message}"),

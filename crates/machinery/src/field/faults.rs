@@ -59,7 +59,7 @@ impl Faults {
 
     /// Records a field that may not be set. `detail` may be empty.
     pub fn forbidden(&mut self, path: impl Into<FieldPath>, detail: impl fmt::Display) {
-        self.add(Reason::Forbidden, path, |_| with_detail("Forbidden", detail));
+        self.push(Diagnostic::forbidden_key(path, with_detail("Forbidden", detail)));
     }
 
     /// Records a value that exceeds `max_bytes`.
@@ -93,7 +93,7 @@ impl Faults {
     /// Records a field that nothing declares and that is kept. The request's `fieldValidation` says what it counts as.
     pub fn undeclared(&mut self, path: impl Into<FieldPath>, message: impl fmt::Display) {
         if self.undeclared.len() < MAX_FAULTS {
-            self.undeclared.push(Diagnostic::new(Reason::Forbidden, path, message));
+            self.undeclared.push(Diagnostic::forbidden_key(path, message));
         }
     }
 

@@ -1,19 +1,63 @@
 //! Why a workload, a trait or a scope cannot be rendered. The status repeats these messages.
 
 use machinery::budget::Exhausted;
-use machinery::field::shorten;
+use machinery::field::{Diagnostic, shorten};
+use machinery::quantity::Quantity;
 
 use super::Reference;
 use crate::field_path::SetError;
 use crate::resolve::Unserved;
 
+/// Why a part cannot be applied.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Obstacle {
+    /// The part waits for something, so its objects may lack values.
+    #[error(transparent)]
+    Waiting(#[from] Wait),
+    /// The part has a fault.
+    #[error(transparent)]
+    Failed(#[from] RenderError),
+}
+
+/// What a part waits for.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Wait {
+    /// The resolver did not find an object that the part refers to.
+    #[error("{0}")]
+    MissingReference(Box<Diagnostic>),
+    #[error("its trait {0} has failed")]
+    FailedTrait(String),
+    #[error("waits for a value from {0}, which has no object to read")]
+    InstanceWithoutObject(String),
+    #[error("waits for the status of the {0} to reflect its latest change")]
+    CurrentStatus(Reference),
+    #[error("waits for {} of the {object}", shorten(.path))]
+    Value { object: Reference, path: String },
+    #[error("waits for {} of the {object} {test}", shorten(.path))]
+    Condition { object: Reference, path: String, test: Test },
+}
+
+/// What a condition of a `dataOutput` or a `dataInput` asks of a field.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Test {
+    #[error("to be {:?}", shorten(.0))]
+    Equal(String),
+    #[error("not to be {:?}", shorten(.0))]
+    NotEqual(String),
+    #[error("to be set")]
+    Set,
+}
+
 /// Why something cannot be rendered.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RenderError {
     /// This error ends the rendering of the whole configuration. The others fail only one part.
     #[error("rendering this takes more work than one configuration may; split it")]
     Exhausted,
 
+    /// The resolver found a fault, which keeps its place.
+    #[error("{0}")]
+    Fault(Box<Diagnostic>),
     #[error("its component or one of its traits does not resolve")]
     Unresolved,
     #[error("the revision that it pins is not kept, or its component or one of its traits does not resolve")]
@@ -35,7 +79,20 @@ pub enum RenderError {
     TraitWithoutKind,
     #[error("nothing implements its type")]
     UnimplementedScope,
+    #[error("nothing here implements inputStore and outputStore")]
+    DataStore,
 
+    #[error("the configuration already has a {0}; name one differently")]
+    DuplicateObject(Reference),
+    #[error("it would mount the {0}, which is not its own")]
+    ForeignMount(Reference),
+    #[error("it takes a value from the {0}, which not all of its writers may read")]
+    UnreadableSource(Reference),
+    #[error(
+        "it asks for {wanted} of {resource}, and the quota scope {} allows {limit}, of which others have {others}",
+        shorten(.scope)
+    )]
+    OverQuota { scope: String, resource: &'static str, wanted: Quantity, limit: Quantity, others: Quantity },
     #[error("it names the namespace {:?}, and objects stay in the configuration's", shorten(.0))]
     OtherNamespace(String),
     #[error("a {0} has no namespace, and objects stay in the configuration's")]
@@ -73,6 +130,18 @@ pub enum RenderError {
     NoService,
     #[error("no container of the component has a volume {:?}", shorten(.0))]
     NoSuchVolume(String),
+}
+
+impl Obstacle {
+    /// Returns the resolver's diagnostic, if that is the obstacle.
+    pub(super) fn diagnostic(&self) -> Option<&Diagnostic> {
+        match self {
+            Obstacle::Waiting(Wait::MissingReference(found)) | Obstacle::Failed(RenderError::Fault(found)) => {
+                Some(found)
+            }
+            _ => None,
+        }
+    }
 }
 
 impl From<Exhausted> for RenderError {

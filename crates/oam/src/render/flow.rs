@@ -6,13 +6,13 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use machinery::budget::Exhausted;
-use machinery::field::{FieldPath, Step, shorten};
+use machinery::field::{FieldPath, Step};
 use machinery::json::items;
 use machinery::metadata::set_field;
 use serde_json::Value;
 
 use super::pods::text;
-use super::{Obstacle, Part, PartId, RenderError, Renderer, Rendering, health};
+use super::{Obstacle, Part, PartId, RenderError, Renderer, Rendering, Test, Wait, health};
 use crate::field_path::{self, SetError};
 
 /// The values that each part takes from others.
@@ -244,25 +244,21 @@ impl<'a> Renderer<'a> {
         authors: &BTreeSet<usize>,
     ) -> Result<Value, Obstacle> {
         let Some(source) = pending.source else {
-            return Err(Obstacle::Failed("nothing here implements inputStore and outputStore".to_owned()));
+            return Err(RenderError::DataStore.into());
         };
         let instance = earlier.instances.get(source.instance).map_or("", |instance| &instance.name);
         let part = earlier.part(source);
         let Some(object) = part.and_then(Part::reference) else {
-            return Err(Obstacle::Waiting(format!("waits for a value from {instance}, which has no object to read")));
+            return Err(Wait::InstanceWithoutObject(instance.to_owned()).into());
         };
-        let waiting = |what: &str| Obstacle::Waiting(format!("waits for {what} of the {object}"));
-        let live = self.live_state.owned(&object).ok_or_else(|| waiting(&shorten(pending.path)))?;
+        let wait_for_value = || Wait::Value { object: object.clone(), path: pending.path.to_owned() };
+        let live = self.live_state.owned(&object).ok_or_else(wait_for_value)?;
         if !part.is_some_and(|part| part.is_granted) && !self.live_state.may_read(&object, authors) {
-            return Err(Obstacle::Failed(format!(
-                "it takes a value from the {object}, which not all of its writers may read"
-            )));
+            return Err(RenderError::UnreadableSource(object).into());
         }
         let tested = pending.conditions.iter().filter_map(|condition| text(condition, "fieldPath"));
         if tested.chain([pending.path]).any(is_in_status) && !health::is_status_current(&live) {
-            return Err(Obstacle::Waiting(format!(
-                "waits for the status of the {object} to reflect its latest change"
-            )));
+            return Err(Wait::CurrentStatus(object).into());
         }
         for condition in &pending.conditions {
             let path = text(condition, "fieldPath").unwrap_or(pending.path);
@@ -273,17 +269,17 @@ impl<'a> Renderer<'a> {
             let found = read(&live, path);
             let wanted = as_text(wanted);
             let (holds, test) = match text(condition, "op") {
-                Some("eq") => (as_text(found) == wanted, format!("to be {:?}", shorten(&wanted))),
-                Some("notEq") => (as_text(found) != wanted, format!("not to be {:?}", shorten(&wanted))),
-                _ => (!is_blank(found), "to be set".to_owned()),
+                Some("eq") => (as_text(found) == wanted, Test::Equal(wanted.to_string())),
+                Some("notEq") => (as_text(found) != wanted, Test::NotEqual(wanted.to_string())),
+                _ => (!is_blank(found), Test::Set),
             };
             if !holds {
-                return Err(Obstacle::Waiting(format!("waits for {} of the {object} {test}", shorten(path))));
+                return Err(Wait::Condition { object, path: path.to_owned(), test }.into());
             }
         }
         match read(&live, pending.path) {
             value if value.is_null() || (pending.conditions.is_empty() && is_blank(value)) => {
-                Err(waiting(&shorten(pending.path)))
+                Err(wait_for_value().into())
             }
             value => Ok(value.clone()),
         }

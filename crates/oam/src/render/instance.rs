@@ -6,7 +6,7 @@ use machinery::metadata::set_field;
 use super::flow::Flow;
 use super::names::INSTANCE_LABEL;
 use super::quota::QuotaUsage;
-use super::{Instance, Obstacle, Part, PartId, RenderError, Renderer, network, or_failed, traits, workload};
+use super::{Instance, Obstacle, Part, PartId, RenderError, Renderer, Wait, network, or_failed, traits, workload};
 use crate::resolve::{self, BuiltInTrait};
 
 /// What the renderer needs to know of an instance, beyond what it resolved to.
@@ -93,10 +93,7 @@ impl Renderer<'_> {
             if traits::edits_workload(&attached.target) {
                 context.flow.annotate(id, &mut draft.part);
                 if matches!(part.obstacle, Some(Obstacle::Failed(_))) && draft.pods.is_some() {
-                    draft
-                        .part
-                        .obstacle
-                        .get_or_insert_with(|| Obstacle::Waiting(format!("its trait {name} has failed")));
+                    draft.part.obstacle.get_or_insert(Obstacle::Waiting(Wait::FailedTrait(name)));
                 }
             }
             instance.traits.push(part);

@@ -24,13 +24,13 @@ use std::sync::Arc;
 
 use machinery::budget::{Budget, Exhausted};
 use machinery::decode::Extent;
-use machinery::field::{Diagnostic, FieldPath, Reason, Step};
+use machinery::field::{Diagnostic, FieldPath, Place, Reason, Step};
 use machinery::json::items;
 use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
-use self::error::RenderError;
+pub use self::error::{Obstacle, RenderError, Test, Wait};
 use self::flow::Flow;
 pub use self::object::{Reference, compact, label, mark};
 pub use self::quota::is_quota_label;
@@ -74,12 +74,12 @@ impl LiveState for EmptyLiveState {
 #[derive(Debug, Default)]
 pub struct Rendering {
     /// The faults outside any instance or scope. If there is one, nothing is rendered.
-    pub faults: Vec<String>,
+    pub faults: Vec<RenderError>,
     /// The scopes that the configuration creates, and then its copies of the networks that it joins.
     pub scopes: Vec<Part>,
     pub instances: Vec<Instance>,
     /// The settings that nothing acts on, each with its field and the reason.
-    pub without_effect: Vec<String>,
+    pub without_effect: Vec<Diagnostic>,
     names: InstanceNames,
 }
 
@@ -137,31 +137,24 @@ pub struct Part {
     pub declares_status: bool,
 }
 
-/// Why a part cannot be applied. The text is the message for the status.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Obstacle {
-    /// The part waits for something, so its objects may lack values.
-    Waiting(String),
-    /// The part has a fault.
-    Failed(String),
-}
-
 impl Part {
     fn failed(name: &str, why: RenderError) -> Self {
-        Part { name: name.to_owned(), obstacle: Some(Obstacle::Failed(why.to_string())), ..Part::default() }
+        Part { name: name.to_owned(), obstacle: Some(Obstacle::Failed(why)), ..Part::default() }
     }
 
     /// Returns what is wrong with the part, which the message calls `subject`. A wait for a value is only a warning.
     fn diagnostic(&self, subject: fmt::Arguments<'_>) -> Option<Diagnostic> {
-        let (reason, why) = match &self.obstacle {
-            Some(Obstacle::Failed(why)) => (Reason::Invalid, why),
-            Some(Obstacle::Waiting(why)) if self.objects.is_empty() && self.sources.is_empty() => {
-                (Reason::NotFound, why)
-            }
-            Some(Obstacle::Waiting(why)) => (Reason::Warning, why),
-            None => (Reason::Warning, self.flaw.as_ref()?),
+        let Some(obstacle) = &self.obstacle else {
+            let flaw = self.flaw.as_ref()?;
+            return Some(Diagnostic::warning(FieldPath::ROOT, format_args!("{subject}: {flaw}")));
         };
-        Some(Diagnostic::new(reason, FieldPath::ROOT, format_args!("{subject}: {why}")))
+        let reason = match obstacle {
+            Obstacle::Failed(_) => Reason::Invalid,
+            Obstacle::Waiting(_) if self.objects.is_empty() && self.sources.is_empty() => Reason::NotFound,
+            Obstacle::Waiting(_) => Reason::Warning,
+        };
+        let place = obstacle.diagnostic().map(|cause| cause.place.clone()).unwrap_or_default();
+        Some(Diagnostic { reason, message: format!("{subject}: {obstacle}"), place })
     }
 
     /// Returns a reference to the part's first object.
@@ -198,7 +191,10 @@ impl Rendering {
     /// Returns every reason why the objects are not the whole application. Each message names its own subject.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
         let mut found = Vec::new();
-        found.extend(self.faults.iter().map(|fault| Diagnostic::new(Reason::Invalid, FieldPath::ROOT, fault)));
+        for fault in &self.faults {
+            let place = if let RenderError::Fault(cause) = fault { cause.place.clone() } else { Place::default() };
+            found.push(Diagnostic { reason: Reason::Invalid, message: fault.to_string(), place });
+        }
         for scope in &self.scopes {
             found.extend(scope.diagnostic(format_args!("scope {}", scope.name)));
         }
@@ -208,7 +204,9 @@ impl Rendering {
                 found.extend(attached.diagnostic(format_args!("trait {} of {}", attached.name, instance.name)));
             }
         }
-        found.extend(self.without_effect.iter().map(|setting| Diagnostic::warning(FieldPath::ROOT, setting)));
+        for setting in &self.without_effect {
+            found.push(Diagnostic { message: setting.to_string(), ..setting.clone() });
+        }
         found
     }
 }
@@ -255,10 +253,9 @@ pub fn render(
     live_state: &dyn LiveState,
 ) -> Rendering {
     let mut renderer = Renderer { configuration, library, kinds, live_state, budget: Budget::new(4 * FULL_BUDGET) };
-    renderer.render_until_stable().unwrap_or_else(|Exhausted| Rendering {
-        faults: vec![RenderError::Exhausted.to_string()],
-        ..Rendering::default()
-    })
+    renderer
+        .render_until_stable()
+        .unwrap_or_else(|Exhausted| Rendering { faults: vec![RenderError::Exhausted], ..Rendering::default() })
 }
 
 impl Renderer<'_> {
@@ -295,15 +292,15 @@ impl Renderer<'_> {
         let mut obstacles = HashMap::new();
         for problem in problems.blocking() {
             self.budget.spend(1)?;
-            let message = problem.diagnostic.to_string();
+            let diagnostic = Box::new(problem.diagnostic.clone());
             match SpecEntry::holding(problem.diagnostic.field()) {
                 Some(entry) if !problems.are_truncated() => {
                     obstacles.entry(entry).or_insert(match problem.severity {
-                        Severity::MissingReference => Obstacle::Waiting(message),
-                        _ => Obstacle::Failed(message),
+                        Severity::MissingReference => Obstacle::Waiting(Wait::MissingReference(diagnostic)),
+                        _ => Obstacle::Failed(RenderError::Fault(diagnostic)),
                     });
                 }
-                _ => rendering.faults.push(message),
+                _ => rendering.faults.push(RenderError::Fault(diagnostic)),
             }
         }
         if !rendering.faults.is_empty() {
@@ -320,7 +317,7 @@ impl Renderer<'_> {
             });
         }
         rendering.scopes.extend(self.joined_networks(&resolved.instances)?);
-        rendering.without_effect = problems.settings_without_effect().iter().map(ToString::to_string).collect();
+        rendering.without_effect = problems.settings_without_effect().to_vec();
         let mut quota_usage = quota::QuotaUsage::default();
         for (index, instance) in resolved.instances.into_iter().enumerate() {
             let obstacle = obstacles.remove(&SpecEntry::Instance(index));

@@ -195,8 +195,7 @@ pub(super) fn refuse_duplicate_objects(rendering: &mut Rendering) {
         rendering.instances.iter_mut().flat_map(|each| std::iter::once(&mut each.workload).chain(&mut each.traits));
     for part in rendering.scopes.iter_mut().chain(of_instances) {
         if let Some(repeated) = part.objects.iter().map(Reference::to).find(|object| !taken.insert(object.identity())) {
-            part.obstacle =
-                Some(Obstacle::Failed(format!("the configuration already has a {repeated}; name one differently")));
+            part.obstacle = Some(Obstacle::Failed(RenderError::DuplicateObject(repeated)));
             part.objects.clear();
         }
     }
@@ -205,7 +204,7 @@ pub(super) fn refuse_duplicate_objects(rendering: &mut Rendering) {
     for instance in &mut rendering.instances {
         let own: HashSet<Reference> = instance.parts().flat_map(|part| &part.objects).map(Reference::to).collect();
         if let Some(lost) = instance.workload.mounts.iter().find(|mounted| !own.contains(mounted)) {
-            let why = format!("it would mount the {lost}, which is not its own");
+            let why = RenderError::ForeignMount(lost.clone());
             instance.workload.obstacle.get_or_insert(Obstacle::Failed(why));
         }
     }

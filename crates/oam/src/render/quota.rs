@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use machinery::field::shorten;
 use machinery::json::items;
 use machinery::metadata;
 use machinery::quantity::Quantity;
@@ -97,7 +96,7 @@ impl Renderer<'_> {
         (creator, scope): (&str, &str),
         workload: &mut Value,
         max_replicas: Option<i64>,
-    ) -> Result<Option<String>, RenderError> {
+    ) -> Result<Option<RenderError>, RenderError> {
         let label = format!("{LABEL_PREFIX}{}", names::of_scope(creator, scope));
         if !quota_usage.0.contains_key(&label) {
             let running = self.live_state.labelled(&label);
@@ -119,11 +118,8 @@ impl Renderer<'_> {
             RESOURCES.iter().zip(wanted).zip(held).zip(others).zip(*bound)
         {
             if wanted > held && wanted.saturating_add(others) > bound {
-                let [wanted, others, bound] = [wanted, others, bound].map(|millis| Quantity { millis });
-                let scope = shorten(scope);
-                return Ok(Some(format!(
-                    "it asks for {wanted} of {resource}, and the quota scope {scope} allows {bound}, of which others have {others}"
-                )));
+                let [wanted, others, limit] = [wanted, others, bound].map(|millis| Quantity { millis });
+                return Ok(Some(RenderError::OverQuota { scope: scope.to_owned(), resource, wanted, limit, others }));
             }
         }
         members.insert(identity, wanted);

@@ -291,7 +291,7 @@ fn settings_without_effect_are_named() {
         let found =
             rendering(&installed, &format!("components: [{{componentName: part, traits: [{traits}]}}]")).without_effect;
         assert!(
-            found.len() == 1 && found[0].starts_with(&format!("spec.components[0].{expected}")),
+            found.len() == 1 && found[0].to_string().starts_with(&format!("spec.components[0].{expected}")),
             "{traits}: {found:?}"
         );
     }
@@ -319,7 +319,7 @@ fn an_instance_does_not_mount_a_claim_that_another_one_renders() {
             {componentName: part, instanceName: db, traits: [{trait: {name: volume-mounter, properties: {volumeName: data, storageClass: a}}}]}]",
     );
     let why = "it would mount the PersistentVolumeClaim db-data, which is not its own";
-    assert_eq!(rendered.instances[1].workload.obstacle, Some(Obstacle::Failed(why.to_owned())));
+    assert_eq!(rendered.instances[1].workload.obstacle.as_ref().unwrap().to_string(), why);
 }
 
 /// Returns a Component that embeds a workload of the group `apps`. `pod` holds the fields of its pod spec.
@@ -414,4 +414,13 @@ fn a_scope_that_cannot_find_or_count_the_pods_says_so() {
             format!(r#"{field}: the Cache has no pod template, so the scope "cores" cannot count its pods"#),
         ]
     );
+}
+
+#[test]
+fn a_fault_of_the_resolver_keeps_its_place() {
+    let rendered =
+        rendering("", "components: [{componentName: api, parameterValues: [{name: replicas, value: many}]}]");
+    let [fault] = &rendered.diagnostics()[..] else { panic!("{rendered:?}") };
+    assert_eq!(fault.field().to_string(), "spec.components[0].parameterValues[0].value");
+    assert_eq!(fault.place.within[0].path.to_string(), "spec.replicas");
 }

@@ -11,68 +11,14 @@ use serde_json::{Map, Value, json};
 
 use super::own_kinds;
 use super::retention::Retention;
+use super::role::{DefinitionKind, Role};
 use super::template::Template;
 use crate::type_name::{CORE_WORKLOAD_KINDS, TypeName};
 use crate::v1alpha1::parameter::{self, PARAMETER_TYPE};
 use crate::{GROUP, columns, history, json_schema};
 
-/// What a definition defines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Role {
-    Workload,
-    Trait,
-    Scope,
-    Policy,
-    Step,
-}
-
-/// This kind defines a workload type that only KubeVela's Applications can use.
-pub const COMPONENT_DEFINITION: &str = "ComponentDefinition";
 /// A ComponentDefinition with this workload type leaves the workload's kind to its template.
 const AUTODETECT: &str = "autodetects.core.oam.dev";
-
-impl Role {
-    /// Returns the `*Definition` kind of this role. It takes precedence over a v1alpha1 definition of the same name.
-    pub fn newer_kind(self) -> &'static str {
-        match self {
-            Role::Workload => "WorkloadDefinition",
-            Role::Trait => "TraitDefinition",
-            Role::Scope => "ScopeDefinition",
-            Role::Policy => "PolicyDefinition",
-            Role::Step => "WorkflowStepDefinition",
-        }
-    }
-
-    /// Returns the kind that defines this role in v1alpha1, if there is one.
-    pub fn older_kind(self) -> Option<&'static str> {
-        match self {
-            Role::Workload => Some("WorkloadType"),
-            Role::Trait => Some("Trait"),
-            Role::Scope => Some("ApplicationScope"),
-            Role::Policy | Role::Step => None,
-        }
-    }
-
-    /// Returns every kind of definition, each with its role.
-    pub fn all_kinds() -> impl Iterator<Item = (Role, &'static str)> {
-        let roles = [Role::Workload, Role::Trait, Role::Scope, Role::Policy, Role::Step].into_iter();
-        let of_role =
-            |role: Role| std::iter::once(role.newer_kind()).chain(role.older_kind()).map(move |kind| (role, kind));
-        roles.flat_map(of_role).chain([(Role::Workload, COMPONENT_DEFINITION)])
-    }
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Role::Workload => "workload type",
-            Role::Trait => "trait",
-            Role::Scope => "scope type",
-            Role::Policy => "policy type",
-            Role::Step => "step type",
-        })
-    }
-}
 
 /// A type in the form GROUP/VERSION.KIND, with its aliases normalized.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -145,8 +91,7 @@ pub enum Declaration {
 #[derive(Debug)]
 pub struct Capability {
     pub role: Role,
-    /// The kind of the definition, such as `TraitDefinition`.
-    pub kind: &'static str,
+    pub kind: DefinitionKind,
     pub namespace: String,
     pub name: String,
     /// The definition's `creationTimestamp`.
@@ -181,7 +126,7 @@ pub struct Capability {
 impl Capability {
     /// Reads a definition. Returns `None` if the object is of another kind.
     pub fn read(object: &Value) -> Option<Self> {
-        let (role, kind) = Role::all_kinds().find(|(_, kind)| object.get("kind").is_some_and(|given| given == kind))?;
+        let kind = DefinitionKind::from_name(machinery::json::kind_of(object))?;
         let spec = object.get("spec").unwrap_or(&Value::Null);
         let text = |pointer: &str| spec.pointer(pointer).and_then(Value::as_str).filter(|text| !text.is_empty());
         let texts =
@@ -196,13 +141,13 @@ impl Capability {
                 .map(|parsed| Type { version: parsed.version.filter(|_| version.is_some()), ..parsed });
             resource = text("/names/plural").map(|plural| format!("{}.{group}", plural.to_ascii_lowercase()));
         }
-        if kind == COMPONENT_DEFINITION {
+        if kind == DefinitionKind::ComponentDefinition {
             let declared = text("/workload/definition/apiVersion").zip(text("/workload/definition/kind"));
             type_name = declared.map(|(api_version, kind)| Type::of_kind(api_version, kind));
             resource = text("/workload/type").filter(|name| *name != AUTODETECT).map(str::to_owned);
         }
         Some(Capability {
-            role,
+            role: kind.role(),
             kind,
             namespace: metadata::text(object, "namespace").to_owned(),
             name: metadata::text(object, "name").to_owned(),
@@ -231,7 +176,7 @@ impl Capability {
 
     /// Whether an ApplicationConfiguration can use the definition. The other definitions are only for KubeVela.
     pub fn is_for_configurations(&self) -> bool {
-        self.kind != COMPONENT_DEFINITION && !matches!(self.role, Role::Policy | Role::Step)
+        self.kind != DefinitionKind::ComponentDefinition && !matches!(self.role, Role::Policy | Role::Step)
     }
 
     /// Whether the definition is that of a core workload type, such as Server.

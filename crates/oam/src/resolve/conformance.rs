@@ -8,8 +8,9 @@ use machinery::kinds::ServedKind;
 use machinery::metadata::set_field;
 use serde_json::Value;
 
-use super::capability::{Declaration, Role};
+use super::capability::Declaration;
 use super::problems::Severity;
+use super::role::Role;
 use super::target::Target;
 use super::traced_value::{TracedValue, field};
 use super::{Resolver, own_kinds};

@@ -7,9 +7,10 @@ use machinery::metadata;
 use serde_json::{Value, json};
 
 use super::Resolver;
-use super::capability::{Capability, Declaration, Role};
+use super::capability::{Capability, Declaration};
 use super::library::{COMPONENT_KINDS, CONFIGURATION};
 use super::mentions::{possible_configurations, reach};
+use super::role::Role;
 
 impl Resolver<'_> {
     /// Warns if the namespace has an object of the same name in the other generation's kind.
@@ -18,7 +19,7 @@ impl Resolver<'_> {
         let name = metadata::text(object, "name");
         let mut kind_pairs = [Role::Workload, Role::Trait]
             .into_iter()
-            .filter_map(|role| Some([role.newer_kind(), role.older_kind()?]))
+            .filter_map(|role| Some([role.newer_kind().name(), role.older_kind()?.name()]))
             .chain([COMPONENT_KINDS]);
         if let Some([newer, older]) = kind_pairs.find(|pair| pair.contains(&kind))
             && self.library.get(if kind == newer { older } else { newer }, self.namespace, name).is_some()

@@ -9,10 +9,11 @@ use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
-use super::capability::{Capability, Role};
+use super::capability::Capability;
 use super::index::Definitions;
 use super::library::{COMPONENT_KINDS, CONFIGURATION, Library};
 use super::mentions::{self, distinct, possible_users, reach};
+use super::role::DefinitionKind;
 use super::{APPLICATION, Problems, Resolver};
 
 /// The search ends once it has found this many broken objects.
@@ -149,7 +150,7 @@ impl<'a> ChangedLibrary<'a> {
         let kind = kind_of(subject);
         let namespace = metadata::text(subject, "namespace");
         let name = metadata::text(subject, "name");
-        let definitions = Role::all_kinds().any(|(_, defining)| defining == kind).then(|| {
+        let definitions = DefinitionKind::from_name(kind).map(|kind| {
             let is_replaced = |other: &Arc<Capability>| other.kind == kind && other.name == name;
             let added = new.and_then(Capability::read).map(Arc::new);
             Arc::new(library.definitions(namespace).changed(is_replaced, Vec::from_iter(added)))

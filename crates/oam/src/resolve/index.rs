@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 
-use super::capability::{COMPONENT_DEFINITION, Capability, Role, split_resource, stem};
+use super::capability::{Capability, split_resource, stem};
+use super::role::{DefinitionKind, Role};
 
 /// A lookup by kind finds this many of a namespace's definitions for that kind. The others are found only by name.
 const MAX_PER_STEM: usize = 32;
@@ -20,7 +21,7 @@ pub struct Definitions {
 }
 
 type StemKey = (Role, String);
-type SortKey<'a> = (Role, bool, &'a str, &'a str);
+type SortKey<'a> = (Role, bool, &'a str, DefinitionKind);
 
 /// The definitions that have the same role and stem.
 #[derive(Debug)]
@@ -35,7 +36,7 @@ fn sort_key(capability: &Capability) -> SortKey<'_> {
 }
 
 fn stem_keys(capability: &Capability) -> impl Iterator<Item = StemKey> {
-    let stems = capability.stems().into_iter().filter(|_| capability.kind != COMPONENT_DEFINITION);
+    let stems = capability.stems().into_iter().filter(|_| capability.kind != DefinitionKind::ComponentDefinition);
     stems.map(|stem| (capability.role, stem))
 }
 
@@ -105,7 +106,7 @@ impl Definitions {
 
     /// Returns the ComponentDefinition of this name.
     pub(super) fn component(&self, name: &str) -> Option<&Arc<Capability>> {
-        self.find((Role::Workload, false, name, COMPONENT_DEFINITION))
+        self.find((Role::Workload, false, name, DefinitionKind::ComponentDefinition))
     }
 
     /// Returns the definitions of this role whose type or resource has this stem.
@@ -128,11 +129,16 @@ mod tests {
 
     use super::*;
 
-    const KINDS: [&str; 4] = ["WorkloadDefinition", "WorkloadType", COMPONENT_DEFINITION, "TraitDefinition"];
+    const KINDS: [DefinitionKind; 4] = [
+        DefinitionKind::WorkloadDefinition,
+        DefinitionKind::WorkloadType,
+        DefinitionKind::ComponentDefinition,
+        DefinitionKind::TraitDefinition,
+    ];
 
-    fn capability(kind: &str, name: &str, resource: &str) -> Arc<Capability> {
+    fn capability(kind: DefinitionKind, name: &str, resource: &str) -> Arc<Capability> {
         let spec = json!({"definitionRef": {"name": resource}, "workload": {"type": resource}});
-        Arc::new(Capability::read(&json!({"kind": kind, "metadata": {"name": name}, "spec": spec})).unwrap())
+        Arc::new(Capability::read(&json!({"kind": kind.name(), "metadata": {"name": name}, "spec": spec})).unwrap())
     }
 
     fn addresses(capabilities: &[Arc<Capability>]) -> Vec<*const Capability> {
@@ -174,7 +180,7 @@ mod tests {
             for name in ["a", "b", "c"] {
                 let of_kind = |kind| there.get(&(kind, name.to_owned()))?.as_ref().map(Arc::as_ptr);
                 prop_assert_eq!(definitions.named(Role::Workload, name).map(Arc::as_ptr), of_kind(KINDS[0]).or(of_kind(KINDS[1])));
-                prop_assert_eq!(definitions.component(name).map(Arc::as_ptr), of_kind(COMPONENT_DEFINITION));
+                prop_assert_eq!(definitions.component(name).map(Arc::as_ptr), of_kind(DefinitionKind::ComponentDefinition));
             }
         }
     }

@@ -8,9 +8,10 @@ use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
-use super::capability::{Capability, Role, Type, stem};
+use super::capability::{Capability, Type, stem};
 use super::excerpt::{Excerpt, Text, excerpt};
 use super::library::{COMPONENT_KINDS, CONFIGURATION, Library, SCHEMATIC};
+use super::role::Role;
 use super::target::{TRAIT_TYPE_LABEL, WORKLOAD_TYPE_LABEL};
 use super::vela::{APPLICATION, without_revision};
 use crate::component_of_revision;

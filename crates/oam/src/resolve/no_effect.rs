@@ -9,11 +9,11 @@ use machinery::metadata;
 use serde_json::Value;
 
 use super::Resolver;
-use super::capability::Role;
 use super::container::Container;
 use super::implemented::{BuiltInScope, BuiltInTrait};
 use super::library::SCHEMATIC;
 use super::resolved::{Instance, Trait};
+use super::role::Role;
 use super::target::Target;
 use super::traced_value::{TracedValue, field};
 use crate::pod_template::pod_spec;
@@ -71,7 +71,8 @@ impl Resolver<'_> {
         let Some(capability) = &target.capability else { return };
         for setting in &capability.unimplemented {
             let why = format_args!("the controller does not implement it");
-            let definition = Container::DefinitionSetting { kind: capability.kind, name: &capability.name, setting };
+            let definition =
+                Container::DefinitionSetting { kind: capability.kind.name(), name: &capability.name, setting };
             self.problems.no_effect(&place.within(definition), why);
         }
     }

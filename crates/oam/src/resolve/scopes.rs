@@ -8,11 +8,12 @@ use machinery::json::items;
 use machinery::metadata;
 use serde_json::Value;
 
-use super::capability::{Role, Type};
+use super::capability::Type;
 use super::implemented::BuiltInScope;
 use super::library::{CONFIGURATION, HEALTH_SCOPE};
 use super::problems::{Problems, Severity};
 use super::resolved::{Membership, Scope};
+use super::role::Role;
 use super::values::Sources;
 use super::{MAX_HINT_NAMES, Resolver, mentions};
 use crate::{GROUP, V1ALPHA2, check};

@@ -8,8 +8,9 @@ use machinery::metadata;
 use serde_json::Value;
 
 use super::Resolver;
-use super::capability::{Capability, Declaration, Role, Type, split_resource, stem};
+use super::capability::{Capability, Declaration, Type, split_resource, stem};
 use super::problems::Severity;
+use super::role::Role;
 use crate::check;
 
 /// The label by which an embedded trait names its definition.
@@ -31,7 +32,7 @@ pub struct Target {
 }
 
 /// Why the schema of a target's kind is not available.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unserved {
     /// A v1alpha1 definition declares the fields itself, so the cluster was not asked.
     #[error("")]

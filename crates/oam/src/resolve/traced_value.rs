@@ -172,9 +172,9 @@ impl TracedValue {
         let written = self.origins.iter().filter(|origin| origin.at == at).find_map(|origin| origin.name.clone());
         written.unwrap_or_else(|| match at.split_last() {
             Some((name, parent)) if self.origin(at).is_some_and(|origin| origin.is_text) => {
-                self.place_of(parent).at(std::slice::from_ref(name))
+                self.place_of(parent).at(std::slice::from_ref(name)).key()
             }
-            _ => self.place_of(at),
+            _ => self.place_of(at).key(),
         })
     }
 

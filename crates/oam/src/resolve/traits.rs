@@ -6,9 +6,9 @@ use machinery::selector::LabelSelector;
 use serde_json::Value;
 
 use super::Resolver;
-use super::capability::Role;
 use super::container::Container;
 use super::resolved::{Content, Trait};
+use super::role::Role;
 use super::target::Target;
 use super::traced_value::TracedValue;
 use super::values::Sources;

@@ -10,10 +10,11 @@ use serde_json::{Map, Value};
 
 use super::Resolver;
 use super::assignments::AssignedValue;
-use super::capability::{Declaration, Role};
+use super::capability::Declaration;
 use super::container::Container;
 use super::library::SCHEMATIC;
 use super::resolved::{Content, Workload};
+use super::role::Role;
 use super::target::Target;
 use super::traced_value::{TracedValue, field};
 use super::values::Parameters;

@@ -133,5 +133,5 @@ fn every_definition_that_a_configuration_can_use_has_its_writer_recorded() {
     let defined: Vec<_> = examples().iter().filter_map(crate::resolve::Capability::read).collect();
     let kinds: BTreeSet<_> = defined.iter().filter(|each| each.is_for_configurations()).map(|each| each.kind).collect();
     assert_eq!(kinds.len(), 6, "{kinds:?}");
-    assert!(kinds.iter().all(|kind| crate::carries_writer_identity(crate::GROUP, kind)));
+    assert!(kinds.iter().all(|kind| crate::carries_writer_identity(crate::GROUP, kind.name())));
 }

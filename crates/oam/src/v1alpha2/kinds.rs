@@ -99,7 +99,7 @@ impl OamKind {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::resolve::{COMPONENT_KINDS, Role};
+    use crate::resolve::{COMPONENT_KINDS, DefinitionKind};
 
     #[test]
     fn the_kinds_are_those_that_are_declared() {
@@ -110,7 +110,7 @@ mod tests {
         assert_eq!(declared, OamKind::ALL.map(|kind| (kind.name(), kind.plural(), kind.api_version().to_owned())));
         assert_eq!(OamKind::COMPONENTS.map(OamKind::name), COMPONENT_KINDS);
         for kind in OamKind::ALL {
-            assert_eq!(kind.is_definition(), Role::all_kinds().any(|(_, name)| name == kind.name()), "{kind:?}");
+            assert_eq!(kind.is_definition(), DefinitionKind::from_name(kind.name()).is_some(), "{kind:?}");
         }
     }
 }

@@ -151,8 +151,8 @@ impl Report {
 }
 
 /// Joins the first `limit` of `texts`, and says how many others there are.
-fn summary(texts: &[String], limit: usize) -> String {
-    let named = texts.get(..limit).unwrap_or(texts).join("; ");
+fn summary(texts: &[impl ToString], limit: usize) -> String {
+    let named = Vec::from_iter(texts.iter().take(limit).map(ToString::to_string)).join("; ");
     match texts.len().saturating_sub(limit) {
         0 => named,
         more => format!("{named}; and {more} more"),

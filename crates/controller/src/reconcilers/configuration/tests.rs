@@ -83,3 +83,50 @@ async fn a_join_that_is_still_being_written_is_undone_by_the_leave() {
     assert!(is_let_go);
     assert_eq!(cluster.get(&scope, "health").unwrap()["spec"]["workloadRefs"], json!([]));
 }
+
+const REVISION: Kind = Kind::Oam(OamKind::ComponentRevision);
+
+/// Stores a configuration that pins the revision db-v1 of a Job, with that revision and the definitions.
+fn put_pinning(cluster: &FakeCluster) -> Value {
+    for definition in oam::built_in::definitions(FakeCluster::NAMESPACE).unwrap() {
+        let kind = OamKind::from_name(definition["kind"].as_str().unwrap()).unwrap();
+        cluster.put(&kind.into(), metadata::text(&definition, "name"), definition.clone());
+    }
+    let content = json!({"workloadType": "core.oam.dev/v1alpha1.Task", "containers": [{"name": "db", "image": "db"}]});
+    let spec = json!({"componentName": "db", "componentKind": "ComponentSchematic", "revision": 1, "content": content});
+    cluster.put(&REVISION, "db-v1", json!({"spec": spec}));
+    cluster.put(&CONFIGURATION, "shop", json!({"spec": {"components": [{"revisionName": "db-v1"}]}}))
+}
+
+async fn reconcile(engine: &Engine) -> Result<(), RequestError> {
+    let platform = vec![FakeCluster::NAMESPACE.to_owned()];
+    let reconciler = ConfigurationReconciler::new(platform, 10, JobResults::default(), Arc::default());
+    reconciler.reconcile(&ReconcileContext::new(engine), &key(CONFIGURATION, "shop"), &mut WorkerCache::default()).await
+}
+
+// Rendering leaves the async thread, which a paused clock's single thread does not allow.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_claim_is_retained_although_the_pinned_revision_cannot_be_read() {
+    let cluster = FakeCluster::new();
+    let owners = Owner::of(&put_pinning(&cluster), &OWNER_KIND).references();
+    let metadata = json!({"labels": {CONFIGURATION_LABEL: "shop"}, "ownerReferences": owners});
+    cluster.put(&Kind::CLAIM, "db-data", json!({"metadata": metadata}));
+    cluster.inject(|request| (*request.kind == REVISION).then(|| Fault::Refuse(refusal(503))));
+    assert!(reconcile(&*engine_on(&cluster).await).await.is_err());
+    assert_eq!(metadata::get(&cluster.get(&Kind::CLAIM, "db-data").unwrap(), "ownerReferences"), None);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_pin_is_applied_only_once_the_status_has_it() {
+    for can_write_status in [true, false] {
+        let cluster = FakeCluster::new();
+        put_pinning(&cluster);
+        cluster.inject(move |request| {
+            let is_refused =
+                !can_write_status && *request.kind == CONFIGURATION && !matches!(request.verb, Verb::Get { .. });
+            is_refused.then(|| Fault::Refuse(refusal(409)))
+        });
+        assert_eq!(reconcile(&*engine_on(&cluster).await).await.is_ok(), can_write_status);
+        assert_eq!(cluster.get(&Kind::JOB, "db").is_some(), can_write_status);
+    }
+}

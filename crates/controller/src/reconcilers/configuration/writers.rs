@@ -39,7 +39,7 @@ impl Reconcile<'_> {
         }
         for definition in instances().flat_map(|instance| &instance.own_definitions) {
             let recorded = definition.writer.as_deref().and_then(User::from_record);
-            add(recorded.ok_or_else(|| unknown(definition.kind, &definition.name))?);
+            add(recorded.ok_or_else(|| unknown(definition.kind.name(), &definition.name))?);
         }
         Ok(writers)
     }

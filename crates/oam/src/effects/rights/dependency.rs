@@ -12,7 +12,7 @@ use super::{Accesses, Asset, declared};
 use crate::configuration;
 use crate::effects::{Change, hides_another_component, lookup_order, text};
 use crate::history::{self, REVISION};
-use crate::resolve::{CONFIGURATION, Capability, Library, Role, mentions};
+use crate::resolve::{CONFIGURATION, Capability, DefinitionKind, Library, Role, mentions};
 
 /// The fields of a component that decide where a configuration's values go, and which definition adds defaults.
 const VALUE_ROUTING_FIELDS: [&str; 7] = [
@@ -41,9 +41,9 @@ pub struct Dependency {
 impl Dependency {
     /// Examines a write. The result is empty for a kind that configurations do not depend on.
     pub fn read(change: Change<'_>, library: &dyn Library, budget: &mut Budget) -> Result<Self, Exhausted> {
-        let role = Role::all_kinds().find(|(_, kind)| *kind == change.kind());
+        let role = DefinitionKind::from_name(change.kind()).map(DefinitionKind::role);
         match (change.new, role) {
-            (_, Some((role, _))) => Self::of_definition(change, role, library, budget),
+            (_, Some(role)) => Self::of_definition(change, role, library, budget),
             (Some(new), _) if change.kind() == REVISION => Self::of_revision(change.old, new, library, budget),
             (Some(new), _) if change.is_of_component() => Self::of_component(change.old, new, budget),
             (None, _) if change.is_of_component() => {

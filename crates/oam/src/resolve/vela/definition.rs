@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::entries::text;
 use super::lookup::definition_in;
 use super::{REVISION, have_the_same_spec};
-use crate::resolve::capability::COMPONENT_DEFINITION;
+use crate::resolve::DefinitionKind;
 use crate::resolve::container::Container;
 use crate::resolve::problems::Severity;
 use crate::resolve::template::{TRANSLATION_STEPS, Template, Translated};
@@ -46,7 +46,7 @@ impl Resolver<'_> {
                 self.check_no_required_parameter(template, schema)?;
             }
         }
-        if own.kind == COMPONENT_DEFINITION {
+        if own.kind == DefinitionKind::ComponentDefinition {
             self.check_workload(own, object.pointer("/spec/workload").unwrap_or(&Value::Null));
         }
         if has_vela_webhook {
@@ -92,7 +92,9 @@ impl Resolver<'_> {
             // KubeVela would have made a WorkloadDefinition for each of these.
             let mut all = self.definitions.iter().flat_map(|definitions| definitions.all());
             let offers = |each: &Capability| match each.kind {
-                COMPONENT_DEFINITION => each.type_name.is_some() && each.resource.as_deref() == Some(resource),
+                DefinitionKind::ComponentDefinition => {
+                    each.type_name.is_some() && each.resource.as_deref() == Some(resource)
+                }
                 kind => kind == Role::Workload.newer_kind() && each.name == resource,
             };
             if !all.any(|each| offers(each)) {
@@ -127,7 +129,7 @@ impl Resolver<'_> {
         let Some(version) = annotation(object, REVISION_NAME) else { return };
         let name = format!("{}-v{version}", own.name);
         if let Some(revision) = self.library.get(REVISION, self.namespace, &name)
-            && let Some(stored) = definition_in(revision, own.kind)
+            && let Some(stored) = definition_in(revision, own.kind.name())
             && !have_the_same_spec(&stored, object)
         {
             let message = format_args!(

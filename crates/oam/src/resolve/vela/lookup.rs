@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::entries::text;
 use super::{APPLICATION, Entry, REVISION, VELA_NAMESPACE, built_ins};
 use crate::built_in;
-use crate::resolve::capability::COMPONENT_DEFINITION;
+use crate::resolve::DefinitionKind;
 use crate::resolve::problems::Severity;
 use crate::resolve::{Capability, Resolver, Role, Target};
 use crate::v1beta1::annotation;
@@ -125,7 +125,7 @@ impl Resolver<'_> {
         version: &str,
         follows_versions: bool,
     ) -> Result<Option<Arc<Capability>>, Exhausted> {
-        let kind = if role == Role::Workload { COMPONENT_DEFINITION } else { role.newer_kind() };
+        let kind = if role == Role::Workload { DefinitionKind::ComponentDefinition } else { role.newer_kind() }.name();
         let exact = format!("{name}-v{version}");
         let mut namespaces: Vec<_> = self.namespaces().map(str::to_owned).collect();
         namespaces.sort_by_key(|namespace| self.is_unseen_by_vela(namespace));
