@@ -54,7 +54,7 @@ func checkPlainDeployment(s scene) {
 	const scaler = "{trait: {name: manual-scaler, properties: {replicaCount: 2}}}"
 	s.put(configuration, "shop", "components: [{componentName: web, traits: [%s, {trait: {name: ingress, properties: {hostname: a.example.com}}}]}]", scaler)
 	s.awaitCondition("shop", "Synced", "Applied", "")
-	s.await(service, "web", "spec.selector.app", "web", "spec.ports.*.port", "8080")
+	s.await(service, "web-ingress", "spec.selector.app", "web", "spec.ports.*.port", "8080")
 	s.await(ingress, "web-ingress", "spec.rules.0.http.paths.0.backend.service.port.number", "8080")
 
 	s.put(configuration, "shop", "components: [{componentName: web, traits: [%s]}]", scaler)

@@ -1,10 +1,11 @@
-//! The Service of a plain Deployment or StatefulSet, which gets one only if a trait needs it.
+//! The Service through which a workload takes requests.
 
 use std::collections::BTreeSet;
 
 use machinery::json::{items, kind_of};
 use serde_json::{Value, json};
 
+use super::object::object;
 use super::pods::text;
 use super::{Reference, RenderError, names};
 use crate::pod_template::pod_spec;
@@ -13,6 +14,7 @@ use crate::pod_template::pod_spec;
 const KINDS: [&str; 2] = ["Deployment", "StatefulSet"];
 
 /// What the Service of a workload leads to.
+#[derive(Clone)]
 pub struct Backend {
     /// The labels that select the workload's pods.
     pub selector: Value,
@@ -21,7 +23,7 @@ pub struct Backend {
 }
 
 impl Backend {
-    /// Reads the selector and the container ports of a workload that a user wrote.
+    /// Reads the selector and the container ports of a plain Deployment or StatefulSet.
     pub fn of(workload: &Value) -> Result<Self, RenderError> {
         let reference = Reference::to(workload);
         let is_plain = reference.api_version == "apps/v1" && KINDS.contains(&kind_of(workload));
@@ -34,6 +36,10 @@ impl Backend {
         let selector = workload.pointer(labels).filter(|labels| labels.as_object().is_some_and(|all| !all.is_empty()));
         let selector = selector.ok_or(RenderError::NoSelector(reference))?;
         Ok(Backend { selector: selector.clone(), ports: ports_of(pod) })
+    }
+
+    pub fn service(&self, name: &str) -> Value {
+        object("v1", "Service", name, json!({"selector": self.selector, "ports": self.ports}))
     }
 }
 

@@ -343,13 +343,15 @@ fn a_plain_workload_is_scaled_and_gets_a_service_only_for_an_ingress() {
         assert_eq!((kinds_of(&scaled).as_str(), &scaled[0]["spec"]["replicas"]), (kind, &json!(2)));
 
         let exposed = objects(&component, &[INGRESS, "name: auto-scaler"]);
-        assert_eq!(kinds_of(&exposed), format!("{kind} Service Ingress HorizontalPodAutoscaler"));
+        assert_eq!(kinds_of(&exposed), format!("{kind} Ingress Service HorizontalPodAutoscaler"));
         assert_eq!(exposed[0]["spec"]["template"], scaled[0]["spec"]["template"]);
         let service = yaml(
             "{selector: {app: web}, ports: [{name: tcp-8080, port: 8080, targetPort: 8080, protocol: TCP},
             {name: dns, port: 53, targetPort: 53, protocol: UDP}, {name: tcp-53, port: 53, targetPort: 53, protocol: TCP}]}",
         );
-        assert_eq!(exposed[1]["spec"], service);
+        assert_eq!(exposed[2]["spec"], service);
+        let backend = &exposed[1]["spec"]["rules"][0]["http"]["paths"][0]["backend"]["service"]["name"];
+        assert_eq!([backend, &exposed[2]["metadata"]["name"]], ["part-ingress"; 2]);
     }
 }
 
@@ -357,7 +359,7 @@ fn a_plain_workload_is_scaled_and_gets_a_service_only_for_an_ingress() {
 fn the_service_of_a_plain_workload_selects_only_its_pods() {
     let pod = "containers: [{name: a, ports: [{containerPort: 8080}]}]";
     let by_expression = plain("Deployment", "matchExpressions: [{key: tier, operator: Exists}]", pod);
-    assert_eq!(objects(&by_expression, &[INGRESS])[1]["spec"]["selector"], yaml("{app: web, tier: front}"));
+    assert_eq!(objects(&by_expression, &[INGRESS])[2]["spec"]["selector"], yaml("{app: web, tier: front}"));
 
     let spec = format!(
         "scopes: [{{name: private, type: core.oam.dev/v1alpha1.Network}}],

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::object::{compact, object};
 use super::pods::text;
+use super::service::Backend;
 use super::workload::WorkloadDraft;
 use super::{Part, Reference, RenderError, Renderer, names};
 use crate::resolve::{self, AUTOSCALER_KINDS, BuiltInTrait, Declaration, Target};
@@ -128,11 +129,15 @@ fn autoscale(properties: &Value, name: &str, workload: &mut WorkloadDraft) -> Re
     })
 }
 
-fn ingress(properties: &Value, name: &str, workload: &mut WorkloadDraft) -> Result<Part, RenderError> {
-    let service_name = workload.reference().name;
-    let network_label = workload.network_label.clone();
+fn ingress(properties: &Value, name: &str, workload: &WorkloadDraft) -> Result<Part, RenderError> {
+    // A plain workload's Service is the trait's own, because the user may have a Service of the workload's name.
     let is_plain = workload.pods.is_none();
-    let service = workload.require_service()?;
+    let (service, service_name) = match workload.part.objects.first().filter(|_| is_plain) {
+        Some(plain) => (Some(Backend::of(plain)?), name.to_owned()),
+        None => (workload.service.clone(), workload.reference().name),
+    };
+    // Without a Service of its own, the Ingress would lead to whichever Service has the instance's name.
+    let service = service.filter(|service| !service.ports.is_empty()).ok_or(RenderError::NoService)?;
     let host = text(properties, "hostname").or(text(properties, "host"));
     let served = service.ports.iter().filter(|port| port["protocol"] == "TCP");
     let served: Vec<i64> = served.filter_map(|port| port["port"].as_i64()).collect();
@@ -152,11 +157,14 @@ fn ingress(properties: &Value, name: &str, workload: &mut WorkloadDraft) -> Resu
         "tls": hosts.map(|hosts| [compact(json!({"hosts": hosts, "secretName": secret}))]),
     });
     let mut objects = vec![object("networking.k8s.io/v1", "Ingress", name, compact(spec))];
-    if let Some(network_label) = network_label {
+    if is_plain {
+        objects.push(service.service(name));
+    }
+    if let Some(network_label) = &workload.network_label {
         let mut selector = service.selector.clone();
         // A user chose a plain workload's selector, which must not open the ports of pods in other networks.
         if is_plain {
-            set_field(&mut selector, &network_label, Some("true".into()));
+            set_field(&mut selector, network_label, Some("true".into()));
         }
         let policy = json!({
             "podSelector": {"matchLabels": selector},

@@ -4,7 +4,7 @@ use machinery::metadata::{self, set_field};
 use serde_json::{Value, json};
 
 use super::names::{self, CONFIGURATION_LABEL, INSTANCE_LABEL};
-use super::object::{compact, object};
+use super::object::compact;
 use super::pods::Pods;
 use super::service::Backend;
 use super::{Part, Reference, RenderError, Renderer};
@@ -22,8 +22,8 @@ pub struct WorkloadDraft {
     controller: Option<PodController>,
     /// The labels that select the workload's pods.
     selector: Value,
-    /// What the workload's Service leads to, if it has a Service.
-    service: Option<Backend>,
+    /// What the workload's Service leads to, if it is of a core type that has a Service.
+    pub service: Option<Backend>,
     pub is_scalable: bool,
     pub replicas: Option<i64>,
     /// The most replicas that an autoscaler may run.
@@ -155,16 +155,6 @@ impl WorkloadDraft {
         Reference::to(self.part.objects.first().unwrap_or(&Value::Null))
     }
 
-    /// Returns what the workload's Service leads to. A plain Deployment or StatefulSet gets its Service by this call.
-    pub fn require_service(&mut self) -> Result<&Backend, RenderError> {
-        if self.service.is_none() && self.pods.is_none() {
-            let backend = Backend::of(self.part.objects.first().unwrap_or(&Value::Null))?;
-            self.service = Some(backend).filter(|backend| !backend.ports.is_empty());
-        }
-        // Without a Service of its own, an Ingress would lead to whichever Service has the instance's name.
-        self.service.as_ref().ok_or(RenderError::NoService)
-    }
-
     /// Builds the workload's objects, with the main object first.
     pub fn finish(self) -> Part {
         let WorkloadDraft { mut part, pods, controller, selector, service, replicas, .. } = self;
@@ -172,9 +162,7 @@ impl WorkloadDraft {
         let mut others = Vec::new();
         let Some(main) = part.objects.first_mut() else { return part };
         let name = metadata::text(main, "name").to_owned();
-        if let Some(Backend { selector, ports }) = service {
-            others.push(object("v1", "Service", &name, json!({"selector": selector, "ports": ports})));
-        }
+        others.extend(service.map(|backend| backend.service(&name)));
         if let Some((pods, controller)) = pods.zip(controller) {
             let replicas = replicas.unwrap_or(1);
             let matching = json!({"matchLabels": selector});
