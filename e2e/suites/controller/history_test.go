@@ -79,6 +79,36 @@ func checkNamesOutliveTheirConfiguration(s scene) {
 	s.awaitNames(claim, "db-data db-v2-data")
 }
 
+func checkNamesOutliveTheirEntry(s scene) {
+	const mountedClaim = "spec.template.spec.volumes.0.persistentVolumeClaim.claimName"
+	write := func(reason, components string) {
+		s.t.Helper()
+		s.put(configuration, "store", "components: [%s]", components)
+		s.awaitCondition("store", "Synced", reason, "")
+	}
+	s.putVersions(2)
+	s.putWorker("web", "example.com/web")
+	const missing = "{componentName: missing}"
+	write("Waiting", "{revisionName: db-v1},"+missing)
+	write("Waiting", "{revisionName: db-v1}, {revisionName: db-v2},"+missing)
+	write("Waiting", "{revisionName: db-v2},"+missing)
+
+	s.t.Log("the configuration is deleted while an instance is unresolved, and comes back with a typo")
+	s.run("delete appconfig store")
+	s.awaitNames(deployment, "")
+	write("Waiting", "{componentName: dbb}")
+	write("Applied", "{revisionName: db-v2}")
+	s.await(deployment, "", "items.*."+mountedClaim, "db-v2-data")
+
+	s.t.Log("the entry is removed, and added again")
+	write("Applied", "{componentName: web}")
+	s.runPods("web")
+	s.awaitNames(deployment, "web")
+	write("Applied", "{componentName: db}, {componentName: web}")
+	s.await(deployment, "db-v2", mountedClaim, "db-v2-data")
+	s.awaitNames(deployment, "db-v2 web")
+}
+
 func checkDryRunOfMovedPin(s scene) {
 	s.putVersions(1)
 	s.put(configuration, "store", "components: [{revisionName: db-v1}]")

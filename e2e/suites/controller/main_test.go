@@ -118,6 +118,7 @@ func TestNothingIsLost(t *testing.T) {
 		"a pin renames nothing":                   checkPinKeepsObjects,
 		"pins that change quickly":                checkQuickPinChanges,
 		"names outlive their configuration":       checkNamesOutliveTheirConfiguration,
+		"names outlive their entry":               checkNamesOutliveTheirEntry,
 		"the dry run of a pin that moves":         checkDryRunOfMovedPin,
 		"a pinned revision keeps its content":     checkPinKeepsContent,
 		"a namesake of a platform's component":    checkNamesake,
