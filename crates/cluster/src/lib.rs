@@ -18,6 +18,7 @@ pub use mirror::Mirror;
 pub use openapi::ClusterKinds;
 pub use review::{ReviewError, Reviewer};
 pub use tolerant::{Tolerant, Unreadable};
+use transport::Protocol;
 pub use watch::{WatchFailure, list_and_watch};
 
 #[derive(Debug, thiserror::Error)]
@@ -38,13 +39,18 @@ pub enum ConnectError {
 
 /// Connects with the given kubeconfig, or else as the pod's service account. The user's own kubeconfig is never read.
 pub async fn connect(kubeconfig: Option<&Path>) -> Result<kube::Client, ConnectError> {
-    let config = match kubeconfig {
-        None => kube::Config::incluster()?,
-        Some(path) => {
-            let unusable = |source| ConnectError::Kubeconfig { path: path.display().to_string(), source };
-            let file = Kubeconfig::read_from(path).map_err(unusable)?;
-            kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.map_err(unusable)?
-        }
-    };
-    transport::client(&config)
+    transport::client(&configuration(kubeconfig).await?, Protocol::Http2IfOffered)
+}
+
+/// Like [`connect`], for a client that only sends reviews. Those have short timeouts of their own, so they need no
+/// HTTP/2 pings, and each takes a third less CPU over HTTP/1.1.
+pub async fn connect_for_reviews(kubeconfig: Option<&Path>) -> Result<kube::Client, ConnectError> {
+    transport::client(&configuration(kubeconfig).await?, Protocol::Http1)
+}
+
+async fn configuration(kubeconfig: Option<&Path>) -> Result<kube::Config, ConnectError> {
+    let Some(path) = kubeconfig else { return Ok(kube::Config::incluster()?) };
+    let unusable = |source| ConnectError::Kubeconfig { path: path.display().to_string(), source };
+    let file = Kubeconfig::read_from(path).map_err(unusable)?;
+    kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.map_err(unusable)
 }

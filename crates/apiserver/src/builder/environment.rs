@@ -124,7 +124,8 @@ impl ClusterEnvironment {
     async fn new(settings: Cluster) -> Result<Self, Error> {
         let general = settings.kubeconfig.as_deref();
         let authentication = cluster::connect(settings.authentication_kubeconfig.as_deref().or(general)).await?;
-        let authorization = cluster::connect(settings.authorization_kubeconfig.as_deref().or(general)).await?;
+        let authorization =
+            cluster::connect_for_reviews(settings.authorization_kubeconfig.as_deref().or(general)).await?;
         let client = cluster::connect(general).await?;
         Ok(ClusterEnvironment { client, authentication, authorization, certificate: settings.certificate })
     }

@@ -17,12 +17,18 @@ use crate::ConnectError;
 /// The timeout includes the TLS handshake, because the kernel of a frozen server still accepts connections.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// A connector that offers HTTP/2, which kube's own connector does not.
+#[derive(Clone, Copy)]
+pub enum Protocol {
+    Http1,
+    Http2IfOffered,
+}
+
+/// A connector that can offer HTTP/2, which kube's own connector does not.
 #[derive(Clone)]
 pub struct Connector(HttpsConnector<HttpConnector>);
 
 impl Connector {
-    pub fn new(config: &kube::Config) -> Result<Self, ConnectError> {
+    pub fn new(config: &kube::Config, protocol: Protocol) -> Result<Self, ConnectError> {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
@@ -30,7 +36,10 @@ impl Connector {
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
 
         let mut tls = config.rustls_client_config()?;
-        tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        tls.alpn_protocols = match protocol {
+            Protocol::Http1 => vec![b"http/1.1".to_vec()],
+            Protocol::Http2IfOffered => vec![b"h2".to_vec(), b"http/1.1".to_vec()],
+        };
         let server_name: Arc<dyn ResolveServerName + Send + Sync> = match &config.tls_server_name {
             Some(name) => {
                 let parsed = name.clone().try_into().map_err(|_| ConnectError::ServerName(name.clone()))?;

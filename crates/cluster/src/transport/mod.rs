@@ -23,6 +23,7 @@ use kube::client::{Body, ConfigExt};
 use tokio::time::{Instant, timeout};
 use tower::{BoxError, ServiceBuilder};
 
+pub use self::connector::Protocol;
 use self::connector::{CONNECT_TIMEOUT, Connector};
 use self::pools::{Pool, Pools};
 use super::ConnectError;
@@ -49,11 +50,11 @@ enum TransportError {
 type ReplyBody = StreamBody<BoxStream<'static, Result<Frame<Bytes>, BoxError>>>;
 
 /// The client never repeats a request that may have had an effect. Each caller knows what may be sent twice.
-pub fn client(config: &kube::Config) -> Result<kube::Client, ConnectError> {
+pub fn client(config: &kube::Config, protocol: Protocol) -> Result<kube::Client, ConnectError> {
     if config.proxy_url.is_some() {
         return Err(ConnectError::Proxy);
     }
-    let pools = Pools::new(Connector::new(config)?);
+    let pools = Pools::new(Connector::new(config, protocol)?);
     let transport = Arc::new(Transport { pools, has_http2: AtomicBool::new(false) });
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())

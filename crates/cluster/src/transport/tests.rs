@@ -32,7 +32,7 @@ fn get() -> Request<Vec<u8>> {
 #[tokio::test]
 async fn a_full_pool_is_passed_over_and_a_suspect_one_is_replaced_once() {
     let (_listener, config) = listen("http").await;
-    let pools = Pools::new(Connector::new(&config).unwrap());
+    let pools = Pools::new(Connector::new(&config, Protocol::Http2IfOffered).unwrap());
     let mut requests = Vec::from_iter((0..MAX_REQUESTS_PER_POOL).map(|_| pools.take()));
     let first = requests[0].clone();
     requests.swap_remove(0);
@@ -51,7 +51,7 @@ async fn a_full_pool_is_passed_over_and_a_suspect_one_is_replaced_once() {
 #[tokio::test]
 async fn a_handshake_that_gets_no_answer_is_given_up() {
     let (listener, config) = listen("https").await;
-    let client = client(&config).unwrap();
+    let client = client(&config, Protocol::Http2IfOffered).unwrap();
     let request = tokio::spawn(async move { client.request_text(get()).await });
     let (mut stream, _) = listener.accept().await.unwrap();
     stream.read_u8().await.unwrap();
@@ -63,7 +63,7 @@ async fn a_handshake_that_gets_no_answer_is_given_up() {
 #[tokio::test]
 async fn a_watch_over_http1_is_short_and_fails_when_it_falls_silent() {
     let (listener, config) = listen("http").await;
-    let namespaces = kube::Api::<Namespace>::all(client(&config).unwrap());
+    let namespaces = kube::Api::<Namespace>::all(client(&config, Protocol::Http2IfOffered).unwrap());
     let server = async {
         let (mut stream, _) = listener.accept().await.unwrap();
         let head = read_head(&mut stream).await;
@@ -101,7 +101,7 @@ async fn request_after_resets(reasons: &'static [h2::Reason]) -> (Result<String,
             }
         }
     };
-    let client = client(&config).unwrap();
+    let client = client(&config, Protocol::Http2IfOffered).unwrap();
     tokio::select! {
         () = server => panic!("the connection ended"),
         outcome = client.request_text(get()) => (outcome, arrivals.load(Ordering::Relaxed)),
