@@ -1,14 +1,22 @@
-//! Translates the `parameter` of a CUE template to a JSON Schema, without evaluating the template.
+//! The CUE language, as OAM definitions use it. One parser serves two readers:
 //!
-//! The schema may accept more than CUE does, but never less. `docs/cue.md` has the rules and the bounds.
+//! - [`evaluate`] runs a [`Program`] as CUE 0.14 does, within a budget.
+//! - [`Template::translate`] turns the `parameter` of a template into a JSON Schema, without evaluating the template. The schema
+//!   may accept more than CUE does, but never less.
+//!
+//! `docs/cue.md` has the rules and the bounds.
 
+mod eval;
+mod library;
+mod number;
+mod program;
 mod schema;
 mod syntax;
 #[cfg(test)]
 mod tests;
 
-use serde_json::Value;
-
+pub use self::eval::{Dialect, Evaluator, Exported, Failure, FailureKind, Input, Member, Shape, Value, evaluate};
+pub use self::program::{Position, Program};
 pub use self::schema::MAX_STEPS;
 
 /// True in the schema of a field that has the comment `// +immutable`.
@@ -19,7 +27,7 @@ const PARAMETER: &str = "parameter";
 #[derive(Clone, Debug)]
 pub struct Translation {
     /// The draft-07 schema, or `None` if the template declares no `parameter`.
-    pub schema: Option<Value>,
+    pub schema: Option<serde_json::Value>,
     /// The first few fields that are not checked in full, because they could not be translated.
     pub gaps: Vec<UntranslatedField>,
     /// The work that the translation took, which also bounds the schema's size.
@@ -63,20 +71,34 @@ fn position(source: &str, offset: usize) -> (usize, usize) {
     (before.split('\n').count(), before.chars().rev().take_while(|letter| *letter != '\n').count() + 1)
 }
 
-fn parse(template: &str) -> Result<syntax::File, Error> {
-    if template.len() > MAX_TEMPLATE_BYTES {
-        return Err(Error::TooLarge { why: format!("the template is longer than {MAX_TEMPLATE_BYTES} bytes") });
+/// A template that has been parsed.
+pub struct Template<'t> {
+    text: &'t str,
+    file: syntax::File,
+}
+
+impl<'t> Template<'t> {
+    /// Parses a text of at most [`MAX_TEMPLATE_BYTES`].
+    pub fn parse(text: &'t str) -> Result<Self, Error> {
+        if text.len() > MAX_TEMPLATE_BYTES {
+            return Err(Error::TooLarge { why: format!("the template is longer than {MAX_TEMPLATE_BYTES} bytes") });
+        }
+        Ok(Template { text, file: syntax::parse(text)? })
     }
-    syntax::parse(template)
-}
 
-pub fn translate(template: &str) -> Result<Translation, Error> {
-    let too_large = |_| Error::TooLarge { why: "`parameter` is too large to translate".into() };
-    schema::translate(&parse(template)?).map_err(too_large)
-}
+    /// Turns the template's `parameter` into a JSON Schema.
+    pub fn translate(&self) -> Result<Translation, Error> {
+        schema::translate(&self.file)
+            .map_err(|_| Error::TooLarge { why: "`parameter` is too large to translate".into() })
+    }
 
-/// Whether a top-level field is written with anything but `bool`, `true` and `false` as its alternatives.
-pub fn has_other_than_boolean(template: &str, field: &str) -> bool {
-    let Ok(file) = parse(template) else { return false };
-    file.body.fields_named(&syntax::Name::identifier(field)).iter().any(|field| !field.value.is_boolean())
+    /// Binds the template's names. `given` are the top-level fields that it may refer to without declaring them.
+    pub fn compile(&self, given: &[&str]) -> Result<Program, Error> {
+        Program::compile(self.text, &self.file, given)
+    }
+
+    /// Whether a top-level field is written with anything but `bool`, `true` and `false` as its alternatives.
+    pub fn has_other_than_boolean(&self, field: &str) -> bool {
+        self.file.body.fields_named(&syntax::Name::identifier(field)).iter().any(|field| !field.value.is_boolean())
+    }
 }

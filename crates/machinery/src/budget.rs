@@ -89,6 +89,17 @@ impl Budget {
         Budget { cancellation: Some(cancellation), ..self }
     }
 
+    /// Runs `work` with a budget of its own, of at most `steps` and `bytes`, and then spends the steps that it used.
+    /// Running out of that budget does not end this one.
+    pub fn portion<T>(&mut self, steps: u64, bytes: usize, work: impl FnOnce(&mut Self) -> T) -> T {
+        let steps = steps.min(self.steps);
+        let cancellation = self.cancellation.clone();
+        let mut portion = Budget { bytes, deadline: self.deadline, cancellation, ..Budget::new(steps) };
+        let result = work(&mut portion);
+        self.steps -= steps - portion.steps;
+        result
+    }
+
     /// Takes `steps` from the budget. A failure leaves nothing to spend.
     pub fn spend(&mut self, steps: u64) -> Result<(), Exhausted> {
         let Some(left) = self.steps.checked_sub(steps) else { return self.exhaust(Limit::Steps) };

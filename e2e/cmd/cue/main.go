@@ -1,5 +1,5 @@
 // Command cue installs each *.rendered.yaml under a folder in a standalone server, and
-// compares the server's verdicts on generated properties with the CUE evaluator's.
+// compares the server's verdicts on generated properties, and the values that our evaluator exports, with CUE's own.
 package main
 
 import (
@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"oam-apiserver/e2e/oracles/cue"
+	"oam-apiserver/e2e/oracles/evaluator"
 )
 
 // Of KubeVela's 91 built-in definitions, 88 must translate in full.
@@ -58,7 +59,19 @@ func run(ctx context.Context, folder string, options cue.Options) error {
 	loaded, loadErr := install(ctx, server, definitions)
 	results, err := cue.Compare(ctx, loaded, server.Judge, options)
 	results.Report(os.Stdout)
-	return errors.Join(loadErr, err, results.Err(), server.CheckNoPanic())
+	return errors.Join(loadErr, err, results.Err(), server.CheckNoPanic(), compareExports(ctx, definitions, options))
+}
+
+func compareExports(ctx context.Context, definitions []cue.Definition, options cue.Options) error {
+	// Evaluating a whole template takes several times as long as checking its properties.
+	options.Rounds = 1 + options.Rounds/5
+	cases, err := cue.Exports(definitions, options)
+	if err != nil {
+		return err
+	}
+	results, err := evaluator.Compare(ctx, cases)
+	results.Report(os.Stdout)
+	return errors.Join(err, results.Err())
 }
 
 func install(ctx context.Context, server *cue.Server, definitions []cue.Definition) (loaded []cue.Definition, failures error) {

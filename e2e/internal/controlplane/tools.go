@@ -44,6 +44,11 @@ func ServerPath() (string, error) {
 	return requireBuilt("target/debug/oam-apiserver", "make build")
 }
 
+// ExamplePath returns the binary of one of the Rust workspace's examples.
+func ExamplePath(name string) (string, error) {
+	return requireBuilt(filepath.Join("target", "debug", "examples", name), "make examples")
+}
+
 func requireBuilt(relative, command string) (string, error) {
 	path, err := RepositoryPath(relative)
 	if err != nil {

@@ -9,7 +9,7 @@ use super::pattern;
 use super::reference::{display_reference, split};
 use super::scope::{Binding, Scope};
 use super::translator::Translator;
-use crate::syntax::{Expr, Suffix};
+use crate::syntax::{Expr, ExprKind, Suffix};
 
 const CONTEXT: &str = "context";
 const CONTEXT_STRINGS: [&str; 10] = [
@@ -94,7 +94,7 @@ impl<'a> Translator<'a> {
     /// Expands a reference to something predeclared. Returns `None` if the template itself declares what `expr` refers
     /// to, or nobody does.
     pub fn builtin(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Result<Option<Disjuncts<'a>>, Exhausted> {
-        let (Expr::Name(name), suffixes) = split(expr) else { return Ok(None) };
+        let (Expr { kind: ExprKind::Name(name), .. }, suffixes) = split(expr) else { return Ok(None) };
         match scope.resolve(name) {
             Some(Binding::Label) if suffixes.is_empty() => return Ok(Some(vec![Disjunct::computed(Kinds::STRING)])),
             // A template may declare `context`, but KubeVela fills it in.
@@ -102,7 +102,7 @@ impl<'a> Translator<'a> {
             Some(_) => return Ok(None),
             None => {}
         }
-        let disjunct = match (self.file.imports.get(name), name.as_str(), suffixes) {
+        let disjunct = match (self.file.imports.get(name).map(|import| &import.path), name.as_str(), suffixes) {
             (Some(package), _, [Suffix::Select(function)]) => validator(package, &function.text, None),
             (Some(package), _, [Suffix::Select(function), Suffix::Call(arguments)]) => match arguments.as_slice() {
                 [] => validator(package, &function.text, None),

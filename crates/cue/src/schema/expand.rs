@@ -7,7 +7,7 @@ use super::builtins::bound;
 use super::disjunct::{DefaultMark, Disjunct, Kinds, ScopedLiteral};
 use super::scope::Scope;
 use super::translator::Translator;
-use crate::syntax::{Clause, Declaration, Expr, Label, Marker, Struct, address};
+use crate::syntax::{Clause, Declaration, Expr, ExprKind, Label, Marker, Struct, address};
 
 const MAX_DISJUNCTS: usize = 1024;
 /// Operators, references and embeddings may nest this deeply.
@@ -19,6 +19,8 @@ pub type Disjuncts<'a> = Vec<Disjunct<'a>>;
 fn too_many<'a>() -> Disjuncts<'a> {
     vec![Disjunct::unknown(format!("it has more than {MAX_DISJUNCTS} alternatives"))]
 }
+
+const INEXACT_LITERAL: &str = "it has a literal that JSON cannot hold";
 
 impl<'a> Translator<'a> {
     pub fn expand(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Result<Disjuncts<'a>, Exhausted> {
@@ -46,16 +48,20 @@ impl<'a> Translator<'a> {
     }
 
     fn disjuncts(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Result<Disjuncts<'a>, Exhausted> {
-        let disjunct = match expr {
-            Expr::Bottom => return Ok(Vec::new()),
-            Expr::Literal(value) => Disjunct::constant(self.copy(value)?),
-            Expr::Interpolation(_) => Disjunct::computed(Kinds::STRING),
-            Expr::Opaque(_) => Disjunct::unknown("it has a literal that JSON cannot hold"),
-            Expr::Name(_) | Expr::Access(..) => return self.reference(expr, scope),
-            Expr::Parenthesized(inner) => return self.expand(inner, scope),
-            Expr::Aliased(alias, inner) => return self.expand(inner, &scope.aliasing(alias, inner)),
-            Expr::Struct(body) => return self.structure(body, scope),
-            Expr::List(list) => {
+        let disjunct = match &expr.kind {
+            ExprKind::Bottom => return Ok(Vec::new()),
+            ExprKind::Literal(value) => Disjunct::constant(self.copy(value)?),
+            ExprKind::Number(number) => match number.to_exact_json() {
+                Some(number) => Disjunct::constant(number.into()),
+                None => Disjunct::unknown(INEXACT_LITERAL),
+            },
+            ExprKind::Interpolation(string) if !string.is_bytes => Disjunct::computed(Kinds::STRING),
+            ExprKind::Interpolation(_) | ExprKind::Bytes(_) => Disjunct::unknown(INEXACT_LITERAL),
+            ExprKind::Name(_) | ExprKind::Access(..) => return self.reference(expr, scope),
+            ExprKind::Parenthesized(inner) => return self.expand(inner, scope),
+            ExprKind::Aliased(alias, inner) => return self.expand(inner, &scope.aliasing(alias, inner)),
+            ExprKind::Struct(body) => return self.structure(body, scope),
+            ExprKind::List(list) => {
                 self.spend(list.items.len())?;
                 match list.items.iter().all(|item| matches!(item, Declaration::Embedding(_))) {
                     true => Disjunct {
@@ -67,8 +73,8 @@ impl<'a> Translator<'a> {
                     }
                 }
             }
-            Expr::Unary(operator, operand) => self.unary(operator, operand, scope)?,
-            Expr::Chain(_, rest) => match rest.first().map_or("", |(operator, _)| operator) {
+            ExprKind::Unary(operator, operand) => self.unary(operator, operand, scope)?,
+            ExprKind::Chain(_, rest) => match rest.first().map_or("", |(operator, _)| operator) {
                 "|" => return self.disjunction(&expr.operands("|"), scope),
                 "&" => return self.conjunction(expr.operands("&").into_iter().map(|each| (each, scope.clone()))),
                 _ => self.operation(expr, scope)?,
@@ -102,7 +108,7 @@ impl<'a> Translator<'a> {
 
     /// Arithmetic gives the type of an operand, and the other operators a boolean.
     fn operation(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Result<Disjunct<'a>, Exhausted> {
-        let Expr::Chain(first, rest) = expr else { return Ok(Disjunct::computed(Kinds::ALL)) };
+        let ExprKind::Chain(first, rest) = &expr.kind else { return Ok(Disjunct::computed(Kinds::ALL)) };
         if rest.first().is_some_and(|(operator, _)| operator.contains(['=', '<', '>', '~', '&', '|'])) {
             return Ok(Disjunct::computed(Kinds::BOOL));
         }
@@ -115,10 +121,10 @@ impl<'a> Translator<'a> {
     }
 
     fn disjunction(&mut self, arms: &[&'a Expr], scope: &Scope<'a>) -> Result<Disjuncts<'a>, Exhausted> {
-        let has_star = arms.iter().any(|arm| matches!(arm, Expr::Unary("*", _)));
+        let has_star = arms.iter().any(|arm| arm.as_unary("*").is_some());
         let mut all = Vec::new();
         for arm in arms {
-            let (arm, is_starred) = if let Expr::Unary("*", inner) = arm { (&**inner, true) } else { (*arm, false) };
+            let (arm, is_starred) = arm.as_unary("*").map_or((*arm, false), |inner| (inner, true));
             for mut disjunct in self.expand(arm, scope)? {
                 if has_star {
                     disjunct.mark =

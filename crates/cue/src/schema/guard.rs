@@ -13,7 +13,7 @@ use super::field_schema::{Defaults, WhenAbsent};
 use super::reference::split;
 use super::scope::{Binding, Scope};
 use super::translator::Translator;
-use crate::syntax::{Expr, Suffix};
+use crate::syntax::{Expr, ExprKind, Suffix};
 
 const MAX_PATH: usize = 8;
 const STEPS_PER_TEST: usize = 256;
@@ -85,7 +85,7 @@ impl Test {
 
 /// Returns the level of the object that a reference starts in, and the path from there.
 fn subject(expr: &Expr, scope: &Scope<'_>) -> Option<(usize, Vec<String>)> {
-    let (Expr::Name(identifier), suffixes) = split(expr) else { return None };
+    let (Expr { kind: ExprKind::Name(identifier), .. }, suffixes) = split(expr) else { return None };
     let (level, first) = match scope.resolve(identifier)? {
         Binding::Parameter => (0, None),
         Binding::Field { field, level, .. } => (level?, Some(field.name())),
@@ -105,7 +105,7 @@ impl<'a> Translator<'a> {
 
     fn test(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Result<Option<(usize, Test)>, Exhausted> {
         let work = |translator: &mut Self| match expr.without_parentheses() {
-            Expr::Unary("!", inner) => {
+            Expr { kind: ExprKind::Unary("!", inner), .. } => {
                 Ok(translator.test(inner, scope)?.map(|(level, test)| (level, Test::Not(Box::new(test)))))
             }
             chain if chain.operands("&&").len() > 1 => translator.connective(&chain.operands("&&"), true, scope),

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use machinery::budget::{Budget, Exhausted};
 
 use super::scope::{Binding, Scope};
-use crate::syntax::{Clause, Declaration, Expr, Field, Label, Name, Struct, Suffix, address};
+use crate::syntax::{Clause, Declaration, Expr, ExprKind, Field, Label, Name, Struct, Suffix, address};
 
 /// This limit on a path's length ends the tracing of a field that is defined by a part of itself.
 const MAX_PATH: usize = 24;
@@ -59,7 +59,7 @@ pub fn find<'a>(body: &'a Struct, budget: &mut Budget) -> Result<Presence<'a>, E
     }
     while let Some((expr, scope, path)) = tracer.queue.pop() {
         // Each name is hashed and compared.
-        let identifier = if let Expr::Name(identifier) = expr { identifier.as_str() } else { "" };
+        let identifier = expr.as_name().unwrap_or_default();
         let bytes = identifier.len() + path.iter().flatten().map(|name| name.len()).sum::<usize>();
         let for_names = (bytes / BYTES_PER_STEP) as u64;
         budget.spend(for_names)?;
@@ -103,34 +103,30 @@ impl<'a> Tracer<'a> {
     fn visit(&mut self, expr: &'a Expr, scope: &Scope<'a>, unvisited: &mut Unvisited<'a>) {
         self.queue.extend(expr.as_presence_test().map(|(subject, _)| (subject, scope.clone(), Vec::new())));
         let mut push = |inner: &'a Expr| unvisited.push((inner, scope.clone()));
-        match expr {
-            Expr::Bottom | Expr::Literal(_) | Expr::Name(_) => {}
-            Expr::Interpolation(parts) | Expr::Opaque(parts) => parts.iter().for_each(push),
-            Expr::Parenthesized(inner) | Expr::Unary(_, inner) => push(inner),
-            Expr::Aliased(alias, inner) => unvisited.push((inner, scope.aliasing(alias, inner))),
-            Expr::Struct(body) => push_declarations(&body.declarations, &scope.inside(body, None), unvisited),
-            Expr::List(list) => {
+        match &expr.kind {
+            ExprKind::Bottom | ExprKind::Literal(_) | ExprKind::Number(_) | ExprKind::Bytes(_) | ExprKind::Name(_) => {}
+            ExprKind::Interpolation(string) => string.values.iter().for_each(push),
+            ExprKind::Parenthesized(inner) | ExprKind::Unary(_, inner) => push(inner),
+            ExprKind::Aliased(alias, inner) => unvisited.push((inner, scope.aliasing(alias, inner))),
+            ExprKind::Struct(body) => push_declarations(&body.declarations, &scope.inside(body, None), unvisited),
+            ExprKind::List(list) => {
                 list.rest.iter().for_each(push);
                 push_declarations(&list.items, scope, unvisited);
             }
-            Expr::Chain(first, rest) => {
+            ExprKind::Chain(first, rest) => {
                 push(first);
                 rest.iter().for_each(|(_, operand)| push(operand));
                 for operand in expr.operands("&") {
-                    let Expr::Struct(body) = operand else { continue };
+                    let Some(body) = operand.as_struct() else { continue };
                     let scope = scope.inside(body, None);
                     for (name, field) in body.fields().filter_map(|field| Some((field.name()?, field))) {
                         self.arguments.entry(name).or_default().push((&field.value, scope.clone()));
                     }
                 }
             }
-            Expr::Access(base, suffixes) => {
+            ExprKind::Access(base, suffixes) => {
                 push(base);
-                for suffix in suffixes {
-                    if let Suffix::Index(inner) | Suffix::Call(inner) = suffix {
-                        inner.iter().for_each(&mut push);
-                    }
-                }
+                suffixes.iter().flat_map(Suffix::operands).for_each(push);
             }
         }
     }
@@ -138,26 +134,30 @@ impl<'a> Tracer<'a> {
     /// Queues what `expr` may get its value from, and returns how many parts it looked at.
     fn trace(&mut self, expr: &'a Expr, scope: &Scope<'a>, path: Vec<Step<'a>>) -> usize {
         let mut push = |source: &'a Expr| self.queue.push((source, scope.clone(), path.clone()));
-        match expr {
-            Expr::Name(identifier) => self.trace_name(identifier, scope, path),
-            Expr::Parenthesized(inner) | Expr::Unary("*", inner) => push(inner),
-            Expr::Aliased(alias, inner) => self.queue.push((inner, scope.aliasing(alias, inner), path)),
-            Expr::Interpolation(parts) => parts.iter().for_each(push),
-            Expr::Chain(first, rest) => {
+        match &expr.kind {
+            ExprKind::Name(identifier) => self.trace_name(identifier, scope, path),
+            ExprKind::Parenthesized(inner) | ExprKind::Unary("*", inner) => push(inner),
+            ExprKind::Aliased(alias, inner) => self.queue.push((inner, scope.aliasing(alias, inner), path)),
+            ExprKind::Interpolation(string) => string.values.iter().for_each(push),
+            ExprKind::Chain(first, rest) => {
                 push(first);
                 rest.iter().for_each(|(_, operand)| push(operand));
             }
-            Expr::Access(base, suffixes) => {
+            ExprKind::Access(base, suffixes) => {
                 self.trace_access(base, suffixes, scope, path);
                 return suffixes.len();
             }
-            Expr::Struct(body) => return self.trace_contents(&body.declarations, &scope.inside(body, None), &path),
-            Expr::List(list) => {
+            ExprKind::Struct(body) => return self.trace_contents(&body.declarations, &scope.inside(body, None), &path),
+            ExprKind::List(list) => {
                 let Some((_, below)) = path.split_last() else { return 0 };
                 self.queue.extend(list.rest.iter().map(|rest| (rest, scope.clone(), below.to_vec())));
                 return self.trace_contents(&list.items, scope, below);
             }
-            Expr::Bottom | Expr::Literal(_) | Expr::Opaque(_) | Expr::Unary(..) => {}
+            ExprKind::Bottom
+            | ExprKind::Literal(_)
+            | ExprKind::Number(_)
+            | ExprKind::Bytes(_)
+            | ExprKind::Unary(..) => {}
         }
         0
     }
@@ -190,7 +190,7 @@ impl<'a> Tracer<'a> {
         for suffix in suffixes.iter().rev().take(MAX_PATH + 1) {
             match suffix {
                 Suffix::Select(name) => path.push(Some(&name.text)),
-                Suffix::Index(_) => path.push(None),
+                Suffix::Index(_) | Suffix::Slice(_) => path.push(None),
                 // A function may return an argument, or like `list.Concat` the items of one.
                 Suffix::Call(arguments) => {
                     let in_items = [path.as_slice(), &[None]].concat();

@@ -8,7 +8,7 @@ use super::expand::Disjuncts;
 use super::scope::{Binding, Scope};
 use super::translator::Translator;
 use crate::PARAMETER;
-use crate::syntax::{Declaration, Expr, Field, Name, Struct, Suffix};
+use crate::syntax::{Declaration, Expr, ExprKind, Field, Name, Struct, Suffix};
 
 #[derive(Default)]
 struct Target<'a> {
@@ -32,12 +32,12 @@ pub fn display_reference(expr: &Expr) -> String {
         Suffix::Select(name) => Some(name.text.as_str()),
         _ => None,
     });
-    let base = if let Expr::Name(name) = base { name } else { "(...)" };
+    let base = base.as_name().unwrap_or("(...)");
     [base].into_iter().chain(names).map(|name| shorten(name).escape_debug().to_string()).collect::<Vec<_>>().join(".")
 }
 
 pub fn split(expr: &Expr) -> (&Expr, &[Suffix]) {
-    if let Expr::Access(base, suffixes) = expr { (base.without_parentheses(), suffixes) } else { (expr, &[]) }
+    if let ExprKind::Access(base, suffixes) = &expr.kind { (base.without_parentheses(), suffixes) } else { (expr, &[]) }
 }
 
 impl<'a> Translator<'a> {
@@ -61,7 +61,7 @@ impl<'a> Translator<'a> {
 
     /// Finds the declarations that a reference stands for. Returns `None` unless all of them are found.
     fn locate(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Result<Option<Target<'a>>, Exhausted> {
-        let (Expr::Name(identifier), suffixes) = split(expr) else { return Ok(None) };
+        let (Expr { kind: ExprKind::Name(identifier), .. }, suffixes) = split(expr) else { return Ok(None) };
         self.spend_on_text(identifier)?;
         let mut target = Target::default();
         match scope.resolve(identifier) {
@@ -102,8 +102,9 @@ impl<'a> Translator<'a> {
     ) -> Result<bool, Exhausted> {
         for (value, scope) in values {
             self.spend_on_text(&name.text)?;
-            let is_complete = match value.without_parentheses() {
-                Expr::Struct(body) => {
+            let other = value.without_parentheses();
+            let is_complete = match other.as_struct() {
+                Some(body) => {
                     self.spend(body.declarations.len())?;
                     target.add(body.fields_named(name), &scope.inside(body, None));
                     body.declarations.iter().all(|declaration| match declaration {
@@ -112,7 +113,7 @@ impl<'a> Translator<'a> {
                         Declaration::Let(..) | Declaration::Ellipsis => true,
                     })
                 }
-                other => {
+                None => {
                     let follow = |translator: &mut Self| {
                         let Some(inner) = translator.locate(other, &scope)? else { return Ok(false) };
                         target.is_closed |= inner.is_closed;
@@ -149,8 +150,8 @@ impl<'a> Translator<'a> {
             self.spend(body.declarations.len() + name.text.len())?;
             for declaration in &body.declarations {
                 match declaration {
-                    Declaration::Embedding(Expr::Struct(inner))
-                    | Declaration::Comprehension(_, Expr::Struct(inner))
+                    Declaration::Embedding(Expr { kind: ExprKind::Struct(inner), .. })
+                    | Declaration::Comprehension(_, Expr { kind: ExprKind::Struct(inner), .. })
                         if inner.fields_named(name).is_empty() =>
                     {
                         unvisited.push(inner);

@@ -1,9 +1,7 @@
 //! Splits a template into tokens, and supplies the commas that line ends stand for.
 
-use serde_json::Value;
-
 use super::comments::Comments;
-use super::literal::{self, Quote, before};
+use super::literal::{self, Piece, Quote, before};
 use crate::Error;
 
 const MAX_TOKENS: usize = 200_000;
@@ -15,25 +13,25 @@ const SYMBOLS: [&str; 32] = [
     "!", "|", "&", "*", "=", "<", ">", "+", "-", "/", ";", "@",
 ];
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum TokenKind<'a> {
     /// An identifier or a keyword.
     Word(&'a str),
     Symbol(&'static str),
-    /// A literal's value, or `None` if JSON cannot hold it.
-    Literal(Option<Value>),
+    Number(&'a str),
+    /// A whole string as it is written between its quotes.
+    String(Quote<'a>, &'a str),
     /// A string up to its first interpolation.
-    StringStart {
-        is_bytes: bool,
-    },
-    StringMiddle,
-    StringEnd,
+    StringStart(Quote<'a>, &'a str),
+    StringMiddle(&'a str),
+    StringEnd(&'a str),
     End,
 }
 
 pub struct Token<'a> {
     pub kind: TokenKind<'a>,
     pub offset: usize,
+    pub end: usize,
     pub line: usize,
 }
 
@@ -62,7 +60,7 @@ pub fn tokenize(source: &str) -> Result<(Vec<Token<'_>>, Comments<'_>), Error> {
         let start = lexer.rest;
         let kind = lexer.token()?;
         lexer.line += before(start, lexer.rest).matches('\n').count();
-        lexer.tokens.push(Token { kind, offset, line });
+        lexer.tokens.push(Token { kind, offset, end: lexer.offset(), line });
     }
     Ok((lexer.tokens, lexer.comments))
 }
@@ -96,20 +94,21 @@ impl<'a> Lexer<'a> {
         }
         let may_end = self.tokens.last().is_some_and(|token| match token.kind {
             TokenKind::Symbol(symbol) => matches!(symbol, ")" | "]" | "}" | "_|_" | "..." | "?"),
-            TokenKind::StringStart { .. } | TokenKind::StringMiddle => false,
+            TokenKind::StringStart(..) | TokenKind::StringMiddle(_) => false,
             _ => true,
         });
         if may_end && self.line > line && !self.rest.starts_with([',', ':']) {
-            self.tokens.push(Token { kind: TokenKind::Symbol(","), offset, line });
+            self.tokens.push(Token { kind: TokenKind::Symbol(","), offset, end: offset, line });
         }
     }
 
     fn token(&mut self) -> Result<TokenKind<'a>, Error> {
         let Some(first) = self.rest.chars().next() else { return Ok(TokenKind::End) };
         if self.rest.strip_prefix('.').unwrap_or(self.rest).starts_with(|digit: char| digit.is_ascii_digit()) {
-            let (number, rest) = literal::number(self.rest);
+            let (_, rest) = literal::number(self.rest);
+            let written = before(self.rest, rest);
             self.rest = rest;
-            return Ok(TokenKind::Literal(number.map(Value::Number)));
+            return Ok(TokenKind::Number(written));
         }
         if self.rest.bytes().take_while(|byte| *byte == b'#').nth(MAX_HASHES).is_some() {
             return Err(Error::TooLarge { why: format!("the template has more than {MAX_HASHES} `#` in a row") });
@@ -118,20 +117,29 @@ impl<'a> Lexer<'a> {
             if quote.is_multiline() && !text.starts_with(['\r', '\n']) {
                 return Err(self.error("expected a new line after the opening quotes"));
             }
-            let start = TokenKind::StringStart { is_bytes: quote.is_bytes() };
-            return Ok(self.string(quote, text)?.map_or(start, |value| TokenKind::Literal(value.map(Value::String))));
+            let Piece { written, is_last, .. } = self.string(quote, text)?;
+            return Ok(if is_last {
+                TokenKind::String(quote, written)
+            } else {
+                TokenKind::StringStart(quote, written)
+            });
         }
         if let Some((symbol, rest)) = SYMBOLS.iter().find_map(|each| Some((*each, self.rest.strip_prefix(each)?))) {
             match symbol {
                 "(" => self.parentheses.push(None),
                 ")" => {
                     if let Some(quote) = self.parentheses.pop().flatten() {
-                        return Ok(self.string(quote, rest)?.map_or(TokenKind::StringMiddle, |_| TokenKind::StringEnd));
+                        let Piece { written, is_last, .. } = self.string(quote, rest)?;
+                        return Ok(if is_last {
+                            TokenKind::StringEnd(written)
+                        } else {
+                            TokenKind::StringMiddle(written)
+                        });
                     }
                 }
                 _ => {}
             }
-            // An attribute's name is of no interest, and need not be an identifier.
+            // An attribute's name need not be an identifier.
             self.rest = if symbol == "@" { rest.trim_start_matches(is_word_letter) } else { rest };
             return Ok(TokenKind::Symbol(symbol));
         }
@@ -142,13 +150,12 @@ impl<'a> Lexer<'a> {
         Ok(TokenKind::Word(word))
     }
 
-    /// Reads a piece of a string. Returns the value if the string ends before another interpolation.
-    fn string(&mut self, quote: Quote<'a>, text: &'a str) -> Result<Option<Option<String>>, Error> {
-        let piece = quote.read(text).map_err(|why| self.error(why))?;
+    fn string(&mut self, quote: Quote<'a>, text: &'a str) -> Result<Piece<'a>, Error> {
+        let piece = quote.scan(text).map_err(|why| self.error(why.to_string()))?;
         self.rest = piece.rest;
         if !piece.is_last {
             self.parentheses.push(Some(quote));
         }
-        Ok(piece.is_last.then_some(piece.value))
+        Ok(piece)
     }
 }

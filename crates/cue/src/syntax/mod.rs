@@ -6,5 +6,9 @@ mod literal;
 mod parser;
 mod tree;
 
+pub use literal::Quote;
 pub use parser::parse;
-pub use tree::{Clause, Declaration, Expr, Field, File, Label, List, Marker, Name, Struct, Suffix, address};
+pub use tree::{
+    Clause, Declaration, Expr, ExprKind, Field, File, Import, Interpolation, Label, List, Marker, Name, Struct, Suffix,
+    address,
+};

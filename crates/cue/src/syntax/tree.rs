@@ -1,26 +1,41 @@
-//! The syntax tree. Chains of operators and of selectors are flat, so its depth follows the nesting of the text.
+//! The syntax tree. It keeps every value, attribute and field comment, and the position of every expression.
+//!
+//! Chains of operators and of selectors are flat, so the tree's depth follows the nesting of the text.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use serde_json::Value;
 
 use super::comments::Notes;
+use crate::number::Number;
 
 pub struct File {
     pub body: Struct,
-    /// Import paths, by the name that they are used under.
-    pub imports: HashMap<String, String>,
+    /// The imports, by the name that they are used under.
+    pub imports: HashMap<String, Import>,
     /// How many fields have each name, at any depth.
     pub label_counts: HashMap<String, usize>,
 }
 
-pub enum Expr {
+pub struct Import {
+    pub path: String,
+    pub offset: usize,
+}
+
+pub struct Expr {
+    pub kind: ExprKind,
+    /// The bytes of the text that the expression was read from.
+    pub span: Range<usize>,
+}
+
+pub enum ExprKind {
     Bottom,
+    /// Null, a boolean or a string.
     Literal(Value),
-    /// A string with the expressions that it interpolates.
-    Interpolation(Vec<Expr>),
-    /// Bytes, or a literal that JSON cannot hold exactly, with what it interpolates.
-    Opaque(Vec<Expr>),
+    Number(Number),
+    Bytes(Vec<u8>),
+    Interpolation(Box<Interpolation>),
     Name(String),
     Parenthesized(Box<Expr>),
     Aliased(String, Box<Expr>),
@@ -32,11 +47,19 @@ pub enum Expr {
     Access(Box<Expr>, Vec<Suffix>),
 }
 
+pub struct Interpolation {
+    pub is_bytes: bool,
+    /// The text before each value, and after the last.
+    pub texts: Vec<Vec<u8>>,
+    pub values: Vec<Expr>,
+}
+
 pub enum Suffix {
     /// `.name` or `["name"]`.
     Select(Name),
-    /// Any other index, or a slice.
-    Index(Vec<Expr>),
+    /// Any other index.
+    Index(Expr),
+    Slice(Box<[Option<Expr>; 2]>),
     Call(Vec<Expr>),
 }
 
@@ -56,6 +79,8 @@ pub struct List {
 
 pub struct Struct {
     pub declarations: Vec<Declaration>,
+    /// Whether the struct is written with braces, as opposed to the `b: c` in `a: b: c`.
+    pub has_braces: bool,
     /// The declaration that each identifier refers to.
     bindings: HashMap<String, usize>,
     fields: HashMap<Name, Vec<usize>>,
@@ -76,6 +101,13 @@ pub struct Field {
     pub marker: Marker,
     pub value: Expr,
     pub notes: Notes,
+    /// The lines of the comment above the field.
+    pub comment: Vec<String>,
+    /// Each attribute as it is written, such as `@step(1)`.
+    #[expect(dead_code, reason = "the tree keeps all of a template, and no attribute affects a value")]
+    pub attributes: Vec<String>,
+    /// Where the label starts in the text.
+    pub offset: usize,
 }
 
 pub enum Label {
@@ -145,7 +177,7 @@ impl Struct {
                 fields.entry(name.clone()).or_default().push(index);
             }
         }
-        Struct { declarations, bindings, fields }
+        Struct { declarations, has_braces: true, bindings, fields }
     }
 
     pub fn binding(&self, identifier: &str) -> Option<&Declaration> {
@@ -164,11 +196,11 @@ impl Struct {
 
 impl Expr {
     pub fn is_boolean(&self) -> bool {
-        match self {
-            Expr::Literal(value) => value.is_boolean(),
-            Expr::Name(name) => name == "bool",
-            Expr::Unary(_, inner) => inner.is_boolean(),
-            Expr::Chain(first, rest) => {
+        match &self.kind {
+            ExprKind::Literal(value) => value.is_boolean(),
+            ExprKind::Name(name) => name == "bool",
+            ExprKind::Unary(_, inner) => inner.is_boolean(),
+            ExprKind::Chain(first, rest) => {
                 first.is_boolean() && rest.iter().all(|(operator, other)| *operator == "|" && other.is_boolean())
             }
             _ => false,
@@ -177,16 +209,32 @@ impl Expr {
 
     pub fn without_parentheses(&self) -> &Expr {
         let mut expr = self;
-        while let Expr::Parenthesized(inner) = expr {
+        while let ExprKind::Parenthesized(inner) = &expr.kind {
             expr = inner;
         }
         expr
     }
 
+    pub fn as_name(&self) -> Option<&str> {
+        if let ExprKind::Name(name) = &self.kind { Some(name) } else { None }
+    }
+
+    pub fn as_struct(&self) -> Option<&Struct> {
+        if let ExprKind::Struct(body) = &self.kind { Some(body) } else { None }
+    }
+
+    /// Returns the operand, if this is that unary operator.
+    pub fn as_unary(&self, wanted: &str) -> Option<&Expr> {
+        match &self.kind {
+            ExprKind::Unary(operator, operand) if *operator == wanted => Some(operand),
+            _ => None,
+        }
+    }
+
     /// Returns the operands, if this is a chain of `operator`, and otherwise the expression itself.
     pub fn operands(&self, operator: &str) -> Vec<&Expr> {
-        match self {
-            Expr::Chain(first, rest) if rest.iter().all(|(each, _)| *each == operator) => {
+        match &self.kind {
+            ExprKind::Chain(first, rest) if rest.iter().all(|(each, _)| *each == operator) => {
                 [&**first].into_iter().chain(rest.iter().map(|(_, operand)| operand)).collect()
             }
             _ => vec![self],
@@ -195,18 +243,30 @@ impl Expr {
 
     /// Returns the operands and the operator of a chain that has two operands.
     pub fn as_binary(&self) -> Option<(&Expr, &'static str, &Expr)> {
-        let Expr::Chain(left, rest) = self else { return None };
+        let ExprKind::Chain(left, rest) = &self.kind else { return None };
         let [(operator, right)] = rest.as_slice() else { return None };
         Some((left.without_parentheses(), operator, right.without_parentheses()))
     }
 
     /// Returns what is compared with `_|_`, and whether the comparison holds when that is present.
     pub fn as_presence_test(&self) -> Option<(&Expr, bool)> {
-        match self.as_binary()? {
-            (subject, operator @ ("==" | "!="), Expr::Bottom) | (Expr::Bottom, operator @ ("==" | "!="), subject) => {
-                Some((subject, operator == "!="))
-            }
+        let (left, operator @ ("==" | "!="), right) = self.as_binary()? else { return None };
+        match (&left.kind, &right.kind) {
+            (_, ExprKind::Bottom) => Some((left, operator == "!=")),
+            (ExprKind::Bottom, _) => Some((right, operator == "!=")),
             _ => None,
+        }
+    }
+}
+
+impl Suffix {
+    /// Returns the expressions inside the brackets or parentheses.
+    pub fn operands(&self) -> Vec<&Expr> {
+        match self {
+            Suffix::Select(_) => Vec::new(),
+            Suffix::Index(index) => vec![index],
+            Suffix::Slice(bounds) => bounds.iter().flatten().collect(),
+            Suffix::Call(arguments) => arguments.iter().collect(),
         }
     }
 }

@@ -1,9 +1,15 @@
 //! Templates that are made to cost stack, time or memory.
 
-use crate::{Error, MAX_TEMPLATE_BYTES, Translation, translate};
+use super::translate;
+use crate::{Error, MAX_TEMPLATE_BYTES, Template, Translation};
 
 fn on_small_stack(template: String) -> Result<Translation, Error> {
-    std::thread::Builder::new().stack_size(2 << 20).spawn(move || translate(&template)).unwrap().join().unwrap()
+    let read = move || {
+        let parsed = Template::parse(&template)?;
+        drop(parsed.compile(&[]));
+        parsed.translate()
+    };
+    std::thread::Builder::new().stack_size(2 << 20).spawn(read).unwrap().join().unwrap()
 }
 
 fn definitions(count: usize, body: &str) -> String {

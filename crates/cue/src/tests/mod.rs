@@ -1,13 +1,18 @@
 mod bounds;
+mod evaluation;
 mod fuzz;
 
 use machinery::budget::Budget;
 use machinery::json_schema::{Finding, FindingKind, JsonSchema};
 use serde_json::{Value, json};
 
-use super::{Error, IMMUTABLE, translate};
+use super::{Error, IMMUTABLE, Template, Translation};
 
 const CASES: &str = include_str!("cases.txt");
+
+fn translate(template: &str) -> Result<Translation, Error> {
+    Template::parse(template)?.translate()
+}
 
 fn schema(template: &str) -> Value {
     translate(template).unwrap().schema.unwrap()

@@ -6,9 +6,11 @@ use crate::status::ApiError;
 
 /// The largest footprint of one object. It allows some 40,000 maps, or 700,000 items of a list.
 pub const MAX: usize = 32 << 20;
-pub(super) const MAP: usize = 640;
+/// The memory of a map that is not empty.
+pub const MAP: usize = 640;
 pub(super) const LIST: usize = 128;
-pub(super) const MEMBER: usize = 48;
+/// The memory of one field or item.
+pub const MEMBER: usize = 48;
 /// YAML can spell a map in three bytes.
 const MOST_PER_YAML_BYTE: usize = 256;
 

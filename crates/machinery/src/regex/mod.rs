@@ -5,6 +5,7 @@
 
 mod cache;
 mod cost;
+mod groups;
 mod scan;
 mod search;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use crate::budget::{Budget, Exhausted};
 use cache::Entry;
 pub use cost::{Cost, Meter, costly_pieces};
+pub use groups::GroupFinder;
 pub use search::{Regex, Searcher};
 pub use translate::go_to_ecmascript;
 

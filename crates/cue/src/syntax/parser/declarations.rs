@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Parsed, Parser};
 use crate::syntax::comments::Notes;
 use crate::syntax::lexer::TokenKind;
-use crate::syntax::{Clause, Declaration, Expr, Field, Label, List, Marker, Name, Struct};
+use crate::syntax::{Clause, Declaration, Expr, ExprKind, Field, Label, List, Marker, Name, Struct};
 use crate::{Error, position};
 
 impl Parser<'_> {
@@ -48,15 +48,18 @@ impl Parser<'_> {
         if !self.is_at(":") {
             return Ok(Declaration::Embedding(start));
         }
+        let offset = start.span.start;
         let (alias, label) = self.label(start)?;
         self.next += 1;
         let value = self.value()?;
-        self.attributes()?;
+        let attributes = self.attributes()?;
+        let comment = comments.iter().map(|line| (*line).to_owned()).collect();
         let mut comments = comments;
         if self.tokens.get(self.next + 1).is_none_or(|after| after.line > self.line() || after.kind == TokenKind::End) {
             comments.extend(self.comments.take_after(self.line()));
         }
-        let field = Box::new(Field { label, alias, marker, value, notes: Notes::of(&comments) });
+        let field =
+            Box::new(Field { label, alias, marker, value, notes: Notes::of(&comments), comment, attributes, offset });
         if let Some(name) = field.name() {
             *self.label_counts.entry(name.text.clone()).or_default() += 1;
         }
@@ -70,9 +73,14 @@ impl Parser<'_> {
         }
         self.descend()?;
         let comments = self.comments.take_above(self.line());
+        let start = self.offset();
         let value = match self.field_or_value(comments)? {
             Declaration::Embedding(value) => value,
-            field => Expr::Struct(Box::new(Struct::new(vec![field]))),
+            field => {
+                let mut body = Struct::new(vec![field]);
+                body.has_braces = false;
+                self.expr_from(start, ExprKind::Struct(Box::new(body)))
+            }
         };
         self.depth -= 1;
         Ok(value)
@@ -80,20 +88,22 @@ impl Parser<'_> {
 
     fn label(&self, start: Expr) -> Parsed<(Option<String>, Label)> {
         let (alias, start) = unalias(start);
-        let label = match start {
-            Expr::Name(name) => Label::Identifier(Name::identifier(&name)),
-            Expr::Literal(Value::String(name)) => Label::Quoted(Name::quoted(name)),
-            Expr::Literal(keyword @ (Value::Null | Value::Bool(_))) => Label::Quoted(Name::quoted(keyword.to_string())),
-            Expr::List(mut list) => match (list.items.pop(), list.items.is_empty()) {
+        let span = start.span;
+        let dynamic = |kind| Label::Dynamic(Expr { kind, span: span.clone() });
+        let label = match start.kind {
+            ExprKind::Name(name) => Label::Identifier(Name::identifier(&name)),
+            ExprKind::Literal(Value::String(name)) => Label::Quoted(Name::quoted(name)),
+            ExprKind::Literal(keyword) => Label::Quoted(Name::quoted(keyword.to_string())),
+            ExprKind::List(mut list) => match (list.items.pop(), list.items.is_empty()) {
                 (Some(Declaration::Embedding(pattern)), true) => {
                     let (alias, pattern) = unalias(pattern);
                     Label::Pattern(alias, pattern)
                 }
-                _ => Label::Dynamic(Expr::List(list)),
+                _ => dynamic(ExprKind::List(list)),
             },
-            Expr::Parenthesized(_) | Expr::Interpolation(_) | Expr::Opaque(_) => Label::Dynamic(start),
+            kind @ (ExprKind::Parenthesized(_) | ExprKind::Interpolation(_) | ExprKind::Bytes(_)) => dynamic(kind),
             // CUE's parser lets anything that has an alias through.
-            _ if alias.is_some() => Label::Dynamic(start),
+            kind if alias.is_some() => dynamic(kind),
             _ => return Err(Error::syntax(self.source, self.offset(), "what precedes `:` is not a field's name")),
         };
         Ok((alias, label))
@@ -102,8 +112,10 @@ impl Parser<'_> {
     fn aliased(&mut self) -> Parsed<Expr> {
         if let (TokenKind::Word(alias), TokenKind::Symbol("=")) = (self.peek(0), self.peek(1)) {
             let alias = (*alias).to_owned();
+            let start = self.offset();
             self.next += 2;
-            return Ok(Expr::Aliased(alias, Box::new(self.expression()?)));
+            let value = self.expression()?;
+            return Ok(self.expr_from(start, ExprKind::Aliased(alias, Box::new(value))));
         }
         self.expression()
     }
@@ -137,8 +149,10 @@ impl Parser<'_> {
             clauses.push(self.clause(keyword)?);
             self.skip(",");
         }
+        let start = self.offset();
         self.expect("{")?;
         let body = self.structure()?;
+        let body = self.expr_from(start, body);
         self.depth = depth;
         Ok(Declaration::Comprehension(clauses, body))
     }
@@ -164,19 +178,20 @@ impl Parser<'_> {
     }
 
     /// Parses a struct whose opening brace has been read.
-    pub(super) fn structure(&mut self) -> Parsed<Expr> {
+    pub(super) fn structure(&mut self) -> Parsed<ExprKind> {
         let declarations = self.declarations()?;
         self.expect("}")?;
-        Ok(Expr::Struct(Box::new(Struct::new(declarations))))
+        Ok(ExprKind::Struct(Box::new(Struct::new(declarations))))
     }
 
     /// Parses a list whose opening bracket has been read.
-    pub(super) fn list(&mut self) -> Parsed<Expr> {
+    pub(super) fn list(&mut self) -> Parsed<ExprKind> {
         let mut list = Box::new(List { items: Vec::new(), rest: None });
         while list.rest.is_none() && !self.is_at("]") {
             if self.skip("...") {
                 let is_bare = self.is_at(",") || self.is_at("]");
-                list.rest = Some(if is_bare { Expr::Name("_".into()) } else { self.expression()? });
+                let top = self.expr_from(self.previous_end(), ExprKind::Name("_".into()));
+                list.rest = Some(if is_bare { top } else { self.expression()? });
             } else if self.is_at_comprehension() {
                 list.items.push(self.comprehension()?);
             } else {
@@ -185,10 +200,10 @@ impl Parser<'_> {
             self.comma("]")?;
         }
         self.expect("]")?;
-        Ok(Expr::List(list))
+        Ok(ExprKind::List(list))
     }
 }
 
 fn unalias(expr: Expr) -> (Option<String>, Expr) {
-    if let Expr::Aliased(alias, inner) = expr { (Some(alias), *inner) } else { (None, expr) }
+    if let ExprKind::Aliased(alias, inner) = expr.kind { (Some(alias), *inner) } else { (None, expr) }
 }

@@ -6,12 +6,11 @@ mod expressions;
 use std::collections::HashMap;
 
 use machinery::field::shorten;
-use serde_json::Value;
 
 use super::comments::Comments;
 use super::lexer::{Token, TokenKind, tokenize};
 use crate::Error;
-use crate::syntax::{File, Struct};
+use crate::syntax::{Expr, ExprKind, File, Import, Struct};
 
 /// Brackets, prefix operators, clauses and labels may nest this deeply. The limit bounds the stack of everything that
 /// walks the tree.
@@ -40,11 +39,11 @@ pub fn parse(source: &str) -> Parsed<File> {
 }
 
 impl<'a> Parser<'a> {
-    fn preamble(&mut self) -> Parsed<HashMap<String, String>> {
+    fn preamble(&mut self) -> Parsed<HashMap<String, Import>> {
         let mut imports = HashMap::new();
         loop {
             match (self.peek(0), self.peek(1)) {
-                (TokenKind::Symbol("@"), _) => self.attributes()?,
+                (TokenKind::Symbol("@"), _) => drop(self.attributes()?),
                 (TokenKind::Word("package"), TokenKind::Word(_)) => self.next += 2,
                 (TokenKind::Word("import"), TokenKind::Symbol("(")) => {
                     self.next += 2;
@@ -53,7 +52,7 @@ impl<'a> Parser<'a> {
                         self.skip(",");
                     }
                 }
-                (TokenKind::Word("import"), TokenKind::Word(_) | TokenKind::Literal(_)) => {
+                (TokenKind::Word("import"), TokenKind::Word(_) | TokenKind::String(..)) => {
                     self.next += 1;
                     imports.extend([self.import()?]);
                 }
@@ -63,16 +62,20 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn import(&mut self) -> Parsed<(String, String)> {
+    fn import(&mut self) -> Parsed<(String, Import)> {
+        let offset = self.offset();
         let alias = if let TokenKind::Word(_) = self.peek(0) { Some(self.word()?) } else { None };
-        let TokenKind::Literal(path) = self.peek(0) else { return Err(self.expected("an import path")) };
-        let path = path.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
+        let TokenKind::String(_, path) = *self.peek(0) else { return Err(self.expected("an import path")) };
         self.next += 1;
-        Ok((alias.or(path.rsplit(['/', ':']).next()).unwrap_or_default().to_owned(), path))
+        let name = alias.or(path.rsplit(['/', ':']).next()).unwrap_or_default();
+        Ok((name.to_owned(), Import { path: path.to_owned(), offset }))
     }
 
-    fn attributes(&mut self) -> Parsed<()> {
-        while self.skip("@") {
+    fn attributes(&mut self) -> Parsed<Vec<String>> {
+        let mut attributes = Vec::new();
+        while self.is_at("@") {
+            let start = self.offset();
+            self.next += 1;
             self.skip(",");
             self.expect("(")?;
             let mut open = 1_usize;
@@ -85,8 +88,18 @@ impl<'a> Parser<'a> {
                 }
                 self.next += 1;
             }
+            attributes.extend(self.source.get(start..self.previous_end()).map(str::to_owned));
         }
-        Ok(())
+        Ok(attributes)
+    }
+
+    fn previous_end(&self) -> usize {
+        self.tokens.get(self.next.saturating_sub(1)).map_or(self.source.len(), |token| token.end)
+    }
+
+    /// Makes an expression that runs from `start` to the last token that has been read.
+    fn expr_from(&self, start: usize, kind: ExprKind) -> Expr {
+        Expr { kind, span: start..self.previous_end() }
     }
 
     fn peek(&self, ahead: usize) -> &TokenKind<'a> {
@@ -133,8 +146,8 @@ impl<'a> Parser<'a> {
         let found = match self.peek(0) {
             TokenKind::Symbol(",") if self.source.as_bytes().get(self.offset()) != Some(&b',') => "a new line".into(),
             TokenKind::Word(text) | TokenKind::Symbol(text) => format!("`{}`", shorten(text)),
-            TokenKind::Literal(_) | TokenKind::StringStart { .. } => "a literal".into(),
-            TokenKind::StringMiddle | TokenKind::StringEnd => "`)`".into(),
+            TokenKind::Number(_) | TokenKind::String(..) | TokenKind::StringStart(..) => "a literal".into(),
+            TokenKind::StringMiddle(_) | TokenKind::StringEnd(_) => "`)`".into(),
             TokenKind::End => "the end of the template".into(),
         };
         Error::syntax(self.source, self.offset(), format!("expected {wanted}, but found {found}"))
