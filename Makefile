@@ -10,7 +10,7 @@ BUILD := build
 endif
 export OAM_APISERVER
 
-.PHONY: help build release run cluster test test-rust test-e2e e2e-packages differential faults bench lint corpus package-check tools
+.PHONY: help build release run cluster test test-rust test-e2e e2e-packages examples differential faults bench lint corpus package-check tools
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -38,10 +38,14 @@ test-rust: tools ## Run the Rust tests
 
 # One package at a time, since each runs control planes of its own. Only migrate, which mostly waits, runs beside them.
 # Vetting is left to lint.
-test-e2e: tools e2e-packages $(BUILD) ## Run the Go tests against a real control plane
+test-e2e: tools e2e-packages examples $(BUILD) ## Run the Go tests against a real control plane
 	go -C e2e test -count=1 -vet=off -timeout=15m ./suites/migrate & beside=$$!; \
 	go -C e2e test -count=1 -vet=off -p=1 -timeout=15m $$(go -C e2e list ./... | grep -v '/migrate$$'); others=$$?; \
 	wait $$beside && exit $$others
+
+# The Go tests compare one of these with CUE. With the tests' own flags, Cargo builds no dependency a second time.
+examples:
+	cargo test --locked --workspace --no-run
 
 # Compiles without linking. Two go commands that start together would each compile what they share.
 e2e-packages:
@@ -73,12 +77,16 @@ lint: ## Check formatting, licences and banned dependencies, and run the linters
 	.tools/bin/shellcheck .ci/run scripts/*.sh certs/*.sh
 	.tools/bin/actionlint -shellcheck=.tools/bin/shellcheck .github/workflows/*.yaml
 
-corpus: tools $(BUILD) ## Report which manifests under CORPUS=dir are accepted; CRDS=dir compares fields and caught mistakes with CRDs
-	@test -n "$(CORPUS)" || { echo "Usage: make corpus CORPUS=dir [CRDS=dir]"; exit 2; }
+corpus: tools examples $(BUILD) ## Report which manifests under CORPUS=dir are accepted; CRDS=dir compares fields and caught mistakes with CRDs; RENDERED=dir compares objects with KubeVela's
+	@test -n "$(CORPUS)" || { echo "Usage: make corpus CORPUS=dir [CRDS=dir] [RENDERED=dir]"; exit 2; }
 	@go -C e2e build -o ../.tools/bin/corpus ./cmd/corpus
 	@.tools/bin/corpus -expected=e2e/oracles/corpus/expected.yaml -crds="$(CRDS)" "$(CORPUS)"
 	@go -C e2e build -o ../.tools/bin/cue-comparison ./cmd/cue
 	@.tools/bin/cue-comparison "$(CORPUS)"
+ifdef RENDERED
+	@go -C e2e build -o ../.tools/bin/rendering ./cmd/rendering
+	@.tools/bin/rendering -definitions="$(CORPUS)" "$(RENDERED)"
+endif
 ifdef CRDS
 	@go -C e2e build -o ../.tools/bin/mutation ./cmd/mutation
 	@.tools/bin/mutation -crds="$(CRDS)"

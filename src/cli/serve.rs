@@ -67,7 +67,8 @@ fn extensions(
     let catalog = Catalog::new(inputs.clone(), context.cluster.clone(), &context.stopped)?;
     let mut extensions = Extensions::default()
         .validator(Checks::new(inputs.clone(), context.namespaces.clone(), context.authorizer.clone()))
-        .subresources(oam::GROUP, "applicationconfigurations", Rendered(inputs))
+        .subresources(oam::GROUP, "applicationconfigurations", Rendered(inputs.clone()))
+        .subresources(oam::GROUP, "applications", Rendered(inputs))
         .views(catalog.permanent_views());
 
     if let Some(guard) = guard.clone() {

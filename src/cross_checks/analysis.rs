@@ -1,5 +1,4 @@
-//! Finds a write's problems and the rights that it needs, from one snapshot. It neither renders nor asks the cluster
-//! about rights.
+//! Finds a write's problems and the rights that it needs, from one snapshot. It does not ask the cluster about rights.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +6,9 @@ use machinery::budget::{Budget, Exhausted};
 use machinery::kinds::Kinds;
 use oam::effects::rights::{self, Needs};
 use oam::effects::{Change, name_conflicts};
+use oam::render::application::ClusterVersion;
 use oam::resolve::{self, CONFIGURATION, FULL_BUDGET, Problems, ResolvedConfiguration};
+use oam::review::{self, Cluster};
 
 use super::Snapshot;
 
@@ -25,14 +26,18 @@ pub struct Analysis {
 impl Analysis {
     /// Analyzes a write within `steps`, or returns `None` if they are too few.
     pub fn quick(change: Change<'_>, snapshot: &Snapshot, kinds: &dyn Kinds, steps: u64) -> Option<Self> {
-        let resolved = resolve_subject(change, snapshot, kinds, &mut Budget::new(steps)).ok()?;
+        // No template is evaluated within so few steps, so the version does not matter.
+        let version = ClusterVersion::default();
+        let resolved =
+            resolve_subject(change, Cluster { library: snapshot, kinds, version: &version }, &mut Budget::new(steps))
+                .ok()?;
         let analysis = Analysis::complete(change, resolved, snapshot, kinds, steps);
         analysis.needs.is_ok().then_some(analysis)
     }
 
     /// Analyzes a write with the full budget. This may take seconds, so it must not run on an async thread.
-    pub fn full(change: Change<'_>, snapshot: &Snapshot, kinds: &dyn Kinds) -> Self {
-        match resolve_subject(change, snapshot, kinds, &mut Budget::new(FULL_BUDGET)) {
+    pub fn full(change: Change<'_>, snapshot: &Snapshot, kinds: &dyn Kinds, version: &ClusterVersion) -> Self {
+        match resolve_subject(change, Cluster { library: snapshot, kinds, version }, &mut Budget::new(FULL_BUDGET)) {
             Ok(resolved) => Analysis::complete(change, resolved, snapshot, kinds, RIGHTS_BUDGET),
             Err(exhausted) => Analysis {
                 problems: resolve::too_much_work(exhausted),
@@ -69,14 +74,13 @@ impl Analysis {
 /// resolved only once.
 fn resolve_subject(
     change: Change<'_>,
-    snapshot: &Snapshot,
-    kinds: &dyn Kinds,
+    cluster: Cluster<'_>,
     budget: &mut Budget,
 ) -> Result<(Option<ResolvedConfiguration>, Problems), Exhausted> {
     let Some(new) = change.new else { return Ok((None, Problems::default())) };
     if change.kind() != CONFIGURATION {
-        return Ok((None, resolve::try_review(new, change.old, snapshot, kinds, budget)?));
+        return Ok((None, review::try_review(new, change.old, cluster, budget)?));
     }
-    let (resolved, problems) = resolve::resolve(new, snapshot, kinds, budget)?;
+    let (resolved, problems) = resolve::resolve(new, cluster.library, cluster.kinds, budget)?;
     Ok((Some(resolved), problems))
 }

@@ -16,7 +16,11 @@ use machinery::status::ApiError;
 use oam::effects::rights::Needs;
 use oam::effects::{Change, forecast};
 use oam::history::REVISION;
-use oam::resolve::{self, COMPONENT_KINDS, CONFIGURATION, DefinitionKind, Strictness, VELA_KINDS, mentions};
+use oam::render::application::ClusterVersion;
+use oam::resolve::{
+    self, APPLICATION, COMPONENT_KINDS, CONFIGURATION, DEFINITION_REVISION, DefinitionKind, Strictness, VELA_KINDS,
+    mentions,
+};
 use serde_json::Value;
 use tokio::task::block_in_place;
 use tokio::time::Instant;
@@ -25,7 +29,7 @@ use super::analysis::Analysis;
 use super::read_access::ReadAccess;
 use super::read_set::ReadSet;
 use super::rights::{Allowed, RightsCheck};
-use super::{ResolverInputs, Snapshot, forecast_warnings};
+use super::{ResolverInputs, Snapshot, cluster_version, forecast_warnings};
 
 /// The cached copy of the cluster's kinds may be this old, as long as a check against it finds no problem.
 pub(super) const USUAL_KINDS_AGE: Duration = Duration::from_secs(10);
@@ -80,8 +84,12 @@ impl Checks {
         {
             return (analysis, read_cluster_kinds);
         }
+        let version = match change.kind() {
+            APPLICATION => cluster_version(kinds).await,
+            _ => ClusterVersion::default(),
+        };
         write.quota.acquire_cpu_permit().await;
-        kinds.consult(max_age, |kinds| block_in_place(|| Analysis::full(change, snapshot, kinds))).await
+        kinds.consult(max_age, |kinds| block_in_place(|| Analysis::full(change, snapshot, kinds, &version))).await
     }
 
     /// Refuses a writer who lacks a right. Returns a condition for the commit if the answer holds only while the
@@ -220,11 +228,15 @@ impl CrossObjectValidator for Checks {
     async fn delete_impact_warnings(&self, write: &Write, old: &Value, orphans: bool) -> Warnings {
         let change = Change { old: Some(old), new: None };
         let is_running = change.kind() == CONFIGURATION && forecast::is_running(old);
-        if !is_running && !is_referred_to(change.kind()) {
+        if !is_running && !is_referred_to(change.kind()) && change.kind() != DEFINITION_REVISION {
             return Warnings::new();
         }
         // For a component or a definition, `authorize` has just brought the cache up to date.
         let Ok(snapshot) = self.inputs.snapshot(Freshness::Cached).await else { return Warnings::new() };
+        if change.kind() == DEFINITION_REVISION {
+            let mut read_access = ReadAccess::new(&self.authorizer, &write.user);
+            return self.broken_configurations(write, change, &snapshot, &mut read_access).await;
+        }
         if !is_running {
             return self.impact_warnings(write, change, &BTreeSet::new(), &snapshot).await;
         }

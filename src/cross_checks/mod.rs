@@ -19,6 +19,7 @@ use apiserver::storage::{self, Collection, Freshness, Store, Tagger};
 use cluster::ClusterKinds;
 use machinery::decode::WantedFields;
 use machinery::resource::Resource;
+use oam::render::application::ClusterVersion;
 use oam::{GROUP, resolve};
 
 pub use self::built_ins::install;
@@ -60,6 +61,12 @@ impl ResolverInputs {
     fn optimistic_snapshot(self: &Arc<Self>) -> Option<Snapshot> {
         Some(Snapshot::new(self.clone(), self.store.optimistic_snapshot()?))
     }
+}
+
+/// Returns the cluster's version as templates see it, or the default if there is no cluster to ask.
+pub async fn cluster_version(kinds: &ClusterKinds) -> ClusterVersion {
+    let Some(info) = kinds.version().await else { return ClusterVersion::default() };
+    ClusterVersion { platform: info.platform, ..info.git_version.parse().unwrap_or_default() }
 }
 
 /// Indexes each object by the names that it mentions, so that a search for an object's users reads no other objects.

@@ -1,19 +1,21 @@
-//! The subresource `applicationconfigurations/rendered`: a List of the objects that a configuration renders to.
+//! The subresource `rendered` of configurations and Applications: a List of the objects that one renders to.
 
 use std::sync::Arc;
 
 use apiserver::storage::Freshness;
 use apiserver::{ComputedSubresource, SubresourceRequest, Warnings};
 use async_trait::async_trait;
+use machinery::json::kind_of;
 use machinery::kinds::Kinds;
 use machinery::metadata::set_field;
 use machinery::status::ApiError;
 use oam::render::{self, EmptyLiveState};
+use oam::resolve::APPLICATION;
 use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
-use super::ResolverInputs;
 use super::checks::USUAL_KINDS_AGE;
+use super::{ResolverInputs, cluster_version};
 
 pub struct Rendered(pub Arc<ResolverInputs>);
 
@@ -21,18 +23,27 @@ pub struct Rendered(pub Arc<ResolverInputs>);
 impl ComputedSubresource for Rendered {
     async fn get(&self, request: SubresourceRequest<'_>, warnings: &mut Warnings) -> Result<Value, ApiError> {
         let snapshot = self.0.snapshot(Freshness::Latest).await?;
-        let work = |kinds: &dyn Kinds| {
-            block_in_place(|| {
-                let decoded = request.object.decode();
-                decoded.map(|configuration| render::render(&configuration, &snapshot, kinds, &EmptyLiveState))
-            })
+        let application = request.object.decode()?;
+        let (objects, remarks) = if kind_of(&application) == APPLICATION {
+            let version = cluster_version(&self.0.kinds).await;
+            request.quota.acquire_cpu_permit().await;
+            let work = |kinds: &dyn Kinds| {
+                block_in_place(|| render::application::render(&application, &snapshot, kinds, &version))
+            };
+            let rendering = self.0.kinds.with(USUAL_KINDS_AGE, work).await;
+            (rendering.objects, Vec::from_iter(rendering.diagnostics.iter().map(ToString::to_string)))
+        } else {
+            request.quota.acquire_cpu_permit().await;
+            let work =
+                |kinds: &dyn Kinds| block_in_place(|| render::render(&application, &snapshot, kinds, &EmptyLiveState));
+            let rendering = self.0.kinds.with(USUAL_KINDS_AGE, work).await;
+            let remarks = rendering.diagnostics().into_iter().map(|remark| remark.message);
+            (rendering.objects().cloned().collect(), remarks.collect())
         };
-        request.quota.acquire_cpu_permit().await;
-        let rendering = self.0.kinds.with(USUAL_KINDS_AGE, work).await?;
-        warnings.extend(rendering.diagnostics().into_iter().map(|remark| remark.message));
+        warnings.extend(remarks);
         let mut list = json!({"apiVersion": "v1", "kind": "List", "metadata": {}});
         // `json!` would copy the objects a second time.
-        set_field(&mut list, "items", Some(rendering.objects().cloned().collect()));
+        set_field(&mut list, "items", Some(objects.into()));
         Ok(list)
     }
 }

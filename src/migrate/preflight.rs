@@ -3,16 +3,19 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use crate::cross_checks::cluster_version;
 use apiserver::Write;
 use apiserver::offline::Rules;
 use apiserver::storage::{MAX_VALUE_BYTES, StoredObject};
 use cluster::ClusterKinds;
 use machinery::encoded::{self, WithoutRevision};
 use machinery::field::{Diagnostic, Faults, Node, shorten};
+use machinery::kinds::Kinds;
 use machinery::metadata;
 use machinery::resource::Version;
 use machinery::schema::Nulls;
-use oam::resolve::{self, CONFIGURATION, FixedLibrary, Strictness, own_kinds};
+use oam::resolve::{CONFIGURATION, FixedLibrary, Strictness, own_kinds};
+use oam::review;
 use serde_json::Value;
 
 use super::api::METADATA_LIST;
@@ -112,6 +115,7 @@ impl Migration {
             false => findings.push(format!("{finding}{flag}")),
         };
         let mut all = Vec::new();
+        let version = cluster_version(&kinds).await;
         for collection in &objects.collections {
             let translator = Translator::new(&collection.pair, self.home())?;
             let plural = collection.pair.resource.plural;
@@ -124,8 +128,10 @@ impl Migration {
                     let finding = format!("{name}: {:?} is not a field here, and would be lost", shorten(&field));
                     report(self.settings.drop_unknown_fields, " (--drop-unknown-fields)", finding);
                 }
-                let problems =
-                    kinds.with(OPENAPI_MAX_AGE, |kinds| resolve::review(&translated, None, &library, kinds)).await;
+                let review = |kinds: &dyn Kinds| {
+                    review::review(&translated, None, review::Cluster { library: &library, kinds, version: &version })
+                };
+                let problems = kinds.with(OPENAPI_MAX_AGE, review).await;
                 let labels =
                     namespaces.get(metadata::text(&object, "namespace")).and_then(|of| metadata::get(of, "labels"));
                 let label = labels.and_then(|labels| labels.get(Strictness::LABEL)?.as_str());

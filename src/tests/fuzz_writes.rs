@@ -55,7 +55,9 @@ impl Cluster {
         let create = rules.create_offline(write(validation), object.into());
         let stored = create.stored();
         let verdict = create.validate(|object, faults| {
-            resolve::review(object, None, &self.library, &self.kinds).into_faults(Strictness::Usual, faults);
+            let cluster =
+                oam::review::Cluster { library: &self.library, kinds: &self.kinds, version: &Default::default() };
+            oam::review::review(object, None, cluster).into_faults(Strictness::Usual, faults);
         });
         for diagnostic in verdict.faults.iter().chain(&verdict.warnings) {
             assert!(diagnostic.to_string().len() <= MAX_DIAGNOSTIC_BYTES, "{:.300}", diagnostic.message);

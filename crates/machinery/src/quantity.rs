@@ -1,5 +1,7 @@
 //! Kubernetes quantities, such as `500m`, `1.5Gi` and `2e3`.
 
+use crate::field::shorten;
+
 /// An amount in thousandths of a unit. Like Kubernetes, it rounds away from zero and saturates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Quantity {
@@ -47,6 +49,23 @@ impl Quantity {
 pub fn split_suffix(text: &str) -> (&str, &str) {
     let end = text.find(|c: char| !c.is_ascii_digit() && !matches!(c, '+' | '-' | '.'));
     end.and_then(|end| text.split_at_checked(end)).unwrap_or((text, ""))
+}
+
+/// Whether Kubernetes reads a string as a quantity. It takes a number without digits for zero.
+pub fn is_valid(text: &str) -> bool {
+    let (number, suffix) = split_suffix(text.trim());
+    let has_no_digits = matches!(number.trim_start_matches(['+', '-']), "" | ".");
+    !text.trim().is_empty() && Quantity::from_parts(if has_no_digits { "0" } else { number }, suffix).is_some()
+}
+
+/// Returns the quantity that a size in everyday units stands for, such as `512Mi` for `512MB` or `512 mib`.
+pub fn correction(text: &str) -> Option<String> {
+    let (number, suffix) = split_suffix(text.trim());
+    let mut letters = suffix.trim().chars().map(|letter| letter.to_ascii_uppercase());
+    let prefix = letters.next().filter(|prefix| "KMGTP".contains(*prefix))?;
+    let is_size = matches!(letters.take(3).collect::<String>().as_str(), "" | "B" | "I" | "IB");
+    let meant = format!("{}{prefix}i", shorten(number));
+    (is_size && Quantity::from_parts(number, "").is_some()).then_some(meant)
 }
 
 /// Returns the powers of two and of ten that a suffix stands for.

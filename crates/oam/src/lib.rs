@@ -2,7 +2,7 @@
 //!
 //! The structs of the kinds are declarations: most are never built, and their doc comments are
 //! what `kubectl explain` shows. Rules that a schema cannot state are functions over JSON beside
-//! them. Nothing here does I/O, and only [`resolve`] and [`render`] look at a second object.
+//! them. Nothing here does I/O, and only [`resolve`], [`render`] and their users look at a second object.
 
 mod amount;
 pub mod built_in;
@@ -18,6 +18,8 @@ mod json_schema;
 mod pod_template;
 pub mod render;
 pub mod resolve;
+pub mod review;
+mod templates;
 #[cfg(test)]
 mod tests;
 mod type_name;
@@ -32,7 +34,7 @@ use std::sync::LazyLock;
 
 use machinery::field::{Faults, Node};
 use machinery::names;
-use machinery::resource::{Column, Resource, Strategy, Version};
+use machinery::resource::{Column, Resource, Strategy, Subresource, Version};
 use machinery::schema::{Schema, SchemaError};
 use schemars::JsonSchema;
 
@@ -44,6 +46,8 @@ pub use self::v1alpha2::{health_scope, history, kinds::OamKind};
 pub const GROUP: &str = "core.oam.dev";
 /// The annotation in which the server records who last wrote the spec of an object that affects rendering.
 pub const WRITER_ANNOTATION: &str = "oam.dev/last-writer";
+/// The subresource that lists the objects which an application renders to.
+const RENDERED: &[Subresource] = &[Subresource { name: "rendered", api_version: "v1", kind: "List" }];
 const V1ALPHA1: &str = "v1alpha1";
 const V1ALPHA2: &str = "v1alpha2";
 /// The API version of KubeVela's kinds.

@@ -138,6 +138,11 @@ refusals:
     fields: [spec.schematic.helm]
     reason: KubeVela has removed schematic.helm from ComponentDefinition.
 
+  - file: v1beta1/kubevela+kubevela/docs__examples__insert-secret__app.yaml
+    object: Application/myapp
+    fields: ["spec.components[1]"]
+    reason: Its template leaves dbConn to +insertSecretTo, which KubeVela no longer fills, so the output is incomplete.
+
   # Parameters and properties that are not declared.
 
   - file: v1alpha1/oam-dev+rudr/at-v1.0.0-alpha.1__examples__first-app-config.yaml
@@ -696,12 +701,6 @@ refusals:
     fields:
       - spec.components[1].traits[0].trait.kind
     reason: The project's only definition of MetricsTrait does not list PodSpecWorkload.
-
-  - file: v1beta1/kubevela+kubevela/docs__examples__app-with-volumes__app-task-volumes.yaml
-    object: Application/app-task
-    fields:
-      - spec.components[0].traits[0].type
-    reason: The built-in volumes applies to deployments.apps, and a task is a Job.
 
 # The controller runs every accepted configuration of these projects.
 runtime:

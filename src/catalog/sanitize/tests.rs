@@ -18,7 +18,7 @@ fn published(source: Value) -> Value {
 fn a_guarded_field_says_when_it_applies_and_shows_no_default_of_one_case() {
     let template =
         r#"parameter: {t: *"a" | "b", if t == "a" {size: *1 | int}, if t == "b" {size: *2 | int, claim: string}}"#;
-    let fields = &published(cue::translate(template).unwrap().schema.unwrap())["properties"];
+    let fields = &published(cue::Template::parse(template).unwrap().translate().unwrap().schema.unwrap())["properties"];
     assert_eq!(fields["claim"]["description"], r#"Required when t is "b"."#);
     assert_eq!(fields["size"]["description"], r#"Used when t is "a". Used when t is "b"."#);
 }

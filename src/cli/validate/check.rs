@@ -6,7 +6,9 @@ use std::sync::Arc;
 use machinery::decode::stored_json;
 use machinery::field::{Diagnostic, Faults, Reason};
 use machinery::metadata;
+use oam::render::application::ClusterVersion;
 use oam::resolve::{self, FixedLibrary, Strictness};
+use oam::review;
 use serde_json::Value;
 
 use super::InputFlags;
@@ -28,8 +30,9 @@ pub fn check_all(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Repo
     corrected.sort();
     let built_ins = flags.platform.built_ins()?.into_iter().map(|object| object.to_string().into());
     let stored = ranked_objects.iter().map(|object| object.content_json.clone());
-    let configurations = ranked_objects.iter().filter(|object| {
-        object.provenance == Provenance::Input && object.subject.object.kind == resolve::CONFIGURATION
+    let applications = ranked_objects.iter().filter(|object| {
+        object.provenance == Provenance::Input
+            && [resolve::CONFIGURATION, resolve::APPLICATION].contains(&object.subject.object.kind.as_str())
     });
     let of_openapi = rank(&openapi).into_iter().flat_map(|ranked| ranked.item.payload.clone());
     let of_crds = ranked_crds.into_iter().flat_map(|ranked| ranked.item.payload.clone());
@@ -37,8 +40,9 @@ pub fn check_all(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Repo
         library: FixedLibrary::of_json(flags.platform.namespaces(), built_ins.chain(corrected).chain(stored).collect()),
         kinds: GivenKinds::new(of_openapi, of_crds),
         labels: ranked_namespaces.iter().map(|item| (item.subject.object.name.clone(), item.payload.clone())).collect(),
+        version: flags.kube_version.clone(),
         strictness: flags.strictness(),
-        configurations: configurations.map(|object| object.content_json.clone()).collect(),
+        applications: applications.map(|object| object.content_json.clone()).collect(),
     };
     // Objects are checked in the order of the files, because only the source map of the latest document is kept.
     for Item { subject, provenance, payload, .. } in objects {
@@ -124,8 +128,9 @@ fn report_duplicates<T>(ranked: &[Ranked<'_, T>], repeats: Repeats, report: &mut
 /// What a server would know if it held all the objects.
 pub struct Cluster {
     pub library: FixedLibrary,
-    configurations: Vec<Arc<str>>,
+    applications: Vec<Arc<str>>,
     pub kinds: GivenKinds,
+    pub version: ClusterVersion,
     /// The label that sets the strictness of each namespace that is among the files.
     labels: HashMap<String, Value>,
     /// The strictness of the other namespaces.
@@ -133,14 +138,18 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Returns the configurations among the inputs, ordered by namespace and name. Each is decoded only when it is
+    /// Returns the Applications and configurations among the inputs, ordered by kind, namespace and name. Each is decoded only when it is
     /// needed.
-    pub fn configurations(&self) -> impl ExactSizeIterator<Item = Result<Value, serde_json::Error>> {
-        self.configurations.iter().map(|json| stored_json(json.as_bytes()))
+    pub fn applications(&self) -> impl ExactSizeIterator<Item = Result<Value, serde_json::Error>> {
+        self.applications.iter().map(|json| stored_json(json.as_bytes()))
     }
 
     fn check_relations(&self, object: &Value, faults: &mut Faults) {
-        let problems = resolve::review(object, None, &self.library, &self.kinds);
+        let problems = review::review(
+            object,
+            None,
+            review::Cluster { library: &self.library, kinds: &self.kinds, version: &self.version },
+        );
         let strictness = match self.labels.get(metadata::text(object, "namespace")) {
             Some(label) if problems.depend_on_strictness() => Strictness::of_label(label.as_str(), faults),
             _ => self.strictness,

@@ -16,6 +16,7 @@ use std::process::ExitCode;
 
 use apiserver::FieldValidation;
 use apiserver::offline::Rules;
+use oam::render::application::ClusterVersion;
 use oam::resolve::{Strictness, VELA_NAMESPACE};
 
 use self::check::Cluster;
@@ -65,6 +66,10 @@ struct InputFlags {
     /// What an unknown or repeated field counts as.
     #[arg(long, value_enum, value_name = "MODE", default_value = "strict", ignore_case = true)]
     field_validation: Fields,
+
+    /// The version of Kubernetes that templates see.
+    #[arg(long, value_name = "VERSION", default_value = ClusterVersion::DEFAULT)]
+    kube_version: ClusterVersion,
 
     #[command(flatten)]
     platform: PlatformFlags,

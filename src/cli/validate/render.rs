@@ -1,14 +1,17 @@
-//! The `render` command, which prints the objects that the controller would apply, from files that `validate` accepts.
+//! The `render` command, which prints the objects that an application runs as, from files that `validate` accepts.
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use machinery::field::Reason;
+use machinery::field::{Diagnostic, FieldPath, Reason};
+use machinery::json::kind_of;
 use machinery::metadata;
 use oam::render::{self, EmptyLiveState, Reference};
+use oam::resolve::APPLICATION;
 use serde_json::Value;
 
+use super::check::Cluster;
 use super::printer::{Output, Printer};
 use super::report::printable;
 use super::{InputFlags, exit_not_checked, read_and_check};
@@ -56,36 +59,65 @@ fn render_all(flags: &RenderFlags) -> Result<ExitCode, Failure> {
         report.write_text(false, &mut errors)?;
         return Ok(ExitCode::FAILURE);
     }
-    if cluster.configurations().len() == 0 {
-        return Err("the input holds no ApplicationConfiguration".into());
+    if cluster.applications().len() == 0 {
+        return Err("the input holds no ApplicationConfiguration and no Application".into());
     }
     let mut printer = Printer::new(io::stdout().lock(), flags.output);
     let mut owners = Owners::default();
     let mut is_all_rendered = true;
-    for configuration in cluster.configurations() {
-        let configuration = &configuration?;
-        let name = metadata::text(configuration, "name");
-        let rendering = render::render(configuration, &cluster.library, &cluster.kinds, &EmptyLiveState);
-        for diagnostic in rendering.diagnostics() {
+    for application in cluster.applications() {
+        let application = &application?;
+        let diagnostics = if kind_of(application) == APPLICATION {
+            print_application(application, &cluster, &mut printer)
+        } else {
+            print_configuration(application, &cluster, &mut owners, &mut printer)
+        };
+        for diagnostic in diagnostics {
             let is_failure = diagnostic.reason != Reason::Warning;
             let severity = if is_failure { "error" } else { "warning" };
-            writeln!(errors, "{severity}: {name}: {}", printable(&diagnostic.message))?;
+            writeln!(
+                errors,
+                "{severity}: {}: {}",
+                metadata::text(application, "name"),
+                printable(&diagnostic.message)
+            )?;
             is_all_rendered &= !is_failure;
-        }
-        for object in rendering.objects() {
-            let reference = Reference::to(object);
-            let owner = owners.claim(&reference, configuration);
-            if owner == name {
-                printer.print(object);
-                continue;
-            }
-            let fault = format!("the {reference} belongs to the ApplicationConfiguration {owner} already");
-            writeln!(errors, "error: {name}: {}; choose another instanceName or metadata.name", printable(&fault))?;
-            is_all_rendered = false;
         }
     }
     match printer.finish() {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(format!("cannot write the result: {error}").into()),
         _ => Ok(if is_all_rendered { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
     }
+}
+
+/// Prints the objects of a KubeVela Application. Each message in the result names its own subject.
+fn print_application(application: &Value, cluster: &Cluster, printer: &mut Printer<impl Write>) -> Vec<Diagnostic> {
+    let rendering = render::application::render(application, &cluster.library, &cluster.kinds, &cluster.version);
+    rendering.objects.iter().for_each(|object| printer.print(object));
+    let with_field = |diagnostic: Diagnostic| Diagnostic { message: diagnostic.to_string(), ..diagnostic };
+    rendering.diagnostics.into_iter().map(with_field).collect()
+}
+
+/// Prints the objects of a configuration, except those that belong to an earlier one.
+fn print_configuration(
+    configuration: &Value,
+    cluster: &Cluster,
+    owners: &mut Owners,
+    printer: &mut Printer<impl Write>,
+) -> Vec<Diagnostic> {
+    let rendering = render::render(configuration, &cluster.library, &cluster.kinds, &EmptyLiveState);
+    let mut diagnostics = rendering.diagnostics();
+    for object in rendering.objects() {
+        let reference = Reference::to(object);
+        let owner = owners.claim(&reference, configuration);
+        if owner == metadata::text(configuration, "name") {
+            printer.print(object);
+            continue;
+        }
+        let fault = format_args!(
+            "the {reference} belongs to the ApplicationConfiguration {owner} already; choose another instanceName or metadata.name"
+        );
+        diagnostics.push(Diagnostic::new(Reason::Duplicate, FieldPath::ROOT, fault));
+    }
+    diagnostics
 }

@@ -5,6 +5,7 @@ mod download;
 mod index;
 #[cfg(test)]
 mod tests;
+mod version;
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -12,12 +13,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
+use k8s_openapi::apimachinery::pkg::version::Info;
 use machinery::kinds::{Kinds, KnownKinds, ServedKind, Unavailable, split_api_version};
 use tokio::time::Instant;
 
 use cache::{Cache, Document};
 use download::Failure;
 use index::Index;
+use version::VersionCache;
 
 /// This limit covers all of a call's fetches together.
 const MAX_WAIT: Duration = Duration::from_secs(5);
@@ -30,12 +33,19 @@ const MAX_WANTED: usize = 256;
 pub struct ClusterKinds {
     own: KnownKinds,
     cache: Option<Arc<Cache>>,
+    version: Option<VersionCache>,
 }
 
 impl ClusterKinds {
     /// The groups in `own` are never fetched. Without a client, all others are unavailable.
     pub fn new(client: Option<kube::Client>, own: KnownKinds) -> Self {
-        ClusterKinds { own, cache: client.map(|client| Arc::new(Cache::new(client))) }
+        let version = client.clone().map(VersionCache::new);
+        ClusterKinds { own, cache: client.map(|client| Arc::new(Cache::new(client))), version }
+    }
+
+    /// Returns the cluster's version, which is at most a minute old. It is `None` if no cluster has ever answered.
+    pub async fn version(&self) -> Option<Info> {
+        self.version.as_ref()?.get().await
     }
 
     /// Runs `work` against what is cached; if it asked for something that is not, fetches that and runs it again.

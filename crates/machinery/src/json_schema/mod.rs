@@ -40,6 +40,9 @@ type Keywords = Map<String, Value>;
 /// The result of work that is charged to a budget.
 type Budgeted<T> = Result<T, Exhausted>;
 
+/// True in the schema of Kubernetes' quantities, which itself allows any string.
+pub(crate) const QUANTITY_KEYWORD: &str = "x-oam-quantity";
+
 /// One problem in a checked value. The caller knows where that value was written, and turns this into a diagnostic.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {

@@ -8,10 +8,11 @@ use super::equality::{as_integer, compare, equal};
 use super::evaluate::{Evaluation, Verdict};
 use super::instance::Instance;
 use super::types::{Types, describe};
-use super::{Budgeted, FindingKind, Keywords, count, format, is_true};
+use super::{Budgeted, FindingKind, Keywords, QUANTITY_KEYWORD, count, format, is_true};
 use crate::decode::Extent;
 use crate::field::{quote, shorten};
 use crate::hint::nearest;
+use crate::quantity;
 
 const MAX_LISTED_CHOICES: usize = 12;
 const FORMAT_BYTES_PER_STEP: usize = 4;
@@ -161,8 +162,26 @@ impl<'a> Evaluation<'a> {
         super::pattern::search(pattern, self.document.dialect, text, self.budget)
     }
 
+    /// Checks that a string is one of Kubernetes' quantities.
+    fn quantity(&mut self, text: &str, instance: &Instance<'_>) -> Budgeted<Verdict> {
+        self.budget.spend_on(1 + text.len() / FORMAT_BYTES_PER_STEP)?;
+        if quantity::is_valid(text) {
+            return Ok(Verdict::Passes);
+        }
+        self.refuse(instance, FindingKind::Invalid, || {
+            let advice = quantity::correction(text)
+                .map_or(", such as \"500m\" or \"512Mi\"".to_owned(), |meant| format!("; did you mean {meant:?}?"));
+            format!("{} is not a quantity{advice}", quote(instance.value))
+        })
+    }
+
     /// Checks `format`.
     pub fn format(&mut self, schema: &'a Keywords, instance: &Instance<'_>) -> Budgeted<Verdict> {
+        if let Some(text) =
+            instance.value.as_str().filter(|_| self.is_kubernetes() && is_true(schema, QUANTITY_KEYWORD))
+        {
+            return self.quantity(text, instance);
+        }
         let (Value::String(text), Some(Value::String(name))) = (instance.value, schema.get("format")) else {
             return Ok(Verdict::Passes);
         };

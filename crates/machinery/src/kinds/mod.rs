@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::json_schema::JsonSchema;
+use super::json_schema::{JsonSchema, QUANTITY_KEYWORD};
+use super::metadata::set_field;
 
 /// The prefixes of the definitions that are generated from Kubernetes' own Go types.
 const BUILT_IN: [&str; 4] =
@@ -230,6 +231,9 @@ fn of_resource(schema: &Map<String, Value>) -> JsonSchema {
 /// Corrects a generated definition to match what kube-apiserver accepts. Its defaults are mostly Go's zero values,
 /// which would make every required field optional.
 fn correct_built_in(name: &str, definition: &mut Value) {
+    if name == "io.k8s.apimachinery.pkg.api.resource.Quantity" {
+        set_field(definition, QUANTITY_KEYWORD, Some(true.into()));
+    }
     let mut optional: Vec<Value> =
         OPTIONAL_IN_FACT.iter().filter(|(owner, _)| *owner == name).map(|(_, field)| Value::from(*field)).collect();
     for (field, property) in definition.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {

@@ -14,7 +14,7 @@ mod v1alpha2;
 
 use machinery::field::{FieldPath, Step};
 use machinery::json::items;
-use machinery::resource::{Cell, Column, Conversion, Resource, Subresource};
+use machinery::resource::{Cell, Column, Conversion, Resource};
 use machinery::schema::SchemaError;
 use serde_json::Value;
 
@@ -54,7 +54,7 @@ pub fn resource() -> Result<Resource, SchemaError> {
 
     let short_names = &["appconfig", "appconfigs", "cfg"];
     let mut resource = super::resource("ApplicationConfiguration", "applicationconfigurations", short_names, stored);
-    resource.computed_subresources = &[Subresource { name: "rendered", api_version: "v1", kind: "List" }];
+    resource.computed_subresources = crate::RENDERED;
     resource.versions.insert(0, older);
     resource.conversion = Some(Conversion {
         convert: convert::convert,

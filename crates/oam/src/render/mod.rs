@@ -1,6 +1,7 @@
 //! The renderer, a pure function from a configuration to the Kubernetes objects that run it. `docs/controller.md` has
 //! the mapping.
 
+pub mod application;
 mod error;
 mod flow;
 pub mod health;

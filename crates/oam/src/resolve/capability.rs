@@ -13,6 +13,7 @@ use super::own_kinds;
 use super::retention::Retention;
 use super::role::{DefinitionKind, Role};
 use super::template::Template;
+use super::vela::RenderSettings;
 use crate::type_name::{CORE_WORKLOAD_KINDS, TypeName};
 use crate::v1alpha1::parameter::{self, PARAMETER_TYPE};
 use crate::{GROUP, columns, history, json_schema};
@@ -121,6 +122,7 @@ pub struct Capability {
     pub retention: Option<Retention>,
     /// The fields that the definition sets and that the controller does not act on.
     pub unimplemented: Vec<&'static str>,
+    pub render_settings: RenderSettings,
 }
 
 impl Capability {
@@ -166,6 +168,7 @@ impl Capability {
             reference_path: text("/workloadRefPath").or(text("/workloadRefsPath")).map(str::to_owned),
             retention: Retention::marked_on(object),
             unimplemented: unimplemented_fields(spec),
+            render_settings: RenderSettings::of(object),
         })
     }
 

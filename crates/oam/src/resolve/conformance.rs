@@ -20,6 +20,11 @@ use crate::{GROUP, field_path};
 const SCHEMA_STEPS: u64 = 1_000_000;
 const SCHEMA_STEPS_PER_BYTE: u64 = 50;
 
+/// Returns the most work that checking this value against one schema may take.
+pub fn schema_steps(value: &Value) -> u64 {
+    SCHEMA_STEPS + SCHEMA_STEPS_PER_BYTE * Extent::of(value).bytes as u64
+}
+
 impl Resolver<'_> {
     /// Checks a capability's properties, and returns them with the defaults that it declares.
     pub(super) fn check_properties(&mut self, mut given: TracedValue, target: &Target) -> Result<Value, Exhausted> {
@@ -173,8 +178,7 @@ impl Resolver<'_> {
         value: &Value,
         supplied: &[Vec<Step>],
     ) -> Result<Option<Vec<Finding>>, Exhausted> {
-        let steps = SCHEMA_STEPS + SCHEMA_STEPS_PER_BYTE * Extent::of(value).bytes as u64;
-        self.budget.capped(steps, |budget| schema.check(value, supplied, budget))
+        self.budget.capped(schema_steps(value), |budget| schema.check(value, supplied, budget))
     }
 
     /// Charges for tracing a number of paths to the fields in which they were written.

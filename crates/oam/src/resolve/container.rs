@@ -9,6 +9,10 @@ use machinery::field::{FieldPath, Within, quote, shorten};
 pub enum Container<'a> {
     /// The stored component that an instance names.
     Component(&'a str),
+    /// The stored Policy that a step names.
+    Policy(&'a str),
+    /// The stored Workflow that an Application names.
+    Workflow(&'a str),
     /// The workload, once its parameters and data inputs are set.
     Workload,
     /// The trait as an object, once its data inputs are set.
@@ -33,6 +37,8 @@ impl From<Container<'_>> for Within {
     fn from(container: Container<'_>) -> Within {
         let (word, name, phrase) = match container {
             Container::Component(name) => ("component", name, format!("in component {name:?}")),
+            Container::Policy(name) => ("policy", name, format!("in policy {name:?}")),
+            Container::Workflow(name) => ("workflow", name, format!("in workflow {name:?}")),
             Container::Workload => ("workload", "", "in the workload".to_owned()),
             Container::Trait => ("trait", "", "in the trait".to_owned()),
             Container::Properties => ("properties", "", "in the properties".to_owned()),
@@ -49,8 +55,9 @@ impl From<Container<'_>> for Within {
                 ("healthScopeSetting", setting, format!("{setting} of the HealthScope"))
             }
         };
-        let is_another_object = matches!(container, Container::Component(_));
-        // A component's name has been validated, so it is not shortened as other text is.
+        let is_another_object =
+            matches!(container, Container::Component(_) | Container::Policy(_) | Container::Workflow(_));
+        // A stored object's name has been validated, so it is not shortened as other text is.
         let name = if is_another_object { name.to_owned() } else { shorten(name).into_owned() };
         Within { container: word, name, path: FieldPath::ROOT, phrase, is_another_object }
     }

@@ -14,6 +14,7 @@ use super::index::Definitions;
 use super::library::{COMPONENT_KINDS, CONFIGURATION, Library};
 use super::mentions::{self, distinct, possible_users, reach};
 use super::role::DefinitionKind;
+use super::vela::capability_in;
 use super::{APPLICATION, Problems, Resolver};
 
 /// The search ends once it has found this many broken objects.
@@ -108,7 +109,8 @@ pub fn users<'a>(
 ) -> impl Iterator<Item = Value> + use<'a> {
     let subject = new.or(old).unwrap_or(&Value::Null);
     let within = reach(metadata::text(subject, "namespace"), library);
-    let capabilities = old.into_iter().chain(new).filter_map(Capability::read);
+    let capabilities =
+        old.into_iter().chain(new).filter_map(|object| Capability::read(object).or_else(|| capability_in(object)));
     let mut users: Vec<_> = capabilities.map(|each| search(&each, within, library, kinds)).collect();
     if COMPONENT_KINDS.contains(&kind_of(subject)) {
         users.push(library.mentioning(CONFIGURATION, within, &mentions::component(metadata::text(subject, "name"))));

@@ -29,7 +29,7 @@ mod scopes;
 mod target;
 mod template;
 #[cfg(test)]
-pub(super) mod tests;
+pub(crate) mod tests;
 mod traced_value;
 mod traits;
 mod uses;
@@ -51,6 +51,7 @@ use machinery::metadata;
 use serde_json::Value;
 
 pub use self::capability::{Capability, Declaration, Type};
+pub(crate) use self::conformance::schema_steps;
 pub(crate) use self::container::Container;
 pub use self::impact::{Broken, impact};
 pub use self::implemented::{AUTOSCALER_KINDS, BuiltInScope, BuiltInTrait};
@@ -67,11 +68,17 @@ pub use self::retention::Retention;
 pub use self::role::{DefinitionKind, Role};
 pub use self::target::{Target, Unserved};
 pub use self::uses::{Use, uses};
-pub use self::vela::{APPLICATION, VELA_KINDS, VELA_NAMESPACE};
+pub use self::vela::{
+    APPLICATION, Clusters, Component, DEFINITION_REVISION, Destination, Placement, RenderSettings, ResolvedApplication,
+    TemplateUse, Terraform, VELA_KINDS, VELA_NAMESPACE, have_the_same_spec, resolve_application,
+};
 use super::configuration;
 
 /// The work that one object may take: about a second, or 20 MB of copies.
 pub const FULL_BUDGET: u64 = 10_000_000;
+/// Work that may take long, such as translating a template, needs a budget of at least this many steps. That is more
+/// than an async thread is given.
+pub(crate) const SLOW_WORK_STEPS: u64 = 250_000;
 /// The steps that every instance, trait, scope, policy and step costs, beside its contents.
 const ENTRY_STEPS: u64 = 200;
 const BYTES_PER_STEP: usize = 2;
@@ -115,11 +122,6 @@ pub fn resolve(
     Ok((resolved, resolver.problems))
 }
 
-/// Checks an object of any kind against the other objects. `old` is the object that it replaces.
-pub fn review(object: &Value, old: Option<&Value>, library: &dyn Library, kinds: &dyn Kinds) -> Problems {
-    try_review(object, old, library, kinds, &mut Budget::new(FULL_BUDGET)).unwrap_or_else(too_much_work)
-}
-
 /// Returns the fault for an object that cannot be checked within the full budget.
 pub fn too_much_work(_: Exhausted) -> Problems {
     let mut problems = Problems::default();
@@ -128,8 +130,8 @@ pub fn too_much_work(_: Exhausted) -> Problems {
     problems
 }
 
-/// Does what [`review`] does, but fails if `budget` runs out.
-pub fn try_review(
+/// Checks an object of any kind against what the other objects declare. `old` is the object that it replaces.
+pub(crate) fn try_review(
     object: &Value,
     old: Option<&Value>,
     library: &dyn Library,

@@ -17,6 +17,10 @@ pub enum Severity {
     Fault,
     /// The write is refused, unless the namespace is lenient.
     UnknownCapability,
+    /// The application cannot run. The write is refused, unless the namespace is lenient.
+    Unrunnable,
+    /// KubeVela runs the application, although a rule forbids it. The write gets a warning, unless the namespace is strict.
+    Tolerated,
     /// The write gets a warning, unless the namespace is strict. Helm sends a configuration before its components.
     MissingReference,
     /// The write is treated as for a missing reference, but the object can be rendered all the same.
@@ -70,9 +74,22 @@ pub struct Problem {
 #[derive(Debug, Default)]
 pub struct Problems {
     found: Vec<Problem>,
-    counts: [usize; 6],
+    counts: [usize; 8],
     /// The status repeats these settings, which the controller does not act on.
     without_effect: Vec<Diagnostic>,
+}
+
+/// Keeps as many problems of each severity as one object may have.
+impl FromIterator<Problem> for Problems {
+    fn from_iter<I: IntoIterator<Item = Problem>>(all: I) -> Self {
+        let mut problems = Problems::default();
+        for problem in all {
+            if problems.take_room(problem.severity) {
+                problems.found.push(problem);
+            }
+        }
+        problems
+    }
 }
 
 impl Problems {
@@ -82,12 +99,14 @@ impl Problems {
         if severity == Severity::Undeclared && place.is_in_another_object() {
             severity = Severity::Warning;
         }
-        if let Some(count) = self.counts.get_mut(severity as usize)
-            && *count < MAX_PROBLEMS
-        {
-            *count += 1;
+        if self.take_room(severity) {
             self.found.push(Problem { severity, diagnostic: Diagnostic::at(reason, place, message) });
         }
+    }
+
+    fn take_room(&mut self, severity: Severity) -> bool {
+        let count = self.counts.get_mut(severity as usize).filter(|count| **count < MAX_PROBLEMS);
+        count.map(|count| *count += 1).is_some()
     }
 
     /// Records a setting that the controller does not act on, and warns of it unless the field has a more severe
@@ -147,8 +166,8 @@ impl Problems {
 
     /// Whether the namespace's strictness decides if any of the problems refuses the write.
     pub fn depend_on_strictness(&self) -> bool {
-        use Severity::{MissingReference, UndefinedKind, UnknownCapability};
-        self.iter().any(|problem| matches!(problem.severity, UnknownCapability | MissingReference | UndefinedKind))
+        self.iter()
+            .any(|problem| !matches!(problem.severity, Severity::Fault | Severity::Undeclared | Severity::Warning))
     }
 
     /// Returns the first problem, other than a warning, that `earlier` does not have. Messages are not compared,
@@ -172,8 +191,10 @@ impl Problems {
                     continue;
                 }
                 Severity::Fault => true,
-                Severity::UnknownCapability => strictness != Strictness::Lenient,
-                Severity::MissingReference | Severity::UndefinedKind => strictness == Strictness::Strict,
+                Severity::UnknownCapability | Severity::Unrunnable => strictness != Strictness::Lenient,
+                Severity::MissingReference | Severity::UndefinedKind | Severity::Tolerated => {
+                    strictness == Strictness::Strict
+                }
                 Severity::Warning => false,
             };
             if refuses {

@@ -1,9 +1,10 @@
-//! The translation of a definition's CUE template into a schema for its properties, and the cache of translations.
+//! The translation of a definition's CUE template into a schema for its properties and a program, and the cache of
+//! translations.
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use aws_lc_rs::digest::{SHA256, digest};
-use cue::UntranslatedField;
+use cue::{Program, UntranslatedField};
 use machinery::budget::Exhausted;
 use machinery::field::FieldPath;
 use machinery::json_schema::JsonSchema;
@@ -11,15 +12,14 @@ use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 use serde_json::Value;
 
-use super::Resolver;
+use super::{Resolver, SLOW_WORK_STEPS};
+use crate::templates::GIVEN_FIELDS;
 
 const CUE_SOURCES: [&str; 2] = ["/schematic/cue/template", "/extension/template"];
 const MAX_CACHE_BYTES: u64 = 32 << 20;
 const BYTES_PER_STEP: u64 = 4;
 /// A translation counts this much memory for its gaps or its error.
 const FIXED_BYTES: u64 = 4 << 10;
-/// A translation needs a budget of at least this many steps, which is more than an async thread is given.
-pub(super) const TRANSLATION_STEPS: u64 = 250_000;
 /// The work for all the templates that one object uses. The largest of KubeVela's own templates takes 0.5% of it.
 pub(super) const TRANSLATIONS_BUDGET: u64 = 20_000_000;
 
@@ -46,6 +46,9 @@ pub struct Template {
 #[derive(Debug)]
 pub struct Translated {
     pub parameter: Result<Parameter, cue::Error>,
+    pub program: Result<Arc<Program>, cue::Error>,
+    /// Whether the template's `enabled` is anything but a plain boolean, which a policy's may not be.
+    pub has_computed_enabled: bool,
     steps: u64,
     bytes: u64,
 }
@@ -61,7 +64,11 @@ pub struct Parameter {
 
 impl Translated {
     fn of(text: &str) -> Self {
-        let translation = cue::translate(text);
+        let parsed = cue::Template::parse(text);
+        let parsed = parsed.as_ref().map_err(Clone::clone);
+        let translation = parsed.clone().and_then(cue::Template::translate);
+        let program = parsed.clone().and_then(|template| template.compile(&GIVEN_FIELDS));
+        let program_bytes = program.as_ref().map_or(0, Program::footprint) as u64;
         let (steps, schema_bytes) = match &translation {
             Ok(done) => (done.steps, done.steps * BYTES_PER_STEP),
             Err(cue::Error::TooLarge { .. }) => (cue::MAX_STEPS, 0),
@@ -70,8 +77,10 @@ impl Translated {
         Translated {
             parameter: translation
                 .map(|done| Parameter { schema: done.schema.map(JsonSchema::draft7), gaps: done.gaps }),
-            steps: steps + text.len() as u64,
-            bytes: FIXED_BYTES + schema_bytes,
+            program: program.map(Arc::new),
+            has_computed_enabled: parsed.is_ok_and(|template| template.has_other_than_boolean("enabled")),
+            steps: steps + text.len() as u64 + program_bytes / BYTES_PER_STEP,
+            bytes: FIXED_BYTES + schema_bytes + program_bytes,
         }
     }
 
@@ -141,7 +150,7 @@ impl Resolver<'_> {
             Some(cached) => cached,
             None => {
                 // The steps are required but not spent, since the result must not depend on what is cached.
-                self.budget.demand(TRANSLATION_STEPS)?;
+                self.budget.demand(SLOW_WORK_STEPS)?;
                 template.translate()
             }
         };
@@ -177,7 +186,7 @@ mod tests {
     #[test]
     fn a_small_budget_takes_only_a_translation_that_is_at_hand() {
         let templates = [large("small budget")];
-        assert!(translated_under(TRANSLATION_STEPS - 1, &templates).is_err());
+        assert!(translated_under(SLOW_WORK_STEPS - 1, &templates).is_err());
         assert!(templates[0].pin().unwrap().schema().is_some());
         assert_eq!(translated_under(1, &templates).unwrap(), [true]);
     }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::Resolver;
 use super::container::Container;
+use super::problems::Severity;
 use super::resolved::{Content, Trait};
 use super::role::Role;
 use super::target::Target;
@@ -36,7 +37,7 @@ impl Resolver<'_> {
                 if is_object { self.embedded_trait(entry, sources)? } else { self.named_trait(entry, sources)? };
             let Some((target, content)) = resolved else { continue };
             if let Some(workload) = workload {
-                self.check_applies(&target, workload, &place)?;
+                self.check_applies(&target, workload, &place, Severity::Fault)?;
             }
             self.check_conflicts(&target, traits.iter().map(|each: &Trait| &each.target), &place)?;
             let instance_name = entry.field("instanceName").as_str().map(str::to_owned);
@@ -80,6 +81,7 @@ impl Resolver<'_> {
         attached: &Target,
         workload: &Target,
         place: &Place,
+        severity: Severity,
     ) -> Result<(), Exhausted> {
         let rules = attached.capability.as_ref().map_or(&[][..], |capability| &capability.applies_to);
         self.charge_for_rules(rules)?;
@@ -98,7 +100,7 @@ impl Resolver<'_> {
         let message = format_args!(
             "trait {name:?} does not apply to the workload type {workload:?}; it applies to {listed}{more}"
         );
-        self.problems.fault(Reason::Forbidden, place, message);
+        self.problems.add(severity, Reason::Forbidden, place, message);
         Ok(())
     }
 

@@ -17,7 +17,8 @@ use crate::{V1BETA1, check};
 
 /// The annotation that makes a type such as `worker@v1` follow the latest matching revision.
 pub const AUTO_UPDATE: &str = "app.oam.dev/autoUpdate";
-const PUBLISH_VERSION: &str = "app.oam.dev/publishVersion";
+/// The annotation that names the version of an Application that its workflow runs for.
+pub const PUBLISH_VERSION: &str = "app.oam.dev/publishVersion";
 
 /// An Application is what KubeVela deploys: components with their traits, the policies that govern
 /// them all, and the workflow that delivers them.
@@ -102,7 +103,8 @@ pub fn resource() -> Result<Resource, SchemaError> {
     let mut version = crate::version::<Application>(V1BETA1, COLUMNS, validate)?;
     version.strategy.prepare = |object| workflow::name_steps(object, "/spec/workflow/steps");
     version.strategy.annotations = &[AUTO_UPDATE, PUBLISH_VERSION];
-    Ok(crate::resource("Application", "applications", &["app", "velaapp"], version))
+    let resource = crate::resource("Application", "applications", &["app", "velaapp"], version);
+    Ok(Resource { computed_subresources: crate::RENDERED, ..resource })
 }
 
 fn validate(object: Node<'_>, faults: &mut Faults) {

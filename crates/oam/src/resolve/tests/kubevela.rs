@@ -43,9 +43,12 @@ fn components_and_traits_fit_their_definitions() {
         ("type: any, properties: {a: 1}, traits: [{type: cron}]", ""),
         (
             "type: any, traits: [{type: door}]",
-            r#"traits[0].type: trait "door" does not apply to the workload type "any""#,
+            r#"tolerated traits[0].type: trait "door" does not apply to the workload type "any""#,
         ),
-        ("type: web, properties: {image: x}, traits: [{type: cron}]", r#"traits[0].type: trait "cron" does not apply"#),
+        (
+            "type: web, properties: {image: x}, traits: [{type: cron}]",
+            r#"tolerated traits[0].type: trait "cron" does not apply"#,
+        ),
         (
             "type: any, traits: [{type: hpa}, {type: scaler, properties: {replicas: '1'}}]",
             "traits[1].type: trait \"scaler\" cannot be on the same component as \"hpa\"\ntraits[1].properties.replicas: must be an integer",
@@ -204,7 +207,7 @@ fn components_wait_only_for_each_other() {
 
 #[test]
 fn what_the_workflow_supplies_is_not_demanded() {
-    let input = |key: &str| format!("inputs: [{{from: x, parameterKey: '{key}'}}]");
+    let input = |key: &str| format!("inputs: [{{from: context.name, parameterKey: '{key}'}}]");
     let step = |rest: &str| format!("}}], workflow: {{steps: [{{name: s, {rest}}}]}}");
     let patch = |of: &str| {
         format!("}}], policies: [{{type: override, properties: {{components: [{{{of}, properties: {{image: x}}}}]}}}}]")

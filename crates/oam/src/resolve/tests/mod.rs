@@ -39,7 +39,7 @@ pub fn kinds() -> KnownKinds {
 }
 
 /// Turns an entry in the notation of platform.yaml into the object that a write would store.
-fn stored(entry: &Value) -> Value {
+pub fn stored(entry: &Value) -> Value {
     let (version, kind) = entry["kind"].as_str().unwrap().split_once('.').unwrap();
     let metadata = json!({"name": entry["name"], "namespace": entry["namespace"].as_str().unwrap_or("team"), "labels": entry["labels"]});
     let written = write(
@@ -66,11 +66,17 @@ pub fn subject(kind: &str, spec: &str) -> Value {
     stored(&yaml(&format!("{{kind: {kind}, name: subject, spec: {{{spec}}}}}")))
 }
 
-fn lines(problems: &Problems) -> Vec<String> {
+pub fn review(object: &Value, old: Option<&Value>, library: &dyn Library, kinds: &dyn Kinds) -> Problems {
+    try_review(object, old, library, kinds, &mut Budget::new(FULL_BUDGET)).unwrap_or_else(too_much_work)
+}
+
+pub fn lines(problems: &Problems) -> Vec<String> {
     let mark = |severity| match severity {
         Severity::Fault => "",
         Severity::UnknownCapability => "capability ",
         Severity::MissingReference | Severity::UndefinedKind => "reference ",
+        Severity::Unrunnable => "unrunnable ",
+        Severity::Tolerated => "tolerated ",
         Severity::Undeclared => "undeclared ",
         Severity::Warning => "warning ",
     };

@@ -55,11 +55,11 @@ pub fn drop_undeclared(entry: &Entry<'_>, properties: &mut Value) {
 impl Resolver<'_> {
     /// Checks the references in the properties of an Application's entry. `policies` holds the names of the
     /// Application's own policies.
-    pub(super) fn check_built_in<'a>(
+    pub(super) fn check_built_in(
         &mut self,
-        entry: &Entry<'a>,
+        entry: &Entry<'_>,
         policies: &HashSet<&str>,
-        lookups: &mut Lookups<'a>,
+        lookups: &mut Lookups,
     ) -> Result<(), Exhausted> {
         let properties = entry.properties();
         let place = entry.place.at("properties");

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::entries::text;
 use super::lookup::definition_in;
-use super::{REVISION, have_the_same_spec};
+use super::{DEFINITION_REVISION, have_the_same_spec};
 use crate::resolve::DefinitionKind;
 use crate::resolve::container::Container;
 use crate::resolve::problems::Severity;
-use crate::resolve::template::{TRANSLATION_STEPS, Template, Translated};
-use crate::resolve::{Capability, Declaration, Resolver, Role};
+use crate::resolve::template::{Template, Translated};
+use crate::resolve::{Capability, Declaration, Resolver, Role, SLOW_WORK_STEPS};
 use crate::v1beta1::annotation;
 use crate::v1beta1::definitions::conventional_type;
 use crate::v1beta1::versioning::REVISION_NAME;
@@ -26,16 +26,16 @@ impl Resolver<'_> {
         object: &Value,
         own: &Capability,
     ) -> Result<(), Exhausted> {
-        // KubeVela's webhooks see neither steps nor the older version.
-        let has_vela_webhook = text(object, "apiVersion").ends_with("/v1beta1") && own.role != Role::Step;
+        let is_for_kubevela = text(object, "apiVersion").ends_with("/v1beta1");
         if let Declaration::Template(template) = &own.declaration {
-            self.budget.demand(TRANSLATION_STEPS)?;
+            self.budget.demand(SLOW_WORK_STEPS)?;
             self.charge_for_text(template.text())?;
             let translated = self.translated(template)?;
             if let Some(translated) = &translated {
-                self.check_template(template, translated, has_vela_webhook);
+                self.check_template(template, translated, is_for_kubevela);
             }
-            if own.role == Role::Policy && cue::has_other_than_boolean(template.text(), "enabled") {
+            if own.role == Role::Policy && translated.as_ref().is_some_and(|translated| translated.has_computed_enabled)
+            {
                 let why =
                     "enabled must be written as true, false or bool; one that is computed belongs in config.enabled";
                 self.problems.fault(Reason::Invalid, &Place::of(template.field()), why);
@@ -49,19 +49,22 @@ impl Resolver<'_> {
         if own.kind == DefinitionKind::ComponentDefinition {
             self.check_workload(own, object.pointer("/spec/workload").unwrap_or(&Value::Null));
         }
-        if has_vela_webhook {
+        if is_for_kubevela {
             self.check_named_revision(object, own);
         }
         Ok(())
     }
 
-    fn check_template(&mut self, template: &Template, translated: &Translated, has_vela_webhook: bool) {
+    fn check_template(&mut self, template: &Template, translated: &Translated, is_for_kubevela: bool) {
         let place = Place::of(template.field());
+        if let Err(error) = &translated.program
+            && is_for_kubevela
+            && error.is_certain()
+        {
+            return self.problems.fault(Reason::Invalid, &place, format_args!("is not valid CUE: {error}"));
+        }
         let gaps = match &translated.parameter {
             Ok(parameter) => &parameter.gaps,
-            Err(error) if has_vela_webhook && error.is_certain() => {
-                return self.problems.fault(Reason::Invalid, &place, format_args!("is not valid CUE: {error}"));
-            }
             Err(error) => return self.problems.warn(&place, format_args!("parameter is not checked: {error}")),
         };
         for gap in gaps.iter().take(MAX_LISTED_GAPS) {
@@ -125,17 +128,29 @@ impl Resolver<'_> {
         }
     }
 
+    /// Reports a definition that differs from the stored revision whose name it gives. KubeVela goes on using that.
     fn check_named_revision(&mut self, object: &Value, own: &Capability) {
-        let Some(version) = annotation(object, REVISION_NAME) else { return };
+        let named = annotation(object, REVISION_NAME);
+        let Some(version) = named.or(object.pointer("/spec/version").and_then(Value::as_str)) else { return };
         let name = format!("{}-v{version}", own.name);
-        if let Some(revision) = self.library.get(REVISION, self.namespace, &name)
-            && let Some(stored) = definition_in(revision, own.kind.name())
-            && !have_the_same_spec(&stored, object)
-        {
+        let stored = self
+            .library
+            .get(DEFINITION_REVISION, self.namespace, &name)
+            .and_then(|revision| definition_in(revision, own.kind.name()));
+        if stored.is_none_or(|stored| have_the_same_spec(&stored, object)) {
+            return;
+        }
+        // KubeVela's webhook refuses only the annotation, and sees no steps.
+        if named.is_some() && own.role != Role::Step {
             let message = format_args!(
                 "Forbidden: it differs from the DefinitionRevision {name:?}, which cannot change; name a new one in the annotation {REVISION_NAME}"
             );
             self.problems.fault(Reason::Forbidden, &Place::of("spec"), message);
+        } else {
+            let message = format_args!(
+                "it differs from the DefinitionRevision {name:?}, which stays as it is for all who pin it; give it a new version"
+            );
+            self.problems.warn(&Place::of("spec"), message);
         }
     }
 }

@@ -8,6 +8,7 @@ use super::{APPLICATION, POLICY, WORKFLOW, WORKFLOW_RUN};
 use crate::resolve::Role;
 
 /// A component, a trait, a policy or a step.
+#[derive(Clone)]
 pub struct Entry<'a> {
     pub role: Role,
     pub written: &'a Value,
@@ -61,7 +62,6 @@ impl<'a> Entry<'a> {
 pub fn entries(object: &Value) -> Vec<Entry<'_>> {
     let mut found = Vec::new();
     let spec = object.get("spec").unwrap_or(&Value::Null);
-    let steps_in = |found: &mut _, holder, at| add_steps(found, holder, &Place::of(at));
     match kind_of(object) {
         APPLICATION => {
             for component in listed(Role::Workload, spec, "components", &Place::of("spec")) {
@@ -73,11 +73,13 @@ pub fn entries(object: &Value) -> Vec<Entry<'_>> {
                 );
             }
             found.extend(listed(Role::Policy, spec, "policies", &Place::of("spec")));
-            steps_in(&mut found, spec.get("workflow"), "spec.workflow");
+            found.extend(steps_of(spec.get("workflow").unwrap_or(&Value::Null), &Place::of("spec.workflow")));
         }
         POLICY => found.push(Entry { role: Role::Policy, written: object, place: Place::default(), host: None }),
-        WORKFLOW => steps_in(&mut found, Some(object), ""),
-        WORKFLOW_RUN => steps_in(&mut found, spec.get("workflowSpec"), "spec.workflowSpec"),
+        WORKFLOW => found = steps_of(object, &Place::default()),
+        WORKFLOW_RUN => {
+            found = steps_of(spec.get("workflowSpec").unwrap_or(&Value::Null), &Place::of("spec.workflowSpec"))
+        }
         _ => {}
     }
     found
@@ -95,10 +97,13 @@ pub fn listed<'a>(role: Role, holder: &'a Value, list: &str, place: &Place) -> V
     items.map(entry).collect()
 }
 
-fn add_steps<'a>(found: &mut Vec<Entry<'a>>, workflow: Option<&'a Value>, place: &Place) {
-    for step in listed(Role::Step, workflow.unwrap_or(&Value::Null), "steps", place) {
+/// Returns the steps of a workflow, which is at `place`. Each group comes right before its sub-steps.
+pub fn steps_of<'a>(workflow: &'a Value, place: &Place) -> Vec<Entry<'a>> {
+    let mut found = Vec::new();
+    for step in listed(Role::Step, workflow, "steps", place) {
         let inner = listed(Role::Step, step.written, "subSteps", &step.place);
         found.push(step);
         found.extend(inner);
     }
+    found
 }

@@ -10,7 +10,7 @@ use machinery::metadata::{self, set_field};
 use serde_json::{Value, json};
 
 use super::entries::text;
-use super::{APPLICATION, Entry, REVISION, VELA_NAMESPACE, built_ins};
+use super::{APPLICATION, DEFINITION_REVISION, Entry, VELA_NAMESPACE, built_ins};
 use crate::built_in;
 use crate::resolve::DefinitionKind;
 use crate::resolve::problems::Severity;
@@ -22,8 +22,8 @@ use crate::v1beta1::application::AUTO_UPDATE;
 const MAX_REVISIONS: usize = 20_000;
 
 /// The definitions that one object's types have resolved to, cached so that each revision is read once.
-pub struct Lookups<'a> {
-    found: HashMap<(Role, &'a str), Option<Arc<Capability>>>,
+pub struct Lookups {
+    found: HashMap<(Role, String), Option<Arc<Capability>>>,
     /// Whether `worker@v1` also stands for `worker@v1.4.0`.
     follows_versions: bool,
     /// The severity of an unknown type. A Policy or a Workflow is not tied to an Application yet, so KubeVela stores it
@@ -31,7 +31,7 @@ pub struct Lookups<'a> {
     unknown: Severity,
 }
 
-impl Lookups<'_> {
+impl Lookups {
     /// Starts the lookups for one object.
     pub fn of(object: &Value) -> Self {
         let follows_versions = annotation(object, AUTO_UPDATE) == Some("true");
@@ -49,28 +49,34 @@ pub fn definition_in(mut revision: Value, kind: &str) -> Option<Value> {
     Some(spec.get_mut(initial.to_ascii_lowercase() + rest)?.take()).filter(Value::is_object)
 }
 
+/// Reads the definition that a DefinitionRevision holds. Returns `None` for an object of another kind.
+pub fn capability_in(revision: &Value) -> Option<Capability> {
+    let kind = format!("{}Definition", text(revision.get("spec")?, "definitionType"));
+    let mut definition =
+        definition_in(Some(revision).filter(|_| kind_of(revision) == DEFINITION_REVISION)?.clone(), &kind)?;
+    set_field(&mut definition, "kind", Some(kind.into()));
+    Capability::read(&definition)
+}
+
 impl Resolver<'_> {
     /// Finds the definition of an entry's type, and reports a type that is neither installed nor built in.
-    pub(super) fn vela_target<'a>(
+    pub(super) fn vela_target(
         &mut self,
-        entry: &Entry<'a>,
-        lookups: &mut Lookups<'a>,
+        entry: &Entry<'_>,
+        lookups: &mut Lookups,
     ) -> Result<Option<Target>, Exhausted> {
         let role = entry.role;
         let written = entry.type_name();
-        if !lookups.found.contains_key(&(role, written)) {
-            let found = match written.split_once("@v") {
-                Some((name, version)) => self.revision(role, name, version, lookups.follows_versions)?,
-                None => self.vela_definition(role, written),
-            };
-            if let Some(found) = found.as_ref().filter(|found| self.is_unseen_by_vela(&found.namespace)) {
-                let why =
-                    format_args!("its definition is in {}, and KubeVela looks in {VELA_NAMESPACE}", found.namespace);
+        let looked_up_before = lookups.found.len();
+        if let Some(capability) = self.vela_capability(role, written, lookups)? {
+            let is_first_use = lookups.found.len() > looked_up_before;
+            if is_first_use && self.is_unseen_by_vela(&capability.namespace) {
+                let why = format_args!(
+                    "its definition is in {}, and KubeVela looks in {VELA_NAMESPACE}",
+                    capability.namespace
+                );
                 self.problems.warn(&entry.place.at("type"), why);
             }
-            lookups.found.insert((role, written), found);
-        }
-        if let Some(capability) = lookups.found.get(&(role, written)).cloned().flatten() {
             return Ok(Some(self.target_of_capability(capability)));
         }
         if entry.written.get("type").is_some_and(Value::is_string) && !built_ins::names(role).contains(&written) {
@@ -78,6 +84,26 @@ impl Resolver<'_> {
             self.problems.add(lookups.unknown, Reason::NotFound, &entry.place.at("type"), message);
         }
         Ok(None)
+    }
+
+    /// Finds the definition, or the revision of one, that a type names.
+    pub(super) fn vela_capability(
+        &mut self,
+        role: Role,
+        written: &str,
+        lookups: &mut Lookups,
+    ) -> Result<Option<Arc<Capability>>, Exhausted> {
+        self.charge_for_text(written)?;
+        let key = (role, written.to_owned());
+        if let Some(known) = lookups.found.get(&key) {
+            return Ok(known.clone());
+        }
+        let found = match written.split_once("@v") {
+            Some((name, version)) => self.revision(role, name, version, lookups.follows_versions)?,
+            None => self.vela_definition(role, written),
+        };
+        lookups.found.insert(key, found.clone());
+        Ok(found)
     }
 
     /// Whether KubeVela does not look in this namespace. That is known only of our default platform namespace, since
@@ -104,7 +130,9 @@ impl Resolver<'_> {
         if name != written && self.vela_definition(role, name).is_some() {
             let start = format!("{name}-v");
             let hint = self.hint(written, |resolver| {
-                let all = resolver.namespaces().flat_map(|each| resolver.library.names(REVISION, each, MAX_REVISIONS));
+                let all = resolver
+                    .namespaces()
+                    .flat_map(|each| resolver.library.names(DEFINITION_REVISION, each, MAX_REVISIONS));
                 all.filter_map(|each| Some(format!("{name}@v{}", each.strip_prefix(&start)?))).collect()
             });
             return format!("no DefinitionRevision holds the {what} {:?}{hint}", shorten(written));
@@ -130,15 +158,15 @@ impl Resolver<'_> {
         let mut namespaces: Vec<_> = self.namespaces().map(str::to_owned).collect();
         namespaces.sort_by_key(|namespace| self.is_unseen_by_vela(namespace));
         for namespace in namespaces {
-            let mut revision = self.library.get(REVISION, &namespace, &exact);
+            let mut revision = self.library.get(DEFINITION_REVISION, &namespace, &exact);
             if revision.is_none() && follows_versions {
-                let names = self.library.names(REVISION, &namespace, MAX_REVISIONS);
+                let names = self.library.names(DEFINITION_REVISION, &namespace, MAX_REVISIONS);
                 self.budget.spend(names.len() as u64 * 4)?;
                 let numbers = |each: &String| -> Option<Vec<u64>> {
                     each.strip_prefix(&exact)?.strip_prefix('.')?.split('.').map(|part| part.parse().ok()).collect()
                 };
                 let latest = names.iter().filter_map(|each| Some((numbers(each)?, each))).max();
-                revision = latest.and_then(|(_, latest)| self.library.get(REVISION, &namespace, latest));
+                revision = latest.and_then(|(_, latest)| self.library.get(DEFINITION_REVISION, &namespace, latest));
             }
             if let Some(revision) = &revision {
                 self.charge_for(revision)?;

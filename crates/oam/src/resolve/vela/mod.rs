@@ -1,11 +1,16 @@
-//! Checks of KubeVela's Applications, policies and workflows against their definitions. No template is evaluated.
+//! KubeVela's Applications, policies and workflows: their checks against their definitions, and what they deploy.
 
 mod built_ins;
+mod components;
 mod definition;
 mod entries;
 mod immutable;
 mod lookup;
 mod normalize_spec;
+mod overrides;
+mod placements;
+mod settings;
+mod steps;
 mod workflow_values;
 
 use std::collections::BTreeMap;
@@ -16,13 +21,17 @@ use machinery::json::items;
 use machinery::json::kind_of;
 use serde_json::{Map, Value};
 
+pub use self::components::{Component, TemplateUse};
 use self::entries::text;
 pub use self::entries::{Entry, entries, without_revision};
 use self::lookup::Lookups;
+pub use self::lookup::capability_in;
 pub use self::normalize_spec::have_the_same_spec;
+pub use self::placements::{Clusters, Destination, Placement, ResolvedApplication, resolve_application};
+pub use self::settings::{RenderSettings, Terraform};
 use super::order::Waiter;
 use super::traced_value::TracedValue;
-use super::{ENTRY_STEPS, MAX_HINT_NAMES, Resolver, Role, Target};
+use super::{ENTRY_STEPS, MAX_HINT_NAMES, Resolver, Role, Severity, Target};
 
 /// The kind of KubeVela's Applications.
 pub const APPLICATION: &str = "Application";
@@ -33,7 +42,8 @@ const WORKFLOW_RUN: &str = "WorkflowRun";
 pub const VELA_KINDS: [&str; 4] = [APPLICATION, POLICY, WORKFLOW, WORKFLOW_RUN];
 /// The namespace in which KubeVela keeps its definitions.
 pub const VELA_NAMESPACE: &str = "vela-system";
-const REVISION: &str = "DefinitionRevision";
+/// The kind of the stored revisions of KubeVela's definitions.
+pub const DEFINITION_REVISION: &str = "DefinitionRevision";
 const APPLY_COMPONENT: &str = "apply-component";
 
 /// An entry whose type resolves.
@@ -57,9 +67,12 @@ impl Resolver<'_> {
         let mut workload = None;
         let mut attached = Vec::new();
         let policies = entries.iter().filter(|entry| entry.role == Role::Policy).map(Entry::name).collect();
-        for entry in entries {
+        for entry in entries.iter().cloned() {
             if is_application {
                 self.check_built_in(&entry, &policies, &mut lookups)?;
+            }
+            if entry.role == Role::Step {
+                self.check_step(&entry)?;
             }
             let target = self.vela_target(&entry, &mut lookups)?;
             let place = entry.place.at("type");
@@ -70,7 +83,7 @@ impl Resolver<'_> {
                 }
                 (Role::Trait, Some(target)) => {
                     if let Some(workload) = &workload {
-                        self.check_applies(target, workload, &place)?;
+                        self.check_applies(target, workload, &place, Severity::Tolerated)?;
                     }
                     self.check_conflicts(target, &attached, &place)?;
                     attached.push(target.clone());
@@ -85,6 +98,10 @@ impl Resolver<'_> {
             self.supply(&mut given, &entry, &workflow_values)?;
             let properties = self.check_properties(given, &target)?;
             usages.push(Usage { entry, target, properties });
+        }
+        if is_application {
+            self.check_label_names(object, &entries);
+            self.check_inputs(object, &entries, &usages)?;
         }
         Ok(usages)
     }

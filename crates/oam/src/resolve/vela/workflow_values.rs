@@ -30,13 +30,14 @@ pub struct WorkflowValues {
     is_unknown: bool,
 }
 
-struct Input {
-    at: Vec<Step>,
+pub struct Input {
+    pub at: Vec<Step>,
     /// Where the input was written, or `None` if that was in another object.
     place: Option<Place>,
 }
 
-fn inputs_of<'a>(entry: &'a Entry<'_>, is_own: bool) -> impl Iterator<Item = Input> + 'a {
+/// Returns the inputs of an entry that set a property. With `is_own`, each knows where it was written.
+pub fn inputs_of<'a>(entry: &'a Entry<'_>, is_own: bool) -> impl Iterator<Item = Input> + 'a {
     items(entry.written, "/inputs").iter().enumerate().filter_map(move |(index, input)| {
         let key = Some(text(input, "parameterKey").trim()).filter(|key| !key.is_empty())?;
         let place = is_own.then(|| entry.place.at(FieldPath::from("inputs").index(index).field("parameterKey")));
@@ -60,17 +61,23 @@ fn with_brackets(key: &str) -> String {
     path
 }
 
-impl WorkflowValues {
-    /// Adds an input of a component. Its key leads into the properties, unless it starts with `properties` or
-    /// `traits[N]`.
-    fn add(&mut self, component: &str, Input { at, place }: Input) {
-        let is = |step: &Step, name: &str| *step == field(name);
-        let (attached, rest) = match at.as_slice() {
-            [first, Step::Index(index), rest @ ..] if is(first, "traits") => (Some(*index), rest),
+impl Input {
+    /// Returns the position of the trait that an input of a component is for, and the input within its properties. The
+    /// key leads into the workload's properties, unless it starts with `properties` or `traits[N]`.
+    pub fn within_component(self) -> (Option<usize>, Input) {
+        let (attached, rest) = match self.at.as_slice() {
+            [first, Step::Index(index), rest @ ..] if *first == field("traits") => (Some(*index), rest),
             whole => (None, whole),
         };
         let at = rest.strip_prefix(&[field("properties")]).unwrap_or(rest).to_vec();
-        self.inputs.entry((component.to_owned(), attached)).or_default().push(Input { at, place });
+        (attached, Input { at, ..self })
+    }
+}
+
+impl WorkflowValues {
+    fn add(&mut self, component: &str, input: Input) {
+        let (attached, input) = input.within_component();
+        self.inputs.entry((component.to_owned(), attached)).or_default().push(input);
     }
 
     fn add_from(&mut self, entry: &Entry<'_>, is_own: bool) {

@@ -1,0 +1,219 @@
+//! Judges an Application by what it renders to.
+
+use std::collections::{HashMap, HashSet};
+
+use machinery::budget::Budget;
+use machinery::field::{Diagnostic, Place, Reason, Step, shorten};
+use machinery::metadata;
+use serde_json::Value;
+
+use super::{Cluster, objects};
+use crate::render::Reference;
+use crate::render::application::{
+    ComponentError, ComponentRenderer, EVALUATION_BUDGET, ErrorKind, RenderedObject, RunTimeValues,
+};
+use crate::resolve::{self, Clusters, Component, FULL_BUDGET, Placement, Problem, Problems, Severity};
+
+/// This many undeclared properties are tested for an effect. Each test renders its component once more.
+const MAX_TESTED_PROPERTIES: usize = 32;
+
+type Rendered = Result<Vec<RenderedObject>, ComponentError>;
+
+struct Review<'a> {
+    cluster: Cluster<'a>,
+    renderer: ComponentRenderer<'a>,
+    budget: Budget,
+    /// The problems that the definitions' declarations show.
+    of_declarations: Vec<Problem>,
+    /// The problems that only rendering shows.
+    of_rendering: Vec<Problem>,
+    tested_properties: usize,
+}
+
+/// Adds the problems that rendering shows to those that the definitions' declarations show.
+pub fn review(application: &Value, of_declarations: Problems, cluster: Cluster<'_>) -> Problems {
+    let mut review = Review {
+        cluster,
+        renderer: ComponentRenderer::new(application, cluster.version, RunTimeValues::Unknown),
+        budget: Budget::new(EVALUATION_BUDGET),
+        of_declarations: of_declarations.iter().cloned().map(allow_ordering_input).collect(),
+        of_rendering: Vec::new(),
+        tested_properties: 0,
+    };
+    review.all(application);
+    // Several steps may deploy a component in the same way.
+    let mut seen = HashSet::new();
+    let all = review.of_declarations.into_iter().chain(review.of_rendering);
+    all.filter(|problem| seen.insert(problem.diagnostic.to_string())).collect()
+}
+
+/// An input for a property that no template declares still makes its step wait, which is often all that it is for.
+fn allow_ordering_input(problem: Problem) -> Problem {
+    let is_of_input = matches!(problem.diagnostic.field().steps(), [.., Step::Field(list), Step::Index(_), Step::Field(key)] if list == "inputs" && key == "parameterKey");
+    let is_ordering =
+        problem.severity == Severity::Undeclared && is_of_input && !problem.diagnostic.place.within.is_empty();
+    if is_ordering { Problem { severity: Severity::Warning, ..problem } } else { problem }
+}
+
+impl Review<'_> {
+    fn all(&mut self, application: &Value) {
+        let Cluster { library, kinds, .. } = self.cluster;
+        let Ok((resolved, problems)) =
+            resolve::resolve_application(application, library, kinds, &mut Budget::new(FULL_BUDGET))
+        else {
+            return self.warn_of_too_much_work();
+        };
+        self.of_rendering.extend(problems.iter().cloned());
+        for placement in &resolved.placements {
+            let mut makers = HashMap::new();
+            for component in &placement.components {
+                if self.budget.spend(1).is_err() {
+                    return self.warn_of_too_much_work();
+                }
+                self.component(component, Some(placement), &mut makers);
+            }
+        }
+        resolved.policies.iter().for_each(|policy| self.component(policy, None, &mut HashMap::new()));
+    }
+
+    fn warn_of_too_much_work(&mut self) {
+        let why = "not all of its objects are checked, because rendering them takes too much work";
+        self.of_rendering.push(Problem { severity: Severity::Warning, diagnostic: Diagnostic::warning("spec", why) });
+    }
+
+    /// Renders a component, or a policy if there is no placement. Among several clusters, the name is unknown.
+    fn render(&mut self, component: &Component, placement: Option<&Placement>) -> Rendered {
+        let Some(Placement { destination, .. }) = placement else {
+            return self.renderer.policy(component, &mut self.budget);
+        };
+        let cluster = match &destination.clusters {
+            Clusters::Named(names) if names.len() == 1 => names.first().map(String::as_str),
+            _ => None,
+        };
+        self.renderer.component(component, destination, cluster, &mut self.budget)
+    }
+
+    /// Checks one component. `makers` has the objects that its step has made so far.
+    fn component(
+        &mut self,
+        component: &Component,
+        placement: Option<&Placement>,
+        makers: &mut HashMap<ObjectKey, Place>,
+    ) {
+        let is_certain = placement.is_none_or(|placement| placement.is_certain);
+        let severity = if is_certain { Severity::Unrunnable } else { Severity::Warning };
+        let objects = match self.render(component, placement) {
+            Ok(objects) => objects,
+            Err(error) => return self.report(component, error, severity),
+        };
+        let is_local = placement.is_none_or(|placement| placement.destination.clusters.include_local());
+        let mut are_all_checked = true;
+        for object in objects.iter().filter(|object| !object.is_withheld && object.value.is_object()) {
+            let verdict = objects::check(object, self.cluster.kinds, is_local, &mut self.budget);
+            are_all_checked &= verdict.is_checked;
+            let soften = |problem: Problem| {
+                if is_certain { problem } else { Problem { severity: Severity::Warning, ..problem } }
+            };
+            self.of_rendering.extend(verdict.problems.into_iter().map(soften));
+        }
+        self.check_duplicates(&objects, makers);
+        self.test_undeclared(component, placement, &objects, are_all_checked);
+    }
+
+    fn report(
+        &mut self,
+        component: &Component,
+        ComponentError { kind, diagnostic }: ComponentError,
+        severity: Severity,
+    ) {
+        let is_inside = |problem: &&Problem| {
+            component.uses().any(|each| problem.diagnostic.field().steps().starts_with(each.place.field.steps()))
+        };
+        let mut about_component = self.of_declarations.iter().filter(is_inside);
+        let severity = match kind {
+            ErrorKind::RunTime => return,
+            // A declaration says more clearly what is wrong, and the rest may follow from that.
+            _ if about_component
+                .any(|problem| matches!(problem.severity, Severity::Fault | Severity::UnknownCapability)) =>
+            {
+                return;
+            }
+            ErrorKind::NotEvaluated if self.is_said_to_be_unchecked(component) => return,
+            ErrorKind::Fault => severity,
+            ErrorKind::Unresolved | ErrorKind::NotEvaluated => Severity::Warning,
+        };
+        self.of_rendering.push(Problem { severity, diagnostic });
+    }
+
+    /// Whether the check of declarations has warned already that a template cannot be read.
+    fn is_said_to_be_unchecked(&self, component: &Component) -> bool {
+        let mut unreadable = component
+            .uses()
+            .filter(|each| each.translated.as_ref().is_none_or(|translated| translated.parameter.is_err()));
+        unreadable.any(|each| {
+            self.of_declarations.iter().any(|problem| problem.diagnostic.place == each.place.at("properties"))
+        })
+    }
+
+    /// Reports two outputs of one name, and two objects of one name. KubeVela runs both, and the later one wins.
+    fn check_duplicates(&mut self, objects: &[RenderedObject], makers: &mut HashMap<ObjectKey, Place>) {
+        let mut output_names = HashSet::new();
+        for object in objects {
+            let maker = object.maker();
+            let key = (Reference::to(&object.value).identity(), metadata::text(&object.value, "namespace").to_owned());
+            let why = match &object.output_name {
+                Some(name) if !output_names.insert(name) => {
+                    format!("its output {:?} has the name of an earlier output of this component", shorten(name))
+                }
+                _ if object.is_withheld || !object.has_known_name() => continue,
+                _ => match makers.insert(key, maker.clone()) {
+                    Some(earlier) => {
+                        format!("it makes the {}, which {} makes too", Reference::to(&object.value), earlier.field)
+                    }
+                    None => continue,
+                },
+            };
+            self.of_rendering.push(Problem {
+                severity: Severity::Tolerated,
+                diagnostic: Diagnostic::at(Reason::Duplicate, &maker, why),
+            });
+        }
+    }
+
+    /// Finds the undeclared properties of a component that affect its objects. Those are judged by the objects.
+    fn test_undeclared(
+        &mut self,
+        component: &Component,
+        placement: Option<&Placement>,
+        objects: &[RenderedObject],
+        are_all_checked: bool,
+    ) {
+        let mut kept = Vec::new();
+        for mut problem in std::mem::take(&mut self.of_declarations) {
+            let can_test = problem.severity == Severity::Undeclared && self.tested_properties < MAX_TESTED_PROPERTIES;
+            if let Some(changed) = can_test.then(|| component.without_property(&problem.diagnostic.place)).flatten() {
+                self.tested_properties += 1;
+                let has_effect = match self.render(&changed, placement) {
+                    Ok(others) => !others.iter().map(|each| &each.value).eq(objects.iter().map(|each| &each.value)),
+                    Err(error) => error.kind == ErrorKind::Fault,
+                };
+                if has_effect && are_all_checked {
+                    continue;
+                }
+                if has_effect {
+                    let why =
+                        "the definition does not declare this, and passes it on to an object whose schema is not known";
+                    problem = Problem {
+                        severity: Severity::Warning,
+                        diagnostic: Diagnostic::at(Reason::Warning, &problem.diagnostic.place, why),
+                    };
+                }
+            }
+            kept.push(problem);
+        }
+        self.of_declarations = kept;
+    }
+}
+
+/// The group, kind and name of an object, and its namespace.
+type ObjectKey = ([String; 3], String);

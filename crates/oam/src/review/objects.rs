@@ -1,0 +1,67 @@
+//! Checks one rendered object against the schema of its kind, and points each fault at what the user wrote.
+
+use machinery::budget::Budget;
+use machinery::field::{Diagnostic, FieldPath, Reason, Step, shorten};
+use machinery::json::kind_of;
+use machinery::json_schema::{Finding, FindingKind};
+use machinery::kinds::Kinds;
+use serde_json::Value;
+
+use crate::render::Reference;
+use crate::render::application::RenderedObject;
+use crate::resolve::{Problem, Severity, schema_steps};
+
+#[derive(Default)]
+pub struct Verdict {
+    /// Whether the object's kind has a schema that it could be checked against.
+    pub is_checked: bool,
+    pub problems: Vec<Problem>,
+}
+
+/// Checks an object. Unless it `is_local`, it goes to a cluster whose kinds may differ from those of this one.
+pub fn check(object: &RenderedObject, kinds: &dyn Kinds, is_local: bool, budget: &mut Budget) -> Verdict {
+    let api_version = object.value.get("apiVersion").and_then(Value::as_str).unwrap_or_default();
+    let kind = kind_of(&object.value);
+    if api_version.is_empty() || kind.is_empty() {
+        return Verdict::default();
+    }
+    let Ok(served) = kinds.kinds(api_version) else { return Verdict::default() };
+    let Some(served) = served.iter().find(|served| served.kind == kind) else {
+        let (group, version) = machinery::kinds::split_api_version(api_version);
+        let is_missing = is_local && kinds.why_incomplete(group, Some(version)).is_none();
+        let place = object.origin_of(&[Step::Field("apiVersion".to_owned())]).unwrap_or_else(|| object.maker());
+        let why = format_args!("the cluster serves no {} in {}", shorten(kind), shorten(api_version));
+        let problem = Problem { severity: Severity::Warning, diagnostic: Diagnostic::at(Reason::Warning, &place, why) };
+        return Verdict { is_checked: false, problems: Vec::from_iter(is_missing.then_some(problem)) };
+    };
+
+    let findings = budget
+        .capped(schema_steps(&object.value), |budget| served.schema.check(&object.value, &object.unknown, budget));
+    let Ok(Some(findings)) = findings else { return Verdict::default() };
+    // Most kinds ignore a status, and generated manifests are full of empty ones.
+    let is_ignored = |finding: &Finding| matches!(finding.at.first(), Some(Step::Field(name)) if name == "status");
+    let problems = findings
+        .into_iter()
+        .filter(|finding| !is_ignored(finding))
+        .map(|finding| problem_of(object, finding, is_local));
+    Verdict { is_checked: true, problems: problems.collect() }
+}
+
+fn problem_of(object: &RenderedObject, Finding { at, flaw, message }: Finding, is_local: bool) -> Problem {
+    let origin = object.origin_of(&at);
+    let (severity, reason) = match flaw {
+        // Kubernetes drops an unknown field. That makes a property one without effect, and is harmless in a template.
+        FindingKind::Undeclared if origin.is_some() && is_local => (Severity::Undeclared, Reason::Forbidden),
+        _ if flaw == FindingKind::Undeclared || !is_local => (Severity::Warning, Reason::Warning),
+        FindingKind::Missing => (Severity::Unrunnable, Reason::Required),
+        FindingKind::WrongType => (Severity::Unrunnable, Reason::TypeInvalid),
+        FindingKind::Invalid | FindingKind::Undeclared => (Severity::Unrunnable, Reason::Invalid),
+    };
+    let place = match origin {
+        Some(place) if flaw == FindingKind::Undeclared => place.key(),
+        origin => origin.unwrap_or_else(|| object.maker()),
+    };
+    let message =
+        format_args!("{message} (in the {} at {})", Reference::to(&object.value), FieldPath::from(at.as_slice()));
+    Problem { severity, diagnostic: Diagnostic::at(reason, &place, message) }
+}

@@ -1,0 +1,215 @@
+//! Runs the CUE templates of one component: its workload's first, and then each trait's, as KubeVela does.
+//!
+//! A template gets a `parameter` and a `context`. It gives objects as `output` and `outputs`, and a trait changes the
+//! earlier ones with `patch` and `patchOutputs`. `docs/applications.md` has the rules.
+
+mod object;
+mod patch;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::sync::Arc;
+
+use cue::{Dialect, Evaluator, Exported, Failure, FailureKind, Program, Value};
+use machinery::budget::Budget;
+use machinery::field::{FieldPath, Step, shorten};
+use machinery::patch::OperationError;
+use serde_json::Value as Json;
+
+use self::object::Object;
+use self::values::json_with_unknown;
+pub use self::values::make_whole_numbers_integers;
+
+/// The top-level fields that a template may use without declaring them.
+pub const GIVEN_FIELDS: [&str; 2] = [PARAMETER, "context"];
+/// The source of `context.name`. The properties of each call follow it.
+pub const NAME_SOURCE: usize = 0;
+pub const PARAMETER: &str = "parameter";
+/// The work that the templates of one component may take together. KubeVela's `webservice` takes under 1% of it.
+pub const MAX_STEPS: u64 = 5_000_000;
+pub const MAX_BYTES: usize = 64 << 20;
+const MAX_LISTED_ERRORS: usize = 5;
+
+/// One use of a template.
+pub struct Call<'c> {
+    /// A workload that is not made by CUE has no program, and traits can neither see nor patch it.
+    pub program: Option<Arc<Program>>,
+    pub properties: Option<Arc<Json>>,
+    /// The properties that get their values at run time.
+    pub unknown: &'c [Vec<Step>],
+    /// Whether the trait runs only once the earlier objects are healthy, and so sees their status.
+    pub sees_status: bool,
+}
+
+/// What the templates of one component find in `context`, beside what they have made.
+pub struct Context<'c> {
+    pub name: &'c str,
+    pub component_type: &'c str,
+    /// The fields that all components share. They are not copied, because they hold the whole application.
+    pub shared: Arc<Json>,
+    /// The other fields. A value of `None` arrives only at run time.
+    pub own: Vec<(&'static str, Option<Json>)>,
+}
+
+/// An object that a template has made, with every patch applied.
+pub struct Output {
+    /// The position of the call that made it.
+    pub call: usize,
+    /// Its key in `outputs`, or `None` for the workload.
+    pub name: Option<String>,
+    pub exported: Exported,
+}
+
+/// Why a component has no objects.
+#[derive(Debug)]
+pub struct CallError {
+    pub call: usize,
+    pub cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    #[error(transparent)]
+    Evaluation(#[from] Failure),
+    #[error("its patch does not fit {path}: {}", failure.message)]
+    Patch { path: FieldPath, failure: Failure },
+    #[error(transparent)]
+    JsonPatch(#[from] OperationError),
+    /// The template has listed these messages in `errs`.
+    #[error("{}", .0.join("; "))]
+    Declared(Vec<String>),
+    #[error("it has no output")]
+    NoOutput,
+    #[error("its outputs are not a struct")]
+    OutputsNotAStruct,
+    #[error("it patches a workload that no CUE template makes")]
+    NothingToPatch,
+}
+
+impl Cause {
+    /// Returns the evaluator's failure, if that is the cause.
+    pub fn failure(&self) -> Option<&Failure> {
+        match self {
+            Cause::Evaluation(failure) | Cause::Patch { failure, .. } => Some(failure),
+            _ => None,
+        }
+    }
+}
+
+/// Runs the calls of one component. The first is its workload's, and the others are its traits'.
+pub fn run(calls: &[Call<'_>], context: &Context<'_>, budget: &mut Budget) -> Result<Vec<Output>, CallError> {
+    budget.portion(MAX_STEPS, MAX_BYTES, |budget| {
+        cue::evaluate(Dialect::KubeVela, budget, |evaluator| {
+            let mut component = Component { evaluator, context, parameter: None, objects: Vec::new() };
+            for (index, call) in calls.iter().enumerate() {
+                component.call(index, call).map_err(|cause| CallError { call: index, cause })?;
+            }
+            Ok(component.objects.into_iter().map(|object| object.output).collect())
+        })
+    })
+}
+
+/// A component whose templates are being run.
+struct Component<'a, 'c> {
+    evaluator: &'a Evaluator<'a>,
+    context: &'c Context<'c>,
+    /// The properties of the workload, which its traits can read too.
+    parameter: Option<Value<'a>>,
+    objects: Vec<Object<'a>>,
+}
+
+impl<'a> Component<'a, '_> {
+    fn call(&mut self, index: usize, call: &Call<'_>) -> Result<(), Cause> {
+        let is_workload = index == 0;
+        let parameter = match &call.properties {
+            None if !is_workload && call.unknown.is_empty() => self.evaluator.all(&[])?,
+            given => {
+                let given = given.clone().unwrap_or_else(|| Arc::new(Json::Object(Default::default())));
+                json_with_unknown(self.evaluator, given, call.unknown, Some(NAME_SOURCE + 1 + index), "an input")?
+            }
+        };
+        if is_workload && call.properties.is_some() {
+            self.parameter = Some(parameter);
+        }
+        let Some(program) = &call.program else { return Ok(()) };
+        let given = [(PARAMETER, parameter), ("context", self.context_for(is_workload, call)?)];
+        let mut template = self.evaluator.run(program.clone(), &given)?;
+        if !is_workload && template.field("processing")?.is_some() {
+            let answer = ["processing", "output"].map(|name| Step::Field(name.to_owned()));
+            template = self.evaluator.all(&[template, self.evaluator.unknown_at(&answer, "an HTTP request")?])?;
+        }
+        refuse_declared_errors(template)?;
+        template.check()?;
+
+        if is_workload {
+            self.objects.push(Object::new(index, None, template.field("output")?.ok_or(Cause::NoOutput)?));
+        }
+        if let Some(outputs) = template.field("outputs")? {
+            for (name, value) in outputs.fields()?.ok_or(Cause::OutputsNotAStruct)? {
+                self.objects.push(Object::new(index, Some(name.to_owned()), value));
+            }
+        }
+        if !is_workload {
+            self.apply_patches(template)?;
+        }
+        self.objects.iter_mut().try_for_each(|object| object.export(self.evaluator))
+    }
+
+    fn context_for(&self, is_workload: bool, call: &Call<'_>) -> Result<Value<'a>, Failure> {
+        let evaluator = self.evaluator;
+        let json = |value: Json, source| evaluator.json(Arc::new(value), source);
+        let mut fields = vec![("name", json(self.context.name.into(), Some(NAME_SOURCE))?)];
+        for (name, value) in &self.context.own {
+            fields.push(match value {
+                Some(value) => (name, json(value.clone(), None)?),
+                None => (name, evaluator.unknown_at(&[], "the controller")?),
+            });
+        }
+        fields.extend(self.parameter.map(|parameter| (PARAMETER, parameter)));
+        if !is_workload {
+            fields.push(("componentType", json(self.context.component_type.into(), None)?));
+        }
+
+        evaluator.charge(self.objects.len())?;
+        let mut outputs = std::collections::BTreeMap::new();
+        for object in &self.objects {
+            let seen = object.as_traits_see_it(evaluator, call.sees_status)?;
+            match &object.output.name {
+                None => fields.push(("output", seen)),
+                Some(name) => drop(outputs.insert(name.as_str(), seen)),
+            }
+        }
+        if !outputs.is_empty() {
+            fields.push(("outputs", evaluator.structure(&Vec::from_iter(outputs))?));
+        }
+        evaluator.all(&[evaluator.json(self.context.shared.clone(), None)?, evaluator.structure(&fields)?])
+    }
+
+    fn apply_patches(&mut self, template: Value<'a>) -> Result<(), Cause> {
+        if let Some(patch) = template.field("patch")? {
+            let workload = self.objects.iter_mut().find(|object| object.output.name.is_none());
+            workload.ok_or(Cause::NothingToPatch)?.patch_as_directed(self.evaluator, patch)?;
+        }
+        let Some(patches) = template.field("patchOutputs")? else { return Ok(()) };
+        for object in &mut self.objects {
+            let Some(name) = &object.output.name else { continue };
+            if let Some(patch) = patches.field(name)? {
+                object.patch(self.evaluator, patch)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Fails if the template lists any message in `errs`. KubeVela passes over a list that it cannot read.
+fn refuse_declared_errors(template: Value<'_>) -> Result<(), Cause> {
+    let listed = match template.field("errs").and_then(|errs| errs.map(Value::export).transpose()) {
+        Ok(listed) => listed.unwrap_or_default().value,
+        Err(failure) if failure.kind > FailureKind::Invalid => return Err(failure.into()),
+        Err(_) => return Ok(()),
+    };
+    let messages = listed.as_array().into_iter().flatten().filter_map(Json::as_str).take(MAX_LISTED_ERRORS);
+    let messages = Vec::from_iter(messages.map(|message| shorten(message).replace(char::is_control, " ")));
+    if messages.is_empty() { Ok(()) } else { Err(Cause::Declared(messages)) }
+}
