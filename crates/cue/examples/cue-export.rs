@@ -7,7 +7,7 @@ use std::io::{BufRead, Write};
 use std::sync::Arc;
 
 use machinery::budget::Budget;
-use oam_cue::{Dialect, Error, Failure, FailureKind, Template, Value, evaluate};
+use oam_cue::{Dialect, Failure, FailureKind, Template, Value, evaluate};
 use serde_json::json;
 
 const STEPS: u64 = 20_000_000;
@@ -30,8 +30,7 @@ fn results(source: &str, fields: &[&str]) -> Vec<serde_json::Value> {
     let program = match Template::parse(source).and_then(|template| template.compile(&[])) {
         Ok(program) => Arc::new(program),
         Err(error) => {
-            let kind =
-                if matches!(error, Error::Syntax { .. }) { FailureKind::Invalid } else { FailureKind::Unsupported };
+            let kind = if error.is_certain() { FailureKind::Invalid } else { FailureKind::Unsupported };
             return vec![failed(kind, error); fields.len().max(1)];
         }
     };

@@ -47,6 +47,9 @@ pub enum Error {
     /// CUE refuses the text too.
     #[error("line {line}, column {column}: {why}")]
     Syntax { line: usize, column: usize, why: String },
+    /// CUE refuses the text, only because of this import.
+    #[error("line {line}: {path:?} is imported and not used")]
+    UnusedImport { line: u32, path: String },
     #[error("{why}")]
     TooLarge { why: String },
     /// We cannot read the text, but CUE may.
@@ -57,7 +60,7 @@ pub enum Error {
 impl Error {
     /// Whether the template is certainly not CUE.
     pub fn is_certain(&self) -> bool {
-        matches!(self, Error::Syntax { .. })
+        matches!(self, Error::Syntax { .. } | Error::UnusedImport { .. })
     }
 
     fn syntax(source: &str, offset: usize, why: impl Into<String>) -> Self {

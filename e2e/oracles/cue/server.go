@@ -26,10 +26,14 @@ const (
 
 var (
 	inProperties = regexp.MustCompile(`^spec\.(?:components|policies|workflow\.steps)\[(\d+)\](?:\.traits\[0\])?\.properties($|[.\[])`)
-	// beyondCUE are the rules that no template states: whether a trait applies to the host, and
-	// what apply-component, override and ref-objects may name.
+	// beyondCUE are the rules that no template's `parameter` states: whether the template renders, how long suspend may
+	// last, and what apply-component, override, replication and ref-objects may name.
 	beyondCUE = regexp.MustCompile(`^spec\.(?:` + strings.Join([]string{
-		`components\[\d+\]\.traits\[0\]\.type: .*appl`,
+		`(?s:.*)\(in the template of "[^"]+"(?: at line \d+, column \d+)?\)$`,
+		`.*: the (?:workload|output ".*") has no (?:apiVersion|kind)$`,
+		`workflow\.steps\[\d+\]\.properties\.duration: .*must be a duration`,
+		`.*\.components\[\d+\]\.name: .* matches no component`,
+		`.*\.properties\.selector: must name a component`,
 		`workflow\.steps\[\d+\]\.properties\.component: this application has no component`,
 		`policies\[\d+\]\.properties\.components\[\d+\](?:\.traits\[\d+\])?\.type: no (?:component type|trait) .* is installed`,
 		`components\[\d+\]\.properties\.objects\[\d+\]\.labelSelector: Forbidden: may not be set together`,

@@ -61,12 +61,12 @@ func custom(name, typeName, rules string, workloads ...string) trait {
 
 var (
 	olderTraits = []trait{
-		{name: "ingress", workloads: []string{server, containerized}, properties: []property{
+		{name: "ingress", workloads: []string{server, containerized, deployment, statefulSet}, properties: []property{
 			{name: "hostname", value: "shop.example.com", required: true},
 			{name: "servicePort", value: 8080, outOfRange: 70000},
 			{name: "path", value: "/shop", outOfRange: "shop"},
 		}},
-		{name: "manual-scaler", workloads: []string{server, worker, containerized}, properties: []property{
+		{name: "manual-scaler", workloads: []string{server, worker, containerized, deployment, statefulSet}, properties: []property{
 			{name: "replicaCount", value: 2, required: true, outOfRange: -1},
 		}},
 	}

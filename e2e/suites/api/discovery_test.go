@@ -68,7 +68,7 @@ func checkDiscovery(t *testing.T, client discovery.DiscoveryInterface) {
 		if r.hasStatus {
 			want = append(want, r.apiVersion()+" "+r.plural+"/status "+r.kind)
 		}
-		if r.plural == configurationsV2.plural {
+		if r.plural == configurationsV2.plural || r.plural == "applications" {
 			want = append(want, r.apiVersion()+" "+r.plural+"/rendered List")
 		}
 	}

@@ -19,7 +19,8 @@ func application(name, components string, args ...any) object {
 	return manifest.New(vela+"Application", name, "components: [%s]", fmt.Sprintf(components, args...))
 }
 
-const siteTemplate = `parameter: {
+const siteTemplate = `output: {apiVersion: "v1", kind: "ConfigMap", data: image: parameter.image}
+parameter: {
 	image: string
 	// +immutable
 	zone?: string
@@ -82,7 +83,7 @@ func TestTheCatalogShowsKubeVelasDefinitions(t *testing.T) {
 	s.in("vela-system").install(
 		cueDefinition("ComponentDefinition", name, "workload: {},", siteTemplate),
 		cueDefinition("TraitDefinition", name, "", "parameter: replicas: *2 | int"),
-		cueDefinition("PolicyDefinition", name, "", "parameter: limit?: int"),
+		cueDefinition("PolicyDefinition", name, "", `output: {apiVersion: "v1", kind: "ConfigMap"}, parameter: limit?: int`),
 		cueDefinition("WorkflowStepDefinition", name, "", "parameter: url?: string"),
 	)
 	s.install(manifest.New(vela+"Application", "shop", `components: [{name: front, type: %s, properties: {image: x}, traits: [{type: %[1]s}]}],
@@ -104,4 +105,46 @@ func TestTheCatalogShowsKubeVelasDefinitions(t *testing.T) {
 			return err
 		})
 	}
+}
+
+const serviceTemplate = `output: {
+	apiVersion: "apps/v1"
+	kind:       "Deployment"
+	metadata: labels: minor: "\(context.clusterVersion.minor)"
+	spec: selector: matchLabels: app: context.name
+	spec: template: metadata: labels: app: context.name
+	spec: template: spec: containers: [{name: "main", image: "web", resources: limits: memory: parameter.memory, env: parameter.env}]
+}
+parameter: {memory: *"1Gi" | string, env: [...{name: string}]}`
+
+func TestAnApplicationIsJudgedByItsObjects(t *testing.T) {
+	s := newScene(t)
+	lenient := s.neighbour("lenient")
+	for _, each := range []scene{s, lenient} {
+		each.install(cueDefinition("ComponentDefinition", "service", "workload: {},", serviceTemplate))
+	}
+	with := func(properties string) object {
+		return application("a", "{name: web, type: service, properties: {%s}}", properties)
+	}
+	const memory = "spec.components[0].properties.memory"
+	s.try(with("memory: 512MB")).refuses(memory, `"512MB" is not a quantity; did you mean "512Mi"?`, "in the Deployment web at spec.template")
+	lenient.try(with("memory: 512MB")).warns(memory, "not a quantity")
+	s.try(with("env: [{name: A, value: 1}]")).refuses("spec.components[0].properties.env[0].value", "must be a string")
+	s.try(with("env: [{name: A, vaule: a}]")).refuses("spec.components[0].properties.env[0].vaule", `did you mean "value"?`)
+
+	stored := with("env: [{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]")
+	s.install(stored)
+	rendered, err := cluster.Kubectl.Run(t.Context(), "", "get", "application", "a", "--namespace", s.namespace, "--subresource=rendered", "--output=yaml")
+	expect.NoError(t, err)
+	if !containsAll(rendered.Stdout, []string{"kind: Deployment", "fieldPath: metadata.name", `minor: "34"`}) {
+		t.Errorf("the rendered objects are:\n%s", rendered.Stdout)
+	}
+}
+
+func TestDeletingARevisionInUseWarns(t *testing.T) {
+	s := newScene(t)
+	revision := manifest.New(vela+"DefinitionRevision", "site-v1",
+		"revision: 1, revisionHash: a, definitionType: Component, componentDefinition: {metadata: {name: site}, spec: {workload: {}, schematic: {cue: {template: %q}}}}", siteTemplate)
+	s.install(revision, application("street", "{name: a, type: site@v1, properties: {image: x}}"))
+	s.delete(revision).warns("this breaks the Application", "street", "site@v1")
 }

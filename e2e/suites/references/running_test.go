@@ -78,7 +78,7 @@ func checkConfigurationWarnings(s scene) {
 	s.tryReplace(configuration("shop", "{componentName: db, traits: [{trait: {name: manual-scaler, properties: {replicaCount: 2}}}]}")).clean()
 	s.tryReplace(configuration("shop", "{componentName: db, instanceName: main}")).warns(deleted).warns(detached)
 	s.tryReplace(configuration("shop", "{componentName: bd}")).warns("once every instance resolves", deleted)
-	s.tryReplace(configuration("shop", "{componentName: bd, instanceName: db}")).hides("will delete", "will detach")
+	s.tryReplace(configuration("shop", "{componentName: bd, instanceName: db}")).warns("it is not known whether", deleted).hides("will detach")
 	s.send("DELETE", s.path(shop)+"?dryRun=All", "", nil).warns(deleted).warns(detached)
 	s.send("DELETE", s.path(shop)+"?dryRun=All&propagationPolicy=Orphan", "", nil).warns("will detach and keep", "the Deployment db").hides("will delete")
 	s.send("DELETE", s.path(manifest.New(manifest.OlderConfiguration, "shop", ""))+"?dryRun=All", "", nil).warns(deleted)

@@ -42,8 +42,10 @@ func TestTheWalkThroughOfAFrontendABackendAnIngressAndANetwork(t *testing.T) {
 			}
 			s.get(written).code(404)
 
-			_, err = kubectl("", "apply", apply, "--filename", application)
+			applied, err := cluster.Kubectl.Run(t.Context(), "", "apply", apply, "--filename", application, "--namespace", s.namespace)
 			expect.NoError(t, err)
+			expect.Equal(t, "the warnings", strings.TrimSpace(applied.Stderr),
+				`Warning: spec.components[1].applicationScopes: has no effect: the Cassandra has no pod template, so the scope "network" cannot isolate its pods`)
 			output, err := kubectl("", "get", "--filename", application, "--output=json")
 			expect.NoError(t, err)
 			var stored object

@@ -108,7 +108,7 @@ func TestMisspeltKindsAndVersionsAreErrors(t *testing.T) {
 }
 
 func TestKubeVelaKindsAreChecked(t *testing.T) {
-	definition := object("v1beta1", "ComponentDefinition", "name: site", `workload: {}, schematic: {cue: {template: "parameter: port: int"}}`)
+	definition := object("v1beta1", "ComponentDefinition", "name: site", `workload: {}, schematic: {cue: {template: 'output: {apiVersion: "v1", kind: "Service", spec: ports: [parameter]}, parameter: port: int'}}`)
 	using := func(port string) files {
 		application := object("v1beta1", "Application", "name: a", "components: [{name: a, type: site, properties: {port: "+port+"}}]")
 		return files{"-": application + definition + object("v1beta1", "ResourceTracker", "name: a", "applicationGeneration: 1")}

@@ -152,7 +152,9 @@ impl<'s> Compiler<'s> {
     pub fn check_imports_are_used(&self) -> Compiled<()> {
         let unused = self.imports.iter().filter(|(name, _)| !self.used_imports.contains(name.as_str()));
         match BTreeSet::from_iter(unused.map(|(_, import)| (import.offset, &import.path))).first() {
-            Some((offset, path)) => Err(self.error(*offset, format!("{:?} is imported and not used", shorten(path)))),
+            Some((offset, path)) => {
+                Err(Error::UnusedImport { line: self.position(*offset).line, path: shorten(path).into_owned() })
+            }
             None => Ok(()),
         }
     }

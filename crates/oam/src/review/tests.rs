@@ -172,20 +172,22 @@ fn a_name_must_fit_a_label() {
 
 #[test]
 fn a_definition_must_compile() {
-    let definition = |template: &str| {
-        subject("v1beta1.WorkflowStepDefinition", &format!("schematic: {{cue: {{template: {template:?}}}}}"))
+    let definition = |kind: &str, template: &str| {
+        subject(&format!("v1beta1.{kind}Definition"), &format!("schematic: {{cue: {{template: {template:?}}}}}"))
     };
-    for template in ["a: paramter.b", "import \"strings\"\na: 1"] {
+    let [unresolved, unused_import] = ["a: paramter.b", "import \"strings\"\na: 1"];
+    for broken in
+        [definition("Trait", unresolved), definition("Trait", unused_import), definition("WorkflowStep", unresolved)]
+    {
         assert!(
-            problems("", &definition(template), None)[0].starts_with("spec.schematic.cue.template: is not valid CUE"),
-            "{template}"
+            problems("", &broken, None)[0].starts_with("spec.schematic.cue.template: is not valid CUE"),
+            "{broken}"
         );
-        assert!(
-            problems("", &definition(template), Some(&definition(template)))[0].starts_with("warning"),
-            "{template}"
-        );
+        assert!(problems("", &broken, Some(&broken))[0].starts_with("warning"), "{broken}");
     }
-    assert_eq!(problems("", &definition("import \"vela/op\"\na: op.#Apply & {value: context.name}"), None), [""; 0]);
+    assert!(problems("", &definition("WorkflowStep", unused_import), None)[0].starts_with("warning"));
+    let calling = definition("WorkflowStep", "import \"vela/op\"\na: op.#Apply & {value: context.name}");
+    assert_eq!(problems("", &calling, None), [""; 0]);
 }
 
 #[test]

@@ -177,7 +177,7 @@ spec:
   workload:
     definition: {apiVersion: apps/v1, kind: StatefulSet}
   schematic:
-    cue: {template: "parameter: image: string"}
+    cue: {template: 'output: {apiVersion: "v1", kind: "ConfigMap", data: parameter}, parameter: image: string'}
 ---
 apiVersion: core.oam.dev/v1beta1
 kind: TraitDefinition

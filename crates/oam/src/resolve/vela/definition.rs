@@ -32,7 +32,7 @@ impl Resolver<'_> {
             self.charge_for_text(template.text())?;
             let translated = self.translated(template)?;
             if let Some(translated) = &translated {
-                self.check_template(template, translated, is_for_kubevela);
+                self.check_template(own.role, template, translated, is_for_kubevela);
             }
             if own.role == Role::Policy && translated.as_ref().is_some_and(|translated| translated.has_computed_enabled)
             {
@@ -55,12 +55,18 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn check_template(&mut self, template: &Template, translated: &Translated, is_for_kubevela: bool) {
+    fn check_template(&mut self, role: Role, template: &Template, translated: &Translated, is_for_kubevela: bool) {
         let place = Place::of(template.field());
         if let Err(error) = &translated.program
             && is_for_kubevela
             && error.is_certain()
         {
+            // KubeVela's own addons have such steps, and cannot be installed without them.
+            if role == Role::Step && matches!(error, cue::Error::UnusedImport { .. }) {
+                return self
+                    .problems
+                    .warn(&place, format_args!("the step will fail, because it is not valid CUE: {error}"));
+            }
             return self.problems.fault(Reason::Invalid, &place, format_args!("is not valid CUE: {error}"));
         }
         let gaps = match &translated.parameter {
