@@ -233,7 +233,9 @@ impl<'a> Value<'a> {
             _ => true,
         };
         let fields = self.node.conjuncts.iter().filter(is_in_effect).filter_map(|conjunct| conjunct.field);
-        fields.flat_map(|field| &field.directives).map(String::as_str).collect()
+        // Running out of budget ends the evaluation, so the caller's next use of any value fails.
+        let is_paid = |comment: &&'a str| self.evaluator.spend(1 + comment.len() / 8).is_ok();
+        fields.flat_map(|field| &field.directives).map(String::as_str).take_while(is_paid).collect()
     }
 
     /// Fails if any part of the value has a fault. The value may be incomplete.

@@ -54,7 +54,6 @@ pub const PACKAGE: Package = Package {
         test("list.IsSorted", &[LIST, STRUCT], is_sorted),
         function("list.SortStrings", &[LIST], |call| {
             let mut strings = call.strings(0)?;
-            call.evaluator.spend(strings.iter().map(|text| 1 + text.len() / 8).sum())?;
             strings.sort_unstable();
             call.new_strings(strings)
         }),

@@ -171,8 +171,14 @@ impl<'a> Call<'a, '_> {
         self.evaluator.items(self.argument(index))
     }
 
+    /// Reads a list of strings, and pays for looking at each of them once.
     fn strings(&self, index: usize) -> Outcome<'a, Vec<&'a str>> {
-        self.items(index)?.into_iter().map(|item| self.evaluator.as_string(item)).collect()
+        let read = |item| {
+            let text = self.evaluator.as_string(item)?;
+            self.evaluator.spend(1 + text.len() / BYTES_READ_PER_STEP)?;
+            Ok(text)
+        };
+        self.items(index)?.into_iter().map(read).collect()
     }
 
     fn refuse(&self, why: &'a str) -> &'a Bottom<'a> {

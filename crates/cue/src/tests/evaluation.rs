@@ -89,6 +89,7 @@ fn growth_is_bounded_in_steps_bytes_and_depth() {
             .map(|link| chain(2000, link));
     let large = [
         r#"out: "x" * 1000000000000"#.to_owned(),
+        "import \"list\"\nout: list.IsSortedStrings(list.Repeat([\"x\" * 100000], 1000))".to_owned(),
         "import \"list\"\nout: list.Range(0, 1000000000000, 1)".to_owned(),
         "import \"list\"\n_l: list.Range(0, 300, 1), out: [for a in _l for b in _l for c in _l if false {a}]"
             .to_owned(),

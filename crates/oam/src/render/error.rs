@@ -34,7 +34,7 @@ pub enum Wait {
     #[error("waits for {} of the {object}", shorten(.path))]
     Value { object: Reference, path: String },
     #[error("waits for {} of the {object} {test}", shorten(.path))]
-    Condition { object: Reference, path: String, test: Test },
+    Condition { object: Box<Reference>, path: String, test: Test },
 }
 
 /// What a condition of a `dataOutput` or a `dataInput` asks of a field.

@@ -274,7 +274,7 @@ impl<'a> Renderer<'a> {
                 _ => (!is_blank(found), Test::Set),
             };
             if !holds {
-                return Err(Wait::Condition { object, path: path.to_owned(), test }.into());
+                return Err(Wait::Condition { object: Box::new(object), path: path.to_owned(), test }.into());
             }
         }
         match read(&live, pending.path) {

@@ -69,8 +69,8 @@ pub use self::role::{DefinitionKind, Role};
 pub use self::target::{Target, Unserved};
 pub use self::uses::{Use, uses};
 pub use self::vela::{
-    APPLICATION, Clusters, Component, DEFINITION_REVISION, Destination, Placement, RenderSettings, ResolvedApplication,
-    TemplateUse, Terraform, VELA_KINDS, VELA_NAMESPACE, have_the_same_spec, resolve_application,
+    APPLICATION, Clusters, Component, DEFINITION_REVISION, Destination, LOCAL_CLUSTER, Placement, RenderSettings,
+    ResolvedApplication, TemplateUse, Terraform, VELA_KINDS, VELA_NAMESPACE, have_the_same_spec, resolve_application,
 };
 use super::configuration;
 

@@ -80,14 +80,20 @@ pub struct Problems {
 }
 
 /// Keeps as many problems of each severity as one object may have.
+impl Extend<Problem> for Problems {
+    fn extend<I: IntoIterator<Item = Problem>>(&mut self, more: I) {
+        for problem in more {
+            if self.take_room(problem.severity) {
+                self.found.push(problem);
+            }
+        }
+    }
+}
+
 impl FromIterator<Problem> for Problems {
     fn from_iter<I: IntoIterator<Item = Problem>>(all: I) -> Self {
         let mut problems = Problems::default();
-        for problem in all {
-            if problems.take_room(problem.severity) {
-                problems.found.push(problem);
-            }
-        }
+        problems.extend(all);
         problems
     }
 }

@@ -26,7 +26,8 @@ struct Review<'a> {
     /// The problems that the definitions' declarations show.
     of_declarations: Vec<Problem>,
     /// The problems that only rendering shows.
-    of_rendering: Vec<Problem>,
+    of_rendering: Problems,
+    uses_existing_objects: bool,
     tested_properties: usize,
 }
 
@@ -37,13 +38,14 @@ pub fn review(application: &Value, of_declarations: Problems, cluster: Cluster<'
         renderer: ComponentRenderer::new(application, cluster.version, RunTimeValues::Unknown),
         budget: Budget::new(EVALUATION_BUDGET),
         of_declarations: of_declarations.iter().cloned().map(allow_ordering_input).collect(),
-        of_rendering: Vec::new(),
+        of_rendering: Problems::default(),
+        uses_existing_objects: false,
         tested_properties: 0,
     };
     review.all(application);
     // Several steps may deploy a component in the same way.
     let mut seen = HashSet::new();
-    let all = review.of_declarations.into_iter().chain(review.of_rendering);
+    let all = review.of_declarations.into_iter().chain(review.of_rendering.iter().cloned());
     all.filter(|problem| seen.insert(problem.diagnostic.to_string())).collect()
 }
 
@@ -64,6 +66,7 @@ impl Review<'_> {
             return self.warn_of_too_much_work();
         };
         self.of_rendering.extend(problems.iter().cloned());
+        self.uses_existing_objects = resolved.uses_existing_objects;
         for placement in &resolved.placements {
             let mut makers = HashMap::new();
             for component in &placement.components {
@@ -78,7 +81,8 @@ impl Review<'_> {
 
     fn warn_of_too_much_work(&mut self) {
         let why = "not all of its objects are checked, because rendering them takes too much work";
-        self.of_rendering.push(Problem { severity: Severity::Warning, diagnostic: Diagnostic::warning("spec", why) });
+        self.of_rendering
+            .extend([Problem { severity: Severity::Warning, diagnostic: Diagnostic::warning("spec", why) }]);
     }
 
     /// Renders a component, or a policy if there is no placement. Among several clusters, the name is unknown.
@@ -106,13 +110,13 @@ impl Review<'_> {
             Ok(objects) => objects,
             Err(error) => return self.report(component, error, severity),
         };
-        let is_local = placement.is_none_or(|placement| placement.destination.clusters.include_local());
         let mut are_all_checked = true;
         for object in objects.iter().filter(|object| !object.is_withheld && object.value.is_object()) {
-            let verdict = objects::check(object, self.cluster.kinds, is_local, &mut self.budget);
+            let verdict = objects::check(object, self.cluster.kinds, &mut self.budget);
             are_all_checked &= verdict.is_checked;
             let soften = |problem: Problem| {
-                if is_certain { problem } else { Problem { severity: Severity::Warning, ..problem } }
+                let may_be_there = self.uses_existing_objects && problem.diagnostic.reason == Reason::Required;
+                if is_certain && !may_be_there { problem } else { Problem { severity: Severity::Warning, ..problem } }
             };
             self.of_rendering.extend(verdict.problems.into_iter().map(soften));
         }
@@ -142,7 +146,7 @@ impl Review<'_> {
             ErrorKind::Fault => severity,
             ErrorKind::Unresolved | ErrorKind::NotEvaluated => Severity::Warning,
         };
-        self.of_rendering.push(Problem { severity, diagnostic });
+        self.of_rendering.extend([Problem { severity, diagnostic }]);
     }
 
     /// Whether the check of declarations has warned already that a template cannot be read.
@@ -173,10 +177,10 @@ impl Review<'_> {
                     None => continue,
                 },
             };
-            self.of_rendering.push(Problem {
+            self.of_rendering.extend([Problem {
                 severity: Severity::Tolerated,
                 diagnostic: Diagnostic::at(Reason::Duplicate, &maker, why),
-            });
+            }]);
         }
     }
 

@@ -18,8 +18,8 @@ pub struct Verdict {
     pub problems: Vec<Problem>,
 }
 
-/// Checks an object. Unless it `is_local`, it goes to a cluster whose kinds may differ from those of this one.
-pub fn check(object: &RenderedObject, kinds: &dyn Kinds, is_local: bool, budget: &mut Budget) -> Verdict {
+/// Checks an object. One that goes to another cluster only gets warnings, since that cluster's kinds may differ.
+pub fn check(object: &RenderedObject, kinds: &dyn Kinds, budget: &mut Budget) -> Verdict {
     let api_version = object.value.get("apiVersion").and_then(Value::as_str).unwrap_or_default();
     let kind = kind_of(&object.value);
     if api_version.is_empty() || kind.is_empty() {
@@ -28,7 +28,7 @@ pub fn check(object: &RenderedObject, kinds: &dyn Kinds, is_local: bool, budget:
     let Ok(served) = kinds.kinds(api_version) else { return Verdict::default() };
     let Some(served) = served.iter().find(|served| served.kind == kind) else {
         let (group, version) = machinery::kinds::split_api_version(api_version);
-        let is_missing = is_local && kinds.why_incomplete(group, Some(version)).is_none();
+        let is_missing = object.is_local && kinds.why_incomplete(group, Some(version)).is_none();
         let place = object.origin_of(&[Step::Field("apiVersion".to_owned())]).unwrap_or_else(|| object.maker());
         let why = format_args!("the cluster serves no {} in {}", shorten(kind), shorten(api_version));
         let problem = Problem { severity: Severity::Warning, diagnostic: Diagnostic::at(Reason::Warning, &place, why) };
@@ -40,19 +40,17 @@ pub fn check(object: &RenderedObject, kinds: &dyn Kinds, is_local: bool, budget:
     let Ok(Some(findings)) = findings else { return Verdict::default() };
     // Most kinds ignore a status, and generated manifests are full of empty ones.
     let is_ignored = |finding: &Finding| matches!(finding.at.first(), Some(Step::Field(name)) if name == "status");
-    let problems = findings
-        .into_iter()
-        .filter(|finding| !is_ignored(finding))
-        .map(|finding| problem_of(object, finding, is_local));
+    let problems =
+        findings.into_iter().filter(|finding| !is_ignored(finding)).map(|finding| problem_of(object, finding));
     Verdict { is_checked: true, problems: problems.collect() }
 }
 
-fn problem_of(object: &RenderedObject, Finding { at, flaw, message }: Finding, is_local: bool) -> Problem {
+fn problem_of(object: &RenderedObject, Finding { at, flaw, message }: Finding) -> Problem {
     let origin = object.origin_of(&at);
     let (severity, reason) = match flaw {
         // Kubernetes drops an unknown field. That makes a property one without effect, and is harmless in a template.
-        FindingKind::Undeclared if origin.is_some() && is_local => (Severity::Undeclared, Reason::Forbidden),
-        _ if flaw == FindingKind::Undeclared || !is_local => (Severity::Warning, Reason::Warning),
+        FindingKind::Undeclared if origin.is_some() && object.is_local => (Severity::Undeclared, Reason::Forbidden),
+        _ if flaw == FindingKind::Undeclared || !object.is_local => (Severity::Warning, Reason::Warning),
         FindingKind::Missing => (Severity::Unrunnable, Reason::Required),
         FindingKind::WrongType => (Severity::Unrunnable, Reason::TypeInvalid),
         FindingKind::Invalid | FindingKind::Undeclared => (Severity::Unrunnable, Reason::Invalid),
@@ -61,6 +59,10 @@ fn problem_of(object: &RenderedObject, Finding { at, flaw, message }: Finding, i
         Some(place) if flaw == FindingKind::Undeclared => place.key(),
         origin => origin.unwrap_or_else(|| object.maker()),
     };
+    // A message may quote the value, and ends up in the logs of CI jobs.
+    let is_secret = kind_of(&object.value) == "Secret"
+        && matches!(at.as_slice(), [Step::Field(top), _] if top == "data" || top == "stringData");
+    let message = if is_secret { "must be a string" } else { &message };
     let message =
         format_args!("{message} (in the {} at {})", Reference::to(&object.value), FieldPath::from(at.as_slice()));
     Problem { severity, diagnostic: Diagnostic::at(reason, &place, message) }

@@ -34,8 +34,9 @@ pub fn excuse_earlier((problems, new): (Problems, &Value), (earlier, old): (&Pro
     problems.iter().map(excuse).collect()
 }
 
-/// Returns what makes two problems the same: the field, the value in it, and the message.
-fn identity<'a>(diagnostic: &'a Diagnostic, object: &'a Value) -> (Vec<StableStep<'a>>, Option<&'a Value>, &'a str) {
+/// Returns what makes two problems the same: the field, the value in it, and the reason. Messages are not compared,
+/// because they name positions and objects that other changes move and rename.
+fn identity<'a>(diagnostic: &'a Diagnostic, object: &'a Value) -> (Vec<StableStep<'a>>, Option<&'a Value>, Reason) {
     let mut current = Some(object);
     let mut path = Vec::new();
     for step in diagnostic.field().steps() {
@@ -43,5 +44,5 @@ fn identity<'a>(diagnostic: &'a Diagnostic, object: &'a Value) -> (Vec<StableSte
         let name = current.and_then(|item| ["name", "type"].into_iter().find_map(|field| item.get(field)?.as_str()));
         path.push(name.filter(|_| matches!(step, Step::Index(_))).map_or(StableStep::Other(step), StableStep::Item));
     }
-    (path, current.filter(|value| !value.is_object() && !value.is_array()), &diagnostic.message)
+    (path, current.filter(|value| !value.is_object() && !value.is_array()), diagnostic.reason)
 }

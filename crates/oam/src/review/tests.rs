@@ -1,3 +1,5 @@
+use serde_json::json;
+
 use super::*;
 use crate::render::application::tests::{DEFINITIONS, WEB};
 use crate::resolve::tests::{kinds, library, lines, subject};
@@ -201,4 +203,51 @@ fn an_update_is_refused_only_for_the_faults_that_it_introduces() {
     };
     assert_eq!(severities(&[broken("new", "two"), broken("old", "two")]), ["unrunnable", "warning"]);
     assert_eq!(severities(&[broken("old", "three")]), ["unrunnable"]);
+}
+
+#[test]
+fn what_kubevela_may_not_apply_as_rendered_causes_only_warnings() {
+    let broken = "components: [{name: web, type: web, properties: {image: a, size: two}}]";
+    let apply = "{name: a, type: apply-component, properties: {component: web}}";
+    let conditional =
+        format!("{broken}, workflow: {{steps: [{{name: g, type: step-group, if: 'false', subSteps: [{apply}]}}]}}");
+    assert_problems("", &conditional, &["warning spec.components[0].properties.size"]);
+    let after_conditional =
+        format!("{broken}, workflow: {{steps: [{{name: s, type: suspend, if: 'false'}}, {apply}]}}");
+    assert_problems("", &after_conditional, &["unrunnable spec.components[0].properties.size"]);
+
+    let partial = "{type: raw, properties: {one: {apiVersion: apps/v1, kind: Deployment, spec: {replicas: 1}}}}";
+    let policy = "policies: [{name: p, type: take-over, properties: {}}]";
+    let taken_over =
+        format!("components: [{{name: web, type: web, properties: {{image: a}}, traits: [{partial}]}}], {policy}");
+    assert_problems(
+        "",
+        &taken_over,
+        &["warning spec.components[0].traits[0].properties.one.spec.containers: is required"],
+    );
+
+    let unselected = format!(
+        "components: [{WEB}], policies: [{{name: o, type: override, properties: {{components: [{{name: db}}], selector: [web]}}}}]"
+    );
+    assert_problems("", &unselected, &[]);
+}
+
+#[test]
+fn copies_of_large_names_and_lists_are_bounded() {
+    let too_much = "warning spec: not all of its objects are checked";
+    let mut replicated = application(&format!(
+        "components: [{WEB}], policies: [{{name: r, type: replication, properties: {{selector: [web]}}}}], workflow: {{steps: [{{name: d, type: deploy}}]}}"
+    ));
+    replicated["spec"]["workflow"]["steps"][0]["properties"] = json!({"policies": ["r"]});
+    replicated["spec"]["policies"][0]["properties"]["keys"] = (0..2000).map(|key| key.to_string()).collect();
+    replicated["spec"]["components"][0]["inputs"] =
+        vec![json!({"from": "context", "parameterKey": "image"}); 200].into();
+    assert!(problems("", &replicated, None).iter().any(|line| line.starts_with(too_much)));
+
+    let mut far =
+        application(&format!("components: [{WEB}], policies: [{{name: t, type: topology, properties: {{}}}}]"));
+    far["spec"]["policies"][0]["properties"]["namespace"] = "n".repeat(200_000).into();
+    let objects = (0..200).map(|index| (index.to_string(), json!({"apiVersion": "v1", "kind": "ConfigMap"})));
+    far["spec"]["components"][0]["traits"] = json!([{"type": "raw", "properties": Value::from_iter(objects)}]);
+    assert!(problems("", &far, None)[0].starts_with("warning spec.components[0]: is not rendered"));
 }

@@ -73,7 +73,9 @@ pub enum Cause {
     #[error(transparent)]
     Evaluation(#[from] Failure),
     #[error("its patch does not fit {path}: {}", failure.message)]
-    Patch { path: FieldPath, failure: Failure },
+    Patch { path: FieldPath, failure: Box<Failure> },
+    #[error("its patch nests too deeply")]
+    PatchTooDeep,
     #[error(transparent)]
     JsonPatch(#[from] OperationError),
     /// The template has listed these messages in `errs`.
@@ -88,10 +90,19 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// Returns what the cause means, in the evaluator's terms.
+    pub fn kind(&self) -> FailureKind {
+        match self {
+            Cause::PatchTooDeep => FailureKind::OverBudget,
+            other => other.failure().map_or(FailureKind::Invalid, |failure| failure.kind),
+        }
+    }
+
     /// Returns the evaluator's failure, if that is the cause.
     pub fn failure(&self) -> Option<&Failure> {
         match self {
-            Cause::Evaluation(failure) | Cause::Patch { failure, .. } => Some(failure),
+            Cause::Evaluation(failure) => Some(failure),
+            Cause::Patch { failure, .. } => Some(failure),
             _ => None,
         }
     }
@@ -158,7 +169,8 @@ impl<'a> Component<'a, '_> {
 
     fn context_for(&self, is_workload: bool, call: &Call<'_>) -> Result<Value<'a>, Failure> {
         let evaluator = self.evaluator;
-        let json = |value: Json, source| evaluator.json(Arc::new(value), source);
+        let json =
+            |value: Json, source| evaluator.charge_for(&value).and_then(|()| evaluator.json(Arc::new(value), source));
         let mut fields = vec![("name", json(self.context.name.into(), Some(NAME_SOURCE))?)];
         for (name, value) in &self.context.own {
             fields.push(match value {

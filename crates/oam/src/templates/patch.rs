@@ -15,6 +15,9 @@ use machinery::field::{FieldPath, Path};
 use super::Cause;
 
 pub const STRATEGY: &str = "patchStrategy";
+/// The limit bounds the stack of everything that walks a [`Tree`].
+const MAX_DEPTH: usize = 48;
+const MAX_KEY_DEPTH: usize = 16;
 const KEY: &str = "patchKey";
 const RETAIN_KEYS: &str = "retainKeys";
 
@@ -61,7 +64,7 @@ pub fn directive<'a>(comments: &[&'a str], name: &str) -> Option<&'a str> {
 }
 
 pub fn apply<'a>(evaluator: &'a Evaluator<'a>, object: &mut Tree<'a>, patch: Value<'a>) -> Result<(), Cause> {
-    Patcher { evaluator }.merge(object, patch, Directives::default(), Path::Root)
+    Patcher { evaluator, depth: 0 }.merge(object, patch, Directives::default(), Path::Root)
 }
 
 impl<'a> Tree<'a> {
@@ -98,7 +101,7 @@ impl<'a> Tree<'a> {
     /// Reads the key of an item. Its name may have dots, which lead into structs.
     fn key(&mut self, name: &str) -> Result<Key, Failure> {
         let mut current = self;
-        for step in name.split('.') {
+        for step in name.splitn(MAX_KEY_DEPTH, '.') {
             if let Some(Shape::Unknown) = current.open()? {
                 return Ok(Key::Unknown);
             }
@@ -123,6 +126,8 @@ enum Alignment<'a> {
 
 struct Patcher<'a> {
     evaluator: &'a Evaluator<'a>,
+    /// How many structs and lists the value that is being patched is inside of.
+    depth: usize,
 }
 
 impl<'a> Patcher<'a> {
@@ -133,6 +138,10 @@ impl<'a> Patcher<'a> {
         directives: Directives<'a>,
         path: Path<'_>,
     ) -> Result<(), Cause> {
+        if self.depth == MAX_DEPTH {
+            return Err(Cause::PatchTooDeep);
+        }
+        let inside = Patcher { depth: self.depth + 1, ..*self };
         let shape = patch.shape()?;
         let is_list = matches!(shape, Shape::List { .. });
         if directives.strategy == Some(RETAIN_KEYS) && !is_list {
@@ -144,7 +153,7 @@ impl<'a> Patcher<'a> {
             _ if is_unknown => {}
             (_, Shape::Unknown) => *tree = self.unknown()?,
             (Tree::Struct(fields), Shape::Struct(members)) => {
-                self.merge_fields(fields, members, directives.key, path)?
+                inside.merge_fields(fields, members, directives.key, path)?
             }
             (Tree::List { .. }, Shape::List { .. }) if directives.strategy == Some("replace") => {
                 *tree = Tree::Whole(patch)
@@ -164,7 +173,7 @@ impl<'a> Patcher<'a> {
                         return Ok(());
                     }
                 };
-                self.merge_items((items, *rest), (aligned, given_rest), directives.key, path)?;
+                inside.merge_items((items, *rest), (aligned, given_rest), directives.key, path)?;
                 *rest = rest.filter(|_| given_rest.is_some());
             }
             _ => self.unify(tree, patch, path)?,
@@ -180,7 +189,9 @@ impl<'a> Patcher<'a> {
     fn unify(&self, tree: &mut Tree<'a>, patch: Value<'a>, path: Path<'_>) -> Result<(), Cause> {
         let unified = self.evaluator.all_results(&[patch, tree.to_value(self.evaluator)?])?;
         unified.check().map_err(|failure| match failure.kind {
-            FailureKind::Invalid => Cause::Patch { path: FieldPath::from(path).join(failure.path.clone()), failure },
+            FailureKind::Invalid => {
+                Cause::Patch { path: FieldPath::from(path).join(failure.path.clone()), failure: Box::new(failure) }
+            }
             _ => failure.into(),
         })?;
         *tree = Tree::Whole(unified);
@@ -256,7 +267,7 @@ impl<'a> Patcher<'a> {
         let mut aligned = Vec::new();
         let mut unmatched = HashMap::new();
         for name in names.split(',').filter(|_| !given.is_empty()) {
-            self.evaluator.charge(items.len() + given.len())?;
+            self.evaluator.charge((items.len() + given.len()) * (1 + name.len() / 8))?;
             let mut has_key = false;
             for (index, patch) in given.iter().enumerate() {
                 match Tree::Whole(*patch).key(name)? {

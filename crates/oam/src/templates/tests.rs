@@ -130,3 +130,12 @@ fn an_unknown_value_stays_unknown_through_later_traits() {
     let fetched = "processing: http: url: \"http://127.0.0.1:1\", outputs: token: value: processing.output.token";
     assert_eq!(run_all(&[WORKLOAD, fetched], &[]).unwrap()[2].exported.unknown.len(), 1);
 }
+
+#[test]
+fn a_patch_cannot_follow_optional_fields_without_end() {
+    let chain =
+        String::from_iter((0..500).map(|level| format!("let L{level} = {{a: L{}}}\n", level + 1))) + "let L500 = {}\n";
+    let templates = [format!("{chain}output: items: [{{a?: L0}}]"), format!("{chain}patch: items: [...L0]")];
+    let error = run_all(&[&templates[0], &templates[1]], &[]).map(drop).unwrap_err();
+    assert_eq!(error.cause.kind(), FailureKind::OverBudget);
+}

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use cue::{Exported, FailureKind};
 use machinery::budget::Budget;
+use machinery::decode::Extent;
 use machinery::field::{Diagnostic, Place, Reason, Step, shorten};
 use machinery::metadata;
 use serde_json::Value;
 
 use super::context::{self, ClusterVersion, RunTimeValues};
-use super::metadata::Metadata;
+use super::metadata::{Metadata, place};
 use super::{ComponentError, ErrorKind, RenderedObject, place_of_input, terraform};
-use crate::resolve::{Component, Destination, RenderSettings, TemplateUse};
+use crate::resolve::{Component, Destination, LOCAL_CLUSTER, RenderSettings, TemplateUse};
 use crate::templates::{self, Call, CallError, Cause, Context, Output, PARAMETER, make_whole_numbers_integers};
 
 /// Renders the components of one Application.
@@ -45,14 +46,21 @@ impl<'a> ComponentRenderer<'a> {
             return Err(error(ErrorKind::RunTime, &component.workload.place, why));
         }
         let namespace = destination.namespace.as_deref();
-        let mut objects = self.run(component, namespace.unwrap_or(self.namespace), cluster, budget)?;
+        let fields = context::own_fields(component, namespace.unwrap_or(self.namespace), cluster, self.run_time);
+        let mut objects = self.run(component, namespace.unwrap_or(self.namespace), fields, budget)?;
         self.metadata.complete_component(&mut objects)?;
         let is_managed = component.traits.iter().any(|each| has_setting(each, |settings| settings.manages_workload));
+        let is_local = destination.clusters.include_local();
         for object in &mut objects {
             object.is_withheld = is_managed && object.output_name.is_none();
             let maker = component.uses().nth(object.maker);
-            if !maker.is_some_and(|maker| has_setting(maker, |settings| settings.is_control_plane_only)) {
-                super::metadata::place(&mut object.value, namespace, cluster);
+            let is_control_plane_only =
+                maker.is_some_and(|maker| has_setting(maker, |settings| settings.is_control_plane_only));
+            object.is_local = is_control_plane_only || is_local;
+            if is_control_plane_only && *destination != Destination::default() {
+                place(&mut object.value, Some(self.namespace), Some(LOCAL_CLUSTER));
+            } else {
+                place(&mut object.value, namespace, cluster);
             }
             make_whole_numbers_integers(&mut object.value);
         }
@@ -61,7 +69,10 @@ impl<'a> ComponentRenderer<'a> {
 
     /// Renders a policy that makes objects.
     pub fn policy(&self, policy: &Component, budget: &mut Budget) -> Result<Vec<RenderedObject>, ComponentError> {
-        let mut objects = self.run(policy, self.namespace, None, budget)?;
+        let mut fields = context::own_fields(policy, self.namespace, None, self.run_time);
+        // `vela dry-run` puts the components' objects here, and KubeVela's controller does not.
+        fields.push(("artifacts", None));
+        let mut objects = self.run(policy, self.namespace, fields, budget)?;
         for object in &mut objects {
             self.metadata.complete_policy(object);
             make_whole_numbers_integers(&mut object.value);
@@ -73,7 +84,7 @@ impl<'a> ComponentRenderer<'a> {
         &self,
         component: &Component,
         namespace: &str,
-        cluster: Option<&str>,
+        own_fields: Vec<(&'static str, Option<Value>)>,
         budget: &mut Budget,
     ) -> Result<Vec<RenderedObject>, ComponentError> {
         let calls = component.uses().map(call_of).collect::<Result<Vec<_>, _>>()?;
@@ -81,23 +92,21 @@ impl<'a> ComponentRenderer<'a> {
             name: &component.name,
             component_type: &component.workload.label(),
             shared: self.shared_context.clone(),
-            own: context::own_fields(component, namespace, cluster, self.run_time),
+            own: own_fields,
         };
         let mut outputs = templates::run(&calls, &context, budget).map_err(|failed| error_of(component, failed))?;
-        if let Some(module) =
-            component.workload.definition.as_ref().and_then(|defined| defined.render_settings.terraform.as_ref())
-        {
-            outputs.insert(
-                0,
-                Output {
-                    call: 0,
-                    name: None,
-                    exported: terraform::configuration(module, &component.workload, namespace),
-                },
-            );
+        let settings = component.workload.definition.as_ref().map(|defined| &defined.render_settings);
+        if let Some(module) = settings.and_then(|settings| settings.terraform.as_ref()) {
+            let exported = terraform::configuration(module, &component.workload, namespace);
+            // The charge below fails if this one has used up the budget.
+            let _ = budget.spend(Extent::of(&exported.value).bytes as u64);
+            outputs.insert(0, Output { call: 0, name: None, exported });
         }
-        // Every object gets a copy of the Application's labels and annotations.
-        if budget.spend(outputs.len() as u64 * self.metadata.steps_per_object()).is_err() {
+
+        let own_texts = context.own.iter().filter_map(|(_, value)| value.as_ref()?.as_str());
+        let texts = own_texts.chain([context.name]).chain(component.uses().map(|each| each.type_name.as_str()));
+        let steps_per_object = self.metadata.steps_per_object(texts.map(str::len).sum());
+        if budget.spend(outputs.len() as u64 * steps_per_object).is_err() {
             return Err(error(
                 ErrorKind::NotEvaluated,
                 &component.workload.place,
@@ -151,8 +160,16 @@ fn object_of(
     Output { call, name, exported }: Output,
 ) -> Result<RenderedObject, ComponentError> {
     let Exported { value, unknown, inputs } = exported;
-    let object =
-        RenderedObject { value, unknown, is_withheld: false, output_name: name, component, maker: call, inputs };
+    let object = RenderedObject {
+        value,
+        unknown,
+        is_withheld: false,
+        is_local: true,
+        output_name: name,
+        component,
+        maker: call,
+        inputs,
+    };
     for field in ["apiVersion", "kind"] {
         let path = [Step::Field(field.to_owned())];
         let is_unknown = object.unknown.iter().any(|unknown| path.starts_with(unknown));
@@ -186,11 +203,11 @@ fn error_of(component: &Component, CallError { call, cause }: CallError) -> Comp
     let position = failure.and_then(|failure| failure.position).filter(|_| !matches!(cause, Cause::Patch { .. }));
     let position = position.map(|position| format!(" at {position}")).unwrap_or_default();
     let message = format!("{what} (in the template of {:?}{position})", shorten(&used.type_name));
-    match failure.map(|failure| failure.kind) {
-        Some(FailureKind::Unknown) => {
+    match cause.kind() {
+        FailureKind::Unknown => {
             error(ErrorKind::RunTime, &used.place, format_args!("its objects are left out: {message}"))
         }
-        Some(kind) if !kind.is_certain() => {
+        kind if !kind.is_certain() => {
             error(ErrorKind::NotEvaluated, &used.place, format_args!("is not rendered: {message}"))
         }
         _ => error(ErrorKind::Fault, &place.unwrap_or_else(|| used.place.clone()), message),

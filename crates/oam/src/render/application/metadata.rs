@@ -1,6 +1,5 @@
 //! The names, namespaces, labels and annotations that KubeVela gives an Application's objects.
 
-use machinery::budget::BYTES_PER_STEP;
 use machinery::field::{Step, shorten};
 use machinery::json::kind_of;
 use machinery::metadata;
@@ -13,6 +12,9 @@ use crate::field_path;
 use crate::templates::NAME_SOURCE;
 use crate::v1beta1::annotation;
 
+/// A copy stays in memory, so it costs more steps than the work of making it.
+const BYTES_PER_STEP: usize = 2;
+const ENTRY_BYTES: usize = 64;
 const NAME_LABEL: &str = "app.oam.dev/name";
 const COMPONENT_LABEL: &str = "app.oam.dev/component";
 const RESOURCE_TYPE_LABEL: &str = "app.oam.dev/resourceType";
@@ -57,11 +59,11 @@ impl<'a> Metadata<'a> {
         }
     }
 
-    /// Returns the work of completing one object.
-    pub fn steps_per_object(&self) -> u64 {
-        let copied = self.labels.iter().chain(&self.annotations);
-        let steps = copied.map(|(key, value)| 8 + 8 * (key.len() + value.len()) / BYTES_PER_STEP);
-        (steps.sum::<usize>() + self.removed_annotations.len()) as u64
+    /// Returns the work of completing one object, which also gets `own_bytes` of names from its component.
+    pub fn steps_per_object(&self, own_bytes: usize) -> u64 {
+        let copied =
+            self.labels.iter().chain(&self.annotations).map(|(key, value)| ENTRY_BYTES + key.len() + value.len());
+        (own_bytes + copied.sum::<usize>() / BYTES_PER_STEP + self.removed_annotations.len()) as u64
     }
 
     /// Completes the objects of one component, of which the workload is the first.

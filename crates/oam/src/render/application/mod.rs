@@ -34,6 +34,8 @@ pub struct RenderedObject {
     pub unknown: Vec<Vec<Step>>,
     /// Whether the object is a workload that a trait runs in another way.
     pub is_withheld: bool,
+    /// Whether the object is known to go to the Application's own cluster.
+    pub is_local: bool,
     /// The object's key in its template's `outputs`.
     pub output_name: Option<String>,
     component: Arc<Component>,

@@ -15,6 +15,8 @@ use crate::templates::make_whole_numbers_integers;
 #[derive(Clone, Debug)]
 pub struct Component {
     pub name: String,
+    /// The name by which policies find the component. A patch that replaces it changes only `name`.
+    pub(super) key: String,
     /// The key that a `replication` policy gives this copy, or the empty string.
     pub replica_key: String,
     pub workload: TemplateUse,
@@ -96,6 +98,11 @@ impl Properties {
             merge_maps(Arc::make_mut(merged), changes);
             self.written.extend(patch.written.iter().cloned());
         }
+    }
+
+    /// Counts the places in which these properties were written.
+    pub(super) fn places(&self) -> usize {
+        self.written.len()
     }
 
     /// Returns the place in which the value at `path` was written, or would have to be.

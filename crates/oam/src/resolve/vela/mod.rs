@@ -27,7 +27,7 @@ pub use self::entries::{Entry, entries, without_revision};
 use self::lookup::Lookups;
 pub use self::lookup::capability_in;
 pub use self::normalize_spec::have_the_same_spec;
-pub use self::placements::{Clusters, Destination, Placement, ResolvedApplication, resolve_application};
+pub use self::placements::{Clusters, Destination, LOCAL_CLUSTER, Placement, ResolvedApplication, resolve_application};
 pub use self::settings::{RenderSettings, Terraform};
 use super::order::Waiter;
 use super::traced_value::TracedValue;

@@ -1,9 +1,9 @@
 //! What the policies `override`, `env-binding` and `replication` do to an Application's components.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use machinery::budget::Exhausted;
-use machinery::field::{FieldPath, Place, Reason, shorten};
+use machinery::field::{FieldPath, Place, Reason, Step, shorten};
 use machinery::json::items;
 use machinery::regex::{Dialect, Pattern};
 use serde_json::Value;
@@ -18,7 +18,8 @@ const MAX_COMPILED_BYTES: usize = 256 << 10;
 pub fn component_of(entry: &Entry<'_>) -> Component {
     let traits = listed(Role::Trait, entry.written, "traits", &entry.place);
     let traits = traits.iter().filter(|each| !is_disabled(each)).map(TemplateUse::of).collect();
-    Component { name: entry.name().to_owned(), replica_key: String::new(), workload: TemplateUse::of(entry), traits }
+    let name = entry.name().to_owned();
+    Component { key: name.clone(), name, replica_key: String::new(), workload: TemplateUse::of(entry), traits }
 }
 
 fn is_disabled(attached: &Entry<'_>) -> bool {
@@ -34,17 +35,18 @@ impl Resolver<'_> {
         place: &Place,
     ) -> Result<(), Exhausted> {
         for patch in listed(Role::Workload, holder, "components", place) {
+            self.budget.spend(ENTRY_STEPS)?;
             let mut has_matched = false;
             for component in components.iter_mut() {
                 let has_other_type = !patch.type_name().is_empty() && patch.type_name() != component.workload.type_name;
-                if !self.matches_name(patch.name(), &component.name)? || (patch.name().is_empty() && has_other_type) {
+                if !self.matches_name(patch.name(), &component.key)? || (patch.name().is_empty() && has_other_type) {
                     continue;
                 }
                 has_matched = true;
                 self.charge_for(patch.written)?;
                 self.charge_for_copy(component)?;
                 if has_other_type {
-                    *component = component_of(&patch);
+                    *component = Component { key: std::mem::take(&mut component.key), ..component_of(&patch) };
                 } else {
                     merge(component, &patch);
                 }
@@ -57,8 +59,16 @@ impl Resolver<'_> {
     }
 
     pub(super) fn charge_for_copy(&mut self, component: &Component) -> Result<(), Exhausted> {
+        for text in [&component.name, &component.key, &component.replica_key] {
+            self.charge_for_text(text)?;
+        }
         for each in component.uses() {
-            self.budget.spend(ENTRY_STEPS)?;
+            self.budget.spend(ENTRY_STEPS * (each.properties.places() + each.unknown.len()) as u64)?;
+            self.charge_for_text(&each.type_name)?;
+            for step in each.unknown.iter().flatten() {
+                self.budget.spend(size_of::<Step>() as u64)?;
+                self.charge_for_text(if let Step::Field(name) = step { name } else { "" })?;
+            }
             each.properties.value.iter().try_for_each(|properties| self.charge_for(properties))?;
         }
         Ok(())
@@ -80,15 +90,25 @@ impl Resolver<'_> {
         let name = patch.name();
         if !name.contains(|letter: char| letter.is_ascii_lowercase()) {
             self.problems.warn(&patch.place, "has no effect: it matches no component");
-        } else if patch.type_name().is_empty() {
-            let hint = self.hint(name, |_| components.iter().map(|component| component.name.clone()).collect());
-            let why = format_args!("{:?} matches no component, and a new one would need a type{hint}", shorten(name));
-            self.problems.add(Severity::Unrunnable, Reason::NotFound, &patch.place.at("name"), why);
         } else {
             self.charge_for(patch.written)?;
             components.push(component_of(patch));
         }
         Ok(())
+    }
+
+    /// Reports and removes the components that patches have added without a type, and that no selector has removed.
+    pub(super) fn refuse_typeless(&mut self, components: &mut Vec<Component>, own_names: &HashMap<&str, usize>) {
+        let is_typeless = |component: &mut Component| {
+            component.workload.type_name.is_empty() && !own_names.contains_key(&*component.key)
+        };
+        for Component { name, workload, .. } in components.extract_if(.., is_typeless) {
+            let hint = self.hint(&name, |_| {
+                BTreeSet::from_iter(own_names.keys()).into_iter().map(|name| (*name).to_owned()).collect()
+            });
+            let why = format_args!("{:?} matches no component, and a new one would need a type{hint}", shorten(&name));
+            self.problems.add(Severity::Unrunnable, Reason::NotFound, &workload.place.at("name"), why);
+        }
     }
 
     /// Keeps only the components that the list `selector` names. It is at `place`, and anything but a list selects all.
@@ -99,8 +119,9 @@ impl Resolver<'_> {
         place: &Place,
     ) -> Result<(), Exhausted> {
         let Some(names) = selector.and_then(Value::as_array) else { return Ok(()) };
-        self.budget.spend((names.len() + components.len()) as u64 * 8)?;
-        let known: HashSet<&str> = components.iter().map(|component| component.name.as_str()).collect();
+        selector.iter().try_for_each(|names| self.charge_for(names))?;
+        components.iter().try_for_each(|component| self.budget.spend(8 + component.key.len() as u64 / 8))?;
+        let known: HashSet<&str> = components.iter().map(|component| component.key.as_str()).collect();
         for (index, name) in names.iter().enumerate() {
             if let Some(name) = name.as_str().filter(|name| !known.contains(name)) {
                 let hint = self.hint(name, |_| components.iter().map(|component| component.name.clone()).collect());
@@ -109,7 +130,7 @@ impl Resolver<'_> {
             }
         }
         let selected: HashSet<&str> = names.iter().filter_map(Value::as_str).collect();
-        components.retain(|component| selected.contains(component.name.as_str()));
+        components.retain(|component| selected.contains(component.key.as_str()));
         Ok(())
     }
 
@@ -141,6 +162,7 @@ impl Resolver<'_> {
                 replaced.insert(component.name.clone());
                 for key in items(policy.properties(), "/keys").iter().filter_map(Value::as_str) {
                     self.charge_for_copy(component)?;
+                    self.charge_for_text(key)?;
                     copies.push(Component { replica_key: key.to_owned(), ..component.clone() });
                 }
             }

@@ -21,7 +21,7 @@ use crate::resolve::{Container, Declaration, ENTRY_STEPS, Library, Problems, Res
 const TOPOLOGY: &str = "topology";
 const ENV_BINDING: &str = "env-binding";
 /// The name by which KubeVela knows its own cluster.
-const LOCAL_CLUSTER: &str = "local";
+pub const LOCAL_CLUSTER: &str = "local";
 
 /// What an Application deploys, in the order of its workflow.
 #[derive(Debug, Default)]
@@ -29,6 +29,8 @@ pub struct ResolvedApplication {
     pub placements: Vec<Placement>,
     /// The policies that make objects. Each is a component without traits.
     pub policies: Vec<Component>,
+    /// Whether a policy lets objects stand for ones that exist already, so that they need not be complete.
+    pub uses_existing_objects: bool,
 }
 
 /// Components that one step deploys together.
@@ -122,7 +124,10 @@ pub fn resolve_application(
         resolver: &mut resolver,
     };
     planner.workflow(spec)?;
-    let mut resolved = ResolvedApplication { placements: planner.placements, policies: Vec::new() };
+    let uses_existing_objects =
+        policies.iter().any(|policy| ["take-over", "read-only", "shared-resource"].contains(&policy.type_name()));
+    let mut resolved =
+        ResolvedApplication { placements: planner.placements, policies: Vec::new(), uses_existing_objects };
     let custom = policies.iter().filter(|policy| !built_ins::names(Role::Policy).contains(&policy.type_name()));
     resolved.policies.extend(custom.map(component_of));
 
@@ -134,7 +139,12 @@ pub fn resolve_application(
     for policy in &mut resolved.policies {
         resolver.look_up(Role::Policy, &mut policy.workload, &mut lookups)?;
     }
-    resolved.policies.retain(|policy| !policy.workload.definition.as_ref().is_some_and(|defined| defined.has_scope));
+    // A policy with a scope changes the Application and its `context` before anything is rendered.
+    let has_scope =
+        |policy: &mut Component| policy.workload.definition.as_ref().is_some_and(|defined| defined.has_scope);
+    if resolved.policies.extract_if(.., has_scope).count() > 0 {
+        resolved.placements.iter_mut().for_each(|placement| placement.is_certain = false);
+    }
     Ok((resolved, resolver.problems))
 }
 
@@ -185,7 +195,19 @@ impl Planner<'_, '_> {
         if steps.is_empty() && (name.is_empty() || stored.is_some()) {
             return self.default_workflow();
         }
-        steps.iter().try_for_each(|step| self.step(step))?;
+        // KubeVela may skip a step that has a condition, and with a group it skips the sub-steps, which follow it here.
+        let mut conditional_steps = 0;
+        for step in &steps {
+            if !["", "always"].contains(&text(step.written, "if")) {
+                conditional_steps = conditional_steps.max(1 + items(step.written, "/subSteps").len());
+            }
+            let first = self.placements.len();
+            self.step(step)?;
+            if conditional_steps > 0 {
+                conditional_steps -= 1;
+                self.placements.iter_mut().skip(first).for_each(|placement| placement.is_certain = false);
+            }
+        }
         if !self.has_deploy_step {
             let others = self.components_not_placed()?;
             self.placements.push(Placement {
@@ -278,10 +300,12 @@ impl Planner<'_, '_> {
             self.resolver.apply_overrides(&mut components, policy.properties(), &place)?;
             self.resolver.select(&mut components, policy.properties().get("selector"), &place.at("selector"))?;
         }
+        self.resolver.refuse_typeless(&mut components, &self.positions);
         self.resolver.replicate(&mut components, &of_type("replication"))?;
 
         self.has_deploy_step = true;
         let topologies = of_type(TOPOLOGY);
+        topologies.iter().try_for_each(|topology| self.resolver.charge_for(topology.written))?;
         let destinations = topologies.iter().map(|topology| Destination::of_topology(topology.properties()));
         for destination in destinations.chain(topologies.is_empty().then(Destination::default)) {
             components.iter().try_for_each(|component| self.resolver.charge_for_copy(component))?;
@@ -303,6 +327,8 @@ impl Planner<'_, '_> {
             written.pointer("/selector/components"),
             &place.at("selector.components"),
         )?;
+        self.resolver.refuse_typeless(&mut components, &self.positions);
+        self.resolver.charge_for(written)?;
         self.has_deploy_step = true;
         self.placements.push(Placement {
             destination: Destination::of_environment(written),
@@ -313,8 +339,11 @@ impl Planner<'_, '_> {
     }
 
     fn components_not_placed(&mut self) -> Result<Vec<Component>, Exhausted> {
-        let placed = self.placements.iter().flat_map(|placement| &placement.components);
-        let placed: HashSet<String> = placed.map(|component| component.name.clone()).collect();
+        let mut placed = HashSet::new();
+        for component in self.placements.iter().flat_map(|placement| &placement.components) {
+            self.resolver.budget.spend(8 + component.name.len() as u64 / 8)?;
+            placed.insert(component.name.clone());
+        }
         self.resolver.budget.spend(8 * (self.placements.len() + self.components.len()) as u64)?;
         self.copy_of(|component| !placed.contains(&component.name))
     }
