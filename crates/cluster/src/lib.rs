@@ -43,7 +43,7 @@ pub async fn connect(kubeconfig: Option<&Path>) -> Result<kube::Client, ConnectE
 }
 
 /// Like [`connect`], for a client that only sends reviews. Those have short timeouts of their own, so they need no
-/// HTTP/2 pings, and each takes a third less CPU over HTTP/1.1.
+/// HTTP/2 pings. Over HTTP/2, a direct `get` that needs a review takes about a third more CPU.
 pub async fn connect_for_reviews(kubeconfig: Option<&Path>) -> Result<kube::Client, ConnectError> {
     transport::client(&configuration(kubeconfig).await?, Protocol::Http1)
 }

@@ -16,6 +16,18 @@ enum StableStep<'a> {
     Other(&'a Step),
 }
 
+/// What makes two problems the same. Messages are not compared, because they name positions and objects that other
+/// changes move and rename.
+#[derive(PartialEq, Eq, Hash)]
+struct Identity<'a> {
+    field: Vec<StableStep<'a>>,
+    value: Option<&'a Value>,
+    /// The keys that lead on inside what the field stands for, such as a rendered object.
+    inner_keys: Vec<&'a Step>,
+    reason: Reason,
+    severity: Severity,
+}
+
 pub fn may_refuse(problems: &Problems) -> bool {
     problems.iter().any(|problem| problem.severity != Severity::Warning)
 }
@@ -23,8 +35,8 @@ pub fn may_refuse(problems: &Problems) -> bool {
 /// Turns each problem of the new object into a warning if the old object has it too.
 pub fn excuse_earlier((problems, new): (Problems, &Value), (earlier, old): (&Problems, &Value)) -> Problems {
     let refusing = earlier.iter().filter(|problem| problem.severity != Severity::Warning);
-    let known: HashSet<_> = refusing.map(|problem| identity(&problem.diagnostic, old)).collect();
-    let excuse = |problem: &Problem| match known.contains(&identity(&problem.diagnostic, new)) {
+    let known: HashSet<_> = refusing.map(|problem| identity(problem, old)).collect();
+    let excuse = |problem: &Problem| match known.contains(&identity(problem, new)) {
         true => Problem {
             severity: Severity::Warning,
             diagnostic: Diagnostic { reason: Reason::Warning, ..problem.diagnostic.clone() },
@@ -34,9 +46,8 @@ pub fn excuse_earlier((problems, new): (Problems, &Value), (earlier, old): (&Pro
     problems.iter().map(excuse).collect()
 }
 
-/// Returns what makes two problems the same: the field, the value in it, and the reason. Messages are not compared,
-/// because they name positions and objects that other changes move and rename.
-fn identity<'a>(diagnostic: &'a Diagnostic, object: &'a Value) -> (Vec<StableStep<'a>>, Option<&'a Value>, Reason) {
+fn identity<'a>(problem: &'a Problem, object: &'a Value) -> Identity<'a> {
+    let diagnostic = &problem.diagnostic;
     let mut current = Some(object);
     let mut path = Vec::new();
     for step in diagnostic.field().steps() {
@@ -44,5 +55,44 @@ fn identity<'a>(diagnostic: &'a Diagnostic, object: &'a Value) -> (Vec<StableSte
         let name = current.and_then(|item| ["name", "type"].into_iter().find_map(|field| item.get(field)?.as_str()));
         path.push(name.filter(|_| matches!(step, Step::Index(_))).map_or(StableStep::Other(step), StableStep::Item));
     }
-    (path, current.filter(|value| !value.is_object() && !value.is_array()), diagnostic.reason)
+    let inner_steps = diagnostic.place.within.iter().flat_map(|within| within.path.steps());
+    Identity {
+        field: path,
+        value: current.filter(|value| !value.is_object() && !value.is_array()),
+        inner_keys: inner_steps.filter(|step| !matches!(step, Step::Index(_))).collect(),
+        reason: diagnostic.reason,
+        severity: problem.severity,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use machinery::field::{FieldPath, Place, Within};
+    use serde_json::json;
+
+    use super::*;
+
+    fn at_rendered_field(severity: Severity, key: &'static str) -> Problems {
+        let within = Within {
+            container: "object",
+            name: String::new(),
+            path: FieldPath::from(key),
+            phrase: String::new(),
+            is_another_object: false,
+        };
+        let diagnostic = Diagnostic::at(Reason::Invalid, &Place::of("spec").within(within), "is wrong");
+        Problems::from_iter([Problem { severity, diagnostic }])
+    }
+
+    #[test]
+    fn another_problem_at_the_same_field_is_not_excused() {
+        let object = json!({"spec": {}});
+        let earlier = at_rendered_field(Severity::Tolerated, "replicas");
+        let remains = |severity, key| {
+            may_refuse(&excuse_earlier((at_rendered_field(severity, key), &object), (&earlier, &object)))
+        };
+        assert!(!remains(Severity::Tolerated, "replicas"));
+        assert!(remains(Severity::Tolerated, "selector"));
+        assert!(remains(Severity::Unrunnable, "replicas"));
+    }
 }
