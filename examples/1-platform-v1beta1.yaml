@@ -19,12 +19,18 @@ spec:
           spec: {
             selector: matchLabels: app: context.name
             template: metadata: labels: app: context.name
-            template: spec: containers: [{name: context.name, image: parameter.image}]
+            template: spec: containers: [{
+              name:  context.name
+              image: parameter.image
+              resources: limits: memory: parameter.memory
+            }]
           }
         }
         parameter: {
           // +usage=The image to run
           image: string
+          // +usage=The most memory that the container may use
+          memory: *"256Mi" | string
         }
 ---
 apiVersion: core.oam.dev/v1beta1

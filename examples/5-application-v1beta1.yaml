@@ -9,6 +9,7 @@ spec:
       type: shop-service
       properties:
         image: example.com/bookshop/issuer:1.4
+        memory: 512Mi
       traits:
         - type: copies
           properties:
