@@ -6,7 +6,7 @@ metadata: {name: vela-system}
 apiVersion: core.oam.dev/v1beta1
 kind: ComponentDefinition
 metadata: {name: service}
-spec: {schematic: {cue: {template: "parameter: {...}"}}}
+spec: {schematic: {cue: {template: 'parameter: {...}, output: {apiVersion: "v1", kind: "ConfigMap"}'}}}
 ---
 apiVersion: core.oam.dev/v1beta1
 kind: TraitDefinition
@@ -16,7 +16,7 @@ spec: {schematic: {cue: {template: "parameter: {...}"}}}
 apiVersion: core.oam.dev/v1beta1
 kind: PolicyDefinition
 metadata: {name: placement}
-spec: {schematic: {cue: {template: "parameter: {...}"}}}
+spec: {schematic: {cue: {template: 'parameter: {...}, output: {apiVersion: "v1", kind: "ConfigMap"}'}}}
 ---
 apiVersion: core.oam.dev/v1beta1
 kind: WorkflowStepDefinition
