@@ -82,5 +82,6 @@ fn resolve_subject(
         return Ok((None, review::try_review(new, change.old, cluster, budget)?));
     }
     let (resolved, problems) = resolve::resolve(new, cluster.library, cluster.kinds, budget)?;
+    let problems = review::excuse_stored_problems(problems, new, change.old, cluster, budget)?;
     Ok((Some(resolved), problems))
 }

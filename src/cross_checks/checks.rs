@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use apiserver::authorization::Authorizer;
 use apiserver::storage::{Freshness, MarkerPrecondition};
-use apiserver::{CheckResult, CommitCondition, CrossObjectValidator, Namespaces, Warnings, Write};
+use apiserver::{CheckResult, CommitCondition, CrossObjectValidator, FieldValidation, Namespaces, Warnings, Write};
 use async_trait::async_trait;
 use machinery::budget::{Budget, Exhausted};
 use machinery::field::Faults;
@@ -18,8 +18,8 @@ use oam::effects::{Change, forecast};
 use oam::history::REVISION;
 use oam::render::application::ClusterVersion;
 use oam::resolve::{
-    self, APPLICATION, COMPONENT_KINDS, CONFIGURATION, DEFINITION_REVISION, DefinitionKind, Strictness, VELA_KINDS,
-    mentions,
+    self, APPLICATION, COMPONENT_KINDS, CONFIGURATION, DEFINITION_REVISION, DefinitionKind, Problems, Strictness,
+    VELA_KINDS, mentions,
 };
 use serde_json::Value;
 use tokio::task::block_in_place;
@@ -90,6 +90,20 @@ impl Checks {
         };
         write.quota.acquire_cpu_permit().await;
         kinds.consult(max_age, |kinds| block_in_place(|| Analysis::full(change, snapshot, kinds, &version))).await
+    }
+
+    /// Returns the label that sets the namespace's strictness, if the problems depend on it. A write that only gets
+    /// warnings relies on the cache, and a refusal rests on the current value.
+    async fn strictness_label(&self, write: &Write, problems: &Problems) -> Result<Option<String>, ApiError> {
+        if !problems.depend_on_strictness() {
+            return Ok(None);
+        }
+        let cached = self.namespaces.cached_label(&write.namespace, Strictness::LABEL).await?;
+        let strictness = Strictness::of_label(cached.as_deref(), &mut Faults::default());
+        if !problems.may_refuse_in(strictness, write.field_validation == FieldValidation::Strict) {
+            return Ok(cached);
+        }
+        self.namespaces.label(&write.namespace, Strictness::LABEL).await
     }
 
     /// Refuses a writer who lacks a right. Returns a condition for the commit if the answer holds only while the
@@ -194,11 +208,7 @@ impl CrossObjectValidator for Checks {
             (analysis, _) = self.analyze(write, change, &snapshot, began.elapsed()).await;
         }
         let Analysis { problems, needs, conflict_candidates } = analysis;
-        let label = if problems.depend_on_strictness() {
-            self.namespaces.label(&write.namespace, Strictness::LABEL).await?
-        } else {
-            None
-        };
+        let label = self.strictness_label(write, &problems).await?;
         let strictness = Strictness::of_label(label.as_deref(), faults);
         problems.into_faults(strictness, faults);
         if !faults.is_empty() {

@@ -44,7 +44,8 @@ func TestAnApplicationIsHeldToItsCUEParameters(t *testing.T) {
 	stray := application("a", "{name: a, type: site, properties: {image: x, zone: east, prots: []}}")
 	s.try(stray).refuses(properties+"prots", `did you mean "ports"`)
 	s.post(stray, "?fieldValidation=Ignore&dryRun=All").clean()
-	s.post(stray, "").warns("prots")
+	s.post(stray, "").refuses(properties + "prots")
+	s.post(application("a", "{name: a, type: site, properties: {image: x, zone: east, colour: red}}"), "").warns("colour")
 
 	const moved = "spec: {components: [{name: a, type: site, properties: {image: x, zone: west}}]}"
 	s.patch(stray, moved).refuses(properties+"zone", "immutable", `"east"`)

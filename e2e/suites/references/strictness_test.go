@@ -106,6 +106,63 @@ func TestWhatIsUndeclaredFollowsFieldValidationAndIsNeverPruned(t *testing.T) {
 	}
 }
 
+func TestTheNamespaceAndTheSpellingOverruleFieldValidation(t *testing.T) {
+	s := newScene(t)
+	const refused, warned, silent = "refused", "warned", "silent"
+	// Each row gives the verdicts for Strict, Warn and Ignore.
+	rows := []struct {
+		label      string
+		isMisspelt bool
+		verdicts   [3]string
+	}{
+		{"", false, [3]string{refused, warned, silent}},
+		{"", true, [3]string{refused, refused, silent}},
+		{"strict", false, [3]string{refused, refused, refused}},
+		{"strict", true, [3]string{refused, refused, refused}},
+		{"lenient", false, [3]string{warned, warned, warned}},
+		{"lenient", true, [3]string{warned, warned, warned}},
+	}
+	for _, row := range rows {
+		s := s.neighbour(row.label)
+		s.install(schematic("web"))
+		property, parameter := "stray", "stray"
+		if row.isMisspelt {
+			property, parameter = "minimun", "prot"
+		}
+		subjects := map[string]object{
+			"spec.components[0].traits[0].properties." + property: using("shop", "auto-scaler", property+": 1"),
+			"spec.components[0].parameterValues[0].name":          pairings[1].web("parameterValues: [{name: %s, value: 1}]", parameter),
+		}
+		for field, subject := range subjects {
+			for index, validation := range []string{"Strict", "Warn", "Ignore"} {
+				t.Log(row.label, field, validation)
+				switch reply := s.post(subject, "?dryRun=All&fieldValidation="+validation); row.verdicts[index] {
+				case refused:
+					reply.refuses(field)
+				case warned:
+					reply.warns(field)
+				default:
+					reply.clean()
+				}
+			}
+		}
+	}
+}
+
+func TestAStoredMisspellingDoesNotBlockAnUpdate(t *testing.T) {
+	s := newScene(t)
+	s.install(schematic("web"))
+	const properties = "spec.components[0].traits[0].properties."
+	s.post(using("shop", "auto-scaler", "minimun: 1"), "?fieldValidation=Ignore").clean()
+	update := func(given string) answer {
+		shop := using("shop", "auto-scaler", given)
+		return s.send("PATCH", s.path(shop)+client.Strict, "application/merge-patch+json", shop)
+	}
+	update("minimun: 1, maximum: 5").warns(properties + "minimun")
+	update("minimun: 2, maximum: 5").refuses(properties + "minimun")
+	update("minimun: 1, maximun: 5").refuses(properties + "maximun")
+}
+
 // change writes after with a verb. If the verb needs an object to exist, that is before.
 func (s scene) change(verb string, before, after object, validation string) answer {
 	s.t.Helper()

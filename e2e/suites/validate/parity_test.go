@@ -118,7 +118,9 @@ func TestVerdictsAreTheServersInAnyOrder(t *testing.T) {
 		for _, document := range cases {
 			running.create(t, document, "dryRun=All&fieldValidation="+mode, want)
 			_, name := headOf(t, document)
-			if isBad := strings.HasPrefix(name, "bad") || strings.HasPrefix(name, "stray") && mode == "Strict"; want.refuses(name) != isBad {
+			isBad := strings.HasPrefix(name, "bad") || strings.HasPrefix(name, "stray") && mode == "Strict" ||
+				strings.HasPrefix(name, "misspelt") && mode != "Ignore"
+			if want.refuses(name) != isBad {
 				t.Errorf("%s: the server's verdict on %s is %q", mode, name, want[name])
 			}
 		}

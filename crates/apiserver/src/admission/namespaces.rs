@@ -41,6 +41,9 @@ pub trait Namespaces: Send + Sync {
     /// Reads a label's current value rather than a cached one, since a refusal may rest on it.
     async fn label(&self, name: &str, key: &str) -> Result<Option<String>, ApiError>;
 
+    /// Reads a label without a request of its own where it can, so the value may be a moment old.
+    async fn cached_label(&self, name: &str, key: &str) -> Result<Option<String>, ApiError>;
+
     /// Whether the first list of namespaces has been loaded.
     fn is_loaded(&self) -> bool;
 }
@@ -139,6 +142,10 @@ impl Namespaces for ClusterNamespaces {
             _ => self.get(name).await?,
         };
         Ok(current.labels.get(key).map(str::to_owned))
+    }
+
+    async fn cached_label(&self, name: &str, key: &str) -> Result<Option<String>, ApiError> {
+        Ok(self.get(name).await?.labels.get(key).map(str::to_owned))
     }
 
     fn is_loaded(&self) -> bool {

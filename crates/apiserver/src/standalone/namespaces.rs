@@ -117,6 +117,11 @@ impl Namespaces for StoredNamespaces {
         Ok(found.and_then(|found| found.labels().get(key).map(str::to_owned)))
     }
 
+    async fn cached_label(&self, name: &str, key: &str) -> Result<Option<String>, ApiError> {
+        // The store is in this process, so the current value costs no request either.
+        self.label(name, key).await
+    }
+
     fn is_loaded(&self) -> bool {
         true
     }

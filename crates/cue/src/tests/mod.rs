@@ -45,7 +45,7 @@ fn schemas_agree_with_cue() {
             let found = findings(&schema, &text.parse().unwrap());
             let verdict = match found.first().map(|finding| finding.flaw) {
                 None => "+~",
-                Some(FindingKind::Undeclared) => "?",
+                Some(FindingKind::Undeclared | FindingKind::Misspelt) => "?",
                 Some(_) => "-",
             };
             assert!(verdict.contains(sign), "{sign} {text} gives {found:?} for\n{template}\n{schema}");

@@ -14,8 +14,14 @@ const MAX_FAULTS: usize = 500;
 pub struct Faults {
     faults: Vec<Diagnostic>,
     omitted: usize,
-    undeclared: Vec<Diagnostic>,
+    undeclared: Vec<UndeclaredField>,
     warnings: Vec<Diagnostic>,
+}
+
+#[derive(Debug)]
+struct UndeclaredField {
+    diagnostic: Diagnostic,
+    is_misspelt: bool,
 }
 
 impl Faults {
@@ -93,28 +99,38 @@ impl Faults {
     /// Records a field that nothing declares and that is kept. The request's `fieldValidation` says what it counts as.
     pub fn undeclared(&mut self, path: impl Into<FieldPath>, message: impl fmt::Display) {
         if self.undeclared.len() < MAX_FAULTS {
-            self.undeclared.push(Diagnostic::forbidden_key(path, message));
+            self.push_undeclared(Diagnostic::forbidden_key(path, message));
         }
     }
 
     /// Works like [`Self::undeclared`], for a diagnostic that is already made.
-    pub fn push_undeclared(&mut self, field: Diagnostic) {
+    pub fn push_undeclared(&mut self, diagnostic: Diagnostic) {
         if self.undeclared.len() < MAX_FAULTS {
-            self.undeclared.push(field);
+            self.undeclared.push(UndeclaredField { diagnostic, is_misspelt: false });
+        }
+    }
+
+    /// Records an undeclared field that nearly spells a declared one. Only `fieldValidation=Ignore` accepts it.
+    pub fn push_misspelt(&mut self, diagnostic: Diagnostic) {
+        if self.undeclared.len() < MAX_FAULTS {
+            self.undeclared.push(UndeclaredField { diagnostic, is_misspelt: true });
         }
     }
 
     /// Turns the undeclared fields into faults.
     pub fn refuse_undeclared(&mut self) {
         for field in std::mem::take(&mut self.undeclared) {
-            self.push(field);
+            self.push(field.diagnostic);
         }
     }
 
-    /// Turns the undeclared fields into warnings.
+    /// Turns the undeclared fields into warnings, except that misspelt ones become faults.
     pub fn warn_of_undeclared(&mut self) {
         for field in std::mem::take(&mut self.undeclared) {
-            self.push_warning(field);
+            match field.is_misspelt {
+                true => self.push(field.diagnostic),
+                false => self.push_warning(field.diagnostic),
+            }
         }
     }
 

@@ -64,6 +64,15 @@ pub enum FindingKind {
     Invalid,
     /// The schema lists an object's properties without this one, but does not forbid others.
     Undeclared,
+    /// The property is undeclared, and its name nearly spells a declared one.
+    Misspelt,
+}
+
+impl FindingKind {
+    /// Whether the finding is about a property that the schema allows but does not mention.
+    pub fn is_undeclared(self) -> bool {
+        matches!(self, FindingKind::Undeclared | FindingKind::Misspelt)
+    }
 }
 
 /// A schema, held as a path into a document that other schemas may share.

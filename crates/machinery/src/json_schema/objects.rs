@@ -173,7 +173,7 @@ impl<'a> Evaluation<'a> {
         if !self.is_reporting() {
             return Ok(Verdict::Fails);
         }
-        let message = self.unknown_field(name, &[schema])?;
+        let (_, message) = self.unknown_field(name, &[schema])?;
         self.refuse_as(MessageKind::UnknownField, field, FindingKind::Invalid, || message)
     }
 

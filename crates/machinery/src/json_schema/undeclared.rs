@@ -68,14 +68,14 @@ impl<'a> Evaluation<'a> {
         let at = field.path(self.budget)?;
         self.budget.spend_on(self.findings.len())?;
         if !self.findings.iter().any(|recorded| recorded.finding.at == at) {
-            let message = self.unknown_field(name, &applicable.schemas)?;
-            self.refuse(field, FindingKind::Undeclared, || message)?;
+            let (flaw, message) = self.unknown_field(name, &applicable.schemas)?;
+            self.refuse(field, flaw, || message)?;
         }
         Ok(())
     }
 
-    /// Returns the message for an unknown field, with a hint from the names that `schemas` know.
-    pub fn unknown_field(&mut self, name: &str, schemas: &[&Keywords]) -> Budgeted<String> {
+    /// Returns whether an unknown field is misspelt, and its message with a hint from the names that `schemas` know.
+    pub fn unknown_field(&mut self, name: &str, schemas: &[&Keywords]) -> Budgeted<(FindingKind, String)> {
         let mut known = Vec::new();
         let mut pattern = None;
         for schema in schemas {
@@ -100,7 +100,8 @@ impl<'a> Evaluation<'a> {
             None if known.is_empty() => "no fields are allowed".to_owned(),
             _ => hint(name, &known).to_string(),
         };
-        Ok(format!("unknown field {:?}; {advice}", shorten(name)))
+        let flaw = nearest(name, &known).map_or(FindingKind::Undeclared, |_| FindingKind::Misspelt);
+        Ok((flaw, format!("unknown field {:?}; {advice}", shorten(name))))
     }
 
     /// Adds a hint to each finding of a missing field, if an undeclared field beside it has nearly the same name.

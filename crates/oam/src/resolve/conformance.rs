@@ -196,6 +196,9 @@ impl Resolver<'_> {
                 FindingKind::Undeclared => {
                     self.problems.add(Severity::Undeclared, Reason::Forbidden, &given.place_of_name(&at), message)
                 }
+                FindingKind::Misspelt => {
+                    self.problems.add(Severity::Misspelt, Reason::Forbidden, &given.place_of_name(&at), message)
+                }
             }
         }
         Ok(())

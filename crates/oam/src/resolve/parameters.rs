@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use machinery::budget::Exhausted;
 use machinery::field::{Node, Reason, quote, shorten};
+use machinery::hint::{hint, nearest};
 use machinery::json::items;
 use machinery::json::kind_of;
 use machinery::metadata;
@@ -31,12 +32,9 @@ impl Resolver<'_> {
         for (name, value) in values {
             let at = [field(name)];
             let Some(declaration) = declared.get(name.as_str()) else {
-                let hint = match declared.is_empty() {
-                    true => "; it declares none".to_owned(),
-                    false => self.hint(name, |_| declared.keys().map(|name| (*name).to_owned()).collect()),
-                };
+                let (severity, hint) = self.judge_undeclared(name, &declared);
                 let message = format_args!("component {component_name:?} has no parameter {:?}{hint}", shorten(name));
-                self.problems.add(Severity::Undeclared, Reason::Forbidden, &given.place_of_name(&at), message);
+                self.problems.add(severity, Reason::Forbidden, &given.place_of_name(&at), message);
                 continue;
             };
             let declared_type =
@@ -78,5 +76,21 @@ impl Resolver<'_> {
             }
         }
         Ok(parameters)
+    }
+
+    /// Returns the severity of a value for a parameter that is not declared, and the end of its message.
+    fn judge_undeclared(&mut self, name: &str, declared: &BTreeMap<&str, &Value>) -> (Severity, String) {
+        if declared.is_empty() {
+            return (Severity::Undeclared, "; it declares none".to_owned());
+        }
+        let mut severity = Severity::Undeclared;
+        let names = |_: &Self| declared.keys().map(|name| (*name).to_owned()).collect();
+        let advice = self.search_names(name, names, |known| {
+            if nearest(name, known).is_some() {
+                severity = Severity::Misspelt;
+            }
+            Some(hint(name, known).to_string())
+        });
+        (severity, advice.unwrap_or_default())
     }
 }

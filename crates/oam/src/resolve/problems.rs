@@ -25,10 +25,34 @@ pub enum Severity {
     MissingReference,
     /// The write is treated as for a missing reference, but the object can be rendered all the same.
     UndefinedKind,
-    /// The field is unknown, so the request's `fieldValidation` decides.
+    /// The field is unknown. The request's `fieldValidation` decides, unless the namespace is strict or lenient.
     Undeclared,
+    /// The field is unknown and nearly spells a known one. Unlike `Undeclared`, `fieldValidation=Warn` refuses it.
+    Misspelt,
     /// The write gets a warning.
     Warning,
+}
+
+impl Severity {
+    /// Whether the problem is a field that nothing declares.
+    pub fn is_undeclared(self) -> bool {
+        matches!(self, Severity::Undeclared | Severity::Misspelt)
+    }
+
+    /// Whether a namespace of this strictness refuses the problem, or `None` if `fieldValidation` decides.
+    fn refuses(self, strictness: Strictness) -> Option<bool> {
+        Some(match self {
+            Severity::Fault => true,
+            Severity::UnknownCapability | Severity::Unrunnable => strictness != Strictness::Lenient,
+            Severity::Undeclared | Severity::Misspelt if strictness == Strictness::Usual => return None,
+            Severity::Undeclared
+            | Severity::Misspelt
+            | Severity::MissingReference
+            | Severity::UndefinedKind
+            | Severity::Tolerated => strictness == Strictness::Strict,
+            Severity::Warning => false,
+        })
+    }
 }
 
 /// How a namespace treats names that do not resolve.
@@ -74,7 +98,7 @@ pub struct Problem {
 #[derive(Debug, Default)]
 pub struct Problems {
     found: Vec<Problem>,
-    counts: [usize; 8],
+    counts: [usize; Severity::Warning as usize + 1],
     /// The status repeats these settings, which the controller does not act on.
     without_effect: Vec<Diagnostic>,
 }
@@ -102,7 +126,7 @@ impl Problems {
     /// Adds a problem, unless there are too many of its severity already.
     pub(super) fn add(&mut self, mut severity: Severity, reason: Reason, place: &Place, message: impl fmt::Display) {
         // The writer of the other object chose to keep the unknown field, and this writer cannot remove it.
-        if severity == Severity::Undeclared && place.is_in_another_object() {
+        if severity.is_undeclared() && place.is_in_another_object() {
             severity = Severity::Warning;
         }
         if self.take_room(severity) {
@@ -172,8 +196,15 @@ impl Problems {
 
     /// Whether the namespace's strictness decides if any of the problems refuses the write.
     pub fn depend_on_strictness(&self) -> bool {
-        self.iter()
-            .any(|problem| !matches!(problem.severity, Severity::Fault | Severity::Undeclared | Severity::Warning))
+        self.iter().any(|problem| !matches!(problem.severity, Severity::Fault | Severity::Warning))
+    }
+
+    /// Whether a namespace of this strictness may refuse the write. `refuses_undeclared` says whether the request asks
+    /// for strict field validation.
+    pub fn may_refuse_in(&self, strictness: Strictness, refuses_undeclared: bool) -> bool {
+        self.iter().any(|Problem { severity, .. }| {
+            severity.refuses(strictness).unwrap_or(refuses_undeclared || *severity == Severity::Misspelt)
+        })
     }
 
     /// Returns the first problem, other than a warning, that `earlier` does not have. Messages are not compared,
@@ -191,22 +222,11 @@ impl Problems {
     /// Adds each problem to `faults`, as a fault or as a warning, as a namespace of this strictness treats it.
     pub fn into_faults(self, strictness: Strictness, faults: &mut Faults) {
         for Problem { severity, diagnostic } in self.found {
-            let refuses = match severity {
-                Severity::Undeclared => {
-                    faults.push_undeclared(diagnostic);
-                    continue;
-                }
-                Severity::Fault => true,
-                Severity::UnknownCapability | Severity::Unrunnable => strictness != Strictness::Lenient,
-                Severity::MissingReference | Severity::UndefinedKind | Severity::Tolerated => {
-                    strictness == Strictness::Strict
-                }
-                Severity::Warning => false,
-            };
-            if refuses {
-                faults.push(diagnostic);
-            } else {
-                faults.push_warning(diagnostic);
+            match severity.refuses(strictness) {
+                Some(true) => faults.push(diagnostic),
+                Some(false) => faults.push_warning(diagnostic),
+                None if severity == Severity::Misspelt => faults.push_misspelt(diagnostic),
+                None => faults.push_undeclared(diagnostic),
             }
         }
     }

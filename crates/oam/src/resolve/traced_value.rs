@@ -203,7 +203,9 @@ impl TracedValue {
             // A field that is only reserved has no value yet, so the finding is about its name.
             FindingKind::Invalid if self.placeholder_parents.contains(at) => false,
             FindingKind::Invalid | FindingKind::WrongType => self.is_placeholder(at),
-            FindingKind::Undeclared => at.split_last().is_some_and(|(_, parent)| self.is_placeholder(parent)),
+            FindingKind::Undeclared | FindingKind::Misspelt => {
+                at.split_last().is_some_and(|(_, parent)| self.is_placeholder(parent))
+            }
         }
     }
 

@@ -52,8 +52,7 @@ pub fn review(application: &Value, of_declarations: Problems, cluster: Cluster<'
 /// An input for a property that no template declares still makes its step wait, which is often all that it is for.
 fn allow_ordering_input(problem: Problem) -> Problem {
     let is_of_input = matches!(problem.diagnostic.field().steps(), [.., Step::Field(list), Step::Index(_), Step::Field(key)] if list == "inputs" && key == "parameterKey");
-    let is_ordering =
-        problem.severity == Severity::Undeclared && is_of_input && !problem.diagnostic.place.within.is_empty();
+    let is_ordering = problem.severity.is_undeclared() && is_of_input && !problem.diagnostic.place.within.is_empty();
     if is_ordering { Problem { severity: Severity::Warning, ..problem } } else { problem }
 }
 
@@ -194,7 +193,7 @@ impl Review<'_> {
     ) {
         let mut kept = Vec::new();
         for mut problem in std::mem::take(&mut self.of_declarations) {
-            let can_test = problem.severity == Severity::Undeclared && self.tested_properties < MAX_TESTED_PROPERTIES;
+            let can_test = problem.severity.is_undeclared() && self.tested_properties < MAX_TESTED_PROPERTIES;
             if let Some(changed) = can_test.then(|| component.without_property(&problem.diagnostic.place)).flatten() {
                 self.tested_properties += 1;
                 let has_effect = match self.render(&changed, placement) {

@@ -13,7 +13,7 @@ use machinery::metadata;
 use serde_json::Value;
 
 use crate::render::application::ClusterVersion;
-use crate::resolve::{self, APPLICATION, DefinitionKind, FULL_BUDGET, Library, Problems, SLOW_WORK_STEPS};
+use crate::resolve::{self, APPLICATION, FULL_BUDGET, Library, Problems, SLOW_WORK_STEPS};
 
 /// What an object is reviewed against.
 #[derive(Clone, Copy)]
@@ -37,8 +37,18 @@ pub fn try_review(
     budget: &mut Budget,
 ) -> Result<Problems, Exhausted> {
     let problems = all_problems(object, old, cluster, budget)?;
-    let is_ratcheted = kind_of(object) == APPLICATION || DefinitionKind::from_name(kind_of(object)).is_some();
-    let Some(old) = old.filter(|_| is_ratcheted && ratchet::may_refuse(&problems)) else { return Ok(problems) };
+    excuse_stored_problems(problems, object, old, cluster, budget)
+}
+
+/// Turns those of an object's problems into warnings that `old` has too, and for which an update is not refused.
+pub fn excuse_stored_problems(
+    problems: Problems,
+    object: &Value,
+    old: Option<&Value>,
+    cluster: Cluster<'_>,
+    budget: &mut Budget,
+) -> Result<Problems, Exhausted> {
+    let Some(old) = old.filter(|_| ratchet::may_excuse(&problems, object)) else { return Ok(problems) };
     budget.demand(SLOW_WORK_STEPS)?;
     let earlier = all_problems(old, None, cluster, &mut Budget::new(FULL_BUDGET)).unwrap_or_default();
     Ok(ratchet::excuse_earlier((problems, object), (&earlier, old)))

@@ -50,13 +50,15 @@ fn problem_of(object: &RenderedObject, Finding { at, flaw, message }: Finding) -
     let (severity, reason) = match flaw {
         // Kubernetes drops an unknown field. That makes a property one without effect, and is harmless in a template.
         FindingKind::Undeclared if origin.is_some() && object.is_local => (Severity::Undeclared, Reason::Forbidden),
-        _ if flaw == FindingKind::Undeclared || !object.is_local => (Severity::Warning, Reason::Warning),
+        FindingKind::Misspelt if origin.is_some() && object.is_local => (Severity::Misspelt, Reason::Forbidden),
+        FindingKind::Undeclared | FindingKind::Misspelt => (Severity::Warning, Reason::Warning),
+        _ if !object.is_local => (Severity::Warning, Reason::Warning),
         FindingKind::Missing => (Severity::Unrunnable, Reason::Required),
         FindingKind::WrongType => (Severity::Unrunnable, Reason::TypeInvalid),
-        FindingKind::Invalid | FindingKind::Undeclared => (Severity::Unrunnable, Reason::Invalid),
+        FindingKind::Invalid => (Severity::Unrunnable, Reason::Invalid),
     };
     let place = match origin {
-        Some(place) if flaw == FindingKind::Undeclared => place.key(),
+        Some(place) if flaw.is_undeclared() => place.key(),
         origin => origin.unwrap_or_else(|| object.maker()),
     };
     // A message may quote the value, and ends up in the logs of CI jobs.

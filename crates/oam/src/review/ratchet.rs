@@ -4,10 +4,14 @@
 use std::collections::HashSet;
 
 use machinery::field::{Diagnostic, Reason, Step};
+use machinery::json::kind_of;
 use serde_json::Value;
 
 use crate::field_path;
-use crate::resolve::{Problem, Problems, Severity};
+use crate::resolve::{APPLICATION, DefinitionKind, Problem, Problems, Severity};
+
+/// The first of these fields that an item has names it.
+const NAMING_FIELDS: [&str; 4] = ["name", "type", "instanceName", "componentName"];
 
 /// A step of a problem's path. An item counts by its name or type, since others may have been inserted before it.
 #[derive(PartialEq, Eq, Hash)]
@@ -28,13 +32,22 @@ struct Identity<'a> {
     severity: Severity,
 }
 
-pub fn may_refuse(problems: &Problems) -> bool {
-    problems.iter().any(|problem| problem.severity != Severity::Warning)
+/// Whether one of an object's problems would be excused if the old object had it too.
+pub fn may_excuse(problems: &Problems, object: &Value) -> bool {
+    problems.iter().any(|problem| is_excusable(problem, object))
+}
+
+/// Of the kinds that the controller runs, only undeclared fields are excused. Other problems keep an instance from being
+/// rendered, and the writer's rights are checked against what is rendered.
+fn is_excusable(problem: &Problem, object: &Value) -> bool {
+    let kind = kind_of(object);
+    let excuses_all = kind == APPLICATION || DefinitionKind::from_name(kind).is_some();
+    problem.severity.is_undeclared() || (excuses_all && problem.severity != Severity::Warning)
 }
 
 /// Turns each problem of the new object into a warning if the old object has it too.
 pub fn excuse_earlier((problems, new): (Problems, &Value), (earlier, old): (&Problems, &Value)) -> Problems {
-    let refusing = earlier.iter().filter(|problem| problem.severity != Severity::Warning);
+    let refusing = earlier.iter().filter(|problem| is_excusable(problem, old));
     let known: HashSet<_> = refusing.map(|problem| identity(problem, old)).collect();
     let excuse = |problem: &Problem| match known.contains(&identity(problem, new)) {
         true => Problem {
@@ -52,7 +65,7 @@ fn identity<'a>(problem: &'a Problem, object: &'a Value) -> Identity<'a> {
     let mut path = Vec::new();
     for step in diagnostic.field().steps() {
         current = current.and_then(|value| field_path::get(value, std::slice::from_ref(step)));
-        let name = current.and_then(|item| ["name", "type"].into_iter().find_map(|field| item.get(field)?.as_str()));
+        let name = current.and_then(|item| NAMING_FIELDS.into_iter().find_map(|field| item.get(field)?.as_str()));
         path.push(name.filter(|_| matches!(step, Step::Index(_))).map_or(StableStep::Other(step), StableStep::Item));
     }
     let inner_steps = diagnostic.place.within.iter().flat_map(|within| within.path.steps());
@@ -86,10 +99,10 @@ mod tests {
 
     #[test]
     fn another_problem_at_the_same_field_is_not_excused() {
-        let object = json!({"spec": {}});
+        let object = json!({"kind": "Application", "spec": {}});
         let earlier = at_rendered_field(Severity::Tolerated, "replicas");
         let remains = |severity, key| {
-            may_refuse(&excuse_earlier((at_rendered_field(severity, key), &object), (&earlier, &object)))
+            may_excuse(&excuse_earlier((at_rendered_field(severity, key), &object), (&earlier, &object)), &object)
         };
         assert!(!remains(Severity::Tolerated, "replicas"));
         assert!(remains(Severity::Tolerated, "selector"));

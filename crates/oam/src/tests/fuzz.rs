@@ -3,7 +3,6 @@
 use fuzz::{Fuzzer, assert_brief};
 use machinery::budget::Budget;
 use machinery::field::{Faults, Node, Step};
-use machinery::json_schema::FindingKind;
 use serde_json::{Value, json};
 
 use crate::amount::Notation;
@@ -77,7 +76,7 @@ fn fuzz_schemas_in_strings() {
             .then(|| jsonschema::options().with_draft(jsonschema::Draft::Draft7).offline().build(&document).unwrap());
         for value in json!([{"a": 1}, {"a": "xy"}, {}, [1.5], [0, 0], "x", 2, null]).as_array().unwrap() {
             let Ok(findings) = schema.check(value, &[], &mut Budget::new(100_000)) else { break };
-            let is_valid = findings.iter().all(|finding| finding.flaw == FindingKind::Undeclared);
+            let is_valid = findings.iter().all(|finding| finding.flaw.is_undeclared());
             assert!(
                 oracle.as_ref().is_none_or(|oracle| oracle.is_valid(value) == is_valid),
                 "on {value}: {findings:?}"

@@ -1,4 +1,5 @@
-# A name tells the verdict: good is accepted, bad is refused, and stray is refused under strict field validation.
+# A name tells the verdict: good and audited are accepted, and bad is refused. Strict field validation refuses stray, and all
+# but Ignore refuse misspelt.
 apiVersion: core.oam.dev/v1alpha1
 kind: ApplicationConfiguration
 metadata: {name: good-variables, namespace: shop}
@@ -221,14 +222,14 @@ spec:
 ---
 apiVersion: core.oam.dev/v1alpha1
 kind: ApplicationConfiguration
-metadata: {name: stray-parameter, namespace: shop}
+metadata: {name: misspelt-parameter, namespace: shop}
 spec:
   components:
     - {componentName: web, instanceName: a, parameterValues: [{name: greting, value: a}]}
 ---
 apiVersion: core.oam.dev/v1alpha1
 kind: ApplicationConfiguration
-metadata: {name: stray-property, namespace: shop}
+metadata: {name: misspelt-property, namespace: shop}
 spec:
   components:
     - {componentName: web, instanceName: a, traits: [{name: throttle, properties: {rate: 1, rat: 2}}]}
@@ -249,7 +250,7 @@ spec:
 ---
 apiVersion: core.oam.dev/v1alpha2
 kind: Component
-metadata: {name: stray-embedded, namespace: lenient}
+metadata: {name: audited-embedded, namespace: lenient}
 spec:
   workload:
     apiVersion: core.oam.dev/v1alpha2

@@ -50,7 +50,7 @@ fn the_deepest_values_are_checked_within_a_small_stack() {
         let schema = json!({"anyOf": [{"type": "string", "format": "uri-template"}, {"allOf": [object]}]});
         let nest = |end: Value| (1..MAX_DEPTH).fold(end, |inner, _| json!({"a": inner}));
         let schema = JsonSchema::draft7(schema);
-        for (end, expected) in [(json!("{"), "Invalid"), (json!({"b": 1}), "Undeclared"), (json!(1), "WrongType")] {
+        for (end, expected) in [(json!("{"), "Invalid"), (json!({"b": 1}), "Misspelt"), (json!(1), "WrongType")] {
             let found = findings(&schema, &nest(end), &[]);
             assert!(matches!(found.as_slice(), [only] if only.starts_with(expected)), "{found:?}");
         }

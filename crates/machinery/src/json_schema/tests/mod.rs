@@ -73,6 +73,9 @@ fn undeclared_fields_take_only_the_room_that_is_left() {
         value["z"] = json!(vec![0; wrong]);
         let found = findings(&schema, &value, &[]);
         assert_eq!(found.len(), MAX_FINDINGS);
-        assert_eq!(found.iter().filter(|line| line.starts_with("Undeclared")).count(), undeclared);
+        assert_eq!(
+            found.iter().filter(|line| line.starts_with("Undeclared") || line.starts_with("Misspelt")).count(),
+            undeclared
+        );
     }
 }

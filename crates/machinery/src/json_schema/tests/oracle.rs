@@ -83,7 +83,7 @@ fn document() -> impl Strategy<Value = Value> {
 }
 
 fn is_accepted(schema: &JsonSchema, value: &Value, supplied: &[&str]) -> bool {
-    findings(schema, value, supplied).iter().all(|line| line.starts_with("Undeclared"))
+    findings(schema, value, supplied).iter().all(|line| line.starts_with("Undeclared") || line.starts_with("Misspelt"))
 }
 
 proptest! {

@@ -17,7 +17,7 @@ fn a_schematic_has_an_installed_type_and_fitting_settings() {
         ),
         (
             &cache("[{name: megabytes, value: 1}, {name: polisy, fromParam: size}]"),
-            r#"undeclared workloadSettings[1].name: unknown field "polisy"; did you mean "policy"?"#,
+            r#"misspelt workloadSettings[1].name: unknown field "polisy"; did you mean "policy"?"#,
         ),
         (
             "workloadType: core.oam.dev/v1alpha1.Sever",
@@ -39,7 +39,7 @@ fn an_embedded_workload_fits_its_kind() {
         (
             "apiVersion: apps/v1, kind: Deployment, spec: {replcas: 1, containers: [{}]}",
             "spec.containers[0].name: is required
-             undeclared spec.replcas: unknown field \"replcas\"; did you mean \"replicas\"?",
+             misspelt spec.replcas: unknown field \"replcas\"; did you mean \"replicas\"?",
         ),
         ("type: stateless, spec: {containers: [], replicas: '2'}", "spec.replicas: must be an integer"),
         ("type: stateles", r#"capability type: no workload type "stateles" is installed; did you mean "stateless"?"#),
@@ -78,7 +78,7 @@ fn a_field_path_can_be_set_and_its_field_is_not_demanded() {
         ("spec.replicas", "spec.workload.spec.containers[0].name: is required"),
         (
             "spec.containers, spec.replcas",
-            r#"undeclared fieldPaths[1]: in the workload at spec.replcas: unknown field "replcas""#,
+            r#"misspelt fieldPaths[1]: in the workload at spec.replcas: unknown field "replcas""#,
         ),
         ("spec.containers, spec.replicas.count", "fieldPaths[1]: in the workload at spec.replicas: must be an integer"),
         (

@@ -15,7 +15,7 @@ fn parameters_are_declared_given_and_of_their_type() {
         ("name: wbe", r#"reference name: no Component or ComponentSchematic "wbe" exists; did you mean "web"?"#),
         (
             "name: web, parameterValues: [{name: mesage, value: a}]",
-            r#"undeclared parameterValues[0].name: component "web" has no parameter "mesage"; did you mean "message"?"#,
+            r#"misspelt parameterValues[0].name: component "web" has no parameter "mesage"; did you mean "message"?"#,
         ),
         (
             "name: web, parameterValues: [{name: port, value: '[fromVariable(host)]'}]",
@@ -99,7 +99,7 @@ fn trait_properties_fit_their_schema_in_each_dialect() {
         ),
         (
             "name: ingress, parameterValues: [{name: hostname, value: a}, {name: service_port, value: 1}]",
-            r#"undeclared parameterValues[1].name: unknown field "service_port"; did you mean "servicePort"?"#,
+            r#"misspelt parameterValues[1].name: unknown field "service_port"; did you mean "servicePort"?"#,
         ),
         ("name: route, properties: {rules: [{host: '[fromVariable(host)]', weight: '[fromVariable(count)]'}]}", ""),
         (
@@ -108,7 +108,7 @@ fn trait_properties_fit_their_schema_in_each_dialect() {
         ),
         (
             "name: route, properties: {rules: [{hots: '[fromVariable(host)]'}]}",
-            "undeclared properties.rules[0].hots: unknown",
+            "misspelt properties.rules[0].hots: unknown",
         ),
         (
             "name: route, properties: [{name: rules, value: [{weight: '[fromVaraible(count)]'}]}]",
@@ -144,7 +144,7 @@ fn an_embedded_trait_fits_its_kind_but_for_what_is_filled_in() {
         (&format!("trait: {{name: canary}}, {}", input("spec.weight")), ""),
         (
             &canary("weight: 1", &input("spec.wieght")),
-            "undeclared dataInputs[0].toFieldPaths[0]: in the trait at spec.wieght",
+            "misspelt dataInputs[0].toFieldPaths[0]: in the trait at spec.wieght",
         ),
         (
             &canary("weight: 1", &input("spec.weight.a")),

@@ -36,7 +36,7 @@ fn components_and_traits_fit_their_definitions() {
         ("type: web, properties: {image: x}, traits: [{type: scaler, properties: {replicas: 1}}, {type: door}]", ""),
         ("type: web", "properties.image: is required"),
         ("type: web, properties: {image: 1}", "properties.image: must be a string"),
-        ("type: web, properties: {image: x, zoen: a}", "undeclared properties.zoen:"),
+        ("type: web, properties: {image: x, zoen: a}", "misspelt properties.zoen:"),
         ("type: wep", r#"capability type: no component type "wep" is installed; did you mean "web"?"#),
         ("type: worker", r#"capability type: no component type "worker" is installed"#),
         ("type: any, traits: [{type: ingress}]", r#"capability traits[0].type: no trait "ingress" is installed"#),
@@ -221,7 +221,7 @@ fn what_the_workflow_supplies_is_not_demanded() {
         (format!(", {}}}]", input("zone")), missing),
         (
             format!(", properties: {{image: x}}, {}}}]", input("zoen")),
-            "undeclared components[0].inputs[0].parameterKey: in the properties at zoen",
+            "misspelt components[0].inputs[0].parameterKey: in the properties at zoen",
         ),
         (
             format!(

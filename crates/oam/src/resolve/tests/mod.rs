@@ -78,6 +78,7 @@ pub fn lines(problems: &Problems) -> Vec<String> {
         Severity::Unrunnable => "unrunnable ",
         Severity::Tolerated => "tolerated ",
         Severity::Undeclared => "undeclared ",
+        Severity::Misspelt => "misspelt ",
         Severity::Warning => "warning ",
     };
     problems.iter().map(|problem| format!("{}{}", mark(problem.severity), problem.diagnostic)).collect()
