@@ -56,7 +56,7 @@ func checkNamesOutliveTheirConfiguration(s scene) {
 		s.awaitCondition("store", "Synced", "Applied", "")
 		s.run("delete appconfig store")
 		s.awaitNames(deployment, "")
-		s.put(configuration, "store", components)
+		s.put(configuration, "store", "%s", components)
 		s.awaitCondition("store", "Synced", "Applied", "")
 	}
 	s.putVersions(2)
