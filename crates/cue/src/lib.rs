@@ -7,6 +7,7 @@
 //! `docs/cue.md` has the rules and the bounds.
 
 mod eval;
+mod kinds;
 mod library;
 mod number;
 mod program;

@@ -138,8 +138,8 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Returns the Applications and configurations among the inputs, ordered by kind, namespace and name. Each is decoded only when it is
-    /// needed.
+    /// Returns the Applications and configurations among the inputs, ordered by kind, namespace and name. Each is decoded
+    /// only when it is needed.
     pub fn applications(&self) -> impl ExactSizeIterator<Item = Result<Value, serde_json::Error>> {
         self.applications.iter().map(|json| stored_json(json.as_bytes()))
     }

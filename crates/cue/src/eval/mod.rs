@@ -37,7 +37,7 @@ use std::sync::Arc;
 use machinery::budget::{BYTES_PER_STEP, Budget, Exhausted};
 use typed_arena::Arena;
 
-pub(crate) use self::atom::{Atom, Kinds, Term};
+pub(crate) use self::atom::{Atom, Term};
 use self::closedness::Tag;
 use self::comprehensions::{Guard, Run};
 pub(crate) use self::constraints::Check;
@@ -51,6 +51,7 @@ pub(crate) use self::node::{Label, Node};
 use self::references::Trail;
 pub(crate) use self::validate::Strictness;
 pub use self::value::{Input, Member, Shape, Value};
+pub(crate) use crate::kinds::Kinds;
 use crate::number::{Number, NumberError};
 use crate::program::{Position, Program};
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::scopes::{Binding, Compiled, Compiler, Scope};
 use super::{BinaryOperator, Disjunct, Expr, ExprKind, Position, Reference, Root, Step, UnaryOperator};
 use crate::Error;
-use crate::eval::Kinds;
+use crate::kinds::Kinds;
 use crate::library::{self, Member};
 use crate::syntax::{self, Suffix};
 

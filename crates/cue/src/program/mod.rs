@@ -8,7 +8,7 @@ use std::fmt;
 
 use self::scopes::Compiler;
 use crate::Error;
-use crate::eval::Kinds;
+use crate::kinds::Kinds;
 use crate::library::Function;
 use crate::number::Number;
 use crate::syntax::{File, Name};

@@ -3,12 +3,13 @@
 use machinery::budget::{Budget, Exhausted};
 use serde_json::{Value, json};
 
-use super::disjunct::{Disjunct, Kinds};
+use super::disjunct::Disjunct;
 use super::expand::Disjuncts;
 use super::pattern;
 use super::reference::{display_reference, split};
 use super::scope::{Binding, Scope};
 use super::translator::Translator;
+use crate::kinds::Kinds;
 use crate::syntax::{Expr, ExprKind, Suffix};
 
 const CONTEXT: &str = "context";
@@ -30,7 +31,7 @@ pub fn bound<'a>(operator: &str, limit: Value, budget: &mut Budget) -> Result<Op
     let kinds = if limit.is_number() { Kinds::NUMBER } else { Kinds::of(&limit) };
     let keyword = match (operator, &limit) {
         ("!=", _) => {
-            let kinds = if limit.is_null() { Kinds::ALL } else { kinds };
+            let kinds = if limit.is_null() { Kinds::JSON } else { kinds };
             return Ok(Some(Disjunct::of(kinds).with("not", json!({"const": limit}))));
         }
         ("=~" | "!~", Value::String(source)) => {
@@ -51,7 +52,7 @@ pub fn bound<'a>(operator: &str, limit: Value, budget: &mut Budget) -> Result<Op
 fn predeclared<'a>(name: &str) -> Option<Disjunct<'a>> {
     let range = |least: i64, most: u64| Disjunct::of(Kinds::INT).with("minimum", least).with("maximum", most);
     Some(match name.strip_prefix("__").unwrap_or(name) {
-        "_" => Disjunct::of(Kinds::ALL),
+        "_" => Disjunct::of(Kinds::JSON),
         "string" => Disjunct::of(Kinds::STRING),
         "bool" => Disjunct::of(Kinds::BOOL),
         "int" | "int128" => Disjunct::of(Kinds::INT),

@@ -7,25 +7,10 @@ use serde_json::Value;
 
 use super::guard::Condition;
 use super::scope::Scope;
+use crate::kinds::Kinds;
 use crate::syntax::{List, Struct};
 
-/// A set of CUE's types.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Kinds(u8);
-
 impl Kinds {
-    pub const NONE: Kinds = Kinds(0);
-    pub const NULL: Kinds = Kinds(1);
-    pub const BOOL: Kinds = Kinds(2);
-    pub const INT: Kinds = Kinds(4);
-    pub const FLOAT: Kinds = Kinds(8);
-    pub const NUMBER: Kinds = Kinds(4 | 8);
-    pub const STRING: Kinds = Kinds(16);
-    pub const LIST: Kinds = Kinds(32);
-    pub const STRUCT: Kinds = Kinds(64);
-    pub const CONTAINER: Kinds = Kinds(32 | 64);
-    pub const ALL: Kinds = Kinds(127);
-
     pub fn of(value: &Value) -> Kinds {
         match value {
             Value::Null => Kinds::NULL,
@@ -42,14 +27,6 @@ impl Kinds {
         disjuncts.iter().fold(Kinds::NONE, |kinds, disjunct| kinds.or(disjunct.kinds))
     }
 
-    pub fn or(self, other: Kinds) -> Kinds {
-        Kinds(self.0 | other.0)
-    }
-
-    pub fn overlaps(self, other: Kinds) -> bool {
-        self.0 & other.0 != 0
-    }
-
     /// Returns the value of the keyword `type`. A float may be whole, since `1.0` reaches us as `1`.
     pub fn keyword(self) -> Option<Value> {
         let number = if self.overlaps(Kinds::FLOAT) { "number" } else { "integer" };
@@ -64,7 +41,7 @@ impl Kinds {
         let names: Vec<_> =
             named.into_iter().filter(|(kinds, _)| self.overlaps(*kinds)).map(|(_, name)| name).collect();
         match names.as_slice() {
-            _ if self == Kinds::ALL => None,
+            _ if self == Kinds::JSON => None,
             [only] => Some((*only).into()),
             _ => Some(names.into()),
         }
@@ -152,7 +129,7 @@ impl<'a> Disjunct<'a> {
     }
 
     pub fn unknown(why: impl Into<Rc<str>>) -> Self {
-        Disjunct { has_unknown_conjunct: true, gap: Some(why.into()), ..Disjunct::of(Kinds::ALL) }
+        Disjunct { has_unknown_conjunct: true, gap: Some(why.into()), ..Disjunct::of(Kinds::JSON) }
     }
 
     /// Makes the disjunct of a value that is known only when the template runs.
@@ -199,7 +176,7 @@ impl<'a> Disjunct<'a> {
         if do_differ || !self.kinds.overlaps(other.kinds) {
             return None;
         }
-        self.kinds.0 &= other.kinds.0;
+        self.kinds = self.kinds.and(other.kinds);
         self.constant = self.constant.or_else(|| other.constant.clone());
         self.rules.extend_from_slice(&other.rules);
         self.structs.extend_from_slice(&other.structs);

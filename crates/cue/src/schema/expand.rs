@@ -4,9 +4,10 @@ use machinery::budget::Exhausted;
 use serde_json::Value;
 
 use super::builtins::bound;
-use super::disjunct::{DefaultMark, Disjunct, Kinds, ScopedLiteral};
+use super::disjunct::{DefaultMark, Disjunct, ScopedLiteral};
 use super::scope::Scope;
 use super::translator::Translator;
+use crate::kinds::Kinds;
 use crate::syntax::{Clause, Declaration, Expr, ExprKind, Label, Marker, Struct, address};
 
 const MAX_DISJUNCTS: usize = 1024;
@@ -108,7 +109,7 @@ impl<'a> Translator<'a> {
 
     /// Arithmetic gives the type of an operand, and the other operators a boolean.
     fn operation(&mut self, expr: &'a Expr, scope: &Scope<'a>) -> Result<Disjunct<'a>, Exhausted> {
-        let ExprKind::Chain(first, rest) = &expr.kind else { return Ok(Disjunct::computed(Kinds::ALL)) };
+        let ExprKind::Chain(first, rest) = &expr.kind else { return Ok(Disjunct::computed(Kinds::JSON)) };
         if rest.first().is_some_and(|(operator, _)| operator.contains(['=', '<', '>', '~', '&', '|'])) {
             return Ok(Disjunct::computed(Kinds::BOOL));
         }
@@ -150,7 +151,7 @@ impl<'a> Translator<'a> {
         &mut self,
         operands: impl IntoIterator<Item = (&'a Expr, Scope<'a>)>,
     ) -> Result<Disjuncts<'a>, Exhausted> {
-        let mut disjuncts = vec![Disjunct::of(Kinds::ALL)];
+        let mut disjuncts = vec![Disjunct::of(Kinds::JSON)];
         for (operand, scope) in operands {
             let more = self.expand(operand, &scope)?;
             disjuncts = self.unify(disjuncts, &more)?;
@@ -179,7 +180,7 @@ impl<'a> Translator<'a> {
         self.spend(body.declarations.len())?;
         let scope = scope.inside(body, Some(self.level()));
         let mut disjuncts =
-            vec![Disjunct { structs: vec![ScopedLiteral::new(body, scope.clone())], ..Disjunct::of(Kinds::ALL) }];
+            vec![Disjunct { structs: vec![ScopedLiteral::new(body, scope.clone())], ..Disjunct::of(Kinds::JSON) }];
         let mut is_struct = true;
         for declaration in &body.declarations {
             let more = match declaration {

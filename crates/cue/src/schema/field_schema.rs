@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use machinery::budget::Exhausted;
 use serde_json::{Map, Value, json};
 
-use super::disjunct::{CloseId, DefaultMark, Disjunct, Kinds};
+use super::disjunct::{CloseId, DefaultMark, Disjunct};
 use super::guard::Assumption;
 use super::presence::Tested;
 use super::scope::Scope;
 use super::translator::{FieldFrame, Translator};
 use crate::IMMUTABLE;
+use crate::kinds::Kinds;
 use crate::syntax::{Expr, Field, address};
 
 /// Fields and items may nest this deeply.
@@ -100,7 +101,7 @@ impl<'a> Translator<'a> {
             return Ok(FieldSchema::of(json!({})));
         }
         self.frames.push(FieldFrame { step, tested, identity, definition: None });
-        let mut disjuncts = vec![Disjunct { has_unknown_conjunct, ..Disjunct::of(Kinds::ALL) }];
+        let mut disjuncts = vec![Disjunct { has_unknown_conjunct, ..Disjunct::of(Kinds::JSON) }];
         for conjunct in conjuncts {
             let mut more = self.expand(conjunct.value, &conjunct.scope)?;
             self.spend(more.iter().map(Disjunct::size).sum::<usize>() * conjunct.close_ids.len() / 4)?;

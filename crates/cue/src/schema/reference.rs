@@ -3,11 +3,12 @@
 use machinery::budget::Exhausted;
 use machinery::field::shorten;
 
-use super::disjunct::{Disjunct, Kinds};
+use super::disjunct::Disjunct;
 use super::expand::Disjuncts;
 use super::scope::{Binding, Scope};
 use super::translator::Translator;
 use crate::PARAMETER;
+use crate::kinds::Kinds;
 use crate::syntax::{Declaration, Expr, ExprKind, Field, Name, Struct, Suffix};
 
 #[derive(Default)]

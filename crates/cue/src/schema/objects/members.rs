@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use machinery::budget::Exhausted;
 use serde_json::{Value, json};
 
-use crate::schema::disjunct::{CloseId, Disjunct, Kinds, ScopedLiteral};
+use crate::kinds::Kinds;
+use crate::schema::disjunct::{CloseId, Disjunct, ScopedLiteral};
 use crate::schema::field_schema::{Conjunct, Guarded, Keywords, object};
 use crate::schema::translator::Translator;
 use crate::syntax::{Declaration, Expr, Field, Label, Struct};
