@@ -13,7 +13,7 @@ mod renewal;
 pub mod upgrade;
 pub mod volume_check;
 
-pub use peer_client::{Credentials, PeerUrl, TlsUrl};
+pub use peer_client::{Credentials, InvalidUrl, PeerUrl, TlsUrl};
 pub use readiness::Readiness;
 
 /// The `data` field of a Secret.

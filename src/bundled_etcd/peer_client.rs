@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use apiserver::BoxError;
 use bytes::Bytes;
 use cluster::crypto::crypto_provider;
 use http::uri::Authority;
@@ -35,14 +36,23 @@ pub enum PeerError {
     File { path: PathBuf, source: pem::Error },
     #[error("cannot use the member's certificate: {0}")]
     Credentials(#[from] rustls::Error),
-    #[error("cannot connect to {url}: {why}")]
-    Unreachable { url: String, why: String },
-    #[error("no answer from {url}: {why}")]
-    NoAnswer { url: String, why: String },
+    #[error("cannot connect to {url}: {}", root_cause(source))]
+    Unreachable { url: String, source: std::io::Error },
+    #[error("no answer from {url}: {}", root_cause(&**source))]
+    NoAnswer { url: String, source: BoxError },
     #[error("{url} answers {status}: {body}")]
     Refused { url: String, status: StatusCode, body: String },
     #[error("{url} does not answer with a list of members: {source}")]
     NotMembers { url: String, source: serde_json::Error },
+}
+
+/// The error for a text that is not a [`TlsUrl`], or not a [`PeerUrl`].
+#[derive(Debug, thiserror::Error)]
+pub enum InvalidUrl {
+    #[error("expected https://HOST:PORT")]
+    Tls,
+    #[error("expected https://HOST:PORT or http://HOST:PORT")]
+    Peer,
 }
 
 /// A URL of the form `https://HOST:PORT`.
@@ -53,7 +63,7 @@ pub struct TlsUrl {
 }
 
 impl FromStr for TlsUrl {
-    type Err = &'static str;
+    type Err = InvalidUrl;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parse = || {
@@ -62,7 +72,7 @@ impl FromStr for TlsUrl {
             authority.port_u16()?;
             Some(TlsUrl { host, authority })
         };
-        parse().ok_or("expected https://HOST:PORT")
+        parse().ok_or(InvalidUrl::Tls)
     }
 }
 
@@ -80,14 +90,14 @@ pub enum PeerUrl {
 }
 
 impl FromStr for PeerUrl {
-    type Err = &'static str;
+    type Err = InvalidUrl;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parsed = match text.strip_prefix("http://") {
             Some(rest) => rest.parse::<Authority>().ok().filter(|found| found.port().is_some()).map(PeerUrl::Plain),
             None => text.parse().ok().map(PeerUrl::Tls),
         };
-        parsed.ok_or("expected https://HOST:PORT or http://HOST:PORT")
+        parsed.ok_or(InvalidUrl::Peer)
     }
 }
 
@@ -147,8 +157,8 @@ impl Credentials {
         let url_text = url.to_string();
         let socket = dial(&url_text, &url.authority).await?;
         let connected = timeout(TIMEOUT, connector.connect(url.host.clone(), socket)).await;
-        let handshake = connected.map_err(|error| no_answer(&url_text, &error))?;
-        handshake.map_err(|error| no_answer(&url_text, &error))
+        let handshake = connected.map_err(|error| no_answer(&url_text, error))?;
+        handshake.map_err(|error| no_answer(&url_text, error))
     }
 
     /// Returns the list of members that the member at `peer_url` has. A peer listener answers this even without a
@@ -186,7 +196,7 @@ async fn dial(url: &str, authority: &Authority) -> Result<TcpStream, PeerError> 
         socket.set_nodelay(true)?;
         Ok::<_, std::io::Error>(socket)
     };
-    connecting.await.map_err(|error| PeerError::Unreachable { url: url.to_owned(), why: root_cause(&error) })
+    connecting.await.map_err(|source| PeerError::Unreachable { url: url.to_owned(), source })
 }
 
 async fn list_members(
@@ -213,18 +223,18 @@ async fn request(
         let _driver = AbortOnDropHandle::new(tokio::spawn(connection));
         let (head, body) = sender.send_request(request).await?.into_parts();
         let body = Limited::new(body, MAX_ANSWER_BYTES).collect().await?.to_bytes();
-        Ok::<_, Box<dyn std::error::Error + Send + Sync>>((head.status, body))
+        Ok::<_, BoxError>((head.status, body))
     };
-    let answer = timeout(TIMEOUT, exchange).await.map_err(|error| no_answer(url, &error))?;
-    let (status, body) = answer.map_err(|error| no_answer(url, &*error))?;
+    let answer = timeout(TIMEOUT, exchange).await.map_err(|error| no_answer(url, error))?;
+    let (status, body) = answer.map_err(|error| no_answer(url, error))?;
     if !status.is_success() {
         return Err(PeerError::Refused { url: url.to_owned(), status, body: String::from_utf8_lossy(&body).into() });
     }
     Ok(body)
 }
 
-fn no_answer(url: &str, error: &(dyn std::error::Error + 'static)) -> PeerError {
-    PeerError::NoAnswer { url: url.to_owned(), why: root_cause(error) }
+fn no_answer(url: &str, error: impl Into<BoxError>) -> PeerError {
+    PeerError::NoAnswer { url: url.to_owned(), source: error.into() }
 }
 
 fn read<T: PemObject>(path: &Path) -> Result<T, PeerError> {

@@ -3,21 +3,64 @@
 use std::collections::HashSet;
 use std::fmt::Arguments;
 use std::fs::File;
-use std::io::{BufReader, BufWriter};
+use std::io::{self, BufReader, BufWriter};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use apiserver::backup::{self, FileError, ImportCounts};
 use apiserver::storage::{DirectStore, OpenError, StoredObject};
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use machinery::encoded::Encoded;
+use machinery::schema::SchemaError;
 
-use super::Failure;
 use super::storage_flags::StorageFlags;
 use crate::migrate::{self, Orphans};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot use {}: {source}", path.display())]
+    File { path: PathBuf, source: io::Error },
+    #[error("{} exists already", .0.display())]
+    Exists(PathBuf),
+    /// The message names this program's `export`, which the library's message cannot do.
+    #[error(
+        "cannot use the backup: it was not written by `oam-apiserver export`; if it is compressed, unpack it first"
+    )]
+    NotABackup,
+    #[error(transparent)]
+    Backup(backup::Error),
+    #[error(transparent)]
+    Open(#[from] OpenError),
+    #[error(transparent)]
+    Resources(#[from] &'static SchemaError),
+    #[error(transparent)]
+    Search(#[from] SearchError),
+}
+
+impl From<backup::Error> for Error {
+    fn from(error: backup::Error) -> Self {
+        match error {
+            backup::Error::File(FileError::NotABackup) => Error::NotABackup,
+            other => Error::Backup(other),
+        }
+    }
+}
+
+/// Why the cluster cannot be searched for objects that would lose their owner.
+#[derive(Debug, thiserror::Error)]
+pub enum SearchError {
+    #[error("no cluster is configured")]
+    NoCluster,
+    #[error(transparent)]
+    Kubeconfig(#[from] KubeconfigError),
+    #[error(transparent)]
+    Client(#[from] kube::Error),
+    #[error(transparent)]
+    Cluster(#[from] migrate::Error),
+}
 
 #[derive(clap::Args)]
 pub struct ExportFlags {
@@ -68,12 +111,12 @@ async fn open(flags: &StorageFlags, may_create: bool) -> Result<DirectStore, Ope
     DirectStore::open(flags.backend(Duration::ZERO), &flags.etcd_prefix, may_create).await
 }
 
-fn about(path: &Path) -> impl Fn(std::io::Error) -> String {
-    move |error| format!("cannot use {}: {error}", path.display())
+fn about(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |source| Error::File { path: path.to_owned(), source }
 }
 
 #[tokio::main]
-pub async fn export(flags: &ExportFlags) -> Result<(), Failure> {
+pub async fn export(flags: &ExportFlags) -> Result<(), Error> {
     let store = open(&flags.storage, false).await?;
     let path = flags.file.as_path();
     let mut show = progress();
@@ -86,11 +129,11 @@ pub async fn export(flags: &ExportFlags) -> Result<(), Failure> {
         show(format_args!("{total} objects so far"));
     };
     let revision = if path == "-" {
-        backup::export(&store, BufWriter::new(std::io::stdout()), count).await?
+        backup::export(&store, BufWriter::new(io::stdout()), count).await?
     } else {
         // The file gets its name only once the backup is complete, and never replaces an earlier backup.
         if path.exists() {
-            return Err(format!("{} exists already", path.display()).into());
+            return Err(Error::Exists(path.to_owned()));
         }
         let partial = path.with_added_extension(format!("{:08x}.partial", rand::random::<u32>()));
         let file = File::options().write(true).create_new(true).mode(0o600).open(&partial).map_err(about(path))?;
@@ -108,14 +151,14 @@ pub async fn export(flags: &ExportFlags) -> Result<(), Failure> {
 }
 
 #[tokio::main]
-pub async fn import(flags: &ImportFlags) -> Result<(), Failure> {
+pub async fn import(flags: &ImportFlags) -> Result<(), Error> {
     let mut file = BufReader::new(File::open(&flags.file).map_err(about(&flags.file))?);
-    backup::verify(&mut file).map_err(import_failure)?;
+    backup::verify(&mut file)?;
     let store = match open(&flags.storage, !flags.dry_run).await {
         Err(OpenError::NoStore { .. }) => None,
         opened => Some(opened?),
     };
-    let plan = backup::plan(store.as_ref(), &mut file, flags.overwrite).await.map_err(import_failure)?;
+    let plan = backup::plan(store.as_ref(), &mut file, flags.overwrite).await?;
     report_orphans(flags, &plan.uids).await?;
     let ImportCounts { new, differing, identical, others } = plan.counts;
     let Some(store) = store.filter(|_| !flags.dry_run) else {
@@ -126,7 +169,7 @@ pub async fn import(flags: &ImportFlags) -> Result<(), Failure> {
     };
     let mut show = progress();
     let show_count = |count, total| show(format_args!("{count} of {total} objects"));
-    backup::import(&store, &mut file, &plan, show_count).await.map_err(import_failure)?;
+    backup::import(&store, &mut file, &plan, show_count).await?;
     eprintln!(
         "created {new} objects and replaced {differing}; {identical} were there already, and {others} others stay"
     );
@@ -136,24 +179,13 @@ pub async fn import(flags: &ImportFlags) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Names this program's `export` in the message about a file that is not a backup, which the library cannot do.
-fn import_failure(error: backup::Error) -> Failure {
-    match error {
-        backup::Error::File(FileError::NotABackup) => {
-            "cannot use the backup: it was not written by `oam-apiserver export`; if it is compressed, unpack it first"
-                .into()
-        }
-        other => other.into(),
-    }
-}
-
 /// Prints the cluster's objects whose OAM owner is not among `uids`.
-async fn report_orphans(flags: &ImportFlags, uids: &HashSet<String>) -> Result<(), Failure> {
+async fn report_orphans(flags: &ImportFlags, uids: &HashSet<String>) -> Result<(), Error> {
     let resources = oam::resources()?;
-    let search = async { Ok::<_, Failure>(migrate::find_orphans(connect(flags).await?, resources, uids).await?) };
+    let search = async { Ok::<_, SearchError>(migrate::find_orphans(connect(flags).await?, resources, uids).await?) };
     let Orphans { found, unchecked } = match search.await {
         Ok(orphans) => orphans,
-        Err(error) if flags.kubeconfig.is_some() || flags.context.is_some() => return Err(error),
+        Err(error) if flags.kubeconfig.is_some() || flags.context.is_some() => return Err(error.into()),
         Err(error) => {
             eprintln!("warning: not looking for objects that would lose their owner (give --kubeconfig): {error}");
             return Ok(());
@@ -170,12 +202,12 @@ async fn report_orphans(flags: &ImportFlags, uids: &HashSet<String>) -> Result<(
     Ok(())
 }
 
-async fn connect(flags: &ImportFlags) -> Result<kube::Client, Failure> {
+async fn connect(flags: &ImportFlags) -> Result<kube::Client, SearchError> {
     let options = KubeConfigOptions { context: flags.context.clone(), ..KubeConfigOptions::default() };
     let config = match (&flags.kubeconfig, &flags.context) {
         (Some(path), _) => kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
         (None, Some(_)) => kube::Config::from_kubeconfig(&options).await?,
-        (None, None) => kube::Config::infer().await.map_err(|_| "no cluster is configured")?,
+        (None, None) => kube::Config::infer().await.map_err(|_| SearchError::NoCluster)?,
     };
     eprintln!("looking for objects that would lose their owner in the cluster at {}", config.cluster_url);
     Ok(kube::Client::try_from(config)?)

@@ -8,9 +8,22 @@ use apiserver::Log;
 use machinery::duration;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::serve_flags::{lifetime, service};
-use super::{Failure, tasks};
+use super::flag_values::{lifetime, member, service};
+use super::tasks;
 use crate::bundled_etcd::{Credentials, PeerUrl, Readiness, TlsUrl, issuer, upgrade, volume_check};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The log, the runtime or a signal handler cannot be set up.
+    #[error(transparent)]
+    Process(#[from] std::io::Error),
+    #[error(transparent)]
+    Connect(#[from] cluster::ConnectError),
+    #[error(transparent)]
+    Volume(#[from] volume_check::VolumeError),
+    #[error("stopped before the volume was checked")]
+    StoppedEarly,
+}
 
 #[derive(clap::Subcommand)]
 pub enum Task {
@@ -114,16 +127,11 @@ impl From<CredentialFlags> for Credentials {
     }
 }
 
-fn member(text: &str) -> Result<(String, TlsUrl), &'static str> {
-    let (name, url) = text.split_once('=').ok_or("expected NAME=URL")?;
-    Ok((name.to_owned(), url.parse()?))
-}
-
-pub fn run(task: Task) -> Result<(), Failure> {
+pub fn run(task: Task) -> Result<(), Error> {
     let _log = Log::start()?;
     // A check that was interrupted must not count as passed, or the kubelet would start the member.
     let when_stopped = match task {
-        Task::CheckVolume(_) => Err("stopped before the volume was checked".into()),
+        Task::CheckVolume(_) => Err(Error::StoppedEarly),
         Task::IssueCertificates(_) | Task::UpgradeToTls(_) => Ok(()),
     };
     tasks::run_to_exit(async {
@@ -145,14 +153,14 @@ pub fn run(task: Task) -> Result<(), Failure> {
     })
 }
 
-async fn issue_certificates(flags: IssuerFlags) -> Result<(), Failure> {
+async fn issue_certificates(flags: IssuerFlags) -> Result<(), Error> {
     let client = cluster::connect(flags.kubeconfig.as_deref()).await?;
     let (namespace, service) = flags.service;
     let settings = issuer::Settings { namespace, service, lifetime: flags.certificate_lifetime };
     match issuer::run(client, settings, Readiness::new(flags.readiness_address)).await {}
 }
 
-async fn check_volume(flags: VolumeFlags) -> Result<(), Failure> {
+async fn check_volume(flags: VolumeFlags) -> Result<(), Error> {
     let settings = volume_check::Settings {
         name: flags.name,
         data_dir: flags.data_dir,
@@ -162,7 +170,7 @@ async fn check_volume(flags: VolumeFlags) -> Result<(), Failure> {
     Ok(volume_check::run(settings).await?)
 }
 
-async fn upgrade_to_tls(flags: UpgradeFlags) -> Result<(), Failure> {
+async fn upgrade_to_tls(flags: UpgradeFlags) -> Result<(), Error> {
     let settings = upgrade::Settings {
         name: flags.name,
         peer_urls: flags.members.into_iter().collect(),

@@ -1,12 +1,21 @@
 //! `completions`: a completion script for a shell.
 
 use std::io::{self, Write};
+use std::string::FromUtf8Error;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
 use machinery::program;
 
-use super::{Arguments, Failure};
+use super::Arguments;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    NotText(#[from] FromUtf8Error),
+    #[error(transparent)]
+    Write(#[from] io::Error),
+}
 
 #[derive(clap::Args)]
 #[command(after_help = "To load the completions into bash: source <(oam-apiserver completions bash)")]
@@ -15,7 +24,7 @@ pub struct CompletionsFlags {
     shell: Shell,
 }
 
-pub fn run(flags: &CompletionsFlags) -> Result<(), Failure> {
+pub fn run(flags: &CompletionsFlags) -> Result<(), Error> {
     // The generator panics if a write fails, as on a closed pipe, so it writes to memory.
     let mut script = Vec::new();
     clap_complete::generate(flags.shell, &mut Arguments::command(), program::NAME, &mut script);

@@ -1,20 +1,35 @@
 //! `controller` and `rollback`.
 
+use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use apiserver::Log;
-use machinery::duration;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::platform_flags::{LookupFlags, namespace};
-use super::{Failure, tasks};
+use super::flag_values::{lease, namespace};
+use super::platform_flags::LookupFlags;
+use super::tasks;
 
-const SHORTEST_LEASE: Duration = Duration::from_secs(2);
-const LONGEST_LEASE: Duration = Duration::from_secs(3600);
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The log, the runtime or a signal handler cannot be set up.
+    #[error(transparent)]
+    Process(#[from] io::Error),
+    #[error("cannot listen on {address}: {source}")]
+    Listen { address: SocketAddr, source: io::Error },
+    #[error(transparent)]
+    Connect(#[from] cluster::ConnectError),
+    #[error(transparent)]
+    Client(#[from] kube::Error),
+    #[error(transparent)]
+    Controller(#[from] controller::Error),
+    #[error(transparent)]
+    Rollback(#[from] controller::rollback::Error),
+}
 
 #[derive(clap::Args)]
 pub struct ControllerFlags {
@@ -46,15 +61,6 @@ pub struct ControllerFlags {
     lookup: LookupFlags,
 }
 
-fn lease(text: &str) -> Result<Duration, String> {
-    let given = duration::parse(text).map_err(|why| why.to_string())?;
-    if (SHORTEST_LEASE..=LONGEST_LEASE).contains(&given) {
-        Ok(given)
-    } else {
-        Err("it must be from 2s to 1h".to_owned())
-    }
-}
-
 #[derive(clap::Args)]
 #[command(after_help = "`kubectl get appreleases` lists the releases.")]
 pub struct RollbackFlags {
@@ -74,11 +80,11 @@ pub struct RollbackFlags {
     kubeconfig: Option<PathBuf>,
 }
 
-fn listen(address: SocketAddr) -> Result<TcpListener, Failure> {
-    apiserver::bind(address).map_err(|error| format!("cannot listen on {address}: {error}").into())
+fn listen(address: SocketAddr) -> Result<TcpListener, Error> {
+    apiserver::bind(address).map_err(|source| Error::Listen { address, source })
 }
 
-pub fn run(flags: ControllerFlags) -> Result<(), Failure> {
+pub fn run(flags: ControllerFlags) -> Result<(), Error> {
     let _log = Log::start()?;
     tasks::run_to_exit(async {
         let mut terminate = signal(SignalKind::terminate())?;
@@ -104,7 +110,7 @@ pub fn run(flags: ControllerFlags) -> Result<(), Failure> {
     })
 }
 
-pub fn roll_back(flags: &RollbackFlags) -> Result<(), Failure> {
+pub fn roll_back(flags: &RollbackFlags) -> Result<(), Error> {
     tasks::run_to_exit(async {
         let client = match &flags.kubeconfig {
             Some(path) => cluster::connect(Some(path)).await?,

@@ -3,9 +3,19 @@
 use std::io::Write;
 
 use apiserver::offline::{custom_resource_definition, to_yaml};
-use machinery::names;
+use machinery::schema::SchemaError;
 
-use super::Failure;
+use super::flag_values::group;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Resources(#[from] &'static SchemaError),
+    #[error("a definition is too large")]
+    TooLarge,
+    #[error(transparent)]
+    Write(#[from] std::io::Error),
+}
 
 #[derive(clap::Args)]
 pub struct CrdsFlags {
@@ -14,19 +24,11 @@ pub struct CrdsFlags {
     group: Option<String>,
 }
 
-fn group(text: &str) -> Result<String, &'static str> {
-    match names::dns_subdomain(text) {
-        Some(why) => Err(why),
-        None if !text.contains('.') => Err("a CRD's group must have a dot, as in example.com"),
-        None => Ok(text.to_owned()),
-    }
-}
-
-pub fn run(flags: &CrdsFlags) -> Result<(), Failure> {
+pub fn run(flags: &CrdsFlags) -> Result<(), Error> {
     let mut out = std::io::stdout().lock();
     for resource in oam::resources()? {
         let definition = custom_resource_definition(resource, flags.group.as_deref().unwrap_or(resource.group));
-        write!(out, "---\n{}", to_yaml(&definition).ok_or("a definition is too large")?)?;
+        write!(out, "---\n{}", to_yaml(&definition).ok_or(Error::TooLarge)?)?;
     }
     Ok(())
 }

@@ -3,14 +3,31 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use machinery::decode::SyntaxError;
 use machinery::duration;
+use machinery::schema::SchemaError;
 use serde_json::Value;
 
-use super::Failure;
 use super::platform_flags::PlatformFlags;
 use super::storage_flags::StorageFlags;
 use crate::manifests::{self, Unreadable};
 use crate::migrate::{self, Settings, Task};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Resources(#[from] &'static SchemaError),
+    #[error(transparent)]
+    BuiltIns(#[from] SyntaxError),
+    #[error(transparent)]
+    Files(#[from] manifests::Error),
+    #[error("{}: {}", .0.location, .0.message)]
+    Document(Unreadable),
+    #[error("--crds names no CRD")]
+    NoCrds,
+    #[error(transparent)]
+    Migration(#[from] migrate::Error),
+}
 
 #[derive(clap::Args)]
 pub struct MigrateFlags {
@@ -66,23 +83,23 @@ pub struct MigrateFlags {
     platform: PlatformFlags,
 }
 
-fn read(paths: &[PathBuf]) -> Result<Vec<Value>, Failure> {
+fn read(paths: &[PathBuf]) -> Result<Vec<Value>, Error> {
     let mut reader = manifests::Reader::default();
     let mut objects = Vec::new();
     for source in manifests::sources(paths)? {
         for entry in reader.read(&source)? {
-            let manifest = entry.map_err(|Unreadable { location, message }| format!("{location}: {message}"))?;
+            let manifest = entry.map_err(Error::Document)?;
             objects.push(manifest.content.value);
         }
     }
     if objects.is_empty() && !paths.is_empty() {
-        return Err("--crds names no CRD".into());
+        return Err(Error::NoCrds);
     }
     Ok(objects)
 }
 
 #[tokio::main]
-pub async fn run(flags: MigrateFlags) -> Result<(), Failure> {
+pub async fn run(flags: MigrateFlags) -> Result<(), Error> {
     let task = match (flags.abort, flags.back) {
         (true, _) => Task::Abort,
         (false, true) => Task::GiveBack,

@@ -5,6 +5,7 @@ mod bundled_etcd;
 mod completions;
 mod controller;
 mod crds;
+mod flag_values;
 mod memory;
 mod migrate;
 mod platform_flags;
@@ -14,12 +15,10 @@ mod storage_flags;
 mod tasks;
 mod validate;
 
+use std::error::Error;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-
-/// Every error here ends as one line for the operator.
-type Failure = Box<dyn std::error::Error>;
 
 /// A Kubernetes aggregated API server for the Open Application Model.
 #[derive(Parser)]
@@ -58,19 +57,23 @@ enum Command {
 
 /// Runs the `oam-apiserver` command with this process's arguments.
 pub fn run() -> ExitCode {
-    let result = match Arguments::parse().command {
-        Command::Serve(flags) => serve::run(*flags),
-        Command::Validate(flags) => return validate::run(&flags),
-        Command::Controller(flags) => controller::run(flags),
-        Command::Rollback(flags) => controller::roll_back(&flags),
-        Command::Render(flags) => return validate::render(&flags),
-        Command::Crds(flags) => crds::run(&flags),
-        Command::Export(flags) => backup::export(&flags),
-        Command::Import(flags) => backup::import(&flags),
-        Command::Migrate(flags) => migrate::run(*flags),
-        Command::BundledEtcd(task) => bundled_etcd::run(task),
-        Command::Completions(flags) => completions::run(&flags),
-    };
+    match Arguments::parse().command {
+        Command::Serve(flags) => exit_code(serve::run(*flags)),
+        Command::Validate(flags) => validate::run(&flags),
+        Command::Controller(flags) => exit_code(controller::run(flags)),
+        Command::Rollback(flags) => exit_code(controller::roll_back(&flags)),
+        Command::Render(flags) => validate::render(&flags),
+        Command::Crds(flags) => exit_code(crds::run(&flags)),
+        Command::Export(flags) => exit_code(backup::export(&flags)),
+        Command::Import(flags) => exit_code(backup::import(&flags)),
+        Command::Migrate(flags) => exit_code(migrate::run(*flags)),
+        Command::BundledEtcd(task) => exit_code(bundled_etcd::run(task)),
+        Command::Completions(flags) => exit_code(completions::run(&flags)),
+    }
+}
+
+/// Prints a command's error as one line for the operator, and returns the exit code.
+fn exit_code(result: Result<(), impl Error>) -> ExitCode {
     match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

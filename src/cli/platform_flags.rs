@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use machinery::names;
+use machinery::decode::SyntaxError;
 use oam::built_in;
 use serde_json::Value;
 
-use super::Failure;
+use super::flag_values::namespace;
 
 #[derive(clap::Args)]
 pub struct LookupFlags {
@@ -23,10 +23,6 @@ pub struct PlatformFlags {
     /// Leave out the built-in workload types, traits and scopes.
     #[arg(long)]
     no_built_ins: bool,
-}
-
-pub fn namespace(text: &str) -> Result<String, &'static str> {
-    names::dns_label(text.trim()).map_or_else(|| Ok(text.trim().to_owned()), Err)
 }
 
 impl LookupFlags {
@@ -48,10 +44,10 @@ impl PlatformFlags {
 
     /// Returns the built-in definitions. They belong in `oam-system` if that is a platform namespace, and otherwise
     /// in the first platform namespace.
-    pub fn built_ins(&self) -> Result<Vec<Value>, Failure> {
+    pub fn built_ins(&self) -> Result<Vec<Value>, SyntaxError> {
         let usual = self.lookup.platform_namespaces.iter().find(|name| *name == built_in::NAMESPACE);
         match usual.or(self.first_namespace()).filter(|_| !self.no_built_ins) {
-            Some(namespace) => Ok(built_in::definitions(namespace)?),
+            Some(namespace) => built_in::definitions(namespace),
             None => Ok(Vec::new()),
         }
     }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use apiserver::storage::{Freshness, Store};
 use apiserver::{BoxError, Context, Extensions, Log, PostStartContext, Product, Server, Storage};
 use cluster::ClusterKinds;
+use machinery::decode::SyntaxError;
 use machinery::program;
+use machinery::schema::SchemaError;
 use oam::resolve::own_kinds;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::Failure;
 use super::serve_flags::ServeFlags;
 use crate::catalog::Catalog;
 use crate::cross_checks::{self, Checks, Rendered, ResolverInputs};
@@ -20,7 +21,24 @@ use crate::migrate;
 const PRODUCT: Product =
     Product { name: program::NAME, version: program::VERSION, short_name: "oam", domain: "oam.dev" };
 
-pub fn run(flags: ServeFlags) -> Result<(), Failure> {
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The log or the runtime cannot be set up.
+    #[error(transparent)]
+    Process(#[from] std::io::Error),
+    #[error(transparent)]
+    Resources(#[from] &'static SchemaError),
+    #[error(transparent)]
+    BuiltIns(#[from] SyntaxError),
+    #[error(transparent)]
+    Connect(#[from] cluster::ConnectError),
+    #[error(transparent)]
+    Metrics(#[from] prometheus::Error),
+    #[error(transparent)]
+    Server(#[from] apiserver::Error),
+}
+
+pub fn run(flags: ServeFlags) -> Result<(), Error> {
     let _log = Log::start()?;
     super::tasks::run_to_exit(async {
         let metrics = prometheus::Registry::new();
@@ -44,7 +62,7 @@ pub fn run(flags: ServeFlags) -> Result<(), Failure> {
 }
 
 /// Creates the store guard. A standalone server has none, because no garbage collector acts on its answers.
-async fn guard(flags: &ServeFlags, metrics: &prometheus::Registry) -> Result<Option<Guard>, Failure> {
+async fn guard(flags: &ServeFlags, metrics: &prometheus::Registry) -> Result<Option<Guard>, Error> {
     if flags.standalone {
         return Ok(None);
     }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use apiserver::{BackendConfig, CertificateSource, Cluster, Mode, SelfManagedCertificate, Standalone};
 use machinery::duration;
-use machinery::names::dns_label;
 
+use super::flag_values::{label, lifetime, service};
 use super::platform_flags::PlatformFlags;
 use super::storage_flags::StorageFlags;
 
@@ -61,7 +61,7 @@ pub struct ServeFlags {
 
     /// The ConfigMap in kube-system that records which store holds the cluster's objects. Only a second
     /// server, which has a store of its own and to which no APIService leads, needs another name.
-    #[arg(long, value_name = "NAME", default_value = "oam-apiserver-store", value_parser = record_name)]
+    #[arg(long, value_name = "NAME", default_value = "oam-apiserver-store", value_parser = label)]
     #[arg(conflicts_with = "standalone")]
     pub store_record: String,
 
@@ -75,21 +75,6 @@ pub struct ServeFlags {
     /// How long to keep serving after SIGTERM with /readyz failing, while endpoints are updated.
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration::parse)]
     pub shutdown_delay_duration: Duration,
-}
-
-pub fn service(text: &str) -> Result<(String, String), &'static str> {
-    let parts = text.split_once('/').filter(|(namespace, name)| dns_label(namespace).or(dns_label(name)).is_none());
-    parts.map(|(namespace, name)| (namespace.to_owned(), name.to_owned())).ok_or("expected NAMESPACE/NAME")
-}
-
-fn record_name(text: &str) -> Result<String, &'static str> {
-    dns_label(text).map_or_else(|| Ok(text.to_owned()), Err)
-}
-
-pub fn lifetime(text: &str) -> Result<Duration, String> {
-    let allowed = Duration::from_secs(60)..=Duration::from_secs(87_600 * 3600);
-    let lifetime = duration::parse(text).map_err(|why| why.to_string())?;
-    allowed.contains(&lifetime).then_some(lifetime).ok_or_else(|| "it must be from 1m to 87600h".to_owned())
 }
 
 impl ServeFlags {

@@ -1,12 +1,12 @@
 //! The async runtime of a command that ends with the process.
 
-use tokio::runtime::Runtime;
+use std::io;
 
-use super::Failure;
+use tokio::runtime::Runtime;
 
 /// Runs `work` on a runtime that is never shut down. After a shutdown, a task that returns from `block_in_place`
 /// would find the timers gone, and panic.
-pub fn run_to_exit(work: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
+pub fn run_to_exit<E: From<io::Error>>(work: impl Future<Output = Result<(), E>>) -> Result<(), E> {
     Box::leak(Box::new(Runtime::new()?)).block_on(work)
 }
 
@@ -32,7 +32,7 @@ mod tests {
                 tokio::time::sleep(Duration::from_millis(1)).await;
                 slept.send(()).unwrap();
             });
-            Ok(has_started.await?)
+            has_started.await.map_err(io::Error::other)
         };
         run_to_exit(command).unwrap();
         go_on.send(()).unwrap();

@@ -12,13 +12,13 @@ use oam::review;
 use serde_json::Value;
 
 use super::InputFlags;
+use super::error::Error;
 use super::inventory::{Inventory, Item, Provenance};
 use super::report::{Report, Severity};
 use super::schemas::GivenKinds;
-use crate::cli::Failure;
 
 /// Adds the diagnostics of every object to `report`, and returns what the objects were checked against.
-pub fn check_all(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Report) -> Result<Cluster, Failure> {
+pub fn check_all(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Report) -> Result<Cluster, Error> {
     let Inventory { objects, mut corrected, namespaces, crds, openapi, .. } = inventory;
     let ranked_objects = rank(&objects);
     let ranked_namespaces = rank(&namespaces);

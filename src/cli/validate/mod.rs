@@ -2,6 +2,7 @@
 //! on it. `docs/validate.md` is the manual.
 
 mod check;
+mod error;
 mod inventory;
 mod printer;
 mod recognize;
@@ -20,11 +21,12 @@ use oam::render::application::ClusterVersion;
 use oam::resolve::{Strictness, VELA_NAMESPACE};
 
 use self::check::Cluster;
+use self::error::Error;
 use self::inventory::{Inventory, MemoryLimitExceeded, Provenance};
 pub use self::render::{RenderFlags, run as render};
 use self::report::Report;
-use super::Failure;
-use super::platform_flags::{PlatformFlags, namespace};
+use super::flag_values::namespace;
+use super::platform_flags::PlatformFlags;
 use crate::manifests::{self, Reader, Source};
 
 /// The exit code when the input could not be checked, which is the same as for a mistake in the flags.
@@ -149,12 +151,12 @@ pub fn run(flags: &ValidateFlags) -> ExitCode {
     validate(flags).unwrap_or_else(exit_not_checked)
 }
 
-fn exit_not_checked(error: Failure) -> ExitCode {
+fn exit_not_checked(error: Error) -> ExitCode {
     let _ = writeln!(io::stderr(), "error: {}", report::printable(&error.to_string()));
     ExitCode::from(EXIT_NOT_CHECKED)
 }
 
-fn validate(flags: &ValidateFlags) -> Result<ExitCode, Failure> {
+fn validate(flags: &ValidateFlags) -> Result<ExitCode, Error> {
     let (report, _) = read_and_check(&flags.input)?;
     let is_valid = report.summary.errors == 0 && !(flags.warnings_as_errors && report.summary.warnings > 0);
     let mut out = BufWriter::new(io::stdout().lock());
@@ -164,12 +166,12 @@ fn validate(flags: &ValidateFlags) -> Result<ExitCode, Failure> {
     };
     match written.and_then(|()| out.flush()) {
         // A closed pipe, as `head` leaves one, does not change the exit code.
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(format!("cannot write the result: {error}").into()),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::WriteResult(error)),
         _ => Ok(if is_valid { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
     }
 }
 
-fn read_and_check(flags: &InputFlags) -> Result<(Report, Cluster), Failure> {
+fn read_and_check(flags: &InputFlags) -> Result<(Report, Cluster), Error> {
     let mut served = Vec::new();
     for resource in oam::resources()? {
         served.extend(Rules::of(resource)?);

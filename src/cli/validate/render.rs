@@ -12,10 +12,10 @@ use oam::resolve::APPLICATION;
 use serde_json::Value;
 
 use super::check::Cluster;
+use super::error::Error;
 use super::printer::{Output, Printer};
 use super::report::printable;
 use super::{InputFlags, exit_not_checked, read_and_check};
-use crate::cli::Failure;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits with 0 if all is rendered, 1 if something is not, and 2 if a flag or a path is wrong.")]
@@ -52,15 +52,15 @@ pub fn run(flags: &RenderFlags) -> ExitCode {
     render_all(flags).unwrap_or_else(exit_not_checked)
 }
 
-fn render_all(flags: &RenderFlags) -> Result<ExitCode, Failure> {
+fn render_all(flags: &RenderFlags) -> Result<ExitCode, Error> {
     let (report, cluster) = read_and_check(&flags.input)?;
     let mut errors = io::stderr().lock();
     if report.summary.errors > 0 {
-        report.write_text(false, &mut errors)?;
+        report.write_text(false, &mut errors).map_err(Error::WriteDiagnostics)?;
         return Ok(ExitCode::FAILURE);
     }
     if cluster.applications().len() == 0 {
-        return Err("the input holds no ApplicationConfiguration and no Application".into());
+        return Err(Error::NothingToRender);
     }
     let mut printer = Printer::new(io::stdout().lock(), flags.output);
     let mut owners = Owners::default();
@@ -75,17 +75,14 @@ fn render_all(flags: &RenderFlags) -> Result<ExitCode, Failure> {
         for diagnostic in diagnostics {
             let is_failure = diagnostic.reason != Reason::Warning;
             let severity = if is_failure { "error" } else { "warning" };
-            writeln!(
-                errors,
-                "{severity}: {}: {}",
-                metadata::text(application, "name"),
-                printable(&diagnostic.message)
-            )?;
+            let name = metadata::text(application, "name");
+            let message = printable(&diagnostic.message);
+            writeln!(errors, "{severity}: {name}: {message}").map_err(Error::WriteDiagnostics)?;
             is_all_rendered &= !is_failure;
         }
     }
     match printer.finish() {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(format!("cannot write the result: {error}").into()),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::WriteResult(error)),
         _ => Ok(if is_all_rendered { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
     }
 }

@@ -1,0 +1,72 @@
+//! Parsers for the values of flags. clap prints their errors after the flag's name and the value.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use machinery::duration::{self, InvalidDuration};
+use machinery::names::{dns_label, dns_subdomain};
+
+use crate::bundled_etcd::{InvalidUrl, TlsUrl};
+
+const LEASES: RangeInclusive<Duration> = Duration::from_secs(2)..=Duration::from_secs(3600);
+const LIFETIMES: RangeInclusive<Duration> = Duration::from_secs(60)..=Duration::from_secs(87_600 * 3600);
+
+#[derive(Debug, thiserror::Error)]
+pub enum InvalidValue {
+    /// The name breaks this rule of [`machinery::names`].
+    #[error("{rule}")]
+    Name { rule: &'static str },
+    #[error("a CRD's group must have a dot, as in example.com")]
+    GroupWithoutDot,
+    #[error("expected NAMESPACE/NAME")]
+    NotAService,
+    #[error("expected NAME=URL")]
+    NotAMember,
+    #[error(transparent)]
+    Url(#[from] InvalidUrl),
+    #[error(transparent)]
+    Duration(#[from] InvalidDuration),
+    #[error("it must be from 2s to 1h")]
+    LeaseOutOfRange,
+    #[error("it must be from 1m to 87600h")]
+    LifetimeOutOfRange,
+}
+
+pub fn label(text: &str) -> Result<String, InvalidValue> {
+    match dns_label(text) {
+        Some(rule) => Err(InvalidValue::Name { rule }),
+        None => Ok(text.to_owned()),
+    }
+}
+
+pub fn namespace(text: &str) -> Result<String, InvalidValue> {
+    label(text.trim())
+}
+
+pub fn group(text: &str) -> Result<String, InvalidValue> {
+    match dns_subdomain(text) {
+        Some(rule) => Err(InvalidValue::Name { rule }),
+        None if !text.contains('.') => Err(InvalidValue::GroupWithoutDot),
+        None => Ok(text.to_owned()),
+    }
+}
+
+pub fn service(text: &str) -> Result<(String, String), InvalidValue> {
+    let parts = text.split_once('/').filter(|(namespace, name)| dns_label(namespace).or(dns_label(name)).is_none());
+    parts.map(|(namespace, name)| (namespace.to_owned(), name.to_owned())).ok_or(InvalidValue::NotAService)
+}
+
+pub fn member(text: &str) -> Result<(String, TlsUrl), InvalidValue> {
+    let (name, url) = text.split_once('=').ok_or(InvalidValue::NotAMember)?;
+    Ok((name.to_owned(), url.parse()?))
+}
+
+pub fn lease(text: &str) -> Result<Duration, InvalidValue> {
+    let lease = duration::parse(text)?;
+    LEASES.contains(&lease).then_some(lease).ok_or(InvalidValue::LeaseOutOfRange)
+}
+
+pub fn lifetime(text: &str) -> Result<Duration, InvalidValue> {
+    let lifetime = duration::parse(text)?;
+    LIFETIMES.contains(&lifetime).then_some(lifetime).ok_or(InvalidValue::LifetimeOutOfRange)
+}
