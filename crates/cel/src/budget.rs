@@ -28,16 +28,26 @@ pub enum Stop {
     NeedsAnswer(Box<SubjectAccessReviewSpec>),
 }
 
+/// The error of each step after a [`Stop`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BudgetError {
+    #[error("operation cancelled: actual cost limit exceeded")]
+    ExpressionSteps,
+    #[error("validation failed due to running out of cost budget, no further validation rules will be run")]
+    Steps,
+    #[error("operation cancelled: more than {} MiB allocated", EVALUATION_BYTES >> 20)]
+    Memory,
+    #[error("operation interrupted")]
+    Interrupted,
+}
+
 impl Stop {
-    fn message(&self) -> String {
+    fn error(&self) -> BudgetError {
         match self {
-            Stop::ExpressionSteps => "operation cancelled: actual cost limit exceeded".to_owned(),
-            Stop::Steps => {
-                "validation failed due to running out of cost budget, no further validation rules will be run"
-                    .to_owned()
-            }
-            Stop::Memory => format!("operation cancelled: more than {} MiB allocated", EVALUATION_BYTES >> 20),
-            Stop::Cancelled | Stop::NeedsThread | Stop::NeedsAnswer(_) => "operation interrupted".to_owned(),
+            Stop::ExpressionSteps => BudgetError::ExpressionSteps,
+            Stop::Steps => BudgetError::Steps,
+            Stop::Memory => BudgetError::Memory,
+            Stop::Cancelled | Stop::NeedsThread | Stop::NeedsAnswer(_) => BudgetError::Interrupted,
         }
     }
 }
@@ -67,7 +77,7 @@ impl CelBudget {
 
     pub fn spend(&mut self, steps: usize) -> Result<()> {
         if let Some(stop) = &self.stop {
-            return Err(stop.message().into());
+            return Err(stop.error().into());
         }
         // Work that the expression's own limit refuses is never done, so it must not use up the whole evaluation.
         if self.total.spend(steps.min(EXPRESSION_STEPS) as u64).is_err() {
@@ -104,7 +114,7 @@ impl CelBudget {
     }
 
     pub fn stop_with<T>(&mut self, stop: Stop) -> Result<T> {
-        Err(self.stop.get_or_insert(stop).message().into())
+        Err(self.stop.get_or_insert(stop).error().into())
     }
 
     fn stop_at_limit(&mut self) -> Result<()> {

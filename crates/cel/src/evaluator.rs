@@ -10,10 +10,10 @@ use super::budget::{CelBudget, Stop};
 use super::library::{self, Context};
 use super::parser::{Expr, ExprKind, MAX_HEIGHT};
 use super::value::Key;
-use super::{Program, Result, Value, no_overload, operators};
+use super::{Error, ExpressionError, Program, Result, Value, VariableError, no_overload, operators};
 
 /// Comparing and dropping a value recurse, so this limit on its depth bounds the stack.
-const MAX_VALUE_DEPTH: usize = MAX_DEPTH + 50;
+pub const MAX_VALUE_DEPTH: usize = MAX_DEPTH + 50;
 const TYPES: [&str; 11] =
     ["bool", "bytes", "double", "int", "list", "map", "null_type", "optional_type", "string", "type", "uint"];
 
@@ -47,10 +47,10 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn evaluate(&mut self, program: &Program) -> Result<Value> {
-        let tree = program.tree.as_ref().map_err(|why| format!("compilation error: {why}"))?;
-        self.run(tree).map_err(|why| match self.context.budget.stop {
-            Some(Stop::Steps) => why,
-            _ => format!("expression '{}' resulted in error: {why}", program.source).into(),
+        let tree = program.tree.as_ref().map_err(|cause| Error::Compilation(cause.clone()))?;
+        self.run(tree).map_err(|cause| match self.context.budget.stop {
+            Some(Stop::Steps) => cause,
+            _ => ExpressionError::Failed { expression: program.source.clone(), cause }.into(),
         })
     }
 
@@ -58,7 +58,7 @@ impl<'a> Evaluator<'a> {
         match self.evaluate(program)? {
             Value::Bool(holds) => Ok(holds),
             other => {
-                Err(format!("expression '{}' must evaluate to bool, not {}", program.source, other.type_name()).into())
+                Err(ExpressionError::NotBool { expression: program.source.clone(), found: other.type_name() }.into())
             }
         }
     }
@@ -80,13 +80,13 @@ impl<'a> Evaluator<'a> {
         self.budget().spend(1)?;
         // The parser limits the depth of one expression, but a variable adds its depth to that of its user.
         if self.depth >= MAX_HEIGHT {
-            return too_deep("evaluation", MAX_HEIGHT);
+            return Err(Error::EvaluationTooDeep);
         }
         self.depth += 1;
         let result = self.dispatch(expr);
         self.depth -= 1;
         match &result {
-            Ok(value) if value.depth() > MAX_VALUE_DEPTH => too_deep("a value", MAX_VALUE_DEPTH),
+            Ok(value) if value.depth() > MAX_VALUE_DEPTH => Err(Error::ValueTooDeep),
             _ => result,
         }
     }
@@ -133,7 +133,7 @@ impl<'a> Evaluator<'a> {
             "variables" => Value::Variables,
             _ => match TYPES.into_iter().find(|known| *known == name) {
                 Some(known) => Value::Type(known),
-                None => return Err(format!("the name '{name}' is not supported by this API server").into()),
+                None => return Err(Error::UnknownName(name.into())),
             },
         })
     }
@@ -145,11 +145,10 @@ impl<'a> Evaluator<'a> {
         }
         let Some(program) = self.inputs.variables.get(name) else { return Ok(None) };
         let result = match &program.tree {
-            Ok(tree) => {
-                self.run(tree).map_err(|why| format!("composited variable {name:?} fails to evaluate: {why}").into())
-            }
-            Err(why) => Err(format!("composited variable {name:?} fails to compile: {why}").into()),
+            Ok(tree) => self.run(tree).map_err(|cause| VariableError::evaluating(name.clone(), cause)),
+            Err(cause) => Err(VariableError::compiling(name.clone(), cause.clone())),
         };
+        let result = result.map_err(|error| Error::Variable(Arc::new(error)));
         self.variables.insert(name.clone(), result.clone());
         result.map(Some)
     }
@@ -221,7 +220,7 @@ impl<'a> Evaluator<'a> {
                 Ok(_) => {}
                 Err(error) if self.budget().stop.is_some() => return Err(error),
                 Err(error) => {
-                    self.budget().spend(error.message().len() / 16)?;
+                    self.budget().spend(error.to_string().len() / 16)?;
                     first_error.get_or_insert(error);
                 }
             }
@@ -250,8 +249,4 @@ impl<'a> Evaluator<'a> {
         }
         library::call(name, &values, &mut self.context)
     }
-}
-
-fn too_deep(what: &str, bound: usize) -> Result<Value> {
-    Err(format!("{what} is nested more than {bound} levels deep").into())
 }

@@ -2,7 +2,7 @@
 
 use machinery::field::shorten;
 
-use super::{Result, Value};
+use super::{SyntaxError, Value};
 
 /// Longer symbols come before their prefixes.
 const SYMBOLS: [&str; 24] = [
@@ -21,7 +21,7 @@ pub enum Token<'a> {
     Literal(Value),
 }
 
-pub fn tokens(mut rest: &str) -> Result<Vec<Token<'_>>> {
+pub fn tokens(mut rest: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
     let mut tokens = Vec::new();
     loop {
         rest = rest.trim_start();
@@ -35,9 +35,9 @@ pub fn tokens(mut rest: &str) -> Result<Vec<Token<'_>>> {
     }
 }
 
-fn token<'a>(rest: &mut &'a str) -> Result<Token<'a>> {
+fn token<'a>(rest: &mut &'a str) -> Result<Token<'a>, SyntaxError> {
     if starts_with_digit(rest.strip_prefix('.').unwrap_or(rest)) {
-        return number(rest).ok_or_else(|| "invalid number".into());
+        return number(rest).ok_or(SyntaxError::InvalidNumber);
     }
     if let Some(symbol) = SYMBOLS.into_iter().find(|symbol| skip(rest, symbol)) {
         return Ok(Token::Symbol(symbol));
@@ -45,16 +45,16 @@ fn token<'a>(rest: &mut &'a str) -> Result<Token<'a>> {
     if skip(rest, "`") {
         let name = take_while(rest, |c| c.is_ascii_alphanumeric() || "_.-/ ".contains(c));
         let is_valid = !name.is_empty() && skip(rest, "`");
-        return is_valid.then_some(Token::QuotedField(name)).ok_or_else(|| "invalid quoted field name".into());
+        return is_valid.then_some(Token::QuotedField(name)).ok_or(SyntaxError::InvalidQuotedField);
     }
     let word = take_while(rest, |c| c.is_ascii_alphanumeric() || c == '_');
     let prefix = word.to_ascii_lowercase();
     if rest.starts_with(['"', '\'']) && matches!(prefix.as_str(), "" | "r" | "b" | "br") {
         let literal = quoted(rest, prefix.contains('r'), prefix.contains('b'));
-        return literal.map(Token::Literal).ok_or_else(|| "invalid string literal".into());
+        return literal.map(Token::Literal).ok_or(SyntaxError::InvalidString);
     }
     match word {
-        "" => Err(format!("unsupported syntax at {:?}", shorten(rest)).into()),
+        "" => Err(SyntaxError::UnknownCharacter { rest: shorten(rest).into_owned() }),
         "in" => Ok(Token::Symbol("in")),
         "null" => Ok(Token::Literal(Value::Null)),
         "true" | "false" => Ok(Token::Literal(Value::Bool(word == "true"))),

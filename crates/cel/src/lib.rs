@@ -12,26 +12,30 @@ mod library;
 mod loops;
 mod operators;
 mod parser;
+mod syntax_error;
 #[cfg(test)]
 mod tests;
 mod value;
 
-pub use budget::{CelBudget, Stop};
-pub use error::{Error, Result};
+use std::sync::Arc;
+
+pub use budget::{BudgetError, CelBudget, Stop};
+pub use error::{Error, ExpressionError, Result, VariableError};
 pub use evaluator::{Evaluator, Inputs, Variables};
 pub use json::ToJsonError;
-pub use library::AnsweredReview;
+pub use library::{AnsweredReview, FunctionError};
+pub use syntax_error::SyntaxError;
 pub use value::Value;
 
 /// A parsed expression. One that does not parse is kept, and fails each time that it is evaluated.
 pub struct Program {
     pub source: String,
-    tree: Result<parser::Expr>,
+    tree: Result<parser::Expr, Arc<SyntaxError>>,
 }
 
 impl Program {
     pub fn compile(source: String) -> Self {
-        Program { tree: parser::parse(&source), source }
+        Program { tree: parser::parse(&source).map_err(Arc::new), source }
     }
 }
 
@@ -48,5 +52,5 @@ pub fn attempt<T>(
 }
 
 fn no_overload<T>() -> Result<T> {
-    Err("no such overload".into())
+    Err(Error::NoSuchOverload)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::library::sort_by_keys;
 use super::parser::Expr;
 use super::value::Key;
-use super::{Evaluator, Result, Value, no_overload};
+use super::{Error, Evaluator, Result, Value, no_overload};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Macro {
@@ -60,7 +60,7 @@ fn iterations(range: &Value, variables: usize) -> Result<Box<dyn Iterator<Item =
         }
         (Value::Map(map), 1) => Box::new(map.keys().map(|key| (key.to_value(), None))),
         (Value::Map(map), 2) => Box::new(map.iter().map(|(key, value)| (key.to_value(), Some(value.clone())))),
-        _ => return Err(format!("got '{}', expected iterable type", range.type_name()).into()),
+        _ => return Err(Error::NotIterable(range.type_name())),
     })
 }
 
@@ -146,7 +146,7 @@ impl Evaluator<'_> {
                     for (key, value) in entries {
                         self.budget().spend(key.to_value().walk_steps())?;
                         if map.insert(key, value).is_some() {
-                            return Err("insert failed: a key already exists".into());
+                            return Err(Error::DuplicateKey);
                         }
                     }
                 }

@@ -55,11 +55,11 @@ impl Operator {
                 budget.allocate(left.own_bytes() + right.own_bytes())?;
                 concatenate(left, right)
             }
-            (_, Value::Int(a), Value::Int(b)) => {
-                Ok(Value::Int(self.on_integers((*a).into(), (*b).into()).ok_or_else(|| self.failure(right, ""))?))
-            }
+            (_, Value::Int(a), Value::Int(b)) => Ok(Value::Int(
+                self.on_integers((*a).into(), (*b).into()).ok_or_else(|| self.failure(right, Error::IntOverflow))?,
+            )),
             (_, Value::Uint(a), Value::Uint(b)) => Ok(Value::Uint(
-                self.on_integers((*a).into(), (*b).into()).ok_or_else(|| self.failure(right, "unsigned "))?,
+                self.on_integers((*a).into(), (*b).into()).ok_or_else(|| self.failure(right, Error::UintOverflow))?,
             )),
             (Operator::Add, Value::Double(a), Value::Double(b)) => Ok(Value::Double(a + b)),
             (Operator::Subtract, Value::Double(a), Value::Double(b)) => Ok(Value::Double(a - b)),
@@ -81,12 +81,12 @@ impl Operator {
         exact?.try_into().ok()
     }
 
-    fn failure(self, right: &Value, signedness: &str) -> String {
+    fn failure(self, right: &Value, overflow: Error) -> Error {
         match (self, right.as_integer()) {
-            (Operator::In, _) => "no such overload".to_owned(),
-            (Operator::Divide, Some(0)) => "division by zero".to_owned(),
-            (Operator::Remainder, Some(0)) => "modulus by zero".to_owned(),
-            _ => format!("{signedness}integer overflow"),
+            (Operator::In, _) => Error::NoSuchOverload,
+            (Operator::Divide, Some(0)) => Error::DivisionByZero,
+            (Operator::Remainder, Some(0)) => Error::ModulusByZero,
+            _ => overflow,
         }
     }
 
@@ -103,7 +103,7 @@ impl Operator {
             }
             _ => return no_overload(),
         };
-        result.ok_or_else(|| "timestamp or duration overflow".into())
+        result.ok_or(Error::TimeOverflow)
     }
 }
 
@@ -190,8 +190,7 @@ pub fn select(container: &Value, key: &Value) -> Result<Option<Value>> {
     Ok(match container {
         Value::Map(map) | Value::Struct(_, map) => get(map, key).cloned(),
         Value::List(items) => {
-            let index =
-                key.as_integer().ok_or_else(|| format!("unsupported index type '{}' in list", key.type_name()))?;
+            let index = key.as_integer().ok_or_else(|| Error::IndexType(key.type_name()))?;
             usize::try_from(index).ok().and_then(|index| items.get(index)).cloned()
         }
         _ => None,
@@ -199,6 +198,6 @@ pub fn select(container: &Value, key: &Value) -> Result<Option<Value>> {
 }
 
 pub fn missing(container: &Value, key: &Value) -> Error {
-    let problem = if matches!(container, Value::List(_)) { "index out of bounds" } else { "no such key" };
-    format!("{problem}: {}", shorten(&display(key).unwrap_or_default())).into()
+    let key = shorten(&display(key).unwrap_or_default()).into();
+    if matches!(container, Value::List(_)) { Error::IndexOutOfBounds(key) } else { Error::NoSuchKey(key) }
 }

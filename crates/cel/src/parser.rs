@@ -8,12 +8,12 @@ use super::lexer::{self, Token};
 use super::library::is_qualified;
 use super::loops::Macro;
 use super::operators::Operator;
-use super::{Result, Value};
+use super::{SyntaxError, Value};
 
 /// Evaluating and dropping a tree recurse, so this limit on its height bounds the stack.
 pub const MAX_HEIGHT: usize = 250;
 /// Each level of brackets takes the parser several frames.
-const MAX_BRACKETS: usize = 64;
+pub const MAX_BRACKETS: usize = 64;
 const QUALIFIED_TYPES: [&str; 7] = [
     "google.protobuf.Duration",
     "google.protobuf.Timestamp",
@@ -62,10 +62,10 @@ pub enum ExprKind {
     },
 }
 
-fn node(kind: ExprKind, operands: Vec<Expr>) -> Result<Expr> {
+fn node(kind: ExprKind, operands: Vec<Expr>) -> Result<Expr, SyntaxError> {
     let height = 1 + operands.iter().map(|operand| operand.height).max().unwrap_or(0);
     if height > MAX_HEIGHT {
-        return Err(format!("the expression is more than {MAX_HEIGHT} levels deep").into());
+        return Err(SyntaxError::TooDeep);
     }
     Ok(Expr { kind, operands, height })
 }
@@ -74,7 +74,7 @@ fn literal(value: Value) -> Expr {
     Expr { kind: ExprKind::Literal(value), operands: Vec::new(), height: 1 }
 }
 
-pub fn parse(source: &str) -> Result<Expr> {
+pub fn parse(source: &str) -> Result<Expr, SyntaxError> {
     let tokens = lexer::tokens(source)?;
     let mut parser = Parser { rest: &tokens, locals: Vec::new(), brackets: 0 };
     let tree = parser.expression()?;
@@ -98,35 +98,34 @@ impl<'a> Parser<'a> {
         found
     }
 
-    fn expect(&mut self, symbol: &str) -> Result<()> {
+    fn expect(&mut self, symbol: &str) -> Result<(), SyntaxError> {
         if self.skip(symbol) { Ok(()) } else { self.unexpected() }
     }
 
-    fn unexpected<T>(&self) -> Result<T> {
+    fn unexpected<T>(&self) -> Result<T, SyntaxError> {
         Err(match self.rest.first() {
-            None => "the expression ends too soon".to_owned(),
-            Some(Token::Symbol(text) | Token::Word(text)) => format!("unsupported syntax at '{text}'"),
-            Some(_) => "unsupported syntax at a literal".to_owned(),
-        }
-        .into())
+            None => SyntaxError::UnexpectedEnd,
+            Some(Token::Symbol(text) | Token::Word(text)) => SyntaxError::UnexpectedToken((*text).to_owned()),
+            Some(_) => SyntaxError::UnexpectedLiteral,
+        })
     }
 
-    fn word(&mut self) -> Result<&'a str> {
+    fn word(&mut self) -> Result<&'a str, SyntaxError> {
         let [Token::Word(word), ..] = self.rest else { return self.unexpected() };
         self.advance(1);
         Ok(word)
     }
 
-    fn field_name(&mut self) -> Result<Expr> {
+    fn field_name(&mut self) -> Result<Expr, SyntaxError> {
         let [Token::Word(name) | Token::QuotedField(name), ..] = self.rest else { return self.unexpected() };
         self.advance(1);
         Ok(literal(Value::string(*name)))
     }
 
-    fn expression(&mut self) -> Result<Expr> {
+    fn expression(&mut self) -> Result<Expr, SyntaxError> {
         self.brackets += 1;
         if self.brackets > MAX_BRACKETS {
-            return Err(format!("brackets are nested more than {MAX_BRACKETS} levels deep").into());
+            return Err(SyntaxError::TooManyBrackets);
         }
         let mut branches = Vec::new();
         let mut last = self.logic(true)?;
@@ -139,7 +138,7 @@ impl<'a> Parser<'a> {
         branches.into_iter().try_rfold(last, |other, (test, then)| node(ExprKind::Conditional, vec![test, then, other]))
     }
 
-    fn logic(&mut self, decisive: bool) -> Result<Expr> {
+    fn logic(&mut self, decisive: bool) -> Result<Expr, SyntaxError> {
         let mut terms = Vec::new();
         loop {
             let term = if decisive { self.logic(false) } else { self.binary(0) }?;
@@ -154,7 +153,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn binary(&mut self, least_precedence: u8) -> Result<Expr> {
+    fn binary(&mut self, least_precedence: u8) -> Result<Expr, SyntaxError> {
         let mut left = self.unary()?;
         while let [Token::Symbol(symbol), ..] = self.rest
             && let Some((operator, precedence)) = Operator::named(symbol)
@@ -166,7 +165,7 @@ impl<'a> Parser<'a> {
         Ok(left)
     }
 
-    fn unary(&mut self) -> Result<Expr> {
+    fn unary(&mut self) -> Result<Expr, SyntaxError> {
         let mut signs = Vec::new();
         while let [Token::Symbol(sign @ ("!" | "-")), after @ ..] = self.rest
             && !(*sign == "-" && matches!(after, [Token::Integer(_), ..]))
@@ -181,7 +180,7 @@ impl<'a> Parser<'a> {
         signs.into_iter().try_rfold(operand, |operand, sign| node(ExprKind::Call(sign.to_owned()), vec![operand]))
     }
 
-    fn member(&mut self, operand: Expr) -> Result<Expr> {
+    fn member(&mut self, operand: Expr) -> Result<Expr, SyntaxError> {
         let is_index = self.skip("[");
         self.advance((!is_index).into());
         let optional = self.skip("?");
@@ -201,7 +200,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn comprehension(&mut self, kind: Macro, range: Expr) -> Result<Expr> {
+    fn comprehension(&mut self, kind: Macro, range: Expr) -> Result<Expr, SyntaxError> {
         let outer = self.locals.len();
         while self.locals.len() - outer < kind.most_variables()
             && let [Token::Word(variable), Token::Symbol(","), ..] = self.rest
@@ -214,7 +213,7 @@ impl<'a> Parser<'a> {
         node(ExprKind::Loop { kind, variables }, operands)
     }
 
-    fn arguments(&mut self, mut operands: Vec<Expr>) -> Result<Vec<Expr>> {
+    fn arguments(&mut self, mut operands: Vec<Expr>) -> Result<Vec<Expr>, SyntaxError> {
         while !self.skip(")") {
             operands.push(self.expression()?);
             self.separator(")")?;
@@ -222,11 +221,11 @@ impl<'a> Parser<'a> {
         Ok(operands)
     }
 
-    fn separator(&mut self, closing: &str) -> Result<()> {
+    fn separator(&mut self, closing: &str) -> Result<(), SyntaxError> {
         if matches!(self.rest, [Token::Symbol(next), ..] if *next == closing) { Ok(()) } else { self.expect(",") }
     }
 
-    fn call(&mut self, name: String, receiver: Vec<Expr>) -> Result<Expr> {
+    fn call(&mut self, name: String, receiver: Vec<Expr>) -> Result<Expr, SyntaxError> {
         let mut operands = self.arguments(receiver)?;
         if let ("has", [Expr { kind: ExprKind::Select { optional: false }, operands, .. }]) =
             (name.as_str(), operands.as_mut_slice())
@@ -236,7 +235,7 @@ impl<'a> Parser<'a> {
         node(ExprKind::Call(name), operands)
     }
 
-    fn primary(&mut self) -> Result<Expr> {
+    fn primary(&mut self) -> Result<Expr, SyntaxError> {
         let sign = if self.skip("-") { -1 } else { 1 };
         if self.skip("(") {
             let inner = self.expression()?;
@@ -250,7 +249,7 @@ impl<'a> Parser<'a> {
         let value = match self.rest.first() {
             Some(Token::Literal(value)) => value.clone(),
             Some(Token::Integer(digits)) => {
-                Value::Int((sign * i128::from(*digits)).try_into().map_err(|_| "invalid int literal")?)
+                Value::Int((sign * i128::from(*digits)).try_into().map_err(|_| SyntaxError::InvalidInt)?)
             }
             _ => return self.name(),
         };
@@ -258,7 +257,7 @@ impl<'a> Parser<'a> {
         Ok(literal(value))
     }
 
-    fn name(&mut self) -> Result<Expr> {
+    fn name(&mut self) -> Result<Expr, SyntaxError> {
         // A leading dot names the root scope, and policies have no other.
         self.skip(".");
         let name = self.word()?;
@@ -295,14 +294,14 @@ impl<'a> Parser<'a> {
         (name, rest)
     }
 
-    fn initializer(&mut self, type_name: String) -> Result<Expr> {
+    fn initializer(&mut self, type_name: String) -> Result<Expr, SyntaxError> {
         if type_name != "JSONPatch" && type_name != "Object" && !type_name.starts_with("Object.") {
-            return Err(format!("a literal of the type '{}' is not supported", shorten(&type_name)).into());
+            return Err(SyntaxError::UnknownType(shorten(&type_name).into_owned()));
         }
         self.collection(ExprKind::Struct(type_name.into()), "}")
     }
 
-    fn collection(&mut self, kind: ExprKind, closing: &str) -> Result<Expr> {
+    fn collection(&mut self, kind: ExprKind, closing: &str) -> Result<Expr, SyntaxError> {
         let mut operands = Vec::new();
         while !self.skip(closing) {
             let optional = self.skip("?");

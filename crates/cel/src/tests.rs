@@ -1,3 +1,4 @@
+use std::fmt::{Debug, Display};
 use std::sync::Arc;
 
 use fuzz::Fuzzer;
@@ -42,7 +43,7 @@ fn test(source: &str) -> Result<bool> {
 }
 
 #[track_caller]
-fn assert_fails(result: Result<bool>, wanted: &str) {
+fn assert_fails(result: Result<impl Debug, impl Display>, wanted: &str) {
     let error = result.unwrap_err().to_string();
     assert!(error.rsplit("resulted in error").next().unwrap().contains(wanted), "{error}");
 }
@@ -61,7 +62,7 @@ fn cases() -> impl Iterator<Item = &'static str> {
 #[test]
 fn the_cases_shared_with_kube_apiserver_hold() {
     let holds = |case: &&str| match case.split_once(" => ") {
-        Some((source, wanted)) => test(source).is_err_and(|error| error.message().contains(wanted)),
+        Some((source, wanted)) => test(source).is_err_and(|error| error.to_string().contains(wanted)),
         None => test(case) == Ok(true),
     };
     let failed: Vec<_> = cases().filter(|case| !holds(case)).collect();
@@ -119,8 +120,18 @@ fn writing_json_is_paid_for() {
             evaluator.encode(&shared)
         };
         let (encoded, _) = attempt(&inputs(chain("1", step, 40)), &[], on_thread(), &work);
-        assert_fails(Err(encoded.unwrap_err().to_string().into()), "operation cancelled");
+        assert_fails(encoded.map(drop), "operation cancelled");
     }
+}
+
+#[test]
+fn a_failed_variable_is_named_after_those_that_use_it() {
+    let error = test_with(chain("1 +", "#", 2), "variables.v2").unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "expression 'variables.v2' resulted in error: composited variable \"v2\" fails to evaluate: composited variable \
+         \"v1\" fails to evaluate: composited variable \"v0\" fails to compile: the expression ends too soon"
+    );
 }
 
 #[test]
@@ -282,7 +293,7 @@ fn fuzz_library_parsers() {
         let holds = |law: &&Program| {
             let (result, _) = attempt(&inputs, &[], on_thread(), &|evaluator| evaluator.test(law));
             assert!(result != Ok(false), "{}", law.source);
-            assert!(!result.as_ref().is_err_and(|why| why.message().contains("no such overload")), "{result:?}");
+            assert!(!result.as_ref().is_err_and(|why| why.to_string().contains("no such overload")), "{result:?}");
             result.is_ok()
         };
         laws.iter().filter(holds).count() > 1

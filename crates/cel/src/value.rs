@@ -9,8 +9,8 @@ use jiff::SignedDuration;
 use k8s_openapi::api::authorization::v1::{SubjectAccessReviewSpec, SubjectAccessReviewStatus};
 use serde_json::Value as Json;
 
-use super::Result;
 use super::library::{Semver, Timestamp, Url};
+use super::{Error, Result};
 
 const TEXT_BYTES_PER_STEP: usize = 16;
 
@@ -88,7 +88,7 @@ impl Key {
             Value::Int(value) => Ok(Key::Int(*value)),
             Value::Uint(value) => Ok(Key::Uint(*value)),
             Value::String(value) => Ok(Key::String(value.clone())),
-            other => Err(format!("unsupported key type: {}", other.type_name()).into()),
+            other => Err(Error::KeyType(other.type_name())),
         }
     }
 

@@ -7,11 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cel::{AnsweredReview, CelBudget, Evaluator, Inputs, Stop, attempt};
-use cluster::Reviewer;
+use cluster::{ReviewError, Reviewer};
 use k8s_openapi::api::authorization::v1::{SubjectAccessReview, SubjectAccessReviewSpec, SubjectAccessReviewStatus};
 use machinery::budget::Cancellation;
+use machinery::cause::Shared;
 use moka::future::Cache;
 use tokio::sync::Semaphore;
+use tokio::task::JoinError;
 
 use crate::fairness;
 
@@ -19,6 +21,20 @@ use crate::fairness;
 const MAX_THREADS: usize = 4;
 const DECISION_LIFETIME: Duration = Duration::from_secs(10);
 const DECISION_CACHE_BYTES: u64 = 4 << 20;
+
+/// The thread of an evaluation ended without a result.
+#[derive(Debug, thiserror::Error)]
+#[error("the evaluation failed: {0}")]
+pub struct EngineError(JoinError);
+
+/// Why a check of `authorizer` has no answer.
+#[derive(Debug, thiserror::Error)]
+enum DecisionError {
+    #[error(transparent)]
+    Encode(#[from] serde_json::Error),
+    #[error("cannot ask the authorizer: {0}")]
+    Review(Arc<ReviewError>),
+}
 
 pub struct Engine {
     threads: Arc<Semaphore>,
@@ -44,7 +60,7 @@ impl Engine {
         &self,
         inputs: &Inputs,
         work: impl Fn(&mut Evaluator<'_>) -> T + Clone + Send + 'static,
-    ) -> cel::Result<T> {
+    ) -> Result<T, EngineError> {
         let mut answers = Vec::new();
         let mut needs_thread = false;
         loop {
@@ -56,7 +72,7 @@ impl Engine {
                 let work = work.clone();
                 let evaluate = move || attempt(&inputs, &answers, CelBudget::blocking(cancellation), &work);
                 let evaluated = fairness::with_permit(self.threads.clone(), evaluate).await;
-                evaluated.map_err(|error| format!("the evaluation failed: {error}"))?
+                evaluated.map_err(EngineError)?
             } else {
                 // One write may run many short evaluations in a row.
                 tokio::task::yield_now().await;
@@ -65,7 +81,7 @@ impl Engine {
             match stop {
                 Some(Stop::NeedsThread) => needs_thread = true,
                 Some(Stop::NeedsAnswer(question)) => {
-                    let decision = Box::pin(self.decide(&question)).await;
+                    let decision = Box::pin(self.decide(&question)).await.map_err(|error| Shared(Arc::new(error) as _));
                     answers.push(AnsweredReview { question: *question, decision });
                 }
                 _ => return Ok(result),
@@ -74,13 +90,13 @@ impl Engine {
     }
 
     /// A review that fails is an error, not a denial: `allowed()` often decides whether a policy applies.
-    async fn decide(&self, question: &SubjectAccessReviewSpec) -> cel::Result<Arc<SubjectAccessReviewStatus>> {
-        let key = serde_json::to_string(question).map_err(|error| error.to_string())?;
+    async fn decide(
+        &self,
+        question: &SubjectAccessReviewSpec,
+    ) -> Result<Arc<SubjectAccessReviewStatus>, DecisionError> {
+        let key = serde_json::to_string(question)?;
         let review = SubjectAccessReview { spec: question.clone(), ..SubjectAccessReview::default() };
         let ask = async { self.reviewer.ask(&review).await.map(|answer| Arc::new(answer.status.unwrap_or_default())) };
-        self.decisions
-            .try_get_with(key, ask)
-            .await
-            .map_err(|error| format!("cannot ask the authorizer: {error}").into())
+        self.decisions.try_get_with(key, ask).await.map_err(DecisionError::Review)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cel::{Evaluator, Inputs, Program};
 use k8s_openapi::api::admissionregistration::v1::MatchCondition;
 
-use super::cel_engine::Engine;
+use super::cel_engine::{Engine, EngineError};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FailurePolicy {
@@ -17,6 +17,17 @@ impl From<Option<String>> for FailurePolicy {
     fn from(name: Option<String>) -> Self {
         if name.as_deref() == Some("Ignore") { FailurePolicy::Ignore } else { FailurePolicy::Fail }
     }
+}
+
+/// Why it is not known whether the conditions hold.
+#[derive(Debug, thiserror::Error)]
+pub enum ConditionError {
+    #[error(transparent)]
+    Engine(#[from] EngineError),
+    #[error(transparent)]
+    One(cel::Error),
+    #[error("[{}]", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))]
+    Several(Vec<cel::Error>),
 }
 
 pub struct Conditions(Arc<[Program]>);
@@ -32,14 +43,14 @@ impl Conditions {
         self.0.is_empty()
     }
 
-    pub async fn hold(&self, engine: &Engine, inputs: &Inputs) -> cel::Result<bool> {
+    pub async fn hold(&self, engine: &Engine, inputs: &Inputs) -> Result<bool, ConditionError> {
         let programs = self.0.clone();
         Box::pin(engine.run(inputs, move |evaluator| all_hold(&programs, evaluator))).await?
     }
 }
 
 /// A condition that is false decides, even if other conditions fail.
-fn all_hold(programs: &[Program], evaluator: &mut Evaluator<'_>) -> cel::Result<bool> {
+fn all_hold(programs: &[Program], evaluator: &mut Evaluator<'_>) -> Result<bool, ConditionError> {
     let mut errors = Vec::new();
     for program in programs {
         match evaluator.test(program) {
@@ -50,10 +61,7 @@ fn all_hold(programs: &[Program], evaluator: &mut Evaluator<'_>) -> cel::Result<
     }
     match errors.as_slice() {
         [] => Ok(true),
-        [only] => Err(only.clone()),
-        _ => {
-            let messages: Vec<&str> = errors.iter().map(cel::Error::message).collect();
-            Err(format!("[{}]", messages.join(", ")).into())
-        }
+        [only] => Err(ConditionError::One(only.clone())),
+        _ => Err(ConditionError::Several(errors)),
     }
 }

@@ -6,26 +6,27 @@ use k8s_openapi::api::authorization::v1::{
     FieldSelectorAttributes, LabelSelectorAttributes, NonResourceAttributes, ResourceAttributes,
     SubjectAccessReviewSpec, SubjectAccessReviewStatus,
 };
+use machinery::cause::Shared;
 use machinery::names;
 
-use super::{Context, Result, Value};
+use super::{Context, FunctionError, Result, Value};
 use crate::budget::Stop;
 
 /// One evaluation may make this many different checks. Kubernetes' cost budget allows as many.
-const MAX_CHECKS: usize = 28;
-const MAX_ARGUMENT_BYTES: usize = 4 << 10;
+pub const MAX_CHECKS: usize = 28;
+pub const MAX_ARGUMENT_BYTES: usize = 4 << 10;
 
 #[derive(Clone)]
 pub struct AnsweredReview {
     pub question: SubjectAccessReviewSpec,
-    pub decision: Result<Arc<SubjectAccessReviewStatus>>,
+    pub decision: Result<Arc<SubjectAccessReviewStatus>, Shared>,
 }
 
 pub fn call(name: &str, arguments: &[Value], context: &mut Context<'_>) -> Result<Option<Value>> {
     match arguments {
         [Value::Decision(decision)] => Ok(read(name, decision)),
         [Value::Authorizer(_), rest @ ..] if rest.iter().any(|argument| argument.own_bytes() > MAX_ARGUMENT_BYTES) => {
-            Err(format!("an argument of {name} has more than {MAX_ARGUMENT_BYTES} bytes").into())
+            Err(FunctionError::AuthorizerArgumentTooLong { function: name.to_owned() }.into())
         }
         [Value::Authorizer(question), rest @ ..] => {
             let bytes = serde_json::to_vec(&**question).map_or(0, |encoded| encoded.len());
@@ -48,10 +49,10 @@ pub fn call(name: &str, arguments: &[Value], context: &mut Context<'_>) -> Resul
 
 fn account(namespace: &str, name: &str) -> Result<SubjectAccessReviewSpec> {
     if names::dns_subdomain(name).is_some() {
-        return Err("Invalid service account name".into());
+        return Err(FunctionError::ServiceAccountName.into());
     }
     if names::dns_label(namespace).is_some() {
-        return Err("Invalid service account namespace".into());
+        return Err(FunctionError::ServiceAccountNamespace.into());
     }
     Ok(SubjectAccessReviewSpec {
         user: Some(format!("system:serviceaccount:{namespace}:{name}")),
@@ -94,13 +95,11 @@ fn check(mut question: SubjectAccessReviewSpec, verb: &str, context: &mut Contex
         (Some(ResourceAttributes { verb: slot, .. }), _) | (_, Some(NonResourceAttributes { verb: slot, .. })) => {
             *slot = Some(verb.to_owned());
         }
-        (None, None) => return Err("a check needs a path or a resource".into()),
+        (None, None) => return Err(FunctionError::CheckWithoutTarget.into()),
     }
     match context.answers.iter().find(|answer| answer.question == question) {
-        Some(answer) => answer.decision.clone().map(Value::Decision),
-        None if context.answers.len() >= MAX_CHECKS => {
-            Err(format!("more than {MAX_CHECKS} authorization checks").into())
-        }
+        Some(answer) => Ok(Value::Decision(answer.decision.clone().map_err(FunctionError::CheckUnanswered)?)),
+        None if context.answers.len() >= MAX_CHECKS => Err(FunctionError::TooManyChecks.into()),
         None => context.budget.stop_with(Stop::NeedsAnswer(Box::new(question))),
     }
 }

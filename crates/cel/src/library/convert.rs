@@ -1,6 +1,7 @@
 //! Conversions between the basic types.
 
-use super::{Context, Result, Value};
+use super::{Context, FunctionError, Result, Value};
+use crate::Error;
 
 pub fn call(name: &str, arguments: &[Value], _: &mut Context<'_>) -> Result<Option<Value>> {
     let [value] = arguments else { return Ok(None) };
@@ -11,11 +12,11 @@ pub fn call(name: &str, arguments: &[Value], _: &mut Context<'_>) -> Result<Opti
         ("int", Value::Timestamp(time)) => Some(Value::Int(time.seconds())),
         ("int", Value::Duration(duration)) => duration.as_nanos().try_into().ok().map(Value::Int),
         ("int", Value::Int(_) | Value::Uint(_) | Value::Double(_)) => {
-            Some(Value::Int(truncate(value).ok_or("integer overflow")?))
+            Some(Value::Int(truncate(value).ok_or(Error::IntOverflow)?))
         }
         ("uint", Value::String(text)) => text.parse().ok().map(Value::Uint),
         ("uint", Value::Int(_) | Value::Uint(_) | Value::Double(_)) => {
-            Some(Value::Uint(truncate(value).ok_or("unsigned integer overflow")?))
+            Some(Value::Uint(truncate(value).ok_or(Error::UintOverflow)?))
         }
         ("double", Value::String(text)) => text.parse().ok().map(Value::Double),
         ("double", Value::Int(_) | Value::Uint(_)) => value.as_integer().map(|whole| Value::Double(whole as f64)),
@@ -28,7 +29,7 @@ pub fn call(name: &str, arguments: &[Value], _: &mut Context<'_>) -> Result<Opti
         ("double", Value::Double(_)) | ("bool", Value::Bool(_)) | ("bytes", Value::Bytes(_)) => Some(value.clone()),
         _ => return Ok(None),
     };
-    converted.map(Some).ok_or_else(|| format!("type conversion error from '{}' to '{name}'", value.type_name()).into())
+    converted.map(Some).ok_or_else(|| FunctionError::Conversion { from: value.type_name(), to: name.to_owned() }.into())
 }
 
 fn truncate<T: TryFrom<i128>>(number: &Value) -> Option<T> {

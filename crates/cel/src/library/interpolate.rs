@@ -1,7 +1,7 @@
 //! The `format` method of strings, as in `'%s has %d'.format([name, count])`.
 
 use super::strings::quote;
-use super::{CelBudget, Result, Value, display};
+use super::{CelBudget, FunctionError, Result, Value, display};
 use crate::lexer::take_while;
 
 const DEFAULT_PRECISION: u8 = 6;
@@ -18,19 +18,20 @@ pub fn format(template: &str, values: &[Value], budget: &mut CelBudget) -> Resul
         let mut precision = DEFAULT_PRECISION;
         if let Some(after) = rest.strip_prefix('.') {
             rest = after;
-            precision = take_while(&mut rest, |c| c.is_ascii_digit()).parse().map_err(|_| "unsupported precision")?;
+            precision =
+                take_while(&mut rest, |c| c.is_ascii_digit()).parse().map_err(|_| FunctionError::FormatPrecision)?;
         }
-        let (verb, after) = rest.split_at_checked(1).ok_or("could not parse formatting clause")?;
+        let (verb, after) = rest.split_at_checked(1).ok_or(FunctionError::FormatClause)?;
         rest = after;
         if verb == "%" {
             text.push('%');
             continue;
         }
-        let value = values.next().ok_or("too few arguments to format")?;
+        let value = values.next().ok_or(FunctionError::FormatArgumentMissing)?;
         budget.spend(value.walk_steps())?;
         budget.allocate(value.walk_steps() * BYTES_PER_STEP + usize::from(precision))?;
         text += &clause(verb, precision.into(), value)
-            .ok_or_else(|| format!("formatting a {} with %{verb} is not supported", value.type_name()))?;
+            .ok_or_else(|| FunctionError::FormatVerb { verb: verb.to_owned(), type_name: value.type_name() })?;
     }
     Ok(Value::string(text + rest))
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{CelBudget, Context, Result, Value};
+use super::{CelBudget, Context, FunctionError, Result, Value};
 use crate::no_overload;
 use crate::operators::{Operator, compare, equal, order, position};
 
@@ -27,8 +27,8 @@ pub fn call(name: &str, arguments: &[Value], context: &mut Context<'_>) -> Resul
             index(position(items.iter().rev(), wanted, budget)?.map(|at| items.len() - 1 - at))
         }
         ("isSorted", []) => Value::Bool(is_sorted(items, budget)?),
-        ("min", []) => extreme(items, Ordering::Less, budget)?.ok_or("min called on empty list")?,
-        ("max", []) => extreme(items, Ordering::Greater, budget)?.ok_or("max called on empty list")?,
+        ("min", []) => extreme(items, Ordering::Less, budget)?.ok_or(FunctionError::MinOfEmptyList)?,
+        ("max", []) => extreme(items, Ordering::Greater, budget)?.ok_or(FunctionError::MaxOfEmptyList)?,
         ("sum", []) => match items.split_first() {
             None => Value::Int(0),
             Some((first, rest)) => {
@@ -42,7 +42,7 @@ pub fn call(name: &str, arguments: &[Value], context: &mut Context<'_>) -> Resul
             let range = usize::try_from(*start).ok().zip(usize::try_from(*end).ok());
             let slice = range.and_then(|(start, end)| items.get(start..end));
             Value::list(
-                slice.ok_or_else(|| format!("cannot slice({start}, {end}) a list of {}", items.len()))?.to_vec(),
+                slice.ok_or(FunctionError::SliceRange { start: *start, end: *end, length: items.len() })?.to_vec(),
             )
         }
         ("flatten", []) => flatten(items, 1, budget).map(Value::list)?,

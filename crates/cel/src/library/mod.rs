@@ -6,6 +6,7 @@
 
 mod authorizer;
 mod convert;
+mod error;
 mod formats;
 mod interpolate;
 mod lists;
@@ -24,13 +25,14 @@ use machinery::regex::Searcher;
 
 pub use authorizer::AnsweredReview;
 pub use convert::display;
+pub use error::FunctionError;
 pub use lists::sort_by_keys;
 pub use semver::Semver;
 pub use time::Timestamp;
 pub use url::Url;
 
 use super::budget::CelBudget;
-use super::{Result, Value};
+use super::{Error, Result, Value};
 
 type Dispatcher = fn(&str, &[Value], &mut Context<'_>) -> Result<Option<Value>>;
 
@@ -85,14 +87,14 @@ pub fn call(name: &str, arguments: &[Value], context: &mut Context<'_>) -> Resul
             return context.budget.pay_for(result);
         }
     }
-    let types: Vec<&str> = arguments.iter().map(Value::type_name).collect();
-    Err(format!("no such overload: {name}({}) is not supported by this API server", types.join(", ")).into())
+    let argument_types = arguments.iter().map(Value::type_name).collect();
+    Err(FunctionError::NoSuchOverload { name: name.to_owned(), argument_types }.into())
 }
 
 fn in_constant_time(name: &str, arguments: &[Value]) -> Result<Option<Value>> {
     Ok(Some(match (name, arguments) {
         ("!", [Value::Bool(value)]) => Value::Bool(!value),
-        ("-", [Value::Int(value)]) => Value::Int(value.checked_neg().ok_or("integer overflow")?),
+        ("-", [Value::Int(value)]) => Value::Int(value.checked_neg().ok_or(Error::IntOverflow)?),
         ("-", [Value::Double(value)]) => Value::Double(-value),
         ("dyn", [value]) | ("string", [value @ Value::String(_)]) => value.clone(),
         ("type", [value]) => Value::Type(value.type_name()),
@@ -102,9 +104,7 @@ fn in_constant_time(name: &str, arguments: &[Value]) -> Result<Option<Value>> {
         ("first", [Value::List(items)]) => Value::optional(items.first().cloned()),
         ("last", [Value::List(items)]) => Value::optional(items.last().cloned()),
         ("hasValue", [Value::Optional(inner)]) => Value::Bool(inner.is_some()),
-        ("value", [optional @ Value::Optional(_)]) => {
-            optional.optional_value()?.ok_or("optional.none() dereference")?
-        }
+        ("value", [optional @ Value::Optional(_)]) => optional.optional_value()?.ok_or(FunctionError::EmptyOptional)?,
         ("optional.none", []) => Value::Optional(None),
         ("optional.of", [value]) => Value::optional(Some(value.clone())),
         ("optional.ofNonZeroValue", [value]) => Value::optional((!is_zero(value)).then(|| value.clone())),

@@ -2,8 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use super::{Context, Result, Value};
-use crate::Error;
+use super::{Context, FunctionError, Result, Value};
 
 pub fn call(name: &str, arguments: &[Value], _: &mut Context<'_>) -> Result<Option<Value>> {
     Ok(Some(match (name, arguments) {
@@ -33,20 +32,19 @@ pub fn call(name: &str, arguments: &[Value], _: &mut Context<'_>) -> Result<Opti
 }
 
 /// Kubernetes refuses an IPv4 address that is written as IPv6.
-fn parse_ip(text: &str) -> Result<IpAddr> {
+fn parse_ip(text: &str) -> Result<IpAddr, FunctionError> {
     let address = text.parse().ok().filter(|address: &IpAddr| address.to_canonical() == *address);
-    address.ok_or_else(|| "IP Address parse error during conversion from string".into())
+    address.ok_or(FunctionError::InvalidIp)
 }
 
-fn parse_cidr(text: &str) -> Result<(IpAddr, u8)> {
-    let invalid = || Error::from("network address parse error during conversion from string");
-    let (address, length) = text.split_once('/').ok_or_else(invalid)?;
-    let address = parse_ip(address).map_err(|_| invalid())?;
-    let bits: u8 = length.parse().map_err(|_| invalid())?;
+fn parse_cidr(text: &str) -> Result<(IpAddr, u8), FunctionError> {
+    let (address, length) = text.split_once('/').ok_or(FunctionError::InvalidCidr)?;
+    let address = parse_ip(address).map_err(|_| FunctionError::InvalidCidr)?;
+    let bits: u8 = length.parse().map_err(|_| FunctionError::InvalidCidr)?;
     let max_bits = if address.is_ipv4() { 32 } else { 128 };
     // Go refuses a sign or a leading zero in the length.
     if bits > max_bits || bits.to_string() != length {
-        return Err(invalid());
+        return Err(FunctionError::InvalidCidr);
     }
     Ok((address, bits))
 }

@@ -4,10 +4,10 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use machinery::field::shorten;
-use machinery::regex::{Dialect, MAX_SOURCE_BYTES, Pattern, PatternError, Searcher};
+use machinery::regex::{Dialect, Pattern, PatternError, Searcher};
 
 use super::strings::limit;
-use super::{CelBudget, Context, Result, Value};
+use super::{CelBudget, Context, FunctionError, Result, Value};
 
 /// This size is enough for 253 Unicode letters or digits, the longest of names.
 const MAX_COMPILED_BYTES: usize = 10 << 20;
@@ -39,9 +39,7 @@ fn compile(source: &Arc<str>, budget: &mut CelBudget) -> Result<Searcher> {
     let pattern = Pattern { source: source.clone(), dialect: Dialect::Go, max_compiled_bytes: MAX_COMPILED_BYTES };
     match pattern.compile(budget)? {
         Ok(regex) => Ok(Searcher::new(regex)),
-        Err(PatternError::TooLong) => {
-            Err(format!("a regular expression may have at most {MAX_SOURCE_BYTES} bytes").into())
-        }
-        Err(error) => Err(format!("the regular expression {:?} {error}", shorten(source)).into()),
+        Err(PatternError::TooLong) => Err(FunctionError::PatternTooLong.into()),
+        Err(cause) => Err(FunctionError::Pattern { pattern: shorten(source).into_owned(), cause }.into()),
     }
 }

@@ -2,7 +2,7 @@
 
 use machinery::quantity::{Quantity, split_suffix};
 
-use super::{Context, Result, Value, comparison};
+use super::{Context, FunctionError, Result, Value, comparison};
 
 const NANOS_PER_UNIT: i128 = 1_000_000_000;
 const NANOS_PER_MILLI: i128 = 1_000_000;
@@ -18,7 +18,7 @@ pub fn call(name: &str, arguments: &[Value], _: &mut Context<'_>) -> Result<Opti
         }
         ("sign", [Value::Quantity(nanos)]) => Value::Int(nanos.cmp(&0) as i64),
         ("isInteger", [Value::Quantity(nanos)]) => Value::Bool(units(*nanos).is_some()),
-        ("asInteger", [Value::Quantity(nanos)]) => Value::Int(units(*nanos).ok_or("cannot convert value to integer")?),
+        ("asInteger", [Value::Quantity(nanos)]) => Value::Int(units(*nanos).ok_or(FunctionError::QuantityNotInteger)?),
         ("asApproximateFloat", [Value::Quantity(nanos)]) => Value::Double(*nanos as f64 / NANOS_PER_UNIT as f64),
         ("add" | "sub", [Value::Quantity(nanos), other]) => {
             let other = match other {
@@ -27,7 +27,7 @@ pub fn call(name: &str, arguments: &[Value], _: &mut Context<'_>) -> Result<Opti
                 _ => return Ok(None),
             };
             let result = if name == "add" { nanos.checked_add(other) } else { nanos.checked_sub(other) };
-            Value::Quantity(result.ok_or("quantity overflow")?)
+            Value::Quantity(result.ok_or(FunctionError::QuantityOverflow)?)
         }
         (_, [Value::Quantity(a), Value::Quantity(b)]) => return Ok(comparison(name, a.cmp(b))),
         _ => return Ok(None),
@@ -44,9 +44,9 @@ fn units(nanos: i128) -> Option<i64> {
 fn parse(text: &str) -> Result<i128> {
     let (number, suffix) = split_suffix(text);
     let millis = |number: &str| Quantity::from_parts(number, suffix).map(|quantity| quantity.millis);
-    let coarse = millis(number).ok_or("quantities must be a number with an optional suffix, such as 500m or 2Gi")?;
+    let coarse = millis(number).ok_or(FunctionError::InvalidQuantity)?;
     if coarse.abs() >= MAX_MILLIS {
-        return Err("a quantity of 2^63 or more is not supported".into());
+        return Err(FunctionError::QuantityTooLarge.into());
     }
     // The thousandths of a million times the number are its billionths.
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::{Context, Result, Value, comparison};
+use super::{Context, FunctionError, Result, Value, comparison};
 
 /// A semantic version. Build metadata is not kept, since no comparison looks at it.
 #[derive(Debug, PartialEq, Eq)]
@@ -54,7 +54,7 @@ pub fn call(name: &str, arguments: &[Value], _: &mut Context<'_>) -> Result<Opti
         ("semver" | "isSemver", [Value::String(text), rest @ ..]) => {
             let version = Semver::parse(text, matches!(rest, [Value::Bool(true)]));
             Some(match name {
-                "semver" => Value::Semver(Arc::new(version.ok_or("the string is not a semantic version")?)),
+                "semver" => Value::Semver(Arc::new(version.ok_or(FunctionError::InvalidSemver)?)),
                 _ => Value::Bool(version.is_some()),
             })
         }

@@ -1,6 +1,6 @@
 //! Functions on strings. Positions count characters, not bytes.
 
-use super::{CelBudget, Context, Result, Value, interpolate};
+use super::{CelBudget, Context, FunctionError, Result, Value, interpolate};
 
 pub fn call(name: &str, arguments: &[Value], context: &mut Context<'_>) -> Result<Option<Value>> {
     let budget = &mut context.budget;
@@ -24,7 +24,7 @@ pub fn call(name: &str, arguments: &[Value], context: &mut Context<'_>) -> Resul
         ("charAt", [Value::Int(at)]) => Value::string(split_at(text, *at)?.1.chars().take(1).collect::<String>()),
         ("substring", [Value::Int(start)]) => Value::string(split_at(text, *start)?.1),
         ("substring", [Value::Int(start), Value::Int(end)]) if start > end => {
-            return Err(format!("invalid substring range. start: {start}, end: {end}").into());
+            return Err(FunctionError::SubstringRange { start: *start, end: *end }.into());
         }
         ("substring", [Value::Int(start), Value::Int(end)]) => {
             Value::string(split_at(split_at(text, *end)?.0, *start)?.1)
@@ -63,7 +63,7 @@ pub fn limit(most: i64) -> usize {
 fn split_at(text: &str, index: i64) -> Result<(&str, &str)> {
     let mut offsets = text.char_indices().map(|(offset, _)| offset).chain([text.len()]);
     let offset = usize::try_from(index).ok().and_then(|index| offsets.nth(index));
-    offset.map(|offset| text.split_at(offset)).ok_or_else(|| format!("index out of range: {index}").into())
+    offset.map(|offset| text.split_at(offset)).ok_or_else(|| FunctionError::CharacterIndex(index).into())
 }
 
 fn position(text: &str, offset: Option<usize>) -> Value {
@@ -92,7 +92,7 @@ fn join(items: &[Value], separator: &str, budget: &mut CelBudget) -> Result<Valu
     let mut pieces = Vec::new();
     for item in items {
         let Value::String(piece) = item else {
-            return Err(format!("join: invalid input: {}", item.type_name()).into());
+            return Err(FunctionError::JoinedType(item.type_name()).into());
         };
         budget.spend(1)?;
         budget.allocate(piece.len() + separator.len())?;

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use machinery::field::shorten;
 use machinery::{duration, rfc3339};
 
-use super::{Context, Result, Value};
+use super::{Context, FunctionError, Result, Value};
 
 const SECOND: i128 = 1_000_000_000;
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
@@ -51,18 +51,18 @@ impl fmt::Display for Timestamp {
 
 pub fn call(name: &str, arguments: &[Value], context: &mut Context<'_>) -> Result<Option<Value>> {
     let unconvertible =
-        |from: &Value, to| format!("type conversion error from '{}' to 'google.protobuf.{to}'", from.type_name());
+        |from: &Value, to: &str| FunctionError::Conversion { from: from.type_name(), to: to.to_owned() };
     Ok(Some(match (name, arguments) {
         ("timestamp", [same @ Value::Timestamp(_)]) | ("duration", [same @ Value::Duration(_)]) => same.clone(),
         ("timestamp", [from @ Value::String(text)]) => {
-            let nanos = rfc3339::unix_nanos(text).ok_or_else(|| unconvertible(from, "Timestamp"))?;
-            Value::Timestamp(Timestamp::new(nanos).ok_or("timestamp overflow")?)
+            let nanos = rfc3339::unix_nanos(text).ok_or_else(|| unconvertible(from, "google.protobuf.Timestamp"))?;
+            Value::Timestamp(Timestamp::new(nanos).ok_or(FunctionError::TimestampOverflow)?)
         }
         ("timestamp", [Value::Int(seconds)]) => {
-            Value::Timestamp(Timestamp::new(i128::from(*seconds) * SECOND).ok_or("timestamp overflow")?)
+            Value::Timestamp(Timestamp::new(i128::from(*seconds) * SECOND).ok_or(FunctionError::TimestampOverflow)?)
         }
         ("duration", [from @ Value::String(text)]) => {
-            let nanos = duration::parse_nanos(text).ok_or_else(|| unconvertible(from, "Duration"))?;
+            let nanos = duration::parse_nanos(text).ok_or_else(|| unconvertible(from, "google.protobuf.Duration"))?;
             Value::Duration(SignedDuration::from_nanos(nanos))
         }
         ("getHours", [Value::Duration(duration)]) => Value::Int(duration.as_hours()),
@@ -75,7 +75,8 @@ pub fn call(name: &str, arguments: &[Value], context: &mut Context<'_>) -> Resul
                 Some(fixed) => fixed,
                 None => {
                     context.budget.spend(ZONE_LOOKUP_STEPS)?;
-                    offset_in_zone(zone, *time).ok_or_else(|| format!("unknown time zone {}", shorten(zone)))?
+                    offset_in_zone(zone, *time)
+                        .ok_or_else(|| FunctionError::UnknownTimeZone(shorten(zone).into_owned()))?
                 }
             };
             return Ok(field(name, *time, offset));

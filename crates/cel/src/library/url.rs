@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 
-use super::{Context, Result, Value};
+use super::{Context, FunctionError, Result, Value};
 use crate::value::Key;
 
 const ESCAPED_IN_PATHS: &AsciiSet =
@@ -119,9 +119,7 @@ fn split_port(host: &str) -> (&str, &str) {
 
 pub fn call(name: &str, arguments: &[Value], context: &mut Context<'_>) -> Result<Option<Value>> {
     Ok(Some(match (name, arguments) {
-        ("url", [Value::String(text)]) => {
-            Value::Url(Arc::new(Url::parse(text).ok_or("URL parse error during conversion from string")?))
-        }
+        ("url", [Value::String(text)]) => Value::Url(Arc::new(Url::parse(text).ok_or(FunctionError::InvalidUrl)?)),
         ("isURL", [Value::String(text)]) => Value::Bool(is_url(text)),
         ("getScheme", [Value::Url(url)]) => Value::string(url.scheme.as_str()),
         ("getHost", [Value::Url(url)]) => Value::string(url.host.as_str()),

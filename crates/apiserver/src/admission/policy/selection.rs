@@ -10,7 +10,8 @@ use k8s_openapi::api::admissionregistration::v1::{
 use machinery::status::ApiError;
 
 use super::params::{KindName, Param, ParamError, ParamKind, ParamRef, Params};
-use crate::admission::conditions::{Conditions, FailurePolicy};
+use crate::admission::cel_engine::EngineError;
+use crate::admission::conditions::{ConditionError, Conditions, FailurePolicy};
 use crate::admission::matching::Matcher;
 use crate::admission::pending_write::PendingWrite;
 
@@ -23,7 +24,9 @@ pub enum PolicyError {
     #[error(transparent)]
     Param(#[from] ParamError),
     #[error(transparent)]
-    Cel(#[from] cel::Error),
+    Conditions(#[from] ConditionError),
+    #[error(transparent)]
+    Engine(#[from] EngineError),
 }
 
 /// The cluster's policies of one kind. `Body` is what such a policy does to a write that it matches.

@@ -90,7 +90,7 @@ impl Webhook {
         match self.conditions.hold(&pending.services.cel, pending.view(version).inputs()).await {
             Ok(hold) => Ok(hold),
             Err(why) if self.on_failure == FailurePolicy::Ignore => {
-                self.log_ignored(why.message());
+                self.log_ignored(&why.to_string());
                 Ok(false)
             }
             Err(why) => Err(ApiError::forbidden(pending.write.resource, pending.write.name, why)),

@@ -11,6 +11,7 @@ use machinery::schema::Schema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::admission::cel_engine::EngineError;
 use crate::admission::mutation::ChangedType;
 use crate::admission::policy::selection::PolicyError;
 
@@ -59,6 +60,8 @@ pub enum Patch {
 pub enum MutationError {
     #[error(transparent)]
     Inputs(#[from] PolicyError),
+    #[error(transparent)]
+    Engine(#[from] EngineError),
     #[error(transparent)]
     Evaluation(#[from] cel::Error),
     #[error("the patchType {0:?} is not supported by this API server")]
