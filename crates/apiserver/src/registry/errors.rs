@@ -10,11 +10,11 @@ impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
         match error {
             Error::Unavailable(cause) => {
-                tracing::error!(cause, "storage is unavailable");
+                tracing::error!(cause = cause.to_string(), "storage is unavailable");
                 ApiError::unavailable("storage is unavailable")
             }
             Error::UnknownOutcome(cause) => {
-                tracing::error!(cause, "a write was not acknowledged by storage");
+                tracing::error!(cause = cause.to_string(), "a write was not acknowledged by storage");
                 ApiError::timeout("storage did not answer, so the write may or may not have been stored")
             }
             Error::NotLoaded => ApiError::unavailable("storage is (re)initializing").retry_after(1),

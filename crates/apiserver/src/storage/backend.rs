@@ -7,6 +7,8 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use machinery::encoded::Revision;
 
+use super::Cause;
+
 /// An ordered, durable map of bytes with one revision counter.
 ///
 /// The counter is never 0, and each committed write takes a higher value than the last. Other
@@ -167,10 +169,10 @@ impl Event {
 pub enum BackendError {
     /// The backend could not be reached or refused the call. Nothing was written.
     #[error("{0}")]
-    Unavailable(String),
+    Unavailable(Cause),
     /// A write was sent and got no clear response, so it may have committed.
     #[error("a write may have committed: {0}")]
-    UnknownOutcome(String),
+    UnknownOutcome(Cause),
     /// The revision has been compacted, or has not been reached.
     #[error("the revision is outside the backend's history")]
     OutOfHistory,

@@ -13,7 +13,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::cache::{Marker, MarkerRead, Phase, Progress};
-use super::{Error, Freshness, StoreInner};
+use super::{Cause, Error, Freshness, StoreInner};
 
 /// How often the marker is read when no request needs it. Polling keeps bookmarks and the resume point ahead of
 /// compaction on a shared etcd, and reveals a stalled watch.
@@ -112,7 +112,7 @@ async fn wait_until_latest(store: &StoreInner) -> Result<(), Error> {
             return Ok(());
         }
         if Instant::now() >= deadline {
-            return Err(Error::Unavailable(format!("the cache is at revision {}, short of {target}", now.revision)));
+            return Err(Error::Unavailable(Cause::CacheBehind { revision: now.revision, target }));
         }
         // The cache was reloaded during the wait, perhaps from a restored backend, so the target may be wrong.
         (target, generation) = store.barrier.read_marker().await?;

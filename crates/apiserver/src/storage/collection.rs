@@ -13,8 +13,8 @@ use super::cache::Phase;
 use super::layout::{KeyKind, Layout};
 use super::metrics::CollectionMetrics;
 use super::{
-    Change, Commit, Error, Freshness, Items, ListAt, Listing, MarkerPrecondition, PageRequest, StoreInner, Watch,
-    WatchStart, barrier,
+    Cause, Change, Commit, Error, Freshness, Items, ListAt, Listing, MarkerPrecondition, PageRequest, StoreInner,
+    Watch, WatchStart, barrier,
 };
 
 /// How long a list that the cache cannot serve waits for each page from the backend.
@@ -173,7 +173,7 @@ impl Collection {
         limit: Option<usize>,
     ) -> Result<Vec<Arc<Encoded>>, BackendError> {
         let StoreInner { backend, layout, .. } = &*self.store;
-        let timed_out = |_| BackendError::Unavailable(format!("no page within {BACKEND_PAGE_TIMEOUT:?}"));
+        let timed_out = |_| BackendError::Unavailable(Cause::NoPage(BACKEND_PAGE_TIMEOUT));
         let keys = layout.objects(&self.info.name, filter.only_namespace(), after);
         let scan = backend.scan(Scan { keys, at: Some(revision), keys_only: false, order: Order::ByKey });
         let mut pages = timeout(BACKEND_PAGE_TIMEOUT, scan).await.map_err(timed_out)??.pages;

@@ -8,12 +8,12 @@ use futures::{StreamExt, TryStreamExt};
 use machinery::encoded::Revision;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::backend::{BackendError, Order, Record, Scan};
+use super::backend::{Order, Record, Scan};
 use super::embedded::FILE_NAME;
 use super::format::{self, Format};
 use super::identity::{IdentityValue, StoredIdentity};
 use super::layout::{KeyKind, Layout};
-use super::{Backend, BackendConfig, Change, Commit, Error, Identity, OpenError};
+use super::{Backend, BackendConfig, Cause, Change, Commit, Error, Identity, OpenError};
 
 /// How many scratch keys [`DirectStore::advance_revision`] writes concurrently.
 const SCRATCH_KEYS: u64 = 16;
@@ -160,16 +160,15 @@ impl DirectStore {
         &self,
         next: impl Fn(&StoredIdentity, u64) -> Option<IdentityValue>,
     ) -> Result<StoredIdentity, Error> {
-        let failure = |why: &str| Error::from(BackendError::Unavailable(why.to_owned()));
         for _ in 0..MAX_TRIES {
             let (stored, marker_version) = StoredIdentity::read(&*self.backend, &self.layout, None).await?;
             let Some(value) = next(&stored, marker_version) else {
-                return Err(failure("the store has no identity: run this release of the server on it"));
+                return Err(Error::Unavailable(Cause::NoIdentity));
             };
             if stored.replace(&*self.backend, &self.layout, &value).await? {
                 return Ok(stored);
             }
         }
-        Err(failure("other writes keep changing the store's identity"))
+        Err(Error::Unavailable(Cause::IdentityContended))
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use machinery::encoded::{Key, Revision};
 
+use super::Cause;
 use super::backend::BackendError;
 use super::layout::FORMAT;
 
@@ -13,10 +14,10 @@ use super::layout::FORMAT;
 pub enum Error {
     /// The backend did not serve the call. Nothing was written.
     #[error("storage is unavailable: {0}")]
-    Unavailable(String),
+    Unavailable(Cause),
     /// The write may have committed, and may still do so.
     #[error("the outcome of the write is unknown: {0}")]
-    UnknownOutcome(String),
+    UnknownOutcome(Cause),
     /// The cache is being loaded, or the [`Gate`](super::Gate) has refused the store's contents.
     #[error("the cache is being filled")]
     NotLoaded,
@@ -53,11 +54,11 @@ pub enum Error {
 
 impl Error {
     pub(super) fn no_answer(limit: Duration) -> Self {
-        Error::Unavailable(format!("no answer within {limit:?}"))
+        Error::Unavailable(Cause::NoAnswer(limit))
     }
 
     pub(super) fn stopped() -> Self {
-        Error::Unavailable("the store has stopped".to_owned())
+        Error::Unavailable(Cause::Stopped)
     }
 }
 
@@ -66,7 +67,7 @@ impl From<BackendError> for Error {
         match error {
             BackendError::Unavailable(why) => Error::Unavailable(why),
             BackendError::UnknownOutcome(why) => Error::UnknownOutcome(why),
-            BackendError::OutOfHistory => Error::Unavailable(error.to_string()),
+            BackendError::OutOfHistory => Error::Unavailable(Cause::OutOfHistory),
             BackendError::TooLarge => Error::TooLarge,
             BackendError::Full => Error::Full,
         }
@@ -99,7 +100,7 @@ pub enum OpenError {
         /// The path of the file.
         path: PathBuf,
         /// What is wrong with the file.
-        why: String,
+        why: FileError,
     },
     /// Another process has the embedded store open.
     #[error("the data directory {} is in use by another process", path.display())]
@@ -144,8 +145,25 @@ pub enum EndpointError {
     Tls(Box<dyn std::error::Error + Send + Sync>),
 }
 
+/// What is wrong with a certificate file or the embedded store's file.
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    /// The operating system refused the file, or the thread that owns it.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    /// The file is not PEM, or has no certificate in it.
+    #[error("it holds no PEM certificate")]
+    NoCertificate,
+    /// The database library cannot create or open the file.
+    #[error("{0}")]
+    Database(Box<dyn std::error::Error + Send + Sync>),
+    /// The database library found the contents invalid.
+    #[error("the store is damaged ({0}); move the file away and import a backup")]
+    Damaged(Box<dyn std::error::Error + Send + Sync>),
+}
+
 impl OpenError {
-    pub(super) fn file(path: impl Into<PathBuf>, why: impl ToString) -> Self {
-        OpenError::File { path: path.into(), why: why.to_string() }
+    pub(super) fn file(path: impl Into<PathBuf>, why: impl Into<FileError>) -> Self {
+        OpenError::File { path: path.into(), why: why.into() }
     }
 }

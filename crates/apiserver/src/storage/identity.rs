@@ -6,6 +6,7 @@
 use machinery::encoded::Revision;
 use serde::{Deserialize, Serialize};
 
+use super::Cause;
 use super::backend::{Backend, BackendError, Change, Commit, Record};
 use super::layout::Layout;
 
@@ -88,7 +89,8 @@ impl StoredIdentity {
         layout: &Layout,
         value: &IdentityValue,
     ) -> Result<bool, BackendError> {
-        let value = serde_json::to_vec(value).map_err(|error| BackendError::Unavailable(error.to_string()))?.into();
+        let encoded = serde_json::to_vec(value).map_err(|error| Cause::IdentityNotEncoded(error.into()));
+        let value = encoded.map_err(BackendError::Unavailable)?.into();
         let change = match self.revision {
             Some(expected) => Change::Update { expected, value },
             None => Change::Create(value),

@@ -11,7 +11,7 @@ use super::backend::{BackendError, Batches, Change, Event, Order, Record, Scan};
 use super::cache::{DecodedPage, InitialState, InvalidationReason, Marker, Phase, RevisionChanges};
 use super::format::{self, Format};
 use super::identity::{IdentityValue, StoredIdentity};
-use super::{Decision, Gate, Inventory, StoreInner};
+use super::{Cause, Decision, Gate, Inventory, StoreInner};
 
 /// How many pages are decoded at once while the previous page is indexed.
 const CONCURRENT_DECODES: usize = 2;
@@ -247,7 +247,7 @@ impl Reflector<'_> {
                     let batch = match batch {
                         Some(Ok(batch)) => batch,
                         Some(Err(error)) => return error.into(),
-                        None => return BackendError::Unavailable("the watch ended".to_owned()).into(),
+                        None => return BackendError::Unavailable(Cause::WatchEnded).into(),
                     };
                     if cache.apply(RevisionChanges::decode_all(layout, &batch)) {
                         behind_since = None;

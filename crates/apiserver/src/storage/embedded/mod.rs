@@ -2,6 +2,7 @@
 
 mod create;
 mod disk;
+mod error;
 mod log;
 mod worker;
 
@@ -19,10 +20,12 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use self::disk::Disk;
+pub use self::error::EmbeddedError;
+use self::error::unavailable;
 use self::log::EventLog;
-use self::worker::{Command, Reply, Worker, unavailable};
-use super::OpenError;
+use self::worker::{Command, Reply, Worker};
 use super::backend::{Backend, BackendError, Batches, Commit, Event, Lookup, Scan, ScanResult, Write};
+use super::{Cause, FileError, OpenError};
 
 /// The name of the store's file in the data directory.
 pub const FILE_NAME: &str = "objects.redb";
@@ -63,15 +66,15 @@ impl Embedded {
     async fn send<T>(
         &self,
         command: impl FnOnce(Reply<T>) -> Command,
-        unanswered: fn(String) -> BackendError,
+        unanswered: fn(Cause) -> BackendError,
     ) -> Result<T, BackendError> {
         let deadline = Instant::now() + CALL_TIMEOUT;
-        let slot = timeout_at(deadline, self.commands.reserve()).await.map_err(|_| unavailable("too busy"))?;
+        let slot = timeout_at(deadline, self.commands.reserve()).await.map_err(|_| unavailable(EmbeddedError::Busy))?;
         let (reply, answer) = oneshot::channel();
-        slot.map_err(|_| unavailable("stopped"))?.send(command(reply));
+        slot.map_err(|_| unavailable(EmbeddedError::Stopped))?.send(command(reply));
         match timeout_at(deadline, answer).await {
             Ok(Ok(answer)) => answer,
-            Ok(Err(_)) | Err(_) => Err(unanswered("the embedded store did not answer".to_owned())),
+            Ok(Err(_)) | Err(_) => Err(unanswered(EmbeddedError::Unanswered.into())),
         }
     }
 }
@@ -82,10 +85,7 @@ fn open_error(data_dir: &Path, path: &Path, error: redb::Error) -> OpenError {
         redb::Error::Io(error) => matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::UnexpectedEof),
         other => matches!(other, redb::Error::Corrupted(_)),
     };
-    if !is_damaged {
-        return OpenError::file(path, error);
-    }
-    OpenError::file(path, format!("the store is damaged ({error}); move the file away and import a backup"))
+    OpenError::file(path, if is_damaged { FileError::Damaged(error.into()) } else { FileError::Database(error.into()) })
 }
 
 #[async_trait]
@@ -115,7 +115,10 @@ impl Backend for Embedded {
     async fn watch(&self, keys: Range<Bytes>, after: Revision) -> Result<Batches<Event>, BackendError> {
         let batches = stream::try_unfold((self.log.clone(), keys, after), |(mut log, keys, after)| async move {
             let (events, revision) = {
-                let held = log.wait_for(|log| log.revision() != after).await.map_err(|_| unavailable("stopped"))?;
+                let held = log
+                    .wait_for(|log| log.revision() != after)
+                    .await
+                    .map_err(|_| unavailable(EmbeddedError::Stopped))?;
                 (held.after(after)?.filter(|event| keys.contains(event.key())).cloned().collect(), held.revision())
             };
             Ok(Some((events, (log, keys, revision))))

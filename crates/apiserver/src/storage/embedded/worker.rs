@@ -8,6 +8,7 @@ use machinery::encoded::Revision;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::disk::{Disk, ScanCursor};
+use super::error::{EmbeddedError, unavailable};
 use super::log::EventLog;
 use crate::storage::backend::{BackendError, Commit, Lookup, Scan, Write};
 
@@ -124,7 +125,7 @@ impl Worker {
         tracing::error!(%error, "cannot write to the embedded store");
         self.disk = None;
         if !self.disk().is_ok_and(|disk| disk.revision() == before) {
-            return BackendError::UnknownOutcome(error.to_string());
+            return BackendError::UnknownOutcome(EmbeddedError::Commit(error).into());
         }
         match &error {
             redb::Error::Io(cause)
@@ -138,9 +139,4 @@ impl Worker {
             _ => unavailable(error),
         }
     }
-}
-
-/// The error for a call that the embedded store could not serve, and that wrote nothing.
-pub fn unavailable(error: impl std::fmt::Display) -> BackendError {
-    BackendError::Unavailable(format!("the embedded store: {error}"))
 }

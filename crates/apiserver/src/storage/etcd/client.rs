@@ -7,11 +7,12 @@ use prost::Message;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::EtcdConfig;
+use super::error::{EtcdError, MemberError};
 use super::grpc::{CallError, ResponseStream, code};
 use super::member::{ConnectError, Member};
 use super::proto::{self, RangeRequest, RangeResponse, WatchCreateRequest, WatchRequest, WatchResponse};
-use crate::storage::OpenError;
 use crate::storage::backend::BackendError;
+use crate::storage::{Cause, OpenError};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long one member may take over a small read when there are others to ask.
@@ -20,8 +21,6 @@ const PAGE_TIMEOUT: Duration = Duration::from_secs(30);
 /// No new pass over the members starts after this long, which is enough for a leader election.
 const RETRY_WINDOW: Duration = Duration::from_secs(2);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
-/// A port that expects TLS closes the connection of a plain-text client without giving a reason.
-const TLS_HINT: &str = "if this etcd requires TLS, use https:// with --etcd-cafile, --etcd-certfile and --etcd-keyfile";
 
 /// The kind of a call, which decides its timeout and whether it may be repeated.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,9 +36,9 @@ pub enum CallKind {
 /// Why a call to one member failed.
 enum AttemptError {
     /// The request had no effect, so even a write may go to another member.
-    Refused(String),
+    Refused(MemberError),
     /// The request may have had its effect.
-    Interrupted(String),
+    Interrupted(MemberError),
     /// etcd gave an error that any other member would give too.
     Final(BackendError),
 }
@@ -78,7 +77,7 @@ impl Client {
             CallKind::Read | CallKind::Write => (CALL_TIMEOUT, usize::MAX),
         };
         let deadline = started + time_allowed;
-        let mut last_failure = String::new();
+        let mut last_failure = Cause::NoAnswer(time_allowed);
         while started.elapsed() < RETRY_WINDOW {
             let mut members: Vec<_> = self.members.iter().collect();
             members.sort_by_cached_key(|member| member.last_failure());
@@ -94,7 +93,7 @@ impl Client {
                     Err(AttemptError::Interrupted(why)) => (why, true),
                 };
                 member.record_failure();
-                last_failure = format!("etcd at {}: {why}", member.address());
+                last_failure = EtcdError::Member { address: member.address().to_owned(), why }.into();
                 if call == CallKind::Write && may_have_run {
                     return Err(BackendError::UnknownOutcome(last_failure));
                 }
@@ -114,7 +113,7 @@ impl Client {
             others.sort_by_cached_key(|(_, member)| member.last_failure());
         }
         let limit = if members.len() > 1 { FAILOVER_TIMEOUT } else { CALL_TIMEOUT };
-        let mut last_failure = String::new();
+        let mut last_failure = Cause::NoAnswer(limit);
         for (index, member) in members {
             let why = match timeout(limit, open_watch(member, create.clone())).await {
                 Ok(Ok(stream)) => {
@@ -123,10 +122,10 @@ impl Client {
                 }
                 Ok(Err(AttemptError::Final(error))) => return Err(error),
                 Ok(Err(AttemptError::Refused(why) | AttemptError::Interrupted(why))) => why,
-                Err(_) => "timed out".to_owned(),
+                Err(_) => MemberError::TimedOut,
             };
             member.record_failure();
-            last_failure = format!("etcd at {}: {why}", member.address());
+            last_failure = EtcdError::Member { address: member.address().to_owned(), why }.into();
         }
         Err(BackendError::Unavailable(last_failure))
     }
@@ -135,13 +134,15 @@ impl Client {
 impl WatchStream {
     /// Waits for the next response. The watch cannot be used after an error.
     pub async fn next(&mut self) -> Result<WatchResponse, BackendError> {
-        let broken = |why: String| BackendError::Unavailable(format!("etcd ended the watch: {why}"));
+        let broken = |error: EtcdError| BackendError::Unavailable(error.into());
         match self.0.next::<WatchResponse>().await {
             Ok(Some(response)) if response.compact_revision != 0 => Err(BackendError::OutOfHistory),
-            Ok(Some(response)) if response.canceled => Err(broken(response.cancel_reason)),
+            Ok(Some(response)) if response.canceled => {
+                Err(broken(EtcdError::WatchCanceled { reason: response.cancel_reason }))
+            }
             Ok(Some(response)) => Ok(response),
-            Ok(None) => Err(broken("no reason given".to_owned())),
-            Err(error) => Err(broken(error.to_string())),
+            Ok(None) => Err(broken(EtcdError::WatchClosed)),
+            Err(error) => Err(broken(EtcdError::WatchBroken(error))),
         }
     }
 }
@@ -156,19 +157,21 @@ async fn attempt<A: Message + Default>(
     let connection = timeout_at(deadline, member.shared_connection()).await;
     let connection = connection.unwrap_or(Err(ConnectError::TimedOut))?;
     let response = timeout_at(deadline, connection.unary_within(path, request, max_bytes)).await;
-    let may_need_tls = response.is_ok() && !member.uses_tls();
     let error = match response {
         Ok(Ok(response)) => return Ok(response),
         Ok(Err(error)) => error,
-        Err(_) => CallError::Broken("timed out".to_owned()),
+        Err(_) => {
+            member.disconnect();
+            return Err(AttemptError::Interrupted(MemberError::TimedOut));
+        }
     };
     // A gRPC status or an oversized response shows that the connection works.
     if !matches!(error, CallError::Status { .. } | CallError::TooLong) {
         member.disconnect();
     }
     Err(match error {
-        CallError::NotSent(why) if may_need_tls => AttemptError::Refused(format!("{why} ({TLS_HINT})")),
-        CallError::Broken(why) if may_need_tls => AttemptError::Interrupted(format!("{why} ({TLS_HINT})")),
+        CallError::NotSent(_) if !member.uses_tls() => AttemptError::Refused(MemberError::PlaintextCall(error)),
+        CallError::Broken(_) if !member.uses_tls() => AttemptError::Interrupted(MemberError::PlaintextCall(error)),
         error => error.into(),
     })
 }
@@ -185,19 +188,19 @@ async fn open_watch(member: &Member, create: WatchCreateRequest) -> Result<Watch
 
 impl From<ConnectError> for AttemptError {
     fn from(error: ConnectError) -> Self {
-        AttemptError::Refused(error.to_string())
+        AttemptError::Refused(error.into())
     }
 }
 
 impl From<CallError> for AttemptError {
     fn from(error: CallError) -> Self {
-        let (code, why) = match error {
-            CallError::NotSent(error) => return AttemptError::Refused(error.to_string()),
-            CallError::Broken(why) => return AttemptError::Interrupted(why),
+        let (code, message) = match &error {
+            CallError::NotSent(_) => return AttemptError::Refused(error.into()),
+            CallError::Broken(_) => return AttemptError::Interrupted(error.into()),
             CallError::TooLong => return AttemptError::Final(BackendError::TooLarge),
-            CallError::Status { code, message } => (code, message),
+            CallError::Status { code, message } => (*code, message),
         };
-        let mentions = |words: &str| why.contains(words);
+        let mentions = |words: &str| message.contains(words);
         // Only the text tells etcd's errors apart.
         match code {
             code::OUT_OF_RANGE if mentions("required revision") => AttemptError::Final(BackendError::OutOfHistory),
@@ -207,16 +210,16 @@ impl From<CallError> for AttemptError {
             }
             code::INVALID_ARGUMENT if mentions("request is too large") => AttemptError::Final(BackendError::TooLarge),
             code::INVALID_ARGUMENT | code::PERMISSION_DENIED | code::UNAUTHENTICATED => {
-                AttemptError::Final(BackendError::Unavailable(why))
+                AttemptError::Final(BackendError::Unavailable(EtcdError::Rejected(error).into()))
             }
             // etcd checks for all of these errors before it proposes a write.
             _ if mentions("etcdserver: no leader")
                 || mentions("too many requests")
                 || mentions("not supported for learner") =>
             {
-                AttemptError::Refused(why)
+                AttemptError::Refused(error.into())
             }
-            _ => AttemptError::Interrupted(why),
+            _ => AttemptError::Interrupted(error.into()),
         }
     }
 }

@@ -3,14 +3,15 @@
 //! A request is handed to the connection whole, so it leaves in one packet and wakes one task.
 //! tonic passes it through three tasks and three writes, which made up a fifth of a create's cost.
 
+use std::num::TryFromIntError;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use h2::client::SendRequest;
 use h2::{Ping, PingPong, RecvStream, SendStream};
-use http::uri::PathAndQuery;
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Uri, header};
+use http::uri::{InvalidUriParts, PathAndQuery};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri, header};
 use prost::Message;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{sleep, timeout};
@@ -47,7 +48,7 @@ pub enum CallError {
     NotSent(h2::Error),
     /// The connection failed or the response was malformed. The server may have received the request.
     #[error("{0}")]
-    Broken(String),
+    Broken(Breakage),
     /// The server responded with a gRPC status other than OK.
     #[error("{message}")]
     Status { code: u8, message: String },
@@ -56,8 +57,33 @@ pub enum CallError {
     TooLong,
 }
 
-fn broken(why: impl ToString) -> CallError {
-    CallError::Broken(why.to_string())
+/// How a call broke.
+#[derive(Debug, thiserror::Error)]
+pub enum Breakage {
+    #[error(transparent)]
+    Connection(#[from] h2::Error),
+    #[error(transparent)]
+    Uri(#[from] InvalidUriParts),
+    #[error(transparent)]
+    RequestLength(#[from] TryFromIntError),
+    #[error(transparent)]
+    Encode(#[from] prost::EncodeError),
+    #[error(transparent)]
+    Decode(#[from] prost::DecodeError),
+    #[error("the answer is HTTP {0}, not gRPC")]
+    HttpStatus(StatusCode),
+    #[error("the reply is not plain gRPC")]
+    NotGrpc,
+    #[error("the reply is empty")]
+    Empty,
+    #[error("the reply has no status")]
+    NoStatus,
+    #[error("the reply ends within a message")]
+    CutShort,
+}
+
+fn broken(why: impl Into<Breakage>) -> CallError {
+    CallError::Broken(why.into())
 }
 
 /// An HTTP/2 connection. It closes when its last clone and its last call are dropped.
@@ -108,7 +134,7 @@ impl Connection {
     ) -> Result<A, CallError> {
         let mut responses = self.call(path, request, true).await?;
         responses.max_bytes = max_bytes;
-        let response = responses.next().await?.ok_or_else(|| broken("the reply is empty"))?;
+        let response = responses.next().await?.ok_or_else(|| broken(Breakage::Empty))?;
         // Reading to the end checks the status, and avoids resetting the stream.
         responses.next::<A>().await?;
         Ok(response)
@@ -147,7 +173,7 @@ impl Connection {
         let _ = sending.send_data(frame.freeze(), is_last);
         let (head, body) = response.await.map_err(broken)?.into_parts();
         if !head.status.is_success() {
-            return Err(broken(format_args!("the answer is HTTP {}, not gRPC", head.status)));
+            return Err(broken(Breakage::HttpStatus(head.status)));
         }
         // A call that fails at once has its status in the headers instead of the trailers.
         status(&head.headers).unwrap_or(Ok(()))?;
@@ -202,8 +228,8 @@ impl ResponseStream {
             self.unread.extend_from_slice(&data);
         }
         let trailers = self.body.trailers().await.map_err(broken)?;
-        trailers.as_ref().and_then(status).ok_or_else(|| broken("the reply has no status"))??;
-        if self.unread.is_empty() { Ok(None) } else { Err(broken("the reply ends within a message")) }
+        trailers.as_ref().and_then(status).ok_or_else(|| broken(Breakage::NoStatus))??;
+        if self.unread.is_empty() { Ok(None) } else { Err(broken(Breakage::CutShort)) }
     }
 }
 
@@ -212,7 +238,7 @@ fn take_message(unread: &mut BytesMut, max_bytes: usize) -> Result<Option<Bytes>
     let Some(&[is_compressed, ref length @ ..]) = unread.first_chunk::<PREFIX_BYTES>() else { return Ok(None) };
     let length = u32::from_be_bytes(*length) as usize;
     if is_compressed != 0 || length > MAX_MESSAGE_BYTES {
-        return Err(broken("the reply is not plain gRPC"));
+        return Err(broken(Breakage::NotGrpc));
     }
     if length > max_bytes {
         return Err(CallError::TooLong);

@@ -20,7 +20,7 @@ use tower_service::Service;
 
 use super::EtcdConfig;
 use super::grpc::Connection;
-use crate::storage::{EndpointError, OpenError};
+use crate::storage::{EndpointError, FileError, OpenError};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const HTTP2: &[u8] = b"h2";
@@ -201,6 +201,6 @@ fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, OpenEr
     let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&read(path)?).collect();
     match certificates {
         Ok(certificates) if !certificates.is_empty() => Ok(certificates),
-        _ => Err(OpenError::file(path, "it holds no PEM certificate")),
+        _ => Err(OpenError::file(path, FileError::NoCertificate)),
     }
 }

@@ -2,6 +2,7 @@
 
 mod client;
 mod compactor;
+mod error;
 mod grpc;
 mod member;
 mod pages;
@@ -21,6 +22,7 @@ use machinery::encoded::Revision;
 use tokio_util::sync::CancellationToken;
 
 use self::client::{CallKind, Client};
+pub use self::error::EtcdError;
 use self::proto::{Compare, KeyValue, RangeRequest, RangeResponse, RequestOp, TxnRequest, TxnResponse};
 use super::OpenError;
 use super::backend::{Backend, BackendError, Batches, Commit, Event, Lookup, Record, Scan, ScanResult, Write};

@@ -69,7 +69,11 @@ impl FaultyBackend {
     }
 
     fn reachable(&self) -> Result<(), BackendError> {
-        if self.faults.borrow().offline { Err(BackendError::Unavailable("offline".to_owned())) } else { Ok(()) }
+        if self.faults.borrow().offline {
+            Err(BackendError::Unavailable(Cause::NoAnswer(Duration::ZERO)))
+        } else {
+            Ok(())
+        }
     }
 }
 
