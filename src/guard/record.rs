@@ -38,8 +38,11 @@ pub const ROUTES: Entry = Entry { key: "apiServices", annotation: "oam.dev/accep
 pub enum RecordError {
     #[error("another replica has changed it")]
     Conflict,
+    /// The cluster has refused the request with this message.
     #[error("{0}")]
-    Request(String),
+    Refused(String),
+    #[error("{}", root_cause(&**.0))]
+    Unreachable(Box<kube::Error>),
     #[error("no answer within {CALL_TIMEOUT:?}")]
     Timeout,
     #[error("its entry {key:?} is damaged ({why}); check that the store is whole, and then delete the ConfigMap")]
@@ -180,8 +183,8 @@ async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Re
     match tokio::time::timeout(CALL_TIMEOUT, request).await {
         Ok(Ok(answer)) => Ok(answer),
         Ok(Err(kube::Error::Api(status))) if status.code == 409 => Err(RecordError::Conflict),
-        Ok(Err(kube::Error::Api(status))) => Err(RecordError::Request(status.message)),
-        Ok(Err(error)) => Err(RecordError::Request(root_cause(&error).to_string())),
+        Ok(Err(kube::Error::Api(status))) => Err(RecordError::Refused(status.message)),
+        Ok(Err(error)) => Err(RecordError::Unreachable(error.into())),
         Err(_) => Err(RecordError::Timeout),
     }
 }

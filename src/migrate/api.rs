@@ -15,7 +15,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep};
 
-use super::{Error, Result};
+use super::{Error, Result, Unmet};
 
 /// The field manager of the migration's writes. The freeze admits writes that name it.
 pub const MANAGER: &str = "oam-migrate";
@@ -54,7 +54,7 @@ struct PageMetadata {
 
 impl Error {
     pub(super) fn has_code(&self, wanted: u16) -> bool {
-        matches!(self, Error::Request { code, .. } if *code == Some(wanted))
+        matches!(self, Error::Request { error, .. } if error.code() == Some(wanted))
     }
 }
 
@@ -96,10 +96,7 @@ impl Cluster {
             match self.client.send(request).await {
                 Ok(reply) => return Ok(reply.body),
                 Err(error) if error.code() == Some(429) && tries < MAX_TRIES => sleep(THROTTLED_PAUSE).await,
-                Err(error) => {
-                    let why = error.to_string().trim().to_owned();
-                    return Err(Error::Request { request: format!("{method} {path}"), code: error.code(), why });
-                }
+                Err(error) => return Err(Error::Request { method, path: path.to_owned(), error }),
             }
         }
     }
@@ -148,7 +145,7 @@ impl Cluster {
                 return Ok(page.metadata.resource_version.parse().unwrap_or_default());
             }
         }
-        Err(Error::Unmet(format!("{path} has more than {} items", PAGE * MAX_PAGES)))
+        Err(Unmet::TooManyItems { path: path.to_owned(), limit: PAGE * MAX_PAGES }.into())
     }
 
     /// Lists the items for which `keep` is true.

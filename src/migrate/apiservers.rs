@@ -10,7 +10,7 @@ use http::Method;
 use oam::GROUP;
 
 use super::api::{Cluster, METADATA_LIST};
-use super::{Error, Migration, Result, require};
+use super::{Migration, Result, Unmet, require};
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases\
                       ?labelSelector=apiserver.kubernetes.io%2Fidentity%3Dkube-apiserver";
@@ -29,7 +29,7 @@ struct Metrics {
 impl Metrics {
     async fn of(server: &Cluster) -> Result<Metrics> {
         let text = server.send(Method::GET, "/metrics", "text/plain", None).await?;
-        Metrics::parse(&text).ok_or_else(|| Error::Unmet("kube-apiserver's metrics do not count its watches".into()))
+        Metrics::parse(&text).ok_or(Unmet::WatchesNotCounted.into())
     }
 
     /// Returns `None` if the metrics count no watch at all. A kube-apiserver always watches itself, so the metric must
@@ -53,7 +53,7 @@ impl Migration {
     pub(super) async fn reach_every_apiserver(&self) -> Result<HashMap<String, Cluster>> {
         let kubeconfigs = &self.settings.kubeconfigs;
         let leases = self.cluster.list(LEASES, METADATA_LIST, |_| true).await?.len();
-        require(leases > 0, || "no kube-apiserver has an identity Lease, so they cannot be counted".to_owned())?;
+        require(leases > 0, || Unmet::NoIdentityLease)?;
         let expected = leases.max(kubeconfigs.len());
         let mut reached = HashMap::new();
         let mut kubeconfig_cycle = kubeconfigs.iter().cycle();
@@ -64,11 +64,7 @@ impl Migration {
                 return Ok(reached);
             }
         }
-        Err(Error::Unmet(format!(
-            "only {} of {expected} kube-apiservers answered: give a --kubeconfig for each, or, if one is gone for \
-             good, delete its Lease apiserver-… in kube-system",
-            reached.len()
-        )))
+        Err(Unmet::ApiserversUnreached { reached: reached.len(), expected }.into())
     }
 
     /// Waits until, on each kube-apiserver, `check` passes and then no watch is open on the CRD of an `unwatched`
@@ -86,9 +82,9 @@ impl Migration {
                 check(&server).await?;
                 tokio::time::sleep(BETWEEN_REQUESTS).await;
                 let metrics = Metrics::of(&server).await?;
-                require(metrics.started == started, || "one connection led to two kube-apiservers".to_owned())?;
+                require(metrics.started == started, || Unmet::ConnectionMoved)?;
                 if let Some(plural) = metrics.watched.iter().find(|plural| unwatched.contains(plural)) {
-                    return Err(Error::Unmet(format!("a watch on the old {plural} is still open")));
+                    return Err(Unmet::WatchOpen { plural: plural.to_owned() }.into());
                 }
             }
             Ok(())

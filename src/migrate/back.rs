@@ -14,7 +14,7 @@ use super::deployment::Deployment;
 use super::objects::{Objects, Pair, describe};
 use super::record::{self, Direction, Record};
 use super::routes::{self, Priority};
-use super::{Migration, Result, freeze, refuse, require, store_record, text};
+use super::{Migration, Result, Unmet, freeze, refuse, require, store_record, text};
 
 pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
     let Migration { cluster, settings, .. } = migration;
@@ -34,7 +34,7 @@ pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
         copy(migration, &mut record).await?;
     }
     if !has_switched(migration).await? {
-        require(freeze::is_on(cluster).await?, || "the freeze was lifted, so the copy may be out of date".to_owned())?;
+        require(freeze::is_on(cluster).await?, || Unmet::FreezeLifted)?;
         // Stopping the server ends its watches. Removing the access versions then restarts kube-apiserver's watch
         // history at a revision past any that a client holds, so that every client has to list again.
         record.server.stop(cluster).await?;
@@ -57,7 +57,7 @@ pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
 
 pub async fn abort(migration: &Migration, record: &Record) -> Result<()> {
     let cluster = &migration.cluster;
-    require(!has_switched(migration).await?, || "the switch has begun: finish it with --back".to_owned())?;
+    require(!has_switched(migration).await?, || Unmet::BackSwitchBegun)?;
     // A run after an abort that was cut short must copy and detach again.
     Record { last_revision: None, ..record.clone() }.save(cluster).await?;
     record.server.start(cluster).await?;
@@ -90,7 +90,7 @@ fn definitions(migration: &Migration) -> Vec<Value> {
 /// Looks for everything that would stop the migration, and changes nothing. Returns `None` for a dry run.
 async fn survey(migration: &Migration) -> Result<Option<Record>> {
     let Migration { cluster, settings, .. } = migration;
-    require(!has_switched(migration).await?, || format!("the server does not answer for {GROUP}"))?;
+    require(!has_switched(migration).await?, || Unmet::NotServing)?;
     let mut findings = Vec::new();
     for crd in crd::of_our_group(cluster).await? {
         if migration.resources().any(|resource| resource.plural == crd.spec.names.plural) {
@@ -179,7 +179,6 @@ async fn examine(migration: &Migration, objects: &Objects, findings: &mut Vec<St
 
 async fn copy(migration: &Migration, record: &mut Record) -> Result<()> {
     let cluster = &migration.cluster;
-    let changed = || "the objects or the CRDs have changed since the freeze: use --abort, and start again".to_owned();
     if record.fingerprint.is_none() || !freeze::is_on(cluster).await? {
         migration.freeze(&migration.resources().map(|resource| resource.kind).collect::<Vec<_>>()).await?;
     }
@@ -188,7 +187,7 @@ async fn copy(migration: &Migration, record: &mut Record) -> Result<()> {
     examine(migration, &objects, &mut findings).await?;
     refuse(&findings)?;
     let frozen = record.fingerprint.get_or_insert_with(|| objects.fingerprint.clone());
-    require(*frozen == objects.fingerprint && record.plurals == objects.plurals(), changed)?;
+    require(*frozen == objects.fingerprint && record.plurals == objects.plurals(), || Unmet::ChangedSinceFreeze)?;
     record.save(cluster).await?;
 
     eprintln!("copying the objects into CRDs");
@@ -200,7 +199,7 @@ async fn copy(migration: &Migration, record: &mut Record) -> Result<()> {
     eprintln!("putting owner references aside");
     migration.detach(&objects).await?;
     let latest = read(migration, &mut findings).await?;
-    require(latest.fingerprint == objects.fingerprint, changed)?;
+    require(latest.fingerprint == objects.fingerprint, || Unmet::ChangedSinceFreeze)?;
     record.last_revision = Some(latest.revision);
     record.save(cluster).await
 }

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::api::{CONCURRENT_WRITES, JSON, collection_path, escaped, path_of};
 use super::objects::is_built_in;
 use super::preflight::to_stored;
-use super::{Error, Migration, Result, record, require, store_record, text};
+use super::{Error, Migration, Result, Unmet, record, require, store_record, text};
 
 const PROOF_LABEL: &str = "oam.dev/migration";
 const PROOF_VERSION: &str = "v1alpha1";
@@ -81,14 +81,14 @@ impl Changes {
     }
 
     async fn apply(self, store: &DirectStore) -> Result<()> {
-        let raced = |key: &str| format!("{key} was written meanwhile: is another server using this store?");
+        let raced = |key: &str| Unmet::WrittenMeanwhile { key: key.to_owned() };
         for (key, revision) in self.removals {
             require(store.remove(&key, revision).await?, || raced(&key))?;
         }
         let put = async |(object, expected): (StoredObject, _)| {
             let key = object.key.clone();
             let stored = store.put(object, expected).await;
-            require(stored.map_err(|error| Error::Unmet(format!("cannot store {key}: {error}")))?, || raced(&key))
+            require(stored.map_err(|error| Error::Put { key: key.clone(), error })?, || raced(&key))
         };
         let total = self.puts.len();
         let mut count = 0;
@@ -155,10 +155,7 @@ impl Migration {
         let catalog = crate::catalog::api_service();
         let (version, group) = catalog.split_once('.').unwrap_or_default();
         let path = format!("/apis/{group}/{version}/capabilities/trait-{}", proof_name(fingerprint));
-        let check = async || {
-            let elsewhere = || "it lacks them: has it the same storage flags and --platform-namespaces?".to_owned();
-            require(self.cluster.find(&path).await?.is_some(), elsewhere)
-        };
+        let check = async || require(self.cluster.find(&path).await?.is_some(), || Unmet::CopyNotServed);
         self.cluster.until("the server has the copied objects", check).await
     }
 

@@ -7,7 +7,7 @@ use oam::GROUP;
 use serde::Deserialize;
 
 use super::api::{Cluster, JSON, parse};
-use super::{Result, require, text};
+use super::{Result, Unmet, require, text};
 
 pub const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 /// A version that no APIService of ours hides. We add it to a CRD to reach its objects.
@@ -57,8 +57,27 @@ pub enum Compatibility {
     Unrelated,
     /// The server serves everything that the CRD does. The CRD's objects can be read in the given version.
     Replaceable(&'static Resource, &'static str),
-    /// The CRD can neither stay nor be replaced, for the given reason.
-    Conflict(String),
+    Conflict(Conflict),
+}
+
+/// A CRD that can neither stay nor be replaced.
+#[derive(Debug, thiserror::Error)]
+#[error("the CRD {name} {reason}")]
+pub struct Conflict {
+    name: String,
+    reason: ConflictReason,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum ConflictReason {
+    #[error("would be hidden: the server takes {GROUP}/{version}, but has no {plural} there")]
+    VersionTaken { plural: String, version: String },
+    #[error("would be split: the server has {plural} of its own, but not in {version}")]
+    Split { plural: String, version: String },
+    #[error("would be hidden: the server's {plural} have another kind or scope")]
+    OtherKindOrScope { plural: String },
+    #[error("would be hidden: it serves no version in which to read its objects")]
+    NoReadableVersion,
 }
 
 /// The versions for which we have an APIService, oldest first.
@@ -81,7 +100,7 @@ pub async fn of_our_group(cluster: &Cluster) -> Result<Vec<Crd>> {
         if name.split_once('.').is_some_and(|(_, group)| group == GROUP) {
             names.push(name.to_owned());
         }
-        require(names.len() <= MAX_CRDS, || format!("{GROUP} has more than {MAX_CRDS} CRDs"))
+        require(names.len() <= MAX_CRDS, || Unmet::TooManyCrds { limit: MAX_CRDS })
     };
     cluster.scan(&format!("{CRDS}?includeObject=None"), TABLE, note).await?;
     for name in names {
@@ -108,24 +127,24 @@ impl Crd {
     /// Compares the CRD with our resources. `registered` are the versions that are routed to the server.
     pub fn compatibility(&self, resources: &'static [Resource], registered: &[&str]) -> Compatibility {
         let Names { plural, kind } = &self.spec.names;
-        let conflict = |why: String| Compatibility::Conflict(format!("the CRD {} {why}", self.metadata.name));
+        let conflict = |reason| Compatibility::Conflict(Conflict { name: self.metadata.name.clone(), reason });
         let ours = resources.iter().find(|each| each.plural == plural && registered.contains(&each.storage_version));
         let our_version =
             |name: &str| ours?.versions.iter().map(|version| version.name).find(|version| *version == name);
         if let Some(version) = self.served().find(|name| registered.contains(name) && our_version(name).is_none()) {
-            return conflict(format!("would be hidden: the server takes {GROUP}/{version}, but has no {plural} there"));
+            return conflict(ConflictReason::VersionTaken { plural: plural.clone(), version: version.to_owned() });
         }
         let Some(ours) = ours else { return Compatibility::Unrelated };
         if let Some(version) = self.served().find(|name| !registered.contains(name)) {
-            return conflict(format!("would be split: the server has {plural} of its own, but not in {version}"));
+            return conflict(ConflictReason::Split { plural: plural.clone(), version: version.to_owned() });
         }
         if ours.kind != kind || (self.is_namespaced() && !ours.namespaced) {
-            return conflict(format!("would be hidden: the server's {plural} have another kind or scope"));
+            return conflict(ConflictReason::OtherKindOrScope { plural: plural.clone() });
         }
         let stored = self.spec.versions.iter().find(|version| version.storage && version.served);
         match stored.map(|version| version.name.as_str()).or(self.served().next()).and_then(our_version) {
             Some(version) => Compatibility::Replaceable(ours, version),
-            None => conflict("would be hidden: it serves no version in which to read its objects".to_owned()),
+            None => conflict(ConflictReason::NoReadableVersion),
         }
     }
 }
@@ -145,7 +164,7 @@ mod tests {
         match crd.compatibility(oam::resources().unwrap(), registered) {
             Compatibility::Unrelated => "apart".to_owned(),
             Compatibility::Replaceable(_, version) => version.to_owned(),
-            Compatibility::Conflict(why) => why.split([' ', ':']).nth(5).unwrap().to_owned(),
+            Compatibility::Conflict(why) => why.to_string().split([' ', ':']).nth(5).unwrap().to_owned(),
         }
     }
 

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::api::{CONCURRENT_WRITES, Cluster, METADATA_LIST, collection_path, escaped, path_of, unless};
 use super::crd::ACCESS_VERSION;
 use super::objects::{Objects, describe};
-use super::{Error, Migration, Result, items, require, text};
+use super::{Migration, Result, Unmet, items, require, text};
 
 /// The annotation that holds an object's owner references while its OAM owners get new UIDs.
 pub const DETACHED: &str = "oam.dev/detached-owners";
@@ -187,7 +187,7 @@ impl Migration {
             let mut found = self.find_everywhere(&[], &is_candidate).await?;
             found.retain(&is_wanted);
             futures::stream::iter(&found).map(&change).buffer_unordered(CONCURRENT_WRITES).try_collect::<()>().await?;
-            require(found.is_empty(), || format!("the last pass found {}", found.len()))
+            require(found.is_empty(), || Unmet::DependentsRemain(found.len()))
         };
         self.cluster.until(what, pass).await
     }
@@ -211,7 +211,7 @@ impl Migration {
             let ours = self.collected_resources(&[]).await?.into_iter();
             let ours = ours.filter(|(api_version, _)| split_api_version(api_version).0 == GROUP);
             let preferred: HashMap<_, _> = ours.map(|(api_version, plural)| (plural, api_version)).collect();
-            require(plurals.iter().all(|plural| preferred.contains_key(plural)), || "some are missing".to_owned())?;
+            require(plurals.iter().all(|plural| preferred.contains_key(plural)), || Unmet::KindsNotDiscovered)?;
             Ok(preferred)
         };
         let preferred = self.cluster.until("the OAM kinds can be discovered", discover).await?;
@@ -248,7 +248,8 @@ impl Migration {
             }
         }
         // No owner can be deleted during the freeze, and restoring the old UID would get the dependent deleted.
-        Err(Error::Unmet(format!("the owner {kind} {namespace}/{name} cannot be found")))
+        Err(Unmet::OwnerNotFound { kind: kind.to_owned(), namespace: namespace.to_owned(), name: name.to_owned() }
+            .into())
     }
 }
 

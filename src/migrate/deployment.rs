@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::api::{Cluster, JSON, collection_path, escaped};
-use super::{Error, Result, require, text};
+use super::{Error, Result, Unmet, require, text};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Deployment {
@@ -18,8 +18,7 @@ impl Deployment {
     pub async fn behind(cluster: &Cluster, api_service: &Value) -> Result<Self> {
         let [namespace, name] = ["namespace", "name"].map(|field| text(api_service, &format!("/spec/service/{field}")));
         let mut deployment = Deployment { namespace: namespace.to_owned(), name: name.to_owned(), replicas: 1 };
-        let missing =
-            || Error::Unmet(format!("the server must be the Deployment {namespace}/{name}, like its Service"));
+        let missing = || Error::Unmet(Unmet::NoDeployment { namespace: namespace.to_owned(), name: name.to_owned() });
         let found = cluster.find(&deployment.path()).await?.ok_or_else(missing)?;
         deployment.replicas = found.pointer("/spec/replicas").and_then(Value::as_u64).unwrap_or_default().max(1);
         Ok(deployment)
@@ -53,7 +52,7 @@ impl Deployment {
         let pods = format!("{}?labelSelector={}", collection_path("v1", &self.namespace, "pods"), escaped(&selector));
         let may_run = |pod: &Value| !matches!(text(pod, "/status/phase"), "Succeeded" | "Failed");
         let running = cluster.list(&pods, JSON, may_run).await?;
-        let names: Vec<_> = running.iter().map(|pod| text(pod, "/metadata/name")).collect();
-        require(names.is_empty(), || format!("the server has the pods {}", names.join(", ")))
+        let names: Vec<_> = running.iter().map(|pod| text(pod, "/metadata/name").to_owned()).collect();
+        require(names.is_empty(), || Unmet::PodsRemain(names))
     }
 }

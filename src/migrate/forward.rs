@@ -8,7 +8,7 @@ use super::deployment::Deployment;
 use super::objects::{Objects, Pair};
 use super::record::{Direction, Record};
 use super::routes::{self, Priority};
-use super::{Error, Migration, Result, freeze, refuse, require};
+use super::{Error, Migration, Result, Unmet, freeze, refuse, require};
 
 pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
     let Migration { cluster, settings, .. } = migration;
@@ -23,9 +23,7 @@ pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
         }
         Some(record) if switched > 0 => {
             let is_whole = switched == record.versions.len() || freeze::is_on(cluster).await?;
-            require(is_whole, || {
-                "the freeze was lifted in mid-switch, so the copy may be out of date; see docs/migration.md".to_owned()
-            })?;
+            require(is_whole, || Unmet::FreezeLiftedInSwitch)?;
             record
         }
         record => match prepare(migration, record).await? {
@@ -55,8 +53,7 @@ pub async fn run(migration: &Migration, record: Option<Record>) -> Result<()> {
 }
 
 pub async fn abort(migration: &Migration, record: &Record) -> Result<()> {
-    let too_late = || "the switch has begun: finish the migration, and then use --back".to_owned();
-    require(count_switched(migration, record).await? == 0, too_late)?;
+    require(count_switched(migration, record).await? == 0, || Unmet::ForwardSwitchBegun)?;
     migration.unfreeze().await?;
     record.server.start(&migration.cluster).await?;
     Record::remove(&migration.cluster).await
@@ -95,7 +92,7 @@ async fn prepare(migration: &Migration, record: Option<Record>) -> Result<Option
     record.server.start(cluster).await?;
     migration.await_proof(record.fingerprint.as_deref().unwrap_or_default()).await?;
     let is_current = Some(read_unless_refused(migration).await?.fingerprint) == record.fingerprint;
-    require(is_current && freeze::is_on(cluster).await?, || "the objects have changed since the copy".to_owned())?;
+    require(is_current && freeze::is_on(cluster).await?, || Unmet::ChangedSinceCopy)?;
     Ok(Some(record))
 }
 
@@ -137,7 +134,7 @@ async fn read(migration: &Migration, findings: &mut Vec<String>) -> Result<Objec
         let served = crd.served().collect::<Vec<_>>();
         match crd.compatibility(migration.settings.resources, &migration.versions()) {
             Compatibility::Unrelated => {}
-            Compatibility::Conflict(why) => findings.push(why),
+            Compatibility::Conflict(conflict) => findings.push(conflict.to_string()),
             _ if crd.metadata.deletion_timestamp.is_some() => findings.push(format!("the CRD {name} is being deleted")),
             _ if routes::count_aggregated(&migration.cluster, &served).await? > 0 => {
                 findings.push(format!("the CRD {name} is hidden already by an APIService, so it cannot be read"));
@@ -152,7 +149,7 @@ async fn read_unless_refused(migration: &Migration) -> Result<Objects> {
     let mut findings = Vec::new();
     let objects = read(migration, &mut findings).await?;
     refuse(&findings)?;
-    require(!objects.collections.is_empty(), || "the CRDs are gone".to_owned())?;
+    require(!objects.collections.is_empty(), || Unmet::CrdsGone)?;
     Ok(objects)
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::api::{Cluster, MANAGER, MERGE_PATCH};
 use super::record::{self, NAME};
-use super::{Error, Migration, Result};
+use super::{Error, Migration, Result, Unmet};
 
 const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
 const BINDINGS: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";
@@ -72,7 +72,7 @@ async fn is_enforced(server: &Cluster) -> Result<bool> {
     let path = format!("{}?dryRun=All", record::PATH);
     let patch = json!({"data": {"trial": ""}});
     match server.send(Method::PATCH, &path, MERGE_PATCH, Some(&patch)).await {
-        Err(Error::Request { why, .. }) if why.contains(FROZEN) => Ok(true),
+        Err(Error::Request { error, .. }) if error.to_string().contains(FROZEN) => Ok(true),
         other => other.map(|_| false),
     }
 }
@@ -105,6 +105,6 @@ impl Migration {
 }
 
 async fn check_enforcement(server: &Cluster, wanted: bool) -> Result<()> {
-    let lagging = || format!("a kube-apiserver has not followed the ValidatingAdmissionPolicy {NAME}");
+    let lagging = || Unmet::FreezeNotFollowed { policy: NAME };
     super::require(is_enforced(server).await? == wanted, lagging)
 }

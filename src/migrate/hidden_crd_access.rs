@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::api::{CONCURRENT_WRITES, Cluster, METADATA_LIST, collection_path, path_of, unless};
 use super::crd::{self, ACCESS_VERSION, Crd};
-use super::{Migration, Result, items, require, text};
+use super::{Migration, Result, Unmet, items, require, text};
 
 pub fn api_version() -> String {
     format!("{GROUP}/{ACCESS_VERSION}")
@@ -68,7 +68,7 @@ impl Migration {
         self.set_access_versions(plurals, false).await?;
         let check = async |server: &Cluster| {
             let discovery = server.find(&format!("/apis/{}", api_version())).await?.unwrap_or_default();
-            require(items(&discovery, "/resources").is_empty(), || format!("one still serves {}", api_version()))
+            require(items(&discovery, "/resources").is_empty(), || Unmet::AccessVersionServed)
         };
         self.on_every_apiserver("every kube-apiserver has the final CRDs", &[], check).await
     }
@@ -91,7 +91,7 @@ impl Migration {
         for plural in plurals {
             let check = async || {
                 let is_gone = self.cluster.find(&crd::path(plural)).await?.is_none();
-                require(is_gone, || format!("{plural}.{GROUP} still has a finalizer"))
+                require(is_gone, || Unmet::CrdHasFinalizer { plural: plural.to_owned() })
             };
             self.cluster.until("the CRDs are gone", check).await?;
         }

@@ -25,12 +25,17 @@ mod record;
 mod routes;
 mod stage;
 mod store_record;
+mod unmet;
 mod warning;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
+use apiserver::offline::BadDeclaration;
 use apiserver::storage::{self, BackendConfig, OpenError};
+use cluster::json_client::RequestError;
+use http::Method;
+use machinery::encoded::Undecodable;
 use machinery::resource::Resource;
 use oam::V1BETA1;
 use serde_json::Value;
@@ -40,32 +45,38 @@ pub use self::hiding::{StayingCrd, aggregation, staying_crds};
 pub use self::orphans::{Orphans, find_orphans};
 use self::record::{Direction, Record};
 pub use self::routes::Aggregation;
+use self::unmet::Unmet;
 pub use self::warning::warn_of_crds;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Connect(#[from] cluster::ConnectError),
-    #[error("{request}: {why}")]
-    Request { request: String, code: Option<u16>, why: String },
+    #[error("{method} {path}: {}", error.to_string().trim())]
+    Request { method: Method, path: String, error: RequestError },
     #[error("cannot read the cluster's answer: {0}")]
     Json(#[from] serde_json::Error),
     #[error(transparent)]
     Open(#[from] OpenError),
     #[error(transparent)]
     Storage(#[from] storage::Error),
+    #[error("cannot store {key}: {error}")]
+    Put { key: String, error: storage::Error },
+    #[error("{plural} {key}: {error}")]
+    Encode { plural: String, key: String, error: Undecodable },
+    #[error(transparent)]
+    Declaration(#[from] BadDeclaration),
     #[error("gave up waiting until {what}: {why}")]
     TimedOut { what: String, why: Box<Error> },
     #[error("stopped by what is listed above")]
     Refused,
-    /// A condition that a step needs does not hold. It may come to hold while the step waits.
-    #[error("{0}")]
-    Unmet(String),
+    #[error(transparent)]
+    Unmet(#[from] Unmet),
 }
 
 type Result<T, E = Error> = std::result::Result<T, E>;
 
-fn require(condition: bool, otherwise: impl FnOnce() -> String) -> Result<()> {
+fn require(condition: bool, otherwise: impl FnOnce() -> Unmet) -> Result<()> {
     if condition { Ok(()) } else { Err(Error::Unmet(otherwise())) }
 }
 
@@ -116,9 +127,9 @@ pub async fn run(task: Task, settings: Settings) -> Result<()> {
     let result = match (task, record.as_ref().map(|record| record.direction), record) {
         (Task::Abort, Some(Direction::Forward), Some(record)) => forward::abort(&migration, &record).await,
         (Task::Abort, Some(Direction::Back), Some(record)) => back::abort(&migration, &record).await,
-        (Task::Abort, ..) => Err(Error::Unmet("no migration is under way".to_owned())),
+        (Task::Abort, ..) => Err(Unmet::NoMigration.into()),
         (Task::TakeOver, Some(Direction::Back), _) | (Task::GiveBack, Some(Direction::Forward), _) => {
-            Err(Error::Unmet("a migration in the other direction is under way".to_owned()))
+            Err(Unmet::OtherDirection.into())
         }
         (Task::TakeOver, _, record) => forward::run(&migration, record).await,
         (Task::GiveBack, _, record) => back::run(&migration, record).await,

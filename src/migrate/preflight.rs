@@ -20,7 +20,7 @@ use serde_json::Value;
 
 use super::api::METADATA_LIST;
 use super::objects::{Objects, Pair, describe};
-use super::{Error, Migration, Result, text};
+use super::{Error, Migration, Result, Unmet, text};
 
 const OPENAPI_MAX_AGE: Duration = Duration::from_secs(3600);
 
@@ -41,9 +41,9 @@ fn normalize(version: &Version, object: &mut Value) -> Vec<String> {
 
 impl<'a> Translator<'a> {
     fn new(pair: &Pair, home: &'a str) -> Result<Self> {
-        let all = Rules::of(pair.resource).map_err(|error| Error::Unmet(error.to_string()))?;
+        let all = Rules::of(pair.resource)?;
         let rules = all.into_iter().find(|rules| rules.version.name == pair.version);
-        let rules = rules.ok_or_else(|| Error::Unmet(format!("{} is not served", pair.version)))?;
+        let rules = rules.ok_or(Unmet::VersionNotServed(pair.version))?;
         Ok(Translator { rules, home: pair.changes_scope().then_some(home) })
     }
 
@@ -91,8 +91,9 @@ impl<'a> Translator<'a> {
 
 pub fn to_stored(plural: &str, mut object: Value) -> Result<StoredObject> {
     let key = encoded::key(metadata::text(&object, "namespace"), metadata::text(&object, "name"));
-    let value =
-        WithoutRevision::of(&mut object).map_err(|error| Error::Unmet(format!("{plural} {key}: {error}")))?.json();
+    let value = WithoutRevision::of(&mut object)
+        .map_err(|error| Error::Encode { plural: plural.to_owned(), key: key.to_string(), error })?
+        .json();
     Ok(StoredObject { key: format!("{}/{plural}/{key}", oam::GROUP), value })
 }
 

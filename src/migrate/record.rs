@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::api::Cluster;
 use super::deployment::Deployment;
-use super::{Result, require, text};
+use super::{Result, Unmet, require, text};
 
 pub const NAME: &str = "oam-migration";
 pub const PATH: &str = "/api/v1/namespaces/kube-system/configmaps/oam-migration";
@@ -69,7 +69,7 @@ impl Record {
 
     pub async fn create(&self, cluster: &Cluster) -> Result<()> {
         let map = json!({"metadata": {"name": NAME}, "data": {"record": serde_json::to_string(self)?}});
-        require(cluster.create(COLLECTION, &map).await?.is_some(), || "another migration has just begun".to_owned())
+        require(cluster.create(COLLECTION, &map).await?.is_some(), || Unmet::OtherMigration)
     }
 
     pub async fn save(&self, cluster: &Cluster) -> Result<()> {

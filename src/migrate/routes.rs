@@ -7,7 +7,7 @@ use oam::GROUP;
 use serde_json::{Map, Value, json};
 
 use super::api::{Cluster, parse};
-use super::{Error, Migration, Result, items, require, text};
+use super::{Migration, Result, Unmet, items, require, text};
 
 const API_SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
 /// While an APIService has this label, kube-apiserver keeps it in step with the CRDs.
@@ -36,8 +36,7 @@ fn catalog_path() -> String {
 
 /// Returns the catalog's APIService, which conflicts with no CRD. It shows how the cluster reaches the server.
 pub async fn catalog(cluster: &Cluster) -> Result<Value> {
-    let missing = || Error::Unmet("the server is not installed: apply deploy/overlays/migration first".to_owned());
-    cluster.find(&catalog_path()).await?.ok_or_else(missing)
+    cluster.find(&catalog_path()).await?.ok_or(Unmet::NotInstalled.into())
 }
 
 fn is_aggregated(api_service: &Value) -> bool {
@@ -158,7 +157,7 @@ impl Migration {
         let check = async |server: &Cluster| {
             let stale = stale_versions(server).await?;
             let is_noticed = self.versions().iter().all(|version| stale.iter().any(|each| each == version));
-            require(is_noticed, || "a kube-apiserver takes the server's discovery for current".to_owned())
+            require(is_noticed, || Unmet::DiscoveryNotStale)
         };
         self.on_every_apiserver("the cluster has seen the server stop", &[], check).await
     }
@@ -180,7 +179,7 @@ impl Migration {
             for version in &stale {
                 self.cluster.delete(&path(version)).await?;
             }
-            require(stale.is_empty(), || "a kube-apiserver still has the server's discovery".to_owned())
+            require(stale.is_empty(), || Unmet::DiscoveryRemains)
         };
         self.on_every_apiserver("every kube-apiserver leads to the CRDs", &[], check).await
     }
@@ -188,7 +187,7 @@ impl Migration {
     /// Fails unless one kube-apiserver routes every version to us (if `to_us`), or none of them (if not).
     pub(super) async fn check_routes(&self, server: &Cluster, to_us: bool) -> Result<()> {
         for version in self.versions() {
-            let lagging = || format!("a kube-apiserver has not switched {GROUP}/{version}");
+            let lagging = || Unmet::NotSwitched { version };
             require(is_answered_by_us(server, version).await? == to_us, lagging)?;
         }
         Ok(())

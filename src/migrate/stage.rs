@@ -95,8 +95,8 @@ impl Migration {
         let stored = match self.cluster.create(&into, &copy).await {
             Ok(Some(created)) => created,
             Ok(None) => self.cluster.get(&path).await?,
-            Err(Error::Request { code: Some(400 | 403 | 413 | 422), why, .. }) => {
-                return Ok(Some(format!("{name}: {why}")));
+            Err(Error::Request { error, .. }) if matches!(error.code(), Some(400 | 403 | 413 | 422)) => {
+                return Ok(Some(format!("{name}: {}", error.to_string().trim())));
             }
             Err(error) => return Err(error),
         };

@@ -4,10 +4,10 @@ use apiserver::storage::DirectStore;
 use serde::Deserialize;
 
 use super::api::{Cluster, collection_path};
-use super::{Result, require, text};
+use super::{Result, Unmet, require, text};
 
-const NAMESPACE: &str = "kube-system";
-const NAME: &str = "oam-apiserver-store";
+pub const NAMESPACE: &str = "kube-system";
+pub const NAME: &str = "oam-apiserver-store";
 
 #[derive(Deserialize)]
 struct RecordedStore {
@@ -38,13 +38,7 @@ pub async fn check_store(cluster: &Cluster, store: &DirectStore) -> Result<()> {
     if recorded.objects == 0 {
         return Ok(());
     }
-    let refusal = |problem: &str| {
-        format!(
-            "the store is {problem} the one in the ConfigMap {NAMESPACE}/{NAME}: check the storage flags, and if \
-             the server answers 503, do first what its message says"
-        )
-    };
     let identity = store.identity(None).await?.filter(|identity| identity.id == recorded.id);
-    require(identity.is_some(), || refusal("not"))?;
-    require(identity.is_some_and(|identity| identity.writes >= recorded.writes), || refusal("older than"))
+    require(identity.is_some(), || Unmet::OtherStore)?;
+    require(identity.is_some_and(|identity| identity.writes >= recorded.writes), || Unmet::OlderStore)
 }

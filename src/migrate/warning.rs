@@ -18,7 +18,7 @@ pub async fn warn_of_crds(client: kube::Client, resources: &'static [Resource]) 
     let versions = crd::all_versions(resources);
     let warning = |crd: &Crd| match crd.compatibility(resources, &versions) {
         Compatibility::Unrelated => None,
-        Compatibility::Conflict(why) => Some(why),
+        Compatibility::Conflict(conflict) => Some(conflict.to_string()),
         Compatibility::Replaceable(..) => Some(format!(
             "the CRD {} would be hidden with its objects, unless `oam-apiserver migrate` takes them over",
             crd.metadata.name

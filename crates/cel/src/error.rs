@@ -59,6 +59,8 @@ pub enum Error {
     ValueTooDeep,
 }
 
+const _: () = assert!(size_of::<Error>() <= 3 * size_of::<usize>());
+
 impl From<ExpressionError> for Error {
     fn from(error: ExpressionError) -> Self {
         Error::Expression(Box::new(error))
@@ -125,5 +127,3 @@ impl fmt::Display for VariableError {
         write!(formatter, "composited variable {:?} {}", self.name, self.cause)
     }
 }
-
-const _: () = assert!(size_of::<Result<super::Value>>() == size_of::<super::Value>());

@@ -1,5 +1,7 @@
 //! Requests about objects of any kind, as plain JSON.
 
+use std::str::Utf8Error;
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::Method;
@@ -44,12 +46,14 @@ pub enum RequestError {
     Refused { code: u16, message: String, causes: Vec<Cause> },
     #[error("no answer came within {0:?}")]
     Timeout(Duration),
-    #[error("{0}")]
-    Unreachable(String),
+    #[error("{}", root_cause(&**.0))]
+    Unreachable(Arc<kube::Error>),
     #[error("cannot make the request: {0}")]
-    BadRequest(String),
+    BadRequest(Arc<http::Error>),
     #[error("the answer is not JSON: {0}")]
-    BadAnswer(String),
+    NotJson(Arc<serde_json::Error>),
+    #[error("the answer is not JSON: {0}")]
+    NotText(Utf8Error),
 }
 
 /// One of the reasons that the cluster gives for a refusal.
@@ -117,7 +121,7 @@ pub struct Reply {
 
 impl Reply {
     pub fn json(&self) -> Result<Value, RequestError> {
-        stored_json(self.body.as_bytes()).map_err(|error| RequestError::BadAnswer(error.to_string()))
+        stored_json(self.body.as_bytes()).map_err(|error| RequestError::NotJson(error.into()))
     }
 }
 
@@ -145,19 +149,19 @@ impl JsonClient {
             head = head.header(name, value.as_bytes());
         }
         let body = request.body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
-        let request = head.body(body.into()).map_err(|error| RequestError::BadRequest(error.to_string()))?;
+        let request = head.body(body.into()).map_err(|error| RequestError::BadRequest(error.into()))?;
         let reply = tokio::time::timeout(self.timeout, self.exchange(request)).await;
         reply.map_err(|_| RequestError::Timeout(self.timeout))?
     }
 
     async fn exchange(&self, request: http::Request<kube::client::Body>) -> Result<Reply, RequestError> {
-        let unreachable = |error: kube::Error| RequestError::Unreachable(root_cause(&error));
+        let unreachable = |error: kube::Error| RequestError::Unreachable(error.into());
         let (head, body) = self.client.send(request).await.map_err(unreachable)?.into_parts();
         let body = body.collect_bytes().await.map_err(unreachable)?;
         if !head.status.is_success() {
             return Err(RequestError::of_refusal(head.status.as_u16(), &body));
         }
-        let body = String::from_utf8(body.into()).map_err(|error| RequestError::BadAnswer(error.to_string()))?;
+        let body = String::from_utf8(body.into()).map_err(|error| RequestError::NotText(error.utf8_error()))?;
         let warnings = head.headers.get_all(WARNING).iter().filter_map(|header| warning_text(header.as_bytes()));
         Ok(Reply { body, warnings: warnings.collect() })
     }

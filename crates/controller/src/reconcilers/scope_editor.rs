@@ -28,8 +28,8 @@ const LOCK_TIMEOUT: Duration = Duration::from_secs(35);
 
 #[derive(Debug, thiserror::Error)]
 pub enum EditError {
-    #[error("{0}")]
-    BadPath(String),
+    #[error(transparent)]
+    BadPath(#[from] field_path::SetError),
     #[error("its workloadRefsPath does not lead to a list")]
     NotAList,
     #[error("earlier writes to it have had no answer within {LOCK_TIMEOUT:?}")]
@@ -48,7 +48,7 @@ pub struct Edit {
 impl Edit {
     /// Makes the edit, and returns whether that has changed the scope.
     pub fn apply_to(&self, scope: &mut Value) -> Result<bool, EditError> {
-        let path = field_path::parse_content(&self.path).map_err(|why| EditError::BadPath(why.to_string()))?;
+        let path = field_path::parse_content(&self.path)?;
         let is_the_workload = |entry: &Value| Reference::deserialize(entry).is_ok_and(|entry| entry == self.workload);
         let mut members = match field_path::get(scope, &path) {
             None | Some(Value::Null) => Vec::new(),
@@ -63,7 +63,7 @@ impl Edit {
         } else {
             members.retain(|entry| !is_the_workload(entry));
         }
-        let (list, _) = field_path::make(scope, &path).map_err(|why| EditError::BadPath(why.to_string()))?;
+        let (list, _) = field_path::make(scope, &path)?;
         *list = members.into();
         Ok(true)
     }

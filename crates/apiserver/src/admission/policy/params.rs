@@ -10,6 +10,7 @@ use cluster::{Mirror, Unreadable};
 use k8s_openapi::api::admissionregistration::v1 as api;
 use kube::api::{ApiResource, DynamicObject, TypeMeta};
 use kube::{Api, ResourceExt};
+use machinery::cause::Shared;
 use machinery::encoded::Labels;
 use moka::Expiry;
 use moka::future::Cache;
@@ -33,7 +34,7 @@ pub enum ParamError {
     #[error("failed to find resource referenced by paramKind: '{kind}'")]
     KindNotFound { kind: String },
     #[error("failed to find resource referenced by paramKind: '{kind}': {cause}")]
-    DiscoveryFailed { kind: String, cause: String },
+    DiscoveryFailed { kind: String, cause: Shared },
     #[error("paramRef.namespace must not be provided for a cluster-scoped `paramKind`")]
     NamespaceForClusterScopedKind,
     #[error("cannot use namespaced paramRef in policy binding that matches cluster-scoped resources")]
@@ -154,15 +155,15 @@ impl Params {
         let KindName { api_version, kind } = name.clone();
         let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
         let described = format!("{group}/{version}, Kind={kind}");
-        let failed = |cause: String| ParamError::DiscoveryFailed { kind: described.clone(), cause };
+        let failed = |cause| ParamError::DiscoveryFailed { kind: described.clone(), cause };
         let listed = match group {
             "" => timeout(LOAD_TIMEOUT, self.client.list_core_api_resources(version)).await,
             _ => timeout(LOAD_TIMEOUT, self.client.list_api_group_resources(&api_version)).await,
         };
-        let resources = match listed.map_err(|error| failed(error.to_string()))? {
+        let resources = match listed.map_err(|error| failed(Shared(Arc::new(error))))? {
             Ok(list) => list.resources,
             Err(kube::Error::Api(status)) if status.code == 404 => Vec::new(),
-            Err(error) => return Err(failed(error.to_string())),
+            Err(error) => return Err(failed(Shared(Arc::new(error)))),
         };
         let found = resources.into_iter().find(|each| each.kind == kind && !each.name.contains('/'));
         let found = found.ok_or(ParamError::KindNotFound { kind: described })?;

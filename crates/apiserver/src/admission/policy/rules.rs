@@ -3,6 +3,8 @@
 use cel::{Evaluator, Program};
 use k8s_openapi::api::admissionregistration::v1 as api;
 
+use super::selection::PolicyError;
+
 const MAX_MESSAGE_BYTES: usize = 5 << 10;
 
 pub struct Rules {
@@ -19,9 +21,9 @@ struct Validation {
 
 pub enum PolicyDecision {
     Violation { message: String, reason: Option<String> },
-    Error(String),
+    Error(PolicyError),
     Annotation { key: String, value: String },
-    AnnotationError(String),
+    AnnotationError(PolicyError),
 }
 
 impl Rules {
@@ -48,7 +50,7 @@ impl Rules {
             decisions.extend(match result {
                 Ok(true) => None,
                 Ok(false) => Some(validation.violation(evaluator)),
-                Err(why) => Some(PolicyDecision::Error(why.to_string())),
+                Err(why) => Some(PolicyDecision::Error(why.into())),
             });
         }
         for (key, program) in &self.annotations {
@@ -59,13 +61,11 @@ impl Rules {
                     (!value.is_empty())
                         .then(|| PolicyDecision::Annotation { key: key.clone(), value: value.to_owned() })
                 }
-                Ok(other) => Some(PolicyDecision::AnnotationError(format!(
-                    "valueExpression '{}' resulted in unsupported return type: {}. \
-                     Return type must be either string or null.",
-                    program.source,
-                    other.type_name()
-                ))),
-                Err(why) => Some(PolicyDecision::AnnotationError(why.to_string())),
+                Ok(other) => Some(PolicyDecision::AnnotationError(PolicyError::AnnotationType {
+                    expression: program.source.clone(),
+                    found: other.type_name(),
+                })),
+                Err(why) => Some(PolicyDecision::AnnotationError(why.into())),
             });
         }
         decisions

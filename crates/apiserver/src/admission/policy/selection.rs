@@ -27,6 +27,13 @@ pub enum PolicyError {
     Conditions(#[from] ConditionError),
     #[error(transparent)]
     Engine(#[from] EngineError),
+    #[error(transparent)]
+    Evaluation(#[from] cel::Error),
+    #[error(
+        "valueExpression '{expression}' resulted in unsupported return type: {found}. Return type must be either \
+         string or null."
+    )]
+    AnnotationType { expression: String, found: &'static str },
 }
 
 /// The cluster's policies of one kind. `Body` is what such a policy does to a write that it matches.

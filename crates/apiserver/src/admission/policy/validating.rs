@@ -41,7 +41,7 @@ pub async fn validate(
             Ok(invocation) => {
                 let decisions = Box::pin(evaluate(&invocation, pending)).await;
                 let mut reporter = Reporter { pending, policy: &invocation.policy, warnings, verdict: &mut verdict };
-                for decision in decisions.unwrap_or_else(|why| vec![PolicyDecision::Error(why.to_string())]) {
+                for decision in decisions.unwrap_or_else(|why| vec![PolicyDecision::Error(why)]) {
                     reporter.add(&invocation.binding, decision);
                 }
             }
@@ -78,10 +78,14 @@ impl Reporter<'_, '_> {
     fn add(&mut self, binding: &Binding, decision: PolicyDecision) {
         match decision {
             PolicyDecision::Violation { message, reason } => self.apply_actions(binding, &message, reason.as_deref()),
-            PolicyDecision::Error(why) if self.policy.ignores(Some(binding), &why) => {}
-            PolicyDecision::Error(why) => self.apply_actions(binding, &why, None),
+            PolicyDecision::Error(error) => {
+                let why = error.to_string();
+                if !self.policy.ignores(Some(binding), &why) {
+                    self.apply_actions(binding, &why, None);
+                }
+            }
             PolicyDecision::Annotation { key, value } => log_annotation(&self.policy.name, &key, &value),
-            PolicyDecision::AnnotationError(why) => self.add_error(Some(binding), why),
+            PolicyDecision::AnnotationError(error) => self.add_error(Some(binding), error.to_string()),
         }
     }
 

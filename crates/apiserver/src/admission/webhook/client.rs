@@ -18,7 +18,6 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use k8s_openapi::api::admissionregistration::v1::WebhookClientConfig;
 use k8s_openapi::api::core::v1::Service;
 use kube::Api;
-use machinery::cause::root_cause;
 
 use super::error::{ConfigError, PostError};
 
@@ -64,7 +63,7 @@ impl Client {
             .build(connector);
         let url = format!("{url}?timeout={}s", timeout.as_secs())
             .parse::<Uri>()
-            .map_err(|error| ConfigError::BadUrl(error.to_string()))?;
+            .map_err(|error| ConfigError::BadUrl(error.into()))?;
         Ok(Client { url, pool })
     }
 
@@ -81,7 +80,7 @@ impl Client {
             return Err(PostError::Status(response.status()));
         }
         let body = Limited::new(response.into_body(), MAX_REPLY_BYTES).collect().await;
-        body.map(|body| body.to_bytes()).map_err(|error| PostError::Body(root_cause(&*error)))
+        body.map(|body| body.to_bytes()).map_err(PostError::Body)
     }
 
     async fn send(&self, body: Bytes, user_agent: &str) -> Result<Response<Incoming>, PostError> {
@@ -90,7 +89,7 @@ impl Client {
             .header(ACCEPT, "application/json")
             .header(USER_AGENT, user_agent)
             .body(Full::from(body))?;
-        self.pool.request(request).await.map_err(|error| PostError::Transport(root_cause(&error)))
+        self.pool.request(request).await.map_err(|error| PostError::Transport(error.into()))
     }
 }
 

@@ -1,6 +1,12 @@
 //! The ways in which a call to a webhook fails. The messages follow kube-apiserver's.
 
+use std::sync::Arc;
+
+use http::uri::InvalidUri;
 use http::{StatusCode, Uri};
+use machinery::cause::root_cause;
+
+use crate::BoxError;
 
 /// A failure that the webhook's `failurePolicy` acts on.
 #[derive(Debug, thiserror::Error)]
@@ -31,7 +37,7 @@ pub enum ConfigError {
     #[error("the webhook has neither a URL nor a Service")]
     NoAddress,
     #[error("bad URL: {0}")]
-    BadUrl(String),
+    BadUrl(Arc<InvalidUri>),
     #[error("unable to load root certificates: {0} has none")]
     NoRootCertificates(&'static str),
     #[error(transparent)]
@@ -42,13 +48,13 @@ pub enum ConfigError {
 pub enum PostError {
     #[error(transparent)]
     Request(#[from] http::Error),
-    /// The request could not be sent. The text is the root cause.
-    #[error("{0}")]
-    Transport(String),
+    /// The request could not be sent.
+    #[error("{}", root_cause(&**.0))]
+    Transport(Box<hyper_util::client::legacy::Error>),
     #[error("the webhook answered {0}")]
     Status(StatusCode),
-    #[error("cannot read the reply: {0}")]
-    Body(String),
+    #[error("cannot read the reply: {}", root_cause(&**.0))]
+    Body(BoxError),
     #[error("context deadline exceeded")]
     Timeout,
 }
