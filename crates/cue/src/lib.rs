@@ -18,7 +18,7 @@ mod tests;
 
 pub use self::eval::{Dialect, Evaluator, Exported, Failure, FailureKind, Input, Member, Shape, Value, evaluate};
 pub use self::program::{Position, Program};
-pub use self::schema::MAX_STEPS;
+pub use self::schema::{MAX_STEPS, ParameterPath};
 
 /// True in the schema of a field that has the comment `// +immutable`.
 pub const IMMUTABLE: &str = "x-oam-immutable";
@@ -37,8 +37,7 @@ pub struct Translation {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct UntranslatedField {
-    /// The field's path, such as `parameter.ports[].name`.
-    pub path: String,
+    pub path: ParameterPath,
     /// The reason, worded to follow the path and a colon.
     pub why: String,
 }

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::disjunct::{CloseId, DefaultMark, Disjunct};
 use super::guard::Assumption;
+use super::path::ParameterStep;
 use super::presence::Tested;
 use super::scope::Scope;
 use super::translator::{FieldFrame, Translator};
@@ -78,7 +79,7 @@ impl FieldSchema<'_> {
 impl<'a> Translator<'a> {
     pub fn field_schema(
         &mut self,
-        step: String,
+        step: ParameterStep,
         tested: Vec<&'a Tested<'a>>,
         conjuncts: &[Conjunct<'a>],
         has_unknown_conjunct: bool,

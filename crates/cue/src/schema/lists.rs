@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::disjunct::Disjunct;
 use super::field_schema::{Conjunct, FieldSchema, Guarded, Keywords, WhenAbsent, add, object};
+use super::path::ParameterStep;
 use super::translator::Translator;
 use crate::syntax::Declaration;
 
@@ -82,6 +83,6 @@ impl<'a> Translator<'a> {
             Some(Conjunct::new(value, literal.scope.clone(), &literal.close_ids))
         });
         let tested = self.tested_below(None)?;
-        self.field_schema("[]".into(), tested, &conjuncts.collect::<Vec<_>>(), disjunct.has_unknown_conjunct)
+        self.field_schema(ParameterStep::AnyItem, tested, &conjuncts.collect::<Vec<_>>(), disjunct.has_unknown_conjunct)
     }
 }

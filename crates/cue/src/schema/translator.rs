@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use machinery::budget::{Budget, Exhausted};
 use machinery::decode::Extent;
-use machinery::field::shorten;
 use machinery::json_schema::JsonSchema;
 use serde_json::{Map, Value};
 
 use super::disjunct::CloseId;
 use super::field_schema::Conjunct;
+use super::path::{ParameterPath, ParameterStep};
 use super::presence::{self, Presence, Tested};
 use super::scope::Scope;
 use crate::syntax::{File, Name};
@@ -20,7 +20,6 @@ use crate::{PARAMETER, Translation, UntranslatedField};
 pub const MAX_STEPS: u64 = 2_000_000;
 const BYTES_PER_STEP: usize = 4;
 const MAX_GAPS: usize = 20;
-const MAX_GAP_PATH_BYTES: usize = 512;
 
 pub struct Translator<'a> {
     pub file: &'a File,
@@ -37,11 +36,13 @@ pub struct Translator<'a> {
     pub references: usize,
     last_close_id: usize,
     gaps: Vec<UntranslatedField>,
+    /// The paths of `gaps` as they display. A second gap that reads the same would tell the author nothing.
+    shown_gap_paths: BTreeSet<String>,
 }
 
 pub struct FieldFrame<'a> {
     /// This field's part of a gap's path.
-    pub step: String,
+    pub step: ParameterStep,
     pub tested: Vec<&'a Tested<'a>>,
     /// Fields with the same identity have the same schema.
     pub identity: (Vec<usize>, BTreeSet<Vec<usize>>, bool),
@@ -63,6 +64,7 @@ pub fn translate(file: &File) -> Result<Translation, Exhausted> {
         references: 0,
         last_close_id: 0,
         gaps: Vec::new(),
+        shown_gap_paths: BTreeSet::new(),
     };
     let schema = translator.parameter()?;
     let steps = 2 * MAX_STEPS - for_presence.left() - translator.budget.left();
@@ -72,17 +74,17 @@ pub fn translate(file: &File) -> Result<Translation, Exhausted> {
 impl<'a> Translator<'a> {
     fn parameter(&mut self) -> Result<Option<Value>, Exhausted> {
         let name = Name::identifier(PARAMETER);
+        let step = ParameterStep::field(PARAMETER);
         let fields = self.file.body.fields_named(&name);
         let has_unknown_conjunct = self.is_declared_elsewhere(&self.file.body, &name, true)?;
         if has_unknown_conjunct {
-            self.note_gap(Some(PARAMETER), "a comprehension, a pattern or an embedded value may also declare it");
+            self.note_gap(Some(&step), "a comprehension, a pattern or an embedded value may also declare it");
         } else if fields.is_empty() {
             return Ok(None);
         }
         let conjuncts: Vec<_> =
             fields.iter().map(|field| Conjunct::new(&field.value, self.root.clone(), &[])).collect();
-        let mut schema =
-            self.field_schema(PARAMETER.into(), vec![&self.presence.paths], &conjuncts, has_unknown_conjunct)?.schema;
+        let mut schema = self.field_schema(step, vec![&self.presence.paths], &conjuncts, has_unknown_conjunct)?.schema;
         self.annotate(&mut schema, &fields)?;
         if let Some(keywords) = schema.as_object_mut() {
             // A default for `parameter` would only repeat the defaults of its fields.
@@ -122,11 +124,10 @@ impl<'a> Translator<'a> {
     }
 
     /// Notes a gap at the current field, or one step below it.
-    pub fn note_gap(&mut self, step: Option<&str>, why: &str) {
+    pub fn note_gap(&mut self, step: Option<&ParameterStep>, why: &str) {
         if self.gaps.len() < MAX_GAPS {
-            let mut path: String = self.frames.iter().map(|frame| frame.step.as_str()).chain(step).collect();
-            path.truncate(path.floor_char_boundary(MAX_GAP_PATH_BYTES));
-            if self.gaps.iter().all(|gap| gap.path != path) {
+            let path = ParameterPath::new(self.frames.iter().map(|frame| &frame.step).chain(step));
+            if self.shown_gap_paths.insert(path.to_string()) {
                 self.gaps.push(UntranslatedField { path, why: why.to_owned() });
             }
         }
@@ -139,9 +140,4 @@ impl<'a> Translator<'a> {
         self.spend(here.len() + below.len())?;
         Ok(below)
     }
-}
-
-/// A field's part of a gap's path.
-pub fn field_step(name: &str) -> String {
-    format!(".{}", shorten(name).escape_debug())
 }

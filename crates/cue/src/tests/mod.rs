@@ -50,7 +50,7 @@ fn schemas_agree_with_cue() {
             };
             assert!(verdict.contains(sign), "{sign} {text} gives {found:?} for\n{template}\n{schema}");
         }
-        assert_eq!(Vec::from_iter(translation.gaps.iter().map(|gap| &gap.path)), gaps, "{template}");
+        assert_eq!(Vec::from_iter(translation.gaps.iter().map(|gap| gap.path.to_string())), gaps, "{template}");
     }
 }
 

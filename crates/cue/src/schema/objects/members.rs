@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::kinds::Kinds;
 use crate::schema::disjunct::{CloseId, Disjunct, ScopedLiteral};
 use crate::schema::field_schema::{Conjunct, Guarded, Keywords, object};
+use crate::schema::path::ParameterStep;
 use crate::schema::translator::Translator;
 use crate::syntax::{Declaration, Expr, Field, Label, Struct};
 
@@ -120,7 +121,7 @@ impl<'a> Translator<'a> {
             }
             let tested = self.tested_below(None)?;
             let conjuncts = [conjuncts.as_slice(), &[member.conjunct()]].concat();
-            let translated = self.field_schema(".*".into(), tested, &conjuncts, is_shared)?;
+            let translated = self.field_schema(ParameterStep::AnyKey, tested, &conjuncts, is_shared)?;
             by_pattern.extend(pattern.clone().map(|pattern| (pattern, translated.schema)));
         }
         if !by_pattern.is_empty() {
@@ -133,12 +134,13 @@ impl<'a> Translator<'a> {
             Value::Bool(false)
         } else if !conjuncts.is_empty() {
             let tested = self.tested_below(None)?;
-            let translated = self.field_schema(".*".into(), tested, &conjuncts, members.has_unknown_conjunct)?;
+            let translated =
+                self.field_schema(ParameterStep::AnyKey, tested, &conjuncts, members.has_unknown_conjunct)?;
             if members.named.is_empty() && for_some.is_empty() {
                 let lift = |rule: Guarded| Guarded { schema: object("additionalProperties", rule.schema), ..rule };
                 guarded.extend(translated.guarded.into_iter().map(lift));
             } else if !translated.guarded.is_empty() {
-                self.note_gap(Some(".*"), "it has a guard on a field outside it");
+                self.note_gap(Some(&ParameterStep::AnyKey), "it has a guard on a field outside it");
             }
             translated.schema
         } else if members.has_unknown_conjunct

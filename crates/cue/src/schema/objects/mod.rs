@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use super::disjunct::Disjunct;
 use super::field_schema::{Conjunct, Defaults, FieldSchema, Guarded, Keywords, WhenAbsent, also, object};
 use super::guard::Assumption;
-use super::translator::{Translator, field_step};
+use super::path::ParameterStep;
+use super::translator::Translator;
 use crate::syntax::{Marker, address};
 use members::{Member, Members};
 
@@ -75,7 +76,10 @@ impl<'a> Translator<'a> {
         members: &Members<'a, '_>,
     ) -> Result<FieldSchema<'a>, Exhausted> {
         let Some(cases) = self.cases(declared)? else {
-            self.note_gap(Some(&field_step(name)), "it is declared under a guard or a loop that cannot be translated");
+            self.note_gap(
+                Some(&ParameterStep::field(name)),
+                "it is declared under a guard or a loop that cannot be translated",
+            );
             let certain: Vec<_> = declared.iter().filter(|member| member.literal.guard.is_empty()).collect();
             return self.field(name, &certain, members, true);
         };
@@ -121,7 +125,7 @@ impl<'a> Translator<'a> {
             !tested.is_empty() || active.iter().any(|member| self.presence.fields.contains(&address(member.field)));
         if is_allowed || has_unknown_conjunct {
             let conjuncts: Vec<Conjunct<'a>> = applicable.iter().map(|member| member.conjunct()).collect();
-            translated = self.field_schema(field_step(name), tested, &conjuncts, has_unknown_conjunct)?;
+            translated = self.field_schema(ParameterStep::field(name), tested, &conjuncts, has_unknown_conjunct)?;
         }
         translated.defaults.when_absent = match translated.defaults.when_absent {
             _ if has_unknown_conjunct => WhenAbsent::Unknown,

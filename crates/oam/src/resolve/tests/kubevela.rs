@@ -265,6 +265,15 @@ fn an_immutable_parameter_keeps_the_value_that_it_has() {
 }
 
 #[test]
+fn a_warning_about_an_unchecked_parameter_points_inside_the_template() {
+    let spec = "schematic: {cue: {template: 'parameter: a: b: context.c'}}";
+    let problems = review(&subject("v1beta1.WorkflowStepDefinition", spec), None, &library(PLATFORM), &kinds());
+    let warning = &problems.iter().next().unwrap().diagnostic;
+    assert!(warning.message.starts_with("parameter.a.b is not checked"), "{warning}");
+    assert_eq!(json!(warning.place.within), json!([{"in": "templateParameter", "path": ["a", "b"]}]));
+}
+
+#[test]
 fn definitions_are_checked_against_kubevelas_rules() {
     let library = library(PLATFORM);
     let broken = "schematic: {cue: {template: 'parameter: {'}}";

@@ -1,7 +1,7 @@
 //! KubeVela's rules for a definition that go beyond the schema of its fields.
 
 use machinery::budget::Exhausted;
-use machinery::field::{Place, Reason, shorten};
+use machinery::field::{Diagnostic, Place, Reason, shorten};
 use machinery::json_schema::{FindingKind, JsonSchema};
 use serde_json::{Value, json};
 
@@ -10,7 +10,7 @@ use super::lookup::definition_in;
 use super::{DEFINITION_REVISION, have_the_same_spec};
 use crate::resolve::DefinitionKind;
 use crate::resolve::container::Container;
-use crate::resolve::problems::Severity;
+use crate::resolve::problems::{Problem, Severity};
 use crate::resolve::template::{Template, Translated};
 use crate::resolve::{Capability, Declaration, Resolver, Role, SLOW_WORK_STEPS};
 use crate::v1beta1::annotation;
@@ -73,9 +73,7 @@ impl Resolver<'_> {
             Ok(parameter) => &parameter.gaps,
             Err(error) => return self.problems.warn(&place, format_args!("parameter is not checked: {error}")),
         };
-        for gap in gaps.iter().take(MAX_LISTED_GAPS) {
-            self.problems.warn(&place, format_args!("{} is not checked: {}", gap.path, gap.why));
-        }
+        self.problems.extend(gaps.iter().take(MAX_LISTED_GAPS).map(|gap| gap_warning(&place, gap)));
         if let Some(more @ 1..) = gaps.len().checked_sub(MAX_LISTED_GAPS) {
             self.problems.warn(&place, format_args!("nor are {more} more parameters checked"));
         }
@@ -159,4 +157,12 @@ impl Resolver<'_> {
             self.problems.warn(&Place::of("spec"), message);
         }
     }
+}
+
+/// Makes the warning about a parameter that is not checked. The message starts with the gap's own path and not with
+/// that of the place, because a place cannot say "any item" or "any key".
+fn gap_warning(template: &Place, gap: &cue::UntranslatedField) -> Problem {
+    let place = template.within(Container::TemplateParameter).at(gap.path.named_prefix());
+    let message = format!("{} is not checked: {}", gap.path, gap.why);
+    Problem { severity: Severity::Warning, diagnostic: Diagnostic { reason: Reason::Warning, message, place } }
 }
