@@ -6,6 +6,7 @@ mod bundled_etcd;
 mod catalog;
 mod cli;
 mod cross_checks;
+mod dry_run;
 mod guard;
 mod manifests;
 mod migrate;

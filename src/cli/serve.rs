@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::serve_flags::ServeFlags;
 use crate::catalog::Catalog;
 use crate::cross_checks::{self, Checks, Rendered, ResolverInputs};
+use crate::dry_run::{DryRunner, Grant, GrantState};
 use crate::guard::Guard;
 use crate::migrate;
 
@@ -55,8 +56,8 @@ pub fn run(flags: ServeFlags) -> Result<(), Error> {
             .resources(oam::resources()?)
             .address(flags.address())
             .shutdown_delay(flags.shutdown_delay_duration)
-            .metrics_registry(metrics)
-            .extensions(move |context| extensions(context, guard, platform_namespaces, built_ins));
+            .metrics_registry(metrics.clone())
+            .extensions(move |context| extensions(context, &metrics, guard, platform_namespaces, built_ins));
         Ok(server.run().await?)
     })
 }
@@ -72,19 +73,26 @@ async fn guard(flags: &ServeFlags, metrics: &prometheus::Registry) -> Result<Opt
 
 fn extensions(
     context: &Context,
+    metrics: &prometheus::Registry,
     guard: Option<Guard>,
     platform_namespaces: Vec<String>,
     built_ins: Vec<Value>,
 ) -> Result<Extensions, BoxError> {
     let resources = oam::resources()?;
+    let mut grant_state = None;
+    let mut dry_runner = None;
     if let Some(client) = &context.cluster {
+        let grant = Grant::new(client, metrics, &context.stopped)?;
+        grant_state = Some(grant.state());
+        dry_runner = Some(DryRunner::new(client.clone(), Some(grant.state())));
+        context.spawn(grant.run());
         context.spawn(migrate::warn_of_crds(client.clone(), resources));
     }
     let kinds = ClusterKinds::new(context.cluster.clone(), own_kinds());
     let inputs = Arc::new(ResolverInputs::new(resources, &context.store, platform_namespaces, kinds));
     let catalog = Catalog::new(inputs.clone(), context.cluster.clone(), &context.stopped)?;
     let mut extensions = Extensions::default()
-        .validator(Checks::new(inputs.clone(), context.namespaces.clone(), context.authorizer.clone()))
+        .validator(Checks::new(inputs.clone(), context.namespaces.clone(), context.authorizer.clone(), dry_runner))
         .subresources(oam::GROUP, "applicationconfigurations", Rendered(inputs.clone()))
         .subresources(oam::GROUP, "applications", Rendered(inputs))
         .views(catalog.permanent_views());
@@ -95,11 +103,16 @@ fn extensions(
         extensions = extensions.request_guard(guard.clone()).after_drain(async move { guard.finish(&store).await });
     }
     let installer = BuiltInInstaller { built_ins, store: context.store.clone(), guard };
-    Ok(extensions.post_start_hook(move |server| post_start(server, installer, catalog)))
+    Ok(extensions.post_start_hook(move |server| post_start(server, installer, catalog, grant_state)))
 }
 
 /// Tries to install the built-ins and then to publish the catalog, so that a ready server's catalog lists them.
-async fn post_start(server: PostStartContext, installer: BuiltInInstaller, catalog: Catalog) {
+async fn post_start(
+    server: PostStartContext,
+    installer: BuiltInInstaller,
+    catalog: Catalog,
+    grant: Option<GrantState>,
+) {
     let install_tried = CancellationToken::new();
     server.spawn_until_draining(installer.run(server.clone(), install_tried.clone()));
     install_tried.cancelled().await;
@@ -108,6 +121,9 @@ async fn post_start(server: PostStartContext, installer: BuiltInInstaller, catal
     server.spawn(catalog.follow(server.views(), publish_tried.clone()));
     publish_tried.cancelled().await;
 
+    if let Some(grant) = grant {
+        grant.settled().await;
+    }
     server.spawn(super::memory::return_freed());
 }
 

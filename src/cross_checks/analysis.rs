@@ -7,8 +7,8 @@ use machinery::kinds::Kinds;
 use oam::effects::rights::{self, Needs};
 use oam::effects::{Change, name_conflicts};
 use oam::render::application::ClusterVersion;
-use oam::resolve::{self, CONFIGURATION, FULL_BUDGET, Problems, ResolvedConfiguration};
-use oam::review::{self, Cluster};
+use oam::resolve::{self, FULL_BUDGET};
+use oam::review::{self, Cluster, Review};
 
 use super::Snapshot;
 
@@ -17,7 +17,7 @@ use super::Snapshot;
 const RIGHTS_BUDGET: u64 = 3 * FULL_BUDGET;
 
 pub struct Analysis {
-    pub problems: Problems,
+    pub review: Review,
     pub needs: Result<Needs, Exhausted>,
     /// The other configurations that may render one of the written configuration's objects.
     pub conflict_candidates: BTreeSet<String>,
@@ -28,60 +28,43 @@ impl Analysis {
     pub fn quick(change: Change<'_>, snapshot: &Snapshot, kinds: &dyn Kinds, steps: u64) -> Option<Self> {
         // No template is evaluated within so few steps, so the version does not matter.
         let version = ClusterVersion::default();
-        let resolved =
-            resolve_subject(change, Cluster { library: snapshot, kinds, version: &version }, &mut Budget::new(steps))
+        let review =
+            review_subject(change, Cluster { library: snapshot, kinds, version: &version }, &mut Budget::new(steps))
                 .ok()?;
-        let analysis = Analysis::complete(change, resolved, snapshot, kinds, steps);
+        let analysis = Analysis::complete(change, review, snapshot, kinds, steps);
         analysis.needs.is_ok().then_some(analysis)
     }
 
     /// Analyzes a write with the full budget. This may take seconds, so it must not run on an async thread.
     pub fn full(change: Change<'_>, snapshot: &Snapshot, kinds: &dyn Kinds, version: &ClusterVersion) -> Self {
-        match resolve_subject(change, Cluster { library: snapshot, kinds, version }, &mut Budget::new(FULL_BUDGET)) {
-            Ok(resolved) => Analysis::complete(change, resolved, snapshot, kinds, RIGHTS_BUDGET),
+        match review_subject(change, Cluster { library: snapshot, kinds, version }, &mut Budget::new(FULL_BUDGET)) {
+            Ok(review) => Analysis::complete(change, review, snapshot, kinds, RIGHTS_BUDGET),
             Err(exhausted) => Analysis {
-                problems: resolve::too_much_work(exhausted),
+                review: Review { problems: resolve::too_much_work(exhausted), ..Review::default() },
                 needs: Err(Exhausted),
                 conflict_candidates: BTreeSet::new(),
             },
         }
     }
 
-    fn complete(
-        change: Change<'_>,
-        (resolved, problems): (Option<ResolvedConfiguration>, Problems),
-        snapshot: &Snapshot,
-        kinds: &dyn Kinds,
-        steps: u64,
-    ) -> Self {
+    fn complete(change: Change<'_>, mut review: Review, snapshot: &Snapshot, kinds: &dyn Kinds, steps: u64) -> Self {
         let budget = &mut Budget::new(steps);
-        let Some((new, resolved)) = change.new.zip(resolved) else {
+        let Some((new, resolved)) = change.new.zip(review.resolved.take()) else {
             return Analysis {
-                problems,
+                review,
                 needs: rights::of_dependency(change, snapshot, kinds, budget),
                 conflict_candidates: BTreeSet::new(),
             };
         };
         Analysis {
-            problems,
+            review,
             needs: rights::of_configuration((change.old, new), &resolved, snapshot, kinds, budget),
             conflict_candidates: name_conflicts::conflict_candidates(new, &resolved, snapshot, snapshot),
         }
     }
 }
 
-/// Returns the problems of the written object. For a configuration it also returns the resolved form, so that it is
-/// resolved only once.
-fn resolve_subject(
-    change: Change<'_>,
-    cluster: Cluster<'_>,
-    budget: &mut Budget,
-) -> Result<(Option<ResolvedConfiguration>, Problems), Exhausted> {
-    let Some(new) = change.new else { return Ok((None, Problems::default())) };
-    if change.kind() != CONFIGURATION {
-        return Ok((None, review::try_review(new, change.old, cluster, budget)?));
-    }
-    let (resolved, problems) = resolve::resolve(new, cluster.library, cluster.kinds, budget)?;
-    let problems = review::excuse_stored_problems(problems, new, change.old, cluster, budget)?;
-    Ok((Some(resolved), problems))
+fn review_subject(change: Change<'_>, cluster: Cluster<'_>, budget: &mut Budget) -> Result<Review, Exhausted> {
+    let Some(new) = change.new else { return Ok(Review::default()) };
+    review::try_review(new, change.old, cluster, budget)
 }

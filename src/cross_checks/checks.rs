@@ -8,6 +8,7 @@ use apiserver::authorization::Authorizer;
 use apiserver::storage::{Freshness, MarkerPrecondition};
 use apiserver::{CheckResult, CommitCondition, CrossObjectValidator, FieldValidation, Namespaces, Warnings, Write};
 use async_trait::async_trait;
+use cluster::KindsVersion;
 use machinery::budget::{Budget, Exhausted};
 use machinery::field::Faults;
 use machinery::json::items;
@@ -21,6 +22,7 @@ use oam::resolve::{
     self, APPLICATION, COMPONENT_KINDS, CONFIGURATION, DEFINITION_REVISION, DefinitionKind, Problems, Strictness,
     VELA_KINDS, mentions,
 };
+use oam::review::Review;
 use serde_json::Value;
 use tokio::task::block_in_place;
 use tokio::time::Instant;
@@ -30,9 +32,12 @@ use super::read_access::ReadAccess;
 use super::read_set::ReadSet;
 use super::rights::{Allowed, RightsCheck};
 use super::{ResolverInputs, Snapshot, cluster_version, forecast_warnings};
+use crate::dry_run::DryRunner;
 
-/// The cached copy of the cluster's kinds may be this old, as long as a check against it finds no problem.
+/// The cached copy of the cluster's kinds may be this old, unless a write would be refused by it.
 pub(super) const USUAL_KINDS_AGE: Duration = Duration::from_secs(10);
+/// A warning that the cluster does not serve a kind rests on a copy that is at most this old.
+const MISSING_KIND_AGE: Duration = Duration::from_secs(1);
 /// This many steps take a few milliseconds, which is short enough to run on an async thread.
 pub(super) const QUICK_BUDGET: u64 = 200_000;
 /// A configuration with more instances would probably exhaust [`QUICK_BUDGET`], and have to be analyzed again.
@@ -42,11 +47,18 @@ pub struct Checks {
     pub(super) inputs: Arc<ResolverInputs>,
     authorizer: Arc<Authorizer>,
     namespaces: Arc<dyn Namespaces>,
+    /// A standalone server has no cluster to ask.
+    dry_runner: Option<DryRunner>,
 }
 
 impl Checks {
-    pub fn new(inputs: Arc<ResolverInputs>, namespaces: Arc<dyn Namespaces>, authorizer: Arc<Authorizer>) -> Self {
-        Checks { inputs, authorizer, namespaces }
+    pub fn new(
+        inputs: Arc<ResolverInputs>,
+        namespaces: Arc<dyn Namespaces>,
+        authorizer: Arc<Authorizer>,
+        dry_runner: Option<DryRunner>,
+    ) -> Self {
+        Checks { inputs, authorizer, namespaces, dry_runner }
     }
 }
 
@@ -67,29 +79,77 @@ impl Checks {
         self.inputs.kinds.with(USUAL_KINDS_AGE, |kinds| block_in_place(|| work(kinds))).await
     }
 
-    /// Analyzes a write, on the async thread if that is quick. The second result says whether the analysis read the
-    /// cluster's kinds.
-    async fn analyze(
-        &self,
-        write: &Write,
-        change: Change<'_>,
-        snapshot: &Snapshot,
-        max_age: Duration,
-    ) -> (Analysis, bool) {
+    /// Analyzes a write, on the async thread if that is quick. The second result identifies the cluster's kinds that
+    /// the analysis has seen.
+    async fn analyze(&self, write: &Write, change: Change<'_>, snapshot: &Snapshot) -> (Analysis, KindsVersion) {
         let kinds = &self.inputs.kinds;
         let instances = items(change.subject(), "/spec/components").len();
         let quick = |kinds: &dyn Kinds| Analysis::quick(change, snapshot, kinds, QUICK_BUDGET);
         if instances <= MAX_QUICK_INSTANCES
-            && let (Some(analysis), read_cluster_kinds) = kinds.consult(max_age, quick).await
+            && let (Some(analysis), seen) = kinds.consult(USUAL_KINDS_AGE, quick).await
         {
-            return (analysis, read_cluster_kinds);
+            return (analysis, seen);
         }
         let version = match change.kind() {
             APPLICATION => cluster_version(kinds).await,
             _ => ClusterVersion::default(),
         };
         write.quota.acquire_cpu_permit().await;
-        kinds.consult(max_age, |kinds| block_in_place(|| Analysis::full(change, snapshot, kinds, &version))).await
+        kinds
+            .consult(USUAL_KINDS_AGE, |kinds| block_in_place(|| Analysis::full(change, snapshot, kinds, &version)))
+            .await
+    }
+
+    /// Analyzes a write, and does so again if its problems may come from a stale copy of the cluster's kinds.
+    async fn analyze_with_current_kinds(
+        &self,
+        write: &Write,
+        change: Change<'_>,
+        snapshot: &Snapshot,
+    ) -> Result<Analysis, ApiError> {
+        let began = Instant::now();
+        let (analysis, seen) = self.analyze(write, change, snapshot).await;
+        let problems = &analysis.review.problems;
+        let max_age = if self.may_refuse(write, problems).await? {
+            began.elapsed()
+        } else if problems.may_lack_kind() {
+            MISSING_KIND_AGE
+        } else {
+            return Ok(analysis);
+        };
+        // A CRD may have been installed or upgraded a moment ago.
+        if !self.inputs.kinds.have_changed(&seen, max_age).await {
+            return Ok(analysis);
+        }
+        Ok(self.analyze(write, change, snapshot).await.0)
+    }
+
+    /// Has the cluster judge the rendered objects, and returns all problems of the write.
+    async fn conclude(&self, write: &Write, review: Review, object: &Value) -> Problems {
+        let mut answers = Vec::new();
+        if let Some(dry_runner) = self.dry_runner.as_ref().filter(|_| !review.dry_runs.is_empty()) {
+            // The wait is boxed, so that the future of every write does not carry room for its requests.
+            answers = Box::pin(dry_runner.answer_all(&review.dry_runs)).await;
+        }
+        let mut problems = if answers.iter().any(|answer| answer.verdict.is_refusal()) {
+            // Finding where a refused value was written searches the object and its components.
+            write.quota.acquire_cpu_permit().await;
+            block_in_place(|| review.conclude(object, &answers))
+        } else {
+            review.conclude(object, &answers)
+        };
+        problems.tolerate_mendable(object);
+        problems
+    }
+
+    /// Whether the problems may refuse the write, by the cached label of its namespace.
+    async fn may_refuse(&self, write: &Write, problems: &Problems) -> Result<bool, ApiError> {
+        let mut cached = None;
+        if problems.depend_on_strictness() {
+            cached = self.namespaces.cached_label(&write.namespace, Strictness::LABEL).await?;
+        }
+        let strictness = Strictness::of_label(cached.as_deref(), &mut Faults::default());
+        Ok(problems.may_refuse_in(strictness, write.field_validation == FieldValidation::Strict))
     }
 
     /// Returns the label that sets the namespace's strictness, if the problems depend on it. A write that only gets
@@ -98,10 +158,8 @@ impl Checks {
         if !problems.depend_on_strictness() {
             return Ok(None);
         }
-        let cached = self.namespaces.cached_label(&write.namespace, Strictness::LABEL).await?;
-        let strictness = Strictness::of_label(cached.as_deref(), &mut Faults::default());
-        if !problems.may_refuse_in(strictness, write.field_validation == FieldValidation::Strict) {
-            return Ok(cached);
+        if !self.may_refuse(write, problems).await? {
+            return self.namespaces.cached_label(&write.namespace, Strictness::LABEL).await;
         }
         self.namespaces.label(&write.namespace, Strictness::LABEL).await
     }
@@ -173,8 +231,8 @@ impl CrossObjectValidator for Checks {
             return None;
         }
         let snapshot = self.inputs.optimistic_snapshot()?;
-        let (analysis, _) = self.analyze(write, change, &snapshot, USUAL_KINDS_AGE).await;
-        if !analysis.problems.is_empty() {
+        let (analysis, _) = self.analyze(write, change, &snapshot).await;
+        if !analysis.review.problems.is_empty() {
             return None;
         }
         self.require_rights(write, change, &analysis.needs, &snapshot).await.ok()?;
@@ -185,7 +243,8 @@ impl CrossObjectValidator for Checks {
         }
         let is_plain = change.kind() == REVISION
             || self.forecast(write, change, &analysis.conflict_candidates, &snapshot).await.is_empty();
-        is_plain.then(|| snapshot.precondition())
+        let is_clean = is_plain && self.conclude(write, analysis.review, new).await.is_empty();
+        is_clean.then(|| snapshot.precondition())
     }
 
     async fn check(
@@ -199,15 +258,15 @@ impl CrossObjectValidator for Checks {
         if !affects_pods(change.kind()) && !VELA_KINDS.contains(&change.kind()) {
             return Ok(CheckResult::default());
         }
-        let began = Instant::now();
         // The snapshot is the latest, so that it has any definition that another replica has acknowledged.
         let snapshot = self.inputs.snapshot(Freshness::Latest).await?.recording();
-        let (mut analysis, read_cluster_kinds) = self.analyze(write, change, &snapshot, USUAL_KINDS_AGE).await;
-        if read_cluster_kinds && !analysis.problems.is_empty() {
-            // A CRD may have been installed or upgraded a moment ago.
-            (analysis, _) = self.analyze(write, change, &snapshot, began.elapsed()).await;
+        let Analysis { mut review, needs, conflict_candidates } =
+            self.analyze_with_current_kinds(write, change, &snapshot).await?;
+        // The objects of a write that has faults of its own may be rendered from anything.
+        if !faults.is_empty() {
+            review.dry_runs.clear();
         }
-        let Analysis { problems, needs, conflict_candidates } = analysis;
+        let problems = self.conclude(write, review, object).await;
         let label = self.strictness_label(write, &problems).await?;
         let strictness = Strictness::of_label(label.as_deref(), faults);
         problems.into_faults(strictness, faults);
@@ -231,7 +290,7 @@ impl CrossObjectValidator for Checks {
             return Ok(None);
         }
         let snapshot = self.inputs.snapshot(Freshness::Latest).await?.recording();
-        let (analysis, _) = self.analyze(write, change, &snapshot, USUAL_KINDS_AGE).await;
+        let (analysis, _) = self.analyze(write, change, &snapshot).await;
         self.require_rights(write, change, &analysis.needs, &snapshot).await
     }
 

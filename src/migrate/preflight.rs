@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use crate::cross_checks::cluster_version;
 use apiserver::Write;
 use apiserver::offline::Rules;
 use apiserver::storage::{MAX_VALUE_BYTES, StoredObject};
@@ -14,13 +13,15 @@ use machinery::kinds::Kinds;
 use machinery::metadata;
 use machinery::resource::Version;
 use machinery::schema::Nulls;
-use oam::resolve::{CONFIGURATION, FixedLibrary, Strictness, own_kinds};
-use oam::review;
+use oam::resolve::{CONFIGURATION, FixedLibrary, Problems, Strictness, own_kinds};
+use oam::review::{self, Review};
 use serde_json::Value;
 
 use super::api::METADATA_LIST;
 use super::objects::{Objects, Pair, describe};
 use super::{Error, Migration, Result, Unmet, text};
+use crate::cross_checks::cluster_version;
+use crate::dry_run::DryRunner;
 
 const OPENAPI_MAX_AGE: Duration = Duration::from_secs(3600);
 
@@ -89,6 +90,14 @@ impl<'a> Translator<'a> {
     }
 }
 
+/// Returns the problems for which a create with strict field validation is refused.
+fn refused_by_kubectl(problems: Problems, strictness: Strictness) -> Vec<Diagnostic> {
+    let mut faults = Faults::default();
+    problems.into_faults(strictness, &mut faults);
+    faults.refuse_undeclared();
+    faults.into_vec()
+}
+
 pub fn to_stored(plural: &str, mut object: Value) -> Result<StoredObject> {
     let key = encoded::key(metadata::text(&object, "namespace"), metadata::text(&object, "name"));
     let value = WithoutRevision::of(&mut object)
@@ -116,6 +125,7 @@ impl Migration {
             false => findings.push(format!("{finding}{flag}")),
         };
         let mut all = Vec::new();
+        let dry_runner = DryRunner::new(self.cluster.client(), None);
         let version = cluster_version(&kinds).await;
         for collection in &objects.collections {
             let translator = Translator::new(&collection.pair, self.home())?;
@@ -132,13 +142,23 @@ impl Migration {
                 let review = |kinds: &dyn Kinds| {
                     review::review(&translated, None, review::Cluster { library: &library, kinds, version: &version })
                 };
-                let problems = kinds.with(OPENAPI_MAX_AGE, review).await;
+                let Review { problems, dry_runs, .. } = kinds.with(OPENAPI_MAX_AGE, review).await;
                 let labels =
                     namespaces.get(metadata::text(&object, "namespace")).and_then(|of| metadata::get(of, "labels"));
                 let label = labels.and_then(|labels| labels.get(Strictness::LABEL)?.as_str());
-                let settle =
-                    |_: &Value, faults: &mut Faults| problems.into_faults(Strictness::of_label(label, faults), faults);
-                for fault in translator.faults(object, settle) {
+                let strictness = Strictness::of_label(label, &mut Faults::default());
+                let all_problems: Problems = problems.iter().cloned().collect();
+                let refusals = translator.faults(object, |_, faults| problems.into_faults(strictness, faults));
+                if self.settings.dry_run {
+                    let answers = dry_runner.answer_all(&dry_runs).await;
+                    let review = Review { problems: all_problems, dry_runs, resolved: None };
+                    let later = refused_by_kubectl(review.conclude(&translated, &answers), strictness);
+                    let is_listed = |fault: &&Diagnostic| refusals.iter().any(|each| each.message == fault.message);
+                    for fault in later.iter().filter(|fault| !is_listed(fault)) {
+                        println!("kept, but refused if created again: {name}: {fault}");
+                    }
+                }
+                for fault in refusals {
                     let field = fault.field();
                     let message = &fault.message;
                     report(self.settings.keep_invalid, " (--keep-invalid)", format!("{name}: {field}: {message}"));

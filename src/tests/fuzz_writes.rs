@@ -57,7 +57,7 @@ impl Cluster {
         let verdict = create.validate(|object, faults| {
             let cluster =
                 oam::review::Cluster { library: &self.library, kinds: &self.kinds, version: &Default::default() };
-            oam::review::review(object, None, cluster).into_faults(Strictness::Usual, faults);
+            oam::review::review(object, None, cluster).problems.into_faults(Strictness::Usual, faults);
         });
         for diagnostic in verdict.faults.iter().chain(&verdict.warnings) {
             assert!(diagnostic.to_string().len() <= MAX_DIAGNOSTIC_BYTES, "{:.300}", diagnostic.message);

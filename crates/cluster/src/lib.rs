@@ -15,7 +15,7 @@ use std::path::Path;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 pub use mirror::Mirror;
-pub use openapi::ClusterKinds;
+pub use openapi::{ClusterKinds, KindsVersion};
 pub use review::{ReviewError, Reviewer};
 pub use tolerant::{Tolerant, Unreadable};
 use transport::Protocol;

@@ -53,6 +53,13 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "{{ $labels.pod }} cannot keep the ConfigMap kube-system/oam-apiserver-store current, so a loss of its store could go unnoticed."
+        - alert: OAMDryRunPolicyMissing
+          expr: max by (pod) (oam_dry_run_policy_missing) > 0
+          for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: The policy oam-apiserver-dry-run-only is missing or does not apply, so the cluster judges no rendered object.
+            description: Apply the manifests again. The log of {{ $labels.pod }} gives the cause.
         - alert: OAMUndecodableValue
           expr: max by (resource) (oam_storage_undecodable_values) > 0
           labels: {severity: warning}

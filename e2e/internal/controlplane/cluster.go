@@ -98,7 +98,10 @@ func (c *Cluster) start(ctx context.Context, options ClusterOptions) (err error)
 		return fmt.Errorf("%w\n%s", err, c.LogTails())
 	}
 	// kube-controller-manager starts last, so that its first discovery already finds the OAM kinds.
-	return c.ControllerManager.Start(ctx)
+	if err := c.ControllerManager.Start(ctx); err != nil {
+		return err
+	}
+	return c.waitForDryRunRole(ctx)
 }
 
 func (c *Cluster) startEtcd(ctx context.Context, folder string, release EtcdRelease) (*Etcd, error) {

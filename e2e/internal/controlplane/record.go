@@ -28,7 +28,7 @@ func (c *Cluster) NewRecord(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	meta := metav1.ObjectMeta{Name: fmt.Sprint("other-store-", c.nextID.Add(1))}
+	meta := metav1.ObjectMeta{Name: fmt.Sprint(StoreRecord, "-", c.nextID.Add(1))}
 	role := &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{
 		APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: []string{meta.Name}, Verbs: []string{"create", "patch"},
 	}}}

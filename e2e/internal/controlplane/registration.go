@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -123,6 +124,17 @@ func (c *Cluster) WaitForAggregation(ctx context.Context) error {
 			}
 		}
 		return c.checkAggregated(ctx, CatalogGroup, CatalogVersion)
+	})
+}
+
+// waitForDryRunRole waits until kube-controller-manager has filled in the aggregated role for dry runs.
+func (c *Cluster) waitForDryRunRole(ctx context.Context) error {
+	return WaitFor(ctx, "the role for dry runs", func(ctx context.Context) error {
+		role, err := fetch(ctx, c.Admin, "/apis/rbac.authorization.k8s.io/v1/clusterroles/oam-apiserver:dry-run", "application/json")
+		if err == nil && !bytes.Contains(role, []byte(`"deployments"`)) {
+			err = errors.New("it has no rules")
+		}
+		return err
 	})
 }
 

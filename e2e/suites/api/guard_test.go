@@ -443,13 +443,13 @@ func (g guarded) checkUpgradeOfUnusedStore(withYoungerCRD resource) {
 // The store has Components, so their CRD was hidden before the upgrade. Every replica has to know that.
 func (g guarded) checkUpgradeWithoutRole() {
 	used := format1Store(g.t, "etcd")
-	flags := append(used.etcdFlags(), "--store-record=late")
+	flags := append(used.etcdFlags(), "--store-record=oam-apiserver-store-late")
 	identity := func() string { return fixture.Etcdctl(g.t, used.etcd, "get", "/oam/_identity") }
 	g.startAnother(flags...).list().expect(200)
 	g.startAnother(flags...).list().expect(200)
 	expect.Equal(g.t, "the identity while the record cannot be written", identity(), "")
 
-	g.kubectl("create role late --namespace=kube-system --verb=create,patch --resource=configmaps --resource-name=late")
+	g.kubectl("create role late --namespace=kube-system --verb=create,patch --resource=configmaps --resource-name=oam-apiserver-store-late")
 	g.kubectl("create rolebinding late --namespace=kube-system --role=late --serviceaccount=oam-system:oam-apiserver")
 	expect.Eventually(g.t, "the identity", func() error {
 		if identity() == "" {

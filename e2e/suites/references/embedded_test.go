@@ -44,7 +44,13 @@ func TestWhatKubernetesAcceptsIsAcceptedWhenEmbedded(t *testing.T) {
 		resource := manifest.Resource(obj).GroupResource().String()
 		s.install(definition(manifest.WorkloadDefinition, resource), definition(manifest.TraitDefinition, resource))
 		// The second form is what `kubectl get -o yaml` prints: defaults, status and managedFields.
-		for _, embedded := range []object{obj, s.try(obj).clean().object()} {
+		printed := s.try(obj).clean().object()
+		// A dry run gives a Service an address that is not a real one.
+		if spec, ok := printed["spec"].(object); ok && printed["kind"] == "Service" {
+			delete(spec, "clusterIP")
+			delete(spec, "clusterIPs")
+		}
+		for _, embedded := range []object{obj, printed} {
 			s.try(manifest.New(manifest.Component, "part", "workload: %s", inline(t, embedded))).clean()
 			s.try(manifest.New(manifest.NewerConfiguration, "shop", "components: [{componentName: web, traits: [{trait: %s}]}]", inline(t, embedded))).clean()
 		}
@@ -86,6 +92,7 @@ func TestACRDCountsAsSoonAsTheClusterPublishesIt(t *testing.T) {
 
 	s.in("").install(first)
 	published("engine")
+	expect.Eventually(t, "the new kind", func() error { return database("engin: postgres").is(422) })
 	database("engin: postgres").refuses("spec.workload.spec.engin", `did you mean "engine"?`)
 	database("engine: postgres, legacy: true").clean()
 	database("gigabytes: 10").refuses("spec.workload.spec.gigabytes", "unknown")

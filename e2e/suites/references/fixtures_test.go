@@ -62,7 +62,7 @@ func (p pairing) traitPath(index int) string {
 func schematic(name string) object {
 	return manifest.New(manifest.Schematic, name, `workloadType: core.oam.dev/v1alpha1.Server,
 		parameters: [{name: greeting, type: string, default: hello}, {name: port, type: number, default: 80}],
-		containers: [{name: main, image: example.com/web, env: [{name: GREETING, fromParam: greeting}]}]`)
+		containers: [{name: main, image: example.com/web, env: [{name: GREETING, fromParam: greeting}], ports: [{name: http, containerPort: 80}]}]`)
 }
 
 func containerized(name string) object {

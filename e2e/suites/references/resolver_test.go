@@ -124,7 +124,7 @@ func TestAppliesToWorkloadsHasSeveralForms(t *testing.T) {
 	} {
 		name := unique("expose")
 		s.install(manifest.New(manifest.TraitDefinition, name, "definitionRef: {name: services}, appliesToWorkloads: [%q]", rule))
-		if reply := s.try(using("shop", name, "")); applies {
+		if reply := s.try(using("shop", name, "ports: [{port: 80}]")); applies {
 			reply.clean()
 		} else {
 			reply.refuses("spec.components[0].traits[0].name", "Deployment", rule)
@@ -135,7 +135,7 @@ func TestAppliesToWorkloadsHasSeveralForms(t *testing.T) {
 func TestConflictingTraitsAreRefusedInEitherOrder(t *testing.T) {
 	inEachPairing(t, func(s scene, p pairing) {
 		s.install(manifest.New(manifest.TraitDefinition, "expose", "definitionRef: {name: services}, conflictsWith: [ingress]"))
-		const expose, ingress = "name: expose", "name: ingress, properties: {hostname: shop.example.com}"
+		const expose, ingress = "name: expose, properties: {ports: [{port: 80}]}", "name: ingress, properties: {hostname: shop.example.com}"
 		s.try(p.withTraits(expose, "name: auto-scaler")).clean()
 		s.try(p.withTraits(expose, ingress)).refuses(p.traitPath(1)+".name", `"expose"`, `"ingress"`)
 		s.try(p.withTraits(ingress, expose)).refuses(p.traitPath(1)+".name", `"expose"`, `"ingress"`)
@@ -177,7 +177,7 @@ func TestInstancesAreUniqueAndWaitInNoCycle(t *testing.T) {
 
 		const gives, input = "dataOutputs: [{name: address, fieldPath: status.address}], ", "spec.components[1].dataInputs[0].valueFrom.dataOutputName"
 		takes := func(name string) string { return "dataInputs: [{valueFrom: {dataOutputName: " + name + "}}]" }
-		pair(blue+gives, green+takes("address")).clean()
+		pair(blue+gives, green+takes("address")).code(201)
 		pair(blue+gives, green+takes("adress")).refuses(input, `did you mean "address"?`)
 		pair(blue+gives+"dependencies: [green]", green+takes("address")).refuses(input, "cycle")
 	})

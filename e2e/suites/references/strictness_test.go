@@ -28,7 +28,7 @@ func TestTheNamespaceDecidesWhatANameThatDoesNotResolveCosts(t *testing.T) {
 		{newer("componentName: web, applicationScopes: [absent]"), "spec.components[0].applicationScopes[0]", false},
 		{newer("componentName: web, scopes: [{scopeRef: {apiVersion: core.oam.dev/v1alpha2, kind: HealthScope, name: absent}}]"),
 			"spec.components[0].scopes[0].scopeRef.name", false},
-		{newer("componentName: web, traits: [{trait: {apiVersion: v1, kind: Service}}]"), "spec.components[0].traits[0].trait.kind", false},
+		{newer("componentName: web, traits: [{trait: {apiVersion: v1, kind: ConfigMap}}]"), "spec.components[0].traits[0].trait.kind", false},
 		{deployment("api", ""), "spec.workload.kind", false},
 	}
 	for _, label := range []string{"", "strict", "lenient"} {
@@ -41,7 +41,13 @@ func TestTheNamespaceDecidesWhatANameThatDoesNotResolveCosts(t *testing.T) {
 				reply.warns(c.field)
 			}
 		}
-		s.try(using("shop", "manual-scaler", "replicaCount: -1")).refuses("spec.components[0].traits[0].properties.replicaCount")
+		const count = "spec.components[0].traits[0].properties.replicaCount"
+		if reply := s.try(using("shop", "manual-scaler", "replicaCount: -1")); label == "lenient" {
+			reply.warns(count)
+		} else {
+			reply.refuses(count)
+		}
+		s.try(newer("componentName: web, dependencies: [absent]")).refuses("spec.components[0].dependencies[0]")
 	}
 }
 
@@ -149,6 +155,28 @@ func TestTheNamespaceAndTheSpellingOverruleFieldValidation(t *testing.T) {
 	}
 }
 
+func TestAConfigurationIsRefusedOnlyForTheFaultsThatAnUpdateIntroduces(t *testing.T) {
+	inEachPairing(t, func(s scene, p pairing) {
+		throttle, shop := trait("throttle", "rate"), p.withTraits("name: throttle, properties: {rate: 1}")
+		s.install(throttle, shop)
+		s.delete(throttle).code(200)
+		update := func(traits ...string) answer {
+			return s.send("PATCH", s.path(shop)+client.Strict, "application/merge-patch+json", p.withTraits(traits...))
+		}
+		update("name: throttle, properties: {rate: 2}").warns(p.traitPath(0)+".name", "throttle")
+		update("name: throttle", "name: absent").refuses(p.traitPath(1) + ".name")
+	})
+}
+
+func TestADefinitionMayReferToATypeInPlaceOfAResource(t *testing.T) {
+	s := newScene(t)
+	s.create(manifest.New(manifest.TraitDefinition, "budget", "definitionRef: {name: policy/v1.PodDisruptionBudget}")).
+		warns("spec.definitionRef.name", "this is a type")
+	s.install(schematic("web"))
+	s.try(using("shop", "budget", "minAvailable: 1")).clean()
+	s.try(using("shop", "budget", "selector: 1")).refuses("spec.components[0].traits[0].properties.selector")
+}
+
 func TestAStoredMisspellingDoesNotBlockAnUpdate(t *testing.T) {
 	s := newScene(t)
 	s.install(schematic("web"))
@@ -216,7 +244,7 @@ func TestWritesThatLeaveTheSpecAloneAreNeverRefusedOverReferences(t *testing.T) 
 		s.install(throttle, p.component("web"), shop)
 		s.delete(throttle).code(200)
 		s.delete(p.component("web")).code(200)
-		s.patch(shop, "spec: {variables: []}").refuses(p.traitPath(0) + ".name").refuses("spec.components[0].componentName")
+		s.patch(shop, "spec: {components: [{componentName: other}]}").refuses("spec.components[0].componentName")
 
 		s.patch(shop, "metadata: {labels: {tier: gold}, annotations: {note: a}, finalizers: [example.com/hold]}").code(200)
 		s.send("PATCH", s.path(shop)+"/status", "application/merge-patch+json",

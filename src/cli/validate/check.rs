@@ -149,7 +149,8 @@ impl Cluster {
             object,
             None,
             review::Cluster { library: &self.library, kinds: &self.kinds, version: &self.version },
-        );
+        )
+        .problems;
         let strictness = match self.labels.get(metadata::text(object, "namespace")) {
             Some(label) if problems.depend_on_strictness() => Strictness::of_label(label.as_str(), faults),
             _ => self.strictness,

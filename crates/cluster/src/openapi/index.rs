@@ -9,7 +9,7 @@ use serde::Deserialize;
 pub const URL: &str = "/openapi/v3";
 const MAX_URL_BYTES: usize = 1024;
 
-#[derive(Default)]
+#[derive(Default, PartialEq, Eq)]
 pub struct Index {
     /// The URL of each API version. It is `None` if we will not fetch it.
     urls: HashMap<String, Option<Arc<str>>>,

@@ -36,6 +36,9 @@ pub struct ClusterKinds {
     version: Option<VersionCache>,
 }
 
+/// Identifies the state of the cluster's kinds that some work has seen.
+pub struct KindsVersion(Option<Result<Arc<Index>, Failure>>);
+
 impl ClusterKinds {
     /// The groups in `own` are never fetched. Without a client, all others are unavailable.
     pub fn new(client: Option<kube::Client>, own: KnownKinds) -> Self {
@@ -55,9 +58,22 @@ impl ClusterKinds {
         self.consult(max_age, work).await.0
     }
 
-    /// Does the same as [`Self::with`], and also says whether `work` asked about any group but our own.
-    pub async fn consult<T>(&self, max_age: Duration, mut work: impl FnMut(&dyn Kinds) -> T + Send) -> (T, bool) {
-        let Some(cache) = &self.cache else { return (work(&self.own), false) };
+    /// Whether the kinds differ from those that some work has seen, by a list that is at most `max_age` old. Work that
+    /// asked only about our own groups causes no request.
+    pub async fn have_changed(&self, KindsVersion(seen): &KindsVersion, max_age: Duration) -> bool {
+        let Some((cache, seen)) = self.cache.as_ref().zip(seen.as_ref()) else { return false };
+        let now = Instant::now();
+        let current = cache.index(now.checked_sub(max_age), now + MAX_INDEX_WAIT).await;
+        current.is_ok_and(|current| seen.as_ref().ok() != Some(&current))
+    }
+
+    /// Does the same as [`Self::with`], and also returns what `work` has seen.
+    pub async fn consult<T>(
+        &self,
+        max_age: Duration,
+        mut work: impl FnMut(&dyn Kinds) -> T + Send,
+    ) -> (T, KindsVersion) {
+        let Some(cache) = &self.cache else { return (work(&self.own), KindsVersion(None)) };
         let mut view =
             View { own: &self.own, cache, oldest: Instant::now().checked_sub(max_age), seen: RefCell::default() };
         let mut deadline = None;
@@ -66,13 +82,14 @@ impl ClusterKinds {
             {
                 let result = work(&view);
                 if !view.seen.get_mut().lacks_something {
-                    return (result, view.seen.get_mut().index.is_some());
+                    return (result, KindsVersion(view.seen.get_mut().index.take()));
                 }
             }
             // The fetch is boxed, or every request's future would carry room for fetches that few of them make.
             Box::pin(view.fetch(*deadline.get_or_insert_with(|| Instant::now() + MAX_WAIT))).await;
         }
-        (work(&view), true)
+        let result = work(&view);
+        (result, KindsVersion(view.seen.get_mut().index.take()))
     }
 }
 

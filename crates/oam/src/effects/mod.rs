@@ -18,6 +18,7 @@ use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
+pub(crate) use self::listed::owned as owned_objects;
 use super::configuration;
 use super::resolve::impact::{self, ChangedLibrary};
 use super::resolve::{COMPONENT_KINDS, Library, mentions};

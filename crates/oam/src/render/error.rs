@@ -128,8 +128,8 @@ pub enum RenderError {
     NoSelector(Reference),
     #[error("the component has no ports, and so no Service")]
     NoService,
-    #[error("no container of the component has a volume {:?}", shorten(.0))]
-    NoSuchVolume(String),
+    #[error("no container of the component has a volume {:?}; {hint}", shorten(.name))]
+    NoSuchVolume { name: String, hint: String },
 }
 
 impl Obstacle {

@@ -21,7 +21,7 @@ impl Renderer<'_> {
     /// Renders one instance. If its workload cannot be rendered, the result has no objects at all.
     pub(super) fn instance(
         &mut self,
-        resolved: resolve::Instance,
+        resolved: &resolve::Instance,
         context: InstanceContext<'_>,
         quota_usage: &mut QuotaUsage,
     ) -> Result<Instance, Exhausted> {
@@ -30,13 +30,13 @@ impl Renderer<'_> {
             component_name: resolved.component_name.clone(),
             pin: resolved.pin.clone(),
             component: resolved.component.clone(),
-            own_definitions: self.own_definitions(&resolved),
+            own_definitions: self.own_definitions(resolved),
             dependencies: resolved.dependencies.clone(),
             ..Instance::default()
         };
         let workload = match &context.obstacle {
             Some(obstacle) => Ok(Part { obstacle: Some(obstacle.clone()), ..Part::default() }),
-            None => self.parts(&resolved, &context, quota_usage, &mut instance),
+            None => self.parts(resolved, &context, quota_usage, &mut instance),
         };
         instance.workload = or_failed(&resolved.name, workload)?;
         if instance.workload.objects.is_empty() {

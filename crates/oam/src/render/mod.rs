@@ -19,6 +19,7 @@ mod tests;
 mod traits;
 mod workload;
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::sync::Arc;
@@ -38,8 +39,12 @@ pub use self::quota::is_quota_label;
 pub use self::retention::{RETAINED_LABEL, is_claim, is_retained, must_retain, requested_storage};
 pub use self::scopes::{HEALTH_MEMBERS, HEALTH_RULE, Join};
 pub use super::pod_template::pod_spec;
-use super::resolve::{self, Capability, FULL_BUDGET, InstanceNames, Library, Severity};
+use super::resolve::{
+    self, Capability, FULL_BUDGET, InstanceNames, Library, Problems, ResolvedConfiguration, Severity,
+};
 
+/// The work that rendering one configuration may take.
+pub(crate) const RENDERING_BUDGET: u64 = 4 * FULL_BUDGET;
 /// Rendering takes at most this many passes. A value that one pass finds may name the object that the next reads.
 const MAX_PASSES: usize = 8;
 
@@ -243,7 +248,7 @@ struct Renderer<'a> {
     library: &'a dyn Library,
     kinds: &'a dyn Kinds,
     live_state: &'a dyn LiveState,
-    budget: Budget,
+    budget: &'a mut Budget,
 }
 
 /// Renders a configuration, which is in its storage version.
@@ -253,10 +258,23 @@ pub fn render(
     kinds: &dyn Kinds,
     live_state: &dyn LiveState,
 ) -> Rendering {
-    let mut renderer = Renderer { configuration, library, kinds, live_state, budget: Budget::new(4 * FULL_BUDGET) };
-    renderer
-        .render_until_stable()
-        .unwrap_or_else(|Exhausted| Rendering { faults: vec![RenderError::Exhausted], ..Rendering::default() })
+    let budget = &mut Budget::new(RENDERING_BUDGET);
+    let rendering = resolve::resolve(configuration, library, kinds, budget).and_then(|(resolved, problems)| {
+        Renderer { configuration, library, kinds, live_state, budget }.render_until_stable(&resolved, &problems)
+    });
+    rendering.unwrap_or_else(|Exhausted| Rendering { faults: vec![RenderError::Exhausted], ..Rendering::default() })
+}
+
+/// Renders a configuration that has been resolved already, without any live value.
+pub(crate) fn render_resolved(
+    configuration: &Value,
+    (resolved, problems): (&ResolvedConfiguration, &Problems),
+    library: &dyn Library,
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+) -> Result<Rendering, Exhausted> {
+    Renderer { configuration, library, kinds, live_state: &EmptyLiveState, budget }
+        .render_until_stable(resolved, problems)
 }
 
 impl Renderer<'_> {
@@ -273,10 +291,20 @@ impl Renderer<'_> {
     }
 
     /// Renders repeatedly until the input values stop changing. Only an earlier pass can tell which objects hold them.
-    fn render_until_stable(&mut self) -> Result<Rendering, Exhausted> {
+    fn render_until_stable(
+        &mut self,
+        resolved: &ResolvedConfiguration,
+        problems: &Problems,
+    ) -> Result<Rendering, Exhausted> {
         let mut flow = Flow::default();
         for _ in 0..MAX_PASSES {
-            let rendering = self.pass(&flow)?;
+            let rendering = match flow.fill(self.configuration) {
+                Cow::Borrowed(_) => self.pass(&flow, resolved, problems)?,
+                Cow::Owned(filled) => {
+                    let (resolved, problems) = resolve::resolve(&filled, self.library, self.kinds, self.budget)?;
+                    self.pass(&flow, &resolved, &problems)?
+                }
+            };
             let next = self.read_inputs(&rendering)?;
             if next == flow {
                 return Ok(rendering);
@@ -286,9 +314,12 @@ impl Renderer<'_> {
         Err(Exhausted)
     }
 
-    fn pass(&mut self, flow: &Flow) -> Result<Rendering, Exhausted> {
-        let filled = flow.fill(self.configuration);
-        let (resolved, problems) = resolve::resolve(&filled, self.library, self.kinds, &mut self.budget)?;
+    fn pass(
+        &mut self,
+        flow: &Flow,
+        resolved: &ResolvedConfiguration,
+        problems: &Problems,
+    ) -> Result<Rendering, Exhausted> {
         let mut rendering = Rendering::default();
         let mut obstacles = HashMap::new();
         for problem in problems.blocking() {
@@ -320,14 +351,14 @@ impl Renderer<'_> {
         rendering.scopes.extend(self.joined_networks(&resolved.instances)?);
         rendering.without_effect = problems.settings_without_effect().to_vec();
         let mut quota_usage = quota::QuotaUsage::default();
-        for (index, instance) in resolved.instances.into_iter().enumerate() {
+        for (index, instance) in resolved.instances.iter().enumerate() {
             let obstacle = obstacles.remove(&SpecEntry::Instance(index));
             let context = instance::InstanceContext { index, flow, obstacle };
             rendering.instances.push(self.instance(instance, context, &mut quota_usage)?);
         }
         object::refuse_duplicate_objects(&mut rendering);
         network::retain_policies_of_retained_members(&mut rendering);
-        rendering.names = resolved.names;
+        rendering.names = resolved.names.clone();
         Ok(rendering)
     }
 }

@@ -75,7 +75,7 @@ impl Renderer<'_> {
         if let Some(spec) = creator.get_mut("spec") {
             set_field(spec, "components", None);
         }
-        let (resolved, _) = resolve::resolve(&creator, self.library, self.kinds, &mut self.budget)?;
+        let (resolved, _) = resolve::resolve(&creator, self.library, self.kinds, self.budget)?;
         Ok(resolved.scopes.into_iter().find(|each| each.name == scope).map(|found| found.properties))
     }
 

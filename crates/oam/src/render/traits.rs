@@ -1,5 +1,6 @@
 //! Traits: the built-in ones, and objects of the kinds that definitions name.
 
+use machinery::hint::hint;
 use machinery::json::items;
 use machinery::json::kind_of;
 use machinery::metadata::set_field;
@@ -183,7 +184,11 @@ fn mount(
     has_claim: impl Fn(&str) -> bool,
 ) -> Result<Part, RenderError> {
     let name = text(properties, "volumeName").unwrap_or_default();
-    let unknown = || RenderError::NoSuchVolume(name.to_owned());
+    let known: Vec<String> = workload.pods.iter().flat_map(|pods| pods.volumes.keys().cloned()).collect();
+    let unknown = || {
+        let known = Vec::from_iter(known.iter().map(String::as_str));
+        RenderError::NoSuchVolume { name: name.to_owned(), hint: hint(name, &known).to_string() }
+    };
     let pods = workload.pods.as_mut().ok_or_else(unknown)?;
     let claim = pods.claim_name(name);
     let volume = pods.volumes.get_mut(name).ok_or_else(unknown)?;

@@ -138,7 +138,7 @@ impl Renderer<'_> {
             true => (component, Some(&instance.parameters.known)),
             false => (&written, None),
         };
-        let pods = Pods::of(&name, source.get("spec").unwrap_or(&Value::Null), parameters, &mut self.budget)?;
+        let pods = Pods::of(&name, source.get("spec").unwrap_or(&Value::Null), parameters, self.budget)?;
         let objects =
             vec![json!({"apiVersion": controller.api_version(), "kind": controller.kind(), "metadata": metadata})];
         let is_granted = self.is_from_platform(target);

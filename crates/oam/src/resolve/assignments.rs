@@ -81,7 +81,7 @@ impl Resolver<'_> {
                 AssignedValue::Optional | AssignedValue::Later => object.reserve(at, &place, container),
             };
             if let Err(why) = result {
-                self.problems.fault(
+                self.problems.mismatch(
                     Reason::Invalid,
                     &place,
                     format_args!("{quoted} cannot be set {}: {why}", context()),

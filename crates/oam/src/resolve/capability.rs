@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 use super::own_kinds;
 use super::retention::Retention;
 use super::role::{DefinitionKind, Role};
+use super::sets::Sets;
 use super::template::Template;
 use super::vela::RenderSettings;
 use crate::type_name::{CORE_WORKLOAD_KINDS, TypeName};
@@ -99,6 +100,7 @@ pub struct Capability {
     pub created: String,
     pub description: String,
     pub labels: Labels,
+    pub sets: Sets,
     /// The record of who last wrote the definition.
     pub writer: Option<String>,
     /// The type that the definition defines, if it names one.
@@ -137,6 +139,11 @@ impl Capability {
 
         let mut type_name = text("/type").and_then(Type::parse);
         let mut resource = text("/definitionRef/name").map(str::to_owned);
+        // Some platforms write a type where the resource belongs.
+        if let Some(referenced) = resource.as_deref().and_then(Type::parse) {
+            type_name = Some(referenced);
+            resource = None;
+        }
         if let Some((group, type_kind)) = text("/group").zip(text("/names/kind")) {
             let version = text("/version");
             type_name = Type::parse(&format!("{group}/{}.{type_kind}", version.unwrap_or("v1")))
@@ -156,6 +163,7 @@ impl Capability {
             created: metadata::text(object, "creationTimestamp").to_owned(),
             description: columns::description(object).unwrap_or_default().trim().to_owned(),
             labels: labels.filter_map(|(key, value)| Some((key.as_str(), value.as_str()?))).collect(),
+            sets: Sets::of(object),
             writer: history::recorded_writer(object).and_then(Value::as_str).map(str::to_owned),
             type_name,
             resource,
@@ -207,7 +215,11 @@ impl Capability {
         if self.is_older_kind() {
             return Ok(None);
         }
-        let Some(resource) = self.resource.as_deref() else { return Ok(None) };
+        let Some(resource) = self.resource.as_deref() else {
+            let referenced = self.type_name.as_ref().filter(|_| matches!(self.declaration, Declaration::Resource));
+            let Some(referenced) = referenced else { return Ok(None) };
+            return Ok(kinds.kinds(&referenced.api_version())?.into_iter().find(|each| each.kind == referenced.kind));
+        };
         let (plural, group) = split_resource(resource);
         let versions = match &self.resource_version {
             Some(version) => vec![version.clone()],

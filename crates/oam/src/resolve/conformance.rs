@@ -36,7 +36,7 @@ impl Resolver<'_> {
                 let why_not = match translated.as_ref().map(|translated| &translated.parameter) {
                     Some(Ok(parameter)) => {
                         if let Some(schema) = &parameter.schema {
-                            self.check_and_add_defaults(&mut given, schema, declared)?;
+                            self.check_and_add_defaults(&mut given, schema, declared, target)?;
                         }
                         return Ok(given.finish());
                     }
@@ -57,7 +57,7 @@ impl Resolver<'_> {
                 return Ok(object.finish().get_mut("spec").map(Value::take).unwrap_or_default());
             }
             declared @ (Declaration::Schema(schema) | Declaration::Parameters(schema)) => {
-                self.check_and_add_defaults(&mut given, schema, declared)?;
+                self.check_and_add_defaults(&mut given, schema, declared, target)?;
             }
         }
         self.check_properties_are_read(&given, target)?;
@@ -69,9 +69,10 @@ impl Resolver<'_> {
         given: &mut TracedValue,
         schema: &JsonSchema,
         declared: &Declaration,
+        target: &Target,
     ) -> Result<(), Exhausted> {
         let findings = self.findings(given, schema, declared)?;
-        self.report(given, findings)?;
+        self.mendable_if(self.is_defined_in_set(target), |resolver| resolver.report(given, findings))?;
         self.add_defaults(&mut given.value, schema)
     }
 
@@ -93,7 +94,7 @@ impl Resolver<'_> {
         let served = match &target.served {
             Ok(served) => served,
             Err(why) => {
-                self.problems.warn(&object.place, format_args!("its fields are not checked: {why}"));
+                self.problems.warn_of_missing_kind(&object.place, format_args!("its fields are not checked: {why}"));
                 return Ok(());
             }
         };
@@ -156,7 +157,7 @@ impl Resolver<'_> {
                 match declared {
                     // The schema is our translation, so its cost is not the user's mistake.
                     Declaration::Template(_) => self.problems.warn(&given.place, why),
-                    _ => self.problems.fault(Reason::Forbidden, &given.place, why),
+                    _ => self.problems.mismatch(Reason::Forbidden, &given.place, why),
                 }
                 return Ok(Vec::new());
             };
@@ -190,9 +191,9 @@ impl Resolver<'_> {
         self.charge_for_tracing(given, findings.len())?;
         for Finding { at, flaw, message } in findings.into_iter().filter(|finding| !given.is_ignored(finding)) {
             match flaw {
-                FindingKind::Missing => self.problems.fault(Reason::Required, &given.place_of(&at), message),
-                FindingKind::WrongType => self.problems.fault(Reason::TypeInvalid, &given.place_of(&at), message),
-                FindingKind::Invalid => self.problems.fault(Reason::Invalid, &given.place_of(&at), message),
+                FindingKind::Missing => self.problems.mismatch(Reason::Required, &given.place_of(&at), message),
+                FindingKind::WrongType => self.problems.mismatch(Reason::TypeInvalid, &given.place_of(&at), message),
+                FindingKind::Invalid => self.problems.mismatch(Reason::Invalid, &given.place_of(&at), message),
                 FindingKind::Undeclared => {
                     self.problems.add(Severity::Undeclared, Reason::Forbidden, &given.place_of_name(&at), message)
                 }

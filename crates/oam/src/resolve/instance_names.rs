@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::configuration::{component_of, component_of_revision};
 
 /// The names of a configuration's instances.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct InstanceNames {
     /// The names are in the order of `spec.components`.
     names: Vec<String>,

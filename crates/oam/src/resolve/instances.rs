@@ -16,6 +16,7 @@ use super::problems::Severity;
 use super::resolved::{Instance, ResolvedConfiguration};
 use super::retention::Retention;
 use super::scopes::ScopesByName;
+use super::sets::Sets;
 use super::values::{Parameters, Sources};
 use super::workload::ComponentUse;
 use super::{ENTRY_STEPS, MAX_HINT_NAMES, Resolver};
@@ -79,6 +80,8 @@ impl Resolver<'_> {
             Some(revision) => self.find_revision(revision, current.as_deref(), configuration)?,
             None => None,
         };
+        self.is_component_in_set =
+            pinned.is_none() && current.as_deref().is_some_and(|current| Sets::of(current).overlaps(&self.sets));
         let component = match (pinned, current, pin) {
             (Some(pinned), ..) => Some(pinned),
             (None, None, _) => {
@@ -95,9 +98,13 @@ impl Resolver<'_> {
         let mut parameters = Parameters { are_open: true, ..Parameters::default() };
         let mut workload = None;
         if let Some(component) = &component {
-            parameters = self.parameters(component, &given)?;
+            let is_in_set = self.is_component_in_set;
+            parameters = self.mendable_if(is_in_set, |resolver| resolver.parameters(component, &given))?;
+            let earlier = self.problems.len();
             let used = ComponentUse { instance: written, given: &given, parameters: &parameters };
             workload = self.workload(component, &place.within(Container::Component(component_name)), Some(used))?;
+            self.problems
+                .mark_mendable(earlier, |problem| is_in_set && problem.diagnostic.place.is_in_another_object());
         }
         let target = workload.as_ref().map(|workload| &workload.target);
         if let Some(target) = target {

@@ -26,6 +26,7 @@ mod resolved;
 mod retention;
 mod role;
 mod scopes;
+mod sets;
 mod target;
 mod template;
 #[cfg(test)]
@@ -66,8 +67,10 @@ pub use self::problems::{Problem, Problems, Severity, Strictness};
 pub use self::resolved::{Content, Instance, Membership, ResolvedConfiguration, Scope, Trait, Workload};
 pub use self::retention::Retention;
 pub use self::role::{DefinitionKind, Role};
+pub use self::sets::Sets;
 pub use self::target::{Target, Unserved};
 pub use self::uses::{Use, uses};
+pub(crate) use self::variables::variable_in;
 pub use self::vela::{
     APPLICATION, Clusters, Component, DEFINITION_REVISION, Destination, LOCAL_CLUSTER, Placement, RenderSettings,
     ResolvedApplication, TemplateUse, Terraform, VELA_KINDS, VELA_NAMESPACE, have_the_same_spec, resolve_application,
@@ -101,6 +104,10 @@ struct Resolver<'a> {
     budget: &'a mut Budget,
     hint_budget: Budget,
     checks_schemas: bool,
+    /// The sets that the resolved object is a member of.
+    sets: Sets,
+    /// Whether the component of the current instance is in one of `sets`.
+    is_component_in_set: bool,
     problems: Problems,
 }
 
@@ -114,6 +121,7 @@ pub fn resolve(
 ) -> Result<(ResolvedConfiguration, Problems), Exhausted> {
     let converted = configuration::from_older_version(configuration);
     let mut resolver = Resolver::new(metadata::text(configuration, "namespace"), library, kinds, budget);
+    resolver.sets = Sets::of(configuration);
     resolver.charge_for(configuration)?;
     let resolved = resolver.configuration(converted.as_ref().unwrap_or(configuration))?;
     if converted.is_some() {
@@ -142,6 +150,7 @@ pub(crate) fn try_review(
         return Ok(resolve(object, library, kinds, budget)?.1);
     }
     let mut resolver = Resolver::new(metadata::text(object, "namespace"), library, kinds, budget);
+    resolver.sets = Sets::of(object);
     if VELA_KINDS.contains(&kind_of(object)) && !metadata::is_deleting(object) {
         resolver.charge_for(object)?;
         // KubeVela's controller rewrites the spec in an equivalent form when it only means to change the metadata.
@@ -179,6 +188,8 @@ impl<'a> Resolver<'a> {
             budget,
             hint_budget: Budget::new(HINT_BUDGET),
             checks_schemas: true,
+            sets: Sets::default(),
+            is_component_in_set: false,
             problems: Problems::default(),
         };
         resolver.definitions = resolver.namespaces().map(|namespace| library.definitions(namespace)).collect();

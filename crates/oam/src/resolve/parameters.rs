@@ -50,7 +50,7 @@ impl Resolver<'_> {
                             "parameter {name:?} must be of type {declared_type}, not {}{advice}",
                             quote(value)
                         );
-                        self.problems.fault(Reason::TypeInvalid, &given.place_of(&at), message);
+                        self.problems.mismatch(Reason::TypeInvalid, &given.place_of(&at), message);
                     }
                     typed
                 }
@@ -71,7 +71,7 @@ impl Resolver<'_> {
                 parameters.known.insert(name.to_owned(), default);
             } else if declaration.get("required") == Some(&Value::Bool(true)) {
                 let message = format_args!("component {component_name:?} requires a value for the parameter {name:?}");
-                self.problems.fault(Reason::Required, &given.place_of(&[]), message);
+                self.problems.mismatch(Reason::Required, &given.place_of(&[]), message);
                 parameters.pending.insert(name.to_owned());
             }
         }

@@ -4,22 +4,28 @@ use std::collections::HashSet;
 use std::fmt;
 
 use machinery::field::{Diagnostic, Faults, FieldPath, Place, Reason, shorten};
+use serde_json::Value;
+
+use super::sets::Sets;
 
 /// At most this many problems of each severity are kept, so that a flood of warnings cannot hide a fault.
 const MAX_PROBLEMS: usize = 200;
 /// A problem of one of these severities keeps its instance or scope from being rendered.
-const BLOCKING: [Severity; 3] = [Severity::Fault, Severity::UnknownCapability, Severity::MissingReference];
+const BLOCKING: [Severity; 4] =
+    [Severity::Fault, Severity::Mismatch, Severity::UnknownCapability, Severity::MissingReference];
 
 /// What a problem means for a write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Severity {
-    /// The write is refused.
+    /// The object is wrong by itself. The write is refused.
     Fault,
-    /// The write is refused, unless the namespace is lenient.
+    /// The object disagrees with what another declares. The write is refused, unless the namespace is lenient.
+    Mismatch,
+    /// A definition is not installed. The write is refused, unless the namespace is lenient.
     UnknownCapability,
     /// The application cannot run. The write is refused, unless the namespace is lenient.
     Unrunnable,
-    /// KubeVela runs the application, although a rule forbids it. The write gets a warning, unless the namespace is strict.
+    /// The application runs or may yet run, although a rule forbids it. The write gets a warning, unless the namespace is strict.
     Tolerated,
     /// The write gets a warning, unless the namespace is strict. Helm sends a configuration before its components.
     MissingReference,
@@ -43,7 +49,9 @@ impl Severity {
     fn refuses(self, strictness: Strictness) -> Option<bool> {
         Some(match self {
             Severity::Fault => true,
-            Severity::UnknownCapability | Severity::Unrunnable => strictness != Strictness::Lenient,
+            Severity::Mismatch | Severity::UnknownCapability | Severity::Unrunnable => {
+                strictness != Strictness::Lenient
+            }
             Severity::Undeclared | Severity::Misspelt if strictness == Strictness::Usual => return None,
             Severity::Undeclared
             | Severity::Misspelt
@@ -55,15 +63,15 @@ impl Severity {
     }
 }
 
-/// How a namespace treats names that do not resolve.
+/// How a namespace treats the problems between objects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Strictness {
-    /// Unknown capabilities and missing references are only warnings.
+    /// Every problem between objects is only a warning.
     Lenient,
-    /// Unknown capabilities refuse a write, and missing references are warnings.
+    /// What cannot run refuses a write, and the rest are warnings.
     #[default]
     Usual,
-    /// Unknown capabilities and missing references both refuse a write.
+    /// Missing references and broken rules refuse a write too.
     Strict,
 }
 
@@ -92,6 +100,24 @@ impl Strictness {
 pub struct Problem {
     pub severity: Severity,
     pub diagnostic: Diagnostic,
+    /// Whether a later member of the object's set may mend the problem.
+    pub is_mendable: bool,
+}
+
+impl Problem {
+    pub fn new(severity: Severity, diagnostic: Diagnostic) -> Self {
+        Problem { severity, diagnostic, is_mendable: false }
+    }
+
+    /// Returns a problem that never refuses the write.
+    pub fn warning(place: &Place, message: impl fmt::Display) -> Self {
+        Problem::new(Severity::Warning, Diagnostic::at(Reason::Warning, place, message))
+    }
+
+    /// Returns the problem as one that never refuses the write.
+    pub fn excused(self) -> Self {
+        Problem::new(Severity::Warning, Diagnostic { reason: Reason::Warning, ..self.diagnostic })
+    }
 }
 
 /// The problems of one object, in the order in which they were found.
@@ -129,8 +155,11 @@ impl Problems {
         if severity.is_undeclared() && place.is_in_another_object() {
             severity = Severity::Warning;
         }
+        if severity == Severity::Fault && place.is_in_another_object() {
+            severity = Severity::Mismatch;
+        }
         if self.take_room(severity) {
-            self.found.push(Problem { severity, diagnostic: Diagnostic::at(reason, place, message) });
+            self.found.push(Problem::new(severity, Diagnostic::at(reason, place, message)));
         }
     }
 
@@ -164,9 +193,50 @@ impl Problems {
         self.add(Severity::Fault, reason, place, message);
     }
 
+    /// Adds a disagreement with another object.
+    pub(super) fn mismatch(&mut self, reason: Reason, place: &Place, message: impl fmt::Display) {
+        self.add(Severity::Mismatch, reason, place, message);
+    }
+
+    /// Returns the number of problems so far.
+    pub(super) fn len(&self) -> usize {
+        self.found.len()
+    }
+
+    /// Marks as mendable those problems after the first `earlier` for which `is_mendable` holds.
+    pub(super) fn mark_mendable(&mut self, earlier: usize, is_mendable: impl Fn(&Problem) -> bool) {
+        for problem in self.found.iter_mut().skip(earlier) {
+            problem.is_mendable |= is_mendable(problem);
+        }
+    }
+
+    /// Tolerates the problems that a later member of the object's set may mend. Only a server does this, because a check
+    /// of files sees all members at once.
+    pub fn tolerate_mendable(&mut self, object: &Value) {
+        let is_tolerable = |problem: &&mut Problem| {
+            problem.is_mendable && !matches!(problem.severity, Severity::Fault | Severity::Warning)
+        };
+        for problem in self.found.iter_mut().filter(is_tolerable) {
+            let Some(noun) = Sets::of(object).noun() else { return };
+            problem.severity = Severity::Tolerated;
+            problem.diagnostic.message += &format!(" (a later object of the same {noun} may mend this)");
+        }
+    }
+
     /// Adds a problem that never refuses the write.
     pub(super) fn warn(&mut self, place: &Place, message: impl fmt::Display) {
         self.add(Severity::Warning, Reason::Warning, place, message);
+    }
+
+    /// Warns that the cluster does not serve a kind.
+    pub(super) fn warn_of_missing_kind(&mut self, place: &Place, message: impl fmt::Display) {
+        self.add(Severity::Warning, Reason::NotFound, place, message);
+    }
+
+    /// Whether a warning says that something was not found, which a CRD that has just been installed may change.
+    pub fn may_lack_kind(&self) -> bool {
+        self.iter()
+            .any(|problem| (problem.severity, problem.diagnostic.reason) == (Severity::Warning, Reason::NotFound))
     }
 
     /// Returns the field of each problem for editing.
@@ -221,7 +291,7 @@ impl Problems {
 
     /// Adds each problem to `faults`, as a fault or as a warning, as a namespace of this strictness treats it.
     pub fn into_faults(self, strictness: Strictness, faults: &mut Faults) {
-        for Problem { severity, diagnostic } in self.found {
+        for Problem { severity, diagnostic, .. } in self.found {
             match severity.refuses(strictness) {
                 Some(true) => faults.push(diagnostic),
                 Some(false) => faults.push_warning(diagnostic),

@@ -187,7 +187,9 @@ impl Resolver<'_> {
                 shorten(&other.name),
                 scope.target.name()
             );
-            self.problems.fault(Reason::Forbidden, place, message);
+            self.mendable_if(self.is_defined_in_set(&scope.target), |resolver| {
+                resolver.problems.mismatch(Reason::Forbidden, place, message);
+            });
         }
         joined.push(scope);
         Ok(())

@@ -202,9 +202,9 @@ impl Resolver<'_> {
             return None;
         }
         let Some(capability) = self.definition_named(role, name) else {
-            let hint = self.hint(name, |resolver| resolver.installed(role, |each| Some(each.name.clone())));
-            let message = format_args!("no {role} {:?} is installed{hint}", shorten(name));
-            self.problems.add(Severity::UnknownCapability, Reason::NotFound, place, message);
+            let installed = |resolver: &Self| resolver.installed(role, |each| Some(each.name.clone()));
+            let message = format_args!("no {role} {:?} is installed", shorten(name));
+            self.report_unknown_capability(Severity::UnknownCapability, place, message, name, installed);
             return None;
         };
         Some(self.target_of_capability(capability))
@@ -217,7 +217,7 @@ impl Resolver<'_> {
         let served = match served {
             Ok(Some(served)) => Ok(served),
             Ok(None) => {
-                let resource = capability.resource.as_deref().unwrap_or_default();
+                let resource = capability.resource.as_deref().unwrap_or(&capability.name);
                 let why_incomplete =
                     self.kinds.why_incomplete(split_resource(resource).1, capability.resource_version.as_deref());
                 Err(why_incomplete.map_or_else(|| Unserved::NoSuchResource(resource.to_owned()), Unserved::from))
@@ -240,9 +240,9 @@ impl Resolver<'_> {
         }
         if target.capability.is_none() {
             let name_of = |each: &Capability| each.type_name.as_ref().map(Type::to_string);
-            let hint = self.hint(&wanted.to_string(), |resolver| resolver.installed(role, name_of));
-            let message = format_args!("no {role} {text:?} is installed{hint}");
-            self.problems.add(Severity::UnknownCapability, Reason::NotFound, place, message);
+            let installed = |resolver: &Self| resolver.installed(role, name_of);
+            let message = format_args!("no {role} {text:?} is installed");
+            self.report_unknown_capability(Severity::UnknownCapability, place, message, &wanted.to_string(), installed);
             return None;
         }
         Some(target)
@@ -280,7 +280,10 @@ impl Resolver<'_> {
             };
             let definition = role.newer_kind();
             let message = format_args!("no {definition} offers the kind {kind} of {api_version}{hint}");
-            self.problems.add(severity, Reason::NotFound, &place.at("kind"), message);
+            let is_mendable = role == Role::Scope && hint.is_empty() && self.sets.noun().is_some();
+            self.mendable_if(is_mendable, |resolver| {
+                resolver.problems.add(severity, Reason::NotFound, &place.at("kind"), message);
+            });
         }
         Some(target)
     }

@@ -37,7 +37,7 @@ impl Resolver<'_> {
                 if is_object { self.embedded_trait(entry, sources)? } else { self.named_trait(entry, sources)? };
             let Some((target, content)) = resolved else { continue };
             if let Some(workload) = workload {
-                self.check_applies(&target, workload, &place, Severity::Fault)?;
+                self.check_applies(&target, workload, &place, Severity::Mismatch)?;
             }
             self.check_conflicts(&target, traits.iter().map(|each: &Trait| &each.target), &place)?;
             let instance_name = entry.field("instanceName").as_str().map(str::to_owned);
@@ -94,13 +94,15 @@ impl Resolver<'_> {
         }
         let listed: Vec<_> = rules.iter().take(MAX_LISTED_RULES).map(|rule| shorten(rule)).collect();
         let more = if rules.len() > MAX_LISTED_RULES { ", ..." } else { "" };
+        let is_mendable =
+            self.is_component_in_set || self.is_defined_in_set(attached) || self.is_defined_in_set(workload);
         let name = attached.name();
         let workload = workload.name();
         let listed = listed.join(", ");
         let message = format_args!(
             "trait {name:?} does not apply to the workload type {workload:?}; it applies to {listed}{more}"
         );
-        self.problems.add(severity, Reason::Forbidden, place, message);
+        self.mendable_if(is_mendable, |resolver| resolver.problems.add(severity, Reason::Forbidden, place, message));
         Ok(())
     }
 
@@ -116,12 +118,15 @@ impl Resolver<'_> {
                 let rules = objector.capability.as_ref().map_or(&[][..], |capability| &capability.conflicts_with);
                 self.charge_for_rules(rules)?;
                 if let Some(rule) = rules.iter().find(|rule| self.excludes(rule, other)) {
+                    let is_mendable = self.is_defined_in_set(objector);
                     let [later, earlier, objector] = [later, earlier, objector].map(Target::name);
                     let message = format_args!(
                         "trait {later:?} cannot be on the same component as {earlier:?}: {objector:?} conflicts with {:?}",
                         shorten(rule)
                     );
-                    self.problems.fault(Reason::Forbidden, place, message);
+                    self.mendable_if(is_mendable, |resolver| {
+                        resolver.problems.mismatch(Reason::Forbidden, place, message)
+                    });
                     return Ok(());
                 }
             }

@@ -81,6 +81,8 @@ impl Resolver<'_> {
         let known = parameters.known.keys().map(String::as_str).chain(variables.keys().copied());
         let hint = self.hint(name, |_| known.map(str::to_owned).collect());
         let message = format_args!("no parameter or variable {:?} has a value{hint}", shorten(name));
-        self.problems.fault(Reason::NotFound, &Place::of(source.path), message);
+        self.mendable_if(self.is_component_in_set, |resolver| {
+            resolver.problems.mismatch(Reason::NotFound, &Place::of(source.path), message);
+        });
     }
 }

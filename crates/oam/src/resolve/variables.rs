@@ -51,6 +51,11 @@ fn classify(text: &str) -> TextKind<'_> {
     }
 }
 
+/// Returns the name of the variable that a text refers to, if it is such a reference.
+pub fn variable_in(text: &str) -> Option<&str> {
+    if let TextKind::Variable(name) = classify(text) { Some(name) } else { None }
+}
+
 fn holds_reference(value: &Value) -> bool {
     match value {
         Value::String(text) => classify(text) != TextKind::Literal,

@@ -124,7 +124,9 @@ impl Resolver<'_> {
             {
                 let message =
                     format_args!("the setting {} requires a value for the parameter {source:?}", quote(&name.into()));
-                self.problems.fault(Reason::Required, &used.given.place_of(&[]), message);
+                self.mendable_if(self.is_component_in_set, |resolver| {
+                    resolver.problems.mismatch(Reason::Required, &used.given.place_of(&[]), message);
+                });
                 settings.supply(vec![field(name)]);
             }
         }

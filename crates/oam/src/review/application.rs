@@ -7,12 +7,13 @@ use machinery::field::{Diagnostic, Place, Reason, Step, shorten};
 use machinery::metadata;
 use serde_json::Value;
 
-use super::{Cluster, objects};
+use super::output::{ObjectKey, Origin, Output, key_of, plural_for_dry_run};
+use super::{Cluster, Findings, objects};
 use crate::render::Reference;
 use crate::render::application::{
     ComponentError, ComponentRenderer, EVALUATION_BUDGET, ErrorKind, RenderedObject, RunTimeValues,
 };
-use crate::resolve::{self, Clusters, Component, FULL_BUDGET, Placement, Problem, Problems, Severity};
+use crate::resolve::{self, Clusters, Component, FULL_BUDGET, Placement, Problem, Problems, Sets, Severity};
 
 /// This many undeclared properties are tested for an effect. Each test renders its component once more.
 const MAX_TESTED_PROPERTIES: usize = 32;
@@ -21,6 +22,8 @@ type Rendered = Result<Vec<RenderedObject>, ComponentError>;
 
 struct Review<'a> {
     cluster: Cluster<'a>,
+    namespace: &'a str,
+    sets: Sets,
     renderer: ComponentRenderer<'a>,
     budget: Budget,
     /// The problems that the definitions' declarations show.
@@ -29,24 +32,29 @@ struct Review<'a> {
     of_rendering: Problems,
     uses_existing_objects: bool,
     tested_properties: usize,
+    outputs: Vec<Output>,
 }
 
 /// Adds the problems that rendering shows to those that the definitions' declarations show.
-pub fn review(application: &Value, of_declarations: Problems, cluster: Cluster<'_>) -> Problems {
+pub fn review(application: &Value, of_declarations: Problems, cluster: Cluster<'_>) -> Findings {
     let mut review = Review {
         cluster,
+        namespace: metadata::text(application, "namespace"),
+        sets: Sets::of(application),
         renderer: ComponentRenderer::new(application, cluster.version, RunTimeValues::Unknown),
         budget: Budget::new(EVALUATION_BUDGET),
         of_declarations: of_declarations.iter().cloned().map(allow_ordering_input).collect(),
         of_rendering: Problems::default(),
         uses_existing_objects: false,
         tested_properties: 0,
+        outputs: Vec::new(),
     };
     review.all(application);
     // Several steps may deploy a component in the same way.
     let mut seen = HashSet::new();
     let all = review.of_declarations.into_iter().chain(review.of_rendering.iter().cloned());
-    all.filter(|problem| seen.insert(problem.diagnostic.to_string())).collect()
+    let problems = all.filter(|problem| seen.insert(problem.diagnostic.to_string())).collect();
+    Findings { problems, outputs: review.outputs, resolved: None }
 }
 
 /// An input for a property that no template declares still makes its step wait, which is often all that it is for.
@@ -80,8 +88,7 @@ impl Review<'_> {
 
     fn warn_of_too_much_work(&mut self) {
         let why = "not all of its objects are checked, because rendering them takes too much work";
-        self.of_rendering
-            .extend([Problem { severity: Severity::Warning, diagnostic: Diagnostic::warning("spec", why) }]);
+        self.of_rendering.extend([Problem::warning(&Place::of("spec"), why)]);
     }
 
     /// Renders a component, or a policy if there is no placement. Among several clusters, the name is unknown.
@@ -110,9 +117,15 @@ impl Review<'_> {
             Err(error) => return self.report(component, error, severity),
         };
         let mut are_all_checked = true;
-        for object in objects.iter().filter(|object| !object.is_withheld && object.value.is_object()) {
+        let mut plurals = HashMap::new();
+        for (position, object) in objects.iter().enumerate().filter(|(_, object)| is_applied(object)) {
             let verdict = objects::check(object, self.cluster.kinds, &mut self.budget);
             are_all_checked &= verdict.is_checked;
+            // The cluster would only repeat a fault of the schema, in less clear words.
+            let fits_schema = verdict.problems.iter().all(|problem| problem.severity != Severity::Unrunnable);
+            let served = verdict.served.filter(|_| fits_schema && object.is_local);
+            plurals
+                .insert(position, served.and_then(|served| plural_for_dry_run(&object.value, &served, self.namespace)));
             let soften = |problem: Problem| {
                 let may_be_there = self.uses_existing_objects && problem.diagnostic.reason == Reason::Required;
                 if is_certain && !may_be_there { problem } else { Problem { severity: Severity::Warning, ..problem } }
@@ -121,6 +134,12 @@ impl Review<'_> {
         }
         self.check_duplicates(&objects, makers);
         self.test_undeclared(component, placement, &objects, are_all_checked);
+        for (position, mut object) in objects.into_iter().enumerate() {
+            let Some(plural) = plurals.remove(&position).filter(|_| object.has_known_name()) else { continue };
+            let value = object.value.take();
+            let is_certain = is_certain && object.is_local && !self.uses_existing_objects;
+            self.outputs.push(Output { value, plural, is_certain, origin: Origin::Template(object) });
+        }
     }
 
     fn report(
@@ -136,8 +155,9 @@ impl Review<'_> {
         let severity = match kind {
             ErrorKind::RunTime => return,
             // A declaration says more clearly what is wrong, and the rest may follow from that.
-            _ if about_component
-                .any(|problem| matches!(problem.severity, Severity::Fault | Severity::UnknownCapability)) =>
+            _ if about_component.any(|problem| {
+                matches!(problem.severity, Severity::Fault | Severity::Mismatch | Severity::UnknownCapability)
+            }) =>
             {
                 return;
             }
@@ -145,7 +165,10 @@ impl Review<'_> {
             ErrorKind::Fault => severity,
             ErrorKind::Unresolved | ErrorKind::NotEvaluated => Severity::Warning,
         };
-        self.of_rendering.extend([Problem { severity, diagnostic }]);
+        // The template that fails may be the one that the set is about to replace.
+        let mut definitions = component.uses().filter_map(|each| each.definition.as_ref());
+        let is_mendable = definitions.any(|definition| definition.sets.overlaps(&self.sets));
+        self.of_rendering.extend([Problem { severity, diagnostic, is_mendable }]);
     }
 
     /// Whether the check of declarations has warned already that a template cannot be read.
@@ -163,7 +186,7 @@ impl Review<'_> {
         let mut output_names = HashSet::new();
         for object in objects {
             let maker = object.maker();
-            let key = (Reference::to(&object.value).identity(), metadata::text(&object.value, "namespace").to_owned());
+            let key = key_of(&object.value);
             let why = match &object.output_name {
                 Some(name) if !output_names.insert(name) => {
                     format!("its output {:?} has the name of an earlier output of this component", shorten(name))
@@ -176,10 +199,8 @@ impl Review<'_> {
                     None => continue,
                 },
             };
-            self.of_rendering.extend([Problem {
-                severity: Severity::Tolerated,
-                diagnostic: Diagnostic::at(Reason::Duplicate, &maker, why),
-            }]);
+            self.of_rendering
+                .extend([Problem::new(Severity::Tolerated, Diagnostic::at(Reason::Duplicate, &maker, why))]);
         }
     }
 
@@ -206,10 +227,7 @@ impl Review<'_> {
                 if has_effect {
                     let why =
                         "the definition does not declare this, and passes it on to an object whose schema is not known";
-                    problem = Problem {
-                        severity: Severity::Warning,
-                        diagnostic: Diagnostic::at(Reason::Warning, &problem.diagnostic.place, why),
-                    };
+                    problem = Problem::warning(&problem.diagnostic.place, why);
                 }
             }
             kept.push(problem);
@@ -218,5 +236,6 @@ impl Review<'_> {
     }
 }
 
-/// The group, kind and name of an object, and its namespace.
-type ObjectKey = ([String; 3], String);
+fn is_applied(object: &RenderedObject) -> bool {
+    !object.is_withheld && object.value.is_object()
+}

@@ -1,19 +1,35 @@
-//! Reviews a write of any kind against the other objects. An Application is also judged by the objects that it renders to.
+//! Reviews a write of any kind against the other objects. An Application or a configuration is also judged by the objects
+//! that it renders to.
 
 mod application;
+mod configuration;
+mod dry_run;
+mod immutable;
+mod list_keys;
 mod objects;
+mod output;
 mod ratchet;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
+
 use machinery::budget::{Budget, Exhausted};
+use machinery::field::Place;
 use machinery::json::kind_of;
 use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
+pub use self::dry_run::{Answer, Cause, DryRun, Verdict};
+use self::output::Output;
 use crate::render::application::ClusterVersion;
-use crate::resolve::{self, APPLICATION, FULL_BUDGET, Library, Problems, SLOW_WORK_STEPS};
+use crate::resolve::{
+    self, APPLICATION, CONFIGURATION, FULL_BUDGET, Library, Problem, Problems, ResolvedConfiguration, SLOW_WORK_STEPS,
+};
+
+/// The cluster is asked about at most this many new or changed objects for one write.
+const MAX_DRY_RUNS: usize = 256;
 
 /// What an object is reviewed against.
 #[derive(Clone, Copy)]
@@ -23,9 +39,28 @@ pub struct Cluster<'a> {
     pub version: &'a ClusterVersion,
 }
 
-/// Returns the problems of an object. `old` is the object that it replaces.
-pub fn review(object: &Value, old: Option<&Value>, cluster: Cluster<'_>) -> Problems {
-    try_review(object, old, cluster, &mut Budget::new(FULL_BUDGET)).unwrap_or_else(resolve::too_much_work)
+/// What is known of a write before the cluster has judged its objects.
+#[derive(Default)]
+pub struct Review {
+    pub problems: Problems,
+    /// The rendered objects that the cluster could judge.
+    pub dry_runs: Vec<DryRun>,
+    /// What a configuration resolves to, so that later checks need not resolve it again.
+    pub resolved: Option<ResolvedConfiguration>,
+}
+
+/// What one version of an object shows, whatever it replaces.
+#[derive(Default)]
+struct Findings {
+    problems: Problems,
+    outputs: Vec<Output>,
+    resolved: Option<ResolvedConfiguration>,
+}
+
+/// Reviews an object. `old` is the object that it replaces.
+pub fn review(object: &Value, old: Option<&Value>, cluster: Cluster<'_>) -> Review {
+    try_review(object, old, cluster, &mut Budget::new(FULL_BUDGET))
+        .unwrap_or_else(|exhausted| Review { problems: resolve::too_much_work(exhausted), ..Review::default() })
 }
 
 /// Does what [`review`] does, but fails if `budget` runs out. Templates have a budget of their own, and running out of
@@ -35,36 +70,74 @@ pub fn try_review(
     old: Option<&Value>,
     cluster: Cluster<'_>,
     budget: &mut Budget,
-) -> Result<Problems, Exhausted> {
-    let problems = all_problems(object, old, cluster, budget)?;
-    excuse_stored_problems(problems, object, old, cluster, budget)
+) -> Result<Review, Exhausted> {
+    let is_quick = budget.left() < SLOW_WORK_STEPS;
+    let Findings { mut problems, outputs, resolved } = findings(object, old, cluster, budget)?;
+    let mut earlier = Findings::default();
+    if let Some(old) = old.filter(|_| !outputs.is_empty() || ratchet::may_excuse(&problems)) {
+        // A stored object that takes too much work must not keep its smaller successor from being written.
+        earlier = match is_quick {
+            true => findings(old, None, cluster, budget)?,
+            false => findings(old, None, cluster, &mut Budget::new(FULL_BUDGET)).unwrap_or_default(),
+        };
+        problems = ratchet::excuse_earlier((problems, object), (&earlier.problems, old));
+    }
+    let mut review = Review { problems, dry_runs: Vec::new(), resolved };
+    review.compare(outputs, &earlier.outputs, object, old);
+    Ok(review)
 }
 
-/// Turns those of an object's problems into warnings that `old` has too, and for which an update is not refused.
-pub fn excuse_stored_problems(
-    problems: Problems,
+fn findings(
     object: &Value,
     old: Option<&Value>,
     cluster: Cluster<'_>,
     budget: &mut Budget,
-) -> Result<Problems, Exhausted> {
-    let Some(old) = old.filter(|_| ratchet::may_excuse(&problems, object)) else { return Ok(problems) };
-    budget.demand(SLOW_WORK_STEPS)?;
-    let earlier = all_problems(old, None, cluster, &mut Budget::new(FULL_BUDGET)).unwrap_or_default();
-    Ok(ratchet::excuse_earlier((problems, object), (&earlier, old)))
-}
-
-fn all_problems(
-    object: &Value,
-    old: Option<&Value>,
-    cluster: Cluster<'_>,
-    budget: &mut Budget,
-) -> Result<Problems, Exhausted> {
+) -> Result<Findings, Exhausted> {
+    if kind_of(object) == CONFIGURATION {
+        return configuration::review(object, cluster, budget);
+    }
     let is_unchanged = || old.is_some_and(|old| resolve::have_the_same_spec(old, object));
     if kind_of(object) != APPLICATION || metadata::is_deleting(object) || is_unchanged() {
-        return resolve::try_review(object, old, cluster.library, cluster.kinds, budget);
+        let problems = resolve::try_review(object, old, cluster.library, cluster.kinds, budget)?;
+        return Ok(Findings { problems, ..Findings::default() });
     }
     budget.demand(SLOW_WORK_STEPS)?;
     let of_declarations = resolve::try_review(object, old, cluster.library, cluster.kinds, budget)?;
     Ok(application::review(object, of_declarations, cluster))
+}
+
+impl Review {
+    /// Pairs each rendered object with its earlier form, checks the change, and notes what the cluster could judge.
+    fn compare(&mut self, outputs: Vec<Output>, earlier: &[Output], object: &Value, old: Option<&Value>) {
+        let mut earlier_forms = HashMap::<_, Vec<&Value>>::new();
+        for output in earlier {
+            earlier_forms.entry(output.key()).or_default().push(&output.value);
+        }
+        let stored = old.map(immutable::Stored::of);
+        let mut changed = 0;
+        for output in outputs {
+            // Several steps of a workflow may each make their own form of one object.
+            let forms = earlier_forms.get(&output.key()).map_or(&[][..], Vec::as_slice);
+            let is_changed = !forms.contains(&&output.value);
+            let earlier = forms.last().copied().filter(|_| is_changed);
+            if let Some((earlier, stored)) = earlier.zip(stored.as_ref()) {
+                self.problems.extend(immutable::check(&output, earlier, object, stored));
+            }
+            let Some(plural) = output.plural.clone() else { continue };
+            changed += usize::from(is_changed);
+            if !is_changed || changed <= MAX_DRY_RUNS {
+                self.dry_runs.push(DryRun { plural, is_changed, earlier: earlier.cloned(), output });
+            }
+        }
+        if changed > MAX_DRY_RUNS {
+            let why = format_args!("the cluster is asked about only the first {MAX_DRY_RUNS} new or changed objects");
+            self.problems.extend([Problem::warning(&Place::of("spec"), why)]);
+        }
+    }
+
+    /// Returns all problems of `object`, given the cluster's answer to each of [`Self::dry_runs`].
+    pub fn conclude(mut self, object: &Value, answers: &[Answer]) -> Problems {
+        self.problems.extend(dry_run::problems(&self.dry_runs, answers, object));
+        self.problems
+    }
 }

@@ -1,14 +1,13 @@
 //! An update is refused only for the faults that it introduces. Otherwise a stricter release, or a change to another
 //! object, would keep everyone from changing a stored object.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
-use machinery::field::{Diagnostic, Reason, Step};
-use machinery::json::kind_of;
+use machinery::field::{Reason, Step};
 use serde_json::Value;
 
 use crate::field_path;
-use crate::resolve::{APPLICATION, DefinitionKind, Problem, Problems, Severity};
+use crate::resolve::{Problem, Problems, Severity};
 
 /// The first of these fields that an item has names it.
 const NAMING_FIELDS: [&str; 4] = ["name", "type", "instanceName", "componentName"];
@@ -33,30 +32,29 @@ struct Identity<'a> {
 }
 
 /// Whether one of an object's problems would be excused if the old object had it too.
-pub fn may_excuse(problems: &Problems, object: &Value) -> bool {
-    problems.iter().any(|problem| is_excusable(problem, object))
-}
-
-/// Of the kinds that the controller runs, only undeclared fields are excused. Other problems keep an instance from being
-/// rendered, and the writer's rights are checked against what is rendered.
-fn is_excusable(problem: &Problem, object: &Value) -> bool {
-    let kind = kind_of(object);
-    let excuses_all = kind == APPLICATION || DefinitionKind::from_name(kind).is_some();
-    problem.severity.is_undeclared() || (excuses_all && problem.severity != Severity::Warning)
+pub fn may_excuse(problems: &Problems) -> bool {
+    problems.iter().any(|problem| problem.severity != Severity::Warning)
 }
 
 /// Turns each problem of the new object into a warning if the old object has it too.
 pub fn excuse_earlier((problems, new): (Problems, &Value), (earlier, old): (&Problems, &Value)) -> Problems {
-    let refusing = earlier.iter().filter(|problem| is_excusable(problem, old));
-    let known: HashSet<_> = refusing.map(|problem| identity(problem, old)).collect();
-    let excuse = |problem: &Problem| match known.contains(&identity(problem, new)) {
-        true => Problem {
-            severity: Severity::Warning,
-            diagnostic: Diagnostic { reason: Reason::Warning, ..problem.diagnostic.clone() },
-        },
-        false => problem.clone(),
-    };
-    problems.iter().map(excuse).collect()
+    // Several problems may lie at one field, such as two missing parameters. One more of them is a new one.
+    let mut known = HashMap::<_, usize>::new();
+    for problem in earlier.iter().filter(|problem| problem.severity != Severity::Warning) {
+        *known.entry(identity(problem, old)).or_default() += 1;
+    }
+    let mut excused = Vec::new();
+    for problem in problems.iter() {
+        let left = known.get_mut(&identity(problem, new)).filter(|left| **left > 0);
+        excused.push(match left {
+            Some(left) => {
+                *left -= 1;
+                problem.clone().excused()
+            }
+            None => problem.clone(),
+        });
+    }
+    excused.into_iter().collect()
 }
 
 fn identity<'a>(problem: &'a Problem, object: &'a Value) -> Identity<'a> {
@@ -80,7 +78,7 @@ fn identity<'a>(problem: &'a Problem, object: &'a Value) -> Identity<'a> {
 
 #[cfg(test)]
 mod tests {
-    use machinery::field::{FieldPath, Place, Within};
+    use machinery::field::{Diagnostic, FieldPath, Place, Within};
     use serde_json::json;
 
     use super::*;
@@ -94,7 +92,7 @@ mod tests {
             is_another_object: false,
         };
         let diagnostic = Diagnostic::at(Reason::Invalid, &Place::of("spec").within(within), "is wrong");
-        Problems::from_iter([Problem { severity, diagnostic }])
+        Problems::from_iter([Problem::new(severity, diagnostic)])
     }
 
     #[test]
@@ -102,7 +100,7 @@ mod tests {
         let object = json!({"kind": "Application", "spec": {}});
         let earlier = at_rendered_field(Severity::Tolerated, "replicas");
         let remains = |severity, key| {
-            may_excuse(&excuse_earlier((at_rendered_field(severity, key), &object), (&earlier, &object)), &object)
+            may_excuse(&excuse_earlier((at_rendered_field(severity, key), &object), (&earlier, &object)))
         };
         assert!(!remains(Severity::Tolerated, "replicas"));
         assert!(remains(Severity::Tolerated, "selector"));

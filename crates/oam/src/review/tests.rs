@@ -6,7 +6,10 @@ use crate::resolve::tests::{kinds, library, lines, subject};
 
 fn problems(more_definitions: &str, object: &Value, old: Option<&Value>) -> Vec<String> {
     let library = library(&format!("{DEFINITIONS} {more_definitions}"));
-    lines(&review(object, old, Cluster { library: &library, kinds: &kinds(), version: &ClusterVersion::default() }))
+    lines(
+        &review(object, old, Cluster { library: &library, kinds: &kinds(), version: &ClusterVersion::default() })
+            .problems,
+    )
 }
 
 fn application(spec: &str) -> Value {

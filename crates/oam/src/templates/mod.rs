@@ -53,6 +53,7 @@ pub struct Context<'c> {
 }
 
 /// An object that a template has made, with every patch applied.
+#[derive(Clone)]
 pub struct Output {
     /// The position of the call that made it.
     pub call: usize,

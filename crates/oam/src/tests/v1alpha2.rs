@@ -98,7 +98,8 @@ fn definitions() {
     let workloads = [
         ("{name: services}, podSpecPath: spec.template.spec, extension: {a: {b: 1}}", ""),
         ("null", "definitionRef: Required"),
-        ("{name: apps/v1.Deployment}", "definitionRef.name: Invalid"),
+        ("{name: apps/v1.Deployment}", ""),
+        ("{name: Deployments}", "definitionRef.name: Invalid"),
         ("{name: a.b, version: apps/v1}", "definitionRef.version: Invalid"),
         ("{name: a.b}, podSpecPath: spec.", "podSpecPath: Invalid"),
         ("{name: a.b}, revisionLabel: 'a b'", "revisionLabel: Invalid"),

@@ -14,6 +14,7 @@ use schemars::JsonSchema;
 use super::schematic::{self, Schematic};
 use crate::columns::{self, boolean, list, text, wide};
 use crate::common::status::{Condition, Conditions, Revision};
+use crate::type_name::TypeName;
 use crate::v1beta1::versioning::Versioned;
 use crate::{V1ALPHA2, check};
 
@@ -255,6 +256,11 @@ fn validate_reference(reference: Node<'_>, faults: &mut Faults) {
     let resource_name = |name: &str| {
         names::dns_subdomain(name).and(Some("must be PLURAL.GROUP in lower case, such as 'deployments.apps'"))
     };
-    check::text(reference.field("name"), resource_name, faults);
+    let name = reference.field("name");
+    if name.as_str().and_then(TypeName::parse).is_some() {
+        faults.warn(name.path, "this is a type, where a resource such as 'deployments.apps' is expected");
+    } else {
+        check::text(name, resource_name, faults);
+    }
     check::text_if_given(reference.field("version"), names::dns_label, faults);
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use aws_lc_rs::digest::Digest;
 use cue::{Exported, FailureKind};
 use machinery::budget::Budget;
 use machinery::decode::Extent;
@@ -11,23 +12,26 @@ use serde_json::Value;
 
 use super::context::{self, ClusterVersion, RunTimeValues};
 use super::metadata::{Metadata, place};
-use super::{ComponentError, ErrorKind, RenderedObject, place_of_input, terraform};
+use super::{ComponentError, ErrorKind, RenderedObject, evaluations, place_of_input, terraform};
 use crate::resolve::{Component, Destination, LOCAL_CLUSTER, RenderSettings, TemplateUse};
-use crate::templates::{self, Call, CallError, Cause, Context, Output, PARAMETER, make_whole_numbers_integers};
+use crate::templates::{Call, CallError, Cause, Context, Output, PARAMETER, make_whole_numbers_integers};
 
 /// Renders the components of one Application.
 pub struct ComponentRenderer<'a> {
     namespace: &'a str,
     shared_context: Arc<Value>,
+    shared_digest: Digest,
     run_time: RunTimeValues,
     metadata: Metadata<'a>,
 }
 
 impl<'a> ComponentRenderer<'a> {
     pub fn new(application: &'a Value, version: &ClusterVersion, run_time: RunTimeValues) -> Self {
+        let shared_context = context::shared_fields(application, version);
         ComponentRenderer {
             namespace: metadata::text(application, "namespace"),
-            shared_context: Arc::new(context::shared_fields(application, version)),
+            shared_digest: evaluations::digest_of(&shared_context),
+            shared_context: Arc::new(shared_context),
             run_time,
             metadata: Metadata::of(application),
         }
@@ -94,7 +98,8 @@ impl<'a> ComponentRenderer<'a> {
             shared: self.shared_context.clone(),
             own: own_fields,
         };
-        let mut outputs = templates::run(&calls, &context, budget).map_err(|failed| error_of(component, failed))?;
+        let mut outputs = evaluations::run(&calls, &context, &self.shared_digest, budget)
+            .map_err(|failed| error_of(component, failed))?;
         let settings = component.workload.definition.as_ref().map(|defined| &defined.render_settings);
         if let Some(module) = settings.and_then(|settings| settings.terraform.as_ref()) {
             let exported = terraform::configuration(module, &component.workload, namespace);

@@ -2,6 +2,7 @@
 
 mod component;
 mod context;
+mod evaluations;
 mod hashed_name;
 mod metadata;
 mod terraform;
@@ -84,6 +85,14 @@ impl RenderedObject {
         let outer = self.inputs.iter().filter(|(own, _)| path.starts_with(own));
         let (own, input) = outer.max_by_key(|(own, _)| own.len())?;
         place_of_input(&self.component, input, path.get(own.len()..)?)
+    }
+
+    /// Returns the place of the component's name, if `object` has that name at `path`. KubeVela's own labels and default
+    /// names come from no template.
+    pub fn origin_of_name(&self, object: &Value, path: &[Step]) -> Option<Place> {
+        let text = crate::field_path::get(object, path)?.as_str()?;
+        let is_name = FieldPath::from(path) == "metadata.name".into() && text.starts_with(&self.component.name);
+        (is_name || text == self.component.name).then(|| self.component.workload.place.at("name"))
     }
 }
 

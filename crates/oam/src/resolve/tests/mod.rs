@@ -72,7 +72,7 @@ pub fn review(object: &Value, old: Option<&Value>, library: &dyn Library, kinds:
 
 pub fn lines(problems: &Problems) -> Vec<String> {
     let mark = |severity| match severity {
-        Severity::Fault => "",
+        Severity::Fault | Severity::Mismatch => "",
         Severity::UnknownCapability => "capability ",
         Severity::MissingReference | Severity::UndefinedKind => "reference ",
         Severity::Unrunnable => "unrunnable ",

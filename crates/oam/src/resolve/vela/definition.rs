@@ -109,14 +109,16 @@ impl Resolver<'_> {
                     "no WorkloadDefinition {:?} is installed; install it, or give spec.workload.definition",
                     shorten(resource)
                 );
-                self.problems.add(Severity::UnknownCapability, Reason::NotFound, &place, message);
+                self.mendable_if(self.sets.noun().is_some(), |resolver| {
+                    resolver.problems.add(Severity::UnknownCapability, Reason::NotFound, &place, message);
+                });
             }
             return;
         };
         let Ok(served) = self.kinds.kinds(&kind.api_version()) else { return };
         let Some(served) = served.iter().find(|served| served.kind == kind.kind) else {
             let why = format!("the cluster serves no {} in {}", shorten(&kind.kind), shorten(&kind.api_version()));
-            return self.problems.warn(&Place::of("spec.workload.definition"), why);
+            return self.problems.warn_of_missing_kind(&Place::of("spec.workload.definition"), why);
         };
         let wanted = format!("{}.{}", served.plural, served.group());
         let wanted = wanted.trim_end_matches('.');
@@ -127,7 +129,7 @@ impl Resolver<'_> {
             // The default is made without asking the cluster, so it can miss an irregular plural.
             match workload.get("definition").and_then(conventional_type).is_some_and(|default| default == given) {
                 true => self.problems.warn(&place, message),
-                false => self.problems.fault(Reason::Invalid, &place, message),
+                false => self.problems.mismatch(Reason::Invalid, &place, message),
             }
         }
     }
@@ -149,7 +151,7 @@ impl Resolver<'_> {
             let message = format_args!(
                 "Forbidden: it differs from the DefinitionRevision {name:?}, which cannot change; name a new one in the annotation {REVISION_NAME}"
             );
-            self.problems.fault(Reason::Forbidden, &Place::of("spec"), message);
+            self.problems.mismatch(Reason::Forbidden, &Place::of("spec"), message);
         } else {
             let message = format_args!(
                 "it differs from the DefinitionRevision {name:?}, which stays as it is for all who pin it; give it a new version"
@@ -164,5 +166,5 @@ impl Resolver<'_> {
 fn gap_warning(template: &Place, gap: &cue::UntranslatedField) -> Problem {
     let place = template.within(Container::TemplateParameter).at(gap.path.named_prefix());
     let message = format!("{} is not checked: {}", gap.path, gap.why);
-    Problem { severity: Severity::Warning, diagnostic: Diagnostic { reason: Reason::Warning, message, place } }
+    Problem::new(Severity::Warning, Diagnostic { reason: Reason::Warning, message, place })
 }

@@ -73,7 +73,7 @@ impl Resolver<'_> {
                 "Forbidden: it is immutable, and was {}; the annotation {FORCE}: \"true\" lets it change",
                 quote(before)
             );
-            self.problems.fault(Reason::Forbidden, place, message);
+            self.problems.mismatch(Reason::Forbidden, place, message);
             return Ok(());
         }
         for (name, before) in before.as_object().into_iter().flatten() {

@@ -80,8 +80,7 @@ impl Resolver<'_> {
             return Ok(Some(self.target_of_capability(capability)));
         }
         if entry.written.get("type").is_some_and(Value::is_string) && !built_ins::names(role).contains(&written) {
-            let message = self.why_unknown(entry);
-            self.problems.add(lookups.unknown, Reason::NotFound, &entry.place.at("type"), message);
+            self.report_unknown_type(entry, lookups.unknown);
         }
         Ok(None)
     }
@@ -122,12 +121,15 @@ impl Resolver<'_> {
         components.chain(others).flatten().min_by_key(|found| self.is_unseen_by_vela(&found.namespace)).cloned()
     }
 
-    fn why_unknown(&mut self, entry: &Entry<'_>) -> String {
+    fn report_unknown_type(&mut self, entry: &Entry<'_>, severity: Severity) {
+        let place = entry.place.at("type");
         let role = entry.role;
         let written = entry.type_name();
         let name = entry.definition_name();
         let what = if role == Role::Workload { "component type".to_owned() } else { role.to_string() };
-        if name != written && self.vela_definition(role, name).is_some() {
+        if name != written
+            && let Some(definition) = self.vela_definition(role, name)
+        {
             let start = format!("{name}-v");
             let hint = self.hint(written, |resolver| {
                 let all = resolver
@@ -135,15 +137,20 @@ impl Resolver<'_> {
                     .flat_map(|each| resolver.library.names(DEFINITION_REVISION, each, MAX_REVISIONS));
                 all.filter_map(|each| Some(format!("{name}@v{}", each.strip_prefix(&start)?))).collect()
             });
-            return format!("no DefinitionRevision holds the {what} {:?}{hint}", shorten(written));
+            let message = format_args!("no DefinitionRevision holds the {what} {:?}{hint}", shorten(written));
+            // KubeVela makes a revision when the set's next version of the definition is written.
+            return self.mendable_if(definition.sets.overlaps(&self.sets), |resolver| {
+                resolver.problems.add(severity, Reason::NotFound, &place, message);
+            });
         }
-        let hint = self.hint(name, |resolver| {
+        let installed = |resolver: &Self| {
             let all = resolver.definitions.iter().flat_map(|definitions| definitions.all());
             let installed =
                 all.filter(|each| each.role == role && !each.is_older_kind()).map(|each| each.name.as_str());
             installed.chain(built_ins::names(role).iter().copied()).map(str::to_owned).collect()
-        });
-        format!("no {what} {:?} is installed{hint}", shorten(written))
+        };
+        let message = format_args!("no {what} {:?} is installed", shorten(written));
+        self.report_unknown_capability(severity, &place, message, name, installed);
     }
 
     fn revision(

@@ -127,7 +127,7 @@ impl Resolver<'_> {
         let is_lacking = policy.properties().is_null() && !has_scope && !["", "debug"].contains(&policy.type_name());
         if is_lacking {
             let why = "Required value: KubeVela runs no such policy without properties; {} will do if it needs none";
-            self.problems.fault(Reason::Required, &policy.place.at("properties"), why);
+            self.problems.mismatch(Reason::Required, &policy.place.at("properties"), why);
         }
         is_lacking
     }

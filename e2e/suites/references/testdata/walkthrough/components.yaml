@@ -12,6 +12,8 @@ spec:
       image: {name: "example.com/guestbook/pages:1.0"}
       env:
         - {name: BANNER, fromParam: banner}
+      ports:
+        - {name: http, containerPort: 80}
 ---
 apiVersion: core.oam.dev/v1alpha1
 kind: ComponentSchematic
