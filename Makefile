@@ -58,14 +58,16 @@ faults: tools $(BUILD) ## Inject ROUNDS=n faults from SEED=s on each etcd releas
 	go -C e2e test -count=1 -timeout=0 -v -run=TestFaults ./oracles/faults -rounds=$(or $(ROUNDS),100) -seed=$(or $(SEED),1)
 
 # The usual release build is measured, since that is what `cargo install` and `docker build` give.
+bench: DEFINITIONS := $(abspath $(or $(CORPUS),$(wildcard ../shared/corpus)))
 bench: MEASURED := $(if $(GUIDED),$(RELEASE),$(TARGET_DIR)/release/oam-apiserver)
-bench: $(if $(GUIDED),release) ## Measure the release build against CRDs, over ROUNDS=n; CHART=file draws it; GUIDED=1 measures `make release`
+bench: $(if $(GUIDED),release) ## Measure the release build against CRDs, over ROUNDS=n; CHART=file draws it; GUIDED=1 measures `make release`; CORPUS=dir has the definitions to render
 	$(if $(GUIDED),,cargo build --locked --release)
 	@scripts/tools.sh kube-apiserver kube-controller-manager kubectl etcd-current
 	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -chart="$(abspath $(CHART))"
 	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -scale
 	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -applications=1000
 	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -applications=10000 -releases=10
+	$(if $(DEFINITIONS),OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -rendering="$(DEFINITIONS)",@echo "Rendering is not measured: give CORPUS=dir with KubeVela's built-in definitions.")
 
 lint: ## Check formatting, licences and banned dependencies, and run the linters
 	@scripts/tools.sh $(LINTERS)

@@ -8,8 +8,10 @@ mod cli;
 mod cross_checks;
 mod dry_run;
 mod guard;
+mod installed;
 mod manifests;
 mod migrate;
+mod plan;
 #[cfg(test)]
 mod tests;
 

@@ -28,7 +28,7 @@ use entries::Entries;
 use kind_schemas::{Found, KindSchemas};
 use uses::UseViewBuilder;
 
-const GROUP: ViewGroup = ViewGroup { name: "catalog.oam.dev", version: "v1alpha1" };
+pub const GROUP: ViewGroup = ViewGroup { name: "catalog.oam.dev", version: "v1alpha1" };
 /// The least time between two builds. After a longer build, the pause is as long as the build, up to `RETRY`.
 const BUILD_PAUSE: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_secs(1);

@@ -10,6 +10,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use super::cluster_flags::ClusterFlags;
 use super::flag_values::{lease, namespace};
 use super::platform_flags::LookupFlags;
 use super::tasks;
@@ -23,8 +24,6 @@ pub enum Error {
     Listen { address: SocketAddr, source: io::Error },
     #[error(transparent)]
     Connect(#[from] cluster::ConnectError),
-    #[error(transparent)]
-    Client(#[from] kube::Error),
     #[error(transparent)]
     Controller(#[from] controller::Error),
     #[error(transparent)]
@@ -75,9 +74,8 @@ pub struct RollbackFlags {
     #[arg(long, short, value_parser = namespace)]
     namespace: Option<String>,
 
-    /// Left out, it is found as kubectl finds it.
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
+    #[command(flatten)]
+    cluster: ClusterFlags,
 }
 
 fn listen(address: SocketAddr) -> Result<TcpListener, Error> {
@@ -112,10 +110,7 @@ pub fn run(flags: ControllerFlags) -> Result<(), Error> {
 
 pub fn roll_back(flags: &RollbackFlags) -> Result<(), Error> {
     tasks::run_to_exit(async {
-        let client = match &flags.kubeconfig {
-            Some(path) => cluster::connect(Some(path)).await?,
-            None => kube::Client::try_default().await?,
-        };
+        let client = flags.cluster.connect().await?;
         let namespace = flags.namespace.as_deref().unwrap_or(client.default_namespace());
         let outcome = controller::rollback::roll_back(&client, namespace, &flags.name, flags.to).await?;
         for warning in &outcome.warnings {

@@ -2,12 +2,14 @@
 
 mod backup;
 mod bundled_etcd;
+mod cluster_flags;
 mod completions;
 mod controller;
 mod crds;
 mod flag_values;
 mod memory;
 mod migrate;
+mod plan;
 mod platform_flags;
 mod serve;
 mod serve_flags;
@@ -40,6 +42,8 @@ enum Command {
     Render(validate::RenderFlags),
     /// Give the server's verdict on manifests, without a cluster.
     Validate(validate::ValidateFlags),
+    /// Show what applying some manifests would create, change, restart and delete in a cluster.
+    Plan(plan::PlanFlags),
     /// Print CustomResourceDefinitions for the same kinds, as far as a CRD can express them.
     Crds(crds::CrdsFlags),
     /// Write every stored object, as of one moment, to a backup file.
@@ -63,6 +67,7 @@ pub fn run() -> ExitCode {
         Command::Controller(flags) => exit_code(controller::run(flags)),
         Command::Rollback(flags) => exit_code(controller::roll_back(&flags)),
         Command::Render(flags) => validate::render(&flags),
+        Command::Plan(flags) => plan::run(&flags),
         Command::Crds(flags) => exit_code(crds::run(&flags)),
         Command::Export(flags) => exit_code(backup::export(&flags)),
         Command::Import(flags) => exit_code(backup::import(&flags)),

@@ -6,7 +6,7 @@ use tokio::runtime::Runtime;
 
 /// Runs `work` on a runtime that is never shut down. After a shutdown, a task that returns from `block_in_place`
 /// would find the timers gone, and panic.
-pub fn run_to_exit<E: From<io::Error>>(work: impl Future<Output = Result<(), E>>) -> Result<(), E> {
+pub fn run_to_exit<T, E: From<io::Error>>(work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
     Box::leak(Box::new(Runtime::new()?)).block_on(work)
 }
 

@@ -1,8 +1,10 @@
-//! Reads Kubernetes objects from files as kubectl does, and finds the line and column of their fields.
+//! Reads Kubernetes objects from files as kubectl does, and reports problems at the line and column of their fields.
 
 mod documents;
 mod lists;
 mod origin;
+pub mod recognize;
+pub mod report;
 mod sources;
 #[cfg(test)]
 mod tests;

@@ -48,6 +48,21 @@ pub async fn connect_for_reviews(kubeconfig: Option<&Path>) -> Result<kube::Clie
     transport::client(&configuration(kubeconfig).await?, Protocol::Http1)
 }
 
+/// Connects as kubectl does. Without a path, that reads `KUBECONFIG` or the user's own kubeconfig.
+pub async fn connect_as_caller(
+    kubeconfig: Option<&Path>,
+    context: Option<String>,
+) -> Result<kube::Client, ConnectError> {
+    if kubeconfig.is_none() && context.is_none() {
+        return Ok(kube::Client::try_default().await?);
+    }
+    let path = kubeconfig.map_or("that kubectl uses".to_owned(), |path| path.display().to_string());
+    let unusable = |source| ConnectError::Kubeconfig { path: path.clone(), source };
+    let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(unusable)?;
+    let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
+    Ok(kube::Config::from_custom_kubeconfig(file, &options).await.map_err(unusable)?.try_into()?)
+}
+
 async fn configuration(kubeconfig: Option<&Path>) -> Result<kube::Config, ConnectError> {
     let Some(path) = kubeconfig else { return Ok(kube::Config::incluster()?) };
     let unusable = |source| ConnectError::Kubeconfig { path: path.display().to_string(), source };

@@ -25,6 +25,8 @@ use oam::resolve::own_kinds;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+pub use self::applier::preview_body;
+pub use self::client::FIELD_MANAGER;
 use self::client::{Api, HttpClient, Kind};
 use self::engine::cache::Cache;
 use self::engine::election::Election;

@@ -22,6 +22,7 @@ func main() {
 	applications := flag.Int("applications", 0, "time the controller on this many applications, instead of comparing the server")
 	releases := flag.Int("releases", 0, "with -applications, give each this many releases and revisions, and measure the controller's memory")
 	unused := flag.Int("unused", 0, "with -releases, then add this many Components that no application uses")
+	definitions := flag.String("rendering", "", "compare rendering with CUE's own evaluator, on KubeVela's built-in definitions in this `folder`")
 	train := flag.Bool("train", false, "only put an instrumented server to work, so that it writes a profile for the compiler")
 	flag.Parse()
 	clusterOptions := controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd}
@@ -38,6 +39,9 @@ func main() {
 		}
 		if *applications > 0 {
 			return bench.Converge(ctx, cluster, *applications, os.Stdout)
+		}
+		if *definitions != "" {
+			return bench.Rendering(ctx, cluster, *definitions, options.Rounds, os.Stdout)
 		}
 		if *train {
 			return bench.Train(ctx, cluster)

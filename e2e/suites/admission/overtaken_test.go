@@ -35,9 +35,10 @@ func TestAWriteThatAnotherOvertakesIsCheckedAgainButAdmittedOnce(t *testing.T) {
 	s.send(http.MethodPost, types, definition).want(t, 201)
 	s.send(http.MethodPost, schematics, user("stored", "first")).want(t, 201)
 
-	for _, write := range []func() outcome{
-		func() outcome { return s.send(http.MethodPost, schematics, user(newName(), "any")) },
-		func() outcome { return s.send(http.MethodPatch, schematics+"/stored", user("stored", newName())) },
+	// The update only gets a warning, because the stored object lacks the definition too.
+	for code, write := range map[int]func() outcome{
+		422: func() outcome { return s.send(http.MethodPost, schematics, user(newName(), "any")) },
+		200: func() outcome { return s.send(http.MethodPatch, schematics+"/stored", user("stored", newName())) },
 	} {
 		overtaken := func(by func() outcome) outcome {
 			// A consistent read brings the cache up to date.
@@ -48,10 +49,10 @@ func TestAWriteThatAnotherOvertakesIsCheckedAgainButAdmittedOnce(t *testing.T) {
 			wantEqual(t, calls.Load(), 1)
 			return got
 		}
-		expect.Eventually(t, "a refusal for a definition that went meanwhile", func() error {
+		expect.Eventually(t, "a complaint about a definition that went meanwhile", func() error {
 			got := overtaken(func() outcome { return s.send(http.MethodDelete, types+"/cache", nil) })
 			s.send(http.MethodPost, types, definition).want(t, 201)
-			return got.is(422, "spec.workloadType")
+			return got.is(code, "spec.workloadType")
 		})
 		before := outdatedWrites(s)
 		expect.Eventually(t, "a write that is overtaken by a harmless one", func() error {

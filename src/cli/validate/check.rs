@@ -14,12 +14,12 @@ use serde_json::Value;
 use super::InputFlags;
 use super::error::Error;
 use super::inventory::{Inventory, Item, Provenance};
-use super::report::{Report, Severity};
 use super::schemas::GivenKinds;
+use crate::manifests::report::{Report, Severity};
 
 /// Adds the diagnostics of every object to `report`, and returns what the objects were checked against.
 pub fn check_all(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Report) -> Result<Cluster, Error> {
-    let Inventory { objects, mut corrected, namespaces, crds, openapi, .. } = inventory;
+    let Inventory { objects, mut corrected, namespaces, crds, openapi, version, .. } = inventory;
     let ranked_objects = rank(&objects);
     let ranked_namespaces = rank(&namespaces);
     let ranked_crds = rank(&crds);
@@ -40,7 +40,7 @@ pub fn check_all(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Repo
         library: FixedLibrary::of_json(flags.platform.namespaces(), built_ins.chain(corrected).chain(stored).collect()),
         kinds: GivenKinds::new(of_openapi, of_crds),
         labels: ranked_namespaces.iter().map(|item| (item.subject.object.name.clone(), item.payload.clone())).collect(),
-        version: flags.kube_version.clone(),
+        version: flags.kube_version.clone().or(version).unwrap_or_default(),
         strictness: flags.strictness(),
         applications: applications.map(|object| object.content_json.clone()).collect(),
     };

@@ -9,12 +9,13 @@ use machinery::field::{Diagnostic, Faults, FieldPath, Reason};
 use machinery::kinds::ServedKind;
 use machinery::{metadata, names};
 use oam::V1BETA1;
+use oam::render::application::ClusterVersion;
 use oam::resolve::{FixedLibrary, Strictness};
 use serde_json::Value;
 
 use super::InputFlags;
-use super::recognize::{Classification, probably_meant, recognize};
-use super::report::{Report, Severity, Subject};
+use crate::manifests::recognize::{Classification, probably_meant, recognize};
+use crate::manifests::report::{Report, Severity, Subject};
 use crate::manifests::{Entry, Manifest, Origin, Unreadable};
 
 /// The memory limit for what is kept of all files until it is checked.
@@ -78,6 +79,8 @@ pub struct Inventory<'a> {
     pub namespaces: Vec<Item<Value>>,
     pub crds: Vec<Item<Vec<ServedKind>>>,
     pub openapi: Vec<Item<Vec<ServedKind>>>,
+    /// The version of the cluster that the definitions were saved from.
+    pub version: Option<ClusterVersion>,
     kept_bytes: usize,
     /// The origin of the latest item. The items of a List share one document.
     latest_origin: Option<Origin>,
@@ -94,6 +97,7 @@ impl<'a> Inventory<'a> {
             namespaces: Vec::new(),
             crds: Vec::new(),
             openapi: Vec::new(),
+            version: None,
             kept_bytes: 0,
             latest_origin: None,
         }
@@ -166,7 +170,13 @@ impl<'a> Inventory<'a> {
                 let message = "not checked: this has no apiVersion and kind, so kubectl would refuse it";
                 report.add(Severity::Warning, &subject, Diagnostic::warning(FieldPath::ROOT, message));
             }
-            Classification::Foreign => {}
+            Classification::Version if provenance == Provenance::Installed => {
+                let text = |field| object.get(field).and_then(Value::as_str).unwrap_or_default();
+                let version: Option<ClusterVersion> = text("gitVersion").parse().ok();
+                self.version =
+                    version.map(|version| ClusterVersion { platform: text("platform").to_owned(), ..version });
+            }
+            Classification::Version | Classification::Foreign => {}
         }
         Ok(())
     }

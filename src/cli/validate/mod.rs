@@ -5,9 +5,8 @@ mod check;
 mod error;
 mod inventory;
 mod printer;
-mod recognize;
 mod render;
-mod report;
+mod save_platform;
 mod schemas;
 
 use std::collections::HashMap;
@@ -24,9 +23,11 @@ use self::check::Cluster;
 use self::error::Error;
 use self::inventory::{Inventory, MemoryLimitExceeded, Provenance};
 pub use self::render::{RenderFlags, run as render};
-use self::report::Report;
+use super::cluster_flags::ClusterFlags;
 use super::flag_values::namespace;
 use super::platform_flags::PlatformFlags;
+use super::tasks;
+use crate::manifests::report::{self, Report};
 use crate::manifests::{self, Reader, Source};
 
 /// The exit code when the input could not be checked, which is the same as for a mistake in the flags.
@@ -45,6 +46,13 @@ pub struct ValidateFlags {
     /// How to print the result.
     #[arg(long, short, value_enum, value_name = "FORMAT", default_value = "text")]
     output: Output,
+
+    /// Check nothing, but save a cluster's definitions, schemas and version in this folder, for --definitions.
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["paths", "definitions", "warnings_as_errors", "output", "references", "field_validation", "kube_version"])]
+    save_platform: Option<PathBuf>,
+
+    #[command(flatten)]
+    cluster: ClusterFlags,
 }
 
 #[derive(clap::Args)]
@@ -57,9 +65,9 @@ struct InputFlags {
     #[arg(long, value_name = "FILE|DIR")]
     definitions: Vec<PathBuf>,
 
-    /// The namespace of objects that name none.
-    #[arg(long, short, default_value = "default", value_parser = namespace)]
-    namespace: String,
+    /// The namespace of objects that name none. Left out, it is "default".
+    #[arg(long, short, value_parser = namespace)]
+    namespace: Option<String>,
 
     /// What a name that does not resolve counts as, in namespaces whose Namespace is not among the files.
     #[arg(long, value_enum, value_name = "MODE", default_value = "usual")]
@@ -69,9 +77,9 @@ struct InputFlags {
     #[arg(long, value_enum, value_name = "MODE", default_value = "strict", ignore_case = true)]
     field_validation: Fields,
 
-    /// The version of Kubernetes that templates see.
-    #[arg(long, value_name = "VERSION", default_value = ClusterVersion::DEFAULT)]
-    kube_version: ClusterVersion,
+    /// The version of Kubernetes that templates see. Left out, it is that of a saved platform, or else 1.34.
+    #[arg(long, value_name = "VERSION")]
+    kube_version: Option<ClusterVersion>,
 
     #[command(flatten)]
     platform: PlatformFlags,
@@ -118,14 +126,15 @@ impl InputFlags {
     }
 
     fn default_namespace(&self, provenance: Provenance, is_kubevela_resource: bool) -> &str {
+        let of_inputs = self.namespace.as_deref().unwrap_or("default");
         if provenance == Provenance::Input {
-            return &self.namespace;
+            return of_inputs;
         }
         match self.platform.first_namespace() {
             Some(_) if is_kubevela_resource && self.platform.namespaces().iter().any(|each| each == VELA_NAMESPACE) => {
                 VELA_NAMESPACE
             }
-            first => first.unwrap_or(&self.namespace),
+            first => first.map_or(of_inputs, String::as_str),
         }
     }
 
@@ -157,6 +166,12 @@ fn exit_not_checked(error: Error) -> ExitCode {
 }
 
 fn validate(flags: &ValidateFlags) -> Result<ExitCode, Error> {
+    if let Some(folder) = &flags.save_platform {
+        return tasks::run_to_exit(save_platform::run(folder, flags)).map(|()| ExitCode::SUCCESS);
+    }
+    if flags.cluster.are_given() {
+        return Err(Error::NeedsNoCluster);
+    }
     let (report, _) = read_and_check(&flags.input)?;
     let is_valid = report.summary.errors == 0 && !(flags.warnings_as_errors && report.summary.warnings > 0);
     let mut out = BufWriter::new(io::stdout().lock());

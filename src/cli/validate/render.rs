@@ -14,8 +14,8 @@ use serde_json::Value;
 use super::check::Cluster;
 use super::error::Error;
 use super::printer::{Output, Printer};
-use super::report::printable;
 use super::{InputFlags, exit_not_checked, read_and_check};
+use crate::manifests::report::printable;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits with 0 if all is rendered, 1 if something is not, and 2 if a flag or a path is wrong.")]

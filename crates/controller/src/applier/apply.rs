@@ -188,6 +188,21 @@ fn with_preconditions(wanted: &Value, live: Option<&Value>, is_autoscaled: bool)
     body
 }
 
+/// Returns the body with which the controller would apply `desired` over `live`, for a dry run. It keeps the live object's
+/// owner and digest, so that the result differs from that only as the desired object does.
+pub fn preview_body(desired: &Value, live: &Value, is_autoscaled: bool) -> Value {
+    let mut wanted = desired.clone();
+    metadata::set(&mut wanted, "ownerReferences", metadata::get(live, "ownerReferences").cloned());
+    if let Some(digest) = digest_of(live) {
+        mark(&mut wanted, "annotations", DIGEST_ANNOTATION, digest);
+    }
+    if let Some(retained) = label(live, RETAINED_LABEL) {
+        let retained = if must_retain(Some(desired), Some(live)) { retained } else { "false" };
+        mark(&mut wanted, "labels", RETAINED_LABEL, retained);
+    }
+    with_preconditions(&wanted, Some(live), is_autoscaled)
+}
+
 impl Applier<'_> {
     /// Applies an object unless it is up to date or has to wait. A failure is returned in the status, and retried.
     pub async fn apply(&mut self, desired: &Desired<'_>) -> Applied {

@@ -25,7 +25,7 @@ use std::sync::Arc;
 use oam::render::Reference;
 use serde_json::Value;
 
-pub use self::apply::{Desired, Gate};
+pub use self::apply::{Desired, Gate, preview_body};
 pub use self::events::{EventRecorder, EventType};
 pub use self::jobs::Jobs;
 pub use self::object_status::{MAX_MESSAGE_CHARS, ObjectStatus};

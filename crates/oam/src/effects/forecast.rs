@@ -48,7 +48,7 @@ pub struct ConfigurationEffect {
 }
 
 /// An object that a configuration will no longer have.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Removal {
     pub object: Reference,
     /// Whether the object is detached and kept. Otherwise it is deleted.
@@ -142,6 +142,15 @@ pub fn of_configuration(
             effect.undecided = objects_of_unresolved_instances(&old, &after);
         }
     }
+    effect
+}
+
+/// Forecasts the removals when several objects are written together. Each array holds the state before the writes and the
+/// state after them, and the configurations are in their storage version.
+pub fn of_set([old, new]: [&Value; 2], [before, after]: [&dyn Library; 2], kinds: &dyn Kinds) -> ConfigurationEffect {
+    let mut effect = ConfigurationEffect::for_configuration(new);
+    let states = [State { configuration: old, library: before }, State { configuration: new, library: after }];
+    compare(states, &render::render(new, after, kinds, &EmptyLiveState), kinds, &mut effect);
     effect
 }
 

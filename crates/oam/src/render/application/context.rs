@@ -32,11 +32,7 @@ pub enum RunTimeValues {
     Unknown,
 }
 
-impl ClusterVersion {
-    /// The version that is assumed when there is no cluster to ask.
-    pub const DEFAULT: &str = "1.34";
-}
-
+/// The version that is assumed when there is no cluster to ask.
 impl Default for ClusterVersion {
     fn default() -> Self {
         ClusterVersion { major: 1, minor: 34, git_version: Cow::Borrowed("v1.34.0"), platform: String::new() }

@@ -3,6 +3,7 @@
 mod component;
 mod context;
 mod evaluations;
+pub mod garbage_collection;
 mod hashed_name;
 mod metadata;
 mod terraform;

@@ -8,7 +8,7 @@ use machinery::kinds::split_api_version;
 use oam::GROUP;
 use serde_json::Value;
 
-/// What a manifest is, as far as `validate` needs to know.
+/// What a manifest is, as far as the commands need to know.
 pub enum Classification<'a> {
     Served(&'a Rules),
     /// The manifest seems meant as an OAM object, but no server would accept its `apiVersion` and `kind`.
@@ -16,6 +16,8 @@ pub enum Classification<'a> {
     Namespace,
     Crd,
     OpenApi,
+    /// The manifest is a cluster's answer to `/version`.
+    Version,
     /// The manifest seems meant as a Kubernetes object, but lacks `apiVersion` or `kind`.
     MissingTypeMeta,
     /// The manifest is anything else, and is skipped.
@@ -48,6 +50,7 @@ pub fn recognize<'a>(object: &Value, served: &'a [Rules]) -> Classification<'a> 
         ("", "Namespace") => Classification::Namespace,
         ("apiextensions.k8s.io", "CustomResourceDefinition") => Classification::Crd,
         ("", "") if object.get("openapi").or(object.get("swagger")).is_some() => Classification::OpenApi,
+        ("", "") if object.get("gitVersion").is_some_and(Value::is_string) => Classification::Version,
         _ if (api_version.is_empty() || kind.is_empty()) && seems_meant_as_object(object) => {
             Classification::MissingTypeMeta
         }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::recognize::api_version_of;
-use crate::manifests::{Location, Origin};
+use super::{Location, Origin};
 
 /// This many diagnostics of each severity are listed, so that many warnings cannot hide an error. All are counted.
 const MAX_LISTED: usize = 10_000;
@@ -127,7 +127,7 @@ struct JsonReport<'a> {
 }
 
 #[derive(Serialize)]
-struct JsonDiagnostic<'a> {
+pub struct JsonDiagnostic<'a> {
     file: Option<&'a str>,
     line: Option<usize>,
     column: Option<usize>,
@@ -142,7 +142,15 @@ struct JsonDiagnostic<'a> {
 impl Report {
     /// Adds an error that is about no object.
     pub fn add_error(&mut self, location: Option<Location>, message: String) {
-        let severity = Severity::Error;
+        self.add_general(Severity::Error, location, message);
+    }
+
+    /// Adds a warning that is about the input as a whole.
+    pub fn add_warning(&mut self, message: String) {
+        self.add_general(Severity::Warning, None, message);
+    }
+
+    fn add_general(&mut self, severity: Severity, location: Option<Location>, message: String) {
         if self.count(severity) {
             let diagnostic = Diagnostic::new(Reason::Invalid, FieldPath::ROOT, message);
             self.entries.push(LocatedDiagnostic { location, severity, object: None, diagnostic });
@@ -177,8 +185,8 @@ impl Report {
         sorted
     }
 
-    /// Writes one line for each diagnostic, and then the summary.
-    pub fn write_text(&self, is_valid: bool, out: &mut impl Write) -> io::Result<()> {
+    /// Writes one line for each diagnostic.
+    pub fn write_diagnostics(&self, out: &mut impl Write) -> io::Result<()> {
         for LocatedDiagnostic { location, severity, object, diagnostic } in self.sorted() {
             let field = diagnostic.field().to_string();
             let severity = if *severity == Severity::Error { "error" } else { "warning" };
@@ -188,6 +196,12 @@ impl Report {
             let parts: Vec<&str> = parts.into_iter().filter(|part| !part.is_empty()).collect();
             writeln!(out, "{}", printable(&parts.join(": ")))?;
         }
+        Ok(())
+    }
+
+    /// Writes the diagnostics, and then the summary.
+    pub fn write_text(&self, is_valid: bool, out: &mut impl Write) -> io::Result<()> {
+        self.write_diagnostics(out)?;
         let Summary { files, objects, skipped, errors, warnings, .. } = self.summary;
         let verdict = if is_valid { "valid" } else { "not valid" };
         write!(out, "{verdict}: {} in {}", count(objects, "object"), count(files, "file"))?;
@@ -201,8 +215,7 @@ impl Report {
         writeln!(out)
     }
 
-    /// Writes the report as one JSON object.
-    pub fn write_json(&self, valid: bool, out: &mut impl Write) -> io::Result<()> {
+    pub fn json_diagnostics(&self) -> Vec<JsonDiagnostic<'_>> {
         let diagnostics = self.sorted().into_iter().map(|each| JsonDiagnostic {
             file: each.location.as_ref().map(|location| &*location.file),
             line: each.location.as_ref().map(|location| location.at.line),
@@ -214,13 +227,19 @@ impl Report {
             within: &each.diagnostic.place.within,
             message: &each.diagnostic.message,
         });
-        let report = JsonReport { valid, summary: &self.summary, diagnostics: diagnostics.collect() };
+        diagnostics.collect()
+    }
+
+    /// Writes the report as one JSON object.
+    pub fn write_json(&self, valid: bool, out: &mut impl Write) -> io::Result<()> {
+        let report = JsonReport { valid, summary: &self.summary, diagnostics: self.json_diagnostics() };
         serde_json::to_writer_pretty(&mut *out, &report)?;
         writeln!(out)
     }
 }
 
-fn count(number: usize, noun: &str) -> String {
+/// Returns a number with its noun, in the plural if need be.
+pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 

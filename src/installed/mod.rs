@@ -1,0 +1,116 @@
+//! Reads what a cluster has installed, with the rights of whoever runs the command.
+
+mod schemas;
+
+use std::time::Duration;
+
+use cluster::json_client::{JSON, JsonClient, Reply, Request, RequestError, collection_path, escaped};
+use http::Method;
+use machinery::kinds::join_api_version;
+use machinery::metadata;
+use machinery::resource::Resource;
+use serde_json::Value;
+
+pub use self::schemas::schemas;
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+const PAGE: usize = 250;
+/// All the objects that one command reads may have this much JSON.
+const MAX_BYTES: usize = 256 << 20;
+/// No object refers to one of these kinds, and none of them renders to anything.
+const UNREFERENCED_KINDS: [&str; 6] = [
+    "ApplicationRelease",
+    "ApplicationRevision",
+    "ContainerizedWorkload",
+    "ManualScalerTrait",
+    "ResourceTracker",
+    "WorkflowRun",
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {path}: {error}")]
+    Request { path: String, error: RequestError },
+    #[error("the cluster's OAM objects have more than {} MiB", MAX_BYTES >> 20)]
+    TooMuch,
+    #[error("the cluster does not serve {}", oam::GROUP)]
+    NotServed,
+}
+
+impl Error {
+    pub fn code(&self) -> Option<u16> {
+        if let Error::Request { error, .. } = self { error.code() } else { None }
+    }
+}
+
+#[derive(Clone)]
+pub struct Api(JsonClient);
+
+impl Api {
+    pub fn new(client: kube::Client) -> Self {
+        Api(JsonClient::new(client, REQUEST_TIMEOUT))
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Value, Error> {
+        let request = Request { method: Method::GET, path, media_type: JSON, body: None, impersonated: None };
+        let reply = self.0.send(request).await;
+        reply.and_then(|reply| reply.json()).map_err(|error| Error::Request { path: path.to_owned(), error })
+    }
+
+    /// Sends a write as a dry run. This type has no way to send a real one.
+    pub async fn dry_run(
+        &self,
+        (method, media_type): (Method, &str),
+        path: &str,
+        options: &str,
+        body: &Value,
+    ) -> Result<Reply, RequestError> {
+        let path = &format!("{path}?dryRun=All&{options}");
+        self.0.send(Request { method, path, media_type, body: Some(body), impersonated: None }).await
+    }
+}
+
+/// OAM objects of a cluster, in their storage versions.
+#[derive(Default)]
+pub struct Installed {
+    pub objects: Vec<Value>,
+    bytes: usize,
+}
+
+impl Installed {
+    /// Adds the objects of a namespace that others can refer to, and its applications. An empty namespace stands for all.
+    pub async fn read(&mut self, api: &Api, resources: &[Resource], namespace: &str) -> Result<(), Error> {
+        let wanted = resources.iter().filter(|resource| !UNREFERENCED_KINDS.contains(&resource.kind));
+        let mut is_served = false;
+        for resource in wanted.filter(|resource| resource.namespaced) {
+            match self.list(api, resource, namespace).await {
+                // An installation may leave out a version.
+                Err(error) if error.code() == Some(404) => {}
+                listed => is_served = listed.map(|()| true)?,
+            }
+        }
+        if is_served { Ok(()) } else { Err(Error::NotServed) }
+    }
+
+    async fn list(&mut self, api: &Api, resource: &Resource, namespace: &str) -> Result<(), Error> {
+        let api_version = join_api_version(resource.group, resource.storage_version);
+        let collection = collection_path(&api_version, namespace, resource.plural);
+        let mut token = String::new();
+        loop {
+            let mut page = api.get(&format!("{collection}?limit={PAGE}&continue={}", escaped(&token))).await?;
+            token = metadata::text(&page, "continue").to_owned();
+            let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) else { return Ok(()) };
+            for mut object in items {
+                metadata::set(&mut object, "managedFields", None);
+                self.bytes += machinery::decode::Extent::of(&object).bytes;
+                self.objects.push(object);
+            }
+            if self.bytes > MAX_BYTES {
+                return Err(Error::TooMuch);
+            }
+            if token.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+}

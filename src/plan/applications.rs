@@ -1,0 +1,296 @@
+//! Plans the objects that applications render to.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use futures::{StreamExt, TryStreamExt};
+use machinery::field::{Diagnostic, Reason};
+use machinery::json::kind_of;
+use machinery::kinds::{Kinds, Unavailable};
+use machinery::metadata;
+use oam::effects::forecast;
+use oam::render::application::garbage_collection;
+use oam::render::{self, EmptyLiveState, Reference, label, names};
+use oam::resolve::{APPLICATION, LOCAL_CLUSTER, Library};
+use serde_json::Value;
+
+use super::change::ObjectId;
+use super::inputs::Input;
+use super::live::{Address, Live, Write, lacks_right, verdict_of};
+use super::states::{Key, is_application, key_of};
+use super::{Action, CONCURRENT_REQUESTS, Change, Error, KINDS_AGE, Plan, Planner, Verdict, diff};
+use crate::manifests::report::Severity;
+
+const VELA_NAME_LABEL: &str = "app.oam.dev/name";
+const VELA_CLUSTER_LABEL: &str = "app.oam.dev/cluster";
+
+/// The group, kind and name of an object, its namespace and its cluster.
+type Identity = ([String; 3], String, String);
+
+#[derive(PartialEq)]
+struct Rendered {
+    object: Value,
+    /// Whether the object may lack values that arrive at run time.
+    is_partial: bool,
+    is_autoscaled: bool,
+}
+
+#[derive(Default)]
+struct Rendering {
+    objects: Vec<Rendered>,
+    /// The reasons why the objects are not the whole application. Each message names its own subject.
+    diagnostics: Vec<Diagnostic>,
+}
+
+fn cluster_of(object: &Value) -> Option<&str> {
+    label(object, VELA_CLUSTER_LABEL).filter(|name| !["", LOCAL_CLUSTER].contains(name))
+}
+
+fn identity_of(object: &Value) -> Identity {
+    let namespace = metadata::text(object, "namespace").to_owned();
+    (Reference::to(object).identity(), namespace, cluster_of(object).unwrap_or_default().to_owned())
+}
+
+impl Rendering {
+    fn is_complete(&self) -> bool {
+        self.diagnostics.iter().all(|diagnostic| diagnostic.reason == Reason::Warning)
+    }
+}
+
+impl Planner {
+    /// Plans the applications among the manifests, and the stored ones whose objects the manifests change.
+    pub(super) async fn add_applications(&self, inputs: &[Input<'_>], plan: &mut Plan) -> Result<(), Error> {
+        let states = &self.states;
+        let input_key = |input: &Input<'_>| Some(key_of(&input.create_offline()?.stored()));
+        let inputs: HashMap<Key, &Input<'_>> = inputs.iter().filter_map(|it| Some((input_key(it)?, it))).collect();
+        let refused: HashSet<Key> =
+            plan.changes.iter().filter(|it| it.is_refused()).map(|it| key_in(&it.object)).collect();
+        let all = states.written.keys().chain(states.stored.keys());
+        let keys: BTreeSet<&Key> = all.filter(|key| is_application(&key[0]) && !refused.contains(*key)).collect();
+        for key in keys.into_iter().filter(|key| inputs.contains_key(*key) || states.changes_dependency_of(key)) {
+            let old = states.stored.get(key);
+            let Some(new) = states.written.get(key).or(old).filter(|new| !metadata::is_deleting(new)) else { continue };
+            let render = |kinds: &dyn Kinds| {
+                let before = old.map(|old| self.render(old, &states.before, kinds)).unwrap_or_default();
+                (before, self.render(new, &states.after, kinds))
+            };
+            let (before, after) = self.kinds.with(KINDS_AGE, render).await;
+            report_new_diagnostics(&before, &after, new, inputs.get(key).copied(), plan);
+            if !inputs.contains_key(key) && before.objects == after.objects {
+                continue;
+            }
+            let mut changes = self.written_objects(new, &before, &after).await?;
+            if let Some(old) = old {
+                changes.extend(self.removed_objects([old, new], &before, &after).await?);
+            }
+            let application = Some(ObjectId::of(new));
+            plan.changes
+                .extend(changes.into_iter().map(|change| Change { application: application.clone(), ..change }));
+        }
+        Ok(())
+    }
+
+    fn render(&self, application: &Value, library: &dyn Library, kinds: &dyn Kinds) -> Rendering {
+        if kind_of(application) == APPLICATION {
+            let rendering = render::application::render(application, library, kinds, &self.version);
+            let is_partial = rendering.diagnostics.iter().any(|diagnostic| diagnostic.reason == Reason::Warning);
+            let with_field = |diagnostic: Diagnostic| Diagnostic { message: diagnostic.to_string(), ..diagnostic };
+            // Of several objects with one name, KubeVela applies the last.
+            let mut seen = HashSet::new();
+            let distinct = rendering.objects.into_iter().rev().filter(|object| seen.insert(identity_of(object)));
+            let mut objects =
+                Vec::from_iter(distinct.map(|object| Rendered { object, is_partial, is_autoscaled: false }));
+            objects.reverse();
+            return Rendering { objects, diagnostics: rendering.diagnostics.into_iter().map(with_field).collect() };
+        }
+        let rendering = render::render(application, library, kinds, &EmptyLiveState);
+        let parts = rendering.scopes.iter().chain(rendering.instances.iter().flat_map(render::Instance::parts));
+        let objects = parts.flat_map(|part| {
+            part.objects.iter().enumerate().map(|(position, object)| Rendered {
+                object: object.clone(),
+                is_partial: part.obstacle.is_some(),
+                is_autoscaled: part.is_autoscaled && position == 0,
+            })
+        });
+        Rendering { objects: objects.collect(), diagnostics: rendering.diagnostics() }
+    }
+
+    async fn written_objects(
+        &self,
+        application: &Value,
+        before: &Rendering,
+        after: &Rendering,
+    ) -> Result<Vec<Change>, Error> {
+        let earlier: HashMap<Identity, &Value> =
+            before.objects.iter().map(|each| (identity_of(&each.object), &each.object)).collect();
+        let changes = after.objects.iter().map(|rendered| {
+            self.written_object(application, earlier.get(&identity_of(&rendered.object)).copied(), rendered)
+        });
+        futures::stream::iter(changes).buffered(CONCURRENT_REQUESTS).try_collect().await
+    }
+
+    /// Compares a rendered object with the live one. Where that cannot be done, it is compared with its `earlier` rendering.
+    async fn written_object(
+        &self,
+        application: &Value,
+        earlier: Option<&Value>,
+        rendered: &Rendered,
+    ) -> Result<Change, Error> {
+        let object = &rendered.object;
+        let unchecked = |why: String| Change::between(earlier, object).with_verdict(Verdict::NotChecked(why));
+        if let Some(cluster) = cluster_of(object) {
+            return Ok(unchecked(format!("it goes to the cluster {cluster}")));
+        }
+        let address = match self.address_of(object, metadata::text(object, "namespace")).await {
+            Ok(address) => address,
+            Err(Unavailable(why)) => return Ok(unchecked(why)),
+        };
+        let live = match self.live(&address).await? {
+            Live::Hidden => return Ok(unchecked("you may not read it".to_owned())),
+            Live::Present(live) if !may_take_up(application, &live, object) => {
+                let why = "an object of this name exists, and does not belong to this application".to_owned();
+                return Ok(Change::between(None, object).with_verdict(Verdict::Refused(why)));
+            }
+            Live::Present(live) => Some(live),
+            Live::Absent => None,
+        };
+        let is_our_job =
+            kind_of(application) != APPLICATION && Reference::to(object).identity()[..2] == ["batch", "Job"];
+        // A Job runs once for each change, whether or not it still exists.
+        if is_our_job && earlier == Some(object) && forecast::is_running(application) {
+            return Ok(Change::between(earlier, object));
+        }
+        let estimate = match &live {
+            None => Change::between(None, object),
+            Some(_) if earlier.is_none() => Change::new(Action::Change, ObjectId::of(object)),
+            Some(_) => Change::between(earlier, object),
+        };
+        if rendered.is_partial {
+            return Ok(estimate.with_verdict(Verdict::NotChecked("some of its values arrive at run time".to_owned())));
+        }
+        // The controller replaces a Job whose pods change.
+        let live = live.filter(|_| !(is_our_job && estimate.restarts));
+        Ok(self.try_object(application, &address, [live.as_ref(), earlier], rendered, estimate).await)
+    }
+
+    /// Writes an object as a dry run, in the way in which its controller would.
+    async fn try_object(
+        &self,
+        application: &Value,
+        address: &Address,
+        [live, earlier]: [Option<&Value>; 2],
+        Rendered { object, is_autoscaled, .. }: &Rendered,
+        estimate: Change,
+    ) -> Change {
+        let (write, body) = match live {
+            None => (Write::Create, object.clone()),
+            Some(_) if kind_of(application) == APPLICATION => {
+                (Write::MergePatch, diff::merge_patch(earlier.unwrap_or(&Value::Null), object))
+            }
+            Some(live) => (
+                Write::Apply { manager: controller::FIELD_MANAGER },
+                controller::preview_body(object, live, *is_autoscaled),
+            ),
+        };
+        match self.try_write(write, address, "Ignore", &body).await {
+            Ok(reply) => {
+                let compared = live.zip(reply.json().ok()).map(|(live, result)| Change::between(Some(live), &result));
+                let change = compared.unwrap_or(estimate);
+                let warnings = if change.action == Action::Unchanged { Vec::new() } else { reply.warnings };
+                Change { warnings, ..change }.with_verdict(Verdict::Accepted)
+            }
+            // Validation comes before the check of the name, which the Job that is replaced still has.
+            Err(error) if error.is_conflict() && live.is_none() => estimate.with_verdict(Verdict::Accepted),
+            Err(error) if lacks_right(&error) => {
+                estimate.with_verdict(Verdict::NotChecked("you may not write it, not even as a dry run".to_owned()))
+            }
+            Err(error) => estimate.with_verdict(verdict_of(&error)),
+        }
+    }
+
+    async fn removed_objects(
+        &self,
+        [old, new]: [&Value; 2],
+        before: &Rendering,
+        after: &Rendering,
+    ) -> Result<Vec<Change>, Error> {
+        if kind_of(new) == APPLICATION {
+            return self.removed_by_kubevela(new, before, after).await;
+        }
+        let compare =
+            |kinds: &dyn Kinds| forecast::of_set([old, new], [&self.states.before, &self.states.after], kinds);
+        let effect = self.kinds.with(KINDS_AGE, compare).await;
+        let change_of = |removal: forecast::Removal| {
+            let Reference { api_version, kind, name } = removal.object;
+            let object = ObjectId { api_version, kind, namespace: effect.namespace.clone(), name };
+            let action = if removal.is_retained { Action::Retain } else { Action::Delete };
+            let warnings =
+                Vec::from_iter(effect.is_deferred.then(|| "this waits until every instance resolves".to_owned()));
+            Change { warnings, ..Change::new(action, object) }
+        };
+        Ok(effect.removals.iter().cloned().map(change_of).collect())
+    }
+
+    async fn removed_by_kubevela(
+        &self,
+        application: &Value,
+        before: &Rendering,
+        after: &Rendering,
+    ) -> Result<Vec<Change>, Error> {
+        let wanted: HashSet<Identity> = after.objects.iter().map(|each| identity_of(&each.object)).collect();
+        let dropped = before.objects.iter().map(|each| &each.object).filter(|it| !wanted.contains(&identity_of(it)));
+        let mut changes = Vec::new();
+        // KubeVela deletes nothing until its workflow has succeeded.
+        for object in dropped.filter(|_| after.is_complete()) {
+            if cluster_of(object).is_none()
+                && let Ok(address) = self.address_of(object, metadata::text(object, "namespace")).await
+                && matches!(self.live(&address).await?, Live::Absent)
+            {
+                continue;
+            }
+            let action = if garbage_collection::keeps(application, object) { Action::Retain } else { Action::Delete };
+            changes.push(Change::new(action, ObjectId::of(object)));
+        }
+        Ok(changes)
+    }
+}
+
+fn key_in(object: &ObjectId) -> Key {
+    [&object.kind, &object.namespace, &object.name].map(Clone::clone)
+}
+
+/// Whether the application's controller would write to a live object, by its labels.
+fn may_take_up(application: &Value, live: &Value, rendered: &Value) -> bool {
+    if kind_of(application) != APPLICATION {
+        return label(live, names::CONFIGURATION_LABEL) == label(rendered, names::CONFIGURATION_LABEL);
+    }
+    let shares_objects =
+        |policy: &Value| ["take-over", "shared-resource", "read-only"].iter().any(|it| policy["type"] == *it);
+    label(live, VELA_NAME_LABEL) == Some(metadata::text(application, "name"))
+        || machinery::json::items(application, "/spec/policies").iter().any(shares_objects)
+}
+
+/// Reports what keeps an application from being rendered, unless it did so before the manifests too.
+fn report_new_diagnostics(
+    before: &Rendering,
+    after: &Rendering,
+    application: &Value,
+    input: Option<&Input<'_>>,
+    plan: &mut Plan,
+) {
+    let known: HashSet<&str> = before.diagnostics.iter().map(|diagnostic| diagnostic.message.as_str()).collect();
+    // A warning is about a value that arrives later, or is one that the check of the manifest gives too.
+    let failures = after.diagnostics.iter().filter(|diagnostic| diagnostic.reason != Reason::Warning);
+    for diagnostic in failures.filter(|diagnostic| !known.contains(diagnostic.message.as_str())) {
+        // What is not found may yet be made, such as the revision of a component among the manifests.
+        let breaks_running = diagnostic.reason != Reason::NotFound && !before.objects.is_empty();
+        let message = format!("it cannot be rendered in full: {}", diagnostic.message);
+        match input {
+            Some(input) => {
+                let severity = if breaks_running { Severity::Error } else { Severity::Warning };
+                plan.report.add(severity, &input.subject, Diagnostic { message, ..Diagnostic::warning("spec", "") });
+            }
+            None if breaks_running => plan.report.add_error(None, format!("{}: {message}", ObjectId::of(application))),
+            None => plan.report.add_warning(format!("{}: {message}", ObjectId::of(application))),
+        }
+    }
+}

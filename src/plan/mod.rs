@@ -1,0 +1,92 @@
+//! Compares a set of manifests with a cluster. It reads and makes dry runs with its caller's rights, and changes nothing.
+
+mod applications;
+mod change;
+mod diff;
+mod inputs;
+mod live;
+mod manifests;
+mod output;
+mod states;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use apiserver::offline::{BadDeclaration, Rules};
+use cluster::ClusterKinds;
+use machinery::schema::SchemaError;
+use oam::render::application::ClusterVersion;
+use oam::resolve::own_kinds;
+use serde_json::Value;
+
+pub use self::change::{Action, Change, Verdict};
+use self::states::States;
+use crate::cross_checks::cluster_version;
+use crate::installed::{self, Api};
+use crate::manifests::report::Report;
+
+/// The cluster's kinds are read once for a plan.
+const KINDS_AGE: Duration = Duration::from_secs(3600);
+const CONCURRENT_REQUESTS: usize = 8;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Resources(#[from] &'static SchemaError),
+    #[error(transparent)]
+    Declaration(#[from] BadDeclaration),
+    #[error(transparent)]
+    Files(#[from] crate::manifests::Error),
+    #[error("{location}: {message}")]
+    Definitions { location: String, message: String },
+    #[error(transparent)]
+    Cluster(#[from] installed::Error),
+}
+
+pub struct Settings<'a> {
+    pub paths: &'a [PathBuf],
+    /// These files stand in for the platform namespaces that the caller may not read.
+    pub definitions: &'a [PathBuf],
+    /// The namespace of objects that name none.
+    pub namespace: String,
+    pub platform_namespaces: Vec<String>,
+    pub built_ins: Vec<Value>,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    /// The manifests in the order of their files, and then the objects of each application.
+    pub changes: Vec<Change>,
+    pub report: Report,
+}
+
+/// What the steps of a plan share.
+struct Planner {
+    api: Api,
+    kinds: ClusterKinds,
+    version: ClusterVersion,
+    states: States,
+}
+
+impl Plan {
+    /// Whether nothing is wrong with the manifests, and the cluster refuses no object.
+    pub fn is_valid(&self) -> bool {
+        self.report.summary.errors == 0 && !self.changes.iter().any(Change::is_refused)
+    }
+}
+
+pub async fn make(client: kube::Client, settings: Settings<'_>) -> Result<Plan, Error> {
+    let mut served = Vec::new();
+    for resource in oam::resources()? {
+        served.extend(Rules::of(resource)?);
+    }
+    let mut plan = Plan::default();
+    let inputs = inputs::read(&settings, &served, &mut plan.report)?;
+    let api = Api::new(client.clone());
+    let states = States::read(&api, &settings, &served, &inputs, &mut plan.report).await?;
+    let kinds = ClusterKinds::new(Some(client), own_kinds());
+    let planner = Planner { api, version: cluster_version(&kinds).await, kinds, states };
+    planner.add_manifests(&inputs, &mut plan).await?;
+    planner.add_applications(&inputs, &mut plan).await?;
+    Ok(plan)
+}
