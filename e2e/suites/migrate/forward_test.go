@@ -106,6 +106,9 @@ func (s *scene) checkRefusals(t *testing.T) {
 	s.patch(t, stray, object{"status": object{"mood": "fine"}}, "status")
 	s.create(t, invalid, "Component", object{})
 	s.create(t, unknown, "ApplicationConfiguration", object{"components": []any{object{"componentName": "web", "traits": []any{object{"trait": object{"name": "nonesuch"}}}}}})
+	negative := place{configurations, "default", "negative"}
+	budget := object{"name": "poddisruptionbudgets.policy", "properties": object{"minAvailable": -1, "colour": "red"}}
+	s.create(t, negative, "ApplicationConfiguration", object{"components": []any{object{"componentName": "web", "traits": []any{object{"trait": budget}}}}})
 	ofDefinition, ofCRD := place{configMaps, home, "of-definition"}, place{configMaps, "default", "of-crd"}
 	for dependent, owner := range map[place]place{ofDefinition: definition, ofCRD: {crds, "", "traits.core.oam.dev"}} {
 		s.create(t, dependent, "ConfigMap", nil)
@@ -141,8 +144,11 @@ func (s *scene) checkRefusals(t *testing.T) {
 	lenient := withEtcd("--keep-invalid", "--drop-unknown-fields", "--overwrite")
 	contains(t, s.front.migrate(t, failed, readOnly(t), lenient...), conflicts...)
 	s.remove(t, place{crds, "", "widgets.core.oam.dev"}, place{crds, "", "scopedefinitions.core.oam.dev"})
-	contains(t, s.front.migrate(t, succeeded, readOnly(t), append(lenient, "--dry-run")...), append(tolerable, "traitdefinitions.core.oam.dev: 1 objects, which change their scope")...)
-	s.remove(t, unknown)
+	contains(t, s.front.migrate(t, succeeded, readOnly(t), append(lenient, "--dry-run")...), append(tolerable,
+		"traitdefinitions.core.oam.dev: 1 objects, which change their scope",
+		"kept, but refused if created again: applicationconfigurations default/negative: spec.components[0].traits[0].trait.properties.minAvailable",
+		"kept, but refused if created again: applicationconfigurations default/negative: spec.components[0].traits[0].trait.properties.colour")...)
+	s.remove(t, unknown, negative)
 }
 
 func (s *scene) checkWrongStore(t *testing.T) {

@@ -81,7 +81,8 @@ func newFront(t *testing.T, apiServers [2]*rest.Config) *front {
 
 func (f *front) ServeHTTP(response http.ResponseWriter, request *http.Request) {
 	backend := request.Context().Value(backendKey{}).(http.Handler)
-	if request.Method == http.MethodGet || request.URL.Query().Has("dryRun") {
+	isReview := strings.HasSuffix(request.URL.Path, "/selfsubjectaccessreviews")
+	if request.Method == http.MethodGet || request.URL.Query().Has("dryRun") || isReview {
 		backend.ServeHTTP(response, request)
 		return
 	}

@@ -41,16 +41,17 @@ func readRepositoryFile(t *testing.T, name string) string {
 	return string(content)
 }
 
-func TestTheReadmeShowsTheServersAnswerToAWrongUnit(t *testing.T) {
+func TestTheDocsShowTheServersAnswers(t *testing.T) {
 	s := newScene(t)
-	apply := []string{"apply", "--filename=-", "--namespace", s.namespace}
-	_, err := cluster.Kubectl.Run(t.Context(), readRepositoryFile(t, "examples/1-platform-v1beta1.yaml"), apply...)
+	_, err := cluster.Kubectl.Run(t.Context(), readRepositoryFile(t, "examples/1-platform-v1beta1.yaml"), "apply", "--filename=-", "--namespace", s.namespace)
 	expect.NoError(t, err)
 
-	mistaken := strings.Replace(readRepositoryFile(t, "examples/5-application-v1beta1.yaml"), "512Mi", "512MB", 1)
-	output, err := cluster.Kubectl.Run(t.Context(), mistaken, apply...)
-	answer := strings.TrimSpace(output.Stderr)
-	if err == nil || !strings.Contains(readRepositoryFile(t, "README.md"), "\n"+answer+"\n```") {
-		t.Errorf("the README does not show this answer: %s", answer)
+	for page, mistake := range map[string][2]string{"README.md": {"512Mi", "512MB"}, "docs/dry-runs.md": {"count: 3", "count: -1"}} {
+		mistaken := strings.Replace(readRepositoryFile(t, "examples/5-application-v1beta1.yaml"), mistake[0], mistake[1], 1)
+		output, err := cluster.Kubectl.Run(t.Context(), mistaken, "apply", "--filename=-", "--dry-run=server", "--namespace", s.namespace)
+		answer := strings.TrimSpace(output.Stderr)
+		if err == nil || !strings.Contains(readRepositoryFile(t, page), "\n"+answer+"\n```") {
+			t.Errorf("%s does not show this answer: %s", page, answer)
+		}
 	}
 }
