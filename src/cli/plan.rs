@@ -82,13 +82,15 @@ enum Error {
 }
 
 impl Effect {
+    /// Whether the plan has this effect, or cannot rule it out.
     fn is_in(self, plan: &Plan) -> bool {
-        plan.changes.iter().any(|change| match self {
-            Effect::Change => change.action != Action::Unchanged,
-            Effect::Restart => change.restarts,
-            Effect::Delete => change.action == Action::Delete,
-            Effect::Retain => change.action == Action::Retain,
-        })
+        plan.is_partial
+            || plan.changes.iter().any(|change| match self {
+                Effect::Change => change.action != Action::Unchanged,
+                Effect::Restart => change.restarts,
+                Effect::Delete => change.action == Action::Delete,
+                Effect::Retain => change.action == Action::Retain,
+            })
     }
 }
 

@@ -22,7 +22,6 @@ use oam::resolve::{
     self, APPLICATION, COMPONENT_KINDS, CONFIGURATION, DEFINITION_REVISION, DefinitionKind, Problems, Strictness,
     VELA_KINDS, mentions,
 };
-use oam::review::Review;
 use serde_json::Value;
 use tokio::task::block_in_place;
 use tokio::time::Instant;
@@ -45,10 +44,10 @@ const MAX_QUICK_INSTANCES: usize = 5;
 
 pub struct Checks {
     pub(super) inputs: Arc<ResolverInputs>,
-    authorizer: Arc<Authorizer>,
+    pub(super) authorizer: Arc<Authorizer>,
     namespaces: Arc<dyn Namespaces>,
     /// A standalone server has no cluster to ask.
-    dry_runner: Option<DryRunner>,
+    pub(super) dry_runner: Option<DryRunner>,
 }
 
 impl Checks {
@@ -122,24 +121,6 @@ impl Checks {
             return Ok(analysis);
         }
         Ok(self.analyze(write, change, snapshot).await.0)
-    }
-
-    /// Has the cluster judge the rendered objects, and returns all problems of the write.
-    async fn conclude(&self, write: &Write, review: Review, object: &Value) -> Problems {
-        let mut answers = Vec::new();
-        if let Some(dry_runner) = self.dry_runner.as_ref().filter(|_| !review.dry_runs.is_empty()) {
-            // The wait is boxed, so that the future of every write does not carry room for its requests.
-            answers = Box::pin(dry_runner.answer_all(&review.dry_runs)).await;
-        }
-        let mut problems = if answers.iter().any(|answer| answer.verdict.is_refusal()) {
-            // Finding where a refused value was written searches the object and its components.
-            write.quota.acquire_cpu_permit().await;
-            block_in_place(|| review.conclude(object, &answers))
-        } else {
-            review.conclude(object, &answers)
-        };
-        problems.tolerate_mendable(object);
-        problems
     }
 
     /// Whether the problems may refuse the write, by the cached label of its namespace.
@@ -230,6 +211,10 @@ impl CrossObjectValidator for Checks {
         if !change.is_of_component() && ![CONFIGURATION, REVISION].contains(&change.kind()) {
             return None;
         }
+        // A configuration's dry runs cost far more than the read that this would save.
+        if change.kind() == CONFIGURATION && self.dry_runner.is_some() {
+            return None;
+        }
         let snapshot = self.inputs.optimistic_snapshot()?;
         let (analysis, _) = self.analyze(write, change, &snapshot).await;
         if !analysis.review.problems.is_empty() {
@@ -243,8 +228,7 @@ impl CrossObjectValidator for Checks {
         }
         let is_plain = change.kind() == REVISION
             || self.forecast(write, change, &analysis.conflict_candidates, &snapshot).await.is_empty();
-        let is_clean = is_plain && self.conclude(write, analysis.review, new).await.is_empty();
-        is_clean.then(|| snapshot.precondition())
+        is_plain.then(|| snapshot.precondition())
     }
 
     async fn check(

@@ -4,6 +4,7 @@ mod analysis;
 mod broken_configurations;
 mod built_ins;
 mod checks;
+mod cluster_verdicts;
 mod definition_cache;
 mod forecast_warnings;
 mod read_access;

@@ -13,6 +13,7 @@ use cluster::json_client::{APPLY_PATCH, JSON, JsonClient, Request, RequestError}
 use http::Method;
 use k8s_openapi::api::admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding};
 use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::{Api, ResourceExt};
 use machinery::metadata::set_field;
 use prometheus::IntGauge;
@@ -39,7 +40,9 @@ const MAX_START_WAIT: Duration = Duration::from_secs(5);
 /// Why the server may not make dry runs.
 #[derive(Debug, thiserror::Error)]
 enum Withheld {
-    #[error("the ValidatingAdmissionPolicy {POLICY} or its binding is missing; apply this release's manifests")]
+    #[error(
+        "the ValidatingAdmissionPolicy {POLICY} or its binding is missing or has a selector; apply this release's manifests"
+    )]
     PolicyMissing,
     #[error("the ValidatingAdmissionPolicy {POLICY} does not apply to the server's account")]
     NotEnforced,
@@ -70,7 +73,7 @@ impl GrantState {
 /// The UID and the generation of an object.
 type Version = (String, i64);
 
-fn version_of<K: ResourceExt>(object: K) -> Option<Version> {
+fn version_of(object: &impl ResourceExt) -> Option<Version> {
     object.uid().zip(object.meta().generation)
 }
 
@@ -92,8 +95,17 @@ impl Grant {
         let help = "1 if no policy is known to limit the server's account to dry runs, so that it makes none.";
         let policy_missing = IntGauge::new("oam_dry_run_policy_missing", help)?;
         metrics.register(Box::new(policy_missing.clone()))?;
-        let of_policy = version_of::<ValidatingAdmissionPolicy>;
-        let of_binding = version_of::<ValidatingAdmissionPolicyBinding>;
+        // A test of the policy cannot show that a selector exempts some namespaces, so such a policy counts as missing.
+        let of_policy = |policy: ValidatingAdmissionPolicy| {
+            let matching = policy.spec.as_ref()?.match_constraints.as_ref()?;
+            let selects_all = [&matching.namespace_selector, &matching.object_selector]
+                .into_iter()
+                .all(|selector| selector.as_ref().is_none_or(|selector| *selector == LabelSelector::default()));
+            version_of(&policy).filter(|_| selects_all)
+        };
+        let of_binding = |binding: ValidatingAdmissionPolicyBinding| {
+            version_of(&binding).filter(|_| binding.spec.as_ref().is_some_and(|spec| spec.match_resources.is_none()))
+        };
         let as_json = |binding: ClusterRoleBinding| serde_json::to_value(binding).ok();
         Ok(Grant {
             client: JsonClient::new(client.clone(), CALL_TIMEOUT),
@@ -118,8 +130,9 @@ impl Grant {
         loop {
             let outcome = self.reconcile(&mut account).await;
             let may_be_early = matches!(outcome, Err(Withheld::NotEnforced)) && pause <= LAST_SHORT_PAUSE;
-            // A request that fails changes nothing about the binding.
-            let is_live = outcome.is_ok() || (matches!(outcome, Err(Withheld::Request(_))) && self.state.is_live());
+            // A request that fails leaves the binding as it is.
+            let is_still_bound = matches!(outcome, Err(Withheld::Request(_))) && self.role_binding.get(ROLE).is_some();
+            let is_live = outcome.is_ok() || is_still_bound;
             self.state.is_live.store(is_live, Ordering::Relaxed);
             self.policy_missing.set((!is_live).into());
             let why = outcome.as_ref().err().map(ToString::to_string);

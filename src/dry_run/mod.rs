@@ -83,7 +83,7 @@ impl DryRunner {
             return Answer { verdict: known.unwrap_or_default(), ..Answer::default() };
         }
         let verdict = self.verdict(dry_run.object(), &dry_run.plural, deadline).await;
-        let earlier = match dry_run.earlier.as_ref().filter(|_| verdict.is_refusal()) {
+        let earlier = match dry_run.earlier_object().filter(|_| verdict.is_refusal()) {
             Some(earlier) => self.verdict(earlier, &dry_run.plural, deadline).await,
             None => Verdict::NotAsked,
         };

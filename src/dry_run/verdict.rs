@@ -18,9 +18,12 @@ pub fn of_reply(reply: Result<Reply, RequestError>) -> Result<Verdict, RequestEr
     let RequestError::Refused { code, message, causes } = &error else { return Err(error) };
     let accepted = Verdict::Accepted { pod_security: None };
     let with_field = causes.iter().filter(|cause| !cause.field.is_empty());
+    // A webhook may answer with any code and any causes.
+    if let Some((name, why)) = message.strip_prefix("admission webhook ").and_then(|rest| rest.split_once(' ')) {
+        let why = why.strip_prefix("denied the request: ").unwrap_or(why);
+        return Ok(Verdict::DeniedByWebhook { name: name.to_owned(), message: why.to_owned() });
+    }
     match code {
-        // A webhook may answer with any code and any causes.
-        _ if message.starts_with("admission webhook ") => Ok(Verdict::Denied(message.clone())),
         // Validation and admission come before the check of the name.
         409 => Ok(accepted),
         422 if with_field.clone().next().is_some() => {
@@ -44,6 +47,7 @@ pub fn of_reply(reply: Result<Reply, RequestError>) -> Result<Verdict, RequestEr
 pub fn bytes_of(verdict: &Verdict) -> u32 {
     let text = match verdict {
         Verdict::NotAsked => 0,
+        Verdict::DeniedByWebhook { name, message } => name.len() + message.len(),
         Verdict::Accepted { pod_security } => pod_security.as_ref().map_or(0, String::len),
         Verdict::Invalid(causes) => causes.iter().map(|cause| cause.field.len() + cause.message.len()).sum(),
         Verdict::Undecodable(why) | Verdict::Denied(why) | Verdict::OverQuota(why) | Verdict::Unanswered(why) => {
@@ -73,8 +77,9 @@ mod tests {
         let undecodable = r#"Service in version "v1" cannot be handled as a Service: json: cannot unmarshal"#;
         assert_eq!(refused(400, undecodable, &[]), Some(Verdict::Undecodable("json: cannot unmarshal".into())));
 
-        let webhook = r#"admission webhook "a.example.com" denied the request"#;
-        assert_eq!(refused(422, webhook, &[negative]), Some(Verdict::Denied(webhook.into())));
+        let webhook = r#"admission webhook "a.example.com" denied the request: no"#;
+        let denial = Verdict::DeniedByWebhook { name: r#""a.example.com""#.into(), message: "no".into() };
+        assert_eq!(refused(422, webhook, &[negative]), Some(denial));
         assert_eq!(refused(422, "policy", &[["", "policy"]]), Some(Verdict::Denied("policy".into())));
         let taken = ["spec.ports[0].nodePort", "Invalid value: 30000: provided port is already allocated"];
         assert_eq!(refused(422, "", &[taken]), Some(Verdict::Accepted { pod_security: None }));

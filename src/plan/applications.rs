@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use futures::{StreamExt, TryStreamExt};
 use machinery::field::{Diagnostic, Reason};
-use machinery::json::kind_of;
+use machinery::json::{items, kind_of};
 use machinery::kinds::{Kinds, Unavailable};
 use machinery::metadata;
 use oam::effects::forecast;
@@ -21,6 +21,7 @@ use super::{Action, CONCURRENT_REQUESTS, Change, Error, KINDS_AGE, Plan, Planner
 use crate::manifests::report::Severity;
 
 const VELA_NAME_LABEL: &str = "app.oam.dev/name";
+const VELA_COMPONENT_LABEL: &str = "app.oam.dev/component";
 const VELA_CLUSTER_LABEL: &str = "app.oam.dev/cluster";
 
 /// The group, kind and name of an object, its namespace and its cluster.
@@ -39,6 +40,8 @@ struct Rendering {
     objects: Vec<Rendered>,
     /// The reasons why the objects are not the whole application. Each message names its own subject.
     diagnostics: Vec<Diagnostic>,
+    /// Whether an Application has objects or values that only its controller can find.
+    omits_run_time_values: bool,
 }
 
 fn cluster_of(object: &Value) -> Option<&str> {
@@ -53,6 +56,11 @@ fn identity_of(object: &Value) -> Identity {
 impl Rendering {
     fn is_complete(&self) -> bool {
         self.diagnostics.iter().all(|diagnostic| diagnostic.reason == Reason::Warning)
+    }
+
+    /// Whether the objects are all that the application has, with all their values.
+    fn is_known(&self) -> bool {
+        self.is_complete() && !self.omits_run_time_values && self.objects.iter().all(|each| !each.is_partial)
     }
 }
 
@@ -82,6 +90,21 @@ impl Planner {
             if let Some(old) = old {
                 changes.extend(self.removed_objects([old, new], &before, &after).await?);
             }
+            let has_effect = states.changed.contains(key) || changes.iter().any(|it| it.action != Action::Unchanged);
+            if old.is_some() && has_effect && [&before, &after].iter().any(|rendering| !rendering.is_known()) {
+                plan.is_partial = true;
+                plan.report.add_warning(format!(
+                    "{}: not all of its objects and values are known yet, so more may be changed, restarted or deleted",
+                    ObjectId::of(new)
+                ));
+            }
+            if old.is_some_and(|old| waits_for_workflow(old, new)) {
+                let affected =
+                    changes.iter_mut().filter(|change| ![Action::Unchanged, Action::Create].contains(&change.action));
+                affected.for_each(|it| {
+                    it.warnings.push("KubeVela does this only when it next runs the workflow".to_owned())
+                });
+            }
             let application = Some(ObjectId::of(new));
             plan.changes
                 .extend(changes.into_iter().map(|change| Change { application: application.clone(), ..change }));
@@ -100,7 +123,11 @@ impl Planner {
             let mut objects =
                 Vec::from_iter(distinct.map(|object| Rendered { object, is_partial, is_autoscaled: false }));
             objects.reverse();
-            return Rendering { objects, diagnostics: rendering.diagnostics.into_iter().map(with_field).collect() };
+            return Rendering {
+                objects,
+                omits_run_time_values: is_partial,
+                diagnostics: rendering.diagnostics.into_iter().map(with_field).collect(),
+            };
         }
         let rendering = render::render(application, library, kinds, &EmptyLiveState);
         let parts = rendering.scopes.iter().chain(rendering.instances.iter().flat_map(render::Instance::parts));
@@ -111,7 +138,7 @@ impl Planner {
                 is_autoscaled: part.is_autoscaled && position == 0,
             })
         });
-        Rendering { objects: objects.collect(), diagnostics: rendering.diagnostics() }
+        Rendering { objects: objects.collect(), diagnostics: rendering.diagnostics(), omits_run_time_values: false }
     }
 
     async fn written_objects(
@@ -239,8 +266,13 @@ impl Planner {
         let wanted: HashSet<Identity> = after.objects.iter().map(|each| identity_of(&each.object)).collect();
         let dropped = before.objects.iter().map(|each| &each.object).filter(|it| !wanted.contains(&identity_of(it)));
         let mut changes = Vec::new();
-        // KubeVela deletes nothing until its workflow has succeeded.
-        for object in dropped.filter(|_| after.is_complete()) {
+        // An object may be missing only because its component cannot be rendered here.
+        let components: HashSet<&str> =
+            items(application, "/spec/components").iter().filter_map(|each| each.get("name")?.as_str()).collect();
+        let is_certain = |object: &&Value| {
+            after.is_complete() || label(object, VELA_COMPONENT_LABEL).is_some_and(|name| !components.contains(name))
+        };
+        for object in dropped.filter(is_certain) {
             if cluster_of(object).is_none()
                 && let Ok(address) = self.address_of(object, metadata::text(object, "namespace")).await
                 && matches!(self.live(&address).await?, Live::Absent)
@@ -254,6 +286,23 @@ impl Planner {
     }
 }
 
+/// Whether KubeVela leaves an Application as it runs, although its objects would now be rendered differently.
+fn waits_for_workflow(old: &Value, new: &Value) -> bool {
+    fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a Value> {
+        metadata::get(object, "annotations")?.get(key)
+    }
+    if kind_of(new) != APPLICATION {
+        return false;
+    }
+    match [old, new].map(|object| annotation(object, "app.oam.dev/publishVersion")) {
+        [old_version, new_version @ Some(_)] => old_version == new_version,
+        _ => {
+            old.get("spec") == new.get("spec")
+                && annotation(new, "app.oam.dev/autoUpdate").is_none_or(|it| it != "true")
+        }
+    }
+}
+
 fn key_in(object: &ObjectId) -> Key {
     [&object.kind, &object.namespace, &object.name].map(Clone::clone)
 }
@@ -261,12 +310,16 @@ fn key_in(object: &ObjectId) -> Key {
 /// Whether the application's controller would write to a live object, by its labels.
 fn may_take_up(application: &Value, live: &Value, rendered: &Value) -> bool {
     if kind_of(application) != APPLICATION {
-        return label(live, names::CONFIGURATION_LABEL) == label(rendered, names::CONFIGURATION_LABEL);
+        let has_same = |key| label(live, key) == label(rendered, key);
+        // Only the instance or scope that left a retained object takes it up again.
+        let is_owned = !items(live, "/metadata/ownerReferences").is_empty();
+        return has_same(names::CONFIGURATION_LABEL)
+            && (is_owned || (has_same(names::INSTANCE_LABEL) && has_same(names::SCOPE_LABEL)));
     }
     let shares_objects =
         |policy: &Value| ["take-over", "shared-resource", "read-only"].iter().any(|it| policy["type"] == *it);
     label(live, VELA_NAME_LABEL) == Some(metadata::text(application, "name"))
-        || machinery::json::items(application, "/spec/policies").iter().any(shares_objects)
+        || items(application, "/spec/policies").iter().any(shares_objects)
 }
 
 /// Reports what keeps an application from being rendered, unless it did so before the manifests too.

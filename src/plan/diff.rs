@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use apiserver::offline::to_yaml;
+use machinery::decode::stored_json;
 use machinery::json::kind_of;
 use machinery::metadata::{self, set_field};
 use oam::render::compact;
@@ -11,12 +12,9 @@ use similar::TextDiff;
 
 /// After this time a diff is still right, but may be longer than it need be.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(2);
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// These annotations only record earlier writes. The first two hold a copy of the object, a Secret's values included.
-const RECORDS: [&str; 3] = [
-    "kubectl.kubernetes.io/last-applied-configuration",
-    "app.oam.dev/last-applied-configuration",
-    oam::WRITER_ANNOTATION,
-];
+const RECORDS: [&str; 3] = [LAST_APPLIED, "app.oam.dev/last-applied-configuration", oam::WRITER_ANNOTATION];
 
 /// Returns a unified diff of the objects as YAML, or `None` if they differ only in what the cluster keeps for itself.
 pub fn unified(old: &Value, new: &Value) -> Option<String> {
@@ -55,6 +53,12 @@ fn hide_values(old: &mut Value, new: &mut Value) {
             }
         }
     }
+}
+
+/// Returns the manifest that `kubectl apply` last wrote to an object, or null if it has recorded none.
+pub fn last_applied(object: &Value) -> Value {
+    let recorded = metadata::get(object, "annotations").and_then(|all| all.get(LAST_APPLIED)?.as_str());
+    recorded.and_then(|text| stored_json(text.as_bytes()).ok()).unwrap_or_default()
 }
 
 /// Returns the JSON merge patch that sets all of `new`, and removes what only `old` has.

@@ -75,7 +75,7 @@ impl Planner {
             Write::Replace => ((Method::PUT, JSON), address.path()),
             Write::MergePatch => ((Method::PATCH, MERGE_PATCH), address.path()),
             Write::Apply { manager } => {
-                options += &format!("&force=true&fieldManager={manager}");
+                options += &format!("&force=true&fieldManager={}", escaped(manager));
                 ((Method::PATCH, APPLY_PATCH), address.path())
             }
         };

@@ -6,7 +6,7 @@ use apiserver::offline::Rules;
 use cluster::json_client::{RequestError, object_path};
 use futures::{StreamExt, TryStreamExt};
 use machinery::field::{Diagnostic, Faults};
-use machinery::json::kind_of;
+use machinery::json::{items, kind_of};
 use machinery::kinds::{Kinds, Unavailable, split_api_version};
 use machinery::metadata;
 use oam::resolve::Strictness;
@@ -17,7 +17,7 @@ use super::change::ObjectId;
 use super::inputs::Input;
 use super::live::{Live, Write, verdict_of};
 use super::states::{applied_to, key_of};
-use super::{Action, CONCURRENT_REQUESTS, Change, Error, KINDS_AGE, Plan, Planner, Verdict};
+use super::{Action, CONCURRENT_REQUESTS, Change, Error, KINDS_AGE, Plan, Planner, Verdict, diff};
 use crate::manifests::recognize::api_version_of;
 use crate::manifests::report::Severity;
 
@@ -56,6 +56,22 @@ impl<'a> Prerequisites<'a> {
     }
 }
 
+/// Returns the manager that owns the most of an object by server-side apply. Only its apply removes a field.
+fn main_applier(live: &Value) -> Option<&str> {
+    let is_applier = |entry: &&Value| entry["operation"] == "Apply" && entry.get("subresource").is_none();
+    let appliers = items(live, "/metadata/managedFields").iter().filter(is_applier);
+    appliers.max_by_key(|entry| entry["fieldsV1"].to_string().len())?.get("manager")?.as_str()
+}
+
+/// Returns what `kubectl apply` last wrote, without the empty map of annotations that it adds. A patch that removed that
+/// would remove everyone's annotations.
+fn last_applied_content(live: &Value) -> Value {
+    let mut recorded = diff::last_applied(live);
+    let written = recorded.get_mut("metadata").map(|metadata| oam::render::compact(metadata.take()));
+    metadata::set_field(&mut recorded, "metadata", written);
+    recorded
+}
+
 impl Planner {
     pub(super) async fn add_manifests(&self, inputs: &[Input<'_>], plan: &mut Plan) -> Result<(), Error> {
         let prerequisites = Prerequisites::among(inputs);
@@ -73,7 +89,7 @@ impl Planner {
         Ok(())
     }
 
-    /// Plans an object that is not OAM's, as `kubectl apply --server-side` would write it.
+    /// Plans an object that is not OAM's, as its earlier writer would write it.
     async fn other_manifest(&self, input: &Input<'_>, prerequisites: &Prerequisites<'_>) -> Result<Change, Error> {
         let mut object = input.written.clone();
         let namespace = &input.subject.object.namespace;
@@ -90,8 +106,15 @@ impl Planner {
         };
         metadata::set(&mut object, "namespace", address.is_namespaced.then(|| namespace.as_str().into()));
         let live = self.live(&address).await?;
-        let write = if matches!(live, Live::Absent) { Write::Create } else { Write::Apply { manager: "kubectl" } };
-        let reply = self.try_write(write, &address, "Strict", &object).await;
+        let (write, body) = match &live {
+            Live::Absent => (Write::Create, object.clone()),
+            Live::Hidden => (Write::MergePatch, object.clone()),
+            Live::Present(live) => match main_applier(live) {
+                Some(manager) => (Write::Apply { manager }, object.clone()),
+                None => (Write::MergePatch, diff::merge_patch(&last_applied_content(live), &object)),
+            },
+        };
+        let reply = self.try_write(write, &address, "Strict", &body).await;
         let result = reply.as_ref().ok().and_then(|reply| reply.json().ok());
         let change = match (&live, result) {
             (Live::Absent, _) => Change::between(None, &object),

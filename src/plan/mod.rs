@@ -58,6 +58,8 @@ pub struct Plan {
     /// The manifests in the order of their files, and then the objects of each application.
     pub changes: Vec<Change>,
     pub report: Report,
+    /// Whether a stored application changes in ways that are not known yet.
+    pub is_partial: bool,
 }
 
 /// What the steps of a plan share.

@@ -27,6 +27,7 @@ struct Summary {
 #[derive(Serialize)]
 struct JsonPlan<'a> {
     valid: bool,
+    complete: bool,
     summary: Summary,
     changes: &'a [Change],
     diagnostics: Vec<JsonDiagnostic<'a>>,
@@ -52,7 +53,13 @@ impl Plan {
 
     pub fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
         let diagnostics = self.report.json_diagnostics();
-        let plan = JsonPlan { valid: self.is_valid(), summary: self.summary(), changes: &self.changes, diagnostics };
+        let plan = JsonPlan {
+            valid: self.is_valid(),
+            complete: !self.is_partial,
+            summary: self.summary(),
+            changes: &self.changes,
+            diagnostics,
+        };
         serde_json::to_writer_pretty(&mut *out, &plan)?;
         writeln!(out)
     }

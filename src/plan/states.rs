@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use apiserver::offline::Rules;
 use machinery::json::kind_of;
 use machinery::metadata::{self, set_field};
-use oam::resolve::{self, APPLICATION, CONFIGURATION, FixedLibrary};
-use serde_json::Value;
+use oam::history::REVISION;
+use oam::resolve::{self, APPLICATION, COMPONENT_KINDS, CONFIGURATION, FixedLibrary};
+use serde_json::{Value, json};
 
 use super::inputs::{self, Input};
 use super::{Error, Settings, diff};
@@ -57,9 +58,14 @@ impl States {
             }
             written.insert(key, new);
         }
+        let revisions = changed.iter().filter_map(|key| next_revision(stored.get(key), written.get(key)?));
+        let revisions = Vec::from_iter(revisions.filter(|revision| !stored.contains_key(&key_of(revision))));
         let current = || assumed.iter().chain(stored.values()).cloned();
         let before = FixedLibrary::new(settings.platform_namespaces.clone(), current());
-        let after = FixedLibrary::new(settings.platform_namespaces.clone(), current().chain(written.values().cloned()));
+        let after = FixedLibrary::new(
+            settings.platform_namespaces.clone(),
+            current().chain(written.values().cloned()).chain(revisions),
+        );
         Ok(States { stored, written, changed, before, after })
     }
 
@@ -73,13 +79,30 @@ impl States {
     }
 }
 
+/// Returns the revision that the controller will make of a component, since the same manifests may pin it.
+fn next_revision(old: Option<&Value>, new: &Value) -> Option<Value> {
+    if !COMPONENT_KINDS.contains(&kind_of(new)) || old.is_some_and(|old| old.get("spec") == new.get("spec")) {
+        return None;
+    }
+    let number = new.pointer("/status/latestRevision/revision").and_then(Value::as_i64).unwrap_or(0).checked_add(1)?;
+    let name = metadata::text(new, "name");
+    Some(json!({
+        "kind": REVISION,
+        "metadata": {"name": format!("{name}-v{number}"), "namespace": metadata::text(new, "namespace")},
+        "spec": {"componentName": name, "componentKind": kind_of(new), "revision": number, "content": new.get("spec")},
+    }))
+}
+
 /// Returns a manifest with what a write keeps of the stored object: its status, and the metadata that others have set.
 pub fn applied_to(stored: &Value, manifest: &Value) -> Value {
     let mut applied = manifest.clone();
     set_field(&mut applied, "metadata", stored.get("metadata").cloned());
+    let last_applied = diff::last_applied(stored);
     for field in ["labels", "annotations"] {
         let entries = [stored, manifest].map(|object| metadata::get(object, field).and_then(Value::as_object));
-        let merged: serde_json::Map<_, _> = entries.into_iter().flatten().flat_map(Clone::clone).collect();
+        let mut merged: serde_json::Map<_, _> = entries.into_iter().flatten().flat_map(Clone::clone).collect();
+        let has = |object: &Value, key: &str| metadata::get(object, field).is_some_and(|all| all.get(key).is_some());
+        merged.retain(|key, _| has(manifest, key) || !has(&last_applied, key));
         metadata::set(&mut applied, field, Some(merged).filter(|all| !all.is_empty()).map(Value::Object));
     }
     set_field(&mut applied, "status", stored.get("status").cloned());

@@ -97,6 +97,10 @@ func (g *generator) embedding(name, workload string) component {
 	}
 
 	parameters := []property{{name: "release", value: "example.com/app:2", required: true}, {name: "amount", value: 3, required: workload == containerized}}
+	if workload == containerized {
+		// The number is the port that an ingress leads to.
+		parameters[1].value = 8080
+	}
 	for i, target := range []string{text, number} {
 		path := fmt.Sprintf("spec.parameters[%d]", i)
 		d.set(path, object{"name": parameters[i].name, "required": parameters[i].required, "fieldPaths": []any{target}})

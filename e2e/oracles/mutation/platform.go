@@ -63,7 +63,7 @@ var (
 	olderTraits = []trait{
 		{name: "ingress", workloads: []string{server, containerized, deployment, statefulSet}, properties: []property{
 			{name: "hostname", value: "shop.example.com", required: true},
-			{name: "servicePort", value: 8080, outOfRange: 70000},
+			{name: "servicePort", value: 8080, outOfRange: 70000, always: true},
 			{name: "path", value: "/shop", outOfRange: "shop"},
 		}},
 		{name: "manual-scaler", workloads: []string{server, worker, containerized, deployment, statefulSet}, properties: []property{
@@ -80,7 +80,7 @@ var (
 		{name: "manualscalertraits.core.oam.dev", typeName: "core.oam.dev/v1alpha2.ManualScalerTrait",
 			properties: []property{{name: "replicaCount", value: 2, required: true}}},
 		{name: "expose", typeName: "v1.Service", rules: "podDisruptive: false",
-			properties: []property{{name: "ports", inner: "port", value: 80}, {name: "sessionAffinity", value: "None"}}},
+			properties: []property{{name: "ports", inner: "port", value: 80, always: true}, {name: "sessionAffinity", value: "None"}}},
 	}
 	canary = custom("canary", "rollout.example.com/v1.Canary", "podDisruptive: true")
 	// Each conflicts with the canary in another form.

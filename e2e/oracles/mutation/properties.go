@@ -14,6 +14,8 @@ type property struct {
 	value      any
 	required   bool
 	outOfRange any
+	// always is for a property that no declaration requires, but without which the application would not run.
+	always bool
 }
 
 func (p property) isNumber() bool {
@@ -48,7 +50,7 @@ func (g *generator) propertiesForm() form {
 func (d draft) properties(parent string, f form, all []property, kinds mistakes) {
 	path, count := parent+"."+f.field, 0
 	for _, p := range all {
-		if !p.required && d.oneIn(3) {
+		if !p.required && !p.always && d.oneIn(3) {
 			continue
 		}
 		entry := path + "." + p.name

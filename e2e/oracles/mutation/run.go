@@ -19,7 +19,7 @@ import (
 const workers = 4
 
 // withoutEffect matches the warnings of the valid settings that the generator writes and the controller does not act on.
-var withoutEffect = regexp.MustCompile(`has no effect: (.* the property "(network-id|subnet-ids|probe-timeout)"|.* a later trait sets the replicas|the \w+ has no pod template, .*)$`)
+var withoutEffect = regexp.MustCompile(`which has no replicas to set|has no effect: (.* the property "(network-id|subnet-ids|probe-timeout)"|.* a later trait sets the replicas|the \w+ has no pod template, .*)$`)
 
 // Options chooses the applications of a run.
 type Options struct {

@@ -61,7 +61,12 @@ func TestTheServerMayCreateOnlyAsADryRunWhateverBecomesOfThePolicy(t *testing.T)
 	kubectl("apply --filename ../../../apiservice/dry-run.yaml")
 	awaitRight(201)
 
-	kubectl(`patch validatingadmissionpolicybinding ` + dryRunPolicy + ` --type=merge --patch {"spec":{"validationActions":["Audit"]}}`)
+	const patch = "patch validatingadmissionpolicybinding " + dryRunPolicy + " --type=merge --patch "
+	kubectl(patch + `{"spec":{"matchResources":{"namespaceSelector":{"matchLabels":{"a":"b"}}}}}`)
+	awaitRight(403)
+	kubectl(patch + `{"spec":{"matchResources":null}}`)
+	awaitRight(201)
+	kubectl(patch + `{"spec":{"validationActions":["Audit"]}}`)
 	awaitRight(403)
 	awaitMetric(1)
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -25,6 +26,9 @@ func TestAPlanSaysWhatWillHappen(t *testing.T) {
 		"several objects change together":   checkPlanOfSet,
 		"a component that others use":       checkPlanOfComponent,
 		"faults and refusals":               checkPlanOfFaults,
+		"a pin that moves":                  checkPlanOfMovedPin,
+		"an immutable field":                checkImmutableFieldOfRunningObject,
+		"manifests that are not OAM's":      checkPlanOfOtherManifests,
 		"a KubeVela Application":            checkPlanOfApplication,
 		"a caller with few rights":          checkPlanWithFewRights,
 		"a saved platform needs no cluster": checkSavedPlatform,
@@ -252,4 +256,46 @@ func checkSetKeepsRelease(s scene) {
 
 	s.apply(inSet(database("db:2", "data", "")))
 	s.await(deployment, "db", image, "db:2")
+
+	// The configuration comes first with a parameter that the component does not declare yet, and with more replicas.
+	s.awaitCondition("store", "Synced", "Applied", "")
+	s.apply(inSet(store("parameterValues: [{name: image, value: 'db:3'}], traits: [{trait: {name: manual-scaler, properties: {replicaCount: 2}}}]")))
+	time.Sleep(3 * time.Second)
+	s.await(deployment, "db", "spec.replicas", "1")
+	s.apply(inSet(database("unused", "data", parameter)))
+	s.await(deployment, "db", image, "db:3", "spec.replicas", "2")
+}
+
+func checkPlanOfMovedPin(s scene) {
+	s.runStore()
+	pinned := func(revision string) manifest.Object {
+		return manifest.New(configuration, "store", "components: [{revisionName: %s}]", revision)
+	}
+	s.apply(pinned("db-v1"))
+	s.awaitCondition("store", "Synced", "Applied", "")
+	s.contains(strings.Join(s.planned(3, s.file(pinned("db-v2"), database("db:2", "files", "")), "--fail-on=retain"), "\n"),
+		"change Deployment db accepted restarts", "retain PersistentVolumeClaim db-data")
+	s.contains(s.plan(3, s.file(pinned("db-v7")), "--fail-on=delete"), "more may be changed, restarted or deleted")
+}
+
+func checkImmutableFieldOfRunningObject(s scene) {
+	const mounter = "traits: [{trait: {name: volume-mounter, properties: {volumeName: data, storageClass: %s}}}]"
+	s.apply(database("db:1", "data", ""))
+	s.apply(store(fmt.Sprintf(mounter, "fast")))
+	s.bind("db-data")
+	s.awaitCondition("store", "Synced", "Applied", "")
+	s.contains(s.plan(1, s.file(store(fmt.Sprintf(mounter, "slow")))), "properties.storageClass", "does not let spec.storageClassName change")
+}
+
+func checkPlanOfOtherManifests(s scene) {
+	settings := func(data string) manifest.Object {
+		return manifest.Fields("apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {%s}", data)
+	}
+	for _, how := range []string{"--server-side=false", "--server-side --field-manager=flux"} {
+		s.run("apply %s --filename=%s", how, s.file(settings("a: b, c: d")))
+		s.run("annotate configmap settings by=hand")
+		expect.Equal(s.t, how, s.planned(0, s.file(settings("a: b, c: d"))), []string{"unchanged ConfigMap settings"})
+		s.contains(s.plan(0, s.file(settings("a: b"))), "-  c: d")
+		s.run("delete configmap settings")
+	}
 }

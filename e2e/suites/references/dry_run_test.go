@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"oam-apiserver/e2e/internal/client"
+	"oam-apiserver/e2e/internal/controlplane"
 	"oam-apiserver/e2e/internal/expect"
 	"oam-apiserver/e2e/internal/manifest"
 )
@@ -150,6 +152,34 @@ func TestAQuotaWarnsOnlyOfANewObject(t *testing.T) {
 		return nil
 	})
 	s.update(shop("replicas: 2")).clean()
+
+	_, err := cluster.Kubectl.Run(t.Context(), "", "create", "rolebinding", "vela", "--clusterrole=oam:kubevela-user", "--user=vera", "--namespace", s.namespace)
+	expect.NoError(t, err)
+	limited := s.through(controlplane.WithCertificate(cluster.Admin, cluster.ClientCA.IssueClient("vera")))
+	another := application("c", "{name: c, type: shop}")
+	expect.Eventually(t, "the role", func() error { return limited.try(another).is(201) })
+	limited.try(another).warns("would deny the Deployment c").hides("full", "used")
+}
+
+func TestADefinitionsNewDefaultDoesNotKeepAUserFromStatingTheOldOne(t *testing.T) {
+	s := newScene(t).withShop()
+	s.install(shop(""))
+	s.send("PATCH", s.path(shop(""))+"/status", "application/merge-patch+json", manifest.Fields(
+		"status: {status: running, observedGeneration: 1, appliedResources: [{apiVersion: apps/v1, kind: Deployment, name: web}]}")).code(200)
+	s.update(cueDefinition("ComponentDefinition", "shop", "workload: {},", strings.Replace(shopTemplate, `app: *"web"`, `app: *"newer"`, 1))).code(200)
+	s.update(shop("app: web")).code(200)
+}
+
+func TestATraitThatWaitsForAValueIsNotJudgedWithoutIt(t *testing.T) {
+	s := newScene(t)
+	s.install(schematic("web"), manifest.New(manifest.TraitDefinition, "expose", "definitionRef: {name: services}"))
+	const from = "from: {component: first, fieldPath: .metadata.name}"
+	for _, instance := range []string{
+		"parameterValues: [{name: greeting, " + from + "}], traits: [{name: expose, properties: [{name: type, value: ExternalName}, {name: externalName, fromParam: greeting}]}]",
+		"traits: [{name: volume-mounter, properties: [{name: storageClass, value: fast}, {name: volumeName, " + from + "}]}]",
+	} {
+		s.try(manifest.New(manifest.OlderConfiguration, "shop", "components: [{componentName: web, instanceName: first}, {componentName: web, instanceName: second, %s}]", instance)).code(201)
+	}
 }
 
 func TestAConfigurationIsJudgedByItsObjects(t *testing.T) {

@@ -158,7 +158,7 @@ func TestTheNamespaceAndTheSpellingOverruleFieldValidation(t *testing.T) {
 func TestAConfigurationIsRefusedOnlyForTheFaultsThatAnUpdateIntroduces(t *testing.T) {
 	inEachPairing(t, func(s scene, p pairing) {
 		throttle, shop := trait("throttle", "rate"), p.withTraits("name: throttle, properties: {rate: 1}")
-		s.install(throttle, shop)
+		s.install(throttle, p.withTraits("name: auto-scaler", "name: throttle, properties: {rate: 1}"))
 		s.delete(throttle).code(200)
 		update := func(traits ...string) answer {
 			return s.send("PATCH", s.path(shop)+client.Strict, "application/merge-patch+json", p.withTraits(traits...))

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use machinery::field::shorten;
 use machinery::json::items;
 use machinery::metadata::{self, set_field};
-use oam::render::{RETAINED_LABEL, Reference, health, is_claim, label, mark, must_retain, names, requested_storage};
+use oam::render::{
+    RETAINED_LABEL, Reference, digest, health, is_claim, label, mark, must_retain, names, requested_storage,
+};
 use oam::status::State;
 use serde_json::{Value, json};
 
@@ -118,15 +120,6 @@ pub(super) fn needs_new_job(kind: &Kind, error: &RequestError) -> bool {
 
 fn digest_of(live: &Value) -> Option<&str> {
     metadata::get(live, "annotations")?.get(DIGEST_ANNOTATION)?.as_str()
-}
-
-/// The digest leaves retention out, because a new decision about that must not wait or run a Job again.
-fn digest(desired: &Value) -> String {
-    let mut content = desired.clone();
-    if let Some(labels) = content.pointer_mut("/metadata/labels") {
-        set_field(labels, RETAINED_LABEL, None);
-    }
-    names::hash(&content.to_string())
 }
 
 /// Returns a hash that changes whenever a field that we set may have changed, and seldom otherwise.

@@ -12,6 +12,8 @@ mod tests;
 mod v1alpha1;
 mod v1alpha2;
 
+use std::borrow::Cow;
+
 use machinery::field::{FieldPath, Step};
 use machinery::json::items;
 use machinery::resource::{Cell, Column, Conversion, Resource};
@@ -75,6 +77,11 @@ pub fn component_of(instance: &Value) -> Option<(&'static str, &str)> {
 pub fn from_older_version(object: &Value) -> Option<Value> {
     let version = object.get("apiVersion")?.as_str()?.rsplit('/').next()?;
     (version == V1ALPHA1).then(|| convert::convert(object.clone(), V1ALPHA2))
+}
+
+/// Returns a configuration of either version in the storage version, and an Application as it is.
+pub fn in_storage_version(written: &Value) -> Cow<'_, Value> {
+    from_older_version(written).map_or(Cow::Borrowed(written), Cow::Owned)
 }
 
 /// Turns the path of a stored field into the one that v1alpha1 shows.

@@ -11,15 +11,12 @@ pub mod rights;
 #[cfg(test)]
 mod tests;
 
-use std::borrow::Cow;
-
 use machinery::json::kind_of;
 use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
-pub(crate) use self::listed::owned as owned_objects;
-use super::configuration;
+use super::configuration::in_storage_version;
 use super::resolve::impact::{self, ChangedLibrary};
 use super::resolve::{COMPONENT_KINDS, Library, mentions};
 
@@ -65,10 +62,6 @@ impl<'a> Change<'a> {
     fn users(&self, library: &'a dyn Library, kinds: &dyn Kinds) -> impl Iterator<Item = Value> + use<'a> {
         impact::users((self.old, self.new), mentions::possible_configurations, library, kinds)
     }
-}
-
-fn in_storage_version(written: &Value) -> Cow<'_, Value> {
-    configuration::from_older_version(written).map_or(Cow::Borrowed(written), Cow::Owned)
 }
 
 /// Returns the namespaces in which a configuration looks up a name, in order.

@@ -34,7 +34,7 @@ use serde_json::Value;
 
 pub use self::error::{Obstacle, RenderError, Test, Wait};
 use self::flow::Flow;
-pub use self::object::{Reference, compact, label, mark};
+pub use self::object::{Reference, compact, digest, label, mark};
 pub use self::quota::is_quota_label;
 pub use self::retention::{RETAINED_LABEL, is_claim, is_retained, must_retain, requested_storage};
 pub use self::scopes::{HEALTH_MEMBERS, HEALTH_RULE, Join};
@@ -86,6 +86,8 @@ pub struct Rendering {
     pub instances: Vec<Instance>,
     /// The settings that nothing acts on, each with its field and the reason.
     pub without_effect: Vec<Diagnostic>,
+    /// Whether the configuration gives a name that a member of its set does not declare. That member's next version may.
+    pub may_precede_member: bool,
     names: InstanceNames,
 }
 
@@ -350,6 +352,7 @@ impl Renderer<'_> {
         }
         rendering.scopes.extend(self.joined_networks(&resolved.instances)?);
         rendering.without_effect = problems.settings_without_effect().to_vec();
+        rendering.may_precede_member = problems.iter().any(|each| each.is_mendable && each.severity.is_undeclared());
         let mut quota_usage = quota::QuotaUsage::default();
         for (index, instance) in resolved.instances.iter().enumerate() {
             let obstacle = obstacles.remove(&SpecEntry::Instance(index));

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::names::{self, CONFIGURATION_LABEL};
-use super::{Obstacle, Part, RenderError, Renderer, Rendering};
+use super::{Obstacle, Part, RETAINED_LABEL, RenderError, Renderer, Rendering};
 use crate::resolve::{self, Capability, Declaration, RESERVED_PREFIX, Target};
 
 /// A reference to an object in the configuration's namespace.
@@ -75,6 +75,16 @@ pub fn mark(object: &mut Value, field: &str, key: &str, value: &str) {
 /// Returns the value of an object's label.
 pub fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     metadata::get(object, "labels")?.get(key)?.as_str()
+}
+
+/// Returns the digest by which the controller records that it has applied an object. It leaves retention out, because a
+/// new decision about that must not wait or run a Job again.
+pub fn digest(rendered: &Value) -> String {
+    let mut content = rendered.clone();
+    if let Some(labels) = content.pointer_mut("/metadata/labels") {
+        set_field(labels, RETAINED_LABEL, None);
+    }
+    names::hash(&content.to_string())
 }
 
 /// Returns the metadata that a user may choose.

@@ -198,6 +198,11 @@ impl Problems {
         self.add(Severity::Mismatch, reason, place, message);
     }
 
+    /// Returns the number of problems of one severity.
+    pub fn count(&self, severity: Severity) -> usize {
+        self.counts.get(severity as usize).copied().unwrap_or_default()
+    }
+
     /// Returns the number of problems so far.
     pub(super) fn len(&self) -> usize {
         self.found.len()

@@ -9,9 +9,9 @@ use machinery::metadata;
 use serde_json::Value;
 
 use super::output::{Origin, Output, find_scalars, plural_for_dry_run};
-use super::{Cluster, Findings, list_keys};
+use super::{Cluster, Findings, MAX_LOCATED, list_keys};
 use crate::render::{self, Obstacle, Part, RENDERING_BUDGET, RenderError, Rendering};
-use crate::resolve::{self, Container, Problem, SLOW_WORK_STEPS, Sets, Severity};
+use crate::resolve::{self, Container, Problem, Problems, SLOW_WORK_STEPS, Sets, Severity};
 use crate::{check, configuration, field_path};
 
 /// Where a workload, trait or scope was written.
@@ -20,6 +20,8 @@ pub struct PartOrigin {
     /// The part's entry, in the storage version.
     entry: FieldPath,
     is_workload: bool,
+    /// Whether the configuration is written in v1alpha1, whose paths the faults must have.
+    is_older_version: bool,
     component: Option<Arc<Value>>,
     /// Whether the component is in a set with the configuration, so that its next version may follow.
     pub is_component_in_set: bool,
@@ -37,7 +39,7 @@ pub fn review(written: &Value, cluster: Cluster<'_>, budget: &mut Budget) -> Res
         let rendering =
             render::render_resolved(stored, (&resolved, &findings.problems), cluster.library, cluster.kinds, budget);
         match rendering {
-            Ok(rendering) => findings.add_parts(rendering, written, cluster),
+            Ok(rendering) => findings.add_parts(rendering, stored, converted.is_some(), cluster),
             Err(exhausted) if is_quick => return Err(exhausted),
             Err(Exhausted) => {
                 let diagnostic = Diagnostic::new(Reason::Forbidden, "spec", RenderError::Exhausted);
@@ -49,11 +51,12 @@ pub fn review(written: &Value, cluster: Cluster<'_>, budget: &mut Budget) -> Res
 }
 
 impl Findings {
-    fn add_parts(&mut self, rendering: Rendering, subject: &Value, cluster: Cluster<'_>) {
+    fn add_parts(&mut self, rendering: Rendering, subject: &Value, is_older_version: bool, cluster: Cluster<'_>) {
         let written_scopes = machinery::json::items(subject, "/spec/scopes").len();
         for (index, scope) in rendering.scopes.into_iter().take(written_scopes).enumerate() {
             let entry = FieldPath::from("spec.scopes").index(index);
-            let origin = PartOrigin { entry, is_workload: false, component: None, is_component_in_set: false };
+            let origin =
+                PartOrigin { entry, is_workload: false, is_older_version, component: None, is_component_in_set: false };
             self.add_part(scope, &origin, subject, cluster);
         }
         let sets = Sets::of(subject);
@@ -61,9 +64,17 @@ impl Findings {
             let entry = FieldPath::from("spec.components").index(index);
             let current = instance.component.as_deref().filter(|_| instance.pin.is_none());
             let is_component_in_set = current.is_some_and(|component| Sets::of(component).overlaps(&sets));
-            let origin = PartOrigin { entry, is_workload: true, component: instance.component, is_component_in_set };
+            let origin = PartOrigin {
+                entry,
+                is_workload: true,
+                is_older_version,
+                component: instance.component,
+                is_component_in_set,
+            };
+            // A trait can take a value from its instance's parameters, and so lack one that the workload waits for.
+            let has_all_values = instance.workload.sources.is_empty();
             self.add_part(instance.workload, &origin, subject, cluster);
-            for (position, attached) in instance.traits.into_iter().enumerate() {
+            for (position, attached) in instance.traits.into_iter().enumerate().filter(|_| has_all_values) {
                 let entry = origin.entry.clone().field("traits").index(position);
                 self.add_part(attached, &PartOrigin { entry, is_workload: false, ..origin.clone() }, subject, cluster);
             }
@@ -71,10 +82,13 @@ impl Findings {
     }
 
     fn add_part(&mut self, part: Part, origin: &PartOrigin, subject: &Value, cluster: Cluster<'_>) {
+        let may_locate = |problems: &Problems| problems.count(Severity::Unrunnable) < MAX_LOCATED;
         match &part.obstacle {
-            Some(Obstacle::Failed(error)) => return self.problems.extend(origin.problem_of(error, subject)),
-            // The part's objects lack the values that it waits for.
-            Some(Obstacle::Waiting(_)) => return,
+            Some(Obstacle::Failed(error)) if part.sources.is_empty() && may_locate(&self.problems) => {
+                return self.problems.extend(origin.problem_of(error, subject));
+            }
+            // A part that takes values from others lacks them here.
+            Some(_) => return,
             None => {}
         }
         if let Some(flaw) = &part.flaw {
@@ -88,7 +102,8 @@ impl Findings {
             let plural = served.and_then(|served| plural_for_dry_run(&value, served, namespace));
             let output = Output { value, plural, is_certain: true, origin: Origin::Part(origin.clone()) };
             // The controller uses server-side apply, which refuses what a create lets pass.
-            for repeated in served.iter().flat_map(|served| list_keys::repeated(&output.value, &served.schema)) {
+            let schema = served.map(|served| &served.schema).filter(|_| may_locate(&self.problems));
+            for repeated in schema.into_iter().flat_map(|schema| list_keys::repeated(&output.value, schema)) {
                 self.problems.extend([output.fault(Reason::Duplicate, &repeated.at, &repeated, subject)]);
             }
             self.outputs.push(output);
@@ -153,8 +168,7 @@ impl PartOrigin {
 
     /// Returns where a property of the part was written, in a map or in a list of named values.
     fn place_of_property(&self, name: &str, subject: &Value) -> Option<Place> {
-        let converted = configuration::from_older_version(subject);
-        let entry = field_path::get(converted.as_ref().unwrap_or(subject), self.entry.steps())?;
+        let entry = field_path::get(subject, self.entry.steps())?;
         let is_for_property = |path: &&Vec<Step>| match path.as_slice() {
             [.., Step::Index(_), Step::Field(last)] if last == "value" || last == "fromParam" => {
                 let item = path.split_last().and_then(|(_, item)| field_path::get(entry, item));
@@ -164,12 +178,12 @@ impl PartOrigin {
             _ => false,
         };
         let all = find_scalars(entry, &|_| true);
-        Some(self.place_in_entry(all.iter().find(is_for_property)?, converted.is_some()))
+        Some(self.place_in_entry(all.iter().find(is_for_property)?))
     }
 
-    fn place_in_entry(&self, path: &[Step], is_older_version: bool) -> Place {
+    fn place_in_entry(&self, path: &[Step]) -> Place {
         let mut field = self.entry.clone().join(path);
-        if is_older_version {
+        if self.is_older_version {
             configuration::to_v1alpha1_path(&mut field);
         }
         Place::of(field)
@@ -180,12 +194,10 @@ impl PartOrigin {
     /// The renderer does not record where it copies a value from. So this looks for an equal value, and among several
     /// prefers the one whose path ends most like `at`.
     pub fn place_of(&self, object: &Value, at: &[Step], subject: &Value) -> Option<Place> {
-        let converted = configuration::from_older_version(subject);
-        let stored = converted.as_ref().unwrap_or(subject);
-        let entry = field_path::get(stored, self.entry.steps())?;
+        let entry = field_path::get(subject, self.entry.steps())?;
         let wanted = field_path::get(object, at).filter(|value| !value.is_object() && !value.is_array());
         let is_equal = |value: &Value| {
-            let value = variable_value(value, stored).unwrap_or(value);
+            let value = variable_value(value, subject).unwrap_or(value);
             wanted.is_some_and(|wanted| as_text(wanted) == as_text(value))
         };
         let likeness = |path: &Vec<Step>| path.iter().rev().zip(at.iter().rev()).take_while(|(a, b)| a == b).count();
@@ -201,10 +213,8 @@ impl PartOrigin {
         let component = self.component.as_deref().filter(|_| self.is_workload);
         let in_component = component.and_then(|component| Some((component, best_in(component.get("spec")?)?)));
         match (in_entry, in_component) {
-            (Some(path), None) => Some(self.place_in_entry(&path, converted.is_some())),
-            (Some(path), Some((_, other))) if likeness(&other) <= likeness(&path) => {
-                Some(self.place_in_entry(&path, converted.is_some()))
-            }
+            (Some(path), None) => Some(self.place_in_entry(&path)),
+            (Some(path), Some((_, other))) if likeness(&other) <= likeness(&path) => Some(self.place_in_entry(&path)),
             (_, Some((component, path))) => {
                 let (field, _) = configuration::component_of(entry)?;
                 let reference = Place::of(self.entry.clone().field(field));

@@ -1,19 +1,19 @@
 //! Turns the cluster's answers to dry-run creates of rendered objects into problems of what the user wrote.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
-use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use machinery::field::{Place, Reason, Step, shorten};
-use machinery::json::{items, kind_of};
 use serde_json::Value;
 
+use super::MAX_LOCATED;
 use super::output::{Output, find_scalars};
+use crate::configuration::in_storage_version;
 use crate::field_path;
 use crate::render::Reference;
 use crate::resolve::Problem;
 
-/// The node ports that kube-apiserver gives out by default. It checks the range only when it allocates a port.
-const USUAL_NODE_PORTS: RangeInclusive<u64> = 30000..=32767;
 const MAX_CAUSES: usize = 10;
 const MAX_MESSAGE_CHARS: usize = 600;
 
@@ -22,8 +22,7 @@ pub struct DryRun {
     pub plural: String,
     /// Whether the object is new or differs from its earlier form. Only then is it worth a request.
     pub is_changed: bool,
-    /// The form that a changed object had before the write.
-    pub earlier: Option<Value>,
+    pub(super) earlier: Option<Arc<Output>>,
     pub(super) output: Output,
 }
 
@@ -39,8 +38,10 @@ pub enum Verdict {
     Invalid(Vec<Cause>),
     /// A value of the object does not decode. The message names no field.
     Undecodable(String),
-    /// A policy or a webhook denies the object.
+    /// An admission policy or plugin denies the object.
     Denied(String),
+    /// A webhook denies the object. Its message may tell of other objects.
+    DeniedByWebhook { name: String, message: String },
     /// The object exceeds a ResourceQuota.
     OverQuota(String),
     /// The cluster could not be asked, for this reason.
@@ -63,29 +64,45 @@ pub struct Answer {
 }
 
 impl Verdict {
+    /// Returns the message if it may tell of live objects, as a quota's usage does.
+    pub fn revealing_message(&mut self) -> Option<&mut String> {
+        match self {
+            Verdict::DeniedByWebhook { message, .. } | Verdict::OverQuota(message) => Some(message),
+            _ => None,
+        }
+    }
+
     /// Whether the object can never be created as it is.
     pub fn is_refusal(&self) -> bool {
         matches!(self, Verdict::Invalid(_) | Verdict::Undecodable(_))
     }
 }
 
-/// Returns the problems of `subject`, which is the Application or configuration that renders to the objects.
-pub fn problems(dry_runs: &[DryRun], answers: &[Answer], subject: &Value) -> Vec<Problem> {
+/// Returns the problems of `written`, which is the Application or configuration that renders to the objects.
+pub fn problems(dry_runs: &[DryRun], answers: &[Answer], written: &Value) -> Vec<Problem> {
+    let has_refusal = answers.iter().any(|answer| answer.verdict.is_refusal());
+    let subject = &if has_refusal { in_storage_version(written) } else { Cow::Borrowed(written) };
     let mut problems = Vec::new();
+    let mut refusals = 0;
     let mut unanswered = None;
     for (dry_run, answer) in dry_runs.iter().zip(answers) {
         let object = Reference::to(dry_run.object());
+        refusals += usize::from(answer.verdict.is_refusal() && dry_run.is_changed);
+        let is_past_limit = problems.len() >= MAX_LOCATED && (refusals > MAX_LOCATED || !dry_run.is_changed);
         let mut warn = |message: String| problems.push(Problem::warning(&dry_run.output.maker(), message));
         match &answer.verdict {
             Verdict::NotAsked => {}
+            Verdict::Invalid(_) | Verdict::Undecodable(_) if is_past_limit => {}
             Verdict::Accepted { pod_security } => {
                 pod_security.iter().for_each(|warning| warn(format!("the pods of the {object} {}", cut(warning))));
-                problems.extend(dry_run.unusual_node_ports(subject));
             }
             // The quota counts the existing object already.
             Verdict::OverQuota(_) if dry_run.earlier.is_some() || !dry_run.is_changed => {}
             Verdict::Denied(why) | Verdict::OverQuota(why) => {
                 warn(format!("the cluster would deny the {object}: {}", cut(why)));
+            }
+            Verdict::DeniedByWebhook { name, message } => {
+                warn(format!("the webhook {} would deny the {object}: {}", shorten(name), cut(message)));
             }
             Verdict::Unanswered(why) => unanswered = unanswered.or(Some(why)),
             Verdict::Invalid(causes) => {
@@ -108,9 +125,8 @@ pub fn problems(dry_runs: &[DryRun], answers: &[Answer], subject: &Value) -> Vec
     // One value, such as a name, often reaches many fields. The first of them says enough.
     let mut reported = HashSet::new();
     problems.retain(|Problem { severity, diagnostic, .. }| {
-        let written = field_path::get(subject, diagnostic.field().steps());
-        let is_value =
-            diagnostic.place.within.is_empty() && written.is_some_and(|it| !it.is_object() && !it.is_array());
+        let value = field_path::get(written, diagnostic.field().steps());
+        let is_value = diagnostic.place.within.is_empty() && value.is_some_and(|it| !it.is_object() && !it.is_array());
         let key = if is_value { diagnostic.field_text() } else { diagnostic.to_string() };
         reported.insert((*severity, key))
     });
@@ -122,6 +138,11 @@ impl DryRun {
         &self.output.value
     }
 
+    /// Returns the form that a changed object had before the write.
+    pub fn earlier_object(&self) -> Option<&Value> {
+        self.earlier.as_ref().map(|earlier| &earlier.value)
+    }
+
     fn problem_of(&self, cause: &Cause, earlier: &Verdict, subject: &Value) -> Option<Problem> {
         let at = self.locate(cause);
         if !self.output.unknown().is_empty() && !self.is_about_written_value(cause, &at, subject) {
@@ -129,10 +150,13 @@ impl DryRun {
         }
         let reason = if cause.message.starts_with("Required value") { Reason::Required } else { Reason::Invalid };
         let problem = self.output.fault(reason, &at, cut(&cause.message), subject);
-        let is_known = match (earlier, &self.earlier) {
+        let is_known = match (earlier, self.earlier_object()) {
             (_, None) => !self.is_changed,
             (Verdict::Invalid(causes), _) => causes.iter().any(|earlier| is_same_fault(earlier, cause)),
-            (Verdict::Accepted { .. } | Verdict::Denied(_) | Verdict::OverQuota(_), _) => false,
+            (
+                Verdict::Accepted { .. } | Verdict::Denied(_) | Verdict::DeniedByWebhook { .. } | Verdict::OverQuota(_),
+                _,
+            ) => false,
             (_, Some(earlier)) => field_path::get(earlier, &at) == field_path::get(self.object(), &at),
         };
         Some(if is_known { problem.excused() } else { problem })
@@ -165,20 +189,6 @@ impl DryRun {
             other => message.contains(&format!("parsing time {other} ")),
         };
         find_scalars(self.object(), &is_repeated).into_iter().next()
-    }
-
-    fn unusual_node_ports(&self, subject: &Value) -> Vec<Problem> {
-        let is_service = kind_of(self.object()) == "Service" && self.is_changed;
-        let ports = items(self.object(), "/spec/ports").iter().enumerate().filter(|_| is_service);
-        let is_unusual = |port: u64| port != 0 && !USUAL_NODE_PORTS.contains(&port);
-        let unusual = ports.filter(|(_, port)| port["nodePort"].as_u64().is_some_and(is_unusual));
-        let warn = |(index, _)| {
-            let at = machinery::field::FieldPath::from("spec.ports").index(index).field("nodePort");
-            let (first, last) = USUAL_NODE_PORTS.into_inner();
-            let why = format_args!("most clusters give out only the node ports from {first} to {last}");
-            self.output.fault(Reason::Warning, at.steps(), why, subject).excused()
-        };
-        unusual.map(warn).collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finds changes to fields that Kubernetes does not let an update change. A dry-run create cannot show them.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use machinery::field::{FieldPath, Reason, Step};
 use machinery::json::{items, kind_of};
@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::output::{Origin, Output};
-use crate::render::Reference;
+use crate::field_path;
+use crate::render::{self, Reference};
 use crate::resolve::{APPLICATION, Problem};
-use crate::{configuration, effects, field_path};
 
 /// The immutable fields of each group and kind.
 const FIELDS: [(&str, &str, &[&str]); 10] = [
@@ -33,28 +33,41 @@ const FIELDS: [(&str, &str, &[&str]); 10] = [
 const POLICIES_WITHOUT_UPDATE: [&str; 4] = ["resource-update", "apply-once", "read-only", "shared-resource"];
 
 /// What the status of the stored Application or configuration says about its objects.
-pub struct Stored {
-    /// The objects that are known to exist as the stored spec renders them.
-    applied: HashSet<[String; 3]>,
+pub struct Stored<'a> {
+    subject: &'a Value,
+    /// The objects that the controller has applied, each with its digest if the controller is ours.
+    applied: HashMap<[String; 3], Option<&'a str>>,
 }
 
-impl Stored {
-    pub fn of(old: &Value) -> Self {
-        if kind_of(old) != APPLICATION {
-            let converted = configuration::from_older_version(old);
-            let applied = effects::owned_objects(converted.as_ref().unwrap_or(old));
-            return Stored { applied: applied.map(|object| object.identity()).collect() };
+impl<'a> Stored<'a> {
+    /// Reads an Application, or a configuration in its storage version.
+    pub fn of(subject: &'a Value) -> Self {
+        let is_current = subject.pointer("/status/observedGeneration") == subject.pointer("/metadata/generation");
+        let is_running = is_current && subject.pointer("/status/status").is_some_and(|phase| phase == "running");
+        let listed = match kind_of(subject) {
+            APPLICATION if is_running => items(subject, "/status/appliedResources"),
+            _ => items(subject, "/status/objects"),
+        };
+        let read = |entry: &'a Value| {
+            Some((Reference::deserialize(entry).ok()?.identity(), entry.get("appliedDigest").and_then(Value::as_str)))
+        };
+        Stored { subject, applied: listed.iter().filter_map(read).collect() }
+    }
+
+    /// Whether the live object is known to have the value that `earlier` has at `at`. The earlier form was rendered with
+    /// today's components and definitions, which may not be those that were applied.
+    fn has_applied(&self, earlier: &Output, at: &[Step]) -> bool {
+        let Some(digest) = self.applied.get(&Reference::to(&earlier.value).identity()) else { return false };
+        match earlier.origin {
+            Origin::Part(_) => *digest == Some(&render::digest(&earlier.value)),
+            Origin::Template(_) => earlier.place_of(at, self.subject).is_some(),
         }
-        let is_current = old.pointer("/status/observedGeneration") == old.pointer("/metadata/generation");
-        let is_running = is_current && old.pointer("/status/status").is_some_and(|phase| phase == "running");
-        let listed = items(old, "/status/appliedResources").iter().filter(|_| is_running);
-        Stored { applied: listed.filter_map(|entry| Some(Reference::deserialize(entry).ok()?.identity())).collect() }
     }
 }
 
 /// Reports each immutable field that differs from the object's earlier form. That refuses the write only if the earlier
 /// form is known to have been applied, so that a change which never took effect can be undone.
-pub fn check(output: &Output, earlier: &Value, subject: &Value, stored: &Stored) -> Vec<Problem> {
+pub fn check(output: &Output, earlier: &Output, subject: &Value, stored: &Stored<'_>) -> Vec<Problem> {
     let identity = Reference::to(&output.value).identity();
     let [group, kind, _] = &identity;
     let Some((_, _, fields)) = FIELDS.iter().find(|entry| (entry.0, entry.1) == (group, kind)) else {
@@ -69,17 +82,15 @@ pub fn check(output: &Output, earlier: &Value, subject: &Value, stored: &Stored)
     let mut problems = Vec::new();
     for field in fields.iter().copied() {
         let path = FieldPath::from(field);
-        let [old, new] = [earlier, &output.value].map(|object| field_path::get(object, path.steps()));
+        let [old, new] = [&earlier.value, &output.value].map(|object| field_path::get(object, path.steps()));
         let Some((old, new)) = old.zip(new) else { continue };
         let is_selector = field == "spec.selector";
         let Some(inner) = difference(old, new).or((is_selector && old != new).then(Vec::new)) else { continue };
         let at = [path.steps(), &inner].concat();
-        if stored.applied.contains(&identity) {
+        if stored.has_applied(earlier, &at) {
             let why =
                 format_args!("Kubernetes does not let {field} change; give the object another name to replace it");
-            let problem = output.fault(Reason::Forbidden, &at, why, subject);
-            let is_mendable = matches!(&output.origin, Origin::Part(part) if part.is_component_in_set);
-            problems.push(Problem { is_mendable, ..problem });
+            problems.push(output.fault(Reason::Forbidden, &at, why, subject));
         } else {
             let why = format_args!("this fails if the object exists, because Kubernetes does not let {field} change");
             problems.push(output.fault(Reason::Warning, &at, why, subject).excused());

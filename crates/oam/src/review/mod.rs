@@ -6,13 +6,15 @@ mod configuration;
 mod dry_run;
 mod immutable;
 mod list_keys;
+mod node_ports;
 mod objects;
 mod output;
 mod ratchet;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use machinery::budget::{Budget, Exhausted};
 use machinery::field::Place;
@@ -23,6 +25,7 @@ use serde_json::Value;
 
 pub use self::dry_run::{Answer, Cause, DryRun, Verdict};
 use self::output::Output;
+use crate::configuration::in_storage_version;
 use crate::render::application::ClusterVersion;
 use crate::resolve::{
     self, APPLICATION, CONFIGURATION, FULL_BUDGET, Library, Problem, Problems, ResolvedConfiguration, SLOW_WORK_STEPS,
@@ -30,6 +33,8 @@ use crate::resolve::{
 
 /// The cluster is asked about at most this many new or changed objects for one write.
 const MAX_DRY_RUNS: usize = 256;
+/// Each check traces at most this many faults to where they were written, because tracing one searches a whole component.
+const MAX_LOCATED: usize = 50;
 
 /// What an object is reviewed against.
 #[derive(Clone, Copy)]
@@ -83,7 +88,7 @@ pub fn try_review(
         problems = ratchet::excuse_earlier((problems, object), (&earlier.problems, old));
     }
     let mut review = Review { problems, dry_runs: Vec::new(), resolved };
-    review.compare(outputs, &earlier.outputs, object, old);
+    review.compare(outputs, earlier.outputs, object, old);
     Ok(review)
 }
 
@@ -108,20 +113,27 @@ fn findings(
 
 impl Review {
     /// Pairs each rendered object with its earlier form, checks the change, and notes what the cluster could judge.
-    fn compare(&mut self, outputs: Vec<Output>, earlier: &[Output], object: &Value, old: Option<&Value>) {
-        let mut earlier_forms = HashMap::<_, Vec<&Value>>::new();
-        for output in earlier {
-            earlier_forms.entry(output.key()).or_default().push(&output.value);
+    fn compare(&mut self, outputs: Vec<Output>, earlier: Vec<Output>, object: &Value, old: Option<&Value>) {
+        if outputs.is_empty() {
+            return;
         }
-        let stored = old.map(immutable::Stored::of);
+        let object = in_storage_version(object);
+        let old = old.map(in_storage_version);
+        let stored = old.as_deref().map(immutable::Stored::of);
+        // Several steps of a workflow may each make their own form of one object.
+        let unchanged: HashSet<&Value> = earlier.iter().map(|output| &output.value).collect();
+        let are_changed = Vec::from_iter(outputs.iter().map(|output| !unchanged.contains(&output.value)));
+        let earlier: HashMap<_, _> = earlier.into_iter().map(|output| (output.key(), Arc::new(output))).collect();
+
+        let mut found = Vec::new();
         let mut changed = 0;
-        for output in outputs {
-            // Several steps of a workflow may each make their own form of one object.
-            let forms = earlier_forms.get(&output.key()).map_or(&[][..], Vec::as_slice);
-            let is_changed = !forms.contains(&&output.value);
-            let earlier = forms.last().copied().filter(|_| is_changed);
-            if let Some((earlier, stored)) = earlier.zip(stored.as_ref()) {
-                self.problems.extend(immutable::check(&output, earlier, object, stored));
+        for (output, is_changed) in outputs.into_iter().zip(are_changed) {
+            let earlier = earlier.get(&output.key()).filter(|_| is_changed);
+            if is_changed && found.len() < MAX_LOCATED {
+                found.extend(node_ports::unusual(&output, &object));
+                if let Some((earlier, stored)) = earlier.zip(stored.as_ref()) {
+                    found.extend(immutable::check(&output, earlier, &object, stored));
+                }
             }
             let Some(plural) = output.plural.clone() else { continue };
             changed += usize::from(is_changed);
@@ -131,8 +143,9 @@ impl Review {
         }
         if changed > MAX_DRY_RUNS {
             let why = format_args!("the cluster is asked about only the first {MAX_DRY_RUNS} new or changed objects");
-            self.problems.extend([Problem::warning(&Place::of("spec"), why)]);
+            found.push(Problem::warning(&Place::of("spec"), why));
         }
+        self.problems.extend(found);
     }
 
     /// Returns all problems of `object`, given the cluster's answer to each of [`Self::dry_runs`].

@@ -59,7 +59,8 @@ impl Output {
         }
     }
 
-    /// Returns where the value at `at` was written, if the user wrote it. `subject` is the Application or configuration.
+    /// Returns where the value at `at` was written, if the user wrote it. `subject` is the Application, or the
+    /// configuration in its storage version.
     pub fn place_of(&self, at: &[Step], subject: &Value) -> Option<Place> {
         match &self.origin {
             Origin::Template(rendered) => rendered.origin_of(at).or_else(|| rendered.origin_of_name(&self.value, at)),

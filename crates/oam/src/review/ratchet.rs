@@ -10,7 +10,8 @@ use crate::field_path;
 use crate::resolve::{Problem, Problems, Severity};
 
 /// The first of these fields that an item has names it.
-const NAMING_FIELDS: [&str; 4] = ["name", "type", "instanceName", "componentName"];
+const NAMING_FIELDS: [&str; 7] =
+    ["/name", "/type", "/instanceName", "/componentName", "/revisionName", "/trait/name", "/trait/kind"];
 
 /// A step of a problem's path. An item counts by its name or type, since others may have been inserted before it.
 #[derive(PartialEq, Eq, Hash)]
@@ -63,7 +64,7 @@ fn identity<'a>(problem: &'a Problem, object: &'a Value) -> Identity<'a> {
     let mut path = Vec::new();
     for step in diagnostic.field().steps() {
         current = current.and_then(|value| field_path::get(value, std::slice::from_ref(step)));
-        let name = current.and_then(|item| NAMING_FIELDS.into_iter().find_map(|field| item.get(field)?.as_str()));
+        let name = current.and_then(|item| NAMING_FIELDS.into_iter().find_map(|field| item.pointer(field)?.as_str()));
         path.push(name.filter(|_| matches!(step, Step::Index(_))).map_or(StableStep::Other(step), StableStep::Item));
     }
     let inner_steps = diagnostic.place.within.iter().flat_map(|within| within.path.steps());

@@ -27,6 +27,9 @@ const SYNC_TIMEOUT: Duration = Duration::from_secs(10);
 const QUIET_PERIOD: Duration = Duration::from_secs(1);
 /// A stream of changes delays a release by no more than this.
 const MAX_DELAY: Duration = Duration::from_secs(5);
+/// An undeclared name does not stop an instance, so a release with one would run without its value. If a later member of
+/// the set may declare the name, the release waits this long for that. The name may also be a mistake that stays.
+const WAIT_FOR_SET: Duration = Duration::from_secs(30);
 
 /// The waits that come before a release. Each spans several reconciles.
 #[derive(Default)]
@@ -109,7 +112,9 @@ impl Reconcile<'_> {
         let current = releases.last().filter(|latest| latest.summary().is_some_and(is_current));
         let is_change = current.is_none() && !releases.is_empty();
         let change = is_change.then(|| names::hash(&json!([generation, revisions, instances]).to_string()));
-        if let Some(left) = self.release_waits.for_more_changes.left(change, QUIET_PERIOD, MAX_DELAY) {
+        let (quiet_period, max_delay) =
+            if rendering.may_precede_member { (WAIT_FOR_SET, WAIT_FOR_SET) } else { (QUIET_PERIOD, MAX_DELAY) };
+        if let Some(left) = self.release_waits.for_more_changes.left(change, quiet_period, max_delay) {
             self.context.requeue_after(left);
             self.report_pending_release().await?;
             return Ok(None);

@@ -1,0 +1,52 @@
+//! Has the cluster judge the rendered objects of a write, and decides how much of its answers the writer is told.
+
+use apiserver::Write;
+use apiserver::authorization::{Access, ObjectAccess};
+use machinery::kinds::split_api_version;
+use oam::render::Reference;
+use oam::resolve::Problems;
+use oam::review::{DryRun, Review};
+use serde_json::Value;
+use tokio::task::block_in_place;
+
+use super::checks::Checks;
+
+impl Checks {
+    /// Returns all problems of a write, with those that only the cluster finds.
+    pub(super) async fn conclude(&self, write: &Write, review: Review, object: &Value) -> Problems {
+        let mut answers = Vec::new();
+        if let Some(dry_runner) = self.dry_runner.as_ref().filter(|_| !review.dry_runs.is_empty()) {
+            // The wait is boxed, so that the future of every write does not carry room for its requests.
+            answers = Box::pin(dry_runner.answer_all(&review.dry_runs)).await;
+        }
+        for (dry_run, answer) in review.dry_runs.iter().zip(&mut answers) {
+            if let Some(message) = answer.verdict.revealing_message()
+                && !Box::pin(self.may_create(write, dry_run)).await
+            {
+                *message = "the reason is shown only to users who may create such an object".to_owned();
+            }
+        }
+        let mut problems = if answers.iter().any(|answer| answer.verdict.is_refusal()) {
+            // Finding where a refused value was written searches the object and its components.
+            write.quota.acquire_cpu_permit().await;
+            block_in_place(|| review.conclude(object, &answers))
+        } else {
+            review.conclude(object, &answers)
+        };
+        problems.tolerate_mendable(object);
+        problems
+    }
+
+    /// Whether the writer could get the same answer with a dry run of their own.
+    async fn may_create(&self, write: &Write, dry_run: &DryRun) -> bool {
+        let Reference { api_version, .. } = Reference::to(dry_run.object());
+        let access = ObjectAccess {
+            verb: "create",
+            group: split_api_version(&api_version).0,
+            resource: &dry_run.plural,
+            namespace: &write.namespace,
+            ..ObjectAccess::default()
+        };
+        self.authorizer.authorize(&write.user, &Access::Objects(access)).await.is_ok()
+    }
+}
