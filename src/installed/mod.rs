@@ -29,7 +29,7 @@ const UNREFERENCED_KINDS: [&str; 6] = [
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot read {path}: {error}")]
+    #[error("cannot read {}: {error}", path.split('?').next().unwrap_or_default())]
     Request { path: String, error: RequestError },
     #[error("the cluster's OAM objects have more than {} MiB", MAX_BYTES >> 20)]
     TooMuch,
@@ -77,12 +77,16 @@ pub struct Installed {
     bytes: usize,
 }
 
+/// Whether [`Installed`] holds the objects of a resource.
+pub fn is_read(resource: &Resource) -> bool {
+    resource.namespaced && !UNREFERENCED_KINDS.contains(&resource.kind)
+}
+
 impl Installed {
     /// Adds the objects of a namespace that others can refer to, and its applications. An empty namespace stands for all.
     pub async fn read(&mut self, api: &Api, resources: &[Resource], namespace: &str) -> Result<(), Error> {
-        let wanted = resources.iter().filter(|resource| !UNREFERENCED_KINDS.contains(&resource.kind));
         let mut is_served = false;
-        for resource in wanted.filter(|resource| resource.namespaced) {
+        for resource in resources.iter().filter(|resource| is_read(resource)) {
             match self.list(api, resource, namespace).await {
                 // An installation may leave out a version.
                 Err(error) if error.code() == Some(404) => {}

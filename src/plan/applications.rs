@@ -330,10 +330,14 @@ fn report_new_diagnostics(
     input: Option<&Input<'_>>,
     plan: &mut Plan,
 ) {
-    let known: HashSet<&str> = before.diagnostics.iter().map(|diagnostic| diagnostic.message.as_str()).collect();
+    // A message starts with its subject, which a new name or position changes.
+    fn cause(diagnostic: &Diagnostic) -> &str {
+        diagnostic.message.split_once(": ").map_or(&diagnostic.message, |(_, cause)| cause)
+    }
+    let known: HashSet<&str> = before.diagnostics.iter().map(cause).collect();
     // A warning is about a value that arrives later, or is one that the check of the manifest gives too.
     let failures = after.diagnostics.iter().filter(|diagnostic| diagnostic.reason != Reason::Warning);
-    for diagnostic in failures.filter(|diagnostic| !known.contains(diagnostic.message.as_str())) {
+    for diagnostic in failures.filter(|diagnostic| !known.contains(cause(diagnostic))) {
         // What is not found may yet be made, such as the revision of a component among the manifests.
         let breaks_running = diagnostic.reason != Reason::NotFound && !before.objects.is_empty();
         let message = format!("it cannot be rendered in full: {}", diagnostic.message);

@@ -12,6 +12,7 @@ use machinery::metadata;
 use serde_json::Value;
 
 use super::{Error, Settings};
+use crate::installed;
 use crate::manifests::recognize::{Classification, api_version_of, recognize};
 use crate::manifests::report::{Report, Severity, Subject};
 use crate::manifests::{self, Manifest, Reader, Unreadable};
@@ -21,7 +22,7 @@ pub struct Input<'a> {
     pub subject: Subject,
     pub written: Value,
     duplicates: Vec<FieldPath>,
-    /// The rules of the object's kind, if it is one of OAM's.
+    /// The rules of the object's kind, if it is an OAM object that other manifests may affect or depend on.
     pub rules: Option<&'a Rules>,
 }
 
@@ -88,7 +89,7 @@ fn input_of<'a>(
     };
     let subject = Subject::new(&written, namespace, origin);
     let rules = match recognize(&written, served) {
-        Classification::Served(rules) => Some(rules),
+        Classification::Served(rules) => Some(rules).filter(|rules| installed::is_read(rules.resource)),
         Classification::Misnamed(fault) => {
             report.add(Severity::Error, &subject, fault);
             return None;

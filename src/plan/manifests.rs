@@ -9,8 +9,8 @@ use machinery::field::{Diagnostic, Faults};
 use machinery::json::{items, kind_of};
 use machinery::kinds::{Kinds, Unavailable, split_api_version};
 use machinery::metadata;
-use oam::resolve::Strictness;
-use oam::review;
+use oam::resolve::{Library, Strictness};
+use oam::review::{self, DryRun, Review};
 use serde_json::Value;
 
 use super::change::ObjectId;
@@ -56,6 +56,12 @@ impl<'a> Prerequisites<'a> {
     }
 }
 
+/// Whether two reviews have found the same problems and the same objects.
+fn are_alike(one: &Review, other: &Review) -> bool {
+    one.problems.iter().eq(other.problems.iter())
+        && one.dry_runs.iter().map(DryRun::object).eq(other.dry_runs.iter().map(DryRun::object))
+}
+
 /// Returns the manager that owns the most of an object by server-side apply. Only its apply removes a field.
 fn main_applier(live: &Value) -> Option<&str> {
     let is_applier = |entry: &&Value| entry["operation"] == "Apply" && entry.get("subresource").is_none();
@@ -89,7 +95,7 @@ impl Planner {
         Ok(())
     }
 
-    /// Plans an object that is not OAM's, as its earlier writer would write it.
+    /// Plans an object that only the cluster judges, as its earlier writer would write it.
     async fn other_manifest(&self, input: &Input<'_>, prerequisites: &Prerequisites<'_>) -> Result<Change, Error> {
         let mut object = input.written.clone();
         let namespace = &input.subject.object.namespace;
@@ -146,12 +152,18 @@ impl Planner {
 
         let in_written_version = |object: &Value| rules.resource.convert(object.clone(), rules.version.name);
         let [new, old] = [Some(new), old].map(|object| object.map(in_written_version));
-        let review = |kinds: &dyn Kinds| {
-            let cluster = review::Cluster { library: &self.states.after, kinds, version: &self.version };
+        let review_in = |library: &dyn Library, kinds: &dyn Kinds| {
+            let cluster = review::Cluster { library, kinds, version: &self.version };
             let new = new.as_ref().filter(|_| change.action != Action::Unchanged);
-            new.map(|new| review::review(new, old.as_ref(), cluster).problems).unwrap_or_default()
+            new.map(|new| review::review(new, old.as_ref(), cluster)).unwrap_or_default()
         };
-        let problems = self.kinds.with(KINDS_AGE, review).await;
+        let review = |kinds: &dyn Kinds| {
+            let after = review_in(&self.states.after, kinds);
+            let depends_on_others =
+                self.states.changes_dependency_of(&key) && !are_alike(&review_in(&self.states.before, kinds), &after);
+            (after.problems, depends_on_others)
+        };
+        let (problems, depends_on_others) = self.kinds.with(KINDS_AGE, review).await;
         let label = match problems.depend_on_strictness() {
             true => self.strictness_label(&input.subject.object.namespace, prerequisites).await,
             false => None,
@@ -178,15 +190,16 @@ impl Planner {
             Some(old) => self.try_write(Write::Replace, &address, "Strict", &applied_to(old, &input.written)).await,
             None => self.try_write(Write::Create, &address, "Strict", &input.written).await,
         };
-        let is_judged_alone = self.states.changes_dependency_of(&key);
         let verdict = match reply {
             Ok(reply) => {
                 // The server has not seen the other manifests, so its warnings may no longer hold once it has.
                 let is_new = |warning: &String| diagnostics.iter().all(|(_, known)| known.to_string() != *warning);
-                change.warnings.extend(reply.warnings.into_iter().filter(is_new).filter(|_| !is_judged_alone));
+                change
+                    .warnings
+                    .extend(reply.warnings.into_iter().filter(is_new).filter(|_| self.states.changed.len() == 1));
                 Verdict::Accepted
             }
-            Err(error) if is_judged_alone && error.code() == Some(422) && !error.causes().is_empty() => {
+            Err(error) if depends_on_others && error.code() == Some(422) && !error.causes().is_empty() => {
                 Verdict::NotChecked(format!("until the other manifests are applied, the server says: {error}"))
             }
             Err(error) => prerequisites.verdict_of(&error, input),

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use apiserver::offline::Rules;
-use machinery::json::kind_of;
+use machinery::json::{items, kind_of};
 use machinery::metadata::{self, set_field};
 use oam::history::REVISION;
-use oam::resolve::{self, APPLICATION, COMPONENT_KINDS, CONFIGURATION, FixedLibrary};
+use oam::resolve::{self, APPLICATION, COMPONENT_KINDS, CONFIGURATION, FixedLibrary, HEALTH_SCOPE};
 use serde_json::{Value, json};
 
 use super::inputs::{self, Input};
@@ -106,6 +106,15 @@ pub fn applied_to(stored: &Value, manifest: &Value) -> Value {
         metadata::set(&mut applied, field, Some(merged).filter(|all| !all.is_empty()).map(Value::Object));
     }
     set_field(&mut applied, "status", stored.get("status").cloned());
+    // The controller lists a scope's members in its spec.
+    if kind_of(stored) == HEALTH_SCOPE
+        && let Some(members) = stored.pointer("/spec/workloadRefs")
+        && items(manifest, "/spec/workloadRefs").is_empty()
+    {
+        let mut spec = manifest.get("spec").cloned().unwrap_or_else(|| json!({}));
+        set_field(&mut spec, "workloadRefs", Some(members.clone()));
+        set_field(&mut applied, "spec", Some(spec));
+    }
     // KubeVela's controller rewrites a spec in an equivalent form.
     if kind_of(stored) == APPLICATION && resolve::have_the_same_spec(stored, manifest) {
         set_field(&mut applied, "spec", stored.get("spec").cloned());

@@ -32,7 +32,7 @@ enum PatchBody {
 #[error("JSON patch operation {index} at {path:?}: {reason}")]
 pub struct OperationError {
     index: usize,
-    path: String,
+    pub path: String,
     pub reason: Reason,
 }
 

@@ -163,6 +163,26 @@ pub fn remove(root: &mut Value, path: &[Step]) {
     }
 }
 
+/// Returns the paths of the first strings, numbers and booleans in `value` for which `is_wanted` holds.
+pub fn find_scalars(value: &Value, is_wanted: &dyn Fn(&Value) -> bool) -> Vec<Vec<Step>> {
+    fn visit(value: &Value, path: &mut Vec<Step>, is_wanted: &dyn Fn(&Value) -> bool, found: &mut Vec<Vec<Step>>) {
+        const MAX_FOUND: usize = 32;
+        let children: Vec<(Step, &Value)> = match value {
+            Value::Object(fields) => fields.iter().map(|(name, field)| (Step::Field(name.clone()), field)).collect(),
+            Value::Array(items) => items.iter().enumerate().map(|(index, item)| (Step::Index(index), item)).collect(),
+            scalar => return found.extend((found.len() < MAX_FOUND && is_wanted(scalar)).then(|| path.clone())),
+        };
+        for (step, child) in children {
+            path.push(step);
+            visit(child, path, is_wanted, found);
+            path.pop();
+        }
+    }
+    let mut found = Vec::new();
+    visit(value, &mut Vec::new(), is_wanted, &mut found);
+    found
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

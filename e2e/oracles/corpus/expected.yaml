@@ -12,7 +12,7 @@ notInstalled:
 # KubeVela's built-in definitions.
 shipped: .rendered.yaml
 
-accepted: 393
+accepted: 389
 refusals:
   # Real mistakes.
 
@@ -143,6 +143,43 @@ refusals:
     fields: ["spec.components[1]"]
     reason: Its template leaves dbConn to +insertSecretTo, which KubeVela no longer fills, so the output is incomplete.
 
+  - file: v1beta1/kubevela+kubevela/docs__examples__app-with-volumes__app-azure-disk-volume.yaml
+    object: Application/app-worker
+    fields:
+      - spec.components[0].traits[0].properties.diskURI
+      - spec.components[0].traits[0].properties.name
+    reason: Kubernetes refuses the disk's URI, and so does not find the volume either.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__app-with-volumes__app-task-volumes.yaml
+    object: Application/app-task
+    fields:
+      - spec.components[0]
+      - spec.components[0].properties.volumes[0].name
+      - spec.components[0].properties.volumes[1].name
+      - spec.components[0].properties.volumes[2].name
+      - spec.components[0].properties.volumes[3].name
+    reason: The component makes each volume an emptyDir, and the trait gives it a second source.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__app-with-volumes__app-websvc-volumes.yaml
+    object: Application/app-webservice
+    fields:
+      - spec.components[0]
+      - spec.components[0].properties.volumes[0].name
+      - spec.components[0].properties.volumes[1].name
+      - spec.components[0].properties.volumes[2].name
+      - spec.components[0].properties.volumes[3].name
+    reason: The component makes each volume an emptyDir, and the trait gives it a second source.
+
+  - file: v1beta1/kubevela+kubevela/docs__examples__app-with-volumes__app-worker-volumes.yaml
+    object: Application/app-worker
+    fields:
+      - spec.components[0]
+      - spec.components[0].properties.volumes[0].name
+      - spec.components[0].properties.volumes[1].name
+      - spec.components[0].properties.volumes[2].name
+      - spec.components[0].properties.volumes[3].name
+    reason: The component makes each volume an emptyDir, and the trait gives it a second source.
+
   # Parameters and properties that are not declared.
 
   - file: v1alpha1/oam-dev+rudr/at-v1.0.0-alpha.1__examples__first-app-config.yaml
@@ -241,8 +278,9 @@ refusals:
   - file: v1beta1/kubevela+kubevela/docs__examples__advanced-cue__app2.yaml
     object: Application/testapp
     fields:
+      - spec.components[0].traits[0]
       - spec.components[0].traits[0].properties.http
-    reason: The built-in expose declares port, and no http.
+    reason: The built-in expose declares port, and no http. Its Service therefore has no port.
 
   - file: v1beta1/kubevela+kubevela/docs__examples__advanced-cue__app3.yaml
     object: Application/testapp

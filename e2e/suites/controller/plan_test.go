@@ -26,6 +26,7 @@ func TestAPlanSaysWhatWillHappen(t *testing.T) {
 		"several objects change together":   checkPlanOfSet,
 		"a component that others use":       checkPlanOfComponent,
 		"faults and refusals":               checkPlanOfFaults,
+		"the examples":                      checkPlanOfExamples,
 		"a pin that moves":                  checkPlanOfMovedPin,
 		"an immutable field":                checkImmutableFieldOfRunningObject,
 		"manifests that are not OAM's":      checkPlanOfOtherManifests,
@@ -113,6 +114,27 @@ func checkPlanOfNewApplication(s scene) {
 	s.runStore()
 	expect.Equal(s.t, "the plan once it is applied", s.plan(0, file, "--fail-on=change"),
 		"valid: 0 to create, 0 to change, 0 to delete, 0 to retain, 5 unchanged; 0 restarts, 0 refused, 0 not checked, 0 errors, 0 warnings\n")
+}
+
+func checkPlanOfExamples(s scene) {
+	const examples = "../../../examples"
+	s.run("apply --filename=%s", examples)
+	expect.Eventually(s.t, "the controller to add a member", func() error {
+		if members := s.run("get healthscopes --output=jsonpath={..workloadRefs}"); !strings.Contains(members, "name") {
+			return errors.New("no scope has one")
+		}
+		return nil
+	})
+	for _, line := range s.planned(0, examples) {
+		if kind := strings.Fields(line)[1]; !strings.HasPrefix(line, "unchanged") && kind != "Deployment" && kind != "ConfigMap" {
+			s.t.Errorf("the examples are applied, and the plan says: %s", line)
+		}
+	}
+	written, err := os.ReadFile(examples + "/3-configuration-v1alpha1.yaml")
+	expect.NoError(s.t, err)
+	renamed := filepath.Join(s.t.TempDir(), "renamed.yaml")
+	expect.NoError(s.t, os.WriteFile(renamed, []byte(strings.Replace(string(written), "instanceName: shop", "instanceName: store", 1)), 0o600))
+	s.contains(s.plan(0, renamed), "create Deployment "+s.namespace+"/store", "delete Deployment "+s.namespace+"/shop")
 }
 
 func checkPlanOfSet(s scene) {
@@ -210,6 +232,9 @@ func checkPlanWithFewRights(s scene) {
 		_, err := developer.kubectl.Run(s.t.Context(), "", "auth", "can-i", "create", "applications", "--namespace", s.namespace)
 		return err
 	})
+	misnamed := manifest.New("core.oam.dev/v1beta1.Application", "site", "components: [{name: My_Web, type: %s, properties: {image: web}}]", definition)
+	unrelated := database("db:2", "data", "")
+	developer.contains(developer.plan(1, s.file(misnamed, unrelated), "--definitions="+platform), "refused: ", "RFC 1123")
 	expect.Equal(s.t, "with a saved platform", developer.planned(0, application, "--definitions="+platform)[:2],
 		[]string{"create Application site accepted", "create Deployment web notChecked"})
 }

@@ -49,8 +49,9 @@ func TestTheDocsShowTheServersAnswers(t *testing.T) {
 	for page, mistake := range map[string][2]string{"README.md": {"512Mi", "512MB"}, "docs/dry-runs.md": {"count: 3", "count: -1"}} {
 		mistaken := strings.Replace(readRepositoryFile(t, "examples/5-application-v1beta1.yaml"), mistake[0], mistake[1], 1)
 		output, err := cluster.Kubectl.Run(t.Context(), mistaken, "apply", "--filename=-", "--dry-run=server", "--namespace", s.namespace)
-		answer := strings.TrimSpace(output.Stderr)
-		if err == nil || !strings.Contains(readRepositoryFile(t, page), "\n"+answer+"\n```") {
+		// A dry run of the file's other objects warns that they do not find each other.
+		_, answer, _ := strings.Cut(strings.TrimSpace(output.Stderr), "The Application")
+		if err == nil || !strings.Contains(readRepositoryFile(t, page), "\nThe Application"+answer+"\n```") {
 			t.Errorf("%s does not show this answer: %s", page, answer)
 		}
 	}

@@ -8,7 +8,7 @@ use machinery::json::kind_of;
 use machinery::metadata;
 use serde_json::Value;
 
-use super::output::{Origin, Output, find_scalars, plural_for_dry_run};
+use super::output::{Origin, Output, plural_for_dry_run};
 use super::{Cluster, Findings, MAX_LOCATED, list_keys};
 use crate::render::{self, Obstacle, Part, RENDERING_BUDGET, RenderError, Rendering};
 use crate::resolve::{self, Container, Problem, Problems, SLOW_WORK_STEPS, Sets, Severity};
@@ -177,7 +177,7 @@ impl PartOrigin {
             [.., Step::Field(last)] => last == name,
             _ => false,
         };
-        let all = find_scalars(entry, &|_| true);
+        let all = field_path::find_scalars(entry, &|_| true);
         Some(self.place_in_entry(all.iter().find(is_for_property)?))
     }
 
@@ -201,7 +201,7 @@ impl PartOrigin {
             wanted.is_some_and(|wanted| as_text(wanted) == as_text(value))
         };
         let likeness = |path: &Vec<Step>| path.iter().rev().zip(at.iter().rev()).take_while(|(a, b)| a == b).count();
-        let best_in = |value: &Value| find_scalars(value, &is_equal).into_iter().rev().max_by_key(likeness);
+        let best_in = |value: &Value| field_path::find_scalars(value, &is_equal).into_iter().rev().max_by_key(likeness);
 
         let embedded = entry.get("trait").filter(|written| check::has_type_meta(machinery::field::Node::root(written)));
         let in_entry = match embedded {

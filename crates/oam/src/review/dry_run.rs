@@ -8,7 +8,7 @@ use machinery::field::{Place, Reason, Step, shorten};
 use serde_json::Value;
 
 use super::MAX_LOCATED;
-use super::output::{Output, find_scalars};
+use super::output::Output;
 use crate::configuration::in_storage_version;
 use crate::field_path;
 use crate::render::Reference;
@@ -176,7 +176,7 @@ impl DryRun {
         let mut prefixes = (0..=named.len()).rev().filter_map(|length| named.get(..length));
         let existing = prefixes.find_map(|prefix| Some((prefix, field_path::get(self.object(), prefix)?)));
         let quoted = existing.and_then(|(prefix, value)| {
-            let inner = find_scalars(value, &|scalar| quotes(&cause.message, scalar)).into_iter().next()?;
+            let inner = field_path::find_scalars(value, &|scalar| quotes(&cause.message, scalar)).into_iter().next()?;
             Some([prefix, &inner].concat())
         });
         quoted.unwrap_or(named)
@@ -188,7 +188,7 @@ impl DryRun {
             Value::Number(number) => message.contains(&format!("number {number} ")),
             other => message.contains(&format!("parsing time {other} ")),
         };
-        find_scalars(self.object(), &is_repeated).into_iter().next()
+        field_path::find_scalars(self.object(), &is_repeated).into_iter().next()
     }
 }
 

@@ -58,6 +58,21 @@ fn a_fault_without_a_property_points_at_the_trait() {
 }
 
 #[test]
+fn a_message_that_repeats_one_property_points_at_it() {
+    let spec = "components: [{name: web, type: web, properties: {image: a}, traits: [{type: custom, properties: {at: /no/such}}]}]";
+    for template in [
+        "parameter: at: string\nerrs: [\"container \\(parameter.at) not found\"]",
+        "parameter: at: string\n// +patchStrategy=jsonPatch\npatch: operations: [{op: \"remove\", path: parameter.at}]",
+    ] {
+        assert_problems(
+            &trait_definition(template),
+            spec,
+            &["unrunnable spec.components[0].traits[0].properties.at: "],
+        );
+    }
+}
+
+#[test]
 fn what_cannot_be_evaluated_is_only_a_warning() {
     let spec = "components: [{name: web, type: web, properties: {image: a}, traits: [{type: custom}]}]";
     for template in ["import \"time\"\npatch: at: time.Unix(0, 0)", "patch: text: \"x\" * 1000000000"] {

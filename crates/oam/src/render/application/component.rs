@@ -1,5 +1,6 @@
 //! Renders one component or policy of an Application.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use aws_lc_rs::digest::Digest;
@@ -13,6 +14,7 @@ use serde_json::Value;
 use super::context::{self, ClusterVersion, RunTimeValues};
 use super::metadata::{Metadata, place};
 use super::{ComponentError, ErrorKind, RenderedObject, evaluations, place_of_input, terraform};
+use crate::field_path;
 use crate::resolve::{Component, Destination, LOCAL_CLUSTER, RenderSettings, TemplateUse};
 use crate::templates::{Call, CallError, Cause, Context, Output, PARAMETER, make_whole_numbers_integers};
 
@@ -190,6 +192,20 @@ fn object_of(
     Ok(object)
 }
 
+/// Finds the one property whose value a template's own message, or a failed JSON patch, repeats.
+fn property_named_by(cause: &Cause, used: &TemplateUse) -> Option<Place> {
+    let words: Vec<&str> = match cause {
+        Cause::Declared(messages) => messages.iter().flat_map(|message| message.split([' ', '"', '\'', ','])).collect(),
+        Cause::JsonPatch(error) => vec![&error.path],
+        _ => return None,
+    };
+    let words: HashSet<&str> = words.into_iter().filter(|word| !word.is_empty()).collect();
+    let is_repeated = |value: &Value| value.as_str().is_some_and(|text| words.contains(text));
+    let found = field_path::find_scalars(used.properties.value.as_deref()?, &is_repeated);
+    let [only] = found.as_slice() else { return None };
+    Some(used.properties.place_of(only))
+}
+
 /// Points at the property that a failure came from, or else at the component or trait.
 fn error_of(component: &Component, CallError { call, cause }: CallError) -> ComponentError {
     let used = component.uses().nth(call).unwrap_or(&component.workload);
@@ -197,6 +213,7 @@ fn error_of(component: &Component, CallError { call, cause }: CallError) -> Comp
     let of_input = failure.and_then(|failure| place_of_input(component, failure.input.as_ref()?, &[]));
     let in_parameter = failure.and_then(|failure| failure.path.strip_prefix(PARAMETER));
     let place = of_input.or(in_parameter.as_ref().map(|path| used.properties.place_of(path.steps())));
+    let place = place.or_else(|| property_named_by(&cause, used));
 
     let what = match &cause {
         Cause::Evaluation(failure) if in_parameter.is_none() && !failure.path.is_root() => {
