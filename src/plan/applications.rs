@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use futures::{StreamExt, TryStreamExt};
 use machinery::field::{Diagnostic, Reason};
 use machinery::json::{items, kind_of};
-use machinery::kinds::{Kinds, Unavailable};
+use machinery::kinds::Kinds;
 use machinery::metadata;
 use oam::effects::forecast;
 use oam::render::application::garbage_collection;
@@ -169,7 +169,7 @@ impl Planner {
         }
         let address = match self.address_of(object, metadata::text(object, "namespace")).await {
             Ok(address) => address,
-            Err(Unavailable(why)) => return Ok(unchecked(why)),
+            Err(why) => return Ok(unchecked(why.to_string())),
         };
         let live = match self.live(&address).await? {
             Live::Hidden => return Ok(unchecked("you may not read it".to_owned())),

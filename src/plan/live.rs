@@ -17,6 +17,14 @@ pub struct Address {
     pub is_namespaced: bool,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum NoAddress {
+    #[error("the cluster serves no {kind} in {api_version}")]
+    NotServed { kind: String, api_version: String },
+    #[error(transparent)]
+    Unavailable(#[from] Unavailable),
+}
+
 pub enum Live {
     Absent,
     Present(Value),
@@ -33,13 +41,13 @@ pub enum Write<'a> {
 }
 
 impl Planner {
-    /// Returns the address of an object. The error says why the cluster cannot be asked about it.
-    pub(super) async fn address_of(&self, object: &Value, namespace: &str) -> Result<Address, Unavailable> {
+    /// Returns the address of an object.
+    pub(super) async fn address_of(&self, object: &Value, namespace: &str) -> Result<Address, NoAddress> {
         let api_version = api_version_of(object);
         let kind = kind_of(object);
         let served = self.kinds.with(KINDS_AGE, |kinds: &dyn Kinds| kinds.kinds(api_version)).await?;
         let Some(served) = served.iter().find(|served| served.kind == kind) else {
-            return Err(Unavailable(format!("the cluster serves no {kind} in {api_version}")));
+            return Err(NoAddress::NotServed { kind: kind.to_owned(), api_version: api_version.to_owned() });
         };
         let namespace = if served.is_namespaced { namespace } else { "" };
         Ok(Address {

@@ -7,7 +7,7 @@ use cluster::json_client::{RequestError, object_path};
 use futures::{StreamExt, TryStreamExt};
 use machinery::field::{Diagnostic, Faults};
 use machinery::json::{items, kind_of};
-use machinery::kinds::{Kinds, Unavailable, split_api_version};
+use machinery::kinds::{Kinds, split_api_version};
 use machinery::metadata;
 use oam::resolve::{Library, Strictness};
 use oam::review::{self, DryRun, Review};
@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::change::ObjectId;
 use super::inputs::Input;
-use super::live::{Live, Write, verdict_of};
+use super::live::{Live, NoAddress, Write, verdict_of};
 use super::states::{applied_to, key_of};
 use super::{Action, CONCURRENT_REQUESTS, Change, Error, KINDS_AGE, Plan, Planner, Verdict, diff};
 use crate::manifests::recognize::api_version_of;
@@ -101,11 +101,14 @@ impl Planner {
         let namespace = &input.subject.object.namespace;
         let address = match self.address_of(&object, namespace).await {
             Ok(address) => address,
-            Err(Unavailable(why)) => {
+            Err(why) => {
                 let kind = (split_api_version(api_version_of(&object)).0, kind_of(&object));
-                let verdict = match prerequisites.custom_kinds.contains(&kind) {
-                    true => Verdict::NotChecked("its CRD does not exist yet".to_owned()),
-                    false => Verdict::Refused(why),
+                let verdict = match why {
+                    NoAddress::Unavailable(why) => Verdict::NotChecked(why.to_string()),
+                    _ if prerequisites.custom_kinds.contains(&kind) => {
+                        Verdict::NotChecked("its CRD does not exist yet".to_owned())
+                    }
+                    not_served => Verdict::Refused(not_served.to_string()),
                 };
                 return Ok(Change::between(None, &object).with_verdict(verdict));
             }

@@ -34,11 +34,7 @@ impl GivenKinds {
 }
 
 fn advice(api_version: &str) -> Unavailable {
-    let group = split_api_version(api_version).0;
-    let root = if group.is_empty() { "api" } else { "apis" };
-    // A CRD's group must have a dot.
-    let crd = if group.contains('.') { "its CRD or " } else { "" };
-    Unavailable(format!("give --definitions {crd}the output of `kubectl get --raw /openapi/v3/{root}/{api_version}`"))
+    Unavailable::NotGiven { api_version: api_version.to_owned() }
 }
 
 fn advice_for_group(group: &str) -> Unavailable {

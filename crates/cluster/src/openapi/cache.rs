@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use machinery::kinds::ServedKind;
+use machinery::kinds::{ServedKind, Unavailable};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use super::download::{Failure, SharedFetch, download};
+use super::download::{SharedFetch, download};
 use super::index::{self, Index};
 use super::{MAX_INDEX_WAIT, MAX_WAIT};
 
@@ -38,12 +38,12 @@ pub struct Cache {
 struct IndexState {
     /// The last index that was read, and the time at which it was asked for.
     last_good: Option<(Arc<Index>, Instant)>,
-    failure: Option<(Failure, Instant)>,
+    failure: Option<(Unavailable, Instant)>,
     fetch: Option<SharedFetch<()>>,
 }
 
 impl IndexState {
-    fn known(&self, oldest: Option<Instant>) -> Option<Result<Arc<Index>, Failure>> {
+    fn known(&self, oldest: Option<Instant>) -> Option<Result<Arc<Index>, Unavailable>> {
         if let Some((index, _)) = self.last_good.as_ref().filter(|(_, asked)| Some(*asked) >= oldest) {
             return Some(Ok(index.clone()));
         }
@@ -52,7 +52,7 @@ impl IndexState {
         Some(self.last_good_or(failure))
     }
 
-    fn last_good_or(&self, failure: Failure) -> Result<Arc<Index>, Failure> {
+    fn last_good_or(&self, failure: Unavailable) -> Result<Arc<Index>, Unavailable> {
         self.last_good.as_ref().map(|(index, _)| index.clone()).ok_or(failure)
     }
 }
@@ -65,14 +65,14 @@ struct Documents {
 }
 
 struct Entry {
-    outcome: Result<Document, Failure>,
+    outcome: Result<Document, Unavailable>,
     bytes: usize,
     used: Instant,
     expires: Option<Instant>,
 }
 
 impl Documents {
-    fn known(&mut self, url: &str) -> Option<Result<Document, Failure>> {
+    fn known(&mut self, url: &str) -> Option<Result<Document, Unavailable>> {
         let now = Instant::now();
         match self.by_url.get_mut(url).filter(|entry| entry.expires.is_none_or(|expires| now < expires)) {
             Some(entry) => {
@@ -84,7 +84,7 @@ impl Documents {
     }
 
     /// Returns the entries that made room, which are slow to drop.
-    fn insert(&mut self, url: Arc<str>, outcome: Result<Document, Failure>, source_bytes: usize) -> Vec<Entry> {
+    fn insert(&mut self, url: Arc<str>, outcome: Result<Document, Unavailable>, source_bytes: usize) -> Vec<Entry> {
         let life = if outcome.is_err() { Some(FAILURE_TTL) } else { (!url.contains("hash=")).then_some(UNHASHED_TTL) };
         let now = Instant::now();
         let bytes = ENTRY_BYTES + source_bytes;
@@ -113,12 +113,16 @@ impl Cache {
     }
 
     /// Returns `None` if it takes a fetch to answer.
-    pub fn known_index(&self, oldest: Option<Instant>) -> Option<Result<Arc<Index>, Failure>> {
+    pub fn known_index(&self, oldest: Option<Instant>) -> Option<Result<Arc<Index>, Unavailable>> {
         self.index.lock().known(oldest)
     }
 
     /// Returns an index that was asked for no earlier than `oldest`, or failing that the last good one.
-    pub async fn index(self: &Arc<Self>, oldest: Option<Instant>, deadline: Instant) -> Result<Arc<Index>, Failure> {
+    pub async fn index(
+        self: &Arc<Self>,
+        oldest: Option<Instant>,
+        deadline: Instant,
+    ) -> Result<Arc<Index>, Unavailable> {
         // There are at most two waits: a fetch that is under way may have started too early, but the next has not.
         loop {
             let fetch = {
@@ -137,7 +141,7 @@ impl Cache {
         }
     }
 
-    async fn fetch_index(self: Arc<Self>) -> Result<(), Failure> {
+    async fn fetch_index(self: Arc<Self>) -> Result<(), Unavailable> {
         let asked = Instant::now();
         let outcome = download(&self.client, index::URL, &self.index_reader, Index::parse).await;
         let mut state = self.index.lock();
@@ -148,11 +152,11 @@ impl Cache {
     }
 
     /// Returns `None` if it takes a fetch to answer.
-    pub fn known_document(&self, url: &str) -> Option<Result<Document, Failure>> {
+    pub fn known_document(&self, url: &str) -> Option<Result<Document, Unavailable>> {
         self.documents.lock().known(url)
     }
 
-    pub async fn document(self: &Arc<Self>, url: Arc<str>, deadline: Instant) -> Result<Document, Failure> {
+    pub async fn document(self: &Arc<Self>, url: Arc<str>, deadline: Instant) -> Result<Document, Unavailable> {
         let fetch = {
             let mut documents = self.documents.lock();
             if let Some(known) = documents.known(&url) {
@@ -164,7 +168,7 @@ impl Cache {
         fetch.wait(deadline).await
     }
 
-    async fn fetch_document(self: Arc<Self>, url: Arc<str>) -> Result<Document, Failure> {
+    async fn fetch_document(self: Arc<Self>, url: Arc<str>) -> Result<Document, Unavailable> {
         let parse = |body: &[u8]| Ok(ServedKind::all_in_openapi(body)?.into_iter().map(Arc::new).collect());
         let fetched = download::<Document>(&self.client, &url, &self.readers, parse).await;
         let source_bytes = fetched.as_ref().map_or(0, |(_, bytes)| *bytes);

@@ -51,8 +51,7 @@ impl Index {
 
     /// Returns `None` if the API version is not served.
     pub fn url(&self, api_version: &str) -> Option<Result<Arc<str>, Unavailable>> {
-        let elsewhere = || Unavailable(format!("the cluster lists its schemas at a URL outside {URL}"));
-        Some(self.urls.get(api_version)?.clone().ok_or_else(elsewhere))
+        Some(self.urls.get(api_version)?.clone().ok_or(Unavailable::ForeignUrl))
     }
 }
 

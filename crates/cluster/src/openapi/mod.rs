@@ -18,7 +18,7 @@ use machinery::kinds::{Kinds, KnownKinds, ServedKind, Unavailable, split_api_ver
 use tokio::time::Instant;
 
 use cache::{Cache, Document};
-use download::Failure;
+use download::is_outdated;
 use index::Index;
 use version::VersionCache;
 
@@ -37,7 +37,7 @@ pub struct ClusterKinds {
 }
 
 /// Identifies the state of the cluster's kinds that some work has seen.
-pub struct KindsVersion(Option<Result<Arc<Index>, Failure>>);
+pub struct KindsVersion(Option<Result<Arc<Index>, Unavailable>>);
 
 impl ClusterKinds {
     /// The groups in `own` are never fetched. Without a client, all others are unavailable.
@@ -104,9 +104,9 @@ struct View<'a> {
 
 #[derive(Default)]
 struct Seen {
-    index: Option<Result<Arc<Index>, Failure>>,
+    index: Option<Result<Arc<Index>, Unavailable>>,
     /// The key of a document is its URL.
-    documents: HashMap<Arc<str>, Result<Document, Failure>>,
+    documents: HashMap<Arc<str>, Result<Document, Unavailable>>,
     lacks_something: bool,
     wanted: BTreeSet<String>,
     fetches: usize,
@@ -116,7 +116,7 @@ impl Seen {
     fn lack(&mut self, api_version: Option<&str>) -> Unavailable {
         self.lacks_something = true;
         self.wanted.extend(api_version.filter(|_| self.wanted.len() < MAX_WANTED).map(str::to_owned));
-        Unavailable("it takes too many requests to the cluster to find out".to_owned())
+        Unavailable::TooManyRequests
     }
 }
 
@@ -126,7 +126,7 @@ impl View<'_> {
         if seen.index.is_none() {
             seen.index = self.cache.known_index(self.oldest);
         }
-        Ok(seen.index.clone().ok_or_else(|| seen.lack(wanted))??)
+        seen.index.clone().ok_or_else(|| seen.lack(wanted))?
     }
 
     async fn fetch(&mut self, deadline: Instant) {
@@ -149,7 +149,7 @@ impl View<'_> {
         }
         for (url, document) in join_all(fetches).await {
             // The document has changed since the index was read, and a new index has its new URL.
-            if document.as_ref().is_err_and(|failure| failure.is_outdated) {
+            if document.as_ref().is_err_and(is_outdated) {
                 seen.index = None;
                 self.oldest = Some(Instant::now());
             }
@@ -175,7 +175,7 @@ impl Kinds for View<'_> {
         let document = match seen.documents.get(&url).cloned().or_else(|| self.cache.known_document(&url)) {
             Some(document) => seen.documents.entry(url).or_insert(document).clone()?,
             None if seen.fetches < MAX_FETCHES => return Err(seen.lack(Some(api_version))),
-            None => return Err(Unavailable(format!("one request may look up only {MAX_FETCHES} new API versions"))),
+            None => return Err(Unavailable::TooManyVersions { limit: MAX_FETCHES }),
         };
         // An aggregated server's document may claim anything.
         Ok(document.iter().filter(|kind| kind.api_version == api_version).cloned().collect())

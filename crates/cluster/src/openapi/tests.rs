@@ -93,7 +93,7 @@ impl Cluster {
 fn names(kinds: &dyn Kinds, api_version: &str) -> String {
     match kinds.kinds(api_version) {
         Ok(kinds) => kinds.iter().map(|kind| kind.kind.as_str()).collect(),
-        Err(Unavailable(reason)) => reason,
+        Err(why) => why.to_string(),
     }
 }
 

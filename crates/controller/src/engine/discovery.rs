@@ -16,8 +16,8 @@ const MAX_AGE: Duration = Duration::from_secs(10);
 /// Why the controller cannot work with the objects of a kind.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum KindError {
-    #[error("{0}")]
-    DiscoveryFailed(String),
+    #[error(transparent)]
+    DiscoveryFailed(#[from] Unavailable),
     #[error("a {} has no namespace, and objects stay in the configuration's", .0.kind)]
     ClusterScoped(Reference),
     #[error("the cluster serves no {} in {}", .0.kind, .0.api_version)]
@@ -55,7 +55,7 @@ impl Discovery {
             return Ok(known);
         }
         let served = self.with_kinds(|kinds: &dyn Kinds| kinds.kinds(&object.api_version)).await;
-        let served: Vec<Arc<ServedKind>> = served.map_err(|Unavailable(why)| KindError::DiscoveryFailed(why))?;
+        let served: Vec<Arc<ServedKind>> = served?;
         match served.iter().find(|served| served.kind == object.kind) {
             Some(served) if served.is_namespaced => {
                 Ok(Kind::discovered(&served.api_version, &served.kind, &served.plural))

@@ -1,11 +1,14 @@
 //! The kinds that a cluster serves, with their schemas, read from its OpenAPI or from CRDs.
 
+mod unavailable;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+pub use self::unavailable::Unavailable;
 use super::json_schema::{JsonSchema, QUANTITY_KEYWORD};
 use super::metadata::set_field;
 
@@ -35,10 +38,6 @@ pub struct ServedKind {
     /// The schema of the whole object.
     pub schema: JsonSchema,
 }
-
-/// Why the served kinds cannot be looked up, worded as a clause for a warning.
-#[derive(Clone, Debug)]
-pub struct Unavailable(pub String);
 
 /// A source of the kinds that a cluster serves.
 pub trait Kinds {
@@ -92,7 +91,7 @@ impl KnownKinds {
     }
 
     fn group(&self, group: &str) -> Result<&BTreeMap<String, Vec<Arc<ServedKind>>>, Unavailable> {
-        self.by_group_and_version.get(group).ok_or_else(|| Unavailable("there is no cluster to ask".to_owned()))
+        self.by_group_and_version.get(group).ok_or(Unavailable::NoCluster)
     }
 }
 

@@ -82,5 +82,5 @@ fn known_kinds_answer_only_for_their_groups() {
     }
     assert_eq!(known.versions("example.io").unwrap(), ["v1", "v2beta1", "v1alpha1"]);
     assert_eq!(["example.io/v1", "example.io/v9"].map(|each| known.kinds(each).unwrap().len()), [1, 0]);
-    assert_eq!(known.kinds("v1").unwrap_err().0, "there is no cluster to ask");
+    assert_eq!(known.kinds("v1").unwrap_err().to_string(), "there is no cluster to ask");
 }

@@ -39,7 +39,7 @@ pub enum Unserved {
     NotAsked,
     /// The cluster could not say whether it serves the kind.
     #[error("{why}{hint}")]
-    Unavailable { why: String, hint: String },
+    Unavailable { why: Unavailable, hint: String },
     #[error("the cluster serves no {kind} in {api_version}{hint}")]
     NoSuchKind { kind: String, api_version: String, hint: String },
     #[error("the cluster does not serve {0}")]
@@ -47,7 +47,7 @@ pub enum Unserved {
 }
 
 impl From<Unavailable> for Unserved {
-    fn from(Unavailable(why): Unavailable) -> Self {
+    fn from(why: Unavailable) -> Self {
         Unserved::Unavailable { why, hint: String::new() }
     }
 }
@@ -184,7 +184,7 @@ impl Resolver<'_> {
             self.nearest_hint(&wanted.kind, |_| served.iter().map(|served| served.kind.clone()).collect())
         };
         Err(match why_incomplete {
-            Some(Unavailable(why)) => Unserved::Unavailable { why, hint },
+            Some(why) => Unserved::Unavailable { why, hint },
             None => Unserved::NoSuchKind { kind: wanted.kind.clone(), api_version, hint },
         })
     }
