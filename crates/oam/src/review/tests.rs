@@ -62,7 +62,7 @@ fn a_message_that_repeats_one_property_points_at_it() {
     let spec = "components: [{name: web, type: web, properties: {image: a}, traits: [{type: custom, properties: {at: /no/such}}]}]";
     for template in [
         "parameter: at: string\nerrs: [\"container \\(parameter.at) not found\"]",
-        "parameter: at: string\n// +patchStrategy=jsonPatch\npatch: operations: [{op: \"remove\", path: parameter.at}]",
+        "parameter: at: string\n// +patchStrategy=jsonPatch\npatch: {operations: [{op: \"remove\", path: parameter.at}]}",
     ] {
         assert_problems(
             &trait_definition(template),
