@@ -143,6 +143,20 @@ func TestResultsAreRight(t *testing.T) {
 	expect.NoError(t, controller.Stop(syscall.SIGTERM))
 }
 
+func TestTemplates(t *testing.T) {
+	installGuidePlatform(t)
+	controller := startController(t)
+	inParallel(t, map[string]func(scene){
+		"the guide's application":         checkGuideApplication,
+		"mistakes are refused on write":   checkTemplateMistakes,
+		"a broken template loses nothing": checkBrokenTemplate,
+		"a template gives no right":       checkTemplateRights,
+		"another's claim is not mounted":  checkForeignClaimOfTemplate,
+		"a policy for a plain kind":       checkPolicyWithoutTemplate,
+	})
+	expect.NoError(t, controller.Stop(syscall.SIGTERM))
+}
+
 func TestNoPrivilegeGain(t *testing.T) {
 	_, err := cluster.Kubectl.Run(t.Context(), "", "apply", "--kustomize", components+"controller-any-kind")
 	expect.NoError(t, err)

@@ -8,6 +8,7 @@ use machinery::metadata::{self, set_field};
 use oam::render::{
     RETAINED_LABEL, Reference, digest, health, is_claim, label, mark, must_retain, names, requested_storage,
 };
+use oam::resolve::how_to_grant;
 use oam::status::State;
 use serde_json::{Value, json};
 
@@ -75,8 +76,12 @@ enum ApplyError {
     Ownership(#[from] OwnershipError),
     #[error(transparent)]
     UnknownWriter(#[from] UnknownWriter),
-    #[error("no platform namespace grants its kind, and {} may not write it: {error}", shorten(.writer))]
-    WriterRefused { writer: String, error: Box<ApplyError> },
+    #[error(
+        "no platform namespace grants its kind, and {} may not write it: {error}; {}",
+        shorten(.writer),
+        how_to_grant(.resource)
+    )]
+    WriterRefused { writer: String, resource: String, error: Box<ApplyError> },
     #[error(transparent)]
     Request(#[from] RequestError),
     #[error(
@@ -245,7 +250,8 @@ impl Applier<'_> {
         for writer in writers.as_ref().map_err(Clone::clone)? {
             if let Err(error) = rights::try_write_as(self.context.api(), writer, kind, body, live).await {
                 let error = Box::new(desired.safe_error(error));
-                return Err(ApplyError::WriterRefused { writer: writer.name.clone(), error });
+                let resource = format!("{}.{}", kind.plural(), kind.group()).trim_end_matches('.').to_owned();
+                return Err(ApplyError::WriterRefused { writer: writer.name.clone(), resource, error });
             }
         }
         Ok(())

@@ -63,6 +63,11 @@ pub enum Index<'a> {
         namespace: &'a str,
         name: &'a str,
     },
+    /// One configuration. Unlike any other read, this subscribes to its status.
+    StatusOfConfiguration {
+        namespace: &'a str,
+        name: &'a str,
+    },
     /// One HealthScope, if it lists this workload. Changes to its other members wake nobody.
     HealthScopeListing {
         namespace: &'a str,
@@ -185,6 +190,10 @@ impl Indexer for OamIndexer {
                 if let Some(annotations) = object.pointer_mut("/metadata/annotations") {
                     set_field(annotations, LAST_APPLIED, None);
                 }
+            }
+            Kind::Oam(OamKind::ApplicationConfiguration) => {
+                let status = Index::StatusOfConfiguration { namespace: &key.namespace, name: &key.name };
+                indexed.filings.push((status.into(), ChangeMark::of(&metadata::text(&object, "resourceVersion"))));
             }
             // The status of an OAM object is the controller's own work, so it wakes nobody.
             Kind::Oam(_) => {}

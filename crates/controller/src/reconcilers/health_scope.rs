@@ -6,18 +6,19 @@ use std::sync::Arc;
 use machinery::json::items;
 use machinery::metadata;
 use oam::OamKind;
+use oam::configuration_status::Status as ConfigurationStatus;
 use oam::health_scope::{HealthStatus, NO_PROBES, ScopeHealth, Status, Verdict, WorkloadHealth, probe_settings};
 use oam::render::health::{self, Health};
 use oam::render::names::{self, INSTANCE_LABEL};
-use oam::render::{HEALTH_RULE, Reference, label};
-use oam::status::{Condition, ConditionStatus, merge_patch, non_empty};
+use oam::render::{HEALTH_RULE, Reference, judged_by, label};
+use oam::status::{Condition, ConditionStatus, State, merge_patch, non_empty};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::scope_editor::ScopeEditor;
 use super::{NO_EFFECT, SETTINGS_IN_EFFECT};
 use crate::client::{Kind, RequestError, Target};
-use crate::engine::cache::{Entry, IndexId, Key};
+use crate::engine::cache::{Entry, IndexId, Key, Reader};
 use crate::engine::{ReconcileContext, Reconciler};
 use crate::indexes::Index;
 
@@ -47,12 +48,45 @@ pub struct Member {
     health: HealthStatus,
     diagnosis: Option<String>,
     instance_label: Option<String>,
+    /// Whether the verdict is from a configuration's status, which can change while the workload does not.
+    is_judged_by_configuration: bool,
+}
+
+/// Returns a workload's health as its configuration has judged it, by the `healthPolicy` of its definition.
+fn health_in_status(configuration: Option<&ConfigurationStatus>, workload: &Reference) -> Health {
+    let unjudged = || Health::Progressing("its configuration has not judged it".to_owned());
+    let Some(status) = configuration else { return unjudged() };
+    match status.objects().find(|entry| entry.reference() == *workload) {
+        Some(entry) if entry.status == State::Ready => Health::Healthy,
+        Some(entry) => Health::Progressing(entry.message.clone().unwrap_or_default()),
+        // A status that is too large leaves out the ready objects first.
+        None if status.base.omitted_entries.is_some() => Health::Healthy,
+        None => unjudged(),
+    }
+}
+
+/// The statuses of the configurations that judge members, each decoded once.
+struct Judges<'a> {
+    reader: &'a Reader,
+    namespace: &'a str,
+    statuses: HashMap<String, Option<ConfigurationStatus>>,
+}
+
+impl Judges<'_> {
+    fn health_of(&mut self, workload: &Value) -> Health {
+        let Some(name) = judged_by(workload) else { return health::of(workload) };
+        let status = self.statuses.entry(name.to_owned()).or_insert_with(|| {
+            let entry = self.reader.list(Index::StatusOfConfiguration { namespace: self.namespace, name }).pop()?;
+            Some(ConfigurationStatus::of(&entry.decode()?))
+        });
+        health_in_status(status.as_ref(), &Reference::to(workload))
+    }
 }
 
 impl Member {
-    fn judge(reference: &Reference, workload: Option<Arc<Entry>>) -> Self {
+    fn judge(reference: &Reference, workload: Option<Arc<Entry>>, judges: &mut Judges<'_>) -> Self {
         let live = workload.as_deref().and_then(Entry::decode);
-        let (health, diagnosis) = match live.as_ref().map(health::of) {
+        let (health, diagnosis) = match live.as_ref().map(|live| judges.health_of(live)) {
             None => (HealthStatus::Unknown, Some("no configuration has this object".to_owned())),
             Some(Health::Healthy) => (HealthStatus::Healthy, None),
             // What an object of another kind says of itself may not be for this scope's readers.
@@ -61,11 +95,12 @@ impl Member {
             }
         };
         let instance_label = live.as_ref().and_then(|live| label(live, INSTANCE_LABEL)).map(str::to_owned);
-        Member { workload, health, diagnosis, instance_label }
+        let is_judged_by_configuration = live.as_ref().and_then(judged_by).is_some();
+        Member { workload, health, diagnosis, instance_label, is_judged_by_configuration }
     }
 
     fn was_judged_by(&self, workload: Option<&Arc<Entry>>) -> bool {
-        self.workload.as_ref().map(Arc::as_ptr) == workload.map(Arc::as_ptr)
+        !self.is_judged_by_configuration && self.workload.as_ref().map(Arc::as_ptr) == workload.map(Arc::as_ptr)
     }
 }
 
@@ -151,11 +186,12 @@ impl Reconciler for HealthScopeReconciler {
             return Ok(());
         }
         let mut members = Vec::new();
+        let mut judges = Judges { reader, namespace: &key.namespace, statuses: HashMap::new() };
         for listed in items(&scope, "/spec/workloadRefs") {
             let Ok(reference) = Reference::deserialize(listed) else { continue };
             let workload = reader.entry(IndexId::of_reference(&key.namespace, &reference));
             let unchanged = judged.remove(&reference).filter(|member| member.was_judged_by(workload.as_ref()));
-            let member = unchanged.unwrap_or_else(|| Member::judge(&reference, workload));
+            let member = unchanged.unwrap_or_else(|| Member::judge(&reference, workload, &mut judges));
             members.push((reference, member));
         }
         let status = status_of(&scope, &members);

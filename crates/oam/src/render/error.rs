@@ -1,7 +1,7 @@
 //! Why a workload, a trait or a scope cannot be rendered. The status repeats these messages.
 
 use machinery::budget::Exhausted;
-use machinery::field::{Diagnostic, shorten};
+use machinery::field::{Diagnostic, Step, shorten};
 use machinery::quantity::Quantity;
 
 use super::Reference;
@@ -71,9 +71,9 @@ pub enum RenderError {
     RefName,
     #[error("nothing here installs the Helm release that its component has")]
     HelmRelease,
-    #[error("its definition is a template, which nothing here evaluates")]
+    #[error("its definition has a schematic that is not CUE, which nothing here runs")]
     WorkloadTemplate,
-    #[error("nothing implements it: its definition is a template, which is not evaluated")]
+    #[error("nothing implements it: its definition has a schematic that is not CUE")]
     TraitTemplate,
     #[error("nothing implements it: it is not built in, and its definition names no kind")]
     TraitWithoutKind,
@@ -81,6 +81,15 @@ pub enum RenderError {
     UnimplementedScope,
     #[error("nothing here implements inputStore and outputStore")]
     DataStore,
+
+    #[error("{0}")]
+    Template(Box<TemplateError>),
+    #[error("a trait's patch changes the kind or the name of the {0}")]
+    PatchRenames(Reference),
+    #[error("more than one of its traits sets the replicas; keep one")]
+    ContestedReplicas,
+    #[error("its templates take a value from the instance itself, which has no objects until they have run")]
+    InputFromOwnTemplates,
 
     #[error("the configuration already has a {0}; name one differently")]
     DuplicateObject(Reference),
@@ -130,6 +139,77 @@ pub enum RenderError {
     NoService,
     #[error("no container of the component has a volume {:?}; {hint}", shorten(.name))]
     NoSuchVolume { name: String, hint: String },
+}
+
+/// Why the template of a workload or a trait gives no objects.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the template of {:?} {fault}", shorten(.definition))]
+pub struct TemplateError {
+    pub definition: String,
+    /// The position of the trait, or `None` for the workload.
+    pub attached: Option<usize>,
+    /// The property that the failure came from.
+    pub property: Option<Vec<Step>>,
+    pub fault: TemplateFault,
+}
+
+/// What is wrong with one use of a template. The texts are the evaluator's.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TemplateFault {
+    #[error("fails: {0}")]
+    Fails(String),
+    #[error("fails; the reason is withheld, as it may quote a passed value")]
+    Withheld,
+    #[error("cannot be evaluated: {0}")]
+    NotEvaluated(String),
+    #[error("needs a call to the outside, or a field of context that only KubeVela's Applications have")]
+    NeedsOutsideValue,
+    #[error(
+        "gives {} no {field}",
+        .key.as_ref().map_or_else(|| "its output".to_owned(), |key| format!("the output {:?}", shorten(key)))
+    )]
+    Untyped { key: Option<String>, field: &'static str },
+    #[error("leaves the {object} with metadata.{field}, which only the controller sets")]
+    ReservedMetadata { object: Reference, field: String },
+    #[error("gets only the properties in spec, and not the field {:?}", shorten(.0))]
+    OutsideSpec(String),
+    #[error("makes no object that could get the trait's metadata")]
+    UnusedMetadata,
+}
+
+impl TemplateError {
+    /// Whether the template would fail in any evaluator and in any cluster.
+    pub fn is_certain(&self) -> bool {
+        !matches!(self.fault, TemplateFault::NotEvaluated(_) | TemplateFault::NeedsOutsideValue)
+    }
+
+    /// Returns the error without the evaluator's words, which may quote a value.
+    pub(super) fn withheld(mut self: Box<Self>) -> RenderError {
+        if matches!(self.fault, TemplateFault::Fails(_) | TemplateFault::NotEvaluated(_)) {
+            self.fault = TemplateFault::Withheld;
+        }
+        RenderError::Template(self)
+    }
+}
+
+impl RenderError {
+    /// Whether only a write of the configuration, a component or a definition can end the error. Others may end when
+    /// the cluster gets a kind, or the evaluator a feature.
+    pub fn is_settled(&self) -> bool {
+        match self {
+            RenderError::Template(error) => error.is_certain(),
+            RenderError::Exhausted | RenderError::UnknownKind(_) | RenderError::ClusterScopedKind(_) => false,
+            _ => true,
+        }
+    }
+
+    /// Records the property that a template's failure came from.
+    pub(super) fn about_property(mut self, property: Option<Vec<Step>>) -> Self {
+        if let RenderError::Template(error) = &mut self {
+            error.property = property;
+        }
+        self
+    }
 }
 
 impl Obstacle {

@@ -253,7 +253,7 @@ impl<'a> Renderer<'a> {
         };
         let wait_for_value = || Wait::Value { object: object.clone(), path: pending.path.to_owned() };
         let live = self.live_state.owned(&object).ok_or_else(wait_for_value)?;
-        if !part.is_some_and(|part| part.is_granted) && !self.live_state.may_read(&object, authors) {
+        if !part.is_some_and(Part::grants_first_object) && !self.live_state.may_read(&object, authors) {
             return Err(RenderError::UnreadableSource(object).into());
         }
         let tested = pending.conditions.iter().filter_map(|condition| text(condition, "fieldPath"));

@@ -2,11 +2,16 @@
 
 use machinery::budget::Exhausted;
 use machinery::metadata::set_field;
+use serde_json::{Value, json};
 
 use super::flow::Flow;
-use super::names::INSTANCE_LABEL;
+use super::names::{self, CONFIGURATION_LABEL, INSTANCE_LABEL};
 use super::quota::QuotaUsage;
-use super::{Instance, Obstacle, Part, PartId, RenderError, Renderer, Wait, network, or_failed, traits, workload};
+use super::templates::{BuiltWorkload, InstanceTemplates, is_mountable};
+use super::workload::WorkloadDraft;
+use super::{
+    Instance, Obstacle, Part, PartId, Reference, RenderError, Renderer, Wait, network, or_failed, traits, workload,
+};
 use crate::resolve::{self, BuiltInTrait};
 
 /// What the renderer needs to know of an instance, beyond what it resolved to.
@@ -15,6 +20,46 @@ pub struct InstanceContext<'a> {
     pub flow: &'a Flow,
     /// The first blocking problem that the resolver found in the instance.
     pub obstacle: Option<Obstacle>,
+}
+
+impl InstanceContext<'_> {
+    fn id(&self, attached: Option<usize>) -> PartId {
+        PartId { instance: self.index, attached }
+    }
+
+    /// Returns a part without objects that takes all the values which the instance's templates can see.
+    fn inputs_of_templates(&self, resolved: &resolve::Instance) -> Part {
+        let mut inputs = Part::default();
+        if resolved.has_templates() {
+            self.flow.annotate(self.id(None), &mut inputs);
+        }
+        for (position, _) in resolved.traits.iter().enumerate().filter(|(_, attached)| attached.template.is_some()) {
+            self.flow.annotate(self.id(Some(position)), &mut inputs);
+        }
+        inputs
+    }
+}
+
+/// Makes a part wait for the values that `inputs` takes.
+fn share_inputs(inputs: &Part, part: &mut Part) {
+    part.authors.extend(&inputs.authors);
+    part.sources.extend(&inputs.sources);
+    if part.obstacle.is_none() {
+        part.obstacle.clone_from(&inputs.obstacle);
+    }
+}
+
+/// Makes the claims and Secrets that templates have made into mounts of the workload. The controller applies those
+/// first, and starts no pod of the instance unless they are its own.
+fn gather_mounts(workload: &mut Part, traits: &mut [Part]) {
+    for part in traits.iter_mut().filter(|part| !part.outputs.is_empty()) {
+        for object in part.objects.extract_if(.., |object| is_mountable(object)) {
+            workload.grants.extend(part.grants.remove_entry(&Reference::to(&object)));
+            workload.objects.push(object);
+        }
+    }
+    let others = workload.objects.iter().skip(1).filter(|object| is_mountable(object)).map(Reference::to);
+    workload.mounts.extend(others.filter(|object| workload.grants.contains_key(object)));
 }
 
 impl Renderer<'_> {
@@ -36,7 +81,7 @@ impl Renderer<'_> {
         };
         let workload = match &context.obstacle {
             Some(obstacle) => Ok(Part { obstacle: Some(obstacle.clone()), ..Part::default() }),
-            None => self.parts(resolved, &context, quota_usage, &mut instance),
+            None => self.parts_in_scopes(resolved, &context, quota_usage, &mut instance),
         };
         instance.workload = or_failed(&resolved.name, workload)?;
         if instance.workload.objects.is_empty() {
@@ -47,13 +92,41 @@ impl Renderer<'_> {
     }
 
     /// Returns the workload, and adds the rest to `instance`.
-    fn parts(
+    fn parts_in_scopes(
         &mut self,
         resolved: &resolve::Instance,
         context: &InstanceContext<'_>,
         quota_usage: &mut QuotaUsage,
         instance: &mut Instance,
     ) -> Result<Part, RenderError> {
+        let inputs = context.inputs_of_templates(resolved);
+        if inputs.sources.iter().any(|source| source.instance == context.index) {
+            return Err(RenderError::InputFromOwnTemplates);
+        }
+        let BuiltWorkload { mut part, max_replicas, .. } = match self.parts(resolved, context, &mut instance.traits) {
+            Ok(workload) => workload,
+            // The template may lack only the values that it waits for.
+            Err(RenderError::Template(_)) if inputs.obstacle.is_some() => return Ok(inputs),
+            Err(RenderError::Template(error)) if !inputs.sources.is_empty() => return Err(error.withheld()),
+            Err(error) => return Err(error),
+        };
+        share_inputs(&inputs, &mut part);
+        for (attached, _) in
+            instance.traits.iter_mut().zip(&resolved.traits).filter(|(_, each)| each.template.is_some())
+        {
+            share_inputs(&inputs, attached);
+        }
+        instance.joins = self.join_all(&resolved.memberships, &mut part, max_replicas, quota_usage)?;
+        Ok(part)
+    }
+
+    /// Returns the workload before it joins any scope, and adds its traits to `traits`.
+    pub(super) fn parts(
+        &mut self,
+        resolved: &resolve::Instance,
+        context: &InstanceContext<'_>,
+        traits: &mut Vec<Part>,
+    ) -> Result<BuiltWorkload, RenderError> {
         let Some(workload) = resolved.workload.as_ref().filter(|_| resolved.has_all_traits) else {
             return Err(if resolved.pin.is_some() { RenderError::UnresolvedPin } else { RenderError::Unresolved });
         };
@@ -63,47 +136,94 @@ impl Renderer<'_> {
         if workload.is_from_schematic() && workload::is_core(workload) && resolved.has_data_inputs {
             return Err(RenderError::DataInputsOnCoreType);
         }
-        let id = PartId { instance: context.index, attached: None };
+        if resolved.component.as_deref().is_some_and(|component| component.pointer("/spec/helm").is_some()) {
+            return Err(RenderError::HelmRelease);
+        }
         let mut content = workload.content.to_object();
-        context.flow.apply_data_inputs(id, &mut content)?;
-        let mut draft = self.draft(resolved, workload, content)?;
-        draft.network_label = resolved.memberships.iter().find_map(network::label_of_membership);
-        context.flow.annotate(id, &mut draft.part);
-
-        for (index, attached) in resolved.traits.iter().enumerate() {
-            let id = PartId { attached: Some(index), ..id };
-            let (name, object_name) = traits::names_of(attached, &resolved.name, &instance.traits);
-            self.budget.spend(index as u64)?;
-            let rendered = (|| {
-                let mut content = attached.content.to_object();
-                if let Some(metadata) = &attached.metadata {
-                    set_field(&mut content, "metadata", Some(metadata.clone()));
-                }
-                context.flow.apply_data_inputs(id, &mut content)?;
-                let mut part = self.attach(attached, content, &object_name, &mut draft)?;
-                // Of all traits' objects, only the claim for a volume comes from the component too.
-                let is_volume = BuiltInTrait::of(&attached.target) == Some(BuiltInTrait::VolumeMounter);
-                self.label_retention(&mut part, resolved.retention.filter(|_| is_volume), &attached.target);
-                self.label_as_owned(&mut part, INSTANCE_LABEL, &resolved.name)?;
-                Ok(part)
-            })();
-            let mut part = or_failed(&name, rendered)?;
-            context.flow.annotate(id, &mut part);
-            // Without the trait's edit the workload would lose its replicas or its storage, so it waits for the trait.
-            if traits::edits_workload(&attached.target) {
-                context.flow.annotate(id, &mut draft.part);
-                if matches!(part.obstacle, Some(Obstacle::Failed(_))) && draft.pods.is_some() {
-                    draft.part.obstacle.get_or_insert(Obstacle::Waiting(Wait::FailedTrait(name)));
-                }
+        context.flow.apply_data_inputs(context.id(None), &mut content)?;
+        let name = names::safe(&resolved.name);
+        let mut templates = InstanceTemplates {
+            labels: json!({CONFIGURATION_LABEL: names::safe(self.name()), INSTANCE_LABEL: name}),
+            workload_type: workload.target.capability.as_ref().map(|defined| defined.name.clone()).unwrap_or_default(),
+            workload: None,
+            traits: Vec::new(),
+        };
+        let mut draft = match &workload.template {
+            Some(template) => {
+                templates.workload = Some(self.template_use(template, None, content, &name)?);
+                self.draft_from_template(&templates)?
             }
-            instance.traits.push(part);
+            None => self.draft(resolved, workload, content, templates.labels.clone())?,
+        };
+        draft.network_label = resolved.memberships.iter().find_map(network::label_of_membership);
+        context.flow.annotate(context.id(None), &mut draft.part);
+
+        for (position, attached) in resolved.traits.iter().enumerate() {
+            let id = context.id(Some(position));
+            let (name, object_name) = traits::names_of(attached, &resolved.name, traits);
+            self.budget.spend(position as u64)?;
+            let content = content_of(attached, id, context.flow);
+            let Some(template) = &attached.template else {
+                let rendered = content.and_then(|content| self.attach(attached, content, &object_name, &mut draft));
+                let mut part = or_failed(&name, rendered)?;
+                context.flow.annotate(id, &mut part);
+                if traits::edits_workload(&attached.target) {
+                    wait_for_edit(&mut draft, &part, id, context.flow);
+                }
+                traits.push(part);
+                continue;
+            };
+            templates.traits.push(self.template_use(template, Some(position), content?, &object_name)?);
+            traits.push(Part { name, ..Part::default() });
         }
 
-        let max_replicas = draft.max_replicas;
-        let mut part = draft.finish();
-        instance.joins = self.join_all(&resolved.memberships, &mut part, max_replicas, quota_usage)?;
-        self.label_retention(&mut part, resolved.retention, &workload.target);
-        self.label_as_owned(&mut part, INSTANCE_LABEL, &resolved.name)?;
-        Ok(part)
+        let mut built = draft.finish();
+        self.run_trait_templates(&templates, &mut built, traits)?;
+        self.label_and_add_rules(resolved, workload, &templates, &mut built.part, traits)?;
+        gather_mounts(&mut built.part, traits);
+        Ok(built)
+    }
+
+    /// Gives the objects of an instance the controller's labels, and each part the health rules of its definition.
+    fn label_and_add_rules(
+        &mut self,
+        instance: &resolve::Instance,
+        resolved: &resolve::Workload,
+        templates: &InstanceTemplates<'_>,
+        workload: &mut Part,
+        traits: &mut [Part],
+    ) -> Result<(), RenderError> {
+        let Some(main) = workload.reference() else { return Ok(()) };
+        let name = templates.workload.as_ref().map_or(&main.name, |used| &used.name);
+        for (part, attached) in traits.iter_mut().zip(&instance.traits) {
+            let seen_workload = attached.template.as_ref().map(|_| main.clone());
+            self.add_health_rules(part, &attached.target, attached.content.properties(), (name, seen_workload));
+            // Of all traits' objects, only the claim for a volume comes from the component too.
+            let is_volume = BuiltInTrait::of(&attached.target) == Some(BuiltInTrait::VolumeMounter);
+            self.label_retention(part, instance.retention.filter(|_| is_volume), &attached.target);
+            self.label_as_owned(part, INSTANCE_LABEL, &instance.name)?;
+        }
+        self.add_health_rules(workload, &resolved.target, resolved.content.properties(), (name, None));
+        self.mark_as_judged(workload);
+        self.label_retention(workload, instance.retention, &resolved.target);
+        self.label_as_owned(workload, INSTANCE_LABEL, &instance.name)
+    }
+}
+
+/// Returns a trait as an object, with the values of its `dataInputs`.
+fn content_of(attached: &resolve::Trait, id: PartId, flow: &Flow) -> Result<Value, RenderError> {
+    let mut content = attached.content.to_object();
+    if let Some(metadata) = &attached.metadata {
+        set_field(&mut content, "metadata", Some(metadata.clone()));
+    }
+    flow.apply_data_inputs(id, &mut content)?;
+    Ok(content)
+}
+
+/// Makes the workload wait for a trait that edits it. Without that edit it would lose its replicas or its storage.
+fn wait_for_edit(draft: &mut WorkloadDraft, attached: &Part, id: PartId, flow: &Flow) {
+    flow.annotate(id, &mut draft.part);
+    if matches!(attached.obstacle, Some(Obstacle::Failed(_))) && draft.pods.is_some() {
+        draft.part.obstacle.get_or_insert(Obstacle::Waiting(Wait::FailedTrait(attached.name.clone())));
     }
 }

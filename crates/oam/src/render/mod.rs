@@ -5,6 +5,7 @@ pub mod application;
 mod error;
 mod flow;
 pub mod health;
+mod health_rules;
 mod instance;
 pub mod names;
 mod network;
@@ -14,13 +15,17 @@ mod quota;
 mod retention;
 mod scopes;
 mod service;
+mod template_output;
+#[cfg(test)]
+mod template_tests;
+mod templates;
 #[cfg(test)]
 mod tests;
 mod traits;
 mod workload;
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::sync::Arc;
 
@@ -32,8 +37,9 @@ use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
-pub use self::error::{Obstacle, RenderError, Test, Wait};
+pub use self::error::{Obstacle, RenderError, TemplateError, TemplateFault, Test, Wait};
 use self::flow::Flow;
+pub use self::health_rules::{HealthRules, Judgement, judged_by};
 pub use self::object::{Reference, compact, digest, label, mark};
 pub use self::quota::is_quota_label;
 pub use self::retention::{RETAINED_LABEL, is_claim, is_retained, must_retain, requested_storage};
@@ -45,7 +51,8 @@ use super::resolve::{
 
 /// The work that rendering one configuration may take.
 pub(crate) const RENDERING_BUDGET: u64 = 4 * FULL_BUDGET;
-/// Rendering takes at most this many passes. A value that one pass finds may name the object that the next reads.
+/// Rendering takes at most this many passes, and one more for each instance with templates. A value that one pass finds
+/// may name the object that the next reads, and a template may have no object without it.
 const MAX_PASSES: usize = 8;
 
 /// The live objects and the permissions that rendering depends on.
@@ -127,6 +134,13 @@ pub struct Part {
     pub objects: Vec<Value>,
     /// Whether a platform namespace defines the part, so that whoever may write a configuration may use it.
     pub is_granted: bool,
+    /// The objects for which their kind decides instead of `is_granted`, because a template has a say in them.
+    pub grants: BTreeMap<Reference, bool>,
+    /// The objects that templates can see, each with its key in `outputs`, or `None` for the workload itself.
+    pub outputs: Vec<(Option<String>, Reference)>,
+    /// The objects that the templates of traits may have changed.
+    pub patched: BTreeSet<Reference>,
+    pub health_rules: Option<HealthRules>,
     /// Why the part cannot be applied. While this is set, none of its objects is changed or removed.
     pub obstacle: Option<Obstacle>,
     /// Why the part cannot work, although it can be applied.
@@ -163,6 +177,16 @@ impl Part {
         };
         let place = obstacle.diagnostic().map(|cause| cause.place.clone()).unwrap_or_default();
         Some(Diagnostic { reason, message: format!("{subject}: {obstacle}"), place })
+    }
+
+    /// Whether whoever may write a configuration may have this object of the part.
+    pub fn grants(&self, object: &Reference) -> bool {
+        self.grants.get(object).copied().unwrap_or(self.is_granted)
+    }
+
+    /// Whether that is so for the part's first object, from which other parts take values.
+    pub fn grants_first_object(&self) -> bool {
+        self.reference().map_or(self.is_granted, |object| self.grants(&object))
     }
 
     /// Returns a reference to the part's first object.
@@ -279,6 +303,23 @@ pub(crate) fn render_resolved(
         .render_until_stable(resolved, problems)
 }
 
+/// Renders the workload and then the traits of one instance, without its scopes and without any live value. Unlike
+/// [`render`], it does so whatever faults the resolver has found.
+pub(crate) fn parts_of(
+    configuration: &Value,
+    (instance, index): (&resolve::Instance, usize),
+    library: &dyn Library,
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+) -> Result<Vec<Part>, RenderError> {
+    let mut renderer = Renderer { configuration, library, kinds, live_state: &EmptyLiveState, budget };
+    let context = instance::InstanceContext { index, flow: &Flow::default(), obstacle: None };
+    let mut parts = Vec::new();
+    let workload = renderer.parts(instance, &context, &mut parts)?;
+    parts.insert(0, workload.part);
+    Ok(parts)
+}
+
 impl Renderer<'_> {
     fn name(&self) -> &str {
         metadata::text(self.configuration, "name")
@@ -299,7 +340,8 @@ impl Renderer<'_> {
         problems: &Problems,
     ) -> Result<Rendering, Exhausted> {
         let mut flow = Flow::default();
-        for _ in 0..MAX_PASSES {
+        let with_templates = resolved.instances.iter().filter(|instance| instance.has_templates()).count();
+        for _ in 0..MAX_PASSES + with_templates {
             let rendering = match flow.fill(self.configuration) {
                 Cow::Borrowed(_) => self.pass(&flow, resolved, problems)?,
                 Cow::Owned(filled) => {

@@ -11,6 +11,7 @@ use machinery::metadata::{self, set_field};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::health_rules::{JUDGED_BY_ANNOTATION, judged_by};
 use super::names::{self, CONFIGURATION_LABEL};
 use super::{Obstacle, Part, RETAINED_LABEL, RenderError, Renderer, Rendering};
 use crate::resolve::{self, Capability, Declaration, RESERVED_PREFIX, Target};
@@ -77,12 +78,18 @@ pub fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     metadata::get(object, "labels")?.get(key)?.as_str()
 }
 
-/// Returns the digest by which the controller records that it has applied an object. It leaves retention out, because a
-/// new decision about that must not wait or run a Job again.
+/// Returns the digest by which the controller records that it has applied an object. It leaves out how the object is
+/// retained and judged, because a new decision about that must not wait or run a Job again.
 pub fn digest(rendered: &Value) -> String {
     let mut content = rendered.clone();
     if let Some(labels) = content.pointer_mut("/metadata/labels") {
         set_field(labels, RETAINED_LABEL, None);
+    }
+    if let Some(annotations) = content.pointer_mut("/metadata/annotations").filter(|_| judged_by(rendered).is_some()) {
+        set_field(annotations, JUDGED_BY_ANNOTATION, None);
+        if *annotations == json!({}) {
+            metadata::set(&mut content, "annotations", None);
+        }
     }
     names::hash(&content.to_string())
 }
@@ -103,16 +110,20 @@ fn chosen_metadata(written: &Value, default_name: &str) -> Value {
 impl Renderer<'_> {
     /// Whether the target's definition is in a platform namespace.
     pub(super) fn is_from_platform(&self, target: &Target) -> bool {
-        target
-            .capability
-            .as_ref()
-            .is_some_and(|defined| self.library.platform_namespaces().contains(&defined.namespace))
+        target.capability.as_ref().is_some_and(|defined| self.is_platform_namespace(&defined.namespace))
     }
 
-    /// Returns the definitions outside the platform namespaces that choose a kind, give defaults or name a field to
-    /// set.
+    pub(super) fn is_platform_namespace(&self, namespace: &str) -> bool {
+        self.library.platform_namespaces().iter().any(|platform| platform == namespace)
+    }
+
+    /// Returns the definitions outside the platform namespaces that choose a kind, give defaults, name a field to
+    /// set or have a template.
     pub(super) fn own_definitions(&self, instance: &resolve::Instance) -> Vec<Arc<Capability>> {
-        let workload = instance.workload.iter().map(|workload| (&workload.target, workload.is_from_schematic()));
+        let workload = instance
+            .workload
+            .iter()
+            .map(|workload| (&workload.target, workload.is_from_schematic() || workload.template.is_some()));
         let traits = instance.traits.iter().map(|attached| (&attached.target, !attached.content.is_object()));
         let scopes = instance.memberships.iter().map(|membership| (&membership.target, false));
         let own = workload.chain(traits).chain(scopes).filter(|(target, _)| !self.is_from_platform(target));
@@ -131,10 +142,8 @@ impl Renderer<'_> {
     /// a similar kind, which grants nothing.
     pub(super) fn grants_own_kind(&self, target: &Target) -> bool {
         let Some((capability, kind)) = target.capability.as_ref().zip(target.type_name.as_ref()) else { return false };
-        let is_its_resource = target.served_kind(self.kinds).is_some_and(|served| {
-            let resource = format!("{}.{}", served.plural, served.group());
-            capability.resource.as_deref() == Some(resource.trim_end_matches('.'))
-        });
+        let resource = target.served_kind(self.kinds).map(|served| resolve::resource_of(&served));
+        let is_its_resource = resource.is_some() && capability.resource == resource;
         self.is_from_platform(target)
             && (is_its_resource || capability.type_name.as_ref().is_some_and(|own| own.overlaps(kind)))
     }

@@ -8,7 +8,7 @@ use super::names::{self, SCOPE_LABEL};
 use super::object::{compact, mark};
 use super::quota::{self, QuotaUsage};
 use super::{Obstacle, Part, Reference, RenderError, Renderer, network};
-use crate::pod_template::pod_template;
+use crate::pod_template::{pod_spec, pod_template};
 use crate::resolve::{self, BuiltInScope, CONFIGURATION, HEALTH_SCOPE, InstanceNames, Membership, Scope};
 use crate::{GROUP, V1ALPHA2};
 
@@ -88,7 +88,7 @@ impl Renderer<'_> {
         quota_usage: &mut QuotaUsage,
     ) -> Result<Vec<Join>, RenderError> {
         let mut joins = Vec::new();
-        let Some(main) = workload.objects.first_mut() else { return Ok(joins) };
+        let Some((main, others)) = workload.objects.split_first_mut() else { return Ok(joins) };
         for Membership { target, name, configuration } in memberships {
             let Some(kind) = &target.type_name else { continue };
             let scope = Reference { api_version: kind.api_version(), kind: kind.kind.clone(), name: name.clone() };
@@ -102,6 +102,9 @@ impl Renderer<'_> {
             match BuiltInScope::of(target) {
                 Some(BuiltInScope::Network) => {
                     mark(main, "labels", &network::member_label(&id), "true");
+                    for pods in others.iter_mut().filter_map(pod_template) {
+                        mark(pods, "labels", &network::member_label(&id), "true");
+                    }
                     match pod_template(main) {
                         Some(pods) => mark(pods, "labels", &network::member_label(&id), "true"),
                         None => {
@@ -115,6 +118,8 @@ impl Renderer<'_> {
                     join.path = Some(HEALTH_MEMBERS.to_owned());
                 }
                 Some(BuiltInScope::Quota) => {
+                    let uncounted = others.iter().find(|object| pod_spec(object).is_some()).map(Reference::to);
+                    join.note = uncounted.map(|object| format!("the pods of the {object} are not counted"));
                     if let Some(why) = self.count(quota_usage, (creator, name), main, max_replicas)? {
                         workload.obstacle.get_or_insert(Obstacle::Failed(why));
                     }

@@ -7,17 +7,17 @@ use super::*;
 use crate::resolve::tests::{kinds, library, subject};
 use crate::tests::yaml;
 
-const PORT: &str = "ports: [{name: http, containerPort: 8080}]";
+pub const PORT: &str = "ports: [{name: http, containerPort: 8080}]";
 
 /// Returns a ComponentSchematic with one container, whose other fields are in `container`.
-fn schematic(workload_type: &str, container: &str) -> String {
+pub fn schematic(workload_type: &str, container: &str) -> String {
     format!(
         "{{kind: v1alpha1.ComponentSchematic, name: part, spec: {{workloadType: core.oam.dev/v1alpha1.{workload_type},
         containers: [{{name: main, image: example.com/main, {container}}}]}}}}"
     )
 }
 
-fn rendering(components: &str, spec: &str) -> Rendering {
+pub fn rendering(components: &str, spec: &str) -> Rendering {
     render(&subject("v1alpha2.ApplicationConfiguration", spec), &library(components), &kinds(), &EmptyLiveState)
 }
 
@@ -31,11 +31,11 @@ fn objects(component: &str, traits: &[&str]) -> Vec<Value> {
     rendered.objects().cloned().collect()
 }
 
-fn remarks(rendered: &Rendering) -> Vec<String> {
+pub fn remarks(rendered: &Rendering) -> Vec<String> {
     rendered.diagnostics().into_iter().map(|remark| remark.message).collect()
 }
 
-fn kinds_of(objects: &[Value]) -> String {
+pub fn kinds_of(objects: &[Value]) -> String {
     objects.iter().map(machinery::json::kind_of).collect::<Vec<_>>().join(" ")
 }
 
@@ -267,7 +267,7 @@ fn settings_without_effect_are_named() {
     let installed = format!(
         r#"{}, {{kind: v1alpha1.Trait, name: ingress, spec: {{properties: '{{"properties": {{"hostname": {{}}, "className": {{}}}}}}'}}}},
         {{kind: v1alpha2.TraitDefinition, name: canary, spec: {{definitionRef: {{name: canaries.example.com}},
-            workloadRefPath: spec.target, status: {{healthPolicy: 'isHealth: false'}}}}}}"#,
+            workloadRefPath: spec.target, status: {{details: 'ready: 1'}}}}}}"#,
         schematic("Server", PORT)
     );
     let scaler = "{trait: {name: manual-scaler, properties: {replicaCount: 1}}}";
@@ -280,10 +280,7 @@ fn settings_without_effect_are_named() {
             "{trait: {name: ingress, metadata: {name: b}, properties: {hostname: a}}}",
             "traits[0].trait.metadata: has no effect",
         ),
-        (
-            "{trait: {name: canary, properties: {weight: 1}}}",
-            "traits[0].trait.name: healthPolicy of the TraitDefinition",
-        ),
+        ("{trait: {name: canary, properties: {weight: 1}}}", "traits[0].trait.name: details of the TraitDefinition"),
         (&format!("{scaler}, {{trait: {{name: auto-scaler}}}}"), "traits[0].trait.name: has no effect: replicaCount"),
         (&format!("{scaler}, {scaler}"), "traits[0].trait.name: has no effect: replicaCount"),
         ("{refName: mine, trait: {name: auto-scaler}}", "traits[0].refName: has no effect"),

@@ -1,12 +1,14 @@
 //! The rendering of a workload, as a draft that traits edit before it becomes objects.
 
+use machinery::kinds::ServedKind;
 use machinery::metadata::{self, set_field};
 use serde_json::{Value, json};
 
-use super::names::{self, CONFIGURATION_LABEL, INSTANCE_LABEL};
+use super::names;
 use super::object::compact;
 use super::pods::Pods;
 use super::service::Backend;
+use super::templates::BuiltWorkload;
 use super::{Part, Reference, RenderError, Renderer};
 use crate::GROUP;
 use crate::resolve::{self, Declaration};
@@ -87,47 +89,39 @@ pub fn is_core(workload: &resolve::Workload) -> bool {
     CoreType::of(workload).is_some()
 }
 
+/// Whether a workload that is not of a core type can be scaled. `served` is its kind.
+pub fn has_replicas(workload: &Value, served: Option<&ServedKind>) -> bool {
+    let [group, kind, _] = Reference::to(workload).identity();
+    (group == "apps" && SCALABLE_IN_APPS.contains(&kind.as_str()))
+        || served.is_some_and(|served| {
+            served.schema.property("spec").is_some_and(|spec| spec.property("replicas").is_some())
+        })
+        || workload.pointer("/spec/replicas").is_some()
+}
+
 impl Renderer<'_> {
     /// Starts the draft of a workload. `written` is a Component's workload, or an object with a ComponentSchematic's
-    /// settings as its spec.
+    /// settings as its spec. `selector` has the labels for its pods.
     pub(super) fn draft(
         &mut self,
         instance: &resolve::Instance,
         workload: &resolve::Workload,
         written: Value,
+        selector: Value,
     ) -> Result<WorkloadDraft, RenderError> {
         let target = &workload.target;
         let name = names::safe(&instance.name);
-        let selector = json!({CONFIGURATION_LABEL: names::safe(self.name()), INSTANCE_LABEL: name});
-        let mut draft = WorkloadDraft {
-            part: Part::default(),
-            pods: None,
-            controller: None,
-            selector,
-            service: None,
-            is_scalable: false,
-            replicas: None,
-            max_replicas: None,
-            network_label: None,
-        };
+        let mut draft = WorkloadDraft::new(selector);
         let component = instance.component.as_deref().unwrap_or(&Value::Null);
-        if component.pointer("/spec/helm").is_some() {
-            return Err(RenderError::HelmRelease);
-        }
         let Some(CoreType { controller, takes_requests, is_scalable }) = CoreType::of(workload) else {
             let is_template =
                 target.capability.as_ref().is_some_and(|each| matches!(each.declaration, Declaration::Template(_)));
             if is_template && written.get("kind").is_none() {
                 return Err(RenderError::WorkloadTemplate);
             }
-            let is_known =
-                |name: &resolve::Type| name.group == "apps" && SCALABLE_IN_APPS.contains(&name.kind.as_str());
-            let declares =
-                target.served_kind(self.kinds).and_then(|served| served.schema.property("spec")?.property("replicas"));
-            draft.is_scalable = target.type_name.as_ref().is_some_and(is_known)
-                || declares.is_some()
-                || written.pointer("/spec/replicas").is_some();
             draft.part = self.embedded(target, written, &name)?;
+            let main = draft.part.objects.first().unwrap_or(&Value::Null);
+            draft.is_scalable = has_replicas(main, target.served_kind(self.kinds).as_deref());
             return Ok(draft);
         };
 
@@ -150,13 +144,40 @@ impl Renderer<'_> {
 }
 
 impl WorkloadDraft {
+    /// Returns a draft without objects, whose pods will have the labels `selector`.
+    pub fn new(selector: Value) -> Self {
+        WorkloadDraft {
+            part: Part::default(),
+            pods: None,
+            controller: None,
+            selector,
+            service: None,
+            is_scalable: false,
+            replicas: None,
+            max_replicas: None,
+            network_label: None,
+        }
+    }
+
     /// Returns the reference to the workload's main object.
     pub fn reference(&self) -> Reference {
         Reference::to(self.part.objects.first().unwrap_or(&Value::Null))
     }
 
     /// Builds the workload's objects, with the main object first.
-    pub fn finish(self) -> Part {
+    pub fn finish(self) -> BuiltWorkload {
+        let own_replicas = self.part.objects.first().and_then(|main| main.pointer("/spec/replicas")).cloned();
+        let (is_scaled, max_replicas) = (self.replicas.is_some(), self.max_replicas);
+        let has_service = self.service.is_some();
+        let mut part = self.into_part();
+        if part.outputs.is_empty() {
+            let keys = std::iter::once(None).chain(has_service.then(|| Some("service".to_owned())));
+            part.outputs = keys.zip(part.objects.iter().map(Reference::to)).collect();
+        }
+        BuiltWorkload { part, is_scaled, own_replicas, max_replicas }
+    }
+
+    fn into_part(self) -> Part {
         let WorkloadDraft { mut part, pods, controller, selector, service, replicas, .. } = self;
         let is_autoscaled = part.is_autoscaled;
         let mut others = Vec::new();

@@ -13,7 +13,7 @@ use super::own_kinds;
 use super::retention::Retention;
 use super::role::{DefinitionKind, Role};
 use super::sets::Sets;
-use super::template::Template;
+use super::template::{StatusRules, Template};
 use super::vela::RenderSettings;
 use crate::type_name::{CORE_WORKLOAD_KINDS, TypeName};
 use crate::v1alpha1::parameter::{self, PARAMETER_TYPE};
@@ -124,6 +124,7 @@ pub struct Capability {
     pub retention: Option<Retention>,
     /// The fields that the definition sets and that the controller does not act on.
     pub unimplemented: Vec<&'static str>,
+    pub status_rules: StatusRules,
     pub render_settings: RenderSettings,
 }
 
@@ -176,6 +177,7 @@ impl Capability {
             reference_path: text("/workloadRefPath").or(text("/workloadRefsPath")).map(str::to_owned),
             retention: Retention::marked_on(object),
             unimplemented: unimplemented_fields(spec),
+            status_rules: StatusRules::in_spec(spec),
             render_settings: RenderSettings::of(object),
         })
     }
@@ -247,10 +249,14 @@ impl Capability {
 }
 
 fn unimplemented_fields(spec: &Value) -> Vec<&'static str> {
-    let has_text = |field: &&str| spec.get("status").and_then(|rules| rules.get(field)).is_some_and(|text| text != "");
-    let status_rules = ["healthPolicy", "customStatus", "details"].into_iter().filter(has_text);
-    let keeps_revisions = spec.get("revisionEnabled") == Some(&Value::Bool(true));
-    status_rules.chain(keeps_revisions.then_some("revisionEnabled")).collect()
+    let is_on = |field: &str| spec.get(field) == Some(&Value::Bool(true));
+    let settings = [
+        ("details", spec.pointer("/status/details").is_some_and(|text| text != "")),
+        ("revisionEnabled", is_on("revisionEnabled")),
+        ("manageWorkload", is_on("manageWorkload")),
+        ("stage", spec.get("stage").is_some_and(|stage| stage == "PreDispatch" || stage == "PostDispatch")),
+    ];
+    settings.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name).collect()
 }
 
 fn declaration(spec: &Value) -> Declaration {

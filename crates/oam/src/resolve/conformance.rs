@@ -26,7 +26,8 @@ pub fn schema_steps(value: &Value) -> u64 {
 }
 
 impl Resolver<'_> {
-    /// Checks a capability's properties, and returns them with the defaults that it declares.
+    /// Checks a capability's properties, and returns them with the defaults that it declares. A template's defaults
+    /// are left to the template, where a patch can still replace them.
     pub(super) fn check_properties(&mut self, mut given: TracedValue, target: &Target) -> Result<Value, Exhausted> {
         let Some(capability) = &target.capability else { return Ok(given.finish()) };
         match &capability.declaration {
@@ -36,7 +37,7 @@ impl Resolver<'_> {
                 let why_not = match translated.as_ref().map(|translated| &translated.parameter) {
                     Some(Ok(parameter)) => {
                         if let Some(schema) = &parameter.schema {
-                            self.check_and_add_defaults(&mut given, schema, declared, target)?;
+                            self.check_against(&mut given, schema, declared, target)?;
                         }
                         return Ok(given.finish());
                     }
@@ -57,14 +58,15 @@ impl Resolver<'_> {
                 return Ok(object.finish().get_mut("spec").map(Value::take).unwrap_or_default());
             }
             declared @ (Declaration::Schema(schema) | Declaration::Parameters(schema)) => {
-                self.check_and_add_defaults(&mut given, schema, declared, target)?;
+                self.check_against(&mut given, schema, declared, target)?;
+                self.add_defaults(&mut given.value, schema)?;
             }
         }
         self.check_properties_are_read(&given, target)?;
         Ok(given.finish())
     }
 
-    fn check_and_add_defaults(
+    fn check_against(
         &mut self,
         given: &mut TracedValue,
         schema: &JsonSchema,
@@ -72,11 +74,10 @@ impl Resolver<'_> {
         target: &Target,
     ) -> Result<(), Exhausted> {
         let findings = self.findings(given, schema, declared)?;
-        self.mendable_if(self.is_defined_in_set(target), |resolver| resolver.report(given, findings))?;
-        self.add_defaults(&mut given.value, schema)
+        self.mendable_if(self.is_defined_in_set(target), |resolver| resolver.report(given, findings))
     }
 
-    fn add_defaults(&mut self, properties: &mut Value, schema: &JsonSchema) -> Result<(), Exhausted> {
+    pub(super) fn add_defaults(&mut self, properties: &mut Value, schema: &JsonSchema) -> Result<(), Exhausted> {
         for (name, declared) in schema.value().get("properties").and_then(Value::as_object).into_iter().flatten() {
             self.budget.spend(1)?;
             if properties.get(name).is_none()

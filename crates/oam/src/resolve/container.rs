@@ -17,6 +17,8 @@ pub enum Container<'a> {
     Workload,
     /// The trait as an object, once its data inputs are set.
     Trait,
+    /// An object that templates have made or patched, given as its kind and name.
+    Object(&'a str),
     /// The properties of an entry in a KubeVela Application, once its inputs are set.
     Properties,
     /// The value of the variable that the field refers to.
@@ -41,6 +43,7 @@ impl From<Container<'_>> for Within {
             Container::Workflow(name) => ("workflow", name, format!("in workflow {name:?}")),
             Container::Workload => ("workload", "", "in the workload".to_owned()),
             Container::Trait => ("trait", "", "in the trait".to_owned()),
+            Container::Object(name) => ("object", name, format!("in the {name}")),
             Container::Properties => ("properties", "", "in the properties".to_owned()),
             Container::Variable(name) => ("variable", name, format!("from variable {:?}", shorten(name))),
             Container::Setting { name, parameter } => {

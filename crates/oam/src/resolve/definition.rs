@@ -38,8 +38,21 @@ impl Resolver<'_> {
             let why = "the schema takes too much work, or refers to itself without end; its uses will be refused";
             self.problems.warn(&Place::of("spec"), why);
         }
+        self.check_status_rules(own)?;
         self.check_duplicate_type(own);
         self.check_settings_reach_users(own);
+        Ok(())
+    }
+
+    /// Warns of a `healthPolicy` or `customStatus` that does not compile. The objects are applied all the same.
+    fn check_status_rules(&mut self, own: &Capability) -> Result<(), Exhausted> {
+        for rule in own.status_rules.all() {
+            let translated = self.translated(rule)?;
+            let failure = translated.as_ref().and_then(|translated| translated.program.as_ref().err());
+            if let Some(why) = failure.filter(|why| why.is_certain()) {
+                self.problems.warn(&Place::of(rule.field()), format_args!("is not valid CUE: {why}"));
+            }
+        }
         Ok(())
     }
 

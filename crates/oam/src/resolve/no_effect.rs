@@ -20,7 +20,7 @@ use crate::pod_template::pod_spec;
 use crate::{GROUP, health_scope};
 
 /// The fields of embedded metadata that would change what an object does, and that rendering leaves out.
-const DROPPED_METADATA: [&str; 3] = ["generateName", "finalizers", "ownerReferences"];
+pub const DROPPED_METADATA: [&str; 3] = ["generateName", "finalizers", "ownerReferences"];
 /// Labels and annotations under this prefix decide what is watched, isolated and counted, so users cannot set them.
 pub const RESERVED_PREFIX: &str = "runtime.oam.dev/";
 
@@ -143,8 +143,9 @@ impl Resolver<'_> {
         let Some(workload) = instance.workload.as_ref().filter(|_| !instance.memberships.is_empty()) else {
             return Ok(());
         };
-        // The renderer makes the pod template of a core workload type itself.
-        let Some(type_name) = workload.target.type_name.as_ref().filter(|name| name.group != GROUP) else {
+        // The renderer makes the pod template of a core workload type itself, and judges what a template makes.
+        let type_name = workload.target.type_name.as_ref().filter(|_| workload.template.is_none());
+        let Some(type_name) = type_name.filter(|name| name.group != GROUP) else {
             return Ok(());
         };
         self.charge_for(workload.content.value())?;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::instance_names::InstanceNames;
 use super::retention::Retention;
 use super::target::Target;
+use super::template::Runnable;
 use super::values::Parameters;
 
 /// A configuration with its names looked up, and its variables, parameters and defaults filled in. Anything that does
@@ -40,6 +41,18 @@ pub struct Instance {
     pub has_data_inputs: bool,
     /// Whether `refName` asks for an object that the configuration does not make.
     pub has_ref_name: bool,
+}
+
+impl Instance {
+    /// Returns the templates of the workload and the traits.
+    pub fn templates(&self) -> impl Iterator<Item = &Runnable> {
+        let of_traits = self.traits.iter().flat_map(|attached| &attached.template);
+        self.workload.iter().flat_map(|workload| &workload.template).chain(of_traits)
+    }
+
+    pub fn has_templates(&self) -> bool {
+        self.templates().next().is_some()
+    }
 }
 
 /// What a user wrote for a workload or a trait, with its values filled in.
@@ -85,6 +98,8 @@ impl Content {
 pub struct Workload {
     pub target: Target,
     pub content: Content,
+    /// The template that makes the workload's objects from its properties.
+    pub template: Option<Runnable>,
 }
 
 impl Workload {
@@ -102,6 +117,8 @@ pub struct Trait {
     pub content: Content,
     /// The metadata that is written beside the name of a trait. An embedded object has its own.
     pub metadata: Option<Value>,
+    /// The template that makes the trait's objects and patches from its properties.
+    pub template: Option<Runnable>,
 }
 
 impl Trait {

@@ -12,6 +12,8 @@ use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 use serde_json::Value;
 
+use super::capability::{Capability, Declaration};
+use super::target::Target;
 use super::{Resolver, SLOW_WORK_STEPS};
 use crate::templates::GIVEN_FIELDS;
 
@@ -40,6 +42,49 @@ pub struct Template {
     fingerprint: OnceLock<Fingerprint>,
     /// A translation that is never evicted. Only the catalog sets it, for the platform's definitions.
     pinned: OnceLock<Arc<Translated>>,
+}
+
+/// A definition's rules for judging its live objects.
+#[derive(Debug)]
+pub struct StatusRules {
+    pub health_policy: Option<Template>,
+    pub custom_status: Option<Template>,
+}
+
+/// The CUE template that makes the objects of a workload or a trait.
+#[derive(Debug)]
+pub struct Runnable {
+    pub definition: Arc<Capability>,
+    /// This is `None` if the configuration has used too many templates already.
+    pub translated: Option<Arc<Translated>>,
+}
+
+impl StatusRules {
+    pub(super) fn in_spec(spec: &Value) -> Self {
+        let rule = |at: &'static str| {
+            let text = spec.pointer(at)?.as_str().filter(|text| !text.trim().is_empty())?;
+            Some(Template::new(Some((at, text.to_owned()))))
+        };
+        StatusRules { health_policy: rule("/status/healthPolicy"), custom_status: rule("/status/customStatus") }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all().next().is_none()
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &Template> {
+        self.health_policy.iter().chain(&self.custom_status)
+    }
+}
+
+impl Runnable {
+    /// Returns the CUE source.
+    pub fn text(&self) -> &str {
+        match &self.definition.declaration {
+            Declaration::Template(template) => template.text(),
+            _ => "",
+        }
+    }
 }
 
 /// The result of translating a template, with its cost in steps and memory.
@@ -97,7 +142,16 @@ impl Template {
             return None;
         }
         let source = CUE_SOURCES.into_iter().find_map(|at| Some((at, spec.pointer(at)?.as_str()?.to_owned())));
-        Some(Template { source, fingerprint: OnceLock::new(), pinned: OnceLock::new() })
+        Some(Template::new(source))
+    }
+
+    fn new(source: Option<(&'static str, String)>) -> Self {
+        Template { source, fingerprint: OnceLock::new(), pinned: OnceLock::new() }
+    }
+
+    /// Returns the compiled template. Compiling can be slow, so do not call this on an async thread.
+    pub fn program(&self) -> Result<Arc<Program>, cue::Error> {
+        TRANSLATION_CACHE.get(self.fingerprint()).unwrap_or_else(|| self.translate()).program.clone()
     }
 
     /// Returns the path of the template in its definition.
@@ -132,6 +186,16 @@ impl Template {
 }
 
 impl Resolver<'_> {
+    /// Returns the template of a workload or a trait that gives properties, if its definition has one in CUE.
+    pub(super) fn runnable(&mut self, target: &Target) -> Result<Option<Runnable>, Exhausted> {
+        let Some(definition) = target.capability.clone() else { return Ok(None) };
+        let translated = match &definition.declaration {
+            Declaration::Template(template) if template.source.is_some() => self.translated(template)?,
+            _ => return Ok(None),
+        };
+        Ok(Some(Runnable { definition, translated }))
+    }
+
     /// Returns the translation of a template. Returns `None` if the template is not CUE, or if this object has used too
     /// many templates already.
     pub(super) fn translated(&mut self, template: &Template) -> Result<Option<Arc<Translated>>, Exhausted> {

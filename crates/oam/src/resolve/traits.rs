@@ -42,7 +42,8 @@ impl Resolver<'_> {
             self.check_conflicts(&target, traits.iter().map(|each: &Trait| &each.target), &place)?;
             let instance_name = entry.field("instanceName").as_str().map(str::to_owned);
             let metadata = written.value.get("metadata").filter(|_| !is_object).cloned();
-            traits.push(Trait { target, instance_name, content, metadata });
+            let template = if is_object { None } else { self.runnable(&target)? };
+            traits.push(Trait { target, instance_name, content, metadata, template });
         }
         Ok(traits)
     }

@@ -52,7 +52,8 @@ impl Resolver<'_> {
             }
             let settings = self.settings(written, place, used)?;
             let content = Content::Properties(self.check_properties(settings, &target)?);
-            return Ok(Some(Workload { content, target }));
+            let template = if is_core { None } else { self.runnable(&target)? };
+            return Ok(Some(Workload { content, template, target }));
         }
 
         let written = spec.field("workload");
@@ -72,7 +73,8 @@ impl Resolver<'_> {
         }
         let Some(target) = target else { return Ok(None) };
         let content = Content::Object(self.check_embedded(object, &target, is_short_form)?);
-        Ok(Some(Workload { content, target }))
+        let template = if is_short_form { self.runnable(&target)? } else { None };
+        Ok(Some(Workload { content, template, target }))
     }
 
     /// Checks a workload or trait that is written as an object.

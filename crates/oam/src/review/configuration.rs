@@ -9,8 +9,8 @@ use machinery::metadata;
 use serde_json::Value;
 
 use super::output::{Origin, Output, plural_for_dry_run};
-use super::{Cluster, Findings, MAX_LOCATED, list_keys};
-use crate::render::{self, Obstacle, Part, RENDERING_BUDGET, RenderError, Rendering};
+use super::{Cluster, Findings, MAX_LOCATED, list_keys, template_objects};
+use crate::render::{self, Obstacle, Part, RENDERING_BUDGET, Reference, RenderError, Rendering, TemplateError};
 use crate::resolve::{self, Container, Problem, Problems, SLOW_WORK_STEPS, Sets, Severity};
 use crate::{check, configuration, field_path};
 
@@ -100,7 +100,14 @@ impl Findings {
             let served = served.iter().find(|served| served.kind == kind_of(&value));
             let namespace = metadata::text(subject, "namespace");
             let plural = served.and_then(|served| plural_for_dry_run(&value, served, namespace));
+            let reference = Reference::to(&value);
             let output = Output { value, plural, is_certain: true, origin: Origin::Part(origin.clone()) };
+            // The resolver has checked the objects that no template has a say in.
+            let is_from_template = part.grants.contains_key(&reference) || part.patched.contains(&reference);
+            if is_from_template && may_locate(&self.problems) {
+                let is_granted = part.grants.get(&reference) != Some(&false);
+                self.problems.extend(template_objects::check(&output, is_granted, subject, cluster.kinds));
+            }
             // The controller uses server-side apply, which refuses what a create lets pass.
             let schema = served.map(|served| &served.schema).filter(|_| may_locate(&self.problems));
             for repeated in schema.into_iter().flat_map(|schema| list_keys::repeated(&output.value, schema)) {
@@ -129,6 +136,7 @@ impl PartOrigin {
             | E::UnknownKind(_)
             | E::ForeignMount(_)
             | E::UnreadableSource(_) => return None,
+            E::Template(error) if error.is_certain() => return Some(self.problem_of_template(error, subject)),
             // These are valid OAM, which another controller may run. The status says so if ours runs it.
             E::RefName
             | E::HelmRelease
@@ -139,6 +147,7 @@ impl PartOrigin {
             | E::DataStore => return None,
             // These are limits of our controller, or depend on what else runs.
             E::OverQuota { .. }
+            | E::Template(_)
             | E::OtherNamespace(_)
             | E::ClusterScopedKind(_)
             | E::KindWithWriter(_)
@@ -151,6 +160,9 @@ impl PartOrigin {
             E::MaximumBelowMinimum { .. } => (Severity::Unrunnable, Some("maximum")),
             E::NotACount(property) | E::QuotaWithoutAmount(property) => (Severity::Unrunnable, Some(*property)),
             E::DuplicateObject(_)
+            | E::PatchRenames(_)
+            | E::ContestedReplicas
+            | E::InputFromOwnTemplates
             | E::InvalidName(_)
             | E::DataInputPath { .. }
             | E::WorkloadRefPath { .. }
@@ -164,6 +176,47 @@ impl PartOrigin {
         let is_of_own_values = matches!(error, E::MaximumBelowMinimum { .. } | E::NotACount(_));
         let diagnostic = Diagnostic::at(Reason::Invalid, &place, error);
         Some(Problem { severity, diagnostic, is_mendable: self.is_component_in_set && !is_of_own_values })
+    }
+
+    /// Points a template's failure at the property that caused it, or else at the workload or trait.
+    fn problem_of_template(&self, error: &TemplateError, subject: &Value) -> Problem {
+        let mut user = self.clone();
+        if let Some(position) = error.attached {
+            user.entry = user.entry.field("traits").index(position);
+        }
+        let property = error.property.as_deref().filter(|path| !path.is_empty());
+        let place = property.and_then(|path| match error.attached {
+            Some(_) => user.place_in_properties(path, subject),
+            None => user.place_in_component(path, subject),
+        });
+        let place = place.unwrap_or_else(|| user.place_in_entry(&[]));
+        let diagnostic = Diagnostic::at(Reason::Invalid, &place, error);
+        let is_mendable = self.is_component_in_set && error.attached.is_none();
+        Problem { severity: Severity::Unrunnable, diagnostic, is_mendable }
+    }
+
+    /// Returns the place of a path in a trait's properties.
+    fn place_in_properties(&self, path: &[Step], subject: &Value) -> Option<Place> {
+        let in_map = FieldPath::from("trait.properties").join(path);
+        if field_path::get(field_path::get(subject, self.entry.steps())?, in_map.steps()).is_some() {
+            return Some(self.place_in_entry(in_map.steps()));
+        }
+        let Some(Step::Field(name)) = path.first() else { return None };
+        self.place_of_property(name, subject)
+    }
+
+    /// Returns the place of a path in a workload's properties, if the component has it and no parameter can replace it.
+    fn place_in_component(&self, path: &[Step], subject: &Value) -> Option<Place> {
+        let component = self.component.as_deref()?;
+        let entry = field_path::get(subject, self.entry.steps())?;
+        if entry.get("parameterValues").is_some() {
+            return None;
+        }
+        let inside = FieldPath::from("spec.workload.spec").join(path);
+        field_path::get(component, inside.steps())?;
+        let (field, _) = configuration::component_of(entry)?;
+        let reference = Place::of(self.entry.clone().field(field));
+        Some(reference.within(Container::Component(metadata::text(component, "name"))).at(inside))
     }
 
     /// Returns where a property of the part was written, in a map or in a list of named values.

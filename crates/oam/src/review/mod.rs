@@ -10,6 +10,7 @@ mod node_ports;
 mod objects;
 mod output;
 mod ratchet;
+mod template_objects;
 #[cfg(test)]
 mod tests;
 

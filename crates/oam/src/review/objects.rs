@@ -45,11 +45,20 @@ pub fn check(object: &RenderedObject, kinds: &dyn Kinds, budget: &mut Budget) ->
     let findings = budget
         .capped(schema_steps(&object.value), |budget| served.schema.check(&object.value, &object.unknown, budget));
     let Ok(Some(findings)) = findings else { return SchemaCheck::default() };
-    // Most kinds ignore a status, and generated manifests are full of empty ones.
-    let is_ignored = |finding: &Finding| matches!(finding.at.first(), Some(Step::Field(name)) if name == "status");
     let problems =
-        findings.into_iter().filter(|finding| !is_ignored(finding)).map(|finding| problem_of(object, finding));
+        findings.into_iter().filter(|finding| !is_about_status(finding)).map(|finding| problem_of(object, finding));
     SchemaCheck { is_checked: true, problems: problems.collect(), served: Some(served.clone()) }
+}
+
+/// Most kinds ignore a status, and generated manifests are full of empty ones.
+pub fn is_about_status(finding: &Finding) -> bool {
+    matches!(finding.at.first(), Some(Step::Field(name)) if name == "status")
+}
+
+/// Replaces a message that may quote a Secret's value, because it ends up in the logs of CI jobs.
+pub fn safe_message<'m>(object: &Value, at: &[Step], message: &'m str) -> &'m str {
+    let is_data = matches!(at, [Step::Field(top), _] if top == "data" || top == "stringData");
+    if is_data && kind_of(object) == "Secret" { "must be a string" } else { message }
 }
 
 fn problem_of(object: &RenderedObject, Finding { at, flaw, message }: Finding) -> Problem {
@@ -68,10 +77,7 @@ fn problem_of(object: &RenderedObject, Finding { at, flaw, message }: Finding) -
         Some(place) if flaw.is_undeclared() => place.key(),
         origin => origin.unwrap_or_else(|| object.maker()),
     };
-    // A message may quote the value, and ends up in the logs of CI jobs.
-    let is_secret = kind_of(&object.value) == "Secret"
-        && matches!(at.as_slice(), [Step::Field(top), _] if top == "data" || top == "stringData");
-    let message = if is_secret { "must be a string" } else { &message };
+    let message = safe_message(&object.value, &at, &message);
     let message =
         format_args!("{message} (in the {} at {})", Reference::to(&object.value), FieldPath::from(at.as_slice()));
     Problem::new(severity, Diagnostic::at(reason, &place, message))

@@ -3,6 +3,7 @@
 //! A template gets a `parameter` and a `context`. It gives objects as `output` and `outputs`, and a trait changes the
 //! earlier ones with `patch` and `patchOutputs`. `docs/applications.md` has the rules.
 
+pub mod evaluations;
 mod object;
 mod patch;
 #[cfg(test)]
@@ -33,7 +34,7 @@ const MAX_LISTED_ERRORS: usize = 5;
 
 /// One use of a template.
 pub struct Call<'c> {
-    /// A workload that is not made by CUE has no program, and traits can neither see nor patch it.
+    /// A workload that is not made by CUE has no program. Traits see and patch only the [`Context::objects`] then.
     pub program: Option<Arc<Program>>,
     pub properties: Option<Arc<Json>>,
     /// The properties that get their values at run time.
@@ -50,6 +51,10 @@ pub struct Context<'c> {
     pub shared: Arc<Json>,
     /// The other fields. A value of `None` arrives only at run time.
     pub own: Vec<(&'static str, Option<Json>)>,
+    /// The fields that only traits get. They take the place of those in `own` that have the same name.
+    pub for_traits: Vec<(&'static str, Json)>,
+    /// The objects of a workload that has no program, each with its key in `outputs`.
+    pub objects: Vec<(Option<String>, Json)>,
 }
 
 /// An object that a template has made, with every patch applied.
@@ -144,7 +149,7 @@ impl<'a> Component<'a, '_> {
         if is_workload && call.properties.is_some() {
             self.parameter = Some(parameter);
         }
-        let Some(program) = &call.program else { return Ok(()) };
+        let Some(program) = &call.program else { return if is_workload { self.add_given() } else { Ok(()) } };
         let given = [(PARAMETER, parameter), ("context", self.context_for(is_workload, call)?)];
         let mut template = self.evaluator.run(program.clone(), &given)?;
         if !is_workload && template.field("processing")?.is_some() {
@@ -168,12 +173,28 @@ impl<'a> Component<'a, '_> {
         self.objects.iter_mut().try_for_each(|object| object.export(self.evaluator))
     }
 
+    /// Takes the objects of a workload that has no program from the context.
+    fn add_given(&mut self) -> Result<(), Cause> {
+        for (name, json) in &self.context.objects {
+            self.evaluator.charge_for(json)?;
+            let mut object = Object::new(0, name.clone(), self.evaluator.json(Arc::new(json.clone()), None)?);
+            object.export(self.evaluator)?;
+            self.objects.push(object);
+        }
+        Ok(())
+    }
+
     fn context_for(&self, is_workload: bool, call: &Call<'_>) -> Result<Value<'a>, Failure> {
         let evaluator = self.evaluator;
         let json =
             |value: Json, source| evaluator.charge_for(&value).and_then(|()| evaluator.json(Arc::new(value), source));
         let mut fields = vec![("name", json(self.context.name.into(), Some(NAME_SOURCE))?)];
-        for (name, value) in &self.context.own {
+        let for_traits = if is_workload { &[][..] } else { &self.context.for_traits };
+        for (name, value) in for_traits {
+            fields.push((name, json(value.clone(), None)?));
+        }
+        let is_replaced = |name: &str| for_traits.iter().any(|(other, _)| *other == name);
+        for (name, value) in self.context.own.iter().filter(|(name, _)| !is_replaced(name)) {
             fields.push(match value {
                 Some(value) => (name, json(value.clone(), None)?),
                 None => (name, evaluator.unknown_at(&[], "the controller")?),

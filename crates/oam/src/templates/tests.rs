@@ -25,6 +25,8 @@ fn run_all(templates: &[&str], unknown: &[Vec<Step>]) -> Result<Vec<Output>, Cal
         component_type: "worker",
         shared: Arc::new(json!({"appName": "shop"})),
         own: Vec::new(),
+        for_traits: Vec::new(),
+        objects: Vec::new(),
     };
     run(&Vec::from_iter(templates.iter().map(call)), &context, &mut Budget::new(MAX_STEPS))
 }

@@ -1,6 +1,7 @@
 //! Reconciling one ApplicationConfiguration: render it, record a release, apply, join scopes, prune, and report.
 
 mod earlier_status;
+mod health_rules;
 mod inputs;
 mod instance_names;
 mod library;

@@ -71,7 +71,7 @@ impl Reconcile<'_> {
     pub(super) async fn roll_out(&mut self, rendering: &Rendering, obsolete: &[Obsolete]) -> Report {
         let mut report = Report::default();
         for scope in &rendering.scopes {
-            report.scopes.push(self.apply_part(rendering, scope, None, &[]).await);
+            report.scopes.push(self.apply_part(rendering, None, scope, None, &[]).await);
         }
         let mut undecided = BTreeMap::new();
         for (index, instance) in rendering.instances.iter().enumerate() {
@@ -94,11 +94,12 @@ impl Reconcile<'_> {
             for id in next {
                 let Some((part, needs)) = undecided.remove(&id) else { continue };
                 let gate = self.gate(rendering, &report, needs).await;
-                let predecessors = match (rendering.instances.get(id.instance), id.attached) {
+                let instance = rendering.instances.get(id.instance);
+                let predecessors = match (instance, id.attached) {
                     (Some(instance), None) => self.predecessors(obsolete, &instance.name, part),
                     _ => Vec::new(),
                 };
-                let applied = self.apply_part(rendering, part, gate, &predecessors).await;
+                let applied = self.apply_part(rendering, instance, part, gate, &predecessors).await;
                 report.parts.insert(id, applied);
             }
         }
@@ -160,6 +161,7 @@ impl Reconcile<'_> {
     async fn apply_part(
         &mut self,
         rendering: &Rendering,
+        instance: Option<&Instance>,
         part: &Part,
         mut gate: Option<Gate>,
         predecessors: &[LiveObject],
@@ -182,15 +184,16 @@ impl Reconcile<'_> {
             None => {}
         }
 
-        let authority = self.authority_for(rendering, part);
         let has_private_values =
-            part.sources.iter().any(|id| rendering.part(*id).is_some_and(|source| !source.is_granted));
+            part.sources.iter().any(|id| rendering.part(*id).is_some_and(|source| !source.grants_first_object()));
         // What the pods mount comes first, and must be ours: the grant does not cover another's claim.
         let (mounted, others): (Vec<_>, Vec<_>) =
             part.objects.iter().partition(|object| part.mounts.contains(&Reference::to(object)));
+        let mut statuses = Vec::new();
         for object in mounted.into_iter().chain(others) {
             let reference = Reference::to(object);
             let is_main = part.reference().as_ref() == Some(&reference);
+            let authority = self.authority_for(rendering, part, &reference);
             let recorded_digest = self.earlier.applied_digest(&reference);
             let desired = Desired {
                 object,
@@ -206,7 +209,11 @@ impl Reconcile<'_> {
             entry.retained = applied.is_retained.then_some(true);
             if applied.status.is_applied() {
                 // A digest would let the readers of the status check guesses at a private value.
-                let is_private = has_private_values && (is_main || reference.kind == Kind::CONFIG_MAP.name());
+                let may_hold_values = is_main
+                    || reference.kind == Kind::CONFIG_MAP.name()
+                    || part.grants.contains_key(&reference)
+                    || part.patched.contains(&reference);
+                let is_private = has_private_values && may_hold_values;
                 entry.applied_digest = if is_private { None } else { Some(applied.digest) };
             } else {
                 let allows_repair = applied.status.state != State::Failed;
@@ -219,8 +226,17 @@ impl Reconcile<'_> {
                 applied.status.worsen(ObjectStatus::unhealthy(format!("cannot replace its outdated pod: {error}")));
             }
             report.was_changed |= applied.was_changed;
-            report.status.worsen(applied.status.about(&reference));
+            statuses.push((reference, applied.status));
             report.objects.push(entry);
+        }
+        let of_workload = self.apply_health_rules(instance, part, has_private_values, &mut statuses);
+        for ((reference, status), entry) in statuses.iter().zip(&mut report.objects) {
+            report.status.worsen(status.about(reference));
+            entry.status = status.state.into();
+            entry.message.clone_from(&status.message);
+        }
+        if let Some(status) = of_workload {
+            report.status.worsen(status);
         }
         if let Some(flaw) = &part.flaw {
             report.status.worsen(ObjectStatus::unhealthy(flaw));

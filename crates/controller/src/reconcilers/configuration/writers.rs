@@ -6,14 +6,18 @@ use machinery::json::kind_of;
 use machinery::metadata;
 use machinery::user::User;
 use oam::history;
-use oam::render::{Part, Rendering};
+use oam::render::{Part, Reference, Rendering};
 
 use super::Reconcile;
 use crate::applier::{Authority, UnknownWriter};
 
 impl Reconcile<'_> {
-    pub(super) fn authority_for(&self, rendering: &Rendering, part: &Part) -> Authority {
-        if part.is_granted { Authority::Granted } else { Authority::Writers(self.writers(rendering, &part.authors)) }
+    pub(super) fn authority_for(&self, rendering: &Rendering, part: &Part, object: &Reference) -> Authority {
+        if part.grants(object) {
+            Authority::Granted
+        } else {
+            Authority::Writers(self.writers(rendering, &part.authors))
+        }
     }
 
     /// Returns the writer of the configuration, and then those of these instances' components and own definitions.

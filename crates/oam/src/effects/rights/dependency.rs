@@ -1,19 +1,21 @@
 //! What the write of a component, a revision or a definition shows by itself, before any configuration is resolved.
 
 use machinery::budget::{Budget, Exhausted};
-use machinery::field::FieldPath;
+use machinery::field::{FieldPath, Place};
 use machinery::json::items;
 use machinery::json::kind_of;
 use machinery::kinds::Kinds;
 use machinery::metadata;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Accesses, Asset, declared};
+use super::{Accesses, Asset, Name, declared, templated};
 use crate::configuration;
 use crate::effects::{Change, hides_another_component, lookup_order, text};
 use crate::history::{self, REVISION};
-use crate::resolve::{CONFIGURATION, Capability, DefinitionKind, Library, Role, mentions};
+use crate::resolve::{self, CONFIGURATION, Capability, Declaration, DefinitionKind, Library, Role, mentions};
 
+/// The name of a configuration and an instance that do not exist, with which a component is rendered by itself.
+const STAND_IN: &str = "any-instance";
 /// The fields of a component that decide where a configuration's values go, and which definition adds defaults.
 const VALUE_ROUTING_FIELDS: [&str; 7] = [
     "/spec/parameters",
@@ -34,18 +36,33 @@ pub struct Dependency {
     pub earlier: Accesses,
     /// Whether the pods of its users may gain anything beyond `accesses`.
     pub redirects_values: bool,
+    /// Whether the write of a definition may change what the templates of its users make.
+    pub affects_templates: bool,
     /// Whether a value that is being written to a configuration at this moment could come to name something.
     pub can_race: bool,
 }
 
 impl Dependency {
     /// Examines a write. The result is empty for a kind that configurations do not depend on.
-    pub fn read(change: Change<'_>, library: &dyn Library, budget: &mut Budget) -> Result<Self, Exhausted> {
+    pub fn read(
+        change: Change<'_>,
+        library: &dyn Library,
+        kinds: &dyn Kinds,
+        budget: &mut Budget,
+    ) -> Result<Self, Exhausted> {
         let role = DefinitionKind::from_name(change.kind()).map(DefinitionKind::role);
         match (change.new, role) {
             (_, Some(role)) => Self::of_definition(change, role, library, budget),
             (Some(new), _) if change.kind() == REVISION => Self::of_revision(change.old, new, library, budget),
-            (Some(new), _) if change.is_of_component() => Self::of_component(change.old, new, budget),
+            (Some(new), _) if change.is_of_component() => {
+                let mut component = Self::of_component(change.old, new, budget)?;
+                component.accesses.extend(through_template(new, library, kinds, budget)?);
+                if let Some(old) = change.old {
+                    component.earlier.extend(through_template(old, library, kinds, budget)?);
+                }
+                component.can_race |= templated::may_be_template(new);
+                Ok(component)
+            }
             (None, _) if change.is_of_component() => {
                 let uncovers = hides_another_component(change.subject(), library);
                 Ok(Dependency { redirects_values: uncovers, can_race: uncovers, ..Self::default() })
@@ -68,6 +85,7 @@ impl Dependency {
             earlier: old.map(|old| declared::of_component(old, budget)).transpose()?.unwrap_or_default(),
             redirects_values: changes_value_routing || has_naming_parameter || has_claim_template,
             can_race: changes_value_routing && has_naming_parameter,
+            affects_templates: false,
         })
     }
 
@@ -112,6 +130,15 @@ impl Dependency {
         if let Some(new) = &new {
             definition.accesses = declared::of_definition(new, budget)?;
         }
+        let versions = || old.iter().chain(&new).filter(|version| version.is_for_configurations());
+        let has_template = versions().any(|version| matches!(version.declaration, Declaration::Template(_)));
+        // Templates see the defaults of a workload type. They also wait for every definition of their instance.
+        let has_defaults =
+            |version: &Capability| matches!(version.declaration, Declaration::Schema(_) | Declaration::Parameters(_));
+        let gives_defaults = role == Role::Workload && versions().any(has_defaults);
+        let comes_or_goes = role != Role::Scope && versions().count() == 1;
+        definition.affects_templates = has_template || gives_defaults || comes_or_goes;
+        definition.can_race = has_template;
         if old.zip(new).is_some_and(|(old, new)| old.type_name == new.type_name && old.resource == new.resource) {
             return Ok(definition);
         }
@@ -123,6 +150,34 @@ impl Dependency {
         }
         Ok(definition)
     }
+}
+
+/// Finds the assets that the template of a component's workload type names by the component's own values.
+fn through_template(
+    component: &Value,
+    library: &dyn Library,
+    kinds: &dyn Kinds,
+    budget: &mut Budget,
+) -> Result<Accesses, Exhausted> {
+    let mut accesses = Accesses::new();
+    if !templated::may_be_template(component) {
+        return Ok(accesses);
+    }
+    let instance = json!({"componentName": metadata::text(component, "name"), "instanceName": STAND_IN});
+    let user = json!({
+        "kind": CONFIGURATION,
+        "metadata": {"name": STAND_IN, "namespace": metadata::text(component, "namespace")},
+        "spec": {"components": [instance]},
+    });
+    let library = Change { old: None, new: Some(component) }.applied_to(library);
+    let (resolved, _) = resolve::resolve(&user, &library, kinds, budget)?;
+    for found in templated::accesses(&user, (&resolved, 0), &library, kinds, budget)? {
+        // A name that depends on the instance is checked with each configuration.
+        if matches!(&found.access.name, Name::Known(name) if !name.contains(STAND_IN)) {
+            accesses.insert(found.access, Place::of("spec"));
+        }
+    }
+    Ok(accesses)
 }
 
 /// Returns the configurations whose pods the write may change.

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::resolve::{Definitions, Library};
 
 /// Decoding an object costs far less than resolving it.
-const DECODED_BYTES_PER_STEP: usize = 16;
+pub const DECODED_BYTES_PER_STEP: usize = 16;
 
 /// A library that counts the cost of each object that [`Library::mentioning`] decodes.
 pub struct MeteredLibrary<'a> {

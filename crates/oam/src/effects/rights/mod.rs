@@ -10,6 +10,7 @@ mod metered;
 mod pod_access;
 mod pod_fields;
 mod run_time;
+mod templated;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,7 +28,7 @@ use self::pod_access::AccessSource;
 pub use self::pod_fields::Asset;
 use super::{Change, hides_another_component, in_storage_version, listed};
 use crate::history;
-use crate::resolve::{Library, ResolvedConfiguration};
+use crate::resolve::{Instance, Library, ResolvedConfiguration};
 
 /// One asset that a pod gets, and its name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -102,8 +103,10 @@ pub fn of_configuration(
         after.into_iter().map(|(key, access_source)| Need::in_subject(key.access, namespace, access_source.origin));
     // A component that hides another of the same name may be deleted by a concurrent request.
     let mut components = resolved.instances.iter().filter_map(|instance| instance.component.as_deref());
-    let can_race =
-        gives_new_values(old, &new) || components.any(|component| hides_another_component(component, library));
+    let has_templates = resolved.instances.iter().any(Instance::has_templates);
+    let can_race = has_templates
+        || gives_new_values(old, &new)
+        || components.any(|component| hides_another_component(component, library));
     Ok(Needs { list: list.collect(), can_race })
 }
 
@@ -114,12 +117,12 @@ pub fn of_dependency(
     kinds: &dyn Kinds,
     budget: &mut Budget,
 ) -> Result<Needs, Exhausted> {
-    let subject = Dependency::read(change, library, budget)?;
+    let subject = Dependency::read(change, library, kinds, budget)?;
     let mut needs = Needs { list: Vec::new(), can_race: subject.can_race };
     let mut added = subject.accesses.clone();
     added.retain(|access, _| !subject.earlier.contains_key(access));
     let affects_all_users = subject.redirects_values || !added.is_empty();
-    if !affects_all_users && !change.is_of_component() {
+    if !affects_all_users && !change.is_of_component() && !subject.affects_templates {
         return Ok(needs);
     }
 
@@ -129,7 +132,11 @@ pub fn of_dependency(
     let metered = MeteredLibrary::new(library, budget);
     for user in dependency::users(change, &metered, kinds) {
         metered.charge(budget)?;
-        if !affects_all_users && !run_time::has_inputs(&user) {
+        // A template can make a name of anything that it sees.
+        let has_templates = templated::may_have_templates(&user, &changed, budget)?;
+        needs.can_race |= has_templates;
+        let reads_changed_values = change.is_of_component() && run_time::has_inputs(&user);
+        if !affects_all_users && !has_templates && !reads_changed_values {
             continue;
         }
         let namespace = metadata::text(&user, "namespace");

@@ -14,10 +14,10 @@ use machinery::metadata::{self, set_field};
 use serde_json::{Value, json};
 
 use super::pod_fields::{self, NamedAsset};
-use super::{Access, declared, run_time};
+use super::{Access, declared, run_time, templated};
 use crate::effects::{Change, component_named, text};
 use crate::render::names;
-use crate::resolve::{self, Container, Content, Declaration, Instance, Library, ResolvedConfiguration, Target};
+use crate::resolve::{self, Container, Content, Instance, Library, ResolvedConfiguration};
 use crate::{check, configuration};
 
 /// The name of a trait that takes any properties, which stands in for those that are not installed.
@@ -98,7 +98,7 @@ fn with_gaps_filled(configuration: &Value, resolved: &ResolvedConfiguration) -> 
     let instances = items(configuration, "/spec/components").iter().zip(&resolved.instances);
     for (index, (written, instance)) in instances.enumerate() {
         let lacks_revision = instance.component.is_none() && written.get("revisionName").is_some();
-        let lacks_trait = !has_all_traits(instance);
+        let lacks_trait = !instance.has_all_traits;
         if !lacks_revision && !lacks_trait {
             continue;
         }
@@ -169,7 +169,7 @@ fn of_resolved(
                 add(index, access, entry.at(field).within(Container::Workload).at(named_asset.path), is_configured);
             }
         }
-        if has_all_traits(instance) {
+        if instance.has_all_traits {
             for (position, attached) in instance.traits.iter().enumerate() {
                 for named_asset in in_content(&attached.content, budget)? {
                     budget.spend(position as u64)?;
@@ -178,6 +178,20 @@ fn of_resolved(
                     add(index, access, place.within(Container::Trait).at(named_asset.path), true);
                 }
             }
+        }
+    }
+    for index in 0..resolved.instances.len() {
+        for found in templated::accesses(configuration, (resolved, index), library, kinds, budget)? {
+            let entry = FieldPath::from("spec.components").index(index);
+            let maker = match found.attached {
+                Some(position) => Place::of(entry.field("traits").index(position)),
+                None => Place::of(entry),
+            };
+            let origin = match &found.field {
+                Some((object, path)) => maker.within(Container::Object(&object.to_string())).at(path.clone()),
+                None => maker,
+            };
+            add(index, found.access, origin, found.is_configured);
         }
     }
     for (index, access, origin) in run_time::accesses(configuration, resolved, kinds, budget)? {
@@ -217,13 +231,6 @@ fn trait_object_name(written: &Value, instance: &Instance, position: usize) -> S
     names::safe(&format!("{}-{}{suffix}", instance.name, name.to_ascii_lowercase()))
 }
 
-/// Whether the content of every trait is known. The resolver leaves out a trait that is not installed, and a trait with
-/// a template may later be defined without one.
-fn has_all_traits(instance: &Instance) -> bool {
-    instance.has_all_traits
-        && instance.traits.iter().all(|attached| attached.content.is_object() || !has_template(&attached.target))
-}
-
 /// Maps each string value in `parameterValues` to the position of its entry.
 fn parameters_by_value<'a>(written: &Value, instance: &'a Instance) -> HashMap<&'a str, usize> {
     let entries = items(written, "/parameterValues").iter().enumerate();
@@ -233,7 +240,7 @@ fn parameters_by_value<'a>(written: &Value, instance: &'a Instance) -> HashMap<&
 
 fn in_workload(instance: &Instance, budget: &mut Budget) -> Result<Vec<NamedAsset>, Exhausted> {
     let Some(component) = instance.component.as_deref() else { return Ok(Vec::new()) };
-    let mut found = match instance.workload.as_ref().filter(|workload| !has_template(&workload.target)) {
+    let mut found = match &instance.workload {
         Some(workload) => in_content(&workload.content, budget)?,
         None => {
             let workload = declared::workload_with(component, &instance.parameters.known, budget)?;
@@ -249,10 +256,4 @@ fn in_content(content: &Content, budget: &mut Budget) -> Result<Vec<NamedAsset>,
         Content::Object(object) => pod_fields::find(Node::root(object), budget),
         Content::Properties(properties) => declared::in_properties(properties, budget),
     }
-}
-
-/// Whether the target's definition has a template. The resolver adds a template's defaults to the content, but the
-/// controller never evaluates a template.
-fn has_template(target: &Target) -> bool {
-    target.capability.as_ref().is_some_and(|defined| matches!(defined.declaration, Declaration::Template(_)))
 }

@@ -18,7 +18,7 @@ use super::{Access, Name};
 use crate::effects::text;
 use crate::field_path;
 use crate::render::names;
-use crate::resolve::{Instance, ResolvedConfiguration, Trait};
+use crate::resolve::{Instance, ResolvedConfiguration, Runnable, Trait};
 
 /// The lists of an instance or a trait whose entries may have `from`.
 const VALUE_LISTS: [&str; 3] = ["/parameterValues", "/trait/properties", "/trait/parameterValues"];
@@ -116,6 +116,23 @@ pub fn accesses(
         }
     }
     Ok(found)
+}
+
+/// Returns a digest for each value that the instance at `index` takes from others.
+pub fn digests_of_inputs(
+    configuration: &Value,
+    resolved: &ResolvedConfiguration,
+    index: usize,
+    budget: &mut Budget,
+) -> Result<Vec<String>, Exhausted> {
+    let all = items(configuration, "/spec/components");
+    let entries = Vec::from_iter(all.get(index).into_iter().flat_map(inputs));
+    if entries.is_empty() {
+        return Ok(Vec::new());
+    }
+    budget.spend(all.len() as u64)?;
+    let sources = SourceInstances::new(all, &resolved.instances);
+    entries.into_iter().map(|entry| sources.digest(entry, budget)).collect()
 }
 
 fn run_time_values<'a>(
@@ -246,6 +263,7 @@ fn describe(written: &Value, instance: &Instance) -> Value {
         "parameters": instance.parameters.known,
         "inputs": inputs(written).collect::<Vec<_>>(),
         "outputs": outputs,
+        "templates": instance.has_templates().then(|| json!([Vec::from_iter(instance.templates().map(Runnable::text)), contents])),
         "traits": has_trait_outputs.then(|| json!([written.get("traits"), contents])),
     })
 }

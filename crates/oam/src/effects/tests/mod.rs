@@ -3,6 +3,7 @@
 mod forecast;
 mod pod_fields;
 mod rights;
+mod templates;
 
 use machinery::budget::Budget;
 use machinery::metadata;

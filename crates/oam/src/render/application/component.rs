@@ -13,10 +13,10 @@ use serde_json::Value;
 
 use super::context::{self, ClusterVersion, RunTimeValues};
 use super::metadata::{Metadata, place};
-use super::{ComponentError, ErrorKind, RenderedObject, evaluations, place_of_input, terraform};
+use super::{ComponentError, ErrorKind, RenderedObject, place_of_input, terraform};
 use crate::field_path;
 use crate::resolve::{Component, Destination, LOCAL_CLUSTER, RenderSettings, TemplateUse};
-use crate::templates::{Call, CallError, Cause, Context, Output, PARAMETER, make_whole_numbers_integers};
+use crate::templates::{Call, CallError, Cause, Context, Output, PARAMETER, evaluations, make_whole_numbers_integers};
 
 /// Renders the components of one Application.
 pub struct ComponentRenderer<'a> {
@@ -99,6 +99,8 @@ impl<'a> ComponentRenderer<'a> {
             component_type: &component.workload.label(),
             shared: self.shared_context.clone(),
             own: own_fields,
+            for_traits: Vec::new(),
+            objects: Vec::new(),
         };
         let mut outputs = evaluations::run(&calls, &context, &self.shared_digest, budget)
             .map_err(|failed| error_of(component, failed))?;

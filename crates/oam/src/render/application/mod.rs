@@ -2,7 +2,6 @@
 
 mod component;
 mod context;
-mod evaluations;
 pub mod garbage_collection;
 mod hashed_name;
 mod metadata;

@@ -101,12 +101,22 @@ fn the_newer_kind_wins_a_name_with_a_warning() {
 }
 
 #[test]
-fn a_health_policy_is_warned_of_where_a_configuration_uses_its_definition() {
+fn a_setting_without_effect_is_warned_of_where_a_configuration_uses_its_definition() {
     let definition = stored(&yaml(
         "{kind: v1alpha2.TraitDefinition, name: canary,
-        spec: {definitionRef: {name: canaries.example.com}, status: {healthPolicy: 'isHealth: true'}}}",
+        spec: {definitionRef: {name: canaries.example.com}, status: {details: 'ready: 1'}}}",
     ));
     let warnings = |others: &str| lines(&review(&definition, None, &library(others), &kinds())).concat();
-    assert!(warnings(USERS).starts_with("warning spec: healthPolicy has no effect"), "{}", warnings(USERS));
+    assert!(warnings(USERS).starts_with("warning spec: details has no effect"), "{}", warnings(USERS));
     assert_eq!(warnings(""), "");
+}
+
+#[test]
+fn a_health_policy_that_does_not_compile_is_warned_of() {
+    let definition = stored(&yaml(
+        "{kind: v1alpha2.TraitDefinition, name: a, spec: {definitionRef: {name: canaries.example.com},
+        status: {healthPolicy: 'isHealth: ('}}}",
+    ));
+    let warnings = lines(&review(&definition, None, &library(""), &kinds())).concat();
+    assert!(warnings.starts_with("warning spec.status.healthPolicy: is not valid CUE"), "{warnings}");
 }

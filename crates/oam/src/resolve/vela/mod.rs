@@ -96,7 +96,11 @@ impl Resolver<'_> {
             let Some(target) = target else { continue };
             built_ins::drop_undeclared(&entry, &mut given.value);
             self.supply(&mut given, &entry, &workflow_values)?;
-            let properties = self.check_properties(given, &target)?;
+            let mut properties = self.check_properties(given, &target)?;
+            let translated = self.runnable(&target)?.and_then(|template| template.translated);
+            if let Some(schema) = translated.as_ref().and_then(|translated| translated.schema()) {
+                self.add_defaults(&mut properties, schema)?;
+            }
             usages.push(Usage { entry, target, properties });
         }
         if is_application {
