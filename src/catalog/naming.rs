@@ -35,7 +35,7 @@ fn claim(capability: &Capability) -> Claim<'_> {
 }
 
 /// Takes capabilities in the order of their namespaces, and gives them in the order in which they
-/// get names: within a namespace the newer kind first, and then a name that needs no respelling.
+/// get names: within a namespace the newer kind first, and then a name that needs no respelling. Built-ins come last of all.
 pub fn named(capabilities: Vec<Arc<Capability>>) -> Vec<(Arc<Capability>, Names)> {
     named_in(&mut Register::default(), capabilities)
 }
@@ -46,6 +46,7 @@ fn named_in(register: &mut Register, mut capabilities: Vec<Arc<Capability>>) -> 
             (each.is_older_kind(), each.is_for_configurations(), slug(&each.name) != each.name, identity(each))
         });
     }
+    capabilities.sort_by_key(|each| each.is_built_in);
     let names = register.assign(&Vec::from_iter(capabilities.iter().map(|each| claim(each))));
     capabilities.into_iter().zip(names).collect()
 }
@@ -122,6 +123,15 @@ mod tests {
         assert_eq!(holder([("Trait", "z", "a.b"), ("TraitDefinition", "y", "a-b")]), "Trait/z/a.b");
         assert_eq!(holder([("Trait", "z", "a-b"), ("TraitDefinition", "z", "a.b")]), "TraitDefinition/z/a.b");
         assert_eq!(holder([("Trait", "z", "A-b"), ("Trait", "z", "a-b")]), "Trait/z/a-b");
+    }
+
+    #[test]
+    fn a_built_in_yields_its_name() {
+        let built_in = json!({"kind": "Trait", "metadata": {"namespace": "a", "name": "env", "labels": {"oam.dev/built-in": "true"}}});
+        let all =
+            named(vec![Arc::new(Capability::read(&built_in).unwrap()), capability("TraitDefinition", "b", "env")]);
+        let (holder, _) = all.iter().find(|(_, names)| names.plural == "trait-env").unwrap();
+        assert_eq!(identity(holder), "TraitDefinition/b/env");
     }
 
     #[test]

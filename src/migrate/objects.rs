@@ -114,5 +114,5 @@ pub fn describe(plural: &str, object: &Value) -> String {
 }
 
 pub fn is_built_in(object: &Value) -> bool {
-    metadata::get(object, "labels").and_then(|labels| labels.get("oam.dev/built-in")).is_some()
+    metadata::get(object, "labels").and_then(|labels| labels.get(oam::built_in::LABEL)).is_some()
 }

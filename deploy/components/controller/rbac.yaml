@@ -47,8 +47,10 @@ rules:
     verbs: &managed [get, list, watch, create, patch, delete]
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: *managed}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: *managed}
-  - {apiGroups: [batch], resources: [jobs], verbs: *managed}
+  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: *managed}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: *managed}
   - {apiGroups: [networking.k8s.io], resources: [ingresses, networkpolicies], verbs: *managed}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: *managed}
   # A singleton's StatefulSet does not replace a broken pod by itself.
   - {apiGroups: [""], resources: [pods], verbs: [get, delete]}
   - {apiGroups: [""], resources: [events], verbs: [create]}

@@ -152,6 +152,7 @@ func TestTemplates(t *testing.T) {
 		"a broken template loses nothing": checkBrokenTemplate,
 		"a template gives no right":       checkTemplateRights,
 		"another's claim is not mounted":  checkForeignClaimOfTemplate,
+		"every core type in production":   checkProductionTraits,
 		"a policy for a plain kind":       checkPolicyWithoutTemplate,
 	})
 	expect.NoError(t, controller.Stop(syscall.SIGTERM))

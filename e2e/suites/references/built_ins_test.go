@@ -20,8 +20,11 @@ import (
 )
 
 var builtIns = map[string][]string{
-	manifest.WorkloadType:       {"server", "singleton-server", "singleton-task", "singleton-worker", "task", "worker"},
-	manifest.Trait:              {"auto-scaler", "ingress", "manual-scaler", "volume-mounter"},
+	manifest.WorkloadType: {"server", "singleton-server", "singleton-task", "singleton-worker", "task", "worker"},
+	manifest.Trait: {
+		"annotations", "auto-scaler", "disruption-budget", "env", "files", "http-route", "ingress", "init-container", "labels",
+		"manual-scaler", "placement", "resources", "schedule", "security-context", "service-account", "sidecar", "volume-mounter",
+	},
 	manifest.ApplicationScope:   {"health", "network", "resource-quota"},
 	manifest.WorkloadDefinition: {"containerizedworkloads.core.oam.dev"},
 	manifest.TraitDefinition:    {"manualscalertraits.core.oam.dev"},

@@ -96,6 +96,13 @@
           minimum: 1
           maximum: 65535
           default: 80
+        className:
+          description: The IngressClass, which chooses the ingress controller. The default is the cluster's.
+          type: string
+        annotations:
+          description: The annotations of the Ingress, by which its controller is configured.
+          type: object
+          additionalProperties: {type: string}
         tlsHosts:
           description: The hosts to serve over TLS, separated by commas.
           type: string
@@ -130,6 +137,32 @@
         storageClass:
           description: The StorageClass from which to claim the storage.
           type: string
+
+- apiVersion: core.oam.dev/v1alpha1
+  kind: Trait
+  metadata:
+    name: schedule
+    annotations:
+      description: Runs a task at set times, instead of once for each change.
+  spec:
+    appliesTo:
+      - core.oam.dev/v1alpha1.Task
+      - core.oam.dev/v1alpha1.SingletonTask
+    properties:
+      $schema: http://json-schema.org/draft-07/schema#
+      type: object
+      required: [cron]
+      properties:
+        cron:
+          description: When to run, in cron's format, such as "30 2 * * *". A run is left out while an earlier one lasts.
+          type: string
+          minLength: 1
+        timeZone:
+          description: The time zone of those times, such as Europe/Berlin. The default is that of the control plane.
+          type: string
+        suspend:
+          description: Whether to start no more runs for now.
+          type: boolean
 
 - apiVersion: core.oam.dev/v1alpha2
   kind: TraitDefinition

@@ -135,6 +135,10 @@ pub enum RenderError {
     UnknownService(Reference),
     #[error("the {0} has no spec.selector.matchLabels, by which a Service could find its pods")]
     NoSelector(Reference),
+    #[error("only a task can have a schedule, and only one")]
+    Unschedulable,
+    #[error("the annotation {:?} must have a string as its value, and a key outside runtime.oam.dev", shorten(.0))]
+    InvalidAnnotation(String),
     #[error("the component has no ports, and so no Service")]
     NoService,
     #[error("no container of the component has a volume {:?}; {hint}", shorten(.name))]

@@ -10,7 +10,8 @@ use super::quota::QuotaUsage;
 use super::templates::{BuiltWorkload, InstanceTemplates, is_mountable};
 use super::workload::WorkloadDraft;
 use super::{
-    Instance, Obstacle, Part, PartId, Reference, RenderError, Renderer, Wait, network, or_failed, traits, workload,
+    Instance, Obstacle, Part, PartId, Reference, RenderError, Renderer, Wait, network, or_failed, schedule, traits,
+    workload,
 };
 use crate::resolve::{self, BuiltInTrait};
 
@@ -177,8 +178,12 @@ impl Renderer<'_> {
             traits.push(Part { name, ..Part::default() });
         }
 
+        let cron_job_spec = draft.schedule.take();
         let mut built = draft.finish();
         self.run_trait_templates(&templates, &mut built, traits)?;
+        if let Some(spec) = cron_job_spec {
+            schedule::wrap_job(&mut built.part, spec);
+        }
         self.label_and_add_rules(resolved, workload, &templates, &mut built.part, traits)?;
         gather_mounts(&mut built.part, traits);
         Ok(built)

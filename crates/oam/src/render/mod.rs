@@ -2,6 +2,8 @@
 //! the mapping.
 
 pub mod application;
+#[cfg(test)]
+mod built_in_tests;
 mod error;
 mod flow;
 pub mod health;
@@ -13,6 +15,7 @@ mod object;
 mod pods;
 mod quota;
 mod retention;
+mod schedule;
 mod scopes;
 mod service;
 mod template_output;

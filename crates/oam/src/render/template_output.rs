@@ -158,10 +158,13 @@ impl Renderer<'_> {
         Ok(())
     }
 
-    /// Adds an object that a template has made to a part. The template grants nothing, so the object's kind decides.
-    pub(super) fn add_output(&self, part: &mut Part, key: Option<String>, object: Value) {
+    /// Adds an object that `used` has made to a part. The object's kind decides whether it is granted, unless the template
+    /// is a built-in one, which passes nothing through.
+    pub(super) fn add_output(&self, part: &mut Part, used: &TemplateUse<'_>, key: Option<String>, object: Value) {
         let reference = Reference::to(&object);
-        let is_granted = self.is_kind_granted(&object);
+        let definition = &used.template.definition;
+        let is_built_in = definition.is_older_kind() && self.is_platform_namespace(&definition.namespace);
+        let is_granted = is_built_in || self.is_kind_granted(&object);
         if part.objects.is_empty() {
             part.is_granted = is_granted;
         }

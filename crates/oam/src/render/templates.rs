@@ -171,7 +171,7 @@ impl Renderer<'_> {
             let mut object = used.object_of(output)?;
             used.complete(&mut object, key.as_deref());
             self.confine(&mut object, used, &templates.labels)?;
-            self.add_output(&mut part, key, object);
+            self.add_output(&mut part, used, key, object);
         }
         let main = part.objects.first().unwrap_or(&Value::Null);
         let served = self.kind_of(main);
@@ -235,7 +235,7 @@ impl Renderer<'_> {
                 workload.part.is_autoscaled = true;
                 workload.max_replicas = max_replicas.as_i64();
             }
-            self.add_output(part, key, object);
+            self.add_output(part, used, key, object);
         }
         for used in templates.traits.iter().filter(|used| used.has_metadata) {
             if used.attached.and_then(|position| traits.get(position)).is_some_and(|part| part.objects.is_empty()) {

@@ -23,7 +23,7 @@ pub fn rendering(components: &str, spec: &str) -> Rendering {
 
 /// Renders one instance of a component and returns its objects. The rendering must have no diagnostics.
 #[track_caller]
-fn objects(component: &str, traits: &[&str]) -> Vec<Value> {
+pub fn objects(component: &str, traits: &[&str]) -> Vec<Value> {
     let traits: Vec<String> = traits.iter().map(|each| format!("{{trait: {{{each}}}}}")).collect();
     let rendered =
         rendering(component, &format!("components: [{{componentName: part, traits: [{}]}}]", traits.join(",")));
@@ -265,7 +265,7 @@ fn what_a_marked_definition_makes_is_retained() {
 #[test]
 fn settings_without_effect_are_named() {
     let installed = format!(
-        r#"{}, {{kind: v1alpha1.Trait, name: ingress, spec: {{properties: '{{"properties": {{"hostname": {{}}, "className": {{}}}}}}'}}}},
+        r#"{}, {{kind: v1alpha1.Trait, name: ingress, spec: {{properties: '{{"properties": {{"hostname": {{}}, "weight": {{}}}}}}'}}}},
         {{kind: v1alpha2.TraitDefinition, name: canary, spec: {{definitionRef: {{name: canaries.example.com}},
             workloadRefPath: spec.target, status: {{details: 'ready: 1'}}}}}}"#,
         schematic("Server", PORT)
@@ -273,8 +273,8 @@ fn settings_without_effect_are_named() {
     let scaler = "{trait: {name: manual-scaler, properties: {replicaCount: 1}}}";
     for (traits, expected) in [
         (
-            "{trait: {name: ingress, properties: {hostname: a, className: b}}}",
-            "traits[0].trait.properties.className: has no effect",
+            "{trait: {name: ingress, properties: {hostname: a, weight: b}}}",
+            "traits[0].trait.properties.weight: has no effect",
         ),
         (
             "{trait: {name: ingress, metadata: {name: b}, properties: {hostname: a}}}",

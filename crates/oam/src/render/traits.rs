@@ -6,12 +6,12 @@ use machinery::json::kind_of;
 use machinery::metadata::set_field;
 use serde_json::{Value, json};
 
-use super::object::{compact, object};
+use super::object::{compact, mark, object};
 use super::pods::text;
 use super::service::Backend;
 use super::workload::WorkloadDraft;
-use super::{Part, Reference, RenderError, Renderer, names};
-use crate::resolve::{self, AUTOSCALER_KINDS, BuiltInTrait, Declaration, Target};
+use super::{Part, Reference, RenderError, Renderer, names, schedule};
+use crate::resolve::{self, AUTOSCALER_KINDS, BuiltInTrait, Declaration, RESERVED_PREFIX, Target};
 use crate::{GROUP, field_path};
 
 const DEFAULT_EXTRA_REPLICAS: i64 = 10;
@@ -59,6 +59,10 @@ impl Renderer<'_> {
                 }
                 BuiltInTrait::AutoScaler => autoscale(properties, name, workload)?,
                 BuiltInTrait::Ingress => ingress(properties, name, workload)?,
+                BuiltInTrait::Schedule => {
+                    add_schedule(properties, workload)?;
+                    Part::default()
+                }
                 BuiltInTrait::VolumeMounter => mount(properties, workload, |name| self.has_claim(name))?,
             };
             return Ok(Part { is_granted: self.is_from_platform(target), ..part });
@@ -100,6 +104,15 @@ fn scale(properties: &Value, workload: &mut WorkloadDraft) -> Result<(), RenderE
         return Err(RenderError::Unscalable(workload.reference()));
     }
     workload.replicas = Some(integer(properties, "replicaCount")?.unwrap_or(1));
+    Ok(())
+}
+
+fn add_schedule(properties: &Value, workload: &mut WorkloadDraft) -> Result<(), RenderError> {
+    let is_task = workload.pods.is_some() && workload.reference().kind == "Job";
+    if !is_task || workload.schedule.is_some() {
+        return Err(RenderError::Unschedulable);
+    }
+    workload.schedule = Some(schedule::spec_of(properties));
     Ok(())
 }
 
@@ -154,10 +167,18 @@ fn ingress(properties: &Value, name: &str, workload: &WorkloadDraft) -> Result<P
     let secret = text(properties, "tlsSecretName");
     let hosts: Option<Vec<&str>> = hosts.or(secret.map(|_| Vec::from_iter(host)));
     let spec = json!({
+        "ingressClassName": text(properties, "className"),
         "rules": [compact(json!({"host": host, "http": {"paths": [path]}}))],
         "tls": hosts.map(|hosts| [compact(json!({"hosts": hosts, "secretName": secret}))]),
     });
-    let mut objects = vec![object("networking.k8s.io/v1", "Ingress", name, compact(spec))];
+    let mut ingress = object("networking.k8s.io/v1", "Ingress", name, compact(spec));
+    for (key, value) in properties.get("annotations").and_then(Value::as_object).into_iter().flatten() {
+        match value.as_str().filter(|_| !key.contains(RESERVED_PREFIX)) {
+            Some(value) => mark(&mut ingress, "annotations", key, value),
+            None => return Err(RenderError::InvalidAnnotation(key.clone())),
+        }
+    }
+    let mut objects = vec![ingress];
     if is_plain {
         objects.push(service.service(name));
     }

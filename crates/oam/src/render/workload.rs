@@ -32,6 +32,8 @@ pub struct WorkloadDraft {
     pub max_replicas: Option<i64>,
     /// The label that the pods have as members of a Network scope, if they are in one.
     pub network_label: Option<String>,
+    /// The spec of the CronJob that is to run the workload, without its Job.
+    pub schedule: Option<Value>,
 }
 
 /// The Kubernetes kind that runs the pods of a core workload type.
@@ -156,6 +158,7 @@ impl WorkloadDraft {
             replicas: None,
             max_replicas: None,
             network_label: None,
+            schedule: None,
         }
     }
 

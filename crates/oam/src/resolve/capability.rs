@@ -17,7 +17,7 @@ use super::template::{StatusRules, Template};
 use super::vela::RenderSettings;
 use crate::type_name::{CORE_WORKLOAD_KINDS, TypeName};
 use crate::v1alpha1::parameter::{self, PARAMETER_TYPE};
-use crate::{GROUP, columns, history, json_schema};
+use crate::{GROUP, built_in, columns, history, json_schema};
 
 /// A ComponentDefinition with this workload type leaves the workload's kind to its template.
 const AUTODETECT: &str = "autodetects.core.oam.dev";
@@ -100,6 +100,8 @@ pub struct Capability {
     pub created: String,
     pub description: String,
     pub labels: Labels,
+    /// Whether the definition has the label of those that the server installs.
+    pub is_built_in: bool,
     pub sets: Sets,
     /// The record of who last wrote the definition.
     pub writer: Option<String>,
@@ -164,6 +166,7 @@ impl Capability {
             created: metadata::text(object, "creationTimestamp").to_owned(),
             description: columns::description(object).unwrap_or_default().trim().to_owned(),
             labels: labels.filter_map(|(key, value)| Some((key.as_str(), value.as_str()?))).collect(),
+            is_built_in: metadata::get(object, "labels").is_some_and(|labels| labels.get(built_in::LABEL).is_some()),
             sets: Sets::of(object),
             writer: history::recorded_writer(object).and_then(Value::as_str).map(str::to_owned),
             type_name,
@@ -180,6 +183,17 @@ impl Capability {
             status_rules: StatusRules::in_spec(spec),
             render_settings: RenderSettings::of(object),
         })
+    }
+
+    /// Returns the template that makes the definition's objects, which need not be CUE.
+    pub fn template(&self) -> Option<&Template> {
+        match &self.declaration {
+            Declaration::Template(template) => Some(template),
+            _ if self.is_built_in && self.kind == DefinitionKind::Trait && self.type_name.is_none() => {
+                built_in::template_of(&self.name)
+            }
+            _ => None,
+        }
     }
 
     /// Whether the definition is of a v1alpha1 kind.

@@ -15,6 +15,7 @@ pub enum BuiltInTrait {
     AutoScaler,
     Ingress,
     VolumeMounter,
+    Schedule,
 }
 
 impl BuiltInTrait {
@@ -32,6 +33,8 @@ impl BuiltInTrait {
             "autoscaler" => Some(BuiltInTrait::AutoScaler),
             "ingress" => Some(BuiltInTrait::Ingress),
             "volumemounter" => Some(BuiltInTrait::VolumeMounter),
+            // The specification has no such trait, so a platform's own of this name means something else.
+            "schedule" if capability.is_built_in => Some(BuiltInTrait::Schedule),
             _ => None,
         }
     }
@@ -41,10 +44,19 @@ impl BuiltInTrait {
         match self {
             BuiltInTrait::ManualScaler => &["replicaCount"],
             BuiltInTrait::AutoScaler => &["minimum", "maximum", "cpu", "memory"],
-            BuiltInTrait::Ingress => {
-                &["hostname", "host", "path", "servicePort", "service_port", "tlsHosts", "tlsSecretName"]
-            }
+            BuiltInTrait::Ingress => &[
+                "hostname",
+                "host",
+                "path",
+                "servicePort",
+                "service_port",
+                "tlsHosts",
+                "tlsSecretName",
+                "className",
+                "annotations",
+            ],
             BuiltInTrait::VolumeMounter => &["volumeName", "storageClass"],
+            BuiltInTrait::Schedule => &["cron", "timeZone", "suspend"],
         }
     }
 }

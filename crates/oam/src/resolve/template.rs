@@ -12,7 +12,7 @@ use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 use serde_json::Value;
 
-use super::capability::{Capability, Declaration};
+use super::capability::Capability;
 use super::target::Target;
 use super::{Resolver, SLOW_WORK_STEPS};
 use crate::templates::GIVEN_FIELDS;
@@ -80,10 +80,7 @@ impl StatusRules {
 impl Runnable {
     /// Returns the CUE source.
     pub fn text(&self) -> &str {
-        match &self.definition.declaration {
-            Declaration::Template(template) => template.text(),
-            _ => "",
-        }
+        self.definition.template().map_or("", Template::text)
     }
 }
 
@@ -145,6 +142,11 @@ impl Template {
         Some(Template::new(source))
     }
 
+    /// Returns the template of a built-in trait.
+    pub(crate) fn built_in(text: String) -> Self {
+        Template::new(Some(("/properties", text)))
+    }
+
     fn new(source: Option<(&'static str, String)>) -> Self {
         Template { source, fingerprint: OnceLock::new(), pinned: OnceLock::new() }
     }
@@ -189,8 +191,8 @@ impl Resolver<'_> {
     /// Returns the template of a workload or a trait that gives properties, if its definition has one in CUE.
     pub(super) fn runnable(&mut self, target: &Target) -> Result<Option<Runnable>, Exhausted> {
         let Some(definition) = target.capability.clone() else { return Ok(None) };
-        let translated = match &definition.declaration {
-            Declaration::Template(template) if template.source.is_some() => self.translated(template)?,
+        let translated = match definition.template() {
+            Some(template) if template.source.is_some() => self.translated(template)?,
             _ => return Ok(None),
         };
         Ok(Some(Runnable { definition, translated }))

@@ -162,6 +162,8 @@ impl PartOrigin {
             E::DuplicateObject(_)
             | E::PatchRenames(_)
             | E::ContestedReplicas
+            | E::Unschedulable
+            | E::InvalidAnnotation(_)
             | E::InputFromOwnTemplates
             | E::InvalidName(_)
             | E::DataInputPath { .. }

@@ -131,7 +131,7 @@ impl Dependency {
             definition.accesses = declared::of_definition(new, budget)?;
         }
         let versions = || old.iter().chain(&new).filter(|version| version.is_for_configurations());
-        let has_template = versions().any(|version| matches!(version.declaration, Declaration::Template(_)));
+        let has_template = versions().any(|version| version.template().is_some());
         // Templates see the defaults of a workload type. They also wait for every definition of their instance.
         let has_defaults =
             |version: &Capability| matches!(version.declaration, Declaration::Schema(_) | Declaration::Parameters(_));

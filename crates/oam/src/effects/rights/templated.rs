@@ -17,7 +17,7 @@ use super::{Access, Name, declared, run_time};
 use crate::effects::{component_named, lookup_order, text};
 use crate::field_path;
 use crate::render::{self, Part, Reference, RenderError, names};
-use crate::resolve::{Declaration, Instance, Library, ResolvedConfiguration, Role, SCHEMATIC};
+use crate::resolve::{Instance, Library, ResolvedConfiguration, Role, SCHEMATIC};
 
 /// An access that the objects of an instance give.
 pub struct Found {
@@ -139,7 +139,7 @@ pub fn may_have_templates(
     let is_template = |attached: &Value| {
         let name = attached.get("trait").and_then(|written| text(written, "name")).unwrap_or_default();
         let defined = definitions.iter().find_map(|definitions| definitions.named(Role::Trait, name));
-        defined.is_some_and(|defined| matches!(defined.declaration, Declaration::Template(_)))
+        defined.is_some_and(|defined| defined.template().is_some())
     };
     for instance in items(configuration, "/spec/components") {
         if items(instance, "/traits").iter().any(is_template) || instance.get("revisionName").is_some() {

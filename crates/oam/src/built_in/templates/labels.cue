@@ -1,0 +1,6 @@
+parameter: [string]: string
+patch: {
+	metadata: labels: parameter
+	spec: template: metadata: labels: parameter
+}
+patchOutputs: service: metadata: labels: parameter
