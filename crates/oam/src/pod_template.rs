@@ -17,7 +17,12 @@ pub fn pod_template(workload: &mut Value) -> Option<&mut Value> {
     workload.pointer_mut(pointer(workload)?)
 }
 
+/// Does what [`pod_template`] does, for reading.
+pub fn pod_template_in(workload: &Value) -> Option<&Value> {
+    workload.pointer(pointer(workload)?)
+}
+
 /// Returns the spec of a workload's pods.
 pub fn pod_spec(workload: &Value) -> Option<&Value> {
-    workload.pointer(pointer(workload)?)?.get("spec")
+    pod_template_in(workload)?.get("spec")
 }

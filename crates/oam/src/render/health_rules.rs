@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::health::{self, Health};
 use super::object::mark;
+use super::template_output::TemplateUse;
 use super::{Part, Reference, Renderer};
 use crate::resolve::{Capability, Target, Template};
 use crate::templates::{PARAMETER, make_whole_numbers_integers};
@@ -17,8 +18,10 @@ use crate::templates::{PARAMETER, make_whole_numbers_integers};
 /// This annotation marks a workload whose health a definition decides. It names the configuration whose status has the
 /// verdict.
 pub const JUDGED_BY_ANNOTATION: &str = "runtime.oam.dev/judged-by";
-/// The work that one rule may take. Those of KubeVela's own definitions take under 1% of it.
+/// The work that one rule may take.
 const MAX_STEPS: u64 = 1_000_000;
+/// The work that all the rules of one configuration may take each time that it is judged.
+pub const HEALTH_BUDGET: u64 = 20 * MAX_STEPS;
 const MAX_BYTES: usize = 16 << 20;
 
 /// The rules of one part's definition, with what they get to see.
@@ -66,11 +69,11 @@ impl RuleError {
 impl HealthRules {
     /// Runs the rules. `live` has the live form of each of [`Self::objects`]. Compiling a rule can be slow, so do not
     /// call this on an async thread.
-    pub fn judge(&self, live: &[Arc<Value>]) -> Judgement {
+    pub fn judge(&self, live: &[Arc<Value>], budget: &mut Budget) -> Judgement {
         let mut context = self.context_with(live);
         let rules = &self.definition.status_rules;
         let verdict = rules.health_policy.as_ref().map(|policy| {
-            let result = self.run(policy, &context, "isHealth")?;
+            let result = self.run(policy, &context, "isHealth", budget)?;
             result.as_bool().ok_or(RuleError::WrongType("isHealth", "boolean"))
         });
         let is_healthy = match &verdict {
@@ -78,7 +81,7 @@ impl HealthRules {
             None => live.iter().all(|object| health::of(object) == Health::Healthy),
         };
         set_field(&mut context, "status", Some(json!({"healthy": is_healthy})));
-        let message = rules.custom_status.as_ref().and_then(|rule| self.message(rule, &context));
+        let message = rules.custom_status.as_ref().and_then(|rule| self.message(rule, &context, budget));
 
         let name = shorten(&self.definition.name);
         let or_message = |why: String| message.clone().unwrap_or(why);
@@ -99,9 +102,9 @@ impl HealthRules {
         Judgement { health: self.definition.status_rules.health_policy.as_ref().map(|_| waiting()), message: None }
     }
 
-    fn message(&self, rule: &Template, context: &Value) -> Option<String> {
+    fn message(&self, rule: &Template, context: &Value, budget: &mut Budget) -> Option<String> {
         let text = |result: Value| result.as_str().map(str::to_owned).ok_or(RuleError::WrongType("message", "string"));
-        match self.run(rule, context, "message").and_then(text) {
+        match self.run(rule, context, "message", budget).and_then(text) {
             Ok(message) => Some(message.replace(char::is_control, " ")).filter(|message| !message.is_empty()),
             Err(why) if why.is_incomplete() => None,
             Err(why) => Some(format!("the customStatus of {:?} fails: {why}", shorten(&self.definition.name))),
@@ -123,14 +126,22 @@ impl HealthRules {
         context
     }
 
-    fn run(&self, rule: &Template, context: &Value, result: &'static str) -> Result<Value, RuleError> {
+    fn run(
+        &self,
+        rule: &Template,
+        context: &Value,
+        result: &'static str,
+        budget: &mut Budget,
+    ) -> Result<Value, RuleError> {
         let program = rule.program()?;
-        let budget = &mut Budget::new(MAX_STEPS).with_bytes(MAX_BYTES);
-        let exported = cue::evaluate(Dialect::KubeVela, budget, |evaluator| {
-            let parameter = evaluator.json(self.properties.clone(), None)?;
-            let context = evaluator.json(Arc::new(context.clone()), None)?;
-            let value = evaluator.run(program, &[(PARAMETER, parameter), ("context", context)])?;
-            value.field(result)?.map(cue::Value::export).transpose()
+        let exported = budget.portion(MAX_STEPS, MAX_BYTES, |budget| {
+            cue::evaluate(Dialect::KubeVela, budget, |evaluator| {
+                evaluator.charge_for(context)?;
+                let parameter = evaluator.json(self.properties.clone(), None)?;
+                let context = evaluator.json(Arc::new(context.clone()), None)?;
+                let value = evaluator.run(program, &[(PARAMETER, parameter), ("context", context)])?;
+                value.field(result)?.map(cue::Value::export).transpose()
+            })
         });
         Ok(exported.map_err(Box::new)?.ok_or(RuleError::NoResult(result))?.value)
     }
@@ -143,7 +154,7 @@ impl Renderer<'_> {
         &self,
         part: &mut Part,
         target: &Target,
-        properties: Option<&Value>,
+        used: Option<&TemplateUse<'_>>,
         (name, workload): (&str, Option<Reference>),
     ) {
         let Some(definition) = target.capability.clone().filter(|defined| !defined.status_rules.is_empty()) else {
@@ -155,7 +166,8 @@ impl Renderer<'_> {
             objects.extend(part.reference().map(|object| (None, object)));
         }
         let context = json!({"name": name, "appName": self.name(), "namespace": self.namespace()});
-        let properties = Arc::new(properties.cloned().unwrap_or_else(|| json!({})));
+        let spec = || part.objects.first().and_then(|object| object.get("spec")).cloned().unwrap_or_else(|| json!({}));
+        let properties = used.map_or_else(|| Arc::new(spec()), |used| used.properties.clone());
         part.health_rules = Some(HealthRules { definition, properties, context, objects });
     }
 

@@ -1,17 +1,18 @@
 //! One instance: its workload, edited by its traits in the order written, and then by its scopes.
 
 use machinery::budget::Exhausted;
-use machinery::metadata::set_field;
+use machinery::json::{items, kind_of};
+use machinery::metadata::{self, set_field};
 use serde_json::{Value, json};
 
 use super::flow::Flow;
-use super::names::{self, CONFIGURATION_LABEL, INSTANCE_LABEL};
+use super::names::{self, CONFIGURATION_LABEL, INSTANCE_LABEL, TEMPLATE_ANNOTATION};
 use super::quota::QuotaUsage;
 use super::templates::{BuiltWorkload, InstanceTemplates, is_mountable};
 use super::workload::WorkloadDraft;
 use super::{
-    Instance, Obstacle, Part, PartId, Reference, RenderError, Renderer, Wait, network, or_failed, schedule, traits,
-    workload,
+    Instance, Obstacle, Part, PartId, Reference, RenderError, Renderer, Wait, is_claim, mark, network, or_failed,
+    schedule, traits, workload,
 };
 use crate::resolve::{self, BuiltInTrait};
 
@@ -61,6 +62,23 @@ fn gather_mounts(workload: &mut Part, traits: &mut [Part]) {
     }
     let others = workload.objects.iter().skip(1).filter(|object| is_mountable(object)).map(Reference::to);
     workload.mounts.extend(others.filter(|object| workload.grants.contains_key(object)));
+}
+
+/// Treats a claim that a trait has made for a core Deployment as one of the component's own.
+fn avoid_surge_with_exclusive_claim(workload: &mut Part) {
+    let Some((main, others)) = workload.objects.split_first_mut() else { return };
+    let is_mounted = |claim: &Value| {
+        let mut volumes = items(main, "/spec/template/spec/volumes").iter();
+        volumes.any(|volume| volume.pointer("/persistentVolumeClaim/claimName") == metadata::get(claim, "name"))
+    };
+    let is_for_many = |mode: &Value| mode == "ReadWriteMany" || mode == "ReadOnlyMany";
+    let is_exclusive = |claim: &Value| !items(claim, "/spec/accessModes").iter().any(is_for_many);
+    let is_from_trait = |object: &&Value| is_claim(object) && workload.grants.contains_key(&Reference::to(object));
+    let has_claim = others.iter().filter(is_from_trait).any(|claim| is_exclusive(claim) && is_mounted(claim));
+    let lacks_strategy = kind_of(main) == "Deployment" && main.pointer("/spec/strategy").is_none();
+    if let Some(spec) = main.get_mut("spec").filter(|_| has_claim && lacks_strategy) {
+        set_field(spec, "strategy", Some(workload::without_surge()));
+    }
 }
 
 impl Renderer<'_> {
@@ -117,7 +135,8 @@ impl Renderer<'_> {
         {
             share_inputs(&inputs, attached);
         }
-        instance.joins = self.join_all(&resolved.memberships, &mut part, max_replicas, quota_usage)?;
+        instance.joins =
+            self.join_all(&resolved.memberships, (&mut part, &mut instance.traits), max_replicas, quota_usage)?;
         Ok(part)
     }
 
@@ -186,6 +205,9 @@ impl Renderer<'_> {
         }
         self.label_and_add_rules(resolved, workload, &templates, &mut built.part, traits)?;
         gather_mounts(&mut built.part, traits);
+        if workload::is_core(workload) {
+            avoid_surge_with_exclusive_claim(&mut built.part);
+        }
         Ok(built)
     }
 
@@ -200,15 +222,19 @@ impl Renderer<'_> {
     ) -> Result<(), RenderError> {
         let Some(main) = workload.reference() else { return Ok(()) };
         let name = templates.workload.as_ref().map_or(&main.name, |used| &used.name);
-        for (part, attached) in traits.iter_mut().zip(&instance.traits) {
+        for (position, (part, attached)) in traits.iter_mut().zip(&instance.traits).enumerate() {
+            let used = templates.traits.iter().find(|used| used.attached == Some(position));
             let seen_workload = attached.template.as_ref().map(|_| main.clone());
-            self.add_health_rules(part, &attached.target, attached.content.properties(), (name, seen_workload));
+            self.add_health_rules(part, &attached.target, used, (name, seen_workload));
             // Of all traits' objects, only the claim for a volume comes from the component too.
             let is_volume = BuiltInTrait::of(&attached.target) == Some(BuiltInTrait::VolumeMounter);
             self.label_retention(part, instance.retention.filter(|_| is_volume), &attached.target);
             self.label_as_owned(part, INSTANCE_LABEL, &instance.name)?;
         }
-        self.add_health_rules(workload, &resolved.target, resolved.content.properties(), (name, None));
+        self.add_health_rules(workload, &resolved.target, templates.workload.as_ref(), (name, None));
+        if let Some((used, main)) = templates.workload.as_ref().zip(workload.objects.first_mut()) {
+            mark(main, "annotations", TEMPLATE_ANNOTATION, &used.template.definition.name);
+        }
         self.mark_as_judged(workload);
         self.label_retention(workload, instance.retention, &resolved.target);
         self.label_as_owned(workload, INSTANCE_LABEL, &instance.name)

@@ -42,7 +42,7 @@ use serde_json::Value;
 
 pub use self::error::{Obstacle, RenderError, TemplateError, TemplateFault, Test, Wait};
 use self::flow::Flow;
-pub use self::health_rules::{HealthRules, Judgement, judged_by};
+pub use self::health_rules::{HEALTH_BUDGET, HealthRules, Judgement, judged_by};
 pub use self::object::{Reference, compact, digest, label, mark};
 pub use self::quota::is_quota_label;
 pub use self::retention::{RETAINED_LABEL, is_claim, is_retained, must_retain, requested_storage};

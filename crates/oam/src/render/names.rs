@@ -8,6 +8,8 @@ pub const CONFIGURATION_LABEL: &str = "runtime.oam.dev/configuration";
 pub const INSTANCE_LABEL: &str = "runtime.oam.dev/instance";
 /// The label that names the scope of a rendered object.
 pub const SCOPE_LABEL: &str = "runtime.oam.dev/scope";
+/// The annotation that names the definition whose template has made a workload.
+pub const TEMPLATE_ANNOTATION: &str = "runtime.oam.dev/template";
 /// A StatefulSet's name and a hash must fit in a label together.
 const MAX_NAME: usize = 52;
 const HASH_LENGTH: usize = 8;

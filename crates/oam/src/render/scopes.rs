@@ -83,12 +83,14 @@ impl Renderer<'_> {
     pub(super) fn join_all(
         &mut self,
         memberships: &[Membership],
-        workload: &mut Part,
+        (workload, traits): (&mut Part, &mut [Part]),
         max_replicas: Option<i64>,
         quota_usage: &mut QuotaUsage,
     ) -> Result<Vec<Join>, RenderError> {
         let mut joins = Vec::new();
         let Some((main, others)) = workload.objects.split_first_mut() else { return Ok(joins) };
+        let of_templates = traits.iter_mut().filter(|part| !part.outputs.is_empty()).flat_map(|part| &mut part.objects);
+        let mut others = Vec::from_iter(others.iter_mut().chain(of_templates));
         for Membership { target, name, configuration } in memberships {
             let Some(kind) = &target.type_name else { continue };
             let scope = Reference { api_version: kind.api_version(), kind: kind.kind.clone(), name: name.clone() };
@@ -102,7 +104,7 @@ impl Renderer<'_> {
             match BuiltInScope::of(target) {
                 Some(BuiltInScope::Network) => {
                     mark(main, "labels", &network::member_label(&id), "true");
-                    for pods in others.iter_mut().filter_map(pod_template) {
+                    for pods in others.iter_mut().filter_map(|object| pod_template(object)) {
                         mark(pods, "labels", &network::member_label(&id), "true");
                     }
                     match pod_template(main) {
@@ -118,7 +120,8 @@ impl Renderer<'_> {
                     join.path = Some(HEALTH_MEMBERS.to_owned());
                 }
                 Some(BuiltInScope::Quota) => {
-                    let uncounted = others.iter().find(|object| pod_spec(object).is_some()).map(Reference::to);
+                    let uncounted =
+                        others.iter().find(|object| pod_spec(object).is_some()).map(|object| Reference::to(object));
                     join.note = uncounted.map(|object| format!("the pods of the {object} are not counted"));
                     if let Some(why) = self.count(quota_usage, (creator, name), main, max_replicas)? {
                         workload.obstacle.get_or_insert(Obstacle::Failed(why));

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::error::{TemplateError, TemplateFault};
 use super::object::mark;
 use super::{Part, Reference, RenderError, Renderer, names};
+use crate::pod_template::pod_template_in;
 use crate::resolve::{self, DROPPED_METADATA, RESERVED_PREFIX, Runnable};
 use crate::templates::{Call, Output, make_whole_numbers_integers};
 
@@ -38,12 +39,8 @@ impl TemplateUse<'_> {
 
     /// Returns the call that runs the template.
     pub fn call(&self) -> Result<Call<'static>, RenderError> {
-        Ok(Call { program: Some(self.program()?), ..self.call_without_program() })
-    }
-
-    /// Returns the call that only shows the properties to later templates.
-    pub fn call_without_program(&self) -> Call<'static> {
-        Call { program: None, properties: Some(self.properties.clone()), unknown: &[], sees_status: false }
+        let properties = Some(self.properties.clone());
+        Ok(Call { program: Some(self.program()?), properties, unknown: &[], sees_status: false })
     }
 
     fn program(&self) -> Result<Arc<Program>, RenderError> {
@@ -91,13 +88,14 @@ impl TemplateUse<'_> {
 fn reserved_metadata(object: &Value, own_labels: &Value) -> Option<String> {
     let is_set = |value: &Value| !value.is_null() && *value != "" && *value != json!([]);
     let dropped = DROPPED_METADATA.into_iter().find(|field| metadata::get(object, field).is_some_and(is_set));
-    let reserved_in = |field: &str| {
+    let reserved_in = |marked: &Value, field: &str| {
         let is_own = |key: &str, value: &Value| field == "labels" && own_labels.get(key) == Some(value);
-        let mut marks = metadata::get(object, field)?.as_object()?.iter();
+        let mut marks = metadata::get(marked, field)?.as_object()?.iter();
         let (key, _) = marks.find(|(key, value)| key.contains(RESERVED_PREFIX) && !is_own(key, value))?;
         Some(format!("{field}[{}]", shorten(key)))
     };
-    dropped.map(str::to_owned).or_else(|| MARK_FIELDS.into_iter().find_map(reserved_in))
+    let of_object = || MARK_FIELDS.into_iter().find_map(|field| reserved_in(object, field));
+    dropped.map(str::to_owned).or_else(of_object).or_else(|| reserved_in(pod_template_in(object)?, "labels"))
 }
 
 impl Renderer<'_> {
@@ -158,18 +156,17 @@ impl Renderer<'_> {
         Ok(())
     }
 
-    /// Adds an object that `used` has made to a part. The object's kind decides whether it is granted, unless the template
-    /// is a built-in one, which passes nothing through.
-    pub(super) fn add_output(&self, part: &mut Part, used: &TemplateUse<'_>, key: Option<String>, object: Value) {
-        let reference = Reference::to(&object);
+    /// Whether the template is one of the program's own, which passes nothing through and so needs no grant.
+    pub(super) fn is_built_in(&self, used: &TemplateUse<'_>) -> bool {
         let definition = &used.template.definition;
-        let is_built_in = definition.is_older_kind() && self.is_platform_namespace(&definition.namespace);
-        let is_granted = is_built_in || self.is_kind_granted(&object);
-        if part.objects.is_empty() {
-            part.is_granted = is_granted;
-        }
-        part.grants.insert(reference.clone(), is_granted);
-        part.outputs.push((key, reference));
-        part.objects.push(object);
+        definition.is_older_kind() && self.is_platform_namespace(&definition.namespace)
     }
+}
+
+/// Adds an object that a template has made to a part.
+pub fn add_output(part: &mut Part, key: Option<String>, object: Value, is_granted: bool) {
+    let reference = Reference::to(&object);
+    part.grants.insert(reference.clone(), is_granted);
+    part.outputs.push((key, reference));
+    part.objects.push(object);
 }

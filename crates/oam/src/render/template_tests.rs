@@ -136,6 +136,59 @@ fn one_trait_decides_the_replicas() {
 }
 
 #[test]
+fn a_scaler_changes_nothing_else_that_traits_see_or_patch() {
+    let site =
+        site().replace("replicas: parameter.replicas,", "replicas: parameter.replicas, minReadySeconds: *1 | int,");
+    let template = format!(
+        "patch: spec: minReadySeconds: 5\noutputs: a: {{{CANARY}, spec: {{of: context.output.metadata.name, weight: context.output.spec.replicas}}}}"
+    );
+    for (scaler, replicas) in [(&[][..], 2), (&["name: manual-scaler, properties: {replicaCount: 3}"], 3)] {
+        let objects = objects_of(&with_template(&site, scaler, &template));
+        assert_eq!(
+            (&objects[0]["spec"]["minReadySeconds"], &objects[0]["spec"]["replicas"]),
+            (&json!(5), &json!(replicas))
+        );
+        assert_eq!(objects[2]["spec"], json!({"of": "part", "weight": replicas}));
+    }
+}
+
+#[test]
+fn a_patch_scales_no_singleton_and_overrules_no_other_patch() {
+    let scale = |replicas: u8| format!("// +patchStrategy=retainKeys\npatch: spec: replicas: {replicas}");
+    assert!(
+        remarks(&with_template(&schematic("SingletonWorker", ""), &[], &scale(3)))
+            .concat()
+            .contains("no replicas to set")
+    );
+    let installed = format!(
+        "{}, {}",
+        schematic("Worker", ""),
+        definition("Trait", "first", &scale(9), "appliesToWorkloads: [deployments.apps]")
+    );
+    assert!(
+        remarks(&with_template(&installed, &["name: first"], &scale(3)))
+            .concat()
+            .contains("more than one of its traits")
+    );
+}
+
+#[test]
+fn a_traits_claim_and_pods_are_treated_as_the_workloads_own() {
+    let template = r#"outputs: a: {apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: name: "data"}
+        outputs: b: {apiVersion: "batch/v1", kind: "Job", spec: template: spec: containers: []}
+        patch: spec: template: spec: volumes: [{name: "a", persistentVolumeClaim: claimName: "data"}]"#;
+    let rendered = rendering(
+        &format!("{}, {}", schematic("Worker", ""), definition("Trait", "custom", template, "")),
+        "scopes: [{name: net, type: core.oam.dev/v1alpha1.Network}],
+        components: [{componentName: part, applicationScopes: [net], traits: [{trait: {name: custom}}]}]",
+    );
+    let objects = objects_of(&rendered);
+    assert_eq!(kinds_of(&objects), "NetworkPolicy Deployment PersistentVolumeClaim Job");
+    assert_eq!(objects[1]["spec"]["strategy"]["rollingUpdate"]["maxSurge"], 0);
+    assert_eq!(objects[3]["spec"]["template"]["metadata"]["labels"], objects[0]["spec"]["podSelector"]["matchLabels"]);
+}
+
+#[test]
 fn a_template_grants_no_kind_and_only_the_platform_may_patch_without_one() {
     let worker = schematic("Worker", "");
     let template = format!("patch: spec: paused: true\noutputs: a: {{{CANARY}}}");
@@ -153,6 +206,7 @@ fn a_template_grants_no_kind_and_only_the_platform_may_patch_without_one() {
     assert_eq!(grants(&of_platform), [true, false]);
     assert_eq!(grants(&format!("{of_platform}, {}", granting("canaries.example.com"))), [true, true]);
     assert_eq!(grants(&of_team), [false, false]);
+    assert_eq!(grants(&of_team.replace("paused: true", "{}")), [true, false]);
     assert_eq!(grants(&format!("{of_team}, {}", granting("deployments.apps"))), [true, false]);
 }
 
@@ -173,6 +227,7 @@ fn a_template_that_cannot_be_followed_leaves_its_instance_without_objects() {
         (&format!("outputs: a: {{{CANARY}, metadata: ownerReferences: [{{}}]}}"), "metadata.ownerReferences"),
         (&format!("outputs: a: {{{CANARY}, metadata: namespace: \"other\"}}"), "objects stay in the configuration's"),
         ("outputs: a: {apiVersion: \"core.oam.dev/v1alpha2\", kind: \"Component\"}", "makes no Component"),
+        ("patch: spec: template: metadata: labels: \"runtime.oam.dev/a\": \"true\"", "which only the controller sets"),
         ("outputs: a: apiVersion: \"v1\"", "gives the output \"a\" no kind"),
     ] {
         let rendered = with_template(&schematic("Worker", ""), &[], template);
@@ -225,7 +280,7 @@ fn health_rules_judge_the_live_objects() {
     let judge = |phase: Value, bound: Value| {
         let live = [json!({"phase": phase}), json!({"bound": bound})]
             .map(|status| Arc::new(json!({"status": compact(status)})));
-        workload.health_rules.as_ref().unwrap().judge(&live)
+        workload.health_rules.as_ref().unwrap().judge(&live, &mut Budget::new(HEALTH_BUDGET))
     };
     let up = judge("Up".into(), true.into());
     assert_eq!((up.health, up.message.as_deref()), (Some(Health::Healthy), Some("part is Up: true")));

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::error::TemplateFault;
 use super::object::mark;
 use super::service::Backend;
-use super::template_output::TemplateUse;
+use super::template_output::{TemplateUse, add_output};
 use super::workload::WorkloadDraft;
 use super::{Part, Reference, RenderError, Renderer, is_claim};
 use crate::field_path;
@@ -126,13 +126,19 @@ pub fn is_mountable(object: &Value) -> bool {
     is_claim(object) || (object["apiVersion"] == "v1" && kind_of(object) == "Secret")
 }
 
+/// What the templates of traits get to see of their workload. Each field is that of a [`Context`].
+#[derive(Default)]
+struct ForTraits {
+    fields: Vec<(&'static str, Value)>,
+    objects: Vec<(Option<String>, Value)>,
+    replicas: Option<Value>,
+}
+
 /// A workload that the built-in traits have edited.
 pub struct BuiltWorkload {
     pub part: Part,
     /// Whether a trait has set a fixed number of replicas.
     pub is_scaled: bool,
-    /// The replicas that the workload had before any trait.
-    pub own_replicas: Option<Value>,
     /// The most replicas that an autoscaler may run.
     pub max_replicas: Option<i64>,
 }
@@ -143,8 +149,7 @@ impl Renderer<'_> {
         templates: &InstanceTemplates<'_>,
         calls: &[Call<'_>],
         name: &str,
-        objects: Vec<(Option<String>, Value)>,
-        for_traits: Vec<(&'static str, Value)>,
+        ForTraits { fields: for_traits, objects, replicas }: ForTraits,
     ) -> Result<Vec<Output>, RenderError> {
         self.budget.demand(SLOW_WORK_STEPS)?;
         let shared = json!({"appName": self.name(), "namespace": self.namespace(), "labels": templates.labels});
@@ -152,7 +157,7 @@ impl Renderer<'_> {
         own.extend(APPLICATION_FIELDS.map(|field| (field, None)));
         let digest = evaluations::digest_of(&shared);
         let component_type = &templates.workload_type;
-        let context = Context { name, component_type, shared: Arc::new(shared), own, for_traits, objects };
+        let context = Context { name, component_type, shared: Arc::new(shared), own, for_traits, objects, replicas };
         let outputs = evaluations::run(calls, &context, &digest, self.budget);
         // A template that lacked steps only because the others had used them up is not at fault.
         self.budget.demand(SLOW_WORK_STEPS)?;
@@ -166,12 +171,13 @@ impl Renderer<'_> {
     ) -> Result<WorkloadDraft, RenderError> {
         let used = templates.workload.as_ref().ok_or(RenderError::Unresolved)?;
         let mut part = Part::default();
-        for output in self.evaluate(templates, &[used.call()?], &used.name, Vec::new(), Vec::new())? {
+        for output in self.evaluate(templates, &[used.call()?], &used.name, ForTraits::default())? {
             let key = output.name.clone();
             let mut object = used.object_of(output)?;
             used.complete(&mut object, key.as_deref());
             self.confine(&mut object, used, &templates.labels)?;
-            self.add_output(&mut part, used, key, object);
+            let is_granted = self.is_kind_granted(&object);
+            add_output(&mut part, key, object, is_granted);
         }
         let main = part.objects.first().unwrap_or(&Value::Null);
         let served = self.kind_of(main);
@@ -189,44 +195,39 @@ impl Renderer<'_> {
         workload: &mut BuiltWorkload,
         traits: &mut [Part],
     ) -> Result<(), RenderError> {
-        let (Some(last), Some(main)) = (templates.traits.last(), workload.part.reference()) else { return Ok(()) };
+        let Some(main) = workload.part.reference().filter(|_| !templates.traits.is_empty()) else { return Ok(()) };
         let name = templates.workload.as_ref().map_or(&main.name, |used| &used.name);
-        // A patch can replace the defaults of a template only while that runs, but it would then miss a scaler's edit.
-        let rerun = templates.workload.as_ref().filter(|_| !workload.is_scaled);
-        let mut given = Vec::new();
-        let mut calls = Vec::new();
-        if let Some(used) = rerun {
-            calls.push(used.call()?);
-        } else {
-            let no_call = Call { program: None, properties: None, unknown: &[], sees_status: false };
-            calls.push(templates.workload.as_ref().map_or(no_call, TemplateUse::call_without_program));
-            let keys = workload.part.outputs.iter().map(|(key, _)| key.clone());
-            given.extend(keys.zip(workload.part.objects.iter().cloned()));
-        }
-        let unpatched_replicas = match given.first() {
-            Some((_, main)) => main.pointer(REPLICAS).cloned(),
-            None => workload.own_replicas.clone(),
-        };
+        let no_call = Call { program: None, properties: None, unknown: &[], sees_status: false };
+        let mut calls = vec![templates.workload.as_ref().map_or(Ok(no_call), TemplateUse::call)?];
         for used in &templates.traits {
             calls.push(used.call()?);
         }
-        let for_traits = trait_fields(&workload.part, traits, &templates.labels);
-        let outputs = self.evaluate(templates, &calls, name, given, for_traits)?;
+        let keys = workload.part.outputs.iter().map(|(key, _)| key.clone());
+        // A built-in autoscaler has removed the replicas, and the resolver warns of a scaler beside it.
+        let replicas =
+            workload.part.objects.first().and_then(|main| main.pointer(REPLICAS)).filter(|_| workload.is_scaled);
+        let mut replica_setters = usize::from(replicas.is_some());
+        let for_traits = ForTraits {
+            fields: trait_fields(&workload.part, traits, &templates.labels),
+            objects: keys.zip(workload.part.objects.iter().cloned()).collect(),
+            replicas: replicas.cloned(),
+        };
+        let outputs = self.evaluate(templates, &calls, name, for_traits)?;
 
         let (of_workload, of_traits): (Vec<_>, Vec<_>) = outputs.into_iter().partition(|output| output.call == 0);
+        replica_setters += of_workload.first().map_or(0, |main| main.changes_of_replicas);
         for (position, output) in of_workload.into_iter().enumerate() {
-            let key = output.name.clone();
+            let patchers = Vec::from_iter(output.patched_by.iter().filter_map(|call| templates.of_call(*call)));
+            let Some(last) = patchers.last() else { continue };
             let mut object = last.object_of(output)?;
-            if let Some(used) = rerun {
-                used.complete(&mut object, key.as_deref());
-            }
             self.confine(&mut object, last, &templates.labels)?;
-            self.replace_with_patched(&mut workload.part, position, object, templates)?;
+            self.replace_with_patched(&mut workload.part, position, object, &patchers)?;
         }
         for output in of_traits {
             let Some(used) = templates.of_call(output.call) else { continue };
             let Some(part) = used.attached.and_then(|position| traits.get_mut(position)) else { continue };
             let key = output.name.clone();
+            let is_patched = !output.patched_by.is_empty();
             let mut object = used.object_of(output)?;
             used.complete(&mut object, key.as_deref());
             refer_to_workload(&mut object, used, &main)?;
@@ -235,14 +236,15 @@ impl Renderer<'_> {
                 workload.part.is_autoscaled = true;
                 workload.max_replicas = max_replicas.as_i64();
             }
-            self.add_output(part, used, key, object);
+            let is_granted = (self.is_built_in(used) && !is_patched) || self.is_kind_granted(&object);
+            add_output(part, key, object, is_granted);
         }
         for used in templates.traits.iter().filter(|used| used.has_metadata) {
             if used.attached.and_then(|position| traits.get(position)).is_some_and(|part| part.objects.is_empty()) {
                 return Err(used.error(TemplateFault::UnusedMetadata));
             }
         }
-        settle_replicas(workload, unpatched_replicas.as_ref())?;
+        settle_replicas(&mut workload.part, replica_setters)?;
         label_pods_for_kubevela_traits(&mut workload.part, traits, name);
         Ok(())
     }
@@ -253,7 +255,7 @@ impl Renderer<'_> {
         workload: &mut Part,
         position: usize,
         patched: Value,
-        templates: &InstanceTemplates<'_>,
+        patchers: &[&TemplateUse<'_>],
     ) -> Result<(), RenderError> {
         let Some(object) = workload.objects.get_mut(position) else { return Ok(()) };
         let reference = Reference::to(object);
@@ -261,8 +263,9 @@ impl Renderer<'_> {
             return Err(RenderError::PatchRenames(reference));
         }
         // The platform answers for what its own traits patch. Any other trait could make the object into anything.
-        let is_from_platform = |used: &TemplateUse<'_>| self.is_platform_namespace(&used.template.definition.namespace);
-        let needs_grant = *object != patched && !templates.traits.iter().all(is_from_platform);
+        let is_from_platform =
+            |used: &&TemplateUse<'_>| self.is_platform_namespace(&used.template.definition.namespace);
+        let needs_grant = !patchers.iter().all(is_from_platform);
         *object = patched;
         if needs_grant && !self.is_kind_granted(object) {
             workload.grants.insert(reference.clone(), false);
@@ -281,14 +284,13 @@ fn refer_to_workload(object: &mut Value, used: &TemplateUse<'_>, workload: &Refe
 }
 
 /// Leaves the replicas to an autoscaler, and refuses traits that would overrule each other about them.
-fn settle_replicas(workload: &mut BuiltWorkload, unpatched: Option<&Value>) -> Result<(), RenderError> {
-    let is_autoscaled = workload.part.is_autoscaled;
-    let Some(main) = workload.part.objects.first_mut() else { return Ok(()) };
-    let is_patched = main.pointer(REPLICAS) != unpatched;
-    // The resolver warns of a scaler beside a built-in autoscaler, which has removed the replicas already.
-    let has_fixed_replicas = workload.is_scaled && unpatched.is_some();
-    if [is_patched, has_fixed_replicas, is_autoscaled].into_iter().filter(|sets| *sets).count() > 1 {
-        return Err(RenderError::ContestedReplicas);
+fn settle_replicas(workload: &mut Part, fixed_setters: usize) -> Result<(), RenderError> {
+    let is_autoscaled = workload.is_autoscaled;
+    let Some(main) = workload.objects.first_mut() else { return Ok(()) };
+    match fixed_setters + usize::from(is_autoscaled) {
+        1.. if workload.is_singleton => return Err(RenderError::Unscalable(Reference::to(main))),
+        2.. => return Err(RenderError::ContestedReplicas),
+        _ => {}
     }
     if is_autoscaled && let Some(spec) = main.get_mut("spec") {
         set_field(spec, "replicas", None);

@@ -91,6 +91,11 @@ pub fn is_core(workload: &resolve::Workload) -> bool {
     CoreType::of(workload).is_some()
 }
 
+/// Returns the strategy of a Deployment whose new pod could not mount a claim while the old one holds it.
+pub fn without_surge() -> Value {
+    json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}})
+}
+
 /// Whether a workload that is not of a core type can be scaled. `served` is its kind.
 pub fn has_replicas(workload: &Value, served: Option<&ServedKind>) -> bool {
     let [group, kind, _] = Reference::to(workload).identity();
@@ -169,7 +174,6 @@ impl WorkloadDraft {
 
     /// Builds the workload's objects, with the main object first.
     pub fn finish(self) -> BuiltWorkload {
-        let own_replicas = self.part.objects.first().and_then(|main| main.pointer("/spec/replicas")).cloned();
         let (is_scaled, max_replicas) = (self.replicas.is_some(), self.max_replicas);
         let has_service = self.service.is_some();
         let mut part = self.into_part();
@@ -177,7 +181,7 @@ impl WorkloadDraft {
             let keys = std::iter::once(None).chain(has_service.then(|| Some("service".to_owned())));
             part.outputs = keys.zip(part.objects.iter().map(Reference::to)).collect();
         }
-        BuiltWorkload { part, is_scaled, own_replicas, max_replicas }
+        BuiltWorkload { part, is_scaled, max_replicas }
     }
 
     fn into_part(self) -> Part {
@@ -197,9 +201,7 @@ impl WorkloadDraft {
                     json!({"replicas": 1, "serviceName": name, "selector": matching, "template": template})
                 }
                 PodController::Deployment => {
-                    let without_surge =
-                        json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}});
-                    let strategy = pods.has_exclusive_claim().then_some(without_surge);
+                    let strategy = pods.has_exclusive_claim().then(without_surge);
                     compact(
                         json!({"replicas": replicas, "selector": matching, "strategy": strategy, "template": template}),
                     )

@@ -110,6 +110,16 @@ impl Target {
         self.type_name.as_ref().is_some_and(|name| name.group == GROUP && name.kind == MANUAL_SCALER_KIND)
     }
 
+    /// Returns the resource of the object that runs the pods, if the target is a core workload type.
+    pub(super) fn resource_of_core_type(&self) -> Option<&'static str> {
+        match self.type_name.as_ref().filter(|name| name.group == GROUP)?.kind.as_str() {
+            "Server" | "Worker" | "ContainerizedWorkload" => Some("deployments.apps"),
+            "SingletonServer" | "SingletonWorker" => Some("statefulsets.apps"),
+            "Task" | "SingletonTask" => Some("jobs.batch"),
+            _ => None,
+        }
+    }
+
     /// Whether the target is a trait that sets a fixed number of replicas.
     pub(super) fn sets_replicas(&self) -> bool {
         self.is_manual_scaler_object() || BuiltInTrait::of(self) == Some(BuiltInTrait::ManualScaler)

@@ -90,7 +90,11 @@ impl Resolver<'_> {
         let may_mean = |rule: &str| {
             workload.is_undetermined() && self.definitions.iter().all(|each| each.component(rule).is_none())
         };
-        if rules.is_empty() || rules.iter().any(|rule| self.rule_matches(rule, workload) || may_mean(rule)) {
+        // A template patches the object that a core workload type is rendered as.
+        let has_template = attached.capability.as_ref().is_some_and(|defined| defined.template().is_some());
+        let patched = workload.resource_of_core_type().filter(|_| has_template);
+        let applies = |rule: &String| self.rule_matches(rule, workload) || may_mean(rule) || patched == Some(rule);
+        if rules.is_empty() || rules.iter().any(applies) {
             return Ok(());
         }
         let listed: Vec<_> = rules.iter().take(MAX_LISTED_RULES).map(|rule| shorten(rule)).collect();

@@ -67,10 +67,10 @@ pub fn run(
 }
 
 fn key_of(calls: &[Call<'_>], context: &Context<'_>, shared: &Digest) -> Key {
-    let Context { name, component_type, shared: _, own, for_traits, objects } = context;
+    let Context { name, component_type, shared: _, own, for_traits, objects, replicas } = context;
     let mut key = digest::Context::new(&SHA256);
     key.update(shared.as_ref());
-    key.update(json!([name, component_type, own, for_traits, objects]).to_string().as_bytes());
+    key.update(json!([name, component_type, own, for_traits, objects, replicas]).to_string().as_bytes());
     for Call { program, properties, unknown, sees_status } in calls {
         let address = program.as_ref().map(|program| Arc::as_ptr(program).addr());
         key.update(json!([address, unknown, sees_status]).to_string().as_bytes());

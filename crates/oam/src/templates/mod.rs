@@ -53,8 +53,11 @@ pub struct Context<'c> {
     pub own: Vec<(&'static str, Option<Json>)>,
     /// The fields that only traits get. They take the place of those in `own` that have the same name.
     pub for_traits: Vec<(&'static str, Json)>,
-    /// The objects of a workload that has no program, each with its key in `outputs`.
+    /// The objects of the workload as the caller has completed them, each with its key in `outputs`. If the workload has a
+    /// program, only their metadata is used, so that a patch can still replace the program's defaults.
     pub objects: Vec<(Option<String>, Json)>,
+    /// The replicas that the caller gives to a workload that has a program.
+    pub replicas: Option<Json>,
 }
 
 /// An object that a template has made, with every patch applied.
@@ -65,6 +68,10 @@ pub struct Output {
     /// Its key in `outputs`, or `None` for the workload.
     pub name: Option<String>,
     pub exported: Exported,
+    /// The calls whose patches have changed the object.
+    pub patched_by: Vec<usize>,
+    /// How many of those have changed its `spec.replicas`.
+    pub changes_of_replicas: usize,
 }
 
 /// Why a component has no objects.
@@ -167,10 +174,23 @@ impl<'a> Component<'a, '_> {
                 self.objects.push(Object::new(index, Some(name.to_owned()), value));
             }
         }
-        if !is_workload {
+        if is_workload {
+            self.complete_as_given()?;
+        } else {
             self.apply_patches(template)?;
         }
-        self.objects.iter_mut().try_for_each(|object| object.export(self.evaluator))
+        self.objects.iter_mut().try_for_each(|object| object.export(self.evaluator, index))
+    }
+
+    /// Gives the objects that the workload's program has made the metadata and the replicas from the context.
+    fn complete_as_given(&mut self) -> Result<(), Cause> {
+        for (object, (name, given)) in self.objects.iter_mut().zip(&self.context.objects) {
+            object.set(self.evaluator, &["metadata"], given.get("metadata").unwrap_or(&Json::Null))?;
+            if let Some(replicas) = self.context.replicas.as_ref().filter(|_| name.is_none()) {
+                object.set(self.evaluator, &["spec", "replicas"], replicas)?;
+            }
+        }
+        Ok(())
     }
 
     /// Takes the objects of a workload that has no program from the context.
@@ -178,7 +198,7 @@ impl<'a> Component<'a, '_> {
         for (name, json) in &self.context.objects {
             self.evaluator.charge_for(json)?;
             let mut object = Object::new(0, name.clone(), self.evaluator.json(Arc::new(json.clone()), None)?);
-            object.export(self.evaluator)?;
+            object.export(self.evaluator, 0)?;
             self.objects.push(object);
         }
         Ok(())

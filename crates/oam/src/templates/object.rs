@@ -12,6 +12,7 @@ use super::values::{json_with_unknown, make_whole_numbers_integers};
 use super::{Cause, Output};
 use crate::field_path;
 
+const REPLICAS: &str = "/spec/replicas";
 /// One JSON patch operation may move or copy much of an object.
 const STEPS_PER_OPERATION: usize = super::MAX_STEPS as usize / MAX_OPERATIONS;
 
@@ -27,17 +28,32 @@ pub struct Object<'a> {
 
 impl<'a> Object<'a> {
     pub fn new(call: usize, name: Option<String>, value: Value<'a>) -> Self {
-        let output = Output { call, name, exported: Exported::default() };
+        let output =
+            Output { call, name, exported: Exported::default(), patched_by: Vec::new(), changes_of_replicas: 0 };
         Object { tree: Tree::Whole(value), output, is_changed: true, earlier_inputs: Vec::new() }
     }
 
-    /// Brings the JSON up to date. An object must be concrete after each template.
-    pub fn export(&mut self, evaluator: &'a Evaluator<'a>) -> Result<(), Cause> {
-        if std::mem::take(&mut self.is_changed) {
-            self.output.exported = self.tree.to_value(evaluator)?.export()?;
-            self.output.exported.inputs.splice(..0, self.earlier_inputs.iter().cloned());
+    /// Brings the JSON up to date after the template of `call`. An object must be concrete after each template.
+    pub fn export(&mut self, evaluator: &'a Evaluator<'a>, call: usize) -> Result<(), Cause> {
+        if !std::mem::take(&mut self.is_changed) {
+            return Ok(());
+        }
+        let output = &mut self.output;
+        let before = std::mem::replace(&mut output.exported, self.tree.to_value(evaluator)?.export()?).value;
+        output.exported.inputs.splice(..0, self.earlier_inputs.iter().cloned());
+        let after = &output.exported.value;
+        if call != output.call && before != *after {
+            output.patched_by.push(call);
+            output.changes_of_replicas += usize::from(before.pointer(REPLICAS) != after.pointer(REPLICAS));
         }
         Ok(())
+    }
+
+    /// Replaces the value at a path of fields.
+    pub fn set(&mut self, evaluator: &'a Evaluator<'a>, path: &[&'static str], value: &Json) -> Result<(), Failure> {
+        evaluator.charge_for(value)?;
+        self.is_changed = true;
+        self.tree.set(path, evaluator.json(Arc::new(value.clone()), None)?)
     }
 
     /// Returns the object with its defaults fixed, as it stands in a trait's `context`.

@@ -83,6 +83,19 @@ impl<'a> Tree<'a> {
         }
     }
 
+    /// Replaces the value at a path of fields, and adds those that are missing. A value on the way that is no struct stays.
+    pub fn set(&mut self, path: &[&'static str], value: Value<'a>) -> Result<(), Failure> {
+        let Some((first, rest)) = path.split_first() else {
+            *self = Tree::Whole(value);
+            return Ok(());
+        };
+        self.open()?;
+        let Tree::Struct(fields) = self else { return Ok(()) };
+        let field = fields.entry(first).or_insert(Field { value: Tree::Struct(BTreeMap::new()), is_optional: false });
+        field.is_optional = false;
+        field.value.set(rest, value)
+    }
+
     /// Takes the outermost level apart, if it is a struct or a list. Returns the shape of any other value.
     fn open(&mut self) -> Result<Option<Shape<'a>>, Failure> {
         let Tree::Whole(value) = self else { return Ok(None) };

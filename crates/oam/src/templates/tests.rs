@@ -27,6 +27,7 @@ fn run_all(templates: &[&str], unknown: &[Vec<Step>]) -> Result<Vec<Output>, Cal
         own: Vec::new(),
         for_traits: Vec::new(),
         objects: Vec::new(),
+        replicas: None,
     };
     run(&Vec::from_iter(templates.iter().map(call)), &context, &mut Budget::new(MAX_STEPS))
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use machinery::budget::Budget;
 use machinery::metadata;
 use oam::render::{Instance, Judgement, Part, Reference, health};
 use oam::status::State;
@@ -21,6 +22,7 @@ impl Reconcile<'_> {
         part: &Part,
         has_private_values: bool,
         statuses: &mut [(Reference, ObjectStatus)],
+        budget: &mut Budget,
     ) -> Option<ObjectStatus> {
         let rules = part.health_rules.as_ref()?;
         let is_judged = |object: &Reference| rules.objects.iter().any(|(_, judged)| judged == object);
@@ -30,7 +32,7 @@ impl Reconcile<'_> {
         let live: Option<Vec<_>> = rules.objects.iter().map(|(_, object)| self.own_live_object(object)).collect();
         let is_current = |object: &Arc<Value>| health::is_status_current(object) && !metadata::is_deleting(object);
         let judgement = match live {
-            Some(live) if live.iter().all(is_current) => block_in_place(|| rules.judge(&live)),
+            Some(live) if live.iter().all(is_current) => block_in_place(|| rules.judge(&live, budget)),
             // A verdict on an earlier generation must not make a change look ready.
             _ => rules.without_current_status(),
         };

@@ -6,7 +6,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use machinery::json::{items, kind_of};
-use oam::render::names::{self, INSTANCE_LABEL};
+use machinery::metadata;
+use oam::render::names::{self, INSTANCE_LABEL, TEMPLATE_ANNOTATION};
 use oam::render::{Part, Reference, Rendering, label, pod_spec};
 use serde_json::Value;
 
@@ -96,9 +97,11 @@ fn claim_names(workload: &Value) -> impl Iterator<Item = &str> {
     volumes.iter().filter_map(|volume| volume.pointer("/persistentVolumeClaim/claimName")?.as_str())
 }
 
-/// Whether a live object is the StatefulSet of a singleton type, whose selector is the controller's own.
+/// Whether a live object is the StatefulSet of a singleton type, whose selector is the controller's own. A template may
+/// use that selector too.
 fn is_singleton(live: &Value) -> bool {
     live["kind"] == "StatefulSet"
+        && metadata::get(live, "annotations").is_none_or(|annotations| annotations.get(TEMPLATE_ANNOTATION).is_none())
         && live.pointer("/spec/selector/matchLabels").is_some_and(|labels| labels.get(INSTANCE_LABEL).is_some())
 }
 
@@ -143,5 +146,20 @@ impl Reconcile<'_> {
         let is_for_many = |mode: &Value| mode == "ReadWriteMany" || mode == "ReadOnlyMany";
         let live = self.applier.cached(&Kind::CLAIM.reference(claim));
         live.is_none_or(|live| !items(&live, "/spec/accessModes").iter().any(is_for_many))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_stateful_set_from_a_template_is_no_singleton() {
+        let mut live = json!({"kind": "StatefulSet", "spec": {"selector": {"matchLabels": {INSTANCE_LABEL: "db"}}}});
+        assert!(is_singleton(&live));
+        oam::render::mark(&mut live, "annotations", TEMPLATE_ANNOTATION, "postgres");
+        assert!(!is_singleton(&live));
     }
 }

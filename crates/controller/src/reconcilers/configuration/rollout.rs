@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use machinery::budget::Budget;
 use oam::configuration_status::Object;
-use oam::render::{Instance, Obstacle, Part, PartId, Reference, Rendering};
+use oam::render::{HEALTH_BUDGET, Instance, Obstacle, Part, PartId, Reference, Rendering};
 use oam::status::State;
 
 use super::Reconcile;
@@ -70,8 +71,9 @@ fn describe(rendering: &Rendering, id: PartId) -> String {
 impl Reconcile<'_> {
     pub(super) async fn roll_out(&mut self, rendering: &Rendering, obsolete: &[Obsolete]) -> Report {
         let mut report = Report::default();
+        let health_budget = &mut Budget::new(HEALTH_BUDGET);
         for scope in &rendering.scopes {
-            report.scopes.push(self.apply_part(rendering, None, scope, None, &[]).await);
+            report.scopes.push(self.apply_part(rendering, None, scope, None, &[], health_budget).await);
         }
         let mut undecided = BTreeMap::new();
         for (index, instance) in rendering.instances.iter().enumerate() {
@@ -99,7 +101,7 @@ impl Reconcile<'_> {
                     (Some(instance), None) => self.predecessors(obsolete, &instance.name, part),
                     _ => Vec::new(),
                 };
-                let applied = self.apply_part(rendering, instance, part, gate, &predecessors).await;
+                let applied = self.apply_part(rendering, instance, part, gate, &predecessors, health_budget).await;
                 report.parts.insert(id, applied);
             }
         }
@@ -165,6 +167,7 @@ impl Reconcile<'_> {
         part: &Part,
         mut gate: Option<Gate>,
         predecessors: &[LiveObject],
+        health_budget: &mut Budget,
     ) -> PartReport {
         let mut report = PartReport { status: ObjectStatus::ready(), objects: Vec::new(), was_changed: false };
         match &part.obstacle {
@@ -229,7 +232,7 @@ impl Reconcile<'_> {
             statuses.push((reference, applied.status));
             report.objects.push(entry);
         }
-        let of_workload = self.apply_health_rules(instance, part, has_private_values, &mut statuses);
+        let of_workload = self.apply_health_rules(instance, part, has_private_values, &mut statuses, health_budget);
         for ((reference, status), entry) in statuses.iter().zip(&mut report.objects) {
             report.status.worsen(status.about(reference));
             entry.status = status.state.into();

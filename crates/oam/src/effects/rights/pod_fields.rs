@@ -76,6 +76,8 @@ const TEXT_MAPS: [&str; 7] =
     ["labels", "annotations", "matchLabels", "nodeSelector", "data", "stringData", "volumeAttributes"];
 /// The fields whose text a container receives as it is.
 const TEXT_FIELDS: [&str; 4] = ["value", "args", "command", "cmd"];
+const TOKEN_TYPE: &str = "kubernetes.io/service-account-token";
+const TOKEN_ACCOUNT: &str = "kubernetes.io/service-account.name";
 /// Every pod has this account unless it names another.
 const DEFAULT_ACCOUNT: &str = "default";
 
@@ -105,6 +107,12 @@ pub fn find(node: Node<'_>, budget: &mut Budget) -> Result<Vec<NamedAsset>, Exha
     let mut found = Vec::new();
     visit(node, &mut found, budget)?;
     let metadata = node.value.get("metadata").filter(|_| matches!(node.path, Path::Root));
+    // Kubernetes fills such a Secret with the token of any account, for whoever can then read it.
+    if matches!(node.path, Path::Root) && node.value.get("type").is_some_and(|given| given == TOKEN_TYPE) {
+        let account = metadata.and_then(|metadata| metadata.get("annotations")?.get(TOKEN_ACCOUNT)?.as_str());
+        let name = account.unwrap_or_default().to_owned();
+        found.push(NamedAsset { asset: Asset::ServiceAccount, name, path: "type".into(), object_name: None });
+    }
     // Metadata that is a string may be JSON with any name in it, so the whole string stands for the name.
     let object_name = metadata.and_then(|metadata| metadata.get("name").unwrap_or(metadata).as_str());
     if let Some(object_name) = object_name.filter(|name| !name.is_empty()) {

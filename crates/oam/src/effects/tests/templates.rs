@@ -74,6 +74,13 @@ fn a_secret_that_the_instance_makes_needs_no_right() {
 }
 
 #[test]
+fn a_secret_for_a_token_counts_as_its_account() {
+    let secret = r#"outputs: key: {apiVersion: "v1", kind: "Secret", type: "kubernetes.io/service-account-token",
+        metadata: {name: "own", annotations: "kubernetes.io/service-account.name": "admin"}}"#;
+    assert_eq!(needs(create(&site("own")), &[&mounting_type(secret)]), ["team ServiceAccount admin"]);
+}
+
+#[test]
 fn what_cannot_be_known_now_may_name_anything() {
     let web = job("web", "", "");
     let unsupported = definition("Trait", "oam-system/pull", "import \"time\"\npatch: at: time.Unix(0, 0)");

@@ -101,6 +101,7 @@ impl<'a> ComponentRenderer<'a> {
             own: own_fields,
             for_traits: Vec::new(),
             objects: Vec::new(),
+            replicas: None,
         };
         let mut outputs = evaluations::run(&calls, &context, &self.shared_digest, budget)
             .map_err(|failed| error_of(component, failed))?;
@@ -109,7 +110,7 @@ impl<'a> ComponentRenderer<'a> {
             let exported = terraform::configuration(module, &component.workload, namespace);
             // The charge below fails if this one has used up the budget.
             let _ = budget.spend(Extent::of(&exported.value).bytes as u64);
-            outputs.insert(0, Output { call: 0, name: None, exported });
+            outputs.insert(0, Output { call: 0, name: None, exported, patched_by: Vec::new(), changes_of_replicas: 0 });
         }
 
         let own_texts = context.own.iter().filter_map(|(_, value)| value.as_ref()?.as_str());
@@ -166,7 +167,7 @@ fn call_of(used: &TemplateUse) -> Result<Call<'_>, ComponentError> {
 
 fn object_of(
     component: Arc<Component>,
-    Output { call, name, exported }: Output,
+    Output { call, name, exported, .. }: Output,
 ) -> Result<RenderedObject, ComponentError> {
     let Exported { value, unknown, inputs } = exported;
     let object = RenderedObject {
