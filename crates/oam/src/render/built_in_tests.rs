@@ -110,7 +110,7 @@ fn a_server_gets_a_budget_a_route_and_labels() {
     for labelled in [&rendered[0], &rendered[0]["spec"]["template"], &rendered[1]] {
         assert_eq!(label(labelled, "team"), Some("shop"));
     }
-    assert!(fault(&schematic("Server", ""), route).contains("the workload has no Service"));
+    assert!(fault(&schematic("Server", ""), route).contains("the workload has no ports"));
     assert!(fault(&server, "name: http-route, properties: {gateway: {name: a}, port: 81}").contains("has no port 81"));
 }
 
@@ -125,4 +125,21 @@ fn a_schedule_runs_the_job_with_every_patch() {
         scheduled[0]["spec"],
         json!({"schedule": "@daily", "concurrencyPolicy": "Forbid", "jobTemplate": {"spec": job["spec"]}})
     );
+}
+
+#[test]
+fn a_route_gets_a_service_for_a_plain_workload_and_passes_its_network() {
+    let plain = "{kind: v1alpha2.Component, name: part, spec: {workload: {apiVersion: apps/v1, kind: StatefulSet,
+        spec: {selector: {matchLabels: {app: a}}, template: {spec: {containers: [{name: a, ports: [{containerPort: 81}]}]}}}}}}";
+    let rendered = rendering(
+        plain,
+        "scopes: [{name: net, type: core.oam.dev/v1alpha1.Network}], components: [{componentName: part,
+        applicationScopes: [net], traits: [{trait: {name: http-route, properties: {gateway: {name: a}}}}]}]",
+    );
+    let of_route = &rendered.instances[0].traits[0].objects;
+    let of_kind = |kind: &str| &of_route.iter().find(|object| object["kind"] == kind).unwrap()["spec"];
+    assert_eq!(of_kind("HTTPRoute")["rules"][0]["backendRefs"], yaml("[{name: part-route, port: 81}]"));
+    assert_eq!(of_kind("Service")["selector"], yaml("{app: a}"));
+    assert_eq!(of_kind("NetworkPolicy")["ingress"], yaml("[{ports: [{protocol: TCP, port: 81}]}]"));
+    assert_eq!(of_kind("NetworkPolicy")["podSelector"]["matchLabels"].as_object().unwrap().len(), 2);
 }

@@ -139,6 +139,8 @@ pub struct BuiltWorkload {
     pub part: Part,
     /// Whether a trait has set a fixed number of replicas.
     pub is_scaled: bool,
+    /// The label that the pods have as members of a Network scope, if they are in one.
+    pub network_label: Option<String>,
     /// The most replicas that an autoscaler may run.
     pub max_replicas: Option<i64>,
 }
@@ -207,8 +209,10 @@ impl Renderer<'_> {
         let replicas =
             workload.part.objects.first().and_then(|main| main.pointer(REPLICAS)).filter(|_| workload.is_scaled);
         let mut replica_setters = usize::from(replicas.is_some());
+        let mut fields = trait_fields(&workload.part, traits, &templates.labels);
+        fields.extend(workload.network_label.as_deref().map(|label| ("networkLabel", label.into())));
         let for_traits = ForTraits {
-            fields: trait_fields(&workload.part, traits, &templates.labels),
+            fields,
             objects: keys.zip(workload.part.objects.iter().cloned()).collect(),
             replicas: replicas.cloned(),
         };

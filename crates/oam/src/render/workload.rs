@@ -175,13 +175,14 @@ impl WorkloadDraft {
     /// Builds the workload's objects, with the main object first.
     pub fn finish(self) -> BuiltWorkload {
         let (is_scaled, max_replicas) = (self.replicas.is_some(), self.max_replicas);
+        let network_label = self.network_label.clone();
         let has_service = self.service.is_some();
         let mut part = self.into_part();
         if part.outputs.is_empty() {
             let keys = std::iter::once(None).chain(has_service.then(|| Some("service".to_owned())));
             part.outputs = keys.zip(part.objects.iter().map(Reference::to)).collect();
         }
-        BuiltWorkload { part, is_scaled, max_replicas }
+        BuiltWorkload { part, is_scaled, network_label, max_replicas }
     }
 
     fn into_part(self) -> Part {

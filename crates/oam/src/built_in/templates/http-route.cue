@@ -15,15 +15,18 @@ parameter: {
 	// +usage=The port of the Service that gets the requests. The default is its first.
 	port?: int & >=1 & <=65535
 }
-_ports: [if context.service != _|_ for each in context.ports {each.port}]
-if len(_ports) == 0 {
-	errs: ["the workload has no Service"]
+_ports: [
+	for each in context.ports if parameter.port == _|_ {each},
+	for each in context.ports if parameter.port != _|_ if each.port == parameter.port {each},
+]
+if len(context.ports) == 0 {
+	errs: ["the workload has no ports"]
+}
+if len(context.ports) > 0 && len(_ports) == 0 {
+	errs: ["the workload has no port \(parameter.port)"]
 }
 if len(_ports) > 0 {
-	let wanted = [if parameter.port != _|_ {parameter.port}, _ports[0]][0]
-	if len([for each in _ports if each == wanted {each}]) == 0 {
-		errs: ["the Service has no port \(wanted)"]
-	}
+	let backendName = [if context.service != _|_ {context.service.name}, "\(context.name)-route"][0]
 	outputs: route: {
 		apiVersion: "gateway.networking.k8s.io/v1"
 		kind:       "HTTPRoute"
@@ -32,8 +35,29 @@ if len(_ports) > 0 {
 			if parameter.hostnames != _|_ {hostnames: parameter.hostnames}
 			rules: [{
 				matches: [{path: {type: "PathPrefix", value: parameter.path}}]
-				backendRefs: [{name: context.service.name, port: wanted}]
+				backendRefs: [{name: backendName, port: _ports[0].port}]
 			}]
+		}
+	}
+	if context.service == _|_ {
+		outputs: backend: {
+			apiVersion: "v1"
+			kind:       "Service"
+			metadata: name: backendName
+			spec: {selector: context.selector, ports: context.ports}
+		}
+	}
+
+	// The Gateway's pods are in no Network scope, so the scope's policy would keep their requests out.
+	if context.networkLabel != _|_ {
+		outputs: policy: {
+			apiVersion: "networking.k8s.io/v1"
+			kind:       "NetworkPolicy"
+			spec: {
+				podSelector: matchLabels: {context.selector, (context.networkLabel): "true"}
+				policyTypes: ["Ingress"]
+				ingress: [{ports: [{protocol: "TCP", port: *_ports[0].targetPort | _ports[0].port}]}]
+			}
 		}
 	}
 }
