@@ -191,9 +191,11 @@ impl Resolver<'_> {
 
     fn installed(&self, role: Role, name_of: impl Fn(&Capability) -> Option<String>) -> Vec<String> {
         let all = self.definitions.iter().flat_map(|definitions| definitions.all());
-        all.filter(|capability| capability.role == role && capability.is_for_configurations())
-            .filter_map(|capability| name_of(capability))
-            .collect()
+        let mut usable =
+            Vec::from_iter(all.filter(|capability| capability.role == role && capability.is_for_configurations()));
+        // A hint lists only the first few names, and the built-ins alone would fill it.
+        usable.sort_by_key(|capability| capability.is_built_in);
+        usable.into_iter().filter_map(|capability| name_of(capability)).collect()
     }
 
     /// Resolves the name of a definition, as in a trait's `name`.
