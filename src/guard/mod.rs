@@ -3,12 +3,14 @@
 //! The garbage collector deletes every dependent of an owner that answers 404 or is missing from a list.
 //! So the server answers 503 while its store lacks what it once had ([`store`]), and for a resource whose
 //! objects may be in a CRD that the server hides ([`hidden_crds`]). What it has to remember for that is in
-//! a ConfigMap ([`record`]), because the store cannot vouch for itself.
+//! a ConfigMap ([`record`]), because the store cannot vouch for itself. Only the APIServices bring requests to the
+//! server, so it keeps them from being deleted while that would do harm ([`outage`]).
 
 mod alarm;
 mod earlier_release;
 mod hidden_crds;
 mod loss;
+mod outage;
 mod record;
 mod store;
 
@@ -23,6 +25,8 @@ use oam::GROUP;
 use tokio::sync::watch;
 
 use self::hidden_crds::HiddenCrds;
+use self::outage::OutageMarks;
+pub use self::outage::mark_patch;
 use self::record::RecordClient;
 use self::store::StoreGuard;
 
@@ -30,6 +34,7 @@ use self::store::StoreGuard;
 pub struct Guard {
     store: Arc<StoreGuard>,
     hidden_crds: Arc<HiddenCrds>,
+    outage_marks: Arc<OutageMarks>,
 }
 
 impl Guard {
@@ -40,9 +45,10 @@ impl Guard {
         metrics: &prometheus::Registry,
     ) -> prometheus::Result<Self> {
         let record = Arc::new(RecordClient::new(client.clone(), record_name, metrics)?);
+        let outage_marks = Arc::new(OutageMarks::new(client.clone(), record.clone()));
         let hidden_crds = Arc::new(HiddenCrds::new(client, record.clone(), resources, metrics)?);
         let store = Arc::new(StoreGuard::new(record, hidden_crds.clone(), metrics)?);
-        Ok(Guard { store, hidden_crds })
+        Ok(Guard { store, hidden_crds, outage_marks })
     }
 
     /// The gate to install on the store that is to be guarded.
@@ -50,10 +56,13 @@ impl Guard {
         self.store.clone()
     }
 
-    /// Keeps the record current. Never returns.
+    /// Keeps the record and the marks of an outage current. Never returns.
     pub async fn run(self, store: Store) {
-        store.loaded().await;
-        tokio::join!(self.store.keep_recording(&store), self.hidden_crds.keep_checking());
+        let keep_record = async {
+            store.loaded().await;
+            tokio::join!(self.store.keep_recording(&store), self.hidden_crds.keep_checking());
+        };
+        tokio::join!(keep_record, self.outage_marks.keep_current(&store));
     }
 
     /// Records the last writes before the server exits.

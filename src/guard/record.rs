@@ -19,7 +19,7 @@ use super::hidden_crds::Routes;
 use super::loss::Known;
 
 const NAMESPACE: &str = "kube-system";
-const MANAGER: &str = "oam-apiserver";
+pub const MANAGER: &str = "oam-apiserver";
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 /// A failure that goes on is logged this often.
 const FAILURE_LOG_INTERVAL: Duration = Duration::from_secs(30);
@@ -179,7 +179,7 @@ impl RecordClient {
     }
 }
 
-async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, RecordError> {
+pub async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, RecordError> {
     match tokio::time::timeout(CALL_TIMEOUT, request).await {
         Ok(Ok(answer)) => Ok(answer),
         Ok(Err(kube::Error::Api(status))) if status.code == 409 => Err(RecordError::Conflict),

@@ -168,6 +168,9 @@ impl Migration {
     pub(super) async fn route_to_crds(&self) -> Result<()> {
         for version in self.versions() {
             if count_aggregated(&self.cluster, &[version]).await? > 0 {
+                // The stopped server may have left its mark of an outage. The mark does not apply here, because
+                // discovery is stale, so that the garbage collector asks for no owner.
+                self.cluster.patch(&path(version), &crate::guard::mark_patch(None)).await?;
                 self.cluster.delete(&path(version)).await?;
             }
         }

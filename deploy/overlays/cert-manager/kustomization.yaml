@@ -4,3 +4,4 @@ resources: [../../base]
 components:
   - ../../components/bundled-etcd
   - ../../components/cert-manager
+sortOptions: {order: fifo}

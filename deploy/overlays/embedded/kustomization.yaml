@@ -3,3 +3,4 @@ kind: Kustomization
 resources: [../../base]
 components:
   - ../../components/embedded
+sortOptions: {order: fifo}

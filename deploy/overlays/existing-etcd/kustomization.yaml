@@ -3,3 +3,4 @@ kind: Kustomization
 resources: [../../base]
 components:
   - ../../components/existing-etcd
+sortOptions: {order: fifo}

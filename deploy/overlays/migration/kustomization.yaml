@@ -4,3 +4,4 @@ resources: [../../base]
 components:
   - ../../components/bundled-etcd
   - ../../components/migration
+sortOptions: {order: fifo}

@@ -4,3 +4,4 @@ resources: [../../base]
 components:
   - ../../components/bundled-etcd
   - ../../components/monitoring
+sortOptions: {order: fifo}

@@ -4,3 +4,4 @@ resources: [../../base]
 components:
   - ../../components/bundled-etcd
   - ../../components/without-v1beta1
+sortOptions: {order: fifo}

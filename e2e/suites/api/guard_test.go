@@ -337,29 +337,46 @@ func (g guarded) checkOlderBackup() {
 	g.owners.fetch(dependentPath("web")).expect(200)
 }
 
+const deleteKustomization = "delete --kustomize ../../../apiservice --ignore-not-found --wait=false"
+
 // deleteManifests takes the store's data with it, as the deletion of the volumes' claims does.
 func (g guarded) deleteManifests() {
 	g.stopServer()
-	g.kubectl("delete --kustomize ../../../apiservice --wait=false")
+	g.kubectl(deleteKustomization)
 	g.wipeEtcd()
+	g.awaitNamespaceGone()
+}
+
+func (g guarded) awaitNamespaceGone() {
 	expect.Eventually(g.t, "the namespace to go", func() error { return g.owners.fetch("/api/v1/namespaces/oam-system").is(404) })
 }
 
-// resetCollector restarts the garbage collector, and waits until it has listed the owners. The earlier outages have left
-// it asking for owners that it has not seen. While no APIService exists, kube-apiserver answers that with a 404 of its
-// own, which no aggregated server can prevent.
-func (g guarded) resetCollector() {
-	g.ControllerManager.Kill()
-	expect.NoError(g.t, g.ControllerManager.Start(g.t.Context()))
-	g.owners.add("listed")
-	// Only a collector that watches the owner removes the finalizer of a foreground deletion.
-	g.owners.deleteWith("listed", object{"propagationPolicy": "Foreground"}).expect(200)
-	expect.Eventually(g.t, "the garbage collector to see an owner", func() error { return g.owners.get("listed").is(404) })
+func (g guarded) isMarkedForOutage() bool {
+	return strings.Contains(string(g.owners.fetch("/apis/apiregistration.k8s.io/v1/apiservices/v1alpha2.core.oam.dev").Body), `"oam.dev/outage":`)
 }
 
+// A collector that starts during the outage has seen no owner, and asks for "web" again and again.
 func (g guarded) checkReinstall() {
-	g.resetCollector()
-	g.deleteManifests()
+	g.wipeEtcd()
+	awaitRefusal(g.owners, "web", "the store is empty")
+	g.ControllerManager.Kill()
+	before := len(logOf(g.t, g.Server))
+	expect.NoError(g.t, g.ControllerManager.Start(g.t.Context()))
+	expect.Eventually(g.t, "the garbage collector to ask", func() error {
+		if lineWith(logOf(g.t, g.Server)[before:], "/components/web", "garbage-collector", `"code":503`) == "" {
+			return errors.New("it has not")
+		}
+		return nil
+	})
+
+	refused, err := g.Kubectl.Run(g.t.Context(), "", strings.Fields(deleteKustomization)...)
+	expect.Equal(g.t, "whether kubectl failed", err != nil, true)
+	contains(g.t, refused.Stderr, "wait two minutes and run it again")
+	g.stopServer()
+	// The collector forgets the stale resources at its next discovery, which is every 30 seconds.
+	time.Sleep(35 * time.Second)
+	g.kubectl(deleteKustomization)
+	g.awaitNamespaceGone()
 	g.owners.fetch(dependentPath("web")).expect(200)
 	expect.NoError(g.t, g.Reinstall(g.t.Context()))
 	message := awaitRefusal(g.owners, "web", "the store is empty")
@@ -369,6 +386,12 @@ func (g guarded) checkReinstall() {
 	expect.NoError(g.t, g.Kubectl.Accept(g.t.Context(), message))
 	g.awaitBuiltIns()
 	g.awaitCollected("web")
+	expect.Eventually(g.t, "a store without objects to lose the mark", func() error {
+		if g.isMarkedForOutage() {
+			return errors.New("the APIService has it")
+		}
+		return nil
+	})
 }
 
 func (g guarded) addCRD(r resource) {
@@ -523,6 +546,14 @@ func TestReplicasThatStartTogetherOnAStoreWithoutIdentityShareOne(t *testing.T) 
 	for _, replica := range replicas {
 		awaitRefusal(replica, "web", "the store is empty")
 	}
+}
+
+func TestTheServerMayNotRedirectItsAPIServices(t *testing.T) {
+	t.Parallel()
+	account := newClient(t, sharedCluster(t).Admin).withHeader("Impersonate-User", "system:serviceaccount:oam-system:oam-apiserver")
+	const path = "/apis/apiregistration.k8s.io/v1/apiservices/v1alpha2.core.oam.dev?dryRun=All"
+	account.send("PATCH", path, "application/merge-patch+json", `{"metadata": {"annotations": {"note": "any"}}}`).expect(200)
+	account.send("PATCH", path, "application/merge-patch+json", `{"spec": {"versionPriority": 21}}`).refused(403, "Forbidden")
 }
 
 func TestTheServerMayWriteNoConfigMapButItsRecord(t *testing.T) {

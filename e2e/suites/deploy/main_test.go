@@ -91,6 +91,12 @@ func TestAnInstallation(t *testing.T) {
 	t.Run("uninstalling leaves namespaces deletable", func(t *testing.T) {
 		kubectl(t, "create namespace bystander")
 		kubectl(t, "delete oam --all --all-namespaces")
+		expect.Eventually(t, "the server to release its APIServices", func() error {
+			if strings.Contains(kubectl(t, "get apiservices --output=yaml"), "oam.dev/outage:") {
+				return errors.New("one is marked for an outage")
+			}
+			return nil
+		})
 		kubectl(t, "delete apiservices --selector app.kubernetes.io/name=oam-apiserver")
 		replicas[0].Kill()
 		kubectl(t, "delete --ignore-not-found --kustomize "+root)
