@@ -44,21 +44,15 @@ spec:
         apiVersions: [v1]
         resources: [apiservices]
         resourceNames: [v1alpha1.core.oam.dev, v1alpha2.core.oam.dev, v1beta1.core.oam.dev]
-        operations: [UPDATE, DELETE]
+        operations: [DELETE]
   validations:
     - expression: >-
-        request.operation != 'DELETE' || !has(oldObject.metadata.annotations)
-        || !('oam.dev/outage' in oldObject.metadata.annotations)
+        !has(oldObject.metadata.annotations) || !('oam.dev/outage' in oldObject.metadata.annotations)
       message: >-
         oam-apiserver has had an outage or has just started, so the garbage collector may not have seen its objects yet,
         and would delete what they own if this APIService were gone. If the server is running and well, try again in two
         minutes. If `kubectl delete -k` has just removed the server, wait two minutes and run it again. Otherwise stop the
         server, wait two minutes, and remove the annotation oam.dev/outage from the APIService
-      reason: Forbidden
-    - expression: >-
-        request.operation != 'UPDATE' || object.spec == oldObject.spec
-        || request.userInfo.?username.orValue('') != 'system:serviceaccount:oam-system:oam-apiserver'
-      message: the server may change only the metadata of its APIServices
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -11,6 +11,7 @@ mod guard;
 mod installed;
 mod manifests;
 mod migrate;
+mod operate;
 mod plan;
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,4 @@
-//! `controller` and `rollback`.
+//! `controller`, which makes applications run.
 
 use std::io;
 use std::net::SocketAddr;
@@ -10,7 +10,6 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::cluster_flags::ClusterFlags;
 use super::flag_values::{lease, namespace};
 use super::platform_flags::LookupFlags;
 use super::tasks;
@@ -26,8 +25,6 @@ pub enum Error {
     Connect(#[from] cluster::ConnectError),
     #[error(transparent)]
     Controller(#[from] controller::Error),
-    #[error(transparent)]
-    Rollback(#[from] controller::rollback::Error),
 }
 
 #[derive(clap::Args)]
@@ -60,24 +57,6 @@ pub struct ControllerFlags {
     lookup: LookupFlags,
 }
 
-#[derive(clap::Args)]
-#[command(after_help = "`kubectl get appreleases` lists the releases.")]
-pub struct RollbackFlags {
-    /// The ApplicationConfiguration.
-    name: String,
-
-    /// The number of the release. Left out, it is the latest that was Ready and that differs from what is written now.
-    #[arg(long, value_name = "NUMBER")]
-    to: Option<i64>,
-
-    /// Left out, it is that of the kubeconfig's context.
-    #[arg(long, short, value_parser = namespace)]
-    namespace: Option<String>,
-
-    #[command(flatten)]
-    cluster: ClusterFlags,
-}
-
 fn listen(address: SocketAddr) -> Result<TcpListener, Error> {
     apiserver::bind(address).map_err(|source| Error::Listen { address, source })
 }
@@ -105,21 +84,5 @@ pub fn run(flags: ControllerFlags) -> Result<(), Error> {
             probes: flags.metrics_bind_address.map(listen).transpose()?,
         };
         Ok(controller::run(cluster::connect(flags.kubeconfig.as_deref()).await?, options, stop).await?)
-    })
-}
-
-pub fn roll_back(flags: &RollbackFlags) -> Result<(), Error> {
-    tasks::run_to_exit(async {
-        let client = flags.cluster.connect().await?;
-        let namespace = flags.namespace.as_deref().unwrap_or(client.default_namespace());
-        let outcome = controller::rollback::roll_back(&client, namespace, &flags.name, flags.to).await?;
-        for warning in &outcome.warnings {
-            eprintln!("Warning: {warning}");
-        }
-        println!("applicationconfiguration.core.oam.dev/{} rolled back to release {}", flags.name, outcome.release);
-        for revision in outcome.pinned {
-            println!("{revision} is pinned by revisionName, so changes to its component do not reach it");
-        }
-        Ok(())
     })
 }

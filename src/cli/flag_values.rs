@@ -20,6 +20,8 @@ pub enum InvalidValue {
     GroupWithoutDot,
     #[error("expected NAMESPACE/NAME")]
     NotAService,
+    #[error("expected the name of an ApplicationConfiguration")]
+    NotAConfiguration,
     #[error("expected NAME=URL")]
     NotAMember,
     #[error(transparent)]
@@ -30,6 +32,16 @@ pub enum InvalidValue {
     LeaseOutOfRange,
     #[error("it must be from 1m to 87600h")]
     LifetimeOutOfRange,
+}
+
+/// Reads a name, which may have its kind in front, as `kubectl get -o name` prints it.
+pub fn configuration_name(text: &str) -> Result<String, InvalidValue> {
+    let (kind, name) = text.split_once('/').unwrap_or(("appconfig", text));
+    let kind = kind.split('.').next().unwrap_or_default().trim_end_matches('s').to_ascii_lowercase();
+    if name.is_empty() || !["applicationconfiguration", "appconfig", "cfg"].contains(&kind.as_str()) {
+        return Err(InvalidValue::NotAConfiguration);
+    }
+    Ok(name.to_owned())
 }
 
 pub fn label(text: &str) -> Result<String, InvalidValue> {

@@ -36,6 +36,10 @@ pub struct MigrateFlags {
     #[arg(long, value_name = "FILE")]
     kubeconfig: Vec<PathBuf>,
 
+    /// The context to use in each kubeconfig. Left out, it is the current one.
+    #[arg(long, value_name = "NAME", requires = "kubeconfig")]
+    context: Option<String>,
+
     /// List what would be refused, and change nothing.
     #[arg(long)]
     dry_run: bool,
@@ -113,6 +117,7 @@ pub async fn run(flags: MigrateFlags) -> Result<(), Error> {
         built_ins: flags.platform.built_ins()?,
         crds: read(&flags.crds)?,
         kubeconfigs: flags.kubeconfig,
+        context: flags.context,
         dry_run: flags.dry_run,
         keep_invalid: flags.keep_invalid,
         drop_unknown_fields: flags.drop_unknown_fields,

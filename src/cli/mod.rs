@@ -9,8 +9,10 @@ mod crds;
 mod flag_values;
 mod memory;
 mod migrate;
+mod operate;
 mod plan;
 mod platform_flags;
+mod plugin;
 mod serve;
 mod serve_flags;
 mod storage_flags;
@@ -20,7 +22,7 @@ mod validate;
 use std::error::Error;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// A Kubernetes aggregated API server for the Open Application Model.
 #[derive(Parser)]
@@ -36,8 +38,16 @@ enum Command {
     Serve(Box<serve_flags::ServeFlags>),
     /// Make applications run: render configurations, apply their objects and report on them.
     Controller(controller::ControllerFlags),
+    /// Show why an ApplicationConfiguration is or is not Ready, down to its pods.
+    Status(operate::StatusFlags),
+    /// List the releases of an ApplicationConfiguration, with who changed what.
+    History(operate::HistoryFlags),
     /// Return an ApplicationConfiguration to an earlier release.
-    Rollback(controller::RollbackFlags),
+    Rollback(operate::RollbackFlags),
+    /// Hold all changes to the objects of an ApplicationConfiguration, and all repairs of them.
+    Suspend(operate::SubjectFlags),
+    /// End the suspension of an ApplicationConfiguration, or approve the batches that wait.
+    Resume(operate::ResumeFlags),
     /// Print the objects that the controller would apply for some manifests, without a cluster.
     Render(validate::RenderFlags),
     /// Give the server's verdict on manifests, without a cluster.
@@ -59,13 +69,27 @@ enum Command {
     Completions(completions::CompletionsFlags),
 }
 
+fn parse_arguments() -> Arguments {
+    let mut arguments = Vec::from_iter(std::env::args_os());
+    plugin::move_subcommand_first(&mut arguments);
+    let mut command = Arguments::command();
+    if let Some(name) = plugin::name(&arguments) {
+        command = command.bin_name(name);
+    }
+    Arguments::from_arg_matches(&command.get_matches_from(arguments)).unwrap_or_else(|error| error.exit())
+}
+
 /// Runs the `oam-apiserver` command with this process's arguments.
 pub fn run() -> ExitCode {
-    match Arguments::parse().command {
+    match parse_arguments().command {
         Command::Serve(flags) => exit_code(serve::run(*flags)),
         Command::Validate(flags) => validate::run(&flags),
         Command::Controller(flags) => exit_code(controller::run(flags)),
-        Command::Rollback(flags) => exit_code(controller::roll_back(&flags)),
+        Command::Status(flags) => exit_code(operate::status(&flags)),
+        Command::History(flags) => exit_code(operate::history(&flags)),
+        Command::Rollback(flags) => exit_code(operate::roll_back(&flags)),
+        Command::Suspend(flags) => exit_code(operate::suspend(&flags)),
+        Command::Resume(flags) => exit_code(operate::resume(&flags)),
         Command::Render(flags) => validate::render(&flags),
         Command::Plan(flags) => plan::run(&flags),
         Command::Crds(flags) => exit_code(crds::run(&flags)),

@@ -91,6 +91,15 @@ pub async fn warnings(change: Change<'_>, forecast: Forecast, read_access: &mut 
     if hides_some {
         warnings.push(format!("this changes the workloads or objects of {CONFIGURATION}s that you may not read"));
     }
+    if let Some((old, new)) = change.old.zip(change.new).filter(|_| change.kind() == CONFIGURATION)
+        && oam::annotations::is_suspended(new)
+        && old.get("spec") != new.get("spec")
+    {
+        warnings.push(format!(
+            "the configuration is suspended, so this change waits for: kubectl oam resume {}",
+            change.name()
+        ));
+    }
     if forecast.is_partial {
         let warning = match change.kind() {
             CONFIGURATION => "not all of the applications that may have objects of the same names were checked",

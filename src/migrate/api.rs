@@ -15,7 +15,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep};
 
-use super::{Error, Result, Unmet};
+use super::{Error, Result, Settings, Unmet};
 
 /// The field manager of the migration's writes. The freeze admits writes that name it.
 pub const MANAGER: &str = "oam-migrate";
@@ -79,8 +79,9 @@ impl Cluster {
         Cluster { client: JsonClient::new(client, REQUEST_TIMEOUT), wait_timeout }
     }
 
-    pub async fn connect(kubeconfig: Option<&PathBuf>, wait_timeout: Duration) -> Result<Self> {
-        Ok(Cluster::new(cluster::connect(kubeconfig.map(PathBuf::as_path)).await?, wait_timeout))
+    pub async fn connect(kubeconfig: Option<&PathBuf>, settings: &Settings) -> Result<Self> {
+        let client = cluster::connect_in_context(kubeconfig.map(PathBuf::as_path), settings.context.clone()).await?;
+        Ok(Cluster::new(client, settings.timeout))
     }
 
     pub fn client(&self) -> kube::Client {

@@ -58,7 +58,7 @@ impl Migration {
         let mut reached = HashMap::new();
         let mut kubeconfig_cycle = kubeconfigs.iter().cycle();
         for _ in 0..expected * CONNECTIONS_PER_SERVER {
-            let server = Cluster::connect(kubeconfig_cycle.next(), self.settings.timeout).await?;
+            let server = Cluster::connect(kubeconfig_cycle.next(), &self.settings).await?;
             reached.insert(Metrics::of(&server).await?.started, server);
             if reached.len() == expected {
                 return Ok(reached);

@@ -84,6 +84,7 @@ pub struct Settings {
     pub resources: &'static [Resource],
     /// These kubeconfigs together reach every kube-apiserver. If there are none, the pod's service account is used.
     pub kubeconfigs: Vec<PathBuf>,
+    pub context: Option<String>,
     pub backend: BackendConfig,
     pub prefix: String,
     pub platform_namespaces: Vec<String>,
@@ -116,7 +117,7 @@ struct Migration {
 }
 
 pub async fn run(task: Task, settings: Settings) -> Result<()> {
-    let cluster = Cluster::connect(settings.kubeconfigs.first(), settings.timeout).await?;
+    let cluster = Cluster::connect(settings.kubeconfigs.first(), &settings).await?;
     let record = Record::load(&cluster).await?;
     let with_v1beta1 = match (&record, task) {
         (Some(record), _) => record.with_v1beta1,

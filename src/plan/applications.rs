@@ -313,8 +313,9 @@ fn may_take_up(application: &Value, live: &Value, rendered: &Value) -> bool {
         let has_same = |key| label(live, key) == label(rendered, key);
         // Only the instance or scope that left a retained object takes it up again.
         let is_owned = !items(live, "/metadata/ownerReferences").is_empty();
-        return has_same(names::CONFIGURATION_LABEL)
+        let is_own = has_same(names::CONFIGURATION_LABEL)
             && (is_owned || (has_same(names::INSTANCE_LABEL) && has_same(names::SCOPE_LABEL)));
+        return is_own || (!is_owned && oam::annotations::may_adopt(application));
     }
     let shares_objects =
         |policy: &Value| ["take-over", "shared-resource", "read-only"].iter().any(|it| policy["type"] == *it);

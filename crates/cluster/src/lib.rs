@@ -39,13 +39,21 @@ pub enum ConnectError {
 
 /// Connects with the given kubeconfig, or else as the pod's service account. The user's own kubeconfig is never read.
 pub async fn connect(kubeconfig: Option<&Path>) -> Result<kube::Client, ConnectError> {
-    transport::client(&configuration(kubeconfig).await?, Protocol::Http2IfOffered)
+    connect_in_context(kubeconfig, None).await
+}
+
+/// Like [`connect`], with another context than the kubeconfig's current one.
+pub async fn connect_in_context(
+    kubeconfig: Option<&Path>,
+    context: Option<String>,
+) -> Result<kube::Client, ConnectError> {
+    transport::client(&configuration(kubeconfig, context).await?, Protocol::Http2IfOffered)
 }
 
 /// Like [`connect`], for a client that only sends reviews. Those have short timeouts of their own, so they need no
 /// HTTP/2 pings. Over HTTP/2, a direct `get` that needs a review takes about a third more CPU.
 pub async fn connect_for_reviews(kubeconfig: Option<&Path>) -> Result<kube::Client, ConnectError> {
-    transport::client(&configuration(kubeconfig).await?, Protocol::Http1)
+    transport::client(&configuration(kubeconfig, None).await?, Protocol::Http1)
 }
 
 /// Connects as kubectl does. Without a path, that reads `KUBECONFIG` or the user's own kubeconfig.
@@ -63,9 +71,10 @@ pub async fn connect_as_caller(
     Ok(kube::Config::from_custom_kubeconfig(file, &options).await.map_err(unusable)?.try_into()?)
 }
 
-async fn configuration(kubeconfig: Option<&Path>) -> Result<kube::Config, ConnectError> {
+async fn configuration(kubeconfig: Option<&Path>, context: Option<String>) -> Result<kube::Config, ConnectError> {
     let Some(path) = kubeconfig else { return Ok(kube::Config::incluster()?) };
     let unusable = |source| ConnectError::Kubeconfig { path: path.display().to_string(), source };
     let file = Kubeconfig::read_from(path).map_err(unusable)?;
-    kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.map_err(unusable)
+    let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
+    kube::Config::from_custom_kubeconfig(file, &options).await.map_err(unusable)
 }

@@ -39,7 +39,7 @@ use machinery::schema::{Schema, SchemaError};
 use schemars::JsonSchema;
 
 pub use self::common::status;
-pub use self::configuration::{component_of, component_of_revision, status as configuration_status};
+pub use self::configuration::{annotations, component_of, component_of_revision, status as configuration_status};
 pub use self::v1alpha2::{health_scope, history, kinds::OamKind};
 
 /// The API group of every kind in this crate.
@@ -122,6 +122,7 @@ fn resource(
         versions: vec![version],
         conversion: None,
         writer_annotation: None,
+        annotations_with_writer: &[],
         computed_subresources: &[],
     }
 }

@@ -51,9 +51,13 @@ rules:
   - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: *managed}
   - {apiGroups: [networking.k8s.io], resources: [ingresses, networkpolicies], verbs: *managed}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: *managed}
-  # A singleton's StatefulSet does not replace a broken pod by itself.
-  - {apiGroups: [""], resources: [pods], verbs: [get, delete]}
-  - {apiGroups: [""], resources: [events], verbs: [create]}
+  # Pods and Events tell why a workload is not ready. A StatefulSet does not replace a broken pod by itself.
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, delete]}
+  - {apiGroups: [""], resources: [events], verbs: [list, create]}
+  # Only a ReplicaSet tells how many of a Deployment's new pods are ready.
+  - {apiGroups: [apps], resources: [replicasets], verbs: [list]}
+  # An object is adopted only for users who may change it.
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

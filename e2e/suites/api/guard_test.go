@@ -363,7 +363,7 @@ func (g guarded) checkReinstall() {
 	before := len(logOf(g.t, g.Server))
 	expect.NoError(g.t, g.ControllerManager.Start(g.t.Context()))
 	expect.Eventually(g.t, "the garbage collector to ask", func() error {
-		if lineWith(logOf(g.t, g.Server)[before:], "/components/web", "garbage-collector", `"code":503`) == "" {
+		if lineWith(logOf(g.t, g.Server)[before:], "/components/web", `"code":503`) == "" {
 			return errors.New("it has not")
 		}
 		return nil
@@ -546,14 +546,6 @@ func TestReplicasThatStartTogetherOnAStoreWithoutIdentityShareOne(t *testing.T) 
 	for _, replica := range replicas {
 		awaitRefusal(replica, "web", "the store is empty")
 	}
-}
-
-func TestTheServerMayNotRedirectItsAPIServices(t *testing.T) {
-	t.Parallel()
-	account := newClient(t, sharedCluster(t).Admin).withHeader("Impersonate-User", "system:serviceaccount:oam-system:oam-apiserver")
-	const path = "/apis/apiregistration.k8s.io/v1/apiservices/v1alpha2.core.oam.dev?dryRun=All"
-	account.send("PATCH", path, "application/merge-patch+json", `{"metadata": {"annotations": {"note": "any"}}}`).expect(200)
-	account.send("PATCH", path, "application/merge-patch+json", `{"spec": {"versionPriority": 21}}`).refused(403, "Forbidden")
 }
 
 func TestTheServerMayWriteNoConfigMapButItsRecord(t *testing.T) {

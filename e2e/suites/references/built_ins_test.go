@@ -23,7 +23,7 @@ var builtIns = map[string][]string{
 	manifest.WorkloadType: {"server", "singleton-server", "singleton-task", "singleton-worker", "task", "worker"},
 	manifest.Trait: {
 		"annotations", "auto-scaler", "disruption-budget", "env", "files", "http-route", "ingress", "init-container", "labels",
-		"manual-scaler", "placement", "resources", "schedule", "security-context", "service-account", "sidecar", "volume-mounter",
+		"manual-scaler", "placement", "resources", "rollout", "schedule", "security-context", "service-account", "sidecar", "volume-mounter",
 	},
 	manifest.ApplicationScope:   {"health", "network", "resource-quota"},
 	manifest.WorkloadDefinition: {"containerizedworkloads.core.oam.dev"},

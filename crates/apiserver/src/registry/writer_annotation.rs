@@ -48,8 +48,15 @@ impl Rules {
             self.storage_version.normalize(&mut object);
             object
         };
+        let sets_annotation = |live: &LiveObject| {
+            self.resource.annotations_with_writer.iter().any(|key| {
+                let [new, old] = [given, live.stored()].map(|object| metadata::get(object, "annotations")?.get(key));
+                new.is_some() && new != old
+            })
+        };
         let keeps_spec = |live: &LiveObject| {
-            write.part == Part::Status || same_content(&normalized(given), &normalized(live.stored()))
+            write.part == Part::Status
+                || (!sets_annotation(live) && same_content(&normalized(given), &normalized(live.stored())))
         };
         match live {
             Some(live) if keeps_spec(live) => live.writer.clone(),

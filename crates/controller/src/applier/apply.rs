@@ -5,15 +5,17 @@ use std::sync::Arc;
 use machinery::field::shorten;
 use machinery::json::items;
 use machinery::metadata::{self, set_field};
+use machinery::patch;
 use oam::render::{
     RETAINED_LABEL, Reference, digest, health, is_claim, label, mark, must_retain, names, requested_storage,
 };
-use oam::resolve::how_to_grant;
+use oam::resolve::{how_to_grant, resource_of};
 use oam::status::State;
 use serde_json::{Value, json};
 
+use super::adoption::AdoptionError;
 use super::owner::OwnershipError;
-use super::{Applier, Authority, LiveObject, ObjectStatus, UnknownWriter, rights};
+use super::{Adoption, Applier, Authority, LiveObject, ObjectStatus, UnknownWriter, rights};
 use crate::client::{FIELD_MANAGER, Kind, Propagation, RequestError};
 use crate::engine::KindError;
 
@@ -35,7 +37,10 @@ pub struct Gate {
 pub struct Desired<'a> {
     /// The object has the owner's namespace and labels.
     pub object: &'a Value,
+    /// A merge patch for the object that is left out of its digest, so that a new one does not count as a change.
+    pub overlay: Option<&'a Value>,
     pub authority: &'a Authority,
+    pub adoption: Option<&'a Adoption<'a>>,
     /// A change waits for the gate. Drift is repaired regardless.
     pub gate: Option<&'a Gate>,
     /// The digest with which the owner's status says that the object was last applied.
@@ -74,6 +79,8 @@ enum ApplyError {
     Kind(#[from] KindError),
     #[error(transparent)]
     Ownership(#[from] OwnershipError),
+    #[error(transparent)]
+    Adoption(#[from] AdoptionError),
     #[error(transparent)]
     UnknownWriter(#[from] UnknownWriter),
     #[error(
@@ -123,12 +130,14 @@ pub(super) fn needs_new_job(kind: &Kind, error: &RequestError) -> bool {
     is_immutable && *kind == Kind::JOB
 }
 
-fn digest_of(live: &Value) -> Option<&str> {
+/// Returns the digest of the desired object that was last applied to a live one.
+pub fn digest_of(live: &Value) -> Option<&str> {
     metadata::get(live, "annotations")?.get(DIGEST_ANNOTATION)?.as_str()
 }
 
-/// Returns a hash that changes whenever a field that we set may have changed, and seldom otherwise.
-fn fingerprint(live: &Value, wanted: &Value) -> String {
+/// Returns a hash that changes whenever a field that we set may have changed, or one that the digest leaves out is to
+/// change, and seldom otherwise.
+fn fingerprint(live: &Value, wanted: &Value, overlay: Option<&Value>) -> String {
     let live_values_under = |pointer: &str| -> Vec<Option<&Value>> {
         let names = wanted.pointer(pointer).and_then(Value::as_object).into_iter().flat_map(|fields| fields.keys());
         let counts = |name: &&String| !pointer.is_empty() || !["metadata", "spec", "status"].contains(&name.as_str());
@@ -138,7 +147,7 @@ fn fingerprint(live: &Value, wanted: &Value) -> String {
     let identity = ["uid", "ownerReferences"].map(|field| metadata::get(live, field));
     // The cluster moves a Secret's `stringData` to `data`.
     let data = live.get("data");
-    names::hash(&json!([set_by_us, identity, data, label(wanted, RETAINED_LABEL)]).to_string())
+    names::hash(&json!([set_by_us, identity, data, metadata::get(wanted, "labels"), overlay]).to_string())
 }
 
 /// Returns the size of a live claim that asks for more than the desired one.
@@ -187,12 +196,14 @@ fn with_preconditions(wanted: &Value, live: Option<&Value>, is_autoscaled: bool)
 }
 
 /// Returns the body with which the controller would apply `desired` over `live`, for a dry run. It keeps the live object's
-/// owner and digest, so that the result differs from that only as the desired object does.
+/// owner and the controller's records, so that the result differs from that only as the desired object does.
 pub fn preview_body(desired: &Value, live: &Value, is_autoscaled: bool) -> Value {
     let mut wanted = desired.clone();
     metadata::set(&mut wanted, "ownerReferences", metadata::get(live, "ownerReferences").cloned());
-    if let Some(digest) = digest_of(live) {
-        mark(&mut wanted, "annotations", DIGEST_ANNOTATION, digest);
+    for key in [DIGEST_ANNOTATION, names::ROLLOUT_ANNOTATION] {
+        if let Some(record) = metadata::get(live, "annotations").and_then(|all| all.get(key)?.as_str()) {
+            mark(&mut wanted, "annotations", key, record);
+        }
     }
     if let Some(retained) = label(live, RETAINED_LABEL) {
         let retained = if must_retain(Some(desired), Some(live)) { retained } else { "false" };
@@ -214,15 +225,23 @@ impl Applier<'_> {
     }
 
     /// Returns the desired object with its digest, and with either its owner or the label of a retained object.
-    fn wanted(&self, desired: &Value, digest: &str, live: Option<&Value>) -> Value {
-        let mut wanted = desired.clone();
+    fn wanted(
+        &self,
+        Desired { object: desired, overlay, .. }: &Desired<'_>,
+        digest: &str,
+        live: Option<&Value>,
+    ) -> Value {
+        let mut wanted = Value::clone(desired);
+        if let Some(overlay) = overlay {
+            patch::merge(&mut wanted, overlay);
+        }
         mark(&mut wanted, "annotations", DIGEST_ANNOTATION, digest);
         if must_retain(Some(desired), live) {
             mark(&mut wanted, "labels", RETAINED_LABEL, "true");
             return wanted;
         }
         metadata::set(&mut wanted, "ownerReferences", Some(self.owner.references()));
-        if live.into_iter().chain([desired]).any(|object| label(object, RETAINED_LABEL).is_some()) {
+        if live.into_iter().chain([*desired]).any(|object| label(object, RETAINED_LABEL).is_some()) {
             mark(&mut wanted, "labels", RETAINED_LABEL, "false");
         }
         wanted
@@ -250,11 +269,24 @@ impl Applier<'_> {
         for writer in writers.as_ref().map_err(Clone::clone)? {
             if let Err(error) = rights::try_write_as(self.context.api(), writer, kind, body, live).await {
                 let error = Box::new(desired.safe_error(error));
-                let resource = format!("{}.{}", kind.plural(), kind.group()).trim_end_matches('.').to_owned();
+                let resource = resource_of(kind.plural(), kind.group());
                 return Err(ApplyError::WriterRefused { writer: writer.name.clone(), resource, error });
             }
         }
         Ok(())
+    }
+
+    /// Fails unless the live object may be written. Returns whether writing it adopts it.
+    async fn check_ownership(
+        &self,
+        desired: &Desired<'_>,
+        kind: &Kind,
+        live: Option<&Value>,
+    ) -> Result<bool, ApplyError> {
+        let Some(live) = live else { return Ok(false) };
+        let Err(refusal) = self.owner.check_may_change(live, desired.object) else { return Ok(false) };
+        self.check_adoption(desired.adoption.ok_or(refusal)?, kind, live).await?;
+        Ok(true)
     }
 
     async fn try_apply(&mut self, desired: &Desired<'_>, digest: &str) -> Result<Outcome, ApplyError> {
@@ -264,10 +296,8 @@ impl Applier<'_> {
         let mut is_from_cache = true;
         let mut has_conflicted = false;
         loop {
-            if let Some(live) = &live {
-                self.owner.check_may_change(live, desired.object)?;
-            }
-            let wanted = self.wanted(desired.object, digest, live.as_deref());
+            let is_adoption = self.check_ownership(desired, &kind, live.as_deref()).await?;
+            let wanted = self.wanted(desired, digest, live.as_deref());
             if let Some(status) = self.status_without_write(desired, &wanted, digest, live.as_deref()) {
                 return Ok(Outcome::unchanged(status));
             }
@@ -277,7 +307,11 @@ impl Applier<'_> {
                 is_from_cache = false;
                 continue;
             }
-            let body = with_preconditions(&wanted, live.as_deref(), desired.is_autoscaled);
+            let mut body = with_preconditions(&wanted, live.as_deref(), desired.is_autoscaled);
+            // Someone else must not have become the object's owner since it was read.
+            if let Some(live) = live.as_deref().filter(|_| is_adoption) {
+                metadata::set(&mut body, "resourceVersion", metadata::get(live, "resourceVersion").cloned());
+            }
             self.check_rights(desired, &kind, &body, live.as_deref()).await?;
             self.context.watch(&kind).await.map_err(KindError::from)?;
 
@@ -288,11 +322,15 @@ impl Applier<'_> {
                 (Ok(_), _) if is_dry_run => return self.stop_predecessors(desired).await,
                 (Ok(written), _) => {
                     self.context.record_write(&kind, &written);
+                    if is_adoption {
+                        self.finish_adoption(&kind, &written).await;
+                    }
                     if kind == Kind::JOB {
                         self.jobs.observe(&written, digest);
                     }
-                    let new_fingerprint = fingerprint(&written, &wanted);
-                    let was_changed = live.is_none_or(|live| fingerprint(&live, &wanted) != new_fingerprint);
+                    let new_fingerprint = fingerprint(&written, &wanted, desired.overlay);
+                    let was_changed =
+                        live.is_none_or(|live| fingerprint(&live, &wanted, desired.overlay) != new_fingerprint);
                     self.applied.0.insert(reference, new_fingerprint);
                     return Ok(Outcome { status: desired.status_of(&written), was_changed });
                 }
@@ -302,9 +340,10 @@ impl Applier<'_> {
                     is_from_cache = false;
                     has_conflicted = true;
                 }
+                (Err(error), _) if is_adoption => return Err(desired.safe_error(error)),
                 // The desired Job has not changed, so the live one differs only by what admission did to it.
                 (Err(error), Some(job)) if needs_new_job(&kind, &error) && digest_of(job) == Some(digest) => {
-                    self.applied.0.insert(reference, fingerprint(job, &wanted));
+                    self.applied.0.insert(reference, fingerprint(job, &wanted, desired.overlay));
                     return Ok(Outcome::unchanged(desired.status_of(job)));
                 }
                 (Err(error), Some(job)) if needs_new_job(&kind, &error) => {
@@ -342,8 +381,11 @@ impl Applier<'_> {
         if live.is_some_and(metadata::is_deleting) {
             return Some(ObjectStatus::waiting("waits for its deletion to end"));
         }
+        if let Some(reason) = self.suspension {
+            return Some(rolled_out.map_or_else(|| ObjectStatus::waiting(reason), |live| desired.status_of(live)));
+        }
         if let Some(live) = rolled_out {
-            let is_as_left = self.applied.0.get(&reference) == Some(&fingerprint(live, wanted));
+            let is_as_left = self.applied.0.get(&reference) == Some(&fingerprint(live, wanted, desired.overlay));
             return is_as_left.then(|| desired.status_of(live));
         }
         let gate = desired.gate?;

@@ -2,11 +2,12 @@
 //!
 //! A reconciler says which objects it wants and what each waits for. The applier holds the guards:
 //!
-//! - It never takes over an object that is not the owner's.
+//! - It never takes over an object that is not the owner's, unless the owner adopts it and its writers could change it.
 //! - Each write names the uid of the object that was judged, and each deletion its resource version too.
 //! - It never deletes a retained object, and it prunes nothing while pruning is suspended.
 //! - It writes an object of a kind that the platform has not granted only if each of its writers could.
 
+mod adoption;
 mod apply;
 mod events;
 mod jobs;
@@ -15,7 +16,7 @@ mod owner;
 mod prune;
 mod retention;
 mod rights;
-mod singletons;
+mod stuck_pods;
 #[cfg(test)]
 mod tests;
 
@@ -25,7 +26,8 @@ use std::sync::Arc;
 use oam::render::Reference;
 use serde_json::Value;
 
-pub use self::apply::{Desired, Gate, preview_body};
+pub use self::adoption::Adoption;
+pub use self::apply::{Desired, Gate, digest_of, preview_body};
 pub use self::events::{EventRecorder, EventType};
 pub use self::jobs::Jobs;
 pub use self::object_status::{MAX_MESSAGE_CHARS, ObjectStatus};
@@ -62,6 +64,8 @@ pub struct Applier<'a> {
     pub jobs: Jobs<'a>,
     /// While there is a reason here, no object is pruned or stopped for its successor.
     pruning_suspension: Option<&'static str>,
+    /// While there is a reason here, no object is created, changed or repaired either.
+    suspension: Option<&'static str>,
 }
 
 impl<'a> Applier<'a> {
@@ -71,7 +75,13 @@ impl<'a> Applier<'a> {
         applied: &'a mut AppliedObjects,
         jobs: Jobs<'a>,
     ) -> Self {
-        Applier { context, owner, applied, jobs, pruning_suspension: None }
+        Applier { context, owner, applied, jobs, pruning_suspension: None, suspension: None }
+    }
+
+    /// Leaves every object as it is for the rest of this reconcile. Only retained objects are still detached.
+    pub fn suspend(&mut self, reason: &'static str) {
+        self.suspension = Some(reason);
+        self.suspend_pruning(reason);
     }
 
     pub fn events(&self) -> EventRecorder<'a> {

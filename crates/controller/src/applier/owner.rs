@@ -1,6 +1,7 @@
 //! The owner of applied objects, and how its objects are told from those of others.
 
 use machinery::metadata;
+use oam::annotations::ADOPT;
 use oam::render::{Reference, is_retained, label, names};
 use serde_json::{Value, json};
 
@@ -30,6 +31,8 @@ pub struct Owner {
 pub enum OwnershipError {
     #[error("it exists already, and this {} does not own it", .0.noun)]
     NotOwned(&'static OwnerKind),
+    #[error("it exists already, and this {noun} does not own it; to adopt it, annotate the {noun} with {ADOPT}=true", noun = .0.noun)]
+    WithoutOwner(&'static OwnerKind),
     #[error(
         "it is retained for another {} or {}, and this one does not own it; to adopt it, label it {}",
         .kind.noun, .kind.part_noun, .labels.join(" ")
@@ -85,7 +88,12 @@ impl Owner {
             return Ok(());
         }
         if !is_unowned_and_retained(live) {
-            return Err(OwnershipError::NotOwned(self.kind));
+            let has_owner = metadata::get(live, "ownerReferences").is_some();
+            return Err(if has_owner {
+                OwnershipError::NotOwned(self.kind)
+            } else {
+                OwnershipError::WithoutOwner(self.kind)
+            });
         }
         let keys = || std::iter::once(&self.kind.name_label).chain(self.kind.part_labels);
         if keys().all(|key| label(live, key) == label(desired, key)) {

@@ -19,7 +19,7 @@ pub enum Pruned {
 impl Applier<'_> {
     /// Keeps every object for the rest of this reconcile. Call it if the owner's wishes are not fully known.
     pub fn suspend_pruning(&mut self, reason: &'static str) {
-        self.pruning_suspension = Some(reason);
+        self.pruning_suspension.get_or_insert(reason);
     }
 
     /// Deletes an object that the owner no longer wants, unless the caller or the applier has a reason to keep it.

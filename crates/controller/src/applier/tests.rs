@@ -75,7 +75,9 @@ fn object(kind: &Kind, name: &str, more: Value) -> Value {
 fn granted(object: &Value) -> Desired<'_> {
     Desired {
         object,
+        overlay: None,
         authority: &Authority::Granted,
+        adoption: None,
         gate: None,
         recorded_digest: None,
         predecessors: &[],

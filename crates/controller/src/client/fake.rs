@@ -123,6 +123,16 @@ impl State {
                 });
                 return Ok(json!({"items": Vec::from_iter(found.map(|(_, object)| object))}));
             }
+            (Verb::List { labels, .. }, _) => {
+                let is_selected = |object: &Value| {
+                    let mut terms = labels.split(',').filter_map(|term| term.split_once('='));
+                    terms.all(|(key, value)| label(object, key) == Some(value))
+                };
+                let found = self.objects.iter().filter(|((kind, namespace, _), object)| {
+                    kind == request.kind && namespace == request.namespace && is_selected(object)
+                });
+                return Ok(json!({"items": Vec::from_iter(found.map(|(_, object)| object))}));
+            }
             (Verb::Create(body), None) => body.clone(),
             (Verb::Apply(body), None) if metadata::get(body, "uid").is_none() => body.clone(),
             (Verb::Create(_), Some(_)) | (Verb::Apply(_), None) => return Err(refusal(409)),
@@ -155,7 +165,7 @@ fn name_in(verb: Verb<'_>) -> &str {
     match verb {
         Verb::Get { name } | Verb::Merge { name, .. } | Verb::Delete { name, .. } => name,
         Verb::Create(body) | Verb::Replace(body) | Verb::Apply(body) => metadata::text(body, "name"),
-        Verb::FindLabelled { .. } => "",
+        Verb::FindLabelled { .. } | Verb::List { .. } => "",
     }
 }
 

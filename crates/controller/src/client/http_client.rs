@@ -19,6 +19,7 @@ use super::{Client, Kind, Request, RequestError, Target, Verb, WatchEvent, Watch
 
 /// An admission webhook may take almost as long as this timeout.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(35);
+const MAX_LISTED: usize = 500;
 const MAX_WATCH_RETRY_DELAY: Duration = Duration::from_secs(15);
 
 pub struct HttpClient(JsonClient);
@@ -36,6 +37,10 @@ fn path_and_query(Request { kind, namespace, verb, options }: &Request<'_>) -> S
     let path = match *verb {
         Verb::Get { name } | Verb::Delete { name, .. } => return object(name),
         Verb::FindLabelled { label } => return format!("{collection}?labelSelector={}&limit=1", escaped(label)),
+        Verb::List { labels, fields } => {
+            let [labels, fields] = [labels, fields].map(escaped);
+            return format!("{collection}?labelSelector={labels}&fieldSelector={fields}&limit={MAX_LISTED}");
+        }
         Verb::Create(_) => collection.clone(),
         Verb::Replace(body) => object(metadata::text(body, "name")),
         Verb::Apply(body) => {
@@ -66,7 +71,7 @@ fn decode(object: &Tolerant<DynamicObject>) -> WatchedObject {
 impl Client for HttpClient {
     async fn send(&self, request: Request<'_>) -> Result<Value, RequestError> {
         let (media_type, body) = match request.verb {
-            Verb::Get { .. } => (JSON, None),
+            Verb::Get { .. } | Verb::List { .. } => (JSON, None),
             Verb::FindLabelled { .. } => (METADATA_LIST, None),
             Verb::Create(body) | Verb::Replace(body) | Verb::Delete { options: body, .. } => (JSON, Some(body)),
             Verb::Apply(body) => (APPLY_PATCH, Some(body)),

@@ -8,7 +8,7 @@ use machinery::kinds::split_api_version;
 use oam::OamKind;
 use oam::render::Reference;
 
-/// A namespaced kind in one API version.
+/// A kind in one API version.
 #[derive(Clone, Debug)]
 pub enum Kind {
     Oam(OamKind),
@@ -30,12 +30,15 @@ macro_rules! kubernetes {
 }
 
 impl Kind {
+    pub const ACCESS_REVIEW: Kind =
+        kubernetes!("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews");
     pub const CLAIM: Kind = kubernetes!("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
     pub const CONFIG_MAP: Kind = kubernetes!("v1", "ConfigMap", "configmaps");
     pub const EVENT: Kind = kubernetes!("v1", "Event", "events");
     pub const JOB: Kind = kubernetes!("batch/v1", "Job", "jobs");
     pub const LEASE: Kind = kubernetes!("coordination.k8s.io/v1", "Lease", "leases");
     pub const POD: Kind = kubernetes!("v1", "Pod", "pods");
+    pub const REPLICA_SET: Kind = kubernetes!("apps/v1", "ReplicaSet", "replicasets");
     pub const STATEFUL_SET: Kind = kubernetes!("apps/v1", "StatefulSet", "statefulsets");
 
     /// The Kubernetes kinds that the built-in workload types, traits and scopes render.

@@ -65,6 +65,11 @@ pub enum Verb<'a> {
     FindLabelled {
         label: &'a str,
     },
+    /// Lists one page of the objects that match both selectors.
+    List {
+        labels: &'a str,
+        fields: &'a str,
+    },
     Create(&'a Value),
     Replace(&'a Value),
     Apply(&'a Value),
@@ -82,7 +87,7 @@ pub enum Verb<'a> {
 impl Verb<'_> {
     pub fn method(self) -> http::Method {
         match self {
-            Verb::Get { .. } | Verb::FindLabelled { .. } => http::Method::GET,
+            Verb::Get { .. } | Verb::FindLabelled { .. } | Verb::List { .. } => http::Method::GET,
             Verb::Create(_) => http::Method::POST,
             Verb::Replace(_) => http::Method::PUT,
             Verb::Apply(_) | Verb::Merge { .. } => http::Method::PATCH,
@@ -175,6 +180,32 @@ impl Api {
         let list = self.send(kind, namespace, Verb::FindLabelled { label }).await?;
         // A server may end a page before it has found a match, so only a last page proves that there is none.
         Ok(!items(&list, "/items").is_empty() || !metadata::text(&list, "continue").is_empty())
+    }
+
+    /// Lists the first few hundred objects that match a label selector and a field selector.
+    pub async fn list(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        labels: &str,
+        fields: &str,
+    ) -> Result<Vec<Value>, RequestError> {
+        let mut list = self.send(kind, namespace, Verb::List { labels, fields }).await?;
+        Ok(list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default())
+    }
+
+    /// Asks the cluster whether a user may do something to an object. Unlike [`Self::acting_as`], this needs no right to
+    /// impersonate.
+    pub async fn may(&self, user: &User, verb: &str, kind: &Kind, object: Observed<'_>) -> Result<bool, RequestError> {
+        let Observed { namespace, name, .. } = object;
+        let attributes = json!({"verb": verb, "group": kind.group(), "resource": kind.plural(), "namespace": namespace, "name": name});
+        let review = json!({
+            "apiVersion": Kind::ACCESS_REVIEW.api_version(),
+            "kind": Kind::ACCESS_REVIEW.name(),
+            "spec": {"user": user.name, "groups": user.groups, "resourceAttributes": attributes},
+        });
+        let answer = self.create(&Kind::ACCESS_REVIEW, &review).await?;
+        Ok(answer.pointer("/status/allowed") == Some(&Value::Bool(true)))
     }
 
     pub async fn create(&self, kind: &Kind, object: &Value) -> Result<Value, RequestError> {

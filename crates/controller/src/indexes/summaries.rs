@@ -22,6 +22,7 @@ pub struct ReleaseSummary {
     pub number: i64,
     pub configuration_generation: Option<i64>,
     pub was_ready: bool,
+    pub failure: Option<Box<str>>,
     revisions: Option<ChangeMark>,
     instances: Option<ChangeMark>,
 }
@@ -32,6 +33,7 @@ impl ReleaseSummary {
             number: history::release_number(release),
             configuration_generation: integer(release, "/spec/configurationGeneration"),
             was_ready: history::was_ready(release),
+            failure: history::failure(release).map(Box::from),
             revisions: release.pointer("/spec/revisions").map(ChangeMark::of),
             instances: release.pointer("/spec/instances").map(ChangeMark::of),
         }

@@ -13,6 +13,7 @@ use oam::history::release_number;
 use oam::render::names::{self, CONFIGURATION_LABEL};
 use serde_json::Value;
 
+pub(crate) use self::plan::SOURCE_FIELDS;
 use self::plan::{History, Plan};
 use crate::indexes::controller_uid;
 

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{Error, Outcome};
 
 /// The fields by which an instance says what it runs.
-const SOURCE_FIELDS: [&str; 3] = ["componentName", "name", "revisionName"];
+pub const SOURCE_FIELDS: [&str; 3] = ["componentName", "name", "revisionName"];
 
 pub struct Plan {
     pub spec: Value,

@@ -30,6 +30,8 @@ pub struct Resource {
     pub conversion: Option<Conversion>,
     /// The annotation in which the server records who last wrote the spec.
     pub writer_annotation: Option<&'static str>,
+    /// Whoever sets or changes one of these annotations is recorded as the writer, as if they had changed the spec.
+    pub annotations_with_writer: &'static [&'static str],
     /// The read-only subresources whose contents the server computes from an object on each request.
     pub computed_subresources: &'static [Subresource],
 }
@@ -182,6 +184,7 @@ impl Resource {
             versions: vec![version],
             conversion: None,
             writer_annotation: None,
+            annotations_with_writer: &[],
             computed_subresources: &[],
         }
     }

@@ -164,6 +164,46 @@
           description: Whether to start no more runs for now.
           type: boolean
 
+- apiVersion: core.oam.dev/v1alpha1
+  kind: Trait
+  metadata:
+    name: rollout
+    annotations:
+      description: Replaces the pods in batches, and brings the last good release back if a batch is not healthy in time.
+  spec:
+    appliesTo:
+      - core.oam.dev/v1alpha1.Server
+      - core.oam.dev/v1alpha1.SingletonServer
+      - core.oam.dev/v1alpha1.Worker
+      - core.oam.dev/v1alpha1.SingletonWorker
+      - core.oam.dev/v1alpha2.ContainerizedWorkload
+      - apps/v1.Deployment
+      - apps/v1.StatefulSet
+    properties:
+      $schema: http://json-schema.org/draft-07/schema#
+      type: object
+      required: [batches]
+      properties:
+        batches:
+          description: The size of each batch, as a number of pods or a percentage such as "25%". The pods that are left form the last batch.
+          type: array
+          minItems: 1
+          maxItems: 100
+          items: {type: [integer, string]}
+        pause:
+          description: How long a batch must stay healthy before the next begins, such as 5m.
+          type: string
+          default: 0s
+        approval:
+          description: After which batches to wait for `kubectl oam resume`, instead of for the pause.
+          type: string
+          enum: [never, first, each]
+          default: never
+        deadline:
+          description: How long a batch may take to become healthy. After that, the last good release comes back.
+          type: string
+          default: 10m
+
 - apiVersion: core.oam.dev/v1alpha2
   kind: TraitDefinition
   metadata:

@@ -2,6 +2,7 @@
 //!
 //! It is stored as v1alpha2, whose declaration includes all of v1alpha1's.
 
+pub mod annotations;
 mod conversion_annotation;
 mod convert;
 mod data_flow;
@@ -57,6 +58,8 @@ pub fn resource() -> Result<Resource, SchemaError> {
     let short_names = &["appconfig", "appconfigs", "cfg"];
     let mut resource = super::resource("ApplicationConfiguration", "applicationconfigurations", short_names, stored);
     resource.computed_subresources = crate::RENDERED;
+    // Adoption uses the rights of the last writer, which whoever asks for it must not borrow.
+    resource.annotations_with_writer = &[annotations::ADOPT];
     resource.versions.insert(0, older);
     resource.conversion = Some(Conversion {
         convert: convert::convert,

@@ -20,6 +20,10 @@ pub struct StatusBase {
     pub observed_generation: Option<i64>,
     /// The number of the release that this status is about. `kubectl get appreleases` lists them.
     pub release: Option<i64>,
+    /// The earlier release that runs in place of `release`, whose rollout has failed.
+    pub rolled_back_to: Option<i64>,
+    /// The instances that are moving to new pods in batches.
+    pub rollouts: Option<Vec<Rollout>>,
     /// Every object that the configuration has, or is to have, with its state.
     pub objects: Option<Vec<Object>>,
     /// How many entries are left out of `objects` and `workloads`, to keep the status small enough to store.
@@ -47,6 +51,8 @@ pub struct Object {
     pub name: String,
     /// The instance that it belongs to. Absent for a scope's.
     pub instance_name: Option<String>,
+    /// The trait that it belongs to. Absent for a workload's.
+    pub trait_name: Option<String>,
     /// `Ready`; `Progressing` or `Unhealthy` once it is applied; `Waiting` or `Failed` if it is not;
     /// `Kept`, if it is from an earlier release and cannot be deleted yet; or `Retained`, if it is from an
     /// earlier release and is never deleted.
@@ -60,6 +66,34 @@ pub struct Object {
     pub applied_digest: Option<String>,
     /// The instances that must be ready before a `Kept` object is deleted. `*` stands for all.
     pub replaced_by: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Rollout {
+    /// The instance whose pods are being replaced.
+    pub instance_name: String,
+    /// The current batch, counted from 1.
+    pub batch: usize,
+    /// How many batches there are.
+    pub batches: usize,
+    /// How many pods are new at the end of the current batch.
+    pub updated_replicas: u64,
+    /// How many pods the workload is to have.
+    pub replicas: u64,
+    /// `Progressing` until the batch is healthy, then `Paused` or `AwaitingApproval`. `Stalled` if it has missed its deadline.
+    #[schemars(with = "String")]
+    pub phase: OpenEnum<RolloutPhase>,
+    /// While the batch waits, the value of the annotation `oam.dev/approve` that lets the next one begin.
+    pub token: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RolloutPhase {
+    Progressing,
+    Paused,
+    AwaitingApproval,
+    Stalled,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -216,6 +250,7 @@ impl Status {
         let mut status: Status = read(stored);
         status.base.conditions.conditions = read_list(stored, "conditions");
         status.base.objects = read_list(stored, "objects");
+        status.base.rollouts = read_list(stored, "rollouts");
         status.base.jobs = read_list(stored, "jobs");
         status.base.memberships = read_list(stored, "memberships");
         status.workloads = read_list(stored, "workloads");

@@ -4,7 +4,7 @@ use machinery::budget::Exhausted;
 use machinery::field::{Diagnostic, Step, shorten};
 use machinery::quantity::Quantity;
 
-use super::Reference;
+use super::{Reference, RolloutError};
 use crate::field_path::SetError;
 use crate::resolve::Unserved;
 
@@ -135,6 +135,8 @@ pub enum RenderError {
     UnknownService(Reference),
     #[error("the {0} has no spec.selector.matchLabels, by which a Service could find its pods")]
     NoSelector(Reference),
+    #[error(transparent)]
+    Rollout(#[from] RolloutError),
     #[error("only a task can have a schedule, and only one")]
     Unschedulable,
     #[error("the annotation {:?} must have a string as its value, and a key outside runtime.oam.dev", shorten(.0))]

@@ -11,8 +11,8 @@ use super::quota::QuotaUsage;
 use super::templates::{BuiltWorkload, InstanceTemplates, is_mountable};
 use super::workload::WorkloadDraft;
 use super::{
-    Instance, Obstacle, Part, PartId, Reference, RenderError, Renderer, Wait, is_claim, mark, network, or_failed,
-    schedule, traits, workload,
+    Instance, Obstacle, Part, PartId, Reference, RenderError, Renderer, Wait, is_claim, is_exclusive_claim, mark,
+    network, or_failed, rollout, schedule, traits, workload,
 };
 use crate::resolve::{self, BuiltInTrait};
 
@@ -71,10 +71,8 @@ fn avoid_surge_with_exclusive_claim(workload: &mut Part) {
         let mut volumes = items(main, "/spec/template/spec/volumes").iter();
         volumes.any(|volume| volume.pointer("/persistentVolumeClaim/claimName") == metadata::get(claim, "name"))
     };
-    let is_for_many = |mode: &Value| mode == "ReadWriteMany" || mode == "ReadOnlyMany";
-    let is_exclusive = |claim: &Value| !items(claim, "/spec/accessModes").iter().any(is_for_many);
     let is_from_trait = |object: &&Value| is_claim(object) && workload.grants.contains_key(&Reference::to(object));
-    let has_claim = others.iter().filter(is_from_trait).any(|claim| is_exclusive(claim) && is_mounted(claim));
+    let has_claim = others.iter().filter(is_from_trait).any(|claim| is_exclusive_claim(claim) && is_mounted(claim));
     let lacks_strategy = kind_of(main) == "Deployment" && main.pointer("/spec/strategy").is_none();
     if let Some(spec) = main.get_mut("spec").filter(|_| has_claim && lacks_strategy) {
         set_field(spec, "strategy", Some(workload::without_surge()));
@@ -188,7 +186,8 @@ impl Renderer<'_> {
                 let mut part = or_failed(&name, rendered)?;
                 context.flow.annotate(id, &mut part);
                 if traits::edits_workload(&attached.target) {
-                    wait_for_edit(&mut draft, &part, id, context.flow);
+                    let is_rollout = BuiltInTrait::of(&attached.target) == Some(BuiltInTrait::Rollout);
+                    wait_for_edit(&mut draft, &part, is_rollout, id, context.flow);
                 }
                 traits.push(part);
                 continue;
@@ -208,6 +207,7 @@ impl Renderer<'_> {
         if workload::is_core(workload) {
             avoid_surge_with_exclusive_claim(&mut built.part);
         }
+        rollout::check_workload(&built.part)?;
         Ok(built)
     }
 
@@ -251,10 +251,11 @@ fn content_of(attached: &resolve::Trait, id: PartId, flow: &Flow) -> Result<Valu
     Ok(content)
 }
 
-/// Makes the workload wait for a trait that edits it. Without that edit it would lose its replicas or its storage.
-fn wait_for_edit(draft: &mut WorkloadDraft, attached: &Part, id: PartId, flow: &Flow) {
+/// Makes the workload wait for a trait that edits it. Without that edit it would lose its replicas or its storage, or
+/// replace all its pods at once.
+fn wait_for_edit(draft: &mut WorkloadDraft, attached: &Part, is_rollout: bool, id: PartId, flow: &Flow) {
     flow.annotate(id, &mut draft.part);
-    if matches!(attached.obstacle, Some(Obstacle::Failed(_))) && draft.pods.is_some() {
+    if matches!(attached.obstacle, Some(Obstacle::Failed(_))) && (draft.pods.is_some() || is_rollout) {
         draft.part.obstacle.get_or_insert(Obstacle::Waiting(Wait::FailedTrait(attached.name.clone())));
     }
 }

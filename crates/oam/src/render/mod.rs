@@ -8,13 +8,16 @@ mod error;
 mod flow;
 pub mod health;
 mod health_rules;
+mod inherited_labels;
 mod instance;
 pub mod names;
 mod network;
 mod object;
+pub mod pod_faults;
 mod pods;
 mod quota;
 mod retention;
+mod rollout;
 mod schedule;
 mod scopes;
 mod service;
@@ -45,7 +48,8 @@ use self::flow::Flow;
 pub use self::health_rules::{HEALTH_BUDGET, HealthRules, Judgement, judged_by};
 pub use self::object::{Reference, compact, digest, label, mark};
 pub use self::quota::is_quota_label;
-pub use self::retention::{RETAINED_LABEL, is_claim, is_retained, must_retain, requested_storage};
+pub use self::retention::{RETAINED_LABEL, is_claim, is_exclusive_claim, is_retained, must_retain, requested_storage};
+pub use self::rollout::{RolloutError, RolloutPlan};
 pub use self::scopes::{HEALTH_MEMBERS, HEALTH_RULE, Join};
 pub use super::pod_template::pod_spec;
 use super::resolve::{
@@ -158,6 +162,8 @@ pub struct Part {
     pub is_autoscaled: bool,
     /// Whether the part is a workload of which two pods must never run at once.
     pub is_singleton: bool,
+    /// The batches in which the workload moves to a new pod template.
+    pub rollout: Option<RolloutPlan>,
     /// Whether the part's first object is of a kind that a user chose, and that has a status.
     pub declares_status: bool,
 }

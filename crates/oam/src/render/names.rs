@@ -10,6 +10,8 @@ pub const INSTANCE_LABEL: &str = "runtime.oam.dev/instance";
 pub const SCOPE_LABEL: &str = "runtime.oam.dev/scope";
 /// The annotation that names the definition whose template has made a workload.
 pub const TEMPLATE_ANNOTATION: &str = "runtime.oam.dev/template";
+/// The annotation in which the controller records how far a workload's rollout has got.
+pub const ROLLOUT_ANNOTATION: &str = "runtime.oam.dev/rollout";
 /// A StatefulSet's name and a hash must fit in a label together.
 const MAX_NAME: usize = 52;
 const HASH_LENGTH: usize = 8;

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 
 use super::health_rules::{JUDGED_BY_ANNOTATION, judged_by};
 use super::names::{self, CONFIGURATION_LABEL};
-use super::{Obstacle, Part, RETAINED_LABEL, RenderError, Renderer, Rendering};
+use super::{Obstacle, Part, RETAINED_LABEL, RenderError, Renderer, Rendering, inherited_labels};
 use crate::resolve::{self, Capability, Declaration, RESERVED_PREFIX, Target};
 
 /// A reference to an object in the configuration's namespace.
@@ -79,9 +79,10 @@ pub fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
 }
 
 /// Returns the digest by which the controller records that it has applied an object. It leaves out how the object is
-/// retained and judged, because a new decision about that must not wait or run a Job again.
+/// retained and judged, and the labels that it inherits, because a change of those must not wait or run a Job again.
 pub fn digest(rendered: &Value) -> String {
     let mut content = rendered.clone();
+    inherited_labels::remove(&mut content);
     if let Some(labels) = content.pointer_mut("/metadata/labels") {
         set_field(labels, RETAINED_LABEL, None);
     }
@@ -142,7 +143,8 @@ impl Renderer<'_> {
     /// a similar kind, which grants nothing.
     pub(super) fn grants_own_kind(&self, target: &Target) -> bool {
         let Some((capability, kind)) = target.capability.as_ref().zip(target.type_name.as_ref()) else { return false };
-        let resource = target.served_kind(self.kinds).map(|served| resolve::resource_of(&served));
+        let resource =
+            target.served_kind(self.kinds).map(|served| resolve::resource_of(&served.plural, served.group()));
         let is_its_resource = resource.is_some() && capability.resource == resource;
         self.is_from_platform(target)
             && (is_its_resource || capability.type_name.as_ref().is_some_and(|own| own.overlaps(kind)))
@@ -194,12 +196,13 @@ impl Renderer<'_> {
         })
     }
 
-    /// Puts the objects in the configuration's namespace, with the labels that name their owners.
+    /// Puts the objects in the configuration's namespace, with its labels and those that name their owners.
     pub(super) fn label_as_owned(&mut self, part: &mut Part, label: &str, owner: &str) -> Result<(), RenderError> {
         for object in &mut part.objects {
             metadata::set(object, "namespace", Some(self.namespace().into()));
             mark(object, "labels", CONFIGURATION_LABEL, &names::safe(self.name()));
             mark(object, "labels", label, &names::safe(owner));
+            inherited_labels::add(object, self.configuration);
             self.charge_for(object)?;
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! Which objects outlive their application: claims, and whatever is marked `oam.dev/retention: keep`.
 
+use machinery::json::items;
 use serde_json::Value;
 
 use super::object::{Reference, label, mark};
@@ -14,6 +15,11 @@ pub const RETAINED_LABEL: &str = "runtime.oam.dev/retained";
 pub fn is_claim(object: &Value) -> bool {
     let reference = Reference::to(object);
     reference.api_version == "v1" && reference.kind == "PersistentVolumeClaim"
+}
+
+/// Whether only one node at a time can mount a claim.
+pub fn is_exclusive_claim(claim: &Value) -> bool {
+    !items(claim, "/spec/accessModes").iter().any(|mode| mode == "ReadWriteMany" || mode == "ReadOnlyMany")
 }
 
 /// Returns the storage that a claim asks for, in thousandths of a byte.

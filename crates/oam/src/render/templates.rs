@@ -15,9 +15,9 @@ use super::error::TemplateFault;
 use super::object::mark;
 use super::service::Backend;
 use super::template_output::{TemplateUse, add_output};
+use super::traits::refer_to_workload;
 use super::workload::WorkloadDraft;
 use super::{Part, Reference, RenderError, Renderer, is_claim};
-use crate::field_path;
 use crate::pod_template::pod_template;
 use crate::resolve::{AUTOSCALER_KINDS, SLOW_WORK_STEPS};
 use crate::templates::{Call, CallError, Cause, Context, NAME_SOURCE, Output, PARAMETER, evaluations};
@@ -234,7 +234,9 @@ impl Renderer<'_> {
             let is_patched = !output.patched_by.is_empty();
             let mut object = used.object_of(output)?;
             used.complete(&mut object, key.as_deref());
-            refer_to_workload(&mut object, used, &main)?;
+            if let Some(path) = &used.template.definition.reference_path {
+                refer_to_workload(&mut object, path, &main)?;
+            }
             self.confine(&mut object, used, &templates.labels)?;
             if let Some(max_replicas) = autoscaler_of(&object, &main) {
                 workload.part.is_autoscaled = true;
@@ -277,14 +279,6 @@ impl Renderer<'_> {
         workload.patched.insert(reference);
         Ok(())
     }
-}
-
-fn refer_to_workload(object: &mut Value, used: &TemplateUse<'_>, workload: &Reference) -> Result<(), RenderError> {
-    let Some(path) = used.template.definition.reference_path.as_deref() else { return Ok(()) };
-    let field = field_path::parse_content(path).and_then(|at| field_path::make(object, &at));
-    let (field, _) = field.map_err(|why| RenderError::WorkloadRefPath { path: path.to_owned(), why })?;
-    *field = workload.to_value();
-    Ok(())
 }
 
 /// Leaves the replicas to an autoscaler, and refuses traits that would overrule each other about them.

@@ -10,7 +10,7 @@ use super::object::{compact, mark, object};
 use super::pods::text;
 use super::service::Backend;
 use super::workload::WorkloadDraft;
-use super::{Part, Reference, RenderError, Renderer, names, schedule};
+use super::{Part, Reference, RenderError, Renderer, RolloutError, RolloutPlan, names, schedule};
 use crate::resolve::{self, AUTOSCALER_KINDS, BuiltInTrait, Declaration, RESERVED_PREFIX, Target};
 use crate::{GROUP, field_path};
 
@@ -63,6 +63,10 @@ impl Renderer<'_> {
                     add_schedule(properties, workload)?;
                     Part::default()
                 }
+                BuiltInTrait::Rollout => {
+                    add_rollout(properties, workload)?;
+                    Part::default()
+                }
                 BuiltInTrait::VolumeMounter => mount(properties, workload, |name| self.has_claim(name))?,
             };
             return Ok(Part { is_granted: self.is_from_platform(target), ..part });
@@ -85,9 +89,7 @@ impl Renderer<'_> {
             target.served_kind(self.kinds).and_then(|served| served.schema.property("spec")?.property("workloadRef"));
         let defined = target.capability.as_ref().and_then(|capability| capability.reference_path.as_deref());
         if let Some(path) = defined.or(declares_usual.map(|_| "spec.workloadRef")) {
-            let field = field_path::parse_content(path).and_then(|at| field_path::make(object, &at));
-            let (field, _) = field.map_err(|why| RenderError::WorkloadRefPath { path: path.to_owned(), why })?;
-            *field = workload.reference().to_value();
+            refer_to_workload(object, path, &workload.reference())?;
         }
         if target.is_manual_scaler_object() {
             scale(object.get("spec").unwrap_or(&Value::Null), workload)?;
@@ -97,6 +99,14 @@ impl Renderer<'_> {
         }
         Ok(part)
     }
+}
+
+/// Writes a reference to the workload into the field of a trait's object that `path` names.
+pub fn refer_to_workload(object: &mut Value, path: &str, workload: &Reference) -> Result<(), RenderError> {
+    let field = field_path::parse_content(path).and_then(|at| field_path::make(object, &at));
+    let (field, _) = field.map_err(|why| RenderError::WorkloadRefPath { path: path.to_owned(), why })?;
+    *field = workload.to_value();
+    Ok(())
 }
 
 fn scale(properties: &Value, workload: &mut WorkloadDraft) -> Result<(), RenderError> {
@@ -114,6 +124,13 @@ fn add_schedule(properties: &Value, workload: &mut WorkloadDraft) -> Result<(), 
     }
     workload.schedule = Some(schedule::spec_of(properties));
     Ok(())
+}
+
+fn add_rollout(properties: &Value, workload: &mut WorkloadDraft) -> Result<(), RolloutError> {
+    match workload.part.rollout.replace(RolloutPlan::read(properties)?) {
+        Some(_) => Err(RolloutError::Repeated),
+        None => Ok(()),
+    }
 }
 
 fn autoscale(properties: &Value, name: &str, workload: &mut WorkloadDraft) -> Result<Part, RenderError> {

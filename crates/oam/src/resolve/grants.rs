@@ -9,7 +9,7 @@ use super::role::Role;
 /// Whether a workload type or a trait in a platform namespace is defined for exactly this kind.
 pub fn is_granted(served: &ServedKind, library: &dyn Library) -> bool {
     let kind = Type::of_kind(&served.api_version, &served.kind);
-    let resource = resource_of(served);
+    let resource = resource_of(&served.plural, served.group());
     let is_for_kind = |defined: &Capability| {
         defined.resource.as_ref() == Some(&resource)
             || defined.type_name.as_ref().is_some_and(|own| own.overlaps(&kind))
@@ -24,8 +24,8 @@ pub fn is_granted(served: &ServedKind, library: &dyn Library) -> bool {
 }
 
 /// Returns the name that a `definitionRef` gives to a kind, such as `deployments.apps` or `services`.
-pub fn resource_of(served: &ServedKind) -> String {
-    format!("{}.{}", served.plural, served.group()).trim_end_matches('.').to_owned()
+pub fn resource_of(plural: &str, group: &str) -> String {
+    format!("{plural}.{group}").trim_end_matches('.').to_owned()
 }
 
 /// Returns the sentence that tells how to grant a resource.

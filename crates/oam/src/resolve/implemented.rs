@@ -16,6 +16,7 @@ pub enum BuiltInTrait {
     Ingress,
     VolumeMounter,
     Schedule,
+    Rollout,
 }
 
 impl BuiltInTrait {
@@ -33,8 +34,9 @@ impl BuiltInTrait {
             "autoscaler" => Some(BuiltInTrait::AutoScaler),
             "ingress" => Some(BuiltInTrait::Ingress),
             "volumemounter" => Some(BuiltInTrait::VolumeMounter),
-            // The specification has no such trait, so a platform's own of this name means something else.
+            // The specification has no such traits, so a platform's own of these names mean something else.
             "schedule" if capability.is_built_in => Some(BuiltInTrait::Schedule),
+            "rollout" if capability.is_built_in => Some(BuiltInTrait::Rollout),
             _ => None,
         }
     }
@@ -57,6 +59,7 @@ impl BuiltInTrait {
             ],
             BuiltInTrait::VolumeMounter => &["volumeName", "storageClass"],
             BuiltInTrait::Schedule => &["cron", "timeZone", "suspend"],
+            BuiltInTrait::Rollout => &["batches", "pause", "approval", "deadline"],
         }
     }
 }

@@ -44,6 +44,7 @@ impl Resolver<'_> {
         self.budget.spend(ENTRY_STEPS * spec.field("scopes").items().count() as u64)?;
         let scopes = self.created_scopes(spec.field("scopes"), sources)?;
         self.check_retention_mark(configuration, &Place::default());
+        self.check_annotation_values(configuration);
         let names = InstanceNames::of(configuration);
         let mut instances = Vec::new();
         let mut scopes_by_name = ScopesByName::new();

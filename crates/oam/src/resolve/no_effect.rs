@@ -93,6 +93,14 @@ impl Resolver<'_> {
         }
     }
 
+    /// Warns of a switch among a configuration's annotations that is neither on nor off.
+    pub(super) fn check_annotation_values(&mut self, configuration: &Value) {
+        for (key, value, counts_as) in crate::annotations::unclear_values(configuration) {
+            let message = format_args!("{:?} is neither true nor false, and counts as {counts_as}", shorten(value));
+            self.problems.warn(&Place::of(FieldPath::from("metadata.annotations").key(key)), message);
+        }
+    }
+
     /// Reports the probe settings of a HealthScope, which the controller does not act on.
     pub(super) fn check_health_scope_is_followed(&mut self, scope: &Value, place: &Place) {
         for setting in health_scope::probe_settings(scope) {

@@ -156,6 +156,7 @@ impl PartOrigin {
             | E::UnknownService(_)
             | E::NoSelector(_)
             | E::NoService => (Severity::Warning, None),
+            E::Rollout(error) => (Severity::Unrunnable, error.property()),
             E::NoSuchVolume { .. } => (Severity::Unrunnable, Some("volumeName")),
             E::MaximumBelowMinimum { .. } => (Severity::Unrunnable, Some("maximum")),
             E::NotACount(property) | E::QuotaWithoutAmount(property) => (Severity::Unrunnable, Some(*property)),
@@ -175,7 +176,8 @@ impl PartOrigin {
         if severity == Severity::Warning {
             return Some(Problem::warning(&place, format_args!("the controller will not apply this: {error}")));
         }
-        let is_of_own_values = matches!(error, E::MaximumBelowMinimum { .. } | E::NotACount(_));
+        let is_of_own_values = matches!(error, E::MaximumBelowMinimum { .. } | E::NotACount(_))
+            || matches!(error, E::Rollout(error) if error.property().is_some());
         let diagnostic = Diagnostic::at(Reason::Invalid, &place, error);
         Some(Problem { severity, diagnostic, is_mendable: self.is_component_in_set && !is_of_own_values })
     }

@@ -26,7 +26,7 @@ pub fn check(output: &Output, is_granted: bool, subject: &Value, kinds: &dyn Kin
     let mut problems = Vec::new();
     if !is_granted {
         let object = Reference::to(&output.value);
-        let advice = how_to_grant(&resource_of(served));
+        let advice = how_to_grant(&resource_of(&served.plural, served.group()));
         let why = format_args!("no platform namespace grants the kind of the {object}; {advice}");
         problems.push(Problem::warning(&output.maker(), why));
     }

@@ -74,6 +74,9 @@ pub struct ReleaseStatus {
     #[schemars(with = "Option<Time>")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ready_time: Option<String>,
+    /// Why the controller has given the release up. It does not try it again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -94,6 +97,9 @@ pub struct ReleaseSpec {
     /// Its `metadata.generation` at the time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub configuration_generation: Option<i64>,
+    /// The name of the user who had last written its spec.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written_by: Option<String>,
     /// Counts the configuration's releases, from 1.
     #[schemars(range(min = 1))]
     pub release: i64,
@@ -153,6 +159,10 @@ pub fn release_number(release: &Value) -> i64 {
 
 pub fn was_ready(release: &Value) -> bool {
     release.pointer("/status/readyTime").is_some()
+}
+
+pub fn failure(release: &Value) -> Option<&str> {
+    release.pointer("/status/failure")?.as_str()
 }
 
 pub fn recorded_writer(object: &Value) -> Option<&Value> {

@@ -51,7 +51,7 @@ impl Reconcile<'_> {
     }
 
     /// Returns a live object of the configuration. A Job that is gone is represented by its recorded result.
-    fn own_live_object(&self, object: &Reference) -> Option<Arc<Value>> {
+    pub(super) fn own_live_object(&self, object: &Reference) -> Option<Arc<Value>> {
         match self.applier.cached(object) {
             Some(live) => self.owner.owns_or_retains(&live).then_some(live),
             None if Kind::JOB.is_kind_of(object) => self.applier.jobs.finished(&object.name).map(Arc::new),

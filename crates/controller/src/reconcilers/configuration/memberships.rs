@@ -300,7 +300,7 @@ impl Reconcile<'_> {
 
     /// Whether a platform namespace offers this list of this kind as a scope.
     fn is_granted(&self, kind: &Kind, membership: &Membership) -> bool {
-        let resource = format!("{}.{}", kind.plural(), kind.group());
+        let resource = oam::resolve::resource_of(kind.plural(), kind.group());
         let grants = |definition: &Capability| {
             definition.role == Role::Scope
                 && definition.resource.as_deref() == Some(resource.trim_end_matches('.'))

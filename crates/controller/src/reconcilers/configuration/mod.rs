@@ -1,12 +1,17 @@
 //! Reconciling one ApplicationConfiguration: render it, record a release, apply, join scopes, prune, and report.
 
+mod conditions;
+mod diagnosis;
 mod earlier_status;
+mod fallback;
 mod health_rules;
 mod inputs;
 mod instance_names;
 mod library;
 mod memberships;
 mod obsolete;
+mod ordering;
+mod parts;
 mod prune;
 mod releases;
 mod render;
@@ -21,6 +26,7 @@ mod writers;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::StreamExt;
 use machinery::metadata;
@@ -31,9 +37,11 @@ use oam::render::{Reference, Rendering};
 use serde_json::Value;
 use tokio::sync::OwnedMutexGuard;
 
+use self::diagnosis::Diagnoses;
 use self::earlier_status::EarlierStatus;
+use self::fallback::failure_message;
 use self::library::DefinitionCache;
-use self::releases::ReleaseWaits;
+use self::releases::{Release, ReleaseWaits};
 use self::render::Rendered;
 use self::rendering_limits::RenderingLimits;
 use self::status::{Report, object_entry};
@@ -71,6 +79,15 @@ pub struct WorkerCache {
     owner: Option<Owner>,
     applied: AppliedObjects,
     release_waits: ReleaseWaits,
+    diagnoses: Diagnoses,
+}
+
+/// The quota scopes that a reconcile has locked. A quota stays locked from the rendering that counts it until the cache
+/// shows what was let in.
+#[derive(Default)]
+struct QuotaLocks {
+    labels: BTreeSet<String>,
+    guards: Vec<OwnedMutexGuard<()>>,
 }
 
 /// One reconcile of one configuration.
@@ -80,6 +97,10 @@ struct Reconcile<'a> {
     owner: &'a Owner,
     applier: Applier<'a>,
     release_waits: &'a mut ReleaseWaits,
+    diagnoses: &'a mut Diagnoses,
+    quota_locks: QuotaLocks,
+    /// Whether an earlier release is applied in place of the latest, which has failed.
+    is_rolled_back: bool,
     /// The configuration and its status are as this reconcile has last written them.
     configuration: Arc<Value>,
     status: Status,
@@ -155,6 +176,9 @@ impl Reconciler for ConfigurationReconciler {
             owner: &owner,
             applier: Applier::new(context, &owner, &mut cache.applied, jobs),
             release_waits: &mut cache.release_waits,
+            diagnoses: &mut cache.diagnoses,
+            quota_locks: QuotaLocks::default(),
+            is_rolled_back: false,
             earlier: EarlierStatus::of(&status),
             configuration,
             status,
@@ -176,6 +200,10 @@ impl Reconciler for ConfigurationReconciler {
 impl Reconcile<'_> {
     fn namespace(&self) -> &str {
         &self.owner.namespace
+    }
+
+    fn is_suspended(&self) -> bool {
+        oam::annotations::is_suspended(&self.configuration)
     }
 
     /// Prepares a deleted configuration for going. The garbage collector waits while a finalizer holds it.
@@ -215,26 +243,14 @@ impl Reconcile<'_> {
     }
 
     async fn run(&mut self) -> Result<(), RequestError> {
-        // A quota stays locked from the rendering that counts it until the cache shows what was let in.
-        let mut locked = BTreeSet::new();
-        let mut guards = Vec::new();
-        let result = loop {
-            match self.render_with_restored_names().await {
-                Ok(Some(rendered)) if rendered.quotas.is_subset(&locked) => break self.converge(&rendered).await,
-                Ok(Some(rendered)) => {
-                    guards.clear();
-                    locked.extend(rendered.quotas);
-                    guards = self.shared.lock_quotas(self.namespace(), &locked).await;
-                }
-                Ok(None) => {
-                    self.detach_without_rendering().await;
-                    self.context.retry();
-                    break Ok(());
-                }
-                Err(error) => {
-                    self.detach_without_rendering().await;
-                    break Err(error);
-                }
+        if self.is_suspended() {
+            self.applier.suspend("the configuration is suspended");
+        }
+        let result = match self.render_with_restored_names().await {
+            Ok(Some(rendered)) => self.converge(&rendered).await,
+            unrendered => {
+                self.detach_without_rendering().await;
+                unrendered.map(|_| self.context.retry())
             }
         };
         if let Err(error) = &result
@@ -242,18 +258,31 @@ impl Reconcile<'_> {
         {
             self.report_failure(error).await?;
         }
-        if !guards.is_empty() {
+        if !self.quota_locks.guards.is_empty() {
             self.context.catch_up().await;
         }
         result
     }
 
     async fn render_with_restored_names(&mut self) -> Result<Option<Rendered>, RequestError> {
-        let Some(rendered) = self.render().await? else { return Ok(None) };
+        let Some(rendered) = self.render_with_locks(&self.configuration.clone()).await? else { return Ok(None) };
         if self.restore_names(&rendered.rendering).await? {
-            return self.render().await;
+            return self.render_with_locks(&self.configuration.clone()).await;
         }
         Ok(Some(rendered))
+    }
+
+    /// Renders until every quota that the rendering counts was locked beforehand.
+    async fn render_with_locks(&mut self, configuration: &Value) -> Result<Option<Rendered>, RequestError> {
+        loop {
+            let Some(rendered) = self.render(configuration).await? else { return Ok(None) };
+            if rendered.quotas.is_subset(&self.quota_locks.labels) {
+                return Ok(Some(rendered));
+            }
+            self.quota_locks.guards.clear();
+            self.quota_locks.labels.extend(rendered.quotas);
+            self.quota_locks.guards = self.shared.lock_quotas(self.namespace(), &self.quota_locks.labels).await;
+        }
     }
 
     async fn converge(&mut self, Rendered { rendering, inputs, .. }: &Rendered) -> Result<(), RequestError> {
@@ -262,21 +291,78 @@ impl Reconcile<'_> {
         }
         let failures = self.detach_retained(rendering).await;
         let Some(release) = self.release(rendering, inputs).await? else { return Ok(()) };
-        self.record_new_kinds(rendering).await?;
+        if let Some(failure) = release.failure().map(str::to_owned) {
+            return self.roll_back(rendering, release, &failure, failures).await;
+        }
         self.record_pins(rendering).await?;
+        let mut report = self.apply(rendering, release, failures).await?;
+        report.failures.extend(self.record_names_on_retained(rendering).await);
+        if self.fail_stalled_release(rendering, &report).await? {
+            self.context.requeue_after(Duration::ZERO);
+        }
+        self.report(rendering, &report).await
+    }
+
+    /// Runs the last good release in place of one that has failed. Without such a release, everything stays as it is.
+    async fn roll_back(
+        &mut self,
+        latest: &Rendering,
+        mut release: Release,
+        failure: &str,
+        mut failures: Vec<String>,
+    ) -> Result<(), RequestError> {
+        // What the failed release has added may hold data by now, and nobody has asked for its deletion.
+        self.applier.suspend_pruning("nothing is deleted while a release is rolled back");
+        let mut earlier = None;
+        if let Some(fallback) = self.fallback().await? {
+            let Some(rendered) = self.render_with_locks(&fallback.configuration).await? else {
+                self.context.retry();
+                return Ok(());
+            };
+            earlier = self.as_released(&fallback, rendered).map(|rendered| (fallback, rendered.rendering));
+        }
+        let rolled_back_to = earlier.as_ref().map(|(fallback, _)| fallback.number);
+        failures.insert(0, failure_message(&release, failure, rolled_back_to));
+        let rendering = match &earlier {
+            Some((fallback, rendering)) => {
+                self.is_rolled_back = true;
+                release.revisions.clone_from(&fallback.revisions);
+                rendering
+            }
+            None => {
+                self.applier.suspend("its release has failed");
+                latest
+            }
+        };
+        let report = Report { rolled_back_to, ..self.apply(rendering, release, failures).await? };
+        self.report(rendering, &report).await
+    }
+
+    async fn apply(
+        &mut self,
+        rendering: &Rendering,
+        release: Release,
+        failures: Vec<String>,
+    ) -> Result<Report, RequestError> {
+        self.record_new_kinds(rendering).await?;
         let leftovers = self.watch_earlier_kinds(rendering).await;
         let obsolete = self.find_obsolete(rendering);
-        let mut report = Report { release, leftovers, failures, ..self.roll_out(rendering, &obsolete).await };
-        self.join_and_leave_scopes(rendering, &mut report).await?;
+        let mut report = Report { release, leftovers, failures, ..self.apply_in_order(rendering, &obsolete).await };
+        if !self.is_suspended() {
+            self.join_and_leave_scopes(rendering, &mut report).await?;
+        }
+        if report.rollouts().next().is_some() {
+            self.applier.suspend_pruning("nothing is deleted during a rollout, since the old pods may need it");
+        }
         self.prune(rendering, &obsolete, &mut report).await;
-        report.failures.extend(self.record_names_on_retained(rendering).await);
         self.forget_removed_jobs(rendering, &report);
-        self.report(rendering, &report).await
+        Ok(report)
     }
 
     /// A Job that is added again runs again. One that is missing because something has failed must not.
     fn forget_removed_jobs(&mut self, rendering: &Rendering, report: &Report) {
-        if !rendering.is_unresolved() && report.parts.values().all(|part| part.status.is_applied()) {
+        let is_final = !rendering.is_unresolved() && !self.is_rolled_back && !self.is_suspended();
+        if is_final && report.parts.values().all(|part| part.status.is_applied()) {
             let jobs = rendering.objects().map(Reference::to).filter(|object| Kind::JOB.is_kind_of(object));
             let wanted: BTreeSet<String> = jobs.map(|job| job.name).collect();
             self.applier.jobs.retain(|name| wanted.contains(name));

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use machinery::json::{items, kind_of};
 use machinery::metadata;
 use oam::render::names::{self, INSTANCE_LABEL, TEMPLATE_ANNOTATION};
-use oam::render::{Part, Reference, Rendering, label, pod_spec};
+use oam::render::{Part, Reference, Rendering, is_exclusive_claim, label, pod_spec};
 use serde_json::Value;
 
 use super::Reconcile;
@@ -143,9 +143,7 @@ impl Reconcile<'_> {
 
     /// Whether only one node can mount a claim. That is assumed of a claim that the cache does not hold.
     fn is_exclusive(&self, claim: &str) -> bool {
-        let is_for_many = |mode: &Value| mode == "ReadWriteMany" || mode == "ReadOnlyMany";
-        let live = self.applier.cached(&Kind::CLAIM.reference(claim));
-        live.is_none_or(|live| !items(&live, "/spec/accessModes").iter().any(is_for_many))
+        self.applier.cached(&Kind::CLAIM.reference(claim)).is_none_or(|live| is_exclusive_claim(&live))
     }
 }
 

@@ -68,6 +68,12 @@ impl Release {
         }
     }
 
+    /// Returns why the release was given up, if it was.
+    pub fn failure(&self) -> Option<&str> {
+        let Record::Cached(entry) = &self.record else { return None };
+        entry.summary::<ReleaseSummary>()?.failure.as_deref()
+    }
+
     /// Returns the ApplicationRelease if it is stored and has never been Ready.
     fn unready_record(&self) -> Option<Observed<'_>> {
         match &self.record {
@@ -133,6 +139,7 @@ impl Reconcile<'_> {
         let spec = ReleaseSpec {
             configuration_name: self.owner.reference.name.clone(),
             configuration_generation: generation,
+            written_by: history::writers(&self.configuration).and_then(|mut writers| Some(writers.pop()?.name)),
             release: previous.saturating_add(1),
             revisions: Some(revisions.clone()),
             instances: Some(instances),
@@ -156,11 +163,25 @@ impl Reconcile<'_> {
     /// Records that a release has been Ready, which makes it a target for a rollback.
     pub(super) async fn mark_ready(&self, release: &Release) {
         let Some(stored) = release.unready_record() else { return };
-        let patch = Value::from_iter([("status", encode(&ReleaseStatus { ready_time: Some(now()) }))]);
+        let patch = Value::from_iter([("status", encode(&ReleaseStatus { ready_time: Some(now()), failure: None }))]);
         if let Err(error) = self.context.merge(&RELEASE, stored, Target::Status, patch).await {
             tracing::warn!(namespace = self.namespace(), name = stored.name, %error, "cannot mark a release as ready");
             self.context.retry();
         }
+    }
+
+    /// Records that a release is given up. Returns false if it cannot be: a release that has been Ready is not the cause
+    /// of a later failure, and one that is not stored cannot be marked.
+    pub(super) async fn mark_failed(&self, release: &Release, failure: String) -> Result<bool, RequestError> {
+        let Some(stored) = release.unready_record() else { return Ok(false) };
+        let patch = Value::from_iter([("status", encode(&ReleaseStatus { ready_time: None, failure: Some(failure) }))]);
+        self.context.merge(&RELEASE, stored, Target::Status, patch).await?;
+        Ok(true)
+    }
+
+    /// Returns the latest release that has been Ready.
+    pub(super) fn last_good_release(&self) -> Option<Arc<Entry>> {
+        self.stored_releases().into_iter().rfind(|release| was_ready(release))
     }
 
     /// Returns the name of the revision that an instance runs, or `None` while that revision is still to be made.
@@ -176,7 +197,7 @@ impl Reconcile<'_> {
     }
 
     /// The namespace tells a platform's component from a namesake, whose revisions may have the same names.
-    fn released_instance(&self, instance: &Instance) -> ReleasedInstance {
+    pub(super) fn released_instance(&self, instance: &Instance) -> ReleasedInstance {
         let namespace = instance.component.as_deref().map(|component| metadata::text(component, "namespace"));
         let other_namespace = namespace.filter(|namespace| *namespace != self.namespace());
         ReleasedInstance { name: instance.name.clone(), component_namespace: other_namespace.map(str::to_owned) }

@@ -53,12 +53,7 @@ struct RecordingLiveState<'a> {
 impl LiveState for RecordingLiveState<'_> {
     fn owned(&self, object: &Reference) -> Option<Arc<Value>> {
         self.questions.borrow_mut().kinds.insert(Reference { name: String::new(), ..object.clone() });
-        let Reconcile { applier, owner, .. } = self.reconcile;
-        match applier.cached(object) {
-            Some(live) => owner.owns_or_retains(&live).then_some(live),
-            None if Kind::JOB.is_kind_of(object) => applier.jobs.finished(&object.name).map(Arc::new),
-            None => None,
-        }
+        self.reconcile.own_live_object(object)
     }
 
     fn may_read(&self, object: &Reference, authors: &BTreeSet<usize>) -> bool {
@@ -81,11 +76,11 @@ impl LiveState for RecordingLiveState<'_> {
 
 impl Reconcile<'_> {
     /// Returns `None` if a pinned revision has been deleted or replaced, and the cache has not seen that yet.
-    pub(super) async fn render(&self) -> Result<Option<Rendered>, RequestError> {
+    pub(super) async fn render(&self, configuration: &Value) -> Result<Option<Rendered>, RequestError> {
         let mut checked_reads = BTreeMap::new();
         let mut watched_kinds = BTreeSet::new();
         for round in 1..=MAX_ROUNDS {
-            let render = |kinds: &dyn Kinds| self.render_once(kinds, &checked_reads);
+            let render = |kinds: &dyn Kinds| self.render_once(configuration, kinds, &checked_reads);
             let (rendering, lookups, mut questions) =
                 self.shared.rendering_limits.run(self.context.discovery(), self.namespace(), render).await;
             if !lookups.unfetched_revisions.is_empty() {
@@ -113,11 +108,16 @@ impl Reconcile<'_> {
         Ok(None)
     }
 
-    fn render_once(&self, kinds: &dyn Kinds, checked_reads: &BTreeMap<Read, bool>) -> (Rendering, Lookups, Questions) {
+    fn render_once(
+        &self,
+        configuration: &Value,
+        kinds: &dyn Kinds,
+        checked_reads: &BTreeMap<Read, bool>,
+    ) -> (Rendering, Lookups, Questions) {
         let mut lookups = Lookups::default();
         let name = self.owner.reference.name.as_str().into();
         let key = Key { kind: CONFIGURATION, namespace: self.namespace().into(), name };
-        lookups.inputs.record(key, Some(&self.configuration));
+        lookups.inputs.record(key, Some(configuration));
         let library = RecordingLibrary {
             reader: self.context.reader(),
             platform_namespaces: &self.shared.platform_namespaces,
@@ -125,7 +125,7 @@ impl Reconcile<'_> {
             lookups: RefCell::new(lookups),
         };
         let live_state = RecordingLiveState { reconcile: self, checked_reads, questions: RefCell::default() };
-        let rendering = block_in_place(|| render::render(&self.configuration, &library, kinds, &live_state));
+        let rendering = block_in_place(|| render::render(configuration, &library, kinds, &live_state));
         (rendering, library.lookups.into_inner(), live_state.questions.into_inner())
     }
 

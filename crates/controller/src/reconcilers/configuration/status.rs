@@ -1,32 +1,25 @@
-//! The status, which says why an application has not converged.
+//! What a reconcile has done, and the entries of the status that tell of it.
 
 use std::collections::BTreeMap;
 
-use oam::configuration_status::{Object, Scope, Status, Trait, Workload};
+use oam::configuration_status::{Object, Rollout, Scope, Status, Trait, Workload};
 use oam::render::{Instance, PartId, Reference, Rendering, names};
-use oam::status::{Condition, ConditionStatus, State, non_empty};
+use oam::status::{State, non_empty};
 
-use super::Reconcile;
 use super::earlier_status::EarlierStatus;
 use super::instance_names::pinned_revision_name;
 use super::releases::Release;
-use super::status_size::{fit, room_for_status};
-use crate::applier::{EventType, ObjectStatus};
-use crate::client::RequestError;
-use crate::reconcilers::{NO_EFFECT, SETTINGS_IN_EFFECT, generation, now};
+use crate::applier::ObjectStatus;
 
-/// A condition names this many of the things that hold it back.
-const MAX_CAUSES: usize = 3;
-const MAX_SETTINGS_WITHOUT_EFFECT: usize = 32;
-const SYNCED: &str = "Synced";
-const READY: &str = "Ready";
-const HEALTHY: &str = "Healthy";
+/// The status lists this many rollouts. The others appear as these end.
+const MAX_ROLLOUTS: usize = 100;
 
 pub struct PartReport {
     /// The status of a part is the worst of its objects' statuses.
     pub status: ObjectStatus,
     pub objects: Vec<Object>,
     pub was_changed: bool,
+    pub rollout: Option<Rollout>,
 }
 
 /// One of the scopes that an instance joins.
@@ -40,6 +33,8 @@ pub struct JoinId {
 #[derive(Default)]
 pub struct Report {
     pub release: Release,
+    /// The release that is applied in place of `release`, if that has failed.
+    pub rolled_back_to: Option<i64>,
     pub scopes: Vec<PartReport>,
     pub parts: BTreeMap<PartId, PartReport>,
     /// Only the scopes whose objects list their members have an entry.
@@ -61,8 +56,27 @@ fn waiting_flag(status: &ObjectStatus) -> Option<bool> {
 }
 
 impl Report {
-    /// Returns all statuses from the worst to the best, each with a message that says what it is about.
-    fn statuses(&self, rendering: &Rendering) -> Vec<ObjectStatus> {
+    pub fn rollouts(&self) -> impl Iterator<Item = &Rollout> {
+        self.parts.values().filter_map(|part| part.rollout.as_ref())
+    }
+
+    /// Sets the fields of a status other than its conditions and its Jobs.
+    pub fn fill(&self, status: &mut Status, rendering: &Rendering, earlier: &EarlierStatus) {
+        status.base.release = Some(self.release.number);
+        status.base.rolled_back_to = self.rolled_back_to;
+        status.base.rollouts = non_empty(self.rollouts().take(MAX_ROLLOUTS).cloned().collect());
+        status.base.objects = non_empty(self.objects(rendering));
+        status.base.omitted_entries = None;
+        // With such a fault no instance is rendered, and the old list is the only record of the running ones' names.
+        if rendering.faults.is_empty() {
+            let instances = rendering.instances.iter().enumerate();
+            let workloads = instances.filter_map(|(index, instance)| self.workload(index, instance, earlier));
+            status.workloads = non_empty(workloads.collect());
+        }
+    }
+
+    /// Returns all statuses, each with a message that says what it is about. The likeliest root cause comes first.
+    pub fn statuses(&self, rendering: &Rendering) -> Vec<ObjectStatus> {
         let mut all: Vec<ObjectStatus> = rendering.faults.iter().map(ObjectStatus::failed).collect();
         all.extend(self.failures.iter().map(ObjectStatus::failed));
         for (scope, report) in rendering.scopes.iter().zip(&self.scopes) {
@@ -80,7 +94,10 @@ impl Report {
             let Some(join) = instance.joins.get(id.position) else { continue };
             all.push(status.about(format_args!("{} in the {}", instance.name, join.scope)));
         }
-        all.sort_by_key(|status| std::cmp::Reverse(status.state));
+        // A part usually waits for one that has failed or is unhealthy.
+        all.sort_by_key(|status| {
+            std::cmp::Reverse((status.state == State::Failed, status.state == State::Unhealthy, status.state))
+        });
         all
     }
 
@@ -88,8 +105,13 @@ impl Report {
         let mut objects = Vec::new();
         for (id, part) in &self.parts {
             let instance = rendering.instances.get(id.instance).map(|instance| &instance.name);
-            objects
-                .extend(part.objects.iter().map(|entry| Object { instance_name: instance.cloned(), ..entry.clone() }));
+            let attached = id.attached.and(rendering.part(*id)).map(|attached| &attached.name);
+            let named = |entry: &Object| Object {
+                instance_name: instance.cloned(),
+                trait_name: attached.cloned(),
+                ..entry.clone()
+            };
+            objects.extend(part.objects.iter().map(named));
         }
         objects.extend(self.scopes.iter().flat_map(|scope| &scope.objects).cloned());
         objects.extend(self.leftovers.iter().cloned());
@@ -147,153 +169,5 @@ impl Report {
             scopes: non_empty(self.scopes(index, instance, status)),
             ..Workload::default()
         })
-    }
-}
-
-/// Joins the first `limit` of `texts`, and says how many others there are.
-fn summary(texts: &[impl ToString], limit: usize) -> String {
-    let named = Vec::from_iter(texts.iter().take(limit).map(ToString::to_string)).join("; ");
-    match texts.len().saturating_sub(limit) {
-        0 => named,
-        more => format!("{named}; and {more} more"),
-    }
-}
-
-/// Returns the type of the Event that a changed condition deserves, if it deserves one.
-fn event_type(condition: &Condition) -> Option<EventType> {
-    let reason = condition.reason.as_deref()?;
-    // While the configuration is not synced, Ready only repeats that. Progress is not worth an Event either.
-    if condition.r#type == READY && reason != HEALTHY && reason != State::Unhealthy.word() {
-        return None;
-    }
-    let is_warning = [NO_EFFECT, &State::Failed.word(), &State::Unhealthy.word()].contains(&reason);
-    Some(if is_warning { EventType::Warning } else { EventType::Normal })
-}
-
-impl Reconcile<'_> {
-    pub(super) async fn report(&mut self, rendering: &Rendering, report: &Report) -> Result<(), RequestError> {
-        let statuses = report.statuses(rendering);
-        let unapplied: Vec<_> = statuses.iter().filter(|status| !status.is_applied()).collect();
-        let unready: Vec<_> = statuses.iter().filter(|status| !status.is_ready()).collect();
-        let synced = self.false_condition(SYNCED, &unapplied).unwrap_or_else(|| {
-            self.condition(SYNCED, ConditionStatus::True, "Applied", report.release.applied_message())
-        });
-        let ready = self.false_condition(READY, &unready).unwrap_or_else(|| {
-            self.condition(READY, ConditionStatus::True, HEALTHY, "every workload and trait is healthy".to_owned())
-        });
-        let mut conditions = vec![synced, ready];
-        if !rendering.without_effect.is_empty() {
-            let message = summary(&rendering.without_effect, MAX_SETTINGS_WITHOUT_EFFECT);
-            conditions.push(self.condition(SETTINGS_IN_EFFECT, ConditionStatus::False, NO_EFFECT, message));
-        }
-
-        let mut status = self.status.clone();
-        status.base.release = Some(report.release.number);
-        status.base.objects = non_empty(report.objects(rendering));
-        status.base.jobs = non_empty(self.applier.jobs.runs());
-        status.base.omitted_entries = None;
-        // With such a fault no instance is rendered, and the old list is the only record of the running ones' names.
-        if rendering.faults.is_empty() {
-            let instances = rendering.instances.iter().enumerate();
-            let workloads = instances.filter_map(|(index, instance)| report.workload(index, instance, &self.earlier));
-            status.workloads = non_empty(workloads.collect());
-        }
-        // The release is marked first, so that whoever has seen Ready can roll back to it.
-        if unready.is_empty() {
-            self.mark_ready(&report.release).await;
-        }
-        let room = room_for_status(&self.configuration);
-        self.write_with_conditions(status, &conditions, room).await
-    }
-
-    /// Withdraws the conditions while a change to a component waits for its release. The configuration's
-    /// generation is the same, so `kubectl wait` could not tell that they are about the earlier release.
-    pub(super) async fn report_pending_release(&mut self) -> Result<(), RequestError> {
-        let is_ours_and_true = |condition: &Condition| {
-            condition.status == ConditionStatus::True && [SYNCED, READY].contains(&condition.r#type.as_str())
-        };
-        let is_about_this_generation = self.status.base.observed_generation == generation(&self.configuration);
-        if !is_about_this_generation || !self.conditions().iter().any(is_ours_and_true) {
-            return Ok(());
-        }
-        let cause = ObjectStatus::waiting("a change waits for its release");
-        let mut status = self.status.clone();
-        for condition in status.base.conditions.conditions.iter_mut().flatten() {
-            if is_ours_and_true(condition)
-                && let Some(withdrawn) = self.false_condition(&condition.r#type, &[&cause])
-            {
-                *condition = withdrawn;
-            }
-        }
-        self.update_status(status).await.map(drop)
-    }
-
-    /// Says that the reconcile itself has failed, because conditions about an earlier state would stay otherwise.
-    /// If the cluster refuses that status too, the smallest possible one is tried.
-    pub(super) async fn report_failure(&mut self, error: &RequestError) -> Result<(), RequestError> {
-        let cause = ObjectStatus::failed(format!("the controller cannot record its work: {error}"));
-        let conditions: Vec<Condition> =
-            [SYNCED, READY].into_iter().filter_map(|name| self.false_condition(name, &[&cause])).collect();
-        let room = room_for_status(&self.configuration);
-        match self.write_with_conditions(self.status.clone(), &conditions, room).await {
-            Err(error) if !error.is_transient() => {
-                self.write_with_conditions(self.status.clone(), &conditions, 0).await
-            }
-            written => written,
-        }
-    }
-
-    fn conditions(&self) -> &[Condition] {
-        self.status.base.conditions.conditions.as_deref().unwrap_or_default()
-    }
-
-    fn condition(&self, name: &str, status: ConditionStatus, reason: &str, message: String) -> Condition {
-        let unchanged = self.conditions().iter().find(|each| each.r#type == name && each.status == status);
-        let since = unchanged.and_then(|condition| condition.last_transition_time.clone());
-        Condition {
-            r#type: name.to_owned(),
-            status: status.into(),
-            reason: Some(reason.to_owned()),
-            message: Some(message),
-            observed_generation: generation(&self.configuration),
-            last_transition_time: Some(since.unwrap_or_else(now)),
-            last_update_time: None,
-        }
-    }
-
-    /// Returns a false condition, unless there are no `causes`. They are what keeps it from being true, worst first.
-    fn false_condition(&self, name: &str, causes: &[&ObjectStatus]) -> Option<Condition> {
-        let reason = causes.first()?.state.word();
-        let messages: Vec<String> = causes.iter().filter_map(|cause| cause.message.clone()).collect();
-        Some(self.condition(name, ConditionStatus::False, &reason, summary(&messages, MAX_CAUSES)))
-    }
-
-    /// Writes the status with our conditions and those of other controllers, and records Events for what is new.
-    async fn write_with_conditions(
-        &mut self,
-        mut status: Status,
-        ours: &[Condition],
-        room: usize,
-    ) -> Result<(), RequestError> {
-        let earlier = self.conditions().to_vec();
-        // A condition without a type is malformed, and is dropped.
-        let is_foreign = |each: &&Condition| !["", SYNCED, READY, SETTINGS_IN_EFFECT].contains(&each.r#type.as_str());
-        status.base.conditions.conditions =
-            Some(ours.iter().chain(earlier.iter().filter(is_foreign)).cloned().collect());
-        status.base.observed_generation = generation(&self.configuration);
-        fit(&mut status, room);
-        if !self.update_status(status).await? {
-            return Ok(());
-        }
-        for new in ours {
-            let is_repeat = earlier
-                .iter()
-                .any(|old| old.r#type == new.r#type && old.reason == new.reason && old.message == new.message);
-            if !is_repeat && let Some(event_type) = event_type(new) {
-                let reason = new.reason.as_deref().unwrap_or_default();
-                self.applier.events().record(event_type, reason, new.message.as_deref().unwrap_or_default()).await;
-            }
-        }
-        Ok(())
     }
 }

@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 use machinery::json::kind_of;
 use machinery::metadata;
 use machinery::user::User;
+use oam::configuration_status::{Object, Status};
 use oam::history;
-use oam::render::{Part, Reference, Rendering};
+use oam::render::{Part, Reference, Rendering, names};
+use oam::status::State;
 
-use super::Reconcile;
+use super::{CONFIGURATION, Reconcile};
 use crate::applier::{Authority, UnknownWriter};
 
 impl Reconcile<'_> {
@@ -17,6 +19,20 @@ impl Reconcile<'_> {
             Authority::Granted
         } else {
             Authority::Writers(self.writers(rendering, &part.authors))
+        }
+    }
+
+    /// Returns a test of whether the configuration that has a given label lists an object as one that it uses.
+    pub(super) fn use_by_others(&self) -> impl Fn(&str, &Reference) -> bool + Sync + use<> {
+        let cache = self.context.reader().cache().clone();
+        let namespace = self.namespace().to_owned();
+        move |name_label, object| {
+            let mut configurations = cache.all_of(&CONFIGURATION).into_iter();
+            let other = configurations
+                .find(|each| *each.key().namespace == namespace && names::safe(&each.key().name) == name_label);
+            let status = other.and_then(|other| other.decode()).map(|other| Status::of(&other)).unwrap_or_default();
+            let is_in_use = |entry: &Object| entry.status != State::Retained && entry.status != State::Failed;
+            status.objects().any(|entry| entry.reference().identity() == object.identity() && is_in_use(entry))
         }
     }
 

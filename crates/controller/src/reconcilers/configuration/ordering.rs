@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 
 use machinery::budget::Budget;
-use oam::configuration_status::Object;
-use oam::render::{HEALTH_BUDGET, Instance, Obstacle, Part, PartId, Reference, Rendering};
+use oam::render::{HEALTH_BUDGET, Instance, Part, PartId, Reference, Rendering};
 use oam::status::State;
 
 use super::Reconcile;
 use super::obsolete::Obsolete;
-use super::status::{PartReport, Report, object_entry};
-use crate::applier::{Desired, Gate, LiveObject, ObjectStatus};
-use crate::client::Kind;
+use super::parts::close;
+use super::status::Report;
+use crate::applier::Gate;
 
 fn parts_of(index: usize, instance: &Instance) -> impl Iterator<Item = PartId> + use<> {
     std::iter::once(None)
@@ -69,8 +68,9 @@ fn describe(rendering: &Rendering, id: PartId) -> String {
 }
 
 impl Reconcile<'_> {
-    pub(super) async fn roll_out(&mut self, rendering: &Rendering, obsolete: &[Obsolete]) -> Report {
+    pub(super) async fn apply_in_order(&mut self, rendering: &Rendering, obsolete: &[Obsolete]) -> Report {
         let mut report = Report::default();
+        self.diagnoses.begin_pass();
         let health_budget = &mut Budget::new(HEALTH_BUDGET);
         for scope in &rendering.scopes {
             report.scopes.push(self.apply_part(rendering, None, scope, None, &[], health_budget).await);
@@ -150,105 +150,4 @@ impl Reconcile<'_> {
             Err(_) => false,
         }
     }
-
-    /// Returns an entry with a new status, and with what the earlier entry has recorded.
-    fn entry_as_recorded(&self, reference: Reference, status: &ObjectStatus) -> Object {
-        Object {
-            applied_digest: self.earlier.applied_digest(&reference),
-            retained: self.earlier.object(&reference).and_then(|entry| entry.retained),
-            ..object_entry(reference, status)
-        }
-    }
-
-    async fn apply_part(
-        &mut self,
-        rendering: &Rendering,
-        instance: Option<&Instance>,
-        part: &Part,
-        mut gate: Option<Gate>,
-        predecessors: &[LiveObject],
-        health_budget: &mut Budget,
-    ) -> PartReport {
-        let mut report = PartReport { status: ObjectStatus::ready(), objects: Vec::new(), was_changed: false };
-        match &part.obstacle {
-            Some(Obstacle::Failed(why)) => {
-                // No watch reports that the cluster has come to serve a kind.
-                self.context.retry();
-                report.status = ObjectStatus::failed(why);
-                let entry = |object| self.entry_as_recorded(Reference::to(object), &report.status);
-                report.objects = part.objects.iter().map(entry).collect();
-                return report;
-            }
-            // The objects that do not hold the missing value are as they were, and are still repaired.
-            Some(Obstacle::Waiting(why)) => {
-                report.status = ObjectStatus::waiting(why);
-                close(&mut gate, why.to_string(), true);
-            }
-            None => {}
-        }
-
-        let has_private_values =
-            part.sources.iter().any(|id| rendering.part(*id).is_some_and(|source| !source.grants_first_object()));
-        // What the pods mount comes first, and must be ours: the grant does not cover another's claim.
-        let (mounted, others): (Vec<_>, Vec<_>) =
-            part.objects.iter().partition(|object| part.mounts.contains(&Reference::to(object)));
-        let mut statuses = Vec::new();
-        for object in mounted.into_iter().chain(others) {
-            let reference = Reference::to(object);
-            let is_main = part.reference().as_ref() == Some(&reference);
-            let authority = self.authority_for(rendering, part, &reference);
-            let recorded_digest = self.earlier.applied_digest(&reference);
-            let desired = Desired {
-                object,
-                authority: &authority,
-                gate: gate.as_ref(),
-                recorded_digest: recorded_digest.as_deref(),
-                predecessors: if is_main { predecessors } else { &[] },
-                is_autoscaled: is_main && part.is_autoscaled,
-                has_private_values,
-            };
-            let mut applied = self.applier.apply(&desired).await;
-            let mut entry = self.entry_as_recorded(reference.clone(), &applied.status);
-            entry.retained = applied.is_retained.then_some(true);
-            if applied.status.is_applied() {
-                // A digest would let the readers of the status check guesses at a private value.
-                let may_hold_values = is_main
-                    || reference.kind == Kind::CONFIG_MAP.name()
-                    || part.grants.contains_key(&reference)
-                    || part.patched.contains(&reference);
-                let is_private = has_private_values && may_hold_values;
-                entry.applied_digest = if is_private { None } else { Some(applied.digest) };
-            } else {
-                let allows_repair = applied.status.state != State::Failed;
-                close(&mut gate, format!("waits for the {reference} to be applied"), allows_repair);
-            }
-            let is_settled_singleton =
-                is_main && part.is_singleton && applied.status.is_applied() && !applied.was_changed;
-            if is_settled_singleton && let Err(error) = self.applier.replace_stuck_pod(&reference).await {
-                self.context.retry();
-                applied.status.worsen(ObjectStatus::unhealthy(format!("cannot replace its outdated pod: {error}")));
-            }
-            report.was_changed |= applied.was_changed;
-            statuses.push((reference, applied.status));
-            report.objects.push(entry);
-        }
-        let of_workload = self.apply_health_rules(instance, part, has_private_values, &mut statuses, health_budget);
-        for ((reference, status), entry) in statuses.iter().zip(&mut report.objects) {
-            report.status.worsen(status.about(reference));
-            entry.status = status.state.into();
-            entry.message.clone_from(&status.message);
-        }
-        if let Some(status) = of_workload {
-            report.status.worsen(status);
-        }
-        if let Some(flaw) = &part.flaw {
-            report.status.worsen(ObjectStatus::unhealthy(flaw));
-        }
-        report
-    }
-}
-
-/// Adds a reason to wait. The first reason is the one that is reported, and any of them may forbid repairs.
-fn close(gate: &mut Option<Gate>, reason: String, allows_repair: bool) {
-    gate.get_or_insert(Gate { reason, allows_repair }).allows_repair &= allows_repair;
 }

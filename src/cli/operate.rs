@@ -1,0 +1,215 @@
+//! The commands for one running configuration: `status`, `history`, `rollback`, `suspend` and `resume`.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Write};
+use std::time::Duration;
+
+use cluster::json_client::RequestError;
+use serde::Serialize;
+
+use super::cluster_flags::ClusterFlags;
+use super::flag_values::{configuration_name, namespace};
+use super::tasks;
+use crate::manifests::report::printable;
+use crate::operate::Subject;
+use crate::operate::suspension::Resumed;
+
+/// How often `status --watch` looks again.
+const WATCH_INTERVAL: Duration = Duration::from_secs(1);
+/// It waits this many times as long as a look took, so that a large configuration does not keep the cluster busy.
+const WATCH_IDLE_FACTOR: u32 = 4;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Process(#[from] io::Error),
+    #[error(transparent)]
+    Connect(#[from] cluster::ConnectError),
+    #[error(transparent)]
+    Request(#[from] RequestError),
+    #[error(transparent)]
+    Rollback(#[from] controller::rollback::Error),
+    #[error("{0} is not suspended, and has no batch that waits; `status {0}` shows what it is doing")]
+    NothingWaits(String),
+    #[error("the instance {0} has no batch that waits")]
+    InstanceDoesNotWait(String),
+}
+
+#[derive(clap::Args)]
+pub struct SubjectFlags {
+    /// The ApplicationConfiguration.
+    #[arg(value_parser = configuration_name)]
+    name: String,
+
+    /// Left out, it is that of the kubeconfig's context.
+    #[arg(long, short, value_parser = namespace)]
+    namespace: Option<String>,
+
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    Text,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct HistoryFlags {
+    #[command(flatten)]
+    subject: SubjectFlags,
+
+    /// How to print the releases.
+    #[arg(long, short, value_enum, value_name = "FORMAT", default_value = "text")]
+    output: Output,
+}
+
+#[derive(clap::Args)]
+pub struct StatusFlags {
+    #[command(flatten)]
+    subject: SubjectFlags,
+
+    /// Print the status again whenever it changes, until interrupted.
+    #[arg(long, short)]
+    watch: bool,
+
+    /// How to print the status.
+    #[arg(long, short, value_enum, value_name = "FORMAT", default_value = "text")]
+    output: Output,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "`history` lists the releases.")]
+pub struct RollbackFlags {
+    #[command(flatten)]
+    subject: SubjectFlags,
+
+    /// The number of the release. Left out, it is the latest that was Ready and that differs from what is written now.
+    #[arg(long, value_name = "NUMBER")]
+    to: Option<i64>,
+}
+
+#[derive(clap::Args)]
+pub struct ResumeFlags {
+    #[command(flatten)]
+    subject: SubjectFlags,
+
+    /// Approve only the batch of this instance.
+    #[arg(long, value_name = "NAME")]
+    instance: Option<String>,
+}
+
+impl SubjectFlags {
+    async fn connect(&self) -> Result<(kube::Client, String), Error> {
+        let client = self.cluster.connect().await?;
+        let namespace = self.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned());
+        Ok((client, namespace))
+    }
+
+    async fn open(&self) -> Result<Subject, Error> {
+        let (client, namespace) = self.connect().await?;
+        Ok(Subject::new(client, namespace, self.name.clone()))
+    }
+
+    fn report(&self, outcome: impl Display) -> io::Result<()> {
+        writeln!(io::stdout(), "applicationconfiguration.core.oam.dev/{} {outcome}", self.name)
+    }
+}
+
+impl Output {
+    fn format(self, shown: &(impl Display + Serialize)) -> String {
+        match self {
+            Output::Text => shown.to_string(),
+            Output::Json => format!("{:#}\n", oam::status::encode(shown)),
+        }
+    }
+}
+
+/// A closed pipe, as `head` leaves one, ends a command without an error.
+fn run(command: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+    match tasks::run_to_exit(command) {
+        Err(Error::Process(error)) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+pub fn status(flags: &StatusFlags) -> Result<(), Error> {
+    run(async {
+        let subject = flags.subject.open().await?;
+        let mut shown = flags.output.format(&subject.tree().await?);
+        write!(io::stdout(), "{shown}")?;
+        let mut pause = WATCH_INTERVAL;
+        let mut is_failing = false;
+        while flags.watch {
+            tokio::time::sleep(pause).await;
+            let started = tokio::time::Instant::now();
+            let tree = subject.tree().await;
+            pause = WATCH_INTERVAL.max(started.elapsed() * WATCH_IDLE_FACTOR);
+            let was_failing = std::mem::replace(&mut is_failing, tree.is_err());
+            match tree.map(|tree| flags.output.format(&tree)) {
+                Ok(latest) if latest == shown => {}
+                Ok(latest) => {
+                    write!(io::stdout(), "\n{latest}")?;
+                    shown = latest;
+                }
+                Err(error) if !error.is_transient() || error.is_not_found() => return Err(error.into()),
+                Err(_) if was_failing => {}
+                Err(error) => writeln!(io::stderr(), "Warning: {error}; trying again")?,
+            }
+        }
+        Ok(())
+    })
+}
+
+pub fn history(flags: &HistoryFlags) -> Result<(), Error> {
+    run(async {
+        let history = flags.subject.open().await?.history().await?;
+        Ok(write!(io::stdout(), "{}", flags.output.format(&history))?)
+    })
+}
+
+pub fn roll_back(flags: &RollbackFlags) -> Result<(), Error> {
+    run(async {
+        let (client, namespace) = flags.subject.connect().await?;
+        let outcome = controller::rollback::roll_back(&client, &namespace, &flags.subject.name, flags.to).await?;
+        for warning in &outcome.warnings {
+            writeln!(io::stderr(), "Warning: {warning}")?;
+        }
+        flags.subject.report(format_args!("rolled back to release {}", outcome.release))?;
+        for revision in outcome.pinned {
+            writeln!(
+                io::stdout(),
+                "{revision} is pinned by revisionName, so changes to its component do not reach it"
+            )?;
+        }
+        Ok(())
+    })
+}
+
+pub fn suspend(flags: &SubjectFlags) -> Result<(), Error> {
+    run(async {
+        flags.open().await?.suspend().await?;
+        Ok(flags.report("suspended")?)
+    })
+}
+
+pub fn resume(ResumeFlags { subject, instance }: &ResumeFlags) -> Result<(), Error> {
+    run(async {
+        match (subject.open().await?.resume(instance.as_deref()).await?, instance) {
+            (Resumed::Suspension, _) => subject.report("resumed")?,
+            (Resumed::Batches(rollouts), _) => {
+                for rollout in rollouts {
+                    let instance = printable(&rollout.instance_name);
+                    subject.report(format_args!(
+                        "approved batch {} of {} of {instance}",
+                        rollout.batch, rollout.batches
+                    ))?;
+                }
+            }
+            (Resumed::Nothing, Some(instance)) => return Err(Error::InstanceDoesNotWait(instance.clone())),
+            (Resumed::Nothing, None) => return Err(Error::NothingWaits(subject.name.clone())),
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,73 @@
+//! Looking at one running configuration, and holding it or letting it go on. All of it uses the caller's rights.
+
+mod changes;
+pub mod history;
+pub mod suspension;
+pub mod tree;
+mod tree_text;
+
+use std::time::Duration;
+
+use cluster::json_client::{
+    JSON, JsonClient, MERGE_PATCH, Request, RequestError, collection_path, escaped, object_path,
+};
+use http::Method;
+use oam::OamKind;
+use serde_json::Value;
+
+/// kube-apiserver gives up on a request before this.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
+const CONFIGURATION: OamKind = OamKind::ApplicationConfiguration;
+
+/// A configuration in a cluster.
+pub struct Subject {
+    client: JsonClient,
+    namespace: String,
+    name: String,
+}
+
+/// A list, of which the server may have sent only the beginning.
+struct Page {
+    items: Vec<Value>,
+    is_complete: bool,
+}
+
+impl Subject {
+    pub fn new(client: kube::Client, namespace: String, name: String) -> Self {
+        Subject { client: JsonClient::new(client, REQUEST_TIMEOUT), namespace, name }
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        media_type: &str,
+        body: Option<&Value>,
+    ) -> Result<Value, RequestError> {
+        self.client.send(Request { method, path, media_type, body, impersonated: None }).await?.json()
+    }
+
+    async fn get(&self, path: &str) -> Result<Value, RequestError> {
+        self.send(Method::GET, path, JSON, None).await
+    }
+
+    fn path(&self) -> String {
+        object_path(CONFIGURATION.api_version(), &self.namespace, CONFIGURATION.plural(), &self.name)
+    }
+
+    async fn configuration(&self) -> Result<Value, RequestError> {
+        self.get(&self.path()).await
+    }
+
+    async fn patch(&self, patch: &Value, manager: &str) -> Result<Value, RequestError> {
+        self.send(Method::PATCH, &format!("{}?fieldManager={manager}", self.path()), MERGE_PATCH, Some(patch)).await
+    }
+
+    async fn list(&self, api_version: &str, plural: &str, selector: &str, limit: usize) -> Result<Page, RequestError> {
+        let collection = collection_path(api_version, &self.namespace, plural);
+        let mut list = self.get(&format!("{collection}?labelSelector={}&limit={limit}", escaped(selector))).await?;
+        let is_complete = machinery::metadata::text(&list, "continue").is_empty();
+        let items = list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
+        Ok(Page { items, is_complete })
+    }
+}

@@ -1,0 +1,98 @@
+//! Draws the tree of a configuration for a terminal.
+
+use std::fmt::{self, Display, Formatter};
+
+use oam::status::{OpenEnum, State};
+
+use super::tree::{InstanceNode, ObjectNode, PodNode, TraitNode, Tree};
+use crate::manifests::report::printable;
+
+const MAX_SHOWN_PODS: usize = 10;
+
+struct Line {
+    text: String,
+    children: Vec<Line>,
+}
+
+impl Line {
+    fn leaf(text: String) -> Self {
+        Line { text, children: Vec::new() }
+    }
+}
+
+fn described(subject: impl Display, status: &OpenEnum<State>, message: Option<&str>) -> String {
+    let status = match status {
+        OpenEnum::Known(state) => state.word(),
+        OpenEnum::Other(word) => word.clone(),
+    };
+    format!("{subject}  {status}{}", message.map(|message| format!(": {message}")).unwrap_or_default())
+}
+
+/// A part's message usually repeats that of one of its objects, which is shown beneath it.
+fn own_message<'a>(message: Option<&'a str>, objects: &[ObjectNode]) -> Option<&'a str> {
+    message.filter(|message| {
+        !objects.iter().filter_map(|object| object.message.as_ref()).any(|said| message.ends_with(said))
+    })
+}
+
+fn of_pod(pod: &PodNode) -> Line {
+    let restarts = if pod.restarts > 0 { format!(" (restarts: {})", pod.restarts) } else { String::new() };
+    let message = pod.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
+    Line::leaf(format!("Pod {}  {}{restarts}{message}", pod.name, pod.status))
+}
+
+fn of_object(object: &ObjectNode) -> Line {
+    let mut children = Vec::from_iter(object.pods.iter().take(MAX_SHOWN_PODS).map(of_pod));
+    if object.pods.len() > MAX_SHOWN_PODS {
+        children.push(Line::leaf(format!("and {} more pods", object.pods.len() - MAX_SHOWN_PODS)));
+    }
+    children.extend(object.note.iter().map(|note| Line::leaf(format!("({note})"))));
+    let subject = format_args!("{} {}", object.kind, object.name);
+    Line { text: described(subject, &object.status, object.message.as_deref()), children }
+}
+
+fn of_trait(attached: &TraitNode) -> Line {
+    let message = own_message(attached.message.as_deref(), &attached.objects);
+    let text = described(format_args!("trait {}", attached.name), &attached.status, message);
+    Line { text, children: attached.objects.iter().map(of_object).collect() }
+}
+
+fn of_instance(instance: &InstanceNode) -> Line {
+    let revision = instance.revision.as_ref().map(|revision| format!(" ({revision})")).unwrap_or_default();
+    let message = own_message(instance.message.as_deref(), &instance.objects);
+    let text = described(format_args!("{}{revision}", instance.name), &instance.status, message);
+    let children = instance.objects.iter().map(of_object).chain(instance.traits.iter().map(of_trait));
+    Line { text, children: children.collect() }
+}
+
+fn draw(out: &mut Formatter<'_>, lines: &[Line], indent: &str) -> fmt::Result {
+    for (position, line) in lines.iter().enumerate() {
+        let (branch, below) = if position + 1 == lines.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+        writeln!(out, "{indent}{branch}{}", printable(&line.text))?;
+        draw(out, &line.children, &format!("{indent}{below}"))?;
+    }
+    Ok(())
+}
+
+impl Display for Tree {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let name = printable(&self.name);
+        match &self.cause {
+            Some(cause) => writeln!(out, "{name} is not Ready: {}", printable(cause))?,
+            None => writeln!(out, "{name} is Ready")?,
+        }
+        if self.suspended {
+            writeln!(out, "It is suspended, so nothing is changed or repaired until: kubectl oam resume {name}")?;
+        }
+        for note in &self.notes {
+            writeln!(out, "Note: {}", printable(note))?;
+        }
+        match (self.release, self.rolled_back_to) {
+            (Some(failed), Some(running)) => writeln!(out, "\nrelease {running}, in place of release {failed}")?,
+            (Some(release), None) => writeln!(out, "\nrelease {release}")?,
+            (None, _) => {}
+        }
+        let lines = self.instances.iter().map(of_instance).chain(self.other_objects.iter().map(of_object));
+        draw(out, &Vec::from_iter(lines), "")
+    }
+}
