@@ -23,6 +23,8 @@ type ClusterOptions struct {
 	ExtraControllers []string
 	// ExtraAPIServerFlags are added to the flags of kube-apiserver.
 	ExtraAPIServerFlags []string
+	// RunsPods adds Kubernetes' workload controllers, and the stand-in for a kubelet from the package kubelet.
+	RunsPods bool
 	// Bare leaves oam-apiserver for the caller to install.
 	Bare bool
 }
@@ -37,6 +39,8 @@ type Cluster struct {
 
 	dir       string
 	processes []*Process
+	// stopKubelet is nil unless the cluster runs pods.
+	stopKubelet context.CancelFunc
 	// nextID numbers the folders of processes and the store records, so that their names differ.
 	nextID atomic.Int32
 }
@@ -75,6 +79,11 @@ func (c *Cluster) start(ctx context.Context, options ClusterOptions) (err error)
 	c.processes = append(c.processes, c.APIServer, c.ControllerManager)
 	if err := c.APIServer.Start(ctx); err != nil {
 		return err
+	}
+	if options.RunsPods {
+		if err := c.runPods(ctx); err != nil {
+			return err
+		}
 	}
 	if options.Bare {
 		return c.ControllerManager.Start(ctx)
@@ -170,6 +179,9 @@ func (c *Cluster) Processes() []*Process {
 
 // Kill ends every process. It uses SIGKILL, because the cluster's state is thrown away.
 func (c *Cluster) Kill() {
+	if c.stopKubelet != nil {
+		c.stopKubelet()
+	}
 	for _, process := range slices.Backward(c.processes) {
 		process.Kill()
 	}

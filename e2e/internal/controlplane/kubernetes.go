@@ -10,8 +10,8 @@ import (
 // FrontProxyName is the only common name that may assert an identity in headers.
 const FrontProxyName = "front-proxy"
 
-// Kubernetes is kube-apiserver and kube-controller-manager. No kubelet runs,
-// so no pod ever starts.
+// Kubernetes is kube-apiserver and kube-controller-manager. No pod starts
+// unless ClusterOptions.RunsPods is set.
 type Kubernetes struct {
 	APIServer         *Process
 	ControllerManager *Process
