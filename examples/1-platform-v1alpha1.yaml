@@ -1,4 +1,5 @@
 # What a platform operator offers in v1alpha1: a trait, a scope type and a workload type.
+# They only declare properties, which the server checks. Running them takes a controller of the platform's own.
 apiVersion: core.oam.dev/v1alpha1
 kind: Trait
 metadata:

@@ -1,5 +1,6 @@
 # What a platform operator offers in v1alpha2: kinds of object to use as workload, trait and scope.
 # ContainerizedWorkload, ManualScalerTrait and HealthScope need no definition, because theirs are built in.
+# A definition lets the controller create objects of its kind only if you apply it to oam-system.
 apiVersion: core.oam.dev/v1alpha2
 kind: WorkloadDefinition
 metadata:

@@ -38,13 +38,18 @@ metadata:
   annotations:
     description: Holds shoppers' baskets.
 spec:
-  workloadType: data.example.com/v1.Cache
+  workloadType: core.oam.dev/v1alpha1.SingletonServer
   parameters:
     - name: megabytes
       description: How much the cache holds.
       type: integer
       default: 64
-  workloadSettings:
-    - name: megabytes
-      type: integer
-      fromParam: megabytes
+  containers:
+    - name: cache
+      image: example.com/bookshop/baskets:3.2
+      env:
+        - name: MEGABYTES
+          fromParam: megabytes
+      ports:
+        - name: cache
+          containerPort: 6379

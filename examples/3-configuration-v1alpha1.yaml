@@ -1,4 +1,4 @@
-# What an application operator writes in v1alpha1. The ingress trait is built in.
+# What an application operator writes in v1alpha1. Its traits and the type of its scope are built in.
 apiVersion: core.oam.dev/v1alpha1
 kind: ApplicationConfiguration
 metadata:
@@ -11,9 +11,7 @@ spec:
       value: Books for every shelf
   scopes:
     - name: retail
-      type: billing.example.com/v1.Budget
-      properties:
-        costCentre: retail-eu
+      type: core.oam.dev/v1alpha1.Network
   components:
     - componentName: storefront
       instanceName: shop
@@ -21,9 +19,9 @@ spec:
         - name: greeting
           value: "[fromVariable(greeting)]"
       traits:
-        - name: rate-limit
+        - name: manual-scaler
           properties:
-            perSecond: 200
+            replicaCount: 2
         - name: ingress
           properties:
             hostname: books.example.com
