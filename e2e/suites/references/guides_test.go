@@ -15,20 +15,18 @@ var (
 	platformNamespace = regexp.MustCompile("namespace: (oam|vela)-system")
 )
 
-func TestTheGuidesManifestsApplyWithoutAWarning(t *testing.T) {
+// The learning suite runs the other guides.
+func TestTheKubeVelaGuidesManifestsApplyWithoutAWarning(t *testing.T) {
 	s := newScene(t)
-	for _, role := range []string{"platform-operator", "developer", "application-operator", "kubevela"} {
-		path := "docs/guides/" + role + ".md"
-		blocks := yamlBlock.FindAllStringSubmatch(readRepositoryFile(t, path), -1)
-		if len(blocks) == 0 {
-			t.Errorf("%s has no manifest", path)
-		}
-		for _, block := range blocks {
-			// The other tests would see what is in the platform's namespace.
-			manifest := platformNamespace.ReplaceAllString(block[1], "namespace: "+s.namespace)
-			_, err := cluster.Kubectl.Run(t.Context(), manifest, "create", "--filename=-", "--namespace", s.namespace, "--warnings-as-errors")
-			expect.NoError(t, err)
-		}
+	blocks := yamlBlock.FindAllStringSubmatch(readRepositoryFile(t, "docs/guides/kubevela.md"), -1)
+	if len(blocks) == 0 {
+		t.Error("the guide has no manifest")
+	}
+	for _, block := range blocks {
+		// The other tests would see what is in the platform's namespace.
+		manifest := platformNamespace.ReplaceAllString(block[1], "namespace: "+s.namespace)
+		_, err := cluster.Kubectl.Run(t.Context(), manifest, "create", "--filename=-", "--namespace", s.namespace, "--warnings-as-errors")
+		expect.NoError(t, err)
 	}
 }
 
