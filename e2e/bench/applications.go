@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,6 +38,8 @@ var (
 type fleet struct {
 	client dynamic.Interface
 	size   int
+	// hasTemplateTraits gives each application two traits whose templates patch its Deployment.
+	hasTemplateTraits bool
 	// rendered has each application's objects.
 	rendered [][]unstructured.Unstructured
 }
@@ -45,11 +48,21 @@ func fleetNamespace(side string, index int) string {
 	return fmt.Sprintf("%s-%d", side, index%fleetNamespaces)
 }
 
-func application(name string) string {
+// templateTraits differ between applications, so that no result of a template could serve two of them.
+func templateTraits(index int) string {
+	return fmt.Sprintf(`{"trait":{"name":"resources","properties":{"limits":{"cpu":"1","memory":"%dMi"}}}},
+		{"trait":{"name":"env","properties":{"variables":[{"name":"APPLICATION","value":%q}]}}}`, 512+index, componentName(index))
+}
+
+func (f *fleet) application(index int) string {
+	name, moreTraits := componentName(index), ""
+	if f.hasTemplateTraits {
+		moreTraits = "," + templateTraits(index)
+	}
 	return fmt.Sprintf(`{"apiVersion":"%s/v1alpha2","kind":"ApplicationConfiguration","metadata":{"name":%q},
 		"spec":{"components":[{"componentName":%[2]q,"parameterValues":[{"name":"image","value":"example.com/web:2"}],
-		"traits":[{"trait":{"name":"ingress","properties":{"hostname":"%[2]s.example.com","servicePort":8080}}}]}]}}`,
-		controlplane.Group, name)
+		"traits":[{"trait":{"name":"ingress","properties":{"hostname":"%[2]s.example.com","servicePort":8080}}}%[3]s]}]}}`,
+		controlplane.Group, name, moreTraits)
 }
 
 func newFleet(cluster *controlplane.Cluster, size int) (*fleet, error) {
@@ -92,7 +105,7 @@ func (f *fleet) store(ctx context.Context, release int) error {
 		if err != nil {
 			return err
 		}
-		configuration, err := f.create(ctx, configurations, namespace, application(name))
+		configuration, err := f.create(ctx, configurations, namespace, f.application(index))
 		for number := 1; number < release && err == nil; number++ {
 			err = f.storeHistory(ctx, storedComponent, configuration, number)
 		}
@@ -155,9 +168,17 @@ func (f *fleet) render(ctx context.Context) error {
 		if len(list.Items) != len(renderedKinds) {
 			return fmt.Errorf("%s renders %d objects, not %d", name, len(list.Items), len(renderedKinds))
 		}
+		if f.hasTemplateTraits && !slices.ContainsFunc(list.Items, showsTemplateTraits) {
+			return fmt.Errorf("no object of %s shows both of its template traits", name)
+		}
 		f.rendered[index] = list.Items
 		return nil
 	})
+}
+
+func showsTemplateTraits(object unstructured.Unstructured) bool {
+	spec := fmt.Sprint(object.Object["spec"])
+	return strings.Contains(spec, "name:APPLICATION") && strings.Contains(spec, "limits:map[cpu:1 ")
 }
 
 func (f *fleet) applyDirectly(ctx context.Context) error {

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	convergenceTarget = 3
+	// The controller may take this many times as long as applying the objects directly.
+	convergenceTarget, templateTraitsTarget = 3, 2
 	// The timeout only turns a hang into a failure.
 	convergenceTimeout = time.Hour
 	// The controller's spare threads end after 10 s without work, and their memory then goes back to the system.
@@ -24,7 +25,7 @@ const (
 )
 
 // Converge times a controller on stored applications, against applying their rendered objects directly.
-func Converge(ctx context.Context, cluster *controlplane.Cluster, applications int, out io.Writer) error {
+func Converge(ctx context.Context, cluster *controlplane.Cluster, applications int, templateTraits bool, out io.Writer) error {
 	ctx, cancel := context.WithTimeout(ctx, convergenceTimeout)
 	defer cancel()
 	// Its garbage collector would still be busy with the first side's objects while the second is timed.
@@ -33,6 +34,7 @@ func Converge(ctx context.Context, cluster *controlplane.Cluster, applications i
 	if err != nil {
 		return err
 	}
+	f.hasTemplateTraits = templateTraits
 	if err := f.store(ctx, 1); err != nil {
 		return err
 	}
@@ -40,6 +42,11 @@ func Converge(ctx context.Context, cluster *controlplane.Cluster, applications i
 		return err
 	}
 	fmt.Fprintf(out, "%d applications in %d namespaces, each with its own Component, a Deployment, a Service and an Ingress\n", applications, fleetNamespaces)
+	target := convergenceTarget
+	if templateTraits {
+		target = templateTraitsTarget
+		fmt.Fprintln(out, "The templates of the traits resources and env patch each Deployment")
+	}
 
 	// The controller goes first, so whatever the cluster has to warm up counts against it.
 	controller, converged, err := f.converge(ctx, cluster, out)
@@ -57,7 +64,7 @@ func Converge(ctx context.Context, cluster *controlplane.Cluster, applications i
 	}
 	fmt.Fprintf(out, "From the controller's start until all are Synced: %.2f s\n", converged.Seconds())
 	fmt.Fprintf(out, "Server-side apply of their objects by %d clients: %.2f s\n", crowd, applied.Seconds())
-	fmt.Fprintf(out, "Ratio: %.2f (target: at most %d)\n", converged.Seconds()/applied.Seconds(), convergenceTarget)
+	fmt.Fprintf(out, "Ratio: %.2f (target: at most %d)\n", converged.Seconds()/applied.Seconds(), target)
 	return nil
 }
 

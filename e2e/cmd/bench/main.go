@@ -20,6 +20,7 @@ func main() {
 	flag.StringVar(&options.Chart, "chart", "", "draw the ratios in this SVG `file`")
 	scale := flag.Bool("scale", false, "grow the server to ten times as many objects, instead of comparing it")
 	applications := flag.Int("applications", 0, "time the controller on this many applications, instead of comparing the server")
+	templateTraits := flag.Bool("template-traits", false, "with -applications and without -releases, give each two traits that are templates")
 	releases := flag.Int("releases", 0, "with -applications, give each this many releases and revisions, and measure the controller's memory")
 	unused := flag.Int("unused", 0, "with -releases, then add this many Components that no application uses")
 	definitions := flag.String("rendering", "", "compare rendering with CUE's own evaluator, on KubeVela's built-in definitions in this `folder`")
@@ -38,7 +39,7 @@ func main() {
 			return bench.ControllerMemory(ctx, cluster, *applications, *releases, *unused, os.Stdout)
 		}
 		if *applications > 0 {
-			return bench.Converge(ctx, cluster, *applications, os.Stdout)
+			return bench.Converge(ctx, cluster, *applications, *templateTraits, os.Stdout)
 		}
 		if *definitions != "" {
 			return bench.Rendering(ctx, cluster, *definitions, options.Rounds, os.Stdout)
