@@ -26,7 +26,7 @@ $(RELEASE): Cargo.toml Cargo.lock scripts/release.sh $(shell find src crates e2e
 run: $(BUILD) ## Serve examples/ without a cluster
 	@exec scripts/run.sh "$(OAM_APISERVER)"
 
-cluster: $(BUILD) ## Run the server behind a real control plane on loopback
+cluster: $(BUILD) ## Run the server and the controller on a loopback control plane with pretend pods
 	@scripts/tools.sh etcd kube-apiserver kube-controller-manager kubectl
 	@go -C e2e build -o ../.tools/bin/cluster ./cmd/cluster
 	@exec .tools/bin/cluster
@@ -66,6 +66,7 @@ bench: $(if $(GUIDED),release) ## Measure the release build against CRDs, over R
 	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -chart="$(abspath $(CHART))"
 	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -scale
 	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -applications=1000
+	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -applications=1000 -template-traits
 	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -applications=10000 -releases=10
 	$(if $(DEFINITIONS),OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -rendering="$(DEFINITIONS)",@echo "Rendering is not measured: give CORPUS=dir with KubeVela's built-in definitions.")
 

@@ -1,5 +1,5 @@
-// Command cluster runs oam-apiserver behind a real Kubernetes control plane on
-// loopback until it is interrupted. Every run starts empty.
+// Command cluster runs oam-apiserver and its controller with a real Kubernetes control plane
+// on loopback until it is interrupted. Every run starts empty.
 package main
 
 import (
@@ -10,20 +10,14 @@ import (
 	"syscall"
 
 	"oam-apiserver/e2e/internal/controlplane"
+	"oam-apiserver/e2e/internal/playground"
 )
 
-const usage = `
-The cluster is running, with its logs under %[1]s. In another terminal, try:
+const closing = `The pods only pretend to run. An image whose tag contains "missing" cannot be pulled,
+one with "crash" keeps crashing, and one with "unready" never gets ready.
+To write an application of your own, start with docs/guides/developer.md.
 
-  export KUBECONFIG='%[2]s'
-  export PATH='%[3]s':"$PATH"
-  kubectl get apiservices -l app.kubernetes.io/name=oam-apiserver
-  kubectl apply -f examples/
-  kubectl get oam
-  kubectl explain components.spec.parameters
-
-No kubelet runs, so no pod starts. Ctrl-C stops everything and removes the data.
-`
+Ctrl-C stops everything and removes the data.`
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -35,26 +29,32 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	tools, err := controlplane.RepositoryPath(".tools/bin")
-	if err != nil {
-		return err
-	}
 	dir, err := os.MkdirTemp("", "oam-cluster-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
 
-	fmt.Println("Starting etcd, kube-apiserver, oam-apiserver and kube-controller-manager")
-	cluster, err := controlplane.StartCluster(ctx, dir, controlplane.ClusterOptions{KubernetesEtcd: controlplane.OldEtcd})
+	fmt.Println("Starting etcd, kube-apiserver, oam-apiserver, kube-controller-manager and the OAM controller")
+	cluster, err := controlplane.StartCluster(ctx, dir, playground.Options)
 	if err != nil {
 		return err
 	}
 	defer cluster.Kill()
-	fmt.Printf(usage, dir, cluster.Kubectl.Kubeconfig, tools)
+	ground, err := playground.Start(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	defer ground.Controller.Kill()
+	fmt.Printf("\nThe cluster is running, with its logs under %s.\n\n", dir)
+	for _, step := range ground.Tour() {
+		fmt.Println(step)
+	}
+	fmt.Println(closing)
 
-	exited := make(chan *controlplane.Process, len(cluster.Processes()))
-	for _, process := range cluster.Processes() {
+	processes := append(cluster.Processes(), ground.Controller.Process)
+	exited := make(chan *controlplane.Process, len(processes))
+	for _, process := range processes {
 		go func() {
 			<-process.Exited()
 			exited <- process

@@ -3,16 +3,28 @@ package learning
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"testing"
 
 	"oam-apiserver/e2e/internal/controlplane"
+	"oam-apiserver/e2e/internal/playground"
 )
 
-var cluster *controlplane.Cluster
+var cluster *playground.Playground
 
 func TestMain(m *testing.M) {
-	controlplane.RunSuite("learning", controlplane.ClusterOptions{KubernetesEtcd: controlplane.OldEtcd, RunsPods: true}, func(_ context.Context, started *controlplane.Cluster) error {
-		cluster = started
-		return nil
-	}, m.Run)
+	setUp := func(ctx context.Context, started *controlplane.Cluster) (err error) {
+		cluster, err = playground.Start(ctx, started)
+		return err
+	}
+	controlplane.RunSuite("learning", playground.Options, setUp, func() int {
+		defer cluster.Controller.Kill()
+		code := m.Run()
+		if err := cluster.Controller.CheckNoPanic(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			return 1
+		}
+		return code
+	})
 }
