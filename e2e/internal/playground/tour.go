@@ -29,12 +29,12 @@ func (p *Playground) Tour() []Step {
 			brokenExample + " | kubectl oam plan -",
 			brokenExample + " | kubectl apply -f -",
 			"kubectl wait appconfig book-reviews --for=condition=Ready=false",
-			"kubectl get appconfigs,pods",
+			"kubectl oam status book-reviews",
 		}},
 		{"Roll it back:", []string{
 			"kubectl oam rollback book-reviews",
 			"kubectl wait appconfig book-reviews --for=condition=Ready",
-			"kubectl get appreleases",
+			"kubectl oam history book-reviews",
 		}},
 	}
 }

@@ -167,7 +167,7 @@ impl Endpoint {
         let mut object = converted.unwrap_or(draft.object);
         ownership::undo_if_only_times_differ(&mut object, stored);
         let is_unchanged = object == *stored;
-        let writer = if same_content(&object, stored) { live.writer.clone() } else { writer };
+        let writer = if self.rules.keeps_writer(&object, stored) { live.writer.clone() } else { writer };
         self.rules.put_writer(&mut object, writer);
         Ok(if metadata::is_deleting(stored) && metadata::finalizers(&object).next().is_none() {
             // The removal is authorized again, because other objects may have changed since the delete request.

@@ -38,6 +38,15 @@ impl Rules {
         metadata::set(object, "annotations", Some(annotations));
     }
 
+    /// Whether an update changes nothing that the recorded writer answers for.
+    pub(super) fn keeps_writer(&self, new: &Value, old: &Value) -> bool {
+        let is_newly_set = |key: &&str| {
+            let [new, old] = [new, old].map(|object| metadata::get(object, "annotations")?.get(key));
+            new.is_some() && new != old
+        };
+        same_content(new, old) && !self.resource.annotations_with_writer.iter().any(is_newly_set)
+    }
+
     /// Returns the value that the writer annotation has after a write. `given` is the object as the client sent it,
     /// because a user who only adds a label or a finalizer is not the writer of a spec that defaults or admission then
     /// change.
@@ -48,18 +57,11 @@ impl Rules {
             self.storage_version.normalize(&mut object);
             object
         };
-        let sets_annotation = |live: &LiveObject| {
-            self.resource.annotations_with_writer.iter().any(|key| {
-                let [new, old] = [given, live.stored()].map(|object| metadata::get(object, "annotations")?.get(key));
-                new.is_some() && new != old
-            })
-        };
-        let keeps_spec = |live: &LiveObject| {
-            write.part == Part::Status
-                || (!sets_annotation(live) && same_content(&normalized(given), &normalized(live.stored())))
+        let keeps_writer = |live: &LiveObject| {
+            write.part == Part::Status || self.keeps_writer(&normalized(given), &normalized(live.stored()))
         };
         match live {
-            Some(live) if keeps_spec(live) => live.writer.clone(),
+            Some(live) if keeps_writer(live) => live.writer.clone(),
             _ => write.user.record().map(Value::from),
         }
     }

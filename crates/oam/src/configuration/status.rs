@@ -74,12 +74,16 @@ pub struct Rollout {
     /// The instance whose pods are being replaced.
     pub instance_name: String,
     /// The current batch, counted from 1.
+    #[schemars(with = "i64")]
     pub batch: usize,
     /// How many batches there are.
+    #[schemars(with = "i64")]
     pub batches: usize,
     /// How many pods are new at the end of the current batch.
+    #[schemars(with = "i64")]
     pub updated_replicas: u64,
     /// How many pods the workload is to have.
+    #[schemars(with = "i64")]
     pub replicas: u64,
     /// `Progressing` until the batch is healthy, then `Paused` or `AwaitingApproval`. `Stalled` if it has missed its deadline.
     #[schemars(with = "String")]

@@ -152,6 +152,8 @@ pub struct Part {
     pub obstacle: Option<Obstacle>,
     /// Why the part cannot work, although it can be applied.
     pub flaw: Option<String>,
+    /// What a trait's template gives that nothing acts on.
+    pub ignored: Vec<String>,
     /// The parts from which this one takes values.
     pub sources: Vec<PartId>,
     /// The instances whose components affect the part.
@@ -250,6 +252,17 @@ impl Rendering {
         }
         found
     }
+}
+
+fn ignored_by_traits(instances: &[Instance]) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    for (index, instance) in instances.iter().enumerate() {
+        for (position, attached) in instance.traits.iter().enumerate() {
+            let entry = || FieldPath::from("spec.components").index(index).field("traits").index(position);
+            found.extend(attached.ignored.iter().map(|what| Diagnostic::warning(entry(), what)));
+        }
+    }
+    found
 }
 
 fn or_failed(name: &str, rendered: Result<Part, RenderError>) -> Result<Part, Exhausted> {
@@ -410,6 +423,7 @@ impl Renderer<'_> {
             let context = instance::InstanceContext { index, flow, obstacle };
             rendering.instances.push(self.instance(instance, context, &mut quota_usage)?);
         }
+        rendering.without_effect.extend(ignored_by_traits(&rendering.instances));
         object::refuse_duplicate_objects(&mut rendering);
         network::retain_policies_of_retained_members(&mut rendering);
         rendering.names = resolved.names.clone();

@@ -293,3 +293,19 @@ fn health_rules_judge_the_live_objects() {
     assert_eq!(judged_by(&workload.objects[0]), Some("subject"));
     assert_eq!(digest(&workload.objects[0]), digest(&objects_of(&with_traits(&site(), &[]))[0]));
 }
+
+#[test]
+fn what_a_trait_gives_without_effect_is_said() {
+    let worker = schematic("Worker", "");
+    for (template, remark) in [
+        ("output: {apiVersion: \"v1\", kind: \"ConfigMap\"}", "use outputs"),
+        (
+            "patchOutputs: service: metadata: labels: a: \"b\"",
+            "patches outputs.service, which the instance does not have",
+        ),
+    ] {
+        let said = remarks(&with_template(&worker, &[], template)).concat();
+        assert!(said.contains("spec.components[0].traits[0]") && said.contains(remark), "{said}");
+    }
+    objects_of(&with_traits(&worker, &["name: labels, properties: {team: shop}"]));
+}

@@ -220,14 +220,50 @@ impl Renderer<'_> {
 
         let (of_workload, of_traits): (Vec<_>, Vec<_>) = outputs.into_iter().partition(|output| output.call == 0);
         replica_setters += of_workload.first().map_or(0, |main| main.changes_of_replicas);
-        for (position, output) in of_workload.into_iter().enumerate() {
+        for (call, ignored) in of_workload.first().into_iter().flat_map(|main| &main.ignored) {
+            // The built-in templates patch a Service if there is one.
+            let used = templates.of_call(*call).filter(|used| !self.is_built_in(used));
+            if let Some(part) = used.and_then(|used| traits.get_mut(used.attached?)) {
+                part.ignored.push(ignored.to_string());
+            }
+        }
+        self.take_patched_objects(templates, of_workload, &mut workload.part)?;
+        self.take_objects_of_traits(templates, of_traits, workload, traits)?;
+        for used in templates.traits.iter().filter(|used| used.has_metadata) {
+            if used.attached.and_then(|position| traits.get(position)).is_some_and(|part| part.objects.is_empty()) {
+                return Err(used.error(TemplateFault::UnusedMetadata));
+            }
+        }
+        settle_replicas(&mut workload.part, replica_setters)?;
+        label_pods_for_kubevela_traits(&mut workload.part, traits, name);
+        Ok(())
+    }
+
+    fn take_patched_objects(
+        &self,
+        templates: &InstanceTemplates<'_>,
+        outputs: Vec<Output>,
+        workload: &mut Part,
+    ) -> Result<(), RenderError> {
+        for (position, output) in outputs.into_iter().enumerate() {
             let patchers = Vec::from_iter(output.patched_by.iter().filter_map(|call| templates.of_call(*call)));
             let Some(last) = patchers.last() else { continue };
             let mut object = last.object_of(output)?;
             self.confine(&mut object, last, &templates.labels)?;
-            self.replace_with_patched(&mut workload.part, position, object, &patchers)?;
+            self.replace_with_patched(workload, position, object, &patchers)?;
         }
-        for output in of_traits {
+        Ok(())
+    }
+
+    fn take_objects_of_traits(
+        &self,
+        templates: &InstanceTemplates<'_>,
+        outputs: Vec<Output>,
+        workload: &mut BuiltWorkload,
+        traits: &mut [Part],
+    ) -> Result<(), RenderError> {
+        let Some(main) = workload.part.reference() else { return Ok(()) };
+        for output in outputs {
             let Some(used) = templates.of_call(output.call) else { continue };
             let Some(part) = used.attached.and_then(|position| traits.get_mut(position)) else { continue };
             let key = output.name.clone();
@@ -245,13 +281,6 @@ impl Renderer<'_> {
             let is_granted = (self.is_built_in(used) && !is_patched) || self.is_kind_granted(&object);
             add_output(part, key, object, is_granted);
         }
-        for used in templates.traits.iter().filter(|used| used.has_metadata) {
-            if used.attached.and_then(|position| traits.get(position)).is_some_and(|part| part.objects.is_empty()) {
-                return Err(used.error(TemplateFault::UnusedMetadata));
-            }
-        }
-        settle_replicas(&mut workload.part, replica_setters)?;
-        label_pods_for_kubevela_traits(&mut workload.part, traits, name);
         Ok(())
     }
 

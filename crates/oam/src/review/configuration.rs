@@ -91,9 +91,7 @@ impl Findings {
             Some(_) => return,
             None => {}
         }
-        if let Some(flaw) = &part.flaw {
-            self.problems.extend([Problem::warning(&origin.maker(), flaw)]);
-        }
+        self.problems.extend(part.flaw.iter().chain(&part.ignored).map(|what| Problem::warning(&origin.maker(), what)));
         for value in part.objects {
             let api_version = value.get("apiVersion").and_then(Value::as_str).unwrap_or_default();
             let served = cluster.kinds.kinds(api_version).unwrap_or_default();
@@ -172,7 +170,8 @@ impl PartOrigin {
             | E::NotAnAmount { .. }
             | E::InvalidExtendedResource(_) => (Severity::Unrunnable, None),
         };
-        let place = property.and_then(|name| self.place_of_property(name, subject)).unwrap_or_else(|| self.maker());
+        let place = property.and_then(|name| self.place_in_properties(&[Step::Field(name.to_owned())], subject));
+        let place = place.unwrap_or_else(|| self.maker());
         if severity == Severity::Warning {
             return Some(Problem::warning(&place, format_args!("the controller will not apply this: {error}")));
         }

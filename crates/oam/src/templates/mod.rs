@@ -72,6 +72,17 @@ pub struct Output {
     pub patched_by: Vec<usize>,
     /// How many of those have changed its `spec.replicas`.
     pub changes_of_replicas: usize,
+    /// The workload's output lists what the traits have given without effect, each with the position of its call.
+    pub ignored: Vec<(usize, Ignored)>,
+}
+
+/// Something that a trait's template gives, and that KubeVela passes over too.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Ignored {
+    #[error("its template has an output, which only a workload's may have; use outputs")]
+    Output,
+    #[error("its template patches outputs.{0}, which the instance does not have")]
+    PatchOfAbsent(String),
 }
 
 /// Why a component has no objects.
@@ -178,6 +189,7 @@ impl<'a> Component<'a, '_> {
             self.complete_as_given()?;
         } else {
             self.apply_patches(template)?;
+            self.record_ignored(index, template);
         }
         self.objects.iter_mut().try_for_each(|object| object.export(self.evaluator, index))
     }
@@ -238,6 +250,19 @@ impl<'a> Component<'a, '_> {
             fields.push(("outputs", evaluator.structure(&Vec::from_iter(outputs))?));
         }
         evaluator.all(&[evaluator.json(self.context.shared.clone(), None)?, evaluator.structure(&fields)?])
+    }
+
+    fn record_ignored(&mut self, call: usize, template: Value<'a>) {
+        let mut ignored = Vec::from_iter(template.field("output").ok().flatten().map(|_| Ignored::Output));
+        let patches = template.field("patchOutputs").ok().flatten().and_then(|patches| patches.fields().ok()?);
+        for (key, _) in patches.into_iter().flatten().take(MAX_LISTED_ERRORS + self.objects.len()) {
+            if self.objects.iter().all(|object| object.output.name.as_deref() != Some(key)) {
+                ignored.push(Ignored::PatchOfAbsent(shorten(key).into_owned()));
+            }
+        }
+        if let Some(workload) = self.objects.first_mut() {
+            workload.output.ignored.extend(ignored.into_iter().map(|each| (call, each)));
+        }
     }
 
     fn apply_patches(&mut self, template: Value<'a>) -> Result<(), Cause> {

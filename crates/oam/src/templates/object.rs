@@ -28,8 +28,14 @@ pub struct Object<'a> {
 
 impl<'a> Object<'a> {
     pub fn new(call: usize, name: Option<String>, value: Value<'a>) -> Self {
-        let output =
-            Output { call, name, exported: Exported::default(), patched_by: Vec::new(), changes_of_replicas: 0 };
+        let output = Output {
+            call,
+            name,
+            exported: Exported::default(),
+            patched_by: Vec::new(),
+            changes_of_replicas: 0,
+            ignored: Vec::new(),
+        };
         Object { tree: Tree::Whole(value), output, is_changed: true, earlier_inputs: Vec::new() }
     }
 

@@ -110,7 +110,17 @@ impl<'a> ComponentRenderer<'a> {
             let exported = terraform::configuration(module, &component.workload, namespace);
             // The charge below fails if this one has used up the budget.
             let _ = budget.spend(Extent::of(&exported.value).bytes as u64);
-            outputs.insert(0, Output { call: 0, name: None, exported, patched_by: Vec::new(), changes_of_replicas: 0 });
+            outputs.insert(
+                0,
+                Output {
+                    call: 0,
+                    name: None,
+                    exported,
+                    patched_by: Vec::new(),
+                    changes_of_replicas: 0,
+                    ignored: Vec::new(),
+                },
+            );
         }
 
         let own_texts = context.own.iter().filter_map(|(_, value)| value.as_ref()?.as_str());

@@ -1,0 +1,8 @@
+package learning
+
+import "testing"
+
+func TestTheTutorial(t *testing.T) {
+	t.Parallel()
+	newTerminal(t).follow("docs/tutorial.md")
+}

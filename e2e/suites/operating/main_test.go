@@ -1,0 +1,38 @@
+// Package operating tests rollouts, diagnosis and the operator's commands, with Kubernetes' own workload controllers.
+package operating
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"testing"
+
+	"oam-apiserver/e2e/internal/controlplane"
+	"oam-apiserver/e2e/internal/playground"
+)
+
+var cluster *playground.Playground
+
+const grants = `
+{apiVersion: core.oam.dev/v1alpha2, kind: WorkloadDefinition, metadata: {name: deployments.apps}, spec: {definitionRef: {name: deployments.apps}}}
+---
+{apiVersion: core.oam.dev/v1alpha2, kind: WorkloadDefinition, metadata: {name: statefulsets.apps}, spec: {definitionRef: {name: statefulsets.apps}}}`
+
+func TestMain(m *testing.M) {
+	setUp := func(ctx context.Context, started *controlplane.Cluster) (err error) {
+		if _, err := started.Kubectl.Run(ctx, "---"+grants, "apply", "--namespace=oam-system", "--filename=-"); err != nil {
+			return err
+		}
+		cluster, err = playground.Start(ctx, started)
+		return err
+	}
+	controlplane.RunSuite("operating", playground.Options, setUp, func() int {
+		defer cluster.Controller.Kill()
+		code := m.Run()
+		if err := cluster.Controller.CheckNoPanic(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			return 1
+		}
+		return code
+	})
+}
