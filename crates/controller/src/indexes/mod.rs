@@ -10,7 +10,7 @@ use moka::policy::EvictionPolicy;
 use oam::OamKind;
 use oam::render::names::CONFIGURATION_LABEL;
 use oam::render::{self, Reference, health};
-use oam::resolve;
+use oam::resolve::{self, Set, Sets};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -67,6 +67,12 @@ pub enum Index<'a> {
     StatusOfConfiguration {
         namespace: &'a str,
         name: &'a str,
+    },
+    /// The configurations of this set, in any namespace, that follow a component of this name. This subscribes to how
+    /// far they have got.
+    FollowingInSet {
+        set: &'a Set,
+        component: &'a str,
     },
     /// One HealthScope, if it lists this workload. Changes to its other members wake nobody.
     HealthScopeListing {
@@ -165,6 +171,24 @@ fn index_health_scope(key: &Key, scope: &Value, indexed: &mut Indexed) {
     }
 }
 
+/// Files a configuration under each component that it follows, for those of its sets to wait on.
+fn index_as_follower(configuration: &Value, indexed: &mut Indexed) {
+    let sets = Sets::of(configuration);
+    if sets.all().is_empty() {
+        return;
+    }
+    let conditions = items(configuration, "/status/conditions").iter();
+    let answers = Vec::from_iter(conditions.map(|condition| (condition.get("type"), condition.get("status"))));
+    let workloads = items(configuration, "/status/workloads").iter();
+    let revisions = Vec::from_iter(workloads.map(|workload| workload.get("componentRevisionName")));
+    let subject = ["/status/observedGeneration", "/status/release"].map(|field| configuration.pointer(field));
+    let mark = ChangeMark::of(&(indexed.mark, subject, answers, revisions));
+    let instances = items(configuration, "/spec/components").iter();
+    for (_, component) in instances.filter(|each| each.get("revisionName").is_none()).filter_map(oam::component_of) {
+        indexed.filings.extend(sets.all().iter().map(|set| (Index::FollowingInSet { set, component }.into(), mark)));
+    }
+}
+
 impl Indexer for OamIndexer {
     fn required_label(&self, kind: &Kind) -> Option<&'static str> {
         if matches!(kind, Kind::Oam(_)) { None } else { Some(CONFIGURATION_LABEL) }
@@ -194,6 +218,7 @@ impl Indexer for OamIndexer {
             Kind::Oam(OamKind::ApplicationConfiguration) => {
                 let status = Index::StatusOfConfiguration { namespace: &key.namespace, name: &key.name };
                 indexed.filings.push((status.into(), ChangeMark::of(&metadata::text(&object, "resourceVersion"))));
+                index_as_follower(&object, &mut indexed);
             }
             // The status of an OAM object is the controller's own work, so it wakes nobody.
             Kind::Oam(_) => {}

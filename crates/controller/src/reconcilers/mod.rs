@@ -1,6 +1,7 @@
 //! One reconciler for each kind. A new one implements [`Reconciler`](crate::engine::Reconciler), and is started here.
 
 mod configuration;
+mod followers;
 mod health_scope;
 mod revisions;
 mod scope_editor;

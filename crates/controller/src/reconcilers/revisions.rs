@@ -7,14 +7,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use machinery::json::items;
 use machinery::metadata;
 use oam::OamKind;
 use oam::history::{self, ComponentKind, RevisionSpec};
-use oam::status::{Revision, encode};
+use oam::status::{Revision, encode, non_empty};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::generation;
+use super::{followers, generation};
 use crate::client::{Kind, Propagation, RequestError, Target};
 use crate::engine::cache::{Cache, Entry, IndexId, Key, Reader};
 use crate::engine::wait::Wait;
@@ -119,7 +120,8 @@ impl Reconciler for RevisionReconciler {
                 }
             };
             current_names.push(revision.name.clone());
-            record_in_status(context, kind, &component, revision).await?;
+            let conditions = followers::conditions(reader, &self.platform_namespaces, &component, &revision.name);
+            record_in_status(context, kind, &component, revision, conditions).await?;
         }
 
         let is_deleted = current_names.is_empty();
@@ -192,12 +194,13 @@ async fn create(
     Ok(Revision { name: name_of(number), revision: number, revision_hash: None })
 }
 
-/// Names the component's current revision in its status, and leaves the other fields there alone.
+/// Names the component's current revision in its status and sets its conditions. The other fields there stay.
 async fn record_in_status(
     context: &ReconcileContext<'_>,
     kind: OamKind,
     component: &Value,
     revision: Revision,
+    conditions: Vec<Value>,
 ) -> Result<(), RequestError> {
     let mut status = ComponentStatus { observed_generation: generation(component), ..ComponentStatus::default() };
     if kind == OamKind::ComponentSchematic {
@@ -206,7 +209,11 @@ async fn record_in_status(
     } else {
         status.latest_revision = Some(revision);
     }
-    let changes = encode(&status);
+    let mut changes = encode(&status);
+    if conditions != items(component, "/status/conditions") {
+        // In a merge patch, a null removes the field.
+        metadata::set_field(&mut changes, "conditions", Some(non_empty(conditions).into()));
+    }
     let mut merged = component["status"].clone();
     machinery::patch::merge(&mut merged, &changes);
     if merged != component["status"] {

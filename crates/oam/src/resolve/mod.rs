@@ -69,7 +69,7 @@ pub use self::problems::{Problem, Problems, Severity, Strictness};
 pub use self::resolved::{Content, Instance, Membership, ResolvedConfiguration, Scope, Trait, Workload};
 pub use self::retention::Retention;
 pub use self::role::{DefinitionKind, Role};
-pub use self::sets::Sets;
+pub use self::sets::{Set, Sets};
 pub use self::target::{Target, Unserved};
 pub use self::template::{Runnable, StatusRules, Template};
 pub use self::uses::{Use, uses};

@@ -48,8 +48,9 @@ const MARKS: [Mark; 6] = [
     Mark { noun: "ApplySet", field: "labels", name_key: "applyset.kubernetes.io/part-of", namespace_key: None },
 ];
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Set {
+/// One Helm release, Flux Kustomization or the like.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Set {
     noun: &'static str,
     namespace: String,
     name: String,
@@ -72,6 +73,10 @@ impl Mark {
 impl Sets {
     pub fn of(object: &Value) -> Self {
         Sets(MARKS.iter().filter_map(|mark| mark.read(object)).collect())
+    }
+
+    pub fn all(&self) -> &[Set] {
+        &self.0
     }
 
     /// Whether both objects are members of one set.

@@ -13,6 +13,7 @@ use super::container::{self, Container};
 use super::parameter::{self, PARAMETER_TYPE, Parameter};
 use crate::columns::{self, text, wide};
 use crate::common::container::{ARCH, OS_TYPE};
+use crate::common::status::Conditions;
 use crate::type_name::{self, CORE_WORKLOAD_KINDS, TypeName};
 use crate::{V1ALPHA1, check};
 
@@ -74,6 +75,8 @@ struct Setting {
 #[derive(JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Status {
+    #[serde(flatten)]
+    conditions: Conditions,
     /// The `metadata.generation` that this status is about.
     observed_generation: Option<i64>,
     /// The newest revision made of the component.

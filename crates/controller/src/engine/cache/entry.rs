@@ -35,7 +35,7 @@ impl IndexId {
 }
 
 /// A hash of the part of an object that the readers of an index depend on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ChangeMark(u64);
 
 impl ChangeMark {
