@@ -54,7 +54,8 @@ pub use self::certificates::SelfManagedCertificate;
 pub use self::fairness::{RequestQuota, with_permit};
 pub use self::product::Product;
 pub use self::registry::{
-    CheckResult, CommitCondition, CrossObjectValidator, FieldValidation, Part, PreconditionRefresher, Warnings, Write,
+    CheckResult, CommitCondition, CrossObjectValidator, FieldValidation, Part, PreconditionRefresher, StatusPreparer,
+    Warnings, Write,
 };
 pub use self::rest::request::{Target, Verb};
 pub use self::rest::{ComputedSubresource, RequestGuard, SubresourceRequest};

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use machinery::encoded::Encoded;
 use machinery::json::kind_of;
 use machinery::status::ApiError;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::admission::Namespaces;
-use crate::registry::{CrossObjectValidator, Endpoint};
+use crate::registry::{CrossObjectValidator, Endpoint, StatusPreparer};
 use crate::rest::views::{View, Views};
 use crate::rest::{ComputedSubresource, RequestGuard, SubresourceHandlers};
 use crate::server::authz::Authorizer;
@@ -45,6 +46,7 @@ impl Context {
 #[must_use]
 pub struct Extensions {
     pub(super) validator: Option<Arc<dyn CrossObjectValidator>>,
+    pub(super) status_preparer: Option<Arc<dyn StatusPreparer>>,
     pub(super) subresources: SubresourceHandlers,
     pub(super) views: Vec<Arc<View>>,
     pub(super) request_guard: Option<Arc<dyn RequestGuard>>,
@@ -56,6 +58,12 @@ impl Extensions {
     /// Sets the rules that look at more than one object. The validator is asked about writes to every resource.
     pub fn validator(mut self, validator: impl CrossObjectValidator + 'static) -> Self {
         self.validator = Some(Arc::new(validator));
+        self
+    }
+
+    /// Sets what decides the status with which a new generation of an object is stored, for every resource.
+    pub fn status_preparer(mut self, preparer: impl StatusPreparer + 'static) -> Self {
+        self.status_preparer = Some(Arc::new(preparer));
         self
     }
 
@@ -117,17 +125,29 @@ impl PostStartContext {
     /// The object must be valid and in its resource's storage version. It gets its defaults, but passes neither
     /// validation nor admission, because a webhook that is down must not keep the server from starting.
     pub async fn create_if_missing(&self, object: Value) -> Result<(), ApiError> {
+        self.endpoint_that_stores(&object)?.create_if_missing(object).await
+    }
+
+    /// Replaces the status of a stored object, or removes it. Returns false if the object has been written since it
+    /// was read.
+    ///
+    /// The status must be valid and in the storage version. It passes neither validation nor admission, and no field
+    /// manager comes to own it.
+    pub async fn replace_status(&self, stored: &Arc<Encoded>, status: Option<Value>) -> Result<bool, ApiError> {
+        let object = stored.decode()?;
+        self.endpoint_that_stores(&object)?.replace_status(stored, object, status).await
+    }
+
+    fn endpoint_that_stores(&self, object: &Value) -> Result<&Arc<Endpoint>, ApiError> {
         let api_version = object.get("apiVersion").and_then(Value::as_str).unwrap_or_default();
-        let kind = kind_of(&object);
+        let kind = kind_of(object);
         let stores_it = |endpoint: &&Arc<Endpoint>| {
             endpoint.api_version == api_version
                 && endpoint.resource.kind == kind
                 && endpoint.version.name == endpoint.resource.storage_version
         };
-        match self.endpoints.iter().find(stores_it) {
-            Some(endpoint) => endpoint.create_if_missing(object).await,
-            None => Err(ApiError::bad_request(format!("no resource is stored as {kind:?} in {api_version:?}"))),
-        }
+        let found = self.endpoints.iter().find(stores_it);
+        found.ok_or_else(|| ApiError::bad_request(format!("no resource is stored as {kind:?} in {api_version:?}")))
     }
 
     /// Returns the server's views, through which more can be published.

@@ -120,6 +120,7 @@ impl Endpoint {
             return Err(ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "", message));
         }
         let mut object = converted.unwrap_or(draft.object);
+        self.prepare_status(&mut object);
         let writer = self.rules.writer_after(write, &Value::Null, None);
         self.rules.put_writer(&mut object, writer);
         let to_store = ObjectToStore { object, source, condition };

@@ -12,6 +12,7 @@ mod draft;
 mod errors;
 mod guaranteed_update;
 mod offline_create;
+mod own_status;
 mod rules;
 mod seed;
 mod update;
@@ -29,6 +30,7 @@ pub(crate) use apply::Apply;
 pub(crate) use delete::{DeleteOptions, Propagation};
 pub(crate) use guaranteed_update::Effect;
 pub use offline_create::{OfflineCreate, OfflineResult};
+pub use own_status::StatusPreparer;
 pub use rules::{BadDeclaration, Rules};
 pub(crate) use update::Edit;
 pub use validator::{CheckResult, CommitCondition, CrossObjectValidator, PreconditionRefresher};
@@ -49,6 +51,7 @@ pub(crate) struct Endpoint {
     rules: Rules,
     admission: Arc<Admission>,
     validator: Arc<dyn CrossObjectValidator>,
+    status_preparer: Option<Arc<dyn StatusPreparer>>,
     /// All endpoints share this lock, because a marker precondition covers the whole store.
     commit_priority: Arc<CommitPriority>,
     /// The field manager of the writes that the server makes for itself.
@@ -61,6 +64,7 @@ pub(crate) fn endpoints(
     store: &Store,
     admission: &Arc<Admission>,
     validator: &Arc<dyn CrossObjectValidator>,
+    status_preparer: Option<&Arc<dyn StatusPreparer>>,
     field_manager: &'static str,
 ) -> Result<Vec<Arc<Endpoint>>, BadDeclaration> {
     let commit_priority = Arc::new(CommitPriority::default());
@@ -76,6 +80,7 @@ pub(crate) fn endpoints(
                 rules,
                 admission: admission.clone(),
                 validator: validator.clone(),
+                status_preparer: status_preparer.cloned(),
                 commit_priority: commit_priority.clone(),
                 field_manager,
             })

@@ -167,6 +167,9 @@ impl Endpoint {
         let mut object = converted.unwrap_or(draft.object);
         ownership::undo_if_only_times_differ(&mut object, stored);
         let is_unchanged = object == *stored;
+        if metadata::get(&object, "generation") != metadata::get(stored, "generation") {
+            self.prepare_status(&mut object);
+        }
         let writer = if same_content(&object, stored) { live.writer.clone() } else { writer };
         self.rules.put_writer(&mut object, writer);
         Ok(if metadata::is_deleting(stored) && metadata::finalizers(&object).next().is_none() {
