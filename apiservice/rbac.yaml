@@ -116,3 +116,33 @@ subjects:
   - kind: ServiceAccount
     namespace: oam-system
     name: oam-apiserver
+---
+# Lets the server see whether the controller is alive, so that Helm and Flux wait for it only then.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: oam-apiserver:controller-lease
+  namespace: oam-system
+  labels:
+    app.kubernetes.io/name: oam-apiserver
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [oam-controller]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: oam-apiserver:controller-lease
+  namespace: oam-system
+  labels:
+    app.kubernetes.io/name: oam-apiserver
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: oam-apiserver:controller-lease
+subjects:
+  - kind: ServiceAccount
+    namespace: oam-system
+    name: oam-apiserver

@@ -12,6 +12,7 @@ mod installed;
 mod manifests;
 mod migrate;
 mod plan;
+mod progress;
 #[cfg(test)]
 mod tests;
 

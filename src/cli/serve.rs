@@ -18,6 +18,7 @@ use crate::cross_checks::{self, Checks, Rendered, ResolverInputs};
 use crate::dry_run::{DryRunner, Grant, GrantState};
 use crate::guard::Guard;
 use crate::migrate;
+use crate::progress::Progress;
 
 const PRODUCT: Product =
     Product { name: program::NAME, version: program::VERSION, short_name: "oam", domain: "oam.dev" };
@@ -52,12 +53,15 @@ pub fn run(flags: ServeFlags) -> Result<(), Error> {
         };
         let platform_namespaces = flags.platform.namespaces();
         let built_ins = flags.platform.built_ins()?;
+        let lease_namespace = flags.controller_lease_namespace.clone();
         let server = Server::new(PRODUCT, flags.mode(), storage)
             .resources(oam::resources()?)
             .address(flags.address())
             .shutdown_delay(flags.shutdown_delay_duration)
             .metrics_registry(metrics.clone())
-            .extensions(move |context| extensions(context, &metrics, guard, platform_namespaces, built_ins));
+            .extensions(move |context| {
+                extensions(context, &metrics, guard, platform_namespaces, built_ins, &lease_namespace)
+            });
         Ok(server.run().await?)
     })
 }
@@ -77,6 +81,7 @@ fn extensions(
     guard: Option<Guard>,
     platform_namespaces: Vec<String>,
     built_ins: Vec<Value>,
+    lease_namespace: &str,
 ) -> Result<Extensions, BoxError> {
     let resources = oam::resources()?;
     let mut grant_state = None;
@@ -97,13 +102,17 @@ fn extensions(
         .subresources(oam::GROUP, "applications", Rendered(inputs))
         .views(catalog.permanent_views());
 
+    let progress = context.cluster.clone().map(|client| Progress::start(context, client, lease_namespace));
+    if let Some(progress) = progress.clone() {
+        extensions = extensions.status_preparer(progress);
+    }
     if let Some(guard) = guard.clone() {
         let store = context.store.clone();
         context.spawn(guard.clone().run(store.clone()));
         extensions = extensions.request_guard(guard.clone()).after_drain(async move { guard.finish(&store).await });
     }
     let installer = BuiltInInstaller { built_ins, store: context.store.clone(), guard };
-    Ok(extensions.post_start_hook(move |server| post_start(server, installer, catalog, grant_state)))
+    Ok(extensions.post_start_hook(move |server| post_start(server, installer, catalog, grant_state, progress)))
 }
 
 /// Tries to install the built-ins and then to publish the catalog, so that a ready server's catalog lists them.
@@ -112,6 +121,7 @@ async fn post_start(
     installer: BuiltInInstaller,
     catalog: Catalog,
     grant: Option<GrantState>,
+    progress: Option<Progress>,
 ) {
     let install_tried = CancellationToken::new();
     server.spawn_until_draining(installer.run(server.clone(), install_tried.clone()));
@@ -123,6 +133,10 @@ async fn post_start(
 
     if let Some(grant) = grant {
         grant.settled().await;
+    }
+    if let Some(progress) = progress {
+        progress.settled().await;
+        server.spawn_until_draining(progress.end_abandoned_waits(server.clone()));
     }
     server.spawn(super::memory::return_freed());
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use apiserver::{BackendConfig, CertificateSource, Cluster, Mode, SelfManagedCertificate, Standalone};
 use machinery::duration;
 
-use super::flag_values::{label, lifetime, service};
+use super::flag_values::{label, lifetime, namespace, service};
 use super::platform_flags::PlatformFlags;
 use super::storage_flags::StorageFlags;
 
@@ -64,6 +64,11 @@ pub struct ServeFlags {
     #[arg(long, value_name = "NAME", default_value = "oam-apiserver-store", value_parser = label)]
     #[arg(conflicts_with = "standalone")]
     pub store_record: String,
+
+    /// Where the controller's Lease is, by which the server knows whether Helm and Flux should wait for it.
+    #[arg(long, value_name = "NAME", default_value = "oam-system", value_parser = namespace)]
+    #[arg(conflicts_with = "standalone")]
+    pub controller_lease_namespace: String,
 
     /// How often to compact etcd's history; 0 for never.
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration::parse)]

@@ -30,9 +30,13 @@ pub use self::client::FIELD_MANAGER;
 use self::client::{Api, HttpClient, Kind};
 use self::engine::cache::Cache;
 use self::engine::election::Election;
+pub use self::engine::election::LEASE_NAME;
 use self::engine::metrics::Metrics;
 use self::engine::{Discovery, Engine, Scheduler, probes};
 use self::indexes::{JobResults, OamIndexer};
+
+/// The duration of the Lease that a controller without an election renews, only to show the server that it is there.
+const PRESENCE_DURATION: Duration = Duration::from_secs(15);
 
 pub struct Options {
     pub platform_namespaces: Vec<String>,
@@ -72,6 +76,9 @@ pub async fn run(kube_client: kube::Client, options: Options, stop: Cancellation
         if stop.run_until_cancelled(acquire).await.is_none() {
             return Ok(());
         }
+    } else {
+        let presence = Election::new(Api::new(client.clone()), oam::built_in::NAMESPACE.to_owned(), PRESENCE_DURATION);
+        tokio::spawn(stop.clone().run_until_cancelled_owned(presence.show_presence()));
     }
     tracing::info!("leading");
     metrics.is_leader.set(1);

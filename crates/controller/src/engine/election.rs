@@ -9,7 +9,8 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::client::{Api, Kind, RequestError};
 
-const LEASE_NAME: &str = "oam-controller";
+/// The name of the Lease. The server follows it too, to know whether a controller is there to be waited for.
+pub const LEASE_NAME: &str = "oam-controller";
 /// Under a very short Lease, cutting a try short would do more harm than waiting for it.
 const MIN_TRY_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -87,6 +88,31 @@ impl Election {
         let _ = timeout(self.lease_duration / 2, self.clear_holder()).await;
     }
 
+    /// Renews the Lease without holding it, for a controller that takes part in no election. It never returns.
+    pub async fn show_presence(self) {
+        let mut has_warned = false;
+        loop {
+            let renewed = timeout(self.lease_duration, self.renew_without_holder()).await;
+            if let Ok(Err(error)) = renewed
+                && !std::mem::replace(&mut has_warned, true)
+            {
+                tracing::warn!(%error, "cannot renew the Lease {LEASE_NAME}, by which the server knows of us");
+            }
+            sleep(self.lease_duration).await;
+        }
+    }
+
+    async fn renew_without_holder(&self) -> Result<(), LeaseError> {
+        let stored = self.read().await?;
+        let spec = stored.as_ref().and_then(|lease| lease.spec.clone()).unwrap_or_default();
+        // A recent renewal shows as much as another would, and may be that of a leader who must not be deposed.
+        let age = spec.renew_time.as_ref().map(|renewed| jiff::Timestamp::now().duration_since(renewed.0));
+        if age.is_some_and(|age| age.unsigned_abs() < self.lease_duration / 2) {
+            return Ok(());
+        }
+        self.write(stored, LeaseSpec { holder_identity: None, ..self.claimed(spec) }).await
+    }
+
     async fn clear_holder(&self) -> Result<(), LeaseError> {
         let Some(mut lease) = self.read().await? else { return Ok(()) };
         let spec = lease.spec.get_or_insert_default();
@@ -114,7 +140,13 @@ impl Election {
         if self.is_held_by_another(&spec) {
             return Ok(Holder::AnotherReplica);
         }
-        let spec = Some(self.claimed(spec));
+        self.write(stored, self.claimed(spec)).await?;
+        self.renewed = began;
+        Ok(Holder::ThisReplica)
+    }
+
+    async fn write(&self, stored: Option<Lease>, spec: LeaseSpec) -> Result<(), LeaseError> {
+        let spec = Some(spec);
         match stored {
             Some(lease) => self.api.replace(&Kind::LEASE, &serde_json::to_value(Lease { spec, ..lease })?).await?,
             None => {
@@ -123,8 +155,7 @@ impl Election {
                 self.api.create(&Kind::LEASE, &serde_json::to_value(Lease { metadata, spec })?).await?
             }
         };
-        self.renewed = began;
-        Ok(Holder::ThisReplica)
+        Ok(())
     }
 
     fn is_held_by_another(&self, spec: &LeaseSpec) -> bool {
@@ -239,6 +270,18 @@ mod tests {
         assert_eq!(time_of(leader.renew_until_lost()).await, DURATION / 8);
         leader.release().await;
         assert_eq!(cluster.get(&Kind::LEASE, LEASE_NAME), Some(taken));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn showing_presence_neither_holds_the_lease_nor_deposes_a_leader() {
+        let cluster = FakeCluster::new();
+        let show = async || timeout(DURATION / 2, candidate(&cluster).show_presence()).await.unwrap_err();
+        show().await;
+        assert!(cluster.get(&Kind::LEASE, LEASE_NAME).unwrap()["spec"]["renewTime"].is_string());
+        assert_eq!(time_of(leader(&cluster)).await, Duration::ZERO);
+        let held = cluster.get(&Kind::LEASE, LEASE_NAME);
+        show().await;
+        assert_eq!(cluster.get(&Kind::LEASE, LEASE_NAME), held);
     }
 
     #[tokio::test(start_paused = true)]
