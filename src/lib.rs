@@ -7,6 +7,7 @@ mod catalog;
 mod cli;
 mod cross_checks;
 mod dry_run;
+mod editor_schema;
 mod guard;
 mod installed;
 mod manifests;

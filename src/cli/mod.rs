@@ -11,6 +11,7 @@ mod memory;
 mod migrate;
 mod plan;
 mod platform_flags;
+mod schema;
 mod serve;
 mod serve_flags;
 mod storage_flags;
@@ -46,6 +47,8 @@ enum Command {
     Plan(plan::PlanFlags),
     /// Print CustomResourceDefinitions for the same kinds, as far as a CRD can express them.
     Crds(crds::CrdsFlags),
+    /// Print a JSON Schema for editors, which knows the installed traits and their properties.
+    Schema(schema::SchemaFlags),
     /// Write every stored object, as of one moment, to a backup file.
     Export(backup::ExportFlags),
     /// Put the objects of a backup file into etcd or an embedded store.
@@ -69,6 +72,7 @@ pub fn run() -> ExitCode {
         Command::Render(flags) => validate::render(&flags),
         Command::Plan(flags) => plan::run(&flags),
         Command::Crds(flags) => exit_code(crds::run(&flags)),
+        Command::Schema(flags) => exit_code(schema::run(&flags)),
         Command::Export(flags) => exit_code(backup::export(&flags)),
         Command::Import(flags) => exit_code(backup::import(&flags)),
         Command::Migrate(flags) => exit_code(migrate::run(*flags)),

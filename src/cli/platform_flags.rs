@@ -8,14 +8,14 @@ use serde_json::Value;
 
 use super::flag_values::namespace;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct LookupFlags {
     /// Where a definition or component is looked up after the object's own namespace, in order.
     #[arg(long, value_name = "NAMES", value_delimiter = ',', default_value = "oam-system,vela-system", value_parser = namespace)]
     platform_namespaces: Vec<String>,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct PlatformFlags {
     #[command(flatten)]
     lookup: LookupFlags,

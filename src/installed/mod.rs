@@ -84,9 +84,14 @@ pub fn is_read(resource: &Resource) -> bool {
 
 impl Installed {
     /// Adds the objects of a namespace that others can refer to, and its applications. An empty namespace stands for all.
-    pub async fn read(&mut self, api: &Api, resources: &[Resource], namespace: &str) -> Result<(), Error> {
+    pub async fn read(
+        &mut self,
+        api: &Api,
+        resources: impl IntoIterator<Item = &Resource>,
+        namespace: &str,
+    ) -> Result<(), Error> {
         let mut is_served = false;
-        for resource in resources.iter().filter(|resource| is_read(resource)) {
+        for resource in resources.into_iter().filter(|resource| is_read(resource)) {
             match self.list(api, resource, namespace).await {
                 // An installation may leave out a version.
                 Err(error) if error.code() == Some(404) => {}

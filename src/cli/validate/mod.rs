@@ -20,7 +20,7 @@ use oam::render::application::ClusterVersion;
 use oam::resolve::{Strictness, VELA_NAMESPACE};
 
 use self::check::Cluster;
-use self::error::Error;
+pub use self::error::Error;
 use self::inventory::{Inventory, MemoryLimitExceeded, Provenance};
 pub use self::render::{RenderFlags, run as render};
 use super::cluster_flags::ClusterFlags;
@@ -186,6 +186,19 @@ fn validate(flags: &ValidateFlags) -> Result<ExitCode, Error> {
     }
 }
 
+/// Reads and checks files as `--definitions` does, for a command that has no other input.
+pub fn read_definitions(definitions: &[PathBuf], platform: &PlatformFlags) -> Result<(Report, Cluster), Error> {
+    read_and_check(&InputFlags {
+        paths: Vec::new(),
+        definitions: definitions.to_vec(),
+        namespace: None,
+        references: References::Lenient,
+        field_validation: Fields::Warn,
+        kube_version: None,
+        platform: platform.clone(),
+    })
+}
+
 fn read_and_check(flags: &InputFlags) -> Result<(Report, Cluster), Error> {
     let mut served = Vec::new();
     for resource in oam::resources()? {
@@ -202,7 +215,7 @@ fn read_and_check(flags: &InputFlags) -> Result<(Report, Cluster), Error> {
             })
         })?;
     }
-    if report.summary.objects + report.summary.errors == 0 {
+    if !flags.paths.is_empty() && report.summary.objects + report.summary.errors == 0 {
         report.add_error(None, format!("the input holds no object of {}", oam::GROUP));
     }
     let cluster = check::check_all(inventory, flags, &mut report)?;

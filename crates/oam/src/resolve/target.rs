@@ -137,7 +137,7 @@ impl Resolver<'_> {
             || defines_same_kind()
     }
 
-    fn definition_named(&self, role: Role, name: &str) -> Option<Arc<Capability>> {
+    pub(super) fn definition_named(&self, role: Role, name: &str) -> Option<Arc<Capability>> {
         self.definitions.iter().find_map(|definitions| definitions.named(role, name)).cloned()
     }
 

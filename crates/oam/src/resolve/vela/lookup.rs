@@ -115,7 +115,7 @@ impl Resolver<'_> {
 
     /// Finds a definition as KubeVela does: only among the `*Definition` kinds, and with a ComponentDefinition in any
     /// namespace before a WorkloadDefinition.
-    fn vela_definition(&self, role: Role, name: &str) -> Option<Arc<Capability>> {
+    pub(in crate::resolve) fn vela_definition(&self, role: Role, name: &str) -> Option<Arc<Capability>> {
         let components = self.definitions.iter().filter(|_| role == Role::Workload).map(|each| each.component(name));
         let others = self.definitions.iter().map(|each| each.named(role, name).filter(|found| !found.is_older_kind()));
         components.chain(others).flatten().min_by_key(|found| self.is_unseen_by_vela(&found.namespace)).cloned()
