@@ -7,12 +7,14 @@ mod catalog;
 mod cli;
 mod cross_checks;
 mod dry_run;
+mod editor_schema;
 mod guard;
 mod installed;
 mod manifests;
 mod migrate;
 mod operate;
 mod plan;
+mod progress;
 #[cfg(test)]
 mod tests;
 

@@ -75,12 +75,12 @@ pub fn run(flags: ControllerFlags) -> Result<(), Error> {
         tokio::spawn(super::memory::return_freed());
         let lease = controller::LeaseOptions {
             namespace: flags.leader_elect_resource_namespace,
-            duration: flags.leader_elect_lease_duration,
+            duration: flags.leader_elect.then_some(flags.leader_elect_lease_duration),
         };
         let options = controller::Options {
             platform_namespaces: flags.lookup.namespaces(),
             history: flags.history.into(),
-            lease: flags.leader_elect.then_some(lease),
+            lease,
             probes: flags.metrics_bind_address.map(listen).transpose()?,
         };
         Ok(controller::run(cluster::connect(flags.kubeconfig.as_deref()).await?, options, stop).await?)

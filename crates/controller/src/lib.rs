@@ -30,23 +30,27 @@ pub use self::client::FIELD_MANAGER;
 use self::client::{Api, HttpClient, Kind};
 use self::engine::cache::Cache;
 use self::engine::election::Election;
+pub use self::engine::election::LEASE_NAME;
 use self::engine::metrics::Metrics;
 use self::engine::{Discovery, Engine, Scheduler, probes};
 use self::indexes::{JobResults, OamIndexer};
+
+/// The duration of the Lease that a controller without an election renews, only to show the server that it is there.
+const PRESENCE_DURATION: Duration = Duration::from_secs(15);
 
 pub struct Options {
     pub platform_namespaces: Vec<String>,
     /// How many releases to keep of each configuration, and how many revisions of each component.
     pub history: usize,
-    /// Without a Lease, the replica reconciles without an election.
-    pub lease: Option<LeaseOptions>,
+    pub lease: LeaseOptions,
     /// The socket on which to serve probes and metrics.
     pub probes: Option<TcpListener>,
 }
 
 pub struct LeaseOptions {
     pub namespace: String,
-    pub duration: Duration,
+    /// Without a duration, the replica reconciles without an election.
+    pub duration: Option<Duration>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -65,13 +69,15 @@ pub async fn run(kube_client: kube::Client, options: Options, stop: Cancellation
         tokio::spawn(probes::serve(listener, metrics.registry.clone(), is_ready.clone()));
     }
     let client = Arc::new(HttpClient::new(kube_client.clone()));
-    let mut election =
-        options.lease.map(|lease| Election::new(Api::new(client.clone()), lease.namespace, lease.duration));
+    let lease = |duration| Election::new(Api::new(client.clone()), options.lease.namespace.clone(), duration);
+    let mut election = options.lease.duration.map(lease);
     if let Some(election) = &mut election {
         let acquire = election.acquire(|| is_ready.store(true, Relaxed));
         if stop.run_until_cancelled(acquire).await.is_none() {
             return Ok(());
         }
+    } else {
+        tokio::spawn(stop.clone().run_until_cancelled_owned(lease(PRESENCE_DURATION).show_presence()));
     }
     tracing::info!("leading");
     metrics.is_leader.set(1);
