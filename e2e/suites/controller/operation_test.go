@@ -46,7 +46,7 @@ func checkRest(s scene, controller *controlplane.Controller) {
 		for range 5 {
 			touches++
 			reconciled := metric(s.t, controller, reconciles)
-			s.merge(configuration, "everything", "metadata: {labels: {touched: '%d'}}", touches)
+			s.merge(configuration, "everything", "metadata: {annotations: {touched: '%d'}}", touches)
 			expect.Eventually(s.t, "a reconcile", func() error {
 				if metric(s.t, controller, reconciles) == reconciled {
 					return errors.New("there has been none")
