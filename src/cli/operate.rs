@@ -31,6 +31,8 @@ pub enum Error {
     Rollback(#[from] controller::rollback::Error),
     #[error("{0} is not suspended, and has no batch that waits; `status {0}` shows what it is doing")]
     NothingWaits(String),
+    #[error("{0} has no release that was rolled back")]
+    NothingToRetry(String),
     #[error("the instance {0} has no batch that waits")]
     InstanceDoesNotWait(String),
 }
@@ -98,6 +100,10 @@ pub struct ResumeFlags {
     /// Approve only the batch of this instance.
     #[arg(long, value_name = "NAME")]
     instance: Option<String>,
+
+    /// Try the release again whose rollout has failed.
+    #[arg(long, conflicts_with = "instance")]
+    retry: bool,
 }
 
 impl SubjectFlags {
@@ -194,8 +200,13 @@ pub fn suspend(flags: &SubjectFlags) -> Result<(), Error> {
     })
 }
 
-pub fn resume(ResumeFlags { subject, instance }: &ResumeFlags) -> Result<(), Error> {
+pub fn resume(ResumeFlags { subject, instance, retry }: &ResumeFlags) -> Result<(), Error> {
     run(async {
+        if *retry {
+            let failed =
+                subject.open().await?.retry().await?.ok_or_else(|| Error::NothingToRetry(subject.name.clone()))?;
+            return Ok(subject.report(format_args!("will try release {failed} again"))?);
+        }
         match (subject.open().await?.resume(instance.as_deref()).await?, instance) {
             (Resumed::Suspension, _) => subject.report("resumed")?,
             (Resumed::Batches(rollouts), _) => {

@@ -23,8 +23,12 @@ const EXIT_HAS_EFFECT: u8 = 3;
 )]
 pub struct PlanFlags {
     /// A file, a folder to search for .yaml, .yml and .json files, or - for standard input.
-    #[arg(required = true, value_name = "FILE|DIR|-")]
+    #[arg(required_unless_present = "filename", value_name = "FILE|DIR|-")]
     paths: Vec<PathBuf>,
+
+    /// The same as naming it without a flag, for those who are used to kubectl.
+    #[arg(long, short, value_name = "FILE|DIR|-")]
+    filename: Vec<PathBuf>,
 
     /// The namespace of objects that name none. Left out, it is that of the kubeconfig's context.
     #[arg(long, short, value_parser = namespace)]
@@ -104,7 +108,7 @@ pub fn run(flags: &PlanFlags) -> ExitCode {
 async fn make_and_print(flags: &PlanFlags) -> Result<ExitCode, Error> {
     let client = flags.cluster.connect().await?;
     let settings = Settings {
-        paths: &flags.paths,
+        paths: &[flags.paths.as_slice(), &flags.filename].concat(),
         definitions: &flags.definitions,
         namespace: flags.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned()),
         platform_namespaces: flags.platform.namespaces(),

@@ -96,8 +96,9 @@ pub async fn warnings(change: Change<'_>, forecast: Forecast, read_access: &mut 
         && old.get("spec") != new.get("spec")
     {
         warnings.push(format!(
-            "the configuration is suspended, so this change waits for: kubectl oam resume {}",
-            change.name()
+            "the configuration is suspended, so this change waits for: kubectl oam resume {} -n {}",
+            change.name(),
+            change.namespace()
         ));
     }
     if forecast.is_partial {
@@ -115,6 +116,7 @@ pub async fn warnings(change: Change<'_>, forecast: Forecast, read_access: &mut 
 enum Topic {
     Deleted,
     Detached,
+    Broken,
     Switched,
     Conflicting,
     /// The objects go only after a later write.
@@ -123,7 +125,7 @@ enum Topic {
 
 struct Line {
     topic: Topic,
-    /// The number of objects, or of configurations that switch, which the line names.
+    /// The number of objects, or of configurations that break or switch, which the line names.
     count: usize,
     text: String,
 }
@@ -145,6 +147,9 @@ fn lines_of(effect: &ConfigurationEffect, is_subject: bool, readable_owners: &BT
         lines.push(Line { topic: Topic::AtRisk, count, text });
     }
 
+    if let Some(fault) = &effect.new_fault {
+        lines.push(Line { topic: Topic::Broken, count: 1, text: format!("this breaks {configuration}: {fault}") });
+    }
     if let Some(switch) = &effect.switch {
         let text = format!("this switches {configuration} from the {} to the {}", switch.from, switch.to);
         lines.push(Line { topic: Topic::Switched, count: 1, text });
@@ -223,6 +228,7 @@ fn fit_into_reply(mut lines: Vec<Line>) -> Warnings {
             match topic {
                 Topic::Deleted => format!("delete {count} object{plural}"),
                 Topic::Detached => format!("detach and keep {count} object{plural}"),
+                Topic::Broken => format!("break {count} {CONFIGURATION}{plural}"),
                 Topic::Switched => format!("switch {count} {CONFIGURATION}{plural}"),
                 Topic::Conflicting => format!("fail to make {count} object{plural}"),
                 Topic::AtRisk => format!("let a later write remove {count} object{plural}"),

@@ -56,7 +56,14 @@ impl Subject {
     }
 
     async fn configuration(&self) -> Result<Value, RequestError> {
-        self.get(&self.path()).await
+        self.get(&self.path()).await.map_err(|error| match error {
+            RequestError::Refused { code: 404, message, causes } => RequestError::Refused {
+                code: 404,
+                message: format!("{message} in the namespace {}", self.namespace),
+                causes,
+            },
+            other => other,
+        })
     }
 
     async fn patch(&self, patch: &Value, manager: &str) -> Result<Value, RequestError> {

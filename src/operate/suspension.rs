@@ -1,7 +1,7 @@
 //! `suspend` and `resume`, which set the annotations that the controller acts on.
 
 use cluster::json_client::RequestError;
-use oam::annotations::{APPROVE, SUSPEND, is_suspended};
+use oam::annotations::{APPROVE, SUSPEND, is_suspended, retry_token};
 use oam::configuration_status::{Rollout, Status};
 use serde_json::{Value, json};
 
@@ -25,6 +25,15 @@ impl Subject {
 
     pub async fn suspend(&self) -> Result<(), RequestError> {
         self.annotate(SUSPEND, "true".into()).await
+    }
+
+    /// Has a release that was rolled back tried again, and returns its number. Returns `None` if there is no such release.
+    pub async fn retry(&self) -> Result<Option<i64>, RequestError> {
+        let configuration = self.configuration().await?;
+        let status = Status::of(&configuration).base;
+        let Some(failed) = status.rolled_back_to.and(status.release) else { return Ok(None) };
+        self.annotate(APPROVE, retry_token(&configuration, failed).into()).await?;
+        Ok(Some(failed))
     }
 
     /// Ends the suspension or, if there is none, lets the waiting batches go on. It never does both, because whoever

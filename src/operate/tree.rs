@@ -17,11 +17,12 @@ use super::Subject;
 const CONCURRENT_REQUESTS: usize = 8;
 const MAX_LISTED_PODS: usize = 500;
 /// The kinds whose pods are shown, each with its plural.
-const WORKLOAD_KINDS: [(&str, &str, &str); 5] = [
+const WORKLOAD_KINDS: [(&str, &str, &str); 6] = [
     ("apps/v1", "DaemonSet", "daemonsets"),
     ("apps/v1", "Deployment", "deployments"),
     ("apps/v1", "ReplicaSet", "replicasets"),
     ("apps/v1", "StatefulSet", "statefulsets"),
+    ("batch/v1", "CronJob", "cronjobs"),
     ("batch/v1", "Job", "jobs"),
 ];
 
@@ -82,6 +83,8 @@ pub struct ObjectNode {
 #[derive(Serialize)]
 pub struct PodNode {
     pub name: String,
+    /// The image of the first container.
+    pub image: String,
     pub status: String,
     pub ready: bool,
     pub restarts: i64,
@@ -104,6 +107,7 @@ impl PodNode {
         };
         PodNode {
             name: metadata::text(pod, "name").to_owned(),
+            image: pod.pointer("/spec/containers/0/image").and_then(Value::as_str).unwrap_or_default().to_owned(),
             status: status.to_owned(),
             ready,
             restarts: containers().filter_map(|status| status["restartCount"].as_i64()).fold(0, i64::saturating_add),
@@ -221,7 +225,7 @@ impl Subject {
             WORKLOAD_KINDS.iter().find(|(version, kind, _)| *version == entry.api_version && *kind == entry.kind);
         let Some((api_version, _, plural)) = known else { return Ok((Vec::new(), true)) };
         let workload = self.get(&object_path(api_version, &self.namespace, plural, &entry.name)).await?;
-        let selector = pod_faults::selector_of(&workload).unwrap_or_default();
+        let Some(selector) = pod_faults::selector_of(&workload) else { return Ok((Vec::new(), true)) };
         let page = self.list("v1", "pods", &selector, MAX_LISTED_PODS).await?;
         let own = page.items.iter().filter(|pod| pod_faults::is_pod_of(pod, &workload));
         let mut pods = Vec::from_iter(own.map(PodNode::of));

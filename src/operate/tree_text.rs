@@ -35,14 +35,17 @@ fn own_message<'a>(message: Option<&'a str>, objects: &[ObjectNode]) -> Option<&
     })
 }
 
-fn of_pod(pod: &PodNode) -> Line {
+fn of_pod(pod: &PodNode, shows_image: bool) -> Line {
+    let image = if shows_image { format!(" ({})", pod.image) } else { String::new() };
     let restarts = if pod.restarts > 0 { format!(" (restarts: {})", pod.restarts) } else { String::new() };
     let message = pod.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
-    Line::leaf(format!("Pod {}  {}{restarts}{message}", pod.name, pod.status))
+    Line::leaf(format!("Pod {}{image}  {}{restarts}{message}", pod.name, pod.status))
 }
 
 fn of_object(object: &ObjectNode) -> Line {
-    let mut children = Vec::from_iter(object.pods.iter().take(MAX_SHOWN_PODS).map(of_pod));
+    // The images tell the old pods of a rollout from the new ones.
+    let images_differ = object.pods.iter().zip(object.pods.iter().skip(1)).any(|(one, next)| one.image != next.image);
+    let mut children = Vec::from_iter(object.pods.iter().take(MAX_SHOWN_PODS).map(|pod| of_pod(pod, images_differ)));
     if object.pods.len() > MAX_SHOWN_PODS {
         children.push(Line::leaf(format!("and {} more pods", object.pods.len() - MAX_SHOWN_PODS)));
     }
@@ -82,13 +85,24 @@ impl Display for Tree {
             None => writeln!(out, "{name} is Ready")?,
         }
         if self.suspended {
-            writeln!(out, "It is suspended, so nothing is changed or repaired until: kubectl oam resume {name}")?;
+            writeln!(
+                out,
+                "It is suspended, so nothing is changed or repaired until: kubectl oam resume {name} -n {}",
+                self.namespace
+            )?;
         }
         for note in &self.notes {
             writeln!(out, "Note: {}", printable(note))?;
         }
         match (self.release, self.rolled_back_to) {
-            (Some(failed), Some(running)) => writeln!(out, "\nrelease {running}, in place of release {failed}")?,
+            (Some(failed), Some(running)) => {
+                writeln!(
+                    out,
+                    "To try release {failed} again: kubectl oam resume {name} -n {} --retry",
+                    self.namespace
+                )?;
+                writeln!(out, "\nrelease {running}, in place of release {failed}")?;
+            }
             (Some(release), None) => writeln!(out, "\nrelease {release}")?,
             (None, _) => {}
         }

@@ -98,12 +98,11 @@ impl Planner {
                     ObjectId::of(new)
                 ));
             }
-            if old.is_some_and(|old| waits_for_workflow(old, new)) {
+            let is_same = old.is_some_and(|old| old.get("spec") == new.get("spec")) && before.objects == after.objects;
+            if let Some(delay) = old.and_then(|old| delay_of_changes(old, new, is_same)) {
                 let affected =
                     changes.iter_mut().filter(|change| ![Action::Unchanged, Action::Create].contains(&change.action));
-                affected.for_each(|it| {
-                    it.warnings.push("KubeVela does this only when it next runs the workflow".to_owned())
-                });
+                affected.for_each(|it| it.warnings.push(delay.to_owned()));
             }
             let application = Some(ObjectId::of(new));
             plan.changes
@@ -174,7 +173,10 @@ impl Planner {
         let live = match self.live(&address).await? {
             Live::Hidden => return Ok(unchecked("you may not read it".to_owned())),
             Live::Present(live) if !may_take_up(application, &live, object) => {
-                let why = "an object of this name exists, and does not belong to this application".to_owned();
+                let may_be_adopted =
+                    kind_of(application) != APPLICATION && metadata::get(&live, "ownerReferences").is_none();
+                let advice = if may_be_adopted { "; the annotation oam.dev/adopt=true would adopt it" } else { "" };
+                let why = format!("an object of this name exists, and does not belong to this application{advice}");
                 return Ok(Change::between(None, object).with_verdict(Verdict::Refused(why)));
             }
             Live::Present(live) => Some(live),
@@ -286,13 +288,23 @@ impl Planner {
     }
 }
 
+/// Says why an application's controller would not make a change now. `is_same` is whether the manifests leave what the
+/// application renders as it is.
+fn delay_of_changes(old: &Value, new: &Value, is_same: bool) -> Option<&'static str> {
+    if kind_of(new) == APPLICATION {
+        waits_for_workflow(old, new).then_some("KubeVela does this only when it next runs the workflow")
+    } else if oam::annotations::is_suspended(new) {
+        Some("the configuration is suspended, so this waits for `resume`")
+    } else {
+        let is_rolled_back = is_same && old.pointer("/status/rolledBackTo").is_some();
+        is_rolled_back.then_some("this release has failed, so this waits for another change or for `resume --retry`")
+    }
+}
+
 /// Whether KubeVela leaves an Application as it runs, although its objects would now be rendered differently.
 fn waits_for_workflow(old: &Value, new: &Value) -> bool {
     fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a Value> {
         metadata::get(object, "annotations")?.get(key)
-    }
-    if kind_of(new) != APPLICATION {
-        return false;
     }
     match [old, new].map(|object| annotation(object, "app.oam.dev/publishVersion")) {
         [old_version, new_version @ Some(_)] => old_version == new_version,

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -23,6 +24,9 @@ func (k *kubelet) syncPod(ctx context.Context, pod *corev1.Pod) error {
 		return err
 	}
 	if pod.Spec.NodeName != "" {
+		if err := k.reportFailedMount(ctx, pod, around); err != nil {
+			return err
+		}
 		return k.writeStatus(ctx, pod, runningStatus(pod, around, now()))
 	}
 	if obstacle := schedulingObstacle(pod, around); obstacle != "" {
@@ -35,6 +39,24 @@ func (k *kubelet) syncPod(ctx context.Context, pod *corev1.Pod) error {
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: NodeName},
 	}, metav1.CreateOptions{})
+}
+
+// reportFailedMount records an Event, since a pod's status does not say which volume it waits for.
+func (k *kubelet) reportFailedMount(ctx context.Context, pod *corev1.Pod, around surroundings) error {
+	unmet := volumeNeeds(pod).firstUnmet(pod.Namespace, around)
+	if unmet == "" {
+		return nil
+	}
+	_, err := k.client.Events(pod.Namespace).Create(ctx, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Name: string(pod.UID) + ".mount"},
+		InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
+		Type:           corev1.EventTypeWarning, Reason: "FailedMount", Message: "MountVolume.SetUp failed: " + unmet,
+		LastTimestamp: now(),
+	}, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
 }
 
 func (k *kubelet) remove(ctx context.Context, pod *corev1.Pod) error {

@@ -78,9 +78,9 @@ func (a app) putServer(name, tag string) {
 		spec: {containers: [{name: main, image: "example.com/app:%s", ports: [{name: http, containerPort: 80}]}]}}`, tag))
 }
 
-func (a app) putComponent(name, workload string) {
+func (a app) putComponent(name, workload string) (warnings string) {
 	a.t.Helper()
-	a.apply(`{apiVersion: core.oam.dev/v1alpha2, kind: Component, metadata: {name: %s}, spec: {workload: %s}}`, name, workload)
+	return a.apply(`{apiVersion: core.oam.dev/v1alpha2, kind: Component, metadata: {name: %s}, spec: {workload: %s}}`, name, workload)
 }
 
 // plain returns a Deployment or a StatefulSet that is called "web".

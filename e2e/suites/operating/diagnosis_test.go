@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"oam-apiserver/e2e/internal/controlplane"
 	"oam-apiserver/e2e/internal/expect"
@@ -15,6 +16,7 @@ func TestTheRootCauseComesFirst(t *testing.T) {
 	t.Parallel()
 	const (
 		elsewhere = `{trait: {name: placement, properties: {nodeSelector: {disk: none}}}}`
+		files     = `{trait: {name: files, properties: {secrets: [{name: absent, path: /a}]}}}`
 		secret    = `{trait: {name: env, properties: {variables: [{name: A, secret: {name: absent, key: a}}]}}}`
 	)
 	for name, each := range map[string]struct{ workloadType, tag, traits, quota, cause, pod string }{
@@ -22,6 +24,7 @@ func TestTheRootCauseComesFirst(t *testing.T) {
 		"a crash":                  {"SingletonWorker", "crash", "", "", "the container main keeps crashing, with exit code 1", "CrashLoopBackOff"},
 		"scheduling":               {"Worker", "1", elsewhere, "", "a pod cannot be scheduled: 0/1 nodes", "Pending"},
 		"a missing Secret":         {"Task", "1", secret, "", `the container main cannot start: secret "absent" not found`, "CreateContainerConfigError"},
+		"a missing file":           {"Worker", "1", files, "", `a volume cannot be mounted: MountVolume.SetUp failed: secret "absent" not found`, ""},
 		"a quota on a Deployment":  {"Worker", "1", "", "pods=0", "the cluster refuses its pods: exceeded quota", ""},
 		"a quota on a StatefulSet": {"SingletonWorker", "1", "", "pods=0", "the cluster refuses its pods: exceeded quota", ""},
 		"a refused apply":          {"Worker", "1", "", "count/deployments.apps=0", "exceeded quota", ""},
@@ -39,11 +42,45 @@ func TestTheRootCauseComesFirst(t *testing.T) {
 			a.configure(`{componentName: web, dependencies: [db]}, {componentName: db, traits: [%s]}`, each.traits)
 
 			a.awaitStatus("shop is not Ready: db: ", each.cause, "waits for db to be ready", each.pod)
-			first, _, _ := strings.Cut(a.condition("Ready", "message"), "; web")
-			a.contains(first, each.cause)
+			firstCause := func() string {
+				first, _, _ := strings.Cut(a.condition("Ready", "message"), "; web")
+				return first
+			}
+			a.await("the condition", firstCause, each.cause)
 			a.await("the Event", func() string { return a.field("events", `.items[?(@.involvedObject.name=="shop")].message`) }, each.cause)
 		})
 	}
+}
+
+func TestAScheduledRunThatCannotStartIsUnhealthy(t *testing.T) {
+	t.Parallel()
+	a := newApp(t)
+	a.apply(`{apiVersion: core.oam.dev/v1alpha1, kind: ComponentSchematic, metadata: {name: report},
+		spec: {workloadType: core.oam.dev/v1alpha1.Task, containers: [{name: main, image: "example.com/report:missing"}]}}`)
+	a.configure(`{componentName: report, traits: [{trait: {name: schedule, properties: {cron: "* * * * *"}}}]}`)
+	a.awaitReady(1)
+	// A run that seems to have been missed starts at once, so the test need not wait for the next minute.
+	a.kubectl(`patch cronjob/report --subresource=status --type=merge --patch={"status":{"lastScheduleTime":"%s"}}`,
+		time.Now().UTC().Add(-2*time.Minute).Format(time.RFC3339))
+	a.kubectl("annotate cronjob/report touched=true")
+	a.awaitStatus("shop is not Ready: report: CronJob report: cannot pull the image", "ImagePullBackOff")
+}
+
+func TestAChangeThatKeepsAConfigurationFromRenderingWarns(t *testing.T) {
+	t.Parallel()
+	a := newApp(t)
+	a.putComponent("web", plain("Deployment", "1", 1))
+	const trait = `{apiVersion: core.oam.dev/v1alpha2, kind: TraitDefinition, metadata: {name: team},
+		spec: {schematic: {cue: {template: '%s: metadata: labels: team: %s'}}}}`
+	a.apply(trait, "patch", `"shop"`)
+	a.configure(`{componentName: web, traits: [{trait: {name: team}}, `+rollout+`]}`, "batches: [1]")
+	a.awaitReady(1)
+	breaks := "this breaks the ApplicationConfiguration " + a.namespace + "/shop"
+	a.contains(a.apply(trait, "patches", `"shop"`), breaks, `did you mean "patch"?`)
+	a.contains(a.apply(trait, "patch", "context.nmae"), breaks, `the template of "team" fails`)
+	a.apply(trait, "patch", `"shop"`)
+	recreated := strings.Replace(plain("Deployment", "1", 1), "replicas:", "strategy: {type: Recreate}, replicas:", 1)
+	a.contains(a.putComponent("web", recreated), breaks, "cannot run in batches")
 }
 
 func TestStatusAsJSONAndWithoutRights(t *testing.T) {

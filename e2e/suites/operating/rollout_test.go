@@ -76,6 +76,20 @@ func TestAFailedBatchBringsTheLastGoodReleaseBack(t *testing.T) {
 	expect.Equal(t, "Stalled", a.condition("Stalled", "reason"), "")
 }
 
+func TestAFailedReleaseIsTriedAgainOnRequest(t *testing.T) {
+	t.Parallel()
+	a := newApp(t)
+	a.putServer("web", "1")
+	const properties = `batches: [1], deadline: 4s`
+	a.configure(`{componentName: web, traits: [`+rollout+`]}`, properties)
+	a.awaitReady(1)
+	a.configure(`{componentName: web, traits: [{trait: {name: env, properties: {secrets: [late]}}}, `+rollout+`]}`, properties)
+	a.awaitStatus("rolled back to release 1", "To try release 2 again")
+	a.kubectl("create secret generic late")
+	a.contains(a.oam("resume shop --retry"), "will try release 2 again")
+	a.awaitReady(3)
+}
+
 func TestAStatefulSetRollsOutAndBack(t *testing.T) {
 	t.Parallel()
 	a := newApp(t)

@@ -89,6 +89,8 @@ enum ApplyError {
         how_to_grant(.resource)
     )]
     WriterRefused { writer: String, resource: String, error: Box<ApplyError> },
+    #[error("no platform namespace grants its kind; {}", how_to_grant(.resource))]
+    NotGranted { resource: String },
     #[error(transparent)]
     Request(#[from] RequestError),
     #[error(
@@ -268,8 +270,12 @@ impl Applier<'_> {
         let Authority::Writers(writers) = desired.authority else { return Ok(()) };
         for writer in writers.as_ref().map_err(Clone::clone)? {
             if let Err(error) = rights::try_write_as(self.context.api(), writer, kind, body, live).await {
-                let error = Box::new(desired.safe_error(error));
                 let resource = resource_of(kind.plural(), kind.group());
+                // By default the controller may act for no user, and then applies only granted kinds.
+                if error.code() == Some(403) && error.to_string().contains("cannot impersonate") {
+                    return Err(ApplyError::NotGranted { resource });
+                }
+                let error = Box::new(desired.safe_error(error));
                 return Err(ApplyError::WriterRefused { writer: writer.name.clone(), resource, error });
             }
         }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use machinery::json::items;
 use machinery::metadata::{self, set_field};
-use oam::history::{release_number, was_ready};
+use oam::history::{failure, release_number, was_ready};
 use oam::resolve::InstanceNames;
 use oam::{component_of, component_of_revision};
 use serde_json::{Value, json};
@@ -163,6 +163,12 @@ impl<'a> History<'a> {
             outcome.warnings.push(format!("no earlier release is known to have been Ready; {choice}"));
         }
         let spec = self.spec_of(target, &mut outcome.pinned)?;
+        if self.configuration.get("spec") == Some(&spec) {
+            let advice = if failure(target).is_some() { "; `resume --retry` tries a failed release again" } else { "" };
+            outcome.warnings.push(format!(
+                "the configuration has the spec of release {release} already, so nothing changes{advice}"
+            ));
+        }
         Ok(Plan { spec, outcome })
     }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 pub const ADOPT: &str = "oam.dev/adopt";
 /// With any value but `false`, the controller changes and repairs nothing.
 pub const SUSPEND: &str = "oam.dev/suspend";
-/// The tokens of the batches that may go on, separated by commas.
+/// The tokens of the batches that may go on, or of a failed release to try again, separated by commas.
 pub const APPROVE: &str = "oam.dev/approve";
 
 fn annotation<'a>(configuration: &'a Value, key: &str) -> Option<&'a str> {
@@ -25,6 +25,13 @@ pub fn is_suspended(configuration: &Value) -> bool {
 
 pub fn is_approved(configuration: &Value, token: &str) -> bool {
     annotation(configuration, APPROVE).is_some_and(|tokens| tokens.split(',').any(|given| given.trim() == token))
+}
+
+/// Returns the token that has a failed release tried again. The uid tells it from the token of an earlier configuration
+/// of the same name.
+pub fn retry_token(configuration: &Value, release: i64) -> String {
+    let uid: String = metadata::text(configuration, "uid").chars().take(8).collect();
+    format!("retry/{release}/{uid}")
 }
 
 /// Returns each of these annotations whose value is neither `true` nor `false`, with what that value counts as.

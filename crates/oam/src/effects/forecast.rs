@@ -43,6 +43,8 @@ pub struct ConfigurationEffect {
     pub switch: Option<Switch>,
     /// The objects that the controller will fail to create, because another configuration has them.
     pub conflicts: Vec<Conflict>,
+    /// The first thing that the write of a component or a definition newly keeps from being rendered.
+    pub new_fault: Option<String>,
     /// Whether the deadline passed before all conflicts were found.
     pub is_partial: bool,
 }
@@ -87,7 +89,7 @@ impl ConfigurationEffect {
     pub fn is_empty(&self) -> bool {
         let removes_nothing =
             self.removals.is_empty() && self.removals_after_moving_pins.is_empty() && self.undecided.is_empty();
-        removes_nothing && self.switch.is_none() && self.conflicts.is_empty()
+        removes_nothing && self.switch.is_none() && self.conflicts.is_empty() && self.new_fault.is_none()
     }
 }
 
@@ -250,6 +252,11 @@ fn of_user(
         return Ok(effect);
     }
     let after = render::render(user, changed, kinds, &EmptyLiveState);
+    let remarks = after.remarks_beyond_resolving();
+    if !remarks.is_empty() {
+        let earlier = render::render(user, library, kinds, &EmptyLiveState).remarks_beyond_resolving();
+        effect.new_fault = remarks.difference(&earlier).next().cloned();
+    }
     // Two users of one component may get the same object at once. Only the newer one is reported as failing.
     let comes_first =
         |candidate: &Value| creation_order(candidate) < creation_order(user) || !uses(candidate, change.name());

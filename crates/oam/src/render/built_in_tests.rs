@@ -35,6 +35,46 @@ fn env_replaces_and_adds_variables() {
 }
 
 #[test]
+fn a_route_that_its_gateway_refuses_is_unhealthy() {
+    let with = |status: &str| {
+        health::of(&yaml(&format!(
+            "{{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute,
+              status: {{parents: [{{conditions: [{{type: Accepted, status: '{status}', reason: NotAllowed}}]}}]}}}}"
+        )))
+    };
+    assert_eq!(with("True"), health::Health::Healthy);
+    assert_eq!(with("False"), health::Health::Failed("Accepted is False: NotAllowed".to_owned()));
+}
+
+#[test]
+fn a_variable_needs_exactly_one_source() {
+    for variable in ["{name: A}", "{name: A, value: a, secret: {name: db, key: url}}"] {
+        let said = fault(&schematic("Worker", ""), &format!("name: env, properties: {{variables: [{variable}]}}"));
+        assert!(said.contains("the variable A must have exactly one of"), "{said}");
+    }
+}
+
+#[test]
+fn an_added_container_can_be_changed_like_any_other() {
+    let pod = pod(&[
+        "name: sidecar, properties: {name: proxy, image: proxy}",
+        "name: init-container, properties: {name: migrate, image: migrate, env: {A: a}, limits: {cpu: 1}}",
+        "name: env, properties: {container: migrate, variables: [{name: URL, secret: {name: db, key: url}}]}",
+        "name: files, properties: {container: migrate, secrets: [{name: tls, path: /tls}]}",
+        "name: resources, properties: {container: migrate, limits: {memory: 1Gi}}",
+    ]);
+    assert_eq!(pod["initContainers"][0], json!({"name": "proxy", "image": "proxy", "restartPolicy": "Always"}));
+    let changed = &pod["initContainers"][1];
+    assert_eq!(
+        changed["env"],
+        yaml("[{name: A, value: a}, {name: URL, valueFrom: {secretKeyRef: {name: db, key: url}}}]")
+    );
+    assert_eq!(changed["volumeMounts"][0]["mountPath"], "/tls");
+    assert_eq!(changed["resources"], json!({"limits": {"cpu": "1", "memory": "1Gi"}}));
+    assert_eq!(pod["containers"], self::pod(&[])["containers"]);
+}
+
+#[test]
 fn files_are_mounted_beside_the_components_own() {
     let pod = pod(&[
         "name: files, properties: {secrets: [{name: tls.example, path: /tls}], configMaps: [{name: a, path: /a}]}",

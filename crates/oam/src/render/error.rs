@@ -147,6 +147,14 @@ pub enum RenderError {
     NoSuchVolume { name: String, hint: String },
 }
 
+impl RenderError {
+    /// Whether the resolver reports the cause too.
+    pub(super) fn is_from_resolver(&self) -> bool {
+        use RenderError as E;
+        matches!(self, E::Fault(_) | E::Unresolved | E::UnresolvedPin | E::UnresolvedScope | E::UnknownKind(_))
+    }
+}
+
 /// Why the template of a workload or a trait gives no objects.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the template of {:?} {fault}", shorten(.definition))]

@@ -130,6 +130,23 @@ fn of_deployment(object: &Value, replicas: i64) -> Health {
     Health::Progressing(if_condition(object, "ReplicaFailure", "True").unwrap_or(why))
 }
 
+/// A route has conditions for each of its Gateways. It has none until a Gateway's controller has seen it.
+fn of_route(route: &Value) -> Health {
+    let generation = number(route, "/metadata/generation");
+    let conditions = items(route, "/status/parents").iter().flat_map(|parent| items(parent, "/conditions"));
+    let mut verdicts = conditions.filter(|each| each["type"] == "Accepted" || each["type"] == "ResolvedRefs");
+    match verdicts.find(|each| each["status"] != "True") {
+        Some(refusal)
+            if refusal["status"] == "False"
+                && number(refusal, "/observedGeneration").is_none_or(|seen| Some(seen) >= generation) =>
+        {
+            Health::Failed(explained(refusal))
+        }
+        Some(pending) => Health::Progressing(explained(pending)),
+        None => Health::Healthy,
+    }
+}
+
 /// Computes an object's health by the rules of kstatus, which Flux and kpt follow, except that a Job must have
 /// finished.
 pub fn of(object: &Value) -> Health {
@@ -161,6 +178,7 @@ pub fn of(object: &Value) -> Health {
         ("autoscaling", "HorizontalPodAutoscaler") => {
             if_condition(object, "AbleToScale", "False").map_or(Health::Healthy, Health::Failed)
         }
+        ("gateway.networking.k8s.io", _) if kind.ends_with("Route") => of_route(object),
         ("", "PersistentVolumeClaim" | "Pod") => match phase {
             "Bound" | "Succeeded" => Health::Healthy,
             "Running" if if_condition(object, "Ready", "True").is_some() => Health::Healthy,

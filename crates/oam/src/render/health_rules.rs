@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cue::{Dialect, Failure, FailureKind};
+use cue::{Dialect, Failure, FailureKind, Program};
 use machinery::budget::Budget;
 use machinery::field::shorten;
 use machinery::metadata::{self, set_field};
@@ -28,6 +28,8 @@ const MAX_BYTES: usize = 16 << 20;
 #[derive(Debug)]
 pub struct HealthRules {
     definition: Arc<Capability>,
+    /// The template whose `parameter` has the defaults of the properties.
+    template: Option<Arc<Program>>,
     properties: Arc<Value>,
     /// The fields of `context`, without the live objects.
     context: Value,
@@ -89,7 +91,10 @@ impl HealthRules {
             Ok(true) => Health::Healthy,
             Ok(false) => Health::Failed(or_message(format!("the healthPolicy of {name:?} is not met"))),
             Err(why) if why.is_incomplete() => {
-                Health::Progressing(or_message(format!("the healthPolicy of {name:?} has no verdict yet: {why}")))
+                let why = format!("the healthPolicy of {name:?} has no verdict yet: {why}");
+                Health::Progressing(
+                    message.as_ref().map_or_else(|| why.clone(), |message| format!("{message} ({why})")),
+                )
             }
             Err(why) => Health::Failed(format!("the healthPolicy of {name:?} fails: {why}")),
         });
@@ -137,8 +142,13 @@ impl HealthRules {
         let exported = budget.portion(MAX_STEPS, MAX_BYTES, |budget| {
             cue::evaluate(Dialect::KubeVela, budget, |evaluator| {
                 evaluator.charge_for(context)?;
-                let parameter = evaluator.json(self.properties.clone(), None)?;
+                let mut parameter = evaluator.json(self.properties.clone(), None)?;
                 let context = evaluator.json(Arc::new(context.clone()), None)?;
+                if let Some(template) = &self.template {
+                    let declared = evaluator.run(template.clone(), &[(PARAMETER, parameter), ("context", context)]);
+                    // The template may need more of a context than a rule has, and then gives no defaults.
+                    parameter = declared.and_then(|all| all.field(PARAMETER)).ok().flatten().unwrap_or(parameter);
+                }
                 let value = evaluator.run(program, &[(PARAMETER, parameter), ("context", context)])?;
                 value.field(result)?.map(cue::Value::export).transpose()
             })
@@ -168,7 +178,8 @@ impl Renderer<'_> {
         let context = json!({"name": name, "appName": self.name(), "namespace": self.namespace()});
         let spec = || part.objects.first().and_then(|object| object.get("spec")).cloned().unwrap_or_else(|| json!({}));
         let properties = used.map_or_else(|| Arc::new(spec()), |used| used.properties.clone());
-        part.health_rules = Some(HealthRules { definition, properties, context, objects });
+        let template = used.and_then(|used| used.program().ok());
+        part.health_rules = Some(HealthRules { definition, template, properties, context, objects });
     }
 
     /// Marks a workload whose health its definition decides, for the HealthScopes that it is a member of.

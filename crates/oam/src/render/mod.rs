@@ -152,7 +152,7 @@ pub struct Part {
     pub obstacle: Option<Obstacle>,
     /// Why the part cannot work, although it can be applied.
     pub flaw: Option<String>,
-    /// What a trait's template gives that nothing acts on.
+    /// What the part's template or properties give that nothing acts on.
     pub ignored: Vec<String>,
     /// The parts from which this one takes values.
     pub sources: Vec<PartId>,
@@ -231,6 +231,27 @@ impl Rendering {
         self.scopes.iter().chain(self.instances.iter().flat_map(Instance::parts)).flat_map(|part| &part.objects)
     }
 
+    /// Returns the faults and the ignored settings that only rendering finds. Each message names its own subject.
+    pub fn remarks_beyond_resolving(&self) -> BTreeSet<String> {
+        let mut found = BTreeSet::new();
+        for instance in &self.instances {
+            for (position, part) in instance.parts().enumerate() {
+                let subject = match position {
+                    0 => format!("instance {}", instance.name),
+                    _ => format!("trait {} of {}", part.name, instance.name),
+                };
+                found.extend(part.ignored.iter().map(|what| format!("{subject}: {what}")));
+                if let Some(Obstacle::Failed(error)) = &part.obstacle
+                    && part.sources.is_empty()
+                    && !error.is_from_resolver()
+                {
+                    found.insert(format!("{subject}: {error}"));
+                }
+            }
+        }
+        found
+    }
+
     /// Returns every reason why the objects are not the whole application. Each message names its own subject.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
         let mut found = Vec::new();
@@ -254,12 +275,15 @@ impl Rendering {
     }
 }
 
-fn ignored_by_traits(instances: &[Instance]) -> Vec<Diagnostic> {
+fn ignored_by_parts(instances: &[Instance]) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     for (index, instance) in instances.iter().enumerate() {
+        let entry = || FieldPath::from("spec.components").index(index);
+        found.extend(instance.workload.ignored.iter().map(|what| Diagnostic::warning(entry(), what)));
         for (position, attached) in instance.traits.iter().enumerate() {
-            let entry = || FieldPath::from("spec.components").index(index).field("traits").index(position);
-            found.extend(attached.ignored.iter().map(|what| Diagnostic::warning(entry(), what)));
+            found.extend(
+                attached.ignored.iter().map(|what| Diagnostic::warning(entry().field("traits").index(position), what)),
+            );
         }
     }
     found
@@ -423,7 +447,7 @@ impl Renderer<'_> {
             let context = instance::InstanceContext { index, flow, obstacle };
             rendering.instances.push(self.instance(instance, context, &mut quota_usage)?);
         }
-        rendering.without_effect.extend(ignored_by_traits(&rendering.instances));
+        rendering.without_effect.extend(ignored_by_parts(&rendering.instances));
         object::refuse_duplicate_objects(&mut rendering);
         network::retain_policies_of_retained_members(&mut rendering);
         rendering.names = resolved.names.clone();

@@ -19,11 +19,16 @@ fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
     object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }
 
-/// Returns the label selector of a live workload's pods, if Kubernetes itself runs them.
+/// Returns the label selector of a live workload's pods, if Kubernetes itself runs them. A CronJob has pods only during
+/// a run.
 pub fn selector_of(workload: &Value) -> Option<String> {
     let [group, kind, _] = Reference::to(workload).identity();
-    if group != "apps" && (group != "batch" || kind != "Job") {
+    if group != "apps" && group != "batch" {
         return None;
+    }
+    if kind == "CronJob" {
+        let runs = Vec::from_iter(items(workload, "/status/active").iter().filter_map(|run| run["name"].as_str()));
+        return (!runs.is_empty()).then(|| format!("batch.kubernetes.io/job-name in ({})", runs.join(",")));
     }
     let matched = workload.pointer("/spec/selector/matchLabels").filter(|labels| labels.is_object());
     let labels = matched.or(workload.pointer("/spec/template/metadata/labels"))?.as_object()?;
@@ -36,6 +41,7 @@ pub fn is_pod_of(pod: &Value, workload: &Value) -> bool {
     let name = metadata::text(workload, "name");
     items(pod, "/metadata/ownerReferences").iter().any(|owner| match kind_of(workload) {
         "Deployment" => label(pod, "pod-template-hash").is_some_and(|hash| owner["name"] == format!("{name}-{hash}")),
+        "CronJob" => items(workload, "/status/active").iter().any(|run| run["uid"] == owner["uid"]),
         _ => owner["uid"] == metadata::text(workload, "uid"),
     })
 }
@@ -106,8 +112,31 @@ pub fn of_pods(workload: &Value, pods: &[Value]) -> Option<PodFault> {
     faulty.max_by_key(|(pod, _)| metadata::text(pod, "creationTimestamp")).map(|(_, fault)| fault)
 }
 
+/// Whether a pod waits for its volumes or its network. Only its Events tell whether something is wrong with those.
+pub fn is_being_created(pod: &Value) -> bool {
+    let statuses = items(pod, "/status/initContainerStatuses").iter().chain(items(pod, "/status/containerStatuses"));
+    let reasons = Vec::from_iter(statuses.map(|status| text(status, "/state/waiting/reason")));
+    !reasons.is_empty() && reasons.iter().all(|reason| ["ContainerCreating", "PodInitializing"].contains(reason))
+}
+
+/// Returns the fault that the Events of a pod which is being created tell of.
+pub fn of_pod_events(events: &[Value]) -> Option<PodFault> {
+    let latest = events.iter().max_by_key(|event| text(event, "/lastTimestamp"));
+    let failure = latest.filter(|event| ["FailedMount", "FailedAttachVolume"].contains(&text(event, "/reason")))?;
+    let message = format!("a volume cannot be mounted: {}", text(failure, "/message"));
+    Some(PodFault { summary: "a volume cannot be mounted", message })
+}
+
+/// Returns the fault that the Events of a workload tell of, if its last try to create a pod was refused.
+pub fn of_workload_events(events: &[Value]) -> Option<PodFault> {
+    let has_succeeded = |event: &Value| event["reason"] == "SuccessfulCreate";
+    let of_creates = events.iter().filter(|event| event["reason"] == "FailedCreate" || has_succeeded(event));
+    let latest = of_creates.max_by_key(|event| (text(event, "/lastTimestamp"), has_succeeded(event)));
+    latest.filter(|event| !has_succeeded(event)).map(|event| of_refusal(text(event, "/message")))
+}
+
 /// Returns the fault in the message of a `FailedCreate` Event or condition. A quota is the usual cause.
-pub fn of_refusal(message: &str) -> PodFault {
+fn of_refusal(message: &str) -> PodFault {
     let why = message.split_once(" is forbidden: ").map_or(message, |(_, why)| why);
     PodFault { summary: "the cluster refuses its pods", message: format!("the cluster refuses its pods: {why}") }
 }

@@ -43,7 +43,7 @@ impl TemplateUse<'_> {
         Ok(Call { program: Some(self.program()?), properties, unknown: &[], sees_status: false })
     }
 
-    fn program(&self) -> Result<Arc<Program>, RenderError> {
+    pub fn program(&self) -> Result<Arc<Program>, RenderError> {
         let not_evaluated = |why: &str| self.error(TemplateFault::NotEvaluated(why.to_owned()));
         match self.template.translated.as_ref().map(|translated| &translated.program) {
             Some(Ok(program)) => Ok(program.clone()),

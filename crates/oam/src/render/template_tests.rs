@@ -298,6 +298,7 @@ fn health_rules_judge_the_live_objects() {
 fn what_a_trait_gives_without_effect_is_said() {
     let worker = schematic("Worker", "");
     for (template, remark) in [
+        ("patches: metadata: labels: a: \"b\"", "a field \"patches\", which nothing reads; did you mean \"patch\"?"),
         ("output: {apiVersion: \"v1\", kind: \"ConfigMap\"}", "use outputs"),
         (
             "patchOutputs: service: metadata: labels: a: \"b\"",
@@ -308,4 +309,13 @@ fn what_a_trait_gives_without_effect_is_said() {
         assert!(said.contains("spec.components[0].traits[0]") && said.contains(remark), "{said}");
     }
     objects_of(&with_traits(&worker, &["name: labels, properties: {team: shop}"]));
+}
+
+#[test]
+fn health_rules_see_the_defaults_of_the_template() {
+    let rules = "status: {healthPolicy: 'isHealth: context.output.status.ready == parameter.replicas'}";
+    let rendered = with_traits(&format!("{}, {OF_SITE}", definition("Workload", "site", SITE, rules)), &[]);
+    let live = [json!({"status": {"ready": 2}}), json!({})].map(Arc::new);
+    let rules = rendered.instances[0].workload.health_rules.as_ref().unwrap();
+    assert_eq!(rules.judge(&live, &mut Budget::new(HEALTH_BUDGET)).health, Some(Health::Healthy));
 }

@@ -175,6 +175,7 @@ impl Renderer<'_> {
         let mut part = Part::default();
         for output in self.evaluate(templates, &[used.call()?], &used.name, ForTraits::default())? {
             let key = output.name.clone();
+            part.ignored.extend(output.ignored.iter().map(|(_, ignored)| ignored.to_string()));
             let mut object = used.object_of(output)?;
             used.complete(&mut object, key.as_deref());
             self.confine(&mut object, used, &templates.labels)?;

@@ -63,10 +63,7 @@ impl Renderer<'_> {
                     add_schedule(properties, workload)?;
                     Part::default()
                 }
-                BuiltInTrait::Rollout => {
-                    add_rollout(properties, workload)?;
-                    Part::default()
-                }
+                BuiltInTrait::Rollout => add_rollout(properties, workload)?,
                 BuiltInTrait::VolumeMounter => mount(properties, workload, |name| self.has_claim(name))?,
             };
             return Ok(Part { is_granted: self.is_from_platform(target), ..part });
@@ -126,10 +123,14 @@ fn add_schedule(properties: &Value, workload: &mut WorkloadDraft) -> Result<(), 
     Ok(())
 }
 
-fn add_rollout(properties: &Value, workload: &mut WorkloadDraft) -> Result<(), RolloutError> {
-    match workload.part.rollout.replace(RolloutPlan::read(properties)?) {
+fn add_rollout(properties: &Value, workload: &mut WorkloadDraft) -> Result<Part, RolloutError> {
+    let plan = RolloutPlan::read(properties)?;
+    let is_pause_unused = !plan.pause.is_zero() && (1..=plan.batches.len()).all(|batch| plan.needs_approval(batch));
+    let ignored =
+        is_pause_unused.then(|| "pause is not used, because every batch waits for approval instead".to_owned());
+    match workload.part.rollout.replace(plan) {
         Some(_) => Err(RolloutError::Repeated),
-        None => Ok(()),
+        None => Ok(Part { ignored: Vec::from_iter(ignored), ..Part::default() }),
     }
 }
 

@@ -11,6 +11,7 @@ use super::capability::{Capability, Declaration};
 use super::library::{COMPONENT_KINDS, CONFIGURATION};
 use super::mentions::{possible_configurations, reach};
 use super::role::Role;
+use super::template::{StatusRules, Template};
 
 impl Resolver<'_> {
     /// Warns if the namespace has an object of the same name in the other generation's kind.
@@ -44,13 +45,23 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    /// Warns of a `healthPolicy` or `customStatus` that does not compile. The objects are applied all the same.
+    /// Warns of a `healthPolicy` or `customStatus` that does not compile or gives no result. The objects are applied all the same.
     fn check_status_rules(&mut self, own: &Capability) -> Result<(), Exhausted> {
         for rule in own.status_rules.all() {
             let translated = self.translated(rule)?;
             let failure = translated.as_ref().and_then(|translated| translated.program.as_ref().err());
             if let Some(why) = failure.filter(|why| why.is_certain()) {
                 self.problems.warn(&Place::of(rule.field()), format_args!("is not valid CUE: {why}"));
+            }
+        }
+        let StatusRules { health_policy, custom_status } = &own.status_rules;
+        for (rule, result) in [(health_policy, "isHealth"), (custom_status, "message")] {
+            let lacks_result = |rule: &&Template| {
+                !rule.text().split(|letter: char| !letter.is_alphanumeric()).any(|word| word == result)
+            };
+            if let Some(rule) = rule.as_ref().filter(lacks_result) {
+                self.problems
+                    .warn(&Place::of(rule.field()), format_args!("has no effect, because it never sets {result}"));
             }
         }
         Ok(())

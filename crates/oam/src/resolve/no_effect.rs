@@ -97,7 +97,7 @@ impl Resolver<'_> {
     pub(super) fn check_annotation_values(&mut self, configuration: &Value) {
         for (key, value, counts_as) in crate::annotations::unclear_values(configuration) {
             let message = format_args!("{:?} is neither true nor false, and counts as {counts_as}", shorten(value));
-            self.problems.warn(&Place::of(FieldPath::from("metadata.annotations").key(key)), message);
+            self.problems.no_effect(&Place::of(FieldPath::from("metadata.annotations").key(key)), message);
         }
     }
 

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use cue::{Dialect, Evaluator, Exported, Failure, FailureKind, Program, Value};
 use machinery::budget::Budget;
 use machinery::field::{FieldPath, Step, shorten};
+use machinery::hint::nearest;
 use machinery::patch::OperationError;
 use serde_json::Value as Json;
 
@@ -31,6 +32,9 @@ pub const PARAMETER: &str = "parameter";
 pub const MAX_STEPS: u64 = 5_000_000;
 pub const MAX_BYTES: usize = 64 << 20;
 const MAX_LISTED_ERRORS: usize = 5;
+/// The top-level fields in which a template gives its result.
+const RESULT_FIELDS: [&str; 4] = ["outputs", "output", "patch", "patchOutputs"];
+const MAX_COMPARED_FIELDS: usize = 32;
 
 /// One use of a template.
 pub struct Call<'c> {
@@ -72,17 +76,19 @@ pub struct Output {
     pub patched_by: Vec<usize>,
     /// How many of those have changed its `spec.replicas`.
     pub changes_of_replicas: usize,
-    /// The workload's output lists what the traits have given without effect, each with the position of its call.
+    /// The workload's output lists what the templates have given without effect, each with the position of its call.
     pub ignored: Vec<(usize, Ignored)>,
 }
 
-/// Something that a trait's template gives, and that KubeVela passes over too.
+/// Something that a template gives, and that KubeVela passes over too.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Ignored {
     #[error("its template has an output, which only a workload's may have; use outputs")]
     Output,
     #[error("its template patches outputs.{0}, which the instance does not have")]
     PatchOfAbsent(String),
+    #[error("its template has a field {given:?}, which nothing reads; did you mean {meant:?}?")]
+    Misspelt { given: String, meant: &'static str },
 }
 
 /// Why a component has no objects.
@@ -189,8 +195,8 @@ impl<'a> Component<'a, '_> {
             self.complete_as_given()?;
         } else {
             self.apply_patches(template)?;
-            self.record_ignored(index, template);
         }
+        self.record_ignored(index, template);
         self.objects.iter_mut().try_for_each(|object| object.export(self.evaluator, index))
     }
 
@@ -253,7 +259,15 @@ impl<'a> Component<'a, '_> {
     }
 
     fn record_ignored(&mut self, call: usize, template: Value<'a>) {
-        let mut ignored = Vec::from_iter(template.field("output").ok().flatten().map(|_| Ignored::Output));
+        let mut ignored = Vec::new();
+        let fields = template.fields().ok().flatten().unwrap_or_default();
+        let has = |wanted: &str| fields.iter().any(|(name, _)| *name == wanted);
+        ignored.extend((call > 0 && has("output")).then_some(Ignored::Output));
+        // A field may nearly spell another because it is a step towards it, so it counts only if that one is absent.
+        for (given, _) in fields.iter().filter(|(name, _)| !RESULT_FIELDS.contains(name)).take(MAX_COMPARED_FIELDS) {
+            let meant = nearest(given, &RESULT_FIELDS).filter(|meant| !has(meant));
+            ignored.extend(meant.map(|meant| Ignored::Misspelt { given: shorten(given).into_owned(), meant }));
+        }
         let patches = template.field("patchOutputs").ok().flatten().and_then(|patches| patches.fields().ok()?);
         for (key, _) in patches.into_iter().flatten().take(MAX_LISTED_ERRORS + self.objects.len()) {
             if self.objects.iter().all(|object| object.output.name.as_deref() != Some(key)) {

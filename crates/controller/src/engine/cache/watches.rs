@@ -25,12 +25,13 @@ const SYNC_TIMEOUT: Duration = Duration::from_secs(5);
 /// An unused watch lasts longer than the longest backoff, so that it is not restarted for each retry.
 pub(super) const MAX_IDLE_TIME: Duration = Duration::from_secs(90);
 pub(super) const IDLE_CHECK_PERIOD: Duration = Duration::from_secs(30);
+const HOW_TO_ALLOW: &str = "; allow it in a ClusterRole with the label rbac.oam.dev/aggregate-to-controller=true";
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum WatchError {
     #[error("the controller follows {MAX_WATCHES} kinds already")]
     TooManyKinds,
-    #[error("the controller cannot list {}: {cause}", .kind.plural())]
+    #[error("the controller cannot list {}: {cause}{}", .kind.plural(), if .cause.contains("forbidden") { HOW_TO_ALLOW } else { "" })]
     ListFailed { kind: Kind, cause: String, is_refused: bool },
     #[error("the controller cannot list {}: no answer yet", .0.plural())]
     ListPending(Kind),

@@ -88,11 +88,14 @@ impl Reconcile<'_> {
         Some(self.condition(STALLED, ConditionStatus::True, reason, message))
     }
 
+    pub(super) fn resume_command(&self) -> String {
+        format!("kubectl oam resume {} -n {}", self.owner.reference.name, self.namespace())
+    }
+
     /// The condition stays after the suspension, because a rollout's deadline counts from its end.
     fn suspended_condition(&self) -> Option<Condition> {
         if self.is_suspended() {
-            let message =
-                format!("nothing is changed or repaired until: kubectl oam resume {}", self.owner.reference.name);
+            let message = format!("nothing is changed or repaired until: {}", self.resume_command());
             return Some(self.condition(SUSPENDED, ConditionStatus::True, SUSPENDED, message));
         }
         let was_suspended = self.conditions().iter().any(|each| each.r#type == SUSPENDED);

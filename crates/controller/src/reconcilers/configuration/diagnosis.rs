@@ -60,7 +60,9 @@ impl Reconcile<'_> {
     /// Replaces the status of an unready workload by the fault of its pods, if they have one. Unless `may_quote`, the
     /// status gives only the kind of fault.
     pub(super) async fn diagnose(&mut self, object: &Reference, may_quote: bool, status: &mut ObjectStatus) {
-        if !matches!(status.state, State::Progressing | State::Unhealthy)
+        // A CronJob has no health of its own, and a run that cannot start keeps all later ones from starting.
+        let is_schedule = status.is_ready() && object.kind == "CronJob";
+        if !(is_schedule || matches!(status.state, State::Progressing | State::Unhealthy))
             || self.diagnoses.current.len() >= MAX_WORKLOADS
         {
             return;
@@ -102,21 +104,24 @@ impl Reconcile<'_> {
     }
 
     async fn find_fault(&self, workload: &Value, selector: &str) -> Result<Option<PodFault>, RequestError> {
-        let api = self.context.api();
-        let pods = api.list(&Kind::POD, self.namespace(), selector, "").await?;
-        let fault = pod_faults::of_pods(workload, &pods);
-        let is_starting = |pod: &Value| pod_faults::is_pod_of(pod, workload) && !pod_faults::is_pod_ready(pod);
-        // Only a Deployment's status tells of a pod that was refused. The other kinds record an Event.
-        if fault.is_some() || workload["kind"] == "Deployment" || pods.iter().any(is_starting) {
-            return Ok(fault);
+        let mut pods = self.context.api().list(&Kind::POD, self.namespace(), selector, "").await?;
+        if let Some(fault) = pod_faults::of_pods(workload, &pods) {
+            return Ok(Some(fault));
         }
-        let about_workload = format!("involvedObject.uid={}", metadata::text(workload, "uid"));
-        let events = api.list(&Kind::EVENT, self.namespace(), "", &about_workload).await?;
-        let of_creates =
-            events.iter().filter(|event| event["reason"] == "FailedCreate" || event["reason"] == "SuccessfulCreate");
-        let latest =
-            of_creates.max_by_key(|event| (event["lastTimestamp"].as_str(), event["reason"] == "SuccessfulCreate"));
-        let refusal = latest.filter(|event| event["reason"] == "FailedCreate");
-        Ok(refusal.and_then(|event| event["message"].as_str()).map(pod_faults::of_refusal))
+        pods.retain(|pod| pod_faults::is_pod_of(pod, workload) && !pod_faults::is_pod_ready(pod));
+        if let Some(pod) = pods.iter().find(|pod| pod_faults::is_being_created(pod) && !metadata::is_deleting(pod)) {
+            return Ok(pod_faults::of_pod_events(&self.events_of(metadata::text(pod, "uid")).await?));
+        }
+        // Only a Deployment's status tells of a pod that was refused. The other kinds record an Event.
+        if workload["kind"] == "Deployment" || !pods.is_empty() {
+            return Ok(None);
+        }
+        let creator = workload.pointer("/status/active/0/uid").and_then(Value::as_str);
+        let creator = creator.unwrap_or(metadata::text(workload, "uid"));
+        Ok(pod_faults::of_workload_events(&self.events_of(creator).await?))
+    }
+
+    async fn events_of(&self, uid: &str) -> Result<Vec<Value>, RequestError> {
+        self.context.api().list(&Kind::EVENT, self.namespace(), "", &format!("involvedObject.uid={uid}")).await
     }
 }

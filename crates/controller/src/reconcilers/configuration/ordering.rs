@@ -9,7 +9,7 @@ use oam::status::State;
 use super::Reconcile;
 use super::obsolete::Obsolete;
 use super::parts::close;
-use super::status::Report;
+use super::status::{Report, UNTIL_READY};
 use crate::applier::Gate;
 
 fn parts_of(index: usize, instance: &Instance) -> impl Iterator<Item = PartId> + use<> {
@@ -113,18 +113,18 @@ impl Reconcile<'_> {
         for need in needs {
             let other = need.part().and_then(|id| report.parts.get(&id));
             let is_applied = other.is_some_and(|other| other.status.is_applied());
-            let waiting = |id, state| format!("waits for {} to be {state}", describe(rendering, id));
+            let waiting = |id, state| format!("waits for {} {state}", describe(rendering, id));
             match need {
                 Need::Ready(id) if !other.is_some_and(|other| other.status.is_ready()) => {
-                    close(&mut gate, waiting(id, "ready"), true);
+                    close(&mut gate, waiting(id, UNTIL_READY), true);
                 }
                 Need::Unchanged(id) if !is_applied || other.is_some_and(|other| other.was_changed) => {
-                    close(&mut gate, waiting(id, "applied"), true);
+                    close(&mut gate, waiting(id, "to be applied"), true);
                 }
                 // A part that has failed may have found another's object under its name.
                 Need::Applied(id) if !is_applied => {
                     let has_failed = other.is_none_or(|other| other.status.state == State::Failed);
-                    close(&mut gate, waiting(id, "applied"), !has_failed);
+                    close(&mut gate, waiting(id, "to be applied"), !has_failed);
                 }
                 Need::FreeName(workload) if !self.is_free(&workload).await => {
                     self.context.retry();

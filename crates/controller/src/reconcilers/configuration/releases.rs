@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use machinery::metadata;
-use oam::OamKind;
 use oam::history::{self, ReleaseSpec, ReleaseStatus, ReleasedInstance};
 use oam::render::names::{self, CONFIGURATION_LABEL};
 use oam::render::{Instance, Rendering};
 use oam::status::encode;
+use oam::{OamKind, annotations};
 use serde_json::{Value, json};
 
 use super::Reconcile;
@@ -110,9 +110,17 @@ impl Reconcile<'_> {
 
         let releases = self.stored_releases();
         let generation = generation(&self.configuration);
+        let is_retried = |summary: &ReleaseSummary| {
+            summary.failure.is_some()
+                && annotations::is_approved(
+                    &self.configuration,
+                    &annotations::retry_token(&self.configuration, summary.number),
+                )
+        };
         let is_current = |summary: &ReleaseSummary| {
             // A rendering with such faults has no instances to compare.
-            summary.configuration_generation == generation
+            !is_retried(summary)
+                && summary.configuration_generation == generation
                 && (!rendering.faults.is_empty() || summary.ran(&encode(&revisions), &encode(&instances)))
         };
         let current = releases.last().filter(|latest| latest.summary().is_some_and(is_current));

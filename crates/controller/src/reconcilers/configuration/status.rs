@@ -13,6 +13,8 @@ use crate::applier::ObjectStatus;
 
 /// The status lists this many rollouts. The others appear as these end.
 const MAX_ROLLOUTS: usize = 100;
+/// The message of a part that waits for a dependency ends with this.
+pub const UNTIL_READY: &str = "to be ready";
 
 pub struct PartReport {
     /// The status of a part is the worst of its objects' statuses.
@@ -94,9 +96,15 @@ impl Report {
             let Some(join) = instance.joins.get(id.position) else { continue };
             all.push(status.about(format_args!("{} in the {}", instance.name, join.scope)));
         }
-        // A part usually waits for one that has failed or is unhealthy.
+        // A part that waits for another is a consequence, unless nothing else is wrong.
         all.sort_by_key(|status| {
-            std::cmp::Reverse((status.state == State::Failed, status.state == State::Unhealthy, status.state))
+            let is_consequence = status.message.as_deref().is_some_and(|message| message.ends_with(UNTIL_READY));
+            std::cmp::Reverse((
+                status.state == State::Failed,
+                status.state == State::Unhealthy,
+                !is_consequence,
+                status.state,
+            ))
         });
         all
     }

@@ -1,20 +1,21 @@
 // This part is appended to each template that adds a container.
+
 parameter: {
 	// +usage=The name of the container.
-	name: string
+	name!: string
 	// +usage=Its image.
-	image: string
+	image!: string
 	// +usage=The command, in place of the image's entry point.
 	command?: [...string]
 	// +usage=The arguments of the command.
 	args?: [...string]
-	// +usage=Its environment variables, by name.
+	// +usage=Its environment variables, by name. To take one from a Secret, add the trait env after this one, with this container as its container.
 	env?: [string]: string
 	// +usage=The amounts that it is sure to get, by resource.
 	requests?: [string]: string | number
 	// +usage=The most that it may use, by resource.
 	limits?: [string]: string | number
-	// +usage=Whether it mounts the same volumes as the first container, at the same paths.
+	// +usage=Whether it mounts the volumes that the first container has so far, at the same paths. Write the trait files before this one to share those too.
 	shareVolumes: *false | bool
 }
 _pod:   context.output.spec.template.spec

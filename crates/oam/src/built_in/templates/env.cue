@@ -35,17 +35,18 @@ _sources: [
 	for each in *parameter.configMaps | [] {configMapRef: name: each},
 	for each in *parameter.secrets | [] {secretRef: name: each},
 ]
-patch: spec: template: spec: {
-	// +patchKey=name
-	containers: [{
-		name: _container.name
-		if len(_set) > 0 {
-			// +patchStrategy=replace
-			env: list.Concat([[for each in *_container.env | [] if !list.Contains(_names, each.name) {each}], _set])
-		}
-		if len(_sources) > 0 {
-			// +patchStrategy=replace
-			envFrom: list.Concat([*_container.envFrom | [], _sources])
-		}
-	}]
+_changes: {
+	if len(_set) > 0 {
+		env: list.Concat([[for each in *_container.env | [] if !list.Contains(_names, each.name) {each}], _set])
+	}
+	if len(_sources) > 0 {
+		envFrom: list.Concat([*_container.envFrom | [], _sources])
+	}
+}
+_unclear: [
+	for each in _variables
+	if len([for field in ["value", "secret", "configMap"] if each[field] != _|_ {field}]) != 1 {each.name},
+]
+if len(_unclear) > 0 && len(_matches) > 0 {
+	errs: ["the variable \(_unclear[0]) must have exactly one of value, secret and configMap"]
 }

@@ -27,16 +27,11 @@ _volumes: [for each in _mounts {
 	name: "files-" + strings.SliceRunes(hex.Encode(sha256.Sum256("\(_container.name):\(each.path)")), 0, 12)
 	each.source
 }]
+_changes: volumeMounts: list.Concat([
+	*_container.volumeMounts | [],
+	[for index, each in _mounts {name: _volumes[index].name, mountPath: each.path, readOnly: true}],
+])
 patch: spec: template: spec: {
 	// +patchStrategy=replace
-	volumes: list.Concat([*context.output.spec.template.spec.volumes | [], _volumes])
-	// +patchKey=name
-	containers: [{
-		name: _container.name
-		// +patchStrategy=replace
-		volumeMounts: list.Concat([
-			*_container.volumeMounts | [],
-			[for index, each in _mounts {name: _volumes[index].name, mountPath: each.path, readOnly: true}],
-		])
-	}]
+	volumes: list.Concat([*_pod.volumes | [], _volumes])
 }

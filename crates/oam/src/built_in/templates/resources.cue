@@ -4,19 +4,12 @@ parameter: {
 	// +usage=The most that the container may use, by resource, such as memory: 256Mi. Each replaces the component's.
 	limits?: [string]: string | number
 }
-patch: spec: template: spec: {
-	// +patchKey=name
-	containers: [{
-		name: _container.name
-		// +patchStrategy=retainKeys
-		resources: {
-			for field, held in *_container.resources | {} if parameter[field] == _|_ {(field): held}
-			for field in ["requests", "limits"] if parameter[field] != _|_ {
-				(field): {
-					for name, amount in *_container.resources[field] | {} if parameter[field][name] == _|_ {(name): amount}
-					for name, amount in parameter[field] {(name): "\(amount)"}
-				}
-			}
+_changes: resources: {
+	for field, held in *_container.resources | {} if parameter[field] == _|_ {(field): held}
+	for field in ["requests", "limits"] if parameter[field] != _|_ {
+		(field): {
+			for name, amount in *_container.resources[field] | {} if parameter[field][name] == _|_ {(name): amount}
+			for name, amount in parameter[field] {(name): "\(amount)"}
 		}
-	}]
+	}
 }

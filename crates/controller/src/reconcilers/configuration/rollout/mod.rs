@@ -161,7 +161,7 @@ impl Reconcile<'_> {
         mark(&mut overlay, "annotations", names::ROLLOUT_ANNOTATION, &encode(&progress).to_string());
         let Some(batch) = progress.batch else { return Step { overlay, batch: None } };
 
-        let (phase, wait) = self.phase_of(&batch, plan, matches!(health, Ok(Some(false))));
+        let (phase, wait) = self.phase_of(&instance.name, &batch, plan, matches!(health, Ok(Some(false))));
         let batches = plan.batch_count(replicas);
         let number = if batch.stage == Stage::Finishing { batches } else { batch.number.min(batches) };
         let entry = Rollout {
@@ -180,10 +180,16 @@ impl Reconcile<'_> {
     }
 
     /// Returns the phase of a batch and what it waits for, and asks for a reconcile at the time when that changes.
-    fn phase_of(&self, batch: &Batch, plan: &RolloutPlan, is_unhealthy: bool) -> (RolloutPhase, Option<String>) {
+    fn phase_of(
+        &self,
+        instance: &str,
+        batch: &Batch,
+        plan: &RolloutPlan,
+        is_unhealthy: bool,
+    ) -> (RolloutPhase, Option<String>) {
         let now = Timestamp::now();
         if batch.stage == Stage::Waiting && plan.needs_approval(batch.number) {
-            let wait = format!("waits for approval: kubectl oam resume {}", self.owner.reference.name);
+            let wait = format!("waits for approval: {} --instance {instance}", self.resume_command());
             return (RolloutPhase::AwaitingApproval, Some(wait));
         }
         if batch.stage == Stage::Waiting {
