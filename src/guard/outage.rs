@@ -77,7 +77,7 @@ impl OutageMarks {
         let mut next_check = Instant::now();
         let mut was_failing = false;
         loop {
-            has_unmarked_outage |= !store.is_loaded();
+            has_unmarked_outage |= !store.is_serving();
             if has_unmarked_outage || Instant::now() >= next_check {
                 let result = self.update(has_unmarked_outage).await;
                 match &result {

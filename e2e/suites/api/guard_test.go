@@ -357,6 +357,15 @@ func (g guarded) isMarkedForOutage() bool {
 
 // A collector that starts during the outage has seen no owner, and asks for "web" again and again.
 func (g guarded) checkReinstall() {
+	// The mark of the earlier outages must not stand in for that of this one.
+	expect.Eventually(g.t, "the APIServices to stay without a mark", func() error {
+		g.kubectl("annotate apiservices --selector=app.kubernetes.io/name=oam-apiserver oam.dev/outage-")
+		time.Sleep(3 * time.Second)
+		if g.isMarkedForOutage() {
+			return errors.New("it has come back")
+		}
+		return nil
+	})
 	g.wipeEtcd()
 	awaitRefusal(g.owners, "web", "the store is empty")
 	g.ControllerManager.Kill()

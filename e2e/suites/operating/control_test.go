@@ -59,6 +59,51 @@ func TestAdoptionNeedsTheRightAndRestartsNothing(t *testing.T) {
 	a.await("the other's status", func() string { return a.oam("status other") }, "belongs to the ApplicationConfiguration shop")
 }
 
+func TestAdoptionKeepsToTheRollout(t *testing.T) {
+	t.Parallel()
+	a := newApp(t)
+	a.apply("%s", plain("Deployment", "1", 3))
+	a.kubectl("rollout status deployment/web")
+	a.putComponent("web", plain("Deployment", "2", 3))
+	a.configure(`{componentName: web, traits: [`+rollout+`]}`, "batches: [1], approval: first")
+	a.kubectl("annotate appconfig shop oam.dev/adopt=true")
+	a.awaitStatus("waits for approval")
+	a.restsAt(pods{"1": 2, "2": 1})
+}
+
+func TestAClaimIsAdoptedOnlyOnceItsConfigurationHasLetItGo(t *testing.T) {
+	t.Parallel()
+	a := newApp(t)
+	const claim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: %s}}}}`
+	a.putServer("web", "1")
+	a.putComponent("data", fmt.Sprintf(claim, "1Gi"))
+	a.putComponent("same", fmt.Sprintf(claim, "1Gi"))
+	a.configure(`{componentName: web}, {componentName: data}`)
+	a.awaitReady(1)
+	// A claim without a class cannot grow, so its entry fails although it is in use.
+	a.putComponent("data", fmt.Sprintf(claim, "2Gi"))
+	a.awaitStatus("PersistentVolumeClaim data  Failed")
+	a.apply(`{apiVersion: core.oam.dev/v1alpha2, kind: ApplicationConfiguration, metadata: {name: other, annotations: {oam.dev/adopt: "true"}},
+		spec: {components: [{componentName: same}]}}`)
+	other := func() string { return a.oam("status other") }
+	a.await("the other's status", other, "belongs to the configuration shop")
+	a.configure(`{componentName: web}`)
+	a.await("the other's status", other, "other is Ready")
+}
+
+func TestARepairByHandDoesNotMakeAReleaseGood(t *testing.T) {
+	t.Parallel()
+	a := newApp(t)
+	a.putServer("web", "missing")
+	a.configure(`{componentName: web}`)
+	a.awaitStatus("cannot pull")
+	a.oam("suspend shop")
+	a.await("the condition", func() string { return a.condition("Suspended", "status") }, "True")
+	a.kubectl("set image deployment/web main=example.com/app:1")
+	a.awaitReady(1)
+	a.contains(a.oam("history shop"), "release 1 (never Ready")
+}
+
 func TestLabelsReachTheObjectsAndRestartNothing(t *testing.T) {
 	t.Parallel()
 	a := newApp(t)

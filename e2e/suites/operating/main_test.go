@@ -16,7 +16,9 @@ var cluster *playground.Playground
 const grants = `
 {apiVersion: core.oam.dev/v1alpha2, kind: WorkloadDefinition, metadata: {name: deployments.apps}, spec: {definitionRef: {name: deployments.apps}}}
 ---
-{apiVersion: core.oam.dev/v1alpha2, kind: WorkloadDefinition, metadata: {name: statefulsets.apps}, spec: {definitionRef: {name: statefulsets.apps}}}`
+{apiVersion: core.oam.dev/v1alpha2, kind: WorkloadDefinition, metadata: {name: statefulsets.apps}, spec: {definitionRef: {name: statefulsets.apps}}}
+---
+{apiVersion: core.oam.dev/v1alpha2, kind: WorkloadDefinition, metadata: {name: persistentvolumeclaims}, spec: {definitionRef: {name: persistentvolumeclaims}}}`
 
 func TestMain(m *testing.M) {
 	setUp := func(ctx context.Context, started *controlplane.Cluster) (err error) {

@@ -109,6 +109,74 @@ func TestAStatefulSetRollsOutAndBack(t *testing.T) {
 	a.restsAt(pods{"2": 4})
 }
 
+func TestABrokenStatefulSetIsMended(t *testing.T) {
+	t.Parallel()
+	a := newApp(t)
+	a.putComponent("web", plain("StatefulSet", "missing", 3))
+	a.configure(`{componentName: web, traits: [`+rollout+`]}`, `batches: [1], approval: each`)
+	a.awaitStatus("cannot pull")
+	a.putComponent("web", plain("StatefulSet", "1", 3))
+	a.awaitReady(2)
+	a.restsAt(pods{"1": 3})
+}
+
+func TestARestartInMidRolloutKeepsThePodsServing(t *testing.T) {
+	t.Parallel()
+	a := newApp(t)
+	a.putServer("web", "1")
+	a.configure(scaled, `batches: [5], approval: each`)
+	a.awaitReady(1)
+	a.putServer("web", "2")
+	a.awaitStatus("waits for approval")
+	a.restsAt(pods{"1": 1, "2": 5})
+
+	// The suspension keeps the controller from reacting, so that only the held Deployment's own settings count.
+	a.oam("suspend shop")
+	a.await("the condition", func() string { return a.condition("Suspended", "status") }, "True")
+	a.kubectl("set image deployment/web main=example.com/app:unready")
+	a.restsAt(pods{"1": 1, "2": 4, "unready": 1})
+	a.oam("resume shop")
+	a.awaitStatus("batch 1 of 2 is healthy")
+	a.restsAt(pods{"1": 1, "2": 5})
+}
+
+func TestNothingIsDeletedBeforeARolloutHasEnded(t *testing.T) {
+	t.Parallel()
+	a := newApp(t)
+	for _, name := range []string{"web", "first", "cache"} {
+		a.putServer(name, name)
+	}
+	const web = `{componentName: first}, {componentName: web, dependencies: [first], traits: [` + rollout + `, %s]}`
+	a.configure(web+`, {componentName: cache}`, "batches: [1]", "")
+	a.awaitReady(1)
+	a.putServer("first", "unready")
+	a.awaitStatus("release 2\n")
+	a.configure(web, "batches: [1]", `{trait: {name: labels, properties: {changed: "yes"}}}`)
+	a.awaitStatus("Deployment cache  Kept: nothing is deleted during a rollout")
+	a.putServer("first", "mended")
+	a.restsAt(pods{"mended": 1, "web": 1})
+}
+
+func TestARollbackDoesNotEndRetention(t *testing.T) {
+	t.Parallel()
+	a := newApp(t)
+	const claim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, annotations: {oam.dev/retention: %s}},
+		spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
+	a.putServer("web", "1")
+	a.putComponent("data", fmt.Sprintf(claim, "delete"))
+	a.configure(scaled+", {componentName: data}", `batches: [1], deadline: 4s`)
+	a.awaitReady(1)
+	a.putServer("web", "missing")
+	a.putComponent("data", fmt.Sprintf(claim, "keep"))
+	a.awaitStatus("rolled back to release 1")
+	a.restsAt(pods{"1": 6})
+	version := a.field("pvc/data", ".metadata.resourceVersion")
+	a.kubectl("annotate appconfig shop touched=true")
+	a.restsAt(pods{"1": 6})
+	expect.Equal(t, "the claim's version at rest", a.field("pvc/data", ".metadata.resourceVersion"), version)
+	expect.Equal(t, "the claim's owners", a.field("pvc/data", ".metadata.ownerReferences"), "")
+}
+
 func TestARolloutFollowsItsAutoscaler(t *testing.T) {
 	t.Parallel()
 	a := newApp(t)

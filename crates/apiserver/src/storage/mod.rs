@@ -214,6 +214,11 @@ impl Store {
         *self.0.loaded_once.borrow()
     }
 
+    /// Whether the cache is filled now. It is not while it is loaded again, or while the gate refuses the store.
+    pub fn is_serving(&self) -> bool {
+        self.0.cache.progress().phase == cache::Phase::Ready
+    }
+
     /// Resolves only if the store must not be used, because its format is newer than this build supports.
     pub async fn failed(&self) -> OpenError {
         let mut refused = self.0.refused_format.subscribe();

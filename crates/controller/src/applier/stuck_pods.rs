@@ -2,7 +2,7 @@
 //! bad image it would stay down however its template is mended.
 
 use machinery::metadata;
-use oam::render::pod_faults::{self, is_pod_ready};
+use oam::render::pod_faults::{self, REVISION_LABEL, is_pod_ready};
 use oam::render::{Reference, health, label};
 use serde_json::Value;
 
@@ -10,7 +10,6 @@ use super::Applier;
 use crate::client::{Kind, Propagation, RequestError};
 use crate::indexes::controller_uid;
 
-const REVISION_LABEL: &str = "controller-revision-hash";
 const WHY: &str = "it is not ready, and its StatefulSet would wait for it instead of updating it";
 
 /// Returns the revision that the StatefulSet's pod should have, if its status says that the pod is down and outdated.
@@ -44,9 +43,9 @@ impl Applier<'_> {
         Ok(())
     }
 
-    /// Deletes the unready pods of a rollout that was given up. Their revision is neither the one that the StatefulSet
-    /// came from nor the one that it goes to.
-    pub async fn replace_abandoned_pods(&self, workload: &Reference) -> Result<(), RequestError> {
+    /// Deletes the unready pods that stand in the way of a rollout: those of a version that was given up, and the broken
+    /// ones of the earlier version whose turn has come.
+    pub async fn replace_blocking_pods(&self, workload: &Reference) -> Result<(), RequestError> {
         let has_unready_pods = |set: &Value| {
             let [ready, all] = ["/status/readyReplicas", "/status/replicas"].map(|count| set.pointer(count)?.as_i64());
             ready.unwrap_or(0) < all.unwrap_or(0) && health::is_status_current(set)
@@ -59,10 +58,15 @@ impl Applier<'_> {
         // The StatefulSet is read after the pods, so that a new pod is never held to an old revision.
         let stateful_set = self.context.fetch(&Kind::STATEFUL_SET, namespace, &workload.name).await?;
         let Some(stateful_set) = stateful_set.filter(|set| has_unready_pods(set)) else { return Ok(()) };
-        let wanted =
+        let [current, update] =
             ["/status/currentRevision", "/status/updateRevision"].map(|field| stateful_set.pointer(field)?.as_str());
+        let partition = stateful_set.pointer("/spec/updateStrategy/rollingUpdate/partition").and_then(Value::as_u64);
         for pod in pods.iter().filter(|pod| pod_faults::is_pod_of(pod, &stateful_set)) {
-            if !wanted.contains(&label(pod, REVISION_LABEL)) && !is_pod_ready(pod) && !metadata::is_deleting(pod) {
+            let revision = label(pod, REVISION_LABEL);
+            let ordinal = metadata::text(pod, "name").rsplit('-').next().and_then(|ordinal| ordinal.parse().ok());
+            let is_due = ordinal >= partition && pod_faults::of_pod(pod).is_some();
+            let is_unwanted = revision != update && (revision != current || is_due);
+            if is_unwanted && !is_pod_ready(pod) && !metadata::is_deleting(pod) {
                 self.delete(&Kind::POD, pod, Propagation::Background, WHY).await?;
             }
         }

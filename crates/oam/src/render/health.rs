@@ -167,6 +167,9 @@ pub fn of(object: &Value) -> Health {
     let phase = object.pointer("/status/phase").and_then(Value::as_str).unwrap_or("Pending");
     match (group.as_str(), kind.as_str()) {
         ("apps", "Deployment") => of_deployment(object, replicas),
+        ("apps", "StatefulSet") if number(object, "/spec/minReadySeconds") > Some(0) => {
+            of_pods(object, replicas, ["/status/updatedReplicas", "/status/availableReplicas"])
+        }
         ("apps", "StatefulSet") => of_pods(object, replicas, ["/status/updatedReplicas", "/status/readyReplicas"]),
         ("apps", "ReplicaSet") => of_pods(object, replicas, ["/status/replicas", "/status/readyReplicas"]),
         ("apps", "DaemonSet") => {

@@ -198,11 +198,15 @@ impl Renderer<'_> {
 
     /// Puts the objects in the configuration's namespace, with its labels and those that name their owners.
     pub(super) fn label_as_owned(&mut self, part: &mut Part, label: &str, owner: &str) -> Result<(), RenderError> {
-        for object in &mut part.objects {
+        let grants = Vec::from_iter(part.objects.iter().map(|object| part.grants(&Reference::to(object))));
+        for (object, is_granted) in part.objects.iter_mut().zip(grants) {
             metadata::set(object, "namespace", Some(self.namespace().into()));
             mark(object, "labels", CONFIGURATION_LABEL, &names::safe(self.name()));
             mark(object, "labels", label, &names::safe(owner));
-            inherited_labels::add(object, self.configuration);
+            // Any other object is written with the rights of the spec's writer, who need not have set the labels.
+            if is_granted {
+                inherited_labels::add(object, self.configuration);
+            }
             self.charge_for(object)?;
         }
         Ok(())

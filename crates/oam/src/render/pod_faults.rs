@@ -6,6 +6,9 @@ use serde_json::Value;
 
 use super::{Reference, label};
 
+/// The label that names the revision of a StatefulSet's pod.
+pub const REVISION_LABEL: &str = "controller-revision-hash";
+
 /// What keeps a pod from running.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PodFault {

@@ -67,7 +67,8 @@ impl Reconcile<'_> {
         report.fill(&mut status, rendering, &self.earlier);
         status.base.jobs = non_empty(self.applier.jobs.runs());
         // The release is marked first, so that whoever has seen Ready can roll back to it.
-        if unready.is_empty() {
+        // During a suspension, the health may be that of a repair by hand.
+        if unready.is_empty() && !self.is_suspended() {
             self.mark_ready(&report.release).await;
         }
         let room = room_for_status(&self.configuration);

@@ -3,11 +3,13 @@
 //! The controller does not edit the configuration: it would become the recorded writer, and a GitOps tool would put the
 //! bad spec back. It marks the release as failed, and runs the earlier one in its place until there is a new release.
 
+use std::collections::HashSet;
+
 use machinery::json::items;
 use machinery::metadata::set_field;
 use oam::configuration_status::RolloutPhase;
 use oam::history::{ReleaseSpec, release_number};
-use oam::render::Rendering;
+use oam::render::{RETAINED_LABEL, Reference, Rendering, is_retained, mark};
 use oam::status::read;
 use serde_json::Value;
 
@@ -62,10 +64,35 @@ impl Reconcile<'_> {
 
     /// Returns the rendering of the fallback, unless it would not run what the release ran. A component of the same name
     /// may have come to hide a platform's since.
-    pub(super) fn as_released(&self, fallback: &Fallback, mut rendered: Rendered) -> Option<Rendered> {
+    pub(super) fn as_released(
+        &self,
+        fallback: &Fallback,
+        mut rendered: Rendered,
+        latest: &Rendering,
+    ) -> Option<Rendered> {
+        self.keep_retained(&mut rendered.rendering, latest);
         let instances: Vec<_> = rendered.rendering.instances.iter().map(|each| self.released_instance(each)).collect();
         fallback.restore_pins(&mut rendered.rendering);
         (fallback.release.instances.as_ref() == Some(&instances)).then_some(rendered)
+    }
+
+    /// Retains in the fallback whatever is retained now. Nobody has asked for an earlier `delete` mark to come back.
+    fn keep_retained(&self, fallback: &mut Rendering, latest: &Rendering) {
+        let retained: HashSet<_> = latest
+            .objects()
+            .filter(|object| is_retained(object))
+            .map(|object| Reference::to(object).identity())
+            .collect();
+        let of_instances =
+            fallback.instances.iter_mut().flat_map(|each| std::iter::once(&mut each.workload).chain(&mut each.traits));
+        for object in fallback.scopes.iter_mut().chain(of_instances).flat_map(|part| &mut part.objects) {
+            let reference = Reference::to(object);
+            if retained.contains(&reference.identity())
+                || self.applier.cached(&reference).is_some_and(|live| is_retained(&live))
+            {
+                mark(object, "labels", RETAINED_LABEL, "true");
+            }
+        }
     }
 
     /// Gives the release up if one of its batches has missed its deadline, and an earlier release can take its place.

@@ -60,6 +60,7 @@ static OWNER_KIND: OwnerKind = OwnerKind {
     part_labels: &[INSTANCE_LABEL, SCOPE_LABEL],
 };
 const MAX_CONCURRENT_STARTUP_LISTS: usize = 64;
+const WHILE_UNRESOLVED: &str = "nothing is deleted while an instance cannot be rendered";
 
 pub struct ConfigurationReconciler {
     platform_namespaces: Vec<String>,
@@ -287,7 +288,7 @@ impl Reconcile<'_> {
 
     async fn converge(&mut self, Rendered { rendering, inputs, .. }: &Rendered) -> Result<(), RequestError> {
         if rendering.is_unresolved() {
-            self.applier.suspend_pruning("nothing is deleted while an instance cannot be rendered");
+            self.applier.suspend_pruning(WHILE_UNRESOLVED);
         }
         let failures = self.detach_retained(rendering).await;
         let Some(release) = self.release(rendering, inputs).await? else { return Ok(()) };
@@ -311,21 +312,22 @@ impl Reconcile<'_> {
         failure: &str,
         mut failures: Vec<String>,
     ) -> Result<(), RequestError> {
-        // What the failed release has added may hold data by now, and nobody has asked for its deletion.
-        self.applier.suspend_pruning("nothing is deleted while a release is rolled back");
         let mut earlier = None;
         if let Some(fallback) = self.fallback().await? {
             let Some(rendered) = self.render_with_locks(&fallback.configuration).await? else {
                 self.context.retry();
                 return Ok(());
             };
-            earlier = self.as_released(&fallback, rendered).map(|rendered| (fallback, rendered.rendering));
+            earlier = self.as_released(&fallback, rendered, latest).map(|rendered| (fallback, rendered.rendering));
         }
         let rolled_back_to = earlier.as_ref().map(|(fallback, _)| fallback.number);
         failures.insert(0, failure_message(&release, failure, rolled_back_to));
         let rendering = match &earlier {
             Some((fallback, rendering)) => {
                 self.is_rolled_back = true;
+                if rendering.is_unresolved() {
+                    self.applier.suspend_pruning(WHILE_UNRESOLVED);
+                }
                 release.revisions.clone_from(&fallback.revisions);
                 rendering
             }
@@ -351,7 +353,10 @@ impl Reconcile<'_> {
         if !self.is_suspended() {
             self.join_and_leave_scopes(rendering, &mut report).await?;
         }
-        if report.rollouts().next().is_some() {
+        // What a failed release has added may hold data by now, and nobody has asked for its deletion.
+        if self.is_rolled_back {
+            self.applier.suspend_pruning("nothing is deleted while a release is rolled back");
+        } else if report.has_unfinished_rollout(rendering) {
             self.applier.suspend_pruning("nothing is deleted during a rollout, since the old pods may need it");
         }
         self.prune(rendering, &obsolete, &mut report).await;

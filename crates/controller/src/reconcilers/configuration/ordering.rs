@@ -11,6 +11,7 @@ use super::obsolete::Obsolete;
 use super::parts::close;
 use super::status::{Report, UNTIL_READY};
 use crate::applier::Gate;
+use crate::client::Kind;
 
 fn parts_of(index: usize, instance: &Instance) -> impl Iterator<Item = PartId> + use<> {
     std::iter::once(None)
@@ -94,7 +95,11 @@ impl Reconcile<'_> {
                 return report;
             }
             for id in next {
-                let Some((part, needs)) = undecided.remove(&id) else { continue };
+                let Some((part, mut needs)) = undecided.remove(&id) else { continue };
+                // A failed version must not go on running because something else is slow to come back.
+                if self.is_rolled_back && !part.reference().is_some_and(|object| Kind::JOB.is_kind_of(&object)) {
+                    needs.retain(|need| !matches!(need, Need::Ready(_)));
+                }
                 let gate = self.gate(rendering, &report, needs).await;
                 let instance = rendering.instances.get(id.instance);
                 let predecessors = match (instance, id.attached) {

@@ -28,7 +28,7 @@ impl Reconcile<'_> {
         } else if workload.is_singleton {
             self.applier.replace_stuck_pod(main).await
         } else if workload.rollout.is_some() || self.is_rolled_back {
-            self.applier.replace_abandoned_pods(main).await
+            self.applier.replace_blocking_pods(main).await
         } else {
             Ok(())
         }

@@ -58,6 +58,14 @@ fn waiting_flag(status: &ObjectStatus) -> Option<bool> {
 }
 
 impl Report {
+    /// Whether a rollout is under way, or has yet to begin because its workload waits for something.
+    pub fn has_unfinished_rollout(&self, rendering: &Rendering) -> bool {
+        self.parts.iter().any(|(id, report)| {
+            let has_trait = rendering.part(*id).is_some_and(|part| part.rollout.is_some());
+            report.rollout.is_some() || (has_trait && !report.status.is_applied())
+        })
+    }
+
     pub fn rollouts(&self) -> impl Iterator<Item = &Rollout> {
         self.parts.values().filter_map(|part| part.rollout.as_ref())
     }

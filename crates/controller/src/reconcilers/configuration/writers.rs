@@ -22,7 +22,8 @@ impl Reconcile<'_> {
         }
     }
 
-    /// Returns a test of whether the configuration that has a given label lists an object as one that it uses.
+    /// Returns a test of whether the configuration that has a given label may be using an object. Only its status can
+    /// say that it is not.
     pub(super) fn use_by_others(&self) -> impl Fn(&str, &Reference) -> bool + Sync + use<> {
         let cache = self.context.reader().cache().clone();
         let namespace = self.namespace().to_owned();
@@ -30,9 +31,10 @@ impl Reconcile<'_> {
             let mut configurations = cache.all_of(&CONFIGURATION).into_iter();
             let other = configurations
                 .find(|each| *each.key().namespace == namespace && names::safe(&each.key().name) == name_label);
-            let status = other.and_then(|other| other.decode()).map(|other| Status::of(&other)).unwrap_or_default();
-            let is_in_use = |entry: &Object| entry.status != State::Retained && entry.status != State::Failed;
-            status.objects().any(|entry| entry.reference().identity() == object.identity() && is_in_use(entry))
+            let Some(other) = other.and_then(|other| other.decode()) else { return false };
+            let is_let_go =
+                |entry: &Object| entry.reference().identity() == object.identity() && entry.status == State::Retained;
+            !Status::of(&other).objects().any(is_let_go)
         }
     }
 

@@ -3,6 +3,7 @@
 mod progress;
 mod strategy;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -11,11 +12,12 @@ use machinery::metadata;
 use oam::annotations;
 use oam::configuration_status::{Rollout, RolloutPhase};
 use oam::render::health::{self, Health};
-use oam::render::{Instance, RolloutPlan, digest, mark, names, pod_faults};
+use oam::render::{Instance, Reference, RolloutPlan, digest, mark, names, pod_faults};
 use oam::status::{State, encode};
 use serde_json::{Value, json};
 
 use self::progress::{Batch, Facts, Progress, Stage, time_left};
+use self::strategy::Pods;
 use super::Reconcile;
 use crate::applier::{ObjectStatus, digest_of};
 use crate::client::{Kind, RequestError};
@@ -67,6 +69,17 @@ fn count(object: &Value, pointer: &str) -> u64 {
     object.pointer(pointer).and_then(Value::as_u64).unwrap_or(0)
 }
 
+fn template_digest(workload: &Value) -> String {
+    names::hash(&workload.pointer("/spec/template").unwrap_or(&Value::Null).to_string())
+}
+
+/// Batches could not mend such a StatefulSet, because it waits for its first pod, which a partition holds back.
+fn is_stateful_set_down(live: &Value) -> bool {
+    kind_of(live) == Kind::STATEFUL_SET.name()
+        && count(live, "/status/replicas") > 0
+        && count(live, "/status/readyReplicas") == 0
+}
+
 fn revision_of(replica_set: &Value) -> Option<u64> {
     metadata::get(replica_set, "annotations")?.get(REVISION_ANNOTATION)?.as_str()?.parse().ok()
 }
@@ -80,42 +93,55 @@ fn with_min_ready_seconds(plan: &RolloutPlan, workload: &Value) -> RolloutPlan {
 impl Reconcile<'_> {
     /// Decides the next step of an instance's rollout. Returns `None` if the instance has no such trait.
     pub(super) async fn rollout_step(&self, instance: &Instance) -> Option<Step> {
-        let workload = &instance.workload;
-        let main = workload.objects.first()?;
-        let plan = &with_min_ready_seconds(workload.rollout.as_ref()?, main);
-        let template = names::hash(&main.pointer("/spec/template")?.to_string());
-        let live = self.own_live_object(&workload.reference()?);
-        let replicas =
+        let main = instance.workload.objects.first()?;
+        let plan = &with_min_ready_seconds(instance.workload.rollout.as_ref()?, main);
+        let template = template_digest(main);
+        let live = self.running_workload(&Reference::to(main)).await;
+        let given_replicas =
             [Some(main), live.as_deref()].into_iter().find_map(|each| each?.pointer("/spec/replicas")?.as_u64());
-        let replicas = replicas.unwrap_or(1);
+        let old_pods =
+            |live: &Value| count(live, "/status/replicas").saturating_sub(count(live, "/status/updatedReplicas"));
+        let pods = Pods { wanted: given_replicas.unwrap_or(1), old: live.as_deref().map_or(0, old_pods) };
 
         let now = Timestamp::now();
         let mut health = Ok(None);
-        let recorded = live.as_deref().and_then(Progress::recorded_on);
-        let progress = match (live.as_deref(), recorded) {
+        let progress = match (live.as_deref(), live.as_deref().and_then(Progress::recorded_on)) {
             (None, _) => Progress::finished(template),
             _ if self.is_rolled_back => Progress::finished(template),
             // Only the trait is new.
             (Some(live), None) if digest_of(live) == Some(&digest(main)) => Progress::finished(template),
-            (Some(_), Some(recorded)) if recorded.template == template && self.is_suspended() => recorded,
-            (Some(live), Some(recorded)) if recorded.template == template => {
-                let Some(batch) = &recorded.batch else {
-                    return Some(self.step(instance, recorded, plan, replicas, health));
-                };
-                health = self.is_batch_healthy(batch, plan, live, replicas).await;
-                let updated = count(live, "/status/updatedReplicas");
-                let facts = Facts {
-                    replicas,
-                    is_healthy: health.clone().unwrap_or_default(),
-                    has_only_new_pods: updated >= replicas && updated >= count(live, "/status/replicas"),
-                    is_approved: annotations::is_approved(&self.configuration, &batch.token(&instance.name)),
-                    now,
-                };
-                recorded.next(plan, &facts)
+            (Some(live), Some(recorded)) if recorded.template == template => match &recorded.batch {
+                Some(batch) if !self.is_suspended() => {
+                    health = self.is_batch_healthy(batch, plan, live, pods.wanted).await;
+                    let facts = Facts {
+                        replicas: pods.wanted,
+                        live_template: template_digest(live),
+                        is_healthy: health.clone().unwrap_or_default(),
+                        has_only_new_pods: pods.old == 0 && count(live, "/status/updatedReplicas") >= pods.wanted,
+                        is_approved: annotations::is_approved(&self.configuration, &batch.token(&instance.name)),
+                        now,
+                    };
+                    recorded.next(plan, &facts)
+                }
+                _ => recorded,
+            },
+            (Some(live), recorded) => {
+                let replicas_to_protect = if is_stateful_set_down(live) { 0 } else { pods.wanted };
+                Progress::begin(recorded, template, plan, replicas_to_protect, now)
             }
-            (Some(_), recorded) => Progress::begin(recorded, template, plan, replicas, now),
         };
-        Some(self.step(instance, progress, plan, replicas, health))
+        Some(self.step(instance, progress, plan, pods, health))
+    }
+
+    /// Returns the live workload, which may be one that is about to be adopted.
+    async fn running_workload(&self, workload: &Reference) -> Option<Arc<Value>> {
+        let own = self.own_live_object(workload);
+        if own.is_some() || !annotations::may_adopt(&self.configuration) {
+            return own;
+        }
+        let kind = self.context.discovery().kind_of(workload).await.ok()?;
+        // A workload that cannot be read may exist, and must then not lose all its pods at once.
+        self.context.fetch(&kind, self.namespace(), &workload.name).await.unwrap_or_else(|_| Some(Arc::default()))
     }
 
     /// Returns `None` while the workload's status is not about its latest change.
@@ -136,11 +162,17 @@ impl Reconcile<'_> {
         if count(live, "/status/updatedReplicas") < new_pods {
             return Ok(Some(false));
         }
-        if kind_of(live) == Kind::STATEFUL_SET.name() {
-            return Ok(Some(count(live, "/status/readyReplicas") >= replicas));
-        }
-        // A Deployment's status does not say how many of its ready pods are new.
+        // A workload's status does not say how many of its ready pods are new. The old ones may be what is being mended.
         let selector = pod_faults::selector_of(live).unwrap_or_default();
+        if kind_of(live) == Kind::STATEFUL_SET.name() {
+            if count(live, "/status/readyReplicas") >= replicas {
+                return Ok(Some(true));
+            }
+            let revision = live.pointer("/status/updateRevision").and_then(Value::as_str).unwrap_or_default();
+            let selector = format!("{selector},{}={revision}", pod_faults::REVISION_LABEL);
+            let pods = self.context.api().list(&Kind::POD, self.namespace(), &selector, "").await?;
+            return Ok(Some(pods.iter().filter(|pod| pod_faults::is_pod_ready(pod)).count() as u64 >= new_pods));
+        }
         let sets = self.context.api().list(&Kind::REPLICA_SET, self.namespace(), &selector, "").await?;
         let own = sets.iter().filter(|set| controller_uid(set) == Some(metadata::text(live, "uid")));
         let newest = own.max_by_key(|set| revision_of(set));
@@ -152,11 +184,11 @@ impl Reconcile<'_> {
         instance: &Instance,
         progress: Progress,
         plan: &RolloutPlan,
-        replicas: u64,
+        pods: Pods,
         health: Result<Option<bool>, RequestError>,
     ) -> Step {
-        let spec =
-            progress.batch.as_ref().and_then(|batch| strategy::for_batch(batch, plan, &instance.workload, replicas));
+        let replicas = pods.wanted;
+        let spec = progress.batch.as_ref().and_then(|batch| strategy::for_batch(batch, plan, &instance.workload, pods));
         let mut overlay = spec.map_or_else(|| json!({}), |spec| json!({"spec": spec}));
         mark(&mut overlay, "annotations", names::ROLLOUT_ANNOTATION, &encode(&progress).to_string());
         let Some(batch) = progress.batch else { return Step { overlay, batch: None } };

@@ -30,6 +30,10 @@ pub struct Batch {
     pub id: String,
     /// The digest of the template that all pods last had, if that is known.
     pub from: Option<String>,
+    /// The digest of the template as the cluster stores it, once the workload's status is about it. Others can change
+    /// it too, as `kubectl rollout restart` does.
+    #[serde(default)]
+    pub stored: Option<String>,
     /// The first batch is 1.
     pub number: usize,
     pub stage: Stage,
@@ -52,6 +56,8 @@ pub enum Stage {
 /// What is known of the workload and its configuration.
 pub struct Facts {
     pub replicas: u64,
+    /// The digest of the live pod template.
+    pub live_template: String,
     /// Whether the workload's pods are as the current batch needs them. It is `None` while that is not known.
     pub is_healthy: Option<bool>,
     pub has_only_new_pods: bool,
@@ -80,9 +86,7 @@ impl Progress {
         if from.as_ref() == Some(&template) {
             return Progress::finished(template);
         }
-        let id = random_uuid().chars().take(ID_LENGTH).collect();
-        let batch = Batch { id, from, number: 1, stage: first_stage(1, plan, replicas), since: now.as_second() };
-        Progress { template, batch: Some(batch) }
+        Progress { template, batch: Some(Batch::first(from, plan, replicas, now)) }
     }
 
     pub fn next(self, plan: &RolloutPlan, facts: &Facts) -> Self {
@@ -101,13 +105,24 @@ pub fn time_left(since: i64, period: Duration, now: Timestamp) -> Duration {
 }
 
 impl Batch {
+    fn first(from: Option<String>, plan: &RolloutPlan, replicas: u64, now: Timestamp) -> Self {
+        let id = random_uuid().chars().take(ID_LENGTH).collect();
+        Batch { id, from, stored: None, number: 1, stage: first_stage(1, plan, replicas), since: now.as_second() }
+    }
+
     /// Returns the value that approves this batch of this rollout.
     pub fn token(&self, instance: &str) -> String {
         format!("{instance}/{}/{}", self.number, self.id)
     }
 
     /// Takes at most one step. Returns `None` when the rollout is done.
-    fn next(self, plan: &RolloutPlan, facts: &Facts) -> Option<Self> {
+    fn next(mut self, plan: &RolloutPlan, facts: &Facts) -> Option<Self> {
+        if self.stored.as_ref().is_some_and(|stored| *stored != facts.live_template) && self.stage != Stage::Finishing {
+            return Some(Batch::first(self.from, plan, facts.replicas, facts.now));
+        }
+        if facts.is_healthy.is_some() {
+            self.stored.get_or_insert_with(|| facts.live_template.clone());
+        }
         // The time is rounded up, so that no wait is shorter than it was asked to be.
         let since = facts.now.as_second().saturating_add((facts.now.subsec_nanosecond() > 0).into());
         let enter = |stage| Batch { stage, since, ..self.clone() };
@@ -144,7 +159,14 @@ mod tests {
     }
 
     fn facts(second: i64, is_healthy: Option<bool>, is_approved: bool) -> Facts {
-        Facts { replicas: 10, is_healthy, has_only_new_pods: false, is_approved, now: at(second) }
+        Facts {
+            replicas: 10,
+            live_template: "stored".to_owned(),
+            is_healthy,
+            has_only_new_pods: false,
+            is_approved,
+            now: at(second),
+        }
     }
 
     fn begun() -> Progress {
@@ -182,6 +204,8 @@ mod tests {
         let first = begun().next(&plan(), &facts(1, Some(true), false));
         let second = Progress::begin(Some(first.clone()), "v3".to_owned(), &plan(), 10, at(2));
         assert_eq!(position(&second), Some((1, Stage::Starting)));
+        let restarted = Facts { live_template: "restarted".to_owned(), ..facts(2, Some(true), true) };
+        assert_eq!(position(&first.clone().next(&plan(), &restarted)), Some((1, Stage::Starting)));
         assert_ne!(second.batch.as_ref().unwrap().token("web"), first.batch.unwrap().token("web"));
         assert_eq!(position(&Progress::begin(Some(second), "v1".to_owned(), &plan(), 10, at(3))), None);
     }

@@ -14,8 +14,16 @@ use crate::client::Kind;
 /// To Kubernetes, this progress deadline means none. `minReadySeconds` has to be less.
 const NEVER: i32 = i32::MAX;
 
+#[derive(Clone, Copy)]
+pub struct Pods {
+    pub wanted: u64,
+    /// How many pods have an earlier template, as far as the workload's status tells.
+    pub old: u64,
+}
+
 /// Returns the merge patch for the workload's spec, or `None` if the workload's own strategy applies.
-pub fn for_batch(batch: &Batch, plan: &RolloutPlan, workload: &Part, replicas: u64) -> Option<Value> {
+pub fn for_batch(batch: &Batch, plan: &RolloutPlan, workload: &Part, pods: Pods) -> Option<Value> {
+    let replicas = pods.wanted;
     let main = workload.objects.first().filter(|_| batch.stage != Stage::Finishing && replicas > 0)?;
     let new_pods = plan.pods_after(batch.number, replicas);
     if kind_of(main) == Kind::STATEFUL_SET.name() {
@@ -26,13 +34,22 @@ pub fn for_batch(batch: &Batch, plan: &RolloutPlan, workload: &Part, replicas: u
         main.pointer("/spec/strategy/rollingUpdate/maxSurge").is_none_or(|surge| surge != 0 && surge != "0%");
     let is_surging = may_surge && batch.stage == Stage::Starting;
     let replaced = if is_surging { plan.pods_after(batch.number.saturating_sub(1), replicas) } else { new_pods };
-    // An autoscaler may halve the replicas before we see it, and a count would then let every old pod go.
-    let unavailable: Value = if workload.is_autoscaled {
+    // The template may have pods already, from an earlier rollout. Until the status tells, only one more may start.
+    let surge = match batch.stored {
+        Some(_) => (new_pods + pods.old.min(replicas.saturating_sub(replaced))).saturating_sub(replicas),
+        None => u64::from(is_surging),
+    };
+    let unavailable: Value = if batch.stored.is_some() && pods.old <= replicas.saturating_sub(replaced) {
+        // The old pods have gone. If someone else changed the template now, this many of the new ones would stop at once.
+        // Kubernetes does not allow both limits to be 0.
+        u64::from(surge == 0).into()
+    } else if workload.is_autoscaled {
+        // An autoscaler may halve the replicas before we see it, and a count would then let every old pod go.
         format!("{}%", (100 * replaced).div_ceil(replicas)).into()
     } else {
         replaced.into()
     };
-    let rolling_update = json!({"maxSurge": new_pods.saturating_sub(replaced), "maxUnavailable": unavailable});
+    let rolling_update = json!({"maxSurge": surge, "maxUnavailable": unavailable});
     Some(json!({
         "strategy": {"type": "RollingUpdate", "rollingUpdate": rolling_update},
         "minReadySeconds": NEVER - 1,
@@ -48,16 +65,22 @@ mod tests {
     fn new_pods_start_before_the_old_ones_go_unless_the_workload_forbids_it() {
         let plan = RolloutPlan::read(&json!({"batches": [1, "50%"]})).unwrap();
         let without_surge = json!({"strategy": {"rollingUpdate": {"maxSurge": 0}}});
-        for (spec, is_autoscaled, stage, expected) in [
-            (json!({}), false, Stage::Starting, json!({"maxSurge": 3, "maxUnavailable": 1})),
-            (json!({}), false, Stage::Waiting, json!({"maxSurge": 0, "maxUnavailable": 4})),
-            (json!({}), true, Stage::Recovering, json!({"maxSurge": 0, "maxUnavailable": "67%"})),
-            (without_surge, false, Stage::Starting, json!({"maxSurge": 0, "maxUnavailable": 4})),
+        for (spec, is_autoscaled, stage, old, expected) in [
+            (json!({}), false, Stage::Starting, 6, json!({"maxSurge": 3, "maxUnavailable": 1})),
+            (json!({}), false, Stage::Waiting, 5, json!({"maxSurge": 0, "maxUnavailable": 4})),
+            (json!({}), true, Stage::Recovering, 5, json!({"maxSurge": 0, "maxUnavailable": "67%"})),
+            (json!({}), false, Stage::Starting, 5, json!({"maxSurge": 3, "maxUnavailable": 0})),
+            (json!({}), false, Stage::Waiting, 2, json!({"maxSurge": 0, "maxUnavailable": 1})),
+            (without_surge, false, Stage::Starting, 6, json!({"maxSurge": 0, "maxUnavailable": 4})),
         ] {
             let workload =
                 Part { objects: vec![json!({"kind": "Deployment", "spec": spec})], is_autoscaled, ..Part::default() };
-            let batch = Batch { id: String::new(), from: None, number: 2, stage, since: 0 };
-            assert_eq!(for_batch(&batch, &plan, &workload, 6).unwrap()["strategy"]["rollingUpdate"], expected);
+            let batch =
+                Batch { id: String::new(), from: None, stored: Some(String::new()), number: 2, stage, since: 0 };
+            assert_eq!(
+                for_batch(&batch, &plan, &workload, Pods { wanted: 6, old }).unwrap()["strategy"]["rollingUpdate"],
+                expected
+            );
         }
     }
 }
