@@ -145,9 +145,12 @@ pub fn status(flags: &StatusFlags) -> Result<(), Error> {
         let subject = flags.subject.open().await?;
         let mut shown = flags.output.format(&subject.tree().await?);
         write!(io::stdout(), "{shown}")?;
+        if !flags.watch {
+            return Ok(());
+        }
         let mut pause = WATCH_INTERVAL;
         let mut is_failing = false;
-        while flags.watch {
+        loop {
             tokio::time::sleep(pause).await;
             let started = tokio::time::Instant::now();
             let tree = subject.tree().await;
@@ -164,7 +167,6 @@ pub fn status(flags: &StatusFlags) -> Result<(), Error> {
                 Err(error) => writeln!(io::stderr(), "Warning: {error}; trying again")?,
             }
         }
-        Ok(())
     })
 }
 
