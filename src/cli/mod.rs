@@ -10,6 +10,7 @@ mod flag_values;
 mod memory;
 mod migrate;
 mod operate;
+mod package;
 mod plan;
 mod platform_flags;
 mod plugin;
@@ -55,6 +56,9 @@ enum Command {
     Validate(validate::ValidateFlags),
     /// Show what applying some manifests would create, change, restart and delete in a cluster.
     Plan(plan::PlanFlags),
+    /// Make and check service packages, which hold a Helm chart or an operator.
+    #[command(subcommand)]
+    Package(package::Command),
     /// Print CustomResourceDefinitions for the same kinds, as far as a CRD can express them.
     Crds(crds::CrdsFlags),
     /// Print a JSON Schema for editors, which knows the installed traits and their properties.
@@ -95,6 +99,7 @@ pub fn run() -> ExitCode {
         Command::Resume(flags) => exit_code(operate::resume(&flags)),
         Command::Render(flags) => validate::render(&flags),
         Command::Plan(flags) => plan::run(&flags),
+        Command::Package(command) => package::run(&command),
         Command::Crds(flags) => exit_code(crds::run(&flags)),
         Command::Schema(flags) => exit_code(schema::run(&flags)),
         Command::Export(flags) => exit_code(backup::export(&flags)),
