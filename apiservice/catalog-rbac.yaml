@@ -70,6 +70,6 @@ rules:
   - apiGroups: [catalog.oam.dev]
     resources: ["*"]
     verbs: [get, list]
-  - apiGroups: [core.oam.dev]
+  - apiGroups: [core.oam.dev, packages.oam.dev]
     resources: ["*"]
     verbs: [get, list, watch]

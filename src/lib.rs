@@ -15,6 +15,7 @@ mod migrate;
 mod operate;
 mod plan;
 mod progress;
+mod service_packages;
 #[cfg(test)]
 mod tests;
 

@@ -49,7 +49,12 @@ metadata:
 rules:
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
-    resourceNames: [v1alpha1.core.oam.dev, v1alpha2.core.oam.dev, v1beta1.core.oam.dev, v1alpha1.catalog.oam.dev]
+    resourceNames:
+      - v1alpha1.core.oam.dev
+      - v1alpha2.core.oam.dev
+      - v1beta1.core.oam.dev
+      - v1alpha1.catalog.oam.dev
+      - v1alpha1.packages.oam.dev
     verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

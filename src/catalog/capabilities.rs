@@ -25,7 +25,7 @@ use super::{GROUP, Reader, api_version, off_thread};
 const KIND: &str = "Capability";
 const MAX_SUMMARY_BYTES: usize = 1 << 10;
 
-/// A Capability is a workload type, trait, scope, policy or workflow step that the platform offers to every namespace. Its
+/// A Capability is a workload type, trait, scope, policy, workflow step or service package that the platform offers to every namespace. Its
 /// name is that of a resource in this group: `kubectl explain NAME.spec` shows the properties that it
 /// takes, and `kubectl get NAME` its uses. It is read-only, and follows its definition.
 #[derive(JsonSchema, Serialize)]
@@ -39,7 +39,7 @@ struct Capability {
 #[derive(JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Spec {
-    /// `workload`, `trait`, `scope`, `policy` or `step`.
+    /// `workload`, `trait`, `scope`, `policy`, `step` or `service`.
     role: &'static str,
     /// The object that defines the capability.
     definition: Definition,
@@ -62,7 +62,7 @@ struct Spec {
 
 #[derive(JsonSchema, Serialize)]
 struct Definition {
-    /// Its kind in core.oam.dev, such as `Trait` or `TraitDefinition`.
+    /// Its kind, such as `Trait`, `TraitDefinition` or `ServicePackage`.
     kind: &'static str,
     /// The platform namespace that holds it.
     namespace: String,
@@ -153,7 +153,7 @@ fn object(
     let applies_to = if from.applies_to.is_empty() { vec!["*".to_owned()] } else { from.applies_to.clone() };
     let spec = Spec {
         role: prefix(from.role),
-        definition: Definition { kind: from.kind.name(), namespace: from.namespace.clone(), name: from.name.clone() },
+        definition: Definition { kind: from.kind.name(), namespace: from.namespace.clone(), name: from.object_name().to_owned() },
         description: Some(summary(from)).filter(|text| !text.is_empty()),
         r#type: from.type_name.as_ref().map(ToString::to_string),
         resource: from.resource.clone(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use machinery::json_schema::JsonSchema;
 use machinery::schema::Schema;
-use oam::resolve::{Capability, Declaration};
+use oam::resolve::{Capability, Declaration, Role};
 
 use super::names::Names;
 use super::naming::{MAX_RESOURCES, Naming, address};
@@ -105,6 +105,7 @@ impl Plan {
             (None, Declaration::Template(template)) if template.pin().is_none_or(|done| done.parameter.is_err()) => {
                 "Its properties are declared in a template, and are not shown here."
             }
+            (None, _) if self.capability.role == Role::Service => "Its ServicePackage has no schema.",
             (None, _) => "It declares no properties, so any are accepted.",
         };
         Sanitized { schema: anything(why_not), bytes: 0 }

@@ -81,7 +81,7 @@ impl Catalog {
             };
             sleep(started.elapsed().clamp(BUILD_PAUSE, RETRY)).await;
             tokio::select! {
-                _ = snapshot.definitions_changed() => {}
+                _ = snapshot.capabilities_changed() => {}
                 () = self.kind_schemas.changed() => {}
             }
         }

@@ -18,6 +18,7 @@ pub fn prefix(role: Role) -> &'static str {
         Role::Scope => "scope",
         Role::Policy => "policy",
         Role::Step => "step",
+        Role::Service => "service",
     }
 }
 

@@ -84,7 +84,8 @@ impl UseViewBuilder {
 
     pub fn view(&self, capability: &Arc<Capability>, names: &Names, mut spec: Schema) -> Arc<View> {
         let about = summary(capability);
-        let Capability { role, kind, namespace, name, .. } = &**capability;
+        let Capability { role, kind, namespace, .. } = &**capability;
+        let name = capability.object_name();
         let origin = format!("Each object is one use of this {role}, which the {kind} {namespace}/{name} defines");
         let mut schema = Schema { description: sentences([&about, &origin]), ..self.envelope.clone() };
         if !about.is_empty() && !spec.description.starts_with(&about) {
@@ -101,6 +102,7 @@ impl UseViewBuilder {
             Role::Scope => ("scope-*", &[CONFIGURATION, SCOPE, INSTANCE, COMPONENT, SPEC]),
             Role::Policy => ("policy-*", &[CONFIGURATION, POLICY, SPEC]),
             Role::Step => ("step-*", &[CONFIGURATION, STEP, SPEC]),
+            Role::Service => ("service-*", &[CONFIGURATION, INSTANCE, SPEC]),
         };
         let declaration = ViewDeclaration {
             group: GROUP,

@@ -122,7 +122,7 @@ pub async fn export(flags: &ExportFlags) -> Result<(), Error> {
     let mut show = progress();
     let mut total = 0;
     let count = |object: &StoredObject| {
-        if Encoded::from_stored("".into(), 0, &object.value).is_err() {
+        if !object.is_chunk() && Encoded::from_stored("".into(), 0, &object.value).is_err() {
             eprintln!("warning: {:?} cannot be decoded, and is exported as it is", object.key);
         }
         total += 1;

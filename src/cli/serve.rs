@@ -19,6 +19,7 @@ use crate::dry_run::{DryRunner, Grant, GrantState};
 use crate::guard::Guard;
 use crate::migrate;
 use crate::progress::Progress;
+use crate::service_packages;
 
 const PRODUCT: Product =
     Product { name: program::NAME, version: program::VERSION, short_name: "oam", domain: "oam.dev" };
@@ -56,6 +57,7 @@ pub fn run(flags: ServeFlags) -> Result<(), Error> {
         let lease_namespace = flags.controller_lease_namespace.clone();
         let server = Server::new(PRODUCT, flags.mode(), storage)
             .resources(oam::resources()?)
+            .resources(packages::resource::resources()?)
             .address(flags.address())
             .shutdown_delay(flags.shutdown_delay_duration)
             .metrics_registry(metrics.clone())
@@ -101,6 +103,7 @@ fn extensions(
         .subresources(oam::GROUP, "applicationconfigurations", Rendered(inputs.clone()))
         .subresources(oam::GROUP, "applications", Rendered(inputs))
         .views(catalog.permanent_views());
+    extensions = service_packages::extend(extensions, context);
 
     let progress = context.cluster.clone().map(|client| Progress::start(context, client, lease_namespace));
     if let Some(progress) = progress.clone() {

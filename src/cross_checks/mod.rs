@@ -28,6 +28,7 @@ pub use self::checks::Checks;
 use self::definition_cache::DefinitionCache;
 pub use self::rendered::Rendered;
 pub use self::snapshot::Snapshot;
+use crate::service_packages::{self, LatestVersions, StoredPackages};
 
 /// The resources whose objects refer to other objects by name.
 const MENTIONING: [&str; 4] = ["applicationconfigurations", "applications", "components", "componentschematics"];
@@ -40,6 +41,7 @@ pub struct ResolverInputs {
     collections: HashMap<&'static str, Collection>,
     platform_namespaces: Vec<String>,
     definition_cache: DefinitionCache,
+    packages: LatestVersions,
 }
 
 impl ResolverInputs {
@@ -52,6 +54,7 @@ impl ResolverInputs {
             collections,
             platform_namespaces,
             definition_cache: DefinitionCache::default(),
+            packages: LatestVersions::new(StoredPackages::new(store).objects),
         }
     }
 
@@ -71,15 +74,17 @@ pub async fn cluster_version(kinds: &ClusterKinds) -> ClusterVersion {
 }
 
 /// Indexes each object by the names that it mentions, so that a search for an object's users reads no other objects.
-pub const TAGGER: Tagger = Tagger {
-    fields: mentioning_fields,
-    tags: |excerpt| resolve::mentions(excerpt).into_iter().chain(resolve::mentions::object_names(excerpt)).collect(),
-};
+pub const TAGGER: Tagger = Tagger { fields: tagged_fields, tags };
 
-fn mentioning_fields(collection: &str) -> WantedFields {
-    let mentions_others = match collection.split_once('/') {
-        Some((group, plural)) => group == GROUP && MENTIONING.contains(&plural),
-        None => false,
-    };
-    if mentions_others { resolve::MENTIONING_FIELDS } else { WantedFields::TEXT }
+fn tagged_fields(collection: &str) -> WantedFields {
+    match collection.split_once('/') {
+        Some((GROUP, plural)) if MENTIONING.contains(&plural) => resolve::MENTIONING_FIELDS,
+        Some((packages::resource::GROUP, packages::resource::PLURAL)) => service_packages::TAGGED_FIELDS,
+        _ => WantedFields::TEXT,
+    }
+}
+
+fn tags(excerpt: &serde_json::Value) -> Vec<String> {
+    let mentions = resolve::mentions(excerpt).into_iter().chain(resolve::mentions::object_names(excerpt));
+    mentions.chain(service_packages::tags(excerpt)).collect()
 }

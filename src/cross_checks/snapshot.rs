@@ -77,12 +77,15 @@ impl Snapshot {
         self.definition_collections().map(|collection| self.stored.version(collection)).collect()
     }
 
-    /// Resolves once the definitions, in any namespace, may differ from this snapshot's.
-    pub async fn definitions_changed(self) -> Result<(), storage::Error> {
+    /// Resolves once the definitions or the packages, in any namespace, may differ from this snapshot's.
+    pub async fn capabilities_changed(self) -> Result<(), storage::Error> {
+        let collections: Vec<&Collection> = self.definition_collections().chain([&self.inputs.packages.objects]).collect();
         let start = WatchStart::Now(Freshness::Cached);
-        let watches: Vec<_> = self.definition_collections().map(|each| each.watch(Filter::default(), start)).collect();
+        let watches: Vec<_> = collections.iter().map(|each| each.watch(Filter::default(), start)).collect();
         let mut watches = futures::future::try_join_all(watches).await?;
-        if self.inputs.snapshot(Freshness::Cached).await?.definitions_version() == self.definitions_version() {
+        let now = self.inputs.snapshot(Freshness::Cached).await?.stored;
+        if collections.iter().all(|each| now.version(each) == self.stored.version(each)) {
+            drop(now);
             // A long wait must not keep replaced objects alive.
             drop(self);
             let _ = futures::future::select_all(watches.iter_mut().map(|watch| Box::pin(watch.next()))).await;
@@ -90,9 +93,11 @@ impl Snapshot {
         Ok(())
     }
 
-    /// Returns the platform's capabilities in lookup order. Each keeps its `Arc` until it is written again.
+    /// Returns the platform's definitions in lookup order, and then its packages. Each keeps its `Arc` until it is written again.
     pub fn platform_capabilities(&self) -> Vec<Arc<Capability>> {
-        self.platform_namespaces().iter().flat_map(|namespace| self.definitions(namespace).all().to_vec()).collect()
+        let namespaces = self.platform_namespaces();
+        let definitions = namespaces.iter().flat_map(|namespace| self.definitions(namespace).all().to_vec());
+        definitions.chain(self.inputs.packages.capabilities(&self.stored, namespaces)).collect()
     }
 
     /// Returns the uses of a capability. This decodes every configuration that may use it, so it must not run on an

@@ -3,6 +3,7 @@
 //! kube-apiserver gives each object a new UID, so owner references to the objects are kept in an annotation during the
 //! switch.
 
+use cluster::json_client::METADATA_LIST;
 use machinery::metadata;
 use machinery::resource::Resource;
 use oam::GROUP;
@@ -173,8 +174,19 @@ async fn examine(migration: &Migration, objects: &Objects, findings: &mut Vec<St
             }
         }
     }
+    findings.extend(service_packages(migration).await?);
     findings.extend(migration.endangered_dependents(objects, &[]).await?);
     Ok(())
+}
+
+/// Returns a finding for each ServicePackage, because no CRD can hold its archive.
+async fn service_packages(migration: &Migration) -> Result<Vec<String>> {
+    use packages::resource::{API_VERSION, PLURAL};
+    if migration.cluster.find(&routes::packages_path()).await?.is_none() {
+        return Ok(Vec::new());
+    }
+    let all = migration.cluster.list(&collection_path(API_VERSION, "", PLURAL), METADATA_LIST, |_| true).await?;
+    Ok(all.iter().map(|object| format!("{}: no CRD can hold its archive, so delete it", describe(PLURAL, object))).collect())
 }
 
 async fn copy(migration: &Migration, record: &mut Record) -> Result<()> {

@@ -55,15 +55,15 @@ fn endangered(plural: &str, object: &Value, owner: &Value) -> String {
     format!("{} would be garbage-collected: remove its reference to the owner {kind} {name}", describe(plural, object))
 }
 
-/// The cluster's API versions, except the catalog, the access version and the `skipped` versions of our group.
+/// The cluster's API versions, except the catalog, the packages, the access version and the `skipped` versions of our group.
 pub async fn api_versions(cluster: &Cluster, skipped: &[&str]) -> Result<Vec<String>> {
     let groups = cluster.get("/apis").await?;
     let versions = items(&groups, "/groups").iter().flat_map(|group| items(group, "/versions"));
-    let catalog = crate::catalog::api_service();
+    let ours = [crate::catalog::api_service(), crate::service_packages::api_service()];
     let is_wanted = |api_version: &&str| {
         let (group, version) = split_api_version(api_version);
         let is_skipped = group == GROUP && (version == ACCESS_VERSION || skipped.contains(&version));
-        !is_skipped && format!("{version}.{group}") != catalog
+        !is_skipped && !ours.contains(&format!("{version}.{group}"))
     };
     let all = versions.map(|version| text(version, "/groupVersion")).chain(["v1"]);
     Ok(all.filter(is_wanted).map(str::to_owned).collect())

@@ -34,6 +34,10 @@ fn catalog_path() -> String {
     format!("{API_SERVICES}/{}", crate::catalog::api_service())
 }
 
+pub fn packages_path() -> String {
+    format!("{API_SERVICES}/{}", crate::service_packages::api_service())
+}
+
 /// Returns the catalog's APIService, which conflicts with no CRD. It shows how the cluster reaches the server.
 pub async fn catalog(cluster: &Cluster) -> Result<Value> {
     cluster.find(&catalog_path()).await?.ok_or(Unmet::NotInstalled.into())
@@ -174,6 +178,7 @@ impl Migration {
                 self.cluster.delete(&path(version)).await?;
             }
         }
+        self.cluster.delete(&packages_path()).await?;
         self.cluster.delete(&catalog_path()).await?;
         let check = async |server: &Cluster| {
             self.check_routes(server, false).await?;

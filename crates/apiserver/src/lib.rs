@@ -58,6 +58,6 @@ pub use self::registry::{
     Warnings, Write,
 };
 pub use self::rest::request::{Target, Verb};
-pub use self::rest::{ComputedSubresource, RequestGuard, SubresourceRequest};
+pub use self::rest::{ComputedSubresource, RequestGuard, SubresourceRequest, Upload};
 pub use self::server::{Log, bind};
 pub use self::storage::{BackendConfig, EtcdConfig};

@@ -149,6 +149,15 @@ impl JsonClient {
             head = head.header(name, value.as_bytes());
         }
         let body = request.body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
+        self.send_with_body(head, body).await
+    }
+
+    /// Sends a `PUT` of bytes that are not JSON.
+    pub async fn upload(&self, path: &str, body: Vec<u8>) -> Result<Reply, RequestError> {
+        self.send_with_body(http::Request::put(path).header(CONTENT_TYPE, "application/octet-stream"), body).await
+    }
+
+    async fn send_with_body(&self, head: http::request::Builder, body: Vec<u8>) -> Result<Reply, RequestError> {
         let request = head.body(body.into()).map_err(|error| RequestError::BadRequest(error.into()))?;
         let reply = tokio::time::timeout(self.timeout, self.exchange(request)).await;
         reply.map_err(|_| RequestError::Timeout(self.timeout))?

@@ -47,7 +47,7 @@ pub const GROUP: &str = "core.oam.dev";
 /// The annotation in which the server records who last wrote the spec of an object that affects rendering.
 pub const WRITER_ANNOTATION: &str = "oam.dev/last-writer";
 /// The subresource that lists the objects which an application renders to.
-const RENDERED: &[Subresource] = &[Subresource { name: "rendered", api_version: "v1", kind: "List" }];
+const RENDERED: &[Subresource] = &[Subresource::new("rendered", "v1", "List")];
 const V1ALPHA1: &str = "v1alpha1";
 const V1ALPHA2: &str = "v1alpha2";
 /// The API version of KubeVela's kinds.

@@ -17,6 +17,7 @@ mod lifecycle;
 mod metadata;
 mod names;
 mod package;
+pub mod resource;
 mod service;
 mod shapes;
 #[cfg(test)]

@@ -13,11 +13,14 @@ import (
 	"k8s.io/client-go/discovery"
 )
 
-// The API groups that the server owns, and the catalog's only version.
+// The API groups that the server owns, and the only version of the last two.
 const (
 	Group          = "core.oam.dev"
 	CatalogGroup   = "catalog.oam.dev"
 	CatalogVersion = "v1alpha1"
+
+	PackagesGroup   = "packages.oam.dev"
+	PackagesVersion = "v1alpha1"
 )
 
 // Versions are those of Group that apiservice/ registers.
@@ -122,6 +125,9 @@ func (c *Cluster) WaitForAggregation(ctx context.Context) error {
 			if err := c.checkAggregated(ctx, Group, version); err != nil {
 				return err
 			}
+		}
+		if err := c.checkAggregated(ctx, PackagesGroup, PackagesVersion); err != nil {
+			return err
 		}
 		return c.checkAggregated(ctx, CatalogGroup, CatalogVersion)
 	})

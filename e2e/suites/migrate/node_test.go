@@ -144,7 +144,7 @@ func (n *node) manifests(t *testing.T) (all []object) {
 		expect.NoError(t, err)
 		switch {
 		case next.GetKind() == "APIService":
-			expect.Equal(t, "the overlay's APIService", next.GetName(), "v1alpha1.catalog.oam.dev")
+			expect.Equal(t, next.GetName()+" hides CRDs", strings.HasSuffix(next.GetName(), ".core.oam.dev"), false)
 			expect.NoError(t, unstructured.SetNestedField(next.Object, int64(n.port), "spec", "service", "port"))
 		case next.GetKind() == "Service" && next.GetName() == serverName:
 			next.Object["spec"] = object{"type": "ExternalName", "externalName": "localhost"}

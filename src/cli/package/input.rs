@@ -39,8 +39,21 @@ pub fn files(path: &Path, output: Option<&Path>) -> Result<Unpacked, Error> {
         true => folder(path, output),
         false => read_at_most(path, MAX_ARCHIVE_BYTES).and_then(|bytes| Ok(archive::unpack(&bytes)?)),
     };
+    with_refusal_as_finding(read)
+}
+
+/// Returns the bytes of an archive, or those of a zip archive that is made of a folder.
+pub fn archive(path: &Path) -> Result<Result<Vec<u8>, Finding>, Error> {
+    let read = match path.is_dir() {
+        true => folder(path, None).and_then(|files| Ok(archive::pack("package", &files)?)),
+        false => read_at_most(path, MAX_ARCHIVE_BYTES),
+    };
+    with_refusal_as_finding(read)
+}
+
+fn with_refusal_as_finding<T>(read: Result<T, Failure>) -> Result<Result<T, Finding>, Error> {
     let (file, message) = match read {
-        Ok(files) => return Ok(Ok(files)),
+        Ok(contents) => return Ok(Ok(contents)),
         Err(Failure::Unreadable(error)) => return Err(error),
         Err(Failure::Refused(error)) => (String::new(), error.to_string()),
         Err(Failure::LinkLeadsOut(file)) => (file, "the link leads out of the folder; put a copy in its place".into()),

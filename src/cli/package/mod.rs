@@ -2,6 +2,7 @@
 
 mod convert;
 mod input;
+mod publish;
 mod report;
 mod schema;
 mod validate;
@@ -23,6 +24,8 @@ pub enum Command {
     Convert(convert::ConvertFlags),
     /// Check a package against the specification, without a cluster.
     Validate(validate::ValidateFlags),
+    /// Publish a package in a cluster.
+    Publish(publish::PublishFlags),
     /// Print the JSON Schema that checks the values of a package's instances.
     Schema(schema::SchemaFlags),
 }
@@ -40,12 +43,17 @@ enum Error {
     NoValues,
     #[error("cannot write the result: {0}")]
     Print(#[from] io::Error),
+    #[error(transparent)]
+    Connect(#[from] cluster::ConnectError),
+    #[error(transparent)]
+    Request(#[from] cluster::json_client::RequestError),
 }
 
 pub fn run(command: &Command) -> ExitCode {
     let is_valid = match command {
         Command::Convert(flags) => convert::run(flags),
         Command::Validate(flags) => validate::run(flags),
+        Command::Publish(flags) => publish::run(flags),
         Command::Schema(flags) => schema::run(flags),
     };
     match is_valid {

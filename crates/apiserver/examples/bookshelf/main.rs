@@ -56,8 +56,8 @@ fn resources() -> Result<Vec<Resource>, SchemaError> {
     let version = Version::new("v1", Schema::of_kind::<Book>()?, COLUMNS, strategy);
     let mut books = Resource::new("library.example.com", "Book", "books", version);
     books.computed_subresources = &[
-        Subresource { name: "citation", api_version: "library.example.com/v1", kind: "Citation" },
-        Subresource { name: "configmap", api_version: "v1", kind: "ConfigMap" },
+        Subresource::new("citation", "library.example.com/v1", "Citation"),
+        Subresource::new("configmap", "v1", "ConfigMap"),
     ];
 
     let version = Version::new("v1alpha1", Schema::of_kind::<Author>()?, &[], Strategy::SCHEMA_ONLY);

@@ -1,5 +1,6 @@
 //! What a program can add to a server besides its resources, and what the server gives to those additions.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -46,6 +47,7 @@ impl Context {
 #[must_use]
 pub struct Extensions {
     pub(super) validator: Option<Arc<dyn CrossObjectValidator>>,
+    pub(super) group_validators: HashMap<&'static str, Arc<dyn CrossObjectValidator>>,
     pub(super) status_preparer: Option<Arc<dyn StatusPreparer>>,
     pub(super) subresources: SubresourceHandlers,
     pub(super) views: Vec<Arc<View>>,
@@ -58,6 +60,12 @@ impl Extensions {
     /// Sets the rules that look at more than one object. The validator is asked about writes to every resource.
     pub fn validator(mut self, validator: impl CrossObjectValidator + 'static) -> Self {
         self.validator = Some(Arc::new(validator));
+        self
+    }
+
+    /// Sets a validator that takes the place of [`Self::validator`] for the resources of one group.
+    pub fn group_validator(mut self, group: &'static str, validator: impl CrossObjectValidator + 'static) -> Self {
+        self.group_validators.insert(group, Arc::new(validator));
         self
     }
 

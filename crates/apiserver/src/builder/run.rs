@@ -71,9 +71,10 @@ impl Server {
         let authenticator = environment.authenticator(shutdown).await?;
 
         let validator = extensions.validator.unwrap_or_else(|| Arc::new(AllowAll));
+        let validator_of = |group: &str| extensions.group_validators.get(group).unwrap_or(&validator).clone();
         let status_preparer = extensions.status_preparer.as_ref();
         let endpoints =
-            registry::endpoints(resources.into_iter(), store, &admission, &validator, status_preparer, product.name)
+            registry::endpoints(resources.into_iter(), store, &admission, validator_of, status_preparer, product.name)
                 .map_err(DeclarationError::from)?;
         let draining = shutdown.draining.clone();
         let api = Api::new(product, endpoints.clone(), extensions.subresources, extensions.views, &metrics, draining)?;

@@ -63,7 +63,7 @@ pub(crate) fn endpoints(
     resources: impl Iterator<Item = &'static Resource>,
     store: &Store,
     admission: &Arc<Admission>,
-    validator: &Arc<dyn CrossObjectValidator>,
+    validator_of: impl Fn(&str) -> Arc<dyn CrossObjectValidator>,
     status_preparer: Option<&Arc<dyn StatusPreparer>>,
     field_manager: &'static str,
 ) -> Result<Vec<Arc<Endpoint>>, BadDeclaration> {
@@ -79,7 +79,7 @@ pub(crate) fn endpoints(
                 objects: objects.clone(),
                 rules,
                 admission: admission.clone(),
-                validator: validator.clone(),
+                validator: validator_of(resource.group),
                 status_preparer: status_preparer.cloned(),
                 commit_priority: commit_priority.clone(),
                 field_manager,

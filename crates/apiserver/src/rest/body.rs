@@ -24,7 +24,14 @@ const MAX_SILENCE: Duration = Duration::from_secs(10);
 const MAX_SENDING_TIME: Duration = Duration::from_secs(30);
 
 /// Reads the whole body, and waits until the request has the memory to decode it as JSON.
-pub async fn read(mut body: Incoming, quota: &RequestQuota) -> Result<Bytes, ApiError> {
+pub async fn read(body: Incoming, quota: &RequestQuota) -> Result<Bytes, ApiError> {
+    let received = read_bytes(body, MAX_BODY_BYTES, quota).await?;
+    quota.reserve_memory(footprint::check(footprint::of_json(&received))?).await?;
+    Ok(received)
+}
+
+/// Reads a whole body of at most `max_bytes`.
+pub async fn read_bytes(mut body: Incoming, max_bytes: usize, quota: &RequestQuota) -> Result<Bytes, ApiError> {
     let mut received = Vec::new();
     let deadline = Instant::now() + MAX_SENDING_TIME;
     let too_slow = |_| {
@@ -32,8 +39,8 @@ pub async fn read(mut body: Incoming, quota: &RequestQuota) -> Result<Bytes, Api
         ApiError::new(StatusCode::REQUEST_TIMEOUT, "Timeout", why)
     };
     loop {
-        if body.size_hint().lower().saturating_add(received.len() as u64) > MAX_BODY_BYTES as u64 {
-            return Err(ApiError::too_large(format!("limit is {MAX_BODY_BYTES}")));
+        if body.size_hint().lower().saturating_add(received.len() as u64) > max_bytes as u64 {
+            return Err(ApiError::too_large(format!("limit is {max_bytes}")));
         }
         let next = timeout_at(deadline.min(Instant::now() + MAX_SILENCE), body.frame());
         let Some(frame) = next.await.map_err(too_slow)? else { break };
@@ -42,7 +49,6 @@ pub async fn read(mut body: Incoming, quota: &RequestQuota) -> Result<Bytes, Api
         received.extend_from_slice(frame.data_ref().map_or(&[][..], |data| data));
         quota.reserve_memory(received.capacity()).await?;
     }
-    quota.reserve_memory(footprint::check(footprint::of_json(&received))?).await?;
     Ok(received.into())
 }
 

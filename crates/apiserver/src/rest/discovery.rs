@@ -161,7 +161,7 @@ fn legacy_resources(resource: &Identity) -> impl Iterator<Item = Value> {
             "namespaced": resource.namespaced,
             "version": version,
             "kind": subresource.kind,
-            "verbs": ["get"],
+            "verbs": subresource.verbs(),
         });
         if !group.is_empty() {
             set_field(&mut entry, "group", Some(group.into()));
@@ -185,7 +185,8 @@ fn aggregated_resource(resource: &Identity) -> Value {
     for subresource in resource.computed_subresources {
         let (group, version) = split_api_version(subresource.api_version);
         let response_kind = json!({"group": group, "version": version, "kind": subresource.kind});
-        subresources.push(json!({"subresource": subresource.name, "responseKind": response_kind, "verbs": ["get"]}));
+        let verbs = subresource.verbs();
+        subresources.push(json!({"subresource": subresource.name, "responseKind": response_kind, "verbs": verbs}));
     }
     if resource.verbs == Verbs::AllWithStatus {
         subresources.push(json!({"subresource": "status", "responseKind": kind, "verbs": STATUS_VERBS}));

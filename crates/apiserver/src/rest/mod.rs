@@ -35,7 +35,7 @@ use crate::fairness::{Account, RequestQuota};
 use crate::product::Product;
 use crate::registry::Endpoint;
 use crate::server::authz::Authorized;
-pub use computed::{ComputedSubresource, SubresourceRequest};
+pub use computed::{ComputedSubresource, SubresourceRequest, Upload};
 use documents::Description;
 use reply::Response;
 use request::{RequestInfo, Target, Verb, method_not_allowed};
@@ -155,9 +155,12 @@ impl Api {
             return Box::pin(self.view_reader.serve(caller.account, view?, target, query, headers)).await;
         }
         let endpoint = self.route(target)?;
+        let computed = endpoint.resource.computed_subresource(&target.subresource);
+        let max_upload_bytes = computed.and_then(|computed| computed.max_upload_bytes);
         let is_allowed = match target.verb {
             Verb::Get => true,
-            Verb::Update | Verb::Patch => endpoint.resource.computed_subresource(&target.subresource).is_none(),
+            Verb::Update => computed.is_none() || max_upload_bytes.is_some(),
+            Verb::Patch => computed.is_none(),
             Verb::List | Verb::Watch | Verb::Delete => target.subresource.is_empty(),
             // If the URL could hold a name, the right to create that name would cover any name in the body.
             Verb::Create | Verb::DeleteCollection => target.name.is_empty(),
@@ -165,7 +168,11 @@ impl Api {
         if !is_allowed {
             return Err(method_not_allowed().about(endpoint.resource.qualified_plural(), ""));
         }
-        let body = if target.verb.is_read() { bytes::Bytes::new() } else { body::read(body, caller.quota).await? };
+        let body = match max_upload_bytes {
+            _ if target.verb.is_read() => bytes::Bytes::new(),
+            Some(max_bytes) => body::read_bytes(body, max_bytes, caller.quota).await?,
+            None => body::read(body, caller.quota).await?,
+        };
         verbs::Call { endpoint, target, query, headers, body, caller }.run(self).await
     }
 }

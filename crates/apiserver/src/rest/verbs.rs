@@ -20,7 +20,7 @@ use super::negotiate::{self, Reading, Syntax};
 use super::present::Presenter;
 use super::reply::{self, Response};
 use super::request::{Query, Target, Verb};
-use super::{Api, Caller, SubresourceRequest, body, list, options, watch};
+use super::{Api, Caller, SubresourceRequest, Upload, body, list, options, watch};
 use crate::registry::{Apply, Edit, Effect, Endpoint, Part, Warnings, Write};
 use crate::storage::Freshness;
 
@@ -49,17 +49,21 @@ impl Call<'_> {
             let quota = self.caller.quota.clone();
             Write { user, quota, namespace: self.namespace().to_owned(), part, ..Write::default() }
         };
+        let computed = self.endpoint.resource.computed_subresource(&self.target.subresource);
         let mut warnings = Vec::new();
         // Each future is boxed, so that a read does not need as much memory as a write.
         let answer = match self.target.verb {
-            Verb::Get => match self.endpoint.resource.computed_subresource(&self.target.subresource) {
+            Verb::Get => match computed {
                 Some(computed) => self.get_computed(computed.name, syntax, api, &mut warnings).boxed(),
                 None => self.get(presenter, syntax).boxed(),
             },
             Verb::List => self.list(presenter, syntax).boxed(),
             Verb::Watch => self.watch(presenter, api).boxed(),
             Verb::Create => self.create(presenter, syntax, write(), &mut warnings).boxed(),
-            Verb::Update | Verb::Patch => self.update(presenter, syntax, write(), &mut warnings).boxed(),
+            Verb::Update | Verb::Patch => match computed {
+                Some(computed) => self.upload(computed.name, syntax, api, write(), &mut warnings).boxed(),
+                None => self.update(presenter, syntax, write(), &mut warnings).boxed(),
+            },
             Verb::Delete => self.delete(presenter, syntax, write(), &mut warnings).boxed(),
             Verb::DeleteCollection => self.delete_collection(presenter, syntax, write(), &mut warnings).boxed(),
         };
@@ -108,6 +112,22 @@ impl Call<'_> {
             quota: self.caller.quota,
         };
         let response = handler.get(request, warnings).await?;
+        reply::document(StatusCode::OK, syntax, response.to_string().into())
+    }
+
+    async fn upload(
+        &self,
+        subresource: &'static str,
+        syntax: Syntax,
+        api: &Api,
+        mut write: Write,
+        warnings: &mut Warnings,
+    ) -> Result<Response, ApiError> {
+        let resource = self.endpoint.resource;
+        let handler = api.subresources.get(&(resource.group, resource.plural)).ok_or_else(ApiError::no_such_path)?;
+        self.read_options(None, &mut write)?;
+        let upload = Upload { subresource, name: &self.target.name, write: &write, body: self.body.clone() };
+        let response = handler.put(upload, warnings).await?;
         reply::document(StatusCode::OK, syntax, response.to_string().into())
     }
 

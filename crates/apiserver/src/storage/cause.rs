@@ -47,6 +47,9 @@ pub enum Cause {
     /// Every attempt to replace the identity met a conflict.
     #[error("other writes keep changing the store's identity")]
     IdentityContended,
+    /// Every attempt to write the record of an attachment met a conflict.
+    #[error("other uploads keep changing the same attachment")]
+    AttachmentContended,
     /// The identity cannot be written as JSON.
     #[error(transparent)]
     IdentityNotEncoded(Shared<serde_json::Error>),

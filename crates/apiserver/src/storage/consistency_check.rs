@@ -36,7 +36,7 @@ pub async fn run(store: Arc<StoreInner>) {
 pub async fn compare(store: &StoreInner) -> Result<(), BackendError> {
     let Some((progress, cached)) = store.cache.snapshot() else { return Ok(()) };
     let scan =
-        Scan { keys: store.layout.all_keys(), at: Some(progress.revision), keys_only: true, order: Order::ByKey };
+        Scan { keys: store.layout.cached_keys(), at: Some(progress.revision), keys_only: true, order: Order::ByKey };
     let mut pages = store.backend.scan(scan).await?.pages;
     let mut stored = 0;
     let mut agreeing = 0;

@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt};
 use machinery::encoded::Revision;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::backend::{Order, Record, Scan};
+use super::backend::{Order, Record, Scan, Write};
 use super::embedded::FILE_NAME;
 use super::format::{self, Format};
 use super::identity::{IdentityValue, StoredIdentity};
@@ -34,6 +34,13 @@ pub struct StoredObject {
     pub key: String,
     /// The stored bytes.
     pub value: Bytes,
+}
+
+impl StoredObject {
+    /// Whether this is a chunk of an [attachment](super::Attachments), which holds any bytes, instead of an object.
+    pub fn is_chunk(&self) -> bool {
+        Layout::is_uncached(&self.key)
+    }
 }
 
 type Objects<'a> = BoxStream<'a, Result<(StoredObject, Revision), Error>>;
@@ -93,14 +100,22 @@ impl DirectStore {
             Some(expected) => Change::Update { expected, value },
             None => Change::Create(value),
         };
-        let write = self.layout.write(self.layout.key(&key), change);
+        let write = self.write_of(&key, change);
         Ok(matches!(self.backend.write(write).await?, Commit::Done(_)))
     }
 
     /// Deletes an object. Returns false, and deletes nothing, if the key is no longer at revision `expected`.
     pub async fn remove(&self, key: &str, expected: Revision) -> Result<bool, Error> {
-        let write = self.layout.write(self.layout.key(key), Change::Delete { expected });
+        let write = self.write_of(key, Change::Delete { expected });
         Ok(matches!(self.backend.write(write).await?, Commit::Done(_)))
+    }
+
+    fn write_of(&self, key: &str, change: Change) -> Write {
+        // A cache that saw the marker change alone would conclude that it has lost an event.
+        match Layout::is_uncached(key) {
+            true => self.layout.uncounted_write(self.layout.key(key), change),
+            false => self.layout.write(self.layout.key(key), change),
+        }
     }
 
     /// Returns the backend's current revision.

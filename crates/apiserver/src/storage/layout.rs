@@ -16,6 +16,8 @@ const MARKER_NAME: &str = "_marker";
 const IDENTITY_NAME: &str = "_identity";
 const FENCE_NAME: &str = "_fence";
 const UNCOUNTED_NAME: &str = "_uncounted";
+/// The folder of the chunks of attachments. It sorts after every group, so that the cache's range can end before it.
+const CHUNKS_FOLDER: &str = "~chunks";
 
 /// What a backend key holds. For an object, `collection` is `GROUP/PLURAL` and `key` is the rest.
 #[derive(Debug, PartialEq, Eq)]
@@ -100,6 +102,28 @@ impl Layout {
     /// The range of all keys under the prefix.
     pub fn all_keys(&self) -> Range<Bytes> {
         self.key("")..end_of_folder(&self.root).into()
+    }
+
+    /// The range of the keys that the cache lists and watches, which are all but the chunks of attachments.
+    pub fn cached_keys(&self) -> Range<Bytes> {
+        self.key("")..self.key(CHUNKS_FOLDER)
+    }
+
+    /// The key of one chunk of an attachment. The keys in a folder sort by their index.
+    pub fn chunk_key(&self, folder: &str, index: usize) -> Bytes {
+        self.key(&format!("{CHUNKS_FOLDER}/{folder}/{index:06}"))
+    }
+
+    /// The range of the chunks in a folder and below it.
+    pub fn chunks_in(&self, folder: &str) -> Range<Bytes> {
+        let folder = format!("{}{CHUNKS_FOLDER}/{folder}/", self.root);
+        let end = end_of_folder(&folder).into();
+        folder.into()..end
+    }
+
+    /// Whether a key, from which the prefix has been removed, lies past the [cached keys](Self::cached_keys).
+    pub fn is_uncached(name: &str) -> bool {
+        name >= CHUNKS_FOLDER
     }
 
     /// The range of a collection's keys, or of those in one namespace, that follow `after`. The range's start may be

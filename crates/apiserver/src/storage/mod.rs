@@ -5,6 +5,7 @@
 //! to learn which revision the cache must reach before it serves a read. A periodic consistency check finds
 //! differences that the marker cannot reveal. `docs/storage.md` has the guarantees.
 
+mod attachments;
 mod backend;
 mod barrier;
 mod cache;
@@ -36,6 +37,7 @@ use machinery::decode::WantedFields;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
+pub use self::attachments::{Attachment, Attachments};
 use self::backend::Backend;
 pub(crate) use self::backend::{Change, Commit};
 use self::barrier::Barrier;

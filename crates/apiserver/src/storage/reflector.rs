@@ -137,14 +137,14 @@ async fn wait_after_refusal(store: &StoreInner, gate: &dyn Gate, refused: Invent
     }
 }
 
-/// Lists and decodes every key under the prefix, at one revision.
+/// Lists and decodes every key that the cache holds, at one revision.
 async fn read(store: &StoreInner) -> Result<InitialState, LoadError> {
     if let Format::Other(found) = format::create_if_absent(&*store.backend, &store.layout).await? {
         return Err(LoadError::Format(found));
     }
     advance_revision_past(store, store.cache.progress().revision).await?;
     let scan =
-        store.backend.scan(Scan { keys: store.layout.all_keys(), at: None, keys_only: false, order: Order::Any });
+        store.backend.scan(Scan { keys: store.layout.cached_keys(), at: None, keys_only: false, order: Order::Any });
     let snapshot = store.metrics.measure(["list", "", ""], scan).await?;
     let decode = |records: Vec<Record>| {
         let layout = store.layout.clone();
@@ -187,7 +187,7 @@ impl Reflector<'_> {
         let cache = &self.store.cache;
         let loaded = cache.progress();
         let mut opened =
-            self.store.backend.watch(self.store.layout.all_keys(), loaded.revision).await.map_err(WatchError::from);
+            self.store.backend.watch(self.store.layout.cached_keys(), loaded.revision).await.map_err(WatchError::from);
         loop {
             let ended = match opened {
                 Ok(events) => self.apply_events(events).await,
@@ -227,7 +227,7 @@ impl Reflector<'_> {
             cache.invalidate(resume.generation, InvalidationReason::Diverged);
             return Err(WatchError::Invalidated);
         }
-        let events = backend.watch(layout.all_keys(), resume.revision).await?;
+        let events = backend.watch(layout.cached_keys(), resume.revision).await?;
         if resume.skips_revisions {
             check_consistency_now.notify_one();
         }

@@ -41,11 +41,16 @@ impl Snapshot {
         self.named(collection.name()).map_or(0, |contents| contents.version())
     }
 
+    /// Whether the collection has a value that cannot be decoded, and that the other methods therefore leave out.
+    pub fn has_undecodable(&self, collection: &Collection) -> bool {
+        self.named(collection.name()).is_some_and(|contents| !contents.undecodable().is_empty())
+    }
+
     pub(super) fn named(&self, collection: &str) -> Option<&Arc<Contents>> {
         self.collections.iter().find(|(name, _)| **name == *collection).map(|(_, contents)| contents)
     }
 
-    fn contents(&self, collection: &Collection) -> Arc<Contents> {
+    pub(super) fn contents(&self, collection: &Collection) -> Arc<Contents> {
         self.named(collection.name()).cloned().unwrap_or_default()
     }
 }

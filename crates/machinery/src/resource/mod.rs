@@ -32,7 +32,7 @@ pub struct Resource {
     pub writer_annotation: Option<&'static str>,
     /// Whoever sets or changes one of these annotations is recorded as the writer, as if they had changed the spec.
     pub annotations_with_writer: &'static [&'static str],
-    /// The read-only subresources whose contents the server computes from an object on each request.
+    /// The subresources whose contents the server computes from an object on each request.
     pub computed_subresources: &'static [Subresource],
 }
 
@@ -44,6 +44,20 @@ pub struct Subresource {
     pub api_version: &'static str,
     /// The response's `kind`.
     pub kind: &'static str,
+    /// If this is set, the subresource also takes a `PUT` of any bytes, up to this many.
+    pub max_upload_bytes: Option<usize>,
+}
+
+impl Subresource {
+    /// Declares a subresource that can only be read.
+    pub const fn new(name: &'static str, api_version: &'static str, kind: &'static str) -> Self {
+        Subresource { name, api_version, kind, max_upload_bytes: None }
+    }
+
+    /// Returns the verbs that discovery lists.
+    pub fn verbs(&self) -> &'static [&'static str] {
+        if self.max_upload_bytes.is_some() { &["get", "update"] } else { &["get"] }
+    }
 }
 
 /// Moves objects between the versions of one resource, losing nothing in either direction.

@@ -128,12 +128,29 @@ pub struct Capability {
     pub unimplemented: Vec<&'static str>,
     pub status_rules: StatusRules,
     pub render_settings: RenderSettings,
+    /// The name of a package's ServicePackage, which also has the version.
+    package_object: Option<String>,
 }
 
 impl Capability {
     /// Reads a definition. Returns `None` if the object is of another kind.
     pub fn read(object: &Value) -> Option<Self> {
-        let kind = DefinitionKind::from_name(machinery::json::kind_of(object))?;
+        Some(Self::of_kind(DefinitionKind::from_name(machinery::json::kind_of(object))?, object))
+    }
+
+    /// Returns the capability of a ServicePackage, which has the name of its package.
+    pub fn of_package(object: &Value, package: String, description: String, schema: Option<JsonSchema>) -> Self {
+        let plain = Self::of_kind(DefinitionKind::ServicePackage, &json!({"metadata": object.get("metadata")}));
+        let declaration = schema.map_or(Declaration::Open, Declaration::Schema);
+        Capability { name: package, package_object: Some(plain.name.clone()), description, declaration, ..plain }
+    }
+
+    /// Returns the name of the object that defines the capability.
+    pub fn object_name(&self) -> &str {
+        self.package_object.as_deref().unwrap_or(&self.name)
+    }
+
+    fn of_kind(kind: DefinitionKind, object: &Value) -> Self {
         let spec = object.get("spec").unwrap_or(&Value::Null);
         let text = |pointer: &str| spec.pointer(pointer).and_then(Value::as_str).filter(|text| !text.is_empty());
         let texts =
@@ -158,7 +175,7 @@ impl Capability {
             type_name = declared.map(|(api_version, kind)| Type::of_kind(api_version, kind));
             resource = text("/workload/type").filter(|name| *name != AUTODETECT).map(str::to_owned);
         }
-        Some(Capability {
+        Capability {
             role: kind.role(),
             kind,
             namespace: metadata::text(object, "namespace").to_owned(),
@@ -182,7 +199,8 @@ impl Capability {
             unimplemented: unimplemented_fields(spec),
             status_rules: StatusRules::in_spec(spec),
             render_settings: RenderSettings::of(object),
-        })
+            package_object: None,
+        }
     }
 
     /// Returns the template that makes the definition's objects, which need not be CUE.
@@ -203,7 +221,7 @@ impl Capability {
 
     /// Whether an ApplicationConfiguration can use the definition. The other definitions are only for KubeVela.
     pub fn is_for_configurations(&self) -> bool {
-        self.kind != DefinitionKind::ComponentDefinition && !matches!(self.role, Role::Policy | Role::Step)
+        self.kind != DefinitionKind::ComponentDefinition && !matches!(self.role, Role::Policy | Role::Step | Role::Service)
     }
 
     /// Whether the definition is that of a core workload type, such as Server.

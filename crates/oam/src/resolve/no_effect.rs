@@ -47,7 +47,7 @@ impl Resolver<'_> {
         let read = match target.role {
             Role::Trait => BuiltInTrait::of(target).map(BuiltInTrait::properties),
             Role::Scope => BuiltInScope::of(target).map(BuiltInScope::properties),
-            Role::Workload | Role::Policy | Role::Step => None,
+            Role::Workload | Role::Policy | Role::Step | Role::Service => None,
         };
         let Some(read) = read else { return Ok(()) };
         for (name, value) in given.value.as_object().into_iter().flatten() {

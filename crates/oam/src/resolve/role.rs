@@ -10,6 +10,8 @@ pub enum Role {
     Scope,
     Policy,
     Step,
+    /// A service package. Only the catalog has capabilities of this role.
+    Service,
 }
 
 /// A kind of definition, in any API version.
@@ -25,6 +27,8 @@ pub enum DefinitionKind {
     ApplicationScope,
     PolicyDefinition,
     WorkflowStepDefinition,
+    /// This kind is of another API group, and no configuration refers to it, so it is not in [`DefinitionKind::ALL`].
+    ServicePackage,
 }
 
 impl Role {
@@ -36,6 +40,7 @@ impl Role {
             Role::Scope => DefinitionKind::ScopeDefinition,
             Role::Policy => DefinitionKind::PolicyDefinition,
             Role::Step => DefinitionKind::WorkflowStepDefinition,
+            Role::Service => DefinitionKind::ServicePackage,
         }
     }
 
@@ -45,7 +50,7 @@ impl Role {
             Role::Workload => Some(DefinitionKind::WorkloadType),
             Role::Trait => Some(DefinitionKind::Trait),
             Role::Scope => Some(DefinitionKind::ApplicationScope),
-            Role::Policy | Role::Step => None,
+            Role::Policy | Role::Step | Role::Service => None,
         }
     }
 }
@@ -88,6 +93,7 @@ impl DefinitionKind {
             DefinitionKind::ApplicationScope => ("ApplicationScope", Role::Scope),
             DefinitionKind::PolicyDefinition => ("PolicyDefinition", Role::Policy),
             DefinitionKind::WorkflowStepDefinition => ("WorkflowStepDefinition", Role::Step),
+            DefinitionKind::ServicePackage => ("ServicePackage", Role::Service),
         }
     }
 }
@@ -100,6 +106,7 @@ impl fmt::Display for Role {
             Role::Scope => "scope type",
             Role::Policy => "policy type",
             Role::Step => "step type",
+            Role::Service => "service",
         })
     }
 }

@@ -36,7 +36,7 @@ pub fn names(role: Role) -> &'static [&'static str] {
     match role {
         Role::Policy => &POLICIES,
         Role::Step => &STEPS,
-        Role::Workload | Role::Trait | Role::Scope => &[],
+        Role::Workload | Role::Trait | Role::Scope | Role::Service => &[],
     }
 }
 

@@ -1,0 +1,35 @@
+//! packages.oam.dev in the server: the upload of archives, the checks of ServicePackages, and their catalog entries.
+//!
+//! A package is published in two requests. The first uploads the archive, which is stored as an attachment, and returns
+//! the ServicePackage that describes it. The second is an ordinary create of that object, so that admission and quotas
+//! apply. An archive that no ServicePackage refers to is deleted after a while.
+
+mod archive;
+mod checks;
+mod cleanup;
+mod latest;
+mod reader;
+mod stored;
+
+use std::sync::Arc;
+
+use apiserver::{Context, Extensions};
+use packages::resource::{GROUP, PLURAL};
+
+pub use self::latest::LatestVersions;
+use self::reader::ArchiveReader;
+pub use self::stored::{StoredPackages, TAGGED_FIELDS, tags};
+
+/// Adds the handlers of packages.oam.dev to a server, and starts the task that deletes unused archives.
+pub fn extend(extensions: Extensions, context: &Context) -> Extensions {
+    let stored = StoredPackages::new(&context.store);
+    let reader = Arc::new(ArchiveReader::new());
+    context.spawn(cleanup::run(stored.clone()));
+    let archives = archive::Archives { stored: stored.clone(), reader: reader.clone(), namespaces: context.namespaces.clone() };
+    extensions.group_validator(GROUP, checks::Checks { stored, reader }).subresources(GROUP, PLURAL, archives)
+}
+
+/// Returns the name of the APIService that leads to the packages.
+pub fn api_service() -> String {
+    format!("{}.{GROUP}", packages::resource::VERSION)
+}
