@@ -7,7 +7,8 @@ use serde_json::Value;
 /// Returns the steps of a path, or `None` if it is malformed.
 pub fn parse(path: &str) -> Option<Vec<Step>> {
     let mut steps = Vec::new();
-    for part in path.split('.') {
+    // Some authors put a dot in front of an index.
+    for part in path.replace(".[", "[").split('.') {
         let mut pieces = part.split('[');
         steps.push(Step::Field(pieces.next().filter(|name| !name.is_empty())?.to_owned()));
         for index in pieces {

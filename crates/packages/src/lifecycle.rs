@@ -13,6 +13,8 @@ use crate::names::version_in;
 use crate::service::Service;
 use crate::versions::{Range, Upgrade};
 
+/// The file's shape refuses a longer list of skipped versions.
+const MAX_SKIPS: usize = 1000;
 /// OLM's port for a webhook that names none.
 const DEFAULT_WEBHOOK_PORT: u16 = 443;
 /// The fields that OLM's webhooks have in common with those of Kubernetes.
@@ -125,8 +127,8 @@ pub fn read_upgrade(reader: &mut Reader, document: &Document, own: Option<&Versi
     let replaces = Some(at(&fields, "/upgrade/replaces")).filter(|given| !given.is_null() && *given != "");
     let mut upgrade = Upgrade {
         replaces: replaces.and_then(|given| version(("upgrade.replaces".into(), given))),
-        skips: listed(&fields, "upgrade.skips").filter_map(&mut version).collect(),
-        olm_skips: listed(&fields, "upgrade.olm.skips").filter_map(&mut version).collect(),
+        skips: listed(&fields, "upgrade.skips").take(MAX_SKIPS).filter_map(&mut version).collect(),
+        olm_skips: listed(&fields, "upgrade.olm.skips").take(MAX_SKIPS).filter_map(&mut version).collect(),
         olm_skip_range: None,
     };
     match at(&fields, "/upgrade/olm/skipRange").as_str().map(str::parse::<Range>).transpose() {

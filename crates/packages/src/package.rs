@@ -59,7 +59,7 @@ impl Package {
 
     /// Works like [`Self::read`], for files that are already unpacked.
     pub fn from_files(files: Files) -> (Option<Package>, Vec<Finding>) {
-        if files.get(METADATA_FILE).is_none() && files.get(CHART_FILE).is_some() {
+        if files.get(CHART_FILE).is_some() {
             let Converted { package, mut input_findings, output_findings, .. } =
                 convert(files, &ConvertOptions::default());
             input_findings.extend(output_findings);

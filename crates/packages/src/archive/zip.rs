@@ -6,6 +6,8 @@ use flate2::Compression;
 use flate2::bufread::DeflateDecoder;
 use flate2::write::DeflateEncoder;
 use machinery::field::shorten;
+use rawzip::path::EntryPath;
+use rawzip::time::UtcDateTime;
 use rawzip::{CompressionMethod, ZipArchive, ZipArchiveWriter};
 
 use super::files::checked_path;
@@ -15,6 +17,8 @@ use super::{Error, Files, MAX_ARCHIVE_BYTES, MAX_ENTRIES, MAX_FILE_BYTES, damage
 const FILE_TYPE: u32 = 0o170_000;
 const PLAIN_FILE: u32 = 0o100_000;
 const FOLDER: u32 = 0o040_000;
+/// Every file is dated 2 January 1980, which a zip archive can express in any time zone.
+const FIXED_TIME: i64 = 315_619_200;
 
 pub fn unpack(bytes: &[u8], room: &mut usize) -> Result<Files, Error> {
     let archive = ZipArchive::from_slice(bytes).map_err(damaged)?;
@@ -76,8 +80,11 @@ pub fn pack(folder: &str, files: &Files) -> Result<Vec<u8>, Error> {
 }
 
 fn write(archive: &mut ZipArchiveWriter<Vec<u8>>, path: &str, content: &[u8]) -> io::Result<()> {
+    // The writer would take all that is before a colon for a drive, and drop it.
+    let path = if path.contains(':') { EntryPath::verbatim(path.as_bytes()) } else { EntryPath::conformant(path) };
     let file = archive.new_file(path).compression_method(CompressionMethod::DEFLATE).unix_permissions(0o644);
-    let (mut entry, config) = file.start().map_err(io::Error::other)?;
+    let (mut entry, config) =
+        file.last_modified(UtcDateTime::from_unix(FIXED_TIME)).start().map_err(io::Error::other)?;
     let mut writer = config.wrap(DeflateEncoder::new(&mut entry, Compression::default()));
     writer.write_all(content)?;
     let (encoder, descriptor) = writer.finish().map_err(io::Error::other)?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
 use machinery::decode::{Extent, MAX_DEPTH};
-use machinery::field::{FieldPath, shorten};
+use machinery::field::{FieldPath, Step, shorten};
 use machinery::json::items;
 use serde_json::{Map, Value};
 
@@ -171,12 +171,13 @@ impl Loader<'_> {
                 tags: texts(dependency, "/tags"),
             };
             for import in items(dependency, "/import-values") {
-                imports.extend(imported(&subchart.own_defaults, import).filter(|import| {
-                    let bytes = weight(import);
-                    chart.defaults_weight += bytes;
-                    self.reader.charge(&document.file, bytes).is_some()
-                }));
-                self.reader.charge(&document.file, 0)?;
+                let Some((exported, destination)) = find_import(&subchart.own_defaults, import) else { continue };
+                let bytes = weight(exported);
+                self.reader.charge(&document.file, bytes)?;
+                chart.defaults_weight += bytes;
+                let mut added = Value::Null;
+                field_path::set(&mut added, &destination, exported.clone());
+                imports.extend(Some(added).filter(|added| Extent::of(added).depth <= MAX_DEPTH));
             }
             chart.subcharts.push((switch, subchart.clone()));
         }
@@ -213,8 +214,8 @@ fn choose<'a>(vendored: &'a [Rc<Loaded>], name: &str, version: &str) -> Option<&
     named().find(|chart| text(&chart.fields, "/version") == version).or_else(|| named().next())
 }
 
-/// Returns what one entry of `import-values` adds to the parent's defaults.
-fn imported(child: &Map<String, Value>, import: &Value) -> Option<Value> {
+/// Returns the map that one entry of `import-values` takes from a subchart, and its path in the parent's defaults.
+fn find_import<'a>(child: &'a Map<String, Value>, import: &Value) -> Option<(&'a Value, Vec<Step>)> {
     let (from, to) = match import {
         Value::String(name) => (format!("exports.{name}"), "."),
         _ => (text(import, "/child").to_owned(), text(import, "/parent")),
@@ -222,8 +223,5 @@ fn imported(child: &Map<String, Value>, import: &Value) -> Option<Value> {
     let mut names = from.split('.');
     let first = child.get(names.next()?)?;
     let found = names.try_fold(first, |value, name| value.get(name)).filter(|found| found.is_object())?;
-    let steps = if to == "." { Vec::new() } else { field_path::parse(to)? };
-    let mut added = Value::Null;
-    field_path::set(&mut added, &steps, found.clone())?;
-    Some(added).filter(|added| Extent::of(added).depth <= MAX_DEPTH)
+    Some((found, if to == "." { Vec::new() } else { field_path::parse(to)? }))
 }

@@ -11,6 +11,11 @@ use serde_json::Value;
 use super::Ordered;
 
 const NO_ANCHOR: usize = 0;
+/// The limits of decoding count a number as a few bytes, however it was spelt, and count keys that it reads as equal
+/// once. So spellings and merges need limits of their own.
+const MAX_SPELLING_BYTES: usize = 128;
+const MAX_KEY_BYTES: usize = 1024;
+const MAX_MERGED_BYTES: usize = 4 << 20;
 
 /// The outline of a value. It only annotates the decoded value, so a part that it lacks loses its order and no more.
 #[derive(Clone)]
@@ -35,7 +40,8 @@ impl Outline {
     pub fn of(text: &str) -> Outline {
         let mut options = Options::default();
         options.emit_comments = false;
-        let mut builder = Builder { parser: Parser::new_from_str_with_options(text, options), anchors: HashMap::new() };
+        let parser = Parser::new_from_str_with_options(text, options);
+        let mut builder = Builder { parser, anchors: HashMap::new(), merged_bytes: 0 };
         builder.next_value(0).unwrap_or(Outline::Unknown)
     }
 
@@ -82,7 +88,7 @@ impl Outline {
             }
             (Value::Array(items), _) => items.iter().enumerate().map(|(at, item)| self.item(at).spell(item)).collect(),
             (Value::Null | Value::String(_), _) => value.clone(),
-            (_, Outline::Scalar(text)) => Value::from(&**text),
+            (_, Outline::Scalar(text)) if text.len() <= MAX_SPELLING_BYTES => Value::from(&**text),
             _ => value.to_string().into(),
         }
     }
@@ -91,6 +97,7 @@ impl Outline {
 struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Outline>,
+    merged_bytes: usize,
 }
 
 impl<'a> Builder<'a> {
@@ -138,11 +145,16 @@ impl<'a> Builder<'a> {
             if is_merge {
                 let sources = if let Outline::List(sources) = &value { sources } else { std::slice::from_ref(&value) };
                 for source in sources.iter().rev() {
-                    if let Outline::Map(merged) = source {
+                    if let Outline::Map(merged) = source
+                        && self.merged_bytes < MAX_MERGED_BYTES
+                    {
+                        self.merged_bytes += merged.keys().map(|name| name.len() + size_of::<Entry>()).sum::<usize>();
                         entries.extend(merged.iter().map(|(name, entry)| (name.clone(), entry.clone())));
                     }
                 }
-            } else if let Outline::Scalar(name) = key {
+            } else if let Outline::Scalar(name) = key
+                && name.len() <= MAX_KEY_BYTES
+            {
                 entries.insert(name, Entry { line: at.line(), indent: at.col(), value });
             }
         }

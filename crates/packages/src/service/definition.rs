@@ -103,10 +103,10 @@ impl Samples<'_> {
         };
         for finding in findings {
             let field = FieldPath::from(finding.at.as_slice());
-            // Every object has these, whether or not its schema says so.
-            let is_common =
-                ["apiVersion", "kind", "metadata"].into_iter().any(|name| field.strip_prefix(name).is_some());
-            if !(is_common && finding.flaw.is_undeclared()) {
+            // Every object has these, whether or not its schema says so, and its status is not the user's to write.
+            let is_in = |name| field.strip_prefix(name).is_some();
+            let is_common = finding.flaw.is_undeclared() && ["apiVersion", "kind", "metadata"].into_iter().any(is_in);
+            if !is_common && !is_in("status") {
                 let unfit = format_args!("does not fit the CRD at {field}: {}", finding.message);
                 self.reader.warn(self.document, path.clone(), unfit);
             }
@@ -135,7 +135,11 @@ fn read_version_definition(reader: &mut Reader, document: &Document) -> Option<V
         }
     }
     let definition = VersionDefinition {
-        mode: if text(given, "/mode") == "url" { TagMode::Url } else { TagMode::Tag },
+        mode: match text(given, "/mode") {
+            "url" => TagMode::Url,
+            "tag" => TagMode::Tag,
+            _ => return None,
+        },
         path: path.to_owned(),
         tags,
         description: text(given, "/description").to_owned(),

@@ -58,13 +58,16 @@ pub struct Dependency {
 pub struct Vendor<'a> {
     root: &'a Folder<'a>,
     package: &'a str,
+    /// The files in `manifests/vendor/`, for hints.
+    known: Vec<&'a str>,
     used: HashSet<String>,
     log_config: Option<String>,
 }
 
 impl<'a> Vendor<'a> {
     pub fn new(root: &'a Folder<'a>, package: &'a str) -> Self {
-        Vendor { root, package, used: HashSet::new(), log_config: None }
+        let known = below(root, "manifests/vendor/").into_keys().collect();
+        Vendor { root, package, known, used: HashSet::new(), log_config: None }
     }
 
     pub fn is_used(&self, path: &str) -> bool {
@@ -89,9 +92,8 @@ impl<'a> Vendor<'a> {
         let beside = csd.file.rsplit_once('/').map_or("", |(folder, _)| folder);
         let candidates = [beside, "manifests"].map(|folder| format!("{folder}/vendor/{name}"));
         let Some((path, bytes)) = candidates.iter().find_map(|path| self.root.get_key_value(path.as_str())) else {
-            let known: Vec<&str> = below(self.root, "manifests/vendor/").into_keys().collect();
             let missing =
-                format_args!("there is no file {:?} in manifests/vendor/; {}", shorten(name), hint(name, &known));
+                format_args!("there is no file {:?} in manifests/vendor/; {}", shorten(name), hint(name, &self.known));
             reader.error(csd, field, missing);
             return None;
         };

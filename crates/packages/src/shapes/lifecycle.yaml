@@ -92,11 +92,11 @@ properties:
     properties:
       # A version such as 1.0 is a number to YAML, so versions are checked as they were written.
       replaces: {}
-      skips: {type: array}
+      skips: &versions {type: array, maxItems: 1000}
       olm:
         type: object
         properties:
-          skips: {type: array}
+          skips: *versions
           skipRange: *text
   operations:
     type: object

@@ -108,10 +108,21 @@ impl Values {
         for path in supplied.iter().filter(|path| field_path::find(&merged, path).is_some()) {
             field_path::set(with_gaps.get_or_insert_with(|| merged.clone()), path, Value::Null);
         }
-        let mut findings = self.decoded_schema.check(with_gaps.as_ref().unwrap_or(&merged), supplied, budget)?;
+        let checked = with_gaps.as_ref().unwrap_or(&merged);
+        let mut findings = self.decoded_schema.check(checked, supplied, budget)?;
+        let is_chart = self.schema.dialect == Dialect::Draft7;
+        let faults = |findings: &[Finding]| findings.iter().filter(|finding| !finding.flaw.is_undeclared()).count();
+        // Helm 3 checks the defaults that are null, and Helm 4 drops them first. A chart may be written for either.
+        if let Some(fields) = checked.as_object().filter(|_| is_chart && faults(&findings) > 0) {
+            let mut without_nulls = Map::new();
+            overlay(&mut without_nulls, fields, Nulls::Delete);
+            let others = self.decoded_schema.check(&Value::Object(without_nulls), supplied, budget)?;
+            if faults(&others) <= faults(&findings) {
+                findings = others;
+            }
+        }
         // A user cannot mend a field that only the package's own defaults have.
         findings.retain(|finding| !finding.flaw.is_undeclared() || field_path::find(user, &finding.at).is_some());
-        let is_chart = self.schema.dialect == Dialect::Draft7;
         let (advice, findings) = findings.into_iter().partition(|finding| is_chart && finding.flaw.is_undeclared());
         Ok(Checked { merged, findings, advice })
     }
