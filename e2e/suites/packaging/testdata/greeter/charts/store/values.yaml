@@ -1,0 +1,3 @@
+# -- The size of the volume.
+size: 1Gi
+accessMode: ReadWriteOnce
