@@ -124,7 +124,7 @@ pub fn resources() -> Result<&'static [Resource], &'static SchemaError> {
     static RESOURCES: LazyLock<Result<Vec<Resource>, SchemaError>> = LazyLock::new(|| {
         let version = Version::new(VERSION, Schema::of_kind::<ServicePackage>()?, COLUMNS, Strategy::SCHEMA_ONLY);
         let plain = Resource::new(GROUP, KIND, PLURAL, version);
-        Ok(vec![Resource { categories: &["oam"], computed_subresources: &[ARCHIVE], ..plain }])
+        Ok(vec![Resource { computed_subresources: &[ARCHIVE], ..plain }])
     });
     RESOURCES.as_deref()
 }

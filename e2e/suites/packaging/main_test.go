@@ -1,5 +1,5 @@
-// Package packaging tests `package convert`, `package validate` and `package schema` through the real binary,
-// and compares them with Helm and kube-apiserver.
+// Package packaging tests the `package` commands through the real binary. It compares conversion with Helm and
+// kube-apiserver, and publishes through the aggregator.
 package packaging
 
 import (
@@ -19,7 +19,7 @@ import (
 var judge conversion.Judge
 
 func TestMain(m *testing.M) {
-	controlplane.RunSuite("packaging", controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd, Bare: true}, func(_ context.Context, cluster *controlplane.Cluster) error {
+	controlplane.RunSuite("packaging", controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd}, func(_ context.Context, cluster *controlplane.Cluster) error {
 		judge.Cluster = cluster
 		return nil
 	}, m.Run)

@@ -1,5 +1,6 @@
 //! Tests that go through a whole backend or a whole store, and what they share.
 
+mod attachments;
 mod contract;
 mod etcd_server;
 mod faulty_backend;
