@@ -135,7 +135,7 @@ pub fn read(reader: &mut Reader, document: &Document, package_type: PackageType)
         alias: owned("/alias"),
         brief_description: owned("/briefDescription"),
         detail: owned("/detail"),
-        source: at(&fields, "/source").as_str().unwrap_or("OpenSource").to_owned(),
+        source: at(&fields, "/source").as_str().filter(|source| !source.is_empty()).unwrap_or("OpenSource").to_owned(),
         container_image: owned("/containerImage"),
         repository: owned("/repository"),
         categories: texts(&fields, "/categories"),

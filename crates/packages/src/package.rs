@@ -25,7 +25,7 @@ pub const RAW: &str = "raw/";
 pub struct Package {
     pub metadata: Metadata,
     pub upgrade: Upgrade,
-    /// Every CRD, in the order of their files. There is at least one. A chart's only describes it, and is not installed.
+    /// Every CRD, in the order of their files. There is at least one. A chart's is not meant to be installed.
     pub services: Vec<Service>,
     /// The values of an instance. There are none if the package has no service entity, which a chart always has.
     pub values: Option<Values>,

@@ -1,12 +1,14 @@
 package conversion
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"regexp"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -121,8 +123,15 @@ func (j Judge) dryRun(ctx context.Context, crd *unstructured.Unstructured, text 
 	if err := sample.UnmarshalJSON([]byte(text)); err != nil {
 		return "", err
 	}
-	// An instance takes neither its name nor its status from a sample.
-	sample.Object["metadata"] = map[string]any{"name": "sample"}
+	versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
+	if !slices.ContainsFunc(versions, func(entry any) bool {
+		version, _ := entry.(map[string]any)
+		return version["name"] == sample.GroupVersionKind().Version && version["served"] == true
+	}) {
+		return sample.GetAPIVersion() + " is not served", nil
+	}
+	// An instance takes neither its metadata nor its status from a sample. The name stays, since a CRD may insist on it.
+	sample.Object["metadata"] = map[string]any{"name": cmp.Or(sample.GetName(), "sample")}
 	delete(sample.Object, "status")
 	plural, _, _ := strings.Cut(crd.GetName(), ".")
 	namespace := metav1.NamespaceDefault

@@ -1,7 +1,7 @@
 //! Completes a chart's schema from its default values and their comments.
 //!
-//! Only annotations are inferred. A template that prints `replicas` takes `3` and `"3"` alike, so a default says nothing
-//! of what the chart refuses. The type that it suggests is given as [`TYPE_HINT`], for forms and `kubectl explain`.
+//! Only annotations are inferred. A template that prints `replicas` takes `3` and `"3"` alike, so a default says
+//! nothing of what the chart refuses. The type that it suggests is given as [`TYPE_HINT`], for forms and docs.
 
 use std::collections::HashSet;
 
@@ -147,8 +147,8 @@ impl Completion<'_> {
         }
     }
 
-    /// Replaces a `$ref` with a copy of its target, which can then be completed without changing its other uses. Returns
-    /// whether the schema is now no reference.
+    /// Replaces a `$ref` with a copy of its target, which can then be completed without changing its other uses.
+    /// Returns whether the schema is now no reference.
     fn resolve(&mut self, schema: &mut Ordered) -> bool {
         for _ in 0..MAX_HOPS {
             if !schema.has("$ref") {

@@ -76,8 +76,9 @@ impl Loader<'_> {
         for field in ["name", "version"].into_iter().filter(|field| text(&fields, &format!("/{field}")).is_empty()) {
             self.reader.error(&definition, field, "is required");
         }
-        let values =
-            self.reader.documents(&format!("{prefix}values.yaml"), folder.get("values.yaml").unwrap_or(&&[][..]));
+        let values = self
+            .reader
+            .documents(&format!("{prefix}values.yaml"), folder.get("values.yaml").copied().unwrap_or_default());
         let mut values = values.unwrap_or_default();
         values.retain(|document| {
             if !document.value.is_object() {

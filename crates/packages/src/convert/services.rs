@@ -180,7 +180,10 @@ fn definition(kind: &Kind<'_>, is_entity: bool) -> Ordered {
     spec.extend(kind.is_internal.then(|| ("internal", true.into())));
     spec.extend(default.map(|(_, sample)| ("defaultConfiguration", as_text(sample))));
     spec.extend([
-        ("samples", kind.samples.iter().skip(default.iter().count()).map(|(_, sample)| as_text(sample)).collect()),
+        (
+            "samples",
+            kind.samples.iter().skip(usize::from(default.is_some())).map(|(_, sample)| as_text(sample)).collect(),
+        ),
         (
             "descriptors",
             Ordered::filled([("spec", descriptors("/specDescriptors")), ("status", descriptors("/statusDescriptors"))]),

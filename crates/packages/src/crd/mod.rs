@@ -94,7 +94,7 @@ pub fn read(reader: &mut Reader, document: &Document) -> Option<(Crd, Ordered)> 
 }
 
 fn check_v1(reader: &mut Reader, document: &Document, spec: &mut Ordered) {
-    if spec.get("scope").is_null() {
+    if spec.get("scope").is_empty() {
         reader.error(document, "spec.scope", "is required");
     }
     for field in ["version", "validation", "subresources", "additionalPrinterColumns"] {

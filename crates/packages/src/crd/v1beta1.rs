@@ -12,7 +12,7 @@ pub fn convert(reader: &mut Reader, document: &Document, object: &mut Ordered) -
     object.set("apiVersion", V1);
     add_approval(object);
     let spec = object.get_mut("spec")?;
-    if spec.get("scope").is_null() {
+    if spec.get("scope").is_empty() {
         spec.set("scope", "Namespaced");
     }
     if spec.get("versions").is_empty() && !spec.get("version").is_empty() {

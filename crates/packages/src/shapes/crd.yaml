@@ -1,10 +1,10 @@
 # A CustomResourceDefinition of either version. The cluster checks the rest.
 type: object
 required: [apiVersion, kind, metadata, spec]
-additionalProperties: true
 properties:
-  apiVersion: {type: string, enum: [apiextensions.k8s.io/v1, apiextensions.k8s.io/v1beta1]}
-  kind: {type: string, enum: [CustomResourceDefinition]}
+  status: {}
+  apiVersion: {type: string, minLength: 1, enum: [apiextensions.k8s.io/v1, apiextensions.k8s.io/v1beta1]}
+  kind: {type: string, minLength: 1, enum: [CustomResourceDefinition]}
   metadata:
     type: object
     required: [name]

@@ -1,8 +1,8 @@
 type: object
 required: [apiVersion, kind, spec]
 properties:
-  apiVersion: {type: string, enum: [osc.io/v1beta1]}
-  kind: {type: string, enum: [CustomServiceDefinition]}
+  apiVersion: {type: string, minLength: 1, enum: [osc.io/v1beta1]}
+  kind: {type: string, minLength: 1, enum: [CustomServiceDefinition]}
   metadata: {type: object}
   spec:
     type: object
@@ -12,8 +12,8 @@ properties:
         type: object
         required: [metadata]
         properties:
-          apiVersion: {type: string, enum: [apiextensions.k8s.io/v1, apiextensions.k8s.io/v1beta1]}
-          kind: {type: string, enum: [CustomResourceDefinition]}
+          apiVersion: {type: string, minLength: 1, enum: [apiextensions.k8s.io/v1, apiextensions.k8s.io/v1beta1]}
+          kind: {type: string, minLength: 1, enum: [CustomResourceDefinition]}
           metadata:
             type: object
             required: [name]
@@ -21,7 +21,7 @@ properties:
               name: &text {type: string}
       displayName: *text
       description: *text
-      role: {type: string, enum: [serviceEntity, operation]}
+      role: {type: string, minLength: 1, enum: [serviceEntity, operation]}
       defaultConfiguration: *text
       capabilityRequirements:
         type: array
@@ -30,8 +30,8 @@ properties:
           type: object
           required: [apiVersion, kind, defaultPath]
           properties:
-            apiVersion: {type: string, enum: [osc.io/v1]}
-            kind: {type: string, enum: [MonitorConfig, LogConfig]}
+            apiVersion: {type: string, minLength: 1, enum: [osc.io/v1]}
+            kind: {type: string, minLength: 1, enum: [MonitorConfig, LogConfig]}
             defaultPath: *text
       serviceEntityDependencies:
         type: array
@@ -47,7 +47,7 @@ properties:
         required: [mode, path, tags]
         properties:
           description: *text
-          mode: {type: string, enum: [tag, url]}
+          mode: {type: string, minLength: 1, enum: [tag, url]}
           path: *text
           tags: {type: array, minItems: 1, maxItems: 1000}
       # The specification has no place for these two, which bundles need.

@@ -14,5 +14,5 @@ properties:
         restriction:
           type: object
           properties:
-            scenes: {type: array, items: {type: string, enum: [CCE, UCS]}}
+            scenes: {type: array, items: {type: string, minLength: 1, enum: [CCE, UCS]}}
   status: *descriptors

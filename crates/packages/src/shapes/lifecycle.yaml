@@ -47,7 +47,7 @@ properties:
           type: object
           required: [type]
           properties:
-            type: {type: string, enum: [OwnNamespace, SingleNamespace, MultiNamespace, AllNamespaces]}
+            type: {type: string, minLength: 1, enum: [OwnNamespace, SingleNamespace, MultiNamespace, AllNamespaces]}
             supported: {type: boolean}
       webhooks:
         type: array
@@ -55,7 +55,7 @@ properties:
           type: object
           required: [type, deploymentName]
           properties:
-            type: {type: string, enum: [ValidatingAdmissionWebhook, MutatingAdmissionWebhook, ConversionWebhook]}
+            type: {type: string, minLength: 1, enum: [ValidatingAdmissionWebhook, MutatingAdmissionWebhook, ConversionWebhook]}
             generateName: *text
             deploymentName: *text
             containerPort: {type: integer, minimum: 0, maximum: 65535}

@@ -1,8 +1,8 @@
 type: object
 required: [spec]
 properties:
-  apiVersion: {type: string, enum: [osc.io/v1]}
-  kind: {type: string, enum: [LogConfig]}
+  apiVersion: {type: string, minLength: 1, enum: [osc.io/v1]}
+  kind: {type: string, minLength: 1, enum: [LogConfig]}
   metadata: {type: object}
   spec:
     type: object

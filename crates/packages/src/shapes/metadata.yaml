@@ -12,9 +12,9 @@ properties:
   containerImage: *text
   repository: *text
   source: {type: string, enum: [ISV, OpenSource, HuaweiProvided]}
-  architecture: {type: array, items: {type: string, enum: [x86_64, aarch64]}}
-  devices: {type: array, items: {type: string, enum: [CPU, GPU, NPU]}}
-  scenes: {type: array, items: {type: string, enum: [CCE, UCS]}}
+  architecture: {type: array, items: {type: string, minLength: 1, enum: [x86_64, aarch64]}}
+  devices: {type: array, items: {type: string, minLength: 1, enum: [CPU, GPU, NPU]}}
+  scenes: {type: array, items: {type: string, minLength: 1, enum: [CCE, UCS]}}
   capabilities: &texts {type: array, items: *text}
   categories: *texts
   industries: *texts

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use machinery::decode;
 use machinery::json_schema::JsonSchema;
 
-/// Kubernetes' dialect reads a null as a missing field, as the authors of YAML files expect.
+/// Kubernetes' dialect reads a null as a missing field, as the authors of YAML files expect. It also lets an empty
+/// string pass any `enum`, so those that need a value have a `minLength`.
 fn shape(yaml: &str) -> JsonSchema {
     JsonSchema::kubernetes(decode::yaml(yaml.as_bytes()).unwrap_or_default().value)
 }

@@ -1,8 +1,8 @@
 type: object
 required: [spec]
 properties:
-  apiVersion: {type: string, enum: [osc.io/v1]}
-  kind: {type: string, enum: [MonitorConfig]}
+  apiVersion: {type: string, minLength: 1, enum: [osc.io/v1]}
+  kind: {type: string, minLength: 1, enum: [MonitorConfig]}
   metadata: {type: object}
   spec:
     type: object

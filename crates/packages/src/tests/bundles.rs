@@ -49,8 +49,9 @@ fn the_publisher_can_choose_the_entity() {
 
 #[test]
 fn an_old_crd_becomes_structural_and_keeps_unknown_fields() {
-    let package = converted(BUNDLE);
+    let package = converted(&changed(BUNDLE, "  group: example.com", "  scope: ''\n  group: example.com"));
     let crd = &package.entity().unwrap().crd;
+    assert_eq!(crd.object["spec"]["scope"], "Namespaced");
     assert_eq!(crd.object["metadata"], json!({"name": "relays.example.com"}));
     assert_eq!(crd.object["spec"]["versions"][0]["additionalPrinterColumns"][0]["jsonPath"], ".spec.port");
     let spec = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": {

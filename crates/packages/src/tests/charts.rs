@@ -98,7 +98,8 @@ fn aliases_cannot_multiply_subcharts_without_bound() {
 #[test]
 fn references_are_followed_inside_the_file_and_never_outside() {
     let declared = r##"{"$ref": "#/$defs/all", "$defs": {
-        "all": {"type": "object", "properties": {"a": {"$ref": "https://example.com/a.json"}, "b": {"$ref": "#/$defs/b"}}},
+        "all": {"type": "object", "properties": {"a": {"$ref": "https://example.com/a.json"},
+                                                 "b": {"$ref": "#/$defs/b"}}},
         "b": {"type": "integer"}}}"##;
     let (package, findings) = convert(&small("a: {c: 1}\nb: 1", declared));
     assert_findings(&findings, &["values.schema.json:2:56: warning: $defs.all.properties.a.$ref"]);

@@ -52,6 +52,7 @@ fn each_broken_rule_is_reported_at_its_line() {
         ("plural: queues", "plural: lines", "queue_crd.yaml:3:12: error: metadata.name: must be the plural"),
         ("    metadata: {name: queues.", "    metadata: {name: queue.", "did you mean \"queues.example.com\"?"),
         ("role: serviceEntity", "role: entity", "queue_csd.yaml:7:3: error: spec.role"),
+        ("role: serviceEntity", "role: ''", "queue_csd.yaml:7:3: error: spec.role"),
         ("role: serviceEntity", "role: operation", "manifests/: warning: no CSD has the role serviceEntity"),
         ("osc.io/v1, kind: Mon", "osc.io/v2, kind: Mon", "queue_csd.yaml:9:8: error: spec.capabilityRequirements[0]"),
         ("Path: vendor/log_", "Path: vendor/logs_", "did you mean \"log_config.yaml\"?"),

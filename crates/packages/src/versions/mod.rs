@@ -56,7 +56,7 @@ pub struct Release {
 pub enum PublishError {
     #[error("version {0} is already published, and a version never changes")]
     Exists(Version),
-    #[error("version {other} is of the type {}, and all versions of a package must have one type", .package_type.as_str())]
+    #[error("version {other} is of the type {}, and all versions must have one type", .package_type.as_str())]
     TypeChanged { other: Version, package_type: PackageType },
     #[error("the categories may not change between versions, and version {other} has {}", list(.categories))]
     CategoriesChanged { other: Version, categories: Vec<String> },
@@ -159,8 +159,8 @@ pub fn check_move(from: &Version, to: &Release) -> Result<(), MoveError> {
     Err(MoveError::NoEdge { from, to, allowed: list(&allowed) })
 }
 
-/// Checks that `to` can manage an instance that runs `tag`, which [`VersionDefinition::tag_of`] finds. A version without
-/// a definition manages every instance. `instance` names it in the message.
+/// Checks that `to` can manage an instance that runs `tag`, which [`VersionDefinition::tag_of`] finds. A version
+/// without a definition manages every instance. `instance` names it in the message.
 pub fn check_managed(instance: &str, tag: Option<&str>, to: &Release) -> Result<(), MoveError> {
     let tags = to.tags();
     if tags.is_empty() || tags.iter().any(|known| Some(known.as_str()) == tag) {
