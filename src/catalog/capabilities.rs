@@ -153,7 +153,11 @@ fn object(
     let applies_to = if from.applies_to.is_empty() { vec!["*".to_owned()] } else { from.applies_to.clone() };
     let spec = Spec {
         role: prefix(from.role),
-        definition: Definition { kind: from.kind.name(), namespace: from.namespace.clone(), name: from.object_name().to_owned() },
+        definition: Definition {
+            kind: from.kind.name(),
+            namespace: from.namespace.clone(),
+            name: from.object_name().to_owned(),
+        },
         description: Some(summary(from)).filter(|text| !text.is_empty()),
         r#type: from.type_name.as_ref().map(ToString::to_string),
         resource: from.resource.clone(),

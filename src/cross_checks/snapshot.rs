@@ -79,7 +79,8 @@ impl Snapshot {
 
     /// Resolves once the definitions or the packages, in any namespace, may differ from this snapshot's.
     pub async fn capabilities_changed(self) -> Result<(), storage::Error> {
-        let collections: Vec<&Collection> = self.definition_collections().chain([&self.inputs.packages.objects]).collect();
+        let collections: Vec<&Collection> =
+            self.definition_collections().chain([&self.inputs.packages.objects]).collect();
         let start = WatchStart::Now(Freshness::Cached);
         let watches: Vec<_> = collections.iter().map(|each| each.watch(Filter::default(), start)).collect();
         let mut watches = futures::future::try_join_all(watches).await?;

@@ -186,7 +186,10 @@ async fn service_packages(migration: &Migration) -> Result<Vec<String>> {
         return Ok(Vec::new());
     }
     let all = migration.cluster.list(&collection_path(API_VERSION, "", PLURAL), METADATA_LIST, |_| true).await?;
-    Ok(all.iter().map(|object| format!("{}: no CRD can hold its archive, so delete it", describe(PLURAL, object))).collect())
+    Ok(all
+        .iter()
+        .map(|object| format!("{}: no CRD can hold its archive, so delete it", describe(PLURAL, object)))
+        .collect())
 }
 
 async fn copy(migration: &Migration, record: &mut Record) -> Result<()> {

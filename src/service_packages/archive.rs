@@ -14,9 +14,9 @@ use packages::resource::{ARCHIVE, GROUP, KIND, PLURAL, Spec};
 use packages::versions::PublishError;
 use serde_json::{Value, json};
 
+use super::cleanup;
 use super::reader::ArchiveReader;
 use super::stored::{StoredPackages, check_version_rules, spec_field, spec_of};
-use super::cleanup;
 
 pub const QUALIFIED_KIND: Qualified<'static> = Qualified { name: KIND, group: GROUP };
 const QUALIFIED_PLURAL: Qualified<'static> = Qualified { name: PLURAL, group: GROUP };
@@ -32,9 +32,11 @@ impl Archives {
         match self.namespaces.state(namespace).await? {
             NamespaceState::Active => Ok(()),
             NamespaceState::Missing => Err(ApiError::not_found(Qualified { name: "namespaces", group: "" }, namespace)),
-            NamespaceState::Terminating => {
-                Err(ApiError::forbidden(QUALIFIED_PLURAL, name, format_args!("namespace {namespace} is being terminated")))
-            }
+            NamespaceState::Terminating => Err(ApiError::forbidden(
+                QUALIFIED_PLURAL,
+                name,
+                format_args!("namespace {namespace} is being terminated"),
+            )),
         }
     }
 

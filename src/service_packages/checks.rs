@@ -36,7 +36,8 @@ impl Checks {
             None => None,
         };
         let Some((archive, contents)) = archive.zip(contents) else {
-            let why = "no archive with this digest has been uploaded to the namespace; use `oam-apiserver package publish`";
+            let why =
+                "no archive with this digest has been uploaded to the namespace; use `oam-apiserver package publish`";
             faults.invalid(spec_field("digest"), &digest.into(), why);
             return Ok(None);
         };
@@ -54,7 +55,8 @@ impl Checks {
         }
         let versions = self.stored.versions(&snapshot, &write.namespace, &spec.package);
         check_version_rules(&spec, &versions, faults);
-        let read = ReadState { stored: self.stored.clone(), archive, package: spec.package, versions: revisions(&versions) };
+        let read =
+            ReadState { stored: self.stored.clone(), archive, package: spec.package, versions: revisions(&versions) };
         Ok(Some(CommitCondition { precondition: snapshot.precondition, refresher: Some(Box::new(read)) }))
     }
 }

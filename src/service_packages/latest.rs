@@ -51,14 +51,17 @@ impl LatestVersions {
             let mut latest: BTreeMap<String, (Version, Arc<Encoded>)> = BTreeMap::new();
             for object in snapshot.in_namespace(&self.objects, namespace) {
                 let decode = || spec_of(&object).map(|spec| (spec.package, spec.version));
-                let Some((package, version)) = last.versions.remove(&identity(&object)).or_else(decode) else { continue };
+                let Some((package, version)) = last.versions.remove(&identity(&object)).or_else(decode) else {
+                    continue;
+                };
                 decoded.versions.insert(identity(&object), (package.clone(), version.clone()));
                 if latest.get(&package).is_none_or(|(other, _)| rank(other) < rank(&version)) {
                     latest.insert(package, (version, object));
                 }
             }
             for (_, object) in latest.into_values() {
-                let Some(capability) = last.capabilities.remove(&identity(&object)).or_else(|| capability(&object)) else {
+                let Some(capability) = last.capabilities.remove(&identity(&object)).or_else(|| capability(&object))
+                else {
                     continue;
                 };
                 decoded.capabilities.insert(identity(&object), capability.clone());

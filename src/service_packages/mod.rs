@@ -25,7 +25,8 @@ pub fn extend(extensions: Extensions, context: &Context) -> Extensions {
     let stored = StoredPackages::new(&context.store);
     let reader = Arc::new(ArchiveReader::new());
     context.spawn(cleanup::run(stored.clone()));
-    let archives = archive::Archives { stored: stored.clone(), reader: reader.clone(), namespaces: context.namespaces.clone() };
+    let archives =
+        archive::Archives { stored: stored.clone(), reader: reader.clone(), namespaces: context.namespaces.clone() };
     extensions.group_validator(GROUP, checks::Checks { stored, reader }).subresources(GROUP, PLURAL, archives)
 }
 

@@ -39,7 +39,8 @@ impl ArchiveReader {
             let (package, findings) = Package::read(&archive);
             (package.map(|package| Spec::of(&package, Attachments::digest(&archive))), findings)
         };
-        let (described, findings) = apiserver::with_permit(self.permits.clone(), read).await.map_err(ApiError::internal)?;
+        let (described, findings) =
+            apiserver::with_permit(self.permits.clone(), read).await.map_err(ApiError::internal)?;
         for finding in findings {
             let text = printable(&finding.to_string()).to_string();
             match finding.is_error() {

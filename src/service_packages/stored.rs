@@ -40,7 +40,11 @@ pub struct StoredPackages {
 
 impl StoredPackages {
     pub fn new(store: &Store) -> Self {
-        StoredPackages { store: store.clone(), objects: store.collection(GROUP, PLURAL), archives: store.attachments(GROUP) }
+        StoredPackages {
+            store: store.clone(),
+            objects: store.collection(GROUP, PLURAL),
+            archives: store.attachments(GROUP),
+        }
     }
 
     pub async fn snapshot(&self) -> Result<Snapshot, storage::Error> {
@@ -73,7 +77,8 @@ impl StoredPackages {
 pub fn check_version_rules(spec: &Spec, versions: &[Arc<Encoded>], faults: &mut Faults) {
     let name = spec.object_name();
     let others = versions.iter().filter(|other| other.name() != name).filter_map(|other| spec_of(other));
-    let releases: Vec<Release> = others.filter(|other| other.package == spec.package).map(|other| other.release()).collect();
+    let releases: Vec<Release> =
+        others.filter(|other| other.package == spec.package).map(|other| other.release()).collect();
     for error in versions::check_publish(&spec.release(), &releases) {
         let field = match error {
             versions::PublishError::Exists(_) => "version",

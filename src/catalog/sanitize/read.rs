@@ -152,7 +152,8 @@ impl<'a> Summarizer<'a, '_> {
 
     fn scalars(&mut self, keywords: &Keywords, summary: &mut Summary) -> Option<()> {
         let format = text(keywords, "format");
-        summary.types = match keywords.get("type") {
+        // A chart's schema gives a likely type for the values that it does not restrict.
+        summary.types = match keywords.get("type").or(keywords.get("x-oam-type")) {
             _ if is_on(keywords, "x-kubernetes-int-or-string") || format == Some("int-or-string") => {
                 Types::INTEGER.or(Types::STRING)
             }

@@ -58,7 +58,12 @@ pub async fn run(flags: &PublishFlags) -> Result<bool, Error> {
     };
     match publication.publish(&archive, flags.dry_run).await {
         Ok(outcome) => {
-            writeln!(io::stdout(), "servicepackage.{GROUP}/{} {outcome} in {}", publication.name, publication.namespace)?;
+            writeln!(
+                io::stdout(),
+                "servicepackage.{GROUP}/{} {outcome} in {}",
+                publication.name,
+                publication.namespace
+            )?;
             Ok(true)
         }
         Err(refusal) if refusal.code() == Some(422) => {

@@ -47,6 +47,7 @@ pub struct Attachment {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct StoredRecord {
+    api_version: String,
     metadata: StoredMetadata,
     chunks_id: String,
 }
@@ -59,8 +60,13 @@ struct StoredMetadata {
 
 impl Attachment {
     fn decode(record: &Encoded) -> Option<Self> {
-        let StoredRecord { metadata, chunks_id } = serde_json::from_slice(record.json()).ok()?;
-        Some(Attachment { namespace: metadata.namespace, digest: metadata.name, revision: record.revision(), chunks_id })
+        let StoredRecord { metadata, chunks_id, .. } = serde_json::from_slice(record.json()).ok()?;
+        Some(Attachment {
+            namespace: metadata.namespace,
+            digest: metadata.name,
+            revision: record.revision(),
+            chunks_id,
+        })
     }
 
     fn key(&self) -> Key {
@@ -121,7 +127,8 @@ impl Attachments {
             let existing = self.find(&snapshot, namespace, digest);
             let chunks_id = existing.map_or_else(random_uuid, |existing| existing.chunks_id);
             let metadata = StoredMetadata { namespace: namespace.to_owned(), name: digest.to_owned() };
-            let record = StoredRecord { metadata, chunks_id: chunks_id.clone() };
+            let record =
+                StoredRecord { api_version: format!("{}/v1", self.group()), metadata, chunks_id: chunks_id.clone() };
             let value = Bytes::from(serde_json::json!(record).to_string());
             let change = match snapshot.contents(&self.records).revision_of(&key) {
                 Some(expected) => Change::Update { expected, value },

@@ -221,7 +221,8 @@ impl Capability {
 
     /// Whether an ApplicationConfiguration can use the definition. The other definitions are only for KubeVela.
     pub fn is_for_configurations(&self) -> bool {
-        self.kind != DefinitionKind::ComponentDefinition && !matches!(self.role, Role::Policy | Role::Step | Role::Service)
+        self.kind != DefinitionKind::ComponentDefinition
+            && !matches!(self.role, Role::Policy | Role::Step | Role::Service)
     }
 
     /// Whether the definition is that of a core workload type, such as Server.
