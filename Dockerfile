@@ -11,7 +11,12 @@ RUN CARGO_PROFILE_RELEASE_STRIP=symbols cargo build --locked --release
 FROM scratch AS program
 COPY --from=build /source/target/release/oam-apiserver /oam-apiserver
 
+# The controller renders the charts of service packages with Helm.
+FROM golang:1.26-trixie AS helm
+RUN CGO_ENABLED=0 go install -trimpath -ldflags="-s -w -X helm.sh/helm/v4/internal/version.version=v4.2.0" helm.sh/helm/v4/cmd/helm@v4.2.0
+
 FROM gcr.io/distroless/cc-debian13:nonroot
+COPY --from=helm /go/bin/helm /usr/local/bin/helm
 COPY --from=program /oam-apiserver /usr/local/bin/oam-apiserver
 USER 65532:65532
 EXPOSE 8443

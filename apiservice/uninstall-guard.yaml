@@ -12,7 +12,7 @@ rules:
     verbs: [list]
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
-    resourceNames: [v1alpha1.core.oam.dev, v1alpha2.core.oam.dev, v1beta1.core.oam.dev]
+    resourceNames: [v1alpha1.core.oam.dev, v1alpha2.core.oam.dev, v1beta1.core.oam.dev, v1alpha1.packages.oam.dev]
     verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -43,7 +43,7 @@ spec:
       - apiGroups: [apiregistration.k8s.io]
         apiVersions: [v1]
         resources: [apiservices]
-        resourceNames: [v1alpha1.core.oam.dev, v1alpha2.core.oam.dev, v1beta1.core.oam.dev]
+        resourceNames: [v1alpha1.core.oam.dev, v1alpha2.core.oam.dev, v1beta1.core.oam.dev, v1alpha1.packages.oam.dev]
         operations: [DELETE]
   validations:
     - expression: >-

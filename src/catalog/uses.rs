@@ -43,9 +43,9 @@ struct Declaration {
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "it exists only for its schema")]
 struct UsedBy {
-    /// The ApplicationConfiguration or Application, which is in the same namespace. Edit that to change this use.
+    /// The ApplicationConfiguration, Application or ServiceInstance, which is in the same namespace. Edit that to change this use.
     configuration: String,
-    /// `Application` if it is one of those. Absent for an ApplicationConfiguration.
+    /// `Application` or `ServiceInstance`. Absent for an ApplicationConfiguration.
     kind: Option<String>,
     /// The instance of a component. Absent for a policy, a step, or a scope that the configuration creates.
     instance: Option<String>,
@@ -102,7 +102,7 @@ impl UseViewBuilder {
             Role::Scope => ("scope-*", &[CONFIGURATION, SCOPE, INSTANCE, COMPONENT, SPEC]),
             Role::Policy => ("policy-*", &[CONFIGURATION, POLICY, SPEC]),
             Role::Step => ("step-*", &[CONFIGURATION, STEP, SPEC]),
-            Role::Service => ("service-*", &[CONFIGURATION, INSTANCE, SPEC]),
+            Role::Service => ("service-*", &[INSTANCE, SPEC]),
         };
         let declaration = ViewDeclaration {
             group: GROUP,
@@ -157,11 +157,15 @@ fn rows(uses: impl Iterator<Item = Use>, kind: &str, revision: Revision) -> Resu
         let [namespace, configuration] = ["namespace", "name"].map(|field| metadata::text(&found.configuration, field));
         let own_name = found.name.as_deref().unwrap_or_default();
         // Only uses with the same identity are told apart by their order, so a name survives edits to other uses.
-        let owner_kind = if kind_of(&found.configuration) == APPLICATION { APPLICATION } else { "" };
+        let owner_kind =
+            [APPLICATION, packages::instance::KIND].into_iter().find(|kind| *kind == kind_of(&found.configuration));
+        let owner_kind = owner_kind.unwrap_or_default();
         let identity = json!([namespace, configuration, found.instance, own_name]).to_string() + owner_kind;
         let repeat = *repeats.entry(identity.clone()).and_modify(|count| *count += 1).or_default();
-        let readable =
-            format!("{configuration}-{}", if found.instance.is_empty() { own_name } else { &found.instance });
+        let readable = match owner_kind {
+            packages::instance::KIND => configuration.to_owned(),
+            _ => format!("{configuration}-{}", if found.instance.is_empty() { own_name } else { &found.instance }),
+        };
         let name = names::object_name(&readable, &format!("{identity}#{repeat}"));
 
         let mut own = json!({"name": name, "namespace": namespace});

@@ -33,7 +33,7 @@ pub struct ControllerFlags {
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
 
-    /// How many releases to keep of each configuration, and revisions of each component.
+    /// How many releases to keep of each configuration and service instance, and revisions of each component.
     #[arg(long, value_name = "COUNT", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=1000))]
     history: u16,
 
@@ -52,6 +52,14 @@ pub struct ControllerFlags {
     /// Where to serve /healthz, /readyz and /metrics over plain HTTP, such as 0.0.0.0:8080.
     #[arg(long, value_name = "ADDRESS")]
     metrics_bind_address: Option<SocketAddr>,
+
+    /// The Helm program that renders the charts of service instances. It must be of version 3.16 or later.
+    #[arg(long, value_name = "PROGRAM", default_value = "helm")]
+    helm: PathBuf,
+
+    /// How long Helm may take to render a chart once.
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = lease)]
+    helm_timeout: Duration,
 
     #[command(flatten)]
     lookup: LookupFlags,
@@ -81,6 +89,7 @@ pub fn run(flags: ControllerFlags) -> Result<(), Error> {
             platform_namespaces: flags.lookup.namespaces(),
             history: flags.history.into(),
             lease,
+            helm: controller::HelmOptions { program: flags.helm, timeout: flags.helm_timeout },
             probes: flags.metrics_bind_address.map(listen).transpose()?,
         };
         Ok(controller::run(cluster::connect(flags.kubeconfig.as_deref()).await?, options, stop).await?)

@@ -96,14 +96,14 @@ fn extensions(
         context.spawn(migrate::warn_of_crds(client.clone(), resources));
     }
     let kinds = ClusterKinds::new(context.cluster.clone(), own_kinds());
-    let inputs = Arc::new(ResolverInputs::new(resources, &context.store, platform_namespaces, kinds));
+    let inputs = Arc::new(ResolverInputs::new(resources, &context.store, platform_namespaces.clone(), kinds));
     let catalog = Catalog::new(inputs.clone(), context.cluster.clone(), &context.stopped)?;
     let mut extensions = Extensions::default()
         .validator(Checks::new(inputs.clone(), context.namespaces.clone(), context.authorizer.clone(), dry_runner))
         .subresources(oam::GROUP, "applicationconfigurations", Rendered(inputs.clone()))
         .subresources(oam::GROUP, "applications", Rendered(inputs))
         .views(catalog.permanent_views());
-    extensions = service_packages::extend(extensions, context);
+    extensions = service_packages::extend(extensions, context, platform_namespaces);
 
     let progress = context.cluster.clone().map(|client| Progress::start(context, client, lease_namespace));
     if let Some(progress) = progress.clone() {

@@ -41,7 +41,8 @@ pub struct ResolverInputs {
     collections: HashMap<&'static str, Collection>,
     platform_namespaces: Vec<String>,
     definition_cache: DefinitionCache,
-    packages: LatestVersions,
+    packages: StoredPackages,
+    latest_versions: LatestVersions,
 }
 
 impl ResolverInputs {
@@ -54,7 +55,8 @@ impl ResolverInputs {
             collections,
             platform_namespaces,
             definition_cache: DefinitionCache::default(),
-            packages: LatestVersions::new(StoredPackages::new(store).objects),
+            packages: StoredPackages::new(store),
+            latest_versions: LatestVersions::new(StoredPackages::new(store).objects),
         }
     }
 
@@ -79,7 +81,7 @@ pub const TAGGER: Tagger = Tagger { fields: tagged_fields, tags };
 fn tagged_fields(collection: &str) -> WantedFields {
     match collection.split_once('/') {
         Some((GROUP, plural)) if MENTIONING.contains(&plural) => resolve::MENTIONING_FIELDS,
-        Some((packages::resource::GROUP, packages::resource::PLURAL)) => service_packages::TAGGED_FIELDS,
+        Some((packages::resource::GROUP, _)) => service_packages::TAGGED_FIELDS,
         _ => WantedFields::TEXT,
     }
 }

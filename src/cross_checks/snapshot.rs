@@ -8,7 +8,7 @@ use machinery::encoded::{self, Encoded, Revision};
 use machinery::kinds::Kinds;
 use machinery::selector::Filter;
 use oam::effects::name_conflicts::Index;
-use oam::resolve::{self, Capability, DefinitionKind, Definitions, Library, Use};
+use oam::resolve::{self, Capability, DefinitionKind, Definitions, Library, Role, Use};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -98,7 +98,7 @@ impl Snapshot {
     pub fn platform_capabilities(&self) -> Vec<Arc<Capability>> {
         let namespaces = self.platform_namespaces();
         let definitions = namespaces.iter().flat_map(|namespace| self.definitions(namespace).all().to_vec());
-        definitions.chain(self.inputs.packages.capabilities(&self.stored, namespaces)).collect()
+        definitions.chain(self.inputs.latest_versions.capabilities(&self.stored, namespaces)).collect()
     }
 
     /// Returns the uses of a capability. This decodes every configuration that may use it, so it must not run on an
@@ -108,8 +108,22 @@ impl Snapshot {
         capability: &'a Capability,
         namespace: Option<&'a str>,
         kinds: &'a dyn Kinds,
-    ) -> impl Iterator<Item = Use> + 'a {
-        resolve::uses(capability, namespace, self, kinds)
+    ) -> Box<dyn Iterator<Item = Use> + 'a> {
+        if capability.role != Role::Service {
+            return Box::new(resolve::uses(capability, namespace, self, kinds));
+        }
+        let packages = &self.inputs.packages;
+        let is_public = move |instance: &Value| {
+            let namespace = machinery::metadata::text(instance, "namespace");
+            !packages.has_private_version(&self.stored, instance)
+                || self.platform_namespaces().iter().any(|each| each == namespace)
+        };
+        Box::new(
+            packages
+                .instances(&self.stored, namespace, &capability.name)
+                .filter(is_public)
+                .map(Use::of_service_instance),
+        )
     }
 
     pub(super) fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<Arc<Encoded>> {

@@ -103,8 +103,12 @@ impl OutageMarks {
             (true, false) => Situation::Serving,
         };
         let listed = call(self.api_services.list(&ListParams::default().labels(OUR_API_SERVICES))).await?;
-        let serves_owners =
-            |found: &&APIService| found.spec.as_ref().and_then(|spec| spec.group.as_deref()) == Some(GROUP);
+        let serves_owners = |found: &&APIService| {
+            matches!(
+                found.spec.as_ref().and_then(|spec| spec.group.as_deref()),
+                Some(GROUP | packages::resource::GROUP)
+            )
+        };
         let options = PatchParams { field_manager: Some(MANAGER.to_owned()), ..PatchParams::default() };
         let now = Timestamp::now();
         let mut is_marked = false;

@@ -179,17 +179,19 @@ async fn examine(migration: &Migration, objects: &Objects, findings: &mut Vec<St
     Ok(())
 }
 
-/// Returns a finding for each ServicePackage, because no CRD can hold its archive.
+/// Returns a finding for each package and service instance. Only the server can hold an archive, which both need.
 async fn service_packages(migration: &Migration) -> Result<Vec<String>> {
-    use packages::resource::{API_VERSION, PLURAL};
+    let mut findings = Vec::new();
     if migration.cluster.find(&routes::packages_path()).await?.is_none() {
-        return Ok(Vec::new());
+        return Ok(findings);
     }
-    let all = migration.cluster.list(&collection_path(API_VERSION, "", PLURAL), METADATA_LIST, |_| true).await?;
-    Ok(all
-        .iter()
-        .map(|object| format!("{}: no CRD can hold its archive, so delete it", describe(PLURAL, object)))
-        .collect())
+    for plural in [packages::resource::PLURAL, packages::instance::PLURAL] {
+        let path = collection_path(packages::resource::API_VERSION, "", plural);
+        let objects = migration.cluster.list(&path, METADATA_LIST, |_| true).await?;
+        findings
+            .extend(objects.iter().map(|object| format!("{}: no CRD can take its place", describe(plural, object))));
+    }
+    Ok(findings)
 }
 
 async fn copy(migration: &Migration, record: &mut Record) -> Result<()> {

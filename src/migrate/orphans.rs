@@ -34,7 +34,8 @@ pub async fn find_orphans(client: kube::Client, resources: &[Resource], stored: 
     }
     let is_missing = |owner: &Value| {
         let (group, version) = split_api_version(text(owner, "/apiVersion"));
-        group == GROUP && ours.contains(&version) && !stored.contains(text(owner, "/uid"))
+        let is_ours = (group == GROUP && ours.contains(&version)) || group == packages::resource::GROUP;
+        is_ours && !stored.contains(text(owner, "/uid"))
     };
     // An object that is already being deleted goes away whether or not its owner exists.
     let would_be_orphaned = |object: &Value| !metadata::is_deleting(object) && owners(object).iter().any(is_missing);

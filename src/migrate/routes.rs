@@ -178,7 +178,10 @@ impl Migration {
                 self.cluster.delete(&path(version)).await?;
             }
         }
-        self.cluster.delete(&packages_path()).await?;
+        if self.cluster.find(&packages_path()).await?.is_some() {
+            self.cluster.patch(&packages_path(), &crate::guard::mark_patch(None)).await?;
+            self.cluster.delete(&packages_path()).await?;
+        }
         self.cluster.delete(&catalog_path()).await?;
         let check = async |server: &Cluster| {
             self.check_routes(server, false).await?;

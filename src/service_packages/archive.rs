@@ -70,11 +70,7 @@ impl ComputedSubresource for Archives {
         request.quota.reserve_memory(4 * packages::archive::MAX_ARCHIVE_BYTES).await?;
         let digest = spec_of(request.object).map(|spec| spec.digest).unwrap_or_default();
         let snapshot = self.stored.snapshot().await?;
-        let contents = match self.stored.archives.find(&snapshot, namespace, &digest) {
-            Some(archive) => self.stored.archives.read(&archive).await?,
-            None => None,
-        };
-        let Some(contents) = contents else {
+        let Some(contents) = self.stored.read_archive(&snapshot, namespace, &digest).await? else {
             return Err(ApiError::internal("the stored archive is missing or damaged; publish the same file again"));
         };
         Ok(json!({

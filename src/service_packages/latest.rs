@@ -7,6 +7,7 @@ use apiserver::storage::{Collection, Snapshot};
 use machinery::encoded::{Encoded, Key, Revision};
 use oam::resolve::Capability;
 use packages::Version;
+use packages::versions::rank;
 use parking_lot::Mutex;
 
 use super::stored::spec_of;
@@ -16,7 +17,7 @@ type Identity = (Key, Revision);
 
 /// Finds the latest versions. It keeps what it has decoded, so that a change decodes only the changed objects.
 pub struct LatestVersions {
-    pub objects: Collection,
+    objects: Collection,
     decoded: Mutex<Decoded>,
 }
 
@@ -29,11 +30,6 @@ struct Decoded {
 
 fn identity(object: &Encoded) -> Identity {
     (object.key().clone(), object.revision())
-}
-
-/// Orders versions so that a pre-release is the latest only if its package has no other kind of version.
-fn rank(version: &Version) -> (bool, Version) {
-    (version.pre.is_empty(), version.clone())
 }
 
 impl LatestVersions {

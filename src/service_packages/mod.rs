@@ -1,15 +1,18 @@
-//! packages.oam.dev in the server: the upload of archives, the checks of ServicePackages, and their catalog entries.
+//! packages.oam.dev in the server: the upload of archives, the checks of packages and instances, and the catalog entries.
 //!
 //! A package is published in two requests. The first uploads the archive, which is stored as an attachment, and returns
 //! the ServicePackage that describes it. The second is an ordinary create of that object, so that admission and quotas
 //! apply. An archive that no ServicePackage refers to is deleted after a while.
 
 mod archive;
-mod checks;
 mod cleanup;
+mod instance_checks;
 mod latest;
+mod package_checks;
 mod reader;
+mod runnable;
 mod stored;
+mod validator;
 
 use std::sync::Arc;
 
@@ -21,13 +24,20 @@ use self::reader::ArchiveReader;
 pub use self::stored::{StoredPackages, TAGGED_FIELDS, tags};
 
 /// Adds the handlers of packages.oam.dev to a server, and starts the task that deletes unused archives.
-pub fn extend(extensions: Extensions, context: &Context) -> Extensions {
+pub fn extend(extensions: Extensions, context: &Context, platform_namespaces: Vec<String>) -> Extensions {
     let stored = StoredPackages::new(&context.store);
     let reader = Arc::new(ArchiveReader::new());
     context.spawn(cleanup::run(stored.clone()));
     let archives =
         archive::Archives { stored: stored.clone(), reader: reader.clone(), namespaces: context.namespaces.clone() };
-    extensions.group_validator(GROUP, checks::Checks { stored, reader }).subresources(GROUP, PLURAL, archives)
+    let instances = instance_checks::InstanceChecks {
+        stored: stored.clone(),
+        runnables: runnable::Runnables::new(stored.clone(), reader.clone()),
+        authorizer: context.authorizer.clone(),
+        platform_namespaces,
+    };
+    let validator = validator::Validator { packages: package_checks::PackageChecks { stored, reader }, instances };
+    extensions.group_validator(GROUP, validator).subresources(GROUP, PLURAL, archives)
 }
 
 /// Returns the name of the APIService that leads to the packages.

@@ -25,6 +25,17 @@ impl ArchiveReader {
         ArchiveReader { permits: Arc::new(Semaphore::new(CONCURRENT_READS)) }
     }
 
+    /// Runs work that reads an archive, when its turn comes.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        write: &Write,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, ApiError> {
+        // The reservation limits how many archives one user can have waiting for their turn.
+        write.quota.reserve_memory(packages::archive::MAX_ARCHIVE_BYTES).await?;
+        apiserver::with_permit(self.permits.clone(), work).await.map_err(ApiError::internal)
+    }
+
     /// Returns the spec that describes an archive, or adds what `package validate` would report to `faults`.
     pub async fn describe(
         &self,
@@ -33,14 +44,11 @@ impl ArchiveReader {
         faults: &mut Faults,
         warnings: &mut Warnings,
     ) -> Result<Option<Spec>, ApiError> {
-        // The reservation limits how many archives one user can have waiting for their turn.
-        write.quota.reserve_memory(packages::archive::MAX_ARCHIVE_BYTES).await?;
         let read = move || {
             let (package, findings) = Package::read(&archive);
             (package.map(|package| Spec::of(&package, Attachments::digest(&archive))), findings)
         };
-        let (described, findings) =
-            apiserver::with_permit(self.permits.clone(), read).await.map_err(ApiError::internal)?;
+        let (described, findings) = self.run(write, read).await?;
         for finding in findings {
             let text = printable(&finding.to_string()).to_string();
             match finding.is_error() {

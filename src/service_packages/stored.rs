@@ -3,23 +3,27 @@
 use std::sync::Arc;
 
 use apiserver::storage::{self, Attachment, Attachments, Collection, Freshness, Snapshot, Store};
+use bytes::Bytes;
 use machinery::decode::WantedFields;
 use machinery::encoded::Encoded;
 use machinery::field::{Faults, FieldPath};
 use machinery::json::kind_of;
+use packages::instance;
 use packages::resource::{GROUP, KIND, PLURAL, ServicePackage, Spec};
 use packages::versions::{self, Release};
 use serde_json::Value;
 
-/// The fields of a ServicePackage that [`tags`] reads.
+const MAX_NAMES_FOR_HINT: usize = 2000;
+
+/// The fields that [`tags`] reads.
 pub const TAGGED_FIELDS: WantedFields = WantedFields(&[
     ("kind", WantedFields::TEXT),
     ("spec", WantedFields(&[("package", WantedFields::TEXT), ("digest", WantedFields::TEXT)])),
 ]);
 
-/// Returns the tags by which a ServicePackage is found: its package's name and its digest. Other kinds have none.
+/// Returns the tags by which a package or an instance is found: the package's name, and the digest of an archive.
 pub fn tags(excerpt: &Value) -> Vec<String> {
-    if kind_of(excerpt) != KIND {
+    if ![KIND, instance::KIND].contains(&kind_of(excerpt)) {
         return Vec::new();
     }
     let texts = ["/spec/package", "/spec/digest"].into_iter().filter_map(|field| excerpt.pointer(field)?.as_str());
@@ -31,10 +35,17 @@ pub fn spec_of(object: &Encoded) -> Option<Spec> {
     serde_json::from_slice::<ServicePackage>(object.json()).ok().map(|package| package.spec)
 }
 
+/// One version of a package, without its schema and descriptors.
+pub struct Published {
+    pub namespace: String,
+    pub spec: Spec,
+}
+
 #[derive(Clone)]
 pub struct StoredPackages {
     store: Store,
     pub objects: Collection,
+    pub instances: Collection,
     pub archives: Attachments,
 }
 
@@ -43,6 +54,7 @@ impl StoredPackages {
         StoredPackages {
             store: store.clone(),
             objects: store.collection(GROUP, PLURAL),
+            instances: store.collection(GROUP, instance::PLURAL),
             archives: store.attachments(GROUP),
         }
     }
@@ -54,6 +66,61 @@ impl StoredPackages {
     /// Returns the versions of a package in one namespace. A hash collision in the index may add other objects.
     pub fn versions(&self, snapshot: &Snapshot, namespace: &str, package: &str) -> Vec<Arc<Encoded>> {
         snapshot.tagged(&self.objects, Some(namespace), package).collect()
+    }
+
+    pub fn published(&self, snapshot: &Snapshot, namespace: &str, package: &str) -> Vec<Published> {
+        let specs = snapshot.tagged(&self.objects, Some(namespace), package).filter_map(|object| spec_of(&object));
+        let published = |spec| Published {
+            namespace: namespace.to_owned(),
+            spec: Spec { schema: None, descriptors: None, ..spec },
+        };
+        specs.filter(|spec| spec.package == package).map(published).collect()
+    }
+
+    /// Returns the names of a namespace's packages, for a hint. It reads them from the names of the objects, in which
+    /// the version begins after the last `-` before the first dot.
+    pub fn package_names(&self, snapshot: &Snapshot, namespace: &str) -> Vec<String> {
+        let package_of = |name: &str| Some(name.split('.').next()?.rsplit_once('-')?.0.to_owned());
+        let objects = snapshot.in_namespace(&self.objects, namespace).take(MAX_NAMES_FOR_HINT);
+        let mut names: Vec<String> = objects.filter_map(|object| package_of(object.name())).collect();
+        names.dedup();
+        names
+    }
+
+    /// Returns the instances of any version of a package, in one namespace or in all.
+    pub fn instances<'a>(
+        &self,
+        snapshot: &Snapshot,
+        namespace: Option<&str>,
+        package: &'a str,
+    ) -> impl Iterator<Item = Value> + use<'a> {
+        let instances =
+            snapshot.tagged(&self.instances, namespace, package).filter_map(|instance| instance.decode().ok());
+        instances.filter(move |instance| instance.pointer("/spec/package").is_some_and(|name| name == package))
+    }
+
+    /// Whether an instance's own namespace has published the version that it names.
+    pub fn has_private_version(&self, snapshot: &Snapshot, instance: &Value) -> bool {
+        let spec = instance::Spec::of(instance);
+        let Ok(version) = spec.version.parse() else { return false };
+        let key = machinery::encoded::key(
+            machinery::metadata::text(instance, "namespace"),
+            &packages::resource::object_name(&spec.package, &version),
+        );
+        spec.dependency_of.is_none() && snapshot.get(&self.objects, &key).is_some()
+    }
+
+    /// Returns an archive, or `None` if it is missing or damaged.
+    pub async fn read_archive(
+        &self,
+        snapshot: &Snapshot,
+        namespace: &str,
+        digest: &str,
+    ) -> Result<Option<Bytes>, storage::Error> {
+        match self.archives.find(snapshot, namespace, digest) {
+            Some(archive) => self.archives.read(&archive).await,
+            None => Ok(None),
+        }
     }
 
     /// Returns the archives that no ServicePackage refers to, in one namespace or in all.

@@ -6,12 +6,15 @@
 //! - `engine` caches the cluster, schedules reconciles and elects a leader.
 //! - `indexes` says what the cache keeps of each kind, and how objects are found in it.
 //! - `applier` creates, changes and deletes the objects of any owner.
+//! - `charts` renders a Helm chart, and `instance_releases` stores the result.
 //! - `reconcilers` has the logic of each kind.
 
 mod applier;
+mod charts;
 mod client;
 mod engine;
 mod indexes;
+pub mod instance_releases;
 mod reconcilers;
 pub mod rollback;
 
@@ -26,6 +29,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 pub use self::applier::preview_body;
+pub use self::charts::HelmOptions;
 pub use self::client::FIELD_MANAGER;
 use self::client::{Api, HttpClient, Kind};
 use self::engine::cache::Cache;
@@ -43,6 +47,7 @@ pub struct Options {
     /// How many releases to keep of each configuration, and how many revisions of each component.
     pub history: usize,
     pub lease: LeaseOptions,
+    pub helm: HelmOptions,
     /// The socket on which to serve probes and metrics.
     pub probes: Option<TcpListener>,
 }
@@ -87,7 +92,7 @@ pub async fn run(kube_client: kube::Client, options: Options, stop: Cancellation
     let engine = Arc::new(Engine {
         api: Api::for_reconcilers(client.clone(), metrics.writes.clone()),
         cache: Cache::new(client, OamIndexer { job_results: job_results.clone() }, stop_working.clone()),
-        discovery: Discovery::new(ClusterKinds::new(Some(kube_client), own_kinds())),
+        discovery: Discovery::new(ClusterKinds::new(Some(kube_client.clone()), own_kinds())),
         metrics,
     });
     let work = async {
@@ -97,7 +102,17 @@ pub async fn run(kube_client: kube::Client, options: Options, stop: Cancellation
         tracing::info!("following the cluster");
         is_ready.store(true, Relaxed);
         let scheduler = Scheduler::new(engine.clone(), stop_working.clone());
-        reconcilers::start(&scheduler, options.platform_namespaces, options.history, job_results);
+        reconcilers::start(&scheduler, options.platform_namespaces.clone(), options.history, job_results.clone());
+        // These kinds have an APIService of their own, and applications must not depend on that.
+        engine.cache.watch_permanently([Kind::SERVICE_PACKAGE, Kind::SERVICE_INSTANCE].into_iter()).await;
+        reconcilers::start_instances(
+            &scheduler,
+            options.platform_namespaces,
+            options.history,
+            job_results,
+            options.helm,
+            kube_client,
+        );
         std::future::pending::<()>().await;
     };
     let Some(mut election) = election else {

@@ -96,6 +96,9 @@ pub fn is_kubevela_resource(resource: &Resource) -> bool {
 /// such an object for a user, because it would then be recorded as the writer itself.
 pub fn carries_writer_identity(group: &str, kind: &str) -> bool {
     let has_writer = |resource: &Resource| resource.kind == kind && resource.writer_annotation.is_some();
+    if group == "packages.oam.dev" {
+        return true;
+    }
     group == GROUP && (kind == history::RELEASE || resources().unwrap_or_default().iter().any(has_writer))
 }
 

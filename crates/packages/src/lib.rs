@@ -13,6 +13,7 @@ mod crd;
 mod document;
 mod field_path;
 mod finding;
+pub mod instance;
 mod lifecycle;
 mod metadata;
 mod names;

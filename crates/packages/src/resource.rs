@@ -124,7 +124,9 @@ pub fn resources() -> Result<&'static [Resource], &'static SchemaError> {
     static RESOURCES: LazyLock<Result<Vec<Resource>, SchemaError>> = LazyLock::new(|| {
         let version = Version::new(VERSION, Schema::of_kind::<ServicePackage>()?, COLUMNS, Strategy::SCHEMA_ONLY);
         let plain = Resource::new(GROUP, KIND, PLURAL, version);
-        Ok(vec![Resource { computed_subresources: &[ARCHIVE], ..plain }])
+        let package =
+            Resource { writer_annotation: Some(oam::WRITER_ANNOTATION), computed_subresources: &[ARCHIVE], ..plain };
+        Ok(vec![package, crate::instance::resource()?])
     });
     RESOURCES.as_deref()
 }

@@ -50,3 +50,9 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: charts, mountPath: /tmp}
+      volumes:
+        # Helm's input and output hold passwords, so they stay off the node's disk.
+        - name: charts
+          emptyDir: {medium: Memory, sizeLimit: 128Mi}

@@ -59,6 +59,22 @@ rules:
   # An object is adopted only for users who may change it.
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 ---
+# What the controller needs to run service instances. It writes these kinds only for users who may write them too.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: oam-controller:packages
+  labels:
+    app.kubernetes.io/name: oam-controller
+    rbac.oam.dev/aggregate-to-controller: "true"
+rules:
+  - {apiGroups: [packages.oam.dev], resources: [servicepackages, servicepackages/archive], verbs: [get, list, watch]}
+  - {apiGroups: [packages.oam.dev], resources: [serviceinstances], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [packages.oam.dev], resources: [serviceinstances/status], verbs: [patch]}
+  - {apiGroups: [packages.oam.dev], resources: [serviceinstances/finalizers], verbs: [update]}
+  - {apiGroups: [""], resources: [pods, secrets, serviceaccounts], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [get, list, watch, create, patch, delete]}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:

@@ -9,8 +9,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
-use super::{MAX_MESSAGE_CHARS, Owner};
+use super::{AppliedObjects, MAX_MESSAGE_CHARS, Owner};
 use crate::client::{Api, FIELD_MANAGER, Kind, RequestError};
+use crate::engine::ReconcileContext;
 use crate::engine::cache::{Cache, Reader};
 use crate::indexes::controller_uid;
 
@@ -27,6 +28,15 @@ pub enum EventType {
 pub struct EventRecorder<'a> {
     pub api: &'a Api,
     pub owner: &'a Owner,
+}
+
+/// Starts to record in Events what the garbage collector deletes with an owner that is gone.
+pub fn record_collection(context: &ReconcileContext<'_>, owner: Owner, applied: AppliedObjects) {
+    let api = context.api().clone();
+    let cache = context.reader().cache().clone();
+    tokio::spawn(async move {
+        EventRecorder { api: &api, owner: &owner }.record_collection(cache, applied.into_references()).await;
+    });
 }
 
 impl EventRecorder<'_> {

@@ -27,8 +27,8 @@ use oam::render::Reference;
 use serde_json::Value;
 
 pub use self::adoption::Adoption;
-pub use self::apply::{Desired, Gate, digest_of, preview_body};
-pub use self::events::{EventRecorder, EventType};
+pub use self::apply::{Applied, Desired, Gate, digest_of, preview_body};
+pub use self::events::{EventRecorder, EventType, record_collection};
 pub use self::jobs::Jobs;
 pub use self::object_status::{MAX_MESSAGE_CHARS, ObjectStatus};
 pub use self::owner::{Owner, OwnerKind};

@@ -17,6 +17,8 @@ pub struct OwnerKind {
     pub name_label: &'static str,
     /// The labels that say which part of the owner an object belongs to.
     pub part_labels: &'static [&'static str],
+    /// Whether an annotation lets such an owner adopt objects.
+    pub can_adopt: bool,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -89,7 +91,7 @@ impl Owner {
         }
         if !is_unowned_and_retained(live) {
             let has_owner = metadata::get(live, "ownerReferences").is_some();
-            return Err(if has_owner {
+            return Err(if has_owner || !self.kind.can_adopt {
                 OwnershipError::NotOwned(self.kind)
             } else {
                 OwnershipError::WithoutOwner(self.kind)

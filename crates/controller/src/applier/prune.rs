@@ -35,6 +35,18 @@ impl Applier<'_> {
         Ok(Pruned::Deleted)
     }
 
+    /// Deletes an object for a reason of the caller's, unless it is retained or not the owner's. Returns whether the
+    /// object is going.
+    pub async fn remove(&self, live: &LiveObject, why: &str) -> Result<bool, RequestError> {
+        if must_retain(None, Some(&live.content)) || !self.owner.owns(&live.content) {
+            return Ok(false);
+        }
+        if !metadata::is_deleting(&live.content) {
+            self.delete(&live.kind, &live.content, Propagation::Background, why).await?;
+        }
+        Ok(true)
+    }
+
     /// Says why an object must not be deleted, whatever the reconciler asks.
     pub(super) fn reason_to_keep(&self, old: &LiveObject) -> Option<&'static str> {
         if self.pruning_suspension.is_some() {

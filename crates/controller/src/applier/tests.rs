@@ -14,8 +14,13 @@ use crate::indexes::JobResults;
 
 const SET: Kind = Kind::STATEFUL_SET;
 const PART_LABEL: &str = "example.com/part";
-const FLEET: OwnerKind =
-    OwnerKind { noun: "fleet", part_noun: "ship", name_label: CONFIGURATION_LABEL, part_labels: &[PART_LABEL] };
+const FLEET: OwnerKind = OwnerKind {
+    noun: "fleet",
+    part_noun: "ship",
+    name_label: CONFIGURATION_LABEL,
+    part_labels: &[PART_LABEL],
+    can_adopt: true,
+};
 const NO_REQUESTS: [&str; 0] = [];
 
 /// An owner of a kind that no reconciler knows, and what its worker remembers.

@@ -39,6 +39,9 @@ impl Kind {
     pub const LEASE: Kind = kubernetes!("coordination.k8s.io/v1", "Lease", "leases");
     pub const POD: Kind = kubernetes!("v1", "Pod", "pods");
     pub const REPLICA_SET: Kind = kubernetes!("apps/v1", "ReplicaSet", "replicasets");
+    pub const SECRET: Kind = kubernetes!("v1", "Secret", "secrets");
+    pub const SERVICE_INSTANCE: Kind = kubernetes!("packages.oam.dev/v1alpha1", "ServiceInstance", "serviceinstances");
+    pub const SERVICE_PACKAGE: Kind = kubernetes!("packages.oam.dev/v1alpha1", "ServicePackage", "servicepackages");
     pub const STATEFUL_SET: Kind = kubernetes!("apps/v1", "StatefulSet", "statefulsets");
 
     /// The Kubernetes kinds that the built-in workload types, traits and scopes render.

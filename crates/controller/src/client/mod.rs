@@ -121,6 +121,13 @@ pub struct Observed<'a> {
     pub resource_version: &'a str,
 }
 
+impl<'a> Observed<'a> {
+    /// Stands for any version of an object, in a question about rights. The empty name stands for every object.
+    pub fn named(namespace: &'a str, name: &'a str) -> Self {
+        Observed { namespace, name, uid: "", resource_version: "" }
+    }
+}
+
 impl<'a> From<&'a Value> for Observed<'a> {
     fn from(object: &'a Value) -> Self {
         Observed {

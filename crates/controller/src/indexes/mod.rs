@@ -1,6 +1,6 @@
 //! What the cache keeps of each kind, and the indexes through which objects are found.
 //!
-//! The cache holds all OAM objects, and the objects of other kinds that have the label of a configuration.
+//! The cache holds all OAM objects, packages and service instances, and the objects of other kinds that have the label of a configuration.
 
 mod summaries;
 
@@ -14,7 +14,7 @@ use oam::resolve::{self, Set, Sets};
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use self::summaries::{COMPONENT_UID, HealthScopeSettings, ReleaseSummary, RevisionSummary};
+pub use self::summaries::{COMPONENT_UID, HealthScopeSettings, PackageSummary, ReleaseSummary, RevisionSummary};
 use crate::client::Kind;
 use crate::engine::cache::{ChangeMark, Entry, IndexId, Indexed, Indexer, Key};
 
@@ -38,6 +38,11 @@ pub enum Index<'a> {
     },
     Definitions {
         namespace: &'a str,
+    },
+    /// The ServicePackages of one package.
+    VersionsOf {
+        namespace: &'a str,
+        package: &'a str,
     },
     /// The configurations that have this among their [`resolve::mentions`].
     Mentioning {
@@ -124,10 +129,10 @@ fn indexes_by_metadata(namespace: &str, object: &Value) -> Vec<IndexId> {
     let mut indexes = Vec::new();
     if let Some(uid) = controller_uid(object) {
         indexes.push(Index::OwnedBy(uid));
-    } else if render::is_retained(object)
-        && let Some(value) = render::label(object, CONFIGURATION_LABEL)
-    {
-        indexes.push(Index::RetainedBy { namespace, label: CONFIGURATION_LABEL, value });
+    } else if render::is_retained(object) {
+        for label in [CONFIGURATION_LABEL, packages::instance::NAME_LABEL] {
+            indexes.extend(render::label(object, label).map(|value| Index::RetainedBy { namespace, label, value }));
+        }
     }
     for (label, _) in metadata::get(object, "labels").and_then(Value::as_object).into_iter().flatten() {
         if render::is_quota_label(label) {
@@ -191,7 +196,11 @@ fn index_as_follower(configuration: &Value, indexed: &mut Indexed) {
 
 impl Indexer for OamIndexer {
     fn required_label(&self, kind: &Kind) -> Option<&'static str> {
-        if matches!(kind, Kind::Oam(_)) { None } else { Some(CONFIGURATION_LABEL) }
+        if matches!(kind, Kind::Oam(_)) || kind.group() == packages::resource::GROUP {
+            None
+        } else {
+            Some(CONFIGURATION_LABEL)
+        }
     }
 
     fn index(&self, key: &Key, mut object: Value) -> Indexed {
@@ -202,6 +211,11 @@ impl Indexer for OamIndexer {
         }
         let filings = indexes.into_iter().map(|index| (index, mark)).collect();
         let mut indexed = Indexed { content: None, summary: None, mark, filings };
+        if key.kind == Kind::SERVICE_PACKAGE {
+            let package = object.pointer("/spec/package").and_then(Value::as_str).unwrap_or_default();
+            indexed.filings.push((Index::VersionsOf { namespace: &key.namespace, package }.into(), mark));
+            return Indexed { summary: Some(Box::new(PackageSummary::of(&object))), ..indexed };
+        }
         match key.kind {
             Kind::Oam(OamKind::ApplicationRelease) => {
                 return Indexed { summary: Some(Box::new(ReleaseSummary::of(&object))), ..indexed };

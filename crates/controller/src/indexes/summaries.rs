@@ -112,3 +112,20 @@ impl HealthScopeSettings {
         self.0.get("spec")
     }
 }
+
+/// What is read of a ServicePackage. Its schema, which may be large, is not.
+#[derive(Clone)]
+pub struct PackageSummary {
+    pub version: String,
+    pub digest: String,
+    /// The record of who published it.
+    pub writer: Option<String>,
+}
+
+impl PackageSummary {
+    pub fn of(package: &Value) -> Self {
+        let text = |pointer| package.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();
+        let writer = oam::history::recorded_writer(package).and_then(Value::as_str).map(str::to_owned);
+        PackageSummary { version: text("/spec/version"), digest: text("/spec/digest"), writer }
+    }
+}

@@ -165,7 +165,7 @@ impl Reconciler for HealthScopeReconciler {
     /// The members are remembered so that a change to one of them does not decode all the others.
     type WorkerCache = HashMap<Reference, Member>;
 
-    const TRIGGERS: &[OamKind] = &[OamKind::HealthScope];
+    const TRIGGERS: &[Kind] = &[Kind::Oam(OamKind::HealthScope)];
 
     async fn reconcile(
         &self,

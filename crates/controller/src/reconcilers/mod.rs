@@ -3,6 +3,7 @@
 mod configuration;
 mod followers;
 mod health_scope;
+mod instance;
 mod revisions;
 mod scope_editor;
 
@@ -15,6 +16,7 @@ pub use self::configuration::watch_kinds_in_use;
 use self::health_scope::HealthScopeReconciler;
 use self::revisions::RevisionReconciler;
 use self::scope_editor::ScopeEditor;
+use crate::charts::{Helm, HelmOptions};
 use crate::engine::Scheduler;
 use crate::indexes::JobResults;
 
@@ -27,6 +29,25 @@ pub fn start(scheduler: &Arc<Scheduler>, platform_namespaces: Vec<String>, histo
     scheduler.start(RevisionReconciler { platform_namespaces: platform_namespaces.clone(), history_limit });
     scheduler.start(ConfigurationReconciler::new(platform_namespaces, history_limit, jobs, scope_editor.clone()));
     scheduler.start(HealthScopeReconciler { scope_editor });
+}
+
+/// Starts the reconciler of ServiceInstances, once the cache has them and their packages.
+pub fn start_instances(
+    scheduler: &Arc<Scheduler>,
+    platform_namespaces: Vec<String>,
+    history_limit: usize,
+    job_results: JobResults,
+    helm: HelmOptions,
+    client: kube::Client,
+) {
+    scheduler.start(instance::InstanceReconciler {
+        platform_namespaces,
+        history_limit,
+        job_results,
+        helm: Helm::new(helm),
+        sources: instance::Sources::new(client),
+        definitions: Default::default(),
+    });
 }
 
 fn generation(object: &serde_json::Value) -> Option<i64> {

@@ -75,7 +75,8 @@ impl Reconciler for RevisionReconciler {
     /// The worker remembers since when the history has had no component.
     type WorkerCache = Wait;
 
-    const TRIGGERS: &[OamKind] = &[OamKind::Component, OamKind::ComponentSchematic, OamKind::ComponentRevision];
+    const TRIGGERS: &[Kind] =
+        &[Kind::Oam(OamKind::Component), Kind::Oam(OamKind::ComponentSchematic), Kind::Oam(OamKind::ComponentRevision)];
 
     fn key_for(&self, object: &Entry) -> Option<Key> {
         let name = match summary(object) {

@@ -46,7 +46,7 @@ use serde_json::Value;
 pub use self::error::{Obstacle, RenderError, TemplateError, TemplateFault, Test, Wait};
 use self::flow::Flow;
 pub use self::health_rules::{HEALTH_BUDGET, HealthRules, Judgement, judged_by};
-pub use self::object::{Reference, compact, digest, label, mark};
+pub use self::object::{Reference, compact, digest, label, mark, object};
 pub use self::quota::is_quota_label;
 pub use self::retention::{RETAINED_LABEL, is_claim, is_exclusive_claim, is_retained, must_retain, requested_storage};
 pub use self::rollout::{RolloutError, RolloutPlan};

@@ -38,6 +38,14 @@ enum Properties {
 }
 
 impl Use {
+    /// Returns the use that a ServiceInstance makes of its package.
+    pub fn of_service_instance(instance: Value) -> Self {
+        let values = instance.pointer("/spec/values").cloned().unwrap_or_default();
+        let name = metadata::text(&instance, "name").to_owned();
+        let properties = Properties::Own(values);
+        Use { configuration: Arc::new(instance), instance: name, component: String::new(), name: None, properties }
+    }
+
     /// Returns what the use sets, with variables and parameters filled in. It fits [`Capability::schema`].
     pub fn properties(&self) -> &Value {
         match &self.properties {

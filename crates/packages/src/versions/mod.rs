@@ -99,6 +99,11 @@ impl Release {
     }
 }
 
+/// Orders versions so that a pre-release is the latest only if its package has no other kind of version.
+pub fn rank(version: &Version) -> (bool, Version) {
+    (version.pre.is_empty(), version.clone())
+}
+
 /// Returns every reason why `new` may not be published beside the other versions of its package.
 pub fn check_publish<'a>(new: &Release, published: impl IntoIterator<Item = &'a Release>) -> Vec<PublishError> {
     let mut errors = Vec::new();

@@ -14,7 +14,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use machinery::metadata;
-use oam::OamKind;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::mpsc;
@@ -69,7 +68,7 @@ impl Cache {
 
     /// Yields the present objects of these kinds, and then each new one. The queue holds each addition once, and its
     /// receiver does nothing but start workers.
-    pub fn additions(&self, kinds: &'static [OamKind]) -> mpsc::UnboundedReceiver<Arc<Entry>> {
+    pub fn additions(&self, kinds: &'static [Kind]) -> mpsc::UnboundedReceiver<Arc<Entry>> {
         self.store.lock().additions(kinds)
     }
 

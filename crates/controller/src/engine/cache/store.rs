@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use oam::OamKind;
 use tokio::sync::{Notify, mpsc};
 
 use super::{Entry, IndexId};
@@ -34,13 +33,13 @@ impl PartialEq for ByKey {
 impl Eq for ByKey {}
 
 struct AdditionListener {
-    kinds: &'static [OamKind],
+    kinds: &'static [Kind],
     sender: mpsc::UnboundedSender<Arc<Entry>>,
 }
 
 impl AdditionListener {
     fn offer(&self, entry: &Arc<Entry>) {
-        if matches!(&entry.key().kind, Kind::Oam(kind) if self.kinds.contains(kind)) {
+        if self.kinds.contains(&entry.key().kind) {
             // The receiver is gone only when the controller stops.
             let _ = self.sender.send(entry.clone());
         }
@@ -82,7 +81,7 @@ impl Store {
         self.subscriptions.remove(&(id, Arc::as_ptr(notify).addr()));
     }
 
-    pub fn additions(&mut self, kinds: &'static [OamKind]) -> mpsc::UnboundedReceiver<Arc<Entry>> {
+    pub fn additions(&mut self, kinds: &'static [Kind]) -> mpsc::UnboundedReceiver<Arc<Entry>> {
         let (sender, receiver) = mpsc::unbounded_channel();
         let listener = AdditionListener { kinds, sender };
         for entry in self.all() {

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use oam::OamKind;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
@@ -14,7 +13,7 @@ use super::backoff::Backoff;
 use super::cache::{Cache, Entry, Key};
 use super::context::Outcome;
 use super::{Engine, ReconcileContext, SharedByKey};
-use crate::client::RequestError;
+use crate::client::{Kind, RequestError};
 
 const MAX_CONCURRENT: usize = 64;
 const MAX_CONCURRENT_PER_NAMESPACE: usize = 16;
@@ -30,7 +29,7 @@ pub trait Reconciler: Send + Sync + 'static {
     type WorkerCache: Default + Send;
 
     /// The kinds whose new objects may need a worker.
-    const TRIGGERS: &[OamKind];
+    const TRIGGERS: &[Kind];
 
     /// Returns the key of the worker that looks after a new object.
     fn key_for(&self, object: &Entry) -> Option<Key> {

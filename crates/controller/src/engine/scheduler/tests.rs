@@ -22,7 +22,7 @@ impl Scripted {
 
 impl Reconciler for Scripted {
     type WorkerCache = u32;
-    const TRIGGERS: &[OamKind] = &[OamKind::ManualScalerTrait];
+    const TRIGGERS: &[Kind] = &[Kind::Oam(OamKind::ManualScalerTrait)];
 
     async fn reconcile(&self, context: &ReconcileContext<'_>, key: &Key, runs: &mut u32) -> Result<(), RequestError> {
         let Some(object) = context.reader().object_at(key.id()) else { return Ok(()) };

@@ -40,13 +40,13 @@ use tokio::sync::OwnedMutexGuard;
 use self::diagnosis::Diagnoses;
 use self::earlier_status::EarlierStatus;
 use self::fallback::failure_message;
-use self::library::DefinitionCache;
+pub use self::library::{DefinitionCache, RecordingLibrary};
 use self::releases::{Release, ReleaseWaits};
 use self::render::Rendered;
 use self::rendering_limits::RenderingLimits;
 use self::status::{Report, object_entry};
 use super::scope_editor::ScopeEditor;
-use crate::applier::{AppliedObjects, Applier, EventRecorder, Jobs, ObjectStatus, Owner, OwnerKind};
+use crate::applier::{AppliedObjects, Applier, Jobs, ObjectStatus, Owner, OwnerKind, record_collection};
 use crate::client::{Kind, RequestError, Target};
 use crate::engine::cache::Key;
 use crate::engine::{Engine, ReconcileContext, Reconciler, SharedByKey};
@@ -58,6 +58,7 @@ static OWNER_KIND: OwnerKind = OwnerKind {
     part_noun: "instance",
     name_label: CONFIGURATION_LABEL,
     part_labels: &[INSTANCE_LABEL, SCOPE_LABEL],
+    can_adopt: true,
 };
 const MAX_CONCURRENT_STARTUP_LISTS: usize = 64;
 const WHILE_UNRESOLVED: &str = "nothing is deleted while an instance cannot be rendered";
@@ -155,7 +156,7 @@ impl ConfigurationReconciler {
 impl Reconciler for ConfigurationReconciler {
     type WorkerCache = WorkerCache;
 
-    const TRIGGERS: &[OamKind] = &[OamKind::ApplicationConfiguration];
+    const TRIGGERS: &[Kind] = &[Kind::Oam(OamKind::ApplicationConfiguration)];
 
     async fn reconcile(
         &self,
@@ -189,12 +190,9 @@ impl Reconciler for ConfigurationReconciler {
 
     /// Records in Events what the garbage collector deletes with the configuration.
     fn finish(&self, context: &ReconcileContext<'_>, cache: WorkerCache) {
-        let WorkerCache { owner: Some(owner), applied, .. } = cache else { return };
-        let api = context.api().clone();
-        let cache = context.reader().cache().clone();
-        tokio::spawn(async move {
-            EventRecorder { api: &api, owner: &owner }.record_collection(cache, applied.into_references()).await;
-        });
+        if let Some(owner) = cache.owner {
+            record_collection(context, owner, cache.applied);
+        }
     }
 }
 

@@ -4,24 +4,59 @@
 use std::sync::Arc;
 
 use apiserver::storage::{self, Attachment, MarkerPrecondition, Snapshot};
-use apiserver::{CheckResult, CommitCondition, CrossObjectValidator, PreconditionRefresher, Warnings, Write};
+use apiserver::{CommitCondition, PreconditionRefresher, Warnings, Write};
 use async_trait::async_trait;
 use machinery::encoded::{Encoded, Revision};
 use machinery::field::{Faults, FieldPath};
 use machinery::metadata;
 use machinery::status::ApiError;
+use packages::instance;
+use packages::resource::ServicePackage;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::archive::QUALIFIED_KIND;
 use super::reader::ArchiveReader;
 use super::stored::{StoredPackages, check_version_rules, spec_field};
 
-pub struct Checks {
+pub struct PackageChecks {
     pub stored: StoredPackages,
     pub reader: Arc<ArchiveReader>,
 }
 
-impl Checks {
+impl PackageChecks {
+    pub async fn check(
+        &self,
+        write: &Write,
+        old: Option<&Value>,
+        object: &Value,
+        faults: &mut Faults,
+    ) -> Result<Option<CommitCondition>, ApiError> {
+        let Some(old_spec) = old.and_then(|old| old.get("spec")) else {
+            return if faults.is_empty() { self.check_create(write, object, faults).await } else { Ok(None) };
+        };
+        for field in differing_fields(old_spec, object.get("spec").unwrap_or(&Value::Null)) {
+            faults.forbidden(spec_field(field), "a published version never changes; publish a new version");
+        }
+        Ok(None)
+    }
+
+    /// Says how many instances use a package that is being deleted. It names none, since they may be of any namespace.
+    pub async fn use_warning(&self, package: &Value, platform_namespaces: &[String]) -> Option<String> {
+        let spec = ServicePackage::deserialize(package).ok()?.spec;
+        let namespace = metadata::text(package, "namespace");
+        let reach = Some(namespace).filter(|own| !platform_namespaces.iter().any(|platform| platform == own));
+        let snapshot = self.stored.snapshot().await.ok()?;
+        let version = spec.version.to_string();
+        let uses_it = |instance: &Value| {
+            instance::Spec::of(instance).version == version
+                && instance::Status::of(instance).pinned_digest(&version).is_none_or(|digest| digest == spec.digest)
+        };
+        let count = self.stored.instances(&snapshot, reach, &spec.package).filter(uses_it).count();
+        let users = crate::manifests::report::count(count, "instance");
+        let effect = "which will keep running, but cannot be changed except by an upgrade";
+        (count > 0).then(|| format!("this version is in use by {users}, {effect}"))
+    }
+
     async fn check_create(
         &self,
         write: &Write,
@@ -72,45 +107,6 @@ fn differing_fields<'a>(left: &'a Value, right: &'a Value) -> Vec<&'a str> {
 
 fn revisions(objects: &[Arc<Encoded>]) -> Vec<Revision> {
     objects.iter().map(|object| object.revision()).collect()
-}
-
-#[async_trait]
-impl CrossObjectValidator for Checks {
-    async fn check(
-        &self,
-        write: &Write,
-        old: Option<&Value>,
-        object: &Value,
-        faults: &mut Faults,
-    ) -> Result<CheckResult, ApiError> {
-        let mut result = CheckResult::default();
-        match old.and_then(|old| old.get("spec")) {
-            Some(old_spec) => {
-                for field in differing_fields(old_spec, object.get("spec").unwrap_or(&Value::Null)) {
-                    faults.forbidden(spec_field(field), "a published version never changes; publish a new version");
-                }
-            }
-            None if faults.is_empty() => result.condition = self.check_create(write, object, faults).await?,
-            None => {}
-        }
-        Ok(result)
-    }
-
-    /// A create whose commit keeps failing its precondition is checked only here, so this repeats the whole check.
-    async fn authorize(
-        &self,
-        write: &Write,
-        old: Option<&Value>,
-        new: Option<&Value>,
-    ) -> Result<Option<CommitCondition>, ApiError> {
-        let (None, Some(object)) = (old, new) else { return Ok(None) };
-        let mut faults = Faults::default();
-        let condition = self.check_create(write, object, &mut faults).await?;
-        if !faults.is_empty() {
-            return Err(ApiError::invalid(QUALIFIED_KIND, metadata::text(object, "name"), faults));
-        }
-        Ok(condition)
-    }
 }
 
 /// What the check of a create has read: the archive's record, and the revisions of the package's other versions.
