@@ -17,7 +17,7 @@ use crate::{field_path, shapes};
 
 pub const CHART_FILE: &str = "Chart.yaml";
 /// Subcharts may lie this many levels deep.
-const MAX_NESTING: usize = 8;
+pub const MAX_NESTING: usize = 8;
 /// A chart may have this many subcharts at all levels, counting each alias.
 const MAX_SUBCHARTS: usize = 256;
 

@@ -2,6 +2,7 @@
 
 mod comments;
 mod complete;
+mod crds;
 mod declared;
 mod ignore;
 mod load;
