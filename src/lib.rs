@@ -13,6 +13,7 @@ mod installed;
 mod manifests;
 mod migrate;
 mod operate;
+mod package_install;
 mod plan;
 mod progress;
 mod service_packages;

@@ -1,4 +1,5 @@
-//! The CA of the bundled etcd, and the certificates that it signs. This module does no I/O.
+//! The CA of the bundled etcd, and the certificates that it signs. `package install` makes the certificates of
+//! webhooks in the same way. This module does no I/O.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -18,9 +19,9 @@ use rustls::sign::CertifiedKey;
 
 use super::SecretData;
 
-const CA_CERTIFICATE: &str = "ca.crt";
+pub const CA_CERTIFICATE: &str = "ca.crt";
 const CA_KEY: &str = "ca.key";
-const CERTIFICATE: &str = "tls.crt";
+pub const CERTIFICATE: &str = "tls.crt";
 const KEY: &str = "tls.key";
 
 /// The identity that a leaf certificate certifies.
@@ -41,8 +42,13 @@ impl Authority {
     /// Creates a CA. It keeps rcgen's validity, which ends in the year 4096, because etcd reads its CA only when it
     /// starts.
     pub fn new() -> Result<Self, rcgen::Error> {
+        Self::named("oam-etcd CA")
+    }
+
+    /// Works like [`Self::new`], for another use than etcd.
+    pub fn named(common_name: &str) -> Result<Self, rcgen::Error> {
         let mut params = CertificateParams::default();
-        params.distinguished_name.push(DnType::CommonName, "oam-etcd CA");
+        params.distinguished_name.push(DnType::CommonName, common_name);
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         let key = KeyPair::generate()?;
@@ -111,7 +117,7 @@ fn check_key_pair(chain: &[u8], key: &[u8]) -> Option<()> {
 
 /// Returns `None` unless a leaf's Secret has a key pair that its own CA certificate vouches for, for this subject and
 /// at this time.
-fn verify(leaf: &SecretData, subject: &Subject, time: Timestamp) -> Option<()> {
+pub fn verify(leaf: &SecretData, subject: &Subject, time: Timestamp) -> Option<()> {
     let pem = &leaf.get(CERTIFICATE)?.0;
     check_key_pair(pem, &leaf.get(KEY)?.0)?;
     let certificate = parse(pem)?;

@@ -4,7 +4,7 @@
 //! set up without TLS over to TLS. [`volume_check`] runs before each member starts, and stops a member that has lost
 //! its data.
 
-mod authority;
+pub mod authority;
 pub mod issuer;
 mod peer_client;
 mod plaintext_proxy;
@@ -17,4 +17,4 @@ pub use peer_client::{Credentials, InvalidUrl, PeerUrl, TlsUrl};
 pub use readiness::Readiness;
 
 /// The `data` field of a Secret.
-type SecretData = std::collections::BTreeMap<String, k8s_openapi::ByteString>;
+pub type SecretData = std::collections::BTreeMap<String, k8s_openapi::ByteString>;

@@ -2,7 +2,7 @@
 
 mod applications;
 mod change;
-mod diff;
+pub mod diff;
 mod inputs;
 mod live;
 mod manifests;

@@ -2,6 +2,7 @@
 
 mod convert;
 mod input;
+mod install;
 mod publish;
 mod report;
 mod schema;
@@ -26,6 +27,10 @@ pub enum Command {
     Validate(validate::ValidateFlags),
     /// Publish a package in a cluster.
     Publish(publish::PublishFlags),
+    /// Install or upgrade the cluster-wide parts of a published package: its CRDs, and an operator with its roles.
+    Install(install::InstallFlags),
+    /// Remove what `install` has made, except CRDs, claims and the namespace.
+    Uninstall(install::UninstallFlags),
     /// Print the JSON Schema that checks the values of a package's instances.
     Schema(schema::SchemaFlags),
 }
@@ -47,6 +52,8 @@ enum Error {
     Connect(#[from] cluster::ConnectError),
     #[error(transparent)]
     Request(#[from] cluster::json_client::RequestError),
+    #[error(transparent)]
+    Install(#[from] crate::package_install::Error),
 }
 
 pub fn run(command: &Command) -> ExitCode {
@@ -54,6 +61,8 @@ pub fn run(command: &Command) -> ExitCode {
         Command::Convert(flags) => convert::run(flags),
         Command::Validate(flags) => validate::run(flags),
         Command::Publish(flags) => publish::run(flags),
+        Command::Install(flags) => install::install(flags),
+        Command::Uninstall(flags) => install::uninstall(flags),
         Command::Schema(flags) => schema::run(flags),
     };
     match is_valid {
