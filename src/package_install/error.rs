@@ -60,6 +60,8 @@ pub enum Refusal {
     NotInstalled(String),
     #[error("a package of this name was installed from {earlier}; pass -n {earlier}, or --take-over to replace it")]
     OtherSource { earlier: String },
+    #[error("a package of this name and another type is installed; uninstall that first")]
+    OtherType,
     #[error("the package needs Kubernetes {needed} or later, and the cluster has {found}")]
     OldKubernetes { needed: String, found: String },
     #[error("the package requires the kind {kind} in {api_version}, which the cluster does not serve")]

@@ -82,6 +82,10 @@ pub async fn install(
     if let Some(earlier) = earlier.filter(|earlier| *earlier != source.namespace && !options.take_over) {
         return Err(Refusal::OtherSource { earlier: earlier.clone() }.into());
     }
+    // Installing a chart would remove an operator of the same name, without asking whether it is in use.
+    if record.versions().any(|earlier| earlier.release.package_type != package.metadata.package_type) {
+        return Err(Refusal::OtherType.into());
+    }
     let details = Details { published_in: source.namespace.to_owned(), release: package.release(), operator: None };
     let installation = match &package.contents {
         Contents::Chart(chart) => chart::installation(chart, details)?,

@@ -1,4 +1,4 @@
-//! Compares a list of objects with the cluster, and finds the reasons not to apply it. Nothing here changes the cluster.
+//! Compares a list of objects with the cluster, and finds the reasons not to apply it. It changes nothing.
 
 use std::cmp::Reverse;
 
@@ -72,7 +72,7 @@ impl Plan {
     }
 
     /// Returns the plan that removes everything of an owner.
-    pub async fn to_remove(api: &Api, record: &Record) -> Result<Plan> {
+    pub async fn removing_all(api: &Api, record: &Record) -> Result<Plan> {
         let mut plan = Plan::default();
         plan.add_removals(api, record).await?;
         Ok(plan)

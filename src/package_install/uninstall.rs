@@ -20,7 +20,7 @@ pub async fn uninstall(api: &Api, owner: &str, consent: Consent) -> Result<Outco
         return Err(Refusal::NotInstalled(owner.to_owned()).into());
     }
     check_unused(api, &record).await?;
-    let plan = Plan::to_remove(api, &record).await?;
+    let plan = Plan::removing_all(api, &record).await?;
     show::print(&plan)?;
     if let Some(outcome) = question::ask(consent)? {
         return Ok(outcome);

@@ -58,7 +58,8 @@ impl Certificate {
 
     pub fn secret(&self) -> Value {
         let metadata = json!({"name": self.secret_name()});
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": "kubernetes.io/tls", "data": self.data})
+        let data = &self.data;
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": "kubernetes.io/tls", "data": data})
     }
 
     pub fn ca_bundle(&self) -> ByteString {

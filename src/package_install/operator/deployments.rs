@@ -25,7 +25,8 @@ pub fn all(operator: &Operator<'_>, certificates: &Certificates<'_>) -> Vec<Valu
         if let Some(certificate) = certificates.get(name.as_str()) {
             mount(&mut spec, certificate);
         }
-        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name, "labels": labels}, "spec": spec})
+        let metadata = json!({"name": name, "labels": labels});
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec})
     };
     operator.install.deployments.iter().map(deployment).collect()
 }

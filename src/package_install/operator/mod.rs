@@ -7,7 +7,7 @@ mod placement;
 mod roles;
 mod webhooks;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cluster::json_client::collection_path;
 use machinery::json::kind_of;
@@ -60,10 +60,8 @@ pub async fn installation(
     Error::refuse_for(refusals)?;
 
     let mut certificates = BTreeMap::new();
-    for deployment in install.webhooks.iter().map(|webhook| webhook.deployment.as_str()) {
-        if !certificates.contains_key(deployment) {
-            certificates.insert(deployment, Certificate::find_or_issue(api, &operator, deployment).await?);
-        }
+    for deployment in install.webhooks.iter().map(|webhook| webhook.deployment.as_str()).collect::<BTreeSet<_>>() {
+        certificates.insert(deployment, Certificate::find_or_issue(api, &operator, deployment).await?);
     }
     let objects = operator.objects(&certificates);
     let Placement { namespace, watched, .. } = operator.placement;

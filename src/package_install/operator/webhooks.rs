@@ -69,7 +69,7 @@ pub fn configurations(operator: &Operator<'_>, certificates: &Certificates<'_>) 
 /// Returns the entry of `webhooks`, and the annotations of its configuration.
 ///
 /// A webhook that fails closed on other kinds than the operator's own could stop the cluster while the operator is
-/// down. So it is registered only once the operator runs, and never covers the namespaces that are needed to restart it.
+/// down. So it is registered only once the operator runs, and leaves out the namespaces needed to restart it.
 fn entry(operator: &Operator<'_>, webhook: &Webhook, certificates: &Certificates<'_>) -> (Value, Value) {
     let (namespace, watched) = (&operator.placement.namespace, &operator.placement.watched);
     let mut entry = Value::Object(webhook.settings.clone());
