@@ -80,7 +80,7 @@ lint: ## Check formatting, licences and banned dependencies, and run the linters
 	.tools/bin/shellcheck .ci/run scripts/*.sh certs/*.sh
 	.tools/bin/actionlint -shellcheck=.tools/bin/shellcheck .github/workflows/*.yaml
 
-corpus: tools examples $(BUILD) ## Report which manifests under CORPUS=dir are accepted; CRDS=dir compares fields and caught mistakes with CRDs; RENDERED=dir compares objects with KubeVela's; PACKAGES=dir converts charts and bundles
+corpus: tools examples $(BUILD) ## Report which manifests under CORPUS=dir are accepted; CRDS=dir compares fields and caught mistakes with CRDs; RENDERED=dir compares objects with KubeVela's; PACKAGES=dir converts charts and bundles, and installs the bundles
 	@test -n "$(CORPUS)" || { echo "Usage: make corpus CORPUS=dir [CRDS=dir] [RENDERED=dir] [PACKAGES=dir]"; exit 2; }
 	@go -C e2e build -o ../.tools/bin/corpus ./cmd/corpus
 	@.tools/bin/corpus -expected=e2e/oracles/corpus/expected.yaml -crds="$(CRDS)" "$(CORPUS)"

@@ -1,5 +1,6 @@
 // Command conversion converts each bundle in FOLDER/bundles and each chart in FOLDER/charts, and has
-// kube-apiserver, Helm and another JSON Schema validator judge the packages.
+// kube-apiserver, Helm and another JSON Schema validator judge the packages. It also publishes, installs and
+// uninstalls each bundle.
 package main
 
 import (
@@ -8,6 +9,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"oam-apiserver/e2e/internal/controlplane"
 	"oam-apiserver/e2e/oracles/conversion"
@@ -18,14 +21,17 @@ func main() {
 		fmt.Fprintln(os.Stderr, "Usage: conversion FOLDER")
 		os.Exit(2)
 	}
-	controlplane.Main("conversion", controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd, Bare: true}, func(ctx context.Context, cluster *controlplane.Cluster) error {
+	controlplane.Main("conversion", controlplane.ClusterOptions{KubernetesEtcd: controlplane.CurrentEtcd}, func(ctx context.Context, cluster *controlplane.Cluster) error {
 		judge := conversion.Judge{Cluster: cluster}
 		bundles, bundlesErr := convertAll(ctx, judge, filepath.Join(os.Args[1], "bundles"))
 		charts, chartsErr := convertAll(ctx, judge, filepath.Join(os.Args[1], "charts"))
 		if len(bundles)+len(charts) == 0 {
 			return errors.Join(bundlesErr, chartsErr, fmt.Errorf("nothing under %s was converted", os.Args[1]))
 		}
-		return errors.Join(bundlesErr, chartsErr, checkSamples(ctx, judge, bundles), checkDefaults(ctx, judge, charts))
+		// Installing comes first, because it refuses the CRDs that checkCRDs leaves behind.
+		installErr := installAll(ctx, judge, bundles)
+		crdsErr := checkCRDs(ctx, judge, slices.Concat(bundles, charts))
+		return errors.Join(bundlesErr, chartsErr, installErr, crdsErr, checkSamples(ctx, judge, bundles), checkDefaults(ctx, judge, charts))
 	})
 }
 
@@ -36,18 +42,52 @@ func convertAll(ctx context.Context, judge conversion.Judge, folder string) (pac
 	}
 	for _, entry := range entries {
 		converted, err := judge.Convert(ctx, filepath.Join(folder, entry.Name()))
-		if err == nil {
-			err = judge.InstallCRDs(ctx, converted)
-		}
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", entry.Name(), err))
 			continue
 		}
 		packages = append(packages, converted)
 	}
-	fmt.Printf("%d of %d %s convert to the same bytes twice, validate, and have CRDs that the cluster takes.\n",
-		len(packages), len(entries), filepath.Base(folder))
+	fmt.Printf("%d of %d %s convert to the same bytes twice, and validate.\n", len(packages), len(entries), filepath.Base(folder))
 	return packages, failures
+}
+
+// installAll goes by the names of the folders, so a later version of a package upgrades an earlier one.
+func installAll(ctx context.Context, judge conversion.Judge, bundles []*conversion.Package) (failures error) {
+	var names []string
+	installed := 0
+	for _, bundle := range bundles {
+		name, flags, err := judge.Install(ctx, bundle)
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", bundle.Name(), err))
+			continue
+		}
+		installed++
+		if len(flags) > 0 {
+			fmt.Printf("  %s: needs %s\n", bundle.Name(), strings.Join(flags, " "))
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	fmt.Printf("%d of %d bundles publish and install, %d of them as an upgrade, and a second run changes nothing.\n",
+		installed, len(bundles), installed-len(names))
+	for _, name := range names {
+		failures = errors.Join(failures, judge.Uninstall(ctx, name))
+	}
+	return failures
+}
+
+func checkCRDs(ctx context.Context, judge conversion.Judge, packages []*conversion.Package) (failures error) {
+	for _, converted := range packages {
+		if err := judge.InstallCRDs(ctx, converted); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", converted.Name(), err))
+		}
+	}
+	if failures == nil {
+		fmt.Printf("The cluster takes the CRDs of all %d packages.\n", len(packages))
+	}
+	return failures
 }
 
 func checkSamples(ctx context.Context, judge conversion.Judge, bundles []*conversion.Package) (failures error) {
