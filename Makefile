@@ -27,7 +27,7 @@ run: $(BUILD) ## Serve examples/ without a cluster
 	@exec scripts/run.sh "$(OAM_APISERVER)"
 
 cluster: $(BUILD) ## Run the server and the controller on a loopback control plane with pretend pods
-	@scripts/tools.sh etcd kube-apiserver kube-controller-manager kubectl
+	@scripts/tools.sh etcd kube-apiserver kube-controller-manager kubectl helm4
 	@go -C e2e build -o ../.tools/bin/cluster ./cmd/cluster
 	@exec .tools/bin/cluster
 

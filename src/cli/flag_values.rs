@@ -44,6 +44,23 @@ pub fn configuration_name(text: &str) -> Result<String, InvalidValue> {
     Ok(name.to_owned())
 }
 
+/// What a command that takes either kind is about.
+#[derive(Clone)]
+pub enum SubjectName {
+    Configuration(String),
+    Instance(String),
+}
+
+/// Reads the name of a configuration, or `serviceinstance/NAME`.
+pub fn subject_name(text: &str) -> Result<SubjectName, InvalidValue> {
+    let (kind, name) = text.split_once('/').unwrap_or_default();
+    let kind = kind.split('.').next().unwrap_or_default().trim_end_matches('s');
+    if kind.eq_ignore_ascii_case(packages::instance::KIND) {
+        return label(name).map(SubjectName::Instance);
+    }
+    configuration_name(text).map(SubjectName::Configuration)
+}
+
 pub fn label(text: &str) -> Result<String, InvalidValue> {
     match dns_label(text) {
         Some(rule) => Err(InvalidValue::Name { rule }),

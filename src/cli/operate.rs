@@ -5,10 +5,11 @@ use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
 
 use cluster::json_client::RequestError;
+use controller::rollback;
 use serde::Serialize;
 
 use super::cluster_flags::ClusterFlags;
-use super::flag_values::{configuration_name, namespace};
+use super::flag_values::{SubjectName, configuration_name, namespace, subject_name};
 use super::tasks;
 use crate::manifests::report::printable;
 use crate::operate::Subject;
@@ -28,7 +29,7 @@ pub enum Error {
     #[error(transparent)]
     Request(#[from] RequestError),
     #[error(transparent)]
-    Rollback(#[from] controller::rollback::Error),
+    Rollback(#[from] rollback::Error),
     #[error("{0} is not suspended, and has no batch that waits; `status {0}` shows what it is doing")]
     NothingWaits(String),
     #[error("{0} has no release that was rolled back")]
@@ -43,6 +44,22 @@ pub struct SubjectFlags {
     #[arg(value_parser = configuration_name)]
     name: String,
 
+    #[command(flatten)]
+    place: PlaceFlags,
+}
+
+#[derive(clap::Args)]
+struct AnySubjectFlags {
+    /// The ApplicationConfiguration, or serviceinstance/NAME.
+    #[arg(value_parser = subject_name)]
+    name: SubjectName,
+
+    #[command(flatten)]
+    place: PlaceFlags,
+}
+
+#[derive(clap::Args)]
+struct PlaceFlags {
     /// Left out, it is that of the kubeconfig's context.
     #[arg(long, short, value_parser = namespace)]
     namespace: Option<String>,
@@ -60,7 +77,7 @@ enum Output {
 #[derive(clap::Args)]
 pub struct HistoryFlags {
     #[command(flatten)]
-    subject: SubjectFlags,
+    subject: AnySubjectFlags,
 
     /// How to print the releases.
     #[arg(long, short, value_enum, value_name = "FORMAT", default_value = "text")]
@@ -70,7 +87,7 @@ pub struct HistoryFlags {
 #[derive(clap::Args)]
 pub struct StatusFlags {
     #[command(flatten)]
-    subject: SubjectFlags,
+    subject: AnySubjectFlags,
 
     /// Print the status again whenever it changes, until interrupted.
     #[arg(long, short)]
@@ -85,7 +102,7 @@ pub struct StatusFlags {
 #[command(after_help = "`history` lists the releases.")]
 pub struct RollbackFlags {
     #[command(flatten)]
-    subject: SubjectFlags,
+    subject: AnySubjectFlags,
 
     /// The number of the release. Left out, it is the latest that was Ready and that differs from what is written now.
     #[arg(long, value_name = "NUMBER")]
@@ -106,16 +123,38 @@ pub struct ResumeFlags {
     retry: bool,
 }
 
-impl SubjectFlags {
+impl PlaceFlags {
     async fn connect(&self) -> Result<(kube::Client, String), Error> {
         let client = self.cluster.connect().await?;
         let namespace = self.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned());
         Ok((client, namespace))
     }
 
-    async fn open(&self) -> Result<Subject, Error> {
+    async fn open(&self, name: &str) -> Result<Subject, Error> {
         let (client, namespace) = self.connect().await?;
-        Ok(Subject::new(client, namespace, self.name.clone()))
+        Ok(Subject::new(client, namespace, name.to_owned()))
+    }
+}
+
+impl AnySubjectFlags {
+    async fn open(&self) -> Result<Subject, Error> {
+        let (SubjectName::Configuration(name) | SubjectName::Instance(name)) = &self.name;
+        self.place.open(name).await
+    }
+}
+
+impl StatusFlags {
+    async fn look(&self, subject: &Subject) -> Result<String, RequestError> {
+        Ok(match self.subject.name {
+            SubjectName::Configuration(_) => self.output.format(&subject.tree().await?),
+            SubjectName::Instance(_) => self.output.format(&subject.instance_status().await?),
+        })
+    }
+}
+
+impl SubjectFlags {
+    async fn open(&self) -> Result<Subject, Error> {
+        self.place.open(&self.name).await
     }
 
     fn report(&self, outcome: impl Display) -> io::Result<()> {
@@ -143,7 +182,7 @@ fn run(command: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
 pub fn status(flags: &StatusFlags) -> Result<(), Error> {
     run(async {
         let subject = flags.subject.open().await?;
-        let mut shown = flags.output.format(&subject.tree().await?);
+        let mut shown = flags.look(&subject).await?;
         write!(io::stdout(), "{shown}")?;
         if !flags.watch {
             return Ok(());
@@ -153,10 +192,10 @@ pub fn status(flags: &StatusFlags) -> Result<(), Error> {
         loop {
             tokio::time::sleep(pause).await;
             let started = tokio::time::Instant::now();
-            let tree = subject.tree().await;
+            let latest = flags.look(&subject).await;
             pause = WATCH_INTERVAL.max(started.elapsed() * WATCH_IDLE_FACTOR);
-            let was_failing = std::mem::replace(&mut is_failing, tree.is_err());
-            match tree.map(|tree| flags.output.format(&tree)) {
+            let was_failing = std::mem::replace(&mut is_failing, latest.is_err());
+            match latest {
                 Ok(latest) if latest == shown => {}
                 Ok(latest) => {
                     write!(io::stdout(), "\n{latest}")?;
@@ -172,19 +211,34 @@ pub fn status(flags: &StatusFlags) -> Result<(), Error> {
 
 pub fn history(flags: &HistoryFlags) -> Result<(), Error> {
     run(async {
-        let history = flags.subject.open().await?.history().await?;
-        Ok(write!(io::stdout(), "{}", flags.output.format(&history))?)
+        let subject = flags.subject.open().await?;
+        let history = match flags.subject.name {
+            SubjectName::Configuration(_) => flags.output.format(&subject.history().await?),
+            SubjectName::Instance(_) => flags.output.format(&subject.instance_history().await?),
+        };
+        Ok(write!(io::stdout(), "{history}")?)
     })
 }
 
 pub fn roll_back(flags: &RollbackFlags) -> Result<(), Error> {
     run(async {
-        let (client, namespace) = flags.subject.connect().await?;
-        let outcome = controller::rollback::roll_back(&client, &namespace, &flags.subject.name, flags.to).await?;
+        let (client, namespace) = flags.subject.place.connect().await?;
+        let (resource, name, outcome) = match &flags.subject.name {
+            SubjectName::Configuration(name) => (
+                "applicationconfiguration.core.oam.dev",
+                name,
+                rollback::roll_back(&client, &namespace, name, flags.to).await?,
+            ),
+            SubjectName::Instance(name) => (
+                "serviceinstance.packages.oam.dev",
+                name,
+                rollback::roll_back_instance(&client, &namespace, name, flags.to).await?,
+            ),
+        };
         for warning in &outcome.warnings {
             writeln!(io::stderr(), "Warning: {warning}")?;
         }
-        flags.subject.report(format_args!("rolled back to release {}", outcome.release))?;
+        writeln!(io::stdout(), "{resource}/{name} rolled back to release {}", outcome.release)?;
         for revision in outcome.pinned {
             writeln!(
                 io::stdout(),

@@ -1,7 +1,8 @@
-//! Looking at one running configuration, and holding it or letting it go on. All of it uses the caller's rights.
+//! Looking at one running configuration or service instance, and holding it or letting it go on. All of it uses the caller's rights.
 
 mod changes;
 pub mod history;
+pub mod instance;
 pub mod suspension;
 pub mod tree;
 mod tree_text;
@@ -19,7 +20,7 @@ use serde_json::Value;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 const CONFIGURATION: OamKind = OamKind::ApplicationConfiguration;
 
-/// A configuration in a cluster.
+/// A configuration or a service instance in a cluster.
 pub struct Subject {
     client: JsonClient,
     namespace: String,
@@ -56,7 +57,12 @@ impl Subject {
     }
 
     async fn configuration(&self) -> Result<Value, RequestError> {
-        self.get(&self.path()).await.map_err(|error| match error {
+        self.get_named(&self.path()).await
+    }
+
+    /// Gets the subject itself. If it is missing, the message says in which namespace it was looked for.
+    async fn get_named(&self, path: &str) -> Result<Value, RequestError> {
+        self.get(path).await.map_err(|error| match error {
             RequestError::Refused { code: 404, message, causes } => RequestError::Refused {
                 code: 404,
                 message: format!("{message} in the namespace {}", self.namespace),

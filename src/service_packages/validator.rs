@@ -53,7 +53,7 @@ impl CrossObjectValidator for Validator {
     async fn delete_impact_warnings(&self, _: &Write, old: &Value, orphans: bool) -> Warnings {
         match kind_of(old) {
             instance::KIND if orphans => Warnings::new(),
-            instance::KIND => Vec::from_iter(retained_objects_warning(old)),
+            instance::KIND => retained_objects_warning(old).into_iter().chain(cluster_objects_warning(old)).collect(),
             _ => Vec::from_iter(self.packages.use_warning(old, &self.instances.platform_namespaces).await),
         }
     }
@@ -68,4 +68,12 @@ fn retained_objects_warning(instance: &Value) -> Option<String> {
     let others = if names.len() > 1 { format!(" and {} more", names.len() - 1) } else { String::new() };
     let name = machinery::metadata::text(instance, "name");
     Some(format!("the {first}{others} will be kept, with the label {}={name}", instance::NAME_LABEL))
+}
+
+/// A role binding that stays would give its rights to whoever next creates a service account of the same name.
+fn cluster_objects_warning(instance: &Value) -> Option<String> {
+    instance::Status::of(instance).cluster_objects?;
+    let [name, namespace] = ["name", "namespace"].map(|field| machinery::metadata::text(instance, field));
+    let command = format!("oam-apiserver package uninstall --instance {name} -n {namespace}");
+    Some(format!("its cluster-scoped objects stay until an administrator runs `{command}`"))
 }

@@ -25,6 +25,7 @@ pub const RERUN_ANNOTATION: &str = "packages.oam.dev/rerun";
 pub const CLUSTER_OBJECTS_ANNOTATION: &str = "packages.oam.dev/cluster-objects";
 /// Helm's limit on the name of a release is 53, and the controller's labels hold one less unchanged.
 pub const MAX_NAME_CHARS: usize = 52;
+const MAX_VALUES_FROM: usize = 32;
 
 /// A ServiceInstance runs one version of a ServicePackage in its namespace: a release of a Helm chart, or an object
 /// that an operator looks after. `kubectl explain service-NAME.spec` shows the values of a public package.
@@ -49,8 +50,7 @@ pub struct Spec {
     /// instance sees them, so take passwords from `valuesFrom`.
     #[schemars(with = "Option<AnyObject>")]
     pub values: Option<Value>,
-    /// Values that come from Secrets. They take precedence over `values`.
-    #[schemars(length(max = 32))]
+    /// Values that come from Secrets. They take precedence over `values`. There may be 32.
     pub values_from: Option<Vec<ValueFrom>>,
     /// The instance that needs this one, and has created it. Only the controller sets this.
     pub dependency_of: Option<String>,
@@ -260,6 +260,9 @@ fn validate(object: Node<'_>, faults: &mut Faults) {
         faults.invalid(version.path, version.value, "must be a version such as 1.2.3");
     }
     let values_from = spec.field("valuesFrom");
+    if values_from.items().count() > MAX_VALUES_FROM {
+        return faults.forbidden(values_from.path, format_args!("may have at most {MAX_VALUES_FROM} entries"));
+    }
     let mut paths = Vec::new();
     for from in values_from.items() {
         let path = from.field("path");

@@ -21,7 +21,7 @@ type Playground struct {
 }
 
 // Start adds a controller with the rights of the shipped ServiceAccount. The caller must kill the controller.
-func Start(ctx context.Context, cluster *controlplane.Cluster) (*Playground, error) {
+func Start(ctx context.Context, cluster *controlplane.Cluster, controllerFlags ...string) (*Playground, error) {
 	path, err := linkPrograms(filepath.Join(cluster.Kubectl.Home, "bin"))
 	if err != nil {
 		return nil, err
@@ -30,8 +30,12 @@ func Start(ctx context.Context, cluster *controlplane.Cluster) (*Playground, err
 	if err := grantShippedRights(ctx, cluster, kubeconfig); err != nil {
 		return nil, err
 	}
+	helm, err := controlplane.ToolPath("helm4")
+	if err != nil {
+		return nil, err
+	}
 	// A laptop that sleeps would cost the controller its Lease, and it would exit.
-	controller, err := cluster.StartController(ctx, kubeconfig, "--leader-elect=false")
+	controller, err := cluster.StartController(ctx, kubeconfig, append(controllerFlags, "--leader-elect=false", "--helm="+helm)...)
 	if err != nil {
 		return nil, err
 	}

@@ -11,13 +11,21 @@ use super::Error;
 use crate::cli::cluster_flags::ClusterFlags;
 use crate::cli::flag_values::{label, namespace};
 use crate::manifests::report::printable;
-use crate::package_install::{self, Api, Choices, Consent, Options, Outcome, Source};
+use crate::operate::Subject;
+use crate::package_install::{self, Api, Choices, Consent, Installation, Options, Outcome, Record, Source, Wanted};
+
+/// The arguments that make sense only for a package, and not for one instance.
+const PACKAGE_FLAGS: [&str; 6] =
+    ["name", "version", "operator_namespace", "watch_namespace", "watch_all_namespaces", "ignore_requirements"];
 
 #[derive(Args)]
 pub struct InstallFlags {
     /// The name of a published package.
-    #[arg(value_parser = label)]
-    name: String,
+    #[arg(value_parser = label, required_unless_present = "instance")]
+    name: Option<String>,
+    /// Install the cluster-scoped objects that a chart has made for this ServiceInstance, which is in --namespace.
+    #[arg(long, value_name = "NAME", value_parser = label, conflicts_with_all = PACKAGE_FLAGS)]
+    instance: Option<String>,
     /// The version to install, or to upgrade to. Left out, it is the latest that is published.
     #[arg(long)]
     version: Option<Version>,
@@ -54,9 +62,12 @@ pub struct InstallFlags {
 #[derive(Args)]
 pub struct UninstallFlags {
     /// The name of an installed package.
-    #[arg(value_parser = label)]
-    name: String,
-    /// This has no effect, because a package is installed once in a cluster, wherever it was published.
+    #[arg(value_parser = label, required_unless_present = "instance")]
+    name: Option<String>,
+    /// Remove the cluster-scoped objects that were installed for this ServiceInstance, which may be gone.
+    #[arg(long, value_name = "NAME", value_parser = label, conflicts_with = "name", requires = "namespace")]
+    instance: Option<String>,
+    /// The namespace of --instance. A package is installed once in a cluster, wherever it was published.
     #[arg(long, short, value_parser = namespace)]
     namespace: Option<String>,
     #[command(flatten)]
@@ -88,8 +99,10 @@ impl ConsentFlags {
 /// Returns whether the package is installed, or could be in a dry run.
 #[tokio::main]
 pub async fn install(flags: &InstallFlags) -> Result<bool, Error> {
-    let api = Api::new(flags.cluster.connect().await?, flags.timeout);
-    let source = Source { namespace: &flags.namespace, name: &flags.name, version: flags.version.as_ref() };
+    let client = flags.cluster.connect().await?;
+    let api = Api::new(client.clone(), flags.timeout);
+    let name = flags.name.as_deref().unwrap_or_default();
+    let source = Source { namespace: &flags.namespace, name, version: flags.version.as_ref() };
     let choices = Choices {
         namespace: flags.operator_namespace.clone(),
         watched: flags.watch_all_namespaces.then(Vec::new).or_else(|| flags.watch_namespace.clone()),
@@ -100,8 +113,49 @@ pub async fn install(flags: &InstallFlags) -> Result<bool, Error> {
         take_over: flags.take_over,
         allow_broad_webhooks: flags.allow_broad_webhooks,
     };
+    if let Some(instance) = &flags.instance {
+        return install_for_instance(&api, client, &flags.namespace, instance, options).await;
+    }
     let result = package_install::install(&api, &source, &choices, options).await;
-    report(result.map(|(version, outcome)| (format!("{} {version}", flags.name), outcome)), "installed")
+    report(result.map(|(version, outcome)| (format!("{name} {version}"), outcome)), "installed")
+}
+
+/// Returns the name under which the cluster-scoped objects of an instance are recorded.
+fn instance_owner(namespace: &str, name: &str) -> String {
+    format!("instance:{namespace}:{name}")
+}
+
+async fn install_for_instance(
+    api: &Api,
+    client: kube::Client,
+    namespace: &str,
+    name: &str,
+    options: Options,
+) -> Result<bool, Error> {
+    let subject = Subject::new(client, namespace.to_owned(), name.to_owned());
+    let Some(rendered) = subject.cluster_objects().await? else {
+        eprintln!(
+            "not installed: the controller has not rendered the latest change; see `status serviceinstance/{name}`"
+        );
+        return Ok(false);
+    };
+    let installation = Installation {
+        objects: rendered.objects.iter().cloned().map(Wanted::from).collect(),
+        namespace: namespace.to_owned(),
+        notes: vec![format!(
+            "these objects come from values that the users of {namespace} chose, so read what they allow"
+        )],
+        details: None,
+    };
+    let result = async {
+        let record = Record::read(api, &instance_owner(namespace, name)).await?;
+        package_install::apply(api, record, installation, options).await
+    };
+    let result = result.await;
+    if matches!(result, Ok(Outcome::Done | Outcome::Unchanged)) && !matches!(options.consent, Consent::DryRun) {
+        subject.confirm_installed(&rendered).await?;
+    }
+    report(result.map(|outcome| (format!("the cluster-scoped part of {name}"), outcome)), "installed")
 }
 
 /// Returns whether the package is uninstalled, or could be in a dry run.
@@ -109,8 +163,12 @@ pub async fn install(flags: &InstallFlags) -> Result<bool, Error> {
 pub async fn uninstall(flags: &UninstallFlags) -> Result<bool, Error> {
     // Uninstalling waits for nothing.
     let api = Api::new(flags.cluster.connect().await?, Duration::ZERO);
-    let result = package_install::uninstall(&api, &flags.name, flags.consent.consent()).await;
-    report(result.map(|outcome| (flags.name.clone(), outcome)), "uninstalled")
+    let owner = match flags.instance.as_ref().zip(flags.namespace.as_ref()) {
+        Some((name, namespace)) => instance_owner(namespace, name),
+        None => flags.name.clone().unwrap_or_default(),
+    };
+    let result = package_install::uninstall(&api, &owner, flags.consent.consent()).await;
+    report(result.map(|outcome| (owner.clone(), outcome)), "uninstalled")
 }
 
 /// Prints how a command has ended for its subject. `done` is the word for its success.

@@ -1,5 +1,6 @@
-//! Returning a configuration to an earlier release. It is the user's own write, with the user's rights.
+//! Returning a configuration or a service instance to an earlier release. It is the user's own write, with the user's rights.
 
+mod instance;
 mod managers;
 mod plan;
 
@@ -13,8 +14,10 @@ use oam::history::release_number;
 use oam::render::names::{self, CONFIGURATION_LABEL};
 use serde_json::Value;
 
+pub use self::instance::roll_back_instance;
 pub(crate) use self::plan::SOURCE_FIELDS;
 use self::plan::{History, Plan};
+use crate::client::Kind;
 use crate::indexes::controller_uid;
 
 const FIELD_MANAGER: &str = "oam-rollback";
@@ -33,7 +36,9 @@ pub enum Error {
     NoEarlierRelease { kept: Vec<i64> },
     #[error("the release ran {revision} of the namespace {namespace}, which a namesake here hides; delete that first")]
     HiddenRevision { revision: String, namespace: String },
-    #[error("the configuration was changed by someone else meanwhile, and has not been rolled back")]
+    #[error("the Secret of release {0} is not the one that the controller wrote")]
+    ReplacedRelease(i64),
+    #[error("it was changed by someone else meanwhile, and has not been rolled back")]
     ChangedMeanwhile,
 }
 
@@ -49,7 +54,7 @@ pub struct Outcome {
 struct Objects<'a> {
     client: &'a JsonClient,
     namespace: &'a str,
-    kind: OamKind,
+    kind: Kind,
 }
 
 impl Objects<'_> {
@@ -92,7 +97,7 @@ impl Objects<'_> {
 /// Rolls back to the release `to`. The default is the latest that was Ready and differs from what is written now.
 pub async fn roll_back(client: &kube::Client, namespace: &str, name: &str, to: Option<i64>) -> Result<Outcome, Error> {
     let client = &JsonClient::new(client.clone(), REQUEST_TIMEOUT);
-    let objects = |kind| Objects { client, namespace, kind };
+    let objects = |kind: OamKind| Objects { client, namespace, kind: kind.into() };
     let configurations = objects(OamKind::ApplicationConfiguration);
     let configuration = configurations.get(name).await?;
     let selector = format!("{CONFIGURATION_LABEL}={}", names::safe(name));
@@ -106,19 +111,30 @@ pub async fn roll_back(client: &kube::Client, namespace: &str, name: &str, to: O
     }
 
     let Plan { spec, mut outcome } = History::new(&configuration, &releases, &revisions, &components).plan(to)?;
-    let set_spec = |object: &mut Value| set_field(object, "spec", Some(spec.clone()));
-    let written = update(&configurations, configuration.clone(), set_spec, &mut outcome.warnings).await?;
-    let restore = |object: &mut Value| managers::restore(object, &configuration, FIELD_MANAGER);
-    if let Err(error) = update(&configurations, written, restore, &mut Vec::new()).await {
-        let advice = "the spec stays with the field manager oam-rollback, so a server-side apply will need force";
-        outcome.warnings.push(format!("{advice}: {error}"));
-    }
+    replace_spec(&configurations, &configuration, &spec, &mut outcome.warnings).await?;
     Ok(outcome)
 }
 
-/// Edits the configuration, unless its spec has been changed since `read`.
+/// Gives an object a spec, and leaves that with the field managers that the object had.
+async fn replace_spec(
+    objects: &Objects<'_>,
+    read: &Value,
+    spec: &Value,
+    warnings: &mut Vec<String>,
+) -> Result<(), Error> {
+    let set_spec = |object: &mut Value| set_field(object, "spec", Some(spec.clone()));
+    let written = update(objects, read.clone(), set_spec, warnings).await?;
+    let restore = |object: &mut Value| managers::restore(object, read, FIELD_MANAGER);
+    if let Err(error) = update(objects, written, restore, &mut Vec::new()).await {
+        let advice = "the spec stays with the field manager oam-rollback, so a server-side apply will need force";
+        warnings.push(format!("{advice}: {error}"));
+    }
+    Ok(())
+}
+
+/// Edits an object, unless its spec has been changed since `read`.
 async fn update(
-    configurations: &Objects<'_>,
+    objects: &Objects<'_>,
     read: Value,
     edit: impl Fn(&mut Value),
     warnings: &mut Vec<String>,
@@ -126,11 +142,11 @@ async fn update(
     let mut latest = read.clone();
     for _ in 0..MAX_TRIES {
         edit(&mut latest);
-        match configurations.replace(&latest, warnings).await {
+        match objects.replace(&latest, warnings).await {
             Err(error) if error.is_conflict() => {}
             written => return Ok(written?),
         }
-        latest = configurations.get(metadata::text(&read, "name")).await?;
+        latest = objects.get(metadata::text(&read, "name")).await?;
         if ["uid", "generation"].iter().any(|field| metadata::get(&latest, field) != metadata::get(&read, field)) {
             break;
         }
