@@ -172,10 +172,20 @@ impl HelmOptions {
             if let Some(status) = child.try_wait()? {
                 return Ok(status);
             }
+            // The kernel's limit lets one allocation of any size through, because Go has reserved its addresses before.
+            if resident_bytes(child).is_some_and(|bytes| bytes > MAX_MEMORY_BYTES) {
+                return Err(HelmError::OutOfMemory);
+            }
             std::thread::sleep(POLL_INTERVAL);
         }
         Err(HelmError::Timeout(self.timeout))
     }
+}
+
+fn resident_bytes(child: &Child) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{}/status", child.id())).ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.split_whitespace().next()?;
+    Some(kibibytes.parse::<u64>().ok()? << 10)
 }
 
 fn refusal(errors: &str, status: ExitStatus) -> HelmError {
