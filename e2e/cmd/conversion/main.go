@@ -29,7 +29,7 @@ func main() {
 			return errors.Join(bundlesErr, chartsErr, fmt.Errorf("nothing under %s was converted", os.Args[1]))
 		}
 		// Installing comes first, because it refuses the CRDs that checkCRDs leaves behind.
-		installErr := installAll(ctx, judge, bundles)
+		installErr := errors.Join(installAll(ctx, judge, bundles), checkInstances(ctx, judge, bundles))
 		crdsErr := checkCRDs(ctx, judge, slices.Concat(bundles, charts))
 		return errors.Join(bundlesErr, chartsErr, installErr, crdsErr, checkSamples(ctx, judge, bundles), checkDefaults(ctx, judge, charts))
 	})
@@ -75,6 +75,20 @@ func installAll(ctx context.Context, judge conversion.Judge, bundles []*conversi
 	for _, name := range names {
 		failures = errors.Join(failures, judge.Uninstall(ctx, name))
 	}
+	return failures
+}
+
+func checkInstances(ctx context.Context, judge conversion.Judge, bundles []*conversion.Package) (failures error) {
+	accepted, all := 0, 0
+	for _, bundle := range bundles {
+		count, taken, err := judge.CheckInstances(ctx, bundle)
+		failures = errors.Join(failures, err)
+		accepted, all = accepted+taken, all+count
+		if taken < count {
+			fmt.Printf("  %s: %d of its samples are refused as instances\n", bundle.Name(), count-taken)
+		}
+	}
+	fmt.Printf("The server accepts %d of %d samples of service entities as instances.\n", accepted, all)
 	return failures
 }
 

@@ -55,10 +55,12 @@ fn resources() -> Result<Vec<Resource>, SchemaError> {
     let strategy = Strategy { validate: validate_book, ..Strategy::SCHEMA_ONLY };
     let version = Version::new("v1", Schema::of_kind::<Book>()?, COLUMNS, strategy);
     let mut books = Resource::new("library.example.com", "Book", "books", version);
-    books.computed_subresources = &[
-        Subresource::new("citation", "library.example.com/v1", "Citation"),
-        Subresource::new("configmap", "v1", "ConfigMap"),
-    ];
+    books.computed_subresources = const {
+        &[
+            Subresource::new("citation", "library.example.com/v1", "Citation"),
+            Subresource::new("configmap", "v1", "ConfigMap"),
+        ]
+    };
 
     let version = Version::new("v1alpha1", Schema::of_kind::<Author>()?, &[], Strategy::SCHEMA_ONLY);
     let authors = Resource { namespaced: false, ..Resource::new("people.example.com", "Author", "authors", version) };

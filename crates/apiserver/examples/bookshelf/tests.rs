@@ -259,7 +259,7 @@ fn declarations_that_do_not_fit_together_stop_the_server_from_starting() {
     }
     let mut shadowing = resources().unwrap().remove(0);
     shadowing.group = "shop.example.com";
-    shadowing.computed_subresources = &[Subresource::new("status", "v1", "List")];
+    shadowing.computed_subresources = const { &[Subresource::new("status", "v1", "List")] };
     assert_contains(&error_with(handled(), vec![shadowing]), r#"cannot have a computed subresource named "status""#);
 }
 

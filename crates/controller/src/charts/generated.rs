@@ -117,8 +117,11 @@ impl Generated {
     }
 
     fn field_name(&self) -> &str {
-        let name = |step| if let &Step::Field(ref name) = step { Some(name.as_str()) } else { None };
-        self.path.iter().rev().find_map(name).unwrap_or_default()
+        let last = self.path.iter().rev().find_map(|step| match step {
+            Step::Field(name) => Some(name.as_str()),
+            Step::Item { .. } => None,
+        });
+        last.unwrap_or_default()
     }
 }
 

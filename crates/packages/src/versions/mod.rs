@@ -84,7 +84,7 @@ fn list(texts: &[String]) -> String {
     let shown: Vec<_> = texts.iter().take(MAX_LISTED).map(|text| format!("{:?}", shorten(text))).collect();
     match texts.len() {
         0 => "none".to_owned(),
-        ..=MAX_LISTED => shown.join(", "),
+        1..=MAX_LISTED => shown.join(", "),
         count => format!("{} and {} more", shown.join(", "), count - MAX_LISTED),
     }
 }

@@ -1,3 +1,4 @@
+use oam::OamKind;
 use serde_json::{Value, json};
 
 use super::*;

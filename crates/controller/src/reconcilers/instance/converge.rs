@@ -68,8 +68,7 @@ impl Reconcile<'_> {
         entries.extend(self.prune(&plan).await);
         let known: HashSet<_> = entries.iter().map(|entry| entry.reference().identity()).collect();
         entries.extend(unwatched.into_iter().filter(|entry| !known.contains(&entry.reference().identity())));
-        report.objects = Some((listed, entries));
-        Ok(report)
+        Ok(Report { applied: listed, entries: Some(entries), ..report })
     }
 
     pub(super) fn latest_action(&self) -> String {

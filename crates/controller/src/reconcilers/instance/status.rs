@@ -20,8 +20,10 @@ const MAX_NOTES: usize = 10;
 pub struct Report {
     /// What keeps the spec from being applied as a whole, the root cause first.
     pub blockers: Vec<ObjectStatus>,
-    /// The state of each applied object, and the entries for the status. Without them, the status keeps its entries.
-    pub objects: Option<(Vec<(Reference, ObjectStatus)>, Vec<Object>)>,
+    /// The state of each object that was to be applied.
+    pub applied: Vec<(Reference, ObjectStatus)>,
+    /// The entries for the status. Without them, the status keeps those that it has.
+    pub entries: Option<Vec<Object>>,
     pub notes: Vec<String>,
 }
 
@@ -37,14 +39,12 @@ pub fn entry(Reference { api_version, kind, name }: Reference, status: &ObjectSt
 }
 
 impl Reconcile<'_> {
-    pub(super) async fn report(&mut self, Report { blockers, objects, notes }: Report) -> Result<(), RequestError> {
-        let (listed, entries) = objects.unzip();
-        let worst = listed
-            .iter()
-            .flatten()
-            .filter(|(_, status)| !status.is_ready())
-            .rev()
-            .max_by_key(|(_, status)| status.state);
+    pub(super) async fn report(
+        &mut self,
+        Report { blockers, applied, entries, notes }: Report,
+    ) -> Result<(), RequestError> {
+        let worst =
+            applied.iter().filter(|(_, status)| !status.is_ready()).rev().max_by_key(|(_, status)| status.state);
         let worst = worst.map(|(object, status)| status.about(object));
         let unready = blockers.first().cloned().or(worst);
         let unsynced = unready.as_ref().filter(|cause| !blockers.is_empty() || !cause.is_applied());
