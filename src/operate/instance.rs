@@ -29,6 +29,8 @@ pub struct InstanceStatus {
 
 #[derive(Serialize)]
 pub struct InstanceHistory {
+    /// The number of the release that was applied last.
+    current: Option<i64>,
     releases: Vec<Release>,
 }
 
@@ -53,7 +55,9 @@ impl Subject {
     }
 
     pub async fn instance_history(&self) -> Result<InstanceHistory, RequestError> {
-        Ok(InstanceHistory { releases: self.instance_status().await?.status.releases.unwrap_or_default() })
+        let status = self.instance_status().await?.status;
+        let current = status.applied_release().map(|release| release.number);
+        Ok(InstanceHistory { current, releases: status.releases.unwrap_or_default() })
     }
 
     /// Returns `None` unless the controller has rendered the instance, and its status describes that rendering.
@@ -75,8 +79,22 @@ impl Subject {
 
     /// Tells the controller that these objects are installed, so that it goes on with the release.
     pub async fn confirm_installed(&self, installed: &ClusterObjects) -> Result<(), RequestError> {
-        let patch =
-            json!({"metadata": {"uid": installed.uid, "annotations": {CLUSTER_OBJECTS_ANNOTATION: installed.digest}}});
+        self.patch_instance(
+            json!({"uid": installed.uid, "annotations": {CLUSTER_OBJECTS_ANNOTATION: installed.digest}}),
+        )
+        .await
+    }
+
+    /// Withdraws that confirmation, if the instance still exists.
+    pub async fn confirm_uninstalled(&self) -> Result<(), RequestError> {
+        match self.patch_instance(json!({"annotations": {CLUSTER_OBJECTS_ANNOTATION: null}})).await {
+            Err(error) if error.is_not_found() => Ok(()),
+            patched => patched,
+        }
+    }
+
+    async fn patch_instance(&self, metadata: Value) -> Result<(), RequestError> {
+        let patch = json!({"metadata": metadata});
         let path = format!("{}?fieldManager=oam-package-install", self.instance_path());
         self.send(http::Method::PATCH, &path, cluster::json_client::MERGE_PATCH, Some(&patch)).await.map(drop)
     }
@@ -120,7 +138,8 @@ impl Display for InstanceHistory {
         }
         for Release { number, version, created, writer, action, phase, .. } in &self.releases {
             let outcome = if *phase == packages::instance::Phase::Ready { "was Ready" } else { "never Ready" };
-            let line = format!("release {number} ({outcome})  {created}  {action} of {version}  by {writer}");
+            let current = if Some(*number) == self.current { ", current" } else { "" };
+            let line = format!("release {number} ({outcome}{current})  {created}  {action} of {version}  by {writer}");
             writeln!(out, "{}", printable(&line))?;
         }
         Ok(())

@@ -102,6 +102,11 @@ pub enum Refusal {
          install it all the same"
     )]
     BroadWebhook { webhook: String, what: &'static str },
+    #[error(
+        "the {0} blocks requests while the instance's pods do not answer, and they start only after it; pass \
+         --allow-broad-webhooks to install it all the same"
+    )]
+    NeedsBackend(String),
     #[error("the package has {0} among its manifests, and an operator may intercept requests only by install.webhooks")]
     AdmissionManifest(String),
     #[error("objects of {crd} still exist ({examples}); delete them first, while the operator can clean up after them")]

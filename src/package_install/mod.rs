@@ -8,6 +8,7 @@ mod api;
 mod chart;
 mod error;
 mod execute;
+mod instance;
 mod object;
 mod operator;
 mod plan;
@@ -21,6 +22,7 @@ use packages::Contents;
 
 pub use api::Api;
 pub use error::{Error, Refusal};
+pub use instance::{install_instance, instance_owner};
 pub use object::Wanted;
 pub use operator::Choices;
 pub use published::Source;

@@ -31,6 +31,8 @@ pub struct Rendering {
     pub(crate) inputs: String,
     /// The instance's spec.
     pub spec: Value,
+    /// The annotation that lists values to generate anew. It acts only in the first release that has it.
+    pub(crate) regenerate: Option<String>,
     /// Each of these users has had a say in the objects, and must be allowed to write them.
     pub(crate) writers: Vec<User>,
     /// The objects and the hooks, in the order of their installation.
@@ -44,6 +46,9 @@ pub struct Rendering {
     /// The objects that hold a value from a Secret.
     pub(crate) private_objects: BTreeSet<Reference>,
     pub(crate) operations: Vec<String>,
+    /// The kinds that the package brings, and the command by which an administrator installs them.
+    pub(crate) own_kinds: Vec<Reference>,
+    pub(crate) install_command: String,
     /// A sentence for each thing that the package or the instance asks for, and that is not done.
     pub(crate) notes: Vec<String>,
 }

@@ -21,6 +21,8 @@ pub const PLURAL: &str = "serviceinstances";
 pub const NAME_LABEL: &str = "packages.oam.dev/instance";
 /// A new value of this annotation makes a new release, although the spec is the same.
 pub const RERUN_ANNOTATION: &str = "packages.oam.dev/rerun";
+/// A new value of this annotation makes a release that keeps none of the generated values that it lists as SECRET/KEY.
+pub const REGENERATE_ANNOTATION: &str = "packages.oam.dev/regenerate";
 /// `package install` sets this annotation to the `status.clusterObjectsDigest` of the objects that it has installed.
 pub const CLUSTER_OBJECTS_ANNOTATION: &str = "packages.oam.dev/cluster-objects";
 /// Helm's limit on the name of a release is 53, and the controller's labels hold one less unchanged.
@@ -209,6 +211,11 @@ impl Status {
         self.releases().last()
     }
 
+    /// Returns the latest release whose objects have been written, at least in part.
+    pub fn applied_release(&self) -> Option<&Release> {
+        self.releases().iter().rfind(|release| release.phase >= Phase::Applying)
+    }
+
     /// Returns the digest of the archive with which the instance has run a version, if it has.
     pub fn pinned_digest(&self, version: &str) -> Option<&str> {
         let has_run = |release: &&Release| release.version == version && release.phase >= Phase::Applying;
@@ -237,12 +244,12 @@ const COLUMNS: &[Column] = &[
 ];
 
 pub(crate) fn resource() -> Result<Resource, SchemaError> {
-    let strategy = Strategy { validate, ..Strategy::SCHEMA_ONLY };
+    let strategy = Strategy { prepare, validate, ..Strategy::SCHEMA_ONLY };
     let version = Version::new(VERSION, Schema::of_kind::<ServiceInstance>()?, COLUMNS, strategy);
     Ok(Resource {
         name_rule,
         writer_annotation: Some(oam::WRITER_ANNOTATION),
-        annotations_with_writer: &[RERUN_ANNOTATION],
+        annotations_with_writer: &[RERUN_ANNOTATION, REGENERATE_ANNOTATION],
         ..Resource::new(GROUP, KIND, PLURAL, version)
     })
 }
@@ -251,6 +258,13 @@ pub(crate) fn resource() -> Result<Resource, SchemaError> {
 fn name_rule(name: &str) -> Option<&'static str> {
     let fits = name.len() <= MAX_NAME_CHARS && name.starts_with(|first: char| first.is_ascii_lowercase());
     names::dns_label(name).or((!fits).then_some("must start with a letter, and have at most 52 characters"))
+}
+
+/// A server-side apply of `values: {}` leaves a null where it has removed the last value.
+fn prepare(instance: &mut Value) {
+    if let Some(spec) = instance.get_mut("spec").filter(|spec| spec.get("values").is_some_and(Value::is_null)) {
+        machinery::metadata::set_field(spec, "values", Some(Value::Object(Default::default())));
+    }
 }
 
 fn validate(object: Node<'_>, faults: &mut Faults) {

@@ -70,6 +70,10 @@ func TestDeleteHooksRunBeforeAndAfterTheObjectsGo(t *testing.T) {
 		m.apply(name, "package: app, version: 1.0.0, values: {text: "+text+"}")
 		m.becomesReady(name)
 	}
+	// A release that waits for an administrator does not cancel the hooks of the one that runs.
+	m.publishChart("app", "2.0.0", "---\n{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 1}")
+	m.apply("good", "package: app, version: 2.0.0")
+	m.shows("good", "an administrator has to run")
 	m.deletes("serviceinstance good")
 	m.deletes("serviceinstance orphaned --cascade=orphan")
 	m.deletes("serviceinstance bad --wait=false")

@@ -2,6 +2,7 @@ package instances
 
 import (
 	"encoding/base64"
+	"errors"
 	"strings"
 	"testing"
 
@@ -47,6 +48,67 @@ func TestADatabaseKeepsItsPasswordAndItsClaim(t *testing.T) {
 	m.apply("db", "package: notes, version: 1.1.0")
 	m.becomesReady("db")
 	isSame("in a new instance of the same name")
+}
+
+func TestOnlyAnAppliedReleaseDecidesThePassword(t *testing.T) {
+	m := newTeam(t, "passwords")
+	const secret = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData:\n  password: {{ .Values.password | default (randAlphaNum 12) }}\n"
+	m.publishChart("db", "1.0.0", secret+job("migrate", "helm.sh/hook: pre-upgrade", "migrate:{{ .Values.text }}"))
+	password := func(values string) string {
+		t.Helper()
+		m.apply("db", "package: db, version: 1.0.0, values: {"+values+"}")
+		m.becomesReady("db")
+		return m.field("secret/db", ".data.password")
+	}
+	first := password("")
+	m.apply("db", "package: db, version: 1.0.0, values: {password: blocked, text: crash}")
+	m.shows("db", "the pre-upgrade hook Job migrate: Failed")
+	expect.Equal(t, "the password after a release that was never applied", password("text: b"), first)
+
+	m.as("olga", "oam:application-operator").apply("db", "package: db, version: 1.0.0, values: {text: c}")
+	m.shows("db", "olga may not get the Secret db")
+
+	expect.Equal(t, "a password from the values", password("password: mistake"), base64.StdEncoding.EncodeToString([]byte("mistake")))
+	expect.Equal(t, "the password after a return to an earlier spec", password("text: b"), first)
+
+	m.kubectl("annotate serviceinstance db packages.oam.dev/regenerate=db/password")
+	expect.Eventually(t, "a new password", func() error {
+		if m.field("secret/db", ".data.password") == first {
+			return errors.New("it is the same")
+		}
+		return nil
+	})
+	renewed := m.field("secret/db", ".data.password")
+	expect.Equal(t, "the password in the release after that", password("text: d"), renewed)
+	expect.Equal(t, "the password after a return to the first spec", password(""), renewed)
+}
+
+func TestAStatefulSetKeepsItsPasswordAndLeavesItsReplicasToAnAutoscaler(t *testing.T) {
+	m := newTeam(t, "stateful")
+	m.publishChart("db", "1.0.0", `---
+{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: "{{ randAlphaNum 12 }}"}}
+---
+{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: db}, spec: {maxReplicas: 3, scaleTargetRef: {apiVersion: apps/v1, kind: StatefulSet, name: db}}}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: db}
+spec:
+  replicas: 1
+  selector: {matchLabels: {app: db}}
+  template: {metadata: {labels: {app: db}}, spec: {containers: [{name: main, image: "db:{{ .Values.text }}"}]}}
+  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]
+`)
+	m.apply("db", "package: db, version: 1.0.0")
+	m.becomesReady("db")
+	m.kubectl("scale statefulset db --replicas=2")
+	m.kubectl("annotate serviceinstance db oam.dev/retention=delete")
+	m.apply("db", "package: db, version: 1.0.0, values: {text: b}")
+	m.becomesReady("db")
+	expect.Equal(t, "the replicas", m.field("statefulset/db", ".spec.replicas"), "2")
+	m.deletes("serviceinstance db")
+	m.waitUntilGone("statefulset/db")
+	m.prints("get pvc,secret --selector=packages.oam.dev/instance=db --output=name", "data-db-0", "data-db-1", "secret/db")
 }
 
 func TestAWriteIsCheckedAgainstThePackage(t *testing.T) {

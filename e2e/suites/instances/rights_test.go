@@ -44,7 +44,7 @@ func TestAPrivateChartGivesATenantNothing(t *testing.T) {
 	owner := admin.as("ann", "admin", "oam:platform-operator")
 	owner.publishChart("higher", "1.0.0", binding)
 	owner.apply("higher", "package: higher, version: 1.0.0")
-	owner.shows("higher", "Not Synced: RoleBinding more")
+	owner.shows("higher", "the package makes a RoleBinding, for which the controller needs the component controller-any-kind")
 	expect.Equal(t, "the binding exists", admin.exists("rolebinding/more clusterrolebinding/more"), false)
 }
 
@@ -110,4 +110,24 @@ func TestAnAdministratorInstallsWhatHasNoNamespace(t *testing.T) {
 	expect.Equal(t, "the role exists", m.exists("clusterrole/agent"), true)
 	m.command("package uninstall --instance agent --yes")
 	expect.Equal(t, "the role exists afterwards", m.exists("clusterrole/agent"), false)
+}
+
+func TestAWebhookThatFailsClosedIsNotInstalledUnasked(t *testing.T) {
+	m := newTeam(t, "webhook")
+	m.publishChart("guard", "1.0.0", `---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: guard}
+webhooks:
+  - {name: guard.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {name: guard, namespace: webhook}},
+     rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]}
+`)
+	m.apply("guard", "package: guard, version: 1.0.0")
+	m.shows("guard", "an administrator has to run")
+	output, err := m.run("package install --instance guard --yes")
+	if err == nil {
+		t.Fatal("the webhook was installed")
+	}
+	expect.NoError(t, lacking(output.Stderr, "ValidatingWebhookConfiguration guard blocks requests"))
+	expect.NoError(t, lacking(m.command("package install --instance guard --dry-run --allow-broad-webhooks"), "clientConfig: service: name: guard"))
 }

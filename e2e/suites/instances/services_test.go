@@ -51,12 +51,25 @@ func TestADependencyIsReadyFirstAndRunsWithItsDependantsRights(t *testing.T) {
 	expect.Equal(t, "the dependency's value", m.field("configmap/cache", ".data.text"), "given")
 	m.apply("claimed", "package: cache, version: 1.0.0, dependencyOf: shop")
 	m.shows("claimed", "only that one may set spec.dependencyOf")
+	m.kubectl("annotate serviceinstance shop oam.dev/retention=keep")
+	m.kubectl("annotate serviceinstance shop-cache packages.oam.dev/rerun=1")
+	m.prints("get serviceinstance shop-cache --output=jsonpath={.status.releases[*].phase}", "Ready Ready")
+	m.kubectl("annotate serviceinstance shop oam.dev/retention=delete --overwrite")
+	m.prints("get serviceinstance shop-cache --output=jsonpath={.metadata.ownerReferences[0].name}", "shop")
 	m.deletes("serviceinstance shop")
 	m.waitUntilGone("serviceinstance/shop-cache configmap/cache")
 
 	admin.publishNeeding("hen", "", "egg", "")
 	admin.publishNeeding("egg", "", "hen", "")
 	m.refuses("farm", "package: hen, version: 1.0.0", "hen needs egg needs hen, which is a cycle")
+}
+
+func TestAChartSaysThatItsCRDsAreMissing(t *testing.T) {
+	m := newTeam(t, "kinds")
+	m.write("proxy/crds/route.yaml", fmt.Sprintf(crd, "route", "Route"))
+	m.publishChart("proxy", "1.0.0", configMap("proxy", "", "a"))
+	m.apply("proxy", "package: proxy, version: 1.0.0")
+	m.shows("proxy", "Synced Ready Not SettingsInEffect: the cluster serves no Route", "package install proxy --version 1.0.0 -n kinds")
 }
 
 func TestAnOperatorsInstanceIsItsServiceEntity(t *testing.T) {
@@ -77,7 +90,7 @@ func TestAnOperatorsInstanceIsItsServiceEntity(t *testing.T) {
 	m.refuses("jobs", "package: queue, version: 1.0.0, values: {sise: 3}", "spec.values.sise")
 	m.refuses("jobs", "package: queue, version: 1.0.0, values: {version: z}", "spec.values.version", "is not a version that the package offers")
 	m.apply("jobs", "package: queue, version: 1.0.0, values: {size: 3, version: a}")
-	m.shows("jobs", "the cluster serves no Queue", "`package install`")
+	m.shows("jobs", "the cluster serves no Queue", "`oam-apiserver package install queue --version 1.0.0 -n oam-system`")
 	admin.command("package install queue -n oam-system --yes")
 	m.shows("jobs", "Synced Ready", "Queue jobs Ready", "Operations: purges.example.com")
 	expect.Equal(t, "the entity", m.field("queues.example.com/jobs", ".spec"), `{"size":3,"version":"a"}`)

@@ -12,7 +12,7 @@ use crate::cli::cluster_flags::ClusterFlags;
 use crate::cli::flag_values::{label, namespace};
 use crate::manifests::report::printable;
 use crate::operate::Subject;
-use crate::package_install::{self, Api, Choices, Consent, Installation, Options, Outcome, Record, Source, Wanted};
+use crate::package_install::{self, Api, Choices, Consent, Options, Outcome, Source, instance_owner};
 
 /// The arguments that make sense only for a package, and not for one instance.
 const PACKAGE_FLAGS: [&str; 6] =
@@ -47,7 +47,8 @@ pub struct InstallFlags {
     /// Install the operator even if the packages and kinds that it requires are not found.
     #[arg(long)]
     ignore_requirements: bool,
-    /// Allow webhooks that intercept all API groups, the configuration of admission, or service packages.
+    /// Allow webhooks that intercept all API groups, the configuration of admission, or service packages. With
+    /// --instance, also allow APIServices and any webhook that fails closed.
     #[arg(long)]
     allow_broad_webhooks: bool,
     /// How long to wait for each CRD, and for an operator whose webhooks could block other kinds.
@@ -120,11 +121,6 @@ pub async fn install(flags: &InstallFlags) -> Result<bool, Error> {
     report(result.map(|(version, outcome)| (format!("{name} {version}"), outcome)), "installed")
 }
 
-/// Returns the name under which the cluster-scoped objects of an instance are recorded.
-fn instance_owner(namespace: &str, name: &str) -> String {
-    format!("instance:{namespace}:{name}")
-}
-
 async fn install_for_instance(
     api: &Api,
     client: kube::Client,
@@ -139,19 +135,7 @@ async fn install_for_instance(
         );
         return Ok(false);
     };
-    let installation = Installation {
-        objects: rendered.objects.iter().cloned().map(Wanted::from).collect(),
-        namespace: namespace.to_owned(),
-        notes: vec![format!(
-            "these objects come from values that the users of {namespace} chose, so read what they allow"
-        )],
-        details: None,
-    };
-    let result = async {
-        let record = Record::read(api, &instance_owner(namespace, name)).await?;
-        package_install::apply(api, record, installation, options).await
-    };
-    let result = result.await;
+    let result = package_install::install_instance(api, namespace, name, &rendered.objects, options).await;
     if matches!(result, Ok(Outcome::Done | Outcome::Unchanged)) && !matches!(options.consent, Consent::DryRun) {
         subject.confirm_installed(&rendered).await?;
     }
@@ -162,12 +146,17 @@ async fn install_for_instance(
 #[tokio::main]
 pub async fn uninstall(flags: &UninstallFlags) -> Result<bool, Error> {
     // Uninstalling waits for nothing.
-    let api = Api::new(flags.cluster.connect().await?, Duration::ZERO);
-    let owner = match flags.instance.as_ref().zip(flags.namespace.as_ref()) {
+    let client = flags.cluster.connect().await?;
+    let api = Api::new(client.clone(), Duration::ZERO);
+    let instance = flags.instance.as_ref().zip(flags.namespace.as_ref());
+    let owner = match instance {
         Some((name, namespace)) => instance_owner(namespace, name),
         None => flags.name.clone().unwrap_or_default(),
     };
     let result = package_install::uninstall(&api, &owner, flags.consent.consent()).await;
+    if let Some((name, namespace)) = instance.filter(|_| matches!(result, Ok(Outcome::Done))) {
+        Subject::new(client, namespace.clone(), name.clone()).confirm_uninstalled().await?;
+    }
     report(result.map(|outcome| (owner.clone(), outcome)), "uninstalled")
 }
 

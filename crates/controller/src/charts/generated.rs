@@ -4,6 +4,7 @@
 //! value that it had before.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -15,7 +16,16 @@ use super::manifest::is_secret;
 
 /// A shorter value could occur in another string by chance.
 const MIN_REPLACED_BYTES: usize = 6;
-const MAX_REPLACEMENTS: usize = 1000;
+const MAX_STRINGS: usize = 500;
+/// Replacing passwords may search this many bytes in all, and add this many.
+const MAX_SEARCHED_BYTES: usize = 256 << 20;
+const MAX_ADDED_BYTES: usize = 8 << 20;
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error(
+    "the chart generates more than {MAX_STRINGS} strings, or uses its generated strings too often, for them to be kept"
+)]
+pub struct TooMuchGenerated;
 
 /// The objects as they were before, by their [identity](Reference::identity).
 pub type Earlier = HashMap<[String; 3], Value>;
@@ -26,13 +36,15 @@ pub struct Kept {
     pub secrets: BTreeSet<String>,
     /// A sentence for each string that keeps its value although the chart has changed more than its generated part.
     pub notes: Vec<String>,
+    /// The strings that keep a salted hash. Nothing tells whether the password behind one has changed.
+    pub hashes: Vec<String>,
 }
 
 /// One step into an object. A list item that has a name is found by that, since its position may have changed.
 #[derive(Clone)]
 enum Step {
-    Field(String),
-    Item { index: usize, name: Option<Value> },
+    Field(Arc<str>),
+    Item { index: usize, name: Option<Arc<str>> },
 }
 
 /// A string that differs between the two renderings. Its texts are decoded if it is a Secret's.
@@ -47,6 +59,11 @@ struct Generated {
     earlier: Option<String>,
 }
 
+fn name_of(item: &Value) -> Option<&str> {
+    item.get("name")?.as_str()
+}
+
+/// Finds the strings that differ, up to one more than [`MAX_STRINGS`].
 fn differences(first: &Value, second: &Value, path: &mut Vec<Step>, found: &mut Vec<(Vec<Step>, String, String)>) {
     let mut descend = |step, first, second| {
         path.push(step);
@@ -58,15 +75,15 @@ fn differences(first: &Value, second: &Value, path: &mut Vec<Step>, found: &mut 
             for (name, (field, other)) in
                 fields.iter().filter_map(|(name, field)| Some((name, (field, others.get(name)?))))
             {
-                descend(Step::Field(name.clone()), field, other);
+                descend(Step::Field(name.as_str().into()), field, other);
             }
         }
         (Value::Array(items), Value::Array(others)) => {
             for (index, (item, other)) in items.iter().zip(others).enumerate() {
-                descend(Step::Item { index, name: item.get("name").cloned() }, item, other);
+                descend(Step::Item { index, name: name_of(item).map(Arc::from) }, item, other);
             }
         }
-        (Value::String(text), Value::String(other)) if text != other => {
+        (Value::String(text), Value::String(other)) if text != other && found.len() <= MAX_STRINGS => {
             found.push((path.clone(), text.clone(), other.clone()))
         }
         _ => {}
@@ -75,8 +92,8 @@ fn differences(first: &Value, second: &Value, path: &mut Vec<Step>, found: &mut 
 
 fn find<'a>(object: &'a Value, path: &[Step]) -> Option<&'a str> {
     let found = path.iter().try_fold(object, |value, step| match step {
-        Step::Field(name) => value.get(name),
-        Step::Item { name: Some(name), .. } => value.as_array()?.iter().find(|item| item.get("name") == Some(name)),
+        Step::Field(name) => value.get(&**name),
+        Step::Item { name: Some(name), .. } => value.as_array()?.iter().find(|item| name_of(item) == Some(name)),
         Step::Item { index, name: None } => value.get(index),
     });
     found?.as_str()
@@ -84,7 +101,7 @@ fn find<'a>(object: &'a Value, path: &[Step]) -> Option<&'a str> {
 
 fn set(object: &mut Value, path: &[Step], text: String) {
     let place = path.iter().try_fold(object, |value, step| match step {
-        Step::Field(name) => value.get_mut(name),
+        Step::Field(name) => value.get_mut(&**name),
         Step::Item { index, .. } => value.get_mut(index),
     });
     if let Some(place) = place {
@@ -103,7 +120,7 @@ fn words(text: &str) -> HashSet<&str> {
 
 impl Generated {
     fn has_field(&self, name: &str) -> bool {
-        self.path.iter().any(|step| matches!(step, Step::Field(field) if field == name))
+        self.path.iter().any(|step| matches!(step, Step::Field(field) if **field == *name))
     }
 
     /// Whether this is an annotation of a pod template. Charts put a checksum of their Secrets there.
@@ -118,14 +135,14 @@ impl Generated {
 
     fn field_name(&self) -> &str {
         let last = self.path.iter().rev().find_map(|step| match step {
-            Step::Field(name) => Some(name.as_str()),
+            Step::Field(name) => Some(&**name),
             Step::Item { .. } => None,
         });
         last.unwrap_or_default()
     }
 }
 
-fn generated_strings(first: &[Value], second: &[Value], earlier: &Earlier) -> Vec<Generated> {
+fn generated_strings(first: &[Value], second: &[Value], earlier: &Earlier) -> Result<Vec<Generated>, TooMuchGenerated> {
     let mut all = Vec::new();
     let by_name: HashMap<Reference, &Value> = second.iter().map(|object| (Reference::to(object), object)).collect();
     for (index, object) in first.iter().enumerate() {
@@ -136,8 +153,12 @@ fn generated_strings(first: &[Value], second: &[Value], earlier: &Earlier) -> Ve
         let before = earlier.get(&reference.identity());
         let mut found = Vec::new();
         differences(object, other, &mut Vec::new(), &mut found);
+        if all.len() + found.len() > MAX_STRINGS {
+            return Err(TooMuchGenerated);
+        }
         for (path, first, second) in found {
-            let is_secret_data = is_secret(object) && matches!(path.first(), Some(Step::Field(name)) if name == "data");
+            let is_secret_data =
+                is_secret(object) && matches!(path.first(), Some(Step::Field(name)) if &**name == "data");
             let earlier = before.and_then(|before| find(before, &path)).map(str::to_owned);
             let mut string =
                 Generated { object: index, path, is_secret_data, is_decoded: false, first, second, earlier };
@@ -150,7 +171,7 @@ fn generated_strings(first: &[Value], second: &[Value], earlier: &Earlier) -> Ve
             all.push(string);
         }
     }
-    all
+    Ok(all)
 }
 
 /// Returns each new password with the one to keep, so that it can also be replaced inside other strings.
@@ -163,29 +184,52 @@ fn replacements(strings: &[Generated]) -> Vec<(String, String)> {
             pairs.push((STANDARD.encode(new), STANDARD.encode(earlier)));
         }
     }
-    pairs.truncate(MAX_REPLACEMENTS);
     pairs
 }
 
+/// Replaces new passwords with the kept ones, within a bound on the work and on the growth of the strings.
+struct Replacer {
+    pairs: Vec<(String, String)>,
+    searched_bytes: usize,
+    added_bytes: usize,
+}
+
+impl Replacer {
+    fn replace(&mut self, text: &str) -> Result<String, TooMuchGenerated> {
+        let mut text = text.to_owned();
+        for (new, kept) in &self.pairs {
+            let count = text.matches(new.as_str()).count();
+            self.searched_bytes += text.len() + new.len();
+            self.added_bytes += count.saturating_mul(kept.len().saturating_sub(new.len()));
+            if self.searched_bytes > MAX_SEARCHED_BYTES || self.added_bytes > MAX_ADDED_BYTES {
+                return Err(TooMuchGenerated);
+            }
+            if count > 0 {
+                text = text.replace(new, kept);
+            }
+        }
+        Ok(text)
+    }
+}
+
 /// Gives the generated strings of `objects` their earlier values. `again` is a second rendering of the same values.
-pub fn keep(objects: &mut [Value], again: &[Value], earlier: &Earlier) -> Kept {
-    let strings = generated_strings(objects, again, earlier);
-    let replacements = replacements(&strings);
-    let replaced = |text: &String| replacements.iter().fold(text.clone(), |text, (new, old)| text.replace(new, old));
+pub fn keep(objects: &mut [Value], again: &[Value], earlier: &Earlier) -> Result<Kept, TooMuchGenerated> {
+    let strings = generated_strings(objects, again, earlier)?;
+    let mut replacer = Replacer { pairs: replacements(&strings), searched_bytes: 0, added_bytes: 0 };
     let mut kept = Kept::default();
     let (checksums, others): (Vec<_>, Vec<_>) = strings.into_iter().partition(Generated::restarts_pods);
     for string in others {
         let Some(object) = objects.get_mut(string.object) else { continue };
         let reference = Reference::to(object);
-        let (first, second) = (replaced(&string.first), replaced(&string.second));
+        let (first, second) = (replacer.replace(&string.first)?, replacer.replace(&string.second)?);
         let text = match &string.earlier {
             Some(earlier) if first != second => {
                 let fixed: HashSet<&str> = words(&first).intersection(&words(&second)).copied().collect();
+                let subject = format!("{} of the {reference}", machinery::field::shorten(string.field_name()));
                 if !string.is_whole() && !fixed.is_subset(&words(earlier)) {
-                    let field = machinery::field::shorten(string.field_name());
-                    kept.notes.push(format!(
-                        "{field} of the {reference} is not changed, because a part of it is generated; set that part in the values"
-                    ));
+                    kept.notes.push(format!("{subject} is not changed, because a part of it is generated"));
+                } else if ["$2a$", "$2b$", "$2y$"].iter().any(|bcrypt| earlier.contains(bcrypt)) {
+                    kept.hashes.push(subject);
                 }
                 earlier.clone()
             }
@@ -203,7 +247,7 @@ pub fn keep(objects: &mut [Value], again: &[Value], earlier: &Earlier) -> Kept {
             }
         }
     }
-    kept
+    Ok(kept)
 }
 
 /// Whether every Secret and ConfigMap holds what it held before, so that no pod has to be restarted for one.
@@ -241,7 +285,7 @@ mod tests {
         let earlier =
             chart("Old", "a", &[]).into_iter().map(|object| (Reference::to(&object).identity(), object)).collect();
         let mut objects = chart("One", host, env);
-        let kept = keep(&mut objects, &chart("Two", host, env), &earlier);
+        let kept = keep(&mut objects, &chart("Two", host, env), &earlier).unwrap();
         (objects, kept)
     }
 
@@ -249,7 +293,7 @@ mod tests {
     fn the_same_values_give_the_same_objects() {
         let (objects, kept) = upgraded("a", &[]);
         assert_eq!(objects, chart("Old", "a", &[]));
-        assert_eq!(kept, Kept { secrets: ["db".to_owned()].into(), notes: Vec::new() });
+        assert_eq!(kept, Kept { secrets: ["db".to_owned()].into(), ..Kept::default() });
     }
 
     #[test]
@@ -269,9 +313,21 @@ mod tests {
     }
 
     #[test]
+    fn a_long_password_is_not_copied_without_end() {
+        let objects = |password: &str, copies: usize| {
+            let data = json!({"password": STANDARD.encode(password), "copies": STANDARD.encode(format!("a={}", password.repeat(copies)))});
+            vec![json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "data": data})]
+        };
+        let earlier =
+            objects(&"x".repeat(500_000), 0).into_iter().map(|object| (Reference::to(&object).identity(), object));
+        let result = keep(&mut objects("first!", 100_000), &objects("second", 100_000), &earlier.collect());
+        assert_eq!(result, Err(TooMuchGenerated));
+    }
+
+    #[test]
     fn a_first_release_keeps_its_first_rendering() {
         let mut objects = chart("One", "a", &[]);
-        keep(&mut objects, &chart("Two", "a", &[]), &Earlier::new());
+        keep(&mut objects, &chart("Two", "a", &[]), &Earlier::new()).unwrap();
         assert_eq!(objects, chart("One", "a", &[]));
     }
 }

@@ -52,8 +52,8 @@ pub fn is_secret(object: &Value) -> bool {
     kind_of(object) == "Secret" && object.get("apiVersion").is_some_and(|version| version == "v1")
 }
 
-/// Returns the objects and the hooks, in Helm's order of installation.
-pub fn objects(output: &str) -> Result<Vec<Value>, ManifestError> {
+/// Returns the objects and the hooks, in Helm's order of installation. `namespace` is that of the release.
+pub fn objects(output: &str, namespace: &str) -> Result<Vec<Value>, ManifestError> {
     let mut objects = Vec::new();
     let mut seen = HashSet::new();
     // Helm writes this separator itself, before each document and the comment that names its template.
@@ -73,7 +73,10 @@ pub fn objects(output: &str) -> Result<Vec<Value>, ManifestError> {
                 return Err(ManifestError::Incomplete(template.to_owned()));
             }
             // Hooks for different events may share a name.
-            if !seen.insert((reference.identity(), annotation(&object, HOOK).map(str::to_owned))) {
+            let namespace =
+                Some(metadata::text(&object, "namespace")).filter(|given| !given.is_empty()).unwrap_or(namespace);
+            if !seen.insert((namespace.to_owned(), reference.identity(), annotation(&object, HOOK).map(str::to_owned)))
+            {
                 return Err(ManifestError::Repeated(reference));
             }
             objects.push(object);
@@ -132,7 +135,10 @@ mod tests {
     use super::*;
 
     fn read(documents: &[&str]) -> Result<Vec<Value>, ManifestError> {
-        objects(&String::from_iter(documents.iter().map(|text| format!("---\n# Source: a/templates/b.yaml\n{text}\n"))))
+        objects(
+            &String::from_iter(documents.iter().map(|text| format!("---\n# Source: a/templates/b.yaml\n{text}\n"))),
+            "ns",
+        )
     }
 
     #[test]
@@ -151,6 +157,9 @@ mod tests {
         let list = format!("{{apiVersion: v1, kind: List, items: [{object}]}}");
         assert_eq!(read(&[&list]).unwrap().len(), 1);
         assert!(matches!(read(&[&list, object]), Err(ManifestError::Repeated(_))));
+        let in_namespace = |namespace: &str| object.replace("name: a", &format!("name: a, namespace: {namespace}"));
+        assert!(matches!(read(&[object, &in_namespace("ns")]), Err(ManifestError::Repeated(_))));
+        assert_eq!(read(&[object, &in_namespace("other")]).unwrap().len(), 2);
         assert!(matches!(read(&["{apiVersion: v1, kind: Pod}"]), Err(ManifestError::Incomplete(_))));
     }
 }

@@ -29,9 +29,16 @@ impl Reconcile<'_> {
         let mut report = Report { notes: rendering.notes.clone(), ..Report::default() };
         report.blockers.extend(self.detach_retained(&plan).await);
         let cluster_wait = self.record_cluster_objects(&plan).await?;
+        let missing_kind = self.missing_kind(rendering).await;
+        report.notes.extend(missing_kind.clone());
         if self.phase() < Phase::Authorized {
-            let obstacle = cluster_wait.or_else(|| plan.problems.first().cloned());
-            let obstacle = if obstacle.is_some() { obstacle } else { self.refusal(rendering, &plan.kinds).await? };
+            // An administrator is asked for nothing on behalf of a release that would then be refused.
+            let refusal = match plan.problems.iter().find(|problem| problem.state == State::Failed) {
+                Some(problem) => Some(problem.clone()),
+                None => self.refusal(rendering, &plan.kinds).await?,
+            };
+            let kind_wait = missing_kind.filter(|_| !plan.problems.is_empty()).map(ObjectStatus::waiting);
+            let obstacle = refusal.or(kind_wait).or(cluster_wait).or_else(|| plan.problems.first().cloned());
             if let Some(obstacle) = obstacle {
                 report.blockers.push(obstacle);
                 return Ok(report);
@@ -84,23 +91,23 @@ impl Reconcile<'_> {
 
     /// Lists the cluster-scoped objects in the status. Returns the wait for them, unless they are installed.
     async fn record_cluster_objects(&mut self, plan: &Plan) -> Result<Option<ObjectStatus>, RequestError> {
-        let digest = plan.cluster_objects.first().map(|_| cluster_objects_digest(&plan.cluster_objects));
-        let is_installed =
-            digest.is_none() || annotation(&self.instance, CLUSTER_OBJECTS_ANNOTATION) == digest.as_deref();
+        let digest = cluster_objects_digest(&plan.cluster_objects);
+        let installed = annotation(&self.instance, CLUSTER_OBJECTS_ANNOTATION);
+        let is_installed = installed.map_or(plan.cluster_objects.is_empty(), |installed| installed == digest);
         let state = if is_installed { ObjectStatus::ready() } else { ObjectStatus::waiting("it is not installed") };
         let entries = plan.cluster_objects.iter().map(|object| entry(Reference::to(object), &state, false)).collect();
         self.update_status(|status| {
             status.cluster_objects = non_empty(entries);
-            status.cluster_objects_digest = digest;
+            status.cluster_objects_digest = plan.cluster_objects.first().map(|_| digest);
         })
         .await?;
-        let first = plan.cluster_objects.first().filter(|_| !is_installed).map(Reference::to);
-        Ok(first.map(|first| {
-            let command = format!("oam-apiserver package install --instance {} -n {}", self.name(), self.namespace());
-            ObjectStatus::waiting(format_args!(
-                "the {first} has no namespace, so an administrator has to run `{command}`"
-            ))
-        }))
+        let cause = match plan.cluster_objects.first() {
+            Some(first) => format!("the {} has no namespace", Reference::to(first)),
+            None => "the cluster-scoped objects of an earlier release are to be removed".to_owned(),
+        };
+        let command = format!("oam-apiserver package install --instance {} -n {}", self.name(), self.namespace());
+        Ok((!is_installed)
+            .then(|| ObjectStatus::waiting(format_args!("{cause}, so an administrator has to run `{command}`"))))
     }
 
     /// Lists every object in the status before any is written. After a crash, only the status can tell which kinds may

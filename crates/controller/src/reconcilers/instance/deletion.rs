@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use machinery::metadata;
-use packages::instance::Phase;
 use serde_json::json;
 
 use super::Reconcile;
@@ -12,6 +11,7 @@ use super::status::Report;
 use crate::applier::{EventType, ObjectStatus};
 use crate::charts::manifest::{is_hook, is_hook_for};
 use crate::client::{Kind, RequestError, Target};
+use crate::instance_releases::Packed;
 
 const FINALIZER: &str = "packages.oam.dev/delete-hooks";
 /// No watch shows that the release's Secret has gone with its namespace, so it is read again at this interval.
@@ -50,18 +50,17 @@ impl Reconcile<'_> {
 
     /// Returns what the deletion waits for, or `None` if the instance may go.
     async fn run_delete_hooks(&mut self) -> Result<Option<ObjectStatus>, RequestError> {
-        let Some(release) = self.status.latest_release().filter(|_| self.status.applied_version.is_some()) else {
-            return Ok(None);
-        };
+        let Some(release) = self.status.applied_release() else { return Ok(None) };
         // The garbage collector takes the owner reference off the Secret when the objects are to stay.
         let secret = self.context.fetch(&Kind::SECRET, self.namespace(), &release.secret_name).await?;
         if self.has_finalizer("orphan") || secret.as_ref().is_some_and(|secret| !self.owner.owns(secret)) {
             return Ok(None);
         }
-        let rendering =
-            self.latest_rendering().await?.filter(|_| secret.is_some() && self.phase() >= Phase::Authorized);
+        // In the foreground, the garbage collector would delete each hook as soon as it is created.
+        let secret = secret.filter(|_| !self.has_finalizer("foregroundDeletion"));
+        let rendering = secret.and_then(|secret| Packed::of(&secret, release)?.unpack());
         let Some(rendering) = rendering else {
-            let message = "the delete hooks are skipped, because the latest release is gone or was never authorized";
+            let message = "the delete hooks are skipped, because the release and its objects are being deleted already";
             self.applier.events().record(EventType::Warning, "HooksSkipped", message).await;
             return Ok(None);
         };

@@ -90,9 +90,12 @@ impl Reconcile<'_> {
         let runs = ["Job", "Pod"].contains(&kind_of(hook));
         let live = if runs { self.live_hook(hook).await? } else { None };
         if let Some(earlier) = live.filter(|live| annotation(&live.content, RUN_ANNOTATION) != Some(run))
-            && self.owner.owns(&earlier.content)
-            && !must_retain(Some(hook), Some(&earlier.content))
+            && self.owner.owns_or_retains(&earlier.content)
         {
+            if must_retain(None, Some(&earlier.content)) {
+                self.context.retry();
+                return Ok(Some(ObjectStatus::failed("its earlier run is retained; delete that to run it again")));
+            }
             self.applier.remove(&earlier, "it is a hook that runs again").await?;
             self.context.retry();
             return Ok(Some(ObjectStatus::waiting("waits for its earlier run to go")));

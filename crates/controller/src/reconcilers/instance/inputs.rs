@@ -17,7 +17,7 @@ use super::Reconcile;
 use crate::charts::manifest::annotation;
 use crate::client::{Kind, Observed, RequestError};
 use crate::engine::cache::Entry;
-use crate::indexes::{Index, PackageSummary, controller_uid};
+use crate::indexes::{Index, PackageSummary};
 
 #[derive(Debug, thiserror::Error)]
 pub enum InputError {
@@ -112,11 +112,8 @@ impl Reconcile<'_> {
 
     /// The controller is the recorded writer of a dependency, and its rights must never count. So the writers are those
     /// that the dependant's status gives for exactly this spec.
-    fn writers_from(&self, dependant: &str) -> Option<Vec<User>> {
+    pub(super) fn writers_from(&self, dependant: &str) -> Option<Vec<User>> {
         let dependant = self.context.reader().object(self.namespace(), &Kind::SERVICE_INSTANCE.reference(dependant))?;
-        if controller_uid(&self.instance) != Some(machinery::metadata::text(&dependant, "uid")) {
-            return None;
-        }
         let digest = spec_digest(&self.instance);
         let dependencies = Status::of(&dependant).dependencies?;
         let entry = dependencies.iter().find(|entry| entry.name == self.name() && entry.digest == digest)?;
@@ -140,8 +137,8 @@ impl Reconcile<'_> {
         Ok(texts)
     }
 
-    pub(super) async fn require_secrets(&self, spec: &Spec, writers: &[User]) -> Result<(), InputError> {
-        for name in spec.values_from().iter().map(|from| &from.secret_key_ref.name) {
+    pub(super) async fn require_secrets(&self, names: &[String], writers: &[User]) -> Result<(), InputError> {
+        for name in names {
             for writer in writers {
                 if !self
                     .context
@@ -159,6 +156,8 @@ impl Reconcile<'_> {
     /// Returns a digest of everything whose change makes a new release.
     pub(super) fn inputs_digest(&self, archive_digest: &str, secret_values: &[String]) -> String {
         let rerun = annotation(&self.instance, RERUN_ANNOTATION);
-        names::hash(&json!([self.instance.get("spec"), archive_digest, secret_values, rerun]).to_string())
+        names::hash(
+            &json!([self.instance.get("spec"), archive_digest, secret_values, rerun, self.regenerate()]).to_string(),
+        )
     }
 }

@@ -3,6 +3,7 @@
 
 mod converge;
 mod deletion;
+mod earlier;
 mod hooks;
 mod inputs;
 mod objects;
@@ -18,6 +19,7 @@ use machinery::metadata;
 use packages::instance::{NAME_LABEL, Phase, Status};
 use serde_json::Value;
 
+use self::objects::Plan;
 use self::render::Failure;
 pub use self::sources::Sources;
 use self::status::Report;
@@ -140,7 +142,7 @@ impl Reconcile<'_> {
         // A release that has not begun is out of date if there is a later change, even one that cannot be rendered.
         let mut report = match rendering.filter(|_| obstacle.is_none() || self.phase() >= Phase::Applying) {
             Some(rendering) => self.converge(&rendering, unwatched).await?,
-            None => Report::default(),
+            None => Report { blockers: self.detach_retained(&Plan::default()).await, ..Report::default() },
         };
         report.blockers.splice(0..0, obstacle);
         self.report(report).await

@@ -1,9 +1,10 @@
 //! The objects of a release as they are applied: sorted by what becomes of them, and with the instance's labels.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use machinery::field::shorten;
-use machinery::json::items;
+use machinery::json::{items, kind_of};
 use machinery::metadata;
 use oam::render::names::CONFIGURATION_LABEL;
 use oam::render::{RETAINED_LABEL, Reference, is_claim, mark};
@@ -20,6 +21,10 @@ use crate::instance_releases::Rendering;
 
 /// The cache holds only objects with a configuration's label. No configuration has this value, because of its `_`.
 const NO_CONFIGURATION: &str = "service_instance";
+
+/// No watch shows that a CRD has been installed, so the cluster is asked again at this interval.
+const MISSING_KIND_INTERVAL: Duration = Duration::from_secs(15);
+const CLAIM_TEMPLATES: &str = "/spec/volumeClaimTemplates";
 
 /// The objects of a release. All but the cluster-scoped ones have their namespace and labels.
 #[derive(Default)]
@@ -41,13 +46,16 @@ impl Plan {
     }
 }
 
-fn makes_claims(object: &Value) -> bool {
-    is_claim(object) || !items(object, "/spec/volumeClaimTemplates").is_empty()
+/// Whether an autoscaler of the release manages an object's replicas.
+fn is_autoscaled(rendering: &Rendering, object: &Reference) -> bool {
+    let autoscalers = rendering.objects.iter().filter(|each| kind_of(each) == "HorizontalPodAutoscaler");
+    let mut targets = autoscalers.filter_map(|autoscaler| autoscaler.pointer("/spec/scaleTargetRef"));
+    targets.any(|target| target["kind"] == object.kind && target["name"] == object.name)
 }
 
 impl Reconcile<'_> {
     pub(super) async fn plan(&self, rendering: &Rendering) -> Plan {
-        let has_claims = rendering.objects.iter().any(makes_claims);
+        let has_claim_templates = rendering.objects.iter().any(|object| !items(object, CLAIM_TEMPLATES).is_empty());
         let dependencies = rendering.dependencies.iter().map(|instance| self.labelled(instance, false)).collect();
         let mut plan = Plan { dependencies, ..Plan::default() };
         for object in &rendering.objects {
@@ -60,9 +68,7 @@ impl Reconcile<'_> {
                 }
                 Err(error) => {
                     self.context.retry();
-                    let hint = "; if the package brings that kind, an administrator installs it with `package install`";
-                    let hint = if matches!(error, KindError::NotServed(_)) { hint } else { "" };
-                    plan.problems.push(ObjectStatus::waiting(format_args!("{error}{hint}")));
+                    plan.problems.push(ObjectStatus::waiting(error));
                 }
             }
             let namespace = metadata::text(object, "namespace");
@@ -73,12 +79,30 @@ impl Reconcile<'_> {
                     shorten(namespace)
                 )));
             }
-            // The data in a claim is of no use without the password that it was written with.
-            let opens_data = has_claims && is_secret(object) && rendering.generated_secrets.contains(&reference.name);
-            let list = if is_hook(object) { &mut plan.hooks } else { &mut plan.objects };
-            list.push(self.labelled(object, is_claim(object) || opens_data));
+            // Data that outlives the instance, in a claim or anywhere else, is of no use without its password.
+            let has_password = is_secret(object) && rendering.generated_secrets.contains(&reference.name);
+            let mut object = self.labelled(object, is_claim(object) || has_password);
+            // A StatefulSet's claims stay even if the instance is marked `delete`.
+            if has_password && has_claim_templates && Retention::marked_on(&object).is_none() {
+                mark(&mut object, "labels", RETAINED_LABEL, "true");
+            }
+            if let Some(spec) = object.get_mut("spec").filter(|_| is_autoscaled(rendering, &reference)) {
+                metadata::set_field(spec, "replicas", None);
+            }
+            if is_hook(&object) { plan.hooks.push(object) } else { plan.objects.push(object) }
         }
         plan
+    }
+
+    /// Asks for the package's CRDs, if the cluster lacks one of them.
+    pub(super) async fn missing_kind(&self, rendering: &Rendering) -> Option<String> {
+        for kind in &rendering.own_kinds {
+            if let Err(error @ KindError::NotServed(_)) = self.context.discovery().kind_of(kind).await {
+                self.context.requeue_after(MISSING_KIND_INTERVAL);
+                return Some(format!("{error}, so an administrator has to run `{}`", rendering.install_command));
+            }
+        }
+        None
     }
 
     fn labelled(&self, object: &Value, is_kept_by_default: bool) -> Value {
@@ -86,6 +110,9 @@ impl Reconcile<'_> {
         metadata::set(&mut object, "namespace", Some(self.namespace().into()));
         mark(&mut object, "labels", NAME_LABEL, self.name());
         mark(&mut object, "labels", CONFIGURATION_LABEL, NO_CONFIGURATION);
+        for claim in object.pointer_mut(CLAIM_TEMPLATES).and_then(Value::as_array_mut).into_iter().flatten() {
+            mark(claim, "labels", NAME_LABEL, self.name());
+        }
         let by_helm = annotation_lists(&object, "helm.sh/resource-policy", "keep").then_some(Retention::Keep);
         // A hook that was kept could not run again, so the instance's `keep` does not reach hooks.
         let inherited =
@@ -115,7 +142,7 @@ impl Reconcile<'_> {
             gate: None,
             recorded_digest: None,
             predecessors: &[],
-            is_autoscaled: false,
+            is_autoscaled: is_autoscaled(rendering, &reference),
             has_private_values: is_secret(object) || rendering.private_objects.contains(&reference),
         };
         self.applier.apply(&desired).await

@@ -23,10 +23,20 @@ impl Reconcile<'_> {
     pub(super) async fn latest_rendering(&mut self) -> Result<Option<Rendering>, RequestError> {
         let Some(release) = self.status.latest_release() else { return Ok(None) };
         if self.cached_release.as_ref().is_none_or(|cached| cached.checksum() != release.checksum) {
-            let secret = self.context.fetch(&Kind::SECRET, self.namespace(), &release.secret_name).await?;
-            *self.cached_release = secret.and_then(|secret| Packed::of(&secret, release));
+            *self.cached_release = self.fetch_release(release).await?;
         }
         Ok(self.cached_release.as_ref().and_then(Packed::unpack))
+    }
+
+    pub(super) async fn fetch_release(&self, release: &Release) -> Result<Option<Packed>, RequestError> {
+        let secret = self.context.fetch(&Kind::SECRET, self.namespace(), &release.secret_name).await?;
+        Ok(secret.and_then(|secret| Packed::of(&secret, release)))
+    }
+
+    /// Whether this is a dependency whose release has been refused for writers that its dependant no longer has.
+    fn has_new_writers(&self, spec: &Spec, latest: &Rendering) -> bool {
+        let dependant = spec.dependency_of.as_ref().filter(|_| self.phase() < Phase::Authorized);
+        dependant.and_then(|dependant| self.writers_from(dependant)).is_some_and(|writers| writers != latest.writers)
     }
 
     /// Replaces `rendering` with a new release if the inputs have changed. The inner error says why that is not possible.
@@ -70,12 +80,14 @@ impl Reconcile<'_> {
         // The release's own digest is used, so that an instance at rest does not need its package.
         if let (Some(latest), Some(release), Ok(secret_values)) = (latest, self.status.latest_release(), &secret_values)
             && latest.inputs == self.inputs_digest(&release.digest, secret_values)
+            && !self.has_new_writers(&spec, latest)
         {
             return Ok(None);
         }
         let package = self.package(&spec)?;
         let writers = self.writers(&spec, &package)?;
-        self.require_secrets(&spec, &writers).await?;
+        let secrets: Vec<String> = spec.values_from().iter().map(|from| from.secret_key_ref.name.clone()).collect();
+        self.require_secrets(&secrets, &writers).await?;
         let secret_values = secret_values?;
         let inputs = self.inputs_digest(&package.summary.digest, &secret_values);
         Ok(Some(Order { spec, package, writers, secret_values, inputs }))
@@ -158,9 +170,11 @@ impl Reconcile<'_> {
     }
 }
 
-/// Removes and returns the oldest releases past the limit. The last one that was Ready stays, for a rollback.
+/// Removes and returns the oldest releases past the limit. The last that was applied stays, and so does the last that was
+/// Ready, for a rollback.
 fn expired(releases: &mut Vec<Release>, limit: usize) -> Vec<Release> {
-    let last_ready = releases.iter().rfind(|release| release.phase == Phase::Ready).map(|release| release.number);
+    let last_to_reach = |phase| releases.iter().rfind(|release| release.phase >= phase).map(|release| release.number);
+    let needed = [Phase::Applying, Phase::Ready].map(last_to_reach);
     let excess = releases.len().saturating_sub(limit);
-    releases.extract_if(..excess, |release| Some(release.number) != last_ready).collect()
+    releases.extract_if(..excess, |release| !needed.contains(&Some(release.number))).collect()
 }

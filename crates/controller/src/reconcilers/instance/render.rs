@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use machinery::json::items;
+use machinery::kinds::join_api_version;
 use machinery::uid::random_uuid;
 use machinery::user::User;
 use oam::render::{Reference, object};
@@ -14,8 +16,10 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::Reconcile;
+use super::earlier::Past;
 use super::inputs::{InputError, Published};
-use crate::charts::generated::{self, Earlier};
+use super::rights::RBAC_GROUP;
+use crate::charts::generated;
 use crate::charts::manifest::{self, ManifestError};
 use crate::charts::{HelmError, HelmOptions, Target};
 use crate::client::{Kind, RequestError};
@@ -23,7 +27,6 @@ use crate::instance_releases::Rendering;
 
 /// Inputs that could not be rendered are tried again after this time, since the cluster's kinds may have changed.
 const FAILURE_LIFETIME: Duration = Duration::from_secs(600);
-const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 
 #[derive(Debug, thiserror::Error)]
 pub enum RenderError {
@@ -82,6 +85,7 @@ struct Output {
     is_operator: bool,
     dependencies: Vec<Dependency>,
     operations: Vec<String>,
+    own_kinds: Vec<Reference>,
     notes: Vec<String>,
 }
 
@@ -99,8 +103,24 @@ impl Reconcile<'_> {
             Ok(output) => output,
             Err(error) => return Err(self.remember_failure(order, &error)),
         };
-        let earlier = self.earlier_objects(&output, previous).await?;
-        let kept = generated::keep(&mut output.objects, &output.again, &earlier);
+        let Past { objects: earlier, applied } = match self.past(&output.objects, &order.writers).await {
+            Err(refusal @ InputError::SecretRefused { .. }) => return Err(self.remember_failure(order, &refusal)),
+            past => past?,
+        };
+        let again = std::mem::take(&mut output.again);
+        let keep =
+            move |_: &HelmOptions| generated::keep(&mut output.objects, &again, &earlier).map(|kept| (output, kept));
+        let (output, mut kept) = match self.shared.helm.turn(self.namespace()).await.run(keep).await {
+            Ok(Ok(result)) => result,
+            Ok(Err(error)) => return Err(self.remember_failure(order, &error)),
+            Err(error) => return Err(self.remember_failure(order, &error)),
+        };
+        let has_other_values =
+            |applied: &Rendering| applied.spec.get("values") != self.instance.pointer("/spec/values");
+        if applied.as_ref().is_some_and(has_other_values) || !order.secret_values.is_empty() {
+            let note = |hash| format!("{hash} keeps its hash, even if the password behind that has changed");
+            kept.notes.extend(kept.hashes.iter().map(note));
+        }
         let holds_secret_value = |object: &&Value| {
             let text = object.to_string();
             order.secret_values.iter().any(|value| text.contains(json!(value).to_string().trim_matches('"')))
@@ -109,6 +129,7 @@ impl Reconcile<'_> {
             salt: random_uuid(),
             inputs: order.inputs.clone(),
             spec: json!(self.instance.get("spec")),
+            regenerate: self.regenerate().map(str::to_owned),
             writers: order.writers.clone(),
             dependencies: self.dependency_instances(output.dependencies, previous)?,
             is_public_entity: output.is_operator && self.is_public(&order.package),
@@ -116,6 +137,11 @@ impl Reconcile<'_> {
             private_objects: output.objects.iter().filter(holds_secret_value).map(Reference::to).collect(),
             objects: output.objects,
             operations: output.operations,
+            own_kinds: output.own_kinds,
+            install_command: format!(
+                "oam-apiserver package install {} --version {} -n {}",
+                order.spec.package, order.spec.version, order.package.namespace
+            ),
             notes: [output.notes, kept.notes].concat(),
         })
     }
@@ -140,27 +166,6 @@ impl Reconcile<'_> {
         let (spec, secret_values) = (order.spec.clone(), order.secret_values.clone());
         let output = turn.run(move |helm| output(helm, &archive, &target, &spec, &secret_values)).await;
         Ok(output.unwrap_or_else(|error| Err(error.into())))
-    }
-
-    /// Returns the objects from which generated values are kept: those of the previous release, or else the live ones.
-    /// A Secret that an earlier instance of this name has left behind counts, since the data that it opens was left too.
-    async fn earlier_objects(&self, output: &Output, previous: Option<&Rendering>) -> Result<Earlier, RequestError> {
-        let released = previous.into_iter().flat_map(|rendering| &rendering.objects);
-        let mut earlier: Earlier = released.map(|object| (Reference::to(object).identity(), object.clone())).collect();
-        for object in output.objects.iter().filter(|_| !output.again.is_empty()) {
-            let reference = Reference::to(object);
-            if earlier.contains_key(&reference.identity()) {
-                continue;
-            }
-            let live = match manifest::is_secret(object) {
-                true => self.context.fetch(&Kind::SECRET, self.namespace(), &reference.name).await?,
-                false => self.applier.cached(&reference),
-            };
-            if let Some(live) = live.filter(|live| self.owner.owns_or_retains(live)) {
-                earlier.insert(reference.identity(), Value::clone(&live));
-            }
-        }
-        Ok(earlier)
     }
 
     /// Returns the instances to create. Each keeps the version that it was first given.
@@ -210,14 +215,16 @@ fn output(
     let Some(chart) = package.chart() else {
         let entity_spec = with_secrets(values.merge(spec.values()), secret_values.to_vec())?;
         output.objects = vec![object(&entity.api_version(), &entity.crd.kind, &target.release, entity_spec)];
+        output.own_kinds = output.objects.iter().map(Reference::to).collect();
         output.is_operator = true;
         return Ok(output);
     };
     let render = |texts: Vec<String>| {
         let overrides = with_secrets(values.overrides(spec.values()), texts)?;
-        Ok::<_, PackageError>(manifest::objects(&helm.template(&chart.files, target, &overrides)?)?)
+        Ok::<_, PackageError>(manifest::objects(&helm.template(&chart.files, target, &overrides)?, &target.namespace)?)
     };
     output.objects = render(secret_values.to_vec())?;
+    output.own_kinds = chart.crds().0.iter().filter_map(kind_of_crd).collect();
     output.again = render(secret_values.to_vec())?;
     // The objects are applied with the writer's rights, and a value can add any YAML to a template that does not quote it.
     if !secret_values.is_empty() && output.objects.iter().any(is_rbac) {
@@ -229,6 +236,13 @@ fn output(
         }
     }
     Ok(output)
+}
+
+/// Returns the first version that a CRD serves, as a reference without a name.
+fn kind_of_crd(crd: &Value) -> Option<Reference> {
+    let version = items(crd, "/spec/versions").iter().find(|version| version["served"] == true)?;
+    let api_version = join_api_version(crd.pointer("/spec/group")?.as_str()?, version.get("name")?.as_str()?);
+    Some(Reference { api_version, kind: crd.pointer("/spec/names/kind")?.as_str()?.to_owned(), name: String::new() })
 }
 
 fn is_rbac(object: &Value) -> bool {

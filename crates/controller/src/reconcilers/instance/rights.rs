@@ -14,6 +14,7 @@ use crate::client::{Kind, Observed, RequestError};
 use crate::instance_releases::Rendering;
 use crate::reconcilers::configuration::RecordingLibrary;
 
+pub const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 /// The kinds for which RBAC's answer is enough, as groups and kinds. For any other, admission may look at who writes,
 /// as it does to keep a role from granting more than its writer has.
 const ORDINARY_KINDS: [(&str, &[&str]); 6] = [
@@ -37,8 +38,9 @@ impl Reconcile<'_> {
                 let why = "which would run with the controller's rights instead of its writer's";
                 return Ok(Some(ObjectStatus::failed(format_args!("the package makes a {}, {why}", kind.name()))));
             }
+            let any = Observed::named(self.namespace(), "");
             for (writer, verb) in rendering.writers.iter().flat_map(|writer| [(writer, "create"), (writer, "patch")]) {
-                if !self.context.api().may(writer, verb, kind, Observed::named(self.namespace(), "")).await? {
+                if !self.context.api().may(writer, verb, kind, any).await? {
                     self.context.retry();
                     let (writer, resource) = (shorten(&writer.name), resource_of(kind.plural(), kind.group()));
                     return Ok(Some(ObjectStatus::failed(format_args!(
@@ -47,14 +49,30 @@ impl Reconcile<'_> {
                 }
             }
         }
-        Ok(None)
+        Ok(self.inability_to_try_roles(rendering, kinds).await)
+    }
+
+    /// Says so if the release has roles, and the controller may not act as their writers to try them.
+    async fn inability_to_try_roles(&self, rendering: &Rendering, kinds: &BTreeSet<Kind>) -> Option<ObjectStatus> {
+        let kind = kinds.iter().find(|kind| kind.group() == RBAC_GROUP)?;
+        let as_writer = self.context.api().acting_as(rendering.writers.first()?);
+        let error = as_writer.find(kind, self.namespace(), self.name()).await.err()?;
+        if error.code() != Some(403) || !error.to_string().contains("cannot impersonate") {
+            return None;
+        }
+        self.context.retry();
+        let why = "for which the controller needs the component controller-any-kind";
+        Some(ObjectStatus::failed(format_args!("the package makes a {}, {why}", kind.name())))
     }
 
     /// Returns the ground on which an object of an authorized release is applied.
     pub(super) async fn authority(&self, rendering: &Rendering, object: &Reference) -> Authority {
         let [group, kind, _] = object.identity();
         let is_ordinary = ORDINARY_KINDS.iter().any(|(known, kinds)| *known == group && kinds.contains(&kind.as_str()));
-        if is_ordinary || rendering.is_public_entity || self.is_granted_by_platform(object).await {
+        // A granted role would be checked against the controller's rights, and could hand those out.
+        if group != RBAC_GROUP
+            && (is_ordinary || rendering.is_public_entity || self.is_granted_by_platform(object).await)
+        {
             return Authority::Granted;
         }
         Authority::Writers(Ok(rendering.writers.clone()))
