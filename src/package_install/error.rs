@@ -103,10 +103,12 @@ pub enum Refusal {
     )]
     BroadWebhook { webhook: String, what: &'static str },
     #[error(
-        "the {0} blocks requests while the instance's pods do not answer, and they start only after it; pass \
+        "the {0} can block requests in the whole cluster, above all while the instance's pods do not answer; pass \
          --allow-broad-webhooks to install it all the same"
     )]
-    NeedsBackend(String),
+    CanBlock(String),
+    #[error("the ClusterRole {0} has a name that is reserved for the records of installations")]
+    ReservedName(String),
     #[error("the package has {0} among its manifests, and an operator may intercept requests only by install.webhooks")]
     AdmissionManifest(String),
     #[error("objects of {crd} still exist ({examples}); delete them first, while the operator can clean up after them")]

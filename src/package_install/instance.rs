@@ -27,7 +27,7 @@ pub async fn install_instance(
     options: Options,
 ) -> Result<Outcome> {
     if !options.allow_broad_webhooks {
-        Error::refuse_for(objects.iter().filter_map(needs_backend).map(Refusal::NeedsBackend).collect())?;
+        Error::refuse_for(objects.iter().filter_map(blocking_object).map(Refusal::CanBlock).collect())?;
     }
     for object in objects.iter().filter(|object| !SUMMARIZED_KINDS.contains(&kind_of(object))) {
         let text = to_yaml(object).unwrap_or_else(|| object.to_string());
@@ -49,12 +49,15 @@ pub async fn install_instance(
     apply(api, record, installation, options).await
 }
 
-/// Names an object that blocks requests while the instance's pods do not answer. Those start only after it is installed,
-/// and the instance's users can delete them.
-fn needs_backend(object: &Value) -> Option<String> {
+/// Names an object that can block requests. Most do so while the instance's pods do not answer, and those start only after
+/// it is installed.
+fn blocking_object(object: &Value) -> Option<String> {
     let fails_closed = |webhook: &Value| webhook.get("failurePolicy").is_none_or(|policy| policy != "Ignore");
     let kind = kind_of(object);
-    let can_block = kind == "APIService"
-        || (kind.ends_with("WebhookConfiguration") && items(object, "/webhooks").iter().any(fails_closed));
+    let can_block = match kind {
+        "APIService" | "ValidatingAdmissionPolicyBinding" | "MutatingAdmissionPolicyBinding" => true,
+        "CustomResourceDefinition" => object.pointer("/spec/conversion/strategy").is_some_and(|how| how == "Webhook"),
+        _ => kind.ends_with("WebhookConfiguration") && items(object, "/webhooks").iter().any(fails_closed),
+    };
     can_block.then(|| format!("{kind} {}", metadata::text(object, "name")))
 }

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use machinery::json::{items, kind_of};
 use machinery::metadata;
 use machinery::names::dns_label;
+use oam::resolve::Retention;
 use packages::resource::GROUP;
 use serde_json::Value;
 
@@ -56,6 +57,9 @@ impl Plan {
     ) -> Result<Plan> {
         let (mut plan, mut refusals) = (Plan::default(), Vec::new());
         for (reference, mut wanted) in plan.locate(api, objects, namespace, &mut refusals).await? {
+            if reference.kind == "ClusterRole" && reference.name.starts_with(super::record::NAME_PREFIX) {
+                refusals.push(Refusal::ReservedName(reference.name.clone()));
+            }
             prepare(&mut wanted.object, &reference, record.owner());
             if reference.stage() == Stage::Admission && !options.allow_broad_webhooks {
                 refusals.extend(items(&wanted.object, "/webhooks").iter().filter_map(check_webhook));
@@ -134,7 +138,9 @@ impl Plan {
             }
             let live = api.find(&reference.path()).await?;
             let Some(live) = live.filter(|live| owner_of(live) == Some(record.owner())) else { continue };
-            if reference.holds_data() || annotation(&live, "helm.sh/resource-policy") == Some("keep") {
+            let is_marked = annotation(&live, "helm.sh/resource-policy") == Some("keep")
+                || Retention::marked_on(&live) == Some(Retention::Keep);
+            if reference.holds_data() || is_marked {
                 self.kept.push(reference.clone());
             } else {
                 self.removals.push(Removal { reference: reference.clone(), uid: metadata::text(&live, "uid").into() });

@@ -13,6 +13,8 @@ use serde_json::{Value, json};
 use super::object::{RBAC, Reference, annotation};
 use super::{Api, Error, Result};
 
+/// The name of each record's ClusterRole starts with this.
+pub const NAME_PREFIX: &str = "oam:installed:";
 const PLURAL: &str = "clusterroles";
 /// The key of the annotation, and of a label by which all records can be listed.
 const KEY: &str = "packages.oam.dev/installation";
@@ -71,7 +73,7 @@ impl Record {
     }
 
     fn name(&self) -> String {
-        format!("oam:installed:{}", self.owner)
+        format!("{NAME_PREFIX}{}", self.owner)
     }
 
     fn path(&self) -> String {

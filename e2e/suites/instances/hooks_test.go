@@ -54,9 +54,11 @@ func TestAChangeWaitsForARunningHook(t *testing.T) {
 	m.publishChart("app", "1.0.0", configMap("app", "", "a")+job("migrate", "helm.sh/hook: pre-install", "migrate:{{ .Values.text }}"))
 	m.apply("web", "package: app, version: 1.0.0, values: {text: unready}")
 	m.shows("web", "the pre-install hook Job migrate: it has not finished")
+	m.kubectl("annotate serviceinstance web oam.dev/retention=keep")
 	m.apply("web", "package: app, version: 1.0.0")
 	m.shows("web", "the change waits for the hook Job migrate")
 	expect.Equal(t, "the object exists", m.exists("configmap/app"), false)
+	expect.Equal(t, "the hook's owner", m.field("job/migrate", ".metadata.ownerReferences[0].name"), "web")
 	m.kubectl("delete job migrate")
 	m.becomesReady("web")
 }
@@ -70,10 +72,10 @@ func TestDeleteHooksRunBeforeAndAfterTheObjectsGo(t *testing.T) {
 		m.apply(name, "package: app, version: 1.0.0, values: {text: "+text+"}")
 		m.becomesReady(name)
 	}
-	// A release that waits for an administrator does not cancel the hooks of the one that runs.
-	m.publishChart("app", "2.0.0", "---\n{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 1}")
+	// A release that is stuck before its objects does not cancel the hooks of the one that runs.
+	m.publishChart("app", "2.0.0", job("stuck", "helm.sh/hook: pre-upgrade", "migrate:crash"))
 	m.apply("good", "package: app, version: 2.0.0")
-	m.shows("good", "an administrator has to run")
+	m.shows("good", "the pre-upgrade hook Job stuck: Failed")
 	m.deletes("serviceinstance good")
 	m.deletes("serviceinstance orphaned --cascade=orphan")
 	m.deletes("serviceinstance bad --wait=false")

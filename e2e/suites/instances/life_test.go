@@ -52,7 +52,7 @@ func TestADatabaseKeepsItsPasswordAndItsClaim(t *testing.T) {
 
 func TestOnlyAnAppliedReleaseDecidesThePassword(t *testing.T) {
 	m := newTeam(t, "passwords")
-	const secret = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData:\n  password: {{ .Values.password | default (randAlphaNum 12) }}\n"
+	const secret = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: db, annotations: {helm.sh/hook: 'pre-install,pre-upgrade', helm.sh/hook-weight: '-1'}}\nstringData:\n  password: {{ .Values.password | default (randAlphaNum 12) }}\n"
 	m.publishChart("db", "1.0.0", secret+job("migrate", "helm.sh/hook: pre-upgrade", "migrate:{{ .Values.text }}"))
 	password := func(values string) string {
 		t.Helper()
@@ -78,9 +78,38 @@ func TestOnlyAnAppliedReleaseDecidesThePassword(t *testing.T) {
 		}
 		return nil
 	})
+	m.prints("get serviceinstance db --output=jsonpath={.status.releases[-1].phase}", "Ready")
 	renewed := m.field("secret/db", ".data.password")
 	expect.Equal(t, "the password in the release after that", password("text: d"), renewed)
 	expect.Equal(t, "the password after a return to the first spec", password(""), renewed)
+
+	m.deletes("serviceinstance db")
+	_, err := m.try("---\n{apiVersion: packages.oam.dev/v1alpha1, kind: ServiceInstance, spec: {package: db, version: 1.0.0},"+
+		" metadata: {name: db, annotations: {packages.oam.dev/regenerate: db/password}}}", "create --filename=-")
+	expect.NoError(t, err)
+	m.becomesReady("db")
+	expect.Equal(t, "the password of an instance that is created again", m.field("secret/db", ".data.password"), renewed)
+}
+
+func TestARenamedWorkloadStopsBeforeAnotherMountsItsClaim(t *testing.T) {
+	m := newTeam(t, "renamed")
+	m.publishChart("db", "1.0.0", `---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: {{ .Values.text }}}
+spec:
+  selector: {matchLabels: {app: {{ .Values.text }}}}
+  template:
+    metadata: {labels: {app: {{ .Values.text }}}}
+    spec: {containers: [{name: main, image: "db:{{ .Values.text }}"}], volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}
+`)
+	m.apply("db", "package: db, version: 1.0.0")
+	m.becomesReady("db")
+	m.apply("db", "package: db, version: 1.0.0, values: {text: unready}")
+	m.prints("get deployments", "unready")
+	expect.Equal(t, "the old workload exists", m.exists("deployment/a"), false)
 }
 
 func TestAStatefulSetKeepsItsPasswordAndLeavesItsReplicasToAnAutoscaler(t *testing.T) {

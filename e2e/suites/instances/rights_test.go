@@ -112,6 +112,15 @@ func TestAnAdministratorInstallsWhatHasNoNamespace(t *testing.T) {
 	expect.Equal(t, "the role exists afterwards", m.exists("clusterrole/agent"), false)
 }
 
+func TestAChartCannotForgeTheRecordOfAnInstallation(t *testing.T) {
+	m := newTeam(t, "forged")
+	m.publishChart("forger", "1.0.0", "---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: 'oam:installed:other'}}")
+	m.apply("forger", "package: forger, version: 1.0.0")
+	m.shows("forger", "an administrator has to run")
+	output, _ := m.run("package install --instance forger --yes")
+	expect.NoError(t, lacking(output.Stderr, "is reserved for the records of installations"))
+}
+
 func TestAWebhookThatFailsClosedIsNotInstalledUnasked(t *testing.T) {
 	m := newTeam(t, "webhook")
 	m.publishChart("guard", "1.0.0", `---
@@ -128,6 +137,6 @@ webhooks:
 	if err == nil {
 		t.Fatal("the webhook was installed")
 	}
-	expect.NoError(t, lacking(output.Stderr, "ValidatingWebhookConfiguration guard blocks requests"))
+	expect.NoError(t, lacking(output.Stderr, "ValidatingWebhookConfiguration guard can block requests"))
 	expect.NoError(t, lacking(m.command("package install --instance guard --dry-run --allow-broad-webhooks"), "clientConfig: service: name: guard"))
 }

@@ -48,7 +48,7 @@ pub struct InstallFlags {
     #[arg(long)]
     ignore_requirements: bool,
     /// Allow webhooks that intercept all API groups, the configuration of admission, or service packages. With
-    /// --instance, also allow APIServices and any webhook that fails closed.
+    /// --instance, also allow APIServices, admission policies, conversion webhooks and any webhook that fails closed.
     #[arg(long)]
     allow_broad_webhooks: bool,
     /// How long to wait for each CRD, and for an operator whose webhooks could block other kinds.

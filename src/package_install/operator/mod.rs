@@ -53,7 +53,10 @@ pub async fn installation(
     }
     refusals.extend(checks::upgrade(api, record, &details.release).await?);
     refusals.extend(operator.placement.check(api, name, install).await?);
-    let admission = install.manifests.iter().filter(|one| group_of(text(one, "/apiVersion")) == ADMISSION_GROUP);
+    let intercepts = |one: &&serde_json::Value| {
+        [ADMISSION_GROUP, "apiregistration.k8s.io"].contains(&group_of(text(one, "/apiVersion")))
+    };
+    let admission = install.manifests.iter().filter(intercepts);
     refusals.extend(
         admission.map(|one| Refusal::AdmissionManifest(format!("{} {}", kind_of(one), metadata::text(one, "name")))),
     );

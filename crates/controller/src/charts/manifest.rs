@@ -14,6 +14,8 @@ use serde_json::Value;
 
 /// The status of an instance lists each of its objects.
 const MAX_OBJECTS: usize = 500;
+/// Aliases and small maps make decoded objects far larger than their text.
+const MAX_DECODED_BYTES: usize = 128 << 20;
 const HOOK: &str = "helm.sh/hook";
 /// The fields of an object's metadata that a chart may set. The cluster or the controller sets the others.
 const OWN_METADATA: [&str; 5] = ["name", "namespace", "labels", "annotations", "finalizers"];
@@ -28,6 +30,8 @@ pub enum ManifestError {
     Repeated(Reference),
     #[error("the chart makes more than {MAX_OBJECTS} objects")]
     TooMany,
+    #[error("the chart's objects take more than {} MiB of memory", MAX_DECODED_BYTES >> 20)]
+    TooLarge,
 }
 
 pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
@@ -56,11 +60,16 @@ pub fn is_secret(object: &Value) -> bool {
 pub fn objects(output: &str, namespace: &str) -> Result<Vec<Value>, ManifestError> {
     let mut objects = Vec::new();
     let mut seen = HashSet::new();
+    let mut decoded_bytes = 0;
     // Helm writes this separator itself, before each document and the comment that names its template.
     for document in format!("\n{output}").split("\n---\n# Source: ").skip(1) {
         let (template, text) = document.split_once('\n').unwrap_or((document, ""));
         let unreadable = |error| ManifestError::Syntax { template: template.to_owned(), error };
         let mut decoded = decode::yaml(format!("{text}\n").as_bytes()).map_err(unreadable)?.value;
+        decoded_bytes += decode::footprint::of(&decoded);
+        if decoded_bytes > MAX_DECODED_BYTES {
+            return Err(ManifestError::TooLarge);
+        }
         let is_list = kind_of(&decoded).ends_with("List") && decoded.get("items").is_some();
         let listed = match decoded.get_mut("items").filter(|_| is_list) {
             Some(items) => items.as_array_mut().map(std::mem::take).unwrap_or_default(),
@@ -149,6 +158,14 @@ mod tests {
         let expected =
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"b": "eA==", "c": "eQo="}});
         assert_eq!(read(&["# only a comment", secret, ""]).unwrap(), [expected]);
+    }
+
+    #[test]
+    fn the_memory_of_all_documents_is_bounded() {
+        let maps = format!("a: &a [{}], b: [{}]", "{a: 1},".repeat(1000), "*a,".repeat(15));
+        let object = |index| format!("{{apiVersion: v1, kind: Thing, metadata: {{name: a{index}}}, {maps}}}");
+        let documents = Vec::from_iter((0..20).map(object));
+        assert!(matches!(read(&Vec::from_iter(documents.iter().map(String::as_str))), Err(ManifestError::TooLarge)));
     }
 
     #[test]

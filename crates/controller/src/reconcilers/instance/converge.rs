@@ -14,7 +14,7 @@ use super::objects::Plan;
 use super::status::{Report, entry};
 use super::{Reconcile, advance};
 use crate::applier::{ObjectStatus, Pruned};
-use crate::charts::manifest::annotation;
+use crate::charts::manifest::{annotation, is_hook};
 use crate::client::RequestError;
 use crate::instance_releases::{Rendering, cluster_objects_digest};
 
@@ -45,7 +45,10 @@ impl Reconcile<'_> {
             }
             self.record_authorized(rendering, &plan).await?;
         }
-        self.set_finalizer(&plan).await?;
+        // The release that runs may have delete hooks although this one has none, until this one takes its place.
+        if plan.has_delete_hooks() || self.phase() >= Phase::Applying {
+            self.set_finalizer(plan.has_delete_hooks()).await?;
+        }
         let mut listed = self.apply_dependencies(rendering, &plan).await;
         if self.phase() < Phase::Applying {
             let unready = listed.iter().find(|(_, status)| !status.is_ready());
@@ -86,7 +89,12 @@ impl Reconcile<'_> {
         let desired =
             |live: &Reference| plan.namespaced().find(|object| Reference::to(object).identity() == live.identity());
         let is_marked_keep = Retention::marked_on(&self.instance) == Some(Retention::Keep);
-        self.applier.detach_retained(desired, |_| is_marked_keep).await.into_iter().map(ObjectStatus::failed).collect()
+        self.applier
+            .detach_retained(desired, |live| is_marked_keep && !is_hook(&live.content))
+            .await
+            .into_iter()
+            .map(ObjectStatus::failed)
+            .collect()
     }
 
     /// Lists the cluster-scoped objects in the status. Returns the wait for them, unless they are installed.

@@ -6,7 +6,6 @@ use machinery::metadata;
 use serde_json::json;
 
 use super::Reconcile;
-use super::objects::Plan;
 use super::status::Report;
 use crate::applier::{EventType, ObjectStatus};
 use crate::charts::manifest::{is_hook, is_hook_for};
@@ -22,10 +21,7 @@ impl Reconcile<'_> {
         metadata::finalizers(&self.instance).any(|finalizer| finalizer == name)
     }
 
-    /// Gives the instance the finalizer if its release has delete hooks, and otherwise removes it.
-    pub(super) async fn set_finalizer(&mut self, plan: &Plan) -> Result<(), RequestError> {
-        let is_needed =
-            plan.hooks.iter().any(|hook| is_hook_for(hook, "pre-delete") || is_hook_for(hook, "post-delete"));
+    pub(super) async fn set_finalizer(&mut self, is_needed: bool) -> Result<(), RequestError> {
         if is_needed == self.has_finalizer(FINALIZER) {
             return Ok(());
         }
@@ -40,7 +36,7 @@ impl Reconcile<'_> {
             return Ok(());
         }
         match self.run_delete_hooks().await? {
-            None => self.set_finalizer(&Plan::default()).await,
+            None => self.set_finalizer(false).await,
             Some(obstacle) => {
                 self.context.requeue_after(CHECK_INTERVAL);
                 self.report(Report::blocked(obstacle)).await

@@ -38,28 +38,32 @@ impl Reconcile<'_> {
             Some(release) => self.fetch_release(release).await?.and_then(|packed| packed.unpack()),
             None => None,
         };
-        let is_same_spec = applied.as_ref().is_some_and(|applied| Some(&applied.spec) == self.instance.get("spec"));
-        let returned_to = if is_same_spec { None } else { self.ready_release_of_this_spec().await? };
+        let returned_to = self.ready_release_of_this_spec().await?;
         let mut objects = Earlier::new();
         returned_to.iter().flat_map(|release| &release.objects).for_each(|object| add(&mut objects, object));
+        let mut unapplied_hooks = Vec::new();
         for object in new {
             let reference = Reference::to(object);
             let live = match is_secret(object) {
                 true => self.context.fetch(&Kind::SECRET, self.namespace(), &reference.name).await?,
                 false => self.applier.cached(&reference),
             };
-            if let Some(live) = live.filter(|live| self.owner.owns_or_retains(live)) {
-                add(&mut objects, &live);
+            match live.filter(|live| self.owner.owns_or_retains(live)) {
+                Some(live) if self.is_of_unapplied_release(&live) => unapplied_hooks.push(live),
+                Some(live) => add(&mut objects, &live),
+                None => {}
             }
         }
         applied.iter().flat_map(|release| &release.objects).for_each(|object| add(&mut objects, object));
+        unapplied_hooks.iter().for_each(|hook| add(&mut objects, hook));
 
         // A kept password is put wherever the chart has the new one, and that may be a field that the status shows.
         let secrets = new.iter().filter(|object| is_secret(object)).map(Reference::to);
         let known: Vec<String> =
             secrets.filter(|secret| objects.contains_key(&secret.identity())).map(|secret| secret.name).collect();
         self.require_secrets(&known, writers).await?;
-        if applied.as_ref().is_none_or(|applied| applied.regenerate.as_deref() != self.regenerate()) {
+        // An instance that is created again from its manifest must keep the passwords of the data that it finds.
+        if applied.as_ref().is_some_and(|applied| applied.regenerate.as_deref() != self.regenerate()) {
             renew(&mut objects, new, self.regenerate().unwrap_or_default());
         }
         Ok(Past { objects, applied })
@@ -70,14 +74,13 @@ impl Reconcile<'_> {
     }
 
     async fn ready_release_of_this_spec(&self) -> Result<Option<Rendering>, RequestError> {
-        for release in self.status.releases().iter().rev().filter(|release| release.phase == Phase::Ready) {
+        for release in self.status.releases().iter().rev().filter(|release| release.phase >= Phase::Applying) {
             let rendering = self.fetch_release(release).await?.and_then(|packed| packed.unpack());
-            // A password that has been generated anew since then must not come back.
-            let fits = |rendering: &Rendering| {
-                Some(&rendering.spec) == self.instance.get("spec")
-                    && rendering.regenerate.as_deref() == self.regenerate()
+            // The passwords from before a regeneration must not come back.
+            let Some(rendering) = rendering.filter(|each| each.regenerate.as_deref() == self.regenerate()) else {
+                break;
             };
-            if let Some(rendering) = rendering.filter(fits) {
+            if release.phase == Phase::Ready && Some(&rendering.spec) == self.instance.get("spec") {
                 return Ok(Some(rendering));
             }
         }

@@ -112,6 +112,12 @@ impl Reconcile<'_> {
         })
     }
 
+    /// Whether a live object is a hook of a release that has got no further than its hooks.
+    pub(super) fn is_of_unapplied_release(&self, live: &Value) -> bool {
+        let number = annotation(live, RUN_ANNOTATION).and_then(|run| run.split('/').next()?.parse::<i64>().ok());
+        number > self.status.applied_release().map(|release| release.number)
+    }
+
     /// Returns the wait for a hook that a new release must not interrupt.
     pub(super) fn running_hook(&self) -> Option<ObjectStatus> {
         self.applier.owned_objects().into_iter().find_map(|live| {

@@ -97,11 +97,13 @@ impl Reconcile<'_> {
             Some(dependant) => {
                 self.writers_from(dependant).ok_or_else(|| InputError::NotADependency(dependant.clone()))?
             }
-            None => {
-                let recorded = recorded_writer(&self.instance).and_then(Value::as_str).and_then(User::from_record);
-                vec![recorded.ok_or(InputError::UnknownWriter("instance"))?]
-            }
+            None => Vec::new(),
         };
+        // Whoever asks a dependency for a new release has a say in it too.
+        if writers.is_empty() || self.regenerate().or(annotation(&self.instance, RERUN_ANNOTATION)).is_some() {
+            let recorded = recorded_writer(&self.instance).and_then(Value::as_str).and_then(User::from_record);
+            writers.push(recorded.ok_or(InputError::UnknownWriter("instance"))?);
+        }
         if !self.is_public(package) {
             let publisher = package.summary.writer.as_deref().and_then(User::from_record);
             writers.push(publisher.ok_or(InputError::UnknownWriter("package"))?);

@@ -7,14 +7,14 @@ use machinery::field::shorten;
 use machinery::json::{items, kind_of};
 use machinery::metadata;
 use oam::render::names::CONFIGURATION_LABEL;
-use oam::render::{RETAINED_LABEL, Reference, is_claim, mark};
+use oam::render::{RETAINED_LABEL, Reference, is_claim, is_exclusive_claim, is_retained, mark, pod_spec};
 use oam::resolve::Retention;
 use packages::instance::{NAME_LABEL, Object};
 use serde_json::Value;
 
 use super::Reconcile;
-use crate::applier::{Applied, Authority, Desired, ObjectStatus};
-use crate::charts::manifest::{annotation_lists, is_hook, is_secret};
+use crate::applier::{Applied, Authority, Desired, LiveObject, ObjectStatus};
+use crate::charts::manifest::{annotation_lists, is_hook, is_hook_for, is_secret};
 use crate::client::Kind;
 use crate::engine::KindError;
 use crate::instance_releases::Rendering;
@@ -40,6 +40,10 @@ pub struct Plan {
 }
 
 impl Plan {
+    pub fn has_delete_hooks(&self) -> bool {
+        self.hooks.iter().any(|hook| is_hook_for(hook, "pre-delete") || is_hook_for(hook, "post-delete"))
+    }
+
     /// Returns every object that the controller may write.
     pub fn namespaced(&self) -> impl Iterator<Item = &Value> {
         self.dependencies.iter().chain(&self.objects).chain(&self.hooks)
@@ -53,9 +57,39 @@ fn is_autoscaled(rendering: &Rendering, object: &Reference) -> bool {
     targets.any(|target| target["kind"] == object.kind && target["name"] == object.name)
 }
 
+/// Returns the names of the claims that a Deployment's or a StatefulSet's pods mount.
+fn mounted_claims(workload: &Value) -> Vec<&str> {
+    let pods = pod_spec(workload).filter(|_| ["Deployment", "StatefulSet"].contains(&kind_of(workload)));
+    let volumes = pods.into_iter().flat_map(|pods| items(pods, "/volumes"));
+    volumes.filter_map(|volume| volume.pointer("/persistentVolumeClaim/claimName")?.as_str()).collect()
+}
+
 impl Reconcile<'_> {
+    /// Returns the workloads that the release no longer has, and that hold a claim which only one of the two can use.
+    fn predecessors(&self, rendering: &Rendering, workload: &Value) -> Vec<LiveObject> {
+        let is_shared = |name: &&str| {
+            let is_it = |claim: &&Value| is_claim(claim) && metadata::text(claim, "name") == *name;
+            rendering.objects.iter().find(is_it).is_some_and(|claim| !is_exclusive_claim(claim))
+        };
+        let claims: Vec<&str> = mounted_claims(workload).into_iter().filter(|name| !is_shared(name)).collect();
+        if claims.is_empty() {
+            return Vec::new();
+        }
+        let is_wanted = |old: &LiveObject| {
+            rendering.objects.iter().any(|each| Reference::to(each).identity() == old.reference.identity())
+        };
+        let mut old = self.applier.owned_objects();
+        old.retain(|old| mounted_claims(&old.content).iter().any(|name| claims.contains(name)) && !is_wanted(old));
+        old
+    }
+
     pub(super) async fn plan(&self, rendering: &Rendering) -> Plan {
-        let has_claim_templates = rendering.objects.iter().any(|object| !items(object, CLAIM_TEMPLATES).is_empty());
+        // A StatefulSet's claims stay even if the instance is marked `delete`, and so does one that the chart marks.
+        let keeps_claim = |object: &Value| {
+            !items(object, CLAIM_TEMPLATES).is_empty()
+                || (is_claim(object) && is_retained(&self.labelled(object, true)))
+        };
+        let keeps_claims = rendering.objects.iter().any(keeps_claim);
         let dependencies = rendering.dependencies.iter().map(|instance| self.labelled(instance, false)).collect();
         let mut plan = Plan { dependencies, ..Plan::default() };
         for object in &rendering.objects {
@@ -82,8 +116,7 @@ impl Reconcile<'_> {
             // Data that outlives the instance, in a claim or anywhere else, is of no use without its password.
             let has_password = is_secret(object) && rendering.generated_secrets.contains(&reference.name);
             let mut object = self.labelled(object, is_claim(object) || has_password);
-            // A StatefulSet's claims stay even if the instance is marked `delete`.
-            if has_password && has_claim_templates && Retention::marked_on(&object).is_none() {
+            if has_password && keeps_claims && Retention::marked_on(&object).is_none() {
                 mark(&mut object, "labels", RETAINED_LABEL, "true");
             }
             if let Some(spec) = object.get_mut("spec").filter(|_| is_autoscaled(rendering, &reference)) {
@@ -141,7 +174,7 @@ impl Reconcile<'_> {
             adoption: None,
             gate: None,
             recorded_digest: None,
-            predecessors: &[],
+            predecessors: &self.predecessors(rendering, object),
             is_autoscaled: is_autoscaled(rendering, &reference),
             has_private_values: is_secret(object) || rendering.private_objects.contains(&reference),
         };

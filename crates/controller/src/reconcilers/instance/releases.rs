@@ -36,7 +36,9 @@ impl Reconcile<'_> {
     /// Whether this is a dependency whose release has been refused for writers that its dependant no longer has.
     fn has_new_writers(&self, spec: &Spec, latest: &Rendering) -> bool {
         let dependant = spec.dependency_of.as_ref().filter(|_| self.phase() < Phase::Authorized);
-        dependant.and_then(|dependant| self.writers_from(dependant)).is_some_and(|writers| writers != latest.writers)
+        dependant
+            .and_then(|dependant| self.writers_from(dependant))
+            .is_some_and(|writers| !latest.writers.starts_with(&writers))
     }
 
     /// Replaces `rendering` with a new release if the inputs have changed. The inner error says why that is not possible.
