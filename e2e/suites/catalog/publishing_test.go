@@ -126,7 +126,7 @@ func TestAnAnnouncementWaitsForTheRightToMakeIt(t *testing.T) {
 			return lacking(output.Stdout, want)
 		})
 	}
-	canPatch("v1alpha1.core.oam.dev", "no")
+	canPatch("v1.apps", "no")
 	kubectl(t, "delete", "clusterrolebinding", binding)
 	canPatch(apiService, "no")
 	installTrait(t, "oam-system", "unannounced", withField("a"))

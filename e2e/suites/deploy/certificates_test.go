@@ -17,7 +17,7 @@ const secret = "secret oam-apiserver-certificates --namespace " + namespace
 func servedBy(t *testing.T, server *replica) (serial string) {
 	t.Helper()
 	bundles := strings.Fields(kubectl(t, "get apiservices --selector app.kubernetes.io/name=oam-apiserver --output=jsonpath={..caBundle}"))
-	expect.Equal(t, "APIServices with a caBundle", len(bundles), 4)
+	expect.Equal(t, "APIServices with a caBundle", len(bundles), 5)
 	for _, encoded := range bundles {
 		bundle, err := base64.StdEncoding.DecodeString(encoded)
 		expect.NoError(t, err)

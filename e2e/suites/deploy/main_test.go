@@ -90,7 +90,7 @@ func TestAnInstallation(t *testing.T) {
 	t.Run("the APIService of v1beta1 can be left out", checkWithoutV1beta1)
 	t.Run("uninstalling leaves namespaces deletable", func(t *testing.T) {
 		kubectl(t, "create namespace bystander")
-		kubectl(t, "delete oam --all --all-namespaces")
+		kubectl(t, "delete oam,serviceinstances --all --all-namespaces")
 		expect.Eventually(t, "the server to release its APIServices", func() error {
 			if strings.Contains(kubectl(t, "get apiservices --output=yaml"), "oam.dev/outage:") {
 				return errors.New("one is marked for an outage")
