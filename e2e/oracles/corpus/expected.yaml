@@ -370,8 +370,12 @@ refusals:
   - file: v1alpha1/oam-dev+oam-crd-migration/crd__appconfig_v1alpha1_example.yaml
     object: ApplicationConfiguration/complete-app
     fields:
-      - spec.components[0].traits[0].name
-    reason: The project's files in this collection do not define the trait rollout.
+      - spec.components[0].traits[0].properties[0].name
+      - spec.components[0].traits[0].properties[1].value
+      - spec.components[0].traits[0].properties[2].name
+      - spec.components[0].traits[0].properties[3].name
+      - spec.components[0].traits[0].properties[4].name
+    reason: The project's files in this collection do not define their trait rollout, and the built-in one has other properties.
 
   - file: v1alpha1/oam-dev+oam-go-sdk/examples__app.yaml
     object: ApplicationConfiguration/edas-app
