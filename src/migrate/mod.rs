@@ -36,6 +36,7 @@ use apiserver::storage::{self, BackendConfig, OpenError};
 use cluster::json_client::RequestError;
 use http::Method;
 use machinery::encoded::Undecodable;
+use machinery::json::text;
 use machinery::resource::Resource;
 use oam::V1BETA1;
 use serde_json::Value;
@@ -160,11 +161,6 @@ impl Migration {
 fn refuse(findings: &[String]) -> Result<()> {
     findings.iter().for_each(|finding| println!("refused: {finding}"));
     if findings.is_empty() { Ok(()) } else { Err(Error::Refused) }
-}
-
-/// The string at `pointer`, or an empty string if there is none.
-fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
-    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }
 
 fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {

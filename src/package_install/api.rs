@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use cluster::json_client::{APPLY_PATCH, JSON, JsonClient, Request, escaped};
 use http::Method;
-use machinery::json::{items, kind_of};
+use machinery::json::{items, kind_of, text};
 use machinery::names::{dns_label, dns_subdomain};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::object::text;
 use super::{Error, Result};
 
 const FIELD_MANAGER: &str = "oam-package-install";

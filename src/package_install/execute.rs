@@ -1,10 +1,10 @@
 //! Carries out a plan.
 
 use cluster::json_client::object_path;
-use machinery::json::items;
+use machinery::json::{items, text};
 use serde_json::Value;
 
-use super::object::{Stage, text};
+use super::object::Stage;
 use super::plan::{Action, Plan, Removal, Step};
 use super::{Api, Result};
 use crate::manifests::report::printable;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use cluster::json_client::object_path;
 use machinery::json::items;
-use machinery::metadata;
+use machinery::metadata::{self, annotation};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -99,11 +99,6 @@ pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
-/// Returns the string at a JSON pointer, which is empty if there is none.
-pub fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
-    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
-}
-
 /// Returns the strings of the list at a JSON pointer.
 pub fn texts<'a>(value: &'a Value, pointer: &str) -> Vec<&'a str> {
     items(value, pointer).iter().filter_map(Value::as_str).collect()
@@ -121,10 +116,6 @@ pub fn set(target: &mut Value, path: &[&str], value: Value) {
     if let Some(fields) = target.as_object_mut() {
         set(fields.entry(*first).or_insert(Value::Null), rest, value);
     }
-}
-
-pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
-    metadata::get(object, "annotations")?.get(key)?.as_str()
 }
 
 pub fn owner_of(object: &Value) -> Option<&str> {

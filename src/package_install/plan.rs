@@ -2,15 +2,15 @@
 
 use std::cmp::Reverse;
 
-use machinery::json::{items, kind_of};
-use machinery::metadata;
+use machinery::json::{items, kind_of, text};
+use machinery::metadata::{self, annotation};
 use machinery::names::dns_label;
 use oam::resolve::Retention;
 use packages::resource::GROUP;
 use serde_json::Value;
 
 use super::api::Served;
-use super::object::{ADMISSION_GROUP, Reference, Stage, WAITS_FOR, annotation, owner_of, prepare, text, texts};
+use super::object::{ADMISSION_GROUP, Reference, Stage, WAITS_FOR, owner_of, prepare, texts};
 use super::{Api, Error, Options, Record, Refusal, Result, Wanted};
 use crate::plan::diff;
 

@@ -3,12 +3,13 @@
 use apiserver::storage::Attachments;
 use cluster::json_client::{collection_path, object_path};
 use k8s_openapi::ByteString;
+use machinery::json::text;
 use packages::resource::{API_VERSION, ARCHIVE, PLURAL, object_name};
+use packages::versions::rank;
 use packages::{Package, Version};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::object::text;
 use super::{Api, Error, Refusal, Result};
 
 /// Which package to install.
@@ -28,7 +29,7 @@ pub async fn fetch(api: &Api, source: &Source<'_>) -> Result<Package> {
     };
     let candidates = api.list(&collection_path(API_VERSION, source.namespace, PLURAL), candidate).await?;
     // As in the catalog, a pre-release is the latest only if there is nothing else.
-    let latest = candidates.into_iter().max_by_key(|(version, _)| (version.pre.is_empty(), version.clone()));
+    let latest = candidates.into_iter().max_by_key(|(version, _)| rank(version));
     let Some((version, digest)) = latest else {
         let package = source.version.map_or(source.name.to_owned(), |version| format!("{} {version}", source.name));
         return Err(Refusal::NotPublished { package, namespace: source.namespace.to_owned() }.into());

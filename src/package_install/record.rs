@@ -5,12 +5,12 @@
 
 use cluster::json_client::{JSON, collection_path, object_path};
 use http::Method;
-use machinery::metadata;
+use machinery::metadata::{self, annotation};
 use packages::versions::Release;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::object::{RBAC, Reference, annotation};
+use super::object::{RBAC, Reference};
 use super::{Api, Error, Result};
 
 /// The name of each record's ClusterRole starts with this.

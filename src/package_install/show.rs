@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
-use machinery::json::{items, kind_of};
+use machinery::json::{items, kind_of, text};
 use machinery::metadata;
 use serde_json::Value;
 
-use super::object::{Stage, text, texts};
+use super::object::{Stage, texts};
 use super::plan::{Action, Plan, Step};
 use crate::manifests::report::printable;
 

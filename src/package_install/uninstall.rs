@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use cluster::json_client::{collection_path, object_path};
-use machinery::json::items;
+use machinery::json::{items, text};
 use serde_json::Value;
 
-use super::object::{display_name, text};
+use super::object::display_name;
 use super::plan::Plan;
 use super::{Api, Consent, Error, Outcome, Record, Refusal, Result, execute, question, show};
 

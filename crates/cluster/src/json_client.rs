@@ -87,6 +87,11 @@ impl RequestError {
         self.code() == Some(409)
     }
 
+    /// Whether the client may not act as the user that it named.
+    pub fn is_impersonation_refused(&self) -> bool {
+        self.code() == Some(403) && self.to_string().contains("cannot impersonate")
+    }
+
     /// Whether the same request may well succeed in a moment, or its object is gone.
     pub fn is_transient(&self) -> bool {
         matches!(self.code(), None | Some(404 | 409 | 429 | 502..=504))

@@ -25,6 +25,11 @@ pub fn text<'a>(object: &'a Value, field: &str) -> &'a str {
     get(object, field).and_then(Value::as_str).unwrap_or_default()
 }
 
+/// Returns the value of an object's annotation.
+pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    get(object, "annotations")?.get(key)?.as_str()
+}
+
 /// Sets a field, or removes it for `None`. Leaves metadata that is not a map for validation to find.
 pub fn set(object: &mut Value, field: &str, value: Option<Value>) {
     if let Some(fields) = object.as_object_mut() {

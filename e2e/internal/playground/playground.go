@@ -3,6 +3,7 @@ package playground
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -40,6 +41,24 @@ func Start(ctx context.Context, cluster *controlplane.Cluster, controllerFlags .
 		return nil, err
 	}
 	return &Playground{Cluster: cluster, Controller: controller, Path: path}, nil
+}
+
+// RunSuite runs a suite's tests on the playground that start returns. It fails if the controller has panicked.
+func RunSuite(name string, start func(context.Context, *controlplane.Cluster) (*Playground, error), run func() int) {
+	var started *Playground
+	setUp := func(ctx context.Context, cluster *controlplane.Cluster) (err error) {
+		started, err = start(ctx, cluster)
+		return err
+	}
+	controlplane.RunSuite(name, Options, setUp, func() int {
+		defer started.Controller.Kill()
+		code := run()
+		if err := started.Controller.CheckNoPanic(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			return 1
+		}
+		return code
+	})
 }
 
 func linkPrograms(dir string) (path string, err error) {

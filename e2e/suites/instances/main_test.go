@@ -3,8 +3,6 @@ package instances
 
 import (
 	"context"
-	"fmt"
-	"os"
 	"testing"
 
 	"oam-apiserver/e2e/internal/controlplane"
@@ -14,17 +12,9 @@ import (
 var cluster *playground.Playground
 
 func TestMain(m *testing.M) {
-	setUp := func(ctx context.Context, started *controlplane.Cluster) (err error) {
+	start := func(ctx context.Context, started *controlplane.Cluster) (_ *playground.Playground, err error) {
 		cluster, err = playground.Start(ctx, started, "--helm-timeout=10s")
-		return err
+		return cluster, err
 	}
-	controlplane.RunSuite("instances", playground.Options, setUp, func() int {
-		defer cluster.Controller.Kill()
-		code := m.Run()
-		if err := cluster.Controller.CheckNoPanic(); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			return 1
-		}
-		return code
-	})
+	playground.RunSuite("instances", start, m.Run)
 }

@@ -3,8 +3,6 @@ package learning
 
 import (
 	"context"
-	"fmt"
-	"os"
 	"testing"
 
 	"oam-apiserver/e2e/internal/controlplane"
@@ -14,17 +12,9 @@ import (
 var cluster *playground.Playground
 
 func TestMain(m *testing.M) {
-	setUp := func(ctx context.Context, started *controlplane.Cluster) (err error) {
+	start := func(ctx context.Context, started *controlplane.Cluster) (_ *playground.Playground, err error) {
 		cluster, err = playground.Start(ctx, started)
-		return err
+		return cluster, err
 	}
-	controlplane.RunSuite("learning", playground.Options, setUp, func() int {
-		defer cluster.Controller.Kill()
-		code := m.Run()
-		if err := cluster.Controller.CheckNoPanic(); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			return 1
-		}
-		return code
-	})
+	playground.RunSuite("learning", start, m.Run)
 }

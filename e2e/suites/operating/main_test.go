@@ -3,8 +3,6 @@ package operating
 
 import (
 	"context"
-	"fmt"
-	"os"
 	"testing"
 
 	"oam-apiserver/e2e/internal/controlplane"
@@ -21,20 +19,12 @@ const grants = `
 {apiVersion: core.oam.dev/v1alpha2, kind: WorkloadDefinition, metadata: {name: persistentvolumeclaims}, spec: {definitionRef: {name: persistentvolumeclaims}}}`
 
 func TestMain(m *testing.M) {
-	setUp := func(ctx context.Context, started *controlplane.Cluster) (err error) {
+	start := func(ctx context.Context, started *controlplane.Cluster) (_ *playground.Playground, err error) {
 		if _, err := started.Kubectl.Run(ctx, "---"+grants, "apply", "--namespace=oam-system", "--filename=-"); err != nil {
-			return err
+			return nil, err
 		}
 		cluster, err = playground.Start(ctx, started)
-		return err
+		return cluster, err
 	}
-	controlplane.RunSuite("operating", playground.Options, setUp, func() int {
-		defer cluster.Controller.Kill()
-		code := m.Run()
-		if err := cluster.Controller.CheckNoPanic(); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			return 1
-		}
-		return code
-	})
+	playground.RunSuite("operating", start, m.Run)
 }

@@ -1,10 +1,11 @@
 //! What must hold in the cluster before an operator is installed or upgraded.
 
+use machinery::json::text;
 use packages::versions::{Range, Release, check_operator_move};
 use packages::{Install, Package, Requirement};
 use serde_json::Value;
 
-use crate::package_install::object::{display_name, text};
+use crate::package_install::object::display_name;
 use crate::package_install::{Api, Record, Refusal, Result};
 
 pub async fn kubernetes_version(api: &Api, install: &Install) -> Result<Option<Refusal>> {

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use machinery::json::items;
+use machinery::json::{items, text};
 use packages::Deployment;
 use serde_json::{Value, json};
 
 use super::certificate::Certificate;
 use super::{Certificates, Operator};
-use crate::package_install::object::{set, text};
+use crate::package_install::object::set;
 
 /// The volume, the folder and the stem of the files' names, for each place where OLM puts a certificate.
 const MOUNTS: [(&str, &str, &str); 2] = [

@@ -10,12 +10,12 @@ mod webhooks;
 use std::collections::{BTreeMap, BTreeSet};
 
 use cluster::json_client::collection_path;
-use machinery::json::kind_of;
+use machinery::json::{kind_of, text};
 use machinery::metadata;
 use packages::{Install, Package};
 use serde_json::json;
 
-use super::object::{ADMISSION_GROUP, group_of, text};
+use super::object::{ADMISSION_GROUP, group_of};
 use super::record::{Details, OperatorDetails};
 use super::{Api, Error, Installation, Record, Refusal, Result, Wanted};
 use certificate::Certificate;

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use machinery::json::text;
 use machinery::metadata;
 use packages::{Permission, Role, Service};
 use serde_json::{Map, Value, json};
 
 use super::Operator;
-use crate::package_install::object::{RBAC, text};
+use crate::package_install::object::RBAC;
 
 const READ: [&str; 3] = ["get", "list", "watch"];
 const EDIT: [&str; 8] = ["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"];

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use machinery::json::items;
+use machinery::json::{items, text};
 use packages::{Deployment, Service, Webhook, WebhookKind};
 use serde_json::{Value, json};
 
 use super::{Certificates, Operator};
-use crate::package_install::object::{ADMISSION_GROUP, WAITS_FOR, set, text, texts};
+use crate::package_install::object::{ADMISSION_GROUP, WAITS_FOR, set, texts};
 
 /// Returns the package's CRDs. Those that a webhook converts are pointed at its Service.
 pub fn crds(operator: &Operator<'_>, certificates: &Certificates<'_>) -> Vec<Value> {

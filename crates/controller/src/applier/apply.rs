@@ -272,7 +272,7 @@ impl Applier<'_> {
             if let Err(error) = rights::try_write_as(self.context.api(), writer, kind, body, live).await {
                 let resource = resource_of(kind.plural(), kind.group());
                 // By default the controller may act for no user, and then applies only granted kinds.
-                if error.code() == Some(403) && error.to_string().contains("cannot impersonate") {
+                if error.is_impersonation_refused() {
                     return Err(ApplyError::NotGranted { resource });
                 }
                 let error = Box::new(desired.safe_error(error));

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use machinery::decode::{self, SyntaxError};
 use machinery::field::shorten;
 use machinery::json::kind_of;
-use machinery::metadata::{self, set_field};
+use machinery::metadata::{self, annotation, set_field};
 use oam::render::Reference;
 use oam::resolve::RESERVED_PREFIX;
 use serde_json::Value;
@@ -32,10 +32,6 @@ pub enum ManifestError {
     TooMany,
     #[error("the chart's objects take more than {} MiB of memory", MAX_DECODED_BYTES >> 20)]
     TooLarge,
-}
-
-pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
-    metadata::get(object, "annotations")?.get(key)?.as_str()
 }
 
 /// Whether an annotation that holds a list separated by commas has this word.

@@ -1,6 +1,6 @@
 //! The annotations by which users tell the controller how to treat a configuration.
 
-use machinery::metadata;
+use machinery::metadata::{self, annotation};
 use serde_json::Value;
 
 /// With the value `true`, the configuration adopts the objects that it renders and that exist without an owner.
@@ -9,10 +9,6 @@ pub const ADOPT: &str = "oam.dev/adopt";
 pub const SUSPEND: &str = "oam.dev/suspend";
 /// The tokens of the batches that may go on, or of a failed release to try again, separated by commas.
 pub const APPROVE: &str = "oam.dev/approve";
-
-fn annotation<'a>(configuration: &'a Value, key: &str) -> Option<&'a str> {
-    metadata::get(configuration, "annotations")?.get(key)?.as_str()
-}
 
 pub fn may_adopt(configuration: &Value) -> bool {
     annotation(configuration, ADOPT) == Some("true")

@@ -1,6 +1,6 @@
 //! Why the pods of a workload do not run, judging by their statuses.
 
-use machinery::json::{items, kind_of};
+use machinery::json::{items, kind_of, text};
 use machinery::metadata;
 use serde_json::Value;
 
@@ -16,10 +16,6 @@ pub struct PodFault {
     pub summary: &'static str,
     /// The whole cause. It has no pod's name and no count, so it stays the same while the fault does.
     pub message: String,
-}
-
-fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
-    object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }
 
 /// Returns the label selector of a live workload's pods, if Kubernetes itself runs them. A CronJob has pods only during

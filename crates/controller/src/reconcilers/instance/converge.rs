@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use machinery::json::items;
+use machinery::metadata::annotation;
 use oam::render::{Reference, health, must_retain};
 use oam::resolve::Retention;
 use oam::status::{State, non_empty};
@@ -14,7 +15,7 @@ use super::objects::Plan;
 use super::status::{Report, entry};
 use super::{Reconcile, advance};
 use crate::applier::{ObjectStatus, Pruned};
-use crate::charts::manifest::{annotation, is_hook};
+use crate::charts::manifest::is_hook;
 use crate::client::RequestError;
 use crate::instance_releases::{Rendering, cluster_objects_digest};
 

@@ -1,6 +1,6 @@
 //! Where the passwords that a new release keeps come from. A release that was never applied has no say in them.
 
-use machinery::metadata::set_field;
+use machinery::metadata::{annotation, set_field};
 use machinery::user::User;
 use oam::render::Reference;
 use packages::instance::{Phase, REGENERATE_ANNOTATION};
@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Reconcile;
 use super::inputs::InputError;
 use crate::charts::generated::Earlier;
-use crate::charts::manifest::{annotation, is_secret};
+use crate::charts::manifest::is_secret;
 use crate::client::{Kind, RequestError};
 use crate::instance_releases::Rendering;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use machinery::json::kind_of;
-use machinery::metadata;
+use machinery::metadata::{self, annotation};
 use oam::render::{Reference, health, mark, must_retain};
 use oam::status::State;
 use serde_json::Value;
@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::Reconcile;
 use super::objects::Plan;
 use crate::applier::ObjectStatus;
-use crate::charts::manifest::{annotation, annotation_lists, is_hook_for};
+use crate::charts::manifest::{annotation_lists, is_hook_for};
 use crate::client::RequestError;
 use crate::instance_releases::Rendering;
 

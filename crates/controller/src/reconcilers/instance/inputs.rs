@@ -5,6 +5,7 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use machinery::field::shorten;
+use machinery::metadata::annotation;
 use machinery::user::User;
 use oam::history::recorded_writer;
 use oam::render::names;
@@ -14,7 +15,6 @@ use packages::versions::rank;
 use serde_json::{Value, json};
 
 use super::Reconcile;
-use crate::charts::manifest::annotation;
 use crate::client::{Kind, Observed, RequestError};
 use crate::engine::cache::Entry;
 use crate::indexes::{Index, PackageSummary};

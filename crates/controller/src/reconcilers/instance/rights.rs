@@ -57,7 +57,7 @@ impl Reconcile<'_> {
         let kind = kinds.iter().find(|kind| kind.group() == RBAC_GROUP)?;
         let as_writer = self.context.api().acting_as(rendering.writers.first()?);
         let error = as_writer.find(kind, self.namespace(), self.name()).await.err()?;
-        if error.code() != Some(403) || !error.to_string().contains("cannot impersonate") {
+        if !error.is_impersonation_refused() {
             return None;
         }
         self.context.retry();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use cluster::json_client::{JSON, JsonClient, Request, object_path};
-use machinery::json::items;
+use machinery::json::{items, text};
 use machinery::kinds::join_api_version;
 use packages::resource::{API_VERSION, ARCHIVE, PLURAL};
 use serde_json::Value;
@@ -19,10 +19,6 @@ const DISCOVERY: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroup
 const CATALOG_GROUP: &str = "catalog.oam.dev";
 
 pub struct Sources(JsonClient);
-
-fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
-    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
-}
 
 impl Sources {
     pub fn new(client: kube::Client) -> Self {
