@@ -1,5 +1,5 @@
-# Keeps the APIServices during an outage of the server's store and for two minutes afterwards, when the
-# server annotates them. kubectl deletes in the order of the files, so this file has to be the last.
+# Lets the server keep its APIServices from being deleted during and shortly after an outage. It annotates them,
+# and creates an admission policy that is in no manifest, so that the policy outlasts `kubectl delete -k`.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -14,6 +14,14 @@ rules:
     resources: [apiservices]
     resourceNames: [v1alpha1.core.oam.dev, v1alpha2.core.oam.dev, v1beta1.core.oam.dev, v1alpha1.packages.oam.dev]
     verbs: [patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [oam-apiserver-uninstall-guard, oam-apiserver-uninstall-guard-collector]
+    verbs: [create, patch]
+  # The author of a policy has to be allowed to read its params.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -29,38 +37,3 @@ subjects:
   - kind: ServiceAccount
     namespace: oam-system
     name: oam-apiserver
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: oam-apiserver-uninstall-guard
-  labels:
-    app.kubernetes.io/name: oam-apiserver
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - apiGroups: [apiregistration.k8s.io]
-        apiVersions: [v1]
-        resources: [apiservices]
-        resourceNames: [v1alpha1.core.oam.dev, v1alpha2.core.oam.dev, v1beta1.core.oam.dev, v1alpha1.packages.oam.dev]
-        operations: [DELETE]
-  validations:
-    - expression: >-
-        !has(oldObject.metadata.annotations) || !('oam.dev/outage' in oldObject.metadata.annotations)
-      message: >-
-        oam-apiserver has had an outage or has just started, so the garbage collector may not have seen its objects yet,
-        and would delete what they own if this APIService were gone. If the server is running and well, try again in two
-        minutes. If `kubectl delete -k` has just removed the server, wait two minutes and run it again. Otherwise stop the
-        server, wait two minutes, and remove the annotation oam.dev/outage from the APIService
-      reason: Forbidden
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: oam-apiserver-uninstall-guard
-  labels:
-    app.kubernetes.io/name: oam-apiserver
-spec:
-  policyName: oam-apiserver-uninstall-guard
-  validationActions: [Deny]

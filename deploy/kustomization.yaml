@@ -3,4 +3,3 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [base]
 components: [components/bundled-etcd]
-sortOptions: {order: fifo}

@@ -4,7 +4,7 @@
 //! So the server answers 503 while its store lacks what it once had ([`store`]), and for a resource whose
 //! objects may be in a CRD that the server hides ([`hidden_crds`]). What it has to remember for that is in
 //! a ConfigMap ([`record`]), because the store cannot vouch for itself. Only the APIServices bring requests to the
-//! server, so it keeps them from being deleted while that would do harm ([`outage`]).
+//! server, so it keeps them from being deleted while that would do harm ([`outage`], [`uninstall_policy`]).
 
 mod alarm;
 mod earlier_release;
@@ -13,6 +13,7 @@ mod loss;
 mod outage;
 mod record;
 mod store;
+mod uninstall_policy;
 
 use std::sync::Arc;
 

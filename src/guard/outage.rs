@@ -1,4 +1,4 @@
-//! Marks our APIServices while it is unsafe to delete them. A policy in `apiservice/` then denies their deletion.
+//! Marks our APIServices while it is unsafe to delete them. An admission policy then denies their deletion.
 //!
 //! A garbage collector that could not list the owners keeps asking for each of them. Without an APIService,
 //! kube-apiserver answers 404 itself, and the collector deletes the owner's dependents. So the mark lasts from the
@@ -13,19 +13,23 @@ use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use kube::ResourceExt;
 use kube::api::{ListParams, Patch, PatchParams};
 use oam::GROUP;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::record::{MANAGER, RecordClient, RecordError, call};
+use super::uninstall_policy;
 
 /// Its value is a recent time at which a replica could not serve its store.
-const ANNOTATION: &str = "oam.dev/outage";
+pub const ANNOTATION: &str = "oam.dev/outage";
 const OUR_API_SERVICES: &str = "app.kubernetes.io/name=oam-apiserver";
 /// How often the mark is renewed while the outage goes on.
 const RENEWAL: SignedDuration = SignedDuration::from_secs(30);
-/// The mark is removed at this age. Apart from [`RENEWAL`], that gives the collector 30 seconds to discover the
+/// The mark has expired at this age. Apart from [`RENEWAL`], that gives the collector 30 seconds to discover the
 /// resources, and a minute for the longest pause between its tries to list them.
-const LIFETIME: SignedDuration = SignedDuration::from_secs(120);
+pub const LIFETIME: SignedDuration = SignedDuration::from_secs(120);
+/// How often the policy is applied again, in case someone has deleted it.
+const POLICY_INTERVAL: SignedDuration = SignedDuration::from_mins(10);
 const INTERVAL: Duration = Duration::from_secs(2);
 /// How often a replica that serves its store looks for a mark that another replica has left.
 const IDLE_INTERVAL: Duration = Duration::from_secs(30);
@@ -61,13 +65,15 @@ fn needed_change(mark: Option<&str>, situation: Situation, now: Timestamp) -> Op
 }
 
 pub struct OutageMarks {
+    client: kube::Client,
     api_services: kube::Api<APIService>,
     record: Arc<RecordClient>,
+    policy_applied_at: Mutex<Option<Timestamp>>,
 }
 
 impl OutageMarks {
     pub fn new(client: kube::Client, record: Arc<RecordClient>) -> Self {
-        OutageMarks { api_services: kube::Api::all(client), record }
+        OutageMarks { api_services: kube::Api::all(client.clone()), client, record, policy_applied_at: Mutex::default() }
     }
 
     /// Sets and removes the marks. Never returns.
@@ -86,12 +92,21 @@ impl OutageMarks {
                         next_check = Instant::now() + if *is_marked { INTERVAL } else { IDLE_INTERVAL };
                     }
                     Err(_) if was_failing => {}
-                    Err(error) => tracing::warn!(%error, "cannot update {ANNOTATION} on the APIServices; retrying"),
+                    Err(error) => tracing::warn!(%error, "cannot guard the APIServices against deletion; retrying"),
                 }
                 was_failing = result.is_err();
             }
             sleep(INTERVAL).await;
         }
+    }
+
+    async fn apply_policy_when_due(&self, now: Timestamp) -> Result<(), RecordError> {
+        let applied_at = *self.policy_applied_at.lock();
+        if applied_at.is_none_or(|time| now.duration_since(time).abs() >= POLICY_INTERVAL) {
+            uninstall_policy::apply(&self.client).await?;
+            *self.policy_applied_at.lock() = Some(now);
+        }
+        Ok(())
     }
 
     /// Returns whether an APIService has the mark afterwards.
@@ -121,6 +136,9 @@ impl OutageMarks {
             let time = (change == Change::Set).then_some(now);
             call(self.api_services.patch(&api_service.name_any(), &options, &Patch::Merge(mark_patch(time)))).await?;
             is_marked |= time.is_some();
+        }
+        if !matches!(situation, Situation::NoObjects) {
+            self.apply_policy_when_due(now).await?;
         }
         Ok(is_marked)
     }

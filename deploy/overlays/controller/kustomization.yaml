@@ -4,4 +4,3 @@ resources: [../../base]
 components:
   - ../../components/bundled-etcd
   - ../../components/controller
-sortOptions: {order: fifo}

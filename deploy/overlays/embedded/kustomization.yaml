@@ -3,4 +3,3 @@ kind: Kustomization
 resources: [../../base]
 components:
   - ../../components/embedded
-sortOptions: {order: fifo}

@@ -3,4 +3,3 @@ kind: Kustomization
 resources: [../../base]
 components:
   - ../../components/existing-etcd
-sortOptions: {order: fifo}

@@ -4,4 +4,3 @@ resources: [../../base]
 components:
   - ../../components/bundled-etcd
   - ../../components/migration
-sortOptions: {order: fifo}

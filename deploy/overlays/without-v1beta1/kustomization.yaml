@@ -4,4 +4,3 @@ resources: [../../base]
 components:
   - ../../components/bundled-etcd
   - ../../components/without-v1beta1
-sortOptions: {order: fifo}

@@ -355,6 +355,14 @@ func (g guarded) isMarkedForOutage() bool {
 	return strings.Contains(string(g.owners.fetch("/apis/apiregistration.k8s.io/v1/apiservices/v1alpha2.core.oam.dev").Body), `"oam.dev/outage":`)
 }
 
+func (g guarded) cannotDeleteManifests(why string) {
+	g.t.Helper()
+	refused, err := g.Kubectl.Run(g.t.Context(), "", strings.Fields(deleteKustomization)...)
+	expect.Equal(g.t, "whether kubectl failed", err != nil, true)
+	contains(g.t, refused.Stderr, why)
+	g.owners.fetch("/apis/apiregistration.k8s.io/v1/apiservices/v1alpha2.core.oam.dev").expect(200)
+}
+
 // A collector that starts during the outage has seen no owner, and asks for "web" again and again.
 func (g guarded) checkReinstall() {
 	// The mark of the earlier outages must not stand in for that of this one.
@@ -378,13 +386,29 @@ func (g guarded) checkReinstall() {
 		return nil
 	})
 
-	refused, err := g.Kubectl.Run(g.t.Context(), "", strings.Fields(deleteKustomization)...)
-	expect.Equal(g.t, "whether kubectl failed", err != nil, true)
-	contains(g.t, refused.Stderr, "wait two minutes and run it again")
+	const afterOutage = "has had an outage or has just started"
+	g.cannotDeleteManifests(afterOutage)
 	g.stopServer()
 	// The collector forgets the stale resources at its next discovery, which is every 30 seconds.
-	time.Sleep(35 * time.Second)
-	g.kubectl(deleteKustomization)
+	for end := time.Now().Add(35 * time.Second); time.Now().Before(end); time.Sleep(5 * time.Second) {
+		g.cannotDeleteManifests(afterOutage)
+	}
+
+	// The tests' kube-controller-manager elects no leader, so its Lease is written here.
+	const lease = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
+	now := time.Now().UTC().Format("2006-01-02T15:04:05.000000Z")
+	leader := object{"apiVersion": "coordination.k8s.io/v1", "kind": "Lease"}.with("metadata.name", "kube-controller-manager")
+	g.owners.post(lease, leader.with("spec", object{"acquireTime": now, "renewTime": now})).expect(201)
+	// Dating the marks back saves the rest of their two minutes.
+	expired := time.Now().Add(-140 * time.Second).UTC().Format(time.RFC3339Nano)
+	g.kubectl("annotate apiservices --selector=app.kubernetes.io/name=oam-apiserver --overwrite oam.dev/outage=" + expired)
+	g.cannotDeleteManifests("kube-controller-manager has just started")
+	g.kubectl(`patch lease kube-controller-manager --namespace=kube-system --patch={"spec":{"acquireTime":"2020-01-01T00:00:00.000000Z"}}`)
+	expect.Eventually(g.t, "the manifests to be deleted", func() error {
+		_, err := g.Kubectl.Run(g.t.Context(), "", strings.Fields(deleteKustomization)...)
+		return err
+	})
+	g.kubectl("delete lease kube-controller-manager --namespace=kube-system")
 	g.awaitNamespaceGone()
 	g.owners.fetch(dependentPath("web")).expect(200)
 	expect.NoError(g.t, g.Reinstall(g.t.Context()))
