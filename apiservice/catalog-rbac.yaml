@@ -36,7 +36,7 @@ metadata:
     app.kubernetes.io/name: oam-apiserver
 rules:
   - apiGroups: [catalog.oam.dev]
-    resources: [capabilities]
+    resources: [capabilities, capabilities/schema]
     verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -7,7 +7,7 @@ use apiserver::views::{RowSource, Rows, View, ViewDeclaration};
 use machinery::encoded::{self, Encoded, Revision};
 use machinery::field::shorten;
 use machinery::metadata::set_field;
-use machinery::resource::{Cell, Column};
+use machinery::resource::{Cell, Column, Subresource};
 use machinery::schema::{Schema, SchemaError};
 use machinery::status::ApiError;
 use oam::columns::{self, integer, text, wide};
@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use super::counts::{Counter, Counts};
 use super::naming::{named, prefix};
 use super::sanitize::printable;
-use super::{GROUP, Reader, api_version, off_thread};
+use super::{GROUP, Reader, api_version, off_thread, original_schema};
 
 const KIND: &str = "Capability";
 const MAX_SUMMARY_BYTES: usize = 1 << 10;
@@ -141,6 +141,21 @@ impl RowSource for Capabilities {
             Ok(Rows::new(revision, objects.collect::<Result<_, ApiError>>()?))
         };
         off_thread(work).await?
+    }
+
+    fn subresources(&self) -> &'static [Subresource] {
+        &[original_schema::SUBRESOURCE]
+    }
+
+    async fn subresource(&self, _: &str, key: &encoded::Key, freshness: Freshness) -> Result<Option<Value>, ApiError> {
+        let (snapshot, found) = self.reader.state(freshness).await?;
+        let key = key.clone();
+        off_thread(move || {
+            let mut all = named(snapshot.platform_capabilities()).into_iter();
+            let (capability, names) = all.find(|(_, names)| encoded::key("", &names.plural) == key)?;
+            Some(original_schema::of(&names.plural, &capability, &snapshot, &found))
+        })
+        .await
     }
 }
 

@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use machinery::json_schema::JsonSchema;
 use machinery::kinds::{Kinds, KnownKinds, ServedKind};
-use oam::resolve::{Capability, Declaration, own_kinds};
+use oam::resolve::{Capability, Declaration};
+use packages::resource::own_kinds;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;

@@ -7,6 +7,7 @@ mod entries;
 mod kind_schemas;
 mod names;
 mod naming;
+mod original_schema;
 mod sanitize;
 mod uses;
 

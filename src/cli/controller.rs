@@ -11,6 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::flag_values::{lease, namespace};
+use super::helm_flags::HelmFlags;
 use super::platform_flags::LookupFlags;
 use super::tasks;
 
@@ -53,13 +54,8 @@ pub struct ControllerFlags {
     #[arg(long, value_name = "ADDRESS")]
     metrics_bind_address: Option<SocketAddr>,
 
-    /// The Helm program that renders the charts of service instances. It must be of version 3.16 or later.
-    #[arg(long, value_name = "PROGRAM", default_value = "helm")]
-    helm: PathBuf,
-
-    /// How long Helm may take to render a chart once.
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = lease)]
-    helm_timeout: Duration,
+    #[command(flatten)]
+    helm: HelmFlags,
 
     #[command(flatten)]
     lookup: LookupFlags,
@@ -89,7 +85,7 @@ pub fn run(flags: ControllerFlags) -> Result<(), Error> {
             platform_namespaces: flags.lookup.namespaces(),
             history: flags.history.into(),
             lease,
-            helm: controller::HelmOptions { program: flags.helm, timeout: flags.helm_timeout },
+            helm: flags.helm.options(),
             probes: flags.metrics_bind_address.map(listen).transpose()?,
         };
         Ok(controller::run(cluster::connect(flags.kubeconfig.as_deref()).await?, options, stop).await?)

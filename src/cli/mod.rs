@@ -7,6 +7,7 @@ mod completions;
 mod controller;
 mod crds;
 mod flag_values;
+mod helm_flags;
 mod memory;
 mod migrate;
 mod operate;

@@ -8,6 +8,7 @@ use machinery::decode::SyntaxError;
 
 use super::cluster_flags::ClusterFlags;
 use super::flag_values::namespace;
+use super::helm_flags::HelmFlags;
 use super::platform_flags::PlatformFlags;
 use super::tasks;
 use crate::manifests::report::printable;
@@ -34,7 +35,7 @@ pub struct PlanFlags {
     #[arg(long, short, value_parser = namespace)]
     namespace: Option<String>,
 
-    /// What `validate --save-platform` has saved, for the platform namespaces that you may not read.
+    /// What `validate --save-platform` has saved, or a package, for the platform namespaces that you may not read.
     #[arg(long, value_name = "FILE|DIR")]
     definitions: Vec<PathBuf>,
 
@@ -51,6 +52,9 @@ pub struct PlanFlags {
 
     #[command(flatten)]
     platform: PlatformFlags,
+
+    #[command(flatten)]
+    helm: HelmFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -113,6 +117,7 @@ async fn make_and_print(flags: &PlanFlags) -> Result<ExitCode, Error> {
         namespace: flags.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned()),
         platform_namespaces: flags.platform.namespaces(),
         built_ins: flags.platform.built_ins()?,
+        helm: flags.helm.options(),
     };
     let plan = plan::make(client, settings).await?;
     let mut out = BufWriter::new(io::stdout().lock());

@@ -8,7 +8,8 @@ use cluster::ClusterKinds;
 use machinery::kinds::KnownKinds;
 use machinery::resource::Resource;
 use machinery::schema::SchemaError;
-use oam::resolve::{Declaration, DefinitionKind, FixedLibrary, Offered, own_kinds};
+use oam::resolve::{Declaration, DefinitionKind, FixedLibrary, Offered};
+use packages::resource::own_kinds;
 use serde_json::Value;
 
 use super::cluster_flags::ClusterFlags;

@@ -8,7 +8,7 @@ use cluster::ClusterKinds;
 use machinery::decode::SyntaxError;
 use machinery::program;
 use machinery::schema::SchemaError;
-use oam::resolve::own_kinds;
+use packages::resource::own_kinds;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -98,12 +98,18 @@ fn extensions(
     let kinds = ClusterKinds::new(context.cluster.clone(), own_kinds());
     let inputs = Arc::new(ResolverInputs::new(resources, &context.store, platform_namespaces.clone(), kinds));
     let catalog = Catalog::new(inputs.clone(), context.cluster.clone(), &context.stopped)?;
-    let mut extensions = Extensions::default()
-        .validator(Checks::new(inputs.clone(), context.namespaces.clone(), context.authorizer.clone(), dry_runner))
+    let (extensions, instances) = service_packages::extend(Extensions::default(), context, platform_namespaces);
+    let mut extensions = extensions
+        .validator(Checks::new(
+            inputs.clone(),
+            context.namespaces.clone(),
+            context.authorizer.clone(),
+            dry_runner,
+            instances,
+        ))
         .subresources(oam::GROUP, "applicationconfigurations", Rendered(inputs.clone()))
         .subresources(oam::GROUP, "applications", Rendered(inputs))
         .views(catalog.permanent_views());
-    extensions = service_packages::extend(extensions, context, platform_namespaces);
 
     let progress = context.cluster.clone().map(|client| Progress::start(context, client, lease_namespace));
     if let Some(progress) = progress.clone() {

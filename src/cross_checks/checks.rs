@@ -22,6 +22,7 @@ use oam::resolve::{
     self, APPLICATION, COMPONENT_KINDS, CONFIGURATION, DEFINITION_REVISION, DefinitionKind, Problems, Strictness,
     VELA_KINDS, mentions,
 };
+use packages::instance::is_instance;
 use serde_json::Value;
 use tokio::task::block_in_place;
 use tokio::time::Instant;
@@ -32,6 +33,7 @@ use super::read_set::ReadSet;
 use super::rights::{Allowed, RightsCheck};
 use super::{ResolverInputs, Snapshot, cluster_version, forecast_warnings};
 use crate::dry_run::DryRunner;
+use crate::service_packages::InstanceChecks;
 
 /// The cached copy of the cluster's kinds may be this old, unless a write would be refused by it.
 pub(super) const USUAL_KINDS_AGE: Duration = Duration::from_secs(10);
@@ -48,6 +50,7 @@ pub struct Checks {
     namespaces: Arc<dyn Namespaces>,
     /// A standalone server has no cluster to ask.
     pub(super) dry_runner: Option<DryRunner>,
+    pub(super) instances: Arc<InstanceChecks>,
 }
 
 impl Checks {
@@ -56,8 +59,9 @@ impl Checks {
         namespaces: Arc<dyn Namespaces>,
         authorizer: Arc<Authorizer>,
         dry_runner: Option<DryRunner>,
+        instances: Arc<InstanceChecks>,
     ) -> Self {
-        Checks { inputs, authorizer, namespaces, dry_runner }
+        Checks { inputs, authorizer, namespaces, dry_runner, instances }
     }
 }
 
@@ -217,7 +221,8 @@ impl CrossObjectValidator for Checks {
         }
         let snapshot = self.inputs.optimistic_snapshot()?;
         let (analysis, _) = self.analyze(write, change, &snapshot).await;
-        if !analysis.review.problems.is_empty() {
+        let embeds_instance = analysis.review.dry_runs.iter().any(|each| is_instance(each.object()));
+        if embeds_instance || !analysis.review.problems.is_empty() {
             return None;
         }
         self.require_rights(write, change, &analysis.needs, &snapshot).await.ok()?;

@@ -5,7 +5,8 @@ use apiserver::authorization::{Access, ObjectAccess};
 use machinery::kinds::split_api_version;
 use oam::render::Reference;
 use oam::resolve::Problems;
-use oam::review::{DryRun, Review};
+use oam::review::{Answer, DryRun, Review, Verdict};
+use packages::instance::is_instance;
 use serde_json::Value;
 use tokio::task::block_in_place;
 
@@ -19,7 +20,11 @@ impl Checks {
             // The wait is boxed, so that the future of every write does not carry room for its requests.
             answers = Box::pin(dry_runner.answer_all(&review.dry_runs)).await;
         }
+        answers.resize_with(review.dry_runs.len(), Answer::default);
         for (dry_run, answer) in review.dry_runs.iter().zip(&mut answers) {
+            if dry_run.is_changed && is_instance(dry_run.object()) {
+                *answer = Box::pin(self.judge_instance(write, dry_run)).await;
+            }
             if let Some(message) = answer.verdict.revealing_message()
                 && !Box::pin(self.may_create(write, dry_run)).await
             {
@@ -35,6 +40,16 @@ impl Checks {
         };
         problems.tolerate_mendable(object);
         problems
+    }
+
+    /// This server knows the packages itself, so it asks nobody about an embedded instance.
+    async fn judge_instance(&self, write: &Write, dry_run: &DryRun) -> Answer {
+        let verdict = self.instances.verdict(write, dry_run.object()).await;
+        let earlier = match dry_run.earlier_object().filter(|_| verdict.is_refusal()) {
+            Some(earlier) => self.instances.verdict(write, earlier).await,
+            None => Verdict::NotAsked,
+        };
+        Answer { verdict, earlier }
     }
 
     /// Whether the writer could get the same answer with a dry run of their own.

@@ -126,6 +126,12 @@ impl Snapshot {
         )
     }
 
+    /// Returns the definition or the ServicePackage that a capability was read from.
+    pub fn definition_of(&self, capability: &Capability) -> Option<Value> {
+        let collection = self.inputs.collections.get(capability.kind.name()).unwrap_or(&self.inputs.packages.objects);
+        self.stored.get(collection, &encoded::key(&capability.namespace, capability.object_name()))?.decode().ok()
+    }
+
     pub(super) fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<Arc<Encoded>> {
         self.stored.get(self.inputs.collections.get(kind)?, &encoded::key(namespace, name))
     }

@@ -73,7 +73,12 @@ pub struct OutageMarks {
 
 impl OutageMarks {
     pub fn new(client: kube::Client, record: Arc<RecordClient>) -> Self {
-        OutageMarks { api_services: kube::Api::all(client.clone()), client, record, policy_applied_at: Mutex::default() }
+        OutageMarks {
+            api_services: kube::Api::all(client.clone()),
+            client,
+            record,
+            policy_applied_at: Mutex::default(),
+        }
     }
 
     /// Sets and removes the marks. Never returns.

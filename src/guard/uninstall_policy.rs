@@ -29,7 +29,8 @@ fn policy() -> Value {
     };
     let is_unmarked = format!("!oldObject.metadata.?annotations['{ANNOTATION}'].hasValue()");
     let mark_has_expired = is_past(&format!("oldObject.metadata.annotations['{ANNOTATION}']"));
-    let is_available = "oldObject.status.?conditions.orValue([]).exists(c, c.type == 'Available' && c.status == 'True')";
+    let is_available =
+        "oldObject.status.?conditions.orValue([]).exists(c, c.type == 'Available' && c.status == 'True')";
     let collector_has_settled = is_past("params.spec.acquireTime");
     let message = |cause: &str| {
         format!(
@@ -89,7 +90,9 @@ pub async fn apply(client: &kube::Client) -> Result<(), RecordError> {
     // Every kube-apiserver renews a Lease, while a kube-controller-manager without leader election has none.
     let of_kube_apiservers = json!({"matchLabels": {"apiserver.kubernetes.io/identity": "kube-apiserver"}});
     let bindings = kube::Api::<ValidatingAdmissionPolicyBinding>::all(client.clone());
-    for (name, leases) in [(NAME, ("selector", of_kube_apiservers)), (COLLECTOR_BINDING, ("name", json!(COLLECTOR_LEASE)))] {
+    for (name, leases) in
+        [(NAME, ("selector", of_kube_apiservers)), (COLLECTOR_BINDING, ("name", json!(COLLECTOR_LEASE)))]
+    {
         call(bindings.patch(name, &options, &Patch::Apply(binding(name, leases)))).await?;
     }
     Ok(())

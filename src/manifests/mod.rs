@@ -44,6 +44,8 @@ pub type Entry = Result<Manifest, Unreadable>;
 pub enum Error {
     #[error("cannot read {0}: {1}")]
     Io(String, std::io::Error),
+    #[error(transparent)]
+    Package(#[from] crate::service_packages::files::ReadError),
     #[error("{0} is larger than {limit} MiB; split it", limit = MAX_FILE_BYTES >> 20)]
     FileTooLarge(String),
     #[error("{0} takes the input past {1} {2}; give fewer files at a time")]
@@ -59,8 +61,11 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Returns all entries of a file.
+    /// Returns all entries of a file. A package has none.
     pub fn read(&mut self, source: &Source) -> Result<Vec<Entry>, Error> {
+        if source.package().is_some() {
+            return Ok(Vec::new());
+        }
         self.parse(source.name().into(), &source.bytes()?)
     }
 

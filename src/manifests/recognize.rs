@@ -38,6 +38,12 @@ pub fn recognize<'a>(object: &Value, served: &'a [Rules]) -> Classification<'a> 
         return Classification::Served(rules);
     }
     let group = split_api_version(api_version).0;
+    // A command that does not check a kind of this group leaves it to the server.
+    if api_version == packages::resource::API_VERSION
+        && [packages::resource::KIND, packages::instance::KIND].contains(&kind)
+    {
+        return Classification::Foreign;
+    }
     // Other projects have a Component too, but in a group of their own.
     let resembles_ours = nearest(group, &[GROUP]).is_some() || group == "oam.dev" || !group.contains('.');
     if api_version.trim_start().starts_with(GROUP)

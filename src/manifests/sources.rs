@@ -29,6 +29,11 @@ impl Source {
         Source { canonical_path: canonical.unwrap_or_else(|| path.clone()), path, depth }
     }
 
+    /// Returns the path if this is a service package, as an archive or as a folder in the package format.
+    pub fn package(&self) -> Option<&Path> {
+        (is_archive(&self.path) || is_package_folder(&self.path)).then_some(&self.path)
+    }
+
     fn is_standard_input(&self) -> bool {
         self.path == Path::new(STANDARD_INPUT)
     }
@@ -58,7 +63,7 @@ impl Source {
 }
 
 /// Returns each file once, in the order of their paths. A folder stands for the YAML and JSON files in it at any depth,
-/// outside hidden folders, and `-` stands for standard input.
+/// outside hidden folders. A package's folder is one source, and `-` stands for standard input.
 pub fn sources(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
     let mut level: Vec<Source> = paths.iter().map(|path| Source::new(path.clone(), 0)).collect();
     let mut files = Vec::new();
@@ -70,7 +75,9 @@ pub fn sources(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
         level.sort_by(|a, b| a.path.cmp(&b.path));
         for source in std::mem::take(&mut level).into_iter().filter(|source| seen.insert(source.canonical_path.clone()))
         {
-            if source.is_standard_input() || !fs::metadata(&source.path).map_err(|error| source.failed(error))?.is_dir()
+            if source.is_standard_input()
+                || !fs::metadata(&source.path).map_err(|error| source.failed(error))?.is_dir()
+                || is_package_folder(&source.path)
             {
                 files.push(source);
                 continue;
@@ -89,6 +96,14 @@ pub fn sources(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
     }
     files.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(files)
+}
+
+fn is_archive(path: &Path) -> bool {
+    path.extension().is_some_and(|own| ["zip", "tgz"].iter().any(|each| own.eq_ignore_ascii_case(each)))
+}
+
+fn is_package_folder(path: &Path) -> bool {
+    ["metadata.yaml", "lifecycle.yaml", "manifests"].iter().all(|name| path.join(name).exists())
 }
 
 fn is_wanted(path: &Path) -> bool {

@@ -13,8 +13,9 @@ use machinery::kinds::Kinds;
 use machinery::metadata;
 use machinery::resource::Version;
 use machinery::schema::Nulls;
-use oam::resolve::{CONFIGURATION, FixedLibrary, Problems, Strictness, own_kinds};
+use oam::resolve::{CONFIGURATION, FixedLibrary, Problems, Strictness};
 use oam::review::{self, Review};
+use packages::resource::own_kinds;
 use serde_json::Value;
 
 use super::api::METADATA_LIST;

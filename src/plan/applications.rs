@@ -11,6 +11,7 @@ use oam::effects::forecast;
 use oam::render::application::garbage_collection;
 use oam::render::{self, EmptyLiveState, Reference, label, names};
 use oam::resolve::{APPLICATION, LOCAL_CLUSTER, Library};
+use packages::instance::is_instance;
 use serde_json::Value;
 
 use super::change::ObjectId;
@@ -87,6 +88,9 @@ impl Planner {
                 continue;
             }
             let mut changes = self.written_objects(new, &before, &after).await?;
+            let embedded = after.objects.iter().zip(&changes).filter(|(each, _)| is_instance(&each.object));
+            let is_planned = |(each, change): &(&Rendered, &Change)| !each.is_partial && !change.is_refused();
+            plan.instances.extend(embedded.filter(is_planned).map(|(each, _)| each.object.clone()));
             if let Some(old) = old {
                 changes.extend(self.removed_objects([old, new], &before, &after).await?);
             }

@@ -11,6 +11,7 @@ use machinery::kinds::{Kinds, split_api_version};
 use machinery::metadata;
 use oam::resolve::{Library, Strictness};
 use oam::review::{self, DryRun, Review};
+use packages::instance::is_instance;
 use serde_json::Value;
 
 use super::change::ObjectId;
@@ -87,6 +88,11 @@ impl Planner {
         });
         let planned: Vec<Planned> = futures::stream::iter(planned).buffered(CONCURRENT_REQUESTS).try_collect().await?;
         for (input, (change, diagnostics)) in inputs.iter().zip(planned) {
+            if is_instance(&input.written) && !change.is_refused() {
+                let mut instance = input.written.clone();
+                metadata::set(&mut instance, "namespace", Some(input.subject.object.namespace.as_str().into()));
+                plan.instances.push(instance);
+            }
             plan.changes.push(change);
             for (severity, diagnostic) in diagnostics {
                 plan.report.add(severity, &input.subject, diagnostic);

@@ -4,6 +4,7 @@ mod applications;
 mod change;
 pub mod diff;
 mod inputs;
+mod instances;
 mod live;
 mod manifests;
 mod output;
@@ -16,7 +17,7 @@ use apiserver::offline::{BadDeclaration, Rules};
 use cluster::ClusterKinds;
 use machinery::schema::SchemaError;
 use oam::render::application::ClusterVersion;
-use oam::resolve::own_kinds;
+use packages::resource::own_kinds;
 use serde_json::Value;
 
 pub use self::change::{Action, Change, Verdict};
@@ -24,6 +25,7 @@ use self::states::States;
 use crate::cross_checks::cluster_version;
 use crate::installed::{self, Api};
 use crate::manifests::report::Report;
+use crate::service_packages::GivenPackages;
 
 /// The cluster's kinds are read once for a plan.
 const KINDS_AGE: Duration = Duration::from_secs(3600);
@@ -51,6 +53,7 @@ pub struct Settings<'a> {
     pub namespace: String,
     pub platform_namespaces: Vec<String>,
     pub built_ins: Vec<Value>,
+    pub helm: controller::HelmOptions,
 }
 
 #[derive(Default)]
@@ -60,6 +63,8 @@ pub struct Plan {
     pub report: Report,
     /// Whether a stored application changes in ways that are not known yet.
     pub is_partial: bool,
+    /// The instances that would be written, and whose objects are still to be planned.
+    instances: Vec<Value>,
 }
 
 /// What the steps of a plan share.
@@ -68,6 +73,10 @@ struct Planner {
     kinds: ClusterKinds,
     version: ClusterVersion,
     states: States,
+    sources: controller::Sources,
+    helm: controller::HelmOptions,
+    packages: GivenPackages,
+    platform_namespaces: Vec<String>,
 }
 
 impl Plan {
@@ -86,9 +95,17 @@ pub async fn make(client: kube::Client, settings: Settings<'_>) -> Result<Plan, 
     let inputs = inputs::read(&settings, &served, &mut plan.report)?;
     let api = Api::new(client.clone());
     let states = States::read(&api, &settings, &served, &inputs, &mut plan.report).await?;
+    let mut packages = GivenPackages::default();
+    for source in crate::manifests::sources(settings.definitions)? {
+        packages.add(&source, &mut plan.report)?;
+    }
+    let sources = controller::Sources::new(client.clone());
     let kinds = ClusterKinds::new(Some(client), own_kinds());
-    let planner = Planner { api, version: cluster_version(&kinds).await, kinds, states };
+    let Settings { helm, platform_namespaces, .. } = settings;
+    let version = cluster_version(&kinds).await;
+    let planner = Planner { api, version, kinds, states, sources, helm, packages, platform_namespaces };
     planner.add_manifests(&inputs, &mut plan).await?;
     planner.add_applications(&inputs, &mut plan).await?;
+    planner.add_instances(&mut plan).await?;
     Ok(plan)
 }

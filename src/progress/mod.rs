@@ -20,7 +20,13 @@ use tokio::time::sleep;
 
 use self::presence::Presence;
 
-const PLURALS: [&str; 3] = ["applicationconfigurations", "components", "componentschematics"];
+/// The group and the plural of each resource whose objects are waited for.
+const RESOURCES: [(&str, &str); 4] = [
+    (oam::GROUP, "applicationconfigurations"),
+    (oam::GROUP, "components"),
+    (oam::GROUP, "componentschematics"),
+    (packages::resource::GROUP, packages::instance::PLURAL),
+];
 /// Other replicas may notice a moment later that the controller is gone, and a wrong clock is put right by the next
 /// renewal of the Lease. So the first sweep waits this long.
 const FIRST_SWEEP_DELAY: Duration = Duration::from_secs(3);
@@ -65,10 +71,10 @@ impl Progress {
     pub async fn end_abandoned_waits(mut self, server: PostStartContext) {
         while self.presence.wait_for(|presence| *presence == Some(Presence::Gone)).await.is_ok() {
             sleep(FIRST_SWEEP_DELAY).await;
-            let mut swept = PLURALS.map(|plural| (plural, 0));
+            let mut swept = RESOURCES.map(|(group, plural)| (group, plural, 0));
             while self.presence() == Presence::Gone {
-                for (plural, through) in &mut swept {
-                    match self.sweep(&server, plural, *through).await {
+                for (group, plural, through) in &mut swept {
+                    match self.sweep(&server, group, plural, *through).await {
                         Ok(revision) => *through = revision,
                         // The store reports its own outages.
                         Err(error) => tracing::debug!(plural, code = error.code.as_u16(), "cannot end abandoned waits"),
@@ -83,8 +89,14 @@ impl Progress {
 
     /// Goes through the objects that were written after `since`, and returns the revision that it has got to. An object
     /// that another write takes away from this sweep has a later revision, so the next one finds it.
-    async fn sweep(&self, server: &PostStartContext, plural: &str, since: Revision) -> Result<Revision, ApiError> {
-        let collection = self.store.collection(oam::GROUP, plural);
+    async fn sweep(
+        &self,
+        server: &PostStartContext,
+        group: &str,
+        plural: &str,
+        since: Revision,
+    ) -> Result<Revision, ApiError> {
+        let collection = self.store.collection(group, plural);
         let whole = PageRequest { after: None, limit: None };
         let listing = collection.list(&Filter::default(), ListAt::Fresh(Freshness::Cached), whole).await?;
         let mut ended = 0_usize;

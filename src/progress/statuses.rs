@@ -4,6 +4,7 @@ use controller::FIELD_MANAGER;
 use machinery::json::{items, kind_of};
 use machinery::metadata::{self, set_field};
 use oam::resolve::{COMPONENT_KINDS, CONFIGURATION, Sets};
+use packages::instance;
 use serde_json::{Value, json};
 
 const OBSERVED_GENERATION: &str = "observedGeneration";
@@ -16,7 +17,8 @@ const VERDICTS: [&str; 4] = ["Ready", "Synced", "Reconciling", "Stalled"];
 /// generation does that already.
 pub fn begin_wait(object: &mut Value) {
     let kind = kind_of(object);
-    let is_awaited = kind == CONFIGURATION || (COMPONENT_KINDS.contains(&kind) && !Sets::of(object).all().is_empty());
+    let is_awaited = [CONFIGURATION, instance::KIND].contains(&kind)
+        || (COMPONENT_KINDS.contains(&kind) && !Sets::of(object).all().is_empty());
     if is_awaited && object.pointer("/status/observedGeneration").is_none() {
         let mut status = object.get_mut("status").map_or_else(|| json!({}), Value::take);
         set_field(&mut status, OBSERVED_GENERATION, Some(UNOBSERVED.into()));
@@ -28,7 +30,7 @@ pub fn begin_wait(object: &mut Value) {
 /// stay, because the controller needs them if it returns.
 pub fn end_wait(object: &mut Value) -> bool {
     let kind = kind_of(object);
-    if kind != CONFIGURATION && !COMPONENT_KINDS.contains(&kind) {
+    if ![CONFIGURATION, instance::KIND].contains(&kind) && !COMPONENT_KINDS.contains(&kind) {
         return false;
     }
     let Some(observed) = object.pointer("/status/observedGeneration").filter(|_| is_status_ours(object)) else {
@@ -106,6 +108,7 @@ mod tests {
         let in_set = json!({"applyset.kubernetes.io/part-of": "shop"});
         for (kind, labels, is_awaited) in [
             (CONFIGURATION, &json!({}), true),
+            (instance::KIND, &json!({}), true),
             ("ComponentSchematic", &in_set, true),
             ("Component", &json!({}), false),
             ("Application", &in_set, false),

@@ -3,9 +3,7 @@
 
 use std::sync::Arc;
 
-use apiserver::authorization::{Access, Authorizer, ObjectAccess};
-use apiserver::storage::Snapshot;
-use apiserver::{FieldValidation, Write};
+use async_trait::async_trait;
 use machinery::budget::Budget;
 use machinery::field::{Diagnostic, Faults, FieldPath, Reason, shorten};
 use machinery::hint::hint;
@@ -18,8 +16,8 @@ use packages::{Checked, Dependency, Values, Version};
 use serde_json::Value;
 use tokio::task::block_in_place;
 
-use super::runnable::{Runnable, Runnables};
-use super::stored::{Published, StoredPackages, spec_field};
+use super::runnable::Runnable;
+use super::stored::{Published, spec_field};
 
 /// The work that checking one set of values may take.
 const VALUES_BUDGET: u64 = 20_000_000;
@@ -27,60 +25,47 @@ const VALUES_BUDGET: u64 = 20_000_000;
 const MAX_DEPENDENCIES: usize = 16;
 const MAX_LISTED_VERSIONS: usize = 10;
 
-pub struct InstanceChecks {
-    pub stored: StoredPackages,
-    pub runnables: Runnables,
-    pub authorizer: Arc<Authorizer>,
-    pub platform_namespaces: Vec<String>,
+/// The packages that an instance is checked against.
+#[async_trait]
+pub trait Packages: Sync {
+    fn platform_namespaces(&self) -> &[String];
+    fn versions(&self, namespace: &str, package: &str) -> Vec<Published>;
+    /// Returns the names of a namespace's packages, for a hint.
+    fn names(&self, namespace: &str) -> Vec<String>;
+    async fn runnable(&self, package: &Published) -> Result<Arc<Runnable>, ApiError>;
+    /// Is called before values are checked, which can take long.
+    async fn wait_for_cpu(&self) {}
 }
 
-/// The check of one write.
+/// The check of one instance.
 struct Check<'a> {
-    shared: &'a InstanceChecks,
-    write: &'a Write,
-    snapshot: Snapshot,
+    packages: &'a dyn Packages,
+    namespace: &'a str,
+    warns_of_undeclared: bool,
     spec: Spec,
     /// The versions of the package that the instance can see, in the order of their namespaces.
     versions: Vec<Published>,
 }
 
-impl InstanceChecks {
-    pub async fn check(
-        &self,
-        write: &Write,
-        old: Option<&Value>,
-        instance: &Value,
-        faults: &mut Faults,
-    ) -> Result<(), ApiError> {
-        let spec = Spec::of(instance);
-        let old_spec = old.map(Spec::of);
-        if old_spec.as_ref().is_some_and(|old| old.package != spec.package) {
-            faults.forbidden(spec_field("package"), "cannot be changed; create another instance");
-        }
-        if !faults.is_empty() {
-            return Ok(());
-        }
-        let snapshot = self.stored.snapshot().await?;
-        let own = spec.dependency_of.is_none().then_some(&write.namespace);
-        let namespaces = own.into_iter().chain(&self.platform_namespaces);
-        let versions = namespaces.flat_map(|namespace| self.stored.published(&snapshot, namespace, &spec.package));
-        let check = Check { shared: self, write, versions: versions.collect(), snapshot, spec };
-        check.run(old, metadata::text(instance, "name"), faults).await?;
-        if faults.is_empty() {
-            self.require_secrets(write, &check.spec).await?;
-        }
-        Ok(())
+/// Adds the faults of an instance in `namespace`, which replaces `old`.
+pub async fn check(
+    packages: &dyn Packages,
+    namespace: &str,
+    old: Option<&Value>,
+    instance: &Value,
+    warns_of_undeclared: bool,
+    faults: &mut Faults,
+) -> Result<(), ApiError> {
+    let spec = Spec::of(instance);
+    if old.is_some_and(|old| Spec::of(old).package != spec.package) {
+        faults.forbidden(spec_field("package"), "cannot be changed; create another instance");
+        return Ok(());
     }
-
-    /// A chart can put a value anywhere, so its writer could read any Secret that it takes one from.
-    async fn require_secrets(&self, write: &Write, spec: &Spec) -> Result<(), ApiError> {
-        for from in spec.values_from().iter().filter(|_| self.authorizer.has_cluster()) {
-            let (namespace, name) = (write.namespace.as_str(), from.secret_key_ref.name.as_str());
-            let secret = ObjectAccess { verb: "get", resource: "secrets", namespace, name, ..ObjectAccess::default() };
-            self.authorizer.authorize(&write.user, &Access::Objects(secret)).await?;
-        }
-        Ok(())
-    }
+    let own = spec.dependency_of.is_none().then_some(namespace);
+    let namespaces = own.into_iter().chain(packages.platform_namespaces().iter().map(String::as_str));
+    let versions = namespaces.flat_map(|namespace| packages.versions(namespace, &spec.package)).collect();
+    let check = Check { packages, namespace, warns_of_undeclared, spec, versions };
+    check.run(old, metadata::text(instance, "name"), faults).await
 }
 
 impl Check<'_> {
@@ -94,17 +79,13 @@ impl Check<'_> {
         self.versions.iter().find(fits)
     }
 
-    async fn runnable(&self, package: &Published) -> Result<Arc<Runnable>, ApiError> {
-        self.shared.runnables.get(self.write, &self.snapshot, package).await
-    }
-
     async fn run(&self, old: Option<&Value>, name: &str, faults: &mut Faults) -> Result<(), ApiError> {
         let status = old.map(Status::of).unwrap_or_default();
         let Some(package) = self.find(&self.spec.version, &status) else {
             self.report_missing_package(&status, faults);
             return Ok(());
         };
-        let runnable = self.runnable(package).await?;
+        let runnable = self.packages.runnable(package).await?;
         let values = match usable_values(&runnable) {
             Ok(values) => values,
             Err(why) => {
@@ -127,8 +108,9 @@ impl Check<'_> {
             let message = "the archive that the instance runs is no longer published; publish it again, or upgrade";
             ("version", message.to_owned())
         } else if self.versions.is_empty() {
-            let namespaces = std::iter::once(&self.write.namespace).chain(&self.shared.platform_namespaces);
-            let known = namespaces.flat_map(|namespace| self.shared.stored.package_names(&self.snapshot, namespace));
+            let namespaces =
+                std::iter::once(self.namespace).chain(self.packages.platform_namespaces().iter().map(String::as_str));
+            let known = namespaces.flat_map(|namespace| self.packages.names(namespace));
             let known: Vec<String> = known.collect();
             let known: Vec<&str> = known.iter().map(String::as_str).collect();
             ("package", format!("no package {:?} is published; {}", shorten(package), hint(package, &known)))
@@ -143,7 +125,7 @@ impl Check<'_> {
     }
 
     async fn checked(&self, values: &Values, spec: &Spec) -> Option<Checked> {
-        self.write.quota.acquire_cpu_permit().await;
+        self.packages.wait_for_cpu().await;
         block_in_place(|| values.check(spec.values(), &spec.supplied_paths(), &mut Budget::new(VALUES_BUDGET)).ok())
     }
 
@@ -158,7 +140,6 @@ impl Check<'_> {
             let path = spec_field("valuesFrom").index(index).field("path");
             faults.forbidden(path, "leads into a value that is not a map, or to a list item that spec.values lacks");
         }
-        let reports_undeclared = self.write.field_validation != FieldValidation::Ignore;
         for Finding { at, flaw, message } in findings {
             let path = spec_field("values").join(at.as_slice());
             match flaw {
@@ -169,7 +150,7 @@ impl Check<'_> {
                 FindingKind::Undeclared | FindingKind::Misspelt => faults.forbidden(path, message),
             }
         }
-        for Finding { at, message, .. } in advice.into_iter().filter(|_| reports_undeclared) {
+        for Finding { at, message, .. } in advice.into_iter().filter(|_| self.warns_of_undeclared) {
             faults.warn(spec_field("values").join(at.as_slice()), message);
         }
         Some(merged)
@@ -201,7 +182,7 @@ impl Check<'_> {
                 faults.forbidden(spec_field("version"), refusal);
             }
             if let Some(old_package) = self.find(&old_spec.version, status) {
-                let old_runnable = self.runnable(old_package).await?;
+                let old_runnable = self.packages.runnable(old_package).await?;
                 old_merged = old_runnable.values.as_ref().map(|values| values.merge(old_spec.values()));
             }
         }
@@ -237,7 +218,7 @@ impl Check<'_> {
                 return unmet(&format!("whose instance {name} would have more than {MAX_NAME_CHARS} characters"));
             }
             let Some(package) = self.latest_public(&dependency.package) else { return unmet("which is not public") };
-            let runnable = self.runnable(&package).await?;
+            let runnable = self.packages.runnable(&package).await?;
             let values = match usable_values(&runnable) {
                 Ok(values) => values,
                 Err(why) => return unmet(&format!("and {why}")),
@@ -253,8 +234,8 @@ impl Check<'_> {
     }
 
     fn latest_public(&self, package: &str) -> Option<Published> {
-        self.shared.platform_namespaces.iter().find_map(|namespace| {
-            let versions = self.shared.stored.published(&self.snapshot, namespace, package);
+        self.packages.platform_namespaces().iter().find_map(|namespace| {
+            let versions = self.packages.versions(namespace, package);
             versions.into_iter().max_by_key(|each| versions::rank(&each.spec.version))
         })
     }

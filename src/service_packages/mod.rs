@@ -6,7 +6,10 @@
 
 mod archive;
 mod cleanup;
+pub mod files;
+mod given;
 mod instance_checks;
+mod instance_writes;
 mod latest;
 mod package_checks;
 mod reader;
@@ -19,25 +22,35 @@ use std::sync::Arc;
 use apiserver::{Context, Extensions};
 use packages::resource::{GROUP, PLURAL};
 
+pub use self::given::GivenPackages;
+pub use self::instance_writes::{InstanceChecks, verdict_of};
 pub use self::latest::LatestVersions;
 use self::reader::ArchiveReader;
 pub use self::stored::{StoredPackages, TAGGED_FIELDS, tags};
 
-/// Adds the handlers of packages.oam.dev to a server, and starts the task that deletes unused archives.
-pub fn extend(extensions: Extensions, context: &Context, platform_namespaces: Vec<String>) -> Extensions {
+/// Adds the handlers of packages.oam.dev to a server, and starts the task that deletes unused archives. The checks
+/// of instances are returned too, for those that configurations embed.
+pub fn extend(
+    extensions: Extensions,
+    context: &Context,
+    platform_namespaces: Vec<String>,
+) -> (Extensions, Arc<InstanceChecks>) {
     let stored = StoredPackages::new(&context.store);
     let reader = Arc::new(ArchiveReader::new());
     context.spawn(cleanup::run(stored.clone()));
     let archives =
         archive::Archives { stored: stored.clone(), reader: reader.clone(), namespaces: context.namespaces.clone() };
-    let instances = instance_checks::InstanceChecks {
+    let instances = Arc::new(InstanceChecks {
         stored: stored.clone(),
         runnables: runnable::Runnables::new(stored.clone(), reader.clone()),
         authorizer: context.authorizer.clone(),
         platform_namespaces,
+    });
+    let validator = validator::Validator {
+        packages: package_checks::PackageChecks { stored, reader },
+        instances: instances.clone(),
     };
-    let validator = validator::Validator { packages: package_checks::PackageChecks { stored, reader }, instances };
-    extensions.group_validator(GROUP, validator).subresources(GROUP, PLURAL, archives)
+    (extensions.group_validator(GROUP, validator).subresources(GROUP, PLURAL, archives), instances)
 }
 
 /// Returns the name of the APIService that leads to the packages.

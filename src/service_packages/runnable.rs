@@ -24,11 +24,11 @@ pub struct Runnable {
     /// The subcharts that the chart lacks, without which Helm renders nothing.
     pub missing_subcharts: Vec<String>,
     /// An estimate of the memory that this takes.
-    bytes: usize,
+    pub bytes: usize,
 }
 
 impl Runnable {
-    fn of(package: Package) -> Self {
+    pub fn of(package: Package) -> Self {
         let dependencies = package.entity().map(|entity| entity.dependencies.clone()).unwrap_or_default();
         let missing_subcharts = package.chart().map(|chart| chart.missing_dependencies.clone()).unwrap_or_default();
         let text_bytes = |values: &Values| values.schema.json.len() + values.defaults().to_string().len();

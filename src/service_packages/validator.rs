@@ -1,5 +1,7 @@
 //! The validator of packages.oam.dev, which hands each write to the checks of its kind.
 
+use std::sync::Arc;
+
 use apiserver::{CheckResult, CommitCondition, CrossObjectValidator, Warnings, Write};
 use async_trait::async_trait;
 use machinery::field::Faults;
@@ -9,12 +11,12 @@ use packages::instance;
 use serde_json::Value;
 
 use super::archive::QUALIFIED_KIND;
-use super::instance_checks::InstanceChecks;
+use super::instance_writes::InstanceChecks;
 use super::package_checks::PackageChecks;
 
 pub struct Validator {
     pub packages: PackageChecks,
-    pub instances: InstanceChecks,
+    pub instances: Arc<InstanceChecks>,
 }
 
 #[async_trait]

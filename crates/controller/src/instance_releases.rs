@@ -11,6 +11,7 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use machinery::user::User;
 use oam::render::{Reference, names};
+use packages::LogItem;
 use packages::instance::Release;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -37,6 +38,14 @@ pub struct Rendering {
     pub(crate) writers: Vec<User>,
     /// The objects and the hooks, in the order of their installation.
     pub objects: Vec<Value>,
+    /// The PodMonitors, which are applied only while the cluster serves their kind.
+    pub monitors: Vec<Value>,
+    /// The log files of the pods that an operator makes.
+    pub(crate) pod_logs: Vec<LogItem>,
+    /// Whether the PodMonitors are the platform's choice, so that the writers need no right to them.
+    pub(crate) is_public: bool,
+    /// Whether the only object is an operator's service entity.
+    pub(crate) is_operator: bool,
     /// The ServiceInstances that have to be ready first.
     pub(crate) dependencies: Vec<Value>,
     /// Whether the only object is the service entity of a public operator, whose kind the platform thereby offers.
@@ -44,13 +53,13 @@ pub struct Rendering {
     /// The names of the Secrets that have a generated value.
     pub(crate) generated_secrets: BTreeSet<String>,
     /// The objects that hold a value from a Secret.
-    pub(crate) private_objects: BTreeSet<Reference>,
+    pub private_objects: BTreeSet<Reference>,
     pub(crate) operations: Vec<String>,
     /// The kinds that the package brings, and the command by which an administrator installs them.
     pub(crate) own_kinds: Vec<Reference>,
     pub(crate) install_command: String,
     /// A sentence for each thing that the package or the instance asks for, and that is not done.
-    pub(crate) notes: Vec<String>,
+    pub notes: Vec<String>,
 }
 
 /// A rendering as its Secret holds it: compressed JSON in base64.

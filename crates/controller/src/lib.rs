@@ -6,7 +6,7 @@
 //! - `engine` caches the cluster, schedules reconciles and elects a leader.
 //! - `indexes` says what the cache keeps of each kind, and how objects are found in it.
 //! - `applier` creates, changes and deletes the objects of any owner.
-//! - `charts` renders a Helm chart, and `instance_releases` stores the result.
+//! - `charts` renders a Helm chart, `instance_releases` stores a rendering, and `package_objects` makes one of a package.
 //! - `reconcilers` has the logic of each kind.
 
 mod applier;
@@ -15,6 +15,7 @@ mod client;
 mod engine;
 mod indexes;
 pub mod instance_releases;
+pub mod package_objects;
 mod reconcilers;
 pub mod rollback;
 
@@ -24,12 +25,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use cluster::ClusterKinds;
-use oam::resolve::own_kinds;
+use packages::resource::own_kinds;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 pub use self::applier::preview_body;
-pub use self::charts::HelmOptions;
+pub use self::charts::{HelmError, HelmOptions, Target as HelmTarget};
 pub use self::client::FIELD_MANAGER;
 use self::client::{Api, HttpClient, Kind};
 use self::engine::cache::Cache;
@@ -38,6 +39,7 @@ pub use self::engine::election::LEASE_NAME;
 use self::engine::metrics::Metrics;
 use self::engine::{Discovery, Engine, Scheduler, probes};
 use self::indexes::{JobResults, OamIndexer};
+pub use self::reconcilers::Sources;
 
 /// The duration of the Lease that a controller without an election renews, only to show the server that it is there.
 const PRESENCE_DURATION: Duration = Duration::from_secs(15);

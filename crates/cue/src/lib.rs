@@ -22,6 +22,8 @@ pub use self::schema::{MAX_STEPS, ParameterPath};
 
 /// True in the schema of a field that has the comment `// +immutable`.
 pub const IMMUTABLE: &str = "x-oam-immutable";
+/// In a schema from [`Template::translate_in_order`], the names of an object's properties as they were declared.
+pub const ORDER: &str = "x-oam-order";
 pub const MAX_TEMPLATE_BYTES: usize = 1 << 20;
 const PARAMETER: &str = "parameter";
 
@@ -91,7 +93,16 @@ impl<'t> Template<'t> {
 
     /// Turns the template's `parameter` into a JSON Schema.
     pub fn translate(&self) -> Result<Translation, Error> {
-        schema::translate(&self.file)
+        self.translate_with(false)
+    }
+
+    /// Does the same, and gives each object the keyword [`ORDER`].
+    pub fn translate_in_order(&self) -> Result<Translation, Error> {
+        self.translate_with(true)
+    }
+
+    fn translate_with(&self, records_order: bool) -> Result<Translation, Error> {
+        schema::translate(&self.file, records_order)
             .map_err(|_| Error::TooLarge { why: "`parameter` is too large to translate".into() })
     }
 

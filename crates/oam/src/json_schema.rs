@@ -94,6 +94,11 @@ pub fn read(text: &str) -> Option<JsonSchema> {
     Some(JsonSchema::draft7(document))
 }
 
+/// Returns a schema's text without the trailing commas that are tolerated in it.
+pub fn as_json(text: &str) -> String {
+    String::from_utf8_lossy(&blank_trailing_commas(text).0).into_owned()
+}
+
 fn parse(source: Node<'_>, text: &str, faults: &mut Faults) -> Option<Value> {
     let (json, first_comma) = blank_trailing_commas(text);
     match stored_json(&json) {

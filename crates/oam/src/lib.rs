@@ -14,7 +14,7 @@ mod common;
 mod configuration;
 pub mod effects;
 pub mod field_path;
-mod json_schema;
+pub mod json_schema;
 mod pod_template;
 pub mod render;
 pub mod resolve;
@@ -100,6 +100,11 @@ pub fn carries_writer_identity(group: &str, kind: &str) -> bool {
         return true;
     }
     group == GROUP && (kind == history::RELEASE || resources().unwrap_or_default().iter().any(has_writer))
+}
+
+/// Whether a configuration may have an object of this kind. The controller tells a ServiceInstance whose rights it has.
+pub fn can_be_embedded(group: &str, kind: &str) -> bool {
+    (group, kind) == ("packages.oam.dev", "ServiceInstance") || !carries_writer_identity(group, kind)
 }
 
 fn with_writer(resource: Resource) -> Resource {

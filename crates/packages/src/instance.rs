@@ -10,7 +10,7 @@ use oam::render::Reference;
 use oam::status::{Condition, JobRun, OpenEnum, State};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::field_path;
 use crate::resource::{GROUP, VERSION};
@@ -56,6 +56,29 @@ pub struct Spec {
     pub values_from: Option<Vec<ValueFrom>>,
     /// The instance that needs this one, and has created it. Only the controller sets this.
     pub dependency_of: Option<String>,
+    /// For an instance that a configuration embeds, the users whose rights it runs with. Only the controller sets this.
+    pub written_for: Option<WrittenFor>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, JsonSchema, Serialize, Deserialize)]
+pub struct WrittenFor {
+    /// The writers of the configuration and of its component, each as JSON.
+    pub users: Vec<String>,
+    /// A digest of the rest of the spec, as they have written it.
+    pub digest: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, JsonSchema, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Connection {
+    /// The DNS name of the instance's main Service.
+    pub host: Option<String>,
+    /// The first port of that Service.
+    pub port: Option<i64>,
+    /// The two together, as HOST:PORT.
+    pub address: Option<String>,
+    /// The name of the instance's main Secret.
+    pub secret_name: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, JsonSchema, Serialize, Deserialize)]
@@ -86,6 +109,8 @@ pub struct Status {
     pub applied_version: Option<String>,
     /// True once the hooks that follow an installation have run.
     pub installed: Option<bool>,
+    /// How clients reach the service. It is set when the instance first becomes ready.
+    pub connection: Option<Connection>,
     /// The latest releases, oldest first. Each change of the version or the values makes one.
     pub releases: Option<Vec<Release>>,
     /// The objects of the instance, and those that it has left behind.
@@ -182,6 +207,13 @@ impl Spec {
         self.values_from.as_deref().unwrap_or_default()
     }
 
+    /// Returns a digest of all that a user writes. Storing the spec does not change it.
+    pub fn digest(&self) -> String {
+        let values = self.values.as_ref().filter(|values| values.as_object().is_some_and(|all| !all.is_empty()));
+        let fields = json!([self.package, self.version, values, self.values_from(), self.dependency_of]);
+        oam::render::names::hash(&fields.to_string())
+    }
+
     /// Returns the paths of the values that come from Secrets.
     pub fn supplied_paths(&self) -> Vec<Vec<Step>> {
         self.values_from().iter().filter_map(|from| field_path::parse(&from.path)).collect()
@@ -227,6 +259,10 @@ impl Object {
     pub fn reference(&self) -> Reference {
         Reference { api_version: self.api_version.clone(), kind: self.kind.clone(), name: self.name.clone() }
     }
+}
+
+pub fn is_instance(object: &Value) -> bool {
+    Reference::to(object).identity()[..2] == [GROUP, KIND]
 }
 
 /// Returns the name of the instance of `package` that another instance needs.

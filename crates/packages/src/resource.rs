@@ -202,3 +202,10 @@ impl Spec {
         Some(ValuesSchema { json: self.schema.as_deref()?.into(), dialect })
     }
 }
+
+/// Returns the kinds of core.oam.dev and of packages.oam.dev with their schemas.
+pub fn own_kinds() -> machinery::kinds::KnownKinds {
+    let mut kinds = oam::resolve::own_kinds();
+    oam::resolve::add_kinds(&mut kinds, resources().unwrap_or_default());
+    kinds
+}

@@ -74,6 +74,7 @@ rules:
   - {apiGroups: [packages.oam.dev], resources: [serviceinstances/finalizers], verbs: [update]}
   - {apiGroups: [""], resources: [pods, secrets, serviceaccounts], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [monitoring.coreos.com], resources: [podmonitors], verbs: [get, list, watch, create, patch, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

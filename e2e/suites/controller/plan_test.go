@@ -125,7 +125,10 @@ func checkPlanOfExamples(s scene) {
 		}
 		return nil
 	})
-	for _, line := range s.planned(0, examples) {
+	// kubectl does not look into the folder of the package's example.
+	files, err := filepath.Glob(examples + "/*.yaml")
+	expect.NoError(s.t, err)
+	for _, line := range s.planned(0, files...) {
 		if kind := strings.Fields(line)[1]; !strings.HasPrefix(line, "unchanged") && kind != "Deployment" && kind != "ConfigMap" {
 			s.t.Errorf("the examples are applied, and the plan says: %s", line)
 		}

@@ -101,6 +101,7 @@ func TestAnInstallation(t *testing.T) {
 		replicas[0].Kill()
 		kubectl(t, "delete --ignore-not-found --kustomize "+root)
 		kubectl(t, "delete configmap oam-apiserver-store --namespace kube-system")
+		kubectl(t, "delete validatingadmissionpolicies,validatingadmissionpolicybindings --selector app.kubernetes.io/name=oam-apiserver")
 		kubectl(t, "delete namespace bystander")
 		expect.Equal(t, "what is left", kubectl(t, "get namespaces,clusterroles,clusterrolebindings,rolebindings --all-namespaces --output=name --selector app.kubernetes.io/name=oam-apiserver"), "")
 	})

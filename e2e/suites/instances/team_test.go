@@ -92,9 +92,20 @@ func (m team) waitUntilGone(objects string) {
 	})
 }
 
+// arguments splits a command. It replaces $DIR with the team's folder, and gives Helm to the commands that need it.
+func (m team) arguments(command string) []string {
+	args := strings.Fields(strings.ReplaceAll(command, "$DIR", m.dir))
+	if args[0] == "plan" || args[0] == "render" {
+		helm, err := controlplane.ToolPath("helm4")
+		expect.NoError(m.t, err)
+		args = append(args, "--helm="+helm)
+	}
+	return args
+}
+
 // run runs one of our commands. The namespace is the team's, unless the command names one.
 func (m team) run(command string) (controlplane.Output, error) {
-	args := append(strings.Fields(command), "--kubeconfig="+m.user.Kubeconfig)
+	args := append(m.arguments(command), "--kubeconfig="+m.user.Kubeconfig)
 	if !strings.Contains(command, " -n ") {
 		args = append(args, "--namespace="+m.namespace)
 	}
@@ -148,10 +159,10 @@ func (m team) publishChart(name, version, template string) {
 	m.command("package publish " + filepath.Join(m.dir, name))
 }
 
-// publishNotes publishes the chart in testdata, as this version.
+// publishNotes publishes the chart of the example, as this version.
 func (m team) publishNotes(version string) {
 	m.t.Helper()
-	expect.NoError(m.t, os.CopyFS(filepath.Join(m.dir, version), os.DirFS("testdata/notes")))
+	expect.NoError(m.t, os.CopyFS(filepath.Join(m.dir, version), os.DirFS(example(m.t, "package/raw"))))
 	m.write(version+"/Chart.yaml", "apiVersion: v2\nname: notes\nversion: "+version+"\n")
 	m.command("package publish " + filepath.Join(m.dir, version))
 }

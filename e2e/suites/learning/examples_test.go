@@ -27,7 +27,7 @@ func checkTour(t *testing.T) {
 		func() {
 			term.run("kubectl get appconfigs book-reviews bookshop "+readiness, "book-reviews Ready=True", "bookshop Ready=True")
 			// This fails if examples/ gets a configuration that the tour does not wait for.
-			term.run("cat examples/* | grep -c '^kind: ApplicationConfiguration'", "2")
+			term.run("cat examples/*.yaml | grep -c '^kind: ApplicationConfiguration'", "2")
 		},
 		func() { term.run("kubectl get pods", "reviews-… 0/1 ImagePullBackOff …") },
 		func() { term.run(image, "example.com/bookshop/reviews:2.1") },

@@ -26,7 +26,7 @@ var builtIns = map[string][]string{
 		"manual-scaler", "placement", "resources", "rollout", "schedule", "security-context", "service-account", "sidecar", "volume-mounter",
 	},
 	manifest.ApplicationScope:   {"health", "network", "resource-quota"},
-	manifest.WorkloadDefinition: {"containerizedworkloads.core.oam.dev"},
+	manifest.WorkloadDefinition: {"containerizedworkloads.core.oam.dev", "serviceinstances.packages.oam.dev"},
 	manifest.TraitDefinition:    {"manualscalertraits.core.oam.dev"},
 	manifest.ScopeDefinition:    {"healthscopes.core.oam.dev"},
 }

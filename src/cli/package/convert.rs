@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use packages::{ConvertOptions, Converted};
 
-use super::{Error, input, report};
+use super::{Error, report};
+use crate::service_packages::files;
 
 #[derive(Args)]
 pub struct ConvertFlags {
@@ -27,7 +28,7 @@ pub fn run(flags: &ConvertFlags) -> Result<bool, Error> {
     // An earlier result may lie in the input's folder, and must not become part of the next.
     let earlier = flags.output.as_ref().and_then(|output| fs::canonicalize(output).ok());
     let Converted { package, archive, input_findings, output_findings } =
-        match input::files(&flags.input, earlier.as_deref())? {
+        match files::files(&flags.input, earlier.as_deref())? {
             Ok(files) => packages::convert(files, &ConvertOptions { entity: flags.entity.clone() }),
             Err(refusal) => Converted { input_findings: vec![refusal], ..Converted::default() },
         };

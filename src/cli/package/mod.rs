@@ -1,7 +1,6 @@
 //! The `package` subcommands.
 
 mod convert;
-mod input;
 mod install;
 mod publish;
 mod report;
@@ -38,8 +37,8 @@ pub enum Command {
 /// What keeps a command from giving a verdict. A fault in a package is a finding, and not one of these.
 #[derive(Debug, thiserror::Error)]
 enum Error {
-    #[error("cannot read {}: {error}", path.display())]
-    Read { path: PathBuf, error: io::Error },
+    #[error(transparent)]
+    Read(#[from] crate::service_packages::files::ReadError),
     #[error("cannot write {}: {error}", path.display())]
     Write { path: PathBuf, error: io::Error },
     #[error("{} is the input, and would be overwritten", .0.display())]

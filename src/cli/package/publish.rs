@@ -11,10 +11,11 @@ use packages::Package;
 use packages::resource::{API_VERSION, ARCHIVE, GROUP, PLURAL, object_name};
 use serde_json::Value;
 
-use super::{Error, input, report};
+use super::{Error, report};
 use crate::cli::cluster_flags::ClusterFlags;
 use crate::cli::flag_values::namespace;
 use crate::manifests::report::printable;
+use crate::service_packages::files;
 
 /// The server ends a request after a minute.
 const TIMEOUT: Duration = Duration::from_secs(70);
@@ -39,7 +40,7 @@ pub struct PublishFlags {
 /// Returns whether the package is published. It is not if the package is invalid, or the server refuses it as such.
 #[tokio::main]
 pub async fn run(flags: &PublishFlags) -> Result<bool, Error> {
-    let archive = input::archive(&flags.file)?;
+    let archive = files::archive(&flags.file)?;
     let (package, findings) = match &archive {
         Ok(bytes) => Package::read(bytes),
         Err(refusal) => (None, vec![refusal.clone()]),

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Error, input, report};
+use super::{Error, report};
+use crate::service_packages::files;
 
 #[derive(Args)]
 pub struct SchemaFlags {
@@ -18,7 +19,7 @@ pub struct SchemaFlags {
 
 /// Returns whether the package is valid.
 pub fn run(flags: &SchemaFlags) -> Result<bool, Error> {
-    let (package, findings) = input::package(&flags.file)?;
+    let (package, findings) = files::package(&flags.file)?;
     let Some(package) = package else {
         report::write_findings(&mut io::stderr(), &flags.file, &findings)?;
         return Ok(false);

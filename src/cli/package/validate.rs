@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Error, input, report};
+use super::{Error, report};
+use crate::service_packages::files;
 
 #[derive(Args)]
 pub struct ValidateFlags {
@@ -18,7 +19,7 @@ pub struct ValidateFlags {
 
 /// Returns whether the package is valid.
 pub fn run(flags: &ValidateFlags) -> Result<bool, Error> {
-    let (package, mut findings) = input::package(&flags.file)?;
+    let (package, mut findings) = files::package(&flags.file)?;
     if let Some((package, name)) = package.as_ref().zip(flags.file.file_name()).filter(|_| flags.file.is_file()) {
         findings.extend(package.metadata.check_file_name(&name.to_string_lossy()));
     }

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use apiserver::FieldValidation;
 use machinery::decode::stored_json;
 use machinery::field::{Diagnostic, Faults, Reason};
 use machinery::metadata;
 use oam::render::application::ClusterVersion;
 use oam::resolve::{self, FixedLibrary, Strictness};
 use oam::review;
+use packages::instance::is_instance;
 use serde_json::Value;
 
 use super::InputFlags;
@@ -16,9 +18,15 @@ use super::error::Error;
 use super::inventory::{Inventory, Item, Provenance};
 use super::schemas::GivenKinds;
 use crate::manifests::report::{Report, Severity};
+use crate::service_packages::{GivenPackages, verdict_of};
 
 /// Adds the diagnostics of every object to `report`, and returns what the objects were checked against.
-pub fn check_all(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Report) -> Result<Cluster, Error> {
+pub fn check_all(
+    inventory: Inventory<'_>,
+    packages: GivenPackages,
+    flags: &InputFlags,
+    report: &mut Report,
+) -> Result<Cluster, Error> {
     let Inventory { objects, mut corrected, namespaces, crds, openapi, version, .. } = inventory;
     let ranked_objects = rank(&objects);
     let ranked_namespaces = rank(&namespaces);
@@ -32,7 +40,8 @@ pub fn check_all(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Repo
     let stored = ranked_objects.iter().map(|object| object.content_json.clone());
     let applications = ranked_objects.iter().filter(|object| {
         object.provenance == Provenance::Input
-            && [resolve::CONFIGURATION, resolve::APPLICATION].contains(&object.subject.object.kind.as_str())
+            && [resolve::CONFIGURATION, resolve::APPLICATION, packages::instance::KIND]
+                .contains(&object.subject.object.kind.as_str())
     });
     let of_openapi = rank(&openapi).into_iter().flat_map(|ranked| ranked.item.payload.clone());
     let of_crds = ranked_crds.into_iter().flat_map(|ranked| ranked.item.payload.clone());
@@ -42,6 +51,8 @@ pub fn check_all(inventory: Inventory<'_>, flags: &InputFlags, report: &mut Repo
         labels: ranked_namespaces.iter().map(|item| (item.subject.object.name.clone(), item.payload.clone())).collect(),
         version: flags.kube_version.clone().or(version).unwrap_or_default(),
         strictness: flags.strictness(),
+        packages,
+        warns_of_undeclared: flags.field_validation() != FieldValidation::Ignore,
         applications: applications.map(|object| object.content_json.clone()).collect(),
     };
     // Objects are checked in the order of the files, because only the source map of the latest document is kept.
@@ -131,6 +142,8 @@ pub struct Cluster {
     applications: Vec<Arc<str>>,
     pub kinds: GivenKinds,
     pub version: ClusterVersion,
+    pub packages: GivenPackages,
+    warns_of_undeclared: bool,
     /// The label that sets the strictness of each namespace that is among the files.
     labels: HashMap<String, Value>,
     /// The strictness of the other namespaces.
@@ -138,19 +151,32 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Returns the Applications and configurations among the inputs, ordered by kind, namespace and name. Each is decoded
+    /// Returns the Applications, configurations and instances among the inputs, ordered by kind, namespace and name. Each is decoded
     /// only when it is needed.
     pub fn applications(&self) -> impl ExactSizeIterator<Item = Result<Value, serde_json::Error>> {
         self.applications.iter().map(|json| stored_json(json.as_bytes()))
     }
 
+    /// Judges a rendered object if it is an instance. Only a cluster could judge the others.
+    fn answer(&self, object: &Value) -> review::Answer {
+        let mut faults = Faults::default();
+        if is_instance(object) {
+            self.packages.check(object, false, &mut faults);
+        }
+        review::Answer { verdict: verdict_of(faults), ..review::Answer::default() }
+    }
+
     fn check_relations(&self, object: &Value, faults: &mut Faults) {
-        let problems = review::review(
-            object,
-            None,
-            review::Cluster { library: &self.library, kinds: &self.kinds, version: &self.version },
-        )
-        .problems;
+        if is_instance(object) {
+            if faults.is_empty() {
+                self.packages.check(object, self.warns_of_undeclared, faults);
+            }
+            return;
+        }
+        let cluster = review::Cluster { library: &self.library, kinds: &self.kinds, version: &self.version };
+        let review = review::review(object, None, cluster);
+        let answers = Vec::from_iter(review.dry_runs.iter().map(|dry_run| self.answer(dry_run.object())));
+        let problems = review.conclude(object, &answers);
         let strictness = match self.labels.get(metadata::text(object, "namespace")) {
             Some(label) if problems.depend_on_strictness() => Strictness::of_label(label.as_str(), faults),
             _ => self.strictness,

@@ -22,7 +22,7 @@ pub enum Error {
     /// An object that was kept as JSON cannot be decoded again.
     #[error(transparent)]
     KeptObject(#[from] serde_json::Error),
-    #[error("the input holds no ApplicationConfiguration and no Application")]
+    #[error("the input holds no ApplicationConfiguration, no Application and no ServiceInstance")]
     NothingToRender,
     #[error("--kubeconfig and --context are only for --save-platform; `plan` checks manifests against a cluster")]
     NeedsNoCluster,

@@ -3,6 +3,7 @@
 
 mod check;
 mod error;
+mod instances;
 mod inventory;
 mod printer;
 mod render;
@@ -29,6 +30,7 @@ use super::platform_flags::PlatformFlags;
 use super::tasks;
 use crate::manifests::report::{self, Report};
 use crate::manifests::{self, Reader, Source};
+use crate::service_packages::GivenPackages;
 
 /// The exit code when the input could not be checked, which is the same as for a mistake in the flags.
 const EXIT_NOT_CHECKED: u8 = 2;
@@ -61,7 +63,7 @@ struct InputFlags {
     #[arg(required = true, value_name = "FILE|DIR|-")]
     paths: Vec<PathBuf>,
 
-    /// What to take as installed: definitions, components, CRDs and saved OpenAPI v3 documents. May be repeated.
+    /// What to take as installed: definitions, components, CRDs, packages and saved OpenAPI v3 documents. May be repeated.
     #[arg(long, value_name = "FILE|DIR")]
     definitions: Vec<PathBuf>,
 
@@ -204,11 +206,20 @@ fn read_and_check(flags: &InputFlags) -> Result<(Report, Cluster), Error> {
     for resource in oam::resources()? {
         served.extend(Rules::of(resource)?);
     }
+    for resource in packages::resource::resources()?.iter().filter(|resource| resource.kind == packages::instance::KIND)
+    {
+        served.extend(Rules::of(resource)?);
+    }
+    let mut packages = GivenPackages::default();
     let mut inventory = Inventory::new(flags, &served);
     let mut reader = Reader::default();
     let mut report = Report::default();
     for (source, provenance) in flags.sources()? {
         report.summary.files += usize::from(provenance == Provenance::Input);
+        if source.package().is_some() {
+            packages.add(&source, &mut report)?;
+            continue;
+        }
         reader.read_into(&source, &mut |entry| {
             inventory.add(entry, provenance, &mut report).map_err(|MemoryLimitExceeded| {
                 manifests::Error::TooMuch(source.name(), inventory::MAX_KEPT_BYTES >> 20, "MiB of memory")
@@ -218,6 +229,6 @@ fn read_and_check(flags: &InputFlags) -> Result<(Report, Cluster), Error> {
     if !flags.paths.is_empty() && report.summary.objects + report.summary.errors == 0 {
         report.add_error(None, format!("the input holds no object of {}", oam::GROUP));
     }
-    let cluster = check::check_all(inventory, flags, &mut report)?;
+    let cluster = check::check_all(inventory, packages, flags, &mut report)?;
     Ok((report, cluster))
 }

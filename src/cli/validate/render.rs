@@ -9,12 +9,14 @@ use machinery::json::kind_of;
 use machinery::metadata;
 use oam::render::{self, EmptyLiveState, Reference};
 use oam::resolve::APPLICATION;
+use packages::instance::is_instance;
 use serde_json::Value;
 
 use super::check::Cluster;
 use super::error::Error;
 use super::printer::{Output, Printer};
-use super::{InputFlags, exit_not_checked, read_and_check};
+use super::{InputFlags, exit_not_checked, instances, read_and_check};
+use crate::cli::helm_flags::HelmFlags;
 use crate::manifests::report::printable;
 
 #[derive(clap::Args)]
@@ -26,6 +28,9 @@ pub struct RenderFlags {
     /// How to print the objects.
     #[arg(long, short, value_enum, value_name = "FORMAT", default_value = "yaml")]
     output: Output,
+
+    #[command(flatten)]
+    helm: HelmFlags,
 }
 
 /// The configuration that first rendered each object. Configurations come in the order of their namespaces, so
@@ -69,6 +74,8 @@ fn render_all(flags: &RenderFlags) -> Result<ExitCode, Error> {
         let application = &application?;
         let diagnostics = if kind_of(application) == APPLICATION {
             print_application(application, &cluster, &mut printer)
+        } else if is_instance(application) {
+            print_instance(application, &cluster, &flags.helm, &mut printer)
         } else {
             print_configuration(application, &cluster, &mut owners, &mut printer)
         };
@@ -93,6 +100,21 @@ fn print_application(application: &Value, cluster: &Cluster, printer: &mut Print
     rendering.objects.iter().for_each(|object| printer.print(object));
     let with_field = |diagnostic: Diagnostic| Diagnostic { message: diagnostic.to_string(), ..diagnostic };
     rendering.diagnostics.into_iter().map(with_field).collect()
+}
+
+fn print_instance(
+    instance: &Value,
+    cluster: &Cluster,
+    helm: &HelmFlags,
+    printer: &mut Printer<impl Write>,
+) -> Vec<Diagnostic> {
+    match instances::render(instance, cluster, &helm.options()) {
+        Ok((objects, notes)) => {
+            objects.iter().for_each(|object| printer.print(object));
+            notes
+        }
+        Err(why) => vec![Diagnostic::new(Reason::Invalid, FieldPath::ROOT, why)],
+    }
 }
 
 /// Prints the objects of a configuration, except those that belong to an earlier one.

@@ -1,17 +1,19 @@
 //! The kinds that workloads and traits may have, as far as the files tell.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use machinery::kinds::{Kinds, KnownKinds, ServedKind, Unavailable, join_api_version, split_api_version};
 use oam::GROUP;
-use oam::resolve::own_kinds;
+use packages::resource::own_kinds;
 
 /// The server's own kinds, and those in the CRDs and OpenAPI documents among the files.
 pub struct GivenKinds {
     known: KnownKinds,
     /// The API versions of which every kind is known. A CRD tells of one kind only.
     complete: HashSet<String>,
+    /// The given kinds and their API versions, as Helm's `--api-versions` takes them.
+    pub for_helm: Vec<String>,
 }
 
 impl GivenKinds {
@@ -20,12 +22,13 @@ impl GivenKinds {
     pub fn new(of_openapi: impl Iterator<Item = ServedKind>, of_crds: impl Iterator<Item = ServedKind>) -> Self {
         let mut known = own_kinds();
         let mut complete = HashSet::new();
-        for kind in of_openapi.filter(|kind| kind.group() != GROUP) {
-            complete.insert(kind.api_version.clone());
+        let mut for_helm = BTreeSet::new();
+        let of_openapi = of_openapi.inspect(|kind| complete.extend([kind.api_version.clone()]));
+        for kind in of_openapi.chain(of_crds).filter(|kind| kind.group() != GROUP) {
+            for_helm.extend([kind.api_version.clone(), format!("{}/{}", kind.api_version, kind.kind)]);
             known.add(kind);
         }
-        of_crds.filter(|kind| kind.group() != GROUP).for_each(|kind| known.add(kind));
-        GivenKinds { known, complete }
+        GivenKinds { known, complete, for_helm: for_helm.into_iter().collect() }
     }
 
     fn is_complete(&self, api_version: &str) -> bool {

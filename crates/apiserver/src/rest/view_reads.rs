@@ -50,7 +50,8 @@ impl ViewReader {
             true => target.verb != Verb::Get || !target.namespace.is_empty(),
             false => target.namespace.is_empty(),
         };
-        if !scope_fits || !target.subresource.is_empty() {
+        let is_subresource = view.source.subresources().iter().any(|each| each.name == target.subresource);
+        if !scope_fits || !(is_subresource || target.subresource.is_empty()) {
             return Err(ApiError::no_such_path());
         }
         let reading = match target.verb {
@@ -61,6 +62,12 @@ impl ViewReader {
         let (syntax, shape) = negotiate::representation(headers, query, reading)?;
         let presenter = Presenter { subject: view.clone(), shape };
         let _lead = account.lock_for_list().await?;
+        if is_subresource {
+            let key = encoded::key(&target.namespace, &target.name);
+            let found = view.source.subresource(&target.subresource, &key, options::freshness(query)?).await?;
+            let found = found.ok_or_else(|| ApiError::not_found(view.qualified_plural(), &target.name))?;
+            return reply::document(StatusCode::OK, syntax, found.to_string().into());
+        }
         if reading == Reading::Object {
             let namespace = Some(target.namespace.as_str()).filter(|namespace| !namespace.is_empty());
             let rows = view.source.rows(namespace, options::freshness(query)?).await?;

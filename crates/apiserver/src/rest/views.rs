@@ -6,11 +6,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use imbl::OrdMap;
-use machinery::encoded::{Encoded, Revision};
-use machinery::resource::Column;
+use machinery::encoded::{Encoded, Key, Revision};
+use machinery::resource::{Column, Subresource};
 use machinery::schema::Schema;
 use machinery::status::{ApiError, Qualified};
 use parking_lot::Mutex;
+use serde_json::Value;
 
 use super::documents::{Description, Documents};
 use super::request::Target;
@@ -38,6 +39,16 @@ impl Rows {
 pub trait RowSource: Send + Sync {
     /// Returns the objects in one namespace, or in all of them for `None`. The server applies selectors and paging.
     async fn rows(&self, namespace: Option<&str>, freshness: Freshness) -> Result<Rows, ApiError>;
+
+    /// The subresources of the view's objects, which can only be read.
+    fn subresources(&self) -> &'static [Subresource] {
+        &[]
+    }
+
+    /// Returns one of [`Self::subresources`] for the object with this key, or `None` if there is no such object.
+    async fn subresource(&self, _name: &str, _key: &Key, _freshness: Freshness) -> Result<Option<Value>, ApiError> {
+        Ok(None)
+    }
 }
 
 /// The one group and version that all views are in.
@@ -93,7 +104,7 @@ impl View {
             categories: &[],
             namespaced: declared.namespaced,
             verbs: Verbs::GetAndList,
-            computed_subresources: &[],
+            computed_subresources: source.subresources(),
         };
         Arc::new(View {
             api_version: identity.api_version(),

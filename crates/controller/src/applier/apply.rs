@@ -207,6 +207,9 @@ pub fn preview_body(desired: &Value, live: &Value, is_autoscaled: bool) -> Value
             mark(&mut wanted, "annotations", key, record);
         }
     }
+    if let Some(spec) = wanted.get_mut("spec").filter(|_| packages::instance::is_instance(live)) {
+        set_field(spec, "writtenFor", live.pointer("/spec/writtenFor").cloned());
+    }
     if let Some(retained) = label(live, RETAINED_LABEL) {
         let retained = if must_retain(Some(desired), Some(live)) { retained } else { "false" };
         mark(&mut wanted, "labels", RETAINED_LABEL, retained);

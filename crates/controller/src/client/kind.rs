@@ -40,6 +40,7 @@ impl Kind {
     pub const POD: Kind = kubernetes!("v1", "Pod", "pods");
     pub const REPLICA_SET: Kind = kubernetes!("apps/v1", "ReplicaSet", "replicasets");
     pub const SECRET: Kind = kubernetes!("v1", "Secret", "secrets");
+    pub const SERVICE: Kind = kubernetes!("v1", "Service", "services");
     pub const SERVICE_INSTANCE: Kind = kubernetes!("packages.oam.dev/v1alpha1", "ServiceInstance", "serviceinstances");
     pub const SERVICE_PACKAGE: Kind = kubernetes!("packages.oam.dev/v1alpha1", "ServicePackage", "servicepackages");
     pub const STATEFUL_SET: Kind = kubernetes!("apps/v1", "StatefulSet", "statefulsets");
@@ -54,7 +55,7 @@ impl Kind {
         kubernetes!("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies"),
         Kind::CONFIG_MAP,
         Kind::CLAIM,
-        kubernetes!("v1", "Service", "services"),
+        Kind::SERVICE,
     ];
 
     pub fn discovered(api_version: &str, kind: &str, plural: &str) -> Self {

@@ -14,6 +14,7 @@ use machinery::metadata;
 use self::configuration::ConfigurationReconciler;
 pub use self::configuration::watch_kinds_in_use;
 use self::health_scope::HealthScopeReconciler;
+pub use self::instance::Sources;
 use self::revisions::RevisionReconciler;
 use self::scope_editor::ScopeEditor;
 use crate::charts::{Helm, HelmOptions};
@@ -45,7 +46,7 @@ pub fn start_instances(
         history_limit,
         job_results,
         helm: Helm::new(helm),
-        sources: instance::Sources::new(client),
+        sources: Sources::new(client),
         definitions: Default::default(),
     });
 }

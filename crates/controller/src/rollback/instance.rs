@@ -1,7 +1,7 @@
 //! Returning a ServiceInstance to the spec of an earlier release, which is then rendered again.
 
 use cluster::json_client::JsonClient;
-use packages::instance::{Phase, Release, Status};
+use packages::instance::{Phase, Release, Spec, Status};
 use serde_json::Value;
 
 use super::{Error, Objects, Outcome, REQUEST_TIMEOUT, replace_spec};
@@ -19,6 +19,10 @@ pub async fn roll_back_instance(
     let instances = Objects { client, namespace, kind: Kind::SERVICE_INSTANCE };
     let secrets = Objects { client, namespace, kind: Kind::SECRET };
     let instance = instances.get(name).await?;
+    let Spec { written_for, dependency_of, .. } = Spec::of(&instance);
+    if written_for.is_some() || dependency_of.is_some() {
+        return Err(Error::HasOwner);
+    }
     let status = Status::of(&instance);
     let is_candidate = |release: &&Release| to.map_or(release.phase == Phase::Ready, |number| release.number == number);
     for release in status.releases().iter().rev().filter(is_candidate) {

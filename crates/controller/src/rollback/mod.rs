@@ -38,6 +38,8 @@ pub enum Error {
     HiddenRevision { revision: String, namespace: String },
     #[error("the Secret of release {0} is not the one that the controller wrote")]
     ReplacedRelease(i64),
+    #[error("the instance belongs to a configuration or to another instance; roll that back")]
+    HasOwner,
     #[error("it was changed by someone else meanwhile, and has not been rolled back")]
     ChangedMeanwhile,
 }

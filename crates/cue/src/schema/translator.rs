@@ -34,6 +34,7 @@ pub struct Translator<'a> {
     pub definitions: Map<String, Value>,
     /// How many `$ref`s were written.
     pub references: usize,
+    pub records_order: bool,
     last_close_id: usize,
     gaps: Vec<UntranslatedField>,
     /// The paths of `gaps` as they display. A second gap that reads the same would tell the author nothing.
@@ -50,7 +51,7 @@ pub struct FieldFrame<'a> {
     pub definition: Option<String>,
 }
 
-pub fn translate(file: &File) -> Result<Translation, Exhausted> {
+pub fn translate(file: &File, records_order: bool) -> Result<Translation, Exhausted> {
     let mut for_presence = Budget::new(MAX_STEPS);
     let presence = presence::find(&file.body, &mut for_presence)?;
     let mut translator = Translator {
@@ -62,6 +63,7 @@ pub fn translate(file: &File) -> Result<Translation, Exhausted> {
         expanding: Vec::new(),
         definitions: Map::new(),
         references: 0,
+        records_order,
         last_close_id: 0,
         gaps: Vec::new(),
         shown_gap_paths: BTreeSet::new(),

@@ -75,3 +75,12 @@
     childResourceKinds:
       - {apiVersion: apps/v1, kind: Deployment}
       - {apiVersion: v1, kind: Service}
+
+- apiVersion: core.oam.dev/v1alpha2
+  kind: WorkloadDefinition
+  metadata:
+    name: serviceinstances.packages.oam.dev
+    annotations:
+      description: An instance of a service package, as the workload of a Component.
+  spec:
+    definitionRef: {name: serviceinstances.packages.oam.dev, version: v1alpha1}

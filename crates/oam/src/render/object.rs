@@ -174,7 +174,7 @@ impl Renderer<'_> {
         if target.served_kind(self.kinds).is_some_and(|served| !served.is_namespaced) {
             return Err(RenderError::ClusterScopedKind(kind.kind.clone()));
         }
-        if crate::carries_writer_identity(&kind.group, &kind.kind) {
+        if !crate::can_be_embedded(&kind.group, &kind.kind) {
             return Err(RenderError::KindWithWriter(kind.kind.clone()));
         }
         let chosen = self.metadata_of(&written, default_name)?;

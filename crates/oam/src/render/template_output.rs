@@ -142,7 +142,7 @@ impl Renderer<'_> {
         own_labels: &Value,
     ) -> Result<(), RenderError> {
         let [group, kind, _] = Reference::to(object).identity();
-        if crate::carries_writer_identity(&group, &kind) {
+        if !crate::can_be_embedded(&group, &kind) {
             return Err(RenderError::KindWithWriter(kind));
         }
         if self.kind_of(object).is_some_and(|served| !served.is_namespaced) {

@@ -292,6 +292,12 @@ fn unimplemented_fields(spec: &Value) -> Vec<&'static str> {
     settings.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name).collect()
 }
 
+/// Returns the schema's text or the list of parameters in the spec of a v1alpha1 definition.
+pub fn declared_fields(spec: &Value) -> Option<&Value> {
+    let spellings = ["/properties", "/parameters/properties", "/parameters", "/settings", "/workloadSettings"];
+    spellings.into_iter().find_map(|pointer| spec.pointer(pointer))
+}
+
 fn declaration(spec: &Value) -> Declaration {
     if let Some(template) = Template::in_spec(spec) {
         return Declaration::Template(template);
@@ -299,8 +305,7 @@ fn declaration(spec: &Value) -> Declaration {
     if spec.pointer("/definitionRef/name").is_some_and(|name| name != "") {
         return Declaration::Resource;
     }
-    let spellings = ["/properties", "/parameters/properties", "/parameters", "/settings", "/workloadSettings"];
-    match spellings.into_iter().find_map(|pointer| spec.pointer(pointer)) {
+    match declared_fields(spec) {
         Some(Value::String(text)) => json_schema::read(text).map_or(Declaration::Open, Declaration::Schema),
         Some(Value::Array(list)) => Declaration::Parameters(JsonSchema::draft7(schema_of_parameters(list))),
         _ => Declaration::Open,

@@ -53,6 +53,7 @@ use machinery::kinds::Kinds;
 use machinery::metadata;
 use serde_json::Value;
 
+pub use self::capability::declared_fields;
 pub use self::capability::{Capability, Declaration, Type};
 pub(crate) use self::conformance::schema_steps;
 pub(crate) use self::container::Container;
@@ -65,7 +66,7 @@ pub use self::library::{COMPONENT_KINDS, CONFIGURATION, FixedLibrary, HEALTH_SCO
 pub use self::mentions::{MENTIONING_FIELDS, mentions};
 pub use self::no_effect::{DROPPED_METADATA, RESERVED_PREFIX};
 pub use self::offered::Offered;
-pub use self::own_kinds::own_kinds;
+pub use self::own_kinds::{add_kinds, own_kinds};
 pub use self::parsed_definitions::ParsedDefinitions;
 pub use self::problems::{Problem, Problems, Severity, Strictness};
 pub use self::resolved::{Content, Instance, Membership, ResolvedConfiguration, Scope, Trait, Workload};

@@ -18,7 +18,13 @@ fn resources() -> &'static [Resource] {
 
 static KINDS: LazyLock<KnownKinds> = LazyLock::new(|| {
     let mut kinds = KnownKinds::default();
-    for resource in resources() {
+    add_kinds(&mut kinds, resources());
+    kinds
+});
+
+/// Adds the kinds of resources that this program serves.
+pub fn add_kinds(kinds: &mut KnownKinds, resources: &'static [Resource]) {
+    for resource in resources {
         for version in &resource.versions {
             kinds.add(ServedKind {
                 api_version: resource.api_version(version.name),
@@ -29,8 +35,7 @@ static KINDS: LazyLock<KnownKinds> = LazyLock::new(|| {
             });
         }
     }
-    kinds
-});
+}
 
 /// Returns the kinds of core.oam.dev with their schemas.
 pub fn own_kinds() -> KnownKinds {

@@ -34,7 +34,8 @@ pub struct MonitorItem {
 }
 
 /// Pods whose log files are to be collected.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct LogItem {
     /// Valid labels. There may be none.
     pub label_selector: BTreeMap<String, String>,

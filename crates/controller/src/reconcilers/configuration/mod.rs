@@ -3,6 +3,7 @@
 mod conditions;
 mod diagnosis;
 mod earlier_status;
+mod embedded_instances;
 mod fallback;
 mod health_rules;
 mod inputs;

@@ -80,9 +80,11 @@ impl Reconcile<'_> {
             let is_main = part.reference().as_ref() == Some(&reference);
             let authority = self.authority_for(rendering, part, &reference);
             let recorded_digest = self.earlier.applied_digest(&reference);
+            let written_for =
+                packages::instance::is_instance(object).then(|| self.written_for(rendering, part, object));
             let desired = Desired {
                 object,
-                overlay: step.as_ref().filter(|_| is_main).map(|step| &step.overlay),
+                overlay: written_for.as_ref().or(step.as_ref().filter(|_| is_main).map(|step| &step.overlay)),
                 authority: &authority,
                 adoption: adoption.as_ref(),
                 gate: gate.as_ref(),

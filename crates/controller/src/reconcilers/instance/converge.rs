@@ -27,7 +27,7 @@ impl Reconcile<'_> {
         unwatched: Vec<Object>,
     ) -> Result<Report, RequestError> {
         let plan = self.plan(rendering).await;
-        let mut report = Report { notes: rendering.notes.clone(), ..Report::default() };
+        let mut report = Report { notes: [rendering.notes.as_slice(), &plan.notes].concat(), ..Report::default() };
         report.blockers.extend(self.detach_retained(&plan).await);
         let cluster_wait = self.record_cluster_objects(&plan).await?;
         let missing_kind = self.missing_kind(rendering).await;
@@ -79,6 +79,10 @@ impl Reconcile<'_> {
         entries.extend(self.prune(&plan).await);
         let known: HashSet<_> = entries.iter().map(|entry| entry.reference().identity()).collect();
         entries.extend(unwatched.into_iter().filter(|entry| !known.contains(&entry.reference().identity())));
+        report.notes.extend(self.annotate_pods(rendering).await?);
+        if report.blockers.is_empty() && listed.iter().all(|(_, status)| status.is_ready()) {
+            report.connection = Some(self.connection(rendering).await?);
+        }
         Ok(Report { applied: listed, entries: Some(entries), ..report })
     }
 

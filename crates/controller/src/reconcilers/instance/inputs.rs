@@ -31,6 +31,8 @@ pub enum InputError {
     UnknownWriter(&'static str),
     #[error("its spec is not the one that the instance {} has given it, and only that one may set spec.dependencyOf", shorten(.0))]
     NotADependency(String),
+    #[error("its spec is not the one that its configuration has given it; undo the change, and change the component")]
+    NotAsEmbedded,
     #[error("{} may not get the Secret {}", shorten(.writer), shorten(.secret))]
     SecretRefused { writer: String, secret: String },
     #[error("there is no Secret {} with text under the key {:?}", shorten(&.0.name), shorten(&.0.key))]
@@ -99,7 +101,15 @@ impl Reconcile<'_> {
             }
             None => Vec::new(),
         };
-        // Whoever asks a dependency for a new release has a say in it too.
+        if let Some(written_for) = &spec.written_for {
+            if written_for.digest != spec.digest() {
+                return Err(InputError::NotAsEmbedded);
+            }
+            let users: Option<Vec<User>> = written_for.users.iter().map(|record| User::from_record(record)).collect();
+            let users = users.filter(|users| !users.is_empty());
+            writers.extend(users.ok_or(InputError::UnknownWriter("configuration or component that embeds it"))?);
+        }
+        // Whoever asks a dependency or an embedded instance for a new release has a say in it too.
         if writers.is_empty() || self.regenerate().or(annotation(&self.instance, RERUN_ANNOTATION)).is_some() {
             let recorded = recorded_writer(&self.instance).and_then(Value::as_str).and_then(User::from_record);
             writers.push(recorded.ok_or(InputError::UnknownWriter("instance"))?);

@@ -7,6 +7,7 @@ mod earlier;
 mod hooks;
 mod inputs;
 mod objects;
+mod operated;
 mod releases;
 mod render;
 mod rights;

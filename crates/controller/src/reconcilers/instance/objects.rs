@@ -6,25 +6,21 @@ use std::time::Duration;
 use machinery::field::shorten;
 use machinery::json::{items, kind_of};
 use machinery::metadata;
-use oam::render::names::CONFIGURATION_LABEL;
-use oam::render::{RETAINED_LABEL, Reference, is_claim, is_exclusive_claim, is_retained, mark, pod_spec};
-use oam::resolve::Retention;
-use packages::instance::{NAME_LABEL, Object};
+use oam::render::{Reference, is_claim, is_exclusive_claim, pod_spec};
+use packages::instance::Object;
 use serde_json::Value;
 
 use super::Reconcile;
 use crate::applier::{Applied, Authority, Desired, LiveObject, ObjectStatus};
-use crate::charts::manifest::{annotation_lists, is_hook, is_hook_for, is_secret};
+use crate::charts::manifest::{is_hook, is_hook_for, is_secret};
 use crate::client::Kind;
 use crate::engine::KindError;
 use crate::instance_releases::Rendering;
-
-/// The cache holds only objects with a configuration's label. No configuration has this value, because of its `_`.
-const NO_CONFIGURATION: &str = "service_instance";
+use crate::package_objects::{Labeller, is_autoscaled};
 
 /// No watch shows that a CRD has been installed, so the cluster is asked again at this interval.
 const MISSING_KIND_INTERVAL: Duration = Duration::from_secs(15);
-const CLAIM_TEMPLATES: &str = "/spec/volumeClaimTemplates";
+const MISSING_MONITOR_INTERVAL: Duration = Duration::from_secs(60);
 
 /// The objects of a release. All but the cluster-scoped ones have their namespace and labels.
 #[derive(Default)]
@@ -37,6 +33,8 @@ pub struct Plan {
     pub kinds: BTreeSet<Kind>,
     /// The reasons why some objects cannot be applied.
     pub problems: Vec<ObjectStatus>,
+    /// What the release does without.
+    pub notes: Vec<String>,
 }
 
 impl Plan {
@@ -48,13 +46,6 @@ impl Plan {
     pub fn namespaced(&self) -> impl Iterator<Item = &Value> {
         self.dependencies.iter().chain(&self.objects).chain(&self.hooks)
     }
-}
-
-/// Whether an autoscaler of the release manages an object's replicas.
-fn is_autoscaled(rendering: &Rendering, object: &Reference) -> bool {
-    let autoscalers = rendering.objects.iter().filter(|each| kind_of(each) == "HorizontalPodAutoscaler");
-    let mut targets = autoscalers.filter_map(|autoscaler| autoscaler.pointer("/spec/scaleTargetRef"));
-    targets.any(|target| target["kind"] == object.kind && target["name"] == object.name)
 }
 
 /// Returns the names of the claims that a Deployment's or a StatefulSet's pods mount.
@@ -84,13 +75,8 @@ impl Reconcile<'_> {
     }
 
     pub(super) async fn plan(&self, rendering: &Rendering) -> Plan {
-        // A StatefulSet's claims stay even if the instance is marked `delete`, and so does one that the chart marks.
-        let keeps_claim = |object: &Value| {
-            !items(object, CLAIM_TEMPLATES).is_empty()
-                || (is_claim(object) && is_retained(&self.labelled(object, true)))
-        };
-        let keeps_claims = rendering.objects.iter().any(keeps_claim);
-        let dependencies = rendering.dependencies.iter().map(|instance| self.labelled(instance, false)).collect();
+        let labeller = Labeller::new(&self.instance, rendering);
+        let dependencies = rendering.dependencies.iter().map(|instance| labeller.prepare(instance)).collect();
         let mut plan = Plan { dependencies, ..Plan::default() };
         for object in &rendering.objects {
             let reference = Reference::to(object);
@@ -113,18 +99,28 @@ impl Reconcile<'_> {
                     shorten(namespace)
                 )));
             }
-            // Data that outlives the instance, in a claim or anywhere else, is of no use without its password.
-            let has_password = is_secret(object) && rendering.generated_secrets.contains(&reference.name);
-            let mut object = self.labelled(object, is_claim(object) || has_password);
-            if has_password && keeps_claims && Retention::marked_on(&object).is_none() {
-                mark(&mut object, "labels", RETAINED_LABEL, "true");
-            }
-            if let Some(spec) = object.get_mut("spec").filter(|_| is_autoscaled(rendering, &reference)) {
-                metadata::set_field(spec, "replicas", None);
-            }
+            let object = labeller.prepare(object);
             if is_hook(&object) { plan.hooks.push(object) } else { plan.objects.push(object) }
         }
+        match self.obstacle_to_monitors(rendering).await {
+            Some(why) => plan.notes.push(format!("the package's metrics are not scraped, because {why}")),
+            None => plan.objects.extend(rendering.monitors.iter().map(|monitor| labeller.prepare(monitor))),
+        }
         plan
+    }
+
+    /// Says why the PodMonitors are left out. A service must not wait for its monitoring.
+    async fn obstacle_to_monitors(&self, rendering: &Rendering) -> Option<String> {
+        let monitor = Reference::to(rendering.monitors.first()?);
+        if self.applier.cached(&monitor).is_some_and(|live| self.owner.owns(&live)) {
+            return None;
+        }
+        if let Err(error) = self.context.discovery().kind_of(&monitor).await {
+            self.context.requeue_after(MISSING_MONITOR_INTERVAL);
+            return Some(error.to_string());
+        }
+        let is_granted = self.authority(rendering, &monitor).await.is_granted();
+        (!is_granted).then(|| "it is private, and no platform namespace grants the kind PodMonitor".to_owned())
     }
 
     /// Asks for the package's CRDs, if the cluster lacks one of them.
@@ -136,30 +132,6 @@ impl Reconcile<'_> {
             }
         }
         None
-    }
-
-    fn labelled(&self, object: &Value, is_kept_by_default: bool) -> Value {
-        let mut object = object.clone();
-        metadata::set(&mut object, "namespace", Some(self.namespace().into()));
-        mark(&mut object, "labels", NAME_LABEL, self.name());
-        mark(&mut object, "labels", CONFIGURATION_LABEL, NO_CONFIGURATION);
-        for claim in object.pointer_mut(CLAIM_TEMPLATES).and_then(Value::as_array_mut).into_iter().flatten() {
-            mark(claim, "labels", NAME_LABEL, self.name());
-        }
-        let by_helm = annotation_lists(&object, "helm.sh/resource-policy", "keep").then_some(Retention::Keep);
-        // A hook that was kept could not run again, so the instance's `keep` does not reach hooks.
-        let inherited =
-            Retention::marked_on(&self.instance).filter(|mark| *mark == Retention::Delete || !is_hook(&object));
-        match Retention::marked_on(&object)
-            .max(by_helm)
-            .max(inherited)
-            .or(is_kept_by_default.then_some(Retention::Keep))
-        {
-            Some(Retention::Keep) => mark(&mut object, "labels", RETAINED_LABEL, "true"),
-            Some(Retention::Delete) => mark(&mut object, "labels", RETAINED_LABEL, "false"),
-            None => {}
-        }
-        object
     }
 
     pub(super) async fn apply(&mut self, rendering: &Rendering, object: &Value) -> Applied {

@@ -12,9 +12,9 @@ use super::Reconcile;
 use crate::applier::{Authority, ObjectStatus};
 use crate::client::{Kind, Observed, RequestError};
 use crate::instance_releases::Rendering;
+use crate::package_objects::RBAC_GROUP;
 use crate::reconcilers::configuration::RecordingLibrary;
 
-pub const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 /// The kinds for which RBAC's answer is enough, as groups and kinds. For any other, admission may look at who writes,
 /// as it does to keep a role from granting more than its writer has.
 const ORDINARY_KINDS: [(&str, &[&str]); 6] = [
@@ -69,6 +69,9 @@ impl Reconcile<'_> {
     pub(super) async fn authority(&self, rendering: &Rendering, object: &Reference) -> Authority {
         let [group, kind, _] = object.identity();
         let is_ordinary = ORDINARY_KINDS.iter().any(|(known, kinds)| *known == group && kinds.contains(&kind.as_str()));
+        if rendering.is_public && rendering.monitors.iter().any(|monitor| Reference::to(monitor) == *object) {
+            return Authority::Granted;
+        }
         // A granted role would be checked against the controller's rights, and could hand those out.
         if group != RBAC_GROUP
             && (is_ordinary || rendering.is_public_entity || self.is_granted_by_platform(object).await)

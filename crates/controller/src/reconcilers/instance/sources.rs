@@ -33,18 +33,13 @@ impl Sources {
     }
 
     /// Returns the archive of a ServicePackage, or `None` if another package has taken the place of the one with `digest`.
-    pub(super) async fn archive(
-        &self,
-        namespace: &str,
-        name: &str,
-        digest: &str,
-    ) -> Result<Option<Vec<u8>>, RequestError> {
+    pub async fn archive(&self, namespace: &str, name: &str, digest: &str) -> Result<Option<Vec<u8>>, RequestError> {
         let reply =
             self.get(&format!("{}/{}", object_path(API_VERSION, namespace, PLURAL, name), ARCHIVE.name), JSON).await?;
         Ok(STANDARD.decode(text(&reply, "/data")).ok().filter(|_| text(&reply, "/digest") == digest))
     }
 
-    pub(super) async fn target(&self, namespace: &str, release: &str) -> Result<Target, RequestError> {
+    pub async fn target(&self, namespace: &str, release: &str) -> Result<Target, RequestError> {
         let kube_version = text(&self.get("/version", JSON).await?, "/gitVersion").to_owned();
         let mut api_versions = Vec::new();
         for path in ["/api", "/apis"] {

@@ -2,7 +2,7 @@
 
 use oam::render::Reference;
 use oam::status::{Condition, ConditionStatus, non_empty};
-use packages::instance::{Object, Phase};
+use packages::instance::{Connection, Object, Phase};
 
 use super::{Reconcile, advance};
 use crate::applier::{EventType, ObjectStatus};
@@ -25,6 +25,8 @@ pub struct Report {
     /// The entries for the status. Without them, the status keeps those that it has.
     pub entries: Option<Vec<Object>>,
     pub notes: Vec<String>,
+    /// It is found once all objects are ready. Until then, the status keeps the one that it has.
+    pub connection: Option<Connection>,
 }
 
 impl Report {
@@ -41,7 +43,7 @@ pub fn entry(Reference { api_version, kind, name }: Reference, status: &ObjectSt
 impl Reconcile<'_> {
     pub(super) async fn report(
         &mut self,
-        Report { blockers, applied, entries, notes }: Report,
+        Report { blockers, applied, entries, notes, connection }: Report,
     ) -> Result<(), RequestError> {
         let worst =
             applied.iter().filter(|(_, status)| !status.is_ready()).rev().max_by_key(|(_, status)| status.state);
@@ -74,6 +76,9 @@ impl Reconcile<'_> {
             status.conditions = Some(conditions);
             if let Some(entries) = entries {
                 status.objects = non_empty(entries);
+            }
+            if let Some(connection) = connection {
+                status.connection = Some(connection).filter(|it| *it != Connection::default());
             }
             if unready.is_none() {
                 advance(status, Phase::Ready);

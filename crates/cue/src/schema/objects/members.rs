@@ -20,6 +20,8 @@ pub struct Member<'a, 'f> {
 #[derive(Default)]
 pub struct Members<'a, 'f> {
     pub named: BTreeMap<&'a str, Vec<Member<'a, 'f>>>,
+    /// The names in `named`, in the order of their first declarations.
+    pub order: Vec<&'a str>,
     /// The pattern constraints, each with the regular expression that a name must match, unless it is for all names.
     patterns: Vec<(Option<String>, Member<'a, 'f>)>,
     /// The close IDs that no `...` has reopened.
@@ -55,6 +57,9 @@ impl<'a> Translator<'a> {
                 let member = Member { field, literal };
                 if let Some(name) = field.name().filter(|name| name.is_regular) {
                     self.spend_on_text(&name.text)?;
+                    if !members.named.contains_key(&*name.text) {
+                        members.order.push(&name.text);
+                    }
                     members.named.entry(&name.text).or_default().push(member);
                 } else if let Label::Pattern(_, label) = &field.label {
                     match self.name_pattern(label, literal)? {

@@ -41,6 +41,9 @@ impl<'a> Translator<'a> {
         if !properties.is_empty() {
             keywords.insert("properties".into(), properties.into());
         }
+        if self.records_order && members.order.len() > 1 {
+            keywords.insert(crate::ORDER.into(), json!(members.order));
+        }
         if !required.is_empty() {
             keywords.insert("required".into(), json!(required));
         }

@@ -7,13 +7,18 @@ use std::path::{Path, PathBuf};
 use packages::archive::{self, MAX_ARCHIVE_BYTES, MAX_ENTRIES, MAX_FILE_BYTES};
 use packages::{Files, Finding, HelmIgnore, Package, Severity};
 
-use super::Error;
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {}: {error}", path.display())]
+pub struct ReadError {
+    path: PathBuf,
+    error: io::Error,
+}
 
 /// The files of an input, or the reason why they can be no package.
 type Unpacked = Result<Files, Finding>;
 
 enum Failure {
-    Unreadable(Error),
+    Unreadable(ReadError),
     Refused(archive::Error),
     LinkLeadsOut(String),
 }
@@ -25,16 +30,16 @@ impl From<archive::Error> for Failure {
 }
 
 fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> Failure {
-    move |error| Failure::Unreadable(Error::Read { path: path.to_owned(), error })
+    move |error| Failure::Unreadable(ReadError { path: path.to_owned(), error })
 }
 
 /// Reads the package in an archive or a folder.
-pub fn package(path: &Path) -> Result<(Option<Package>, Vec<Finding>), Error> {
+pub fn package(path: &Path) -> Result<(Option<Package>, Vec<Finding>), ReadError> {
     Ok(files(path, None)?.map_or_else(|refusal| (None, vec![refusal]), Package::from_files))
 }
 
 /// Reads the files of an archive or a folder. `output` is the canonical path of a file to leave out.
-pub fn files(path: &Path, output: Option<&Path>) -> Result<Unpacked, Error> {
+pub fn files(path: &Path, output: Option<&Path>) -> Result<Unpacked, ReadError> {
     let read = match path.is_dir() {
         true => folder(path, output),
         false => read_at_most(path, MAX_ARCHIVE_BYTES).and_then(|bytes| Ok(archive::unpack(&bytes)?)),
@@ -43,7 +48,7 @@ pub fn files(path: &Path, output: Option<&Path>) -> Result<Unpacked, Error> {
 }
 
 /// Returns the bytes of an archive, or those of a zip archive that is made of a folder.
-pub fn archive(path: &Path) -> Result<Result<Vec<u8>, Finding>, Error> {
+pub fn archive(path: &Path) -> Result<Result<Vec<u8>, Finding>, ReadError> {
     let read = match path.is_dir() {
         true => folder(path, None).and_then(|files| Ok(archive::pack("package", &files)?)),
         false => read_at_most(path, MAX_ARCHIVE_BYTES),
@@ -51,7 +56,7 @@ pub fn archive(path: &Path) -> Result<Result<Vec<u8>, Finding>, Error> {
     with_refusal_as_finding(read)
 }
 
-fn with_refusal_as_finding<T>(read: Result<T, Failure>) -> Result<Result<T, Finding>, Error> {
+fn with_refusal_as_finding<T>(read: Result<T, Failure>) -> Result<Result<T, Finding>, ReadError> {
     let (file, message) = match read {
         Ok(contents) => return Ok(Ok(contents)),
         Err(Failure::Unreadable(error)) => return Err(error),

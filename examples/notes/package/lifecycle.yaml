@@ -1,0 +1,1 @@
+# A chart has no lifecycle of its own.

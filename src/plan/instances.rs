@@ -1,0 +1,246 @@
+//! Plans the objects of ServiceInstances. Their charts are rendered here, with the caller's Helm.
+
+use std::collections::HashSet;
+
+use cluster::json_client::{RequestError, object_path};
+use controller::instance_releases::{Packed, Rendering};
+use controller::package_objects::{self, Labeller, PackageError, is_autoscaled, is_hook, is_secret, without_secrets};
+use k8s_openapi::ByteString;
+use machinery::json::text;
+use machinery::metadata::{self, annotation};
+use oam::render::{Reference, label};
+use packages::instance::{self, NAME_LABEL, REGENERATE_ANNOTATION, RERUN_ANNOTATION, Spec, Status};
+use packages::resource::{API_VERSION, PLURAL, object_name};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::change::ObjectId;
+use super::live::{Live, Write, lacks_right, verdict_of};
+use super::{Action, Change, Error, Plan, Planner, Verdict};
+use crate::installed;
+
+/// Why the objects of an instance cannot be planned.
+#[derive(Debug, thiserror::Error)]
+enum Unknown {
+    #[error(transparent)]
+    Read(#[from] installed::Error),
+    #[error(transparent)]
+    Request(#[from] RequestError),
+    #[error("its package is not published")]
+    NoPackage,
+    #[error("the Secret {0} has no text under the key that it names")]
+    NoSecretValue(String),
+    #[error("the Secret of its last release is not the one that the controller wrote")]
+    ReplacedRelease,
+    #[error("there is no program {0} to render its chart; see --helm")]
+    NoHelm(String),
+    /// The controller would fail in the same way.
+    #[error("{0}")]
+    Fails(String),
+}
+
+/// Whether the controller makes a new release once `new` is applied over `old`.
+fn makes_release(old: &Value, new: &Value) -> bool {
+    let is_newly_set = |key: &&str| annotation(new, key).is_some_and(|value| annotation(old, key) != Some(value));
+    Spec::of(old).digest() != Spec::of(new).digest()
+        || [RERUN_ANNOTATION, REGENERATE_ANNOTATION].iter().any(is_newly_set)
+}
+
+impl Planner {
+    /// Plans the objects of the instances that the manifests write, or that their configurations embed.
+    pub(super) async fn add_instances(&self, plan: &mut Plan) -> Result<(), Error> {
+        for new in std::mem::take(&mut plan.instances) {
+            let id = ObjectId::of(&new);
+            let old = match self.api.get(&object_path(API_VERSION, &id.namespace, instance::PLURAL, &id.name)).await {
+                Err(error) if matches!(error.code(), Some(403 | 404)) => None,
+                found => Some(found?),
+            };
+            if old.as_ref().is_some_and(|old| !makes_release(old, &new)) {
+                continue;
+            }
+            let status = old.as_ref().map(Status::of).unwrap_or_default();
+            match self.releases(&new, &status).await {
+                Ok((applied, next)) => {
+                    next.notes.iter().for_each(|note| plan.report.add_warning(format!("{id}: {note}")));
+                    let changes = self.changes_of_release(&new, &status, applied.as_ref(), &next).await?;
+                    plan.changes.extend(changes.into_iter().map(|it| Change { application: Some(id.clone()), ..it }));
+                }
+                Err(Unknown::Fails(why)) => plan.report.add_error(None, format!("{id}: {why}")),
+                Err(why) => {
+                    plan.is_partial |= old.is_some();
+                    plan.report.add_warning(format!("{id}: its objects are not planned: {why}"));
+                }
+            }
+            if old.is_some()
+                && annotation(&new, REGENERATE_ANNOTATION)
+                    != old.as_ref().and_then(|old| annotation(old, REGENERATE_ANNOTATION))
+            {
+                plan.is_partial = true;
+                plan.report.add_warning(format!("{id}: the values that it generates anew may change and restart more"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the release that was applied last, and the one that would follow it.
+    async fn releases(&self, instance: &Value, status: &Status) -> Result<(Option<Rendering>, Rendering), Unknown> {
+        let [name, namespace] = ["name", "namespace"].map(|field| metadata::text(instance, field));
+        let secret = async |name: &str| self.api.get(&object_path("v1", namespace, "secrets", name)).await;
+        let spec = Spec::of(instance);
+        let mut applied = None;
+        if let Some(release) = status.applied_release() {
+            let packed = Packed::of(&secret(&release.secret_name).await?, release);
+            applied = Some(packed.and_then(|packed| packed.unpack()).ok_or(Unknown::ReplacedRelease)?);
+        }
+        let mut secret_values = Vec::new();
+        for source in spec.values_from().iter().map(|from| &from.secret_key_ref) {
+            let found = secret(&source.name).await?;
+            let bytes = found.get("data").and_then(|data| ByteString::deserialize(data.get(&source.key)?).ok());
+            let text = bytes.and_then(|ByteString(bytes)| String::from_utf8(bytes).ok());
+            secret_values.push(text.ok_or_else(|| Unknown::NoSecretValue(source.name.clone()))?);
+        }
+        let archive = self.archive(namespace, &spec, status).await?;
+        let target = self.sources.target(namespace, name).await?;
+        let next = tokio::task::block_in_place(|| {
+            let output = package_objects::output(&self.helm, &archive, &target, &spec, &secret_values)?;
+            output.preview(applied.as_ref(), &secret_values)
+        });
+        match next {
+            Ok(next) => Ok((applied, next)),
+            Err(PackageError::Helm(controller::HelmError::NotInstalled(program))) => {
+                Err(Unknown::NoHelm(program.display().to_string()))
+            }
+            Err(error) => Err(Unknown::Fails(without_secrets(error.to_string(), &secret_values))),
+        }
+    }
+
+    /// Returns the archive of an instance's package, from the cluster or else from `--definitions`.
+    async fn archive(&self, namespace: &str, spec: &Spec, status: &Status) -> Result<Vec<u8>, Unknown> {
+        let name = object_name(&spec.package, &spec.version.parse().map_err(|_| Unknown::NoPackage)?);
+        let pinned = status.pinned_digest(&spec.version);
+        let mut why_not = Unknown::NoPackage;
+        for namespace in std::iter::once(namespace).chain(self.platform_namespaces.iter().map(String::as_str)) {
+            let package = match self.api.get(&object_path(API_VERSION, namespace, PLURAL, &name)).await {
+                Ok(package) => package,
+                Err(error) if error.code() == Some(404) => continue,
+                Err(error) => {
+                    why_not = error.into();
+                    break;
+                }
+            };
+            let digest = text(&package, "/spec/digest");
+            if pinned.is_none_or(|pinned| pinned == digest) {
+                return self.sources.archive(namespace, &name, digest).await?.ok_or(Unknown::NoPackage);
+            }
+        }
+        self.packages.archive(&spec.package, &spec.version).map(<[u8]>::to_vec).ok_or(why_not)
+    }
+
+    async fn changes_of_release(
+        &self,
+        instance: &Value,
+        status: &Status,
+        applied: Option<&Rendering>,
+        next: &Rendering,
+    ) -> Result<Vec<Change>, Error> {
+        let namespace = metadata::text(instance, "namespace");
+        let labeller = Labeller::new(instance, next);
+        let mut changes = Vec::new();
+        for object in next.objects.iter().chain(&next.monitors) {
+            let reference = Reference::to(object);
+            let earlier = applied.iter().flat_map(|it| it.objects.iter().chain(&it.monitors));
+            let earlier = earlier.into_iter().find(|each| Reference::to(each).identity() == reference.identity());
+            let mut change = if is_hook(object) {
+                let events = annotation(object, "helm.sh/hook").unwrap_or_default();
+                let why = format!("it is a hook, which runs only at {events}");
+                Change::between(None, &labeller.prepare(object)).with_verdict(Verdict::NotChecked(why))
+            } else {
+                self.release_object(&labeller, next, earlier, object, namespace).await?
+            };
+            let is_private = |rendering: &Rendering| rendering.private_objects.contains(&reference);
+            if is_secret(object) || is_private(next) || applied.is_some_and(is_private) {
+                hide_values(&mut change);
+            }
+            changes.push(change);
+        }
+        let wanted: HashSet<_> =
+            next.objects.iter().chain(&next.monitors).map(|it| Reference::to(it).identity()).collect();
+        let is_dropped = |entry: &&instance::Object| {
+            entry.kind != instance::KIND
+                && entry.status != oam::status::State::Retained
+                && !wanted.contains(&entry.reference().identity())
+        };
+        for entry in status.objects.iter().flatten().filter(is_dropped) {
+            let Reference { api_version, kind, name } = entry.reference();
+            let action = if entry.retained == Some(true) { Action::Retain } else { Action::Delete };
+            changes.push(Change::new(action, ObjectId { api_version, kind, namespace: namespace.to_owned(), name }));
+        }
+        Ok(changes)
+    }
+
+    /// Compares an object with the live one by a dry run. Where that cannot be done, it is compared with its earlier form.
+    async fn release_object(
+        &self,
+        labeller: &Labeller<'_>,
+        next: &Rendering,
+        earlier: Option<&Value>,
+        rendered: &Value,
+        namespace: &str,
+    ) -> Result<Change, Error> {
+        let object = labeller.prepare(rendered);
+        let estimate = Change::between(earlier.map(|earlier| labeller.prepare(earlier)).as_ref(), &object);
+        let address = match self.address_of(&object, namespace).await {
+            Ok(address) if address.is_namespaced => address,
+            Ok(_) => {
+                let why = "it has no namespace, and waits for `package install --instance`".to_owned();
+                return Ok(Change::between(earlier, rendered).with_verdict(Verdict::NotChecked(why)));
+            }
+            Err(why) => return Ok(estimate.with_verdict(Verdict::NotChecked(why.to_string()))),
+        };
+        let live = match self.live(&address).await? {
+            Live::Hidden => return Ok(estimate.with_verdict(Verdict::NotChecked("you may not read it".to_owned()))),
+            Live::Present(live) if label(&live, NAME_LABEL) != label(&object, NAME_LABEL) => {
+                let why = "an object of this name exists, and does not belong to this instance".to_owned();
+                return Ok(Change::between(None, &object).with_verdict(Verdict::Refused(why)));
+            }
+            // A retained Secret keeps its generated values, which only the controller's rendering has.
+            Live::Present(live) if earlier.is_none() && is_secret(&live) => {
+                return Ok(Change::between(Some(&live), &live));
+            }
+            Live::Present(live) => Some(live),
+            Live::Absent => None,
+        };
+        let (write, body) = match &live {
+            None => (Write::Create, object.clone()),
+            Some(live) => {
+                let body = controller::preview_body(&object, live, is_autoscaled(next, &Reference::to(&object)));
+                (Write::Apply { manager: controller::FIELD_MANAGER }, body)
+            }
+        };
+        Ok(match self.try_write(write, &address, "Ignore", &body).await {
+            Ok(reply) => match live.zip(reply.json().ok()) {
+                Some((live, result)) => Change::between(Some(&live), &result),
+                None => Change::between(None, &object),
+            }
+            .with_verdict(Verdict::Accepted),
+            // The controller replaces a Job whose pods change.
+            Err(_) if estimate.restarts && estimate.object.kind == "Job" => estimate,
+            Err(error) if lacks_right(&error) || error.is_not_found() => {
+                estimate.with_verdict(Verdict::NotChecked(error.to_string()))
+            }
+            Err(error) => estimate.with_verdict(verdict_of(&error)),
+        })
+    }
+}
+
+/// A plan is often posted where more people read it than may read the Secrets.
+fn hide_values(change: &mut Change) {
+    if change.diff.take().is_some() {
+        change.warnings.push("the difference is not shown, because the object holds secret values".to_owned());
+    }
+    if let Some(Verdict::Refused(why)) = &mut change.verdict
+        && !why.starts_with("an object of this name")
+    {
+        *why = "the cluster's words are withheld, as they may quote a secret value".to_owned();
+    }
+}
