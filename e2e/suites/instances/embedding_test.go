@@ -44,6 +44,8 @@ func TestAComponentEmbedsAnInstanceAndPassesItsConnectionOn(t *testing.T) {
 	m.prints("get deployment journal-db --output=wide", "postgres:17")
 
 	// A writer who may not create the chart's objects does not get them through a component either.
+	admin.kubectl("create role secrets --verb=get --resource=secrets")
+	admin.kubectl("create rolebinding secrets --role=secrets --user=olga")
 	developer := admin.as("olga", "oam:application-operator", "oam:developer")
 	developer.kubectl(`patch component journal-db --type=merge --patch={"spec":{"workload":{"spec":{"values":{"image":"olgas"}}}}}`)
 	m.shows("journal-db", "which olga may not")
