@@ -63,9 +63,13 @@ func (a *arena) install(ctx context.Context, group string, kinds []*kind, edit f
 	if err != nil {
 		return err
 	}
-	printed, err := exec.CommandContext(ctx, server, "crds", "--group", group).Output()
-	if err != nil {
-		return fmt.Errorf("printing the CRDs: %w", err)
+	var printed []byte
+	for _, command := range [][]string{{"crds"}, {"crds", "--packages"}} {
+		documents, err := exec.CommandContext(ctx, server, append(command, "--group", group)...).Output()
+		if err != nil {
+			return fmt.Errorf("printing the CRDs: %w", err)
+		}
+		printed = append(printed, documents...)
 	}
 	for _, document := range strings.Split("\n"+string(printed), "\n---\n") {
 		var definition object

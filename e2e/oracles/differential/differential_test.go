@@ -51,6 +51,9 @@ func runInArena(m *testing.M) (err error) {
 	if err := a.install(ctx, referenceGroup, kinds, func(object) {}); err != nil {
 		return err
 	}
+	if err := a.preparePackages(ctx, dir, kinds); err != nil {
+		return err
+	}
 	reference = match{arena: a, crdGroup: referenceGroup}
 	m.Run()
 	return a.cluster.CheckNoPanic()
@@ -101,6 +104,36 @@ func expectedReach() (names []string) {
 		}
 	}
 	return names
+}
+
+// If the server's own checks refused every write, rules would explain that and nothing would be compared.
+func TestWritesOfThePackageKindsAreCompared(t *testing.T) {
+	for _, name := range []string{instanceKind, packageKind} {
+		t.Run(name, func(t *testing.T) {
+			got, err := reference.run(t.Context(), plan{
+				kinds: kinds, only: kindNamed(t, name), firstSeed: *seed, requests: *requests / 10,
+				maxMismatches: *maxMismatches, onMismatch: func(found mismatch) { t.Error(found) },
+			})
+			t.Logf("compared %d requests in %d sequences:\n%s", got.requests, got.sequences, got.reached)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if *requests < defaultRequests || t.Failed() {
+				return
+			}
+			if got.requests < got.sequences*stepsPerSequence/2 {
+				t.Error("deliberate differences ended the sequences before half of their steps")
+			}
+			for _, expected := range []string{
+				"create: 201", "get: 200", "list: 200", "watch: 200", "update: 200", "delete: 200", "event MODIFIED", "event DELETED",
+				"patch " + jsonPatch + ": 200", "patch " + mergePatch + ": 200", "patch " + applyPatch + ": 200", "patch " + applyPatch + ": 201",
+			} {
+				if got.reached[expected] == 0 {
+					t.Errorf("no request reached %q", expected)
+				}
+			}
+		})
+	}
 }
 
 func TestASeedGivesOneSequence(t *testing.T) {

@@ -54,7 +54,7 @@ func generate(seed uint64, kinds []*kind) sequence {
 
 // Most steps meet on one object.
 func (g *generator) name() string {
-	return pick(g.dice, "a", "a", "a", "a", "a", "a", "b", "c")
+	return g.kind.named(pick(g.dice, "a", "a", "a", "a", "a", "a", "b", "c"))
 }
 
 func (g *generator) subresource() string {
@@ -72,7 +72,7 @@ func (g *generator) body(name, subresource string) object {
 	}
 	body["metadata"] = metadata
 	if subresource == "" && g.percent(92) || g.percent(25) {
-		maps.Copy(body, g.kind.content(g.draw(g.kind.Spec, faults)))
+		maps.Copy(body, g.kind.content(g.draw(g.kind.specOf(name), faults)))
 	}
 	if subresource != "" && g.percent(90) || g.percent(8) {
 		body["status"] = g.draw(g.kind.Status, faults)
@@ -140,17 +140,22 @@ func (g *generator) sendWhole(s step, body object) {
 }
 
 func (g *generator) create() {
-	body := g.body(pick(g.dice, g.name(), g.name(), "b", "c", "d"), "")
+	s := step{method: http.MethodPost}
+	body := g.body(pick(g.dice, g.name(), g.name(), g.kind.named("b"), g.kind.named("c"), g.kind.named("d")), "")
 	metadata, _ := body["metadata"].(object)
 	if g.percent(12) {
 		// The prefix alone decides the object's place in a list.
 		delete(metadata, "name")
 		metadata["generateName"] = fmt.Sprintf("generated-%d-", len(g.steps))
+		if g.kind.archives != nil {
+			// Only kube-apiserver would store it, which would end the sequence.
+			s.query = url.Values{"dryRun": {"All"}}
+		}
 	}
 	if g.percent(4) {
 		metadata["managedFields"] = g.managedFields(g.kind)
 	}
-	g.sendWhole(step{method: http.MethodPost}, body)
+	g.sendWhole(s, body)
 }
 
 func (g *generator) update() {

@@ -63,18 +63,19 @@ func (g *generator) deleteCollection() {
 
 // misdirected sends a verb to a path that does not take it.
 func (g *generator) misdirected() {
+	name := g.kind.named("a")
 	s := pick(g.dice,
-		step{method: http.MethodPost, name: "a"},
-		step{method: http.MethodPost, name: "a", subresource: "status"},
+		step{method: http.MethodPost, name: name},
+		step{method: http.MethodPost, name: name, subresource: "status"},
 		step{method: http.MethodPut},
 		step{method: http.MethodPatch},
-		step{method: http.MethodDelete, name: "a", subresource: "status"},
-		step{method: http.MethodGet, name: "a", subresource: "scale"},
-		step{method: http.MethodGet, name: "a", allNamespaces: true},
+		step{method: http.MethodDelete, name: name, subresource: "status"},
+		step{method: http.MethodGet, name: name, subresource: "scale"},
+		step{method: http.MethodGet, name: name, allNamespaces: true},
 		step{method: http.MethodPost, allNamespaces: true},
 	)
 	if s.method != http.MethodGet && s.method != http.MethodDelete {
-		s.contentType, s.body = jsonType, encode(g.kind.object("a"))
+		s.contentType, s.body = jsonType, encode(g.kind.object(name))
 	}
 	g.steps = append(g.steps, s)
 }

@@ -96,7 +96,7 @@ func (g *generator) rewriteOwnership() {
 func (g *generator) manyUpdaters() {
 	for _, number := range g.Perm(12) {
 		manager := fmt.Sprintf("updater-%d", number)
-		g.steps = append(g.steps, step{method: http.MethodPatch, name: "a", query: url.Values{"fieldManager": {manager}},
+		g.steps = append(g.steps, step{method: http.MethodPatch, name: g.kind.named("a"), query: url.Values{"fieldManager": {manager}},
 			contentType: mergePatch, body: encode(object{"metadata": object{"labels": object{manager: "here"}}})})
 	}
 }

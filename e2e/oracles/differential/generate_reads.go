@@ -50,8 +50,9 @@ func (g *generator) selectors() url.Values {
 			"tier notin (db),example.com/team", "tier=", "tier>1", pick(g.dice, "tier in web", "=web", "tier=a b", "tier in ()")))
 	}
 	if g.percent(25) {
-		query.Set("fieldSelector", pick(g.dice, "metadata.name=a", "metadata.name==b", "metadata.name!=a",
-			"metadata.namespace=$NAMESPACE,metadata.name!=b", "metadata.namespace=default", pick(g.dice, "spec.size=1", "metadata.name")))
+		a, b := g.kind.named("a"), g.kind.named("b")
+		query.Set("fieldSelector", pick(g.dice, "metadata.name="+a, "metadata.name=="+b, "metadata.name!="+a,
+			"metadata.namespace=$NAMESPACE,metadata.name!="+b, "metadata.namespace=default", pick(g.dice, "spec.size=1", "metadata.name")))
 	}
 	return query
 }
@@ -98,7 +99,7 @@ func (g *generator) watch() {
 		s.query.Set("labelSelector", pick(g.dice, "tier=web", "tier", "tier notin (db)", "!example.com/team"))
 	}
 	if g.percent(20) {
-		s.query.Set("fieldSelector", pick(g.dice, "metadata.name!=a", "metadata.name!=b", "metadata.name="+markerName))
+		s.query.Set("fieldSelector", "metadata.name"+pick(g.dice, "!="+g.kind.named("a"), "!="+g.kind.named("b"), "="+g.kind.named(markerName)))
 	} else if g.percent(15) {
 		s.allNamespaces = true
 		s.query.Set("fieldSelector", "metadata.namespace=$NAMESPACE")

@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"math/rand/v2"
@@ -9,6 +10,8 @@ import (
 	"sync"
 
 	"sigs.k8s.io/yaml"
+
+	"oam-apiserver/e2e/internal/controlplane"
 )
 
 //go:embed testdata/kinds.yaml
@@ -18,6 +21,12 @@ var kindsFile []byte
 type kind struct {
 	Kind, Version, Plural string
 	Spec, Status          any
+	// Group is the one in which oam-apiserver serves the kind.
+	Group string
+	// NamePrefix starts the name of each object.
+	NamePrefix string
+	// archives has the one that each ServicePackage describes, by the object's name. Other kinds have none.
+	archives map[string]archive
 	// Inline kinds have no spec: its fields stand beside the metadata.
 	Inline, ClusterScoped bool
 	// turn is held by a sequence of a cluster-scoped kind, which has no namespace to itself.
@@ -35,7 +44,37 @@ func loadKinds() ([]*kind, error) {
 		Kinds []*kind
 	}
 	err := yaml.Unmarshal(kindsFile, &file)
+	for _, k := range file.Kinds {
+		k.Group = cmp.Or(k.Group, controlplane.Group)
+	}
 	return file.Kinds, err
+}
+
+func (k *kind) named(short string) string {
+	return k.NamePrefix + short
+}
+
+// specOf gives the template for the named object's spec, in which $archive stands for a field of its archive.
+func (k *kind) specOf(name string) any {
+	described, found := k.archives[name]
+	if !found {
+		return k.Spec
+	}
+	template := object{}
+	for key, value := range k.Spec.(object) {
+		if template[key] = value; value == "$archive" {
+			template[key] = described.spec[strings.TrimRight(key, "~=")]
+		}
+	}
+	return template
+}
+
+// smallest is a valid object.
+func (k *kind) smallest(name string) any {
+	if described, found := k.archives[name]; found {
+		return merged(k.object(name), k.content(described.spec))
+	}
+	return merged(k.object(name), k.content(k.Smallest))
 }
 
 func (k *kind) object(name string) object {
@@ -54,8 +93,7 @@ const markerName = "marker"
 
 // marker creates an object that every generated watch selects.
 func (k *kind) marker() step {
-	body := merged(k.object(markerName), object{"metadata": object{"labels": object{"tier": "web"}}})
-	body = merged(body, k.content(k.Smallest))
+	body := merged(k.smallest(k.named(markerName)), object{"metadata": object{"labels": object{"tier": "web"}}})
 	return step{method: http.MethodPost, contentType: jsonType, body: encode(body)}
 }
 

@@ -62,8 +62,12 @@ func (m match) playOnce(ctx context.Context, q sequence, headroom time.Duration)
 	if err != nil {
 		return outcome{}, err
 	}
+	steps := append(slices.Clone(q.steps), q.kind.marker())
+	if err := m.uploadFor(ctx, namespace, q.kind, steps); err != nil {
+		return outcome{}, err
+	}
 	g := game{outcome: outcome{reached: tally{}}, headroom: headroom}
-	for index, group := range []string{m.crdGroup, controlplane.Group} {
+	for index, group := range []string{m.crdGroup, q.kind.Group} {
 		g.sides[index] = &side{arena: m.arena, group: group, namespace: namespace, kind: q.kind}
 		g.masks[index] = &mask{side: g.sides[index], uids: map[string]int{}}
 		defer g.sides[index].close()
@@ -71,7 +75,7 @@ func (m match) playOnce(ctx context.Context, q sequence, headroom time.Duration)
 			return outcome{}, err
 		}
 	}
-	for _, next := range append(slices.Clone(q.steps), q.kind.marker()) {
+	for _, next := range steps {
 		if err := g.take(ctx, next); err != nil || g.isOver {
 			return g.outcome, err
 		}
@@ -139,7 +143,7 @@ func (g *game) readWatches(ctx context.Context) error {
 	for number := 0; number < len(g.sides[0].watches) && !g.isOver; number++ {
 		replies := [2]*observation{{}, {}}
 		err := g.onBothSides(func(index int, s *side) (err error) {
-			replies[index].events, err = s.watches[number].untilMarker(ctx)
+			replies[index].events, err = s.watches[number].untilMarker(ctx, s.kind)
 			return err
 		})
 		if err != nil {
@@ -169,6 +173,9 @@ func (g *game) compare(ctx context.Context, sent step, before any, replies [2]*o
 	}
 	g.isOver = e.statesDiverge
 	if agree() {
+		// A rule may have excused a dry run that showed a new UID on one side only.
+		last := max(g.masks[0].lastUID, g.masks[1].lastUID)
+		g.masks[0].lastUID, g.masks[1].lastUID = last, last
 		return
 	}
 	found := differences("", theirs.compared(), ours.compared())

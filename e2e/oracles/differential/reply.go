@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"oam-apiserver/e2e/internal/controlplane"
 )
 
 // An observation is all that a client can see of one step: the decoded reply, and the watch events that followed.
@@ -45,6 +43,8 @@ var (
 type mask struct {
 	side *side
 	uids map[string]int
+	// lastUID is the highest number given so far.
+	lastUID int
 	// unsureFrom is the first second that ended while a write was under way. From
 	// then on the two sides may have read different times. Empty if there is none.
 	unsureFrom string
@@ -108,13 +108,14 @@ func (m *mask) text(key, text string) string {
 	case lastApplied:
 		text = quotedRevisionPattern.ReplaceAllString(m.numberUIDs(text), `"resourceVersion":"a revision"`)
 	}
-	return strings.ReplaceAll(text, m.side.group, controlplane.Group)
+	return strings.ReplaceAll(text, m.side.group, m.side.kind.Group)
 }
 
 func (m *mask) numberUIDs(text string) string {
 	return uidPattern.ReplaceAllStringFunc(text, func(uid string) string {
 		if m.uids[uid] == 0 {
-			m.uids[uid] = len(m.uids) + 1
+			m.lastUID++
+			m.uids[uid] = m.lastUID
 		}
 		return fmt.Sprintf("uid %d", m.uids[uid])
 	})

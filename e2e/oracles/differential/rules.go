@@ -39,6 +39,12 @@ var rules = []rule{
 	{"strict-with-other-faults", strictWithOtherFaults},
 	{"duplicate-key-wording", duplicateKeyWording},
 	{"taken-objects", takenObjects},
+	{"package-matches-archive", packageMatchesArchive},
+	{"package-never-changes", packageNeverChanges},
+	{"instance-fits-package", instanceFitsPackage},
+	{"unknown-values", unknownValues},
+	{"emptied-values", emptiedValues},
+	{"what-outlives-an-instance", whatOutlivesAnInstance},
 	{"table-columns", tableColumns},
 	{"unstored-reply-is-tidy", unstoredReplyIsTidy},
 	{"dry-run-delete", dryRunDelete},
@@ -107,12 +113,16 @@ func duplicateKeyWording(e *exchange) (found bool) {
 	return found
 }
 
+var takenPattern = regexp.MustCompile(`^299 - "the controller cannot make `)
+
 // takenObjects drops the warning that another configuration renders an object of the same name.
 func takenObjects(e *exchange) bool {
+	return e.dropOurWarnings(takenPattern)
+}
+
+func (e *exchange) dropOurWarnings(pattern *regexp.Regexp) bool {
 	count := len(e.ours.warnings)
-	e.ours.warnings = slices.DeleteFunc(e.ours.warnings, func(warning string) bool {
-		return strings.HasPrefix(warning, `299 - "the controller cannot make `)
-	})
+	e.ours.warnings = slices.DeleteFunc(e.ours.warnings, pattern.MatchString)
 	if count > 0 && len(e.ours.warnings) == 0 {
 		e.ours.warnings = nil
 	}

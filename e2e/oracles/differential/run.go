@@ -60,7 +60,9 @@ func (t tally) String() string {
 // A plan says which sequences to play: those of firstSeed and the seeds after
 // it, until enough requests are compared or enough mismatches found.
 type plan struct {
-	kinds         []*kind
+	kinds []*kind
+	// only, if set, skips the seeds that give another kind, so that a seed means the same as in a run of all kinds.
+	only          *kind
 	firstSeed     uint64
 	requests      int
 	maxMismatches int
@@ -93,17 +95,22 @@ func (m match) run(ctx context.Context, p plan) (report, error) {
 	var lock sync.Mutex
 	// Steps of sequences under way count too, so that a small plan plays one sequence.
 	underWay := 0
+	nextSeed := p.firstSeed
 	next := func() (uint64, sequence, bool) {
 		lock.Lock()
 		defer lock.Unlock()
 		if total.requests+underWay >= p.requests || len(total.mismatches) >= p.maxMismatches || ctx.Err() != nil {
 			return 0, sequence{}, false
 		}
-		seed := p.firstSeed + uint64(total.sequences)
-		q := generate(seed, p.kinds)
-		total.sequences++
-		underWay += len(q.steps)
-		return seed, q, true
+		for {
+			seed := nextSeed
+			nextSeed++
+			if q := generate(seed, p.kinds); p.only == nil || q.kind == p.only {
+				total.sequences++
+				underWay += len(q.steps)
+				return seed, q, true
+			}
+		}
 	}
 
 	var workers sync.WaitGroup

@@ -145,7 +145,7 @@ func (s *side) send(ctx context.Context, next step) (*observation, error) {
 			return got, nil
 		}
 		defer response.Body.Close()
-		got.events, err = watch.untilMarker(ctx)
+		got.events, err = watch.untilMarker(ctx, s.kind)
 		return got, err
 	}
 	reply, err := client.Read(response)

@@ -30,7 +30,7 @@ func (s *stream) next() (event any, err error) {
 
 // untilMarker returns the events up to the marker's, or up to the end if the
 // server ends the watch first.
-func (s *stream) untilMarker(ctx context.Context) (events []any, err error) {
+func (s *stream) untilMarker(ctx context.Context, k *kind) (events []any, err error) {
 	for {
 		event, err := s.next()
 		if err == io.EOF {
@@ -40,7 +40,7 @@ func (s *stream) untilMarker(ctx context.Context) (events []any, err error) {
 			return nil, fmt.Errorf("waiting for the marker's event after %s: %w (%v)", encode(events), err, ctx.Err())
 		}
 		events = append(events, event)
-		if eventName(event) == markerName {
+		if eventName(event) == k.named(markerName) {
 			return withoutEvents(events, isPeriodicBookmark), nil
 		}
 	}

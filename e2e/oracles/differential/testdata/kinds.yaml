@@ -6,8 +6,9 @@
 #   [a, b]   A list with its first item, and each other item half of the time.
 #   $any     One of these. As a mistake, one of $bad.
 #   $json    Any JSON. $map is any JSON object.
+#   $archive What the archive of a ServicePackage gives for this field of its spec.
 #
-# Whatever an object names must be in platform.yaml.
+# Whatever an object names must be in platform.yaml, or be the package that packages.go publishes.
 parts:
   conditions: &conditions
     - type: Synced
@@ -391,3 +392,64 @@ kinds:
     status: {<<: *progress, mode: {steps~: DAG}, status: executing}
     paths:
       /spec/context/p: $json
+
+  - kind: ServiceInstance
+    group: packages.oam.dev
+    version: v1alpha1
+    plural: serviceinstances
+    smallest: {package: tiny, version: 1.0.0}
+    # The server's rule for the name.
+    addedRules: {properties: {metadata: {properties: {name: {type: string, maxLength: 52, pattern: "^[a-z]([-a-z0-9]*[a-z0-9])?$"}}}}}
+    spec:
+      package: {$any: [tiny], $bad: [other]}
+      version: 1.0.0
+      values~: {$any: [$map, {size=: {$any: [1, 2]}, p~=: $json}, {size=: 2, q~=: $map, colour~=: red}]}
+      valuesFrom~:
+        - {path: password, secretKeyRef: {name: keys, key: {$any: [one, two]}}}
+        - {path: token, secretKeyRef: {name: keys, key: token}}
+      dependencyOf~: {$any: [shop, bank]}
+      writtenFor~: {users: [alice, bob], digest: abc}
+    status:
+      conditions~: *conditions
+      observedGeneration~: {$any: [1, 2]}
+      appliedVersion~: {$any: [0.9.0, 1.0.0]}
+      connection~: {host~: a, port~: {$any: [80, 443]}}
+      # A release of 1.0.0 would tie the instance to this digest.
+      releases~:
+        - {number: 1, version: 0.9.0, digest: abc, created: "2024-01-02T03:04:05Z", writer: alice, action: install,
+           phase: {$any: [Rendered, Ready]}, secretName: a-1, checksum: abc}
+      objects~: [{apiVersion: v1, kind: Secret, name: a, status: Ready, retained~: true}]
+      clusterObjects~: [{apiVersion: example.com/v1, kind: Zone, name: a, status: Waiting}]
+      jobs~: [{name: setup, uid: u1, digest: abc, result~: $map}]
+    paths:
+      /spec/values: $map
+      /spec/values/p: $json
+      /spec/values/size: {$any: [3, null, 0]}
+      /spec/version: {$any: [1.0.0, 9.0.0]}
+      /spec/valuesFrom/0/secretKeyRef/key: three
+      /spec/dependencyOf: shop
+
+  - kind: ServicePackage
+    group: packages.oam.dev
+    version: v1alpha1
+    plural: servicepackages
+    # Each object is a pre-release of one package.
+    namePrefix: tiny-1.0.0-
+    addedRules: {}
+    # Only the server misses an optional field, and that ends a sequence, so just one of them has mistakes.
+    spec:
+      package: $archive
+      version: $archive
+      type: $archive
+      digest: $archive
+      description: $archive
+      appVersion=: $archive
+      displayName=: $archive
+      categories=: $archive
+      schema=: $archive
+    status: {phase: Ready}
+    paths:
+      /spec/package: tiny
+      /spec/type: {$any: [chart, chart, operator]}
+      /spec/stray: 1
+      /spec/appVersion: "1"
