@@ -33,6 +33,7 @@ use self::store::StoreGuard;
 
 #[derive(Clone)]
 pub struct Guard {
+    client: kube::Client,
     store: Arc<StoreGuard>,
     hidden_crds: Arc<HiddenCrds>,
     outage_marks: Arc<OutageMarks>,
@@ -47,9 +48,9 @@ impl Guard {
     ) -> prometheus::Result<Self> {
         let record = Arc::new(RecordClient::new(client.clone(), record_name, metrics)?);
         let outage_marks = Arc::new(OutageMarks::new(client.clone(), record.clone()));
-        let hidden_crds = Arc::new(HiddenCrds::new(client, record.clone(), resources, metrics)?);
+        let hidden_crds = Arc::new(HiddenCrds::new(client.clone(), record.clone(), resources, metrics)?);
         let store = Arc::new(StoreGuard::new(record, hidden_crds.clone(), metrics)?);
-        Ok(Guard { store, hidden_crds, outage_marks })
+        Ok(Guard { client, store, hidden_crds, outage_marks })
     }
 
     /// The gate to install on the store that is to be guarded.
@@ -57,13 +58,15 @@ impl Guard {
         self.store.clone()
     }
 
-    /// Keeps the record and the marks of an outage current. Never returns.
+    /// Keeps the record, the marks of an outage and their policy current. Never returns.
     pub async fn run(self, store: Store) {
         let keep_record = async {
             store.loaded().await;
             tokio::join!(self.store.keep_recording(&store), self.hidden_crds.keep_checking());
         };
-        tokio::join!(keep_record, self.outage_marks.keep_current(&store));
+        let keep_policy =
+            uninstall_policy::keep_applied(self.outage_marks.has_objects(), || uninstall_policy::apply(&self.client));
+        tokio::join!(keep_record, self.outage_marks.keep_current(&store), keep_policy);
     }
 
     /// Records the last writes before the server exits.

@@ -13,12 +13,11 @@ use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use kube::ResourceExt;
 use kube::api::{ListParams, Patch, PatchParams};
 use oam::GROUP;
-use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
 use super::record::{MANAGER, RecordClient, RecordError, call};
-use super::uninstall_policy;
 
 /// Its value is a recent time at which a replica could not serve its store.
 pub const ANNOTATION: &str = "oam.dev/outage";
@@ -28,8 +27,6 @@ const RENEWAL: SignedDuration = SignedDuration::from_secs(30);
 /// The mark has expired at this age. Apart from [`RENEWAL`], that gives the collector 30 seconds to discover the
 /// resources, and a minute for the longest pause between its tries to list them.
 pub const LIFETIME: SignedDuration = SignedDuration::from_secs(120);
-/// How often the policy is applied again, in case someone has deleted it.
-const POLICY_INTERVAL: SignedDuration = SignedDuration::from_mins(10);
 const INTERVAL: Duration = Duration::from_secs(2);
 /// How often a replica that serves its store looks for a mark that another replica has left.
 const IDLE_INTERVAL: Duration = Duration::from_secs(30);
@@ -65,20 +62,19 @@ fn needed_change(mark: Option<&str>, situation: Situation, now: Timestamp) -> Op
 }
 
 pub struct OutageMarks {
-    client: kube::Client,
     api_services: kube::Api<APIService>,
     record: Arc<RecordClient>,
-    policy_applied_at: Mutex<Option<Timestamp>>,
+    has_objects: watch::Sender<bool>,
 }
 
 impl OutageMarks {
     pub fn new(client: kube::Client, record: Arc<RecordClient>) -> Self {
-        OutageMarks {
-            api_services: kube::Api::all(client.clone()),
-            client,
-            record,
-            policy_applied_at: Mutex::default(),
-        }
+        OutageMarks { api_services: kube::Api::all(client), record, has_objects: watch::Sender::new(false) }
+    }
+
+    /// Whether the store has objects that may own something, as far as the record has shown.
+    pub fn has_objects(&self) -> watch::Receiver<bool> {
+        self.has_objects.subscribe()
     }
 
     /// Sets and removes the marks. Never returns.
@@ -105,19 +101,12 @@ impl OutageMarks {
         }
     }
 
-    async fn apply_policy_when_due(&self, now: Timestamp) -> Result<(), RecordError> {
-        let applied_at = *self.policy_applied_at.lock();
-        if applied_at.is_none_or(|time| now.duration_since(time).abs() >= POLICY_INTERVAL) {
-            uninstall_policy::apply(&self.client).await?;
-            *self.policy_applied_at.lock() = Some(now);
-        }
-        Ok(())
-    }
-
     /// Returns whether an APIService has the mark afterwards.
     async fn update(&self, is_outage: bool) -> Result<bool, RecordError> {
         let known = self.record.read().await?.store.unwrap_or_default();
-        let situation = match (known.objects > 0 || known.deleted_key.is_some(), is_outage) {
+        let has_objects = known.objects > 0 || known.deleted_key.is_some();
+        self.has_objects.send_replace(has_objects);
+        let situation = match (has_objects, is_outage) {
             (false, _) => Situation::NoObjects,
             (true, true) => Situation::Outage,
             (true, false) => Situation::Serving,
@@ -141,9 +130,6 @@ impl OutageMarks {
             let time = (change == Change::Set).then_some(now);
             call(self.api_services.patch(&api_service.name_any(), &options, &Patch::Merge(mark_patch(time)))).await?;
             is_marked |= time.is_some();
-        }
-        if !matches!(situation, Situation::NoObjects) {
-            self.apply_policy_when_due(now).await?;
         }
         Ok(is_marked)
     }

@@ -3,9 +3,13 @@
 //! The server creates it, because `kubectl delete -k` would remove a policy from the manifests in the very run that the
 //! policy refuses, and a second run would then get through.
 
+use std::time::Duration;
+
 use k8s_openapi::api::admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding};
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::sleep;
 
 use super::outage::{ANNOTATION, LIFETIME};
 use super::record::{MANAGER, RecordError, call};
@@ -16,6 +20,9 @@ const COLLECTOR_BINDING: &str = "oam-apiserver-uninstall-guard-collector";
 const COLLECTOR_LEASE: &str = "kube-controller-manager";
 const API_SERVICES: [&str; 4] =
     ["v1alpha1.core.oam.dev", "v1alpha2.core.oam.dev", "v1beta1.core.oam.dev", "v1alpha1.packages.oam.dev"];
+/// How often the policy is applied again, in case someone has deleted it.
+const INTERVAL: Duration = Duration::from_secs(600);
+const RETRY_INTERVAL: Duration = Duration::from_secs(5);
 
 fn metadata(name: &str) -> Value {
     let labels = json!({"app.kubernetes.io/name": "oam-apiserver", "app.kubernetes.io/component": "uninstall-guard"});
@@ -96,4 +103,45 @@ pub async fn apply(client: &kube::Client) -> Result<(), RecordError> {
         call(bindings.patch(name, &options, &Patch::Apply(binding(name, leases)))).await?;
     }
     Ok(())
+}
+
+/// Calls `apply` at intervals while the policy is needed. This runs apart from the marks of an outage, which have to
+/// expire even if the cluster refuses the policy.
+pub async fn keep_applied<F>(mut is_needed: watch::Receiver<bool>, mut apply: impl FnMut() -> F)
+where
+    F: Future<Output = Result<(), RecordError>>,
+{
+    let mut was_failing = false;
+    while is_needed.wait_for(|is_needed| *is_needed).await.is_ok() {
+        let failure = apply().await.err();
+        if let Some(error) = failure.as_ref().filter(|_| !was_failing) {
+            tracing::warn!(%error, "cannot apply the policy {NAME}, which guards the APIServices; retrying");
+        }
+        was_failing = failure.is_some();
+        sleep(if was_failing { RETRY_INTERVAL } else { INTERVAL }).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::{Instant, timeout};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_policy_is_applied_once_it_is_needed_and_a_failure_is_retried_soon() {
+        let is_needed = watch::Sender::new(false);
+        let began = Instant::now();
+        let mut tries = Vec::new();
+        let keep = keep_applied(is_needed.subscribe(), || {
+            tries.push(began.elapsed().as_secs());
+            std::future::ready(if tries.len() < 3 { Err(RecordError::Timeout) } else { Ok(()) })
+        });
+        let need = async {
+            sleep(Duration::from_secs(100)).await;
+            is_needed.send_replace(true);
+        };
+        assert!(timeout(Duration::from_secs(800), async { tokio::join!(keep, need) }).await.is_err());
+        assert_eq!(tries, [100, 105, 110, 710]);
+    }
 }
