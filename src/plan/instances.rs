@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use cluster::json_client::{RequestError, object_path};
 use controller::instance_releases::{Packed, Rendering};
-use controller::package_objects::{self, Labeller, PackageError, is_autoscaled, is_hook, is_secret, without_secrets};
+use controller::package_objects::{self, Labeller, PackageError, is_autoscaled, is_hook, is_secret};
 use k8s_openapi::ByteString;
 use machinery::json::text;
 use machinery::metadata::{self, annotation};
 use oam::render::{Reference, label};
-use packages::instance::{self, NAME_LABEL, REGENERATE_ANNOTATION, RERUN_ANNOTATION, Spec, Status};
+use packages::instance::{self, NAME_LABEL, REGENERATE_ANNOTATION, Spec, Status, dependency_name, written_digest};
 use packages::resource::{API_VERSION, PLURAL, object_name};
 use serde::Deserialize;
 use serde_json::Value;
@@ -18,6 +18,12 @@ use super::change::ObjectId;
 use super::live::{Live, Write, lacks_right, verdict_of};
 use super::{Action, Change, Error, Plan, Planner, Verdict};
 use crate::installed;
+
+/// A plan is often posted where more people read it than may read the Secrets. These stand in for what it leaves out.
+const HIDDEN_DIFF: &str = "the difference is not shown, because the object may hold secret values";
+const WITHHELD_ANSWER: &str = "the cluster's words are withheld, as they may quote a secret value";
+const WITHHELD_FAILURE: &str = "its chart cannot be rendered; the reason is withheld, as it may quote a value from a Secret, \
+                                and `render` runs the chart without those values";
 
 /// Why the objects of an instance cannot be planned.
 #[derive(Debug, thiserror::Error)]
@@ -39,11 +45,29 @@ enum Unknown {
     Fails(String),
 }
 
-/// Whether the controller makes a new release once `new` is applied over `old`.
-fn makes_release(old: &Value, new: &Value) -> bool {
-    let is_newly_set = |key: &&str| annotation(new, key).is_some_and(|value| annotation(old, key) != Some(value));
-    Spec::of(old).digest() != Spec::of(new).digest()
-        || [RERUN_ANNOTATION, REGENERATE_ANNOTATION].iter().any(is_newly_set)
+/// The release that was applied last, and the one that would follow it.
+struct Releases {
+    applied: Option<Rendering>,
+    next: Rendering,
+    /// The names of the instances that the next release needs.
+    dependencies: Vec<String>,
+}
+
+fn objects_of(release: &Rendering) -> impl Iterator<Item = &Value> {
+    release.objects.iter().chain(&release.monitors)
+}
+
+impl Releases {
+    fn earlier_form_of(&self, object: &Value) -> Option<&Value> {
+        let identity = Reference::to(object).identity();
+        objects_of(self.applied.as_ref()?).find(|each| Reference::to(each).identity() == identity)
+    }
+
+    /// A diff shows both forms of an object, so both releases count.
+    fn may_hold_password(&self, object: &Value) -> bool {
+        let reference = Reference::to(object);
+        is_secret(object) || self.applied.iter().chain([&self.next]).any(|it| it.may_hold_password(&reference))
+    }
 }
 
 impl Planner {
@@ -55,14 +79,15 @@ impl Planner {
                 Err(error) if matches!(error.code(), Some(403 | 404)) => None,
                 found => Some(found?),
             };
-            if old.as_ref().is_some_and(|old| !makes_release(old, &new)) {
+            if old.as_ref().is_some_and(|old| written_digest(old) == written_digest(&new)) {
                 continue;
             }
             let status = old.as_ref().map(Status::of).unwrap_or_default();
             match self.releases(&new, &status).await {
-                Ok((applied, next)) => {
-                    next.notes.iter().for_each(|note| plan.report.add_warning(format!("{id}: {note}")));
-                    let changes = self.changes_of_release(&new, &status, applied.as_ref(), &next).await?;
+                Ok(releases) => {
+                    releases.next.notes.iter().for_each(|note| plan.report.add_warning(format!("{id}: {note}")));
+                    let mut changes = self.changes_of_release(&new, &releases).await?;
+                    changes.extend(removals(&id.namespace, &status, &releases));
                     plan.changes.extend(changes.into_iter().map(|it| Change { application: Some(id.clone()), ..it }));
                 }
                 Err(Unknown::Fails(why)) => plan.report.add_error(None, format!("{id}: {why}")),
@@ -71,10 +96,8 @@ impl Planner {
                     plan.report.add_warning(format!("{id}: its objects are not planned: {why}"));
                 }
             }
-            if old.is_some()
-                && annotation(&new, REGENERATE_ANNOTATION)
-                    != old.as_ref().and_then(|old| annotation(old, REGENERATE_ANNOTATION))
-            {
+            let regenerate = annotation(&new, REGENERATE_ANNOTATION);
+            if regenerate.is_some() && old.is_some_and(|old| annotation(&old, REGENERATE_ANNOTATION) != regenerate) {
                 plan.is_partial = true;
                 plan.report.add_warning(format!("{id}: the values that it generates anew may change and restart more"));
             }
@@ -82,8 +105,7 @@ impl Planner {
         Ok(())
     }
 
-    /// Returns the release that was applied last, and the one that would follow it.
-    async fn releases(&self, instance: &Value, status: &Status) -> Result<(Option<Rendering>, Rendering), Unknown> {
+    async fn releases(&self, instance: &Value, status: &Status) -> Result<Releases, Unknown> {
         let [name, namespace] = ["name", "namespace"].map(|field| metadata::text(instance, field));
         let secret = async |name: &str| self.api.get(&object_path("v1", namespace, "secrets", name)).await;
         let spec = Spec::of(instance);
@@ -103,14 +125,20 @@ impl Planner {
         let target = self.sources.target(namespace, name).await?;
         let next = tokio::task::block_in_place(|| {
             let output = package_objects::output(&self.helm, &archive, &target, &spec, &secret_values)?;
-            output.preview(applied.as_ref(), &secret_values)
+            let dependencies = output.dependencies.iter().map(|it| dependency_name(name, &it.package)).collect();
+            let mut next = output.preview(applied.as_ref(), &secret_values)?;
+            next.spec = instance.get("spec").cloned().unwrap_or_default();
+            Ok((next, dependencies))
         });
         match next {
-            Ok(next) => Ok((applied, next)),
+            Ok((next, dependencies)) => Ok(Releases { applied, next, dependencies }),
             Err(PackageError::Helm(controller::HelmError::NotInstalled(program))) => {
                 Err(Unknown::NoHelm(program.display().to_string()))
             }
-            Err(error) => Err(Unknown::Fails(without_secrets(error.to_string(), &secret_values))),
+            Err(error) if error.quotes_chart() && !secret_values.is_empty() => {
+                Err(Unknown::Fails(WITHHELD_FAILURE.to_owned()))
+            }
+            Err(error) => Err(Unknown::Fails(error.to_string())),
         }
     }
 
@@ -136,44 +164,28 @@ impl Planner {
         self.packages.archive(&spec.package, &spec.version).map(<[u8]>::to_vec).ok_or(why_not)
     }
 
-    async fn changes_of_release(
-        &self,
-        instance: &Value,
-        status: &Status,
-        applied: Option<&Rendering>,
-        next: &Rendering,
-    ) -> Result<Vec<Change>, Error> {
+    async fn changes_of_release(&self, instance: &Value, releases: &Releases) -> Result<Vec<Change>, Error> {
         let namespace = metadata::text(instance, "namespace");
-        let labeller = Labeller::new(instance, next);
+        let labeller = Labeller::new(instance, &releases.next);
         let mut changes = Vec::new();
-        for object in next.objects.iter().chain(&next.monitors) {
-            let reference = Reference::to(object);
-            let earlier = applied.iter().flat_map(|it| it.objects.iter().chain(&it.monitors));
-            let earlier = earlier.into_iter().find(|each| Reference::to(each).identity() == reference.identity());
+        for object in objects_of(&releases.next) {
             let mut change = if is_hook(object) {
                 let events = annotation(object, "helm.sh/hook").unwrap_or_default();
                 let why = format!("it is a hook, which runs only at {events}");
                 Change::between(None, &labeller.prepare(object)).with_verdict(Verdict::NotChecked(why))
             } else {
-                self.release_object(&labeller, next, earlier, object, namespace).await?
+                self.release_object(&labeller, releases, object, namespace).await?
             };
-            let is_private = |rendering: &Rendering| rendering.private_objects.contains(&reference);
-            if is_secret(object) || is_private(next) || applied.is_some_and(is_private) {
-                hide_values(&mut change);
+            if releases.may_hold_password(object) && change.diff.take().is_some() {
+                change.warnings.push(HIDDEN_DIFF.to_owned());
+            }
+            if let Some(Verdict::Refused(why)) = &change.verdict
+                && releases.next.monitors.contains(object)
+            {
+                let why = format!("the instance runs without it while the cluster refuses it: {why}");
+                change.verdict = Some(Verdict::NotChecked(why));
             }
             changes.push(change);
-        }
-        let wanted: HashSet<_> =
-            next.objects.iter().chain(&next.monitors).map(|it| Reference::to(it).identity()).collect();
-        let is_dropped = |entry: &&instance::Object| {
-            entry.kind != instance::KIND
-                && entry.status != oam::status::State::Retained
-                && !wanted.contains(&entry.reference().identity())
-        };
-        for entry in status.objects.iter().flatten().filter(is_dropped) {
-            let Reference { api_version, kind, name } = entry.reference();
-            let action = if entry.retained == Some(true) { Action::Retain } else { Action::Delete };
-            changes.push(Change::new(action, ObjectId { api_version, kind, namespace: namespace.to_owned(), name }));
         }
         Ok(changes)
     }
@@ -182,11 +194,11 @@ impl Planner {
     async fn release_object(
         &self,
         labeller: &Labeller<'_>,
-        next: &Rendering,
-        earlier: Option<&Value>,
+        releases: &Releases,
         rendered: &Value,
         namespace: &str,
     ) -> Result<Change, Error> {
+        let earlier = releases.earlier_form_of(rendered);
         let object = labeller.prepare(rendered);
         let estimate = Change::between(earlier.map(|earlier| labeller.prepare(earlier)).as_ref(), &object);
         let address = match self.address_of(&object, namespace).await {
@@ -213,7 +225,8 @@ impl Planner {
         let (write, body) = match &live {
             None => (Write::Create, object.clone()),
             Some(live) => {
-                let body = controller::preview_body(&object, live, is_autoscaled(next, &Reference::to(&object)));
+                let body =
+                    controller::preview_body(&object, live, is_autoscaled(&releases.next, &Reference::to(&object)));
                 (Write::Apply { manager: controller::FIELD_MANAGER }, body)
             }
         };
@@ -228,19 +241,26 @@ impl Planner {
             Err(error) if lacks_right(&error) || error.is_not_found() => {
                 estimate.with_verdict(Verdict::NotChecked(error.to_string()))
             }
+            Err(error) if releases.may_hold_password(rendered) => estimate.with_verdict(match verdict_of(&error) {
+                Verdict::Refused(_) => Verdict::Refused(WITHHELD_ANSWER.to_owned()),
+                _ => Verdict::NotChecked(WITHHELD_ANSWER.to_owned()),
+            }),
             Err(error) => estimate.with_verdict(verdict_of(&error)),
         })
     }
 }
 
-/// A plan is often posted where more people read it than may read the Secrets.
-fn hide_values(change: &mut Change) {
-    if change.diff.take().is_some() {
-        change.warnings.push("the difference is not shown, because the object holds secret values".to_owned());
-    }
-    if let Some(Verdict::Refused(why)) = &mut change.verdict
-        && !why.starts_with("an object of this name")
-    {
-        *why = "the cluster's words are withheld, as they may quote a secret value".to_owned();
-    }
+/// Returns what becomes of the objects and the dependencies that the next release no longer has.
+fn removals(namespace: &str, status: &Status, releases: &Releases) -> Vec<Change> {
+    let wanted: HashSet<_> = objects_of(&releases.next).map(|it| Reference::to(it).identity()).collect();
+    let is_dropped = |entry: &&instance::Object| {
+        let is_needed = entry.kind == instance::KIND && releases.dependencies.contains(&entry.name);
+        !is_needed && entry.status != oam::status::State::Retained && !wanted.contains(&entry.reference().identity())
+    };
+    let removal = |entry: &instance::Object| {
+        let Reference { api_version, kind, name } = entry.reference();
+        let action = if entry.retained == Some(true) { Action::Retain } else { Action::Delete };
+        Change::new(action, ObjectId { api_version, kind, namespace: namespace.to_owned(), name })
+    };
+    status.objects.iter().flatten().filter(is_dropped).map(removal).collect()
 }

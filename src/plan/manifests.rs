@@ -83,13 +83,15 @@ impl Planner {
     pub(super) async fn add_manifests(&self, inputs: &[Input<'_>], plan: &mut Plan) -> Result<(), Error> {
         let prerequisites = Prerequisites::among(inputs);
         let planned = inputs.iter().map(async |input| match input.rules {
-            Some(rules) => self.oam_manifest(input, rules, &prerequisites).await,
-            None => Ok((self.other_manifest(input, &prerequisites).await?, Vec::new())),
+            Some(rules) => self.oam_manifest(input, rules, &prerequisites).await.map(|planned| (planned, None)),
+            None => self.other_manifest(input, &prerequisites).await.map(|(change, it)| ((change, Vec::new()), it)),
         });
-        let planned: Vec<Planned> = futures::stream::iter(planned).buffered(CONCURRENT_REQUESTS).try_collect().await?;
-        for (input, (change, diagnostics)) in inputs.iter().zip(planned) {
+        let planned: Vec<(Planned, Option<Value>)> =
+            futures::stream::iter(planned).buffered(CONCURRENT_REQUESTS).try_collect().await?;
+        for (input, ((change, diagnostics), stored)) in inputs.iter().zip(planned) {
             if is_instance(&input.written) && !change.is_refused() {
-                let mut instance = input.written.clone();
+                // The write keeps the values of other managers, and a merge patch drops the manifest's nulls.
+                let mut instance = stored.unwrap_or_else(|| input.written.clone());
                 metadata::set(&mut instance, "namespace", Some(input.subject.object.namespace.as_str().into()));
                 plan.instances.push(instance);
             }
@@ -101,8 +103,13 @@ impl Planner {
         Ok(())
     }
 
-    /// Plans an object that only the cluster judges, as its earlier writer would write it.
-    async fn other_manifest(&self, input: &Input<'_>, prerequisites: &Prerequisites<'_>) -> Result<Change, Error> {
+    /// Plans an object that only the cluster judges, as its earlier writer would write it. For an instance, the second
+    /// result is what the write would store.
+    async fn other_manifest(
+        &self,
+        input: &Input<'_>,
+        prerequisites: &Prerequisites<'_>,
+    ) -> Result<(Change, Option<Value>), Error> {
         let mut object = input.written.clone();
         let namespace = &input.subject.object.namespace;
         let address = match self.address_of(&object, namespace).await {
@@ -116,7 +123,7 @@ impl Planner {
                     }
                     not_served => Verdict::Refused(not_served.to_string()),
                 };
-                return Ok(Change::between(None, &object).with_verdict(verdict));
+                return Ok((Change::between(None, &object).with_verdict(verdict), None));
             }
         };
         metadata::set(&mut object, "namespace", address.is_namespaced.then(|| namespace.as_str().into()));
@@ -131,15 +138,16 @@ impl Planner {
         };
         let reply = self.try_write(write, &address, "Strict", &body).await;
         let result = reply.as_ref().ok().and_then(|reply| reply.json().ok());
-        let change = match (&live, result) {
+        let change = match (&live, &result) {
             (Live::Absent, _) => Change::between(None, &object),
-            (Live::Present(live), Some(result)) => Change::between(Some(live), &result),
+            (Live::Present(live), Some(result)) => Change::between(Some(live), result),
             _ => Change::new(Action::Change, ObjectId::of(&object)),
         };
-        Ok(match reply {
+        let change = match reply {
             Ok(reply) => Change { warnings: reply.warnings, ..change }.with_verdict(Verdict::Accepted),
             Err(error) => change.with_verdict(prerequisites.verdict_of(&error, input)),
-        })
+        };
+        Ok((change, result.filter(is_instance)))
     }
 
     /// Plans an OAM object. It is checked here against the state after all manifests, and by the server as it stands.

@@ -73,7 +73,7 @@ fn is_status_ours(object: &Value) -> bool {
     let owners = owners(object, OBSERVED_GENERATION);
     let is_unobserved = object.pointer("/status/observedGeneration").is_some_and(|observed| *observed == UNOBSERVED);
     // An object can lose its managedFields. No other runtime numbers releases.
-    let has_release = object.pointer("/status/release").is_some();
+    let has_release = ["/status/release", "/status/releases"].iter().any(|field| object.pointer(field).is_some());
     owners.contains(&FIELD_MANAGER) || (owners.is_empty() && (is_unobserved || has_release))
 }
 
@@ -142,5 +142,16 @@ mod tests {
         for observed in [0, 1, 2] {
             assert_eq!(status_after_end(configuration("other", observed, &[("Ready", "False")])), None);
         }
+    }
+
+    #[test]
+    fn an_instance_without_managed_fields_keeps_its_failure_until_it_changes() {
+        let instance = |generation: i64| {
+            let conditions = json!([{"type": "Stalled", "status": "True", "observedGeneration": 1}]);
+            let status = json!({"observedGeneration": 1, "conditions": conditions, "releases": []});
+            json!({"kind": instance::KIND, "metadata": {"generation": generation}, "status": status})
+        };
+        assert_eq!(status_after_end(instance(1)), None);
+        assert_eq!(status_after_end(instance(2)), Some(json!({"releases": []})));
     }
 }

@@ -9,6 +9,7 @@ use base64::engine::general_purpose::STANDARD;
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use machinery::json::items;
 use machinery::user::User;
 use oam::render::{Reference, names};
 use packages::LogItem;
@@ -53,7 +54,9 @@ pub struct Rendering {
     /// The names of the Secrets that have a generated value.
     pub(crate) generated_secrets: BTreeSet<String>,
     /// The objects that hold a value from a Secret.
-    pub private_objects: BTreeSet<Reference>,
+    pub(crate) private_objects: BTreeSet<Reference>,
+    /// The objects that hold a generated string, which may be a password.
+    pub(crate) generated_objects: BTreeSet<Reference>,
     pub(crate) operations: Vec<String>,
     /// The kinds that the package brings, and the command by which an administrator installs them.
     pub(crate) own_kinds: Vec<Reference>,
@@ -67,6 +70,12 @@ pub struct Rendering {
 pub struct Packed(pub(crate) String);
 
 impl Rendering {
+    /// Whether an object may hold a password. A template can put a value from a Secret anywhere, and in any form.
+    pub fn may_hold_password(&self, object: &Reference) -> bool {
+        !items(&self.spec, "/valuesFrom").is_empty()
+            || self.private_objects.iter().chain(&self.generated_objects).any(|it| it.identity() == object.identity())
+    }
+
     /// Returns `None` if the rendering is too large for a Secret.
     pub(crate) fn pack(&self) -> Option<Packed> {
         let json = serde_json::to_vec(self).ok().filter(|json| json.len() as u64 <= MAX_UNPACKED_BYTES)?;

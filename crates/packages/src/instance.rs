@@ -1,6 +1,7 @@
 //! ServiceInstance, the kind that runs one version of a package with a user's values.
 
 use machinery::field::{Faults, Node, Step};
+use machinery::metadata::annotation;
 use machinery::names;
 use machinery::resource::{Cell, Column, Resource, Strategy, Version};
 use machinery::schema::declare::{AnyObject, Time};
@@ -54,7 +55,8 @@ pub struct Spec {
     pub values: Option<Value>,
     /// Values that come from Secrets. They take precedence over `values`. There may be 32.
     pub values_from: Option<Vec<ValueFrom>>,
-    /// The instance that needs this one, and has created it. Only the controller sets this.
+    /// The instance that needs this one, and has created it. The server lets anyone set this, but the controller makes no
+    /// release unless the status of that instance lists this one, with exactly this spec.
     pub dependency_of: Option<String>,
     /// For an instance that a configuration embeds, the users whose rights it runs with. Only the controller sets this.
     pub written_for: Option<WrittenFor>,
@@ -64,7 +66,7 @@ pub struct Spec {
 pub struct WrittenFor {
     /// The writers of the configuration and of its component, each as JSON.
     pub users: Vec<String>,
-    /// A digest of the rest of the spec, as they have written it.
+    /// A digest of the rest of the spec, and of the annotations that make a release, as they have written them.
     pub digest: String,
 }
 
@@ -103,7 +105,8 @@ pub struct SecretKeyRef {
 pub struct Status {
     /// The `metadata.generation` that the status is about.
     pub observed_generation: Option<i64>,
-    /// `Synced` says whether the spec has been applied, and `Ready` whether its objects are healthy.
+    /// `Synced` says whether the spec has been applied, and `Ready` whether its objects are healthy. `Stalled` is true
+    /// after a failure that waiting does not mend.
     pub conditions: Option<Vec<Condition>>,
     /// The version of the package whose objects were applied last.
     pub applied_version: Option<String>,
@@ -143,6 +146,8 @@ pub struct Release {
     pub created: String,
     /// The user who wrote the instance.
     pub writer: String,
+    /// For an embedded instance, a digest of the `spec.writtenFor` that the release was made with.
+    pub written_for: Option<String>,
     /// `install`, `upgrade` or `rollback`, which selects the hooks to run.
     pub action: String,
     /// How far the release has got: `Rendered`, `Authorized`, `Applying`, `Applied` or `Ready`.
@@ -207,16 +212,16 @@ impl Spec {
         self.values_from.as_deref().unwrap_or_default()
     }
 
-    /// Returns a digest of all that a user writes. Storing the spec does not change it.
-    pub fn digest(&self) -> String {
-        let values = self.values.as_ref().filter(|values| values.as_object().is_some_and(|all| !all.is_empty()));
-        let fields = json!([self.package, self.version, values, self.values_from(), self.dependency_of]);
-        oam::render::names::hash(&fields.to_string())
-    }
-
     /// Returns the paths of the values that come from Secrets.
     pub fn supplied_paths(&self) -> Vec<Vec<Step>> {
         self.values_from().iter().filter_map(|from| field_path::parse(&from.path)).collect()
+    }
+
+    /// Returns the index of the first entry of `valuesFrom` whose path leads to or through a value.
+    pub fn entry_supplying(&self, at: &[Step]) -> Option<usize> {
+        self.values_from()
+            .iter()
+            .position(|from| field_path::parse(&from.path).is_some_and(|path| path.starts_with(at)))
     }
 
     /// Sets one text for each entry of `valuesFrom`. Fails with the index of an entry whose path leads nowhere.
@@ -227,6 +232,13 @@ impl Spec {
                 .ok_or(index)?;
         }
         Ok(())
+    }
+}
+
+impl WrittenFor {
+    /// Returns the digest by which a release says that it was made for these users and this content.
+    pub fn release_mark(&self) -> String {
+        oam::render::names::hash(&json!([self.users, self.digest]).to_string())
     }
 }
 
@@ -248,6 +260,13 @@ impl Status {
         self.releases().iter().rfind(|release| release.phase >= Phase::Applying)
     }
 
+    /// Whether the rights of these users have passed the check since the instance was last written for them.
+    pub fn has_authorized(&self, written_for: &WrittenFor) -> bool {
+        let mark = Some(written_for.release_mark());
+        let mut theirs = self.releases().iter().rev().take_while(|release| release.written_for == mark);
+        theirs.any(|release| release.phase >= Phase::Authorized)
+    }
+
     /// Returns the digest of the archive with which the instance has run a version, if it has.
     pub fn pinned_digest(&self, version: &str) -> Option<&str> {
         let has_run = |release: &&Release| release.version == version && release.phase >= Phase::Applying;
@@ -263,6 +282,15 @@ impl Object {
 
 pub fn is_instance(object: &Value) -> bool {
     Reference::to(object).identity()[..2] == [GROUP, KIND]
+}
+
+/// Returns a digest of all that a user writes to make a release. Storing the instance does not change it.
+pub fn written_digest(instance: &Value) -> String {
+    let spec = Spec::of(instance);
+    let values = spec.values.as_ref().filter(|values| values.as_object().is_some_and(|all| !all.is_empty()));
+    let annotations = [RERUN_ANNOTATION, REGENERATE_ANNOTATION].map(|key| annotation(instance, key));
+    let fields = json!([spec.package, spec.version, values, spec.values_from(), spec.dependency_of, annotations]);
+    oam::render::names::hash(&fields.to_string())
 }
 
 /// Returns the name of the instance of `package` that another instance needs.
@@ -329,5 +357,34 @@ fn validate(object: Node<'_>, faults: &mut Faults) {
         if let Some(rule) = name.as_str().and_then(names::dns_subdomain) {
             faults.invalid(name.path, name.value, rule);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_written_digest_covers_only_the_annotations_that_make_a_release() {
+        let with = |key: &str| written_digest(&json!({"metadata": {"annotations": {key: "a"}}}));
+        assert_eq!(with("other"), written_digest(&json!({})));
+        assert_ne!(with(RERUN_ANNOTATION), with("other"));
+        assert_ne!(with(REGENERATE_ANNOTATION), with("other"));
+    }
+
+    #[test]
+    fn writers_stay_authorized_until_the_instance_is_written_for_others() {
+        let [ours, theirs] = ["a", "b"].map(|user| WrittenFor { users: vec![user.into()], digest: "same".into() });
+        let has_authorized = |releases: &[(&WrittenFor, Phase)]| {
+            let release = |(users, phase): &(&WrittenFor, Phase)| Release {
+                written_for: Some(users.release_mark()),
+                phase: *phase,
+                ..Release::default()
+            };
+            Status { releases: Some(releases.iter().map(release).collect()), ..Status::default() }.has_authorized(&ours)
+        };
+        assert!(has_authorized(&[(&ours, Phase::Authorized), (&ours, Phase::Rendered)]));
+        assert!(!has_authorized(&[(&theirs, Phase::Ready)]));
+        assert!(!has_authorized(&[(&ours, Phase::Ready), (&theirs, Phase::Ready), (&ours, Phase::Rendered)]));
     }
 }

@@ -41,10 +41,12 @@ func TestHooksRunInOrderAndAFailedOneStopsTheRelease(t *testing.T) {
 
 	m.apply("web", "package: app, version: 1.0.0, values: {text: crash}")
 	m.shows("web", "Not Synced: the pre-upgrade hook Job a-second: Failed is True")
+	expect.Equal(t, "Stalled after a failed hook", m.stalled("web"), "True")
 	expect.Equal(t, "the object behind a failed hook", m.field("configmap/app", ".data.text"), "a")
 
 	m.apply("web", "package: app, version: 1.0.0, values: {text: b}")
 	m.becomesReady("web")
+	expect.Equal(t, "Stalled afterwards", m.stalled("web"), "")
 	expect.Equal(t, "the object", m.field("configmap/app", ".data.text"), "b")
 	expect.Equal(t, "the Job of the installation", m.field("job/last", ".metadata.uid"), seeded)
 }

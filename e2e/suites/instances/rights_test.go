@@ -54,8 +54,10 @@ func TestAWriterNeedsTheRightsToTheObjects(t *testing.T) {
 	m := admin.as("olga", "oam:application-operator")
 	m.apply("web", "package: page, version: 1.0.0")
 	m.shows("web", "configmaps, which olga may not create")
+	expect.Equal(t, "Stalled without the right", m.stalled("web"), "True")
 	admin.as("olga", "edit")
 	m.becomesReady("web")
+	expect.Equal(t, "Stalled with it", m.stalled("web"), "")
 }
 
 func TestAnEditedReleaseIsNeverApplied(t *testing.T) {

@@ -54,6 +54,7 @@ func TestADependencyIsReadyFirstAndRunsWithItsDependantsRights(t *testing.T) {
 	m.kubectl("annotate serviceinstance shop oam.dev/retention=keep")
 	admin.as("olga", "oam:application-operator").kubectl("annotate serviceinstance shop-cache packages.oam.dev/rerun=1")
 	m.shows("shop-cache", "which olga may not create")
+	m.shows("shop", "Stalled")
 	m.kubectl("annotate serviceinstance shop-cache packages.oam.dev/rerun=2 --overwrite")
 	m.prints("get serviceinstance shop-cache --output=jsonpath={.status.releases[*].phase}", "Ready Rendered Ready")
 	m.kubectl("annotate serviceinstance shop oam.dev/retention=delete --overwrite")

@@ -139,6 +139,12 @@ func (m team) becomesReady(name string) {
 	m.shows(name, "Synced Ready")
 }
 
+// stalled returns the status of the condition Stalled, which is empty if the instance has none.
+func (m team) stalled(name string) string {
+	m.t.Helper()
+	return m.field("serviceinstance/"+name, `.status.conditions[?(@.type=="Stalled")].status`)
+}
+
 func (m team) write(name, text string) {
 	m.t.Helper()
 	path := filepath.Join(m.dir, name)

@@ -97,11 +97,42 @@ enum ApplyError {
         "the cluster answered {code}{}; its words are withheld, as they may quote a passed value",
         .field.as_ref().map(|field| format!(" about {}", shorten(field))).unwrap_or_default()
     )]
-    Withheld { code: u16, field: Option<String> },
+    Withheld { code: u16, field: Option<String>, is_invalid: bool },
     #[error("cannot stop the {predecessor}: {error}")]
     CannotStop { predecessor: Reference, error: RequestError },
     #[error("a Job cannot be changed, and this one is retained; delete it to run the new one")]
     RetainedJob,
+}
+
+impl ApplyError {
+    /// Whether the object is invalid or a right is missing, so that waiting does not help.
+    fn needs_change(&self) -> bool {
+        match self {
+            ApplyError::Request(error) => is_invalid(error),
+            ApplyError::Withheld { is_invalid, .. } => *is_invalid,
+            ApplyError::WriterRefused { error, .. } => error.needs_change() || error.code() == Some(403),
+            ApplyError::UnknownWriter(_) | ApplyError::NotGranted { .. } | ApplyError::RetainedJob => true,
+            _ => false,
+        }
+    }
+
+    fn code(&self) -> Option<u16> {
+        match self {
+            ApplyError::Request(error) => error.code(),
+            ApplyError::Withheld { code, .. } => Some(*code),
+            _ => None,
+        }
+    }
+}
+
+/// Whether the cluster refuses an object for its content. Server-side apply answers 500 if a value does not decode.
+fn is_invalid(error: &RequestError) -> bool {
+    let of_decoding = ["failed to create typed patch", "quantities must match"];
+    match error.code() {
+        Some(400 | 422) => true,
+        Some(500) => of_decoding.iter().any(|words| error.to_string().contains(words)),
+        _ => false,
+    }
 }
 
 impl Desired<'_> {
@@ -111,7 +142,7 @@ impl Desired<'_> {
             return error.into();
         }
         let field = error.causes().iter().map(|cause| &cause.field).find(|field| !field.is_empty());
-        ApplyError::Withheld { code: error.code().unwrap_or(0), field: field.cloned() }
+        ApplyError::Withheld { code: error.code().unwrap_or(0), field: field.cloned(), is_invalid: is_invalid(&error) }
     }
 
     fn status_of(&self, live: &Value) -> ObjectStatus {
@@ -152,10 +183,18 @@ fn fingerprint(live: &Value, wanted: &Value, overlay: Option<&Value>) -> String 
     names::hash(&json!([set_by_us, identity, data, metadata::get(wanted, "labels"), overlay]).to_string())
 }
 
-/// Returns the size of a live claim that asks for more than the desired one.
+/// Returns the size of a live claim that asks for more than the desired one. A size that is not valid is left for the
+/// cluster to refuse.
 fn grown_size<'a>(desired: &Value, live: &'a Value) -> Option<&'a Value> {
-    let has_grown = is_claim(desired) && requested_storage(live) > requested_storage(desired);
-    if has_grown { live.pointer(STORAGE) } else { None }
+    let wanted = requested_storage(desired).filter(|size| *size > 0 && is_claim(desired))?;
+    live.pointer(STORAGE).filter(|_| requested_storage(live) > Some(wanted))
+}
+
+/// Whether an apply has left a null for an empty map, as it does where it removes a map's last field.
+fn has_null_for_empty_map(wanted: &Value, written: &Value) -> bool {
+    let Value::Object(fields) = wanted else { return false };
+    (fields.is_empty() && written.is_null())
+        || fields.iter().any(|(name, field)| written.get(name).is_some_and(|it| has_null_for_empty_map(field, it)))
 }
 
 /// Whether our earlier applies own the replica count. `live` must be from the cluster, since the cache drops that.
@@ -223,7 +262,7 @@ impl Applier<'_> {
         let digest = digest(desired.object);
         let Outcome { status, was_changed } = self.try_apply(desired, &digest).await.unwrap_or_else(|error| {
             self.context.retry();
-            Outcome::unchanged(ObjectStatus::failed(error))
+            Outcome::unchanged(ObjectStatus { needs_change: error.needs_change(), ..ObjectStatus::failed(&error) })
         });
         let live = self.cached(&Reference::to(desired.object));
         Applied { status, was_changed, is_retained: must_retain(Some(desired.object), live.as_deref()), digest }
@@ -340,7 +379,13 @@ impl Applier<'_> {
                     let new_fingerprint = fingerprint(&written, &wanted, desired.overlay);
                     let was_changed =
                         live.is_none_or(|live| fingerprint(&live, &wanted, desired.overlay) != new_fingerprint);
-                    self.applied.0.insert(reference, new_fingerprint);
+                    // In an instance's values, a null deletes defaults. Without a fingerprint, the reconcile that this
+                    // change causes applies the object again, and that stores the map.
+                    if was_changed && has_null_for_empty_map(&wanted, &written) {
+                        self.applied.0.remove(&reference);
+                    } else {
+                        self.applied.0.insert(reference, new_fingerprint);
+                    }
                     return Ok(Outcome { status: desired.status_of(&written), was_changed });
                 }
                 // The cache is behind, or lacks the object because the object lacks our label.

@@ -12,15 +12,18 @@ pub const MAX_MESSAGE_CHARS: usize = 1024;
 pub struct ObjectStatus {
     pub state: State,
     pub message: Option<String>,
+    /// Whether this is a failure that stays until someone changes something.
+    pub needs_change: bool,
 }
 
 impl ObjectStatus {
     pub fn new(state: State, message: impl Display) -> Self {
-        ObjectStatus { state, message: Some(message.to_string().chars().take(MAX_MESSAGE_CHARS).collect()) }
+        let message = Some(message.to_string().chars().take(MAX_MESSAGE_CHARS).collect());
+        ObjectStatus { state, message, needs_change: false }
     }
 
     pub fn ready() -> Self {
-        ObjectStatus { state: State::Ready, message: None }
+        ObjectStatus { state: State::Ready, message: None, needs_change: false }
     }
 
     pub fn kept(why: impl Display) -> Self {
@@ -37,6 +40,11 @@ impl ObjectStatus {
 
     pub fn failed(why: impl Display) -> Self {
         ObjectStatus::new(State::Failed, why)
+    }
+
+    /// Returns a failure that waiting does not mend.
+    pub fn stalled(why: impl Display) -> Self {
+        ObjectStatus { needs_change: true, ..ObjectStatus::failed(why) }
     }
 
     /// What an object says of itself is a value from it, so it is repeated only for a granted kind.
@@ -60,7 +68,7 @@ impl ObjectStatus {
     /// Returns the same status, with a message that begins with its subject.
     pub fn about(&self, subject: impl Display) -> Self {
         let message = self.message.as_ref().map(|message| format!("{subject}: {message}"));
-        ObjectStatus { state: self.state, message }
+        ObjectStatus { message, ..*self }
     }
 
     pub fn worsen(&mut self, other: ObjectStatus) {

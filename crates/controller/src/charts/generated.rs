@@ -34,6 +34,8 @@ pub type Earlier = HashMap<[String; 3], Value>;
 pub struct Kept {
     /// The names of the Secrets that have a generated value.
     pub secrets: BTreeSet<String>,
+    /// The objects that have a generated string, other than a checksum.
+    pub objects: BTreeSet<Reference>,
     /// A sentence for each string that keeps its value although the chart has changed more than its generated part.
     pub notes: Vec<String>,
     /// The strings that keep a salted hash. Nothing tells whether the password behind one has changed.
@@ -236,8 +238,15 @@ pub fn keep(objects: &mut [Value], again: &[Value], earlier: &Earlier) -> Result
             _ => first,
         };
         set(object, &string.path, if string.is_decoded { STANDARD.encode(text) } else { text });
+        kept.objects.insert(Reference::to(object));
         if string.is_secret_data {
             kept.secrets.insert(reference.name);
+        }
+    }
+    // An annotation that has a password in it is no checksum.
+    for string in &checksums {
+        if replacer.replace(&string.first)? != string.first {
+            kept.objects.extend(objects.get(string.object).map(Reference::to));
         }
     }
     if has_same_data(objects, earlier) {
@@ -293,7 +302,8 @@ mod tests {
     fn the_same_values_give_the_same_objects() {
         let (objects, kept) = upgraded("a", &[]);
         assert_eq!(objects, chart("Old", "a", &[]));
-        assert_eq!(kept, Kept { secrets: ["db".to_owned()].into(), ..Kept::default() });
+        let objects = objects.iter().map(Reference::to).collect();
+        assert_eq!(kept, Kept { secrets: ["db".to_owned()].into(), objects, ..Kept::default() });
     }
 
     #[test]
@@ -329,5 +339,23 @@ mod tests {
         let mut objects = chart("One", "a", &[]);
         keep(&mut objects, &chart("Two", "a", &[]), &Earlier::new()).unwrap();
         assert_eq!(objects, chart("One", "a", &[]));
+    }
+
+    #[test]
+    fn an_object_is_reported_for_a_password_but_not_for_a_checksum() {
+        let chart = |random: &str| {
+            let password = format!("password{random}");
+            let annotated = |text: &str| json!({"template": {"metadata": {"annotations": {"a": text}}}});
+            let data = json!({"password": STANDARD.encode(&password)});
+            vec![
+                json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "data": data}),
+                json!({"kind": "ConfigMap", "metadata": {"name": "b"}, "data": {"url": format!("db://{password}@a")}}),
+                json!({"kind": "Deployment", "metadata": {"name": "c"}, "spec": annotated(&password)}),
+                json!({"kind": "Deployment", "metadata": {"name": "d"}, "spec": annotated(random)}),
+            ]
+        };
+        let earlier = chart("Old").into_iter().map(|object| (Reference::to(&object).identity(), object)).collect();
+        let kept = keep(&mut chart("One"), &chart("Two"), &earlier).unwrap();
+        assert_eq!(kept.objects, chart("Old").iter().take(3).map(Reference::to).collect());
     }
 }

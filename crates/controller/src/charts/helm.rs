@@ -42,7 +42,7 @@ pub struct Target {
 
 #[derive(Debug, thiserror::Error)]
 pub enum HelmError {
-    #[error("the controller cannot run charts, because there is no program {}; see its flag --helm", .0.display())]
+    #[error("there is no program {} to render the chart; see the flag --helm", .0.display())]
     NotInstalled(PathBuf),
     #[error("cannot run Helm: {0}")]
     Io(#[from] io::Error),

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use machinery::field::shorten;
 use machinery::json::{items, text};
+use machinery::metadata::annotation;
 use oam::render::mark;
 use packages::LogItem;
 use serde_json::{Value, json};
@@ -16,10 +17,31 @@ const PATHS: &str = "packages.oam.dev/log-paths";
 /// The emptyDir volumes that hold those paths, separated by commas. Only such a volume can be found from the node.
 const VOLUMES: &str = "packages.oam.dev/log-volumes";
 
-/// The annotations of one pod, and the paths that are on none of its emptyDir volumes.
+/// The log files of one pod.
 pub struct PodLogs<'a> {
-    pub annotations: Vec<(&'static str, String)>,
+    paths: BTreeSet<String>,
+    volumes: BTreeSet<String>,
+    /// The paths that are on none of its emptyDir volumes.
     pub unreachable: Vec<&'a str>,
+}
+
+impl PodLogs<'_> {
+    fn annotations(self) -> Vec<(&'static str, String)> {
+        let mut annotations = vec![(PATHS, json!(self.paths).to_string())];
+        if !self.volumes.is_empty() {
+            annotations.push((VOLUMES, Vec::from_iter(self.volumes).join(",")));
+        }
+        annotations
+    }
+
+    /// Returns the annotations to set on a running pod. They keep what it lists already, because a package's selector
+    /// also matches the pods of its other instances, whose versions may have other paths.
+    pub fn additions_to(mut self, pod: &Value) -> Vec<(&'static str, String)> {
+        let listed = annotation(pod, PATHS).and_then(|list| serde_json::from_str::<Vec<String>>(list).ok());
+        self.paths.extend(listed.unwrap_or_default());
+        self.volumes.extend(annotation(pod, VOLUMES).into_iter().flat_map(|list| list.split(',')).map(str::to_owned));
+        self.annotations().into_iter().filter(|(key, value)| annotation(pod, key) != Some(value)).collect()
+    }
 }
 
 /// Returns `None` if no item selects the pod.
@@ -34,13 +56,9 @@ pub fn of_pod<'a>(logs: &'a [LogItem], pod: &Value) -> Option<PodLogs<'a>> {
         if holding.is_empty() {
             unreachable.push(*path);
         }
-        volumes.extend(holding);
+        volumes.extend(holding.into_iter().map(str::to_owned));
     }
-    let mut annotations = vec![(PATHS, json!(paths).to_string())];
-    if !volumes.is_empty() {
-        annotations.push((VOLUMES, Vec::from_iter(volumes).join(",")));
-    }
-    Some(PodLogs { annotations, unreachable })
+    Some(PodLogs { paths: paths.into_iter().map(str::to_owned).collect(), volumes, unreachable })
 }
 
 fn empty_dirs_holding<'a>(path: &str, pod: &'a Value) -> Vec<&'a str> {
@@ -67,8 +85,8 @@ pub fn annotate_workloads(logs: &[LogItem], objects: &mut [Value], notes: &mut V
         let Some(pod) = pod_template_pointer(object).and_then(|pointer| object.pointer_mut(pointer)) else { continue };
         let Some(found) = of_pod(logs, pod) else { continue };
         unused.retain(|index| logs.get(*index).is_some_and(|item| !has_labels(pod, &item.label_selector)));
-        unreachable.extend(found.unreachable);
-        for (key, value) in found.annotations {
+        unreachable.extend(found.unreachable.iter().copied());
+        for (key, value) in found.annotations() {
             mark(pod, "annotations", key, &value);
         }
     }
@@ -101,5 +119,20 @@ mod tests {
         annotate_workloads(&[LogItem { label_selector: Default::default(), log_paths }], &mut objects, &mut notes);
         assert_eq!(objects[0]["spec"]["template"]["metadata"]["annotations"][VOLUMES], "logs");
         assert_eq!(notes, ["/var/log/db/slow.log", "/var/logs"].map(unreachable_note));
+    }
+
+    #[test]
+    fn two_instances_add_to_the_annotations_of_one_pod_and_then_rest() {
+        let mounts = json!([{"name": "a", "mountPath": "/a"}, {"name": "b", "mountPath": "/b"}]);
+        let volumes = json!([{"name": "a", "emptyDir": {}}, {"name": "b", "emptyDir": {}}]);
+        let mut pod = json!({"metadata": {}, "spec": {"containers": [{"volumeMounts": mounts}], "volumes": volumes}});
+        let writes = ["/b", "/a", "/b", "/a"].map(|path| {
+            let logs = [LogItem { label_selector: Default::default(), log_paths: vec![path.to_owned()] }];
+            let additions = of_pod(&logs, &pod).unwrap().additions_to(&pod);
+            additions.iter().for_each(|(key, value)| mark(&mut pod, "annotations", key, value));
+            additions.len()
+        });
+        assert_eq!(writes, [2, 2, 0, 0]);
+        assert_eq!(pod["metadata"]["annotations"], json!({PATHS: r#"["/a","/b"]"#, VOLUMES: "a,b"}));
     }
 }

@@ -43,6 +43,13 @@ pub enum PackageError {
     RolesFromSecret,
 }
 
+impl PackageError {
+    /// Whether the message has words that the chart's templates chose.
+    pub fn quotes_chart(&self) -> bool {
+        matches!(self, PackageError::Helm(HelmError::Refused(_)) | PackageError::Manifest(_))
+    }
+}
+
 /// What a package gives for some values, before its generated strings get their earlier values.
 #[derive(Default)]
 pub struct Output {
@@ -121,6 +128,7 @@ impl Output {
                 Capability::Log(items) => logs::annotate_workloads(items, &mut self.objects, &mut self.notes),
             }
         }
+        monitors::drop_taken(&self.objects, &mut self.monitors, &mut self.notes);
     }
 
     /// Gives the generated strings their earlier values. `has_new_values` is whether a password may have changed since.
@@ -137,10 +145,12 @@ impl Output {
         }
         let holds_secret_value = |object: &&Value| {
             let text = object.to_string();
-            secret_values.iter().any(|value| text.contains(json!(value).to_string().trim_matches('"')))
+            let mut forms = secret_values.iter().flat_map(|value| [json!(value).to_string(), STANDARD.encode(value)]);
+            forms.any(|form| text.contains(form.trim_matches('"')))
         };
         Ok(Rendering {
             generated_secrets: kept.secrets,
+            generated_objects: kept.objects,
             private_objects: self.objects.iter().filter(holds_secret_value).map(Reference::to).collect(),
             objects: self.objects,
             monitors: self.monitors,
@@ -161,7 +171,7 @@ impl Output {
 }
 
 /// Returns a message without the values from Secrets that it may quote.
-pub fn without_secrets(message: String, secret_values: &[String]) -> String {
+pub(crate) fn without_secrets(message: String, secret_values: &[String]) -> String {
     let secrets = secret_values.iter().filter(|value| !value.trim().is_empty());
     let forms = secrets.flat_map(|value| [value.trim().to_owned(), STANDARD.encode(value)]);
     forms.fold(message, |message, form| message.replace(&form, "[from a Secret]"))
@@ -199,4 +209,18 @@ fn pod_template_pointer(object: &Value) -> Option<&'static str> {
 
 fn has_labels(pod: &Value, selector: &std::collections::BTreeMap<String, String>) -> bool {
     selector.iter().all(|(key, value)| oam::render::label(pod, key) == Some(value))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_from_a_secret_is_found_in_base64_too() {
+        let thing = |name, text: &str| object("v1", "Thing", name, json!({"text": text}));
+        let objects = vec![thing("a", "sesame"), thing("b", &STANDARD.encode("sesame")), thing("c", "other")];
+        let expected = objects.iter().take(2).map(Reference::to).collect();
+        let rendering = Output { objects, ..Output::default() }.preview(None, &["sesame".to_owned()]).unwrap();
+        assert_eq!(rendering.private_objects, expected);
+    }
 }

@@ -1,7 +1,7 @@
 //! A package's MonitorConfig, as PodMonitors of the Prometheus Operator.
 
 use machinery::metadata;
-use oam::render::object;
+use oam::render::{Reference, object};
 use packages::MonitorItem;
 use serde_json::{Value, json};
 
@@ -47,6 +47,20 @@ pub fn add(
     }
 }
 
+/// Drops each PodMonitor that the chart has itself. The two would undo each other's writes without end.
+pub fn drop_taken(chart_objects: &[Value], monitors: &mut Vec<Value>, notes: &mut Vec<String>) {
+    monitors.retain(|monitor| {
+        let monitor = Reference::to(monitor);
+        let is_taken = chart_objects.iter().any(|object| Reference::to(object).identity() == monitor.identity());
+        if is_taken {
+            notes.push(format!(
+                "the {monitor} of the package's MonitorConfig is left out, because the chart has one too"
+            ));
+        }
+        !is_taken
+    });
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -70,5 +84,15 @@ mod tests {
         for (monitors, notes) in [monitored(json!({"app": "other"}), Some(&chart)), monitored(json!({}), None)] {
             assert_eq!((monitors.len(), notes.len()), (0, 1));
         }
+    }
+
+    #[test]
+    fn a_monitor_gives_way_to_the_charts_own() {
+        let monitor =
+            |version, name| object(&format!("monitoring.coreos.com/{version}"), "PodMonitor", name, json!({}));
+        let mut monitors = vec![monitor("v1", "db-metrics-0"), monitor("v1", "db-metrics-1")];
+        let mut notes = Vec::new();
+        drop_taken(&[monitor("v2", "db-metrics-0")], &mut monitors, &mut notes);
+        assert_eq!((monitors, notes.len()), (vec![monitor("v1", "db-metrics-1")], 1));
     }
 }

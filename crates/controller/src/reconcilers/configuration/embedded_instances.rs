@@ -2,7 +2,7 @@
 //! say whose rights it runs with.
 
 use oam::render::{Part, Reference, Rendering};
-use packages::instance::{Phase, Spec, Status, WrittenFor};
+use packages::instance::{Spec, Status, WrittenFor, written_digest};
 use serde_json::{Value, json};
 
 use super::Reconcile;
@@ -12,16 +12,13 @@ impl Reconcile<'_> {
     /// Returns the merge patch that names the writers of an instance. Without recorded writers the list is empty, and
     /// the instance then runs nothing.
     pub(super) fn written_for(&self, rendering: &Rendering, part: &Part, instance: &Value) -> Value {
-        let digest = Spec::of(instance).digest();
+        let digest = written_digest(instance);
         // A change to another part of the configuration must not make a new release of the instance.
         let accepted = self.applier.cached(&Reference::to(instance)).and_then(|live| {
             let status = Status::of(&live);
-            let is_authorized = status.latest_release().is_some_and(|release| release.phase >= Phase::Authorized);
-            let is_synced = status.conditions.iter().flatten().all(|each| each.reason.as_deref() != Some("Failed"));
             let is_unjudged = status.observed_generation != generation(&live);
-            Spec::of(&live)
-                .written_for
-                .filter(|it| it.digest == digest && ((is_authorized && is_synced) || is_unjudged))
+            let kept = Spec::of(&live).written_for;
+            kept.filter(|kept| kept.digest == digest && (is_unjudged || status.has_authorized(kept)))
         });
         let written_for = accepted.unwrap_or_else(|| {
             let writers = self.writers(rendering, &part.authors).unwrap_or_default();

@@ -69,6 +69,7 @@ impl Reconcile<'_> {
             .await?;
         }
         listed.extend(self.apply_objects(rendering, &plan).await);
+        let monitors = self.apply_monitors(rendering, &plan, &mut report.notes).await;
         if listed.iter().all(|(_, status)| status.is_applied()) && self.phase() < Phase::Applied {
             report.blockers.extend(self.finish_applying(rendering, &plan).await?);
         }
@@ -76,10 +77,11 @@ impl Reconcile<'_> {
             self.applier.suspend_pruning("it stays until the objects of the latest release are ready");
         }
         let mut entries = self.entries(&plan, &listed);
+        entries.extend(monitors);
         entries.extend(self.prune(&plan).await);
         let known: HashSet<_> = entries.iter().map(|entry| entry.reference().identity()).collect();
         entries.extend(unwatched.into_iter().filter(|entry| !known.contains(&entry.reference().identity())));
-        report.notes.extend(self.annotate_pods(rendering).await?);
+        report.notes.extend(self.annotate_pods(rendering).await);
         if report.blockers.is_empty() && listed.iter().all(|(_, status)| status.is_ready()) {
             report.connection = Some(self.connection(rendering).await?);
         }
@@ -156,7 +158,10 @@ impl Reconcile<'_> {
                 |live: &Value| !items(live, "/status/conditions").is_empty() && health::is_status_current(live);
             let is_known = !applied.was_changed && self.applier.cached(&reference).is_some_and(|live| is_judged(&live));
             let unseen = ObjectStatus::new(State::Progressing, "the controller has not seen its latest change");
-            listed.push((reference, if applied.status.is_ready() && !is_known { unseen } else { applied.status }));
+            let mut status = if applied.status.is_ready() && !is_known { unseen } else { applied.status };
+            // An instance is unhealthy only if it has stalled, and then its dependant gets no further either.
+            status.needs_change |= status.state == State::Unhealthy;
+            listed.push((reference, status));
         }
         listed
     }
@@ -244,5 +249,7 @@ impl Reconcile<'_> {
 
 fn waiting_for(dependency: &Reference, status: &ObjectStatus) -> ObjectStatus {
     let why = status.message.as_deref().unwrap_or_default();
-    ObjectStatus::new(status.state.max(State::Waiting), format_args!("waits for the {dependency}: {why}"))
+    let waiting =
+        ObjectStatus::new(status.state.max(State::Waiting), format_args!("waits for the {dependency}: {why}"));
+    ObjectStatus { needs_change: status.needs_change, ..waiting }
 }

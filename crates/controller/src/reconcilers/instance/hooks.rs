@@ -94,7 +94,7 @@ impl Reconcile<'_> {
         {
             if must_retain(None, Some(&earlier.content)) {
                 self.context.retry();
-                return Ok(Some(ObjectStatus::failed("its earlier run is retained; delete that to run it again")));
+                return Ok(Some(ObjectStatus::stalled("its earlier run is retained; delete that to run it again")));
             }
             self.applier.remove(&earlier, "it is a hook that runs again").await?;
             self.context.retry();
@@ -106,7 +106,7 @@ impl Reconcile<'_> {
         Ok(match applied.status.state {
             State::Waiting | State::Failed => Some(applied.status),
             _ if !runs => None,
-            State::Unhealthy => Some(ObjectStatus { state: State::Failed, ..applied.status }),
+            State::Unhealthy => Some(ObjectStatus { state: State::Failed, needs_change: true, ..applied.status }),
             State::Ready if !is_unfinished => None,
             _ => Some(ObjectStatus::waiting("it has not finished")),
         })

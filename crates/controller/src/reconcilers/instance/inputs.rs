@@ -10,7 +10,7 @@ use machinery::user::User;
 use oam::history::recorded_writer;
 use oam::render::names;
 use packages::Version;
-use packages::instance::{RERUN_ANNOTATION, SecretKeyRef, Spec, Status};
+use packages::instance::{RERUN_ANNOTATION, SecretKeyRef, Spec, Status, written_digest};
 use packages::versions::rank;
 use serde_json::{Value, json};
 
@@ -31,7 +31,10 @@ pub enum InputError {
     UnknownWriter(&'static str),
     #[error("its spec is not the one that the instance {} has given it, and only that one may set spec.dependencyOf", shorten(.0))]
     NotADependency(String),
-    #[error("its spec is not the one that its configuration has given it; undo the change, and change the component")]
+    #[error(
+        "its spec, or its annotation rerun or regenerate, is not the one that its configuration has given it; \
+         undo the change, and change the component"
+    )]
     NotAsEmbedded,
     #[error("{} may not get the Secret {}", shorten(.writer), shorten(.secret))]
     SecretRefused { writer: String, secret: String },
@@ -39,6 +42,14 @@ pub enum InputError {
     NoSecret(SecretKeyRef),
     #[error(transparent)]
     Request(#[from] RequestError),
+}
+
+impl InputError {
+    /// Whether waiting does not help. A missing package or Secret may come with the next manifest, and the owner of a
+    /// dependency or of an embedded instance repairs its spec.
+    pub fn needs_change(&self) -> bool {
+        matches!(self, InputError::PackageGone | InputError::UnknownWriter(_) | InputError::SecretRefused { .. })
+    }
 }
 
 /// A ServicePackage in the cache.
@@ -102,15 +113,17 @@ impl Reconcile<'_> {
             None => Vec::new(),
         };
         if let Some(written_for) = &spec.written_for {
-            if written_for.digest != spec.digest() {
+            if written_for.digest != written_digest(&self.instance) {
                 return Err(InputError::NotAsEmbedded);
             }
             let users: Option<Vec<User>> = written_for.users.iter().map(|record| User::from_record(record)).collect();
             let users = users.filter(|users| !users.is_empty());
             writers.extend(users.ok_or(InputError::UnknownWriter("configuration or component that embeds it"))?);
         }
-        // Whoever asks a dependency or an embedded instance for a new release has a say in it too.
-        if writers.is_empty() || self.regenerate().or(annotation(&self.instance, RERUN_ANNOTATION)).is_some() {
+        // Whoever asks a dependency for a new release has a say in it too. An embedded instance has these annotations
+        // from the users above, and its recorded writer is the controller.
+        let is_asked = self.regenerate().or(annotation(&self.instance, RERUN_ANNOTATION)).is_some();
+        if spec.written_for.is_none() && (writers.is_empty() || is_asked) {
             let recorded = recorded_writer(&self.instance).and_then(Value::as_str).and_then(User::from_record);
             writers.push(recorded.ok_or(InputError::UnknownWriter("instance"))?);
         }

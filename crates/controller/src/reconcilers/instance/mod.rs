@@ -6,6 +6,7 @@ mod deletion;
 mod earlier;
 mod hooks;
 mod inputs;
+mod monitors;
 mod objects;
 mod operated;
 mod releases;

@@ -20,7 +20,6 @@ use crate::package_objects::{Labeller, is_autoscaled};
 
 /// No watch shows that a CRD has been installed, so the cluster is asked again at this interval.
 const MISSING_KIND_INTERVAL: Duration = Duration::from_secs(15);
-const MISSING_MONITOR_INTERVAL: Duration = Duration::from_secs(60);
 
 /// The objects of a release. All but the cluster-scoped ones have their namespace and labels.
 #[derive(Default)]
@@ -28,6 +27,8 @@ pub struct Plan {
     pub dependencies: Vec<Value>,
     pub objects: Vec<Value>,
     pub hooks: Vec<Value>,
+    /// The PodMonitors of the package's MonitorConfig. The release waits for none of them.
+    pub monitors: Vec<Value>,
     pub cluster_objects: Vec<Value>,
     /// The kinds of `objects` and `hooks`.
     pub kinds: BTreeSet<Kind>,
@@ -44,7 +45,7 @@ impl Plan {
 
     /// Returns every object that the controller may write.
     pub fn namespaced(&self) -> impl Iterator<Item = &Value> {
-        self.dependencies.iter().chain(&self.objects).chain(&self.hooks)
+        self.dependencies.iter().chain(&self.objects).chain(&self.hooks).chain(&self.monitors)
     }
 }
 
@@ -94,7 +95,7 @@ impl Reconcile<'_> {
             let namespace = metadata::text(object, "namespace");
             if !namespace.is_empty() && namespace != self.namespace() {
                 let why = "and an instance's objects stay in its own";
-                plan.problems.push(ObjectStatus::failed(format_args!(
+                plan.problems.push(ObjectStatus::stalled(format_args!(
                     "the {reference} is for the namespace {}, {why}",
                     shorten(namespace)
                 )));
@@ -104,23 +105,9 @@ impl Reconcile<'_> {
         }
         match self.obstacle_to_monitors(rendering).await {
             Some(why) => plan.notes.push(format!("the package's metrics are not scraped, because {why}")),
-            None => plan.objects.extend(rendering.monitors.iter().map(|monitor| labeller.prepare(monitor))),
+            None => plan.monitors.extend(rendering.monitors.iter().map(|monitor| labeller.prepare(monitor))),
         }
         plan
-    }
-
-    /// Says why the PodMonitors are left out. A service must not wait for its monitoring.
-    async fn obstacle_to_monitors(&self, rendering: &Rendering) -> Option<String> {
-        let monitor = Reference::to(rendering.monitors.first()?);
-        if self.applier.cached(&monitor).is_some_and(|live| self.owner.owns(&live)) {
-            return None;
-        }
-        if let Err(error) = self.context.discovery().kind_of(&monitor).await {
-            self.context.requeue_after(MISSING_MONITOR_INTERVAL);
-            return Some(error.to_string());
-        }
-        let is_granted = self.authority(rendering, &monitor).await.is_granted();
-        (!is_granted).then(|| "it is private, and no platform namespace grants the kind PodMonitor".to_owned())
     }
 
     /// Asks for the package's CRDs, if the cluster lacks one of them.

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use machinery::field::shorten;
 use machinery::json::{items, text};
-use machinery::metadata::{self, annotation};
-use oam::render::Reference;
-use packages::instance::{Connection, Spec};
+use machinery::metadata;
+use oam::render::{Reference, label};
+use packages::instance::{Connection, NAME_LABEL, Spec};
 use serde_json::{Value, json};
 
 use super::Reconcile;
@@ -18,31 +19,41 @@ const INTERVAL: Duration = Duration::from_secs(30);
 
 impl Reconcile<'_> {
     /// Gives the operator's pods the annotations of the package's LogConfig. Returns notes on what cannot be done.
-    pub(super) async fn annotate_pods(&self, rendering: &Rendering) -> Result<BTreeSet<String>, RequestError> {
-        let mut notes = BTreeSet::new();
+    pub(super) async fn annotate_pods(&self, rendering: &Rendering) -> BTreeSet<String> {
         if !rendering.pod_logs.is_empty() && !rendering.is_public_entity {
             // A tenant's selector could name pods that the tenant may not change.
-            return Ok(BTreeSet::from(
-                ["a LogConfig reaches an operator's pods only from a public package".to_owned()],
-            ));
+            return BTreeSet::from(["a LogConfig reaches an operator's pods only from a public package".to_owned()]);
         }
+        let mut notes = BTreeSet::new();
+        let mut failures = Vec::new();
         for item in &rendering.pod_logs {
             self.context.requeue_after(INTERVAL);
             let selector = Vec::from_iter(item.label_selector.iter().map(|(key, value)| format!("{key}={value}")));
-            for pod in self.context.api().list(&Kind::POD, self.namespace(), &selector.join(","), "").await? {
-                let Some(found) = logs::of_pod(&rendering.pod_logs, &pod) else { continue };
-                notes.extend(found.unreachable.into_iter().map(logs::unreachable_note));
-                if found.annotations.iter().all(|(key, value)| annotation(&pod, key) == Some(value)) {
-                    continue;
-                }
-                let patch = json!({"metadata": {"annotations": Value::from_iter(found.annotations)}});
-                match self.context.api().merge(&Kind::POD, (&pod).into(), Target::Object, patch).await {
-                    Err(error) if error.is_conflict() || error.is_not_found() => {}
-                    patched => drop(patched?),
-                }
+            let pods = self.context.api().list(&Kind::POD, self.namespace(), &selector.join(","), "").await;
+            // Another instance would undo a change to a Pod that its chart has.
+            let is_free = |pod: &&Value| label(pod, NAME_LABEL).is_none_or(|instance| instance == self.name());
+            for pod in pods.iter().flatten().filter(is_free) {
+                let Some(found) = logs::of_pod(&rendering.pod_logs, pod) else { continue };
+                notes.extend(found.unreachable.iter().copied().map(logs::unreachable_note));
+                failures.extend(self.annotate(pod, found.additions_to(pod)).await.err());
             }
+            failures.extend(pods.err());
         }
-        Ok(notes)
+        // The pods of one workload are refused alike, so the first says enough.
+        let note = |error: &RequestError| format!("a pod lacks its log annotations: {}", shorten(&error.to_string()));
+        notes.extend(failures.first().map(note));
+        notes
+    }
+
+    async fn annotate(&self, pod: &Value, annotations: Vec<(&str, String)>) -> Result<(), RequestError> {
+        if annotations.is_empty() {
+            return Ok(());
+        }
+        let patch = json!({"metadata": {"annotations": Value::from_iter(annotations)}});
+        match self.context.api().merge(&Kind::POD, pod.into(), Target::Object, patch).await {
+            Err(error) if error.is_conflict() || error.is_not_found() => Ok(()),
+            patched => patched.map(drop),
+        }
     }
 
     /// Returns what the instance's clients need to reach it.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use packages::Version;
-use packages::instance::{NAME_LABEL, Phase, Release, Spec};
+use packages::instance::{NAME_LABEL, Phase, Release, Spec, WrittenFor};
 use serde_json::json;
 
 use super::Reconcile;
@@ -67,7 +67,7 @@ impl Reconcile<'_> {
                 {
                     self.context.retry();
                 }
-                Ok(Err(ObjectStatus::failed(error)))
+                Ok(Err(ObjectStatus { needs_change: error.needs_change(), ..ObjectStatus::failed(&error) }))
             }
         }
     }
@@ -106,6 +106,7 @@ impl Reconcile<'_> {
             digest: order.package.summary.digest.clone(),
             created: now(),
             writer: order.writers.first().map(|writer| writer.name.clone()).unwrap_or_default(),
+            written_for: order.spec.written_for.as_ref().map(WrittenFor::release_mark),
             action: self.action(&order.spec.version).to_owned(),
             phase: Phase::Rendered,
             secret_name: format!("{}.release-{number}.{}", self.name(), checksum.get(..8).unwrap_or_default()),

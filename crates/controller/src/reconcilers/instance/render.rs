@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::Reconcile;
 use super::earlier::Past;
 use super::inputs::{InputError, Published};
-use crate::charts::HelmOptions;
+use crate::charts::{HelmError, HelmOptions};
 use crate::client::{Kind, RequestError};
 use crate::instance_releases::Rendering;
 use crate::package_objects::{Output, PackageError, output, without_secrets};
@@ -29,6 +29,15 @@ pub enum RenderError {
     /// The package and the values cannot be rendered. The text has no value from a Secret.
     #[error("{0}")]
     Failed(String),
+}
+
+impl RenderError {
+    pub fn needs_change(&self) -> bool {
+        match self {
+            RenderError::Input(error) => error.needs_change(),
+            RenderError::Failed(_) => true,
+        }
+    }
 }
 
 impl From<RequestError> for RenderError {
@@ -65,6 +74,9 @@ impl Reconcile<'_> {
         }
         let mut output = match self.run_package(order).await? {
             Ok(output) => output,
+            Err(error @ PackageError::Helm(HelmError::NotInstalled(_))) => {
+                return Err(self.remember_failure(order, &format!("the controller cannot run charts: {error}")));
+            }
             Err(error) => return Err(self.remember_failure(order, &error)),
         };
         let Past { objects: earlier, applied } = match self.past(&output.objects, &order.writers).await {

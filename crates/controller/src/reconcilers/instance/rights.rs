@@ -36,14 +36,14 @@ impl Reconcile<'_> {
         for kind in kinds {
             if oam::carries_writer_identity(kind.group(), kind.name()) {
                 let why = "which would run with the controller's rights instead of its writer's";
-                return Ok(Some(ObjectStatus::failed(format_args!("the package makes a {}, {why}", kind.name()))));
+                return Ok(Some(ObjectStatus::stalled(format_args!("the package makes a {}, {why}", kind.name()))));
             }
             let any = Observed::named(self.namespace(), "");
             for (writer, verb) in rendering.writers.iter().flat_map(|writer| [(writer, "create"), (writer, "patch")]) {
                 if !self.context.api().may(writer, verb, kind, any).await? {
                     self.context.retry();
                     let (writer, resource) = (shorten(&writer.name), resource_of(kind.plural(), kind.group()));
-                    return Ok(Some(ObjectStatus::failed(format_args!(
+                    return Ok(Some(ObjectStatus::stalled(format_args!(
                         "the package makes {resource}, which {writer} may not {verb}"
                     ))));
                 }
@@ -62,7 +62,7 @@ impl Reconcile<'_> {
         }
         self.context.retry();
         let why = "for which the controller needs the component controller-any-kind";
-        Some(ObjectStatus::failed(format_args!("the package makes a {}, {why}", kind.name())))
+        Some(ObjectStatus::stalled(format_args!("the package makes a {}, {why}", kind.name())))
     }
 
     /// Returns the ground on which an object of an authorized release is applied.

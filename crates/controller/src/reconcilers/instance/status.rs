@@ -11,6 +11,8 @@ use crate::reconcilers::{NO_EFFECT, SETTINGS_IN_EFFECT, generation, now};
 
 const SYNCED: &str = "Synced";
 const READY: &str = "Ready";
+const STALLED: &str = "Stalled";
+const NEEDS_CHANGE: &str = "NeedsChange";
 /// With this limit, the entries of the largest release leave room in the stored object.
 const MAX_ENTRY_MESSAGE_CHARS: usize = 400;
 const MAX_NOTES: usize = 10;
@@ -54,6 +56,11 @@ impl Reconcile<'_> {
             self.verdict(SYNCED, unsynced, "every object has been applied"),
             self.verdict(READY, unready.as_ref(), "every object is ready"),
         ];
+        // By this condition, kstatus tells a change that has failed from one that is still in progress.
+        if let Some(cause) = unready.as_ref().filter(|cause| cause.needs_change) {
+            let message = cause.message.clone().unwrap_or_default();
+            conditions.push(self.condition(STALLED, ConditionStatus::True, NEEDS_CHANGE, message));
+        }
         if !notes.is_empty() {
             let message = Vec::from_iter(notes.into_iter().take(MAX_NOTES)).join("; ");
             conditions.push(self.condition(SETTINGS_IN_EFFECT, ConditionStatus::False, NO_EFFECT, message));
@@ -67,9 +74,9 @@ impl Reconcile<'_> {
         let is_fault =
             |each: &&Condition| each.r#type != READY && matches!(each.reason.as_deref(), Some("Failed" | NO_EFFECT));
         let faults: Vec<Condition> = conditions.iter().filter(is_fault).filter(is_new).cloned().collect();
-        conditions.extend(
-            earlier.iter().filter(|each| ![SYNCED, READY, SETTINGS_IN_EFFECT].contains(&each.r#type.as_str())).cloned(),
-        );
+        let is_foreign =
+            |each: &&Condition| ![SYNCED, READY, STALLED, SETTINGS_IN_EFFECT].contains(&each.r#type.as_str());
+        conditions.extend(earlier.iter().filter(is_foreign).cloned());
         let generation = generation(&self.instance);
         self.update_status(|status| {
             status.observed_generation = generation;
