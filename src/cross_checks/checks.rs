@@ -33,7 +33,7 @@ use super::read_set::ReadSet;
 use super::rights::{Allowed, RightsCheck};
 use super::{ResolverInputs, Snapshot, cluster_version, forecast_warnings};
 use crate::dry_run::DryRunner;
-use crate::service_packages::InstanceChecks;
+use crate::service_packages::{InstanceChecks, in_component};
 
 /// The cached copy of the cluster's kinds may be this old, unless a write would be refused by it.
 pub(super) const USUAL_KINDS_AGE: Duration = Duration::from_secs(10);
@@ -197,6 +197,8 @@ impl Checks {
         let mut warnings = forecast_warnings::warnings(change, forecast, &mut read_access).await;
         if is_dependency {
             warnings.extend(self.broken_configurations(write, change, snapshot, &mut read_access).await);
+            // The check is boxed, so that the future of every write does not carry room for it.
+            warnings.extend(Box::pin(self.embedded_instance_warnings(write, change, snapshot, &mut read_access)).await);
         }
         warnings
     }
@@ -221,7 +223,8 @@ impl CrossObjectValidator for Checks {
         }
         let snapshot = self.inputs.optimistic_snapshot()?;
         let (analysis, _) = self.analyze(write, change, &snapshot).await;
-        let embeds_instance = analysis.review.dry_runs.iter().any(|each| is_instance(each.object()));
+        let embeds_instance = in_component::instance_of(new).is_some()
+            || analysis.review.dry_runs.iter().any(|each| is_instance(each.object()));
         if embeds_instance || !analysis.review.problems.is_empty() {
             return None;
         }

@@ -11,6 +11,7 @@ use serde_json::Value;
 use tokio::task::block_in_place;
 
 use super::checks::Checks;
+use crate::service_packages::answer_of;
 
 impl Checks {
     /// Returns all problems of a write, with those that only the cluster finds.
@@ -31,7 +32,7 @@ impl Checks {
                 *message = "the reason is shown only to users who may create such an object".to_owned();
             }
         }
-        let mut problems = if answers.iter().any(|answer| answer.verdict.is_refusal()) {
+        let mut problems = if answers.iter().any(Answer::names_fields) {
             // Finding where a refused value was written searches the object and its components.
             write.quota.acquire_cpu_permit().await;
             block_in_place(|| review.conclude(object, &answers))
@@ -44,12 +45,18 @@ impl Checks {
 
     /// This server knows the packages itself, so it asks nobody about an embedded instance.
     async fn judge_instance(&self, write: &Write, dry_run: &DryRun) -> Answer {
-        let verdict = self.instances.verdict(write, dry_run.object()).await;
-        let earlier = match dry_run.earlier_object().filter(|_| verdict.is_refusal()) {
-            Some(earlier) => self.instances.verdict(write, earlier).await,
-            None => Verdict::NotAsked,
-        };
-        Answer { verdict, earlier }
+        let mut answer = self.answer_about(write, dry_run.object()).await;
+        if let Some(earlier) = dry_run.earlier_object().filter(|_| answer.verdict.is_refusal()) {
+            answer.earlier = self.answer_about(write, earlier).await.verdict;
+        }
+        answer
+    }
+
+    async fn answer_about(&self, write: &Write, instance: &Value) -> Answer {
+        match self.instances.check_rendered(write, instance).await {
+            Ok(faults) => answer_of(faults),
+            Err(error) => Answer { verdict: Verdict::Unanswered(error.message), ..Answer::default() },
+        }
     }
 
     /// Whether the writer could get the same answer with a dry run of their own.

@@ -6,6 +6,7 @@ mod built_ins;
 mod checks;
 mod cluster_verdicts;
 mod definition_cache;
+mod embedding_components;
 mod forecast_warnings;
 mod read_access;
 mod read_set;

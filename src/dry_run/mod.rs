@@ -87,7 +87,7 @@ impl DryRunner {
             Some(earlier) => self.verdict(earlier, &dry_run.plural, deadline).await,
             None => Verdict::NotAsked,
         };
-        Answer { verdict, earlier }
+        Answer { verdict, earlier, ..Answer::default() }
     }
 
     async fn verdict(&self, object: &Value, plural: &str, deadline: Instant) -> Verdict {

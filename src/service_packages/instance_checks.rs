@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use machinery::budget::Budget;
-use machinery::field::{Diagnostic, Faults, FieldPath, Reason, shorten};
+use machinery::field::{Diagnostic, Faults, FieldPath, Reason, Step, shorten};
 use machinery::hint::hint;
 use machinery::json_schema::{Finding, FindingKind};
 use machinery::metadata;
@@ -24,6 +24,7 @@ const VALUES_BUDGET: u64 = 20_000_000;
 /// One instance may need this many others, directly or not.
 const MAX_DEPENDENCIES: usize = 16;
 const MAX_LISTED_VERSIONS: usize = 10;
+const TOO_MUCH_WORK: &str = "checking them against the package's schema takes too much work";
 
 /// The packages that an instance is checked against.
 #[async_trait]
@@ -132,7 +133,7 @@ impl Check<'_> {
     /// Returns the values merged over the package's defaults, unless they cannot be checked.
     async fn check_values(&self, values: &Values, faults: &mut Faults) -> Option<Value> {
         let Some(Checked { merged, findings, advice }) = self.checked(values, &self.spec).await else {
-            faults.forbidden(spec_field("values"), "checking them against the package's schema takes too much work");
+            faults.forbidden(spec_field("values"), TOO_MUCH_WORK);
             return None;
         };
         let blanks = std::iter::repeat_with(String::new);
@@ -153,7 +154,24 @@ impl Check<'_> {
         for Finding { at, message, .. } in advice.into_iter().filter(|_| self.warns_of_undeclared) {
             faults.warn(spec_field("values").join(at.as_slice()), message);
         }
+        self.check_values_from(values, &merged, faults);
         Some(merged)
+    }
+
+    /// A chart that does not read a path falls back on its default, which for a password is often a generated one.
+    fn check_values_from(&self, values: &Values, merged: &Value, faults: &mut Faults) {
+        let check = || values.check_supplied(merged, &self.spec.supplied_paths(), &mut Budget::new(VALUES_BUDGET));
+        let Ok((findings, advice)) = block_in_place(check) else {
+            return faults.forbidden(spec_field("valuesFrom"), TOO_MUCH_WORK);
+        };
+        let entry =
+            |at: &[Step]| spec_field("valuesFrom").index(self.spec.entry_supplying(at).unwrap_or(0)).field("path");
+        for Finding { at, message, .. } in findings {
+            faults.push(Diagnostic::new(Reason::Invalid, entry(&at), message));
+        }
+        for Finding { at, message, .. } in advice.into_iter().filter(|_| self.warns_of_undeclared) {
+            faults.warn(entry(&at), message);
+        }
     }
 
     /// Checks the move from the version that runs, and from the version of the software that the values select.

@@ -7,10 +7,10 @@ use apiserver::storage::Snapshot;
 use apiserver::{FieldValidation, Write};
 use async_trait::async_trait;
 use machinery::encoded;
-use machinery::field::Faults;
+use machinery::field::{Diagnostic, Faults};
 use machinery::metadata;
 use machinery::status::ApiError;
-use oam::review::{Cause, Verdict};
+use oam::review::{Answer, Cause, Verdict};
 use packages::instance::{PLURAL, Spec};
 use packages::resource::GROUP;
 use serde_json::Value;
@@ -33,6 +33,18 @@ struct AsStored<'a> {
     snapshot: Snapshot,
 }
 
+impl AsStored<'_> {
+    fn warns_of_undeclared(&self) -> bool {
+        self.write.field_validation != FieldValidation::Ignore
+    }
+
+    async fn check(&self, namespace: &str, old: Option<&Value>, instance: &Value) -> Result<Faults, ApiError> {
+        let mut faults = Faults::default();
+        instance_checks::check(self, namespace, old, instance, self.warns_of_undeclared(), &mut faults).await?;
+        Ok(faults)
+    }
+}
+
 #[async_trait]
 impl Packages for AsStored<'_> {
     fn platform_namespaces(&self) -> &[String] {
@@ -44,7 +56,10 @@ impl Packages for AsStored<'_> {
     }
 
     fn names(&self, namespace: &str) -> Vec<String> {
-        self.shared.stored.package_names(&self.snapshot, namespace)
+        // A hint must not tell the writer of a platform's component what else a tenant has.
+        let is_visible =
+            namespace == self.write.namespace || self.platform_namespaces().iter().any(|it| it == namespace);
+        if is_visible { self.shared.stored.package_names(&self.snapshot, namespace) } else { Vec::new() }
     }
 
     async fn runnable(&self, package: &Published) -> Result<Arc<Runnable>, ApiError> {
@@ -56,13 +71,17 @@ impl Packages for AsStored<'_> {
     }
 }
 
-/// Returns the verdict on a rendered instance that has these faults.
-pub fn verdict_of(faults: Faults) -> Verdict {
-    if faults.is_empty() {
-        return Verdict::Accepted { pod_security: None };
-    }
-    let faults = faults.into_vec().into_iter();
-    Verdict::Invalid(faults.map(|fault| Cause { field: fault.field_text(), message: fault.message }).collect())
+/// Returns the answer about a rendered instance that has these faults and warnings.
+pub fn answer_of(mut faults: Faults) -> Answer {
+    let causes = |all: Vec<Diagnostic>| {
+        Vec::from_iter(all.into_iter().map(|each| Cause { field: each.field_text(), message: each.message }))
+    };
+    let warnings = causes(faults.drain_warnings());
+    let verdict = match faults.is_empty() {
+        true => Verdict::Accepted { pod_security: None },
+        false => Verdict::Invalid(causes(faults.into_vec())),
+    };
+    Answer { verdict, warnings, ..Answer::default() }
 }
 
 impl InstanceChecks {
@@ -83,7 +102,7 @@ impl InstanceChecks {
             return Ok(());
         }
         let packages = AsStored { shared: self, write, snapshot: self.stored.snapshot().await? };
-        let warns_of_undeclared = write.field_validation != FieldValidation::Ignore;
+        let warns_of_undeclared = packages.warns_of_undeclared();
         instance_checks::check(&packages, &write.namespace, old, instance, warns_of_undeclared, faults).await?;
         if faults.is_empty() {
             self.require_secrets(write, &spec).await?;
@@ -91,19 +110,19 @@ impl InstanceChecks {
         Ok(())
     }
 
-    /// Judges an instance that a configuration renders, as its write by the controller would be judged.
-    pub async fn verdict(&self, write: &Write, instance: &Value) -> Verdict {
-        let mut faults = Faults::default();
-        let checked = async {
-            let packages = AsStored { shared: self, write, snapshot: self.stored.snapshot().await? };
-            let key = encoded::key(&write.namespace, metadata::text(instance, "name"));
-            let old = packages.snapshot.get(&self.stored.instances, &key).and_then(|old| old.decode().ok());
-            instance_checks::check(&packages, &write.namespace, old.as_ref(), instance, false, &mut faults).await
-        };
-        if let Err(error) = checked.await {
-            return Verdict::Unanswered(error.message);
-        }
-        verdict_of(faults)
+    /// Checks an instance that a configuration renders, as its write by the controller would be checked.
+    pub async fn check_rendered(&self, write: &Write, instance: &Value) -> Result<Faults, ApiError> {
+        let snapshot = self.stored.snapshot().await?;
+        let [namespace, name] = ["namespace", "name"].map(|field| metadata::text(instance, field));
+        let old =
+            snapshot.get(&self.stored.instances, &encoded::key(namespace, name)).and_then(|old| old.decode().ok());
+        AsStored { shared: self, write, snapshot }.check(namespace, old.as_ref(), instance).await
+    }
+
+    /// Checks an instance that stands for no stored one.
+    pub async fn check_as_new(&self, write: &Write, instance: &Value) -> Result<Faults, ApiError> {
+        let snapshot = self.stored.snapshot().await?;
+        AsStored { shared: self, write, snapshot }.check(&write.namespace, None, instance).await
     }
 
     /// Whoever may write an instance's status decides what the controller applies anyway.

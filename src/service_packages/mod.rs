@@ -8,6 +8,7 @@ mod archive;
 mod cleanup;
 pub mod files;
 mod given;
+pub mod in_component;
 mod instance_checks;
 mod instance_writes;
 mod latest;
@@ -23,7 +24,7 @@ use apiserver::{Context, Extensions};
 use packages::resource::{GROUP, PLURAL};
 
 pub use self::given::GivenPackages;
-pub use self::instance_writes::{InstanceChecks, verdict_of};
+pub use self::instance_writes::{InstanceChecks, answer_of};
 pub use self::latest::LatestVersions;
 use self::reader::ArchiveReader;
 pub use self::stored::{StoredPackages, TAGGED_FIELDS, tags};

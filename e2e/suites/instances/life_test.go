@@ -149,11 +149,25 @@ func TestAWriteIsCheckedAgainstThePackage(t *testing.T) {
 	m.refuses("db", "package: notes, version: latest", "must be a version such as 1.2.3")
 	m.refuses("db", "package: notes, version: 2.0.0, values: {connections: lots}", `spec.values.connections: must be an integer, not the string "lots"`)
 	m.refuses("db", "package: notes, version: 2.0.0, valuesFrom: [{path: image.tag.x, secretKeyRef: {name: a, key: b}}], values: {image: a}", "spec.valuesFrom[0].path")
+	const from = "package: notes, version: 2.0.0, valuesFrom: [{secretKeyRef: {name: a, key: b}, path: "
+	m.refuses("from", from+"connections}]", "spec.valuesFrom[0].path: the value must be an integer, but one from a Secret is a string")
+	expect.NoError(t, lacking(m.apply("from", from+"pasword}]"), "spec.valuesFrom[0].path", `did you mean "password"?`))
 	m.refuses("1db", "package: notes, version: 2.0.0", "must start with a letter")
 	expect.NoError(t, lacking(m.apply("db", "package: notes, version: 2.0.0, values: {conections: 5}"), "spec.values.conections", `did you mean "connections"?`))
 	m.becomesReady("db")
 	m.refuses("db", "package: notes, version: 1.0.0", "spec.version: Forbidden", "cannot be downgraded")
 	m.refuses("db", "package: other, version: 2.0.0", "spec.package: Forbidden: cannot be changed")
+}
+
+func TestAClaimsInvalidSizeIsAFault(t *testing.T) {
+	m := newTeam(t, "sizes")
+	m.publishNotes("1.0.0")
+	m.apply("db", "package: notes, version: 1.0.0")
+	m.becomesReady("db")
+	m.apply("db", "package: notes, version: 1.0.0, values: {size: 2GB}")
+	m.shows("db", "Not Synced: PersistentVolumeClaim db", "quantities must match", "Stalled")
+	m.apply("db", "package: notes, version: 1.0.0, values: {size: 500Mi}")
+	m.shows("db", "Synced Ready", "it keeps its size of 1Gi")
 }
 
 func TestAnInstanceOutlivesItsPackageAndStaysWithItsArchive(t *testing.T) {
@@ -176,7 +190,7 @@ func TestAnUpgradePrunesUnlessItFailsOrTheChartSaysKeep(t *testing.T) {
 	m.apply("web", "package: page, version: 1.0.0")
 	m.becomesReady("web")
 	m.apply("web", "package: page, version: 1.1.0")
-	m.shows("web", "Not Synced: Helm cannot render the chart", "this version is broken")
+	m.shows("web", "Not Synced: Helm cannot render the chart", "this version is broken", "Stalled")
 	m.kubectl("delete configmap old")
 	m.prints("get configmap old", "old")
 	m.apply("web", "package: page, version: 1.2.0")
@@ -195,6 +209,7 @@ func TestAValueFromASecretStaysOutOfTheInstance(t *testing.T) {
 	m.as("olga", "oam:application-operator").refuses("db", "package: notes, version: 1.0.0, "+fromSecret, `cannot get resource "secrets"`)
 	m.apply("db", "package: notes, version: 1.0.0, "+fromSecret)
 	m.shows("db", `there is no Secret source with text under the key "word"`)
+	expect.Equal(t, "Stalled while the Secret may still come", m.stalled("db"), "")
 	m.kubectl("create secret generic source --from-literal=word=open-sesame")
 	m.becomesReady("db")
 	expect.Equal(t, "the password", m.field("secret/db", ".data.password"), base64.StdEncoding.EncodeToString([]byte("open-sesame")))

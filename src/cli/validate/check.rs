@@ -8,7 +8,7 @@ use machinery::decode::stored_json;
 use machinery::field::{Diagnostic, Faults, Reason};
 use machinery::metadata;
 use oam::render::application::ClusterVersion;
-use oam::resolve::{self, FixedLibrary, Strictness};
+use oam::resolve::{self, FixedLibrary, Strictness, impact, mentions};
 use oam::review;
 use packages::instance::is_instance;
 use serde_json::Value;
@@ -18,7 +18,7 @@ use super::error::Error;
 use super::inventory::{Inventory, Item, Provenance};
 use super::schemas::GivenKinds;
 use crate::manifests::report::{Report, Severity};
-use crate::service_packages::{GivenPackages, verdict_of};
+use crate::service_packages::{GivenPackages, answer_of, in_component};
 
 /// Adds the diagnostics of every object to `report`, and returns what the objects were checked against.
 pub fn check_all(
@@ -161,9 +161,20 @@ impl Cluster {
     fn answer(&self, object: &Value) -> review::Answer {
         let mut faults = Faults::default();
         if is_instance(object) {
-            self.packages.check(object, false, &mut faults);
+            self.packages.check(object, self.warns_of_undeclared, &mut faults);
         }
-        review::Answer { verdict: verdict_of(faults), ..review::Answer::default() }
+        answer_of(faults)
+    }
+
+    /// Checks the instance of a component that no configuration uses. Any other is checked as it is rendered.
+    fn check_unused_component(&self, component: &Value, faults: &mut Faults) {
+        let Some(instance) = in_component::instance_of(component) else { return };
+        let change = (None, Some(component));
+        if impact::users(change, mentions::possible_configurations, &self.library, &self.kinds).next().is_none() {
+            let mut found = Faults::default();
+            self.packages.check(&instance, self.warns_of_undeclared, &mut found);
+            in_component::warnings(component, found).into_iter().for_each(|warning| faults.push_warning(warning));
+        }
     }
 
     fn check_relations(&self, object: &Value, faults: &mut Faults) {
@@ -182,5 +193,8 @@ impl Cluster {
             _ => self.strictness,
         };
         problems.into_faults(strictness, faults);
+        if faults.is_empty() {
+            self.check_unused_component(object, faults);
+        }
     }
 }

@@ -61,6 +61,15 @@ pub struct Answer {
     pub verdict: Verdict,
     /// The verdict on the earlier form, which is needed only if the new one is refused.
     pub earlier: Verdict,
+    /// The fields that are accepted, but are probably mistakes.
+    pub warnings: Vec<Cause>,
+}
+
+impl Answer {
+    /// Whether the answer names fields, which are then traced to where they were written.
+    pub fn names_fields(&self) -> bool {
+        self.verdict.is_refusal() || !self.warnings.is_empty()
+    }
 }
 
 impl Verdict {
@@ -80,8 +89,8 @@ impl Verdict {
 
 /// Returns the problems of `written`, which is the Application or configuration that renders to the objects.
 pub fn problems(dry_runs: &[DryRun], answers: &[Answer], written: &Value) -> Vec<Problem> {
-    let has_refusal = answers.iter().any(|answer| answer.verdict.is_refusal());
-    let subject = &if has_refusal { in_storage_version(written) } else { Cow::Borrowed(written) };
+    let subject =
+        &if answers.iter().any(Answer::names_fields) { in_storage_version(written) } else { Cow::Borrowed(written) };
     let mut problems = Vec::new();
     let mut refusals = 0;
     let mut unanswered = None;
@@ -117,6 +126,12 @@ pub fn problems(dry_runs: &[DryRun], answers: &[Answer], written: &Value) -> Vec
             }
             Verdict::Undecodable(_) => {}
         }
+    }
+    let warnings =
+        dry_runs.iter().zip(answers).flat_map(|(it, answer)| answer.warnings.iter().map(move |each| (it, each)));
+    for (dry_run, warning) in warnings.take(MAX_LOCATED) {
+        let at = dry_run.locate(warning);
+        problems.push(dry_run.output.fault(Reason::Warning, &at, cut(&warning.message), subject).excused());
     }
     if let Some(why) = unanswered {
         let message = format_args!("the cluster has not checked all of the objects that this renders to: {}", cut(why));

@@ -137,6 +137,20 @@ fn a_null_default_is_accepted_unless_the_value_is_required() {
 }
 
 #[test]
+fn a_value_from_a_secret_needs_a_known_path_that_takes_a_string() {
+    let declared = r#"{"properties": {"size": {"type": "integer"}, "port": {"type": ["integer", "string"]},
+        "token": {"type": "string", "minLength": 8}, "closed": {"additionalProperties": false}}}"#;
+    let values = converted(&small("size: 1\npassword: ''\nextra: {}", declared)).values.unwrap();
+    let counts = ["password", "port", "token", "extra.any", "pasword", "size", "closed.any"].map(|path| {
+        let supplied = [crate::field_path::parse(path).unwrap()];
+        let (findings, advice) =
+            values.check_supplied(&values.defaults(), &supplied, &mut Budget::new(100_000)).unwrap();
+        (findings.len(), advice.len())
+    });
+    assert_eq!(counts, [(0, 0), (0, 0), (0, 0), (0, 0), (0, 1), (1, 0), (1, 0)]);
+}
+
+#[test]
 fn completing_never_exempts_a_field_from_the_authors_rules() {
     let package = converted(&small(
         "labels: {a: b}",

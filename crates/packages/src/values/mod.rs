@@ -1,6 +1,7 @@
 //! The values of an instance: their schema, their defaults, and how a user's own are merged over those.
 
 mod merge;
+mod supplied;
 
 use std::sync::Arc;
 
