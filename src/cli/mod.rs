@@ -41,11 +41,11 @@ enum Command {
     Serve(Box<serve_flags::ServeFlags>),
     /// Make applications run: render configurations, apply their objects and report on them.
     Controller(controller::ControllerFlags),
-    /// Show why an ApplicationConfiguration is or is not Ready, down to its pods.
+    /// Show why an ApplicationConfiguration or a ServiceInstance is or is not Ready.
     Status(operate::StatusFlags),
-    /// List the releases of an ApplicationConfiguration, with who changed what.
+    /// List the releases of an ApplicationConfiguration or a ServiceInstance, with who made each.
     History(operate::HistoryFlags),
-    /// Return an ApplicationConfiguration to an earlier release.
+    /// Return an ApplicationConfiguration or a ServiceInstance to an earlier release.
     Rollback(operate::RollbackFlags),
     /// Hold all changes to the objects of an ApplicationConfiguration, and all repairs of them.
     Suspend(operate::SubjectFlags),

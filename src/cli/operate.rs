@@ -1,4 +1,4 @@
-//! The commands for one running configuration: `status`, `history`, `rollback`, `suspend` and `resume`.
+//! The commands for one running configuration or service instance: `status`, `history`, `rollback`, `suspend` and `resume`.
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
@@ -36,6 +36,8 @@ pub enum Error {
     NothingToRetry(String),
     #[error("the instance {0} has no batch that waits")]
     InstanceDoesNotWait(String),
+    #[error("{error}; did you mean serviceinstance/{name}?")]
+    NamesInstance { error: Box<Error>, name: String },
 }
 
 #[derive(clap::Args)]
@@ -141,6 +143,22 @@ impl AnySubjectFlags {
         let (SubjectName::Configuration(name) | SubjectName::Instance(name)) = &self.name;
         self.place.open(name).await
     }
+
+    /// Runs a command. If it finds no configuration, and there is an instance of that name, its error says so.
+    fn run(&self, command: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+        run(async {
+            let Err(error) = command.await else { return Ok(()) };
+            if let Error::Request(cause) | Error::Rollback(rollback::Error::Cluster(cause)) = &error
+                && cause.is_not_found()
+                && let SubjectName::Configuration(name) = &self.name
+                && let Ok(subject) = self.open().await
+                && subject.instance_status().await.is_ok()
+            {
+                return Err(Error::NamesInstance { error: error.into(), name: name.clone() });
+            }
+            Err(error)
+        })
+    }
 }
 
 impl StatusFlags {
@@ -180,7 +198,7 @@ fn run(command: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
 }
 
 pub fn status(flags: &StatusFlags) -> Result<(), Error> {
-    run(async {
+    flags.subject.run(async {
         let subject = flags.subject.open().await?;
         let mut shown = flags.look(&subject).await?;
         write!(io::stdout(), "{shown}")?;
@@ -210,7 +228,7 @@ pub fn status(flags: &StatusFlags) -> Result<(), Error> {
 }
 
 pub fn history(flags: &HistoryFlags) -> Result<(), Error> {
-    run(async {
+    flags.subject.run(async {
         let subject = flags.subject.open().await?;
         let history = match flags.subject.name {
             SubjectName::Configuration(_) => flags.output.format(&subject.history().await?),
@@ -221,7 +239,7 @@ pub fn history(flags: &HistoryFlags) -> Result<(), Error> {
 }
 
 pub fn roll_back(flags: &RollbackFlags) -> Result<(), Error> {
-    run(async {
+    flags.subject.run(async {
         let (client, namespace) = flags.subject.place.connect().await?;
         let (resource, name, outcome) = match &flags.subject.name {
             SubjectName::Configuration(name) => (

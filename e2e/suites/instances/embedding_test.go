@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"oam-apiserver/e2e/internal/controlplane"
 	"oam-apiserver/e2e/internal/expect"
@@ -38,7 +39,7 @@ func TestAComponentEmbedsAnInstanceAndPassesItsConnectionOn(t *testing.T) {
 	m.refuses("forged", `package: notes, version: 1.0.0, writtenFor: {users: [], digest: a}`, "only the controller may set this")
 	m.kubectl(`patch serviceinstance journal-db --type=merge --patch={"spec":{"values":{"image":"other","connections":1}}}`)
 	m.prints("get serviceinstance journal-db --output=jsonpath={.spec.values.connections}", "50")
-	m.shows("journal-db", "its spec is not the one that its configuration has given it")
+	m.shows("journal-db", "is not the one that its configuration has given it")
 	m.kubectl(`patch serviceinstance journal-db --type=merge --patch={"spec":{"values":{"image":null}}}`)
 	m.becomesReady("journal-db")
 	m.prints("get deployment journal-db --output=wide", "postgres:17")
@@ -71,11 +72,18 @@ func TestTheCommandsTakeInstances(t *testing.T) {
 	write("connections: 7")
 	expect.NoError(t, lacking(offline("render $DIR/db.yaml --definitions $DIR/notes.zip").Stdout, "max_connections=7", "packages.oam.dev/instance: db"))
 	expect.NoError(t, lacking(offline("render $DIR/db.yaml").Stderr, "pass version 1.0.0 of the package notes to --definitions"))
+	expect.NoError(t, lacking(offline("render $DIR/db.yaml --definitions "+example(t, "package")).Stdout, "max_connections=7"))
+	withoutHelm, _ := controlplane.RunServerCommand(t.Context(), m.dir, "render", filepath.Join(m.dir, "db.yaml"), "--definitions", example(t, "package"), "--helm=no-helm")
+	expect.NoError(t, lacking(withoutHelm.Stderr, "error: db: there is no program no-helm to render the chart"))
 
 	m.command("package publish $DIR/notes.zip")
 	expect.NoError(t, lacking(m.command("plan $DIR/db.yaml"), "create PersistentVolumeClaim commands/db", "5 to create"))
 	m.kubectl("apply --filename=" + filepath.Join(m.dir, "db.yaml"))
 	m.becomesReady("db")
+	for _, command := range []string{"status", "history", "rollback"} {
+		output, _ := m.run(command + " db")
+		expect.NoError(t, lacking(output.Stderr, "did you mean serviceinstance/db?"))
+	}
 	write("connections: 8")
 	plan := m.command("plan $DIR/db.yaml")
 	expect.NoError(t, lacking(plan, "change Deployment commands/db, of the ServiceInstance db; its pods restart", "max_connections=8", "2 to change"))
@@ -120,7 +128,41 @@ func TestMonitorConfigAndLogConfig(t *testing.T) {
 		}
 		dana.apply(name, "package: "+name+", version: 1.0.0")
 		dana.shows(name, "Synced Ready", "the log path /elsewhere is on no emptyDir volume")
+		// The controller's list of kinds may be older than the CRD. A change makes it look again before its minute is up.
+		expect.Eventually(t, "the PodMonitor", func() error {
+			dana.kubectl(fmt.Sprintf("annotate serviceinstance %s --overwrite looked=%d", name, time.Now().Unix()))
+			_, err := m.try("", "get podmonitor/"+name+"-metrics-0")
+			return err
+		})
 		expect.Equal(t, "the endpoints", m.field("podmonitor/"+name+"-metrics-0", ".spec.podMetricsEndpoints"), `[{"path":"/metrics","targetPort":9100}]`)
 		m.prints("get pod "+name+" --output=jsonpath={.metadata.annotations}", `"packages.oam.dev/log-volumes":"logs"`, "/logs/app")
 	}
+
+	// Neither a refused PodMonitor nor a refused annotation holds an instance up.
+	_, err = m.try(refusingPolicy, "create --filename=-")
+	expect.NoError(t, err)
+	_, err = m.try("---\n"+strings.Replace(fmt.Sprintf(pod, "refused"), "watched", "other", 1), "create --filename=-")
+	expect.NoError(t, err)
+	expect.Eventually(t, "the policy", func() error {
+		output, _ := m.try("", "annotate pod refused packages.oam.dev/log-paths=a --dry-run=server")
+		return lacking(output.Stderr, "not here")
+	})
+	m.kubectl("label pod refused app=watched --overwrite")
+	dana.apply("refused", "package: tended, version: 1.0.0")
+	dana.shows("refused", "Synced Ready Not SettingsInEffect", "the PodMonitor refused-metrics-0 is not applied", "a pod lacks its log annotations")
 }
+
+const refusingPolicy = `---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: observed}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [monitoring.coreos.com], apiVersions: [v1], resources: [podmonitors], resourceNames: [refused-metrics-0], operations: [CREATE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], resourceNames: [refused], operations: [UPDATE]}
+  validations:
+    - {expression: "object.kind == 'Pod' && !object.metadata.?annotations['packages.oam.dev/log-paths'].hasValue()", message: not here}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: observed}, spec: {policyName: observed, validationActions: [Deny]}}
+`
