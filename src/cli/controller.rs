@@ -57,6 +57,10 @@ pub struct ControllerFlags {
     #[command(flatten)]
     helm: HelmFlags,
 
+    /// Also run KubeVela's Applications and WorkflowRuns, unless KubeVela's own controller holds its Lease.
+    #[arg(long)]
+    run_applications: bool,
+
     #[command(flatten)]
     lookup: LookupFlags,
 }
@@ -86,6 +90,9 @@ pub fn run(flags: ControllerFlags) -> Result<(), Error> {
             history: flags.history.into(),
             lease,
             helm: flags.helm.options(),
+            applications: flags
+                .run_applications
+                .then_some(controller::ApplicationOptions { revision_limit: flags.history.into() }),
             probes: flags.metrics_bind_address.map(listen).transpose()?,
         };
         Ok(controller::run(cluster::connect(flags.kubeconfig.as_deref()).await?, options, stop).await?)

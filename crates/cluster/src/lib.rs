@@ -78,3 +78,11 @@ async fn configuration(kubeconfig: Option<&Path>, context: Option<String>) -> Re
     let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
     kube::Config::from_custom_kubeconfig(file, &options).await.map_err(unusable)
 }
+
+/// Connects with a kubeconfig that the caller has made.
+pub async fn connect_with(kubeconfig: serde_json::Value) -> Result<kube::Client, ConnectError> {
+    let unusable = |source| ConnectError::Kubeconfig { path: "of the cluster".to_owned(), source };
+    let file = Kubeconfig::from_yaml(&kubeconfig.to_string()).map_err(unusable)?;
+    let config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.map_err(unusable)?;
+    transport::client(&config, Protocol::Http2IfOffered)
+}

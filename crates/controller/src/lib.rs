@@ -7,7 +7,7 @@
 //! - `indexes` says what the cache keeps of each kind, and how objects are found in it.
 //! - `applier` creates, changes and deletes the objects of any owner.
 //! - `charts` renders a Helm chart, `instance_releases` stores a rendering, and `package_objects` makes one of a package.
-//! - `reconcilers` has the logic of each kind.
+//! - `reconcilers` has the logic of each kind, and `kubevela` that of KubeVela's kinds.
 
 mod applier;
 mod charts;
@@ -15,6 +15,7 @@ mod client;
 mod engine;
 mod indexes;
 pub mod instance_releases;
+mod kubevela;
 pub mod package_objects;
 mod reconcilers;
 pub mod rollback;
@@ -39,6 +40,7 @@ pub use self::engine::election::LEASE_NAME;
 use self::engine::metrics::Metrics;
 use self::engine::{Discovery, Engine, Scheduler, probes};
 use self::indexes::{JobResults, OamIndexer};
+pub use self::kubevela::ApplicationOptions;
 pub use self::reconcilers::Sources;
 
 /// The duration of the Lease that a controller without an election renews, only to show the server that it is there.
@@ -50,6 +52,8 @@ pub struct Options {
     pub history: usize,
     pub lease: LeaseOptions,
     pub helm: HelmOptions,
+    /// With these, the controller also runs KubeVela's Applications.
+    pub applications: Option<ApplicationOptions>,
     /// The socket on which to serve probes and metrics.
     pub probes: Option<TcpListener>,
 }
@@ -90,6 +94,11 @@ pub async fn run(kube_client: kube::Client, options: Options, stop: Cancellation
     metrics.is_leader.set(1);
 
     let stop_working = stop.child_token();
+    if let Some(applications) = options.applications {
+        let namespaces = options.platform_namespaces.clone();
+        let run = kubevela::run(kube_client.clone(), applications, namespaces, metrics.clone(), stop_working.clone());
+        tokio::spawn(stop_working.clone().run_until_cancelled_owned(run));
+    }
     let job_results = JobResults::default();
     let engine = Arc::new(Engine {
         api: Api::for_reconcilers(client.clone(), metrics.writes.clone()),

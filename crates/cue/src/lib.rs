@@ -16,7 +16,9 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-pub use self::eval::{Dialect, Evaluator, Exported, Failure, FailureKind, Input, Member, Shape, Value, evaluate};
+pub use self::eval::{
+    Call, CallPath, Dialect, Evaluator, Exported, Failure, FailureKind, Input, Member, Shape, Value, evaluate,
+};
 pub use self::program::{Position, Program};
 pub use self::schema::{MAX_STEPS, ParameterPath};
 
@@ -108,7 +110,12 @@ impl<'t> Template<'t> {
 
     /// Binds the template's names. `given` are the top-level fields that it may refer to without declaring them.
     pub fn compile(&self, given: &[&str]) -> Result<Program, Error> {
-        Program::compile(self.text, &self.file, given)
+        Program::compile(self.text, &self.file, given, false)
+    }
+
+    /// Does the same for a workflow step. A member of a `vela/` package is then a [`Call`], and not an unknown value.
+    pub fn compile_with_calls(&self, given: &[&str]) -> Result<Program, Error> {
+        Program::compile(self.text, &self.file, given, true)
     }
 
     /// Whether a top-level field is written with anything but `bool`, `true` and `false` as its alternatives.

@@ -16,3 +16,8 @@ pub fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
 pub fn kind_of(object: &Value) -> &str {
     object.get("kind").and_then(Value::as_str).unwrap_or_default()
 }
+
+/// Returns the value at a JSON pointer, or null if there is none.
+pub fn at<'a>(object: &'a Value, pointer: &str) -> &'a Value {
+    object.pointer(pointer).unwrap_or(&Value::Null)
+}

@@ -29,6 +29,8 @@ mod v1alpha1;
 mod v1alpha2;
 #[expect(dead_code, reason = "the declarations exist only for their schemas")]
 mod v1beta1;
+pub mod vela;
+pub mod workflow;
 
 use std::sync::LazyLock;
 
@@ -75,19 +77,19 @@ fn declare() -> Result<Vec<Resource>, SchemaError> {
         history::release_resource()?,
         with_writer(history::revision_resource()?),
         v1alpha2::manual_scaler::resource()?,
-        v1beta1::application::resource()?,
-        v1beta1::definitions::component_resource()?,
-        v1beta1::definitions::policy_resource()?,
-        v1beta1::definitions::step_resource()?,
-        v1beta1::records::application_revision()?,
-        v1beta1::records::definition_revision()?,
+        with_vouching_writer(v1beta1::application::resource()?),
+        with_writer(v1beta1::definitions::component_resource()?),
+        with_writer(v1beta1::definitions::policy_resource()?),
+        with_writer(v1beta1::definitions::step_resource()?),
+        with_writer(v1beta1::records::application_revision()?),
+        with_writer(v1beta1::records::definition_revision()?),
         v1beta1::records::resource_tracker()?,
     ];
-    resources.extend(v1alpha1::kubevela::resources()?);
+    resources.extend(v1alpha1::kubevela::resources()?.map(with_vouching_writer));
     Ok(resources)
 }
 
-/// Whether only KubeVela's controllers act on this resource. Our controller ignores such a resource.
+/// Whether this is one of KubeVela's resources, on which its controllers act. Ours does so only with `--run-applications`.
 pub fn is_kubevela_resource(resource: &Resource) -> bool {
     resource.storage_version == V1BETA1 || matches!(resource.kind, "Policy" | "Workflow" | "WorkflowRun")
 }
@@ -105,6 +107,12 @@ pub fn carries_writer_identity(group: &str, kind: &str) -> bool {
 /// Whether a configuration may have an object of this kind. The controller tells a ServiceInstance whose rights it has.
 pub fn can_be_embedded(group: &str, kind: &str) -> bool {
     (group, kind) == ("packages.oam.dev", "ServiceInstance") || !carries_writer_identity(group, kind)
+}
+
+/// These annotations make KubeVela's kinds run again, so whoever sets one answers for the result.
+fn with_vouching_writer(resource: Resource) -> Resource {
+    const ANNOTATIONS: &[&str] = &[vela::VOUCHED, vela::PUBLISH_VERSION, vela::AUTO_UPDATE, vela::RESTART_WORKFLOW];
+    Resource { annotations_with_writer: ANNOTATIONS, ..with_writer(resource) }
 }
 
 fn with_writer(resource: Resource) -> Resource {

@@ -3,6 +3,8 @@ package expect
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -30,4 +32,15 @@ func Equal[T any](t *testing.T, what string, got, want T) {
 func Eventually(t *testing.T, what string, condition func() error) {
 	t.Helper()
 	NoError(t, controlplane.WaitFor(t.Context(), what, func(context.Context) error { return condition() }))
+}
+
+// Lacking reports the first of the parts that text does not have. Runs of white space count as one space.
+func Lacking(text string, parts ...string) error {
+	flat := strings.Join(strings.Fields(text), " ")
+	for _, part := range parts {
+		if !strings.Contains(flat, part) {
+			return fmt.Errorf("%q is not in:\n%s", part, text)
+		}
+	}
+	return nil
 }

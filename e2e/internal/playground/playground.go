@@ -43,6 +43,21 @@ func Start(ctx context.Context, cluster *controlplane.Cluster, controllerFlags .
 	return &Playground{Cluster: cluster, Controller: controller, Path: path}, nil
 }
 
+// StartWithApplications is Start for a controller that also runs KubeVela's Applications, as its overlay sets it up.
+func StartWithApplications(ctx context.Context, cluster *controlplane.Cluster, controllerFlags ...string) (*Playground, error) {
+	binding, err := controlplane.RepositoryPath("deploy/components/controller-any-kind/binding.yaml")
+	if err != nil {
+		return nil, err
+	}
+	if _, err := cluster.Kubectl.Run(ctx, "", "apply", "--filename", binding); err != nil {
+		return nil, err
+	}
+	if _, err := cluster.Kubectl.Run(ctx, "", "create", "namespace", "vela-system"); err != nil {
+		return nil, err
+	}
+	return Start(ctx, cluster, append(controllerFlags, "--run-applications")...)
+}
+
 // RunSuite runs a suite's tests on the playground that start returns. It fails if the controller has panicked.
 func RunSuite(name string, start func(context.Context, *controlplane.Cluster) (*Playground, error), run func() int) {
 	var started *Playground

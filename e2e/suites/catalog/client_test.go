@@ -27,17 +27,6 @@ const (
 
 type object = map[string]any
 
-// lacking reports the first of the parts that text does not have. Runs of white space count as one space.
-func lacking(text string, parts ...string) error {
-	flat := strings.Join(strings.Fields(text), " ")
-	for _, part := range parts {
-		if !strings.Contains(flat, part) {
-			return fmt.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
-	return nil
-}
-
 func kubectl(t *testing.T, args ...string) string {
 	t.Helper()
 	output, err := cluster.Kubectl.Run(t.Context(), "", args...)
@@ -53,7 +42,7 @@ func prints(t *testing.T, user controlplane.Kubectl, command string, parts ...st
 		if err != nil {
 			return err
 		}
-		return lacking(output.Stdout, parts...)
+		return expect.Lacking(output.Stdout, parts...)
 	})
 }
 

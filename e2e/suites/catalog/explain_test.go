@@ -137,7 +137,7 @@ func TestTenantsDefinitionsAreNotPublished(t *testing.T) {
 	waitForDiscovery(t, "trait-public", true)
 	for _, path := range []string{root, root + "/capabilities", "/openapi/v3" + root} {
 		body := string(get(t, cluster.Admin, path).Body)
-		expect.NoError(t, lacking(body, "trait-public"))
+		expect.NoError(t, expect.Lacking(body, "trait-public"))
 		expect.Equal(t, path+" names the tenant's trait", strings.Contains(body, "trait-private") || strings.Contains(body, "secretField"), false)
 	}
 }

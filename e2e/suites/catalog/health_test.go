@@ -64,10 +64,10 @@ func TestAnySchemaAndNameLeaveTheClusterHealthy(t *testing.T) {
 		names := resourceNames(t)
 		for index, name := range slices.Sorted(maps.Keys(installed)) {
 			if index%4 == 0 || name == "oddities" || name == "doubling" {
-				expect.NoError(t, lacking(kubectl(t, "explain", names["oam-system/"+name]+".spec", "--recursive"), "FIELD: spec"))
+				expect.NoError(t, expect.Lacking(kubectl(t, "explain", names["oam-system/"+name]+".spec", "--recursive"), "FIELD: spec"))
 			}
 		}
-		expect.NoError(t, lacking(kubectl(t, "explain", "deployment.spec", "--output=plaintext-openapiv2"), "replicas"))
+		expect.NoError(t, expect.Lacking(kubectl(t, "explain", "deployment.spec", "--output=plaintext-openapiv2"), "replicas"))
 	})
 	t.Run("policies", func(t *testing.T) {
 		// The type checker looks at no more than ten kinds for one policy.
@@ -155,6 +155,6 @@ func checkPolicy(t *testing.T, resources []metav1.APIResource) {
 			}
 			return err
 		})
-		return lacking(fmt.Sprint(policy.Status.TypeChecking.ExpressionWarnings), kinds...)
+		return expect.Lacking(fmt.Sprint(policy.Status.TypeChecking.ExpressionWarnings), kinds...)
 	})
 }

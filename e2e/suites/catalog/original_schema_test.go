@@ -38,7 +38,7 @@ func TestEveryUserGetsTheOriginalSchemas(t *testing.T) {
 		expect.NoError(t, json.Unmarshal([]byte(output.Stdout), &reply))
 		expect.Equal(t, name+" is JSON", json.Valid([]byte(reply.Schema)), true)
 		_, rest, _ := strings.Cut(reply.Schema, want.first)
-		expect.NoError(t, lacking(rest, want.second))
-		expect.NoError(t, lacking(reply.Descriptors, want.descriptors))
+		expect.NoError(t, expect.Lacking(rest, want.second))
+		expect.NoError(t, expect.Lacking(reply.Descriptors, want.descriptors))
 	}
 }

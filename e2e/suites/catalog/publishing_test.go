@@ -39,7 +39,7 @@ func announced(t *testing.T) (service *unstructured.Unstructured) {
 		if service, err = apiServices().Get(t.Context(), apiService, metav1.GetOptions{}); err != nil {
 			return err
 		}
-		return lacking(service.GetAnnotations()[hashAnnotation], documentHash(t, cluster.DirectAdmin(cluster.Server)))
+		return expect.Lacking(service.GetAnnotations()[hashAnnotation], documentHash(t, cluster.DirectAdmin(cluster.Server)))
 	})
 	return service
 }
@@ -54,7 +54,7 @@ func startReplica(t *testing.T, etcd *controlplane.Etcd) (*controlplane.Server, 
 
 func waitForResource(t *testing.T, server *rest.Config, resource string) {
 	t.Helper()
-	expect.Eventually(t, resource, func() error { return lacking(string(get(t, server, root).Body), `"`+resource+`"`) })
+	expect.Eventually(t, resource, func() error { return expect.Lacking(string(get(t, server, root).Body), `"`+resource+`"`) })
 }
 
 func TestABurstOfInstallsIsAnnouncedInFewWrites(t *testing.T) {
@@ -93,7 +93,7 @@ func TestAnyHashGetsTheCurrentDocumentUncached(t *testing.T) {
 	for _, hash := range []string{stale, documentHash(t, cluster.Admin)} {
 		answer := get(t, cluster.Admin, "/openapi/v3"+root+"?hash="+hash)
 		expect.Equal(t, "status", answer.Code, http.StatusOK)
-		expect.NoError(t, lacking(string(answer.Body), "TraitNewerUse"))
+		expect.NoError(t, expect.Lacking(string(answer.Body), "TraitNewerUse"))
 		expect.Equal(t, "cached for good", strings.Contains(strings.Join(answer.Header.Values("Cache-Control"), ","), "immutable"), false)
 	}
 }
@@ -123,7 +123,7 @@ func TestAnAnnouncementWaitsForTheRightToMakeIt(t *testing.T) {
 	canPatch := func(name, want string) {
 		expect.Eventually(t, "the server's rights", func() error {
 			output, _ := cluster.Kubectl.Run(t.Context(), "", "auth", "can-i", "patch", "apiservices/"+name, "--as=system:serviceaccount:oam-system:oam-apiserver")
-			return lacking(output.Stdout, want)
+			return expect.Lacking(output.Stdout, want)
 		})
 	}
 	canPatch("v1.apps", "no")
@@ -132,7 +132,7 @@ func TestAnAnnouncementWaitsForTheRightToMakeIt(t *testing.T) {
 	installTrait(t, "oam-system", "unannounced", withField("a"))
 	waitForResource(t, cluster.Admin, "trait-unannounced")
 	expect.Eventually(t, "a warning", func() error {
-		return lacking(readFile(t, cluster.Server.LogPath()), "cannot annotate the catalog's APIService")
+		return expect.Lacking(readFile(t, cluster.Server.LogPath()), "cannot annotate the catalog's APIService")
 	})
 	kubectl(t, "apply", "--filename=../../../apiservice/catalog-rbac.yaml")
 	announced(t)
@@ -147,12 +147,12 @@ func TestDiscoveryOutlivesStorage(t *testing.T) {
 
 	etcd.Kill()
 	expect.Eventually(t, "the outage to be noticed", func() error {
-		return lacking(string(get(t, direct, "/healthz").Body), "etcd failed")
+		return expect.Lacking(string(get(t, direct, "/healthz").Body), "etcd failed")
 	})
 	var resources metav1.APIResourceList
 	expect.NoError(t, json.Unmarshal(get(t, direct, root).Body, &resources))
-	expect.NoError(t, lacking(resources.String(), "trait-kept"))
-	expect.NoError(t, lacking(string(get(t, direct, "/openapi/v3"+root).Body), "TraitKeptUse"))
+	expect.NoError(t, expect.Lacking(resources.String(), "trait-kept"))
+	expect.NoError(t, expect.Lacking(string(get(t, direct, "/openapi/v3"+root).Body), "TraitKeptUse"))
 
 	// A server that starts during the outage knows no capability, and must not deny that one exists.
 	server.Kill()
@@ -168,7 +168,7 @@ func TestDiscoveryOutlivesStorage(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		return lacking(found.String(), "capabilities")
+		return expect.Lacking(found.String(), "capabilities")
 	})
 	expect.Equal(t, "a resource that is not loaded", get(t, direct, root+"/trait-kept").Code, http.StatusTooManyRequests)
 }

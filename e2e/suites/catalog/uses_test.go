@@ -37,10 +37,10 @@ spec:
 
 func TestEachUseIsAnObject(t *testing.T) {
 	table := kubectl(t, "get", "trait-throttle", "--all-namespaces", "--output=wide")
-	expect.NoError(t, lacking(table, "NAMESPACE NAME CONFIGURATION INSTANCE COMPONENT SPEC AGE", "team-a shop-east-", "team-b shop-west-",
+	expect.NoError(t, expect.Lacking(table, "NAMESPACE NAME CONFIGURATION INSTANCE COMPONENT SPEC AGE", "team-a shop-east-", "team-b shop-west-",
 		`shop east baskets {"perSecond":200}`, `shop west baskets {"perSecond":50}`))
-	expect.NoError(t, lacking(kubectl(t, "get", "scope-budget", "--namespace=team-a", "--output=wide"), `shop retail {"alertAt":80,"costCentre":"eu"}`))
-	expect.NoError(t, lacking(kubectl(t, "get", "workload-cache", "--namespace=team-a", "--output=wide"), `shop east baskets {"megabytes":64}`))
+	expect.NoError(t, expect.Lacking(kubectl(t, "get", "scope-budget", "--namespace=team-a", "--output=wide"), `shop retail {"alertAt":80,"costCentre":"eu"}`))
+	expect.NoError(t, expect.Lacking(kubectl(t, "get", "workload-cache", "--namespace=team-a", "--output=wide"), `shop east baskets {"megabytes":64}`))
 
 	uses := list(t, cluster.Admin, root+"/namespaces/team-a/trait-throttle")
 	configuration := list(t, cluster.Admin, "/apis/core.oam.dev/v1alpha1/namespaces/team-a/applicationconfigurations").Items[0]
@@ -80,7 +80,7 @@ func TestUsesAreSelectedPagedAndNegotiated(t *testing.T) {
 	var partial metav1.PartialObjectMetadataList
 	expect.NoError(t, json.Unmarshal(send(t, cluster.Admin, http.MethodGet, all, "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1").Body, &partial))
 	expect.Equal(t, "metadata alone", []any{partial.Kind, len(partial.Items)}, []any{"PartialObjectMetadataList", 4})
-	expect.NoError(t, lacking(string(send(t, cluster.Admin, http.MethodGet, all, "application/yaml").Body), "kind: TraitThrottleUseList", "perSecond: 200"))
+	expect.NoError(t, expect.Lacking(string(send(t, cluster.Admin, http.MethodGet, all, "application/yaml").Body), "kind: TraitThrottleUseList", "perSecond: 200"))
 }
 
 func TestTheCatalogIsReadOnly(t *testing.T) {
@@ -137,6 +137,6 @@ func TestMetricsDoNotNameCapabilities(t *testing.T) {
 	expect.Eventually(t, "the request's metrics", func() error {
 		metrics := string(get(t, cluster.DirectAdmin(cluster.Server), "/metrics").Body)
 		expect.Equal(t, "a capability is named", strings.Contains(metrics, "throttle"), false)
-		return lacking(metrics, `resource="trait-*"`)
+		return expect.Lacking(metrics, `resource="trait-*"`)
 	})
 }

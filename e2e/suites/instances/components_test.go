@@ -69,15 +69,15 @@ func TestAnEmbeddedInstanceGetsTheWarningsOfAnInstance(t *testing.T) {
 	for _, manifests := range []string{withValues("conections: 5"), withValues("conections: 5") + shop} {
 		m.write("all.yaml", manifests)
 		output, _ := controlplane.RunServerCommand(t.Context(), m.dir, m.arguments("validate $DIR/all.yaml")...)
-		expect.NoError(t, lacking(output.Stdout, `"notes" is not checked`))
+		expect.NoError(t, expect.Lacking(output.Stdout, `"notes" is not checked`))
 		output, _ = controlplane.RunServerCommand(t.Context(), m.dir, m.arguments("validate $DIR/all.yaml --definitions "+example(t, "package"))...)
-		expect.NoError(t, lacking(output.Stdout, "spec.workload.spec.values.conections"))
+		expect.NoError(t, expect.Lacking(output.Stdout, "spec.workload.spec.values.conections"))
 		expect.Equal(t, "the hints", strings.Count(output.Stdout, hint), 1)
 	}
 
-	expect.NoError(t, lacking(m.applyManifest(withValues("connections: 0")), "Warning: spec.workload.spec.values.connections"))
-	expect.NoError(t, lacking(m.applyManifest(withValues("conections: 5")), "Warning: spec.workload.spec.values.conections", hint))
-	expect.NoError(t, lacking(m.applyManifest(shop), "Warning: spec.components[0]", hint))
-	expect.NoError(t, lacking(m.applyManifest(withValues("conections: 6")), "this affects the ApplicationConfiguration warned/shop", hint))
-	expect.NoError(t, lacking(m.applyManifest(withValues("connections: 0")), "this breaks the ApplicationConfiguration warned/shop: in the ServiceInstance db at spec.values.connections"))
+	expect.NoError(t, expect.Lacking(m.applyManifest(withValues("connections: 0")), "Warning: spec.workload.spec.values.connections"))
+	expect.NoError(t, expect.Lacking(m.applyManifest(withValues("conections: 5")), "Warning: spec.workload.spec.values.conections", hint))
+	expect.NoError(t, expect.Lacking(m.applyManifest(shop), "Warning: spec.components[0]", hint))
+	expect.NoError(t, expect.Lacking(m.applyManifest(withValues("conections: 6")), "this affects the ApplicationConfiguration warned/shop", hint))
+	expect.NoError(t, expect.Lacking(m.applyManifest(withValues("connections: 0")), "this breaks the ApplicationConfiguration warned/shop: in the ServiceInstance db at spec.values.connections"))
 }

@@ -34,15 +34,15 @@ func TestADatabaseKeepsItsPasswordAndItsClaim(t *testing.T) {
 	m.prints("get deployment/db --output=wide", "postgres:missing")
 	isSame("after an upgrade")
 
-	expect.NoError(t, lacking(m.command("rollback serviceinstance/db"), "rolled back to release 1"))
+	expect.NoError(t, expect.Lacking(m.command("rollback serviceinstance/db"), "rolled back to release 1"))
 	m.becomesReady("db")
 	isSame("after a rollback")
-	expect.NoError(t, lacking(m.command("history serviceinstance/db"),
+	expect.NoError(t, expect.Lacking(m.command("history serviceinstance/db"),
 		"release 1 (was Ready)", "release 2 (never Ready)", "upgrade of 1.1.0 by dana", "rollback of 1.0.0"))
 	m.apply("db", "package: notes, version: 1.1.0")
 	m.becomesReady("db")
 
-	expect.NoError(t, lacking(m.deletes("serviceinstance db"), "and 1 more will be kept, with the label packages.oam.dev/instance=db"))
+	expect.NoError(t, expect.Lacking(m.deletes("serviceinstance db"), "and 1 more will be kept, with the label packages.oam.dev/instance=db"))
 	m.waitUntilGone("deployment/db service/db")
 	isSame("after the deletion")
 	m.apply("db", "package: notes, version: 1.1.0")
@@ -151,9 +151,9 @@ func TestAWriteIsCheckedAgainstThePackage(t *testing.T) {
 	m.refuses("db", "package: notes, version: 2.0.0, valuesFrom: [{path: image.tag.x, secretKeyRef: {name: a, key: b}}], values: {image: a}", "spec.valuesFrom[0].path")
 	const from = "package: notes, version: 2.0.0, valuesFrom: [{secretKeyRef: {name: a, key: b}, path: "
 	m.refuses("from", from+"connections}]", "spec.valuesFrom[0].path: the value must be an integer, but one from a Secret is a string")
-	expect.NoError(t, lacking(m.apply("from", from+"pasword}]"), "spec.valuesFrom[0].path", `did you mean "password"?`))
+	expect.NoError(t, expect.Lacking(m.apply("from", from+"pasword}]"), "spec.valuesFrom[0].path", `did you mean "password"?`))
 	m.refuses("1db", "package: notes, version: 2.0.0", "must start with a letter")
-	expect.NoError(t, lacking(m.apply("db", "package: notes, version: 2.0.0, values: {conections: 5}"), "spec.values.conections", `did you mean "connections"?`))
+	expect.NoError(t, expect.Lacking(m.apply("db", "package: notes, version: 2.0.0, values: {conections: 5}"), "spec.values.conections", `did you mean "connections"?`))
 	m.becomesReady("db")
 	m.refuses("db", "package: notes, version: 1.0.0", "spec.version: Forbidden", "cannot be downgraded")
 	m.refuses("db", "package: other, version: 2.0.0", "spec.package: Forbidden: cannot be changed")
@@ -175,7 +175,7 @@ func TestAnInstanceOutlivesItsPackageAndStaysWithItsArchive(t *testing.T) {
 	m.publishChart("page", "1.0.0", configMap("page", "", "first"))
 	m.apply("web", "package: page, version: 1.0.0")
 	m.becomesReady("web")
-	expect.NoError(t, lacking(m.deletes("servicepackage page-1.0.0"), "this version is in use by 1 instance"))
+	expect.NoError(t, expect.Lacking(m.deletes("servicepackage page-1.0.0"), "this version is in use by 1 instance"))
 	m.publishChart("page", "1.0.0", configMap("page", "", "second"))
 	m.kubectl("delete configmap page")
 	m.prints("get configmap page --output=yaml", "text: first")

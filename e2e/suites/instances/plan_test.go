@@ -36,7 +36,7 @@ func TestAPlanShowsNoFormOfAValueFromASecret(t *testing.T) {
 		plain:                            "the difference is not shown",
 	} {
 		plan := m.plan(changed)
-		expect.NoError(t, lacking(plan, expected))
+		expect.NoError(t, expect.Lacking(plan, expected))
 		expect.Equal(t, "the value is in "+plan, strings.Contains(plan, "SESAME"), false)
 	}
 }
@@ -50,7 +50,7 @@ func TestAPlanShowsNoGeneratedPassword(t *testing.T) {
 	password, err := base64.StdEncoding.DecodeString(m.field("secret/db", ".data.password"))
 	expect.NoError(t, err)
 	plan := m.plan("package: db, version: 1.0.0, values: {text: b}")
-	expect.NoError(t, lacking(plan, "the difference is not shown", "- text: a + text: b"))
+	expect.NoError(t, expect.Lacking(plan, "the difference is not shown", "- text: a + text: b"))
 	expect.Equal(t, "the password is in "+plan, strings.Contains(plan, string(password)), false)
 }
 
@@ -61,8 +61,8 @@ func TestAPlanTakesAnInstanceAsItWouldBeStored(t *testing.T) {
 	m.applyManifest(instance(spec))
 	m.kubectl(`patch serviceinstance db --type=merge --patch={"spec":{"values":{"connections":7}}}`)
 	m.becomesReady("db")
-	expect.NoError(t, lacking(m.plan(spec), "0 to change", "0 restarts"))
-	expect.NoError(t, lacking(m.plan(strings.Replace(spec, "size", "password: a, size", 1)), "change Secret", "0 restarts"))
+	expect.NoError(t, expect.Lacking(m.plan(spec), "0 to change", "0 restarts"))
+	expect.NoError(t, expect.Lacking(m.plan(strings.Replace(spec, "size", "password: a, size", 1)), "change Secret", "0 restarts"))
 }
 
 func TestAPlanShowsThatADependencyIsDropped(t *testing.T) {
@@ -71,7 +71,7 @@ func TestAPlanShowsThatADependencyIsDropped(t *testing.T) {
 	m.publishNeeding("wiki", configMap("wiki", "", "{{ .Values.text | default 1 | quote }}"), "index", "")
 	m.applyManifest(instance("package: wiki, version: 1.0.0"))
 	m.becomesReady("db")
-	expect.NoError(t, lacking(m.plan("package: wiki, version: 1.0.0, values: {text: b}"), "2 to change, 0 to delete"))
+	expect.NoError(t, expect.Lacking(m.plan("package: wiki, version: 1.0.0, values: {text: b}"), "2 to change, 0 to delete"))
 	m.publishChart("wiki", "2.0.0", configMap("wiki", "", "a"))
-	expect.NoError(t, lacking(m.plan("package: wiki, version: 2.0.0"), "delete ServiceInstance plan-needs/db-index"))
+	expect.NoError(t, expect.Lacking(m.plan("package: wiki, version: 2.0.0"), "delete ServiceInstance plan-needs/db-index"))
 }

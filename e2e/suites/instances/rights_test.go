@@ -74,7 +74,7 @@ func TestAnEditedReleaseIsNeverApplied(t *testing.T) {
 	if err == nil {
 		t.Fatal("the rollback succeeded")
 	}
-	expect.NoError(t, lacking(output.Stderr, "is not the one that the controller wrote"))
+	expect.NoError(t, expect.Lacking(output.Stderr, "is not the one that the controller wrote"))
 }
 
 func TestASecretCannotChooseRoles(t *testing.T) {
@@ -104,11 +104,11 @@ func TestAnAdministratorInstallsWhatHasNoNamespace(t *testing.T) {
 		"---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: agent}, rules: [{apiGroups: [''], resources: [nodes], verbs: [get]}]}")
 	m.apply("agent", "package: agent, version: 1.0.0")
 	m.shows("agent", "oam-apiserver package install --instance agent -n wide", "ClusterRole agent Waiting")
-	expect.NoError(t, lacking(m.command("package install --instance agent --dry-run"), "create ClusterRole agent may get: nodes"))
+	expect.NoError(t, expect.Lacking(m.command("package install --instance agent --dry-run"), "create ClusterRole agent may get: nodes"))
 	expect.Equal(t, "the annotation after a dry run", strings.Contains(m.field("serviceinstance/agent", ".metadata.annotations"), "cluster-objects"), false)
 	m.command("package install --instance agent --yes")
 	m.becomesReady("agent")
-	expect.NoError(t, lacking(m.deletes("serviceinstance agent"), "package uninstall --instance agent -n wide"))
+	expect.NoError(t, expect.Lacking(m.deletes("serviceinstance agent"), "package uninstall --instance agent -n wide"))
 	expect.Equal(t, "the role exists", m.exists("clusterrole/agent"), true)
 	m.command("package uninstall --instance agent --yes")
 	expect.Equal(t, "the role exists afterwards", m.exists("clusterrole/agent"), false)
@@ -120,7 +120,7 @@ func TestAChartCannotForgeTheRecordOfAnInstallation(t *testing.T) {
 	m.apply("forger", "package: forger, version: 1.0.0")
 	m.shows("forger", "an administrator has to run")
 	output, _ := m.run("package install --instance forger --yes")
-	expect.NoError(t, lacking(output.Stderr, "is reserved for the records of installations"))
+	expect.NoError(t, expect.Lacking(output.Stderr, "is reserved for the records of installations"))
 }
 
 func TestAWebhookThatFailsClosedIsNotInstalledUnasked(t *testing.T) {
@@ -139,6 +139,6 @@ webhooks:
 	if err == nil {
 		t.Fatal("the webhook was installed")
 	}
-	expect.NoError(t, lacking(output.Stderr, "ValidatingWebhookConfiguration guard can block requests"))
-	expect.NoError(t, lacking(m.command("package install --instance guard --dry-run --allow-broad-webhooks"), "clientConfig: service: name: guard"))
+	expect.NoError(t, expect.Lacking(output.Stderr, "ValidatingWebhookConfiguration guard can block requests"))
+	expect.NoError(t, expect.Lacking(m.command("package install --instance guard --dry-run --allow-broad-webhooks"), "clientConfig: service: name: guard"))
 }

@@ -55,17 +55,6 @@ func (m team) field(object, path string) string {
 	return m.kubectl("get " + object + " --output=jsonpath={" + path + "}")
 }
 
-// lacking reports the first of the parts that text does not have. Runs of white space count as one space.
-func lacking(text string, parts ...string) error {
-	flat := strings.Join(strings.Fields(text), " ")
-	for _, part := range parts {
-		if !strings.Contains(flat, part) {
-			return fmt.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
-	return nil
-}
-
 func (m team) prints(command string, parts ...string) {
 	m.t.Helper()
 	expect.Eventually(m.t, "kubectl "+command, func() error {
@@ -73,7 +62,7 @@ func (m team) prints(command string, parts ...string) {
 		if err != nil {
 			return err
 		}
-		return lacking(output.Stdout, parts...)
+		return expect.Lacking(output.Stdout, parts...)
 	})
 }
 
@@ -130,7 +119,7 @@ func (m team) shows(name string, parts ...string) {
 		if strings.Contains(output.Stdout, "The controller has not seen") {
 			return fmt.Errorf("%s", output.Stdout)
 		}
-		return lacking(output.Stdout, parts...)
+		return expect.Lacking(output.Stdout, parts...)
 	})
 }
 
@@ -192,7 +181,7 @@ func (m team) refuses(name, spec string, parts ...string) {
 	if err == nil {
 		m.t.Fatalf("the server took %s", spec)
 	}
-	expect.NoError(m.t, lacking(output.Stderr, parts...))
+	expect.NoError(m.t, expect.Lacking(output.Stderr, parts...))
 }
 
 // deletes returns the server's warnings.

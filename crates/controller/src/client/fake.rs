@@ -165,7 +165,7 @@ fn name_in(verb: Verb<'_>) -> &str {
     match verb {
         Verb::Get { name } | Verb::Merge { name, .. } | Verb::Delete { name, .. } => name,
         Verb::Create(body) | Verb::Replace(body) | Verb::Apply(body) => metadata::text(body, "name"),
-        Verb::FindLabelled { .. } | Verb::List { .. } => "",
+        Verb::FindLabelled { .. } | Verb::List { .. } | Verb::ListPage { .. } => "",
     }
 }
 

@@ -26,7 +26,11 @@ pub struct HttpClient(JsonClient);
 
 impl HttpClient {
     pub fn new(client: kube::Client) -> Self {
-        HttpClient(JsonClient::new(client, REQUEST_TIMEOUT))
+        HttpClient::with_timeout(client, REQUEST_TIMEOUT)
+    }
+
+    pub fn with_timeout(client: kube::Client, timeout: Duration) -> Self {
+        HttpClient(JsonClient::new(client, timeout))
     }
 }
 
@@ -40,6 +44,10 @@ fn path_and_query(Request { kind, namespace, verb, options }: &Request<'_>) -> S
         Verb::List { labels, fields } => {
             let [labels, fields] = [labels, fields].map(escaped);
             return format!("{collection}?labelSelector={labels}&fieldSelector={fields}&limit={MAX_LISTED}");
+        }
+        Verb::ListPage { labels, token } => {
+            let [labels, token] = [labels, token].map(escaped);
+            return format!("{collection}?labelSelector={labels}&continue={token}&limit={MAX_LISTED}");
         }
         Verb::Create(_) => collection.clone(),
         Verb::Replace(body) => object(metadata::text(body, "name")),
@@ -71,7 +79,7 @@ fn decode(object: &Tolerant<DynamicObject>) -> WatchedObject {
 impl Client for HttpClient {
     async fn send(&self, request: Request<'_>) -> Result<Value, RequestError> {
         let (media_type, body) = match request.verb {
-            Verb::Get { .. } | Verb::List { .. } => (JSON, None),
+            Verb::Get { .. } | Verb::List { .. } | Verb::ListPage { .. } => (JSON, None),
             Verb::FindLabelled { .. } => (METADATA_LIST, None),
             Verb::Create(body) | Verb::Replace(body) | Verb::Delete { options: body, .. } => (JSON, Some(body)),
             Verb::Apply(body) => (APPLY_PATCH, Some(body)),

@@ -45,6 +45,24 @@ impl Kind {
     pub const SERVICE_PACKAGE: Kind = kubernetes!("packages.oam.dev/v1alpha1", "ServicePackage", "servicepackages");
     pub const STATEFUL_SET: Kind = kubernetes!("apps/v1", "StatefulSet", "statefulsets");
 
+    pub const APPLICATION: Kind = kubernetes!("core.oam.dev/v1beta1", "Application", "applications");
+    pub const APPLICATION_REVISION: Kind =
+        kubernetes!("core.oam.dev/v1beta1", "ApplicationRevision", "applicationrevisions");
+    pub const RESOURCE_TRACKER: Kind = kubernetes!("core.oam.dev/v1beta1", "ResourceTracker", "resourcetrackers");
+    pub const DEFINITION_REVISION: Kind =
+        kubernetes!("core.oam.dev/v1beta1", "DefinitionRevision", "definitionrevisions");
+    pub const COMPONENT_DEFINITION: Kind =
+        kubernetes!("core.oam.dev/v1beta1", "ComponentDefinition", "componentdefinitions");
+    pub const WORKLOAD_DEFINITION: Kind =
+        kubernetes!("core.oam.dev/v1beta1", "WorkloadDefinition", "workloaddefinitions");
+    pub const TRAIT_DEFINITION: Kind = kubernetes!("core.oam.dev/v1beta1", "TraitDefinition", "traitdefinitions");
+    pub const POLICY_DEFINITION: Kind = kubernetes!("core.oam.dev/v1beta1", "PolicyDefinition", "policydefinitions");
+    pub const STEP_DEFINITION: Kind =
+        kubernetes!("core.oam.dev/v1beta1", "WorkflowStepDefinition", "workflowstepdefinitions");
+    pub const POLICY: Kind = kubernetes!("core.oam.dev/v1alpha1", "Policy", "policies");
+    pub const WORKFLOW: Kind = kubernetes!("core.oam.dev/v1alpha1", "Workflow", "workflows");
+    pub const WORKFLOW_RUN: Kind = kubernetes!("core.oam.dev/v1alpha1", "WorkflowRun", "workflowruns");
+
     /// The Kubernetes kinds that the built-in workload types, traits and scopes render.
     const RENDERED: [Kind; 9] = [
         kubernetes!("apps/v1", "Deployment", "deployments"),

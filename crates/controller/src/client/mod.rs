@@ -22,6 +22,7 @@ pub use self::http_client::HttpClient;
 pub use self::kind::Kind;
 
 pub const FIELD_MANAGER: &str = "oam-controller";
+const MAX_PAGES: usize = 10;
 
 #[async_trait]
 pub trait Client: Send + Sync {
@@ -70,6 +71,11 @@ pub enum Verb<'a> {
         labels: &'a str,
         fields: &'a str,
     },
+    /// Lists one page of the objects that match a label selector, after the page that gave the token.
+    ListPage {
+        labels: &'a str,
+        token: &'a str,
+    },
     Create(&'a Value),
     Replace(&'a Value),
     Apply(&'a Value),
@@ -87,7 +93,9 @@ pub enum Verb<'a> {
 impl Verb<'_> {
     pub fn method(self) -> http::Method {
         match self {
-            Verb::Get { .. } | Verb::FindLabelled { .. } | Verb::List { .. } => http::Method::GET,
+            Verb::Get { .. } | Verb::FindLabelled { .. } | Verb::List { .. } | Verb::ListPage { .. } => {
+                http::Method::GET
+            }
             Verb::Create(_) => http::Method::POST,
             Verb::Replace(_) => http::Method::PUT,
             Verb::Apply(_) | Verb::Merge { .. } => http::Method::PATCH,
@@ -110,6 +118,8 @@ pub enum Propagation {
     Background,
     /// The object stays until its dependents are gone.
     Foreground,
+    /// The object goes, and its dependents stay.
+    Orphan,
 }
 
 /// The version of an object on which a decision rests. A write that names it fails if the object has changed since.
@@ -201,11 +211,32 @@ impl Api {
         Ok(list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default())
     }
 
+    /// Lists all the objects that match a label selector, and fails if there are too many.
+    pub async fn list_all(&self, kind: &Kind, namespace: &str, labels: &str) -> Result<Vec<Value>, RequestError> {
+        let mut all = Vec::new();
+        let mut token = String::new();
+        for _ in 0..MAX_PAGES {
+            let mut page = self.send(kind, namespace, Verb::ListPage { labels, token: &token }).await?;
+            all.extend(page.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default());
+            token = metadata::text(&page, "continue").to_owned();
+            if token.is_empty() {
+                return Ok(all);
+            }
+        }
+        let message = format!("the list of {} has more than {MAX_PAGES} pages", kind.plural());
+        Err(RequestError::Refused { code: 413, message, causes: Vec::new() })
+    }
+
     /// Asks the cluster whether a user may do something to an object. Unlike [`Self::acting_as`], this needs no right to
     /// impersonate.
     pub async fn may(&self, user: &User, verb: &str, kind: &Kind, object: Observed<'_>) -> Result<bool, RequestError> {
         let Observed { namespace, name, .. } = object;
         let attributes = json!({"verb": verb, "group": kind.group(), "resource": kind.plural(), "namespace": namespace, "name": name});
+        self.review(user, &attributes).await
+    }
+
+    /// Does the same for the `resourceAttributes` of a SubjectAccessReview.
+    pub async fn review(&self, user: &User, attributes: &Value) -> Result<bool, RequestError> {
         let review = json!({
             "apiVersion": Kind::ACCESS_REVIEW.api_version(),
             "kind": Kind::ACCESS_REVIEW.name(),

@@ -6,6 +6,7 @@ use prometheus::{HistogramVec, IntCounterVec, IntGauge, Registry, histogram_opts
 
 use crate::client::Kind;
 
+#[derive(Clone)]
 pub struct Metrics {
     pub registry: Registry,
     pub writes: IntCounterVec,

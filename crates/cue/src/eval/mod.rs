@@ -11,8 +11,10 @@
 //! | `lookup`, `references`, `results` | Find a target, and copy its conjuncts or its result. |
 //! | `comprehensions`, `disjunctions`, `closedness`, `constraints`, `operators` | One part of the language each. |
 //! | `validate`, `equality`, `order`, `export` | Read a whole value. |
+//! | `calls` | Finds the calls in a workflow step's template. |
 
 mod atom;
+mod calls;
 mod closedness;
 mod comprehensions;
 mod conjuncts;
@@ -38,6 +40,7 @@ use machinery::budget::{BYTES_PER_STEP, Budget, Exhausted};
 use typed_arena::Arena;
 
 pub(crate) use self::atom::{Atom, Term};
+pub use self::calls::{Call, CallPath};
 use self::closedness::Tag;
 use self::comprehensions::{Guard, Run};
 pub(crate) use self::constraints::Check;

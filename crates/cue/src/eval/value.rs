@@ -15,8 +15,8 @@ const COPY_BYTES_PER_JSON_BYTE: usize = 16;
 /// A value of an evaluation. It is evaluated as far as it is read.
 #[derive(Clone, Copy)]
 pub struct Value<'a> {
-    evaluator: &'a Evaluator<'a>,
-    node: &'a Node<'a>,
+    pub(super) evaluator: &'a Evaluator<'a>,
+    pub(super) node: &'a Node<'a>,
 }
 
 /// A place in the JSON that the caller gave.
@@ -52,11 +52,11 @@ pub struct Member<'a> {
 
 impl<'a> Evaluator<'a> {
     /// Converts a result for the caller. After an abort, even a result that looks right cannot be trusted.
-    fn report<T>(&'a self, outcome: Outcome<'a, T>) -> Result<T, Failure> {
+    pub(super) fn report<T>(&'a self, outcome: Outcome<'a, T>) -> Result<T, Failure> {
         self.abort.get().map_or(outcome, Err).map_err(|bottom| bottom.to_failure())
     }
 
-    fn value_of(&'a self, sources: Outcome<'a, Vec<Source<'a>>>) -> Result<Value<'a>, Failure> {
+    pub(super) fn value_of(&'a self, sources: Outcome<'a, Vec<Source<'a>>>) -> Result<Value<'a>, Failure> {
         let conjunct = |source| Conjunct::new(source, Context::default());
         let node = sources.and_then(|sources| self.temporary(&Vec::from_iter(sources.into_iter().map(conjunct))));
         self.report(node).map(|node| Value { evaluator: self, node })
@@ -226,7 +226,8 @@ impl<'a> Value<'a> {
         self.evaluator.apply_patterns(self.node).is_ok() && self.node.conjuncts.is_empty()
     }
 
-    /// Returns the comments that start with `+` above the declarations of this field, without that sign.
+    /// Returns the comments that start with `+` above the declarations of this field, without that sign, and its
+    /// attributes.
     pub fn directives(self) -> Vec<&'a str> {
         let is_in_effect = |conjunct: &Conjunct<'a>| match conjunct.source {
             Source::Guarded(guard, _) => self.evaluator.frames_of(guard).is_ok_and(|frames| !frames.is_empty()),

@@ -121,6 +121,7 @@ impl<'s> Compiler<'s> {
             Marker::Required => Presence::Required,
             Marker::Plain => Presence::Regular,
         };
+        directives.extend(field.attributes.iter().cloned());
         Ok(Field { presence, value, directives, position: self.position(field.offset) })
     }
 

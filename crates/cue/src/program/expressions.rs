@@ -171,6 +171,10 @@ impl<'s> Compiler<'s> {
             (Some(path), [Suffix::Select(member), rest @ ..]) if !path.starts_with(VELA_PREFIX) => {
                 (library::member(path, &member.text), rest)
             }
+            (Some(path), [Suffix::Select(member), rest @ ..]) if self.calls.is_some() => {
+                let package = path.strip_prefix(VELA_PREFIX).unwrap_or(path);
+                return Ok((self.outside_call(format!("{package}.{}", member.text), offset), rest));
+            }
             (Some(path), _) => {
                 self.all(suffixes.iter().flat_map(Suffix::operands))?;
                 if !path.starts_with(VELA_PREFIX) {
@@ -208,6 +212,22 @@ impl<'s> Compiler<'s> {
     }
 
     /// Compiles a constant of the library, which is written in CUE.
+    /// Compiles a member of one of KubeVela's packages to an open struct that has its name. `#Steps` only groups calls.
+    fn outside_call(&mut self, name: String, offset: usize) -> ExprKind {
+        let mut body = super::Struct { has_ellipsis: true, ..super::Struct::default() };
+        if !name.ends_with(".#Steps") {
+            if let Some(calls) = self.calls.as_mut().filter(|calls| !calls.contains(&name)) {
+                calls.push(name.clone());
+            }
+            let position = self.position(offset);
+            let value = Expr { kind: ExprKind::String(name), position, is_unified: false };
+            let field = super::Field { presence: super::Presence::Regular, value, directives: Vec::new(), position };
+            let label = syntax::Name { text: super::CALL_FIELD.to_owned(), is_regular: false };
+            body.declarations.push(super::Declaration::Field(label, field));
+        }
+        ExprKind::Struct(body)
+    }
+
     fn constant(&self, source: &str, position: Position) -> Compiled<ExprKind> {
         let file = syntax::parse(source)?;
         let no_imports = HashMap::new();

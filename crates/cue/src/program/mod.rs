@@ -16,17 +16,28 @@ use crate::syntax::{File, Name};
 /// An expression is mostly part of a declaration, in a list with room to spare.
 const BYTES_PER_EXPRESSION: usize = 2 * size_of::<Declaration>();
 
+/// The definition that marks a struct as a call, and holds its name.
+pub const CALL_FIELD: &str = "#call";
+
 /// A compiled template. It is immutable, so any number of evaluations can share it.
 pub struct Program {
     pub(crate) root: Expr,
     footprint: usize,
+    calls: Vec<String>,
 }
 
 impl Program {
-    pub(crate) fn compile(template: &str, file: &File, given: &[&str]) -> Result<Program, Error> {
+    pub(crate) fn compile(template: &str, file: &File, given: &[&str], has_calls: bool) -> Result<Program, Error> {
         let mut compiler = Compiler::new(template, &file.imports);
+        compiler.calls = has_calls.then(Vec::new);
         let root = compiler.file(&file.body, given)?;
-        Ok(Program { root, footprint: 2 * template.len() + compiler.expressions.get() * BYTES_PER_EXPRESSION })
+        let footprint = 2 * template.len() + compiler.expressions.get() * BYTES_PER_EXPRESSION;
+        Ok(Program { root, footprint, calls: compiler.calls.unwrap_or_default() })
+    }
+
+    /// Returns the name of each call that the template has, whether or not it is reached.
+    pub fn calls(&self) -> &[String] {
+        &self.calls
     }
 
     /// Estimates the memory that the program takes.
@@ -163,7 +174,7 @@ pub enum Declaration {
 pub struct Field {
     pub presence: Presence,
     pub value: Expr,
-    /// The comment lines above the field that start with `+`, without it.
+    /// The comment lines above the field that start with `+`, without it, and then its attributes.
     pub directives: Vec<String>,
     pub position: Position,
 }

@@ -42,6 +42,8 @@ pub struct Compiler<'s> {
     is_in_aliased_label: bool,
     /// How many expressions the current one is inside of.
     pub depth: usize,
+    /// The calls that have been compiled. It is `None` for a template that makes none.
+    pub calls: Option<Vec<String>>,
     /// How many expressions have been compiled.
     pub expressions: Cell<usize>,
 }
@@ -77,6 +79,7 @@ impl<'s> Compiler<'s> {
             scopes: Vec::new(),
             is_in_aliased_label: false,
             depth: 0,
+            calls: None,
             expressions: Cell::new(0),
         }
     }

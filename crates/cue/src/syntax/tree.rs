@@ -104,7 +104,6 @@ pub struct Field {
     /// The lines of the comment above the field.
     pub comment: Vec<String>,
     /// Each attribute as it is written, such as `@step(1)`.
-    #[expect(dead_code, reason = "the tree keeps all of a template, and no attribute affects a value")]
     pub attributes: Vec<String>,
     /// Where the label starts in the text.
     pub offset: usize,

@@ -159,7 +159,16 @@ impl Renderer<'_> {
         own.extend(APPLICATION_FIELDS.map(|field| (field, None)));
         let digest = evaluations::digest_of(&shared);
         let component_type = &templates.workload_type;
-        let context = Context { name, component_type, shared: Arc::new(shared), own, for_traits, objects, replicas };
+        let context = Context {
+            statuses: None,
+            name,
+            component_type,
+            shared: Arc::new(shared),
+            own,
+            for_traits,
+            objects,
+            replicas,
+        };
         let outputs = evaluations::run(calls, &context, &digest, self.budget);
         // A template that lacked steps only because the others had used them up is not at fault.
         self.budget.demand(SLOW_WORK_STEPS)?;

@@ -81,6 +81,7 @@ pub use self::vela::{
     APPLICATION, Clusters, Component, DEFINITION_REVISION, Destination, LOCAL_CLUSTER, Placement, RenderSettings,
     ResolvedApplication, TemplateUse, Terraform, VELA_KINDS, VELA_NAMESPACE, have_the_same_spec, resolve_application,
 };
+pub use self::vela::{definition_in, is_built_in, without_revision};
 use super::configuration;
 
 /// The work that one object may take: about a second, or 20 MB of copies.

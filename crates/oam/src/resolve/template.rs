@@ -147,7 +147,7 @@ impl Template {
         Template::new(Some(("/properties", text)))
     }
 
-    fn new(source: Option<(&'static str, String)>) -> Self {
+    pub(super) fn new(source: Option<(&'static str, String)>) -> Self {
         Template { source, fingerprint: OnceLock::new(), pinned: OnceLock::new() }
     }
 
@@ -172,6 +172,12 @@ impl Template {
     pub fn pin(&self) -> Option<&Translated> {
         self.source.as_ref()?;
         Some(self.pinned.get_or_init(|| self.translate()))
+    }
+
+    /// Does what [`Self::pin`] does, for a caller that keeps the result.
+    pub fn translation(&self) -> Option<Arc<Translated>> {
+        self.pin()?;
+        self.pinned.get().cloned()
     }
 
     fn fingerprint(&self) -> &Fingerprint {

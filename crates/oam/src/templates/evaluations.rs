@@ -52,6 +52,10 @@ pub fn run(
     shared: &Digest,
     budget: &mut Budget,
 ) -> Result<Vec<Output>, CallError> {
+    // The controller renders each revision once, so its results would only fill the cache.
+    if context.statuses.is_some() {
+        return templates::run(calls, context, budget);
+    }
     let key = key_of(calls, context, shared);
     if let Some(known) = EVALUATIONS.get(&key).filter(|known| known.steps < budget.left())
         && budget.spend(known.steps).is_ok()
@@ -67,7 +71,7 @@ pub fn run(
 }
 
 fn key_of(calls: &[Call<'_>], context: &Context<'_>, shared: &Digest) -> Key {
-    let Context { name, component_type, shared: _, own, for_traits, objects, replicas } = context;
+    let Context { name, component_type, shared: _, own, for_traits, objects, replicas, statuses: _ } = context;
     let mut key = digest::Context::new(&SHA256);
     key.update(shared.as_ref());
     key.update(json!([name, component_type, own, for_traits, objects, replicas]).to_string().as_bytes());

@@ -62,6 +62,8 @@ pub struct Context<'c> {
     pub objects: Vec<(Option<String>, Json)>,
     /// The replicas that the caller gives to a workload that has a program.
     pub replicas: Option<Json>,
+    /// The status of each live object, by its key in `outputs`. It is `None` if that is known only at run time.
+    pub statuses: Option<&'c [(Option<String>, Json)]>,
 }
 
 /// An object that a template has made, with every patch applied.
@@ -149,6 +151,15 @@ pub fn run(calls: &[Call<'_>], context: &Context<'_>, budget: &mut Budget) -> Re
             Ok(component.objects.into_iter().map(|object| object.output).collect())
         })
     })
+}
+
+/// Returns an object with a patch applied as a trait's is.
+pub fn patched<'a>(evaluator: &'a Evaluator<'a>, object: Json, patch: Value<'a>) -> Result<Json, Cause> {
+    let mut object = Object::new(0, None, evaluator.json(Arc::new(object), None)?);
+    object.export(evaluator, 0)?;
+    object.patch_as_directed(evaluator, patch)?;
+    object.export(evaluator, 1)?;
+    Ok(object.output.exported.value)
 }
 
 /// A component whose templates are being run.
@@ -246,7 +257,11 @@ impl<'a> Component<'a, '_> {
         evaluator.charge(self.objects.len())?;
         let mut outputs = std::collections::BTreeMap::new();
         for object in &self.objects {
-            let seen = object.as_traits_see_it(evaluator, call.sees_status)?;
+            let mut seen = object.as_traits_see_it(evaluator, call.sees_status && self.context.statuses.is_none())?;
+            let mut statuses = self.context.statuses.into_iter().flatten().filter(|_| call.sees_status);
+            if let Some((_, status)) = statuses.find(|(name, _)| *name == object.output.name) {
+                seen = evaluator.all(&[seen, evaluator.structure(&[("status", json(status.clone(), None)?)])?])?;
+            }
             match &object.output.name {
                 None => fields.push(("output", seen)),
                 Some(name) => drop(outputs.insert(name.as_str(), seen)),

@@ -21,6 +21,7 @@ fn run_all(templates: &[&str], unknown: &[Vec<Step>]) -> Result<Vec<Output>, Cal
         sees_status: false,
     };
     let context = Context {
+        statuses: None,
         name: "web",
         component_type: "worker",
         shared: Arc::new(json!({"appName": "shop"})),

@@ -16,6 +16,8 @@ pub struct Subscription {
     cache: Arc<Cache>,
     notify: Arc<Notify>,
     ids: Mutex<Vec<IndexId>>,
+    /// The subscriptions to the caches of other clusters, which wake the same reader.
+    others: Mutex<Vec<Subscription>>,
 }
 
 impl Subscription {
@@ -53,7 +55,8 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(cache: Arc<Cache>) -> Self {
-        let subscription = Subscription { cache, notify: Arc::default(), ids: Mutex::default() };
+        let subscription =
+            Subscription { cache, notify: Arc::default(), ids: Mutex::default(), others: Mutex::default() };
         Reader { subscription, decoded: Mutex::default() }
     }
 
@@ -77,6 +80,20 @@ impl Reader {
 
     pub fn object(&self, namespace: &str, object: &Reference) -> Option<Arc<Value>> {
         self.object_at(IndexId::of_reference(namespace, object))
+    }
+
+    /// Reads an object from the cache of any cluster.
+    pub fn object_in(&self, cache: &Arc<Cache>, name: IndexId) -> Option<Arc<Value>> {
+        if Arc::ptr_eq(cache, self.cache()) {
+            return self.object_at(name);
+        }
+        let mut others = self.subscription.others.lock();
+        if others.iter().all(|other| !Arc::ptr_eq(&other.cache, cache)) {
+            let notify = self.subscription.notify.clone();
+            others.push(Subscription { cache: cache.clone(), notify, ids: Mutex::default(), others: Mutex::default() });
+        }
+        let subscription = others.iter().find(|other| Arc::ptr_eq(&other.cache, cache))?;
+        self.decode(&subscription.read(name, |store| store.get(name))?)
     }
 
     /// Decodes an entry, at most once for this reader.

@@ -8,7 +8,7 @@ mod declared;
 mod dependency;
 mod metered;
 mod pod_access;
-mod pod_fields;
+pub mod pod_fields;
 mod run_time;
 mod templated;
 

@@ -11,7 +11,7 @@ use machinery::field::{Diagnostic, Place, Reason, Step, shorten};
 use machinery::metadata;
 use serde_json::Value;
 
-use super::context::{self, ClusterVersion, RunTimeValues};
+use super::context::{self, ClusterVersion, RunTimeValues, RunningValues};
 use super::metadata::{Metadata, place};
 use super::{ComponentError, ErrorKind, RenderedObject, place_of_input, terraform};
 use crate::field_path;
@@ -25,6 +25,7 @@ pub struct ComponentRenderer<'a> {
     shared_digest: Digest,
     run_time: RunTimeValues,
     metadata: Metadata<'a>,
+    running: Option<RunningValues>,
 }
 
 impl<'a> ComponentRenderer<'a> {
@@ -36,7 +37,27 @@ impl<'a> ComponentRenderer<'a> {
             shared_context: Arc::new(shared_context),
             run_time,
             metadata: Metadata::of(application),
+            running: None,
         }
+    }
+
+    /// Gives the templates the values that only the controller has.
+    pub fn with_running(self, running: RunningValues) -> Self {
+        ComponentRenderer { running: Some(running), ..self }
+    }
+
+    fn own_fields(
+        &self,
+        component: &Component,
+        namespace: &str,
+        cluster: Option<&str>,
+    ) -> Vec<(&'static str, Option<Value>)> {
+        let mut fields = context::own_fields(component, namespace, cluster, self.run_time);
+        for (name, value) in self.running.iter().flat_map(RunningValues::fields) {
+            fields.retain(|(other, _)| *other != name);
+            fields.push((name, Some(value)));
+        }
+        fields
     }
 
     /// Renders a component for one of its destination's clusters.
@@ -47,12 +68,12 @@ impl<'a> ComponentRenderer<'a> {
         cluster: Option<&str>,
         budget: &mut Budget,
     ) -> Result<Vec<RenderedObject>, ComponentError> {
-        if component.workload.type_name == "ref-objects" {
+        if component.workload.type_name == "ref-objects" && self.running.is_none() {
             let why = "its objects are left out, because they are read from the cluster at run time";
             return Err(error(ErrorKind::RunTime, &component.workload.place, why));
         }
         let namespace = destination.namespace.as_deref();
-        let fields = context::own_fields(component, namespace.unwrap_or(self.namespace), cluster, self.run_time);
+        let fields = self.own_fields(component, namespace.unwrap_or(self.namespace), cluster);
         let mut objects = self.run(component, namespace.unwrap_or(self.namespace), fields, budget)?;
         self.metadata.complete_component(&mut objects)?;
         let is_managed = component.traits.iter().any(|each| has_setting(each, |settings| settings.manages_workload));
@@ -75,9 +96,9 @@ impl<'a> ComponentRenderer<'a> {
 
     /// Renders a policy that makes objects.
     pub fn policy(&self, policy: &Component, budget: &mut Budget) -> Result<Vec<RenderedObject>, ComponentError> {
-        let mut fields = context::own_fields(policy, self.namespace, None, self.run_time);
+        let mut fields = self.own_fields(policy, self.namespace, None);
         // `vela dry-run` puts the components' objects here, and KubeVela's controller does not.
-        fields.push(("artifacts", None));
+        fields.push(("artifacts", self.running.as_ref().map(|_| Value::Object(Default::default()))));
         let mut objects = self.run(policy, self.namespace, fields, budget)?;
         for object in &mut objects {
             self.metadata.complete_policy(object);
@@ -102,6 +123,7 @@ impl<'a> ComponentRenderer<'a> {
             for_traits: Vec::new(),
             objects: Vec::new(),
             replicas: None,
+            statuses: self.running.as_ref().map(|running| running.statuses.as_slice()),
         };
         let mut outputs = evaluations::run(&calls, &context, &self.shared_digest, budget)
             .map_err(|failed| error_of(component, failed))?;

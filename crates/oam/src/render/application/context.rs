@@ -32,6 +32,27 @@ pub enum RunTimeValues {
     Unknown,
 }
 
+/// The values that only the controller has.
+#[derive(Default)]
+pub struct RunningValues {
+    pub app_revision: String,
+    pub app_revision_number: i64,
+    /// The hash of the component.
+    pub revision: String,
+    /// The status of each live object of the component, by its key in `outputs`, for the traits that come after them.
+    pub statuses: Vec<(Option<String>, Value)>,
+}
+
+impl RunningValues {
+    pub(super) fn fields(&self) -> [(&'static str, Value); 3] {
+        [
+            ("appRevision", self.app_revision.as_str().into()),
+            ("appRevisionNum", self.app_revision_number.into()),
+            ("revision", self.revision.as_str().into()),
+        ]
+    }
+}
+
 /// The version that is assumed when there is no cluster to ask.
 impl Default for ClusterVersion {
     fn default() -> Self {
@@ -56,10 +77,12 @@ impl FromStr for ClusterVersion {
 pub fn shared_fields(application: &Value, version: &ClusterVersion) -> Value {
     let map =
         |field| metadata::get(application, field).filter(|map| map.is_object()).cloned().unwrap_or_else(|| json!({}));
+    let mut annotations = map("annotations");
+    metadata::set_field(&mut annotations, crate::WRITER_ANNOTATION, None);
     json!({
         "appName": metadata::text(application, "name"),
         "appLabels": map("labels"),
-        "appAnnotations": map("annotations"),
+        "appAnnotations": annotations,
         "components": application.pointer("/spec/components"),
         "workflowName": annotation(application, "app.oam.dev/workflowName").unwrap_or_default(),
         "publishVersion": annotation(application, PUBLISH_VERSION).unwrap_or_default(),

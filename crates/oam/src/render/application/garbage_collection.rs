@@ -25,7 +25,7 @@ pub fn keeps(application: &Value, object: &Value) -> bool {
 }
 
 /// A selector matches if it has some list, and each list that it has holds the object's value.
-fn selects(selector: &Value, object: &Value) -> bool {
+pub fn selects(selector: &Value, object: &Value) -> bool {
     let of_labels = LABEL_SELECTORS.map(|(field, key)| (field, label(object, key).unwrap_or_default()));
     let of_identity = [("resourceTypes", kind_of(object)), ("resourceNames", metadata::text(object, "name"))];
     let mut tests = of_labels.into_iter().chain(of_identity).filter_map(|(field, own)| {

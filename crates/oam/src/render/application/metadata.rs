@@ -22,7 +22,10 @@ const RESOURCE_TYPE_LABEL: &str = "app.oam.dev/resourceType";
 const AUXILIARY: &str = "AuxiliaryWorkload";
 const LABEL_FILTER: &str = "filter.oam.dev/label-keys";
 const ANNOTATION_FILTER: &str = "filter.oam.dev/annotation-keys";
-const NEVER_COPIED: [&str; 4] = [
+const NEVER_COPIED: [&str; 7] = [
+    crate::WRITER_ANNOTATION,
+    crate::vela::VOUCHED,
+    crate::vela::RESTART_WORKFLOW,
     "kubectl.kubernetes.io/last-applied-configuration",
     "app.oam.dev/inplace-upgrade",
     LABEL_FILTER,

@@ -17,7 +17,7 @@ use machinery::kinds::Kinds;
 use serde_json::Value;
 
 pub use self::component::ComponentRenderer;
-pub use self::context::{ClusterVersion, RunTimeValues};
+pub use self::context::{ClusterVersion, RunTimeValues, RunningValues, shared_fields};
 use super::Reference;
 use crate::resolve::{self, Clusters, Component, FULL_BUDGET, Library, Severity};
 use crate::templates::NAME_SOURCE;
@@ -68,6 +68,11 @@ impl RenderedObject {
     /// Returns the component, trait or policy that made the object.
     pub fn maker(&self) -> Place {
         self.component.uses().nth(self.maker).map(|maker| maker.place.clone()).unwrap_or_default()
+    }
+
+    /// Returns the workload, trait or policy that made the object.
+    pub fn made_by(&self) -> &crate::resolve::TemplateUse {
+        self.component.uses().nth(self.maker).unwrap_or(&self.component.workload)
     }
 
     /// Whether the object's kind, namespace and name are known before run time.

@@ -40,6 +40,10 @@ pub fn names(role: Role) -> &'static [&'static str] {
     }
 }
 
+pub fn is_built_in(role: Role, type_name: &str) -> bool {
+    names(role).contains(&type_name)
+}
+
 /// Removes the properties that KubeVela reads, although its definitions do not declare them.
 pub fn drop_undeclared(entry: &Entry<'_>, properties: &mut Value) {
     match (entry.role, entry.type_name()) {

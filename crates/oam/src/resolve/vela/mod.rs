@@ -21,11 +21,12 @@ use machinery::json::items;
 use machinery::json::kind_of;
 use serde_json::{Map, Value};
 
+pub use self::built_ins::is_built_in;
 pub use self::components::{Component, TemplateUse};
 use self::entries::text;
 pub use self::entries::{Entry, entries, without_revision};
 use self::lookup::Lookups;
-pub use self::lookup::capability_in;
+pub use self::lookup::{capability_in, definition_in};
 pub use self::normalize_spec::have_the_same_spec;
 pub use self::placements::{Clusters, Destination, LOCAL_CLUSTER, Placement, ResolvedApplication, resolve_application};
 pub use self::settings::{RenderSettings, Terraform};

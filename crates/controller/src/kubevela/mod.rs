@@ -1,0 +1,86 @@
+//! The runtime for KubeVela's Applications and WorkflowRuns. `docs/kubevela-runtime.md` is its manual.
+//!
+//! It has a cache of its own, since KubeVela marks objects with other labels than configurations do.
+//!
+//! - `objects` writes, repairs and deletes an Application's objects in any of the `clusters`, within the writers' `rights`.
+//! - `workflow` runs steps, and makes the calls of their templates.
+//! - `application`, `workflow_run` and `definition_revisions` are the reconcilers.
+
+mod application;
+mod clusters;
+mod definition_revisions;
+mod indexes;
+mod lease;
+mod objects;
+mod rights;
+mod status_writer;
+mod workflow;
+mod workflow_run;
+
+use std::sync::Arc;
+
+use cluster::ClusterKinds;
+use tokio_util::sync::CancellationToken;
+
+use self::clusters::Clusters;
+use self::indexes::VelaIndexer;
+use self::rights::Reviews;
+use crate::client::{Api, HttpClient};
+use crate::engine::cache::Cache;
+use crate::engine::metrics::Metrics;
+use crate::engine::{Discovery, Engine, Scheduler};
+
+pub struct ApplicationOptions {
+    /// How many ApplicationRevisions to keep beside the latest.
+    pub revision_limit: usize,
+}
+
+/// What the reconcilers share.
+struct Runtime {
+    options: ApplicationOptions,
+    platform_namespaces: Vec<String>,
+    clusters: Clusters,
+    reviews: Reviews,
+}
+
+/// Runs Applications whenever KubeVela's own controller does not, until `stop` is cancelled.
+pub async fn run(
+    kube_client: kube::Client,
+    options: ApplicationOptions,
+    platform_namespaces: Vec<String>,
+    metrics: Metrics,
+    stop: CancellationToken,
+) {
+    let client = Arc::new(HttpClient::new(kube_client.clone()));
+    let engine = Arc::new(Engine {
+        api: Api::for_reconcilers(client.clone(), metrics.writes.clone()),
+        cache: Cache::new(client, VelaIndexer, stop.clone()),
+        discovery: Discovery::new(ClusterKinds::new(Some(kube_client), packages::resource::own_kinds())),
+        metrics,
+    });
+    let clusters = Clusters::new(engine.clone(), stop.clone());
+    let runtime = Arc::new(Runtime { options, platform_namespaces, clusters, reviews: Reviews::default() });
+    let mut kubevela = lease::KubeVelaLeases::new(engine.api.clone());
+    loop {
+        kubevela.wait_until_free().await;
+        engine.cache.watch_permanently(indexes::ALWAYS_WATCHED.into_iter()).await;
+        tracing::info!("running Applications");
+        let working = stop.child_token();
+        let scheduler = Scheduler::new(engine.clone(), working.clone());
+        scheduler.start(application::ApplicationReconciler(runtime.clone()));
+        scheduler.start(workflow_run::RunReconciler(runtime.clone()));
+        scheduler.start(definition_revisions::DefinitionReconciler(runtime.clone()));
+        kubevela.wait_until_held().await;
+        working.cancel();
+    }
+}
+
+/// Returns the present time as Kubernetes writes it.
+fn now() -> String {
+    machinery::metadata::timestamp(jiff::Timestamp::now()).as_str().unwrap_or_default().to_owned()
+}
+
+/// Returns how long it is until a time, or `None` if that has passed.
+fn time_until(time: jiff::Timestamp) -> Option<std::time::Duration> {
+    time.duration_since(jiff::Timestamp::now()).try_into().ok()
+}

@@ -1,0 +1,392 @@
+//! Writing objects: decide what each needs, check the writers' rights, record it, and only then send it.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use machinery::metadata;
+use oam::field_path;
+use oam::render::{Reference, is_claim, is_retained, label, mark, must_retain, requested_storage};
+use oam::vela::{COMPONENT_LABEL, Collection, NAME_LABEL, NAMESPACE_LABEL, Occasion, TRAIT_TYPE_LABEL, merge};
+use serde_json::Value;
+
+use super::{Address, ObjectError, Objects, SHARED_BY, Tracked, controller_of, sharers_of, without_managers};
+use crate::applier::EventType;
+use crate::client::{Api, Kind, Propagation, RequestError};
+use crate::kubevela::rights::RightsError;
+
+const MAX_TRIES: usize = 4;
+/// KubeVela would take an object with its old hash for unchanged.
+const RENDER_HASH_LABEL: &str = "oam.dev/render-hash";
+const STORAGE: &str = "/spec/resources/requests/storage";
+
+/// What has made some objects.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Policy,
+    /// All the values of the objects follow from the Application, which more users may read than Secrets.
+    Component,
+    /// The objects may hold values that were read from the cluster, so a Secret's content is not recorded.
+    Step,
+}
+
+pub(super) enum Write {
+    Nothing,
+    Create(Value),
+    Update(Value),
+    /// The object is deleted now, and created by a later try.
+    Delete,
+}
+
+pub(super) struct Desired {
+    pub address: Address,
+    pub object: Value,
+    pub live: Option<Arc<Value>>,
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl Desired {
+    fn state_with(&self, live: &Value) -> u64 {
+        let content = Vec::from_iter(
+            live.as_object().into_iter().flatten().filter(|(name, _)| !["status", "metadata"].contains(&name.as_str())),
+        );
+        hash((&self.object, content, ["uid", "labels", "annotations"].map(|field| metadata::get(live, field))))
+    }
+
+    fn tracked(&self, cluster: &str) -> Tracked {
+        let Address { kind, namespace, name, .. } = &self.address;
+        let of_label = |key| label(&self.object, key).unwrap_or_default().to_owned();
+        Tracked {
+            api_version: kind.api_version().to_owned(),
+            kind: kind.name().to_owned(),
+            namespace: namespace.clone(),
+            name: name.clone(),
+            cluster: cluster.to_owned(),
+            component: of_label(COMPONENT_LABEL),
+            r#trait: of_label(TRAIT_TYPE_LABEL),
+            ..Tracked::default()
+        }
+    }
+}
+
+impl Write {
+    async fn send(&self, api: &Api, Desired { address, live, .. }: &Desired) -> Result<Option<Value>, RequestError> {
+        match (self, live) {
+            (Write::Create(object), _) => api.create(&address.kind, object).await.map(Some),
+            (Write::Update(object), _) => api.replace(&address.kind, object).await.map(Some),
+            (Write::Delete, Some(live)) => {
+                api.delete(&address.kind, live.as_ref().into(), Propagation::Background).await.map(|_| None)
+            }
+            (Write::Delete | Write::Nothing, _) => Ok(None),
+        }
+    }
+}
+
+impl Objects<'_> {
+    /// Brings objects to their desired state in one cluster, and returns them as they then are.
+    pub async fn dispatch(
+        &mut self,
+        cluster: &str,
+        objects: Vec<Value>,
+        source: Source,
+    ) -> Result<Vec<Arc<Value>>, ObjectError> {
+        self.rights.require_cluster(cluster).await?;
+        // What follows a Namespace or a CRD cannot even be tried before that exists.
+        let is_needed_first =
+            |object: &Value| ["Namespace", "CustomResourceDefinition"].contains(&machinery::json::kind_of(object));
+        let (first, later): (Vec<_>, Vec<_>) =
+            objects.into_iter().enumerate().partition(|(_, object)| is_needed_first(object));
+        let mut results = Vec::new();
+        for batch in [first, later] {
+            let (positions, objects): (Vec<usize>, Vec<Value>) = batch.into_iter().unzip();
+            results.extend(positions.into_iter().zip(self.dispatch_together(cluster, objects, source).await?));
+        }
+        results.sort_by_key(|(position, _)| *position);
+        Ok(results.into_iter().map(|(_, live)| live).collect())
+    }
+
+    async fn dispatch_together(
+        &mut self,
+        cluster: &str,
+        objects: Vec<Value>,
+        source: Source,
+    ) -> Result<Vec<Arc<Value>>, ObjectError> {
+        let mut all: Vec<Desired> = Vec::new();
+        for object in objects {
+            let desired = self.prepare(cluster, object).await?;
+            // Of several objects with one name, KubeVela applies the last.
+            for earlier in all.iter_mut().filter(|it| it.address.to_string() == desired.address.to_string()) {
+                earlier.object.clone_from(&desired.object);
+            }
+            all.push(desired);
+        }
+        let mut writes = Vec::new();
+        for desired in &all {
+            let write = self.plan(desired, Occasion::Workflow)?;
+            self.authorize(desired, &write, &all).await?;
+            writes.push(write);
+        }
+        self.record(cluster, &all, source).await?;
+        let mut results = Vec::new();
+        for (desired, write) in all.into_iter().zip(writes) {
+            results.push(self.execute(desired, write, Occasion::Workflow).await?);
+        }
+        Ok(results)
+    }
+
+    async fn prepare(&self, cluster: &str, mut object: Value) -> Result<Desired, ObjectError> {
+        let address = self.address(cluster, &Reference::to(&object), metadata::text(&object, "namespace")).await?;
+        if let Some(why) =
+            machinery::names::path_segment(&address.name).or(address.name.is_empty().then_some("is missing"))
+        {
+            return Err(address.refused(format!("has no valid name: it {why}")));
+        }
+        merge::normalize(&mut object);
+        metadata::set(
+            &mut object,
+            "namespace",
+            Some(address.namespace.as_str()).filter(|it| !it.is_empty()).map(Value::from),
+        );
+        if self.trackers.is_some() {
+            mark(&mut object, "labels", NAME_LABEL, &self.owner.reference.name);
+            mark(&mut object, "labels", NAMESPACE_LABEL, &self.owner.namespace);
+        }
+        let mut live = self.cached(&address);
+        // A granted object that no watch shows is most likely new, and a create finds out if it is not.
+        let is_likely_new = address.cluster.is_local() && self.rights.is_granted(&address.kind, &address.namespace);
+        if live.is_none() && (!is_likely_new || self.policies.only_reads(&object)) {
+            live = address.fetch().await?;
+        }
+        Ok(Desired { address, object, live })
+    }
+
+    /// Decides what an object needs, and fails if it belongs to another.
+    pub(super) fn plan(&self, desired: &Desired, occasion: Occasion) -> Result<Write, ObjectError> {
+        let Desired { address, object, live } = desired;
+        let key = self.key();
+        let shares = self.policies.shares(object);
+        let mut wanted = object.clone();
+        if shares {
+            let mut sharers = live.as_deref().map(sharers_of).unwrap_or_default();
+            sharers.extend((!sharers.contains(&key.as_str())).then_some(key.as_str()));
+            mark(&mut wanted, "annotations", SHARED_BY, &sharers.join(","));
+        }
+        let Some(live) = live.as_deref() else {
+            if self.policies.only_reads(object) {
+                return Err(address.refused("is read-only, and does not exist"));
+            }
+            merge::record(&mut wanted, object);
+            return Ok(Write::Create(wanted));
+        };
+        if metadata::is_deleting(live) {
+            return Err(ObjectError::Waiting(format!("the {address} is still being deleted")));
+        } else if self.policies.only_reads(object) {
+            return Ok(Write::Nothing);
+        }
+        match controller_of(live) {
+            _ if self.trackers.is_none() => {}
+            Some(other) if other != key && shares && !sharers_of(live).is_empty() => {
+                let mut joined = live.clone();
+                mark(
+                    &mut joined,
+                    "annotations",
+                    SHARED_BY,
+                    metadata::annotation(&wanted, SHARED_BY).unwrap_or_default(),
+                );
+                return Ok(if joined == *live { Write::Nothing } else { Write::Update(joined) });
+            }
+            Some(other) if other != key => {
+                return Err(address.refused(format!("is managed by the application {other}")));
+            }
+            _ if self.policies.takes_over(object) => {}
+            None => {
+                return Err(
+                    address.refused("exists, and is not managed by any application; a take-over policy would adopt it")
+                );
+            }
+            Some(_) if is_retained(live) && label(live, COMPONENT_LABEL) != label(object, COMPONENT_LABEL) => {
+                return Err(address.refused("is retained for another component; a take-over policy would adopt it"));
+            }
+            Some(_) => {}
+        }
+        if self.settled.0.get(&hash(address.to_string())) == Some(&desired.state_with(live)) {
+            return Ok(Write::Nothing);
+        }
+        self.plan_update(desired, wanted, live, occasion)
+    }
+
+    fn plan_update(
+        &self,
+        desired: &Desired,
+        mut wanted: Value,
+        live: &Value,
+        occasion: Occasion,
+    ) -> Result<Write, ObjectError> {
+        let object = &desired.object;
+        let mut kept = self.policies.applied_once(object, occasion);
+        kept.extend(self.autoscaled_field(desired, occasion));
+        for path in kept {
+            match field_path::get(live, &path) {
+                _ if path.is_empty() => return Ok(Write::Nothing),
+                Some(value) => {
+                    field_path::make(&mut wanted, &path).into_iter().for_each(|(field, _)| field.clone_from(value))
+                }
+                None => field_path::remove(&mut wanted, &path),
+            }
+        }
+        // A claim cannot shrink.
+        if is_claim(live) && requested_storage(&wanted).is_some_and(|size| Some(size) < requested_storage(live)) {
+            wanted
+                .pointer_mut(STORAGE)
+                .into_iter()
+                .zip(live.pointer(STORAGE))
+                .for_each(|(size, grown)| size.clone_from(grown));
+        }
+        if occasion == Occasion::Repair {
+            let restored = merge::restored(live, &wanted);
+            return Ok(if restored == *live { Write::Nothing } else { Write::Update(restored) });
+        }
+        if self.policies.needs_recreation(&wanted, live) {
+            if must_retain(Some(object), Some(live)) && self.policies.collection(object).is_none() {
+                return Err(desired.address.refused("is retained, so it is not deleted to be created again"));
+            }
+            return Ok(Write::Delete);
+        }
+        let earlier =
+            self.trackers.as_ref().and_then(|all| all.latest(&desired.tracked(&desired.address.cluster.name)));
+        let mut merged = merge::three_way(live, earlier.and_then(|entry| entry.raw.as_ref()), &wanted);
+        if self.policies.replaces(object) && merged != *live {
+            merged = wanted;
+            metadata::set(&mut merged, "resourceVersion", metadata::get(live, "resourceVersion").cloned());
+        }
+        merge::record(&mut merged, object);
+        if let Some(labels) = merged.pointer_mut("/metadata/labels") {
+            metadata::set_field(labels, RENDER_HASH_LABEL, None);
+        }
+        Ok(if merged == *live { Write::Nothing } else { Write::Update(merged) })
+    }
+
+    /// Fails unless the writers may have this write. `siblings` are written with it.
+    pub(super) async fn authorize(
+        &self,
+        desired: &Desired,
+        write: &Write,
+        siblings: &[Desired],
+    ) -> Result<(), ObjectError> {
+        let Desired { address, object, live } = desired;
+        let is_foreign = live.as_deref().is_some_and(|live| !self.controls(live));
+        if !address.cluster.is_local() {
+            return Ok(self.rights.require_cluster(&address.cluster.name).await?);
+        } else if is_foreign {
+            self.rights.require("get", &address.kind, &address.namespace, &address.name).await?;
+        }
+        if matches!(write, Write::Nothing) {
+            return Ok(());
+        }
+        // The cluster fills a Secret of this type with the token of any account.
+        let is_token = object["type"] == "kubernetes.io/service-account-token";
+        if !is_foreign && !is_token && self.rights.is_granted(&address.kind, &address.namespace) {
+            // A Secret or a claim that may be new could turn out to be another's, so only one that is known counts.
+            let is_own = |kind: &Kind, name: &str| {
+                let it = Address { kind: kind.clone(), name: name.to_owned(), ..address.clone() };
+                let is_new = |other: &Desired| {
+                    other.address.to_string() == it.to_string()
+                        && other.live.is_none()
+                        && !self.rights.is_granted(kind, &it.namespace)
+                };
+                self.cached(&it).is_some_and(|live| self.controls(&live)) || siblings.iter().any(is_new)
+            };
+            return Ok(self.rights.require_pod_fields(object, live.as_deref(), is_own).await?);
+        }
+        for (writer, api) in self.rights.dry_runs(|| format!("write the {address}")).await? {
+            match write.send(&api, desired).await {
+                Err(error) if error.code() == Some(403) => {
+                    return Err(RightsError::Refused {
+                        writer: writer.name.clone(),
+                        what: format!("write the {address}: {error}"),
+                    }
+                    .into());
+                }
+                Err(error) if error.is_conflict() => {
+                    return Err(ObjectError::Waiting(format!("the {address} has just changed")));
+                }
+                tried => drop(tried.map_err(|error| address.failed(error))?),
+            }
+        }
+        Ok(())
+    }
+
+    async fn record(&mut self, cluster: &str, all: &[Desired], source: Source) -> Result<(), RequestError> {
+        let Some(trackers) = &mut self.trackers else { return Ok(()) };
+        for desired in all {
+            let object = &desired.object;
+            let collection = self.policies.collection(object);
+            let entry = Tracked {
+                creator: if source == Source::Policy { "policy" } else { "workflow" }.to_owned(),
+                raw: (source != Source::Step || !merge::is_secret(object)).then(|| object.clone()),
+                // KubeVela honours this too, should it come back.
+                skip_gc: collection.map_or(must_retain(Some(object), Some(object)), |rule| rule == Collection::Never),
+                ..desired.tracked(cluster)
+            };
+            let (own, other) = match collection {
+                Some(Collection::OnDelete | Collection::Never) => (&mut trackers.root, &mut trackers.current),
+                Some(Collection::OnUpdate) | None => (&mut trackers.current, &mut trackers.root),
+            };
+            other.retain(|known| known.identity() != entry.identity());
+            own.put(entry);
+        }
+        trackers.save(self.context).await
+    }
+
+    /// Sends a write, and plans it again if the object was not as the cache had it.
+    pub(super) async fn execute(
+        &mut self,
+        mut desired: Desired,
+        mut write: Write,
+        occasion: Occasion,
+    ) -> Result<Arc<Value>, ObjectError> {
+        let address = desired.address.clone();
+        if self.trackers.is_some() {
+            self.watch(&address).await;
+        }
+        for _ in 0..MAX_TRIES {
+            if let (Write::Nothing, Some(live)) = (&write, &desired.live) {
+                return Ok(live.clone());
+            }
+            let api = if address.cluster.is_local() {
+                self.rights.api_for(&address.kind).await?
+            } else {
+                address.cluster.engine.api.clone()
+            };
+            match write.send(&api, &desired).await {
+                Ok(Some(written)) => {
+                    if address.cluster.is_local() && self.trackers.is_some() {
+                        self.context.record_write(&address.kind, &written);
+                    }
+                    self.settled.0.insert(hash(address.to_string()), desired.state_with(&written));
+                    return Ok(without_managers(written));
+                }
+                Ok(None) => {
+                    self.record_event(
+                        EventType::Normal,
+                        "Deleted",
+                        &format!("deleted the {address}, to create it anew"),
+                    )
+                    .await
+                }
+                Err(error) if error.is_conflict() || (error.is_not_found() && desired.live.is_some()) => {}
+                Err(error) => return Err(address.failed(error)),
+            }
+            desired.live = address.fetch().await?;
+            write = self.plan(&desired, occasion)?;
+            if occasion == Occasion::Workflow || desired.live.as_deref().is_some_and(|live| !self.controls(live)) {
+                self.authorize(&desired, &write, &[]).await?;
+            }
+        }
+        Err(ObjectError::Waiting(format!("the {address} keeps changing")))
+    }
+}

@@ -1,0 +1,64 @@
+//! Undoing drift: the recorded objects are restored from their trackers, without rendering.
+
+use machinery::field::Step;
+use machinery::json::text;
+use oam::vela::{Occasion, merge};
+
+use super::dispatch::Desired;
+use super::{ObjectError, Objects, Tracked};
+use crate::client::Kind;
+
+impl Objects<'_> {
+    /// Repairs every wanted object, and returns why some could not be.
+    pub async fn repair(&mut self) -> Vec<ObjectError> {
+        let wanted = Vec::from_iter(self.trackers.iter().flat_map(|all| all.wanted()).cloned());
+        let mut failures = Vec::new();
+        for entry in wanted {
+            failures.extend(self.repair_one(entry).await.err());
+        }
+        failures
+    }
+
+    async fn repair_one(&mut self, entry: Tracked) -> Result<(), ObjectError> {
+        let Some(mut object) = entry.raw.clone() else { return Ok(()) };
+        if self.policies.only_reads(&object)
+            || self.policies.applied_once(&object, Occasion::Repair).iter().any(Vec::is_empty)
+        {
+            return Ok(());
+        }
+        let address = self.address(&entry.cluster, &entry.reference(), &entry.namespace).await?;
+        let live = self.live(&address).await?;
+        // A Job or a Pod would run again each time that its TTL removed it.
+        if live.is_none() && [Kind::JOB, Kind::POD].contains(&address.kind) {
+            return Ok(());
+        }
+        merge::normalize(&mut object);
+        if address.namespace.is_empty() {
+            machinery::metadata::set(&mut object, "namespace", None);
+        }
+        let desired = Desired { address, object, live };
+        let write = self.plan(&desired, Occasion::Repair)?;
+        // What is recorded has been authorized, but not in the place of another's object.
+        if desired.live.as_deref().is_some_and(|live| !self.controls(live))
+            && !matches!(write, super::dispatch::Write::Nothing)
+        {
+            self.authorize(&desired, &write, &[]).await?;
+        }
+        self.execute(desired, write, Occasion::Repair).await.map(drop)
+    }
+
+    /// Returns the path of the replicas if one of the Application's autoscalers sets them, which is no drift.
+    pub(super) fn autoscaled_field(&self, desired: &Desired, occasion: Occasion) -> Option<Vec<Step>> {
+        let address = &desired.address;
+        let scales_it = |entry: &Tracked| {
+            let Some(autoscaler) = entry.raw.as_ref().filter(|_| entry.namespace == address.namespace) else {
+                return false;
+            };
+            let kind = text(autoscaler, "/spec/scaleTargetRef/kind");
+            text(autoscaler, "/spec/scaleTargetRef/name") == address.name
+                && (kind.is_empty() || kind == address.kind.name())
+        };
+        let is_autoscaled = occasion == Occasion::Repair && self.trackers.as_ref()?.wanted().any(scales_it);
+        is_autoscaled.then(|| ["spec", "replicas"].map(|name| Step::Field(name.to_owned())).into())
+    }
+}

@@ -1,0 +1,104 @@
+//! The reads, changes and deletions that a step asks for, of objects that need not be the Application's.
+
+use machinery::metadata::set_field;
+use serde_json::Value;
+
+use super::dispatch::{Desired, Write};
+use super::{Address, ObjectError, Objects, Tracked, without_managers};
+use crate::applier::EventType;
+use crate::client::Propagation;
+
+impl Objects<'_> {
+    async fn require(&self, verb: &str, address: &Address) -> Result<(), ObjectError> {
+        if address.cluster.is_local() {
+            return Ok(self.rights.require(verb, &address.kind, &address.namespace, &address.name).await?);
+        }
+        Ok(self.rights.require_cluster(&address.cluster.name).await?)
+    }
+
+    pub async fn read(&self, address: &Address) -> Result<Option<Value>, ObjectError> {
+        if address.name.is_empty() {
+            return Err(address.refused("has no name"));
+        }
+        if !self.cached(address).is_some_and(|live| self.controls(&live)) {
+            self.require("get", address).await?;
+        }
+        Ok(address.fetch().await?.map(std::sync::Arc::unwrap_or_clone))
+    }
+
+    /// Lists the objects that have all these labels. The address has no name, and without a namespace it stands for all.
+    pub async fn list(&self, address: &Address, labels: &Value) -> Result<Vec<Value>, ObjectError> {
+        self.require("list", address).await?;
+        let pairs = labels
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default()));
+        let listed = address
+            .cluster
+            .engine
+            .api
+            .list_all(&address.kind, &address.namespace, &Vec::from_iter(pairs).join(","))
+            .await?;
+        let complete = |mut object: Value| {
+            set_field(&mut object, "apiVersion", Some(address.kind.api_version().into()));
+            set_field(&mut object, "kind", Some(address.kind.name().into()));
+            std::sync::Arc::unwrap_or_clone(without_managers(object))
+        };
+        Ok(listed.into_iter().map(complete).collect())
+    }
+
+    /// Changes an object that a step has read, without making it the Application's.
+    pub async fn update_named(&mut self, address: Address, live: Value, changed: Value) -> Result<Value, ObjectError> {
+        if changed == live {
+            return Ok(live);
+        }
+        let desired = Desired { address: address.clone(), object: changed.clone(), live: Some(live.into()) };
+        self.authorize(&desired, &Write::Update(changed), &[]).await?;
+        let api = if address.cluster.is_local() {
+            self.rights.api_for(&address.kind).await?
+        } else {
+            address.cluster.engine.api.clone()
+        };
+        api.replace(&address.kind, &desired.object).await.map_err(|error| address.failed(error))
+    }
+
+    /// Deletes an object that a step names, and no longer repairs it.
+    pub async fn delete_named(&mut self, address: &Address) -> Result<(), ObjectError> {
+        let live = address.fetch().await?;
+        if live.as_deref().is_none_or(|live| !self.controls(live))
+            || !self.rights.is_granted(&address.kind, &address.namespace)
+        {
+            self.require("delete", address).await?;
+        }
+        let Address { cluster, kind, namespace, name } = address.clone();
+        let named = Tracked {
+            api_version: kind.api_version().to_owned(),
+            kind: kind.name().to_owned(),
+            namespace,
+            name,
+            cluster: cluster.name.clone(),
+            ..Tracked::default()
+        };
+        if let Some(trackers) = &mut self.trackers {
+            for tracker in [&mut trackers.root, &mut trackers.current] {
+                if let Some(entry) = tracker.find(&named).cloned() {
+                    tracker.put(Tracked { deleted: true, raw: None, ..entry });
+                }
+            }
+            trackers.save(self.context).await?;
+        }
+        let Some(live) = live else { return Ok(()) };
+        if cluster
+            .engine
+            .api
+            .delete(&kind, live.as_ref().into(), Propagation::Background)
+            .await
+            .map_err(|error| address.failed(error))?
+        {
+            self.record_event(EventType::Normal, "Deleted", &format!("a step has deleted the {address}")).await;
+            return Ok(());
+        }
+        Err(ObjectError::Waiting(format!("the {address} has just changed")))
+    }
+}

@@ -1,0 +1,253 @@
+//! An Application's ResourceTrackers: one for each generation that still has objects, and a root for the objects that
+//! outlive updates.
+
+use machinery::json::text;
+use machinery::kinds::split_api_version;
+use machinery::metadata::{self, annotation, set_field};
+use oam::render::{Reference, label, mark, names};
+use oam::vela::{NAME_LABEL, NAMESPACE_LABEL, PUBLISH_VERSION, REVISION_LABEL, compression};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::applier::Owner;
+use crate::client::{Kind, Propagation, RequestError, Target};
+use crate::engine::ReconcileContext;
+use crate::kubevela::clusters::is_local;
+use crate::kubevela::indexes::Index;
+
+const UID_LABEL: &str = "app.oam.dev/uid";
+const FINALIZER: &str = "resourcetracker.core.oam.dev/finalizer";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Tracked {
+    pub api_version: String,
+    pub kind: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    pub name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub cluster: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub creator: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub component: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub r#trait: String,
+    /// The object as it is desired. Without it, the object is not repaired.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raw: Option<Value>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub deleted: bool,
+    #[serde(rename = "skipGC", skip_serializing_if = "std::ops::Not::not")]
+    pub skip_gc: bool,
+}
+
+impl Tracked {
+    pub fn reference(&self) -> Reference {
+        Reference { api_version: self.api_version.clone(), kind: self.kind.clone(), name: self.name.clone() }
+    }
+
+    /// Returns what is the same for every version of one object.
+    pub fn identity(&self) -> [&str; 5] {
+        let cluster = if is_local(&self.cluster) { "" } else { &self.cluster };
+        [cluster, split_api_version(&self.api_version).0, &self.kind, &self.namespace, &self.name]
+    }
+
+    /// Returns the entry for `status.appliedResources`.
+    pub fn summary(&self) -> Value {
+        let Tracked { api_version, kind, namespace, name, cluster, creator, .. } = self;
+        let fields = [
+            ("apiVersion", api_version),
+            ("kind", kind),
+            ("namespace", namespace),
+            ("name", name),
+            ("cluster", cluster),
+            ("creator", creator),
+        ];
+        fields.into_iter().filter(|(_, text)| !text.is_empty()).map(|(field, text)| (field, text.as_str())).collect()
+    }
+}
+
+pub struct Tracker {
+    /// The ResourceTracker without its entries. It has no resourceVersion until it is stored.
+    object: Value,
+    pub entries: Vec<Tracked>,
+    is_changed: bool,
+}
+
+pub struct Trackers {
+    pub root: Tracker,
+    pub current: Tracker,
+    pub earlier: Vec<Tracker>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the ResourceTracker {0} cannot be read, so nothing is changed or deleted")]
+pub struct UnreadableTracker(String);
+
+impl Tracker {
+    fn new(owner: &Owner, name: &str, spec: Value) -> Self {
+        let labels = json!({NAME_LABEL: owner.reference.name, NAMESPACE_LABEL: owner.namespace, UID_LABEL: owner.uid});
+        let metadata =
+            json!({"name": format!("{name}-{}", owner.namespace), "labels": labels, "finalizers": [FINALIZER]});
+        let object = json!({"apiVersion": Kind::RESOURCE_TRACKER.api_version(), "kind": Kind::RESOURCE_TRACKER.name(), "metadata": metadata, "spec": spec});
+        Tracker { object, entries: Vec::new(), is_changed: false }
+    }
+
+    fn read(mut object: Value) -> Result<Self, UnreadableTracker> {
+        let unreadable = UnreadableTracker(metadata::text(&object, "name").to_owned());
+        let plain = object.pointer_mut("/spec/managedResources").map(Value::take);
+        let Ok(packed) = compression::unpack(&object) else { return Err(unreadable) };
+        let entries = serde_json::from_value::<Option<Vec<Tracked>>>(packed.or(plain).unwrap_or_default())
+            .map_err(|_| unreadable)?;
+        Ok(Tracker { object, entries: entries.unwrap_or_default(), is_changed: false })
+    }
+
+    pub fn revision(&self) -> Option<&str> {
+        label(&self.object, REVISION_LABEL)
+    }
+
+    fn generation(&self) -> Option<i64> {
+        self.object.pointer("/spec/applicationGeneration")?.as_i64()
+    }
+
+    pub fn find(&self, other: &Tracked) -> Option<&Tracked> {
+        self.entries.iter().find(|entry| entry.identity() == other.identity())
+    }
+
+    pub fn put(&mut self, entry: Tracked) {
+        match self.entries.iter_mut().find(|own| own.identity() == entry.identity()) {
+            Some(own) if *own == entry => return,
+            Some(own) => *own = entry,
+            None => self.entries.push(entry),
+        }
+        self.is_changed = true;
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Tracked) -> bool) {
+        let before = self.entries.len();
+        self.entries.retain(keep);
+        self.is_changed |= self.entries.len() != before;
+    }
+
+    pub async fn save(&mut self, context: &ReconcileContext<'_>) -> Result<(), RequestError> {
+        if !self.is_changed {
+            return Ok(());
+        }
+        let mut body = self.object.clone();
+        if let Some(spec) = body.get_mut("spec") {
+            let entries = json!(self.entries);
+            let packed = compression::pack_if_large(&entries);
+            set_field(spec, "managedResources", packed.is_none().then_some(entries));
+            set_field(spec, "compression", packed);
+        }
+        let kind = &Kind::RESOURCE_TRACKER;
+        let mut written = match metadata::get(&body, "resourceVersion") {
+            Some(_) => context.api().replace(kind, &body).await?,
+            None => create(context, body).await?,
+        };
+        context.record_write(kind, &written);
+        set_field(&mut self.object, "metadata", written.get_mut("metadata").map(Value::take));
+        self.is_changed = false;
+        Ok(())
+    }
+
+    pub async fn delete(&self, context: &ReconcileContext<'_>) -> Result<(), RequestError> {
+        if metadata::get(&self.object, "resourceVersion").is_none() {
+            return Ok(());
+        }
+        let kind = &Kind::RESOURCE_TRACKER;
+        match context
+            .api()
+            .merge(kind, (&self.object).into(), Target::Object, json!({"metadata": {"finalizers": null}}))
+            .await
+        {
+            Err(error) if error.is_not_found() => Ok(()),
+            written => context.api().delete(kind, (&written?).into(), Propagation::Background).await.map(drop),
+        }
+    }
+}
+
+/// KubeVela's names are ambiguous, as for `a-b` in `c` and `a` in `b-c`. A name that another has taken gets a suffix.
+async fn create(context: &ReconcileContext<'_>, mut tracker: Value) -> Result<Value, RequestError> {
+    let kind = &Kind::RESOURCE_TRACKER;
+    let name = metadata::text(&tracker, "name").to_owned();
+    let is_valid = machinery::names::dns_subdomain(&name).is_none();
+    if is_valid {
+        match context.api().create(kind, &tracker).await {
+            Err(error) if error.is_conflict() => {
+                if label(&context.api().get(kind, "", &name).await?, UID_LABEL) == label(&tracker, UID_LABEL) {
+                    return Err(error);
+                }
+            }
+            created => return created,
+        }
+    }
+    let suffix: String = names::hash(&format!("{name} {:?}", label(&tracker, UID_LABEL))).chars().take(10).collect();
+    let start = if is_valid { &name } else { label(&tracker, NAMESPACE_LABEL).unwrap_or_default() };
+    let unique = format!("{start}-{suffix}");
+    metadata::set(&mut tracker, "name", Some(unique.into()));
+    context.api().create(kind, &tracker).await
+}
+
+impl Trackers {
+    /// Reads the trackers of an Application that runs `revision`.
+    pub fn load(
+        context: &ReconcileContext<'_>,
+        owner: &Owner,
+        application: &Value,
+        revision: &str,
+    ) -> Result<Self, UnreadableTracker> {
+        let name = &owner.reference.name;
+        let stored = context.reader().list(Index::TrackersOf { namespace: &owner.namespace, application: name });
+        let own = stored
+            .iter()
+            .filter_map(|entry| entry.decode())
+            .filter(|it| label(it, UID_LABEL).is_none_or(|uid| uid == owner.uid));
+        let mut earlier = own.map(Tracker::read).collect::<Result<Vec<_>, _>>()?;
+        earlier.sort_by_key(Tracker::generation);
+        let mut take = |is_it: &dyn Fn(&Tracker) -> bool| Some(earlier.remove(earlier.iter().rposition(is_it)?));
+        let root = take(&|it| text(&it.object, "/spec/type") == "root");
+        let generation = metadata::get(application, "generation").and_then(Value::as_i64);
+        let version = annotation(application, PUBLISH_VERSION).filter(|version| !version.is_empty());
+        let is_versioned = |it: &Tracker| text(&it.object, "/spec/type") == "versioned";
+        let is_named = |it: &Tracker| match version {
+            Some(_) => annotation(&it.object, PUBLISH_VERSION) == version,
+            None => it.generation() == generation,
+        };
+        // A change that makes no new revision still raises the generation.
+        let current = take(&|it| is_versioned(it) && is_named(it))
+            .or_else(|| take(&|it| is_versioned(it) && it.revision() == Some(revision)));
+        let current = current.unwrap_or_else(|| {
+            let suffix = version.map_or_else(|| format!("v{}", generation.unwrap_or(0)), str::to_owned);
+            let mut new = Tracker::new(
+                owner,
+                &format!("{name}-{suffix}"),
+                json!({"type": "versioned", "applicationGeneration": generation}),
+            );
+            mark(&mut new.object, "labels", REVISION_LABEL, revision);
+            version.into_iter().for_each(|version| mark(&mut new.object, "annotations", PUBLISH_VERSION, version));
+            new
+        });
+        let root =
+            root.unwrap_or_else(|| Tracker::new(owner, name, json!({"type": "root", "applicationGeneration": 0})));
+        Ok(Trackers { root, current, earlier })
+    }
+
+    /// Returns the objects that the Application wants now.
+    pub fn wanted(&self) -> impl Iterator<Item = &Tracked> {
+        let of_root = self.root.entries.iter().filter(|entry| self.current.find(entry).is_none());
+        self.current.entries.iter().chain(of_root).filter(|entry| !entry.deleted)
+    }
+
+    /// Returns the latest record of an object.
+    pub fn latest(&self, other: &Tracked) -> Option<&Tracked> {
+        [&self.current, &self.root].into_iter().chain(self.earlier.iter().rev()).find_map(|tracker| tracker.find(other))
+    }
+
+    pub async fn save(&mut self, context: &ReconcileContext<'_>) -> Result<(), RequestError> {
+        self.root.save(context).await?;
+        self.current.save(context).await
+    }
+}

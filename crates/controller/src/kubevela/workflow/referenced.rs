@@ -1,0 +1,97 @@
+//! The component type `ref-objects`, whose objects are copies of existing ones.
+
+use std::sync::Arc;
+
+use machinery::json::{items, text};
+use machinery::metadata::{self, set_field};
+use oam::render::Reference;
+use oam::resolve::Component;
+use oam::vela::merge;
+use oam::workflow::Reason;
+use serde_json::{Value, json};
+
+use super::components::Place;
+use super::{Run, Stop};
+use crate::kubevela::clusters::is_local;
+use crate::kubevela::objects::ObjectError;
+
+/// Removes what belongs to the original alone.
+fn as_copy(mut object: Value) -> Value {
+    merge::normalize(&mut object);
+    for field in ["ownerReferences", "finalizers", "deletionTimestamp"] {
+        metadata::set(&mut object, field, None);
+    }
+    if let Some(annotations) = object.pointer_mut("/metadata/annotations") {
+        for key in [
+            merge::LAST_APPLIED,
+            "kubectl.kubernetes.io/last-applied-configuration",
+            "deployment.kubernetes.io/revision",
+        ] {
+            set_field(annotations, key, None);
+        }
+    }
+    let has_address = machinery::json::kind_of(&object) == "Service" && text(&object, "/spec/clusterIP") != "None";
+    if let Some(spec) = object.get_mut("spec").filter(|_| has_address) {
+        set_field(spec, "clusterIP", None);
+        set_field(spec, "clusterIPs", None);
+    }
+    object
+}
+
+impl Run<'_, '_> {
+    /// Replaces the selectors of a `ref-objects` component with their objects, and returns how many there are. An object
+    /// that is in its destination already is left out. Returns `None` for another type.
+    pub(super) async fn fill_referenced(
+        &self,
+        component: &mut Component,
+        place: &Place,
+    ) -> Result<Option<usize>, Stop> {
+        if oam::resolve::without_revision(&component.workload.type_name) != "ref-objects" {
+            return Ok(None);
+        }
+        let properties = component.workload.properties.value.clone().unwrap_or_default();
+        if !items(&properties, "/urls").is_empty() {
+            return Err(Stop::Fail(
+                Reason::Rendering,
+                "this controller does not fetch the urls of ref-objects".to_owned(),
+            ));
+        }
+        let mut objects = Vec::new();
+        for selector in items(&properties, "/objects") {
+            let cluster = text(selector, "/cluster");
+            let is_in_place = |object: &Value| {
+                let is_same_cluster = cluster == place.cluster || (is_local(cluster) && is_local(&place.cluster));
+                is_same_cluster
+                    && (place.namespace.is_empty()
+                        || ["", place.namespace.as_str()].contains(&metadata::text(object, "namespace")))
+            };
+            let selected = self.select(selector, &component.name).await?;
+            objects.extend(selected.into_iter().filter(|object| !is_in_place(object)).map(as_copy));
+        }
+        let count = objects.len();
+        component.workload.properties.value = Some(Arc::new(json!({"objects": objects})));
+        Ok(Some(count))
+    }
+
+    async fn select(&self, selector: &Value, component: &str) -> Result<Vec<Value>, Stop> {
+        let cluster = text(selector, "/cluster");
+        self.objects.rights.require_cluster(cluster).await.map_err(ObjectError::from)?;
+        let labels = selector.get("labelSelector").filter(|labels| labels.is_object());
+        let name = Some(text(selector, "/name")).filter(|name| !name.is_empty()).unwrap_or(component);
+        let mut reference =
+            Reference { name: if labels.is_some() { "" } else { name }.to_owned(), ..Reference::to(selector) };
+        if reference.kind.is_empty() {
+            let engine =
+                self.objects.rights.runtime.clusters.get(cluster).await.map_err(ObjectError::from)?.engine.clone();
+            let kind = engine.discovery.kind_of_resource(text(selector, "/group"), text(selector, "/resource")).await;
+            reference = kind.map_err(ObjectError::from)?.reference(&reference.name);
+        }
+        let address = self.objects.address(cluster, &reference, text(selector, "/namespace")).await?;
+        match labels {
+            Some(labels) => Ok(self.objects.list(&address, labels).await?),
+            None => Ok(vec![
+                self.objects.read(&address).await?.ok_or_else(|| Stop::Error(format!("there is no {address}")))?,
+            ]),
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! What running a KubeVela Application needs, without any I/O: its revisions, its policies, its health, and how its
+//! objects are merged with the live ones.
+
+pub mod compression;
+mod hashes;
+mod health;
+pub mod merge;
+mod policies;
+mod revision;
+
+pub use self::hashes::component_revision;
+pub use self::health::{LiveOutput, ServiceStatus, TraitStatus, judge};
+pub use self::policies::{Collection, Occasion, Policies};
+pub use self::revision::{
+    Installed, Linked, Snapshot, SnapshotError, Template as StepDefinition, find_definition, writers_of,
+};
+
+pub const NAME_LABEL: &str = "app.oam.dev/name";
+pub const NAMESPACE_LABEL: &str = "app.oam.dev/namespace";
+pub const COMPONENT_LABEL: &str = "app.oam.dev/component";
+pub const REVISION_LABEL: &str = "app.oam.dev/appRevision";
+pub const REVISION_HASH_LABEL: &str = "app.oam.dev/app-revision-hash";
+pub const CLUSTER_LABEL: &str = "app.oam.dev/cluster";
+pub const RESOURCE_TYPE_LABEL: &str = "app.oam.dev/resourceType";
+pub const TRAIT_TYPE_LABEL: &str = "trait.oam.dev/type";
+pub const OUTPUT_LABEL: &str = "trait.oam.dev/resource";
+pub const PUBLISH_VERSION: &str = "app.oam.dev/publishVersion";
+pub const AUTO_UPDATE: &str = "app.oam.dev/autoUpdate";
+pub const RESTART_WORKFLOW: &str = "app.oam.dev/restart-workflow";
+/// Whoever sets this annotation becomes the recorded writer, and answers for all that the object runs.
+pub const VOUCHED: &str = "oam.dev/vouched";

@@ -1,0 +1,103 @@
+//! What an Application's built-in policies say about one of its objects.
+
+use machinery::field::Step;
+use machinery::json::{items, text};
+use serde_json::Value;
+
+use crate::field_path;
+use crate::render::application::garbage_collection::selects;
+
+/// When an object is deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Collection {
+    OnUpdate,
+    OnDelete,
+    Never,
+}
+
+/// Why an object is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    Workflow,
+    Repair,
+}
+
+#[derive(Clone, Copy)]
+pub struct Policies<'a>(&'a [Value]);
+
+impl<'a> Policies<'a> {
+    pub fn of(application: &'a Value) -> Self {
+        Policies(items(application, "/spec/policies"))
+    }
+
+    fn properties(self, policy_type: &'static str) -> impl Iterator<Item = &'a Value> {
+        self.0.iter().filter(move |policy| policy["type"] == policy_type).filter_map(|policy| policy.get("properties"))
+    }
+
+    fn rules(self, policy_type: &'static str, object: &Value) -> impl Iterator<Item = &'a Value> {
+        let rules = self.properties(policy_type).flat_map(|properties| items(properties, "/rules"));
+        rules.filter(move |rule| selects(&rule["selector"], object))
+    }
+
+    /// Returns a setting of the `garbage-collect` policy.
+    pub fn collector_setting(self, name: &str) -> &'a Value {
+        self.properties("garbage-collect").find_map(|properties| properties.get(name)).unwrap_or(&Value::Null)
+    }
+
+    /// Returns `None` if no rule names the object.
+    pub fn collection(self, object: &Value) -> Option<Collection> {
+        self.rules("garbage-collect", object).next().map(|rule| match text(rule, "/strategy") {
+            "never" => Collection::Never,
+            "onAppDelete" => Collection::OnDelete,
+            _ => Collection::OnUpdate,
+        })
+    }
+
+    /// Whether the object's dependents outlive it.
+    pub fn orphans_dependents(self, object: &Value) -> bool {
+        self.rules("garbage-collect", object).next().is_some_and(|rule| rule["propagation"] == "orphan")
+    }
+
+    pub fn shares(self, object: &Value) -> bool {
+        self.rules("shared-resource", object).next().is_some()
+    }
+
+    pub fn takes_over(self, object: &Value) -> bool {
+        self.rules("take-over", object).next().is_some()
+    }
+
+    pub fn only_reads(self, object: &Value) -> bool {
+        self.rules("read-only", object).next().is_some()
+    }
+
+    /// Whether the object is written whole, without what others have added.
+    pub fn replaces(self, object: &Value) -> bool {
+        self.rules("resource-update", object).next().is_some_and(|rule| text(rule, "/strategy/op") == "replace")
+    }
+
+    /// Whether a field differs for which the object has to be deleted and created again.
+    pub fn needs_recreation(self, desired: &Value, live: &Value) -> bool {
+        let fields =
+            self.rules("resource-update", desired).take(1).flat_map(|rule| items(rule, "/strategy/recreateFields"));
+        paths(fields).iter().any(|path| field_path::get(desired, path) != field_path::get(live, path))
+    }
+
+    /// Returns the fields that `apply-once` leaves as they are in the cluster. The empty path is the whole object.
+    pub fn applied_once(self, object: &Value, occasion: Occasion) -> Vec<Vec<Step>> {
+        let enabled = || self.properties("apply-once").filter(|properties| properties["enable"] == true);
+        if occasion == Occasion::Repair && enabled().any(|properties| items(properties, "/rules").is_empty()) {
+            return vec![Vec::new()];
+        }
+        let own = if occasion == Occasion::Repair { "onStateKeep" } else { "onUpdate" };
+        let rules = enabled()
+            .flat_map(|properties| items(properties, "/rules"))
+            .filter(|rule| selects(&rule["selector"], object));
+        let rules = rules.filter(|rule| ["", "always", own].contains(&text(rule, "/strategy/affect")));
+        paths(rules.flat_map(|rule| items(rule, "/strategy/path")))
+    }
+}
+
+fn paths<'a>(written: impl Iterator<Item = &'a Value>) -> Vec<Vec<Step>> {
+    let parse = |path: &str| if path == "*" { Some(Vec::new()) } else { field_path::parse(path).ok() };
+    written.filter_map(Value::as_str).filter_map(parse).collect()
+}
