@@ -79,3 +79,15 @@ spec:
           metadata: name: context.name
           spec: {selector: app: context.name, ports: [{port: parameter.number}]}
         }
+---
+apiVersion: core.oam.dev/v1beta1
+kind: ComponentDefinition
+metadata: {name: ref-objects}
+spec:
+  workload: {type: autodetects.core.oam.dev}
+  schematic:
+    cue:
+      template: |
+        parameter: {objects?: [...{...}], urls?: [...string]}
+        output: parameter.objects[0]
+        outputs: {for index, object in parameter.objects if index > 0 {"more-\(index)": object}}

@@ -34,3 +34,18 @@ spec:
       template: |
         import "vela/builtin"
         now: builtin.#Fail & {$params: message: "as asked"}
+---
+apiVersion: core.oam.dev/v1beta1
+kind: WorkflowStepDefinition
+metadata: {name: await}
+spec:
+  schematic:
+    cue:
+      template: |
+        import "vela/op"
+        parameter: {kind: *"ConfigMap" | string, object: string, namespace: *context.namespace | string, cluster: *"" | string}
+        found: op.#Read & {
+          cluster: parameter.cluster
+          value: {apiVersion: "v1", kind: parameter.kind, metadata: {name: parameter.object, namespace: parameter.namespace}}
+        }
+        wait: op.#ConditionalWait & {continue: found.err == _|_}

@@ -26,8 +26,9 @@ use crate::kubevela::workflow::Revision;
 pub(super) struct Current {
     summary: RevisionSummary,
     snapshot: Snapshot,
-    /// The copies in a revision that a CRD has served may name any writer.
-    has_recorded_writer: bool,
+    /// Who has written the revision, and so could have named anyone as the writer of its copies. That is usually a
+    /// controller, and is not known if a CRD has served the revision.
+    writer: Option<User>,
 }
 
 pub(super) struct Choice {
@@ -66,14 +67,20 @@ impl Current {
     /// Returns those who have written what the revision holds, or else whoever has vouched for it.
     pub fn writers(&self, application: &Value, runtime: &Runtime) -> Option<Vec<User>> {
         let platform = &runtime.platform_namespaces;
-        let has_writer =
-            |object: &&Value| self.has_recorded_writer && annotation(object, oam::WRITER_ANNOTATION).is_some();
-        let recorded = writers_of(self.snapshot.written_objects(), platform).filter(|_| self.has_recorded_writer);
-        recorded.or_else(|| {
+        let copies = || self.snapshot.written_objects().filter(|_| self.writer.is_some());
+        let mut writers = self.writer.as_ref().and_then(|_| writers_of(copies(), platform)).or_else(|| {
             annotation(application, VOUCHED)?;
-            writers_of(std::iter::once(application).chain(self.snapshot.written_objects().filter(has_writer)), platform)
-        })
+            let with_writers = copies().filter(|copy| annotation(copy, oam::WRITER_ANNOTATION).is_some());
+            writers_of(std::iter::once(application).chain(with_writers), platform)
+        })?;
+        let of_revision = self.writer.clone().filter(|writer| !writers.contains(writer));
+        writers.extend(of_revision);
+        Some(writers)
     }
+}
+
+fn writer_of(revision: &Value) -> Option<User> {
+    User::from_record(annotation(revision, oam::WRITER_ANNOTATION)?)
 }
 
 fn stored_revisions(context: &ReconcileContext<'_>, owner: &Owner) -> Vec<(Arc<Entry>, RevisionSummary)> {
@@ -137,11 +144,10 @@ impl Chooser<'_> {
         }
         let revision =
             self.context.api().get(&Kind::APPLICATION_REVISION, &self.owner.namespace, &summary.name).await?;
-        let has_recorded_writer = annotation(&revision, oam::WRITER_ANNOTATION).is_some();
         let mut snapshot = Snapshot::of_revision(&revision)?;
         metadata::set(&mut snapshot.application, "name", Some(self.owner.reference.name.as_str().into()));
         metadata::set(&mut snapshot.application, "namespace", Some(self.owner.namespace.as_str().into()));
-        Ok(Arc::new(Current { summary: summary.clone(), snapshot, has_recorded_writer }))
+        Ok(Arc::new(Current { summary: summary.clone(), snapshot, writer: writer_of(&revision) }))
     }
 
     async fn choose(&self, installed: &Cached<'_>) -> Result<Arc<Current>, Failure> {
@@ -199,7 +205,7 @@ impl Chooser<'_> {
             .for_each(|version| mark(&mut revision, "annotations", PUBLISH_VERSION, version));
         let written = self.context.api().create(&kind, &revision).await?;
         self.context.record_write(&kind, &written);
-        Ok(Arc::new(Current { summary: RevisionSummary::of(&written), snapshot, has_recorded_writer: true }))
+        Ok(Arc::new(Current { summary: RevisionSummary::of(&written), snapshot, writer: writer_of(&written) }))
     }
 }
 

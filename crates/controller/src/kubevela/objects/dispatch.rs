@@ -6,7 +6,9 @@ use std::sync::Arc;
 use machinery::metadata;
 use oam::field_path;
 use oam::render::{Reference, is_claim, is_retained, label, mark, must_retain, requested_storage};
-use oam::vela::{COMPONENT_LABEL, Collection, NAME_LABEL, NAMESPACE_LABEL, Occasion, TRAIT_TYPE_LABEL, merge};
+use oam::vela::{
+    COMPONENT_LABEL, Collection, NAME_LABEL, NAMESPACE_LABEL, Occasion, REVISION_LABEL, TRAIT_TYPE_LABEL, merge,
+};
 use serde_json::Value;
 
 use super::{Address, ObjectError, Objects, SHARED_BY, Tracked, controller_of, sharers_of, without_managers};
@@ -151,7 +153,11 @@ impl Objects<'_> {
             "namespace",
             Some(address.namespace.as_str()).filter(|it| !it.is_empty()).map(Value::from),
         );
-        if self.trackers.is_some() {
+        if let Some(trackers) = &self.trackers {
+            // A step's copy of another object must not pass for the leftover of another revision.
+            if label(&object, REVISION_LABEL).is_some() {
+                mark(&mut object, "labels", REVISION_LABEL, &trackers.revision);
+            }
             mark(&mut object, "labels", NAME_LABEL, &self.owner.reference.name);
             mark(&mut object, "labels", NAMESPACE_LABEL, &self.owner.namespace);
         }

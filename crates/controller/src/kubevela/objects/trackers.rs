@@ -80,6 +80,8 @@ pub struct Trackers {
     pub root: Tracker,
     pub current: Tracker,
     pub earlier: Vec<Tracker>,
+    /// The name of the revision that runs.
+    pub revision: String,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -232,7 +234,7 @@ impl Trackers {
         });
         let root =
             root.unwrap_or_else(|| Tracker::new(owner, name, json!({"type": "root", "applicationGeneration": 0})));
-        Ok(Trackers { root, current, earlier })
+        Ok(Trackers { root, current, earlier, revision: revision.to_owned() })
     }
 
     /// Returns the objects that the Application wants now.

@@ -1,0 +1,90 @@
+package applications
+
+import (
+	"testing"
+
+	"oam-apiserver/e2e/internal/expect"
+)
+
+func object(name, fields string) string {
+	return "{name: " + name + ", type: object, properties: {" + fields + "}}"
+}
+
+func TestAWriterGainsNoRights(t *testing.T) {
+	admin := newTeam(t, "tenant")
+	admin.kubectl("create namespace neighbour")
+	admin.kubectl("create secret generic private --from-literal=word=sesame")
+	admin.kubectl("create configmap theirs --from-literal=text=theirs")
+	admin.in("neighbour").kubectl("create configmap go")
+	m := admin.as("tia")
+
+	m.apply("granted", "components: ["+server("web:1", "")+"]")
+	attempts := map[string]struct{ spec, refusal string }{
+		"other-namespace": {"components: [" + settings("there", "a") + "], " + policy("topology", "namespace: neighbour"), "tia may not write the ConfigMap neighbour/there"},
+		"cluster-scope":   {"components: [" + object("mine", "apiVersion: v1, kind: Namespace") + "]", "tia may not write the Namespace mine"},
+		"other-kind":      {"components: [" + object("mine", "apiVersion: v1, kind: ServiceAccount") + "]", "tia may not write the ServiceAccount"},
+		"other-cluster":   {"components: [" + settings("there", "a") + "], " + policy("topology", "clusters: [far]"), "tia may not use the cluster far"},
+		"read-secret":     {onlySteps("{name: it, type: await, properties: {kind: Secret, object: private}}"), "tia may not get secrets private"},
+		"read-neighbour":  {onlySteps("{name: it, type: await, properties: {object: go, namespace: neighbour}}"), "tia may not get configmaps go"},
+		"refer":           {"components: [{name: it, type: ref-objects, properties: {objects: [{resource: secret, name: private}]}}]", "tia may not get secrets private"},
+		"adopt":           {"components: [" + settings("theirs", "a") + "], " + policy("take-over", forConfigMaps), "tia may not get configmaps theirs"},
+		"mount":           {"components: [{name: spy, type: server, properties: {image: 'web:1', secret: private}}]", `tia may not give pods \"private\"`},
+	}
+	for name, attempt := range attempts {
+		m.apply(name, attempt.spec)
+	}
+	for name, attempt := range attempts {
+		m.reaches(name, "runningWorkflow", attempt.refusal)
+	}
+	m.reaches("granted", "running")
+	expect.Equal(t, "whether something was made", admin.exists("namespace/mine serviceaccount/mine deployment/spy"), false)
+	expect.Equal(t, "the neighbour's objects", admin.in("neighbour").configMaps(), "")
+	expect.Equal(t, "the text", admin.field("configmap/theirs", ".data.text"), "theirs")
+
+	admin.in("neighbour").kubectl("create rolebinding tia --clusterrole=edit --user=tia")
+	m.apply("allowed", "components: ["+settings("allowed", "a")+"], "+policy("topology", "namespace: neighbour"))
+	m.reaches("allowed", "running")
+}
+
+func TestWhatAnAdministratorsApplicationRefersToHasItsOwnWriter(t *testing.T) {
+	admin := newTeam(t, "referred-writers")
+	m := admin.as("uma")
+	m.put(`{apiVersion: core.oam.dev/v1alpha1, kind: Policy, metadata: {name: place}, type: topology, properties: {namespace: default}}`)
+	m.put(`{apiVersion: core.oam.dev/v1alpha1, kind: Workflow, metadata: {name: stored}, steps: [{name: it, type: await, properties: {object: go, namespace: default}}]}`)
+	m.put(`{apiVersion: core.oam.dev/v1beta1, kind: TraitDefinition, metadata: {name: port}, spec: {schematic: {cue: {template:
+  'outputs: it: {apiVersion: "v1", kind: "Namespace", metadata: name: "umas"}'}}}}`)
+	admin.apply("policy", "components: ["+settings("part", "a")+"], workflow: {steps: [{name: it, type: deploy, properties: {policies: [place]}}]}")
+	admin.apply("workflow", "components: [], workflow: {ref: stored}")
+	admin.apply("definition", "components: ["+settings("part", "a", "traits: [{type: port}]")+"]")
+	for _, name := range []string{"policy", "workflow", "definition"} {
+		admin.reaches(name, "runningWorkflow", "uma may not")
+	}
+	m.put(`{apiVersion: core.oam.dev/v1alpha1, kind: WorkflowRun, metadata: {name: run}, spec: {workflowRef: stored}}`)
+	m.prints("get workflowrun run --output=jsonpath={.status}", "uma may not get configmaps go")
+}
+
+func TestAWrittenRevisionLendsNoRights(t *testing.T) {
+	admin := newTeam(t, "written-revision")
+	m := admin.as("val")
+	admin.apply("real", "components: []")
+	writer := admin.field("application/real", `.metadata.annotations.oam\.dev/last-writer`)
+	copied := application("shop, annotations: {app.oam.dev/publishVersion: one, oam.dev/last-writer: '"+writer+"'}",
+		"components: [], workflow: {steps: [{name: it, type: await, properties: {object: go, namespace: default}}]}")
+	definition := admin.in("vela-system").kubectl("get workflowstepdefinition await --output=json")
+	m.put(`{apiVersion: core.oam.dev/v1beta1, kind: ApplicationRevision,
+  metadata: {name: shop-v1, labels: {app.oam.dev/name: shop}, annotations: {app.oam.dev/publishVersion: one}},
+  spec: {application: ` + copied + `, workflowStepDefinitions: {await: ` + definition + `}}}`)
+	m.apply("shop, annotations: {app.oam.dev/publishVersion: one}", "components: []")
+	m.reaches("shop", "runningWorkflow", "val may not get configmaps go")
+}
+
+func TestEditingTheWorkflowsValuesStopsIt(t *testing.T) {
+	m := newTeam(t, "edited-values")
+	m.apply("shop", onlySteps(`{name: first, type: note, outputs: [{name: word, valueFrom: '"a"'}]}`, "{name: approval, type: suspend}",
+		"{name: taker, type: note, inputs: [{from: word, parameterKey: text}]}"))
+	m.reaches("shop", "workflowSuspending")
+	m.kubectl(`patch configmap workflow-shop-context --patch={"data":{"vars":"{\"word\":\"b\"}"}}`)
+	m.approve("shop", 1)
+	m.reaches("shop", "runningWorkflow", "has been changed or deleted")
+	expect.Equal(t, "whether the step has run", m.exists("configmap/taker"), false)
+}
