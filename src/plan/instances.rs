@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use cluster::json_client::{RequestError, object_path};
 use controller::instance_releases::{Packed, Rendering};
-use controller::package_objects::{self, Labeller, PackageError, is_autoscaled, is_hook, is_secret};
+use controller::package_objects::{self, Labeller, PackageError, is_autoscaled, is_hook, is_secret, private};
 use k8s_openapi::ByteString;
 use machinery::json::text;
 use machinery::metadata::{self, annotation};
@@ -22,8 +22,6 @@ use crate::installed;
 /// A plan is often posted where more people read it than may read the Secrets. These stand in for what it leaves out.
 const HIDDEN_DIFF: &str = "the difference is not shown, because the object may hold secret values";
 const WITHHELD_ANSWER: &str = "the cluster's words are withheld, as they may quote a secret value";
-const WITHHELD_FAILURE: &str = "its chart cannot be rendered; the reason is withheld, as it may quote a value from a Secret, \
-                                and `render` runs the chart without those values";
 
 /// Why the objects of an instance cannot be planned.
 #[derive(Debug, thiserror::Error)]
@@ -63,7 +61,7 @@ impl Releases {
         objects_of(self.applied.as_ref()?).find(|each| Reference::to(each).identity() == identity)
     }
 
-    /// A diff shows both forms of an object, so both releases count.
+    /// A diff shows both forms of an object, so both releases count. The live object may be from yet another.
     fn may_hold_password(&self, object: &Value) -> bool {
         let reference = Reference::to(object);
         is_secret(object) || self.applied.iter().chain([&self.next]).any(|it| it.may_hold_password(&reference))
@@ -128,6 +126,7 @@ impl Planner {
             let dependencies = output.dependencies.iter().map(|it| dependency_name(name, &it.package)).collect();
             let mut next = output.preview(applied.as_ref(), &secret_values)?;
             next.spec = instance.get("spec").cloned().unwrap_or_default();
+            private::mark_objects(&mut next, applied.as_ref());
             Ok((next, dependencies))
         });
         match next {
@@ -135,10 +134,7 @@ impl Planner {
             Err(PackageError::Helm(controller::HelmError::NotInstalled(program))) => {
                 Err(Unknown::NoHelm(program.display().to_string()))
             }
-            Err(error) if error.quotes_chart() && !secret_values.is_empty() => {
-                Err(Unknown::Fails(WITHHELD_FAILURE.to_owned()))
-            }
-            Err(error) => Err(Unknown::Fails(error.to_string())),
+            Err(error) => Err(Unknown::Fails(error.safe_message(&secret_values))),
         }
     }
 
@@ -176,8 +172,8 @@ impl Planner {
             } else {
                 self.release_object(&labeller, releases, object, namespace).await?
             };
-            if releases.may_hold_password(object) && change.diff.take().is_some() {
-                change.warnings.push(HIDDEN_DIFF.to_owned());
+            if releases.may_hold_password(object) {
+                change = without_diff(change);
             }
             if let Some(Verdict::Refused(why)) = &change.verdict
                 && releases.next.monitors.contains(object)
@@ -222,6 +218,7 @@ impl Planner {
             Live::Present(live) => Some(live),
             Live::Absent => None,
         };
+        let is_private = releases.may_hold_password(rendered) || live.as_ref().is_some_and(private::is_marked);
         let (write, body) = match &live {
             None => (Write::Create, object.clone()),
             Some(live) => {
@@ -232,22 +229,34 @@ impl Planner {
         };
         Ok(match self.try_write(write, &address, "Ignore", &body).await {
             Ok(reply) => match live.zip(reply.json().ok()) {
+                Some((live, result)) if is_private => without_diff(Change::between(Some(&live), &result)),
                 Some((live, result)) => Change::between(Some(&live), &result),
                 None => Change::between(None, &object),
             }
             .with_verdict(Verdict::Accepted),
             // The controller replaces a Job whose pods change.
             Err(_) if estimate.restarts && estimate.object.kind == "Job" => estimate,
+            // An admission's refusal can be worded like that of RBAC.
+            Err(error) if is_private && lacks_right(&error) => {
+                estimate.with_verdict(Verdict::NotChecked("you may not write it".to_owned()))
+            }
             Err(error) if lacks_right(&error) || error.is_not_found() => {
                 estimate.with_verdict(Verdict::NotChecked(error.to_string()))
             }
-            Err(error) if releases.may_hold_password(rendered) => estimate.with_verdict(match verdict_of(&error) {
+            Err(error) if is_private => estimate.with_verdict(match verdict_of(&error) {
                 Verdict::Refused(_) => Verdict::Refused(WITHHELD_ANSWER.to_owned()),
                 _ => Verdict::NotChecked(WITHHELD_ANSWER.to_owned()),
             }),
             Err(error) => estimate.with_verdict(verdict_of(&error)),
         })
     }
+}
+
+fn without_diff(mut change: Change) -> Change {
+    if change.diff.take().is_some() {
+        change.warnings.push(HIDDEN_DIFF.to_owned());
+    }
+    change
 }
 
 /// Returns what becomes of the objects and the dependencies that the next release no longer has.

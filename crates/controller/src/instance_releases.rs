@@ -53,8 +53,6 @@ pub struct Rendering {
     pub(crate) is_public_entity: bool,
     /// The names of the Secrets that have a generated value.
     pub(crate) generated_secrets: BTreeSet<String>,
-    /// The objects that hold a value from a Secret.
-    pub(crate) private_objects: BTreeSet<Reference>,
     /// The objects that hold a generated string, which may be a password.
     pub(crate) generated_objects: BTreeSet<Reference>,
     pub(crate) operations: Vec<String>,
@@ -73,7 +71,7 @@ impl Rendering {
     /// Whether an object may hold a password. A template can put a value from a Secret anywhere, and in any form.
     pub fn may_hold_password(&self, object: &Reference) -> bool {
         !items(&self.spec, "/valuesFrom").is_empty()
-            || self.private_objects.iter().chain(&self.generated_objects).any(|it| it.identity() == object.identity())
+            || self.generated_objects.iter().any(|it| it.identity() == object.identity())
     }
 
     /// Returns `None` if the rendering is too large for a Secret.

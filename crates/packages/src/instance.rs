@@ -24,6 +24,8 @@ pub const NAME_LABEL: &str = "packages.oam.dev/instance";
 pub const RERUN_ANNOTATION: &str = "packages.oam.dev/rerun";
 /// A new value of this annotation makes a release that keeps none of the generated values that it lists as SECRET/KEY.
 pub const REGENERATE_ANNOTATION: &str = "packages.oam.dev/regenerate";
+/// Whoever sets one of these has a say in the release that it makes, as if they had changed the spec.
+pub const RELEASE_ANNOTATIONS: [&str; 2] = [RERUN_ANNOTATION, REGENERATE_ANNOTATION];
 /// `package install` sets this annotation to the `status.clusterObjectsDigest` of the objects that it has installed.
 pub const CLUSTER_OBJECTS_ANNOTATION: &str = "packages.oam.dev/cluster-objects";
 /// Helm's limit on the name of a release is 53, and the controller's labels hold one less unchanged.
@@ -56,7 +58,8 @@ pub struct Spec {
     /// Values that come from Secrets. They take precedence over `values`. There may be 32.
     pub values_from: Option<Vec<ValueFrom>>,
     /// The instance that needs this one, and has created it. The server lets anyone set this, but the controller makes no
-    /// release unless the status of that instance lists this one, with exactly this spec.
+    /// release unless the status of that instance lists this one, with exactly this spec and its annotations rerun and
+    /// regenerate.
     pub dependency_of: Option<String>,
     /// For an instance that a configuration embeds, the users whose rights it runs with. Only the controller sets this.
     pub written_for: Option<WrittenFor>,
@@ -105,6 +108,9 @@ pub struct SecretKeyRef {
 pub struct Status {
     /// The `metadata.generation` that the status is about.
     pub observed_generation: Option<i64>,
+    /// For a dependency, a digest of the spec and the annotations that the status is about. An annotation can make a
+    /// release without a new generation.
+    pub observed_digest: Option<String>,
     /// `Synced` says whether the spec has been applied, and `Ready` whether its objects are healthy. `Stalled` is true
     /// after a failure that waiting does not mend.
     pub conditions: Option<Vec<Condition>>,
@@ -192,7 +198,7 @@ pub struct Object {
 pub struct Dependency {
     /// The name of the ServiceInstance.
     pub name: String,
-    /// A digest of the spec that it was given.
+    /// A digest of the spec that it was given, and of the annotations that make a release.
     pub digest: String,
     /// The users whose rights it runs with, each as JSON.
     pub writers: Vec<String>,
@@ -288,7 +294,7 @@ pub fn is_instance(object: &Value) -> bool {
 pub fn written_digest(instance: &Value) -> String {
     let spec = Spec::of(instance);
     let values = spec.values.as_ref().filter(|values| values.as_object().is_some_and(|all| !all.is_empty()));
-    let annotations = [RERUN_ANNOTATION, REGENERATE_ANNOTATION].map(|key| annotation(instance, key));
+    let annotations = RELEASE_ANNOTATIONS.map(|key| annotation(instance, key));
     let fields = json!([spec.package, spec.version, values, spec.values_from(), spec.dependency_of, annotations]);
     oam::render::names::hash(&fields.to_string())
 }
@@ -313,7 +319,7 @@ pub(crate) fn resource() -> Result<Resource, SchemaError> {
     Ok(Resource {
         name_rule,
         writer_annotation: Some(oam::WRITER_ANNOTATION),
-        annotations_with_writer: &[RERUN_ANNOTATION, REGENERATE_ANNOTATION],
+        annotations_with_writer: &RELEASE_ANNOTATIONS,
         ..Resource::new(GROUP, KIND, PLURAL, version)
     })
 }

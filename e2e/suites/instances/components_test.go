@@ -59,6 +59,20 @@ func TestOnlyItsComponentAsksAnEmbeddedInstanceForARelease(t *testing.T) {
 	m.prints("get serviceinstance db --output=jsonpath={.status.releases[*].phase}", "Ready Ready")
 }
 
+func TestAConfigurationStallsWithItsInstance(t *testing.T) {
+	m := newTeam(t, "stalled")
+	m.publishNeeding("part", `{{ if eq .Values.text "broken" }}{{ fail "the part is broken" }}{{ end }}`, "", "")
+	m.publishNeeding("whole", configMap("whole", "", "a"), "part", "text: broken")
+	m.applyManifest(embedding("spec: {package: whole, version: 1.0.0}") + shop)
+	const stalled = `.status.conditions[?(@.type=="Stalled")]`
+	m.prints("get appconfig shop --output=jsonpath={"+stalled+"}", `"status":"True"`, "InstanceStalled", "ServiceInstance db", "db-part")
+
+	m.publishChart("whole", "2.0.0", configMap("whole", "", "a"))
+	m.applyManifest(embedding("spec: {package: whole, version: 2.0.0}"))
+	m.kubectl("wait appconfig/shop --for=condition=Ready --timeout=90s")
+	expect.Equal(t, "Stalled afterwards", m.field("appconfig/shop", stalled), "")
+}
+
 func TestAnEmbeddedInstanceGetsTheWarningsOfAnInstance(t *testing.T) {
 	m := newTeam(t, "warned")
 	m.publishNotes("1.0.0")

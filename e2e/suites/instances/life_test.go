@@ -213,11 +213,27 @@ func TestAValueFromASecretStaysOutOfTheInstance(t *testing.T) {
 	m.kubectl("create secret generic source --from-literal=word=open-sesame")
 	m.becomesReady("db")
 	expect.Equal(t, "the password", m.field("secret/db", ".data.password"), base64.StdEncoding.EncodeToString([]byte("open-sesame")))
+}
 
-	m.publishChart("loud", "1.0.0", `{{ fail (print "bad password " .Values.password) }}`)
-	m.apply("loud", "package: loud, version: 1.0.0, "+fromSecret)
-	m.shows("loud", "bad password [from a Secret]")
-	expect.Equal(t, "the password is shown", strings.Contains(m.kubectl("get serviceinstances,events --output=yaml"), "open-sesame"), false)
+func TestAStatusShowsNoFormOfAValueFromASecret(t *testing.T) {
+	m := newTeam(t, "loud")
+	m.kubectl("create secret generic source --from-literal=word=sesame")
+	const loud = "{{ upper .Values.password }}"
+	for name, each := range map[string]struct{ template, message string }{
+		"helm":      {`{{ fail (upper .Values.password) }}`, "the reason is withheld"},
+		"refused":   {"{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {a: '" + loud + " !'}}}", "its words are withheld"},
+		"elsewhere": {"{apiVersion: v1, kind: ConfigMap, metadata: {name: b, namespace: '" + loud + "'}}", "is for another namespace"},
+		// The Deployment's condition quotes the name of the missing class.
+		"health": {`{apiVersion: apps/v1, kind: Deployment, metadata: {name: c}, spec: {selector: {matchLabels: {app: c}}, template: {metadata: {labels: {app: c}},
+  spec: {priorityClassName: '{{ trunc 5 .Values.password }}', containers: [{name: main, image: a}]}}}}`, "see its status"},
+	} {
+		m.publishChart(name, "1.0.0", each.template)
+		m.apply(name, "package: "+name+", version: 1.0.0, valuesFrom: [{path: password, secretKeyRef: {name: source, key: word}}]")
+		m.shows(name, each.message)
+	}
+	m.prints("get deployment c --output=jsonpath={.status.conditions}", "sesam")
+	shown := m.kubectl("get serviceinstances --output=yaml") + m.kubectl("get events --field-selector=involvedObject.kind=ServiceInstance --output=yaml")
+	expect.Equal(t, "the value is in "+shown, strings.Contains(strings.ToLower(shown), "sesam"), false)
 }
 
 func TestNothingIsWrittenAtRest(t *testing.T) {

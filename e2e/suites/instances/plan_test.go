@@ -41,6 +41,35 @@ func TestAPlanShowsNoFormOfAValueFromASecret(t *testing.T) {
 	}
 }
 
+func TestAPlanShowsNoSecretThatAnOlderReleaseHasLeft(t *testing.T) {
+	m := newTeam(t, "plan-left")
+	m.kubectl("create secret generic source --from-literal=word=sesame")
+	m.publishChart("left", "1.0.0", "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {text: '{{ .Values.text }}'}}}\n"+
+		configMap("b", "helm.sh/resource-policy: keep", "{{ .Values.password | default .Values.text | upper }}"))
+	const plain = "package: left, version: 1.0.0"
+	m.applyManifest(instance(plain + ", valuesFrom: [{path: password, secretKeyRef: {name: source, key: word}}]"))
+	m.becomesReady("db")
+	hidesIt := func() {
+		t.Helper()
+		expect.Equal(t, "the live value", m.field("configmap/b", ".data.text"), "SESAME")
+		plan := m.plan(plain)
+		expect.NoError(t, expect.Lacking(plan, "change ConfigMap plan-left/b", "the difference is not shown"))
+		expect.Equal(t, "the value is in "+plan, strings.Contains(plan, "SESAME"), false)
+	}
+
+	// This release has no secret, and stops at its first object.
+	m.applyManifest(instance(plain + ", values: {text: 'a b'}"))
+	m.shows("db", "Not Synced: ConfigMap a")
+	hidesIt()
+	m.deletes("serviceinstance db")
+	hidesIt()
+
+	m.waitUntilGone("configmap/a")
+	m.applyManifest(instance(plain))
+	m.becomesReady("db")
+	expect.NoError(t, expect.Lacking(m.plan(plain+", values: {text: b}"), "- text: A + text: B"))
+}
+
 func TestAPlanShowsNoGeneratedPassword(t *testing.T) {
 	m := newTeam(t, "plan-passwords")
 	m.publishChart("db", "1.0.0", "{{ $password := randAlphaNum 12 }}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: '{{ $password }}'}}\n"+

@@ -52,11 +52,7 @@ func TestADependencyIsReadyFirstAndRunsWithItsDependantsRights(t *testing.T) {
 	m.apply("claimed", "package: cache, version: 1.0.0, dependencyOf: shop")
 	m.shows("claimed", "only that one may set spec.dependencyOf")
 	m.kubectl("annotate serviceinstance shop oam.dev/retention=keep")
-	admin.as("olga", "oam:application-operator").kubectl("annotate serviceinstance shop-cache packages.oam.dev/rerun=1")
-	m.shows("shop-cache", "which olga may not create")
-	m.shows("shop", "Stalled")
-	m.kubectl("annotate serviceinstance shop-cache packages.oam.dev/rerun=2 --overwrite")
-	m.prints("get serviceinstance shop-cache --output=jsonpath={.status.releases[*].phase}", "Ready Rendered Ready")
+	m.prints("get serviceinstance shop-cache --output=jsonpath={.metadata.labels}", `retained":"true"`)
 	m.kubectl("annotate serviceinstance shop oam.dev/retention=delete --overwrite")
 	m.prints("get serviceinstance shop-cache --output=jsonpath={.metadata.ownerReferences[0].name}", "shop")
 	m.deletes("serviceinstance shop")
@@ -65,6 +61,34 @@ func TestADependencyIsReadyFirstAndRunsWithItsDependantsRights(t *testing.T) {
 	admin.publishNeeding("hen", "", "egg", "")
 	admin.publishNeeding("egg", "", "hen", "")
 	m.refuses("farm", "package: hen, version: 1.0.0", "hen needs egg needs hen, which is a cycle")
+}
+
+func TestOnlyItsDependantAsksADependencyForARelease(t *testing.T) {
+	admin := newTeam(t, "needs-asked")
+	admin.publishNeeding("vault", "{apiVersion: v1, kind: Secret, metadata: {name: vault}, stringData: {key: '{{ randAlphaNum 12 }}'}}", "", "")
+	admin.publishNeeding("bank", configMap("bank", "", "a"), "vault", "text: given")
+	m, olga := admin.as("dana", "edit"), admin.as("olga", "oam:application-operator")
+	m.apply("bank", "package: bank, version: 1.0.0")
+	m.becomesReady("bank")
+	key := m.field("secret/vault", ".data.key")
+
+	// The repair of the value makes the controller the recorded writer, and leaves the annotation.
+	for _, annotation := range []string{"packages.oam.dev/rerun", "packages.oam.dev/regenerate"} {
+		olga.kubectl(`patch serviceinstance bank-vault --type=merge --patch={"metadata":{"annotations":{"` + annotation + `":"vault/key"}},"spec":{"values":{"text":"other"}}}`)
+		m.prints("get serviceinstance bank-vault --output=jsonpath={.spec.values.text}", "given")
+		m.shows("bank-vault", "is not the one that the instance bank has given it")
+		olga.kubectl("annotate serviceinstance bank-vault " + annotation + "-")
+		m.becomesReady("bank-vault")
+	}
+	olga.kubectl("annotate serviceinstance bank packages.oam.dev/regenerate=vault/key")
+	m.shows("bank", "which olga may not create")
+	expect.Equal(t, "the releases", m.field("serviceinstance/bank-vault", ".status.releases[*].number"), "1")
+	expect.Equal(t, "the key", m.field("secret/vault", ".data.key"), key)
+
+	m.kubectl("annotate serviceinstance bank packages.oam.dev/rerun=1")
+	m.becomesReady("bank")
+	expect.Equal(t, "the writers", m.field("serviceinstance/bank-vault", ".status.releases[*].writer"), "dana dana")
+	expect.Equal(t, "the key is new", m.field("secret/vault", ".data.key") != key, true)
 }
 
 func TestAChartSaysThatItsCRDsAreMissing(t *testing.T) {

@@ -5,9 +5,8 @@ pub mod connection;
 mod labels;
 pub(crate) mod logs;
 mod monitors;
+pub mod private;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use machinery::json::items;
 use machinery::kinds::join_api_version;
 use oam::render::{Reference, object};
@@ -23,6 +22,8 @@ use crate::charts::{HelmError, HelmOptions, Target};
 use crate::instance_releases::Rendering;
 
 pub(crate) const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+const WITHHELD_FAILURE: &str = "its chart cannot be rendered; the reason is withheld, as it may quote a value from a Secret, \
+                                and `oam-apiserver render` runs the chart without those values";
 
 /// Why a package cannot be rendered with some values. The message may quote them.
 #[derive(Debug, thiserror::Error)]
@@ -44,9 +45,11 @@ pub enum PackageError {
 }
 
 impl PackageError {
-    /// Whether the message has words that the chart's templates chose.
-    pub fn quotes_chart(&self) -> bool {
-        matches!(self, PackageError::Helm(HelmError::Refused(_)) | PackageError::Manifest(_))
+    /// Returns the message for those who may not read the Secrets. A template can print a value in any form, so no
+    /// search for the value would do.
+    pub fn safe_message(&self, secret_values: &[String]) -> String {
+        let quotes_chart = matches!(self, PackageError::Helm(HelmError::Refused(_)) | PackageError::Manifest(_));
+        if quotes_chart && !secret_values.is_empty() { WITHHELD_FAILURE.to_owned() } else { self.to_string() }
     }
 }
 
@@ -143,15 +146,9 @@ impl Output {
             let note = |hash| format!("{hash} keeps its hash, even if the password behind that has changed");
             kept.notes.extend(kept.hashes.iter().map(note));
         }
-        let holds_secret_value = |object: &&Value| {
-            let text = object.to_string();
-            let mut forms = secret_values.iter().flat_map(|value| [json!(value).to_string(), STANDARD.encode(value)]);
-            forms.any(|form| text.contains(form.trim_matches('"')))
-        };
         Ok(Rendering {
             generated_secrets: kept.secrets,
             generated_objects: kept.objects,
-            private_objects: self.objects.iter().filter(holds_secret_value).map(Reference::to).collect(),
             objects: self.objects,
             monitors: self.monitors,
             pod_logs: self.pod_logs,
@@ -168,13 +165,6 @@ impl Output {
         let earlier = objects.map(|object| (Reference::to(object).identity(), object.clone())).collect();
         self.finish(&earlier, secret_values, false)
     }
-}
-
-/// Returns a message without the values from Secrets that it may quote.
-pub(crate) fn without_secrets(message: String, secret_values: &[String]) -> String {
-    let secrets = secret_values.iter().filter(|value| !value.trim().is_empty());
-    let forms = secrets.flat_map(|value| [value.trim().to_owned(), STANDARD.encode(value)]);
-    forms.fold(message, |message, form| message.replace(&form, "[from a Secret]"))
 }
 
 /// Returns the first version that a CRD serves, as a reference without a name.
@@ -216,11 +206,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_value_from_a_secret_is_found_in_base64_too() {
-        let thing = |name, text: &str| object("v1", "Thing", name, json!({"text": text}));
-        let objects = vec![thing("a", "sesame"), thing("b", &STANDARD.encode("sesame")), thing("c", "other")];
-        let expected = objects.iter().take(2).map(Reference::to).collect();
-        let rendering = Output { objects, ..Output::default() }.preview(None, &["sesame".to_owned()]).unwrap();
-        assert_eq!(rendering.private_objects, expected);
+    fn the_words_of_a_chart_are_withheld_if_it_has_had_a_value_from_a_secret() {
+        let secret_values = ["sesame".to_owned()];
+        let errors: [PackageError; 2] =
+            [HelmError::Refused("SESAME".into()).into(), ManifestError::Incomplete("SESAME".into()).into()];
+        for error in errors {
+            assert_eq!(error.safe_message(&secret_values), WITHHELD_FAILURE);
+            assert!(error.safe_message(&[]).contains("SESAME"));
+        }
+        assert_ne!(PackageError::BadPath(0).safe_message(&secret_values), WITHHELD_FAILURE);
     }
 }

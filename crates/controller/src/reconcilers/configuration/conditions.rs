@@ -79,6 +79,10 @@ impl Reconcile<'_> {
     fn stalled_condition(&self, report: &Report) -> Option<Condition> {
         let (reason, message) = if report.release.failure().is_some() {
             (ROLLED_BACK, report.failures.first()?.clone())
+        } else if let Some(message) =
+            report.scopes.iter().chain(report.parts.values()).find_map(|part| part.stalled_instance.clone())
+        {
+            ("InstanceStalled", message)
         } else {
             let stalled = report.rollouts().find(|rollout| rollout.phase == RolloutPhase::Stalled)?;
             (

@@ -43,8 +43,13 @@ impl Reconcile<'_> {
         predecessors: &[LiveObject],
         health_budget: &mut Budget,
     ) -> PartReport {
-        let mut report =
-            PartReport { status: ObjectStatus::ready(), objects: Vec::new(), was_changed: false, rollout: None };
+        let mut report = PartReport {
+            status: ObjectStatus::ready(),
+            objects: Vec::new(),
+            was_changed: false,
+            rollout: None,
+            stalled_instance: None,
+        };
         match &part.obstacle {
             Some(Obstacle::Failed(why)) => {
                 // No watch reports that the cluster has come to serve a kind.
@@ -75,6 +80,7 @@ impl Reconcile<'_> {
         let adoption = annotations::may_adopt(&self.configuration)
             .then(|| Adoption { writers: self.writers(rendering, &part.authors), is_used_by });
         let mut statuses = Vec::new();
+        let mut stalled = Vec::new();
         for object in mounted.into_iter().chain(others) {
             let reference = Reference::to(object);
             let is_main = part.reference().as_ref() == Some(&reference);
@@ -108,6 +114,10 @@ impl Reconcile<'_> {
                 let allows_repair = applied.status.state != State::Failed;
                 close(&mut gate, format!("waits for the {reference} to be applied"), allows_repair);
             }
+            // An instance is unhealthy only if it has stalled at its latest generation.
+            if written_for.is_some() && applied.status.state == State::Unhealthy {
+                stalled.push((reference.clone(), applied.status.about(&reference)));
+            }
             let is_settled = is_main && applied.status.is_applied() && !applied.was_changed;
             if is_settled && let Err(error) = self.replace_stuck_pods(part, &reference).await {
                 self.context.retry();
@@ -118,6 +128,10 @@ impl Reconcile<'_> {
             report.objects.push(entry);
         }
         let of_workload = self.apply_health_rules(instance, part, has_private_values, &mut statuses, health_budget);
+        // A definition's rules may count an instance as healthy all the same.
+        stalled
+            .retain(|(instance, _)| statuses.iter().any(|(object, status)| object == instance && !status.is_ready()));
+        report.stalled_instance = stalled.into_iter().find_map(|(_, status)| status.message);
         for ((reference, status), entry) in statuses.iter_mut().zip(&mut report.objects) {
             self.diagnose(reference, part.grants(reference) && !has_private_values, status).await;
             if let Some(step) = step.take_if(|_| part.reference().as_ref() == Some(reference)) {

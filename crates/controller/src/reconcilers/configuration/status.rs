@@ -22,6 +22,8 @@ pub struct PartReport {
     pub objects: Vec<Object>,
     pub was_changed: bool,
     pub rollout: Option<Rollout>,
+    /// The message about a ServiceInstance among the objects that has stalled.
+    pub stalled_instance: Option<String>,
 }
 
 /// One of the scopes that an instance joins.

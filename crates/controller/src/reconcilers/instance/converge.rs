@@ -2,15 +2,13 @@
 
 use std::collections::HashSet;
 
-use machinery::json::items;
 use machinery::metadata::annotation;
 use oam::render::{Reference, health, must_retain};
 use oam::resolve::Retention;
 use oam::status::{State, non_empty};
-use packages::instance::{CLUSTER_OBJECTS_ANNOTATION, Dependency, Object, Phase};
+use packages::instance::{CLUSTER_OBJECTS_ANNOTATION, Dependency, Object, Phase, Status, written_digest};
 use serde_json::Value;
 
-use super::inputs::spec_digest;
 use super::objects::Plan;
 use super::status::{Report, entry};
 use super::{Reconcile, advance};
@@ -136,7 +134,7 @@ impl Reconcile<'_> {
         let writers: Vec<String> = rendering.writers.iter().filter_map(|writer| writer.record()).collect();
         let vouch = |instance: &Value| Dependency {
             name: Reference::to(instance).name,
-            digest: spec_digest(instance),
+            digest: written_digest(instance),
             writers: writers.clone(),
         };
         self.update_status(|status| {
@@ -153,12 +151,13 @@ impl Reconcile<'_> {
         for instance in &plan.dependencies {
             let reference = Reference::to(instance);
             let applied = self.apply(rendering, instance).await;
-            // An object without conditions counts as healthy, but an instance has none until it has been reconciled.
-            let is_judged =
-                |live: &Value| !items(live, "/status/conditions").is_empty() && health::is_status_current(live);
+            // The verdict may be about earlier annotations, and an instance that has none yet counts as healthy.
+            let is_judged = |live: &Value| {
+                health::is_status_current(live) && Status::of(live).observed_digest == Some(written_digest(live))
+            };
             let is_known = !applied.was_changed && self.applier.cached(&reference).is_some_and(|live| is_judged(&live));
             let unseen = ObjectStatus::new(State::Progressing, "the controller has not seen its latest change");
-            let mut status = if applied.status.is_ready() && !is_known { unseen } else { applied.status };
+            let mut status = if applied.status.is_applied() && !is_known { unseen } else { applied.status };
             // An instance is unhealthy only if it has stalled, and then its dependant gets no further either.
             status.needs_change |= status.state == State::Unhealthy;
             listed.push((reference, status));

@@ -29,7 +29,11 @@ pub enum InputError {
     NoDependency(String),
     #[error("the {0} has no recorded writer")]
     UnknownWriter(&'static str),
-    #[error("its spec is not the one that the instance {} has given it, and only that one may set spec.dependencyOf", shorten(.0))]
+    #[error(
+        "its spec, or its annotation rerun or regenerate, is not the one that the instance {} has given it; \
+         undo the change, and change that instance, since only that one may set spec.dependencyOf",
+        shorten(.0)
+    )]
     NotADependency(String),
     #[error(
         "its spec, or its annotation rerun or regenerate, is not the one that its configuration has given it; \
@@ -65,11 +69,6 @@ impl Published {
         let summary = entry.summary::<PackageSummary>()?.clone();
         Some(Published { namespace: key.namespace.to_string(), name: key.name.to_string(), summary })
     }
-}
-
-/// Returns the digest by which an instance vouches for the spec of one that it needs.
-pub fn spec_digest(instance: &Value) -> String {
-    names::hash(&json!(instance.get("spec")).to_string())
 }
 
 impl Reconcile<'_> {
@@ -120,10 +119,9 @@ impl Reconcile<'_> {
             let users = users.filter(|users| !users.is_empty());
             writers.extend(users.ok_or(InputError::UnknownWriter("configuration or component that embeds it"))?);
         }
-        // Whoever asks a dependency for a new release has a say in it too. An embedded instance has these annotations
-        // from the users above, and its recorded writer is the controller.
-        let is_asked = self.regenerate().or(annotation(&self.instance, RERUN_ANNOTATION)).is_some();
-        if spec.written_for.is_none() && (writers.is_empty() || is_asked) {
+        // The controller's repairs make it the recorded writer of an instance that has an owner, so that record says
+        // nothing about who has set an annotation. Such an instance takes its annotations only from the users above.
+        if spec.written_for.is_none() && spec.dependency_of.is_none() {
             let recorded = recorded_writer(&self.instance).and_then(Value::as_str).and_then(User::from_record);
             writers.push(recorded.ok_or(InputError::UnknownWriter("instance"))?);
         }
@@ -136,10 +134,10 @@ impl Reconcile<'_> {
     }
 
     /// The controller is the recorded writer of a dependency, and its rights must never count. So the writers are those
-    /// that the dependant's status gives for exactly this spec.
+    /// that the dependant's status gives for exactly this spec and these annotations.
     pub(super) fn writers_from(&self, dependant: &str) -> Option<Vec<User>> {
         let dependant = self.context.reader().object(self.namespace(), &Kind::SERVICE_INSTANCE.reference(dependant))?;
-        let digest = spec_digest(&self.instance);
+        let digest = written_digest(&self.instance);
         let dependencies = Status::of(&dependant).dependencies?;
         let entry = dependencies.iter().find(|entry| entry.name == self.name() && entry.digest == digest)?;
         entry

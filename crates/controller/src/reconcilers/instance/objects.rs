@@ -7,6 +7,7 @@ use machinery::field::shorten;
 use machinery::json::{items, kind_of};
 use machinery::metadata;
 use oam::render::{Reference, is_claim, is_exclusive_claim, pod_spec};
+use oam::status::State;
 use packages::instance::Object;
 use serde_json::Value;
 
@@ -16,10 +17,11 @@ use crate::charts::manifest::{is_hook, is_hook_for, is_secret};
 use crate::client::Kind;
 use crate::engine::KindError;
 use crate::instance_releases::Rendering;
-use crate::package_objects::{Labeller, is_autoscaled};
+use crate::package_objects::{Labeller, is_autoscaled, private};
 
 /// No watch shows that a CRD has been installed, so the cluster is asked again at this interval.
 const MISSING_KIND_INTERVAL: Duration = Duration::from_secs(15);
+const WITHHELD_HEALTH: &str = "see its status, which is not repeated here as it may quote a secret value";
 
 /// The objects of a release. All but the cluster-scoped ones have their namespace and labels.
 #[derive(Default)]
@@ -94,11 +96,12 @@ impl Reconcile<'_> {
             }
             let namespace = metadata::text(object, "namespace");
             if !namespace.is_empty() && namespace != self.namespace() {
+                let other = match rendering.may_hold_password(&reference) {
+                    true => "another namespace".to_owned(),
+                    false => format!("the namespace {}", shorten(namespace)),
+                };
                 let why = "and an instance's objects stay in its own";
-                plan.problems.push(ObjectStatus::stalled(format_args!(
-                    "the {reference} is for the namespace {}, {why}",
-                    shorten(namespace)
-                )));
+                plan.problems.push(ObjectStatus::stalled(format_args!("the {reference} is for {other}, {why}")));
             }
             let object = labeller.prepare(object);
             if is_hook(&object) { plan.hooks.push(object) } else { plan.objects.push(object) }
@@ -126,6 +129,10 @@ impl Reconcile<'_> {
         // A dependency is checked against the rights of its own writers, when it is rendered.
         let is_dependency = rendering.dependencies.iter().any(|each| Reference::to(each) == reference);
         let authority = if is_dependency { Authority::Granted } else { self.authority(rendering, &reference).await };
+        // The cluster may quote the live object too, which can be from an earlier release.
+        let has_private_values = is_secret(object)
+            || (!is_dependency && rendering.may_hold_password(&reference))
+            || self.applier.cached(&reference).is_some_and(|live| private::is_marked(&live));
         let desired = Desired {
             object,
             overlay: None,
@@ -135,9 +142,14 @@ impl Reconcile<'_> {
             recorded_digest: None,
             predecessors: &self.predecessors(rendering, object),
             is_autoscaled: is_autoscaled(rendering, &reference),
-            has_private_values: is_secret(object) || rendering.private_objects.contains(&reference),
+            has_private_values,
         };
-        self.applier.apply(&desired).await
+        let mut applied = self.applier.apply(&desired).await;
+        // These two states repeat what the object says of itself.
+        if has_private_values && matches!(applied.status.state, State::Progressing | State::Unhealthy) {
+            applied.status.message = Some(WITHHELD_HEALTH.to_owned());
+        }
+        applied
     }
 
     /// Makes sure that the cache shows the objects that the status lists. Returns those for which that is not possible.

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::Reconcile;
 use crate::client::{Kind, RequestError, Target};
 use crate::instance_releases::Rendering;
-use crate::package_objects::{connection, logs};
+use crate::package_objects::{connection, logs, private};
 
 const INTERVAL: Duration = Duration::from_secs(30);
 
@@ -40,7 +40,13 @@ impl Reconcile<'_> {
             failures.extend(pods.err());
         }
         // The pods of one workload are refused alike, so the first says enough.
-        let note = |error: &RequestError| format!("a pod lacks its log annotations: {}", shorten(&error.to_string()));
+        let note = |error: &RequestError| match rendering.objects.iter().any(private::is_marked) {
+            // The operator may have put a value into the pod, and a refusal may quote that.
+            true => {
+                "a pod lacks its log annotations; the reason is withheld, as it may quote a secret value".to_owned()
+            }
+            false => format!("a pod lacks its log annotations: {}", shorten(&error.to_string())),
+        };
         notes.extend(failures.first().map(note));
         notes
     }

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use machinery::metadata::annotation;
 use machinery::uid::random_uuid;
 use machinery::user::User;
-use oam::render::{Reference, object};
+use oam::render::{Reference, mark, object};
 use packages::Dependency;
-use packages::instance::{self, Spec, dependency_name};
+use packages::instance::{self, RELEASE_ANNOTATIONS, Spec, dependency_name};
 use packages::resource::API_VERSION;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -17,7 +18,7 @@ use super::inputs::{InputError, Published};
 use crate::charts::{HelmError, HelmOptions};
 use crate::client::{Kind, RequestError};
 use crate::instance_releases::Rendering;
-use crate::package_objects::{Output, PackageError, output, without_secrets};
+use crate::package_objects::{Output, PackageError, output, private};
 
 /// Inputs that could not be rendered are tried again after this time, since the cluster's kinds may have changed.
 const FAILURE_LIFETIME: Duration = Duration::from_secs(600);
@@ -77,7 +78,7 @@ impl Reconcile<'_> {
             Err(error @ PackageError::Helm(HelmError::NotInstalled(_))) => {
                 return Err(self.remember_failure(order, &format!("the controller cannot run charts: {error}")));
             }
-            Err(error) => return Err(self.remember_failure(order, &error)),
+            Err(error) => return Err(self.remember_failure(order, &error.safe_message(&order.secret_values))),
         };
         let Past { objects: earlier, applied } = match self.past(&output.objects, &order.writers).await {
             Err(refusal @ InputError::SecretRefused { .. }) => return Err(self.remember_failure(order, &refusal)),
@@ -90,11 +91,11 @@ impl Reconcile<'_> {
         let finish = move |_: &HelmOptions| output.finish(&earlier, &secret_values, has_new_values);
         let finished = match self.shared.helm.turn(self.namespace()).await.run(finish).await {
             Ok(Ok(finished)) => finished,
-            Ok(Err(error)) => return Err(self.remember_failure(order, &error)),
+            Ok(Err(error)) => return Err(self.remember_failure(order, &error.safe_message(&order.secret_values))),
             Err(error) => return Err(self.remember_failure(order, &error)),
         };
         let is_public = self.is_public(&order.package);
-        Ok(Rendering {
+        let mut rendering = Rendering {
             salt: random_uuid(),
             inputs: order.inputs.clone(),
             spec: json!(self.instance.get("spec")),
@@ -109,12 +110,14 @@ impl Reconcile<'_> {
                 order.spec.package, order.spec.version, order.package.namespace
             ),
             ..finished
-        })
+        };
+        private::mark_objects(&mut rendering, previous);
+        Ok(rendering)
     }
 
-    /// Records why some inputs cannot be rendered, without the values from Secrets that the reason may quote.
+    /// Records why some inputs cannot be rendered. The status shows the reason, so it must not quote the chart's values.
     pub(super) fn remember_failure(&mut self, order: &Order, error: &dyn std::fmt::Display) -> RenderError {
-        let message = without_secrets(error.to_string(), &order.secret_values);
+        let message = error.to_string();
         *self.last_failure =
             Some(Failure { inputs: order.inputs.clone(), message: message.clone(), time: Instant::now() });
         RenderError::Failed(message)
@@ -132,7 +135,8 @@ impl Reconcile<'_> {
         Ok(output.unwrap_or_else(|error| Err(error.into())))
     }
 
-    /// Returns the instances to create. Each keeps the version that it was first given.
+    /// Returns the instances to create. Each keeps the version that it was first given, and gets the annotations that
+    /// ask this instance for a release.
     fn dependency_instances(
         &self,
         needed: Vec<Dependency>,
@@ -150,7 +154,13 @@ impl Reconcile<'_> {
                 None => self.latest_public_version(&package)?,
             };
             let spec = json!({"package": package, "version": version, "values": values, "dependencyOf": self.name()});
-            instances.push(object(API_VERSION, instance::KIND, &name, spec));
+            let mut dependency = object(API_VERSION, instance::KIND, &name, spec);
+            for key in RELEASE_ANNOTATIONS {
+                if let Some(value) = annotation(&self.instance, key) {
+                    mark(&mut dependency, "annotations", key, value);
+                }
+            }
+            instances.push(dependency);
         }
         Ok(instances)
     }

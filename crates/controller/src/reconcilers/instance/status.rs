@@ -2,7 +2,7 @@
 
 use oam::render::Reference;
 use oam::status::{Condition, ConditionStatus, non_empty};
-use packages::instance::{Connection, Object, Phase};
+use packages::instance::{Connection, Object, Phase, Spec, written_digest};
 
 use super::{Reconcile, advance};
 use crate::applier::{EventType, ObjectStatus};
@@ -78,8 +78,10 @@ impl Reconcile<'_> {
             |each: &&Condition| ![SYNCED, READY, STALLED, SETTINGS_IN_EFFECT].contains(&each.r#type.as_str());
         conditions.extend(earlier.iter().filter(is_foreign).cloned());
         let generation = generation(&self.instance);
+        let digest = Spec::of(&self.instance).dependency_of.map(|_| written_digest(&self.instance));
         self.update_status(|status| {
             status.observed_generation = generation;
+            status.observed_digest = digest;
             status.conditions = Some(conditions);
             if let Some(entries) = entries {
                 status.objects = non_empty(entries);
