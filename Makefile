@@ -60,15 +60,19 @@ faults: tools $(BUILD) ## Inject ROUNDS=n faults from SEED=s on each etcd releas
 # The usual release build is measured, since that is what `cargo install` and `docker build` give.
 bench: DEFINITIONS := $(abspath $(or $(CORPUS),$(wildcard ../shared/corpus)))
 bench: MEASURED := $(if $(GUIDED),$(RELEASE),$(TARGET_DIR)/release/oam-apiserver)
-bench: $(if $(GUIDED),release) ## Measure the release build against CRDs, over ROUNDS=n; CHART=file draws it; GUIDED=1 measures `make release`; CORPUS=dir has the definitions to render
+bench: $(if $(GUIDED),release) ## Measure the release build against CRDs, over ROUNDS=n; CHART=file draws it; GUIDED=1 measures `make release`; CORPUS=dir has the definitions to render; KUBEVELA=program, with CRDS=dir, adds a comparison with KubeVela's controller
 	$(if $(GUIDED),,cargo build --locked --release)
-	@scripts/tools.sh kube-apiserver kube-controller-manager kubectl etcd-current
+	@scripts/tools.sh kube-apiserver kube-controller-manager kubectl etcd-current $(if $(KUBEVELA),helm4)
 	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -chart="$(abspath $(CHART))"
 	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -scale
 	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -applications=1000
 	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -applications=1000 -template-traits
+	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -applications=1000 -kubevela
 	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -applications=10000 -releases=10
 	$(if $(DEFINITIONS),OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -rounds=$(or $(ROUNDS),5) -rendering="$(DEFINITIONS)",@echo "Rendering is not measured: give CORPUS=dir with KubeVela's built-in definitions.")
+ifdef KUBEVELA
+	OAM_APISERVER=$(MEASURED) go -C e2e run ./cmd/bench -applications=200 -beside="$(abspath $(KUBEVELA))" -crds="$(abspath $(or $(CRDS),$(wildcard ../shared/upstream-crds)))" -definitions="$(DEFINITIONS)"
+endif
 
 lint: ## Check formatting, licences and banned dependencies, and run the linters
 	@scripts/tools.sh $(LINTERS)

@@ -19,6 +19,8 @@ const (
 	fleetNamespaces = 10
 	// These begin the names of the namespaces that each side fills.
 	controlled, direct = "controlled", "direct"
+	// inFleet is a field selector that leaves out the other namespaces with objects.
+	inFleet = "metadata.namespace!=default,metadata.namespace!=oam-system"
 )
 
 var (
@@ -26,16 +28,33 @@ var (
 	configurations = components.GroupVersion().WithResource("applicationconfigurations")
 	releases       = components.GroupVersion().WithResource("applicationreleases")
 	revisions      = components.GroupVersion().WithResource("componentrevisions")
-	// renderedKinds are those of which each application has one object.
-	renderedKinds = map[string]schema.GroupVersionResource{
-		"Deployment": {Group: "apps", Version: "v1", Resource: "deployments"},
-		"Service":    {Version: "v1", Resource: "services"},
-		"Ingress":    {Group: "networking.k8s.io", Version: "v1", Resource: "ingresses"},
-	}
+	deployments    = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
+	services       = schema.GroupVersionResource{Version: "v1", Resource: "services"}
+	ingresses      = schema.GroupVersionResource{Group: "networking.k8s.io", Version: "v1", Resource: "ingresses"}
 )
 
-// A fleet is many applications, each with a Component of its own, so that the controller shares no work among them.
+// A model is the kind of application that a fleet is made of.
+type model struct {
+	resource schema.GroupVersionResource
+	// renderedKinds are those of which each application has one object.
+	renderedKinds map[string]schema.GroupVersionResource
+	// goal names the state that hasReachedGoal looks for.
+	goal           string
+	hasReachedGoal func(application *unstructured.Unstructured) bool
+	isOwned        func(object *unstructured.Unstructured) bool
+}
+
+var configurationModel = model{
+	resource:       configurations,
+	renderedKinds:  map[string]schema.GroupVersionResource{"Deployment": deployments, "Service": services, "Ingress": ingresses},
+	goal:           "Synced",
+	hasReachedGoal: isSynced,
+	isOwned:        func(object *unstructured.Unstructured) bool { return len(object.GetOwnerReferences()) == 1 },
+}
+
+// A fleet is many applications, each with a component of its own, so that the controller shares no work among them.
 type fleet struct {
+	model
 	client dynamic.Interface
 	size   int
 	// hasTemplateTraits gives each application two traits whose templates patch its Deployment.
@@ -65,9 +84,9 @@ func (f *fleet) application(index int) string {
 		controlplane.Group, name, moreTraits)
 }
 
-func newFleet(cluster *controlplane.Cluster, size int) (*fleet, error) {
+func newFleet(cluster *controlplane.Cluster, of model, size int) (*fleet, error) {
 	client, err := dynamic.NewForConfig(cluster.Admin)
-	return &fleet{client: client, size: size}, err
+	return &fleet{model: of, client: client, size: size}, err
 }
 
 // inParallel calls do with each index below count.
@@ -88,15 +107,22 @@ func (f *fleet) create(ctx context.Context, resource schema.GroupVersionResource
 	return f.client.Resource(resource).Namespace(namespace).Create(ctx, &object, metav1.CreateOptions{})
 }
 
-// store creates both sides' namespaces, and the applications as they are before their release of this number.
-func (f *fleet) store(ctx context.Context, release int) error {
+func (f *fleet) createNamespaces(ctx context.Context, sides ...string) error {
 	for index := range fleetNamespaces {
-		for _, side := range []string{controlled, direct} {
+		for _, side := range sides {
 			namespace := fmt.Sprintf(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":%q}}`, fleetNamespace(side, index))
 			if _, err := f.create(ctx, schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}, "", namespace); err != nil {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// store creates both sides' namespaces, and the configurations as they are before their release of this number.
+func (f *fleet) store(ctx context.Context, release int) error {
+	if err := f.createNamespaces(ctx, controlled, direct); err != nil {
+		return err
 	}
 	return inParallel(f.size, func(index int) error {
 		namespace := fleetNamespace(controlled, index)
@@ -156,7 +182,7 @@ func (f *fleet) render(ctx context.Context) error {
 	f.rendered = make([][]unstructured.Unstructured, f.size)
 	return inParallel(f.size, func(index int) error {
 		name := componentName(index)
-		collection := f.client.Resource(configurations).Namespace(fleetNamespace(controlled, index))
+		collection := f.client.Resource(f.resource).Namespace(fleetNamespace(controlled, index))
 		rendered, err := collection.Get(ctx, name, metav1.GetOptions{}, "rendered")
 		if err != nil {
 			return err
@@ -165,8 +191,8 @@ func (f *fleet) render(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if len(list.Items) != len(renderedKinds) {
-			return fmt.Errorf("%s renders %d objects, not %d", name, len(list.Items), len(renderedKinds))
+		if len(list.Items) != len(f.renderedKinds) {
+			return fmt.Errorf("%s renders %d objects, not %d", name, len(list.Items), len(f.renderedKinds))
 		}
 		if f.hasTemplateTraits && !slices.ContainsFunc(list.Items, showsTemplateTraits) {
 			return fmt.Errorf("no object of %s shows both of its template traits", name)
@@ -186,7 +212,7 @@ func (f *fleet) applyDirectly(ctx context.Context) error {
 		for _, object := range f.rendered[index] {
 			object.SetNamespace(fleetNamespace(direct, index))
 			object.SetOwnerReferences(nil)
-			collection := f.client.Resource(renderedKinds[object.GetKind()]).Namespace(object.GetNamespace())
+			collection := f.client.Resource(f.renderedKinds[object.GetKind()]).Namespace(object.GetNamespace())
 			if _, err := collection.Apply(ctx, object.GetName(), &object, metav1.ApplyOptions{FieldManager: "bench"}); err != nil {
 				return err
 			}
@@ -195,26 +221,35 @@ func (f *fleet) applyDirectly(ctx context.Context) error {
 	})
 }
 
-// check wants every object on both sides with one spec, and the controller's to have an owner.
+// check wants every object on both sides with one spec.
 func (f *fleet) check(ctx context.Context) error {
-	for kind, resource := range renderedKinds {
-		list, err := f.client.Resource(resource).List(ctx, metav1.ListOptions{FieldSelector: "metadata.namespace!=default,metadata.namespace!=oam-system"})
+	for kind := range f.renderedKinds {
+		specs, err := f.specs(ctx, kind)
 		if err != nil {
 			return err
-		}
-		specs := map[string]map[string]string{controlled: {}, direct: {}}
-		for _, object := range list.Items {
-			side, _, _ := strings.Cut(object.GetNamespace(), "-")
-			if specs[side] == nil || side == controlled && len(object.GetOwnerReferences()) != 1 {
-				return fmt.Errorf("the %s %s/%s belongs to no application", kind, object.GetNamespace(), object.GetName())
-			}
-			unstructured.RemoveNestedField(object.Object, "spec", "clusterIP")
-			unstructured.RemoveNestedField(object.Object, "spec", "clusterIPs")
-			specs[side][object.GetName()] = fmt.Sprint(object.Object["spec"])
 		}
 		if len(specs[controlled]) != f.size || !maps.Equal(specs[controlled], specs[direct]) {
 			return fmt.Errorf("the controller's %d objects of the kind %s are not the %d that were applied directly", len(specs[controlled]), kind, len(specs[direct]))
 		}
 	}
 	return nil
+}
+
+// specs returns those of one kind's objects, by side and name. It wants the controller's to have an owner.
+func (f *fleet) specs(ctx context.Context, kind string) (map[string]map[string]string, error) {
+	list, err := f.client.Resource(f.renderedKinds[kind]).List(ctx, metav1.ListOptions{FieldSelector: inFleet})
+	if err != nil {
+		return nil, err
+	}
+	specs := map[string]map[string]string{controlled: {}, direct: {}}
+	for _, object := range list.Items {
+		side, _, _ := strings.Cut(object.GetNamespace(), "-")
+		if specs[side] == nil || side == controlled && !f.isOwned(&object) {
+			return nil, fmt.Errorf("the %s %s/%s belongs to no application", kind, object.GetNamespace(), object.GetName())
+		}
+		unstructured.RemoveNestedField(object.Object, "spec", "clusterIP")
+		unstructured.RemoveNestedField(object.Object, "spec", "clusterIPs")
+		specs[side][object.GetName()] = fmt.Sprint(object.Object["spec"])
+	}
+	return specs, nil
 }

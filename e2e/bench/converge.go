@@ -30,7 +30,7 @@ func Converge(ctx context.Context, cluster *controlplane.Cluster, applications i
 	defer cancel()
 	// Its garbage collector would still be busy with the first side's objects while the second is timed.
 	cluster.ControllerManager.Kill()
-	f, err := newFleet(cluster, applications)
+	f, err := newFleet(cluster, configurationModel, applications)
 	if err != nil {
 		return err
 	}
@@ -54,6 +54,11 @@ func Converge(ctx context.Context, cluster *controlplane.Cluster, applications i
 		return err
 	}
 	controller.Kill()
+	return f.compareWithApplying(ctx, converged, target, out)
+}
+
+// compareWithApplying applies the rendered objects directly, and compares the time and the result with the controller's.
+func (f *fleet) compareWithApplying(ctx context.Context, converged time.Duration, target int, out io.Writer) error {
 	began := time.Now()
 	if err := f.applyDirectly(ctx); err != nil {
 		return err
@@ -62,7 +67,7 @@ func Converge(ctx context.Context, cluster *controlplane.Cluster, applications i
 	if err := f.check(ctx); err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "From the controller's start until all are Synced: %.2f s\n", converged.Seconds())
+	fmt.Fprintf(out, "From the controller's start until all are %s: %.2f s\n", f.goal, converged.Seconds())
 	fmt.Fprintf(out, "Server-side apply of their objects by %d clients: %.2f s\n", crowd, applied.Seconds())
 	fmt.Fprintf(out, "Ratio: %.2f (target: at most %d)\n", converged.Seconds()/applied.Seconds(), target)
 	return nil
@@ -83,7 +88,7 @@ func ControllerMemory(ctx context.Context, cluster *controlplane.Cluster, applic
 	if err != nil {
 		return err
 	}
-	f, err := newFleet(cluster, applications)
+	f, err := newFleet(cluster, configurationModel, applications)
 	if err != nil {
 		return err
 	}
@@ -142,13 +147,9 @@ func (f *fleet) addUnusedComponents(ctx context.Context, count int) error {
 	})
 }
 
-// converge starts a controller that the caller must kill, and returns how long it took to make all applications Synced.
+// converge starts a controller that the caller must kill, and returns how long it took to bring all applications to the goal.
 func (f *fleet) converge(ctx context.Context, cluster *controlplane.Cluster, out io.Writer, flags ...string) (*controlplane.Controller, time.Duration, error) {
-	stored, err := f.client.Resource(configurations).List(ctx, metav1.ListOptions{Limit: 1})
-	if err != nil {
-		return nil, 0, err
-	}
-	changes, err := f.client.Resource(configurations).Watch(ctx, metav1.ListOptions{ResourceVersion: stored.GetResourceVersion()})
+	changes, err := f.watch(ctx)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -159,10 +160,10 @@ func (f *fleet) converge(ctx context.Context, cluster *controlplane.Cluster, out
 		return nil, 0, err
 	}
 	fmt.Fprintf(out, "The controller was ready after %.2f s\n", time.Since(began).Seconds())
-	err = untilSynced(changes, f.size)
+	err = f.untilGoal(changes, controller.Process)
 	took := time.Since(began)
 	if err == nil {
-		err = printCosts(ctx, controller, out)
+		err = f.printCosts(ctx, controller, out)
 	}
 	if err != nil {
 		controller.Kill()
@@ -171,23 +172,40 @@ func (f *fleet) converge(ctx context.Context, cluster *controlplane.Cluster, out
 	return controller, took, nil
 }
 
-func untilSynced(changes watch.Interface, count int) error {
-	synced := map[types.UID]bool{}
-	for event := range changes.ResultChan() {
-		configuration, isObject := event.Object.(*unstructured.Unstructured)
-		if !isObject || event.Type != watch.Modified {
-			return fmt.Errorf("with %d of %d applications Synced, the watch sent %s: %v", len(synced), count, event.Type, event.Object)
-		}
-		if isSynced(configuration) {
-			synced[configuration.GetUID()] = true
-		} else {
-			delete(synced, configuration.GetUID())
-		}
-		if len(synced) == count {
-			return nil
+// watch follows the fleet's applications from now on.
+func (f *fleet) watch(ctx context.Context) (watch.Interface, error) {
+	stored, err := f.client.Resource(f.resource).List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	return f.client.Resource(f.resource).Watch(ctx, metav1.ListOptions{FieldSelector: inFleet, ResourceVersion: stored.GetResourceVersion()})
+}
+
+// untilGoal returns when all applications are at the goal at once.
+func (f *fleet) untilGoal(changes watch.Interface, controller *controlplane.Process) error {
+	reached := map[types.UID]bool{}
+	failure := func(what string) error {
+		return fmt.Errorf("with %d of %d applications %s, %s", len(reached), f.size, f.goal, what)
+	}
+	for len(reached) < f.size {
+		select {
+		case <-controller.Exited():
+			return failure("the controller exited\n" + controller.LogTail())
+		case event, isOpen := <-changes.ResultChan():
+			application, isObject := event.Object.(*unstructured.Unstructured)
+			switch {
+			case !isOpen:
+				return failure("the watch ended")
+			case !isObject || event.Type != watch.Added && event.Type != watch.Modified:
+				return failure(fmt.Sprintf("the watch sent %s: %v", event.Type, event.Object))
+			case f.hasReachedGoal(application):
+				reached[application.GetUID()] = true
+			default:
+				delete(reached, application.GetUID())
+			}
 		}
 	}
-	return fmt.Errorf("the watch ended with %d of %d applications Synced", len(synced), count)
+	return nil
 }
 
 func isSynced(configuration *unstructured.Unstructured) bool {
@@ -200,7 +218,7 @@ func isSynced(configuration *unstructured.Unstructured) bool {
 	return false
 }
 
-func printCosts(ctx context.Context, controller *controlplane.Controller, out io.Writer) error {
+func (f *fleet) printCosts(ctx context.Context, controller *controlplane.Controller, out io.Writer) error {
 	cpu, err := cpuTime(controller.Process)
 	if err != nil {
 		return err
@@ -209,15 +227,25 @@ func printCosts(ctx context.Context, controller *controlplane.Controller, out io
 	if err != nil {
 		return err
 	}
-	metrics, err := controller.Metrics(ctx)
+	writes, reconciles, err := counters(ctx, controller)
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "Once all were Synced it had used %.2f s of CPU, had %.1f MiB resident, and counted:\n", cpu.Seconds(), resident)
+	fmt.Fprintf(out, "Once all were %s it had used %.2f s of CPU, had %.1f MiB resident, and counted:\n", f.goal, cpu.Seconds(), resident)
+	fmt.Fprint(out, reconciles, writes)
+	return nil
+}
+
+// counters returns those of the controller's metrics as indented lines.
+func counters(ctx context.Context, controller *controlplane.Controller) (writes, reconciles string, err error) {
+	metrics, err := controller.Metrics(ctx)
 	for line := range strings.Lines(metrics) {
-		if strings.HasPrefix(line, "oam_controller_writes_total") || strings.HasPrefix(line, "oam_controller_reconciles_total") {
-			fmt.Fprint(out, "  ", strings.TrimPrefix(line, "oam_controller_"))
+		switch name := strings.TrimPrefix(line, "oam_controller_"); {
+		case strings.HasPrefix(name, "writes_total"):
+			writes += "  " + name
+		case strings.HasPrefix(name, "reconciles_total"):
+			reconciles += "  " + name
 		}
 	}
-	return nil
+	return writes, reconciles, err
 }
