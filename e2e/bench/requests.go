@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -57,7 +58,7 @@ func (counts requestCounts) add(line string) error {
 	for _, match := range metricLabel.FindAllStringSubmatch(line, -1) {
 		labels[match[1]] = match[2]
 	}
-	name := fmt.Sprint(strings.Trim(labels["resource"]+"/"+labels["subresource"], "/"), " ", labels["verb"], " ", labels["code"])
+	name := fmt.Sprint(cmp.Or(strings.Trim(labels["resource"]+"/"+labels["subresource"], "/"), "(no resource)"), " ", labels["verb"], " ", labels["code"])
 	if labels["dry_run"] != "" {
 		name += " (dry run)"
 	}
