@@ -7,6 +7,7 @@ use machinery::duration::{self, InvalidDuration};
 use machinery::names::{dns_label, dns_subdomain};
 
 use crate::bundled_etcd::{InvalidUrl, TlsUrl};
+use crate::operate::Kind;
 
 const LEASES: RangeInclusive<Duration> = Duration::from_secs(2)..=Duration::from_secs(3600);
 const LIFETIMES: RangeInclusive<Duration> = Duration::from_secs(60)..=Duration::from_secs(87_600 * 3600);
@@ -20,8 +21,8 @@ pub enum InvalidValue {
     GroupWithoutDot,
     #[error("expected NAMESPACE/NAME")]
     NotAService,
-    #[error("expected the name of an ApplicationConfiguration")]
-    NotAConfiguration,
+    #[error("expected NAME, or KIND/NAME with one of the kinds {kinds}")]
+    NotASubject { kinds: String },
     #[error("expected NAME=URL")]
     NotAMember,
     #[error(transparent)]
@@ -34,31 +35,26 @@ pub enum InvalidValue {
     LifetimeOutOfRange,
 }
 
-/// Reads a name, which may have its kind in front, as `kubectl get -o name` prints it.
-pub fn configuration_name(text: &str) -> Result<String, InvalidValue> {
-    let (kind, name) = text.split_once('/').unwrap_or(("appconfig", text));
-    let kind = kind.split('.').next().unwrap_or_default().trim_end_matches('s').to_ascii_lowercase();
-    if name.is_empty() || !["applicationconfiguration", "appconfig", "cfg"].contains(&kind.as_str()) {
-        return Err(InvalidValue::NotAConfiguration);
-    }
-    Ok(name.to_owned())
-}
-
-/// What a command that takes either kind is about.
+/// What a command is about.
 #[derive(Clone)]
-pub enum SubjectName {
-    Configuration(String),
-    Instance(String),
+pub struct SubjectName {
+    pub name: String,
+    /// A bare name has none.
+    pub kind: Option<Kind>,
+    /// The kinds that the command takes.
+    pub allowed: &'static [Kind],
 }
 
-/// Reads the name of a configuration, or `serviceinstance/NAME`.
-pub fn subject_name(text: &str) -> Result<SubjectName, InvalidValue> {
-    let (kind, name) = text.split_once('/').unwrap_or_default();
-    let kind = kind.split('.').next().unwrap_or_default().trim_end_matches('s');
-    if kind.eq_ignore_ascii_case(packages::instance::KIND) {
-        return label(name).map(SubjectName::Instance);
+/// Reads a name, which may have one of the `allowed` kinds in front, as `kubectl get -o name` prints it.
+pub fn subject_name(text: &str, allowed: &'static [Kind]) -> Result<SubjectName, InvalidValue> {
+    let (word, name) = text.split_once('/').map_or((None, text), |(word, name)| (Some(word), name));
+    let kind = word.and_then(|word| allowed.iter().copied().find(|kind| kind.is_called(word)));
+    if name.is_empty() || (word.is_some() && kind.is_none()) {
+        let kinds = Vec::from_iter(allowed.iter().map(|kind| kind.singular())).join(", ");
+        return Err(InvalidValue::NotASubject { kinds });
     }
-    configuration_name(text).map(SubjectName::Configuration)
+    let name = if kind == Some(Kind::Instance) { label(name)? } else { name.to_owned() };
+    Ok(SubjectName { name, kind, allowed })
 }
 
 pub fn label(text: &str) -> Result<String, InvalidValue> {

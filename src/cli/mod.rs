@@ -21,6 +21,7 @@ mod serve_flags;
 mod storage_flags;
 mod tasks;
 mod validate;
+mod vouch;
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -41,16 +42,18 @@ enum Command {
     Serve(Box<serve_flags::ServeFlags>),
     /// Make applications run: render configurations, apply their objects and report on them.
     Controller(controller::ControllerFlags),
-    /// Show why an ApplicationConfiguration or a ServiceInstance is or is not Ready.
+    /// Show why an ApplicationConfiguration, a ServiceInstance, an Application or a WorkflowRun is or is not Ready.
     Status(operate::StatusFlags),
-    /// List the releases of an ApplicationConfiguration or a ServiceInstance, with who made each.
+    /// List the releases of an ApplicationConfiguration or a ServiceInstance, or the revisions of an Application.
     History(operate::HistoryFlags),
-    /// Return an ApplicationConfiguration or a ServiceInstance to an earlier release.
+    /// Return an ApplicationConfiguration, a ServiceInstance or an Application to an earlier release or revision.
     Rollback(operate::RollbackFlags),
-    /// Hold all changes to the objects of an ApplicationConfiguration, and all repairs of them.
-    Suspend(operate::SubjectFlags),
-    /// End the suspension of an ApplicationConfiguration, or approve the batches that wait.
+    /// Hold all changes and repairs of an ApplicationConfiguration, or the workflow of an Application or a WorkflowRun.
+    Suspend(operate::SuspendFlags),
+    /// End a suspension, or approve the batches or the workflow steps that wait.
     Resume(operate::ResumeFlags),
+    /// Become the recorded writer of Applications and WorkflowRuns that have none, so that they run with your rights.
+    Vouch(vouch::VouchFlags),
     /// Print the objects that the controller would apply for some manifests, without a cluster.
     Render(validate::RenderFlags),
     /// Give the server's verdict on manifests, without a cluster.
@@ -98,6 +101,7 @@ pub fn run() -> ExitCode {
         Command::Rollback(flags) => exit_code(operate::roll_back(&flags)),
         Command::Suspend(flags) => exit_code(operate::suspend(&flags)),
         Command::Resume(flags) => exit_code(operate::resume(&flags)),
+        Command::Vouch(flags) => exit_code(vouch::vouch(&flags)),
         Command::Render(flags) => validate::render(&flags),
         Command::Plan(flags) => plan::run(&flags),
         Command::Package(command) => package::run(&command),

@@ -1,4 +1,4 @@
-//! The commands for one running configuration or service instance: `status`, `history`, `rollback`, `suspend` and `resume`.
+//! The commands for one running configuration, service instance, Application or WorkflowRun: `status`, `history`, `rollback`, `suspend` and `resume`.
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
@@ -9,16 +9,20 @@ use controller::rollback;
 use serde::Serialize;
 
 use super::cluster_flags::ClusterFlags;
-use super::flag_values::{SubjectName, configuration_name, namespace, subject_name};
+use super::flag_values::{SubjectName, namespace, subject_name};
 use super::tasks;
 use crate::manifests::report::printable;
-use crate::operate::Subject;
 use crate::operate::suspension::Resumed;
+use crate::operate::{Kind, Subject, kubevela};
 
 /// How often `status --watch` looks again.
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 /// It waits this many times as long as a look took, so that a large configuration does not keep the cluster busy.
 const WATCH_IDLE_FACTOR: u32 = 4;
+
+const WITH_STATUS: &[Kind] = &[Kind::Configuration, Kind::Instance, Kind::Application, Kind::WorkflowRun];
+const WITH_HISTORY: &[Kind] = &[Kind::Configuration, Kind::Instance, Kind::Application];
+const WITH_SUSPENSION: &[Kind] = &[Kind::Configuration, Kind::Application, Kind::WorkflowRun];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -38,22 +42,20 @@ pub enum Error {
     InstanceDoesNotWait(String),
     #[error("{error}; did you mean serviceinstance/{name}?")]
     NamesInstance { error: Box<Error>, name: String },
+    #[error(transparent)]
+    KubeVela(#[from] kubevela::Error),
+    #[error("several kinds have an object of this name; say {0}")]
+    Ambiguous(String),
+    #[error("--instance and --retry are only for an ApplicationConfiguration")]
+    OnlyForConfigurations,
+    #[error("{0} could not be vouched for")]
+    NotVouched(usize),
 }
 
 #[derive(clap::Args)]
-pub struct SubjectFlags {
-    /// The ApplicationConfiguration.
-    #[arg(value_parser = configuration_name)]
-    name: String,
-
-    #[command(flatten)]
-    place: PlaceFlags,
-}
-
-#[derive(clap::Args)]
-struct AnySubjectFlags {
-    /// The ApplicationConfiguration, or serviceinstance/NAME.
-    #[arg(value_parser = subject_name)]
+pub struct SuspendFlags {
+    /// The ApplicationConfiguration, application/NAME or workflowrun/NAME.
+    #[arg(value_parser = |text: &str| subject_name(text, WITH_SUSPENSION))]
     name: SubjectName,
 
     #[command(flatten)]
@@ -61,7 +63,17 @@ struct AnySubjectFlags {
 }
 
 #[derive(clap::Args)]
-struct PlaceFlags {
+struct ReleasedFlags {
+    /// The ApplicationConfiguration, application/NAME or serviceinstance/NAME.
+    #[arg(value_parser = |text: &str| subject_name(text, WITH_HISTORY))]
+    name: SubjectName,
+
+    #[command(flatten)]
+    place: PlaceFlags,
+}
+
+#[derive(clap::Args)]
+pub(super) struct PlaceFlags {
     /// Left out, it is that of the kubeconfig's context.
     #[arg(long, short, value_parser = namespace)]
     namespace: Option<String>,
@@ -79,7 +91,7 @@ enum Output {
 #[derive(clap::Args)]
 pub struct HistoryFlags {
     #[command(flatten)]
-    subject: AnySubjectFlags,
+    subject: ReleasedFlags,
 
     /// How to print the releases.
     #[arg(long, short, value_enum, value_name = "FORMAT", default_value = "text")]
@@ -88,8 +100,12 @@ pub struct HistoryFlags {
 
 #[derive(clap::Args)]
 pub struct StatusFlags {
+    /// The ApplicationConfiguration, application/NAME, workflowrun/NAME or serviceinstance/NAME.
+    #[arg(value_parser = |text: &str| subject_name(text, WITH_STATUS))]
+    name: SubjectName,
+
     #[command(flatten)]
-    subject: AnySubjectFlags,
+    place: PlaceFlags,
 
     /// Print the status again whenever it changes, until interrupted.
     #[arg(long, short)]
@@ -104,9 +120,9 @@ pub struct StatusFlags {
 #[command(after_help = "`history` lists the releases.")]
 pub struct RollbackFlags {
     #[command(flatten)]
-    subject: AnySubjectFlags,
+    subject: ReleasedFlags,
 
-    /// The number of the release. Left out, it is the latest that was Ready and that differs from what is written now.
+    /// The number of the release or revision. Left out, it is the latest that was Ready and that differs from what is written now.
     #[arg(long, value_name = "NUMBER")]
     to: Option<i64>,
 }
@@ -114,7 +130,7 @@ pub struct RollbackFlags {
 #[derive(clap::Args)]
 pub struct ResumeFlags {
     #[command(flatten)]
-    subject: SubjectFlags,
+    subject: SuspendFlags,
 
     /// Approve only the batch of this instance.
     #[arg(long, value_name = "NAME")]
@@ -126,58 +142,69 @@ pub struct ResumeFlags {
 }
 
 impl PlaceFlags {
-    async fn connect(&self) -> Result<(kube::Client, String), Error> {
+    pub(super) async fn connect(&self) -> Result<(kube::Client, String), Error> {
         let client = self.cluster.connect().await?;
         let namespace = self.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned());
         Ok((client, namespace))
     }
 
-    async fn open(&self, name: &str) -> Result<Subject, Error> {
-        let (client, namespace) = self.connect().await?;
-        Ok(Subject::new(client, namespace, name.to_owned()))
-    }
-}
-
-impl AnySubjectFlags {
-    async fn open(&self) -> Result<Subject, Error> {
-        let (SubjectName::Configuration(name) | SubjectName::Instance(name)) = &self.name;
-        self.place.open(name).await
-    }
-
-    /// Runs a command. If it finds no configuration, and there is an instance of that name, its error says so.
-    fn run(&self, command: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+    /// Runs a command on a subject. If it finds no configuration, and there is an instance of that name, its error says so.
+    fn run(
+        &self,
+        named: &SubjectName,
+        command: impl AsyncFnOnce(Kind, &Subject, &kube::Client) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         run(async {
-            let Err(error) = command.await else { return Ok(()) };
+            let (client, namespace) = self.connect().await?;
+            let subject = Subject::new(client.clone(), namespace, named.name.clone());
+            let kind = kind_of(named, &subject).await?;
+            let Err(error) = command(kind, &subject, &client).await else { return Ok(()) };
             if let Error::Request(cause) | Error::Rollback(rollback::Error::Cluster(cause)) = &error
                 && cause.is_not_found()
-                && let SubjectName::Configuration(name) = &self.name
-                && let Ok(subject) = self.open().await
+                && kind == Kind::Configuration
+                && named.allowed.contains(&Kind::Instance)
                 && subject.instance_status().await.is_ok()
             {
-                return Err(Error::NamesInstance { error: error.into(), name: name.clone() });
+                return Err(Error::NamesInstance { error: error.into(), name: named.name.clone() });
             }
             Err(error)
         })
     }
 }
 
+/// Finds the kind of a bare name. That never stands for an instance, which often has the name of its configuration.
+pub(super) async fn kind_of(named: &SubjectName, subject: &Subject) -> Result<Kind, Error> {
+    if let Some(kind) = named.kind {
+        return Ok(kind);
+    }
+    let candidates = named.allowed.iter().copied().filter(|kind| *kind != Kind::Instance);
+    match subject.existing_kinds(candidates).await?.as_slice() {
+        // The command itself then says what is missing or forbidden.
+        [] => Ok(named.allowed.first().copied().unwrap_or(Kind::Configuration)),
+        [only] => Ok(*only),
+        several => {
+            let names = several.iter().map(|kind| format!("{}/{}", kind.singular(), named.name));
+            Err(Error::Ambiguous(Vec::from_iter(names).join(" or ")))
+        }
+    }
+}
+
 impl StatusFlags {
-    async fn look(&self, subject: &Subject) -> Result<String, RequestError> {
-        Ok(match self.subject.name {
-            SubjectName::Configuration(_) => self.output.format(&subject.tree().await?),
-            SubjectName::Instance(_) => self.output.format(&subject.instance_status().await?),
+    async fn look(&self, kind: Kind, subject: &Subject) -> Result<String, RequestError> {
+        Ok(match kind {
+            Kind::Configuration => self.output.format(&subject.tree().await?),
+            Kind::Instance => self.output.format(&subject.instance_status().await?),
+            Kind::Application | Kind::WorkflowRun => self.output.format(&subject.workflow_status(kind).await?),
         })
     }
 }
 
-impl SubjectFlags {
-    async fn open(&self) -> Result<Subject, Error> {
-        self.place.open(&self.name).await
-    }
+fn report(kind: Kind, subject: &Subject, outcome: impl Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{} {outcome}", kind.qualify(subject.name()))
+}
 
-    fn report(&self, outcome: impl Display) -> io::Result<()> {
-        writeln!(io::stdout(), "applicationconfiguration.core.oam.dev/{} {outcome}", self.name)
-    }
+fn warn(warnings: &[String]) -> io::Result<()> {
+    warnings.iter().try_for_each(|warning| writeln!(io::stderr(), "Warning: {}", printable(warning)))
 }
 
 impl Output {
@@ -190,7 +217,7 @@ impl Output {
 }
 
 /// A closed pipe, as `head` leaves one, ends a command without an error.
-fn run(command: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+pub(super) fn run(command: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
     match tasks::run_to_exit(command) {
         Err(Error::Process(error)) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result,
@@ -198,9 +225,8 @@ fn run(command: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
 }
 
 pub fn status(flags: &StatusFlags) -> Result<(), Error> {
-    flags.subject.run(async {
-        let subject = flags.subject.open().await?;
-        let mut shown = flags.look(&subject).await?;
+    flags.place.run(&flags.name, async |kind, subject, _| {
+        let mut shown = flags.look(kind, subject).await?;
         write!(io::stdout(), "{shown}")?;
         if !flags.watch {
             return Ok(());
@@ -210,7 +236,7 @@ pub fn status(flags: &StatusFlags) -> Result<(), Error> {
         loop {
             tokio::time::sleep(pause).await;
             let started = tokio::time::Instant::now();
-            let latest = flags.look(&subject).await;
+            let latest = flags.look(kind, subject).await;
             pause = WATCH_INTERVAL.max(started.elapsed() * WATCH_IDLE_FACTOR);
             let was_failing = std::mem::replace(&mut is_failing, latest.is_err());
             match latest {
@@ -227,36 +253,27 @@ pub fn status(flags: &StatusFlags) -> Result<(), Error> {
     })
 }
 
-pub fn history(flags: &HistoryFlags) -> Result<(), Error> {
-    flags.subject.run(async {
-        let subject = flags.subject.open().await?;
-        let history = match flags.subject.name {
-            SubjectName::Configuration(_) => flags.output.format(&subject.history().await?),
-            SubjectName::Instance(_) => flags.output.format(&subject.instance_history().await?),
+pub fn history(HistoryFlags { subject: flags, output }: &HistoryFlags) -> Result<(), Error> {
+    flags.place.run(&flags.name, async |kind, subject, _| {
+        let history = match kind {
+            Kind::Configuration => output.format(&subject.history().await?),
+            Kind::Instance => output.format(&subject.instance_history().await?),
+            Kind::Application | Kind::WorkflowRun => output.format(&subject.application_history().await?),
         };
         Ok(write!(io::stdout(), "{history}")?)
     })
 }
 
-pub fn roll_back(flags: &RollbackFlags) -> Result<(), Error> {
-    flags.subject.run(async {
-        let (client, namespace) = flags.subject.place.connect().await?;
-        let (resource, name, outcome) = match &flags.subject.name {
-            SubjectName::Configuration(name) => (
-                "applicationconfiguration.core.oam.dev",
-                name,
-                rollback::roll_back(&client, &namespace, name, flags.to).await?,
-            ),
-            SubjectName::Instance(name) => (
-                "serviceinstance.packages.oam.dev",
-                name,
-                rollback::roll_back_instance(&client, &namespace, name, flags.to).await?,
-            ),
+pub fn roll_back(RollbackFlags { subject: flags, to }: &RollbackFlags) -> Result<(), Error> {
+    flags.place.run(&flags.name, async |kind, subject, client| {
+        let (namespace, name) = (subject.namespace(), subject.name());
+        let outcome = match kind {
+            Kind::Configuration => rollback::roll_back(client, namespace, name, *to).await?,
+            Kind::Instance => rollback::roll_back_instance(client, namespace, name, *to).await?,
+            Kind::Application | Kind::WorkflowRun => return roll_back_application(subject, *to).await,
         };
-        for warning in &outcome.warnings {
-            writeln!(io::stderr(), "Warning: {warning}")?;
-        }
-        writeln!(io::stdout(), "{resource}/{name} rolled back to release {}", outcome.release)?;
+        warn(&outcome.warnings)?;
+        report(kind, subject, format_args!("rolled back to release {}", outcome.release))?;
         for revision in outcome.pinned {
             writeln!(
                 io::stdout(),
@@ -267,34 +284,56 @@ pub fn roll_back(flags: &RollbackFlags) -> Result<(), Error> {
     })
 }
 
-pub fn suspend(flags: &SubjectFlags) -> Result<(), Error> {
-    run(async {
-        flags.open().await?.suspend().await?;
-        Ok(flags.report("suspended")?)
+async fn roll_back_application(subject: &Subject, to: Option<i64>) -> Result<(), Error> {
+    let outcome = subject.roll_back_application(to).await?;
+    warn(&outcome.warnings)?;
+    let version = outcome.publish_version.map(|version| format!(", published as {version}")).unwrap_or_default();
+    Ok(report(Kind::Application, subject, format_args!("rolled back to revision {}{version}", outcome.revision))?)
+}
+
+pub fn suspend(flags: &SuspendFlags) -> Result<(), Error> {
+    flags.place.run(&flags.name, async |kind, subject, _| {
+        if kind == Kind::Configuration {
+            subject.suspend().await?;
+        } else {
+            subject.suspend_workflow(kind).await?;
+        }
+        Ok(report(kind, subject, "suspended")?)
     })
 }
 
-pub fn resume(ResumeFlags { subject, instance, retry }: &ResumeFlags) -> Result<(), Error> {
-    run(async {
-        if *retry {
-            let failed =
-                subject.open().await?.retry().await?.ok_or_else(|| Error::NothingToRetry(subject.name.clone()))?;
-            return Ok(subject.report(format_args!("will try release {failed} again"))?);
+pub fn resume(ResumeFlags { subject: flags, instance, retry }: &ResumeFlags) -> Result<(), Error> {
+    flags.place.run(&flags.name, async |kind, subject, _| {
+        if kind == Kind::Configuration {
+            return resume_configuration(subject, instance.as_deref(), *retry).await;
+        } else if instance.is_some() || *retry {
+            return Err(Error::OnlyForConfigurations);
         }
-        match (subject.open().await?.resume(instance.as_deref()).await?, instance) {
-            (Resumed::Suspension, _) => subject.report("resumed")?,
-            (Resumed::Batches(rollouts), _) => {
-                for rollout in rollouts {
-                    let instance = printable(&rollout.instance_name);
-                    subject.report(format_args!(
-                        "approved batch {} of {} of {instance}",
-                        rollout.batch, rollout.batches
-                    ))?;
-                }
-            }
-            (Resumed::Nothing, Some(instance)) => return Err(Error::InstanceDoesNotWait(instance.clone())),
-            (Resumed::Nothing, None) => return Err(Error::NothingWaits(subject.name.clone())),
-        }
-        Ok(())
+        subject.resume_workflow(kind).await?;
+        Ok(report(kind, subject, "resumed")?)
     })
+}
+
+async fn resume_configuration(subject: &Subject, instance: Option<&str>, retry: bool) -> Result<(), Error> {
+    let kind = Kind::Configuration;
+    if retry {
+        let failed = subject.retry().await?.ok_or_else(|| Error::NothingToRetry(subject.name().to_owned()))?;
+        return Ok(report(kind, subject, format_args!("will try release {failed} again"))?);
+    }
+    match (subject.resume(instance).await?, instance) {
+        (Resumed::Suspension, _) => report(kind, subject, "resumed")?,
+        (Resumed::Batches(rollouts), _) => {
+            for rollout in rollouts {
+                let instance = printable(&rollout.instance_name);
+                report(
+                    kind,
+                    subject,
+                    format_args!("approved batch {} of {} of {instance}", rollout.batch, rollout.batches),
+                )?;
+            }
+        }
+        (Resumed::Nothing, Some(instance)) => return Err(Error::InstanceDoesNotWait(instance.to_owned())),
+        (Resumed::Nothing, None) => return Err(Error::NothingWaits(subject.name().to_owned())),
+    }
+    Ok(())
 }

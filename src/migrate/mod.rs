@@ -10,6 +10,7 @@
 mod api;
 mod apiservers;
 mod back;
+mod claims;
 mod copy;
 mod crd;
 mod dependents;

@@ -20,7 +20,7 @@ use serde_json::Value;
 
 use super::api::METADATA_LIST;
 use super::objects::{Objects, Pair, describe};
-use super::{Error, Migration, Result, Unmet, text};
+use super::{Error, Migration, Result, Unmet, claims, text};
 use crate::cross_checks::cluster_version;
 use crate::dry_run::DryRunner;
 
@@ -54,6 +54,7 @@ impl<'a> Translator<'a> {
             metadata::set(&mut object, field, None);
         }
         // The last-writer annotation is dropped, because on a CRD's object anyone could have set it.
+        claims::remove(self.rules.resource.kind, &mut object);
         self.rules.take_writer(&mut object);
         if let Some(home) = self.home {
             metadata::set(&mut object, "namespace", Some(home.into()));
@@ -211,9 +212,23 @@ mod tests {
 
     #[test]
     fn the_last_writer_annotation_from_a_crd_is_dropped() {
-        let claimed = json!({"metadata": {"annotations": {"oam.dev/last-writer": "root", "a": "b"}}});
-        let placed = translator("Component", "v1alpha2").place(claimed);
-        assert_eq!(placed, json!({"metadata": {"annotations": {"a": "b"}}}));
+        let claimed =
+            json!({"metadata": {"annotations": {"oam.dev/last-writer": "root", "oam.dev/vouched": "1", "a": "b"}}});
+        for (kind, version) in [
+            ("Component", "v1alpha2"),
+            ("Application", "v1beta1"),
+            ("ApplicationRevision", "v1beta1"),
+            ("ComponentDefinition", "v1beta1"),
+            ("DefinitionRevision", "v1beta1"),
+            ("PolicyDefinition", "v1beta1"),
+            ("WorkflowStepDefinition", "v1beta1"),
+            ("Policy", "v1alpha1"),
+            ("Workflow", "v1alpha1"),
+            ("WorkflowRun", "v1alpha1"),
+        ] {
+            let placed = translator(kind, version).place(claimed.clone());
+            assert_eq!(placed, json!({"metadata": {"annotations": {"a": "b"}}}), "{kind}");
+        }
     }
 
     #[test]

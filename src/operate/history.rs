@@ -148,6 +148,16 @@ impl Subject {
     }
 }
 
+pub(super) fn write_changes(out: &mut Formatter<'_>, changes: &[String]) -> fmt::Result {
+    for line in changes.iter().take(MAX_SHOWN_CHANGES) {
+        writeln!(out, "    {}", printable(line))?;
+    }
+    if changes.len() > MAX_SHOWN_CHANGES {
+        writeln!(out, "    and {} more changes, which -o json shows", changes.len() - MAX_SHOWN_CHANGES)?;
+    }
+    Ok(())
+}
+
 impl Display for History {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         if self.releases.is_empty() {
@@ -163,12 +173,7 @@ impl Display for History {
             let writers = Vec::from_iter(entry.writers.iter().map(|name| printable(name))).join(", ");
             let writers = if writers.is_empty() { writers } else { format!("  by {writers}") };
             writeln!(out, "release {} ({outcome}{running})  {}{writers}", entry.release, entry.created)?;
-            for line in entry.changes.iter().take(MAX_SHOWN_CHANGES) {
-                writeln!(out, "    {}", printable(line))?;
-            }
-            if entry.changes.len() > MAX_SHOWN_CHANGES {
-                writeln!(out, "    and {} more changes, which -o json shows", entry.changes.len() - MAX_SHOWN_CHANGES)?;
-            }
+            write_changes(out, &entry.changes)?;
             if let Some(failure) = &entry.failure {
                 writeln!(out, "    failed: {}", printable(failure))?;
             }

@@ -1,26 +1,28 @@
-//! Looking at one running configuration or service instance, and holding it or letting it go on. All of it uses the caller's rights.
+//! Looking at one running configuration, service instance or Application, and holding it or letting it go on. All of it uses the caller's rights.
 
 mod changes;
 pub mod history;
 pub mod instance;
+mod kind;
+pub mod kubevela;
 pub mod suspension;
 pub mod tree;
 mod tree_text;
 
 use std::time::Duration;
 
-use cluster::json_client::{
-    JSON, JsonClient, MERGE_PATCH, Request, RequestError, collection_path, escaped, object_path,
-};
+use cluster::json_client::{JSON, JsonClient, MERGE_PATCH, Request, RequestError, collection_path, escaped};
 use http::Method;
 use oam::OamKind;
 use serde_json::Value;
+
+pub use self::kind::Kind;
 
 /// kube-apiserver gives up on a request before this.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 const CONFIGURATION: OamKind = OamKind::ApplicationConfiguration;
 
-/// A configuration or a service instance in a cluster.
+/// An object of one of the [`Kind`]s in a cluster.
 pub struct Subject {
     client: JsonClient,
     namespace: String,
@@ -38,6 +40,19 @@ impl Subject {
         Subject { client: JsonClient::new(client, REQUEST_TIMEOUT), namespace, name }
     }
 
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Returns another subject in the same cluster.
+    fn other(&self, namespace: &str, name: &str) -> Self {
+        Subject { client: self.client.clone(), namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+
     async fn send(
         &self,
         method: Method,
@@ -53,7 +68,7 @@ impl Subject {
     }
 
     fn path(&self) -> String {
-        object_path(CONFIGURATION.api_version(), &self.namespace, CONFIGURATION.plural(), &self.name)
+        self.path_as(Kind::Configuration)
     }
 
     async fn configuration(&self) -> Result<Value, RequestError> {

@@ -208,23 +208,32 @@ impl Subject {
     }
 
     async fn object_node(&self, entry: &Object) -> ObjectNode {
-        let (pods, note) = match self.pods_of(entry).await {
+        let Object { api_version, kind, name, status, message, trait_name, .. } = entry.clone();
+        let (pods, note) = self.pods_with_note(&api_version, &kind, &name).await;
+        ObjectNode { api_version, kind, name, status, message, pods, note, trait_name }
+    }
+
+    /// Returns the pods of an object in the subject's namespace, and why those are not all.
+    pub(super) async fn pods_with_note(
+        &self,
+        api_version: &str,
+        kind: &str,
+        name: &str,
+    ) -> (Vec<PodNode>, Option<String>) {
+        match self.pods_of(api_version, kind, name).await {
             Ok((pods, true)) => (pods, None),
             Ok((pods, false)) => (pods, Some(format!("only {MAX_LISTED_PODS} pods were read"))),
             Err(error) if error.is_not_found() => (Vec::new(), None),
             Err(error) if error.code() == Some(403) => (Vec::new(), Some("you may not see its pods".to_owned())),
             Err(error) => (Vec::new(), Some(format!("cannot read its pods: {error}"))),
-        };
-        let Object { api_version, kind, name, status, message, trait_name, .. } = entry.clone();
-        ObjectNode { api_version, kind, name, status, message, pods, note, trait_name }
+        }
     }
 
     /// Returns the pods of a workload, and whether those are all.
-    async fn pods_of(&self, entry: &Object) -> Result<(Vec<PodNode>, bool), RequestError> {
-        let known =
-            WORKLOAD_KINDS.iter().find(|(version, kind, _)| *version == entry.api_version && *kind == entry.kind);
-        let Some((api_version, _, plural)) = known else { return Ok((Vec::new(), true)) };
-        let workload = self.get(&object_path(api_version, &self.namespace, plural, &entry.name)).await?;
+    async fn pods_of(&self, api_version: &str, kind: &str, name: &str) -> Result<(Vec<PodNode>, bool), RequestError> {
+        let known = WORKLOAD_KINDS.iter().find(|known| (known.0, known.1) == (api_version, kind));
+        let Some((_, _, plural)) = known else { return Ok((Vec::new(), true)) };
+        let workload = self.get(&object_path(api_version, &self.namespace, plural, name)).await?;
         let Some(selector) = pod_faults::selector_of(&workload) else { return Ok((Vec::new(), true)) };
         let page = self.list("v1", "pods", &selector, MAX_LISTED_PODS).await?;
         let own = page.items.iter().filter(|pod| pod_faults::is_pod_of(pod, &workload));

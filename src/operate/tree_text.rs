@@ -9,13 +9,13 @@ use crate::manifests::report::printable;
 
 const MAX_SHOWN_PODS: usize = 10;
 
-struct Line {
-    text: String,
-    children: Vec<Line>,
+pub(super) struct Line {
+    pub text: String,
+    pub children: Vec<Line>,
 }
 
 impl Line {
-    fn leaf(text: String) -> Self {
+    pub fn leaf(text: String) -> Self {
         Line { text, children: Vec::new() }
     }
 }
@@ -42,14 +42,19 @@ fn of_pod(pod: &PodNode, shows_image: bool) -> Line {
     Line::leaf(format!("Pod {}{image}  {}{restarts}{message}", pod.name, pod.status))
 }
 
-fn of_object(object: &ObjectNode) -> Line {
+pub(super) fn of_pods(pods: &[PodNode], note: Option<&str>) -> Vec<Line> {
     // The images tell the old pods of a rollout from the new ones.
-    let images_differ = object.pods.iter().zip(object.pods.iter().skip(1)).any(|(one, next)| one.image != next.image);
-    let mut children = Vec::from_iter(object.pods.iter().take(MAX_SHOWN_PODS).map(|pod| of_pod(pod, images_differ)));
-    if object.pods.len() > MAX_SHOWN_PODS {
-        children.push(Line::leaf(format!("and {} more pods", object.pods.len() - MAX_SHOWN_PODS)));
+    let images_differ = pods.iter().zip(pods.iter().skip(1)).any(|(one, next)| one.image != next.image);
+    let mut lines = Vec::from_iter(pods.iter().take(MAX_SHOWN_PODS).map(|pod| of_pod(pod, images_differ)));
+    if pods.len() > MAX_SHOWN_PODS {
+        lines.push(Line::leaf(format!("and {} more pods", pods.len() - MAX_SHOWN_PODS)));
     }
-    children.extend(object.note.iter().map(|note| Line::leaf(format!("({note})"))));
+    lines.extend(note.map(|note| Line::leaf(format!("({note})"))));
+    lines
+}
+
+fn of_object(object: &ObjectNode) -> Line {
+    let children = of_pods(&object.pods, object.note.as_deref());
     let subject = format_args!("{} {}", object.kind, object.name);
     Line { text: described(subject, &object.status, object.message.as_deref()), children }
 }
@@ -68,7 +73,7 @@ fn of_instance(instance: &InstanceNode) -> Line {
     Line { text, children: children.collect() }
 }
 
-fn draw(out: &mut Formatter<'_>, lines: &[Line], indent: &str) -> fmt::Result {
+pub(super) fn draw(out: &mut Formatter<'_>, lines: &[Line], indent: &str) -> fmt::Result {
     for (position, line) in lines.iter().enumerate() {
         let (branch, below) = if position + 1 == lines.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
         writeln!(out, "{indent}{branch}{}", printable(&line.text))?;

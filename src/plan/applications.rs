@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use cluster::json_client::collection_path;
 use futures::{StreamExt, TryStreamExt};
 use machinery::field::{Diagnostic, Reason};
 use machinery::json::{items, kind_of};
@@ -9,21 +10,18 @@ use machinery::kinds::Kinds;
 use machinery::metadata;
 use oam::effects::forecast;
 use oam::render::application::garbage_collection;
-use oam::render::{self, EmptyLiveState, Reference, label, names};
+use oam::render::{self, EmptyLiveState, Reference, label, must_retain, names};
 use oam::resolve::{APPLICATION, LOCAL_CLUSTER, Library};
+use oam::vela::{AUTO_UPDATE, CLUSTER_LABEL, COMPONENT_LABEL, PUBLISH_VERSION, Policies};
 use packages::instance::is_instance;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::change::ObjectId;
 use super::inputs::Input;
 use super::live::{Address, Live, Write, lacks_right, verdict_of};
 use super::states::{Key, is_application, key_of};
-use super::{Action, CONCURRENT_REQUESTS, Change, Error, KINDS_AGE, Plan, Planner, Verdict, diff};
+use super::{Action, CONCURRENT_REQUESTS, Change, Error, KINDS_AGE, Plan, Planner, Verdict, kubevela};
 use crate::manifests::report::Severity;
-
-const VELA_NAME_LABEL: &str = "app.oam.dev/name";
-const VELA_COMPONENT_LABEL: &str = "app.oam.dev/component";
-const VELA_CLUSTER_LABEL: &str = "app.oam.dev/cluster";
 
 /// The group, kind and name of an object, its namespace and its cluster.
 type Identity = ([String; 3], String, String);
@@ -46,7 +44,7 @@ struct Rendering {
 }
 
 fn cluster_of(object: &Value) -> Option<&str> {
-    label(object, VELA_CLUSTER_LABEL).filter(|name| !["", LOCAL_CLUSTER].contains(name))
+    label(object, CLUSTER_LABEL).filter(|name| !["", LOCAL_CLUSTER].contains(name))
 }
 
 fn identity_of(object: &Value) -> Identity {
@@ -103,7 +101,7 @@ impl Planner {
                 ));
             }
             let is_same = old.is_some_and(|old| old.get("spec") == new.get("spec")) && before.objects == after.objects;
-            if let Some(delay) = old.and_then(|old| delay_of_changes(old, new, is_same)) {
+            if let Some(delay) = old.and_then(|old| delay_of_changes([old, new], is_same, &states.changed)) {
                 let affected =
                     changes.iter_mut().filter(|change| ![Action::Unchanged, Action::Create].contains(&change.action));
                 affected.for_each(|it| it.warnings.push(delay.to_owned()));
@@ -176,18 +174,21 @@ impl Planner {
         };
         let live = match self.live(&address).await? {
             Live::Hidden => return Ok(unchecked("you may not read it".to_owned())),
-            Live::Present(live) if !may_take_up(application, &live, object) => {
-                let may_be_adopted =
-                    kind_of(application) != APPLICATION && metadata::get(&live, "ownerReferences").is_none();
-                let advice = if may_be_adopted { "; the annotation oam.dev/adopt=true would adopt it" } else { "" };
-                let why = format!("an object of this name exists, and does not belong to this application{advice}");
-                return Ok(Change::between(None, object).with_verdict(Verdict::Refused(why)));
-            }
             Live::Present(live) => Some(live),
             Live::Absent => None,
         };
-        let is_our_job =
-            kind_of(application) != APPLICATION && Reference::to(object).identity()[..2] == ["batch", "Job"];
+        let is_kubevela = kind_of(application) == APPLICATION;
+        if let Some(live) = &live {
+            if is_kubevela && kubevela::leaves_alone(application, live, object) {
+                return Ok(Change::new(Action::Unchanged, ObjectId::of(object)));
+            } else if let Some(why) = refusal(application, live, object) {
+                return Ok(Change::between(None, object).with_verdict(Verdict::Refused(why)));
+            }
+        } else if is_kubevela && Policies::of(application).only_reads(object) {
+            let why = "it is read-only, so the workflow fails unless something else creates it".to_owned();
+            return Ok(Change::between(None, object).with_verdict(Verdict::NotChecked(why)));
+        }
+        let is_our_job = !is_kubevela && Reference::to(object).identity()[..2] == ["batch", "Job"];
         // A Job runs once for each change, whether or not it still exists.
         if is_our_job && earlier == Some(object) && forecast::is_running(application) {
             return Ok(Change::between(earlier, object));
@@ -202,6 +203,7 @@ impl Planner {
         }
         // The controller replaces a Job whose pods change.
         let live = live.filter(|_| !(is_our_job && estimate.restarts));
+        let live = live.filter(|live| !(is_kubevela && kubevela::recreates(application, live, object)));
         Ok(self.try_object(application, &address, [live.as_ref(), earlier], rendered, estimate).await)
     }
 
@@ -216,8 +218,8 @@ impl Planner {
     ) -> Change {
         let (write, body) = match live {
             None => (Write::Create, object.clone()),
-            Some(_) if kind_of(application) == APPLICATION => {
-                (Write::MergePatch, diff::merge_patch(earlier.unwrap_or(&Value::Null), object))
+            Some(live) if kind_of(application) == APPLICATION => {
+                (Write::MergePatch, kubevela::patch(application, live, earlier, object))
             }
             Some(live) => (
                 Write::Apply { manager: controller::FIELD_MANAGER },
@@ -231,7 +233,7 @@ impl Planner {
                 let warnings = if change.action == Action::Unchanged { Vec::new() } else { reply.warnings };
                 Change { warnings, ..change }.with_verdict(Verdict::Accepted)
             }
-            // Validation comes before the check of the name, which the Job that is replaced still has.
+            // Validation comes before the check of the name, which the object that is replaced still has.
             Err(error) if error.is_conflict() && live.is_none() => estimate.with_verdict(Verdict::Accepted),
             Err(error) if lacks_right(&error) => {
                 estimate.with_verdict(Verdict::NotChecked("you may not write it, not even as a dry run".to_owned()))
@@ -247,7 +249,7 @@ impl Planner {
         after: &Rendering,
     ) -> Result<Vec<Change>, Error> {
         if kind_of(new) == APPLICATION {
-            return self.removed_by_kubevela(new, before, after).await;
+            return self.removed_from_application([old, new], before, after).await;
         }
         let compare =
             |kinds: &dyn Kinds| forecast::of_set([old, new], [&self.states.before, &self.states.after], kinds);
@@ -263,9 +265,9 @@ impl Planner {
         Ok(effect.removals.iter().cloned().map(change_of).collect())
     }
 
-    async fn removed_by_kubevela(
+    async fn removed_from_application(
         &self,
-        application: &Value,
+        [old, new]: [&Value; 2],
         before: &Rendering,
         after: &Rendering,
     ) -> Result<Vec<Change>, Error> {
@@ -274,29 +276,61 @@ impl Planner {
         let mut changes = Vec::new();
         // An object may be missing only because its component cannot be rendered here.
         let components: HashSet<&str> =
-            items(application, "/spec/components").iter().filter_map(|each| each.get("name")?.as_str()).collect();
+            items(new, "/spec/components").iter().filter_map(|each| each.get("name")?.as_str()).collect();
         let is_certain = |object: &&Value| {
-            after.is_complete() || label(object, VELA_COMPONENT_LABEL).is_some_and(|name| !components.contains(name))
+            after.is_complete() || label(object, COMPONENT_LABEL).is_some_and(|name| !components.contains(name))
         };
-        for object in dropped.filter(is_certain) {
-            if cluster_of(object).is_none()
-                && let Ok(address) = self.address_of(object, metadata::text(object, "namespace")).await
-                && matches!(self.live(&address).await?, Live::Absent)
-            {
-                continue;
-            }
-            let action = if garbage_collection::keeps(application, object) { Action::Retain } else { Action::Delete };
+        let dropped = Vec::from_iter(dropped.filter(is_certain));
+        let is_run_by_us = !dropped.is_empty()
+            && matches!(self.live_form_of(old).await?, Live::Present(live) if kubevela::is_run_by_us(&live));
+        for object in dropped {
+            let live = match self.live_form_of(object).await? {
+                Live::Present(live) if kubevela::controls(new, &live) => Some(live),
+                Live::Present(_) | Live::Absent => continue,
+                Live::Hidden => None,
+            };
+            let is_kept = if is_run_by_us {
+                kubevela::keeps([old, new], object, live.as_ref(), self.holds_claims(object).await)
+            } else {
+                garbage_collection::keeps(new, object)
+            };
+            let is_shared = live.is_some_and(|live| kubevela::is_shared_with_others(new, &live));
+            let action = if is_kept || is_shared { Action::Retain } else { Action::Delete };
             changes.push(Change::new(action, ObjectId::of(object)));
         }
         Ok(changes)
     }
+
+    /// An object in another cluster, or of a kind that cannot be looked up, counts as hidden.
+    async fn live_form_of(&self, object: &Value) -> Result<Live, Error> {
+        match self.address_of(object, metadata::text(object, "namespace")).await {
+            Ok(address) if cluster_of(object).is_none() => self.live(&address).await,
+            _ => Ok(Live::Hidden),
+        }
+    }
+
+    /// Whether an object is a Namespace in which the caller can see a claim that has to be retained.
+    async fn holds_claims(&self, object: &Value) -> bool {
+        let [group, kind, name] = Reference::to(object).identity();
+        if !group.is_empty() || kind != "Namespace" || cluster_of(object).is_some() {
+            return false;
+        }
+        let claims = self.api.get(&collection_path("v1", &name, "persistentvolumeclaims")).await.unwrap_or_default();
+        // The items of a list have no kind, by which a claim without a mark would be known.
+        let unmarked = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim"});
+        items(&claims, "/items").iter().filter(|claim| !metadata::is_deleting(claim)).any(|claim| {
+            let mut typed = unmarked.clone();
+            metadata::set_field(&mut typed, "metadata", claim.get("metadata").cloned());
+            must_retain(None, Some(&typed))
+        })
+    }
 }
 
 /// Says why an application's controller would not make a change now. `is_same` is whether the manifests leave what the
-/// application renders as it is.
-fn delay_of_changes(old: &Value, new: &Value, is_same: bool) -> Option<&'static str> {
+/// application renders as it is, and `changed` has the objects that they change.
+fn delay_of_changes([old, new]: [&Value; 2], is_same: bool, changed: &BTreeSet<Key>) -> Option<&'static str> {
     if kind_of(new) == APPLICATION {
-        waits_for_workflow(old, new).then_some("KubeVela does this only when it next runs the workflow")
+        waits_for_workflow(old, new, changed).then_some("the controller does this only when it next runs the workflow")
     } else if oam::annotations::is_suspended(new) {
         Some("the configuration is suspended, so this waits for `resume`")
     } else {
@@ -305,16 +339,18 @@ fn delay_of_changes(old: &Value, new: &Value, is_same: bool) -> Option<&'static 
     }
 }
 
-/// Whether KubeVela leaves an Application as it runs, although its objects would now be rendered differently.
-fn waits_for_workflow(old: &Value, new: &Value) -> bool {
-    fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a Value> {
-        metadata::get(object, "annotations")?.get(key)
-    }
-    match [old, new].map(|object| annotation(object, "app.oam.dev/publishVersion")) {
+/// Whether an Application is left as it runs, although its objects would now be rendered differently.
+fn waits_for_workflow(old: &Value, new: &Value, changed: &BTreeSet<Key>) -> bool {
+    let may_be_input = |[kind, namespace, _]: &Key| {
+        ["Policy", "Workflow"].contains(&kind.as_str()) && namespace == metadata::text(new, "namespace")
+    };
+    match [old, new].map(|object| metadata::annotation(object, PUBLISH_VERSION)) {
         [old_version, new_version @ Some(_)] => old_version == new_version,
-        _ => {
+        [Some(_), None] => false,
+        [None, None] => {
             old.get("spec") == new.get("spec")
-                && annotation(new, "app.oam.dev/autoUpdate").is_none_or(|it| it != "true")
+                && metadata::annotation(new, AUTO_UPDATE) != Some("true")
+                && !changed.iter().any(may_be_input)
         }
     }
 }
@@ -323,20 +359,21 @@ fn key_in(object: &ObjectId) -> Key {
     [&object.kind, &object.namespace, &object.name].map(Clone::clone)
 }
 
-/// Whether the application's controller would write to a live object, by its labels.
-fn may_take_up(application: &Value, live: &Value, rendered: &Value) -> bool {
-    if kind_of(application) != APPLICATION {
-        let has_same = |key| label(live, key) == label(rendered, key);
-        // Only the instance or scope that left a retained object takes it up again.
-        let is_owned = !items(live, "/metadata/ownerReferences").is_empty();
-        let is_own = has_same(names::CONFIGURATION_LABEL)
-            && (is_owned || (has_same(names::INSTANCE_LABEL) && has_same(names::SCOPE_LABEL)));
-        return is_own || (!is_owned && oam::annotations::may_adopt(application));
+/// Returns why the application's controller would not write to a live object.
+fn refusal(application: &Value, live: &Value, rendered: &Value) -> Option<String> {
+    if kind_of(application) == APPLICATION {
+        return kubevela::refusal(application, live, rendered);
     }
-    let shares_objects =
-        |policy: &Value| ["take-over", "shared-resource", "read-only"].iter().any(|it| policy["type"] == *it);
-    label(live, VELA_NAME_LABEL) == Some(metadata::text(application, "name"))
-        || items(application, "/spec/policies").iter().any(shares_objects)
+    let has_same = |key| label(live, key) == label(rendered, key);
+    // Only the instance or scope that left a retained object takes it up again.
+    let is_owned = !items(live, "/metadata/ownerReferences").is_empty();
+    let is_own = has_same(names::CONFIGURATION_LABEL)
+        && (is_owned || (has_same(names::INSTANCE_LABEL) && has_same(names::SCOPE_LABEL)));
+    if is_own || (!is_owned && oam::annotations::may_adopt(application)) {
+        return None;
+    }
+    let advice = if is_owned { "" } else { "; the annotation oam.dev/adopt=true would adopt it" };
+    Some(format!("an object of this name exists, and does not belong to this application{advice}"))
 }
 
 /// Reports what keeps an application from being rendered, unless it did so before the manifests too.

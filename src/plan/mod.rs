@@ -5,6 +5,7 @@ mod change;
 pub mod diff;
 mod inputs;
 mod instances;
+mod kubevela;
 mod live;
 mod manifests;
 mod output;

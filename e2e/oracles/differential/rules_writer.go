@@ -4,7 +4,12 @@ import "slices"
 
 const writerAnnotation = "oam.dev/last-writer"
 
-var kindsWithAWriter = []string{"ApplicationConfiguration", "ApplicationScope", "Component", "ComponentSchematic", "ScopeDefinition", instanceKind, packageKind, "Trait", "TraitDefinition", "WorkloadDefinition", "WorkloadType"}
+var kindsWithAWriter = []string{
+	"ApplicationConfiguration", "ApplicationScope", "Component", "ComponentSchematic", "ScopeDefinition", instanceKind, packageKind,
+	"Trait", "TraitDefinition", "WorkloadDefinition", "WorkloadType",
+	"Application", "ApplicationRevision", "ComponentDefinition", "DefinitionRevision", "Policy", "PolicyDefinition",
+	"Workflow", "WorkflowRun", "WorkflowStepDefinition",
+}
 
 // lastWriter drops the annotation only from the kinds that keep it, and only where it names the test's user.
 func lastWriter(e *exchange) bool {

@@ -3,6 +3,7 @@ package api
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,7 +22,7 @@ const (
 
 const configurationSpec = `{components: [{componentName: web, instanceName: web}], variables: [{name: v, value: %s}]}`
 
-// recordedSpecs has a spec with one blank for each resource that records its writer.
+// recordedSpecs has a spec with one blank for each resource that records its writer, apart from recordedKubeVelaKinds.
 var recordedSpecs = map[resource]string{
 	configurationsV1: configurationSpec,
 	configurationsV2: configurationSpec,
@@ -39,6 +40,12 @@ var recordedSpecs = map[resource]string{
 	served("scopedefinitions"):    `{definitionRef: {name: %s.example.test}, allowComponentOverlap: true}`,
 	served("traitdefinitions"):    `{definitionRef: {name: %s.example.test}}`,
 	served("workloaddefinitions"): `{definitionRef: {name: %s.example.test}}`,
+}
+
+// recordedKubeVelaKinds record their writers too, by the same code.
+var recordedKubeVelaKinds = []string{
+	"Application", "ApplicationRevision", "ComponentDefinition", "DefinitionRevision", "Policy", "PolicyDefinition",
+	"Workflow", "WorkflowRun", "WorkflowStepDefinition",
 }
 
 func (o object) writerRecord() string {
@@ -195,7 +202,7 @@ func TestOnlyTheRecordedKindsHaveAWriter(t *testing.T) {
 	t.Parallel()
 	admin := newClient(t, sharedCluster(t).Admin)
 	for r, stored := range admin.addEveryKind(admin.newNamespace()) {
-		expect.Equal(t, r.id()+" has a writer", stored.writerRecord() != "", recordedSpecs[r] != "")
+		expect.Equal(t, r.id()+" has a writer", stored.writerRecord() != "", recordedSpecs[r] != "" || slices.Contains(recordedKubeVelaKinds, r.kind))
 	}
 }
 

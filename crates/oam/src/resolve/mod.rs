@@ -165,6 +165,7 @@ pub(crate) fn try_review(
             return Ok(resolver.problems);
         }
         let usages = resolver.vela(object)?;
+        resolver.check_what_is_not_run(object)?;
         if kind_of(object) == APPLICATION
             && let Some(old) = old
         {

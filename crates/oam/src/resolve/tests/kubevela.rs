@@ -92,7 +92,8 @@ fn policies_and_steps_fit_theirs() {
     let cases = [
         (
             "policies: [{type: topology, properties: {a: 1}}, {type: debug}, {type: stamp}, {type: budget, properties: {limit: 1}}]",
-            "",
+            r#"warning policies[1].type: "debug" is a policy that records
+               warning policies[2].type: "stamp" is a policy with a scope, which the controller of oam-apiserver"#,
         ),
         ("policies: [{type: topology}]", "policies[0].properties: Required value"),
         ("policies: [{type: budget, properties: {}}]", "policies[0].properties.limit: is required"),
@@ -141,7 +142,7 @@ fn the_types_that_kubevela_reads_in_go_have_its_rules() {
              capability policies[0].properties.components[0].traits[0].type: no trait",
         ),
         (
-            "], policies: [{name: a, type: debug}], workflow: {steps: [{type: deploy, properties: {policies: [a, b]}}]}",
+            "], policies: [{name: a, type: topology, properties: {}}], workflow: {steps: [{type: deploy, properties: {policies: [a, b]}}]}",
             "reference workflow.steps[0].properties.policies[1]: neither this application nor its namespace",
         ),
         (
@@ -150,6 +151,38 @@ fn the_types_that_kubevela_reads_in_go_have_its_rules() {
         ),
     ];
     assert_cases(&library(definitions), KIND, "components: [@", "spec.", &cases);
+}
+
+#[test]
+fn calls_that_our_controller_does_not_make_are_named() {
+    let definition = |kind: &str, name: &str, template: &str| {
+        let workload = if kind == "Component" { "workload: {}," } else { "" };
+        format!(
+            "{{kind: v1beta1.{kind}Definition, name: {name}, spec: {{{workload} schematic: {{cue: {{template: {template:?}}}}}}}}}"
+        )
+    };
+    let reads = "import \"vela/kube\"\na: kube.#Read";
+    let definitions = [
+        definition("WorkflowStep", "known", reads),
+        definition("WorkflowStep", "odd", "import \"vela/op\"\na: op.#Read\nb: op.#Odd"),
+        definition("Component", "reader", reads),
+        definition("Component", "helmchart", reads),
+        definition("Trait", "fetch", "processing: http: {}"),
+    ];
+    let library = library(&definitions.join(","));
+    let cases = [
+        ("{name: a, type: helmchart}], workflow: {steps: [{type: known}]}", ""),
+        (
+            "], workflow: {steps: [{type: odd}, {type: odd}]}",
+            r#"warning workflow.steps[0].type: "odd" calls op.#Odd, which"#,
+        ),
+        (
+            "{name: a, type: reader, traits: [{type: fetch}]}]",
+            r#"warning components[0].type: "reader" calls kube.#Read outside a workflow step
+               warning components[0].traits[0].type: "fetch" has `processing`"#,
+        ),
+    ];
+    assert_cases(&library, KIND, "components: [@", "spec.", &cases);
 }
 
 #[test]
@@ -292,11 +325,11 @@ fn definitions_are_checked_against_kubevelas_rules() {
         &[
             (
                 "global: true, priority: 1, scope: Application, schematic: {cue: {template: 'parameter: a: *1 | int'}}",
-                "",
+                "warning global: this is a global policy",
             ),
             (
                 "global: true, priority: 1, scope: Application, schematic: {cue: {template: 'parameter: a: int'}}",
-                "schematic.cue.template: in parameter at a: needs a default",
+                "schematic.cue.template: in parameter at a: needs a default\nwarning global:",
             ),
             ("schematic: {cue: {template: 'enabled: *true | bool, config: enabled: 1 > 0'}}", ""),
             ("schematic: {cue: {template: 'enabled: true | 1'}}", "schematic.cue.template: enabled must be written as"),

@@ -46,6 +46,10 @@ impl Resolver<'_> {
                 self.check_no_required_parameter(template, schema)?;
             }
         }
+        // No Application names such a policy, so there is no other place to say this.
+        if own.role == Role::Policy && object.pointer("/spec/global") == Some(&Value::Bool(true)) {
+            self.warn_of_not_run(&Place::of("spec.global"), "this is a global policy");
+        }
         if own.kind == DefinitionKind::ComponentDefinition {
             self.check_workload(own, object.pointer("/spec/workload").unwrap_or(&Value::Null));
         }

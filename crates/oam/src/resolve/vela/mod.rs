@@ -7,6 +7,7 @@ mod entries;
 mod immutable;
 mod lookup;
 mod normalize_spec;
+mod not_run;
 mod overrides;
 mod placements;
 mod settings;
