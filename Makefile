@@ -84,12 +84,14 @@ lint: ## Check formatting, licences and banned dependencies, and run the linters
 	.tools/bin/shellcheck .ci/run scripts/*.sh certs/*.sh
 	.tools/bin/actionlint -shellcheck=.tools/bin/shellcheck .github/workflows/*.yaml
 
-corpus: tools examples $(BUILD) ## Report which manifests under CORPUS=dir are accepted; CRDS=dir compares fields and caught mistakes with CRDs; RENDERED=dir compares objects with KubeVela's; PACKAGES=dir converts charts and bundles, and installs the bundles
+corpus: tools examples $(BUILD) ## Report which manifests under CORPUS=dir are accepted, and run its Applications; CRDS=dir compares fields and caught mistakes with CRDs; RENDERED=dir compares objects with KubeVela's; PACKAGES=dir converts charts and bundles, and installs the bundles
 	@test -n "$(CORPUS)" || { echo "Usage: make corpus CORPUS=dir [CRDS=dir] [RENDERED=dir] [PACKAGES=dir]"; exit 2; }
 	@go -C e2e build -o ../.tools/bin/corpus ./cmd/corpus
 	@.tools/bin/corpus -expected=e2e/oracles/corpus/expected.yaml -crds="$(CRDS)" "$(CORPUS)"
 	@go -C e2e build -o ../.tools/bin/cue-comparison ./cmd/cue
 	@.tools/bin/cue-comparison "$(CORPUS)"
+	@go -C e2e build -o ../.tools/bin/running ./cmd/running
+	@.tools/bin/running -layout=e2e/oracles/corpus/expected.yaml -expected=e2e/oracles/running/expected.yaml "$(CORPUS)"
 ifdef RENDERED
 	@go -C e2e build -o ../.tools/bin/rendering ./cmd/rendering
 	@.tools/bin/rendering -definitions="$(CORPUS)" "$(RENDERED)"
