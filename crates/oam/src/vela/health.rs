@@ -129,16 +129,35 @@ fn judge_use(used: &TemplateUse, objects: &[&LiveOutput], context: &Value) -> Tr
     make_whole_numbers_integers(&mut context);
     let mut rule = Rule { context: Arc::new(context), parameter };
 
-    status.details = details.and_then(|details| rule.details(details)).unwrap_or_default();
-    rule.set_status(json!({"details": status.details}));
+    let details = details.and_then(|details| rule.details(details)).unwrap_or_default();
+    status.details = details.published;
+    rule.set_status(json!({"details": details.values}));
     if let Some(policy) = &rules.health_policy {
         status.healthy = rule.result(policy, "isHealth") == Some(Value::Bool(true));
     }
-    rule.set_status(json!({"details": status.details, "healthy": status.healthy}));
+    rule.set_status(json!({"details": details.values, "healthy": status.healthy}));
     let message = rules.custom_status.as_ref().and_then(|custom| rule.result(custom, "message"));
     status.message =
         message.as_ref().and_then(Value::as_str).unwrap_or_default().chars().take(MAX_MESSAGE_CHARS).collect();
     status
+}
+
+#[derive(Default)]
+struct Details {
+    /// What the status shows.
+    published: BTreeMap<String, String>,
+    /// What the other rules see. These keep their types, and include the names that start with `$`.
+    values: serde_json::Map<String, Value>,
+}
+
+fn detail_text(value: Option<&Value>) -> String {
+    let text = match value {
+        Some(Value::String(text)) => text.clone(),
+        Some(Value::Array(all)) => format!("[{}]", Vec::from_iter(all.iter().map(Value::to_string)).join(", ")),
+        Some(other) => other.to_string(),
+        None => "_|_".to_owned(),
+    };
+    text.chars().take(MAX_MESSAGE_CHARS).collect()
 }
 
 struct Rule {
@@ -164,25 +183,26 @@ impl Rule {
         self.run(rule, |value| Some(value.field(field).ok()??.export().ok()?.value))
     }
 
-    fn details(&self, rule: &Template) -> Option<BTreeMap<String, String>> {
+    fn details(&self, rule: &Template) -> Option<Details> {
         self.run(rule, |value| {
-            let is_published = |(name, field): &(&str, cue::Value<'_>)| {
+            let mut details = Details::default();
+            for (name, field) in value.fields().ok()?? {
                 let is_private =
                     field.directives().iter().any(|each| each.starts_with("@local") || each.starts_with("@private"));
-                !is_private
-                    && !name.starts_with('$')
-                    && name.len() <= MAX_DETAIL_NAME_BYTES
-                    && ![PARAMETER, "context"].contains(name)
-            };
-            let as_text = |(name, field): (&str, cue::Value<'_>)| {
-                let text = match field.export().map(|exported| exported.value) {
-                    Ok(Value::String(text)) => text,
-                    Ok(other) => other.to_string(),
-                    Err(_) => "_|_".to_owned(),
-                };
-                (name.to_owned(), text.chars().take(MAX_MESSAGE_CHARS).collect())
-            };
-            Some(value.fields().ok()??.into_iter().filter(is_published).map(as_text).collect())
+                let is_variable = name.starts_with('$');
+                if name.len() > MAX_DETAIL_NAME_BYTES
+                    || [PARAMETER, "context"].contains(&name)
+                    || (is_private && !is_variable)
+                {
+                    continue;
+                }
+                let exported = field.export().ok().map(|exported| exported.value);
+                if !is_variable {
+                    details.published.insert(name.to_owned(), detail_text(exported.as_ref()));
+                }
+                details.values.extend(exported.map(|exported| (name.to_owned(), exported)));
+            }
+            Some(details)
         })
     }
 }

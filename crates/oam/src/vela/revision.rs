@@ -1,7 +1,7 @@
 //! The content of an ApplicationRevision: an Application with everything that it refers to. A workflow runs from this
 //! alone, so a later change to a definition does not reach it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
 use machinery::budget::Budget;
@@ -24,6 +24,9 @@ use crate::workflow::{APPLY_COMPONENT, STEP_GROUP, SUSPEND, Workflow};
 /// The copy of a definition that came from a DefinitionRevision has that revision's writer here.
 const REVISION_WRITER: &str = "oam.dev/revision-writer";
 const MAX_SHARED_BYTES: u64 = 32 << 20;
+/// A step whose template has one of these can apply types that the Application does not name.
+const APPLIES_OWN_TYPES: [&str; 3] = ["inlinePolicies", "#ApplyComponent", "#RenderComponent"];
+const MAX_TYPES_OF_STEPS: usize = 256;
 /// The kinds of definition, each with its field in a revision's spec.
 const KINDS: [(&str, &str); 5] = [
     ("ComponentDefinition", "componentDefinitions"),
@@ -90,6 +93,25 @@ fn copy_of(object: &Value) -> Value {
     }
     set_field(&mut copy, "metadata", Some(own));
     copy
+}
+
+/// Gives each policy without a name the one that KubeVela gives it, so that a generated step can refer to it.
+fn name_policies(application: &mut Value) {
+    let policies = application.pointer_mut("/spec/policies").and_then(Value::as_array_mut);
+    for (index, policy) in policies.into_iter().flatten().enumerate() {
+        if text(policy, "/name").is_empty() {
+            let name = format!("{}-auto-gen-{index}", text(policy, "/type"));
+            set_field(policy, "name", Some(name.into()));
+        }
+    }
+}
+
+/// Returns the string that follows each label `type` in some CUE or JSON.
+fn literal_types(source: &str) -> impl Iterator<Item = String> {
+    source.split("type").skip(1).filter_map(|rest| {
+        let value = rest.trim_start_matches('"').strip_prefix(':')?.trim_start().trim_start_matches('*');
+        Some(value.strip_prefix('"')?.split_once('"')?.0.to_owned())
+    })
 }
 
 impl Template {
@@ -191,6 +213,9 @@ pub fn writers_of<'a>(objects: impl Iterator<Item = &'a Value>, platform_namespa
 impl Snapshot {
     /// Takes an Application with the Policies and the Workflow that it refers to, but without its definitions.
     pub fn of_inputs(application: &Value, installed: &dyn Installed) -> Result<Self, SnapshotError> {
+        let mut copy = copy_of(application);
+        name_policies(&mut copy);
+        let application = &copy;
         let namespace = metadata::text(application, "namespace");
         let find = |what, name: &str| {
             let found = installed.get(what, namespace, name).map(|object| copy_of(&object));
@@ -209,7 +234,7 @@ impl Snapshot {
                 policies.insert(name.to_owned(), find("Policy", name)?);
             }
         }
-        Ok(Snapshot { application: copy_of(application), policies, workflow, definitions: BTreeMap::new() })
+        Ok(Snapshot { application: copy, policies, workflow, definitions: BTreeMap::new() })
     }
 
     /// Adds the definition of every type that the Application names.
@@ -243,7 +268,28 @@ impl Snapshot {
                 self.definitions.insert((kind, written), template);
             }
         }
+        self.add_types_of_steps(installed);
         Ok(())
+    }
+
+    /// Adds the component types and traits that a step's template or properties spell out, such as those of an inline
+    /// override. KubeVela looks them up as the step runs, but here the revision has to hold them, with their writers.
+    fn add_types_of_steps(&mut self, installed: &dyn Installed) {
+        let mut names = BTreeSet::new();
+        for step in self.steps().all_steps() {
+            let template = self.definition(Role::Step, &step.r#type).map_or("", |definition| definition.text());
+            if APPLIES_OWN_TYPES.iter().any(|word| template.contains(word)) {
+                names.extend(literal_types(template));
+                names.extend(literal_types(&step.properties.to_string()));
+            }
+        }
+        for name in names.into_iter().take(MAX_TYPES_OF_STEPS) {
+            for role in [Role::Workload, Role::Trait] {
+                if let Some((kind, template)) = find_definition(installed, &self.application, role, &name) {
+                    self.definitions.entry((kind, name.clone())).or_insert(template);
+                }
+            }
+        }
     }
 
     fn types(&self) -> Vec<(Role, String)> {

@@ -2,7 +2,8 @@
 
 use machinery::json::{at, items, text};
 use machinery::metadata;
-use oam::render::Reference;
+use oam::render::{Reference, mark};
+use oam::vela::CLUSTER_LABEL;
 use oam::workflow::{Call, Operation, StepTemplate};
 use serde_json::{Value, json};
 use tokio::task::block_in_place;
@@ -28,7 +29,10 @@ impl Run<'_, '_> {
         }
         value = block_in_place(|| template.patched(call, &[], value))?;
         let is_list = call.operation == Operation::ApplyAll;
-        let objects = if is_list { items(&value, "").to_vec() } else { vec![value] };
+        let mut objects = if is_list { items(&value, "").to_vec() } else { vec![value] };
+        if !call.text("cluster").is_empty() {
+            objects.iter_mut().for_each(|object| mark(object, "labels", CLUSTER_LABEL, call.text("cluster")));
+        }
         let applied = self.objects.dispatch(call.text("cluster"), objects, Source::Step).await?;
         let mut applied = applied.into_iter().map(std::sync::Arc::unwrap_or_clone);
         Ok(json!({"value": if is_list { applied.collect() } else { applied.next().unwrap_or_default() }}))
