@@ -61,6 +61,10 @@ pub struct ControllerFlags {
     #[arg(long)]
     run_applications: bool,
 
+    /// The hosts that workflow steps may call and charts may come from, each as HOST, HOST:PORT or *.SUFFIX. Left out, there are none.
+    #[arg(long, value_name = "HOSTS", value_delimiter = ',', requires = "run_applications")]
+    allowed_hosts: Vec<controller::AllowedHost>,
+
     #[command(flatten)]
     lookup: LookupFlags,
 }
@@ -90,9 +94,10 @@ pub fn run(flags: ControllerFlags) -> Result<(), Error> {
             history: flags.history.into(),
             lease,
             helm: flags.helm.options(),
-            applications: flags
-                .run_applications
-                .then_some(controller::ApplicationOptions { revision_limit: flags.history.into() }),
+            applications: flags.run_applications.then_some(controller::ApplicationOptions {
+                revision_limit: flags.history.into(),
+                allowed_hosts: flags.allowed_hosts,
+            }),
             probes: flags.metrics_bind_address.map(listen).transpose()?,
         };
         Ok(controller::run(cluster::connect(flags.kubeconfig.as_deref()).await?, options, stop).await?)

@@ -40,7 +40,7 @@ pub use self::engine::election::LEASE_NAME;
 use self::engine::metrics::Metrics;
 use self::engine::{Discovery, Engine, Scheduler, probes};
 use self::indexes::{JobResults, OamIndexer};
-pub use self::kubevela::ApplicationOptions;
+pub use self::kubevela::{AllowedHost, ApplicationOptions};
 pub use self::reconcilers::Sources;
 
 /// The duration of the Lease that a controller without an election renews, only to show the server that it is there.
@@ -95,8 +95,9 @@ pub async fn run(kube_client: kube::Client, options: Options, stop: Cancellation
 
     let stop_working = stop.child_token();
     if let Some(applications) = options.applications {
-        let namespaces = options.platform_namespaces.clone();
-        let run = kubevela::run(kube_client.clone(), applications, namespaces, metrics.clone(), stop_working.clone());
+        let (namespaces, helm) = (options.platform_namespaces.clone(), options.helm.clone());
+        let run =
+            kubevela::run(kube_client.clone(), applications, namespaces, helm, metrics.clone(), stop_working.clone());
         tokio::spawn(stop_working.clone().run_until_cancelled_owned(run));
     }
     let job_results = JobResults::default();

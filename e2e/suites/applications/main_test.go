@@ -16,7 +16,10 @@ func TestMain(m *testing.M) {
 }
 
 func start(ctx context.Context, started *controlplane.Cluster) (_ *playground.Playground, err error) {
-	cluster, err = playground.StartWithApplications(ctx, started)
+	if hosts, err = startOutsideHosts(); err != nil {
+		return nil, err
+	}
+	cluster, err = playground.StartWithApplications(ctx, started, hosts.flag())
 	if err != nil {
 		return nil, err
 	}

@@ -25,14 +25,20 @@ use tokio_util::sync::CancellationToken;
 use self::clusters::Clusters;
 use self::indexes::VelaIndexer;
 use self::rights::Reviews;
+pub use self::workflow::AllowedHost;
+use self::workflow::Outside;
+use crate::charts::{Helm, HelmOptions};
 use crate::client::{Api, HttpClient};
 use crate::engine::cache::Cache;
 use crate::engine::metrics::Metrics;
 use crate::engine::{Discovery, Engine, Scheduler};
+use crate::reconcilers::Sources;
 
 pub struct ApplicationOptions {
     /// How many ApplicationRevisions to keep beside the latest.
     pub revision_limit: usize,
+    /// The only hosts outside the cluster's API that workflows reach.
+    pub allowed_hosts: Vec<AllowedHost>,
 }
 
 /// What the reconcilers share.
@@ -41,6 +47,9 @@ struct Runtime {
     platform_namespaces: Vec<String>,
     clusters: Clusters,
     reviews: Reviews,
+    outside: Outside,
+    helm: Helm,
+    sources: Sources,
 }
 
 /// Runs Applications whenever KubeVela's own controller does not, until `stop` is cancelled.
@@ -48,6 +57,7 @@ pub async fn run(
     kube_client: kube::Client,
     options: ApplicationOptions,
     platform_namespaces: Vec<String>,
+    helm: HelmOptions,
     metrics: Metrics,
     stop: CancellationToken,
 ) {
@@ -55,11 +65,19 @@ pub async fn run(
     let engine = Arc::new(Engine {
         api: Api::for_reconcilers(client.clone(), metrics.writes.clone()),
         cache: Cache::new(client, VelaIndexer, stop.clone()),
-        discovery: Discovery::new(ClusterKinds::new(Some(kube_client), packages::resource::own_kinds())),
+        discovery: Discovery::new(ClusterKinds::new(Some(kube_client.clone()), packages::resource::own_kinds())),
         metrics,
     });
     let clusters = Clusters::new(engine.clone(), stop.clone());
-    let runtime = Arc::new(Runtime { options, platform_namespaces, clusters, reviews: Reviews::default() });
+    let runtime = Arc::new(Runtime {
+        outside: Outside::new(options.allowed_hosts.clone()),
+        options,
+        platform_namespaces,
+        clusters,
+        reviews: Reviews::default(),
+        helm: Helm::new(helm),
+        sources: Sources::new(kube_client),
+    });
     let mut kubevela = lease::KubeVelaLeases::new(engine.api.clone());
     loop {
         kubevela.wait_until_free().await;

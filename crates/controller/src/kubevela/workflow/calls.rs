@@ -27,7 +27,7 @@ impl Run<'_, '_> {
         call: &Call,
     ) -> Result<Value, Stop> {
         use Operation as O;
-        let message = call.text("message").to_owned();
+        let message = self.without_url(current, call.text("message"));
         match call.operation {
             O::Wait if *at(&call.parameters, "/continue") == true => Ok(Value::Null),
             O::Wait => Err(Stop::Wait(message)),
@@ -76,9 +76,10 @@ impl Run<'_, '_> {
             O::Deploy => self.deploy_call(call).await,
             O::DeployEnvironment => self.environment_call(call).await,
             O::ListClusters | O::Placements => self.placements_call(call).await,
-            O::Http(_) | O::Chat(_) | O::Email | O::CheckMetrics => {
-                Err(Stop::Fail(Reason::Rendering, format!("{} is not run", call.name)))
-            }
+            O::Http(method) => Box::pin(self.http_call(current, call, method)).await,
+            O::Chat(url_field) => Box::pin(self.chat_call(current, call, url_field)).await,
+            O::Email => Box::pin(self.email_call(current, call)).await,
+            O::CheckMetrics => Box::pin(self.metrics_call(current, call)).await,
             O::CollectEndpoints => self.endpoints_call(call).await,
             O::CreateConfig | O::ReadConfig | O::ListConfigs | O::DeleteConfig => self.config_call(current, call).await,
         }

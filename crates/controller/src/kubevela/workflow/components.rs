@@ -149,6 +149,8 @@ impl<'r> Run<'r, '_> {
         let mut results = json!({});
         if call.operation == Operation::RenderComponent {
             self.fill_referenced(&mut component, &place).await?;
+            // The template may write these objects itself, so a chart's publisher stays a writer for this pass.
+            self.fill_chart(&mut component, &place).await?;
             let rendered = self.render(&component, &place, &[], &mut Some((template, call))).await?;
             let outputs = rendered.iter().map(|object| output_of(object, Arc::new(object.value.clone()))).collect();
             Applied { outputs, is_healthy: true, is_complete: true }.put_into(&mut results);
@@ -243,8 +245,25 @@ impl<'r> Run<'r, '_> {
         })
     }
 
-    /// Applies each stage once the one before it is healthy, and notes the component's health.
     pub(super) async fn apply_component(
+        &mut self,
+        mut component: Component,
+        place: &Place,
+        source: Source,
+        patch: Patch<'_>,
+    ) -> Result<Applied, Stop> {
+        let writers = self.objects.rights.writers.clone();
+        let applied = match self.fill_chart(&mut component, place).await {
+            Ok(of_chart) => self.apply_stages(component, place, of_chart.unwrap_or(source), patch).await,
+            Err(stop) => Err(stop),
+        };
+        // The publisher of a chart has a say only in its own component.
+        self.objects.rights.writers = writers;
+        applied
+    }
+
+    /// Applies each stage once the one before it is healthy, and notes the component's health.
+    async fn apply_stages(
         &mut self,
         mut component: Component,
         place: &Place,

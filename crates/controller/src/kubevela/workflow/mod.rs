@@ -2,6 +2,7 @@
 //! are written before a step has an effect outside the cluster.
 
 mod calls;
+mod charts;
 mod components;
 mod configs;
 mod deploy;
@@ -9,6 +10,7 @@ mod endpoints;
 mod kube_calls;
 mod memory;
 mod order;
+mod outside;
 mod referenced;
 mod step;
 
@@ -21,7 +23,10 @@ use oam::workflow::{Progress, Reason, StepError, Workflow, WorkflowPhase};
 use serde_json::Value;
 use tokio::time::Instant;
 
+use self::charts::RenderedCharts;
 pub use self::memory::Memory;
+use self::outside::Effects;
+pub use self::outside::{AllowedHost, Outside};
 use super::clusters::ClusterError;
 use super::objects::{ObjectError, Objects};
 use super::rights::RightsError;
@@ -74,12 +79,15 @@ impl From<SnapshotError> for Stop {
     }
 }
 
-/// What a worker remembers of a workflow. Losing it only gives a failing step more tries.
+/// What a worker remembers of a workflow. Losing it gives a failing step more tries, and repeats a call that is not
+/// recorded yet.
 #[derive(Default)]
 pub struct Attempts {
     by_step: HashMap<String, Attempt>,
-    /// The digest of what was last written to the workflow's ConfigMap, which the status may not have yet.
-    written_digest: Option<String>,
+    /// The reference to the values that were last written, which the status may not have yet.
+    written_backend: Option<Value>,
+    effects: Effects,
+    charts: RenderedCharts,
 }
 
 #[derive(Default)]
@@ -87,6 +95,8 @@ struct Attempt {
     errors: u32,
     waiting_since: Option<Instant>,
     not_before: Option<Instant>,
+    /// The URL that the step has last called, and the part of it that a message may have.
+    last_url: Option<(String, String)>,
 }
 
 /// The revision that an Application's workflow runs.
@@ -127,13 +137,20 @@ impl Run<'_, '_> {
     /// Stores the workflow's state, and fails if a user has changed that meanwhile.
     async fn save(&mut self) -> Result<(), RequestError> {
         self.put_into_status(WorkflowPhase::Executing).await?;
-        self.writer.save().await
+        self.writer.save().await?;
+        let blanked = self.blank_finished_effects();
+        if !blanked.is_empty() {
+            self.put_into_status(WorkflowPhase::Executing).await?;
+            self.writer.save().await?;
+            blanked.iter().for_each(|key| self.memory.remove_record(key));
+        }
+        Ok(())
     }
 
     async fn put_into_status(&mut self, phase: WorkflowPhase) -> Result<(), RequestError> {
-        if let Some((backend, digest)) = self.memory.store(self.objects).await? {
-            self.progress.context_backend = Some(backend);
-            self.attempts.written_digest = Some(digest);
+        if let Some(backend) = self.memory.store(self.objects).await? {
+            self.progress.context_backend = Some(backend.clone());
+            self.attempts.written_backend = Some(backend);
         }
         self.writer.set_progress(&self.progress, phase);
         if self.revision.is_some() {
@@ -159,6 +176,7 @@ impl Run<'_, '_> {
             self.progress.suspend = false;
             self.progress.end_time = Some(super::now());
             self.attempts.by_step.clear();
+            self.attempts.charts = RenderedCharts::default();
         }
         self.put_into_status(phase).await?;
         Ok(phase)

@@ -1,0 +1,63 @@
+//! Makes a call that changes something outside only once, and keeps its response no longer than its step runs.
+
+use std::collections::HashMap;
+
+use oam::workflow::{Call, Reason, StepStatus};
+use serde_json::Value;
+
+use super::CallError;
+use crate::kubevela::workflow::calls::record_key;
+use crate::kubevela::workflow::step::Current;
+use crate::kubevela::workflow::{Run, Stop};
+
+const BLANK: &str = "null";
+
+/// The outcomes of the unfinished steps' calls, by the keys of their records. They cover a reconcile that could not
+/// store a record.
+#[derive(Default)]
+pub struct Effects(HashMap<String, Effect>);
+
+struct Effect {
+    step: String,
+    outcome: Result<Value, String>,
+}
+
+impl Run<'_, '_> {
+    /// Awaits `send`, unless the call has been made. It is tried again only if it cannot have had an effect.
+    pub(super) async fn once(
+        &mut self,
+        current: &Current<'_>,
+        call: &Call,
+        send: impl Future<Output = Result<Value, CallError>>,
+    ) -> Result<Value, Stop> {
+        let key = record_key(current, &call.path.to_string(), "results");
+        let recorded = self.begin_effect(current, call).await?;
+        let is_recorded = recorded.is_some();
+        let known = recorded.map(Ok).or_else(|| Some(self.attempts.effects.0.get(&key)?.outcome.clone()));
+        let outcome = match known {
+            Some(outcome) => outcome,
+            None => match send.await {
+                Err(error @ (CallError::Busy(_) | CallError::Unreachable(..))) => return Err(error.into()),
+                Err(error @ CallError::Interrupted(..)) => {
+                    Err(format!("{error}; it may have had its effect, so it is not repeated"))
+                }
+                sent => sent.map_err(|error| error.to_string()),
+            },
+        };
+        self.attempts.effects.0.insert(key, Effect { step: current.step.name.clone(), outcome: outcome.clone() });
+        let results = outcome.map_err(|message| Stop::Fail(Reason::Action, message))?;
+        if is_recorded { Ok(results) } else { self.end_effect(current, call, results).await }
+    }
+
+    /// Blanks the records of the steps that the stored status has as finished, and returns their keys. The ConfigMap
+    /// also keeps its previous content, so a response is gone only after one write for this and one for the removal.
+    pub(in crate::kubevela::workflow) fn blank_finished_effects(&mut self) -> Vec<String> {
+        let is_finished = |effect: &Effect| self.progress.step(&effect.step).is_some_and(StepStatus::is_finished);
+        let finished = self.attempts.effects.0.extract_if(|_, effect| is_finished(effect));
+        let mut keys = Vec::from_iter(finished.map(|(key, _)| key));
+        keys.retain(|key| {
+            self.memory.record(key).is_some() && self.memory.set_record(key.clone(), BLANK.to_owned()).is_ok()
+        });
+        keys
+    }
+}
