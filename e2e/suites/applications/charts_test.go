@@ -126,6 +126,6 @@ func TestAChartsPublisherGainsNoRights(t *testing.T) {
 	m.kubectl("create rolebinding packages --role=packages --user=publisher")
 	m.as("publisher").publishStore("{apiVersion: v1, kind: ServiceAccount, metadata: {name: extra, namespace: default}}\n")
 	m.apply("shop", helmChart("db", "chart: {source: store}"))
-	m.reaches("shop", "runningWorkflow", "publisher may not write the ServiceAccount default/extra")
+	m.reaches("shop", "runningWorkflow", "publisher may not get serviceaccounts extra in the namespace default")
 	m.remove("shop")
 }
