@@ -64,7 +64,22 @@ rules:
     resources: ["*"]
     verbs: [get, list]
 ---
-# Not part of edit or admin: KubeVela's controllers run these kinds with their own
+# Workflows are suspended, resumed and terminated through their status.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: oam:kubevela-approver
+  labels:
+    app.kubernetes.io/name: oam-apiserver
+rules:
+  - apiGroups: [core.oam.dev]
+    resources: [applications, applicationrevisions, workflowruns]
+    verbs: [get, list, watch]
+  - apiGroups: [core.oam.dev]
+    resources: [applications/status, workflowruns/status]
+    verbs: [get, update, patch]
+---
+# Not part of edit or admin: KubeVela's own controllers run these kinds with their own
 # rights, so whoever may write one can have them create any object in the cluster.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

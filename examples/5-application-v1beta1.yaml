@@ -1,4 +1,4 @@
-# A KubeVela Application, and the three kinds that KubeVela has in v1alpha1. KubeVela's controllers run them.
+# A KubeVela Application, and the three kinds that KubeVela has in v1alpha1. The controller runs them with --run-applications.
 apiVersion: core.oam.dev/v1beta1
 kind: Application
 metadata:

@@ -120,7 +120,9 @@ impl Planner {
             let with_field = |diagnostic: Diagnostic| Diagnostic { message: diagnostic.to_string(), ..diagnostic };
             // Of several objects with one name, KubeVela applies the last.
             let mut seen = HashSet::new();
-            let distinct = rendering.objects.into_iter().rev().filter(|object| seen.insert(identity_of(object)));
+            let numbered = rendering.objects.into_iter().enumerate();
+            let applied = numbered.filter(|(position, _)| !rendering.withheld.contains(position)).map(|(_, it)| it);
+            let distinct = applied.rev().filter(|object| seen.insert(identity_of(object)));
             let mut objects =
                 Vec::from_iter(distinct.map(|object| Rendered { object, is_partial, is_autoscaled: false }));
             objects.reverse();
@@ -203,7 +205,7 @@ impl Planner {
         }
         // The controller replaces a Job whose pods change.
         let live = live.filter(|_| !(is_our_job && estimate.restarts));
-        let live = live.filter(|live| !(is_kubevela && kubevela::recreates(application, live, object)));
+        let live = live.filter(|live| !(is_kubevela && kubevela::recreates(application, live, earlier, object)));
         Ok(self.try_object(application, &address, [live.as_ref(), earlier], rendered, estimate).await)
     }
 

@@ -53,6 +53,10 @@ pub fn refusal(application: &Value, live: &Value, rendered: &Value) -> Option<St
     let policies = Policies::of(application);
     let advice = "a take-over policy would adopt it";
     match controller_of(live) {
+        Some(_) if is_retained(live) && policies.takes_over(rendered) => None,
+        Some(other) if other != key_of(application) && is_retained(live) => {
+            Some(format!("an object of this name is retained for the Application {other}; {advice}"))
+        }
         Some(other) if other != key_of(application) => {
             Some(format!("an object of this name exists, and belongs to the Application {other}"))
         }
@@ -88,8 +92,8 @@ fn desired(application: &Value, live: &Value, rendered: &Value) -> Value {
 }
 
 /// Whether a `resource-update` policy has the object deleted and created again.
-pub fn recreates(application: &Value, live: &Value, rendered: &Value) -> bool {
-    Policies::of(application).needs_recreation(&desired(application, live, rendered), live)
+pub fn recreates(application: &Value, live: &Value, earlier: Option<&Value>, rendered: &Value) -> bool {
+    Policies::of(application).needs_recreation(&desired(application, live, rendered), earlier, live)
 }
 
 /// Returns the merge patch that has the effect of the controller's write. `earlier` is the object's earlier rendering.
@@ -119,11 +123,13 @@ pub fn keeps([old, new]: [&Value; 2], rendered: &Value, live: Option<&Value>, ho
     // The rule under which an object was written has put it into the tracker that outlives updates.
     let outlives_updates = Policies::of(old).collection(rendered).is_some_and(|rule| rule != Collection::OnUpdate);
     let is_kept_now = match policies.collection(rendered) {
-        Some(rule) => rule == Collection::Never,
-        None => holds_data || must_retain(Some(rendered), live.or(Some(rendered))),
+        Some(rule) => rule != Collection::OnUpdate,
+        None => must_retain(Some(rendered), live.or(Some(rendered))),
     };
     outlives_updates
         || is_kept_now
+        || holds_data
+        || policies.orphans(rendered)
         || policies.only_reads(rendered)
         || *policies.collector_setting("keepLegacyResource") == true
 }
@@ -145,6 +151,7 @@ mod tests {
         assert!(keeps([&plain, &plain], &claim, None, false));
         assert!(!keeps([&plain, &on_update], &claim, None, false));
         assert!(keeps([&with("onAppDelete"), &on_update], &claim, None, false));
+        assert!(keeps([&plain, &with("onAppDelete")], &claim, None, false));
     }
 
     #[test]

@@ -109,10 +109,9 @@ pub fn can_be_embedded(group: &str, kind: &str) -> bool {
     (group, kind) == ("packages.oam.dev", "ServiceInstance") || !carries_writer_identity(group, kind)
 }
 
-/// These annotations make KubeVela's kinds run again, so whoever sets one answers for the result. The one that restarts a
-/// workflow is not among them: the controller removes it, and must never become the writer.
+/// These annotations make KubeVela's kinds run again, so whoever sets one answers for the result.
 fn with_vouching_writer(resource: Resource) -> Resource {
-    const ANNOTATIONS: &[&str] = &[vela::VOUCHED, vela::PUBLISH_VERSION, vela::AUTO_UPDATE];
+    const ANNOTATIONS: &[&str] = &[vela::VOUCHED, vela::PUBLISH_VERSION, vela::AUTO_UPDATE, vela::RESTART_WORKFLOW];
     Resource { annotations_with_writer: ANNOTATIONS, ..with_writer(resource) }
 }
 

@@ -41,7 +41,7 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer cluster.Kill()
-	ground, err := playground.Start(ctx, cluster)
+	ground, err := playground.StartWithApplications(ctx, cluster)
 	if err != nil {
 		return err
 	}

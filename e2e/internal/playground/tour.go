@@ -23,7 +23,8 @@ func (p *Playground) Tour() []Step {
 		{"Run the examples:", []string{
 			"kubectl apply -f examples/",
 			"kubectl wait appconfig bookshop book-reviews --for=condition=Ready",
-			"kubectl get appconfigs,pods",
+			"kubectl wait application gift-cards --for=condition=Ready",
+			"kubectl get appconfigs,applications,pods",
 		}},
 		{"Plan a change to an image that does not exist, and then break an application with it:", []string{
 			brokenExample + " | kubectl oam plan -",

@@ -30,7 +30,7 @@ func TestDeliveryToTwoClusters(t *testing.T) {
 	other, there := m.joinCluster("second")
 	m.apply("shop", "components: ["+settings("part", "test")+`], policies: [
   {name: test, type: topology, properties: {clusters: [local]}},
-  {name: production, type: topology, properties: {clusterLabelSelector: {stage: production}}},
+  {name: production, type: topology, properties: {clusterLabelSelector: {stage: production, cluster.core.oam.dev/control-plane: "false"}}},
   {name: serious, type: override, properties: {components: [{type: settings, properties: {text: production}}]}}],
   workflow: {steps: [
     {name: test, type: deploy, properties: {policies: [test]}},

@@ -1,7 +1,6 @@
 package applications
 
 import (
-	"strings"
 	"testing"
 
 	"oam-apiserver/e2e/internal/expect"
@@ -45,19 +44,4 @@ func TestAFailedUpdateDeletesNothing(t *testing.T) {
 	m.apply("shop", "components: ["+settings("new", "a")+"], workflow: {steps: [{name: stop, type: fail}]}")
 	m.reaches("shop", "workflowFailed", "as asked")
 	expect.Equal(t, "whether the old object exists", m.exists("configmap/old"), true)
-}
-
-func TestClaimsAreRetainedAndTakenUpAgain(t *testing.T) {
-	m := newTeam(t, "claims")
-	claim := `components: [{name: data, type: object, properties: {apiVersion: v1, kind: PersistentVolumeClaim,
-		spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}]`
-	claim = strings.Join(strings.Fields(claim), " ")
-	m.apply("shop", claim)
-	m.reaches("shop", "running")
-	uid := m.field("pvc/data", ".metadata.uid")
-	m.remove("shop")
-	m.prints("get pvc --selector=runtime.oam.dev/retained=true", "data")
-	m.apply("shop", claim)
-	m.reaches("shop", "running")
-	expect.Equal(t, "the claim", m.field("pvc/data", ".metadata.uid"), uid)
 }

@@ -20,14 +20,15 @@ func TestAWriterGainsNoRights(t *testing.T) {
 
 	m.apply("granted", "components: ["+server("web:1", "")+"]")
 	attempts := map[string]struct{ spec, refusal string }{
-		"other-namespace": {"components: [" + settings("there", "a") + "], " + policy("topology", "namespace: neighbour"), "tia may not write the ConfigMap neighbour/there"},
-		"cluster-scope":   {"components: [" + object("mine", "apiVersion: v1, kind: Namespace") + "]", "tia may not write the Namespace mine"},
-		"other-kind":      {"components: [" + object("mine", "apiVersion: v1, kind: ServiceAccount") + "]", "tia may not write the ServiceAccount"},
+		"other-namespace": {"components: [" + settings("there", "a") + "], " + policy("topology", "namespace: neighbour"), "tia may not get configmaps there in the namespace neighbour"},
+		"cluster-scope":   {"components: [" + object("mine", "apiVersion: v1, kind: Namespace") + "]", "tia may not get namespaces mine"},
+		"other-kind":      {"components: [" + object("mine", "apiVersion: v1, kind: ServiceAccount") + "]", "tia may not get serviceaccounts mine"},
 		"other-cluster":   {"components: [" + settings("there", "a") + "], " + policy("topology", "clusters: [far]"), "tia may not use the cluster far"},
 		"read-secret":     {onlySteps("{name: it, type: await, properties: {kind: Secret, object: private}}"), "tia may not get secrets private"},
 		"read-neighbour":  {onlySteps("{name: it, type: await, properties: {object: go, namespace: neighbour}}"), "tia may not get configmaps go"},
 		"refer":           {"components: [{name: it, type: ref-objects, properties: {objects: [{resource: secret, name: private}]}}]", "tia may not get secrets private"},
 		"adopt":           {"components: [" + settings("theirs", "a") + "], " + policy("take-over", forConfigMaps), "tia may not get configmaps theirs"},
+		"slash":           {onlySteps("{name: it, type: await, properties: {object: go, namespace: neighbour/configmaps}}"), "has no valid namespace"},
 		"mount":           {"components: [{name: spy, type: server, properties: {image: 'web:1', secret: private}}]", `tia may not give pods \"private\"`},
 	}
 	for name, attempt := range attempts {
@@ -40,6 +41,14 @@ func TestAWriterGainsNoRights(t *testing.T) {
 	expect.Equal(t, "whether something was made", admin.exists("namespace/mine serviceaccount/mine deployment/spy"), false)
 	expect.Equal(t, "the neighbour's objects", admin.in("neighbour").configMaps(), "")
 	expect.Equal(t, "the text", admin.field("configmap/theirs", ".data.text"), "theirs")
+
+	held := policy("apply-once", "enable: true, rules: [{selector: {resourceTypes: [Deployment]}, strategy: {affect: onUpdate, path: ['*']}}]")
+	m.apply("granted", held+", components: [{name: web, type: server, properties: {image: 'web:1', secret: private}}]")
+	m.reaches("granted", "runningWorkflow", "tia may not give pods")
+
+	admin.in("neighbour").kubectl("create rolebinding tia-view --clusterrole=view --user=tia")
+	m.apply("viewer", "components: ["+settings("viewed", "a")+"], "+policy("topology", "namespace: neighbour"))
+	m.reaches("viewer", "runningWorkflow", "tia may not write the ConfigMap neighbour/viewed")
 
 	admin.in("neighbour").kubectl("create rolebinding tia --clusterrole=edit --user=tia")
 	m.apply("allowed", "components: ["+settings("allowed", "a")+"], "+policy("topology", "namespace: neighbour"))
@@ -76,6 +85,26 @@ func TestAWrittenRevisionLendsNoRights(t *testing.T) {
   spec: {application: ` + copied + `, workflowStepDefinitions: {await: ` + definition + `}}}`)
 	m.apply("shop, annotations: {app.oam.dev/publishVersion: one}", "components: []")
 	m.reaches("shop", "runningWorkflow", "val may not get configmaps go")
+}
+
+func TestWhoeverRestartsAWorkflowAnswersForIt(t *testing.T) {
+	admin := newTeam(t, "restarter")
+	m := admin.as("wes")
+	admin.kubectl("create secret generic go --from-literal=word=sesame")
+	admin.apply("shop", onlySteps("{name: it, type: await, properties: {kind: Secret, object: go}, outputs: [{name: word, valueFrom: found.value.data.word}]}"))
+	admin.reaches("shop", "running")
+	expect.Equal(t, "what holds the values", admin.kubectl("get --ignore-not-found --output=name secret,configmap workflow-shop-context"), "secret/workflow-shop-context\n")
+	m.kubectl("annotate application shop app.oam.dev/restart-workflow=true")
+	m.reaches("shop", "runningWorkflow", "wes may not get secrets go")
+}
+
+func TestAPatchStaysWithItsObject(t *testing.T) {
+	m := newTeam(t, "patching")
+	m.kubectl("create configmap one --from-literal=text=one")
+	m.put(`{apiVersion: core.oam.dev/v1beta1, kind: WorkflowStepDefinition, metadata: {name: rename}, spec: {schematic: {cue: {template:
+  "import \"vela/kube\"\nit: kube.#Patch & {$params: {\nvalue: {apiVersion: \"v1\", kind: \"ConfigMap\", metadata: {name: \"one\", namespace: context.namespace}}\npatch: metadata: {\n// +patchStrategy=retainKeys\nname: \"two\"\n}}}"}}}}`)
+	m.apply("shop", onlySteps("{name: it, type: rename}"))
+	m.reaches("shop", "runningWorkflow", "cannot be patched at /metadata/name")
 }
 
 func TestEditingTheWorkflowsValuesStopsIt(t *testing.T) {

@@ -149,3 +149,10 @@ func TestAnUnknownCallFailsByName(t *testing.T) {
 	m.apply("shop", onlySteps("{name: it, type: odd}"))
 	m.reaches("shop", "workflowFailed", "op.#LoadTerraformComponents")
 }
+
+func TestAFailureInAGroupStopsNoIndependentStep(t *testing.T) {
+	m := newTeam(t, "group-failure")
+	group := "{name: both, type: step-group, subSteps: [{name: bad, type: fail}, " + await("slow") + "]}"
+	m.apply("shop", "components: [], workflow: {mode: {steps: DAG}, steps: ["+group+", {name: free, type: note}]}")
+	m.steps("shop", "both=running bad=failed slow=running free=succeeded")
+}

@@ -13,7 +13,7 @@ var cluster *playground.Playground
 
 func TestMain(m *testing.M) {
 	start := func(ctx context.Context, started *controlplane.Cluster) (_ *playground.Playground, err error) {
-		cluster, err = playground.Start(ctx, started)
+		cluster, err = playground.StartWithApplications(ctx, started)
 		return cluster, err
 	}
 	playground.RunSuite("learning", start, m.Run)

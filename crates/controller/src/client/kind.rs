@@ -32,6 +32,7 @@ macro_rules! kubernetes {
 impl Kind {
     pub const ACCESS_REVIEW: Kind =
         kubernetes!("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews");
+    pub const API_SERVICE: Kind = kubernetes!("apiregistration.k8s.io/v1", "APIService", "apiservices");
     pub const CLAIM: Kind = kubernetes!("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
     pub const CONFIG_MAP: Kind = kubernetes!("v1", "ConfigMap", "configmaps");
     pub const EVENT: Kind = kubernetes!("v1", "Event", "events");

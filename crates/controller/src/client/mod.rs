@@ -118,8 +118,6 @@ pub enum Propagation {
     Background,
     /// The object stays until its dependents are gone.
     Foreground,
-    /// The object goes, and its dependents stay.
-    Orphan,
 }
 
 /// The version of an object on which a decision rests. A write that names it fails if the object has changed since.

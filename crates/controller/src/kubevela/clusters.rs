@@ -23,6 +23,8 @@ use crate::engine::cache::Cache;
 use crate::engine::{Discovery, Engine};
 
 const CREDENTIAL_LABEL: &str = "cluster.core.oam.dev/cluster-credential-type";
+/// KubeVela gives each cluster this label, which is true only for our own.
+const CONTROL_PLANE_LABEL: &str = "cluster.core.oam.dev/control-plane";
 /// The Secrets are read again when they are needed and older than this.
 const SECRETS_AGE: Duration = Duration::from_secs(3);
 const PROBE_INTERVAL: Duration = Duration::from_secs(5);
@@ -145,15 +147,18 @@ impl Clusters {
         Ok(cluster)
     }
 
-    /// Returns the clusters that have all these labels. Our own has none.
+    /// Returns the clusters that have all these labels. Our own has only that of the control plane.
     pub async fn matching(&self, labels: &Value) -> Result<Vec<String>, ClusterError> {
-        let wanted = Vec::from_iter(labels.as_object().into_iter().flatten());
-        let has_all =
-            |secret: &Value| wanted.iter().all(|(key, value)| oam::render::label(secret, key) == value.as_str());
+        let mut wanted = labels.as_object().cloned().unwrap_or_default();
+        let is_control_plane = wanted.remove(CONTROL_PLANE_LABEL);
+        let allows = |value: &str| is_control_plane.as_ref().is_none_or(|wanted| wanted == value);
+        let has_all = |secret: &Value| {
+            allows("false") && wanted.iter().all(|(key, value)| oam::render::label(secret, key) == value.as_str())
+        };
         let names = |all: &mut BTreeMap<String, Registered>| {
             Vec::from_iter(all.iter().filter(|(_, it)| has_all(&it.secret)).map(|(name, _)| name.clone()))
         };
-        let local = wanted.is_empty().then(|| LOCAL_CLUSTER.to_owned());
+        let local = (wanted.is_empty() && allows("true")).then(|| LOCAL_CLUSTER.to_owned());
         Ok(local.into_iter().chain(self.with_registered(names).await?).collect())
     }
 

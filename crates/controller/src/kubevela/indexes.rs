@@ -98,6 +98,11 @@ fn indexes_of(key: &Key, object: &Value) -> Vec<IndexId> {
         return names.map(|definition| Index::VersionsOf { namespace, definition }.into()).collect();
     }
     let Some(defined) = Capability::read(object).filter(|_| key.kind.group() == oam::GROUP) else { return Vec::new() };
+    // A ComponentDefinition offers its template, so only Kubernetes' own workloads are safe to offer with any content.
+    let is_workload = defined.type_name.as_ref().is_some_and(|kind| ["apps", "batch"].contains(&kind.group.as_str()));
+    if key.kind == Kind::COMPONENT_DEFINITION && !is_workload {
+        return Vec::new();
+    }
     let kind = defined.type_name.as_ref().map(|kind| oam::resolve::resource_of(&kind.kind, &kind.group));
     kind.iter().chain(&defined.resource).map(|target| Index::Granting { namespace, target }.into()).collect()
 }

@@ -1,4 +1,5 @@
-//! Whether one of KubeVela's own controllers is running. Two controllers would undo each other's work.
+//! Whether KubeVela is still in charge. Two controllers would undo each other's work, and under its CRDs anyone could
+//! write that an administrator is the writer of their Application.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use crate::client::{Api, Kind, RequestError};
 const INTERVAL: Duration = Duration::from_secs(2);
 /// KubeVela's Leases may have its version after these names.
 const NAMES: [&str; 3] = ["kubevela", "vela-core", "workflow-"];
+const API_SERVICES: [&str; 2] = ["v1beta1.core.oam.dev", "v1alpha1.core.oam.dev"];
 const DEFAULT_SECONDS: u64 = 15;
 
 pub struct KubeVelaLeases {
@@ -51,13 +53,27 @@ impl KubeVelaLeases {
         known.cloned().unwrap_or_else(|| (renewed.to_owned(), Instant::now() + Duration::from_secs(seconds.min(3600))))
     }
 
+    /// Returns why Applications must not be run now.
+    async fn obstacle(&mut self) -> Result<Option<String>, RequestError> {
+        if let Some(lease) = self.held().await? {
+            return Ok(Some(format!("KubeVela's controller holds the Lease {lease}; stop that controller")));
+        }
+        for name in API_SERVICES {
+            let registered = self.api.find(&Kind::API_SERVICE, "", name).await?;
+            if registered.is_some_and(|it| text(&it, "/spec/service/name").is_empty()) {
+                return Ok(Some(format!("CRDs serve {name}, and record no writers; run `oam-apiserver migrate`")));
+            }
+        }
+        Ok(None)
+    }
+
     pub async fn wait_until_free(&mut self) {
         let mut reported = String::new();
         loop {
-            let why = match self.held().await {
+            let why = match self.obstacle().await {
                 Ok(None) => return,
-                Ok(Some(lease)) => format!("KubeVela's controller holds the Lease {lease}; stop that controller"),
-                Err(error) => format!("KubeVela's Leases cannot be read: {error}"),
+                Ok(Some(why)) => why,
+                Err(error) => format!("it is not known whether KubeVela is in charge: {error}"),
             };
             if why != reported {
                 tracing::warn!("not running Applications, because {why}");
@@ -68,7 +84,7 @@ impl KubeVelaLeases {
     }
 
     pub async fn wait_until_held(&mut self) {
-        while !matches!(self.held().await, Ok(Some(_))) {
+        while !matches!(self.obstacle().await, Ok(Some(_))) {
             sleep(INTERVAL).await;
         }
     }

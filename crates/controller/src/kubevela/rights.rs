@@ -47,6 +47,8 @@ pub struct Rights<'a> {
     pub namespace: &'a str,
     /// This is `None` if one of them is not recorded.
     pub writers: Option<Vec<User>>,
+    /// Whether the revision is from before writers were recorded. What it has applied is then kept running unchecked.
+    pub is_inherited: bool,
 }
 
 fn attributes(verb: &str, kind: &Kind, namespace: &str, name: &str) -> Value {
@@ -71,9 +73,11 @@ impl Rights<'_> {
     /// Returns the writers who are not allowed everything.
     async fn limited_writers(&self, what: impl Fn() -> String) -> Result<Vec<&User>, RightsError> {
         let everything = json!({"verb": "*", "group": "*", "resource": "*"});
-        let mut limited = Vec::new();
+        let mut limited: Vec<&User> = Vec::new();
         for writer in self.writers.as_ref().ok_or_else(|| RightsError::UnknownWriter(what()))? {
-            if !self.may(writer, &everything).await? {
+            // Each token of one user has other extra values.
+            let is_listed = limited.iter().any(|other| (&other.name, &other.groups) == (&writer.name, &writer.groups));
+            if !is_listed && !self.may(writer, &everything).await? {
                 limited.push(writer);
             }
         }

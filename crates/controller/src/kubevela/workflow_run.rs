@@ -6,7 +6,7 @@ use std::sync::Arc;
 use machinery::json::text;
 use machinery::metadata::{self, annotation, set_field};
 use oam::resolve::Role;
-use oam::vela::{Installed, Policies, VOUCHED, find_definition, writers_of};
+use oam::vela::{Installed, Policies, StepDefinition, VOUCHED, find_definition, writers_of};
 use oam::workflow::{Progress, Workflow};
 use serde_json::{Value, json};
 
@@ -24,6 +24,16 @@ use crate::engine::{ReconcileContext, Reconciler};
 
 static OWNER_KIND: OwnerKind =
     OwnerKind { noun: "workflow run", part_noun: "step", name_label: "", part_labels: &[], can_adopt: false };
+
+/// Returns a digest of all that the users of the run's namespace can change about its steps.
+fn digest_of_steps(run: &Value, workflow: &Workflow, definitions: &HashMap<String, Arc<StepDefinition>>) -> String {
+    let is_local = |definition: &&Arc<StepDefinition>| {
+        metadata::text(&definition.copy, "namespace") == metadata::text(run, "namespace")
+    };
+    let used = workflow.all_steps().filter_map(|step| definitions.get(&step.r#type));
+    let templates = Vec::from_iter(used.filter(is_local).map(|definition| definition.text()));
+    oam::render::names::hash(&json!([run.get("spec"), workflow.steps, templates]).to_string())
+}
 
 pub(super) struct RunReconciler(pub Arc<Runtime>);
 
@@ -68,10 +78,17 @@ impl Reconciler for RunReconciler {
         let others = others
             .filter(|other| annotation(&run, VOUCHED).is_none() || annotation(other, oam::WRITER_ANNOTATION).is_some());
         let writers = writers_of(std::iter::once(&*run).chain(others), &self.0.platform_namespaces);
-        let rights = Rights { runtime: &self.0, namespace: &owner.namespace, writers };
+        let rights = Rights { runtime: &self.0, namespace: &owner.namespace, writers, is_inherited: false };
         let (attempts, settled) = cache;
-        let mut objects =
-            Objects { context, owner: &owner, rights, policies: Policies::of(&Value::Null), trackers: None, settled };
+        let mut objects = Objects {
+            context,
+            owner: &owner,
+            rights,
+            policies: Policies::of(&Value::Null),
+            trackers: None,
+            settled,
+            has_seen_secret: false.into(),
+        };
 
         let mut fields = run.pointer("/spec/context").filter(|it| it.is_object()).cloned().unwrap_or_else(|| json!({}));
         set_field(&mut fields, "name", Some(owner.reference.name.as_str().into()));
@@ -87,7 +104,7 @@ impl Reconciler for RunReconciler {
             revision: None,
             context: fields,
             progress,
-            memory: Memory::default(),
+            memory: Memory::for_steps(digest_of_steps(&run, &workflow, &definitions)),
             services: Vec::new(),
             have_run: Default::default(),
         };

@@ -140,7 +140,8 @@ impl<'a> Search<'a, '_> {
         if node.is_list() {
             return Ok(fields);
         }
-        let mut fields = evaluator.in_order(node, fields)?;
+        // An answer names the field of its call again, which must not move the calls that are left.
+        let mut fields = evaluator.in_order(node, fields, |used| used.body().is_some())?;
         fields.sort_by_cached_key(|field| {
             let directives = Value { evaluator, node: field }.directives();
             let step = directives.iter().find_map(|each| each.strip_prefix("@step(")?.strip_suffix(')')?.parse().ok());

@@ -56,18 +56,20 @@ type Graph<'a> = BTreeMap<Label<'a>, BTreeSet<Label<'a>>>;
 impl<'a> Evaluator<'a> {
     /// Returns the regular fields of a struct, or the items of a list, in the order in which they are written out.
     pub(crate) fn ordered_members(&'a self, node: &'a Node<'a>) -> Outcome<'a, Vec<&'a Node<'a>>> {
-        self.in_order(node, self.members(node)?)
+        self.in_order(node, self.members(node)?, |_| true)
     }
 
+    /// Sorts the members of a node. Only the structs that `counts` accepts have a say.
     pub(super) fn in_order(
         &'a self,
         node: &'a Node<'a>,
         mut members: Vec<&'a Node<'a>>,
+        counts: fn(&StructUse<'a>) -> bool,
     ) -> Outcome<'a, Vec<&'a Node<'a>>> {
         if node.is_list() || members.len() < 2 {
             return Ok(members);
         }
-        let mut graph = self.graph_of(self.sequences(node)?)?;
+        let mut graph = self.graph_of(self.sequences(node, counts)?)?;
         for label in members.iter().filter_map(|member| member.label) {
             graph.entry(label).or_default();
         }
@@ -77,7 +79,7 @@ impl<'a> Evaluator<'a> {
         Ok(members)
     }
 
-    fn sequences(&'a self, node: &'a Node<'a>) -> Outcome<'a, Vec<Sequence<'a>>> {
+    fn sequences(&'a self, node: &'a Node<'a>, counts: fn(&StructUse<'a>) -> bool) -> Outcome<'a, Vec<Sequence<'a>>> {
         let mut declared = Declared::new();
         for (place, child) in node.children.iter().enumerate() {
             self.spend_on_entries(child.conjuncts.len())?;
@@ -86,7 +88,7 @@ impl<'a> Evaluator<'a> {
             }
         }
         let mut sequences = Vec::new();
-        for used in node.structs.iter() {
+        for used in node.structs.iter().filter(counts) {
             let earliest_reference = used.context.trail.and_then(|trail| trail.first);
             for mut sequence in self.sequences_of(used, &mut declared)? {
                 if let Some((reference, holder)) = earliest_reference {

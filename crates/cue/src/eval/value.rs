@@ -168,7 +168,7 @@ impl<'a> Value<'a> {
             for field in node.children.iter().filter(|field| matches!(field.label, Some(Label::Regular(_)))) {
                 fields.extend(self.is_present(field)?.then_some(field));
             }
-            let ordered = evaluator.in_order(node, fields)?.into_iter();
+            let ordered = evaluator.in_order(node, fields, |_| true)?.into_iter();
             Ok(Some(ordered.filter_map(|field| Some((field.label?.text(), self.with(field)))).collect()))
         });
         evaluator.report(found)

@@ -46,7 +46,7 @@ fn is_zero(value: &Value) -> bool {
 }
 
 /// Whether `live` has all of `desired`, and differs only by what the cluster has added.
-fn covers(live: &Value, desired: &Value) -> bool {
+pub(super) fn covers(live: &Value, desired: &Value) -> bool {
     match (live, desired) {
         (Value::Object(live), Value::Object(desired)) => {
             desired.iter().all(|(name, value)| live.get(name).map_or(is_zero(value), |own| covers(own, value)))

@@ -53,9 +53,9 @@ impl<'a> Policies<'a> {
         })
     }
 
-    /// Whether the object's dependents outlive it.
-    pub fn orphans_dependents(self, object: &Value) -> bool {
-        self.rules("garbage-collect", object).next().is_some_and(|rule| rule["propagation"] == "orphan")
+    /// Whether the object is left without its labels, where it would be deleted.
+    pub fn orphans(self, object: &Value) -> bool {
+        self.rules("garbage-collect", object).find_map(|rule| rule.get("propagation")).is_some_and(|it| it == "orphan")
     }
 
     pub fn shares(self, object: &Value) -> bool {
@@ -76,10 +76,16 @@ impl<'a> Policies<'a> {
     }
 
     /// Whether a field differs for which the object has to be deleted and created again.
-    pub fn needs_recreation(self, desired: &Value, live: &Value) -> bool {
+    pub fn needs_recreation(self, desired: &Value, earlier: Option<&Value>, live: &Value) -> bool {
         let fields =
             self.rules("resource-update", desired).take(1).flat_map(|rule| items(rule, "/strategy/recreateFields"));
-        paths(fields).iter().any(|path| field_path::get(desired, path) != field_path::get(live, path))
+        paths(fields).iter().any(|path| {
+            let [wanted, own] = [desired, live].map(|object| field_path::get(object, path).unwrap_or(&Value::Null));
+            let is_changed =
+                earlier.is_some_and(|earlier| field_path::get(earlier, path).unwrap_or(&Value::Null) != wanted);
+            // What the cluster has added to a field is no change.
+            wanted != own && (is_changed || !(wanted.is_null() || super::merge::covers(own, wanted)))
+        })
     }
 
     /// Returns the fields that `apply-once` leaves as they are in the cluster. The empty path is the whole object.

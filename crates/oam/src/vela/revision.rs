@@ -244,16 +244,12 @@ impl Snapshot {
         types.sort_by_key(|(_, written)| written.contains('@'));
         for (role, written) in types {
             let Some((kind, template)) = find_definition(installed, &self.application, role, &written) else {
-                // The controller runs these itself, and a component may bring a step's definition along.
-                if role == Role::Step || resolve::is_built_in(role, &written) {
-                    continue;
-                }
-                let what = if role == Role::Workload {
-                    "component type"
-                } else if role == Role::Trait {
-                    "trait"
-                } else {
-                    "policy type"
+                let what = match role {
+                    _ if resolve::is_built_in(role, &written) => continue,
+                    Role::Workload => "component type",
+                    Role::Trait => "trait",
+                    Role::Policy => "policy type",
+                    Role::Step | Role::Scope | Role::Service => "workflow step type",
                 };
                 return Err(SnapshotError::Missing { what, name: written });
             };

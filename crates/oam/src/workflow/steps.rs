@@ -1,7 +1,7 @@
 //! The steps of a workflow, as they are written or as KubeVela generates them.
 
 use machinery::json::{items, text};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::field_path::{self, SetError};
@@ -10,7 +10,7 @@ pub const APPLY_COMPONENT: &str = "apply-component";
 pub const STEP_GROUP: &str = "step-group";
 pub const SUSPEND: &str = "suspend";
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Step {
     pub name: String,
@@ -26,14 +26,14 @@ pub struct Step {
     pub sub_steps: Vec<Step>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Input {
     pub from: String,
     pub parameter_key: String,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Output {
     pub name: String,

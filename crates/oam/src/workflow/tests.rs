@@ -36,6 +36,16 @@ fn an_answer_reveals_further_calls() {
 }
 
 #[test]
+fn answers_keep_the_calls_in_their_written_order() {
+    let text = r#"
+        import "vela/kube"
+        z: kube.#Read & {$params: {}}
+        m: {y: kube.#Read & {$params: {}}, c: kube.#Read & {$params: {}}, b: kube.#Read & {$params: {}}}
+        a: kube.#Read & {$params: {}}"#;
+    assert_eq!(run(text, |_| json!({"err": ""})).unwrap().0, ["z {}", "m.y {}", "m.c {}", "m.b {}", "a {}"]);
+}
+
+#[test]
 fn the_older_form_has_flat_fields_and_step_attributes() {
     let text = r#"
         import "vela/op"

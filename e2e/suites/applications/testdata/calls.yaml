@@ -40,4 +40,4 @@ spec:
     cue:
       template: |
         import "vela/kube"
-        written: kube.#Apply & {$params: {cluster: "local", value: {apiVersion: "v1", kind: "ConfigMap", metadata: name: "placed"}}}
+        written: kube.#Apply & {$params: {cluster: "local", value: {apiVersion: "v1", kind: "ConfigMap", metadata: {name: "placed", namespace: context.namespace}}}}

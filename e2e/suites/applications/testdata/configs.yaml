@@ -29,7 +29,7 @@ spec:
         written: kube.#Apply & {$params: value: {
           apiVersion: "v1"
           kind: "ConfigMap"
-          metadata: name: context.stepName
+          metadata: {name: context.stepName, namespace: context.namespace}
           data: text: strings.Join([for each in found.$returns.list {
             "\(each.component)=\(each.endpoint.appProtocol)://\(each.endpoint.host):\(each.endpoint.port)"
           }], " ")

@@ -57,11 +57,11 @@ spec:
           "vela/metrics"
         )
         parameter: {...}
-        asked: metrics.#PromCheck & {$params: parameter} @step(1)
+        asked: metrics.#PromCheck & {$params: parameter}
         verdict: {
           if asked.$returns.failed {no: builtin.#Fail & {$params: message: asked.$returns.message}}
-        } @step(2)
-        passed: builtin.#ConditionalWait & {$params: continue: asked.$returns.result} @step(3)
+        }
+        passed: builtin.#ConditionalWait & {$params: continue: asked.$returns.result}
 ---
 apiVersion: core.oam.dev/v1beta1
 kind: ComponentDefinition

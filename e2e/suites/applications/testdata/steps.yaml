@@ -21,7 +21,7 @@ spec:
         written: kube.#Apply & {$params: value: {
           apiVersion: "v1"
           kind: "ConfigMap"
-          metadata: name: context.stepName
+          metadata: {name: context.stepName, namespace: context.namespace}
           data: text: parameter.text
         }}
 ---

@@ -60,7 +60,9 @@ struct Reconcile<'a> {
 }
 
 pub(super) fn is_paused(object: &Value) -> bool {
-    label(object, "controller.core.oam.dev/pause") == Some("true")
+    // The `vela` command sets this while it rolls an Application back with several writes.
+    let is_frozen = metadata::annotation(object, "app.oam.dev/controller-version-require") == Some("Disabled");
+    is_frozen || label(object, "controller.core.oam.dev/pause") == Some("true")
 }
 
 impl Reconciler for ApplicationReconciler {
@@ -109,10 +111,19 @@ impl Reconciler for ApplicationReconciler {
                 return writer.save().await;
             }
         };
+        let writers = current.writers(&application, &self.0);
         let rights =
-            Rights { runtime: &self.0, namespace: &owner.namespace, writers: current.writers(&application, &self.0) };
+            Rights { runtime: &self.0, namespace: &owner.namespace, writers, is_inherited: current.is_inherited() };
         let policies = Policies::of(&revision.snapshot.application);
-        let objects = Objects { context, owner: &owner, rights, policies, trackers, settled: &mut cache.settled };
+        let objects = Objects {
+            context,
+            owner: &owner,
+            rights,
+            policies,
+            trackers,
+            settled: &mut cache.settled,
+            has_seen_secret: false.into(),
+        };
         Reconcile { objects, writer, revision }.run(&mut cache.attempts).await
     }
 }
@@ -137,7 +148,8 @@ impl ApplicationReconciler {
         let obstacles =
             match Trackers::load(context, owner, &application, text(&application, "/status/latestRevision/name")) {
                 Ok(trackers) => {
-                    let rights = Rights { runtime: &self.0, namespace: &owner.namespace, writers: None };
+                    let rights =
+                        Rights { runtime: &self.0, namespace: &owner.namespace, writers: None, is_inherited: false };
                     let mut objects = Objects {
                         context,
                         owner,
@@ -145,6 +157,7 @@ impl ApplicationReconciler {
                         policies: Policies::of(&application),
                         trackers: Some(trackers),
                         settled,
+                        has_seen_secret: false.into(),
                     };
                     objects.collect_all(&application, orphans).await.unwrap_or_else(|error| vec![error.to_string()])
                 }
@@ -181,13 +194,18 @@ impl Reconcile<'_> {
         let snapshot = self.revision.snapshot;
         let run_name = snapshot.publish_version().unwrap_or(self.revision.name);
         let is_due = self.is_restart_due();
-        if is_due || text(&self.writer.status, "/workflow/appRevision") != run_name {
+        // A publish version may be spelt like the name of another revision.
+        let is_other_revision = text(&self.writer.object, "/status/latestRevision/name") != self.revision.name;
+        if is_due || is_other_revision || text(&self.writer.status, "/workflow/appRevision") != run_name {
             let modes = snapshot.steps().modes;
             let mode = format!("{}-{}", modes.steps.name(), modes.sub_steps.name());
             self.writer.set("workflow", json!({"appRevision": run_name, "mode": mode, "suspend": false, "terminated": false, "finished": false}));
             self.writer.set("services", Value::Null);
             self.writer.remove_condition("Workflow");
             *attempts = Attempts::default();
+        }
+        if let Some(trackers) = &mut self.objects.trackers {
+            trackers.save(self.objects.context).await?;
         }
         let progress = self.progress();
         let phase = if progress.finished { progress.final_phase() } else { self.advance(progress, attempts).await? };
@@ -244,7 +262,7 @@ impl Reconcile<'_> {
             revision: Some(self.revision),
             context,
             progress,
-            memory: Memory::default(),
+            memory: Memory::for_steps(name.to_owned()),
             have_run: Default::default(),
         };
         let phase = run.advance().await?;

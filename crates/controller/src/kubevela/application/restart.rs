@@ -12,11 +12,16 @@ use crate::kubevela::time_until;
 
 const SCHEDULED_AT: &str = "workflowRestartScheduledAt";
 
+fn single_time(request: &str) -> Option<Timestamp> {
+    if request == "true" { Some(Timestamp::now()) } else { request.parse().ok() }
+}
+
 impl Reconcile<'_> {
     /// Moves a single request from the annotation to the status, and plans the next of a recurring one.
     pub(super) async fn schedule_restart(&mut self) -> Result<(), RequestError> {
         let Some(request) = annotation(&self.writer.object, RESTART_WORKFLOW).map(str::to_owned) else { return Ok(()) };
-        let once = if request == "true" { Some(Timestamp::now()) } else { request.parse().ok() };
+        // A request waits for the end of a running workflow, since that end would count as its answer.
+        let once = single_time(&request).filter(|_| self.progress().finished);
         let ended = self.progress().end_time.and_then(|time| time.parse::<Timestamp>().ok());
         let recurring = || ended?.checked_add(machinery::duration::parse(&request).ok()?).ok();
         let Some(time) = once.or_else(recurring) else { return Ok(()) };
@@ -36,10 +41,14 @@ impl Reconcile<'_> {
             self.objects.context.requeue_after(left);
             return false;
         }
-        let is_due = self.progress().finished;
-        if is_due {
-            self.writer.set(SCHEDULED_AT, Value::Null);
+        let progress = self.progress();
+        let is_unmoved =
+            annotation(&self.writer.object, RESTART_WORKFLOW).is_some_and(|request| single_time(request).is_some());
+        if !progress.finished || is_unmoved {
+            return false;
         }
-        is_due
+        self.writer.set(SCHEDULED_AT, Value::Null);
+        // A time that has long passed comes back whenever a manifest is applied again.
+        progress.end_time.and_then(|ended| ended.parse::<Timestamp>().ok()).is_none_or(|ended| ended <= time)
     }
 }

@@ -64,6 +64,10 @@ impl Current {
         }
     }
 
+    pub fn is_inherited(&self) -> bool {
+        self.writer.is_none() || writer_of(&self.snapshot.application).is_none()
+    }
+
     /// Returns those who have written what the revision holds, or else whoever has vouched for it.
     pub fn writers(&self, application: &Value, runtime: &Runtime) -> Option<Vec<User>> {
         let platform = &runtime.platform_namespaces;
@@ -73,14 +77,28 @@ impl Current {
             let with_writers = copies().filter(|copy| annotation(copy, oam::WRITER_ANNOTATION).is_some());
             writers_of(std::iter::once(application).chain(with_writers), platform)
         })?;
-        let of_revision = self.writer.clone().filter(|writer| !writers.contains(writer));
-        writers.extend(of_revision);
+        // Whoever has last written the Application may have chosen this revision, or made it run again.
+        for other in writer_of(application).into_iter().chain(self.writer.clone()) {
+            writers.extend((!writers.contains(&other)).then_some(other));
+        }
         Some(writers)
     }
 }
 
-fn writer_of(revision: &Value) -> Option<User> {
-    User::from_record(annotation(revision, oam::WRITER_ANNOTATION)?)
+fn writer_of(object: &Value) -> Option<User> {
+    User::from_record(annotation(object, oam::WRITER_ANNOTATION)?)
+}
+
+/// Labels and annotations reach every object, and anyone may have changed them without becoming the writer. So a revision
+/// for which nobody has written the Application anew keeps those of the one before.
+fn keep_metadata(application: &mut Value, earlier: &Value) {
+    if writer_of(application) != writer_of(earlier) || !oam::resolve::have_the_same_spec(application, earlier) {
+        return;
+    }
+    let mut annotations = metadata::get(earlier, "annotations").cloned().unwrap_or_else(|| json!({}));
+    metadata::set_field(&mut annotations, PUBLISH_VERSION, None);
+    metadata::set(application, "annotations", Some(annotations));
+    metadata::set(application, "labels", metadata::get(earlier, "labels").cloned());
 }
 
 fn stored_revisions(context: &ReconcileContext<'_>, owner: &Owner) -> Vec<(Arc<Entry>, RevisionSummary)> {
@@ -147,6 +165,10 @@ impl Chooser<'_> {
         let mut snapshot = Snapshot::of_revision(&revision)?;
         metadata::set(&mut snapshot.application, "name", Some(self.owner.reference.name.as_str().into()));
         metadata::set(&mut snapshot.application, "namespace", Some(self.owner.namespace.as_str().into()));
+        // `vela up --revision` gives a copy of a revision its new version only in the metadata.
+        if let Some(version) = &summary.publish_version {
+            mark(&mut snapshot.application, "annotations", PUBLISH_VERSION, version);
+        }
         Ok(Arc::new(Current { summary: summary.clone(), snapshot, writer: writer_of(&revision) }))
     }
 
@@ -172,6 +194,9 @@ impl Chooser<'_> {
         }
         if !follows_definitions {
             snapshot.add_definitions(installed)?;
+        }
+        if let Some(latest) = self.find(|summary| summary.name == latest_name && version.is_none()) {
+            keep_metadata(&mut snapshot.application, &self.load(latest).await?.snapshot.application);
         }
         let hash = snapshot.hash();
         if let Some(equal) = self.find(|summary| summary.hash == hash) {

@@ -1,18 +1,14 @@
-//! Letting go of the objects that an Application no longer wants. Data stays, and so does whatever another has a share in.
+//! Finding the objects that an Application no longer wants, and the order in which they go.
 
 use std::collections::HashSet;
 
 use machinery::json::items;
-use machinery::metadata::{self, set_field};
-use oam::render::{RETAINED_LABEL, is_retained, label, mark, must_retain};
-use oam::vela::{Collection, NAME_LABEL, NAMESPACE_LABEL, REVISION_LABEL};
+use oam::render::label;
+use oam::vela::{COMPONENT_LABEL, Collection, REVISION_LABEL};
 use oam::workflow::Step;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Address, ObjectError, Objects, SHARED_BY, Tracked, sharers_of};
-use crate::applier::EventType;
-use crate::client::{Kind, Propagation};
-use crate::engine::KindError;
+use super::{ObjectError, Objects, Tracked, Trackers};
 
 /// Returns the components that `component` needs, by `dependsOn` or through an input.
 fn needs_of(component: &str, components: &[Value]) -> Vec<String> {
@@ -24,18 +20,39 @@ fn needs_of(component: &str, components: &[Value]) -> Vec<String> {
 }
 
 impl Objects<'_> {
+    async fn require_stored(&self, trackers: &Trackers) -> Result<(), ObjectError> {
+        match trackers.are_as_stored(self.context, self.owner).await? {
+            true => Ok(()),
+            false => Err(ObjectError::Waiting("its ResourceTrackers have just changed".to_owned())),
+        }
+    }
+
+    /// Moves to the root tracker what an update has dropped, if the same update says to keep it until the Application goes.
+    async fn keep_until_deletion(&mut self) -> Result<(), ObjectError> {
+        let Some(trackers) = &mut self.trackers else { return Ok(()) };
+        let is_kept = |entry: &&Tracked| {
+            let named = json!({"kind": entry.kind, "metadata": {"name": entry.name, "labels": {COMPONENT_LABEL: entry.component}}});
+            self.policies.collection(entry.raw.as_ref().unwrap_or(&named)) == Some(Collection::OnDelete)
+        };
+        for entry in Vec::from_iter(trackers.outdated().into_iter().filter(is_kept).cloned()) {
+            trackers.root.put(entry);
+        }
+        Ok(trackers.save(self.context).await?)
+    }
+
     /// Collects what only earlier trackers list. Returns what is still in the way.
     pub async fn collect_outdated(&mut self, application: &Value) -> Result<Vec<String>, ObjectError> {
+        self.keep_until_deletion().await?;
         let Some(trackers) = self.trackers.as_ref().filter(|all| !all.earlier.is_empty()) else {
             return Ok(Vec::new());
         };
-        let mut seen: HashSet<_> = trackers.wanted().map(Tracked::identity).collect();
-        let entries = trackers.earlier.iter().rev().flat_map(|tracker| &tracker.entries);
-        let outdated = Vec::from_iter(entries.filter(|entry| !entry.deleted && seen.insert(entry.identity())));
+        let outdated = trackers.outdated();
         let keeps_legacy = *self.policies.collector_setting("keepLegacyResource") == true;
-        let (staying, obstacles) = match keeps_legacy {
-            true => (outdated, Vec::new()),
-            false => self.release_all(outdated, application, false).await,
+        let (staying, obstacles) = if keeps_legacy {
+            (outdated, Vec::new())
+        } else {
+            self.require_stored(trackers).await?;
+            self.release_all(outdated, application, false, &Vec::from_iter(trackers.wanted())).await
         };
         for tracker in
             trackers.earlier.iter().filter(|tracker| staying.iter().all(|entry| tracker.find(entry).is_none()))
@@ -60,7 +77,12 @@ impl Objects<'_> {
             entry.raw.as_ref().and_then(|raw| label(raw, REVISION_LABEL)).is_some_and(|own| own != revision)
         };
         let stale = Vec::from_iter(trackers.current.entries.iter().filter(is_stale).cloned());
-        let (staying, obstacles) = self.release_all(stale.iter().collect(), application, false).await;
+        if stale.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.require_stored(trackers).await?;
+        let wanted = Vec::from_iter(trackers.wanted().filter(|entry| !is_stale(entry)));
+        let (staying, obstacles) = self.release_all(stale.iter().collect(), application, false, &wanted).await;
         if let Some(trackers) = &mut self.trackers {
             trackers.current.retain(|entry| !stale.contains(entry) || staying.contains(&entry));
             trackers.save(self.context).await?;
@@ -71,12 +93,14 @@ impl Objects<'_> {
     /// Collects every object of an Application that is deleted, and then its trackers. Returns what is still in the way.
     pub async fn collect_all(&mut self, application: &Value, orphans: bool) -> Result<Vec<String>, ObjectError> {
         let Some(trackers) = &self.trackers else { return Ok(Vec::new()) };
-        let all = || [&trackers.current, &trackers.root].into_iter().chain(trackers.earlier.iter().rev());
+        self.require_stored(trackers).await?;
         let mut seen = HashSet::new();
-        let entries =
-            all().flat_map(|tracker| &tracker.entries).filter(|entry| seen.insert(entry.identity()) && !entry.deleted);
-        let (staying, obstacles) = self.release_all(entries.collect(), application, orphans).await;
-        for tracker in all().filter(|_| staying.is_empty()) {
+        let entries = trackers
+            .all()
+            .flat_map(|tracker| &tracker.entries)
+            .filter(|entry| seen.insert(entry.identity()) && !entry.deleted);
+        let (staying, obstacles) = self.release_all(entries.collect(), application, orphans, &[]).await;
+        for tracker in trackers.all().filter(|_| staying.is_empty()) {
             tracker.delete(self.context).await?;
         }
         Ok(obstacles)
@@ -88,6 +112,7 @@ impl Objects<'_> {
         mut entries: Vec<&'e Tracked>,
         application: &Value,
         orphans: bool,
+        spared: &[&Tracked],
     ) -> (Vec<&'e Tracked>, Vec<String>) {
         let is_ordered = *self.policies.collector_setting("order") == "dependency";
         let components = if is_ordered { items(application, "/spec/components") } else { &[] };
@@ -111,7 +136,7 @@ impl Objects<'_> {
             // A Namespace goes last, once it is known whether it holds a claim that stays.
             next.sort_by_key(|entry| entry.kind == "Namespace");
             for entry in next {
-                match self.release(entry, orphans).await {
+                match self.release(entry, orphans, spared).await {
                     Ok(()) => {}
                     // Objects that are to be left alone must not hold the Application because their cluster is gone.
                     Err(ObjectError::Cluster(_)) if orphans => {}
@@ -124,91 +149,5 @@ impl Objects<'_> {
             entries = later;
         }
         (staying, obstacles)
-    }
-
-    /// Succeeds once the object is gone, or is no longer ours to look after.
-    async fn release(&self, entry: &Tracked, orphans: bool) -> Result<(), ObjectError> {
-        let address = match self.address(&entry.cluster, &entry.reference(), &entry.namespace).await {
-            Err(ObjectError::Kind(KindError::NotServed(_))) => return Ok(()),
-            address => address?,
-        };
-        self.cached(&address);
-        let Some(live) = address.fetch().await? else { return Ok(()) };
-        let key = self.key();
-        let others = Vec::from_iter(sharers_of(&live).into_iter().filter(|sharer| *sharer != key));
-        let is_sharer = others.len() < sharers_of(&live).len();
-        if let Some((namespace, name)) =
-            others.first().and_then(|next| next.split_once('/')).filter(|_| is_sharer || self.controls(&live))
-        {
-            let mut left = Value::clone(&live);
-            mark(&mut left, "annotations", SHARED_BY, &others.join(","));
-            if self.controls(&live) {
-                mark(&mut left, "labels", NAME_LABEL, name);
-                mark(&mut left, "labels", NAMESPACE_LABEL, namespace);
-            }
-            return self.update(&address, &left).await;
-        }
-        if !self.controls(&live) {
-            return Ok(());
-        }
-        let desired = entry.raw.as_ref().unwrap_or(&live);
-        let rule = self.policies.collection(desired);
-        let is_data =
-            rule.is_none() && (must_retain(entry.raw.as_ref(), Some(&live)) || self.holds_claims(&address).await?);
-        if is_data && !orphans {
-            return self.retain(&address, &live).await;
-        }
-        let was_data = must_retain(entry.raw.as_ref(), Some(desired));
-        if orphans
-            || rule == Some(Collection::Never)
-            || (entry.skip_gc && !was_data)
-            || self.policies.only_reads(desired)
-        {
-            let mut left = Value::clone(&live);
-            if let Some(labels) = left.pointer_mut("/metadata/labels") {
-                set_field(labels, NAME_LABEL, None);
-                set_field(labels, NAMESPACE_LABEL, None);
-            }
-            return self.update(&address, &left).await;
-        }
-        self.delete(&address, &live, self.policies.orphans_dependents(desired)).await
-    }
-
-    /// Deleting a Namespace would delete its claims.
-    async fn holds_claims(&self, address: &Address) -> Result<bool, ObjectError> {
-        if address.kind.name() != "Namespace" || !address.kind.group().is_empty() {
-            return Ok(false);
-        }
-        let claims = address.cluster.engine.api.list(&Kind::CLAIM, &address.name, "", "").await?;
-        Ok(claims.iter().any(|claim| !metadata::is_deleting(claim) && must_retain(None, Some(claim))))
-    }
-
-    async fn retain(&self, address: &Address, live: &Value) -> Result<(), ObjectError> {
-        if !is_retained(live) {
-            let mut retained = live.clone();
-            mark(&mut retained, "labels", RETAINED_LABEL, "true");
-            self.update(address, &retained).await?;
-            self.record_event(EventType::Normal, "Retained", &format!("the {address} is no longer used, and is kept"))
-                .await;
-        }
-        Ok(())
-    }
-
-    async fn update(&self, address: &Address, object: &Value) -> Result<(), ObjectError> {
-        address.cluster.engine.api.replace(&address.kind, object).await.map(drop).map_err(|error| address.failed(error))
-    }
-
-    async fn delete(&self, address: &Address, live: &Value, orphans_dependents: bool) -> Result<(), ObjectError> {
-        if !metadata::is_deleting(live) {
-            let propagation = if orphans_dependents { Propagation::Orphan } else { Propagation::Background };
-            let deleted = address.cluster.engine.api.delete(&address.kind, live.into(), propagation).await;
-            if deleted.map_err(|error| address.failed(error))? {
-                self.record_event(EventType::Normal, "Deleted", &format!("deleted the {address}")).await;
-            }
-        }
-        match address.fetch().await? {
-            Some(_) => Err(ObjectError::Waiting(format!("waits for the {address} to be deleted"))),
-            None => Ok(()),
-        }
     }
 }

@@ -1,11 +1,12 @@
 //! Writing objects: decide what each needs, check the writers' rights, record it, and only then send it.
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use machinery::metadata;
 use oam::field_path;
-use oam::render::{Reference, is_claim, is_retained, label, mark, must_retain, requested_storage};
+use oam::render::{RETAINED_LABEL, Reference, is_claim, is_retained, label, mark, must_retain, requested_storage};
 use oam::vela::{
     COMPONENT_LABEL, Collection, NAME_LABEL, NAMESPACE_LABEL, Occasion, REVISION_LABEL, TRAIT_TYPE_LABEL, merge,
 };
@@ -13,8 +14,7 @@ use serde_json::Value;
 
 use super::{Address, ObjectError, Objects, SHARED_BY, Tracked, controller_of, sharers_of, without_managers};
 use crate::applier::EventType;
-use crate::client::{Api, Kind, Propagation, RequestError};
-use crate::kubevela::rights::RightsError;
+use crate::client::{Api, Propagation, RequestError};
 
 const MAX_TRIES: usize = 4;
 /// KubeVela would take an object with its old hash for unchanged.
@@ -43,6 +43,15 @@ pub(super) struct Desired {
     pub address: Address,
     pub object: Value,
     pub live: Option<Arc<Value>>,
+}
+
+/// Returns when an object is written. One that needs another cannot even be tried before that exists.
+fn batch_of(object: &Value) -> u8 {
+    match machinery::json::kind_of(object) {
+        "Namespace" | "CustomResourceDefinition" => 0,
+        "ServiceAccount" | "Role" | "ClusterRole" | "Secret" | "PersistentVolumeClaim" => 1,
+        _ => 2,
+    }
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -76,7 +85,11 @@ impl Desired {
 }
 
 impl Write {
-    async fn send(&self, api: &Api, Desired { address, live, .. }: &Desired) -> Result<Option<Value>, RequestError> {
+    pub(super) async fn send(
+        &self,
+        api: &Api,
+        Desired { address, live, .. }: &Desired,
+    ) -> Result<Option<Value>, RequestError> {
         match (self, live) {
             (Write::Create(object), _) => api.create(&address.kind, object).await.map(Some),
             (Write::Update(object), _) => api.replace(&address.kind, object).await.map(Some),
@@ -97,13 +110,12 @@ impl Objects<'_> {
         source: Source,
     ) -> Result<Vec<Arc<Value>>, ObjectError> {
         self.rights.require_cluster(cluster).await?;
-        // What follows a Namespace or a CRD cannot even be tried before that exists.
-        let is_needed_first =
-            |object: &Value| ["Namespace", "CustomResourceDefinition"].contains(&machinery::json::kind_of(object));
-        let (first, later): (Vec<_>, Vec<_>) =
-            objects.into_iter().enumerate().partition(|(_, object)| is_needed_first(object));
+        let mut batches = BTreeMap::<_, Vec<_>>::new();
+        for (position, object) in objects.into_iter().enumerate() {
+            batches.entry(batch_of(&object)).or_default().push((position, object));
+        }
         let mut results = Vec::new();
-        for batch in [first, later] {
+        for batch in batches.into_values() {
             let (positions, objects): (Vec<usize>, Vec<Value>) = batch.into_iter().unzip();
             results.extend(positions.into_iter().zip(self.dispatch_together(cluster, objects, source).await?));
         }
@@ -128,12 +140,13 @@ impl Objects<'_> {
         }
         let mut writes = Vec::new();
         for desired in &all {
-            let write = self.plan(desired, Occasion::Workflow)?;
-            self.authorize(desired, &write, &all).await?;
-            writes.push(write);
+            writes.push(self.plan_and_authorize(desired, Occasion::Workflow).await?);
         }
         self.record(cluster, &all, source).await?;
         let mut results = Vec::new();
+        for desired in all.iter().filter(|_| source == Source::Step) {
+            self.note_read(&desired.address);
+        }
         for (desired, write) in all.into_iter().zip(writes) {
             results.push(self.execute(desired, write, Occasion::Workflow).await?);
         }
@@ -142,10 +155,8 @@ impl Objects<'_> {
 
     async fn prepare(&self, cluster: &str, mut object: Value) -> Result<Desired, ObjectError> {
         let address = self.address(cluster, &Reference::to(&object), metadata::text(&object, "namespace")).await?;
-        if let Some(why) =
-            machinery::names::path_segment(&address.name).or(address.name.is_empty().then_some("is missing"))
-        {
-            return Err(address.refused(format!("has no valid name: it {why}")));
+        if address.name.is_empty() {
+            return Err(address.refused("has no name"));
         }
         merge::normalize(&mut object);
         metadata::set(
@@ -163,15 +174,31 @@ impl Objects<'_> {
         }
         let mut live = self.cached(&address);
         // A granted object that no watch shows is most likely new, and a create finds out if it is not.
-        let is_likely_new = address.cluster.is_local() && self.rights.is_granted(&address.kind, &address.namespace);
-        if live.is_none() && (!is_likely_new || self.policies.only_reads(&object)) {
+        if live.is_none() && (!self.is_offered(&address, None) || self.policies.only_reads(&object)) {
+            self.require_visible(&address, None).await?;
             live = address.fetch().await?;
         }
         Ok(Desired { address, object, live })
     }
 
+    pub(super) async fn plan_and_authorize(&self, desired: &Desired, occasion: Occasion) -> Result<Write, ObjectError> {
+        let live = desired.live.as_deref();
+        let is_repair_of_own = occasion == Occasion::Repair && live.is_none_or(|live| self.controls(live));
+        if !is_repair_of_own && !(occasion == Occasion::Repair && self.rights.is_inherited) {
+            self.require_visible(&desired.address, live).await?;
+        }
+        let write = self.plan(desired, occasion)?;
+        if !(is_repair_of_own && self.rights.is_inherited) {
+            self.authorize(desired, &write).await?;
+        }
+        if occasion == Occasion::Workflow {
+            self.authorize_record(desired, &write).await?;
+        }
+        Ok(write)
+    }
+
     /// Decides what an object needs, and fails if it belongs to another.
-    pub(super) fn plan(&self, desired: &Desired, occasion: Occasion) -> Result<Write, ObjectError> {
+    fn plan(&self, desired: &Desired, occasion: Occasion) -> Result<Write, ObjectError> {
         let Desired { address, object, live } = desired;
         let key = self.key();
         let shares = self.policies.shares(object);
@@ -204,6 +231,11 @@ impl Objects<'_> {
                     metadata::annotation(&wanted, SHARED_BY).unwrap_or_default(),
                 );
                 return Ok(if joined == *live { Write::Nothing } else { Write::Update(joined) });
+            }
+            Some(_) if is_retained(live) && self.policies.takes_over(object) => {}
+            Some(other) if other != key && is_retained(live) => {
+                return Err(address
+                    .refused(format!("is retained for the application {other}; a take-over policy would adopt it")));
             }
             Some(other) if other != key => {
                 return Err(address.refused(format!("is managed by the application {other}")));
@@ -252,19 +284,21 @@ impl Objects<'_> {
                 .zip(live.pointer(STORAGE))
                 .for_each(|(size, grown)| size.clone_from(grown));
         }
-        if occasion == Occasion::Repair {
+        // After a rollback that runs no step, the fields that only the other revision had must go too.
+        if occasion == Occasion::Repair && label(live, REVISION_LABEL) == label(object, REVISION_LABEL) {
             let restored = merge::restored(live, &wanted);
             return Ok(if restored == *live { Write::Nothing } else { Write::Update(restored) });
         }
-        if self.policies.needs_recreation(&wanted, live) {
+        let earlier =
+            self.trackers.as_ref().and_then(|all| all.latest(&desired.tracked(&desired.address.cluster.name)));
+        let earlier = earlier.and_then(|entry| entry.raw.as_ref());
+        if occasion == Occasion::Workflow && self.policies.needs_recreation(&wanted, earlier, live) {
             if must_retain(Some(object), Some(live)) && self.policies.collection(object).is_none() {
                 return Err(desired.address.refused("is retained, so it is not deleted to be created again"));
             }
             return Ok(Write::Delete);
         }
-        let earlier =
-            self.trackers.as_ref().and_then(|all| all.latest(&desired.tracked(&desired.address.cluster.name)));
-        let mut merged = merge::three_way(live, earlier.and_then(|entry| entry.raw.as_ref()), &wanted);
+        let mut merged = merge::three_way(live, earlier, &wanted);
         if self.policies.replaces(object) && merged != *live {
             merged = wanted;
             metadata::set(&mut merged, "resourceVersion", metadata::get(live, "resourceVersion").cloned());
@@ -272,58 +306,9 @@ impl Objects<'_> {
         merge::record(&mut merged, object);
         if let Some(labels) = merged.pointer_mut("/metadata/labels") {
             metadata::set_field(labels, RENDER_HASH_LABEL, None);
+            metadata::set_field(labels, RETAINED_LABEL, label(object, RETAINED_LABEL).map(Value::from));
         }
         Ok(if merged == *live { Write::Nothing } else { Write::Update(merged) })
-    }
-
-    /// Fails unless the writers may have this write. `siblings` are written with it.
-    pub(super) async fn authorize(
-        &self,
-        desired: &Desired,
-        write: &Write,
-        siblings: &[Desired],
-    ) -> Result<(), ObjectError> {
-        let Desired { address, object, live } = desired;
-        let is_foreign = live.as_deref().is_some_and(|live| !self.controls(live));
-        if !address.cluster.is_local() {
-            return Ok(self.rights.require_cluster(&address.cluster.name).await?);
-        } else if is_foreign {
-            self.rights.require("get", &address.kind, &address.namespace, &address.name).await?;
-        }
-        if matches!(write, Write::Nothing) {
-            return Ok(());
-        }
-        // The cluster fills a Secret of this type with the token of any account.
-        let is_token = object["type"] == "kubernetes.io/service-account-token";
-        if !is_foreign && !is_token && self.rights.is_granted(&address.kind, &address.namespace) {
-            // A Secret or a claim that may be new could turn out to be another's, so only one that is known counts.
-            let is_own = |kind: &Kind, name: &str| {
-                let it = Address { kind: kind.clone(), name: name.to_owned(), ..address.clone() };
-                let is_new = |other: &Desired| {
-                    other.address.to_string() == it.to_string()
-                        && other.live.is_none()
-                        && !self.rights.is_granted(kind, &it.namespace)
-                };
-                self.cached(&it).is_some_and(|live| self.controls(&live)) || siblings.iter().any(is_new)
-            };
-            return Ok(self.rights.require_pod_fields(object, live.as_deref(), is_own).await?);
-        }
-        for (writer, api) in self.rights.dry_runs(|| format!("write the {address}")).await? {
-            match write.send(&api, desired).await {
-                Err(error) if error.code() == Some(403) => {
-                    return Err(RightsError::Refused {
-                        writer: writer.name.clone(),
-                        what: format!("write the {address}: {error}"),
-                    }
-                    .into());
-                }
-                Err(error) if error.is_conflict() => {
-                    return Err(ObjectError::Waiting(format!("the {address} has just changed")));
-                }
-                tried => drop(tried.map_err(|error| address.failed(error))?),
-            }
-        }
-        Ok(())
     }
 
     async fn record(&mut self, cluster: &str, all: &[Desired], source: Source) -> Result<(), RequestError> {
@@ -331,9 +316,10 @@ impl Objects<'_> {
         for desired in all {
             let object = &desired.object;
             let collection = self.policies.collection(object);
+            let is_private = source == Source::Step && merge::is_secret(object);
             let entry = Tracked {
                 creator: if source == Source::Policy { "policy" } else { "workflow" }.to_owned(),
-                raw: (source != Source::Step || !merge::is_secret(object)).then(|| object.clone()),
+                raw: (!is_private && !self.policies.only_reads(object)).then(|| object.clone()),
                 // KubeVela honours this too, should it come back.
                 skip_gc: collection.map_or(must_retain(Some(object), Some(object)), |rule| rule == Collection::Never),
                 ..desired.tracked(cluster)
@@ -388,10 +374,7 @@ impl Objects<'_> {
                 Err(error) => return Err(address.failed(error)),
             }
             desired.live = address.fetch().await?;
-            write = self.plan(&desired, occasion)?;
-            if occasion == Occasion::Workflow || desired.live.as_deref().is_some_and(|live| !self.controls(live)) {
-                self.authorize(&desired, &write, &[]).await?;
-            }
+            write = self.plan_and_authorize(&desired, occasion).await?;
         }
         Err(ObjectError::Waiting(format!("the {address} keeps changing")))
     }

@@ -3,14 +3,17 @@
 //! An Application owns an object by its labels, since the object may be in another namespace or cluster. Each is recorded
 //! in a ResourceTracker before it is written, and only a recorded object that has those labels is ever collected.
 
+mod authorization;
 mod collect;
 mod dispatch;
+mod release;
 mod repair;
 mod requests;
 mod trackers;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use machinery::metadata;
@@ -63,6 +66,8 @@ pub struct Objects<'a> {
     /// A WorkflowRun has no trackers, and owns nothing.
     pub trackers: Option<Trackers>,
     pub settled: &'a mut Settled,
+    /// Whether a step has seen a Secret, so that the workflow's values may hold some of it.
+    pub has_seen_secret: AtomicBool,
 }
 
 /// Where an object is.
@@ -132,7 +137,18 @@ impl Objects<'_> {
         let (kind, is_namespaced) = cluster.engine.discovery.kind_in_any_scope(object).await?;
         let namespace = if namespace.is_empty() { &self.owner.namespace } else { namespace };
         let namespace = if is_namespaced { namespace.to_owned() } else { String::new() };
-        Ok(Address { cluster, kind, namespace, name: object.name.clone() })
+        let address = Address { cluster, kind, namespace, name: object.name.clone() };
+        // A slash in either would make a request for something else than was checked.
+        for (what, name) in [("namespace", &address.namespace), ("name", &address.name)] {
+            if let Some(why) = machinery::names::path_segment(name).filter(|_| !name.is_empty()) {
+                return Err(address.refused(format!("has no valid {what}: it {why}")));
+            }
+        }
+        Ok(address)
+    }
+
+    fn note_read(&self, address: &Address) {
+        self.has_seen_secret.fetch_or(address.kind == Kind::SECRET, Ordering::Relaxed);
     }
 
     /// Returns the object if a running watch shows it. Its next change causes another reconcile.
@@ -148,8 +164,16 @@ impl Objects<'_> {
         }
     }
 
-    /// Returns a recorded object as it is now.
+    /// Returns a recorded object as it is now. Fails if another's is in its place that the writers may not see.
     pub async fn live(&self, address: &Address) -> Result<Option<Arc<Value>>, ObjectError> {
+        let live = self.observe(address).await?;
+        if let Some(foreign) = live.as_deref().filter(|live| !self.controls(live) && !self.rights.is_inherited) {
+            self.require_visible(address, Some(foreign)).await?;
+        }
+        Ok(live)
+    }
+
+    async fn observe(&self, address: &Address) -> Result<Option<Arc<Value>>, ObjectError> {
         self.watch(address).await;
         if let Some(cached) = self.cached(address) {
             return Ok(Some(cached));

@@ -27,7 +27,7 @@ impl Objects<'_> {
             return Ok(());
         }
         let address = self.address(&entry.cluster, &entry.reference(), &entry.namespace).await?;
-        let live = self.live(&address).await?;
+        let live = self.observe(&address).await?;
         // A Job or a Pod would run again each time that its TTL removed it.
         if live.is_none() && [Kind::JOB, Kind::POD].contains(&address.kind) {
             return Ok(());
@@ -37,13 +37,7 @@ impl Objects<'_> {
             machinery::metadata::set(&mut object, "namespace", None);
         }
         let desired = Desired { address, object, live };
-        let write = self.plan(&desired, Occasion::Repair)?;
-        // What is recorded has been authorized, but not in the place of another's object.
-        if desired.live.as_deref().is_some_and(|live| !self.controls(live))
-            && !matches!(write, super::dispatch::Write::Nothing)
-        {
-            self.authorize(&desired, &write, &[]).await?;
-        }
+        let write = self.plan_and_authorize(&desired, Occasion::Repair).await?;
         self.execute(desired, write, Occasion::Repair).await.map(drop)
     }
 

@@ -9,26 +9,21 @@ use crate::applier::EventType;
 use crate::client::Propagation;
 
 impl Objects<'_> {
-    async fn require(&self, verb: &str, address: &Address) -> Result<(), ObjectError> {
-        if address.cluster.is_local() {
-            return Ok(self.rights.require(verb, &address.kind, &address.namespace, &address.name).await?);
-        }
-        Ok(self.rights.require_cluster(&address.cluster.name).await?)
-    }
-
     pub async fn read(&self, address: &Address) -> Result<Option<Value>, ObjectError> {
         if address.name.is_empty() {
             return Err(address.refused("has no name"));
         }
-        if !self.cached(address).is_some_and(|live| self.controls(&live)) {
+        if !self.cached(address).is_some_and(|live| self.is_offered(address, Some(&live))) {
             self.require("get", address).await?;
         }
+        self.note_read(address);
         Ok(address.fetch().await?.map(std::sync::Arc::unwrap_or_clone))
     }
 
     /// Lists the objects that have all these labels. The address has no name, and without a namespace it stands for all.
     pub async fn list(&self, address: &Address, labels: &Value) -> Result<Vec<Value>, ObjectError> {
         self.require("list", address).await?;
+        self.note_read(address);
         let pairs = labels
             .as_object()
             .into_iter()
@@ -53,8 +48,12 @@ impl Objects<'_> {
         if changed == live {
             return Ok(live);
         }
+        let identity = ["/apiVersion", "/kind", "/metadata/namespace", "/metadata/name", "/metadata/uid"];
+        if let Some(field) = identity.into_iter().find(|field| changed.pointer(field) != live.pointer(field)) {
+            return Err(address.refused(format!("cannot be patched at {field}")));
+        }
         let desired = Desired { address: address.clone(), object: changed.clone(), live: Some(live.into()) };
-        self.authorize(&desired, &Write::Update(changed), &[]).await?;
+        self.authorize(&desired, &Write::Update(changed)).await?;
         let api = if address.cluster.is_local() {
             self.rights.api_for(&address.kind).await?
         } else {

@@ -1,7 +1,9 @@
 //! An Application's ResourceTrackers: one for each generation that still has objects, and a root for the objects that
 //! outlive updates.
 
-use machinery::json::text;
+use std::collections::BTreeSet;
+
+use machinery::json::{at, text};
 use machinery::kinds::split_api_version;
 use machinery::metadata::{self, annotation, set_field};
 use oam::render::{Reference, label, mark, names};
@@ -48,10 +50,10 @@ impl Tracked {
         Reference { api_version: self.api_version.clone(), kind: self.kind.clone(), name: self.name.clone() }
     }
 
-    /// Returns what is the same for every version of one object.
+    /// Returns what is the same for every version of one object. The namespace comes last.
     pub fn identity(&self) -> [&str; 5] {
         let cluster = if is_local(&self.cluster) { "" } else { &self.cluster };
-        [cluster, split_api_version(&self.api_version).0, &self.kind, &self.namespace, &self.name]
+        [cluster, split_api_version(&self.api_version).0, &self.kind, &self.name, &self.namespace]
     }
 
     /// Returns the entry for `status.appliedResources`.
@@ -110,6 +112,11 @@ impl Tracker {
         label(&self.object, REVISION_LABEL)
     }
 
+    /// A tracker that is not stored yet has none.
+    fn version(&self) -> Option<&str> {
+        metadata::get(&self.object, "resourceVersion")?.as_str()
+    }
+
     fn generation(&self) -> Option<i64> {
         self.object.pointer("/spec/applicationGeneration")?.as_i64()
     }
@@ -156,7 +163,7 @@ impl Tracker {
     }
 
     pub async fn delete(&self, context: &ReconcileContext<'_>) -> Result<(), RequestError> {
-        if metadata::get(&self.object, "resourceVersion").is_none() {
+        if self.version().is_none() {
             return Ok(());
         }
         let kind = &Kind::RESOURCE_TRACKER;
@@ -218,23 +225,44 @@ impl Trackers {
             Some(_) => annotation(&it.object, PUBLISH_VERSION) == version,
             None => it.generation() == generation,
         };
-        // A change that makes no new revision still raises the generation.
-        let current = take(&|it| is_versioned(it) && is_named(it))
-            .or_else(|| take(&|it| is_versioned(it) && it.revision() == Some(revision)));
-        let current = current.unwrap_or_else(|| {
+        // A change that makes no new revision still raises the generation, and the workflow does not run for it.
+        let has_run = text(application, "/status/latestRevision/name") == revision;
+        let has_finished = has_run && *at(application, "/status/workflow/finished") == true;
+        let stored = take(&|it| is_versioned(it) && is_named(it))
+            .or_else(|| take(&|it| has_run && is_versioned(it) && it.revision() == Some(revision)))
+            .or_else(|| take(&|it| has_finished && is_versioned(it)));
+        let mut current = stored.unwrap_or_else(|| {
             let suffix = version.map_or_else(|| format!("v{}", generation.unwrap_or(0)), str::to_owned);
-            let mut new = Tracker::new(
-                owner,
-                &format!("{name}-{suffix}"),
-                json!({"type": "versioned", "applicationGeneration": generation}),
-            );
-            mark(&mut new.object, "labels", REVISION_LABEL, revision);
-            version.into_iter().for_each(|version| mark(&mut new.object, "annotations", PUBLISH_VERSION, version));
-            new
+            let spec = json!({"type": "versioned", "applicationGeneration": generation});
+            Tracker::new(owner, &format!("{name}-{suffix}"), spec)
         });
+        // KubeVela finds its tracker by the generation or the version, and collects all the others.
+        let before = current.object.clone();
+        mark(&mut current.object, "labels", REVISION_LABEL, revision);
+        match (version, current.object.get_mut("spec")) {
+            (Some(version), _) => mark(&mut current.object, "annotations", PUBLISH_VERSION, version),
+            (None, Some(spec)) => set_field(spec, "applicationGeneration", generation.map(Value::from)),
+            (None, None) => {}
+        }
+        // A new tracker is stored even if it stays empty, so that no earlier one is taken for it.
+        current.is_changed = if current.version().is_some() { current.object != before } else { !earlier.is_empty() };
         let root =
             root.unwrap_or_else(|| Tracker::new(owner, name, json!({"type": "root", "applicationGeneration": 0})));
         Ok(Trackers { root, current, earlier, revision: revision.to_owned() })
+    }
+
+    /// Returns the current tracker, the root, and then the earlier ones from the latest.
+    pub fn all(&self) -> impl Iterator<Item = &Tracker> {
+        [&self.current, &self.root].into_iter().chain(self.earlier.iter().rev())
+    }
+
+    /// Whether the cluster has just these trackers. Nothing may be deleted on the word of a cache that lags.
+    pub async fn are_as_stored(&self, context: &ReconcileContext<'_>, owner: &Owner) -> Result<bool, RequestError> {
+        let selector = format!("{NAME_LABEL}={},{NAMESPACE_LABEL}={}", owner.reference.name, owner.namespace);
+        let stored = context.api().list_all(&Kind::RESOURCE_TRACKER, "", &selector).await?;
+        let own = stored.iter().filter(|it| label(it, UID_LABEL).is_none_or(|uid| uid == owner.uid));
+        let versions = BTreeSet::from_iter(own.map(|it| metadata::text(it, "resourceVersion")));
+        Ok(versions == self.all().filter_map(Tracker::version).collect())
     }
 
     /// Returns the objects that the Application wants now.
@@ -243,9 +271,16 @@ impl Trackers {
         self.current.entries.iter().chain(of_root).filter(|entry| !entry.deleted)
     }
 
+    /// Returns the objects that only earlier trackers list.
+    pub fn outdated(&self) -> Vec<&Tracked> {
+        let mut seen: BTreeSet<_> = self.wanted().map(Tracked::identity).collect();
+        let entries = self.earlier.iter().rev().flat_map(|tracker| &tracker.entries);
+        entries.filter(|entry| !entry.deleted && seen.insert(entry.identity())).collect()
+    }
+
     /// Returns the latest record of an object.
     pub fn latest(&self, other: &Tracked) -> Option<&Tracked> {
-        [&self.current, &self.root].into_iter().chain(self.earlier.iter().rev()).find_map(|tracker| tracker.find(other))
+        self.all().find_map(|tracker| tracker.find(other))
     }
 
     pub async fn save(&mut self, context: &ReconcileContext<'_>) -> Result<(), RequestError> {

@@ -39,6 +39,12 @@ pub(super) struct Applied {
     pub is_complete: bool,
 }
 
+/// A component with its `context.revision`. That may be a label of pods, so it must be the same in every stage.
+pub(super) struct Hashed {
+    pub component: Component,
+    pub hash: String,
+}
+
 type Patch<'p> = Option<(&'p mut StepTemplate, &'p Call)>;
 
 fn stage_of(used: &TemplateUse) -> Stage {
@@ -126,9 +132,10 @@ impl<'r> Run<'r, '_> {
         Ok(items(&self.revision()?.snapshot.application, "/spec/components"))
     }
 
-    fn linked(&self, written: &Value) -> Result<Component, Stop> {
+    fn linked(&self, written: &Value) -> Result<Hashed, Stop> {
         let linked = self.revision()?.snapshot.plain_components(std::slice::from_ref(written))?;
-        linked.into_iter().next().ok_or_else(|| Stop::Error("the component is empty".to_owned()))
+        let component = linked.into_iter().next().ok_or_else(|| Stop::Error("the component is empty".to_owned()))?;
+        Ok(Hashed { hash: vela::component_revision(&component), component })
     }
 
     /// Runs the step `apply-component`. Returns the component with its inputs, and what has become of it.
@@ -144,14 +151,15 @@ impl<'r> Run<'r, '_> {
     }
 
     pub(super) async fn component_call(&mut self, template: &mut StepTemplate, call: &Call) -> Result<Value, Stop> {
-        let mut component = self.linked(call.get("value")?)?;
+        let hashed = self.linked(call.get("value")?)?;
         let place = Place::of(&call.parameters);
         let mut results = json!({});
         if call.operation == Operation::RenderComponent {
-            self.fill_referenced(&mut component, &place).await?;
+            let Hashed { mut component, hash } = hashed;
+            self.fill_referenced(&mut component).await?;
             // The template may write these objects itself, so a chart's publisher stays a writer for this pass.
             self.fill_chart(&mut component, &place).await?;
-            let rendered = self.render(&component, &place, &[], &mut Some((template, call))).await?;
+            let rendered = self.render(&component, &hash, &place, &[], &mut Some((template, call))).await?;
             let outputs = rendered.iter().map(|object| output_of(object, Arc::new(object.value.clone()))).collect();
             Applied { outputs, is_healthy: true, is_complete: true }.put_into(&mut results);
             return Ok(results);
@@ -161,7 +169,7 @@ impl<'r> Run<'r, '_> {
         } else {
             Source::Step
         };
-        let applied = self.apply_component(component, &place, source, Some((template, call))).await?;
+        let applied = self.apply_component(hashed, &place, source, Some((template, call))).await?;
         if *at(&call.parameters, "/waitHealthy") != false || !applied.is_complete {
             applied.wait()?;
         }
@@ -205,6 +213,7 @@ impl<'r> Run<'r, '_> {
     async fn render(
         &self,
         component: &Component,
+        hash: &str,
         place: &Place,
         live: &[LiveOutput],
         patch: &mut Patch<'_>,
@@ -217,7 +226,7 @@ impl<'r> Run<'r, '_> {
             Some((each.origin.clone().map(|(_, key)| key), each.live.as_ref()?.get("status")?.clone()))
         };
         let running = RunningValues {
-            revision: vela::component_revision(component),
+            revision: hash.to_owned(),
             statuses: live.iter().filter_map(status_of).collect(),
             ..RunningValues::default()
         };
@@ -247,14 +256,14 @@ impl<'r> Run<'r, '_> {
 
     pub(super) async fn apply_component(
         &mut self,
-        mut component: Component,
+        mut hashed: Hashed,
         place: &Place,
         source: Source,
         patch: Patch<'_>,
     ) -> Result<Applied, Stop> {
         let writers = self.objects.rights.writers.clone();
-        let applied = match self.fill_chart(&mut component, place).await {
-            Ok(of_chart) => self.apply_stages(component, place, of_chart.unwrap_or(source), patch).await,
+        let applied = match self.fill_chart(&mut hashed.component, place).await {
+            Ok(of_chart) => self.apply_stages(hashed, place, of_chart.unwrap_or(source), patch).await,
             Err(stop) => Err(stop),
         };
         // The publisher of a chart has a say only in its own component.
@@ -265,21 +274,23 @@ impl<'r> Run<'r, '_> {
     /// Applies each stage once the one before it is healthy, and notes the component's health.
     async fn apply_stages(
         &mut self,
-        mut component: Component,
+        Hashed { mut component, hash }: Hashed,
         place: &Place,
         mut source: Source,
         mut patch: Patch<'_>,
     ) -> Result<Applied, Stop> {
-        if let Some(count) = self.fill_referenced(&mut component, place).await? {
+        if let Some(count) = self.fill_referenced(&mut component).await? {
             source = Source::Step;
-            if count == 0 {
+            if count == 0 && !component.traits.is_empty() {
+                return Err(Stop::Error(format!("the component {} has traits, and selects no object", component.name)));
+            } else if count == 0 {
                 return Ok(Applied { outputs: Vec::new(), is_healthy: true, is_complete: true });
             }
         }
         let context = self.revision()?.health_context(&component.name);
         let mut early = component.clone();
         early.traits.retain(|used| stage_of(used) != Stage::Post);
-        let mut rendered = self.render(&early, place, &[], &mut patch).await?;
+        let mut rendered = self.render(&early, &hash, place, &[], &mut patch).await?;
         let last = component.uses().map(stage_of).max().unwrap_or(Stage::Default);
         let mut outputs = Vec::new();
         let mut status = vela::ServiceStatus::default();
@@ -289,7 +300,7 @@ impl<'r> Run<'r, '_> {
             .filter(|stage| component.uses().any(|used| stage_of(used) == *stage))
         {
             if stage == Stage::Post {
-                rendered = self.render(&component, place, &outputs, &mut patch).await?;
+                rendered = self.render(&component, &hash, place, &outputs, &mut patch).await?;
             }
             let due = Vec::from_iter(
                 rendered.iter().filter(|object| stage_of(object.made_by()) == stage && !object.is_withheld),

@@ -9,7 +9,7 @@ use oam::workflow::{Call, Operation, Reason, Step, evaluate_expression, set_inpu
 use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
-use super::components::Place;
+use super::components::{Hashed, Place};
 use super::{Run, Stop};
 use crate::kubevela::objects::{ObjectError, Source};
 
@@ -162,10 +162,10 @@ impl Run<'_, '_> {
     /// Applies each component once those that it depends on are healthy in this place. Returns what is left to do.
     async fn deploy_to(&mut self, components: &[Component], place: &Place) -> Result<Vec<Stop>, Stop> {
         let written = self.written_components()?;
-        let settings_of = |component: &Component| {
-            written.iter().find(|it| it["name"] == component.name.as_str()).map(Step::of).unwrap_or_default()
+        let entry_of = |component: &Component| {
+            written.iter().find(|it| it["name"] == component.name.as_str()).unwrap_or(&Value::Null)
         };
-        let mut pending = Vec::from_iter(components.iter().map(|component| (component, settings_of(component))));
+        let mut pending = Vec::from_iter(components.iter().map(|component| (component, Step::of(entry_of(component)))));
         let mut unready: Vec<&str> = components.iter().map(|component| component.name.as_str()).collect();
         let mut values: HashMap<String, Value> = HashMap::new();
         let mut stops = Vec::new();
@@ -185,7 +185,8 @@ impl Run<'_, '_> {
                     .ok_or_else(invalid)?;
             }
             let source = if own.inputs.is_empty() { Source::Component } else { Source::Step };
-            match self.apply_component(component, place, source, None).await {
+            let hash = component.deployed_revision(entry_of(original));
+            match self.apply_component(Hashed { component, hash }, place, source, None).await {
                 Ok(applied) if applied.is_healthy => {
                     unready
                         .iter()

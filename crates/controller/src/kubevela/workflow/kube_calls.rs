@@ -12,6 +12,11 @@ use super::{Run, Stop};
 use crate::engine::KindError;
 use crate::kubevela::objects::{Address, ObjectError, Source};
 
+/// KubeVela takes an object without a namespace to be in `default`, wherever the Application is.
+fn namespace_of(object: &Value) -> &str {
+    Some(metadata::text(object, "namespace")).filter(|name| !name.is_empty()).unwrap_or("default")
+}
+
 impl Run<'_, '_> {
     async fn address_in(&self, call: &Call, object: &Value, namespace: &str) -> Result<Address, ObjectError> {
         self.objects.rights.require_cluster(call.text("cluster")).await?;
@@ -21,7 +26,7 @@ impl Run<'_, '_> {
     pub(super) async fn write_call(&mut self, template: &mut StepTemplate, call: &Call) -> Result<Value, Stop> {
         let mut value = call.get("value")?.clone();
         if call.operation == Operation::Patch {
-            let address = self.address_in(call, &value, metadata::text(&value, "namespace")).await?;
+            let address = self.address_in(call, &value, namespace_of(&value)).await?;
             let live =
                 self.objects.read(&address).await?.ok_or_else(|| Stop::Error(format!("there is no {address}")))?;
             let patched = block_in_place(|| template.patched(call, &[], live.clone()))?;
@@ -30,8 +35,12 @@ impl Run<'_, '_> {
         value = block_in_place(|| template.patched(call, &[], value))?;
         let is_list = call.operation == Operation::ApplyAll;
         let mut objects = if is_list { items(&value, "").to_vec() } else { vec![value] };
-        if !call.text("cluster").is_empty() {
-            objects.iter_mut().for_each(|object| mark(object, "labels", CLUSTER_LABEL, call.text("cluster")));
+        for object in &mut objects {
+            let namespace = namespace_of(object).into();
+            metadata::set(object, "namespace", Some(namespace));
+            if !call.text("cluster").is_empty() {
+                mark(object, "labels", CLUSTER_LABEL, call.text("cluster"));
+            }
         }
         let applied = self.objects.dispatch(call.text("cluster"), objects, Source::Step).await?;
         let mut applied = applied.into_iter().map(std::sync::Arc::unwrap_or_clone);
@@ -41,7 +50,7 @@ impl Run<'_, '_> {
     /// Only an object that is not there gives `err`. A template takes that for absence, so other failures are the step's.
     pub(super) async fn read_call(&mut self, call: &Call) -> Result<Value, Stop> {
         let value = call.get("value")?;
-        let address = match self.address_in(call, value, metadata::text(value, "namespace")).await {
+        let address = match self.address_in(call, value, namespace_of(value)).await {
             Err(error @ ObjectError::Kind(KindError::NotServed(_))) => return Ok(json!({"err": error.to_string()})),
             address => address?,
         };

@@ -1,11 +1,14 @@
 //! A workflow's variables, and the records of what its steps have done. They are in a ConfigMap, which is made only if
-//! there are any.
+//! there are any, or in a Secret once a step has seen one.
 //!
 //! Those who may edit ConfigMaps must not choose what runs with the writer's rights. So the status has a digest of the
 //! content, and the ConfigMap keeps its previous content until the status has caught up.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use machinery::json::text;
 use machinery::metadata;
 use oam::render::names;
@@ -17,6 +20,7 @@ use crate::client::{Kind, RequestError};
 use crate::kubevela::objects::Objects;
 
 const VARIABLES: &str = "vars";
+const STEPS: &str = "steps";
 const PREVIOUS: &str = "previous";
 /// With its previous content, this fits in a ConfigMap.
 const MAX_BYTES: usize = 400 << 10;
@@ -24,8 +28,12 @@ const MAX_BYTES: usize = 400 << 10;
 type Data = BTreeMap<String, String>;
 
 #[derive(Debug, thiserror::Error)]
-#[error("the ConfigMap {0} with the workflow's values has been changed or deleted; restart the workflow")]
-pub struct Changed(String);
+pub enum Changed {
+    #[error("the {0} with the workflow's values has been changed or deleted; restart the workflow")]
+    Content(String),
+    #[error("the steps have changed since they gave their values; restart the workflow")]
+    Steps,
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("the workflow's values and records would take more than {} KiB", MAX_BYTES >> 10)]
@@ -37,7 +45,8 @@ pub struct Memory {
     data: Data,
     /// The content that the stored status vouches for.
     vouched: Data,
-    stored: Option<Value>,
+    stored: Option<(Kind, Value)>,
+    steps: String,
     is_changed: bool,
 }
 
@@ -50,78 +59,115 @@ fn name_for(objects: &Objects<'_>) -> String {
     format!("workflow-{}{of_run}-context", objects.owner.reference.name)
 }
 
+fn kind_of(backend: &Value) -> Kind {
+    if text(backend, "/kind") == Kind::SECRET.name() { Kind::SECRET } else { Kind::CONFIG_MAP }
+}
+
+fn data_in(stored: &Value, kind: &Kind) -> Data {
+    let data: Data = serde_json::from_value(stored.get("data").cloned().unwrap_or_default()).unwrap_or_default();
+    if *kind != Kind::SECRET {
+        return data;
+    }
+    let decode = |(key, encoded)| Some((key, String::from_utf8(STANDARD.decode::<String>(encoded).ok()?).ok()?));
+    data.into_iter().filter_map(decode).collect()
+}
+
 impl Memory {
+    /// `steps` differs for other steps, which must not get what these have read or recorded.
+    pub fn for_steps(steps: String) -> Self {
+        Memory { steps, variables: json!({}), ..Memory::default() }
+    }
+
     pub async fn load(
         &mut self,
         objects: &Objects<'_>,
         progress: &Progress,
         attempts: &Attempts,
     ) -> Result<Result<(), Changed>, RequestError> {
-        self.variables = json!({});
         let expected = progress.context_backend.as_ref().map(|backend| text(backend, "/fieldPath"));
-        if expected.is_none() && attempts.written_digest.is_none() {
+        let Some(backend) = attempts.written_backend.as_ref().or(progress.context_backend.as_ref()) else {
             return Ok(Ok(()));
-        }
-        let name = progress
-            .context_backend
-            .as_ref()
-            .map_or_else(|| name_for(objects), |backend| text(backend, "/name").to_owned());
-        self.stored = objects.context.api().find(&Kind::CONFIG_MAP, &objects.owner.namespace, &name).await?;
-        let data = self.stored.as_ref().and_then(|stored| stored.get("data").cloned()).unwrap_or_default();
-        let mut latest: Data = serde_json::from_value(data).unwrap_or_default();
+        };
+        let (kind, name) = (kind_of(backend), text(backend, "/name"));
+        let changed = || Err(Changed::Content(format!("{} {name}", kind.name())));
+        let found = objects.context.api().find(&kind, &objects.owner.namespace, name).await?;
+        let stored = found.filter(|stored| objects.owner.owns(stored));
+        let mut latest = stored.as_ref().map(|stored| data_in(stored, &kind)).unwrap_or_default();
         let previous: Option<Data> = latest.remove(PREVIOUS).and_then(|text| serde_json::from_str(&text).ok());
         // KubeVela's controller records no digest.
         let is_vouched = |data: &Data| expected.is_some_and(|digest| digest.is_empty() || digest == digest_of(data));
         let vouched = [Some(&latest), previous.as_ref()].into_iter().flatten().find(|data| is_vouched(data)).cloned();
-        let is_ours = attempts.written_digest == Some(digest_of(&latest));
-        if self.stored.is_none() || (vouched.is_none() && !is_ours) {
-            return Ok(if expected.is_some() { Err(Changed(name)) } else { Ok(()) });
+        let is_ours =
+            attempts.written_backend.as_ref().is_some_and(|own| text(own, "/fieldPath") == digest_of(&latest));
+        if stored.is_none() || (vouched.is_none() && !is_ours) {
+            return Ok(if expected.is_some() { changed() } else { Ok(()) });
         }
         self.vouched = vouched.unwrap_or_default();
-        self.is_changed = is_ours && latest != self.vouched;
         self.data = if is_ours { latest } else { self.vouched.clone() };
-        let variables = self.data.get(VARIABLES).map_or("", String::as_str);
-        match serde_json::from_str(variables).or_else(|_| parse_variables(variables)) {
-            Ok(variables) => self.variables = variables,
-            Err(_) => return Ok(Err(Changed(name))),
+        if self.data.get(STEPS).is_some_and(|steps| *steps != self.steps) {
+            return Ok(Err(Changed::Steps));
         }
+        let variables = self.data.get(VARIABLES).map_or("", String::as_str);
+        let Ok(variables) = serde_json::from_str(variables).or_else(|_| parse_variables(variables)) else {
+            return Ok(changed());
+        };
+        self.variables = variables;
+        self.is_changed = self.data != self.vouched;
+        self.stored = stored.map(|stored| (kind, stored));
         Ok(Ok(()))
     }
 
-    /// Writes what has changed. Returns the reference for the status, and its digest.
-    pub async fn store(&mut self, objects: &Objects<'_>) -> Result<Option<(Value, String)>, RequestError> {
+    /// Returns the name to write to, and the resource version of the object if that exists.
+    async fn place(&self, objects: &Objects<'_>, kind: &Kind) -> Result<(String, Option<Value>), RequestError> {
+        let version_of = |stored: &Value| metadata::get(stored, "resourceVersion").cloned();
+        if let Some((_, stored)) = self.stored.as_ref().filter(|(own, _)| own == kind) {
+            return Ok((metadata::text(stored, "name").to_owned(), version_of(stored)));
+        }
+        let (api, owner) = (objects.context.api(), objects.owner);
+        let mut name = name_for(objects);
+        let mut found = api.find(kind, &owner.namespace, &name).await?;
+        // The name may be that of an object which the writer may not change.
+        if found.as_ref().is_some_and(|other| !owner.owns(other)) {
+            name = format!("{name}-{}", owner.uid);
+            found = api.find(kind, &owner.namespace, &name).await?;
+        }
+        Ok((name, found.as_ref().and_then(version_of)))
+    }
+
+    /// Writes what has changed, and returns the reference for the status.
+    pub async fn store(&mut self, objects: &Objects<'_>) -> Result<Option<Value>, RequestError> {
         if !self.is_changed {
             return Ok(None);
         }
-        let api = objects.context.api();
-        let namespace = &objects.owner.namespace;
-        let mut name =
-            self.stored.as_ref().map_or_else(|| name_for(objects), |stored| metadata::text(stored, "name").to_owned());
-        if self.stored.is_none() {
-            self.stored = api.find(&Kind::CONFIG_MAP, namespace, &name).await?;
-            // The name may be that of a ConfigMap which the writer may not change.
-            if self.stored.as_ref().is_some_and(|other| !objects.owner.owns(other)) {
-                name = format!("{name}-{}", objects.owner.uid);
-                self.stored = api.find(&Kind::CONFIG_MAP, namespace, &name).await?;
-            }
-        }
+        let was_private = self.stored.as_ref().is_some_and(|(kind, _)| *kind == Kind::SECRET);
+        let is_private = was_private || objects.has_seen_secret.load(Ordering::Relaxed);
+        let kind = if is_private { Kind::SECRET } else { Kind::CONFIG_MAP };
+        let (name, version) = self.place(objects, &kind).await?;
+        self.data.insert(STEPS.to_owned(), self.steps.clone());
         let mut data = self.data.clone();
         data.insert(PREVIOUS.to_owned(), json!(self.vouched).to_string());
-        let version = self.stored.as_ref().and_then(|stored| metadata::get(stored, "resourceVersion"));
-        let metadata = json!({"name": name, "namespace": namespace, "resourceVersion": version, "ownerReferences": objects.owner.references()});
-        let body = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
-        let written = if version.is_some() {
-            api.replace(&Kind::CONFIG_MAP, &body).await?
-        } else {
-            api.create(&Kind::CONFIG_MAP, &body).await?
-        };
-        let digest = digest_of(&self.data);
-        let backend = json!({"apiVersion": "v1", "kind": "ConfigMap", "namespace": namespace, "name": name, "uid": metadata::text(&written, "uid"), "fieldPath": digest});
-        self.stored = Some(written);
+        if is_private {
+            data.values_mut().for_each(|text| *text = STANDARD.encode(&text));
+        }
+        let (api, owner) = (objects.context.api(), objects.owner);
+        let mut metadata = json!({"name": name, "namespace": owner.namespace, "ownerReferences": owner.references()});
+        metadata::set_field(&mut metadata, "resourceVersion", version.clone());
+        let body = json!({"apiVersion": "v1", "kind": kind.name(), "metadata": metadata, "data": data});
+        let written =
+            if version.is_some() { api.replace(&kind, &body).await? } else { api.create(&kind, &body).await? };
+        let backend = json!({
+            "apiVersion": "v1",
+            "kind": kind.name(),
+            "namespace": owner.namespace,
+            "name": name,
+            "uid": metadata::text(&written, "uid"),
+            "fieldPath": digest_of(&self.data),
+        });
+        self.stored = Some((kind, written));
         // The caller writes the status next, and the reconcile ends if that fails.
         self.vouched.clone_from(&self.data);
         self.is_changed = false;
-        Ok(Some((backend, digest)))
+        Ok(Some(backend))
     }
 
     pub fn record(&self, key: &str) -> Option<&str> {

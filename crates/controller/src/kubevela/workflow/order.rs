@@ -113,9 +113,11 @@ impl Run<'_, '_> {
         let mut imposed =
             group.and_then(|group| group.imposed.cloned()).or_else(|| self.timeout(step, stored.as_ref()));
         if imposed.is_none() && !has_begun {
-            let is_ended = self.progress.terminated
-                && step.r#if.is_empty()
-                && self.progress.final_phase() == WorkflowPhase::Terminated;
+            let has_failure = self
+                .progress
+                .all_steps()
+                .any(|it| it.phase == Phase::Failed && it.is_finished() && it.reason != Some(Reason::Terminate));
+            let is_ended = self.progress.terminated && step.r#if.is_empty() && !has_failure;
             match self.awaited_by(step) {
                 _ if is_ended => imposed = Some(skipped("")),
                 // A step that has failed may never give the value.

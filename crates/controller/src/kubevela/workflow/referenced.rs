@@ -12,10 +12,8 @@ use oam::workflow::Reason;
 use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
-use super::components::Place;
 use super::outside::{Request, Url};
 use super::{Run, Stop};
-use crate::kubevela::clusters::is_local;
 use crate::kubevela::objects::ObjectError;
 
 const MAX_URLS: usize = 16;
@@ -65,28 +63,16 @@ fn as_copy(mut object: Value) -> Value {
 }
 
 impl Run<'_, '_> {
-    /// Replaces the selectors of a `ref-objects` component with their objects, and returns how many there are. An object
-    /// that is in its destination already is left out. Returns `None` for another type.
-    pub(super) async fn fill_referenced(
-        &self,
-        component: &mut Component,
-        place: &Place,
-    ) -> Result<Option<usize>, Stop> {
+    /// Replaces the selectors of a `ref-objects` component with their objects, and returns how many there are.
+    /// Returns `None` for another type.
+    pub(super) async fn fill_referenced(&self, component: &mut Component) -> Result<Option<usize>, Stop> {
         if oam::resolve::without_revision(&component.workload.type_name) != "ref-objects" {
             return Ok(None);
         }
         let properties = component.workload.properties.value.clone().unwrap_or_default();
         let mut objects = Vec::new();
         for selector in items(&properties, "/objects") {
-            let cluster = text(selector, "/cluster");
-            let is_in_place = |object: &Value| {
-                let is_same_cluster = cluster == place.cluster || (is_local(cluster) && is_local(&place.cluster));
-                is_same_cluster
-                    && (place.namespace.is_empty()
-                        || ["", place.namespace.as_str()].contains(&metadata::text(object, "namespace")))
-            };
-            let selected = self.select(selector, &component.name).await?;
-            objects.extend(selected.into_iter().filter(|object| !is_in_place(object)).map(as_copy));
+            objects.extend(self.select(selector, &component.name).await?.into_iter().map(as_copy));
         }
         let urls = items(&properties, "/urls");
         if urls.len() > MAX_URLS {

@@ -114,6 +114,8 @@ fn place_of_input(component: &Component, input: &cue::Input, inside: &[Step]) ->
 #[derive(Default)]
 pub struct Rendering {
     pub objects: Vec<Value>,
+    /// The positions in `objects` of the workloads that a trait manages, and that no controller applies.
+    pub withheld: std::collections::BTreeSet<usize>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -177,6 +179,9 @@ impl Rendering {
             self.diagnostics.extend(unknown_parts(&object));
             if object.value.is_object() {
                 budget.allocate(machinery::decode::Extent::of(&object.value).bytes)?;
+                if object.is_withheld {
+                    self.withheld.insert(self.objects.len());
+                }
                 self.objects.push(object.value);
             }
         }
