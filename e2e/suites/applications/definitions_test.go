@@ -119,6 +119,6 @@ func TestARevisionHasTheRightsOfItsDefinitionsWriter(t *testing.T) {
 	m.putUpSign("first", "sign@v1", "")
 	m.putUpSign("second", "sign@v2", "")
 	m.reaches("second", "running")
-	m.prints("get application first --output=jsonpath={.status}", "ann may not write the ConfigMap")
+	m.prints("get application first --output=jsonpath={.status}", "ann may not get configmaps first")
 	expect.Equal(t, "whether Ann's object exists", elsewhere.exists("configmap/first"), false)
 }

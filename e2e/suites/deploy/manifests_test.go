@@ -73,7 +73,7 @@ func checkOverlay(t *testing.T, overlay string, pairs []string) {
 		etcd.Spec.Volumes = append(etcd.Spec.Volumes, corev1.Volume{Name: "data", VolumeSource: claim})
 		checkPod(t, etcd)
 		return
-	case "monitoring", "migration", "controller":
+	case "monitoring", "migration", "controller", "applications":
 		return
 	case "existing-etcd":
 		etcd, err := controlplane.StartEtcd(t.Context(), volume, controlplane.EtcdOptions{Release: controlplane.CurrentEtcd, MutualTLS: true})
