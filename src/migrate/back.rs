@@ -85,14 +85,26 @@ fn definitions(migration: &Migration) -> Vec<Value> {
         }
         definition
     });
-    if migration.settings.crds.is_empty() { own.collect() } else { migration.settings.crds.clone() }
+    let given = migration.settings.crds.iter().filter(|definition| !is_of_other_group(definition)).cloned();
+    if migration.settings.crds.is_empty() { own.collect() } else { given.collect() }
+}
+
+/// A chart's folder of CRDs may have such a one. No migration has removed it.
+fn is_of_other_group(definition: &Value) -> bool {
+    text(definition, "/kind") == "CustomResourceDefinition" && !["", GROUP].contains(&text(definition, "/spec/group"))
 }
 
 /// Looks for everything that would stop the migration, and changes nothing. Returns `None` for a dry run.
 async fn survey(migration: &Migration) -> Result<Option<Record>> {
     let Migration { cluster, settings, .. } = migration;
     require(!has_switched(migration).await?, || Unmet::NotServing)?;
+    for other in settings.crds.iter().filter(|definition| is_of_other_group(definition)) {
+        println!("left out: {} is not of {GROUP}", metadata::text(other, "name").escape_debug());
+    }
     let mut findings = Vec::new();
+    if definitions(migration).is_empty() {
+        findings.push(format!("--crds names no CRD of {GROUP}"));
+    }
     for crd in crd::of_our_group(cluster).await? {
         if migration.resources().any(|resource| resource.plural == crd.spec.names.plural) {
             findings.push(format!("the CRD {} exists already, and may hold objects", crd.metadata.name));

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::api::{CONCURRENT_WRITES, Cluster, METADATA_LIST, collection_path, escaped, path_of, unless};
 use super::crd::ACCESS_VERSION;
 use super::objects::{Objects, describe};
-use super::{Migration, Result, Unmet, items, require, text};
+use super::{Migration, Result, Unmet, items, require, text, trackers};
 
 /// The annotation that holds an object's owner references while its OAM owners get new UIDs.
 pub const DETACHED: &str = "oam.dev/detached-owners";
@@ -233,22 +233,26 @@ impl Migration {
     /// otherwise gets the plural's `preferred` version.
     async fn renew(&self, owner: &mut Value, namespace: &str, preferred: &HashMap<String, String>) -> Result<()> {
         let kind = text(owner, "/kind").to_owned();
-        let name = escaped(text(owner, "/name"));
+        let name = text(owner, "/name").to_owned();
         let is_ours = split_api_version(text(owner, "/apiVersion")).0 == GROUP;
         let resource = self.resources().find(|resource| is_ours && resource.kind == kind);
         // A cluster-scoped object's reference to a namespaced owner never resolved, so it is left as it is.
         let Some(resource) = resource.filter(|owner| !owner.namespaced || !namespace.is_empty()) else { return Ok(()) };
         let namespace = if resource.namespaced { namespace } else { "" };
+        let renamed = (kind == trackers::KIND).then(|| trackers::other_name(&name, text(owner, "/uid")));
         for api_version in [text(owner, "/apiVersion").to_owned()].iter().chain(preferred.get(resource.plural)) {
-            let path = format!("{}/{name}", collection_path(api_version, namespace, resource.plural));
-            if let Some(found) = self.cluster.find(&path).await? {
-                metadata::set_field(owner, "apiVersion", Some(api_version.as_str().into()));
-                metadata::set_field(owner, "uid", metadata::get(&found, "uid").cloned());
-                return Ok(());
+            for name in renamed.iter().chain([&name]) {
+                let path = format!("{}/{}", collection_path(api_version, namespace, resource.plural), escaped(name));
+                if let Some(found) = self.cluster.find(&path).await? {
+                    metadata::set_field(owner, "apiVersion", Some(api_version.as_str().into()));
+                    metadata::set_field(owner, "name", Some(name.as_str().into()));
+                    metadata::set_field(owner, "uid", metadata::get(&found, "uid").cloned());
+                    return Ok(());
+                }
             }
         }
         // No owner can be deleted during the freeze, and restoring the old UID would get the dependent deleted.
-        Err(Unmet::OwnerNotFound { kind: kind.to_owned(), namespace: namespace.to_owned(), name: name.to_owned() }
+        Err(Unmet::OwnerNotFound { kind: kind.to_owned(), namespace: namespace.to_owned(), name: escaped(&name) }
             .into())
     }
 }

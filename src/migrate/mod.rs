@@ -26,6 +26,7 @@ mod record;
 mod routes;
 mod stage;
 mod store_record;
+mod trackers;
 mod unmet;
 mod warning;
 

@@ -9,7 +9,28 @@ use super::api::{CONCURRENT_WRITES, collection_path, path_of};
 use super::crd::CRDS;
 use super::dependents::{self, DETACHED};
 use super::objects::{Objects, Pair, describe};
+use super::trackers::{self, Generations};
 use super::{Error, Migration, Result, hidden_crd_access, items, text};
+
+/// The fields of `metadata` that storage sets.
+const STORAGE_FIELDS: [&str; 5] = ["uid", "resourceVersion", "creationTimestamp", "generation", "managedFields"];
+
+/// Removes those fields from the copies of other objects in a revision. KubeVela sends them, and its CRDs prune them.
+fn trim_copies(spec: &mut Value) {
+    let trim = |copy: &mut Value| {
+        if let Some(own) = copy.get_mut("metadata") {
+            STORAGE_FIELDS
+                .into_iter()
+                .chain(["ownerReferences"])
+                .for_each(|field| metadata::set_field(own, field, None));
+        }
+    };
+    // A field holds either one copy, or a map of them.
+    for field in spec.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
+        trim(field);
+        field.as_object_mut().into_iter().flat_map(|copies| copies.values_mut()).for_each(trim);
+    }
+}
 
 /// The first field of `sent` that `stored` lacks or has changed.
 fn first_loss(sent: &Value, stored: &Value, path: Path<'_>) -> Option<String> {
@@ -56,6 +77,7 @@ impl Migration {
 
     /// Returns a finding for each object that its CRD refuses or changes.
     pub(super) async fn stage(&self, objects: &Objects) -> Result<Vec<String>> {
+        let generations = Generations::of(objects)?;
         let mut findings = Vec::new();
         for collection in &objects.collections {
             let path = format!(
@@ -63,31 +85,39 @@ impl Migration {
                 collection_path(&hidden_crd_access::api_version(), "", collection.pair.resource.plural)
             );
             self.cluster.until("the CRDs are served", async || self.cluster.get(&path).await).await?;
-            let stage = async |object: Result<Value>| self.stage_one(objects, &collection.pair, object?).await;
+            let stage =
+                async |object: Result<Value>| self.stage_one(objects, &generations, &collection.pair, object?).await;
             let staged = futures::stream::iter(collection.objects()).map(stage).buffered(CONCURRENT_WRITES);
             findings.extend(staged.try_collect::<Vec<_>>().await?.into_iter().flatten());
         }
         Ok(findings)
     }
 
-    async fn stage_one(&self, objects: &Objects, pair: &Pair, original: Value) -> Result<Option<String>> {
+    async fn stage_one(
+        &self,
+        objects: &Objects,
+        generations: &Generations,
+        pair: &Pair,
+        original: Value,
+    ) -> Result<Option<String>> {
         let api_version = hidden_crd_access::api_version();
         let plural = pair.resource.plural;
         let (ours, others): (Vec<_>, Vec<_>) =
             dependents::owners(&original).iter().cloned().partition(|owner| objects.has(owner));
         let mut copy = original.clone();
         metadata::set_field(&mut copy, "apiVersion", Some(api_version.as_str().into()));
-        for field in ["uid", "resourceVersion", "creationTimestamp", "generation", "managedFields"] {
+        for field in STORAGE_FIELDS {
             metadata::set(&mut copy, field, None);
         }
         metadata::set(&mut copy, "ownerReferences", (!others.is_empty()).then(|| others.into()));
         if pair.changes_scope() {
             metadata::set(&mut copy, "namespace", None);
         }
-        // KubeVela rejects a ResourceTracker whose label has another UID than its Application's, and accepts one
-        // without the label.
-        if let Some(labels) = copy.pointer_mut("/metadata/labels").filter(|_| pair.resource.kind == "ResourceTracker") {
-            metadata::set_field(labels, "app.oam.dev/uid", None);
+        if pair.resource.kind == trackers::KIND {
+            generations.adapt(&mut copy, metadata::text(&original, "uid"));
+        }
+        if ["ApplicationRevision", "DefinitionRevision"].contains(&pair.resource.kind) {
+            copy.get_mut("spec").into_iter().for_each(trim_copies);
         }
         let name = describe(plural, &original);
         let path = path_of(&api_version, plural, &copy);
@@ -120,6 +150,14 @@ impl Migration {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_copies_in_a_revision_lose_only_what_storage_has_set() {
+        let spec = |metadata: Value| json!({"revision": 2, "application": {"metadata": metadata}, "policies": {"a": {"metadata": metadata}}});
+        let mut written = spec(json!({"name": "a", "uid": "1", "creationTimestamp": "2027-01-01T00:00:00Z"}));
+        trim_copies(&mut written);
+        assert_eq!(written, spec(json!({"name": "a"})));
+    }
 
     #[test]
     fn a_default_is_no_loss_but_a_pruned_or_changed_field_is() {
