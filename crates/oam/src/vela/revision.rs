@@ -317,6 +317,7 @@ impl Snapshot {
         let unpacked = compression::unpack(revision)?;
         let spec = unpacked.as_ref().or(revision.get("spec")).unwrap_or(&Value::Null);
         let entries = |field| spec.get(field).and_then(Value::as_object).into_iter().flatten();
+        let name_in = |key: &str| key.split_once('/').map_or(key, |(_, name)| name).to_owned();
         let mut definitions = BTreeMap::new();
         for (kind, field) in KINDS {
             definitions.extend(
@@ -325,7 +326,7 @@ impl Snapshot {
         }
         Ok(Snapshot {
             application: spec.get("application").filter(|it| it.get("spec").is_some()).map(copy_of).ok_or(Damaged)?,
-            policies: entries("policies").map(|(name, policy)| (name.clone(), copy_of(policy))).collect(),
+            policies: entries("policies").map(|(key, policy)| (name_in(key), copy_of(policy))).collect(),
             workflow: spec.get("workflow").filter(|workflow| workflow.is_object()).map(copy_of),
             definitions,
         })
@@ -335,7 +336,10 @@ impl Snapshot {
     pub fn to_spec(&self) -> Value {
         let mut spec = json!({"application": self.application});
         set_field(&mut spec, "workflow", self.workflow.clone());
-        set_field(&mut spec, "policies", self.policies.first_key_value().map(|_| json!(self.policies)));
+        // KubeVela looks a Policy up by NAMESPACE/NAME.
+        let namespace = metadata::text(&self.application, "namespace");
+        let policies = self.policies.iter().map(|(name, policy)| (format!("{namespace}/{name}"), policy.clone()));
+        set_field(&mut spec, "policies", self.policies.first_key_value().map(|_| policies.collect()));
         for (kind, field) in KINDS {
             let copies = self.definitions.iter().filter(|((own, _), _)| *own == kind);
             let copies =

@@ -30,7 +30,6 @@ impl Reconcile<'_> {
                 Vec::from_iter(places.map(|other| &other.namespace).filter(|it| **it != service.namespace));
             let is_its = |entry: &&Tracked| {
                 entry.component == service.name
-                    && entry.creator != "policy"
                     && is_same_cluster(&entry.cluster, &service.cluster)
                     && !other_namespaces.contains(&&entry.namespace)
             };

@@ -65,6 +65,12 @@ pub(super) fn is_paused(object: &Value) -> bool {
     is_frozen || label(object, "controller.core.oam.dev/pause") == Some("true")
 }
 
+/// KubeVela may follow the name of a workflow's revision with a hash: of the revision in its old releases, and of the values
+/// that a chart takes from ConfigMaps and Secrets.
+fn has_hash_after(recorded: &str, revision: &str) -> bool {
+    recorded.strip_prefix(revision).is_some_and(|rest| rest.starts_with(':') || rest.starts_with("-vf-"))
+}
+
 impl Reconciler for ApplicationReconciler {
     type WorkerCache = WorkerCache;
 
@@ -193,10 +199,13 @@ impl Reconcile<'_> {
     async fn run(mut self, attempts: &mut Attempts) -> Result<(), RequestError> {
         let snapshot = self.revision.snapshot;
         let run_name = snapshot.publish_version().unwrap_or(self.revision.name);
+        let recorded = text(&self.writer.status, "/workflow/appRevision");
+        let is_same_run =
+            recorded == run_name || (snapshot.publish_version().is_none() && has_hash_after(recorded, run_name));
         let is_due = self.is_restart_due();
         // A publish version may be spelt like the name of another revision.
         let is_other_revision = text(&self.writer.object, "/status/latestRevision/name") != self.revision.name;
-        if is_due || is_other_revision || text(&self.writer.status, "/workflow/appRevision") != run_name {
+        if is_due || is_other_revision || !is_same_run {
             let modes = snapshot.steps().modes;
             let mode = format!("{}-{}", modes.steps.name(), modes.sub_steps.name());
             self.writer.set("workflow", json!({"appRevision": run_name, "mode": mode, "suspend": false, "terminated": false, "finished": false}));

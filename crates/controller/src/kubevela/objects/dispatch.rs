@@ -317,13 +317,16 @@ impl Objects<'_> {
             let object = &desired.object;
             let collection = self.policies.collection(object);
             let is_private = source == Source::Step && merge::is_secret(object);
-            let entry = Tracked {
-                creator: if source == Source::Policy { "policy" } else { "workflow" }.to_owned(),
+            let mut entry = Tracked {
                 raw: (!is_private && !self.policies.only_reads(object)).then(|| object.clone()),
                 // KubeVela honours this too, should it come back.
                 skip_gc: collection.map_or(must_retain(Some(object), Some(object)), |rule| rule == Collection::Never),
                 ..desired.tracked(cluster)
             };
+            // A policy may have the name of a component, whose health its objects must not decide.
+            if source == Source::Policy {
+                entry.component.clear();
+            }
             let (own, other) = match collection {
                 Some(Collection::OnDelete | Collection::Never) => (&mut trackers.root, &mut trackers.current),
                 Some(Collection::OnUpdate) | None => (&mut trackers.current, &mut trackers.root),

@@ -20,6 +20,7 @@ use crate::kubevela::indexes::Index;
 const UID_LABEL: &str = "app.oam.dev/uid";
 const FINALIZER: &str = "resourcetracker.core.oam.dev/finalizer";
 
+/// An entry has no `creator`. KubeVela writes none, and would take an entry that has one for that of another object.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Tracked {
@@ -30,8 +31,6 @@ pub struct Tracked {
     pub name: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub cluster: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub creator: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub component: String,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -58,14 +57,13 @@ impl Tracked {
 
     /// Returns the entry for `status.appliedResources`.
     pub fn summary(&self) -> Value {
-        let Tracked { api_version, kind, namespace, name, cluster, creator, .. } = self;
+        let Tracked { api_version, kind, namespace, name, cluster, .. } = self;
         let fields = [
             ("apiVersion", api_version),
             ("kind", kind),
             ("namespace", namespace),
             ("name", name),
             ("cluster", cluster),
-            ("creator", creator),
         ];
         fields.into_iter().filter(|(_, text)| !text.is_empty()).map(|(field, text)| (field, text.as_str())).collect()
     }
@@ -105,7 +103,14 @@ impl Tracker {
         let Ok(packed) = compression::unpack(&object) else { return Err(unreadable) };
         let entries = serde_json::from_value::<Option<Vec<Tracked>>>(packed.or(plain).unwrap_or_default())
             .map_err(|_| unreadable)?;
-        Ok(Tracker { object, entries: entries.unwrap_or_default(), is_changed: false })
+        // KubeVela adds a second entry when an object's API version, or the spelling of its cluster, changes. Repairs would
+        // go back and forth between the two.
+        let mut entries = entries.unwrap_or_default();
+        let mut seen = BTreeSet::new();
+        entries.reverse();
+        entries.retain(|entry| seen.insert(entry.identity().map(str::to_owned)));
+        entries.reverse();
+        Ok(Tracker { object, entries, is_changed: false })
     }
 
     pub fn revision(&self) -> Option<&str> {
