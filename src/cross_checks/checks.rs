@@ -31,7 +31,7 @@ use super::analysis::Analysis;
 use super::read_access::ReadAccess;
 use super::read_set::ReadSet;
 use super::rights::{Allowed, RightsCheck};
-use super::{ResolverInputs, Snapshot, cluster_version, forecast_warnings};
+use super::{ResolverInputs, Snapshot, cluster_version, forecast_warnings, workflow_values};
 use crate::dry_run::DryRunner;
 use crate::service_packages::{InstanceChecks, in_component};
 
@@ -284,6 +284,10 @@ impl CrossObjectValidator for Checks {
         let snapshot = self.inputs.snapshot(Freshness::Latest).await?.recording();
         let (analysis, _) = self.analyze(write, change, &snapshot).await;
         self.require_rights(write, change, &analysis.needs, &snapshot).await
+    }
+
+    async fn authorize_status(&self, write: &Write, old: &Value, new: &Value) -> Result<(), ApiError> {
+        workflow_values::authorize(&self.authorizer, &write.user, old, new).await
     }
 
     async fn delete_impact_warnings(&self, write: &Write, old: &Value, orphans: bool) -> Warnings {

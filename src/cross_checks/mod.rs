@@ -13,6 +13,7 @@ mod read_set;
 mod rendered;
 mod rights;
 mod snapshot;
+mod workflow_values;
 
 use std::collections::HashMap;
 use std::sync::Arc;

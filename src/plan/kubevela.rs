@@ -3,7 +3,7 @@
 use machinery::json::{at, items, text};
 use machinery::metadata::{self, annotation};
 use oam::field_path;
-use oam::render::{is_claim, is_retained, label, must_retain, requested_storage};
+use oam::render::{is_claim, is_retained, label, requested_storage};
 use oam::vela::{COMPONENT_LABEL, Collection, NAME_LABEL, NAMESPACE_LABEL, Occasion, Policies, merge};
 use serde_json::Value;
 
@@ -122,12 +122,9 @@ pub fn keeps([old, new]: [&Value; 2], rendered: &Value, live: Option<&Value>, ho
     let policies = Policies::of(new);
     // The rule under which an object was written has put it into the tracker that outlives updates.
     let outlives_updates = Policies::of(old).collection(rendered).is_some_and(|rule| rule != Collection::OnUpdate);
-    let is_kept_now = match policies.collection(rendered) {
-        Some(rule) => rule != Collection::OnUpdate,
-        None => must_retain(Some(rendered), live.or(Some(rendered))),
-    };
     outlives_updates
-        || is_kept_now
+        || policies.collection(rendered).is_some_and(|rule| rule != Collection::OnUpdate)
+        || policies.retains(Some(rendered), live.unwrap_or(rendered))
         || holds_data
         || policies.orphans(rendered)
         || policies.only_reads(rendered)

@@ -88,9 +88,9 @@ func TestEndpointsAreCollectedWithinTheWritersRights(t *testing.T) {
 	m.apply("reader", ofFront)
 	m.becomes("configmap/of-front", ".data.text", "door=https://shop.test:443")
 
-	// The role lets Ann make her Service, and read no Ingress.
+	// The role lets Ann make her Service and her notes, and read no Ingress.
 	ann := m.as("ann")
-	m.kubectl("create role services --verb=get,create --resource=services")
+	m.kubectl("create role services --verb=get,create --resource=services,configmaps")
 	m.kubectl("create rolebinding services --role=services --user=ann")
 	ann.prints("auth can-i create services", "yes")
 	ann.apply("shop", `components: [{name: web, type: object, properties: {apiVersion: v1, kind: Service, spec: {ports: [{port: 80}]}}}],

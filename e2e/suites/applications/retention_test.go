@@ -1,6 +1,7 @@
 package applications
 
 import (
+	"strings"
 	"testing"
 
 	"oam-apiserver/e2e/internal/expect"
@@ -106,4 +107,52 @@ func TestAnObjectThatIsReferredToInPlaceNeedsAdopting(t *testing.T) {
 	m.reaches("shop", "running")
 	m.waitUntilGone("resourcetracker/shop-v2-in-place")
 	expect.Equal(t, "what is left", m.configMaps(), "original")
+}
+
+func TestOrphaningOutlastsTheGarbageCollector(t *testing.T) {
+	m := newTeam(t, "orphaning")
+	m.apply("shop", "components: ["+settings("part", "a")+"]")
+	m.reaches("shop", "running")
+	m.kubectl("label application shop controller.core.oam.dev/pause=true")
+	m.kubectl("delete application shop --cascade=orphan --wait=false")
+	m.becomes("application/shop", ".metadata.finalizers[*]", "app.oam.dev/resource-tracker-finalizer app.oam.dev/orphan-resource")
+	m.kubectl("label application shop controller.core.oam.dev/pause-")
+	m.waitUntilGone("application/shop")
+	expect.Equal(t, "what is left", m.configMaps(), "part")
+}
+
+func TestAMarkedObjectKeepsItsNamespace(t *testing.T) {
+	m := newTeam(t, "marked")
+	marked := object("key", "apiVersion: v1, kind: Secret, metadata: {namespace: vault, annotations: {oam.dev/retention: keep}}")
+	rules := "rules: [{selector: {componentNames: [key]}, strategy: onAppDelete}]"
+	m.apply("shop", policy("garbage-collect", rules)+", components: ["+object("vault", "apiVersion: v1, kind: Namespace")+", "+marked+"]")
+	m.reaches("shop", "running")
+	m.remove("shop")
+	expect.Equal(t, "the namespace", m.field("namespace/vault", ".status.phase"), "Active")
+	expect.Equal(t, "whether the Secret exists", m.in("vault").exists("secret/key"), true)
+}
+
+func TestAStepsPatchIsNoDrift(t *testing.T) {
+	m := newTeam(t, "patched")
+	m.put(`{apiVersion: core.oam.dev/v1beta1, kind: WorkflowStepDefinition, metadata: {name: reword}, spec: {schematic: {cue: {template:
+  "import \"vela/kube\"\nit: kube.#Patch & {$params: {\nvalue: {apiVersion: \"v1\", kind: \"ConfigMap\", metadata: {name: \"part\", namespace: context.namespace}}\npatch: data: {\n// +patchStrategy=retainKeys\ntext: \"b\"\n}}}"}}}}`)
+	m.apply("shop", "components: ["+settings("part", "a")+"], workflow: {steps: [{name: all, type: deploy}, {name: it, type: reword}]}")
+	m.reaches("shop", "running")
+	m.kubectl("delete configmap part")
+	m.becomes("configmap/part", ".data.text", "b")
+}
+
+func TestAWorkflowLeavesAnAutoscalersReplicas(t *testing.T) {
+	m := newTeam(t, "autoscaled")
+	autoscaler := object("scaler", "apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, spec: {maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}")
+	apply := func(image string, others ...string) {
+		m.apply("shop", "components: ["+strings.Join(append(others, server(image, "{type: replicas, properties: {count: 1}}")), ", ")+"]")
+		m.reaches("shop", "running")
+	}
+	apply("web:1", autoscaler)
+	m.kubectl("scale deployment web --replicas=2")
+	apply("web:2", autoscaler)
+	expect.Equal(t, "the replicas", m.field("deployment/web", ".spec.replicas"), "2")
+	apply("web:2")
+	m.becomes("deployment/web", ".spec.replicas", "1")
 }

@@ -1,6 +1,7 @@
 package applications
 
 import (
+	"fmt"
 	"testing"
 
 	"oam-apiserver/e2e/internal/expect"
@@ -116,4 +117,35 @@ func TestEditingTheWorkflowsValuesStopsIt(t *testing.T) {
 	m.approve("shop", 1)
 	m.reaches("shop", "runningWorkflow", "has been changed or deleted")
 	expect.Equal(t, "whether the step has run", m.exists("configmap/taker"), false)
+}
+
+func TestAnApproverChoosesNoValues(t *testing.T) {
+	admin := newTeam(t, "approver")
+	m := admin.as("abe", "oam:kubevela-approver")
+	admin.apply("shop", onlySteps(`{name: first, type: note, outputs: [{name: word, valueFrom: '"a"'}]}`, "{name: approval, type: suspend}"))
+	admin.reaches("shop", "workflowSuspending")
+	_, err := m.try("", `patch application shop --subresource=status --type=merge --patch={"status":{"workflow":{"contextBackend":{"fieldPath":""}}}}`)
+	expect.NoError(t, expect.Lacking(fmt.Sprint(err), "cannot update resource"))
+	m.approve("shop", 1)
+	m.reaches("shop", "running")
+}
+
+func TestTheRightToListOneNameListsNothing(t *testing.T) {
+	admin := newTeam(t, "listing")
+	m := admin.as("lia")
+	admin.kubectl("create role mine --verb=list --resource=secrets --resource-name=mine")
+	admin.kubectl("create rolebinding mine --role=mine --user=lia")
+	m.put(`{apiVersion: core.oam.dev/v1beta1, kind: WorkflowStepDefinition, metadata: {name: all}, spec: {schematic: {cue: {template:
+  "import \"vela/kube\"\nit: kube.#List & {$params: {resource: {apiVersion: \"v1\", kind: \"Secret\", metadata: name: \"mine\"}, filter: namespace: context.namespace}}"}}}}`)
+	m.apply("shop", onlySteps("{name: it, type: all}"))
+	m.reaches("shop", "runningWorkflow", "lia may not list secrets in the namespace")
+}
+
+func TestAComponentsOutputFromASecretStaysInOne(t *testing.T) {
+	m := newTeam(t, "secret-output")
+	m.kubectl("create secret generic key --from-literal=word=sesame")
+	m.apply("shop", policy("read-only", "rules: [{selector: {resourceTypes: [Secret]}}]")+
+		", components: [{name: key, type: object, properties: {apiVersion: v1, kind: Secret}, outputs: [{name: word, valueFrom: output.data.word}]}]")
+	m.reaches("shop", "running")
+	expect.Equal(t, "what holds the values", m.kubectl("get --ignore-not-found --output=name secret,configmap workflow-shop-context"), "secret/workflow-shop-context\n")
 }

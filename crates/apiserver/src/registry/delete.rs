@@ -143,9 +143,11 @@ impl Endpoint {
         if !metadata::is_deleting(&object) {
             metadata::set(&mut object, "deletionTimestamp", Some(metadata::timestamp(jiff::Timestamp::now())));
             metadata::bump_generation(&mut object);
-            (self.rules.storage_version.strategy.prepare)(&mut object);
         }
         let is_unchanged = object == *stored;
+        if !is_unchanged {
+            (self.rules.storage_version.strategy.prepare)(&mut object);
+        }
         self.rules.put_writer(&mut object, live.writer.clone());
         Ok(if is_unchanged { Plan::Keep } else { Plan::Store(ObjectToStore::unconditional(object)) })
     }

@@ -152,6 +152,7 @@ impl Endpoint {
 
         let Validated { mut converted, condition } = self.validate(write, &draft, Some(live), source, warnings).await?;
         if write.part == Part::Status {
+            self.validator.authorize_status(write, versioned, &draft.object).await?;
             converted = converted.map(|converted| with_status(stored.clone(), converted));
         } else if !same_content(converted.as_ref().unwrap_or(&draft.object), stored)
             // Without the status subresource, a change of the status also bumps the generation.

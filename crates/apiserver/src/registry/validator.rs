@@ -79,6 +79,11 @@ pub trait CrossObjectValidator: Send + Sync {
         Ok(None)
     }
 
+    /// Refuses a write of the status that needs a right which its user lacks.
+    async fn authorize_status(&self, _write: &Write, _old: &Value, _new: &Value) -> Result<(), ApiError> {
+        Ok(())
+    }
+
     /// Returns the warnings about what a delete does to other objects. The last argument says whether the delete
     /// orphans the object's dependents, so that the garbage collector keeps them.
     async fn delete_impact_warnings(&self, _write: &Write, _old: &Value, _orphans: bool) -> Warnings {

@@ -9,6 +9,7 @@
 mod application;
 mod clusters;
 mod definition_revisions;
+mod evaluations;
 mod indexes;
 mod lease;
 mod objects;
@@ -23,6 +24,7 @@ use cluster::ClusterKinds;
 use tokio_util::sync::CancellationToken;
 
 use self::clusters::Clusters;
+use self::evaluations::Evaluations;
 use self::indexes::VelaIndexer;
 use self::rights::Reviews;
 pub use self::workflow::AllowedHost;
@@ -47,6 +49,7 @@ struct Runtime {
     platform_namespaces: Vec<String>,
     clusters: Clusters,
     reviews: Reviews,
+    evaluations: Evaluations,
     outside: Outside,
     helm: Helm,
     sources: Sources,
@@ -75,6 +78,7 @@ pub async fn run(
         platform_namespaces,
         clusters,
         reviews: Reviews::default(),
+        evaluations: Evaluations::default(),
         helm: Helm::new(helm),
         sources: Sources::new(kube_client),
     });

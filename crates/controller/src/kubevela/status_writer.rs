@@ -27,7 +27,7 @@ pub fn shortened(message: &str) -> String {
 }
 
 /// Returns the merge patch from one value to another, or `None` if they are equal.
-fn difference(old: &Value, new: &Value) -> Option<Value> {
+pub fn difference(old: &Value, new: &Value) -> Option<Value> {
     let (Value::Object(before), Value::Object(after)) = (old, new) else { return (old != new).then(|| new.clone()) };
     let removed = before.keys().filter(|name| !after.contains_key(*name)).map(|name| (name.clone(), Value::Null));
     let changed = after.iter().filter_map(|(name, value)| Some((name.clone(), difference(&old[name], value)?)));

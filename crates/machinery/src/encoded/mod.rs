@@ -1,5 +1,6 @@
 //! A stored object: its JSON, ready to send, beside the few fields that reads look at.
 
+mod escaping;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -109,7 +110,7 @@ impl WithoutRevision {
             serde_json::to_writer(&mut json, name)?;
             json.push(b':');
             let start = json.len();
-            serde_json::to_writer(&mut json, field)?;
+            escaping::write(&mut json, field)?;
             match (name.as_str(), field) {
                 ("apiVersion", Value::String(_)) => api_version = Some(start + 1..json.len() - 1),
                 ("metadata", Value::Object(_)) => {

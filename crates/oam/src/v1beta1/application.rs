@@ -8,11 +8,13 @@ use machinery::resource::{Cell, Column, Resource};
 use machinery::schema::SchemaError;
 use machinery::schema::declare::AnyObject;
 use schemars::JsonSchema;
+use serde_json::Value;
 
 use super::application_status::Status;
 use super::{annotation, annotation_path};
 use crate::columns::{self, boolean, text};
 use crate::common::workflow::{self, Exchange, Mode, Step};
+use crate::vela::{FINALIZER, ORPHAN_FINALIZER};
 use crate::{V1BETA1, check};
 
 /// The annotation that makes a type such as `worker@v1` follow the latest matching revision.
@@ -101,10 +103,21 @@ const COLUMNS: &[Column] = &[
 /// Declares the Application resource.
 pub fn resource() -> Result<Resource, SchemaError> {
     let mut version = crate::version::<Application>(V1BETA1, COLUMNS, validate)?;
-    version.strategy.prepare = |object| workflow::name_steps(object, "/spec/workflow/steps");
+    version.strategy.prepare = prepare;
     version.strategy.annotations = &[AUTO_UPDATE, PUBLISH_VERSION];
     let resource = crate::resource("Application", "applications", &["app", "velaapp"], version);
     Ok(Resource { computed_subresources: crate::RENDERED, ..resource })
+}
+
+fn prepare(object: &mut Value) {
+    workflow::name_steps(object, "/spec/workflow/steps");
+    // The garbage collector removes `orphan` without waiting for the controller, which would then delete the objects.
+    let mut finalizers = Vec::from_iter(metadata::finalizers(object).map(str::to_owned));
+    let has = |name: &str| finalizers.iter().any(|own| own == name);
+    if has("orphan") && has(FINALIZER) && !has(ORPHAN_FINALIZER) {
+        finalizers.push(ORPHAN_FINALIZER.to_owned());
+        metadata::set_finalizers(object, finalizers);
+    }
 }
 
 fn validate(object: Node<'_>, faults: &mut Faults) {

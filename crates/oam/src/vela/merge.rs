@@ -144,6 +144,12 @@ impl Merger {
         {
             return;
         }
+        if ours.len() == merged.len() && ours.iter().zip(&merged).all(|(own, item)| is_same_item(keys, own, item)) {
+            let mut items = merged.into_iter();
+            *live =
+                live.iter().filter_map(|own| if is_foreign(&own) { Some(own.clone()) } else { items.next() }).collect();
+            return;
+        }
         merged.extend(live.iter().filter(is_foreign).cloned());
         *live = merged;
     }
@@ -183,6 +189,12 @@ pub fn record(object: &mut Value, desired: &Value) {
     let whole = Some(desired.to_string()).filter(|text| text.len() <= MAX_RECORD_BYTES && !is_secret(desired));
     let text = whole.or_else(|| Some(outline(desired).to_string()).filter(|text| text.len() <= MAX_RECORD_BYTES));
     mark(object, "annotations", LAST_APPLIED, text.as_deref().unwrap_or("{}"));
+}
+
+/// Returns what was last applied to an object, unless its record lacks the values.
+pub fn last_applied(live: &Value) -> Option<Value> {
+    let recorded = stored_json(annotation(live, LAST_APPLIED)?.as_bytes()).ok();
+    recorded.filter(|object| kind_of(object) == kind_of(live))
 }
 
 /// Returns `live` with the desired fields set, and without those that are no longer desired. `earlier` stands in for a
@@ -250,6 +262,12 @@ mod tests {
                 "{rules: [{a: 1}]}",
                 "{rules: [{a: 1}]}",
                 "{rules: [{a: 1, default: 2}]}",
+            ],
+            [
+                "{containers: [{name: x}, {name: a, cpu: 500m}]}",
+                "{containers: [{name: a, cpu: '0.5'}]}",
+                "{containers: [{name: a, cpu: '0.5'}]}",
+                "{containers: [{name: x}, {name: a, cpu: '0.5'}]}",
             ],
             ["{rules: [{a: 1, b: 2}]}", "{rules: [{a: 1, b: 2}]}", "{rules: [{a: 1}]}", "{rules: [{a: 1}]}"],
             [

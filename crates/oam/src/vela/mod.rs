@@ -15,6 +15,9 @@ pub use self::revision::{
     Installed, Linked, Snapshot, SnapshotError, Template as StepDefinition, find_definition, writers_of,
 };
 
+pub const FINALIZER: &str = "app.oam.dev/resource-tracker-finalizer";
+/// An Application that is deleted with this finalizer leaves its objects.
+pub const ORPHAN_FINALIZER: &str = "app.oam.dev/orphan-resource";
 pub const NAME_LABEL: &str = "app.oam.dev/name";
 pub const NAMESPACE_LABEL: &str = "app.oam.dev/namespace";
 pub const COMPONENT_LABEL: &str = "app.oam.dev/component";

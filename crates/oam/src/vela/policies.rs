@@ -6,6 +6,8 @@ use serde_json::Value;
 
 use crate::field_path;
 use crate::render::application::garbage_collection::selects;
+use crate::render::{is_claim, must_retain};
+use crate::resolve::Retention;
 
 /// When an object is deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +55,13 @@ impl<'a> Policies<'a> {
         })
     }
 
+    /// Whether an object is data that is never deleted. A rule overrides that only for a claim without a mark.
+    pub fn retains(self, rendered: Option<&Value>, live: &Value) -> bool {
+        let is_marked = rendered.into_iter().chain([live]).any(|it| Retention::marked_on(it) == Some(Retention::Keep));
+        let is_named_claim = is_claim(live) && self.collection(rendered.unwrap_or(live)).is_some();
+        must_retain(rendered, Some(live)) && (is_marked || !is_named_claim)
+    }
+
     /// Whether the object is left without its labels, where it would be deleted.
     pub fn orphans(self, object: &Value) -> bool {
         self.rules("garbage-collect", object).find_map(|rule| rule.get("propagation")).is_some_and(|it| it == "orphan")
@@ -79,11 +88,15 @@ impl<'a> Policies<'a> {
     pub fn needs_recreation(self, desired: &Value, earlier: Option<&Value>, live: &Value) -> bool {
         let fields =
             self.rules("resource-update", desired).take(1).flat_map(|rule| items(rule, "/strategy/recreateFields"));
+        let recorded = super::merge::last_applied(live);
         paths(fields).iter().any(|path| {
             let [wanted, own] = [desired, live].map(|object| field_path::get(object, path).unwrap_or(&Value::Null));
             let is_changed =
                 earlier.is_some_and(|earlier| field_path::get(earlier, path).unwrap_or(&Value::Null) != wanted);
-            // What the cluster has added to a field is no change.
+            // What the cluster has added to a field, or has rewritten in it, is no change.
+            if let Some(recorded) = &recorded {
+                return wanted != own && field_path::get(recorded, path).unwrap_or(&Value::Null) != wanted;
+            }
             wanted != own && (is_changed || !(wanted.is_null() || super::merge::covers(own, wanted)))
         })
     }
@@ -106,4 +119,39 @@ impl<'a> Policies<'a> {
 fn paths<'a>(written: impl Iterator<Item = &'a Value>) -> Vec<Vec<Step>> {
     let parse = |path: &str| if path == "*" { Some(Vec::new()) } else { field_path::parse(path).ok() };
     written.filter_map(Value::as_str).filter_map(parse).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tests::yaml;
+    use crate::vela::merge;
+
+    fn with_rule(policy: &str, strategy: &str) -> Value {
+        let rule = format!("{{selector: {{resourceNames: [a]}}, strategy: {strategy}}}");
+        yaml(&format!("{{spec: {{policies: [{{type: {policy}, properties: {{rules: [{rule}]}}}}]}}}}"))
+    }
+
+    #[test]
+    fn a_value_that_the_cluster_has_rewritten_recreates_nothing() {
+        let application = with_rule("resource-update", "{recreateFields: [spec]}");
+        let with_cpu = |cpu: &str| yaml(&format!("{{kind: Pod, metadata: {{name: a}}, spec: {{cpu: '{cpu}'}}}}"));
+        let mut live = with_cpu("500m");
+        merge::record(&mut live, &with_cpu("0.5"));
+        assert!(!Policies::of(&application).needs_recreation(&with_cpu("0.5"), None, &live));
+        assert!(Policies::of(&application).needs_recreation(&with_cpu("1"), None, &live));
+    }
+
+    #[test]
+    fn a_rule_collects_a_claim_but_nothing_that_is_marked() {
+        let application = with_rule("garbage-collect", "onAppDelete");
+        let retains = |kind: &str, annotations: &str| {
+            let object =
+                format!("{{apiVersion: v1, kind: {kind}, metadata: {{name: a, annotations: {{{annotations}}}}}}}");
+            Policies::of(&application).retains(None, &yaml(&object))
+        };
+        assert!(!retains("PersistentVolumeClaim", ""));
+        assert!(retains("PersistentVolumeClaim", "oam.dev/retention: keep"));
+        assert!(retains("Secret", "oam.dev/retention: keep"));
+    }
 }

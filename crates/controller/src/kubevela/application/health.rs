@@ -5,7 +5,6 @@ use oam::render::label;
 use oam::resolve::Component;
 use oam::vela::{self, LiveOutput, OUTPUT_LABEL, ServiceStatus};
 use serde_json::json;
-use tokio::task::block_in_place;
 
 use super::Reconcile;
 use crate::kubevela::objects::{ObjectError, Tracked, Trackers};
@@ -77,7 +76,8 @@ impl Reconcile<'_> {
         }
         let Some(component) = self.as_deployed(service, components, entries) else { return Ok(None) };
         let context = self.revision.health_context(&service.name);
-        let judged = block_in_place(|| vela::judge(&component, &outputs, &context, |_| false));
+        let judge = || vela::judge(&component, &outputs, &context, |_| false);
+        let judged = self.objects.rights.runtime.evaluations.run(judge).await;
         let ServiceStatus { namespace, cluster, env, .. } = service.clone();
         Ok(Some(ServiceStatus { namespace, cluster, env, ..judged }))
     }

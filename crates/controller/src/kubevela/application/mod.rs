@@ -13,7 +13,7 @@ use machinery::metadata::{self, set_field};
 use oam::render::application::{EVALUATION_BUDGET, RunningValues, shared_fields};
 use oam::render::label;
 use oam::resolve::Role;
-use oam::vela::Policies;
+use oam::vela::{FINALIZER, ORPHAN_FINALIZER, Policies};
 use oam::workflow::{Progress, WorkflowPhase};
 use serde_json::{Value, json};
 
@@ -28,9 +28,6 @@ use crate::client::{Kind, RequestError};
 use crate::engine::cache::Key;
 use crate::engine::{ReconcileContext, Reconciler};
 
-const FINALIZER: &str = "app.oam.dev/resource-tracker-finalizer";
-/// A user adds this finalizer to delete an Application and leave its objects.
-const ORPHAN_FINALIZER: &str = "app.oam.dev/orphan-resource";
 const COLLECTION_INTERVAL: Duration = Duration::from_secs(3);
 
 static OWNER_KIND: OwnerKind = OwnerKind {
@@ -149,8 +146,7 @@ impl ApplicationReconciler {
         if ours.is_empty() {
             return Ok(());
         }
-        // `kubectl delete --cascade=orphan` adds the second.
-        let orphans = ours.iter().chain(&others).any(|each| *each == ORPHAN_FINALIZER || *each == "orphan");
+        let orphans = ours.iter().any(|each| *each == ORPHAN_FINALIZER);
         let obstacles =
             match Trackers::load(context, owner, &application, text(&application, "/status/latestRevision/name")) {
                 Ok(trackers) => {

@@ -92,7 +92,8 @@ fn writer_of(object: &Value) -> Option<User> {
 /// Labels and annotations reach every object, and anyone may have changed them without becoming the writer. So a revision
 /// for which nobody has written the Application anew keeps those of the one before.
 fn keep_metadata(application: &mut Value, earlier: &Value) {
-    if writer_of(application) != writer_of(earlier) || !oam::resolve::have_the_same_spec(application, earlier) {
+    let has_other_writer = writer_of(earlier).is_some_and(|writer| Some(writer) != writer_of(application));
+    if has_other_writer || !oam::resolve::have_the_same_spec(application, earlier) {
         return;
     }
     let mut annotations = metadata::get(earlier, "annotations").cloned().unwrap_or_else(|| json!({}));
@@ -195,7 +196,8 @@ impl Chooser<'_> {
         if !follows_definitions {
             snapshot.add_definitions(installed)?;
         }
-        if let Some(latest) = self.find(|summary| summary.name == latest_name && version.is_none()) {
+        let latest = self.find(|summary| summary.name == latest_name).or_else(|| self.find(|_| true));
+        if let Some(latest) = latest.filter(|_| version.is_none()) {
             keep_metadata(&mut snapshot.application, &self.load(latest).await?.snapshot.application);
         }
         let hash = snapshot.hash();

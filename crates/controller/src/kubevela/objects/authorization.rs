@@ -51,7 +51,9 @@ impl Objects<'_> {
                 let named = Address { kind: kind.clone(), name: name.to_owned(), ..address.clone() };
                 self.cached(&named).is_some_and(|live| self.controls(&live))
             };
-            return Ok(self.rights.require_pod_fields(object, live.as_deref(), is_own).await?);
+            // An object that is recreated keeps none of its references, and must not be deleted if that would be refused.
+            let earlier = live.as_deref().filter(|_| !matches!(write, Write::Delete));
+            return Ok(self.rights.require_pod_fields(object, earlier, is_own).await?);
         }
         for (writer, api) in self.rights.dry_runs(|| format!("write the {address}")).await? {
             match write.send(&api, desired).await {

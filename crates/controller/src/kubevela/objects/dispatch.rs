@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use machinery::metadata;
 use oam::field_path;
-use oam::render::{RETAINED_LABEL, Reference, is_claim, is_retained, label, mark, must_retain, requested_storage};
+use oam::render::{RETAINED_LABEL, Reference, is_claim, is_retained, label, mark, requested_storage};
 use oam::vela::{
     COMPONENT_LABEL, Collection, NAME_LABEL, NAMESPACE_LABEL, Occasion, REVISION_LABEL, TRAIT_TYPE_LABEL, merge,
 };
@@ -144,11 +144,14 @@ impl Objects<'_> {
         }
         self.record(cluster, &all, source).await?;
         let mut results = Vec::new();
-        for desired in all.iter().filter(|_| source == Source::Step) {
-            self.note_read(&desired.address);
-        }
         for (desired, write) in all.into_iter().zip(writes) {
-            results.push(self.execute(desired, write, Occasion::Workflow).await?);
+            let address = desired.address.clone();
+            let own_data = desired.object.get("data").cloned();
+            let live = self.execute(desired, write, Occasion::Workflow).await?;
+            if source == Source::Step || live.get("data") != own_data.as_ref() {
+                self.note_read(&address);
+            }
+            results.push(live);
         }
         Ok(results)
     }
@@ -251,10 +254,15 @@ impl Objects<'_> {
             }
             Some(_) => {}
         }
-        if self.settled.0.get(&hash(address.to_string())) == Some(&desired.state_with(live)) {
+        if self.settled.0.get(&self.settled_key(desired)) == Some(&desired.state_with(live)) {
             return Ok(Write::Nothing);
         }
         self.plan_update(desired, wanted, live, occasion)
+    }
+
+    /// An object has to be compared again when it loses its autoscaler.
+    fn settled_key(&self, desired: &Desired) -> u64 {
+        hash((desired.address.to_string(), self.is_autoscaled(&desired.address)))
     }
 
     fn plan_update(
@@ -266,7 +274,7 @@ impl Objects<'_> {
     ) -> Result<Write, ObjectError> {
         let object = &desired.object;
         let mut kept = self.policies.applied_once(object, occasion);
-        kept.extend(self.autoscaled_field(desired, occasion));
+        kept.extend(self.autoscaled_field(desired, live, occasion));
         for path in kept {
             match field_path::get(live, &path) {
                 _ if path.is_empty() => return Ok(Write::Nothing),
@@ -293,7 +301,7 @@ impl Objects<'_> {
             self.trackers.as_ref().and_then(|all| all.latest(&desired.tracked(&desired.address.cluster.name)));
         let earlier = earlier.and_then(|entry| entry.raw.as_ref());
         if occasion == Occasion::Workflow && self.policies.needs_recreation(&wanted, earlier, live) {
-            if must_retain(Some(object), Some(live)) && self.policies.collection(object).is_none() {
+            if self.policies.retains(Some(object), live) {
                 return Err(desired.address.refused("is retained, so it is not deleted to be created again"));
             }
             return Ok(Write::Delete);
@@ -320,7 +328,7 @@ impl Objects<'_> {
             let mut entry = Tracked {
                 raw: (!is_private && !self.policies.only_reads(object)).then(|| object.clone()),
                 // KubeVela honours this too, should it come back.
-                skip_gc: collection.map_or(must_retain(Some(object), Some(object)), |rule| rule == Collection::Never),
+                skip_gc: collection == Some(Collection::Never) || self.policies.retains(Some(object), object),
                 ..desired.tracked(cluster)
             };
             // A policy may have the name of a component, whose health its objects must not decide.
@@ -362,7 +370,8 @@ impl Objects<'_> {
                     if address.cluster.is_local() && self.trackers.is_some() {
                         self.context.record_write(&address.kind, &written);
                     }
-                    self.settled.0.insert(hash(address.to_string()), desired.state_with(&written));
+                    let key = self.settled_key(&desired);
+                    self.settled.0.insert(key, desired.state_with(&written));
                     return Ok(without_managers(written));
                 }
                 Ok(None) => {

@@ -5,7 +5,7 @@ use oam::render::{RETAINED_LABEL, is_retained, mark, must_retain};
 use oam::vela::{Collection, NAME_LABEL, NAMESPACE_LABEL};
 use serde_json::Value;
 
-use super::{Address, ObjectError, Objects, SHARED_BY, Tracked, sharers_of};
+use super::{Address, ObjectError, Objects, SHARED_BY, Tracked, Trackers, sharers_of};
 use crate::applier::EventType;
 use crate::client::{Kind, Propagation};
 use crate::engine::KindError;
@@ -45,8 +45,7 @@ impl Objects<'_> {
         let desired = entry.raw.as_ref().unwrap_or(&live);
         let rule = self.policies.collection(desired);
         let orphans = orphans || self.policies.orphans(desired);
-        let is_data =
-            (rule.is_none() && must_retain(entry.raw.as_ref(), Some(&live))) || self.holds_claims(&address).await?;
+        let is_data = self.policies.retains(entry.raw.as_ref(), &live) || self.holds_data(&address, entry).await?;
         if is_data && !orphans {
             return self.retain(&address, &live).await;
         }
@@ -66,10 +65,22 @@ impl Objects<'_> {
         self.delete(&address, &live).await
     }
 
-    /// Deleting a Namespace would delete its claims.
-    async fn holds_claims(&self, address: &Address) -> Result<bool, ObjectError> {
+    /// Deleting a Namespace would delete its claims, and the objects that have just been retained.
+    async fn holds_data(&self, address: &Address, own: &Tracked) -> Result<bool, ObjectError> {
         if address.kind.name() != "Namespace" || !address.kind.group().is_empty() {
             return Ok(false);
+        }
+        let entries = self.trackers.iter().flat_map(Trackers::all).flat_map(|tracker| &tracker.entries);
+        let is_inside =
+            |entry: &&Tracked| entry.namespace == own.name && entry.identity().first() == own.identity().first();
+        for entry in Vec::from_iter(entries.filter(is_inside)) {
+            let inner = match self.address(&entry.cluster, &entry.reference(), &entry.namespace).await {
+                Err(ObjectError::Kind(KindError::NotServed(_))) => continue,
+                inner => inner?,
+            };
+            if inner.fetch().await?.is_some_and(|live| self.policies.retains(entry.raw.as_ref(), &live)) {
+                return Ok(true);
+            }
         }
         let claims = address.cluster.engine.api.list(&Kind::CLAIM, &address.name, "", "").await?;
         Ok(claims.iter().any(|claim| !metadata::is_deleting(claim) && must_retain(None, Some(claim))))

@@ -3,9 +3,10 @@
 use machinery::field::Step;
 use machinery::json::text;
 use oam::vela::{Occasion, merge};
+use serde_json::Value;
 
 use super::dispatch::Desired;
-use super::{ObjectError, Objects, Tracked};
+use super::{Address, ObjectError, Objects, Tracked, Trackers};
 use crate::client::Kind;
 
 impl Objects<'_> {
@@ -41,9 +42,7 @@ impl Objects<'_> {
         self.execute(desired, write, Occasion::Repair).await.map(drop)
     }
 
-    /// Returns the path of the replicas if one of the Application's autoscalers sets them, which is no drift.
-    pub(super) fn autoscaled_field(&self, desired: &Desired, occasion: Occasion) -> Option<Vec<Step>> {
-        let address = &desired.address;
+    pub(super) fn is_autoscaled(&self, address: &Address) -> bool {
         let scales_it = |entry: &Tracked| {
             let Some(autoscaler) = entry.raw.as_ref().filter(|_| entry.namespace == address.namespace) else {
                 return false;
@@ -52,7 +51,14 @@ impl Objects<'_> {
             text(autoscaler, "/spec/scaleTargetRef/name") == address.name
                 && (kind.is_empty() || kind == address.kind.name())
         };
-        let is_autoscaled = occasion == Occasion::Repair && self.trackers.as_ref()?.wanted().any(scales_it);
-        is_autoscaled.then(|| ["spec", "replicas"].map(|name| Step::Field(name.to_owned())).into())
+        self.trackers.iter().flat_map(Trackers::all).flat_map(|tracker| &tracker.entries).any(scales_it)
+    }
+
+    /// Returns the path of the replicas if one of the Application's autoscalers sets them. A workflow writes only a new count.
+    pub(super) fn autoscaled_field(&self, desired: &Desired, live: &Value, occasion: Occasion) -> Option<Vec<Step>> {
+        let is_same_count = |last: Value| last.pointer("/spec/replicas") == desired.object.pointer("/spec/replicas");
+        let is_kept = self.is_autoscaled(&desired.address)
+            && (occasion == Occasion::Repair || merge::last_applied(live).is_none_or(is_same_count));
+        is_kept.then(|| ["spec", "replicas"].map(|name| Step::Field(name.to_owned())).into())
     }
 }

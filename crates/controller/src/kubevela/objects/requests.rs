@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::dispatch::{Desired, Write};
 use super::{Address, ObjectError, Objects, Tracked, without_managers};
 use crate::applier::EventType;
-use crate::client::Propagation;
+use crate::client::{Kind, Propagation};
+use crate::kubevela::status_writer::difference;
 
 impl Objects<'_> {
     pub async fn read(&self, address: &Address) -> Result<Option<Value>, ObjectError> {
@@ -20,9 +21,9 @@ impl Objects<'_> {
         Ok(address.fetch().await?.map(std::sync::Arc::unwrap_or_clone))
     }
 
-    /// Lists the objects that have all these labels. The address has no name, and without a namespace it stands for all.
+    /// Lists the objects that have all these labels. An address without a namespace stands for all, and its name does not count.
     pub async fn list(&self, address: &Address, labels: &Value) -> Result<Vec<Value>, ObjectError> {
-        self.require("list", address).await?;
+        self.require("list", &Address { name: String::new(), ..address.clone() }).await?;
         self.note_read(address);
         let pairs = labels
             .as_object()
@@ -52,14 +53,42 @@ impl Objects<'_> {
         if let Some(field) = identity.into_iter().find(|field| changed.pointer(field) != live.pointer(field)) {
             return Err(address.refused(format!("cannot be patched at {field}")));
         }
+        let patch = difference(&live, &changed).filter(|_| self.controls(&live));
         let desired = Desired { address: address.clone(), object: changed.clone(), live: Some(live.into()) };
         self.authorize(&desired, &Write::Update(changed)).await?;
+        if let Some(patch) = patch {
+            // A repair would undo a change that the record lacks. A step's values in a Secret are not recorded.
+            let patched = |mut entry: Tracked| {
+                entry.raw = entry.raw.filter(|_| address.kind != Kind::SECRET);
+                entry.raw.iter_mut().for_each(|raw| machinery::patch::merge(raw, &patch));
+                entry
+            };
+            self.edit_record(&address, patched).await?;
+        }
         let api = if address.cluster.is_local() {
             self.rights.api_for(&address.kind).await?
         } else {
             address.cluster.engine.api.clone()
         };
         api.replace(&address.kind, &desired.object).await.map_err(|error| address.failed(error))
+    }
+
+    async fn edit_record(&mut self, address: &Address, edit: impl Fn(Tracked) -> Tracked) -> Result<(), ObjectError> {
+        let Some(trackers) = &mut self.trackers else { return Ok(()) };
+        let named = Tracked {
+            api_version: address.kind.api_version().to_owned(),
+            kind: address.kind.name().to_owned(),
+            namespace: address.namespace.clone(),
+            name: address.name.clone(),
+            cluster: address.cluster.name.clone(),
+            ..Tracked::default()
+        };
+        for tracker in [&mut trackers.root, &mut trackers.current] {
+            if let Some(entry) = tracker.find(&named).cloned() {
+                tracker.put(edit(entry));
+            }
+        }
+        Ok(trackers.save(self.context).await?)
     }
 
     /// Deletes an object that a step names, and no longer repairs it.
@@ -70,28 +99,13 @@ impl Objects<'_> {
         {
             self.require("delete", address).await?;
         }
-        let Address { cluster, kind, namespace, name } = address.clone();
-        let named = Tracked {
-            api_version: kind.api_version().to_owned(),
-            kind: kind.name().to_owned(),
-            namespace,
-            name,
-            cluster: cluster.name.clone(),
-            ..Tracked::default()
-        };
-        if let Some(trackers) = &mut self.trackers {
-            for tracker in [&mut trackers.root, &mut trackers.current] {
-                if let Some(entry) = tracker.find(&named).cloned() {
-                    tracker.put(Tracked { deleted: true, raw: None, ..entry });
-                }
-            }
-            trackers.save(self.context).await?;
-        }
+        self.edit_record(address, |entry| Tracked { deleted: true, raw: None, ..entry }).await?;
+        let Address { cluster, kind, .. } = address;
         let Some(live) = live else { return Ok(()) };
         if cluster
             .engine
             .api
-            .delete(&kind, live.as_ref().into(), Propagation::Background)
+            .delete(kind, live.as_ref().into(), Propagation::Background)
             .await
             .map_err(|error| address.failed(error))?
         {

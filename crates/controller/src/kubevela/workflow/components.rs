@@ -11,7 +11,6 @@ use oam::resolve::{Clusters, Component, Destination, LOCAL_CLUSTER, Retention, T
 use oam::vela::{self, CLUSTER_LABEL, LiveOutput, REVISION_HASH_LABEL, REVISION_LABEL, TRAIT_TYPE_LABEL};
 use oam::workflow::{Call, Operation, Reason, Step, StepTemplate};
 use serde_json::{Map, Value, json};
-use tokio::task::block_in_place;
 
 use super::{Revision, Run, Stop};
 use crate::kubevela::objects::{ObjectError, Source};
@@ -234,7 +233,7 @@ impl<'r> Run<'r, '_> {
         let clusters = cluster.map_or(Clusters::Unnamed, |name| Clusters::Named(vec![name.to_owned()]));
         let destination =
             Destination { clusters, namespace: Some(place.namespace.clone()).filter(|name| !name.is_empty()) };
-        block_in_place(|| {
+        let render = || {
             let rendered = revision.renderer(&version, running).component(
                 component,
                 &destination,
@@ -251,7 +250,8 @@ impl<'r> Run<'r, '_> {
                 }
             }
             Ok(objects)
-        })
+        };
+        self.objects.rights.runtime.evaluations.run(render).await
     }
 
     pub(super) async fn apply_component(
@@ -320,7 +320,8 @@ impl<'r> Run<'r, '_> {
                     outputs.extend(batch.into_iter().zip(live).map(|(object, live)| output_of(object, live)));
                 }
             }
-            status = block_in_place(|| vela::judge(&component, &outputs, &context, |used| stage_of(used) > stage));
+            let judge = || vela::judge(&component, &outputs, &context, |used| stage_of(used) > stage);
+            status = self.objects.rights.runtime.evaluations.run(judge).await;
             reached = stage;
             let is_workload_ready = status.workload_healthy || stage == Stage::Pre;
             if !is_workload_ready || status.traits.iter().any(|each| !each.healthy && !each.pending) {

@@ -112,7 +112,8 @@ impl Memory {
             return Ok(changed());
         };
         self.variables = variables;
-        self.is_changed = self.data != self.vouched;
+        // Values from KubeVela's controller get a digest at once.
+        self.is_changed = self.data != self.vouched || expected == Some("");
         self.stored = stored.map(|stored| (kind, stored));
         Ok(Ok(()))
     }
