@@ -1,0 +1,54 @@
+// A value that is edited as YAML.
+import { lazy, type ReactNode, Suspense, useMemo, useState } from "react";
+import type { Json } from "../api/resources";
+import { Loading } from "../ui";
+import { fromYaml, toYaml, YamlError } from "../yaml/text";
+
+const YamlEditor = lazy(() => import("../yaml/YamlEditor"));
+
+interface Props {
+  value: Json | undefined;
+  onChange: (value: Json | undefined) => void;
+  label: string;
+}
+
+interface Draft {
+  text: string;
+  /** The value for which the text stands, as JSON. Any other value has come from elsewhere, and replaces the text. */
+  json: string | undefined;
+  error?: YamlError;
+}
+
+export function YamlInput({ value, onChange, label }: Props): ReactNode {
+  const [typed, setTyped] = useState<Draft>();
+  const json = useMemo(() => JSON.stringify(value), [value]);
+  const draft = typed?.json === json ? typed : undefined;
+  const text = useMemo(() => draft?.text ?? toYaml(value), [draft, value]);
+  const error = draft?.error;
+  const marks = useMemo(() => (error ? [{ line: error.line, message: error.reason }] : []), [error]);
+
+  function change(newText: string): void {
+    try {
+      const isBlank = newText.split("\n").every((line) => /^\s*(#|$)/.test(line));
+      const parsed = isBlank ? undefined : fromYaml(newText);
+      setTyped({ text: newText, json: JSON.stringify(parsed) });
+      onChange(parsed);
+    } catch (thrown) {
+      if (!(thrown instanceof YamlError)) throw thrown;
+      setTyped({ text: newText, json, error: thrown });
+    }
+  }
+
+  return (
+    <div className="form-yaml">
+      <Suspense fallback={<Loading what="the editor" />}>
+        <YamlEditor text={text} onChange={change} label={label} marks={marks} />
+      </Suspense>
+      {error && (
+        <p className="form-fault" role="status">
+          {error.message}. Until this is mended, the field keeps its last valid value.
+        </p>
+      )}
+    </div>
+  );
+}
