@@ -1,39 +1,71 @@
-import { lazy, type ReactNode, Suspense } from "react";
+import { type ReactNode, useEffect, useRef, useState } from "react";
+import { ApiError, UNAUTHORIZED } from "../api/http";
 import { useSessionQuery } from "../api/queries";
-import { isSubjectKind } from "../api/resources";
 import { useRoute } from "../routes";
-import { Loaded } from "../ui";
+import { Dialog, Loaded } from "../ui";
+import { CurrentPage } from "./CurrentPage";
+import { Login } from "./Login";
+import { Sidebar } from "./Sidebar";
+import "./shell.css";
 
-const DetailPage = lazy(() => import("../detail/DetailPage"));
-const EditPage = lazy(() => import("../edit/EditPage"));
+/** A new login is asked for over the page, so that an edit there is not lost. */
+function LoginWhenExpired(): ReactNode {
+  const [isExpired, setExpired] = useState(false);
+  useEffect(() => {
+    const onExpiry = (): void => setExpired(true);
+    addEventListener(UNAUTHORIZED, onExpiry);
+    return () => removeEventListener(UNAUTHORIZED, onExpiry);
+  }, []);
+  const close = (): void => setExpired(false);
+  return (
+    isExpired && (
+      <Dialog title="Your login has expired" onClose={close}>
+        <p>What you have typed on this page is kept.</p>
+        <Login onDone={close} />
+      </Dialog>
+    )
+  );
+}
 
-function CurrentPage(): ReactNode {
-  const [page, namespace, kind, name] = useRoute().segments;
-  if (page === "new" && isSubjectKind(namespace)) {
-    return <EditPage key={namespace} kind={namespace} />;
-  }
-  if (!namespace || !isSubjectKind(kind) || !name) {
-    return null;
-  }
-  const subject = { kind, namespace, name };
-  const key = `${namespace}/${kind}/${name}`;
-  return page === "edit" ? (
-    <EditPage key={key} kind={kind} subject={subject} />
-  ) : (
-    <DetailPage key={key} subject={subject} />
+function Workspace(): ReactNode {
+  const main = useRef<HTMLElement>(null);
+  const path = useRoute().segments.join("/");
+  const shownPath = useRef(path);
+  // The keyboard goes on from the top of a new page, as it does after a real navigation.
+  useEffect(() => {
+    if (shownPath.current !== path) {
+      shownPath.current = path;
+      main.current?.focus({ preventScroll: true });
+      scrollTo(0, 0);
+    }
+  }, [path]);
+  return (
+    <div className="shell">
+      <Sidebar />
+      <main ref={main} tabIndex={-1}>
+        <CurrentPage />
+      </main>
+      <LoginWhenExpired />
+    </div>
   );
 }
 
 export function Shell(): ReactNode {
-  return (
-    <Loaded query={useSessionQuery()} what="the session">
-      {() => (
-        <main>
-          <Suspense>
-            <CurrentPage />
-          </Suspense>
-        </main>
-      )}
-    </Loaded>
+  const session = useSessionQuery();
+  if (session.data) {
+    return <Workspace />;
+  }
+  const needsLogin = session.error instanceof ApiError && session.error.code === 401;
+  return needsLogin ? (
+    <main className="card stack login">
+      <h1>Log in to the OAM console</h1>
+      <Login />
+    </main>
+  ) : (
+    <div className="login">
+      <Loaded query={session} what="the session">
+        {() => null}
+      </Loaded>
+    </div>
   );
 }
