@@ -7,8 +7,8 @@ export const UNAUTHORIZED = "oam-unauthorized";
 
 export interface Cause {
   field?: string;
-  /** The path inside the component or the property that `field` names. */
-  within?: string;
+  /** The position inside what `field` refers to, such as a component or a variable. */
+  within?: { in: string; name?: string; path: (string | number)[] }[];
   reason?: string;
   message: string;
 }

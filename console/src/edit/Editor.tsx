@@ -1,0 +1,227 @@
+// The steps of an edit: the form or the YAML, a conflict if there is one, and the review.
+import { useMutation } from "@tanstack/react-query";
+import { type ReactNode, useCallback, useEffect, useMemo, useRef, useState } from "react";
+import { queryClient, useRefusal } from "../api/queries";
+import { SUBJECT_RESOURCES, type SubjectKind } from "../api/resources";
+import { links, navigate } from "../routes";
+import { Button, Dialog, Failure, Notice } from "../ui";
+import { toYaml } from "../yaml/text";
+import { ActionBar } from "./ActionBar";
+import { ConflictView } from "./ConflictView";
+import { formatPath } from "./document";
+import { downloadYaml } from "./download";
+import { type Draft, forgetDraft, withUsedComponents } from "./draft";
+import { FormView } from "./FormView";
+import { type Fault, remainingFaults } from "./faults";
+import { Messages } from "./Messages";
+import { sourceOf } from "./manager";
+import { nameOf, namespaceOf } from "./manifest";
+import { Origin } from "./Origin";
+import { ReviewView } from "./ReviewView";
+import { NEW_COMPONENTS, type Outcome, review, save } from "./review";
+import { useDraft } from "./useDraft";
+import { YamlView } from "./YamlView";
+import { parseManifest, withText } from "./yamlText";
+
+const MEND_YAML = "Mend the YAML first, so that nothing that you have typed is lost.";
+
+interface Props {
+  kind: SubjectKind;
+  storageKey: string;
+  /** The draft that the tab had kept, if any. */
+  restored?: Draft;
+  original: Draft;
+  onDiscard: () => void;
+}
+
+function textOf({ path, message }: Fault): string {
+  return path.length > 0 ? `${formatPath(path)}: ${message}` : message;
+}
+
+function faultsLeft(outcome: Outcome | undefined, draft: Draft): Fault[] {
+  if (outcome?.step !== "refused") {
+    return [];
+  }
+  const [checked, current] = [outcome.draft, draft].map((each) => ({
+    ...each.manifest,
+    [NEW_COMPONENTS]: each.components,
+  }));
+  const faults = remainingFaults(outcome.faults, checked, current);
+  // A fault without a place stays until the next review, since no edit is known to mend it.
+  return [...outcome.faults.filter(({ path }) => path.length === 0), ...faults.filter(({ path }) => path.length > 0)];
+}
+
+function download(draft: Draft, isReadable: boolean): void {
+  const manifests = [...withUsedComponents(draft).components, draft.manifest].map((each) => toYaml(sourceOf(each)));
+  downloadYaml(nameOf(draft.manifest), isReadable ? manifests.join("---\n") : (draft.text ?? ""));
+}
+
+export function Editor({ kind, storageKey, restored, original, onDiscard }: Props): ReactNode {
+  const { draft, setDraft, hasEdits, isKept } = useDraft(storageKey, restored ?? original, original);
+  const [isYaml, setYaml] = useState(draft.text !== undefined);
+  const [outcome, setOutcome] = useState<Outcome>();
+  const [isDiscarding, setDiscarding] = useState(false);
+  const top = useRef<HTMLDivElement>(null);
+  const yamlError = useMemo(
+    () => (draft.text === undefined ? undefined : parseManifest(draft.text).error),
+    [draft.text],
+  );
+  const faults = useMemo(() => faultsLeft(outcome, draft), [outcome, draft]);
+  const subject = {
+    kind,
+    namespace: namespaceOf((draft.base ?? draft).manifest),
+    name: nameOf((draft.base ?? draft).manifest),
+  };
+  const mayNotWrite = useRefusal({
+    verb: draft.base ? "update" : "create",
+    resource: SUBJECT_RESOURCES[kind],
+    namespace: subject.namespace,
+    name: draft.base && subject.name,
+  });
+  const editInForm = useCallback(
+    (edit: (old: Draft) => Draft) => setDraft((old) => ({ ...edit(old), text: undefined })),
+    [setDraft],
+  );
+
+  const asking = useMutation({
+    mutationFn: (ask: () => Promise<Outcome>) => ask(),
+    onSuccess: (answer) => {
+      if (answer.step === "saved") {
+        forgetDraft(storageKey);
+        queryClient.invalidateQueries();
+      }
+    },
+  });
+
+  function ask(question: () => Promise<Outcome>): void {
+    if (!asking.isPending) {
+      // This callback is not called if the user has gone to another page in the meantime.
+      asking.mutate(question, {
+        onSuccess: (answer) => (answer.step === "saved" ? navigate(links.detail(subject)) : setOutcome(answer)),
+      });
+    }
+  }
+
+  function startReview(reviewed: Draft): void {
+    setDraft(() => reviewed);
+    setOutcome(undefined);
+    ask(() => review(kind, reviewed));
+  }
+
+  function forgetCreated(name: string): void {
+    setDraft((old) => ({ ...old, components: old.components.filter((each) => nameOf(each) !== name) }));
+    queryClient.invalidateQueries({ queryKey: ["offers"] });
+  }
+
+  function backToEditing(): void {
+    asking.reset();
+    setOutcome(undefined);
+    top.current?.focus();
+  }
+
+  // Each answer is shown at the top, and is read from there.
+  useEffect(() => {
+    if (outcome || asking.error) {
+      top.current?.focus({ preventScroll: true });
+      scrollTo(0, 0);
+    }
+  }, [outcome, asking.error]);
+
+  const isEditing = outcome === undefined || outcome.step === "refused";
+  const keptStatus = hasEdits && isKept ? "Your draft is kept in this tab." : undefined;
+  return (
+    <div ref={top} tabIndex={-1} className="stack edit">
+      {asking.error && (
+        <Failure
+          title={outcome?.step === "review" ? "It is not known to be saved. Try again." : "The review has failed"}
+          error={asking.error}
+        />
+      )}
+      {!isKept && (
+        <Notice tone="warning" title="The browser has no room for your draft">
+          Save or download it before you leave this page.
+        </Notice>
+      )}
+      {outcome?.step === "conflict" && draft.base && (
+        <ConflictView
+          draft={draft}
+          base={draft.base}
+          theirs={outcome.theirs}
+          onResolve={startReview}
+          onBack={backToEditing}
+          onDiscard={() => setDiscarding(true)}
+        />
+      )}
+      {outcome?.step === "review" && (
+        <ReviewView
+          key={outcome.plannedAt}
+          review={outcome}
+          isBusy={asking.isPending}
+          onSave={() => ask(() => save(outcome, forgetCreated))}
+          onBack={backToEditing}
+        />
+      )}
+      {isEditing && (
+        <>
+          <Messages tone="bad" title="This cannot be saved yet" messages={faults.map(textOf)} />
+          <Messages tone="warning" title="Warnings" messages={outcome?.step === "refused" ? outcome.warnings : []} />
+          {restored && hasEdits && (
+            <Notice tone="busy" title="Your draft is restored">
+              It has edits from this tab that are not saved.
+            </Notice>
+          )}
+          {mayNotWrite && <Notice tone="warning">{mayNotWrite} You can still download the YAML.</Notice>}
+          {draft.base && <Origin base={draft.base} onDownload={() => download(draft, !yamlError)} />}
+        </>
+      )}
+      {/* The form stays mounted during the review, so that it is found as it was left. */}
+      <div className="stack" hidden={!isEditing}>
+        <div className="row edit-views">
+          <Button aria-pressed={!isYaml} refusal={yamlError && MEND_YAML} onClick={() => setYaml(false)}>
+            Form
+          </Button>
+          <Button aria-pressed={isYaml} onClick={() => setYaml(true)}>
+            YAML
+          </Button>
+        </div>
+        {/* An edit during the wait would not be in the review that follows. */}
+        <div className="stack" inert={asking.isPending}>
+          {isYaml ? (
+            <YamlView
+              draft={draft}
+              error={yamlError}
+              faults={faults}
+              onChange={(text) => setDraft((old) => withText(old, text))}
+            />
+          ) : (
+            <FormView kind={kind} draft={draft} faults={faults} onEdit={editInForm} />
+          )}
+        </div>
+        <ActionBar status={asking.isPending ? "Asking the server…" : keptStatus}>
+          {hasEdits && <Button onClick={() => setDiscarding(true)}>Discard draft</Button>}
+          <Button onClick={() => download(draft, !yamlError)}>Download</Button>
+          <Button
+            variant="primary"
+            refusal={mayNotWrite ?? (yamlError && MEND_YAML)}
+            onClick={() => startReview(withUsedComponents(draft))}
+          >
+            Review
+          </Button>
+        </ActionBar>
+      </div>
+      {isDiscarding && (
+        <Dialog
+          title="Discard your draft?"
+          onClose={() => setDiscarding(false)}
+          actions={
+            <Button variant="danger" onClick={onDiscard}>
+              Discard
+            </Button>
+          }
+        >
+          <p>Your edits are lost. Nothing in the cluster changes.</p>
+        </Dialog>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,56 @@
+import { type ReactNode, useCallback } from "react";
+import type { SubjectKind } from "../api/resources";
+import { NamespaceInput } from "../ui/NamespaceInput";
+import { ApplicationForm } from "./ApplicationForm";
+import { ConfigurationForm } from "./ConfigurationForm";
+import { areEqual, type Path, type Value, valueAt, withField } from "./document";
+import type { Draft } from "./draft";
+import { EditingContext } from "./editing";
+import type { Fault } from "./faults";
+import { FaultsAt, Section, TextField } from "./fields";
+import { namespaceOf } from "./manifest";
+import { FoldedFields } from "./Properties";
+import { ServiceForm } from "./ServiceForm";
+import { METADATA } from "./schemas";
+
+const NAMESPACE = ["metadata", "namespace"];
+const WORKFLOW = ["spec", "workflow"];
+
+interface Props {
+  kind: SubjectKind;
+  draft: Draft;
+  faults: Fault[];
+  onEdit: (edit: (draft: Draft) => Draft) => void;
+}
+
+function changed(draft: Draft, path: Path, value: Value): Draft {
+  const manifest = withField(draft.manifest, path, value);
+  // The form has no other way to remove a workflow than to remove all that is in it.
+  const hasEmptiedWorkflow = path[1] === "workflow" && areEqual(valueAt(manifest, WORKFLOW), {});
+  return { ...draft, manifest: hasEmptiedWorkflow ? withField(manifest, WORKFLOW, undefined) : manifest };
+}
+
+export function FormView({ kind, draft, faults, onEdit }: Props): ReactNode {
+  const { manifest, base } = draft;
+  const namespace = namespaceOf(manifest);
+  const change = useCallback((path: Path, value: Value) => onEdit((old) => changed(old, path, value)), [onEdit]);
+  return (
+    <EditingContext value={{ manifest, namespace, faults, change }}>
+      <Section title="General">
+        {!base && (
+          <div className="edit-columns">
+            <TextField path={["metadata", "name"]} label="Name" isRequired />
+            <div className="edit-field">
+              <NamespaceInput value={namespace} onChange={(typed) => change(NAMESPACE, typed)} />
+              <FaultsAt path={NAMESPACE} />
+            </div>
+          </div>
+        )}
+        <FoldedFields path={["metadata"]} label="Labels and annotations" schema={METADATA} />
+      </Section>
+      {kind === "application" && <ApplicationForm />}
+      {kind === "applicationconfiguration" && <ConfigurationForm newComponents={draft.components} onEdit={onEdit} />}
+      {kind === "serviceinstance" && <ServiceForm base={base?.manifest} />}
+    </EditingContext>
+  );
+}

@@ -1,0 +1,174 @@
+// Joins the forms that are made from schemas to a place in the manifest.
+import { type ReactNode, useMemo } from "react";
+import type { JsonObject } from "../api/resources";
+import { type FormSchema, useCapabilitySchema } from "../forms/capabilities";
+import type { Descriptor } from "../forms/descriptors";
+import { SchemaForm } from "../forms/SchemaForm";
+import { Failure, Loading } from "../ui";
+import { listAt, objectAt, only, type Path, textsAt, unlessEmpty, type Value, valueAt, without } from "./document";
+import { useEditing } from "./editing";
+import { faultsUnder } from "./faults";
+import { Fold } from "./fields";
+import { faultsInMap, namesSetElsewhere, toMap, withMap } from "./namedValues";
+import type { Type } from "./types";
+
+/** A form shows the values of an empty schema as YAML. */
+export const ANY_OBJECT: JsonObject = {};
+
+interface Place {
+  path: Path;
+  label: string;
+  allowsVariables?: boolean;
+  /** Whether the values are written as a list of `{name, value}` even if there are none yet. */
+  isList?: boolean;
+  /** The fields of the schema that are not to be set here. */
+  omitted?: string[];
+}
+
+interface Described {
+  schema: JsonObject;
+  descriptors?: Descriptor[];
+}
+
+function withoutFields(schema: JsonObject, names: string[]): JsonObject {
+  if (names.length === 0 || schema.properties === undefined) {
+    return schema;
+  }
+  const required = textsAt(schema, "required").filter((name) => !names.includes(name));
+  return { ...schema, properties: without(objectAt(schema, "properties"), names), required };
+}
+
+/** Edits the values at a path, and keeps them a map or a list of `{name, value}`, as they were written. */
+export function Properties({
+  path,
+  label,
+  schema,
+  descriptors,
+  allowsVariables,
+  isList,
+  omitted = [],
+}: Place & Described): ReactNode {
+  const { manifest, namespace, faults, change } = useEditing();
+  const value = valueAt(manifest, path);
+  const asList = Array.isArray(value) || (isList === true && value === undefined);
+  const entries = listAt(value);
+  const setElsewhere = namesSetElsewhere(entries);
+  const hidden = JSON.stringify([...omitted, ...setElsewhere]);
+  const shownSchema = useMemo(() => withoutFields(schema, JSON.parse(hidden)), [schema, hidden]);
+  const own = faultsUnder(faults, path);
+  const onChange = (next: Value): void => change(path, asList ? unlessEmpty(withMap(entries, objectAt(next))) : next);
+  return (
+    <>
+      <SchemaForm
+        label={label}
+        schema={shownSchema}
+        descriptors={descriptors}
+        namespace={namespace}
+        allowsVariables={allowsVariables}
+        value={asList ? unlessEmpty(toMap(entries)) : value}
+        faults={asList ? faultsInMap(entries, own) : own}
+        onChange={onChange}
+      />
+      {setElsewhere.length > 0 && (
+        <p className="muted">
+          Taken from a parameter or another instance, as the YAML view shows: {setElsewhere.join(", ")}.
+        </p>
+      )}
+    </>
+  );
+}
+
+interface SchemaQuery {
+  data?: FormSchema;
+  error: Error | null;
+  refetch: () => unknown;
+}
+
+/** Shows the form of a schema that is being read. If it cannot be, the values can still be edited. */
+export function LoadedProperties({ query, ...place }: Place & { query: SchemaQuery }): ReactNode {
+  if (!query.data && !query.error) {
+    return <Loading what="the form" />;
+  }
+  return (
+    <>
+      {!query.data && query.error && (
+        <Failure title="Cannot read the schema" error={query.error} onRetry={query.refetch} />
+      )}
+      <Properties {...place} schema={query.data?.schema ?? ANY_OBJECT} descriptors={query.data?.descriptors.spec} />
+    </>
+  );
+}
+
+export function CapabilityProperties({ capability, ...place }: Place & { capability: string }): ReactNode {
+  return <LoadedProperties {...place} query={useCapabilitySchema(capability)} />;
+}
+
+/** Edits the properties of something that has a type. */
+export function TypedProperties({
+  type,
+  isPending,
+  ...place
+}: Place & { type: Type | undefined; isPending: boolean }): ReactNode {
+  if (isPending) {
+    return <Loading what="the form" />;
+  }
+  return (
+    <>
+      {type?.description && <p className="muted">{type.description}</p>}
+      {type?.capability ? (
+        <CapabilityProperties key={type.capability} {...place} capability={type.capability} />
+      ) : (
+        <>
+          <p className="muted">The catalog has no schema for this type, so write its properties as YAML.</p>
+          <Properties {...place} schema={ANY_OBJECT} />
+        </>
+      )}
+    </>
+  );
+}
+
+interface FieldsProps extends Described {
+  path: Path;
+  label: string;
+}
+
+/** Edits those fields of an object that a schema has, and leaves its others alone. */
+export function Fields({ path, label, schema, descriptors }: FieldsProps): ReactNode {
+  const { manifest, namespace, faults, change } = useEditing();
+  const names = Object.keys(objectAt(schema, "properties"));
+  const value = only(objectAt(manifest, ...path), names);
+  function onChange(next: Value): void {
+    for (const name of names.filter((each) => valueAt(next, [each]) !== value[each])) {
+      change([...path, name], valueAt(next, [name]));
+    }
+  }
+  return (
+    <SchemaForm
+      label={label}
+      schema={schema}
+      descriptors={descriptors}
+      namespace={namespace}
+      value={value}
+      faults={faultsUnder(faults, path).filter(({ path: [first] }) => names.includes(String(first)))}
+      onChange={onChange}
+    />
+  );
+}
+
+/** The same for fields that are seldom needed. */
+export function FoldedFields(props: FieldsProps): ReactNode {
+  const { manifest, faults } = useEditing();
+  const names = Object.keys(objectAt(props.schema, "properties"));
+  const faultCount = names.flatMap((name) => faultsUnder(faults, [...props.path, name])).length;
+  const isSet = names.some((name) => valueAt(manifest, [...props.path, name]) !== undefined);
+  const title = (
+    <>
+      {props.label} {isSet && <span className="muted">(set)</span>}
+    </>
+  );
+  return (
+    <Fold title={title} faultCount={faultCount}>
+      <Fields {...props} />
+    </Fold>
+  );
+}

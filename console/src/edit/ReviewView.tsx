@@ -1,0 +1,101 @@
+import { type ReactNode, useState } from "react";
+import { Button, Notice } from "../ui";
+import { ActionBar } from "./ActionBar";
+import { areEqual, formatPath } from "./document";
+import { Section } from "./fields";
+import { ManifestDiff } from "./ManifestDiff";
+import { Messages } from "./Messages";
+import { nameOf, namespaceOf } from "./manifest";
+import { PlanView } from "./PlanView";
+import type { Diagnostic } from "./plan";
+import type { Review } from "./review";
+
+interface Props {
+  review: Review;
+  isBusy: boolean;
+  onSave: () => void;
+  onBack: () => void;
+}
+
+function textOf({ field, message }: Diagnostic): string {
+  return field ? `${field}: ${message}` : message;
+}
+
+/** Returns what the user has to agree to before saving, if the change may cost them an object. */
+function consentFor({ plan, draft }: Review): string | undefined {
+  const deleted = plan?.changes.filter(({ action }) => action === "delete").length ?? 0;
+  if (deleted > 0) {
+    return deleted === 1 ? "Delete 1 object" : `Delete ${deleted} objects`;
+  }
+  return draft.base && !plan?.valid ? "Save without a valid plan" : undefined;
+}
+
+export function ReviewView({ review, isBusy, onSave, onBack }: Props): ReactNode {
+  const { draft, results, plan } = review;
+  const [isAgreed, setAgreed] = useState(false);
+  const consent = consentFor(review);
+  const diagnostics = (severity: string): string[] =>
+    plan?.diagnostics.filter((each) => each.severity === severity).map(textOf) ?? [];
+  const refusedManifests =
+    plan?.changes.filter(({ application, verdict }) => !application && verdict?.result === "refused") ?? [];
+  const errors = [
+    ...diagnostics("error"),
+    ...refusedManifests.map(({ object, verdict }) => `${object.kind} ${object.name}: ${verdict?.message}`),
+  ];
+  const isUnchanged = draft.components.length === 0 && areEqual(results.manifest, draft.base?.manifest);
+  const unagreed = consent && !isAgreed ? `Tick “${consent}” first.` : undefined;
+  return (
+    <>
+      {review.isRenewed ? (
+        <Notice tone="warning" title="The plan has changed since you reviewed it">
+          Nothing is saved yet. Read it again.
+        </Notice>
+      ) : (
+        <Notice tone="good" title="The server accepts this">
+          Nothing is saved yet.
+        </Notice>
+      )}
+      <Messages tone="bad" title="The plan has errors" messages={errors} />
+      <Messages tone="warning" title="Warnings" messages={[...review.warnings, ...diagnostics("warning")]} />
+      <Section title="Plan" hint="What happens in the cluster when you save.">
+        {plan ? (
+          <PlanView plan={plan} namespace={namespaceOf(draft.manifest)} />
+        ) : (
+          <Notice tone="warning" title="There is no plan">
+            {review.planError}
+          </Notice>
+        )}
+        {plan && !plan.complete && (
+          <Notice tone="warning">The plan is not complete, so more may change than it shows.</Notice>
+        )}
+        <Messages
+          tone="warning"
+          title="The plan may not show the effect of removing these"
+          messages={review.unplanned.map(formatPath)}
+        />
+      </Section>
+      {results.components.map((component) => (
+        <Section key={nameOf(component)} title={`New Component ${nameOf(component)}`}>
+          <ManifestDiff after={component} label={`The Component ${nameOf(component)}`} />
+        </Section>
+      ))}
+      <Section title="Manifest" hint="As it will be stored, with the server's defaults.">
+        <ManifestDiff before={draft.base?.manifest} after={results.manifest} label="Changes to the manifest" />
+      </Section>
+      <ActionBar status={isBusy ? "Saving…" : undefined}>
+        {consent && (
+          <label className="row">
+            <input type="checkbox" checked={isAgreed} onChange={({ target }) => setAgreed(target.checked)} />
+            {consent}
+          </label>
+        )}
+        <Button onClick={onBack} disabled={isBusy}>
+          Back to editing
+        </Button>
+        <Button variant="primary" onClick={onSave} refusal={isUnchanged ? "This is what is stored already." : unagreed}>
+          {draft.base ? "Save" : "Create"}
+        </Button>
+      </ActionBar>
+    </>
+  );
+}

@@ -1,0 +1,88 @@
+// An edit that is not saved yet, and its copy in the tab's storage.
+import type { JsonObject, SubjectKind } from "../api/resources";
+import { SUBJECT_RESOURCES } from "../api/resources";
+import { componentNameOf, newComponent } from "./components";
+import { areEqual, isObject, listAt, textAt } from "./document";
+import { manifestOf, nameOf } from "./manifest";
+
+/** The stored object on which an edit is based. */
+export interface Base {
+  uid: string;
+  manifest: JsonObject;
+}
+
+export interface Draft {
+  /** A draft without a base creates its object. */
+  base?: Base;
+  manifest: JsonObject;
+  /** The YAML as it was typed, if the last edit was made there. While it does not parse, `manifest` is the last that did. */
+  text?: string;
+  /** The components that are created together with a configuration, in its namespace. */
+  components: JsonObject[];
+}
+
+const DRAFT_PREFIX = "oam-console-draft:";
+
+export function baseOf(stored: JsonObject): Base {
+  return { uid: textAt(stored, "metadata", "uid"), manifest: manifestOf(stored) };
+}
+
+export function draftOf(stored: JsonObject): Draft {
+  const base = baseOf(stored);
+  return { base, manifest: base.manifest, components: [] };
+}
+
+export function newDraft(kind: SubjectKind, namespace: string, query: URLSearchParams): Draft {
+  const type = query.get("type");
+  const specs: Record<SubjectKind, JsonObject> = {
+    application: { components: type ? [{ name: entryName(type), type }] : [] },
+    applicationconfiguration: { components: type ? [{ componentName: entryName(type) }] : [] },
+    serviceinstance: { package: query.get("package") ?? "", version: query.get("version") ?? "" },
+  };
+  const resource = SUBJECT_RESOURCES[kind];
+  const metadata = { name: "", namespace };
+  const manifest = { apiVersion: resource.apiVersion, kind: resource.kind, metadata, spec: specs[kind] };
+  const hasComponent = type && kind === "applicationconfiguration";
+  return { manifest, components: hasComponent ? [newComponent(entryName(type), type)] : [] };
+}
+
+/** Suggests a name for something of a type, such as `webservice` for `webservice@v2`. */
+export function entryName(type: string): string {
+  return /^[a-z0-9-]*/.exec(type.toLowerCase())?.[0] || "main";
+}
+
+/** Drops the new components that no instance uses, since the form shows a component only in its instances. */
+export function withUsedComponents(draft: Draft): Draft {
+  const used = listAt(draft.manifest, "spec", "components").map(componentNameOf);
+  return { ...draft, components: draft.components.filter((component) => used.includes(nameOf(component))) };
+}
+
+export function isEdited(draft: Draft, original: Draft): boolean {
+  const hasOtherManifest = !areEqual(draft.manifest, (draft.base ?? original).manifest);
+  return hasOtherManifest || draft.text !== undefined || !areEqual(draft.components, original.components);
+}
+
+export function readDraft(key: string): Draft | undefined {
+  try {
+    const kept: Draft | null = JSON.parse(sessionStorage.getItem(DRAFT_PREFIX + key) ?? "null");
+    return kept && isObject(kept.manifest) && Array.isArray(kept.components) ? kept : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function forgetDraft(key: string): void {
+  sessionStorage.removeItem(DRAFT_PREFIX + key);
+}
+
+/** Returns whether the browser had room for the draft. */
+export function keepDraft(key: string, draft: Draft): boolean {
+  try {
+    sessionStorage.setItem(DRAFT_PREFIX + key, JSON.stringify(draft));
+    return true;
+  } catch {
+    // An older copy would later be restored as if it were the whole edit.
+    forgetDraft(key);
+    return false;
+  }
+}

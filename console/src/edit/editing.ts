@@ -1,0 +1,22 @@
+// The manifest that the fields of a form read and change.
+import { createContext, useContext } from "react";
+import type { JsonObject } from "../api/resources";
+import type { Path, Value } from "./document";
+import type { Fault } from "./faults";
+
+export interface Editing {
+  manifest: JsonObject;
+  namespace: string;
+  faults: Fault[];
+  change: (path: Path, value: Value) => void;
+}
+
+export const EditingContext = createContext<Editing | undefined>(undefined);
+
+export function useEditing(): Editing {
+  const editing = useContext(EditingContext);
+  if (!editing) {
+    throw new Error("A field is shown outside its form.");
+  }
+  return editing;
+}

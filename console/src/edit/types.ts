@@ -1,0 +1,162 @@
+// The types that an entry may have, and the rules by which traits are offered.
+import type { Json, JsonObject } from "../api/resources";
+import { objectAt, textAt, textsAt } from "./document";
+
+export type Role = "workload" | "trait" | "scope" | "policy" | "step" | "service";
+
+export interface Type {
+  name: string;
+  role: Role;
+  /** The kind of its definition. It is empty for a type that is built into KubeVela's controller. */
+  kind: string;
+  description: string;
+  /** Its name in the catalog, which has its schema. */
+  capability?: string;
+  /** What it defines, as GROUP/VERSION.KIND. */
+  defines?: string;
+  /** What it points at, as PLURAL.GROUP. */
+  resource?: string;
+  appliesTo: string[];
+  conflictsWith: string[];
+  labels: JsonObject;
+}
+
+/** What a trait's rules are matched against: a workload or another trait. */
+export type Target = Partial<Pick<Type, "name" | "defines" | "resource" | "labels">>;
+
+export function typeOfCapability(capability: Json): Type {
+  const spec = objectAt(capability, "spec");
+  return {
+    name: textAt(spec, "definition", "name"),
+    role: textAt(spec, "role") as Role,
+    kind: textAt(spec, "definition", "kind"),
+    description: textAt(spec, "description"),
+    capability: textAt(capability, "metadata", "name"),
+    defines: textAt(spec, "type") || undefined,
+    resource: textAt(spec, "resource") || undefined,
+    appliesTo: textsAt(spec, "appliesTo"),
+    conflictsWith: textsAt(spec, "conflictsWith"),
+    labels: objectAt(capability, "metadata", "labels"),
+  };
+}
+
+export function descriptionOf(object: Json): string {
+  const annotations = objectAt(object, "metadata", "annotations");
+  return textAt(annotations, "definition.oam.dev/description") || textAt(annotations, "description");
+}
+
+export function typeOfDefinition(definition: Json, kind: string, role: Role): Type {
+  const spec = objectAt(definition, "spec");
+  const resource = textAt(spec, "definitionRef", "name") || textAt(spec, "workload", "type");
+  return {
+    name: textAt(definition, "metadata", "name"),
+    role,
+    kind,
+    description: descriptionOf(definition),
+    defines: textAt(spec, "type") || undefined,
+    resource: resource && resource !== "autodetects.core.oam.dev" ? resource : undefined,
+    appliesTo: [...textsAt(spec, "appliesToWorkloads"), ...textsAt(spec, "appliesTo")],
+    conflictsWith: textsAt(spec, "conflictsWith"),
+    labels: objectAt(definition, "metadata", "labels"),
+  };
+}
+
+/** Splits GROUP/VERSION.KIND into its group and its kind. */
+function splitType(type: string): { group: string; kind: string } | undefined {
+  const [, group = "", kind] = /^(?:(.*)\/)?v\d[^./]*\.(\w+)$/.exec(type) ?? [];
+  return kind ? { group, kind } : undefined;
+}
+
+/** Guesses the resource of a type by the rules of English, as the server does. */
+function resourceOfType(type: string | undefined): string | undefined {
+  const parts = splitType(type ?? "");
+  if (!parts) {
+    return undefined;
+  }
+  const stem = parts.kind
+    .toLowerCase()
+    .replace(/(?<=[^aeiou])y$/, "ie")
+    .replace(/(s|x|ch|sh)$/, "$1e");
+  return [`${stem}s`, parts.group].filter(Boolean).join(".");
+}
+
+function resourceOf(target: Target): string | undefined {
+  return target.resource ?? resourceOfType(target.defines);
+}
+
+/** Finds the definition of a type such as `apps/v1.Deployment`. */
+export function definitionOfType(defines: string, types: Type[]): Type | undefined {
+  const resource = resourceOfType(defines);
+  const fitting = types.filter((type) => resource !== undefined && resourceOf(type) === resource);
+  return fitting.find((type) => type.name === resource) ?? fitting.find((type) => type.defines !== undefined);
+}
+
+function matchesSelector(selector: string, labels: JsonObject): boolean {
+  return selector.split(/,(?![^(]*\))/).every((term) => {
+    const [, not, key = "", operator, list = ""] =
+      /^\s*(!?)([^\s!=]+)\s*(==?|!=|in|notin)?\s*\(?([^)]*)/.exec(term) ?? [];
+    const value = labels[key];
+    if (!operator) {
+      return (value === undefined) === (not === "!");
+    }
+    const isListed = list.split(",").some((item) => item.trim() === value);
+    return isListed !== ["!=", "notin"].includes(operator);
+  });
+}
+
+function matches(rule: string, target: Target): boolean {
+  if (rule.startsWith("labelSelector:")) {
+    return matchesSelector(rule.slice("labelSelector:".length), target.labels ?? {});
+  }
+  if (rule === "*" || rule === target.name) {
+    return true;
+  }
+  const resource = resourceOf(target);
+  if (resource === undefined) {
+    return false;
+  }
+  const isOfGroup = rule === resource.replace(/^[^.]*/, "*");
+  return isOfGroup || rule === resource || resourceOfType(rule) === resource;
+}
+
+/** A template patches the object that a core workload type is rendered as. */
+const RENDERED_AS: Record<string, string> = {
+  "servers.core.oam.dev": "deployments.apps",
+  "workers.core.oam.dev": "deployments.apps",
+  "containerizedworkloads.core.oam.dev": "deployments.apps",
+  "singletonservers.core.oam.dev": "statefulsets.apps",
+  "singletonworkers.core.oam.dev": "statefulsets.apps",
+  "tasks.core.oam.dev": "jobs.batch",
+  "singletontasks.core.oam.dev": "jobs.batch",
+};
+
+function applies(trait: Type, workload: Target, workloads: Type[]): boolean {
+  const resource = resourceOf(workload);
+  const hasTemplate = trait.kind === "TraitDefinition" && trait.resource === undefined;
+  const appliesBy = (rule: string): boolean => {
+    const named = workloads.find(({ name }) => name === rule);
+    if (resource === undefined) {
+      // The workload may be of any kind, so only a rule that names another definition is sure to miss.
+      return named === undefined || rule === workload.name;
+    }
+    const definesSameKind = workload.name === undefined && named?.resource === resource;
+    return matches(rule, workload) || definesSameKind || (hasTemplate && RENDERED_AS[resource] === rule);
+  };
+  return trait.appliesTo.length === 0 || trait.appliesTo.some(appliesBy);
+}
+
+/** Returns the traits that apply to a workload and conflict with none that it has. */
+export function offeredTraits(
+  traits: Type[],
+  workload: Target,
+  attached: (Target & Partial<Type>)[],
+  workloads: Type[],
+): Type[] {
+  const conflicts = (trait: Type): boolean =>
+    attached.some(
+      (other) =>
+        trait.conflictsWith.some((rule) => matches(rule, other)) ||
+        other.conflictsWith?.some((rule) => matches(rule, trait)),
+    );
+  return traits.filter((trait) => applies(trait, workload, workloads) && !conflicts(trait));
+}
