@@ -41,7 +41,7 @@ mod tests {
     #[test]
     fn each_is_a_valid_and_described_object() {
         let definitions = super::definitions("ns").unwrap();
-        assert_eq!(definitions.len(), 30);
+        assert_eq!(definitions.len(), 31);
         for definition in definitions {
             assert!(crate::columns::description(&definition).is_some(), "{definition}");
             let written = write(definition);
