@@ -1,0 +1,88 @@
+// The JSON of the command `history` for each kind of subject, and the one form in which it is shown.
+import { type Health, healthOf } from "./health";
+
+interface ConfigurationEntry {
+  release: number;
+  created: string;
+  writers: string[];
+  readyTime?: string | null;
+  failure?: string | null;
+  running: boolean;
+  changes: string[];
+}
+
+interface ApplicationEntry {
+  revision: number;
+  created: string;
+  writer?: string | null;
+  publishVersion?: string | null;
+  outcome: string;
+  failure?: string | null;
+  current: boolean;
+  changes: string[];
+}
+
+interface ServiceEntry {
+  number: number;
+  version: string;
+  created: string;
+  writer: string;
+  action: string;
+  phase: string;
+}
+
+export type History =
+  { revisions: ApplicationEntry[] } | { releases: (ConfigurationEntry | ServiceEntry)[]; current?: number | null };
+
+export interface Release {
+  number: number;
+  created: string;
+  writers: string[];
+  outcome: Health;
+  failure?: string | null;
+  /** Whether it is the one that runs. */
+  isCurrent: boolean;
+  changes: string[];
+}
+
+function readiness(wasReady: boolean, isCurrent: boolean): Health {
+  if (wasReady) {
+    return { tone: "good", word: "Was ready" };
+  }
+  return isCurrent ? { tone: "busy", word: "Not yet ready" } : { tone: "neutral", word: "Never ready" };
+}
+
+function ofApplication(entry: ApplicationEntry): Release {
+  const { revision, created, writer, publishVersion, failure, current, changes } = entry;
+  return {
+    number: revision,
+    created,
+    writers: writer ? [writer] : [],
+    outcome: healthOf(entry.outcome === "executing" ? "running" : entry.outcome),
+    failure,
+    isCurrent: current,
+    changes: publishVersion ? [`published as ${publishVersion}`, ...changes] : changes,
+  };
+}
+
+function ofConfiguration(entry: ConfigurationEntry): Release {
+  const { release, created, writers, failure, running, changes } = entry;
+  const outcome = failure ? healthOf("Failed") : readiness(Boolean(entry.readyTime), running);
+  return { number: release, created, writers, outcome, failure, isCurrent: running, changes };
+}
+
+function ofService({ number, version, created, writer, action, phase }: ServiceEntry, isCurrent: boolean): Release {
+  const outcome = readiness(phase === "Ready", isCurrent);
+  return { number, created, writers: [writer], outcome, isCurrent, changes: [`${action} of ${version}`] };
+}
+
+/** Returns the releases, the latest first. */
+export function releasesOf(history: History): Release[] {
+  if ("revisions" in history) {
+    return history.revisions.map(ofApplication).reverse();
+  }
+  const releases = history.releases.map((entry) =>
+    "release" in entry ? ofConfiguration(entry) : ofService(entry, entry.number === history.current),
+  );
+  return releases.reverse();
+}
