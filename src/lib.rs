@@ -5,6 +5,7 @@
 mod bundled_etcd;
 mod catalog;
 mod cli;
+mod console;
 mod cross_checks;
 mod dry_run;
 mod editor_schema;

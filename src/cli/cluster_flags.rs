@@ -21,4 +21,12 @@ impl ClusterFlags {
     pub async fn connect(&self) -> Result<kube::Client, cluster::ConnectError> {
         cluster::connect_as_caller(self.kubeconfig.as_deref(), self.context.clone()).await
     }
+
+    pub async fn connect_without_retries(&self) -> Result<kube::Client, cluster::ConnectError> {
+        cluster::connect_as_caller_without_retries(self.kubeconfig.as_deref(), self.context.clone()).await
+    }
+
+    pub async fn connect_without_credentials(&self) -> Result<kube::Client, cluster::ConnectError> {
+        cluster::connect_without_credentials(self.kubeconfig.as_deref(), self.context.clone()).await
+    }
 }

@@ -7,8 +7,6 @@ use std::time::Duration;
 
 use apiserver::Log;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 
 use super::flag_values::{lease, namespace};
 use super::helm_flags::HelmFlags;
@@ -76,14 +74,7 @@ fn listen(address: SocketAddr) -> Result<TcpListener, Error> {
 pub fn run(flags: ControllerFlags) -> Result<(), Error> {
     let _log = Log::start()?;
     tasks::run_to_exit(async {
-        let mut terminate = signal(SignalKind::terminate())?;
-        let mut interrupt = signal(SignalKind::interrupt())?;
-        let stop = CancellationToken::new();
-        let stopping = stop.clone().drop_guard();
-        tokio::spawn(async move {
-            futures::future::select(Box::pin(terminate.recv()), Box::pin(interrupt.recv())).await;
-            drop(stopping);
-        });
+        let stop = tasks::stop_on_signal()?;
         tokio::spawn(super::memory::return_freed());
         let lease = controller::LeaseOptions {
             namespace: flags.leader_elect_resource_namespace,

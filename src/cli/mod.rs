@@ -4,6 +4,7 @@ mod backup;
 mod bundled_etcd;
 mod cluster_flags;
 mod completions;
+mod console;
 mod controller;
 mod crds;
 mod flag_values;
@@ -42,6 +43,8 @@ enum Command {
     Serve(Box<serve_flags::ServeFlags>),
     /// Make applications run: render configurations, apply their objects and report on them.
     Controller(controller::ControllerFlags),
+    /// Serve the web console, for yourself on loopback or for a team.
+    Console(console::ConsoleFlags),
     /// Show why an ApplicationConfiguration, a ServiceInstance, an Application or a WorkflowRun is or is not Ready.
     Status(operate::StatusFlags),
     /// List the releases of an ApplicationConfiguration or a ServiceInstance, or the revisions of an Application.
@@ -96,6 +99,7 @@ pub fn run() -> ExitCode {
         Command::Serve(flags) => exit_code(serve::run(*flags)),
         Command::Validate(flags) => validate::run(&flags),
         Command::Controller(flags) => exit_code(controller::run(flags)),
+        Command::Console(flags) => exit_code(console::run(&flags)),
         Command::Status(flags) => exit_code(operate::status(&flags)),
         Command::History(flags) => exit_code(operate::history(&flags)),
         Command::Rollback(flags) => exit_code(operate::roll_back(&flags)),

@@ -5,14 +5,13 @@ use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
 
 use cluster::json_client::RequestError;
-use controller::rollback;
 use serde::Serialize;
 
 use super::cluster_flags::ClusterFlags;
 use super::flag_values::{SubjectName, namespace, subject_name};
 use super::tasks;
 use crate::manifests::report::printable;
-use crate::operate::suspension::Resumed;
+use crate::operate::actions::{self, Outcome};
 use crate::operate::{Kind, Subject, kubevela};
 
 /// How often `status --watch` looks again.
@@ -33,21 +32,13 @@ pub enum Error {
     #[error(transparent)]
     Request(#[from] RequestError),
     #[error(transparent)]
-    Rollback(#[from] rollback::Error),
-    #[error("{0} is not suspended, and has no batch that waits; `status {0}` shows what it is doing")]
-    NothingWaits(String),
-    #[error("{0} has no release that was rolled back")]
-    NothingToRetry(String),
-    #[error("the instance {0} has no batch that waits")]
-    InstanceDoesNotWait(String),
+    Action(#[from] actions::Error),
     #[error("{error}; did you mean serviceinstance/{name}?")]
     NamesInstance { error: Box<Error>, name: String },
     #[error(transparent)]
     KubeVela(#[from] kubevela::Error),
     #[error("several kinds have an object of this name; say {0}")]
     Ambiguous(String),
-    #[error("--instance and --retry are only for an ApplicationConfiguration")]
-    OnlyForConfigurations,
     #[error("{0} could not be vouched for")]
     NotVouched(usize),
 }
@@ -152,15 +143,19 @@ impl PlaceFlags {
     fn run(
         &self,
         named: &SubjectName,
-        command: impl AsyncFnOnce(Kind, &Subject, &kube::Client) -> Result<(), Error>,
+        command: impl AsyncFnOnce(Kind, &Subject) -> Result<(), Error>,
     ) -> Result<(), Error> {
         run(async {
             let (client, namespace) = self.connect().await?;
-            let subject = Subject::new(client.clone(), namespace, named.name.clone());
+            let subject = Subject::new(client, namespace, named.name.clone());
             let kind = kind_of(named, &subject).await?;
-            let Err(error) = command(kind, &subject, &client).await else { return Ok(()) };
-            if let Error::Request(cause) | Error::Rollback(rollback::Error::Cluster(cause)) = &error
-                && cause.is_not_found()
+            let Err(error) = command(kind, &subject).await else { return Ok(()) };
+            let cause = match &error {
+                Error::Request(cause) => Some(cause),
+                Error::Action(error) => error.request_error(),
+                _ => None,
+            };
+            if cause.is_some_and(RequestError::is_not_found)
                 && kind == Kind::Configuration
                 && named.allowed.contains(&Kind::Instance)
                 && subject.instance_status().await.is_ok()
@@ -199,12 +194,15 @@ impl StatusFlags {
     }
 }
 
-fn report(kind: Kind, subject: &Subject, outcome: impl Display) -> io::Result<()> {
-    writeln!(io::stdout(), "{} {outcome}", kind.qualify(subject.name()))
-}
-
-fn warn(warnings: &[String]) -> io::Result<()> {
-    warnings.iter().try_for_each(|warning| writeln!(io::stderr(), "Warning: {}", printable(warning)))
+fn report(kind: Kind, subject: &Subject, Outcome { done, notes, warnings }: Outcome) -> Result<(), Error> {
+    for warning in warnings {
+        writeln!(io::stderr(), "Warning: {}", printable(&warning))?;
+    }
+    let name = kind.qualify(subject.name());
+    for line in done.iter().map(|done| format!("{name} {done}")).chain(notes) {
+        writeln!(io::stdout(), "{}", printable(&line))?;
+    }
+    Ok(())
 }
 
 impl Output {
@@ -225,7 +223,7 @@ pub(super) fn run(command: impl Future<Output = Result<(), Error>>) -> Result<()
 }
 
 pub fn status(flags: &StatusFlags) -> Result<(), Error> {
-    flags.place.run(&flags.name, async |kind, subject, _| {
+    flags.place.run(&flags.name, async |kind, subject| {
         let mut shown = flags.look(kind, subject).await?;
         write!(io::stdout(), "{shown}")?;
         if !flags.watch {
@@ -254,7 +252,7 @@ pub fn status(flags: &StatusFlags) -> Result<(), Error> {
 }
 
 pub fn history(HistoryFlags { subject: flags, output }: &HistoryFlags) -> Result<(), Error> {
-    flags.place.run(&flags.name, async |kind, subject, _| {
+    flags.place.run(&flags.name, async |kind, subject| {
         let history = match kind {
             Kind::Configuration => output.format(&subject.history().await?),
             Kind::Instance => output.format(&subject.instance_history().await?),
@@ -265,75 +263,15 @@ pub fn history(HistoryFlags { subject: flags, output }: &HistoryFlags) -> Result
 }
 
 pub fn roll_back(RollbackFlags { subject: flags, to }: &RollbackFlags) -> Result<(), Error> {
-    flags.place.run(&flags.name, async |kind, subject, client| {
-        let (namespace, name) = (subject.namespace(), subject.name());
-        let outcome = match kind {
-            Kind::Configuration => rollback::roll_back(client, namespace, name, *to).await?,
-            Kind::Instance => rollback::roll_back_instance(client, namespace, name, *to).await?,
-            Kind::Application | Kind::WorkflowRun => return roll_back_application(subject, *to).await,
-        };
-        warn(&outcome.warnings)?;
-        report(kind, subject, format_args!("rolled back to release {}", outcome.release))?;
-        for revision in outcome.pinned {
-            writeln!(
-                io::stdout(),
-                "{revision} is pinned by revisionName, so changes to its component do not reach it"
-            )?;
-        }
-        Ok(())
-    })
-}
-
-async fn roll_back_application(subject: &Subject, to: Option<i64>) -> Result<(), Error> {
-    let outcome = subject.roll_back_application(to).await?;
-    warn(&outcome.warnings)?;
-    let version = outcome.publish_version.map(|version| format!(", published as {version}")).unwrap_or_default();
-    Ok(report(Kind::Application, subject, format_args!("rolled back to revision {}{version}", outcome.revision))?)
+    flags.place.run(&flags.name, async |kind, subject| report(kind, subject, subject.roll_back(kind, *to).await?))
 }
 
 pub fn suspend(flags: &SuspendFlags) -> Result<(), Error> {
-    flags.place.run(&flags.name, async |kind, subject, _| {
-        if kind == Kind::Configuration {
-            subject.suspend().await?;
-        } else {
-            subject.suspend_workflow(kind).await?;
-        }
-        Ok(report(kind, subject, "suspended")?)
-    })
+    flags.place.run(&flags.name, async |kind, subject| report(kind, subject, subject.suspend_as(kind).await?))
 }
 
 pub fn resume(ResumeFlags { subject: flags, instance, retry }: &ResumeFlags) -> Result<(), Error> {
-    flags.place.run(&flags.name, async |kind, subject, _| {
-        if kind == Kind::Configuration {
-            return resume_configuration(subject, instance.as_deref(), *retry).await;
-        } else if instance.is_some() || *retry {
-            return Err(Error::OnlyForConfigurations);
-        }
-        subject.resume_workflow(kind).await?;
-        Ok(report(kind, subject, "resumed")?)
+    flags.place.run(&flags.name, async |kind, subject| {
+        report(kind, subject, subject.resume_as(kind, instance.as_deref(), *retry).await?)
     })
-}
-
-async fn resume_configuration(subject: &Subject, instance: Option<&str>, retry: bool) -> Result<(), Error> {
-    let kind = Kind::Configuration;
-    if retry {
-        let failed = subject.retry().await?.ok_or_else(|| Error::NothingToRetry(subject.name().to_owned()))?;
-        return Ok(report(kind, subject, format_args!("will try release {failed} again"))?);
-    }
-    match (subject.resume(instance).await?, instance) {
-        (Resumed::Suspension, _) => report(kind, subject, "resumed")?,
-        (Resumed::Batches(rollouts), _) => {
-            for rollout in rollouts {
-                let instance = printable(&rollout.instance_name);
-                report(
-                    kind,
-                    subject,
-                    format_args!("approved batch {} of {} of {instance}", rollout.batch, rollout.batches),
-                )?;
-            }
-        }
-        (Resumed::Nothing, Some(instance)) => return Err(Error::InstanceDoesNotWait(instance.to_owned())),
-        (Resumed::Nothing, None) => return Err(Error::NothingWaits(subject.name().to_owned())),
-    }
-    Ok(())
 }

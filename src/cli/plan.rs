@@ -113,11 +113,13 @@ async fn make_and_print(flags: &PlanFlags) -> Result<ExitCode, Error> {
     let client = flags.cluster.connect().await?;
     let settings = Settings {
         paths: &[flags.paths.as_slice(), &flags.filename].concat(),
+        objects: &[],
         definitions: &flags.definitions,
         namespace: flags.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned()),
         platform_namespaces: flags.platform.namespaces(),
         built_ins: flags.platform.built_ins()?,
-        helm: flags.helm.options(),
+        helm: Some(flags.helm.options()),
+        is_for_console: false,
     };
     let plan = plan::make(client, settings).await?;
     let mut out = BufWriter::new(io::stdout().lock());

@@ -3,11 +3,26 @@
 use std::io;
 
 use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
 /// Runs `work` on a runtime that is never shut down. After a shutdown, a task that returns from `block_in_place`
 /// would find the timers gone, and panic.
 pub fn run_to_exit<T, E: From<io::Error>>(work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
     Box::leak(Box::new(Runtime::new()?)).block_on(work)
+}
+
+/// Returns a token that SIGTERM or SIGINT cancels.
+pub fn stop_on_signal() -> io::Result<CancellationToken> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let stop = CancellationToken::new();
+    let stopping = stop.clone().drop_guard();
+    tokio::spawn(async move {
+        futures::future::select(Box::pin(terminate.recv()), Box::pin(interrupt.recv())).await;
+        drop(stopping);
+    });
+    Ok(stop)
 }
 
 #[cfg(test)]

@@ -4,11 +4,12 @@ mod schemas;
 
 use std::time::Duration;
 
-use cluster::json_client::{JSON, JsonClient, Reply, Request, RequestError, collection_path, escaped};
+use cluster::json_client::{JSON, JsonClient, Reply, Request, RequestError, collection_path, escaped, object_path};
 use http::Method;
 use machinery::kinds::join_api_version;
 use machinery::metadata;
 use machinery::resource::Resource;
+use packages::resource::{API_VERSION, PLURAL};
 use serde_json::Value;
 
 pub use self::schemas::schemas;
@@ -55,6 +56,28 @@ impl Api {
         let request = Request { method: Method::GET, path, media_type: JSON, body: None, impersonated: None };
         let reply = self.0.send(request).await;
         reply.and_then(|reply| reply.json()).map_err(|error| Error::Request { path: path.to_owned(), error })
+    }
+
+    /// Returns the namespace and the digest of the ServicePackage that an instance in the namespace `own` runs. `pinned`
+    /// is the digest with which it has run that version before.
+    pub async fn find_package<'a>(
+        &self,
+        own: &'a str,
+        platform_namespaces: &'a [String],
+        name: &str,
+        pinned: Option<&str>,
+    ) -> Result<Option<(&'a str, String)>, Error> {
+        for namespace in std::iter::once(own).chain(platform_namespaces.iter().map(String::as_str)) {
+            let package = match self.get(&object_path(API_VERSION, namespace, PLURAL, name)).await {
+                Err(error) if error.code() == Some(404) => continue,
+                found => found?,
+            };
+            let digest = machinery::json::text(&package, "/spec/digest");
+            if pinned.is_none_or(|pinned| pinned == digest) {
+                return Ok(Some((namespace, digest.to_owned())));
+            }
+        }
+        Ok(None)
     }
 
     /// Sends a write as a dry run. This type has no way to send a real one.

@@ -74,7 +74,8 @@ impl Reader {
         self.parse_into(source.name().into(), &source.bytes()?, sink)
     }
 
-    fn parse(&mut self, file: Rc<str>, bytes: &[u8]) -> Result<Vec<Entry>, Error> {
+    /// Returns all entries of a text. `file` is the name that messages use.
+    pub fn parse(&mut self, file: Rc<str>, bytes: &[u8]) -> Result<Vec<Entry>, Error> {
         let mut entries = Vec::new();
         self.parse_into(file, bytes, &mut |entry| {
             entries.push(entry);

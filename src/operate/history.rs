@@ -51,7 +51,7 @@ type RevisionKey = (String, String);
 type Revisions = HashMap<RevisionKey, RevisionSpec>;
 
 /// Returns the name of each instance of a release, with the revision that it ran.
-fn instances(release: &ReleaseSpec, namespace: &str) -> Vec<(String, RevisionKey)> {
+pub(super) fn instances(release: &ReleaseSpec, namespace: &str) -> Vec<(String, RevisionKey)> {
     let revisions = release.revisions.iter().flatten().enumerate().filter(|(_, revision)| !revision.is_empty());
     let with_names = revisions.map(|(position, revision)| {
         let recorded = release.instances.as_ref().and_then(|instances| instances.get(position));
@@ -110,11 +110,7 @@ impl Entry {
 impl Subject {
     pub async fn history(&self) -> Result<History, RequestError> {
         let configuration = self.configuration().await?;
-        let selector = format!("{CONFIGURATION_LABEL}={}", names::safe(&self.name));
-        let mut stored = self.list(RELEASE.api_version(), RELEASE.plural(), &selector, MAX_RELEASES).await?.items;
-        let uid = metadata::text(&configuration, "uid");
-        stored.retain(|release| items(release, "/metadata/ownerReferences").iter().any(|owner| owner["uid"] == uid));
-        stored.sort_by_key(history::release_number);
+        let stored = self.releases(&configuration).await?;
         let specs: Vec<ReleaseSpec> =
             stored.iter().map(|release| read(release.get("spec").unwrap_or(&Value::Null))).collect();
         let revisions = self.changed_revisions(&specs).await?;
@@ -130,18 +126,30 @@ impl Subject {
         Ok(History { releases })
     }
 
-    /// Reads the revisions that some release begins or ceases to run. One that is gone or hidden is left out.
+    /// Returns the releases by their numbers, without those that an earlier configuration of this name has left.
+    pub(super) async fn releases(&self, configuration: &Value) -> Result<Vec<Value>, RequestError> {
+        let selector = format!("{CONFIGURATION_LABEL}={}", names::safe(&self.name));
+        let mut stored = self.list(RELEASE.api_version(), RELEASE.plural(), &selector, MAX_RELEASES).await?.items;
+        let uid = metadata::text(configuration, "uid");
+        stored.retain(|release| items(release, "/metadata/ownerReferences").iter().any(|owner| owner["uid"] == uid));
+        stored.sort_by_key(history::release_number);
+        Ok(stored)
+    }
+
+    /// Reads the revisions that some release begins or ceases to run.
     async fn changed_revisions(&self, releases: &[ReleaseSpec]) -> Result<Revisions, RequestError> {
         let ran =
             Vec::from_iter(releases.iter().map(|release| BTreeSet::from_iter(instances(release, &self.namespace))));
         let changed = ran.iter().zip(ran.iter().skip(1)).flat_map(|(old, new)| old.symmetric_difference(new));
-        let keys = BTreeSet::from_iter(changed.map(|(_, key)| key));
+        self.revisions_named(changed.map(|(_, key)| key.clone()).collect()).await
+    }
+
+    /// A revision that is gone or hidden is left out.
+    pub(super) async fn revisions_named(&self, keys: BTreeSet<RevisionKey>) -> Result<Revisions, RequestError> {
         let reads = futures::stream::iter(keys).map(|key| async move {
-            match self.get(&object_path(REVISION.api_version(), &key.0, REVISION.plural(), &key.1)).await {
-                Ok(revision) => Ok(revision.get("spec").map(|spec| (key.clone(), read(spec)))),
-                Err(error) if matches!(error.code(), Some(403 | 404)) => Ok(None),
-                Err(error) => Err(error),
-            }
+            let revision =
+                self.get_if_readable(&object_path(REVISION.api_version(), &key.0, REVISION.plural(), &key.1)).await?;
+            Ok::<_, RequestError>(revision.and_then(|revision| Some((key, read(revision.get("spec")?)))))
         });
         let found: Vec<_> = reads.buffer_unordered(CONCURRENT_REQUESTS).try_collect().await?;
         Ok(found.into_iter().flatten().collect())

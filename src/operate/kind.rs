@@ -58,7 +58,7 @@ impl Subject {
         object_path(api_version, &self.namespace, plural, &self.name)
     }
 
-    pub(super) async fn get_as(&self, kind: Kind) -> Result<Value, RequestError> {
+    pub async fn get_as(&self, kind: Kind) -> Result<Value, RequestError> {
         self.get_named(&self.path_as(kind)).await
     }
 

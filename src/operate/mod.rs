@@ -1,11 +1,15 @@
 //! Looking at one running configuration, service instance or Application, and holding it or letting it go on. All of it uses the caller's rights.
 
+pub mod actions;
 mod changes;
+mod entity;
 pub mod history;
 pub mod instance;
 mod kind;
 pub mod kubevela;
-pub mod suspension;
+mod operations;
+mod released;
+mod suspension;
 pub mod tree;
 mod tree_text;
 
@@ -65,6 +69,14 @@ impl Subject {
 
     async fn get(&self, path: &str) -> Result<Value, RequestError> {
         self.send(Method::GET, path, JSON, None).await
+    }
+
+    /// Returns `None` for what is missing, and for what the caller may not read.
+    async fn get_if_readable(&self, path: &str) -> Result<Option<Value>, RequestError> {
+        match self.get(path).await {
+            Err(error) if matches!(error.code(), Some(403 | 404)) => Ok(None),
+            found => found.map(Some),
+        }
     }
 
     fn path(&self) -> String {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use cluster::json_client::collection_path;
+use controller::package_objects::is_secret;
 use futures::{StreamExt, TryStreamExt};
 use machinery::field::{Diagnostic, Reason};
 use machinery::json::{items, kind_of};
@@ -24,7 +25,7 @@ use super::{Action, CONCURRENT_REQUESTS, Change, Error, KINDS_AGE, Plan, Planner
 use crate::manifests::report::Severity;
 
 /// The group, kind and name of an object, its namespace and its cluster.
-type Identity = ([String; 3], String, String);
+pub(super) type Identity = ([String; 3], String, String);
 
 #[derive(PartialEq)]
 struct Rendered {
@@ -47,7 +48,7 @@ fn cluster_of(object: &Value) -> Option<&str> {
     label(object, CLUSTER_LABEL).filter(|name| !["", LOCAL_CLUSTER].contains(name))
 }
 
-fn identity_of(object: &Value) -> Identity {
+pub(super) fn identity_of(object: &Value) -> Identity {
     let namespace = metadata::text(object, "namespace").to_owned();
     (Reference::to(object).identity(), namespace, cluster_of(object).unwrap_or_default().to_owned())
 }
@@ -111,6 +112,11 @@ impl Planner {
                 .extend(changes.into_iter().map(|change| Change { application: application.clone(), ..change }));
         }
         Ok(())
+    }
+
+    /// Returns the objects of a stored application, as far as they can be rendered here.
+    pub(super) fn stored_objects_of(&self, application: &Value, kinds: &dyn Kinds) -> Vec<Value> {
+        self.render(application, &self.states.before, kinds).objects.into_iter().map(|each| each.object).collect()
     }
 
     fn render(&self, application: &Value, library: &dyn Library, kinds: &dyn Kinds) -> Rendering {
@@ -202,6 +208,12 @@ impl Planner {
         };
         if rendered.is_partial {
             return Ok(estimate.with_verdict(Verdict::NotChecked("some of its values arrive at run time".to_owned())));
+        }
+        if self.is_for_console
+            && live.as_ref().is_some_and(|live| is_secret(live) || !is_own(application, live, object))
+        {
+            let why = "the console compares no Secret, and no object that is yet to be adopted, with the live one";
+            return Ok(estimate.with_verdict(Verdict::NotChecked(why.to_owned())));
         }
         // The controller replaces a Job whose pods change.
         let live = live.filter(|_| !(is_our_job && estimate.restarts));
@@ -304,7 +316,7 @@ impl Planner {
     }
 
     /// An object in another cluster, or of a kind that cannot be looked up, counts as hidden.
-    async fn live_form_of(&self, object: &Value) -> Result<Live, Error> {
+    pub(super) async fn live_form_of(&self, object: &Value) -> Result<Live, Error> {
         match self.address_of(object, metadata::text(object, "namespace")).await {
             Ok(address) if cluster_of(object).is_none() => self.live(&address).await,
             _ => Ok(Live::Hidden),
@@ -312,7 +324,7 @@ impl Planner {
     }
 
     /// Whether an object is a Namespace in which the caller can see a claim that has to be retained.
-    async fn holds_claims(&self, object: &Value) -> bool {
+    pub(super) async fn holds_claims(&self, object: &Value) -> bool {
         let [group, kind, name] = Reference::to(object).identity();
         if !group.is_empty() || kind != "Namespace" || cluster_of(object).is_some() {
             return false;
@@ -359,6 +371,15 @@ fn waits_for_workflow(old: &Value, new: &Value, changed: &BTreeSet<Key>) -> bool
 
 fn key_in(object: &ObjectId) -> Key {
     [&object.kind, &object.namespace, &object.name].map(Clone::clone)
+}
+
+/// Whether a live object has the labels of the application that renders it.
+fn is_own(application: &Value, live: &Value, rendered: &Value) -> bool {
+    if kind_of(application) == APPLICATION {
+        return kubevela::controls(application, live);
+    }
+    label(live, names::CONFIGURATION_LABEL)
+        .is_some_and(|name| Some(name) == label(rendered, names::CONFIGURATION_LABEL))
 }
 
 /// Returns why the application's controller would not write to a live object.

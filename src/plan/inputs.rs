@@ -47,25 +47,30 @@ pub fn read<'a>(settings: &Settings<'_>, served: &'a [Rules], report: &mut Repor
     let saved_platform: Vec<_> = manifests::sources(settings.definitions)?;
     let is_input =
         |source: &manifests::Source| saved_platform.iter().all(|it| it.canonical_path != source.canonical_path);
+    let mut entries = Vec::new();
     for source in manifests::sources(settings.paths)?.into_iter().filter(is_input) {
-        for entry in reader.read(&source)? {
-            let Some(input) = input_of(entry, &settings.namespace, served, report) else { continue };
-            let object = &input.subject.object;
-            let group = split_api_version(api_version_of(&input.written)).0;
-            let key = [group, &object.kind, &object.namespace, &object.name].map(str::to_owned);
-            match locations.insert(key, inputs.len()).and_then(|earlier| inputs.get(earlier)) {
-                Some(earlier) if !object.name.is_empty() && earlier.written != input.written => {
-                    let message =
-                        format!("this object is also defined at {}", earlier.subject.origin.value("metadata.name"));
-                    report.add(
-                        Severity::Error,
-                        &input.subject,
-                        Diagnostic::new(Reason::Duplicate, "metadata.name", message),
-                    );
-                    inputs.push(input);
-                }
-                _ => inputs.push(input),
+        entries.extend(reader.read(&source)?);
+    }
+    for (position, object) in settings.objects.iter().enumerate() {
+        entries.extend(reader.parse(format!("objects[{position}]").into(), object.to_string().as_bytes())?);
+    }
+    for entry in entries {
+        let Some(input) = input_of(entry, &settings.namespace, served, report) else { continue };
+        let object = &input.subject.object;
+        let group = split_api_version(api_version_of(&input.written)).0;
+        let key = [group, &object.kind, &object.namespace, &object.name].map(str::to_owned);
+        match locations.insert(key, inputs.len()).and_then(|earlier| inputs.get(earlier)) {
+            Some(earlier) if !object.name.is_empty() && earlier.written != input.written => {
+                let message =
+                    format!("this object is also defined at {}", earlier.subject.origin.value("metadata.name"));
+                report.add(
+                    Severity::Error,
+                    &input.subject,
+                    Diagnostic::new(Reason::Duplicate, "metadata.name", message),
+                );
+                inputs.push(input);
             }
+            _ => inputs.push(input),
         }
     }
     if inputs.is_empty() && report.summary.errors == 0 {

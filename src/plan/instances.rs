@@ -6,11 +6,10 @@ use cluster::json_client::{RequestError, object_path};
 use controller::instance_releases::{Packed, Rendering};
 use controller::package_objects::{self, Labeller, PackageError, is_autoscaled, is_hook, is_secret, private};
 use k8s_openapi::ByteString;
-use machinery::json::text;
 use machinery::metadata::{self, annotation};
 use oam::render::{Reference, label};
 use packages::instance::{self, NAME_LABEL, REGENERATE_ANNOTATION, Spec, Status, dependency_name, written_digest};
-use packages::resource::{API_VERSION, PLURAL, object_name};
+use packages::resource::{API_VERSION, object_name};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -38,6 +37,10 @@ enum Unknown {
     ReplacedRelease,
     #[error("there is no program {0} to render its chart; see --helm")]
     NoHelm(String),
+    #[error("a shared console renders no package; `oam-apiserver plan` does")]
+    HelmNotRun,
+    #[error("the console reads no Secret that the instance does not use already; `oam-apiserver plan` does")]
+    NewSecretValue,
     /// The controller would fail in the same way.
     #[error("{0}")]
     Fails(String),
@@ -104,6 +107,7 @@ impl Planner {
     }
 
     async fn releases(&self, instance: &Value, status: &Status) -> Result<Releases, Unknown> {
+        let helm = self.helm.as_ref().ok_or(Unknown::HelmNotRun)?;
         let [name, namespace] = ["name", "namespace"].map(|field| metadata::text(instance, field));
         let secret = async |name: &str| self.api.get(&object_path("v1", namespace, "secrets", name)).await;
         let spec = Spec::of(instance);
@@ -111,6 +115,11 @@ impl Planner {
         if let Some(release) = status.applied_release() {
             let packed = Packed::of(&secret(&release.secret_name).await?, release);
             applied = Some(packed.and_then(|packed| packed.unpack()).ok_or(Unknown::ReplacedRelease)?);
+        }
+        // A chart could spell a value out in the names of its objects.
+        let used = applied.as_ref().map(|applied| oam::status::read::<Spec>(&applied.spec)).unwrap_or_default();
+        if self.is_for_console && spec.values_from().iter().any(|from| !used.values_from().contains(from)) {
+            return Err(Unknown::NewSecretValue);
         }
         let mut secret_values = Vec::new();
         for source in spec.values_from().iter().map(|from| &from.secret_key_ref) {
@@ -122,7 +131,7 @@ impl Planner {
         let archive = self.archive(namespace, &spec, status).await?;
         let target = self.sources.target(namespace, name).await?;
         let next = tokio::task::block_in_place(|| {
-            let output = package_objects::output(&self.helm, &archive, &target, &spec, &secret_values)?;
+            let output = package_objects::output(helm, &archive, &target, &spec, &secret_values)?;
             let dependencies = output.dependencies.iter().map(|it| dependency_name(name, &it.package)).collect();
             let mut next = output.preview(applied.as_ref(), &secret_values)?;
             next.spec = instance.get("spec").cloned().unwrap_or_default();
@@ -142,21 +151,13 @@ impl Planner {
     async fn archive(&self, namespace: &str, spec: &Spec, status: &Status) -> Result<Vec<u8>, Unknown> {
         let name = object_name(&spec.package, &spec.version.parse().map_err(|_| Unknown::NoPackage)?);
         let pinned = status.pinned_digest(&spec.version);
-        let mut why_not = Unknown::NoPackage;
-        for namespace in std::iter::once(namespace).chain(self.platform_namespaces.iter().map(String::as_str)) {
-            let package = match self.api.get(&object_path(API_VERSION, namespace, PLURAL, &name)).await {
-                Ok(package) => package,
-                Err(error) if error.code() == Some(404) => continue,
-                Err(error) => {
-                    why_not = error.into();
-                    break;
-                }
-            };
-            let digest = text(&package, "/spec/digest");
-            if pinned.is_none_or(|pinned| pinned == digest) {
-                return self.sources.archive(namespace, &name, digest).await?.ok_or(Unknown::NoPackage);
+        let why_not = match self.api.find_package(namespace, &self.platform_namespaces, &name, pinned).await {
+            Ok(Some((namespace, digest))) => {
+                return self.sources.archive(namespace, &name, &digest).await?.ok_or(Unknown::NoPackage);
             }
-        }
+            Ok(None) => Unknown::NoPackage,
+            Err(error) => error.into(),
+        };
         self.packages.archive(&spec.package, &spec.version).map(<[u8]>::to_vec).ok_or(why_not)
     }
 

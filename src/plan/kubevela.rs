@@ -131,6 +131,15 @@ pub fn keeps([old, new]: [&Value; 2], rendered: &Value, live: Option<&Value>, ho
         || *policies.collector_setting("keepLegacyResource") == true
 }
 
+/// Whether deleting the Application leaves an object because of a policy, or because others have it too.
+pub fn leaves_behind(application: &Value, rendered: &Value, live: Option<&Value>) -> bool {
+    let policies = Policies::of(application);
+    live.is_some_and(|live| !controls(application, live) || is_shared_with_others(application, live))
+        || policies.collection(rendered) == Some(Collection::Never)
+        || policies.orphans(rendered)
+        || policies.only_reads(rendered)
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

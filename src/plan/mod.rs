@@ -9,6 +9,7 @@ mod kubevela;
 mod live;
 mod manifests;
 mod output;
+mod removal;
 mod states;
 
 use std::path::PathBuf;
@@ -22,6 +23,7 @@ use packages::resource::own_kinds;
 use serde_json::Value;
 
 pub use self::change::{Action, Change, Verdict};
+pub use self::removal::Removal;
 use self::states::States;
 use crate::cross_checks::cluster_version;
 use crate::installed::{self, Api};
@@ -48,13 +50,18 @@ pub enum Error {
 
 pub struct Settings<'a> {
     pub paths: &'a [PathBuf],
+    /// The manifests that are in no file.
+    pub objects: &'a [Value],
     /// These files stand in for the platform namespaces that the caller may not read.
     pub definitions: &'a [PathBuf],
     /// The namespace of objects that name none.
     pub namespace: String,
     pub platform_namespaces: Vec<String>,
     pub built_ins: Vec<Value>,
-    pub helm: controller::HelmOptions,
+    /// Without Helm, the objects of instances are not planned.
+    pub helm: Option<controller::HelmOptions>,
+    /// The console's plans tell nothing of a live Secret's content, or of an object that is not yet the application's.
+    pub is_for_console: bool,
 }
 
 #[derive(Default)]
@@ -75,7 +82,8 @@ struct Planner {
     version: ClusterVersion,
     states: States,
     sources: controller::Sources,
-    helm: controller::HelmOptions,
+    helm: Option<controller::HelmOptions>,
+    is_for_console: bool,
     packages: GivenPackages,
     platform_namespaces: Vec<String>,
 }
@@ -87,26 +95,52 @@ impl Plan {
     }
 }
 
-pub async fn make(client: kube::Client, settings: Settings<'_>) -> Result<Plan, Error> {
+fn served_kinds() -> Result<Vec<Rules>, Error> {
     let mut served = Vec::new();
     for resource in oam::resources()? {
         served.extend(Rules::of(resource)?);
     }
+    Ok(served)
+}
+
+impl Planner {
+    /// Reads what the cluster has that matters to `manifests`, which are OAM objects as they would be stored.
+    async fn new(
+        client: kube::Client,
+        settings: Settings<'_>,
+        served: &[Rules],
+        manifests: Vec<Value>,
+        report: &mut Report,
+    ) -> Result<Self, Error> {
+        let api = Api::new(client.clone());
+        let states = States::read(&api, &settings, served, manifests, report).await?;
+        let mut packages = GivenPackages::default();
+        for source in crate::manifests::sources(settings.definitions)? {
+            packages.add(&source, report)?;
+        }
+        let sources = controller::Sources::new(client.clone());
+        let kinds = ClusterKinds::new(Some(client), own_kinds());
+        let Settings { helm, is_for_console, platform_namespaces, .. } = settings;
+        let version = cluster_version(&kinds).await;
+        Ok(Planner { api, version, kinds, states, sources, helm, is_for_console, packages, platform_namespaces })
+    }
+}
+
+pub async fn make(client: kube::Client, settings: Settings<'_>) -> Result<Plan, Error> {
+    let served = served_kinds()?;
     let mut plan = Plan::default();
     let inputs = inputs::read(&settings, &served, &mut plan.report)?;
-    let api = Api::new(client.clone());
-    let states = States::read(&api, &settings, &served, &inputs, &mut plan.report).await?;
-    let mut packages = GivenPackages::default();
-    for source in crate::manifests::sources(settings.definitions)? {
-        packages.add(&source, &mut plan.report)?;
-    }
-    let sources = controller::Sources::new(client.clone());
-    let kinds = ClusterKinds::new(Some(client), own_kinds());
-    let Settings { helm, platform_namespaces, .. } = settings;
-    let version = cluster_version(&kinds).await;
-    let planner = Planner { api, version, kinds, states, sources, helm, packages, platform_namespaces };
+    let manifests = inputs.iter().filter_map(|input| Some(input.create_offline()?.stored())).collect();
+    let planner = Planner::new(client, settings, &served, manifests, &mut plan.report).await?;
     planner.add_manifests(&inputs, &mut plan).await?;
     planner.add_applications(&inputs, &mut plan).await?;
     planner.add_instances(&mut plan).await?;
     Ok(plan)
+}
+
+/// Forecasts the deletion of a stored Application, ApplicationConfiguration or ServiceInstance.
+pub async fn removal(client: kube::Client, settings: Settings<'_>, subject: &Value) -> Result<Removal, Error> {
+    let rendered = Vec::from_iter(states::is_application(machinery::json::kind_of(subject)).then(|| subject.clone()));
+    let planner = Planner::new(client, settings, &served_kinds()?, rendered, &mut Report::default()).await?;
+    planner.removal(subject).await
 }

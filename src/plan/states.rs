@@ -9,8 +9,7 @@ use oam::history::REVISION;
 use oam::resolve::{self, APPLICATION, COMPONENT_KINDS, CONFIGURATION, FixedLibrary, HEALTH_SCOPE};
 use serde_json::{Value, json};
 
-use super::inputs::{self, Input};
-use super::{Error, Settings, diff};
+use super::{Error, Settings, diff, inputs};
 use crate::installed::{Api, Installed};
 use crate::manifests::report::Report;
 
@@ -41,10 +40,9 @@ impl States {
         api: &Api,
         settings: &Settings<'_>,
         served: &[Rules],
-        inputs: &[Input<'_>],
+        manifests: Vec<Value>,
         report: &mut Report,
     ) -> Result<Self, Error> {
-        let manifests: Vec<Value> = inputs.iter().filter_map(|input| Some(input.create_offline()?.stored())).collect();
         let (installed, assumed) = read_installed(api, settings, served, &manifests, report).await?;
         let stored: BTreeMap<Key, Value> = installed.into_iter().map(|object| (key_of(&object), object)).collect();
         let mut written = BTreeMap::new();
@@ -159,9 +157,12 @@ async fn read_installed(
         }
     }
     if !unreadable.is_empty() && settings.definitions.is_empty() {
+        let advice = match settings.is_for_console {
+            true => "",
+            false => "; give --definitions what `validate --save-platform` has saved",
+        };
         report.add_warning(format!(
-            "you may not list the OAM objects of {}, so only the built-in definitions are assumed there; \
-             give --definitions what `validate --save-platform` has saved",
+            "you may not list the OAM objects of {}, so only the built-in definitions are assumed there{advice}",
             unreadable.join(" and ")
         ));
     }

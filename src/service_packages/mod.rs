@@ -13,6 +13,7 @@ mod instance_checks;
 mod instance_writes;
 mod latest;
 mod package_checks;
+mod publication;
 mod reader;
 mod runnable;
 mod stored;
@@ -26,6 +27,7 @@ use packages::resource::{GROUP, PLURAL};
 pub use self::given::GivenPackages;
 pub use self::instance_writes::{InstanceChecks, answer_of};
 pub use self::latest::LatestVersions;
+pub use self::publication::Publication;
 use self::reader::ArchiveReader;
 pub use self::stored::{StoredPackages, TAGGED_FIELDS, tags};
 

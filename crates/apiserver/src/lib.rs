@@ -59,5 +59,6 @@ pub use self::registry::{
 };
 pub use self::rest::request::{Target, Verb};
 pub use self::rest::{ComputedSubresource, RequestGuard, SubresourceRequest, Upload};
+pub use self::server::tls::certificate_from_files;
 pub use self::server::{Log, bind};
 pub use self::storage::{BackendConfig, EtcdConfig};

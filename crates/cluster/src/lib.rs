@@ -12,7 +12,7 @@ mod watch;
 
 use std::path::Path;
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
 
 pub use mirror::Mirror;
 pub use openapi::{ClusterKinds, KindsVersion};
@@ -35,6 +35,8 @@ pub enum ConnectError {
         "the cluster cannot be reached through a proxy; remove proxy-url from the kubeconfig, and unset HTTPS_PROXY"
     )]
     Proxy,
+    #[error("tokens are sent only to a verified server; use an https address, without insecure-skip-tls-verify")]
+    Unverified,
 }
 
 /// Connects with the given kubeconfig, or else as the pod's service account. The user's own kubeconfig is never read.
@@ -61,14 +63,44 @@ pub async fn connect_as_caller(
     kubeconfig: Option<&Path>,
     context: Option<String>,
 ) -> Result<kube::Client, ConnectError> {
+    Ok(callers_configuration(kubeconfig, context).await?.try_into()?)
+}
+
+/// Like [`connect_as_caller`], for a client that passes each refusal on at once instead of sending the request again.
+pub async fn connect_as_caller_without_retries(
+    kubeconfig: Option<&Path>,
+    context: Option<String>,
+) -> Result<kube::Client, ConnectError> {
+    let mut config = callers_configuration(kubeconfig, context).await?;
+    config.default_retry = false;
+    Ok(config.try_into()?)
+}
+
+/// Connects with only the address and the CA of a kubeconfig, for requests that bring their own bearer tokens.
+pub async fn connect_without_credentials(
+    kubeconfig: Option<&Path>,
+    context: Option<String>,
+) -> Result<kube::Client, ConnectError> {
+    let mut config = callers_configuration(kubeconfig, context).await?;
+    if config.cluster_url.scheme_str() != Some("https") || config.accept_invalid_certs {
+        return Err(ConnectError::Unverified);
+    }
+    config.auth_info = AuthInfo::default();
+    transport::client(&config, Protocol::Http2IfOffered)
+}
+
+async fn callers_configuration(
+    kubeconfig: Option<&Path>,
+    context: Option<String>,
+) -> Result<kube::Config, ConnectError> {
     if kubeconfig.is_none() && context.is_none() {
-        return Ok(kube::Client::try_default().await?);
+        return Ok(kube::Config::infer().await.map_err(kube::Error::InferConfig)?);
     }
     let path = kubeconfig.map_or("that kubectl uses".to_owned(), |path| path.display().to_string());
     let unusable = |source| ConnectError::Kubeconfig { path: path.clone(), source };
     let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(unusable)?;
     let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
-    Ok(kube::Config::from_custom_kubeconfig(file, &options).await.map_err(unusable)?.try_into()?)
+    kube::Config::from_custom_kubeconfig(file, &options).await.map_err(unusable)
 }
 
 async fn configuration(kubeconfig: Option<&Path>, context: Option<String>) -> Result<kube::Config, ConnectError> {

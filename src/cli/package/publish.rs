@@ -2,26 +2,16 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::Args;
-use cluster::json_client::{JSON, JsonClient, Request, RequestError, collection_path, object_path};
-use http::Method;
 use packages::Package;
-use packages::resource::{API_VERSION, ARCHIVE, GROUP, PLURAL, object_name};
-use serde_json::Value;
+use packages::resource::GROUP;
 
 use super::{Error, report};
 use crate::cli::cluster_flags::ClusterFlags;
 use crate::cli::flag_values::namespace;
 use crate::manifests::report::printable;
-use crate::service_packages::files;
-
-/// The server ends a request after a minute.
-const TIMEOUT: Duration = Duration::from_secs(70);
-/// How often a request is sent while the server says that it has too many.
-const MAX_TRIES: usize = 10;
-const RETRY_PAUSE: Duration = Duration::from_secs(1);
+use crate::service_packages::{Publication, files};
 
 #[derive(Args)]
 pub struct PublishFlags {
@@ -51,13 +41,15 @@ pub async fn run(flags: &PublishFlags) -> Result<bool, Error> {
         return Ok(false);
     };
     let client = flags.cluster.connect().await?;
-    let publication = Publication {
-        namespace: flags.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned()),
-        name: object_name(&package.metadata.name, &package.metadata.version),
-        client: JsonClient::new(client, TIMEOUT),
-        shown: findings.iter().map(|finding| printable(&finding.to_string()).to_string()).collect(),
-    };
-    match publication.publish(&archive, flags.dry_run).await {
+    let namespace = flags.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned());
+    let publication = Publication::new(client, namespace, &package);
+    // The server gives the warnings again that have been printed already.
+    let mut warnings = Vec::from_iter(findings.iter().map(|finding| printable(&finding.to_string()).to_string()));
+    let outcome = publication.publish(&archive, flags.dry_run, &mut warnings).await;
+    for warning in warnings.iter().skip(findings.len()) {
+        eprintln!("warning: {}", printable(warning));
+    }
+    match outcome {
         Ok(outcome) => {
             writeln!(
                 io::stdout(),
@@ -72,58 +64,5 @@ pub async fn run(flags: &PublishFlags) -> Result<bool, Error> {
             Ok(false)
         }
         Err(error) => Err(error.into()),
-    }
-}
-
-struct Publication {
-    client: JsonClient,
-    namespace: String,
-    name: String,
-    /// The warnings that have been printed already, and that the server gives again.
-    shown: Vec<String>,
-}
-
-impl Publication {
-    /// Uploads the archive and creates its ServicePackage. Returns what happened, in kubectl's words.
-    async fn publish(&self, archive: &[u8], dry_run: bool) -> Result<&'static str, RequestError> {
-        let path = object_path(API_VERSION, &self.namespace, PLURAL, &self.name);
-        let upload_path = format!("{path}/{}{}", ARCHIVE.name, if dry_run { "?dryRun=All" } else { "" });
-        let object = self.send(async || self.client.upload(&upload_path, archive.to_vec()).await).await?;
-        if dry_run {
-            return Ok("can be published");
-        }
-        let collection = collection_path(API_VERSION, &self.namespace, PLURAL) + "?fieldValidation=Strict";
-        let request = |method, path, body| Request { method, path, media_type: JSON, body, impersonated: None };
-        let created = self.send(async || self.client.send(request(Method::POST, &collection, Some(&object))).await);
-        match created.await {
-            Ok(_) => Ok("published"),
-            Err(conflict) if conflict.is_conflict() => {
-                let existing = self.send(async || self.client.send(request(Method::GET, &path, None)).await).await?;
-                let is_same = existing.pointer("/spec/digest") == object.pointer("/spec/digest");
-                let is_staying = !machinery::metadata::is_deleting(&existing);
-                if is_same && is_staying { Ok("unchanged") } else { Err(conflict) }
-            }
-            Err(error) => Err(error),
-        }
-    }
-
-    /// Sends a request, again if the server is busy, and prints the warnings of its reply.
-    async fn send(
-        &self,
-        request: impl AsyncFn() -> Result<cluster::json_client::Reply, RequestError>,
-    ) -> Result<Value, RequestError> {
-        let mut result = request().await;
-        for _ in 1..MAX_TRIES {
-            if result.as_ref().err().and_then(RequestError::code) != Some(429) {
-                break;
-            }
-            tokio::time::sleep(RETRY_PAUSE).await;
-            result = request().await;
-        }
-        let reply = result?;
-        for warning in reply.warnings.iter().filter(|warning| !self.shown.contains(warning)) {
-            eprintln!("warning: {}", printable(warning));
-        }
-        reply.json()
     }
 }

@@ -3,9 +3,11 @@
 use cluster::json_client::RequestError;
 use machinery::json::{at, items, text};
 use machinery::metadata;
+use oam::resolve::APPLICATION;
 use oam::vela::{NAME_LABEL, Snapshot};
 use serde_json::{Value, json};
 
+use crate::operate::released::manifest;
 use crate::operate::{Kind, Subject};
 
 pub const PLURAL: &str = "applicationrevisions";
@@ -67,5 +69,22 @@ impl Subject {
         let mut revisions = Vec::from_iter(own.map(Revision::of));
         revisions.sort_by_key(|revision| revision.number);
         Ok(revisions)
+    }
+
+    /// Returns the Application in a revision, with the Policy and Workflow objects that it refers to.
+    pub(in crate::operate) async fn revised_application(
+        &self,
+        number: i64,
+    ) -> Result<Option<Vec<Value>>, RequestError> {
+        let revisions = self.revisions(&self.get_as(Kind::Application).await?).await?;
+        let snapshot = revisions.into_iter().find(|revision| revision.number == number).and_then(|it| it.snapshot);
+        Ok(snapshot.map(|snapshot| {
+            let application =
+                self.manifest_with(Kind::Application.resource().0, APPLICATION, at(&snapshot.application, "/spec"));
+            let own = items(&snapshot.application, "/spec/policies");
+            let policies = snapshot.policies.iter().filter(|(name, _)| own.iter().all(|it| text(it, "/name") != *name));
+            let referred = policies.map(|(_, policy)| policy).chain(&snapshot.workflow);
+            std::iter::once(application).chain(referred.map(manifest)).collect()
+        }))
     }
 }

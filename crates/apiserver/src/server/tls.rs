@@ -50,9 +50,20 @@ impl ServingCertificate {
 
     /// Reloads the files when they change. A key that does not match its certificate, as during a rewrite, is ignored.
     pub fn from_files(chain: PathBuf, key: PathBuf, stop: CancellationToken) -> Result<Arc<Self>, TlsError> {
-        let mut held = (read(&chain)?, read(&key)?);
+        let held = (read(&chain)?, read(&key)?);
         let certificate = Self::from_pem(&held.0, &held.1)?;
-        let current = certificate.clone();
+        certificate.clone().follow_files(chain, key, held, stop);
+        Ok(certificate)
+    }
+
+    /// `held` is the content of the two files that is being served.
+    fn follow_files(
+        self: Arc<Self>,
+        chain: PathBuf,
+        key: PathBuf,
+        mut held: (Vec<u8>, Vec<u8>),
+        stop: CancellationToken,
+    ) {
         tokio::spawn(stop.run_until_cancelled_owned(async move {
             loop {
                 tokio::time::sleep(RELOAD_INTERVAL).await;
@@ -60,13 +71,12 @@ impl ServingCertificate {
                 if (&chain, &key) == (&held.0, &held.1) {
                     continue;
                 }
-                if let Err(error) = current.replace(&chain, &key) {
+                if let Err(error) = self.replace(&chain, &key) {
                     tracing::warn!(%error, "keeping the previous serving certificate");
                 }
                 held = (chain, key);
             }
         }));
-        Ok(certificate)
     }
 
     /// Serves another certificate to new connections. Open connections are not affected.
@@ -104,6 +114,23 @@ impl ServingCertificate {
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         Ok(Arc::new(config).into())
     }
+}
+
+/// Returns the certificate in two PEM files, for a listener other than the server's. It is reloaded when they change.
+///
+/// `stand_in` is a certificate and a key in PEM, which are served until the files exist. Without it, they must exist now.
+pub fn certificate_from_files(
+    chain: PathBuf,
+    key: PathBuf,
+    stand_in: Option<(&[u8], &[u8])>,
+    stop: CancellationToken,
+) -> Result<Arc<dyn ResolvesServerCert>, crate::BoxError> {
+    let Some((own_chain, own_key)) = stand_in.filter(|_| matches!(chain.try_exists(), Ok(false))) else {
+        return Ok(ServingCertificate::from_files(chain, key, stop)?);
+    };
+    let certificate = ServingCertificate::from_pem(own_chain, own_key)?;
+    certificate.clone().follow_files(chain, key, Default::default(), stop);
+    Ok(certificate)
 }
 
 impl ResolvesServerCert for ServingCertificate {
