@@ -1,8 +1,10 @@
 // A value that is edited as YAML.
-import { lazy, type ReactNode, Suspense, useMemo, useState } from "react";
+import { lazy, type ReactNode, Suspense, use, useMemo, useState } from "react";
 import type { Json } from "../api/resources";
 import { Loading } from "../ui";
 import { fromYaml, toYaml, YamlError } from "../yaml/text";
+import type { Path } from "./paths";
+import { UnparsedContext } from "./unparsed";
 
 const YamlEditor = lazy(() => import("../yaml/YamlEditor"));
 
@@ -10,6 +12,7 @@ interface Props {
   value: Json | undefined;
   onChange: (value: Json | undefined) => void;
   label: string;
+  path?: Path;
 }
 
 interface Draft {
@@ -19,12 +22,24 @@ interface Draft {
   error?: YamlError;
 }
 
-export function YamlInput({ value, onChange, label }: Props): ReactNode {
+function errorIn(text: string): YamlError | undefined {
+  try {
+    fromYaml(text);
+    return undefined;
+  } catch (thrown) {
+    return thrown instanceof YamlError ? thrown : undefined;
+  }
+}
+
+export function YamlInput({ value, onChange, label, path = [] }: Props): ReactNode {
+  const unparsed = use(UnparsedContext);
+  const keptText = unparsed?.get(path);
+  const keptError = useMemo(() => (keptText === undefined ? undefined : errorIn(keptText)), [keptText]);
   const [typed, setTyped] = useState<Draft>();
   const json = useMemo(() => JSON.stringify(value), [value]);
   const draft = typed?.json === json ? typed : undefined;
-  const text = useMemo(() => draft?.text ?? toYaml(value), [draft, value]);
-  const error = draft?.error;
+  const text = useMemo(() => keptText ?? draft?.text ?? toYaml(value), [keptText, draft, value]);
+  const error = keptError ?? draft?.error;
   const marks = useMemo(() => (error ? [{ line: error.line, message: error.reason }] : []), [error]);
 
   function change(newText: string): void {
@@ -32,10 +47,12 @@ export function YamlInput({ value, onChange, label }: Props): ReactNode {
       const isBlank = newText.split("\n").every((line) => /^\s*(#|$)/.test(line));
       const parsed = isBlank ? undefined : fromYaml(newText);
       setTyped({ text: newText, json: JSON.stringify(parsed) });
+      unparsed?.set(path, undefined);
       onChange(parsed);
     } catch (thrown) {
       if (!(thrown instanceof YamlError)) throw thrown;
-      setTyped({ text: newText, json, error: thrown });
+      setTyped(unparsed ? undefined : { text: newText, json, error: thrown });
+      unparsed?.set(path, newText);
     }
   }
 

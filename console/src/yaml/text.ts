@@ -32,6 +32,9 @@ const NUMBERS: ScalarTag[] = [
   { tag: `${CORE}float`, test: /^(?:[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))$/ },
 ].map((tag) => ({ ...tag, default: true, resolve: toNumber }));
 
+/** The library would write the string `<<` without quotes, as a merge key. */
+const MERGE_KEY: ScalarTag = { tag: `${CORE}merge`, test: /^<<$/, default: true, resolve: String };
+
 function tagsForReading(tags: Tags): Tags {
   return [...tags.filter((tag) => typeof tag !== "string" && KEPT_TAGS.includes(tag.tag)), ...NUMBERS];
 }
@@ -41,7 +44,13 @@ export function toYaml(value: unknown): string {
   if (value === undefined) {
     return "";
   }
-  return stringify(value, { version: "1.1", compat: NUMBERS, aliasDuplicateObjects: false, lineWidth: 0 });
+  return stringify(value, {
+    version: "1.1",
+    customTags: (tags) => tags.filter((tag) => typeof tag === "string" || tag.tag !== MERGE_KEY.tag),
+    compat: [...NUMBERS, MERGE_KEY],
+    aliasDuplicateObjects: false,
+    lineWidth: 0,
+  });
 }
 
 /** Reads one document, which is null if it is empty. It throws a `YamlError`. */
