@@ -10,7 +10,7 @@ import { ActionBar } from "./ActionBar";
 import { ConflictView } from "./ConflictView";
 import { formatPath } from "./document";
 import { downloadYaml } from "./download";
-import { type Draft, forgetDraft, withUsedComponents } from "./draft";
+import { type Draft, forgetDraft, withUnparsed, withUsedComponents } from "./draft";
 import { FormView } from "./FormView";
 import { type Fault, remainingFaults } from "./faults";
 import { Messages } from "./Messages";
@@ -19,6 +19,7 @@ import { nameOf, namespaceOf } from "./manifest";
 import { Origin } from "./Origin";
 import { ReviewView } from "./ReviewView";
 import { NEW_COMPONENTS, type Outcome, review, save } from "./review";
+import { UnparsedNotices } from "./UnparsedNotices";
 import { useDraft } from "./useDraft";
 import { YamlView } from "./YamlView";
 import { parseManifest, withText } from "./yamlText";
@@ -102,8 +103,10 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
     }
   }
 
-  function startReview(reviewed: Draft): void {
-    setDraft(() => reviewed);
+  function startReview(next: Draft): void {
+    const reviewed = withUsedComponents(next);
+    // An unused component stays in the draft, after those whose faults are found by their indexes.
+    setDraft(() => ({ ...next, components: [...new Set([...reviewed.components, ...next.components])] }));
     setOutcome(undefined);
     ask(() => review(kind, reviewed));
   }
@@ -197,13 +200,17 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
             <FormView kind={kind} draft={draft} faults={faults} onEdit={editInForm} />
           )}
         </div>
+        <UnparsedNotices
+          texts={draft.unparsed}
+          onDiscard={(field) => setDraft((old) => withUnparsed(old, field, undefined))}
+        />
         <ActionBar status={asking.isPending ? "Asking the server…" : keptStatus}>
           {hasEdits && <Button onClick={() => setDiscarding(true)}>Discard draft</Button>}
           <Button onClick={() => download(draft, !yamlError)}>Download</Button>
           <Button
             variant="primary"
-            refusal={mayNotWrite ?? (yamlError && MEND_YAML)}
-            onClick={() => startReview(withUsedComponents(draft))}
+            refusal={mayNotWrite ?? (yamlError || draft.unparsed ? MEND_YAML : undefined)}
+            onClick={() => startReview(draft)}
           >
             Review
           </Button>

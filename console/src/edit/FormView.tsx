@@ -1,10 +1,11 @@
-import { type ReactNode, useCallback } from "react";
+import { type ReactNode, useCallback, useMemo } from "react";
 import type { SubjectKind } from "../api/resources";
+import type { UnparsedTexts } from "../forms/unparsed";
 import { NamespaceInput } from "../ui/NamespaceInput";
 import { ApplicationForm } from "./ApplicationForm";
 import { ConfigurationForm } from "./ConfigurationForm";
-import { areEqual, type Path, type Value, valueAt, withField } from "./document";
-import type { Draft } from "./draft";
+import { areEqual, formatPath, type Path, type Value, valueAt, withField } from "./document";
+import { type Draft, withUnparsed } from "./draft";
 import { EditingContext } from "./editing";
 import type { Fault } from "./faults";
 import { FaultsAt, Section, TextField } from "./fields";
@@ -34,8 +35,15 @@ export function FormView({ kind, draft, faults, onEdit }: Props): ReactNode {
   const { manifest, base } = draft;
   const namespace = namespaceOf(manifest);
   const change = useCallback((path: Path, value: Value) => onEdit((old) => changed(old, path, value)), [onEdit]);
+  const unparsed = useMemo(
+    (): UnparsedTexts => ({
+      get: (path) => draft.unparsed?.[formatPath(path)],
+      set: (path, text) => onEdit((old) => withUnparsed(old, formatPath(path), text)),
+    }),
+    [draft.unparsed, onEdit],
+  );
   return (
-    <EditingContext value={{ manifest, namespace, faults, change }}>
+    <EditingContext value={{ manifest, namespace, faults, change, unparsed }}>
       <Section title="General">
         {!base && (
           <div className="edit-columns">

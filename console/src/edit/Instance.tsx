@@ -78,9 +78,7 @@ function Parameters({ component, path }: { component: JsonObject | undefined; pa
   return (
     <div className="edit-list">
       <h3>Parameters</h3>
-      {!component && (
-        <p className="muted">The component's parameters are not known here, so write their values as YAML.</p>
-      )}
+      {!component && <p className="muted">The component's parameters are not known here.</p>}
       <Properties path={path} label="Parameters" schema={schema} isList allowsVariables />
     </div>
   );

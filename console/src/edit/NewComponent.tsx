@@ -2,7 +2,7 @@ import { type ReactNode, useState } from "react";
 import type { JsonObject } from "../api/resources";
 import { listAt, type Path, textAt, type Value, withField } from "./document";
 import type { Draft } from "./draft";
-import { type Editing, EditingContext, useEditing } from "./editing";
+import { type Editing, EditingContext, unparsedUnder, useEditing } from "./editing";
 import { faultsUnder } from "./faults";
 import { FaultsAt, TextField } from "./fields";
 import { nameOf } from "./manifest";
@@ -49,6 +49,7 @@ export function NewComponent({ component, index, all, types, onEdit }: Props): R
   const taken = { path: NAME, message: `This name is in use, so the component is still called ${nameOf(component)}.` };
   const editing: Editing = {
     namespace: outer.namespace,
+    unparsed: unparsedUnder(outer.unparsed, [NEW_COMPONENTS, index]),
     manifest: takenName === undefined ? component : withField(component, NAME, takenName),
     faults: takenName === undefined ? faults : [taken, ...faults],
     change: (path, value) => onEdit((draft) => withComponentField(draft, index, path, value)),

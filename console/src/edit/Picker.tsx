@@ -48,7 +48,7 @@ export function Picker({ title, offers, onPick, onClose }: PickerProps): ReactNo
         value={search}
         onChange={({ target }) => setSearch(target.value)}
         onKeyDown={(event) => {
-          const best = choices.find(({ name }) => name === typed && !isUnlisted) ?? choices[0];
+          const best = shown.find(({ name }) => name === typed) ?? choices[0];
           if (event.key === "Enter" && typed && best) {
             // Otherwise the key would go on to press the button that gets the focus back.
             event.preventDefault();

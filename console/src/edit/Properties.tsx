@@ -3,10 +3,11 @@ import { type ReactNode, useMemo } from "react";
 import type { JsonObject } from "../api/resources";
 import { type FormSchema, useCapabilitySchema } from "../forms/capabilities";
 import type { Descriptor } from "../forms/descriptors";
-import { SchemaForm } from "../forms/SchemaForm";
+import { SchemaForm, type SchemaFormProps } from "../forms/SchemaForm";
+import { UnparsedContext } from "../forms/unparsed";
 import { Failure, Loading } from "../ui";
 import { listAt, objectAt, only, type Path, textsAt, unlessEmpty, type Value, valueAt, without } from "./document";
-import { useEditing } from "./editing";
+import { unparsedUnder, useEditing } from "./editing";
 import { faultsUnder } from "./faults";
 import { Fold } from "./fields";
 import { faultsInMap, namesSetElsewhere, toMap, withMap } from "./namedValues";
@@ -30,6 +31,17 @@ interface Described {
   descriptors?: Descriptor[];
 }
 
+function FormAt({ path, ...props }: { path: Path } & Omit<SchemaFormProps, "namespace">): ReactNode {
+  const { namespace, unparsed } = useEditing();
+  const prefix = JSON.stringify(path);
+  const texts = useMemo(() => unparsedUnder(unparsed, JSON.parse(prefix)), [unparsed, prefix]);
+  return (
+    <UnparsedContext value={texts}>
+      <SchemaForm {...props} namespace={namespace} />
+    </UnparsedContext>
+  );
+}
+
 function withoutFields(schema: JsonObject, names: string[]): JsonObject {
   if (names.length === 0 || schema.properties === undefined) {
     return schema;
@@ -48,7 +60,7 @@ export function Properties({
   isList,
   omitted = [],
 }: Place & Described): ReactNode {
-  const { manifest, namespace, faults, change } = useEditing();
+  const { manifest, faults, change } = useEditing();
   const value = valueAt(manifest, path);
   const asList = Array.isArray(value) || (isList === true && value === undefined);
   const entries = listAt(value);
@@ -59,11 +71,11 @@ export function Properties({
   const onChange = (next: Value): void => change(path, asList ? unlessEmpty(withMap(entries, objectAt(next))) : next);
   return (
     <>
-      <SchemaForm
+      <FormAt
+        path={path}
         label={label}
         schema={shownSchema}
         descriptors={descriptors}
-        namespace={namespace}
         allowsVariables={allowsVariables}
         value={asList ? unlessEmpty(toMap(entries)) : value}
         faults={asList ? faultsInMap(entries, own) : own}
@@ -112,16 +124,14 @@ export function TypedProperties({
   if (isPending) {
     return <Loading what="the form" />;
   }
+  const note = [type?.description, !type?.capability && "This type is not in the catalog."].filter(Boolean).join(" ");
   return (
     <>
-      {type?.description && <p className="muted">{type.description}</p>}
+      {note && <p className="muted">{note}</p>}
       {type?.capability ? (
         <CapabilityProperties key={type.capability} {...place} capability={type.capability} />
       ) : (
-        <>
-          <p className="muted">The catalog has no schema for this type, so write its properties as YAML.</p>
-          <Properties {...place} schema={ANY_OBJECT} />
-        </>
+        <Properties {...place} schema={ANY_OBJECT} />
       )}
     </>
   );
@@ -134,7 +144,7 @@ interface FieldsProps extends Described {
 
 /** Edits those fields of an object that a schema has, and leaves its others alone. */
 export function Fields({ path, label, schema, descriptors }: FieldsProps): ReactNode {
-  const { manifest, namespace, faults, change } = useEditing();
+  const { manifest, faults, change } = useEditing();
   const names = Object.keys(objectAt(schema, "properties"));
   const value = only(objectAt(manifest, ...path), names);
   function onChange(next: Value): void {
@@ -143,11 +153,11 @@ export function Fields({ path, label, schema, descriptors }: FieldsProps): React
     }
   }
   return (
-    <SchemaForm
+    <FormAt
+      path={path}
       label={label}
       schema={schema}
       descriptors={descriptors}
-      namespace={namespace}
       value={value}
       faults={faultsUnder(faults, path).filter(({ path: [first] }) => names.includes(String(first)))}
       onChange={onChange}

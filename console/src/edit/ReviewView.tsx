@@ -27,7 +27,7 @@ function consentFor({ plan, draft }: Review): string | undefined {
   if (deleted > 0) {
     return deleted === 1 ? "Delete 1 object" : `Delete ${deleted} objects`;
   }
-  return draft.base && !plan?.valid ? "Save without a valid plan" : undefined;
+  return draft.base && !(plan?.valid && plan.complete) ? "Save without a full plan" : undefined;
 }
 
 export function ReviewView({ review, isBusy, onSave, onBack }: Props): ReactNode {
@@ -92,7 +92,12 @@ export function ReviewView({ review, isBusy, onSave, onBack }: Props): ReactNode
         <Button onClick={onBack} disabled={isBusy}>
           Back to editing
         </Button>
-        <Button variant="primary" onClick={onSave} refusal={isUnchanged ? "This is what is stored already." : unagreed}>
+        <Button
+          variant="primary"
+          // This button takes the place of Review, whose double click must not save.
+          onClick={({ detail }) => detail < 2 && onSave()}
+          refusal={isUnchanged ? "This is what is stored already." : unagreed}
+        >
           {draft.base ? "Save" : "Create"}
         </Button>
       </ActionBar>

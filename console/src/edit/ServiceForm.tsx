@@ -32,7 +32,7 @@ function Values({ versions, version }: { versions: PackageVersion[]; version: st
   }
   return (
     <>
-      <p className="muted">The schema of this version is not known here, so write its values as YAML.</p>
+      <p className="muted">The schema of this version is not known here.</p>
       <Properties {...VALUES} schema={ANY_OBJECT} />
     </>
   );

@@ -17,6 +17,8 @@ export interface Draft {
   manifest: JsonObject;
   /** The YAML as it was typed, if the last edit was made there. While it does not parse, `manifest` is the last that did. */
   text?: string;
+  /** The texts of the form's YAML fields that do not parse, by their paths. */
+  unparsed?: Record<string, string>;
   /** The components that are created together with a configuration, in its namespace. */
   components: JsonObject[];
 }
@@ -57,9 +59,16 @@ export function withUsedComponents(draft: Draft): Draft {
   return { ...draft, components: draft.components.filter((component) => used.includes(nameOf(component))) };
 }
 
+export function withUnparsed(draft: Draft, field: string, text: string | undefined): Draft {
+  const others = Object.entries(draft.unparsed ?? {}).filter(([other]) => other !== field);
+  const texts = text === undefined ? others : [...others, [field, text]];
+  return { ...draft, unparsed: texts.length > 0 ? Object.fromEntries(texts) : undefined };
+}
+
 export function isEdited(draft: Draft, original: Draft): boolean {
   const hasOtherManifest = !areEqual(draft.manifest, (draft.base ?? original).manifest);
-  return hasOtherManifest || draft.text !== undefined || !areEqual(draft.components, original.components);
+  const hasTexts = draft.text !== undefined || draft.unparsed !== undefined;
+  return hasOtherManifest || hasTexts || !areEqual(draft.components, original.components);
 }
 
 export function readDraft(key: string): Draft | undefined {

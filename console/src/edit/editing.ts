@@ -1,6 +1,7 @@
 // The manifest that the fields of a form read and change.
 import { createContext, useContext } from "react";
 import type { JsonObject } from "../api/resources";
+import type { UnparsedTexts } from "../forms/unparsed";
 import type { Path, Value } from "./document";
 import type { Fault } from "./faults";
 
@@ -9,9 +10,17 @@ export interface Editing {
   namespace: string;
   faults: Fault[];
   change: (path: Path, value: Value) => void;
+  unparsed: UnparsedTexts;
 }
 
 export const EditingContext = createContext<Editing | undefined>(undefined);
+
+export function unparsedUnder(texts: UnparsedTexts, prefix: Path): UnparsedTexts {
+  return {
+    get: (path) => texts.get([...prefix, ...path]),
+    set: (path, text) => texts.set([...prefix, ...path], text),
+  };
+}
 
 export function useEditing(): Editing {
   const editing = useContext(EditingContext);

@@ -40,9 +40,24 @@ export function withoutServerFields(object: JsonObject): JsonObject {
   return withField(cleaned, ["metadata", "annotations"], unlessEmpty(without(objectAt(annotations), RECORDS)));
 }
 
+/** The annotation of hidden fields also has a part of the status, which the server keeps whatever a write says. */
+function withoutHiddenStatus(stored: JsonObject): JsonObject {
+  const text = textAt(stored, "metadata", "annotations", HIDDEN_FIELDS);
+  if (!text || stored.apiVersion !== V1ALPHA1 || stored.status === undefined) {
+    return stored;
+  }
+  const hidden = unlessEmpty(without(objectAt(JSON.parse(text)), ["status"]));
+  const annotations = withField(
+    objectAt(stored, "metadata", "annotations"),
+    [HIDDEN_FIELDS],
+    hidden && JSON.stringify(hidden),
+  );
+  return withField(stored, ["metadata", "annotations"], unlessEmpty(annotations));
+}
+
 /** Returns what a user would have in a file: the identity, the labels, the annotations and the spec. */
 export function manifestOf(stored: JsonObject): JsonObject {
-  const cleaned = withoutServerFields(stored);
+  const cleaned = withoutServerFields(withoutHiddenStatus(stored));
   const metadata = objectAt(cleaned, "metadata");
   return {
     ...only(cleaned, ["apiVersion"]),

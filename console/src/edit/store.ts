@@ -2,7 +2,15 @@
 import { ApiError, request, send, warningsOf } from "../api/http";
 import { collectionPath, type JsonObject, objectPath, SUBJECT_RESOURCES, type Subject } from "../api/resources";
 import { textAt, withField } from "./document";
-import { HIDDEN_FIELDS, isWrittenInV1alpha1, nameOf, namespaceOf, replacementOf, V1ALPHA1 } from "./manifest";
+import {
+  HIDDEN_FIELDS,
+  isWrittenInV1alpha1,
+  manifestOf,
+  nameOf,
+  namespaceOf,
+  replacementOf,
+  V1ALPHA1,
+} from "./manifest";
 
 /**
  * The console writes as `kubectl edit` does: an update under a manager of its own, which owns only what it changes.
@@ -43,7 +51,7 @@ export async function readForEditing({ kind, namespace, name }: Subject): Promis
     return stored;
   }
   const older = await request<JsonObject>(pathOf(withField(stored, ["apiVersion"], V1ALPHA1)));
-  return textAt(older, "metadata", "annotations", HIDDEN_FIELDS) ? stored : older;
+  return textAt(manifestOf(older), "metadata", "annotations", HIDDEN_FIELDS) ? stored : older;
 }
 
 /** Replaces a stored object at its resourceVersion, or else creates the manifest's. */

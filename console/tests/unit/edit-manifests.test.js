@@ -55,6 +55,16 @@ test("a configuration's version is that of whoever wrote its instances", () => {
   assert.deepEqual(converted.spec.components[0].traits, [{ refName: "r", trait: { name: "a", properties: [] } }]);
 });
 
+test("a v1alpha1 manifest keeps the hidden fields of its spec, but not those of its status", () => {
+  const name = "core.oam.dev/v1alpha2-fields";
+  const annotationsOf = (hidden) => {
+    const metadata = { annotations: { [name]: JSON.stringify(hidden) } };
+    return manifestOf({ apiVersion: "core.oam.dev/v1alpha1", metadata, status: {} }).metadata.annotations;
+  };
+  assert.equal(annotationsOf({ status: { workloads: [] } }), undefined);
+  assert.deepEqual(annotationsOf({ components: [{}], status: {} }), { [name]: '{"components":[{}]}' });
+});
+
 test("a merge joins changes by the names of list items, and names each overlap", () => {
   const base = { list: [{ name: "a", x: 1, y: 1 }, { name: "b" }, { name: "c", x: 1 }] };
   const mine = { list: [{ name: "a", x: 2, y: 2 }, { name: "m" }, { name: "b" }] };
