@@ -1,9 +1,19 @@
+FROM node:22-trixie-slim AS pages
+WORKDIR /console
+COPY console/package.json console/package-lock.json console/.npmrc ./
+RUN npm ci
+COPY console/tsconfig.json ./
+COPY console/scripts scripts
+COPY console/src src
+RUN npm run build
+
 # The build and the image are of one Debian release, so that the binary finds the C library that it was linked with.
 FROM rust:1.95-slim-trixie AS build
 WORKDIR /source
-COPY Cargo.toml Cargo.lock README.md ./
+COPY Cargo.toml Cargo.lock README.md build.rs ./
 COPY crates crates
 COPY src src
+COPY --from=pages /console/dist console/dist
 RUN CARGO_PROFILE_RELEASE_STRIP=symbols cargo build --locked --release
 
 # --build-context program=target/dist takes the faster binary of `make release` instead. That must come

@@ -68,5 +68,10 @@ done
 cargo update --quiet --workspace "${patches[@]}" --manifest-path "$program/Cargo.toml"
 PATH=$PATH:$work/installed/bin cargo install --locked --debug "${patches[@]}" --root "$work/installed" --path "$program"
 check_serves "$work/installed"
+# Cargo alone does not build the console's pages, and the command has to say so.
+if advice=$("$work/installed/bin/oam-apiserver" console --kubeconfig="$work/none" 2>&1) || [[ $advice != *"make build"* ]]; then
+  echo "The console does not say how to get its pages: $advice" >&2
+  exit 1
+fi
 
 echo "The packages of the last commit build and serve."

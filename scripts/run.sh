@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
 # Usage: scripts/run.sh SERVER_BINARY
 #
-# Runs a standalone server in the foreground with examples/ loaded. Its data
-# stays in .run/standalone between runs. PORT overrides the port.
+# Runs a standalone server in the foreground with examples/ loaded, and its console. Its data
+# stays in .run/standalone between runs. PORT and CONSOLE_PORT override the ports.
 set -euo pipefail
 
 binary=$1
 root=$(cd "$(dirname "$0")/.." && pwd)
 state=$root/.run/standalone
 log=$root/.run/standalone.log
+console_log=$root/.run/console.log
 export KUBECONFIG=$state/kubeconfig
 
 # Any recent kubectl will do here; only the tests need a pinned one.
@@ -31,10 +32,11 @@ rm -f "$KUBECONFIG"
 server=$!
 echo "$server" >"$pid_file"
 
+console=
 stop() {
-  kill "$server" 2>/dev/null || true
-  wait "$server" || true
-  rm -f "$pid_file"
+  kill ${console:+"$console"} "$server" 2>/dev/null || true
+  wait || true
+  rm -f "$pid_file" "$console_log"
 }
 trap stop EXIT
 
@@ -62,6 +64,21 @@ done
 
 "$kubectl" --cache-dir="$root/.run/kubectl-cache" apply --filename "$root/examples"
 
+# The console's link gives the server's rights, so only its owner may read this file.
+rm -f "$console_log"
+(umask 077 && touch "$console_log")
+"$binary" console --port="${CONSOLE_PORT:-0}" >>"$console_log" 2>&1 &
+console=$!
+while kill -0 "$console" 2>/dev/null && ! grep -q '^http' "$console_log"; do
+  sleep 0.1
+done
+if link=$(grep '^http' "$console_log"); then
+  console_text="The console is at $link"
+else
+  console=
+  console_text="There is no console: $(sed 's/^error: //' "$console_log")."
+fi
+
 cat <<TEXT
 
 oam-apiserver is running, and logs to $log. In another terminal, try:
@@ -72,6 +89,8 @@ oam-apiserver is running, and logs to $log. In another terminal, try:
   $kubectl get traits
   $kubectl explain components.spec.parameters
   $kubectl explain componentschematics --recursive
+
+$console_text
 
 Ctrl-C stops it.
 TEXT

@@ -2,7 +2,8 @@
 # Usage: scripts/tools.sh [TOOL...]
 #
 # Leaves the named tools (default: all that the tests need) in .tools/bin. Each comes from PATH if
-# a suitable version is there, and otherwise, pinned, from conda-forge.
+# a suitable version is there, and otherwise, pinned, from conda-forge. The tool `node` is
+# the folder .tools/node, which has node and npm.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -14,6 +15,7 @@ helm4_version=4.2.0
 shellcheck_version=0.11.0
 actionlint_version=1.7.12
 cargo_deny_version=0.19.0
+node_version=22.22.3
 
 fail() {
   echo "$*" >&2
@@ -34,6 +36,7 @@ suitable() {
     # kubectl supports servers one minor version away.
     kubectl) arguments=(version --client) pattern='Client Version: v1\.3[345]\.' ;;
     helm3 | helm4) arguments=(version --short) pattern="^v${1#helm}\." ;;
+    node) arguments=(--version) pattern='^v(20\.(19|[2-9][0-9])|2[1-9]|[3-9][0-9])\.' ;;
     # Another release of a linter has other findings.
     shellcheck) arguments=(--version) pattern="version: ${shellcheck_version%.*}\." ;;
     actionlint) arguments=(--version) pattern="^v?${actionlint_version%.*}\." ;;
@@ -54,6 +57,7 @@ conda_package() {
     shellcheck) echo "shellcheck=$shellcheck_version" ;;
     actionlint) echo "actionlint=$actionlint_version" ;;
     cargo-deny) echo "cargo-deny=$cargo_deny_version" ;;
+    node) echo "nodejs=$node_version" ;;
     llvm-profdata) echo "llvm-tools=$(llvm_major)" ;;
     *) echo "kubernetes-server=$kubernetes_version" ;;
   esac
@@ -63,16 +67,9 @@ conda_client() {
   type -P micromamba || type -P mamba || type -P conda
 }
 
-provide_packaged() {
-  local tool=$1 program=${1%[34]} found package prefix client
-  suitable "$tool" "$tools/bin/$tool" && return
-  rm -f "$tools/bin/$tool"
-
-  if found=$(type -P "$program") && suitable "$tool" "$found"; then
-    ln -s "$found" "$tools/bin/$tool"
-    return
-  fi
-
+# fetch TOOL PROGRAM makes sure that conda-forge's package is there, and prints the folder of its programs within .tools.
+fetch() {
+  local tool=$1 program=$2 package prefix client
   package=$(conda_package "$tool")
   prefix=conda/${package/=/-}
   if ! suitable "$tool" "$tools/$prefix/bin/$program"; then
@@ -84,7 +81,36 @@ provide_packaged() {
       --override-channels --channel conda-forge "$package" >"$tools/conda.log" 2>&1 ||
       fail "Install $program ${package#*=}: fetching it from conda-forge failed (see .tools/conda.log)."
   fi
-  ln -s "../$prefix/bin/$program" "$tools/bin/$tool"
+  echo "$prefix/bin"
+}
+
+provide_packaged() {
+  local tool=$1 program=${1%[34]} found folder
+  suitable "$tool" "$tools/bin/$tool" && return
+  rm -f "$tools/bin/$tool"
+
+  if found=$(type -P "$program") && suitable "$tool" "$found"; then
+    ln -s "$found" "$tools/bin/$tool"
+    return
+  fi
+
+  folder=$(fetch "$tool" "$program")
+  ln -s "../$folder/$program" "$tools/bin/$tool"
+}
+
+has_node_and_npm() {
+  suitable node "$1/node" && [[ -x $1/npm ]]
+}
+
+provide_node() {
+  local found folder
+  has_node_and_npm "$tools/node" && return
+  if found=$(type -P node) && has_node_and_npm "${found%/*}"; then
+    folder=${found%/*}
+  else
+    folder=$(fetch node node)
+  fi
+  ln -sfn "$folder" "$tools/node"
 }
 
 # provide_current TOOL PACKAGE builds a part of the current etcd release. Go leaves it alone unless its
@@ -100,6 +126,7 @@ mkdir -p "$tools/bin"
 for tool in "$@"; do
   case $tool in
     etcd-current) provide_current "$tool" . ;;
+    node) provide_node ;;
     etcdutl) provide_current "$tool" go.etcd.io/etcd/etcdutl/v3 ;;
     etcd | etcdctl | kube-apiserver | kube-controller-manager | kubectl | helm3 | helm4) provide_packaged "$tool" ;;
     shellcheck | actionlint | cargo-deny | llvm-profdata) provide_packaged "$tool" ;;

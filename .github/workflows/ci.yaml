@@ -26,6 +26,8 @@ jobs:
       RUSTUP_TOOLCHAIN: 1.95.0
       CARGO_INCREMENTAL: "0"
       CARGO_PROFILE_DEV_DEBUG: "false"
+      # The runner's image has this browser.
+      CHROMIUM: /usr/bin/google-chrome
     steps:
       - uses: actions/checkout@v4
         with:
@@ -34,6 +36,11 @@ jobs:
         with:
           go-version-file: e2e/go.mod
           cache-dependency-path: "**/go.sum"
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+          cache: npm
+          cache-dependency-path: console/package-lock.json
       # The Makefile uses micromamba to install etcd, the control plane and the linters.
       - uses: mamba-org/setup-micromamba@v2
         with:

@@ -1,4 +1,4 @@
-// Command cluster runs oam-apiserver and its controller with a real Kubernetes control plane
+// Command cluster runs oam-apiserver, its controller and its console with a real Kubernetes control plane
 // on loopback until it is interrupted. Every run starts empty.
 package main
 
@@ -35,6 +35,7 @@ func run(ctx context.Context) error {
 	}
 	defer os.RemoveAll(dir)
 
+	controlplane.UsePlaygroundPorts()
 	fmt.Println("Starting etcd, kube-apiserver, oam-apiserver, kube-controller-manager and the OAM controller")
 	cluster, err := controlplane.StartCluster(ctx, dir, playground.Options)
 	if err != nil {
@@ -49,6 +50,13 @@ func run(ctx context.Context) error {
 	fmt.Printf("\nThe cluster is running, with its logs under %s.\n\n", dir)
 	for _, step := range ground.Tour() {
 		fmt.Println(step)
+	}
+	// The cluster is of use without a console, which a program that was built without Node.js lacks.
+	if console, link, err := ground.StartConsole(ctx); err != nil {
+		fmt.Printf("There is no console: %s\n", err)
+	} else {
+		defer console.Kill()
+		fmt.Printf("The console is at %s\n\n", link)
 	}
 	fmt.Println(closing)
 

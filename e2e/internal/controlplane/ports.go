@@ -20,6 +20,11 @@ func UseSparePorts() {
 	firstPort, portCount = 11000, 4000
 }
 
+// UsePlaygroundPorts switches to a third range. `make cluster` calls it, since the console's tests run that beside other tests.
+func UsePlaygroundPorts() {
+	firstPort, portCount = 30000, 2700
+}
+
 // FreePort returns a port that is free on loopback. It never returns the same port twice.
 func FreePort() (int, error) {
 	for range 100 {

@@ -84,7 +84,7 @@ func TestAnInstallation(t *testing.T) {
 	t.Run("an emptied Secret is filled again", checkEmptiedSecret)
 	t.Run("each role writes only its own kinds", checkRoles)
 	t.Run("only the issuer reaches the CA of etcd", func(t *testing.T) { checkWhoReachesTheCA(t, installed) })
-	for _, overlay := range []string{"", "existing-etcd", "embedded", "cert-manager", "monitoring", "migration", "controller", "applications"} {
+	for _, overlay := range []string{"", "existing-etcd", "embedded", "cert-manager", "monitoring", "migration", "controller", "applications", "console"} {
 		t.Run("the cluster takes the manifests of "+cmp.Or(overlay, "the default"), func(t *testing.T) { checkOverlay(t, overlay, etcd) })
 	}
 	t.Run("the APIService of v1beta1 can be left out", checkWithoutV1beta1)

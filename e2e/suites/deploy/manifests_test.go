@@ -75,6 +75,9 @@ func checkOverlay(t *testing.T, overlay string, pairs []string) {
 		return
 	case "monitoring", "migration", "controller", "applications":
 		return
+	case "console":
+		checkConsole(t, all)
+		return
 	case "existing-etcd":
 		etcd, err := controlplane.StartEtcd(t.Context(), volume, controlplane.EtcdOptions{Release: controlplane.CurrentEtcd, MutualTLS: true})
 		expect.NoError(t, err)
