@@ -181,6 +181,9 @@ impl Planner {
             (after.problems, depends_on_others)
         };
         let (problems, depends_on_others) = self.kinds.with(KINDS_AGE, review).await;
+        // The console has no saved platform, so only the server knows whether a definition is installed.
+        let problems =
+            if self.is_for_console && self.states.has_unread_platform { Default::default() } else { problems };
         let label = match problems.depend_on_strictness() {
             true => self.strictness_label(&input.subject.object.namespace, prerequisites).await,
             false => None,

@@ -157,8 +157,7 @@ impl Planner {
             let named = entry.as_object();
             let desired = rendered.get(&entry.identity()).copied().or(live.as_ref()).unwrap_or(&named);
             if live.is_none() {
-                removal
-                    .note("Some objects cannot be read from here, so a mark that was set on them by hand is not seen.");
+                removal.note("Some objects cannot be read from here, so it is not certain whether they are kept.");
             }
             let is_data = Policies::of(application).retains(Some(desired), live.as_ref().unwrap_or(desired));
             if is_data {

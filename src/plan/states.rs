@@ -33,6 +33,8 @@ pub struct States {
     pub changed: BTreeSet<Key>,
     pub before: FixedLibrary,
     pub after: FixedLibrary,
+    /// Whether the caller may not read some platform namespace, whose definitions are then missing or assumed.
+    pub has_unread_platform: bool,
 }
 
 impl States {
@@ -43,7 +45,8 @@ impl States {
         manifests: Vec<Value>,
         report: &mut Report,
     ) -> Result<Self, Error> {
-        let (installed, assumed) = read_installed(api, settings, served, &manifests, report).await?;
+        let Found { installed, assumed, has_unread_platform } =
+            read_installed(api, settings, served, &manifests, report).await?;
         let stored: BTreeMap<Key, Value> = installed.into_iter().map(|object| (key_of(&object), object)).collect();
         let mut written = BTreeMap::new();
         let mut changed = BTreeSet::new();
@@ -64,7 +67,7 @@ impl States {
             settings.platform_namespaces.clone(),
             current().chain(written.values().cloned()).chain(revisions),
         );
-        Ok(States { stored, written, changed, before, after })
+        Ok(States { stored, written, changed, before, after, has_unread_platform })
     }
 
     /// Whether the manifests change an object other than `key` that an application can refer to.
@@ -120,14 +123,22 @@ pub fn applied_to(stored: &Value, manifest: &Value) -> Value {
     applied
 }
 
-/// Returns the stored objects that matter to the manifests, and what is assumed for unreadable platform namespaces.
+#[derive(Default)]
+struct Found {
+    /// The stored objects that matter to the manifests.
+    installed: Vec<Value>,
+    /// What is assumed for the platform namespaces that cannot be read.
+    assumed: Vec<Value>,
+    has_unread_platform: bool,
+}
+
 async fn read_installed(
     api: &Api,
     settings: &Settings<'_>,
     served: &[Rules],
     manifests: &[Value],
     report: &mut Report,
-) -> Result<(Vec<Value>, Vec<Value>), Error> {
+) -> Result<Found, Error> {
     let resources = oam::resources()?;
     let namespace_of = |object: &Value| metadata::text(object, "namespace").to_owned();
     let is_shared = |object: &Value| {
@@ -140,7 +151,7 @@ async fn read_installed(
                 "you may not list OAM objects in all namespaces, so the plan leaves out other namespaces' applications"
                     .into(),
             ),
-            read => return Ok(read.map(|()| (everywhere.objects, Vec::new()))?),
+            read => return Ok(read.map(|()| Found { installed: everywhere.objects, ..Found::default() })?),
         }
     }
 
@@ -158,7 +169,7 @@ async fn read_installed(
     }
     if !unreadable.is_empty() && settings.definitions.is_empty() {
         let advice = match settings.is_for_console {
-            true => "",
+            true => ", and what the others render is not planned",
             false => "; give --definitions what `validate --save-platform` has saved",
         };
         report.add_warning(format!(
@@ -168,5 +179,5 @@ async fn read_installed(
     }
     let mut assumed = [settings.built_ins.clone(), inputs::read_definitions(settings, served)?].concat();
     assumed.retain(|object| unreadable.contains(&namespace_of(object)));
-    Ok((installed.objects, assumed))
+    Ok(Found { installed: installed.objects, assumed, has_unread_platform: !unreadable.is_empty() })
 }
