@@ -1,6 +1,6 @@
 // The elements that all pages share.
 import type { UseQueryResult } from "@tanstack/react-query";
-import { type ComponentProps, type ReactNode, useEffect, useId, useRef } from "react";
+import { type ComponentProps, type ReactNode, useEffect, useId, useRef, useSyncExternalStore } from "react";
 
 export type Tone = "good" | "busy" | "warning" | "bad" | "neutral";
 
@@ -179,17 +179,28 @@ const UNITS: [string, number][] = [
   ["m", 60],
 ];
 
-/** Shows how long ago something was, as kubectl does. */
+const AGE_INTERVAL_MS = 5000;
+
+function ageOf(since: string): string {
+  const seconds = Math.max(0, (Date.now() - Date.parse(since)) / 1000);
+  const [unit, size] = UNITS.find(([, size]) => seconds >= size) ?? ["s", 1];
+  return `${Math.floor(seconds / size)}${unit}`;
+}
+
+function subscribeToClock(onChange: () => void): () => void {
+  const timer = setInterval(onChange, AGE_INTERVAL_MS);
+  return () => clearInterval(timer);
+}
+
+/** Shows how long ago something was, as kubectl does, and keeps that up to date. */
 export function Age({ since }: { since: string | undefined }): ReactNode {
+  const age = useSyncExternalStore(subscribeToClock, () => since && ageOf(since));
   if (!since) {
     return null;
   }
-  const seconds = Math.max(0, (Date.now() - Date.parse(since)) / 1000);
-  const [unit, size] = UNITS.find(([, size]) => seconds >= size) ?? ["s", 1];
   return (
     <time dateTime={since} title={since}>
-      {Math.floor(seconds / size)}
-      {unit}
+      {age}
     </time>
   );
 }
