@@ -1,5 +1,5 @@
 // The page of one Application, ApplicationConfiguration or ServiceInstance.
-import { type ReactNode, Suspense, useMemo, useState } from "react";
+import { type ReactNode, Suspense, useEffect, useMemo, useState } from "react";
 import { commandPath, type KubeObject, SUBJECT_RESOURCES, type Subject } from "../api/resources";
 import { links } from "../routes";
 import { Age, Button, Failure, LinkButton, Loading, Notice, Page } from "../ui";
@@ -17,6 +17,8 @@ import { type Report, reportOf, rolloutsOf } from "./status";
 import { Unreadable } from "./Unreadable";
 import { Views, YamlView } from "./Views";
 import "./detail.css";
+
+const OUTCOME_LIFETIME_MS = 15_000;
 
 function Trail({ subject: { kind, namespace } }: { subject: Subject }): ReactNode {
   return (
@@ -73,18 +75,25 @@ function Found({ subject, object, error }: FoundProps): ReactNode {
   const [action, setAction] = useState<Action>();
   const [outcome, setOutcome] = useState<Outcome>();
   const [isDeleting, setDeleting] = useState(false);
+  useEffect(() => {
+    // An old success would contradict a later status. Warnings stay until they are dismissed.
+    if (!outcome || outcome.warnings?.length) return;
+    const timer = setTimeout(() => setOutcome(undefined), OUTCOME_LIFETIME_MS);
+    return () => clearTimeout(timer);
+  }, [outcome]);
   const mayNotEdit = useSubjectRefusal({ subject, object }, { verb: "update" });
   const mayNotDelete = useSubjectRefusal({ subject, object }, { verb: "delete" });
   // The status of a deleted object is missed a moment before the object itself.
   const failure = error ?? (current && hasCode(status.error, 404) ? null : status.error);
 
+  const version = current && versionOf(current.report);
   const beside = current && (
     <>
       <span role="status" aria-label="Health">
         <HealthBadge tone={current.summary.tone} word={current.summary.word} />
       </span>
-      {versionOf(current.report) && <span className="muted">{versionOf(current.report)} ·</span>}
       <span className="muted">
+        {version && `${version} · `}
         created <Age since={object.metadata.creationTimestamp} /> ago
       </span>
     </>

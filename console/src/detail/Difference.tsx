@@ -1,9 +1,10 @@
-import { lazy, type ReactNode, Suspense, useMemo } from "react";
+import { type ReactNode, useMemo, useState } from "react";
 import type { KubeObject } from "../api/resources";
-import { Loading } from "../ui";
-import { comparableText } from "./manifests";
+import { Button } from "../ui";
+import YamlDiff from "../yaml/YamlDiff";
+import { changedManifests } from "./manifests";
 
-const YamlDiff = lazy(() => import("../yaml/YamlDiff"));
+const PAGE_SIZE = 10;
 
 interface Props {
   before: KubeObject[];
@@ -13,14 +14,22 @@ interface Props {
 
 /** Shows how one set of manifests differs from another. */
 export function Difference({ before, after, label }: Props): ReactNode {
-  const beforeText = useMemo(() => comparableText(before), [before]);
-  const afterText = useMemo(() => comparableText(after), [after]);
-  if (beforeText === afterText) {
-    return <p className="muted">The manifests are the same.</p>;
-  }
+  const changes = useMemo(() => changedManifests(before, after), [before, after]);
+  const [shown, setShown] = useState(PAGE_SIZE);
   return (
-    <Suspense fallback={<Loading what="the difference" />}>
-      <YamlDiff before={beforeText} after={afterText} label={label} />
-    </Suspense>
+    <>
+      {changes.length === 0 && <p className="muted">The manifests are the same.</p>}
+      {changes.slice(0, shown).map(({ title, ...texts }) => (
+        <div key={title} className="detail-field">
+          <h3>{title}</h3>
+          <YamlDiff {...texts} label={`${label}: ${title}`} />
+        </div>
+      ))}
+      {changes.length > shown && (
+        <div>
+          <Button onClick={() => setShown(shown + PAGE_SIZE)}>Show more ({changes.length - shown} left)</Button>
+        </div>
+      )}
+    </>
   );
 }

@@ -105,7 +105,7 @@ export function EventsView({ current }: { current: Current }): ReactNode {
                 <table aria-label="Events">
                   <thead>
                     <tr>
-                      <th>Last seen</th>
+                      <th className="detail-nowrap">Last seen</th>
                       <th>Reason</th>
                       <th>Object</th>
                       <th>Message</th>

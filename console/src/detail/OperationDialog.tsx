@@ -1,7 +1,7 @@
 // The form of an operation. It runs only what the cluster has accepted in a dry run.
 import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useMemo, useState } from "react";
-import { ApiError, send, warningsOf } from "../api/http";
+import { ApiError, request } from "../api/http";
 import { commandPath, type Json, type JsonObject, type Subject } from "../api/resources";
 import { faultsOf, faultsUnder } from "../edit/faults";
 import { parseFormSchema } from "../forms/capabilities";
@@ -9,7 +9,6 @@ import { SchemaForm } from "../forms/SchemaForm";
 import { Button, Dialog, Failure, Notice } from "../ui";
 import { toYaml } from "../yaml/text";
 import type { Outcome } from "./actions";
-import { at } from "./json";
 import { type OperationKind, sampleSpecOf } from "./operationList";
 import { useAction } from "./outcome";
 
@@ -17,6 +16,11 @@ interface Props {
   subject: Subject;
   kind: OperationKind;
   onClose: () => void;
+}
+
+interface Started {
+  spec?: Json;
+  warnings: string[];
 }
 
 function suggestedName(subject: Subject, kind: OperationKind): string {
@@ -37,15 +41,11 @@ export function OperationDialog({ subject, kind, onClose }: Props): ReactNode {
   const path = commandPath(subject, "operations");
 
   const check = useMutation({
-    mutationFn: async (body: JsonObject) => {
-      const response = await send(`${path}?dryRun=All`, { method: "POST", body });
-      const accepted: Json = await response.json();
-      return { spec: at(accepted, "spec"), warnings: warningsOf(response) };
-    },
+    mutationFn: (body: JsonObject) => request<Started>(`${path}?dryRun=All`, { method: "POST", body }),
   });
   const create = async (): Promise<Outcome> => {
-    const response = await send(path, { method: "POST", body: manifest });
-    return { message: `The ${kind.kind} ${name} is created.`, warnings: warningsOf(response) };
+    const { warnings } = await request<Started>(path, { method: "POST", body: manifest });
+    return { message: `The ${kind.kind} ${name} is created.`, warnings };
   };
   const run = useAction(create, onClose);
   // A verdict counts only for the values that it was given for.

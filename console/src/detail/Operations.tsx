@@ -2,7 +2,7 @@
 import { type ReactNode, useState } from "react";
 import { useRefusal } from "../api/queries";
 import { commandPath, type KubeObject } from "../api/resources";
-import { Age, Button, Empty, Loaded } from "../ui";
+import { Age, Button, Empty, Loaded, Notice } from "../ui";
 import { BEING_DELETED, type Current } from "./current";
 import { HealthBadge } from "./HealthIcon";
 import { OperationDialog } from "./OperationDialog";
@@ -36,12 +36,9 @@ function Offer({
   );
 }
 
-function Runs({ objects, namespace }: { objects: KubeObject[]; namespace: string }): ReactNode {
+function Runs({ objects }: { objects: KubeObject[] }): ReactNode {
   const created = ({ metadata }: KubeObject): string => metadata.creationTimestamp ?? "";
   const latest = objects.toSorted((one, other) => created(other).localeCompare(created(one))).slice(0, MAX_SHOWN);
-  if (latest.length === 0) {
-    return <Empty title="No operation has been run" />;
-  }
   return (
     <>
       <div className="card flush">
@@ -76,8 +73,8 @@ function Runs({ objects, namespace }: { objects: KubeObject[]; namespace: string
         </table>
       </div>
       <p className="muted">
-        These are {objects.length > MAX_SHOWN ? `the latest ${MAX_SHOWN}` : "the"} objects of those kinds in the
-        namespace {namespace}, which may include those for other instances.
+        {objects.length > MAX_SHOWN && `These are the latest ${MAX_SHOWN}. `}
+        One that was not started here may be for another instance in this namespace.
       </p>
     </>
   );
@@ -89,14 +86,20 @@ export default function OperationsView({ current }: { current: Current }): React
   const [chosen, setChosen] = useState<OperationKind>();
   return (
     <Loaded query={query} what="the operations">
-      {({ kinds, objects }) => (
+      {({ kinds, objects, notes }) => (
         <>
           <ul className="detail-offers">
             {kinds.map((kind) => (
               <Offer key={kind.plural} current={current} kind={kind} onChoose={() => setChosen(kind)} />
             ))}
           </ul>
-          <Runs objects={objects} namespace={subject.namespace} />
+          {notes.map((note) => (
+            <Notice key={note} tone="neutral">
+              Note: {note}
+            </Notice>
+          ))}
+          {objects.length > 0 && <Runs objects={objects} />}
+          {objects.length === 0 && notes.length === 0 && <Empty title="No operation has been run" />}
           {chosen && <OperationDialog subject={subject} kind={chosen} onClose={() => setChosen(undefined)} />}
         </>
       )}

@@ -19,17 +19,24 @@ const MAX_CHANGES = 6;
 const INTERVAL_MS = 4000;
 const SECRETS = { apiVersion: "v1", plural: "secrets" };
 
+/** Returns why the user cannot read the values in an instance's releases. */
+function useValuesRefusal({ subject }: Current): string | undefined {
+  const refusal = useRefusal({ verb: "get", resource: SECRETS, namespace: subject.namespace });
+  const applies = refusal && subject.kind === "serviceinstance";
+  return applies ? `${refusal} The values of an instance's releases are kept in Secrets.` : undefined;
+}
+
 function useRollbackRefusal(current: Current): string | undefined {
   const { subject, object } = current;
   const mayNotPatch = useSubjectRefusal(current, { verb: "patch" });
-  const mayNotGetSecrets = useRefusal({ verb: "get", resource: SECRETS, namespace: subject.namespace });
+  const mayNotReadValues = useValuesRefusal(current);
   if (mayNotPatch || subject.kind !== "serviceinstance") {
     return mayNotPatch;
   }
   if (at(object.spec, "writtenFor") ?? at(object.spec, "dependencyOf")) {
     return "It belongs to a configuration or to another instance. Roll that back.";
   }
-  return mayNotGetSecrets && `${mayNotGetSecrets} An instance's releases are kept in Secrets.`;
+  return mayNotReadValues;
 }
 
 function Changes({ release: { changes, failure } }: { release: Release }): ReactNode {
@@ -55,6 +62,7 @@ function Comparison({ current, releases, pair, onChange }: ComparisonProps): Rea
   const word = releaseWord(current.subject);
   const before = useManifests(current, pair.from);
   const after = useManifests(current, pair.to);
+  const mayNotReadValues = useValuesRefusal(current);
   const choice = (side: keyof Pair): ReactNode => (
     <select
       aria-label={inWords(side)}
@@ -76,6 +84,7 @@ function Comparison({ current, releases, pair, onChange }: ComparisonProps): Rea
         <h2>Compare</h2>
         {choice("from")} with {choice("to")}
       </div>
+      {mayNotReadValues && <p>Only the versions are compared. {mayNotReadValues}</p>}
       <Loaded query={before} what={`${word} ${pair.from}`}>
         {(old) => (
           <Loaded query={after} what={`${word} ${pair.to}`}>

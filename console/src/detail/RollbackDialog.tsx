@@ -1,10 +1,12 @@
 // Shows what a rollback changes, and then makes it.
+
+import { useQuery } from "@tanstack/react-query";
 import { type ReactNode, useMemo, useState } from "react";
-import { request } from "../api/http";
-import { commandPath, type KubeObject, type SubjectKind } from "../api/resources";
+import { request, send, warningsOf } from "../api/http";
+import type { KubeObject, Subject, SubjectKind } from "../api/resources";
 import { ManagedNotice } from "../edit/Managed";
 import { Button, Dialog, Failure, Loaded, Notice } from "../ui";
-import type { Outcome } from "./actions";
+import { type Outcome, runCommand } from "./actions";
 import { type Current, subjectPath } from "./current";
 import { Difference } from "./Difference";
 import { releaseWord, useManifests } from "./manifests";
@@ -19,6 +21,13 @@ const EFFECTS: Record<SubjectKind, string> = {
   serviceinstance: "The version and the values are restored. The service's data is not rolled back.",
 };
 
+/** Returns the server's warnings about writing an old spec, which name the objects that this deletes. */
+async function warningsAbout(subject: Subject, spec: unknown): Promise<string[]> {
+  const body = [{ op: "replace", path: "/spec", value: spec }];
+  const options = { method: "PATCH", body, contentType: "application/json-patch+json" } as const;
+  return warningsOf(await send(`${subjectPath(subject)}?dryRun=All`, options));
+}
+
 interface Props {
   current: Current;
   target: Release;
@@ -31,31 +40,43 @@ export function RollbackDialog({ current, target, written, onClose }: Props): Re
   const { subject } = current;
   const word = releaseWord(subject);
   // The difference stays as the user has seen it, and the rollback is refused if it no longer holds.
-  const [seen] = useState({ object: current.object, written });
-  const present = useManifests(current, seen.written);
+  const [seenRelease] = useState(written);
+  const seen = useQuery({
+    queryKey: ["before rollback", subject],
+    queryFn: () => request<KubeObject>(subjectPath(subject)),
+    staleTime: Infinity,
+    gcTime: 0,
+  });
+  const { kind } = current.object;
+  const present = useManifests(current, seenRelease);
   const wanted = useManifests(current, target.number);
   // The spec may have a change that has made no release, and that the rollback overwrites too.
   const before = useMemo(
-    () => present.data?.map((each) => (each.kind === seen.object.kind ? { ...each, spec: seen.object.spec } : each)),
-    [present.data, seen],
+    () => seen.data && present.data?.map((each) => (each.kind === kind ? { ...each, spec: seen.data.spec } : each)),
+    [present.data, seen.data, kind],
   );
+
+  const spec = wanted.data?.find((each) => each.kind === kind)?.spec;
+  // A refusal is not shown, since the rollback itself may pass by pinning the revisions that it needs.
+  const dryRun = useQuery({
+    queryKey: ["rollback", subject, target.number],
+    queryFn: () => warningsAbout(subject, spec),
+    enabled: spec !== undefined,
+    gcTime: 0,
+  });
 
   const rollBack = async (): Promise<Outcome> => {
     const { uid, generation } = (await request<KubeObject>(subjectPath(subject))).metadata;
-    if (
-      uid !== seen.object.metadata.uid ||
-      generation !== seen.object.metadata.generation ||
-      written !== seen.written
-    ) {
+    if (uid !== seen.data?.metadata.uid || generation !== seen.data?.metadata.generation || written !== seenRelease) {
       throw new Error("It was changed by someone else meanwhile, so nothing was done. Close this and look again.");
     }
-    return request(commandPath(subject, "rollback"), { method: "POST", body: { to: target.number } });
+    return runCommand(subject, "rollback", { to: target.number });
   };
   const rollback = useAction(rollBack, onClose);
   const confirm = (
     <Button
       variant="primary"
-      disabled={!before || !wanted.data || rollback.isPending}
+      disabled={!before || !wanted.data || dryRun.isLoading || rollback.isPending}
       onClick={() => rollback.mutate()}
     >
       Roll back
@@ -63,16 +84,26 @@ export function RollbackDialog({ current, target, written, onClose }: Props): Re
   );
   return (
     <Dialog title={`Roll ${subject.name} back to ${word} ${target.number}?`} onClose={onClose} actions={confirm}>
-      <p>{EFFECTS[subject.kind]}</p>
+      <p>
+        {EFFECTS[subject.kind]} Objects that this {word} does not have are deleted, unless they are retained.
+      </p>
+      {dryRun.data?.map((warning) => (
+        <Notice key={warning} tone="warning">
+          Warning: {warning}
+        </Notice>
+      ))}
       {target.outcome.tone !== "good" && <Notice tone="warning">This {word} has never been ready.</Notice>}
       <ManagedNotice object={current.object} />
-      <Loaded query={present} what={`${word} ${seen.written}`}>
+      <Loaded query={present} what={`${word} ${seenRelease}`}>
         {() => (
           <Loaded query={wanted} what={`${word} ${target.number}`}>
-            {(after) => <Difference before={before ?? []} after={after} label="What the rollback changes" />}
+            {(after) => before && <Difference before={before} after={after} label="What the rollback changes" />}
           </Loaded>
         )}
       </Loaded>
+      {seen.error && (
+        <Failure title={`Cannot read ${subject.name}`} error={seen.error} onRetry={() => seen.refetch()} />
+      )}
       {rollback.error && <Failure title="Cannot roll back" error={rollback.error} />}
     </Dialog>
   );

@@ -20,7 +20,7 @@ function withComing(reported: Step[], written: Json[]): Step[] {
 
 function StepItem({ step }: { step: Step }): ReactNode {
   const isApproval = step.phase === "suspending" && step.type === "suspend";
-  const health = step.phase === "suspending" ? { ...healthOf(step.phase), word: "Suspended" } : healthOf(step.phase);
+  const health = healthOf(step.phase);
   const reason = step.phase === "failed" && step.reason ? inWords(step.reason) : undefined;
   return (
     <li>
@@ -70,7 +70,7 @@ export function WorkflowView({ current, status }: { current: Current; status: Ap
     <section className="card stack">
       <div className="row">
         <h2>Workflow</h2>
-        {phase && <HealthBadge {...healthOf(phase === "executing" ? "running" : phase)} />}
+        {phase && <HealthBadge {...healthOf(phase)} />}
         <span className="muted">
           {succeeded} of {steps.length} steps succeeded
         </span>

@@ -146,6 +146,12 @@ export function actionsOf({ object, report }: Pick<Current, "object" | "report">
   }
 }
 
+export async function runCommand(subject: Subject, command: string, body: object): Promise<Outcome> {
+  const { message, warnings } = await request<Outcome>(commandPath(subject, command), { method: "POST", body });
+  // The server words it as the command line does, with the name in front.
+  return { message: message.replace(`${subject.name} `, `${subject.name}: `), warnings };
+}
+
 async function restart(subject: Subject, uid: string | undefined): Promise<Outcome> {
   const annotations =
     subject.kind === "application"
@@ -173,5 +179,5 @@ export async function perform(subject: Subject, uid: string | undefined, action:
   if (action.command === "restart") {
     return restart(subject, uid);
   }
-  return request(commandPath(subject, action.command), { method: "POST", body: action.body ?? {} });
+  return runCommand(subject, action.command, action.body ?? {});
 }

@@ -35,11 +35,16 @@ const TONES = new Map<string, Tone>([
   ["Waiting", "busy"],
   ["Paused", "busy"],
   ["Kept", "warning"],
-  ["Suspending", "warning"],
+  ["Suspended", "warning"],
   ["Awaiting approval", "warning"],
   ["Unhealthy", "bad"],
   ["Failed", "bad"],
   ["Stalled", "bad"],
+]);
+
+const WORKFLOW_WORDS = new Map([
+  ["executing", "running"],
+  ["suspending", "suspended"],
 ]);
 
 /** Writes `workflowFailed` as `Workflow failed`. */
@@ -49,7 +54,7 @@ export function inWords(state: string): string {
 }
 
 export function healthOf(state: string): Health {
-  const word = inWords(state);
+  const word = inWords(WORKFLOW_WORDS.get(state) ?? state);
   return word ? { tone: TONES.get(word) ?? "neutral", word } : NOT_REPORTED;
 }
 

@@ -4,7 +4,7 @@ import { request } from "../api/http";
 import { commandPath, type Json, type KubeObject, type Subject } from "../api/resources";
 import { toYaml } from "../yaml/text";
 import type { Current } from "./current";
-import { isObject } from "./json";
+import { groupBy, isObject } from "./json";
 
 /** KubeVela has revisions where the other kinds have releases. */
 export function releaseWord({ kind }: Subject): string {
@@ -26,6 +26,25 @@ function sorted(value: Json | undefined): Json | undefined {
 }
 
 /** Writes manifests with their fields in one order, so that only what has changed differs. */
-export function comparableText(objects: KubeObject[]): string {
+function comparableText(objects: KubeObject[]): string {
   return objects.map((object) => toYaml(sorted(JSON.parse(JSON.stringify(object))) ?? null)).join("---\n");
+}
+
+export interface ChangedManifest {
+  title: string;
+  before: string;
+  after: string;
+}
+
+/** Pairs the manifests by kind and name, and returns those that differ. */
+export function changedManifests(before: KubeObject[], after: KubeObject[]): ChangedManifest[] {
+  const titleOf = ({ kind, metadata }: KubeObject): string => `${kind} ${metadata.name}`;
+  const old = groupBy(before, titleOf);
+  const changed = groupBy(after, titleOf);
+  const pairs = [...new Set([...old.keys(), ...changed.keys()])].map((title) => ({
+    title,
+    before: comparableText(old.get(title) ?? []),
+    after: comparableText(changed.get(title) ?? []),
+  }));
+  return pairs.filter((pair) => pair.before !== pair.after);
 }

@@ -13,6 +13,8 @@ export interface OperationKind extends Resource {
 export interface Operations {
   kinds: OperationKind[];
   objects: KubeObject[];
+  /** Why some kinds or objects are not listed. */
+  notes: string[];
 }
 
 const SUCCESSES = ["complete", "completed", "done", "finished", "success", "successful"];

@@ -58,7 +58,7 @@ function ofApplication(entry: ApplicationEntry): Release {
     number: revision,
     created,
     writers: writer ? [writer] : [],
-    outcome: healthOf(entry.outcome === "executing" ? "running" : entry.outcome),
+    outcome: healthOf(entry.outcome),
     failure,
     isCurrent: current,
     changes: publishVersion ? [`published as ${publishVersion}`, ...changes] : changes,

@@ -52,7 +52,7 @@ function longestFrameUntil(page, health) {
     for (let isDrawn = false; !isDrawn; ) {
       const began = performance.now();
       if (began > deadline) throw new Error("The change was not drawn.");
-      isDrawn = document.querySelector(`[role=treeitem][aria-label$="${health}"]`) !== null;
+      isDrawn = document.querySelector("[aria-level='2'] > title").textContent.endsWith(health);
       await new Promise(requestAnimationFrame);
       longest = Math.max(longest, performance.now() - began);
     }

@@ -4,7 +4,7 @@ import type { Tone } from "../../ui";
 import { SIGNS } from "../HealthIcon";
 import { NODE_HEIGHT, NODE_WIDTH } from "./layout";
 
-const MAX_NAME_LETTERS = 21;
+const MAX_NAME_LETTERS = 19;
 const MAX_CAPTION_LETTERS = 28;
 const TEXT_START = 36;
 
@@ -31,10 +31,15 @@ function shortened(text: string, limit: number): string {
   return text.length > limit ? `${text.slice(0, half)}…${text.slice(-half)}` : text;
 }
 
+/** The health matters more than the kind, which is abbreviated as in `PVC` or left out if both do not fit. */
+function captionStart(kind: string, word: string): string {
+  const initials = kind.replace(/[a-z]/g, "");
+  const choices = [kind, ...(initials.length > 1 ? [initials] : [])].map((choice) => `${choice} · `);
+  return choices.find((choice) => choice.length + word.length <= MAX_CAPTION_LETTERS) ?? "";
+}
+
 export const NodeShape = memo(function NodeShape(props: Props): ReactNode {
   const { kind, name, tone, word, childCount, isOpen } = props;
-  const label = `${kind} ${name}: ${word}`;
-  const shortKind = shortened(kind, Math.max(9, MAX_CAPTION_LETTERS - word.length - 3));
   return (
     <g
       className={`graph-node ${tone}`}
@@ -42,14 +47,13 @@ export const NodeShape = memo(function NodeShape(props: Props): ReactNode {
       data-id={props.id}
       role="treeitem"
       tabIndex={props.isTabStop ? 0 : -1}
-      aria-label={label}
       aria-level={props.level}
       aria-posinset={props.position}
       aria-setsize={props.siblings}
       aria-selected={props.isSelected}
       aria-expanded={childCount > 0 ? isOpen : undefined}
     >
-      <title>{label}</title>
+      <title>{`${kind} ${name}: ${word}`}</title>
       {kind === "Group" && <rect className="graph-box" x={4} y={4} width={NODE_WIDTH} height={NODE_HEIGHT} rx={8} />}
       <rect className="graph-box" width={NODE_WIDTH} height={NODE_HEIGHT} rx={8} />
       <path className="health-sign" transform="translate(11 16)" d={SIGNS[tone]} />
@@ -57,7 +61,8 @@ export const NodeShape = memo(function NodeShape(props: Props): ReactNode {
         {shortened(name, MAX_NAME_LETTERS)}
       </text>
       <text className="graph-caption" x={TEXT_START} y={37}>
-        {shortKind} · <tspan>{shortened(word, MAX_CAPTION_LETTERS - shortKind.length - 3)}</tspan>
+        {captionStart(kind, word)}
+        <tspan>{shortened(word, MAX_CAPTION_LETTERS)}</tspan>
       </text>
       {childCount > 0 && props.level > 1 && (
         <g className="graph-fold" transform={`translate(${NODE_WIDTH} ${NODE_HEIGHT / 2})`}>
