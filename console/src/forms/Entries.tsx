@@ -10,6 +10,8 @@ import { focusFirstControl, IconButton, usePages } from "./parts";
 import { childOf, type Path } from "./paths";
 import { childSchema, initialValue, type Shape } from "./shape";
 
+let nextKey = 0;
+
 /** Enter would otherwise submit the page's form. */
 function onEnter(act: () => void): (event: KeyboardEvent) => void {
   return (event) => {
@@ -68,7 +70,7 @@ export function Entries({ path, title, shape, value, names }: Props): ReactNode 
   const [newName, setNewName] = useState("");
   const [added, setAdded] = useState<string>();
   // An entry keeps its React key when it is renamed, and so the focus and the state of its field.
-  const [keys] = useState(() => new Map<string, string>());
+  const [keys] = useState(() => new Map<string, number>());
   const [shown, more] = usePages(
     names,
     (name) => name === added || faultsWithin(form.faults, [...path, name]).length > 0,
@@ -80,8 +82,8 @@ export function Entries({ path, title, shape, value, names }: Props): ReactNode 
     if (added !== undefined) focusFirstControl(container.current?.querySelector("[data-added] > .form-field"));
   }, [added]);
 
-  function keyOf(name: string): string {
-    const key = keys.get(name) ?? crypto.randomUUID();
+  function keyOf(name: string): number {
+    const key = keys.get(name) ?? nextKey++;
     keys.set(name, key);
     return key;
   }

@@ -1,33 +1,27 @@
 // One field of a form, with the control that its schema, its descriptors and its value call for.
-import { type ReactNode, use, useMemo, useState } from "react";
+import { type ReactNode, use, useLayoutEffect, useRef, useState } from "react";
 import type { Json, JsonObject } from "../api/resources";
 import { Button } from "../ui";
 import type { Alternatives } from "./alternatives";
-import { AddedContext, type Form, useForm } from "./context";
-import { type Control, controlOf, isScalar, isVariable, type YamlReason } from "./controls";
+import { BranchSelect, valueInBranch } from "./BranchSelect";
+import { AddedContext, useForm } from "./context";
+import { type Control, controlOf, isScalar, isVariable } from "./controls";
 import { faultsWithin } from "./faults";
 import { type Hint, hintAt } from "./hints";
 import { first } from "./keywords";
 import { ListItems } from "./ListItems";
 import { ObjectFields } from "./ObjectFields";
-import { Description, Faults, type Heading } from "./parts";
-import { childOf, entriesOf, isObject, itemsOf, type Path, textOf, valueAt } from "./paths";
+import { Description, focusFirstControl, type Heading } from "./parts";
+import { childOf, entriesOf, itemsOf, type Path, textOf, valueAt } from "./paths";
 import { ScalarField } from "./ScalarField";
 import { Section } from "./Section";
 import { initialValue, type Shape, shapeOf } from "./shape";
+import { UnparsedContext } from "./unparsed";
 import { schemaOfHint } from "./widgetSchemas";
-import { YamlInput } from "./YamlInput";
+import { YamlBody } from "./YamlBody";
 
 /** An editor takes about as long to render as this many fields. */
 const EDITOR_SIZE = 10;
-const MAX_BRANCHES = 1000;
-const MAX_DEFAULT_LENGTH = 200;
-const YAML_NOTES: Record<YamlReason, string> = {
-  free: "The schema does not describe this value. Write it as YAML.",
-  misfit: "The value does not have the type that the schema expects, so it is shown as YAML.",
-  unreadable: "No form can be made of this part of the schema. Write the value as YAML.",
-  large: "The value is too large for a form, so it is shown as YAML.",
-};
 
 interface Props {
   schema: JsonObject;
@@ -81,80 +75,6 @@ function sizeOf(control: Control, shape: Shape | undefined, value: Json | undefi
   return control === "list" ? 1 + itemsOf(value).length : EDITOR_SIZE;
 }
 
-interface BranchSelectProps {
-  title: string;
-  alternatives: Alternatives;
-  onChoose: (branch: number) => void;
-}
-
-function BranchSelect({ title, alternatives, onChoose }: BranchSelectProps): ReactNode {
-  const options = alternatives.branches.slice(0, MAX_BRANCHES).map(({ label }, branch) => ({ label, branch }));
-  return (
-    <label className="form-branch">
-      <span className="form-note">
-        <span className="visually-hidden">{title} </span>given as
-      </span>
-      <select value={alternatives.chosen} onChange={(event) => onChoose(Number(event.target.value))}>
-        {options.map(({ label, branch }) => (
-          <option key={branch} value={branch}>
-            {label}
-          </option>
-        ))}
-      </select>
-    </label>
-  );
-}
-
-/** Choosing a branch sets the fields that name it. It replaces only a blank value, and leaves any other to the user. */
-function valueInBranch(
-  form: Form,
-  { branches }: Alternatives,
-  chosen: number,
-  value: Json | undefined,
-  isMember: boolean,
-): Json | undefined {
-  const branch = branches[chosen];
-  if (!branch) return value;
-  if (branch.constants.length > 0 && isObject(value ?? {})) {
-    return Object.fromEntries([...entriesOf(value), ...branch.constants]);
-  }
-  const isBlank = value === "" || summaryOf(value) === "empty";
-  return isBlank && isMember ? initialValue(form.schema, branch.schema) : value;
-}
-
-function YamlBody({
-  reason,
-  shape,
-  ...props
-}: {
-  reason: Control;
-  shape: Shape | undefined;
-  path: Path;
-  title: string;
-  value: Json | undefined;
-  onChange: (value: Json | undefined) => void;
-}): ReactNode {
-  const { faults } = useForm();
-  const isChosen = reason === "object" || reason === "list" || reason === "scalar";
-  const defaultText = shape?.default === undefined ? "" : JSON.stringify(shape.default);
-  const shortDefault =
-    defaultText.length > MAX_DEFAULT_LENGTH ? `${defaultText.slice(0, MAX_DEFAULT_LENGTH)}…` : defaultText;
-  return (
-    <>
-      <Faults faults={faultsWithin(faults, props.path)} path={props.path} />
-      <YamlInput path={props.path} value={props.value} onChange={props.onChange} label={`${props.title} as YAML`} />
-      <p className="form-description">
-        {!isChosen && YAML_NOTES[reason]}{" "}
-        {defaultText && (
-          <>
-            The default is <code>{shortDefault}</code>.
-          </>
-        )}
-      </p>
-    </>
-  );
-}
-
 export function Field(props: Props): ReactNode {
   const { schema, path, isMember = false } = props;
   const form = useForm();
@@ -162,12 +82,12 @@ export function Field(props: Props): ReactNode {
   const value = valueAt(form.value, path);
   const hint = hintAt(form.hints, path);
   const [picks, setPicks] = useState<number[]>([]);
-  const [prefersYaml, setPrefersYaml] = useState(false);
+  const unparsed = use(UnparsedContext);
+  const [prefersYaml, setPrefersYaml] = useState(unparsed?.get(path) !== undefined);
   const [typed, setTyped] = useState<Json>();
-  const shape = useMemo(
-    () => describedShape(form.schema, schema, hint, value, picks),
-    [form.schema, schema, hint, value, picks],
-  );
+  const element = useRef<HTMLDivElement>(null);
+  const isChangingControl = useRef(false);
+  const shape = describedShape(form.schema, schema, hint, value, picks);
   const heading = headingOf(props, hint, shape);
   const alternatives = shape?.alternatives ?? [];
 
@@ -178,6 +98,28 @@ export function Field(props: Props): ReactNode {
   const control = isText && shape && isScalar(shape) ? "scalar" : controlOf(shape, value, path.length);
   const hasForm = control === "object" || control === "list" || control === "scalar";
 
+  // The element that had the focus may have gone with the old control.
+  useLayoutEffect(() => {
+    if (isChangingControl.current && document.activeElement === document.body) focusFirstControl(element.current);
+    isChangingControl.current = false;
+  });
+
+  /** Also drops any text that is not YAML, which could not be seen any more. */
+  function leaveYaml(): void {
+    isChangingControl.current = true;
+    if (unparsed?.get(path) !== undefined) unparsed.set(path, undefined);
+    setPrefersYaml(false);
+  }
+
+  function toggleYaml(): void {
+    if (prefersYaml) {
+      setPicks([]);
+      leaveYaml();
+    } else {
+      setPrefersYaml(true);
+    }
+  }
+
   function changeScalar(newValue: Json | undefined): void {
     setTyped(newValue);
     form.set(path, newValue);
@@ -186,27 +128,28 @@ export function Field(props: Props): ReactNode {
   function changeYaml(newValue: Json | undefined): void {
     // The editor stays while it is used, even if the value comes to fit.
     setPrefersYaml(true);
-    form.set(path, newValue === undefined && isMember ? "" : newValue);
+    form.set(path, newValue);
   }
 
   /** The branch is no longer guessed once the user works in it, or it could change under their hands. */
   function keepBranches(): void {
-    if (picks.length < alternatives.length && !prefersYaml && hasForm)
+    if (picks.length < alternatives.length && !prefersYaml && hasForm) {
       setPicks(alternatives.map(({ chosen }) => chosen));
+    }
   }
 
   function chooseBranch(group: Alternatives, branch: number): void {
     const earlier = alternatives.slice(0, alternatives.indexOf(group));
     setPicks([...earlier.map(({ chosen }) => chosen), branch]);
     setTyped(undefined);
-    setPrefersYaml(false);
+    leaveYaml();
     const newValue = valueInBranch(form, group, branch, value, isMember);
     if (newValue !== value) form.set(path, newValue);
   }
 
   function clear(): void {
     const branch = alternatives.at(-1);
-    setPrefersYaml(false);
+    leaveYaml();
     form.set(path, isMember ? initialValue(form.schema, branch?.branches[branch.chosen]?.schema ?? schema) : undefined);
   }
 
@@ -224,7 +167,10 @@ export function Field(props: Props): ReactNode {
 
   function body(): ReactNode {
     if (!shape || !hasForm || prefersYaml) {
-      return <YamlBody {...shared} reason={control} shape={shape} onChange={changeYaml} />;
+      const reason = hasForm ? undefined : control;
+      return (
+        <YamlBody {...shared} reason={reason} defaultValue={shape?.default} isMember={isMember} onChange={changeYaml} />
+      );
     }
     return control === "list" ? (
       <ListItems {...shared} shape={shape} />
@@ -237,7 +183,7 @@ export function Field(props: Props): ReactNode {
     <Button
       variant="quiet"
       aria-label={`Edit ${heading.title} as ${prefersYaml ? "a form" : "YAML"}`}
-      onClick={() => setPrefersYaml(!prefersYaml)}
+      onClick={toggleYaml}
     >
       {prefersYaml ? "Form" : "YAML"}
     </Button>
@@ -316,6 +262,7 @@ export function Field(props: Props): ReactNode {
 
   return (
     <div
+      ref={element}
       className="form-field"
       data-path={JSON.stringify(path)}
       data-control={control}

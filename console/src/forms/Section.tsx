@@ -7,6 +7,7 @@ import { type Heading, Notes } from "./parts";
 
 /** The allowance of a section that the user has opened. */
 const OPENED_ALLOWANCE = 60;
+const MAX_PREVIEW_LENGTH = 200;
 
 interface Props {
   heading: Heading;
@@ -41,6 +42,7 @@ export function Section({ heading, summary, faults, startsOpen, size, actions, c
         <span className="form-summary">{summary}</span>
         {faults.length > 0 && <Badge tone="bad">{faults.length === 1 ? "1 fault" : `${faults.length} faults`}</Badge>}
         {isOpen && <span className="form-actions">{actions}</span>}
+        {!isOpen && <span className="form-preview">{heading.description?.slice(0, MAX_PREVIEW_LENGTH)}</span>}
       </div>
       {isOpen && (
         <div className="form-section-body">

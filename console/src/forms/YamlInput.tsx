@@ -13,6 +13,8 @@ interface Props {
   onChange: (value: Json | undefined) => void;
   label: string;
   path?: Path;
+  /** The value of a text without content, for an item or an entry, which cannot be unset. */
+  blank?: Json;
 }
 
 interface Draft {
@@ -31,7 +33,7 @@ function errorIn(text: string): YamlError | undefined {
   }
 }
 
-export function YamlInput({ value, onChange, label, path = [] }: Props): ReactNode {
+export function YamlInput({ value, onChange, label, path = [], blank }: Props): ReactNode {
   const unparsed = use(UnparsedContext);
   const keptText = unparsed?.get(path);
   const keptError = useMemo(() => (keptText === undefined ? undefined : errorIn(keptText)), [keptText]);
@@ -45,7 +47,7 @@ export function YamlInput({ value, onChange, label, path = [] }: Props): ReactNo
   function change(newText: string): void {
     try {
       const isBlank = newText.split("\n").every((line) => /^\s*(#|$)/.test(line));
-      const parsed = isBlank ? undefined : fromYaml(newText);
+      const parsed = isBlank ? blank : fromYaml(newText);
       setTyped({ text: newText, json: JSON.stringify(parsed) });
       unparsed?.set(path, undefined);
       onChange(parsed);

@@ -38,7 +38,9 @@ export function layoutOf(shape: Shape, hint: Hint, value: Json | undefined, { is
     } else if (group === undefined) {
       layout.plain.push(name);
     } else {
-      layout.groups.set(group, [...(layout.groups.get(group) ?? []), name]);
+      const members = layout.groups.get(group) ?? [];
+      members.push(name);
+      layout.groups.set(group, members);
     }
   }
   return layout;

@@ -62,7 +62,9 @@ function dependentSchemas(part: JsonObject, value: Json | undefined): Json[] {
 function partsInAnyCase(reader: Reader, schemas: Json[]): JsonObject[] {
   const parts = new Set<JsonObject>();
   unlessUnreadable(() => {
-    addParts(reader, parts, { allOf: schemas });
+    for (const schema of schemas) {
+      addParts(reader, parts, schema);
+    }
     for (const part of parts) {
       addParts(reader, parts, part.then);
       addParts(reader, parts, part.else);
@@ -196,8 +198,11 @@ export function childSchema(root: JsonObject, shape: Shape, step: Step): JsonObj
     schemas.push({ default: inherited });
   }
   // A condition that does not hold here may have fields further down, which are not to be offered there.
-  const inactive = shape.inactiveParts.map((part) => (isItem ? part.items : childOf(part.properties, step)));
-  if (inactive.some(isObject)) {
+  const inactive = unlessUnreadable(() => {
+    reader.spend(shape.inactiveParts.length);
+    return shape.inactiveParts.map((part) => (isItem ? part.items : childOf(part.properties, step)));
+  });
+  if (inactive?.some(isObject)) {
     schemas.push({ if: true, else: { allOf: inactive.filter(isObject) } });
   }
   return { allOf: schemas };

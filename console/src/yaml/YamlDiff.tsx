@@ -3,10 +3,9 @@ import { unifiedMergeView } from "@codemirror/merge";
 import { EditorState } from "@codemirror/state";
 import { EditorView, lineNumbers } from "@codemirror/view";
 import { type ReactNode, useLayoutEffect, useRef, useState } from "react";
+import { changedLines } from "./changedLines";
 import { createView, labelled } from "./view";
 import "./diff.css";
-
-const DIFF_LIMITS = { scanLimit: 5000, timeout: 500 };
 
 // The signs tell added lines from removed ones without their colours.
 const THEME = EditorView.theme({
@@ -15,10 +14,7 @@ const THEME = EditorView.theme({
   "&.cm-merge-b .cm-changedLine": { background: "var(--good-surface)" },
   ".cm-changedLine::before": { content: '"+"', position: "absolute", left: "7px", color: "var(--good)" },
   "div.cm-deletedLine::before": { content: '"−"', position: "absolute", left: "7px", color: "var(--bad)" },
-  "&.cm-merge-b .cm-changedText, &.cm-merge-b .cm-deletedChunk .cm-deletedText": {
-    background: "none",
-    fontWeight: "700",
-  },
+  ".cm-collapsedLines:before, .cm-collapsedLines:after": { content: "none" },
   ".cm-collapsedLines": { background: "var(--sunken)", color: "var(--muted)" },
 });
 
@@ -38,7 +34,9 @@ export default function YamlDiff({ before, after, label }: Props): ReactNode {
       original: before,
       mergeControls: false,
       gutter: false,
-      diffConfig: DIFF_LIMITS,
+      highlightChanges: false,
+      syntaxHighlightDeletions: true,
+      diffConfig: { override: changedLines },
       collapseUnchanged: showsAll ? undefined : { margin: 3, minSize: 4 },
     });
     const extensions = [lineNumbers(), differences, THEME, labelled(label), EditorState.readOnly.of(true)];

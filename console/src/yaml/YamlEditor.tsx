@@ -30,6 +30,27 @@ function diagnosticOf({ line, message }: Mark, doc: Text): Diagnostic {
   return { from: from + indentation, to, severity: "error", message };
 }
 
+/**
+ * Replaces a selection with typed text. Chromium would keep the colour of the old text in a `style` attribute, which
+ * the Content-Security-Policy forbids.
+ */
+function typeOverSelection(event: InputEvent, view: EditorView): boolean {
+  // Only Chromium's shadow roots have a selection.
+  const root: DocumentOrShadowRoot & Partial<Pick<Document, "getSelection">> = view.root;
+  const selection = root.getSelection?.();
+  if (event.inputType !== "insertText" || selection?.type !== "Range" || view.state.readOnly) {
+    return false;
+  }
+  // The editor may not have heard of the browser's selection yet. Only its own reaches lines that are not rendered.
+  if (view.state.selection.main.empty) {
+    const range = selection.getRangeAt(0);
+    const anchor = view.posAtDOM(range.startContainer, range.startOffset);
+    view.dispatch({ selection: { anchor, head: view.posAtDOM(range.endContainer, range.endOffset) } });
+  }
+  view.dispatch(view.state.replaceSelection(event.data ?? ""), { userEvent: "input.type", scrollIntoView: true });
+  return true;
+}
+
 export default function YamlEditor({ text, onChange, label, marks }: Props): ReactNode {
   const host = useRef<HTMLDivElement>(null);
   const view = useRef<EditorView>(null);
@@ -44,7 +65,8 @@ export default function YamlEditor({ text, onChange, label, marks }: Props): Rea
   useLayoutEffect(() => {
     if (!host.current) return;
     const listener = EditorView.updateListener.of((update) => report(update));
-    const created = createView(host.current, "", [basicSetup, lintGutter(), SETTINGS.of([]), listener]);
+    const typing = EditorView.domEventHandlers({ beforeinput: typeOverSelection });
+    const created = createView(host.current, "", [basicSetup, typing, lintGutter(), SETTINGS.of([]), listener]);
     view.current = created;
     return () => created.destroy();
   }, []);

@@ -140,7 +140,9 @@ test("another branch or condition loses no field, and faults open their sections
   await button("Remove claim").waitFor();
   await page.getByLabel("source given as").selectOption("kind: git");
   await field("url").fill("b");
-  await page.getByLabel("command given as").selectOption("List");
+  await page.getByLabel("command given as").press("ArrowDown");
+  await button("Add to command").waitFor();
+  assert.match(await focused(), /List/);
   await button("Add to command").click();
   await page.keyboard.type("sh");
   await assertValue({ type: "disk", claim: "data", source: { kind: "git", image: "a", url: "b" }, command: ["sh"] });
@@ -176,6 +178,18 @@ test("what no form can show is edited as YAML", async () => {
   await button("Edit count as a form").click();
   assert.equal(await field("count").inputValue(), "4");
   await assertValue({ ...value, count: 4 });
+});
+
+test("a wide, recursive schema is shown in pages, and always with the fields that have faults", async () => {
+  const names = Array.from({ length: 250 }, (_, number) => `f${number}`);
+  const schema = object(Object.fromEntries(names.map((name) => [name, { $ref: "#" }])), { required: names });
+  await show(page, { schema, faults: [{ path: ["f249"], message: "is wrong" }] });
+  await page.getByText("is wrong").waitFor();
+  // The root and the section with the fault each show their first page.
+  assert.equal((await labels()).length, 201);
+  await button("Show 100 more of 149").click();
+  await eventually(async () => assert.equal((await labels()).length, 301));
+  await assertValue(undefined);
 });
 
 test("spec descriptors choose the widgets", async () => {

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { parse } from "yaml";
+import { changedLines } from "../../src/yaml/changedLines";
 import { fromYaml, toYaml } from "../../src/yaml/text";
 
 test("scalars are read as Kubernetes reads them", () => {
@@ -69,4 +70,14 @@ test("what cannot be kept exactly is an error with its line", () => {
 test("aliases that multiply are refused", () => {
   const levels = Array.from({ length: 12 }, (_, level) => `l${level + 1}: &l${level + 1} [${`*l${level},`.repeat(9)}]`);
   assert.throws(() => fromYaml(["l0: &l0 x", ...levels].join("\n")), /alias/i);
+});
+
+test("a comparison has whole lines, and leaves out those between changes", () => {
+  const before = "image: a\nold: 1\nsame: 1\n";
+  const after = "image: b\nsame: 1\nnew: 1";
+  const texts = ({ fromA, toA, fromB, toB }) => [before.slice(fromA, toA), after.slice(fromB, toB)];
+  assert.deepEqual(changedLines(before, after).map(texts), [
+    ["image: a\nold: 1\n", "image: b\n"],
+    ["", "new: 1"],
+  ]);
 });
