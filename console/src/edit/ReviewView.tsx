@@ -1,7 +1,8 @@
 import { type ReactNode, useState } from "react";
 import { Button, Notice } from "../ui";
 import { ActionBar } from "./ActionBar";
-import { areEqual, formatPath } from "./document";
+import { instanceNameOf } from "./components";
+import { areEqual, formatPath, listAt, type Value } from "./document";
 import { Section } from "./fields";
 import { ManifestDiff } from "./ManifestDiff";
 import { Messages } from "./Messages";
@@ -21,13 +22,24 @@ function textOf({ field, message }: Diagnostic): string {
   return field ? `${field}: ${message}` : message;
 }
 
+function hasFullPlan({ plan, unplanned }: Review): boolean {
+  return plan?.valid === true && plan.complete && unplanned.every(([first]) => first !== "spec");
+}
+
+/** Returns the components or instances that an edit removes or renames, which is known without a plan. */
+function removedNames({ draft }: Review): string[] {
+  const namesIn = (manifest: Value): string[] => listAt(manifest, "spec", "components").map(instanceNameOf);
+  const kept = new Set(namesIn(draft.manifest));
+  return namesIn(draft.base?.manifest).filter((name) => !kept.has(name));
+}
+
 /** Returns what the user has to agree to before saving, if the change may cost them an object. */
-function consentFor({ plan, draft }: Review): string | undefined {
-  const deleted = plan?.changes.filter(({ action }) => action === "delete").length ?? 0;
+function consentFor(review: Review): string | undefined {
+  const deleted = review.plan?.changes.filter(({ action }) => action === "delete").length ?? 0;
   if (deleted > 0) {
     return deleted === 1 ? "Delete 1 object" : `Delete ${deleted} objects`;
   }
-  return draft.base && !(plan?.valid && plan.complete) ? "Save without a full plan" : undefined;
+  return review.draft.base && !hasFullPlan(review) ? "Save without a full plan" : undefined;
 }
 
 export function ReviewView({ review, isBusy, onSave, onBack }: Props): ReactNode {
@@ -73,6 +85,13 @@ export function ReviewView({ review, isBusy, onSave, onBack }: Props): ReactNode
           title="The plan may not show the effect of removing these"
           messages={review.unplanned.map(formatPath)}
         />
+        {!hasFullPlan(review) && (
+          <Messages
+            tone="bad"
+            title="You remove or rename these, so their objects are deleted unless they are retained"
+            messages={removedNames(review)}
+          />
+        )}
       </Section>
       {results.components.map((component) => (
         <Section key={nameOf(component)} title={`New Component ${nameOf(component)}`}>

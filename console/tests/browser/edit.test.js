@@ -1,0 +1,323 @@
+// Creating and editing each of the three kinds, through the page to the stored object.
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { cp, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { test } from "node:test";
+import { promisify } from "node:util";
+import { parse, stringify } from "yaml";
+import { adminKubeconfig, kubectl, program, root } from "../support/cluster.js";
+import { assertAccessible, eventually, newTeam, openPage, startConsole } from "../support/team.js";
+
+const team = await newTeam("edit");
+const { namespace } = team;
+
+const button = (within, name) => within.getByRole("button", { name, exact: true });
+const group = (within, name) => within.getByRole("group", { name, exact: true });
+const field = (within, name) => within.getByLabel(name, { exact: true });
+const mergePatch = (object, patch) => team.kubectl(`patch ${object} --type=merge --patch=${JSON.stringify(patch)}`);
+
+async function pick(within, action, name) {
+  await button(within, action).click();
+  const dialog = (within.page?.() ?? within).getByRole("dialog");
+  await dialog
+    .getByRole("button")
+    .filter({ has: (within.page?.() ?? within).getByText(name, { exact: true }) })
+    .click();
+}
+
+async function type(editor, text) {
+  await editor.press("ControlOrMeta+a");
+  await editor.press("Backspace");
+  await editor.page().keyboard.insertText(text);
+}
+
+async function review(page) {
+  await button(page, "Review").click();
+  await page.getByText("The server accepts this").waitFor();
+}
+
+async function save(page, action = "Save") {
+  await button(page, action).click();
+  await page.waitForURL(/#\/applications\//);
+}
+
+async function download(page, action) {
+  const [file] = await Promise.all([page.waitForEvent("download"), button(page, action).click()]);
+  return readFile(await file.path(), "utf8");
+}
+
+test("an Application is made from forms, and later edits meet a lost connection and another writer", async (t) => {
+  // The component's type is in the catalog, and the other types are only in the namespace.
+  const [service, ...others] = (await readFile(`${root}examples/1-platform-v1beta1.yaml`, "utf8")).split("---\n");
+  const definition = service.replace("name: shop-service", `name: ${namespace}`);
+  await kubectl(["apply", "--namespace=oam-system", "--filename=-"], definition);
+  t.after(() => kubectl(["delete", "--namespace=oam-system", "--filename=-"], definition));
+  await team.apply(others.join("---\n"));
+
+  const page = await team.open(`/new/application?namespace=${namespace}&type=${namespace}`);
+  await field(page.getByRole("region", { name: "General" }), "Name").fill("shop");
+  await field(group(page, `component ${namespace}`), "Name").fill("web");
+  const web = group(page, "component web");
+  await field(web, "image").fill("example.com/web:1");
+  await field(web, "memory").fill("512MB");
+  await button(page, "Review").click();
+  await web.getByText(/is not a quantity/).waitFor();
+  assert.equal(await field(web, "memory").getAttribute("aria-invalid"), "true");
+  await assertAccessible(page);
+  await field(web, "memory").fill("512Mi");
+
+  await pick(web, "Add trait", "copies");
+  await type(field(web, "Properties of copies as YAML"), "count: [3");
+  await web.getByText(/^Line \d/).waitFor();
+  await page.reload();
+  await page.getByText("Your draft is restored").waitFor();
+  assert.equal(await field(web, "Properties of copies as YAML").innerText(), "count: [3");
+  assert.equal(await button(page, "Review").isDisabled(), true);
+  await type(field(web, "Properties of copies as YAML"), "count: 3");
+  await pick(page, "Add component", namespace);
+  await field(group(page, `component ${namespace}`), "image").fill("example.com/jobs:1");
+  await field(group(page, `component ${namespace}`), "web").check();
+  await field(group(page, `component ${namespace}`), "Name").fill("jobs");
+  await review(page);
+  await page.getByText("2 to create").waitFor();
+  await assertAccessible(page);
+  await save(page, "Create");
+  assert.deepEqual((await team.get("application/shop")).spec.components, [
+    {
+      name: "web",
+      type: namespace,
+      properties: { image: "example.com/web:1", memory: "512Mi" },
+      traits: [{ type: "copies", properties: { count: 3 } }],
+    },
+    { name: "jobs", type: namespace, properties: { image: "example.com/jobs:1" }, dependsOn: ["web"] },
+  ]);
+  await team.kubectl("wait application/shop --for=jsonpath={.status.status}=running");
+
+  await page.goto(page.url().replace(/#.*/, `#/edit/${namespace}/application/shop`));
+  await field(web, "image").fill("example.com/web:2");
+  await button(page, "Remove the component jobs").click();
+  await page.context().setOffline(true);
+  await button(page, "Review").click();
+  await page.getByText("The console does not answer").first().waitFor();
+  await page.context().setOffline(false);
+  const token = await page.evaluate('localStorage.getItem("oam-console-token")');
+  await page.evaluate('localStorage.setItem("oam-console-token", "expired")');
+  await button(page, "Review").click();
+  await field(page, "Token").fill(token);
+  await button(page, "Log in").click();
+  await page.getByRole("dialog").waitFor({ state: "hidden" });
+  await review(page);
+  await page.getByText("Its pods restart").waitFor();
+  assert.equal(await button(page, "Save").isDisabled(), true);
+  await field(page, "Delete 1 object").check();
+
+  // The other writer comes after the review.
+  await team.kubectl(
+    'patch application/shop --type=json --patch=[{"op":"replace","path":"/spec/components/0/properties/memory","value":"1Gi"}]',
+  );
+  await button(page, "Save").click();
+  await page.getByRole("region", { name: "Their change" }).getByText("1Gi").waitFor();
+  await assertAccessible(page);
+  assert.equal((await team.get("application/shop")).spec.components.length, 2);
+  await button(page, "Merge both changes").click();
+  await field(page, "Delete 1 object").check();
+  await mergePatch("application/shop --subresource=status", { status: { observedGeneration: 1 } });
+  await save(page);
+  const { components } = (await team.get("application/shop")).spec;
+  assert.deepEqual(
+    components.map(({ properties }) => properties),
+    [{ image: "example.com/web:2", memory: "1Gi" }],
+  );
+
+  await page.goto(page.url().replace(/#.*/, `#/edit/${namespace}/application/shop`));
+  await pick(page, "Add policy", "on-call");
+  await type(field(page, "Properties of on-call as YAML"), "team: payments");
+  await pick(page, "Add step", "step-group");
+  await pick(page, "Add sub-step", "announce");
+  await type(field(page, "Properties of announce as YAML"), "text: Open");
+  await pick(page, "Add step", "suspend");
+  await button(page, "Move the step suspend up").click();
+  await assertAccessible(page);
+  await review(page);
+  await save(page);
+  const { policies, workflow } = (await team.get("application/shop")).spec;
+  assert.deepEqual(policies, [{ name: "on-call", type: "on-call", properties: { team: "payments" } }]);
+  assert.deepEqual(workflow.steps, [
+    { name: "suspend", type: "suspend" },
+    {
+      name: "step-group",
+      type: "step-group",
+      subSteps: [{ name: "announce", type: "announce", properties: { text: "Open" } }],
+    },
+  ]);
+  await page.context().close();
+
+  // A tenant may not read the platform's definitions, and so gets no full plan.
+  const tenant = await team.openAs("tenant", ["oam:kubevela-user"], `/edit/${namespace}/application/shop`);
+  await field(group(tenant, "component web"), "Name").first().fill("site");
+  await review(tenant);
+  await tenant.getByRole("alert").filter({ hasText: "You remove or rename these" }).getByText("web").waitFor();
+  assert.equal(await button(tenant, "Save").isDisabled(), true);
+  await tenant.context().close();
+});
+
+test("an operator edits a v1alpha1 configuration as it was written, and a viewer may only download", async () => {
+  await team.kubectl(
+    "apply --filename=examples/2-components-v1alpha1.yaml --filename=examples/3-configuration-v1alpha1.yaml",
+  );
+  await team.kubectl("annotate appconfig/bookshop meta.helm.sh/release-name=books");
+  const read = () => team.get("applicationconfigurations.v1alpha1.core.oam.dev/bookshop");
+  const expected = (await read()).spec;
+  const route = `/edit/${namespace}/applicationconfiguration/bookshop`;
+  const page = await team.openAs("operator", ["oam:application-operator"], route);
+  await page.getByText("Managed by Helm").waitFor();
+  const baskets = group(page, "instance shop-baskets");
+  await field(baskets, "megabytes").fill("128");
+  await button(baskets, "Add trait").click();
+  await page.getByText(/do not apply to the workload.*manual-scaler/).waitFor();
+  await assertAccessible(page);
+  await page.keyboard.press("Escape");
+  await field(group(page, "variable 1"), "Value").fill("Hello");
+
+  await button(page, "YAML").click();
+  const yaml = await download(page, "Download YAML");
+  assert.equal(parse(yaml).apiVersion, "core.oam.dev/v1alpha1");
+  await type(field(page, "Manifest"), `${yaml}  broken: [`);
+  await page.reload();
+  await page.getByText("This YAML cannot be read").waitFor();
+  assert.equal(await button(page, "Form").isDisabled(), true);
+  assert.equal(await download(page, "Download"), `${yaml}  broken: [`);
+  await type(field(page, "Manifest"), `${yaml}  surprise: 1\n`);
+  await button(page, "Form").click();
+  await field(group(page, "trait manual-scaler"), "replicaCount").fill("3");
+  await button(page, "Review").click();
+  await page
+    .getByRole("alert")
+    .getByText(/spec\.surprise/)
+    .waitFor();
+  await button(page, "YAML").click();
+  await type(field(page, "Manifest"), (await download(page, "Download")).replace("  surprise: 1\n", ""));
+  await review(page);
+  // In v1alpha1, a part of the status is in an annotation.
+  await mergePatch("appconfig/bookshop --subresource=status", { status: { workloads: [] } });
+  await save(page);
+  expected.variables[0].value = "Hello";
+  expected.components[0].traits[0].properties.replicaCount = 3;
+  expected.components[1].parameterValues[0].value = 128;
+  assert.deepEqual((await read()).spec, expected);
+  await page.context().close();
+
+  await team.kubectl("apply --filename=examples/3-configuration-v1alpha1.yaml");
+  assert.equal((await read()).spec.variables[0].value, "Books for every shelf");
+
+  const viewer = await team.openAs("viewer", ["view"], route);
+  await viewer.getByText(/You may not update.*You can still download/).waitFor();
+  assert.equal(await button(viewer, "Review").isDisabled(), true);
+  await field(group(viewer, "variable 1"), "Value").fill("Mine");
+  await button(viewer, "Discard draft").click();
+  await button(viewer, "Discard").click();
+  await eventually(async () =>
+    assert.equal(await field(group(viewer, "variable 1"), "Value").inputValue(), "Books for every shelf"),
+  );
+  await viewer.context().close();
+});
+
+test("a configuration is created with a new component, and again after someone has deleted it", async () => {
+  const strict = await newTeam("edit-strict");
+  await kubectl(["label", "namespace", strict.namespace, "oam.dev/references=strict"]);
+  const page = await strict.open(`/new/applicationconfiguration?namespace=${strict.namespace}`);
+  await field(page.getByRole("region", { name: "General" }), "Name").fill("mail");
+  await pick(page, "Add new component", "worker");
+  await field(page, "Component name").fill("sender");
+  const sender = group(page, "instance sender");
+  await button(sender, "containers").click();
+  await sender.getByRole("button", { name: /^Add.* to containers$/ }).click();
+  await field(group(sender, "image"), "name").fill("example.com/sender:1");
+  await sender.getByRole("textbox", { name: "name", exact: true, description: /Tells this container/ }).fill("main");
+  await pick(sender, "Add trait", "manual-scaler");
+  await field(sender, "replicaCount").fill("[fromVariable(copies)]");
+  await button(page, "Add variable").click();
+  await field(group(page, "variable 1"), "Name").fill("copies");
+  await field(group(page, "variable 1"), "Value").fill("2");
+  await pick(page, "Add scope", "core.oam.dev/v1alpha1.Health");
+  await field(sender, "health").check();
+  await assertAccessible(page);
+  await review(page);
+
+  // The write arrives, but its answer does not.
+  await page.route(/applicationconfigurations\?/, (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  await button(page, "Create").click();
+  await page.getByText("It is not known to be saved").waitFor();
+  await save(page, "Create");
+  await eventually(async () => assert.equal((await strict.get("deployment/sender")).spec.replicas, 2));
+  assert.deepEqual((await strict.get("appconfig/mail")).spec.components[0].applicationScopes, ["health"]);
+
+  await page.goto(page.url().replace(/#.*/, `#/edit/${strict.namespace}/applicationconfiguration/mail`));
+  await field(group(page, "variable 1"), "Value").fill("4");
+  await strict.kubectl("delete appconfig/mail");
+  await button(page, "Review").click();
+  await button(page, "Create it again").click();
+  await save(page, "Create");
+  assert.equal((await strict.get("appconfig/mail")).spec.variables[0].value, "4");
+  await page.context().close();
+});
+
+async function publishNotes(name, version) {
+  const folder = await mkdtemp(`${tmpdir()}/package-`);
+  await cp(`${root}examples/notes/package`, folder, { recursive: true });
+  for (const file of [`${folder}/metadata.yaml`, `${folder}/raw/Chart.yaml`]) {
+    await writeFile(file, stringify({ ...parse(await readFile(file, "utf8")), name, version }));
+  }
+  await promisify(execFile)(program, [
+    "package",
+    "publish",
+    folder,
+    `--namespace=${namespace}`,
+    `--kubeconfig=${adminKubeconfig()}`,
+  ]);
+  await rm(folder, { recursive: true });
+}
+
+test("a service instance is created, and upgraded with its values kept", async () => {
+  await publishNotes("memos", "1.9.0");
+  await team.kubectl("create secret generic login --from-literal=password=sesame");
+  const link = await startConsole([`--kubeconfig=${adminKubeconfig()}`, `--helm=${root}.tools/bin/helm4`]);
+  const page = await openPage(link, `/new/serviceinstance?namespace=${namespace}`);
+  await field(page.getByRole("region", { name: "General" }), "Name").fill("db");
+  await pick(page, "Choose a package", "memos");
+  await field(page, "connections").fill("50");
+  await field(page, "image").fill("postgres:16");
+  await button(page, "Add value from a Secret").click();
+  await field(page, "Path of the value").fill("password");
+  await page.locator("datalist option[value=login]").waitFor({ state: "attached" });
+  await field(page, "Secret").fill("login");
+  await field(page, "Key").fill("password");
+  await assertAccessible(page);
+  await review(page);
+  await save(page, "Create");
+  const valuesFrom = [{ path: "password", secretKeyRef: { name: "login", key: "password" } }];
+  const created = { package: "memos", version: "1.9.0", values: { connections: 50, image: "postgres:16" }, valuesFrom };
+  assert.deepEqual((await team.get("serviceinstance/db")).spec, created);
+  await team.kubectl("wait serviceinstance/db --for=condition=Ready");
+
+  // The plan has to see a value that is removed.
+  await page.goto(page.url().replace(/#.*/, `#/edit/${namespace}/serviceinstance/db`));
+  await field(page, "image").fill("");
+  await review(page);
+  await page.getByText("Its pods restart").waitFor();
+
+  await publishNotes("memos", "1.10.0");
+  await page.reload();
+  await page.getByRole("option", { name: "1.10.0 (newer)" }).waitFor({ state: "attached" });
+  assert.equal(await field(page, "Version").inputValue(), "1.9.0");
+  await field(page, "Version").selectOption("1.10.0");
+  await review(page);
+  await save(page);
+  assert.deepEqual((await team.get("serviceinstance/db")).spec, {
+    ...created,
+    version: "1.10.0",
+    values: { connections: 50 },
+  });
+  await page.context().close();
+});
