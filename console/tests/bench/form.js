@@ -19,7 +19,11 @@ async function measure(text) {
     return performance.now() - start;
   }
   const opening = await time(() => window.show(text));
-  document.querySelector(".form-control > input[type=text]").focus();
+  const firstInput = () => document.querySelector(".form-control > input[type=text]");
+  while (!firstInput()) {
+    await time(() => document.querySelector(".form-fold[aria-expanded=false]").click());
+  }
+  firstInput().focus();
   const typing = await time(() => document.execCommand("insertText", false, "1"));
   return { opening, typing, fields: document.querySelectorAll(".form-field").length };
 }
