@@ -187,7 +187,8 @@ impl Objects<'_> {
     pub(super) async fn plan_and_authorize(&self, desired: &Desired, occasion: Occasion) -> Result<Write, ObjectError> {
         let live = desired.live.as_deref();
         let is_repair_of_own = occasion == Occasion::Repair && live.is_none_or(|live| self.controls(live));
-        if !is_repair_of_own && !(occasion == Occasion::Repair && self.rights.is_inherited) {
+        let is_inherited_repair = occasion == Occasion::Repair && self.rights.is_inherited;
+        if !is_repair_of_own && !is_inherited_repair {
             self.require_visible(&desired.address, live).await?;
         }
         let write = self.plan(desired, occasion)?;
