@@ -108,9 +108,10 @@ provide_node() {
   if found=$(type -P node) && has_node_and_npm "${found%/*}"; then
     folder=${found%/*}
   else
-    folder=$(fetch node node)
+    folder=../$(fetch node node)
   fi
-  ln -sfn "$folder" "$tools/node"
+  mkdir -p "$tools/node"
+  ln -sf "$folder/node" "$folder/npm" "$tools/node"
 }
 
 # provide_current TOOL PACKAGE builds a part of the current etcd release. Go leaves it alone unless its
