@@ -27,28 +27,28 @@ function faultsOf(seen, schema, sample) {
 }
 
 async function check(page, errors, title, subjects) {
-  const counts = { passed: 0, freeForm: 0, samples: 0, edits: 0, fields: 0, misfits: 0 };
+  const counts = { passed: 0, samples: 0, edits: 0, fields: 0, misfits: 0 };
+  const freeForm = new Set();
   for (const { name, schema, descriptors, samples } of subjects) {
     const faults = [];
-    let isYaml = false;
     for (const value of samples.length > 0 ? samples : [undefined]) {
       const seen = await page.evaluate(exercise, subjectText({ schema, descriptors, value }));
       faults.push(...faultsOf(seen, schema, value), ...errors.splice(0));
-      isYaml ||= seen.root === "free";
+      if (seen.root === "free") freeForm.add(name);
       counts.edits += seen.wasEdited ? 1 : 0;
       counts.fields += seen.fields;
       counts.misfits += seen.misfits.length;
     }
     counts.samples += samples.length;
-    counts.freeForm += isYaml ? 1 : 0;
     counts.passed += faults.length === 0 ? 1 : 0;
     for (const fault of faults) console.log(`FAILED ${name}: ${fault.slice(0, 500)}`);
   }
   console.log(
-    `${title}: ${counts.passed} of ${subjects.length} pass, of which ${counts.freeForm} declare no fields and are YAML;`,
+    `${title}: ${counts.passed} of ${subjects.length} pass;`,
     `${counts.samples} samples, ${counts.edits} edits restored, ${counts.fields} fields shown,`,
     `${counts.misfits} values of the wrong type shown as YAML`,
   );
+  if (freeForm.size > 0) console.log(`  These declare no fields, and are edited as YAML: ${[...freeForm].join(", ")}`);
   if (subjects.length === 0 || counts.passed < subjects.length) process.exitCode = 1;
 }
 
