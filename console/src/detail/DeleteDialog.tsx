@@ -2,24 +2,19 @@
 import { useQuery } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
 import { ApiError, request } from "../api/http";
+import { queryClient } from "../api/queries";
 import { commandPath } from "../api/resources";
 import { ManagedNotice } from "../edit/Managed";
 import { Button, Dialog, Failure, Loaded, Notice } from "../ui";
 import type { Outcome } from "./actions";
 import { type Current, ownerOf, subjectPath } from "./current";
-import { LOCAL_CLUSTER, type ObjectReference } from "./graph/model";
+import { LOCAL_CLUSTER } from "./graph/model";
 import { groupBy } from "./json";
 import { sentence, useAction } from "./outcome";
+import { isSameRemoval, type Reference, type Removal } from "./removal";
 
 const MAX_NAMES_OF_KIND = 50;
-
-type Reference = ObjectReference & { cluster?: string };
-
-interface Removal {
-  deleted: Reference[];
-  retained: Reference[];
-  notes: string[];
-}
+const HAS_CHANGED = "What would be deleted has changed, so nothing was deleted. Read the lists, and confirm again.";
 
 function placed({ name, namespace, cluster }: Reference, ownNamespace: string): string {
   const qualified = namespace && namespace !== ownNamespace ? `${namespace}/${name}` : name;
@@ -66,10 +61,19 @@ export function DeleteDialog({ subject, object, onClose }: Props): ReactNode {
   const [typed, setTyped] = useState("");
   const owner = ownerOf({ subject, object });
   const path = commandPath(subject, "removal");
+  const queryKey = [path, uid];
+  const read = (): Promise<Removal> => request<Removal>(path);
   // A list from an earlier opening of the dialog is never shown, since retention may have changed.
-  const removal = useQuery({ queryKey: [path, uid], queryFn: () => request<Removal>(path), gcTime: 0 });
+  // Nor is it renewed in the background, where a change could go unnoticed.
+  const removal = useQuery({ queryKey, queryFn: read, gcTime: 0, staleTime: "static" });
 
   const remove = async (): Promise<Outcome> => {
+    const latest = await read();
+    if (!removal.data || !isSameRemoval(latest, removal.data)) {
+      queryClient.setQueryData(queryKey, latest);
+      setTyped("");
+      throw new Error(HAS_CHANGED);
+    }
     const options = { preconditions: { uid }, propagationPolicy: "Background" };
     const body = { apiVersion: "v1", kind: "DeleteOptions", ...options };
     try {

@@ -1,20 +1,22 @@
 // The subject as it is stored.
 import { type ReactNode, useMemo, useState } from "react";
-import type { KubeObject } from "../api/resources";
-import { downloadYaml } from "../edit/download";
+import type { JsonObject, KubeObject } from "../api/resources";
+import { downloadRefusal, downloadYaml } from "../edit/download";
 import { ManagedNotice } from "../edit/Managed";
 import { sourceOf } from "../edit/manager";
-import { Button } from "../ui";
+import { Button, Notice } from "../ui";
 import { toYaml } from "../yaml/text";
 import YamlEditor from "../yaml/YamlEditor";
 
+function wholeOf(object: KubeObject): JsonObject {
+  return JSON.parse(JSON.stringify({ ...object, metadata: { ...object.metadata, managedFields: undefined } }));
+}
+
 export default function YamlView({ object }: { object: KubeObject }): ReactNode {
   const [isWhole, setWhole] = useState(false);
-  const text = useMemo(
-    () =>
-      toYaml(isWhole ? { ...object, metadata: { ...object.metadata, managedFields: undefined } } : sourceOf(object)),
-    [object, isWhole],
-  );
+  const shown = useMemo(() => (isWhole ? wholeOf(object) : sourceOf(object)), [object, isWhole]);
+  const text = useMemo(() => toYaml(shown), [shown]);
+  const refusal = downloadRefusal(shown);
   return (
     <>
       <ManagedNotice object={object} />
@@ -24,9 +26,12 @@ export default function YamlView({ object }: { object: KubeObject }): ReactNode 
           With the status and all metadata
         </label>
         <span className="detail-end">
-          <Button onClick={() => downloadYaml(object.metadata.name, text)}>Download</Button>
+          <Button refusal={refusal} onClick={() => downloadYaml(object.metadata.name, text)}>
+            Download
+          </Button>
         </span>
       </div>
+      {refusal && <Notice tone="warning">{refusal}</Notice>}
       <YamlEditor text={text} label={`The YAML of ${object.metadata.name}`} />
     </>
   );

@@ -9,7 +9,7 @@ import { toYaml } from "../yaml/text";
 import { ActionBar } from "./ActionBar";
 import { ConflictView } from "./ConflictView";
 import { formatPath } from "./document";
-import { downloadYaml } from "./download";
+import { type Download, downloadRefusal, downloadYaml } from "./download";
 import { type Draft, forgetDraft, withUnparsed, withUsedComponents } from "./draft";
 import { FormView } from "./FormView";
 import { type Fault, remainingFaults } from "./faults";
@@ -52,9 +52,10 @@ function faultsLeft(outcome: Outcome | undefined, draft: Draft): Fault[] {
   return [...outcome.faults.filter(({ path }) => path.length === 0), ...faults.filter(({ path }) => path.length > 0)];
 }
 
-function download(draft: Draft, isReadable: boolean): void {
-  const manifests = [...withUsedComponents(draft).components, draft.manifest].map((each) => toYaml(sourceOf(each)));
-  downloadYaml(nameOf(draft.manifest), isReadable ? manifests.join("---\n") : (draft.text ?? ""));
+function downloadOf(draft: Draft, isReadable: boolean): Download {
+  const manifests = [...withUsedComponents(draft).components, draft.manifest].map(sourceOf);
+  const text = (): string => (isReadable ? manifests.map((each) => toYaml(each)).join("---\n") : (draft.text ?? ""));
+  return { start: () => downloadYaml(nameOf(draft.manifest), text()), refusal: downloadRefusal(...manifests) };
 }
 
 export function Editor({ kind, storageKey, restored, original, onDiscard }: Props): ReactNode {
@@ -68,6 +69,7 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
     [draft.text],
   );
   const faults = useMemo(() => faultsLeft(outcome, draft), [outcome, draft]);
+  const download = useMemo(() => downloadOf(draft, !yamlError), [draft, yamlError]);
   const subject = {
     kind,
     namespace: namespaceOf((draft.base ?? draft).manifest),
@@ -173,8 +175,12 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
               It has edits from this tab that are not saved.
             </Notice>
           )}
-          {mayNotWrite && <Notice tone="warning">{mayNotWrite} You can still download the YAML.</Notice>}
-          {draft.base && <Origin base={draft.base} onDownload={() => download(draft, !yamlError)} />}
+          {mayNotWrite && (
+            <Notice tone="warning">
+              {mayNotWrite} {!download.refusal && "You can still download the YAML."}
+            </Notice>
+          )}
+          {draft.base && <Origin base={draft.base} download={download} />}
         </>
       )}
       {/* The form stays mounted during the review, so that it is found as it was left. */}
@@ -183,7 +189,8 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
           <Button aria-pressed={!isYaml} refusal={yamlError && MEND_YAML} onClick={() => setYaml(false)}>
             Form
           </Button>
-          <Button aria-pressed={isYaml} onClick={() => setYaml(true)}>
+          {/* An unparsed text could not follow an entry that is moved in the YAML view. */}
+          <Button aria-pressed={isYaml} refusal={draft.unparsed && MEND_YAML} onClick={() => setYaml(true)}>
             YAML
           </Button>
         </div>
@@ -206,7 +213,9 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
         />
         <ActionBar status={asking.isPending ? "Asking the server…" : keptStatus}>
           {hasEdits && <Button onClick={() => setDiscarding(true)}>Discard draft</Button>}
-          <Button onClick={() => download(draft, !yamlError)}>Download</Button>
+          <Button refusal={download.refusal} onClick={download.start}>
+            Download
+          </Button>
           <Button
             variant="primary"
             refusal={mayNotWrite ?? (yamlError || draft.unparsed ? MEND_YAML : undefined)}

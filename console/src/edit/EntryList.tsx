@@ -1,5 +1,6 @@
 import { type ReactNode, useRef, useState } from "react";
 import type { JsonObject } from "../api/resources";
+import { movesInList } from "../forms/unparsed";
 import { Badge, Button, Notice } from "../ui";
 import { formatPath, isObject, listAt, type Path, valueAt } from "./document";
 import { useEditing } from "./editing";
@@ -30,7 +31,7 @@ interface Props {
 /** Edits a list of components, traits, policies or the like. */
 export function EntryList(props: Props): ReactNode {
   const { path, noun, describe, isOrdered, children } = props;
-  const { manifest, faults, change } = useEditing();
+  const { manifest, faults, change, unparsed } = useEditing();
   const given = valueAt(manifest, path) ?? [];
   const entries = listAt(given).filter(isObject);
   const [firstCount] = useState(entries.length);
@@ -52,6 +53,7 @@ export function EntryList(props: Props): ReactNode {
     const rest = entries.toSpliced(index, 1);
     nextKey.current = Math.max(nextKey.current, ...keys.map((key) => key + 1));
     setKeys(keys.toSpliced(index, 1));
+    unparsed.move(movesInList(path, entries.length, [...entries.keys()].toSpliced(index, 1)));
     change(path, rest.length > 0 || props.isRequired ? rest : undefined);
     addButton.current?.focus();
   }
@@ -60,6 +62,7 @@ export function EntryList(props: Props): ReactNode {
     const swapped = <T,>(list: T[]): T[] => list.toSpliced(index, 2, ...list.slice(index, index + 2).reverse());
     if (index >= 0 && index + 1 < entries.length) {
       setKeys(swapped(keys));
+      unparsed.move(movesInList(path, entries.length, swapped([...entries.keys()])));
       change(path, swapped(entries));
     }
   }

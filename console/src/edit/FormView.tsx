@@ -5,7 +5,7 @@ import { NamespaceInput } from "../ui/NamespaceInput";
 import { ApplicationForm } from "./ApplicationForm";
 import { ConfigurationForm } from "./ConfigurationForm";
 import { areEqual, formatPath, type Path, type Value, valueAt, withField } from "./document";
-import { type Draft, withUnparsed } from "./draft";
+import { type Draft, withUnparsed, withUnparsedMoved } from "./draft";
 import { EditingContext } from "./editing";
 import type { Fault } from "./faults";
 import { FaultsAt, Section, TextField } from "./fields";
@@ -39,6 +39,7 @@ export function FormView({ kind, draft, faults, onEdit }: Props): ReactNode {
     (): UnparsedTexts => ({
       get: (path) => draft.unparsed?.[formatPath(path)],
       set: (path, text) => onEdit((old) => withUnparsed(old, formatPath(path), text)),
+      move: (moves) => onEdit((old) => withUnparsedMoved(old, moves)),
     }),
     [draft.unparsed, onEdit],
   );

@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Notice } from "../ui";
 import { areEqual, listAt, textAt, valueAt } from "./document";
+import type { Download } from "./download";
 import { type Base, baseOf } from "./draft";
 import { ManagedNotice } from "./Managed";
 import { readStored } from "./store";
@@ -9,7 +10,7 @@ import { readStored } from "./store";
 const CHECK_INTERVAL_MS = 15_000;
 
 /** Says who else writes the object that is being edited, and whether they have done so in the meantime. */
-export function Origin({ base, onDownload }: { base: Base; onDownload: () => void }): ReactNode {
+export function Origin({ base, download }: { base: Base; download: Download }): ReactNode {
   const { data: stored } = useQuery({
     queryKey: ["edited object", base],
     queryFn: async () => (await readStored(base.manifest)) ?? null,
@@ -21,7 +22,7 @@ export function Origin({ base, onDownload }: { base: Base; onDownload: () => voi
   const hasChanged = theirs !== undefined && !(theirs?.uid === base.uid && areEqual(theirs.manifest, base.manifest));
   return (
     <>
-      <ManagedNotice object={base.manifest} onDownload={onDownload} />
+      <ManagedNotice object={base.manifest} download={download} />
       {owner && (
         <Notice tone="warning" title={`Part of the ${textAt(owner, "kind")} ${textAt(owner, "name")}`}>
           Its controller may undo a change that is made here. Make lasting changes there, or in its component.

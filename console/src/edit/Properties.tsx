@@ -4,13 +4,13 @@ import type { JsonObject } from "../api/resources";
 import { type FormSchema, useCapabilitySchema } from "../forms/capabilities";
 import type { Descriptor } from "../forms/descriptors";
 import { SchemaForm, type SchemaFormProps } from "../forms/SchemaForm";
-import { UnparsedContext } from "../forms/unparsed";
+import { RootReaderContext, UnparsedContext } from "../forms/unparsed";
 import { Failure, Loading } from "../ui";
 import { listAt, objectAt, only, type Path, textsAt, unlessEmpty, type Value, valueAt, without } from "./document";
 import { unparsedUnder, useEditing } from "./editing";
 import { faultsUnder } from "./faults";
 import { Fold } from "./fields";
-import { faultsInMap, namesSetElsewhere, toMap, withMap } from "./namedValues";
+import { faultsInMap, namesSetElsewhere, readAsEntries, readAsMap, toMap, withMap } from "./namedValues";
 import type { Type } from "./types";
 
 /** A form shows the values of an empty schema as YAML. */
@@ -70,7 +70,7 @@ export function Properties({
   const own = faultsUnder(faults, path);
   const onChange = (next: Value): void => change(path, asList ? unlessEmpty(withMap(entries, objectAt(next))) : next);
   return (
-    <>
+    <RootReaderContext value={asList ? (typed) => readAsEntries(entries, typed) : readAsMap}>
       <FormAt
         path={path}
         label={label}
@@ -86,7 +86,7 @@ export function Properties({
           Taken from a parameter or another instance, as the YAML view shows: {setElsewhere.join(", ")}.
         </p>
       )}
-    </>
+    </RootReaderContext>
   );
 }
 

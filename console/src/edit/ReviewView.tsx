@@ -1,14 +1,13 @@
 import { type ReactNode, useState } from "react";
 import { Button, Notice } from "../ui";
 import { ActionBar } from "./ActionBar";
-import { instanceNameOf } from "./components";
-import { areEqual, formatPath, listAt, type Value } from "./document";
+import { areEqual, formatPath } from "./document";
 import { Section } from "./fields";
+import { consentFor, diagnosticsOf, errorsOf, hasErrors, hasFullPlan, removedNames } from "./findings";
 import { ManifestDiff } from "./ManifestDiff";
 import { Messages } from "./Messages";
 import { nameOf, namespaceOf } from "./manifest";
 import { PlanView } from "./PlanView";
-import type { Diagnostic } from "./plan";
 import type { Review } from "./review";
 
 interface Props {
@@ -18,57 +17,36 @@ interface Props {
   onBack: () => void;
 }
 
-function textOf({ field, message }: Diagnostic): string {
-  return field ? `${field}: ${message}` : message;
-}
-
-function hasFullPlan({ plan, unplanned }: Review): boolean {
-  return plan?.valid === true && plan.complete && unplanned.every(([first]) => first !== "spec");
-}
-
-/** Returns the components or instances that an edit removes or renames, which is known without a plan. */
-function removedNames({ draft }: Review): string[] {
-  const namesIn = (manifest: Value): string[] => listAt(manifest, "spec", "components").map(instanceNameOf);
-  const kept = new Set(namesIn(draft.manifest));
-  return namesIn(draft.base?.manifest).filter((name) => !kept.has(name));
-}
-
-/** Returns what the user has to agree to before saving, if the change may cost them an object. */
-function consentFor(review: Review): string | undefined {
-  const deleted = review.plan?.changes.filter(({ action }) => action === "delete").length ?? 0;
-  if (deleted > 0) {
-    return deleted === 1 ? "Delete 1 object" : `Delete ${deleted} objects`;
+function Verdict({ review }: { review: Review }): ReactNode {
+  if (review.isRenewed) {
+    return (
+      <Notice tone="warning" title="The plan has changed since you reviewed it">
+        Nothing is saved yet. Read it again.
+      </Notice>
+    );
   }
-  return review.draft.base && !hasFullPlan(review) ? "Save without a full plan" : undefined;
+  return hasErrors(review) ? (
+    <Notice tone="bad" title="This can be saved, but is not expected to work">
+      Nothing is saved yet.
+    </Notice>
+  ) : (
+    <Notice tone="good" title="The server accepts this">
+      Nothing is saved yet.
+    </Notice>
+  );
 }
 
 export function ReviewView({ review, isBusy, onSave, onBack }: Props): ReactNode {
   const { draft, results, plan } = review;
   const [isAgreed, setAgreed] = useState(false);
   const consent = consentFor(review);
-  const diagnostics = (severity: string): string[] =>
-    plan?.diagnostics.filter((each) => each.severity === severity).map(textOf) ?? [];
-  const refusedManifests =
-    plan?.changes.filter(({ application, verdict }) => !application && verdict?.result === "refused") ?? [];
-  const errors = [
-    ...diagnostics("error"),
-    ...refusedManifests.map(({ object, verdict }) => `${object.kind} ${object.name}: ${verdict?.message}`),
-  ];
   const isUnchanged = draft.components.length === 0 && areEqual(results.manifest, draft.base?.manifest);
   const unagreed = consent && !isAgreed ? `Tick “${consent}” first.` : undefined;
   return (
     <>
-      {review.isRenewed ? (
-        <Notice tone="warning" title="The plan has changed since you reviewed it">
-          Nothing is saved yet. Read it again.
-        </Notice>
-      ) : (
-        <Notice tone="good" title="The server accepts this">
-          Nothing is saved yet.
-        </Notice>
-      )}
-      <Messages tone="bad" title="The plan has errors" messages={errors} />
-      <Messages tone="warning" title="Warnings" messages={[...review.warnings, ...diagnostics("warning")]} />
+      <Verdict review={review} />
+      <Messages tone="bad" title="The plan has errors" messages={errorsOf(review)} />
+      <Messages tone="warning" title="Warnings" messages={[...review.warnings, ...diagnosticsOf(review, "warning")]} />
       <Section title="Plan" hint="What happens in the cluster when you save.">
         {plan ? (
           <PlanView plan={plan} namespace={namespaceOf(draft.manifest)} />

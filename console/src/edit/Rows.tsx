@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import type { JsonObject } from "../api/resources";
+import { movesInList } from "../forms/unparsed";
 import { Button } from "../ui";
 import { listAt, type Path, unlessEmpty } from "./document";
 import { useEditing } from "./editing";
@@ -14,8 +15,14 @@ interface Props {
 
 /** Edits a list whose items are short enough for one row each. */
 export function Rows({ path, noun, blank, children }: Props): ReactNode {
-  const { manifest, change } = useEditing();
+  const { manifest, change, unparsed } = useEditing();
   const items = listAt(manifest, ...path);
+
+  function remove(index: number): void {
+    unparsed.move(movesInList(path, items.length, [...items.keys()].toSpliced(index, 1)));
+    change(path, unlessEmpty(items.toSpliced(index, 1)));
+  }
+
   return (
     <div className="edit-list">
       {[...items.keys()].map((index) => (
@@ -24,11 +31,7 @@ export function Rows({ path, noun, blank, children }: Props): ReactNode {
             {children([...path, index])}
             <FaultsAt path={[...path, index]} />
           </div>
-          <Button
-            variant="quiet"
-            aria-label={`Remove the ${noun} ${index + 1}`}
-            onClick={() => change(path, unlessEmpty(items.toSpliced(index, 1)))}
-          >
+          <Button variant="quiet" aria-label={`Remove the ${noun} ${index + 1}`} onClick={() => remove(index)}>
             Remove
           </Button>
         </fieldset>

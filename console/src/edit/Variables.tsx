@@ -1,4 +1,4 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { type Path, valueAt } from "./document";
 import { useEditing } from "./editing";
 import { Section, TextField } from "./fields";
@@ -9,9 +9,13 @@ const ANY_VALUE = { type: "object", properties: { value: { title: "Value" } }, r
 
 /** A text also stands for a number or a boolean, so only a value that was written otherwise needs another field. */
 function VariableValue({ path }: { path: Path }): ReactNode {
-  const value = valueAt(useEditing().manifest, [...path, "value"]);
-  if (typeof value === "string") {
-    return <TextField path={[...path, "value"]} label="Value" isRequired />;
+  const { manifest, unparsed } = useEditing();
+  const at = [...path, "value"];
+  const isText = typeof valueAt(manifest, at) === "string" && unparsed.get(at) === undefined;
+  // YAML stays in its editor, since a list or a map may be a string while it is typed.
+  const [wasText] = useState(isText);
+  if (isText && wasText) {
+    return <TextField path={at} label="Value" isRequired allowsLines />;
   }
   return <Fields path={path} label="Value" schema={ANY_VALUE} />;
 }

@@ -1,6 +1,6 @@
 // What has to be right before a draft can be sent to the server at all.
 import { type JsonObject, SUBJECT_RESOURCES, type SubjectKind } from "../api/resources";
-import { areEqual, objectAt, type Path, pathsWhere, textAt, valueAt, without } from "./document";
+import { areEqual, inexactNumbersIn, objectAt, type Path, textAt, valueAt, without } from "./document";
 import type { Draft } from "./draft";
 import type { Fault } from "./faults";
 import { nameOf, namespaceOf, V1ALPHA1 } from "./manifest";
@@ -46,9 +46,9 @@ export function localFaults(kind: SubjectKind, draft: Draft): Fault[] {
     path: ["metadata", name],
     message: "The console sets only names, labels and annotations. Remove this field, and it stays as it is stored.",
   }));
-  const inexact = pathsWhere(
-    draft.manifest,
-    (value) => typeof value === "number" && !(Math.abs(value) <= Number.MAX_SAFE_INTEGER),
-  ).map((path) => ({ path, message: "A browser cannot hold this number exactly. Write this object with kubectl." }));
+  const inexact = inexactNumbersIn(draft.manifest).map((path) => ({
+    path,
+    message: "A browser cannot hold this number exactly. Write this object with kubectl.",
+  }));
   return [...identityFaults(kind, draft), ...uneditable, ...inexact];
 }

@@ -1,6 +1,8 @@
 // Reads and changes a JSON document by path. A user may type any shape, so nothing here assumes one.
 import type { Json, JsonObject } from "../api/resources";
 
+export { areEqual } from "../forms/paths";
+
 export type Path = (string | number)[];
 export type Value = Json | undefined;
 
@@ -75,20 +77,6 @@ export function fieldNames(...objects: JsonObject[]): string[] {
   return [...new Set(objects.flatMap(Object.keys))];
 }
 
-/** Compares two values, whatever the order of their fields. */
-export function areEqual(left: Value, right: Value): boolean {
-  if (left === right) {
-    return true;
-  }
-  if (Array.isArray(left) && Array.isArray(right)) {
-    return left.length === right.length && left.every((item, index) => areEqual(item, right[index]));
-  }
-  if (isObject(left) && isObject(right)) {
-    return fieldNames(left, right).every((name) => areEqual(valueAt(left, [name]), valueAt(right, [name])));
-  }
-  return false;
-}
-
 export function startsWith(path: Path, prefix: Path): boolean {
   return prefix.every((step, index) => path[index] === step);
 }
@@ -128,4 +116,9 @@ export function inOrderOf(model: Value, value: Value): Value {
   }
   const names = fieldNames(objectAt(model), value).filter((name) => Object.hasOwn(value, name));
   return Object.fromEntries(names.map((name) => [name, inOrderOf(valueAt(model, [name]), value[name])]));
+}
+
+/** Returns the paths of the numbers that may have been rounded when they were read. */
+export function inexactNumbersIn(root: Value): Path[] {
+  return pathsWhere(root, (value) => typeof value === "number" && !(Math.abs(value) <= Number.MAX_SAFE_INTEGER));
 }

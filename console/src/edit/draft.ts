@@ -1,8 +1,9 @@
 // An edit that is not saved yet, and its copy in the tab's storage.
 import type { JsonObject, SubjectKind } from "../api/resources";
 import { SUBJECT_RESOURCES } from "../api/resources";
+import type { Move } from "../forms/unparsed";
 import { componentNameOf, newComponent } from "./components";
-import { areEqual, isObject, listAt, textAt } from "./document";
+import { areEqual, formatPath, isObject, listAt, textAt } from "./document";
 import { manifestOf, nameOf } from "./manifest";
 
 /** The stored object on which an edit is based. */
@@ -62,6 +63,26 @@ export function withUsedComponents(draft: Draft): Draft {
 export function withUnparsed(draft: Draft, field: string, text: string | undefined): Draft {
   const others = Object.entries(draft.unparsed ?? {}).filter(([other]) => other !== field);
   const texts = text === undefined ? others : [...others, [field, text]];
+  return { ...draft, unparsed: texts.length > 0 ? Object.fromEntries(texts) : undefined };
+}
+
+function fieldAfter(moves: Move[], field: string): string | undefined {
+  for (const { from, to } of moves) {
+    const start = formatPath(from);
+    const rest = field.slice(start.length);
+    if (field.startsWith(start) && /^($|[.[])/.test(rest)) {
+      return to && formatPath(to) + rest;
+    }
+  }
+  return field;
+}
+
+/** Keeps each unparsed text with its value, since at its old path it would overwrite another. */
+export function withUnparsedMoved(draft: Draft, moves: Move[]): Draft {
+  const texts = Object.entries(draft.unparsed ?? {}).flatMap(([field, text]) => {
+    const moved = fieldAfter(moves, field);
+    return moved === undefined ? [] : [[moved, text]];
+  });
   return { ...draft, unparsed: texts.length > 0 ? Object.fromEntries(texts) : undefined };
 }
 

@@ -19,6 +19,8 @@ export function unparsedUnder(texts: UnparsedTexts, prefix: Path): UnparsedTexts
   return {
     get: (path) => texts.get([...prefix, ...path]),
     set: (path, text) => texts.set([...prefix, ...path], text),
+    move: (moves) =>
+      texts.move(moves.map(({ from, to }) => ({ from: [...prefix, ...from], to: to && [...prefix, ...to] }))),
   };
 }
 

@@ -1,9 +1,11 @@
 // The simple parts of the editor's forms.
-import { type ReactNode, useId, useState } from "react";
+import { type ChangeEvent, type ReactNode, useId, useState } from "react";
 import { Badge } from "../ui";
 import { type Path, textAt, textsAt, unlessEmpty } from "./document";
 import { useEditing } from "./editing";
 import { type Fault, faultsUnder } from "./faults";
+
+const MAX_ROWS = 10;
 
 export function FaultMessages({ faults, id }: { faults: Fault[]; id?: string }): ReactNode {
   const messages = [...new Set(faults.map(({ message }) => message))];
@@ -36,6 +38,8 @@ interface TextFieldProps {
   suggestions?: string[];
   isRequired?: boolean;
   isReadOnly?: boolean;
+  /** Whether line breaks can be typed. Those that a text has already are kept in any case. */
+  allowsLines?: boolean;
   /** Takes the place of the plain change, for a name that is also written elsewhere. */
   onChange?: (text: string) => void;
 }
@@ -48,28 +52,37 @@ export function TextField({
   suggestions,
   isRequired,
   isReadOnly,
+  allowsLines,
   onChange,
 }: TextFieldProps): ReactNode {
   const id = useId();
   const { manifest, faults, change } = useEditing();
   const own = faultsUnder(faults, path);
   const set = onChange ?? ((text: string): void => change(path, text === "" && !isRequired ? undefined : text));
+  const value = textAt(manifest, ...path);
+  const lineCount = value.split(/\r\n?|\n/, MAX_ROWS).length;
+  // The control stays when the last line break is removed, or it would lose the focus.
+  const [hadLines] = useState(lineCount > 1);
+  const control = {
+    id,
+    value,
+    placeholder,
+    readOnly: isReadOnly,
+    spellCheck: false,
+    autoComplete: "off",
+    "aria-required": isRequired,
+    "aria-invalid": own.length > 0,
+    "aria-describedby": `${id}-faults ${id}-hint`,
+    onChange: ({ target }: ChangeEvent<HTMLInputElement | HTMLTextAreaElement>): void => set(target.value),
+  };
   return (
     <div className="edit-field">
       <label htmlFor={id}>{label}</label>
-      <input
-        id={id}
-        value={textAt(manifest, ...path)}
-        placeholder={placeholder}
-        list={suggestions && `${id}-list`}
-        readOnly={isReadOnly}
-        spellCheck={false}
-        autoComplete="off"
-        aria-required={isRequired}
-        aria-invalid={own.length > 0}
-        aria-describedby={`${id}-faults ${id}-hint`}
-        onChange={({ target }) => set(target.value)}
-      />
+      {allowsLines || hadLines || lineCount > 1 ? (
+        <textarea {...control} rows={lineCount} />
+      ) : (
+        <input {...control} list={suggestions && `${id}-list`} />
+      )}
       {suggestions && (
         <datalist id={`${id}-list`}>
           {[...new Set(suggestions)].map((suggestion) => (

@@ -82,8 +82,27 @@ export function requestPlan(manifest: JsonObject, components: JsonObject[]): Pro
   return request<Plan>(`plan?${query}`, { method: "POST", body: { objects: [...components, manifest] } });
 }
 
-/** Returns what a plan does to which objects, without the diffs, in which generated values may differ each time. */
-export function effectsOf(plan: Plan | undefined): string[] {
-  const changes = plan?.changes.filter(({ action }) => action !== "unchanged") ?? [];
-  return changes.map(({ action, object, restarts }) => JSON.stringify([action, object, restarts])).sort();
+export function refusedIn(plan: Plan | undefined): Change[] {
+  return plan?.changes.filter(({ verdict }) => verdict?.result === "refused") ?? [];
+}
+
+/** An attempt to save that has failed halfway has created the new components, which is no reason for another review. */
+function isNewComponent({ action, application, object }: Change): boolean {
+  return action === "create" && !application && ["Component", "ComponentSchematic"].includes(object.kind);
+}
+
+/** Returns what a user agrees to in a plan, without the diffs, in which generated values may differ each time. */
+export function effectsOf(plan: Plan | undefined): JsonObject | undefined {
+  if (!plan) {
+    return undefined;
+  }
+  const changes = plan.changes.filter((change) => change.action !== "unchanged" && !isNewComponent(change));
+  return {
+    valid: plan.valid,
+    complete: plan.complete,
+    changes: changes.map(({ action, object, restarts }) => JSON.stringify([action, object, restarts])).sort(),
+    refused: refusedIn(plan)
+      .map(({ object }) => JSON.stringify(object))
+      .sort(),
+  };
 }

@@ -11,8 +11,6 @@ import { readStored, type Written, write } from "./store";
 
 /** How often a write is tried when the controller writes the status between the read and the write. */
 const MAX_ATTEMPTS = 6;
-/** A plan that is older than this is made again before saving, since components and definitions may have changed. */
-const PLAN_LIFETIME_MS = 60_000;
 /** The faults of a new component have paths that start with this and its index. */
 export const NEW_COMPONENTS = "new components";
 
@@ -204,9 +202,13 @@ export async function save(reviewed: Review, onCreated: (name: string) => void):
   if (early && (early.step !== "saved" || draft.components.length === 0)) {
     return early;
   }
-  if (Date.now() - reviewed.plannedAt > PLAN_LIFETIME_MS) {
+  // Components, definitions and live objects may have changed since the review, however short it was.
+  if (!early) {
     const planned = await planOf(draft);
-    if (!areEqual(effectsOf(planned.plan), effectsOf(reviewed.plan))) {
+    if (
+      !areEqual(effectsOf(planned.plan), effectsOf(reviewed.plan)) ||
+      !areEqual(planned.unplanned, reviewed.unplanned)
+    ) {
       return { ...reviewed, plan: undefined, planError: undefined, ...planned, isRenewed: true };
     }
   }

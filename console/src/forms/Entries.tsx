@@ -1,5 +1,5 @@
 // The fields that a schema does not declare: the entries of a map, or unknown ones.
-import { type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from "react";
+import { type KeyboardEvent, type ReactNode, use, useEffect, useRef, useState } from "react";
 import type { Json } from "../api/resources";
 import { Button } from "../ui";
 import { AddedContext, useForm } from "./context";
@@ -9,6 +9,7 @@ import { faultsWithin } from "./faults";
 import { focusFirstControl, IconButton, usePages } from "./parts";
 import { childOf, type Path } from "./paths";
 import { childSchema, initialValue, type Shape } from "./shape";
+import { UnparsedContext } from "./unparsed";
 
 let nextKey = 0;
 
@@ -66,6 +67,7 @@ interface Props {
 
 export function Entries({ path, title, shape, value, names }: Props): ReactNode {
   const form = useForm();
+  const unparsed = use(UnparsedContext);
   const container = useRef<HTMLDivElement>(null);
   const [newName, setNewName] = useState("");
   const [added, setAdded] = useState<string>();
@@ -91,6 +93,7 @@ export function Entries({ path, title, shape, value, names }: Props): ReactNode 
   function rename(oldName: string, name: string): void {
     keys.set(name, keyOf(oldName));
     keys.delete(oldName);
+    unparsed?.move([{ from: [...path, oldName], to: [...path, name] }]);
     form.set(path, withFieldRenamed(value, oldName, name));
   }
 
@@ -102,6 +105,7 @@ export function Entries({ path, title, shape, value, names }: Props): ReactNode 
   }
 
   function remove(name: string): void {
+    unparsed?.move([{ from: [...path, name] }]);
     form.set([...path, name], undefined);
     setAdded(undefined);
     const next = container.current?.querySelector<HTMLElement>(":scope > .form-new-entry input");

@@ -83,7 +83,9 @@ export function Field(props: Props): ReactNode {
   const hint = hintAt(form.hints, path);
   const [picks, setPicks] = useState<number[]>([]);
   const unparsed = use(UnparsedContext);
-  const [prefersYaml, setPrefersYaml] = useState(unparsed?.get(path) !== undefined);
+  const [prefersYaml, setPrefersYaml] = useState(false);
+  // A text may also arrive later, when its item is moved here.
+  if (!prefersYaml && unparsed?.get(path) !== undefined) setPrefersYaml(true);
   const [typed, setTyped] = useState<Json>();
   const element = useRef<HTMLDivElement>(null);
   const isChangingControl = useRef(false);
@@ -150,6 +152,7 @@ export function Field(props: Props): ReactNode {
   function clear(): void {
     const branch = alternatives.at(-1);
     leaveYaml();
+    unparsed?.move([{ from: path }]);
     form.set(path, isMember ? initialValue(form.schema, branch?.branches[branch.chosen]?.schema ?? schema) : undefined);
   }
 

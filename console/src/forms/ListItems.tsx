@@ -10,6 +10,7 @@ import { Faults, focusFirstControl, IconButton, usePages } from "./parts";
 import { itemsOf, type Path } from "./paths";
 import { type Positions, RjsfField } from "./RjsfField";
 import { childSchema, initialValue, type Shape } from "./shape";
+import { movesInList, UnparsedContext } from "./unparsed";
 
 /** The title of the nearest list, which is part of the names of its items and buttons. */
 export const ListTitleContext = createContext("");
@@ -24,6 +25,7 @@ interface Props {
 export function ListItems({ path, title, shape, value }: Props): ReactNode {
   const form = useForm();
   const allowance = use(AllowanceContext);
+  const unparsed = use(UnparsedContext);
   const [initial] = useState(value);
   const [added, setAdded] = useState<number>();
   const items = itemsOf(value);
@@ -38,6 +40,7 @@ export function ListItems({ path, title, shape, value }: Props): ReactNode {
     );
     const wasAbsent = initial === undefined || initial === null;
     setAdded(newPositions.includes(undefined) ? newPositions.indexOf(undefined) : undefined);
+    unparsed?.move(movesInList(path, items.length, newPositions));
     form.set(path, newItems.length === 0 && wasAbsent ? initial : newItems);
   }
 

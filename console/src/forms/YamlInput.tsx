@@ -3,8 +3,8 @@ import { lazy, type ReactNode, Suspense, use, useMemo, useState } from "react";
 import type { Json } from "../api/resources";
 import { Loading } from "../ui";
 import { fromYaml, toYaml, YamlError } from "../yaml/text";
-import type { Path } from "./paths";
-import { UnparsedContext } from "./unparsed";
+import { areEqual, type Path } from "./paths";
+import { type RootReader, RootReaderContext, UnparsedContext } from "./unparsed";
 
 const YamlEditor = lazy(() => import("../yaml/YamlEditor"));
 
@@ -19,14 +19,20 @@ interface Props {
 
 interface Draft {
   text: string;
-  /** The value for which the text stands, as JSON. Any other value has come from elsewhere, and replaces the text. */
-  json: string | undefined;
+  /** The value for which the text stands. Any other value has come from elsewhere, and replaces the text. */
+  value: Json | undefined;
   error?: YamlError;
 }
 
-function errorIn(text: string): YamlError | undefined {
+function read(text: string, blank: Json | undefined, reader: RootReader | undefined): Json | undefined {
+  const isBlank = text.split("\n").every((line) => /^\s*(#|$)/.test(line));
+  const parsed = isBlank ? blank : fromYaml(text);
+  return reader ? reader(parsed) : parsed;
+}
+
+function errorIn(text: string, reader: RootReader | undefined): YamlError | undefined {
   try {
-    fromYaml(text);
+    read(text, undefined, reader);
     return undefined;
   } catch (thrown) {
     return thrown instanceof YamlError ? thrown : undefined;
@@ -35,25 +41,25 @@ function errorIn(text: string): YamlError | undefined {
 
 export function YamlInput({ value, onChange, label, path = [], blank }: Props): ReactNode {
   const unparsed = use(UnparsedContext);
+  const rootReader = use(RootReaderContext);
+  const reader = path.length === 0 ? rootReader : undefined;
   const keptText = unparsed?.get(path);
-  const keptError = useMemo(() => (keptText === undefined ? undefined : errorIn(keptText)), [keptText]);
+  const keptError = useMemo(() => (keptText === undefined ? undefined : errorIn(keptText, reader)), [keptText, reader]);
   const [typed, setTyped] = useState<Draft>();
-  const json = useMemo(() => JSON.stringify(value), [value]);
-  const draft = typed?.json === json ? typed : undefined;
+  const draft = typed && areEqual(typed.value, value) ? typed : undefined;
   const text = useMemo(() => keptText ?? draft?.text ?? toYaml(value), [keptText, draft, value]);
   const error = keptError ?? draft?.error;
   const marks = useMemo(() => (error ? [{ line: error.line, message: error.reason }] : []), [error]);
 
   function change(newText: string): void {
     try {
-      const isBlank = newText.split("\n").every((line) => /^\s*(#|$)/.test(line));
-      const parsed = isBlank ? blank : fromYaml(newText);
-      setTyped({ text: newText, json: JSON.stringify(parsed) });
-      unparsed?.set(path, undefined);
+      const parsed = read(newText, blank, reader);
+      setTyped({ text: newText, value: parsed });
+      unparsed?.move([{ from: path }]);
       onChange(parsed);
     } catch (thrown) {
       if (!(thrown instanceof YamlError)) throw thrown;
-      setTyped(unparsed ? undefined : { text: newText, json, error: thrown });
+      setTyped(unparsed ? undefined : { text: newText, value, error: thrown });
       unparsed?.set(path, newText);
     }
   }

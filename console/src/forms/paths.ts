@@ -55,3 +55,18 @@ export function textOf(value: Json | undefined): string | undefined {
 export function startsWith(path: Path, start: Path): boolean {
   return start.length <= path.length && start.every((step, depth) => String(step) === String(path[depth]));
 }
+
+/** Compares two values, whatever the order of their fields. */
+export function areEqual(left: Json | undefined, right: Json | undefined): boolean {
+  if (left === right) {
+    return true;
+  }
+  if (Array.isArray(left) && Array.isArray(right)) {
+    return left.length === right.length && left.every((item, index) => areEqual(item, right[index]));
+  }
+  if (isObject(left) && isObject(right)) {
+    const names = new Set([...Object.keys(left), ...Object.keys(right)]);
+    return [...names].every((name) => areEqual(childOf(left, name), childOf(right, name)));
+  }
+  return false;
+}

@@ -70,6 +70,10 @@ test("an Application is made from forms, and later edits meet a lost connection 
   await pick(web, "Add trait", "copies");
   await type(field(web, "Properties of copies as YAML"), "count: [3");
   await web.getByText(/^Line \d/).waitFor();
+  await pick(web, "Add trait", "copies");
+  await button(web, "Move the trait copies down").first().click();
+  await page.getByText("typed at spec.components[0].traits[1].properties").waitFor();
+  await button(web, "Remove the trait copies").first().click();
   await page.reload();
   await page.getByText("Your draft is restored").waitFor();
   assert.equal(await field(web, "Properties of copies as YAML").innerText(), "count: [3");
@@ -158,7 +162,22 @@ test("an Application is made from forms, and later edits meet a lost connection 
   await field(group(tenant, "component web"), "Name").first().fill("site");
   await review(tenant);
   await tenant.getByRole("alert").filter({ hasText: "You remove or rename these" }).getByText("web").waitFor();
+  await tenant
+    .getByText(/the plan cannot read the definitions in oam-system.*right to list/)
+    .first()
+    .waitFor();
+  assert.equal(await tenant.getByText(/is (not )?installed/).count(), 0);
   assert.equal(await button(tenant, "Save").isDisabled(), true);
+  await tenant.getByLabel(/emove web, and save without a full plan/).check();
+
+  // The plan is made again at once, and the tick does not count for another.
+  await tenant.route(/\/plan\?/, (route) =>
+    route.fulfill({ json: { valid: false, complete: false, changes: [], diagnostics: [] } }),
+  );
+  await button(tenant, "Save").click();
+  await tenant.getByText("The plan has changed since you reviewed it").waitFor();
+  assert.equal(await tenant.getByLabel(/despite the plan's errors/).isChecked(), false);
+  assert.equal((await team.get("application/shop")).spec.components[0].name, "web");
   await tenant.context().close();
 });
 
@@ -178,7 +197,7 @@ test("an operator edits a v1alpha1 configuration as it was written, and a viewer
   await page.getByText(/do not apply to the workload.*manual-scaler/).waitFor();
   await assertAccessible(page);
   await page.keyboard.press("Escape");
-  await field(group(page, "variable 1"), "Value").fill("Hello");
+  await field(group(page, "variable 1"), "Value").fill("Hello\nreader");
 
   await button(page, "YAML").click();
   const yaml = await download(page, "Download YAML");
@@ -202,7 +221,7 @@ test("an operator edits a v1alpha1 configuration as it was written, and a viewer
   // In v1alpha1, a part of the status is in an annotation.
   await mergePatch("appconfig/bookshop --subresource=status", { status: { workloads: [] } });
   await save(page);
-  expected.variables[0].value = "Hello";
+  expected.variables[0].value = "Hello\nreader";
   expected.components[0].traits[0].properties.replicaCount = 3;
   expected.components[1].parameterValues[0].value = 128;
   assert.deepEqual((await read()).spec, expected);
@@ -220,6 +239,24 @@ test("an operator edits a v1alpha1 configuration as it was written, and a viewer
   await eventually(async () =>
     assert.equal(await field(group(viewer, "variable 1"), "Value").inputValue(), "Books for every shelf"),
   );
+
+  await button(viewer, "YAML").click();
+  const odd = parse(yaml);
+  odd.spec.variables[0].value = [2 ** 53];
+  odd.spec.components[0].traits = [{ name: "unknown", properties: [{ name: "a", value: 1 }] }];
+  await type(field(viewer, "Manifest"), stringify(odd));
+  await button(viewer, "Form").click();
+  assert.equal(await button(viewer, "Download").isDisabled(), true);
+  await type(field(viewer, "Value as YAML"), "a");
+  await viewer.keyboard.insertText(": 1");
+  assert.equal(parse(await download(viewer, "Download")).spec.variables[0].value.a, 1);
+  const properties = field(viewer, "Properties of unknown as YAML");
+  await properties.press("ControlOrMeta+a");
+  await viewer.keyboard.insertText("b");
+  await viewer.getByText(/Write a map/).waitFor();
+  await viewer.keyboard.insertText(": 2\na: 1");
+  await viewer.getByText(/Write a map/).waitFor({ state: "hidden" });
+  assert.equal(await properties.innerText(), "b: 2\na: 1");
   await viewer.context().close();
 });
 

@@ -173,8 +173,17 @@ test("a configuration is rolled out, suspended, rolled back and deleted", async 
   await confirm(page, "Roll back");
   await eventually(async () => assert.equal(await image(), "web:1"));
 
+  // The first lists are out of date by the time of the click.
+  await page.route(/\/removal$/, (read) => read.fulfill({ json: { deleted: [], retained: [], notes: [] } }), {
+    times: 1,
+  });
   await button(page, "Delete").click();
   const dialog = page.getByRole("dialog");
+  await dialog.getByLabel("Type shop to confirm").fill("shop");
+  await button(dialog, "Delete").click();
+  await dialog.getByText("What would be deleted has changed").waitFor();
+  assert.ok(await button(dialog, "Delete").isDisabled());
+  assert.equal((await team.get("appconfig/shop")).metadata.deletionTimestamp, undefined);
   await dialog.getByRole("region", { name: "Deleted" }).getByText("StatefulSet db").waitFor();
   await dialog.getByRole("region", { name: "Retained" }).getByText("PersistentVolumeClaim db-data").waitFor();
   await dialog.getByLabel("Type shop to confirm").fill("sho");
