@@ -20,7 +20,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test]
+        target: [lint, test, package-check]
     env:
       # Clippy's warnings are errors, and a newer release has new warnings.
       RUSTUP_TOOLCHAIN: 1.95.0

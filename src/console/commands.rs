@@ -25,8 +25,10 @@ struct Rollback {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Resume {
+    /// With this, nothing is approved that has begun to wait since the user looked.
+    resource_version: Option<String>,
     instance: Option<String>,
     #[serde(default)]
     retry: bool,
@@ -106,8 +108,8 @@ impl Command {
             }
             ("suspend", _) => subject.suspend_as(*kind).await,
             ("resume", _) => {
-                let Resume { instance, retry } = requests::decode(body)?;
-                subject.resume_as(*kind, instance.as_deref(), retry).await
+                let Resume { resource_version, instance, retry } = requests::decode(body)?;
+                subject.as_seen_at(resource_version).resume_as(*kind, instance.as_deref(), retry).await
             }
             _ => return Err(ApiError::no_such_path()),
         };

@@ -16,7 +16,7 @@ use super::replies::{self, Response};
 use super::requests::{self, Query, Request};
 use super::{Console, allowlist};
 
-const MAX_PATHS: usize = 16;
+const MAX_PATHS: usize = 4;
 const MAX_EVENT_BYTES: usize = 8 << 20;
 
 #[derive(Deserialize)]

@@ -58,6 +58,14 @@ impl Api {
         reply.and_then(|reply| reply.json()).map_err(|error| Error::Request { path: path.to_owned(), error })
     }
 
+    /// Gets an object of which only the metadata is sent.
+    pub async fn get_metadata(&self, path: &str) -> Result<Value, Error> {
+        let media_type = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+        let reply =
+            self.0.send(Request { method: Method::GET, path, media_type, body: None, impersonated: None }).await;
+        reply.and_then(|reply| reply.json()).map_err(|error| Error::Request { path: path.to_owned(), error })
+    }
+
     /// Returns the namespace and the digest of the ServicePackage that an instance in the namespace `own` runs. `pinned`
     /// is the digest with which it has run that version before.
     pub async fn find_package<'a>(

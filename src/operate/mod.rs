@@ -31,6 +31,8 @@ pub struct Subject {
     client: JsonClient,
     namespace: String,
     name: String,
+    /// The resource version at which the caller has seen it. Reading it fails at any other.
+    seen_version: Option<String>,
 }
 
 /// A list, of which the server may have sent only the beginning.
@@ -41,7 +43,11 @@ struct Page {
 
 impl Subject {
     pub fn new(client: kube::Client, namespace: String, name: String) -> Self {
-        Subject { client: JsonClient::new(client, REQUEST_TIMEOUT), namespace, name }
+        Subject { client: JsonClient::new(client, REQUEST_TIMEOUT), namespace, name, seen_version: None }
+    }
+
+    pub fn as_seen_at(&self, seen_version: Option<String>) -> Self {
+        Subject { seen_version, ..self.other(&self.namespace, &self.name) }
     }
 
     pub fn namespace(&self) -> &str {
@@ -54,7 +60,12 @@ impl Subject {
 
     /// Returns another subject in the same cluster.
     fn other(&self, namespace: &str, name: &str) -> Self {
-        Subject { client: self.client.clone(), namespace: namespace.to_owned(), name: name.to_owned() }
+        Subject {
+            client: self.client.clone(),
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            seen_version: None,
+        }
     }
 
     async fn send(
@@ -89,14 +100,19 @@ impl Subject {
 
     /// Gets the subject itself. If it is missing, the message says in which namespace it was looked for.
     async fn get_named(&self, path: &str) -> Result<Value, RequestError> {
-        self.get(path).await.map_err(|error| match error {
+        let found = self.get(path).await.map_err(|error| match error {
             RequestError::Refused { code: 404, message, causes } => RequestError::Refused {
                 code: 404,
                 message: format!("{message} in the namespace {}", self.namespace),
                 causes,
             },
             other => other,
-        })
+        })?;
+        if self.seen_version.as_ref().is_some_and(|seen| seen != machinery::metadata::text(&found, "resourceVersion")) {
+            let message = format!("{} has changed meanwhile", self.name);
+            return Err(RequestError::Refused { code: 409, message, causes: Vec::new() });
+        }
+        Ok(found)
     }
 
     async fn patch(&self, patch: &Value, manager: &str) -> Result<Value, RequestError> {

@@ -5,7 +5,7 @@ use http::Method;
 use machinery::json::kind_of;
 use machinery::kinds::{Kinds, Unavailable};
 use machinery::metadata;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Error, KINDS_AGE, Planner, Verdict};
 use crate::manifests::recognize::api_version_of;
@@ -61,7 +61,16 @@ impl Planner {
         if address.name.is_empty() {
             return Ok(Live::Absent);
         }
-        match self.api.get(&address.path()).await {
+        // A shared console, which has no Helm, must not hold the content of Secrets.
+        let is_secret = address.collection.starts_with("/api/v1/") && address.collection.ends_with("/secrets");
+        let found = if self.is_for_console && self.helm.is_none() && is_secret {
+            let as_secret =
+                |partial: Value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": partial.get("metadata")});
+            self.api.get_metadata(&address.path()).await.map(as_secret)
+        } else {
+            self.api.get(&address.path()).await
+        };
+        match found {
             Ok(object) => Ok(Live::Present(object)),
             Err(error) if error.code() == Some(404) => Ok(Live::Absent),
             Err(error) if error.code() == Some(403) => Ok(Live::Hidden),

@@ -1,5 +1,5 @@
 // What can be done to hold a subject or to let it go on, given its status.
-import { request } from "../api/http";
+import { ApiError, request } from "../api/http";
 import { commandPath, type KubeObject, type Subject } from "../api/resources";
 import { type Current, subjectPath } from "./current";
 import { at, textAt } from "./json";
@@ -30,6 +30,8 @@ export interface Action {
   /** Why the status rules the action out. */
   obstacle?: string;
 }
+
+const MAX_TRIES = 4;
 
 export const NO_LONGER_APPLIES = "The status has changed meanwhile, so nothing was done. Close this and look again.";
 
@@ -167,11 +169,15 @@ async function restart(subject: Subject, uid: string | undefined): Promise<Outco
  * Does an action, unless the subject has moved on since the user chose it. The command `resume` acts on whatever waits,
  * so a second user's click could otherwise approve a step or a batch that nobody has looked at.
  */
-export async function perform(subject: Subject, uid: string | undefined, action: Action): Promise<Outcome> {
-  const [object, status] = await Promise.all([
-    request<KubeObject>(subjectPath(subject)),
-    request<Report["status"]>(commandPath(subject, "status")),
-  ]);
+export async function perform(
+  subject: Subject,
+  uid: string | undefined,
+  action: Action,
+  triesLeft = MAX_TRIES,
+): Promise<Outcome> {
+  // The object is read first, so that the status is not older than the version that the server is given.
+  const object = await request<KubeObject>(subjectPath(subject));
+  const status = await request<Report["status"]>(commandPath(subject, "status"));
   const possible = actionsOf({ object, report: reportOf(subject.kind, status) });
   if (object.metadata.uid !== uid || !possible.some(({ key }) => key === action.key)) {
     throw new Error(NO_LONGER_APPLIES);
@@ -179,5 +185,12 @@ export async function perform(subject: Subject, uid: string | undefined, action:
   if (action.command === "restart") {
     return restart(subject, uid);
   }
-  return runCommand(subject, action.command, action.body ?? {});
+  const seen = action.command === "resume" ? { resourceVersion: object.metadata.resourceVersion } : {};
+  return runCommand(subject, action.command, { ...action.body, ...seen }).catch((error) => {
+    // The change may be only one of the controller's to the status.
+    if (error instanceof ApiError && error.code === 409 && triesLeft > 1) {
+      return perform(subject, uid, action, triesLeft - 1);
+    }
+    throw error;
+  });
 }

@@ -88,7 +88,11 @@ func TestTheCatalogIsReadOnly(t *testing.T) {
 	expect.NoError(t, json.Unmarshal(get(t, cluster.Admin, root).Body, &resources))
 	expect.Equal(t, "there are resources", len(resources.APIResources) > 4, true)
 	for _, resource := range resources.APIResources {
-		expect.Equal(t, "verbs of "+resource.Name, resource.Verbs, metav1.Verbs{"get", "list"})
+		verbs := metav1.Verbs{"get", "list"}
+		if resource.Name == "capabilities/schema" {
+			verbs = metav1.Verbs{"get"}
+		}
+		expect.Equal(t, "verbs of "+resource.Name, resource.Verbs, verbs)
 		expect.Equal(t, "categories of "+resource.Name, resource.Categories, nil)
 	}
 	for request, want := range map[string]int{

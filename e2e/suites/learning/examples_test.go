@@ -6,7 +6,8 @@ const readiness = `--output=jsonpath='{range .items[*]}{.metadata.name} Ready={.
 
 func TestTheExamplesRender(t *testing.T) {
 	t.Parallel()
-	newTerminal(t).withExamples().run("oam-apiserver render examples")
+	newTerminal(t).withExamples().run("oam-apiserver render examples",
+		"warning: journal: instance journal-web: waits for status.connection.address of the ServiceInstance journal-db")
 }
 
 // The parts take turns, because each applies examples/ to the same namespace.

@@ -139,6 +139,7 @@ func TestAConsoleWatchesComparesAndForecastsADeletion(t *testing.T) {
 	a.contains(deleted, `"kind":"Deployment","name":"web"`)
 	a.contains(retained, `"kind":"PersistentVolumeClaim","name":"data"`)
 	owner.gets(409, "POST "+shop+"resume", "{}", "not suspended")
+	owner.gets(409, "POST "+shop+"resume", `{"resourceVersion":"1"}`, "has changed meanwhile")
 	owner.gets(400, "POST "+shop+"rollback?dryRun=All", "{}")
 	owner.gets(200, "POST "+shop+"rollback", "{}", "rolled back to release 1")
 }
