@@ -1,4 +1,5 @@
 // Measures what the first screen downloads, and how a list of 5,000 applications responds beside one of 50.
+import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -9,17 +10,27 @@ import { program, root, start } from "../support/cluster.js";
 const folder = mkdtempSync(`${tmpdir()}/oam-console-bench-`);
 const kubeconfig = `--kubeconfig=${folder}/kubeconfig`;
 
-function create(namespace, count) {
-  const application = (_, index) => ({
-    apiVersion: "core.oam.dev/v1beta1",
-    kind: "Application",
-    metadata: { name: `shop-${index}`, namespace },
-    spec: { components: [{ name: `web-${index}`, type: "shop-service", properties: { image: "example.com/web:1" } }] },
-  });
-  const input = JSON.stringify({ apiVersion: "v1", kind: "List", items: Array.from({ length: count }, application) });
-  const flags = [kubeconfig, `--cache-dir=${folder}/cache`, `--namespace=${namespace}`, "--validate=false"];
+async function create(link, namespace, count) {
+  const flags = [kubeconfig, `--cache-dir=${folder}/cache`, `--namespace=${namespace}`];
   execFileSync(`${root}.tools/bin/kubectl`, ["create", ...flags, `--filename=${root}examples/1-platform-v1beta1.yaml`]);
-  execFileSync(`${root}.tools/bin/kubectl`, ["create", ...flags, "--filename=-"], { input });
+  const url = new URL(`/cluster/apis/core.oam.dev/v1beta1/namespaces/${namespace}/applications`, link);
+  const headers = { Authorization: `Bearer ${link.split("=")[1]}`, "Content-Type": "application/json" };
+  let next = 0;
+  const createSome = async () => {
+    for (let index = next++; index < count; index = next++) {
+      const body = JSON.stringify({
+        apiVersion: "core.oam.dev/v1beta1",
+        kind: "Application",
+        metadata: { name: `shop-${index}` },
+        spec: {
+          components: [{ name: `web-${index}`, type: "shop-service", properties: { image: "example.com/web:1" } }],
+        },
+      });
+      const reply = await fetch(url, { method: "POST", headers, body });
+      assert.equal(reply.status, 201, await reply.text());
+    }
+  };
+  await Promise.all(Array.from({ length: 8 }, createSome));
 }
 
 /** Types into the search, and returns the longest time from a key to the next frame. */
@@ -59,17 +70,17 @@ const stops = [];
 try {
   stops.push((await start(program, ["serve", "--standalone", `--data-dir=${folder}`, "--secure-port=0"], /./)).stop);
   for (let tries = 0; tries < 300 && !existsSync(`${folder}/kubeconfig`); tries++) await setTimeout(100);
-  create("few", 50);
-  create("many", 5000);
   const pages = `--pages=${process.env.OAM_CONSOLE_PAGES ?? `${root}console/dist`}`;
   const { match, stop } = await start(program, ["console", "--port=0", pages, kubeconfig], /(http:\/\/\S+)\s/);
   stops.push(stop);
+  await create(match[1], "oam-system", 50);
+  await create(match[1], "default", 5000);
   const executablePath =
     process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
   const browser = await chromium.launch({ executablePath });
   stops.push(() => browser.close());
-  const few = await measure(browser, match[1], "few", 50);
-  const many = await measure(browser, match[1], "many", 5000);
+  const few = await measure(browser, match[1], "oam-system", 50);
+  const many = await measure(browser, match[1], "default", 5000);
   console.log(`A key takes ${(many.key / few.key).toFixed(1)} times as long among 100 times as many.`);
   console.log(`The first screen downloads ${(few.bytes / 1000).toFixed(0)} kB (target: under 400).`);
 } finally {
