@@ -53,14 +53,15 @@ impl Api {
     }
 
     pub async fn get(&self, path: &str) -> Result<Value, Error> {
-        let request = Request { method: Method::GET, path, media_type: JSON, body: None, impersonated: None };
-        let reply = self.0.send(request).await;
-        reply.and_then(|reply| reply.json()).map_err(|error| Error::Request { path: path.to_owned(), error })
+        self.get_as(path, JSON).await
     }
 
     /// Gets an object of which only the metadata is sent.
     pub async fn get_metadata(&self, path: &str) -> Result<Value, Error> {
-        let media_type = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+        self.get_as(path, "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1").await
+    }
+
+    async fn get_as(&self, path: &str, media_type: &str) -> Result<Value, Error> {
         let reply =
             self.0.send(Request { method: Method::GET, path, media_type, body: None, impersonated: None }).await;
         reply.and_then(|reply| reply.json()).map_err(|error| Error::Request { path: path.to_owned(), error })

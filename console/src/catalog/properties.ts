@@ -1,5 +1,6 @@
 // Turns a schema into the rows of its documentation.
 import type { Json, JsonObject } from "../api/resources";
+import { isObject, itemsOf } from "../forms/paths";
 
 export const MAX_PROPERTIES = 400;
 const MAX_DEPTH = 5;
@@ -14,11 +15,7 @@ export interface Property {
 }
 
 function asObject(value: Json | undefined): JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value) ? value : {};
-}
-
-function asList(value: Json | undefined): Json[] {
-  return Array.isArray(value) ? value : [];
+  return isObject(value) ? value : {};
 }
 
 function resolved(schema: JsonObject, root: JsonObject): JsonObject {
@@ -33,7 +30,7 @@ function typeOf(schema: JsonObject): string {
   if (Array.isArray(schema.enum)) {
     return schema.enum.map((each) => JSON.stringify(each)).join(" | ");
   }
-  const alternatives = [...asList(schema.oneOf), ...asList(schema.anyOf)].map((each) => asObject(each).type);
+  const alternatives = [...itemsOf(schema.oneOf), ...itemsOf(schema.anyOf)].map((each) => asObject(each).type);
   const types = [schema.type ?? alternatives].flat(2).filter((each) => typeof each === "string");
   return [...new Set(types)].join(" | ") || "any";
 }
@@ -48,7 +45,7 @@ export function propertiesOf(root: JsonObject): Property[] {
       return;
     }
     const schema = resolved(written, root);
-    const required = asList(schema.required);
+    const required = itemsOf(schema.required);
     const fields = Object.entries(asObject(schema.properties));
     fields.sort(([one], [other]) => Number(required.includes(other)) - Number(required.includes(one)));
     for (const [name, value] of fields) {

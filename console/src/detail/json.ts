@@ -1,22 +1,19 @@
 // Reads fields of objects that users have written, in which anything may be absent or have another type.
-import type { Json, JsonObject } from "../api/resources";
+import type { Json } from "../api/resources";
+import { isObject, itemsOf, textOf } from "../forms/paths";
 
-export function isObject(value: Json | undefined): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
+export { isObject };
 
 export function at(value: Json | undefined, ...path: string[]): Json | undefined {
   return path.reduce((found, field) => (isObject(found) ? found[field] : undefined), value);
 }
 
 export function textAt(value: Json | undefined, ...path: string[]): string | undefined {
-  const found = at(value, ...path);
-  return typeof found === "string" && found !== "" ? found : undefined;
+  return textOf(at(value, ...path));
 }
 
 export function itemsAt(value: Json | undefined, ...path: string[]): Json[] {
-  const found = at(value, ...path);
-  return Array.isArray(found) ? found : [];
+  return itemsOf(at(value, ...path));
 }
 
 export function textsAt(value: Json | undefined, ...path: string[]): string[] {

@@ -1,14 +1,11 @@
 // Reads and changes a JSON document by path. A user may type any shape, so nothing here assumes one.
 import type { Json, JsonObject } from "../api/resources";
+import { isObject, itemsOf } from "../forms/paths";
 
-export { areEqual } from "../forms/paths";
+export { areEqual, isObject } from "../forms/paths";
 
 export type Path = (string | number)[];
 export type Value = Json | undefined;
-
-export function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
 
 export function valueAt(root: Value, path: Path): Value {
   let value = root;
@@ -28,8 +25,7 @@ export function textAt(root: Value, ...path: Path): string {
 }
 
 export function listAt(root: Value, ...path: Path): Json[] {
-  const value = valueAt(root, path);
-  return Array.isArray(value) ? value : [];
+  return itemsOf(valueAt(root, path));
 }
 
 export function textsAt(root: Value, ...path: Path): string[] {

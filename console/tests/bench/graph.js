@@ -1,6 +1,5 @@
 // Measures how the graph responds with 500 objects. The server's replies are made up here, so only the page is timed.
-import { execFileSync } from "node:child_process";
-import { chromium } from "playwright-core";
+import { launchChromium } from "../support/chromium.js";
 import { root } from "../support/cluster.js";
 
 const pages = process.env.OAM_CONSOLE_PAGES ?? `${root}console/dist`;
@@ -85,9 +84,7 @@ async function measure(browser, instanceCount, objectsOfEach) {
   return figures;
 }
 
-const executablePath =
-  process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-const browser = await chromium.launch({ executablePath, args: ["--disable-gpu"] });
+const browser = await launchChromium();
 try {
   console.table({
     "10 instances of 5 objects": await measure(browser, 10, 5),

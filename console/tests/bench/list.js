@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { setTimeout } from "node:timers/promises";
-import { chromium } from "playwright-core";
+import { launchChromium } from "../support/chromium.js";
 import { program, root, start } from "../support/cluster.js";
 
 const folder = mkdtempSync(`${tmpdir()}/oam-console-bench-`);
@@ -75,9 +75,7 @@ try {
   stops.push(stop);
   await create(match[1], "oam-system", 50);
   await create(match[1], "default", 5000);
-  const executablePath =
-    process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-  const browser = await chromium.launch({ executablePath });
+  const browser = await launchChromium();
   stops.push(() => browser.close());
   const few = await measure(browser, match[1], "oam-system", 50);
   const many = await measure(browser, match[1], "default", 5000);

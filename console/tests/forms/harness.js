@@ -1,9 +1,8 @@
 // Builds the page in page.jsx, and serves it with a console, under the console's Content-Security-Policy.
-import { execFileSync } from "node:child_process";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { build } from "esbuild";
-import { chromium } from "playwright-core";
+import { launchChromium } from "../support/chromium.js";
 import { program, root, start } from "../support/cluster.js";
 
 export async function buildPage(outdir) {
@@ -47,9 +46,7 @@ export async function withStandalonePage(work) {
     const consoleFlags = ["--port=0", `--kubeconfig=${kubeconfig}`, `--pages=${folder}/pages`];
     const { match, stop } = await start(program, ["console", ...consoleFlags], /(http:\S+\/)#token=(\S+)\s/);
     cleanUps.push(stop);
-    const executablePath =
-      process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-    const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+    const browser = await launchChromium();
     cleanUps.push(() => browser.close());
     const page = await browser.newPage({ viewport: { width: 1000, height: 900 } });
     const [link, address, token] = match;

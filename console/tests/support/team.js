@@ -1,14 +1,13 @@
 // A namespace with its users, their consoles and their pages in Chromium.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { readFile, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { after } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import axe from "axe-core";
-import { chromium } from "playwright-core";
 import { parse, stringify } from "yaml";
+import { launchChromium } from "./chromium.js";
 import { adminKubeconfig, kubectl, program, root, start } from "./cluster.js";
 
 const PATIENCE = Number(process.env.OAM_TEST_PATIENCE ?? 60) * 1000;
@@ -23,9 +22,7 @@ after(async () => {
 });
 
 async function launch() {
-  const executablePath =
-    process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-  const launched = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  const launched = await launchChromium();
   cleanUps.push(() => launched.close());
   return launched;
 }

@@ -69,17 +69,12 @@ impl Desired {
     }
 
     fn tracked(&self, cluster: &str) -> Tracked {
-        let Address { kind, namespace, name, .. } = &self.address;
         let of_label = |key| label(&self.object, key).unwrap_or_default().to_owned();
         Tracked {
-            api_version: kind.api_version().to_owned(),
-            kind: kind.name().to_owned(),
-            namespace: namespace.clone(),
-            name: name.clone(),
             cluster: cluster.to_owned(),
             component: of_label(COMPONENT_LABEL),
             r#trait: of_label(TRAIT_TYPE_LABEL),
-            ..Tracked::default()
+            ..self.address.entry()
         }
     }
 }
@@ -298,8 +293,7 @@ impl Objects<'_> {
             let restored = merge::restored(live, &wanted);
             return Ok(if restored == *live { Write::Nothing } else { Write::Update(restored) });
         }
-        let earlier =
-            self.trackers.as_ref().and_then(|all| all.latest(&desired.tracked(&desired.address.cluster.name)));
+        let earlier = self.trackers.as_ref().and_then(|all| all.latest(&desired.address.entry()));
         let earlier = earlier.and_then(|entry| entry.raw.as_ref());
         if occasion == Occasion::Workflow && self.policies.needs_recreation(&wanted, earlier, live) {
             if self.policies.retains(Some(object), live) {

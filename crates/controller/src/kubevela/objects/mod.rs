@@ -89,6 +89,18 @@ impl std::fmt::Display for Address {
 }
 
 impl Address {
+    /// Returns a tracker's entry that only names the object.
+    fn entry(&self) -> Tracked {
+        Tracked {
+            api_version: self.kind.api_version().to_owned(),
+            kind: self.kind.name().to_owned(),
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
+            cluster: self.cluster.name.clone(),
+            ..Tracked::default()
+        }
+    }
+
     fn refused(&self, why: impl Into<String>) -> ObjectError {
         ObjectError::Refused { object: self.to_string(), why: why.into() }
     }

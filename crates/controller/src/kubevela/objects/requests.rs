@@ -75,14 +75,7 @@ impl Objects<'_> {
 
     async fn edit_record(&mut self, address: &Address, edit: impl Fn(Tracked) -> Tracked) -> Result<(), ObjectError> {
         let Some(trackers) = &mut self.trackers else { return Ok(()) };
-        let named = Tracked {
-            api_version: address.kind.api_version().to_owned(),
-            kind: address.kind.name().to_owned(),
-            namespace: address.namespace.clone(),
-            name: address.name.clone(),
-            cluster: address.cluster.name.clone(),
-            ..Tracked::default()
-        };
+        let named = address.entry();
         for tracker in [&mut trackers.root, &mut trackers.current] {
             if let Some(entry) = tracker.find(&named).cloned() {
                 tracker.put(edit(entry));
