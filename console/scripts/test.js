@@ -4,6 +4,9 @@ import { readdirSync, rmSync } from "node:fs";
 import { build } from "esbuild";
 import { startCluster } from "../tests/support/cluster.js";
 
+/** Node 20 applies this to a whole file, which may run on a busy machine. Each wait in a test has its own bound. */
+const FILE_TIMEOUT_MS = 900_000;
+
 function testsIn(folder) {
   return readdirSync(folder)
     .filter((name) => name.endsWith(".test.js"))
@@ -11,7 +14,7 @@ function testsIn(folder) {
 }
 
 function run(files, env) {
-  const flags = ["--test", "--test-concurrency=2", "--test-timeout=300000", "--test-reporter=spec"];
+  const flags = ["--test", "--test-concurrency=2", `--test-timeout=${FILE_TIMEOUT_MS}`, "--test-reporter=spec"];
   const { status } = spawnSync(process.execPath, [...flags, ...files], {
     stdio: "inherit",
     env: { ...process.env, ...env },

@@ -68,7 +68,8 @@ export async function send(path: string, options: Options = {}): Promise<Respons
   const response = await fetch(path, { method, headers, body: encoded, signal }).catch(() => {
     throw new ApiError(0, "The console does not answer. Check that it is running, and try again.");
   });
-  if (response.status === 401) {
+  // A slow refusal of an earlier token must not ask again for the login that has replaced it.
+  if (response.status === 401 && bearer === token()) {
     dispatchEvent(new Event(UNAUTHORIZED));
   }
   if (!response.ok) {

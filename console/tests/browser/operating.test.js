@@ -6,10 +6,11 @@ import { tmpdir } from "node:os";
 import { test } from "node:test";
 import { promisify } from "node:util";
 import { adminKubeconfig, program, root } from "../support/cluster.js";
-import { assertAccessible, eventually, newTeam } from "../support/team.js";
+import { assertAccessible, eventually, goTo, newTeam } from "../support/team.js";
 
-const button = (within, name) => within.getByRole("button", { name, exact: true });
-const node = (page, name) => page.getByRole("treeitem", { name });
+const button = (within, name) => within.getByRole("button", { name });
+/** Finds a node by a pattern for its kind and name, which its health may follow. */
+const node = (page, pattern, level) => page.getByRole("treeitem", { name: new RegExp(`^${pattern}(:|$)`), level });
 const openTab = (page, name) => page.getByRole("navigation", { name: "Views" }).getByRole("link", { name }).click();
 const hasHealth = (page, word) =>
   page.getByRole("status", { name: "Health" }).getByText(word, { exact: true }).waitFor();
@@ -79,11 +80,11 @@ test("a failing configuration is traced to its pod, by keyboard and by a shared 
     .waitFor();
   await hasHealth(page, "Unhealthy");
   await node(page, "Pod db-0").waitFor();
-  assert.equal(await page.locator(".graph-dependency").count(), 1);
+  await eventually(async () => assert.equal(await page.locator(".graph-dependency").count(), 1));
 
   await node(page, "Configuration shop").focus();
   await page.keyboard.press("ArrowDown");
-  assert.equal(await focusedLabel(page), "Instance db: Unhealthy");
+  await eventually(async () => assert.equal(await focusedLabel(page), "Instance db: Unhealthy"));
   await page.keyboard.press("ArrowLeft");
   await node(page, "Pod db-0").waitFor({ state: "detached" });
   await page.keyboard.press("ArrowDown");
@@ -91,14 +92,18 @@ test("a failing configuration is traced to its pod, by keyboard and by a shared 
   const panel = page.getByRole("complementary", { name: "Selected node" });
   await panel.getByRole("heading", { name: "Waits for" }).waitFor();
   const width = async () => (await page.getByRole("tree").boundingBox()).width;
-  const fitted = await width();
-  await page.keyboard.press("+");
-  assert.ok((await width()) > fitted * 1.2);
+  // The panel takes room from the graph, which may be fitted anew between the two measurements.
+  await eventually(async () => {
+    await page.keyboard.press("0");
+    const fitted = await width();
+    await page.keyboard.press("+");
+    assert.ok((await width()) > fitted * 1.2);
+  });
   await page.keyboard.press("0");
 
   // The pretend pods have no logs, so the cluster's own answer is an error.
   const asked = page.waitForResponse(/\/pods\/db-0\/log\?/);
-  await page.getByRole("button", { name: "Next not ready" }).click();
+  await page.getByRole("button", { name: /^Next not ready/ }).click();
   const answer = await asked;
   assert.match(answer.url(), /container=postgres&tailLines=100&limitBytes=1048576&previous=false$/);
   await panel
@@ -115,6 +120,7 @@ test("a failing configuration is traced to its pod, by keyboard and by a shared 
   await assertAccessible(page);
   const shared = new URL(page.url()).hash.slice(1);
 
+  // The controller may have reported the failure more than once.
   await openTab(page, "Events");
   await page
     .getByRole("row", { name: /ApplicationConfiguration shop.*cannot pull/ })
@@ -152,7 +158,7 @@ test("a configuration is rolled out, suspended, rolled back and deleted", async 
 
   // Someone else ends a suspension while the dialog is open. Resuming must then not approve the batch that waits.
   await team.apply(shop("17", "2"));
-  await page.getByRole("region", { name: "Rollout of web" }).getByText("Awaiting approval").first().waitFor();
+  await page.getByRole("region", { name: "Rollout of web" }).getByText("Awaiting approval", { exact: true }).waitFor();
   await team.kubectl("annotate appconfig/shop oam.dev/suspend=true");
   await button(page, "Resume").click();
   await team.kubectl("annotate appconfig/shop oam.dev/suspend-");
@@ -238,7 +244,7 @@ test("an Application's workflow is approved by one who may do only that, and the
   await approver.close();
 
   const page = await team.open(route);
-  await page.getByRole("treeitem", { name: "ConfigMap card", level: 4 }).waitFor();
+  await node(page, "ConfigMap card", 4).waitFor();
   await node(page, "Deployment issuer: 1/1 ready").waitFor();
   await assertRefused(page, "Suspend", "Its workflow has ended");
   await assertAccessible(page);
@@ -286,8 +292,10 @@ spec: {components: [{name: issuer, type: shop-service, properties: {image: "issu
   await button(page, "Delete").click();
   await page.getByLabel("Type idle to confirm").fill("idle");
   await page.getByRole("region", { name: "Retained" }).waitFor();
-  const { uid } = (await team.get("application/idle")).metadata;
   await page.route(/\/applications\/idle$/, (read) => read.abort());
+  // The page reads one at a time, so no earlier read is under way once one has failed.
+  await page.waitForEvent("requestfailed", (read) => read.url().endsWith("/applications/idle"));
+  const { uid } = (await team.get("application/idle")).metadata;
   await team.kubectl("delete application/idle");
   await team.apply(idle("finalizers: [example.com/hold]"));
   await page.unrouteAll();
@@ -358,7 +366,7 @@ test("an instance shows its pods, its connection and its entity, and runs an ope
   const route = `/applications/${team.namespace}/serviceinstance`;
 
   const page = await team.open(`${route}/db`);
-  await node(page, /^Pod db-.*: Ready/).waitFor();
+  await node(page, "Pod db-.*: Ready").waitFor();
   await hasHealth(page, "Ready");
   await team.apply(instance("db", "package: notes, values: {connections: 60}"));
   await openTab(page, "Service");
@@ -375,7 +383,7 @@ test("an instance shows its pods, its connection and its entity, and runs an ope
       `patch queues.${group}/jobs --subresource=status --type=merge --patch={"status":{"leader":"broker-2"}}`,
     ),
   );
-  await page.goto(new URL(`#${route}/jobs?view=service`, page.url()).href);
+  await goTo(page, `${route}/jobs?view=service`);
   await page
     .locator("dl > div")
     .filter({ hasText: /Leading broker.*broker-2/ })
@@ -385,11 +393,11 @@ test("an instance shows its pods, its connection and its entity, and runs an ope
   await button(page, "Run Purge").click();
   const dialog = page.getByRole("dialog");
   const queue = dialog.getByRole("textbox", { name: /queue/i });
-  await dialog.getByRole("textbox", { name: "Name", exact: true }).fill("spring");
+  await dialog.getByRole("textbox", { name: "Name" }).fill("spring");
   await queue.fill("Jobs!");
   await button(dialog, "Dry run").click();
   await dialog.getByText("The dry run has failed").waitFor();
-  assert.equal(await queue.getAttribute("aria-invalid"), "true");
+  await eventually(async () => assert.equal(await queue.getAttribute("aria-invalid"), "true"));
   await queue.fill("other");
   await button(dialog, "Dry run").click();
   await dialog.getByText("The cluster accepts this").waitFor();
@@ -407,7 +415,7 @@ test("an instance shows its pods, its connection and its entity, and runs an ope
 
   const operator = await team.openAs("operator", ["oam:application-operator"], `${route}/db?view=releases`);
   await assertRefused(operator, "Roll back to release 1", "You may not get secrets");
-  await operator.goto(new URL(`#${route}/jobs?view=operations`, operator.url()).href);
+  await goTo(operator, `${route}/jobs?view=operations`);
   await assertRefused(operator, "Run Purge", "You may not create purges");
   await operator.close();
 });

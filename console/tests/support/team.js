@@ -9,6 +9,7 @@ import axe from "axe-core";
 import { parse, stringify } from "yaml";
 import { launchChromium } from "./chromium.js";
 import { adminKubeconfig, kubectl, program, root, start } from "./cluster.js";
+import { makeLocatorsStrict } from "./locators.js";
 
 const PATIENCE = Number(process.env.OAM_TEST_PATIENCE ?? 60) * 1000;
 const cleanUps = [];
@@ -35,11 +36,23 @@ export async function startConsole(flags, pattern = /(http:\/\/\S+)\s/) {
   return match[1];
 }
 
-/** Opens a console's link in a new browser profile, and goes to a route such as `/catalog`. */
+/** Goes to a route such as `/catalog`. Unlike `page.goto`, it waits until the page before it can no longer be matched. */
+export function goTo(page, route) {
+  return page.evaluate(async (hash) => {
+    if (location.hash === hash) return;
+    const changed = new Promise((resolve) => addEventListener("hashchange", resolve, { once: true }));
+    location.hash = hash;
+    await changed;
+    await new Promise((resolve) => window.setTimeout(resolve));
+  }, `#${route}`);
+}
+
+/** Opens a console's link in a new browser profile, and goes to a route. */
 export async function openPage(link, route, options = {}) {
   browser ??= launch();
   const context = await (await browser).newContext({ viewport: { width: 1360, height: 900 }, ...options });
   const page = await context.newPage();
+  makeLocatorsStrict(page);
   page.setDefaultTimeout(PATIENCE);
   page.on("pageerror", (error) => policyViolations.push(error.stack));
   page.on("console", (message) => {
@@ -47,7 +60,7 @@ export async function openPage(link, route, options = {}) {
   });
   await page.goto(link);
   await page.getByRole("main").waitFor();
-  await page.goto(`${new URL(link).origin}/#${route}`);
+  await goTo(page, route);
   return page;
 }
 
