@@ -30,7 +30,7 @@ interface DialogProps {
 
 export function ActionDialog({ current, action, onClose }: DialogProps): ReactNode {
   const [uid] = useState(current.object.metadata.uid);
-  const doing = useAction(() => perform(current.subject, uid, action), onClose);
+  const doing = useAction((cancellation) => perform(current.subject, uid, action, cancellation), onClose);
   const confirm = (
     <Button variant="primary" disabled={doing.isPending} onClick={() => doing.mutate()}>
       {action.label}

@@ -67,8 +67,9 @@ export function DeleteDialog({ subject, object, onClose }: Props): ReactNode {
   // Nor is it renewed in the background, where a change could go unnoticed.
   const removal = useQuery({ queryKey, queryFn: read, gcTime: 0, staleTime: "static" });
 
-  const remove = async (): Promise<Outcome> => {
+  const remove = async (cancellation: AbortSignal): Promise<Outcome> => {
     const latest = await read();
+    cancellation.throwIfAborted();
     if (!removal.data || !isSameRemoval(latest, removal.data)) {
       queryClient.setQueryData(queryKey, latest);
       setTyped("");

@@ -1,6 +1,5 @@
 // A subject's releases, and the difference between any two.
 import { type ReactNode, useRef, useState } from "react";
-import { useRefusal } from "../api/queries";
 import { commandPath } from "../api/resources";
 import { links, replaceRoute, useRoute } from "../routes";
 import { Age, Badge, Button, Empty, Loaded } from "../ui";
@@ -8,6 +7,7 @@ import { type Current, useSubjectRefusal } from "./current";
 import { Difference } from "./Difference";
 import { HealthBadge } from "./HealthIcon";
 import { inWords } from "./health";
+import { useValuesRefusal, useWhyValuesAreHidden } from "./hiddenValues";
 import { at } from "./json";
 import { releaseWord, useManifests } from "./manifests";
 import { usePolled } from "./polling";
@@ -17,19 +17,11 @@ import { type History, type Release, releasesOf } from "./releaseList";
 const PAGE_SIZE = 20;
 const MAX_CHANGES = 6;
 const INTERVAL_MS = 4000;
-const SECRETS = { apiVersion: "v1", plural: "secrets" };
-
-/** Returns why the user cannot read the values in an instance's releases. */
-function useValuesRefusal({ subject }: Current): string | undefined {
-  const refusal = useRefusal({ verb: "get", resource: SECRETS, namespace: subject.namespace });
-  const applies = refusal && subject.kind === "serviceinstance";
-  return applies ? `${refusal} The values of an instance's releases are kept in Secrets.` : undefined;
-}
 
 function useRollbackRefusal(current: Current): string | undefined {
   const { subject, object } = current;
   const mayNotPatch = useSubjectRefusal(current, { verb: "patch" });
-  const mayNotReadValues = useValuesRefusal(current);
+  const mayNotReadValues = useValuesRefusal(subject);
   if (mayNotPatch || subject.kind !== "serviceinstance") {
     return mayNotPatch;
   }
@@ -62,7 +54,7 @@ function Comparison({ current, releases, pair, onChange }: ComparisonProps): Rea
   const word = releaseWord(current.subject);
   const before = useManifests(current, pair.from);
   const after = useManifests(current, pair.to);
-  const mayNotReadValues = useValuesRefusal(current);
+  const whyHidden = useWhyValuesAreHidden(current.subject);
   const choice = (side: keyof Pair): ReactNode => (
     <select
       aria-label={inWords(side)}
@@ -84,11 +76,10 @@ function Comparison({ current, releases, pair, onChange }: ComparisonProps): Rea
         <h2>Compare</h2>
         {choice("from")} with {choice("to")}
       </div>
-      {mayNotReadValues && <p>Only the versions are compared. {mayNotReadValues}</p>}
       <Loaded query={before} what={`${word} ${pair.from}`}>
         {(old) => (
           <Loaded query={after} what={`${word} ${pair.to}`}>
-            {(changed) => <Difference before={old} after={changed} label={label} />}
+            {(changed) => <Difference before={old} after={changed} label={label} whyHidden={whyHidden} />}
           </Loaded>
         )}
       </Loaded>

@@ -1,14 +1,14 @@
 // Shows what a rollback changes, and then makes it.
-
 import { useQuery } from "@tanstack/react-query";
 import { type ReactNode, useMemo, useState } from "react";
-import { request, send, warningsOf } from "../api/http";
+import { ApiError, request, send, warningsOf } from "../api/http";
 import type { KubeObject, Subject, SubjectKind } from "../api/resources";
 import { ManagedNotice } from "../edit/Managed";
 import { Button, Dialog, Failure, Loaded, Notice } from "../ui";
 import { type Outcome, runCommand } from "./actions";
 import { type Current, subjectPath } from "./current";
 import { Difference } from "./Difference";
+import { useWhyValuesAreHidden } from "./hiddenValues";
 import { releaseWord, useManifests } from "./manifests";
 import { useAction } from "./outcome";
 import type { Release } from "./releaseList";
@@ -18,14 +18,24 @@ const EFFECTS: Record<SubjectKind, string> = {
     "Only the spec is restored. It is rendered with the definitions and Policies that are stored now, and its workflow runs from the first step, with your rights.",
   applicationconfiguration:
     "The components themselves are not changed: an instance whose component differs is pinned to the revision that it ran. A Task that differs runs again.",
-  serviceinstance: "The version and the values are restored. The service's data is not rolled back.",
+  serviceinstance:
+    "The whole spec is restored, with its version and its values. The service's data is not rolled back.",
 };
+
+/** The statuses with which the server refuses the content of a write. */
+const REFUSALS = [400, 403, 422];
 
 /** Returns the server's warnings about writing an old spec, which name the objects that this deletes. */
 async function warningsAbout(subject: Subject, spec: unknown): Promise<string[]> {
   const body = [{ op: "replace", path: "/spec", value: spec }];
   const options = { method: "PATCH", body, contentType: "application/json-patch+json" } as const;
-  return warningsOf(await send(`${subjectPath(subject)}?dryRun=All`, options));
+  try {
+    return warningsOf(await send(`${subjectPath(subject)}?dryRun=All`, options));
+  } catch (error) {
+    if (!(error instanceof ApiError && REFUSALS.includes(error.code))) throw error;
+    // The rollback itself may pass, by pinning the revisions that it needs.
+    return [`it is not known which objects this deletes, since a dry run of the old spec is refused: ${error.message}`];
+  }
 }
 
 interface Props {
@@ -44,7 +54,7 @@ export function RollbackDialog({ current, target, written, onClose }: Props): Re
   const seen = useQuery({
     queryKey: ["before rollback", subject],
     queryFn: () => request<KubeObject>(subjectPath(subject)),
-    staleTime: Infinity,
+    staleTime: "static",
     gcTime: 0,
   });
   const { kind } = current.object;
@@ -57,26 +67,28 @@ export function RollbackDialog({ current, target, written, onClose }: Props): Re
   );
 
   const spec = wanted.data?.find((each) => each.kind === kind)?.spec;
-  // A refusal is not shown, since the rollback itself may pass by pinning the revisions that it needs.
+  const whyHidden = useWhyValuesAreHidden(subject);
   const dryRun = useQuery({
     queryKey: ["rollback", subject, target.number],
     queryFn: () => warningsAbout(subject, spec),
-    enabled: spec !== undefined,
+    // A spec without its values is not the one that the rollback writes.
+    enabled: spec !== undefined && !whyHidden,
     gcTime: 0,
   });
 
-  const rollBack = async (): Promise<Outcome> => {
+  const rollBack = async (cancellation: AbortSignal): Promise<Outcome> => {
     const { uid, generation } = (await request<KubeObject>(subjectPath(subject))).metadata;
     if (uid !== seen.data?.metadata.uid || generation !== seen.data?.metadata.generation || written !== seenRelease) {
       throw new Error("It was changed by someone else meanwhile, so nothing was done. Close this and look again.");
     }
+    cancellation.throwIfAborted();
     return runCommand(subject, "rollback", { to: target.number });
   };
   const rollback = useAction(rollBack, onClose);
   const confirm = (
     <Button
       variant="primary"
-      disabled={!before || !wanted.data || dryRun.isLoading || rollback.isPending}
+      disabled={!before || !wanted.data || dryRun.isLoading || dryRun.isError || rollback.isPending}
       onClick={() => rollback.mutate()}
     >
       Roll back
@@ -92,12 +104,19 @@ export function RollbackDialog({ current, target, written, onClose }: Props): Re
           Warning: {warning}
         </Notice>
       ))}
+      {dryRun.error && (
+        <Failure title="Cannot tell what this deletes" error={dryRun.error} onRetry={() => dryRun.refetch()} />
+      )}
       {target.outcome.tone !== "good" && <Notice tone="warning">This {word} has never been ready.</Notice>}
       <ManagedNotice object={current.object} />
       <Loaded query={present} what={`${word} ${seenRelease}`}>
         {() => (
           <Loaded query={wanted} what={`${word} ${target.number}`}>
-            {(after) => before && <Difference before={before} after={after} label="What the rollback changes" />}
+            {(after) =>
+              before && (
+                <Difference before={before} after={after} label="What the rollback changes" whyHidden={whyHidden} />
+              )
+            }
           </Loaded>
         )}
       </Loaded>

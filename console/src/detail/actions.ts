@@ -154,12 +154,12 @@ export async function runCommand(subject: Subject, command: string, body: object
   return { message: message.replace(`${subject.name} `, `${subject.name}: `), warnings };
 }
 
-async function restart(subject: Subject, uid: string | undefined): Promise<Outcome> {
+async function restart(subject: Subject, { metadata: { uid, resourceVersion } }: KubeObject): Promise<Outcome> {
   const annotations =
     subject.kind === "application"
       ? { "app.oam.dev/restart-workflow": "true" }
       : { "packages.oam.dev/rerun": new Date().toISOString() };
-  const body = { metadata: { uid, annotations } };
+  const body = { metadata: { uid, resourceVersion, annotations } };
   const path = `${subjectPath(subject)}?fieldManager=oam-retry`;
   await request(path, { method: "PATCH", body, contentType: "application/merge-patch+json" });
   return { message: `${subject.name} is tried again.` };
@@ -173,23 +173,26 @@ export async function perform(
   subject: Subject,
   uid: string | undefined,
   action: Action,
+  cancellation: AbortSignal,
   triesLeft = MAX_TRIES,
 ): Promise<Outcome> {
   // The object is read first, so that the status is not older than the version that the server is given.
   const object = await request<KubeObject>(subjectPath(subject));
   const status = await request<Report["status"]>(commandPath(subject, "status"));
   const possible = actionsOf({ object, report: reportOf(subject.kind, status) });
-  if (object.metadata.uid !== uid || !possible.some(({ key }) => key === action.key)) {
+  if (object.metadata.uid !== uid || !possible.some(({ key, obstacle }) => key === action.key && !obstacle)) {
     throw new Error(NO_LONGER_APPLIES);
   }
-  if (action.command === "restart") {
-    return restart(subject, uid);
-  }
+  cancellation.throwIfAborted();
   const seen = action.command === "resume" ? { resourceVersion: object.metadata.resourceVersion } : {};
-  return runCommand(subject, action.command, { ...action.body, ...seen }).catch((error) => {
+  const writing =
+    action.command === "restart"
+      ? restart(subject, object)
+      : runCommand(subject, action.command, { ...action.body, ...seen });
+  return writing.catch((error) => {
     // The change may be only one of the controller's to the status.
     if (error instanceof ApiError && error.code === 409 && triesLeft > 1) {
-      return perform(subject, uid, action, triesLeft - 1);
+      return perform(subject, uid, action, cancellation, triesLeft - 1);
     }
     throw error;
   });

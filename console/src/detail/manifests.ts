@@ -17,6 +17,11 @@ export function useManifests({ subject, object }: Current, number: number): UseQ
   return useQuery({ queryKey: [path, object.metadata.uid], queryFn, refetchOnWindowFocus: false });
 }
 
+/** Leaves only the package and the version in the specs of instances. */
+export function versionsOf(instances: KubeObject[]): KubeObject[] {
+  return instances.map((each) => ({ ...each, spec: { package: each.spec?.package, version: each.spec?.version } }));
+}
+
 function sorted(value: Json | undefined): Json | undefined {
   if (!isObject(value)) {
     return Array.isArray(value) ? value.map((item) => sorted(item) ?? null) : value;

@@ -225,11 +225,26 @@ metadata: {name: labelled}
 spec: {schematic: {cue: {template: 'outputs: card: {apiVersion: "v1", kind: "ConfigMap", metadata: name: "card"}'}}}
 `;
 
+const PERMITTED = `
+apiVersion: core.oam.dev/v1beta1
+kind: WorkflowStepDefinition
+metadata: {name: permitted}
+spec:
+  schematic:
+    cue:
+      template: |
+        import "vela/op"
+        found: op.#Read & {value: {apiVersion: "v1", kind: "ConfigMap", metadata: {name: "permit", namespace: context.namespace}}}
+        check: {
+          if found.err != _|_ {no: op.#Fail & {message: "there is no permit"}}
+        }
+`;
+
 test("an Application's workflow is approved by one who may do only that, and then retried and rolled back", async () => {
   const team = await newTeam("workflow");
   const stored = () => team.get("application/gifts");
   await team.kubectl("apply --filename=examples/1-platform-v1beta1.yaml");
-  await team.apply(`${LABELLED}---${gifts("1")}`);
+  await team.apply(`${LABELLED}---${PERMITTED}---${gifts("1")}`);
   const route = `/applications/${team.namespace}/application/gifts`;
   const approver = await team.openAs("approver", ["oam:kubevela-approver"], `${route}?view=workflow`);
   await approver
@@ -249,11 +264,17 @@ test("an Application's workflow is approved by one who may do only that, and the
   await assertRefused(page, "Suspend", "Its workflow has ended");
   await assertAccessible(page);
 
-  await team.apply(gifts("2").replace("type: suspend", "type: suspend, timeout: 1s"));
+  // The cause of the failure lies outside the spec, so only a retry runs the workflow again.
+  await team.apply(gifts("2").replace("type: suspend", "type: permitted"));
   await hasHealth(page, "Workflow failed");
-  const { startTime } = (await stored()).status.workflow;
+  await openTab(page, "Workflow");
+  await page.getByRole("list", { name: "Steps" }).getByText("there is no permit").waitFor();
+  await team.kubectl("create configmap permit");
+  assert.equal((await stored()).status.status, "workflowFailed");
   await act(page, "Retry");
-  await eventually(async () => assert.notEqual((await stored()).status.workflow?.startTime ?? startTime, startTime));
+  await hasHealth(page, "Ready");
+  assert.equal((await stored()).status.workflow.steps[1].phase, "succeeded");
+
   await openTab(page, "Revisions");
   await button(page, "Roll back to revision 1").click();
   await page.getByRole("dialog").getByText("issuer:2").waitFor();
@@ -288,6 +309,18 @@ spec: {components: [{name: issuer, type: shop-service, properties: {image: "issu
   await page.getByText("issuer:1").waitFor();
   await assertAccessible(page);
 
+  // The forecast is read again before a deletion, and the user may still cancel while that takes long.
+  await button(page, "Delete").click();
+  await page.getByLabel("Type idle to confirm").fill("idle");
+  await page.getByRole("region", { name: "Retained" }).waitFor();
+  const held = [];
+  await page.route(/\/removal$/, (read) => held.push(read));
+  await button(page.getByRole("dialog"), "Delete").click();
+  await eventually(() => assert.equal(held.length, 1));
+  await confirm(page, "Cancel");
+  await Promise.all([page.waitForEvent("requestfinished", (read) => read === held[0].request()), held[0].continue()]);
+  await page.unrouteAll();
+
   // The page is kept from seeing the gap between the two objects, which would close the dialog.
   await button(page, "Delete").click();
   await page.getByLabel("Type idle to confirm").fill("idle");
@@ -295,7 +328,8 @@ spec: {components: [{name: issuer, type: shop-service, properties: {image: "issu
   await page.route(/\/applications\/idle$/, (read) => read.abort());
   // The page reads one at a time, so no earlier read is under way once one has failed.
   await page.waitForEvent("requestfailed", (read) => read.url().endsWith("/applications/idle"));
-  const { uid } = (await team.get("application/idle")).metadata;
+  const { uid, deletionTimestamp } = (await team.get("application/idle")).metadata;
+  assert.equal(deletionTimestamp, undefined, "The deletion that was cancelled has begun.");
   await team.kubectl("delete application/idle");
   await team.apply(idle("finalizers: [example.com/hold]"));
   await page.unrouteAll();
@@ -415,6 +449,7 @@ test("an instance shows its pods, its connection and its entity, and runs an ope
 
   const operator = await team.openAs("operator", ["oam:application-operator"], `${route}/db?view=releases`);
   await assertRefused(operator, "Roll back to release 1", "You may not get secrets");
+  await operator.getByRole("region", { name: "Comparison" }).getByText("The values are not shown").waitFor();
   await goTo(operator, `${route}/jobs?view=operations`);
   await assertRefused(operator, "Run Purge", "You may not create purges");
   await operator.close();

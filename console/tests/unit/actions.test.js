@@ -70,6 +70,8 @@ test("an operation succeeds only if its status says so", () => {
   assert.equal(tone({ state: "PartiallyFailed" }), "bad");
   assert.equal(tone({ phase: "Incomplete" }), "neutral");
   assert.equal(tone({ conditions: [{ type: "Complete", status: "False" }] }), "neutral");
+  const met = (type) => ({ type, status: "True" });
+  assert.equal(tone({ conditions: [met("Failed"), met("Complete")] }), "bad");
   assert.equal(tone(undefined), "neutral");
 });
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { changedManifests } from "../../src/detail/manifests";
+import { changedManifests, versionsOf } from "../../src/detail/manifests";
 
 const component = (name, spec) => ({ kind: "Component", metadata: { name }, spec });
 
@@ -15,4 +15,11 @@ test("releases differ by what is changed, added or removed, and not by the order
       ["Component new", false, true],
     ],
   );
+});
+
+test("values that one side lacks because they are hidden do not count as removed", () => {
+  const instance = (spec) => versionsOf([{ kind: "ServiceInstance", metadata: { name: "db" }, spec }]);
+  const written = instance({ package: "notes", version: "1.0.0", values: { connections: 50 } });
+  assert.deepEqual(changedManifests(written, instance({ package: "notes", version: "1.0.0" })), []);
+  assert.equal(changedManifests(written, instance({ package: "notes", version: "0.9.0" })).length, 1);
 });
