@@ -1,5 +1,6 @@
 // What stands above every view: the root cause, and whatever else holds the subject.
 import type { ReactNode } from "react";
+import { useSession } from "../api/queries";
 import { links } from "../routes";
 import { Age, Notice } from "../ui";
 import { type Current, ownerOf } from "./current";
@@ -12,8 +13,16 @@ function capitalized(text: string): string {
 }
 
 function Cause({ current: { summary } }: { current: Current }): ReactNode {
+  const { hasCluster } = useSession();
   if (!summary.cause) {
     return null;
+  }
+  if (summary.word === NOT_REPORTED.word && !hasCluster) {
+    return (
+      <Notice tone="neutral" title="It is stored, but does not run">
+        <p>A standalone server has no cluster, and so no controller reports on it.</p>
+      </Notice>
+    );
   }
   if (summary.word === NOT_REPORTED.word) {
     return (
