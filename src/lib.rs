@@ -16,6 +16,7 @@ mod migrate;
 mod operate;
 mod package_install;
 mod plan;
+mod preview;
 mod progress;
 mod service_packages;
 #[cfg(test)]

@@ -7,7 +7,7 @@ mod entries;
 mod kind_schemas;
 mod names;
 mod naming;
-mod original_schema;
+pub mod original_schema;
 mod sanitize;
 mod uses;
 

@@ -72,9 +72,17 @@ fn with_referenced(schema: &JsonSchema) -> Value {
     whole
 }
 
-/// Returns the subresource. The schema is text, because a client's decoder need not keep the order of an object's fields.
-pub fn of(name: &str, capability: &Capability, snapshot: &Snapshot, found: &Found) -> Value {
-    let definition = snapshot.definition_of(capability).unwrap_or_default();
+/// What a form is made from. The schema is text, because a client's decoder need not keep the order of an object's fields.
+#[derive(serde::Serialize)]
+pub struct Texts {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schema: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    descriptors: Option<String>,
+}
+
+/// `of_kind` gives the schema of a capability that has none of its own.
+pub fn texts(capability: &Capability, definition: &Value, of_kind: impl FnOnce() -> Option<JsonSchema>) -> Texts {
     let text = |pointer: &str| Some(definition.pointer(pointer)?.as_str()?.to_owned());
     let spec = definition.get("spec").unwrap_or(&Value::Null);
     let schema = match &capability.declaration {
@@ -93,17 +101,26 @@ pub fn of(name: &str, capability: &Capability, snapshot: &Snapshot, found: &Foun
             set_field(&mut schema, cue::ORDER, Some(order.collect()));
             text_of(&schema)
         }
-        Declaration::Resource | Declaration::Open => {
-            found.schema(capability).and_then(|schema| text_of(&with_referenced(&schema)))
-        }
+        Declaration::Resource | Declaration::Open => of_kind().and_then(|schema| text_of(&with_referenced(&schema))),
     };
-    let of_annotation = || annotation(&definition, DESCRIPTORS_ANNOTATION).map(str::to_owned);
+    let of_annotation = || annotation(definition, DESCRIPTORS_ANNOTATION).map(str::to_owned);
+    Texts {
+        schema,
+        descriptors: if capability.role == Role::Service { text("/spec/descriptors") } else { of_annotation() },
+    }
+}
+
+/// Returns the subresource.
+pub(super) fn of(name: &str, capability: &Capability, snapshot: &Snapshot, found: &Found) -> Value {
+    let definition = snapshot.definition_of(capability).unwrap_or_default();
+    let Texts { schema, descriptors } = texts(capability, &definition, || found.schema(capability));
     oam::render::compact(json!({
         "apiVersion": SUBRESOURCE.api_version,
         "kind": SUBRESOURCE.kind,
         "metadata": {"name": name},
         "schema": schema,
-        "descriptors": if capability.role == Role::Service { text("/spec/descriptors") } else { of_annotation() },
+        "descriptors": descriptors,
+        "versions": snapshot.versions_of(capability),
     }))
 }
 

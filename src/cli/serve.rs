@@ -18,8 +18,10 @@ use crate::cross_checks::{self, Checks, Rendered, ResolverInputs};
 use crate::dry_run::{DryRunner, Grant, GrantState};
 use crate::guard::Guard;
 use crate::migrate;
+use crate::preview::Previews;
 use crate::progress::Progress;
 use crate::service_packages;
+use oam::resolve::{APPLICATION, CONFIGURATION};
 
 const PRODUCT: Product =
     Product { name: program::NAME, version: program::VERSION, short_name: "oam", domain: "oam.dev" };
@@ -99,6 +101,7 @@ fn extensions(
     let inputs = Arc::new(ResolverInputs::new(resources, &context.store, platform_namespaces.clone(), kinds));
     let catalog = Catalog::new(inputs.clone(), context.cluster.clone(), &context.stopped)?;
     let (extensions, instances) = service_packages::extend(Extensions::default(), context, platform_namespaces);
+    let previews = Arc::new(Previews { inputs: inputs.clone(), served: crate::plan::served_kinds()? });
     let mut extensions = extensions
         .validator(Checks::new(
             inputs.clone(),
@@ -107,8 +110,12 @@ fn extensions(
             dry_runner,
             instances,
         ))
-        .subresources(oam::GROUP, "applicationconfigurations", Rendered(inputs.clone()))
-        .subresources(oam::GROUP, "applications", Rendered(inputs))
+        .subresources(
+            oam::GROUP,
+            "applicationconfigurations",
+            Rendered { kind: CONFIGURATION, previews: previews.clone() },
+        )
+        .subresources(oam::GROUP, "applications", Rendered { kind: APPLICATION, previews })
         .views(catalog.permanent_views());
 
     let progress = context.cluster.clone().map(|client| Progress::start(context, client, lease_namespace));

@@ -1,5 +1,6 @@
 //! Who has sent a request, and the client that acts for them.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA256, digest};
@@ -17,8 +18,9 @@ use super::limits::Limit;
 use super::replies::{failure, from_cluster};
 
 const REVIEW_TIMEOUT: Duration = Duration::from_secs(15);
-/// A name is remembered only to count its user's requests. The cluster still checks the token of each.
-const NAME_LIFETIME: Duration = Duration::from_secs(10);
+/// A name is remembered only to count its user's requests. The cluster still checks the token of each. It is remembered
+/// for long, so that strangers who keep the checks of new tokens busy do not lock out those who are logged in.
+const NAME_LIFETIME: Duration = Duration::from_secs(3600);
 const MAX_NAMES: u64 = 10_000;
 
 pub enum Mode {
@@ -49,7 +51,12 @@ impl Mode {
     }
 
     /// This comes before any body is read, so that a stranger cannot make the console work or hold memory.
-    pub(super) async fn authenticate(&self, headers: &HeaderMap, reviews: &Limit) -> Result<Caller, ApiError> {
+    pub(super) async fn authenticate(
+        &self,
+        headers: &HeaderMap,
+        reviews: &Limit,
+        from: IpAddr,
+    ) -> Result<Caller, ApiError> {
         let given = guards::bearer_token(headers);
         match (self, given) {
             (Mode::Local { client, token, .. }, Some(given)) if token.matches(given) => {
@@ -63,7 +70,7 @@ impl Mode {
                 if let Some(name) = names.get(&key) {
                     return Ok(Caller { client, name });
                 }
-                let _slot = reviews.take("")?;
+                let _slot = reviews.take(&from.to_string())?;
                 let name = user_name(&client).await.map_err(from_cluster)?;
                 names.insert(key, name.clone());
                 Ok(Caller { client, name })

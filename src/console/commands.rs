@@ -70,7 +70,8 @@ impl Command {
             ("release", _) => {
                 let number = self.query.get("number").and_then(|number| number.parse().ok());
                 let number = number.ok_or_else(|| ApiError::bad_request("number must be that of a release"))?;
-                let objects = subject.released_manifests(*kind, number).await.map_err(from_cluster)?;
+                let objects =
+                    subject.released_manifests(*kind, number, !console.mode.is_shared()).await.map_err(from_cluster)?;
                 let objects = objects.ok_or_else(|| not_found(format_args!("release {number} is not kept")))?;
                 replies::json(&json!({"objects": objects}))
             }

@@ -1,6 +1,7 @@
 //! `/cluster/…`, which forwards a request to the cluster's API.
 
 use std::io;
+use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -12,7 +13,8 @@ use http_body_util::{BodyExt, Limited};
 use kube::client::Body;
 use machinery::cause::root_cause;
 use machinery::status::ApiError;
-use tokio::time::sleep;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
 
 use super::allowlist::{self, Answer};
 use super::callers::Caller;
@@ -83,12 +85,24 @@ pub fn chunks(body: Body) -> impl Stream<Item = io::Result<Bytes>> + Send + 'sta
 
 impl Console {
     /// Ends an answer after [`STREAM_LIFETIME`], or when the console stops. The slot stays taken until then.
-    pub(super) fn bounded<S: Stream>(&self, chunks: S, slot: Slot) -> impl Stream<Item = S::Item> + use<S> {
-        let end = self.stop.clone().run_until_cancelled_owned(sleep(STREAM_LIFETIME));
-        chunks.take_until(async move {
-            end.await;
+    pub(super) fn bounded<S>(&self, chunks: S, slot: Slot) -> impl Stream<Item = S::Item> + use<S>
+    where
+        S: Stream<Item: Send> + Send + 'static,
+    {
+        let (sender, mut receiver) = mpsc::channel(1);
+        let stop = self.stop.clone();
+        // The time also has to run out while nobody reads the answer, so a task of its own does the reading.
+        tokio::spawn(async move {
+            let mut chunks = pin!(chunks.take_until(sender.closed()));
+            let pass_on = async {
+                while let Some(chunk) = chunks.next().await {
+                    let _ = sender.send(chunk).await;
+                }
+            };
+            stop.run_until_cancelled(timeout(STREAM_LIFETIME, pass_on)).await;
             drop(slot);
-        })
+        });
+        futures::stream::poll_fn(move |context| receiver.poll_recv(context))
     }
 
     pub(super) async fn forward(&self, caller: Caller, request: Request, path: &str) -> Result<Response, ApiError> {

@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(80);
 
 pub struct Limits {
-    /// The checks of new tokens, whose users are not known yet.
+    /// The checks of new tokens, whose users are not known yet. Each address counts as a user.
     pub(super) reviews: Limit,
     pub(super) requests: Limit,
     pub(super) streams: Limit,
@@ -25,7 +25,7 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Limits {
-            reviews: Limit::new("checks of tokens", 128, 128),
+            reviews: Limit::new("checks of tokens", 128, 32),
             requests: Limit::new("requests", 256, 64),
             streams: Limit::new("watches", 512, 32),
             commands: Limit::new("commands", 64, 16),

@@ -16,6 +16,7 @@ use tokio_util::task::TaskTracker;
 
 use super::Console;
 use super::forward::STREAM_LIFETIME;
+use super::peers::{Peer, Peers};
 
 const MAX_CONNECTIONS: usize = 1000;
 const MAX_STREAMS_PER_CONNECTION: u32 = 100;
@@ -33,12 +34,16 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 pub async fn serve(console: Console, listener: TcpListener, tls: Option<TlsAcceptor>) {
     let console = Arc::new(console);
     let connections = TaskTracker::new();
+    let mut peers = Peers::new(MAX_CONNECTIONS);
     while let Some(accepted) = console.stop.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok(_) if connections.len() >= MAX_CONNECTIONS => {
-                tracing::warn!("refusing a connection: {MAX_CONNECTIONS} are open");
-            }
-            Ok((stream, _)) => drop(connections.spawn(open(console.clone(), stream, tls.clone()))),
+            Ok((stream, address)) => match peers.admit(address.ip()) {
+                Some(peer) => {
+                    let serving = open(console.clone(), stream, tls.clone(), peer.clone());
+                    connections.spawn(peer.displaced.clone().run_until_cancelled_owned(serving));
+                }
+                None => tracing::warn!("refusing a connection: {MAX_CONNECTIONS} are open"),
+            },
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
                 sleep(ACCEPT_RETRY).await;
@@ -50,12 +55,12 @@ pub async fn serve(console: Console, listener: TcpListener, tls: Option<TlsAccep
     let _ = timeout(DRAIN_TIMEOUT, connections.wait()).await;
 }
 
-async fn open(console: Arc<Console>, stream: TcpStream, tls: Option<TlsAcceptor>) {
+async fn open(console: Arc<Console>, stream: TcpStream, tls: Option<TlsAcceptor>, peer: Arc<Peer>) {
     let _ = stream.set_nodelay(true);
-    let Some(tls) = tls else { return answer_requests(console, stream, false).await };
+    let Some(tls) = tls else { return answer_requests(console, stream, false, peer).await };
     if let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await {
         let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-        answer_requests(console, stream, is_http2).await;
+        answer_requests(console, stream, is_http2, peer).await;
     }
 }
 
@@ -63,6 +68,7 @@ async fn answer_requests(
     console: Arc<Console>,
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     is_http2: bool,
+    peer: Arc<Peer>,
 ) {
     let mut builder = Builder::new(TokioExecutor::new());
     builder
@@ -79,8 +85,8 @@ async fn answer_requests(
     let builder = if is_http2 { builder.http2_only() } else { builder.http1_only() };
     let stop = console.stop.clone();
     let service = service_fn(move |request| {
-        let console = console.clone();
-        async move { Ok::<_, Infallible>(console.answer(request).await) }
+        let (console, peer) = (console.clone(), peer.clone());
+        async move { Ok::<_, Infallible>(console.answer(request, &peer).await) }
     });
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
     if let Some(Ok(_)) = stop.run_until_cancelled(timeout(CONNECTION_LIFETIME, connection.as_mut())).await {

@@ -8,20 +8,21 @@ use tokio::time::timeout;
 
 use super::callers::Caller;
 use super::limits::REQUEST_TIMEOUT;
+use super::peers::Peer;
 use super::replies::{self, Response};
 use super::requests::Request;
 use super::{Console, guards};
 
 /// The first segments of the paths that need a token. Any other path is that of a page.
-const PROTECTED: [&str; 6] = ["cluster", "commands", "packages", "plan", "session", "watch"];
+const PROTECTED: [&str; 7] = ["cluster", "commands", "packages", "plan", "schema", "session", "watch"];
 
 impl Console {
-    pub(super) async fn answer(self: Arc<Self>, request: Request) -> Response {
-        let response = self.guard(request).await.unwrap_or_else(|error| replies::refusal(&error));
+    pub(super) async fn answer(self: Arc<Self>, request: Request, peer: &Peer) -> Response {
+        let response = self.guard(request, peer).await.unwrap_or_else(|error| replies::refusal(&error));
         replies::with_security_headers(response)
     }
 
-    async fn guard(self: Arc<Self>, request: Request) -> Result<Response, ApiError> {
+    async fn guard(self: Arc<Self>, request: Request, peer: &Peer) -> Result<Response, ApiError> {
         let is_shared = self.mode.is_shared();
         if !is_shared {
             guards::check_loopback_host(&request)?;
@@ -36,7 +37,8 @@ impl Console {
         }
 
         guards::check_origin(&request, is_shared)?;
-        let caller = self.mode.authenticate(request.headers(), &self.limits.reviews).await?;
+        let caller = self.mode.authenticate(request.headers(), &self.limits.reviews, peer.address).await?;
+        peer.mark_authenticated();
         let user = caller.name.clone();
         let result = timeout(REQUEST_TIMEOUT, self.route(caller, request, &path)).await;
         let result =
@@ -65,6 +67,7 @@ impl Console {
             ("GET", "session") => self.session(caller).await,
             ("POST", "watch") => self.watch(caller, request).await,
             ("POST", "plan") => self.plan(caller, request).await,
+            ("POST", "schema") => self.schema(caller, request).await,
             ("POST", "packages") => self.publish(caller, request).await,
             _ => Err(ApiError::no_such_path()),
         }

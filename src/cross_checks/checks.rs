@@ -36,7 +36,7 @@ use crate::dry_run::DryRunner;
 use crate::service_packages::{InstanceChecks, in_component};
 
 /// The cached copy of the cluster's kinds may be this old, unless a write would be refused by it.
-pub(super) const USUAL_KINDS_AGE: Duration = Duration::from_secs(10);
+pub const USUAL_KINDS_AGE: Duration = Duration::from_secs(10);
 /// A warning that the cluster does not serve a kind rests on a copy that is at most this old.
 const MISSING_KIND_AGE: Duration = Duration::from_secs(1);
 /// This many steps take a few milliseconds, which is short enough to run on an async thread.

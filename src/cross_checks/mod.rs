@@ -26,7 +26,7 @@ use oam::render::application::ClusterVersion;
 use oam::{GROUP, resolve};
 
 pub use self::built_ins::install;
-pub use self::checks::Checks;
+pub use self::checks::{Checks, USUAL_KINDS_AGE};
 use self::definition_cache::DefinitionCache;
 pub use self::rendered::Rendered;
 pub use self::snapshot::Snapshot;

@@ -1,6 +1,6 @@
 //! Stored objects at one revision, as the resolver sees them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use apiserver::storage::{self, Collection, Freshness, MarkerPrecondition, WatchStart};
@@ -130,6 +130,32 @@ impl Snapshot {
     pub fn definition_of(&self, capability: &Capability) -> Option<Value> {
         let collection = self.inputs.collections.get(capability.kind.name()).unwrap_or(&self.inputs.packages.objects);
         self.stored.get(collection, &encoded::key(&capability.namespace, capability.object_name()))?.decode().ok()
+    }
+
+    /// Returns the public versions of a package, or what may follow the `@` after a definition's name.
+    pub fn versions_of(&self, capability: &Capability) -> BTreeSet<String> {
+        if capability.role == Role::Service {
+            let published =
+                |namespace: &String| self.inputs.packages.published(&self.stored, namespace, &capability.name);
+            return self
+                .platform_namespaces()
+                .iter()
+                .flat_map(published)
+                .map(|it| it.spec.version.to_string())
+                .collect();
+        }
+        let Some(collection) = self.inputs.collections.get(resolve::DEFINITION_REVISION) else {
+            return BTreeSet::new();
+        };
+        let version_in = |revision: Arc<Encoded>| {
+            let version = revision.name().strip_prefix(&capability.name)?.strip_prefix('-')?;
+            // The rest of another definition's name may begin with a v too.
+            version.strip_prefix('v').filter(|number| number.starts_with(|first: char| first.is_ascii_digit()))?;
+            let copy = resolve::definition_in(revision.decode().ok()?, capability.kind.name())?;
+            let is_own = ["", &capability.name].contains(&machinery::metadata::text(&copy, "name"));
+            is_own.then(|| version.to_owned())
+        };
+        self.stored.in_namespace(collection, &capability.namespace).filter_map(version_in).collect()
     }
 
     pub(super) fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<Arc<Encoded>> {

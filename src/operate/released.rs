@@ -22,10 +22,15 @@ pub(super) fn manifest(object: &Value) -> Value {
 
 impl Subject {
     /// Returns `None` if no release or revision of this number is kept.
-    pub async fn released_manifests(&self, kind: Kind, number: i64) -> Result<Option<Vec<Value>>, RequestError> {
+    pub async fn released_manifests(
+        &self,
+        kind: Kind,
+        number: i64,
+        reads_secrets: bool,
+    ) -> Result<Option<Vec<Value>>, RequestError> {
         match kind {
             Kind::Configuration => self.released_configuration(number).await,
-            Kind::Instance => Ok(self.released_instance(number).await?.map(|instance| vec![instance])),
+            Kind::Instance => Ok(self.released_instance(number, reads_secrets).await?.map(|instance| vec![instance])),
             Kind::Application | Kind::WorkflowRun => self.revised_application(number).await,
         }
     }
@@ -56,12 +61,13 @@ impl Subject {
         Ok(Some([vec![configuration], components].concat()))
     }
 
-    /// The values are only in the release's Secret. Whoever may not read that gets the package and its version.
-    async fn released_instance(&self, number: i64) -> Result<Option<Value>, RequestError> {
+    /// The values are only in the release's Secret. Without that, there are just the package and its version.
+    async fn released_instance(&self, number: i64, reads_secrets: bool) -> Result<Option<Value>, RequestError> {
         let stored = self.get_as(Kind::Instance).await?;
         let status = Status::of(&stored);
         let Some(release) = status.releases().iter().find(|it| it.number == number) else { return Ok(None) };
-        let secret = self.get_if_readable(&object_path("v1", &self.namespace, "secrets", &release.secret_name)).await?;
+        let path = object_path("v1", &self.namespace, "secrets", &release.secret_name);
+        let secret = if reads_secrets { self.get_if_readable(&path).await? } else { None };
         let rendering = secret.and_then(|secret| Packed::of(&secret, release)?.unpack());
         let known = || json!({"package": Spec::of(&stored).package, "version": release.version});
         let spec = rendering.map_or_else(known, |rendering| rendering.spec);

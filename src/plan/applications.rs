@@ -5,15 +5,15 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use cluster::json_client::collection_path;
 use controller::package_objects::is_secret;
 use futures::{StreamExt, TryStreamExt};
-use machinery::field::{Diagnostic, Reason};
+use machinery::field::Diagnostic;
 use machinery::json::{items, kind_of};
 use machinery::kinds::Kinds;
 use machinery::metadata;
 use oam::effects::forecast;
 use oam::render::application::garbage_collection;
-use oam::render::{self, EmptyLiveState, Reference, label, must_retain, names};
-use oam::resolve::{APPLICATION, LOCAL_CLUSTER, Library};
-use oam::vela::{AUTO_UPDATE, CLUSTER_LABEL, COMPONENT_LABEL, PUBLISH_VERSION, Policies};
+use oam::render::{Reference, label, must_retain, names};
+use oam::resolve::APPLICATION;
+use oam::vela::{AUTO_UPDATE, COMPONENT_LABEL, PUBLISH_VERSION, Policies};
 use packages::instance::is_instance;
 use serde_json::{Value, json};
 
@@ -23,46 +23,7 @@ use super::live::{Address, Live, Write, lacks_right, verdict_of};
 use super::states::{Key, is_application, key_of};
 use super::{Action, CONCURRENT_REQUESTS, Change, Error, KINDS_AGE, Plan, Planner, Verdict, kubevela};
 use crate::manifests::report::Severity;
-
-/// The group, kind and name of an object, its namespace and its cluster.
-pub(super) type Identity = ([String; 3], String, String);
-
-#[derive(PartialEq)]
-struct Rendered {
-    object: Value,
-    /// Whether the object may lack values that arrive at run time.
-    is_partial: bool,
-    is_autoscaled: bool,
-}
-
-#[derive(Default)]
-struct Rendering {
-    objects: Vec<Rendered>,
-    /// The reasons why the objects are not the whole application. Each message names its own subject.
-    diagnostics: Vec<Diagnostic>,
-    /// Whether an Application has objects or values that only its controller can find.
-    omits_run_time_values: bool,
-}
-
-fn cluster_of(object: &Value) -> Option<&str> {
-    label(object, CLUSTER_LABEL).filter(|name| !["", LOCAL_CLUSTER].contains(name))
-}
-
-pub(super) fn identity_of(object: &Value) -> Identity {
-    let namespace = metadata::text(object, "namespace").to_owned();
-    (Reference::to(object).identity(), namespace, cluster_of(object).unwrap_or_default().to_owned())
-}
-
-impl Rendering {
-    fn is_complete(&self) -> bool {
-        self.diagnostics.iter().all(|diagnostic| diagnostic.reason == Reason::Warning)
-    }
-
-    /// Whether the objects are all that the application has, with all their values.
-    fn is_known(&self) -> bool {
-        self.is_complete() && !self.omits_run_time_values && self.objects.iter().all(|each| !each.is_partial)
-    }
-}
+use crate::preview::{Failure, Identity, Preview, Removal, Rendered, Rendering, Writes, cluster_of, identity_of};
 
 impl Planner {
     /// Plans the applications among the manifests, and the stored ones whose objects the manifests change.
@@ -77,12 +38,15 @@ impl Planner {
         for key in keys.into_iter().filter(|key| inputs.contains_key(*key) || states.changes_dependency_of(key)) {
             let old = states.stored.get(key);
             let Some(new) = states.written.get(key).or(old).filter(|new| !metadata::is_deleting(new)) else { continue };
-            let render = |kinds: &dyn Kinds| {
-                let before = old.map(|old| self.render(old, &states.before, kinds)).unwrap_or_default();
-                (before, self.render(new, &states.after, kinds))
+            let Preview { before, after, removals, is_deferred } = match self.preview(key, new).await {
+                Ok(preview) => preview,
+                Err(why) => {
+                    plan.is_partial = true;
+                    plan.report.add_warning(format!("{}: its objects are not planned: {why}", ObjectId::of(new)));
+                    continue;
+                }
             };
-            let (before, after) = self.kinds.with(KINDS_AGE, render).await;
-            report_new_diagnostics(&before, &after, new, inputs.get(key).copied(), plan);
+            report_new_failures(&before, &after, new, inputs.get(key).copied(), plan);
             if !inputs.contains_key(key) && before.objects == after.objects {
                 continue;
             }
@@ -90,9 +54,10 @@ impl Planner {
             let embedded = after.objects.iter().zip(&changes).filter(|(each, _)| is_instance(&each.object));
             let is_planned = |(each, change): &(&Rendered, &Change)| !each.is_partial && !change.is_refused();
             plan.instances.extend(embedded.filter(is_planned).map(|(each, _)| each.object.clone()));
-            if let Some(old) = old {
-                changes.extend(self.removed_objects([old, new], &before, &after).await?);
+            if let Some(old) = old.filter(|old| kind_of(old) == APPLICATION) {
+                changes.extend(self.removed_from_application([old, new], &before, &after).await?);
             }
+            changes.extend(removals.into_iter().map(|removal| change_of(removal, &key[1], is_deferred)));
             let has_effect = states.changed.contains(key) || changes.iter().any(|it| it.action != Action::Unchanged);
             if old.is_some() && has_effect && [&before, &after].iter().any(|rendering| !rendering.is_known()) {
                 plan.is_partial = true;
@@ -116,38 +81,25 @@ impl Planner {
 
     /// Returns the objects of a stored application, as far as they can be rendered here.
     pub(super) fn stored_objects_of(&self, application: &Value, kinds: &dyn Kinds) -> Vec<Value> {
-        self.render(application, &self.states.before, kinds).objects.into_iter().map(|each| each.object).collect()
+        let rendering = Rendering::of(application, &self.states.before, kinds, &self.version);
+        rendering.objects.into_iter().map(|each| each.object).collect()
     }
 
-    fn render(&self, application: &Value, library: &dyn Library, kinds: &dyn Kinds) -> Rendering {
-        if kind_of(application) == APPLICATION {
-            let rendering = render::application::render(application, library, kinds, &self.version);
-            let is_partial = rendering.diagnostics.iter().any(|diagnostic| diagnostic.reason == Reason::Warning);
-            let with_field = |diagnostic: Diagnostic| Diagnostic { message: diagnostic.to_string(), ..diagnostic };
-            // Of several objects with one name, KubeVela applies the last.
-            let mut seen = HashSet::new();
-            let numbered = rendering.objects.into_iter().enumerate();
-            let applied = numbered.filter(|(position, _)| !rendering.withheld.contains(position)).map(|(_, it)| it);
-            let distinct = applied.rev().filter(|object| seen.insert(identity_of(object)));
-            let mut objects =
-                Vec::from_iter(distinct.map(|object| Rendered { object, is_partial, is_autoscaled: false }));
-            objects.reverse();
-            return Rendering {
-                objects,
-                omits_run_time_values: is_partial,
-                diagnostics: rendering.diagnostics.into_iter().map(with_field).collect(),
-            };
+    /// Renders an application before and after the manifests. `new` is its manifest, or else the stored object.
+    async fn preview(&self, key: &Key, new: &Value) -> Result<Preview, String> {
+        let states = &self.states;
+        if !states.is_rendered_by_server {
+            let forms = (states.stored.get(key), states.written.get(key));
+            let render = |kinds: &dyn Kinds| Preview::of(forms, [&states.before, &states.after], kinds, &self.version);
+            return self.kinds.with(KINDS_AGE, render).await.ok_or_else(|| "it does not exist".to_owned());
         }
-        let rendering = render::render(application, library, kinds, &EmptyLiveState);
-        let parts = rendering.scopes.iter().chain(rendering.instances.iter().flat_map(render::Instance::parts));
-        let objects = parts.flat_map(|part| {
-            part.objects.iter().enumerate().map(|(position, object)| Rendered {
-                object: object.clone(),
-                is_partial: part.obstacle.is_some(),
-                is_autoscaled: part.is_autoscaled && position == 0,
-            })
-        });
-        Rendering { objects: objects.collect(), diagnostics: rendering.diagnostics(), omits_run_time_values: false }
+        let is_needed = |other: &Key| other == key || (other[1] == key[1] && states.changed.contains(other));
+        let objects = states.written.iter().filter(|(other, _)| is_needed(other)).map(|(_, object)| object.clone());
+        let address = self.address_of(new, &key[1]).await.map_err(|why| why.to_string())?;
+        let reply = self.ask_for_preview(&address, &Writes { objects: objects.collect() }).await;
+        reply.map_err(|why| {
+            format!("you may not read the platform's definitions, and the server gives no preview: {why}")
+        })
     }
 
     async fn written_objects(
@@ -256,29 +208,6 @@ impl Planner {
         }
     }
 
-    async fn removed_objects(
-        &self,
-        [old, new]: [&Value; 2],
-        before: &Rendering,
-        after: &Rendering,
-    ) -> Result<Vec<Change>, Error> {
-        if kind_of(new) == APPLICATION {
-            return self.removed_from_application([old, new], before, after).await;
-        }
-        let compare =
-            |kinds: &dyn Kinds| forecast::of_set([old, new], [&self.states.before, &self.states.after], kinds);
-        let effect = self.kinds.with(KINDS_AGE, compare).await;
-        let change_of = |removal: forecast::Removal| {
-            let Reference { api_version, kind, name } = removal.object;
-            let object = ObjectId { api_version, kind, namespace: effect.namespace.clone(), name };
-            let action = if removal.is_retained { Action::Retain } else { Action::Delete };
-            let warnings =
-                Vec::from_iter(effect.is_deferred.then(|| "this waits until every instance resolves".to_owned()));
-            Change { warnings, ..Change::new(action, object) }
-        };
-        Ok(effect.removals.iter().cloned().map(change_of).collect())
-    }
-
     async fn removed_from_application(
         &self,
         [old, new]: [&Value; 2],
@@ -338,6 +267,14 @@ impl Planner {
             must_retain(None, Some(&typed))
         })
     }
+}
+
+fn change_of(removal: Removal, namespace: &str, is_deferred: bool) -> Change {
+    let Reference { api_version, kind, name } = removal.object;
+    let object = ObjectId { api_version, kind, namespace: namespace.to_owned(), name };
+    let action = if removal.is_retained { Action::Retain } else { Action::Delete };
+    let warnings = Vec::from_iter(is_deferred.then(|| "this waits until every instance resolves".to_owned()));
+    Change { warnings, ..Change::new(action, object) }
 }
 
 /// Says why an application's controller would not make a change now. `is_same` is whether the manifests leave what the
@@ -400,7 +337,7 @@ fn refusal(application: &Value, live: &Value, rendered: &Value) -> Option<String
 }
 
 /// Reports what keeps an application from being rendered, unless it did so before the manifests too.
-fn report_new_diagnostics(
+fn report_new_failures(
     before: &Rendering,
     after: &Rendering,
     application: &Value,
@@ -408,16 +345,14 @@ fn report_new_diagnostics(
     plan: &mut Plan,
 ) {
     // A message starts with its subject, which a new name or position changes.
-    fn cause(diagnostic: &Diagnostic) -> &str {
-        diagnostic.message.split_once(": ").map_or(&diagnostic.message, |(_, cause)| cause)
+    fn cause(failure: &Failure) -> &str {
+        failure.message.split_once(": ").map_or(&failure.message, |(_, cause)| cause)
     }
-    let known: HashSet<&str> = before.diagnostics.iter().map(cause).collect();
-    // A warning is about a value that arrives later, or is one that the check of the manifest gives too.
-    let failures = after.diagnostics.iter().filter(|diagnostic| diagnostic.reason != Reason::Warning);
-    for diagnostic in failures.filter(|diagnostic| !known.contains(cause(diagnostic))) {
+    let known: HashSet<&str> = before.failures.iter().map(cause).collect();
+    for failure in after.failures.iter().filter(|failure| !known.contains(cause(failure))) {
         // What is not found may yet be made, such as the revision of a component among the manifests.
-        let breaks_running = diagnostic.reason != Reason::NotFound && !before.objects.is_empty();
-        let message = format!("it cannot be rendered in full: {}", diagnostic.message);
+        let breaks_running = !failure.is_missing && !before.objects.is_empty();
+        let message = format!("it cannot be rendered in full: {}", failure.message);
         match input {
             Some(input) => {
                 let severity = if breaks_running { Severity::Error } else { Severity::Warning };

@@ -14,7 +14,8 @@ use similar::TextDiff;
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(2);
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// These annotations only record earlier writes. The first two hold a copy of the object, a Secret's values included.
-const RECORDS: [&str; 3] = [LAST_APPLIED, "app.oam.dev/last-applied-configuration", oam::WRITER_ANNOTATION];
+pub const RECORDS: [&str; 4] =
+    [LAST_APPLIED, "app.oam.dev/last-applied-configuration", "oam.dev/kubevela-version", oam::WRITER_ANNOTATION];
 
 /// Returns a unified diff of the objects as YAML, or `None` if they differ only in what the cluster keeps for itself.
 pub fn unified(old: &Value, new: &Value) -> Option<String> {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Error, KINDS_AGE, Planner, Verdict};
 use crate::manifests::recognize::api_version_of;
+use crate::preview::{Preview, Writes};
 
 /// Where an object is in the cluster's API.
 pub struct Address {
@@ -76,6 +77,13 @@ impl Planner {
             Err(error) if error.code() == Some(403) => Ok(Live::Hidden),
             Err(error) => Err(error.into()),
         }
+    }
+
+    pub(super) async fn ask_for_preview(&self, address: &Address, writes: &Writes) -> Result<Preview, String> {
+        let path = format!("{}/{}", address.path(), oam::PREVIEW.name);
+        let reply = self.api.dry_run((Method::PUT, JSON), &path, "", &json!(writes)).await;
+        let preview = reply.and_then(|reply| reply.json()).map_err(|error| error.to_string())?;
+        serde_json::from_value(preview).map_err(|error| error.to_string())
     }
 
     /// Sends a write as a dry run. `field_validation` is what its real writer asks for.

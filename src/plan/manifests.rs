@@ -17,7 +17,7 @@ use serde_json::Value;
 use super::change::ObjectId;
 use super::inputs::Input;
 use super::live::{Live, NoAddress, Write, verdict_of};
-use super::states::{applied_to, key_of};
+use super::states::{key_of, written_over};
 use super::{Action, CONCURRENT_REQUESTS, Change, Error, KINDS_AGE, Plan, Planner, Verdict, diff};
 use crate::manifests::recognize::api_version_of;
 use crate::manifests::report::Severity;
@@ -131,6 +131,7 @@ impl Planner {
         let (write, body) = match &live {
             Live::Absent => (Write::Create, object.clone()),
             Live::Hidden => (Write::MergePatch, object.clone()),
+            Live::Present(live) if self.is_for_console => (Write::Replace, written_over(live, &object, true)),
             Live::Present(live) => match main_applier(live) {
                 Some(manager) => (Write::Apply { manager }, object.clone()),
                 None => (Write::MergePatch, diff::merge_patch(&last_applied_content(live), &object)),
@@ -182,8 +183,7 @@ impl Planner {
         };
         let (problems, depends_on_others) = self.kinds.with(KINDS_AGE, review).await;
         // The console has no saved platform, so only the server knows whether a definition is installed.
-        let problems =
-            if self.is_for_console && self.states.has_unread_platform { Default::default() } else { problems };
+        let problems = if self.states.is_rendered_by_server { Default::default() } else { problems };
         let label = match problems.depend_on_strictness() {
             true => self.strictness_label(&input.subject.object.namespace, prerequisites).await,
             false => None,
@@ -207,7 +207,15 @@ impl Planner {
             return Ok((change, diagnostics));
         };
         let reply = match &old {
-            Some(old) => self.try_write(Write::Replace, &address, "Strict", &applied_to(old, &input.written)).await,
+            Some(old) => {
+                self.try_write(
+                    Write::Replace,
+                    &address,
+                    "Strict",
+                    &written_over(old, &input.written, self.is_for_console),
+                )
+                .await
+            }
             None => self.try_write(Write::Create, &address, "Strict", &input.written).await,
         };
         let verdict = match reply {

@@ -60,7 +60,8 @@ pub struct Settings<'a> {
     pub built_ins: Vec<Value>,
     /// Without Helm, the objects of instances are not planned.
     pub helm: Option<controller::HelmOptions>,
-    /// The console's plans tell nothing of a live Secret's content, or of an object that is not yet the application's.
+    /// The console replaces objects where kubectl would apply them. Its plans tell nothing of a live Secret's content, or
+    /// of an object that is not yet the application's.
     pub is_for_console: bool,
 }
 
@@ -95,7 +96,7 @@ impl Plan {
     }
 }
 
-fn served_kinds() -> Result<Vec<Rules>, Error> {
+pub fn served_kinds() -> Result<Vec<Rules>, Error> {
     let mut served = Vec::new();
     for resource in oam::resources()? {
         served.extend(Rules::of(resource)?);

@@ -17,10 +17,10 @@ use packages::resource::API_VERSION;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::applications::{Identity, identity_of};
 use super::live::Live;
 use super::states::key_of;
 use super::{CONCURRENT_REQUESTS, Error, KINDS_AGE, Planner, kubevela};
+use crate::preview::{Identity, identity_of};
 
 /// The objects of at most this many instances are added to those of the subject.
 const MAX_INSTANCES: usize = 100;

@@ -33,8 +33,8 @@ pub struct States {
     pub changed: BTreeSet<Key>,
     pub before: FixedLibrary,
     pub after: FixedLibrary,
-    /// Whether the caller may not read some platform namespace, whose definitions are then missing or assumed.
-    pub has_unread_platform: bool,
+    /// Whether only the server can check and render applications, because the caller may not read some platform namespace.
+    pub is_rendered_by_server: bool,
 }
 
 impl States {
@@ -53,7 +53,7 @@ impl States {
         for manifest in manifests {
             let key = key_of(&manifest);
             let old = stored.get(&key);
-            let new = old.map(|old| applied_to(old, &manifest)).unwrap_or(manifest);
+            let new = old.map(|old| written_over(old, &manifest, settings.is_for_console)).unwrap_or(manifest);
             if old.is_none_or(|old| diff::unified(old, &new).is_some()) {
                 changed.insert(key.clone());
             }
@@ -67,7 +67,8 @@ impl States {
             settings.platform_namespaces.clone(),
             current().chain(written.values().cloned()).chain(revisions),
         );
-        Ok(States { stored, written, changed, before, after, has_unread_platform })
+        let is_rendered_by_server = has_unread_platform && settings.is_for_console;
+        Ok(States { stored, written, changed, before, after, is_rendered_by_server })
     }
 
     /// Whether the manifests change an object other than `key` that an application can refer to.
@@ -95,7 +96,8 @@ fn next_revision(old: Option<&Value>, new: &Value) -> Option<Value> {
 }
 
 /// Returns a manifest with what a write keeps of the stored object: its status, and the metadata that others have set.
-pub fn applied_to(stored: &Value, manifest: &Value) -> Value {
+/// Of the labels and annotations, a replacement keeps only the records of tools.
+pub fn written_over(stored: &Value, manifest: &Value, replaces: bool) -> Value {
     let mut applied = manifest.clone();
     set_field(&mut applied, "metadata", stored.get("metadata").cloned());
     let last_applied = diff::last_applied(stored);
@@ -103,7 +105,8 @@ pub fn applied_to(stored: &Value, manifest: &Value) -> Value {
         let entries = [stored, manifest].map(|object| metadata::get(object, field).and_then(Value::as_object));
         let mut merged: serde_json::Map<_, _> = entries.into_iter().flatten().flat_map(Clone::clone).collect();
         let has = |object: &Value, key: &str| metadata::get(object, field).is_some_and(|all| all.get(key).is_some());
-        merged.retain(|key, _| has(manifest, key) || !has(&last_applied, key));
+        let is_kept = |key: &str| if replaces { diff::RECORDS.contains(&key) } else { !has(&last_applied, key) };
+        merged.retain(|key, _| has(manifest, key) || is_kept(key));
         metadata::set(&mut applied, field, Some(merged).filter(|all| !all.is_empty()).map(Value::Object));
     }
     set_field(&mut applied, "status", stored.get("status").cloned());
@@ -167,13 +170,10 @@ async fn read_installed(
             read => read?,
         }
     }
-    if !unreadable.is_empty() && settings.definitions.is_empty() {
-        let advice = match settings.is_for_console {
-            true => ", and what the others render is not planned",
-            false => "; give --definitions what `validate --save-platform` has saved",
-        };
+    if !unreadable.is_empty() && settings.definitions.is_empty() && !settings.is_for_console {
         report.add_warning(format!(
-            "you may not list the OAM objects of {}, so only the built-in definitions are assumed there{advice}",
+            "you may not list the OAM objects of {}, so only the built-in definitions are assumed there; \
+             give --definitions what `validate --save-platform` has saved",
             unreadable.join(" and ")
         ));
     }

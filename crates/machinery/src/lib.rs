@@ -26,3 +26,4 @@ pub mod selector;
 pub mod status;
 pub mod uid;
 pub mod user;
+pub mod writer_record;

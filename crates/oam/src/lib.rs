@@ -48,8 +48,11 @@ pub use self::v1alpha2::{health_scope, history, kinds::OamKind};
 pub const GROUP: &str = "core.oam.dev";
 /// The annotation in which the server records who last wrote the spec of an object that affects rendering.
 pub const WRITER_ANNOTATION: &str = "oam.dev/last-writer";
-/// The subresource that lists the objects which an application renders to.
-const RENDERED: &[Subresource] = &[Subresource::new("rendered", "v1", "List")];
+/// The subresource that renders an application as it would be after the writes in a request's body.
+pub const PREVIEW: Subresource =
+    Subresource { max_upload_bytes: Some(4 << 20), ..Subresource::new("preview", "core.oam.dev/v1beta1", "Preview") };
+/// The subresources that have the objects which an application renders to.
+const RENDERED: &[Subresource] = &[Subresource::new("rendered", "v1", "List"), PREVIEW];
 const V1ALPHA1: &str = "v1alpha1";
 const V1ALPHA2: &str = "v1alpha2";
 /// The API version of KubeVela's kinds.
@@ -77,7 +80,8 @@ fn declare() -> Result<Vec<Resource>, SchemaError> {
         history::release_resource()?,
         with_writer(history::revision_resource()?),
         v1alpha2::manual_scaler::resource()?,
-        with_vouching_writer(v1beta1::application::resource()?),
+        // An Application's labels and annotations reach all of its objects.
+        Resource { keeps_writers_metadata: true, ..with_vouching_writer(v1beta1::application::resource()?) },
         with_writer(v1beta1::definitions::component_resource()?),
         with_writer(v1beta1::definitions::policy_resource()?),
         with_writer(v1beta1::definitions::step_resource()?),
@@ -139,6 +143,7 @@ fn resource(
         conversion: None,
         writer_annotation: None,
         annotations_with_writer: &[],
+        keeps_writers_metadata: false,
         computed_subresources: &[],
     }
 }

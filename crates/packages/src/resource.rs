@@ -25,7 +25,7 @@ pub const ARCHIVE: Subresource = Subresource {
 
 // With these limits on their sizes in JSON, the largest spec stays below etcd's default limit of 1.5 MiB.
 const MAX_SCHEMA_BYTES: usize = 1 << 20;
-const MAX_DESCRIPTORS_BYTES: usize = 256 << 10;
+const MAX_SCHEMA_AND_DESCRIPTORS_BYTES: usize = 1280 << 10;
 
 /// A ServicePackage is one version of a Helm chart or an operator. It is made by `oam-apiserver package publish`,
 /// which first uploads the archive that it describes, and its spec never changes. In a platform namespace it is
@@ -140,8 +140,9 @@ impl Spec {
     /// Describes a package whose archive has this digest. Also returns a warning for each part that is left out.
     pub fn of(package: &Package, digest: String) -> (Spec, Vec<String>) {
         let mut warnings = Vec::new();
+        let bytes_in_json = |text: &str| Value::from(text).to_string().len();
         let mut if_small = |what: &str, text: String, max_bytes: usize| {
-            if Value::from(text.as_str()).to_string().len() <= max_bytes {
+            if bytes_in_json(&text) <= max_bytes {
                 return Some(text);
             }
             let limit = max_bytes >> 10;
@@ -149,6 +150,8 @@ impl Spec {
             None
         };
         let schema = package.values.as_ref().map(|values| values.schema.json.to_string());
+        let schema = schema.and_then(|text| if_small("schema", text, MAX_SCHEMA_BYTES));
+        let room = MAX_SCHEMA_AND_DESCRIPTORS_BYTES.saturating_sub(schema.as_deref().map_or(0, bytes_in_json));
         let descriptors = package.entity().map(|entity| &entity.descriptors);
         let descriptors = descriptors.filter(|all| !all.spec.is_empty() || !all.status.is_empty());
         let descriptors = descriptors.and_then(|all| serde_json::to_string(all).ok());
@@ -165,8 +168,8 @@ impl Spec {
             categories: Some(categories).filter(|categories| !categories.is_empty()),
             upgrade: Some(upgrade).filter(|upgrade| *upgrade != Upgrade::default()),
             version_definition,
-            schema: schema.and_then(|text| if_small("schema", text, MAX_SCHEMA_BYTES)),
-            descriptors: descriptors.and_then(|text| if_small("descriptors", text, MAX_DESCRIPTORS_BYTES)),
+            schema,
+            descriptors: descriptors.and_then(|text| if_small("descriptors", text, room)),
         };
         (spec, warnings)
     }

@@ -88,6 +88,8 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: {cpu: 10m, memory: 64Mi}
+            # Eight plans at once each hold the OAM objects of a namespace and of the platform.
+            limits: {memory: 1Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

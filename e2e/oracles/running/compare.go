@@ -8,10 +8,10 @@ import (
 	"strings"
 )
 
-// incidental matches the paths of what differs between any two runs: hashes, times, UIDs, addresses, and the record of
+// incidental matches the paths of what differs between any two runs: other hashes than the revision's, times, UIDs, addresses, and the record of
 // the last apply and of the KubeVela release that made it.
 var incidental = regexp.MustCompile(`^\.status\b|^\.metadata\.(uid|resourceVersion|generation|creationTimestamp)$|` +
-	`\.(app\.oam\.dev/(app-revision-hash|revision|last-applied-\w+)|oam\.dev/(render-hash|kubevela-version)|(batch\.kubernetes\.io/)?controller-uid)$|` +
+	`\.(app\.oam\.dev/(revision|last-applied-\w+)|oam\.dev/(render-hash|kubevela-version)|(batch\.kubernetes\.io/)?controller-uid)$|` +
 	`^\.spec\.(clusterIPs?\b|volumeName$|ports\[\d+\]\.nodePort$)`)
 
 // Built-in steps name their Jobs and Pods after the step's ID, which KubeVela draws at random.

@@ -54,6 +54,10 @@ func checkDiscovery(t *testing.T, client discovery.DiscoveryInterface) {
 				sameStrings(t, "verbs of "+found.Name, found.Verbs, "get")
 				continue
 			}
+			if strings.HasSuffix(found.Name, "/preview") {
+				sameStrings(t, "verbs of "+found.Name, found.Verbs, "get", "update")
+				continue
+			}
 			sameStrings(t, "verbs of "+found.Name, found.Verbs, "create", "delete", "deletecollection", "get", "list", "patch", "update", "watch")
 			expect.Equal(t, "singular of "+found.Name, found.SingularName, strings.ToLower(found.Kind))
 			if isHistory(found.Kind) || found.Kind == trackers.kind {
@@ -69,7 +73,7 @@ func checkDiscovery(t *testing.T, client discovery.DiscoveryInterface) {
 			want = append(want, r.apiVersion()+" "+r.plural+"/status "+r.kind)
 		}
 		if r.plural == configurationsV2.plural || r.plural == "applications" {
-			want = append(want, r.apiVersion()+" "+r.plural+"/rendered List")
+			want = append(want, r.apiVersion()+" "+r.plural+"/rendered List", r.apiVersion()+" "+r.plural+"/preview Preview")
 		}
 	}
 	sameStrings(t, "resources", got, want...)

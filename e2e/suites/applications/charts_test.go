@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
 	"os"
@@ -80,6 +81,11 @@ func TestAPublishedChartIsRepairedAndKeepsItsPassword(t *testing.T) {
 	expect.Equal(t, "the ConfigMap and the Secret exist", []bool{m.exists("configmap/db"), m.exists("secret/db")}, []bool{false, true})
 }
 
+// valuesHash returns what KubeVela's controller expects after a revision's name.
+func valuesHash(sources ...string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(sources, "\n"))))[:32]
+}
+
 func TestAChartComesFromAnAllowedRepository(t *testing.T) {
 	m := newTeam(t, "chart-repository")
 	m.serveText("index.yaml", fmt.Sprintf(`apiVersion: v1
@@ -97,6 +103,10 @@ entries:
 	m.apply("latest", helmChart("latest", fmt.Sprintf(chart, "latest")))
 	m.reaches("shop", "running")
 	expect.Equal(t, "the text", m.field("configmap/db", ".data.text"), "1.1.0 low high")
+	expect.Equal(t, "the release that Helm would adopt it into", m.field("configmap/db", `.metadata.annotations.meta\.helm\.sh/release-name`), "db")
+	m.reaches("shop", "running", `"appRevision":"shop-v1-vf-`+valuesHash(
+		"ConfigMap:chart-repository/absent/values.yaml=<missing>",
+		fmt.Sprintf("Secret:chart-repository/given/values.yaml=%x", sha256.Sum256([]byte(`{"a":"low","b":"low"}`)))))
 	m.failsWithout("latest", "hush", "--allowed-hosts")
 	expect.Equal(t, "the downloads", append(m.received("GET files"), m.received("GET refused")...), []string{"GET files/store.tgz Basic bWU6aHVzaA=="})
 }

@@ -195,10 +195,14 @@ func TestAWaitingStepRepeatsOnlyItsPolls(t *testing.T) {
 	m.apply("shop", callingSteps(m.mailStep("sesame", hosts.mail.Addr()),
 		fmt.Sprintf("{name: job, type: start-and-poll, properties: {base: %q}}", hosts.allowed.URL+"/polls")))
 	m.awaitCalls("GET jobs/ticket-7", 2)
+	if visible := m.field("configmaps,applications", ".items"); strings.Contains(visible, "ticket-7") {
+		t.Errorf("a viewer can read a response: %s", visible)
+	}
 	isDone.Store(true)
 	m.reaches("shop", "running")
 	expect.Equal(t, "the posts", m.received("POST"), []string{`POST chat {"text":"starting"}`, "POST start"})
 	expect.Equal(t, "the mails", m.received("MAIL"), []string{"MAIL TO:<a@example.com> TO:<b@example.com> Released <p>é</p>"})
+	expect.Equal(t, "what holds the values", m.field("application/shop", ".status.workflow.contextBackend.kind"), "ConfigMap")
 	if records := m.field("configmap/workflow-shop-context", ".data"); strings.Contains(records, "ticket-7") {
 		t.Errorf("a response has outlived its step: %s", records)
 	}

@@ -99,6 +99,50 @@ func TestWhoeverRestartsAWorkflowAnswersForIt(t *testing.T) {
 	m.reaches("shop", "runningWorkflow", "wes may not get secrets go")
 }
 
+func TestTheLabelsOfOthersReachNoObject(t *testing.T) {
+	admin := newTeam(t, "labeller")
+	m := admin.as("lou")
+	const frozen = "shop, labels: {tier: gold}, annotations: {app.oam.dev/publishVersion: one}"
+	admin.apply(frozen, "components: ["+settings("part", "a")+"]")
+	admin.reaches("shop", "running")
+	admin.apply(frozen, "components: ["+settings("part", "b")+"]")
+	m.kubectl("label application shop --overwrite tier=lead added=yes")
+	m.kubectl("annotate application shop added=yes app.oam.dev/publishVersion-")
+	admin.becomes("configmap/part", ".data.text", "b")
+	expect.Equal(t, "the labels", admin.field("configmap/part", ".metadata.labels.tier"), "gold")
+	expect.Equal(t, "the added keys", admin.field("configmap/part", ".metadata..added"), "")
+
+	admin.kubectl("patch application shop --type=json --patch=" + `[{"op":"add","path":"/spec/components/0/properties/text","value":"c"}]`)
+	admin.becomes("configmap/part", ".metadata.labels.tier", "lead")
+}
+
+func TestNothingIsDeletedForARecreationThatWouldBeRefused(t *testing.T) {
+	admin := newTeam(t, "recreation")
+	m := admin.as("rex")
+	admin.kubectl("create secret generic private --from-literal=word=sesame")
+	spec := policy("resource-update", "rules: [{selector: {resourceTypes: [Deployment]}, strategy: {recreateFields: [spec.template]}}]") +
+		", components: [{name: web, type: server, properties: {image: 'web:%d', secret: private}}]"
+	admin.apply("shop", fmt.Sprintf(spec, 1))
+	admin.reaches("shop", "running")
+	uid := admin.field("deployment/web", ".metadata.uid")
+	m.apply("shop", fmt.Sprintf(spec, 2))
+	m.reaches("shop", "runningWorkflow", "rex may not give pods")
+	expect.Equal(t, "the Deployment's UID", admin.field("deployment/web", ".metadata.uid"), uid)
+}
+
+func TestANamedServiceAccountLimitsAnApplicationAndLendsNothing(t *testing.T) {
+	admin := newTeam(t, "account")
+	const limited = ", annotations: {app.oam.dev/service-account-name: deployer}"
+	admin.apply("shop"+limited, "components: ["+server("web:1", "")+"]")
+	admin.reaches("shop", "runningWorkflow", "account:deployer may not create deployments")
+	admin.kubectl("create rolebinding deployer --clusterrole=edit --serviceaccount=account:deployer")
+	admin.reaches("shop", "running")
+
+	m := admin.as("sam")
+	m.apply("borrowing"+limited, "components: ["+object("mine", "apiVersion: v1, kind: ServiceAccount")+"]")
+	m.reaches("borrowing", "runningWorkflow", "sam may not get serviceaccounts mine")
+}
+
 func TestAPatchStaysWithItsObject(t *testing.T) {
 	m := newTeam(t, "patching")
 	m.kubectl("create configmap one --from-literal=text=one")

@@ -109,6 +109,14 @@ func TestALocalConsoleServesOnlyItsOwnerAndRevealsNoSecret(t *testing.T) {
 	adopting := `{"apiVersion": "core.oam.dev/v1alpha2", "kind": "ApplicationConfiguration",
 		"metadata": {"name": "shop", "annotations": {"oam.dev/adopt": "true"}}, "spec": {"components": [{"componentName": "settings"}]}}`
 	owner.gets(200, plan, `{"objects": [`+adopting+`]}`, "yet to be adopted")
+
+	// The console replaces an object, so a label that the manifest lacks goes.
+	a.kubectl("label component settings team=shop")
+	unlabelled := `{"apiVersion": "core.oam.dev/v1alpha2", "kind": "Component", "metadata": {"name": "settings"},
+		"spec": {"workload": {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}}}}`
+	owner.gets(200, plan, `{"objects": [`+unlabelled+`]}`, "-    team: shop")
+	owner.gets(200, "POST /schema", `{"kind": "TraitDefinition", "spec": {"schematic": {"cue": {"template": "parameter: zone: string"}}}}`, "zone")
+	owner.gets(400, "POST /schema", `{"kind": "Secret"}`)
 }
 
 func TestAConsoleWatchesComparesAndForecastsADeletion(t *testing.T) {
@@ -150,6 +158,7 @@ func TestASharedConsoleHasOnlyItsUsersRights(t *testing.T) {
 	a.putPassword()
 	a.putServer("web", "1")
 	a.configure(`{componentName: web}`)
+	a.awaitReady(1)
 
 	folder := t.TempDir()
 	authority := controlplane.NewAuthority("company")
@@ -199,6 +208,24 @@ func TestASharedConsoleHasOnlyItsUsersRights(t *testing.T) {
 	viewer.gets(403, secrets, "", ":viewer")
 	// The cluster would refuse this request if the header reached it.
 	editor.with("Impersonate-User", "someone").gets(200, secrets, "")
+
+	// The editor may not read the platform's definitions, so the server renders for this plan.
+	plan := "POST /plan?namespace=" + a.namespace
+	renamed := `{"objects": [{"apiVersion": "core.oam.dev/v1alpha2", "kind": "ApplicationConfiguration", "metadata": {"name": "shop"},
+		"spec": {"components": [{"componentName": "web", "instanceName": "front"}]}}]}`
+	editor.gets(200, plan, renamed, `"complete": true`, `"action": "delete"`, `"name": "front"`)
+	a.kubectl("create role writer --verb=update --resource=applicationconfigurations.core.oam.dev")
+	a.kubectl("create rolebinding writes --role=writer --serviceaccount=%s:writer", a.namespace)
+	logIn("writer", "view").gets(200, plan, renamed, `"valid": true`, `"complete": false`, "the server gives no preview")
+	preview := "PUT /cluster/apis/core.oam.dev/v1alpha2/namespaces/" + a.namespace + "/applicationconfigurations/shop/preview"
+	for object, refusal := range map[string]string{
+		`"kind": "Component", "metadata": {"name": "web", "namespace": "oam-system"}`: "another namespace",
+		`"kind": "Component", "metadata": {"name": "web"}, "spec": {"workload": 1}`:   "spec.workload",
+		`"kind": "TraitDefinition", "metadata": {"name": "own"}`:                      "takes no TraitDefinition",
+	} {
+		editor.gets(400, preview, `{"objects": [{"apiVersion": "core.oam.dev/v1alpha2", `+object+`}]}`, refusal)
+	}
+
 	suspend := "POST /commands/" + a.namespace + "/applicationconfiguration/shop/suspend"
 	viewer.gets(403, suspend, "{}", ":viewer")
 	editor.gets(200, suspend, "{}", "shop suspended")

@@ -68,8 +68,8 @@ fn changes_of(revision: &Revision, earlier: Option<&Revision>) -> Vec<String> {
 impl Entry {
     fn new(application: &Value, revision: &Revision, earlier: Option<&Revision>) -> Self {
         // A revision is given the status of its workflow only once that has ended.
-        let run_name = revision.publish_version().unwrap_or(revision.name());
-        let is_running = text(application, "/status/workflow/appRevision") == run_name;
+        let recorded = text(application, "/status/workflow/appRevision");
+        let is_running = oam::vela::is_run_of(recorded, revision.name(), revision.publish_version());
         let workflow = at(if is_running { application } else { &revision.stored }, "/status/workflow");
         let outcome = match text(workflow, "/status") {
             "" if revision.has_succeeded() => "succeeded",

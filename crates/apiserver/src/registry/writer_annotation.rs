@@ -3,6 +3,7 @@
 
 use machinery::metadata;
 use machinery::resource::same_content;
+use machinery::writer_record::WriterRecord;
 use serde_json::Value;
 
 use super::apply::LiveObject;
@@ -45,6 +46,24 @@ impl Rules {
             new.is_some() && new != old
         };
         same_content(new, old) && !self.resource.annotations_with_writer.iter().any(is_newly_set)
+    }
+
+    /// Returns the record of the writer with what it has to keep of the labels and annotations that an update changes.
+    pub(super) fn with_writers_metadata(
+        &self,
+        writer: Option<Value>,
+        write: &Write,
+        live: &LiveObject,
+        new: &Value,
+    ) -> Option<Value> {
+        if !self.resource.keeps_writers_metadata || writer != live.writer {
+            return writer;
+        }
+        let Some(mut record) = writer.as_ref().and_then(Value::as_str).and_then(WriterRecord::parse) else {
+            return writer;
+        };
+        record.note_update(&write.user, live.stored(), new, self.resource.annotations_with_writer);
+        record.to_text().map(Value::from)
     }
 
     /// Returns the value that the writer annotation has after a write. `given` is the object as the client sent it,

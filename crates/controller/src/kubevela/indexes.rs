@@ -59,6 +59,7 @@ impl From<Index<'_>> for IndexId {
 #[derive(Clone)]
 pub struct RevisionSummary {
     pub name: String,
+    pub uid: String,
     pub number: i64,
     pub hash: String,
     pub publish_version: Option<String>,
@@ -73,6 +74,7 @@ impl RevisionSummary {
         RevisionSummary {
             number: name.rsplit_once("-v").and_then(|(_, number)| number.parse().ok()).unwrap_or(0),
             name,
+            uid: metadata::text(revision, "uid").to_owned(),
             hash: label(revision, REVISION_HASH_LABEL).unwrap_or_default().to_owned(),
             publish_version: annotation(revision, PUBLISH_VERSION).filter(|it| !it.is_empty()).map(str::to_owned),
             owner_uid: text(revision, "/metadata/ownerReferences/0/uid").to_owned(),

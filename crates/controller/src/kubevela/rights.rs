@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use machinery::budget::Budget;
 use machinery::field::{Node, shorten};
+use machinery::metadata;
 use machinery::user::User;
 use moka::sync::Cache;
 use oam::effects::rights::pod_fields::{self, Asset};
@@ -16,6 +17,7 @@ use super::clusters::is_local;
 use super::indexes::Index;
 use crate::client::{Api, Kind, RequestError};
 
+const SERVICE_ACCOUNT: &str = "app.oam.dev/service-account-name";
 const REVIEW_LIFETIME: Duration = Duration::from_secs(5);
 const MAX_REVIEWS: u64 = 10_000;
 const POD_FIELDS_BUDGET: u64 = 1_000_000;
@@ -47,8 +49,21 @@ pub struct Rights<'a> {
     pub namespace: &'a str,
     /// This is `None` if one of them is not recorded.
     pub writers: Option<Vec<User>>,
+    /// The service account that an Application names to limit itself. It needs every right that is used, and lends none.
+    pub account: Option<User>,
     /// Whether the revision is from before writers were recorded. What it has applied is then kept running unchecked.
     pub is_inherited: bool,
+}
+
+/// Returns the service account in an Application's annotation.
+pub fn account_of(application: &Value) -> Option<User> {
+    let name = metadata::annotation(application, SERVICE_ACCOUNT).filter(|name| !name.is_empty())?;
+    let namespace = metadata::text(application, "namespace");
+    let groups = vec!["system:serviceaccounts".to_owned(), format!("system:serviceaccounts:{namespace}")];
+    Some(
+        User { name: format!("system:serviceaccount:{namespace}:{name}"), groups, ..User::default() }
+            .with_implied_group(),
+    )
 }
 
 fn attributes(verb: &str, kind: &Kind, namespace: &str, name: &str) -> Value {
@@ -74,7 +89,8 @@ impl Rights<'_> {
     async fn limited_writers(&self, what: impl Fn() -> String) -> Result<Vec<&User>, RightsError> {
         let everything = json!({"verb": "*", "group": "*", "resource": "*"});
         let mut limited: Vec<&User> = Vec::new();
-        for writer in self.writers.as_ref().ok_or_else(|| RightsError::UnknownWriter(what()))? {
+        let writers = self.writers.as_ref().ok_or_else(|| RightsError::UnknownWriter(what()))?;
+        for writer in writers.iter().chain(&self.account) {
             // Each token of one user has other extra values.
             let is_listed = limited.iter().any(|other| (&other.name, &other.groups) == (&writer.name, &writer.groups));
             if !is_listed && !self.may(writer, &everything).await? {
@@ -103,6 +119,13 @@ impl Rights<'_> {
         let what =
             || format!("{verb} {} {name}", resource_of(kind.plural(), kind.group())).trim_end().to_owned() + &place;
         self.require_any(&[attributes(verb, kind, namespace, name)], what).await
+    }
+
+    /// Fails if there is an account that may not do this to a granted object, for which the writers need no right.
+    pub async fn require_of_account(&self, verb: &str, kind: &Kind, name: &str) -> Result<(), RightsError> {
+        let Some(account) = self.account.clone() else { return Ok(()) };
+        let alone = Rights { writers: Some(vec![account]), account: None, ..*self };
+        alone.require(verb, kind, self.namespace, name).await
     }
 
     /// Another cluster is reached with its Secret's credentials. KubeVela's gateway lends those to whoever may use its proxy.

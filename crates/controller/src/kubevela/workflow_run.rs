@@ -78,7 +78,8 @@ impl Reconciler for RunReconciler {
         let others = others
             .filter(|other| annotation(&run, VOUCHED).is_none() || annotation(other, oam::WRITER_ANNOTATION).is_some());
         let writers = writers_of(std::iter::once(&*run).chain(others), &self.0.platform_namespaces);
-        let rights = Rights { runtime: &self.0, namespace: &owner.namespace, writers, is_inherited: false };
+        let rights =
+            Rights { runtime: &self.0, namespace: &owner.namespace, writers, account: None, is_inherited: false };
         let (attempts, settled) = cache;
         let mut objects = Objects {
             context,

@@ -32,6 +32,8 @@ pub struct Resource {
     pub writer_annotation: Option<&'static str>,
     /// Whoever sets or changes one of these annotations is recorded as the writer, as if they had changed the spec.
     pub annotations_with_writer: &'static [&'static str],
+    /// Whether the writer's record [keeps their labels and annotations](crate::writer_record) when others change those.
+    pub keeps_writers_metadata: bool,
     /// The subresources whose contents the server computes from an object on each request.
     pub computed_subresources: &'static [Subresource],
 }
@@ -199,6 +201,7 @@ impl Resource {
             conversion: None,
             writer_annotation: None,
             annotations_with_writer: &[],
+            keeps_writers_metadata: false,
             computed_subresources: &[],
         }
     }

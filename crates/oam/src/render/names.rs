@@ -16,14 +16,14 @@ pub const ROLLOUT_ANNOTATION: &str = "runtime.oam.dev/rollout";
 const MAX_NAME: usize = 52;
 const HASH_LENGTH: usize = 8;
 
+/// Returns the SHA-256 digest of `text`, in hexadecimal.
+pub fn sha256(text: &str) -> String {
+    digest::digest(&digest::SHA256, text.as_bytes()).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// Returns the first 128 bits of the SHA-256 digest of `text`, in hexadecimal.
 pub fn hash(text: &str) -> String {
-    digest::digest(&digest::SHA256, text.as_bytes())
-        .as_ref()
-        .iter()
-        .take(16)
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    sha256(text).chars().take(32).collect()
 }
 
 fn is_plain(text: &str) -> bool {

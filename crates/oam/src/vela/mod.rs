@@ -8,7 +8,7 @@ pub mod merge;
 mod policies;
 mod revision;
 
-pub use self::hashes::component_revision;
+pub use self::hashes::{ChartValues, component_revision, definition_hash, is_run_of, run_name_with_values};
 pub use self::health::{LiveOutput, ServiceStatus, TraitStatus, judge};
 pub use self::policies::{Collection, Occasion, Policies};
 pub use self::revision::{

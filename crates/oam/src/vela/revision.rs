@@ -9,10 +9,12 @@ use machinery::json::{items, kind_of, text};
 use machinery::kinds::KnownKinds;
 use machinery::metadata::{self, annotation, set_field};
 use machinery::user::User;
+use machinery::writer_record::WriterRecord;
 use moka::sync::Cache;
 use serde_json::{Value, json};
 
 use super::compression::{self, Damaged};
+use super::hashes::RevisionParts;
 use super::{AUTO_UPDATE, PUBLISH_VERSION};
 use crate::WRITER_ANNOTATION;
 use crate::render::{mark, names};
@@ -28,7 +30,7 @@ const MAX_SHARED_BYTES: u64 = 32 << 20;
 const APPLIES_OWN_TYPES: [&str; 3] = ["inlinePolicies", "#ApplyComponent", "#RenderComponent"];
 const MAX_TYPES_OF_STEPS: usize = 256;
 /// The kinds of definition, each with its field in a revision's spec.
-const KINDS: [(&str, &str); 5] = [
+pub(super) const KINDS: [(&str, &str); 5] = [
     ("ComponentDefinition", "componentDefinitions"),
     ("WorkloadDefinition", "workloadDefinitions"),
     ("TraitDefinition", "traitDefinitions"),
@@ -93,6 +95,13 @@ fn copy_of(object: &Value) -> Value {
     }
     set_field(&mut copy, "metadata", Some(own));
     copy
+}
+
+/// Undoes what others than the writer have done to the labels and annotations, since those reach every object.
+fn restore_writers_metadata(application: &mut Value) {
+    let Some(record) = annotation(application, WRITER_ANNOTATION).and_then(WriterRecord::parse) else { return };
+    let writer = record.restore(application);
+    mark(application, "annotations", WRITER_ANNOTATION, &writer.record().unwrap_or_default());
 }
 
 /// Gives each policy without a name the one that KubeVela gives it, so that a generated step can refer to it.
@@ -214,6 +223,9 @@ impl Snapshot {
     /// Takes an Application with the Policies and the Workflow that it refers to, but without its definitions.
     pub fn of_inputs(application: &Value, installed: &dyn Installed) -> Result<Self, SnapshotError> {
         let mut copy = copy_of(application);
+        restore_writers_metadata(&mut copy);
+        // The writer's annotations may include one that a copy leaves out.
+        let mut copy = copy_of(&copy);
         name_policies(&mut copy);
         let application = &copy;
         let namespace = metadata::text(application, "namespace");
@@ -336,9 +348,7 @@ impl Snapshot {
     pub fn to_spec(&self) -> Value {
         let mut spec = json!({"application": self.application});
         set_field(&mut spec, "workflow", self.workflow.clone());
-        // KubeVela looks a Policy up by NAMESPACE/NAME.
-        let namespace = metadata::text(&self.application, "namespace");
-        let policies = self.policies.iter().map(|(name, policy)| (format!("{namespace}/{name}"), policy.clone()));
+        let policies = self.keyed_policies().map(|(key, policy)| (key, policy.clone()));
         set_field(&mut spec, "policies", self.policies.first_key_value().map(|_| policies.collect()));
         for (kind, field) in KINDS {
             let copies = self.definitions.iter().filter(|((own, _), _)| *own == kind);
@@ -350,6 +360,12 @@ impl Snapshot {
             Some(compression) => json!({"application": {"spec": {"components": []}}, "compression": compression}),
             None => spec,
         }
+    }
+
+    /// KubeVela looks a Policy up by NAMESPACE/NAME.
+    fn keyed_policies(&self) -> impl Iterator<Item = (String, &Value)> {
+        let namespace = metadata::text(&self.application, "namespace");
+        self.policies.iter().map(move |(name, policy)| (format!("{namespace}/{name}"), policy))
     }
 
     pub fn publish_version(&self) -> Option<&str> {
@@ -380,13 +396,29 @@ impl Snapshot {
             .all(|(key, own)| earlier.definitions.get(key).is_none_or(|other| essence(own) == essence(other)))
     }
 
-    /// Returns a hash of all that the revision would hold.
+    /// Whether both hold just the same, including their labels and their writers.
+    pub fn equals(&self, other: &Snapshot) -> bool {
+        let digests =
+            |it: &Snapshot| Vec::from_iter(it.definitions.iter().map(|(key, own)| (key.clone(), own.digest.clone())));
+        (&self.application, &self.policies, &self.workflow) == (&other.application, &other.policies, &other.workflow)
+            && digests(self) == digests(other)
+    }
+
+    /// Returns KubeVela's hash of the revision, which covers only specs.
     pub fn hash(&self) -> String {
-        let definitions = Vec::from_iter(self.definitions.iter().map(|((_, name), template)| (name, &template.digest)));
-        names::hash(&json!([self.application, self.policies, self.workflow, definitions]).to_string())
-            .chars()
-            .take(16)
-            .collect()
+        let types = self.types().into_iter().filter(|(role, written)| !resolve::is_built_in(*role, written));
+        let definitions = types.filter_map(|(role, written)| {
+            let copy = &self.definition(role, &written)?.copy;
+            let key = if role == Role::Step { &written } else { resolve::without_revision(&written) };
+            Some((kind_of(copy), key.to_owned(), copy))
+        });
+        let parts = RevisionParts {
+            application: &self.application,
+            definitions: definitions.collect(),
+            policies: self.keyed_policies().collect(),
+            workflow: self.workflow.as_ref(),
+        };
+        parts.hash()
     }
 
     /// Returns the copies that name a writer.

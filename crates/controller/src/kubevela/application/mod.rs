@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use self::revisions::Current;
 use super::Runtime;
 use super::objects::{ObjectError, Objects, Settled, Source, Trackers};
-use super::rights::Rights;
+use super::rights::{Rights, account_of};
 use super::status_writer::StatusWriter;
 use super::workflow::{Attempts, Memory, Revision, Run};
 use crate::applier::{EventType, Owner, OwnerKind};
@@ -60,12 +60,6 @@ pub(super) fn is_paused(object: &Value) -> bool {
     // The `vela` command sets this while it rolls an Application back with several writes.
     let is_frozen = metadata::annotation(object, "app.oam.dev/controller-version-require") == Some("Disabled");
     is_frozen || label(object, "controller.core.oam.dev/pause") == Some("true")
-}
-
-/// KubeVela may follow the name of a workflow's revision with a hash: of the revision in its old releases, and of the values
-/// that a chart takes from ConfigMaps and Secrets.
-fn has_hash_after(recorded: &str, revision: &str) -> bool {
-    recorded.strip_prefix(revision).is_some_and(|rest| rest.starts_with(':') || rest.starts_with("-vf-"))
 }
 
 impl Reconciler for ApplicationReconciler {
@@ -115,8 +109,13 @@ impl Reconciler for ApplicationReconciler {
             }
         };
         let writers = current.writers(&application, &self.0);
-        let rights =
-            Rights { runtime: &self.0, namespace: &owner.namespace, writers, is_inherited: current.is_inherited() };
+        let rights = Rights {
+            runtime: &self.0,
+            namespace: &owner.namespace,
+            writers,
+            account: account_of(&application),
+            is_inherited: current.is_inherited(),
+        };
         let policies = Policies::of(&revision.snapshot.application);
         let objects = Objects {
             context,
@@ -150,8 +149,13 @@ impl ApplicationReconciler {
         let obstacles =
             match Trackers::load(context, owner, &application, text(&application, "/status/latestRevision/name")) {
                 Ok(trackers) => {
-                    let rights =
-                        Rights { runtime: &self.0, namespace: &owner.namespace, writers: None, is_inherited: false };
+                    let rights = Rights {
+                        runtime: &self.0,
+                        namespace: &owner.namespace,
+                        writers: None,
+                        account: None,
+                        is_inherited: false,
+                    };
                     let mut objects = Objects {
                         context,
                         owner,
@@ -196,8 +200,7 @@ impl Reconcile<'_> {
         let snapshot = self.revision.snapshot;
         let run_name = snapshot.publish_version().unwrap_or(self.revision.name);
         let recorded = text(&self.writer.status, "/workflow/appRevision");
-        let is_same_run =
-            recorded == run_name || (snapshot.publish_version().is_none() && has_hash_after(recorded, run_name));
+        let is_same_run = oam::vela::is_run_of(recorded, self.revision.name, snapshot.publish_version());
         let is_due = self.is_restart_due();
         // A publish version may be spelt like the name of another revision.
         let is_other_revision = text(&self.writer.object, "/status/latestRevision/name") != self.revision.name;

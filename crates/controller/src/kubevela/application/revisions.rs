@@ -89,19 +89,6 @@ fn writer_of(object: &Value) -> Option<User> {
     User::from_record(annotation(object, oam::WRITER_ANNOTATION)?)
 }
 
-/// Labels and annotations reach every object, and anyone may have changed them without becoming the writer. So a revision
-/// for which nobody has written the Application anew keeps those of the one before.
-fn keep_metadata(application: &mut Value, earlier: &Value) {
-    let has_other_writer = writer_of(earlier).is_some_and(|writer| Some(writer) != writer_of(application));
-    if has_other_writer || !oam::resolve::have_the_same_spec(application, earlier) {
-        return;
-    }
-    let mut annotations = metadata::get(earlier, "annotations").cloned().unwrap_or_else(|| json!({}));
-    metadata::set_field(&mut annotations, PUBLISH_VERSION, None);
-    metadata::set(application, "annotations", Some(annotations));
-    metadata::set(application, "labels", metadata::get(earlier, "labels").cloned());
-}
-
 fn stored_revisions(context: &ReconcileContext<'_>, owner: &Owner) -> Vec<(Arc<Entry>, RevisionSummary)> {
     let entries =
         context.reader().list(Index::RevisionsOf { namespace: &owner.namespace, application: &owner.reference.name });
@@ -147,18 +134,16 @@ pub(super) async fn choose(
 }
 
 impl Chooser<'_> {
+    fn own(&self) -> impl DoubleEndedIterator<Item = &RevisionSummary> {
+        self.stored.iter().filter(|summary| ["", self.owner.uid.as_str()].contains(&summary.owner_uid.as_str()))
+    }
+
     fn find(&self, is_it: impl Fn(&RevisionSummary) -> bool) -> Option<&RevisionSummary> {
-        self.stored
-            .iter()
-            .rfind(|summary| ["", self.owner.uid.as_str()].contains(&summary.owner_uid.as_str()) && is_it(summary))
+        self.own().rfind(|summary| is_it(summary))
     }
 
     async fn load(&self, summary: &RevisionSummary) -> Result<Arc<Current>, Failure> {
-        if let Some(known) = self
-            .known
-            .clone()
-            .filter(|known| (&known.summary.name, &known.summary.hash) == (&summary.name, &summary.hash))
-        {
+        if let Some(known) = self.known.clone().filter(|known| known.summary.uid == summary.uid) {
             return Ok(known);
         }
         let revision =
@@ -196,13 +181,12 @@ impl Chooser<'_> {
         if !follows_definitions {
             snapshot.add_definitions(installed)?;
         }
-        let latest = self.find(|summary| summary.name == latest_name).or_else(|| self.find(|_| true));
-        if let Some(latest) = latest.filter(|_| version.is_none()) {
-            keep_metadata(&mut snapshot.application, &self.load(latest).await?.snapshot.application);
-        }
         let hash = snapshot.hash();
-        if let Some(equal) = self.find(|summary| summary.hash == hash) {
-            return self.load(equal).await;
+        for summary in self.own().rev().filter(|summary| summary.hash == hash) {
+            let kept = self.load(summary).await?;
+            if kept.snapshot.equals(&snapshot) {
+                return Ok(kept);
+            }
         }
         // The cache may not have the revision that the status names yet.
         let recorded = self.application.pointer("/status/latestRevision/revision").and_then(Value::as_i64).unwrap_or(0);

@@ -2,7 +2,7 @@
 
 use machinery::json::{items, text};
 use machinery::metadata::{self, annotation, set_field};
-use oam::render::{label, mark, names};
+use oam::render::{label, mark};
 use oam::resolve::have_the_same_spec;
 use serde_json::{Value, json};
 
@@ -10,7 +10,6 @@ use crate::client::Kind;
 
 const REVISION_NAME: &str = "definitionrevision.oam.dev/name";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-const HASH_CHARS: usize = 16;
 
 pub(super) struct History<'a> {
     pub kind: &'a Kind,
@@ -89,7 +88,7 @@ impl<'a> History<'a> {
                 _ => self.create(version, number),
             };
         }
-        // KubeVela's hashes are not ours, so the specs are compared.
+        // A hash depends on the release of KubeVela that has made it, so the specs are compared.
         let is_current = |revision: &&Value| {
             let copy = revision.get("spec").and_then(|spec| spec.get(self.layout().copy_field));
             self.is_own(revision) && copy.is_some_and(|copy| have_the_same_spec(copy, self.definition))
@@ -111,7 +110,7 @@ impl<'a> History<'a> {
         }
         let Layout { definition_type, copy_field, name_label } = self.layout();
         let copy = self.copy();
-        let hash: String = names::hash(&json!(copy.get("spec")).to_string()).chars().take(HASH_CHARS).collect();
+        let hash = oam::vela::definition_hash(self.kind.name(), &copy);
         let owner = json!({
             "apiVersion": self.kind.api_version(),
             "kind": self.kind.name(),

@@ -47,6 +47,12 @@ impl Objects<'_> {
         // The cluster fills a Secret of this type with the token of any account.
         let is_token = text(object, "/type") == "kubernetes.io/service-account-token";
         if !is_token && self.is_offered(address, live.as_deref()) {
+            let verb = match write {
+                Write::Create(_) => "create",
+                Write::Delete => "delete",
+                Write::Update(_) | Write::Nothing => "patch",
+            };
+            self.rights.require_of_account(verb, &address.kind, &address.name).await?;
             let is_own = |kind: &Kind, name: &str| {
                 let named = Address { kind: kind.clone(), name: name.to_owned(), ..address.clone() };
                 self.cached(&named).is_some_and(|live| self.controls(&live))

@@ -76,7 +76,7 @@ impl Objects<'_> {
         let is_stale = |entry: &&Tracked| {
             entry.raw.as_ref().and_then(|raw| label(raw, REVISION_LABEL)).is_some_and(|own| own != revision)
         };
-        let stale = Vec::from_iter(trackers.current.entries.iter().filter(is_stale).cloned());
+        let stale = Vec::from_iter(trackers.current.entries().iter().filter(is_stale).cloned());
         if stale.is_empty() {
             return Ok(Vec::new());
         }
@@ -97,7 +97,7 @@ impl Objects<'_> {
         let mut seen = HashSet::new();
         let entries = trackers
             .all()
-            .flat_map(|tracker| &tracker.entries)
+            .flat_map(|tracker| tracker.entries())
             .filter(|entry| seen.insert(entry.identity()) && !entry.deleted);
         let (staying, obstacles) = self.release_all(entries.collect(), application, orphans, &[]).await;
         for tracker in trackers.all().filter(|_| staying.is_empty()) {

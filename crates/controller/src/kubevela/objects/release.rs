@@ -70,7 +70,7 @@ impl Objects<'_> {
         if address.kind.name() != "Namespace" || !address.kind.group().is_empty() {
             return Ok(false);
         }
-        let entries = self.trackers.iter().flat_map(Trackers::all).flat_map(|tracker| &tracker.entries);
+        let entries = self.trackers.iter().flat_map(Trackers::all).flat_map(|tracker| tracker.entries());
         let is_inside =
             |entry: &&Tracked| entry.namespace == own.name && entry.identity().first() == own.identity().first();
         for entry in Vec::from_iter(entries.filter(is_inside)) {

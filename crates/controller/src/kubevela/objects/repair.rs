@@ -1,7 +1,6 @@
 //! Undoing drift: the recorded objects are restored from their trackers, without rendering.
 
 use machinery::field::Step;
-use machinery::json::text;
 use oam::vela::{Occasion, merge};
 use serde_json::Value;
 
@@ -43,15 +42,8 @@ impl Objects<'_> {
     }
 
     pub(super) fn is_autoscaled(&self, address: &Address) -> bool {
-        let scales_it = |entry: &Tracked| {
-            let Some(autoscaler) = entry.raw.as_ref().filter(|_| entry.namespace == address.namespace) else {
-                return false;
-            };
-            let kind = text(autoscaler, "/spec/scaleTargetRef/kind");
-            text(autoscaler, "/spec/scaleTargetRef/name") == address.name
-                && (kind.is_empty() || kind == address.kind.name())
-        };
-        self.trackers.iter().flat_map(Trackers::all).flat_map(|tracker| &tracker.entries).any(scales_it)
+        let mut trackers = self.trackers.iter().flat_map(Trackers::all);
+        trackers.any(|tracker| tracker.scales(&address.namespace, address.kind.name(), &address.name))
     }
 
     /// Returns the path of the replicas if one of the Application's autoscalers sets them. A workflow writes only a new count.

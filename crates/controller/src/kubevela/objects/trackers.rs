@@ -1,7 +1,8 @@
 //! An Application's ResourceTrackers: one for each generation that still has objects, and a root for the objects that
 //! outlive updates.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::OnceLock;
 
 use machinery::json::{at, text};
 use machinery::kinds::split_api_version;
@@ -72,7 +73,11 @@ impl Tracked {
 pub struct Tracker {
     /// The ResourceTracker without its entries. It has no resourceVersion until it is stored.
     object: Value,
-    pub entries: Vec<Tracked>,
+    entries: Vec<Tracked>,
+    /// The index of each entry, by its identity.
+    positions: HashMap<[String; 5], usize>,
+    /// The namespace, the kind and the name of what each autoscaler scales. The kind may be empty.
+    scaled: OnceLock<HashSet<[String; 3]>>,
     is_changed: bool,
 }
 
@@ -94,7 +99,16 @@ impl Tracker {
         let metadata =
             json!({"name": format!("{name}-{}", owner.namespace), "labels": labels, "finalizers": [FINALIZER]});
         let object = json!({"apiVersion": Kind::RESOURCE_TRACKER.api_version(), "kind": Kind::RESOURCE_TRACKER.name(), "metadata": metadata, "spec": spec});
-        Tracker { object, entries: Vec::new(), is_changed: false }
+        Tracker::with_entries(object, Vec::new())
+    }
+
+    fn with_entries(object: Value, entries: Vec<Tracked>) -> Self {
+        let (positions, scaled) = Default::default();
+        let mut tracker = Tracker { object, entries: Vec::new(), positions, scaled, is_changed: false };
+        // KubeVela adds a second entry when an object's API version, or the spelling of its cluster, changes. Only the
+        // last is kept, since repairs would go back and forth between the two.
+        entries.into_iter().for_each(|entry| tracker.put(entry));
+        Tracker { is_changed: false, ..tracker }
     }
 
     fn read(mut object: Value) -> Result<Self, UnreadableTracker> {
@@ -103,14 +117,21 @@ impl Tracker {
         let Ok(packed) = compression::unpack(&object) else { return Err(unreadable) };
         let entries = serde_json::from_value::<Option<Vec<Tracked>>>(packed.or(plain).unwrap_or_default())
             .map_err(|_| unreadable)?;
-        // KubeVela adds a second entry when an object's API version, or the spelling of its cluster, changes. Repairs would
-        // go back and forth between the two.
-        let mut entries = entries.unwrap_or_default();
-        let mut seen = BTreeSet::new();
-        entries.reverse();
-        entries.retain(|entry| seen.insert(entry.identity().map(str::to_owned)));
-        entries.reverse();
-        Ok(Tracker { object, entries, is_changed: false })
+        Ok(Tracker::with_entries(object, entries.unwrap_or_default()))
+    }
+
+    pub fn entries(&self) -> &[Tracked] {
+        &self.entries
+    }
+
+    /// Whether an autoscaler among the entries sets the replicas of an object.
+    pub fn scales(&self, namespace: &str, kind: &str, name: &str) -> bool {
+        let target_of = |entry: &Tracked| {
+            let target = entry.raw.as_ref()?.pointer("/spec/scaleTargetRef")?;
+            Some([&entry.namespace, text(target, "/kind"), text(target, "/name")].map(str::to_owned))
+        };
+        let scaled = self.scaled.get_or_init(|| self.entries.iter().filter_map(target_of).collect());
+        [kind, ""].into_iter().any(|kind| scaled.contains(&[namespace, kind, name].map(str::to_owned)))
     }
 
     pub fn revision(&self) -> Option<&str> {
@@ -127,22 +148,26 @@ impl Tracker {
     }
 
     pub fn find(&self, other: &Tracked) -> Option<&Tracked> {
-        self.entries.iter().find(|entry| entry.identity() == other.identity())
+        self.entries.get(*self.positions.get(&other.identity().map(str::to_owned))?)
     }
 
     pub fn put(&mut self, entry: Tracked) {
-        match self.entries.iter_mut().find(|own| own.identity() == entry.identity()) {
+        let position = *self.positions.entry(entry.identity().map(str::to_owned)).or_insert(self.entries.len());
+        match self.entries.get_mut(position) {
             Some(own) if *own == entry => return,
             Some(own) => *own = entry,
             None => self.entries.push(entry),
         }
+        self.scaled.take();
         self.is_changed = true;
     }
 
     pub fn retain(&mut self, keep: impl Fn(&Tracked) -> bool) {
-        let before = self.entries.len();
-        self.entries.retain(keep);
-        self.is_changed |= self.entries.len() != before;
+        if self.entries.iter().all(&keep) {
+            return;
+        }
+        let kept = self.entries.drain(..).filter(keep).collect();
+        *self = Tracker { is_changed: true, ..Tracker::with_entries(self.object.take(), kept) };
     }
 
     pub async fn save(&mut self, context: &ReconcileContext<'_>) -> Result<(), RequestError> {

@@ -9,6 +9,7 @@ use oam::workflow::{Call, Operation, Phase, Reason, StepTemplate};
 use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
+use super::memory::RESULTS;
 use super::step::Current;
 use super::{Run, Stop};
 use crate::kubevela::time_until;
@@ -88,7 +89,7 @@ impl Run<'_, '_> {
     /// Precedes a call that must not be repeated. Returns its results if it has been made already, and else stores the
     /// workflow's state, so that no earlier step can run again.
     pub(super) async fn begin_effect(&mut self, current: &Current<'_>, call: &Call) -> Result<Option<Value>, Stop> {
-        if let Some(recorded) = self.memory.record(&record_key(current, &call.path.to_string(), "results")) {
+        if let Some(recorded) = self.memory.record(&record_key(current, &call.path.to_string(), RESULTS)) {
             return Ok(Some(serde_json::from_str(recorded).unwrap_or_default()));
         }
         self.save().await.map_err(Stop::Unsaved)?;
@@ -102,7 +103,7 @@ impl Run<'_, '_> {
         call: &Call,
         results: Value,
     ) -> Result<Value, Stop> {
-        self.memory.set_record(record_key(current, &call.path.to_string(), "results"), results.to_string())?;
+        self.memory.set_record(record_key(current, &call.path.to_string(), RESULTS), results.to_string())?;
         self.save().await.map_err(Stop::Unsaved)?;
         Ok(results)
     }

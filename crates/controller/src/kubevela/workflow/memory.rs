@@ -1,5 +1,5 @@
 //! A workflow's variables, and the records of what its steps have done. They are in a ConfigMap, which is made only if
-//! there are any, or in a Secret once a step has seen one.
+//! there are any, or in a Secret: for good once a step has seen one, and otherwise while they hold a call's response.
 //!
 //! Those who may edit ConfigMaps must not choose what runs with the writer's rights. So the status has a digest of the
 //! content, and the ConfigMap keeps its previous content until the status has caught up.
@@ -21,6 +21,10 @@ use crate::kubevela::objects::Objects;
 
 const VARIABLES: &str = "vars";
 const STEPS: &str = "steps";
+/// Records that a step has seen a Secret.
+const PRIVATE: &str = "private";
+/// Ends the key of a record that has the results of a call.
+pub const RESULTS: &str = "results";
 const PREVIOUS: &str = "previous";
 /// With its previous content, this fits in a ConfigMap.
 const MAX_BYTES: usize = 400 << 10;
@@ -141,12 +145,19 @@ impl Memory {
             return Ok(None);
         }
         let was_private = self.stored.as_ref().is_some_and(|(kind, _)| *kind == Kind::SECRET);
-        let is_private = was_private || objects.has_seen_secret.load(Ordering::Relaxed);
+        if objects.has_seen_secret.load(Ordering::Relaxed) {
+            self.data.insert(PRIVATE.to_owned(), true.to_string());
+        }
+        let is_private =
+            self.data.iter().any(|(key, text)| key == PRIVATE || (key.ends_with(RESULTS) && text != "null"));
         let kind = if is_private { Kind::SECRET } else { Kind::CONFIG_MAP };
         let (name, version) = self.place(objects, &kind).await?;
         self.data.insert(STEPS.to_owned(), self.steps.clone());
         let mut data = self.data.clone();
-        data.insert(PREVIOUS.to_owned(), json!(self.vouched).to_string());
+        // Until the status has caught up, it names the Secret, which still has the previous content.
+        if is_private || !was_private {
+            data.insert(PREVIOUS.to_owned(), json!(self.vouched).to_string());
+        }
         if is_private {
             data.values_mut().for_each(|text| *text = STANDARD.encode(&text));
         }

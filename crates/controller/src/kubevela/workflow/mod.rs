@@ -18,6 +18,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use machinery::metadata::set_field;
 use oam::vela::{ServiceStatus, Snapshot, SnapshotError, StepDefinition};
 use oam::workflow::{Progress, Reason, StepError, Workflow, WorkflowPhase};
 use serde_json::Value;
@@ -138,11 +139,9 @@ impl Run<'_, '_> {
     async fn save(&mut self) -> Result<(), RequestError> {
         self.put_into_status(WorkflowPhase::Executing).await?;
         self.writer.save().await?;
-        let blanked = self.blank_finished_effects();
-        if !blanked.is_empty() {
+        if self.forget_finished_effects() {
             self.put_into_status(WorkflowPhase::Executing).await?;
             self.writer.save().await?;
-            blanked.iter().for_each(|key| self.memory.remove_record(key));
         }
         Ok(())
     }
@@ -179,6 +178,12 @@ impl Run<'_, '_> {
             self.attempts.charts = RenderedCharts::default();
         }
         self.put_into_status(phase).await?;
+        if phase != WorkflowPhase::Executing
+            && let Some(name) = self.run_name_with_values().await
+            && let Some(workflow) = self.writer.status.get_mut("workflow")
+        {
+            set_field(workflow, "appRevision", Some(name.into()));
+        }
         Ok(phase)
     }
 }

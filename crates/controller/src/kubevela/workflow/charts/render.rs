@@ -10,7 +10,7 @@ use packages::Package;
 use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
-use super::parameters::{Parameters, SourceKind};
+use super::parameters::{Parameters, Release, SourceKind};
 use super::{Place, RenderedChart, Run, Stop, invalid};
 use crate::charts::generated::{self, Earlier};
 use crate::charts::manifest::{self, is_hook, is_secret};
@@ -78,6 +78,13 @@ fn retain(object: &mut Value) {
     mark(object, "annotations", "oam.dev/retention", "keep");
 }
 
+/// Helm adopts only objects with these marks, and KubeVela's controller has it install the chart if that takes over again.
+fn mark_for_helm(object: &mut Value, release: &Release) {
+    mark(object, "labels", "app.kubernetes.io/managed-by", "Helm");
+    mark(object, "annotations", "meta.helm.sh/release-name", &release.name);
+    mark(object, "annotations", "meta.helm.sh/release-namespace", &release.namespace);
+}
+
 impl Output {
     fn drop_hooks(&mut self, may_skip: bool) -> Result<(), Stop> {
         if let Some(hook) = self.objects.iter().find(|object| is_hook(object)).filter(|_| !may_skip) {
@@ -134,6 +141,7 @@ impl Run<'_, '_> {
             self.objects.record_event(crate::applier::EventType::Warning, "ValueKept", note).await;
         }
         for object in &mut objects {
+            mark_for_helm(object, &parameters.release);
             // Claims are retained, and their data is of no use without its password.
             let has_password = is_secret(object) && kept.secrets.contains(metadata::text(object, "name"));
             if has_password || annotation(object, "helm.sh/resource-policy") == Some("keep") {

@@ -7,10 +7,9 @@ use serde_json::Value;
 
 use super::CallError;
 use crate::kubevela::workflow::calls::record_key;
+use crate::kubevela::workflow::memory::RESULTS;
 use crate::kubevela::workflow::step::Current;
 use crate::kubevela::workflow::{Run, Stop};
-
-const BLANK: &str = "null";
 
 /// The outcomes of the unfinished steps' calls, by the keys of their records. They cover a reconcile that could not
 /// store a record.
@@ -30,7 +29,7 @@ impl Run<'_, '_> {
         call: &Call,
         send: impl Future<Output = Result<Value, CallError>>,
     ) -> Result<Value, Stop> {
-        let key = record_key(current, &call.path.to_string(), "results");
+        let key = record_key(current, &call.path.to_string(), RESULTS);
         let recorded = self.begin_effect(current, call).await?;
         let is_recorded = recorded.is_some();
         let known = recorded.map(Ok).or_else(|| Some(self.attempts.effects.0.get(&key)?.outcome.clone()));
@@ -49,15 +48,11 @@ impl Run<'_, '_> {
         if is_recorded { Ok(results) } else { self.end_effect(current, call, results).await }
     }
 
-    /// Blanks the records of the steps that the stored status has as finished, and returns their keys. The ConfigMap
-    /// also keeps its previous content, so a response is gone only after one write for this and one for the removal.
-    pub(in crate::kubevela::workflow) fn blank_finished_effects(&mut self) -> Vec<String> {
+    /// Removes the records of the steps that the stored status has as finished. Returns whether there were any.
+    pub(in crate::kubevela::workflow) fn forget_finished_effects(&mut self) -> bool {
         let is_finished = |effect: &Effect| self.progress.step(&effect.step).is_some_and(StepStatus::is_finished);
-        let finished = self.attempts.effects.0.extract_if(|_, effect| is_finished(effect));
-        let mut keys = Vec::from_iter(finished.map(|(key, _)| key));
-        keys.retain(|key| {
-            self.memory.record(key).is_some() && self.memory.set_record(key.clone(), BLANK.to_owned()).is_ok()
-        });
-        keys
+        let finished = Vec::from_iter(self.attempts.effects.0.extract_if(|_, effect| is_finished(effect)));
+        finished.iter().for_each(|(key, _)| self.memory.remove_record(key));
+        !finished.is_empty()
     }
 }
