@@ -45,11 +45,11 @@ export interface Release {
   changes: string[];
 }
 
-function readiness(wasReady: boolean, isCurrent: boolean): Health {
+function readiness(wasReady: boolean, mayBecomeReady: boolean): Health {
   if (wasReady) {
     return { tone: "good", word: "Was ready" };
   }
-  return isCurrent ? { tone: "busy", word: "Not yet ready" } : { tone: "neutral", word: "Never ready" };
+  return mayBecomeReady ? { tone: "busy", word: "Not yet ready" } : { tone: "neutral", word: "Never ready" };
 }
 
 function ofApplication(entry: ApplicationEntry): Release {
@@ -71,8 +71,10 @@ function ofConfiguration(entry: ConfigurationEntry): Release {
   return { number: release, created, writers, outcome, failure, isCurrent: running, changes };
 }
 
-function ofService({ number, version, created, writer, action, phase }: ServiceEntry, isCurrent: boolean): Release {
-  const outcome = readiness(phase === "Ready", isCurrent);
+function ofService(entry: ServiceEntry, isCurrent: boolean, isLatest: boolean): Release {
+  const { number, version, created, writer, action, phase } = entry;
+  // The release before stays the current one while an upgrade is under way.
+  const outcome = readiness(phase === "Ready", isCurrent || isLatest);
   return { number, created, writers: [writer], outcome, isCurrent, changes: [`${action} of ${version}`] };
 }
 
@@ -82,7 +84,9 @@ export function releasesOf(history: History): Release[] {
     return history.revisions.map(ofApplication).reverse();
   }
   const releases = history.releases.map((entry) =>
-    "release" in entry ? ofConfiguration(entry) : ofService(entry, entry.number === history.current),
+    "release" in entry
+      ? ofConfiguration(entry)
+      : ofService(entry, entry.number === history.current, entry === history.releases.at(-1)),
   );
   return releases.reverse();
 }

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { changedManifests, versionsOf } from "../../src/detail/manifests";
+import { releasesOf } from "../../src/detail/releaseList";
 
 const component = (name, spec) => ({ kind: "Component", metadata: { name }, spec });
 
@@ -22,4 +23,12 @@ test("values that one side lacks because they are hidden do not count as removed
   const written = instance({ package: "notes", version: "1.0.0", values: { connections: 50 } });
   assert.deepEqual(changedManifests(written, instance({ package: "notes", version: "1.0.0" })), []);
   assert.equal(changedManifests(written, instance({ package: "notes", version: "0.9.0" })).length, 1);
+});
+
+test("an instance's upgrade that is under way may still become ready, unlike one that was replaced", () => {
+  const releases = ["Ready", "Pending", "Pending"].map((phase, index) => ({ number: index + 1, phase }));
+  assert.deepEqual(
+    releasesOf({ releases, current: 1 }).map(({ outcome }) => outcome.word),
+    ["Not yet ready", "Never ready", "Was ready"],
+  );
 });
