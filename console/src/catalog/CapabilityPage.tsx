@@ -1,25 +1,20 @@
 import type { ReactNode } from "react";
 import { useGet } from "../api/queries";
-import { CAPABILITIES, collectionPath, type KubeObject, type List, objectPath } from "../api/resources";
+import { CAPABILITIES, type JsonObject, objectPath } from "../api/resources";
+import { compareVersions } from "../edit/versions";
+import { useCapabilitySchema } from "../forms/capabilities";
 import { links } from "../routes";
 import { Badge, LinkButton, Loaded, Page } from "../ui";
 import { type Capability, ROLES, writtenName } from "./capability";
-import { PackageVersions } from "./Packages";
+import { PublicVersions } from "./Packages";
 import { MAX_PROPERTIES, propertiesOf } from "./properties";
 import { Users } from "./Users";
 import "./catalog.css";
 
-const DEFINITION_REVISIONS = { apiVersion: "core.oam.dev/v1beta1", plural: "definitionrevisions" };
-/** The kinds that have DefinitionRevisions, each with the label that names the definition. */
-const REVISION_LABELS: Record<string, string> = {
-  ComponentDefinition: "componentdefinition.oam.dev/name",
-  TraitDefinition: "trait.oam.dev/name",
-  PolicyDefinition: "policydefinition.oam.dev/name",
-  WorkflowStepDefinition: "workflowstepdefinition.oam.dev/name",
-};
+const KINDS_WITH_REVISIONS = ["ComponentDefinition", "TraitDefinition", "PolicyDefinition", "WorkflowStepDefinition"];
 
-function Properties({ schema }: { schema: string | undefined }): ReactNode {
-  const properties = propertiesOf(JSON.parse(schema ?? "{}"));
+function Properties({ schema }: { schema: JsonObject }): ReactNode {
+  const properties = propertiesOf(schema);
   if (properties.length === 0) {
     return <p className="muted">It declares no properties.</p>;
   }
@@ -61,32 +56,28 @@ function Properties({ schema }: { schema: string | undefined }): ReactNode {
   );
 }
 
-function DefinitionVersions({
-  definition: { kind, namespace, name },
-}: {
-  definition: Capability["spec"]["definition"];
-}): ReactNode {
-  const selector = encodeURIComponent(`${REVISION_LABELS[kind]}=${name}`);
-  const revisions = useGet<List<KubeObject>>(
-    `${collectionPath(DEFINITION_REVISIONS, namespace)}?labelSelector=${selector}&limit=200`,
-  );
+function Versions({ capability, versions }: { capability: Capability; versions: string[] }): ReactNode {
+  const name = writtenName(capability);
+  const newestFirst = versions.toSorted((left, right) => compareVersions(right, left));
+  if (versions.length === 0) {
+    return <p className="muted">No versions are kept.</p>;
+  }
+  if (capability.spec.role === "service") {
+    return <PublicVersions namespace={capability.spec.definition.namespace} name={name} versions={newestFirst} />;
+  }
   return (
-    <Loaded query={revisions} what="the versions">
-      {({ items }) => (
-        <div className="row">
-          {items.length === 0 && <p className="muted">No versions are kept.</p>}
-          {items.map(({ metadata }) => (
-            <code key={metadata.name}>{`${name}@${metadata.name.slice(name.length + 1)}`}</code>
-          ))}
-        </div>
-      )}
-    </Loaded>
+    <div className="row">
+      {newestFirst.map((version) => (
+        <code key={version}>{`${name}@${version}`}</code>
+      ))}
+    </div>
   );
 }
 
-function About({ capability: { metadata, spec } }: { capability: Capability }): ReactNode {
+function About({ capability }: { capability: Capability }): ReactNode {
+  const { metadata, spec } = capability;
   const { definition } = spec;
-  const original = useGet<{ schema?: string }>(`${objectPath(CAPABILITIES, undefined, metadata.name)}/schema`);
+  const original = useCapabilitySchema(metadata.name);
   return (
     <>
       <section className="card stack">
@@ -116,14 +107,12 @@ function About({ capability: { metadata, spec } }: { capability: Capability }): 
           {({ schema }) => <Properties schema={schema} />}
         </Loaded>
       </section>
-      {(spec.role === "service" || definition.kind in REVISION_LABELS) && (
+      {(spec.role === "service" || KINDS_WITH_REVISIONS.includes(definition.kind)) && (
         <section className="card stack">
           <h2>Versions</h2>
-          {spec.role === "service" ? (
-            <PackageVersions namespace={definition.namespace} sameAs={definition.name} />
-          ) : (
-            <DefinitionVersions definition={definition} />
-          )}
+          <Loaded query={original} what="the versions">
+            {({ versions }) => <Versions capability={capability} versions={versions} />}
+          </Loaded>
         </section>
       )}
       <Users name={metadata.name} />

@@ -2,21 +2,22 @@
 import { type ReactNode, useState } from "react";
 import type { JsonObject } from "../api/resources";
 import { Button } from "../ui";
+import { ComponentForm } from "./ComponentForm";
+import { ComponentFrame } from "./ComponentFrame";
+import { COMPONENTS, componentIndexOf } from "./componentDrafts";
 import { componentNameOf, instanceNameOf, newComponent } from "./components";
 import { listAt, textAt, unusedName, withField } from "./document";
-import { type Draft, entryName } from "./draft";
+import { type Draft, type EditDraft, entryName } from "./draft";
 import { EntryList } from "./EntryList";
 import { useEditing } from "./editing";
 import { faultsUnder } from "./faults";
 import { FaultsAt, Section, TextField } from "./fields";
 import { Instance, propertiesField } from "./Instance";
-import { HIDDEN_FIELDS, nameOf, toV1alpha2, V1ALPHA1 } from "./manifest";
-import { NewComponent } from "./NewComponent";
+import { HIDDEN_FIELDS, nameOf, namespaceOf, toV1alpha2, V1ALPHA1 } from "./manifest";
 import { type Offers, ofRole, useComponents, useTypes } from "./offers";
 import { Picker } from "./Picker";
 import { TypedProperties } from "./Properties";
-import { NEW_COMPONENTS } from "./review";
-import { descriptionOf, type Type } from "./types";
+import { descriptionOf, firstOfEach, type Type } from "./types";
 import { Variables } from "./Variables";
 
 const INSTANCES = ["spec", "components"];
@@ -24,7 +25,10 @@ const INSTANCES = ["spec", "components"];
 function Scopes({ types }: { types: Offers<Type> }): ReactNode {
   const { manifest } = useEditing();
   const scopeTypes = ofRole(types, "scope");
-  const items = scopeTypes.items.map(({ defines = "", description }) => ({ name: defines, description }));
+  const items = firstOfEach(
+    scopeTypes.items.map(({ defines = "", description }) => ({ name: defines, description })),
+    ({ name }) => name,
+  );
   const names = listAt(manifest, "spec", "scopes").map((scope) => textAt(scope, "name"));
   return (
     <Section
@@ -56,22 +60,19 @@ function Scopes({ types }: { types: Offers<Type> }): ReactNode {
   );
 }
 
-interface Props {
-  newComponents: JsonObject[];
-  onEdit: (edit: (draft: Draft) => Draft) => void;
-}
-
-export function ConfigurationForm({ newComponents, onEdit }: Props): ReactNode {
+export function ConfigurationForm({ draft, onEdit }: { draft: Draft; onEdit: EditDraft }): ReactNode {
   const { manifest, namespace, faults } = useEditing();
   const types = useTypes("configuration", namespace);
   const stored = useComponents(namespace);
   const [isPicking, setPicking] = useState(false);
-  const components = { ...stored, items: [...newComponents, ...stored.items] };
+  const edited = draft.components.filter(({ base }) => !base || namespaceOf(base.manifest) === namespace);
+  const components = {
+    ...stored,
+    items: firstOfEach([...edited.map((each) => each.manifest), ...stored.items], nameOf),
+  };
   const choices = new Map(components.items.map((each) => [nameOf(each), descriptionOf(each) || textAt(each, "kind")]));
   const instances = listAt(manifest, ...INSTANCES);
   const isV1alpha1 = manifest.apiVersion === V1ALPHA1;
-  const newIndexOf = (instance: JsonObject): number =>
-    newComponents.findIndex((component) => nameOf(component) === componentNameOf(instance));
 
   function newInstance(componentName: string): JsonObject {
     const instanceName = unusedName(componentName, instances.map(instanceNameOf));
@@ -80,10 +81,10 @@ export function ConfigurationForm({ newComponents, onEdit }: Props): ReactNode {
 
   function addComponent(type: string): void {
     const name = unusedName(entryName(type), [...choices.keys(), ...instances.map(componentNameOf)]);
-    onEdit((draft) => ({
-      ...draft,
-      manifest: withField(draft.manifest, INSTANCES, [...instances, newInstance(name)]),
-      components: [...draft.components, newComponent(name, type)],
+    onEdit((old) => ({
+      ...old,
+      manifest: withField(old.manifest, INSTANCES, [...instances, newInstance(name)]),
+      components: [...old.components, { manifest: newComponent(name, type) }],
     }));
   }
 
@@ -97,17 +98,19 @@ export function ConfigurationForm({ newComponents, onEdit }: Props): ReactNode {
           offers={{ ...stored, items: [...choices].map(([name, description]) => ({ name, description })) }}
           describe={(instance) => ({ name: instanceNameOf(instance), type: componentNameOf(instance) })}
           create={newInstance}
-          otherFaultsOf={(instance) => faultsUnder(faults, [NEW_COMPONENTS, newIndexOf(instance)]).length}
+          otherFaultsOf={(instance) => faultsUnder(faults, [COMPONENTS, componentIndexOf(draft, instance)]).length}
           actions={<Button onClick={() => setPicking(true)}>Add new component</Button>}
         >
           {(instance, path) => {
-            const index = newIndexOf(instance);
-            const component = newComponents[index];
+            const index = componentIndexOf(draft, instance);
+            const component = draft.components[index];
+            const listed = stored.items.find((each) => nameOf(each) === componentNameOf(instance));
+            const isNew = component !== undefined && !component.base;
             return (
-              <Instance instance={instance} path={path} types={types} components={components}>
-                {component && (
-                  <NewComponent component={component} index={index} all={newComponents} types={types} onEdit={onEdit} />
-                )}
+              <Instance instance={instance} path={path} types={types} components={components} hasNewComponent={isNew}>
+                <ComponentFrame draft={draft} instance={instance} index={index} stored={listed} onEdit={onEdit}>
+                  {component && <ComponentForm draft={draft} component={component} types={types} onEdit={onEdit} />}
+                </ComponentFrame>
               </Instance>
             );
           }}
@@ -117,10 +120,7 @@ export function ConfigurationForm({ newComponents, onEdit }: Props): ReactNode {
             <span className="muted">
               This is written in v1alpha1, which has no dependencies, data inputs or scope objects.
             </span>
-            <Button
-              variant="quiet"
-              onClick={() => onEdit((draft) => ({ ...draft, manifest: toV1alpha2(draft.manifest) }))}
-            >
+            <Button variant="quiet" onClick={() => onEdit((old) => ({ ...old, manifest: toV1alpha2(old.manifest) }))}>
               Edit as v1alpha2
             </Button>
           </div>

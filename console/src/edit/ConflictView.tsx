@@ -2,23 +2,26 @@ import { type ReactNode, useMemo } from "react";
 import { Button, Notice } from "../ui";
 import { ActionBar } from "./ActionBar";
 import { areEqual, formatPath, objectAt } from "./document";
-import type { Base, Draft } from "./draft";
+import type { Base, ObjectDraft } from "./draft";
 import { Section } from "./fields";
 import { ManifestDiff } from "./ManifestDiff";
 import { merge } from "./merge";
 
-interface Props {
-  draft: Draft;
+interface Props<Edit> {
+  /** What the object is called, such as `The Component web`. */
+  subject: string;
+  draft: Edit;
   base: Base;
   theirs: Base | undefined;
   /** Goes on to the review with a draft that is based on what is stored now. */
-  onResolve: (draft: Draft) => void;
+  onResolve: (draft: Edit) => void;
   onBack: () => void;
   onDiscard: () => void;
 }
 
 /** Shows what has happened to an object since its edit began, and lets the user decide what becomes of the edit. */
-export function ConflictView({ draft, base, theirs, onResolve, onBack, onDiscard }: Props): ReactNode {
+export function ConflictView<Edit extends ObjectDraft>(props: Props<Edit>): ReactNode {
+  const { subject, draft, base, theirs, onResolve, onBack, onDiscard } = props;
   const merged = useMemo(() => merge(base.manifest, draft.manifest, theirs?.manifest), [base, draft, theirs]);
   const isRecreated = theirs !== undefined && theirs.uid !== base.uid;
   // Changes in two API versions are not at the same paths.
@@ -27,8 +30,8 @@ export function ConflictView({ draft, base, theirs, onResolve, onBack, onDiscard
   const event = theirs ? (isRecreated ? "deleted and created again" : "changed") : "deleted";
   return (
     <>
-      <Notice tone="warning" title={`This object has been ${event} since you began`}>
-        <p>Nothing of yours is saved yet. Whatever you choose, you review the result first.</p>
+      <Notice tone="warning" title={`${subject} has been ${event} since you began`}>
+        <p>Your change to it is not saved yet. Whatever you choose, you review the result first.</p>
         {canMerge && merged.overlaps.length > 0 && (
           <p>
             You have both changed the following, where a merge takes your version:{" "}

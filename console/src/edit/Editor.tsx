@@ -2,15 +2,24 @@
 import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useCallback, useEffect, useMemo, useRef, useState } from "react";
 import { queryClient, useRefusal } from "../api/queries";
-import { SUBJECT_RESOURCES, type SubjectKind } from "../api/resources";
+import { type JsonObject, SUBJECT_RESOURCES, type SubjectKind } from "../api/resources";
 import { links, navigate } from "../routes";
 import { Button, Dialog, Failure, Notice } from "../ui";
 import { toYaml } from "../yaml/text";
 import { ActionBar } from "./ActionBar";
 import { ConflictView } from "./ConflictView";
+import {
+  COMPONENTS,
+  changesOnlyComponents,
+  componentDraftOf,
+  componentLabel,
+  usedComponents,
+  withNamesake,
+  withWrittenComponents,
+} from "./componentDrafts";
 import { formatPath } from "./document";
 import { type Download, downloadRefusal, downloadYaml } from "./download";
-import { type Draft, forgetDraft, withUnparsed, withUsedComponents } from "./draft";
+import { type Draft, forgetDraft, type ObjectDraft, withUnparsed } from "./draft";
 import { FormView } from "./FormView";
 import { type Fault, remainingFaults } from "./faults";
 import { Messages } from "./Messages";
@@ -18,11 +27,12 @@ import { sourceOf } from "./manager";
 import { nameOf, namespaceOf } from "./manifest";
 import { Origin } from "./Origin";
 import { ReviewView } from "./ReviewView";
-import { NEW_COMPONENTS, type Outcome, review, save } from "./review";
+import { type Outcome, review } from "./review";
+import { save } from "./save";
 import { UnparsedNotices } from "./UnparsedNotices";
 import { useDraft } from "./useDraft";
 import { YamlView } from "./YamlView";
-import { parseManifest, withText } from "./yamlText";
+import { componentTextError, parseManifest } from "./yamlText";
 
 const MEND_YAML = "Mend the YAML first, so that nothing that you have typed is lost.";
 
@@ -35,8 +45,10 @@ interface Props {
   onDiscard: () => void;
 }
 
-function textOf({ path, message }: Fault): string {
-  return path.length > 0 ? `${formatPath(path)}: ${message}` : message;
+function textOf({ path, message }: Fault, draft: Draft): string {
+  const component = path[0] === COMPONENTS ? draft.components[Number(path[1])] : undefined;
+  const place = component ? [componentLabel(component.manifest), formatPath(path.slice(2))] : [formatPath(path)];
+  return [...place, message].filter(Boolean).join(": ");
 }
 
 function faultsLeft(outcome: Outcome | undefined, draft: Draft): Fault[] {
@@ -45,7 +57,7 @@ function faultsLeft(outcome: Outcome | undefined, draft: Draft): Fault[] {
   }
   const [checked, current] = [outcome.draft, draft].map((each) => ({
     ...each.manifest,
-    [NEW_COMPONENTS]: each.components,
+    [COMPONENTS]: each.components.map(({ manifest }) => manifest),
   }));
   const faults = remainingFaults(outcome.faults, checked, current);
   // A fault without a place stays until the next review, since no edit is known to mend it.
@@ -53,14 +65,20 @@ function faultsLeft(outcome: Outcome | undefined, draft: Draft): Fault[] {
 }
 
 function downloadOf(draft: Draft, isReadable: boolean): Download {
-  const manifests = [...withUsedComponents(draft).components, draft.manifest].map(sourceOf);
-  const text = (): string => (isReadable ? manifests.map((each) => toYaml(each)).join("---\n") : (draft.text ?? ""));
+  const parts = [...usedComponents(draft), draft];
+  const manifests = parts.map(({ manifest }) => sourceOf(manifest));
+  const yamlOf = ({ manifest, text }: ObjectDraft): string =>
+    isReadable || text === undefined ? toYaml(sourceOf(manifest)) : text;
+  // A typed text need not end its last line.
+  const text = (): string => parts.map(yamlOf).reduce((joined, next) => `${joined.trimEnd()}\n---\n${next}`);
   return { start: () => downloadYaml(nameOf(draft.manifest), text()), refusal: downloadRefusal(...manifests) };
 }
 
 export function Editor({ kind, storageKey, restored, original, onDiscard }: Props): ReactNode {
   const { draft, setDraft, hasEdits, isKept } = useDraft(storageKey, restored ?? original, original);
-  const [isYaml, setYaml] = useState(draft.text !== undefined);
+  const [isYaml, setYaml] = useState([draft, ...draft.components].some(({ text }) => text !== undefined));
+  // A save that stops halfway leaves these components written.
+  const [savedComponents, setSavedComponents] = useState<string[]>([]);
   const [outcome, setOutcome] = useState<Outcome>();
   const [isDiscarding, setDiscarding] = useState(false);
   const top = useRef<HTMLDivElement>(null);
@@ -68,19 +86,21 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
     () => (draft.text === undefined ? undefined : parseManifest(draft.text).error),
     [draft.text],
   );
+  const isReadable = useMemo(() => !yamlError && !usedComponents(draft).some(componentTextError), [draft, yamlError]);
   const faults = useMemo(() => faultsLeft(outcome, draft), [outcome, draft]);
-  const download = useMemo(() => downloadOf(draft, !yamlError), [draft, yamlError]);
+  const download = useMemo(() => downloadOf(draft, isReadable), [draft, isReadable]);
   const subject = {
     kind,
     namespace: namespaceOf((draft.base ?? draft).manifest),
     name: nameOf((draft.base ?? draft).manifest),
   };
-  const mayNotWrite = useRefusal({
+  const missingRight = useRefusal({
     verb: draft.base ? "update" : "create",
     resource: SUBJECT_RESOURCES[kind],
     namespace: subject.namespace,
     name: draft.base && subject.name,
   });
+  const mayNotWrite = changesOnlyComponents(draft) ? undefined : missingRight;
   const editInForm = useCallback(
     (edit: (old: Draft) => Draft) => setDraft((old) => ({ ...edit(old), text: undefined })),
     [setDraft],
@@ -106,15 +126,16 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
   }
 
   function startReview(next: Draft): void {
-    const reviewed = withUsedComponents(next);
-    // An unused component stays in the draft, after those whose faults are found by their indexes.
+    const reviewed = withWrittenComponents(next);
+    // A component that is not written stays in the draft, after those whose faults are found by their indexes.
     setDraft(() => ({ ...next, components: [...new Set([...reviewed.components, ...next.components])] }));
     setOutcome(undefined);
     ask(() => review(kind, reviewed));
   }
 
-  function forgetCreated(name: string): void {
-    setDraft((old) => ({ ...old, components: old.components.filter((each) => nameOf(each) !== name) }));
+  function noteSaved(component: JsonObject): void {
+    setDraft((old) => withNamesake(old, componentDraftOf(component)));
+    setSavedComponents((old) => [...new Set([...old, componentLabel(component)])]);
     queryClient.invalidateQueries({ queryKey: ["offers"] });
   }
 
@@ -133,6 +154,8 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
   }, [outcome, asking.error]);
 
   const isEditing = outcome === undefined || outcome.step === "refused";
+  const conflict = outcome?.step === "conflict" ? outcome : undefined;
+  const conflictProps = { theirs: conflict?.theirs, onBack: backToEditing, onDiscard: () => setDiscarding(true) };
   const keptStatus = hasEdits && isKept ? "Your draft is kept in this tab." : undefined;
   return (
     <div ref={top} tabIndex={-1} className="stack edit">
@@ -147,14 +170,23 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
           Save or download it before you leave this page.
         </Notice>
       )}
-      {outcome?.step === "conflict" && draft.base && (
+      {!asking.isPending && <Messages tone="warning" title="These are saved already" messages={savedComponents} />}
+      {conflict?.component?.base && (
         <ConflictView
+          {...conflictProps}
+          subject={`The ${componentLabel(conflict.component.manifest)}`}
+          draft={conflict.component}
+          base={conflict.component.base}
+          onResolve={(component) => startReview(withNamesake(draft, component))}
+        />
+      )}
+      {conflict && !conflict.component && draft.base && (
+        <ConflictView
+          {...conflictProps}
+          subject="This object"
           draft={draft}
           base={draft.base}
-          theirs={outcome.theirs}
           onResolve={startReview}
-          onBack={backToEditing}
-          onDiscard={() => setDiscarding(true)}
         />
       )}
       {outcome?.step === "review" && (
@@ -162,13 +194,17 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
           key={outcome.plannedAt}
           review={outcome}
           isBusy={asking.isPending}
-          onSave={() => ask(() => save(outcome, forgetCreated))}
+          onSave={() => ask(() => save(outcome, noteSaved))}
           onBack={backToEditing}
         />
       )}
       {isEditing && (
         <>
-          <Messages tone="bad" title="This cannot be saved yet" messages={faults.map(textOf)} />
+          <Messages
+            tone="bad"
+            title="This cannot be saved yet"
+            messages={faults.map((fault) => textOf(fault, draft))}
+          />
           <Messages tone="warning" title="Warnings" messages={outcome?.step === "refused" ? outcome.warnings : []} />
           {restored && hasEdits && (
             <Notice tone="busy" title="Your draft is restored">
@@ -178,6 +214,9 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
           {mayNotWrite && (
             <Notice tone="warning">
               {mayNotWrite} {!download.refusal && "You can still download the YAML."}
+              {kind === "applicationconfiguration" &&
+                draft.base &&
+                " Changing only its components does not need this right."}
             </Notice>
           )}
           {draft.base && <Origin base={draft.base} download={download} />}
@@ -186,7 +225,7 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
       {/* The form stays mounted during the review, so that it is found as it was left. */}
       <div className="stack" hidden={!isEditing}>
         <div className="row edit-views">
-          <Button aria-pressed={!isYaml} refusal={yamlError && MEND_YAML} onClick={() => setYaml(false)}>
+          <Button aria-pressed={!isYaml} refusal={isReadable ? undefined : MEND_YAML} onClick={() => setYaml(false)}>
             Form
           </Button>
           {/* An unparsed text could not follow an entry that is moved in the YAML view. */}
@@ -197,12 +236,7 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
         {/* An edit during the wait would not be in the review that follows. */}
         <div className="stack" inert={asking.isPending}>
           {isYaml ? (
-            <YamlView
-              draft={draft}
-              error={yamlError}
-              faults={faults}
-              onChange={(text) => setDraft((old) => withText(old, text))}
-            />
+            <YamlView draft={draft} error={yamlError} faults={faults} onEdit={setDraft} />
           ) : (
             <FormView kind={kind} draft={draft} faults={faults} onEdit={editInForm} />
           )}
@@ -218,7 +252,7 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
           </Button>
           <Button
             variant="primary"
-            refusal={mayNotWrite ?? (yamlError || draft.unparsed ? MEND_YAML : undefined)}
+            refusal={mayNotWrite ?? (!isReadable || draft.unparsed ? MEND_YAML : undefined)}
             onClick={() => startReview(draft)}
           >
             Review

@@ -5,7 +5,7 @@ import { NamespaceInput } from "../ui/NamespaceInput";
 import { ApplicationForm } from "./ApplicationForm";
 import { ConfigurationForm } from "./ConfigurationForm";
 import { areEqual, formatPath, type Path, type Value, valueAt, withField } from "./document";
-import { type Draft, withUnparsed, withUnparsedMoved } from "./draft";
+import { type Draft, type EditDraft, withUnparsed, withUnparsedMoved } from "./draft";
 import { EditingContext } from "./editing";
 import type { Fault } from "./faults";
 import { FaultsAt, Section, TextField } from "./fields";
@@ -21,7 +21,7 @@ interface Props {
   kind: SubjectKind;
   draft: Draft;
   faults: Fault[];
-  onEdit: (edit: (draft: Draft) => Draft) => void;
+  onEdit: EditDraft;
 }
 
 function changed(draft: Draft, path: Path, value: Value): Draft {
@@ -58,7 +58,7 @@ export function FormView({ kind, draft, faults, onEdit }: Props): ReactNode {
         <FoldedFields path={["metadata"]} label="Labels and annotations" schema={METADATA} />
       </Section>
       {kind === "application" && <ApplicationForm />}
-      {kind === "applicationconfiguration" && <ConfigurationForm newComponents={draft.components} onEdit={onEdit} />}
+      {kind === "applicationconfiguration" && <ConfigurationForm draft={draft} onEdit={onEdit} />}
       {kind === "serviceinstance" && <ServiceForm base={base?.manifest} />}
     </EditingContext>
   );

@@ -89,11 +89,13 @@ interface Props {
   path: Path;
   types: Offers<Type>;
   components: Offers<JsonObject>;
-  /** The form of the instance's component, if that is new. */
-  children?: ReactNode;
+  /** Whether the instance's component is new, and so gets its name in its own form. */
+  hasNewComponent: boolean;
+  /** The form of the instance's component, or the button that opens it. */
+  children: ReactNode;
 }
 
-export function Instance({ instance, path, types, components, children }: Props): ReactNode {
+export function Instance({ instance, path, types, components, hasNewComponent, children }: Props): ReactNode {
   const { manifest } = useEditing();
   const isV1alpha1 = manifest.apiVersion === V1ALPHA1;
   const component = components.items.find((each) => nameOf(each) === componentNameOf(instance));
@@ -106,7 +108,7 @@ export function Instance({ instance, path, types, components, children }: Props)
     <Loading what="the component" />
   ) : (
     <Parameters
-      key={isPinned ? "" : textAt(component, "metadata", "uid")}
+      key={JSON.stringify([isPinned, component?.kind, listAt(component, "spec", "parameters")])}
       component={isPinned ? undefined : component}
       path={[...path, "parameterValues"]}
     />
@@ -120,7 +122,7 @@ export function Instance({ instance, path, types, components, children }: Props)
           isRequired={isV1alpha1}
           placeholder={componentNameOf(instance)}
         />
-        {!children && (
+        {!hasNewComponent && (
           <TextField
             path={[...path, reference]}
             label={isPinned ? "Pinned revision" : "Component"}
@@ -129,8 +131,9 @@ export function Instance({ instance, path, types, components, children }: Props)
           />
         )}
       </div>
-      <FaultsAt path={path} fields={children ? [reference] : []} />
-      {children || parameters}
+      <FaultsAt path={path} fields={hasNewComponent ? [reference] : []} />
+      {children}
+      {parameters}
       <Traits
         path={[...path, "traits"]}
         types={types}

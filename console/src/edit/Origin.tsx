@@ -10,7 +10,7 @@ import { readStored } from "./store";
 const CHECK_INTERVAL_MS = 15_000;
 
 /** Says who else writes the object that is being edited, and whether they have done so in the meantime. */
-export function Origin({ base, download }: { base: Base; download: Download }): ReactNode {
+export function Origin({ base, download }: { base: Base; download?: Download }): ReactNode {
   const { data: stored } = useQuery({
     queryKey: ["edited object", base],
     queryFn: async () => (await readStored(base.manifest)) ?? null,

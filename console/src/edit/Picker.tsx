@@ -24,11 +24,12 @@ export function Picker({ title, offers, onPick, onClose }: PickerProps): ReactNo
   const [search, setSearch] = useState("");
   const typed = search.trim();
   const has = (text: string): boolean => text.toLowerCase().includes(typed.toLowerCase());
-  const byName = offers.items.filter(({ name }) => has(name));
-  const byDescription = offers.items.filter(({ name, description }) => !has(name) && has(description));
+  const items = offers.items.toSorted((left, right) => left.name.localeCompare(right.name));
+  const byName = items.filter(({ name }) => has(name));
+  const byDescription = items.filter(({ name, description }) => !has(name) && has(description));
   const found = [...byName, ...byDescription];
   const shown = offers.isPending ? [] : found.slice(0, MAX_SHOWN);
-  const withheld = offers.withheld?.names.filter(has) ?? [];
+  const withheld = offers.withheld?.names.filter(has).sort() ?? [];
   const isUnlisted =
     /^\S+$/.test(typed) && !offers.isPending && ![...found.map(({ name }) => name), ...withheld].includes(typed);
   const unlisted = { name: typed, description: "Use this name, although it is not listed." };

@@ -1,7 +1,10 @@
 import type { ReactNode } from "react";
+import type { JsonObject } from "../api/resources";
 import { Badge, type Tone } from "../ui";
 import { Fold } from "./fields";
-import type { Change, Plan } from "./plan";
+import { Messages } from "./Messages";
+import { namespaceOf } from "./manifest";
+import { type Change, isObjectOf, labelOf, otherApplicationsIn, type Plan } from "./plan";
 
 /** The actions, with the gravest first. */
 const ACTIONS: { action: Change["action"]; label: string; tone: Tone }[] = [
@@ -27,14 +30,18 @@ function UnifiedDiff({ text }: { text: string }): ReactNode {
   );
 }
 
-function ChangeRow({ change, namespace, isOpen }: { change: Change; namespace: string; isOpen: boolean }): ReactNode {
-  const { object, verdict, diff } = change;
+function ChangeRow({ change, manifest, isOpen }: { change: Change; manifest: JsonObject; isOpen: boolean }): ReactNode {
+  const { object, application, verdict, diff } = change;
+  const namespace = namespaceOf(manifest);
   const action = ACTIONS.find((each) => each.action === change.action);
   const isElsewhere = object.namespace && object.namespace !== namespace;
   const title = (
     <>
       <Badge tone={action?.tone}>{action?.label}</Badge> {object.kind}{" "}
       <strong>{isElsewhere ? `${object.namespace}/${object.name}` : object.name}</strong>{" "}
+      {application && !isObjectOf(manifest, application) && (
+        <span className="muted">of the {labelOf(application, namespace)}</span>
+      )}
       {object.cluster && <span className="muted">in the cluster {object.cluster}</span>}
       {change.restarts && <Badge tone="warning">Its pods restart</Badge>}
       {change.action === "retain" && <span className="muted">is detached and kept</span>}
@@ -62,7 +69,7 @@ function ChangeRow({ change, namespace, isOpen }: { change: Change; namespace: s
 }
 
 /** Lists what the controller will do to the objects that it makes. */
-export function PlanView({ plan, namespace }: { plan: Plan; namespace: string }): ReactNode {
+export function PlanView({ plan, manifest }: { plan: Plan; manifest: JsonObject }): ReactNode {
   const rendered = plan.changes.filter(({ application }) => application);
   const groups = ACTIONS.map((each) => ({ ...each, changes: rendered.filter(({ action }) => action === each.action) }));
   const changes = groups.flatMap((group) => group.changes);
@@ -70,6 +77,11 @@ export function PlanView({ plan, namespace }: { plan: Plan; namespace: string })
   const unchanged = rendered.length - changes.length;
   return (
     <>
+      <Messages
+        tone="warning"
+        title="This also changes other applications"
+        messages={otherApplicationsIn(plan, manifest)}
+      />
       <div className="row">
         {groups
           .filter((group) => group.changes.length > 0)
@@ -88,7 +100,7 @@ export function PlanView({ plan, namespace }: { plan: Plan; namespace: string })
             <ChangeRow
               key={JSON.stringify([change.object, change.application])}
               change={change}
-              namespace={namespace}
+              manifest={manifest}
               isOpen={changes.length <= MAX_OPEN_AT_FIRST}
             />
           ))}

@@ -1,7 +1,7 @@
 // Joins the forms that are made from schemas to a place in the manifest.
 import { type ReactNode, useMemo } from "react";
 import type { JsonObject } from "../api/resources";
-import { type FormSchema, useCapabilitySchema } from "../forms/capabilities";
+import { type FormSchema, useCapabilitySchema, useDefinitionSchema } from "../forms/capabilities";
 import type { Descriptor } from "../forms/descriptors";
 import { SchemaForm, type SchemaFormProps } from "../forms/SchemaForm";
 import { RootReaderContext, UnparsedContext } from "../forms/unparsed";
@@ -115,6 +115,20 @@ export function CapabilityProperties({ capability, ...place }: Place & { capabil
   return <LoadedProperties {...place} query={useCapabilitySchema(capability)} />;
 }
 
+function DefinitionProperties({ definition, ...place }: Place & { definition: JsonObject }): ReactNode {
+  return <LoadedProperties {...place} query={useDefinitionSchema(definition)} />;
+}
+
+function PropertiesOfType({ type, ...place }: Place & { type: Type | undefined }): ReactNode {
+  if (type?.capability) {
+    return <CapabilityProperties {...place} capability={type.capability} />;
+  }
+  if (type?.definition) {
+    return <DefinitionProperties {...place} definition={type.definition} />;
+  }
+  return <Properties {...place} schema={ANY_OBJECT} />;
+}
+
 /** Edits the properties of something that has a type. */
 export function TypedProperties({
   type,
@@ -124,15 +138,11 @@ export function TypedProperties({
   if (isPending) {
     return <Loading what="the form" />;
   }
-  const note = [type?.description, !type?.capability && "This type is not in the catalog."].filter(Boolean).join(" ");
+  const note = type ? type.description : "No definition of this type is known here.";
   return (
     <>
       {note && <p className="muted">{note}</p>}
-      {type?.capability ? (
-        <CapabilityProperties key={type.capability} {...place} capability={type.capability} />
-      ) : (
-        <Properties {...place} schema={ANY_OBJECT} />
-      )}
+      <PropertiesOfType key={`${type?.namespace}/${type?.name}`} {...place} type={type} />
     </>
   );
 }

@@ -1,12 +1,12 @@
 import { type ReactNode, useState } from "react";
 import { Button, Notice } from "../ui";
 import { ActionBar } from "./ActionBar";
-import { areEqual, formatPath } from "./document";
+import { changesOnlyComponents, componentLabel } from "./componentDrafts";
+import { areEqual } from "./document";
 import { Section } from "./fields";
 import { consentFor, diagnosticsOf, errorsOf, hasErrors, hasFullPlan, removedNames } from "./findings";
 import { ManifestDiff } from "./ManifestDiff";
 import { Messages } from "./Messages";
-import { nameOf, namespaceOf } from "./manifest";
 import { PlanView } from "./PlanView";
 import type { Review } from "./review";
 
@@ -21,17 +21,17 @@ function Verdict({ review }: { review: Review }): ReactNode {
   if (review.isRenewed) {
     return (
       <Notice tone="warning" title="The plan has changed since you reviewed it">
-        Nothing is saved yet. Read it again.
+        What it shows is not saved yet. Read it again.
       </Notice>
     );
   }
   return hasErrors(review) ? (
     <Notice tone="bad" title="This can be saved, but is not expected to work">
-      Nothing is saved yet.
+      The changes below are not saved yet.
     </Notice>
   ) : (
     <Notice tone="good" title="The server accepts this">
-      Nothing is saved yet.
+      The changes below are not saved yet.
     </Notice>
   );
 }
@@ -49,7 +49,7 @@ export function ReviewView({ review, isBusy, onSave, onBack }: Props): ReactNode
       <Messages tone="warning" title="Warnings" messages={[...review.warnings, ...diagnosticsOf(review, "warning")]} />
       <Section title="Plan" hint="What happens in the cluster when you save.">
         {plan ? (
-          <PlanView plan={plan} namespace={namespaceOf(draft.manifest)} />
+          <PlanView plan={plan} manifest={draft.manifest} />
         ) : (
           <Notice tone="warning" title="There is no plan">
             {review.planError}
@@ -58,11 +58,6 @@ export function ReviewView({ review, isBusy, onSave, onBack }: Props): ReactNode
         {plan && !plan.complete && (
           <Notice tone="warning">The plan is not complete, so more may change than it shows.</Notice>
         )}
-        <Messages
-          tone="warning"
-          title="The plan may not show the effect of removing these"
-          messages={review.unplanned.map(formatPath)}
-        />
         {!hasFullPlan(review) && (
           <Messages
             tone="bad"
@@ -71,14 +66,20 @@ export function ReviewView({ review, isBusy, onSave, onBack }: Props): ReactNode
           />
         )}
       </Section>
-      {results.components.map((component) => (
-        <Section key={nameOf(component)} title={`New Component ${nameOf(component)}`}>
-          <ManifestDiff after={component} label={`The Component ${nameOf(component)}`} />
+      {results.components.map((component, index) => {
+        const before = draft.components[index]?.base?.manifest;
+        const label = componentLabel(component);
+        return (
+          <Section key={label} title={before ? label : `New ${label}`}>
+            <ManifestDiff before={before} after={component} label={`Changes to the ${label}`} />
+          </Section>
+        );
+      })}
+      {!changesOnlyComponents(draft) && (
+        <Section title="Manifest" hint="As it will be stored, with the server's defaults.">
+          <ManifestDiff before={draft.base?.manifest} after={results.manifest} label="Changes to the manifest" />
         </Section>
-      ))}
-      <Section title="Manifest" hint="As it will be stored, with the server's defaults.">
-        <ManifestDiff before={draft.base?.manifest} after={results.manifest} label="Changes to the manifest" />
-      </Section>
+      )}
       <ActionBar status={isBusy ? "Saving…" : undefined}>
         {consent && (
           <label className="row">

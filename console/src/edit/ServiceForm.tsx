@@ -8,7 +8,7 @@ import { isNamespace } from "./checks";
 import { listAt, textAt } from "./document";
 import { useEditing } from "./editing";
 import { Section, TextField } from "./fields";
-import { type PackageVersion, usePackages } from "./offers";
+import { type PackageVersion, usePackages, useVersions } from "./offers";
 import { Picker } from "./Picker";
 import { ANY_OBJECT, CapabilityProperties, LoadedProperties, Properties } from "./Properties";
 import { Rows } from "./Rows";
@@ -80,12 +80,12 @@ export function ServiceForm({ base }: { base: JsonObject | undefined }): ReactNo
   const name = textAt(manifest, "spec", "package");
   const version = textAt(manifest, "spec", "version");
   const current = textAt(base, "spec", "version");
-  const versions = packages.items.filter((each) => each.name === name);
+  const { items: versions, isPending, error } = useVersions(packages, name);
   const latest = versions.find((each) => !isPreRelease(each.version)) ?? versions[0];
   const choices = new Map(packages.items.toReversed().map((each) => [each.name, each]));
 
   // A new instance starts at the latest version. An existing one moves only if its user chooses to.
-  const suggested = !base && version === "" && !packages.isPending ? latest?.version : undefined;
+  const suggested = !base && version === "" && !isPending ? latest?.version : undefined;
   const [suggestedFor, setSuggestedFor] = useState("");
   useEffect(() => {
     if (suggested && suggestedFor !== name) {
@@ -103,8 +103,8 @@ export function ServiceForm({ base }: { base: JsonObject | undefined }): ReactNo
 
   return (
     <>
-      <Section title="Package" hint={latest?.description}>
-        {packages.error && <Failure title="Cannot list the packages" error={packages.error} />}
+      <Section title="Package" hint={versions.find(({ description }) => description)?.description}>
+        {error && <Failure title="Cannot list the packages" error={error} />}
         <div className="edit-columns">
           <TextField
             path={["spec", "package"]}
@@ -138,10 +138,7 @@ export function ServiceForm({ base }: { base: JsonObject | undefined }): ReactNo
       {isPicking && (
         <Picker
           title="Choose a package"
-          offers={{
-            ...packages,
-            items: [...choices.values()].toSorted((left, right) => left.name.localeCompare(right.name)),
-          }}
+          offers={{ ...packages, items: [...choices.values()] }}
           onPick={choose}
           onClose={() => setPicking(false)}
         />

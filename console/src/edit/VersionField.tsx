@@ -14,9 +14,8 @@ export function VersionField({ versions, current }: { versions: PackageVersion[]
   const { manifest, faults, change } = useEditing();
   const chosen = textAt(manifest, ...PATH);
   const known = versions.map(({ version }) => version);
-  if (!versions.some(({ object }) => object)) {
-    const hint = known[0] && `The latest is ${known[0]}. You may not list the others, but can type one.`;
-    return <TextField path={PATH} label="Version" isRequired suggestions={known} hint={hint} />;
+  if (known.length === 0) {
+    return <TextField path={PATH} label="Version" isRequired />;
   }
   const own = faultsUnder(faults, PATH);
   const options = [...new Set([...known, current || chosen, chosen])].toSorted((left, right) =>

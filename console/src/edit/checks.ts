@@ -14,7 +14,7 @@ export function isNamespace(name: string): boolean {
   return NAMESPACE.test(name);
 }
 
-export function nameFaults(manifest: JsonObject): Fault[] {
+function nameFaults(manifest: JsonObject): Fault[] {
   return NAME.test(nameOf(manifest)) ? [] : [{ path: ["metadata", "name"], message: NAME_RULE }];
 }
 
@@ -40,15 +40,23 @@ function identityFaults(kind: SubjectKind, { manifest, base }: Draft): Fault[] {
   return faults;
 }
 
-export function localFaults(kind: SubjectKind, draft: Draft): Fault[] {
-  const others = without(objectAt(draft.manifest, "metadata"), ["name", "namespace", "labels", "annotations"]);
+function contentFaults(manifest: JsonObject): Fault[] {
+  const others = without(objectAt(manifest, "metadata"), ["name", "namespace", "labels", "annotations"]);
   const uneditable = Object.keys(others).map((name) => ({
     path: ["metadata", name],
     message: "The console sets only names, labels and annotations. Remove this field, and it stays as it is stored.",
   }));
-  const inexact = inexactNumbersIn(draft.manifest).map((path) => ({
+  const inexact = inexactNumbersIn(manifest).map((path) => ({
     path,
     message: "A browser cannot hold this number exactly. Write this object with kubectl.",
   }));
-  return [...identityFaults(kind, draft), ...uneditable, ...inexact];
+  return [...uneditable, ...inexact];
+}
+
+export function localFaults(kind: SubjectKind, draft: Draft): Fault[] {
+  return [...identityFaults(kind, draft), ...contentFaults(draft.manifest)];
+}
+
+export function localComponentFaults(component: JsonObject): Fault[] {
+  return [...nameFaults(component), ...contentFaults(component)];
 }

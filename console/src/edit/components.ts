@@ -43,16 +43,27 @@ export function parameterSchema(component: JsonObject, given: JsonObject): JsonO
   return { type: "object", properties, required };
 }
 
+/** Returns the type that a component gives as GROUP/VERSION.KIND, in either of its kinds. */
+function definedTypeOf(component: JsonObject | undefined): string {
+  const workload = objectAt(component, "spec", "workload");
+  const embedded = workload.kind ? `${textAt(workload, "apiVersion")}.${textAt(workload, "kind")}` : "";
+  return textAt(component, "spec", "workloadType") || embedded;
+}
+
+export function workloadTypeOf(component: JsonObject | undefined, workloads: Type[]): Type | undefined {
+  const name = textAt(component, "spec", "workload", "type");
+  return name ? workloads.find((type) => type.name === name) : definitionOfType(definedTypeOf(component), workloads);
+}
+
 export function workloadOf(component: JsonObject | undefined, workloads: Type[]): Target {
   const workload = objectAt(component, "spec", "workload");
+  const type = workloadTypeOf(component, workloads);
   const name = textAt(workload, "type");
   if (name) {
-    return workloads.find((type) => type.name === name) ?? { name };
+    return type ?? { name };
   }
-  const embedded = workload.kind ? `${textAt(workload, "apiVersion")}.${textAt(workload, "kind")}` : "";
-  const defines = textAt(component, "spec", "workloadType") || embedded;
-  const definition = definitionOfType(defines, workloads);
-  return defines ? { defines, resource: definition?.resource, name: embedded ? undefined : definition?.name } : {};
+  const defines = definedTypeOf(component);
+  return defines ? { defines, resource: type?.resource, name: workload.kind ? undefined : type?.name } : {};
 }
 
 export function newComponent(name: string, type: string): JsonObject {

@@ -1,23 +1,10 @@
 // Reads and changes a JSON document by path. A user may type any shape, so nothing here assumes one.
 import type { Json, JsonObject } from "../api/resources";
-import { isObject, itemsOf } from "../forms/paths";
+import { isObject, itemsOf, type Path, valueAt } from "../forms/paths";
 
-export { areEqual, isObject } from "../forms/paths";
+export { areEqual, formatPath, isObject, type Path, startsWith, valueAt } from "../forms/paths";
 
-export type Path = (string | number)[];
 export type Value = Json | undefined;
-
-export function valueAt(root: Value, path: Path): Value {
-  let value = root;
-  for (const step of path) {
-    if (typeof step === "number") {
-      value = Array.isArray(value) ? value[step] : undefined;
-    } else {
-      value = isObject(value) && Object.hasOwn(value, step) ? value[step] : undefined;
-    }
-  }
-  return value;
-}
 
 export function textAt(root: Value, ...path: Path): string {
   const value = valueAt(root, path);
@@ -73,17 +60,8 @@ export function fieldNames(...objects: JsonObject[]): string[] {
   return [...new Set(objects.flatMap(Object.keys))];
 }
 
-export function startsWith(path: Path, prefix: Path): boolean {
-  return prefix.every((step, index) => path[index] === step);
-}
-
-export function formatPath(path: Path): string {
-  const steps = path.map((step) => (typeof step === "number" || step.includes(".") ? `[${step}]` : `.${step}`));
-  return steps.join("").replace(/^\./, "");
-}
-
 /** Returns the path of every value that passes the test. */
-export function pathsWhere(value: Value, test: (value: Value) => boolean): Path[] {
+function pathsWhere(value: Value, test: (value: Value) => boolean): Path[] {
   if (test(value)) {
     return [[]];
   }

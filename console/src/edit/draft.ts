@@ -2,9 +2,9 @@
 import type { JsonObject, SubjectKind } from "../api/resources";
 import { SUBJECT_RESOURCES } from "../api/resources";
 import type { Move } from "../forms/unparsed";
-import { componentNameOf, newComponent } from "./components";
-import { areEqual, formatPath, isObject, listAt, textAt } from "./document";
-import { manifestOf, nameOf } from "./manifest";
+import { newComponent } from "./components";
+import { areEqual, formatPath, isObject, textAt } from "./document";
+import { manifestOf } from "./manifest";
 
 /** The stored object on which an edit is based. */
 export interface Base {
@@ -12,17 +12,23 @@ export interface Base {
   manifest: JsonObject;
 }
 
-export interface Draft {
+/** The edit of one object. */
+export interface ObjectDraft {
   /** A draft without a base creates its object. */
   base?: Base;
   manifest: JsonObject;
   /** The YAML as it was typed, if the last edit was made there. While it does not parse, `manifest` is the last that did. */
   text?: string;
+}
+
+export interface Draft extends ObjectDraft {
   /** The texts of the form's YAML fields that do not parse, by their paths. */
   unparsed?: Record<string, string>;
-  /** The components that are created together with a configuration, in its namespace. */
-  components: JsonObject[];
+  /** The components that are created or changed together with a configuration, in its namespace. */
+  components: ObjectDraft[];
 }
+
+export type EditDraft = (edit: (draft: Draft) => Draft) => void;
 
 const DRAFT_PREFIX = "oam-console-draft:";
 
@@ -46,7 +52,7 @@ export function newDraft(kind: SubjectKind, namespace: string, query: URLSearchP
   const metadata = { name: "", namespace };
   const manifest = { apiVersion: resource.apiVersion, kind: resource.kind, metadata, spec: specs[kind] };
   const hasComponent = type && kind === "applicationconfiguration";
-  return { manifest, components: hasComponent ? [newComponent(entryName(type), type)] : [] };
+  return { manifest, components: hasComponent ? [{ manifest: newComponent(entryName(type), type) }] : [] };
 }
 
 /** Suggests a name for something of a type, such as `webservice` for `webservice@v2`. */
@@ -54,10 +60,8 @@ export function entryName(type: string): string {
   return /^[a-z0-9-]*/.exec(type.toLowerCase())?.[0] || "main";
 }
 
-/** Drops the new components that no instance uses, since the form shows a component only in its instances. */
-export function withUsedComponents(draft: Draft): Draft {
-  const used = listAt(draft.manifest, "spec", "components").map(componentNameOf);
-  return { ...draft, components: draft.components.filter((component) => used.includes(nameOf(component))) };
+export function isChanged({ base, manifest }: ObjectDraft): boolean {
+  return !areEqual(manifest, base?.manifest);
 }
 
 export function withUnparsed(draft: Draft, field: string, text: string | undefined): Draft {
@@ -86,16 +90,21 @@ export function withUnparsedMoved(draft: Draft, moves: Move[]): Draft {
   return { ...draft, unparsed: texts.length > 0 ? Object.fromEntries(texts) : undefined };
 }
 
+function changedComponents({ components }: Draft): JsonObject[] {
+  return components.filter(isChanged).map(({ manifest }) => manifest);
+}
+
 export function isEdited(draft: Draft, original: Draft): boolean {
   const hasOtherManifest = !areEqual(draft.manifest, (draft.base ?? original).manifest);
-  const hasTexts = draft.text !== undefined || draft.unparsed !== undefined;
-  return hasOtherManifest || hasTexts || !areEqual(draft.components, original.components);
+  const hasTexts = draft.unparsed !== undefined || [draft, ...draft.components].some(({ text }) => text !== undefined);
+  return hasOtherManifest || hasTexts || !areEqual(changedComponents(draft), changedComponents(original));
 }
 
 export function readDraft(key: string): Draft | undefined {
   try {
     const kept: Draft | null = JSON.parse(sessionStorage.getItem(DRAFT_PREFIX + key) ?? "null");
-    return kept && isObject(kept.manifest) && Array.isArray(kept.components) ? kept : undefined;
+    const isWhole = kept && [kept, ...kept.components].every(({ manifest }) => isObject(manifest));
+    return isWhole ? kept : undefined;
   } catch {
     return undefined;
   }

@@ -22,7 +22,7 @@ export function locate(field: string, manifest: JsonObject): Path {
     const longest = known.toSorted((left, right) => right.length - left.length)[0];
     const written: string = bracketed?.[0] ?? longest ?? /^.[^.[]*/s.exec(rest)?.[0] ?? rest;
     const name: string = bracketed?.[1] ?? written;
-    const isIndex: boolean = bracketed !== null && /^\d+$/.test(name) && valueAt(value, [name]) === undefined;
+    const isIndex: boolean = bracketed !== null && /^\d+$/.test(name) && !Object.hasOwn(objectAt(value), name);
     const step: string | number = isIndex ? Number(name) : name;
     path.push(step);
     value = valueAt(value, [step]);

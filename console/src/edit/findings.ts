@@ -1,38 +1,19 @@
 // What a review has found, and what the user has to agree to because of it.
 import { instanceNameOf } from "./components";
 import { listAt, type Value } from "./document";
-import { type Diagnostic, type Plan, refusedIn } from "./plan";
+import { namespaceOf } from "./manifest";
+import { type Diagnostic, isObjectOf, labelOf, refusedIn } from "./plan";
 import type { Review } from "./review";
 
 const MAX_NAMES_IN_CONSENT = 3;
-const UNREAD_PLATFORM = /^you may not list the OAM objects of (.+?), so only the built-in definitions/;
-const NOT_INSTALLED = [/\bno ([\w ]+ "[^"]*") is installed/, /because ("[^"]*") is not installed/];
 
-function unreadNamespacesOf(plan: Plan | undefined): string | undefined {
-  return plan?.diagnostics.map(({ message }) => UNREAD_PLATFORM.exec(message)?.[1]).find(Boolean);
-}
-
-function remedyFor(namespaces: string): string {
-  return `it needs your right to list the OAM objects (core.oam.dev) of ${namespaces}`;
-}
-
-/** The plan may take a definition that it may not read for one that is not installed. The server's own warnings tell. */
-function messageOf({ message }: Diagnostic, { plan, warnings }: Review): string {
-  const unread = UNREAD_PLATFORM.exec(message)?.[1];
-  if (unread) {
-    return `the plan cannot read the definitions in ${unread}, and leaves out what they render; ${remedyFor(unread)}`;
-  }
-  const definition = NOT_INSTALLED.map((pattern) => pattern.exec(message)?.[1]).find(Boolean);
-  const namespaces = definition && unreadNamespacesOf(plan);
-  if (!namespaces || warnings.some((warning) => warning.includes(`${definition} is installed`))) {
-    return message;
-  }
-  return `the plan cannot read the definition of ${definition}; ${remedyFor(namespaces)}`;
-}
-
-export function diagnosticsOf(review: Review, severity: Diagnostic["severity"]): string[] {
-  const diagnostics = review.plan?.diagnostics.filter((each) => each.severity === severity) ?? [];
-  return diagnostics.map((each) => [each.field, messageOf(each, review)].filter(Boolean).join(": "));
+/** A diagnostic names its object, unless that is the one being edited. */
+export function diagnosticsOf({ plan, draft }: Review, severity: Diagnostic["severity"]): string[] {
+  const diagnostics = plan?.diagnostics.filter((each) => each.severity === severity) ?? [];
+  return diagnostics.map(({ object, field, message }) => {
+    const subject = object && !isObjectOf(draft.manifest, object) && labelOf(object, namespaceOf(draft.manifest));
+    return [subject, field, message].filter(Boolean).join(": ");
+  });
 }
 
 export function errorsOf(review: Review): string[] {
@@ -46,8 +27,8 @@ export function hasErrors(review: Review): boolean {
   return review.plan?.valid === false || errorsOf(review).length > 0;
 }
 
-export function hasFullPlan({ plan, unplanned }: Review): boolean {
-  return plan?.valid === true && plan.complete && unplanned.every(([first]) => first !== "spec");
+export function hasFullPlan({ plan }: Review): boolean {
+  return plan?.valid === true && plan.complete;
 }
 
 /** Returns the components or instances that an edit removes or renames, which is known without a plan. */
@@ -60,7 +41,8 @@ export function removedNames({ draft }: Review): string[] {
 /** Returns all that the user has to agree to before saving, if the change may fail or cost them an object. */
 export function consentFor(review: Review): string | undefined {
   const deleted = review.plan?.changes.filter(({ action }) => action === "delete").length ?? 0;
-  const isPartial = review.draft.base !== undefined && !hasFullPlan(review);
+  const changesStored = [review.draft, ...review.draft.components].some(({ base }) => base !== undefined);
+  const isPartial = changesStored && !hasFullPlan(review);
   const removed = isPartial ? removedNames(review) : [];
   const risks = [hasErrors(review) && "despite the plan's errors", isPartial && "without a full plan"].filter(Boolean);
   const parts = [

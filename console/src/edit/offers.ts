@@ -3,10 +3,11 @@ import { useQueries } from "@tanstack/react-query";
 import { ApiError, request } from "../api/http";
 import { useSession } from "../api/queries";
 import { CAPABILITIES, collectionPath, type JsonObject, type List, PACKAGES } from "../api/resources";
+import { useCapabilitySchema } from "../forms/capabilities";
 import { isNamespace } from "./checks";
 import { textAt } from "./document";
 import { nameOf, V1ALPHA1, V1ALPHA2 } from "./manifest";
-import { type Role, type Type, typeOfCapability, typeOfDefinition } from "./types";
+import { firstOfEach, type Role, type Type, typeOfCapability, typeOfDefinition, visibleTypes } from "./types";
 import { compareVersions } from "./versions";
 
 const V1BETA1 = "core.oam.dev/v1beta1";
@@ -45,11 +46,6 @@ function useLists(paths: string[]): Offers<JsonObject[]> {
     isPending: results.some(({ isPending }) => isPending),
     error: results.find(({ error }) => error)?.error ?? undefined,
   };
-}
-
-function firstOfEach<T>(items: T[], keyOf: (item: T) => string): T[] {
-  const seen = new Set<string>();
-  return items.filter((item) => !seen.has(keyOf(item)) && seen.add(keyOf(item)));
 }
 
 /** Returns the namespaces in which a name is looked up, in the server's order. */
@@ -102,8 +98,8 @@ export function useTypes(generation: keyof typeof DEFINITION_KINDS, namespace: s
   );
   const lists = useLists([collectionPath(CAPABILITIES), ...(isOwn ? ownPaths : [])]);
   const [capabilities = [], ...definitions] = lists.items;
-  const own = kinds.flatMap(
-    ([kind, , role], index) => definitions[index]?.map((definition) => typeOfDefinition(definition, kind, role)) ?? [],
+  const own = kinds.flatMap(([kind, apiVersion, role], index) =>
+    (definitions[index] ?? []).map((definition) => typeOfDefinition({ ...definition, apiVersion, kind }, role)),
   );
   const platform = capabilities
     .map(typeOfCapability)
@@ -122,8 +118,7 @@ export function useTypes(generation: keyof typeof DEFINITION_KINDS, namespace: s
       labels: {},
     }),
   );
-  const types = firstOfEach([...own, ...platform, ...builtIn], ({ role, name }) => `${role}/${name}`);
-  return { ...lists, items: types.toSorted((left, right) => left.name.localeCompare(right.name)) };
+  return { ...lists, items: visibleTypes([...own, ...platform, ...builtIn], namespace) };
 }
 
 export function ofRole(types: Offers<Type>, role: Role): Offers<Type> {
@@ -163,13 +158,28 @@ function versionOfCapability({ name: objectName, description, capability }: Type
   return { name, version, description, capability };
 }
 
-/** Returns the versions of all packages, the newest first. */
+function newestFirst(left: PackageVersion, right: PackageVersion): number {
+  return compareVersions(right.version, left.version);
+}
+
+/** Returns the versions of all packages, the newest first. Of two entries for one version, the first counts. */
 export function usePackages(namespace: string): Offers<PackageVersion> {
   const paths = useSearchPath(namespace).map((each) => collectionPath(PACKAGES, each));
   const lists = useLists([collectionPath(CAPABILITIES), ...paths]);
   const [capabilities = [], ...stored] = lists.items;
   const latest = capabilities.map(typeOfCapability).filter(({ role }) => role === "service");
   const all = [...stored.flat().map(versionOfPackage), ...latest.map(versionOfCapability)];
-  const versions = firstOfEach(all, ({ name, version }) => `${name}/${version}`);
-  return { ...lists, items: versions.toSorted((left, right) => compareVersions(right.version, left.version)) };
+  return { ...lists, items: all.toSorted(newestFirst) };
+}
+
+/** Returns the versions of one package, with those that only the catalog tells of, the newest first. */
+export function useVersions(packages: Offers<PackageVersion>, name: string): Offers<PackageVersion> {
+  const listed = packages.items.filter((each) => each.name === name);
+  const published = useCapabilitySchema(listed.find(({ capability }) => capability)?.capability);
+  const others = (published.data?.versions ?? []).map((version) => ({ name, version, description: "" }));
+  return {
+    items: firstOfEach([...listed, ...others], ({ version }) => version).toSorted(newestFirst),
+    isPending: packages.isPending || published.isLoading,
+    error: packages.error ?? published.error ?? undefined,
+  };
 }

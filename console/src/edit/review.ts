@@ -1,23 +1,21 @@
-// Asks the server what a draft would do, and saves exactly what it was asked about.
+// Asks the server what a draft would do.
 import { ApiError } from "../api/http";
 import type { JsonObject, SubjectKind } from "../api/resources";
-import { localFaults, nameFaults } from "./checks";
-import { areEqual, type Path, withField } from "./document";
-import { type Base, baseOf, type Draft } from "./draft";
-import { type Fault, faultsOf, faultsOfCause } from "./faults";
+import { localComponentFaults, localFaults } from "./checks";
+import { COMPONENTS, changesOnlyComponents, componentIndexOf } from "./componentDrafts";
+import { areEqual, listAt, type Path, startsWith, withField } from "./document";
+import { type Base, baseOf, type Draft, type ObjectDraft } from "./draft";
+import { type Fault, faultsOf, faultsOfCause, locate } from "./faults";
 import { manifestOf, nameOf, namespaceOf } from "./manifest";
-import { effectsOf, type Plan, planInputOf, requestPlan } from "./plan";
+import { isObjectOf, type Plan, requestPlan } from "./plan";
 import { readStored, type Written, write } from "./store";
 
 /** How often a write is tried when the controller writes the status between the read and the write. */
 const MAX_ATTEMPTS = 6;
-/** The faults of a new component have paths that start with this and its index. */
-export const NEW_COMPONENTS = "new components";
 
 interface Planned {
   plan?: Plan;
   planError?: string;
-  unplanned: Path[];
   plannedAt: number;
 }
 
@@ -40,14 +38,28 @@ export interface Refusal {
 
 export interface Conflict {
   step: "conflict";
+  /** The edit of the component that someone else has changed, unless they have changed the draft's own object. */
+  component?: ObjectDraft;
   /** The object as it is now, unless it has been deleted. */
   theirs?: Base;
 }
 
 export type Outcome = Review | Refusal | Conflict | { step: "saved" };
 
+/** One of the objects that a draft writes. */
+export interface Part extends ObjectDraft {
+  /** Its index among the draft's components, unless it is the draft's own object. */
+  index?: number;
+}
+
 function refusal(draft: Draft, faults: Fault[], warnings: string[] = []): Refusal {
   return { step: "refused", draft, faults, warnings };
+}
+
+function refusalOfPart(draft: Draft, { index }: Part, faults: Fault[], warnings: string[] = []): Refusal {
+  const prefix = index === undefined ? [] : [COMPONENTS, index];
+  const placed = faults.map(({ path, message }) => ({ path: [...prefix, ...path], message }));
+  return refusal(draft, placed, warnings);
 }
 
 /** Whether the server has judged the object, as opposed to being out of reach. */
@@ -55,31 +67,40 @@ function isVerdict(error: unknown): error is ApiError {
   return error instanceof ApiError && [400, 403, 404, 413, 422].includes(error.code);
 }
 
-function componentsOf({ manifest, components }: Draft): JsonObject[] {
-  return components.map((component) => withField(component, ["metadata", "namespace"], namespaceOf(manifest)));
-}
-
-function taken(manifest: JsonObject): Fault {
-  return { path: ["metadata", "name"], message: `The ${manifest.kind} ${nameOf(manifest)} exists already.` };
+export function componentsOf({ manifest, components }: Draft): Part[] {
+  return components.map((component, index) => ({
+    ...component,
+    manifest: withField(component.manifest, ["metadata", "namespace"], namespaceOf(manifest)),
+    index,
+  }));
 }
 
 /** Returns what stands in the way of a write. The status, finalizers and owners are no part of the comparison. */
-function obstacleTo(draft: Draft, stored: JsonObject | undefined): Refusal | Conflict | undefined {
-  if (!draft.base) {
-    return stored && refusal(draft, [taken(draft.manifest)]);
+export function obstacleTo(draft: Draft, part: Part, stored: JsonObject | undefined): Refusal | Conflict | undefined {
+  const { base, manifest, index } = part;
+  if (!base) {
+    const taken = { path: ["metadata", "name"], message: `The ${manifest.kind} ${nameOf(manifest)} exists already.` };
+    return stored && refusalOfPart(draft, part, [taken]);
   }
   const theirs = stored && baseOf(stored);
-  const isAsBefore = theirs?.uid === draft.base.uid && areEqual(theirs.manifest, draft.base.manifest);
-  return isAsBefore ? undefined : { step: "conflict", theirs };
+  const isAsBefore = theirs?.uid === base.uid && areEqual(theirs.manifest, base.manifest);
+  const component = index === undefined ? undefined : draft.components[index];
+  return isAsBefore ? undefined : { step: "conflict", component, theirs };
 }
 
-/** Reads the object and acts on it, and starts again if it has been written in between. */
-async function withStored<T>(draft: Draft, act: (stored: JsonObject | undefined) => Promise<T>): Promise<T> {
+/** Reads an object and acts on it, and starts again if it has been written in between. */
+export async function withStored<T>(
+  draft: Draft,
+  part: Part,
+  act: (stored: JsonObject | undefined) => Promise<T>,
+): Promise<T | Refusal> {
   for (let attempt = 1; ; attempt += 1) {
-    const stored = await readStored((draft.base ?? draft).manifest);
     try {
-      return await act(stored);
+      return await act(await readStored((part.base ?? part).manifest));
     } catch (error) {
+      if (isVerdict(error)) {
+        return refusalOfPart(draft, part, faultsOf(error, part.manifest), error.warnings);
+      }
       if (!(error instanceof ApiError && error.code === 409) || attempt === MAX_ATTEMPTS) {
         throw error;
       }
@@ -87,66 +108,58 @@ async function withStored<T>(draft: Draft, act: (stored: JsonObject | undefined)
   }
 }
 
-async function tryComponent(component: JsonObject): Promise<Written | Fault[]> {
-  const misnamed = nameFaults(component);
-  if (misnamed.length > 0) {
-    return misnamed;
+async function tryComponent(draft: Draft, part: Part): Promise<Written | Refusal | Conflict> {
+  const faults = localComponentFaults(part.manifest);
+  if (faults.length > 0) {
+    return refusalOfPart(draft, part, faults);
   }
-  try {
-    return await write(component, undefined, "dryRun");
-  } catch (error) {
-    if (error instanceof ApiError && error.code === 409) {
-      return [taken(component)];
-    }
-    if (isVerdict(error)) {
-      return faultsOf(error, component);
-    }
-    throw error;
-  }
+  return withStored(
+    draft,
+    part,
+    async (stored) => obstacleTo(draft, part, stored) ?? write(part.manifest, stored, "dryRun"),
+  );
+}
+
+function tryManifest(draft: Draft): Promise<Written | Refusal | Conflict> {
+  return withStored(draft, draft, async (stored) => {
+    const unchanged = changesOnlyComponents(draft) ? { object: draft.manifest, warnings: [] } : undefined;
+    return obstacleTo(draft, draft, stored) ?? unchanged ?? write(draft.manifest, stored, "dryRun");
+  });
 }
 
 /** Whether a message of the server is only that a new component does not exist yet. */
 function isAboutNewComponent(message: string, draft: Draft): boolean {
-  return draft.components.some((component) =>
-    message.includes(`no Component or ComponentSchematic "${nameOf(component)}" exists`),
+  return draft.components.some(({ manifest }) =>
+    message.includes(`no Component or ComponentSchematic "${nameOf(manifest)}" exists`),
   );
 }
 
-async function tryManifest(draft: Draft): Promise<Written | Refusal | Conflict> {
-  try {
-    return await withStored(
-      draft,
-      async (stored) => obstacleTo(draft, stored) ?? write(draft.manifest, stored, "dryRun"),
-    );
-  } catch (error) {
-    if (!isVerdict(error)) {
-      throw error;
-    }
-    const faults = faultsOf(error, draft.manifest).filter(({ message }) => !isAboutNewComponent(message, draft));
-    return faults.length > 0
-      ? refusal(draft, faults, error.warnings)
-      : { object: draft.manifest, warnings: error.warnings };
-  }
+/** Whether a path is in an instance that the dry run has judged by a component that is about to change. */
+function isInChangedInstance(path: Path, draft: Draft): boolean {
+  return listAt(draft.manifest, "spec", "components").some(
+    (instance, index) =>
+      draft.components[componentIndexOf(draft, instance)]?.base && startsWith(path, ["spec", "components", index]),
+  );
 }
 
-/** Only the plan judges a configuration together with its new components. */
+/** Only the plan judges a configuration together with its edited components. One that is not written cannot be refused. */
 function faultsInPlan(plan: Plan, draft: Draft): Fault[] {
-  const errors = plan.diagnostics.filter(
-    ({ severity, object }) =>
-      severity === "error" && object?.kind === draft.manifest.kind && object?.name === nameOf(draft.manifest),
+  const diagnostics = draft.components.length > 0 && !changesOnlyComponents(draft) ? plan.diagnostics : [];
+  const errors = diagnostics.filter(
+    ({ severity, object }) => severity === "error" && isObjectOf(draft.manifest, object),
   );
-  return draft.components.length > 0 ? errors.flatMap((error) => faultsOfCause(error, draft.manifest)) : [];
+  return errors.flatMap((error) => faultsOfCause(error, draft.manifest));
 }
 
-async function planOf(draft: Draft): Promise<Planned> {
-  const { manifest, unplanned } = planInputOf(draft.manifest, draft.base && (await readStored(draft.manifest)));
+export async function planOf(draft: Draft): Promise<Planned> {
+  const components = componentsOf(draft).map(({ manifest }) => manifest);
   try {
-    return { plan: await requestPlan(manifest, componentsOf(draft)), unplanned, plannedAt: Date.now() };
+    return { plan: await requestPlan(draft.manifest, components), plannedAt: Date.now() };
   } catch (error) {
     if (!(error instanceof ApiError) || [0, 401].includes(error.code)) {
       throw error;
     }
-    return { planError: error.message, unplanned, plannedAt: Date.now() };
+    return { planError: error.message, plannedAt: Date.now() };
   }
 }
 
@@ -156,81 +169,43 @@ export async function review(kind: SubjectKind, draft: Draft): Promise<Review | 
     return refusal(draft, faults);
   }
   const components: Written[] = [];
-  for (const [index, component] of componentsOf(draft).entries()) {
-    const tried = await tryComponent(component);
-    if (Array.isArray(tried)) {
-      faults.push(...tried.map(({ path, message }) => ({ path: [NEW_COMPONENTS, index, ...path], message })));
-    } else {
+  for (const part of componentsOf(draft)) {
+    const tried = await tryComponent(draft, part);
+    if (!("step" in tried)) {
       components.push(tried);
+    } else if (tried.step === "conflict") {
+      return tried;
+    } else {
+      faults.push(...tried.faults);
     }
   }
   const tried = await tryManifest(draft);
-  if ("step" in tried) {
-    return tried.step === "refused" ? { ...tried, faults: [...faults, ...tried.faults] } : tried;
+  if ("step" in tried && tried.step === "conflict") {
+    return tried;
   }
+  const ownFaults = ("faults" in tried ? tried.faults : []).filter(
+    ({ message }) => !isAboutNewComponent(message, draft),
+  );
+  faults.push(...ownFaults.filter(({ path }) => !isInChangedInstance(path, draft)));
+  const ownWarnings = tried.warnings.filter((warning) => {
+    const [field = ""] = warning.split(": ");
+    return !isAboutNewComponent(warning, draft) && !isInChangedInstance(locate(field, draft.manifest), draft);
+  });
+  const warnings = [...ownWarnings, ...components.flatMap((written) => written.warnings)];
   if (faults.length > 0) {
-    return refusal(draft, faults);
+    return refusal(draft, faults, warnings);
   }
-  const warnings = [tried, ...components]
-    .flatMap((written) => written.warnings)
-    .filter((warning) => !isAboutNewComponent(warning, draft));
   const planned = await planOf(draft);
-  const planFaults = planned.plan ? faultsInPlan(planned.plan, draft) : [];
+  // Only a complete plan shows that the changed components mend what the dry run has refused.
+  const unmended = planned.plan?.complete ? [] : ownFaults;
+  const inPlan = planned.plan ? faultsInPlan(planned.plan, draft) : [];
+  const planFaults = inPlan.length > 0 ? inPlan : unmended;
   if (planFaults.length > 0) {
     return refusal(draft, planFaults, warnings);
   }
   const results = {
-    manifest: manifestOf(tried.object),
+    manifest: manifestOf("object" in tried ? tried.object : draft.manifest),
     components: components.map(({ object }) => manifestOf(object)),
   };
   return { step: "review", draft, results, warnings, ...planned };
-}
-
-/** Whether an earlier attempt has stored this, although its answer was lost. */
-function isStoredAs(result: JsonObject | undefined, stored: JsonObject | undefined): boolean {
-  return stored !== undefined && areEqual(manifestOf(stored), result);
-}
-
-/** Saves a reviewed draft. `onCreated` hears of each new component, which stays even if a later write fails. */
-export async function save(reviewed: Review, onCreated: (name: string) => void): Promise<Outcome> {
-  const { draft, results } = reviewed;
-  const outcomeWithout = (stored: JsonObject | undefined): Outcome | undefined =>
-    isStoredAs(results.manifest, stored) && !areEqual(results.manifest, draft.base?.manifest)
-      ? { step: "saved" }
-      : obstacleTo(draft, stored);
-  const early = outcomeWithout(await readStored((draft.base ?? draft).manifest));
-  if (early && (early.step !== "saved" || draft.components.length === 0)) {
-    return early;
-  }
-  // Components, definitions and live objects may have changed since the review, however short it was.
-  if (!early) {
-    const planned = await planOf(draft);
-    if (
-      !areEqual(effectsOf(planned.plan), effectsOf(reviewed.plan)) ||
-      !areEqual(planned.unplanned, reviewed.unplanned)
-    ) {
-      return { ...reviewed, plan: undefined, planError: undefined, ...planned, isRenewed: true };
-    }
-  }
-  for (const [index, component] of componentsOf(draft).entries()) {
-    if (!isStoredAs(results.components[index], await readStored(component))) {
-      await write(component, undefined, "store");
-    }
-    onCreated(nameOf(component));
-  }
-  try {
-    return await withStored(draft, async (stored): Promise<Outcome> => {
-      const outcome = outcomeWithout(stored);
-      if (outcome) {
-        return outcome;
-      }
-      await write(draft.manifest, stored, "store");
-      return { step: "saved" };
-    });
-  } catch (error) {
-    if (isVerdict(error)) {
-      return refusal(draft, faultsOf(error, draft.manifest), error.warnings);
-    }
-    throw error;
-  }
 }

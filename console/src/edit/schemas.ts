@@ -70,6 +70,26 @@ export const INSTANCE_DATA = object({
   ),
 });
 
+function parameters(fields: JsonObject, required: string[]): JsonObject {
+  const shared = {
+    name: text("Parameter name"),
+    description: text("Description"),
+    required: { type: "boolean", title: "Required" },
+  };
+  const parameter = object({ ...shared, ...fields }, ["name", ...required]);
+  return object({ parameters: list("Parameters", "What each instance of the component may set.", parameter) });
+}
+
+export const COMPONENT_PARAMETERS = parameters(
+  { fieldPaths: list("Fields", "Paths in the workload, such as spec.containers[0].image.", { type: "string" }) },
+  ["fieldPaths"],
+);
+
+export const SCHEMATIC_PARAMETERS = parameters(
+  { type: text("Type", "Such as string, number or boolean."), default: { title: "Default" } },
+  ["type"],
+);
+
 const SCOPE_REFERENCE = object(
   {
     apiVersion: text("API version", "Such as core.oam.dev/v1alpha2."),

@@ -23,7 +23,7 @@ export interface Written {
   warnings: string[];
 }
 
-function resourceOf(manifest: JsonObject): { apiVersion: string; plural: string } {
+export function resourceOf(manifest: JsonObject): { apiVersion: string; plural: string } {
   // The plural of every kind that is written here is regular.
   return { apiVersion: textAt(manifest, "apiVersion"), plural: `${textAt(manifest, "kind").toLowerCase()}s` };
 }

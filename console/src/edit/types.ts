@@ -12,6 +12,10 @@ export interface Type {
   description: string;
   /** Its name in the catalog, which has its schema. */
   capability?: string;
+  /** The namespace of its definition. */
+  namespace?: string;
+  /** Its stored definition, if it is not in the catalog. */
+  definition?: JsonObject;
   /** What it defines, as GROUP/VERSION.KIND. */
   defines?: string;
   /** What it points at, as PLURAL.GROUP. */
@@ -32,6 +36,7 @@ export function typeOfCapability(capability: Json): Type {
     kind: textAt(spec, "definition", "kind"),
     description: textAt(spec, "description"),
     capability: textAt(capability, "metadata", "name"),
+    namespace: textAt(spec, "definition", "namespace"),
     defines: textAt(spec, "type") || undefined,
     resource: textAt(spec, "resource") || undefined,
     appliesTo: textsAt(spec, "appliesTo"),
@@ -45,20 +50,39 @@ export function descriptionOf(object: Json): string {
   return textAt(annotations, "definition.oam.dev/description") || textAt(annotations, "description");
 }
 
-export function typeOfDefinition(definition: Json, kind: string, role: Role): Type {
+/** A WorkloadType gives its type in parts, and an ApplicationScope as one text. */
+function definedType(spec: JsonObject): string | undefined {
+  const kind = textAt(spec, "names", "kind");
+  return kind ? `${textAt(spec, "group")}/${textAt(spec, "version")}.${kind}` : textAt(spec, "type") || undefined;
+}
+
+export function typeOfDefinition(definition: JsonObject, role: Role): Type {
   const spec = objectAt(definition, "spec");
   const resource = textAt(spec, "definitionRef", "name") || textAt(spec, "workload", "type");
   return {
     name: textAt(definition, "metadata", "name"),
     role,
-    kind,
+    kind: textAt(definition, "kind"),
     description: descriptionOf(definition),
-    defines: textAt(spec, "type") || undefined,
+    namespace: textAt(definition, "metadata", "namespace"),
+    definition,
+    defines: definedType(spec),
     resource: resource && resource !== "autodetects.core.oam.dev" ? resource : undefined,
     appliesTo: [...textsAt(spec, "appliesToWorkloads"), ...textsAt(spec, "appliesTo")],
     conflictsWith: textsAt(spec, "conflictsWith"),
     labels: objectAt(definition, "metadata", "labels"),
   };
+}
+
+export function firstOfEach<T>(items: T[], keyOf: (item: T) => string): T[] {
+  const seen = new Set<string>();
+  return items.filter((item) => !seen.has(keyOf(item)) && seen.add(keyOf(item)));
+}
+
+/** Puts the types of an object's namespace first, as the server does, and drops each that an earlier one hides. */
+export function visibleTypes(types: Type[], namespace: string): Type[] {
+  const own = types.filter((type) => type.namespace === namespace);
+  return firstOfEach([...own, ...types], ({ role, name }) => `${role}/${name}`);
 }
 
 /** Splits GROUP/VERSION.KIND into its group and its kind. */
@@ -84,7 +108,7 @@ function resourceOf(target: Target): string | undefined {
   return target.resource ?? resourceOfType(target.defines);
 }
 
-/** Finds the definition of a type such as `apps/v1.Deployment`. */
+/** Finds the definition of a type such as `apps/v1.Deployment`. The types are in the order of the server's search. */
 export function definitionOfType(defines: string, types: Type[]): Type | undefined {
   const resource = resourceOfType(defines);
   const fitting = types.filter((type) => resource !== undefined && resourceOf(type) === resource);

@@ -2,11 +2,16 @@
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
 import type { JsonObject } from "../api/resources";
 import { fromYaml, YamlError } from "../yaml/text";
-import { isObject, type Path, withField } from "./document";
-import type { Draft } from "./draft";
+import { formatPath, isObject, type Path, textAt, withField } from "./document";
+import type { Draft, ObjectDraft } from "./draft";
 import { namespaceOf, withoutServerFields } from "./manifest";
 
-export function parseManifest(text: string): { manifest: JsonObject; error?: undefined } | { error: YamlError } {
+type Parsed = { manifest: JsonObject; error?: undefined } | { error: YamlError };
+
+/** The instances find a component by these fields, and its base is read by them. */
+const IDENTITY: Path[] = [["apiVersion"], ["kind"], ["metadata", "name"], ["metadata", "namespace"]];
+
+export function parseManifest(text: string): Parsed {
   try {
     const parsed = fromYaml(text);
     if (!isObject(parsed) || !isObject(parsed.metadata)) {
@@ -29,6 +34,30 @@ export function withText(draft: Draft, text: string): Draft {
   }
   const namespace = namespaceOf(parsed.manifest) || namespaceOf((draft.base ?? draft).manifest);
   return { ...draft, text, manifest: withField(parsed.manifest, ["metadata", "namespace"], namespace) };
+}
+
+function parseComponent(component: ObjectDraft, text: string): Parsed {
+  const parsed = parseManifest(text);
+  if (parsed.error) {
+    return parsed;
+  }
+  const changed = IDENTITY.find((path) => textAt(parsed.manifest, ...path) !== textAt(component.manifest, ...path));
+  if (!changed) {
+    return parsed;
+  }
+  const [line = 1] = linesOf(text, [changed]);
+  const kept = textAt(component.manifest, ...changed) || "unset";
+  return { error: new YamlError(line, `${formatPath(changed)} has to stay ${kept} here`) };
+}
+
+export function withComponentText(component: ObjectDraft, text: string): ObjectDraft {
+  const parsed = parseComponent(component, text);
+  return parsed.error ? { ...component, text } : { ...component, text, manifest: parsed.manifest };
+}
+
+/** Returns why the typed text of a component is not its manifest, if so. */
+export function componentTextError(component: ObjectDraft): YamlError | undefined {
+  return component.text === undefined ? undefined : parseComponent(component, component.text).error;
 }
 
 /** Returns the line of each path, or of its nearest parent that the text has. */

@@ -18,7 +18,7 @@ export function parsePath(text: string): Path {
 }
 
 export function formatPath(path: Path): string {
-  const steps = path.map((step) => (typeof step === "number" ? `[${step}]` : `.${step}`));
+  const steps = path.map((step) => (typeof step === "number" || step.includes(".") ? `[${step}]` : `.${step}`));
   return steps.join("").replace(/^\./, "");
 }
 

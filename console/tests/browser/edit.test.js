@@ -7,7 +7,7 @@ import { test } from "node:test";
 import { promisify } from "node:util";
 import { parse, stringify } from "yaml";
 import { adminKubeconfig, kubectl, program, root } from "../support/cluster.js";
-import { assertAccessible, eventually, newTeam, openPage, startConsole } from "../support/team.js";
+import { assertAccessible, eventually, goTo, newTeam, openPage, startConsole } from "../support/team.js";
 
 const team = await newTeam("edit");
 const { namespace } = team;
@@ -15,7 +15,8 @@ const { namespace } = team;
 const button = (within, name) => within.getByRole("button", { name, exact: true });
 const group = (within, name) => within.getByRole("group", { name, exact: true });
 const field = (within, name) => within.getByLabel(name, { exact: true });
-const mergePatch = (object, patch) => team.kubectl(`patch ${object} --type=merge --patch=${JSON.stringify(patch)}`);
+const mergePatch = (owner, object, patch) =>
+  owner.kubectl(`patch ${object} --type=merge --patch=${JSON.stringify(patch)}`);
 
 async function pick(within, action, name) {
   await button(within, action).click();
@@ -48,12 +49,23 @@ async function download(page, action) {
 }
 
 test("an Application is made from forms, and later edits meet a lost connection and another writer", async (t) => {
-  // The component's type is in the catalog, and the other types are only in the namespace.
+  // The component's type is in the catalog. The other types are in the namespace, and one hides its namesake.
   const [service, ...others] = (await readFile(`${root}examples/1-platform-v1beta1.yaml`, "utf8")).split("---\n");
-  const definition = service.replace("name: shop-service", `name: ${namespace}`);
-  await kubectl(["apply", "--namespace=oam-system", "--filename=-"], definition);
-  t.after(() => kubectl(["delete", "--namespace=oam-system", "--filename=-"], definition));
-  await team.apply(others.join("---\n"));
+  const notes = `notes-${namespace}`;
+  const notesFor = (workloads) =>
+    stringify({
+      apiVersion: "core.oam.dev/v1beta1",
+      kind: "TraitDefinition",
+      metadata: { name: notes },
+      spec: {
+        appliesToWorkloads: [workloads],
+        schematic: { cue: { template: "patch: metadata: annotations: parameter\nparameter: {...}\n" } },
+      },
+    });
+  const platform = `${service.replace("name: shop-service", `name: ${namespace}`)}---\n${notesFor("jobs.batch")}`;
+  await kubectl(["apply", "--namespace=oam-system", "--filename=-"], platform);
+  t.after(() => kubectl(["delete", "--namespace=oam-system", "--filename=-"], platform));
+  await team.apply([...others, notesFor("deployments.apps")].join("---\n"));
 
   const page = await team.open(`/new/application?namespace=${namespace}&type=${namespace}`);
   await field(page.getByRole("region", { name: "General" }), "Name").fill("shop");
@@ -67,18 +79,21 @@ test("an Application is made from forms, and later edits meet a lost connection 
   await assertAccessible(page);
   await field(web, "memory").fill("512Mi");
 
-  await pick(web, "Add trait", "copies");
-  await type(field(web, "Properties of copies as YAML"), "count: [3");
+  const freeForm = field(web, `Properties of ${notes} as YAML`);
+  await pick(web, "Add trait", notes);
+  await type(freeForm, "team: [a");
   await web.getByText(/^Line \d/).waitFor();
-  await pick(web, "Add trait", "copies");
-  await button(web, "Move the trait copies down").first().click();
+  await pick(web, "Add trait", notes);
+  await button(web, `Move the trait ${notes} down`).first().click();
   await page.getByText("typed at spec.components[0].traits[1].properties").waitFor();
-  await button(web, "Remove the trait copies").first().click();
+  await button(web, `Remove the trait ${notes}`).first().click();
   await page.reload();
   await page.getByText("Your draft is restored").waitFor();
-  assert.equal(await field(web, "Properties of copies as YAML").innerText(), "count: [3");
+  assert.equal(await freeForm.innerText(), "team: [a");
   assert.equal(await button(page, "Review").isDisabled(), true);
-  await type(field(web, "Properties of copies as YAML"), "count: 3");
+  await type(freeForm, "team: a");
+  await pick(web, "Add trait", "copies");
+  await field(web, "count").fill("3");
   await pick(page, "Add component", namespace);
   await field(group(page, `component ${namespace}`), "image").fill("example.com/jobs:1");
   await field(group(page, `component ${namespace}`), "web").check();
@@ -92,13 +107,16 @@ test("an Application is made from forms, and later edits meet a lost connection 
       name: "web",
       type: namespace,
       properties: { image: "example.com/web:1", memory: "512Mi" },
-      traits: [{ type: "copies", properties: { count: 3 } }],
+      traits: [
+        { type: notes, properties: { team: "a" } },
+        { type: "copies", properties: { count: 3 } },
+      ],
     },
     { name: "jobs", type: namespace, properties: { image: "example.com/jobs:1" }, dependsOn: ["web"] },
   ]);
   await team.kubectl("wait application/shop --for=jsonpath={.status.status}=running");
 
-  await page.goto(page.url().replace(/#.*/, `#/edit/${namespace}/application/shop`));
+  await goTo(page, `/edit/${namespace}/application/shop`);
   await field(web, "image").fill("example.com/web:2");
   await button(page, "Remove the component jobs").click();
   await page.context().setOffline(true);
@@ -126,7 +144,7 @@ test("an Application is made from forms, and later edits meet a lost connection 
   assert.equal((await team.get("application/shop")).spec.components.length, 2);
   await button(page, "Merge both changes").click();
   await field(page, "Delete 1 object").check();
-  await mergePatch("application/shop --subresource=status", { status: { observedGeneration: 1 } });
+  await mergePatch(team, "application/shop --subresource=status", { status: { observedGeneration: 1 } });
   await save(page);
   const { components } = (await team.get("application/shop")).spec;
   assert.deepEqual(
@@ -134,12 +152,36 @@ test("an Application is made from forms, and later edits meet a lost connection 
     [{ image: "example.com/web:2", memory: "1Gi" }],
   );
 
-  await page.goto(page.url().replace(/#.*/, `#/edit/${namespace}/application/shop`));
+  // A tenant may not read the platform's definitions, and gets the whole plan nevertheless.
+  await team.kubectl("wait deployment/jobs --for=delete");
+  const tenant = await team.openAs("tenant", ["oam:kubevela-user"], `/edit/${namespace}/application/shop`);
+  await field(group(tenant, "component web"), "Name").first().fill("site");
+  await review(tenant);
+  const changes = tenant.getByRole("region", { name: "Plan" }).getByRole("listitem");
+  await changes.filter({ hasText: /Delete Deployment web/ }).waitFor();
+  await changes.filter({ hasText: /Create Deployment site/ }).waitFor();
+  assert.equal(await changes.count(), 2);
+  assert.equal(await tenant.getByText(/not complete|installed/).count(), 0);
+  assert.equal(await button(tenant, "Save").isDisabled(), true);
+  await field(tenant, "Delete 1 object").check();
+
+  // The plan is made again at once, and the tick does not count for another.
+  await tenant.route(/\/plan\?/, (route) =>
+    route.fulfill({ json: { valid: false, complete: false, changes: [], diagnostics: [] } }),
+  );
+  await button(tenant, "Save").click();
+  await tenant.getByText("The plan has changed since you reviewed it").waitFor();
+  await tenant.getByRole("alert").filter({ hasText: "You remove or rename these" }).getByText("web").waitFor();
+  assert.equal(await tenant.getByLabel(/^Remove web, and save despite the plan's errors/).isChecked(), false);
+  assert.equal((await team.get("application/shop")).spec.components[0].name, "web");
+  await tenant.context().close();
+
+  await goTo(page, `/edit/${namespace}/application/shop`);
   await pick(page, "Add policy", "on-call");
-  await type(field(page, "Properties of on-call as YAML"), "team: payments");
+  await field(group(page, "policy on-call"), "team").fill("payments");
   await pick(page, "Add step", "step-group");
   await pick(page, "Add sub-step", "announce");
-  await type(field(page, "Properties of announce as YAML"), "text: Open");
+  await field(group(page, "sub-step announce"), "text").fill("Open");
   await pick(page, "Add step", "suspend");
   await button(page, "Move the step suspend up").click();
   await assertAccessible(page);
@@ -156,45 +198,23 @@ test("an Application is made from forms, and later edits meet a lost connection 
     },
   ]);
   await page.context().close();
-
-  // A tenant may not read the platform's definitions, and so gets no full plan.
-  const tenant = await team.openAs("tenant", ["oam:kubevela-user"], `/edit/${namespace}/application/shop`);
-  await field(group(tenant, "component web"), "Name").first().fill("site");
-  await review(tenant);
-  await tenant.getByRole("alert").filter({ hasText: "You remove or rename these" }).getByText("web").waitFor();
-  await tenant
-    .getByText(/the plan cannot read the definitions in oam-system.*right to list/)
-    .first()
-    .waitFor();
-  assert.equal(await tenant.getByText(/is (not )?installed/).count(), 0);
-  assert.equal(await button(tenant, "Save").isDisabled(), true);
-  await tenant.getByLabel(/emove web, and save without a full plan/).check();
-
-  // The plan is made again at once, and the tick does not count for another.
-  await tenant.route(/\/plan\?/, (route) =>
-    route.fulfill({ json: { valid: false, complete: false, changes: [], diagnostics: [] } }),
-  );
-  await button(tenant, "Save").click();
-  await tenant.getByText("The plan has changed since you reviewed it").waitFor();
-  assert.equal(await tenant.getByLabel(/despite the plan's errors/).isChecked(), false);
-  assert.equal((await team.get("application/shop")).spec.components[0].name, "web");
-  await tenant.context().close();
 });
 
 test("an operator edits a v1alpha1 configuration as it was written, and a viewer may only download", async () => {
-  await team.kubectl(
-    "apply --filename=examples/2-components-v1alpha1.yaml --filename=examples/3-configuration-v1alpha1.yaml",
+  const books = await newTeam("edit-books");
+  await books.kubectl(
+    "apply --filename=examples/1-platform-v1alpha1.yaml --filename=examples/2-components-v1alpha1.yaml --filename=examples/3-configuration-v1alpha1.yaml",
   );
-  await team.kubectl("annotate appconfig/bookshop meta.helm.sh/release-name=books");
-  const read = () => team.get("applicationconfigurations.v1alpha1.core.oam.dev/bookshop");
+  await books.kubectl("annotate appconfig/bookshop meta.helm.sh/release-name=books");
+  const read = () => books.get("applicationconfigurations.v1alpha1.core.oam.dev/bookshop");
   const expected = (await read()).spec;
-  const route = `/edit/${namespace}/applicationconfiguration/bookshop`;
-  const page = await team.openAs("operator", ["oam:application-operator"], route);
+  const route = `/edit/${books.namespace}/applicationconfiguration/bookshop`;
+  const page = await books.openAs("operator", ["oam:application-operator", "oam:developer"], route);
   await page.getByText("Managed by Helm").waitFor();
   const baskets = group(page, "instance shop-baskets");
   await field(baskets, "megabytes").fill("128");
   await button(baskets, "Add trait").click();
-  await page.getByText(/do not apply to the workload.*manual-scaler/).waitFor();
+  await page.getByText(/do not apply to the workload.*manual-scaler.*rate-limit/).waitFor();
   await assertAccessible(page);
   await page.keyboard.press("Escape");
   await field(group(page, "variable 1"), "Value").fill("Hello\nreader");
@@ -210,6 +230,9 @@ test("an operator edits a v1alpha1 configuration as it was written, and a viewer
   await type(field(page, "Manifest"), `${yaml}  surprise: 1\n`);
   await button(page, "Form").click();
   await field(group(page, "trait manual-scaler"), "replicaCount").fill("3");
+  await pick(group(page, "instance shop"), "Add trait", "rate-limit");
+  await field(group(page, "trait rate-limit"), "perSecond").fill("5");
+  await button(page, "Remove the trait rate-limit").click();
   await button(page, "Review").click();
   await page
     .getByRole("alert")
@@ -217,22 +240,31 @@ test("an operator edits a v1alpha1 configuration as it was written, and a viewer
     .waitFor();
   await button(page, "YAML").click();
   await type(field(page, "Manifest"), (await download(page, "Download")).replace("  surprise: 1\n", ""));
+  await button(page, "Edit the ComponentSchematic baskets").click();
+  await field(page, "Manifest of the ComponentSchematic baskets").waitFor();
+  await button(page, "Form").click();
+  const schematic = group(page, "ComponentSchematic baskets");
+  await field(schematic, "arch").fill("arm64");
   await review(page);
   // In v1alpha1, a part of the status is in an annotation.
-  await mergePatch("appconfig/bookshop --subresource=status", { status: { workloads: [] } });
+  await mergePatch(books, "appconfig/bookshop --subresource=status", { status: { workloads: [] } });
   await save(page);
   expected.variables[0].value = "Hello\nreader";
   expected.components[0].traits[0].properties.replicaCount = 3;
   expected.components[1].parameterValues[0].value = 128;
   assert.deepEqual((await read()).spec, expected);
+  assert.equal((await books.get("componentschematic/baskets")).spec.arch, "arm64");
   await page.context().close();
 
-  await team.kubectl("apply --filename=examples/3-configuration-v1alpha1.yaml");
+  await books.kubectl("apply --filename=examples/3-configuration-v1alpha1.yaml");
   assert.equal((await read()).spec.variables[0].value, "Books for every shelf");
 
-  const viewer = await team.openAs("viewer", ["view"], route);
+  const viewer = await books.openAs("viewer", ["view"], route);
   await viewer.getByText(/You may not update.*You can still download/).waitFor();
   assert.equal(await button(viewer, "Review").isDisabled(), true);
+  await viewer
+    .getByRole("button", { name: "Edit the ComponentSchematic baskets", description: /You may not update/ })
+    .waitFor();
   await field(group(viewer, "variable 1"), "Value").fill("Mine");
   await button(viewer, "Discard draft").click();
   await button(viewer, "Discard").click();
@@ -260,7 +292,7 @@ test("an operator edits a v1alpha1 configuration as it was written, and a viewer
   await viewer.context().close();
 });
 
-test("a configuration is created with a new component, and again after someone has deleted it", async () => {
+test("a configuration is created with a new component, again after its deletion, and changed with it", async (t) => {
   const strict = await newTeam("edit-strict");
   await kubectl(["label", "namespace", strict.namespace, "oam.dev/references=strict"]);
   const page = await strict.open(`/new/applicationconfiguration?namespace=${strict.namespace}`);
@@ -290,13 +322,60 @@ test("a configuration is created with a new component, and again after someone h
   await eventually(async () => assert.equal((await strict.get("deployment/sender")).spec.replicas, 2));
   assert.deepEqual((await strict.get("appconfig/mail")).spec.components[0].applicationScopes, ["health"]);
 
-  await page.goto(page.url().replace(/#.*/, `#/edit/${strict.namespace}/applicationconfiguration/mail`));
+  await goTo(page, `/edit/${strict.namespace}/applicationconfiguration/mail`);
   await field(group(page, "variable 1"), "Value").fill("4");
   await strict.kubectl("delete appconfig/mail");
   await button(page, "Review").click();
   await button(page, "Create it again").click();
   await save(page, "Create");
   assert.equal((await strict.get("appconfig/mail")).spec.variables[0].value, "4");
+
+  // Another configuration shares the component, and has one of the platform's too.
+  const apiVersion = "core.oam.dev/v1alpha2";
+  const { spec } = await strict.get("component/sender");
+  const shared = stringify({ apiVersion, kind: "Component", metadata: { name: strict.namespace }, spec });
+  await kubectl(["apply", "--namespace=oam-system", "--filename=-"], shared);
+  t.after(() => kubectl(["delete", "--namespace=oam-system", "--filename=-"], shared));
+  const components = [{ componentName: "sender", instanceName: "digest" }, { componentName: strict.namespace }];
+  await strict.apply(
+    stringify({ apiVersion, kind: "ApplicationConfiguration", metadata: { name: "news" }, spec: { components } }),
+  );
+  await strict.kubectl("wait deployment/digest --for=create");
+  await goTo(page, `/edit/${strict.namespace}/applicationconfiguration/news`);
+  await page.reload();
+  await page
+    .getByRole("button", { name: `Edit the Component ${strict.namespace}`, description: /platform namespace/ })
+    .waitFor();
+  await button(page, "YAML").click();
+  await button(page, "Edit the Component sender").click();
+  const parameters = [{ name: "container", fieldPaths: ["spec.containers[0].name"] }];
+  const metadata = { name: "sender", namespace: strict.namespace };
+  const edited = { apiVersion, kind: "Component", metadata, spec: { ...spec, parameters } };
+  await type(field(page, "Manifest of the Component sender"), stringify(edited));
+  await button(page, "Form").click();
+  await field(group(page, "image"), "name").fill("example.com/sender:2");
+  // The stored component lacks this parameter, so the configuration's own dry run refuses it.
+  await field(group(page, "instance digest"), "container").fill("digest");
+  await assertAccessible(page);
+  await review(page);
+  await page
+    .getByRole("status")
+    .filter({ hasText: "also changes other" })
+    .getByText("ApplicationConfiguration mail")
+    .waitFor();
+
+  await strict.kubectl("label component/sender team=post");
+  await button(page, "Save").click();
+  await page.getByText("The Component sender has been changed since you began").waitFor();
+  assert.deepEqual((await strict.get("component/sender")).spec, spec);
+  await button(page, "Merge both changes").click();
+  await save(page);
+  const saved = await strict.get("component/sender");
+  assert.equal(saved.metadata.labels.team, "post");
+  assert.equal(saved.spec.workload.spec.containers[0].image.name, "example.com/sender:2");
+  assert.deepEqual((await strict.get("appconfig/news")).spec.components[0].parameterValues, [
+    { name: "container", value: "digest" },
+  ]);
   await page.context().close();
 });
 
@@ -310,19 +389,20 @@ async function publishNotes(name, version) {
     "package",
     "publish",
     folder,
-    `--namespace=${namespace}`,
+    "--namespace=oam-system",
     `--kubeconfig=${adminKubeconfig()}`,
   ]);
   await rm(folder, { recursive: true });
 }
 
 test("a service instance is created, and upgraded with its values kept", async () => {
-  await publishNotes("memos", "1.9.0");
+  const memos = `memos-${namespace}`;
+  await publishNotes(memos, "1.9.0");
   await team.kubectl("create secret generic login --from-literal=password=sesame");
   const link = await startConsole([`--kubeconfig=${adminKubeconfig()}`, `--helm=${root}.tools/bin/helm4`]);
   const page = await openPage(link, `/new/serviceinstance?namespace=${namespace}`);
   await field(page.getByRole("region", { name: "General" }), "Name").fill("db");
-  await pick(page, "Choose a package", "memos");
+  await pick(page, "Choose a package", memos);
   await field(page, "connections").fill("50");
   await field(page, "image").fill("postgres:16");
   await button(page, "Add value from a Secret").click();
@@ -334,27 +414,38 @@ test("a service instance is created, and upgraded with its values kept", async (
   await review(page);
   await save(page, "Create");
   const valuesFrom = [{ path: "password", secretKeyRef: { name: "login", key: "password" } }];
-  const created = { package: "memos", version: "1.9.0", values: { connections: 50, image: "postgres:16" }, valuesFrom };
+  const created = { package: memos, version: "1.9.0", values: { connections: 50, image: "postgres:16" }, valuesFrom };
   assert.deepEqual((await team.get("serviceinstance/db")).spec, created);
   await team.kubectl("wait serviceinstance/db --for=condition=Ready");
 
   // The plan has to see a value that is removed.
-  await page.goto(page.url().replace(/#.*/, `#/edit/${namespace}/serviceinstance/db`));
+  await goTo(page, `/edit/${namespace}/serviceinstance/db`);
   await field(page, "image").fill("");
   await review(page);
   await page.getByText("Its pods restart").waitFor();
 
-  await publishNotes("memos", "1.10.0");
-  await page.reload();
-  await page.getByRole("option", { name: "1.10.0 (newer)" }).waitFor({ state: "attached" });
-  assert.equal(await field(page, "Version").inputValue(), "1.9.0");
-  await field(page, "Version").selectOption("1.10.0");
-  await review(page);
-  await save(page);
+  await page.context().close();
+
+  // An operator may not read the platform's packages.
+  await publishNotes(memos, "1.10.0");
+  const operator = await team.openAs("upgrader", ["edit"], `/catalog/service-${memos}`);
+  await eventually(async () => {
+    await operator.reload();
+    await operator.getByRole("cell", { name: "1.9.0" }).waitFor();
+    assert.equal(await operator.getByRole("cell", { name: "1.10.0" }).count(), 1);
+  });
+  await goTo(operator, `/edit/${namespace}/serviceinstance/db`);
+  await operator.getByRole("option", { name: "1.10.0 (newer)" }).waitFor({ state: "attached" });
+  assert.equal(await field(operator, "Version").inputValue(), "1.9.0");
+  await field(operator, "Version").selectOption("1.10.0");
+  await field(operator, "image").fill("");
+  await review(operator);
+  await field(operator, "Save without a full plan").check();
+  await save(operator);
   assert.deepEqual((await team.get("serviceinstance/db")).spec, {
     ...created,
     version: "1.10.0",
     values: { connections: 50 },
   });
-  await page.context().close();
+  await operator.context().close();
 });

@@ -153,7 +153,7 @@ test("another branch or condition loses no field, and faults open their sections
   ];
   await page.evaluate((given) => window.showFaults(given), faults);
   await page.locator("[aria-invalid=true]").fill("3");
-  await page.getByRole("group", { name: "deeper" }).getByText("must be given").waitFor();
+  await page.getByRole("group", { name: "deeper", exact: true }).getByText("must be given").waitFor();
   await page.getByRole("group", { name: "deep", exact: true }).getByText("absent[0]: is unknown").waitFor();
   await assertAccessible(page);
   await page.evaluate(() => window.showFaults([]));
@@ -245,7 +245,7 @@ test("a picker suggests the objects that the user may list, and takes any name",
   const viewer = await team.openAs("viewer", ["view"], "/");
   await show(viewer, subject);
   await viewer.getByText("You may not list objects of the kind Secret. Type a name.").waitFor();
-  await viewer.getByLabel("secret").fill("db");
+  await viewer.getByLabel("secret", { exact: true }).fill("db");
   assert.equal(await viewer.evaluate(() => window.valueAsJson), '{"secret":"db"}');
 });
 

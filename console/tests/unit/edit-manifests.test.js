@@ -8,7 +8,6 @@ import { managerOf, sourceOf } from "../../src/edit/manager";
 import { isWrittenInV1alpha1, manifestOf, replacementOf, toV1alpha2 } from "../../src/edit/manifest";
 import { merge } from "../../src/edit/merge";
 import { faultsInMap, toMap, withMap } from "../../src/edit/namedValues";
-import { planInputOf } from "../../src/edit/plan";
 import { linesOf, withText } from "../../src/edit/yamlText";
 
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
@@ -149,16 +148,6 @@ test("a list of values keeps its order and the entries that take a value from el
   assert.deepEqual(faultsInMap(entries, [{ path: [1, "value", "x"], message: "m" }]), [
     { path: ["b", "x"], message: "m" },
   ]);
-});
-
-test("the plan is told of an instance's removed values, or else is known to miss them", () => {
-  const instance = { kind: "ServiceInstance", metadata: { labels: { a: "1" } }, spec: { values: { x: 1, y: 2 } } };
-  const edited = { ...instance, metadata: { labels: {} }, spec: { values: { y: 2 } } };
-  const patched = planInputOf(edited, instance);
-  assert.deepEqual(patched.manifest.spec.values, { x: null, y: 2 });
-  assert.deepEqual(patched.unplanned, [["metadata", "labels", "a"]]);
-  const applied = planInputOf(edited, { ...instance, metadata: { managedFields: [{ operation: "Apply" }] } });
-  assert.deepEqual(applied, { manifest: edited, unplanned: [["spec", "values", "x"]] });
 });
 
 test("a manager is told by its marks, which a download leaves out", () => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { parameterSchema, workloadOf } from "../../src/edit/components";
-import { offeredTraits } from "../../src/edit/types";
+import { definitionOfType, offeredTraits, typeOfDefinition, visibleTypes } from "../../src/edit/types";
 import { compareVersions } from "../../src/edit/versions";
 
 function trait(name, rules = {}) {
@@ -62,6 +62,19 @@ test("a Component's parameter takes its type and default from the workload", () 
       required: ["image"],
     },
   );
+});
+
+test("a definition in the namespace hides the platform's, by its name and by its type", () => {
+  const spec = { group: "data.example.com", version: "v1", names: { kind: "Cache" } };
+  const own = typeOfDefinition(
+    { kind: "WorkloadType", metadata: { name: "cache", namespace: "team" }, spec },
+    "workload",
+  );
+  const platform = (name, role) => ({ name, role, namespace: "oam-system", defines: "data.example.com/v1.Cache" });
+  const others = [platform("cache", "trait"), platform("a-cache", "workload")];
+  const types = visibleTypes([platform("cache", "workload"), ...others, own], "team");
+  assert.deepEqual(types, [own, ...others]);
+  assert.equal(definitionOfType("data.example.com/v1.Cache", types), own);
 });
 
 test("versions are ordered by their numbers, with a pre-release before its release", () => {

@@ -5,7 +5,7 @@ import { downloadRefusal } from "../../src/edit/download";
 import { withUnparsedMoved } from "../../src/edit/draft";
 import { consentFor, diagnosticsOf, hasErrors } from "../../src/edit/findings";
 import { readAsEntries, readAsMap, toMap, withMap } from "../../src/edit/namedValues";
-import { effectsOf } from "../../src/edit/plan";
+import { effectsOf, otherApplicationsIn } from "../../src/edit/plan";
 import { areEqual } from "../../src/forms/paths";
 import { movesInList } from "../../src/forms/unparsed";
 
@@ -15,9 +15,8 @@ const refused = change("change", { verdict: { result: "refused", message: "quota
 const planOf = (others) => ({ valid: true, complete: true, changes: [], diagnostics: [], ...others });
 const manifest = { spec: { components: [{ name: "web" }] } };
 const reviewOf = (plan, draft = { manifest, base: { manifest } }) => ({
-  draft,
+  draft: { components: [], ...draft },
   plan: planOf(plan),
-  unplanned: [],
   warnings: [],
 });
 
@@ -106,13 +105,30 @@ test("one consent names every risk of a review", () => {
   }
 });
 
-test("a definition that the plan may not read is not called missing, unless the server calls it so", () => {
-  const missing = { severity: "warning", field: "type", message: 'no trait type "copies" is installed' };
-  const message = "you may not list the OAM objects of oam-system, so only the built-in definitions are assumed there";
-  const review = reviewOf({ diagnostics: [missing, { severity: "warning", message }] });
-  const firstOf = (each) => diagnosticsOf(each, "warning")[0];
-  assert.match(firstOf(review), /^type: the plan cannot read .* trait type "copies";.* right to list .* oam-system$/);
-  assert.match(diagnosticsOf(review, "warning")[1], /cannot read the definitions in oam-system.*right to list/);
-  assert.equal(firstOf({ ...review, warnings: [missing.message] }), `type: ${missing.message}`);
-  assert.equal(firstOf(reviewOf({ diagnostics: [missing] })), `type: ${missing.message}`);
+test("a plan names the other applications that it changes, and the object of each diagnostic", () => {
+  const own = { kind: "ApplicationConfiguration", metadata: { name: "shop", namespace: "team" } };
+  const of = (name, namespace = "team") => ({ kind: own.kind, name, namespace });
+  const changes = [
+    change("change", { application: of("shop") }),
+    change("change", { application: of("blog") }),
+    change("delete", { application: of("blog") }),
+    change("change", { application: of("shop", "other") }),
+    change("unchanged", { application: of("idle") }),
+  ];
+  assert.deepEqual(otherApplicationsIn(planOf({ changes }), own), [`${own.kind} blog`, `${own.kind} other/shop`]);
+  const diagnostics = ["shop", "blog"].map((name) => ({
+    severity: "error",
+    object: of(name),
+    field: "f",
+    message: "m",
+  }));
+  assert.deepEqual(diagnosticsOf(reviewOf({ diagnostics }, { manifest: own }), "error"), [
+    "f: m",
+    `${own.kind} blog: f: m`,
+  ]);
+});
+
+test("a changed component needs consent without a full plan, even for a new configuration", () => {
+  const draft = { manifest, components: [{ manifest: {}, base: { manifest: {} } }] };
+  assert.equal(consentFor(reviewOf({ complete: false }, draft)), "Save without a full plan");
 });
