@@ -92,7 +92,7 @@ impl Command {
         }
     }
 
-    async fn write(&self, body: &[u8]) -> Result<Response, ApiError> {
+    async fn write(&self, console: &Console, body: &[u8]) -> Result<Response, ApiError> {
         let Command { kind, subject, .. } = self;
         let is_dry_run = self.query.is_dry_run()?;
         let outcome = match (self.name.as_str(), *kind) {
@@ -103,6 +103,10 @@ impl Command {
                 return replies::json(&created.ok_or_else(unknown)?);
             }
             _ if is_dry_run => return Err(ApiError::bad_request("this command has no dry run")),
+            ("rollback", Kind::Instance) if console.mode.is_shared() => {
+                let why = "an instance's earlier values are in a Secret, which a shared console does not read";
+                return Err(replies::failure(Some(403), why));
+            }
             ("rollback", _) => subject.roll_back(*kind, requests::decode::<Rollback>(body)?.to).await,
             ("suspend" | "resume", Kind::Instance) => {
                 return Err(ApiError::bad_request("a ServiceInstance cannot be suspended"));
@@ -143,7 +147,7 @@ impl Console {
             slot.run(IfAbandoned::Stop, async move || command.read(&self).await).await
         } else if request.method() == Method::POST {
             let body = requests::body(request).await?;
-            slot.run(IfAbandoned::Finish, async move || command.write(&body).await).await
+            slot.run(IfAbandoned::Finish, async move || command.write(&self, &body).await).await
         } else {
             Err(ApiError::method_not_allowed("a command takes GET or POST"))
         }

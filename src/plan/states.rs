@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use apiserver::offline::Rules;
-use machinery::json::{items, kind_of};
+use machinery::json::{at, items, kind_of};
 use machinery::metadata::{self, set_field};
 use oam::history::REVISION;
 use oam::resolve::{self, APPLICATION, COMPONENT_KINDS, CONFIGURATION, FixedLibrary, HEALTH_SCOPE};
@@ -71,13 +71,18 @@ impl States {
         Ok(States { stored, written, changed, before, after, is_rendered_by_server })
     }
 
-    /// Whether the manifests change an object other than `key` that an application can refer to.
+    /// Whether the manifests change an object other than `key` that the application `key` may refer to.
     pub fn changes_dependency_of(&self, key: &Key) -> bool {
         let is_referred_to = |other: &&Key| {
             let has_scopes = self.written.get(*other).is_some_and(|object| object.pointer("/spec/scopes").is_some());
             !is_application(&other[0]) || has_scopes
         };
-        self.changed.iter().filter(is_referred_to).any(|other| other != key)
+        let spec = self.written.get(key).or(self.stored.get(key)).map(|object| at(object, "/spec").to_string());
+        let is_unused_component = |[kind, _, name]: &Key| {
+            let is_named = key[0] != APPLICATION && spec.as_ref().is_none_or(|spec| spec.contains(name.as_str()));
+            COMPONENT_KINDS.contains(&kind.as_str()) && is_application(&key[0]) && !is_named
+        };
+        self.changed.iter().filter(is_referred_to).any(|other| other != key && !is_unused_component(other))
     }
 }
 

@@ -69,6 +69,7 @@ export const CAPABILITIES: Resource = {
   kind: "Capability",
   plural: "capabilities",
 };
+export const COMPONENTS: Resource = { apiVersion: "core.oam.dev/v1alpha2", kind: "Component", plural: "components" };
 export const PACKAGES: Resource = {
   apiVersion: "packages.oam.dev/v1alpha1",
   kind: "ServicePackage",

@@ -5,7 +5,7 @@ import { links } from "../routes";
 import { Age, Button, Failure, LinkButton, Loading, Notice, Page } from "../ui";
 import { ActionButton, ActionDialog, ChooseAction } from "./ActionButton";
 import { type Action, actionsOf, type Outcome } from "./actions";
-import { type Current, subjectPath, useSubjectRefusal } from "./current";
+import { type Current, subjectPath, useEditRefusal, useSubjectRefusal } from "./current";
 import { DeleteDialog } from "./DeleteDialog";
 import { HealthBadge } from "./HealthIcon";
 import { summaryOf } from "./health";
@@ -81,7 +81,7 @@ function Found({ subject, object, error }: FoundProps): ReactNode {
     const timer = setTimeout(() => setOutcome(undefined), OUTCOME_LIFETIME_MS);
     return () => clearTimeout(timer);
   }, [outcome]);
-  const mayNotEdit = useSubjectRefusal({ subject, object }, { verb: "update" });
+  const mayNotEdit = useEditRefusal({ subject, object });
   const mayNotDelete = useSubjectRefusal({ subject, object }, { verb: "delete" });
   // The status of a deleted object is missed a moment before the object itself.
   const failure = error ?? (current && hasCode(status.error, 404) ? null : status.error);

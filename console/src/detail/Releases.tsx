@@ -7,7 +7,7 @@ import { type Current, useSubjectRefusal } from "./current";
 import { Difference } from "./Difference";
 import { HealthBadge } from "./HealthIcon";
 import { inWords } from "./health";
-import { useValuesRefusal, useWhyValuesAreHidden } from "./hiddenValues";
+import { useWhyValuesAreHidden } from "./hiddenValues";
 import { at } from "./json";
 import { releaseWord, useManifests } from "./manifests";
 import { usePolled } from "./polling";
@@ -21,7 +21,7 @@ const INTERVAL_MS = 4000;
 function useRollbackRefusal(current: Current): string | undefined {
   const { subject, object } = current;
   const mayNotPatch = useSubjectRefusal(current, { verb: "patch" });
-  const mayNotReadValues = useValuesRefusal(subject);
+  const mayNotReadValues = useWhyValuesAreHidden(subject);
   if (mayNotPatch || subject.kind !== "serviceinstance") {
     return mayNotPatch;
   }

@@ -8,7 +8,6 @@ import { Button, Dialog, Failure, Loaded, Notice } from "../ui";
 import { type Outcome, runCommand } from "./actions";
 import { type Current, subjectPath } from "./current";
 import { Difference } from "./Difference";
-import { useWhyValuesAreHidden } from "./hiddenValues";
 import { releaseWord, useManifests } from "./manifests";
 import { useAction } from "./outcome";
 import type { Release } from "./releaseList";
@@ -67,12 +66,10 @@ export function RollbackDialog({ current, target, written, onClose }: Props): Re
   );
 
   const spec = wanted.data?.find((each) => each.kind === kind)?.spec;
-  const whyHidden = useWhyValuesAreHidden(subject);
   const dryRun = useQuery({
     queryKey: ["rollback", subject, target.number],
     queryFn: () => warningsAbout(subject, spec),
-    // A spec without its values is not the one that the rollback writes.
-    enabled: spec !== undefined && !whyHidden,
+    enabled: spec !== undefined,
     gcTime: 0,
   });
 
@@ -112,11 +109,7 @@ export function RollbackDialog({ current, target, written, onClose }: Props): Re
       <Loaded query={present} what={`${word} ${seenRelease}`}>
         {() => (
           <Loaded query={wanted} what={`${word} ${target.number}`}>
-            {(after) =>
-              before && (
-                <Difference before={before} after={after} label="What the rollback changes" whyHidden={whyHidden} />
-              )
-            }
+            {(after) => before && <Difference before={before} after={after} label="What the rollback changes" />}
           </Loaded>
         )}
       </Loaded>

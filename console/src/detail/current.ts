@@ -1,6 +1,6 @@
 // What is known of the page's subject, and what follows from it for all views.
 import { type Right, useRefusal } from "../api/queries";
-import { type KubeObject, objectPath, SUBJECT_RESOURCES, type Subject } from "../api/resources";
+import { COMPONENTS, type KubeObject, objectPath, SUBJECT_RESOURCES, type Subject } from "../api/resources";
 import type { Summary } from "./health";
 import type { Report } from "./status";
 
@@ -25,6 +25,15 @@ export function useSubjectRefusal(
   const { kind, namespace, name } = subject;
   const refusal = useRefusal({ ...right, resource: SUBJECT_RESOURCES[kind], namespace, name });
   return object.metadata.deletionTimestamp ? BEING_DELETED : refusal;
+}
+
+/** The editor of a configuration also edits its components, which a developer may do without the configuration. */
+export function useEditRefusal(current: Pick<Current, "subject" | "object">): string | undefined {
+  const { kind, namespace } = current.subject;
+  const refusal = useSubjectRefusal(current, { verb: "update" });
+  const mayNotEditComponents = useRefusal({ verb: "update", resource: COMPONENTS, namespace });
+  const editsComponents = kind === "applicationconfiguration" && !mayNotEditComponents;
+  return editsComponents && refusal !== BEING_DELETED ? undefined : refusal;
 }
 
 /** Returns the configuration or the instance that has created the subject, and that undoes changes to it. */

@@ -86,15 +86,9 @@ test("a shared console acts with a pasted token, keeps an edit when that is revo
   await goTo(page, `/applications/${namespace}/serviceinstance/db?view=releases`);
   const comparison = page.getByRole("region", { name: "Comparison" });
   await comparison.getByText("The values are not shown, and may differ").waitFor();
-  await comparison.getByText("which a shared console does not show").waitFor();
-  await button(page, "Roll back to release 1").click();
-  const dialog = page.getByRole("dialog");
-  await dialog.getByText("The values are not shown, and may differ").waitFor();
-  await dialog.getByText("The package and the version are the same.").waitFor();
+  await comparison.getByText("which a shared console does not read").waitFor();
+  await page.getByRole("button", { name: "Roll back to release 1", disabled: true }).waitFor();
   await assertAccessible(page);
-  await button(dialog, "Roll back").click();
-  await dialog.waitFor({ state: "detached" });
-  assert.deepEqual((await team.get("serviceinstance/db")).spec.values, { connections: 50 });
 
   await button(page, "Log out").click();
   await page.getByRole("heading", { name: "Log in to the OAM console" }).waitFor();

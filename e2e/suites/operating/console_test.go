@@ -229,6 +229,7 @@ func TestASharedConsoleHasOnlyItsUsersRights(t *testing.T) {
 	suspend := "POST /commands/" + a.namespace + "/applicationconfiguration/shop/suspend"
 	viewer.gets(403, suspend, "{}", ":viewer")
 	editor.gets(200, suspend, "{}", "shop suspended")
+	editor.gets(403, "POST /commands/"+a.namespace+"/serviceinstance/db/rollback", "{}", "does not read")
 
 	// A token lasts ten minutes at least, but ends with its account.
 	a.kubectl("delete serviceaccount editor")

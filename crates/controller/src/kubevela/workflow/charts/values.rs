@@ -35,7 +35,9 @@ impl Run<'_, '_> {
     }
 
     /// Returns the name that KubeVela would give this run, if that is not just the revision's. KubeVela's controller runs
-    /// a workflow again unless the name has the hash of what each `helmchart` takes from ConfigMaps and Secrets.
+    /// a workflow again unless the name has the hash of what each `helmchart` takes from `valuesFrom`.
+    ///
+    /// Values from a Secret get no hash, because whoever may read the status could confirm a guess with it.
     pub(in crate::kubevela::workflow) async fn run_name_with_values(&self) -> Option<String> {
         let revision = self.revision.filter(|revision| revision.snapshot.publish_version().is_none())?;
         let mut entries = Vec::new();
@@ -43,7 +45,8 @@ impl Run<'_, '_> {
             items(&revision.snapshot.application, "/spec/components").iter().filter(|it| it["type"] == "helmchart")
         {
             for entry in items(chart, "/properties/valuesFrom") {
-                entries.push((ValueSource::deserialize(entry).ok()?, text(chart, "/properties/release/namespace")));
+                let source = ValueSource::deserialize(entry).ok().filter(|it| it.kind == SourceKind::ConfigMap)?;
+                entries.push((source, text(chart, "/properties/release/namespace")));
             }
         }
         let mut sources = Vec::new();
@@ -51,8 +54,7 @@ impl Run<'_, '_> {
             let namespaces = [source.namespace.as_str(), of_release, &self.objects.owner.namespace];
             let namespace = namespaces.into_iter().find(|namespace| !namespace.is_empty())?;
             let values = self.values_in(source, namespace).await.ok()?.map(Value::from);
-            let kind = if source.kind == SourceKind::Secret { "Secret" } else { "ConfigMap" };
-            sources.push(ChartValues { kind, namespace, name: &source.name, key: source.key(), values });
+            sources.push(ChartValues { namespace, name: &source.name, key: source.key(), values });
         }
         (!sources.is_empty()).then(|| run_name_with_values(revision.name, &sources))
     }
