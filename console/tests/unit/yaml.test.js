@@ -36,6 +36,25 @@ test("strings that look like something else survive, also with another reader", 
   assert.deepEqual(parse(toYaml(strings)), strings);
 });
 
+test("white space in a string survives, wherever the string stands", () => {
+  const long = "x".repeat(50);
+  for (const text of [" \n", "\n \n", `\n ${long}`, `a\n \n\r${long}`, "\ufeffa", "a\u2028b", "a\u0085b", "a\n\n"]) {
+    for (const value of [text, { [text]: [text] }]) {
+      assert.deepEqual(fromYaml(toYaml(value)), value);
+      assert.doesNotMatch(toYaml(value), /[\u0085\u2028\ufeff]/);
+    }
+  }
+});
+
+test("a document is read as it is pasted from a file", () => {
+  const texts = ["\ufeff---\r\na: 1\r\n", "---\n# Source: chart\na: 1\n---\n", "---\n# Empty\n---\na: 1\n...\n"];
+  for (const text of texts) {
+    assert.deepEqual(fromYaml(text), { a: 1 }, text);
+  }
+  assert.equal(fromYaml("# Empty\n---\n"), null);
+  assert.deepEqual(fromYaml("{<<: {a: 1}, <<: {b: 2}, a: 3}"), { a: 3, b: 2 });
+});
+
 test("numbers survive", () => {
   const numbers = [0, -1, 0.1, 1e21, 1e-7, 2 ** 53, JSON.parse("9223372036854775807")];
   assert.deepEqual(fromYaml(toYaml(numbers)), numbers);
@@ -61,6 +80,13 @@ test("what cannot be kept exactly is an error with its line", () => {
     "a:\n  b: 9007199254740993",
     "a: &a\n  - *a",
     "a:\n\tb: 1",
+    "1: a\n'1': b",
+    "on: a\n'true': b",
+    "a:\n  image: {{ .Values.image }}",
+    "a:\n  ~: 1",
+    "a:\n  b: !!binary aGk=",
+    "a:\n  b: !Ref c",
+    `a:\n  b: ${"[".repeat(20_000)}`,
   ];
   for (const text of texts) {
     assert.throws(() => fromYaml(text), { line: 2, message: /^Line 2: / }, text);
