@@ -57,9 +57,9 @@ export function ComponentFrame({ draft, instance, index, stored, onEdit, childre
               {component.base && " A change reaches every configuration that uses it."}
             </p>
           </div>
-          {component.base && (
+          {(component.base || stored) && (
             <Button variant="quiet" onClick={() => toggle((old) => withoutComponent(old, index))}>
-              Discard its changes
+              {component.base ? "Discard its changes" : "Use the stored component instead"}
             </Button>
           )}
         </div>

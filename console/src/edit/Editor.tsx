@@ -5,11 +5,9 @@ import { queryClient, useRefusal } from "../api/queries";
 import { type JsonObject, SUBJECT_RESOURCES, type SubjectKind } from "../api/resources";
 import { links, navigate } from "../routes";
 import { Button, Dialog, Failure, Notice } from "../ui";
-import { toYaml } from "../yaml/text";
 import { ActionBar } from "./ActionBar";
 import { ConflictView } from "./ConflictView";
 import {
-  COMPONENTS,
   changesOnlyComponents,
   componentDraftOf,
   componentLabel,
@@ -17,13 +15,11 @@ import {
   withNamesake,
   withWrittenComponents,
 } from "./componentDrafts";
-import { formatPath } from "./document";
-import { type Download, downloadRefusal, downloadYaml } from "./download";
-import { type Draft, forgetDraft, type ObjectDraft, withUnparsed } from "./draft";
+import { type Draft, forgetDraft, withUnparsed } from "./draft";
+import { faultsLeft, textOfFault } from "./draftFaults";
+import { downloadOf } from "./draftFile";
 import { FormView } from "./FormView";
-import { type Fault, remainingFaults } from "./faults";
 import { Messages } from "./Messages";
-import { sourceOf } from "./manager";
 import { nameOf, namespaceOf } from "./manifest";
 import { Origin } from "./Origin";
 import { ReviewView } from "./ReviewView";
@@ -43,35 +39,6 @@ interface Props {
   restored?: Draft;
   original: Draft;
   onDiscard: () => void;
-}
-
-function textOf({ path, message }: Fault, draft: Draft): string {
-  const component = path[0] === COMPONENTS ? draft.components[Number(path[1])] : undefined;
-  const place = component ? [componentLabel(component.manifest), formatPath(path.slice(2))] : [formatPath(path)];
-  return [...place, message].filter(Boolean).join(": ");
-}
-
-function faultsLeft(outcome: Outcome | undefined, draft: Draft): Fault[] {
-  if (outcome?.step !== "refused") {
-    return [];
-  }
-  const [checked, current] = [outcome.draft, draft].map((each) => ({
-    ...each.manifest,
-    [COMPONENTS]: each.components.map(({ manifest }) => manifest),
-  }));
-  const faults = remainingFaults(outcome.faults, checked, current);
-  // A fault without a place stays until the next review, since no edit is known to mend it.
-  return [...outcome.faults.filter(({ path }) => path.length === 0), ...faults.filter(({ path }) => path.length > 0)];
-}
-
-function downloadOf(draft: Draft, isReadable: boolean): Download {
-  const parts = [...usedComponents(draft), draft];
-  const manifests = parts.map(({ manifest }) => sourceOf(manifest));
-  const yamlOf = ({ manifest, text }: ObjectDraft): string =>
-    isReadable || text === undefined ? toYaml(sourceOf(manifest)) : text;
-  // A typed text need not end its last line.
-  const text = (): string => parts.map(yamlOf).reduce((joined, next) => `${joined.trimEnd()}\n---\n${next}`);
-  return { start: () => downloadYaml(nameOf(draft.manifest), text()), refusal: downloadRefusal(...manifests) };
 }
 
 export function Editor({ kind, storageKey, restored, original, onDiscard }: Props): ReactNode {
@@ -203,7 +170,7 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
           <Messages
             tone="bad"
             title="This cannot be saved yet"
-            messages={faults.map((fault) => textOf(fault, draft))}
+            messages={faults.map((fault) => textOfFault(fault, draft))}
           />
           <Messages tone="warning" title="Warnings" messages={outcome?.step === "refused" ? outcome.warnings : []} />
           {restored && hasEdits && (

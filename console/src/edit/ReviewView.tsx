@@ -7,7 +7,9 @@ import { Section } from "./fields";
 import { consentFor, diagnosticsOf, errorsOf, hasErrors, hasFullPlan, removedNames } from "./findings";
 import { ManifestDiff } from "./ManifestDiff";
 import { Messages } from "./Messages";
+import { namespaceOf } from "./manifest";
 import { PlanView } from "./PlanView";
+import { labelOf } from "./plan";
 import type { Review } from "./review";
 
 interface Props {
@@ -58,6 +60,11 @@ export function ReviewView({ review, isBusy, onSave, onBack }: Props): ReactNode
         {plan && !plan.complete && (
           <Notice tone="warning">The plan is not complete, so more may change than it shows.</Notice>
         )}
+        <Messages
+          tone="bad"
+          title="These may be deleted while saving, since the components are saved before the configuration. To avoid that, save the changes in separate steps."
+          messages={review.endangered.map((object) => labelOf(object, namespaceOf(draft.manifest)))}
+        />
         {!hasFullPlan(review) && (
           <Messages
             tone="bad"

@@ -3,7 +3,8 @@ import type { JsonObject } from "../api/resources";
 import type { Path } from "./document";
 import { EntryList } from "./EntryList";
 import { type Offers, ofRole } from "./offers";
-import { offeredTraits, type Target, type Type } from "./types";
+import { offeredTraits } from "./traitRules";
+import type { Target, Type } from "./types";
 
 interface Props {
   path: Path;

@@ -3,7 +3,7 @@ import { textAt } from "./document";
 import { useEditing } from "./editing";
 import { faultsUnder } from "./faults";
 import { FaultMessages, TextField } from "./fields";
-import type { PackageVersion } from "./offers";
+import type { PackageVersion } from "./packages";
 import { compareVersions } from "./versions";
 
 const PATH = ["spec", "version"];

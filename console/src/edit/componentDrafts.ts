@@ -2,12 +2,26 @@
 import type { JsonObject } from "../api/resources";
 import { movesInList } from "../forms/unparsed";
 import { componentNameOf } from "./components";
-import { listAt, textAt, type Value } from "./document";
+import { listAt, textAt, type Value, withField } from "./document";
 import { baseOf, type Draft, isChanged, type ObjectDraft, withUnparsedMoved } from "./draft";
 import { nameOf, namespaceOf } from "./manifest";
 
 /** The faults and the unparsed texts of a component have paths that start with this and its index. */
 export const COMPONENTS = "edited components";
+
+/** One of the objects that a draft writes. */
+export interface Part extends ObjectDraft {
+  /** Its index among the draft's components, unless it is the draft's own object. */
+  index?: number;
+}
+
+export function componentsOf({ manifest, components }: Draft): Part[] {
+  return components.map((component, index) => ({
+    ...component,
+    manifest: withField(component.manifest, ["metadata", "namespace"], namespaceOf(manifest)),
+    index,
+  }));
+}
 
 export function componentDraftOf(stored: JsonObject): ObjectDraft {
   const base = baseOf(stored);

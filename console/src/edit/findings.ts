@@ -2,7 +2,7 @@
 import { instanceNameOf } from "./components";
 import { listAt, type Value } from "./document";
 import { namespaceOf } from "./manifest";
-import { type Diagnostic, isObjectOf, labelOf, refusedIn } from "./plan";
+import { type Diagnostic, deletedIn, isObjectOf, labelOf, refusedIn } from "./plan";
 import type { Review } from "./review";
 
 const MAX_NAMES_IN_CONSENT = 3;
@@ -38,15 +38,20 @@ export function removedNames({ draft }: Review): string[] {
   return namesIn(draft.base?.manifest).filter((name) => !kept.has(name));
 }
 
+function countOfObjects(count: number): string {
+  return `${count} ${count === 1 ? "object" : "objects"}`;
+}
+
 /** Returns all that the user has to agree to before saving, if the change may fail or cost them an object. */
 export function consentFor(review: Review): string | undefined {
-  const deleted = review.plan?.changes.filter(({ action }) => action === "delete").length ?? 0;
+  const deleted = deletedIn(review.plan).length;
   const changesStored = [review.draft, ...review.draft.components].some(({ base }) => base !== undefined);
   const isPartial = changesStored && !hasFullPlan(review);
   const removed = isPartial ? removedNames(review) : [];
   const risks = [hasErrors(review) && "despite the plan's errors", isPartial && "without a full plan"].filter(Boolean);
   const parts = [
-    deleted > 0 && `delete ${deleted} ${deleted === 1 ? "object" : "objects"}`,
+    deleted > 0 && `delete ${countOfObjects(deleted)}`,
+    review.endangered.length > 0 && `risk deleting ${countOfObjects(review.endangered.length)} while saving`,
     removed.length > 0 &&
       `remove ${removed.length > MAX_NAMES_IN_CONSENT ? `${removed.length} components` : removed.join(", ")}`,
     risks.length > 0 && `save ${risks.join(" and ")}`,

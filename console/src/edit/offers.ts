@@ -1,14 +1,11 @@
-// Reads what a namespace may use: types, components and packages.
+// Reads what a namespace may use: types and components.
 import { useQueries } from "@tanstack/react-query";
 import { ApiError, request } from "../api/http";
 import { useSession } from "../api/queries";
-import { CAPABILITIES, collectionPath, type JsonObject, type List, PACKAGES } from "../api/resources";
-import { useCapabilitySchema } from "../forms/capabilities";
+import { CAPABILITIES, collectionPath, type JsonObject, type List } from "../api/resources";
 import { isNamespace } from "./checks";
-import { textAt } from "./document";
 import { nameOf, V1ALPHA1, V1ALPHA2 } from "./manifest";
 import { firstOfEach, type Role, type Type, typeOfCapability, typeOfDefinition, visibleTypes } from "./types";
-import { compareVersions } from "./versions";
 
 const V1BETA1 = "core.oam.dev/v1beta1";
 const MAX_ITEMS = 5000;
@@ -33,7 +30,7 @@ async function listIfAllowed(path: string): Promise<JsonObject[]> {
   }
 }
 
-function useLists(paths: string[]): Offers<JsonObject[]> {
+export function useLists(paths: string[]): Offers<JsonObject[]> {
   const results = useQueries({
     queries: paths.map((path) => ({
       queryKey: ["offers", path],
@@ -49,7 +46,7 @@ function useLists(paths: string[]): Offers<JsonObject[]> {
 }
 
 /** Returns the namespaces in which a name is looked up, in the server's order. */
-function useSearchPath(namespace: string): string[] {
+export function useSearchPath(namespace: string): string[] {
   return [...new Set([namespace, ...useSession().platformNamespaces])].filter(isNamespace);
 }
 
@@ -132,54 +129,4 @@ export function useComponents(namespace: string): Offers<JsonObject> {
   ]);
   const lists = useLists(paths);
   return { ...lists, items: firstOfEach(lists.items.flat(), nameOf) };
-}
-
-export interface PackageVersion {
-  name: string;
-  version: string;
-  description: string;
-  /** The ServicePackage, if the user may read it. */
-  object?: { namespace: string; name: string };
-  /** Its name in the catalog, which has only the latest public version. */
-  capability?: string;
-}
-
-function versionOfPackage(stored: JsonObject): PackageVersion {
-  return {
-    name: textAt(stored, "spec", "package"),
-    version: textAt(stored, "spec", "version"),
-    description: textAt(stored, "spec", "description"),
-    object: { namespace: textAt(stored, "metadata", "namespace"), name: nameOf(stored) },
-  };
-}
-
-function versionOfCapability({ name: objectName, description, capability }: Type): PackageVersion {
-  const [, name = objectName, version = ""] = /^(.+?)-(v?\d+\.\d+\.\d+.*)$/.exec(objectName) ?? [];
-  return { name, version, description, capability };
-}
-
-function newestFirst(left: PackageVersion, right: PackageVersion): number {
-  return compareVersions(right.version, left.version);
-}
-
-/** Returns the versions of all packages, the newest first. Of two entries for one version, the first counts. */
-export function usePackages(namespace: string): Offers<PackageVersion> {
-  const paths = useSearchPath(namespace).map((each) => collectionPath(PACKAGES, each));
-  const lists = useLists([collectionPath(CAPABILITIES), ...paths]);
-  const [capabilities = [], ...stored] = lists.items;
-  const latest = capabilities.map(typeOfCapability).filter(({ role }) => role === "service");
-  const all = [...stored.flat().map(versionOfPackage), ...latest.map(versionOfCapability)];
-  return { ...lists, items: all.toSorted(newestFirst) };
-}
-
-/** Returns the versions of one package, with those that only the catalog tells of, the newest first. */
-export function useVersions(packages: Offers<PackageVersion>, name: string): Offers<PackageVersion> {
-  const listed = packages.items.filter((each) => each.name === name);
-  const published = useCapabilitySchema(listed.find(({ capability }) => capability)?.capability);
-  const others = (published.data?.versions ?? []).map((version) => ({ name, version, description: "" }));
-  return {
-    items: firstOfEach([...listed, ...others], ({ version }) => version).toSorted(newestFirst),
-    isPending: packages.isPending || published.isLoading,
-    error: packages.error ?? published.error ?? undefined,
-  };
 }

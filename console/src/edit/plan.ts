@@ -43,6 +43,10 @@ export function refusedIn(plan: Plan | undefined): Change[] {
   return plan?.changes.filter(({ verdict }) => verdict?.result === "refused") ?? [];
 }
 
+export function deletedIn(plan: Plan | undefined): PlannedObject[] {
+  return plan?.changes.filter(({ action }) => action === "delete").map(({ object }) => object) ?? [];
+}
+
 /** Whether the plan means the object of a manifest. */
 export function isObjectOf(manifest: JsonObject, object: PlannedObject | null): boolean {
   const isInNamespace = !object?.namespace || object.namespace === namespaceOf(manifest);

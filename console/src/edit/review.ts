@@ -2,22 +2,17 @@
 import { ApiError } from "../api/http";
 import type { JsonObject, SubjectKind } from "../api/resources";
 import { localComponentFaults, localFaults } from "./checks";
-import { COMPONENTS, changesOnlyComponents, componentIndexOf } from "./componentDrafts";
-import { areEqual, listAt, type Path, startsWith, withField } from "./document";
+import { COMPONENTS, changesOnlyComponents, componentIndexOf, componentsOf, type Part } from "./componentDrafts";
+import { areEqual, listAt, type Path, startsWith } from "./document";
 import { type Base, baseOf, type Draft, type ObjectDraft } from "./draft";
+import { type Planned, planOf } from "./draftPlan";
 import { type Fault, faultsOf, faultsOfCause, locate } from "./faults";
-import { manifestOf, nameOf, namespaceOf } from "./manifest";
-import { isObjectOf, type Plan, requestPlan } from "./plan";
+import { manifestOf, nameOf } from "./manifest";
+import { isObjectOf, type Plan } from "./plan";
 import { readStored, type Written, write } from "./store";
 
 /** How often a write is tried when the controller writes the status between the read and the write. */
 const MAX_ATTEMPTS = 6;
-
-interface Planned {
-  plan?: Plan;
-  planError?: string;
-  plannedAt: number;
-}
 
 export interface Review extends Planned {
   step: "review";
@@ -46,12 +41,6 @@ export interface Conflict {
 
 export type Outcome = Review | Refusal | Conflict | { step: "saved" };
 
-/** One of the objects that a draft writes. */
-export interface Part extends ObjectDraft {
-  /** Its index among the draft's components, unless it is the draft's own object. */
-  index?: number;
-}
-
 function refusal(draft: Draft, faults: Fault[], warnings: string[] = []): Refusal {
   return { step: "refused", draft, faults, warnings };
 }
@@ -65,14 +54,6 @@ function refusalOfPart(draft: Draft, { index }: Part, faults: Fault[], warnings:
 /** Whether the server has judged the object, as opposed to being out of reach. */
 function isVerdict(error: unknown): error is ApiError {
   return error instanceof ApiError && [400, 403, 404, 413, 422].includes(error.code);
-}
-
-export function componentsOf({ manifest, components }: Draft): Part[] {
-  return components.map((component, index) => ({
-    ...component,
-    manifest: withField(component.manifest, ["metadata", "namespace"], namespaceOf(manifest)),
-    index,
-  }));
 }
 
 /** Returns what stands in the way of a write. The status, finalizers and owners are no part of the comparison. */
@@ -149,18 +130,6 @@ function faultsInPlan(plan: Plan, draft: Draft): Fault[] {
     ({ severity, object }) => severity === "error" && isObjectOf(draft.manifest, object),
   );
   return errors.flatMap((error) => faultsOfCause(error, draft.manifest));
-}
-
-export async function planOf(draft: Draft): Promise<Planned> {
-  const components = componentsOf(draft).map(({ manifest }) => manifest);
-  try {
-    return { plan: await requestPlan(draft.manifest, components), plannedAt: Date.now() };
-  } catch (error) {
-    if (!(error instanceof ApiError) || [0, 401].includes(error.code)) {
-      throw error;
-    }
-    return { planError: error.message, plannedAt: Date.now() };
-  }
 }
 
 export async function review(kind: SubjectKind, draft: Draft): Promise<Review | Refusal | Conflict> {

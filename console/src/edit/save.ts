@@ -1,10 +1,10 @@
 // Saves exactly what a review has shown.
 import type { JsonObject } from "../api/resources";
-import { changesOnlyComponents } from "./componentDrafts";
+import { changesOnlyComponents, componentsOf, type Part } from "./componentDrafts";
 import { areEqual } from "./document";
+import { hasSameEffects, planOf } from "./draftPlan";
 import { manifestOf } from "./manifest";
-import { effectsOf } from "./plan";
-import { componentsOf, type Outcome, obstacleTo, type Part, planOf, type Review, withStored } from "./review";
+import { type Outcome, obstacleTo, type Review, withStored } from "./review";
 import { readStored, write } from "./store";
 
 /** Whether an earlier attempt has stored this, although its answer was lost or a later write has failed. */
@@ -32,7 +32,7 @@ async function checkAgain(reviewed: Review): Promise<Outcome | undefined> {
   }
   // Components, definitions and live objects may have changed since the review, however short it was.
   const planned = await planOf(draft);
-  const isAsReviewed = areEqual(effectsOf(planned.plan), effectsOf(reviewed.plan));
+  const isAsReviewed = hasSameEffects(planned, reviewed);
   return isAsReviewed ? undefined : { ...reviewed, plan: undefined, planError: undefined, ...planned, isRenewed: true };
 }
 

@@ -1,4 +1,4 @@
-// The types that an entry may have, and the rules by which traits are offered.
+// The types that an entry may have.
 import type { Json, JsonObject } from "../api/resources";
 import { objectAt, textAt, textsAt } from "./document";
 
@@ -92,7 +92,7 @@ function splitType(type: string): { group: string; kind: string } | undefined {
 }
 
 /** Guesses the resource of a type by the rules of English, as the server does. */
-function resourceOfType(type: string | undefined): string | undefined {
+export function resourceOfType(type: string | undefined): string | undefined {
   const parts = splitType(type ?? "");
   if (!parts) {
     return undefined;
@@ -104,7 +104,7 @@ function resourceOfType(type: string | undefined): string | undefined {
   return [`${stem}s`, parts.group].filter(Boolean).join(".");
 }
 
-function resourceOf(target: Target): string | undefined {
+export function resourceOf(target: Target): string | undefined {
   return target.resource ?? resourceOfType(target.defines);
 }
 
@@ -113,74 +113,4 @@ export function definitionOfType(defines: string, types: Type[]): Type | undefin
   const resource = resourceOfType(defines);
   const fitting = types.filter((type) => resource !== undefined && resourceOf(type) === resource);
   return fitting.find((type) => type.name === resource) ?? fitting.find((type) => type.defines !== undefined);
-}
-
-function matchesSelector(selector: string, labels: JsonObject): boolean {
-  return selector.split(/,(?![^(]*\))/).every((term) => {
-    const [, not, key = "", operator, list = ""] =
-      /^\s*(!?)([^\s!=]+)\s*(==?|!=|in|notin)?\s*\(?([^)]*)/.exec(term) ?? [];
-    const value = labels[key];
-    if (!operator) {
-      return (value === undefined) === (not === "!");
-    }
-    const isListed = list.split(",").some((item) => item.trim() === value);
-    return isListed !== ["!=", "notin"].includes(operator);
-  });
-}
-
-function matches(rule: string, target: Target): boolean {
-  if (rule.startsWith("labelSelector:")) {
-    return matchesSelector(rule.slice("labelSelector:".length), target.labels ?? {});
-  }
-  if (rule === "*" || rule === target.name) {
-    return true;
-  }
-  const resource = resourceOf(target);
-  if (resource === undefined) {
-    return false;
-  }
-  const isOfGroup = rule === resource.replace(/^[^.]*/, "*");
-  return isOfGroup || rule === resource || resourceOfType(rule) === resource;
-}
-
-/** A template patches the object that a core workload type is rendered as. */
-const RENDERED_AS: Record<string, string> = {
-  "servers.core.oam.dev": "deployments.apps",
-  "workers.core.oam.dev": "deployments.apps",
-  "containerizedworkloads.core.oam.dev": "deployments.apps",
-  "singletonservers.core.oam.dev": "statefulsets.apps",
-  "singletonworkers.core.oam.dev": "statefulsets.apps",
-  "tasks.core.oam.dev": "jobs.batch",
-  "singletontasks.core.oam.dev": "jobs.batch",
-};
-
-function applies(trait: Type, workload: Target, workloads: Type[]): boolean {
-  const resource = resourceOf(workload);
-  const hasTemplate = trait.kind === "TraitDefinition" && trait.resource === undefined;
-  const appliesBy = (rule: string): boolean => {
-    const named = workloads.find(({ name }) => name === rule);
-    if (resource === undefined) {
-      // The workload may be of any kind, so only a rule that names another definition is sure to miss.
-      return named === undefined || rule === workload.name;
-    }
-    const definesSameKind = workload.name === undefined && named?.resource === resource;
-    return matches(rule, workload) || definesSameKind || (hasTemplate && RENDERED_AS[resource] === rule);
-  };
-  return trait.appliesTo.length === 0 || trait.appliesTo.some(appliesBy);
-}
-
-/** Returns the traits that apply to a workload and conflict with none that it has. */
-export function offeredTraits(
-  traits: Type[],
-  workload: Target,
-  attached: (Target & Partial<Type>)[],
-  workloads: Type[],
-): Type[] {
-  const conflicts = (trait: Type): boolean =>
-    attached.some(
-      (other) =>
-        trait.conflictsWith.some((rule) => matches(rule, other)) ||
-        other.conflictsWith?.some((rule) => matches(rule, trait)),
-    );
-  return traits.filter((trait) => applies(trait, workload, workloads) && !conflicts(trait));
 }

@@ -1,15 +1,16 @@
 // Turns the text of the YAML view into a manifest, and a path into a line of that text.
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments } from "yaml";
 import type { JsonObject } from "../api/resources";
 import { fromYaml, YamlError } from "../yaml/text";
-import { formatPath, isObject, type Path, textAt, withField } from "./document";
+import { formatPath, isObject, type Path, textAt, valueAt, withField } from "./document";
 import type { Draft, ObjectDraft } from "./draft";
 import { namespaceOf, withoutServerFields } from "./manifest";
 
 type Parsed = { manifest: JsonObject; error?: undefined } | { error: YamlError };
 
+const NAMESPACE: Path = ["metadata", "namespace"];
 /** The instances find a component by these fields, and its base is read by them. */
-const IDENTITY: Path[] = [["apiVersion"], ["kind"], ["metadata", "name"], ["metadata", "namespace"]];
+const IDENTITY: Path[] = [["apiVersion"], ["kind"], ["metadata", "name"], NAMESPACE];
 
 export function parseManifest(text: string): Parsed {
   try {
@@ -26,14 +27,18 @@ export function parseManifest(text: string): Parsed {
   }
 }
 
-/** Takes a text as typed. As with kubectl, a manifest that names no namespace goes to the current one. */
+/** As with kubectl, a manifest that names no namespace goes to the current one. One that is no text is a fault. */
+function withDefaultNamespace(manifest: JsonObject, current: JsonObject): JsonObject {
+  const isUnset = (valueAt(manifest, NAMESPACE) ?? "") === "";
+  return isUnset ? withField(manifest, NAMESPACE, namespaceOf(current) || undefined) : manifest;
+}
+
 export function withText(draft: Draft, text: string): Draft {
   const parsed = parseManifest(text);
   if (parsed.error) {
     return { ...draft, text };
   }
-  const namespace = namespaceOf(parsed.manifest) || namespaceOf((draft.base ?? draft).manifest);
-  return { ...draft, text, manifest: withField(parsed.manifest, ["metadata", "namespace"], namespace) };
+  return { ...draft, text, manifest: withDefaultNamespace(parsed.manifest, (draft.base ?? draft).manifest) };
 }
 
 function parseComponent(component: ObjectDraft, text: string): Parsed {
@@ -41,9 +46,10 @@ function parseComponent(component: ObjectDraft, text: string): Parsed {
   if (parsed.error) {
     return parsed;
   }
-  const changed = IDENTITY.find((path) => textAt(parsed.manifest, ...path) !== textAt(component.manifest, ...path));
+  const manifest = withDefaultNamespace(parsed.manifest, component.manifest);
+  const changed = IDENTITY.find((path) => valueAt(manifest, path) !== valueAt(component.manifest, path));
   if (!changed) {
-    return parsed;
+    return { manifest };
   }
   const [line = 1] = linesOf(text, [changed]);
   const kept = textAt(component.manifest, ...changed) || "unset";
@@ -63,7 +69,8 @@ export function componentTextError(component: ObjectDraft): YamlError | undefine
 /** Returns the line of each path, or of its nearest parent that the text has. */
 export function linesOf(text: string, paths: Path[]): number[] {
   const lineCounter = new LineCounter();
-  const root = paths.length > 0 ? parseDocument(text, { lineCounter }).contents : null;
+  const documents = paths.length > 0 ? parseAllDocuments(text, { lineCounter, uniqueKeys: false }) : [];
+  const root = documents.map(({ contents }) => contents).find(isMap);
   return paths.map((path) => {
     let node: unknown = root;
     let offset = 0;

@@ -376,6 +376,30 @@ test("a configuration is created with a new component, again after its deletion,
   assert.deepEqual((await strict.get("appconfig/news")).spec.components[0].parameterValues, [
     { name: "container", value: "digest" },
   ]);
+
+  await mergePatch(strict, "appconfig/mail", { spec: { components: [{ componentName: "sender" }] } });
+
+  // A new component gives way to its stored namesake.
+  await goTo(page, `/edit/${strict.namespace}/applicationconfiguration/mail`);
+  await pick(page, "Add new component", "worker");
+  await field(page, "Component name").fill(strict.namespace);
+  await button(page, "Use the stored component instead").click();
+  await button(page, `Edit the Component ${strict.namespace}`).waitFor();
+  await button(page, `Remove the instance ${strict.namespace}`).click();
+
+  // The pin keeps the Deployment, but is saved only after the component that no longer renders it.
+  await button(page, "YAML").click();
+  await button(page, "Edit the Component sender").click();
+  const task = { ...edited, spec: { ...saved.spec, workload: { ...saved.spec.workload, type: "task" } } };
+  await type(field(page, "Manifest of the Component sender"), `---\n${stringify(task)}---\n`);
+  const { latestRevision } = (await strict.get("component/sender")).status;
+  const pinned = [{ revisionName: latestRevision.name }, { componentName: "sender", instanceName: "once" }];
+  const mail = { apiVersion, kind: "ApplicationConfiguration", metadata: { name: "mail" } };
+  await type(field(page, "Manifest"), stringify({ ...mail, spec: { components: pinned } }));
+  await review(page);
+  await page.getByRole("alert").filter({ hasText: "deleted while saving" }).getByText("Deployment sender").waitFor();
+  assert.equal(await page.getByLabel(/risk deleting 1 object while saving/i).isChecked(), false);
+  assert.equal(await button(page, "Save").isDisabled(), true);
   await page.context().close();
 });
 

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { parseAllDocuments } from "yaml";
 import { localComponentFaults } from "../../src/edit/checks";
 import {
   COMPONENTS,
@@ -9,6 +10,7 @@ import {
   withWrittenComponents,
 } from "../../src/edit/componentDrafts";
 import { withField } from "../../src/edit/document";
+import { fileOf } from "../../src/edit/draftFile";
 import { componentTextError, withComponentText } from "../../src/edit/yamlText";
 import { toYaml } from "../../src/yaml/text";
 
@@ -45,4 +47,20 @@ test("a component's YAML cannot make it another object, nor round a number", () 
   const typed = withComponentText(web, `${toYaml(web.manifest)}spec: {a: 1}`);
   assert.deepEqual([typed.manifest.spec, componentTextError(typed)], [{ a: 1 }, undefined]);
   assert.deepEqual(localComponentFaults({ ...web.manifest, spec: { id: 2 ** 53 } })[0].path, ["spec", "id"]);
+});
+
+test("a component's YAML may leave out its namespace, as a file does", () => {
+  const web = opened("web");
+  const typed = withComponentText(web, toYaml({ ...web.manifest, metadata: { name: "web" }, spec: {} }));
+  assert.deepEqual([typed.manifest, componentTextError(typed)], [changed("web").manifest, undefined]);
+});
+
+test("a download has a new component in the configuration's namespace, and all lines of its last text", () => {
+  const spec = { script: "run\n\n" };
+  const web = { manifest: { kind: "Component", metadata: { name: "web" }, spec } };
+  const file = fileOf({ manifest, components: [web, changed("unused")] }, true);
+  assert.deepEqual(
+    parseAllDocuments(file).map((document) => document.toJS()),
+    [{ kind: "Component", metadata: { name: "web", namespace: "team" }, spec }, manifest],
+  );
 });

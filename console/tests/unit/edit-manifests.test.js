@@ -133,6 +133,19 @@ test("YAML that does not parse stays as typed, beside the last manifest that did
   );
 });
 
+test("a namespace that YAML reads as a number is a fault, and does not become the current one", () => {
+  const { manifest } = draftOf(stored);
+  const typed = withText({ manifest }, JSON.stringify({ ...manifest, metadata: { name: "shop", namespace: 2027 } }));
+  assert.deepEqual(
+    localFaults("application", typed).map(({ path }) => path),
+    [["metadata", "namespace"]],
+  );
+});
+
+test("a line is found after a blank document", () => {
+  assert.deepEqual(linesOf("---\n---\na: 1\nb: 2\n---\n", [["b"]]), [4]);
+});
+
 test("a list of values keeps its order and the entries that take a value from elsewhere", () => {
   const entries = [
     { name: "a", fromParam: "p" },

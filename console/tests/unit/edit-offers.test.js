@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { parameterSchema, workloadOf } from "../../src/edit/components";
-import { definitionOfType, offeredTraits, typeOfDefinition, visibleTypes } from "../../src/edit/types";
+import { offeredTraits } from "../../src/edit/traitRules";
+import { definitionOfType, typeOfDefinition, visibleTypes } from "../../src/edit/types";
 import { compareVersions } from "../../src/edit/versions";
 
 function trait(name, rules = {}) {

@@ -18,6 +18,7 @@ const reviewOf = (plan, draft = { manifest, base: { manifest } }) => ({
   draft: { components: [], ...draft },
   plan: planOf(plan),
   warnings: [],
+  endangered: [],
 });
 
 test("a removal differs by its objects and notes, and not by their order", () => {
