@@ -1,7 +1,7 @@
 //! Who has sent a request, and the client that acts for them.
 
 use std::net::IpAddr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use cluster::json_client::{JSON, JsonClient, Request, RequestError};
@@ -14,20 +14,22 @@ use moka::sync::Cache;
 use serde_json::json;
 
 use super::guards::{self, Token};
-use super::limits::Limit;
+use super::limits::Limits;
 use super::replies::{failure, from_cluster};
 
 const REVIEW_TIMEOUT: Duration = Duration::from_secs(15);
-/// A name is remembered only to count its user's requests. The cluster still checks the token of each. It is remembered
-/// for long, so that strangers who keep the checks of new tokens busy do not lock out those who are logged in.
+/// A token is confirmed again after this time. The cluster also checks it for each request that it gets.
+const CONFIRMATION_LIFETIME: Duration = Duration::from_secs(10);
+/// A name is remembered for longer, so that strangers who keep the checks of new tokens busy do not lock out its user.
 const NAME_LIFETIME: Duration = Duration::from_secs(3600);
 const MAX_NAMES: u64 = 10_000;
 
 pub enum Mode {
     /// Whoever has the token acts with the rights of the client's kubeconfig.
     Local { client: kube::Client, token: Token, helm: HelmOptions },
-    /// The client has no credentials. `names` has the user of each recent token, by the token's digest.
-    Shared { client: kube::Client, names: Cache<Vec<u8>, String> },
+    /// The client has no credentials. `names` has the user of each recent token and when that was confirmed, by the
+    /// token's digest.
+    Shared { client: kube::Client, names: Cache<Vec<u8>, (String, Instant)> },
 }
 
 pub struct Caller {
@@ -54,7 +56,7 @@ impl Mode {
     pub(super) async fn authenticate(
         &self,
         headers: &HeaderMap,
-        reviews: &Limit,
+        limits: &Limits,
         from: IpAddr,
     ) -> Result<Caller, ApiError> {
         let given = guards::bearer_token(headers);
@@ -67,12 +69,15 @@ impl Mode {
             (Mode::Shared { client, names }, Some(given)) => {
                 let client = with_token(client, given)?;
                 let key = digest(&SHA256, given.as_bytes()).as_ref().to_vec();
-                if let Some(name) = names.get(&key) {
-                    return Ok(Caller { client, name });
-                }
-                let _slot = reviews.take(&from.to_string())?;
-                let name = user_name(&client).await.map_err(from_cluster)?;
-                names.insert(key, name.clone());
+                let _slot = match names.get(&key) {
+                    Some((name, confirmed)) if confirmed.elapsed() < CONFIRMATION_LIFETIME => {
+                        return Ok(Caller { client, name });
+                    }
+                    Some((name, _)) => limits.requests.take(&name)?,
+                    None => limits.reviews.take(&from.to_string())?,
+                };
+                let name = user_name(&client).await.inspect_err(|_| names.invalidate(&key)).map_err(from_cluster)?;
+                names.insert(key, (name.clone(), Instant::now()));
                 Ok(Caller { client, name })
             }
         }

@@ -37,7 +37,7 @@ impl Console {
         }
 
         guards::check_origin(&request, is_shared)?;
-        let caller = self.mode.authenticate(request.headers(), &self.limits.reviews, peer.address).await?;
+        let caller = self.mode.authenticate(request.headers(), &self.limits, peer.address).await?;
         peer.mark_authenticated();
         let user = caller.name.clone();
         let result = timeout(REQUEST_TIMEOUT, self.route(caller, request, &path)).await;

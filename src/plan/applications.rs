@@ -133,7 +133,7 @@ impl Planner {
             Err(why) => return Ok(unchecked(why.to_string())),
         };
         let live = match self.live(&address).await? {
-            Live::Hidden => return Ok(unchecked("you may not read it".to_owned())),
+            Live::Hidden => return Ok(unchecked("you may not read it in the cluster".to_owned())),
             Live::Present(live) => Some(live),
             Live::Absent => None,
         };

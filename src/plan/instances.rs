@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::change::ObjectId;
-use super::live::{Live, Write, lacks_right, verdict_of};
+use super::live::{Live, NoAddress, Write, lacks_right, verdict_of};
 use super::{Action, Change, Error, Plan, Planner, Verdict};
 use crate::installed;
 
@@ -29,6 +29,8 @@ enum Unknown {
     Read(#[from] installed::Error),
     #[error(transparent)]
     Request(#[from] RequestError),
+    #[error("you may not read its package")]
+    HiddenPackage,
     #[error("its package is not published")]
     NoPackage,
     #[error("the Secret {0} has no text under the key that it names")]
@@ -93,7 +95,8 @@ impl Planner {
                 }
                 Err(Unknown::Fails(why)) => plan.report.add_error(None, format!("{id}: {why}")),
                 Err(why) => {
-                    plan.is_partial |= old.is_some();
+                    // The console says of a new instance too that its plan is not whole.
+                    plan.is_partial |= old.is_some() || self.is_for_console;
                     plan.report.add_warning(format!("{id}: its objects are not planned: {why}"));
                 }
             }
@@ -156,6 +159,7 @@ impl Planner {
                 return self.sources.archive(namespace, &name, &digest).await?.ok_or(Unknown::NoPackage);
             }
             Ok(None) => Unknown::NoPackage,
+            Err(error) if error.code() == Some(403) && self.is_for_console => Unknown::HiddenPackage,
             Err(error) => error.into(),
         };
         self.packages.archive(&spec.package, &spec.version).map(<[u8]>::to_vec).ok_or(why_not)
@@ -204,10 +208,17 @@ impl Planner {
                 let why = "it has no namespace, and waits for `package install --instance`".to_owned();
                 return Ok(Change::between(earlier, rendered).with_verdict(Verdict::NotChecked(why)));
             }
+            Err(why @ NoAddress::NotServed { .. }) => {
+                let why =
+                    format!("{why}; an administrator adds a package's kinds with `oam-apiserver package install`");
+                return Ok(estimate.with_verdict(Verdict::NotChecked(why)));
+            }
             Err(why) => return Ok(estimate.with_verdict(Verdict::NotChecked(why.to_string()))),
         };
         let live = match self.live(&address).await? {
-            Live::Hidden => return Ok(estimate.with_verdict(Verdict::NotChecked("you may not read it".to_owned()))),
+            Live::Hidden => {
+                return Ok(estimate.with_verdict(Verdict::NotChecked("you may not read it in the cluster".to_owned())));
+            }
             Live::Present(live) if label(&live, NAME_LABEL) != label(&object, NAME_LABEL) => {
                 let why = "an object of this name exists, and does not belong to this instance".to_owned();
                 return Ok(Change::between(None, &object).with_verdict(Verdict::Refused(why)));

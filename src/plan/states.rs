@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use apiserver::offline::Rules;
 use machinery::json::{at, items, kind_of};
 use machinery::metadata::{self, set_field};
-use oam::history::REVISION;
 use oam::resolve::{self, APPLICATION, COMPONENT_KINDS, CONFIGURATION, FixedLibrary, HEALTH_SCOPE};
 use serde_json::{Value, json};
 
 use super::{Error, Settings, diff, inputs};
 use crate::installed::{Api, Installed};
 use crate::manifests::report::Report;
+use crate::preview::next_revision;
 
 /// The kind, namespace and name of an OAM object.
 pub type Key = [String; 3];
@@ -84,20 +84,6 @@ impl States {
         };
         self.changed.iter().filter(is_referred_to).any(|other| other != key && !is_unused_component(other))
     }
-}
-
-/// Returns the revision that the controller will make of a component, since the same manifests may pin it.
-fn next_revision(old: Option<&Value>, new: &Value) -> Option<Value> {
-    if !COMPONENT_KINDS.contains(&kind_of(new)) || old.is_some_and(|old| old.get("spec") == new.get("spec")) {
-        return None;
-    }
-    let number = new.pointer("/status/latestRevision/revision").and_then(Value::as_i64).unwrap_or(0).checked_add(1)?;
-    let name = metadata::text(new, "name");
-    Some(json!({
-        "kind": REVISION,
-        "metadata": {"name": format!("{name}-v{number}"), "namespace": metadata::text(new, "namespace")},
-        "spec": {"componentName": name, "componentKind": kind_of(new), "revision": number, "content": new.get("spec")},
-    }))
 }
 
 /// Returns a manifest with what a write keeps of the stored object: its status, and the metadata that others have set.

@@ -8,12 +8,13 @@ use machinery::json::kind_of;
 use machinery::kinds::Kinds;
 use machinery::metadata;
 use oam::effects::forecast;
+use oam::history::REVISION;
 use oam::render::application::ClusterVersion;
 use oam::render::{self, EmptyLiveState, Reference, label};
-use oam::resolve::{APPLICATION, LOCAL_CLUSTER, Library};
+use oam::resolve::{APPLICATION, COMPONENT_KINDS, LOCAL_CLUSTER, Library};
 use oam::vela::CLUSTER_LABEL;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use self::subresource::{Previews, Writes};
 
@@ -74,6 +75,20 @@ pub fn cluster_of(object: &Value) -> Option<&str> {
 pub fn identity_of(object: &Value) -> Identity {
     let namespace = metadata::text(object, "namespace").to_owned();
     (Reference::to(object).identity(), namespace, cluster_of(object).unwrap_or_default().to_owned())
+}
+
+/// Returns the revision that the controller will make of a component, since the same manifests may pin it.
+pub fn next_revision(old: Option<&Value>, new: &Value) -> Option<Value> {
+    if !COMPONENT_KINDS.contains(&kind_of(new)) || old.is_some_and(|old| old.get("spec") == new.get("spec")) {
+        return None;
+    }
+    let number = new.pointer("/status/latestRevision/revision").and_then(Value::as_i64).unwrap_or(0).checked_add(1)?;
+    let name = metadata::text(new, "name");
+    Some(json!({
+        "kind": REVISION,
+        "metadata": {"name": format!("{name}-v{number}"), "namespace": metadata::text(new, "namespace")},
+        "spec": {"componentName": name, "componentKind": kind_of(new), "revision": number, "content": new.get("spec")},
+    }))
 }
 
 /// A warning is about a value that arrives later, or is one that the check of the manifest gives too.

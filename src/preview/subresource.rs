@@ -11,12 +11,12 @@ use machinery::kinds::Kinds;
 use machinery::metadata::{self, set_field};
 use machinery::status::ApiError;
 use oam::resolve::impact::ChangedLibrary;
-use oam::resolve::{DefinitionKind, Library};
+use oam::resolve::{DEFINITION_REVISION, DefinitionKind, Library};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
-use super::Preview;
+use super::{Preview, next_revision};
 use crate::cross_checks::{ResolverInputs, USUAL_KINDS_AGE, cluster_version};
 use crate::manifests::recognize::{Classification, recognize};
 
@@ -60,7 +60,9 @@ impl Previews {
         let Classification::Served(rules) = recognize(&manifest, &self.served) else {
             return Err(format!("it is of no kind in {}", oam::GROUP));
         };
-        if DefinitionKind::from_name(kind_of(&manifest)).is_some() || !crate::installed::is_read(rules.resource) {
+        let is_definition =
+            DefinitionKind::from_name(kind_of(&manifest)).is_some() || kind_of(&manifest) == DEFINITION_REVISION;
+        if is_definition || !crate::installed::is_read(rules.resource) {
             return Err(format!("a preview takes no {}", kind_of(&manifest)));
         } else if !["", namespace].contains(&metadata::text(&manifest, "namespace")) {
             return Err("it is in another namespace than the request".to_owned());
@@ -93,8 +95,12 @@ impl Previews {
             let object = self.as_stored(manifest, namespace, &snapshot);
             object.map_err(|why| ApiError::bad_request(format_args!("objects[{position}]: {why}")))
         };
-        let objects: Vec<Value> =
+        let mut objects: Vec<Value> =
             block_in_place(|| writes.objects.into_iter().enumerate().map(as_stored).collect::<Result<_, _>>())?;
+        let stored_form = |object: &Value| snapshot.get(kind_of(object), namespace, metadata::text(object, "name"));
+        let revisions = objects.iter().filter_map(|object| next_revision(stored_form(object).as_ref(), object));
+        let revisions = Vec::from_iter(revisions.filter(|revision| stored_form(revision).is_none()));
+        objects.extend(revisions);
         let stored = snapshot.get(kind, namespace, name);
         let written = objects.iter().rfind(|it| kind_of(it) == kind && metadata::text(it, "name") == name);
         let work = |kinds: &dyn Kinds| {

@@ -12,6 +12,16 @@ use crate::metadata;
 use crate::user::User;
 
 const FIELDS: [&str; 2] = ["labels", "annotations"];
+/// `kubectl apply` keeps a copy of the whole manifest here, which has no effect.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+const MAX_KEPT_BYTES: usize = 32 << 10;
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "over {} KiB of labels and annotations would differ from those of the last writer; change the spec too, to become the writer",
+    MAX_KEPT_BYTES >> 10
+)]
+pub struct TooManyChanges;
 
 #[derive(Serialize, Deserialize)]
 pub struct WriterRecord {
@@ -36,12 +46,18 @@ impl WriterRecord {
     }
 
     /// Notes an update that leaves the writer as they are. The keys in `exempt` always count as they are stored.
-    pub fn note_update(&mut self, author: &User, old: &Value, new: &Value, exempt: &[&str]) {
+    pub fn note_update(
+        &mut self,
+        author: &User,
+        old: &Value,
+        new: &Value,
+        exempt: &[&str],
+    ) -> Result<(), TooManyChanges> {
         for field in FIELDS {
             let both = [old, new].map(|object| entries(object, field));
             let keys = BTreeSet::from_iter(both.iter().flatten().flat_map(|all| all.keys()));
             let written = self.written.entry(field.to_owned()).or_default();
-            for key in keys.into_iter().filter(|key| !exempt.contains(&key.as_str())) {
+            for key in keys.into_iter().filter(|key| *key != LAST_APPLIED && !exempt.contains(&key.as_str())) {
                 let [before, after] = both.map(|all| all?.get(key)?.as_str());
                 if before == after {
                     continue;
@@ -53,6 +69,9 @@ impl WriterRecord {
             }
         }
         self.written.retain(|_, values| !values.is_empty());
+        let sizes =
+            self.written.values().flatten().map(|(key, value)| key.len() + value.as_ref().map_or(0, String::len));
+        if sizes.sum::<usize>() > MAX_KEPT_BYTES { Err(TooManyChanges) } else { Ok(()) }
     }
 
     /// Gives an object the labels and annotations that its writer has written. Returns the writer.
@@ -88,7 +107,7 @@ mod tests {
         for (author, labels) in updates {
             let new = json!({"metadata": {"labels": labels}});
             let mut record = WriterRecord::parse(&text).unwrap();
-            record.note_update(&user(author), &object, &new, &["free"]);
+            record.note_update(&user(author), &object, &new, &["free"]).unwrap();
             text = record.to_text().unwrap();
             object = new;
         }
@@ -108,6 +127,17 @@ mod tests {
     fn the_writer_answers_only_for_the_keys_that_they_change() {
         let (_, labels) = after(&[("bob", json!({"a": "2", "b": "2"})), ("ann", json!({"a": "3", "b": "2"}))]);
         assert_eq!(labels, json!({"a": "3", "b": "1"}));
+    }
+
+    #[test]
+    fn the_record_is_bounded() {
+        let with = |key: &str| json!({"metadata": {"annotations": {key: "x".repeat(MAX_KEPT_BYTES)}}});
+        let remove = |author, key| {
+            let mut record = WriterRecord::parse(&user("ann").record().unwrap()).unwrap();
+            record.note_update(&user(author), &with(key), &json!({}), &[])
+        };
+        assert!(remove("bob", "large").is_err());
+        assert!(remove("ann", "large").is_ok() && remove("bob", LAST_APPLIED).is_ok());
     }
 
     #[test]

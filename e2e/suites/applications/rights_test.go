@@ -135,10 +135,17 @@ func TestANamedServiceAccountLimitsAnApplicationAndLendsNothing(t *testing.T) {
 	const limited = ", annotations: {app.oam.dev/service-account-name: deployer}"
 	admin.apply("shop"+limited, "components: ["+server("web:1", "")+"]")
 	admin.reaches("shop", "runningWorkflow", "account:deployer may not create deployments")
+	m := admin.as("sam")
+	m.kubectl("annotate application shop app.oam.dev/service-account-name-")
+	admin.apply("witness", "components: []")
+	admin.reaches("witness", "running")
+	expect.Equal(t, "whether another has lifted the limit", admin.exists("deployment/web"), false)
 	admin.kubectl("create rolebinding deployer --clusterrole=edit --serviceaccount=account:deployer")
 	admin.reaches("shop", "running")
 
-	m := admin.as("sam")
+	admin.kubectl("create rolebinding nesting --role=sam --serviceaccount=account:deployer")
+	m.apply("nesting"+limited, "components: ["+object("place", "apiVersion: core.oam.dev/v1alpha1, kind: Policy, type: topology")+"]")
+	m.reaches("nesting", "running")
 	m.apply("borrowing"+limited, "components: ["+object("mine", "apiVersion: v1, kind: ServiceAccount")+"]")
 	m.reaches("borrowing", "runningWorkflow", "sam may not get serviceaccounts mine")
 }

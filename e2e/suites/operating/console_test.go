@@ -225,6 +225,11 @@ func TestASharedConsoleHasOnlyItsUsersRights(t *testing.T) {
 	} {
 		editor.gets(400, preview, `{"objects": [{"apiVersion": "core.oam.dev/v1alpha2", `+object+`}]}`, refusal)
 	}
+	editor.gets(200, preview, `{"objects": [
+		{"apiVersion": "core.oam.dev/v1alpha2", "kind": "Component", "metadata": {"name": "web"},
+			"spec": {"workload": {"apiVersion": "v1", "kind": "ConfigMap", "data": {"text": "next"}}}},
+		{"apiVersion": "core.oam.dev/v1alpha2", "kind": "ApplicationConfiguration", "metadata": {"name": "shop"},
+			"spec": {"components": [{"revisionName": "web-v2"}]}}]}`, `"text":"next"`)
 
 	suspend := "POST /commands/" + a.namespace + "/applicationconfiguration/shop/suspend"
 	viewer.gets(403, suspend, "{}", ":viewer")
@@ -234,7 +239,7 @@ func TestASharedConsoleHasOnlyItsUsersRights(t *testing.T) {
 	// A token lasts ten minutes at least, but ends with its account.
 	a.kubectl("delete serviceaccount editor")
 	expect.Eventually(t, "the end of the token", func() error {
-		reply, err := editor.Do(t.Context(), client.Request{Method: "GET", Path: "/cluster/api"})
+		reply, err := editor.Do(t.Context(), client.Request{Method: "POST", Path: "/schema", Body: "{}"})
 		if err == nil && reply.Code != http.StatusUnauthorized {
 			err = fmt.Errorf("the answer is %d", reply.Code)
 		}

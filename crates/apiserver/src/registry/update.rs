@@ -172,7 +172,7 @@ impl Endpoint {
             self.prepare_status(&mut object);
         }
         let writer = if self.rules.keeps_writer(&object, stored) { live.writer.clone() } else { writer };
-        let writer = self.rules.with_writers_metadata(writer, write, live, &object);
+        let writer = self.rules.with_writers_metadata(writer, write, live, &object)?;
         self.rules.put_writer(&mut object, writer);
         Ok(if metadata::is_deleting(stored) && metadata::finalizers(&object).next().is_none() {
             // The removal is authorized again, because other objects may have changed since the delete request.

@@ -3,6 +3,7 @@
 
 use machinery::metadata;
 use machinery::resource::same_content;
+use machinery::status::ApiError;
 use machinery::writer_record::WriterRecord;
 use serde_json::Value;
 
@@ -55,15 +56,15 @@ impl Rules {
         write: &Write,
         live: &LiveObject,
         new: &Value,
-    ) -> Option<Value> {
-        if !self.resource.keeps_writers_metadata || writer != live.writer {
-            return writer;
-        }
-        let Some(mut record) = writer.as_ref().and_then(Value::as_str).and_then(WriterRecord::parse) else {
-            return writer;
+    ) -> Result<Option<Value>, ApiError> {
+        let is_kept = |writer: &&Value| self.resource.keeps_writers_metadata && Some(*writer) == live.writer.as_ref();
+        let Some(mut record) = writer.as_ref().filter(is_kept).and_then(Value::as_str).and_then(WriterRecord::parse)
+        else {
+            return Ok(writer);
         };
-        record.note_update(&write.user, live.stored(), new, self.resource.annotations_with_writer);
-        record.to_text().map(Value::from)
+        let noted = record.note_update(&write.user, live.stored(), new, self.resource.annotations_with_writer);
+        noted.map_err(ApiError::too_large)?;
+        Ok(record.to_text().map(Value::from))
     }
 
     /// Returns the value that the writer annotation has after a write. `given` is the object as the client sent it,

@@ -55,9 +55,12 @@ pub struct Rights<'a> {
     pub is_inherited: bool,
 }
 
-/// Returns the service account in an Application's annotation.
+/// Returns the service account in an Application's annotation. Others than the writer can add one, but not change the writer's.
 pub fn account_of(application: &Value) -> Option<User> {
-    let name = metadata::annotation(application, SERVICE_ACCOUNT).filter(|name| !name.is_empty())?;
+    let mut as_written = json!({"metadata": {"annotations": metadata::get(application, "annotations")}});
+    oam::vela::restore_writers_metadata(&mut as_written);
+    let named_in = |object| metadata::annotation(object, SERVICE_ACCOUNT).filter(|name| !name.is_empty());
+    let name = named_in(&as_written).or_else(|| named_in(application))?;
     let namespace = metadata::text(application, "namespace");
     let groups = vec!["system:serviceaccounts".to_owned(), format!("system:serviceaccounts:{namespace}")];
     Some(
@@ -199,8 +202,9 @@ impl Rights<'_> {
             return Ok(self.api().clone());
         }
         let what = || format!("write a {}", kind.name());
-        let limited = self.limited_writers(what).await?;
-        let writer = limited.first().copied().or(self.writers.iter().flatten().next());
+        let mut limited = self.limited_writers(what).await?;
+        limited.retain(|user| self.writers.iter().flatten().any(|writer| writer == *user));
+        let writer = limited.first().copied().or(self.account.as_ref()).or(self.writers.iter().flatten().next());
         match writer.ok_or_else(|| RightsError::UnknownWriter(what()))? {
             _ if limited.len() > 1 => Err(RightsError::SeveralWriters(kind.name().to_owned())),
             writer => Ok(self.api().acting_as(writer)),

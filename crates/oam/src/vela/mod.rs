@@ -12,7 +12,8 @@ pub use self::hashes::{ChartValues, component_revision, definition_hash, is_run_
 pub use self::health::{LiveOutput, ServiceStatus, TraitStatus, judge};
 pub use self::policies::{Collection, Occasion, Policies};
 pub use self::revision::{
-    Installed, Linked, Snapshot, SnapshotError, Template as StepDefinition, find_definition, writers_of,
+    Installed, Linked, Snapshot, SnapshotError, Template as StepDefinition, find_definition, restore_writers_metadata,
+    writers_of,
 };
 
 pub const FINALIZER: &str = "app.oam.dev/resource-tracker-finalizer";

@@ -98,7 +98,7 @@ fn copy_of(object: &Value) -> Value {
 }
 
 /// Undoes what others than the writer have done to the labels and annotations, since those reach every object.
-fn restore_writers_metadata(application: &mut Value) {
+pub fn restore_writers_metadata(application: &mut Value) {
     let Some(record) = annotation(application, WRITER_ANNOTATION).and_then(WriterRecord::parse) else { return };
     let writer = record.restore(application);
     mark(application, "annotations", WRITER_ANNOTATION, &writer.record().unwrap_or_default());
@@ -224,8 +224,6 @@ impl Snapshot {
     pub fn of_inputs(application: &Value, installed: &dyn Installed) -> Result<Self, SnapshotError> {
         let mut copy = copy_of(application);
         restore_writers_metadata(&mut copy);
-        // The writer's annotations may include one that a copy leaves out.
-        let mut copy = copy_of(&copy);
         name_policies(&mut copy);
         let application = &copy;
         let namespace = metadata::text(application, "namespace");

@@ -58,6 +58,10 @@ fn digest_of(data: &Data) -> String {
     format!("data@{}", names::hash(&json!(data).to_string()))
 }
 
+fn is_response(key: &str, text: &str) -> bool {
+    key.ends_with(RESULTS) && text != "null"
+}
+
 fn name_for(objects: &Objects<'_>) -> String {
     let of_run = if objects.trackers.is_some() { "" } else { "-run" };
     format!("workflow-{}{of_run}-context", objects.owner.reference.name)
@@ -148,8 +152,7 @@ impl Memory {
         if objects.has_seen_secret.load(Ordering::Relaxed) {
             self.data.insert(PRIVATE.to_owned(), true.to_string());
         }
-        let is_private =
-            self.data.iter().any(|(key, text)| key == PRIVATE || (key.ends_with(RESULTS) && text != "null"));
+        let is_private = self.data.iter().any(|(key, text)| key == PRIVATE || is_response(key, text));
         let kind = if is_private { Kind::SECRET } else { Kind::CONFIG_MAP };
         let (name, version) = self.place(objects, &kind).await?;
         self.data.insert(STEPS.to_owned(), self.steps.clone());
@@ -198,6 +201,15 @@ impl Memory {
 
     pub fn remove_record(&mut self, key: &str) {
         self.is_changed |= self.data.remove(key).is_some();
+    }
+
+    /// Removes the responses of the steps whose IDs are chosen. Returns whether there were any.
+    pub fn remove_responses(&mut self, is_chosen: impl Fn(&str) -> bool) -> bool {
+        let before = self.data.len();
+        self.data.retain(|key, text| !(is_response(key, text) && key.split('.').next().is_some_and(&is_chosen)));
+        let has_removed = self.data.len() != before;
+        self.is_changed |= has_removed;
+        has_removed
     }
 
     /// Finds a variable by its name, or a part of one by a path with dots.

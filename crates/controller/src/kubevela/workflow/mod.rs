@@ -163,7 +163,17 @@ impl Run<'_, '_> {
         self.progress.start_time.get_or_insert_with(super::now);
         self.progress.message.clear();
         let phase = match self.memory.load(self.objects, &self.progress, self.attempts).await? {
-            Ok(()) => self.run_all().await?,
+            Ok(()) => {
+                // An earlier pass may have ended between its writes. The status has to catch up before the values move
+                // again, or it could name content that is gone.
+                let written = self.attempts.written_backend.as_ref();
+                let is_status_behind =
+                    written.is_some_and(|written| Some(written) != self.progress.context_backend.as_ref());
+                if self.forget_finished_effects() || is_status_behind {
+                    self.save().await?;
+                }
+                self.run_all().await?
+            }
             Err(changed) => {
                 self.progress.message = changed.to_string();
                 self.requeue_after(Duration::from_secs(30));

@@ -1,4 +1,5 @@
-//! Makes a call that changes something outside only once, and keeps its response no longer than its step runs.
+//! Makes a call that changes something outside only once, and keeps its response among the workflow's records while its
+//! step runs.
 
 use std::collections::HashMap;
 
@@ -48,11 +49,10 @@ impl Run<'_, '_> {
         if is_recorded { Ok(results) } else { self.end_effect(current, call, results).await }
     }
 
-    /// Removes the records of the steps that the stored status has as finished. Returns whether there were any.
+    /// Removes the responses of the steps that the stored status has as finished. Returns whether there were any.
     pub(in crate::kubevela::workflow) fn forget_finished_effects(&mut self) -> bool {
-        let is_finished = |effect: &Effect| self.progress.step(&effect.step).is_some_and(StepStatus::is_finished);
-        let finished = Vec::from_iter(self.attempts.effects.0.extract_if(|_, effect| is_finished(effect)));
-        finished.iter().for_each(|(key, _)| self.memory.remove_record(key));
-        !finished.is_empty()
+        let progress = &self.progress;
+        self.attempts.effects.0.retain(|_, effect| !progress.step(&effect.step).is_some_and(StepStatus::is_finished));
+        self.memory.remove_responses(|id| progress.all_steps().any(|step| step.id == id && step.is_finished()))
     }
 }
