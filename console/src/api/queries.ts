@@ -53,7 +53,7 @@ export interface Right {
   name?: string;
 }
 
-async function isAllowed({ resource, ...others }: Right): Promise<boolean> {
+export async function isAllowed({ resource, ...others }: Right): Promise<boolean> {
   const resourceAttributes = { ...others, group: groupOf(resource), resource: resource.plural };
   const body = { apiVersion: "authorization.k8s.io/v1", kind: "SelfSubjectAccessReview", spec: { resourceAttributes } };
   const path = "cluster/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";

@@ -3,15 +3,13 @@ import type { LiveState } from "../api/liveLists";
 import { useRefusal, useSession } from "../api/queries";
 import { SUBJECT_RESOURCES } from "../api/resources";
 import { links, type Query, replaceRoute, useRoute } from "../routes";
-import { Button, Empty, Loading, Notice, Page } from "../ui";
-import { NamespaceInput } from "../ui/NamespaceInput";
+import { Button, Empty, Loading, Notice, Page, useNow } from "../ui";
+import { LAST_NAMESPACE, NamespaceInput } from "../ui/NamespaceInput";
 import { NewDialog } from "./NewDialog";
 import { KIND_LABELS, RowTable, TONES } from "./RowTable";
-import { HEALTHS, matches, type Row } from "./rows";
+import { HEALTHS, matches, type Row, rowAt } from "./rows";
 import { useRows } from "./useRows";
 import "./applications.css";
-
-const LAST_NAMESPACE = "oam-console-namespace";
 
 function Obstacles({ state: { refusals, failure } }: { state: LiveState<Row> }): ReactNode {
   // A kind that the cluster does not serve has no objects to miss.
@@ -47,7 +45,10 @@ export function ApplicationsPage(): ReactNode {
   const namespace = query.namespace ?? usual;
   const state = useRows(namespace);
   const sorted = useMemo(() => state?.items.toSorted(byPlace) ?? [], [state]);
-  const found = sorted.filter((row) => (!query.kind || row.kind === query.kind) && matches(row, query.search ?? ""));
+  const now = useNow();
+  const found = sorted
+    .map((row) => rowAt(row, now))
+    .filter((row) => (!query.kind || row.kind === query.kind) && matches(row, query.search ?? ""));
   const rows = found.filter((row) => !query.health || row.health === query.health);
   const filter = (changes: Query): void => replaceRoute(links.applications({ ...query, page: undefined, ...changes }));
   const chooseNamespace = (chosen: string): void => {

@@ -33,7 +33,7 @@ export function RowTable({
   return (
     <>
       <div className="card flush">
-        <table className="applications">
+        <table className="applications stacks">
           <thead>
             <tr>
               <th>Name</th>
@@ -55,7 +55,7 @@ export function RowTable({
                 <td>
                   <Badge tone={TONES[row.health]}>{row.health}</Badge>
                 </td>
-                <td>
+                <td className="whole-line">
                   <div className="one-line" title={row.contents}>
                     {row.contents}
                   </div>

@@ -1,5 +1,6 @@
 // What the list shows of an application of any kind.
 import type { Condition, KubeObject, Resource, Subject, SubjectKind } from "../api/resources";
+import { hasFailedStep, isOverdue, type Wait, type WorkflowStatus, waitOf } from "./workflowHealth";
 
 export const HEALTHS = ["Unhealthy", "Progressing", "Suspended", "Unknown", "Ready"] as const;
 export type Health = (typeof HEALTHS)[number];
@@ -10,6 +11,7 @@ export interface Row extends Subject {
   /** The components, or the package and its version. */
   contents: string;
   created: string | undefined;
+  wait: Wait | undefined;
 }
 
 interface Spec {
@@ -18,7 +20,7 @@ interface Spec {
   version?: string;
 }
 
-interface Status {
+interface Status extends WorkflowStatus {
   conditions?: Condition[];
   observedGeneration?: number;
   /** The phase of one of KubeVela's Applications. */
@@ -50,8 +52,8 @@ function verdictOn({ metadata, status }: KubeObject<Spec, Status>): [Health, str
     return ["Progressing", "the controller has not reported on its latest change yet"];
   }
   if (status?.status) {
-    const cannotStart = condition("Parsed")?.status === "False";
-    return [cannotStart ? "Unhealthy" : (HEALTH_OF_PHASE[status.status] ?? "Progressing"), message];
+    const hasFault = condition("Parsed")?.status === "False" || hasFailedStep(status);
+    return [hasFault ? "Unhealthy" : (HEALTH_OF_PHASE[status.status] ?? "Progressing"), message];
   }
   if (ready?.status === "True") {
     return ["Ready", ""];
@@ -62,7 +64,8 @@ function verdictOn({ metadata, status }: KubeObject<Spec, Status>): [Health, str
 
 export function rowOf(resource: Resource, listed: KubeObject): Row {
   const object = listed as KubeObject<Spec, Status>;
-  const { metadata, spec } = object;
+  const { metadata, spec, status } = object;
+  const isCurrent = status?.observedGeneration === metadata.generation && !metadata.deletionTimestamp;
   const [health, message] = verdictOn(object);
   const names = spec?.components?.map(
     (each) => each.name ?? each.instanceName ?? each.componentName ?? each.revisionName,
@@ -75,7 +78,13 @@ export function rowOf(resource: Resource, listed: KubeObject): Row {
     message,
     contents: spec?.package ? `${spec.package} ${spec.version}` : (names?.join(", ") ?? ""),
     created: metadata.creationTimestamp,
+    wait: health === "Progressing" && isCurrent ? waitOf(status) : undefined,
   };
+}
+
+/** Returns the row as it is at a time. No change of the object marks the moment at which a wait becomes too long. */
+export function rowAt(row: Row, now: number): Row {
+  return isOverdue(row.wait, now) ? { ...row, health: "Unhealthy", message: row.wait.message } : row;
 }
 
 /** Whether each word of the search is in the row's namespace, name or contents. */

@@ -3,6 +3,7 @@ import { useGet } from "../api/queries";
 import { CAPABILITIES, type JsonObject, objectPath } from "../api/resources";
 import { compareVersions } from "../edit/versions";
 import { useCapabilitySchema } from "../forms/capabilities";
+import { OperatorNotice } from "../packages/OperatorNotice";
 import { links } from "../routes";
 import { Badge, LinkButton, Loaded, Page } from "../ui";
 import { type Capability, ROLES, writtenName } from "./capability";
@@ -19,7 +20,7 @@ function Properties({ schema }: { schema: JsonObject }): ReactNode {
     return <p className="muted">It declares no properties.</p>;
   }
   return (
-    <table className="properties">
+    <table className="properties stacks">
       {properties.length === MAX_PROPERTIES && (
         <caption>
           These are the first {MAX_PROPERTIES}. <code>kubectl explain</code> has them all.
@@ -41,7 +42,7 @@ function Properties({ schema }: { schema: JsonObject }): ReactNode {
             <td>
               <code>{type}</code>
             </td>
-            <td>
+            <td className="whole-line">
               {description}
               {defaultValue && (
                 <div className="muted">
@@ -80,6 +81,7 @@ function About({ capability }: { capability: Capability }): ReactNode {
   const original = useCapabilitySchema(metadata.name);
   return (
     <>
+      {spec.role === "service" && <OperatorNotice namespace={definition.namespace} objectName={definition.name} />}
       <section className="card stack">
         {spec.description && <p>{spec.description}</p>}
         <dl className="capability-facts">

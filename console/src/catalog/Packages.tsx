@@ -29,7 +29,7 @@ function useStoredPackages(namespace: string): UseQueryResult<List<Package>> {
 function VersionTable({ rows, namespace }: { rows: Row[]; namespace?: string }): ReactNode {
   const hasDetails = rows.some(({ stored }) => stored);
   return (
-    <table>
+    <table className="stacks">
       <thead>
         <tr>
           <th>Package</th>
@@ -51,7 +51,7 @@ function VersionTable({ rows, namespace }: { rows: Row[]; namespace?: string }):
             <td>{version}</td>
             {hasDetails && (
               <>
-                <td>{stored?.spec.appVersion}</td>
+                <td data-label="Software">{stored?.spec.appVersion}</td>
                 <td>{stored?.spec.type}</td>
                 <td>
                   <Age since={stored?.metadata.creationTimestamp} />

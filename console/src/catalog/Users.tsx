@@ -45,7 +45,7 @@ export function Users({ name }: { name: string }): ReactNode {
           items.length === 0 ? (
             <p className="muted">Nothing uses it{namespace && ` in ${namespace}`}.</p>
           ) : (
-            <table>
+            <table className="stacks">
               {metadata.continue && <caption>These are the first {MAX_USES}.</caption>}
               <thead>
                 <tr>

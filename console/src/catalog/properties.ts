@@ -30,8 +30,14 @@ function typeOf(schema: JsonObject): string {
   if (Array.isArray(schema.enum)) {
     return schema.enum.map((each) => JSON.stringify(each)).join(" | ");
   }
+  if (schema["x-kubernetes-int-or-string"] === true) {
+    return "integer | string";
+  }
   const alternatives = [...itemsOf(schema.oneOf), ...itemsOf(schema.anyOf)].map((each) => asObject(each).type);
-  const types = [schema.type ?? alternatives].flat(2).filter((each) => typeof each === "string");
+  // `x-oam-type` is the type of a chart's default, which the chart's own schema does not enforce.
+  const types = [schema.type ?? schema["x-oam-type"] ?? alternatives]
+    .flat(2)
+    .filter((each) => typeof each === "string");
   return [...new Set(types)].join(" | ") || "any";
 }
 

@@ -1,6 +1,6 @@
 // Spells out what a deletion removes and what it leaves, and then deletes.
 import { useQuery } from "@tanstack/react-query";
-import { type ReactNode, useState } from "react";
+import { type KeyboardEvent, type ReactNode, useState } from "react";
 import { ApiError, request } from "../api/http";
 import { queryClient } from "../api/queries";
 import { commandPath } from "../api/resources";
@@ -87,6 +87,12 @@ export function DeleteDialog({ subject, object, onClose }: Props): ReactNode {
   };
   const deletion = useAction(remove, onClose);
   const isConfirmed = typed === name && removal.isSuccess && !deletion.isPending;
+  const confirmOnEnter = ({ key, repeat, nativeEvent }: KeyboardEvent): void => {
+    // A key that is held down must not confirm lists that have only just appeared.
+    if (key === "Enter" && !repeat && !nativeEvent.isComposing && isConfirmed) {
+      deletion.mutate();
+    }
+  };
   const confirm = (
     <Button variant="danger" disabled={!isConfirmed} onClick={() => deletion.mutate()}>
       Delete
@@ -122,7 +128,13 @@ export function DeleteDialog({ subject, object, onClose }: Props): ReactNode {
         <span>
           Type <strong>{name}</strong> to confirm
         </span>
-        <input value={typed} onChange={({ target }) => setTyped(target.value)} autoComplete="off" spellCheck={false} />
+        <input
+          value={typed}
+          onChange={({ target }) => setTyped(target.value)}
+          onKeyDown={confirmOnEnter}
+          autoComplete="off"
+          spellCheck={false}
+        />
       </label>
       {deletion.error && <Failure title="Cannot delete it" error={deletion.error} />}
     </Dialog>

@@ -1,8 +1,10 @@
 // The page of one Application, ApplicationConfiguration or ServiceInstance.
 import { type ReactNode, Suspense, useEffect, useMemo, useState } from "react";
 import { commandPath, type KubeObject, SUBJECT_RESOURCES, type Subject } from "../api/resources";
+import { rowOf } from "../applications/rows";
+import { isOverdue } from "../applications/workflowHealth";
 import { links } from "../routes";
-import { Age, Button, Failure, LinkButton, Loading, Notice, Page } from "../ui";
+import { Age, Button, Failure, LinkButton, Loading, Notice, Page, useNow } from "../ui";
 import { ActionButton, ActionDialog, ChooseAction } from "./ActionButton";
 import { type Action, actionsOf, type Outcome } from "./actions";
 import { type Current, subjectPath, useEditRefusal, useSubjectRefusal } from "./current";
@@ -68,10 +70,11 @@ interface FoundProps {
 
 function Found({ subject, object, error }: FoundProps): ReactNode {
   const status = usePolled<Report["status"]>(commandPath(subject, "status"));
+  const hasWaitedLong = isOverdue(rowOf(SUBJECT_RESOURCES[subject.kind], object).wait, useNow());
   const current = useMemo((): Current | undefined => {
     const report = status.data && reportOf(subject.kind, status.data);
-    return report && { subject, object, report, summary: summaryOf(report, object) };
-  }, [subject, object, status.data]);
+    return report && { subject, object, report, summary: summaryOf(report, object, hasWaitedLong) };
+  }, [subject, object, status.data, hasWaitedLong]);
   const [action, setAction] = useState<Action>();
   const [outcome, setOutcome] = useState<Outcome>();
   const [isDeleting, setDeleting] = useState(false);

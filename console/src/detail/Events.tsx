@@ -102,7 +102,7 @@ export function EventsView({ current }: { current: Current }): ReactNode {
               </Empty>
             ) : (
               <div className="card flush">
-                <table aria-label="Events">
+                <table aria-label="Events" className="stacks">
                   <thead>
                     <tr>
                       <th className="detail-nowrap">Last seen</th>
@@ -125,7 +125,7 @@ export function EventsView({ current }: { current: Current }): ReactNode {
                             {event.involvedObject.kind} {event.involvedObject.name}
                           </a>
                         </td>
-                        <td className="detail-wrap">{event.message}</td>
+                        <td className="detail-wrap whole-line">{event.message}</td>
                       </tr>
                     ))}
                   </tbody>

@@ -1,18 +1,36 @@
 // What stands above every view: the root cause, and whatever else holds the subject.
 import type { ReactNode } from "react";
-import { useSession } from "../api/queries";
+import { useRefusal, useSession } from "../api/queries";
 import { links } from "../routes";
 import { Age, Notice } from "../ui";
 import { type Current, ownerOf } from "./current";
 import { NOT_REPORTED } from "./health";
+import { PODS } from "./pods";
 
 const MAX_FURTHER_CAUSES = 10;
+const EVENTS = { apiVersion: "v1", plural: "events" };
 
 function capitalized(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
-function Cause({ current: { summary } }: { current: Current }): ReactNode {
+/** Without this, a user would take the little that the status says for all that is known. */
+function HiddenEvidence({ namespace }: { namespace: string }): ReactNode {
+  const mayNotListPods = useRefusal({ verb: "list", resource: PODS, namespace });
+  const mayNotListEvents = useRefusal({ verb: "list", resource: EVENTS, namespace });
+  const hidden = [mayNotListPods && "pods", mayNotListEvents && "events"].filter(Boolean).join(" and ");
+  if (!hidden) {
+    return null;
+  }
+  return (
+    <p>
+      The {hidden} of {namespace} are hidden from you, and may say more. Ask its administrator for the right to list
+      them, which the role <code>view</code> has.
+    </p>
+  );
+}
+
+function Cause({ current: { subject, summary } }: { current: Current }): ReactNode {
   const { hasCluster } = useSession();
   if (!summary.cause) {
     return null;
@@ -41,6 +59,7 @@ function Cause({ current: { summary } }: { current: Current }): ReactNode {
           {further.length > MAX_FURTHER_CAUSES && `; and ${further.length - MAX_FURTHER_CAUSES} more`}
         </p>
       )}
+      {(summary.tone === "bad" || summary.tone === "busy") && <HiddenEvidence namespace={subject.namespace} />}
     </Notice>
   );
 }

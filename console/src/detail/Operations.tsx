@@ -42,7 +42,7 @@ function Runs({ objects }: { objects: KubeObject[] }): ReactNode {
   return (
     <>
       <div className="card flush">
-        <table aria-label="Operations">
+        <table aria-label="Operations" className="stacks">
           <thead>
             <tr>
               <th>Name</th>
@@ -62,7 +62,7 @@ function Runs({ objects }: { objects: KubeObject[] }): ReactNode {
                   <td>
                     <HealthBadge {...health} />
                   </td>
-                  <td className="detail-wrap">{message}</td>
+                  <td className="detail-wrap whole-line">{message}</td>
                   <td>
                     <Age since={created(object)} />
                   </td>

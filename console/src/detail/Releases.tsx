@@ -12,7 +12,7 @@ import { at } from "./json";
 import { releaseWord, useManifests } from "./manifests";
 import { usePolled } from "./polling";
 import { RollbackDialog } from "./RollbackDialog";
-import { type History, type Release, releasesOf } from "./releaseList";
+import { type History, type Release, releasesOf, shownOutcome } from "./releaseList";
 
 const PAGE_SIZE = 20;
 const MAX_CHANGES = 6;
@@ -120,7 +120,7 @@ function ReleaseList({
   return (
     <>
       <div className="card flush">
-        <table aria-label={`${inWords(word)}s`} className="detail-releases">
+        <table aria-label={`${inWords(word)}s`} className="detail-releases stacks">
           <thead>
             <tr>
               <th>{inWords(word)}</th>
@@ -142,13 +142,13 @@ function ReleaseList({
                     <strong>{number}</strong> {release.isCurrent && <Badge tone="busy">Current</Badge>}
                   </td>
                   <td>
-                    <HealthBadge {...release.outcome} />
+                    <HealthBadge {...shownOutcome(release, summary)} />
                   </td>
-                  <td>
+                  <td className="detail-made">
                     <Age since={release.created} /> ago
                     {release.writers.length > 0 && <p className="muted">by {release.writers.join(", ")}</p>}
                   </td>
-                  <td>
+                  <td className="whole-line">
                     <Changes release={release} />
                   </td>
                   <td>

@@ -4,6 +4,7 @@ import type { Tone } from "../ui";
 import { at, itemsAt, textAt } from "./json";
 import {
   type ApplicationStatus,
+  allSteps,
   type ConfigurationStatus,
   type PodStatus,
   type Report,
@@ -100,7 +101,7 @@ function configurationHealth(status: ConfigurationStatus, object: KubeObject): H
   return isNotReady(health) ? health : { tone: "warning", word: "Not ready" };
 }
 
-function applicationHealth(status: ApplicationStatus): Health {
+function applicationHealth(status: ApplicationStatus, object: KubeObject, hasWaitedLong: boolean): Health {
   if (status.ready) {
     return READY;
   }
@@ -113,12 +114,18 @@ function applicationHealth(status: ApplicationStatus): Health {
   if (status.suspended) {
     return { tone: "warning", word: "Workflow suspended" };
   }
+  if (["workflowFailed", "workflowTerminated", "unhealthy"].includes(status.phase)) {
+    return { tone: "bad", word: inWords(status.phase) };
+  }
+  if (allSteps(status.steps).some(({ phase }) => phase === "failed")) {
+    return { tone: "bad", word: "Step failed" };
+  }
+  const cannotStart = itemsAt(object.status, "conditions").some(
+    (each) => textAt(each, "type") === "Parsed" && textAt(each, "status") === "False",
+  );
   const pods = Object.values(status.clusters).flatMap(({ objects }) => objects.flatMap(({ pods }) => pods ?? []));
-  const hasFault =
-    ["workflowFailed", "workflowTerminated", "unhealthy"].includes(status.phase) ||
-    status.steps.some(({ phase }) => phase === "failed") ||
-    pods.some((pod) => podHealth(pod).tone === "bad");
-  return { tone: hasFault ? "bad" : "busy", word: inWords(status.phase) };
+  const hasFault = cannotStart || hasWaitedLong || pods.some((pod) => podHealth(pod).tone === "bad");
+  return hasFault ? healthOf("Unhealthy") : { tone: "busy", word: inWords(status.phase) };
 }
 
 export function serviceSummary(status: Pick<ServiceStatus, "conditions" | "isCurrent">): Summary {
@@ -145,16 +152,19 @@ export function serviceSummary(status: Pick<ServiceStatus, "conditions" | "isCur
   return { ...(isNotReady(health) ? health : { tone: "warning", word: "Not ready" }), cause: unmet?.message, notes };
 }
 
-function reportedSummary(report: Report, object: KubeObject): Summary {
+function reportedSummary(report: Report, object: KubeObject, hasWaitedLong: boolean): Summary {
   if (report.kind === "serviceinstance") {
     return serviceSummary(report.status);
   }
   const health =
-    report.kind === "application" ? applicationHealth(report.status) : configurationHealth(report.status, object);
+    report.kind === "application"
+      ? applicationHealth(report.status, object, hasWaitedLong)
+      : configurationHealth(report.status, object);
   return { ...health, cause: report.status.cause ?? undefined, notes: report.status.notes };
 }
 
-export function summaryOf(report: Report, object: KubeObject): Summary {
-  const summary = reportedSummary(report, object);
+/** `hasWaitedLong` is whether the list of applications would flag the wait of an Application's workflow. */
+export function summaryOf(report: Report, object: KubeObject, hasWaitedLong: boolean): Summary {
+  const summary = reportedSummary(report, object, hasWaitedLong);
   return object.metadata.deletionTimestamp ? { ...summary, tone: "warning", word: "Being deleted" } : summary;
 }

@@ -45,9 +45,11 @@ export interface Release {
   changes: string[];
 }
 
+const WAS_READY: Health = { tone: "good", word: "Was ready" };
+
 function readiness(wasReady: boolean, mayBecomeReady: boolean): Health {
   if (wasReady) {
-    return { tone: "good", word: "Was ready" };
+    return WAS_READY;
   }
   return mayBecomeReady ? { tone: "busy", word: "Not yet ready" } : { tone: "neutral", word: "Never ready" };
 }
@@ -71,11 +73,23 @@ function ofConfiguration(entry: ConfigurationEntry): Release {
   return { number: release, created, writers, outcome, failure, isCurrent: running, changes };
 }
 
-function ofService(entry: ServiceEntry, isCurrent: boolean, isLatest: boolean): Release {
-  const { number, version, created, writer, action, phase } = entry;
+function serviceChange({ action, version }: ServiceEntry, earlier: ServiceEntry | undefined): string {
+  if (action === "install") {
+    return `installed version ${version}`;
+  }
+  if (earlier?.version === version) {
+    return `changed within version ${version}`;
+  }
+  const verb = action === "rollback" ? "rolled back" : "upgraded";
+  return earlier ? `${verb} from ${earlier.version} to ${version}` : `${verb} to ${version}`;
+}
+
+function ofService(entry: ServiceEntry, all: ServiceEntry[], isCurrent: boolean): Release {
+  const { number, created, writer, phase } = entry;
+  const earlier = all.find((each) => each.number === number - 1);
   // The release before stays the current one while an upgrade is under way.
-  const outcome = readiness(phase === "Ready", isCurrent || isLatest);
-  return { number, created, writers: [writer], outcome, isCurrent, changes: [`${action} of ${version}`] };
+  const outcome = readiness(phase === "Ready", isCurrent || entry === all.at(-1));
+  return { number, created, writers: [writer], outcome, isCurrent, changes: [serviceChange(entry, earlier)] };
 }
 
 /** Returns the releases, the latest first. */
@@ -83,10 +97,14 @@ export function releasesOf(history: History): Release[] {
   if ("revisions" in history) {
     return history.revisions.map(ofApplication).reverse();
   }
+  const ofServices = history.releases.filter((entry) => "number" in entry);
   const releases = history.releases.map((entry) =>
-    "release" in entry
-      ? ofConfiguration(entry)
-      : ofService(entry, entry.number === history.current, entry === history.releases.at(-1)),
+    "release" in entry ? ofConfiguration(entry) : ofService(entry, ofServices, entry.number === history.current),
   );
   return releases.reverse();
+}
+
+/** The history says only that a release has been ready once. Whether the current one still is, the subject's health says. */
+export function shownOutcome({ outcome, isCurrent }: Release, health: Health): Health {
+  return isCurrent && outcome === WAS_READY && health.tone === "good" ? healthOf("Ready") : outcome;
 }

@@ -1,11 +1,12 @@
 import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useId, useState } from "react";
 import { ApiError, request } from "../api/http";
-import { useRefusal, useSession } from "../api/queries";
-import { PACKAGES } from "../api/resources";
+import { useSession } from "../api/queries";
 import { links, useRoute } from "../routes";
 import { Button, Loading, Notice, Page } from "../ui";
 import { NamespaceInput } from "../ui/NamespaceInput";
+import { OperatorNotice } from "./OperatorNotice";
+import { useDefaultNamespace, usePublishRefusal } from "./rights";
 
 interface Upload {
   file: File;
@@ -49,6 +50,7 @@ function Verdict({ upload, outcome }: { upload: Upload; outcome: Outcome }): Rea
           <a href={links.catalog({ role: "service", namespace: upload.namespace })}>See it in the catalog</a>
         )}
       </Notice>
+      {!upload.isDryRun && <OperatorNotice namespace={upload.namespace} objectName={outcome.name} />}
       {outcome.warnings.length > 0 && (
         <Notice tone="warning" title="Warnings">
           {[...new Set(outcome.warnings)].map((warning) => (
@@ -60,15 +62,13 @@ function Verdict({ upload, outcome }: { upload: Upload; outcome: Outcome }): Rea
   );
 }
 
-export default function UploadPage(): ReactNode {
+function UploadForm({ firstNamespace }: { firstNamespace: string }): ReactNode {
   const id = useId();
   const session = useSession();
-  const [namespace, setNamespace] = useState(
-    useRoute().query.get("namespace") ?? session.platformNamespaces[0] ?? session.namespace,
-  );
+  const [namespace, setNamespace] = useState(firstNamespace);
   const [file, setFile] = useState<File>();
   const upload = useMutation({ mutationFn: sendUpload });
-  const refusal = useRefusal({ verb: "create", resource: PACKAGES, namespace });
+  const refusal = usePublishRefusal(namespace);
   const check = (chosenFile: File | undefined, chosenNamespace: string): void => {
     setFile(chosenFile);
     setNamespace(chosenNamespace);
@@ -80,36 +80,60 @@ export default function UploadPage(): ReactNode {
   const checked = upload.isSuccess && upload.variables.isDryRun ? upload.variables : undefined;
   const audience = session.platformNamespaces.includes(namespace) ? "Every namespace" : "Only that namespace";
   return (
+    <section className="card stack">
+      <p>
+        This page takes the zip archive that <code>oam-apiserver package convert</code> makes of a Helm chart or an
+        operator's bundle, and not the chart or the bundle itself.
+      </p>
+      <div className="row">
+        <NamespaceInput value={namespace} onChange={(chosen) => check(file, chosen)} />
+        <span className="muted">{audience} can use it.</span>
+      </div>
+      <div className="row">
+        <label htmlFor={id} className="muted">
+          Package
+        </label>
+        <input
+          id={id}
+          type="file"
+          accept=".zip"
+          disabled={Boolean(refusal)}
+          onChange={({ target }) => check(target.files?.[0], namespace)}
+        />
+      </div>
+      {upload.isPending && <Loading what="the server's verdict" />}
+      {refusal && (
+        <Notice tone="warning" title="You cannot publish here">
+          <p>{refusal}</p>
+          {namespace && (
+            <p>
+              Choose another namespace, or ask for the role <code>oam:platform-operator</code> in this one.
+            </p>
+          )}
+        </Notice>
+      )}
+      {upload.error && !refusal && <Refusal error={upload.error} />}
+      {upload.isSuccess && <Verdict upload={upload.variables} outcome={upload.data} />}
+      <div className="row">
+        <Button
+          variant="primary"
+          refusal={refusal}
+          disabled={!refusal && !checked}
+          onClick={() => checked && upload.mutate({ ...checked, isDryRun: false })}
+        >
+          Publish
+        </Button>
+      </div>
+    </section>
+  );
+}
+
+export default function UploadPage(): ReactNode {
+  const usual = useDefaultNamespace();
+  const namespace = useRoute().query.get("namespace") ?? usual;
+  return (
     <Page title="Upload a package" above={<a href={links.catalog({ role: "service" })}>Catalog</a>}>
-      <section className="card stack">
-        <p>
-          A package is a zip file. <code>oam-apiserver package convert</code> makes one of a Helm chart or an operator's
-          bundle.
-        </p>
-        <div className="row">
-          <NamespaceInput value={namespace} onChange={(chosen) => check(file, chosen)} />
-          <span className="muted">{audience} can use it.</span>
-        </div>
-        <div className="row">
-          <label htmlFor={id} className="muted">
-            Package
-          </label>
-          <input id={id} type="file" accept=".zip" onChange={({ target }) => check(target.files?.[0], namespace)} />
-        </div>
-        {upload.isPending && <Loading what="the server's verdict" />}
-        {upload.error && <Refusal error={upload.error} />}
-        {upload.isSuccess && <Verdict upload={upload.variables} outcome={upload.data} />}
-        <div className="row">
-          <Button
-            variant="primary"
-            refusal={refusal}
-            disabled={!refusal && !checked}
-            onClick={() => checked && upload.mutate({ ...checked, isDryRun: false })}
-          >
-            Publish
-          </Button>
-        </div>
-      </section>
+      {namespace === undefined ? <Loading what="your rights" /> : <UploadForm firstNamespace={namespace} />}
     </Page>
   );
 }

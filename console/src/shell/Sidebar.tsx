@@ -28,6 +28,18 @@ function logOut(): void {
   location.reload();
 }
 
+/** A service account's name is too long for one line, and breaks before its namespace. */
+function UserName({ name }: { name: string }): ReactNode {
+  const end = name.lastIndexOf(":", name.lastIndexOf(":") - 1) + 1;
+  return (
+    <>
+      {name.slice(0, end)}
+      <wbr />
+      {name.slice(end)}
+    </>
+  );
+}
+
 export function Sidebar(): ReactNode {
   const { mode, user, hasCluster } = useSession();
   const [page] = useRoute().segments;
@@ -50,7 +62,7 @@ export function Sidebar(): ReactNode {
         {!hasCluster && <p className="muted">There is no cluster, so nothing runs.</p>}
         {user && (
           <p>
-            <span className="muted">Acting as</span> {user}
+            <span className="muted">Acting as</span> <UserName name={user} />
           </p>
         )}
         <ThemeSelect />

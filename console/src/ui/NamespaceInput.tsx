@@ -2,6 +2,9 @@ import { type ReactNode, useId, useState } from "react";
 import { useGet, useSession } from "../api/queries";
 import type { KubeObject, List } from "../api/resources";
 
+/** The key in `localStorage` of the namespace whose applications were listed last. */
+export const LAST_NAMESPACE = "oam-console-namespace";
+
 interface Props {
   value: string;
   onChange: (namespace: string) => void;

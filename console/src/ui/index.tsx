@@ -192,6 +192,11 @@ function subscribeToClock(onChange: () => void): () => void {
   return () => clearInterval(timer);
 }
 
+/** Returns the time in milliseconds, which advances every few seconds. */
+export function useNow(): number {
+  return useSyncExternalStore(subscribeToClock, () => Math.floor(Date.now() / AGE_INTERVAL_MS) * AGE_INTERVAL_MS);
+}
+
 /** Shows how long ago something was, as kubectl does, and keeps that up to date. */
 export function Age({ since }: { since: string | undefined }): ReactNode {
   const age = useSyncExternalStore(subscribeToClock, () => since && ageOf(since));

@@ -50,6 +50,12 @@ test("a viewer sees their own namespace, and why they cannot create anything", a
   await page.getByRole("button", { name: "Application", disabled: true }).focus();
   await page.getByRole("tooltip", { name: description }).waitFor();
   await assertAccessible(page);
+  await goTo(page, "/upload");
+  await page
+    .getByRole("status")
+    .getByText(`You may not create servicepackages in the namespace ${team.namespace}.`)
+    .waitFor();
+  assert.ok(await page.getByLabel("Package").isDisabled());
   await page.close();
 });
 

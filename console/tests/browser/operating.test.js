@@ -130,12 +130,14 @@ test("a failing configuration is traced to its pod, by keyboard and by a shared 
 
   const viewer = await team.openAs("viewer", ["oam:developer"], shared);
   await viewer.getByText(`The status does not list pod/${team.namespace}/db-0`).waitFor();
+  await viewer.getByText(`The pods and events of ${team.namespace} are hidden from you`).waitFor();
   await node(viewer, "StatefulSet db").click();
   await viewer.getByText("you may not see its pods").waitFor();
   await viewer.getByText("You may not list events").waitFor();
   await assertRefused(viewer, "Suspend", "You may not patch applicationconfigurations");
-  await assertRefused(viewer, "Edit", "You may not update applicationconfigurations");
   await assertRefused(viewer, "Delete", "You may not delete applicationconfigurations");
+  // A developer may edit the components, though not the configuration.
+  await viewer.getByRole("link", { name: "Edit" }).waitFor();
   await viewer.goto(viewer.url().replace(team.namespace, "default"));
   await viewer.getByRole("heading", { name: "You may not see shop" }).waitFor();
   await assertAccessible(viewer);
@@ -193,10 +195,11 @@ test("a configuration is rolled out, suspended, rolled back and deleted", async 
   await dialog.getByRole("region", { name: "Deleted" }).getByText("StatefulSet db").waitFor();
   await dialog.getByRole("region", { name: "Retained" }).getByText("PersistentVolumeClaim db-data").waitFor();
   await dialog.getByLabel("Type shop to confirm").fill("sho");
+  await page.keyboard.press("Enter");
   assert.ok(await button(dialog, "Delete").isDisabled());
   await dialog.getByLabel("Type shop to confirm").fill("shop");
   await assertAccessible(page);
-  await confirm(page, "Delete");
+  await dialog.getByLabel("Type shop to confirm").press("Enter");
   await page.getByRole("heading", { name: "shop has been deleted" }).waitFor();
   assert.equal((await team.get("appconfigs")).items.length, 0);
   assert.equal((await team.get("pvc/db-data")).metadata.deletionTimestamp, undefined);
@@ -445,6 +448,8 @@ test("an instance shows its pods, its connection and its entity, and runs an ope
   await page.getByRole("row", { name: /spring Purge/ }).waitFor();
   assert.deepEqual((await team.get(`purges.${group}/spring`)).spec, { days: 7, queue: "jobs" });
   await assertAccessible(page);
+  await goTo(page, `/catalog/service-${team.namespace}`);
+  await page.getByText(`oam-apiserver package install ${team.namespace} --version 1.0.0 -n oam-system`).waitFor();
   await page.close();
 
   const operator = await team.openAs("operator", ["oam:application-operator"], `${route}/db?view=releases`);

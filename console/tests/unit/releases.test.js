@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { changedManifests, versionsOf } from "../../src/detail/manifests";
-import { releasesOf } from "../../src/detail/releaseList";
+import { releasesOf, shownOutcome } from "../../src/detail/releaseList";
 
 const component = (name, spec) => ({ kind: "Component", metadata: { name }, spec });
 
@@ -31,4 +31,26 @@ test("an instance's upgrade that is under way may still become ready, unlike one
     releasesOf({ releases, current: 1 }).map(({ outcome }) => outcome.word),
     ["Not yet ready", "Never ready", "Was ready"],
   );
+});
+
+test("an instance's releases say where they lead, and only the current one of a healthy instance is Ready", () => {
+  const releases = [
+    ["install", "1.0.0"],
+    ["upgrade", "1.1.0"],
+    ["upgrade", "1.1.0"],
+    ["rollback", "1.0.0"],
+  ].map(([action, version], index) => ({ number: index + 1, action, version, phase: "Ready" }));
+  const shown = releasesOf({ releases, current: 4 });
+  assert.deepEqual(
+    shown.flatMap(({ changes }) => changes),
+    [
+      "rolled back from 1.1.0 to 1.0.0",
+      "changed within version 1.1.0",
+      "upgraded from 1.0.0 to 1.1.0",
+      "installed version 1.0.0",
+    ],
+  );
+  assert.equal(shownOutcome(shown[0], { tone: "good" }).word, "Ready");
+  assert.equal(shownOutcome(shown[0], { tone: "bad" }).word, "Was ready");
+  assert.equal(shownOutcome(shown[1], { tone: "good" }).word, "Was ready");
 });

@@ -6,6 +6,8 @@ import { NODE_HEIGHT, NODE_WIDTH } from "./layout";
 
 const MAX_NAME_LETTERS = 19;
 const MAX_CAPTION_LETTERS = 28;
+const MIN_KIND_LETTERS = 8;
+const SEPARATOR = " · ";
 const TEXT_START = 36;
 
 interface Props {
@@ -31,11 +33,13 @@ function shortened(text: string, limit: number): string {
   return text.length > limit ? `${text.slice(0, half)}…${text.slice(-half)}` : text;
 }
 
-/** The health matters more than the kind, which is abbreviated as in `PVC` or left out if both do not fit. */
+/** The health matters more than the kind, which is cut short or left out if both do not fit. */
 function captionStart(kind: string, word: string): string {
-  const initials = kind.replace(/[a-z]/g, "");
-  const choices = [kind, ...(initials.length > 1 ? [initials] : [])].map((choice) => `${choice} · `);
-  return choices.find((choice) => choice.length + word.length <= MAX_CAPTION_LETTERS) ?? "";
+  const room = MAX_CAPTION_LETTERS - word.length - SEPARATOR.length;
+  if (kind.length <= room) {
+    return kind + SEPARATOR;
+  }
+  return room < MIN_KIND_LETTERS ? "" : `${kind.slice(0, room - 1)}…${SEPARATOR}`;
 }
 
 export const NodeShape = memo(function NodeShape(props: Props): ReactNode {
