@@ -8,6 +8,7 @@ mod console;
 mod controller;
 mod crds;
 mod flag_values;
+mod hand_back;
 mod helm_flags;
 mod memory;
 mod migrate;
@@ -57,6 +58,8 @@ enum Command {
     Resume(operate::ResumeFlags),
     /// Become the recorded writer of Applications and WorkflowRuns that have none, so that they run with your rights.
     Vouch(vouch::VouchFlags),
+    /// Prepare Applications for KubeVela's controller, so that it runs no finished workflow again.
+    HandBack(hand_back::HandBackFlags),
     /// Print the objects that the controller would apply for some manifests, without a cluster.
     Render(validate::RenderFlags),
     /// Give the server's verdict on manifests, without a cluster.
@@ -106,6 +109,7 @@ pub fn run() -> ExitCode {
         Command::Suspend(flags) => exit_code(operate::suspend(&flags)),
         Command::Resume(flags) => exit_code(operate::resume(&flags)),
         Command::Vouch(flags) => exit_code(vouch::vouch(&flags)),
+        Command::HandBack(flags) => exit_code(hand_back::hand_back(&flags)),
         Command::Render(flags) => validate::render(&flags),
         Command::Plan(flags) => plan::run(&flags),
         Command::Package(command) => package::run(&command),

@@ -41,6 +41,8 @@ pub enum Error {
     Ambiguous(String),
     #[error("{0} could not be vouched for")]
     NotVouched(usize),
+    #[error("{0} could not be prepared")]
+    NotPrepared(usize),
 }
 
 #[derive(clap::Args)]

@@ -68,12 +68,8 @@ func TestAPublishedChartIsRepairedAndKeepsItsPassword(t *testing.T) {
 	m.kubectl("delete configmap db")
 	m.becomes("configmap/db", ".data.text", "1.0.0 one none")
 
-	m.put(`{apiVersion: v1, kind: ConfigMap, metadata: {name: given}, data: {values.yaml: "a: two"}}`)
-	m.apply("shop", helmChart("db", "chart: {source: store, version: 1.0.0}, "+
-		"valuesFrom: [{kind: ConfigMap, name: given}, {kind: ConfigMap, name: absent, optional: true}]"))
-	m.reaches("shop", "running", `"appRevision":"shop-v2-vf-`+valuesHash(
-		"ConfigMap:published-chart/absent/values.yaml=<missing>",
-		fmt.Sprintf("ConfigMap:published-chart/given/values.yaml=%x", sha256.Sum256([]byte(`{"a":"two"}`)))))
+	m.apply("shop", helmChart("db", "chart: {source: store, version: 1.0.0}, values: {a: two}"))
+	m.reaches("shop", "running")
 	m.becomes("configmap/db", ".data.text", "1.0.0 two none")
 	expect.Equal(t, "the password", m.field("secret/db", ".data.password"), password)
 	plain, err := base64.StdEncoding.DecodeString(password)
@@ -110,6 +106,12 @@ entries:
 	expect.Equal(t, "the release that Helm would adopt it into", m.field("configmap/db", `.metadata.annotations.meta\.helm\.sh/release-name`), "db")
 	expect.Equal(t, "the run with a Secret's values", m.field("application/shop", ".status.workflow.appRevision"), "shop-v1")
 	m.failsWithout("latest", "hush", "--allowed-hosts")
+
+	_, err := m.run("hand-back")
+	expect.NoError(t, err)
+	expect.Equal(t, "the run for KubeVela", m.field("application/shop", ".status.workflow.appRevision"), "shop-v1-vf-"+valuesHash(
+		"ConfigMap:chart-repository/absent/values.yaml=<missing>",
+		fmt.Sprintf("Secret:chart-repository/given/values.yaml=%x", sha256.Sum256([]byte(`{"a":"low","b":"low"}`)))))
 	expect.Equal(t, "the downloads", append(m.received("GET files"), m.received("GET refused")...), []string{"GET files/store.tgz Basic bWU6aHVzaA=="})
 }
 

@@ -18,7 +18,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use machinery::metadata::set_field;
 use oam::vela::{ServiceStatus, Snapshot, SnapshotError, StepDefinition};
 use oam::workflow::{Progress, Reason, StepError, Workflow, WorkflowPhase};
 use serde_json::Value;
@@ -188,12 +187,6 @@ impl Run<'_, '_> {
             self.attempts.charts = RenderedCharts::default();
         }
         self.put_into_status(phase).await?;
-        if phase != WorkflowPhase::Executing
-            && let Some(name) = self.run_name_with_values().await
-            && let Some(workflow) = self.writer.status.get_mut("workflow")
-        {
-            set_field(workflow, "appRevision", Some(name.into()));
-        }
         Ok(phase)
     }
 }

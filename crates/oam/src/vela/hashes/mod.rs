@@ -91,8 +91,9 @@ impl RevisionParts<'_> {
     }
 }
 
-/// A ConfigMap in a chart's `valuesFrom`, with what it has given.
+/// An entry of a chart's `valuesFrom`, with what it has given.
 pub struct ChartValues<'a> {
+    pub kind: &'a str,
     pub namespace: &'a str,
     pub name: &'a str,
     pub key: &'a str,
@@ -102,9 +103,9 @@ pub struct ChartValues<'a> {
 
 /// Returns the `appRevision` in the status of a workflow whose charts have these values.
 pub fn run_name_with_values(revision: &str, sources: &[ChartValues<'_>]) -> String {
-    let line = |ChartValues { namespace, name, key, values }: &ChartValues<'_>| {
+    let line = |ChartValues { kind, namespace, name, key, values }: &ChartValues<'_>| {
         let digest = values.as_ref().map(|values| names::sha256(&Encoder::Go.encode(values)));
-        format!("ConfigMap:{namespace}/{name}/{key}={}", digest.as_deref().unwrap_or("<missing>"))
+        format!("{kind}:{namespace}/{name}/{key}={}", digest.as_deref().unwrap_or("<missing>"))
     };
     let mut lines = Vec::from_iter(sources.iter().map(line));
     lines.sort();

@@ -71,15 +71,9 @@ pub struct ValueSource {
     pub name: String,
     #[serde(default)]
     pub namespace: String,
-    key: Option<String>,
+    pub key: Option<String>,
     #[serde(default)]
     pub optional: bool,
-}
-
-impl ValueSource {
-    pub fn key(&self) -> &str {
-        self.key.as_deref().unwrap_or("values.yaml")
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
