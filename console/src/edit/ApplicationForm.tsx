@@ -9,6 +9,7 @@ import { FaultsAt, NameChoices, Section, TextField } from "./fields";
 import { type Offers, ofRole, useTypes } from "./offers";
 import { FoldedFields, TypedProperties } from "./Properties";
 import { COMPONENT_DATA, STEP_SETTINGS, WORKFLOW_SETTINGS } from "./schemas";
+import { componentNameFor } from "./suggestedName";
 import { Traits } from "./Traits";
 import type { Role, Type } from "./types";
 
@@ -47,6 +48,8 @@ function NameAndType({ path, types, typeRole }: Omit<EntryProps, "entry"> & { ty
 }
 
 function EntryProperties({ entry, path, types, typeRole }: EntryProps & { typeRole: Role }): ReactNode {
+  const components = namesOf(listAt(useEditing().manifest, "spec", "components"));
+  const appliesComponent = typeRole === "step" && entry.type === "apply-component";
   return (
     <>
       <FaultsAt path={path} fields={typeRole === "trait" ? ["type"] : []} />
@@ -55,6 +58,7 @@ function EntryProperties({ entry, path, types, typeRole }: EntryProps & { typeRo
         label={`Properties of ${textAt(entry, "name") || textAt(entry, "type")}`}
         type={typeOf(entry, types, typeRole)}
         isPending={types.isPending}
+        suggestions={appliesComponent ? { component: components } : undefined}
       />
     </>
   );
@@ -125,6 +129,7 @@ function Steps({ path, types }: Omit<EntryProps, "entry">): ReactNode {
 export function ApplicationForm(): ReactNode {
   const { manifest, namespace } = useEditing();
   const types = useTypes("application", namespace);
+  const componentCount = listAt(manifest, "spec", "components").length;
   return (
     <>
       <Section title="Components" hint="What runs. Each component has a type, and may have traits.">
@@ -134,7 +139,7 @@ export function ApplicationForm(): ReactNode {
           isRequired
           offers={ofRole(types, "workload")}
           describe={describe}
-          create={(type) => newEntry(type, listAt(manifest, "spec", "components"))}
+          create={(type) => ({ name: componentNameFor(manifest, type, componentCount), type })}
         >
           {(entry, path) => <Component entry={entry} path={path} types={types} />}
         </EntryList>

@@ -1,7 +1,7 @@
 import { type ReactNode, useEffect, useRef } from "react";
 import type { JsonObject } from "../api/resources";
 import { Button } from "../ui";
-import { componentLabel, withoutComponent } from "./componentDrafts";
+import { COMPONENTS, componentLabel, withoutComponent } from "./componentDrafts";
 import type { Draft, EditDraft } from "./draft";
 import { EditComponentButton } from "./EditComponentButton";
 import { Origin } from "./Origin";
@@ -47,8 +47,8 @@ export function ComponentFrame({ draft, instance, index, stored, onEdit, childre
   }
   const label = componentLabel(component.manifest);
   return (
-    <div ref={frame}>
-      <fieldset className="edit-component" aria-label={label} tabIndex={-1}>
+    <div ref={frame} data-root={JSON.stringify([COMPONENTS, index])}>
+      <fieldset className="edit-component" aria-label={label} tabIndex={-1} data-path="[]">
         <div className="edit-component-header">
           <div>
             <h3>{component.base ? label : `New ${label}`}</h3>

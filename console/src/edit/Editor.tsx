@@ -1,6 +1,7 @@
 // The steps of an edit: the form or the YAML, a conflict if there is one, and the review.
 import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useCallback, useEffect, useMemo, useRef, useState } from "react";
+import { flushSync } from "react-dom";
 import { queryClient, useRefusal } from "../api/queries";
 import { type JsonObject, SUBJECT_RESOURCES, type SubjectKind } from "../api/resources";
 import { links, navigate } from "../routes";
@@ -11,26 +12,33 @@ import {
   changesOnlyComponents,
   componentDraftOf,
   componentLabel,
+  leftOutComponents,
   usedComponents,
   withNamesake,
   withWrittenComponents,
 } from "./componentDrafts";
+import type { Path } from "./document";
 import { type Draft, forgetDraft, withUnparsed } from "./draft";
-import { faultsLeft, textOfFault } from "./draftFaults";
+import { faultsLeft } from "./draftFaults";
 import { downloadOf } from "./draftFile";
+import { FaultSummary } from "./FaultSummary";
 import { FormView } from "./FormView";
+import { focusFieldAt } from "./focus";
 import { Messages } from "./Messages";
 import { nameOf, namespaceOf } from "./manifest";
 import { Origin } from "./Origin";
 import { ReviewView } from "./ReviewView";
+import { withRenameCarried } from "./renames";
 import { type Outcome, review } from "./review";
 import { save } from "./save";
+import { withSuggestedName } from "./suggestedName";
 import { UnparsedNotices } from "./UnparsedNotices";
 import { useDraft } from "./useDraft";
 import { YamlView } from "./YamlView";
 import { componentTextError, parseManifest } from "./yamlText";
 
 const MEND_YAML = "Mend the YAML first, so that nothing that you have typed is lost.";
+const LEFT_OUT = "Your edits to these are neither saved nor downloaded, since no unpinned instance uses them";
 
 interface Props {
   kind: SubjectKind;
@@ -69,7 +77,8 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
   });
   const mayNotWrite = changesOnlyComponents(draft) ? undefined : missingRight;
   const editInForm = useCallback(
-    (edit: (old: Draft) => Draft) => setDraft((old) => ({ ...edit(old), text: undefined })),
+    (edit: (old: Draft) => Draft) =>
+      setDraft((old) => ({ ...withRenameCarried(old, withSuggestedName(old, edit(old))), text: undefined })),
     [setDraft],
   );
 
@@ -112,6 +121,15 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
     top.current?.focus();
   }
 
+  function followFault(path: Path): void {
+    flushSync(() => setYaml(false));
+    const hasField = top.current && focusFieldAt(top.current, path);
+    // The YAML view marks the line of a fault for which the form has no field.
+    if (!hasField && !draft.unparsed) {
+      setYaml(true);
+    }
+  }
+
   // Each answer is shown at the top, and is read from there.
   useEffect(() => {
     if (outcome || asking.error) {
@@ -123,6 +141,7 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
   const isEditing = outcome === undefined || outcome.step === "refused";
   const conflict = outcome?.step === "conflict" ? outcome : undefined;
   const conflictProps = { theirs: conflict?.theirs, onBack: backToEditing, onDiscard: () => setDiscarding(true) };
+  const leftOut = <Messages tone="warning" title={LEFT_OUT} messages={leftOutComponents(draft)} />;
   const keptStatus = hasEdits && isKept ? "Your draft is kept in this tab." : undefined;
   return (
     <div ref={top} tabIndex={-1} className="stack edit">
@@ -163,15 +182,13 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
           isBusy={asking.isPending}
           onSave={() => ask(() => save(outcome, noteSaved))}
           onBack={backToEditing}
-        />
+        >
+          {leftOut}
+        </ReviewView>
       )}
       {isEditing && (
         <>
-          <Messages
-            tone="bad"
-            title="This cannot be saved yet"
-            messages={faults.map((fault) => textOfFault(fault, draft))}
-          />
+          <FaultSummary draft={draft} faults={faults} onFollow={isReadable ? followFault : undefined} />
           <Messages tone="warning" title="Warnings" messages={outcome?.step === "refused" ? outcome.warnings : []} />
           {restored && hasEdits && (
             <Notice tone="busy" title="Your draft is restored">
@@ -208,6 +225,7 @@ export function Editor({ kind, storageKey, restored, original, onDiscard }: Prop
             <FormView kind={kind} draft={draft} faults={faults} onEdit={editInForm} />
           )}
         </div>
+        {isEditing && leftOut}
         <UnparsedNotices
           texts={draft.unparsed}
           onDiscard={(field) => setDraft((old) => withUnparsed(old, field, undefined))}

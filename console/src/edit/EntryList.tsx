@@ -6,6 +6,7 @@ import { formatPath, isObject, listAt, type Path, valueAt } from "./document";
 import { useEditing } from "./editing";
 import { faultsUnder } from "./faults";
 import { FaultsAt, Fold } from "./fields";
+import { useFocusOnAdded } from "./focus";
 import { Picker, type PickerProps } from "./Picker";
 
 /** The entries of a longer list start folded, which keeps the page short and quick. */
@@ -40,6 +41,7 @@ export function EntryList(props: Props): ReactNode {
   const nextKey = useRef(0);
   const addButton = useRef<HTMLButtonElement>(null);
   const [isPicking, setPicking] = useState(false);
+  const list = useFocusOnAdded(entries.length);
   if (keys.length < entries.length) {
     const first = Math.max(nextKey.current, ...keys.map((key) => key + 1));
     setKeys([...keys, ...entries.slice(keys.length).map((_, index) => first + index)]);
@@ -68,7 +70,7 @@ export function EntryList(props: Props): ReactNode {
   }
 
   return (
-    <div className="edit-list">
+    <div ref={list} className="edit-list" data-path={JSON.stringify(path)}>
       {entries.map((entry, index) => {
         const { name, type } = describe(entry);
         const key = keys[index] ?? index;
@@ -107,7 +109,7 @@ export function EntryList(props: Props): ReactNode {
           </>
         );
         return (
-          <fieldset key={key} className="edit-entry" aria-label={label}>
+          <fieldset key={key} className="edit-entry" aria-label={label} data-path={JSON.stringify(at)}>
             <Fold
               title={title}
               actions={actions}

@@ -49,7 +49,7 @@ export function FormView({ kind, draft, faults, onEdit }: Props): ReactNode {
         {!base && (
           <div className="edit-columns">
             <TextField path={["metadata", "name"]} label="Name" isRequired />
-            <div className="edit-field">
+            <div className="edit-field" data-path={JSON.stringify(NAMESPACE)}>
               <NamespaceInput value={namespace} onChange={(typed) => change(NAMESPACE, typed)} />
               <FaultsAt path={NAMESPACE} />
             </div>

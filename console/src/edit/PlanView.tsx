@@ -91,8 +91,10 @@ export function PlanView({ plan, manifest }: { plan: Plan; manifest: JsonObject 
             </Badge>
           ))}
         {restarts > 0 && <Badge tone="warning">{restarts} to restart</Badge>}
-        {unchanged > 0 && <Badge>{unchanged} unchanged</Badge>}
-        {changes.length === 0 && <span className="muted">The plan knows of no object that changes.</span>}
+        {unchanged > 0 && plan.complete && <Badge>{unchanged} unchanged</Badge>}
+        {changes.length === 0 && plan.valid && plan.complete && (
+          <span className="muted">The plan knows of no object that changes.</span>
+        )}
       </div>
       {changes.length > 0 && (
         <ul className="edit-changes">

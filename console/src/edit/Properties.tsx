@@ -6,7 +6,19 @@ import type { Descriptor } from "../forms/descriptors";
 import { SchemaForm, type SchemaFormProps } from "../forms/SchemaForm";
 import { RootReaderContext, UnparsedContext } from "../forms/unparsed";
 import { Failure, Loading } from "../ui";
-import { listAt, objectAt, only, type Path, textsAt, unlessEmpty, type Value, valueAt, without } from "./document";
+import {
+  isObject,
+  listAt,
+  objectAt,
+  only,
+  type Path,
+  textsAt,
+  unlessEmpty,
+  type Value,
+  valueAt,
+  withField,
+  without,
+} from "./document";
 import { unparsedUnder, useEditing } from "./editing";
 import { faultsUnder } from "./faults";
 import { Fold } from "./fields";
@@ -24,6 +36,8 @@ interface Place {
   isList?: boolean;
   /** The fields of the schema that are not to be set here. */
   omitted?: string[];
+  /** The values to offer for some of the fields. */
+  suggestions?: Record<string, string[]>;
 }
 
 interface Described {
@@ -37,7 +51,7 @@ function FormAt({ path, ...props }: { path: Path } & Omit<SchemaFormProps, "name
   const texts = useMemo(() => unparsedUnder(unparsed, JSON.parse(prefix)), [unparsed, prefix]);
   return (
     <UnparsedContext value={texts}>
-      <SchemaForm {...props} namespace={namespace} />
+      <SchemaForm {...props} namespace={namespace} root={path} />
     </UnparsedContext>
   );
 }
@@ -50,6 +64,14 @@ function withoutFields(schema: JsonObject, names: string[]): JsonObject {
   return { ...schema, properties: without(objectAt(schema, "properties"), names), required };
 }
 
+function withExamples(schema: JsonObject, suggestions: Record<string, string[]>): JsonObject {
+  const declared = Object.entries(suggestions).filter(([name]) => isObject(valueAt(schema, ["properties", name])));
+  return declared.reduce(
+    (result, [name, values]) => withField(result, ["properties", name, "examples"], values),
+    schema,
+  );
+}
+
 /** Edits the values at a path, and keeps them a map or a list of `{name, value}`, as they were written. */
 export function Properties({
   path,
@@ -59,6 +81,7 @@ export function Properties({
   allowsVariables,
   isList,
   omitted = [],
+  suggestions = {},
 }: Place & Described): ReactNode {
   const { manifest, faults, change } = useEditing();
   const value = valueAt(manifest, path);
@@ -66,7 +89,11 @@ export function Properties({
   const entries = listAt(value);
   const setElsewhere = namesSetElsewhere(entries);
   const hidden = JSON.stringify([...omitted, ...setElsewhere]);
-  const shownSchema = useMemo(() => withoutFields(schema, JSON.parse(hidden)), [schema, hidden]);
+  const offered = JSON.stringify(suggestions);
+  const shownSchema = useMemo(
+    () => withExamples(withoutFields(schema, JSON.parse(hidden)), JSON.parse(offered)),
+    [schema, hidden, offered],
+  );
   const own = faultsUnder(faults, path);
   const onChange = (next: Value): void => change(path, asList ? unlessEmpty(withMap(entries, objectAt(next))) : next);
   return (

@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from "react";
 import { Button, Notice } from "../ui";
 import { ActionBar } from "./ActionBar";
+import { ChartRights } from "./ChartRights";
 import { changesOnlyComponents, componentLabel } from "./componentDrafts";
 import { areEqual } from "./document";
 import { Section } from "./fields";
@@ -17,6 +18,8 @@ interface Props {
   isBusy: boolean;
   onSave: () => void;
   onBack: () => void;
+  /** Further warnings. */
+  children: ReactNode;
 }
 
 function Verdict({ review }: { review: Review }): ReactNode {
@@ -27,18 +30,28 @@ function Verdict({ review }: { review: Review }): ReactNode {
       </Notice>
     );
   }
-  return hasErrors(review) ? (
-    <Notice tone="bad" title="This can be saved, but is not expected to work">
-      The changes below are not saved yet.
-    </Notice>
-  ) : (
+  if (hasErrors(review)) {
+    return (
+      <Notice tone="bad" title="This can be saved, but is not expected to work">
+        The changes below are not saved yet.
+      </Notice>
+    );
+  }
+  if (!hasFullPlan(review)) {
+    return (
+      <Notice tone="warning" title="The server accepts this, but cannot plan all that it does">
+        The changes below are not saved yet.
+      </Notice>
+    );
+  }
+  return (
     <Notice tone="good" title="The server accepts this">
       The changes below are not saved yet.
     </Notice>
   );
 }
 
-export function ReviewView({ review, isBusy, onSave, onBack }: Props): ReactNode {
+export function ReviewView({ review, isBusy, onSave, onBack, children }: Props): ReactNode {
   const { draft, results, plan } = review;
   const [isAgreed, setAgreed] = useState(false);
   const consent = consentFor(review);
@@ -47,6 +60,8 @@ export function ReviewView({ review, isBusy, onSave, onBack }: Props): ReactNode
   return (
     <>
       <Verdict review={review} />
+      {children}
+      {draft.manifest.kind === "ServiceInstance" && <ChartRights instance={draft.manifest} />}
       <Messages tone="bad" title="The plan has errors" messages={errorsOf(review)} />
       <Messages tone="warning" title="Warnings" messages={[...review.warnings, ...diagnosticsOf(review, "warning")]} />
       <Section title="Plan" hint="What happens in the cluster when you save.">
@@ -57,8 +72,16 @@ export function ReviewView({ review, isBusy, onSave, onBack }: Props): ReactNode
             {review.planError}
           </Notice>
         )}
-        {plan && !plan.complete && (
-          <Notice tone="warning">The plan is not complete, so more may change than it shows.</Notice>
+        {plan && !(plan.complete && plan.valid) && (
+          <Notice tone="warning" title="The plan is not complete">
+            Saving may {draft.base ? "create, change or delete" : "create or change"} objects that are not listed here.
+          </Notice>
+        )}
+        {review.isHalfwayPartial && (
+          <Notice tone="warning" title="The time between the writes is not fully planned">
+            The components are saved before the configuration. Objects that are not listed here may change or be deleted
+            in between.
+          </Notice>
         )}
         <Messages
           tone="bad"

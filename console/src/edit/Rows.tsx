@@ -5,6 +5,7 @@ import { Button } from "../ui";
 import { listAt, type Path, unlessEmpty } from "./document";
 import { useEditing } from "./editing";
 import { FaultsAt } from "./fields";
+import { useFocusOnAdded } from "./focus";
 
 interface Props {
   path: Path;
@@ -17,6 +18,7 @@ interface Props {
 export function Rows({ path, noun, blank, children }: Props): ReactNode {
   const { manifest, change, unparsed } = useEditing();
   const items = listAt(manifest, ...path);
+  const list = useFocusOnAdded(items.length);
 
   function remove(index: number): void {
     unparsed.move(movesInList(path, items.length, [...items.keys()].toSpliced(index, 1)));
@@ -24,9 +26,14 @@ export function Rows({ path, noun, blank, children }: Props): ReactNode {
   }
 
   return (
-    <div className="edit-list">
+    <div ref={list} className="edit-list" data-path={JSON.stringify(path)}>
       {[...items.keys()].map((index) => (
-        <fieldset key={`${index} of ${items.length}`} className="edit-row" aria-label={`${noun} ${index + 1}`}>
+        <fieldset
+          key={`${index} of ${items.length}`}
+          className="edit-row"
+          data-path={JSON.stringify([...path, index])}
+          aria-label={`${noun} ${index + 1}`}
+        >
           <div className="edit-columns">
             {children([...path, index])}
             <FaultsAt path={[...path, index]} />

@@ -28,7 +28,7 @@ export function VersionField({ versions, current }: { versions: PackageVersion[]
     return `${version} (${version === current ? "current" : compareVersions(version, current) > 0 ? "newer" : "older"})`;
   }
   return (
-    <div className="edit-field">
+    <div className="edit-field" data-path={JSON.stringify(["spec", "version"])}>
       <label htmlFor={id}>Version</label>
       <select
         id={id}

@@ -5,6 +5,7 @@ import { componentNameOf } from "./components";
 import { listAt, textAt, type Value, withField } from "./document";
 import { baseOf, type Draft, isChanged, type ObjectDraft, withUnparsedMoved } from "./draft";
 import { nameOf, namespaceOf } from "./manifest";
+import { componentTextError } from "./yamlText";
 
 /** The faults and the unparsed texts of a component have paths that start with this and its index. */
 export const COMPONENTS = "edited components";
@@ -51,6 +52,13 @@ export function usedComponents(draft: Draft): ObjectDraft[] {
 /** Keeps only the components that saving would write. */
 export function withWrittenComponents(draft: Draft): Draft {
   return { ...draft, components: usedComponents(draft).filter(isChanged) };
+}
+
+/** Names the components whose edits saving leaves out, since no instance runs them. */
+export function leftOutComponents(draft: Draft): string[] {
+  const used = usedComponents(draft);
+  const edited = draft.components.filter((component) => isChanged(component) || componentTextError(component));
+  return edited.filter((component) => !used.includes(component)).map(({ manifest }) => componentLabel(manifest));
 }
 
 /** Whether saving leaves the configuration as it is, which therefore needs no right to update it. */

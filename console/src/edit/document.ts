@@ -61,7 +61,7 @@ export function fieldNames(...objects: JsonObject[]): string[] {
 }
 
 /** Returns the path of every value that passes the test. */
-function pathsWhere(value: Value, test: (value: Value) => boolean): Path[] {
+export function pathsWhere(value: Value, test: (value: Value) => boolean): Path[] {
   if (test(value)) {
     return [[]];
   }

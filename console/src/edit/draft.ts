@@ -21,11 +21,25 @@ export interface ObjectDraft {
   text?: string;
 }
 
+/** A name that is being typed, and may on its way be empty or another entry's. */
+export interface Renaming {
+  /** Identifies the entry that has the name. */
+  entry: string;
+  typed: string;
+  /** The last typed name that was the entry's alone, which its references have. */
+  referredAs: string;
+  /** The fields that had that name before the entry did, and so do not follow it. */
+  foreign: string[];
+}
+
 export interface Draft extends ObjectDraft {
   /** The texts of the form's YAML fields that do not parse, by their paths. */
   unparsed?: Record<string, string>;
   /** The components that are created or changed together with a configuration, in its namespace. */
   components: ObjectDraft[];
+  renaming?: Renaming;
+  /** The name of an Application's first component, as long as it is the console's suggestion. */
+  suggestedName?: string;
 }
 
 export type EditDraft = (edit: (draft: Draft) => Draft) => void;
@@ -52,7 +66,10 @@ export function newDraft(kind: SubjectKind, namespace: string, query: URLSearchP
   const metadata = { name: "", namespace };
   const manifest = { apiVersion: resource.apiVersion, kind: resource.kind, metadata, spec: specs[kind] };
   const hasComponent = type && kind === "applicationconfiguration";
-  return { manifest, components: hasComponent ? [{ manifest: newComponent(entryName(type), type) }] : [] };
+  const components = hasComponent ? [{ manifest: newComponent(entryName(type), type) }] : [];
+  return type && kind === "application"
+    ? { manifest, components, suggestedName: entryName(type) }
+    : { manifest, components };
 }
 
 /** Suggests a name for something of a type, such as `webservice` for `webservice@v2`. */

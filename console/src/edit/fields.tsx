@@ -76,7 +76,7 @@ export function TextField({
     onChange: ({ target }: ChangeEvent<HTMLInputElement | HTMLTextAreaElement>): void => set(target.value),
   };
   return (
-    <div className="edit-field">
+    <div className="edit-field" data-path={JSON.stringify(path)}>
       <label htmlFor={id}>{label}</label>
       {allowsLines || hadLines || lineCount > 1 ? (
         <textarea {...control} rows={lineCount} />
@@ -109,7 +109,7 @@ export function NameChoices({ path, label, choices }: { path: Path; label: strin
     change(path, unlessEmpty(chosen.includes(name) ? chosen.filter((other) => other !== name) : [...chosen, name]));
   return (
     names.length > 0 && (
-      <fieldset className="edit-choices">
+      <fieldset className="edit-choices" data-path={JSON.stringify(path)}>
         <legend>{label}</legend>
         <div className="row">
           {names.map((name) => (

@@ -27,8 +27,8 @@ export function hasErrors(review: Review): boolean {
   return review.plan?.valid === false || errorsOf(review).length > 0;
 }
 
-export function hasFullPlan({ plan }: Review): boolean {
-  return plan?.valid === true && plan.complete;
+export function hasFullPlan({ plan, isHalfwayPartial }: Review): boolean {
+  return plan?.valid === true && plan.complete && !isHalfwayPartial;
 }
 
 /** Returns the components or instances that an edit removes or renames, which is known without a plan. */

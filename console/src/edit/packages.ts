@@ -11,6 +11,8 @@ export interface PackageVersion {
   name: string;
   version: string;
   description: string;
+  /** `chart` or `operator`, if the user may read the ServicePackage. */
+  type?: string;
   /** The ServicePackage, if the user may read it. */
   object?: { namespace: string; name: string };
   /** Its name in the catalog, which has only the latest public version. */
@@ -22,6 +24,7 @@ function versionOfPackage(stored: JsonObject): PackageVersion {
     name: textAt(stored, "spec", "package"),
     version: textAt(stored, "spec", "version"),
     description: textAt(stored, "spec", "description"),
+    type: textAt(stored, "spec", "type").toLowerCase(),
     object: { namespace: textAt(stored, "metadata", "namespace"), name: nameOf(stored) },
   };
 }

@@ -135,6 +135,7 @@ export function Entries({ path, title, shape, value, names }: Props): ReactNode 
               path={[...path, name]}
               title={name || "(no name)"}
               isMember
+              isUnknown={!isMap}
             />
             <IconButton icon="remove" label={`Remove ${name}`} onClick={() => remove(name)} />
           </div>

@@ -31,6 +31,8 @@ interface Props {
   isRequired?: boolean;
   /** The field is an item of a list or an entry of a map, which can be removed but not unset. */
   isMember?: boolean;
+  /** The schema does not offer the field. It is shown as YAML, in a section that gives its name. */
+  isUnknown?: boolean;
 }
 
 function describedShape(
@@ -97,7 +99,13 @@ export function Field(props: Props): ReactNode {
   const isText =
     typeof value === "string" &&
     (value === typed || (isMember && value === "") || (form.allowsVariables && isVariable(value)));
-  const control = isText && shape && isScalar(shape) ? "scalar" : controlOf(shape, value, path.length);
+  const ofSchema = isText && shape && isScalar(shape) ? "scalar" : controlOf(shape, value, path.length);
+  // A text that the schema does not describe has an input too, which stays when it is emptied.
+  const [hadText, setHadText] = useState(false);
+  const mayBeText = ofSchema === "free" && shape?.types.length === 0 && path.length > 0 && !props.isUnknown;
+  const isFreeText = mayBeText && (textOf(value) !== undefined || (hadText && (value ?? "") === ""));
+  if (isFreeText && !hadText) setHadText(true);
+  const control = isFreeText ? "scalar" : ofSchema;
   const hasForm = control === "object" || control === "list" || control === "scalar";
 
   // The element that had the focus may have gone with the old control.
@@ -118,6 +126,7 @@ export function Field(props: Props): ReactNode {
       setPicks([]);
       leaveYaml();
     } else {
+      isChangingControl.current = true;
       setPrefersYaml(true);
     }
   }
@@ -226,7 +235,12 @@ export function Field(props: Props): ReactNode {
           hint={hint}
           onChange={changeScalar}
           isMember={isMember}
-          branches={selects}
+          branches={
+            <>
+              {selects}
+              {isFreeText && yamlButton}
+            </>
+          }
         />
       );
     }
@@ -240,7 +254,7 @@ export function Field(props: Props): ReactNode {
       );
     }
     // A section that takes the place of an input, as for another branch, is open.
-    const isWanted = isAdded || picks.length > 0;
+    const isWanted = isAdded || picks.length > 0 || (hadText && prefersYaml);
     const isLikely = value !== undefined || heading.isRequired;
     return (
       <Section

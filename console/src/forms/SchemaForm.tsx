@@ -9,6 +9,7 @@ import { Field } from "./Field";
 import type { Fault } from "./faults";
 import { hintsOf } from "./hints";
 import { Faults } from "./parts";
+import type { Path } from "./paths";
 import { registry } from "./registry";
 import { settingAt } from "./shape";
 import { YamlInput } from "./YamlInput";
@@ -31,6 +32,8 @@ export interface SchemaFormProps {
   /** Lets any scalar hold `[fromVariable(name)]`. */
   allowsVariables?: boolean;
   label: string;
+  /** Where the value is in a larger document, so that a page can find the field of a path in that. */
+  root?: Path;
 }
 
 /** Shows the fallback if a form cannot be rendered, so that the page and its edits remain. */
@@ -80,7 +83,7 @@ export function SchemaForm(props: SchemaFormProps): ReactNode {
     </div>
   );
   return (
-    <fieldset className="schema-form" aria-label={label}>
+    <fieldset className="schema-form" aria-label={label} data-root={JSON.stringify(props.root)}>
       <Boundary fallback={fallback}>
         <FormContext value={form}>
           <AllowanceContext value={FIELDS_AT_FIRST}>

@@ -33,6 +33,10 @@ async function type(editor, text) {
   await editor.page().keyboard.insertText(text);
 }
 
+function assertFocused(control) {
+  return control.and(control.page().locator(":focus")).waitFor();
+}
+
 async function review(page) {
   await button(page, "Review").click();
   await page.getByText("The server accepts this").waitFor();
@@ -69,13 +73,16 @@ test("an Application is made from forms, and later edits meet a lost connection 
 
   const page = await team.open(`/new/application?namespace=${namespace}&type=${namespace}`);
   await field(page.getByRole("region", { name: "General" }), "Name").fill("shop");
-  await field(group(page, `component ${namespace}`), "Name").fill("web");
+  await field(group(page, "component shop"), "Name").fill("web");
   const web = group(page, "component web");
   await field(web, "image").fill("example.com/web:1");
   await field(web, "memory").fill("512MB");
   await button(page, "Review").click();
   await web.getByText(/is not a quantity/).waitFor();
   assert.equal(await field(web, "memory").getAttribute("aria-invalid"), "true");
+  await web.getByRole("button", { name: /^web / }).click();
+  await button(page, /properties\.memory/).click();
+  await assertFocused(field(web, "memory"));
   await assertAccessible(page);
   await field(web, "memory").fill("512Mi");
 
@@ -93,11 +100,14 @@ test("an Application is made from forms, and later edits meet a lost connection 
   assert.equal(await button(page, "Review").isDisabled(), true);
   await type(freeForm, "team: a");
   await pick(web, "Add trait", "copies");
+  await assertFocused(field(web, "count"));
   await field(web, "count").fill("3");
   await pick(page, "Add component", namespace);
-  await field(group(page, `component ${namespace}`), "image").fill("example.com/jobs:1");
-  await field(group(page, `component ${namespace}`), "web").check();
-  await field(group(page, `component ${namespace}`), "Name").fill("jobs");
+  const added = group(page, `component shop-${namespace}`);
+  await assertFocused(field(added, "Name"));
+  await field(added, "image").fill("example.com/jobs:1");
+  await field(added, "web").check();
+  await field(added, "Name").fill("jobs");
   await review(page);
   await page.getByText("2 to create").waitFor();
   await assertAccessible(page);
@@ -307,6 +317,7 @@ test("a configuration is created with a new component, again after its deletion,
   await pick(sender, "Add trait", "manual-scaler");
   await field(sender, "replicaCount").fill("[fromVariable(copies)]");
   await button(page, "Add variable").click();
+  await assertFocused(field(group(page, "variable 1"), "Name"));
   await field(group(page, "variable 1"), "Name").fill("copies");
   await field(group(page, "variable 1"), "Value").fill("2");
   await pick(page, "Add scope", "core.oam.dev/v1alpha1.Health");
@@ -400,6 +411,11 @@ test("a configuration is created with a new component, again after its deletion,
   await page.getByRole("alert").filter({ hasText: "deleted while saving" }).getByText("Deployment sender").waitFor();
   assert.equal(await page.getByLabel(/risk deleting 1 object while saving/i).isChecked(), false);
   assert.equal(await button(page, "Save").isDisabled(), true);
+
+  await button(page, "Back to editing").click();
+  await type(field(page, "Manifest"), stringify({ ...mail, spec: { components: pinned.slice(0, 1) } }));
+  await review(page);
+  await page.getByRole("status").filter({ hasText: "neither saved" }).getByText("Component sender").waitFor();
   await page.context().close();
 });
 
@@ -452,7 +468,9 @@ test("a service instance is created, and upgraded with its values kept", async (
 
   // An operator may not read the platform's packages.
   await publishNotes(memos, "1.10.0");
-  const operator = await team.openAs("upgrader", ["edit"], `/catalog/service-${memos}`);
+  const operator = await team.openAs("upgrader", ["oam:application-operator"], `/catalog/service-${memos}`);
+  await team.kubectl("create role login --verb=get --resource=secrets");
+  await team.kubectl(`create rolebinding login --role=login --serviceaccount=${namespace}:upgrader`);
   await eventually(async () => {
     await operator.reload();
     await operator.getByRole("cell", { name: "1.9.0" }).waitFor();
@@ -464,6 +482,9 @@ test("a service instance is created, and upgraded with its values kept", async (
   await field(operator, "Version").selectOption("1.10.0");
   await field(operator, "image").fill("");
   await review(operator);
+  await operator.getByText("The plan is not complete").waitFor();
+  await operator.getByText(/You may not create deployments/).waitFor();
+  assert.equal(await operator.getByText("no object that changes").count(), 0);
   await field(operator, "Save without a full plan").check();
   await save(operator);
   assert.deepEqual((await team.get("serviceinstance/db")).spec, {
@@ -471,5 +492,12 @@ test("a service instance is created, and upgraded with its values kept", async (
     version: "1.10.0",
     values: { connections: 50 },
   });
+
+  // A new instance deletes nothing, so its partial plan needs no consent.
+  await goTo(operator, `/new/serviceinstance?namespace=${namespace}&package=${memos}&version=1.10.0`);
+  await field(operator.getByRole("region", { name: "General" }), "Name").fill("second");
+  await review(operator);
+  await operator.getByText("cannot plan all that it does").waitFor();
+  assert.equal(await button(operator, "Create").isDisabled(), false);
   await operator.context().close();
 });

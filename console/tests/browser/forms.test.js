@@ -178,6 +178,14 @@ test("what no form can show is edited as YAML", async () => {
   await button("Edit count as a form").click();
   assert.equal(await field("count").inputValue(), "4");
   await assertValue({ ...value, count: 4 });
+
+  await show(page, { schema: object({ path: {} }), value: { path: "a/b" } });
+  await field("path").fill("");
+  await field("path").fill("7");
+  await assertValue({ path: "7" });
+  await button("Edit path as YAML").click();
+  await field("path as YAML").fill("[7]");
+  await assertValue({ path: [7] });
 });
 
 test("a wide, recursive schema is shown in pages, and always with the fields that have faults", async () => {

@@ -6,6 +6,7 @@ import {
   COMPONENTS,
   changesOnlyComponents,
   componentDraftOf,
+  leftOutComponents,
   withoutComponent,
   withWrittenComponents,
 } from "../../src/edit/componentDrafts";
@@ -28,6 +29,15 @@ test("a component is written only if it has changed and an instance runs it", ()
   assert.equal(changesOnlyComponents({ base: { manifest }, manifest, components }), true);
   assert.equal(changesOnlyComponents({ base: { manifest }, manifest, components: components.slice(1) }), false);
   assert.equal(changesOnlyComponents({ manifest, components }), false);
+});
+
+test("edits that are not written are named, even those that do not parse", () => {
+  const all = [...components, opened("idle"), { ...opened("broken"), text: "[" }];
+  assert.deepEqual(leftOutComponents({ manifest, components: all }), [
+    "Component pinned",
+    "Component unused",
+    "Component broken",
+  ]);
 });
 
 test("a discarded component takes only its own unparsed texts along", () => {

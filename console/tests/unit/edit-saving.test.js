@@ -36,7 +36,7 @@ function serve(t, actions) {
     if (path.startsWith("plan")) {
       const action = sent.objects.at(-1).metadata.annotations ? actions.atLast : actions.halfway;
       const changes = [{ action, object: data, application: { name: "shop" } }];
-      return Response.json({ valid: true, complete: true, changes, diagnostics: [] });
+      return Response.json({ valid: true, complete: action !== undefined, changes, diagnostics: [] });
     }
     if (!path.includes("dryRun")) {
       written.push(sent.kind);
@@ -54,6 +54,15 @@ test("a deletion between the writes of a component and its configuration needs c
   assert.equal(consentFor(reviewed), "Risk deleting 1 object while saving");
   actions.atLast = "delete";
   assert.equal(consentFor(await review("applicationconfiguration", retainingDraft())), "Delete 1 object");
+});
+
+test("a plan that is not complete between the writes needs consent, also if it was at the review", async (t) => {
+  const actions = { halfway: "retain", atLast: "retain" };
+  const written = serve(t, actions);
+  const reviewed = await review("applicationconfiguration", retainingDraft());
+  actions.halfway = undefined;
+  const renewed = await save(reviewed, () => {});
+  assert.deepEqual([consentFor(renewed), written], ["Save without a full plan", []]);
 });
 
 test("nothing is written if such a deletion has come up since the review", async (t) => {
