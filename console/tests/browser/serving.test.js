@@ -114,10 +114,10 @@ test("the console of a standalone server creates and deletes an Application", as
   await page.getByLabel("image").fill("mail:1");
   await review(page);
   await button(page, "Create").click();
-  await page.getByRole("treeitem", { name: "Component shop-service: Not reported" }).waitFor();
+  await page.getByRole("treeitem", { name: "Component mail: Not reported" }).waitFor();
   await page.getByText("It is stored, but does not run").waitFor();
   assert.deepEqual(JSON.parse(await stored()).spec.components, [
-    { name: "shop-service", type: "shop-service", properties: { image: "mail:1" } },
+    { name: "mail", type: "shop-service", properties: { image: "mail:1" } },
   ]);
   await assertAccessible(page);
 
