@@ -5,14 +5,13 @@ use std::time::Duration;
 use apiserver::offline::to_yaml;
 use machinery::decode::stored_json;
 use machinery::json::kind_of;
-use machinery::metadata::{self, set_field};
+use machinery::metadata::{self, LAST_APPLIED, set_field};
 use oam::render::compact;
 use serde_json::{Value, json};
 use similar::TextDiff;
 
 /// After this time a diff is still right, but may be longer than it need be.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(2);
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// These annotations only record earlier writes. The first two hold a copy of the object, a Secret's values included.
 pub const RECORDS: [&str; 4] =
     [LAST_APPLIED, "app.oam.dev/last-applied-configuration", "oam.dev/kubevela-version", oam::WRITER_ANNOTATION];

@@ -70,6 +70,7 @@ export const CAPABILITIES: Resource = {
   plural: "capabilities",
 };
 export const COMPONENTS: Resource = { apiVersion: "core.oam.dev/v1alpha2", kind: "Component", plural: "components" };
+export const SECRETS: Resource = { apiVersion: "v1", kind: "Secret", plural: "secrets" };
 export const PACKAGES: Resource = {
   apiVersion: "packages.oam.dev/v1alpha1",
   kind: "ServicePackage",

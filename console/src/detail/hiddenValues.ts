@@ -1,8 +1,7 @@
 // The values of an instance's releases are kept in Secrets, so the pages cannot always show them.
 import { useRefusal, useSession } from "../api/queries";
-import type { Subject } from "../api/resources";
+import { SECRETS, type Subject } from "../api/resources";
 
-const SECRETS = { apiVersion: "v1", plural: "secrets" };
 const WHERE = "The values of an instance's releases are kept in Secrets";
 
 /** Returns why an instance's releases come with only their package and version, and so cannot be restored. */

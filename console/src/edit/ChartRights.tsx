@@ -1,13 +1,12 @@
 import type { ReactNode } from "react";
 import { useRefusal } from "../api/queries";
-import type { JsonObject } from "../api/resources";
+import { type JsonObject, SECRETS } from "../api/resources";
 import { Notice } from "../ui";
 import { textAt } from "./document";
 import { namespaceOf } from "./manifest";
 import { usePackages } from "./packages";
 
 const DEPLOYMENTS = { apiVersion: "apps/v1", plural: "deployments" };
-const SECRETS = { apiVersion: "v1", plural: "secrets" };
 
 /** The controller applies a chart's release only if the instance's writer may create each kind in it. */
 export function ChartRights({ instance }: { instance: JsonObject }): ReactNode {

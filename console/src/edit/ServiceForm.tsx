@@ -1,7 +1,7 @@
 // The form of a ServiceInstance.
 import { type ReactNode, useEffect, useState } from "react";
 import { useGet, useSession } from "../api/queries";
-import { collectionPath, type JsonObject, type KubeObject, type List } from "../api/resources";
+import { collectionPath, type JsonObject, type KubeObject, type List, SECRETS } from "../api/resources";
 import { usePackageSchema } from "../forms/capabilities";
 import { Button, Failure, Loading, Notice } from "../ui";
 import { isNamespace } from "./checks";
@@ -16,7 +16,6 @@ import { VersionField } from "./VersionField";
 import { isPreRelease } from "./versions";
 
 const VALUES = { path: ["spec", "values"], label: "Values" };
-const SECRETS = { apiVersion: "v1", plural: "secrets" };
 
 function PackageValues({ namespace, name }: { namespace: string; name: string }): ReactNode {
   return <LoadedProperties {...VALUES} query={usePackageSchema(namespace, name)} />;

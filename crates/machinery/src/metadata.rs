@@ -9,6 +9,8 @@ use super::names::{self, NameRule};
 
 /// The limit on the total size of an object's annotations, keys included.
 pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+/// `kubectl apply` keeps a copy of the whole manifest in this annotation.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// The finalizer that makes the garbage collector keep an object's dependents.
 pub const ORPHAN_FINALIZER: &str = "orphan";
 /// The finalizer that makes the garbage collector delete an object's dependents first.

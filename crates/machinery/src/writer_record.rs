@@ -8,12 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::metadata;
+use crate::metadata::{self, LAST_APPLIED};
 use crate::user::User;
 
 const FIELDS: [&str; 2] = ["labels", "annotations"];
-/// `kubectl apply` keeps a copy of the whole manifest here, which has no effect.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const MAX_KEPT_BYTES: usize = 32 << 10;
 
 #[derive(Debug, thiserror::Error)]

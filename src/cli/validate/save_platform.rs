@@ -58,7 +58,7 @@ fn is_referred_to(object: &Value) -> bool {
 /// Drops what changes without a change to the object, and what names its writers.
 fn as_manifest(mut object: Value) -> Value {
     let mut annotations = metadata::get(&object, "annotations").cloned();
-    for key in [oam::WRITER_ANNOTATION, "kubectl.kubernetes.io/last-applied-configuration"] {
+    for key in [oam::WRITER_ANNOTATION, metadata::LAST_APPLIED] {
         annotations.iter_mut().for_each(|annotations| set_field(annotations, key, None));
     }
     let kept = ["name", "namespace", "labels"].map(|field| (field, metadata::get(&object, field).cloned()));

@@ -5,7 +5,7 @@
 mod summaries;
 
 use machinery::json::items;
-use machinery::metadata::{self, set_field};
+use machinery::metadata::{self, LAST_APPLIED, set_field};
 use moka::policy::EvictionPolicy;
 use oam::OamKind;
 use oam::render::names::CONFIGURATION_LABEL;
@@ -19,8 +19,6 @@ use crate::client::Kind;
 use crate::engine::cache::{ChangeMark, Entry, IndexId, Indexed, Indexer, Key};
 
 const MAX_JOB_RESULTS: u64 = 10_000;
-/// `kubectl apply` keeps a second copy of the whole object in this annotation.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// A change to one of these fields, or to the generation, is more than a change of status.
 const SIGNIFICANT_METADATA: [&str; 6] =
     ["uid", "deletionTimestamp", "labels", "annotations", "finalizers", "ownerReferences"];

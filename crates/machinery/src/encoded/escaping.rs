@@ -26,8 +26,16 @@ impl Formatter for LikeGo {
     }
 }
 
-pub fn write(out: &mut Vec<u8>, value: &Value) -> serde_json::Result<()> {
+pub(super) fn write(out: &mut Vec<u8>, value: &Value) -> serde_json::Result<()> {
     value.serialize(&mut Serializer::with_formatter(out, LikeGo))
+}
+
+/// Returns the text that Go's encoder makes of a value.
+pub fn to_string(value: &Value) -> String {
+    let mut json = Vec::new();
+    // Writing a `Value` to memory cannot fail, and gives UTF-8.
+    let _ = write(&mut json, value);
+    String::from_utf8(json).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! A stored object: its JSON, ready to send, beside the few fields that reads look at.
 
-mod escaping;
+pub mod escaping;
 mod stored;
 #[cfg(test)]
 mod tests;

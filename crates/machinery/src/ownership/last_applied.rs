@@ -7,15 +7,15 @@ use super::field_set::FieldSet;
 use super::structure::Structure;
 use super::type_check::type_errors;
 use crate::decode;
-use crate::metadata::{self, MAX_ANNOTATION_BYTES};
+use crate::encoded::escaping;
+use crate::metadata::{self, LAST_APPLIED, MAX_ANNOTATION_BYTES};
 use crate::schema::Schema;
 
 /// The field manager of `kubectl apply --server-side`.
 pub const KUBECTL: &str = "kubectl";
-const ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 fn last_applied_text(object: &Value) -> Option<&str> {
-    metadata::get(object, "annotations")?.get(ANNOTATION)?.as_str().filter(|text| !text.is_empty())
+    metadata::get(object, "annotations")?.get(LAST_APPLIED)?.as_str().filter(|text| !text.is_empty())
 }
 
 /// Returns the fields that still hold what client-side apply last set. kubectl may take those over without force.
@@ -45,22 +45,21 @@ pub fn refresh(object: &mut Value, config: &Value) {
     }
     let mut config = config.clone();
     let given = metadata::get(&config, "annotations").and_then(Value::as_object).map(|given| {
-        let others = given.iter().filter(|(key, _)| *key != ANNOTATION);
+        let others = given.iter().filter(|(key, _)| *key != LAST_APPLIED);
         others.map(|(key, value)| (key.as_str(), value.as_str().unwrap_or_default())).collect()
     });
     metadata::set(&mut config, "annotations", given);
     let Some(annotations) = object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) else { return };
-    annotations.insert(ANNOTATION.to_owned(), encode_like_kubectl(&config).into());
+    annotations.insert(LAST_APPLIED.to_owned(), encode_like_kubectl(&config).into());
     let bytes: usize = annotations.iter().map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum();
     if bytes > MAX_ANNOTATION_BYTES {
-        annotations.remove(ANNOTATION);
+        annotations.remove(LAST_APPLIED);
     }
 }
 
 /// Encodes a configuration exactly as kubectl does. Otherwise its next client-side apply would see a change.
 fn encode_like_kubectl(config: &Value) -> String {
-    let escape = |text: String, character: char| text.replace(character, &format!("\\u{:04x}", u32::from(character)));
-    ['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(format!("{config}\n"), escape)
+    escaping::to_string(config) + "\n"
 }
 
 #[cfg(test)]
@@ -71,7 +70,7 @@ mod tests {
 
     #[test]
     fn the_annotation_is_spelt_as_kubectl_spells_it() {
-        let mut object = json!({"metadata": {"annotations": {ANNOTATION: "{}"}}});
+        let mut object = json!({"metadata": {"annotations": {LAST_APPLIED: "{}"}}});
         refresh(&mut object, &json!({"metadata": {"annotations": null}, "spec": "a&b"}));
         assert_eq!(last_applied_text(&object), Some("{\"metadata\":{},\"spec\":\"a\\u0026b\"}\n"));
     }

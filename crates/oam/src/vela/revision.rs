@@ -91,7 +91,7 @@ fn copy_of(object: &Value) -> Value {
     let kept = ["name", "namespace", "labels", "annotations"].into_iter();
     let mut own: Value = kept.filter_map(|field| Some((field, metadata::get(object, field)?.clone()))).collect();
     if let Some(annotations) = own.get_mut("annotations") {
-        set_field(annotations, "kubectl.kubernetes.io/last-applied-configuration", None);
+        set_field(annotations, metadata::LAST_APPLIED, None);
     }
     set_field(&mut copy, "metadata", Some(own));
     copy

@@ -1,7 +1,7 @@
 //! Which revision a definition needs, and which of its old ones are past the limit.
 
 use machinery::json::{items, text};
-use machinery::metadata::{self, annotation, set_field};
+use machinery::metadata::{self, LAST_APPLIED, annotation, set_field};
 use oam::render::{label, mark};
 use oam::resolve::have_the_same_spec;
 use serde_json::{Value, json};
@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 use crate::client::Kind;
 
 const REVISION_NAME: &str = "definitionrevision.oam.dev/name";
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 pub(super) struct History<'a> {
     pub kind: &'a Kind,

@@ -46,11 +46,7 @@ fn as_copy(mut object: Value) -> Value {
         metadata::set(&mut object, field, None);
     }
     if let Some(annotations) = object.pointer_mut("/metadata/annotations") {
-        for key in [
-            merge::LAST_APPLIED,
-            "kubectl.kubernetes.io/last-applied-configuration",
-            "deployment.kubernetes.io/revision",
-        ] {
+        for key in [merge::LAST_APPLIED, metadata::LAST_APPLIED, "deployment.kubernetes.io/revision"] {
             set_field(annotations, key, None);
         }
     }

@@ -26,7 +26,7 @@ const NEVER_COPIED: [&str; 7] = [
     crate::WRITER_ANNOTATION,
     crate::vela::VOUCHED,
     crate::vela::RESTART_WORKFLOW,
-    "kubectl.kubernetes.io/last-applied-configuration",
+    metadata::LAST_APPLIED,
     "app.oam.dev/inplace-upgrade",
     LABEL_FILTER,
     ANNOTATION_FILTER,

@@ -1,4 +1,5 @@
-//! The Go types that KubeVela hashes. The names of types and fields, and the order of the fields, are part of a hash.
+//! The Go types that KubeVela hashes. The names of types and fields, and the order of the fields, are part of a hash,
+//! so each type is spelt out as it is in Go, even where two have fields in common.
 
 use super::go_value::GoType::{self, Flag, Int32, Json, List, Pointer, Struct, Text, TextMap};
 

@@ -1,5 +1,6 @@
 //! The hash that the Go package `hashstructure`, in its second format, makes of a value that Go has decoded from JSON.
 
+use machinery::encoded::escaping;
 use machinery::json::{items, text};
 use serde_json::Value;
 
@@ -31,12 +32,10 @@ pub enum Encoder {
 
 impl Encoder {
     pub fn encode(self, value: &Value) -> String {
-        let escaped: &[char] = match self {
-            Encoder::Go => &['\u{2028}', '\u{2029}', '<', '>', '&'],
-            Encoder::Cue => &['\u{2028}', '\u{2029}'],
-        };
-        let escape = |json: String, letter: &char| json.replace(*letter, &format!("\\u{:04x}", u32::from(*letter)));
-        escaped.iter().fold(value.to_string(), escape)
+        match self {
+            Encoder::Go => escaping::to_string(value),
+            Encoder::Cue => value.to_string().replace('\u{2028}', r"\u2028").replace('\u{2029}', r"\u2029"),
+        }
     }
 }
 
