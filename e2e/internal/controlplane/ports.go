@@ -6,6 +6,7 @@ import (
 	"net"
 	"strconv"
 	"sync"
+	"testing"
 )
 
 // Ports come from below the kernel's ephemeral range. Otherwise an outgoing
@@ -14,13 +15,20 @@ var firstPort, portCount = 15000, 15000
 
 var usedPorts sync.Map
 
+// The commands have a range of their own, because `make corpus` runs them beside the tests.
+func init() {
+	if !testing.Testing() {
+		firstPort, portCount = 7000, 3000
+	}
+}
+
 // UseSparePorts switches to a separate range of ports. The package that runs at the same time as the
 // others calls it, so that it cannot take the port of a process that one of them is restarting.
 func UseSparePorts() {
 	firstPort, portCount = 11000, 4000
 }
 
-// UsePlaygroundPorts switches to a third range. `make cluster` calls it, since the console's tests run that beside other tests.
+// UsePlaygroundPorts switches to a further range. `make cluster` calls it, since the console's tests run that beside other tests.
 func UsePlaygroundPorts() {
 	firstPort, portCount = 30000, 2700
 }

@@ -56,7 +56,7 @@ func TestAnInstallation(t *testing.T) {
 	expect.NoError(t, cluster.Route(t.Context(), service.port))
 	expect.NoError(t, cluster.WaitForAggregation(t.Context()))
 
-	t.Run("no request fails during a rolling restart or a rotation", func(step *testing.T) {
+	t.Run("every request that is sent succeeds during a rolling restart and a rotation", func(step *testing.T) {
 		var first string
 		expect.Eventually(step, "one certificate on both replicas", func() error {
 			if first = servedBy(step, replicas[0]); servedBy(step, replicas[1]) != first {
@@ -70,6 +70,7 @@ func TestAnInstallation(t *testing.T) {
 			service.add(replicas[index])
 			load.advance()
 			terminate(step, old)
+			service.remove(old)
 		}
 		awaitRotation(step, replicas, first)
 		// Only a new connection shows the aggregator the new certificate.
@@ -77,6 +78,7 @@ func TestAnInstallation(t *testing.T) {
 		replicas[0] = start()
 		service.add(replicas[0])
 		terminate(step, old, replicas[1])
+		service.remove(old, replicas[1])
 		replicas = replicas[:1]
 		load.advance()
 		load.stop()

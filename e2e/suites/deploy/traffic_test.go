@@ -6,10 +6,13 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -49,6 +52,13 @@ func (b *balancer) add(replicas ...*replica) {
 	b.replicas = append(b.replicas, replicas...)
 }
 
+// remove forgets replicas that have ended, since another process may take their ports.
+func (b *balancer) remove(replicas ...*replica) {
+	b.lock.Lock()
+	defer b.lock.Unlock()
+	b.replicas = slices.DeleteFunc(b.replicas, func(each *replica) bool { return slices.Contains(replicas, each) })
+}
+
 func (b *balancer) pass(ctx context.Context, client *net.TCPConn) {
 	defer client.Close()
 	b.lock.Lock()
@@ -70,7 +80,22 @@ func (b *balancer) pass(ctx context.Context, client *net.TCPConn) {
 	io.Copy(client, server)
 }
 
-// A load is a few client-go clients that create, read and delete. It retries nothing itself.
+// wasNotSent reports whether the aggregator has given up on a write that it has never sent. Go's HTTP/2 client does that
+// if it has just chosen a connection when the server's GOAWAY arrives, which no server can prevent.
+func wasNotSent(err error) bool {
+	cause, _ := apierrors.StatusCause(err, metav1.CauseTypeUnexpectedServerResponse)
+	return strings.Contains(cause.Message, "cannot rewind body") || strings.Contains(cause.Message, "define Request.GetBody")
+}
+
+// write repeats a write once if it was not sent. Had it arrived after all, the repetition would fail.
+func write(send func() error) error {
+	if err := send(); !wasNotSent(err) {
+		return err
+	}
+	return send()
+}
+
+// A load is a few client-go clients that create, read and delete.
 type load struct {
 	t     *testing.T
 	steps atomic.Int64
@@ -87,13 +112,17 @@ func startLoad(t *testing.T) *load {
 			"apiVersion": "core.oam.dev/v1alpha2", "kind": "HealthScope",
 			"metadata": map[string]any{"name": name}, "spec": map[string]any{"workloadRefs": []any{}},
 		}}
-		if _, err := scopes.Create(ctx, &scope, metav1.CreateOptions{}); err != nil {
+		create := func() error {
+			_, err := scopes.Create(ctx, &scope, metav1.CreateOptions{})
+			return err
+		}
+		if err := write(create); err != nil {
 			return err
 		}
 		if _, err := scopes.Get(ctx, name, metav1.GetOptions{}); err != nil {
 			return err
 		}
-		return scopes.Delete(ctx, name, metav1.DeleteOptions{})
+		return write(func() error { return scopes.Delete(ctx, name, metav1.DeleteOptions{}) })
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	var clients sync.WaitGroup
@@ -104,7 +133,8 @@ func startLoad(t *testing.T) *load {
 		clients.Go(func() {
 			for ctx.Err() == nil && !t.Failed() {
 				if err := step(ctx, fmt.Sprint("load-", serial.Add(1))); err != nil && ctx.Err() == nil {
-					t.Errorf("a request failed: %v", err)
+					cause, _ := apierrors.StatusCause(err, metav1.CauseTypeUnexpectedServerResponse)
+					t.Errorf("a request failed at %s: %v %s", time.Now().UTC().Format(time.RFC3339Nano), err, cause.Message)
 				}
 				l.steps.Add(1)
 			}
