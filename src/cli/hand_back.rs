@@ -2,16 +2,25 @@
 
 use std::io::{self, Write};
 
+use controller::{HandBackOptions, HandedBack};
+
 use super::operate::{Error, PlaceFlags, run};
+use super::platform_flags::LookupFlags;
 use crate::manifests::report::printable;
-use crate::operate::{Kind, Subject, kubevela};
 
 #[derive(clap::Args)]
-#[command(after_help = "It writes a hash of each chart's `valuesFrom` into the status, as KubeVela's controller does.")]
+#[command(after_help = "It stores what KubeVela stores, so values from Secrets get into revisions and ConfigMaps.")]
 pub struct HandBackFlags {
     /// Look in every namespace.
     #[arg(long, short = 'A', conflicts_with = "namespace")]
     all_namespaces: bool,
+
+    /// The hosts from which the `urls` of `ref-objects` may be fetched, as the controller has them. Left out, there are none.
+    #[arg(long, value_name = "HOSTS", value_delimiter = ',')]
+    allowed_hosts: Vec<controller::AllowedHost>,
+
+    #[command(flatten)]
+    lookup: LookupFlags,
 
     #[command(flatten)]
     place: PlaceFlags,
@@ -20,16 +29,18 @@ pub struct HandBackFlags {
 pub fn hand_back(flags: &HandBackFlags) -> Result<(), Error> {
     run(async {
         let (client, namespace) = flags.place.connect().await?;
-        let namespace = if flags.all_namespaces { String::new() } else { namespace };
-        let subjects = Subject::new(client, namespace, String::new()).all_with_workflows().await?;
+        let options = HandBackOptions {
+            namespace: if flags.all_namespaces { String::new() } else { namespace },
+            platform_namespaces: flags.lookup.namespaces(),
+            allowed_hosts: flags.allowed_hosts.clone(),
+        };
         let [mut prepared, mut failed] = [0_usize; 2];
-        for (kind, subject) in subjects.iter().filter(|(kind, _)| *kind == Kind::Application) {
-            match subject.hand_back().await {
+        for HandedBack { kind, namespace, name, result } in controller::hand_back(client, options).await? {
+            match result {
                 Ok(is_prepared) => prepared += usize::from(is_prepared),
-                Err(kubevela::Error::Request(error)) if error.is_not_found() => {}
-                Err(error) => {
+                Err(why) => {
                     failed += 1;
-                    let line = format!("{} in {}: {error}", kind.qualify(subject.name()), subject.namespace());
+                    let line = format!("{}/{name} in {namespace}: {why}", kind.to_lowercase());
                     writeln!(io::stderr(), "{}", printable(&line))?;
                 }
             }

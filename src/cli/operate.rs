@@ -37,6 +37,8 @@ pub enum Error {
     NamesInstance { error: Box<Error>, name: String },
     #[error(transparent)]
     KubeVela(#[from] kubevela::Error),
+    #[error(transparent)]
+    Controller(#[from] controller::Error),
     #[error("several kinds have an object of this name; say {0}")]
     Ambiguous(String),
     #[error("{0} could not be vouched for")]

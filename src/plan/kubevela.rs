@@ -1,16 +1,13 @@
 //! What an Application's controller does to one live object, by the Application's policies.
 
 use machinery::json::{at, items, text};
-use machinery::metadata::{self, annotation};
+use machinery::metadata;
 use oam::field_path;
-use oam::render::{is_claim, is_retained, label, requested_storage};
-use oam::vela::{COMPONENT_LABEL, Collection, NAME_LABEL, NAMESPACE_LABEL, Occasion, Policies, merge};
+use oam::render::{REQUESTED_STORAGE, is_claim, is_retained, label, requested_storage};
+use oam::vela::{COMPONENT_LABEL, Collection, Occasion, Policies, controller_of, merge, sharers_of};
 use serde_json::Value;
 
 use super::diff;
-
-const SHARED_BY: &str = "app.oam.dev/shared-by";
-const STORAGE: &str = "/spec/resources/requests/storage";
 
 /// Whether our controller has written the latest status of an Application. KubeVela's deletes what ours retains.
 pub fn is_run_by_us(application: &Value) -> bool {
@@ -23,21 +20,12 @@ fn key_of(application: &Value) -> String {
     format!("{}/{}", metadata::text(application, "namespace"), metadata::text(application, "name"))
 }
 
-/// Returns the Application that controls an object, as NAMESPACE/NAME.
-fn controller_of(live: &Value) -> Option<String> {
-    Some(format!("{}/{}", label(live, NAMESPACE_LABEL)?, label(live, NAME_LABEL)?))
-}
-
-fn sharers_of(live: &Value) -> impl Iterator<Item = &str> {
-    annotation(live, SHARED_BY).unwrap_or_default().split(',').filter(|sharer| !sharer.is_empty())
-}
-
 pub fn controls(application: &Value, live: &Value) -> bool {
     controller_of(live) == Some(key_of(application))
 }
 
 pub fn is_shared_with_others(application: &Value, live: &Value) -> bool {
-    sharers_of(live).any(|sharer| sharer != key_of(application))
+    sharers_of(live).into_iter().any(|sharer| sharer != key_of(application))
 }
 
 /// Whether the controller uses a live object as it is.
@@ -85,8 +73,8 @@ fn desired(application: &Value, live: &Value, rendered: &Value) -> Value {
     // A claim cannot shrink.
     let has_grown =
         is_claim(live) && requested_storage(&desired).is_some_and(|size| Some(size) < requested_storage(live));
-    if let Some(size) = desired.pointer_mut(STORAGE).filter(|_| has_grown) {
-        size.clone_from(at(live, STORAGE));
+    if let Some(size) = desired.pointer_mut(REQUESTED_STORAGE).filter(|_| has_grown) {
+        size.clone_from(at(live, REQUESTED_STORAGE));
     }
     desired
 }

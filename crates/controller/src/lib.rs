@@ -40,7 +40,7 @@ pub use self::engine::election::LEASE_NAME;
 use self::engine::metrics::Metrics;
 use self::engine::{Discovery, Engine, Scheduler, probes};
 use self::indexes::{JobResults, OamIndexer};
-pub use self::kubevela::{AllowedHost, ApplicationOptions};
+pub use self::kubevela::{AllowedHost, ApplicationOptions, HandBackOptions, HandedBack, hand_back};
 pub use self::reconcilers::Sources;
 
 /// The duration of the Lease that a controller without an election renews, only to show the server that it is there.
@@ -70,6 +70,8 @@ pub enum Error {
     Metrics(#[from] prometheus::Error),
     #[error("the lease could not be renewed in time, so another replica may be leading")]
     LostLease,
+    #[error("cannot list {plural} in all namespaces: {cause}")]
+    List { plural: String, cause: String },
 }
 
 /// Runs the controller until `stop` is cancelled.

@@ -24,6 +24,8 @@ func TestAStepMayAddATraitThatTheApplicationDoesNotName(t *testing.T) {
 	m := newTeam(t, "inline-override")
 	m.apply("shop", "components: ["+server("web:1", "")+"], workflow: {steps: [{name: double, type: deploy-twice-as-many}]}")
 	m.reaches("shop", "running", `"message":"2 ready"`)
+	// KubeVela would take a revision with a further definition for an outdated one.
+	expect.Equal(t, "the revision's traits", m.field("applicationrevision/shop-v1", ".spec.traitDefinitions"), "")
 }
 
 func TestAStepLabelsAnObjectWithTheClusterThatItNames(t *testing.T) {

@@ -1,6 +1,5 @@
 //! The commands for KubeVela's Applications and WorkflowRuns. They work with either controller.
 
-mod hand_back;
 mod history;
 mod revisions;
 mod rollback;
@@ -42,8 +41,6 @@ pub enum Error {
     NotSuspended,
     #[error("no writer has been recorded; check that oam-apiserver serves this kind, and not a CRD")]
     WriterNotRecorded,
-    #[error("the {0} has no values in YAML under the key that `valuesFrom` names")]
-    NoChartValues(String),
 }
 
 /// Returns the name of an object's recorded writer.

@@ -6,6 +6,7 @@ use cluster::json_client::{METADATA_LIST, RequestError, collection_path, escaped
 use http::Method;
 use machinery::json::{at, items, kind_of, text};
 use machinery::metadata::{self, annotation};
+use machinery::names;
 use oam::resolve::without_revision;
 use oam::vela::{Snapshot, VOUCHED, writers_of};
 use oam::workflow::Workflow;
@@ -101,7 +102,13 @@ impl Subject {
             let copies = snapshot.written_objects().filter(|copy| {
                 !kind_of(copy).ends_with("Definition") || metadata::text(copy, "namespace") == self.namespace
             });
-            return Ok(writer_of(&revision).is_none() || writers_of(copies, &[]).is_none());
+            let mut looked_up = Vec::new();
+            for name in snapshot.types_in_steps().iter().filter(|name| names::dns_subdomain(name).is_none()) {
+                for plural in ["componentdefinitions", "workloaddefinitions", "traitdefinitions"] {
+                    looked_up.extend(self.find(v1beta1, plural, name).await?);
+                }
+            }
+            return Ok(writer_of(&revision).is_none() || writers_of(copies.chain(&looked_up), &[]).is_none());
         }
         let stored = self.find(kind.resource().0, "workflows", text(object, "/spec/workflowRef")).await?;
         let workflow = Workflow::of_run(object, stored.as_ref());

@@ -7,7 +7,8 @@ use machinery::json::items;
 use machinery::metadata::{self, set_field};
 use machinery::patch;
 use oam::render::{
-    RETAINED_LABEL, Reference, digest, health, is_claim, label, mark, must_retain, names, requested_storage,
+    REQUESTED_STORAGE, RETAINED_LABEL, Reference, digest, health, is_claim, label, mark, must_retain, names,
+    requested_storage,
 };
 use oam::resolve::{how_to_grant, resource_of};
 use oam::status::State;
@@ -23,7 +24,6 @@ use crate::engine::KindError;
 const DIGEST_ANNOTATION: &str = "runtime.oam.dev/digest";
 /// No object has this resource version, so an apply that names it either creates or conflicts.
 const ONLY_IF_ABSENT: &str = "1";
-const STORAGE: &str = "/spec/resources/requests/storage";
 
 /// What a change to an object has to wait for.
 #[derive(Clone)]
@@ -187,7 +187,7 @@ fn fingerprint(live: &Value, wanted: &Value, overlay: Option<&Value>) -> String 
 /// cluster to refuse.
 fn grown_size<'a>(desired: &Value, live: &'a Value) -> Option<&'a Value> {
     let wanted = requested_storage(desired).filter(|size| *size > 0 && is_claim(desired))?;
-    live.pointer(STORAGE).filter(|_| requested_storage(live) > Some(wanted))
+    live.pointer(REQUESTED_STORAGE).filter(|_| requested_storage(live) > Some(wanted))
 }
 
 /// Whether an apply has left a null for an empty map, as it does where it removes a map's last field.
@@ -226,7 +226,7 @@ fn with_preconditions(wanted: &Value, live: Option<&Value>, is_autoscaled: bool)
         rests_on_live_state = true;
     }
     if let Some(grown) = grown_size(wanted, live)
-        && let Some(size) = body.pointer_mut(STORAGE)
+        && let Some(size) = body.pointer_mut(REQUESTED_STORAGE)
     {
         size.clone_from(grown);
     }

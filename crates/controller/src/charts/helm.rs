@@ -23,7 +23,8 @@ const SOFT_MEMORY_LIMIT: &str = "512MiB";
 const MAX_OUTPUT_BYTES: u64 = 8 << 20;
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-#[derive(Clone)]
+/// The default names no program, for a caller that renders no chart.
+#[derive(Clone, Default)]
 pub struct HelmOptions {
     /// A name without a slash is looked for in `PATH`.
     pub program: PathBuf,

@@ -5,11 +5,13 @@
 //! - `objects` writes, repairs and deletes an Application's objects in any of the `clusters`, within the writers' `rights`.
 //! - `workflow` runs steps, and makes the calls of their templates.
 //! - `application`, `workflow_run` and `definition_revisions` are the reconcilers.
+//! - `hand_back` prepares Applications for KubeVela's own controller.
 
 mod application;
 mod clusters;
 mod definition_revisions;
 mod evaluations;
+mod hand_back;
 mod indexes;
 mod lease;
 mod objects;
@@ -25,6 +27,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::clusters::Clusters;
 use self::evaluations::Evaluations;
+pub use self::hand_back::{HandBackOptions, HandedBack, hand_back};
 use self::indexes::VelaIndexer;
 use self::rights::Reviews;
 pub use self::workflow::AllowedHost;
@@ -55,6 +58,36 @@ struct Runtime {
     sources: Sources,
 }
 
+impl Runtime {
+    fn new(
+        kube_client: kube::Client,
+        options: ApplicationOptions,
+        platform_namespaces: Vec<String>,
+        helm: HelmOptions,
+        metrics: Metrics,
+        stop: CancellationToken,
+    ) -> Self {
+        let client = Arc::new(HttpClient::new(kube_client.clone()));
+        let engine = Arc::new(Engine {
+            api: Api::for_reconcilers(client.clone(), metrics.writes.clone()),
+            cache: Cache::new(client, VelaIndexer, stop.clone()),
+            discovery: Discovery::new(ClusterKinds::new(Some(kube_client.clone()), packages::resource::own_kinds())),
+            metrics,
+        });
+        let clusters = Clusters::new(engine, stop);
+        Runtime {
+            outside: Outside::new(options.allowed_hosts.clone()),
+            options,
+            platform_namespaces,
+            clusters,
+            reviews: Reviews::default(),
+            evaluations: Evaluations::default(),
+            helm: Helm::new(helm),
+            sources: Sources::new(kube_client),
+        }
+    }
+}
+
 /// Runs Applications whenever KubeVela's own controller does not, until `stop` is cancelled.
 pub async fn run(
     kube_client: kube::Client,
@@ -64,24 +97,8 @@ pub async fn run(
     metrics: Metrics,
     stop: CancellationToken,
 ) {
-    let client = Arc::new(HttpClient::new(kube_client.clone()));
-    let engine = Arc::new(Engine {
-        api: Api::for_reconcilers(client.clone(), metrics.writes.clone()),
-        cache: Cache::new(client, VelaIndexer, stop.clone()),
-        discovery: Discovery::new(ClusterKinds::new(Some(kube_client.clone()), packages::resource::own_kinds())),
-        metrics,
-    });
-    let clusters = Clusters::new(engine.clone(), stop.clone());
-    let runtime = Arc::new(Runtime {
-        outside: Outside::new(options.allowed_hosts.clone()),
-        options,
-        platform_namespaces,
-        clusters,
-        reviews: Reviews::default(),
-        evaluations: Evaluations::default(),
-        helm: Helm::new(helm),
-        sources: Sources::new(kube_client),
-    });
+    let runtime = Arc::new(Runtime::new(kube_client, options, platform_namespaces, helm, metrics, stop.clone()));
+    let engine = &runtime.clusters.local().engine;
     let mut kubevela = lease::KubeVelaLeases::new(engine.api.clone());
     loop {
         kubevela.wait_until_free().await;

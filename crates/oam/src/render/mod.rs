@@ -48,7 +48,9 @@ use self::flow::Flow;
 pub use self::health_rules::{HEALTH_BUDGET, HealthRules, Judgement, judged_by};
 pub use self::object::{Reference, compact, digest, label, mark, object};
 pub use self::quota::is_quota_label;
-pub use self::retention::{RETAINED_LABEL, is_claim, is_exclusive_claim, is_retained, must_retain, requested_storage};
+pub use self::retention::{
+    REQUESTED_STORAGE, RETAINED_LABEL, is_claim, is_exclusive_claim, is_retained, must_retain, requested_storage,
+};
 pub use self::rollout::{RolloutError, RolloutPlan};
 pub use self::scopes::{HEALTH_MEMBERS, HEALTH_RULE, Join};
 pub use super::pod_template::pod_spec;

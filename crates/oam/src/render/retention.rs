@@ -22,9 +22,12 @@ pub fn is_exclusive_claim(claim: &Value) -> bool {
     !items(claim, "/spec/accessModes").iter().any(|mode| mode == "ReadWriteMany" || mode == "ReadOnlyMany")
 }
 
+/// The JSON pointer to the size that a claim asks for.
+pub const REQUESTED_STORAGE: &str = "/spec/resources/requests/storage";
+
 /// Returns the storage that a claim asks for, in thousandths of a byte.
 pub fn requested_storage(claim: &Value) -> Option<i128> {
-    Some(Notation::Bytes.read(claim.pointer("/spec/resources/requests/storage")?)?.millis)
+    Some(Notation::Bytes.read(claim.pointer(REQUESTED_STORAGE)?)?.millis)
 }
 
 fn decision(object: &Value) -> Option<bool> {

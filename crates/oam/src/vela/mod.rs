@@ -5,12 +5,17 @@ pub mod compression;
 mod hashes;
 mod health;
 pub mod merge;
+mod ownership;
 mod policies;
+mod referred_objects;
 mod revision;
+mod step_types;
 
 pub use self::hashes::{ChartValues, component_revision, definition_hash, is_run_of, run_name_with_values};
 pub use self::health::{LiveOutput, ServiceStatus, TraitStatus, judge};
+pub use self::ownership::{SHARED_BY, controller_of, sharers_of};
 pub use self::policies::{Collection, Occasion, Policies};
+pub use self::referred_objects::{REF_OBJECTS, ReferredObjects, remove_cluster_ip};
 pub use self::revision::{
     Installed, Linked, Snapshot, SnapshotError, Template as StepDefinition, find_definition, restore_writers_metadata,
     writers_of,

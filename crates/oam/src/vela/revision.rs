@@ -1,7 +1,7 @@
-//! The content of an ApplicationRevision: an Application with everything that it refers to. A workflow runs from this
-//! alone, so a later change to a definition does not reach it.
+//! The content of an ApplicationRevision: an Application with everything that it refers to. A workflow runs from these
+//! copies, so a later change to a definition does not reach it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use machinery::budget::Budget;
@@ -26,9 +26,6 @@ use crate::workflow::{APPLY_COMPONENT, STEP_GROUP, SUSPEND, Workflow};
 /// The copy of a definition that came from a DefinitionRevision has that revision's writer here.
 const REVISION_WRITER: &str = "oam.dev/revision-writer";
 const MAX_SHARED_BYTES: u64 = 32 << 20;
-/// A step whose template has one of these can apply types that the Application does not name.
-const APPLIES_OWN_TYPES: [&str; 3] = ["inlinePolicies", "#ApplyComponent", "#RenderComponent"];
-const MAX_TYPES_OF_STEPS: usize = 256;
 /// The kinds of definition, each with its field in a revision's spec.
 pub(super) const KINDS: [(&str, &str); 5] = [
     ("ComponentDefinition", "componentDefinitions"),
@@ -71,13 +68,22 @@ pub struct Template {
     digest: String,
 }
 
+/// Definitions by their kind, and then by their name or by the type that names a version.
+type Definitions = BTreeMap<(&'static str, String), Arc<Template>>;
+
+#[derive(Clone)]
 pub struct Snapshot {
     pub application: Value,
     /// The Policy objects that steps name.
     pub policies: BTreeMap<String, Value>,
     pub workflow: Option<Value>,
-    /// The definitions by their kind, and then by their name or by the type that names a version.
-    definitions: BTreeMap<(&'static str, String), Arc<Template>>,
+    definitions: Definitions,
+    /// The installed definitions of the types that only steps spell out. They are no part of the stored revision.
+    looked_up: Definitions,
+}
+
+fn digests(definitions: &Definitions) -> impl Iterator<Item = (&(&'static str, String), &str)> {
+    definitions.iter().map(|(key, template)| (key, template.digest.as_str()))
 }
 
 /// The components that a step deploys, with their definitions.
@@ -115,12 +121,12 @@ fn name_policies(application: &mut Value) {
     }
 }
 
-/// Returns the string that follows each label `type` in some CUE or JSON.
-fn literal_types(source: &str) -> impl Iterator<Item = String> {
-    source.split("type").skip(1).filter_map(|rest| {
-        let value = rest.trim_start_matches('"').strip_prefix(':')?.trim_start().trim_start_matches('*');
-        Some(value.strip_prefix('"')?.split_once('"')?.0.to_owned())
-    })
+/// Returns a revision's spec as it is stored.
+pub(super) fn pack_spec(spec: Value) -> Value {
+    match compression::pack_if_large(&spec) {
+        Some(compression) => json!({"application": {"spec": {"components": []}}, "compression": compression}),
+        None => spec,
+    }
 }
 
 impl Template {
@@ -244,7 +250,7 @@ impl Snapshot {
                 policies.insert(name.to_owned(), find("Policy", name)?);
             }
         }
-        Ok(Snapshot { application: copy, policies, workflow, definitions: BTreeMap::new() })
+        Ok(Snapshot { application: copy, policies, workflow, definitions: BTreeMap::new(), looked_up: BTreeMap::new() })
     }
 
     /// Adds the definition of every type that the Application names.
@@ -274,28 +280,27 @@ impl Snapshot {
                 self.definitions.insert((kind, written), template);
             }
         }
-        self.add_types_of_steps(installed);
         Ok(())
     }
 
-    /// Adds the component types and traits that a step's template or properties spell out, such as those of an inline
-    /// override. KubeVela looks them up as the step runs, but here the revision has to hold them, with their writers.
-    fn add_types_of_steps(&mut self, installed: &dyn Installed) {
-        let mut names = BTreeSet::new();
-        for step in self.steps().all_steps() {
-            let template = self.definition(Role::Step, &step.r#type).map_or("", |definition| definition.text());
-            if APPLIES_OWN_TYPES.iter().any(|word| template.contains(word)) {
-                names.extend(literal_types(template));
-                names.extend(literal_types(&step.properties.to_string()));
-            }
-        }
-        for name in names.into_iter().take(MAX_TYPES_OF_STEPS) {
+    /// Returns the snapshot with the installed definitions of [`Self::types_in_steps`], unless it has just those already.
+    pub fn with_types_in_steps(&self, installed: &dyn Installed) -> Option<Self> {
+        let mut looked_up = Definitions::new();
+        for name in self.types_in_steps() {
             for role in [Role::Workload, Role::Trait] {
-                if let Some((kind, template)) = find_definition(installed, &self.application, role, &name) {
-                    self.definitions.entry((kind, name.clone())).or_insert(template);
+                let is_copied = kinds_of(role).iter().any(|kind| self.definitions.contains_key(&(*kind, name.clone())));
+                if !is_copied && let Some((kind, found)) = find_definition(installed, &self.application, role, &name) {
+                    looked_up.insert((kind, name.clone()), found);
                 }
             }
         }
+        let has_changed = digests(&looked_up).ne(digests(&self.looked_up));
+        has_changed.then(|| Snapshot { looked_up, ..self.clone() })
+    }
+
+    /// Returns the definitions that [`Self::with_types_in_steps`] has found.
+    pub fn looked_up_definitions(&self) -> impl Iterator<Item = &Value> {
+        self.looked_up.values().map(|template| &template.copy)
     }
 
     fn types(&self) -> Vec<(Role, String)> {
@@ -339,6 +344,7 @@ impl Snapshot {
             policies: entries("policies").map(|(key, policy)| (name_in(key), copy_of(policy))).collect(),
             workflow: spec.get("workflow").filter(|workflow| workflow.is_object()).map(copy_of),
             definitions,
+            looked_up: BTreeMap::new(),
         })
     }
 
@@ -354,10 +360,7 @@ impl Snapshot {
                 serde_json::Map::from_iter(copies.map(|((_, name), template)| (name.clone(), template.copy.clone())));
             set_field(&mut spec, field, Some(copies).filter(|copies| !copies.is_empty()).map(Value::from));
         }
-        match compression::pack_if_large(&spec) {
-            Some(compression) => json!({"application": {"spec": {"components": []}}, "compression": compression}),
-            None => spec,
-        }
+        pack_spec(spec)
     }
 
     /// KubeVela looks a Policy up by NAMESPACE/NAME.
@@ -396,14 +399,16 @@ impl Snapshot {
 
     /// Whether both hold just the same, including their labels and their writers.
     pub fn equals(&self, other: &Snapshot) -> bool {
-        let digests =
-            |it: &Snapshot| Vec::from_iter(it.definitions.iter().map(|(key, own)| (key.clone(), own.digest.clone())));
         (&self.application, &self.policies, &self.workflow) == (&other.application, &other.policies, &other.workflow)
-            && digests(self) == digests(other)
+            && digests(&self.definitions).eq(digests(&other.definitions))
     }
 
     /// Returns KubeVela's hash of the revision, which covers only specs.
     pub fn hash(&self) -> String {
+        self.hash_with(&Value::Null)
+    }
+
+    pub(super) fn hash_with(&self, referred_objects: &Value) -> String {
         let types = self.types().into_iter().filter(|(role, written)| !resolve::is_built_in(*role, written));
         let definitions = types.filter_map(|(role, written)| {
             let copy = &self.definition(role, &written)?.copy;
@@ -415,6 +420,7 @@ impl Snapshot {
             definitions: definitions.collect(),
             policies: self.keyed_policies().collect(),
             workflow: self.workflow.as_ref(),
+            referred_objects,
         };
         parts.hash()
     }
@@ -447,7 +453,7 @@ impl Snapshot {
     pub fn definition(&self, role: Role, written: &str) -> Option<&Arc<Template>> {
         let keys = [written, resolve::without_revision(written)].into_iter();
         keys.flat_map(|name| kinds_of(role).iter().map(move |kind| (*kind, name.to_owned())))
-            .find_map(|key| self.definitions.get(&key))
+            .find_map(|key| self.definitions.get(&key).or_else(|| self.looked_up.get(&key)))
     }
 
     /// Returns what one step deploys of these components, under these policies.

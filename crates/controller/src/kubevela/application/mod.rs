@@ -1,5 +1,6 @@
 //! Reconciling one Application: record a revision, run its workflow, and then keep its objects as they are.
 
+mod hand_back;
 mod health;
 mod restart;
 mod revisions;
@@ -17,6 +18,7 @@ use oam::vela::{FINALIZER, ORPHAN_FINALIZER, Policies};
 use oam::workflow::{Progress, WorkflowPhase};
 use serde_json::{Value, json};
 
+pub(super) use self::hand_back::{HandBackError, hand_back};
 use self::revisions::Current;
 use super::Runtime;
 use super::objects::{ObjectError, Objects, Settled, Source, Trackers};
@@ -62,6 +64,27 @@ pub(super) fn is_paused(object: &Value) -> bool {
     is_frozen || label(object, "controller.core.oam.dev/pause") == Some("true")
 }
 
+/// Returns an Application's objects, with the rights and the policies of one of its revisions.
+fn objects_of<'a>(
+    runtime: &'a Runtime,
+    context: &'a ReconcileContext<'a>,
+    owner: &'a Owner,
+    application: &Value,
+    current: &'a Current,
+    trackers: Trackers,
+    settled: &'a mut Settled,
+) -> Objects<'a> {
+    let rights = Rights {
+        runtime,
+        namespace: &owner.namespace,
+        writers: current.writers(application, runtime),
+        account: account_of(application),
+        is_inherited: current.is_inherited(),
+    };
+    let policies = Policies::of(&current.revision().snapshot.application);
+    Objects { context, owner, rights, policies, trackers: Some(trackers), settled, has_seen_secret: false.into() }
+}
+
 impl Reconciler for ApplicationReconciler {
     type WorkerCache = WorkerCache;
 
@@ -102,30 +125,13 @@ impl Reconciler for ApplicationReconciler {
         );
         writer.set_condition("Revision", None);
         let trackers = match Trackers::load(context, &owner, &application, revision.name) {
-            Ok(trackers) => Some(trackers),
+            Ok(trackers) => trackers,
             Err(error) => {
                 writer.set_condition("Ready", Some(&error.to_string()));
                 return writer.save().await;
             }
         };
-        let writers = current.writers(&application, &self.0);
-        let rights = Rights {
-            runtime: &self.0,
-            namespace: &owner.namespace,
-            writers,
-            account: account_of(&application),
-            is_inherited: current.is_inherited(),
-        };
-        let policies = Policies::of(&revision.snapshot.application);
-        let objects = Objects {
-            context,
-            owner: &owner,
-            rights,
-            policies,
-            trackers,
-            settled: &mut cache.settled,
-            has_seen_secret: false.into(),
-        };
+        let objects = objects_of(&self.0, context, &owner, &application, &current, trackers, &mut cache.settled);
         Reconcile { objects, writer, revision }.run(&mut cache.attempts).await
     }
 }

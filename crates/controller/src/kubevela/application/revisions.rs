@@ -28,7 +28,7 @@ pub(super) struct Current {
     snapshot: Snapshot,
     /// Who has written the revision, and so could have named anyone as the writer of its copies. That is usually a
     /// controller, and is not known if a CRD has served the revision.
-    writer: Option<User>,
+    pub writer: Option<User>,
 }
 
 pub(super) struct Choice {
@@ -55,6 +55,23 @@ impl From<RequestError> for Failure {
 }
 
 impl Current {
+    pub fn of(revision: &Value, owner: &Owner) -> Result<Self, SnapshotError> {
+        let summary = RevisionSummary::of(revision);
+        let mut snapshot = Snapshot::of_revision(revision)?;
+        metadata::set(&mut snapshot.application, "name", Some(owner.reference.name.as_str().into()));
+        metadata::set(&mut snapshot.application, "namespace", Some(owner.namespace.as_str().into()));
+        // `vela up --revision` gives a copy of a revision its new version only in the metadata.
+        if let Some(version) = &summary.publish_version {
+            mark(&mut snapshot.application, "annotations", PUBLISH_VERSION, version);
+        }
+        Ok(Current { summary, snapshot, writer: writer_of(revision) })
+    }
+
+    fn with_types_in_steps(self: Arc<Self>, installed: &Cached<'_>) -> Arc<Self> {
+        let Some(snapshot) = self.snapshot.with_types_in_steps(installed) else { return self };
+        Arc::new(Current { summary: self.summary.clone(), snapshot, writer: self.writer.clone() })
+    }
+
     pub fn revision(&self) -> Revision<'_> {
         Revision {
             snapshot: &self.snapshot,
@@ -71,7 +88,10 @@ impl Current {
     /// Returns those who have written what the revision holds, or else whoever has vouched for it.
     pub fn writers(&self, application: &Value, runtime: &Runtime) -> Option<Vec<User>> {
         let platform = &runtime.platform_namespaces;
-        let copies = || self.snapshot.written_objects().filter(|_| self.writer.is_some());
+        let copies = || {
+            let stored = self.snapshot.written_objects().filter(|_| self.writer.is_some());
+            stored.chain(self.snapshot.looked_up_definitions())
+        };
         let mut writers = self.writer.as_ref().and_then(|_| writers_of(copies(), platform)).or_else(|| {
             annotation(application, VOUCHED)?;
             let with_writers = copies().filter(|copy| annotation(copy, oam::WRITER_ANNOTATION).is_some());
@@ -89,7 +109,7 @@ fn writer_of(object: &Value) -> Option<User> {
     User::from_record(annotation(object, oam::WRITER_ANNOTATION)?)
 }
 
-fn stored_revisions(context: &ReconcileContext<'_>, owner: &Owner) -> Vec<(Arc<Entry>, RevisionSummary)> {
+pub(super) fn stored_revisions(context: &ReconcileContext<'_>, owner: &Owner) -> Vec<(Arc<Entry>, RevisionSummary)> {
     let entries =
         context.reader().list(Index::RevisionsOf { namespace: &owner.namespace, application: &owner.reference.name });
     let mut all = Vec::from_iter(
@@ -118,10 +138,10 @@ pub(super) async fn choose(
 ) -> Result<Choice, RequestError> {
     let stored = stored_revisions(context, owner).into_iter().map(|(_, summary)| summary).collect();
     let chooser = Chooser { context, owner, application, stored, known: known.clone() };
-    match chooser.choose(&Cached { reader: context.reader(), platform_namespaces: &runtime.platform_namespaces }).await
-    {
+    let installed = Cached { reader: context.reader(), platform_namespaces: &runtime.platform_namespaces };
+    match chooser.choose(&installed).await {
         Ok(current) => {
-            *known = Some(current);
+            *known = Some(current.with_types_in_steps(&installed));
             Ok(Choice { current: known.clone(), failure: None })
         }
         Err(Failure::Snapshot(error)) => Ok(Choice { current: None, failure: Some(error.to_string()) }),
@@ -143,19 +163,14 @@ impl Chooser<'_> {
     }
 
     async fn load(&self, summary: &RevisionSummary) -> Result<Arc<Current>, Failure> {
-        if let Some(known) = self.known.clone().filter(|known| known.summary.uid == summary.uid) {
+        // `hand-back` gives a stored revision another hash.
+        let is_same = |known: &Arc<Current>| known.summary.uid == summary.uid && known.summary.hash == summary.hash;
+        if let Some(known) = self.known.clone().filter(is_same) {
             return Ok(known);
         }
         let revision =
             self.context.api().get(&Kind::APPLICATION_REVISION, &self.owner.namespace, &summary.name).await?;
-        let mut snapshot = Snapshot::of_revision(&revision)?;
-        metadata::set(&mut snapshot.application, "name", Some(self.owner.reference.name.as_str().into()));
-        metadata::set(&mut snapshot.application, "namespace", Some(self.owner.namespace.as_str().into()));
-        // `vela up --revision` gives a copy of a revision its new version only in the metadata.
-        if let Some(version) = &summary.publish_version {
-            mark(&mut snapshot.application, "annotations", PUBLISH_VERSION, version);
-        }
-        Ok(Arc::new(Current { summary: summary.clone(), snapshot, writer: writer_of(&revision) }))
+        Ok(Arc::new(Current::of(&revision, self.owner)?))
     }
 
     async fn choose(&self, installed: &Cached<'_>) -> Result<Arc<Current>, Failure> {

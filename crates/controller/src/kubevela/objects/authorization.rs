@@ -2,11 +2,11 @@
 
 use machinery::json::text;
 use oam::render::label;
-use oam::vela::NAMESPACE_LABEL;
+use oam::vela::{NAMESPACE_LABEL, controller_of};
 use serde_json::Value;
 
 use super::dispatch::{Desired, Write};
-use super::{Address, ObjectError, Objects, controller_of};
+use super::{Address, ObjectError, Objects};
 use crate::client::Kind;
 use crate::kubevela::rights::RightsError;
 

@@ -6,20 +6,22 @@ use std::sync::Arc;
 
 use machinery::metadata;
 use oam::field_path;
-use oam::render::{RETAINED_LABEL, Reference, is_claim, is_retained, label, mark, requested_storage};
+use oam::render::{
+    REQUESTED_STORAGE, RETAINED_LABEL, Reference, is_claim, is_retained, label, mark, requested_storage,
+};
 use oam::vela::{
-    COMPONENT_LABEL, Collection, NAME_LABEL, NAMESPACE_LABEL, Occasion, REVISION_LABEL, TRAIT_TYPE_LABEL, merge,
+    COMPONENT_LABEL, Collection, NAME_LABEL, NAMESPACE_LABEL, Occasion, REVISION_LABEL, SHARED_BY, TRAIT_TYPE_LABEL,
+    controller_of, merge, sharers_of,
 };
 use serde_json::Value;
 
-use super::{Address, ObjectError, Objects, SHARED_BY, Tracked, controller_of, sharers_of, without_managers};
+use super::{Address, ObjectError, Objects, Tracked, without_managers};
 use crate::applier::EventType;
 use crate::client::{Api, Propagation, RequestError};
 
 const MAX_TRIES: usize = 4;
 /// KubeVela would take an object with its old hash for unchanged.
 const RENDER_HASH_LABEL: &str = "oam.dev/render-hash";
-const STORAGE: &str = "/spec/resources/requests/storage";
 
 /// What has made some objects.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -283,9 +285,9 @@ impl Objects<'_> {
         // A claim cannot shrink.
         if is_claim(live) && requested_storage(&wanted).is_some_and(|size| Some(size) < requested_storage(live)) {
             wanted
-                .pointer_mut(STORAGE)
+                .pointer_mut(REQUESTED_STORAGE)
                 .into_iter()
-                .zip(live.pointer(STORAGE))
+                .zip(live.pointer(REQUESTED_STORAGE))
                 .for_each(|(size, grown)| size.clone_from(grown));
         }
         // After a rollback that runs no step, the fields that only the other revision had must go too.

@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use machinery::metadata;
 use oam::render::{Reference, label};
-use oam::vela::{NAME_LABEL, NAMESPACE_LABEL, Policies};
+use oam::vela::{NAME_LABEL, Policies, controller_of};
 use serde_json::Value;
 
 pub use self::dispatch::Source;
@@ -32,7 +32,6 @@ use crate::engine::{KindError, ReconcileContext};
 
 /// An object that no watch shows is read again at this interval.
 const POLL_INTERVAL: Duration = Duration::from_secs(30);
-const SHARED_BY: &str = "app.oam.dev/shared-by";
 
 #[derive(Debug, thiserror::Error)]
 pub enum ObjectError {
@@ -48,6 +47,8 @@ pub enum ObjectError {
     Write { object: String, error: RequestError },
     #[error("the {object} {why}")]
     Refused { object: String, why: String },
+    #[error("there is no {0}")]
+    Missing(String),
     /// Time will mend this.
     #[error("{0}")]
     Waiting(String),
@@ -119,19 +120,6 @@ impl Address {
 fn without_managers(mut object: Value) -> Arc<Value> {
     metadata::set(&mut object, "managedFields", None);
     Arc::new(object)
-}
-
-/// Returns the Application that controls an object, as NAMESPACE/NAME.
-fn controller_of(live: &Value) -> Option<String> {
-    Some(format!("{}/{}", label(live, NAMESPACE_LABEL)?, label(live, NAME_LABEL)?))
-}
-
-fn sharers_of(live: &Value) -> Vec<&str> {
-    metadata::annotation(live, SHARED_BY)
-        .into_iter()
-        .flat_map(|list| list.split(','))
-        .filter(|each| !each.is_empty())
-        .collect()
 }
 
 impl Objects<'_> {

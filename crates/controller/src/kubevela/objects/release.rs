@@ -2,10 +2,10 @@
 
 use machinery::metadata::{self, set_field};
 use oam::render::{RETAINED_LABEL, is_retained, mark, must_retain};
-use oam::vela::{Collection, NAME_LABEL, NAMESPACE_LABEL};
+use oam::vela::{Collection, NAME_LABEL, NAMESPACE_LABEL, SHARED_BY, sharers_of};
 use serde_json::Value;
 
-use super::{Address, ObjectError, Objects, SHARED_BY, Tracked, Trackers, sharers_of};
+use super::{Address, ObjectError, Objects, Tracked, Trackers};
 use crate::applier::EventType;
 use crate::client::{Kind, Propagation};
 use crate::engine::KindError;

@@ -14,11 +14,18 @@ impl Objects<'_> {
         if address.name.is_empty() {
             return Err(address.refused("has no name"));
         }
-        if !self.cached(address).is_some_and(|live| self.is_offered(address, Some(&live))) {
+        // Reading the cache makes a change to the object wake a step that waits for it.
+        self.cached(address);
+        let may_be_offered = self.is_offered(address, None);
+        if !may_be_offered {
+            self.require("get", address).await?;
+        }
+        let live = address.fetch().await?;
+        if may_be_offered && !live.as_deref().is_some_and(|live| self.is_offered(address, Some(live))) {
             self.require("get", address).await?;
         }
         self.note_read(address);
-        Ok(address.fetch().await?.map(std::sync::Arc::unwrap_or_clone))
+        Ok(live.map(std::sync::Arc::unwrap_or_clone))
     }
 
     /// Lists the objects that have all these labels. An address without a namespace stands for all, and its name does not count.

@@ -24,9 +24,11 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use self::charts::RenderedCharts;
-pub use self::memory::Memory;
+pub use self::charts::{ValueSource, values_in};
+pub use self::memory::{Memory, copy_to_config_map};
 use self::outside::Effects;
 pub use self::outside::{AllowedHost, Outside};
+pub use self::referenced::{objects_at, select_objects};
 use super::clusters::ClusterError;
 use super::objects::{ObjectError, Objects};
 use super::rights::RightsError;

@@ -7,14 +7,14 @@ use machinery::json::{items, kind_of, text};
 use machinery::metadata::{self, set_field};
 use oam::render::Reference;
 use oam::resolve::Component;
-use oam::vela::merge;
+use oam::vela::{REF_OBJECTS, merge, remove_cluster_ip};
 use oam::workflow::Reason;
 use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
 use super::outside::{Request, Url};
 use super::{Run, Stop};
-use crate::kubevela::objects::ObjectError;
+use crate::kubevela::objects::{ObjectError, Objects};
 
 const MAX_URLS: usize = 16;
 const MAX_FILE_BYTES: usize = 4 << 20;
@@ -50,66 +50,67 @@ fn as_copy(mut object: Value) -> Value {
             set_field(annotations, key, None);
         }
     }
-    let has_address = kind_of(&object) == "Service" && text(&object, "/spec/clusterIP") != "None";
-    if let Some(spec) = object.get_mut("spec").filter(|_| has_address) {
-        set_field(spec, "clusterIP", None);
-        set_field(spec, "clusterIPs", None);
-    }
+    remove_cluster_ip(&mut object);
     object
+}
+
+/// Returns the objects in the files at these URLs, each with its URL.
+pub async fn objects_at<'u>(objects: &Objects<'_>, urls: &'u [Value]) -> Result<Vec<(&'u str, Value)>, Stop> {
+    if urls.len() > MAX_URLS {
+        return Err(Stop::Fail(Reason::Rendering, format!("a component may have {MAX_URLS} urls")));
+    }
+    let mut all = Vec::new();
+    for url in urls.iter().map(|url| text(url, "")) {
+        let request = Request { max_bytes: MAX_FILE_BYTES, ..Request::get(Url::parse(url)?) };
+        let endpoint = request.url.endpoint.clone();
+        let file = objects.rights.runtime.outside.download(&objects.owner.namespace, request, "the objects").await?;
+        let found = block_in_place(|| objects_in(&String::from_utf8_lossy(&file)))
+            .map_err(|why| Stop::Fail(Reason::Rendering, format!("the file from {endpoint} {why}")))?;
+        all.extend(found.into_iter().map(|object| (url, object)));
+    }
+    Ok(all)
+}
+
+/// Returns the live objects that an entry of a component's `objects` selects.
+pub async fn select_objects(
+    objects: &Objects<'_>,
+    selector: &Value,
+    component: &str,
+) -> Result<Vec<Value>, ObjectError> {
+    let cluster = text(selector, "/cluster");
+    objects.rights.require_cluster(cluster).await?;
+    let labels = selector.get("labelSelector").filter(|labels| labels.is_object());
+    let name = Some(text(selector, "/name")).filter(|name| !name.is_empty()).unwrap_or(component);
+    let mut reference =
+        Reference { name: if labels.is_some() { "" } else { name }.to_owned(), ..Reference::to(selector) };
+    if reference.kind.is_empty() {
+        let engine = objects.rights.runtime.clusters.get(cluster).await?.engine.clone();
+        let kind = engine.discovery.kind_of_resource(text(selector, "/group"), text(selector, "/resource")).await?;
+        reference = kind.reference(&reference.name);
+    }
+    let address = objects.address(cluster, &reference, text(selector, "/namespace")).await?;
+    match labels {
+        Some(labels) => objects.list(&address, labels).await,
+        None => Ok(vec![objects.read(&address).await?.ok_or_else(|| ObjectError::Missing(address.to_string()))?]),
+    }
 }
 
 impl Run<'_, '_> {
     /// Replaces the selectors of a `ref-objects` component with their objects, and returns how many there are.
     /// Returns `None` for another type.
     pub(super) async fn fill_referenced(&self, component: &mut Component) -> Result<Option<usize>, Stop> {
-        if oam::resolve::without_revision(&component.workload.type_name) != "ref-objects" {
+        if oam::resolve::without_revision(&component.workload.type_name) != REF_OBJECTS {
             return Ok(None);
         }
         let properties = component.workload.properties.value.clone().unwrap_or_default();
         let mut objects = Vec::new();
         for selector in items(&properties, "/objects") {
-            objects.extend(self.select(selector, &component.name).await?.into_iter().map(as_copy));
+            objects.extend(select_objects(self.objects, selector, &component.name).await?.into_iter().map(as_copy));
         }
-        let urls = items(&properties, "/urls");
-        if urls.len() > MAX_URLS {
-            return Err(Stop::Fail(Reason::Rendering, format!("a component may have {MAX_URLS} urls")));
-        }
-        for url in urls {
-            objects.extend(Box::pin(self.objects_at(text(url, ""))).await?.into_iter().map(as_copy));
-        }
+        let downloaded = Box::pin(objects_at(self.objects, items(&properties, "/urls"))).await?;
+        objects.extend(downloaded.into_iter().map(|(_, object)| as_copy(object)));
         let count = objects.len();
         component.workload.properties.value = Some(Arc::new(json!({"objects": objects})));
         Ok(Some(count))
-    }
-
-    async fn objects_at(&self, url: &str) -> Result<Vec<Value>, Stop> {
-        let request = Request { max_bytes: MAX_FILE_BYTES, ..Request::get(Url::parse(url)?) };
-        let endpoint = request.url.endpoint.clone();
-        let outside = &self.objects.rights.runtime.outside;
-        let file = outside.download(&self.objects.owner.namespace, request, "the objects").await?;
-        block_in_place(|| objects_in(&String::from_utf8_lossy(&file)))
-            .map_err(|why| Stop::Fail(Reason::Rendering, format!("the file from {endpoint} {why}")))
-    }
-
-    async fn select(&self, selector: &Value, component: &str) -> Result<Vec<Value>, Stop> {
-        let cluster = text(selector, "/cluster");
-        self.objects.rights.require_cluster(cluster).await.map_err(ObjectError::from)?;
-        let labels = selector.get("labelSelector").filter(|labels| labels.is_object());
-        let name = Some(text(selector, "/name")).filter(|name| !name.is_empty()).unwrap_or(component);
-        let mut reference =
-            Reference { name: if labels.is_some() { "" } else { name }.to_owned(), ..Reference::to(selector) };
-        if reference.kind.is_empty() {
-            let engine =
-                self.objects.rights.runtime.clusters.get(cluster).await.map_err(ObjectError::from)?.engine.clone();
-            let kind = engine.discovery.kind_of_resource(text(selector, "/group"), text(selector, "/resource")).await;
-            reference = kind.map_err(ObjectError::from)?.reference(&reference.name);
-        }
-        let address = self.objects.address(cluster, &reference, text(selector, "/namespace")).await?;
-        match labels {
-            Some(labels) => Ok(self.objects.list(&address, labels).await?),
-            None => Ok(vec![
-                self.objects.read(&address).await?.ok_or_else(|| Stop::Error(format!("there is no {address}")))?,
-            ]),
-        }
     }
 }

@@ -149,6 +149,8 @@ pub const STEP_DEFINITION_SPEC: GoType = Struct(
     ],
 );
 
+pub const REFERRED_OBJECT: GoType = Struct("ReferredObject", &[("RawExtension", "", Json)]);
+
 /// The hashes of the parts of an ApplicationRevision. The struct has no name, and the names in JSON are our own.
 pub const REVISION: GoType = Struct(
     "",

@@ -70,6 +70,8 @@ pub(super) struct RevisionParts<'a> {
     /// The Policy objects, each with its key.
     pub policies: Vec<(String, &'a Value)>,
     pub workflow: Option<&'a Value>,
+    /// The list of copies for `ref-objects`.
+    pub referred_objects: &'a Value,
 }
 
 impl RevisionParts<'_> {
@@ -79,8 +81,7 @@ impl RevisionParts<'_> {
             "application": hash(go_types::APPLICATION_SPEC, at(self.application, "/spec")),
             "policies": Value::from_iter(self.policies.iter().map(|(key, policy)| (key, of_policy(policy)))),
             "workflow": self.workflow.map(|workflow| hash(GoType::List(&go_types::STEP), at(workflow, "/steps"))),
-            // Our revisions hold no copies for `ref-objects`, and this is the hash of an empty list.
-            "referredObjects": "0",
+            "referredObjects": hash(GoType::List(&go_types::REFERRED_OBJECT), self.referred_objects),
         });
         for (kind, _) in super::revision::KINDS {
             let of_kind = self.definitions.iter().filter(|(own, ..)| *own == kind);
@@ -92,18 +93,18 @@ impl RevisionParts<'_> {
 }
 
 /// An entry of a chart's `valuesFrom`, with what it has given.
-pub struct ChartValues<'a> {
-    pub kind: &'a str,
-    pub namespace: &'a str,
-    pub name: &'a str,
-    pub key: &'a str,
+pub struct ChartValues {
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+    pub key: String,
     /// `None` stands for an optional entry that is missing.
     pub values: Option<Value>,
 }
 
 /// Returns the `appRevision` in the status of a workflow whose charts have these values.
-pub fn run_name_with_values(revision: &str, sources: &[ChartValues<'_>]) -> String {
-    let line = |ChartValues { kind, namespace, name, key, values }: &ChartValues<'_>| {
+pub fn run_name_with_values(revision: &str, sources: &[ChartValues]) -> String {
+    let line = |ChartValues { kind, namespace, name, key, values }: &ChartValues| {
         let digest = values.as_ref().map(|values| names::sha256(&Encoder::Go.encode(values)));
         format!("{kind}:{namespace}/{name}/{key}={}", digest.as_deref().unwrap_or("<missing>"))
     };

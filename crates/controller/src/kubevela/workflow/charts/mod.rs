@@ -23,7 +23,9 @@ use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
 use self::parameters::Parameters;
+pub use self::parameters::ValueSource;
 use self::template::ChartTemplate;
+pub use self::values::values_in;
 use super::components::Place;
 use super::{Run, Stop};
 use crate::kubevela::objects::{ObjectError, Source};

@@ -6,6 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use super::{Stop, invalid};
+use crate::client::Kind;
 use crate::kubevela::workflow::outside::read_parameters;
 
 const MAX_RELEASE_BYTES: usize = 53;
@@ -71,7 +72,8 @@ pub struct ValueSource {
     pub name: String,
     #[serde(default)]
     pub namespace: String,
-    pub key: Option<String>,
+    #[serde(default)]
+    key: String,
     #[serde(default)]
     pub optional: bool,
 }
@@ -94,6 +96,20 @@ pub struct Options {
     _cache: Option<IgnoredAny>,
     #[serde(flatten)]
     others: Map<String, Value>,
+}
+
+impl ValueSource {
+    pub fn read(written: &Value) -> Result<Self, Stop> {
+        read_parameters("valuesFrom", written.clone())
+    }
+
+    pub fn kind(&self) -> Kind {
+        if self.kind == SourceKind::Secret { Kind::SECRET } else { Kind::CONFIG_MAP }
+    }
+
+    pub fn key(&self) -> &str {
+        if self.key.is_empty() { "values.yaml" } else { &self.key }
+    }
 }
 
 impl Parameters {

@@ -7,7 +7,7 @@ use tokio::task::block_in_place;
 
 use super::parameters::{Parameters, SourceKind, ValueSource};
 use super::{Run, Stop};
-use crate::client::Kind;
+use crate::kubevela::objects::Objects;
 use crate::kubevela::workflow::outside::secret_bytes;
 
 /// Maps merge, and anything else replaces. A null stays, so that Helm removes the chart's default.
@@ -20,37 +20,43 @@ fn overlay(lower: &mut Map<String, Value>, upper: Map<String, Value>) {
     }
 }
 
+/// Returns the values that an entry of `valuesFrom` names, or `None` if they are optional and missing.
+pub async fn values_in(
+    objects: &Objects<'_>,
+    source: &ValueSource,
+    namespace: &str,
+) -> Result<Option<Map<String, Value>>, Stop> {
+    let (kind, key) = (source.kind(), source.key());
+    let address = objects.address("", &kind.reference(&source.name), namespace).await?;
+    let object = objects.read(&address).await?.unwrap_or_default();
+    let failed = |why: &str| {
+        Stop::Error(format!("the key {} of the {} {} {why}", shorten(key), kind.name(), shorten(&source.name)))
+    };
+    let in_field = |field: &str| object.get(field)?.get(key)?.as_str();
+    let bytes = match source.kind {
+        SourceKind::Secret => secret_bytes(&object, key),
+        SourceKind::ConfigMap if in_field("binaryData").is_some() => return Err(failed("is not text")),
+        SourceKind::ConfigMap => in_field("data").map(|text| text.as_bytes().to_vec()),
+    };
+    let Some(bytes) = bytes else {
+        return if source.optional { Ok(None) } else { Err(failed("does not exist")) };
+    };
+    // The decoder's message could quote the Secret.
+    match block_in_place(|| decode::yaml(&bytes)).map(|decoded| decoded.value) {
+        Ok(Value::Object(values)) => Ok(Some(values)),
+        Ok(Value::Null) => Ok(Some(Map::new())),
+        _ => Err(failed("is not a map in YAML")),
+    }
+}
+
 impl Run<'_, '_> {
     pub(super) async fn chart_values(&self, parameters: &Parameters) -> Result<Value, Stop> {
         let mut values = Map::new();
         for source in &parameters.values_from {
-            overlay(&mut values, self.values_in(source, parameters.namespace_or(&source.namespace)).await?);
+            let found = values_in(self.objects, source, parameters.namespace_or(&source.namespace)).await?;
+            overlay(&mut values, found.unwrap_or_default());
         }
         overlay(&mut values, parameters.values.clone());
         Ok(values.into())
-    }
-
-    async fn values_in(&self, source: &ValueSource, namespace: &str) -> Result<Map<String, Value>, Stop> {
-        let kind = if source.kind == SourceKind::Secret { Kind::SECRET } else { Kind::CONFIG_MAP };
-        let key = source.key.as_deref().unwrap_or("values.yaml");
-        let object = self.read_named(&kind, namespace, &source.name).await?.unwrap_or_default();
-        let failed = |why: &str| {
-            Stop::Error(format!("the key {} of the {} {} {why}", shorten(key), kind.name(), shorten(&source.name)))
-        };
-        let in_field = |field: &str| object.get(field)?.get(key)?.as_str();
-        let bytes = match source.kind {
-            SourceKind::Secret => secret_bytes(&object, key),
-            SourceKind::ConfigMap if in_field("binaryData").is_some() => return Err(failed("is not text")),
-            SourceKind::ConfigMap => in_field("data").map(|text| text.as_bytes().to_vec()),
-        };
-        let Some(bytes) = bytes else {
-            return if source.optional { Ok(Map::new()) } else { Err(failed("does not exist")) };
-        };
-        // The decoder's message could quote the Secret.
-        match block_in_place(|| decode::yaml(&bytes)).map(|decoded| decoded.value) {
-            Ok(Value::Object(values)) => Ok(values),
-            Ok(Value::Null) => Ok(Map::new()),
-            _ => Err(failed("is not a map in YAML")),
-        }
     }
 }
