@@ -85,6 +85,9 @@ func isolatedEnvironment(home string) []string {
 	for _, name := range []string{"PATH", "GOGC", "GOMEMLIMIT"} {
 		environment = append(environment, name+"="+os.Getenv(name))
 	}
+	if authorities, isSet := os.LookupEnv("SSL_CERT_FILE"); isSet {
+		environment = append(environment, "SSL_CERT_FILE="+authorities)
+	}
 	return environment
 }
 

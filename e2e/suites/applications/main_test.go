@@ -3,6 +3,7 @@ package applications
 
 import (
 	"context"
+	"path/filepath"
 	"testing"
 
 	"oam-apiserver/e2e/internal/controlplane"
@@ -16,7 +17,7 @@ func TestMain(m *testing.M) {
 }
 
 func start(ctx context.Context, started *controlplane.Cluster) (_ *playground.Playground, err error) {
-	if hosts, err = startOutsideHosts(); err != nil {
+	if hosts, err = startOutsideHosts(filepath.Dir(started.Kubectl.Kubeconfig)); err != nil {
 		return nil, err
 	}
 	cluster, err = playground.StartWithApplications(ctx, started, hosts.flag())

@@ -12,7 +12,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/textproto"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,7 +26,8 @@ import (
 type outsideHosts struct {
 	handlers                         *http.ServeMux
 	allowed, second, secure, refused *httptest.Server
-	mail                             net.Listener
+	// The last two offer STARTTLS.
+	mail, trustedMail, untrustedMail net.Listener
 	// The secure server's pair, which is also the only one that it accepts from a client.
 	certificate, key []byte
 
@@ -38,7 +38,8 @@ type outsideHosts struct {
 
 var hosts *outsideHosts
 
-func startOutsideHosts() (_ *outsideHosts, err error) {
+// startOutsideHosts keeps its files in dir.
+func startOutsideHosts(dir string) (_ *outsideHosts, err error) {
 	h := &outsideHosts{handlers: http.NewServeMux(), received: map[string][]string{}}
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		namespace, path, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
@@ -49,81 +50,48 @@ func startOutsideHosts() (_ *outsideHosts, err error) {
 	h.handlers.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "fine") })
 	h.allowed, h.second, h.refused = httptest.NewServer(handler), httptest.NewServer(handler), httptest.NewServer(handler)
 	h.secure = httptest.NewUnstartedServer(handler)
-	if h.secure.TLS, err = h.makeCertificate(); err != nil {
+	if h.certificate, h.key, err = makeCertificate(); err != nil {
 		return nil, err
 	}
+	own, err := tls.X509KeyPair(h.certificate, h.key)
+	if err != nil {
+		return nil, err
+	}
+	clients := x509.NewCertPool()
+	clients.AppendCertsFromPEM(h.certificate)
+	h.secure.TLS = &tls.Config{Certificates: []tls.Certificate{own}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: clients}
 	h.secure.StartTLS()
-	if h.mail, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
-		return nil, err
-	}
-	go func() {
-		for connection, err := h.mail.Accept(); err == nil; connection, err = h.mail.Accept() {
-			go h.receiveMail(textproto.NewConn(connection))
-		}
-	}()
-	return h, nil
+	return h, h.startMailServers(dir)
 }
 
 func (h *outsideHosts) flag() string {
-	return fmt.Sprintf("--allowed-hosts=%s,%s,%s,%s", h.allowed.Listener.Addr(), h.second.Listener.Addr(), h.secure.Listener.Addr(), h.mail.Addr())
+	var addresses []string
+	for _, each := range []net.Listener{h.allowed.Listener, h.second.Listener, h.secure.Listener, h.mail, h.trustedMail, h.untrustedMail} {
+		addresses = append(addresses, each.Addr().String())
+	}
+	return "--allowed-hosts=" + strings.Join(addresses, ",")
 }
 
-func (h *outsideHosts) makeCertificate() (*tls.Config, error) {
+// makeCertificate returns a self-signed pair for 127.0.0.1, in PEM.
+func makeCertificate() (certificate, key []byte, err error) {
 	public, private, err := ed25519.GenerateKey(nil)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour)}
 	template.Subject.CommonName = "outside"
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	key, err := x509.MarshalPKCS8PrivateKey(private)
-	h.certificate = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
-	h.key = pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
-	clients := x509.NewCertPool()
-	clients.AppendCertsFromPEM(h.certificate)
-	own := tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private}
-	return &tls.Config{Certificates: []tls.Certificate{own}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: clients}, err
+	key, err = x509.MarshalPKCS8PrivateKey(private)
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), err
 }
 
 func (h *outsideHosts) record(namespace string, words ...string) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	h.received[namespace] = append(h.received[namespace], strings.Join(strings.Fields(strings.Join(words, " ")), " "))
-}
-
-// receiveMail takes mail from NAMESPACE@example.com, whose password is sesame.
-func (h *outsideHosts) receiveMail(client *textproto.Conn) {
-	defer client.Close()
-	namespace, recipients := "", []string{}
-	for reply := "220 ready"; client.PrintfLine("%s", reply) == nil; {
-		line, _ := client.ReadLine()
-		command, argument, _ := strings.Cut(line, " ")
-		reply = "250 fine"
-		switch command {
-		case "EHLO":
-			reply = "250-hello\r\n250 AUTH PLAIN"
-		case "AUTH":
-			login, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(argument, "PLAIN "))
-			user, isKnown := strings.CutSuffix(string(login), "@example.com\x00sesame")
-			namespace, reply = strings.TrimPrefix(user, "\x00"), "235 welcome"
-			if !isKnown {
-				reply = fmt.Sprintf("535 %q is wrong", login)
-			}
-		case "MAIL":
-		case "RCPT":
-			recipients = append(recipients, argument)
-		case "DATA":
-			_ = client.PrintfLine("354 go on")
-			header, _ := client.ReadMIMEHeader()
-			body, _ := io.ReadAll(base64.NewDecoder(base64.StdEncoding, client.DotReader()))
-			h.record(namespace, "MAIL", strings.Join(recipients, " "), header.Get("Subject"), string(body))
-		default:
-			return
-		}
-	}
 }
 
 // url returns an address of the team's on a server.
@@ -176,11 +144,6 @@ func callingSteps(steps ...string) string {
 
 func httpStep(name, method, url string, more ...string) string {
 	return fmt.Sprintf("{name: %s, type: http-call, properties: {call: {method: %s, url: %q, %s}}}", name, method, url, strings.Join(more, ", "))
-}
-
-func (m team) mailStep(password string, server net.Addr) string {
-	return fmt.Sprintf(`{name: mail, type: send-mail, properties: {from: {address: %s@example.com, password: %s, host: 127.0.0.1, port: %d},
-  to: [a@example.com, "Bo <b@example.com>"], content: {subject: Released, body: "<p>é</p>"}}}`, m.namespace, password, server.(*net.TCPAddr).Port)
 }
 
 func TestAWaitingStepRepeatsOnlyItsPolls(t *testing.T) {
