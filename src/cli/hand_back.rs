@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use controller::{HandBackOptions, HandedBack};
+use controller::{HandBackOptions, HandedBack, Prepared};
 
 use super::operate::{Error, PlaceFlags, run};
 use super::platform_flags::LookupFlags;
@@ -36,13 +36,22 @@ pub fn hand_back(flags: &HandBackFlags) -> Result<(), Error> {
         };
         let [mut prepared, mut failed] = [0_usize; 2];
         for HandedBack { kind, namespace, name, result } in controller::hand_back(client, options).await? {
-            match result {
-                Ok(is_prepared) => prepared += usize::from(is_prepared),
+            let lines = match result {
+                Ok(Prepared { has_written, warnings }) => {
+                    prepared += usize::from(has_written);
+                    warnings.iter().map(|warning| format!("warning: {warning}")).collect()
+                }
                 Err(why) => {
                     failed += 1;
-                    let line = format!("{}/{name} in {namespace}: {why}", kind.to_lowercase());
-                    writeln!(io::stderr(), "{}", printable(&line))?;
+                    vec![why]
                 }
+            };
+            for line in lines {
+                writeln!(
+                    io::stderr(),
+                    "{}",
+                    printable(&format!("{}/{name} in {namespace}: {line}", kind.to_lowercase()))
+                )?;
             }
         }
         writeln!(io::stdout(), "{prepared} prepared for KubeVela's controller")?;

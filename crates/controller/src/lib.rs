@@ -40,7 +40,7 @@ pub use self::engine::election::LEASE_NAME;
 use self::engine::metrics::Metrics;
 use self::engine::{Discovery, Engine, Scheduler, probes};
 use self::indexes::{JobResults, OamIndexer};
-pub use self::kubevela::{AllowedHost, ApplicationOptions, HandBackOptions, HandedBack, hand_back};
+pub use self::kubevela::{AllowedHost, ApplicationOptions, HandBackOptions, HandedBack, Prepared, hand_back};
 pub use self::reconcilers::Sources;
 
 /// The duration of the Lease that a controller without an election renews, only to show the server that it is there.

@@ -21,29 +21,37 @@ func TestHandBackGivesRevisionsTheirReferredObjects(t *testing.T) {
 	for _, name := range []string{"gone", "earlier", "b", "a"} {
 		m.put(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, labels: {set: %q}}, data: {text: %[1]s}}", name, fmt.Sprint(len(name))))
 	}
+	m.kubectl("create secret generic old --from-literal=word=sesame")
 	m.serveText("far.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: far}}")
 	url := m.url(hosts.allowed, "far.yaml")
 	for index, properties := range []string{
 		"objects: [{resource: configmap, name: gone}]",
 		"objects: [{resource: configmap, name: earlier}]",
+		"objects: [{resource: secret, name: old}]",
 		fmt.Sprintf(`objects: [{resource: configmap, labelSelector: {set: "1"}}], urls: [%q]`, url),
 	} {
 		m.apply("shop", copies("hand-back-copies", properties))
 		m.becomes(fmt.Sprint("applicationrevision/shop-v", index+1), ".status.succeeded", "true")
 	}
 	m.kubectl("delete configmap gone")
-	const latest, writer = "applicationrevision/shop-v3", `.metadata.annotations.oam\.dev/last-writer`
+	const latest, writer = "applicationrevision/shop-v4", `.metadata.annotations.oam\.dev/last-writer`
 	ourHash, ourWriter := m.field(latest, revisionHash), m.field(latest, writer)
 	started := m.field("application/shop", ".status.workflow.startTime")
 
 	output, _ := m.run("hand-back")
 	expect.NoError(t, expect.Lacking(output.Stderr, "application/shop in hand-back", "--allowed-hosts", "1 could not be prepared"))
-	for _, prepared := range []string{"1", "0"} {
+	handBack := func(prepared string) {
 		output, err := m.run("hand-back --allowed-hosts=" + hosts.allowed.Listener.Addr().String())
 		expect.NoError(t, err)
 		expect.Equal(t, "the outcome", output.Stdout, prepared+" prepared for KubeVela's controller\n")
+		expect.NoError(t, expect.Lacking(output.Stderr, "shop-v1: there is no ConfigMap hand-back/gone", "shop-v3: it selects a Secret"))
 	}
-	for revision, names := range map[string]string{"shop-v1": "", "shop-v2": "earlier", "shop-v3": "far a b"} {
+	handBack("1")
+	handBack("0")
+	m.kubectl(`patch configmap b --patch={"data":{"text":"changed"}}`)
+	handBack("1")
+	expect.Equal(t, "the refreshed copy", m.field(latest, ".spec.referredObjects[2].data.text"), "changed")
+	for revision, names := range map[string]string{"shop-v1": "", "shop-v2": "earlier", "shop-v3": "", "shop-v4": "far a b"} {
 		expect.Equal(t, "the copies in "+revision, m.field("applicationrevision/"+revision, ".spec.referredObjects[*].metadata.name"), names)
 	}
 	expect.Equal(t, "where a copy is from", m.field(latest, `.spec.referredObjects[0].metadata.annotations.app\.oam\.dev/resource-url`), url)
@@ -81,7 +89,7 @@ func TestHandBackPutsAnUnfinishedWorkflowsValuesInAConfigMap(t *testing.T) {
 	m := newTeam(t, "hand-back-values")
 	m.kubectl("create secret generic go --from-literal=word=sesame")
 	const read = "{name: it, type: await, properties: {kind: Secret, object: go}, outputs: [{name: word, valueFrom: found.value.data.word}]}"
-	const suspended = read + ", {name: hold, type: suspend}"
+	const suspended = read + ", {name: hold, type: suspend, properties: {duration: 24h}}"
 	m.apply("done", onlySteps(read))
 	m.apply("held", onlySteps(suspended))
 	m.put("{apiVersion: core.oam.dev/v1alpha1, kind: WorkflowRun, metadata: {name: job}, spec: {workflowSpec: {steps: [" + suspended + "]}}}")
@@ -99,6 +107,7 @@ func TestHandBackPutsAnUnfinishedWorkflowsValuesInAConfigMap(t *testing.T) {
 	for name, want := range map[string]string{"done": "", "held": values, "job-run": values} {
 		expect.Equal(t, "the values of "+name, m.field("configmap/workflow-"+name+"-context", ".data.vars"), want)
 	}
+	expect.NoError(t, expect.Lacking(m.field("configmap/workflow-held-context", ".data"), ".resumeTimeStamp"))
 
 	m.kubectl(`patch configmap workflow-held-context --patch={"data":{"vars":"later"}}`)
 	_, err = m.run("hand-back")

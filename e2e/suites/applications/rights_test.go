@@ -200,3 +200,29 @@ func TestAComponentsOutputFromASecretStaysInOne(t *testing.T) {
 	m.reaches("shop", "running")
 	expect.Equal(t, "what holds the values", m.kubectl("get --ignore-not-found --output=name secret,configmap workflow-shop-context"), "secret/workflow-shop-context\n")
 }
+
+// localReplicas is a namesake of the trait that only the step deploy-twice-as-many names.
+const localReplicas = `{apiVersion: core.oam.dev/v1beta1, kind: TraitDefinition, metadata: {name: replicas},
+  spec: {schematic: {cue: {template: "parameter: count: int"}}, status: {customStatus: 'message: "seen"'}}}`
+
+func TestADefinitionThatJoinsARunGetsNoneOfItsValues(t *testing.T) {
+	admin := newTeam(t, "joining-values")
+	admin.kubectl("create secret generic go --from-literal=word=sesame")
+	admin.apply("shop", "components: ["+server("web:1", "")+"], workflow: {steps: ["+
+		"{name: it, type: await, properties: {kind: Secret, object: go}, outputs: [{name: word, valueFrom: found.value.data.word}]}, "+
+		"{name: hold, type: suspend}, {name: double, type: deploy-twice-as-many}]}")
+	admin.reaches("shop", "workflowSuspending")
+	admin.as("yan").put(localReplicas)
+	admin.prints("get application shop --output=jsonpath={.status}", "the steps have changed since they gave their values")
+}
+
+func TestADefinitionThatJoinsLaterJudgesOnlyWhatItsWriterMaySee(t *testing.T) {
+	admin := newTeam(t, "joining-health")
+	admin.kubectl("create namespace joining-health-far")
+	admin.put(`{apiVersion: core.oam.dev/v1beta1, kind: WorkflowStepDefinition, metadata: {name: deploy-far}, spec: {schematic: {cue: {template:
+  "import \"vela/multicluster\"\nit: multicluster.#Deploy & {$params: inlinePolicies: [{type: \"topology\", properties: namespace: \"joining-health-far\"},\n{type: \"override\", properties: components: [{traits: [{type: \"replicas\", properties: count: 2}]}]}]}"}}}}`)
+	admin.apply("shop", "components: ["+server("web:1", "")+"], workflow: {steps: [{name: it, type: deploy-far}]}")
+	admin.reaches("shop", "running")
+	admin.as("zoe").put(localReplicas)
+	admin.prints("get application shop --output=jsonpath={.status.services}", "zoe may not get deployments.apps")
+}

@@ -7,7 +7,7 @@ use machinery::metadata;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::application::{self, HandBackError};
+use super::application::{self, HandBackError, Prepared};
 use super::{AllowedHost, ApplicationOptions, Runtime, workflow_run};
 use crate::Error;
 use crate::charts::HelmOptions;
@@ -41,8 +41,7 @@ pub struct HandedBack {
     pub kind: String,
     pub namespace: String,
     pub name: String,
-    /// Whether the object has needed a change, or why it could not get it.
-    pub result: Result<bool, String>,
+    pub result: Result<Prepared, String>,
 }
 
 async fn watch(engine: &Engine, kind: &Kind) -> Result<WatchHandle, Error> {
@@ -58,17 +57,19 @@ async fn watch(engine: &Engine, kind: &Kind) -> Result<WatchHandle, Error> {
     }
 }
 
-async fn prepare_once(runtime: &Runtime, key: &Key) -> Result<bool, HandBackError> {
+async fn prepare_once(runtime: &Runtime, key: &Key) -> Result<Prepared, HandBackError> {
     let engine = &runtime.clusters.local().engine;
     let found = engine.api.find(&key.kind, &key.namespace, &key.name).await?;
     match found.filter(|found| !metadata::is_deleting(found)) {
-        None => Ok(false),
-        Some(run) if key.kind == Kind::WORKFLOW_RUN => Ok(workflow_run::hand_back(&engine.api, &run).await?),
+        None => Ok(Prepared::default()),
+        Some(run) if key.kind == Kind::WORKFLOW_RUN => {
+            Ok(Prepared { has_written: workflow_run::hand_back(&engine.api, &run).await?, warnings: Vec::new() })
+        }
         Some(found) => application::hand_back(runtime, &ReconcileContext::new(engine), found).await,
     }
 }
 
-async fn prepare(runtime: &Runtime, key: &Key) -> Result<bool, HandBackError> {
+async fn prepare(runtime: &Runtime, key: &Key) -> Result<Prepared, HandBackError> {
     for _ in 1..MAX_TRIES {
         match prepare_once(runtime, key).await {
             Err(HandBackError::Request(error)) if error.is_conflict() => {}

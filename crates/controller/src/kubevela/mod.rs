@@ -25,6 +25,7 @@ use std::sync::Arc;
 use cluster::ClusterKinds;
 use tokio_util::sync::CancellationToken;
 
+pub use self::application::Prepared;
 use self::clusters::Clusters;
 use self::evaluations::Evaluations;
 pub use self::hand_back::{HandBackOptions, HandedBack, hand_back};

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use machinery::json::{items, kind_of, text};
+use machinery::json::{kind_of, text};
 use machinery::metadata::{self, set_field};
 use serde_json::Value;
 
@@ -13,6 +13,8 @@ use crate::render::mark;
 pub const REF_OBJECTS: &str = "ref-objects";
 const FIELD: &str = "referredObjects";
 const SOURCE_URL: &str = "app.oam.dev/resource-url";
+/// Marks a revision whose copies are not from KubeVela's controller.
+const HANDED_BACK: &str = "oam.dev/handed-back";
 const SERVER_FIELDS: [&str; 7] = [
     "resourceVersion",
     "generation",
@@ -37,15 +39,24 @@ pub fn remove_cluster_ip(object: &mut Value) {
 }
 
 impl ReferredObjects {
-    /// Whether a revision has copies.
-    pub fn are_in(revision: &Value) -> Result<bool, SnapshotError> {
+    /// Whether a revision has copies from [`Self::put_into`].
+    pub fn are_ours_in(revision: &Value) -> bool {
+        metadata::annotation(revision, HANDED_BACK).is_some()
+    }
+
+    /// Whether a revision has copies from KubeVela's controller.
+    pub fn are_kubevelas_in(revision: &Value) -> Result<bool, SnapshotError> {
         let unpacked = compression::unpack(revision)?;
-        let spec = unpacked.as_ref().or(revision.get("spec"));
-        Ok(spec.and_then(|spec| spec.get(FIELD)).is_some_and(|copies| !items(copies, "").is_empty()))
+        let copies = unpacked.as_ref().or(revision.get("spec")).and_then(|spec| spec.get(FIELD));
+        Ok(copies.is_some() && !Self::are_ours_in(revision))
     }
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn has_secret(&self) -> bool {
+        self.0.values().any(|object| kind_of(object) == "Secret")
     }
 
     pub fn add_live(&mut self, mut object: Value) {
@@ -77,6 +88,7 @@ impl ReferredObjects {
         set_field(&mut spec, FIELD, Some(copies));
         set_field(revision, "spec", Some(super::revision::pack_spec(spec)));
         mark(revision, "labels", REVISION_HASH_LABEL, &hash);
+        mark(revision, "annotations", HANDED_BACK, "true");
         Ok(())
     }
 }
@@ -96,11 +108,10 @@ mod tests {
 
     fn revision_with(objects: Vec<Value>) -> Value {
         let mut revision: Value = serde_json::from_str(include_str!("hashes/revision.json")).unwrap();
-        assert!(!ReferredObjects::are_in(&revision).unwrap());
         let mut copies = ReferredObjects::default();
         objects.into_iter().for_each(|object| copies.add_live(object));
         copies.put_into(&mut revision).unwrap();
-        assert!(ReferredObjects::are_in(&revision).unwrap());
+        assert!(ReferredObjects::are_ours_in(&revision) && !ReferredObjects::are_kubevelas_in(&revision).unwrap());
         revision
     }
 
@@ -123,6 +134,7 @@ mod tests {
     fn large_copies_are_compressed_with_the_rest() {
         let revision = revision_with(vec![live("v1", "ConfigMap", "a", json!("a".repeat(1 << 20)))]);
         assert!(revision.to_string().len() < 1 << 16);
+        assert!(ReferredObjects::are_kubevelas_in(&json!({"spec": revision["spec"]})).unwrap());
         assert_eq!(Snapshot::of_revision(&revision).unwrap().hash(), "881eb3d1a129eb14");
     }
 }

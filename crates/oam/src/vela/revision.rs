@@ -205,15 +205,16 @@ fn find_version(
     Some(definition)
 }
 
+fn is_platforms(object: &Value, platform_namespaces: &[String]) -> bool {
+    kind_of(object).ends_with("Definition")
+        && platform_namespaces.iter().any(|each| each == metadata::text(object, "namespace"))
+}
+
 /// Returns everyone who has had a say in these objects, or `None` if one of them is not recorded. The definitions of a
 /// platform namespace are the platform's word.
 pub fn writers_of<'a>(objects: impl Iterator<Item = &'a Value>, platform_namespaces: &[String]) -> Option<Vec<User>> {
-    let is_platforms = |object: &&Value| {
-        kind_of(object).ends_with("Definition")
-            && platform_namespaces.iter().any(|each| each == metadata::text(object, "namespace"))
-    };
     let mut writers = Vec::new();
-    for object in objects.filter(|object| !is_platforms(object)) {
+    for object in objects.filter(|object| !is_platforms(object, platform_namespaces)) {
         for record in std::iter::once(annotation(object, WRITER_ANNOTATION)?).chain(annotation(object, REVISION_WRITER))
         {
             let writer = User::from_record(record)?;
@@ -296,6 +297,14 @@ impl Snapshot {
         }
         let has_changed = digests(&looked_up).ne(digests(&self.looked_up));
         has_changed.then(|| Snapshot { looked_up, ..self.clone() })
+    }
+
+    /// Returns a digest of the definitions that were looked up outside the platform's namespaces, if there are any. Their
+    /// writers can come and go while a revision runs.
+    pub fn digest_of_local_types(&self, platform_namespaces: &[String]) -> Option<String> {
+        let local = self.looked_up.values().filter(|it| !is_platforms(&it.copy, platform_namespaces));
+        let digests = String::from_iter(local.map(|template| template.digest.as_str()));
+        (!digests.is_empty()).then(|| names::hash(&digests))
     }
 
     /// Returns the definitions that [`Self::with_types_in_steps`] has found.

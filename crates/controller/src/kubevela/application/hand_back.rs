@@ -34,8 +34,15 @@ pub enum HandBackError {
     Snapshot(#[from] oam::vela::SnapshotError),
     #[error("{0}")]
     Unreadable(String),
-    #[error("its earlier revision {0}: {1}")]
-    EarlierRevision(String, Box<HandBackError>),
+    #[error("it selects a Secret, whose present content it has never shown")]
+    Secret,
+}
+
+#[derive(Default)]
+pub struct Prepared {
+    pub has_written: bool,
+    /// Why earlier revisions have been left as they are. KubeVela fails on such a revision only if it is published again.
+    pub warnings: Vec<String>,
 }
 
 impl From<Stop> for HandBackError {
@@ -56,24 +63,28 @@ struct HandBack<'a> {
     application: Value,
 }
 
-/// Returns whether anything was written.
 pub async fn hand_back(
     runtime: &Runtime,
     context: &ReconcileContext<'_>,
     application: Value,
-) -> Result<bool, HandBackError> {
+) -> Result<Prepared, HandBackError> {
     let hand_back = HandBack { runtime, context, owner: Owner::of(&application, &OWNER_KIND), application };
     let latest = text(&hand_back.application, "/status/latestRevision/name");
     let progress = Progress::of(at(&hand_back.application, "/status/workflow"));
     let mut has_written = copy_to_config_map(context.api(), &hand_back.owner, &progress).await?;
     has_written |= !latest.is_empty() && hand_back.prepare_latest(latest).await?;
+    let mut warnings = Vec::new();
     for (_, summary) in stored_revisions(context, &hand_back.owner) {
         if summary.name != latest && summary.owner_uid == hand_back.owner.uid {
-            let prepared = hand_back.prepare_earlier(&summary.name).await;
-            has_written |= prepared.map_err(|error| HandBackError::EarlierRevision(summary.name, error.into()))?;
+            match hand_back.prepare_earlier(&summary.name).await {
+                Ok(has_stored) => has_written |= has_stored,
+                Err(error) => {
+                    warnings.push(format!("KubeVela cannot go back to the revision {}: {error}", summary.name))
+                }
+            }
         }
     }
-    Ok(has_written)
+    Ok(Prepared { has_written, warnings })
 }
 
 fn components_of<'a>(current: &'a Current, type_name: &'a str) -> impl Iterator<Item = &'a Value> {
@@ -97,11 +108,12 @@ impl HandBack<'_> {
         let Some(mut revision) = self.find_revision(name).await? else { return Ok(false) };
         let current = Current::of(&revision, &self.owner)?;
         let run_name = self.run_name(&current).await?;
-        let has_added_copies = self.add_copies(&current, &mut revision).await?;
+        let copies = self.copies_for(&current, &revision).await?;
+        let has_stored = self.store(&current, &mut revision, copies).await?;
 
         let earlier = at(&self.application, "/status");
         let mut status = earlier.clone();
-        if ReferredObjects::are_in(&revision)?
+        if ReferredObjects::are_ours_in(&revision)
             && let Some(latest) = status.get_mut("latestRevision")
         {
             set_field(latest, "revisionHash", label(&revision, REVISION_HASH_LABEL).map(Value::from));
@@ -109,7 +121,7 @@ impl HandBack<'_> {
         if let Some((workflow, run_name)) = status.get_mut("workflow").zip(run_name) {
             set_field(workflow, "appRevision", Some(run_name.into()));
         }
-        let Some(patch) = difference(earlier, &status) else { return Ok(has_added_copies) };
+        let Some(patch) = difference(earlier, &status) else { return Ok(has_stored) };
         let observed = (&self.application).into();
         self.context.api().merge(&Kind::APPLICATION, observed, Target::Status, json!({"status": patch})).await?;
         Ok(true)
@@ -119,19 +131,18 @@ impl HandBack<'_> {
     async fn prepare_earlier(&self, name: &str) -> Result<bool, HandBackError> {
         let found = self.find_revision(name).await?;
         let Some(mut revision) = found.filter(|it| *at(it, "/status/succeeded") == true) else { return Ok(false) };
-        match self.add_copies(&Current::of(&revision, &self.owner)?, &mut revision).await {
-            // Neither controller can run a revision whose object is gone.
-            Err(HandBackError::Object(ObjectError::Missing(_))) => Ok(false),
-            added => added,
+        let current = Current::of(&revision, &self.owner)?;
+        let copies = self.copies_for(&current, &revision).await?;
+        if copies.has_secret() {
+            return Err(HandBackError::Secret);
         }
+        self.store(&current, &mut revision, copies).await
     }
 
-    /// Stores the revision with its copies, unless it has some or needs none.
-    async fn add_copies(&self, current: &Current, revision: &mut Value) -> Result<bool, HandBackError> {
-        // A revision without a writer is from KubeVela's CRDs.
-        let Some(writer) = &current.writer else { return Ok(false) };
-        if ReferredObjects::are_in(revision)? {
-            return Ok(false);
+    /// Returns what a revision selects now, or nothing if the revision is KubeVela's own.
+    async fn copies_for(&self, current: &Current, revision: &Value) -> Result<ReferredObjects, HandBackError> {
+        if current.writer.is_none() || ReferredObjects::are_kubevelas_in(revision)? {
+            return Ok(ReferredObjects::default());
         }
         let mut settled = Settled::default();
         let objects = self.objects(current, &mut settled)?;
@@ -146,10 +157,23 @@ impl HandBack<'_> {
                 copies.add_downloaded(object, url);
             }
         }
-        if copies.is_empty() {
+        Ok(copies)
+    }
+
+    /// Puts the copies into the revision, and returns whether that has changed it.
+    async fn store(
+        &self,
+        current: &Current,
+        revision: &mut Value,
+        copies: ReferredObjects,
+    ) -> Result<bool, HandBackError> {
+        let is_needed = !copies.is_empty() || ReferredObjects::are_ours_in(revision);
+        let Some(writer) = current.writer.as_ref().filter(|_| is_needed) else { return Ok(false) };
+        let earlier = revision.clone();
+        copies.put_into(revision)?;
+        if *revision == earlier {
             return Ok(false);
         }
-        copies.put_into(revision)?;
         // With the caller as its writer, our controller would believe whatever the revision says of its copies' writers.
         self.context.api().acting_as(writer).replace(&Kind::APPLICATION_REVISION, revision).await?;
         Ok(true)

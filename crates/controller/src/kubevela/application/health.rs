@@ -61,6 +61,10 @@ impl Reconcile<'_> {
         for entry in entries {
             let address = self.objects.address(&entry.cluster, &entry.reference(), &entry.namespace).await?;
             let live = self.objects.live(&address).await?;
+            // The health check may be by a writer who has joined since the object was written.
+            if self.digest_of_local_types().is_some() {
+                self.objects.require_visible(&address, live.as_deref()).await?;
+            }
             // A finished Job may have been removed by its TTL.
             if live.is_none() && ["Job", "Pod"].contains(&entry.kind.as_str()) {
                 return Ok(None);

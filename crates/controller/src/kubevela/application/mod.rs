@@ -18,6 +18,7 @@ use oam::vela::{FINALIZER, ORPHAN_FINALIZER, Policies};
 use oam::workflow::{Progress, WorkflowPhase};
 use serde_json::{Value, json};
 
+pub use self::hand_back::Prepared;
 pub(super) use self::hand_back::{HandBackError, hand_back};
 use self::revisions::Current;
 use super::Runtime;
@@ -202,6 +203,10 @@ impl Reconcile<'_> {
         Progress::of(at(&self.writer.status, "/workflow"))
     }
 
+    fn digest_of_local_types(&self) -> Option<String> {
+        self.revision.snapshot.digest_of_local_types(&self.objects.rights.runtime.platform_namespaces)
+    }
+
     async fn run(mut self, attempts: &mut Attempts) -> Result<(), RequestError> {
         let snapshot = self.revision.snapshot;
         let run_name = snapshot.publish_version().unwrap_or(self.revision.name);
@@ -257,6 +262,7 @@ impl Reconcile<'_> {
         self.writer.set_condition("Render", None);
         let version = self.objects.rights.runtime.clusters.local().version().await;
         let mut context = shared_fields(&snapshot.application, &version);
+        let steps = format!("{name}{}", self.digest_of_local_types().unwrap_or_default());
         let owner = self.objects.owner;
         for (field, value) in [
             ("name", json!(owner.reference.name)),
@@ -276,7 +282,7 @@ impl Reconcile<'_> {
             revision: Some(self.revision),
             context,
             progress,
-            memory: Memory::for_steps(name.to_owned()),
+            memory: Memory::for_steps(steps),
             have_run: Default::default(),
         };
         let phase = run.advance().await?;

@@ -32,7 +32,7 @@ impl Objects<'_> {
     }
 
     /// Fails unless the writers may know of an object. This comes first, since even a refusal can tell something of it.
-    pub(super) async fn require_visible(&self, address: &Address, live: Option<&Value>) -> Result<(), ObjectError> {
+    pub async fn require_visible(&self, address: &Address, live: Option<&Value>) -> Result<(), ObjectError> {
         if self.is_offered(address, live) { Ok(()) } else { self.require("get", address).await }
     }
 

@@ -29,7 +29,7 @@ pub const RESULTS: &str = "results";
 const PREVIOUS: &str = "previous";
 /// With its previous content, this fits in a ConfigMap.
 const MAX_BYTES: usize = 400 << 10;
-/// Says of a ConfigMap from `hand-back` which content of the Secret it was made from.
+/// Says of a ConfigMap from `hand-back` which run and which content of the Secret it was made from.
 const COPIED_FROM: &str = "oam.dev/copied-from";
 
 type Data = BTreeMap<String, String>;
@@ -84,12 +84,13 @@ fn data_in(stored: &Value, kind: &Kind) -> Data {
 }
 
 /// KubeVela's controller knows no Secret, and needs a ConfigMap of the same name even for a finished workflow. Only an
-/// unfinished one gets the variables. Returns whether the ConfigMap was written.
+/// unfinished one gets the variables, and the times of its suspensions. Returns whether the ConfigMap was written.
 pub async fn copy_to_config_map(api: &Api, owner: &Owner, progress: &Progress) -> Result<bool, Stop> {
     let Some(backend) = progress.context_backend.as_ref().filter(|backend| kind_of(backend) == Kind::SECRET) else {
         return Ok(false);
     };
-    let [name, digest] = ["/name", "/fieldPath"].map(|field| text(backend, field));
+    let name = text(backend, "/name");
+    let source = format!("{} {}", progress.start_time.as_deref().unwrap_or_default(), text(backend, "/fieldPath"));
     let find = async |kind| api.find(&kind, &owner.namespace, name).await.map_err(Stop::Unsaved);
     let existing = find(Kind::CONFIG_MAP).await?;
     if existing.as_ref().is_some_and(|other| !owner.owns(other)) {
@@ -98,18 +99,19 @@ pub async fn copy_to_config_map(api: &Api, owner: &Owner, progress: &Progress) -
         )));
     }
     // KubeVela's controller may have added values to an earlier copy.
-    if existing.as_ref().is_some_and(|copy| metadata::annotation(copy, COPIED_FROM) == Some(digest)) {
+    if existing.as_ref().is_some_and(|copy| metadata::annotation(copy, COPIED_FROM) == Some(&source)) {
         return Ok(false);
     }
     let mut data = Data::new();
     if !progress.finished {
         let secret = find(Kind::SECRET).await?.filter(|secret| owner.owns(secret));
         let secret = secret.ok_or_else(|| Stop::Error(Changed::Content(format!("Secret {name}")).to_string()))?;
-        data.extend(data_in(&secret, &Kind::SECRET).remove_entry(VARIABLES));
+        data = data_in(&secret, &Kind::SECRET);
+        data.retain(|key, _| key == VARIABLES || key.ends_with("TimeStamp"));
     }
     let version = existing.as_ref().and_then(|copy| metadata::get(copy, "resourceVersion").cloned());
     let mut body = body_of(&Kind::CONFIG_MAP, owner, name, version, &data);
-    mark(&mut body, "annotations", COPIED_FROM, digest);
+    mark(&mut body, "annotations", COPIED_FROM, &source);
     write(api, &Kind::CONFIG_MAP, &body).await.map_err(Stop::Unsaved)?;
     Ok(true)
 }
