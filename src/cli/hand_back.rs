@@ -9,7 +9,9 @@ use super::platform_flags::LookupFlags;
 use crate::manifests::report::printable;
 
 #[derive(clap::Args)]
-#[command(after_help = "It stores what KubeVela stores, so values from Secrets get into revisions and ConfigMaps.")]
+#[command(
+    after_help = "Stop the controller first. It takes a cluster administrator's rights, and stores what KubeVela stores, so the content of Secrets gets into revisions and ConfigMaps."
+)]
 pub struct HandBackFlags {
     /// Look in every namespace.
     #[arg(long, short = 'A', conflicts_with = "namespace")]
@@ -18,6 +20,10 @@ pub struct HandBackFlags {
     /// The hosts from which the `urls` of `ref-objects` may be fetched, as the controller has them. Left out, there are none.
     #[arg(long, value_name = "HOSTS", value_delimiter = ',')]
     allowed_hosts: Vec<controller::AllowedHost>,
+
+    /// Remove what an earlier run has written, if you stay with this controller after all.
+    #[arg(long)]
+    undo: bool,
 
     #[command(flatten)]
     lookup: LookupFlags,
@@ -33,28 +39,30 @@ pub fn hand_back(flags: &HandBackFlags) -> Result<(), Error> {
             namespace: if flags.all_namespaces { String::new() } else { namespace },
             platform_namespaces: flags.lookup.namespaces(),
             allowed_hosts: flags.allowed_hosts.clone(),
+            undo: flags.undo,
         };
-        let [mut prepared, mut failed] = [0_usize; 2];
-        for HandedBack { kind, namespace, name, result } in controller::hand_back(client, options).await? {
-            let lines = match result {
+        let outcomes = controller::hand_back(client, options).await?;
+        let [mut changed, mut failed] = [0_usize; 2];
+        for HandedBack { kind, namespace, name, result } in &outcomes {
+            let line =
+                |text: &str| printable(&format!("{}/{name} in {namespace}: {text}", kind.to_lowercase())).to_string();
+            match result {
                 Ok(Prepared { has_written, warnings }) => {
-                    prepared += usize::from(has_written);
-                    warnings.iter().map(|warning| format!("warning: {warning}")).collect()
+                    for warning in warnings {
+                        writeln!(io::stderr(), "warning: {}", line(warning))?;
+                    }
+                    if *has_written {
+                        changed += 1;
+                        writeln!(io::stdout(), "{}", line(if flags.undo { "undone" } else { "prepared" }))?;
+                    }
                 }
                 Err(why) => {
                     failed += 1;
-                    vec![why]
+                    writeln!(io::stderr(), "{}", line(why))?;
                 }
-            };
-            for line in lines {
-                writeln!(
-                    io::stderr(),
-                    "{}",
-                    printable(&format!("{}/{name} in {namespace}: {line}", kind.to_lowercase()))
-                )?;
             }
         }
-        writeln!(io::stdout(), "{prepared} prepared for KubeVela's controller")?;
+        writeln!(io::stdout(), "{} found, {changed} changed", outcomes.len())?;
         if failed > 0 { Err(Error::NotPrepared(failed)) } else { Ok(()) }
     })
 }

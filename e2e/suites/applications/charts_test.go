@@ -112,6 +112,9 @@ entries:
 	expect.Equal(t, "the run for KubeVela", m.field("application/shop", ".status.workflow.appRevision"), "shop-v1-vf-"+valuesHash(
 		"ConfigMap:chart-repository/absent/values.yaml=<missing>",
 		fmt.Sprintf("Secret:chart-repository/given/values.yaml=%x", sha256.Sum256([]byte(`{"a":"low","b":"low"}`)))))
+	_, err = m.run("hand-back --undo")
+	expect.NoError(t, err)
+	expect.Equal(t, "the run without the hash", m.field("application/shop", ".status.workflow.appRevision"), "shop-v1")
 	expect.Equal(t, "the downloads", append(m.received("GET files"), m.received("GET refused")...), []string{"GET files/store.tgz Basic bWU6aHVzaA=="})
 }
 

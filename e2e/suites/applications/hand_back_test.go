@@ -40,16 +40,17 @@ func TestHandBackGivesRevisionsTheirReferredObjects(t *testing.T) {
 
 	output, _ := m.run("hand-back")
 	expect.NoError(t, expect.Lacking(output.Stderr, "application/shop in hand-back", "--allowed-hosts", "1 could not be prepared"))
-	handBack := func(prepared string) {
+	handBack := func(want string) {
 		output, err := m.run("hand-back --allowed-hosts=" + hosts.allowed.Listener.Addr().String())
 		expect.NoError(t, err)
-		expect.Equal(t, "the outcome", output.Stdout, prepared+" prepared for KubeVela's controller\n")
-		expect.NoError(t, expect.Lacking(output.Stderr, "shop-v1: there is no ConfigMap hand-back/gone", "shop-v3: it selects a Secret"))
+		expect.Equal(t, "the outcome", output.Stdout, want)
+		expect.NoError(t, expect.Lacking(output.Stderr, "shop-v1: ref-objects: there is no ConfigMap hand-back/gone", "shop-v3: it selects a Secret"))
 	}
-	handBack("1")
-	handBack("0")
+	const changed = "application/shop in hand-back: prepared\n1 found, 1 changed\n"
+	handBack(changed)
+	handBack("1 found, 0 changed\n")
 	m.kubectl(`patch configmap b --patch={"data":{"text":"changed"}}`)
-	handBack("1")
+	handBack(changed)
 	expect.Equal(t, "the refreshed copy", m.field(latest, ".spec.referredObjects[2].data.text"), "changed")
 	for revision, names := range map[string]string{"shop-v1": "", "shop-v2": "earlier", "shop-v3": "", "shop-v4": "far a b"} {
 		expect.Equal(t, "the copies in "+revision, m.field("applicationrevision/"+revision, ".spec.referredObjects[*].metadata.name"), names)
@@ -62,6 +63,10 @@ func TestHandBackGivesRevisionsTheirReferredObjects(t *testing.T) {
 	// Our controller goes on as before, should the way back be called off.
 	m.in("hand-back-copies").awaitRepair("a", "a")
 	expect.Equal(t, "the run", m.field("application/shop", ".status['latestRevision.revisionHash','workflow.startTime']"), hash+" "+started)
+	_, err := m.run("hand-back --undo")
+	expect.NoError(t, err)
+	expect.Equal(t, "the copies that are left", m.field("applicationrevisions", ".items[*].spec.referredObjects"), "")
+	expect.Equal(t, "the hash without copies", m.field("application/shop", ".status.latestRevision.revisionHash"), ourHash)
 }
 
 func TestHandBackReadsNothingThatTheWriterMayNot(t *testing.T) {
@@ -77,7 +82,7 @@ func TestHandBackReadsNothingThatTheWriterMayNot(t *testing.T) {
 	}
 
 	output, _ := m.run("hand-back")
-	expect.NoError(t, expect.Lacking(output.Stderr, "copy in hand-back-rights: "+refusal, "chart in hand-back-rights: "+refusal, "2 could not be prepared"))
+	expect.NoError(t, expect.Lacking(output.Stderr, "copy in hand-back-rights: ref-objects: "+refusal, "chart in hand-back-rights: "+refusal, "2 could not be prepared"))
 	expect.Equal(t, "the copies", m.field("applicationrevision/copy-v1", ".spec.referredObjects"), "")
 	expect.Equal(t, "the run", m.field("application/chart", ".status.workflow.appRevision"), "chart-v1")
 
@@ -113,6 +118,9 @@ func TestHandBackPutsAnUnfinishedWorkflowsValuesInAConfigMap(t *testing.T) {
 	_, err = m.run("hand-back")
 	expect.NoError(t, err)
 	expect.Equal(t, "what KubeVela has added since", m.field("configmap/workflow-held-context", ".data.vars"), "later")
+	_, err = m.run("hand-back --undo")
+	expect.NoError(t, err)
+	expect.Equal(t, "the ConfigMaps that are left", m.field("configmaps", ".items[?(@.metadata.ownerReferences)].metadata.name"), "")
 	_, err = m.run("resume application/held")
 	expect.NoError(t, err)
 	m.reaches("held", "running")

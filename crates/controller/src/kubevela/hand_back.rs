@@ -3,13 +3,17 @@
 
 use std::time::Duration;
 
+use machinery::json::at;
 use machinery::metadata;
+use oam::workflow::Progress;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::application::{self, HandBackError, Prepared};
+use super::application::{self, HandBack, HandBackError, Prepared};
+use super::workflow::ValuesCopy;
 use super::{AllowedHost, ApplicationOptions, Runtime, workflow_run};
 use crate::Error;
+use crate::applier::Owner;
 use crate::charts::HelmOptions;
 use crate::client::Kind;
 use crate::engine::cache::{Key, WatchError, WatchHandle};
@@ -35,6 +39,8 @@ pub struct HandBackOptions {
     pub platform_namespaces: Vec<String>,
     /// The hosts from which the `urls` of `ref-objects` may be fetched.
     pub allowed_hosts: Vec<AllowedHost>,
+    /// Whether to remove what an earlier pass has written.
+    pub undo: bool,
 }
 
 pub struct HandedBack {
@@ -57,26 +63,31 @@ async fn watch(engine: &Engine, kind: &Kind) -> Result<WatchHandle, Error> {
     }
 }
 
-async fn prepare_once(runtime: &Runtime, key: &Key) -> Result<Prepared, HandBackError> {
+async fn prepare_once(runtime: &Runtime, key: &Key, undo: bool) -> Result<Prepared, HandBackError> {
     let engine = &runtime.clusters.local().engine;
     let found = engine.api.find(&key.kind, &key.namespace, &key.name).await?;
-    match found.filter(|found| !metadata::is_deleting(found)) {
-        None => Ok(Prepared::default()),
-        Some(run) if key.kind == Kind::WORKFLOW_RUN => {
-            Ok(Prepared { has_written: workflow_run::hand_back(&engine.api, &run).await?, warnings: Vec::new() })
-        }
-        Some(found) => application::hand_back(runtime, &ReconcileContext::new(engine), found).await,
+    let Some(object) = found.filter(|found| !metadata::is_deleting(found)) else { return Ok(Prepared::default()) };
+    let is_run = key.kind == Kind::WORKFLOW_RUN;
+    let owner = Owner::of(&object, if is_run { &workflow_run::OWNER_KIND } else { &application::OWNER_KIND });
+    let progress = Progress::of(at(&object, if is_run { "/status" } else { "/status/workflow" }));
+    let mut prepared = Prepared::default();
+    if !is_run {
+        let context = &ReconcileContext::new(engine);
+        prepared = HandBack { runtime, context, owner: &owner, application: &object, undo }.prepare().await?;
     }
+    let values = ValuesCopy { api: &engine.api, owner: &owner, progress };
+    prepared.has_written |= if undo { values.remove().await? } else { values.store().await? };
+    Ok(prepared)
 }
 
-async fn prepare(runtime: &Runtime, key: &Key) -> Result<Prepared, HandBackError> {
+async fn prepare(runtime: &Runtime, key: &Key, undo: bool) -> Result<Prepared, HandBackError> {
     for _ in 1..MAX_TRIES {
-        match prepare_once(runtime, key).await {
+        match prepare_once(runtime, key, undo).await {
             Err(HandBackError::Request(error)) if error.is_conflict() => {}
             result => return result,
         }
     }
-    prepare_once(runtime, key).await
+    prepare_once(runtime, key, undo).await
 }
 
 pub async fn hand_back(client: kube::Client, options: HandBackOptions) -> Result<Vec<HandedBack>, Error> {
@@ -100,7 +111,7 @@ pub async fn hand_back(client: kube::Client, options: HandBackOptions) -> Result
             kind: key.kind.name().to_owned(),
             namespace: key.namespace.to_string(),
             name: key.name.to_string(),
-            result: prepare(&runtime, key).await.map_err(|error| error.to_string()),
+            result: prepare(&runtime, key, options.undo).await.map_err(|error| error.to_string()),
         });
     }
     Ok(outcomes)

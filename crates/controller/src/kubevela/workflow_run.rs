@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use machinery::json::{at, text};
+use machinery::json::text;
 use machinery::metadata::{self, annotation, set_field};
 use oam::resolve::Role;
 use oam::vela::{Installed, Policies, StepDefinition, VOUCHED, find_definition, writers_of};
@@ -16,13 +16,13 @@ use super::indexes::Cached;
 use super::objects::{Objects, Settled};
 use super::rights::Rights;
 use super::status_writer::StatusWriter;
-use super::workflow::{Attempts, Memory, Run, Stop, copy_to_config_map};
+use super::workflow::{Attempts, Memory, Run};
 use crate::applier::{Owner, OwnerKind};
-use crate::client::{Api, Kind, RequestError};
+use crate::client::{Kind, RequestError};
 use crate::engine::cache::Key;
 use crate::engine::{ReconcileContext, Reconciler};
 
-static OWNER_KIND: OwnerKind =
+pub(super) static OWNER_KIND: OwnerKind =
     OwnerKind { noun: "workflow run", part_noun: "step", name_label: "", part_labels: &[], can_adopt: false };
 
 /// Returns a digest of all that the users of the run's namespace can change about its steps.
@@ -33,12 +33,6 @@ fn digest_of_steps(run: &Value, workflow: &Workflow, definitions: &HashMap<Strin
     let used = workflow.all_steps().filter_map(|step| definitions.get(&step.r#type));
     let templates = Vec::from_iter(used.filter(is_local).map(|definition| definition.text()));
     oam::render::names::hash(&json!([run.get("spec"), workflow.steps, templates]).to_string())
-}
-
-/// Prepares a run for KubeVela's workflow controller, and returns whether anything was written.
-pub(super) async fn hand_back(api: &Api, run: &Value) -> Result<bool, Stop> {
-    let progress = Progress::of(at(run, "/status"));
-    Ok(!progress.finished && copy_to_config_map(api, &Owner::of(run, &OWNER_KIND), &progress).await?)
 }
 
 pub(super) struct RunReconciler(pub Arc<Runtime>);

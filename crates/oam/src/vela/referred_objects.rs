@@ -80,15 +80,20 @@ impl ReferredObjects {
         self.0.insert(format!("{group}/{version}, Kind={}|{namespace}/{name}", kind_of(&object)), object);
     }
 
-    /// Gives a revision the copies, and the hash that covers them.
+    /// Gives a revision these copies in place of any others, and the hash that covers them.
     pub fn put_into(self, revision: &mut Value) -> Result<(), SnapshotError> {
+        let has_any = !self.is_empty();
         let copies = Value::from_iter(self.0.into_values());
         let hash = Snapshot::of_revision(revision)?.hash_with(&copies);
         let mut spec = compression::unpack(revision)?.or_else(|| revision.get("spec").cloned()).unwrap_or_default();
-        set_field(&mut spec, FIELD, Some(copies));
+        set_field(&mut spec, FIELD, has_any.then_some(copies));
         set_field(revision, "spec", Some(super::revision::pack_spec(spec)));
         mark(revision, "labels", REVISION_HASH_LABEL, &hash);
-        mark(revision, "annotations", HANDED_BACK, "true");
+        if has_any {
+            mark(revision, "annotations", HANDED_BACK, "true");
+        } else if let Some(annotations) = revision.pointer_mut("/metadata/annotations") {
+            set_field(annotations, HANDED_BACK, None);
+        }
         Ok(())
     }
 }

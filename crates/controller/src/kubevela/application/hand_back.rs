@@ -1,35 +1,33 @@
-//! Preparing an Application for KubeVela's controller, which expects three things that ours does not write, because each
-//! would show viewers something of a Secret:
+//! Gives an Application two things that KubeVela's controller expects and that ours does not write, because either would
+//! show viewers something of a Secret:
 //!
 //! - copies of what `ref-objects` selects, in each revision and in its hash;
-//! - a hash of what charts take from `valuesFrom`, in the status;
-//! - the workflow's values, in a ConfigMap.
+//! - a hash of what charts take from `valuesFrom`, in the status.
 //!
-//! Without them it would run a finished workflow again, run a published revision without its objects, or stop.
+//! Without them KubeVela would run a finished workflow again, or fail on a published revision.
 
 use machinery::json::{at, items, text};
 use machinery::metadata::set_field;
 use oam::render::label;
-use oam::vela::{ChartValues, REF_OBJECTS, REVISION_HASH_LABEL, ReferredObjects, run_name_with_values};
-use oam::workflow::Progress;
+use oam::vela::{ChartValues, REF_OBJECTS, REVISION_HASH_LABEL, ReferredObjects, is_run_of, run_name_with_values};
 use serde_json::{Value, json};
 
+use super::objects_of;
 use super::revisions::{Current, stored_revisions};
-use super::{OWNER_KIND, objects_of};
 use crate::applier::Owner;
 use crate::client::{Kind, RequestError, Target};
 use crate::engine::ReconcileContext;
 use crate::kubevela::Runtime;
 use crate::kubevela::objects::{ObjectError, Objects, Settled, Trackers};
 use crate::kubevela::status_writer::difference;
-use crate::kubevela::workflow::{Stop, ValueSource, copy_to_config_map, objects_at, select_objects, values_in};
+use crate::kubevela::workflow::{Stop, ValueSource, objects_at, select_objects, values_in};
 
 #[derive(Debug, thiserror::Error)]
 pub enum HandBackError {
     #[error(transparent)]
     Request(#[from] RequestError),
-    #[error(transparent)]
-    Object(#[from] ObjectError),
+    #[error("ref-objects: {0}")]
+    Referred(#[from] ObjectError),
     #[error(transparent)]
     Snapshot(#[from] oam::vela::SnapshotError),
     #[error("{0}")]
@@ -56,35 +54,13 @@ impl From<Stop> for HandBackError {
     }
 }
 
-struct HandBack<'a> {
-    runtime: &'a Runtime,
-    context: &'a ReconcileContext<'a>,
-    owner: Owner,
-    application: Value,
-}
-
-pub async fn hand_back(
-    runtime: &Runtime,
-    context: &ReconcileContext<'_>,
-    application: Value,
-) -> Result<Prepared, HandBackError> {
-    let hand_back = HandBack { runtime, context, owner: Owner::of(&application, &OWNER_KIND), application };
-    let latest = text(&hand_back.application, "/status/latestRevision/name");
-    let progress = Progress::of(at(&hand_back.application, "/status/workflow"));
-    let mut has_written = copy_to_config_map(context.api(), &hand_back.owner, &progress).await?;
-    has_written |= !latest.is_empty() && hand_back.prepare_latest(latest).await?;
-    let mut warnings = Vec::new();
-    for (_, summary) in stored_revisions(context, &hand_back.owner) {
-        if summary.name != latest && summary.owner_uid == hand_back.owner.uid {
-            match hand_back.prepare_earlier(&summary.name).await {
-                Ok(has_stored) => has_written |= has_stored,
-                Err(error) => {
-                    warnings.push(format!("KubeVela cannot go back to the revision {}: {error}", summary.name))
-                }
-            }
-        }
-    }
-    Ok(Prepared { has_written, warnings })
+pub(in crate::kubevela) struct HandBack<'a> {
+    pub runtime: &'a Runtime,
+    pub context: &'a ReconcileContext<'a>,
+    pub owner: &'a Owner,
+    pub application: &'a Value,
+    /// Whether to take both away again.
+    pub undo: bool,
 }
 
 fn components_of<'a>(current: &'a Current, type_name: &'a str) -> impl Iterator<Item = &'a Value> {
@@ -93,27 +69,42 @@ fn components_of<'a>(current: &'a Current, type_name: &'a str) -> impl Iterator<
 }
 
 impl HandBack<'_> {
+    pub async fn prepare(&self) -> Result<Prepared, HandBackError> {
+        let latest = text(self.application, "/status/latestRevision/name");
+        let mut has_written = !latest.is_empty() && self.prepare_latest(latest).await?;
+        let mut warnings = Vec::new();
+        let revisions = stored_revisions(self.context, self.owner).into_iter().map(|(_, summary)| summary);
+        for earlier in revisions.filter(|it| it.name != latest && it.owner_uid == self.owner.uid) {
+            match self.prepare_earlier(&earlier.name).await {
+                Ok(has_stored) => has_written |= has_stored,
+                Err(error) if self.undo => return Err(error),
+                Err(error) => warnings.push(format!("KubeVela cannot go back to {}: {error}", earlier.name)),
+            }
+        }
+        Ok(Prepared { has_written, warnings })
+    }
+
     async fn find_revision(&self, name: &str) -> Result<Option<Value>, RequestError> {
         self.context.api().find(&Kind::APPLICATION_REVISION, &self.owner.namespace, name).await
     }
 
     /// Returns the access to objects that the revision's workflow has, so that nobody gets what they may not read.
     fn objects<'s>(&'s self, current: &'s Current, settled: &'s mut Settled) -> Result<Objects<'s>, HandBackError> {
-        let trackers = Trackers::load(self.context, &self.owner, &self.application, current.revision().name);
+        let trackers = Trackers::load(self.context, self.owner, self.application, current.revision().name);
         let trackers = trackers.map_err(|error| HandBackError::Unreadable(error.to_string()))?;
-        Ok(objects_of(self.runtime, self.context, &self.owner, &self.application, current, trackers, settled))
+        Ok(objects_of(self.runtime, self.context, self.owner, self.application, current, trackers, settled))
     }
 
     async fn prepare_latest(&self, name: &str) -> Result<bool, HandBackError> {
         let Some(mut revision) = self.find_revision(name).await? else { return Ok(false) };
-        let current = Current::of(&revision, &self.owner)?;
+        let current = Current::of(&revision, self.owner)?;
         let run_name = self.run_name(&current).await?;
         let copies = self.copies_for(&current, &revision).await?;
         let has_stored = self.store(&current, &mut revision, copies).await?;
 
-        let earlier = at(&self.application, "/status");
+        let earlier = at(self.application, "/status");
         let mut status = earlier.clone();
-        if ReferredObjects::are_ours_in(&revision)
+        if (has_stored || ReferredObjects::are_ours_in(&revision))
             && let Some(latest) = status.get_mut("latestRevision")
         {
             set_field(latest, "revisionHash", label(&revision, REVISION_HASH_LABEL).map(Value::from));
@@ -122,7 +113,7 @@ impl HandBack<'_> {
             set_field(workflow, "appRevision", Some(run_name.into()));
         }
         let Some(patch) = difference(earlier, &status) else { return Ok(has_stored) };
-        let observed = (&self.application).into();
+        let observed = self.application.into();
         self.context.api().merge(&Kind::APPLICATION, observed, Target::Status, json!({"status": patch})).await?;
         Ok(true)
     }
@@ -130,8 +121,9 @@ impl HandBack<'_> {
     /// A revision that has succeeded may be published again.
     async fn prepare_earlier(&self, name: &str) -> Result<bool, HandBackError> {
         let found = self.find_revision(name).await?;
-        let Some(mut revision) = found.filter(|it| *at(it, "/status/succeeded") == true) else { return Ok(false) };
-        let current = Current::of(&revision, &self.owner)?;
+        let is_of_use = |revision: &Value| self.undo || *at(revision, "/status/succeeded") == true;
+        let Some(mut revision) = found.filter(is_of_use) else { return Ok(false) };
+        let current = Current::of(&revision, self.owner)?;
         let copies = self.copies_for(&current, &revision).await?;
         if copies.has_secret() {
             return Err(HandBackError::Secret);
@@ -141,7 +133,7 @@ impl HandBack<'_> {
 
     /// Returns what a revision selects now, or nothing if the revision is KubeVela's own.
     async fn copies_for(&self, current: &Current, revision: &Value) -> Result<ReferredObjects, HandBackError> {
-        if current.writer.is_none() || ReferredObjects::are_kubevelas_in(revision)? {
+        if self.undo || current.writer.is_none() || ReferredObjects::are_kubevelas_in(revision)? {
             return Ok(ReferredObjects::default());
         }
         let mut settled = Settled::default();
@@ -179,11 +171,15 @@ impl HandBack<'_> {
         Ok(true)
     }
 
-    /// Returns the name that KubeVela gives to the run of this revision, if the status has another.
+    /// Returns the name that the status has to give to the run of this revision, or `None` to leave that as it is.
     async fn run_name(&self, current: &Current) -> Result<Option<String>, HandBackError> {
         let revision = current.revision();
-        let has_run = text(&self.application, "/status/workflow/appRevision") == revision.name;
-        if !has_run || revision.snapshot.publish_version().is_some() {
+        let recorded = text(self.application, "/status/workflow/appRevision");
+        if revision.snapshot.publish_version().is_some() || !is_run_of(recorded, revision.name, None) {
+            return Ok(None);
+        } else if self.undo {
+            return Ok(Some(revision.name.to_owned()));
+        } else if recorded != revision.name {
             return Ok(None);
         }
         let mut settled = Settled::default();

@@ -19,7 +19,7 @@ use oam::workflow::{Progress, WorkflowPhase};
 use serde_json::{Value, json};
 
 pub use self::hand_back::Prepared;
-pub(super) use self::hand_back::{HandBackError, hand_back};
+pub(super) use self::hand_back::{HandBack, HandBackError};
 use self::revisions::Current;
 use super::Runtime;
 use super::objects::{ObjectError, Objects, Settled, Source, Trackers};
@@ -33,7 +33,7 @@ use crate::engine::{ReconcileContext, Reconciler};
 
 const COLLECTION_INTERVAL: Duration = Duration::from_secs(3);
 
-static OWNER_KIND: OwnerKind = OwnerKind {
+pub(super) static OWNER_KIND: OwnerKind = OwnerKind {
     noun: "application",
     part_noun: "component",
     name_label: oam::vela::NAME_LABEL,

@@ -11,16 +11,16 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use machinery::json::text;
 use machinery::metadata;
-use oam::render::{mark, names};
+use oam::render::names;
 use oam::workflow::{Progress, parse_variables};
 use serde_json::{Value, json};
 
-use super::{Attempts, Stop};
+use super::Attempts;
 use crate::applier::Owner;
 use crate::client::{Api, Kind, RequestError};
 use crate::kubevela::objects::Objects;
 
-const VARIABLES: &str = "vars";
+pub(super) const VARIABLES: &str = "vars";
 const STEPS: &str = "steps";
 /// Records that a step has seen a Secret.
 const PRIVATE: &str = "private";
@@ -29,10 +29,8 @@ pub const RESULTS: &str = "results";
 const PREVIOUS: &str = "previous";
 /// With its previous content, this fits in a ConfigMap.
 const MAX_BYTES: usize = 400 << 10;
-/// Says of a ConfigMap from `hand-back` which run and which content of the Secret it was made from.
-const COPIED_FROM: &str = "oam.dev/copied-from";
 
-type Data = BTreeMap<String, String>;
+pub(super) type Data = BTreeMap<String, String>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Changed {
@@ -70,11 +68,11 @@ fn name_for(objects: &Objects<'_>) -> String {
     format!("workflow-{}{of_run}-context", objects.owner.reference.name)
 }
 
-fn kind_of(backend: &Value) -> Kind {
+pub(super) fn kind_of(backend: &Value) -> Kind {
     if text(backend, "/kind") == Kind::SECRET.name() { Kind::SECRET } else { Kind::CONFIG_MAP }
 }
 
-fn data_in(stored: &Value, kind: &Kind) -> Data {
+pub(super) fn data_in(stored: &Value, kind: &Kind) -> Data {
     let data: Data = serde_json::from_value(stored.get("data").cloned().unwrap_or_default()).unwrap_or_default();
     if *kind != Kind::SECRET {
         return data;
@@ -83,47 +81,14 @@ fn data_in(stored: &Value, kind: &Kind) -> Data {
     data.into_iter().filter_map(decode).collect()
 }
 
-/// KubeVela's controller knows no Secret, and needs a ConfigMap of the same name even for a finished workflow. Only an
-/// unfinished one gets the variables, and the times of its suspensions. Returns whether the ConfigMap was written.
-pub async fn copy_to_config_map(api: &Api, owner: &Owner, progress: &Progress) -> Result<bool, Stop> {
-    let Some(backend) = progress.context_backend.as_ref().filter(|backend| kind_of(backend) == Kind::SECRET) else {
-        return Ok(false);
-    };
-    let name = text(backend, "/name");
-    let source = format!("{} {}", progress.start_time.as_deref().unwrap_or_default(), text(backend, "/fieldPath"));
-    let find = async |kind| api.find(&kind, &owner.namespace, name).await.map_err(Stop::Unsaved);
-    let existing = find(Kind::CONFIG_MAP).await?;
-    if existing.as_ref().is_some_and(|other| !owner.owns(other)) {
-        return Err(Stop::Error(format!(
-            "the ConfigMap {name} is not the workflow's, and is in the way of its values"
-        )));
-    }
-    // KubeVela's controller may have added values to an earlier copy.
-    if existing.as_ref().is_some_and(|copy| metadata::annotation(copy, COPIED_FROM) == Some(&source)) {
-        return Ok(false);
-    }
-    let mut data = Data::new();
-    if !progress.finished {
-        let secret = find(Kind::SECRET).await?.filter(|secret| owner.owns(secret));
-        let secret = secret.ok_or_else(|| Stop::Error(Changed::Content(format!("Secret {name}")).to_string()))?;
-        data = data_in(&secret, &Kind::SECRET);
-        data.retain(|key, _| key == VARIABLES || key.ends_with("TimeStamp"));
-    }
-    let version = existing.as_ref().and_then(|copy| metadata::get(copy, "resourceVersion").cloned());
-    let mut body = body_of(&Kind::CONFIG_MAP, owner, name, version, &data);
-    mark(&mut body, "annotations", COPIED_FROM, &source);
-    write(api, &Kind::CONFIG_MAP, &body).await.map_err(Stop::Unsaved)?;
-    Ok(true)
-}
-
 /// `version` is the resource version of the object, if that exists.
-fn body_of(kind: &Kind, owner: &Owner, name: &str, version: Option<Value>, data: &Data) -> Value {
+pub(super) fn body_of(kind: &Kind, owner: &Owner, name: &str, version: Option<Value>, data: &Data) -> Value {
     let mut metadata = json!({"name": name, "namespace": owner.namespace, "ownerReferences": owner.references()});
     metadata::set_field(&mut metadata, "resourceVersion", version);
     json!({"apiVersion": "v1", "kind": kind.name(), "metadata": metadata, "data": data})
 }
 
-async fn write(api: &Api, kind: &Kind, body: &Value) -> Result<Value, RequestError> {
+pub(super) async fn write(api: &Api, kind: &Kind, body: &Value) -> Result<Value, RequestError> {
     let exists = metadata::get(body, "resourceVersion").is_some();
     if exists { api.replace(kind, body).await } else { api.create(kind, body).await }
 }

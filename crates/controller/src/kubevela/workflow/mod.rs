@@ -13,6 +13,7 @@ mod order;
 mod outside;
 mod referenced;
 mod step;
+mod values_copy;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -25,10 +26,11 @@ use tokio::time::Instant;
 
 use self::charts::RenderedCharts;
 pub use self::charts::{ValueSource, values_in};
-pub use self::memory::{Memory, copy_to_config_map};
+pub use self::memory::Memory;
 use self::outside::Effects;
 pub use self::outside::{AllowedHost, Outside};
 pub use self::referenced::{objects_at, select_objects};
+pub use self::values_copy::ValuesCopy;
 use super::clusters::ClusterError;
 use super::objects::{ObjectError, Objects};
 use super::rights::RightsError;
