@@ -7,7 +7,8 @@ use machinery::json::{kind_of, text};
 use machinery::metadata::{self, set_field};
 use serde_json::Value;
 
-use super::{REVISION_HASH_LABEL, Snapshot, SnapshotError, compression};
+use super::revision::{pack_spec, unpack_spec};
+use super::{REVISION_HASH_LABEL, Snapshot, SnapshotError, merge};
 use crate::render::mark;
 
 pub const REF_OBJECTS: &str = "ref-objects";
@@ -15,15 +16,6 @@ const FIELD: &str = "referredObjects";
 const SOURCE_URL: &str = "app.oam.dev/resource-url";
 /// Marks a revision whose copies are not from KubeVela's controller.
 const HANDED_BACK: &str = "oam.dev/handed-back";
-const SERVER_FIELDS: [&str; 7] = [
-    "resourceVersion",
-    "generation",
-    "ownerReferences",
-    "deletionTimestamp",
-    "managedFields",
-    "uid",
-    "creationTimestamp",
-];
 
 /// The copies, in KubeVela's order, since that counts for the revision's hash.
 #[derive(Default)]
@@ -46,9 +38,7 @@ impl ReferredObjects {
 
     /// Whether a revision has copies from KubeVela's controller.
     pub fn are_kubevelas_in(revision: &Value) -> Result<bool, SnapshotError> {
-        let unpacked = compression::unpack(revision)?;
-        let copies = unpacked.as_ref().or(revision.get("spec")).and_then(|spec| spec.get(FIELD));
-        Ok(copies.is_some() && !Self::are_ours_in(revision))
+        Ok(unpack_spec(revision)?.get(FIELD).is_some() && !Self::are_ours_in(revision))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -60,10 +50,10 @@ impl ReferredObjects {
     }
 
     pub fn add_live(&mut self, mut object: Value) {
-        for field in SERVER_FIELDS {
+        merge::normalize(&mut object);
+        for field in ["ownerReferences", "deletionTimestamp"] {
             metadata::set(&mut object, field, None);
         }
-        set_field(&mut object, "status", None);
         remove_cluster_ip(&mut object);
         self.add(object);
     }
@@ -85,9 +75,9 @@ impl ReferredObjects {
         let has_any = !self.is_empty();
         let copies = Value::from_iter(self.0.into_values());
         let hash = Snapshot::of_revision(revision)?.hash_with(&copies);
-        let mut spec = compression::unpack(revision)?.or_else(|| revision.get("spec").cloned()).unwrap_or_default();
+        let mut spec = unpack_spec(revision)?.into_owned();
         set_field(&mut spec, FIELD, has_any.then_some(copies));
-        set_field(revision, "spec", Some(super::revision::pack_spec(spec)));
+        set_field(revision, "spec", Some(pack_spec(spec)));
         mark(revision, "labels", REVISION_HASH_LABEL, &hash);
         if has_any {
             mark(revision, "annotations", HANDED_BACK, "true");

@@ -1,11 +1,12 @@
 //! The content of an ApplicationRevision: an Application with everything that it refers to. A workflow runs from these
 //! copies, so a later change to a definition does not reach it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use machinery::budget::Budget;
-use machinery::json::{items, kind_of, text};
+use machinery::json::{at, items, kind_of, text};
 use machinery::kinds::KnownKinds;
 use machinery::metadata::{self, annotation, set_field};
 use machinery::user::User;
@@ -119,6 +120,11 @@ fn name_policies(application: &mut Value) {
             set_field(policy, "name", Some(name.into()));
         }
     }
+}
+
+/// Returns a stored revision's spec, whether or not that is compressed.
+pub(super) fn unpack_spec(revision: &Value) -> Result<Cow<'_, Value>, Damaged> {
+    Ok(compression::unpack(revision)?.map_or(Cow::Borrowed(at(revision, "/spec")), Cow::Owned))
 }
 
 /// Returns a revision's spec as it is stored.
@@ -338,8 +344,7 @@ impl Snapshot {
 
     /// Reads a stored revision, whichever controller has written it.
     pub fn of_revision(revision: &Value) -> Result<Self, SnapshotError> {
-        let unpacked = compression::unpack(revision)?;
-        let spec = unpacked.as_ref().or(revision.get("spec")).unwrap_or(&Value::Null);
+        let spec = unpack_spec(revision)?;
         let entries = |field| spec.get(field).and_then(Value::as_object).into_iter().flatten();
         let name_in = |key: &str| key.split_once('/').map_or(key, |(_, name)| name).to_owned();
         let mut definitions = BTreeMap::new();

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::field_path::{self, SetError};
+use crate::vela::REF_OBJECTS;
 
 pub const APPLY_COMPONENT: &str = "apply-component";
 pub const STEP_GROUP: &str = "step-group";
@@ -165,7 +166,7 @@ fn generated_steps(application: &Value) -> Vec<Step> {
     let topologies = of_type("topology").map(|policy| text(policy, "/name"));
     let mut steps = Vec::from_iter(topologies.map(|name| deploy(format!("deploy-{name}"), Some(name))));
     let components = items(application, "/spec/components");
-    if steps.is_empty() && (!overrides.is_empty() || components.iter().any(|each| each["type"] == "ref-objects")) {
+    if steps.is_empty() && (!overrides.is_empty() || components.iter().any(|each| each["type"] == REF_OBJECTS)) {
         steps.push(deploy("deploy".to_owned(), None));
     }
     if steps.is_empty() {

@@ -57,12 +57,13 @@ impl Reconcile<'_> {
         components: &[Component],
         entries: &[&Tracked],
     ) -> Result<Option<ServiceStatus>, ObjectError> {
+        let has_local_types = self.digest_of_local_types().is_some();
         let mut outputs = Vec::new();
         for entry in entries {
             let address = self.objects.address(&entry.cluster, &entry.reference(), &entry.namespace).await?;
             let live = self.objects.live(&address).await?;
             // The health check may be by a writer who has joined since the object was written.
-            if self.digest_of_local_types().is_some() {
+            if has_local_types {
                 self.objects.require_visible(&address, live.as_deref()).await?;
             }
             // A finished Job may have been removed by its TTL.

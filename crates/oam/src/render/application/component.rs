@@ -17,6 +17,7 @@ use super::{ComponentError, ErrorKind, RenderedObject, place_of_input, terraform
 use crate::field_path;
 use crate::resolve::{Component, Destination, LOCAL_CLUSTER, RenderSettings, TemplateUse};
 use crate::templates::{Call, CallError, Cause, Context, Output, PARAMETER, evaluations, make_whole_numbers_integers};
+use crate::vela::REF_OBJECTS;
 
 /// Renders the components of one Application.
 pub struct ComponentRenderer<'a> {
@@ -68,7 +69,7 @@ impl<'a> ComponentRenderer<'a> {
         cluster: Option<&str>,
         budget: &mut Budget,
     ) -> Result<Vec<RenderedObject>, ComponentError> {
-        if component.workload.type_name == "ref-objects" && self.running.is_none() {
+        if component.workload.type_name == REF_OBJECTS && self.running.is_none() {
             let why = "its objects are left out, because they are read from the cluster at run time";
             return Err(error(ErrorKind::RunTime, &component.workload.place, why));
         }

@@ -13,6 +13,7 @@ use super::lookup::Lookups;
 use super::{APPLY_COMPONENT, POLICY};
 use crate::resolve::problems::Severity;
 use crate::resolve::{ENTRY_STEPS, Resolver, Role};
+use crate::vela::REF_OBJECTS;
 
 /// The type of the policy that patches components.
 pub const OVERRIDE: &str = "override";
@@ -94,7 +95,7 @@ impl Resolver<'_> {
                     }
                 }
             }
-            (Role::Workload, "ref-objects") => {
+            (Role::Workload, REF_OBJECTS) => {
                 for selector in listed(Role::Workload, properties, "objects", &place) {
                     if !selector.name().is_empty()
                         && selector.written.get("labelSelector").is_some_and(Value::is_object)

@@ -13,12 +13,13 @@ use super::entries::{Entry, entries, listed};
 use super::lookup::Lookups;
 use crate::resolve::{Resolver, Role, SLOW_WORK_STEPS, Template};
 use crate::templates::GIVEN_FIELDS;
+use crate::vela::REF_OBJECTS;
 use crate::workflow::unsupported_calls;
 
 const MAX_LISTED_CALLS: usize = 5;
 const PROCESSING: &str = "processing";
 /// The controller makes the objects of these component types itself.
-const NATIVE_COMPONENTS: [&str; 2] = ["helmchart", "ref-objects"];
+const NATIVE_COMPONENTS: [&str; 2] = ["helmchart", REF_OBJECTS];
 
 /// Returns an entry, and the components and traits that it adds if it is an `override` policy.
 fn with_patches(entry: Entry<'_>) -> Vec<Entry<'_>> {
